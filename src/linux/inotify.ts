@@ -1,0 +1,56 @@
+import { constants, readSync } from 'node:fs'
+import { tolerate } from '../model/errors.ts'
+import type { BytePath } from '../model/paths.ts'
+import { check, close, cString, declare, O_CLOEXEC } from './libc.ts'
+
+const init = declare('int inotify_init1(int flags)')
+const addWatch = declare('int inotify_add_watch(int fd, const void *path, uint32_t mask)')
+
+const IN_MODIFY_ATTRIB_CLOSE_WRITE = 0x2 | 0x4 | 0x8
+const IN_MOVE_CREATE_DELETE = 0x40 | 0x80 | 0x100 | 0x200
+const IN_UNMOUNT_OVERFLOW = 0x2000 | 0x4000
+const IN_IGNORED = 0x8000
+const IN_ONLYDIR_EXCL_UNLINK = 0x1000000 | 0x4000000
+const HEADER = 16
+
+export interface WatchEvent {
+  watch: number
+  name: BytePath
+  /** `replaced`: the name now means another inode, or none. `lost`: the kernel dropped events. */
+  kind: 'changed' | 'replaced' | 'unwatched' | 'lost'
+}
+
+/** Read on demand and synchronously, so that a caller sees every change that was finished before it asked. */
+export class Inotify {
+  private readonly fd = check(init(constants.O_NONBLOCK | O_CLOEXEC), 'inotify_init')
+  private readonly buffer = Buffer.alloc(64 * 1024)
+
+  watch(directory: BytePath): number {
+    const mask = IN_MODIFY_ATTRIB_CLOSE_WRITE | IN_MOVE_CREATE_DELETE | IN_ONLYDIR_EXCL_UNLINK
+    return check(addWatch(this.fd, cString(directory), mask), 'inotify_add_watch')
+  }
+
+  *drain(): Generator<WatchEvent> {
+    const { buffer } = this
+    for (;;) {
+      const length = tolerate(['EAGAIN'], () => readSync(this.fd, buffer))
+      if (!length) return
+      for (let at = 0; at < length; ) {
+        const end = at + HEADER + buffer.readUInt32LE(at + 12)
+        const name = buffer.toString('latin1', at + HEADER, end).replace(/\0+$/, '')
+        yield { watch: buffer.readInt32LE(at), name, kind: kindOf(buffer.readUInt32LE(at + 4)) }
+        at = end
+      }
+    }
+  }
+
+  close(): void {
+    close(this.fd)
+  }
+}
+
+function kindOf(mask: number): WatchEvent['kind'] {
+  if (mask & IN_UNMOUNT_OVERFLOW) return 'lost'
+  if (mask & IN_IGNORED) return 'unwatched'
+  return mask & IN_MOVE_CREATE_DELETE ? 'replaced' : 'changed'
+}

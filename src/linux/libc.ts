@@ -1,0 +1,50 @@
+import { getSystemErrorMap } from 'node:util'
+import koffi from 'koffi'
+import type { BytePath } from '../model/paths.ts'
+
+type Argument = number | bigint | string | Uint8Array | null | (Uint8Array | null)[]
+type CFunction = (...args: Argument[]) => number
+
+const libc = koffi.load(null)
+
+/** Declares a C function. It is looked up at its first call, so that a thread pays only for what it uses. */
+export function declare(prototype: string): CFunction {
+  let bound: CFunction | undefined
+  return (...args) => {
+    bound ??= libc.func(prototype) as CFunction
+    return bound(...args)
+  }
+}
+
+export function errno(): number {
+  return koffi.errno()
+}
+
+export function addressOf(buffer: Uint8Array): bigint {
+  return BigInt(koffi.address(buffer))
+}
+
+/** An error shaped like those of `node:fs`, so that callers treat both alike. */
+export function systemError(number: number, what: string): NodeJS.ErrnoException {
+  const [code, description] = getSystemErrorMap().get(-number) ?? [number === 122 ? 'EDQUOT' : `E${number}`, 'failed']
+  return Object.assign(new Error(`${what}: ${description} (${code})`), { code, errno: -number })
+}
+
+export function check(result: number, what: string): number {
+  if (result < 0) throw systemError(errno(), what)
+  return result
+}
+
+export function cString(bytes: BytePath): Buffer {
+  return Buffer.from(`${bytes}\0`, 'latin1')
+}
+
+export const AT_FDCWD = -100
+export const AT_SYMLINK_NOFOLLOW = 0x100
+export const AT_EMPTY_PATH = 0x1000
+export const O_CLOEXEC = 0o2000000
+export const O_PATH = 0o10000000
+
+export const ioctl = declare('int ioctl(int fd, unsigned long request, void *argument)')
+/** For descriptors that Node did not open: a worker thread warns when `node:fs` closes one of those. */
+export const close = declare('int close(int fd)')

@@ -1,0 +1,88 @@
+import { type BytePath, readable } from '../model/paths.ts'
+import { descriptorPath, openDirectory } from './beneath.ts'
+import { AT_FDCWD, check, close, cString, declare } from './libc.ts'
+import { SYSCALL } from './syscalls.ts'
+
+const unshare = declare('int unshare(int flags)')
+const mount = declare(
+  'int mount(const void *source, const void *target, const char *type, unsigned long flags, const char *data)',
+)
+const umount2 = declare('int umount2(const char *target, int flags)')
+const mountSetattr = declare(
+  'long syscall(long nr, long fd, const void *path, long flags, const void *to, size_t size)',
+)
+const pivotRoot = declare('long syscall(long nr, const char *root, const char *old)')
+const chdir = declare('int chdir(const void *path)')
+
+const MS_NOSUID = 2
+const MS_NODEV = 4
+const MS_REMOUNT = 32
+const MS_BIND = 0x1000
+const MS_REC = 0x4000
+const MS_PRIVATE = 0x40000
+
+/** Gives the calling thread, and no other, its own mounts, and its children their own pids. */
+export function isolateThread(): void {
+  const CLONE_FS_NEWNS_NEWUTS_NEWIPC_NEWPID = 0x200 | 0x20000 | 0x4000000 | 0x8000000 | 0x20000000
+  check(unshare(CLONE_FS_NEWNS_NEWUTS_NEWIPC_NEWPID), 'make namespaces')
+  check(mount(null, cString('/'), null, MS_REC | MS_PRIVATE, null), 'make mounts private')
+}
+
+export interface OverlayMount {
+  target: BytePath
+  /** Topmost first. */
+  lower: BytePath[]
+  upper: BytePath
+  work: BytePath
+}
+
+export function mountOverlay({ target, lower, upper, work }: OverlayMount): void {
+  // Descriptors stand in for the paths, which may hold commas and colons.
+  const fds = [upper, work, ...lower].map(openDirectory)
+  const [upperPath, workPath, ...lowerPaths] = fds.map(descriptorPath)
+  // `volatile`: the store is what survives a crash, so unmounting need not sync the whole filesystem.
+  const options = `userxattr,volatile,index=off,upperdir=${upperPath},workdir=${workPath},lowerdir=${lowerPaths.join(':')}`
+  try {
+    check(mount(cString('pawl'), cString(target), 'overlay', MS_NODEV, options), 'mount overlay')
+  } finally {
+    for (const fd of fds) close(fd)
+  }
+}
+
+/** Drops the cached names of an overlay, so that it shows what happened to its lower directory. */
+export function refreshOverlay(target: BytePath): void {
+  mount(null, cString(target), null, MS_REMOUNT | MS_NODEV, null)
+}
+
+export function mountFilesystem(type: 'tmpfs' | 'devpts', target: BytePath, options: string): void {
+  check(mount(cString(type), cString(target), type, MS_NOSUID, options), `mount ${type}`)
+}
+
+/** Binds `source`, with the mounts below it. */
+export function bind(source: BytePath, target: BytePath): void {
+  check(mount(cString(source), cString(target), null, MS_BIND | MS_REC, null), `bind ${readable(source)}`)
+}
+
+/** Makes a mount, and those below it, read-only. */
+export function makeReadOnly(target: BytePath): void {
+  const AT_RECURSIVE = 0x8000
+  const MOUNT_ATTR_RDONLY = 1
+  const attributes = Buffer.alloc(32)
+  attributes.writeUInt32LE(MOUNT_ATTR_RDONLY)
+  const result = mountSetattr(SYSCALL.mount_setattr, AT_FDCWD, cString(target), AT_RECURSIVE, attributes, 32)
+  check(result, 'make a mount read-only')
+}
+
+/** Changes the directory of the calling thread, which `isolateThread` made its own. */
+export function changeDirectory(path: BytePath): void {
+  check(chdir(cString(path)), `enter ${readable(path)}`)
+}
+
+/** Makes `root` the root of the mount namespace, and lets go of everything else. */
+export function switchRoot(root: BytePath): void {
+  const MNT_DETACH = 2
+  changeDirectory(root)
+  check(pivotRoot(SYSCALL.pivot_root, '.', '.'), 'pivot_root')
+  check(umount2('.', MNT_DETACH), 'detach the old root')
+  changeDirectory('/')
+}

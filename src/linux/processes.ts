@@ -1,0 +1,101 @@
+// What /proc says about processes. Each function takes the directory of one process, in any mount of /proc.
+import { closeSync, constants, lstatSync, openSync, readdirSync, readlinkSync, readSync } from 'node:fs'
+import { tolerate, VANISHED } from '../model/errors.ts'
+import { type BytePath, native } from '../model/paths.ts'
+import { check, declare } from './libc.ts'
+import { SYSCALL } from './syscalls.ts'
+
+const getrlimit = declare('int getrlimit(int resource, void *limit)')
+const setrlimit = declare('int setrlimit(int resource, const void *limit)')
+const sendSignal = declare('long syscall(long nr, long pidfd, long signal, void *info, long flags)')
+
+/** Linux does not use this limit, and every descendant inherits it, so it can carry a tag. */
+export const RLIMIT_LOCKS = 10
+
+const GONE = [...VANISHED, 'EACCES', 'EPERM', 'EINVAL', 'ENAMETOOLONG']
+const scratch = Buffer.alloc(16 * 1024)
+
+function readText(path: string): string | undefined {
+  return tolerate(GONE, () => {
+    const fd = openSync(path, 'r')
+    try {
+      let text = ''
+      for (let length = readSync(fd, scratch); length > 0; length = readSync(fd, scratch)) {
+        text += scratch.toString('latin1', 0, length)
+      }
+      return text
+    } finally {
+      closeSync(fd)
+    }
+  })
+}
+
+export function readLink(path: string): BytePath | undefined {
+  return tolerate(GONE, () => readlinkSync(native(path), 'latin1'))
+}
+
+/** Tags the processes that this one starts from now on. */
+export function tagChildren(tag: number): void {
+  const limit = Buffer.alloc(16)
+  check(getrlimit(RLIMIT_LOCKS, limit), 'getrlimit')
+  limit.writeBigUInt64LE(BigInt(tag))
+  check(setrlimit(RLIMIT_LOCKS, limit), 'tag a process')
+}
+
+export function tagOf(process: string): number | undefined {
+  const tag = readText(`${process}/limits`)?.match(/^Max file locks +(\d+)/m)?.[1]
+  return tag === undefined ? undefined : Number(tag)
+}
+
+export interface ProcessStatus {
+  /** The process's id in this mount of /proc, then in each namespace nested below. */
+  ids: number[]
+  parent: number
+  /** All its threads have ended. */
+  dead: boolean
+}
+
+export function statusOf(process: string): ProcessStatus | undefined {
+  const text = readText(`${process}/status`)
+  const ids = text?.match(/^NStgid:\t(.*)$/m)?.[1]
+  if (!text || !ids) return undefined
+  return {
+    ids: ids.split('\t').map(Number),
+    parent: Number(text.match(/^PPid:\t(\d+)/m)?.[1]),
+    dead: /^State:\t[ZX]/m.test(text) && /^Threads:\t[01]$/m.test(text),
+  }
+}
+
+export function commandOf(process: string): BytePath[] {
+  return (readText(`${process}/cmdline`) ?? '').replace(/\0+$/, '').split('\0')
+}
+
+export function listPids(proc: string): number[] {
+  return readdirSync(proc).map(Number).filter(Number.isInteger)
+}
+
+/** The files that a process could still write without another system call that names them. */
+export function filesHeldForWriting(process: string): BytePath[] {
+  const held: BytePath[] = []
+  for (const fd of tolerate(GONE, () => readdirSync(`${process}/fd`)) ?? []) {
+    const link = `${process}/fd/${fd}`
+    const writable = (tolerate(GONE, () => lstatSync(link).mode) ?? 0) & constants.S_IWUSR
+    const target = writable ? readLink(link) : undefined
+    if (target?.startsWith('/')) held.push(target)
+  }
+  for (const [, path = ''] of (readText(`${process}/maps`) ?? '').matchAll(/^\S+ .w.s \S+ \S+ \S+ +(\/.*)$/gm)) {
+    held.push(path.replaceAll('\\012', '\n'))
+  }
+  return held.filter((path) => !path.endsWith(' (deleted)'))
+}
+
+/** Signals the process if `wanted` says so. Both see the same process, even if its id is used again meanwhile. */
+export function signalIf(process: string, signal: number, wanted: (process: string) => boolean): void {
+  const fd = tolerate(GONE, () => openSync(process, constants.O_DIRECTORY))
+  if (fd === undefined) return
+  try {
+    if (wanted(`/proc/self/fd/${fd}`)) sendSignal(SYSCALL.pidfd_send_signal, fd, signal, null, 0)
+  } finally {
+    closeSync(fd)
+  }
+}

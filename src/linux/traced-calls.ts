@@ -1,0 +1,120 @@
+// What each traced system call asks for, apart from how its arguments are laid out.
+import { constants } from 'node:fs'
+import type { BytePath } from '../model/paths.ts'
+import { AT_FDCWD, AT_SYMLINK_NOFOLLOW, O_PATH } from './libc.ts'
+import { SYSCALL, type SyscallName } from './syscalls.ts'
+
+export interface RawCall {
+  readonly number: number
+  int(index: number): number
+  isNull(index: number): boolean
+  /** The string that an argument points to; undefined if it cannot be read. */
+  string(index: number): BytePath | undefined
+  intAt(index: number): number | undefined
+}
+
+export interface Operand {
+  /** The descriptor at which a relative path starts; undefined for the working directory. */
+  start: number | undefined
+  /** Empty for the descriptor itself; undefined if it could not be read. */
+  path: BytePath | undefined
+  /** Whether a symlink at the end is followed. */
+  follow: boolean
+}
+
+export type Intent =
+  | { action: 'open'; file: Operand; reads: boolean; writes: boolean; creates: boolean; exclusive: boolean }
+  | { action: 'exec' | 'create' | 'delete' | 'attr' | 'touch'; file: Operand }
+  | { action: 'rename'; file: Operand; to: Operand; exchange: boolean }
+  | { action: 'link'; file: Operand; to: Operand }
+  /** From here on, the caller's paths may not mean what they seem to. */
+  | { action: 'remount' }
+  | { action: 'none' }
+
+const path = (call: RawCall, index: number, follow = false): Operand => ({
+  start: undefined,
+  path: call.string(index),
+  follow,
+})
+
+const at = (call: RawCall, index: number, follow = false): Operand => ({
+  start: call.int(index) === AT_FDCWD ? undefined : call.int(index),
+  path: call.isNull(index + 1) ? '' : call.string(index + 1),
+  follow,
+})
+
+const descriptor = (call: RawCall): Operand => ({ start: call.int(0), path: '', follow: false })
+const follows = (call: RawCall, flags: number): boolean => !(call.int(flags) & AT_SYMLINK_NOFOLLOW)
+
+function open(file: Operand, flags: number): Intent {
+  const { O_WRONLY, O_RDWR, O_CREAT, O_EXCL, O_TRUNC, O_NOFOLLOW } = constants
+  // An O_TMPFILE has no name until it is linked.
+  const O_TMPFILE = 0o20000000
+  if (flags & (O_PATH | O_TMPFILE)) return { action: 'none' }
+  const creates = (flags & O_CREAT) !== 0
+  const exclusive = creates && (flags & O_EXCL) !== 0
+  file.follow = !exclusive && !(flags & O_NOFOLLOW)
+  const reads = !(flags & (O_WRONLY | O_TRUNC))
+  return { action: 'open', file, reads, writes: (flags & (O_WRONLY | O_RDWR | O_TRUNC)) !== 0, creates, exclusive }
+}
+
+const AT_SYMLINK_FOLLOW = 0x400
+const RENAME_EXCHANGE = 2
+const remount = (): Intent => ({ action: 'remount' })
+const none = (): Intent => ({ action: 'none' })
+
+const DECODERS: { [name in SyscallName]?: (call: RawCall) => Intent } = {
+  open: (call) => open(path(call, 0), call.int(1)),
+  openat: (call) => open(at(call, 0), call.int(2)),
+  openat2: (call) => open(at(call, 0), call.intAt(2) ?? constants.O_RDWR),
+  creat: (call) => open(path(call, 0), constants.O_WRONLY | constants.O_CREAT),
+  truncate: (call) => open(path(call, 0), constants.O_WRONLY),
+  execve: (call) => ({ action: 'exec', file: path(call, 0, true) }),
+  execveat: (call) => ({ action: 'exec', file: at(call, 0, true) }),
+  mkdir: (call) => ({ action: 'create', file: path(call, 0) }),
+  mkdirat: (call) => ({ action: 'create', file: at(call, 0) }),
+  mknod: (call) => ({ action: 'create', file: path(call, 0) }),
+  mknodat: (call) => ({ action: 'create', file: at(call, 0) }),
+  symlink: (call) => ({ action: 'create', file: path(call, 1) }),
+  symlinkat: (call) => ({ action: 'create', file: at(call, 1) }),
+  link: (call) => ({ action: 'link', file: path(call, 0), to: path(call, 1) }),
+  linkat: (call) => ({ action: 'link', file: at(call, 0, (call.int(4) & AT_SYMLINK_FOLLOW) !== 0), to: at(call, 2) }),
+  unlink: (call) => ({ action: 'delete', file: path(call, 0) }),
+  rmdir: (call) => ({ action: 'delete', file: path(call, 0) }),
+  unlinkat: (call) => ({ action: 'delete', file: at(call, 0) }),
+  rename: (call) => ({ action: 'rename', file: path(call, 0), to: path(call, 1), exchange: false }),
+  renameat: (call) => ({ action: 'rename', file: at(call, 0), to: at(call, 2), exchange: false }),
+  renameat2: (call) => ({
+    action: 'rename',
+    file: at(call, 0),
+    to: at(call, 2),
+    exchange: (call.int(4) & RENAME_EXCHANGE) !== 0,
+  }),
+  chmod: (call) => ({ action: 'attr', file: path(call, 0, true) }),
+  fchmod: (call) => ({ action: 'attr', file: descriptor(call) }),
+  fchmodat: (call) => ({ action: 'attr', file: at(call, 0, true) }),
+  fchmodat2: (call) => ({ action: 'attr', file: at(call, 0, follows(call, 3)) }),
+  chown: (call) => ({ action: 'attr', file: path(call, 0, true) }),
+  lchown: (call) => ({ action: 'attr', file: path(call, 0) }),
+  fchown: (call) => ({ action: 'attr', file: descriptor(call) }),
+  fchownat: (call) => ({ action: 'attr', file: at(call, 0, follows(call, 4)) }),
+  utime: (call) => ({ action: 'touch', file: path(call, 0, true) }),
+  utimes: (call) => ({ action: 'touch', file: path(call, 0, true) }),
+  futimesat: (call) => ({ action: 'touch', file: at(call, 0, true) }),
+  utimensat: (call) => ({ action: 'touch', file: at(call, 0, follows(call, 3)) }),
+  mount: remount,
+  move_mount: remount,
+  chroot: remount,
+  pivot_root: remount,
+  // Announced so that a process which is being killed cannot slip into a new group.
+  setsid: none,
+  setpgid: none,
+}
+
+export const TRACED_CALLS = Object.keys(DECODERS) as SyscallName[]
+
+const BY_NUMBER = new Map(TRACED_CALLS.map((name) => [SYSCALL[name], DECODERS[name]]))
+
+export function decode(call: RawCall): Intent {
+  return (BY_NUMBER.get(call.number) ?? none)(call)
+}

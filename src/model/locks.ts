@@ -1,0 +1,34 @@
+/** Runs tasks one at a time, in the order they were given. */
+export class Mutex {
+  private tail: Promise<unknown> = Promise.resolve()
+
+  run<T>(task: () => Promise<T> | T): Promise<T> {
+    const result = this.tail.then(task)
+    this.tail = result.catch(() => undefined)
+    return result
+  }
+}
+
+/** Many tasks may share it; an exclusive one waits for those, and later ones wait for it. Not reentrant. */
+export class SharedLock {
+  private readonly entrance = new Mutex()
+  private readonly inside = new Set<Promise<unknown>>()
+
+  async shared<T>(task: () => Promise<T> | T): Promise<T> {
+    const { result } = await this.entrance.run(() => {
+      const result = Promise.resolve().then(task)
+      const leave = (): boolean => this.inside.delete(result)
+      this.inside.add(result)
+      result.then(leave, leave)
+      return { result }
+    })
+    return result
+  }
+
+  exclusive<T>(task: () => Promise<T> | T): Promise<T> {
+    return this.entrance.run(async () => {
+      await Promise.allSettled(this.inside)
+      return task()
+    })
+  }
+}

@@ -1,0 +1,21 @@
+export const KiB = 1024
+export const MiB = 1024 * KiB
+export const GiB = 1024 * MiB
+export const DAY_MS = 86_400_000
+
+export function formatBytes(bytes: number): string {
+  if (bytes < KiB) return `${bytes} B`
+  const [unit, name] = bytes < MiB ? [KiB, 'KiB'] : bytes < GiB ? [MiB, 'MiB'] : [GiB, 'GiB']
+  return `${(bytes / unit).toFixed(1).replace(/\.0$/, '')} ${name}`
+}
+
+/** `30,112 files`. Groups digits by hand, because loading `Intl` costs a short command a third of its time. */
+export function count(amount: number, noun: string, plural = `${noun}s`): string {
+  return `${String(amount).replace(/\B(?=(\d{3})+$)/g, ',')} ${amount === 1 ? noun : plural}`
+}
+
+/** The first few of `items`, and how many more there are. */
+export function abridge(items: readonly string[], shown = 5): string {
+  const rest = items.length - shown
+  return items.slice(0, shown).join(', ') + (rest > 0 ? ` and ${count(rest, 'more', 'more')}` : '')
+}
