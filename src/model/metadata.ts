@@ -14,7 +14,14 @@ export interface FileMetadata extends Common {
   size: number
   /** The inode and change time at which the content was read; empty when they cannot vouch for it. */
   stamp: string
+  /** The bytes that it takes on disk, where that is less than its size. Not stored. */
+  allocated?: number | undefined
 }
+
+/** The stamp of the empty placeholder that stands for a host file which cannot be read. */
+export const UNREADABLE = 'unreadable'
+/** The stamp of a host file outside the project that changed after the workspace first wrote over it. */
+export const CONTESTED = 'contested'
 
 export interface LinkMetadata extends Common {
   type: 'link'

@@ -1,0 +1,125 @@
+import * as fs from 'node:fs'
+import { tolerate, VANISHED } from '../model/errors.ts'
+import type { Metadata } from '../model/metadata.ts'
+import { type BytePath, child, native, parentOf } from '../model/paths.ts'
+import type { Edit } from '../model/sighting.ts'
+import { type Beneath, descriptorPath, openHandle, RESOLVE } from './beneath.ts'
+import { makeWhiteout, setMtime } from './files.ts'
+import { AT_FDCWD, check, close } from './libc.ts'
+
+const isRoot = process.getuid?.() === 0
+
+/** Carries out edits below one directory, never through a symlink. */
+export class Editor {
+  private readonly beneath: Beneath
+  private readonly live: boolean
+  private open: { fd: number; path: BytePath } | undefined
+
+  /** In a `live` directory, which others are using, a file is written beside its place and renamed into it. */
+  constructor(beneath: Beneath, { live }: { live: boolean }) {
+    this.beneath = beneath
+    this.live = live
+  }
+
+  /** `bytes` is the data of a `write`. */
+  apply(edit: Edit, bytes?: Buffer): void {
+    const at = (): string | Buffer => native(this.beneath.at(edit.path))
+    if (edit.op === 'write') {
+      writeFully(this.file(edit.path), bytes ?? Buffer.alloc(0), edit.offset)
+    } else if (edit.op === 'place') {
+      this.place(edit)
+    } else if (edit.op === 'settle') {
+      setMetadataAt(this.beneath.at(edit.path), edit.metadata)
+    } else if (edit.op === 'mkdir') {
+      tolerate(this.live ? ['EEXIST'] : [], () => fs.mkdirSync(at(), 0o700))
+    } else if (edit.op === 'whiteout') {
+      makeWhiteout(this.beneath.at(edit.path))
+    } else if (edit.op === 'unlink') {
+      tolerate(VANISHED, () => fs.unlinkSync(at()))
+    } else {
+      tolerate([...VANISHED, 'ENOTEMPTY', 'EBUSY'], () => fs.rmdirSync(at()))
+    }
+  }
+
+  /** Lets go of a file that was left half written. */
+  close(): void {
+    if (!this.open) return
+    const { fd, path } = this.open
+    this.open = undefined
+    fs.closeSync(fd)
+    fs.rmSync(native(this.beneath.at(path)), { force: true })
+  }
+
+  private draftPath(path: BytePath): BytePath {
+    return this.live ? child(parentOf(path), `.pawl-${process.pid}.tmp`) : path
+  }
+
+  private file(target: BytePath): number {
+    const path = this.draftPath(target)
+    this.open ??= { fd: fs.openSync(native(this.beneath.at(path)), 'wx', 0o600), path }
+    return this.open.fd
+  }
+
+  private place({ path, metadata }: Edit & { op: 'place' }): void {
+    const draft = this.beneath.at(this.draftPath(path))
+    if (metadata.type === 'link') {
+      fs.symlinkSync(native(metadata.target), native(draft))
+      setOwner(metadata, (uid, gid) => fs.lchownSync(native(draft), uid, gid))
+      setMtime(draft, metadata.mtime)
+    } else {
+      const fd = this.file(path)
+      // Holes are never written, and one may come last.
+      fs.ftruncateSync(fd, metadata.size)
+      setMetadata(fd, metadata)
+      this.open = undefined
+      fs.closeSync(fd)
+    }
+    if (this.live) fs.renameSync(native(draft), native(this.beneath.at(path)))
+  }
+}
+
+export function writeFully(fd: number, bytes: Buffer, offset: number): void {
+  for (let at = 0; at < bytes.length; ) at += fs.writeSync(fd, bytes, at, bytes.length - at, offset + at)
+}
+
+/** Fills `buffer` unless the file ends first, and gives the part that was read. */
+export function readFully(fd: number, buffer: Buffer, offset: number): Buffer {
+  let at = 0
+  for (let got = 1; got > 0 && at < buffer.length; at += got) got = fs.readSync(fd, buffer, at, buffer.length - at, offset + at)
+  return buffer.subarray(0, at)
+}
+
+/** Opens a file to read it. Undefined if it is gone, or has become something else. */
+export function openFile(path: BytePath): number | undefined {
+  const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants
+  const fd = tolerate([...VANISHED, 'ENXIO'], () => fs.openSync(native(path), O_RDONLY | O_NOFOLLOW | O_NONBLOCK))
+  if (fd === undefined || fs.fstatSync(fd).isFile()) return fd
+  fs.closeSync(fd)
+  return undefined
+}
+
+export function setMetadata(fd: number, metadata: Metadata): void {
+  // The owner first: changing it clears setuid.
+  if (metadata.owner) setOwner(metadata, (uid, gid) => fs.fchownSync(fd, uid, gid))
+  fs.fchmodSync(fd, metadata.mode)
+  setMtime(fd, metadata.mtime)
+}
+
+/** Goes through a handle, because `chmod` would follow a symlink that took the entry's place. */
+export function setMetadataAt(path: BytePath, metadata: Pick<Metadata, 'mode' | 'owner'> & { mtime?: string }): void {
+  const fd = check(openHandle(AT_FDCWD, path, RESOLVE.anywhere, fs.constants.O_NOFOLLOW), 'open')
+  try {
+    if (fs.fstatSync(fd).isSymbolicLink()) return
+    setOwner(metadata, (uid, gid) => fs.chownSync(descriptorPath(fd), uid, gid))
+    if (metadata.mtime && metadata.mtime !== '0') setMtime(path, metadata.mtime)
+    fs.chmodSync(descriptorPath(fd), metadata.mode)
+  } finally {
+    close(fd)
+  }
+}
+
+function setOwner({ owner = '0:0' }: Pick<Metadata, 'owner'>, chown: (uid: number, gid: number) => void): void {
+  const [uid = 0, gid = 0] = owner.split(':').map(Number)
+  // Root in a user namespace cannot name other users.
+  if (isRoot) tolerate(['EINVAL', 'EPERM'], () => chown(uid, gid))
+}

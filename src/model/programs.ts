@@ -1,0 +1,18 @@
+import { fileURLToPath } from 'node:url'
+
+/** Programs and threads that are started by path. The build puts them all in one directory. */
+export type Program = 'daemon' | 'supervisor' | 'keeper' | 'tracer' | 'copier'
+
+export function programPath(program: Program): string {
+  return packagePath(`dist/${program}.cjs`)
+}
+
+export function packagePath(relative: string): string {
+  return fileURLToPath(new URL(`../${relative}`, import.meta.url))
+}
+
+/** For pawl's own Node processes: `NODE_OPTIONS` is meant for the user's, and extra CAs triple the start-up time. */
+export function withoutNodeSettings(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  const { NODE_OPTIONS: _options, NODE_EXTRA_CA_CERTS: _certificates, ...rest } = env
+  return rest
+}

@@ -1,0 +1,230 @@
+// The JSON that the daemon serves. Paths are relative to the project when inside it, else absolute.
+
+export const API_VERSION = 1
+/** The protocol to which a request to run a command upgrades. */
+export const RUN_PROTOCOL = 'pawl-run/1'
+
+export interface Change {
+  path: string
+  /** The exact bytes of a path that is not UTF-8. */
+  pathBase64?: string
+  kind: 'added' | 'modified' | 'deleted' | 'renamed'
+  from?: string
+  fromBase64?: string
+  /** Another step wrote it in the same interval. */
+  shared?: true
+}
+
+/** What happened inside one Git directory. */
+export interface GitChange {
+  path: string
+  kind: 'added' | 'modified' | 'deleted'
+  refs: { name: string; from?: string | undefined; to?: string | undefined }[]
+  index: boolean
+  /** Hooks, config and the like, relative to the Git directory. */
+  files: string[]
+}
+
+export type EffectOp = 'read' | 'list' | 'write' | 'create' | 'delete' | 'rename' | 'attr' | 'exec'
+export type Outcome = 'ok' | 'missing' | 'denied'
+
+export interface Effect {
+  op: EffectOp
+  path: string
+  pathBase64?: string
+  /** The new name, for a rename. */
+  to?: string
+  /** As processes in the workspace see it. */
+  pid: number
+  exe: string
+  outcome: Outcome
+}
+
+export type StepKind = 'run' | 'background' | 'checkpoint' | 'sync' | 'apply' | 'undo' | 'restore' | 'discard' | 'commit'
+
+export interface Step {
+  step: number
+  kind: StepKind
+  command?: string[] | undefined
+  cwd?: string | undefined
+  exitCode?: number | undefined
+  /** Why a command ended, where it did not do so by itself. */
+  cutOff?: 'timeout' | 'killed' | 'lost' | undefined
+  startedAt: string
+  endedAt?: string | undefined
+  actor: string
+  /** `cli`, `sdk`, or what made pawl take the step: `follow`, `apply`, `background`. */
+  trigger: string
+  session?: string | undefined
+  parent?: number | undefined
+  /** The step that an undo reverted, a restore went back to, or whose processes wrote in the background. */
+  target?: number | undefined
+  names: string[]
+  undone?: true | undefined
+  /** Its files are gone from the store. Its record stays. */
+  expired?: true | undefined
+  /** For an apply, and an undo of one, these are changes to the host. */
+  changes: Change[]
+  git: GitChange[]
+  /** The size of a command's output, and how much of its middle was not stored. */
+  output?: { bytes: number; cut: number } | undefined
+}
+
+export interface StepDetail extends Step {
+  effects: Effect[]
+}
+
+export interface WorkspaceInfo {
+  id: number
+  name: string
+  project: string
+  follow: boolean
+  createdAt: string
+}
+
+export type WorkspaceState = 'running' | 'paused' | 'stopped'
+
+export interface WorkspaceListing extends WorkspaceInfo {
+  state: WorkspaceState
+  step: number
+  /** How many changes are pending. */
+  pending: number
+  /** Bytes of working files and of the checkpoints that only the store holds. */
+  size: number
+  /** Bytes of the snapshot, which the project's workspaces share. */
+  snapshotSize: number
+}
+
+export interface Status {
+  workspace: string
+  project: string
+  state: WorkspaceState
+  step: number
+  changes: Change[]
+  git: GitChange[]
+  /** Changed on the host since the base. */
+  behind: string[]
+  /** Changed on both sides. */
+  drift: string[]
+  notices: Notice[]
+}
+
+/** Something that the user should know and that is no failure. */
+export interface Notice {
+  message: string
+  hint?: string | undefined
+}
+
+/** The result of a verb that moves work. There is no step if there was nothing to do. */
+export interface Moved {
+  step?: Step | undefined
+  notices: Notice[]
+}
+
+export interface Applied extends Moved {
+  changes: Change[]
+  git: GitChange[]
+  heldBack: { path: string; reason: string }[]
+}
+
+export interface Committed extends Moved {
+  branch: string
+  /** Absent if there was nothing to commit. */
+  commit?: string | undefined
+  /** Files that carry edits which the user had not committed, because they could not be separated. */
+  mixed: string[]
+}
+
+export interface ProcessInfo {
+  pid: number
+  parent: number
+  step: number
+  command: string[]
+}
+
+export interface Collected {
+  expired: number
+  freed: number
+}
+
+export interface Checked {
+  objects: number
+  events: number
+  problems: string[]
+}
+
+export interface Finding {
+  check: string
+  status: 'ok' | 'warning' | 'failed'
+  detail: string
+  remedy?: string | undefined
+}
+
+/** Long work that the daemon is doing. */
+export interface Activity {
+  label: string
+  done: number
+  total?: number | undefined
+}
+
+export interface DaemonInfo {
+  pid: number
+  api: number
+  version: string
+}
+
+export type Stream = 'stdout' | 'stderr'
+
+export interface TerminalSize {
+  rows: number
+  columns: number
+}
+
+export interface Streams {
+  stdin: 'none' | 'pipe' | 'terminal'
+  stdout: 'pipe' | 'terminal'
+  /** `stdout`: one pipe for both, so that their order is kept. */
+  stderr: 'pipe' | 'terminal' | 'stdout'
+  /** `raw`: the caller's own terminal passes everything through. Otherwise it still echoes and edits lines. */
+  terminal?: (TerminalSize & { raw: boolean }) | undefined
+}
+
+/** In these strings a byte that is not UTF-8 is a lone surrogate, U+DC80 to U+DCFF. */
+export interface RunRequest {
+  command: string[]
+  cwd: string
+  env: Record<string, string>
+  umask: number
+  streams: Streams
+  timeoutSeconds?: number | undefined
+  apply?: boolean | undefined
+}
+
+export interface RunResult {
+  step: Step & { exitCode: number }
+  /** Why the program could not be started. */
+  problem?: string | undefined
+  denied: Effect[]
+  applied?: Applied | undefined
+  notices: Notice[]
+}
+
+/** What a client may call once its request has been upgraded. */
+export interface RunCalls {
+  /** Returns when the command has ended and its checkpoint is stored. */
+  run(request: RunRequest): RunResult
+  /** Empty `bytes` close stdin. */
+  input(parameters: { bytes: Buffer }): void
+  closeOutput(parameters: { stream: Stream }): void
+  resize(size: TerminalSize): void
+  signal(parameters: { signal: number }): void
+}
+
+export interface RunEvents {
+  started(parameters: { step: number; notices: Notice[] }): void
+  /** The reply is the acknowledgement that lets more follow. */
+  output(parameters: { stream: Stream; bytes: Buffer }): void
+  /** The command has exited, and all its output has been sent. */
+  exited(parameters: object): void
+  suspended(parameters: object): void
+}

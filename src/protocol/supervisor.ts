@@ -1,0 +1,126 @@
+// What the daemon and a supervisor say to each other. Paths are bytes, as the workspace sees them.
+import type { BytePath } from '../model/paths.ts'
+import type { Edit, Sighting } from '../model/sighting.ts'
+import type { EffectOp, Outcome, Stream, Streams, TerminalSize } from './api.ts'
+
+export const SUPERVISOR_PROTOCOL = 1
+
+export interface Overlay {
+  target: BytePath
+  /** Topmost first. */
+  lower: BytePath[]
+  upper: BytePath
+  work: BytePath
+  /** Its lower directory is the host's own, which changes under it. */
+  live: boolean
+}
+
+export interface MountPlan {
+  /** An empty directory in which the workspace's root is put together. */
+  stage: BytePath
+  /** Parents first. Without one at `/`, the rest of the host is bound read-only. */
+  overlays: Overlay[]
+  /** Host mounts that an overlay covers and that are bound again, read-only. */
+  rebound: BytePath[]
+  /** Directories that look empty inside. */
+  masked: BytePath[]
+  recordReads: boolean
+}
+
+/** The number of the step that a process belongs to. */
+export type Tag = number
+
+export interface Launch {
+  tag: Tag
+  argv: BytePath[]
+  env: BytePath[]
+  cwd: BytePath
+  umask: number
+  streams: Streams
+}
+
+export interface Ending {
+  code: number
+  signal?: number | undefined
+  /** Why the program could not be started. */
+  problem?: string | undefined
+}
+
+export type EffectRow = [op: EffectOp, path: BytePath, pid: number, exe: BytePath, outcome: Outcome, to?: BytePath]
+
+/** A path that was opened or named for writing. */
+export interface Touch {
+  path: BytePath
+  /** The last to write comes last. */
+  tags: Tag[]
+  /** It was renamed from or to, so everything below it moved as well. */
+  deep: boolean
+  /** Milliseconds since 1970. */
+  since: number
+  /** The writer last read it before this step, a sync, changed it. */
+  staleSince?: number | undefined
+}
+
+export interface Observation {
+  touches: Touch[]
+  effects: [Tag, EffectRow[]][]
+  /** For each overlay of the plan, what its upper directory holds at the touched paths. */
+  uppers: (Sighting | null)[]
+  /** The steps that still have processes. */
+  alive: Tag[]
+}
+
+export interface FileRange {
+  overlay: number
+  path: BytePath
+  offset: number
+  length: number
+}
+
+export interface ProcessRow {
+  pid: number
+  parent: number
+  tag: Tag
+  command: BytePath[]
+}
+
+export interface SupervisorCalls {
+  /** Gives the runs that have not been collected. */
+  hello(parameters: { version: number }): { version: number; runs: Tag[] }
+  /** Starts a command. Whether it could be found is part of its ending. */
+  launch(launch: Launch): void
+  wait(parameters: { tag: Tag }): Ending
+  /** The stored output so far. `collect` forgets the run. */
+  output(parameters: { tag: Tag; collect: boolean }): { bytes: Buffer; cut: number }
+  /** Empty `bytes` close stdin. */
+  input(parameters: { tag: Tag; bytes: Buffer }): void
+  closeOutput(parameters: { tag: Tag; stream: Stream }): void
+  resize(parameters: { tag: Tag } & TerminalSize): void
+  /** Signals the command's process group. SIGCONT also brings a suspended one back to the foreground. */
+  signal(parameters: { tag: Tag; signal: number }): void
+  /** Ends every process of these steps, or all of them, and returns when they are gone. */
+  kill(parameters: { tags?: Tag[] | undefined }): void
+  processes(parameters: object): ProcessRow[]
+  /** Takes what was traced since the last time. `hold` keeps processes at their next traced call until `release`. */
+  observe(parameters: { full: boolean; hold: boolean }): Observation
+  release(parameters: object): void
+  /** `skipped` bytes of hole, in whole multiples of `align`, come before each range's data. Null: it is gone. */
+  read(parameters: { ranges: FileRange[]; align: number }): {
+    parts: ({ skipped: number; length: number } | null)[]
+    bytes: Buffer
+  }
+  /** Edits the merged view, so that watchers see it. `bytes` is the data of all the `write`s. */
+  edit(parameters: { edits: Edit[]; bytes: Buffer }): void
+  /** A sync changed these paths under running steps. */
+  synced(parameters: { step: number; paths: BytePath[] }): void
+  exit(parameters: object): void
+}
+
+export interface SupervisorEvents {
+  /** The reply is the acknowledgement that lets more follow. */
+  output(parameters: { tag: Tag; stream: Stream; bytes: Buffer }): void
+  suspended(parameters: { tag: Tag }): void
+}
+
+/** The line that a supervisor prints once it listens, or cannot. */
+export type Startup = { ready: true } | { ready: false; stage: string; message: string; errno?: string | undefined }

@@ -1,0 +1,105 @@
+import { closeSync, openSync } from 'node:fs'
+import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite'
+import { PawlError } from '../model/errors.ts'
+
+/** The version of everything in PAWL_HOME: this schema, packs, trees and events. */
+export const STORE_FORMAT = 1
+
+const SCHEMA = `
+  CREATE TABLE objects (id TEXT NOT NULL UNIQUE, length INTEGER NOT NULL, pack INTEGER, offset INTEGER, bytes BLOB);
+  CREATE TABLE lists (content TEXT PRIMARY KEY, chunks TEXT NOT NULL);
+  CREATE TABLE loans (
+    content TEXT, layer INTEGER, path TEXT NOT NULL, mtime TEXT NOT NULL, PRIMARY KEY (content, layer)
+  ) WITHOUT ROWID;
+  CREATE TABLE layers (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, project INTEGER NOT NULL,
+    source TEXT, tree TEXT, bytes INTEGER, unsynced_boot TEXT
+  );
+  CREATE TABLE projects (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, root TEXT NOT NULL UNIQUE, identity TEXT NOT NULL,
+    layer INTEGER, host TEXT
+  );
+  CREATE TABLE workspaces (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, project INTEGER NOT NULL, name TEXT NOT NULL, created_at TEXT NOT NULL,
+    base TEXT NOT NULL, head TEXT NOT NULL, settings TEXT NOT NULL, UNIQUE (project, name)
+  );
+  CREATE TABLE events (
+    workspace INTEGER, seq INTEGER, step INTEGER NOT NULL, type TEXT NOT NULL, body TEXT NOT NULL, hash TEXT NOT NULL,
+    PRIMARY KEY (workspace, seq)
+  );
+  CREATE INDEX events_by_step ON events (workspace, step, seq);
+  CREATE INDEX events_by_type ON events (workspace, type, seq);
+  CREATE TABLE journals (id TEXT PRIMARY KEY, body TEXT NOT NULL);
+`
+
+type Value = string | number | null | Uint8Array
+
+/** The SQLite database. Only the daemon opens it. */
+export class Catalog {
+  private readonly database: DatabaseSyncInstance
+  private readonly statements = new Map<string, StatementSyncInstance>()
+  private durable = false
+
+  constructor(file: string) {
+    closeSync(openSync(file, 'a', 0o600))
+    this.database = new DatabaseSync(file)
+    const format = this.get<{ user_version: number }>('PRAGMA user_version')?.user_version ?? 0
+    if (format > STORE_FORMAT) {
+      this.close()
+      throw new PawlError('newer-format', `${file} has format ${format}; this pawl reads ${STORE_FORMAT}. Nothing was changed.`, {
+        hint: 'upgrade pawl, or point PAWL_HOME at another directory',
+      })
+    }
+    if (format === 0) this.exec('PRAGMA auto_vacuum = INCREMENTAL')
+    this.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32768')
+    if (format === 0) this.transaction(() => this.exec(`${SCHEMA} PRAGMA user_version = ${STORE_FORMAT}`))
+  }
+
+  get<Row>(sql: string, ...values: Value[]): Row | undefined {
+    return this.prepare(sql).get(...values) as Row | undefined
+  }
+
+  all<Row>(sql: string, ...values: Value[]): Row[] {
+    return this.prepare(sql).all(...values) as Row[]
+  }
+
+  /** Gives the id of the last row inserted. */
+  run(sql: string, ...values: Value[]): number {
+    return Number(this.prepare(sql).run(...values).lastInsertRowid)
+  }
+
+  /** One that is not `durable` survives a crash of pawl, but not of the machine, until a durable one follows. */
+  transaction<T>(action: () => T, durable = true): T {
+    if (durable !== this.durable) this.exec(`PRAGMA synchronous = ${durable ? 'FULL' : 'NORMAL'}`)
+    this.durable = durable
+    this.run('BEGIN')
+    try {
+      const result = action()
+      this.run('COMMIT')
+      return result
+    } catch (error) {
+      // A full disk rolls the transaction back by itself.
+      if (this.database.isTransaction) this.run('ROLLBACK')
+      throw error
+    }
+  }
+
+  /** Gives the space of deleted rows back to the filesystem. */
+  shrink(): void {
+    this.exec('PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)')
+  }
+
+  close(): void {
+    this.database.close()
+  }
+
+  private exec(sql: string): void {
+    this.database.exec(sql)
+  }
+
+  private prepare(sql: string): StatementSyncInstance {
+    const statement = this.statements.get(sql) ?? this.database.prepare(sql)
+    this.statements.set(sql, statement)
+    return statement
+  }
+}

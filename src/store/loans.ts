@@ -1,0 +1,77 @@
+// Contents that lie in a snapshot, or still on the host, and have not been copied into a pack.
+import { closeSync, fstatSync } from 'node:fs'
+import { Beneath } from '../linux/beneath.ts'
+import { openFile } from '../linux/editor.ts'
+import { PawlError, tolerate, VANISHED } from '../model/errors.ts'
+import type { FileMetadata } from '../model/metadata.ts'
+import { type BytePath, below, child, readable } from '../model/paths.ts'
+import { type Content, type ContentId, sha256 } from '../tree/content.ts'
+import type { Catalog } from './catalog.ts'
+import { Hasher, hashChunks, readChunks } from './reading.ts'
+
+/** The layer of a loan from the host itself. */
+export const HOST = 0
+
+interface Loan {
+  layer: number
+  path: BytePath
+  mtime: string
+}
+
+/** Names a host file that was too costly to read, for as long as it stays as it is. */
+export function unreadContent(path: BytePath, { mtime, size }: FileMetadata): Content {
+  return { content: `~${sha256(`${path}\0${mtime} ${size}`)}`, size }
+}
+
+export function isUnread(content: ContentId): boolean {
+  return content.startsWith('~')
+}
+
+export class Loans {
+  private readonly catalog: Catalog
+  private readonly layers: BytePath
+
+  constructor(catalog: Catalog, layers: BytePath) {
+    this.catalog = catalog
+    this.layers = layers
+  }
+
+  add(content: ContentId, { layer, path, mtime }: Loan): void {
+    this.catalog.run('INSERT OR IGNORE INTO loans VALUES (?, ?, ?, ?)', content, layer, path, mtime)
+  }
+
+  of(content: ContentId): Loan[] {
+    return this.catalog.all('SELECT layer, path, mtime FROM loans WHERE content = ? ORDER BY layer DESC', content)
+  }
+
+  /** The chunks of a lent file. They can be trusted only once the last has come without an error. */
+  *chunks(file: Content, loans: Loan[]): Generator<Buffer> {
+    const holds = (loan: Loan): boolean => {
+      const fd = this.open(file, loan)
+      return fd !== undefined && hashChunks(readChunks(fd, file.size)).content === file.content
+    }
+    const loan = loans.find((each, at) => at === loans.length - 1 || holds(each))
+    const fd = loan && this.open(file, loan)
+    const hasher = new Hasher()
+    for (const chunk of fd === undefined ? [] : readChunks(fd, file.size)) {
+      hasher.add(chunk)
+      yield chunk
+    }
+    if (isUnread(file.content) ? hasher.size === file.size : hasher.finish().content === file.content) return
+    const path = loan?.layer === HOST ? loan.path : (loan?.path.replace(/^\w+\//, '') ?? '')
+    throw new PawlError('expired', `an earlier version of ${readable(path)} is gone: its only copy was changed in place`, {
+      hint: 'take the present version with `pawl sync`',
+      paths: [readable(path)],
+    })
+  }
+
+  private open(file: Content, { layer, path, mtime }: Loan): number | undefined {
+    const [root, relative] = layer === HOST ? ['/', below(path, '/')] : [child(this.layers, String(layer)), path]
+    const fd = tolerate([...VANISHED, 'EACCES'], () => Beneath.with(root, (beneath) => openFile(beneath.at(relative))))
+    if (fd === undefined || !isUnread(file.content)) return fd
+    const stats = fstatSync(fd, { bigint: true })
+    if (String(stats.mtimeNs) === mtime && Number(stats.size) === file.size) return fd
+    closeSync(fd)
+    return undefined
+  }
+}

@@ -1,0 +1,46 @@
+import { type Content, type ContentId, ZERO_CHUNK } from '../tree/content.ts'
+import { Tree } from '../tree/tree.ts'
+import type { Store } from './store.ts'
+
+/** Everything in the store that some roots lead to. */
+export class Reach {
+  readonly objects = new Set<string>()
+  readonly contents = new Map<ContentId, number>()
+  /** The size of the objects, without contents that are only lent. */
+  bytes = 0
+  private readonly store: Store
+  private readonly beyond: Reach | undefined
+
+  /** What `beyond` already reaches is left out. */
+  constructor(store: Store, beyond?: Reach) {
+    this.store = store
+    this.beyond = beyond
+  }
+
+  addTree(id: string): void {
+    if (id === Tree.empty.id || !this.addObject(id)) return
+    for (const entry of this.store.tree(id).entries.values()) {
+      if (entry.type === 'dir') this.addTree(entry.tree.id)
+      else if (entry.type === 'file') this.addContent(entry)
+    }
+  }
+
+  addContent({ content, size }: Content): void {
+    if (size === 0 || this.contents.has(content) || this.beyond?.contents.has(content)) return
+    this.contents.set(content, size)
+    for (const id of this.store.chunkIds({ content, size }) ?? []) if (id !== ZERO_CHUNK) this.addObject(id)
+  }
+
+  absorb(other: Reach): void {
+    for (const id of other.objects) this.objects.add(id)
+    for (const [content, size] of other.contents) this.contents.set(content, size)
+    this.bytes += other.bytes
+  }
+
+  private addObject(id: string): boolean {
+    if (this.objects.has(id) || this.beyond?.objects.has(id)) return false
+    this.objects.add(id)
+    this.bytes += this.store.packs.lengthOf(id) ?? 0
+    return true
+  }
+}

@@ -1,0 +1,138 @@
+// A layer is a whole, immutable copy of a project's zones. Workspaces mount it, and the store borrows from it.
+import { execFile } from 'node:child_process'
+import { linkSync, lstatSync, mkdirSync, readFileSync, renameSync } from 'node:fs'
+import { Beneath } from '../../linux/beneath.ts'
+import { removeTree } from '../../linux/directories.ts'
+import { Editor } from '../../linux/editor.ts'
+import { bootId } from '../../linux/mount-table.ts'
+import { tolerate, VANISHED } from '../../model/errors.ts'
+import { type BytePath, below, child, native, toText } from '../../model/paths.ts'
+import { walk } from '../../tree/diff.ts'
+import { Draft } from '../../tree/draft.ts'
+import { restampIndex } from '../../tree/git/staging.ts'
+import { type Layout, PROJECT } from '../../tree/layout.ts'
+import { type FileEntry, type Key, same, type Tree } from '../../tree/tree.ts'
+import { creation, materialize } from '../materialize.ts'
+import type { Store } from '../store.ts'
+import { CANNOT_LINK, type CopyJob } from './copy.ts'
+import { copyFiles } from './copy-pool.ts'
+import { linkRule } from './linking.ts'
+
+export interface Layer {
+  id: number
+  /** The host as it was copied. */
+  source: Tree
+  /** What the layer holds: `source`, with Git's index pointed at the copies. */
+  tree: Tree
+  /** Disk space that is not shared with the host. */
+  bytes: number
+}
+
+export interface LayerRequest {
+  project: number
+  layout: Layout
+  /** The host's tree, in which the files that have not been read have no content yet. */
+  shape: Tree
+  previous: Layer | undefined
+}
+
+/** Undefined for a layer that is missing, or that a crash of the machine may have torn. */
+export function openLayer(store: Store, id: number | null | undefined): Layer | undefined {
+  const row = store.catalog.get<{ source: string; tree: string; bytes: number; unsynced_boot: string | null }>(
+    'SELECT * FROM layers WHERE id = ? AND tree IS NOT NULL',
+    id ?? null,
+  )
+  if (!id || !row || (row.unsynced_boot && row.unsynced_boot !== bootId())) return undefined
+  if (!lstatSync(native(store.path('layers', id)), { throwIfNoEntry: false })) return undefined
+  return { id, source: store.tree(row.source), tree: store.tree(row.tree), bytes: row.bytes }
+}
+
+export async function takeLayer(store: Store, request: LayerRequest): Promise<Layer> {
+  const id = store.catalog.run('INSERT INTO layers (project) VALUES (?)', request.project)
+  const directory = store.path('layers', id)
+  try {
+    mkdirSync(native(directory), 0o700)
+    const layer = { id, ...(await fill(store, directory, request)) }
+    const [source, tree] = [store.saveTree(layer.source), store.saveTree(layer.tree)]
+    store.commit(() => {
+      for (const [path, entry] of walk(layer.tree)) {
+        if (entry.type === 'file' && entry.size > 0) store.loans.add(entry.content, { layer: id, path, mtime: entry.mtime })
+      }
+      const update = 'UPDATE layers SET source = ?, tree = ?, bytes = ?, unsynced_boot = ? WHERE id = ?'
+      store.catalog.run(update, source, tree, layer.bytes, bootId(), id)
+    })
+    return layer
+  } catch (error) {
+    await removeTree(directory)
+    throw error
+  }
+}
+
+/** Flushes layers to disk. That takes seconds, so nothing waits for it; `openLayer` covers the gap. */
+export function syncLayers(store: Store, stillOpen: () => boolean): void {
+  const waiting = store.catalog.all<{ id: number }>('SELECT id FROM layers WHERE unsynced_boot = ?', bootId())
+  if (waiting.length === 0) return
+  execFile('sync', ['-f', toText(store.path('layers'))], (error) => {
+    if (error || !stillOpen()) return
+    for (const { id } of waiting) store.catalog.run('UPDATE layers SET unsynced_boot = NULL WHERE id = ?', id)
+  })
+}
+
+async function fill(store: Store, directory: BytePath, request: LayerRequest): Promise<Omit<Layer, 'id'>> {
+  const { layout, shape, previous } = request
+  const target = new Beneath(directory)
+  const earlier = previous && new Beneath(store.path('layers', previous.id))
+  const editor = new Editor(target, { live: false })
+  const reuse = (key: Key, entry: FileEntry): boolean => {
+    const old = previous?.tree.at(key)
+    if (!earlier || !same(old, entry) || old?.mtime !== entry.mtime) return false
+    return tolerate([...CANNOT_LINK, ...VANISHED], () => linkSync(native(earlier.at(key)), native(target.at(key))) ?? true) ?? false
+  }
+  try {
+    const mayLink = linkRule(layout, shape)
+    const draft = new Draft(shape)
+    let bytes = 0
+    for (const zone of layout.zones) {
+      const jobs: CopyJob[] = []
+      editor.apply({ op: 'mkdir', path: zone.key })
+      for (const [key, entry] of walk(shape.subtree(zone.key), zone.key)) {
+        if (entry.type === 'dir') editor.apply({ op: 'mkdir', path: key })
+        else if (entry.type === 'link') editor.apply({ op: 'place', path: key, metadata: entry })
+        else if (reuse(key, entry)) bytes += mayLink(key, entry.size) ? 0 : entry.size
+        else jobs.push({ path: below(key, zone.key), metadata: entry, link: mayLink(key, entry.size) })
+      }
+      const results = await copyFiles(zone.path, child(directory, zone.key), jobs)
+      jobs.forEach((job, at) => {
+        const copied = results[at]
+        draft.set(child(zone.key, job.path), copied?.entry)
+        if (copied && !copied.linked) bytes += copied.entry.allocated ?? copied.entry.size
+      })
+    }
+    const source = draft.finish()
+    const tree = await withOwnIndex(store, directory, target, layout, source)
+    // Last, and children first: a directory may forbid writing in it.
+    for (const [key, entry] of [...walk(tree)].reverse()) {
+      if (entry.type === 'dir') editor.apply({ op: 'settle', path: key, metadata: entry })
+    }
+    return { source, tree, bytes }
+  } finally {
+    target.close()
+    earlier?.close()
+  }
+}
+
+/** Copies have new inodes, for which Git would hash every file again in each new workspace. */
+async function withOwnIndex(store: Store, directory: BytePath, layer: Beneath, layout: Layout, source: Tree): Promise<Tree> {
+  const key = child(layout.gitDir, 'index')
+  const index = source.at(key)
+  if (index?.type !== 'file' || index.size === 0) return source
+  store.write(readFileSync(native(layer.at(key))))
+  const restamped = restampIndex(store, index, (path) => {
+    const original = source.at(child(PROJECT, path))
+    const copy = original && lstatSync(native(layer.at(child(PROJECT, path))), { bigint: true })
+    return copy && { original, copy: [copy.ino, copy.ctimeNs] }
+  })
+  await materialize(store, directory, creation(`${key}.lock`, restamped))
+  renameSync(native(layer.at(`${key}.lock`)), native(layer.at(key)))
+  return new Draft(source).set(key, restamped).finish()
+}

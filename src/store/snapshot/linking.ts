@@ -1,0 +1,50 @@
+// Which files a snapshot may share with the host: bulk that tools replace and do not rewrite, and nothing tracked.
+import { readFileSync } from 'node:fs'
+import { tolerate, VANISHED } from '../../model/errors.ts'
+import { below, child, native, parentOf } from '../../model/paths.ts'
+import { MiB } from '../../model/units.ts'
+import { commonDirOf, isInGit } from '../../tree/git/directory.ts'
+import { parseIndex } from '../../tree/git/index-file.ts'
+import { ignoreRules } from '../../tree/ignore.ts'
+import { type Layout, PROJECT, pathOf } from '../../tree/layout.ts'
+import type { Key, Tree } from '../../tree/tree.ts'
+
+const LARGE_BYTES = 64 * MiB
+const GIT_OBJECT = /\/objects\/([0-9a-f]{2}\/[0-9a-f/]+|pack\/pack-\w+\.\w+)$/
+const DEPENDENCIES = /\/(node_modules|\.venv|venv|vendor|Pods|bower_components|\.tox|\.terraform|target\/[^/]+\/deps)\//
+/** Tools keep caches among the dependencies, and do rewrite those. */
+const REWRITTEN = /\/node_modules\/\.(?!pnpm\/[^/]+\/|store\/)/
+
+/** `shape` is the tree that is being copied. Only its names are used. */
+export function linkRule(layout: Layout, shape: Tree): (key: Key, size: number) => boolean {
+  const read = (key: Key): Buffer | undefined =>
+    shape.at(key)?.type === 'file'
+      ? tolerate([...VANISHED, 'EACCES'], () => readFileSync(native(pathOf(layout, key))))
+      : undefined
+  const isIgnored = ignoreRules((directory) => {
+    const files = [child(child(PROJECT, directory), '.gitignore')]
+    if (directory === '') files.unshift(child(commonDirOf(layout.gitDir), 'info/exclude'))
+    return files.map((key) => read(key)?.toString('latin1') ?? '').join('\n')
+  })
+  let tracked: { has(path: string): boolean } | undefined
+  const isTracked = (path: string): boolean => {
+    if (!tracked) {
+      const index = read(child(layout.gitDir, 'index'))
+      tracked = index ? (parseIndex(index)?.paths ?? { has: () => true }) : new Set()
+    }
+    return tracked.has(path)
+  }
+  const nested = new Map<Key, boolean>([[PROJECT, false]])
+  const inNestedRepository = (directory: Key): boolean => {
+    if (!nested.has(directory)) {
+      nested.set(directory, inNestedRepository(parentOf(directory)) || shape.subtree(directory).entries.has('.git'))
+    }
+    return nested.get(directory) ?? false
+  }
+  return (key, size) => {
+    if (isInGit(key)) return GIT_OBJECT.test(key)
+    if (size < LARGE_BYTES && (!DEPENDENCIES.test(key) || REWRITTEN.test(key))) return false
+    const path = below(key, PROJECT)
+    return isIgnored(path) && !isTracked(path) && !inNestedRepository(parentOf(key))
+  }
+}

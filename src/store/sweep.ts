@@ -1,0 +1,70 @@
+import { readdirSync } from 'node:fs'
+import { removeTree } from '../linux/directories.ts'
+import { PawlError } from '../model/errors.ts'
+import { native } from '../model/paths.ts'
+import { Tree } from '../tree/tree.ts'
+import { HOST } from './loans.ts'
+import { withProgress } from './progress.ts'
+import type { Reach } from './reach.ts'
+import type { Store } from './store.ts'
+
+/** A pack is rewritten for less dead weight than this only when the user asks. */
+const WORTH_REWRITING = 0.25
+
+export interface Sweep {
+  /** What must stay. It grows by what has to be copied out of the layers that go. */
+  reach: Reach
+  layers: Set<number>
+  thorough: boolean
+}
+
+/** Deletes all that is not reached. Nothing else may use the store meanwhile. */
+export async function sweep(store: Store, { reach, layers, thorough }: Sweep): Promise<void> {
+  const { catalog } = store
+  const doomed = catalog.all<{ id: number }>('SELECT id FROM layers').filter(({ id }) => !layers.has(id))
+  await withProgress('collecting', undefined, async (advance) => {
+    for (const { id } of doomed) {
+      for (const { content } of catalog.all<{ content: string }>('SELECT content FROM loans WHERE layer = ?', id)) {
+        rescue(store, reach, layers, content)
+        await advance()
+      }
+    }
+  })
+  const names = (sql: string, ...values: number[]): string[] => catalog.all<{ id: string }>(sql, ...values).map(({ id }) => id)
+  store.commit(() => {
+    for (const id of names('SELECT id FROM objects')) {
+      if (!reach.objects.has(id) && id !== Tree.empty.id) catalog.run('DELETE FROM objects WHERE id = ?', id)
+    }
+    for (const id of names('SELECT content AS id FROM lists')) {
+      if (!reach.contents.has(id)) catalog.run('DELETE FROM lists WHERE content = ?', id)
+    }
+    for (const id of names('SELECT content AS id FROM loans WHERE layer = ?', HOST)) {
+      if (!reach.contents.has(id)) catalog.run('DELETE FROM loans WHERE content = ? AND layer = ?', id, HOST)
+    }
+    for (const { id } of doomed) {
+      catalog.run('DELETE FROM loans WHERE layer = ?', id)
+      catalog.run('DELETE FROM layers WHERE id = ?', id)
+    }
+  })
+  store.abandon()
+  for (const name of readdirSync(native(store.path('layers')))) {
+    if (!layers.has(Number(name))) await removeTree(store.path('layers', name))
+  }
+  store.packs.compact((deadShare) => deadShare > (thorough ? 0.01 : WORTH_REWRITING))
+  catalog.shrink()
+}
+
+/** Copies a content into the packs if it is still needed and no layer that stays has it. */
+function rescue(store: Store, reach: Reach, staying: Set<number>, content: string): void {
+  const size = reach.contents.get(content)
+  if (size === undefined || store.loans.of(content).some(({ layer }) => staying.has(layer))) return
+  try {
+    store.secure({ content, size })
+  } catch (error) {
+    // It was lost before, and keeping its layer would not bring it back.
+    if (!(error instanceof PawlError && error.code === 'expired')) throw error
+    store.loans.add(content, { layer: HOST, path: `/${error.paths?.[0] ?? ''}`, mtime: '' })
+  }
+  reach.contents.delete(content)
+  reach.addContent({ content, size })
+}

@@ -1,0 +1,58 @@
+// Turns what was seen in a real directory into entries.
+import { type FileMetadata, isUntouched } from '../model/metadata.ts'
+import { child } from '../model/paths.ts'
+import type { Sighting } from '../model/sighting.ts'
+import { directory, type Entry, type FileEntry, type Key, Tree, treeOf } from './tree.ts'
+
+export interface Unread {
+  key: Key
+  metadata: FileMetadata
+  /** What was there when it was last read. */
+  known: FileEntry | undefined
+}
+
+/** The files in a sighting whose content `known` cannot vouch for. */
+export function unreadFiles(key: Key, sighting: Sighting | null, known: Entry | undefined, found: Unread[] = []): Unread[] {
+  if (sighting?.type === 'file') {
+    const file = known?.type === 'file' ? known : undefined
+    if (!file || !isUntouched(file, sighting)) found.push({ key, metadata: sighting, known: file })
+  } else if (sighting?.type === 'dir') {
+    const { entries } = treeOf(known)
+    for (const [name, inner] of sighting.children) unreadFiles(child(key, name), inner, entries.get(name), found)
+  }
+  return found
+}
+
+/**
+ * `known`, brought up to date. `read` has the files that `unreadFiles` named, except those that vanished meanwhile.
+ * For an overlay's upper directory, `floor` is what shows through where it has nothing.
+ */
+export function absorb(
+  key: Key,
+  sighting: Sighting | null,
+  known: Entry | undefined,
+  floor: Entry | undefined,
+  read: ReadonlyMap<Key, FileEntry>,
+): Entry | undefined {
+  if (sighting === null) return floor
+  if (sighting.type === 'whiteout') return undefined
+  if (sighting.type === 'link') return sighting
+  if (sighting.type === 'file') {
+    if (known?.type !== 'file' || !isUntouched(known, sighting)) return read.get(key) ?? known
+    return known.mode === sighting.mode && known.owner === sighting.owner ? known : { ...known, ...sighting }
+  }
+  const beneath = sighting.opaque ? Tree.empty : treeOf(floor)
+  const old = treeOf(known)
+  const entries = new Map((sighting.complete || known?.type !== 'dir' ? beneath : old).entries)
+  let changed = false
+  for (const [name, inner] of sighting.children) {
+    const entry = absorb(child(key, name), inner, old.entries.get(name), beneath.entries.get(name), read)
+    if (entry) entries.set(name, entry)
+    else entries.delete(name)
+  }
+  // Keeping the very same tree spares hashing it again.
+  for (const [name, entry] of entries) changed ||= old.entries.get(name) !== entry
+  if (changed || entries.size !== old.entries.size) return directory(new Tree(entries), sighting)
+  const unchanged = known?.type === 'dir' && known.mode === sighting.mode && known.owner === sighting.owner
+  return unchanged && known.mtime === sighting.mtime ? known : directory(old, sighting)
+}

@@ -1,0 +1,55 @@
+import type { DirMetadata } from '../model/metadata.ts'
+import { type BytePath, nameOf, parentOf, segments } from '../model/paths.ts'
+import { directory, type Entry, type Key, Tree, treeOf } from './tree.ts'
+
+/** Makes a tree from another by many edits, copying each directory once. */
+export class Draft {
+  private readonly original: Tree
+  private readonly template: Tree
+  private readonly edited = new Map<BytePath, Entry | undefined>()
+  private readonly opened = new Map<BytePath, { draft: Draft; like: DirMetadata | undefined }>()
+
+  /** A parent directory that has to be made gets the mode that it has in `template`. */
+  constructor(original: Tree, template = Tree.empty) {
+    this.original = original
+    this.template = template
+  }
+
+  /** Puts an entry at `key`, or removes what is there. */
+  set(key: Key, entry: Entry | undefined): this {
+    let draft: Draft | undefined = this
+    for (const name of segments(parentOf(key))) draft = draft?.open(name, entry !== undefined)
+    draft?.opened.delete(nameOf(key))
+    draft?.edited.set(nameOf(key), entry)
+    return this
+  }
+
+  finish(): Tree {
+    if (this.edited.size + this.opened.size === 0) return this.original
+    const entries = new Map(this.original.entries)
+    for (const [name, entry] of this.edited) {
+      if (entry) entries.set(name, entry)
+      else entries.delete(name)
+    }
+    for (const [name, { draft, like }] of this.opened) entries.set(name, directory(draft.finish(), like))
+    return new Tree(entries)
+  }
+
+  private open(name: BytePath, create: boolean): Draft | undefined {
+    if (!this.opened.has(name)) {
+      const present = this.edited.has(name) ? this.edited.get(name) : this.original.entries.get(name)
+      if (present?.type !== 'dir' && !create) return undefined
+      const model = this.template.entries.get(name)
+      const like = [present, model].find((entry) => entry?.type === 'dir')
+      this.opened.set(name, { draft: new Draft(treeOf(present), treeOf(model)), like })
+    }
+    return this.opened.get(name)?.draft
+  }
+}
+
+/** `onto`, with what `from` has (or lacks) at each of `keys`. */
+export function graft(onto: Tree, from: Tree, keys: Iterable<Key>): Tree {
+  const draft = new Draft(onto, from)
+  for (const key of keys) draft.set(key, from.at(key))
+  return draft.finish()
+}

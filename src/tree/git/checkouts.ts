@@ -1,0 +1,69 @@
+// What the work trees of a project have checked out, and when that stands in the way of a merge.
+import { child, readable } from '../../model/paths.ts'
+import type { Blobs } from '../content.ts'
+import { type Layout, shownKey } from '../layout.ts'
+import { changedSide, each, type Three } from '../merge-types.ts'
+import { type Key, type Tree, treeOf } from '../tree.ts'
+import { changedGitDirs, commonDirOf } from './directory.ts'
+import { changedRefs, type Position, positionIn, positionOf, readRefs, samePosition } from './refs.ts'
+
+/** Whether the files that go with a Git directory's HEAD and index are in this project. */
+export function isOwnCheckout(layout: Layout, gitDir: Key): boolean {
+  return gitDir === layout.gitDir || (gitDir === commonDirOf(gitDir) && gitDir !== commonDirOf(layout.gitDir))
+}
+
+/** The branches of a repository that are checked out somewhere other than in this project. */
+export function checkedOutElsewhere(blobs: Blobs, layout: Layout, gitDir: Key, repository: Tree): Set<string> {
+  if (gitDir !== commonDirOf(gitDir)) return new Set()
+  const linked = [...repository.subtree('worktrees').entries].map(
+    ([name, entry]) => [child(gitDir, `worktrees/${name}`), treeOf(entry)] as const,
+  )
+  const others = [[gitDir, repository] as const, ...linked].filter(([key]) => !isOwnCheckout(layout, key))
+  return new Set(others.flatMap(([, tree]) => positionIn(blobs, tree, repository).branch ?? []))
+}
+
+/** The project's own checkouts whose HEAD, or its branch, differs between two trees. */
+export function movedCheckouts(blobs: Blobs, layout: Layout, before: Tree, after: Tree): Key[] {
+  const changed = changedGitDirs(before, after).filter((difference) => difference.before && difference.after)
+  return [...new Set([layout.gitDir, ...changed.map(({ key }) => key)])].filter(
+    (key) => isOwnCheckout(layout, key) && !samePosition(positionOf(blobs, before, key), positionOf(blobs, after, key)),
+  )
+}
+
+/**
+ * Why the workspace (ours) and the host (theirs) must not be merged unasked, if they must not.
+ * `hasPendingWork` is asked only when it matters.
+ */
+export function divergence(
+  blobs: Blobs,
+  layout: Layout,
+  trees: Three<Tree>,
+  hasPendingWork: () => boolean,
+): string | undefined {
+  const where = (key: Key): string =>
+    commonDirOf(key) === commonDirOf(layout.gitDir) ? '' : ` in ${readable(shownKey(layout, key))}`
+  for (const { key } of changedGitDirs(trees.base, trees.theirs)) {
+    const refs = each(trees, (tree) => readRefs(blobs, tree.subtree(key)))
+    const contested = changedRefs(refs.base, refs.theirs).find((name) => {
+      const values = each(refs, (side) => side.get(name))
+      return name.startsWith('refs/heads/') && values.ours && values.theirs && !changedSide(values)
+    })
+    if (contested) return `both the host and the workspace moved ${branchName(contested)}${where(key)}`
+  }
+  for (const key of movedCheckouts(blobs, layout, trees.base, trees.theirs)) {
+    const { base, ours, theirs } = each(trees, (tree) => positionOf(blobs, tree, key))
+    if (samePosition(ours, theirs) || !trees.ours.at(key)) continue
+    if (!samePosition(base, ours) || (ours.branch !== theirs.branch && hasPendingWork())) {
+      return `the host is on ${describe(theirs)}${where(key)}, and the workspace has work on ${describe(ours)}`
+    }
+  }
+  return undefined
+}
+
+function branchName(ref: string): string {
+  return `branch ${readable(ref.slice('refs/heads/'.length))}`
+}
+
+function describe({ branch, commit }: Position): string {
+  return branch ? branchName(branch) : `commit ${commit?.slice(0, 7)}`
+}

@@ -1,0 +1,71 @@
+// Finding Git directories in a tree, and reading and writing their small files.
+import { nowNs } from '../../model/metadata.ts'
+import { child, parentOf } from '../../model/paths.ts'
+import type { Blobs } from '../content.ts'
+import { compare, type Difference } from '../diff.ts'
+import { GIT } from '../layout.ts'
+import { type Entry, type FileEntry, type Key, type Tree, treeOf } from '../tree.ts'
+
+const IN_GIT = new RegExp(`^${GIT}(/|$)|/\\.git/`)
+
+/** Whether a key lies inside a Git directory. A `.git` file, as in a submodule, does not. */
+export function isInGit(key: Key): boolean {
+  return IN_GIT.test(key)
+}
+
+/** A repository, one of its submodules, or the part of it that belongs to a linked worktree. */
+export function isGitDir(key: Key, tree: Tree): boolean {
+  const { entries } = tree
+  return isInGit(`${key}/`) && entries.has('HEAD') && (entries.has('objects') || entries.has('commondir'))
+}
+
+/** The directory that holds the refs and objects of a Git directory. */
+export function commonDirOf(gitDir: Key): Key {
+  return /\/worktrees\/[^/]+$/.test(gitDir) ? parentOf(parentOf(gitDir)) : gitDir
+}
+
+/** The names in a Git directory under which others nest. */
+export const NESTING = ['modules', 'worktrees']
+
+/** The Git directories that differ between two trees, nested ones too. */
+export function changedGitDirs(before: Tree, after: Tree, at: Key = ''): Difference[] {
+  const found: Difference[] = []
+  const visit = (difference: Difference): boolean => {
+    const [old, fresh] = [treeOf(difference.before), treeOf(difference.after)]
+    if (!isGitDir(difference.key, old) && !isGitDir(difference.key, fresh)) return true
+    found.push(difference)
+    for (const name of NESTING) compare(old.subtree(name), fresh.subtree(name), visit, child(difference.key, name))
+    return false
+  }
+  compare(before, after, visit, at)
+  return found
+}
+
+/** Files that Git leaves behind and that mean nothing to another copy of the repository. */
+export function isScratch(name: Key): boolean {
+  return /^((ORIG|FETCH|REBASE)_HEAD|AUTO_MERGE|MERGE_RR|\w+_(EDIT)?MSG|gc\.(log|pid)|info\/refs|rr-cache\/.*|.*\.lock)$/.test(
+    name,
+  )
+}
+
+const OPERATIONS = {
+  'rebase-merge': 'rebase',
+  'rebase-apply': 'rebase',
+  MERGE_HEAD: 'merge',
+  CHERRY_PICK_HEAD: 'cherry-pick',
+  REVERT_HEAD: 'revert',
+}
+
+export function operationInProgress(gitDir: Tree): string | undefined {
+  return Object.entries(OPERATIONS).find(([name]) => gitDir.entries.has(name))?.[1]
+}
+
+export function readText(blobs: Blobs, entry: Entry | undefined): string {
+  return entry?.type === 'file' ? blobs.read(entry).toString('latin1') : ''
+}
+
+export function newFile(blobs: Blobs, data: string | Buffer, like?: Entry): FileEntry {
+  const bytes = typeof data === 'string' ? Buffer.from(data, 'latin1') : data
+  const mode = like?.type === 'file' ? like.mode : 0o644
+  return { type: 'file', mode, owner: like?.owner, mtime: nowNs(), stamp: '', ...blobs.write(bytes) }
+}

@@ -1,0 +1,97 @@
+// Git's index, versions 2 to 4, as gitformat-index(5) describes it.
+import { createHash } from 'node:crypto'
+import type { BytePath } from '../../model/paths.ts'
+
+export interface IndexEntry {
+  /** Ten 32-bit fields. All but the mode are a cache of `lstat`. */
+  stat: Buffer
+  id: string
+  /** Assume-valid and the stage. */
+  flags: number
+  /** Skip-worktree and intent-to-add. */
+  extended: number
+}
+
+export interface Index {
+  hashBytes: number
+  sparse: boolean
+  /** A path in conflict has an entry for each stage. */
+  paths: Map<BytePath, IndexEntry[]>
+}
+
+/** Offsets within `IndexEntry.stat`. */
+export const STAT = { ctime: 0, mtime: 8, inode: 20, mode: 24, size: 36, length: 40 }
+
+const HEADER = 12
+const HAS_EXTENDED = 0x4000
+const NAME_LENGTH = 0xfff
+
+/** Undefined for what is no index, and for a split one, whose entries lie in another file. */
+export function parseIndex(bytes: Buffer): Index | undefined {
+  if (bytes.toString('latin1', 0, 4) !== 'DIRC') return undefined
+  // The file does not say whether it uses SHA-1 or SHA-256, but only one of them adds up.
+  for (const hashBytes of [20, 32]) {
+    try {
+      const index = parseWith(bytes, hashBytes)
+      if (index) return index
+    } catch (error) {
+      if (!(error instanceof RangeError)) throw error
+    }
+  }
+  return undefined
+}
+
+function parseWith(bytes: Buffer, hashBytes: number): Index | undefined {
+  const index: Index = { hashBytes, sparse: false, paths: new Map() }
+  const compressed = bytes.readUInt32BE(4) === 4
+  let at = HEADER
+  let path = ''
+  for (let left = bytes.readUInt32BE(8); left > 0; left--) {
+    const start = at
+    at += STAT.length + hashBytes
+    const id = bytes.toString('hex', start + STAT.length, at)
+    const flags = bytes.readUInt16BE(at)
+    const extended = flags & HAS_EXTENDED ? bytes.readUInt16BE(at + 2) : 0
+    at += flags & HAS_EXTENDED ? 4 : 2
+    let dropped = compressed ? -1 : path.length
+    for (let more = compressed; more; at++) {
+      dropped = (dropped + 1) * 128 + (bytes.readUInt8(at) & 0x7f)
+      more = bytes.readUInt8(at) >= 0x80
+    }
+    const end = bytes.indexOf(0, at)
+    path = path.slice(0, path.length - dropped) + bytes.toString('latin1', at, end)
+    if (end < 0 || Math.min(path.length, NAME_LENGTH) !== (flags & NAME_LENGTH)) return undefined
+    at = compressed ? end + 1 : start + ((end - start + 8) & ~7)
+    const stat = bytes.subarray(start, start + STAT.length)
+    const entry = { stat, id, flags: flags & ~HAS_EXTENDED & ~NAME_LENGTH, extended }
+    index.paths.set(path, [...(index.paths.get(path) ?? []), entry])
+  }
+  for (; at < bytes.length - hashBytes; at += 8 + bytes.readUInt32BE(at + 4)) {
+    // Extensions in capitals are caches, which Git rebuilds.
+    const extension = bytes.toString('latin1', at, at + 4)
+    if (extension === 'sdir') index.sparse = true
+    else if (!/^[A-Z]/.test(extension)) return undefined
+  }
+  return at === bytes.length - hashBytes ? index : undefined
+}
+
+export function formatIndex({ hashBytes, sparse, paths }: Index): Buffer {
+  const rows = [...paths.keys()].sort().flatMap((path) => (paths.get(path) ?? []).map((entry) => ({ path, entry })))
+  const bytes = Buffer.alloc(rows.reduce((size, { path }) => size + path.length + 84, HEADER + 8))
+  bytes.write('DIRC')
+  bytes.writeUInt32BE(rows.some(({ entry }) => entry.extended) ? 3 : 2, 4)
+  let at = bytes.writeUInt32BE(rows.length, 8)
+  for (const { path, entry } of rows) {
+    const start = at
+    at += entry.stat.copy(bytes, at)
+    at += bytes.write(entry.id, at, 'hex')
+    at = bytes.writeUInt16BE(entry.flags | (entry.extended ? HAS_EXTENDED : 0) | Math.min(path.length, NAME_LENGTH), at)
+    if (entry.extended) at = bytes.writeUInt16BE(entry.extended, at)
+    at += bytes.write(path, at, 'latin1')
+    at = start + ((at - start + 8) & ~7)
+  }
+  if (sparse) at += bytes.write('sdir', at) + 4
+  const body = bytes.subarray(0, at)
+  const checksum = createHash(hashBytes === 20 ? 'sha1' : 'sha256').update(body)
+  return Buffer.concat([body, checksum.digest()])
+}

@@ -1,0 +1,129 @@
+// What apply may take from a workspace's Git directory. Git runs hooks and config, so only the known is carried.
+import { posix } from 'node:path'
+import { child, isWithin } from '../../model/paths.ts'
+import type { Blobs } from '../content.ts'
+import { compare, walk } from '../diff.ts'
+import { Draft, graft } from '../draft.ts'
+import { PROJECT } from '../layout.ts'
+import { type Key, Tree } from '../tree.ts'
+import { formatConfig, isEssential, isTracking, parseConfig, type Setting, settingId, withSettings } from './config.ts'
+import { isScratch, newFile, readText } from './directory.ts'
+import { changedRefs, readReflog, readRefs, reflogIdentity, reflogTarget, STASH, writeRefs } from './refs.ts'
+import { otherFiles } from './summary.ts'
+
+export interface GitOffer {
+  blobs: Blobs
+  key: Key
+  base: Tree
+  head: Tree
+  /** Whether the user asked for this file or ref of the directory, or for something around it. */
+  wanted(name: Key): boolean
+  /** Whether the user named it, which lets through what is otherwise held back. */
+  named(name: Key): boolean
+  /** Refs, and the index, that must stay because the files that go with them are not applied. */
+  anchored: Set<string>
+  holdBack(name: Key, reason: string): void
+}
+
+const OBJECT_FILE = /^([0-9a-f]{2}\/[0-9a-f]{38,62}|pack\/pack-[0-9a-f]+\.(pack|idx|rev|promisor))$/
+const INERT = /^(shallow|description|gitdir|info\/exclude|sharedindex\.\w+|hooks\/[\w-]+\.sample|lfs\/objects\/.+)$/
+
+/** The base's Git directory with the workspace's safe changes, apart from the directories nested in it. */
+export function offerGitDir(offer: GitOffer): Tree {
+  const { base, head } = offer
+  if (head.entries.has('reftable')) {
+    offer.holdBack('', 'its refs are in the reftable format, which pawl cannot merge')
+    return base
+  }
+  const draft = new Draft(base, head)
+  for (const name of otherFiles(base, head)) {
+    if (!offer.wanted(name) || isScratch(name)) continue
+    const entry = head.at(name)
+    const inert = INERT.test(name) || (name === 'commondir' && readText(offer.blobs, entry).trim() === '../..')
+    if (offer.named(name) || (inert && (entry?.type === 'file' || name === 'shallow'))) draft.set(name, entry)
+    else if (name === 'config' && entry?.type === 'file') offerConfig(offer, draft)
+    else offer.holdBack(name, name.startsWith('hooks/') ? 'Git would run it' : 'it can change what Git does')
+  }
+  if (offer.wanted('index') && !offer.anchored.has('index') && head.at('index')?.type !== 'link') {
+    draft.set('index', head.at('index'))
+  }
+  offerObjects(offer, draft)
+  return offerRefs(offer, draft.finish())
+}
+
+function offerObjects({ base, head }: GitOffer, draft: Draft): void {
+  if (!base.entries.has('HEAD')) {
+    for (const name of ['objects', 'refs']) {
+      const entry = head.at(name)
+      if (entry?.type === 'dir') draft.set(name, { ...entry, tree: Tree.empty })
+    }
+  }
+  compare(base.subtree('objects'), head.subtree('objects'), ({ key, before, after }) => {
+    if (!before && after?.type === 'file' && OBJECT_FILE.test(key)) draft.set(child('objects', key), after)
+    return after?.type === 'dir'
+  })
+}
+
+function offerConfig(offer: GitOffer, draft: Draft): void {
+  const { blobs, base, head } = offer
+  const text = readText(blobs, base.at('config'))
+  const [old, fresh] = [parseConfig(text), parseConfig(readText(blobs, head.at('config')))]
+  const missingFrom = (settings: Setting[]) => (setting: Setting) =>
+    !settings.some((other) => settingId(other) === settingId(setting))
+  const added = fresh.filter(missingFrom(old))
+  const safe = added.filter((setting) => (text ? isTracking(setting) : isEssential(setting) || isWorkTree(offer, setting)))
+  const removed = old.filter(missingFrom(fresh)).filter((setting) => !isTracking(setting))
+  if (safe.length < added.length || removed.length > 0) offer.holdBack('config', 'it can make Git run programs')
+  if (safe.length === 0) return
+  draft.set('config', newFile(blobs, text ? withSettings(text, safe) : formatConfig(safe), head.at('config')))
+}
+
+/** A submodule's directory says where its files are, which must be in the project. */
+function isWorkTree({ key }: GitOffer, { section, name, value }: Setting): boolean {
+  if (section !== '[core]' || name !== 'worktree' || !/^\.\.\/[\w./@+-]+$/.test(value)) return false
+  return isWithin(posix.join(key, value), PROJECT)
+}
+
+function offerRefs(offer: GitOffer, onto: Tree): Tree {
+  const { blobs, base, head } = offer
+  const fresh = readRefs(blobs, head)
+  const updates = new Map<string, string | undefined>()
+  const logs: Key[] = []
+  for (const name of changedRefs(readRefs(blobs, base), fresh)) {
+    if (name === STASH || !offer.wanted(name) || offer.anchored.has(name)) continue
+    if (fresh.has(name) || offer.named(name) || name.startsWith('refs/remotes/')) updates.set(name, fresh.get(name))
+    else offer.holdBack(name, 'it deletes a ref')
+    if (updates.has(name) && !fresh.has(name)) logs.push(child('logs', name))
+  }
+  const draft = new Draft(graft(onto, Tree.empty, logs), head)
+  const moved = [...walk(head.subtree('logs'))].filter(([name, entry]) => entry.type === 'file' && name !== STASH)
+  for (const [name] of moved) if (offer.wanted(name) && !offer.anchored.has(name)) appendReflog(offer, draft, name)
+  if (offer.wanted(STASH)) offerStashes(offer, draft, updates)
+  return writeRefs(blobs, draft.finish(), updates)
+}
+
+/** Carries a reflog's new lines. One that the workspace expired stays whole on the host. */
+function appendReflog({ blobs, base, head }: GitOffer, draft: Draft, name: string): string[] {
+  const key = child('logs', name)
+  const [before, after] = [base.at(key), head.at(key)]
+  if (name !== STASH && before?.type === 'file' && after?.type === 'file' && before.content === after.content) return []
+  const old = readReflog(blobs, base, name)
+  const seen = new Set(old.map(reflogIdentity))
+  const lines = [...old, ...readReflog(blobs, head, name).filter((line) => !seen.has(reflogIdentity(line)))]
+  if (lines.length > old.length) draft.set(key, newFile(blobs, `${lines.join('\n')}\n`, after))
+  return lines
+}
+
+function offerStashes(offer: GitOffer, draft: Draft, updates: Map<string, string | undefined>): void {
+  const { blobs, base, head } = offer
+  let lines = readReflog(blobs, head, STASH)
+  if (offer.named(STASH)) {
+    draft.set(child('logs', STASH), head.at(child('logs', STASH)))
+  } else {
+    const kept = appendReflog(offer, draft, STASH)
+    if (kept.length > lines.length) offer.holdBack(STASH, 'it drops a stash')
+    lines = kept
+  }
+  const top = reflogTarget(lines.at(-1))
+  if (top !== readRefs(blobs, base).get(STASH) && (top || offer.named(STASH))) updates.set(STASH, top)
+}

@@ -1,0 +1,98 @@
+// The index by meaning: what is staged at each path. Its cache of `lstat` belongs to one copy of the files.
+import type { BytePath } from '../../model/paths.ts'
+import { type Blobs, sha256 } from '../content.ts'
+import { changedSide, each, type Side, type Three } from '../merge-types.ts'
+import type { Entry } from '../tree.ts'
+import { newFile } from './directory.ts'
+import { formatIndex, type Index, type IndexEntry, parseIndex, STAT } from './index-file.ts'
+
+const NS_PER_SECOND = 1_000_000_000n
+const REMEMBERED = 256
+const meanings = new Map<string, string>()
+
+export function readIndex(blobs: Blobs, file: Entry | undefined): Index | undefined {
+  return file?.type === 'file' ? parseIndex(blobs.read(file)) : { hashBytes: 0, sparse: false, paths: new Map() }
+}
+
+export function staged(entries: IndexEntry[] | undefined): string | undefined {
+  return entries?.map((entry) => `${entry.stat.readUInt32BE(STAT.mode)} ${entry.id} ${entry.flags} ${entry.extended}`).join()
+}
+
+function meaning(blobs: Blobs, file: Entry | undefined): string {
+  const id = file?.type === 'file' ? file.content : ''
+  if (!meanings.has(id)) {
+    if (meanings.size >= REMEMBERED) meanings.clear()
+    const paths = readIndex(blobs, file)?.paths
+    meanings.set(id, paths ? sha256([...paths].map(([path, entries]) => `${path}\0${staged(entries)}`).join('\0')) : id)
+  }
+  return meanings.get(id) ?? id
+}
+
+/** A mere refresh is no change. */
+export function sameIndex(blobs: Blobs, a: Entry | undefined, b: Entry | undefined): boolean {
+  return (a?.type === 'file' && b?.type === 'file' && a.content === b.content) || meaning(blobs, a) === meaning(blobs, b)
+}
+
+/** Merges per path. Without a `winner`, or with an index that cannot be read, a clash gives `conflict`. */
+export function mergeIndex(blobs: Blobs, files: Three<Entry | undefined>, winner?: Side): Entry | undefined | 'conflict' {
+  if (sameIndex(blobs, files.base, files.theirs) || sameIndex(blobs, files.ours, files.theirs)) return files.ours
+  const { base, ours, theirs } = each(files, (file) => readIndex(blobs, file))
+  if (!base || !ours || !theirs || !files.theirs) return sameIndex(blobs, files.base, files.ours) ? files.theirs : 'conflict'
+  const paths: Index['paths'] = new Map()
+  for (const path of new Set([...ours.paths.keys(), ...theirs.paths.keys()])) {
+    const entries = each({ base, ours, theirs }, (index) => index.paths.get(path))
+    const side = changedSide(each(entries, staged)) ?? winner
+    if (!side) return 'conflict'
+    const trusted = (entry: IndexEntry): boolean => side === 'ours' && !isRacy(entry, files.ours)
+    const taken = entries[side]?.map((entry) => (trusted(entry) ? entry : withoutCache(entry)))
+    if (taken) paths.set(path, taken)
+  }
+  const merged = { hashBytes: theirs.hashBytes, sparse: ours.sparse || theirs.sparse, paths }
+  return newFile(blobs, formatIndex(merged), files.ours ?? files.theirs)
+}
+
+/** The inode and change time of a copy. */
+export type Identity = [inode: bigint, ctime: bigint]
+
+/**
+ * Points the cache at copies of the files, so that Git need not hash them all again. An entry is carried over
+ * only if Git would have trusted it for the original, whose `stamp` must be the one that the entry holds.
+ */
+export function restampIndex(
+  blobs: Blobs,
+  file: Entry,
+  copyOf: (path: BytePath) => { original: Entry | undefined; copy: Identity } | undefined,
+): Entry {
+  const index = readIndex(blobs, file)
+  if (!index) return file
+  for (const [path, entries] of index.paths) {
+    const { original, copy } = copyOf(path) ?? {}
+    const restamp = (entry: IndexEntry): IndexEntry => {
+      if (isRacy(entry, file)) return withoutCache(entry)
+      if (!copy || original?.type !== 'file') return entry
+      if (original.stamp !== `${entry.stat.readUInt32BE(STAT.inode)}:${timeAt(entry, STAT.ctime)}`) return entry
+      const stat = Buffer.from(entry.stat)
+      stat.writeUInt32BE(Number(copy[1] / NS_PER_SECOND), STAT.ctime)
+      stat.writeUInt32BE(Number(copy[1] % NS_PER_SECOND), STAT.ctime + 4)
+      stat.writeUInt32BE(Number(BigInt.asUintN(32, copy[0])), STAT.inode)
+      return { ...entry, stat }
+    }
+    index.paths.set(path, entries.map(restamp))
+  }
+  return newFile(blobs, formatIndex(index), file)
+}
+
+function timeAt({ stat }: IndexEntry, offset: number): bigint {
+  return BigInt(stat.readUInt32BE(offset)) * NS_PER_SECOND + BigInt(stat.readUInt32BE(offset + 4))
+}
+
+/** Git distrusts an entry from the second in which its index was written. A newer index would make it trusted. */
+function isRacy(entry: IndexEntry, index: Entry | undefined): boolean {
+  return entry.stat.readUInt32BE(STAT.mtime) >= Number(index?.mtime.slice(0, -9) ?? 0)
+}
+
+function withoutCache(entry: IndexEntry): IndexEntry {
+  const stat = Buffer.alloc(STAT.length)
+  entry.stat.copy(stat, STAT.mode, STAT.mode, STAT.mode + 4)
+  return { ...entry, stat }
+}

@@ -1,0 +1,38 @@
+import { child } from '../../model/paths.ts'
+import type { Blobs } from '../content.ts'
+import { compare } from '../diff.ts'
+import { type Key, type Tree, treeOf } from '../tree.ts'
+import { isScratch, NESTING } from './directory.ts'
+import { changedRefs, REF_FILES, readReflog, readRefs, reflogTarget, STASH } from './refs.ts'
+import { sameIndex } from './staging.ts'
+
+/** What differs between two states of one Git directory, by meaning. New objects and a repack alone are nothing. */
+export interface GitSummary {
+  refs: { name: string; from: string | undefined; to: string | undefined }[]
+  index: boolean
+  /** Hooks, config and the like. */
+  files: Key[]
+}
+
+const BY_MEANING = [...REF_FILES, ...NESTING, 'index', 'objects', 'logs']
+
+export function summarizeGitDir(blobs: Blobs, before: Tree, after: Tree): GitSummary | undefined {
+  const [old, fresh] = [readRefs(blobs, before), readRefs(blobs, after)]
+  const refs = changedRefs(old, fresh).map((name) => ({ name, from: old.get(name), to: fresh.get(name) }))
+  const index = !sameIndex(blobs, before.at('index'), after.at('index'))
+  const files = otherFiles(before, after).filter((name) => !isScratch(name))
+  const stashes = (gitDir: Tree): string => readReflog(blobs, gitDir, STASH).map(reflogTarget).join()
+  if (old.get(STASH) === fresh.get(STASH) && stashes(before) !== stashes(after)) files.push(child('logs', STASH))
+  return refs.length > 0 || index || files.length > 0 ? { refs, index, files } : undefined
+}
+
+/** The changed files of a Git directory that are merged as files. */
+export function otherFiles(before: Tree, after: Tree): Key[] {
+  const files: Key[] = []
+  compare(before, after, ({ key, before: old, after: fresh }) => {
+    if (BY_MEANING.includes(key)) return false
+    if ([old, fresh].some((entry) => entry && entry.type !== 'dir')) files.push(key)
+    return treeOf(old) !== treeOf(fresh)
+  })
+  return files
+}

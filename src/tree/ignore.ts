@@ -1,0 +1,44 @@
+import ignore, { type Ignore } from 'ignore'
+import { type BytePath, below, child, parentOf } from '../model/paths.ts'
+import type { Blobs } from './content.ts'
+import { commonDirOf, readText } from './git/directory.ts'
+import { type Layout, PROJECT } from './layout.ts'
+import type { Tree } from './tree.ts'
+
+/** Whether Git's ignore files cover a path, given relative to the project. It may be tracked all the same. */
+export type IsIgnored = (path: BytePath, isDirectory?: boolean) => boolean
+
+/** `rulesIn` gives the text of the ignore rules that a directory holds. */
+export function ignoreRules(rulesIn: (directory: BytePath) => string): IsIgnored {
+  const matchers = new Map<BytePath, Ignore | undefined>()
+  const directories = new Map<BytePath, boolean>([['', false]])
+
+  const matcherIn = (directory: BytePath): Ignore | undefined => {
+    if (!matchers.has(directory)) {
+      const rules = rulesIn(directory)
+      matchers.set(directory, rules ? ignore({ ignorecase: false, allowRelativePaths: true }).add(rules) : undefined)
+    }
+    return matchers.get(directory)
+  }
+  const matches = (path: BytePath, suffix: string): boolean => {
+    for (let directory = parentOf(path); ; directory = parentOf(directory)) {
+      const verdict = matcherIn(directory)?.test(below(path, directory) + suffix)
+      if (verdict?.ignored || verdict?.unignored) return verdict.ignored
+      if (directory === '') return false
+    }
+  }
+  const isIgnored: IsIgnored = (path, isDirectory) => {
+    if (!isDirectory) return isIgnored(parentOf(path), true) || matches(path, '')
+    if (!directories.has(path)) directories.set(path, isIgnored(parentOf(path), true) || matches(path, '/'))
+    return directories.get(path) ?? false
+  }
+  return isIgnored
+}
+
+export function ignoredIn(blobs: Blobs, layout: Layout, root: Tree): IsIgnored {
+  const exclude = readText(blobs, root.at(child(commonDirOf(layout.gitDir), 'info/exclude')))
+  return ignoreRules((directory) => {
+    const rules = readText(blobs, root.at(child(child(PROJECT, directory), '.gitignore')))
+    return directory === '' ? `${exclude}\n${rules}` : rules
+  })
+}

@@ -1,0 +1,51 @@
+// A checkpoint is one tree with three zones. A layout says where on the machine each key lies.
+import { type BytePath, below, child, isWithin, segments } from '../model/paths.ts'
+import type { Key } from './tree.ts'
+
+export const PROJECT: Key = 'project'
+/** The repository of a linked worktree or submodule, which lies outside the project's directory. */
+export const GIT: Key = 'git'
+/** Whatever else a workspace touched, by absolute path. */
+export const OUTSIDE: Key = 'outside'
+export const SNAPSHOT_ZONES = [PROJECT, GIT]
+
+export interface Layout {
+  project: BytePath
+  /** The zones that are snapshotted, with their directories. None for `$HOME` and `/`. */
+  zones: { key: Key; path: BytePath }[]
+  /** Directories within the zones that are left out of the snapshot. */
+  skipped: BytePath[]
+  /** The Git directory that holds the project's HEAD and index. */
+  gitDir: Key
+}
+
+export function isOutside(key: Key): boolean {
+  return isWithin(key, OUTSIDE)
+}
+
+export function keyOf(layout: Layout, path: BytePath): Key {
+  const skipped = layout.skipped.some((directory) => isWithin(path, directory))
+  const zone = skipped ? undefined : layout.zones.find((candidate) => isWithin(path, candidate.path))
+  return zone ? child(zone.key, below(path, zone.path)) : child(OUTSIDE, below(path, '/'))
+}
+
+export function pathOf(layout: Layout, key: Key): BytePath {
+  const [zone = '', ...rest] = segments(key)
+  const root = zone === OUTSIDE ? '/' : layout.zones.find((candidate) => candidate.key === zone)?.path
+  return child(root ?? (zone === GIT ? child(layout.project, '.git') : layout.project), rest.join('/'))
+}
+
+/** How users see a path: relative to the project when inside it, else absolute. */
+export function shownPath(layout: Layout, path: BytePath): BytePath {
+  return isWithin(path, layout.project) ? below(path, layout.project) || '.' : path
+}
+
+export function shownKey(layout: Layout, key: Key): BytePath {
+  return key.startsWith(`${PROJECT}/`) ? below(key, PROJECT) : shownPath(layout, pathOf(layout, key))
+}
+
+/** The keys that a path covers: its own, and those of the zones and skipped directories below it. */
+export function keysUnder(layout: Layout, path: BytePath): Key[] {
+  const inner = [...layout.zones.map((zone) => zone.path), ...layout.skipped].filter((other) => isWithin(other, path))
+  return [...new Set([path, ...inner].map((each) => keyOf(layout, each)))]
+}

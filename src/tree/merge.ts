@@ -1,0 +1,115 @@
+// The one merge behind sync, apply, undo and restore.
+import { PawlError } from '../model/errors.ts'
+import { nowNs } from '../model/metadata.ts'
+import { child, nameOf } from '../model/paths.ts'
+import { isGitDir, isInGit } from './git/directory.ts'
+import { mergeGitDir } from './git/merge.ts'
+import { isOutside } from './layout.ts'
+import { isText, MAX_TEXT_BYTES } from './lines.ts'
+import { mergeText } from './merge-text.ts'
+import {
+  type Conflict,
+  changedSide,
+  each,
+  type MergeOptions,
+  type MergeReport,
+  type Merging,
+  type Three,
+} from './merge-types.ts'
+import { directory, type Entry, type FileEntry, type Key, namesIn, same, sameAccess, Tree, treeOf } from './tree.ts'
+
+type Entries = Three<Entry | undefined>
+
+export interface Merged extends MergeReport {
+  tree: Tree
+}
+
+/** Carries the change from `base` to `theirs` onto `ours`. Touches nothing but the blobs that it adds. */
+export function mergeTrees(trees: Three<Tree>, options: MergeOptions): Merged {
+  const report: MergeReport = { conflicts: [], marked: [], parked: [] }
+  const merging: Merging = { ...options, ...report, mergeEntry: (key, entries) => mergeEntry(merging, key, entries) }
+  return { tree: mergeChildren(merging, '', trees), ...report }
+}
+
+function mergeChildren(merging: Merging, at: Key, trees: Three<Tree>): Tree {
+  let merged: Map<string, Entry> | undefined
+  for (const name of namesIn(trees.base, trees.theirs)) {
+    const entries = each(trees, (tree) => tree.entries.get(name))
+    const entry = mergeEntry(merging, child(at, name), entries)
+    if (entry === entries.ours) continue
+    merged ??= new Map(trees.ours.entries)
+    if (entry) merged.set(name, entry)
+    else merged.delete(name)
+  }
+  return merged ? new Tree(merged) : trees.ours
+}
+
+function mergeEntry(merging: Merging, key: Key, entries: Entries): Entry | undefined {
+  const { base, ours, theirs } = entries
+  if (same(base, theirs) || same(ours, theirs)) return ours
+  if (ours?.type === 'dir' && theirs?.type === 'dir') return mergeDirectory(merging, key, entries)
+  if (same(base, ours)) return freshened(merging, key, ours, theirs)
+  if ([base, ours, theirs].every((entry) => !entry || entry.type === 'dir')) {
+    return mergeDirectory(merging, key, entries)
+  }
+  if (ours?.type === 'file' && theirs?.type === 'file') {
+    return mergeFile(merging, key, base?.type === 'file' ? base : undefined, ours, theirs)
+  }
+  return conflict(merging, { key }, entries)
+}
+
+function mergeDirectory(merging: Merging, key: Key, entries: Entries): Entry | undefined {
+  const { base, ours, theirs } = entries
+  if (base && base.type !== 'dir') return mergeDirectory(merging, key, { ...entries, base: undefined })
+  const trees = each(entries, treeOf)
+  if (isGitDir(key, trees.ours) || isGitDir(key, trees.theirs)) return mergeGitDir(merging, key, entries)
+  const tree = mergeChildren(merging, key, trees)
+  // Deleting a directory means the entries that it held. It stays for what the other side put there.
+  if ((!ours || !theirs) && tree.entries.size === 0) return undefined
+  const like = !ours || (base && theirs && sameAccess(base, ours) && !sameAccess(base, theirs)) ? theirs : ours
+  if (like === ours && tree === trees.ours) return ours
+  return directory(tree, like?.type === 'dir' ? like : undefined)
+}
+
+function mergeFile(merging: Merging, key: Key, base: FileEntry | undefined, ours: FileEntry, theirs: FileEntry): Entry {
+  const files = { base, ours, theirs }
+  const access = changedSide(each(files, (file) => file && `${file.mode} ${file.owner}`))
+  const content = changedSide(each(files, (file) => file?.content))
+  if (!access) return conflict(merging, { key }, files)
+  const { mode, owner } = files[access]
+  if (content === 'ours') return { ...ours, mode, owner }
+  if (content === 'theirs') return freshened(merging, key, ours, { ...theirs, mode, owner })
+
+  const mergeable = !isOutside(key) && (!isInGit(key) || nameOf(key) === 'config')
+  if (!mergeable || [base, ours, theirs].some((file) => (file?.size ?? 0) > MAX_TEXT_BYTES)) {
+    return conflict(merging, { key }, files)
+  }
+  const bytes = readAll(merging, files)
+  if (!bytes || !Object.values(bytes).every(isText)) return conflict(merging, { key }, files)
+  const text = mergeText(bytes.base, bytes.ours, bytes.theirs)
+  if (text.conflicts.length > 0) {
+    if (!merging.markers || isInGit(key)) return conflict(merging, { key, lines: text.conflicts }, files)
+    merging.marked.push(key)
+  }
+  return { type: 'file', mode, owner, mtime: nowNs(), stamp: '', ...merging.blobs.write(text.bytes) }
+}
+
+/** Undefined if a version is gone, as that of a linked file is once the host rewrites it in place. */
+function readAll({ blobs }: Merging, files: Three<FileEntry | undefined>): Three<Buffer> | undefined {
+  try {
+    return each(files, (file) => (file ? blobs.read(file) : Buffer.alloc(0)))
+  } catch (error) {
+    if (error instanceof PawlError && error.code === 'expired') return undefined
+    throw error
+  }
+}
+
+function conflict<T extends Entry | undefined>(merging: Merging, found: Conflict, entries: { ours: T; theirs: T }): T {
+  merging.conflicts.push(found)
+  return merging.prefer === 'theirs' ? freshened(merging, found.key, entries.ours, entries.theirs) : entries.ours
+}
+
+function freshened<T extends Entry | undefined>(merging: Merging, key: Key, old: Entry | undefined, entry: T): T {
+  if (!merging.freshen || entry?.type !== 'file' || old?.type !== 'file' || old.content === entry.content) return entry
+  return isInGit(key) ? entry : { ...entry, mtime: merging.freshen, stamp: '' }
+}

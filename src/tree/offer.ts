@@ -1,0 +1,107 @@
+// Which of the pending changes an apply takes.
+import { posix } from 'node:path'
+import { below, child, isWithin, nameOf, parentOf } from '../model/paths.ts'
+import type { Blobs } from './content.ts'
+import { bothDirectories, compare, type Difference } from './diff.ts'
+import { Draft } from './draft.ts'
+import { isOwnCheckout } from './git/checkouts.ts'
+import { commonDirOf, isGitDir, isInGit, NESTING, readText } from './git/directory.ts'
+import { offerGitDir } from './git/offer.ts'
+import { positionOf } from './git/refs.ts'
+import { summarizeGitDir } from './git/summary.ts'
+import { isOutside, keyOf, type Layout, PROJECT, pathOf, SNAPSHOT_ZONES } from './layout.ts'
+import { directory, type Key, sameAccess, Tree, treeOf } from './tree.ts'
+
+export interface HeldBack {
+  key: Key
+  reason: string
+}
+
+interface Offering {
+  blobs: Blobs
+  layout: Layout
+  base: Tree
+  head: Tree
+  /** What the user named; empty for the whole project. */
+  named: Key[]
+}
+
+/** The base, with the changes that may go to the host. */
+export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBack[] } {
+  const { base, head, layout, named } = offering
+  const selected = named.includes(PROJECT) || named.length === 0 ? [...named, ...SNAPSHOT_ZONES] : named
+  const wanted = (key: Key): boolean => selected.some((choice) => isWithin(key, choice))
+  const draft = new Draft(base, head)
+  const heldBack: HeldBack[] = []
+
+  const visit = (difference: Difference): boolean => {
+    const { key, before, after } = difference
+    if (!wanted(key) && !selected.some((choice) => isWithin(choice, key))) return false
+    if (after?.type === 'dir' && (isGitDir(key, after.tree) || isGitDir(key, treeOf(before)))) {
+      visitGitDir(key, treeOf(before), after.tree)
+      return false
+    }
+    if (!wanted(key)) return true
+    const reason = named.includes(key) ? undefined : reasonToHold(offering, difference)
+    if (reason) {
+      heldBack.push({ key, reason })
+    } else if (after?.type !== 'dir') {
+      draft.set(key, after)
+    } else if (!before || !bothDirectories(difference) || !sameAccess(before, after)) {
+      draft.set(key, directory(treeOf(before), after))
+    }
+    return !reason && after?.type === 'dir'
+  }
+
+  const visitGitDir = (key: Key, old: Tree, fresh: Tree): void => {
+    const holdBack = (name: Key, reason: string): number => heldBack.push({ key: child(key, name), reason })
+    const foreign = old.entries.size > 0 && !isOwnCheckout(layout, key)
+    const workTree = key === commonDirOf(layout.gitDir) || isInGit(key) ? PROJECT : parentOf(key)
+    const anchored = new Set<string>()
+    if (foreign || !wanted(workTree)) anchored.add('HEAD').add('index')
+    if (!wanted(workTree)) {
+      const checkout = key === commonDirOf(layout.gitDir) ? layout.gitDir : key
+      anchored.add(positionOf(offering.blobs, base, checkout).branch ?? 'HEAD')
+    }
+    if (!isGitDir(key, fresh)) {
+      holdBack('', 'it is no longer a repository')
+      return
+    }
+    if (old.entries.size === 0 && !wanted(workTree)) return
+    const offered = offerGitDir({
+      blobs: offering.blobs,
+      key,
+      base: old,
+      head: fresh,
+      wanted: (name) => wanted(child(key, name)),
+      named: (name) => named.some((choice) => below(choice, key) !== '' && isWithin(choice, key) && isWithin(child(key, name), choice)),
+      anchored,
+      holdBack,
+    })
+    // With nothing to carry but objects, the host's repository is left alone.
+    if (summarizeGitDir(offering.blobs, old, offered) || fresh.entries.has('worktrees')) {
+      const like = [base.at(key), head.at(key)].find((entry) => entry?.type === 'dir')
+      draft.set(key, directory(offered, like))
+    }
+    for (const name of NESTING) compare(old.subtree(name), fresh.subtree(name), visit, child(key, name))
+  }
+
+  compare(base, head, visit)
+  return { tree: draft.finish(), heldBack }
+}
+
+function reasonToHold({ blobs, layout }: Offering, { key, before, after }: Difference): string | undefined {
+  if (isOutside(key)) return undefined
+  if (key === child(PROJECT, 'pawl.yaml')) return 'it sets the rules for pawl'
+  if (key === child(PROJECT, '.git') && before) return "it replaces the project's repository"
+  if (isInGit(key)) {
+    if (after?.type === 'dir') return undefined
+    return after ? 'it can change what Git does' : 'it deletes a repository'
+  }
+  if (nameOf(key) !== '.git' || !after) return undefined
+  // A `.git` that is no repository of its own could point Git at config which was never checked.
+  const target = /^gitdir: (.+)\n?$/.exec(readText(blobs, after))?.[1]
+  const gitDir = target && keyOf(layout, posix.resolve(pathOf(layout, parentOf(key)), target))
+  const checked = gitDir && !isOutside(gitDir) && /(^git|\/\.git)(\/.*)?\/(modules\/.+|worktrees\/[^/]+)$/.test(gitDir)
+  return checked || (after.type === 'dir' && after.tree.digest === Tree.empty.digest) ? undefined : 'it points Git elsewhere'
+}

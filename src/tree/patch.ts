@@ -1,0 +1,112 @@
+// Changes as a patch in Git's format, one byte in each character.
+import { createHash } from 'node:crypto'
+import { deflateSync } from 'node:zlib'
+import type { BytePath } from '../model/paths.ts'
+import { MiB } from '../model/units.ts'
+import type { Blobs } from './content.ts'
+import { type Hunk, hunksBetween, isText, MAX_TEXT_BYTES, splitLines } from './lines.ts'
+import type { Entry } from './tree.ts'
+
+const CONTEXT = 3
+const MAX_BINARY_BYTES = 100 * MiB
+const NO_OBJECT = '0'.repeat(40)
+const BASE85 = '0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~'
+
+export interface FilePatch {
+  from: BytePath
+  to: BytePath
+  before: Entry | undefined
+  after: Entry | undefined
+}
+
+/** Without `binary`, a binary file is only named, and Git cannot apply that part. */
+export function formatPatch(blobs: Blobs, file: FilePatch, binary: boolean): string {
+  const [before, after] = [file.before, file.after].map((entry) => (entry?.type === 'dir' ? undefined : entry))
+  if (before && after && before.type !== after.type) {
+    return [{ after: undefined }, { before: undefined }].map((side) => formatPatch(blobs, { ...file, ...side }, binary)).join('')
+  }
+  const [a, b] = [quote(`a/${file.from}`), quote(`b/${file.to}`)]
+  let header = ''
+  if (before && after && gitMode(before) !== gitMode(after)) header = `old mode ${gitMode(before)}\nnew mode ${gitMode(after)}\n`
+  if (after && !before) header = `new file mode ${gitMode(after)}\n`
+  if (before && !after) header = `deleted file mode ${gitMode(before)}\n`
+  if (file.from !== file.to) header += `rename from ${quote(file.from)}\nrename to ${quote(file.to)}\n`
+  const body = formatBody(blobs, before, after, [before ? a : '/dev/null', after ? b : '/dev/null'], binary)
+  return header || body ? `diff --git ${a} ${b}\n${header}${body}` : ''
+}
+
+function formatBody(blobs: Blobs, before: Entry | undefined, after: Entry | undefined, names: string[], binary: boolean): string {
+  if (before?.type === 'file' && after?.type === 'file' && before.content === after.content) return ''
+  const size = Math.max(...[before, after].map((entry) => (entry?.type === 'file' ? entry.size : 0)))
+  const named = `Binary files ${names.join(' and ')} differ\n`
+  if (size > (binary ? MAX_BINARY_BYTES : MAX_TEXT_BYTES)) return named
+  const [old, fresh] = [bytesOf(blobs, before), bytesOf(blobs, after)]
+  if (old.equals(fresh)) return ''
+  const ids = [before ? objectId(old) : NO_OBJECT, after ? objectId(fresh) : NO_OBJECT]
+  if (size > MAX_TEXT_BYTES || !isText(old) || !isText(fresh)) {
+    return binary ? `index ${ids.join('..')}\nGIT binary patch\n${literal(fresh)}${literal(old)}` : named
+  }
+  const [from, to] = names.map((name) => (name.includes(' ') ? `${name}\t` : name))
+  const index = `index ${ids.map((id) => id.slice(0, 12)).join('..')}\n`
+  return `${index}--- ${from}\n+++ ${to}\n${formatHunks(splitLines(old), splitLines(fresh))}`
+}
+
+function formatHunks(old: string[], fresh: string[]): string {
+  const groups: Hunk[][] = []
+  for (const hunk of hunksBetween(old, fresh)) {
+    const near = hunk.start - (groups.at(-1)?.at(-1)?.end ?? Number.NEGATIVE_INFINITY) <= 2 * CONTEXT
+    if (near) groups.at(-1)?.push(hunk)
+    else groups.push([hunk])
+  }
+  const marked = (mark: string, lines: string[]): string =>
+    lines.map((line) => mark + (line.endsWith('\n') ? line : `${line}\n\\ No newline at end of file\n`)).join('')
+  const range = (start: number, length: number): string => `${length ? start + 1 : start},${length}`
+  let shift = 0
+  const formatted = groups.map((hunks) => {
+    const start = Math.max(0, (hunks[0]?.start ?? 0) - CONTEXT)
+    const newStart = start + shift
+    let [at, text] = [start, '']
+    for (const hunk of hunks) {
+      text += marked(' ', old.slice(at, hunk.start)) + marked('-', old.slice(hunk.start, hunk.end)) + marked('+', hunk.lines)
+      shift += hunk.lines.length - (hunk.end - hunk.start)
+      at = hunk.end
+    }
+    const end = Math.min(old.length, at + CONTEXT)
+    return `@@ -${range(start, end - start)} +${range(newStart, end + shift - newStart)} @@\n${text}${marked(' ', old.slice(at, end))}`
+  })
+  return formatted.join('')
+}
+
+function literal(bytes: Buffer): string {
+  const LINE_BYTES = 52
+  const packed = deflateSync(bytes)
+  const lines = [`literal ${bytes.length}`]
+  for (let at = 0; at < packed.length; at += LINE_BYTES) {
+    const padded = Buffer.alloc(LINE_BYTES)
+    const length = packed.copy(padded, 0, at, at + LINE_BYTES)
+    const codes = [length <= 26 ? 64 + length : 70 + length]
+    for (let word = 0; word < length; word += 4) {
+      const value = padded.readUInt32BE(word)
+      for (let power = 85 ** 4; power >= 1; power /= 85) codes.push(BASE85.charCodeAt(Math.floor(value / power) % 85))
+    }
+    lines.push(String.fromCharCode(...codes))
+  }
+  return `${lines.join('\n')}\n\n`
+}
+
+function bytesOf(blobs: Blobs, entry: Entry | undefined): Buffer {
+  return entry?.type === 'file' ? blobs.read(entry) : Buffer.from(entry?.type === 'link' ? entry.target : '', 'latin1')
+}
+
+function objectId(bytes: Buffer): string {
+  return createHash('sha1').update(`blob ${bytes.length}\0`).update(bytes).digest('hex')
+}
+
+export function gitMode(entry: Entry): string {
+  return entry.type === 'link' ? '120000' : entry.mode & 0o100 ? '100755' : '100644'
+}
+
+export function quote(path: BytePath): string {
+  const escaped = path.replace(/[^ !#-[\]-~]/g, (byte) => `\\${byte.charCodeAt(0).toString(8).padStart(3, '0')}`)
+  return escaped === path ? path : `"${escaped}"`
+}
