@@ -63,14 +63,16 @@ export function* survey(
   const lookAt = (at: BytePath): Sighting | null =>
     options.leave?.(at) === 'omit' ? null : (tolerate([...VANISHED, 'EINVAL'], () => look(at)) ?? null)
 
-  function* descend(at: BytePath, directory: DirSighting, within: Focus): Generator<number> {
+  function* descend(at: BytePath, directory: DirSighting, within: Focus | undefined, deep: boolean): Generator<number> {
     const hollow = options.leave?.(at) === 'hollow' || seen > (options.budget ?? Number.POSITIVE_INFINITY)
-    directory.complete = within.deep || hollow
+    directory.complete = deep || hollow
     if (hollow) return
     const list = (): BytePath[] => {
-      if (!within.deep) return [...within.children.keys()]
+      const asked = [...(within?.children.keys() ?? [])]
+      if (!deep) return asked
       options.onDirectory?.(at, beneath.inside(at))
-      return readdirSync(beneath.inside(at), 'latin1')
+      const present = readdirSync(beneath.inside(at), 'latin1')
+      return asked.length > 0 ? [...new Set([...present, ...asked])] : present
     }
     const children = tolerate(['EACCES'], () =>
       (tolerate(VANISHED, list) ?? []).map((name): DirSighting['children'][number] => [name, lookAt(child(at, name))]),
@@ -82,13 +84,13 @@ export function* survey(
       yield seen
     }
     for (const [name, inner] of directory.children) {
-      const next = within.deep ? within : within.children.get(name)
-      if (inner?.type === 'dir' && next) yield* descend(child(at, name), inner, next)
+      const next = within?.children.get(name)
+      if (inner?.type === 'dir') yield* descend(child(at, name), inner, next, deep || next?.deep === true)
     }
   }
 
   const top = lookAt(path)
-  if (top?.type === 'dir') yield* descend(path, top, focus)
+  if (top?.type === 'dir') yield* descend(path, top, focus, focus.deep)
   return top
 }
 

@@ -72,6 +72,8 @@ export interface Step {
 
 export interface StepDetail extends Step {
   effects: Effect[]
+  /** Reads beyond a million that were not recorded. */
+  effectsDropped?: number | undefined
 }
 
 export interface WorkspaceInfo {

@@ -13,6 +13,8 @@ export interface Overlay {
   work: BytePath
   /** Its lower directory is the host's own, which changes under it. */
   live: boolean
+  /** If it cannot be mounted, the host's directory is bound read-only instead. */
+  optional: boolean
 }
 
 export interface MountPlan {
@@ -63,7 +65,8 @@ export interface Touch {
 
 export interface Observation {
   touches: Touch[]
-  effects: [Tag, EffectRow[]][]
+  /** With how many reads went unrecorded, because there were too many. */
+  effects: { tag: Tag; rows: EffectRow[]; dropped: number }[]
   /** For each overlay of the plan, what its upper directory holds at the touched paths. */
   uppers: (Sighting | null)[]
   /** The steps that still have processes. */
@@ -91,7 +94,7 @@ export interface SupervisorCalls {
   launch(launch: Launch): void
   wait(parameters: { tag: Tag }): Ending
   /** The stored output so far. `collect` forgets the run. */
-  output(parameters: { tag: Tag; collect: boolean }): { bytes: Buffer; cut: number }
+  output(parameters: { tag: Tag; collect: boolean }): { bytes: Buffer; total: number; cut: number }
   /** Empty `bytes` close stdin. */
   input(parameters: { tag: Tag; bytes: Buffer }): void
   closeOutput(parameters: { tag: Tag; stream: Stream }): void
@@ -123,4 +126,4 @@ export interface SupervisorEvents {
 }
 
 /** The line that a supervisor prints once it listens, or cannot. */
-export type Startup = { ready: true } | { ready: false; stage: string; message: string; errno?: string | undefined }
+export type Startup = { ready: true } | { ready: false; message: string; errno?: string | undefined }

@@ -1,0 +1,50 @@
+// The processes of a workspace, through its own /proc.
+import { constants } from 'node:os'
+import { setTimeout } from 'node:timers/promises'
+import { commandOf, filesHeldForWriting, listPids, signalIf, statusOf, tagOf } from '../linux/processes.ts'
+import { PawlError } from '../model/errors.ts'
+import type { BytePath } from '../model/paths.ts'
+import type { ProcessRow, Tag } from '../protocol/supervisor.ts'
+
+const KILL_PATIENCE_MS = 10_000
+
+export class Census {
+  private readonly proc: BytePath
+
+  constructor(root: BytePath) {
+    this.proc = `${root}/proc`
+  }
+
+  processes(): ProcessRow[] {
+    return this.others().flatMap((pid) => {
+      const directory = `${this.proc}/${pid}`
+      const [status, tag] = [statusOf(directory), tagOf(directory)]
+      return status && !status.dead && tag !== undefined ? { pid, parent: status.parent, tag, command: commandOf(directory) } : []
+    })
+  }
+
+  heldForWriting(pid: number): BytePath[] {
+    return filesHeldForWriting(`${this.proc}/${pid}`)
+  }
+
+  /** Kills until two scans in a row find nothing, since a process can fork between the scan and the signal. */
+  async kill(tags: Tag[] | undefined): Promise<void> {
+    const deadline = Date.now() + KILL_PATIENCE_MS
+    for (let clean = 0; clean < 2; ) {
+      let found = false
+      const wanted = (directory: string): boolean => {
+        const match = statusOf(directory)?.dead === false && (!tags || tags.includes(tagOf(directory) ?? -1))
+        found ||= match
+        return match
+      }
+      for (const pid of this.others().reverse()) signalIf(`${this.proc}/${pid}`, constants.signals.SIGKILL, wanted)
+      clean = found ? 0 : clean + 1
+      if (found && Date.now() > deadline) throw new PawlError('refused', 'some processes do not die; they may be waiting for a disk')
+      if (found) await setTimeout(2)
+    }
+  }
+
+  private others(): number[] {
+    return listPids(this.proc).filter((pid) => pid !== 1)
+  }
+}

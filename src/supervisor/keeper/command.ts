@@ -1,0 +1,91 @@
+// Starts a command the way a shell would.
+import { accessSync, constants, existsSync, statSync } from 'node:fs'
+import { changeDirectory } from '../../linux/mounts.ts'
+import { type Spawn, spawn } from '../../linux/spawn.ts'
+import { errnoOf } from '../../model/errors.ts'
+import { type BytePath, child, native, readable } from '../../model/paths.ts'
+import type { Ending, Launch } from '../../protocol/supervisor.ts'
+
+export interface Command extends Pick<Launch, 'argv' | 'env' | 'cwd' | 'umask'> {
+  stdio: Spawn['fds']
+  /** On a terminal: its path, and the pipes on which suspension is reported and resumption is ordered. */
+  jobControl?: { terminal: BytePath; report: number; order: number } | undefined
+}
+
+/**
+ * The kernel ignores Ctrl-Z for a process group with no parent in its session, so on a terminal a shell stands
+ * between. Bash finds the terminal through descriptor 2, so the command's own stderr comes as 5.
+ */
+const JOB_CONTROL = `set -m
+[ -n "$BASH_VERSION" ] || exec 2>/dev/null
+(exec "$@" 2>&5 3>&- 4>&- 5>&-); status=$?
+while [ $status -gt 128 ] && kill -0 %% 2>/dev/null; do
+  echo >&3; read -r order <&4; fg >/dev/null; status=$?
+done
+exit $status`
+
+export function startCommand(command: Command): { pid: number } | Ending {
+  const { argv, env, cwd, umask, stdio, jobControl } = command
+  const name = argv[0] ?? ''
+  try {
+    changeDirectory(cwd)
+  } catch (error) {
+    const why = errnoOf(error) === 'EACCES' ? 'cannot be entered' : 'does not exist'
+    return { code: 125, problem: `the directory ${readable(cwd)} ${why} in the workspace` }
+  }
+  try {
+    const program = findProgram(name, env)
+    if (jobControl) {
+      const { terminal, report, order } = jobControl
+      const fds = [...stdio.slice(0, 2), terminal, report, order, ...stdio.slice(2)]
+      const shell = existsSync('/bin/dash') ? '/bin/dash' : '/bin/sh'
+      const carried = throughShell(env)
+      const shellArgv = ['sh', '-c', JOB_CONTROL, 'pawl-job', ...carried.prefix, ...argv]
+      return { pid: spawn({ program: shell, argv: shellArgv, env: carried.env, fds, umask }) }
+    }
+    try {
+      return { pid: spawn({ program, argv, env, fds: stdio, umask }) }
+    } catch (error) {
+      if (errnoOf(error) !== 'ENOEXEC') throw error
+      return { pid: spawn({ program: '/bin/sh', argv: ['sh', program, ...argv.slice(1)], env, fds: stdio, umask }) }
+    }
+  } catch (error) {
+    if (errnoOf(error) === 'EACCES') return { code: 126, problem: `${readable(name)}: permission denied` }
+    if (errnoOf(error) !== 'ENOENT') return { code: 126, problem: (error as Error).message }
+    const why = name.includes('/') && existsSync(native(name)) ? 'its interpreter was not found' : 'command not found'
+    return { code: 127, problem: `${readable(name)}: ${why}` }
+  } finally {
+    changeDirectory('/')
+  }
+}
+
+/** By the command's own PATH, which `posix_spawnp` would not use. */
+function findProgram(name: BytePath, env: BytePath[]): BytePath {
+  const path = env.find((variable) => variable.startsWith('PATH='))?.slice('PATH='.length) ?? '/usr/local/bin:/usr/bin:/bin'
+  const candidates = name.includes('/') ? [name] : path.split(':').map((directory) => child(directory || '.', name))
+  let code = 'ENOENT'
+  for (const candidate of name === '' ? [] : candidates) {
+    if (!existsSync(native(candidate))) continue
+    try {
+      accessSync(native(candidate), constants.X_OK)
+      if (statSync(native(candidate)).isFile()) return candidate
+      if (name.includes('/')) code = 'EACCES'
+    } catch {
+      code = 'EACCES'
+    }
+  }
+  throw Object.assign(new Error(code), { code })
+}
+
+/** A shell drops variables whose names are no identifiers. They pass under other names, and `env` puts them back. */
+function throughShell(env: BytePath[]): { env: BytePath[]; prefix: BytePath[] } {
+  const isOdd = (variable: BytePath): boolean => !/^[A-Za-z_]\w*=/.test(variable)
+  const odd = env.filter((variable) => isOdd(variable) && !variable.startsWith('-'))
+  if (odd.length === 0) return { env, prefix: [] }
+  const names = odd.map((_, at) => `PAWL_CARRIED_${at}`)
+  const restore = [...names.map((name) => `-u ${name}`), ...names.map((name) => `"\${${name}}"`)].join(' ')
+  return {
+    env: [...env.filter((variable) => !isOdd(variable)), ...odd.map((variable, at) => `${names[at]}=${variable}`)],
+    prefix: ['/usr/bin/env', '-S', restore],
+  }
+}

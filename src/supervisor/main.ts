@@ -1,0 +1,47 @@
+// The supervisor process. Its arguments are its socket and the file that holds its mount plan.
+import { once } from 'node:events'
+import { existsSync, readdirSync, readFileSync, rmSync, writeSync } from 'node:fs'
+import { createServer } from 'node:net'
+import { closeOnExec } from '../linux/spawn.ts'
+import { errnoOf } from '../model/errors.ts'
+import { socketAddress } from '../protocol/home.ts'
+import type { MountPlan, Startup } from '../protocol/supervisor.ts'
+import { Supervisor } from './supervisor.ts'
+
+const ORPHAN_CHECK_MS = 5000
+
+/** `process.exit` would wait for the tracer's thread, which never returns. The kernel takes down the rest. */
+function exit(): void {
+  process.kill(process.pid, 'SIGKILL')
+}
+
+function report(startup: Startup): void {
+  writeSync(1, `${JSON.stringify(startup)}\n`)
+}
+
+async function main(socket: string, planFile: string): Promise<void> {
+  for (const fd of readdirSync('/proc/self/fd')) closeOnExec(Number(fd))
+  const supervisor = new Supervisor()
+  await supervisor.start(JSON.parse(readFileSync(planFile, 'utf8')) as MountPlan, exit)
+  rmSync(socket, { force: true })
+  await once(createServer((stream) => supervisor.serve(stream)).listen(socketAddress(socket).address), 'listening')
+  // Nothing could find this process again.
+  setInterval(() => existsSync(socket) || exit(), ORPHAN_CHECK_MS)
+}
+
+process.on('uncaughtException', (error) => {
+  try {
+    writeSync(2, `${error.stack}\n`)
+  } finally {
+    exit()
+  }
+})
+
+const [socket = '', planFile = ''] = process.argv.slice(2)
+main(socket, planFile).then(
+  () => report({ ready: true }),
+  (error: Error) => {
+    report({ ready: false, message: error.message, errno: errnoOf(error) })
+    exit()
+  },
+)

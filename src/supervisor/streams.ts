@@ -1,0 +1,83 @@
+// The supervisor's ends of a command's pipes and terminal.
+import { readSync, writeSync } from 'node:fs'
+import { Socket } from 'node:net'
+import { setTimeout } from 'node:timers/promises'
+import { ReadStream } from 'node:tty'
+import { tolerate } from '../model/errors.ts'
+import { KiB, MiB } from '../model/units.ts'
+import { relay } from '../protocol/relay.ts'
+
+/** The most that a pipe can hold. */
+const PIPE_BYTES = 1 * MiB
+const RETRY_MS = 5
+
+/** Output of a command. */
+export class Source {
+  private readonly fd: number
+  private readonly stream: Socket
+  private send: ((bytes: Buffer) => Promise<unknown>) | undefined
+
+  constructor(fd: number, kind: 'pipe' | 'terminal', send: (bytes: Buffer) => Promise<unknown>) {
+    this.fd = fd
+    this.send = send
+    this.stream = kind === 'pipe' ? new Socket({ fd, readable: true, writable: false }) : new ReadStream(fd)
+    // A terminal reads EIO once its last user has gone.
+    this.stream.on('error', () => this.stream.destroy())
+    relay(this.stream, async (bytes) => this.send?.(bytes))
+  }
+
+  get isOpen(): boolean {
+    return !this.stream.destroyed
+  }
+
+  /** Sends what the command wrote before it exited. What its children write later is read and dropped. */
+  finish(): void {
+    while (this.isOpen && this.stream.read() !== null);
+    for (let total = 0; this.isOpen && total < PIPE_BYTES; ) {
+      const bytes = Buffer.allocUnsafe(64 * KiB)
+      const length = tolerate(['EAGAIN', 'EIO'], () => readSync(this.fd, bytes))
+      if (!length) break
+      void this.send?.(Buffer.from(bytes.subarray(0, length)))
+      total += length
+    }
+    this.send = undefined
+    this.stream.resume()
+  }
+
+  /** The command's next write fails, as it would if its own reader had gone. */
+  close(): void {
+    this.stream.destroy()
+  }
+}
+
+/** Input to a command. `write` settles once the bytes are taken, or never will be. */
+export interface Sink {
+  write(bytes: Buffer): Promise<void>
+  end(): void
+}
+
+export function pipeSink(fd: number): Sink {
+  const stream = new Socket({ fd, readable: false, writable: true })
+  stream.on('error', () => stream.destroy())
+  return {
+    write: (bytes) => new Promise((resolve) => stream.write(bytes, () => resolve())),
+    end: () => stream.destroySoon(),
+  }
+}
+
+/** Node would block on a terminal's master, so this polls instead. */
+export function terminalSink(master: number, isOpen: () => boolean): Sink {
+  let queue = Promise.resolve()
+  const write = (bytes: Buffer): Promise<void> => {
+    queue = queue.then(async () => {
+      for (let at = 0; at < bytes.length && isOpen(); ) {
+        const written = tolerate(['EAGAIN', 'EIO'], () => writeSync(master, bytes, at))
+        if (written) at += written
+        else await setTimeout(RETRY_MS)
+      }
+    })
+    return queue
+  }
+  const END_OF_FILE = Buffer.of(4)
+  return { write, end: () => void write(END_OF_FILE) }
+}

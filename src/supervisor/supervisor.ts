@@ -1,0 +1,154 @@
+import type { Duplex } from 'node:stream'
+import { Beneath } from '../linux/beneath.ts'
+import { Editor } from '../linux/editor.ts'
+import { tagChildren } from '../linux/processes.ts'
+import { makeDoorbell, ring } from '../linux/seccomp-listener.ts'
+import { PawlError } from '../model/errors.ts'
+import { Mutex } from '../model/locks.ts'
+import { type BytePath, below } from '../model/paths.ts'
+import { Channel, type Handlers } from '../protocol/channel.ts'
+import {
+  type Launch,
+  type MountPlan,
+  type Observation,
+  SUPERVISOR_PROTOCOL,
+  type SupervisorCalls,
+  type SupervisorEvents,
+  type Tag,
+  type Touch,
+} from '../protocol/supervisor.ts'
+import { Census } from './census.ts'
+import type { KeeperCalls } from './keeper/keeper.ts'
+import { Run } from './run.ts'
+import { Thread } from './thread.ts'
+import type { Trace } from './tracer/recorder.ts'
+import type { TracerCalls } from './tracer/tracer.ts'
+import { Uppers } from './uppers.ts'
+
+/** Holds one workspace's mounts and processes, and serves one daemon at a time. */
+export class Supervisor {
+  private readonly keeper = new Thread<KeeperCalls>('keeper')
+  private readonly tracer = new Thread<TracerCalls>('tracer')
+  private readonly runs = new Map<Tag, Run>()
+  private readonly launching = new Mutex()
+  private root: BytePath = ''
+  private channel: Channel<SupervisorEvents, SupervisorCalls> | undefined
+  private handlers: Handlers<SupervisorCalls> | undefined
+  /** A traced call may not have finished when its path is looked at, so each is looked at once more. */
+  private unsettled: Trace[] = []
+
+  async start(plan: MountPlan, exit: () => void): Promise<void> {
+    const { init, listener } = await this.keeper.call('build', plan)
+    const doorbell = makeDoorbell()
+    this.root = `/proc/${init}/root`
+    await this.tracer.call('attach', { plan, root: this.root, listener, doorbell })
+    this.tracer.wake = () => ring(doorbell)
+    this.handlers = this.makeHandlers(new Census(this.root), new Uppers(plan.overlays), exit)
+    process.on('SIGCHLD', () => {
+      for (const run of this.runs.values()) run.poll()
+    })
+  }
+
+  serve(stream: Duplex): void {
+    if (!this.handlers) return
+    this.channel?.close()
+    this.channel = new Channel(stream, 'the daemon', this.handlers)
+    void this.channel.closed.then(() => {
+      for (const run of this.runs.values()) run.abandon()
+      return this.tracer.call('release', {})
+    })
+  }
+
+  private makeHandlers(census: Census, uppers: Uppers, exit: () => void): Handlers<SupervisorCalls> {
+    const view = new Beneath(this.root)
+    const editor = new Editor(view, { live: true })
+    return {
+      hello: () => ({ version: SUPERVISOR_PROTOCOL, runs: [...this.runs.keys()] }),
+      launch: (launch) => this.launch(launch),
+      wait: ({ tag }) => this.runOf(tag).ended,
+      output: ({ tag, collect }) => {
+        const stored = this.runOf(tag).transcript.read()
+        if (collect) this.runs.delete(tag)
+        return stored
+      },
+      input: ({ tag, bytes }) => this.runs.get(tag)?.input(bytes),
+      closeOutput: ({ tag, stream }) => this.runs.get(tag)?.closeOutput(stream),
+      resize: ({ tag, ...size }) => this.runs.get(tag)?.resize(size),
+      signal: ({ tag, signal }) => this.runs.get(tag)?.signal(signal),
+      kill: async ({ tags }) => {
+        await this.tracer.call('doom', { tags: tags ?? [...new Set(census.processes().map(({ tag }) => tag))] })
+        await census.kill(tags)
+      },
+      processes: () => census.processes(),
+      observe: (how) => this.observe(census, uppers, how),
+      release: () => this.tracer.call('release', {}),
+      read: ({ ranges, align }) => uppers.read(ranges, align),
+      edit: ({ edits, bytes }) => {
+        let at = 0
+        try {
+          for (const edit of edits) {
+            const data = edit.op === 'write' ? bytes.subarray(at, at + edit.length) : undefined
+            at += data?.length ?? 0
+            editor.apply({ ...edit, path: below(edit.path, '/') }, data)
+          }
+        } finally {
+          view.forget()
+        }
+      },
+      synced: (sync) => this.tracer.call('synced', sync),
+      exit,
+    }
+  }
+
+  private runOf(tag: Tag): Run {
+    const run = this.runs.get(tag)
+    if (!run) throw new PawlError('not-found', `step ${tag} is not running`)
+    return run
+  }
+
+  private launch({ tag, streams, ...command }: Launch): Promise<void> {
+    const run = new Run(this.root, streams, {
+      output: async (stream, bytes) => this.channel?.tell('output', { tag, stream, bytes }),
+      suspended: () => void this.channel?.tell('suspended', { tag }),
+    })
+    this.runs.set(tag, run)
+    // The tag is a limit of this whole process, so one command starts at a time.
+    return this.launching.run(async () => {
+      if (streams.terminal) await this.tracer.call('wrap', { tag })
+      tagChildren(tag)
+      run.started(await this.keeper.call('start', { ...command, ...run.wiring }))
+    })
+  }
+
+  private async observe(census: Census, uppers: Uppers, { full, hold }: { full: boolean; hold: boolean }): Promise<Observation> {
+    // Processes first: if there are none now, the tracer has seen the last call of each.
+    const processes = census.processes()
+    const alive = [...new Set(processes.map(({ tag }) => tag))]
+    const since = Date.now()
+    const held = processes.flatMap(({ pid, tag }) =>
+      census.heldForWriting(pid).map((path): Trace => ({ path, tags: [tag], deep: false, since })),
+    )
+    const { traces, effects } = await this.tracer.call('take', { alive, hold })
+    const fresh = [...held, ...traces]
+    const touches = uppers.withAliases(combine([...this.unsettled, ...fresh]))
+    this.unsettled = fresh.flatMap(({ path, deep, since, tags, suspect }) => {
+      const writer = [...tags, suspect].find((tag) => tag !== undefined && alive.includes(tag))
+      return writer === undefined ? [] : { path, deep, since, tags: [], suspect: writer }
+    })
+    return { touches, effects, uppers: uppers.survey(touches, full), alive }
+  }
+}
+
+/** One touch for each path. A mere suspect counts only where no writer is known. */
+function combine(traces: Trace[]): Touch[] {
+  const byPath = new Map<BytePath, Trace>()
+  for (const trace of traces) {
+    const earlier = byPath.get(trace.path)
+    const tags = [...(earlier?.tags.filter((tag) => !trace.tags.includes(tag)) ?? []), ...trace.tags]
+    const since = Math.min(trace.since, earlier?.since ?? trace.since)
+    byPath.set(trace.path, { ...earlier, ...trace, tags, since, deep: trace.deep || earlier?.deep === true })
+  }
+  return [...byPath.values()].map(({ suspect, ...touch }) =>
+    touch.tags.length === 0 && suspect !== undefined ? { ...touch, tags: [suspect] } : touch,
+  )
+}

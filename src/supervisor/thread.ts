@@ -1,0 +1,45 @@
+// Calls from the supervisor's main thread to the others, answered in order.
+import { parentPort, Worker } from 'node:worker_threads'
+import { errnoOf } from '../model/errors.ts'
+import { type Program, programPath } from '../model/programs.ts'
+import type { Methods } from '../protocol/channel.ts'
+
+interface Request {
+  method: string
+  value: unknown
+}
+
+type Reply = { value: unknown } | { failure: { message: string; code: string | undefined } }
+
+export class Thread<Calls extends Methods<Calls>> {
+  /** Runs after each request is posted, for a thread that is not waiting on its port. */
+  wake: (() => void) | undefined
+  private readonly worker: Worker
+  private readonly waiting: ((reply: Reply) => void)[] = []
+
+  constructor(program: Program) {
+    this.worker = new Worker(programPath(program))
+    this.worker.on('message', (reply: Reply) => this.waiting.shift()?.(reply))
+    this.worker.on('error', (error) => {
+      throw error
+    })
+  }
+
+  async call<M extends keyof Calls & string>(method: M, value: Parameters<Calls[M]>[0]): Promise<ReturnType<Calls[M]>> {
+    this.worker.postMessage({ method, value } satisfies Request)
+    this.wake?.()
+    const reply = await new Promise<Reply>((resolve) => this.waiting.push(resolve))
+    if ('value' in reply) return reply.value as ReturnType<Calls[M]>
+    throw Object.assign(new Error(reply.failure.message), { code: reply.failure.code })
+  }
+}
+
+export function answer<Calls extends Methods<Calls>>(calls: Calls, { method, value }: Request): void {
+  let reply: Reply
+  try {
+    reply = { value: calls[method as keyof Calls](value as never) }
+  } catch (error) {
+    reply = { failure: { message: (error as Error).message, code: errnoOf(error) } }
+  }
+  parentPort?.postMessage(reply)
+}

@@ -1,0 +1,65 @@
+import { posix } from 'node:path'
+import { readLink, statusOf, tagOf } from '../../linux/processes.ts'
+import type { Operand } from '../../linux/traced-calls.ts'
+import { type BytePath, child } from '../../model/paths.ts'
+import type { Tag } from '../../protocol/supervisor.ts'
+
+export interface Caller {
+  /** Its directory in the supervisor's /proc. */
+  proc: string
+  /** As the supervisor sees it. */
+  process: number
+  /** As the workspace sees it. */
+  pid: number
+  tag: Tag
+  exe: BytePath
+  /** The supervisor started it itself. */
+  launched: boolean
+}
+
+/** Short enough that no thread id comes round again. */
+const REMEMBER_MS = 1000
+const OWN_LINK = /^\/(?:proc\/(?:self|thread-self)\/(fd\/\d+|cwd|root)|dev\/(fd\/\d+))(\/.*)?$/
+
+/** Who is behind each thread that makes a traced call. */
+export class Callers {
+  private readonly known = new Map<number, Caller | undefined>()
+  private since = 0
+
+  /** Undefined for the supervisor's own threads, and for one that has died. */
+  of(thread: number): Caller | undefined {
+    if (performance.now() - this.since > REMEMBER_MS) {
+      this.known.clear()
+      this.since = performance.now()
+    }
+    if (!this.known.has(thread)) this.known.set(thread, identify(`/proc/${thread}`))
+    return this.known.get(thread)
+  }
+
+  /** Call when a thread is about to become another program. */
+  forget(thread: number): void {
+    this.known.delete(thread)
+  }
+}
+
+function identify(proc: string): Caller | undefined {
+  const status = statusOf(proc)
+  const [outer, pid] = status?.ids ?? []
+  const tag = outer === process.pid ? undefined : tagOf(proc)
+  if (tag === undefined || outer === undefined || pid === undefined) return undefined
+  return { proc, process: outer, pid, tag, exe: readLink(`${proc}/exe`) ?? '', launched: status?.parent === process.pid }
+}
+
+/** The absolute path that an operand names, with its symlinks unresolved. Empty if it is no file; undefined if unknown. */
+export function absolutePath({ proc }: Caller, { start, path }: Operand): BytePath | undefined {
+  if (path === undefined) return undefined
+  if (!path.startsWith('/')) return from(`${proc}/${start === undefined ? 'cwd' : `fd/${start}`}`, path)
+  const own = OWN_LINK.exec(path)
+  return own ? from(`${proc}/${own[1] ?? own[2]}`, posix.normalize(own[3] ?? '/').slice(1)) : path
+}
+
+function from(link: string, relative: BytePath): BytePath | undefined {
+  const start = readLink(link)
+  if (start === undefined) return undefined
+  return start.startsWith('/') && !start.endsWith(' (deleted)') ? child(start, relative) : ''
+}

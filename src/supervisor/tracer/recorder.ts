@@ -1,0 +1,89 @@
+import type { BytePath } from '../../model/paths.ts'
+import type { EffectOp, Outcome } from '../../protocol/api.ts'
+import type { EffectRow, Observation, Tag, Touch } from '../../protocol/supervisor.ts'
+import type { Caller } from './callers.ts'
+
+/** Bounds the memory of a step that reads the whole disk. Writes are always recorded. */
+const MAX_EFFECTS = 1_000_000
+const PSEUDO = /^\/(proc|sys|dev)(\/|$)/
+
+/** A touch, with a step to blame if no other is known to have written the path. */
+export interface Trace extends Touch {
+  suspect?: Tag | undefined
+}
+
+interface StepRecord {
+  rows: Map<string, EffectRow>
+  dropped: number
+  read: Set<BytePath>
+  /** Paths that it read before a sync changed them, with the step of that sync. */
+  stale: Map<BytePath, number>
+  /** Its paths cannot be relied on, so it may have written anywhere. */
+  opaque: boolean
+}
+
+/** What each step did since it was last asked. */
+export class Recorder {
+  private readonly steps = new Map<Tag, StepRecord>()
+  private traces = new Map<BytePath, Trace>()
+
+  effect(caller: Caller, op: EffectOp, path: BytePath, outcome: Outcome, to?: BytePath): void {
+    if (PSEUDO.test(path)) return
+    const step = this.stepOf(caller.tag)
+    if (step.rows.size >= MAX_EFFECTS && (op === 'read' || op === 'list')) {
+      step.dropped++
+      return
+    }
+    if (op === 'read') {
+      step.read.add(path)
+      step.stale.delete(path)
+    }
+    const { pid, exe } = caller
+    const row: EffectRow = to === undefined ? [op, path, pid, exe, outcome] : [op, path, pid, exe, outcome, to]
+    step.rows.set(row.join('\0'), row)
+  }
+
+  /** A write that looks bound to fail is still checked afterwards, because the inference may be wrong. */
+  touch(tag: Tag, path: BytePath, { deep = false, likely = true } = {}): void {
+    if (PSEUDO.test(path)) return
+    const trace = this.traces.get(path) ?? { path, tags: [], deep, since: Date.now() }
+    this.traces.set(path, trace)
+    trace.deep ||= deep
+    trace.suspect = tag
+    if (!likely) return
+    if (trace.tags.at(-1) !== tag) trace.tags = [...trace.tags.filter((other) => other !== tag), tag]
+    const { stale } = this.stepOf(tag)
+    trace.staleSince ??= stale.get(path)
+    stale.delete(path)
+  }
+
+  loseTrack(tag: Tag): void {
+    this.stepOf(tag).opaque = true
+  }
+
+  synced(step: number, paths: BytePath[]): void {
+    for (const { read, stale } of this.steps.values()) {
+      for (const path of paths) if (read.has(path) && !stale.has(path)) stale.set(path, step)
+    }
+  }
+
+  take(alive: Tag[]): { traces: Trace[]; effects: Observation['effects'] } {
+    const effects: Observation['effects'] = []
+    for (const [tag, step] of this.steps) {
+      if (step.opaque) this.touch(tag, '/', { deep: true, likely: false })
+      if (step.rows.size > 0) effects.push({ tag, rows: [...step.rows.values()], dropped: step.dropped })
+      step.rows = new Map()
+      step.dropped = 0
+      if (!alive.includes(tag)) this.steps.delete(tag)
+    }
+    const traces = [...this.traces.values()]
+    this.traces = new Map()
+    return { traces, effects }
+  }
+
+  private stepOf(tag: Tag): StepRecord {
+    const step = this.steps.get(tag) ?? { rows: new Map(), dropped: 0, read: new Set(), stale: new Map(), opaque: false }
+    this.steps.set(tag, step)
+    return step
+  }
+}

@@ -1,0 +1,89 @@
+// The thread that answers the seccomp listener. It never returns to its event loop; a doorbell brings it requests.
+import { writeSync } from 'node:fs'
+import { constants } from 'node:os'
+import { type MessagePort, parentPort, receiveMessageOnPort } from 'node:worker_threads'
+import { signalIf } from '../../linux/processes.ts'
+import { Listener } from '../../linux/seccomp-listener.ts'
+import { decode } from '../../linux/traced-calls.ts'
+import type { BytePath } from '../../model/paths.ts'
+import type { MountPlan, Tag } from '../../protocol/supervisor.ts'
+import { answer } from '../thread.ts'
+import { Callers } from './callers.ts'
+import { Interpreter } from './interpreter.ts'
+import { Recorder } from './recorder.ts'
+
+const callers = new Callers()
+const recorder = new Recorder()
+const doomed = new Set<Tag>()
+/** Steps whose first process is pawl's own job-control shell. */
+const wrapped = new Set<Tag>()
+let holding = false
+let attached: { listener: Listener; interpreter: Interpreter } | undefined
+
+const calls = {
+  attach(given: { plan: MountPlan; root: BytePath; listener: number; doorbell: number }): void {
+    const interpreter = new Interpreter(given.plan, given.root, recorder)
+    attached = { listener: new Listener(given.listener, given.doorbell), interpreter }
+  },
+
+  take({ alive, hold }: { alive: Tag[]; hold: boolean }): ReturnType<Recorder['take']> {
+    holding ||= hold
+    for (const tag of wrapped) if (!alive.includes(tag)) wrapped.delete(tag)
+    return recorder.take(alive)
+  },
+
+  release(_: object): void {
+    holding = false
+  },
+
+  wrap({ tag }: { tag: Tag }): void {
+    wrapped.add(tag)
+  },
+
+  /** A process that outruns the scan of /proc dies at its next traced call. */
+  doom({ tags }: { tags: Tag[] }): void {
+    for (const tag of tags) doomed.add(tag)
+  },
+
+  synced({ step, paths }: { step: number; paths: BytePath[] }): void {
+    recorder.synced(step, paths)
+  },
+}
+
+export type TracerCalls = typeof calls
+
+function handle(listener: Listener, interpreter: Interpreter): number | undefined {
+  const caller = callers.of(listener.thread)
+  if (!caller) return undefined
+  if (doomed.has(caller.tag)) {
+    signalIf(`/proc/${caller.process}`, constants.signals.SIGKILL, () => true)
+    return constants.errno.EPERM
+  }
+  try {
+    const intent = decode(listener)
+    if (intent.action === 'exec') callers.forget(listener.thread)
+    return caller.launched && wrapped.has(caller.tag) ? undefined : interpreter.interpret(caller, intent)
+  } catch (error) {
+    // Mounts do the enforcing, so the call may go ahead. A full scan will find what it changed.
+    recorder.loseTrack(caller.tag)
+    writeSync(2, `${(error as Error).stack}\n`)
+    return undefined
+  }
+}
+
+function serve(port: MessagePort, { listener, interpreter }: NonNullable<typeof attached>): never {
+  for (;;) {
+    if (listener.wait(holding) === 'doorbell') {
+      for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port)) answer(calls, next.message)
+      continue
+    }
+    const errno = handle(listener, interpreter)
+    if (errno === undefined) listener.proceed()
+    else listener.finish(errno)
+  }
+}
+
+parentPort?.once('message', (request) => {
+  answer(calls, request)
+  if (parentPort && attached) serve(parentPort, attached)
+})

@@ -1,0 +1,75 @@
+// The upper directories of a workspace's overlays, which hold all that it wrote. They are only ever read.
+import { closeSync, fstatSync } from 'node:fs'
+import { Beneath } from '../linux/beneath.ts'
+import { openFile, readFully } from '../linux/editor.ts'
+import { nextData } from '../linux/files.ts'
+import { surveyNow } from '../linux/survey.ts'
+import { tolerate, VANISHED } from '../model/errors.ts'
+import { type BytePath, below, child, innermost, isWithin } from '../model/paths.ts'
+import { Focus, type Sighting } from '../model/sighting.ts'
+import type { FileRange, Overlay, SupervisorCalls, Touch } from '../protocol/supervisor.ts'
+
+export class Uppers {
+  private readonly uppers: { target: BytePath; beneath: Beneath }[]
+  /** The names of each file that has several. Writing one of them changes them all. */
+  private readonly names = new Map<BytePath, Set<BytePath>>()
+  private readonly byInode = new Map<bigint, Set<BytePath>>()
+
+  constructor(overlays: Overlay[]) {
+    this.uppers = overlays.map(({ target, upper }) => ({ target, beneath: new Beneath(upper) }))
+  }
+
+  /** The touches, and the same again for the other names of each file. */
+  withAliases(touches: Touch[]): Touch[] {
+    const touched = new Set(touches.map((touch) => touch.path))
+    const aliases = touches.flatMap((touch) =>
+      [...(this.names.get(touch.path) ?? [])].filter((path) => !touched.has(path) && touched.add(path)).map((path) => ({ ...touch, path })),
+    )
+    return [...touches, ...aliases]
+  }
+
+  survey(touches: Touch[], full: boolean): (Sighting | null)[] {
+    const foci = this.uppers.map((upper) => ({ ...upper, focus: full ? Focus.everything() : new Focus(), asked: full }))
+    for (const { path, deep } of touches) {
+      const home = innermost(foci, (each) => each.target, path)
+      const covered = deep && path === '/' ? foci : home ? [home] : []
+      for (const each of covered) {
+        each.focus.add(isWithin(path, each.target) ? below(path, each.target) : '', deep)
+        each.asked = true
+      }
+    }
+    return foci.map(({ target, beneath, focus, asked }) => {
+      beneath.forget()
+      const onHardLink = (path: BytePath, inode: bigint): void => this.noteLink(child(target, path), inode)
+      return asked ? surveyNow(beneath, '', focus, { upper: true, onHardLink }) : null
+    })
+  }
+
+  read(ranges: FileRange[], align: number): ReturnType<SupervisorCalls['read']> {
+    const buffer = Buffer.allocUnsafe(ranges.reduce((sum, range) => sum + range.length, 0))
+    let used = 0
+    for (const { beneath } of this.uppers) beneath.forget()
+    const parts = ranges.map(({ overlay, path, offset, length }) => {
+      const beneath = this.uppers[overlay]?.beneath
+      const fd = beneath && tolerate(VANISHED, () => openFile(beneath.at(path)))
+      if (fd === undefined) return null
+      try {
+        const hole = length < align ? 0 : Math.min(nextData(fd, offset), fstatSync(fd).size) - offset
+        const skipped = Math.max(0, hole - (hole % align))
+        const got = readFully(fd, buffer.subarray(used, used + length), offset + skipped).length
+        used += got
+        return { skipped, length: got }
+      } finally {
+        closeSync(fd)
+      }
+    })
+    return { parts, bytes: buffer.subarray(0, used) }
+  }
+
+  private noteLink(path: BytePath, inode: bigint): void {
+    const group = this.byInode.get(inode) ?? new Set()
+    this.names.get(path)?.delete(path)
+    this.byInode.set(inode, group.add(path))
+    this.names.set(path, group)
+  }
+}
