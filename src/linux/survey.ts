@@ -12,6 +12,7 @@ export interface SurveyOptions {
   leave?(path: BytePath): 'omit' | 'hollow' | undefined
   /** Called before a directory is listed, with a path that leads to it. */
   onDirectory?(path: BytePath, handle: BytePath): void
+  onUnreadable?(directory: BytePath): void
   onHardLink?(path: BytePath, inode: bigint): void
   /** After this many entries, directories are reported as empty. */
   budget?: number
@@ -77,7 +78,10 @@ export function* survey(
     const children = tolerate(['EACCES'], () =>
       (tolerate(VANISHED, list) ?? []).map((name): DirSighting['children'][number] => [name, lookAt(child(at, name))]),
     )
-    if (!children) Object.assign(directory, { unreadable: true, complete: true })
+    if (!children) {
+      Object.assign(directory, { unreadable: true, complete: true })
+      options.onUnreadable?.(at)
+    }
     directory.children = children ?? []
     if (seen - reported >= REPORT_EVERY) {
       reported = seen

@@ -1,8 +1,11 @@
 // The JSON that the daemon serves. Paths are relative to the project when inside it, else absolute.
+import type { ErrorJson } from '../model/errors.ts'
 
 export const API_VERSION = 1
 /** The protocol to which a request to run a command upgrades. */
 export const RUN_PROTOCOL = 'pawl-run/1'
+/** In place of a step: the latest. No checkpoint can have this name. */
+export const LATEST = '@'
 
 export interface Change {
   path: string
@@ -137,6 +140,20 @@ export interface Committed extends Moved {
   mixed: string[]
 }
 
+export interface Named {
+  name: string
+  step: number
+  /** The step that had the name until now. */
+  previous?: number | undefined
+}
+
+/** Both versions of a changed file, in base64. */
+export interface FilePair {
+  path: string
+  before?: string | undefined
+  after?: string | undefined
+}
+
 export interface ProcessInfo {
   pid: number
   parent: number
@@ -153,6 +170,7 @@ export interface Checked {
   objects: number
   events: number
   problems: string[]
+  notices: Notice[]
 }
 
 export interface Finding {
@@ -174,6 +192,9 @@ export interface DaemonInfo {
   api: number
   version: string
 }
+
+/** The line that a starting daemon prints. `taken`: another has this home. */
+export type DaemonStartup = { state: 'ready' | 'taken' } | { state: 'failed'; error: ErrorJson }
 
 export type Stream = 'stdout' | 'stderr'
 

@@ -88,13 +88,15 @@ export interface ProcessRow {
 }
 
 export interface SupervisorCalls {
-  /** Gives the runs that have not been collected. */
-  hello(parameters: { version: number }): { version: number; runs: Tag[] }
+  /** Gives the runs that have not been forgotten. */
+  hello(parameters: { version: number }): { version: number; runs: { tag: Tag; ending?: Ending | undefined }[] }
   /** Starts a command. Whether it could be found is part of its ending. */
   launch(launch: Launch): void
   wait(parameters: { tag: Tag }): Ending
-  /** The stored output so far. `collect` forgets the run. */
-  output(parameters: { tag: Tag; collect: boolean }): { bytes: Buffer; total: number; cut: number }
+  /** Its step is stored. */
+  forget(parameters: { tag: Tag }): void
+  /** The output so far, as it is to be stored. */
+  output(parameters: { tag: Tag }): { bytes: Buffer; total: number; cut: number }
   /** Empty `bytes` close stdin. */
   input(parameters: { tag: Tag; bytes: Buffer }): void
   closeOutput(parameters: { tag: Tag; stream: Stream }): void

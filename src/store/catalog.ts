@@ -17,7 +17,7 @@ const SCHEMA = `
   );
   CREATE TABLE projects (
     id INTEGER PRIMARY KEY AUTOINCREMENT, root TEXT NOT NULL UNIQUE, identity TEXT NOT NULL,
-    layer INTEGER, host TEXT
+    layout TEXT NOT NULL, layer INTEGER, host TEXT
   );
   CREATE TABLE workspaces (
     id INTEGER PRIMARY KEY AUTOINCREMENT, project INTEGER NOT NULL, name TEXT NOT NULL, created_at TEXT NOT NULL,

@@ -1,5 +1,5 @@
 // Objects by hash: in append-only pack files, or for a small commit in the catalog, which saves an fsync.
-import { closeSync, fdatasyncSync, openSync, readdirSync, rmSync, statSync } from 'node:fs'
+import { closeSync, fdatasyncSync, openSync, readdirSync, rmSync, statSync, truncateSync } from 'node:fs'
 import { join } from 'node:path'
 import { flush } from '../linux/directories.ts'
 import { readFully, writeFully } from '../linux/editor.ts'
@@ -87,16 +87,20 @@ export class Packs {
     this.bufferedBytes = 0
   }
 
-  /** Deletes the packs that hold nothing, then rewrites those that are partly dead. Nothing else may be writing. */
+  /** Cuts off what is dead at the end of each pack, which needs no free space, then rewrites those that are partly dead. Nothing else may be writing. */
   compact(worthIt: (deadShare: number) => boolean): void {
     this.seal()
-    const rows = this.catalog.all<{ pack: number; live: number }>('SELECT pack, sum(length) AS live FROM objects GROUP BY pack')
-    const live = new Map(rows.map((row) => [row.pack, row.live]))
+    const used = this.catalog.all<{ pack: number; live: number; end: number }>(
+      'SELECT pack, sum(length) AS live, max(offset + length) AS end FROM objects GROUP BY pack',
+    )
     const packs = this.numbers()
-    for (const pack of packs) if (!live.has(pack)) rmSync(this.fileOf(pack))
-    for (const pack of packs.filter((each) => live.has(each))) {
-      const size = statSync(this.fileOf(pack)).size - HEADER.length
-      if (!worthIt(1 - (live.get(pack) ?? 0) / size)) continue
+    for (const pack of packs) {
+      const end = used.find((row) => row.pack === pack)?.end
+      if (end === undefined) rmSync(this.fileOf(pack))
+      else if (end < statSync(this.fileOf(pack)).size) truncateSync(this.fileOf(pack), end)
+    }
+    for (const { pack, live, end } of used) {
+      if (!packs.includes(pack) || !worthIt(1 - live / (end - HEADER.length))) continue
       for (const { id, ...place } of this.catalog.all<Place & { id: string }>(
         'SELECT id, pack, offset, length FROM objects WHERE pack = ? ORDER BY offset',
         pack,

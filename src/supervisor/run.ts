@@ -21,6 +21,7 @@ export interface Audience {
 export class Run {
   readonly transcript = new Transcript()
   readonly ended: Promise<Ending>
+  ending: Ending | undefined
   /** What the command is to be given. */
   readonly wiring: Pick<Command, 'stdio' | 'jobControl'>
   private readonly audience: Audience
@@ -104,6 +105,7 @@ export class Run {
     this.terminal = undefined
     this.stdin?.end()
     this.stdin = undefined
+    this.ending = ending
     this.end(ending)
   }
 

@@ -63,14 +63,11 @@ export class Supervisor {
     const view = new Beneath(this.root)
     const editor = new Editor(view, { live: true })
     return {
-      hello: () => ({ version: SUPERVISOR_PROTOCOL, runs: [...this.runs.keys()] }),
+      hello: () => ({ version: SUPERVISOR_PROTOCOL, runs: [...this.runs].map(([tag, { ending }]) => ({ tag, ending })) }),
       launch: (launch) => this.launch(launch),
       wait: ({ tag }) => this.runOf(tag).ended,
-      output: ({ tag, collect }) => {
-        const stored = this.runOf(tag).transcript.read()
-        if (collect) this.runs.delete(tag)
-        return stored
-      },
+      forget: ({ tag }) => void this.runs.delete(tag),
+      output: ({ tag }) => this.runOf(tag).transcript.read(),
       input: ({ tag, bytes }) => this.runs.get(tag)?.input(bytes),
       closeOutput: ({ tag, stream }) => this.runs.get(tag)?.closeOutput(stream),
       resize: ({ tag, ...size }) => this.runs.get(tag)?.resize(size),

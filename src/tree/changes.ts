@@ -1,7 +1,7 @@
 import { byteOrder } from '../model/paths.ts'
-import { compare } from './diff.ts'
+import { compare, differsItself } from './diff.ts'
 import { isInGit } from './git/directory.ts'
-import { type Entry, type Key, sameAccess, type Tree } from './tree.ts'
+import { type Entry, type Key, type Tree } from './tree.ts'
 
 /** A file, symlink or empty directory that changed. */
 export interface TreeChange {
@@ -56,12 +56,13 @@ export function keysOf(change: TreeChange): Key[] {
   return change.from ? [change.from, change.key] : [change.key]
 }
 
-/** Directories are no changes to list, but a new mode on one is still a change. */
-export function changesDirectoryModes(before: Tree, after: Tree): boolean {
+/** Whether any file, symlink or directory differs outside Git directories, among the keys that `counts`. */
+export function anyChange(before: Tree, after: Tree, counts: (key: Key, isDirectory: boolean) => boolean): boolean {
   let found = false
-  compare(before, after, ({ key, before: old, after: fresh }) => {
-    if (old?.type !== 'dir' || fresh?.type !== 'dir' || isInGit(`${key}/`)) return false
-    found ||= !sameAccess(old, fresh)
+  compare(before, after, (difference) => {
+    const isDirectory = (difference.after ?? difference.before)?.type === 'dir'
+    if (found || isInGit(`${difference.key}/`) || !counts(difference.key, isDirectory)) return false
+    found = differsItself(difference)
     return !found
   })
   return found

@@ -1,5 +1,5 @@
 // A checkpoint is one tree with three zones. A layout says where on the machine each key lies.
-import { type BytePath, below, child, isWithin, segments } from '../model/paths.ts'
+import { type BytePath, below, child, innermost, isWithin, segments } from '../model/paths.ts'
 import type { Key } from './tree.ts'
 
 export const PROJECT: Key = 'project'
@@ -25,7 +25,7 @@ export function isOutside(key: Key): boolean {
 
 export function keyOf(layout: Layout, path: BytePath): Key {
   const skipped = layout.skipped.some((directory) => isWithin(path, directory))
-  const zone = skipped ? undefined : layout.zones.find((candidate) => isWithin(path, candidate.path))
+  const zone = skipped ? undefined : innermost(layout.zones, (candidate) => candidate.path, path)
   return zone ? child(zone.key, below(path, zone.path)) : child(OUTSIDE, below(path, '/'))
 }
 

@@ -17,6 +17,8 @@ export interface HeldBack {
   reason: string
 }
 
+const RUN_BY_GIT = /\/\.git\/(.*\/)?(config|hooks\/(?!.*\.sample$).+)$/
+
 interface Offering {
   blobs: Blobs
   layout: Layout
@@ -91,7 +93,7 @@ export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBa
 }
 
 function reasonToHold({ blobs, layout }: Offering, { key, before, after }: Difference): string | undefined {
-  if (isOutside(key)) return undefined
+  if (isOutside(key)) return after && RUN_BY_GIT.test(key) ? 'it can make Git run programs' : undefined
   if (key === child(PROJECT, 'pawl.yaml')) return 'it sets the rules for pawl'
   if (key === child(PROJECT, '.git') && before) return "it replaces the project's repository"
   if (isInGit(key)) {

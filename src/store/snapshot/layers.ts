@@ -9,7 +9,7 @@ import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, below, child, native, toText } from '../../model/paths.ts'
 import { walk } from '../../tree/diff.ts'
 import { Draft } from '../../tree/draft.ts'
-import { restampIndex } from '../../tree/git/staging.ts'
+import { mergeIndex, restampIndex } from '../../tree/git/staging.ts'
 import { type Layout, PROJECT } from '../../tree/layout.ts'
 import { type FileEntry, type Key, same, type Tree } from '../../tree/tree.ts'
 import { creation, materialize } from '../materialize.ts'
@@ -66,6 +66,14 @@ export async function takeLayer(store: Store, request: LayerRequest): Promise<La
     await removeTree(directory)
     throw error
   }
+}
+
+/** `host`, with an index that stages the same and whose cache fits the layer's copies. */
+export function withLayerIndex(store: Store, layout: Layout, layer: Layer, host: Tree): Tree {
+  const key = child(layout.gitDir, 'index')
+  const files = { base: layer.source.at(key), ours: layer.tree.at(key), theirs: host.at(key) }
+  const index = same(files.base, files.theirs) ? files.ours : files.theirs && mergeIndex(store, files, 'theirs')
+  return index && index !== 'conflict' ? new Draft(host).set(key, index).finish() : host
 }
 
 /** Flushes layers to disk. That takes seconds, so nothing waits for it; `openLayer` covers the gap. */

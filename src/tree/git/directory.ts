@@ -3,14 +3,17 @@ import { nowNs } from '../../model/metadata.ts'
 import { child, parentOf } from '../../model/paths.ts'
 import type { Blobs } from '../content.ts'
 import { compare, type Difference } from '../diff.ts'
-import { GIT } from '../layout.ts'
+import { GIT, isOutside } from '../layout.ts'
 import { type Entry, type FileEntry, type Key, type Tree, treeOf } from '../tree.ts'
 
 const IN_GIT = new RegExp(`^${GIT}(/|$)|/\\.git/`)
 
-/** Whether a key lies inside a Git directory. A `.git` file, as in a submodule, does not. */
+/**
+ * Whether a key lies inside a Git directory. A `.git` file, as in a submodule, does not. Outside the project
+ * only the touched part of a repository is known, so there its files are just files.
+ */
 export function isInGit(key: Key): boolean {
-  return IN_GIT.test(key)
+  return IN_GIT.test(key) && !isOutside(key)
 }
 
 /** A repository, one of its submodules, or the part of it that belongs to a linked worktree. */

@@ -25,7 +25,7 @@ export interface GitOffer {
   holdBack(name: Key, reason: string): void
 }
 
-const OBJECT_FILE = /^([0-9a-f]{2}\/[0-9a-f]{38,62}|pack\/pack-[0-9a-f]+\.(pack|idx|rev|promisor))$/
+export const OBJECT_FILE = /^([0-9a-f]{2}\/[0-9a-f]{38,62}|pack\/pack-[0-9a-f]+\.(pack|idx|rev|promisor))$/
 const INERT = /^(shallow|description|gitdir|info\/exclude|sharedindex\.\w+|hooks\/[\w-]+\.sample|lfs\/objects\/.+)$/
 
 /** The base's Git directory with the workspace's safe changes, apart from the directories nested in it. */

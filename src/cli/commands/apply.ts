@@ -1,0 +1,21 @@
+import type { Command } from 'commander'
+import { type Common, flagFor, openWorkspace, pathsOf, waitFor, workspaceVerb } from '../context.ts'
+import { colorsFor, print, printJson, say } from '../output.ts'
+import { sayHeldBack, sayStep, workLines } from '../summary.ts'
+
+export function apply(program: Command): void {
+  workspaceVerb(program, 'apply [paths...]', 'write pending changes to your real files')
+    .option('-n, --dry-run', 'only show what would be written')
+    .option('-f, --force', 'let the workspace win conflicts')
+    .action(async (paths: string[], options: Common & { dryRun?: boolean; force?: boolean }) => {
+      const workspace = await openWorkspace(options)
+      const applied = await waitFor(workspace.apply({ paths: pathsOf(options, paths), dryRun: options.dryRun, force: options.force }))
+      const flag = flagFor(workspace)
+      if (options.json) printJson(applied)
+      else if (applied.step) sayStep(applied.step)
+      else if (applied.changes.length + applied.git.length === 0) say('nothing to apply')
+      else print('would apply:', ...workLines(applied, colorsFor(1), 'full'))
+      sayHeldBack(applied, flag)
+      if (applied.step && !options.json) say(colorsFor(2).dim(`applied to your files.  pawl undo${flag} takes it back`))
+    })
+}

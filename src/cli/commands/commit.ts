@@ -1,0 +1,19 @@
+import type { Command } from 'commander'
+import { abridge } from '../../model/units.ts'
+import { type Common, withWorkspace, workspaceVerb } from '../context.ts'
+import { printable, printJson, say, warn } from '../output.ts'
+
+export function commit(program: Command): void {
+  workspaceVerb(program, 'commit', "commit the workspace's changes to a branch, leaving your files alone")
+    .option('-m, --message <text>', 'the commit message')
+    .option('--branch <name>', 'the branch (default: pawl/<workspace>)')
+    .option('--push', 'push the branch afterwards')
+    .action(async (options: Common & { message?: string; branch?: string; push?: boolean }) => {
+      const { message, branch, push } = options
+      const made = await withWorkspace(options, (workspace) => workspace.commit({ message, branch, push }))
+      if (options.json) printJson(made)
+      else if (made.commit) say(`committed ${made.commit.slice(0, 7)} to ${printable(made.branch)}${push ? ', and pushed it' : ''}`)
+      else say('nothing to commit')
+      if (made.mixed.length > 0) warn({ message: `your own uncommitted edits could not be kept out of ${abridge(made.mixed, 50)}` })
+    })
+}

@@ -1,0 +1,36 @@
+import { existsSync, readFileSync } from 'node:fs'
+import { setTimeout } from 'node:timers/promises'
+import type { Command } from 'commander'
+import { tolerate } from '../../model/errors.ts'
+import type { DaemonInfo } from '../../protocol/api.ts'
+import { daemonSocket } from '../../protocol/home.ts'
+import { type Common, connection, dataVerb, waitFor } from '../context.ts'
+import { print, printJson, say } from '../output.ts'
+
+const EXIT_WAIT = { tries: 100, ms: 10 }
+
+export function daemon(program: Command): void {
+  const parent = program.command('daemon').description('start, stop or ask after the daemon, which otherwise starts on demand')
+  const ask = (): Promise<DaemonInfo> => connection().json('GET', '/daemon')
+  const report = (options: Common, info: DaemonInfo | undefined, to: typeof print): void =>
+    options.json ? printJson({ running: info !== undefined, pid: null, ...info }) : to(info ? `running, pid ${info.pid}` : 'not running')
+
+  dataVerb(parent, 'start', 'start it').action(async (options: Common) => report(options, await ask(), say))
+  dataVerb(parent, 'status', 'say whether it runs').action(async (options: Common) =>
+    report(options, (await connection().isUp()) ? await ask() : undefined, print),
+  )
+  dataVerb(parent, 'stop', 'stop it, and every workspace').action(async (options: Common) => {
+    // After a crash, supervisors may be running that only a new daemon can find.
+    if ((await connection().isUp()) || leftUnclean(connection().home)) {
+      const { pid } = await ask()
+      await waitFor(connection().json('POST', '/daemon/stop'))
+      const lingers = (): boolean => !connection().url && Boolean(tolerate(['ENOENT', 'ESRCH'], () => readFileSync(`/proc/${pid}/cmdline`).length))
+      for (let tries = 0; tries < EXIT_WAIT.tries && lingers(); tries++) await setTimeout(EXIT_WAIT.ms)
+    }
+    report(options, undefined, say)
+  })
+}
+
+function leftUnclean(home: string): boolean {
+  return existsSync(daemonSocket(home))
+}

@@ -1,0 +1,24 @@
+import type { Command } from 'commander'
+import { toPawlError } from '../../model/errors.ts'
+import type { Finding } from '../../protocol/api.ts'
+import { type Common, dataVerb, pawl } from '../context.ts'
+import { colorsFor, paragraph, print, printJson } from '../output.ts'
+
+export function doctor(program: Command): void {
+  dataVerb(program, 'doctor', 'check that this machine can protect a workspace').action(async (options: Common) => {
+    const findings = await pawl()
+      .doctor()
+      .catch((failure): Finding[] => {
+        const { message, hint } = toPawlError(failure)
+        return [{ check: 'daemon', status: 'failed', detail: message, remedy: hint }]
+      })
+    if (findings.some(({ status }) => status === 'failed')) process.exitCode = 1
+    if (options.json) return printJson(findings)
+    const colors = colorsFor(1)
+    const paint = { ok: colors.green, warning: colors.yellow, failed: colors.red }
+    for (const { check, status, detail, remedy } of findings) {
+      print(`${paint[status](status.padEnd(8))} ${check}: ${paragraph(detail)}`)
+      if (remedy) print(`remedy:  ${paragraph(remedy)}`)
+    }
+  })
+}

@@ -1,0 +1,61 @@
+import { type Command, InvalidArgumentError, Option } from 'commander'
+import type { Workspace } from '../../client/workspace.ts'
+import type { RunResult } from '../../protocol/api.ts'
+import { type Common, flagFor, inWorkspace, openWorkspace, pawl, projectOf, waitFor } from '../context.ts'
+import { colorsFor, say, warn } from '../output.ts'
+import { attend } from '../run/attend.ts'
+import { sayHeldBack, sayStep } from '../summary.ts'
+
+interface Options extends Common {
+  timeout?: number
+  new?: string
+  rm?: boolean
+  apply?: boolean
+  quiet?: boolean
+}
+
+export function run(program: Command): void {
+  inWorkspace(program.command('run <command...>').description('run a command as one step, with its writes held back'))
+    .usage('[options] [--] <command...>')
+    .passThroughOptions()
+    .option('--timeout <seconds>', 'end it and all its descendants after this long', seconds)
+    .addOption(new Option('--new <name>', 'make this workspace first').conflicts('workspace'))
+    .addOption(new Option('--rm', 'use a throwaway workspace').conflicts('workspace'))
+    .option('--apply', "apply the project's changes afterwards")
+    .option('-q, --quiet', 'print no summary')
+    .action(async (command: string[], options: Options) => {
+      const fresh = options.new !== undefined || options.rm
+      const workspace = await (fresh ? waitFor(pawl().workspaces.create({ project: projectOf(options), name: options.new })) : openWorkspace(options))
+      let keep = !options.rm
+      try {
+        const result = await attend(workspace, { command, timeoutSeconds: options.timeout, apply: options.apply })
+        // Changes that were meant to be applied and could not be must not vanish.
+        keep ||= options.apply === true && !result.applied
+        report(workspace, result, options, keep)
+        process.exitCode = result.step.exitCode
+      } finally {
+        if (!keep) await waitFor(workspace.remove({ force: true, collect: false }))
+      }
+    })
+}
+
+function report(workspace: Workspace, { step, problem, denied, applied, notices }: RunResult, options: Options, kept: boolean): void {
+  const flag = flagFor(workspace)
+  if (problem) warn({ message: problem })
+  if (!options.quiet && !problem) sayStep(step, denied)
+  warn(...notices)
+  if (applied) sayHeldBack(applied, flag)
+  const closing = (): string | undefined => {
+    if (applied?.step) return `applied to your files.${kept ? `  pawl undo${flag}` : ''}`
+    if (applied || step.changes.length + step.git.length === 0) return undefined
+    if (!kept) return 'thrown away; your files are unchanged.'
+    return `pending; your files are unchanged.  pawl diff${flag} · pawl undo${flag} · pawl apply${flag}`
+  }
+  const line = options.quiet ? undefined : closing()
+  if (line) say(colorsFor(2).dim(line))
+}
+
+function seconds(text: string): number {
+  if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text)
+  throw new InvalidArgumentError('It takes a number of seconds above 0.')
+}

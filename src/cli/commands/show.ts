@@ -1,0 +1,53 @@
+import { type Command, Option } from 'commander'
+import { count, formatBytes } from '../../model/units.ts'
+import { type Effect, LATEST, type StepDetail } from '../../protocol/api.ts'
+import { type Common, openWorkspace, waitFor, workspaceVerb } from '../context.ts'
+import { foldPaths } from '../fold.ts'
+import { type Colors, colorsFor, print, printable, printJson, write } from '../output.ts'
+import { printPatch } from '../patches.ts'
+import { stepTitle, tilde, workLines } from '../summary.ts'
+
+const OPS = ['delete', 'rename', 'write', 'create', 'attr', 'exec', 'read', 'list'] as const
+
+export function show(program: Command): void {
+  workspaceVerb(program, 'show [step]', 'show one step: what it changed, and which program did what')
+    .addOption(new Option('--patch', 'print its changes as a patch').conflicts(['output', 'json']))
+    .addOption(new Option('--output', 'print its stored output').conflicts('json'))
+    .action(async (reference: string | undefined, options: Common & { patch?: boolean; output?: boolean }) => {
+      const workspace = await openWorkspace(options)
+      if (options.patch) return printPatch(workspace, { step: reference ?? LATEST })
+      if (options.output) return write(1, await waitFor(workspace.output(reference)))
+      const step = await waitFor(workspace.show(reference))
+      if (options.json) printJson(step)
+      else print(...detailLines(step, colorsFor(1)))
+    })
+}
+
+function detailLines(step: StepDetail, colors: Colors): string[] {
+  const { actor, startedAt, cwd, output, effects, effectsDropped } = step
+  const cut = output?.cut ? `, of which ${formatBytes(output.cut)} was cut` : ''
+  const facts = [`by ${printable(actor)} at ${startedAt}`, cwd && `in ${tilde(cwd)}`, output && `${formatBytes(output.bytes)} of output${cut}`]
+  return [
+    stepTitle(step, colors, Number.POSITIVE_INFINITY),
+    colors.dim(`  ${facts.filter(Boolean).join(', ')}`),
+    ...workLines({ ...step, denied: effects.filter(({ outcome }) => outcome === 'denied') }, colors, 'full'),
+    ...effectLines(effects, colors),
+    ...(effectsDropped ? [`${count(effectsDropped, 'further read')} went unrecorded`] : []),
+  ]
+}
+
+/** By program. What was only looked for, and what was read outside the project, is left to `--json`. */
+function effectLines(effects: Effect[], colors: Colors): string[] {
+  const telling = effects.filter(({ op, path, outcome }) => outcome === 'ok' && (!path.startsWith('/') || (op !== 'read' && op !== 'list')))
+  const lines = [...new Set(telling.map(({ exe }) => exe))].flatMap((exe) => {
+    const own = telling.filter((effect) => effect.exe === exe)
+    const rows = OPS.flatMap((op) => {
+      const paths = [...new Set(own.filter((effect) => effect.op === op).map(({ path }) => tilde(path)))]
+      return paths.length > 0 ? `    ${op.padEnd(8)}${foldPaths(paths, 6).join(', ')}` : []
+    })
+    return [`  ${colors.bold(tilde(exe))}`, ...rows]
+  })
+  const rest = effects.length - telling.length
+  if (rest > 0) lines.push(colors.dim(`  and ${count(rest, 'lookup or read', 'lookups and reads')} of lesser interest; --json has them all`))
+  return lines.length > 0 ? ['effects, as the kernel saw them:', ...lines] : []
+}

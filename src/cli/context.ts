@@ -1,0 +1,93 @@
+// What the verbs share: their common options, and the way to the daemon.
+import { isAbsolute, resolve } from 'node:path'
+import type { Command } from 'commander'
+import { Connection } from '../client/connection.ts'
+import { Pawl } from '../client/pawl.ts'
+import type { Workspace } from '../client/workspace.ts'
+import { DEFAULT_WORKSPACE } from '../model/names.ts'
+import type { Moved } from '../protocol/api.ts'
+import { ownArguments, ownDirectory } from './invocation.ts'
+import { printJson, say, warn } from './output.ts'
+import { showProgress } from './progress.ts'
+import { sayStep } from './summary.ts'
+
+export interface Common {
+  workspace?: string
+  project?: string
+  json?: boolean
+}
+
+let shared: Connection | undefined
+
+export function connection(): Connection {
+  shared ??= new Connection('cli')
+  return shared
+}
+
+export function pawl(): Pawl {
+  return new Pawl(connection())
+}
+
+export function dataVerb(parent: Command, usage: string, description: string): Command {
+  return parent.command(usage).description(description).option('--json', 'print JSON')
+}
+
+export function inProject(command: Command): Command {
+  return command.option('--project <dir>', 'use the project at this directory, even one that is gone')
+}
+
+export function inWorkspace(command: Command): Command {
+  return inProject(command.option('-w, --workspace <name>', 'the workspace (default: $PAWL_WORKSPACE, or "default")'))
+}
+
+export function workspaceVerb(parent: Command, usage: string, description: string): Command {
+  return inWorkspace(dataVerb(parent, usage, description))
+}
+
+export function absolute(path: string): string {
+  return isAbsolute(path) ? resolve(path) : resolve(ownDirectory(), path)
+}
+
+export function projectOf(options: Common): string {
+  return absolute(options.project ?? '.')
+}
+
+/** With `--project`, paths are relative to that. */
+export function pathsOf(options: Common, paths: string[]): string[] {
+  return paths.map((path) => (path === '' ? path : resolve(projectOf(options), path)))
+}
+
+/** Waits for the daemon, showing progress if that takes long. */
+export async function waitFor<T>(work: Promise<T>): Promise<T> {
+  return work.finally(showProgress(connection()))
+}
+
+export function openWorkspace(options: Common): Promise<Workspace> {
+  const name = options.workspace ?? (process.env.PAWL_WORKSPACE || DEFAULT_WORKSPACE)
+  return waitFor(pawl().workspaces.open({ project: projectOf(options), name }))
+}
+
+export async function withWorkspace<T>(options: Common, verb: (workspace: Workspace) => Promise<T>): Promise<T> {
+  return waitFor(verb(await openWorkspace(options)))
+}
+
+/** What a hint must add to a verb for it to mean this workspace. */
+export function flagFor({ name }: Workspace): string {
+  return name === (process.env.PAWL_WORKSPACE || DEFAULT_WORKSPACE) ? '' : ` -w ${name}`
+}
+
+/** The operands before `--`, of which there may be `most`, and the paths after it. */
+export function splitOperands(command: Command, most: number): [operands: string[], paths: string[]] {
+  const given = ownArguments()
+  const after = given.includes('--') ? given.length - given.indexOf('--') - 1 : 0
+  const operands = command.args.slice(0, command.args.length - after)
+  if (operands.length > most) command.error(`paths go after \`--\`, as in \`pawl ${command.name()} -- ${operands.at(-1)}\``)
+  return [operands, command.args.slice(operands.length)]
+}
+
+export function reportMove(options: Common, moved: Moved, ifNothing: string): void {
+  if (options.json) printJson(moved)
+  else if (moved.step) sayStep(moved.step)
+  else say(ifNothing)
+  warn(...moved.notices)
+}

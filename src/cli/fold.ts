@@ -1,0 +1,33 @@
+import { count } from '../model/units.ts'
+
+/** At most `limit` labels for `paths`: the fullest directories are folded first. */
+export function foldPaths(paths: string[], limit: number): string[] {
+  const groups = new Map<string, string[]>()
+  for (const path of paths) {
+    // Outside the project the first name says little: `~/.npm`, `/tmp/build`.
+    const top = path.split('/', path.startsWith('/') ? 3 : path.startsWith('~/') ? 2 : 1).join('/')
+    if (!groups.get(top)?.push(path)) groups.set(top, [path])
+  }
+  const folded = new Set<string[]>()
+  let labels = paths.length
+  for (const group of [...groups.values()].sort((a, b) => b.length - a.length)) {
+    if (labels <= limit || group.length === 1) break
+    folded.add(group)
+    labels -= group.length - 1
+  }
+  const items = [...groups.values()].flatMap((group) =>
+    folded.has(group) ? { label: `${commonDirectory(group)}/ (${count(group.length, 'file')})`, files: group.length } : group.map((label) => ({ label, files: 1 })),
+  )
+  if (items.length <= limit) return items.map(({ label }) => label)
+  items.sort((a, b) => b.files - a.files)
+  const rest = items.splice(limit - 1).reduce((sum, { files }) => sum + files, 0)
+  return [...items.map(({ label }) => label), `and ${count(rest, 'more', 'more')}`]
+}
+
+function commonDirectory([first = '', ...others]: string[]): string {
+  let directory = first
+  for (const path of others) {
+    while (directory !== '' && !`${path}/`.startsWith(`${directory}/`)) directory = directory.slice(0, Math.max(0, directory.lastIndexOf('/')))
+  }
+  return directory
+}

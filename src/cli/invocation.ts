@@ -1,0 +1,33 @@
+// This process's arguments, environment and directory, with no byte lost. Node replaces those that are not UTF-8.
+import { existsSync, readFileSync, readlinkSync } from 'node:fs'
+import { definedOnly } from '../client/run.ts'
+import { PawlError } from '../model/errors.ts'
+import { toText } from '../model/paths.ts'
+
+function wasMangled(texts: string[]): boolean {
+  return texts.some((text) => text.includes('\ufffd')) && existsSync('/proc/self')
+}
+
+function readList(name: string): string[] {
+  return readFileSync(`/proc/self/${name}`, 'latin1').split('\0').slice(0, -1).map(toText)
+}
+
+export function ownArguments(): string[] {
+  const given = process.argv.slice(2)
+  return wasMangled(given) ? readList('cmdline').slice(-given.length) : given
+}
+
+export function ownEnvironment(): Record<string, string> {
+  const env = definedOnly(process.env)
+  if (!wasMangled(Object.entries(env).flat())) return env
+  return Object.fromEntries(readList('environ').map((entry) => [entry.slice(0, entry.indexOf('=')), entry.slice(entry.indexOf('=') + 1)]))
+}
+
+export function ownDirectory(): string {
+  try {
+    const cwd = process.cwd()
+    return wasMangled([cwd]) ? toText(readlinkSync('/proc/self/cwd', 'latin1')) : cwd
+  } catch (cause) {
+    throw new PawlError('project-missing', 'the current directory was deleted', { hint: 'change to one that exists; `pawl ls --all` lists the workspaces', cause })
+  }
+}

@@ -1,0 +1,71 @@
+import { Command, CommanderError } from 'commander'
+import { toPawlError } from '../model/errors.ts'
+import { VERSION } from '../model/version.ts'
+import { apply } from './commands/apply.ts'
+import { checkpoint } from './commands/checkpoint.ts'
+import { commit } from './commands/commit.ts'
+import { create } from './commands/create.ts'
+import { daemon } from './commands/daemon.ts'
+import { diff } from './commands/diff.ts'
+import { discard } from './commands/discard.ts'
+import { doctor } from './commands/doctor.ts'
+import { fsck } from './commands/fsck.ts'
+import { gc } from './commands/gc.ts'
+import { kill } from './commands/kill.ts'
+import { log } from './commands/log.ts'
+import { ls } from './commands/ls.ts'
+import { ps } from './commands/ps.ts'
+import { relink } from './commands/relink.ts'
+import { restore } from './commands/restore.ts'
+import { rm } from './commands/rm.ts'
+import { run } from './commands/run.ts'
+import { show } from './commands/show.ts'
+import { status } from './commands/status.ts'
+import { stop } from './commands/stop.ts'
+import { sync } from './commands/sync.ts'
+import { undo } from './commands/undo.ts'
+import { ownArguments } from './invocation.ts'
+import { printable, warn, write } from './output.ts'
+
+const EXIT = { failed: 1, usage: 2, couldNotRun: 125 }
+
+const VERBS = {
+  'Work:': [run, create],
+  'Look:': [status, diff, log, show],
+  'Go back:': [checkpoint, undo, restore, discard],
+  'Keep:': [sync, apply, commit],
+  'Manage:': [ls, ps, kill, stop, rm, relink, gc, fsck, doctor, daemon],
+}
+
+async function main(args: string[]): Promise<void> {
+  const program = new Command('pawl')
+    .description('Runs commands with their writes held back, their effects recorded, and every step undoable.')
+    .version(VERSION)
+    .helpCommand(true)
+    .enablePositionalOptions()
+    .exitOverride()
+    .showHelpAfterError('hint: see `pawl --help`, or `pawl VERB --help`')
+    .configureHelp({ subcommandTerm: (command) => `${command.name()} ${command.usage().replace(/\[options\] ?/, '')}` })
+    .configureOutput({
+      writeOut: (text) => write(1, text),
+      writeErr: (text) => write(2, text),
+      outputError: (text, to) => to(`pawl: ${printable(text.replace(/^error: /, ''), '\n')}`),
+    })
+  for (const [heading, verbs] of Object.entries(VERBS)) {
+    program.commandsGroup(heading)
+    for (const register of verbs) register(program)
+  }
+  try {
+    await program.parseAsync(args, { from: 'user' })
+  } catch (error) {
+    if (error instanceof CommanderError) {
+      process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage
+      return
+    }
+    warn(toPawlError(error))
+    process.exitCode = args[0] === 'run' ? EXIT.couldNotRun : EXIT.failed
+  }
+}
+
+// Stdin may still be open.
+void main(ownArguments()).then(() => process.exit())

@@ -1,0 +1,74 @@
+// Data goes to stdout and everything else to stderr. Writes are direct, which leaves the descriptors as they were.
+import { writeSync } from 'node:fs'
+import { isatty } from 'node:tty'
+import pico from 'picocolors'
+import { errnoOf } from '../model/errors.ts'
+import type { Notice } from '../protocol/api.ts'
+
+export type Colors = ReturnType<typeof pico.createColors>
+
+const BROKEN_PIPE = 141
+// Control characters, and those that reorder the text around them.
+const UNPRINTABLE = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu
+const ESCAPES: Record<string, string> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' }
+
+export function colorsFor(fd: 1 | 2): Colors {
+  return pico.createColors(!process.env.NO_COLOR && process.env.TERM !== 'dumb' && isatty(fd))
+}
+
+/** Makes a name or a command safe to show. Characters in `keep` are left as they are. */
+export function printable(text: string, keep = ''): string {
+  return text.replace(UNPRINTABLE, (character) => {
+    if (keep.includes(character)) return character
+    const code = character.charCodeAt(0)
+    return ESCAPES[character] ?? (code < 0x100 ? `\\x${code.toString(16).padStart(2, '0')}` : `\\u${code.toString(16)}`)
+  })
+}
+
+export function write(fd: 1 | 2, data: string | Buffer): void {
+  const bytes = Buffer.from(data)
+  for (let at = 0; at < bytes.length; ) {
+    try {
+      at += writeSync(fd, bytes, at)
+    } catch (error) {
+      // Another program may have made a shared descriptor non-blocking.
+      if (errnoOf(error) === 'EAGAIN') Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2)
+      else if (fd === 2) return
+      else if (errnoOf(error) === 'EPIPE') process.exit(BROKEN_PIPE)
+      else throw error
+    }
+  }
+}
+
+export function print(...lines: string[]): void {
+  if (lines.length > 0) write(1, `${lines.join('\n')}\n`)
+}
+
+export function printJson(value: unknown): void {
+  print(JSON.stringify(value, undefined, isatty(1) ? 2 : undefined))
+}
+
+export function say(...lines: string[]): void {
+  if (lines.length > 0) write(2, `${lines.join('\n')}\n`)
+}
+
+export function warn(...notices: Notice[]): void {
+  const colors = colorsFor(2)
+  for (const { message, hint } of notices) {
+    say(`${colors.yellow('pawl:')} ${paragraph(message)}`, ...(hint ? [colors.dim(`hint: ${paragraph(hint)}`)] : []))
+  }
+}
+
+/** pawl's own line breaks are followed by an indent. Any other came from a name. */
+export function paragraph(text: string): string {
+  return text
+    .split('\n  ')
+    .map((line) => printable(line))
+    .join('\n  ')
+}
+
+/** Rows with their columns lined up. The last is not padded. */
+export function table(rows: string[][]): string[] {
+  const widths = rows[0]?.map((_, column) => rows.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0)) ?? []
+  return rows.map((row) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('  ').trimEnd())
+}

@@ -1,0 +1,48 @@
+// Showing a patch: exactly for a program, and for a person without noise or control characters.
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { dirname, join } from 'node:path'
+import { isatty } from 'node:tty'
+import { type DiffOptions, diffQuery, type Workspace } from '../client/workspace.ts'
+import { PawlError } from '../model/errors.ts'
+import { count } from '../model/units.ts'
+import type { FilePair } from '../protocol/api.ts'
+import { connection, waitFor } from './context.ts'
+import { colorsFor, printable, say, write } from './output.ts'
+
+export async function printPatch(workspace: Workspace, options: DiffOptions): Promise<void> {
+  if (!isatty(1)) return write(1, await waitFor(workspace.diff(options)))
+  const { bytes, headers } = await waitFor(connection().bytes('POST', `/workspaces/${workspace.id}/diff`, { ...diffQuery(options), brief: true }))
+  const colors = colorsFor(1)
+  const paint = (line: string): string => {
+    if (/^(diff --git|--- |\+\+\+ )/.test(line)) return colors.bold(line)
+    return line[0] === '+' ? colors.green(line) : line[0] === '-' ? colors.red(line) : line[0] === '@' ? colors.cyan(line) : line
+  }
+  write(1, printable(bytes.toString(), '\n\t').split('\n').map(paint).join('\n'))
+  const omitted = Number(headers['pawl-omitted'])
+  if (omitted > 0) say(colorsFor(2).dim(`${count(omitted, 'ignored file')} not shown; name a path after -- to see it`))
+}
+
+/** Opens copies of both versions in the user's `git difftool`. */
+export async function openDiffTool(workspace: Workspace, options: DiffOptions): Promise<void> {
+  const query = { ...diffQuery(options), format: 'files', brief: true }
+  const pairs = await waitFor(connection().json<FilePair[]>('POST', `/workspaces/${workspace.id}/diff`, query))
+  const { spawnSync } = await import('node:child_process')
+  const directory = mkdtempSync(join(tmpdir(), 'pawl-diff-'))
+  try {
+    for (const side of ['before', 'after'] as const) {
+      mkdirSync(join(directory, side))
+      for (const { path, [side]: data } of pairs) {
+        if (data === undefined) continue
+        const file = join(directory, side, join('/', path))
+        mkdirSync(dirname(file), { recursive: true })
+        writeFileSync(file, Buffer.from(data, 'base64'))
+      }
+    }
+    const { status, error } = spawnSync('git', ['difftool', '--no-prompt', '--no-index', join(directory, 'before'), join(directory, 'after')], { stdio: 'inherit' })
+    // 1 says that there were differences.
+    if (error || (status ?? 2) > 1) throw new PawlError('refused', 'git difftool failed', { hint: 'choose a tool with `git config --global diff.tool NAME`' })
+  } finally {
+    rmSync(directory, { recursive: true, force: true })
+  }
+}

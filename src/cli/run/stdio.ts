@@ -1,0 +1,81 @@
+// Joins this process's standard streams to a command's.
+import { spawnSync } from 'node:child_process'
+import { fstatSync, readFileSync, statSync, write } from 'node:fs'
+import { devNull } from 'node:os'
+import { isatty } from 'node:tty'
+import { errnoOf, tolerate } from '../../model/errors.ts'
+import type { Streams, TerminalSize } from '../../protocol/api.ts'
+
+const RETRY_MS = 2
+
+export function describeStreams(): Streams {
+  const [input, output, errors] = [0, 1, 2].map((fd) => fstatSync(fd))
+  const isNull = input?.isCharacterDevice() && input.rdev === statSync(devNull).rdev
+  const together = output?.ino === errors?.ino && output?.dev === errors?.dev && output?.ino !== 0
+  const streams: Streams = {
+    stdin: isatty(0) ? 'terminal' : isNull ? 'none' : 'pipe',
+    stdout: isatty(1) ? 'terminal' : 'pipe',
+    stderr: isatty(2) ? 'terminal' : together ? 'stdout' : 'pipe',
+  }
+  // In a pipeline the terminal is shared with other programs, so its modes are left alone.
+  const raw = isatty(0) && isatty(1) && isForeground()
+  return Object.values(streams).includes('terminal') ? { ...streams, terminal: { ...terminalSize(), raw } } : streams
+}
+
+export function terminalSize(): TerminalSize {
+  const terminal = isatty(1) ? process.stdout : isatty(2) ? process.stderr : undefined
+  return { rows: terminal?.rows ?? 24, columns: terminal?.columns ?? 80 }
+}
+
+/** A job in the background is stopped if it reads its terminal or sets its modes. */
+export function isForeground(): boolean {
+  const stat = tolerate(['ENOENT'], () => readFileSync('/proc/self/stat', 'latin1'))
+  const [, , group, , , foreground] = stat?.slice(stat.lastIndexOf(')') + 2).split(' ') ?? []
+  return group === foreground || foreground === '-1'
+}
+
+/** Raw passes every key to the command's own terminal, and its output through untouched. */
+export function setRaw(raw: boolean): void {
+  if (Boolean(process.stdin.isRaw) === raw) return
+  tolerate(['EIO'], () => process.stdin.setRawMode(raw))
+  // Node's raw mode still turns each newline into two characters, which misplaces a full-screen program's cursor.
+  if (raw) spawnSync('stty', ['-opost'], { stdio: ['inherit', 'ignore', 'ignore'] })
+}
+
+/** Writes in order without blocking, so that signals are still handled while a reader is slow. */
+export class Outlet {
+  private readonly fd: number
+  private readonly onBroken: () => void
+  private queue: Promise<void> = Promise.resolve()
+  private broken = false
+
+  constructor(fd: number, onBroken: () => void) {
+    this.fd = fd
+    this.onBroken = onBroken
+  }
+
+  write(bytes: Buffer): Promise<void> {
+    this.queue = this.queue.then(() => new Promise((done) => this.attempt(bytes, done)))
+    return this.queue
+  }
+
+  drained(): Promise<void> {
+    return this.queue
+  }
+
+  private attempt(bytes: Buffer, done: () => void): void {
+    if (this.broken || bytes.length === 0) {
+      done()
+      return
+    }
+    write(this.fd, bytes, (error, written) => {
+      if (errnoOf(error) === 'EAGAIN') {
+        setTimeout(() => this.attempt(bytes, done), RETRY_MS)
+        return
+      }
+      this.broken = error !== null
+      if (this.broken) this.onBroken()
+      this.attempt(bytes.subarray(written), done)
+    })
+  }
+}

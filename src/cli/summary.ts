@@ -1,0 +1,94 @@
+// Steps and changes for people. What they would not expect comes first.
+import { homedir } from 'node:os'
+import { abridge } from '../model/units.ts'
+import type { Applied, Change, Effect, GitChange, Step } from '../protocol/api.ts'
+import { foldPaths } from './fold.ts'
+import { type Colors, colorsFor, printable, say, warn } from './output.ts'
+
+const LABEL_WIDTH = 10
+const CUT_OFF = { timeout: 'timed out', killed: 'killed', lost: 'cut off' }
+
+export interface Work {
+  changes: Change[]
+  git: GitChange[]
+  denied?: Effect[]
+}
+
+/** `brief` puts each kind of change on one line; `full` gives each path its own. */
+export type Detail = 'brief' | 'full'
+
+export function tilde(path: string): string {
+  const home = homedir()
+  return printable(home.length > 1 && `${path}/`.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path)
+}
+
+export function shellWords(command: string[]): string {
+  return command.map((word) => printable(/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(' ')
+}
+
+export function stepTitle(step: Step, colors: Colors, width = 100): string {
+  const command = step.command && shellWords(step.command)
+  const target = step.target === undefined ? '' : ` ${step.kind === 'background' ? 'from step ' : ''}${step.target}`
+  const what = command && command.length > width ? `${command.slice(0, width - 1)}…` : (command ?? step.kind + target)
+  const parts = [colors.bold(`step ${step.step}`), what]
+  if (step.cutOff) parts.push(colors.red(CUT_OFF[step.cutOff]))
+  else if (step.exitCode !== undefined) parts.push((step.exitCode === 0 ? colors.green : colors.red)(`exit ${step.exitCode}`))
+  if (!step.endedAt) parts.push(colors.cyan('running'))
+  else if (command) parts.push(colors.dim(duration(Date.parse(step.endedAt) - Date.parse(step.startedAt))))
+  const marks = [...step.names, step.undone && 'undone', step.expired && 'expired'].filter(Boolean)
+  if (marks.length > 0) parts.push(colors.yellow(`(${marks.join(', ')})`))
+  return parts.join('  ')
+}
+
+export function workLines({ changes, git, denied = [] }: Work, colors: Colors, detail: Detail): string[] {
+  const limit = detail === 'brief' ? 5 : 40
+  const [inside, outside] = [changes.filter(({ path }) => !path.startsWith('/')), changes.filter(({ path }) => path.startsWith('/'))]
+  const labels = (among: Change[], kind: Change['kind']): string[] => {
+    const some = among.filter((change) => change.kind === kind)
+    if (kind === 'renamed' && some.length <= limit) return some.map(({ from = '', path }) => `${tilde(from)} → ${tilde(path)}`)
+    return foldPaths(some.map(({ path }) => tilde(path)), limit)
+  }
+  const kinds = ['deleted', 'modified', 'renamed', 'added'] as const
+  const denials = [...new Set(denied.map(({ op, path, exe }) => `${op} ${tilde(path)} by ${printable(exe.split('/').at(-1) ?? '')}`))]
+  const rows: [string, (text: string) => string, string[]][] = [
+    ['deleted', colors.red, labels(inside, 'deleted')],
+    ['denied', colors.red, denials.length > limit ? [abridge(denials, limit)] : denials],
+    ...kinds.map((kind): (typeof rows)[number] => {
+      const found = labels(outside, kind)
+      return ['outside', colors.magenta, found.map((label, at) => (at === 0 || detail === 'full' ? `${kind} ${label}` : label))]
+    }),
+    ['modified', colors.yellow, labels(inside, 'modified')],
+    ['renamed', colors.yellow, labels(inside, 'renamed')],
+    ['added', colors.green, labels(inside, 'added')],
+    ['git', colors.cyan, git.slice(0, limit).map(gitLabel)],
+  ]
+  return rows.flatMap(([name, paint, items]) =>
+    (detail === 'brief' && items.length > 0 ? [items.join(', ')] : items).map((item) => `  ${paint(name.padEnd(LABEL_WIDTH))}${item}`),
+  )
+}
+
+function gitLabel({ path, kind, refs, index, files }: GitChange): string {
+  if (kind !== 'modified') return `repository ${tilde(path)} ${kind}`
+  const short = (value: string): string => (value.startsWith('ref: ') ? value.replace(/^ref: (refs\/heads\/)?/, '') : value.slice(0, 7))
+  const moves = refs.map(({ name, from, to }) => {
+    const ref = name.replace(/^refs\/(heads\/|remotes\/)?/, '')
+    return to === undefined ? `${ref} deleted` : `${ref} ${from === undefined ? 'at' : `${short(from)} →`} ${short(to)}`
+  })
+  return `${path === '.git' ? '' : `${tilde(path)}: `}${printable(abridge([...moves, ...files, ...(index ? ['index'] : [])]))}`
+}
+
+function duration(ms: number): string {
+  return ms < 60_000 ? `${(ms / 1000).toFixed(1)}s` : `${Math.floor(ms / 60_000)}m${Math.floor((ms % 60_000) / 1000)}s`
+}
+
+export function sayStep(step: Step, denied: Effect[] = []): void {
+  const colors = colorsFor(2)
+  say(stepTitle(step, colors), ...workLines({ ...step, denied }, colors, 'brief'))
+}
+
+export function sayHeldBack({ heldBack, notices }: Applied, flag: string): void {
+  const shown = heldBack.slice(0, 20).map(({ path, reason }) => `\n  ${path}: ${reason}`)
+  if (heldBack.length > shown.length) shown.push(`\n  and ${heldBack.length - shown.length} more`)
+  if (shown.length > 0) warn({ message: `held back:${shown.join('')}`, hint: `look at it first, then name it: \`pawl apply${flag} PATH\`` })
+  warn(...notices)
+}

@@ -1,0 +1,75 @@
+// Reaches this user's daemon, and starts it if there is none.
+import { closeSync, mkdirSync, openSync, readFileSync } from 'node:fs'
+import type { Socket } from 'node:net'
+import { join } from 'node:path'
+import { errorFromJson, PawlError } from '../model/errors.ts'
+import { programPath, withoutNodeSettings } from '../model/programs.ts'
+import type { DaemonStartup } from '../protocol/api.ts'
+import { connectTo, daemonSocket } from '../protocol/home.ts'
+
+const PATIENCE_MS = 60_000
+const RETRY_MS = 50
+
+/** Why no daemon can run here, if that is plain without trying. */
+export function obstacle(platform: string, arch: string, mounts: () => string): PawlError | undefined {
+  const refuse = (problem: string, hint: string): PawlError => new PawlError('unsupported', `cannot protect a workspace here: ${problem}`, { hint })
+  if (platform === 'win32') return refuse('pawl needs Linux, and this is Windows', 'run `wsl --install`, then install Node and pawl in WSL 2, and keep projects under its ~')
+  if (platform !== 'linux') {
+    const system = platform === 'darwin' ? 'macOS' : platform
+    return refuse(`pawl needs Linux, and this is ${system}`, 'use a Linux VM (`brew install lima && limactl start && lima`), and install Node and pawl in it')
+  }
+  if (arch !== 'x64' && arch !== 'arm64') return refuse(`pawl runs on x64 and arm64, and this is ${arch}`, 'use a 64-bit Node on one of those')
+  return / - overlay pawl /.test(mounts()) ? refuse('this is already a pawl workspace, and Linux allows one tracer', 'run pawl outside it') : undefined
+}
+
+export async function dialDaemon(home: string, start: boolean): Promise<Socket | undefined> {
+  const deadline = Date.now() + PATIENCE_MS
+  for (;;) {
+    const socket = process.platform === 'linux' ? await usingHome(home, () => connectTo(daemonSocket(home))) : undefined
+    if (socket || !start) return socket
+    const refusal = obstacle(process.platform, process.arch, () => readFileSync('/proc/self/mountinfo', 'latin1'))
+    if (refusal) throw refusal
+    const startup = await usingHome(home, () => spawnDaemon(home))
+    if (startup.state === 'failed') throw errorFromJson(startup.error)
+    if (Date.now() > deadline) throw new PawlError('unavailable', `a daemon holds ${home} and does not answer`, { hint: `see ${logOf(home)}` })
+    // The daemon that won the race is still starting, or an old one is still stopping.
+    if (startup.state === 'taken') await new Promise((resolve) => setTimeout(resolve, RETRY_MS))
+  }
+}
+
+async function usingHome<T>(home: string, action: () => Promise<T>): Promise<T> {
+  try {
+    return await action()
+  } catch (cause) {
+    throw new PawlError('unavailable', `cannot use ${home} for pawl's data: ${(cause as Error).message}`, {
+      hint: 'set PAWL_HOME to a directory of your own, on a disk with free space',
+      cause,
+    })
+  }
+}
+
+function logOf(home: string): string {
+  return join(home, 'run/daemon.log')
+}
+
+async function spawnDaemon(home: string): Promise<DaemonStartup> {
+  const { spawn } = await import('node:child_process')
+  mkdirSync(join(home, 'run'), { recursive: true, mode: 0o700 })
+  const log = openSync(logOf(home), 'a', 0o600)
+  const child = spawn(process.execPath, [programPath('daemon'), home], {
+    cwd: '/',
+    detached: true,
+    stdio: ['ignore', 'pipe', log],
+    env: withoutNodeSettings(process.env),
+  })
+  closeSync(log)
+  return new Promise<DaemonStartup>((resolve, reject) => {
+    const died = { code: 'unavailable', message: 'the daemon did not start', hint: `see ${logOf(home)}` } as const
+    child.stdout?.once('data', (line: Buffer) => resolve(JSON.parse(line.toString()) as DaemonStartup))
+    child.once('close', () => resolve({ state: 'failed', error: died }))
+    child.once('error', reject)
+  }).finally(() => {
+    child.stdout?.destroy()
+    child.unref()
+  })
+}

@@ -1,0 +1,14 @@
+import type { RunCalls, RunEvents } from '../protocol/api.ts'
+import { Channel, type Handlers } from '../protocol/channel.ts'
+import type { Connection } from './connection.ts'
+
+export type RunChannel = Channel<RunCalls, RunEvents>
+
+/** A channel on which one command can be run in a workspace. */
+export async function openRun(connection: Connection, workspace: number, events: Handlers<RunEvents>): Promise<RunChannel> {
+  return new Channel(await connection.upgrade(`/workspaces/${workspace}/run`), 'the daemon', events)
+}
+
+export function definedOnly(env: NodeJS.ProcessEnv): Record<string, string> {
+  return Object.fromEntries(Object.entries(env).filter((entry): entry is [string, string] => entry[1] !== undefined))
+}

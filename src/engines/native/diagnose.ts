@@ -1,0 +1,112 @@
+// From facts about the machine to what is wrong and how to put it right.
+import { abridge, count } from '../../model/units.ts'
+import type { Finding } from '../../protocol/api.ts'
+
+export interface Facts {
+  kernel: string
+  privileged: boolean
+  container: boolean
+  apparmorRestricts: boolean
+  apparmorProfile: string
+  /** The sysctl that forbids user namespaces. */
+  namespacesOff: string | undefined
+  home: string
+  homeFilesystem: string
+  /** Mounts below the directories that get an overlay. */
+  submounts: string[]
+  watches: number
+}
+
+type Blocker = Pick<Finding, 'detail' | 'remedy'>
+
+/** A copy of `unshare` to which pawl's AppArmor profile attaches. */
+export const PERMITTED_UNSHARE = '/usr/local/libexec/pawl/unshare'
+
+/** Overlayfs in user namespaces came in 5.11, and `mount_setattr` in 5.12. */
+const OLDEST_KERNEL = [5, 12] as const
+const UNFIT_FOR_UPPER = /^(overlay|nfs|cifs|smb|9p|fuse|virtiofs|vfat|exfat|ntfs|ecryptfs|drvfs|vboxsf|ramfs)/
+const ENOUGH_WATCHES = 65_536
+
+function kernelBlocker({ kernel }: Facts): Blocker | undefined {
+  const [major = 0, minor = 0] = kernel.split('.').map((part) => Number.parseInt(part, 10))
+  if (major > OLDEST_KERNEL[0] || (major === OLDEST_KERNEL[0] && minor >= OLDEST_KERNEL[1])) return undefined
+  return {
+    detail: `Linux ${kernel} is too old; pawl needs ${OLDEST_KERNEL.join('.')} or later`,
+    remedy: 'upgrade the kernel (Ubuntu 20.04: `sudo apt install linux-generic-hwe-20.04`; WSL: `wsl --update`), and reboot',
+  }
+}
+
+function homeBlocker({ home, homeFilesystem, container }: Facts, refused = UNFIT_FOR_UPPER.test(homeFilesystem)): Blocker | undefined {
+  if (!refused) return undefined
+  return {
+    detail: `overlayfs cannot keep its files in ${home}, which is on ${homeFilesystem}`,
+    remedy: container
+      ? 'give the container a volume for it: `docker run -v pawl:/pawl -e PAWL_HOME=/pawl …`'
+      : 'put the data on a local ext4, XFS or Btrfs disk: `export PAWL_HOME=/var/tmp/pawl-$USER`',
+  }
+}
+
+function namespaceBlocker(facts: Facts, failure: string): Blocker | undefined {
+  if (/spawn unshare ENOENT|is not installed|unrecognized option/.test(failure)) {
+    return { detail: `util-linux 2.35 or later is needed (${failure})`, remedy: 'install it: `sudo apt install util-linux mount`' }
+  }
+  if (facts.namespacesOff && !facts.privileged) {
+    const name = facts.namespacesOff.replace('/', '.')
+    return { detail: 'user namespaces are switched off', remedy: persistently(name, name.startsWith('user.') ? 15_000 : 1) }
+  }
+  if (!/not permitted|permission denied|EPERM|EACCES|refused/i.test(failure)) return undefined
+  if (facts.container) {
+    return {
+      detail: `the container forbids namespaces and mounts (${failure})`,
+      remedy:
+        'start it with `docker run --security-opt seccomp=unconfined --security-opt apparmor=unconfined ' +
+        '--security-opt systempaths=unconfined -v pawl:/pawl -e PAWL_HOME=/pawl …`',
+    }
+  }
+  if (!facts.apparmorRestricts || facts.privileged) return undefined
+  return {
+    detail: 'AppArmor restricts user namespaces, as it does on Ubuntu 24.04 and later',
+    remedy: [
+      "allow them for pawl's own copy of unshare:",
+      `  sudo install -D /usr/bin/unshare ${PERMITTED_UNSHARE}`,
+      `  sudo install -m 644 '${facts.apparmorProfile}' /etc/apparmor.d/pawl`,
+      '  sudo apparmor_parser -r /etc/apparmor.d/pawl',
+    ].join('\n'),
+  }
+}
+
+function persistently(name: string, value: number): string {
+  return `echo ${name}=${value} | sudo tee -a /etc/sysctl.d/60-pawl.conf && sudo sysctl --system`
+}
+
+/** Why a supervisor did not start. `run` and `doctor` both say this. */
+export function explainFailure(facts: Facts, failure: string): Blocker {
+  const unexplained = { detail: failure, remedy: 'check the machine with `pawl doctor`; `sudo dmesg | tail` may say more' }
+  if (/seccomp.*EBUSY/.test(failure)) {
+    return { detail: 'another sandbox already traces this process, and Linux allows only one', remedy: 'run pawl outside it' }
+  }
+  if (/mount overlay.*ENODEV/.test(failure)) return { detail: 'overlayfs is not loaded', remedy: 'sudo modprobe overlay' }
+  const overlayRefused = /mount overlay.*EINVAL/.test(failure)
+  return kernelBlocker(facts) ?? namespaceBlocker(facts, failure) ?? homeBlocker(facts) ?? homeBlocker(facts, overlayRefused) ?? unexplained
+}
+
+/** The checks that need no trial. `directories` is how many the current project has, if that is known. */
+export function inspect(facts: Facts, directories = 0): Finding[] {
+  const finding = (check: string, fine: string, found: Blocker | undefined, status: Finding['status']): Finding =>
+    found ? { check, status, ...found } : { check, status: 'ok', detail: fine }
+  const needed = Math.max(ENOUGH_WATCHES, 2 * directories)
+  const fewWatches = {
+    detail: `only ${count(facts.watches, 'inotify watch', 'inotify watches')}; a project with more directories is rescanned for every verb`,
+    remedy: persistently('fs.inotify.max_user_watches', Math.max(524_288, needed)),
+  }
+  const submounts = {
+    detail: `${abridge(facts.submounts)}: files directly in the directories above these mounts are read-only in a workspace`,
+    remedy: `to lift that, unmount them (\`umount ${facts.submounts[0]}\`) or mount them elsewhere, then \`pawl stop\``,
+  }
+  return [
+    finding('kernel', `Linux ${facts.kernel}`, kernelBlocker(facts), 'failed'),
+    finding('data directory', `${facts.home} (${facts.homeFilesystem})`, homeBlocker(facts), 'failed'),
+    finding('submounts', 'none in the way', facts.submounts.length > 0 ? submounts : undefined, 'warning'),
+    finding('inotify', count(facts.watches, 'watch', 'watches'), facts.watches < needed ? fewWatches : undefined, 'warning'),
+  ]
+}

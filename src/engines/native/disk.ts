@@ -1,0 +1,92 @@
+// A workspace's working files. They can always be made again from the store, which is the truth.
+import { existsSync, lstatSync, mkdirSync, renameSync } from 'node:fs'
+import { removeTree } from '../../linux/directories.ts'
+import { tolerate, VANISHED } from '../../model/errors.ts'
+import type { DirMetadata } from '../../model/metadata.ts'
+import { type BytePath, below, child, isWithin, native } from '../../model/paths.ts'
+import type { MountPlan } from '../../protocol/supervisor.ts'
+import { materialize } from '../../store/materialize.ts'
+import type { Layer } from '../../store/snapshot/layers.ts'
+import type { Store } from '../../store/store.ts'
+import { Draft } from '../../tree/draft.ts'
+import { editsBetween, type Planned } from '../../tree/edits.ts'
+import { directory, namesIn, Tree } from '../../tree/tree.ts'
+import type { Root, World } from './world.ts'
+
+export interface Disk {
+  /** The workspace's directory in PAWL_HOME. */
+  directory: BytePath
+  world: World
+  layer: Layer | undefined
+}
+
+/**
+ * Makes the files that show `head`. Over a snapshot, what differs from it becomes a layer of its own. Over a live
+ * directory it goes into the upper one, because a lower layer may not lie inside another.
+ */
+export async function buildDisk(store: Store, { directory: home, world, layer }: Disk, base: Tree, head: Tree): Promise<void> {
+  await dropDisk(home)
+  const files = child(home, 'files')
+  mkdirSync(native(files), { recursive: true, mode: 0o700 })
+  function* plan(): Generator<Planned> {
+    for (const [at, root] of world.roots.entries()) {
+      const own = (tree: Tree): Tree => withoutInnerRoots(tree, root, world)
+      const entry = head.at(root.key)
+      const like = entry?.type === 'dir' ? entry : hostMetadata(root.target)
+      if (root.live) {
+        yield* layerEdits(`upper-${at}`, own(base), own(head), like, false)
+      } else {
+        yield* layerEdits(`delta-${at}`, layer?.tree.subtree(root.key) ?? Tree.empty, head.subtree(root.key), like, true)
+        yield* layerEdits(`upper-${at}`, Tree.empty, Tree.empty, like, false)
+      }
+    }
+  }
+  await materialize(store, files, plan())
+}
+
+export function hasDisk(home: BytePath): boolean {
+  return existsSync(native(child(home, 'files')))
+}
+
+/** Renames them first, so that a crash cannot leave half of them, which would look like the work of a command. */
+export async function dropDisk(home: BytePath): Promise<void> {
+  await removeTree(child(home, 'dropped'))
+  if (hasDisk(home)) renameSync(native(child(home, 'files')), native(child(home, 'dropped')))
+  await removeTree(child(home, 'dropped'))
+}
+
+/** A work directory that was mounted `volatile` does not mount again, so each start gets new ones. */
+export async function planMounts(store: Store, { directory: home, world, layer }: Disk): Promise<MountPlan> {
+  const [files, scratch] = [child(home, 'files'), child(home, 'files/scratch')]
+  await removeTree(scratch)
+  const made = (name: string): BytePath => {
+    mkdirSync(native(child(scratch, name)), { recursive: true })
+    return child(scratch, name)
+  }
+  const overlays = world.roots.map(({ key, target, live, optional }, at) => {
+    const snapshot = layer?.tree.at(key) ? [child(store.path('layers', layer.id), key)] : []
+    const lower = live ? [target] : [child(files, `delta-${at}`), ...snapshot]
+    return { target, live, optional, lower, upper: child(files, `upper-${at}`), work: made(`work-${at}`) }
+  })
+  return { stage: made('root'), overlays, rebound: world.rebound, masked: world.masked, recordReads: world.recordReads }
+}
+
+function* layerEdits(path: BytePath, before: Tree, after: Tree, like: DirMetadata, times: boolean): Generator<Planned> {
+  yield { op: 'mkdir', path }
+  for (const name of namesIn(before, after)) {
+    yield* editsBetween(child(path, name), before.entries.get(name), after.entries.get(name), { layer: true, times })
+  }
+  yield { op: 'settle', path, metadata: like }
+}
+
+function withoutInnerRoots(tree: Tree, root: Root, world: World): Tree {
+  const draft = new Draft(tree.subtree(root.key))
+  for (const { key } of world.roots) if (key !== root.key && isWithin(key, root.key)) draft.set(below(key, root.key), undefined)
+  return draft.finish()
+}
+
+/** An overlay's top directory takes its mode from the upper one. */
+function hostMetadata(path: BytePath): DirMetadata {
+  const stats = tolerate(VANISHED, () => lstatSync(native(path)))
+  return directory(Tree.empty, stats && { type: 'dir', mode: stats.mode & 0o7777, mtime: '0', owner: `${stats.uid}:${stats.gid}` })
+}

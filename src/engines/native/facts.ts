@@ -1,0 +1,32 @@
+// What can be read about the machine without trying anything.
+import { existsSync, readFileSync } from 'node:fs'
+import { release } from 'node:os'
+import { readMounts } from '../../linux/mount-table.ts'
+import { tolerate } from '../../model/errors.ts'
+import { innermost, isWithin, readable, toBytes } from '../../model/paths.ts'
+import { packagePath } from '../../model/programs.ts'
+import type { Facts } from './diagnose.ts'
+import { isPrivileged, writableDirectories } from './world.ts'
+
+function setting(name: string): number | undefined {
+  const text = tolerate(['ENOENT', 'EACCES'], () => readFileSync(`/proc/sys/${name}`, 'latin1'))
+  return text === undefined ? undefined : Number(text)
+}
+
+export function gatherFacts(home: string): Facts {
+  const mounts = readMounts()
+  const privileged = isPrivileged()
+  const roots = privileged ? [] : writableDirectories()
+  return {
+    kernel: release(),
+    privileged,
+    container: ['/.dockerenv', '/run/.containerenv'].some((marker) => existsSync(marker)),
+    apparmorRestricts: setting('kernel/apparmor_restrict_unprivileged_userns') === 1,
+    apparmorProfile: packagePath('apparmor/pawl'),
+    namespacesOff: ['kernel/unprivileged_userns_clone', 'user/max_user_namespaces'].find((name) => setting(name) === 0),
+    home,
+    homeFilesystem: innermost(mounts, (mount) => mount.path, toBytes(home))?.type ?? 'unknown',
+    submounts: mounts.filter(({ path }) => roots.some((root) => path !== root && isWithin(path, root))).map(({ path }) => readable(path)),
+    watches: setting('fs/inotify/max_user_watches') ?? 0,
+  }
+}

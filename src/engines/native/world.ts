@@ -1,0 +1,95 @@
+// Which directories a workspace sees through an overlay.
+import { accessSync, constants, lstatSync, readdirSync, readFileSync, realpathSync } from 'node:fs'
+import { homedir, tmpdir } from 'node:os'
+import { canAdministerSystem } from '../../linux/capabilities.ts'
+import { type Mount, readMounts } from '../../linux/mount-table.ts'
+import { tolerate, VANISHED } from '../../model/errors.ts'
+import { type BytePath, child, isWithin, native, toBytes } from '../../model/paths.ts'
+import { keyOf, type Layout } from '../../tree/layout.ts'
+import type { Key } from '../../tree/tree.ts'
+
+export interface Root {
+  key: Key
+  target: BytePath
+  /** Over the host's own directory, and not over a snapshot. */
+  live: boolean
+  optional: boolean
+}
+
+export interface World {
+  /** Parents first. */
+  roots: Root[]
+  rebound: BytePath[]
+  masked: BytePath[]
+  recordReads: boolean
+}
+
+const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'ENOTCONN', 'ESTALE', 'EIO']
+const OVERLAYABLE = /^(ext[234]|xfs|btrfs|f2fs|zfs|bcachefs|tmpfs|nfs4?|virtiofs|9p|ecryptfs)$/
+/** The workspace has its own of these. */
+const REPLACED = ['/proc', '/dev', '/var/tmp']
+
+/** Real root can overlay all of `/`. Anyone else, and root in a container, works in a user namespace. */
+export function isPrivileged(): boolean {
+  return process.getuid?.() === 0 && canAdministerSystem() && readFileSync('/proc/self/uid_map', 'latin1').includes('4294967295')
+}
+
+export function realDirectory(path: BytePath): BytePath | undefined {
+  const real = tolerate(UNSEEN, () => realpathSync.native(native(path), 'latin1'))
+  return real !== undefined && isDirectory(real) ? real : undefined
+}
+
+/** The directories outside the project that an unprivileged workspace can write. */
+export function writableDirectories(): BytePath[] {
+  const found = [homedir(), '/tmp', tmpdir()].flatMap((path) => realDirectory(toBytes(path)) ?? [])
+  return [...new Set(found)].filter((path) => path !== '/' && !REPLACED.some((own) => isWithin(path, own)))
+}
+
+export function describeWorld(layout: Layout, home: BytePath, recordReads: boolean, mounts = readMounts()): World {
+  const zones = layout.zones.map(({ key, path }): Root => ({ key, target: path, live: false, optional: false }))
+  const covered = [...REPLACED, home, ...layout.zones.map((zone) => zone.path)]
+  const skipped = layout.skipped.filter((path) => !isWithin(path, home) && isDirectory(path))
+  const isHidden = (path: BytePath): boolean =>
+    covered.some((cover) => isWithin(path, cover)) && !skipped.some((skip) => isWithin(path, skip))
+  const privileged = isPrivileged()
+  const wanted = [...(privileged ? ['/'] : writableDirectories()), ...skipped]
+  const tops = wanted.filter((path) => skipped.includes(path) || (!isHidden(path) && !wanted.some((other) => other !== path && isWithin(path, other))))
+
+  const live = new Map<BytePath, boolean>()
+  const rebound: BytePath[] = []
+  const cover = (directory: BytePath, optional: boolean): void => {
+    const inner = mounts.some((mount) => mount.path !== directory && isWithin(mount.path, directory))
+    if (!inner || privileged) {
+      live.set(directory, optional)
+      return
+    }
+    // In a user namespace, a directory with mounts below it cannot be a lower layer. The ones around them can.
+    if (skipped.includes(directory)) rebound.push(directory)
+    for (const name of tolerate(UNSEEN, () => readdirSync(native(directory), 'latin1')) ?? []) {
+      const path = child(directory, name)
+      const mount = mounts.find((each) => each.path === path)
+      if (!isHidden(path) && (!mount || canOverlay(mount)) && isWritableDirectory(path)) cover(path, true)
+    }
+  }
+  for (const top of tops) cover(top, false)
+  for (const mount of privileged ? mounts : []) {
+    if (mount.path === '/' || isHidden(mount.path) || live.has(mount.path) || mount.path.startsWith('/sys/')) continue
+    if (canOverlay(mount) && isDirectory(mount.path)) live.set(mount.path, true)
+    else if (tolerate(UNSEEN, () => lstatSync(native(mount.path)))) rebound.push(mount.path)
+  }
+
+  const roots = [...live].map(([target, optional]): Root => ({ key: keyOf(layout, target), target, live: true, optional }))
+  return { roots: [...roots, ...zones].sort((a, b) => a.target.length - b.target.length), rebound, masked: [home], recordReads }
+}
+
+function canOverlay(mount: Mount): boolean {
+  return !mount.readOnly && OVERLAYABLE.test(mount.type)
+}
+
+function isDirectory(path: BytePath): boolean {
+  return tolerate(UNSEEN, () => lstatSync(native(path)).isDirectory()) ?? false
+}
+
+function isWritableDirectory(path: BytePath): boolean {
+  return isDirectory(path) && (tolerate([...UNSEEN, 'EROFS'], () => accessSync(native(path), constants.W_OK) ?? true) ?? false)
+}

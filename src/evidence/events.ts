@@ -1,0 +1,81 @@
+// A workspace's log is a series of these. They never change; a step is a view of the events with its number.
+import type { Step, StepKind } from '../protocol/api.ts'
+import type { Content } from '../tree/content.ts'
+import type { Key } from '../tree/tree.ts'
+
+/** The ids of a tree before and after. */
+export type Slice = [before: string, after: string]
+
+export interface Started {
+  type: 'started'
+  kind: StepKind
+  at: string
+  actor: string
+  trigger: string
+  command?: string[] | undefined
+  cwd?: string | undefined
+  timeoutSeconds?: number | undefined
+  parent?: number | undefined
+  target?: number | undefined
+}
+
+/** A step that runs beside others makes several. */
+export interface Changed {
+  type: 'changed'
+  head?: Slice | undefined
+  base?: Slice | undefined
+  host?: Slice | undefined
+  /** Keys that another step wrote in the same interval. */
+  shared?: Key[] | undefined
+}
+
+export interface Observed {
+  type: 'observed'
+  /** A record: the rows of effects, as JSON. */
+  effects: Content
+  dropped?: number | undefined
+}
+
+/** Step 0 has only this event. */
+export interface Ended {
+  type: 'ended'
+  at: string
+  /** The checkpoint. */
+  base: string
+  head: string
+  /** A record: the step's `changes` and `git`, as JSON. Absent if it changed nothing. */
+  changes?: Content | undefined
+  exitCode?: number | undefined
+  cutOff?: Step['cutOff']
+  output?: { record: Content; bytes: number; cut: number } | undefined
+  commit?: { branch: string; id: string } | undefined
+}
+
+export type Event =
+  | Started
+  | Changed
+  | Observed
+  | Ended
+  /** A name belongs to the step that was given it last. */
+  | { type: 'named'; name: string; removed?: true | undefined }
+  | { type: 'undid'; target: number }
+  /** The step's trees are no longer kept. */
+  | { type: 'expired' }
+
+export type EventOf<T extends Event['type']> = Extract<Event, { type: T }>
+export type Logged<E extends Event = Event> = E & { seq: number; step: number }
+
+export function recordsOf(event: Event): Content[] {
+  if (event.type === 'observed') return [event.effects]
+  return event.type === 'ended' ? [event.changes, event.output?.record].filter((record) => record !== undefined) : []
+}
+
+export function treesOf(event: Event): string[] {
+  if (event.type === 'ended') return [event.base, event.head]
+  return event.type === 'changed' ? [event.head, event.base, event.host].flatMap((slice) => slice ?? []) : []
+}
+
+/** Whether it is an apply, or the undoing of one. */
+export function isApplied(event: Changed): boolean {
+  return event.host !== undefined
+}

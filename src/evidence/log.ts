@@ -1,0 +1,108 @@
+import { PawlError } from '../model/errors.ts'
+import type { Catalog } from '../store/catalog.ts'
+import { sha256 } from '../tree/content.ts'
+import type { Event, EventOf, Logged } from './events.ts'
+
+interface Row {
+  seq: number
+  step: number
+  type: string
+  body: string
+  hash: string
+}
+
+/** One workspace's events. Each one's hash covers the hash before it. */
+export class Log {
+  private readonly catalog: Catalog
+  private readonly workspace: number
+
+  constructor(catalog: Catalog, workspace: number) {
+    this.catalog = catalog
+    this.workspace = workspace
+  }
+
+  /** Call inside a transaction. Gives the hash of the last event. */
+  append(events: [step: number, event: Event][]): string {
+    let { seq, hash } = this.select('ORDER BY seq DESC LIMIT 1')[0] ?? { seq: 0, hash: '' }
+    for (const [step, event] of events) {
+      const row = { seq: ++seq, step, type: event.type, body: JSON.stringify(event) }
+      hash = link(hash, row)
+      this.catalog.run('INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)', this.workspace, seq, step, row.type, row.body, hash)
+    }
+    return hash
+  }
+
+  get lastStep(): number {
+    return this.select('ORDER BY step DESC LIMIT 1')[0]?.step ?? 0
+  }
+
+  all(): Logged[] {
+    return this.select('ORDER BY seq').map(parse)
+  }
+
+  ofStep(step: number): Logged[] {
+    return this.select('AND step = ? ORDER BY step, seq', step).map(parse)
+  }
+
+  ofType<T extends Event['type']>(type: T, afterSeq = 0): Logged<EventOf<T>>[] {
+    return this.select('AND type = ? AND seq > ? ORDER BY type, seq', type, afterSeq).map(parse) as Logged<EventOf<T>>[]
+  }
+
+  /** From each name to its step. */
+  names(): Map<string, number> {
+    const names = new Map<string, number>()
+    for (const { name, step, removed } of this.ofType('named')) {
+      if (removed) names.delete(name)
+      else names.set(name, step)
+    }
+    return names
+  }
+
+  /** From each step that is undone to the undo that did it. An undo that was itself undone does not count. */
+  undone(): Map<number, number> {
+    const undone = new Map<number, number>()
+    for (const { step, target } of this.ofType('undid').reverse()) if (!undone.has(step)) undone.set(target, step)
+    return undone
+  }
+
+  /** The step that a number or a name stands for. */
+  resolve(reference: string): number {
+    const step = /^\d+$/.test(reference) ? Number(reference) : this.names().get(reference)
+    if (step !== undefined && step <= this.lastStep) return step
+    const missing = step === undefined ? `no checkpoint is named ${JSON.stringify(reference)}` : `there is no step ${reference}`
+    throw new PawlError('not-found', missing, { hint: 'list the steps with `pawl log`' })
+  }
+
+  /** Checks the chain, and that it ends at `lastHash`. */
+  verify(lastHash: string): { events: number; problem?: string } {
+    const rows = this.select('ORDER BY seq')
+    let hash = ''
+    for (const [at, row] of rows.entries()) {
+      hash = link(hash, row)
+      if (row.seq !== at + 1 || row.hash !== hash) {
+        return { events: rows.length, problem: `the log was altered at event ${at + 1}, in step ${row.step}` }
+      }
+    }
+    return hash === lastHash ? { events: rows.length } : { events: rows.length, problem: 'the end of the log is missing' }
+  }
+
+  private select(rest: string, ...values: (string | number)[]): Row[] {
+    return this.catalog.all(`SELECT seq, step, type, body, hash FROM events WHERE workspace = ? ${rest}`, this.workspace, ...values)
+  }
+}
+
+function link(previous: string, { seq, step, type, body }: Omit<Row, 'hash'>): string {
+  return sha256(`${previous} ${seq} ${step} ${type} ${body}`)
+}
+
+function parse({ seq, step, body }: Row): Logged {
+  try {
+    return { ...(JSON.parse(body) as Event), seq, step }
+  } catch (cause) {
+    throw new PawlError('damaged', `event ${seq} of the log is damaged`, { hint: 'check the store with `pawl fsck`', cause })
+  }
+}
+
+export function only<T extends Event['type'], E extends Event>(events: E[], type: T): (E & EventOf<T>)[] {
+  return events.filter((event): event is E & EventOf<T> => event.type === type)
+}

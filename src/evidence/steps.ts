@@ -1,0 +1,100 @@
+// Steps, put together from their events.
+import { type BytePath, isWithin, pathFields, readable } from '../model/paths.ts'
+import type { Effect, Step, StepDetail } from '../protocol/api.ts'
+import type { EffectRow } from '../protocol/supervisor.ts'
+import type { Store } from '../store/store.ts'
+import type { Layout } from '../tree/layout.ts'
+import { mergeTrees } from '../tree/merge.ts'
+import type { Tree } from '../tree/tree.ts'
+import { bytesOf, type Description, describe } from './describe.ts'
+import type { Event } from './events.ts'
+import { type Log, only } from './log.ts'
+
+export interface History {
+  store: Store
+  log: Log
+  layout: Layout
+}
+
+/**
+ * What a step's changes come to, without what other steps did between its slices.
+ * For a step that changed the host and not the workspace, they are the host's.
+ */
+export function netChange(store: Store, events: Event[], trees = (id: string) => store.tree(id)): [Tree, Tree] | undefined {
+  const changed = only(events, 'changed')
+  const side = changed.some((event) => event.head) ? 'head' : 'host'
+  const slices = changed.flatMap((event) => (event[side] ? [event[side].map(trees) as [Tree, Tree]] : []))
+  const last = slices.pop()
+  if (!last) return undefined
+  const before = slices.reduceRight(
+    (ours, [theirs, base]) => mergeTrees({ base, ours, theirs }, { blobs: store, prefer: 'theirs', objects: 'union' }).tree,
+    last[0],
+  )
+  return [before, last[1]]
+}
+
+export function describeStep({ store, layout }: History, events: Event[], trees?: (id: string) => Tree): Description | undefined {
+  const net = netChange(store, events, trees)
+  const shared = new Set(only(events, 'changed').flatMap((event) => event.shared ?? []))
+  return net && describe(store, layout, ...net, shared)
+}
+
+/** Reads steps. Names and undos are looked up once, so make a new one for each request. */
+export class StepReader {
+  private readonly history: History
+  private readonly names: [string, number][]
+  private readonly undone: Map<number, number>
+
+  constructor(history: History) {
+    this.history = history
+    this.names = [...history.log.names()]
+    this.undone = history.log.undone()
+  }
+
+  /** Undefined for step 0, which is only a checkpoint. */
+  step(step: number, events = this.history.log.ofStep(step)): Step | undefined {
+    const [started] = only(events, 'started')
+    const [ended] = only(events, 'ended')
+    if (!started) return undefined
+    const { kind, command, cwd, actor, trigger, parent, target } = started
+    const stored = ended?.changes && (JSON.parse(this.history.store.readRecord(ended.changes).toString()) as Description)
+    const { changes = [], git = [] } = (ended ? stored : describeStep(this.history, events)) ?? {}
+    return {
+      ...{ step, kind, command, cwd, exitCode: ended?.exitCode, cutOff: ended?.cutOff },
+      ...{ startedAt: started.at, endedAt: ended?.at, actor, trigger, parent, target },
+      names: this.names.filter(([, named]) => named === step).map(([name]) => name),
+      undone: this.undone.has(step) || (parent !== undefined && this.undone.has(parent)) || undefined,
+      expired: events.some((event) => event.type === 'expired') || undefined,
+      output: ended?.output && { bytes: ended.output.bytes, cut: ended.output.cut },
+      changes,
+      git,
+    }
+  }
+
+  detail(number: number): StepDetail | undefined {
+    const events = this.history.log.ofStep(number)
+    const step = this.step(number, events)
+    const dropped = only(events, 'observed').reduce((sum, event) => sum + (event.dropped ?? 0), 0)
+    return step && { ...step, effects: this.effectRows(events).map(toEffect), effectsDropped: dropped || undefined }
+  }
+
+  /** Whether the step read or changed anything at or below one of `paths`, given as users see them. */
+  concerns(step: Step, paths: BytePath[]): boolean {
+    const covers = (path: BytePath): boolean =>
+      paths.some((asked) => (asked === '.' ? !path.startsWith('/') : isWithin(path, asked)))
+    const changed = step.changes.some(
+      ({ path, pathBase64, from, fromBase64 }) => covers(bytesOf(path, pathBase64)) || (from && covers(bytesOf(from, fromBase64))),
+    )
+    if (changed || step.git.some(({ path }) => covers(bytesOf(path, undefined)))) return true
+    return this.effectRows(this.history.log.ofStep(step.step)).some(([, path, , , outcome]) => outcome === 'ok' && covers(path))
+  }
+
+  private effectRows(events: Event[]): EffectRow[] {
+    const batches = only(events, 'observed').map(({ effects }) => JSON.parse(this.history.store.readRecord(effects).toString()) as EffectRow[])
+    return batches.length > 1 ? [...new Map(batches.flat().map((row) => [row.join('\0'), row])).values()] : batches.flat()
+  }
+}
+
+export function toEffect([op, path, pid, exe, outcome, to]: EffectRow): Effect {
+  return { op, ...pathFields(path), ...(to && { to: readable(to) }), pid, exe: readable(exe), outcome }
+}

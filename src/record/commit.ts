@@ -1,0 +1,106 @@
+// Makes a commit in the real repository out of a workspace's own changes, in an index and work tree of its own.
+import { randomUUID } from 'node:crypto'
+import { lstatSync, mkdirSync, readFileSync, readlinkSync } from 'node:fs'
+import { removeTree } from '../linux/directories.ts'
+import { tolerate, VANISHED } from '../model/errors.ts'
+import { type BytePath, below, child, isWithin, native, parentOf, toText } from '../model/paths.ts'
+import { creation, materialize } from '../store/materialize.ts'
+import type { Store } from '../store/store.ts'
+import { keysOf, listChanges } from '../tree/changes.ts'
+import { Draft, graft } from '../tree/draft.ts'
+import { positionOf } from '../tree/git/refs.ts'
+import { type Layout, PROJECT, pathOf } from '../tree/layout.ts'
+import { mergeTrees } from '../tree/merge.ts'
+import { directory, type Entry, type Key, Tree } from '../tree/tree.ts'
+import { type Git, gitIn, linesOf } from './git.ts'
+
+export interface CommitRequest {
+  store: Store
+  layout: Layout
+  base: Tree
+  head: Tree
+  message: string
+  /** The caller's, for identity and signing. */
+  env: NodeJS.ProcessEnv
+}
+
+/** The commit's id is the workspace's HEAD if nothing lies on top of that. `mixed` keys carry edits of the user's. */
+export async function makeCommit(request: CommitRequest): Promise<{ id: string | undefined; mixed: Key[] }> {
+  const { store, layout, base, head, message, env } = request
+  const scratch = store.path('tmp', randomUUID())
+  mkdirSync(native(scratch))
+  const gitAt = async (name: string, commit: string | undefined, files: Tree): Promise<Git> => {
+    await materialize(store, scratch, creation(name, directory(files.subtree(PROJECT))))
+    const workTree = toText(child(scratch, name))
+    const location = { GIT_DIR: toText(pathOf(layout, layout.gitDir)), GIT_WORK_TREE: workTree, GIT_INDEX_FILE: `${workTree}.index` }
+    const git = gitIn(workTree, env, location)
+    await git(['read-tree', commit ?? '--empty'])
+    return git
+  }
+  try {
+    const [origin, parent] = [base, head].map((tree) => positionOf(store, tree, layout.gitDir).commit)
+    const changed = listChanges(base, head).flatMap(keysOf).filter((key) => isWithin(key, PROJECT))
+    const original = await gitAt('original', origin, Tree.empty)
+    const committed = parent && parent !== origin ? linesOf(await original(['diff-index', '--cached', '--name-only', '-z', parent]), '\0') : []
+    const candidates = ownFiles([...changed, ...committed.map((path) => child(PROJECT, path))], base, head)
+    const settings = settingsFor(candidates, head)
+
+    const judge = await gitAt('rules', parent, graft(Tree.empty, head, settings))
+    const ignored = new Set(linesOf(await judge(['check-ignore', '--stdin', '-z'], { input: listOf(candidates, './'), accept: [1] }), '\0'))
+    const keys = candidates.filter((key) => !ignored.has(`./${below(key, PROJECT)}`))
+
+    // Merging towards what the user last committed takes their uncommitted edits out again.
+    const tracked = new Set(linesOf(await original(['ls-files', '-z']), '\0'))
+    await original(['checkout-index', '-z', '--stdin'], { input: listOf(keys.filter((key) => tracked.has(below(key, PROJECT)))) })
+    const clean = new Draft(base)
+    for (const key of keys) clean.set(key, checkedOut(store, child(child(scratch, 'original'), below(key, PROJECT)), base.at(key)))
+    const own = mergeTrees({ base, ours: head, theirs: clean.finish() }, { blobs: store, objects: 'keep' })
+
+    const files = [...settings, ...keys].filter((key) => own.tree.at(key)?.type !== 'dir')
+    const git = await gitAt('result', parent, graft(Tree.empty, own.tree, files))
+    const isFile = (key: Key): boolean => ['file', 'link'].includes(own.tree.at(key)?.type ?? '')
+    await git(['update-index', '--force-remove', '-z', '--stdin'], { input: listOf(keys.filter((key) => !isFile(key))) })
+    await git(['update-index', '--add', '--replace', '-z', '--stdin'], { input: listOf(keys.filter(isFile)) })
+    const tree = (await git(['write-tree'])).trim()
+    const before = await git(parent ? ['rev-parse', `${parent}^{tree}`] : ['mktree'])
+    const mixed = own.conflicts.map((conflict) => conflict.key).filter(isFile)
+    if (tree === before.trim()) return { id: parent === origin ? undefined : parent, mixed }
+
+    const sign = (await git(['config', '--type=bool', 'commit.gpgsign'], { accept: [1] })).trim() === 'true'
+    const args = ['commit-tree', tree, ...(parent ? ['-p', parent] : []), ...(sign ? ['-S'] : [])]
+    return { id: (await git(args, { input: Buffer.from(`${message.trimEnd()}\n`) })).trim(), mixed }
+  } finally {
+    await removeTree(scratch)
+  }
+}
+
+/** Files and symlinks that belong to the project's repository, and not to one nested in it. */
+function ownFiles(keys: Key[], base: Tree, head: Tree): Key[] {
+  const isFile = (key: Key): boolean => [base, head].some((tree) => tree.at(key)?.type !== 'dir' && tree.at(key))
+  const isNested = (key: Key): boolean =>
+    key !== PROJECT && ([base, head].some((tree) => tree.at(child(key, '.git'))) || isNested(parentOf(key)))
+  return [...new Set(keys)].filter((key) => (isFile(key) || !head.at(key)) && key !== `${PROJECT}/.git` && !isNested(key))
+}
+
+/** The ignore and attribute files that bear on `keys`. */
+function settingsFor(keys: Key[], head: Tree): Key[] {
+  const directories = new Set<Key>()
+  for (const key of keys) for (let at = parentOf(key); at !== '' && !directories.has(at); at = parentOf(at)) directories.add(at)
+  const files = [...directories].flatMap((at) => [child(at, '.gitignore'), child(at, '.gitattributes')])
+  return files.filter((key) => head.at(key)?.type === 'file')
+}
+
+/** A prefix of `./` keeps a name that starts with a colon from being read as a pathspec. */
+function listOf(keys: Key[], prefix = ''): string {
+  return keys.map((key) => `${prefix}${below(key, PROJECT)}\0`).join('')
+}
+
+/** Git knows only whether a file is executable, so the rest of its mode is taken from `like`. */
+function checkedOut(store: Store, path: BytePath, like: Entry | undefined): Entry | undefined {
+  const stats = tolerate(VANISHED, () => lstatSync(native(path)))
+  if (!stats || stats.isDirectory()) return like?.type === 'dir' ? like : undefined
+  const common = { mtime: '0', owner: like?.owner }
+  if (stats.isSymbolicLink()) return { type: 'link', mode: 0o777, ...common, target: readlinkSync(native(path), 'latin1') }
+  const mode = like?.type === 'file' && (like.mode & 0o100) === (stats.mode & 0o100) ? like.mode : stats.mode & 0o777
+  return { type: 'file', mode, ...common, stamp: '', ...store.write(readFileSync(native(path))) }
+}

@@ -1,0 +1,106 @@
+// Gives a real repository the objects that it lacks. Git does the work, so each one is checked against its id.
+import { randomUUID } from 'node:crypto'
+import { closeSync, mkdirSync, openSync } from 'node:fs'
+import { removeTree } from '../linux/directories.ts'
+import { PawlError } from '../model/errors.ts'
+import { type BytePath, child, native, toText } from '../model/paths.ts'
+import { creation, materialize } from '../store/materialize.ts'
+import type { Store } from '../store/store.ts'
+import { compare } from '../tree/diff.ts'
+import { changedGitDirs, commonDirOf } from '../tree/git/directory.ts'
+import { STAT } from '../tree/git/index-file.ts'
+import { OBJECT_FILE } from '../tree/git/offer.ts'
+import { changedRefs, readReflog, readRefs, reflogTarget } from '../tree/git/refs.ts'
+import { readIndex, sameIndex } from '../tree/git/staging.ts'
+import { type Layout, pathOf } from '../tree/layout.ts'
+import { takeChanges } from '../tree/partial.ts'
+import { directory, type Key, Tree, treeOf } from '../tree/tree.ts'
+import { gitIn, linesOf } from './git.ts'
+
+/** As in Git: fewer objects than this are stored loose. */
+const UNPACK_LIMIT = 100
+const GITLINK = 0o160000
+
+export interface Wanted {
+  /** What refs point to. */
+  required: string[]
+  /** What reflogs and the index mention. A repository may lack these and still be whole. */
+  optional: string[]
+}
+
+/** Before the host goes from `before` to `after`, brings it every object that `after` leads to, out of `source`. */
+export async function supplyObjects(store: Store, layout: Layout, before: Tree, after: Tree, source: Tree): Promise<void> {
+  const repositories = new Map<Key, Wanted>()
+  for (const { key, before: old, after: fresh } of changedGitDirs(before, after)) {
+    const common = commonDirOf(key)
+    // A new repository arrives whole.
+    if (!fresh || !before.at(child(common, 'objects'))) continue
+    const wanted = repositories.get(common) ?? { required: [], optional: [] }
+    repositories.set(common, wanted)
+    addWanted(store, wanted, treeOf(old), treeOf(fresh))
+  }
+  for (const [key, wanted] of repositories) {
+    await transferObjects(store, pathOf(layout, key), before.subtree(key), source.subtree(key), wanted)
+  }
+}
+
+function addWanted(store: Store, wanted: Wanted, before: Tree, after: Tree): void {
+  const refs = readRefs(store, after)
+  for (const name of changedRefs(readRefs(store, before), refs)) {
+    const value = refs.get(name)
+    if (value && !value.startsWith('ref: ')) wanted.required.push(value)
+  }
+  compare(before.subtree('logs'), after.subtree('logs'), ({ key: name }) => {
+    const known = new Set(readReflog(store, before, name))
+    for (const line of readReflog(store, after, name)) if (!known.has(line)) wanted.optional.push(reflogTarget(line) ?? '')
+    return true
+  })
+  if (sameIndex(store, before.at('index'), after.at('index'))) return
+  const old = readIndex(store, before.at('index'))?.paths
+  for (const [path, entries] of readIndex(store, after.at('index'))?.paths ?? []) {
+    for (const { id, stat } of entries) {
+      if (stat.readUInt32BE(STAT.mode) !== GITLINK && old?.get(path)?.[0]?.id !== id) wanted.optional.push(id)
+    }
+  }
+}
+
+/** `host` is the Git directory at `gitDir` as last seen, and `source` one that has the objects. */
+export async function transferObjects(store: Store, gitDir: BytePath, host: Tree, source: Tree, wanted: Wanted): Promise<void> {
+  const ids = [...new Set([...wanted.required, ...wanted.optional])].filter((id) => /[1-9a-f]/.test(id))
+  if (ids.length === 0) return
+  const scratch = store.path('tmp', randomUUID())
+  mkdirSync(native(scratch))
+  try {
+    const lacking = (key: Key): boolean => OBJECT_FILE.test(key) && !host.at(child('objects', key))
+    await materialize(store, scratch, creation('objects', directory(takeChanges(Tree.empty, source.subtree('objects'), lacking))))
+    await materialize(store, scratch, creation('shallow', source.at('shallow')))
+    const location = { GIT_DIR: toText(gitDir), GIT_WORK_TREE: toText(scratch), GIT_NO_LAZY_FETCH: '1' }
+    const receiver = gitIn(toText(scratch), process.env, location)
+    const both = gitIn(toText(scratch), process.env, {
+      ...location,
+      GIT_OBJECT_DIRECTORY: toText(child(scratch, 'objects')),
+      GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(toText(child(gitDir, 'objects'))),
+      ...(source.at('shallow')?.type === 'file' && { GIT_SHALLOW_FILE: toText(child(scratch, 'shallow')) }),
+    })
+    const present = new Set(linesOf(await both(['cat-file', '--batch-check=%(objectname)'], { input: `${ids.join('\n')}\n` })))
+    const missing = wanted.required.find((id) => !present.has(id))
+    if (missing) throw new PawlError('refused', `a ref points to ${missing}, which the repository does not have. Nothing was changed.`)
+    const tips = `${ids.filter((id) => present.has(id)).join('\n')}\n`
+    const objects = await both(['rev-list', '--objects', '--missing=allow-promisor', '--stdin', '--not', '--all'], { input: tips })
+    if (objects === '') return
+    const pack = native(child(scratch, 'transfer.pack'))
+    await withFile(openSync(pack, 'w'), (stdout) => both(['pack-objects', '--quiet', '--local', '--stdout'], { input: objects, stdout }))
+    const unpack = linesOf(objects).length < UNPACK_LIMIT ? ['unpack-objects', '-q'] : ['index-pack', '--stdin']
+    await withFile(openSync(pack, 'r'), (stdin) => receiver(['-c', 'core.fsync=objects,derived-metadata', ...unpack], { stdin }))
+  } finally {
+    await removeTree(scratch)
+  }
+}
+
+async function withFile(fd: number, use: (fd: number) => Promise<unknown>): Promise<void> {
+  try {
+    await use(fd)
+  } finally {
+    closeSync(fd)
+  }
+}

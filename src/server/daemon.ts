@@ -1,0 +1,95 @@
+import { once } from 'node:events'
+import { existsSync, mkdirSync, openSync, readdirSync, rmSync } from 'node:fs'
+import { createServer } from 'node:http'
+import { join } from 'node:path'
+import { getRequestListener } from '@hono/node-server'
+import { removeTree } from '../linux/directories.ts'
+import { tryLock } from '../linux/files.ts'
+import { native } from '../model/paths.ts'
+import { daemonSocket, socketAddress } from '../protocol/home.ts'
+import { syncLayers } from '../store/snapshot/layers.ts'
+import { Store } from '../store/store.ts'
+import { collect, isCollectionDue, storedBytes } from '../workspace/collect.ts'
+import { recoverJournals } from '../workspace/host/journal.ts'
+import { catchUp, endSupervisor, stop } from '../workspace/lifecycle.ts'
+import { Registry } from '../workspace/registry.ts'
+import { type DaemonControl, routes } from './routes.ts'
+import { upgradeToRun } from './run-socket.ts'
+
+const ORPHAN_CHECK_MS = 5000
+/** Housekeeping waits for a lull of this length, and looks again every hour. */
+const LULL_MS = 20_000
+const HOUR_MS = 3_600_000
+/** Lets the last answers leave. */
+const EXIT_DELAY_MS = 20
+
+/** False if another daemon has this home. */
+export async function startDaemon(home: string): Promise<boolean> {
+  mkdirSync(join(home, 'run'), { recursive: true, mode: 0o700 })
+  if (!tryLock(openSync(join(home, 'run/daemon.lock'), 'a', 0o600))) return false
+  const store = new Store(home)
+  await recoverJournals(store)
+  for (const name of readdirSync(native(store.path('tmp')))) await removeTree(store.path('tmp', name))
+  const registry = new Registry(store)
+  const daemon = new Daemon(registry)
+
+  const server = createServer({ requestTimeout: 0 }, getRequestListener(routes(registry, daemon).fetch))
+  // Clients close their own connections. Closing one for them would race with their next request.
+  server.keepAliveTimeout = 0
+  server.on('upgrade', (request, socket) => upgradeToRun(registry, request, socket, () => daemon.afterWork()))
+  const socket = daemonSocket(home)
+  rmSync(socket, { force: true })
+  await once(server.listen(socketAddress(socket).address), 'listening')
+  setInterval(() => existsSync(socket) || daemon.isStopping || process.exit(), ORPHAN_CHECK_MS)
+
+  // Commands that outlived the last daemon still have steps to end, and timeouts to meet.
+  for (const workspace of registry.all().filter(({ settings }) => settings.open.length > 0)) {
+    workspace.inTurn(() => catchUp(workspace)).catch(console.error)
+  }
+  return true
+}
+
+class Daemon implements DaemonControl {
+  isStopping = false
+  private readonly registry: Registry
+  private readonly lull = setTimeout(() => this.keepHouse(), LULL_MS)
+  private storedAtLastCollection = 0
+
+  constructor(registry: Registry) {
+    this.registry = registry
+    setInterval(() => this.keepHouse(), HOUR_MS)
+  }
+
+  afterWork(): void {
+    this.lull.refresh()
+  }
+
+  async stop(): Promise<void> {
+    const { registry } = this
+    for (const workspace of registry.all()) {
+      // What cannot be stored now stays on disk, where the next start finds it.
+      await workspace.inTurn(() => stop(workspace).catch(() => endSupervisor(workspace))).catch(console.error)
+    }
+    await new Promise<void>((stopped) => {
+      void registry.lock.exclusive(async () => {
+        for (const workspace of registry.all()) await endSupervisor(workspace)
+        this.isStopping = true
+        rmSync(daemonSocket(registry.store.home), { force: true })
+        registry.store.close()
+        stopped()
+        await new Promise(() => setTimeout(() => process.exit(), EXIT_DELAY_MS))
+      })
+    })
+  }
+
+  private keepHouse(): void {
+    const { registry } = this
+    const work = async (): Promise<void> => {
+      syncLayers(registry.store, () => !this.isStopping)
+      if (!isCollectionDue(registry, this.storedAtLastCollection)) return
+      await collect(registry, false)
+      this.storedAtLastCollection = storedBytes(registry)
+    }
+    if (!this.isStopping) work().catch(console.error)
+  }
+}

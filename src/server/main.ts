@@ -1,0 +1,23 @@
+// The daemon process. Its argument is PAWL_HOME, and its first line of output says how starting went.
+import { realpathSync, writeSync } from 'node:fs'
+import { toPawlError } from '../model/errors.ts'
+import type { DaemonStartup } from '../protocol/api.ts'
+import { startDaemon } from './daemon.ts'
+
+function report(startup: DaemonStartup): void {
+  try {
+    writeSync(1, `${JSON.stringify(startup)}\n`)
+  } catch {
+    // Whoever started it has gone, and others may still want it.
+  }
+  if (startup.state !== 'ready') process.exit()
+}
+
+process.on('unhandledRejection', (error) => console.error(error))
+// A full disk must not end the daemon just because its log cannot grow.
+process.stderr.on('error', () => undefined)
+
+startDaemon(realpathSync(process.argv[2] ?? '')).then(
+  (started) => report({ state: started ? 'ready' : 'taken' }),
+  (error) => report({ state: 'failed', error: toPawlError(error).toJSON() }),
+)

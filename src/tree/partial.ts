@@ -1,0 +1,22 @@
+import { child } from '../model/paths.ts'
+import { directory, type Key, namesIn, same, Tree, treeOf } from './tree.ts'
+
+/** `before`, with those of the changes towards `after` whose keys are `chosen`. */
+export function takeChanges(before: Tree, after: Tree, chosen: (key: Key) => boolean, at: Key = ''): Tree {
+  const entries = new Map(before.entries)
+  for (const name of namesIn(before, after)) {
+    const [old, fresh] = [before.entries.get(name), after.entries.get(name)]
+    if (same(old, fresh)) continue
+    const key = child(at, name)
+    let entry = chosen(key) ? fresh : old
+    const like = entry ?? old ?? fresh
+    if (like?.type === 'dir' && [old, fresh].every((side) => !side || side.type === 'dir')) {
+      // A directory is there for as long as anything is in it.
+      const tree = takeChanges(treeOf(old), treeOf(fresh), chosen, key)
+      if (entry || tree.entries.size > 0) entry = directory(tree, like)
+    }
+    if (entry) entries.set(name, entry)
+    else entries.delete(name)
+  }
+  return new Tree(entries)
+}

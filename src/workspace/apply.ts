@@ -1,0 +1,81 @@
+import { describe, shown } from '../evidence/describe.ts'
+import { PawlError } from '../model/errors.ts'
+import { CONTESTED } from '../model/metadata.ts'
+import { count } from '../model/units.ts'
+import type { Applied, Notice } from '../protocol/api.ts'
+import { anyChange, listChanges } from '../tree/changes.ts'
+import { graft } from '../tree/draft.ts'
+import { OUTSIDE } from '../tree/layout.ts'
+import type { Conflict } from '../tree/merge-types.ts'
+import { offerChanges } from '../tree/offer.ts'
+import { same, type Tree } from '../tree/tree.ts'
+import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
+import { catchUp, fold } from './lifecycle.ts'
+import { conflictError, hostSide, parkedNotices, readStep, whyApart } from './merging.ts'
+import { selectKeys } from './selection.ts'
+import { Transaction } from './transaction.ts'
+import type { Caller, Workspace } from './workspace.ts'
+
+export interface ApplyOptions {
+  paths?: string[] | undefined
+  dryRun?: boolean | undefined
+  force?: boolean | undefined
+  /** The step with which this apply is undone. */
+  parent?: number | undefined
+}
+
+export async function apply(workspace: Workspace, caller: Caller, options: ApplyOptions): Promise<Applied> {
+  await catchUp(workspace, { full: true })
+  const { store, project, flag } = workspace
+  project.reload()
+  const { layout } = workspace
+  const { base, head } = workspace.state
+  const named = selectKeys(workspace, options.paths ?? [], [base, head])
+  const offer = offerChanges({ blobs: store, layout, base, head, named })
+  const heldBack = offer.heldBack.map(({ key, reason }) => ({ path: shown(layout, key), reason }))
+  const notices = named.length === 0 ? leftOutside(workspace) : []
+  const offered = describe(store, layout, base, offer.tree)
+  if (offered.git.length === 0 && !anyChange(base, offer.tree, () => true)) return { changes: [], git: [], heldBack, notices }
+
+  return project.writing.run(async () => {
+    const host = await lookAtHost(workspace, base, offer.tree)
+    checkNoOperation(workspace, 'apply', head, 'the workspace', [base, offer.tree])
+    checkNoOperation(workspace, 'apply', host, 'the host', [base, offer.tree])
+    const apart = graft(offer.tree, base, [OUTSIDE]).digest !== base.digest && whyApart(workspace, host)
+    if (apart) {
+      throw new PawlError('refused', `cannot apply: ${apart}. Nothing was changed.`, {
+        hint: `put the host back where it was, or bring its state into the workspace with \`pawl sync${flag}\``,
+      })
+    }
+    const merged = mergeOntoHost(workspace, base, host, offer.tree, { host: hostSide(workspace, 'ours'), prefer: options.force ? 'theirs' : 'ours' })
+    const conflicts = [...merged.conflicts, ...contested(base, offer.tree)]
+    if (conflicts.length > 0 && !options.force) {
+      const hint = `resolve it in the workspace with \`pawl sync${flag} --markers\`, name the paths to apply, or let the workspace win with --force`
+      throw conflictError(workspace, 'apply', conflicts, 'also changed outside the workspace', hint)
+    }
+    notices.push(...parkedNotices(merged.parked))
+    if (options.dryRun) return { ...describe(store, layout, host, merged.tree), heldBack, notices }
+
+    const transaction = new Transaction(workspace)
+    const number = transaction.start('apply', caller, { parent: options.parent })
+    transaction.change(number, { base: offer.tree }, { host: [host, merged.tree] })
+    transaction.end(number)
+    await writeHost(workspace, transaction, [host, merged.tree], head)
+    // What was applied outside the project must stop hiding the host's own files.
+    if (!same(base.at(OUTSIDE), offer.tree.at(OUTSIDE)) && (workspace.machine?.idle ?? true)) await fold(workspace)
+    const step = readStep(workspace, number)
+    return { step, changes: step?.changes ?? [], git: step?.git ?? [], heldBack, notices }
+  })
+}
+
+function contested(base: Tree, offered: Tree): Conflict[] {
+  return listChanges(graft(offered, base, [OUTSIDE]), offered)
+    .filter(({ before }) => before?.type === 'file' && before.stamp === CONTESTED)
+    .map(({ key, from }) => ({ key: from ?? key }))
+}
+
+function leftOutside({ state: { base, head }, flag }: Workspace): Notice[] {
+  const { length } = listChanges(base, graft(base, head, [OUTSIDE]))
+  if (length === 0) return []
+  return [{ message: `${count(length, 'change')} outside the snapshot left pending`, hint: `name what you want: \`pawl apply${flag} PATH\`` }]
+}

@@ -1,0 +1,62 @@
+// Which step made which change.
+import { type BytePath, parentOf } from '../model/paths.ts'
+import type { Tag, Touch } from '../protocol/supervisor.ts'
+import { compare, differsItself } from '../tree/diff.ts'
+import { isInGit } from '../tree/git/directory.ts'
+import { type Layout, pathOf } from '../tree/layout.ts'
+import { takeChanges } from '../tree/partial.ts'
+import { type Key, type Tree, treeOf } from '../tree/tree.ts'
+
+/** The owner of what only a full scan found. */
+export const NOBODY: Tag = 0
+
+export interface Share {
+  tag: Tag
+  /** The head once this share is added to the earlier ones. */
+  head: Tree
+  shared: Key[] | undefined
+}
+
+/** Finds the touch of a path, or of a renamed directory above it. */
+export function touchFinder(touches: Touch[]): (path: BytePath) => Touch | undefined {
+  const byPath = new Map(touches.map((touch) => [touch.path, touch]))
+  return (path) => {
+    for (let at = path; ; at = parentOf(at)) {
+      const touch = byPath.get(at)
+      if (touch && (at === path || touch.deep)) return touch
+      if (at === '/') return undefined
+    }
+  }
+}
+
+/** Splits the change from `before` to `after` by owner. After a `full` scan, some of it may have none. */
+export function splitByOwner(layout: Layout, before: Tree, after: Tree, touches: Touch[], full: boolean): Share[] {
+  if (before.digest === after.digest) return []
+  const writers = new Set(touches.flatMap((touch) => touch.tags))
+  const [sole] = writers
+  if (sole !== undefined && writers.size === 1 && !full) return [{ tag: sole, head: after, shared: undefined }]
+
+  const touchAt = touchFinder(touches)
+  const owners = new Map<Key, Tag>()
+  const shared = new Map<Tag, Key[]>()
+  const visit = (key: Key, inherited: Tag[], a: Tree, b: Tree): void =>
+    compare(a, b, (difference) => {
+      const tags = touchAt(pathOf(layout, difference.key))?.tags ?? inherited
+      const isDirectory = [difference.before, difference.after].every((entry) => !entry || entry.type === 'dir')
+      if (differsItself(difference)) owners.set(difference.key, (isDirectory && difference.after ? tags[0] : tags.at(-1)) ?? NOBODY)
+      if (tags.length > 1 && !isDirectory && !isInGit(difference.key)) {
+        for (const tag of tags) if (!shared.get(tag)?.push(difference.key)) shared.set(tag, [difference.key])
+      }
+      // What was in a deleted directory went with it.
+      visit(difference.key, difference.after ? [] : tags, treeOf(difference.before), treeOf(difference.after))
+      return false
+    }, key)
+  visit('', [], before, after)
+
+  const tags = [...new Set([...owners.values(), ...shared.keys()])].sort((a, b) => a - b)
+  let head = before
+  return tags.map((tag, at) => {
+    head = at === tags.length - 1 ? after : takeChanges(head, after, (key) => (owners.get(key) ?? tag + 1) <= tag)
+    return { tag, head, shared: shared.get(tag) }
+  })
+}

@@ -1,0 +1,143 @@
+// Turns what a workspace's processes did into events and a new head.
+import { describeGit } from '../evidence/describe.ts'
+import type { Observed } from '../evidence/events.ts'
+import { only } from '../evidence/log.ts'
+import type { EffectRow, Observation, Touch } from '../protocol/supervisor.ts'
+import { absorb, unreadFiles } from '../tree/absorb.ts'
+import { anyChange } from '../tree/changes.ts'
+import { Draft, graft } from '../tree/draft.ts'
+import { isInGit } from '../tree/git/directory.ts'
+import { isOutside, keyOf, shownPath } from '../tree/layout.ts'
+import { mergeTrees } from '../tree/merge.ts'
+import type { Tree } from '../tree/tree.ts'
+import { NOBODY, splitByOwner, touchFinder } from './attribution.ts'
+import { learnOutside } from './host/outside.ts'
+import { ingest } from './ingest.ts'
+import type { Machine } from './machine.ts'
+import { Transaction } from './transaction.ts'
+import type { Workspace } from './workspace.ts'
+
+const TIMED_OUT = 124
+const DENIALS_SHOWN = 200
+
+export interface CaptureOptions {
+  /** Scan all of the upper directories, and not only what the tracer saw written. */
+  full?: boolean
+  /** Keep processes waiting afterwards, until `release`, so that the view can be rewritten under them. */
+  hold?: boolean
+}
+
+/** Also ends the steps whose commands have exited. */
+export async function capture(workspace: Workspace, machine: Machine, options: CaptureOptions = {}): Promise<void> {
+  const full = machine.unsure || (options.full === true && !machine.scanned)
+  const finished = [...machine.runs].filter(([, run]) => run.ending)
+  if (machine.idle && !full && finished.length === 0) return
+
+  machine.holding ||= options.hold === true
+  machine.unsure = true
+  const [seen, ...outputs] = await Promise.all([
+    machine.channel.call('observe', { full, hold: options.hold === true }),
+    ...finished.map(([tag]) => machine.channel.call('output', { tag })),
+  ])
+  const { backlog } = machine
+  machine.backlog = { touches: [...backlog.touches, ...seen.touches], effects: [...backlog.effects, ...seen.effects] }
+  const { touches, effects } = machine.backlog
+
+  const transaction = new Transaction(workspace)
+  const head = await readUppers(workspace, machine, transaction, seen.uppers, touches)
+  revertStaleBases(workspace, transaction, touches)
+  recordChanges(workspace, transaction, head, touches, full)
+  for (const { tag, rows, dropped } of effects) transaction.add(tag, observed(workspace, rows, dropped))
+  finished.forEach(([tag, { ending, cutOff }], at) => {
+    const { bytes, total = 0, cut = 0 } = outputs[at] ?? {}
+    const output = bytes && total > 0 ? { record: workspace.store.writeRecord(bytes), bytes: total, cut } : undefined
+    transaction.end(tag, { exitCode: cutOff === 'timeout' ? TIMED_OUT : ending?.code, cutOff, output })
+  })
+  if (!transaction.isEmpty) transaction.commit()
+
+  for (const { tag, rows } of effects) {
+    machine.runs.get(tag)?.denied.push(...rows.filter((row) => row[4] === 'denied').slice(0, DENIALS_SHOWN))
+  }
+  for (const [tag] of finished) {
+    machine.runs.delete(tag)
+    void machine.channel.tell('forget', { tag })
+  }
+  machine.backlog = { touches: [], effects: [] }
+  machine.unsure = false
+  machine.idle = seen.alive.length === 0 && machine.runs.size === 0
+  machine.scanned = full && machine.idle
+}
+
+export async function release(machine: Machine | undefined): Promise<void> {
+  if (!machine?.holding) return
+  machine.holding = false
+  await machine.channel.tell('release', {})
+}
+
+/** Gives the new head. What the base learns of the host on the way is nobody's change, and goes into both. */
+async function readUppers(
+  { store }: Workspace,
+  machine: Machine,
+  transaction: Transaction,
+  sightings: Observation['uppers'],
+  touches: Touch[],
+): Promise<Tree> {
+  const uppers = machine.roots.flatMap((root, overlay) => {
+    const sighting = sightings[overlay]
+    return sighting ? { ...root, overlay, sighting } : []
+  })
+  if (uppers.length === 0) return transaction.state.head
+
+  let { base, head } = transaction.state
+  const touchAt = touchFinder(touches)
+  const live = uppers.filter((upper) => upper.live)
+  const learned = await learnOutside(store, { base, head, uppers: live, writtenAt: (path) => touchAt(path)?.since })
+  if (learned !== base) head = mergeTrees({ base, ours: head, theirs: learned }, { blobs: store, objects: 'keep' }).tree
+  base = learned
+  transaction.state = { base, head }
+
+  const unread = uppers.flatMap(({ key, sighting, overlay }) => unreadFiles(key, sighting, head.at(key)).map((file) => ({ ...file, overlay })))
+  const read = await ingest(store, machine, unread)
+  const draft = new Draft(head)
+  for (const [overlay, { key, live: isLive }] of machine.roots.entries()) {
+    const sighting = sightings[overlay]
+    const known = head.at(key)
+    // A root within another is set again, because the outer one's upper directory knows nothing of it.
+    const entry = sighting ? absorb(key, sighting, known, (isLive ? base : machine.floor).at(key), read) : known
+    if (entry) draft.set(key, entry)
+  }
+  return draft.finish()
+}
+
+/** A step that writes what it read before a sync has not seen that sync, so its write merges against the older base. */
+function revertStaleBases({ store, log, layout }: Workspace, transaction: Transaction, touches: Touch[]): void {
+  for (const { path, staleSince } of touches) {
+    const [older] = (staleSince && only(log.ofStep(staleSince), 'changed')[0]?.base) || []
+    const key = keyOf(layout, path)
+    if (!older || isInGit(key) || isOutside(key)) continue
+    transaction.state = { ...transaction.state, base: graft(transaction.state.base, store.tree(older), [key]) }
+  }
+}
+
+function recordChanges(workspace: Workspace, transaction: Transaction, head: Tree, touches: Touch[], full: boolean): void {
+  const { store, layout, log } = workspace
+  for (const { tag, shared, head: next } of splitByOwner(layout, transaction.state.head, head, touches, full)) {
+    const before = transaction.state.head
+    if (workspace.settings.open.includes(tag)) {
+      transaction.change(tag, { head: next }, { shared })
+    } else if (anyChange(before, next, () => true) || describeGit(store, layout, before, next).length > 0) {
+      const actor = only(log.ofStep(tag), 'started')[0]?.actor ?? 'unknown'
+      const step = transaction.start('background', { actor, trigger: 'background' }, { target: tag === NOBODY ? undefined : tag })
+      transaction.change(step, { head: next }, { shared })
+      transaction.end(step)
+    } else {
+      transaction.state = { ...transaction.state, head: next }
+    }
+  }
+  transaction.state = { ...transaction.state, head }
+}
+
+function observed({ store, layout }: Workspace, rows: EffectRow[], dropped: number): Observed {
+  const shown = rows.map(([op, path, pid, exe, outcome, to]) => [op, shownPath(layout, path), pid, exe, outcome, ...(to ? [shownPath(layout, to)] : [])])
+  return { type: 'observed', effects: store.writeRecord(JSON.stringify(shown)), dropped: dropped || undefined }
+}

@@ -1,0 +1,56 @@
+import type { Ended, Logged } from '../evidence/events.ts'
+import { only } from '../evidence/log.ts'
+import { PawlError } from '../model/errors.ts'
+import { checkName } from '../model/names.ts'
+import type { Named } from '../protocol/api.ts'
+import { catchUp } from './lifecycle.ts'
+import { Transaction } from './transaction.ts'
+import type { Caller, State, Workspace } from './workspace.ts'
+
+export interface Checkpoint extends State {
+  step: number
+  ended: Logged<Ended>
+}
+
+export function openCheckpoint({ log, store, flag }: Workspace, reference: string): Checkpoint {
+  const step = log.resolve(reference)
+  const events = log.ofStep(step)
+  const [ended] = only(events, 'ended')
+  if (!ended) {
+    throw new PawlError('refused', `step ${step} is still running, so it has no checkpoint yet`, { hint: `name the present state with \`pawl checkpoint${flag} NAME\`` })
+  }
+  if (events.some((event) => event.type === 'expired')) {
+    throw new PawlError('expired', `checkpoint ${step} has expired`, { hint: 'a named checkpoint never does, and `keep:` in pawl.yaml sets how long the others last' })
+  }
+  return { step, ended, base: store.tree(ended.base), head: store.tree(ended.head) }
+}
+
+/** The name goes to the latest step if nothing happened since, and otherwise to a new one. A name in use moves. */
+export async function nameCheckpoint(workspace: Workspace, caller: Caller, name: string): Promise<Named> {
+  checkName('checkpoint', name)
+  await catchUp(workspace, { full: true })
+  const { log, state } = workspace
+  const transaction = new Transaction(workspace)
+  let step = log.lastStep
+  const events = log.ofStep(step)
+  const [ended] = only(events, 'ended')
+  const holds = (id: string, tree: State['head']): boolean => id === tree.id || workspace.store.tree(id).digest === tree.digest
+  if (step === 0 || !ended || events.some((event) => event.type === 'expired') || !holds(ended.head, state.head) || !holds(ended.base, state.base)) {
+    step = transaction.start('checkpoint', caller)
+    transaction.end(step)
+  }
+  const previous = log.names().get(name)
+  transaction.add(step, { type: 'named', name })
+  transaction.commit()
+  return { name, step, previous: previous === step ? undefined : previous }
+}
+
+/** The checkpoint stays until it expires. */
+export function unnameCheckpoint(workspace: Workspace, name: string): Named {
+  checkName('checkpoint', name)
+  const step = workspace.log.resolve(name)
+  const transaction = new Transaction(workspace)
+  transaction.add(step, { type: 'named', name, removed: true })
+  transaction.commit()
+  return { name, step }
+}

@@ -1,0 +1,163 @@
+// Expiry, and giving disk space back.
+import { readdirSync } from 'node:fs'
+import { isApplied, type Logged, recordsOf, treesOf } from '../evidence/events.ts'
+import { only } from '../evidence/log.ts'
+import { diskUse, removeTree } from '../linux/directories.ts'
+import { PawlError, toPawlError } from '../model/errors.ts'
+import { native, toBytes } from '../model/paths.ts'
+import { DAY_MS } from '../model/units.ts'
+import type { Collected } from '../protocol/api.ts'
+import { withProgress } from '../store/progress.ts'
+import { Reach } from '../store/reach.ts'
+import { openLayer } from '../store/snapshot/layers.ts'
+import { sweep } from '../store/sweep.ts'
+import { journalTrees } from './host/journal.ts'
+import type { Project } from './host/project.ts'
+import { catchUp, fold } from './lifecycle.ts'
+import type { Registry } from './registry.ts'
+import { Transaction } from './transaction.ts'
+import type { Workspace } from './workspace.ts'
+
+/** What an apply replaced is kept this long, whatever `keep:` says. */
+const APPLY_KEPT_MS = 7 * DAY_MS
+
+interface Kept {
+  workspace: Workspace
+  step: number
+  events: Logged[]
+  endedAt: number
+}
+
+/** `thorough` also drops the working files of idle workspaces, which are made again when next needed. */
+export function collect(registry: Registry, thorough: boolean): Promise<Collected> {
+  const { store } = registry
+  return registry.lock.exclusive(() =>
+    withProgress('collecting', undefined, async (advance) => {
+      const before = diskUse(toBytes(store.home))
+      // On a full disk, this alone must make room for the rest.
+      store.abandon()
+      store.packs.compact(() => false)
+      for (const workspace of thorough ? registry.all() : []) await foldIfIdle(workspace)
+
+      const reach = new Reach(store)
+      const layers = new Set<number>()
+      let expired = 0
+      for (const id of journalTrees(store)) reach.addTree(id)
+      for (const project of registry.allProjects()) {
+        const workspaces = registry.all(project)
+        if (workspaces.length === 0) registry.dropProject(project)
+        else expired += markProject(project, workspaces, reach, layers)
+        await advance()
+      }
+      await sweep(store, { reach, layers, thorough })
+      const known = new Set(registry.all().map(({ id }) => String(id)))
+      for (const name of readdirSync(native(store.path('workspaces')))) if (!known.has(name)) await removeTree(store.path('workspaces', name))
+      return { expired, freed: Math.max(0, before - diskUse(toBytes(store.home))) }
+    }),
+  )
+}
+
+/** Whether a collection is likely to expire something. It is cheap enough to ask often. */
+export function isCollectionDue(registry: Registry, storedAtLast: number): boolean {
+  const stored = storedBytes(registry)
+  return registry.all().some(({ project, log }) => {
+    const { days, size } = project.policy.keep
+    if (stored > size && stored > storedAtLast * 1.1) return true
+    const newestExpired = log.ofType('expired').reduce((newest, { step }) => Math.max(newest, step), -1)
+    const [ended] = only(log.ofStep(newestExpired + 1), 'ended')
+    return ended !== undefined && Date.parse(ended.at) < Date.now() - days * DAY_MS
+  })
+}
+
+export function storedBytes({ store }: Registry): number {
+  return diskUse(store.path('packs')) + diskUse(toBytes(`${store.home}/catalog.db`))
+}
+
+async function foldIfIdle(workspace: Workspace): Promise<void> {
+  try {
+    await catchUp(workspace, { full: true })
+    if (workspace.machine?.idle ?? true) await fold(workspace)
+  } catch (error) {
+    // Its writes wait for the room that this collection makes.
+    if (toPawlError(error).code !== 'disk-full') throw error
+    workspace.store.abandon()
+    workspace.store.packs.compact(() => false)
+  }
+}
+
+/** Marks what the project keeps, and expires the rest. Gives how many checkpoints expired. */
+function markProject(project: Project, workspaces: Workspace[], reach: Reach, layers: Set<number>): number {
+  const store = workspaces[0]?.store
+  if (!store) return 0
+  const useLayer = (id: number | undefined): void => {
+    const layer = openLayer(store, id)
+    if (!layer) return
+    layers.add(layer.id)
+    for (const tree of [layer.source, layer.tree]) reach.addTree(tree.id)
+  }
+  useLayer(project.layer?.id)
+  reach.addTree(project.host.id)
+  const candidates = workspaces.flatMap((workspace) => {
+    const { state, settings } = workspace
+    for (const id of [settings.layer, settings.disk?.layer]) useLayer(id)
+    for (const id of [state.base.id, state.head.id, settings.disk?.floor ?? state.head.id]) reach.addTree(id)
+    return markPinned(workspace, reach)
+  })
+
+  const { days, size } = policyOf(project)
+  let room = size
+  const doomed = candidates.sort((a, b) => b.endedAt - a.endedAt || b.step - a.step).filter(({ events, endedAt }) => {
+    if (room < 0 || endedAt < Date.now() - days * DAY_MS) return true
+    const own = new Reach(store, reach)
+    for (const id of events.flatMap(treesOf)) own.addTree(id)
+    room -= own.bytes
+    if (room >= 0) reach.absorb(own)
+    return room < 0
+  })
+  for (const workspace of workspaces) {
+    const transaction = new Transaction(workspace)
+    for (const { step } of doomed.filter((each) => each.workspace === workspace).reverse()) transaction.add(step, { type: 'expired' })
+    if (!transaction.isEmpty) transaction.commit()
+    markApplyBases(workspace, reach)
+  }
+  return doomed.length
+}
+
+/** A policy that cannot be read expires nothing. */
+function policyOf(project: Project): Project['policy']['keep'] {
+  try {
+    project.reload()
+    return project.policy.keep
+  } catch (error) {
+    if (error instanceof PawlError) return { days: Number.POSITIVE_INFINITY, size: Number.POSITIVE_INFINITY }
+    throw error
+  }
+}
+
+/** Marks every record, and the steps that cannot expire. Gives the ones that can. */
+function markPinned(workspace: Workspace, reach: Reach): Kept[] {
+  const { log } = workspace
+  const steps = new Map<number, Logged[]>()
+  for (const event of log.all()) {
+    for (const record of recordsOf(event)) reach.addContent(record)
+    if (!steps.get(event.step)?.push(event)) steps.set(event.step, [event])
+  }
+  const named = new Set(log.names().values())
+  return [...steps].flatMap(([step, events]) => {
+    if (events.some((event) => event.type === 'expired')) return []
+    const endedAt = Date.parse(only(events, 'ended')[0]?.at ?? '')
+    const recentApply = only(events, 'changed').some(isApplied) && endedAt > Date.now() - APPLY_KEPT_MS
+    if (!recentApply && !named.has(step) && step !== log.lastStep && !Number.isNaN(endedAt)) return { workspace, step, events, endedAt }
+    for (const id of events.flatMap(treesOf)) reach.addTree(id)
+    return []
+  })
+}
+
+/** To restore a checkpoint, pawl must know how each later apply moved the base. */
+function markApplyBases({ log }: Workspace, reach: Reach): void {
+  const expired = new Set(log.ofType('expired').map(({ step }) => step))
+  const oldest = log.ofType('ended').find(({ step }) => !expired.has(step))
+  for (const event of oldest ? log.ofType('changed', oldest.seq) : []) {
+    if (isApplied(event)) for (const id of event.base ?? []) reach.addTree(id)
+  }
+}

@@ -1,0 +1,84 @@
+import { shown } from '../evidence/describe.ts'
+import { PawlError } from '../model/errors.ts'
+import { toBytes, toText } from '../model/paths.ts'
+import type { Committed } from '../protocol/api.ts'
+import { makeCommit } from '../record/commit.ts'
+import { type Git, gitIn, linesOf } from '../record/git.ts'
+import { transferObjects } from '../record/objects.ts'
+import { commonDirOf } from '../tree/git/directory.ts'
+import { positionOf } from '../tree/git/refs.ts'
+import { pathOf } from '../tree/layout.ts'
+import { checkNoOperation } from './host-merge.ts'
+import { catchUp } from './lifecycle.ts'
+import { readStep } from './merging.ts'
+import { Transaction } from './transaction.ts'
+import type { Caller, Workspace } from './workspace.ts'
+
+export interface CommitOptions {
+  message?: string | undefined
+  branch?: string | undefined
+  push?: boolean | undefined
+  env?: Record<string, string> | undefined
+}
+
+/** Commits to a branch of the real repository, and leaves its work tree, index and HEAD alone. */
+export async function commit(workspace: Workspace, caller: Caller, options: CommitOptions): Promise<Committed> {
+  await catchUp(workspace, { full: true })
+  const host = await workspace.project.refresh()
+  const { store, layout, name } = workspace
+  const { base, head } = workspace.state
+  const { branch = `pawl/${name}`, message = `Changes from workspace ${name}`, env = process.env } = options
+  const repository = commonDirOf(layout.gitDir)
+  if (!host.at(`${layout.gitDir}/HEAD`) || !head.at(`${layout.gitDir}/HEAD`)) {
+    throw new PawlError('refused', 'cannot commit: the project and the workspace must both have its Git repository', {
+      hint: `run \`git init\` in the project and \`pawl sync${workspace.flag}\`, or keep the work with \`pawl apply${workspace.flag}\``,
+    })
+  }
+  checkNoOperation(workspace, 'commit', head, 'the workspace', [base, head])
+  const git = gitIn(toText(layout.project), env, {})
+  const ref = `refs/heads/${branch}`
+  const tip = await checkBranch(git, branch, ref)
+
+  const required = [base, head].flatMap((tree) => positionOf(store, tree, layout.gitDir).commit ?? [])
+  await transferObjects(store, pathOf(layout, repository), host.subtree(repository), head.subtree(repository), { required, optional: [] })
+  const made = await makeCommit({ store, layout, base, head, message, env })
+  const mixed = made.mixed.map((key) => shown(layout, key))
+  if (!made.id) return { branch, mixed, notices: [] }
+
+  const earlier = workspace.log.ofType('ended').flatMap((event) => (event.commit?.branch === branch ? event.commit.id : []))
+  if (tip && !earlier.includes(tip) && (await git(['rev-list', '-1', tip, '--not', made.id])) !== '') {
+    throw new PawlError('refused', `cannot commit: branch ${branch} has commits that this workspace did not make`, { hint: 'choose another with --branch NAME' })
+  }
+  await git(['update-ref', '--create-reflog', '-m', `pawl commit from ${name}`, ref, made.id, tip])
+  const transaction = new Transaction(workspace)
+  const step = transaction.start('commit', caller)
+  transaction.end(step, { commit: { branch, id: made.id } })
+  transaction.commit()
+  if (options.push) await push(git, branch, ref)
+  return { step: readStep(workspace, step), branch, commit: made.id, mixed, notices: [] }
+}
+
+/** Gives the branch's present commit; empty if there is no such branch. */
+async function checkBranch(git: Git, branch: string, ref: string): Promise<string> {
+  if (branch.startsWith('-') || (await git(['check-ref-format', '--normalize', ref], { accept: [1] })).trim() !== toBytes(ref)) {
+    throw new PawlError('invalid', `${JSON.stringify(branch)} cannot be the name of a branch`)
+  }
+  if (linesOf(await git(['worktree', 'list', '--porcelain'])).includes(toBytes(`branch ${ref}`))) {
+    throw new PawlError('refused', `cannot commit: branch ${branch} is checked out, and its files would not move with it`, {
+      hint: 'choose another with --branch NAME, or use `pawl apply`',
+    })
+  }
+  return (await git(['rev-parse', '--quiet', '--verify', ref], { accept: [1] })).trim()
+}
+
+async function push(git: Git, branch: string, ref: string): Promise<void> {
+  const setting = async (key: string): Promise<string> => (await git(['config', key], { accept: [1] })).trim()
+  const remotes = linesOf(await git(['remote']))
+  const remote = (await setting(`branch.${branch}.remote`)) || (await setting('remote.pushDefault')) || (remotes.length === 1 ? remotes[0] : undefined) || 'origin'
+  try {
+    // Each commit from a workspace replaces its last one, but never what someone else pushed.
+    await git(['push', '--force-with-lease', '--force-if-includes', '--', remote, `${ref}:${ref}`], { hooks: true })
+  } catch (cause) {
+    throw new PawlError('refused', `committed to ${branch}, but ${(cause as Error).message}`, { hint: `push it yourself with \`git push ${remote} ${branch}\``, cause })
+  }
+}

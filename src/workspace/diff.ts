@@ -1,0 +1,79 @@
+import { shown, toChange } from '../evidence/describe.ts'
+import { netChange } from '../evidence/steps.ts'
+import { PawlError } from '../model/errors.ts'
+import { below, isWithin } from '../model/paths.ts'
+import type { Change, FilePair } from '../protocol/api.ts'
+import { listChanges, type TreeChange } from '../tree/changes.ts'
+import { ignoredIn } from '../tree/ignore.ts'
+import { isOutside, PROJECT, pathOf, shownKey } from '../tree/layout.ts'
+import { MAX_TEXT_BYTES } from '../tree/lines.ts'
+import { takeChanges } from '../tree/partial.ts'
+import { formatPatch } from '../tree/patch.ts'
+import { type Entry, type Key, Tree } from '../tree/tree.ts'
+import { openCheckpoint } from './checkpoints.ts'
+import { findStep } from './inspect.ts'
+import { catchUp } from './lifecycle.ts'
+import { selectKeys, within } from './selection.ts'
+import type { Workspace } from './workspace.ts'
+
+export interface DiffQuery {
+  /** Checkpoints. By default from the base to the present. */
+  from?: string | undefined
+  to?: string | undefined
+  /** What one step did, instead. */
+  step?: string | undefined
+  paths?: string[] | undefined
+  /** For reading: without ignored files, unless they are named, and without the contents of binary ones. */
+  brief?: boolean | undefined
+}
+
+/** `omitted` counts the ignored files that a brief patch leaves out. */
+export async function patch(workspace: Workspace, query: DiffQuery): Promise<{ bytes: Buffer; omitted: number }> {
+  const { changes, omitted } = await select(workspace, query)
+  const nameOf = (key: Key): string => shownKey(workspace.layout, key).replace(/^\//, '')
+  const parts = changes.map(({ key, from = key, before, after }) =>
+    Buffer.from(formatPatch(workspace.store, { from: nameOf(from), to: nameOf(key), before, after }, !query.brief), 'latin1'),
+  )
+  return { bytes: Buffer.concat(parts), omitted }
+}
+
+export async function changesIn(workspace: Workspace, query: DiffQuery): Promise<Change[]> {
+  return (await select(workspace, query)).changes.map((change) => toChange(workspace.layout, change))
+}
+
+export async function filePairs(workspace: Workspace, query: DiffQuery): Promise<FilePair[]> {
+  const encode = (entry: Entry | undefined): string | undefined => {
+    if (entry?.type !== 'file') return entry?.type === 'link' ? Buffer.from(entry.target, 'latin1').toString('base64') : undefined
+    return (entry.size > MAX_TEXT_BYTES ? Buffer.from(`${entry.size} bytes, ${entry.content}\n`) : workspace.store.read(entry)).toString('base64')
+  }
+  const { changes } = await select(workspace, query)
+  return changes.map(({ key, before, after }) => ({ path: shown(workspace.layout, key), before: encode(before), after: encode(after) }))
+}
+
+async function select(workspace: Workspace, query: DiffQuery): Promise<{ changes: TreeChange[]; omitted: number }> {
+  const { store, layout } = workspace
+  const [before, whole] = await ends(workspace, query)
+  const keys = selectKeys(workspace, query.paths ?? [], [before, whole, workspace.state.head])
+  const after = keys.length > 0 ? takeChanges(before, whole, within(keys)) : whole
+  // A patch is for the project. What lies outside it comes only when named.
+  const inProject = ({ key }: TreeChange): boolean => key.startsWith(`${PROJECT}/`) || (layout.zones.length > 0 && isWithin(pathOf(layout, key), layout.project))
+  const all = listChanges(before, after).filter((change) => keys.length > 0 || inProject(change))
+  if (!query.brief || keys.some((key) => key !== PROJECT)) return { changes: all, omitted: 0 }
+  const isIgnored = ignoredIn(store, layout, after)
+  const changes = all.filter(({ key }) => isOutside(key) || !isIgnored(below(key, PROJECT)))
+  return { changes, omitted: all.length - changes.length }
+}
+
+async function ends(workspace: Workspace, { from, to, step }: DiffQuery): Promise<[Tree, Tree]> {
+  if (step !== undefined) {
+    const number = await findStep(workspace, step)
+    const events = workspace.log.ofStep(number)
+    if (events.some((event) => event.type === 'expired')) {
+      throw new PawlError('expired', `the files of step ${number} have expired`, { hint: `\`pawl show${workspace.flag} ${number}\` still lists them` })
+    }
+    return netChange(workspace.store, events) ?? [Tree.empty, Tree.empty]
+  }
+  await catchUp(workspace)
+  const headAt = (reference: string | undefined): Tree | undefined => (reference ? openCheckpoint(workspace, reference).head : undefined)
+  return [headAt(from) ?? workspace.state.base, headAt(to) ?? workspace.state.head]
+}

@@ -1,0 +1,88 @@
+import { recordsOf, treesOf } from '../evidence/events.ts'
+import { PawlError } from '../model/errors.ts'
+import { child, readable } from '../model/paths.ts'
+import type { Checked } from '../protocol/api.ts'
+import { isUnread } from '../store/loans.ts'
+import { type Advance, withProgress } from '../store/progress.ts'
+import { hashChunks } from '../store/reading.ts'
+import type { Store } from '../store/store.ts'
+import type { Content } from '../tree/content.ts'
+import type { Registry } from './registry.ts'
+import type { Workspace } from './workspace.ts'
+
+/** Reads back all that the workspaces keep, against its hashes, and follows each log's chain. It changes nothing. */
+export function fsck(registry: Registry): Promise<Checked> {
+  const { store } = registry
+  return registry.lock.shared(() =>
+    withProgress('checking', undefined, async (advance) => {
+      const verdicts = store.catalog.all<{ quick_check: string }>('PRAGMA quick_check').map((row) => row.quick_check)
+      const report: Checked = { objects: 0, events: 0, problems: verdicts.filter((verdict) => verdict !== 'ok').map((verdict) => `catalog: ${verdict}`), notices: [] }
+      const checker = new Checker(store, report, advance)
+      for (const workspace of registry.all()) await checker.workspace(workspace)
+      return report
+    }),
+  )
+}
+
+class Checker {
+  private readonly store: Store
+  private readonly report: Checked
+  private readonly advance: Advance
+  private readonly seen = new Set<string>()
+
+  constructor(store: Store, report: Checked, advance: Advance) {
+    this.store = store
+    this.report = report
+    this.advance = advance
+  }
+
+  async workspace({ name, info, log, settings, state }: Workspace): Promise<void> {
+    const label = `${name} of ${info.project}`
+    const { events, problem } = log.verify(settings.chain)
+    this.report.events += events
+    if (problem) this.report.problems.push(`${label}: ${problem}`)
+    for (const tree of [state.head, state.base]) await this.tree(tree.id, `${label}, now`, '')
+    const all = this.attempt(label, () => log.all()) ?? []
+    const expired = new Set(all.filter((event) => event.type === 'expired').map(({ step }) => step))
+    for (const event of all) {
+      const where = `${label}, step ${event.step}`
+      for (const record of recordsOf(event)) await this.content(record, `${where}, its record`)
+      for (const id of expired.has(event.step) ? [] : treesOf(event)) await this.tree(id, where, '')
+    }
+  }
+
+  private async tree(id: string, where: string, at: string): Promise<void> {
+    if (!this.isNew(id)) return
+    for (const [name, entry] of this.attempt(`${where}, ${readable(at)}/`, () => this.store.tree(id).entries) ?? []) {
+      if (entry.type === 'dir') await this.tree(entry.tree.id, where, child(at, name))
+      else if (entry.type === 'file') await this.content(entry, `${where}, ${readable(child(at, name))}`)
+    }
+  }
+
+  private async content(file: Content, where: string): Promise<void> {
+    if (!this.isNew(file.content)) return
+    this.attempt(where, () => {
+      const found = hashChunks(this.store.chunks(file))
+      if (!isUnread(file.content) && found.content !== file.content) throw new PawlError('damaged', 'its chunks do not add up to it')
+    })
+    await this.advance()
+  }
+
+  private isNew(id: string): boolean {
+    if (this.seen.has(id)) return false
+    this.report.objects = this.seen.add(id).size
+    return true
+  }
+
+  private attempt<T>(where: string, read: () => T): T | undefined {
+    try {
+      return read()
+    } catch (error) {
+      if (!(error instanceof PawlError)) throw error
+      // A linked file that the host rewrote in place is a known limit, and no damage.
+      if (error.code === 'expired') this.report.notices.push({ message: `${where}: ${error.message}` })
+      else this.report.problems.push(`${where}: ${error.message.replace(/^the store is damaged: |\. Your own.*/g, '')}`)
+      return undefined
+    }
+  }
+}

@@ -1,0 +1,58 @@
+// Carries a change onto the user's real files: for apply, and for undoing one.
+import { shown } from '../evidence/describe.ts'
+import { PawlError } from '../model/errors.ts'
+import { below, isWithin } from '../model/paths.ts'
+import { Focus } from '../model/sighting.ts'
+import { supplyObjects } from '../record/objects.ts'
+import { bothDirectories, topDifferences } from '../tree/diff.ts'
+import { graft } from '../tree/draft.ts'
+import { checkedOutElsewhere, isOwnCheckout } from '../tree/git/checkouts.ts'
+import { changedGitDirs, operationInProgress } from '../tree/git/directory.ts'
+import { isOutside, OUTSIDE, pathOf, SNAPSHOT_ZONES } from '../tree/layout.ts'
+import { type Merged, mergeTrees } from '../tree/merge.ts'
+import type { MergeOptions } from '../tree/merge-types.ts'
+import { same, type Tree } from '../tree/tree.ts'
+import { replaceHostFiles } from './host/journal.ts'
+import { lookOutside } from './host/outside.ts'
+import { freshenIfMoved } from './merging.ts'
+import type { Transaction } from './transaction.ts'
+import type { Workspace } from './workspace.ts'
+
+/** The host now. Whatever lies between `from` and `to` is looked at afresh, since a watcher can miss a write. */
+export async function lookAtHost({ project, store }: Workspace, from: Tree, to: Tree): Promise<Tree> {
+  const differences = topDifferences(from, to)
+  const suspect = differences.filter((difference) => !isOutside(difference.key) && !bothDirectories(difference))
+  const zones = await project.refresh(suspect.map(({ key }) => key))
+  const focus = new Focus()
+  for (const difference of differences.filter(({ key }) => isWithin(key, OUTSIDE))) {
+    focus.add(below(difference.key, OUTSIDE), !bothDirectories(difference))
+  }
+  return graft(await lookOutside(store, from, focus), zones, SNAPSHOT_ZONES)
+}
+
+export function mergeOntoHost(workspace: Workspace, from: Tree, host: Tree, to: Tree, options: Partial<MergeOptions>): Merged {
+  const { store, layout } = workspace
+  const pinned: MergeOptions['pinned'] = (gitDir, repository) => checkedOutElsewhere(store, layout, gitDir, repository)
+  return mergeTrees({ base: from, ours: host, theirs: to }, { blobs: store, objects: 'keep', freshen: freshenIfMoved(from, host), pinned, ...options })
+}
+
+/** Refuses if a repository in `tree` is halfway through a rebase or merge, and the change touches the project. */
+export function checkNoOperation(workspace: Workspace, verb: string, tree: Tree, where: string, [from, to]: [Tree, Tree]): void {
+  const { layout } = workspace
+  if (SNAPSHOT_ZONES.every((zone) => same(from.at(zone), to.at(zone)))) return
+  for (const key of [layout.gitDir, ...changedGitDirs(from, to).map((changed) => changed.key)]) {
+    const operation = isOwnCheckout(layout, key) && operationInProgress(tree.subtree(key))
+    if (!operation) continue
+    const repository = key === layout.gitDir ? '' : ` (${shown(layout, key)})`
+    throw new PawlError('refused', `cannot ${verb}: ${where} is in the middle of a ${operation}${repository}. Nothing was changed.`, {
+      hint: `finish it there with \`git ${operation} --continue\`, or give it up with \`git ${operation} --abort\``,
+    })
+  }
+}
+
+/** Commits `transaction` as part of replacing the files. `source` holds any Git objects that the host lacks. */
+export async function writeHost(workspace: Workspace, transaction: Transaction, [before, after]: [Tree, Tree], source: Tree): Promise<void> {
+  const { store, layout } = workspace
+  await supplyObjects(store, layout, before, after, source)
+  await replaceHostFiles(store, { before, after, pathOf: (key) => pathOf(layout, key), commit: (within) => transaction.commit({ within }) })
+}

@@ -1,0 +1,196 @@
+import { readFileSync } from 'node:fs'
+import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
+import { Mutex } from '../../model/locks.ts'
+import { UNREADABLE } from '../../model/metadata.ts'
+import { type BytePath, below, child, native, readable, toBytes } from '../../model/paths.ts'
+import { Focus, type Sighting } from '../../model/sighting.ts'
+import { abridge, MiB } from '../../model/units.ts'
+import { POLICY_FILE, type Policy, parsePolicy } from '../../policy/policy.ts'
+import type { Notice } from '../../protocol/api.ts'
+import { type Layer, openLayer, takeLayer } from '../../store/snapshot/layers.ts'
+import { checkWeight, snapshotLimits } from '../../store/snapshot/limits.ts'
+import type { Store } from '../../store/store.ts'
+import { absorb, type Unread, unreadFiles } from '../../tree/absorb.ts'
+import { NO_CONTENT } from '../../tree/content.ts'
+import { isInGit } from '../../tree/git/directory.ts'
+import { type Layout, shownKey } from '../../tree/layout.ts'
+import { type FileEntry, type Key, Tree } from '../../tree/tree.ts'
+import { discoverLayout, identityOf } from './locate.ts'
+import { lookAt, readFiles } from './reading.ts'
+import { Watcher } from './watcher.ts'
+
+export interface ProjectRow {
+  id: number
+  root: BytePath
+  identity: string
+  layout: string
+  layer: number | null
+  host: string | null
+}
+
+/** A change beyond this gets a new layer, which can link what the packs would have to copy. */
+const LARGE_CHANGE = { files: 2000, bytes: 128 * MiB }
+
+interface ZoneLook {
+  zone: Layout['zones'][number]
+  sighting: Sighting | null
+  unread: Unread[]
+}
+
+/** A project on the host: its policy, and a tree that follows its files. */
+export class Project {
+  readonly id: number
+  readonly root: BytePath
+  /** Held while the host's files are being replaced. */
+  readonly writing = new Mutex()
+  layout: Layout
+  policy: Policy = parsePolicy('')
+  layer: Layer | undefined
+  /** The snapshotted zones as they were last seen. */
+  host: Tree
+  private readonly store: Store
+  private readonly looking = new Mutex()
+  private identity: string
+  private policyText = ''
+  private watcher: Watcher | undefined
+  private readonly unreadable = new Map<Key, { told: boolean }>()
+
+  constructor(store: Store, row: ProjectRow) {
+    this.store = store
+    this.id = row.id
+    this.root = row.root
+    this.identity = row.identity
+    this.layout = JSON.parse(row.layout) as Layout
+    this.layer = openLayer(store, row.layer)
+    this.host = row.host && this.layer ? store.tree(row.host) : Tree.empty
+  }
+
+  get directories(): number {
+    return this.watcher?.directories ?? 0
+  }
+
+  /** Reads the policy and the layout again. */
+  reload(): void {
+    const identity = identityOf(this.root)
+    if (identity === undefined) {
+      throw new PawlError('project-missing', `the project ${readable(this.root)} was moved or deleted. Its workspaces are whole.`, {
+        hint: 'move it back, or run `pawl relink` in its new place; `pawl diff --project DIR` still prints the pending work',
+      })
+    }
+    const text = readPolicy(child(this.root, POLICY_FILE))
+    if (text !== this.policyText) this.policy = parsePolicy(text)
+    this.policyText = text
+    const layout = discoverLayout(this.root, this.policy.skip, toBytes(this.store.home))
+    if (identity === this.identity && JSON.stringify(layout) === JSON.stringify(this.layout)) return
+    this.close()
+    this.store.catalog.run('UPDATE projects SET identity = ?, layout = ? WHERE id = ?', identity, JSON.stringify(layout), this.id)
+    this.identity = identity
+    this.layout = layout
+  }
+
+  /** The host as it is now. The keys in `suspect` are looked at even if the watcher heard nothing of them. */
+  refresh(suspect: Key[] = []): Promise<Tree> {
+    return this.looking.run(async () => {
+      this.reload()
+      this.watcher ??= new Watcher(this.layout.zones.map((zone) => zone.path))
+      const { watcher } = this
+      const focus = watcher.take()
+      for (const key of suspect) focus.add(key, true)
+      try {
+        if (!focus.isEmpty) await this.update(await this.look(focus, watcher))
+        return this.host
+      } catch (error) {
+        watcher.rewind()
+        throw error
+      }
+    })
+  }
+
+  /** What the user should hear about the project. Each unreadable file is named once. */
+  takeNotices(): Notice[] {
+    const notices: Notice[] = []
+    const untold = [...this.unreadable].filter(([, { told }]) => !told)
+    for (const [, state] of untold) state.told = true
+    if (untold.length > 0) {
+      const paths = abridge(untold.map(([key]) => readable(shownKey(this.layout, key))))
+      notices.push({ message: `cannot read ${paths}: empty in the workspace, and never replaced by apply` })
+    }
+    if (this.policy.unenforced.length > 0) {
+      notices.push({ message: `${POLICY_FILE} sets ${this.policy.unenforced.join(', ')}, which this version does not enforce` })
+    }
+    return notices
+  }
+
+  close(): void {
+    this.watcher?.close()
+    this.watcher = undefined
+  }
+
+  private async look(focus: Focus, watcher: Watcher): Promise<ZoneLook[]> {
+    const { zones, skipped } = this.layout
+    const looks: ZoneLook[] = []
+    for (const zone of zones) {
+      const hollow = new Set([...skipped, ...zones.map(({ path }) => path)].filter((path) => path !== zone.path))
+      const sighting = await lookAt(zone.path, focus.deep ? focus : (focus.children.get(zone.key) ?? new Focus()), {
+        budget: 2 * snapshotLimits().files,
+        // A lock belongs to a Git that runs on the host. In a workspace nothing would ever release it.
+        leave: (path) =>
+          hollow.has(child(zone.path, path)) ? 'hollow' : path.endsWith('.lock') && isInGit(child(zone.key, path)) ? 'omit' : undefined,
+        onDirectory: (path, handle) => watcher.watch(child(zone.key, path), handle),
+        onUnreadable: (path) => this.noteUnreadable(child(zone.key, path)),
+      })
+      looks.push({ zone, sighting, unread: unreadFiles(zone.key, sighting, this.host.at(zone.key)) })
+    }
+    return looks
+  }
+
+  private async update(looks: ZoneLook[]): Promise<void> {
+    const { store, layout } = this
+    const unread = looks.flatMap((look) => look.unread)
+    const treeWith = (read: Map<Key, FileEntry>): Tree => {
+      const entries = looks.flatMap(({ zone: { key }, sighting }) => {
+        const entry = absorb(key, sighting, this.host.at(key), undefined, read)
+        return entry ? [[key, entry] as const] : []
+      })
+      return new Tree(new Map(entries))
+    }
+    const resized = unread.filter(({ metadata, known }) => metadata.size !== known?.size)
+    const large = resized.length > LARGE_CHANGE.files || resized.reduce((sum, file) => sum + file.metadata.size, 0) > LARGE_CHANGE.bytes
+    let { layer } = this
+    let host: Tree
+    if (looks.length > 0 && (!layer || large)) {
+      const shape = treeWith(new Map(unread.map(({ key, metadata }) => [key, { ...metadata, content: NO_CONTENT.content }])))
+      checkWeight(shape, snapshotLimits())
+      layer = await takeLayer(store, { project: this.id, layout, shape, previous: layer })
+      host = layer.source
+    } else {
+      const read: [Key, FileEntry][][] = []
+      for (const { zone, unread: files } of looks) read.push([...(await readFiles(store, zone.path, files, (key) => below(key, zone.key)))])
+      host = treeWith(new Map(read.flat()))
+    }
+    if (host.id === this.host.id && layer === this.layer) return
+    const id = store.saveTree(host)
+    store.commit(() => store.catalog.run('UPDATE projects SET host = ?, layer = ? WHERE id = ?', id, layer?.id ?? null, this.id), { durable: false })
+    this.host = host
+    this.layer = layer
+    for (const { key } of unread) {
+      const entry = host.at(key)
+      if (entry?.type === 'file' && entry.stamp === UNREADABLE) this.noteUnreadable(key)
+    }
+  }
+
+  private noteUnreadable(key: Key): void {
+    if (!this.unreadable.has(key)) this.unreadable.set(key, { told: false })
+  }
+}
+
+function readPolicy(path: BytePath): string {
+  try {
+    const bytes = tolerate(VANISHED, () => readFileSync(native(path))) ?? Buffer.alloc(0)
+    // Windows editors save "Unicode" as UTF-16.
+    if (bytes[0] === 0xfe && bytes[1] === 0xff && bytes.length % 2 === 0) bytes.swap16()
+    return bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8')
+  } catch (cause) {
+    throw new PawlError('invalid-policy', `cannot read ${POLICY_FILE}: ${(cause as Error).message}`, { cause })
+  }
+}

@@ -1,0 +1,68 @@
+// Listing workspaces, and ending steps and workspaces.
+import { recordsOf, treesOf } from '../evidence/events.ts'
+import { diskUse } from '../linux/directories.ts'
+import { PawlError } from '../model/errors.ts'
+import { isWithin } from '../model/paths.ts'
+import { count } from '../model/units.ts'
+import type { WorkspaceListing } from '../protocol/api.ts'
+import { Reach } from '../store/reach.ts'
+import { openLayer } from '../store/snapshot/layers.ts'
+import { listChanges } from '../tree/changes.ts'
+import { describeGit } from '../evidence/describe.ts'
+import { pathOf } from '../tree/layout.ts'
+import { listProcesses, stateOf } from './inspect.ts'
+import { catchUp, killSteps } from './lifecycle.ts'
+import type { Registry } from './registry.ts'
+import type { Workspace } from './workspace.ts'
+
+/** `snapshots` remembers what each layer reaches, across one listing. */
+export async function listing(workspace: Workspace, snapshots: Map<number, Reach>): Promise<WorkspaceListing> {
+  // A workspace that cannot store its writes must still be listed, so that it can be removed.
+  await catchUp(workspace).catch(() => undefined)
+  const { store, log, state, settings } = workspace
+  const layer = openLayer(store, settings.layer)
+  if (layer && !snapshots.has(layer.id)) {
+    const shared = new Reach(store)
+    for (const tree of [layer.source, layer.tree]) shared.addTree(tree.id)
+    snapshots.set(layer.id, shared)
+  }
+  const own = new Reach(store, layer && snapshots.get(layer.id))
+  const expired = new Set(log.ofType('expired').map(({ step }) => step))
+  for (const event of log.all()) {
+    for (const record of recordsOf(event)) own.addContent(record)
+    for (const id of expired.has(event.step) ? [] : treesOf(event)) own.addTree(id)
+  }
+  return {
+    ...workspace.info,
+    state: stateOf(workspace),
+    step: log.lastStep,
+    pending: listChanges(state.base, state.head).length,
+    size: own.bytes + diskUse(workspace.directory),
+    snapshotSize: layer?.bytes ?? 0,
+  }
+}
+
+export async function killStep(workspace: Workspace, reference: string): Promise<void> {
+  const processes = await listProcesses(workspace)
+  const step = workspace.log.resolve(reference)
+  if (!processes.some((each) => each.step === step)) {
+    throw new PawlError('not-found', `step ${step} has no processes`, { hint: `list what runs with \`pawl ps${workspace.flag}\`` })
+  }
+  await killSteps(workspace, [step])
+  await catchUp(workspace)
+}
+
+export async function removeWorkspace(registry: Registry, workspace: Workspace, force: boolean): Promise<void> {
+  if (!force) {
+    await catchUp(workspace, { full: true })
+    const { store, layout, state, name } = workspace
+    const pending = listChanges(state.base, state.head).filter(({ key }) => isWithin(pathOf(layout, key), layout.project))
+    const commits = describeGit(store, layout, state.base, state.head).some(({ refs }) => refs.some((ref) => ref.to && !ref.name.startsWith('refs/remotes/')))
+    if (pending.length > 0 || commits) {
+      throw new PawlError('refused', `the workspace ${name} has ${pending.length > 0 ? count(pending.length, 'pending change') : 'Git refs that are not applied'}`, {
+        hint: `keep them with \`pawl apply${workspace.flag}\`, or drop them with \`pawl rm ${name} --force\``,
+      })
+    }
+  }
+  await registry.remove(workspace)
+}

@@ -1,0 +1,93 @@
+// Brings the files that a workspace wrote into the store.
+import { below } from '../model/paths.ts'
+import { MiB } from '../model/units.ts'
+import type { FileRange } from '../protocol/supervisor.ts'
+import { withProgress } from '../store/progress.ts'
+import { Hasher, hashChunks } from '../store/reading.ts'
+import type { ContentWriter, Store } from '../store/store.ts'
+import type { Unread } from '../tree/absorb.ts'
+import { CHUNK_BYTES, type Content, chunksOf, ZEROS } from '../tree/content.ts'
+import type { FileEntry, Key } from '../tree/tree.ts'
+import type { Machine } from './machine.ts'
+
+const WINDOW_BYTES = 4 * MiB
+const BATCH_FILES = 256
+
+export interface Written extends Unread {
+  overlay: number
+}
+
+/** A file that vanished meanwhile is left out. */
+export async function ingest(store: Store, machine: Machine, files: Written[]): Promise<Map<Key, FileEntry>> {
+  const read = new Map<Key, FileEntry>()
+  if (files.length === 0) return read
+  const note = ({ key, metadata }: Written, content: Content | undefined): unknown => content && read.set(key, { ...metadata, ...content })
+  return withProgress('storing changes', files.length, async (advance) => {
+    const batches = inBatches(files.filter((file) => file.metadata.size <= WINDOW_BYTES))
+    const request = (batch: Written[] = []) =>
+      machine.channel.call('read', { ranges: batch.map((file) => rangeOf(machine, file, 0)), align: 2 * WINDOW_BYTES })
+    // The supervisor reads the next batch while this one is hashed.
+    let next = batches.length > 0 ? request(batches[0]) : undefined
+    for (const [at, batch] of batches.entries()) {
+      const { parts = [], bytes = ZEROS } = (await next) ?? {}
+      next = batches[at + 1] && request(batches[at + 1])
+      next?.catch(() => undefined)
+      let offset = 0
+      batch.forEach((file, index) => {
+        const length = parts[index]?.length
+        if (length === undefined) return
+        note(file, storeUnlessKnown(store, file, bytes.subarray(offset, offset + length)))
+        offset += length
+      })
+      await advance(batch.length)
+    }
+    for (const file of files.filter(({ metadata }) => metadata.size > WINDOW_BYTES)) {
+      const hashed = file.known?.size === file.metadata.size ? await stream(machine, file, new Hasher()) : undefined
+      note(file, hashed && hashed.content === file.known?.content ? hashed : await stream(machine, file, store.writer()))
+      await advance()
+    }
+    return read
+  })
+}
+
+/** Opening a file for writing copies it up. If it is the same, the snapshot still lends it. */
+function storeUnlessKnown(store: Store, { known }: Written, bytes: Buffer): Content {
+  const hashed = known?.size === bytes.length ? hashChunks(chunksOf(bytes)) : undefined
+  return hashed && hashed.content === known?.content ? hashed : store.write(bytes)
+}
+
+async function stream(machine: Machine, file: Written, writer: ContentWriter): Promise<Content | undefined> {
+  const { size } = file.metadata
+  for (let offset = 0; offset < size; ) {
+    const range = rangeOf(machine, file, offset)
+    const { parts, bytes } = await machine.channel.call('read', { ranges: [range], align: CHUNK_BYTES })
+    const [part] = parts
+    if (!part) return undefined
+    for (let hole = 0; hole < part.skipped && offset < size; hole += CHUNK_BYTES) {
+      writer.add(ZEROS)
+      offset += CHUNK_BYTES
+    }
+    for (const chunk of chunksOf(bytes)) writer.add(chunk)
+    offset += bytes.length
+    if (bytes.length < WINDOW_BYTES) break
+  }
+  return writer.finish()
+}
+
+function rangeOf(machine: Machine, { overlay, key, metadata }: Written, offset: number): FileRange {
+  const path = below(key, machine.roots[overlay]?.key ?? '')
+  return { overlay, path, offset, length: Math.min(WINDOW_BYTES, metadata.size - offset) }
+}
+
+function inBatches(files: Written[]): Written[][] {
+  const batches: Written[][] = []
+  let bytes = 0
+  for (const file of files) {
+    const last = batches.at(-1)
+    const fits = last && last.length < BATCH_FILES && bytes + file.metadata.size <= WINDOW_BYTES
+    if (fits) last.push(file)
+    else batches.push([file])
+    bytes = (fits ? bytes : 0) + file.metadata.size
+  }
+  return batches
+}

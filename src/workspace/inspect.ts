@@ -1,0 +1,108 @@
+// The verbs that only look.
+import { describe, shown } from '../evidence/describe.ts'
+import { only } from '../evidence/log.ts'
+import { StepReader } from '../evidence/steps.ts'
+import { PawlError } from '../model/errors.ts'
+import { below, isWithin, readable } from '../model/paths.ts'
+import { Focus } from '../model/sighting.ts'
+import { LATEST, type Notice, type ProcessInfo, type Status, type Step, type StepDetail, type WorkspaceState } from '../protocol/api.ts'
+import { keysOf, listChanges } from '../tree/changes.ts'
+import { graft } from '../tree/draft.ts'
+import { OUTSIDE, shownPath } from '../tree/layout.ts'
+import { same, type Tree } from '../tree/tree.ts'
+import { lookOutside } from './host/outside.ts'
+import { catchUp } from './lifecycle.ts'
+import { hostState, whyApart } from './merging.ts'
+import { realPath } from './selection.ts'
+import type { Workspace } from './workspace.ts'
+
+export function stateOf({ machine }: Workspace): WorkspaceState {
+  return machine?.channel.isOpen ? 'running' : 'stopped'
+}
+
+export async function status(workspace: Workspace): Promise<Status> {
+  await catchUp(workspace)
+  const host = await withOutside(workspace, await hostState(workspace))
+  const { store, layout, flag } = workspace
+  const { base, head } = workspace.state
+  const behind = listChanges(base, host).flatMap(keysOf)
+  const drift = behind.filter((key) => !same(base.at(key), head.at(key)) && !same(head.at(key), host.at(key)))
+  const notices: Notice[] = []
+  const apart = whyApart(workspace, host)
+  if (apart) notices.push({ message: `${apart}, so nothing syncs by itself and apply refuses`, hint: `merge all the same with \`pawl sync${flag}\`` })
+  if (workspace.settings.follow && workspace.settings.followSuspended) {
+    notices.push({ message: 'not following the host, since a sync was undone', hint: `follow it again with \`pawl sync${flag}\`` })
+  }
+  return {
+    workspace: workspace.name,
+    project: workspace.info.project,
+    state: stateOf(workspace),
+    step: workspace.log.lastStep,
+    ...describe(store, layout, base, head),
+    behind: behind.map((key) => shown(layout, key)),
+    drift: drift.map((key) => shown(layout, key)),
+    notices,
+  }
+}
+
+/** Outside the project, only the files that the workspace replaced or deleted are compared with the host. */
+function withOutside({ store, state: { base, head } }: Workspace, host: Tree): Promise<Tree> {
+  const focus = new Focus()
+  for (const { key, from, before } of listChanges(base, graft(base, head, [OUTSIDE]))) {
+    if (before && isWithin(key, OUTSIDE)) focus.add(below(from ?? key, OUTSIDE), false)
+  }
+  return lookOutside(store, host, focus)
+}
+
+export interface LogQuery {
+  /** Only steps from this one on. */
+  from?: number | undefined
+  session?: string | undefined
+  paths?: string[] | undefined
+  /** Only what is in the log already. Asking often then does not checkpoint running steps each time. */
+  settled?: boolean | undefined
+}
+
+export async function listSteps(workspace: Workspace, { from = 1, session, paths = [], settled }: LogQuery): Promise<Step[]> {
+  if (!settled) await catchUp(workspace)
+  const reader = new StepReader(workspace)
+  const asked = paths.map((path) => shownPath(workspace.layout, realPath(workspace, path)))
+  const numbers = Array.from({ length: Math.max(0, workspace.log.lastStep - from + 1) }, (_, at) => from + at)
+  return numbers
+    .flatMap((number) => reader.step(number) ?? [])
+    .filter((step) => (session === undefined || step.session === session) && (asked.length === 0 || reader.concerns(step, asked)))
+}
+
+/** `LATEST` is the last top-level step that is no sync or background step. */
+export async function findStep(workspace: Workspace, reference: string): Promise<number> {
+  await catchUp(workspace)
+  const { log, flag } = workspace
+  if (reference !== LATEST) {
+    const step = log.resolve(reference)
+    if (step > 0) return step
+    throw new PawlError('not-found', '0 is the start, and no step', { hint: `see what changed since with \`pawl diff${flag} 0\`` })
+  }
+  for (let step = log.lastStep; step > 0; step--) {
+    const [started] = only(log.ofStep(step), 'started')
+    if (started && started.parent === undefined && !['sync', 'background'].includes(started.kind)) return step
+  }
+  throw new PawlError('not-found', 'the workspace has no steps yet', { hint: `take one with \`pawl run${flag} -- COMMAND\`` })
+}
+
+export async function showStep(workspace: Workspace, reference: string): Promise<StepDetail | undefined> {
+  const step = await findStep(workspace, reference)
+  return new StepReader(workspace).detail(step)
+}
+
+export async function stepOutput(workspace: Workspace, reference: string): Promise<Buffer> {
+  const tag = await findStep(workspace, reference)
+  if (workspace.machine?.runs.has(tag)) return (await workspace.machine.channel.call('output', { tag })).bytes
+  const output = only(workspace.log.ofStep(tag), 'ended')[0]?.output
+  return output ? workspace.store.readRecord(output.record) : Buffer.alloc(0)
+}
+
+export async function listProcesses(workspace: Workspace): Promise<ProcessInfo[]> {
+  await catchUp(workspace)
+  const rows = (await workspace.machine?.channel.call('processes', {})) ?? []
+  return rows.map(({ pid, parent, tag, command }) => ({ pid, parent, step: tag, command: command.map(readable) }))
+}

@@ -1,0 +1,56 @@
+import type { Duplex } from 'node:stream'
+import type { Root } from '../engines/native/world.ts'
+import type { Notice, Step, Stream } from '../protocol/api.ts'
+import { Channel } from '../protocol/channel.ts'
+import type { EffectRow, Ending, Observation, SupervisorCalls, SupervisorEvents, Tag } from '../protocol/supervisor.ts'
+import type { Tree } from '../tree/tree.ts'
+
+/** Whoever is attached to a running command. */
+export interface Client {
+  /** Comes before any output. */
+  started(step: number, notices: Notice[]): void
+  isGone(): boolean
+  output(stream: Stream, bytes: Buffer): Promise<unknown>
+  suspended(): void
+}
+
+/** A command that the supervisor is running, or has run and still holds the output of. */
+export interface Running {
+  client?: Client | undefined
+  ending?: Ending | undefined
+  cutOff?: Step['cutOff']
+  denied: EffectRow[]
+}
+
+/** The daemon's connection to a supervisor, and what it knows of the work there. */
+export class Machine {
+  readonly channel: Channel<SupervisorCalls, SupervisorEvents>
+  readonly roots: Root[]
+  /** What the snapshot's overlays show where their upper directories have nothing. */
+  readonly floor: Tree
+  readonly runs = new Map<Tag, Running>()
+  /** There was no process at the last look, and none was started since. */
+  idle = false
+  /** Nothing has run since the last full scan. */
+  scanned = false
+  /** What the tracer reported may not be all that changed, so the next look must be a full scan. */
+  unsure = true
+  holding = false
+  /** What was taken from the tracer and could not be stored. */
+  backlog: Pick<Observation, 'touches' | 'effects'> = { touches: [], effects: [] }
+
+  constructor(stream: Duplex, roots: Root[], floor: Tree) {
+    this.roots = roots
+    this.floor = floor
+    this.channel = new Channel(stream, "the workspace's supervisor", {
+      output: async ({ tag, stream: name, bytes }) => void (await this.runs.get(tag)?.client?.output(name, bytes)),
+      suspended: ({ tag }) => this.runs.get(tag)?.client?.suspended(),
+    })
+  }
+
+  /** Ends the supervisor, and with it every process and mount. */
+  async exit(): Promise<void> {
+    await this.channel.tell('exit', {})
+    await this.channel.closed
+  }
+}

@@ -1,0 +1,79 @@
+// Going back: to a checkpoint, or to the base.
+import { describeGit } from '../evidence/describe.ts'
+import { isApplied, type Started } from '../evidence/events.ts'
+import { nowNs } from '../model/metadata.ts'
+import type { Moved, Notice } from '../protocol/api.ts'
+import { anyChange } from '../tree/changes.ts'
+import { mergeTrees } from '../tree/merge.ts'
+import type { MergeOptions } from '../tree/merge-types.ts'
+import { takeChanges } from '../tree/partial.ts'
+import type { Key, Tree } from '../tree/tree.ts'
+import { type Checkpoint, openCheckpoint } from './checkpoints.ts'
+import { freshenIfMoved, hostSide, listed, parkedNotices, readStep } from './merging.ts'
+import { selectKeys, within } from './selection.ts'
+import { Transaction } from './transaction.ts'
+import { land, whileHeld } from './view.ts'
+import type { Caller, Workspace } from './workspace.ts'
+
+/** Takes back all that the workspace did since a checkpoint, and nothing that came from the host. */
+export function restore(workspace: Workspace, caller: Caller, reference: string, paths: string[]): Promise<Moved> {
+  const verb = async (): Promise<Moved> => {
+    const checkpoint = openCheckpoint(workspace, reference)
+    const { tree, conflicts, parked } = withHostChanges(workspace, checkpoint)
+    const keys = selectKeys(workspace, paths, [tree, workspace.state.head])
+    const kept = conflicts.filter(within(keys))
+    const notices: Notice[] = kept.length > 0 ? [{ message: `the host changed ${listed(workspace, kept)} since; its version stays` }] : []
+    const moved = await goTo(workspace, caller, { kind: 'restore', target: checkpoint.step }, tree, keys)
+    return { ...moved, notices: [...notices, ...(keys.length === 0 ? parkedNotices(parked) : []), ...moved.notices] }
+  }
+  return whileHeld(workspace, verb, true)
+}
+
+export function discard(workspace: Workspace, caller: Caller, paths: string[]): Promise<Moved> {
+  const verb = (): Promise<Moved> => {
+    const { base, head } = workspace.state
+    return goTo(workspace, caller, { kind: 'discard' }, base, selectKeys(workspace, paths, [base, head]))
+  }
+  return whileHeld(workspace, verb, true)
+}
+
+/** The base moves by sync and by apply. Only the stretches between applies are the host's doing. */
+function withHostChanges(workspace: Workspace, checkpoint: Checkpoint): { tree: Tree; conflicts: Key[]; parked: string[] } {
+  const { store, log, state } = workspace
+  const applies = log.ofType('changed', checkpoint.ended.seq).flatMap((event) => (isApplied(event) && event.base) || [])
+  const stops = [checkpoint.base, ...applies.map((id) => store.tree(id)), state.base]
+  const result = { tree: checkpoint.head, conflicts: [] as Key[], parked: [] as string[] }
+  for (let at = 0; at < stops.length; at += 2) {
+    const [base = state.base, theirs = state.base] = stops.slice(at, at + 2)
+    const options: MergeOptions = {
+      blobs: store,
+      prefer: 'theirs',
+      objects: 'union',
+      host: hostSide(workspace, 'theirs'),
+      freshen: freshenIfMoved(base, result.tree),
+    }
+    const merged = mergeTrees({ base, ours: result.tree, theirs }, options)
+    result.tree = merged.tree
+    result.conflicts.push(...merged.conflicts.map(({ key }) => key))
+    result.parked.push(...merged.parked)
+  }
+  return result
+}
+
+async function goTo(workspace: Workspace, caller: Caller, started: Pick<Started, 'kind' | 'target'>, target: Tree, keys: Key[]): Promise<Moved> {
+  const { store, layout } = workspace
+  const { head } = workspace.state
+  let next = target
+  if (keys.length > 0) {
+    // The rest stays, and may have been built from the versions that go.
+    const theirs = takeChanges(head, target, within(keys))
+    next = mergeTrees({ base: head, ours: head, theirs }, { blobs: store, objects: 'union', freshen: nowNs() }).tree
+  }
+  if (!anyChange(head, next, () => true) && describeGit(store, layout, head, next).length === 0) return { notices: [] }
+  const transaction = new Transaction(workspace)
+  const step = transaction.start(started.kind, caller, started)
+  transaction.change(step, { head: next })
+  transaction.end(step)
+  const notices = await land(workspace, transaction)
+  return { step: readStep(workspace, step), notices }
+}

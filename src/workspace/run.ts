@@ -1,0 +1,73 @@
+import { toEffect } from '../evidence/steps.ts'
+import { PawlError, toPawlError } from '../model/errors.ts'
+import { readable, toBytes } from '../model/paths.ts'
+import type { RunRequest, RunResult } from '../protocol/api.ts'
+import type { EffectRow } from '../protocol/supervisor.ts'
+import { shownPath } from '../tree/layout.ts'
+import { apply } from './apply.ts'
+import { catchUp, superviseRun, wake } from './lifecycle.ts'
+import type { Client, Machine, Running } from './machine.ts'
+import { readStep } from './merging.ts'
+import { follow } from './sync.ts'
+import { Transaction } from './transaction.ts'
+import type { Caller, Workspace } from './workspace.ts'
+
+export interface StartedRun {
+  step: number
+  /** For input and signals, with the step as the tag. */
+  channel: Machine['channel']
+  /** Settles when the command has exited and its output has been sent. */
+  exited: Promise<unknown>
+  /** Settles when its checkpoint is stored. */
+  result: Promise<RunResult>
+}
+
+export function startRun(workspace: Workspace, caller: Caller, request: RunRequest, client: Client): Promise<StartedRun> {
+  return workspace.inTurn(async () => {
+    const { project } = workspace
+    project.reload()
+    await catchUp(workspace)
+    const notices = [...(await follow(workspace)), ...project.takeNotices()]
+    const machine = await wake(workspace)
+    // Whoever gave up during a long snapshot does not expect the command to run after all.
+    if (client.isGone()) throw new PawlError('unavailable', 'the client left before the command started')
+
+    const [argv, cwd] = [request.command.map(toBytes), toBytes(request.cwd)]
+    const { timeoutSeconds, umask, streams } = request
+    const transaction = new Transaction(workspace)
+    const step = transaction.start('run', caller, { command: argv.map(readable), cwd: readable(cwd), timeoutSeconds })
+    transaction.commit({ durable: false })
+
+    client.started(step, notices)
+    const run: Running = { client, denied: [] }
+    Object.assign(machine, { idle: false, scanned: false })
+    machine.runs.set(step, run)
+    const env = Object.entries(request.env).map(([name, value]) => toBytes(`${name}=${value}`))
+    await machine.channel.call('launch', { tag: step, argv, env, cwd, umask, streams }).catch((error) => {
+      machine.runs.delete(step)
+      throw error
+    })
+    const exited = superviseRun(machine, step, run, timeoutSeconds && Date.now() + timeoutSeconds * 1000)
+    const result = exited.then(() => workspace.inTurn(() => finish(workspace, caller, step, run, request.apply)))
+    return { step, channel: machine.channel, exited, result }
+  })
+}
+
+async function finish(workspace: Workspace, caller: Caller, number: number, run: Running, applying = false): Promise<RunResult> {
+  await catchUp(workspace)
+  const step = readStep(workspace, number)
+  if (step?.exitCode === undefined) {
+    throw new PawlError('unavailable', `the workspace stopped before step ${number} was stored`, { hint: `see what was kept with \`pawl show${workspace.flag} ${number}\`` })
+  }
+  const denied = run.denied.map(([op, path, pid, exe, outcome]): EffectRow => [op, shownPath(workspace.layout, path), pid, exe, outcome])
+  const result: RunResult = { step: { ...step, exitCode: step.exitCode }, problem: run.ending?.problem, denied: denied.map(toEffect), notices: [] }
+  if (!applying) return result
+  try {
+    result.applied = await apply(workspace, { ...caller, trigger: 'apply' }, { parent: number })
+  } catch (error) {
+    // The command's own status is what a caller is waiting for.
+    const { message, hint } = toPawlError(error)
+    result.notices.push({ message, hint })
+  }
+  return result
+}

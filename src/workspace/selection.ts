@@ -1,0 +1,33 @@
+import { posix } from 'node:path'
+import { realDirectory } from '../engines/native/world.ts'
+import { PawlError } from '../model/errors.ts'
+import { type BytePath, child, isWithin, nameOf, parentOf, readable, toBytes } from '../model/paths.ts'
+import { keysUnder, shownPath } from '../tree/layout.ts'
+import type { Key, Tree } from '../tree/tree.ts'
+import type { Workspace } from './workspace.ts'
+
+/** The real path that a user means, by one that is absolute or relative to the project. */
+export function realPath({ layout }: Workspace, given: string): BytePath {
+  const resolve = (path: BytePath): BytePath => {
+    if (path === '/' || isWithin(path, layout.project)) return path
+    return realDirectory(path) === layout.project ? layout.project : child(realDirectory(parentOf(path)) ?? resolve(parentOf(path)), nameOf(path))
+  }
+  return resolve(posix.resolve(layout.project, toBytes(given)))
+}
+
+/** The keys that paths stand for. A path that none of `trees` has is a mistake. */
+export function selectKeys(workspace: Workspace, paths: string[], trees: Tree[]): Key[] {
+  return paths.flatMap((given) => {
+    const path = realPath(workspace, given)
+    const keys = keysUnder(workspace.layout, path)
+    // A ref need not be a file.
+    if (keys.some((key) => /(^git|\/\.git)\/(.*\/)?refs\//.test(key) || trees.some((tree) => tree.at(key)))) return keys
+    throw new PawlError('not-found', `the workspace knows nothing of ${readable(shownPath(workspace.layout, path))}`, {
+      hint: `see what is pending with \`pawl status${workspace.flag}\``,
+    })
+  })
+}
+
+export function within(keys: Key[]): (key: Key) => boolean {
+  return (key) => keys.length === 0 || keys.some((chosen) => isWithin(key, chosen))
+}

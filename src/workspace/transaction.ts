@@ -1,0 +1,92 @@
+import type { Changed, Ended, Event, Slice, Started } from '../evidence/events.ts'
+import { describeStep } from '../evidence/steps.ts'
+import type { StepKind } from '../protocol/api.ts'
+import type { Tree } from '../tree/tree.ts'
+import type { Caller, Settings, State, Workspace } from './workspace.ts'
+
+/** Events and a new state that are stored together or not at all. Until `commit`, the workspace is as it was. */
+export class Transaction {
+  state: State
+  settings: Settings
+  private readonly workspace: Workspace
+  private readonly events: [number, Event][] = []
+  /** Trees that are in memory already, with their hashes worked out. */
+  private readonly trees = new Map<string, Tree>()
+  private lastStep: number | undefined
+
+  constructor(workspace: Workspace) {
+    this.workspace = workspace
+    this.state = workspace.state
+    this.settings = { ...workspace.settings }
+  }
+
+  get isEmpty(): boolean {
+    const { base, head } = this.workspace.state
+    return this.events.length === 0 && this.state.base.id === base.id && this.state.head.id === head.id
+  }
+
+  add(step: number, event: Event): void {
+    this.events.push([step, event])
+  }
+
+  start(kind: StepKind, caller: Caller, details: Partial<Started> = {}): number {
+    const step = (this.lastStep ?? this.workspace.log.lastStep) + 1
+    this.lastStep = step
+    this.settings.open = [...this.settings.open, step]
+    this.add(step, { type: 'started', kind, at: new Date().toISOString(), ...caller, ...details })
+    return step
+  }
+
+  /** Moves the state, as the doing of `step`. */
+  change(step: number, next: Partial<State>, details: { host?: [Tree, Tree] | undefined; shared?: Changed['shared'] } = {}): void {
+    const slice = (before: Tree, after = before): Slice | undefined =>
+      before.id === after.id ? undefined : [this.save(before), this.save(after)]
+    const [head, base] = [slice(this.state.head, next.head), slice(this.state.base, next.base)]
+    this.add(step, { type: 'changed', head, base, host: details.host?.map((tree) => this.save(tree)) as Slice | undefined, shared: details.shared })
+    this.state = { ...this.state, ...next }
+  }
+
+  /** The state as it is now becomes the step's checkpoint. */
+  end(step: number, details: Partial<Ended> = {}): void {
+    const { store, log } = this.workspace
+    const events = [...log.ofStep(step), ...this.events.flatMap(([number, event]) => (number === step ? event : []))]
+    const description = describeStep(this.workspace, events, (id) => this.trees.get(id) ?? store.tree(id))
+    const changed = description && description.changes.length + description.git.length > 0
+    this.settings.open = this.settings.open.filter((open) => open !== step)
+    this.add(step, {
+      type: 'ended',
+      at: new Date().toISOString(),
+      base: this.save(this.state.base),
+      head: this.save(this.state.head),
+      changes: changed ? store.writeRecord(JSON.stringify(description)) : undefined,
+      ...details,
+    })
+  }
+
+  /** `within` writes further rows in the same transaction. */
+  commit({ durable = true, within }: { durable?: boolean; within?: () => void } = {}): void {
+    const { store, log, id } = this.workspace
+    const [base, head] = [this.save(this.state.base), this.save(this.state.head)]
+    const settings = store.commit(
+      () => {
+        const stored = { ...this.settings, chain: this.events.length > 0 ? log.append(this.events) : this.workspace.settings.chain }
+        store.catalog.run('UPDATE workspaces SET base = ?, head = ?, settings = ? WHERE id = ?', base, head, JSON.stringify(stored), id)
+        within?.()
+        return stored
+      },
+      { durable },
+    )
+    Object.assign(this.workspace, { state: this.state, settings })
+  }
+
+  private save(tree: Tree): string {
+    this.trees.set(tree.id, tree)
+    return this.workspace.store.saveTree(tree)
+  }
+}
+
+export function updateSettings(workspace: Workspace, changes: Partial<Settings>): void {
+  const transaction = new Transaction(workspace)
+  Object.assign(transaction.settings, changes)
+  transaction.commit({ durable: false })
+}

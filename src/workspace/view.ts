@@ -1,0 +1,107 @@
+// Makes what a workspace's processes see agree with a new head.
+import { toPawlError } from '../model/errors.ts'
+import { isWithin } from '../model/paths.ts'
+import type { Edit } from '../model/sighting.ts'
+import { MiB } from '../model/units.ts'
+import type { Notice } from '../protocol/api.ts'
+import { withContents } from '../store/materialize.ts'
+import { withProgress } from '../store/progress.ts'
+import { hashChunks } from '../store/reading.ts'
+import { openLayer } from '../store/snapshot/layers.ts'
+import { editsBetween, type Planned } from '../tree/edits.ts'
+import { pathOf, SNAPSHOT_ZONES } from '../tree/layout.ts'
+import { namesIn, type Tree } from '../tree/tree.ts'
+import { release } from './capture.ts'
+import { catchUp, fold } from './lifecycle.ts'
+import type { Machine } from './machine.ts'
+import { type Transaction, updateSettings } from './transaction.ts'
+import type { Workspace } from './workspace.ts'
+
+/** Beyond this many edits, an idle workspace may be quicker to mount afresh. */
+const MANY_EDITS = 1000
+const BATCH = { edits: 500, bytes: 4 * MiB }
+
+/** Runs a verb that rewrites the view. Processes wait at their next traced call, so none of their writes is lost. */
+export async function whileHeld<T>(workspace: Workspace, verb: () => Promise<T>, full = false): Promise<T> {
+  try {
+    await catchUp(workspace, { hold: true, full })
+    return await verb()
+  } finally {
+    await release(workspace.machine)
+  }
+}
+
+export interface Landing {
+  /** What the view shows, where that is not the present head. */
+  showing?: Tree
+  /** Commits the transaction, for a verb that must do so in a way of its own. */
+  commit?(): Promise<void> | void
+}
+
+/** Commits a transaction that moves the head, and brings the view along. Call within `whileHeld`. */
+export async function land(workspace: Workspace, transaction: Transaction, landing: Landing = {}): Promise<Notice[]> {
+  const { showing = workspace.state.head, commit = () => transaction.commit() } = landing
+  const { machine, settings, store } = workspace
+  const plan = settings.disk ? [...viewEdits(workspace, showing, transaction.state.head)] : []
+  if (!settings.disk || plan.length === 0) {
+    await commit()
+    return []
+  }
+  const remount = !machine || (machine.idle && plan.length > MANY_EDITS && isNearerToSnapshot(workspace, transaction, plan.length))
+  // A lent file may turn out to be gone, which must be known before anything changes.
+  for (const edit of remount ? [] : plan) if (edit.op === 'file' && !store.chunkIds(edit.entry)) hashChunks(store.chunks(edit.entry))
+  transaction.settings.disk = { ...settings.disk, condition: 'torn' }
+  await commit()
+  try {
+    if (remount) await fold(workspace)
+    else {
+      await send(workspace, machine, plan)
+      updateSettings(workspace, { disk: settings.disk })
+    }
+    return []
+  } catch (error) {
+    await fold(workspace)
+    return [{ message: `the workspace was stopped, because its files could not be updated in place: ${toPawlError(error).message}` }]
+  }
+}
+
+function* viewEdits({ layout, settings }: Workspace, before: Tree, after: Tree): Generator<Planned> {
+  const roots = settings.disk?.world.roots ?? []
+  for (const zone of namesIn(before, after)) {
+    for (const edit of editsBetween(zone, before.at(zone), after.at(zone), { layer: false, times: SNAPSHOT_ZONES.includes(zone) })) {
+      // The directories above an overlay are in the tree too, and are read-only.
+      if (roots.some((root) => isWithin(edit.path, root.key))) yield { ...edit, path: pathOf(layout, edit.path) }
+    }
+  }
+}
+
+function isNearerToSnapshot(workspace: Workspace, { settings, state }: Transaction, edits: number): boolean {
+  const layer = openLayer(workspace.store, settings.layer)
+  let needed = 0
+  for (const zone of layer ? SNAPSHOT_ZONES : []) {
+    for (const _ of editsBetween(zone, layer?.tree.at(zone), state.head.at(zone), { layer: true, times: true })) {
+      if (++needed >= edits) return false
+    }
+  }
+  return true
+}
+
+async function send({ store }: Workspace, machine: Machine, plan: Planned[]): Promise<void> {
+  let edits: Edit[] = []
+  let data: Buffer[] = []
+  let bytes = 0
+  await withProgress('updating the workspace', plan.length, async (advance) => {
+    const flush = async (): Promise<void> => {
+      await machine.channel.call('edit', { edits, bytes: Buffer.concat(data) })
+      await advance(edits.filter((edit) => edit.op !== 'write').length)
+      ;[edits, data, bytes] = [[], [], 0]
+    }
+    for (const [edit, chunk] of withContents(store, plan)) {
+      edits.push(edit)
+      if (chunk) data.push(chunk)
+      bytes += chunk?.length ?? 0
+      if (edits.length >= BATCH.edits || bytes >= BATCH.bytes) await flush()
+    }
+    await flush()
+  })
+}
