@@ -15,7 +15,14 @@ if (!['esbuild', 'vitest', 'koffi'].every((name) => existsSync(join(root, 'node_
 }
 
 const { build } = await import('esbuild')
-const common = { absWorkingDir: root, bundle: true, packages: 'external', platform: 'node', target: 'node20.19', logLevel: 'warning' }
+const common = {
+  absWorkingDir: root,
+  bundle: true,
+  packages: 'external',
+  platform: 'node',
+  target: 'node20.19',
+  logLevel: 'warning',
+}
 
 await Promise.all([
   // CommonJS, because Node starts it sooner.

@@ -81,7 +81,8 @@ export function splitOperands(command: Command, most: number): [operands: string
   const given = ownArguments()
   const after = given.includes('--') ? given.length - given.indexOf('--') - 1 : 0
   const operands = command.args.slice(0, command.args.length - after)
-  if (operands.length > most) command.error(`paths go after \`--\`, as in \`pawl ${command.name()} -- ${operands.at(-1)}\``)
+  if (operands.length > most)
+    command.error(`paths go after \`--\`, as in \`pawl ${command.name()} -- ${operands.at(-1)}\``)
   return [operands, command.args.slice(operands.length)]
 }
 

@@ -16,7 +16,9 @@ export function foldPaths(paths: string[], limit: number): string[] {
     labels -= group.length - 1
   }
   const items = [...groups.values()].flatMap((group) =>
-    folded.has(group) ? { label: `${commonDirectory(group)}/ (${count(group.length, 'file')})`, files: group.length } : group.map((label) => ({ label, files: 1 })),
+    folded.has(group)
+      ? { label: `${commonDirectory(group)}/ (${count(group.length, 'file')})`, files: group.length }
+      : group.map((label) => ({ label, files: 1 })),
   )
   if (items.length <= limit) return items.map(({ label }) => label)
   items.sort((a, b) => b.files - a.files)
@@ -27,7 +29,8 @@ export function foldPaths(paths: string[], limit: number): string[] {
 function commonDirectory([first = '', ...others]: string[]): string {
   let directory = first
   for (const path of others) {
-    while (directory !== '' && !`${path}/`.startsWith(`${directory}/`)) directory = directory.slice(0, Math.max(0, directory.lastIndexOf('/')))
+    while (directory !== '' && !`${path}/`.startsWith(`${directory}/`))
+      directory = directory.slice(0, Math.max(0, directory.lastIndexOf('/')))
   }
   return directory
 }

@@ -20,7 +20,9 @@ export function ownArguments(): string[] {
 export function ownEnvironment(): Record<string, string> {
   const env = definedOnly(process.env)
   if (!wasMangled(Object.entries(env).flat())) return env
-  return Object.fromEntries(readList('environ').map((entry) => [entry.slice(0, entry.indexOf('=')), entry.slice(entry.indexOf('=') + 1)]))
+  return Object.fromEntries(
+    readList('environ').map((entry) => [entry.slice(0, entry.indexOf('=')), entry.slice(entry.indexOf('=') + 1)]),
+  )
 }
 
 export function ownDirectory(): string {
@@ -28,6 +30,9 @@ export function ownDirectory(): string {
     const cwd = process.cwd()
     return wasMangled([cwd]) ? toText(readlinkSync('/proc/self/cwd', 'latin1')) : cwd
   } catch (cause) {
-    throw new PawlError('project-missing', 'the current directory was deleted', { hint: 'change to one that exists; `pawl ls --all` lists the workspaces', cause })
+    throw new PawlError('project-missing', 'the current directory was deleted', {
+      hint: 'change to one that exists; `pawl ls --all` lists the workspaces',
+      cause,
+    })
   }
 }

@@ -12,11 +12,19 @@ import { colorsFor, printable, say, write } from './output.ts'
 
 export async function printPatch(workspace: Workspace, options: DiffOptions): Promise<void> {
   if (!isatty(1)) return write(1, await waitFor(workspace.diff(options)))
-  const { bytes, headers } = await waitFor(connection().bytes('POST', `/workspaces/${workspace.id}/diff`, { ...diffQuery(options), brief: true }))
+  const { bytes, headers } = await waitFor(
+    connection().bytes('POST', `/workspaces/${workspace.id}/diff`, { ...diffQuery(options), brief: true }),
+  )
   const colors = colorsFor(1)
   const paint = (line: string): string => {
     if (/^(diff --git|--- |\+\+\+ )/.test(line)) return colors.bold(line)
-    return line[0] === '+' ? colors.green(line) : line[0] === '-' ? colors.red(line) : line[0] === '@' ? colors.cyan(line) : line
+    return line[0] === '+'
+      ? colors.green(line)
+      : line[0] === '-'
+        ? colors.red(line)
+        : line[0] === '@'
+          ? colors.cyan(line)
+          : line
   }
   write(1, printable(bytes.toString(), '\n\t').split('\n').map(paint).join('\n'))
   const omitted = Number(headers['pawl-omitted'])
@@ -39,9 +47,16 @@ export async function openDiffTool(workspace: Workspace, options: DiffOptions): 
         writeFileSync(file, Buffer.from(data, 'base64'))
       }
     }
-    const { status, error } = spawnSync('git', ['difftool', '--no-prompt', '--no-index', join(directory, 'before'), join(directory, 'after')], { stdio: 'inherit' })
+    const { status, error } = spawnSync(
+      'git',
+      ['difftool', '--no-prompt', '--no-index', join(directory, 'before'), join(directory, 'after')],
+      { stdio: 'inherit' },
+    )
     // 1 says that there were differences.
-    if (error || (status ?? 2) > 1) throw new PawlError('refused', 'git difftool failed', { hint: 'choose a tool with `git config --global diff.tool NAME`' })
+    if (error || (status ?? 2) > 1)
+      throw new PawlError('refused', 'git difftool failed', {
+        hint: 'choose a tool with `git config --global diff.tool NAME`',
+      })
   } finally {
     rmSync(directory, { recursive: true, force: true })
   }

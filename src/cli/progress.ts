@@ -14,11 +14,17 @@ export function showProgress(connection: Connection): () => void {
   let stopped = false
   let drawn = false
   const tick = async (): Promise<void> => {
-    const activity = (await connection.isUp()) ? (await connection.json<Activity[]>('GET', '/activity')).at(-1) : undefined
+    const activity = (await connection.isUp())
+      ? (await connection.json<Activity[]>('GET', '/activity')).at(-1)
+      : undefined
     if (stopped) return
     if (activity) {
       const { label, done, total } = activity
-      const amount = total ? `${Math.floor((100 * done) / total)}% of ${count(total, 'file')}` : done > 1 ? count(done, 'file') : ''
+      const amount = total
+        ? `${Math.floor((100 * done) / total)}% of ${count(total, 'file')}`
+        : done > 1
+          ? count(done, 'file')
+          : ''
       write(2, terminal ? `\r\x1b[K${label}… ${amount}` : `pawl: ${label}… ${amount}\n`)
       drawn = terminal
     }

@@ -23,7 +23,9 @@ export function tilde(path: string): string {
 }
 
 export function shellWords(command: string[]): string {
-  return command.map((word) => printable(/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(' ')
+  return command
+    .map((word) => printable(/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`))
+    .join(' ')
 }
 
 export function stepTitle(step: Step, colors: Colors, width = 100): string {
@@ -32,7 +34,8 @@ export function stepTitle(step: Step, colors: Colors, width = 100): string {
   const what = command && command.length > width ? `${command.slice(0, width - 1)}…` : (command ?? step.kind + target)
   const parts = [colors.bold(`step ${step.step}`), what]
   if (step.cutOff) parts.push(colors.red(CUT_OFF[step.cutOff]))
-  else if (step.exitCode !== undefined) parts.push((step.exitCode === 0 ? colors.green : colors.red)(`exit ${step.exitCode}`))
+  else if (step.exitCode !== undefined)
+    parts.push((step.exitCode === 0 ? colors.green : colors.red)(`exit ${step.exitCode}`))
   if (!step.endedAt) parts.push(colors.cyan('running'))
   else if (command) parts.push(colors.dim(duration(Date.parse(step.endedAt) - Date.parse(step.startedAt))))
   const marks = [...step.names, step.undone && 'undone', step.expired && 'expired'].filter(Boolean)
@@ -42,20 +45,33 @@ export function stepTitle(step: Step, colors: Colors, width = 100): string {
 
 export function workLines({ changes, git, denied = [] }: Work, colors: Colors, detail: Detail): string[] {
   const limit = detail === 'brief' ? 5 : 40
-  const [inside, outside] = [changes.filter(({ path }) => !path.startsWith('/')), changes.filter(({ path }) => path.startsWith('/'))]
+  const [inside, outside] = [
+    changes.filter(({ path }) => !path.startsWith('/')),
+    changes.filter(({ path }) => path.startsWith('/')),
+  ]
   const labels = (among: Change[], kind: Change['kind']): string[] => {
     const some = among.filter((change) => change.kind === kind)
-    if (kind === 'renamed' && some.length <= limit) return some.map(({ from = '', path }) => `${tilde(from)} → ${tilde(path)}`)
-    return foldPaths(some.map(({ path }) => tilde(path)), limit)
+    if (kind === 'renamed' && some.length <= limit)
+      return some.map(({ from = '', path }) => `${tilde(from)} → ${tilde(path)}`)
+    return foldPaths(
+      some.map(({ path }) => tilde(path)),
+      limit,
+    )
   }
   const kinds = ['deleted', 'modified', 'renamed', 'added'] as const
-  const denials = [...new Set(denied.map(({ op, path, exe }) => `${op} ${tilde(path)} by ${printable(exe.split('/').at(-1) ?? '')}`))]
+  const denials = [
+    ...new Set(denied.map(({ op, path, exe }) => `${op} ${tilde(path)} by ${printable(exe.split('/').at(-1) ?? '')}`)),
+  ]
   const rows: [string, (text: string) => string, string[]][] = [
     ['deleted', colors.red, labels(inside, 'deleted')],
     ['denied', colors.red, denials.length > limit ? [abridge(denials, limit)] : denials],
     ...kinds.map((kind): (typeof rows)[number] => {
       const found = labels(outside, kind)
-      return ['outside', colors.magenta, found.map((label, at) => (at === 0 || detail === 'full' ? `${kind} ${label}` : label))]
+      return [
+        'outside',
+        colors.magenta,
+        found.map((label, at) => (at === 0 || detail === 'full' ? `${kind} ${label}` : label)),
+      ]
     }),
     ['modified', colors.yellow, labels(inside, 'modified')],
     ['renamed', colors.yellow, labels(inside, 'renamed')],
@@ -63,13 +79,16 @@ export function workLines({ changes, git, denied = [] }: Work, colors: Colors, d
     ['git', colors.cyan, git.slice(0, limit).map(gitLabel)],
   ]
   return rows.flatMap(([name, paint, items]) =>
-    (detail === 'brief' && items.length > 0 ? [items.join(', ')] : items).map((item) => `  ${paint(name.padEnd(LABEL_WIDTH))}${item}`),
+    (detail === 'brief' && items.length > 0 ? [items.join(', ')] : items).map(
+      (item) => `  ${paint(name.padEnd(LABEL_WIDTH))}${item}`,
+    ),
   )
 }
 
 function gitLabel({ path, kind, refs, index, files }: GitChange): string {
   if (kind !== 'modified') return `repository ${tilde(path)} ${kind}`
-  const short = (value: string): string => (value.startsWith('ref: ') ? value.replace(/^ref: (refs\/heads\/)?/, '') : value.slice(0, 7))
+  const short = (value: string): string =>
+    value.startsWith('ref: ') ? value.replace(/^ref: (refs\/heads\/)?/, '') : value.slice(0, 7)
   const moves = refs.map(({ name, from, to }) => {
     const ref = name.replace(/^refs\/(heads\/|remotes\/)?/, '')
     return to === undefined ? `${ref} deleted` : `${ref} ${from === undefined ? 'at' : `${short(from)} →`} ${short(to)}`
@@ -89,6 +108,7 @@ export function sayStep(step: Step, denied: Effect[] = []): void {
 export function sayHeldBack({ heldBack, notices }: Applied, flag: string): void {
   const shown = heldBack.slice(0, 20).map(({ path, reason }) => `\n  ${path}: ${reason}`)
   if (heldBack.length > shown.length) shown.push(`\n  and ${heldBack.length - shown.length} more`)
-  if (shown.length > 0) warn({ message: `held back:${shown.join('')}`, hint: `look at it first, then name it: \`pawl apply${flag} PATH\`` })
+  if (shown.length > 0)
+    warn({ message: `held back:${shown.join('')}`, hint: `look at it first, then name it: \`pawl apply${flag} PATH\`` })
   warn(...notices)
 }

@@ -26,7 +26,9 @@ export class Connection {
   constructor(client: 'cli' | 'sdk', options: ConnectOptions = {}) {
     const { url = options.home ? undefined : process.env.PAWL_URL, token = process.env.PAWL_TOKEN } = options
     if (url && !(URL.canParse(url) && /^https?:\/\//i.test(url))) {
-      throw new PawlError('invalid', `${JSON.stringify(url)} is no http or https URL`, { hint: 'correct PAWL_URL, or unset it to use the local daemon' })
+      throw new PawlError('invalid', `${JSON.stringify(url)} is no http or https URL`, {
+        hint: 'correct PAWL_URL, or unset it to use the local daemon',
+      })
     }
     this.url = url ? new URL(url) : undefined
     this.home = pawlHome({ ...process.env, ...(options.home && { PAWL_HOME: options.home }) })
@@ -43,12 +45,21 @@ export class Connection {
     return JSON.parse((await this.bytes(method, path, body)).bytes.toString()) as T
   }
 
-  async bytes(method: Method, path: string, body?: object): Promise<{ bytes: Buffer; headers: IncomingMessage['headers'] }> {
+  async bytes(
+    method: Method,
+    path: string,
+    body?: object,
+  ): Promise<{ bytes: Buffer; headers: IncomingMessage['headers'] }> {
     const data = Buffer.from(body ? JSON.stringify(body) : '')
-    const outgoing = await this.open(method, path, { 'content-type': 'application/json', 'content-length': data.length })
+    const outgoing = await this.open(method, path, {
+      'content-type': 'application/json',
+      'content-length': data.length,
+    })
     return new Promise((resolve, reject) => {
       outgoing.on('error', (cause) => reject(this.lost(cause)))
-      outgoing.on('response', (response) => this.read(response).then((bytes) => resolve({ bytes, headers: response.headers }), reject))
+      outgoing.on('response', (response) =>
+        this.read(response).then((bytes) => resolve({ bytes, headers: response.headers }), reject),
+      )
       outgoing.end(data)
     })
   }
@@ -57,7 +68,9 @@ export class Connection {
     const outgoing = await this.open('GET', path, { connection: 'Upgrade', upgrade: RUN_PROTOCOL })
     return new Promise((resolve, reject) => {
       outgoing.on('error', (cause) => reject(this.lost(cause)))
-      outgoing.on('response', (response) => this.read(response).then(() => reject(this.lost(new Error('no upgrade'))), reject))
+      outgoing.on('response', (response) =>
+        this.read(response).then(() => reject(this.lost(new Error('no upgrade'))), reject),
+      )
       outgoing.on('upgrade', (_, socket) => resolve(socket))
       outgoing.end()
     })
@@ -69,10 +82,16 @@ export class Connection {
 
   private async open(method: Method, path: string, headers: RequestOptions['headers']): Promise<ClientRequest> {
     const { url } = this
-    const options: RequestOptions = { method, path: `${url?.pathname.replace(/\/$/, '') ?? ''}/v1${path}`, headers: { ...this.headers, ...headers } }
+    const options: RequestOptions = {
+      method,
+      path: `${url?.pathname.replace(/\/$/, '') ?? ''}/v1${path}`,
+      headers: { ...this.headers, ...headers },
+    }
     const socket = url ? undefined : await dialDaemon(this.home, true)
     const send = url?.protocol === 'https:' ? (await import('node:https')).request : request
-    const outgoing = url ? send(url, { ...options, agent: false }) : request({ ...options, createConnection: () => socket })
+    const outgoing = url
+      ? send(url, { ...options, agent: false })
+      : request({ ...options, createConnection: () => socket })
     return outgoing.on('socket', (opened) => {
       this.sockets.add(opened)
       opened.once('close', () => this.sockets.delete(opened))
@@ -87,12 +106,26 @@ export class Connection {
     })
     const bytes = Buffer.concat(chunks)
     if ((response.statusCode ?? 500) < 300) return bytes
-    const { error } = (response.headers['content-type']?.includes('json') ? JSON.parse(bytes.toString()) : {}) as { error?: ErrorJson }
-    throw error?.code ? errorFromJson(error) : new PawlError('unavailable', `${this.url?.origin ?? 'the daemon'} answered ${response.statusCode} ${response.statusMessage}`)
+    const { error } = (response.headers['content-type']?.includes('json') ? JSON.parse(bytes.toString()) : {}) as {
+      error?: ErrorJson
+    }
+    throw error?.code
+      ? errorFromJson(error)
+      : new PawlError(
+          'unavailable',
+          `${this.url?.origin ?? 'the daemon'} answered ${response.statusCode} ${response.statusMessage}`,
+        )
   }
 
   private lost(cause: Error): PawlError {
-    if (this.url) return new PawlError('unavailable', `cannot reach ${this.url.origin}: ${cause.message}`, { hint: 'check PAWL_URL', cause })
-    return new PawlError('unavailable', 'lost the connection to the daemon', { hint: 'finished steps are safe; see where things stand with `pawl status`', cause })
+    if (this.url)
+      return new PawlError('unavailable', `cannot reach ${this.url.origin}: ${cause.message}`, {
+        hint: 'check PAWL_URL',
+        cause,
+      })
+    return new PawlError('unavailable', 'lost the connection to the daemon', {
+      hint: 'finished steps are safe; see where things stand with `pawl status`',
+      cause,
+    })
   }
 }

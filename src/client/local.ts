@@ -12,14 +12,25 @@ const RETRY_MS = 50
 
 /** Why no daemon can run here, if that is plain without trying. */
 export function obstacle(platform: string, arch: string, mounts: () => string): PawlError | undefined {
-  const refuse = (problem: string, hint: string): PawlError => new PawlError('unsupported', `cannot protect a workspace here: ${problem}`, { hint })
-  if (platform === 'win32') return refuse('pawl needs Linux, and this is Windows', 'run `wsl --install`, then install Node and pawl in WSL 2, and keep projects under its ~')
+  const refuse = (problem: string, hint: string): PawlError =>
+    new PawlError('unsupported', `cannot protect a workspace here: ${problem}`, { hint })
+  if (platform === 'win32')
+    return refuse(
+      'pawl needs Linux, and this is Windows',
+      'run `wsl --install`, then install Node and pawl in WSL 2, and keep projects under its ~',
+    )
   if (platform !== 'linux') {
     const system = platform === 'darwin' ? 'macOS' : platform
-    return refuse(`pawl needs Linux, and this is ${system}`, 'use a Linux VM (`brew install lima && limactl start && lima`), and install Node and pawl in it')
+    return refuse(
+      `pawl needs Linux, and this is ${system}`,
+      'use a Linux VM (`brew install lima && limactl start && lima`), and install Node and pawl in it',
+    )
   }
-  if (arch !== 'x64' && arch !== 'arm64') return refuse(`pawl runs on x64 and arm64, and this is ${arch}`, 'use a 64-bit Node on one of those')
-  return / - overlay pawl /.test(mounts()) ? refuse('this is already a pawl workspace, and Linux allows one tracer', 'run pawl outside it') : undefined
+  if (arch !== 'x64' && arch !== 'arm64')
+    return refuse(`pawl runs on x64 and arm64, and this is ${arch}`, 'use a 64-bit Node on one of those')
+  return / - overlay pawl /.test(mounts())
+    ? refuse('this is already a pawl workspace, and Linux allows one tracer', 'run pawl outside it')
+    : undefined
 }
 
 export async function dialDaemon(home: string, start: boolean): Promise<Socket | undefined> {
@@ -31,7 +42,8 @@ export async function dialDaemon(home: string, start: boolean): Promise<Socket |
     if (refusal) throw refusal
     const startup = await usingHome(home, () => spawnDaemon(home))
     if (startup.state === 'failed') throw errorFromJson(startup.error)
-    if (Date.now() > deadline) throw new PawlError('unavailable', `a daemon holds ${home} and does not answer`, { hint: `see ${logOf(home)}` })
+    if (Date.now() > deadline)
+      throw new PawlError('unavailable', `a daemon holds ${home} and does not answer`, { hint: `see ${logOf(home)}` })
     // The daemon that won the race is still starting, or an old one is still stopping.
     if (startup.state === 'taken') await new Promise((resolve) => setTimeout(resolve, RETRY_MS))
   }

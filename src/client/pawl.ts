@@ -13,13 +13,17 @@ export class Workspaces {
   }
 
   /** A new workspace, from the host's project as it is now. Without a name it gets a random one. */
-  create(options: { project?: string | undefined; name?: string | undefined; follow?: boolean | undefined } = {}): Promise<Workspace> {
+  create(
+    options: { project?: string | undefined; name?: string | undefined; follow?: boolean | undefined } = {},
+  ): Promise<Workspace> {
     const { project = '.', name = `ws-${Math.random().toString(36).slice(2, 10)}`, ...rest } = options
     return this.#request('/workspaces', { ...rest, project: resolve(project), name })
   }
 
   /** `default` is made on first use, unless `existing`. */
-  open(options: { project?: string | undefined; name?: string | undefined; existing?: boolean } = {}): Promise<Workspace> {
+  open(
+    options: { project?: string | undefined; name?: string | undefined; existing?: boolean } = {},
+  ): Promise<Workspace> {
     const { project = '.', name = DEFAULT_WORKSPACE, ...rest } = options
     return this.#request('/workspaces/open', { ...rest, project: resolve(project), name })
   }

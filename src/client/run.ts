@@ -5,7 +5,11 @@ import type { Connection } from './connection.ts'
 export type RunChannel = Channel<RunCalls, RunEvents>
 
 /** A channel on which one command can be run in a workspace. */
-export async function openRun(connection: Connection, workspace: number, events: Handlers<RunEvents>): Promise<RunChannel> {
+export async function openRun(
+  connection: Connection,
+  workspace: number,
+  events: Handlers<RunEvents>,
+): Promise<RunChannel> {
   return new Channel(await connection.upgrade(`/workspaces/${workspace}/run`), 'the daemon', events)
 }
 

@@ -64,7 +64,8 @@ export class Workspace {
   async exec(command: string[], options: ExecOptions = {}): Promise<ExecResult> {
     const output = { stdout: [] as Buffer[], stderr: [] as Buffer[] }
     const feed = async (input: Buffer): Promise<void> => {
-      for (let at = 0; at < input.length; at += MiB) await channel.tell('input', { bytes: input.subarray(at, at + MiB) })
+      for (let at = 0; at < input.length; at += MiB)
+        await channel.tell('input', { bytes: input.subarray(at, at + MiB) })
       await channel.tell('input', { bytes: Buffer.alloc(0) })
     }
     const channel = await openRun(this.#connection, this.id, {
@@ -85,8 +86,13 @@ export class Workspace {
         apply: options.apply,
       })
       if (problem && step.exitCode === 125) throw new PawlError('invalid', problem)
-      for (const message of [problem ?? [], notices.map((notice) => notice.message)].flat()) output.stderr.push(Buffer.from(`pawl: ${message}\n`))
-      return { ...step, stdout: Buffer.concat(output.stdout).toString(), stderr: Buffer.concat(output.stderr).toString() }
+      for (const message of [problem ?? [], notices.map((notice) => notice.message)].flat())
+        output.stderr.push(Buffer.from(`pawl: ${message}\n`))
+      return {
+        ...step,
+        stdout: Buffer.concat(output.stdout).toString(),
+        stderr: Buffer.concat(output.stderr).toString(),
+      }
     } finally {
       channel.close()
     }
@@ -96,7 +102,9 @@ export class Workspace {
     return this.#get('status')
   }
 
-  log(options: { from?: number | undefined; session?: string | undefined; paths?: string[] | undefined } = {}): Promise<Step[]> {
+  log(
+    options: { from?: number | undefined; session?: string | undefined; paths?: string[] | undefined } = {},
+  ): Promise<Step[]> {
     return this.#post('log', options)
   }
 
@@ -140,11 +148,15 @@ export class Workspace {
     return this.#post('sync', options)
   }
 
-  apply(options: { paths?: string[]; dryRun?: boolean | undefined; force?: boolean | undefined } = {}): Promise<Applied> {
+  apply(
+    options: { paths?: string[]; dryRun?: boolean | undefined; force?: boolean | undefined } = {},
+  ): Promise<Applied> {
     return this.#post('apply', options)
   }
 
-  commit(options: { message?: string | undefined; branch?: string | undefined; push?: boolean | undefined } = {}): Promise<Committed> {
+  commit(
+    options: { message?: string | undefined; branch?: string | undefined; push?: boolean | undefined } = {},
+  ): Promise<Committed> {
     // Identity and signing come from the caller's environment, which means nothing on another machine.
     return this.#post('commit', { ...options, env: this.#connection.url ? undefined : definedOnly(process.env) })
   }
@@ -188,6 +200,9 @@ function stepPath(step: Reference): string {
 }
 
 function segment(name: string): string {
-  if (/^\.{0,2}$/.test(name)) throw new PawlError('not-found', `no checkpoint is named ${JSON.stringify(name)}`, { hint: 'list the steps with `pawl log`' })
+  if (/^\.{0,2}$/.test(name))
+    throw new PawlError('not-found', `no checkpoint is named ${JSON.stringify(name)}`, {
+      hint: 'list the steps with `pawl log`',
+    })
   return encodeURIComponent(Buffer.from(name).toString())
 }

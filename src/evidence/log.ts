@@ -27,7 +27,15 @@ export class Log {
     for (const [step, event] of events) {
       const row = { seq: ++seq, step, type: event.type, body: JSON.stringify(event) }
       hash = link(hash, row)
-      this.catalog.run('INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)', this.workspace, seq, step, row.type, row.body, hash)
+      this.catalog.run(
+        'INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)',
+        this.workspace,
+        seq,
+        step,
+        row.type,
+        row.body,
+        hash,
+      )
     }
     return hash
   }
@@ -69,7 +77,8 @@ export class Log {
   resolve(reference: string): number {
     const step = /^\d+$/.test(reference) ? Number(reference) : this.names().get(reference)
     if (step !== undefined && step <= this.lastStep) return step
-    const missing = step === undefined ? `no checkpoint is named ${JSON.stringify(reference)}` : `there is no step ${reference}`
+    const missing =
+      step === undefined ? `no checkpoint is named ${JSON.stringify(reference)}` : `there is no step ${reference}`
     throw new PawlError('not-found', missing, { hint: 'list the steps with `pawl log`' })
   }
 
@@ -83,11 +92,17 @@ export class Log {
         return { events: rows.length, problem: `the log was altered at event ${at + 1}, in step ${row.step}` }
       }
     }
-    return hash === lastHash ? { events: rows.length } : { events: rows.length, problem: 'the end of the log is missing' }
+    return hash === lastHash
+      ? { events: rows.length }
+      : { events: rows.length, problem: 'the end of the log is missing' }
   }
 
   private select(rest: string, ...values: (string | number)[]): Row[] {
-    return this.catalog.all(`SELECT seq, step, type, body, hash FROM events WHERE workspace = ? ${rest}`, this.workspace, ...values)
+    return this.catalog.all(
+      `SELECT seq, step, type, body, hash FROM events WHERE workspace = ? ${rest}`,
+      this.workspace,
+      ...values,
+    )
   }
 }
 
@@ -99,7 +114,10 @@ function parse({ seq, step, body }: Row): Logged {
   try {
     return { ...(JSON.parse(body) as Event), seq, step }
   } catch (cause) {
-    throw new PawlError('damaged', `event ${seq} of the log is damaged`, { hint: 'check the store with `pawl fsck`', cause })
+    throw new PawlError('damaged', `event ${seq} of the log is damaged`, {
+      hint: 'check the store with `pawl fsck`',
+      cause,
+    })
   }
 }
 

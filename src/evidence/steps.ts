@@ -20,20 +20,29 @@ export interface History {
  * What a step's changes come to, without what other steps did between its slices.
  * For a step that changed the host and not the workspace, they are the host's.
  */
-export function netChange(store: Store, events: Event[], trees = (id: string) => store.tree(id)): [Tree, Tree] | undefined {
+export function netChange(
+  store: Store,
+  events: Event[],
+  trees = (id: string) => store.tree(id),
+): [Tree, Tree] | undefined {
   const changed = only(events, 'changed')
   const side = changed.some((event) => event.head) ? 'head' : 'host'
   const slices = changed.flatMap((event) => (event[side] ? [event[side].map(trees) as [Tree, Tree]] : []))
   const last = slices.pop()
   if (!last) return undefined
   const before = slices.reduceRight(
-    (ours, [theirs, base]) => mergeTrees({ base, ours, theirs }, { blobs: store, prefer: 'theirs', objects: 'union' }).tree,
+    (ours, [theirs, base]) =>
+      mergeTrees({ base, ours, theirs }, { blobs: store, prefer: 'theirs', objects: 'union' }).tree,
     last[0],
   )
   return [before, last[1]]
 }
 
-export function describeStep({ store, layout }: History, events: Event[], trees?: (id: string) => Tree): Description | undefined {
+export function describeStep(
+  { store, layout }: History,
+  events: Event[],
+  trees?: (id: string) => Tree,
+): Description | undefined {
   const net = netChange(store, events, trees)
   const shared = new Set(only(events, 'changed').flatMap((event) => event.shared ?? []))
   return net && describe(store, layout, ...net, shared)
@@ -57,7 +66,8 @@ export class StepReader {
     const [ended] = only(events, 'ended')
     if (!started) return undefined
     const { kind, command, cwd, actor, trigger, parent, target } = started
-    const stored = ended?.changes && (JSON.parse(this.history.store.readRecord(ended.changes).toString()) as Description)
+    const stored =
+      ended?.changes && (JSON.parse(this.history.store.readRecord(ended.changes).toString()) as Description)
     const { changes = [], git = [] } = (ended ? stored : describeStep(this.history, events)) ?? {}
     return {
       ...{ step, kind, command, cwd, exitCode: ended?.exitCode, cutOff: ended?.cutOff },
@@ -83,15 +93,22 @@ export class StepReader {
     const covers = (path: BytePath): boolean =>
       paths.some((asked) => (asked === '.' ? !path.startsWith('/') : isWithin(path, asked)))
     const changed = step.changes.some(
-      ({ path, pathBase64, from, fromBase64 }) => covers(bytesOf(path, pathBase64)) || (from && covers(bytesOf(from, fromBase64))),
+      ({ path, pathBase64, from, fromBase64 }) =>
+        covers(bytesOf(path, pathBase64)) || (from && covers(bytesOf(from, fromBase64))),
     )
     if (changed || step.git.some(({ path }) => covers(bytesOf(path, undefined)))) return true
-    return this.effectRows(this.history.log.ofStep(step.step)).some(([, path, , , outcome]) => outcome === 'ok' && covers(path))
+    return this.effectRows(this.history.log.ofStep(step.step)).some(
+      ([, path, , , outcome]) => outcome === 'ok' && covers(path),
+    )
   }
 
   private effectRows(events: Event[]): EffectRow[] {
-    const batches = only(events, 'observed').map(({ effects }) => JSON.parse(this.history.store.readRecord(effects).toString()) as EffectRow[])
-    return batches.length > 1 ? [...new Map(batches.flat().map((row) => [row.join('\0'), row])).values()] : batches.flat()
+    const batches = only(events, 'observed').map(
+      ({ effects }) => JSON.parse(this.history.store.readRecord(effects).toString()) as EffectRow[],
+    )
+    return batches.length > 1
+      ? [...new Map(batches.flat().map((row) => [row.join('\0'), row])).values()]
+      : batches.flat()
   }
 }
 

@@ -85,7 +85,8 @@ export function writeFully(fd: number, bytes: Buffer, offset: number): void {
 /** Fills `buffer` unless the file ends first, and gives the part that was read. */
 export function readFully(fd: number, buffer: Buffer, offset: number): Buffer {
   let at = 0
-  for (let got = 1; got > 0 && at < buffer.length; at += got) got = fs.readSync(fd, buffer, at, buffer.length - at, offset + at)
+  for (let got = 1; got > 0 && at < buffer.length; at += got)
+    got = fs.readSync(fd, buffer, at, buffer.length - at, offset + at)
   return buffer.subarray(0, at)
 }
 

@@ -24,7 +24,10 @@ const RESERVED = [
 
 export function parsePolicy(text: string): Policy {
   const lines = new LineCounter()
-  const document = parseDocument(text.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n'), { lineCounter: lines, prettyErrors: false })
+  const document = parseDocument(text.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n'), {
+    lineCounter: lines,
+    prettyErrors: false,
+  })
   const refuse = (where: unknown, problem: string): never => {
     const offset = typeof where === 'number' ? where : isNode(where) ? (where.range?.[0] ?? 0) : 0
     throw new PawlError('invalid-policy', `${POLICY_FILE}:${Math.max(1, lines.linePos(offset).line)}: ${problem}`, {
@@ -39,7 +42,9 @@ export function parsePolicy(text: string): Policy {
     if (!isMap(node)) return refuse(node, `expected settings such as \`${example}\``)
     const found = node.items.map(({ key, value }) => ({ name: word(key).toLowerCase(), key, value }))
     const repeated = found.find(({ name }, at) => found.findIndex((other) => other.name === name) < at)
-    return repeated ? refuse(repeated.key, `\`${repeated.name}\` is set twice`) : found.filter(({ value }) => !isBlank(value))
+    return repeated
+      ? refuse(repeated.key, `\`${repeated.name}\` is set twice`)
+      : found.filter(({ value }) => !isBlank(value))
   }
 
   const policy: Policy = { record: 'all', skip: [], keep: { days: 14, size: 10 * GiB }, unenforced: [] }
@@ -51,13 +56,16 @@ export function parsePolicy(text: string): Policy {
       policy.record = level === 'all' || level === 'writes' ? level : refuse(value, '`record` is `all` or `writes`')
     } else if (name === 'skip') {
       const directory = (item: unknown): BytePath =>
-        skippable(word(item)) ?? refuse(item, '`skip` lists directories inside the project, without wildcards, and not .git')
+        skippable(word(item)) ??
+        refuse(item, '`skip` lists directories inside the project, without wildcards, and not .git')
       policy.skip = (isSeq(value) ? value.items : [value]).map(directory)
     } else if (name === 'keep') {
       for (const limit of fields(value, 'keep: { days: 14, size: 10GiB }')) {
         const amount = word(limit.value)
-        if (limit.name === 'days') policy.keep.days = parseDays(amount) ?? refuse(limit.value, '`days` is a number, 0 or more')
-        else if (limit.name === 'size') policy.keep.size = parseSize(amount) ?? refuse(limit.value, '`size` is like 500MiB or 10GiB')
+        if (limit.name === 'days')
+          policy.keep.days = parseDays(amount) ?? refuse(limit.value, '`days` is a number, 0 or more')
+        else if (limit.name === 'size')
+          policy.keep.size = parseSize(amount) ?? refuse(limit.value, '`size` is like 500MiB or 10GiB')
         else refuse(limit.key, `\`keep\` takes \`days\` and \`size\`, not \`${word(limit.key)}\``)
       }
     } else if (!RESERVED.includes(name)) {

@@ -43,7 +43,8 @@ export interface Effect {
   outcome: Outcome
 }
 
-export type StepKind = 'run' | 'background' | 'checkpoint' | 'sync' | 'apply' | 'undo' | 'restore' | 'discard' | 'commit'
+export type StepKind =
+  'run' | 'background' | 'checkpoint' | 'sync' | 'apply' | 'undo' | 'restore' | 'discard' | 'commit'
 
 export interface Step {
   step: number

@@ -81,7 +81,11 @@ export class Channel<Remote extends Methods<Remote>, Local extends Methods<Local
     if (!this.stream.writable) return
     const { bytes } = (value ?? {}) as { bytes?: unknown }
     const body = bytes instanceof Uint8Array ? bytes : undefined
-    const json = JSON.stringify({ ...header, value: body ? { ...(value as object), bytes: 0 } : value, hasBytes: body && true })
+    const json = JSON.stringify({
+      ...header,
+      value: body ? { ...(value as object), bytes: 0 } : value,
+      hasBytes: body && true,
+    })
     const head = Buffer.allocUnsafe(PREFIX + Buffer.byteLength(json))
     head.writeUInt32BE(head.write(json, PREFIX), 0)
     head.writeUInt32BE(body?.length ?? 0, 4)

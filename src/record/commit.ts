@@ -32,34 +32,50 @@ export async function makeCommit(request: CommitRequest): Promise<{ id: string |
   const gitAt = async (name: string, commit: string | undefined, files: Tree): Promise<Git> => {
     await materialize(store, scratch, creation(name, directory(files.subtree(PROJECT))))
     const workTree = toText(child(scratch, name))
-    const location = { GIT_DIR: toText(pathOf(layout, layout.gitDir)), GIT_WORK_TREE: workTree, GIT_INDEX_FILE: `${workTree}.index` }
+    const location = {
+      GIT_DIR: toText(pathOf(layout, layout.gitDir)),
+      GIT_WORK_TREE: workTree,
+      GIT_INDEX_FILE: `${workTree}.index`,
+    }
     const git = gitIn(workTree, env, location)
     await git(['read-tree', commit ?? '--empty'])
     return git
   }
   try {
     const [origin, parent] = [base, head].map((tree) => positionOf(store, tree, layout.gitDir).commit)
-    const changed = listChanges(base, head).flatMap(keysOf).filter((key) => isWithin(key, PROJECT))
+    const changed = listChanges(base, head)
+      .flatMap(keysOf)
+      .filter((key) => isWithin(key, PROJECT))
     const original = await gitAt('original', origin, Tree.empty)
-    const committed = parent && parent !== origin ? linesOf(await original(['diff-index', '--cached', '--name-only', '-z', parent]), '\0') : []
+    const committed =
+      parent && parent !== origin
+        ? linesOf(await original(['diff-index', '--cached', '--name-only', '-z', parent]), '\0')
+        : []
     const candidates = ownFiles([...changed, ...committed.map((path) => child(PROJECT, path))], base, head)
     const settings = settingsFor(candidates, head)
 
     const judge = await gitAt('rules', parent, graft(Tree.empty, head, settings))
-    const ignored = new Set(linesOf(await judge(['check-ignore', '--stdin', '-z'], { input: listOf(candidates, './'), accept: [1] }), '\0'))
+    const ignored = new Set(
+      linesOf(await judge(['check-ignore', '--stdin', '-z'], { input: listOf(candidates, './'), accept: [1] }), '\0'),
+    )
     const keys = candidates.filter((key) => !ignored.has(`./${below(key, PROJECT)}`))
 
     // Merging towards what the user last committed takes their uncommitted edits out again.
     const tracked = new Set(linesOf(await original(['ls-files', '-z']), '\0'))
-    await original(['checkout-index', '-z', '--stdin'], { input: listOf(keys.filter((key) => tracked.has(below(key, PROJECT)))) })
+    await original(['checkout-index', '-z', '--stdin'], {
+      input: listOf(keys.filter((key) => tracked.has(below(key, PROJECT)))),
+    })
     const clean = new Draft(base)
-    for (const key of keys) clean.set(key, checkedOut(store, child(child(scratch, 'original'), below(key, PROJECT)), base.at(key)))
+    for (const key of keys)
+      clean.set(key, checkedOut(store, child(child(scratch, 'original'), below(key, PROJECT)), base.at(key)))
     const own = mergeTrees({ base, ours: head, theirs: clean.finish() }, { blobs: store, objects: 'keep' })
 
     const files = [...settings, ...keys].filter((key) => own.tree.at(key)?.type !== 'dir')
     const git = await gitAt('result', parent, graft(Tree.empty, own.tree, files))
     const isFile = (key: Key): boolean => ['file', 'link'].includes(own.tree.at(key)?.type ?? '')
-    await git(['update-index', '--force-remove', '-z', '--stdin'], { input: listOf(keys.filter((key) => !isFile(key))) })
+    await git(['update-index', '--force-remove', '-z', '--stdin'], {
+      input: listOf(keys.filter((key) => !isFile(key))),
+    })
     await git(['update-index', '--add', '--replace', '-z', '--stdin'], { input: listOf(keys.filter(isFile)) })
     const tree = (await git(['write-tree'])).trim()
     const before = await git(parent ? ['rev-parse', `${parent}^{tree}`] : ['mktree'])
@@ -79,13 +95,16 @@ function ownFiles(keys: Key[], base: Tree, head: Tree): Key[] {
   const isFile = (key: Key): boolean => [base, head].some((tree) => tree.at(key)?.type !== 'dir' && tree.at(key))
   const isNested = (key: Key): boolean =>
     key !== PROJECT && ([base, head].some((tree) => tree.at(child(key, '.git'))) || isNested(parentOf(key)))
-  return [...new Set(keys)].filter((key) => (isFile(key) || !head.at(key)) && key !== `${PROJECT}/.git` && !isNested(key))
+  return [...new Set(keys)].filter(
+    (key) => (isFile(key) || !head.at(key)) && key !== `${PROJECT}/.git` && !isNested(key),
+  )
 }
 
 /** The ignore and attribute files that bear on `keys`. */
 function settingsFor(keys: Key[], head: Tree): Key[] {
   const directories = new Set<Key>()
-  for (const key of keys) for (let at = parentOf(key); at !== '' && !directories.has(at); at = parentOf(at)) directories.add(at)
+  for (const key of keys)
+    for (let at = parentOf(key); at !== '' && !directories.has(at); at = parentOf(at)) directories.add(at)
   const files = [...directories].flatMap((at) => [child(at, '.gitignore'), child(at, '.gitattributes')])
   return files.filter((key) => head.at(key)?.type === 'file')
 }
@@ -100,7 +119,8 @@ function checkedOut(store: Store, path: BytePath, like: Entry | undefined): Entr
   const stats = tolerate(VANISHED, () => lstatSync(native(path)))
   if (!stats || stats.isDirectory()) return like?.type === 'dir' ? like : undefined
   const common = { mtime: '0', owner: like?.owner }
-  if (stats.isSymbolicLink()) return { type: 'link', mode: 0o777, ...common, target: readlinkSync(native(path), 'latin1') }
+  if (stats.isSymbolicLink())
+    return { type: 'link', mode: 0o777, ...common, target: readlinkSync(native(path), 'latin1') }
   const mode = like?.type === 'file' && (like.mode & 0o100) === (stats.mode & 0o100) ? like.mode : stats.mode & 0o777
   return { type: 'file', mode, ...common, stamp: '', ...store.write(readFileSync(native(path))) }
 }

@@ -29,7 +29,13 @@ export interface Wanted {
 }
 
 /** Before the host goes from `before` to `after`, brings it every object that `after` leads to, out of `source`. */
-export async function supplyObjects(store: Store, layout: Layout, before: Tree, after: Tree, source: Tree): Promise<void> {
+export async function supplyObjects(
+  store: Store,
+  layout: Layout,
+  before: Tree,
+  after: Tree,
+  source: Tree,
+): Promise<void> {
   const repositories = new Map<Key, Wanted>()
   for (const { key, before: old, after: fresh } of changedGitDirs(before, after)) {
     const common = commonDirOf(key)
@@ -52,7 +58,8 @@ function addWanted(store: Store, wanted: Wanted, before: Tree, after: Tree): voi
   }
   compare(before.subtree('logs'), after.subtree('logs'), ({ key: name }) => {
     const known = new Set(readReflog(store, before, name))
-    for (const line of readReflog(store, after, name)) if (!known.has(line)) wanted.optional.push(reflogTarget(line) ?? '')
+    for (const line of readReflog(store, after, name))
+      if (!known.has(line)) wanted.optional.push(reflogTarget(line) ?? '')
     return true
   })
   if (sameIndex(store, before.at('index'), after.at('index'))) return
@@ -65,14 +72,24 @@ function addWanted(store: Store, wanted: Wanted, before: Tree, after: Tree): voi
 }
 
 /** `host` is the Git directory at `gitDir` as last seen, and `source` one that has the objects. */
-export async function transferObjects(store: Store, gitDir: BytePath, host: Tree, source: Tree, wanted: Wanted): Promise<void> {
+export async function transferObjects(
+  store: Store,
+  gitDir: BytePath,
+  host: Tree,
+  source: Tree,
+  wanted: Wanted,
+): Promise<void> {
   const ids = [...new Set([...wanted.required, ...wanted.optional])].filter((id) => /[1-9a-f]/.test(id))
   if (ids.length === 0) return
   const scratch = store.path('tmp', randomUUID())
   mkdirSync(native(scratch))
   try {
     const lacking = (key: Key): boolean => OBJECT_FILE.test(key) && !host.at(child('objects', key))
-    await materialize(store, scratch, creation('objects', directory(takeChanges(Tree.empty, source.subtree('objects'), lacking))))
+    await materialize(
+      store,
+      scratch,
+      creation('objects', directory(takeChanges(Tree.empty, source.subtree('objects'), lacking))),
+    )
     await materialize(store, scratch, creation('shallow', source.at('shallow')))
     const location = { GIT_DIR: toText(gitDir), GIT_WORK_TREE: toText(scratch), GIT_NO_LAZY_FETCH: '1' }
     const receiver = gitIn(toText(scratch), process.env, location)
@@ -82,16 +99,28 @@ export async function transferObjects(store: Store, gitDir: BytePath, host: Tree
       GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(toText(child(gitDir, 'objects'))),
       ...(source.at('shallow')?.type === 'file' && { GIT_SHALLOW_FILE: toText(child(scratch, 'shallow')) }),
     })
-    const present = new Set(linesOf(await both(['cat-file', '--batch-check=%(objectname)'], { input: `${ids.join('\n')}\n` })))
+    const present = new Set(
+      linesOf(await both(['cat-file', '--batch-check=%(objectname)'], { input: `${ids.join('\n')}\n` })),
+    )
     const missing = wanted.required.find((id) => !present.has(id))
-    if (missing) throw new PawlError('refused', `a ref points to ${missing}, which the repository does not have. Nothing was changed.`)
+    if (missing)
+      throw new PawlError(
+        'refused',
+        `a ref points to ${missing}, which the repository does not have. Nothing was changed.`,
+      )
     const tips = `${ids.filter((id) => present.has(id)).join('\n')}\n`
-    const objects = await both(['rev-list', '--objects', '--missing=allow-promisor', '--stdin', '--not', '--all'], { input: tips })
+    const objects = await both(['rev-list', '--objects', '--missing=allow-promisor', '--stdin', '--not', '--all'], {
+      input: tips,
+    })
     if (objects === '') return
     const pack = native(child(scratch, 'transfer.pack'))
-    await withFile(openSync(pack, 'w'), (stdout) => both(['pack-objects', '--quiet', '--local', '--stdout'], { input: objects, stdout }))
+    await withFile(openSync(pack, 'w'), (stdout) =>
+      both(['pack-objects', '--quiet', '--local', '--stdout'], { input: objects, stdout }),
+    )
     const unpack = linesOf(objects).length < UNPACK_LIMIT ? ['unpack-objects', '-q'] : ['index-pack', '--stdin']
-    await withFile(openSync(pack, 'r'), (stdin) => receiver(['-c', 'core.fsync=objects,derived-metadata', ...unpack], { stdin }))
+    await withFile(openSync(pack, 'r'), (stdin) =>
+      receiver(['-c', 'core.fsync=objects,derived-metadata', ...unpack], { stdin }),
+    )
   } finally {
     await removeTree(scratch)
   }

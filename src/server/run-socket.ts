@@ -11,7 +11,12 @@ import { parse, schemas } from './schemas.ts'
 
 const NOTHING = Buffer.alloc(0)
 
-export function upgradeToRun(registry: Registry, request: IncomingMessage, socket: Duplex, afterWork: () => void): void {
+export function upgradeToRun(
+  registry: Registry,
+  request: IncomingMessage,
+  socket: Duplex,
+  afterWork: () => void,
+): void {
   const id = /^\/v1\/workspaces\/(\d+)\/run$/.exec(request.url ?? '')?.[1]
   if (id === undefined || request.headers.upgrade !== RUN_PROTOCOL) {
     socket.on('error', () => undefined).end('HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n')
@@ -20,7 +25,8 @@ export function upgradeToRun(registry: Registry, request: IncomingMessage, socke
   socket.write(`HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: ${RUN_PROTOCOL}\r\n\r\n`)
 
   let starting: Promise<StartedRun> | undefined
-  const started = (): Promise<StartedRun> => starting ?? Promise.reject(new PawlError('invalid', 'no command is running'))
+  const started = (): Promise<StartedRun> =>
+    starting ?? Promise.reject(new PawlError('invalid', 'no command is running'))
   const channel: Channel<RunEvents, RunCalls> = new Channel(socket, 'the client', {
     run: async (body) => {
       if (starting) throw new PawlError('invalid', 'a connection runs one command')
@@ -33,8 +39,12 @@ export function upgradeToRun(registry: Registry, request: IncomingMessage, socke
       })
       const run = await starting
       // A command whose client has gone runs on, as if its input had ended.
-      if (command.streams.stdin === 'pipe') void channel.closed.then(() => run.channel.tell('input', { tag: run.step, bytes: NOTHING }))
-      run.exited.then(() => channel.tell('exited', {}), () => undefined)
+      if (command.streams.stdin === 'pipe')
+        void channel.closed.then(() => run.channel.tell('input', { tag: run.step, bytes: NOTHING }))
+      run.exited.then(
+        () => channel.tell('exited', {}),
+        () => undefined,
+      )
       return run.result.finally(afterWork)
     },
     input: async ({ bytes }) => {

@@ -30,7 +30,12 @@ export const schemas = {
   discard: z.strictObject({ paths }),
   sync: z.strictObject({ markers: flag }),
   apply: z.strictObject({ paths, dryRun: flag, force: flag }),
-  commit: z.strictObject({ message: text.min(1).optional(), branch: text.optional(), push: flag, env: z.record(text, text).optional() }),
+  commit: z.strictObject({
+    message: text.min(1).optional(),
+    branch: text.optional(),
+    push: flag,
+    env: z.record(text, text).optional(),
+  }),
   run: z.strictObject({
     command: z.array(text).min(1),
     cwd: absolute,
@@ -52,12 +57,17 @@ export const schemas = {
 export function parse<Schema extends z.ZodType>(schema: Schema, value: unknown): z.output<Schema> {
   const result = schema.safeParse(value)
   if (result.success) return result.data
-  const problems = result.error.issues.map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message))
+  const problems = result.error.issues.map(({ path, message }) =>
+    path.length > 0 ? `${path.join('.')}: ${message}` : message,
+  )
   throw new PawlError('invalid', `bad request: ${problems.join('; ')}`)
 }
 
 /** An empty body is an empty object. */
-export async function bodyOf<Schema extends z.ZodType>(request: { text(): Promise<string> }, schema: Schema): Promise<z.output<Schema>> {
+export async function bodyOf<Schema extends z.ZodType>(
+  request: { text(): Promise<string> },
+  schema: Schema,
+): Promise<z.output<Schema>> {
   const body = await request.text()
   try {
     return parse(schema, JSON.parse(body || '{}'))

@@ -26,7 +26,10 @@ export function workspaceRoutes(registry: Registry): Hono {
   const answer = async (c: Context, verb: (workspace: Workspace, caller: Caller) => unknown): Promise<Response> =>
     c.json((await inTurn(c, verb)) ?? {})
   const bytes = (c: Context, data: Buffer, headers = {}): Response =>
-    c.body(new Uint8Array(data.buffer as ArrayBuffer, data.byteOffset, data.length), 200, { 'content-type': 'application/octet-stream', ...headers })
+    c.body(new Uint8Array(data.buffer as ArrayBuffer, data.byteOffset, data.length), 200, {
+      'content-type': 'application/octet-stream',
+      ...headers,
+    })
 
   routes.get('/', async (c) => {
     const { project: directory } = parse(schemas.list, c.req.query())
@@ -55,32 +58,39 @@ export function workspaceRoutes(registry: Registry): Hono {
   routes.get('/:id/status', (c) => answer(c, status))
   routes.get('/:id/processes', (c) => answer(c, listProcesses))
   routes.get('/:id/steps/:step', (c) => answer(c, (workspace) => showStep(workspace, c.req.param('step'))))
-  routes.get('/:id/steps/:step/output', async (c) => bytes(c, await inTurn(c, (workspace) => stepOutput(workspace, c.req.param('step')))))
+  routes.get('/:id/steps/:step/output', async (c) =>
+    bytes(c, await inTurn(c, (workspace) => stepOutput(workspace, c.req.param('step')))),
+  )
   routes.post('/:id/steps/:step/kill', (c) => answer(c, (workspace) => killStep(workspace, c.req.param('step'))))
-  routes.delete('/:id/checkpoints/:name', (c) => answer(c, (workspace) => unnameCheckpoint(workspace, c.req.param('name'))))
+  routes.delete('/:id/checkpoints/:name', (c) =>
+    answer(c, (workspace) => unnameCheckpoint(workspace, c.req.param('name'))),
+  )
 
-  const post = <Name extends keyof typeof schemas>(
+  const post = <Schema extends z.ZodType>(
     path: string,
-    name: Name,
-    verb: (workspace: Workspace, caller: Caller, body: z.output<(typeof schemas)[Name]>) => unknown,
+    schema: Schema,
+    verb: (workspace: Workspace, caller: Caller, body: z.output<Schema>) => unknown,
   ): unknown =>
     routes.post(`/:id/${path}`, async (c) => {
-      const body = await bodyOf(c.req, schemas[name])
+      const body = await bodyOf(c.req, schema)
       return answer(c, (workspace, caller) => verb(workspace, caller, body))
     })
   // Looking is a POST where it takes paths, which a URL cannot always carry.
-  post('log', 'log', (workspace, _, query) => listSteps(workspace, query))
-  post('checkpoints', 'checkpoint', (workspace, caller, { name }) => nameCheckpoint(workspace, caller, name))
-  post('undo', 'undo', (workspace, caller, { step }) => undo(workspace, caller, step))
-  post('restore', 'restore', (workspace, caller, { checkpoint, paths = [] }) => restore(workspace, caller, checkpoint, paths))
-  post('discard', 'discard', (workspace, caller, { paths = [] }) => discard(workspace, caller, paths))
-  post('sync', 'sync', (workspace, caller, { markers = false }) => sync(workspace, caller, markers))
-  post('apply', 'apply', apply)
-  post('commit', 'commit', commit)
-  post('stop', 'stop', (workspace, _, { force }) => stop(workspace, force))
+  post('log', schemas.log, (workspace, _, query) => listSteps(workspace, query))
+  post('checkpoints', schemas.checkpoint, (workspace, caller, { name }) => nameCheckpoint(workspace, caller, name))
+  post('undo', schemas.undo, (workspace, caller, { step }) => undo(workspace, caller, step))
+  post('restore', schemas.restore, (workspace, caller, { checkpoint, paths = [] }) =>
+    restore(workspace, caller, checkpoint, paths),
+  )
+  post('discard', schemas.discard, (workspace, caller, { paths = [] }) => discard(workspace, caller, paths))
+  post('sync', schemas.sync, (workspace, caller, { markers = false }) => sync(workspace, caller, markers))
+  post('apply', schemas.apply, apply)
+  post('commit', schemas.commit, commit)
+  post('stop', schemas.stop, (workspace, _, { force }) => stop(workspace, force))
   routes.post('/:id/diff', async (c) => {
     const { format, ...query } = await bodyOf(c.req, schemas.diff)
-    if (format !== 'patch') return answer(c, (workspace) => (format === 'files' ? filePairs : changesIn)(workspace, query))
+    if (format !== 'patch')
+      return answer(c, (workspace) => (format === 'files' ? filePairs : changesIn)(workspace, query))
     const made = await inTurn(c, (workspace) => patch(workspace, query))
     return bytes(c, made.bytes, { 'pawl-omitted': String(made.omitted) })
   })

@@ -46,9 +46,13 @@ export class Catalog {
     const format = this.get<{ user_version: number }>('PRAGMA user_version')?.user_version ?? 0
     if (format > STORE_FORMAT) {
       this.close()
-      throw new PawlError('newer-format', `${file} has format ${format}; this pawl reads ${STORE_FORMAT}. Nothing was changed.`, {
-        hint: 'upgrade pawl, or point PAWL_HOME at another directory',
-      })
+      throw new PawlError(
+        'newer-format',
+        `${file} has format ${format}; this pawl reads ${STORE_FORMAT}. Nothing was changed.`,
+        {
+          hint: 'upgrade pawl, or point PAWL_HOME at another directory',
+        },
+      )
     }
     if (format === 0) this.exec('PRAGMA auto_vacuum = INCREMENTAL')
     this.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32768')

@@ -59,10 +59,14 @@ export class Loans {
     }
     if (isUnread(file.content) ? hasher.size === file.size : hasher.finish().content === file.content) return
     const path = loan?.layer === HOST ? loan.path : (loan?.path.replace(/^\w+\//, '') ?? '')
-    throw new PawlError('expired', `an earlier version of ${readable(path)} is gone: its only copy was changed in place`, {
-      hint: 'take the present version with `pawl sync`',
-      paths: [readable(path)],
-    })
+    throw new PawlError(
+      'expired',
+      `an earlier version of ${readable(path)} is gone: its only copy was changed in place`,
+      {
+        hint: 'take the present version with `pawl sync`',
+        paths: [readable(path)],
+      },
+    )
   }
 
   private open(file: Content, { layer, path, mtime }: Loan): number | undefined {

@@ -63,7 +63,9 @@ export class Packs {
     if (!row) return undefined
     const bytes = row.pack === null ? Buffer.from(row.bytes ?? []) : this.readPack(row)
     if (sha256(bytes) === id) return bytes
-    throw damaged(`object ${id} in ${row.pack === null ? 'the catalog' : this.fileOf(row.pack)} does not match its hash`)
+    throw damaged(
+      `object ${id} in ${row.pack === null ? 'the catalog' : this.fileOf(row.pack)} does not match its hash`,
+    )
   }
 
   /** Data, fsync, then the rows, in one transaction with whatever `action` writes. */
@@ -72,7 +74,8 @@ export class Packs {
     if (this.unlisted.size > 0 && this.active) fdatasyncSync(this.active.fd)
     const result = this.catalog.transaction(() => {
       const insert = 'INSERT OR REPLACE INTO objects (id, length, pack, offset, bytes) VALUES (?, ?, ?, ?, ?)'
-      for (const [id, { length, pack, offset }] of this.unlisted) this.catalog.run(insert, id, length, pack, offset, null)
+      for (const [id, { length, pack, offset }] of this.unlisted)
+        this.catalog.run(insert, id, length, pack, offset, null)
       for (const [id, bytes] of this.buffered) this.catalog.run(insert, id, bytes.length, null, null, bytes)
       return action()
     }, durable)

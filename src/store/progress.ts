@@ -11,7 +11,11 @@ export function activities(): Activity[] {
   return [...underWay]
 }
 
-export async function withProgress<T>(label: string, total: number | undefined, work: (advance: Advance) => Promise<T>): Promise<T> {
+export async function withProgress<T>(
+  label: string,
+  total: number | undefined,
+  work: (advance: Advance) => Promise<T>,
+): Promise<T> {
   const activity: Activity = { label, done: 0, total }
   let paused = performance.now()
   underWay.add(activity)

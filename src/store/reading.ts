@@ -10,7 +10,8 @@ export function* readChunks(fd: number, size: number): Generator<Buffer> {
     for (let offset = 0; offset < size; offset += CHUNK_BYTES) {
       const length = Math.min(CHUNK_BYTES, size - offset)
       if (length === CHUNK_BYTES && dataAt <= offset) dataAt = nextData(fd, offset)
-      const chunk = length === CHUNK_BYTES && dataAt >= offset + length ? ZEROS : readFully(fd, Buffer.allocUnsafe(length), offset)
+      const chunk =
+        length === CHUNK_BYTES && dataAt >= offset + length ? ZEROS : readFully(fd, Buffer.allocUnsafe(length), offset)
       if (chunk.length > 0) yield chunk
       if (chunk.length < length) return
     }

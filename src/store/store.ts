@@ -89,7 +89,8 @@ export class Store implements Blobs {
 
   /** Copies a lent file into the packs. */
   secure(file: Content): void {
-    if (!this.chunkIds(file)) this.writeChunks(this.chunks(file), file.content.startsWith('~') ? file.content : undefined)
+    if (!this.chunkIds(file))
+      this.writeChunks(this.chunks(file), file.content.startsWith('~') ? file.content : undefined)
   }
 
   /** Effects, output and lists of changes, which are many and compress well. */

@@ -30,7 +30,8 @@ export async function sweep(store: Store, { reach, layers, thorough }: Sweep): P
       }
     }
   })
-  const names = (sql: string, ...values: number[]): string[] => catalog.all<{ id: string }>(sql, ...values).map(({ id }) => id)
+  const names = (sql: string, ...values: number[]): string[] =>
+    catalog.all<{ id: string }>(sql, ...values).map(({ id }) => id)
   store.commit(() => {
     for (const id of names('SELECT id FROM objects')) {
       if (!reach.objects.has(id) && id !== Tree.empty.id) catalog.run('DELETE FROM objects WHERE id = ?', id)

@@ -19,7 +19,9 @@ export class Census {
     return this.others().flatMap((pid) => {
       const directory = `${this.proc}/${pid}`
       const [status, tag] = [statusOf(directory), tagOf(directory)]
-      return status && !status.dead && tag !== undefined ? { pid, parent: status.parent, tag, command: commandOf(directory) } : []
+      return status && !status.dead && tag !== undefined
+        ? { pid, parent: status.parent, tag, command: commandOf(directory) }
+        : []
     })
   }
 
@@ -39,7 +41,8 @@ export class Census {
       }
       for (const pid of this.others().reverse()) signalIf(`${this.proc}/${pid}`, constants.signals.SIGKILL, wanted)
       clean = found ? 0 : clean + 1
-      if (found && Date.now() > deadline) throw new PawlError('refused', 'some processes do not die; they may be waiting for a disk')
+      if (found && Date.now() > deadline)
+        throw new PawlError('refused', 'some processes do not die; they may be waiting for a disk')
       if (found) await setTimeout(2)
     }
   }

@@ -42,7 +42,8 @@ export class Run {
     const terminal = jobControl?.terminal ?? '/dev/null'
     const stdin = streams.stdin === 'pipe' ? this.makeInput() : streams.stdin === 'none' ? '/dev/null' : terminal
     const stdout = streams.stdout === 'pipe' ? this.makeOutput('stdout') : terminal
-    const stderr = streams.stderr === 'pipe' ? this.makeOutput('stderr') : streams.stderr === 'stdout' ? stdout : terminal
+    const stderr =
+      streams.stderr === 'pipe' ? this.makeOutput('stderr') : streams.stderr === 'stdout' ? stdout : terminal
     this.wiring = { stdio: [stdin, stdout, stderr], jobControl }
   }
 
@@ -135,7 +136,11 @@ export class Run {
     return this.lend(write)
   }
 
-  private makeTerminal(root: BytePath, streams: Streams, size: NonNullable<Streams['terminal']>): Command['jobControl'] {
+  private makeTerminal(
+    root: BytePath,
+    streams: Streams,
+    size: NonNullable<Streams['terminal']>,
+  ): Command['jobControl'] {
     const { master, slave: path } = openTerminal(root)
     configureTerminal(master, { relayed: !size.raw })
     resizeTerminal(master, size.rows, size.columns)
@@ -145,7 +150,8 @@ export class Run {
     const [reports, orders] = [makePipe(), makePipe()]
     const terminal = { master, slave, orders: pipeSink(orders.write), suspended: false }
     this.terminal = terminal
-    if (streams.stdin === 'terminal') this.stdin = terminalSink(master, () => source.isOpen && this.terminal !== undefined)
+    if (streams.stdin === 'terminal')
+      this.stdin = terminalSink(master, () => source.isOpen && this.terminal !== undefined)
     new Source(reports.read, 'pipe', async () => {
       terminal.suspended = true
       this.audience.suspended()

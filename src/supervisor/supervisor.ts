@@ -63,7 +63,10 @@ export class Supervisor {
     const view = new Beneath(this.root)
     const editor = new Editor(view, { live: true })
     return {
-      hello: () => ({ version: SUPERVISOR_PROTOCOL, runs: [...this.runs].map(([tag, { ending }]) => ({ tag, ending })) }),
+      hello: () => ({
+        version: SUPERVISOR_PROTOCOL,
+        runs: [...this.runs].map(([tag, { ending }]) => ({ tag, ending })),
+      }),
       launch: (launch) => this.launch(launch),
       wait: ({ tag }) => this.runOf(tag).ended,
       forget: ({ tag }) => void this.runs.delete(tag),
@@ -117,7 +120,11 @@ export class Supervisor {
     })
   }
 
-  private async observe(census: Census, uppers: Uppers, { full, hold }: { full: boolean; hold: boolean }): Promise<Observation> {
+  private async observe(
+    census: Census,
+    uppers: Uppers,
+    { full, hold }: { full: boolean; hold: boolean },
+  ): Promise<Observation> {
     // Processes first: if there are none now, the tracer has seen the last call of each.
     const processes = census.processes()
     const alive = [...new Set(processes.map(({ tag }) => tag))]

@@ -23,7 +23,9 @@ export class Uppers {
   withAliases(touches: Touch[]): Touch[] {
     const touched = new Set(touches.map((touch) => touch.path))
     const aliases = touches.flatMap((touch) =>
-      [...(this.names.get(touch.path) ?? [])].filter((path) => !touched.has(path) && touched.add(path)).map((path) => ({ ...touch, path })),
+      [...(this.names.get(touch.path) ?? [])]
+        .filter((path) => !touched.has(path) && touched.add(path))
+        .map((path) => ({ ...touch, path })),
     )
     return [...touches, ...aliases]
   }

@@ -12,7 +12,12 @@ export interface Unread {
 }
 
 /** The files in a sighting whose content `known` cannot vouch for. */
-export function unreadFiles(key: Key, sighting: Sighting | null, known: Entry | undefined, found: Unread[] = []): Unread[] {
+export function unreadFiles(
+  key: Key,
+  sighting: Sighting | null,
+  known: Entry | undefined,
+  found: Unread[] = [],
+): Unread[] {
   if (sighting?.type === 'file') {
     const file = known?.type === 'file' ? known : undefined
     if (!file || !isUntouched(file, sighting)) found.push({ key, metadata: sighting, known: file })

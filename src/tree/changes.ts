@@ -1,7 +1,7 @@
 import { byteOrder } from '../model/paths.ts'
 import { compare, differsItself } from './diff.ts'
 import { isInGit } from './git/directory.ts'
-import { type Entry, type Key, type Tree } from './tree.ts'
+import type { Entry, Key, Tree } from './tree.ts'
 
 /** A file, symlink or empty directory that changed. */
 export interface TreeChange {
@@ -22,7 +22,8 @@ export function listChanges(before: Tree, after: Tree): TreeChange[] {
       return isGit || other?.type === 'dir' || entry.tree.entries.size > 0 || !key.includes('/') ? undefined : entry
     }
     const [old, fresh] = [listed(sides.before, sides.after), listed(sides.after, sides.before)]
-    if (old || fresh) changes.push({ key, kind: old && fresh ? 'modified' : old ? 'deleted' : 'added', before: old, after: fresh })
+    if (old || fresh)
+      changes.push({ key, kind: old && fresh ? 'modified' : old ? 'deleted' : 'added', before: old, after: fresh })
     return !isGit
   })
   return withRenames(changes).sort((a, b) => byteOrder(a.key, b.key))
@@ -30,7 +31,8 @@ export function listChanges(before: Tree, after: Tree): TreeChange[] {
 
 /** A rename keeps the content and the modification time, which a copy or a rewrite does not. */
 function withRenames(changes: TreeChange[]): TreeChange[] {
-  const identity = (entry: Entry | undefined): string => (entry?.type === 'file' ? `${entry.content} ${entry.mtime}` : '')
+  const identity = (entry: Entry | undefined): string =>
+    entry?.type === 'file' ? `${entry.content} ${entry.mtime}` : ''
   const deleted = new Map<string, TreeChange[]>()
   for (const change of changes.toReversed()) {
     const id = change.kind === 'deleted' && identity(change.before)

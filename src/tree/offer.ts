@@ -76,7 +76,10 @@ export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBa
       base: old,
       head: fresh,
       wanted: (name) => wanted(child(key, name)),
-      named: (name) => named.some((choice) => below(choice, key) !== '' && isWithin(choice, key) && isWithin(child(key, name), choice)),
+      named: (name) =>
+        named.some(
+          (choice) => below(choice, key) !== '' && isWithin(choice, key) && isWithin(child(key, name), choice),
+        ),
       anchored,
       holdBack,
     })
@@ -105,5 +108,7 @@ function reasonToHold({ blobs, layout }: Offering, { key, before, after }: Diffe
   const target = /^gitdir: (.+)\n?$/.exec(readText(blobs, after))?.[1]
   const gitDir = target && keyOf(layout, posix.resolve(pathOf(layout, parentOf(key)), target))
   const checked = gitDir && !isOutside(gitDir) && /(^git|\/\.git)(\/.*)?\/(modules\/.+|worktrees\/[^/]+)$/.test(gitDir)
-  return checked || (after.type === 'dir' && after.tree.digest === Tree.empty.digest) ? undefined : 'it points Git elsewhere'
+  return checked || (after.type === 'dir' && after.tree.digest === Tree.empty.digest)
+    ? undefined
+    : 'it points Git elsewhere'
 }

@@ -23,11 +23,14 @@ export interface FilePatch {
 export function formatPatch(blobs: Blobs, file: FilePatch, binary: boolean): string {
   const [before, after] = [file.before, file.after].map((entry) => (entry?.type === 'dir' ? undefined : entry))
   if (before && after && before.type !== after.type) {
-    return [{ after: undefined }, { before: undefined }].map((side) => formatPatch(blobs, { ...file, ...side }, binary)).join('')
+    return [{ after: undefined }, { before: undefined }]
+      .map((side) => formatPatch(blobs, { ...file, ...side }, binary))
+      .join('')
   }
   const [a, b] = [quote(`a/${file.from}`), quote(`b/${file.to}`)]
   let header = ''
-  if (before && after && gitMode(before) !== gitMode(after)) header = `old mode ${gitMode(before)}\nnew mode ${gitMode(after)}\n`
+  if (before && after && gitMode(before) !== gitMode(after))
+    header = `old mode ${gitMode(before)}\nnew mode ${gitMode(after)}\n`
   if (after && !before) header = `new file mode ${gitMode(after)}\n`
   if (before && !after) header = `deleted file mode ${gitMode(before)}\n`
   if (file.from !== file.to) header += `rename from ${quote(file.from)}\nrename to ${quote(file.to)}\n`
@@ -35,7 +38,13 @@ export function formatPatch(blobs: Blobs, file: FilePatch, binary: boolean): str
   return header || body ? `diff --git ${a} ${b}\n${header}${body}` : ''
 }
 
-function formatBody(blobs: Blobs, before: Entry | undefined, after: Entry | undefined, names: string[], binary: boolean): string {
+function formatBody(
+  blobs: Blobs,
+  before: Entry | undefined,
+  after: Entry | undefined,
+  names: string[],
+  binary: boolean,
+): string {
   if (before?.type === 'file' && after?.type === 'file' && before.content === after.content) return ''
   const size = Math.max(...[before, after].map((entry) => (entry?.type === 'file' ? entry.size : 0)))
   const named = `Binary files ${names.join(' and ')} differ\n`
@@ -67,7 +76,8 @@ function formatHunks(old: string[], fresh: string[]): string {
     const newStart = start + shift
     let [at, text] = [start, '']
     for (const hunk of hunks) {
-      text += marked(' ', old.slice(at, hunk.start)) + marked('-', old.slice(hunk.start, hunk.end)) + marked('+', hunk.lines)
+      text +=
+        marked(' ', old.slice(at, hunk.start)) + marked('-', old.slice(hunk.start, hunk.end)) + marked('+', hunk.lines)
       shift += hunk.lines.length - (hunk.end - hunk.start)
       at = hunk.end
     }

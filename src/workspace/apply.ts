@@ -35,7 +35,8 @@ export async function apply(workspace: Workspace, caller: Caller, options: Apply
   const heldBack = offer.heldBack.map(({ key, reason }) => ({ path: shown(layout, key), reason }))
   const notices = named.length === 0 ? leftOutside(workspace) : []
   const offered = describe(store, layout, base, offer.tree)
-  if (offered.git.length === 0 && !anyChange(base, offer.tree, () => true)) return { changes: [], git: [], heldBack, notices }
+  if (offered.git.length === 0 && !anyChange(base, offer.tree, () => true))
+    return { changes: [], git: [], heldBack, notices }
 
   return project.writing.run(async () => {
     const host = await lookAtHost(workspace, base, offer.tree)
@@ -47,7 +48,10 @@ export async function apply(workspace: Workspace, caller: Caller, options: Apply
         hint: `put the host back where it was, or bring its state into the workspace with \`pawl sync${flag}\``,
       })
     }
-    const merged = mergeOntoHost(workspace, base, host, offer.tree, { host: hostSide(workspace, 'ours'), prefer: options.force ? 'theirs' : 'ours' })
+    const merged = mergeOntoHost(workspace, base, host, offer.tree, {
+      host: hostSide(workspace, 'ours'),
+      prefer: options.force ? 'theirs' : 'ours',
+    })
     const conflicts = [...merged.conflicts, ...contested(base, offer.tree)]
     if (conflicts.length > 0 && !options.force) {
       const hint = `resolve it in the workspace with \`pawl sync${flag} --markers\`, name the paths to apply, or let the workspace win with --force`
@@ -77,5 +81,10 @@ function contested(base: Tree, offered: Tree): Conflict[] {
 function leftOutside({ state: { base, head }, flag }: Workspace): Notice[] {
   const { length } = listChanges(base, graft(base, head, [OUTSIDE]))
   if (length === 0) return []
-  return [{ message: `${count(length, 'change')} outside the snapshot left pending`, hint: `name what you want: \`pawl apply${flag} PATH\`` }]
+  return [
+    {
+      message: `${count(length, 'change')} outside the snapshot left pending`,
+      hint: `name what you want: \`pawl apply${flag} PATH\``,
+    },
+  ]
 }

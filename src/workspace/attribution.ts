@@ -40,17 +40,23 @@ export function splitByOwner(layout: Layout, before: Tree, after: Tree, touches:
   const owners = new Map<Key, Tag>()
   const shared = new Map<Tag, Key[]>()
   const visit = (key: Key, inherited: Tag[], a: Tree, b: Tree): void =>
-    compare(a, b, (difference) => {
-      const tags = touchAt(pathOf(layout, difference.key))?.tags ?? inherited
-      const isDirectory = [difference.before, difference.after].every((entry) => !entry || entry.type === 'dir')
-      if (differsItself(difference)) owners.set(difference.key, (isDirectory && difference.after ? tags[0] : tags.at(-1)) ?? NOBODY)
-      if (tags.length > 1 && !isDirectory && !isInGit(difference.key)) {
-        for (const tag of tags) if (!shared.get(tag)?.push(difference.key)) shared.set(tag, [difference.key])
-      }
-      // What was in a deleted directory went with it.
-      visit(difference.key, difference.after ? [] : tags, treeOf(difference.before), treeOf(difference.after))
-      return false
-    }, key)
+    compare(
+      a,
+      b,
+      (difference) => {
+        const tags = touchAt(pathOf(layout, difference.key))?.tags ?? inherited
+        const isDirectory = [difference.before, difference.after].every((entry) => !entry || entry.type === 'dir')
+        if (differsItself(difference))
+          owners.set(difference.key, (isDirectory && difference.after ? tags[0] : tags.at(-1)) ?? NOBODY)
+        if (tags.length > 1 && !isDirectory && !isInGit(difference.key)) {
+          for (const tag of tags) if (!shared.get(tag)?.push(difference.key)) shared.set(tag, [difference.key])
+        }
+        // What was in a deleted directory went with it.
+        visit(difference.key, difference.after ? [] : tags, treeOf(difference.before), treeOf(difference.after))
+        return false
+      },
+      key,
+    )
   visit('', [], before, after)
 
   const tags = [...new Set([...owners.values(), ...shared.keys()])].sort((a, b) => a - b)

@@ -96,7 +96,9 @@ async function readUppers(
   base = learned
   transaction.state = { base, head }
 
-  const unread = uppers.flatMap(({ key, sighting, overlay }) => unreadFiles(key, sighting, head.at(key)).map((file) => ({ ...file, overlay })))
+  const unread = uppers.flatMap(({ key, sighting, overlay }) =>
+    unreadFiles(key, sighting, head.at(key)).map((file) => ({ ...file, overlay })),
+  )
   const read = await ingest(store, machine, unread)
   const draft = new Draft(head)
   for (const [overlay, { key, live: isLive }] of machine.roots.entries()) {
@@ -119,7 +121,13 @@ function revertStaleBases({ store, log, layout }: Workspace, transaction: Transa
   }
 }
 
-function recordChanges(workspace: Workspace, transaction: Transaction, head: Tree, touches: Touch[], full: boolean): void {
+function recordChanges(
+  workspace: Workspace,
+  transaction: Transaction,
+  head: Tree,
+  touches: Touch[],
+  full: boolean,
+): void {
   const { store, layout, log } = workspace
   for (const { tag, shared, head: next } of splitByOwner(layout, transaction.state.head, head, touches, full)) {
     const before = transaction.state.head
@@ -127,7 +135,11 @@ function recordChanges(workspace: Workspace, transaction: Transaction, head: Tre
       transaction.change(tag, { head: next }, { shared })
     } else if (anyChange(before, next, () => true) || describeGit(store, layout, before, next).length > 0) {
       const actor = only(log.ofStep(tag), 'started')[0]?.actor ?? 'unknown'
-      const step = transaction.start('background', { actor, trigger: 'background' }, { target: tag === NOBODY ? undefined : tag })
+      const step = transaction.start(
+        'background',
+        { actor, trigger: 'background' },
+        { target: tag === NOBODY ? undefined : tag },
+      )
       transaction.change(step, { head: next }, { shared })
       transaction.end(step)
     } else {
@@ -138,6 +150,13 @@ function recordChanges(workspace: Workspace, transaction: Transaction, head: Tre
 }
 
 function observed({ store, layout }: Workspace, rows: EffectRow[], dropped: number): Observed {
-  const shown = rows.map(([op, path, pid, exe, outcome, to]) => [op, shownPath(layout, path), pid, exe, outcome, ...(to ? [shownPath(layout, to)] : [])])
+  const shown = rows.map(([op, path, pid, exe, outcome, to]) => [
+    op,
+    shownPath(layout, path),
+    pid,
+    exe,
+    outcome,
+    ...(to ? [shownPath(layout, to)] : []),
+  ])
   return { type: 'observed', effects: store.writeRecord(JSON.stringify(shown)), dropped: dropped || undefined }
 }

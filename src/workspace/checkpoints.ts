@@ -17,10 +17,14 @@ export function openCheckpoint({ log, store, flag }: Workspace, reference: strin
   const events = log.ofStep(step)
   const [ended] = only(events, 'ended')
   if (!ended) {
-    throw new PawlError('refused', `step ${step} is still running, so it has no checkpoint yet`, { hint: `name the present state with \`pawl checkpoint${flag} NAME\`` })
+    throw new PawlError('refused', `step ${step} is still running, so it has no checkpoint yet`, {
+      hint: `name the present state with \`pawl checkpoint${flag} NAME\``,
+    })
   }
   if (events.some((event) => event.type === 'expired')) {
-    throw new PawlError('expired', `checkpoint ${step} has expired`, { hint: 'a named checkpoint never does, and `keep:` in pawl.yaml sets how long the others last' })
+    throw new PawlError('expired', `checkpoint ${step} has expired`, {
+      hint: 'a named checkpoint never does, and `keep:` in pawl.yaml sets how long the others last',
+    })
   }
   return { step, ended, base: store.tree(ended.base), head: store.tree(ended.head) }
 }
@@ -34,8 +38,15 @@ export async function nameCheckpoint(workspace: Workspace, caller: Caller, name:
   let step = log.lastStep
   const events = log.ofStep(step)
   const [ended] = only(events, 'ended')
-  const holds = (id: string, tree: State['head']): boolean => id === tree.id || workspace.store.tree(id).digest === tree.digest
-  if (step === 0 || !ended || events.some((event) => event.type === 'expired') || !holds(ended.head, state.head) || !holds(ended.base, state.base)) {
+  const holds = (id: string, tree: State['head']): boolean =>
+    id === tree.id || workspace.store.tree(id).digest === tree.digest
+  if (
+    step === 0 ||
+    !ended ||
+    events.some((event) => event.type === 'expired') ||
+    !holds(ended.head, state.head) ||
+    !holds(ended.base, state.base)
+  ) {
     step = transaction.start('checkpoint', caller)
     transaction.end(step)
   }

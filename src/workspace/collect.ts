@@ -51,7 +51,8 @@ export function collect(registry: Registry, thorough: boolean): Promise<Collecte
       }
       await sweep(store, { reach, layers, thorough })
       const known = new Set(registry.all().map(({ id }) => String(id)))
-      for (const name of readdirSync(native(store.path('workspaces')))) if (!known.has(name)) await removeTree(store.path('workspaces', name))
+      for (const name of readdirSync(native(store.path('workspaces'))))
+        if (!known.has(name)) await removeTree(store.path('workspaces', name))
       return { expired, freed: Math.max(0, before - diskUse(toBytes(store.home))) }
     }),
   )
@@ -106,17 +107,20 @@ function markProject(project: Project, workspaces: Workspace[], reach: Reach, la
 
   const { days, size } = policyOf(project)
   let room = size
-  const doomed = candidates.sort((a, b) => b.endedAt - a.endedAt || b.step - a.step).filter(({ events, endedAt }) => {
-    if (room < 0 || endedAt < Date.now() - days * DAY_MS) return true
-    const own = new Reach(store, reach)
-    for (const id of events.flatMap(treesOf)) own.addTree(id)
-    room -= own.bytes
-    if (room >= 0) reach.absorb(own)
-    return room < 0
-  })
+  const doomed = candidates
+    .sort((a, b) => b.endedAt - a.endedAt || b.step - a.step)
+    .filter(({ events, endedAt }) => {
+      if (room < 0 || endedAt < Date.now() - days * DAY_MS) return true
+      const own = new Reach(store, reach)
+      for (const id of events.flatMap(treesOf)) own.addTree(id)
+      room -= own.bytes
+      if (room >= 0) reach.absorb(own)
+      return room < 0
+    })
   for (const workspace of workspaces) {
     const transaction = new Transaction(workspace)
-    for (const { step } of doomed.filter((each) => each.workspace === workspace).reverse()) transaction.add(step, { type: 'expired' })
+    for (const { step } of doomed.filter((each) => each.workspace === workspace).reverse())
+      transaction.add(step, { type: 'expired' })
     if (!transaction.isEmpty) transaction.commit()
     markApplyBases(workspace, reach)
   }
@@ -147,7 +151,8 @@ function markPinned(workspace: Workspace, reach: Reach): Kept[] {
     if (events.some((event) => event.type === 'expired')) return []
     const endedAt = Date.parse(only(events, 'ended')[0]?.at ?? '')
     const recentApply = only(events, 'changed').some(isApplied) && endedAt > Date.now() - APPLY_KEPT_MS
-    if (!recentApply && !named.has(step) && step !== log.lastStep && !Number.isNaN(endedAt)) return { workspace, step, events, endedAt }
+    if (!recentApply && !named.has(step) && step !== log.lastStep && !Number.isNaN(endedAt))
+      return { workspace, step, events, endedAt }
     for (const id of events.flatMap(treesOf)) reach.addTree(id)
     return []
   })

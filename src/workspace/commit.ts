@@ -40,14 +40,21 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
   const tip = await checkBranch(git, branch, ref)
 
   const required = [base, head].flatMap((tree) => positionOf(store, tree, layout.gitDir).commit ?? [])
-  await transferObjects(store, pathOf(layout, repository), host.subtree(repository), head.subtree(repository), { required, optional: [] })
+  await transferObjects(store, pathOf(layout, repository), host.subtree(repository), head.subtree(repository), {
+    required,
+    optional: [],
+  })
   const made = await makeCommit({ store, layout, base, head, message, env })
   const mixed = made.mixed.map((key) => shown(layout, key))
   if (!made.id) return { branch, mixed, notices: [] }
 
-  const earlier = workspace.log.ofType('ended').flatMap((event) => (event.commit?.branch === branch ? event.commit.id : []))
+  const earlier = workspace.log
+    .ofType('ended')
+    .flatMap((event) => (event.commit?.branch === branch ? event.commit.id : []))
   if (tip && !earlier.includes(tip) && (await git(['rev-list', '-1', tip, '--not', made.id])) !== '') {
-    throw new PawlError('refused', `cannot commit: branch ${branch} has commits that this workspace did not make`, { hint: 'choose another with --branch NAME' })
+    throw new PawlError('refused', `cannot commit: branch ${branch} has commits that this workspace did not make`, {
+      hint: 'choose another with --branch NAME',
+    })
   }
   await git(['update-ref', '--create-reflog', '-m', `pawl commit from ${name}`, ref, made.id, tip])
   const transaction = new Transaction(workspace)
@@ -60,13 +67,20 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
 
 /** Gives the branch's present commit; empty if there is no such branch. */
 async function checkBranch(git: Git, branch: string, ref: string): Promise<string> {
-  if (branch.startsWith('-') || (await git(['check-ref-format', '--normalize', ref], { accept: [1] })).trim() !== toBytes(ref)) {
+  if (
+    branch.startsWith('-') ||
+    (await git(['check-ref-format', '--normalize', ref], { accept: [1] })).trim() !== toBytes(ref)
+  ) {
     throw new PawlError('invalid', `${JSON.stringify(branch)} cannot be the name of a branch`)
   }
   if (linesOf(await git(['worktree', 'list', '--porcelain'])).includes(toBytes(`branch ${ref}`))) {
-    throw new PawlError('refused', `cannot commit: branch ${branch} is checked out, and its files would not move with it`, {
-      hint: 'choose another with --branch NAME, or use `pawl apply`',
-    })
+    throw new PawlError(
+      'refused',
+      `cannot commit: branch ${branch} is checked out, and its files would not move with it`,
+      {
+        hint: 'choose another with --branch NAME, or use `pawl apply`',
+      },
+    )
   }
   return (await git(['rev-parse', '--quiet', '--verify', ref], { accept: [1] })).trim()
 }
@@ -74,11 +88,18 @@ async function checkBranch(git: Git, branch: string, ref: string): Promise<strin
 async function push(git: Git, branch: string, ref: string): Promise<void> {
   const setting = async (key: string): Promise<string> => (await git(['config', key], { accept: [1] })).trim()
   const remotes = linesOf(await git(['remote']))
-  const remote = (await setting(`branch.${branch}.remote`)) || (await setting('remote.pushDefault')) || (remotes.length === 1 ? remotes[0] : undefined) || 'origin'
+  const remote =
+    (await setting(`branch.${branch}.remote`)) ||
+    (await setting('remote.pushDefault')) ||
+    (remotes.length === 1 ? remotes[0] : undefined) ||
+    'origin'
   try {
     // Each commit from a workspace replaces its last one, but never what someone else pushed.
     await git(['push', '--force-with-lease', '--force-if-includes', '--', remote, `${ref}:${ref}`], { hooks: true })
   } catch (cause) {
-    throw new PawlError('refused', `committed to ${branch}, but ${(cause as Error).message}`, { hint: `push it yourself with \`git push ${remote} ${branch}\``, cause })
+    throw new PawlError('refused', `committed to ${branch}, but ${(cause as Error).message}`, {
+      hint: `push it yourself with \`git push ${remote} ${branch}\``,
+      cause,
+    })
   }
 }

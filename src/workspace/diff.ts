@@ -32,7 +32,10 @@ export async function patch(workspace: Workspace, query: DiffQuery): Promise<{ b
   const { changes, omitted } = await select(workspace, query)
   const nameOf = (key: Key): string => shownKey(workspace.layout, key).replace(/^\//, '')
   const parts = changes.map(({ key, from = key, before, after }) =>
-    Buffer.from(formatPatch(workspace.store, { from: nameOf(from), to: nameOf(key), before, after }, !query.brief), 'latin1'),
+    Buffer.from(
+      formatPatch(workspace.store, { from: nameOf(from), to: nameOf(key), before, after }, !query.brief),
+      'latin1',
+    ),
   )
   return { bytes: Buffer.concat(parts), omitted }
 }
@@ -43,11 +46,18 @@ export async function changesIn(workspace: Workspace, query: DiffQuery): Promise
 
 export async function filePairs(workspace: Workspace, query: DiffQuery): Promise<FilePair[]> {
   const encode = (entry: Entry | undefined): string | undefined => {
-    if (entry?.type !== 'file') return entry?.type === 'link' ? Buffer.from(entry.target, 'latin1').toString('base64') : undefined
-    return (entry.size > MAX_TEXT_BYTES ? Buffer.from(`${entry.size} bytes, ${entry.content}\n`) : workspace.store.read(entry)).toString('base64')
+    if (entry?.type !== 'file')
+      return entry?.type === 'link' ? Buffer.from(entry.target, 'latin1').toString('base64') : undefined
+    return (
+      entry.size > MAX_TEXT_BYTES ? Buffer.from(`${entry.size} bytes, ${entry.content}\n`) : workspace.store.read(entry)
+    ).toString('base64')
   }
   const { changes } = await select(workspace, query)
-  return changes.map(({ key, before, after }) => ({ path: shown(workspace.layout, key), before: encode(before), after: encode(after) }))
+  return changes.map(({ key, before, after }) => ({
+    path: shown(workspace.layout, key),
+    before: encode(before),
+    after: encode(after),
+  }))
 }
 
 async function select(workspace: Workspace, query: DiffQuery): Promise<{ changes: TreeChange[]; omitted: number }> {
@@ -56,7 +66,8 @@ async function select(workspace: Workspace, query: DiffQuery): Promise<{ changes
   const keys = selectKeys(workspace, query.paths ?? [], [before, whole, workspace.state.head])
   const after = keys.length > 0 ? takeChanges(before, whole, within(keys)) : whole
   // A patch is for the project. What lies outside it comes only when named.
-  const inProject = ({ key }: TreeChange): boolean => key.startsWith(`${PROJECT}/`) || (layout.zones.length > 0 && isWithin(pathOf(layout, key), layout.project))
+  const inProject = ({ key }: TreeChange): boolean =>
+    key.startsWith(`${PROJECT}/`) || (layout.zones.length > 0 && isWithin(pathOf(layout, key), layout.project))
   const all = listChanges(before, after).filter((change) => keys.length > 0 || inProject(change))
   if (!query.brief || keys.some((key) => key !== PROJECT)) return { changes: all, omitted: 0 }
   const isIgnored = ignoredIn(store, layout, after)
@@ -69,11 +80,14 @@ async function ends(workspace: Workspace, { from, to, step }: DiffQuery): Promis
     const number = await findStep(workspace, step)
     const events = workspace.log.ofStep(number)
     if (events.some((event) => event.type === 'expired')) {
-      throw new PawlError('expired', `the files of step ${number} have expired`, { hint: `\`pawl show${workspace.flag} ${number}\` still lists them` })
+      throw new PawlError('expired', `the files of step ${number} have expired`, {
+        hint: `\`pawl show${workspace.flag} ${number}\` still lists them`,
+      })
     }
     return netChange(workspace.store, events) ?? [Tree.empty, Tree.empty]
   }
   await catchUp(workspace)
-  const headAt = (reference: string | undefined): Tree | undefined => (reference ? openCheckpoint(workspace, reference).head : undefined)
+  const headAt = (reference: string | undefined): Tree | undefined =>
+    reference ? openCheckpoint(workspace, reference).head : undefined
   return [headAt(from) ?? workspace.state.base, headAt(to) ?? workspace.state.head]
 }

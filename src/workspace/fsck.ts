@@ -16,7 +16,12 @@ export function fsck(registry: Registry): Promise<Checked> {
   return registry.lock.shared(() =>
     withProgress('checking', undefined, async (advance) => {
       const verdicts = store.catalog.all<{ quick_check: string }>('PRAGMA quick_check').map((row) => row.quick_check)
-      const report: Checked = { objects: 0, events: 0, problems: verdicts.filter((verdict) => verdict !== 'ok').map((verdict) => `catalog: ${verdict}`), notices: [] }
+      const report: Checked = {
+        objects: 0,
+        events: 0,
+        problems: verdicts.filter((verdict) => verdict !== 'ok').map((verdict) => `catalog: ${verdict}`),
+        notices: [],
+      }
       const checker = new Checker(store, report, advance)
       for (const workspace of registry.all()) await checker.workspace(workspace)
       return report
@@ -63,7 +68,8 @@ class Checker {
     if (!this.isNew(file.content)) return
     this.attempt(where, () => {
       const found = hashChunks(this.store.chunks(file))
-      if (!isUnread(file.content) && found.content !== file.content) throw new PawlError('damaged', 'its chunks do not add up to it')
+      if (!isUnread(file.content) && found.content !== file.content)
+        throw new PawlError('damaged', 'its chunks do not add up to it')
     })
     await this.advance()
   }

@@ -30,29 +30,58 @@ export async function lookAtHost({ project, store }: Workspace, from: Tree, to: 
   return graft(await lookOutside(store, from, focus), zones, SNAPSHOT_ZONES)
 }
 
-export function mergeOntoHost(workspace: Workspace, from: Tree, host: Tree, to: Tree, options: Partial<MergeOptions>): Merged {
+export function mergeOntoHost(
+  workspace: Workspace,
+  from: Tree,
+  host: Tree,
+  to: Tree,
+  options: Partial<MergeOptions>,
+): Merged {
   const { store, layout } = workspace
   const pinned: MergeOptions['pinned'] = (gitDir, repository) => checkedOutElsewhere(store, layout, gitDir, repository)
-  return mergeTrees({ base: from, ours: host, theirs: to }, { blobs: store, objects: 'keep', freshen: freshenIfMoved(from, host), pinned, ...options })
+  return mergeTrees(
+    { base: from, ours: host, theirs: to },
+    { blobs: store, objects: 'keep', freshen: freshenIfMoved(from, host), pinned, ...options },
+  )
 }
 
 /** Refuses if a repository in `tree` is halfway through a rebase or merge, and the change touches the project. */
-export function checkNoOperation(workspace: Workspace, verb: string, tree: Tree, where: string, [from, to]: [Tree, Tree]): void {
+export function checkNoOperation(
+  workspace: Workspace,
+  verb: string,
+  tree: Tree,
+  where: string,
+  [from, to]: [Tree, Tree],
+): void {
   const { layout } = workspace
   if (SNAPSHOT_ZONES.every((zone) => same(from.at(zone), to.at(zone)))) return
   for (const key of [layout.gitDir, ...changedGitDirs(from, to).map((changed) => changed.key)]) {
     const operation = isOwnCheckout(layout, key) && operationInProgress(tree.subtree(key))
     if (!operation) continue
     const repository = key === layout.gitDir ? '' : ` (${shown(layout, key)})`
-    throw new PawlError('refused', `cannot ${verb}: ${where} is in the middle of a ${operation}${repository}. Nothing was changed.`, {
-      hint: `finish it there with \`git ${operation} --continue\`, or give it up with \`git ${operation} --abort\``,
-    })
+    throw new PawlError(
+      'refused',
+      `cannot ${verb}: ${where} is in the middle of a ${operation}${repository}. Nothing was changed.`,
+      {
+        hint: `finish it there with \`git ${operation} --continue\`, or give it up with \`git ${operation} --abort\``,
+      },
+    )
   }
 }
 
 /** Commits `transaction` as part of replacing the files. `source` holds any Git objects that the host lacks. */
-export async function writeHost(workspace: Workspace, transaction: Transaction, [before, after]: [Tree, Tree], source: Tree): Promise<void> {
+export async function writeHost(
+  workspace: Workspace,
+  transaction: Transaction,
+  [before, after]: [Tree, Tree],
+  source: Tree,
+): Promise<void> {
   const { store, layout } = workspace
   await supplyObjects(store, layout, before, after, source)
-  await replaceHostFiles(store, { before, after, pathOf: (key) => pathOf(layout, key), commit: (within) => transaction.commit({ within }) })
+  await replaceHostFiles(store, {
+    before,
+    after,
+    pathOf: (key) => pathOf(layout, key),
+    commit: (within) => transaction.commit({ within }),
+  })
 }

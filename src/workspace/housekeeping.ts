@@ -1,4 +1,6 @@
 // Listing workspaces, and ending steps and workspaces.
+
+import { describeGit } from '../evidence/describe.ts'
 import { recordsOf, treesOf } from '../evidence/events.ts'
 import { diskUse } from '../linux/directories.ts'
 import { PawlError } from '../model/errors.ts'
@@ -8,7 +10,6 @@ import type { WorkspaceListing } from '../protocol/api.ts'
 import { Reach } from '../store/reach.ts'
 import { openLayer } from '../store/snapshot/layers.ts'
 import { listChanges } from '../tree/changes.ts'
-import { describeGit } from '../evidence/describe.ts'
 import { pathOf } from '../tree/layout.ts'
 import { listProcesses, stateOf } from './inspect.ts'
 import { catchUp, killSteps } from './lifecycle.ts'
@@ -46,7 +47,9 @@ export async function killStep(workspace: Workspace, reference: string): Promise
   const processes = await listProcesses(workspace)
   const step = workspace.log.resolve(reference)
   if (!processes.some((each) => each.step === step)) {
-    throw new PawlError('not-found', `step ${step} has no processes`, { hint: `list what runs with \`pawl ps${workspace.flag}\`` })
+    throw new PawlError('not-found', `step ${step} has no processes`, {
+      hint: `list what runs with \`pawl ps${workspace.flag}\``,
+    })
   }
   await killSteps(workspace, [step])
   await catchUp(workspace)
@@ -56,12 +59,20 @@ export async function removeWorkspace(registry: Registry, workspace: Workspace, 
   if (!force) {
     await catchUp(workspace, { full: true })
     const { store, layout, state, name } = workspace
-    const pending = listChanges(state.base, state.head).filter(({ key }) => isWithin(pathOf(layout, key), layout.project))
-    const commits = describeGit(store, layout, state.base, state.head).some(({ refs }) => refs.some((ref) => ref.to && !ref.name.startsWith('refs/remotes/')))
+    const pending = listChanges(state.base, state.head).filter(({ key }) =>
+      isWithin(pathOf(layout, key), layout.project),
+    )
+    const commits = describeGit(store, layout, state.base, state.head).some(({ refs }) =>
+      refs.some((ref) => ref.to && !ref.name.startsWith('refs/remotes/')),
+    )
     if (pending.length > 0 || commits) {
-      throw new PawlError('refused', `the workspace ${name} has ${pending.length > 0 ? count(pending.length, 'pending change') : 'Git refs that are not applied'}`, {
-        hint: `keep them with \`pawl apply${workspace.flag}\`, or drop them with \`pawl rm ${name} --force\``,
-      })
+      throw new PawlError(
+        'refused',
+        `the workspace ${name} has ${pending.length > 0 ? count(pending.length, 'pending change') : 'Git refs that are not applied'}`,
+        {
+          hint: `keep them with \`pawl apply${workspace.flag}\`, or drop them with \`pawl rm ${name} --force\``,
+        },
+      )
     }
   }
   await registry.remove(workspace)

@@ -21,7 +21,8 @@ export interface Written extends Unread {
 export async function ingest(store: Store, machine: Machine, files: Written[]): Promise<Map<Key, FileEntry>> {
   const read = new Map<Key, FileEntry>()
   if (files.length === 0) return read
-  const note = ({ key, metadata }: Written, content: Content | undefined): unknown => content && read.set(key, { ...metadata, ...content })
+  const note = ({ key, metadata }: Written, content: Content | undefined): unknown =>
+    content && read.set(key, { ...metadata, ...content })
   return withProgress('storing changes', files.length, async (advance) => {
     const batches = inBatches(files.filter((file) => file.metadata.size <= WINDOW_BYTES))
     const request = (batch: Written[] = []) =>
@@ -43,7 +44,10 @@ export async function ingest(store: Store, machine: Machine, files: Written[]): 
     }
     for (const file of files.filter(({ metadata }) => metadata.size > WINDOW_BYTES)) {
       const hashed = file.known?.size === file.metadata.size ? await stream(machine, file, new Hasher()) : undefined
-      note(file, hashed && hashed.content === file.known?.content ? hashed : await stream(machine, file, store.writer()))
+      note(
+        file,
+        hashed && hashed.content === file.known?.content ? hashed : await stream(machine, file, store.writer()),
+      )
       await advance()
     }
     return read

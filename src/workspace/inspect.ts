@@ -5,7 +5,15 @@ import { StepReader } from '../evidence/steps.ts'
 import { PawlError } from '../model/errors.ts'
 import { below, isWithin, readable } from '../model/paths.ts'
 import { Focus } from '../model/sighting.ts'
-import { LATEST, type Notice, type ProcessInfo, type Status, type Step, type StepDetail, type WorkspaceState } from '../protocol/api.ts'
+import {
+  LATEST,
+  type Notice,
+  type ProcessInfo,
+  type Status,
+  type Step,
+  type StepDetail,
+  type WorkspaceState,
+} from '../protocol/api.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { OUTSIDE, shownPath } from '../tree/layout.ts'
@@ -29,9 +37,16 @@ export async function status(workspace: Workspace): Promise<Status> {
   const drift = behind.filter((key) => !same(base.at(key), head.at(key)) && !same(head.at(key), host.at(key)))
   const notices: Notice[] = []
   const apart = whyApart(workspace, host)
-  if (apart) notices.push({ message: `${apart}, so nothing syncs by itself and apply refuses`, hint: `merge all the same with \`pawl sync${flag}\`` })
+  if (apart)
+    notices.push({
+      message: `${apart}, so nothing syncs by itself and apply refuses`,
+      hint: `merge all the same with \`pawl sync${flag}\``,
+    })
   if (workspace.settings.follow && workspace.settings.followSuspended) {
-    notices.push({ message: 'not following the host, since a sync was undone', hint: `follow it again with \`pawl sync${flag}\`` })
+    notices.push({
+      message: 'not following the host, since a sync was undone',
+      hint: `follow it again with \`pawl sync${flag}\``,
+    })
   }
   return {
     workspace: workspace.name,
@@ -63,14 +78,20 @@ export interface LogQuery {
   settled?: boolean | undefined
 }
 
-export async function listSteps(workspace: Workspace, { from = 1, session, paths = [], settled }: LogQuery): Promise<Step[]> {
+export async function listSteps(
+  workspace: Workspace,
+  { from = 1, session, paths = [], settled }: LogQuery,
+): Promise<Step[]> {
   if (!settled) await catchUp(workspace)
   const reader = new StepReader(workspace)
   const asked = paths.map((path) => shownPath(workspace.layout, realPath(workspace, path)))
   const numbers = Array.from({ length: Math.max(0, workspace.log.lastStep - from + 1) }, (_, at) => from + at)
   return numbers
     .flatMap((number) => reader.step(number) ?? [])
-    .filter((step) => (session === undefined || step.session === session) && (asked.length === 0 || reader.concerns(step, asked)))
+    .filter(
+      (step) =>
+        (session === undefined || step.session === session) && (asked.length === 0 || reader.concerns(step, asked)),
+    )
 }
 
 /** `LATEST` is the last top-level step that is no sync or background step. */
@@ -80,13 +101,17 @@ export async function findStep(workspace: Workspace, reference: string): Promise
   if (reference !== LATEST) {
     const step = log.resolve(reference)
     if (step > 0) return step
-    throw new PawlError('not-found', '0 is the start, and no step', { hint: `see what changed since with \`pawl diff${flag} 0\`` })
+    throw new PawlError('not-found', '0 is the start, and no step', {
+      hint: `see what changed since with \`pawl diff${flag} 0\``,
+    })
   }
   for (let step = log.lastStep; step > 0; step--) {
     const [started] = only(log.ofStep(step), 'started')
     if (started && started.parent === undefined && !['sync', 'background'].includes(started.kind)) return step
   }
-  throw new PawlError('not-found', 'the workspace has no steps yet', { hint: `take one with \`pawl run${flag} -- COMMAND\`` })
+  throw new PawlError('not-found', 'the workspace has no steps yet', {
+    hint: `take one with \`pawl run${flag} -- COMMAND\``,
+  })
 }
 
 export async function showStep(workspace: Workspace, reference: string): Promise<StepDetail | undefined> {

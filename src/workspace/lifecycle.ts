@@ -94,7 +94,12 @@ export async function endSupervisor(workspace: Workspace): Promise<void> {
 }
 
 /** Waits for a command to end, and ends it when its time is up. */
-export async function superviseRun(machine: Machine, tag: Tag, run: Running, deadline: number | undefined): Promise<Ending> {
+export async function superviseRun(
+  machine: Machine,
+  tag: Tag,
+  run: Running,
+  deadline: number | undefined,
+): Promise<Ending> {
   const ended = machine.channel.call('wait', { tag })
   let killed: Promise<unknown> | undefined
   const expire = async (): Promise<void> => {
@@ -129,7 +134,8 @@ async function reconnect(workspace: Workspace): Promise<Machine | undefined> {
   workspace.machine = undefined
   const { disk } = workspace.settings
   if (!disk) return undefined
-  const whole = disk.boot === bootId() && hasDisk(workspace.directory) && (!disk.layer || openLayer(workspace.store, disk.layer))
+  const whole =
+    disk.boot === bootId() && hasDisk(workspace.directory) && (!disk.layer || openLayer(workspace.store, disk.layer))
   if (!whole || disk.condition === 'torn') await fold(workspace)
   else if (disk.condition === 'ahead') {
     // If the supervisor died, its upper directories still hold the last writes, and a new one can read them.
@@ -145,7 +151,11 @@ async function boot(workspace: Workspace, record: DiskRecord): Promise<Machine> 
   const { store, directory } = workspace
   await endSupervisor(workspace)
   const disk: Disk = { directory, world: record.world, layer: openLayer(store, record.layer) }
-  const machine = new Machine(await startSupervisor(store.home, directory, await planMounts(store, disk)), record.world.roots, store.tree(record.floor))
+  const machine = new Machine(
+    await startSupervisor(store.home, directory, await planMounts(store, disk)),
+    record.world.roots,
+    store.tree(record.floor),
+  )
   try {
     updateSettings(workspace, { disk: { ...record, condition: 'ahead' } })
   } catch (error) {

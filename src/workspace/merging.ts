@@ -7,8 +7,8 @@ import { below, isWithin } from '../model/paths.ts'
 import { abridge } from '../model/units.ts'
 import type { Notice, Step } from '../protocol/api.ts'
 import { anyChange } from '../tree/changes.ts'
-import { divergence } from '../tree/git/checkouts.ts'
 import { graft } from '../tree/draft.ts'
+import { divergence } from '../tree/git/checkouts.ts'
 import { ignoredIn } from '../tree/ignore.ts'
 import { PROJECT, SNAPSHOT_ZONES } from '../tree/layout.ts'
 import type { Conflict, MergeOptions } from '../tree/merge-types.ts'
@@ -40,12 +40,22 @@ export function freshenIfMoved(base: Tree, ours: Tree): string | undefined {
 export function whyApart({ store, layout, state }: Workspace, host: Tree): string | undefined {
   return divergence(store, layout, { base: state.base, ours: state.head, theirs: host }, () => {
     const isIgnored = ignoredIn(store, layout, state.head)
-    return anyChange(state.base, state.head, (key, isDirectory) => isWithin(key, PROJECT) && !isIgnored(below(key, PROJECT), isDirectory))
+    return anyChange(
+      state.base,
+      state.head,
+      (key, isDirectory) => isWithin(key, PROJECT) && !isIgnored(below(key, PROJECT), isDirectory),
+    )
   })
 }
 
 /** `because` completes "PATH was …". */
-export function conflictError(workspace: Workspace, verb: string, conflicts: Conflict[], because: string, hint: string): PawlError {
+export function conflictError(
+  workspace: Workspace,
+  verb: string,
+  conflicts: Conflict[],
+  because: string,
+  hint: string,
+): PawlError {
   const paths = conflicts.map(({ key }) => shown(workspace.layout, key))
   const located = conflicts.map(({ lines }, at) => {
     const ranges = lines?.map(([first, last]) => (first === last ? `${first}` : `${first}-${last}`))

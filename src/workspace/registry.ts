@@ -1,14 +1,14 @@
 import { mkdirSync } from 'node:fs'
+import { Log } from '../evidence/log.ts'
 import { removeTree } from '../linux/directories.ts'
 import { PawlError } from '../model/errors.ts'
 import { Mutex, SharedLock } from '../model/locks.ts'
 import { checkName, DEFAULT_WORKSPACE } from '../model/names.ts'
 import { type BytePath, isWithin, native, readable, toBytes } from '../model/paths.ts'
 import { abridge } from '../model/units.ts'
-import { Log } from '../evidence/log.ts'
-import type { Store } from '../store/store.ts'
 import { damaged } from '../store/packs.ts'
 import { withLayerIndex } from '../store/snapshot/layers.ts'
+import type { Store } from '../store/store.ts'
 import { discoverLayout, findProject, identityOf } from './host/locate.ts'
 import { Project, type ProjectRow } from './host/project.ts'
 import { dismantle, fold, stop } from './lifecycle.ts'
@@ -28,10 +28,13 @@ export class Registry {
   }
 
   get(id: number): Workspace {
-    const row = this.workspaces.has(id) ? undefined : this.store.catalog.get<WorkspaceRow>('SELECT * FROM workspaces WHERE id = ?', id)
+    const row = this.workspaces.has(id)
+      ? undefined
+      : this.store.catalog.get<WorkspaceRow>('SELECT * FROM workspaces WHERE id = ?', id)
     if (row) this.workspaces.set(id, new Workspace(this.store, this.lock, this.project(row.project), row))
     const workspace = this.workspaces.get(id)
-    if (!workspace) throw new PawlError('not-found', 'the workspace was removed', { hint: 'list the workspaces with `pawl ls`' })
+    if (!workspace)
+      throw new PawlError('not-found', 'the workspace was removed', { hint: 'list the workspaces with `pawl ls`' })
     return workspace
   }
 
@@ -53,7 +56,9 @@ export class Registry {
   /** `default` is made on first use, unless `existing`. */
   async open(directory: string, name: string, existing = false): Promise<Workspace> {
     const project = this.findProject(directory)
-    const row = project && this.store.catalog.get<WorkspaceRow>('SELECT id FROM workspaces WHERE project = ? AND name = ?', project.id, name)
+    const row =
+      project &&
+      this.store.catalog.get<WorkspaceRow>('SELECT id FROM workspaces WHERE project = ? AND name = ?', project.id, name)
     if (row) return this.get(row.id)
     if (name === DEFAULT_WORKSPACE && !existing) return this.create(directory, name, true, true)
     if (!project) this.checkNotMoved(this.rootOf(directory))
@@ -73,7 +78,9 @@ export class Registry {
         const existing = this.all(project).find((workspace) => workspace.name === name)
         if (!existing) return this.insert(project, name, follow || name === DEFAULT_WORKSPACE)
         if (mayExist) return existing
-        throw new PawlError('conflict', `this project already has a workspace named ${name}`, { hint: `use it with \`-w ${name}\`, or delete it with \`pawl rm ${name}\`` })
+        throw new PawlError('conflict', `this project already has a workspace named ${name}`, {
+          hint: `use it with \`-w ${name}\`, or delete it with \`pawl rm ${name}\``,
+        })
       })
     })
   }
@@ -104,11 +111,15 @@ export class Registry {
       const root = this.rootOf(directory)
       const row = from === undefined ? this.movedTo(root) : this.rowAt(toBytes(from))
       if (!row || row.root === root) {
-        throw new PawlError('not-found', `no project is known to have moved to ${readable(root)}`, { hint: 'name its old place: `pawl relink DIR`; `pawl ls --all` lists them' })
+        throw new PawlError('not-found', `no project is known to have moved to ${readable(root)}`, {
+          hint: 'name its old place: `pawl relink DIR`; `pawl ls --all` lists them',
+        })
       }
       const occupant = this.findProject(directory)
       if (occupant && this.all(occupant).length > 0) {
-        throw new PawlError('conflict', `${readable(root)} has workspaces of its own`, { hint: 'delete them first with `pawl rm NAME`' })
+        throw new PawlError('conflict', `${readable(root)} has workspaces of its own`, {
+          hint: 'delete them first with `pawl rm NAME`',
+        })
       }
       if (occupant) this.dropProject(occupant)
       const project = this.project(row.id)
@@ -131,9 +142,13 @@ export class Registry {
     const host = await project.refresh()
     const { layer } = project
     const createdAt = new Date().toISOString()
-    const [base, head] = [store.saveTree(host), store.saveTree(layer ? withLayerIndex(store, project.layout, layer, host) : host)]
+    const [base, head] = [
+      store.saveTree(host),
+      store.saveTree(layer ? withLayerIndex(store, project.layout, layer, host) : host),
+    ]
     const id = store.commit(() => {
-      const insert = "INSERT INTO workspaces (project, name, created_at, base, head, settings) VALUES (?, ?, ?, ?, ?, '')"
+      const insert =
+        "INSERT INTO workspaces (project, name, created_at, base, head, settings) VALUES (?, ?, ?, ?, ?, '')"
       const inserted = store.catalog.run(insert, project.id, name, createdAt, base, head)
       const chain = new Log(store.catalog, inserted).append([[0, { type: 'ended', at: createdAt, base, head }]])
       const settings: Settings = { follow, layer: layer?.id, open: [], chain }
@@ -146,7 +161,9 @@ export class Registry {
   }
 
   private project(id: number): Project {
-    const row = this.projects.has(id) ? undefined : this.store.catalog.get<ProjectRow>('SELECT * FROM projects WHERE id = ?', id)
+    const row = this.projects.has(id)
+      ? undefined
+      : this.store.catalog.get<ProjectRow>('SELECT * FROM projects WHERE id = ?', id)
     if (row) this.projects.set(id, new Project(this.store, row))
     const project = this.projects.get(id)
     if (!project) throw damaged(`project ${id} is missing`)
@@ -155,24 +172,38 @@ export class Registry {
 
   private addProject(root: BytePath): Project {
     const home = toBytes(this.store.home)
-    if (isWithin(root, home)) throw new PawlError('invalid', `${readable(root)} is inside PAWL_HOME, so it cannot be a project`)
+    if (isWithin(root, home))
+      throw new PawlError('invalid', `${readable(root)} is inside PAWL_HOME, so it cannot be a project`)
     this.checkNotMoved(root)
     const layout = JSON.stringify(discoverLayout(root, [], home))
-    return this.project(this.store.catalog.run('INSERT INTO projects (root, identity, layout) VALUES (?, ?, ?)', root, identityOf(root) ?? '', layout))
+    return this.project(
+      this.store.catalog.run(
+        'INSERT INTO projects (root, identity, layout) VALUES (?, ?, ?)',
+        root,
+        identityOf(root) ?? '',
+        layout,
+      ),
+    )
   }
 
   /** A fresh `default` in its place would look as if the work were lost. */
   private checkNotMoved(root: BytePath): void {
     const row = this.movedTo(root)
     if (!row) return
-    throw new PawlError('project-missing', `this project was moved from ${readable(row.root)}, and its workspaces are still tied to that place`, {
-      hint: 'bring them along with `pawl relink`',
-    })
+    throw new PawlError(
+      'project-missing',
+      `this project was moved from ${readable(row.root)}, and its workspaces are still tied to that place`,
+      {
+        hint: 'bring them along with `pawl relink`',
+      },
+    )
   }
 
   private movedTo(root: BytePath): ProjectRow | undefined {
     const sql = 'SELECT * FROM projects WHERE identity = ? AND id IN (SELECT project FROM workspaces)'
-    return this.store.catalog.all<ProjectRow>(sql, identityOf(root) ?? '').find((row) => identityOf(row.root) !== row.identity)
+    return this.store.catalog
+      .all<ProjectRow>(sql, identityOf(root) ?? '')
+      .find((row) => identityOf(row.root) !== row.identity)
   }
 
   private rootOf(directory: string): BytePath {

@@ -22,7 +22,8 @@ export function restore(workspace: Workspace, caller: Caller, reference: string,
     const { tree, conflicts, parked } = withHostChanges(workspace, checkpoint)
     const keys = selectKeys(workspace, paths, [tree, workspace.state.head])
     const kept = conflicts.filter(within(keys))
-    const notices: Notice[] = kept.length > 0 ? [{ message: `the host changed ${listed(workspace, kept)} since; its version stays` }] : []
+    const notices: Notice[] =
+      kept.length > 0 ? [{ message: `the host changed ${listed(workspace, kept)} since; its version stays` }] : []
     const moved = await goTo(workspace, caller, { kind: 'restore', target: checkpoint.step }, tree, keys)
     return { ...moved, notices: [...notices, ...(keys.length === 0 ? parkedNotices(parked) : []), ...moved.notices] }
   }
@@ -38,7 +39,10 @@ export function discard(workspace: Workspace, caller: Caller, paths: string[]): 
 }
 
 /** The base moves by sync and by apply. Only the stretches between applies are the host's doing. */
-function withHostChanges(workspace: Workspace, checkpoint: Checkpoint): { tree: Tree; conflicts: Key[]; parked: string[] } {
+function withHostChanges(
+  workspace: Workspace,
+  checkpoint: Checkpoint,
+): { tree: Tree; conflicts: Key[]; parked: string[] } {
   const { store, log, state } = workspace
   const applies = log.ofType('changed', checkpoint.ended.seq).flatMap((event) => (isApplied(event) && event.base) || [])
   const stops = [checkpoint.base, ...applies.map((id) => store.tree(id)), state.base]
@@ -60,7 +64,13 @@ function withHostChanges(workspace: Workspace, checkpoint: Checkpoint): { tree: 
   return result
 }
 
-async function goTo(workspace: Workspace, caller: Caller, started: Pick<Started, 'kind' | 'target'>, target: Tree, keys: Key[]): Promise<Moved> {
+async function goTo(
+  workspace: Workspace,
+  caller: Caller,
+  started: Pick<Started, 'kind' | 'target'>,
+  target: Tree,
+  keys: Key[],
+): Promise<Moved> {
   const { store, layout } = workspace
   const { head } = workspace.state
   let next = target

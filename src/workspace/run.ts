@@ -22,7 +22,12 @@ export interface StartedRun {
   result: Promise<RunResult>
 }
 
-export function startRun(workspace: Workspace, caller: Caller, request: RunRequest, client: Client): Promise<StartedRun> {
+export function startRun(
+  workspace: Workspace,
+  caller: Caller,
+  request: RunRequest,
+  client: Client,
+): Promise<StartedRun> {
   return workspace.inTurn(async () => {
     const { project } = workspace
     project.reload()
@@ -53,14 +58,29 @@ export function startRun(workspace: Workspace, caller: Caller, request: RunReque
   })
 }
 
-async function finish(workspace: Workspace, caller: Caller, number: number, run: Running, applying = false): Promise<RunResult> {
+async function finish(
+  workspace: Workspace,
+  caller: Caller,
+  number: number,
+  run: Running,
+  applying = false,
+): Promise<RunResult> {
   await catchUp(workspace)
   const step = readStep(workspace, number)
   if (step?.exitCode === undefined) {
-    throw new PawlError('unavailable', `the workspace stopped before step ${number} was stored`, { hint: `see what was kept with \`pawl show${workspace.flag} ${number}\`` })
+    throw new PawlError('unavailable', `the workspace stopped before step ${number} was stored`, {
+      hint: `see what was kept with \`pawl show${workspace.flag} ${number}\``,
+    })
   }
-  const denied = run.denied.map(([op, path, pid, exe, outcome]): EffectRow => [op, shownPath(workspace.layout, path), pid, exe, outcome])
-  const result: RunResult = { step: { ...step, exitCode: step.exitCode }, problem: run.ending?.problem, denied: denied.map(toEffect), notices: [] }
+  const denied = run.denied.map(
+    ([op, path, pid, exe, outcome]): EffectRow => [op, shownPath(workspace.layout, path), pid, exe, outcome],
+  )
+  const result: RunResult = {
+    step: { ...step, exitCode: step.exitCode },
+    problem: run.ending?.problem,
+    denied: denied.map(toEffect),
+    notices: [],
+  }
   if (!applying) return result
   try {
     result.applied = await apply(workspace, { ...caller, trigger: 'apply' }, { parent: number })

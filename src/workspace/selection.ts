@@ -10,7 +10,9 @@ import type { Workspace } from './workspace.ts'
 export function realPath({ layout }: Workspace, given: string): BytePath {
   const resolve = (path: BytePath): BytePath => {
     if (path === '/' || isWithin(path, layout.project)) return path
-    return realDirectory(path) === layout.project ? layout.project : child(realDirectory(parentOf(path)) ?? resolve(parentOf(path)), nameOf(path))
+    return realDirectory(path) === layout.project
+      ? layout.project
+      : child(realDirectory(parentOf(path)) ?? resolve(parentOf(path)), nameOf(path))
   }
   return resolve(posix.resolve(layout.project, toBytes(given)))
 }

@@ -8,7 +8,17 @@ import { pathOf } from '../tree/layout.ts'
 import { type Merged, mergeTrees } from '../tree/merge.ts'
 import type { Tree } from '../tree/tree.ts'
 import { refreshCopies } from './host/outside.ts'
-import { conflictError, freshenIfMoved, hostSide, hostState, listed, objectPolicy, parkedNotices, readStep, whyApart } from './merging.ts'
+import {
+  conflictError,
+  freshenIfMoved,
+  hostSide,
+  hostState,
+  listed,
+  objectPolicy,
+  parkedNotices,
+  readStep,
+  whyApart,
+} from './merging.ts'
 import { Transaction, updateSettings } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
 import type { Caller, Workspace } from './workspace.ts'
@@ -29,9 +39,13 @@ export function sync(workspace: Workspace, caller: Caller, markers: boolean): Pr
     const moved = await take(workspace, caller, graft(host, workspace.state.base, unresolved), merged)
     if (workspace.settings.followSuspended) updateSettings(workspace, { followSuspended: undefined })
     if (merged.marked.length > 0) {
-      moved.notices.push({ message: `conflicts are marked in ${listed(workspace, merged.marked)}`, hint: `resolve them in the workspace, as with \`pawl run${workspace.flag} -- $EDITOR FILE\`` })
+      moved.notices.push({
+        message: `conflicts are marked in ${listed(workspace, merged.marked)}`,
+        hint: `resolve them in the workspace, as with \`pawl run${workspace.flag} -- $EDITOR FILE\``,
+      })
     }
-    if (unresolved.length > 0) moved.notices.push({ message: `cannot merge ${listed(workspace, unresolved)} by line`, hint: choose })
+    if (unresolved.length > 0)
+      moved.notices.push({ message: `cannot merge ${listed(workspace, unresolved)} by line`, hint: choose })
     return moved
   })
 }
@@ -43,13 +57,16 @@ export async function follow(workspace: Workspace): Promise<Notice[]> {
   if (!settings.follow) return []
   if ((await hostState(workspace)).digest === workspace.state.base.digest) return []
   if (settings.followSuspended) {
-    return [{ message: 'not following the host, since a sync was undone', hint: `follow it again with \`pawl sync${flag}\`` }]
+    return [
+      { message: 'not following the host, since a sync was undone', hint: `follow it again with \`pawl sync${flag}\`` },
+    ]
   }
   return whileHeld(workspace, async () => {
     const { base } = workspace.state
     let host = await hostState(workspace)
     const apart = whyApart(workspace, host)
-    if (apart) return [{ message: `not following the host: ${apart}`, hint: `merge all the same with \`pawl sync${flag}\`` }]
+    if (apart)
+      return [{ message: `not following the host: ${apart}`, hint: `merge all the same with \`pawl sync${flag}\`` }]
     let merged = merge(workspace, host, false)
     const unresolved = merged.conflicts.map(({ key }) => key)
     // A branch that moved without one of its files would have that file reverted by the next commit.
@@ -67,7 +84,13 @@ function merge(workspace: Workspace, host: Tree, markers: boolean): Merged {
   const { base, head } = workspace.state
   return mergeTrees(
     { base, ours: head, theirs: host },
-    { blobs: workspace.store, markers, freshen: freshenIfMoved(base, head), objects: objectPolicy(workspace), host: hostSide(workspace, 'theirs') },
+    {
+      blobs: workspace.store,
+      markers,
+      freshen: freshenIfMoved(base, head),
+      objects: objectPolicy(workspace),
+      host: hostSide(workspace, 'theirs'),
+    },
   )
 }
 
@@ -76,7 +99,8 @@ async function take(workspace: Workspace, caller: Caller, base: Tree, merged: Me
   const { store, layout, state, project } = workspace
   const transaction = new Transaction(workspace)
   const next = { base, head: merged.tree }
-  const visible = anyChange(state.head, next.head, () => true) || describeGit(store, layout, state.head, next.head).length > 0
+  const visible =
+    anyChange(state.head, next.head, () => true) || describeGit(store, layout, state.head, next.head).length > 0
   const step = visible ? transaction.start('sync', caller) : undefined
   transaction.settings.layer = project.layer?.id
   if (step) {
@@ -87,7 +111,9 @@ async function take(workspace: Workspace, caller: Caller, base: Tree, merged: Me
   }
   const notices = transaction.isEmpty ? [] : await land(workspace, transaction)
   if (step && workspace.machine && !workspace.machine.idle) {
-    const paths = listChanges(state.head, next.head).flatMap(keysOf).map((key) => pathOf(layout, key))
+    const paths = listChanges(state.head, next.head)
+      .flatMap(keysOf)
+      .map((key) => pathOf(layout, key))
     await workspace.machine.channel.tell('synced', { step, paths })
   }
   return { step: step ? readStep(workspace, step) : undefined, notices: [...notices, ...parkedNotices(merged.parked)] }
@@ -96,12 +122,16 @@ async function take(workspace: Workspace, caller: Caller, base: Tree, merged: Me
 /** Outside the project every workspace sees the live host, so this is no step either. */
 async function followOutside(workspace: Workspace): Promise<void> {
   const { store } = workspace
-  if ((await refreshCopies(store, workspace.state.base, workspace.state.head)).digest === workspace.state.base.digest) return
+  if ((await refreshCopies(store, workspace.state.base, workspace.state.head)).digest === workspace.state.base.digest)
+    return
   await whileHeld(workspace, async () => {
     const { base, head } = workspace.state
     const fresh = await refreshCopies(store, base, head)
     const transaction = new Transaction(workspace)
-    transaction.state = { base: fresh, head: mergeTrees({ base, ours: head, theirs: fresh }, { blobs: store, objects: 'keep' }).tree }
+    transaction.state = {
+      base: fresh,
+      head: mergeTrees({ base, ours: head, theirs: fresh }, { blobs: store, objects: 'keep' }).tree,
+    }
     await land(workspace, transaction)
   })
 }

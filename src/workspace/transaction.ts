@@ -38,11 +38,21 @@ export class Transaction {
   }
 
   /** Moves the state, as the doing of `step`. */
-  change(step: number, next: Partial<State>, details: { host?: [Tree, Tree] | undefined; shared?: Changed['shared'] } = {}): void {
+  change(
+    step: number,
+    next: Partial<State>,
+    details: { host?: [Tree, Tree] | undefined; shared?: Changed['shared'] } = {},
+  ): void {
     const slice = (before: Tree, after = before): Slice | undefined =>
       before.id === after.id ? undefined : [this.save(before), this.save(after)]
     const [head, base] = [slice(this.state.head, next.head), slice(this.state.base, next.base)]
-    this.add(step, { type: 'changed', head, base, host: details.host?.map((tree) => this.save(tree)) as Slice | undefined, shared: details.shared })
+    this.add(step, {
+      type: 'changed',
+      head,
+      base,
+      host: details.host?.map((tree) => this.save(tree)) as Slice | undefined,
+      shared: details.shared,
+    })
     this.state = { ...this.state, ...next }
   }
 
@@ -69,8 +79,17 @@ export class Transaction {
     const [base, head] = [this.save(this.state.base), this.save(this.state.head)]
     const settings = store.commit(
       () => {
-        const stored = { ...this.settings, chain: this.events.length > 0 ? log.append(this.events) : this.workspace.settings.chain }
-        store.catalog.run('UPDATE workspaces SET base = ?, head = ?, settings = ? WHERE id = ?', base, head, JSON.stringify(stored), id)
+        const stored = {
+          ...this.settings,
+          chain: this.events.length > 0 ? log.append(this.events) : this.workspace.settings.chain,
+        }
+        store.catalog.run(
+          'UPDATE workspaces SET base = ?, head = ?, settings = ? WHERE id = ?',
+          base,
+          head,
+          JSON.stringify(stored),
+          id,
+        )
         within?.()
         return stored
       },

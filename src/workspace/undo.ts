@@ -40,9 +40,15 @@ export function undo(workspace: Workspace, caller: Caller, reference: string | u
       transaction.change(step, state, { host })
       transaction.end(step)
     }
-    const [from, to] = slices.find((slice) => slice.host)?.host?.map((id) => workspace.store.tree(id)).reverse() ?? []
+    const [from, to] =
+      slices
+        .find((slice) => slice.host)
+        ?.host?.map((id) => workspace.store.tree(id))
+        .reverse() ?? []
     if (!from || !to) record()
-    const notices = await (from && to ? undoOnHost(workspace, transaction, target, [from, to], record) : land(workspace, transaction))
+    const notices = await (from && to
+      ? undoOnHost(workspace, transaction, target, [from, to], record)
+      : land(workspace, transaction))
     return { step: readStep(workspace, step), notices }
   })
 }
@@ -58,7 +64,10 @@ function undoOnHost(
     const host = await lookAtHost(workspace, from, to)
     checkNoOperation(workspace, `undo step ${target}`, host, 'the host', [from, to])
     const apart = switchedSince(workspace, from, host, to)
-    if (apart) throw new PawlError('refused', `cannot undo step ${target}: ${apart}. Nothing was changed.`, { hint: 'switch back first' })
+    if (apart)
+      throw new PawlError('refused', `cannot undo step ${target}: ${apart}. Nothing was changed.`, {
+        hint: 'switch back first',
+      })
     const merged = mergeOntoHost(workspace, from, host, to, {})
     if (merged.conflicts.length > 0) {
       const hint = `take back your later edits first; \`pawl show${workspace.flag} ${target} --patch\` prints what the step did`
@@ -67,16 +76,30 @@ function undoOnHost(
     record([host, merged.tree])
     // Outside the project the view is the host's own files, wherever nothing was pending.
     const exposed = topDifferences(host, merged.tree).filter(({ key }) => isOutside(key))
-    const showing = graft(workspace.state.head, merged.tree, exposed.filter(({ key }) => same(workspace.state.head.at(key), workspace.state.base.at(key))).map(({ key }) => key))
+    const showing = graft(
+      workspace.state.head,
+      merged.tree,
+      exposed
+        .filter(({ key }) => same(workspace.state.head.at(key), workspace.state.base.at(key)))
+        .map(({ key }) => key),
+    )
     // A redo needs objects that the host may have pruned, and the workspace still has.
-    const source = mergeTrees({ base: host, ours: to, theirs: workspace.state.head }, { blobs: workspace.store, objects: 'union' }).tree
-    return land(workspace, transaction, { showing, commit: () => writeHost(workspace, transaction, [host, merged.tree], source) })
+    const source = mergeTrees(
+      { base: host, ours: to, theirs: workspace.state.head },
+      { blobs: workspace.store, objects: 'union' },
+    ).tree
+    return land(workspace, transaction, {
+      showing,
+      commit: () => writeHost(workspace, transaction, [host, merged.tree], source),
+    })
   })
 }
 
 function switchedSince({ store, layout }: Workspace, from: Tree, host: Tree, to: Tree): string | undefined {
   const [then, now] = [from, host].map((tree) => positionOf(store, tree, layout.gitDir).branch)
-  return then !== now && anyChange(from, to, (key) => !isOutside(key)) ? `the host is no longer on ${then?.replace('refs/heads/', 'branch ') ?? 'that commit'}` : undefined
+  return then !== now && anyChange(from, to, (key) => !isOutside(key))
+    ? `the host is no longer on ${then?.replace('refs/heads/', 'branch ') ?? 'that commit'}`
+    : undefined
 }
 
 function revert(workspace: Workspace, slices: Changed[]): { state: State; conflicts: Conflict[] } {
@@ -84,8 +107,11 @@ function revert(workspace: Workspace, slices: Changed[]): { state: State; confli
   const state = { ...workspace.state }
   const conflicts: Conflict[] = []
   for (const slice of slices) {
-    const [head, base] = [slice.head, slice.base].map((ids) => ids && { theirs: store.tree(ids[0]), base: store.tree(ids[1]) })
-    if (base) state.base = mergeTrees({ ...base, ours: state.base }, { blobs: store, prefer: 'theirs', objects: 'follow' }).tree
+    const [head, base] = [slice.head, slice.base].map(
+      (ids) => ids && { theirs: store.tree(ids[0]), base: store.tree(ids[1]) },
+    )
+    if (base)
+      state.base = mergeTrees({ ...base, ours: state.base }, { blobs: store, prefer: 'theirs', objects: 'follow' }).tree
     if (!head) continue
     const options = { blobs: store, freshen: freshenIfMoved(head.base, state.head), objects: objectPolicy(workspace) }
     const merged = mergeTrees({ ...head, ours: state.head }, options)
@@ -99,26 +125,35 @@ function revert(workspace: Workspace, slices: Changed[]): { state: State; confli
 function slicesToUndo(workspace: Workspace, target: number): Changed[] {
   const { log, flag } = workspace
   const undone = log.undone()
-  const refuse = (why: string, hint?: string): PawlError => new PawlError('refused', `cannot undo step ${target}: ${why}`, { hint })
-  if (workspace.settings.open.includes(target)) throw refuse('it is still running', `end it first with \`pawl kill${flag} ${target}\``)
+  const refuse = (why: string, hint?: string): PawlError =>
+    new PawlError('refused', `cannot undo step ${target}: ${why}`, { hint })
+  if (workspace.settings.open.includes(target))
+    throw refuse('it is still running', `end it first with \`pawl kill${flag} ${target}\``)
   const undoneBy = undone.get(target) ?? undone.get(only(log.ofStep(target), 'started')[0]?.parent ?? -1)
   if (undoneBy) throw refuse(`step ${undoneBy} undid it already`, `redo it with \`pawl undo${flag} ${undoneBy}\``)
   const events = familyOf(workspace, target, undone)
   if (events.some((event) => event.type === 'expired')) {
-    throw new PawlError('expired', `cannot undo step ${target}: its checkpoint has expired`, { hint: 'keep checkpoints longer with `keep:` in pawl.yaml' })
+    throw new PawlError('expired', `cannot undo step ${target}: its checkpoint has expired`, {
+      hint: 'keep checkpoints longer with `keep:` in pawl.yaml',
+    })
   }
   const slices = only(events, 'changed').reverse()
   if (slices.length === 0) throw refuse('it changed no files')
   const shared = slices.flatMap((slice) => slice.shared ?? [])
   if (shared.length > 0) {
-    throw refuse(`another step wrote ${listed(workspace, shared)} at the same time`, `go back to before both with \`pawl restore${flag} CHECKPOINT -- PATH\``)
+    throw refuse(
+      `another step wrote ${listed(workspace, shared)} at the same time`,
+      `go back to before both with \`pawl restore${flag} CHECKPOINT -- PATH\``,
+    )
   }
   return slices
 }
 
 function familyOf({ log }: Workspace, step: number, undone: Map<number, number>): Logged[] {
   const events = log.ofStep(step)
-  const children = log.ofType('started', events[0]?.seq).filter((event) => event.parent === step && !undone.has(event.step))
+  const children = log
+    .ofType('started', events[0]?.seq)
+    .filter((event) => event.parent === step && !undone.has(event.step))
   return [...events, ...children.flatMap((event) => log.ofStep(event.step))].sort((a, b) => a.seq - b.seq)
 }
 
@@ -130,17 +165,24 @@ function latestChange(workspace: Workspace): number {
     const [started] = only(events, 'started')
     if (!started || undone.has(step) || !UNDONE_BY_DEFAULT.includes(started.kind)) continue
     if (started.parent !== undefined && undone.has(started.parent)) continue
-    const net = (): [Tree, Tree] | undefined => (events.some((event) => event.type === 'expired') ? undefined : netChange(store, events))
-    const changed = started.kind === 'apply' || only(events, 'ended')[0]?.changes || anyChange(...(net() ?? [Tree.empty, Tree.empty]), () => true)
+    const net = (): [Tree, Tree] | undefined =>
+      events.some((event) => event.type === 'expired') ? undefined : netChange(store, events)
+    const changed =
+      started.kind === 'apply' ||
+      only(events, 'ended')[0]?.changes ||
+      anyChange(...(net() ?? [Tree.empty, Tree.empty]), () => true)
     if (changed) return started.parent ?? step
   }
-  throw new PawlError('refused', 'there is nothing to undo', { hint: `list the steps with \`pawl log${workspace.flag}\`` })
+  throw new PawlError('refused', 'there is nothing to undo', {
+    hint: `list the steps with \`pawl log${workspace.flag}\``,
+  })
 }
 
 /** Whether undoing `step` comes to undoing a sync, or to redoing one. */
 function syncBehind(workspace: Workspace, step: number): 'undone' | 'redone' | undefined {
   const [started] = only(workspace.log.ofStep(step), 'started')
   if (started?.kind === 'sync') return 'undone'
-  const inner = started?.kind === 'undo' && started.target !== undefined ? syncBehind(workspace, started.target) : undefined
+  const inner =
+    started?.kind === 'undo' && started.target !== undefined ? syncBehind(workspace, started.target) : undefined
   return inner && (inner === 'undone' ? 'redone' : 'undone')
 }

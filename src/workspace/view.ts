@@ -47,9 +47,11 @@ export async function land(workspace: Workspace, transaction: Transaction, landi
     await commit()
     return []
   }
-  const remount = !machine || (machine.idle && plan.length > MANY_EDITS && isNearerToSnapshot(workspace, transaction, plan.length))
+  const remount =
+    !machine || (machine.idle && plan.length > MANY_EDITS && isNearerToSnapshot(workspace, transaction, plan.length))
   // A lent file may turn out to be gone, which must be known before anything changes.
-  for (const edit of remount ? [] : plan) if (edit.op === 'file' && !store.chunkIds(edit.entry)) hashChunks(store.chunks(edit.entry))
+  for (const edit of remount ? [] : plan)
+    if (edit.op === 'file' && !store.chunkIds(edit.entry)) hashChunks(store.chunks(edit.entry))
   transaction.settings.disk = { ...settings.disk, condition: 'torn' }
   await commit()
   try {
@@ -61,14 +63,21 @@ export async function land(workspace: Workspace, transaction: Transaction, landi
     return []
   } catch (error) {
     await fold(workspace)
-    return [{ message: `the workspace was stopped, because its files could not be updated in place: ${toPawlError(error).message}` }]
+    return [
+      {
+        message: `the workspace was stopped, because its files could not be updated in place: ${toPawlError(error).message}`,
+      },
+    ]
   }
 }
 
 function* viewEdits({ layout, settings }: Workspace, before: Tree, after: Tree): Generator<Planned> {
   const roots = settings.disk?.world.roots ?? []
   for (const zone of namesIn(before, after)) {
-    for (const edit of editsBetween(zone, before.at(zone), after.at(zone), { layer: false, times: SNAPSHOT_ZONES.includes(zone) })) {
+    for (const edit of editsBetween(zone, before.at(zone), after.at(zone), {
+      layer: false,
+      times: SNAPSHOT_ZONES.includes(zone),
+    })) {
       // The directories above an overlay are in the tree too, and are read-only.
       if (roots.some((root) => isWithin(edit.path, root.key))) yield { ...edit, path: pathOf(layout, edit.path) }
     }

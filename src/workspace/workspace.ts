@@ -94,7 +94,13 @@ export class Workspace implements History {
   }
 
   get info(): WorkspaceInfo {
-    return { id: this.id, name: this.name, project: readable(this.project.root), follow: this.settings.follow, createdAt: this.createdAt }
+    return {
+      id: this.id,
+      name: this.name,
+      project: readable(this.project.root),
+      follow: this.settings.follow,
+      createdAt: this.createdAt,
+    }
   }
 
   /** What a hint must add to a verb for it to mean this workspace. */

@@ -9,7 +9,9 @@ export function apply(program: Command): void {
     .option('-f, --force', 'let the workspace win conflicts')
     .action(async (paths: string[], options: Common & { dryRun?: boolean; force?: boolean }) => {
       const workspace = await openWorkspace(options)
-      const applied = await waitFor(workspace.apply({ paths: pathsOf(options, paths), dryRun: options.dryRun, force: options.force }))
+      const applied = await waitFor(
+        workspace.apply({ paths: pathsOf(options, paths), dryRun: options.dryRun, force: options.force }),
+      )
       const flag = flagFor(workspace)
       if (options.json) printJson(applied)
       else if (applied.step) sayStep(applied.step)

@@ -12,8 +12,10 @@ export function commit(program: Command): void {
       const { message, branch, push } = options
       const made = await withWorkspace(options, (workspace) => workspace.commit({ message, branch, push }))
       if (options.json) printJson(made)
-      else if (made.commit) say(`committed ${made.commit.slice(0, 7)} to ${printable(made.branch)}${push ? ', and pushed it' : ''}`)
+      else if (made.commit)
+        say(`committed ${made.commit.slice(0, 7)} to ${printable(made.branch)}${push ? ', and pushed it' : ''}`)
       else say('nothing to commit')
-      if (made.mixed.length > 0) warn({ message: `your own uncommitted edits could not be kept out of ${abridge(made.mixed, 50)}` })
+      if (made.mixed.length > 0)
+        warn({ message: `your own uncommitted edits could not be kept out of ${abridge(made.mixed, 50)}` })
     })
 }

@@ -10,10 +10,14 @@ import { print, printJson, say } from '../output.ts'
 const EXIT_WAIT = { tries: 100, ms: 10 }
 
 export function daemon(program: Command): void {
-  const parent = program.command('daemon').description('start, stop or ask after the daemon, which otherwise starts on demand')
+  const parent = program
+    .command('daemon')
+    .description('start, stop or ask after the daemon, which otherwise starts on demand')
   const ask = (): Promise<DaemonInfo> => connection().json('GET', '/daemon')
   const report = (options: Common, info: DaemonInfo | undefined, to: typeof print): void =>
-    options.json ? printJson({ running: info !== undefined, pid: null, ...info }) : to(info ? `running, pid ${info.pid}` : 'not running')
+    options.json
+      ? printJson({ running: info !== undefined, pid: null, ...info })
+      : to(info ? `running, pid ${info.pid}` : 'not running')
 
   dataVerb(parent, 'start', 'start it').action(async (options: Common) => report(options, await ask(), say))
   dataVerb(parent, 'status', 'say whether it runs').action(async (options: Common) =>
@@ -24,7 +28,8 @@ export function daemon(program: Command): void {
     if ((await connection().isUp()) || leftUnclean(connection().home)) {
       const { pid } = await ask()
       await waitFor(connection().json('POST', '/daemon/stop'))
-      const lingers = (): boolean => !connection().url && Boolean(tolerate(['ENOENT', 'ESRCH'], () => readFileSync(`/proc/${pid}/cmdline`).length))
+      const lingers = (): boolean =>
+        !connection().url && Boolean(tolerate(['ENOENT', 'ESRCH'], () => readFileSync(`/proc/${pid}/cmdline`).length))
       for (let tries = 0; tries < EXIT_WAIT.tries && lingers(); tries++) await setTimeout(EXIT_WAIT.ms)
     }
     report(options, undefined, say)

@@ -2,8 +2,10 @@ import type { Command } from 'commander'
 import { type Common, pathsOf, reportMove, withWorkspace, workspaceVerb } from '../context.ts'
 
 export function discard(program: Command): void {
-  workspaceVerb(program, 'discard [paths...]', 'drop pending changes, as a step that can be undone').action(async (paths: string[], options: Common) => {
-    const moved = await withWorkspace(options, (workspace) => workspace.discard({ paths: pathsOf(options, paths) }))
-    reportMove(options, moved, 'nothing to discard')
-  })
+  workspaceVerb(program, 'discard [paths...]', 'drop pending changes, as a step that can be undone').action(
+    async (paths: string[], options: Common) => {
+      const moved = await withWorkspace(options, (workspace) => workspace.discard({ paths: pathsOf(options, paths) }))
+      reportMove(options, moved, 'nothing to discard')
+    },
+  )
 }

@@ -11,9 +11,13 @@ export function fsck(program: Command): void {
     else for (const problem of checked.problems) print(printable(problem))
     warn(...checked.notices)
     if (checked.problems.length > 0) {
-      throw new PawlError('damaged', `the store has ${count(checked.problems.length, 'problem')}. Your own files are not affected.`, {
-        hint: 'save what is whole with `pawl apply PATH`, then delete the damaged workspace with `pawl rm NAME --force`',
-      })
+      throw new PawlError(
+        'damaged',
+        `the store has ${count(checked.problems.length, 'problem')}. Your own files are not affected.`,
+        {
+          hint: 'save what is whole with `pawl apply PATH`, then delete the damaged workspace with `pawl rm NAME --force`',
+        },
+      )
     }
     if (!options.json) say(`${count(checked.objects, 'object')} and ${count(checked.events, 'event')} are whole`)
   })

@@ -30,7 +30,11 @@ export function log(program: Command): void {
       for (let from = 1; await connection().isUp(); await setTimeout(POLL_MS)) {
         for (const step of steps) if (step.endedAt && !shown.has(step.step) && shown.add(step.step)) show(step)
         while (shown.has(from)) shown.delete(from++)
-        steps = await connection().json<Step[]>('POST', `/workspaces/${workspace.id}/log`, { ...query, from, settled: true })
+        steps = await connection().json<Step[]>('POST', `/workspaces/${workspace.id}/log`, {
+          ...query,
+          from,
+          settled: true,
+        })
       }
     })
 }

@@ -9,11 +9,20 @@ export function ls(program: Command): void {
     .alias('list')
     .option('-a, --all', 'those of every project')
     .action(async (options: Common & { all?: boolean }) => {
-      const workspaces = await waitFor(pawl().workspaces.list(options.all ? { all: true } : { project: projectOf(options) }))
+      const workspaces = await waitFor(
+        pawl().workspaces.list(options.all ? { all: true } : { project: projectOf(options) }),
+      )
       if (options.json) return printJson(workspaces)
       if (workspaces.length === 0) return say('no workspaces')
       const rows = workspaces.map((each) => [
-        ...[each.name, each.state, String(each.step), String(each.pending), formatBytes(each.size), formatBytes(each.snapshotSize)],
+        ...[
+          each.name,
+          each.state,
+          String(each.step),
+          String(each.pending),
+          formatBytes(each.size),
+          formatBytes(each.snapshotSize),
+        ],
         tilde(each.project),
       ])
       print(...table([['NAME', 'STATE', 'STEP', 'PENDING', 'SIZE', 'SNAPSHOT', 'PROJECT'], ...rows]))

@@ -8,6 +8,11 @@ export function ps(program: Command): void {
     const processes = await withWorkspace(options, (workspace) => workspace.processes())
     if (options.json) return printJson(processes)
     if (processes.length === 0) return say('no processes')
-    print(...table([['STEP', 'PID', 'COMMAND'], ...processes.map(({ step, pid, command }) => [`${step}`, `${pid}`, shellWords(command)])]))
+    print(
+      ...table([
+        ['STEP', 'PID', 'COMMAND'],
+        ...processes.map(({ step, pid, command }) => [`${step}`, `${pid}`, shellWords(command)]),
+      ]),
+    )
   })
 }

@@ -4,12 +4,12 @@ import { printJson, say } from '../output.ts'
 import { tilde } from '../summary.ts'
 
 export function relink(program: Command): void {
-  inProject(dataVerb(program, 'relink [old-dir]', 'bring the workspaces along after the project was moved here')).action(
-    async (from: string | undefined, options: Common) => {
-      const body = { project: projectOf(options), from: from && absolute(from) }
-      const moved = await waitFor(connection().json<{ from: string; to: string }>('POST', '/relink', body))
-      if (options.json) printJson(moved)
-      else say(`the workspaces of ${tilde(moved.from)} now belong to ${tilde(moved.to)}`)
-    },
-  )
+  inProject(
+    dataVerb(program, 'relink [old-dir]', 'bring the workspaces along after the project was moved here'),
+  ).action(async (from: string | undefined, options: Common) => {
+    const body = { project: projectOf(options), from: from && absolute(from) }
+    const moved = await waitFor(connection().json<{ from: string; to: string }>('POST', '/relink', body))
+    if (options.json) printJson(moved)
+    else say(`the workspaces of ${tilde(moved.from)} now belong to ${tilde(moved.to)}`)
+  })
 }

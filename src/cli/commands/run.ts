@@ -25,7 +25,9 @@ export function run(program: Command): void {
     .option('-q, --quiet', 'print no summary')
     .action(async (command: string[], options: Options) => {
       const fresh = options.new !== undefined || options.rm
-      const workspace = await (fresh ? waitFor(pawl().workspaces.create({ project: projectOf(options), name: options.new })) : openWorkspace(options))
+      const workspace = await (fresh
+        ? waitFor(pawl().workspaces.create({ project: projectOf(options), name: options.new }))
+        : openWorkspace(options))
       let keep = !options.rm
       try {
         const result = await attend(workspace, { command, timeoutSeconds: options.timeout, apply: options.apply })
@@ -39,7 +41,12 @@ export function run(program: Command): void {
     })
 }
 
-function report(workspace: Workspace, { step, problem, denied, applied, notices }: RunResult, options: Options, kept: boolean): void {
+function report(
+  workspace: Workspace,
+  { step, problem, denied, applied, notices }: RunResult,
+  options: Options,
+  kept: boolean,
+): void {
   const flag = flagFor(workspace)
   if (problem) warn({ message: problem })
   if (!options.quiet && !problem) sayStep(step, denied)

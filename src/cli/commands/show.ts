@@ -26,7 +26,11 @@ export function show(program: Command): void {
 function detailLines(step: StepDetail, colors: Colors): string[] {
   const { actor, startedAt, cwd, output, effects, effectsDropped } = step
   const cut = output?.cut ? `, of which ${formatBytes(output.cut)} was cut` : ''
-  const facts = [`by ${printable(actor)} at ${startedAt}`, cwd && `in ${tilde(cwd)}`, output && `${formatBytes(output.bytes)} of output${cut}`]
+  const facts = [
+    `by ${printable(actor)} at ${startedAt}`,
+    cwd && `in ${tilde(cwd)}`,
+    output && `${formatBytes(output.bytes)} of output${cut}`,
+  ]
   return [
     stepTitle(step, colors, Number.POSITIVE_INFINITY),
     colors.dim(`  ${facts.filter(Boolean).join(', ')}`),
@@ -38,7 +42,9 @@ function detailLines(step: StepDetail, colors: Colors): string[] {
 
 /** By program. What was only looked for, and what was read outside the project, is left to `--json`. */
 function effectLines(effects: Effect[], colors: Colors): string[] {
-  const telling = effects.filter(({ op, path, outcome }) => outcome === 'ok' && (!path.startsWith('/') || (op !== 'read' && op !== 'list')))
+  const telling = effects.filter(
+    ({ op, path, outcome }) => outcome === 'ok' && (!path.startsWith('/') || (op !== 'read' && op !== 'list')),
+  )
   const lines = [...new Set(telling.map(({ exe }) => exe))].flatMap((exe) => {
     const own = telling.filter((effect) => effect.exe === exe)
     const rows = OPS.flatMap((op) => {
@@ -48,6 +54,9 @@ function effectLines(effects: Effect[], colors: Colors): string[] {
     return [`  ${colors.bold(tilde(exe))}`, ...rows]
   })
   const rest = effects.length - telling.length
-  if (rest > 0) lines.push(colors.dim(`  and ${count(rest, 'lookup or read', 'lookups and reads')} of lesser interest; --json has them all`))
+  if (rest > 0)
+    lines.push(
+      colors.dim(`  and ${count(rest, 'lookup or read', 'lookups and reads')} of lesser interest; --json has them all`),
+    )
   return lines.length > 0 ? ['effects, as the kernel saw them:', ...lines] : []
 }

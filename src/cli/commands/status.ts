@@ -6,21 +6,30 @@ import { colorsFor, print, printJson, warn } from '../output.ts'
 import { tilde, workLines } from '../summary.ts'
 
 export function status(program: Command): void {
-  workspaceVerb(program, 'status', 'show what is pending, and what changed on the host').action(async (options: Common) => {
-    const found = await withWorkspace(options, (workspace) => workspace.status())
-    if (options.json) return printJson(found)
-    const colors = colorsFor(1)
-    const pending = workLines(found, colors, 'full')
-    const section = (title: string, paths: string[]): string[] =>
-      paths.length > 0 ? [title, ...foldPaths(paths.map(tilde), 20).map((label) => `  ${label}`)] : []
-    const drift = new Set(found.drift)
-    print(
-      `${colors.bold(found.workspace)}  ${tilde(found.project)}  ${found.state}, at step ${found.step}`,
-      pending.length === 0 ? 'nothing pending' : found.changes.length === 0 ? 'pending:' : `${count(found.changes.length, 'change')} pending:`,
-      ...pending,
-      ...section(colors.red('changed on both sides:'), found.drift),
-      ...section('changed on the host:', found.behind.filter((path) => !drift.has(path))),
-    )
-    warn(...found.notices)
-  })
+  workspaceVerb(program, 'status', 'show what is pending, and what changed on the host').action(
+    async (options: Common) => {
+      const found = await withWorkspace(options, (workspace) => workspace.status())
+      if (options.json) return printJson(found)
+      const colors = colorsFor(1)
+      const pending = workLines(found, colors, 'full')
+      const section = (title: string, paths: string[]): string[] =>
+        paths.length > 0 ? [title, ...foldPaths(paths.map(tilde), 20).map((label) => `  ${label}`)] : []
+      const drift = new Set(found.drift)
+      print(
+        `${colors.bold(found.workspace)}  ${tilde(found.project)}  ${found.state}, at step ${found.step}`,
+        pending.length === 0
+          ? 'nothing pending'
+          : found.changes.length === 0
+            ? 'pending:'
+            : `${count(found.changes.length, 'change')} pending:`,
+        ...pending,
+        ...section(colors.red('changed on both sides:'), found.drift),
+        ...section(
+          'changed on the host:',
+          found.behind.filter((path) => !drift.has(path)),
+        ),
+      )
+      warn(...found.notices)
+    },
+  )
 }

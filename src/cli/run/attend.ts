@@ -12,10 +12,14 @@ import { describeStreams, isForeground, Outlet, setRaw, terminalSize } from './s
 
 const PASSED_ON = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT', 'SIGUSR1', 'SIGUSR2', 'SIGTSTP', 'SIGCONT'] as const
 
-export async function attend(workspace: Workspace, request: Pick<RunRequest, 'command' | 'timeoutSeconds' | 'apply'>): Promise<RunResult> {
+export async function attend(
+  workspace: Workspace,
+  request: Pick<RunRequest, 'command' | 'timeoutSeconds' | 'apply'>,
+): Promise<RunResult> {
   const streams = describeStreams()
   const raw = streams.terminal?.raw === true
-  const outlet = (fd: number, stream: Stream): Outlet => new Outlet(fd, () => void channel.tell('closeOutput', { stream }))
+  const outlet = (fd: number, stream: Stream): Outlet =>
+    new Outlet(fd, () => void channel.tell('closeOutput', { stream }))
   const outlets = { stdout: outlet(1, 'stdout'), stderr: outlet(2, 'stderr') }
   const drained = (): Promise<unknown> => Promise.all([outlets.stdout.drained(), outlets.stderr.drained()])
   let stopProgress = showProgress(connection())
@@ -73,7 +77,13 @@ export async function attend(workspace: Workspace, request: Pick<RunRequest, 'co
     },
   })
   try {
-    return await channel.call('run', { ...request, streams, cwd: ownDirectory(), env: ownEnvironment(), umask: process.umask() })
+    return await channel.call('run', {
+      ...request,
+      streams,
+      cwd: ownDirectory(),
+      env: ownEnvironment(),
+      umask: process.umask(),
+    })
   } finally {
     channel.close()
     running = false

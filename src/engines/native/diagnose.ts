@@ -32,11 +32,15 @@ function kernelBlocker({ kernel }: Facts): Blocker | undefined {
   if (major > OLDEST_KERNEL[0] || (major === OLDEST_KERNEL[0] && minor >= OLDEST_KERNEL[1])) return undefined
   return {
     detail: `Linux ${kernel} is too old; pawl needs ${OLDEST_KERNEL.join('.')} or later`,
-    remedy: 'upgrade the kernel (Ubuntu 20.04: `sudo apt install linux-generic-hwe-20.04`; WSL: `wsl --update`), and reboot',
+    remedy:
+      'upgrade the kernel (Ubuntu 20.04: `sudo apt install linux-generic-hwe-20.04`; WSL: `wsl --update`), and reboot',
   }
 }
 
-function homeBlocker({ home, homeFilesystem, container }: Facts, refused = UNFIT_FOR_UPPER.test(homeFilesystem)): Blocker | undefined {
+function homeBlocker(
+  { home, homeFilesystem, container }: Facts,
+  refused = UNFIT_FOR_UPPER.test(homeFilesystem),
+): Blocker | undefined {
   if (!refused) return undefined
   return {
     detail: `overlayfs cannot keep its files in ${home}, which is on ${homeFilesystem}`,
@@ -48,11 +52,17 @@ function homeBlocker({ home, homeFilesystem, container }: Facts, refused = UNFIT
 
 function namespaceBlocker(facts: Facts, failure: string): Blocker | undefined {
   if (/spawn unshare ENOENT|is not installed|unrecognized option/.test(failure)) {
-    return { detail: `util-linux 2.35 or later is needed (${failure})`, remedy: 'install it: `sudo apt install util-linux mount`' }
+    return {
+      detail: `util-linux 2.35 or later is needed (${failure})`,
+      remedy: 'install it: `sudo apt install util-linux mount`',
+    }
   }
   if (facts.namespacesOff && !facts.privileged) {
     const name = facts.namespacesOff.replace('/', '.')
-    return { detail: 'user namespaces are switched off', remedy: persistently(name, name.startsWith('user.') ? 15_000 : 1) }
+    return {
+      detail: 'user namespaces are switched off',
+      remedy: persistently(name, name.startsWith('user.') ? 15_000 : 1),
+    }
   }
   if (!/not permitted|permission denied|EPERM|EACCES|refused/i.test(failure)) return undefined
   if (facts.container) {
@@ -81,13 +91,26 @@ function persistently(name: string, value: number): string {
 
 /** Why a supervisor did not start. `run` and `doctor` both say this. */
 export function explainFailure(facts: Facts, failure: string): Blocker {
-  const unexplained = { detail: failure, remedy: 'check the machine with `pawl doctor`; `sudo dmesg | tail` may say more' }
-  if (/seccomp.*EBUSY/.test(failure)) {
-    return { detail: 'another sandbox already traces this process, and Linux allows only one', remedy: 'run pawl outside it' }
+  const unexplained = {
+    detail: failure,
+    remedy: 'check the machine with `pawl doctor`; `sudo dmesg | tail` may say more',
   }
-  if (/mount overlay.*ENODEV/.test(failure)) return { detail: 'overlayfs is not loaded', remedy: 'sudo modprobe overlay' }
+  if (/seccomp.*EBUSY/.test(failure)) {
+    return {
+      detail: 'another sandbox already traces this process, and Linux allows only one',
+      remedy: 'run pawl outside it',
+    }
+  }
+  if (/mount overlay.*ENODEV/.test(failure))
+    return { detail: 'overlayfs is not loaded', remedy: 'sudo modprobe overlay' }
   const overlayRefused = /mount overlay.*EINVAL/.test(failure)
-  return kernelBlocker(facts) ?? namespaceBlocker(facts, failure) ?? homeBlocker(facts) ?? homeBlocker(facts, overlayRefused) ?? unexplained
+  return (
+    kernelBlocker(facts) ??
+    namespaceBlocker(facts, failure) ??
+    homeBlocker(facts) ??
+    homeBlocker(facts, overlayRefused) ??
+    unexplained
+  )
 }
 
 /** The checks that need no trial. `directories` is how many the current project has, if that is known. */
@@ -107,6 +130,11 @@ export function inspect(facts: Facts, directories = 0): Finding[] {
     finding('kernel', `Linux ${facts.kernel}`, kernelBlocker(facts), 'failed'),
     finding('data directory', `${facts.home} (${facts.homeFilesystem})`, homeBlocker(facts), 'failed'),
     finding('submounts', 'none in the way', facts.submounts.length > 0 ? submounts : undefined, 'warning'),
-    finding('inotify', count(facts.watches, 'watch', 'watches'), facts.watches < needed ? fewWatches : undefined, 'warning'),
+    finding(
+      'inotify',
+      count(facts.watches, 'watch', 'watches'),
+      facts.watches < needed ? fewWatches : undefined,
+      'warning',
+    ),
   ]
 }

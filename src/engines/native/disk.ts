@@ -24,7 +24,12 @@ export interface Disk {
  * Makes the files that show `head`. Over a snapshot, what differs from it becomes a layer of its own. Over a live
  * directory it goes into the upper one, because a lower layer may not lie inside another.
  */
-export async function buildDisk(store: Store, { directory: home, world, layer }: Disk, base: Tree, head: Tree): Promise<void> {
+export async function buildDisk(
+  store: Store,
+  { directory: home, world, layer }: Disk,
+  base: Tree,
+  head: Tree,
+): Promise<void> {
   await dropDisk(home)
   const files = child(home, 'files')
   mkdirSync(native(files), { recursive: true, mode: 0o700 })
@@ -36,7 +41,13 @@ export async function buildDisk(store: Store, { directory: home, world, layer }:
       if (root.live) {
         yield* layerEdits(`upper-${at}`, own(base), own(head), like, false)
       } else {
-        yield* layerEdits(`delta-${at}`, layer?.tree.subtree(root.key) ?? Tree.empty, head.subtree(root.key), like, true)
+        yield* layerEdits(
+          `delta-${at}`,
+          layer?.tree.subtree(root.key) ?? Tree.empty,
+          head.subtree(root.key),
+          like,
+          true,
+        )
         yield* layerEdits(`upper-${at}`, Tree.empty, Tree.empty, like, false)
       }
     }
@@ -81,12 +92,16 @@ function* layerEdits(path: BytePath, before: Tree, after: Tree, like: DirMetadat
 
 function withoutInnerRoots(tree: Tree, root: Root, world: World): Tree {
   const draft = new Draft(tree.subtree(root.key))
-  for (const { key } of world.roots) if (key !== root.key && isWithin(key, root.key)) draft.set(below(key, root.key), undefined)
+  for (const { key } of world.roots)
+    if (key !== root.key && isWithin(key, root.key)) draft.set(below(key, root.key), undefined)
   return draft.finish()
 }
 
 /** An overlay's top directory takes its mode from the upper one. */
 function hostMetadata(path: BytePath): DirMetadata {
   const stats = tolerate(VANISHED, () => lstatSync(native(path)))
-  return directory(Tree.empty, stats && { type: 'dir', mode: stats.mode & 0o7777, mtime: '0', owner: `${stats.uid}:${stats.gid}` })
+  return directory(
+    Tree.empty,
+    stats && { type: 'dir', mode: stats.mode & 0o7777, mtime: '0', owner: `${stats.uid}:${stats.gid}` },
+  )
 }

@@ -37,7 +37,10 @@ async function trial(store: Store, directory: string): Promise<void> {
   await buildDisk(store, disk, Tree.empty, Tree.empty)
   const stream = await startSupervisor(store.home, directory, await planMounts(store, disk))
   const ignore = (): void => undefined
-  const channel = new Channel<SupervisorCalls, SupervisorEvents>(stream, 'the supervisor', { output: ignore, suspended: ignore })
+  const channel = new Channel<SupervisorCalls, SupervisorEvents>(stream, 'the supervisor', {
+    output: ignore,
+    suspended: ignore,
+  })
   try {
     const streams = { stdin: 'none', stdout: 'pipe', stderr: 'stdout' } as const
     await channel.call('launch', { tag: 1, argv: ['/bin/sh', '-c', ':'], env: [], cwd: '/', umask: 0o22, streams })

@@ -26,7 +26,9 @@ export function gatherFacts(home: string): Facts {
     namespacesOff: ['kernel/unprivileged_userns_clone', 'user/max_user_namespaces'].find((name) => setting(name) === 0),
     home,
     homeFilesystem: innermost(mounts, (mount) => mount.path, toBytes(home))?.type ?? 'unknown',
-    submounts: mounts.filter(({ path }) => roots.some((root) => path !== root && isWithin(path, root))).map(({ path }) => readable(path)),
+    submounts: mounts
+      .filter(({ path }) => roots.some((root) => path !== root && isWithin(path, root)))
+      .map(({ path }) => readable(path)),
     watches: setting('fs/inotify/max_user_watches') ?? 0,
   }
 }

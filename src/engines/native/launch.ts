@@ -40,7 +40,12 @@ function launch(directory: BytePath, plan: MountPlan): Promise<Startup> {
   const unshare = [existsSync(PERMITTED_UNSHARE) ? PERMITTED_UNSHARE : 'unshare', '--map-current-user', '--keep-caps']
   const [program = '', ...args] = isPrivileged() ? node : [...unshare, ...node]
   const log = openSync(logFile, 'w')
-  const child = spawn(program, args, { cwd: '/', detached: true, stdio: ['ignore', 'pipe', log], env: withoutNodeSettings(process.env) })
+  const child = spawn(program, args, {
+    cwd: '/',
+    detached: true,
+    stdio: ['ignore', 'pipe', log],
+    env: withoutNodeSettings(process.env),
+  })
   closeSync(log)
   child.unref()
   return new Promise((resolve) => {

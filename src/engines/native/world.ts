@@ -31,7 +31,11 @@ const REPLACED = ['/proc', '/dev', '/var/tmp']
 
 /** Real root can overlay all of `/`. Anyone else, and root in a container, works in a user namespace. */
 export function isPrivileged(): boolean {
-  return process.getuid?.() === 0 && canAdministerSystem() && readFileSync('/proc/self/uid_map', 'latin1').includes('4294967295')
+  return (
+    process.getuid?.() === 0 &&
+    canAdministerSystem() &&
+    readFileSync('/proc/self/uid_map', 'latin1').includes('4294967295')
+  )
 }
 
 export function realDirectory(path: BytePath): BytePath | undefined {
@@ -53,7 +57,10 @@ export function describeWorld(layout: Layout, home: BytePath, recordReads: boole
     covered.some((cover) => isWithin(path, cover)) && !skipped.some((skip) => isWithin(path, skip))
   const privileged = isPrivileged()
   const wanted = [...(privileged ? ['/'] : writableDirectories()), ...skipped]
-  const tops = wanted.filter((path) => skipped.includes(path) || (!isHidden(path) && !wanted.some((other) => other !== path && isWithin(path, other))))
+  const tops = wanted.filter(
+    (path) =>
+      skipped.includes(path) || (!isHidden(path) && !wanted.some((other) => other !== path && isWithin(path, other))),
+  )
 
   const live = new Map<BytePath, boolean>()
   const rebound: BytePath[] = []
@@ -78,8 +85,15 @@ export function describeWorld(layout: Layout, home: BytePath, recordReads: boole
     else if (tolerate(UNSEEN, () => lstatSync(native(mount.path)))) rebound.push(mount.path)
   }
 
-  const roots = [...live].map(([target, optional]): Root => ({ key: keyOf(layout, target), target, live: true, optional }))
-  return { roots: [...roots, ...zones].sort((a, b) => a.target.length - b.target.length), rebound, masked: [home], recordReads }
+  const roots = [...live].map(
+    ([target, optional]): Root => ({ key: keyOf(layout, target), target, live: true, optional }),
+  )
+  return {
+    roots: [...roots, ...zones].sort((a, b) => a.target.length - b.target.length),
+    rebound,
+    masked: [home],
+    recordReads,
+  }
 }
 
 function canOverlay(mount: Mount): boolean {
@@ -91,5 +105,8 @@ function isDirectory(path: BytePath): boolean {
 }
 
 function isWritableDirectory(path: BytePath): boolean {
-  return isDirectory(path) && (tolerate([...UNSEEN, 'EROFS'], () => accessSync(native(path), constants.W_OK) ?? true) ?? false)
+  return (
+    isDirectory(path) &&
+    (tolerate([...UNSEEN, 'EROFS'], () => accessSync(native(path), constants.W_OK) ?? true) ?? false)
+  )
 }

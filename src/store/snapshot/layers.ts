@@ -56,7 +56,8 @@ export async function takeLayer(store: Store, request: LayerRequest): Promise<La
     const [source, tree] = [store.saveTree(layer.source), store.saveTree(layer.tree)]
     store.commit(() => {
       for (const [path, entry] of walk(layer.tree)) {
-        if (entry.type === 'file' && entry.size > 0) store.loans.add(entry.content, { layer: id, path, mtime: entry.mtime })
+        if (entry.type === 'file' && entry.size > 0)
+          store.loans.add(entry.content, { layer: id, path, mtime: entry.mtime })
       }
       const update = 'UPDATE layers SET source = ?, tree = ?, bytes = ?, unsynced_boot = ? WHERE id = ?'
       store.catalog.run(update, source, tree, layer.bytes, bootId(), id)
@@ -94,7 +95,12 @@ async function fill(store: Store, directory: BytePath, request: LayerRequest): P
   const reuse = (key: Key, entry: FileEntry): boolean => {
     const old = previous?.tree.at(key)
     if (!earlier || !same(old, entry) || old?.mtime !== entry.mtime) return false
-    return tolerate([...CANNOT_LINK, ...VANISHED], () => linkSync(native(earlier.at(key)), native(target.at(key))) ?? true) ?? false
+    return (
+      tolerate(
+        [...CANNOT_LINK, ...VANISHED],
+        () => linkSync(native(earlier.at(key)), native(target.at(key))) ?? true,
+      ) ?? false
+    )
   }
   try {
     const mayLink = linkRule(layout, shape)
@@ -130,7 +136,13 @@ async function fill(store: Store, directory: BytePath, request: LayerRequest): P
 }
 
 /** Copies have new inodes, for which Git would hash every file again in each new workspace. */
-async function withOwnIndex(store: Store, directory: BytePath, layer: Beneath, layout: Layout, source: Tree): Promise<Tree> {
+async function withOwnIndex(
+  store: Store,
+  directory: BytePath,
+  layer: Beneath,
+  layout: Layout,
+  source: Tree,
+): Promise<Tree> {
   const key = child(layout.gitDir, 'index')
   const index = source.at(key)
   if (index?.type !== 'file' || index.size === 0) return source

@@ -34,10 +34,18 @@ export function checkWeight(shape: Tree, limits: Weight): void {
   const measure = (['files', 'bytes'] as const).find((each) => total[each] > limits[each])
   if (!measure) return
   const biggest = [...directories].sort(([, a], [, b]) => b[measure] - a[measure]).slice(0, 5)
-  const lines = biggest.map(([name, weight]) => `\n  ${readable(name)}/  ${count(weight.files, 'file')}, ${formatBytes(weight.bytes)}`)
+  const lines = biggest.map(
+    ([name, weight]) => `\n  ${readable(name)}/  ${count(weight.files, 'file')}, ${formatBytes(weight.bytes)}`,
+  )
   const limit = measure === 'files' ? count(limits.files, 'file') : formatBytes(limits.bytes)
-  const [example = 'DIRECTORY'] = biggest.map(([name]) => readable(name)).filter((name) => !['.', '.git'].includes(name))
-  throw new PawlError('too-large', `the project is too large to snapshot: the limit is ${limit}. Its biggest directories:${lines.join('')}`, {
-    hint: `leave some out in pawl.yaml, as in \`skip: [${example}]\`; commands still see them`,
-  })
+  const [example = 'DIRECTORY'] = biggest
+    .map(([name]) => readable(name))
+    .filter((name) => !['.', '.git'].includes(name))
+  throw new PawlError(
+    'too-large',
+    `the project is too large to snapshot: the limit is ${limit}. Its biggest directories:${lines.join('')}`,
+    {
+      hint: `leave some out in pawl.yaml, as in \`skip: [${example}]\`; commands still see them`,
+    },
+  )
 }

@@ -61,7 +61,8 @@ export function startCommand(command: Command): { pid: number } | Ending {
 
 /** By the command's own PATH, which `posix_spawnp` would not use. */
 function findProgram(name: BytePath, env: BytePath[]): BytePath {
-  const path = env.find((variable) => variable.startsWith('PATH='))?.slice('PATH='.length) ?? '/usr/local/bin:/usr/bin:/bin'
+  const path =
+    env.find((variable) => variable.startsWith('PATH='))?.slice('PATH='.length) ?? '/usr/local/bin:/usr/bin:/bin'
   const candidates = name.includes('/') ? [name] : path.split(':').map((directory) => child(directory || '.', name))
   let code = 'ENOENT'
   for (const candidate of name === '' ? [] : candidates) {

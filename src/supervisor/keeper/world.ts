@@ -1,5 +1,14 @@
 // Puts together the root that a workspace's processes see.
-import { accessSync, constants, existsSync, mkdirSync, realpathSync, statSync, symlinkSync, writeFileSync } from 'node:fs'
+import {
+  accessSync,
+  constants,
+  existsSync,
+  mkdirSync,
+  realpathSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs'
 import { bind, isolateThread, makeReadOnly, mountFilesystem, mountOverlay, switchRoot } from '../../linux/mounts.ts'
 import { makePipe, reap, spawn } from '../../linux/spawn.ts'
 import { tolerate } from '../../model/errors.ts'
@@ -93,7 +102,8 @@ function mountProc(at: BytePath): void {
   const pid = spawn({ program: systemProgram('mount'), argv, env: [], fds: ['/dev/null', '/dev/null', 2] })
   if (reap(pid, true)?.code !== 0) throw Object.assign(new Error('mount /proc: refused'), { code: 'EPERM' })
   if (process.getuid?.() !== 0) return
-  for (const name of KERNEL_CONTROLS) if (existsSync(native(`${at}/${name}`))) bindReadOnly(`${at}/${name}`, `${at}/${name}`)
+  for (const name of KERNEL_CONTROLS)
+    if (existsSync(native(`${at}/${name}`))) bindReadOnly(`${at}/${name}`, `${at}/${name}`)
 }
 
 /** Never from the user's PATH, which may lead into a project. */

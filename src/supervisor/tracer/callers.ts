@@ -47,7 +47,14 @@ function identify(proc: string): Caller | undefined {
   const [outer, pid] = status?.ids ?? []
   const tag = outer === process.pid ? undefined : tagOf(proc)
   if (tag === undefined || outer === undefined || pid === undefined) return undefined
-  return { proc, process: outer, pid, tag, exe: readLink(`${proc}/exe`) ?? '', launched: status?.parent === process.pid }
+  return {
+    proc,
+    process: outer,
+    pid,
+    tag,
+    exe: readLink(`${proc}/exe`) ?? '',
+    launched: status?.parent === process.pid,
+  }
 }
 
 /** The absolute path that an operand names, with its symlinks unresolved. Empty if it is no file; undefined if unknown. */

@@ -42,7 +42,8 @@ export class Interpreter {
   }
 
   private open(caller: Caller, { file, reads, writes, creates, exclusive }: Intent & { action: 'open' }): void {
-    const found = writes || creates ? this.findToWrite(caller, file, writes ? W_OK : R_OK) : this.find(caller, file, R_OK)
+    const found =
+      writes || creates ? this.findToWrite(caller, file, writes ? W_OK : R_OK) : this.find(caller, file, R_OK)
     if (!found) return
     if (exclusive || (creates && found.type === 'missing')) {
       this.create(caller, found)
@@ -50,7 +51,8 @@ export class Interpreter {
     }
     const outcome = outcomeOf(found)
     if (writes || creates) this.recorder.touch(caller.tag, found.path, { likely: writes && outcome === 'ok' })
-    if (reads && this.plan.recordReads) this.recorder.effect(caller, found.type === 'dir' ? 'list' : 'read', found.path, outcome)
+    if (reads && this.plan.recordReads)
+      this.recorder.effect(caller, found.type === 'dir' ? 'list' : 'read', found.path, outcome)
     if (writes && found.type !== 'dir') this.recorder.effect(caller, 'write', found.path, outcome)
   }
 
@@ -80,9 +82,12 @@ export class Interpreter {
     const found = this.findToWrite(caller, file)
     if (!found) return undefined
     // Git touches a pack to say that it is in use, which would copy all of it up.
-    if (action === 'touch' && found.type === 'file' && GIT_PACK.test(found.path) && caller.exe.endsWith('/git')) return 0
-    const changeable = (): Outcome => (this.overlayOf(found.path) || found.path.startsWith('/var/tmp/') ? 'ok' : 'denied')
-    const outcome = found.type === 'missing' ? 'missing' : action === 'delete' ? this.entryOutcome(found.path) : changeable()
+    if (action === 'touch' && found.type === 'file' && GIT_PACK.test(found.path) && caller.exe.endsWith('/git'))
+      return 0
+    const changeable = (): Outcome =>
+      this.overlayOf(found.path) || found.path.startsWith('/var/tmp/') ? 'ok' : 'denied'
+    const outcome =
+      found.type === 'missing' ? 'missing' : action === 'delete' ? this.entryOutcome(found.path) : changeable()
     this.recorder.touch(caller.tag, found.path, { likely: outcome === 'ok' })
     this.recorder.effect(caller, action === 'delete' ? 'delete' : 'attr', found.path, outcome)
     return undefined
@@ -95,13 +100,15 @@ export class Interpreter {
     const mountPoints = [...this.plan.overlays.map((overlay) => overlay.target), ...this.plan.masked]
     // EXDEV would make `mv` copy the project and then empty it.
     const busy = moving.some(({ path }) => mountPoints.some((point) => isWithin(point, path)))
-    const outcomes = from.type === 'missing' ? ['missing' as const] : [from, to].map(({ path }) => this.entryOutcome(path))
+    const outcomes =
+      from.type === 'missing' ? ['missing' as const] : [from, to].map(({ path }) => this.entryOutcome(path))
     const outcome = busy ? 'denied' : (outcomes.find((each) => each !== 'ok') ?? 'ok')
     this.recorder.effect(caller, 'rename', from.path, outcome, to.path)
     if (busy) return os.errno.EBUSY
     for (const { path } of [from, to]) this.recorder.touch(caller.tag, path, { deep: true, likely: outcome === 'ok' })
     const overlay = this.overlayOf(from.path)
-    if (outcome !== 'ok' || !overlay || overlay !== this.overlayOf(to.path) || isWithin(to.path, from.path)) return undefined
+    if (outcome !== 'ok' || !overlay || overlay !== this.overlayOf(to.path) || isWithin(to.path, from.path))
+      return undefined
     for (const { path } of moving) {
       migrate(this.root, overlay, path, (moved) => overlay.live && this.recorder.touch(caller.tag, moved))
     }

@@ -9,7 +9,9 @@ import type { Overlay } from '../../protocol/supervisor.ts'
 /** Leaves the directory where it is. `onMoved` hears of each entry in it. If it fails, all is as it was. */
 export function migrate(root: BytePath, overlay: Overlay, path: BytePath, onMoved: (path: BytePath) => void): void {
   const inLower = (lower: BytePath): boolean =>
-    tolerate([...VANISHED, 'EACCES'], () => lstatSync(native(child(lower, below(path, overlay.target)))).isDirectory()) ?? false
+    tolerate([...VANISHED, 'EACCES'], () =>
+      lstatSync(native(child(lower, below(path, overlay.target)))).isDirectory(),
+    ) ?? false
   if (!overlay.lower.some(inLower)) return
   const aside = child(parentOf(path), `.pawl-${process.pid}.move`)
   Beneath.with(root, (source) =>
@@ -21,7 +23,8 @@ export function migrate(root: BytePath, overlay: Overlay, path: BytePath, onMove
       } finally {
         source.forget()
         target.forget()
-        if (lstatSync(native(source.at(there)), { throwIfNoEntry: false })) move({ ...mover, onMoved: () => undefined }, there, here)
+        if (lstatSync(native(source.at(there)), { throwIfNoEntry: false }))
+          move({ ...mover, onMoved: () => undefined }, there, here)
       }
     }),
   )
@@ -43,7 +46,11 @@ function move(mover: Mover, from: BytePath, to: BytePath): void {
     const stats = lstatSync(native(source.at(from)), { bigint: true })
     if (!stats.isDirectory()) throw error
     tolerate(['EEXIST'], () => mkdirSync(native(target.at(to))))
-    const metadata = { mode: Number(stats.mode) & 0o7777, mtime: String(stats.mtimeNs), owner: `${stats.uid}:${stats.gid}` }
+    const metadata = {
+      mode: Number(stats.mode) & 0o7777,
+      mtime: String(stats.mtimeNs),
+      owner: `${stats.uid}:${stats.gid}`,
+    }
     chmodSync(native(target.at(to)), metadata.mode)
     for (const name of readdirSync(source.inside(from), 'latin1')) move(mover, child(from, name), child(to, name))
     rmdirSync(native(source.at(from)))

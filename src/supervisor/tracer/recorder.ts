@@ -82,7 +82,13 @@ export class Recorder {
   }
 
   private stepOf(tag: Tag): StepRecord {
-    const step = this.steps.get(tag) ?? { rows: new Map(), dropped: 0, read: new Set(), stale: new Map(), opaque: false }
+    const step = this.steps.get(tag) ?? {
+      rows: new Map(),
+      dropped: 0,
+      read: new Set(),
+      stale: new Map(),
+      opaque: false,
+    }
     this.steps.set(tag, step)
     return step
   }

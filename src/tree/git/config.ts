@@ -42,7 +42,8 @@ export function isTracking({ section, name, value }: Setting): boolean {
 /** What a new repository needs in order to work. */
 export function isEssential(setting: Setting): boolean {
   const { section, name, value } = setting
-  if (section.startsWith('[remote "')) return name === 'url' ? REMOTE_URL.test(value) : name === 'fetch' && REFSPEC.test(value)
+  if (section.startsWith('[remote "'))
+    return name === 'url' ? REMOTE_URL.test(value) : name === 'fetch' && REFSPEC.test(value)
   if (section === '[extensions]') return name === 'objectformat' && /^sha\d+$/.test(value)
   if (section !== '[core]') return isTracking(setting)
   const flags = ['repositoryformatversion', 'filemode', 'bare', 'logallrefupdates', 'symlinks', 'ignorecase']

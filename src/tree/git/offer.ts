@@ -71,7 +71,9 @@ function offerConfig(offer: GitOffer, draft: Draft): void {
   const missingFrom = (settings: Setting[]) => (setting: Setting) =>
     !settings.some((other) => settingId(other) === settingId(setting))
   const added = fresh.filter(missingFrom(old))
-  const safe = added.filter((setting) => (text ? isTracking(setting) : isEssential(setting) || isWorkTree(offer, setting)))
+  const safe = added.filter((setting) =>
+    text ? isTracking(setting) : isEssential(setting) || isWorkTree(offer, setting),
+  )
   const removed = old.filter(missingFrom(fresh)).filter((setting) => !isTracking(setting))
   if (safe.length < added.length || removed.length > 0) offer.holdBack('config', 'it can make Git run programs')
   if (safe.length === 0) return

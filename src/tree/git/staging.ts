@@ -15,7 +15,9 @@ export function readIndex(blobs: Blobs, file: Entry | undefined): Index | undefi
 }
 
 export function staged(entries: IndexEntry[] | undefined): string | undefined {
-  return entries?.map((entry) => `${entry.stat.readUInt32BE(STAT.mode)} ${entry.id} ${entry.flags} ${entry.extended}`).join()
+  return entries
+    ?.map((entry) => `${entry.stat.readUInt32BE(STAT.mode)} ${entry.id} ${entry.flags} ${entry.extended}`)
+    .join()
 }
 
 function meaning(blobs: Blobs, file: Entry | undefined): string {
@@ -30,14 +32,21 @@ function meaning(blobs: Blobs, file: Entry | undefined): string {
 
 /** A mere refresh is no change. */
 export function sameIndex(blobs: Blobs, a: Entry | undefined, b: Entry | undefined): boolean {
-  return (a?.type === 'file' && b?.type === 'file' && a.content === b.content) || meaning(blobs, a) === meaning(blobs, b)
+  return (
+    (a?.type === 'file' && b?.type === 'file' && a.content === b.content) || meaning(blobs, a) === meaning(blobs, b)
+  )
 }
 
 /** Merges per path. Without a `winner`, or with an index that cannot be read, a clash gives `conflict`. */
-export function mergeIndex(blobs: Blobs, files: Three<Entry | undefined>, winner?: Side): Entry | undefined | 'conflict' {
+export function mergeIndex(
+  blobs: Blobs,
+  files: Three<Entry | undefined>,
+  winner?: Side,
+): Entry | undefined | 'conflict' {
   if (sameIndex(blobs, files.base, files.theirs) || sameIndex(blobs, files.ours, files.theirs)) return files.ours
   const { base, ours, theirs } = each(files, (file) => readIndex(blobs, file))
-  if (!base || !ours || !theirs || !files.theirs) return sameIndex(blobs, files.base, files.ours) ? files.theirs : 'conflict'
+  if (!base || !ours || !theirs || !files.theirs)
+    return sameIndex(blobs, files.base, files.ours) ? files.theirs : 'conflict'
   const paths: Index['paths'] = new Map()
   for (const path of new Set([...ours.paths.keys(), ...theirs.paths.keys()])) {
     const entries = each({ base, ours, theirs }, (index) => index.paths.get(path))

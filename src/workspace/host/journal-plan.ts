@@ -34,8 +34,20 @@ export interface Journal {
 }
 
 /** Also stores whatever the swaps will replace. */
-export function planJournal(store: Store, id: string, before: Tree, after: Tree, pathOf: (key: Key) => BytePath): Journal {
-  const journal: Journal = { id, trees: [store.saveTree(before), store.saveTree(after)], swaps: [], directories: [], locks: [] }
+export function planJournal(
+  store: Store,
+  id: string,
+  before: Tree,
+  after: Tree,
+  pathOf: (key: Key) => BytePath,
+): Journal {
+  const journal: Journal = {
+    id,
+    trees: [store.saveTree(before), store.saveTree(after)],
+    swaps: [],
+    directories: [],
+    locks: [],
+  }
   const directories = new Set<Key>()
   for (const difference of topDifferences(before, after)) {
     const { key } = difference
@@ -46,7 +58,8 @@ export function planJournal(store: Store, id: string, before: Tree, after: Tree,
     const path = pathOf(key)
     journal.swaps.push({ key, path, aside: child(parentOf(path), `.pawl-${id}-${journal.swaps.length}`) })
     if (((before.at(parentOf(key))?.mode ?? 0o700) & 0o700) !== 0o700) directories.add(parentOf(key))
-    const isLocked = isInGit(key) && !/\/(logs|objects|hooks)\//.test(key) && (difference.before ?? difference.after)?.type === 'file'
+    const isLocked =
+      isInGit(key) && !/\/(logs|objects|hooks)\//.test(key) && (difference.before ?? difference.after)?.type === 'file'
     if (isLocked) journal.locks.push(`${path}.lock`)
     secure(store, pathOf, key, difference.before)
     for (const [inner, entry] of walk(treeOf(difference.before), key)) secure(store, pathOf, inner, entry)
@@ -65,8 +78,12 @@ function secure(store: Store, pathOf: (key: Key) => BytePath, key: Key, entry: E
   if (isUnread(entry.content)) store.secure(entry)
   if (entry.stamp !== UNREADABLE) return
   const path = readable(pathOf(key))
-  throw new PawlError('refused', `cannot replace ${path}: it cannot be read, so it could not be brought back. Nothing was changed.`, {
-    hint: 'make it readable, or drop the change with `pawl discard PATH`',
-    paths: [path],
-  })
+  throw new PawlError(
+    'refused',
+    `cannot replace ${path}: it cannot be read, so it could not be brought back. Nothing was changed.`,
+    {
+      hint: 'make it readable, or drop the change with `pawl discard PATH`',
+      paths: [path],
+    },
+  )
 }

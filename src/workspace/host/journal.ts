@@ -29,11 +29,13 @@ export interface Replacement {
 
 export async function replaceHostFiles(store: Store, { before, after, pathOf, commit }: Replacement): Promise<void> {
   const journal = planJournal(store, randomBytes(6).toString('hex'), before, after, pathOf)
-  const save = (): number => store.catalog.run('INSERT OR REPLACE INTO journals VALUES (?, ?)', journal.id, JSON.stringify(journal))
+  const save = (): number =>
+    store.catalog.run('INSERT OR REPLACE INTO journals VALUES (?, ?)', journal.id, JSON.stringify(journal))
   store.commit(save)
   const host = new Beneath('/')
   try {
-    for (const { path, before: access } of journal.directories) setAccess(host, path, { ...access, mode: access.mode | 0o700 })
+    for (const { path, before: access } of journal.directories)
+      setAccess(host, path, { ...access, mode: access.mode | 0o700 })
     for (const lock of journal.locks) takeLock(host, journal, lock)
     await materialize(store, '/', staging(journal, after))
     flushStaged(host, journal.swaps, after)
@@ -42,11 +44,16 @@ export async function replaceHostFiles(store: Store, { before, after, pathOf, co
 
     for (const swap of journal.swaps) exchange(host, swap, before.at(swap.key))
     flushParents(host, journal.swaps)
-    commit(() => store.catalog.run("UPDATE journals SET body = json_set(body, '$.committed', 1) WHERE id = ?", journal.id))
+    commit(() =>
+      store.catalog.run("UPDATE journals SET body = json_set(body, '$.committed', 1) WHERE id = ?", journal.id),
+    )
     journal.committed = 1
   } catch (error) {
     if (!['EACCES', 'EPERM', 'EROFS', 'EBUSY'].includes(errnoOf(error) ?? '')) throw error
-    const paths = abridge(journal.swaps.map((swap) => readable(swap.path)), 3)
+    const paths = abridge(
+      journal.swaps.map((swap) => readable(swap.path)),
+      3,
+    )
     throw new PawlError('refused', `cannot replace ${paths} (${errnoOf(error)}). Nothing was changed.`, {
       hint: 'check that you may write there, or name the other paths',
       cause: error,
@@ -65,7 +72,9 @@ export async function recoverJournals(store: Store): Promise<void> {
 }
 
 export function journalTrees(store: Store): string[] {
-  return store.catalog.all<{ body: string }>('SELECT body FROM journals').flatMap(({ body }) => (JSON.parse(body) as Journal).trees)
+  return store.catalog
+    .all<{ body: string }>('SELECT body FROM journals')
+    .flatMap(({ body }) => (JSON.parse(body) as Journal).trees)
 }
 
 function* staging(journal: Journal, after: Tree): Generator<Planned> {
@@ -84,11 +93,14 @@ async function settle(store: Store, journal: Journal): Promise<void> {
       if (inodeAt(host, aside)) await removeTree(child(host.inside(below(parentOf(path), '/')), nameOf(aside)))
     }
     for (const lock of journal.locks) {
-      if (tolerate(VANISHED, () => readFileSync(native(at(host, lock)), 'latin1')) === journal.id) unlinkSync(native(at(host, lock)))
+      if (tolerate(VANISHED, () => readFileSync(native(at(host, lock)), 'latin1')) === journal.id)
+        unlinkSync(native(at(host, lock)))
       if (inodeAt(host, draftOf(lock, journal))) unlinkSync(native(at(host, draftOf(lock, journal))))
     }
     for (const directory of journal.directories.toReversed()) {
-      tolerate([...VANISHED, 'EPERM', 'EROFS'], () => setAccess(host, directory.path, journal.committed ? directory.after : directory.before))
+      tolerate([...VANISHED, 'EPERM', 'EROFS'], () =>
+        setAccess(host, directory.path, journal.committed ? directory.after : directory.before),
+      )
     }
   } finally {
     host.close()
@@ -105,10 +117,14 @@ function exchange(host: Beneath, swap: Swap, expected: Entry | undefined): void 
     return !expected || matches(expected, sightingAt(host, swap.aside))
   })
   if (done) return
-  throw new PawlError('conflict', `${readable(swap.path)} changed while it was being replaced, or holds what pawl cannot read. Nothing was changed.`, {
-    hint: 'try again',
-    paths: [readable(swap.path)],
-  })
+  throw new PawlError(
+    'conflict',
+    `${readable(swap.path)} changed while it was being replaced, or holds what pawl cannot read. Nothing was changed.`,
+    {
+      hint: 'try again',
+      paths: [readable(swap.path)],
+    },
+  )
 }
 
 function swapBack(host: Beneath, swap: Swap, staged: Entry | undefined): void {
@@ -119,7 +135,8 @@ function swapBack(host: Beneath, swap: Swap, staged: Entry | undefined): void {
     return
   }
   // What the user has edited since a crash is theirs, and stays.
-  if (!swap.inode || inodeAt(host, swap.path) !== swap.inode || !matches(staged, sightingAt(host, swap.path), true)) return
+  if (!swap.inode || inodeAt(host, swap.path) !== swap.inode || !matches(staged, sightingAt(host, swap.path), true))
+    return
   if (inodeAt(host, swap.aside)) trade(host, swap)
   else move(host, swap.path, swap.aside)
 }
@@ -171,7 +188,8 @@ function draftOf(lock: BytePath, journal: Journal): BytePath {
 function flushStaged(host: Beneath, swaps: Swap[], after: Tree): void {
   const staged = swaps.filter((swap) => after.at(swap.key))
   const few = staged.length <= FLUSH_SINGLY && staged.every((swap) => after.at(swap.key)?.type === 'file')
-  if (!few || !tolerate(['EACCES'], () => staged.map((swap) => flush(at(host, swap.aside))))) flushParents(host, staged, true)
+  if (!few || !tolerate(['EACCES'], () => staged.map((swap) => flush(at(host, swap.aside)))))
+    flushParents(host, staged, true)
 }
 
 function flushParents(host: Beneath, swaps: Swap[], whole = swaps.length > FLUSH_SINGLY): void {

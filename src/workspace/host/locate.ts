@@ -16,7 +16,8 @@ export function findProject(start: BytePath, isKnown: (path: BytePath) => boolea
   const directory = realDirectory(start)
   if (directory === undefined) throw new PawlError('not-found', `there is no directory ${readable(start)}`)
   for (let path = directory; !isTooBroad(path); path = parentOf(path)) {
-    const has = (name: string): boolean => Boolean(tolerate([...VANISHED, 'EACCES'], () => lstatSync(native(child(path, name)))))
+    const has = (name: string): boolean =>
+      Boolean(tolerate([...VANISHED, 'EACCES'], () => lstatSync(native(child(path, name)))))
     if (isKnown(path) || has(POLICY_FILE) || has('.git')) return path
   }
   return directory
@@ -35,15 +36,20 @@ export function discoverLayout(project: BytePath, skip: BytePath[], pawlHome: By
   const gitDir = realDirectory(child(project, '.git')) ?? pointedTo(project, '.git', /^gitdir: (.+)/)
   if (gitDir !== undefined) {
     const common = pointedTo(gitDir, 'commondir', /^(.+)/) ?? gitDir
-    if (common !== child(project, '.git') && common !== project && !isTooBroad(common)) layout.zones.push({ key: GIT, path: common })
+    if (common !== child(project, '.git') && common !== project && !isTooBroad(common))
+      layout.zones.push({ key: GIT, path: common })
     layout.gitDir = keyOf(layout, gitDir)
   }
   for (const path of skip.map((relative) => child(project, relative))) {
     if (realDirectory(path) === path) layout.skipped.push(path)
     else if (tolerate(VANISHED, () => lstatSync(native(path)))?.isFile()) {
-      throw new PawlError('invalid-policy', `${POLICY_FILE}: \`skip\` takes directories, and ${readable(path)} is a file`, {
-        hint: 'move the file into a directory, and skip that',
-      })
+      throw new PawlError(
+        'invalid-policy',
+        `${POLICY_FILE}: \`skip\` takes directories, and ${readable(path)} is a file`,
+        {
+          hint: 'move the file into a directory, and skip that',
+        },
+      )
     }
   }
   if (isWithin(pawlHome, project)) layout.skipped.push(pawlHome)

@@ -54,7 +54,13 @@ export interface Learning {
 /** The base, with what the host has at each path that the workspace wrote for the first time. */
 export async function learnOutside(store: Store, { base, head, uppers, writtenAt }: Learning): Promise<Tree> {
   const focus = new Focus()
-  const visit = (key: Key, sighting: Sighting | null, old: Entry | undefined, known: Entry | undefined, hidden: boolean): void => {
+  const visit = (
+    key: Key,
+    sighting: Sighting | null,
+    old: Entry | undefined,
+    known: Entry | undefined,
+    hidden: boolean,
+  ): void => {
     const unknown = !old && !known
     if (sighting?.type !== 'dir') {
       // Only what was touched in a directory is known, so one that goes is learned whole.
@@ -77,7 +83,8 @@ export async function learnOutside(store: Store, { base, head, uppers, writtenAt
   compare(base, learned, ({ key, after }) => {
     const changedAt = after?.type === 'file' ? Number(after.mtime.slice(0, -6)) : 0
     const since = writtenAt(`/${below(key, OUTSIDE)}`) ?? Number.POSITIVE_INFINITY
-    if (after?.type === 'file' && changedAt > since && changedAt <= Date.now()) draft.set(key, { ...after, stamp: CONTESTED })
+    if (after?.type === 'file' && changedAt > since && changedAt <= Date.now())
+      draft.set(key, { ...after, stamp: CONTESTED })
     return true
   })
   return draft.finish()

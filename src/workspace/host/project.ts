@@ -73,9 +73,13 @@ export class Project {
   reload(): void {
     const identity = identityOf(this.root)
     if (identity === undefined) {
-      throw new PawlError('project-missing', `the project ${readable(this.root)} was moved or deleted. Its workspaces are whole.`, {
-        hint: 'move it back, or run `pawl relink` in its new place; `pawl diff --project DIR` still prints the pending work',
-      })
+      throw new PawlError(
+        'project-missing',
+        `the project ${readable(this.root)} was moved or deleted. Its workspaces are whole.`,
+        {
+          hint: 'move it back, or run `pawl relink` in its new place; `pawl diff --project DIR` still prints the pending work',
+        },
+      )
     }
     const text = readPolicy(child(this.root, POLICY_FILE))
     if (text !== this.policyText) this.policy = parsePolicy(text)
@@ -83,7 +87,12 @@ export class Project {
     const layout = discoverLayout(this.root, this.policy.skip, toBytes(this.store.home))
     if (identity === this.identity && JSON.stringify(layout) === JSON.stringify(this.layout)) return
     this.close()
-    this.store.catalog.run('UPDATE projects SET identity = ?, layout = ? WHERE id = ?', identity, JSON.stringify(layout), this.id)
+    this.store.catalog.run(
+      'UPDATE projects SET identity = ?, layout = ? WHERE id = ?',
+      identity,
+      JSON.stringify(layout),
+      this.id,
+    )
     this.identity = identity
     this.layout = layout
   }
@@ -116,7 +125,9 @@ export class Project {
       notices.push({ message: `cannot read ${paths}: empty in the workspace, and never replaced by apply` })
     }
     if (this.policy.unenforced.length > 0) {
-      notices.push({ message: `${POLICY_FILE} sets ${this.policy.unenforced.join(', ')}, which this version does not enforce` })
+      notices.push({
+        message: `${POLICY_FILE} sets ${this.policy.unenforced.join(', ')}, which this version does not enforce`,
+      })
     }
     return notices
   }
@@ -135,7 +146,11 @@ export class Project {
         budget: 2 * snapshotLimits().files,
         // A lock belongs to a Git that runs on the host. In a workspace nothing would ever release it.
         leave: (path) =>
-          hollow.has(child(zone.path, path)) ? 'hollow' : path.endsWith('.lock') && isInGit(child(zone.key, path)) ? 'omit' : undefined,
+          hollow.has(child(zone.path, path))
+            ? 'hollow'
+            : path.endsWith('.lock') && isInGit(child(zone.key, path))
+              ? 'omit'
+              : undefined,
         onDirectory: (path, handle) => watcher.watch(child(zone.key, path), handle),
         onUnreadable: (path) => this.noteUnreadable(child(zone.key, path)),
       })
@@ -155,22 +170,30 @@ export class Project {
       return new Tree(new Map(entries))
     }
     const resized = unread.filter(({ metadata, known }) => metadata.size !== known?.size)
-    const large = resized.length > LARGE_CHANGE.files || resized.reduce((sum, file) => sum + file.metadata.size, 0) > LARGE_CHANGE.bytes
+    const large =
+      resized.length > LARGE_CHANGE.files ||
+      resized.reduce((sum, file) => sum + file.metadata.size, 0) > LARGE_CHANGE.bytes
     let { layer } = this
     let host: Tree
     if (looks.length > 0 && (!layer || large)) {
-      const shape = treeWith(new Map(unread.map(({ key, metadata }) => [key, { ...metadata, content: NO_CONTENT.content }])))
+      const shape = treeWith(
+        new Map(unread.map(({ key, metadata }) => [key, { ...metadata, content: NO_CONTENT.content }])),
+      )
       checkWeight(shape, snapshotLimits())
       layer = await takeLayer(store, { project: this.id, layout, shape, previous: layer })
       host = layer.source
     } else {
       const read: [Key, FileEntry][][] = []
-      for (const { zone, unread: files } of looks) read.push([...(await readFiles(store, zone.path, files, (key) => below(key, zone.key)))])
+      for (const { zone, unread: files } of looks)
+        read.push([...(await readFiles(store, zone.path, files, (key) => below(key, zone.key)))])
       host = treeWith(new Map(read.flat()))
     }
     if (host.id === this.host.id && layer === this.layer) return
     const id = store.saveTree(host)
-    store.commit(() => store.catalog.run('UPDATE projects SET host = ?, layer = ? WHERE id = ?', id, layer?.id ?? null, this.id), { durable: false })
+    store.commit(
+      () => store.catalog.run('UPDATE projects SET host = ?, layer = ? WHERE id = ?', id, layer?.id ?? null, this.id),
+      { durable: false },
+    )
     this.host = host
     this.layer = layer
     for (const { key } of unread) {

@@ -30,7 +30,12 @@ export async function lookAt(root: BytePath, focus: Focus, options: SurveyOption
 }
 
 /** `pathOf` gives a key's path below `root`. A file that vanished is left out. */
-export async function readFiles(store: Store, root: BytePath, files: Unread[], pathOf: (key: Key) => BytePath): Promise<Map<Key, FileEntry>> {
+export async function readFiles(
+  store: Store,
+  root: BytePath,
+  files: Unread[],
+  pathOf: (key: Key) => BytePath,
+): Promise<Map<Key, FileEntry>> {
   const read = new Map<Key, FileEntry>()
   if (files.length === 0) return read
   const beneath = new Beneath(root)

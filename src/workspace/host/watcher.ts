@@ -14,7 +14,9 @@ export class Watcher {
   constructor(directories: BytePath[]) {
     const mounts = readMounts()
     const isInvolved = (path: BytePath): boolean =>
-      directories.some((directory) => isWithin(path, directory) || innermost(mounts, (each) => each.path, directory)?.path === path)
+      directories.some(
+        (directory) => isWithin(path, directory) || innermost(mounts, (each) => each.path, directory)?.path === path,
+      )
     const remote = mounts.some((mount) => isRemote(mount) && isInvolved(mount.path))
     this.inotify = remote ? undefined : tolerate(['EMFILE', 'ENFILE', 'ENOMEM'], () => new Inotify())
   }
