@@ -1,0 +1,103 @@
+import { expect, test } from 'vitest'
+import { describe, isRoot, Playground } from './support/playground.ts'
+
+const inProject = (step) =>
+  step.effects.filter(({ path }) => !path.startsWith('/')).map(({ op, path, exe, outcome }) => `${exe.split('/').at(-1)} ${op} ${path} ${outcome}`)
+
+test('each kind of access is recorded with the program that made it', () => {
+  const box = new Playground(`mkdir lib; echo a > lib/a; ln -s lib alias; printf '#!/bin/sh\\n' > tool; chmod +x tool`)
+  box.inside('cat alias/a; ls lib; cat nothing || :; echo b | tee -a lib/a; mkdir new; chmod 700 new; mv lib/a new/a; rm new/a; ./tool')
+  const step = box.json('show')
+  expect(inProject(step)).toEqual(
+    expect.arrayContaining([
+      ...['cat read lib/a ok', 'ls list lib ok', 'cat read nothing missing', 'tee write lib/a ok', 'mkdir create new ok'],
+      ...['chmod attr new ok', 'mv rename lib/a ok', 'rm delete new/a ok', expect.stringMatching(/sh exec tool ok$/)],
+    ]),
+  )
+  expect(step).toMatchObject({ kind: 'run', actor: box.host('id -un').trim(), trigger: 'cli', exitCode: 0, cwd: box.project })
+  const pids = ['/tee', '/rm'].map((name) => step.effects.find(({ exe }) => exe.endsWith(name)).pid)
+  expect(new Set(pids).size).toBe(2)
+})
+
+test('concurrent steps get their own changes and effects, and are undone apart', async () => {
+  const box = new Playground()
+  const first = await box.pausedStep('cat lib/alpha; mkdir -p out; echo 1 > out/first', 'echo 1 > late')
+  const second = await box.pausedStep('cat lib/beta; echo 2 > out/second', 'rm numbers')
+  await Promise.all([first.finish(), second.finish()])
+  const [one, two] = [box.json('show', '1'), box.json('show', '2')]
+  expect(describe(one.changes)).toEqual(['added late', 'added out/first'])
+  expect(describe(two.changes)).toEqual(['added out/second', 'deleted numbers'])
+  expect(inProject(one).filter((line) => line.startsWith('cat'))).toEqual(['cat read lib/alpha ok'])
+  expect(inProject(two).filter((line) => line.startsWith('cat'))).toEqual(['cat read lib/beta ok'])
+  box.ok('undo', '1')
+  expect(box.pending()).toEqual(['added out/second', 'deleted numbers'])
+})
+
+test('a file that two steps wrote at once is marked shared, and undo will not split it', async () => {
+  const box = new Playground()
+  const first = await box.pausedStep('exec 3>> journal', 'echo first >&3')
+  box.inside('echo second >> journal')
+  await first.finish()
+  expect(box.json('show', '2').changes).toEqual([{ path: 'journal', kind: 'modified', shared: true }])
+  expect(box.fails(1, 'undo', '2')).toContain('journal')
+})
+
+test('a checkpoint has writes through a held descriptor, a shared mapping and a hard link', async () => {
+  const box = new Playground()
+  const mapper = `import mmap, sys
+m = mmap.mmap(open('numbers', 'r+b').fileno(), 0)
+for text in (b'A', b'B'):
+    m[0:1] = text; print('wrote', text.decode(), flush=True); sys.stdin.readline()`
+  const run = box.start(box.bin, ['run', 'python3', '-c', mapper])
+  for (const letter of ['A', 'B']) {
+    await run.until(`wrote ${letter}`)
+    expect(box.ok('diff')).toContain(`\n+${letter}\n`)
+    run.child.stdin.write('\n')
+  }
+  await run.ended
+  box.inside('echo one > a; ln a b')
+  box.inside('echo two >> b')
+  expect(describe(box.json('show').changes)).toEqual(['modified a', 'modified b'])
+})
+
+test('a process cannot take another tag, and is still traced after chroot or in a namespace of its own', () => {
+  const box = new Playground()
+  expect(box.pawl('run', 'prlimit', '--locks=99:', 'true').status).not.toBe(0)
+  box.inside(`mkdir /var/tmp/view; unshare -Urm sh -c 'mount --bind lib /var/tmp/view; echo hidden > /var/tmp/view/alpha'`)
+  expect(describe(box.json('show').changes)).toEqual(['modified lib/alpha'])
+})
+
+test('opening a file for writing, or touching it, is no change', () => {
+  const box = new Playground()
+  box.inside(': >> numbers; touch lib/alpha; git status')
+  expect(box.json('show')).toMatchObject({ changes: [], git: [] })
+  expect(box.fails(1, 'undo')).toContain('nothing to undo')
+})
+
+test('log finds the steps that read or changed a path, and --follow prints them as they end', async () => {
+  const box = new Playground()
+  for (const script of ['cat lib/alpha', 'echo x > other', 'rm lib/beta']) box.inside(script)
+  expect(box.json('log', '--', 'lib').map(({ step }) => step)).toEqual([1, 3])
+  expect(JSON.parse(box.host('cd lib; pawl log --json -- beta')).map(({ step }) => step)).toEqual([3])
+  expect(box.json('log', '--session', 'none')).toEqual([])
+  const follower = box.start(box.bin, ['log', '--follow', '--json'])
+  await follower.until('"step":3')
+  box.inside('echo later')
+  await follower.until('"step":4')
+})
+
+test('record: writes keeps the writes and drops the reads', () => {
+  const box = new Playground("echo a > a; echo 'record: writes' > pawl.yaml")
+  box.inside('cp a b')
+  expect(inProject(box.json('show'))).toEqual(['cp create b ok'])
+  box.host('rm pawl.yaml')
+  box.inside('cat a')
+  expect(inProject(box.json('show'))).toEqual(['cat read a ok'])
+})
+
+test.skipIf(isRoot)('a write to the read-only system is refused and shown as a denial', () => {
+  const box = new Playground()
+  const { status, stderr } = box.pawl('run', 'touch', '/usr/pawl-test-file')
+  expect(status).toBe(1)
+  expect(stderr).toContain('denied    create /usr/pawl-test-file by touch')
+})

@@ -1,0 +1,140 @@
+import { expect, test } from 'vitest'
+import { describe, FINGERPRINT, Playground, REPOSITORY } from './support/playground.ts'
+
+test('following syncs before a command, only when there is something to bring in', () => {
+  const box = new Playground()
+  box.inside('true')
+  box.host('touch numbers; git status')
+  box.inside('true')
+  box.host('mkdir -p new/deep; echo 1 > new/deep/file; mv lib moved')
+  expect(box.json('status').behind).toEqual(['lib/alpha', 'moved/alpha', 'lib/beta', 'moved/beta', 'new/deep/file'])
+  expect(box.inside(FINGERPRINT)).toBe(box.host(FINGERPRINT))
+  box.host('echo 2 > moved/alpha; echo 2 > new/deep/file')
+  expect(box.inside('cat moved/alpha new/deep/file')).toBe('2\n2\n')
+  expect(box.kinds()).toEqual(['run', 'run', 'sync', 'run', 'sync', 'run'])
+})
+
+test('host edits are found after the daemon was stopped, and after its watcher overflowed', () => {
+  const box = new Playground()
+  box.ok('create', 'task', '--follow')
+  box.ok('daemon', 'stop')
+  box.host('echo offline > lib/alpha')
+  expect(box.inside('cat lib/alpha', '-w', 'task')).toBe('offline\n')
+  const events = Number(box.host('cat /proc/sys/fs/inotify/max_queued_events'))
+  box.host(`node -e "for (let n = 0; n <= ${events}; n++) fs.chmodSync(n % 2 ? 'numbers' : '.gitignore', 0o644)"; echo unheard > lib/beta`)
+  expect(box.inside('cat lib/beta', '-w', 'task')).toBe('unheard\n')
+})
+
+test('a large change on the host gets a new snapshot, and pending work stays', () => {
+  const box = new Playground()
+  box.inside('echo agent > lib/alpha')
+  box.host('mkdir many; cd many; seq 2500 | xargs touch; echo last > 2500')
+  expect(box.inside('ls many | wc -l; cat many/2500 lib/alpha')).toBe('2500\nlast\nagent\n')
+  box.ok('gc')
+  expect(box.host('ls "$PAWL_HOME/layers" | wc -l')).toBe('1\n')
+  box.ok('undo', '1')
+  expect(box.inside(FINGERPRINT)).toBe(box.host(FINGERPRINT))
+  box.ok('fsck')
+})
+
+test('following leaves a conflict alone, sync refuses it, and --markers writes it out', () => {
+  const box = new Playground()
+  box.inside('echo agent > lib/alpha')
+  box.host('echo user | tee lib/alpha > lib/beta')
+  expect(box.pawl('run', 'cat', 'lib/alpha', 'lib/beta')).toMatchObject({ stdout: 'agent\nuser\n', stderr: expect.stringContaining('also changed lib/alpha') })
+  expect(box.fails(1, 'sync')).toContain('lib/alpha')
+  box.ok('sync', '--markers')
+  expect(box.inside('cat lib/alpha; echo both > lib/alpha')).toBe('<<<<<<< workspace\nagent\n=======\nuser\n>>>>>>> host\n')
+  box.ok('apply')
+  expect(box.host('cat lib/alpha')).toBe('both\n')
+})
+
+test('undoing a sync suspends following until the next one', () => {
+  const box = new Playground()
+  box.inside('true')
+  box.host('echo user > lib/alpha')
+  box.inside('true')
+  box.ok('undo', '2')
+  expect(box.inside('cat lib/alpha')).toBe('alpha\n')
+  expect(box.json('status')).toMatchObject({ changes: [], behind: ['lib/alpha'] })
+  box.ok('sync')
+  box.host('echo again > lib/alpha')
+  expect(box.inside('cat lib/alpha')).toBe('again\n')
+})
+
+test('a step that writes back what it read before a sync does not revert the sync', async () => {
+  const box = new Playground()
+  const step = await box.pausedStep('old=$(cat numbers)', 'echo "$old" | sed s/^2$/agent/ > draft; mv draft numbers')
+  box.host('sed -i s/^29$/user/ numbers')
+  box.ok('sync')
+  await step.finish()
+  box.ok('apply')
+  expect(box.host('sed -n "2p;29p" numbers')).toBe('agent\nuser\n')
+})
+
+test('apply takes paths, --dry-run writes nothing, and --force wins and can be undone', () => {
+  const box = new Playground()
+  box.inside('echo agent | tee lib/alpha lib/beta > numbers; mkdir -p a/b; echo 1 > a/b/one; echo 2 > a/b/two')
+  box.host('echo user | tee lib/alpha > lib/beta')
+  const before = box.host(FINGERPRINT)
+  expect(box.fails(1, 'apply')).toMatch(/lib\/alpha.*\n.*lib\/beta/)
+  expect(describe(box.json('apply', '--dry-run', 'a').changes)).toEqual(['added a/b/one', 'added a/b/two'])
+  expect(box.host(FINGERPRINT)).toBe(before)
+  box.ok('apply', 'a/b/one', 'numbers')
+  expect(box.pending()).toEqual(['added a/b/two', 'modified lib/alpha', 'modified lib/beta'])
+  box.ok('apply', '--force')
+  expect(box.host('cat lib/*')).toBe('agent\nagent\n')
+  box.ok('undo')
+  box.ok('undo')
+  expect(box.host(FINGERPRINT)).toBe(before)
+})
+
+test("deleting a directory spares the user's new file in it", () => {
+  const box = new Playground()
+  box.inside('rm -r lib')
+  box.host('echo mine > lib/new')
+  box.ok('apply')
+  expect(box.host('ls lib')).toBe('new\n')
+})
+
+test('undoing an apply keeps later edits on the host, and refuses to overwrite them', () => {
+  const box = new Playground()
+  box.inside('sed -i s/^2$/agent/ numbers; echo agent > lib/alpha')
+  box.ok('apply')
+  box.host('sed -i s/^29$/user/ numbers; echo user > lib/alpha')
+  expect(box.fails(1, 'undo')).toContain('lib/alpha')
+  box.host('echo agent > lib/alpha')
+  box.ok('undo')
+  expect(box.host('sed -n "2p;29p" numbers; cat lib/alpha')).toBe('2\nuser\nalpha\n')
+  expect(box.inside('sed -n "2p;29p" numbers')).toBe('agent\nuser\n')
+})
+
+test('pawl.yaml is held back unless it is named', () => {
+  const box = new Playground()
+  box.inside("echo 'record: writes' > pawl.yaml; echo x > other")
+  expect(box.json('apply').heldBack).toMatchObject([{ path: 'pawl.yaml' }])
+  box.host('test -e other; test ! -e pawl.yaml')
+  box.ok('apply', 'pawl.yaml')
+  box.host('test -e pawl.yaml')
+})
+
+test('only ignored dependencies share an inode with the snapshot, and nothing writes through to them', () => {
+  const box = new Playground(`${REPOSITORY}; echo node_modules/ >> .gitignore; mkdir -p node_modules/dep
+    echo dep > node_modules/dep/index.js; echo patched > node_modules/dep/tracked.js; git add -f node_modules/dep/tracked.js
+    ln node_modules/dep/index.js ../store-copy`)
+  box.inside('echo agent >> node_modules/dep/index.js; chmod 600 node_modules/dep/index.js')
+  expect(box.host('stat -c %h node_modules/dep/index.js node_modules/dep/tracked.js lib/alpha cache/entry')).toBe('3\n1\n1\n1\n')
+  box.ok('apply')
+  expect(box.host('cat ../store-copy; stat -c %a ../store-copy')).toBe('dep\n644\n')
+})
+
+test('a linked file that the host rewrites in place is a host change', () => {
+  const box = new Playground('echo node_modules > .gitignore; mkdir -p node_modules/dep; seq 9 | tee node_modules/dep/a > node_modules/dep/b')
+  box.inside('echo agent >> node_modules/dep/b')
+  box.host('echo user | tee node_modules/dep/a > node_modules/dep/b')
+  expect(box.json('status').behind).toEqual(['node_modules/dep/a', 'node_modules/dep/b'])
+  expect(box.inside('cat node_modules/dep/a; tail -1 node_modules/dep/b')).toBe('user\nagent\n')
+  expect(box.fails(1, 'apply')).toContain('node_modules/dep/b')
+  expect(box.fails(1, 'undo', '2')).toContain('changed in place')
+  expect(box.json('fsck').problems).toEqual([])
+})

@@ -1,0 +1,13 @@
+import { defineConfig } from 'vitest/config'
+
+const patient = { testTimeout: 240_000, hookTimeout: 60_000, expect: { poll: { timeout: 30_000, interval: 50 } } }
+
+export default defineConfig({
+  test: {
+    maxWorkers: 2,
+    projects: [
+      { test: { ...patient, name: 'quick', include: ['src/**/*.test.ts', 'test/*.test.ts'] } },
+      { test: { ...patient, name: 'full', include: ['test/full/*.test.ts'] } },
+    ],
+  },
+})
