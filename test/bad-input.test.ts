@@ -1,4 +1,5 @@
-import { mkdtempSync, rmSync } from 'node:fs'
+import { execFileSync } from 'node:child_process'
+import { mkdtempSync } from 'node:fs'
 import { join } from 'node:path'
 import { DatabaseSync } from '@photostructure/sqlite'
 import { expect, onTestFinished, test } from 'vitest'
@@ -15,7 +16,13 @@ function editCatalog(box, sql) {
 function withOwnMounts(box, mounts, script) {
   const enter = isRoot ? ['-m'] : ['-cm', '--keep-caps']
   const drop = isRoot ? '' : 'setpriv --inh-caps=-all --ambient-caps=-all'
-  const result = box.exec('unshare', [...enter, 'sh', '-ec', `${mounts}; exec ${drop} sh -ec "$0"`, `trap 'pawl daemon stop' EXIT; ${script}`])
+  const result = box.exec('unshare', [
+    ...enter,
+    'sh',
+    '-ec',
+    `${mounts}; exec ${drop} sh -ec "$0"`,
+    `trap 'pawl daemon stop' EXIT; ${script}`,
+  ])
   expect(result.status, result.stdout + result.stderr).toBe(0)
   return result
 }
@@ -26,7 +33,11 @@ test('an unknown step, checkpoint, workspace or verb is named', () => {
     expect(box.fails(1, verb, '99')).toContain('there is no step 99')
     expect(box.fails(1, verb, 'no/such')).toContain('no checkpoint is named "no/such"')
   }
-  for (const args of [['status', '-w', 'typo'], ['rm', 'typo']]) expect(box.fails(1, ...args)).toContain('no workspace named "typo"')
+  for (const args of [
+    ['status', '-w', 'typo'],
+    ['rm', 'typo'],
+  ])
+    expect(box.fails(1, ...args)).toContain('no workspace named "typo"')
   expect(box.fails(1, 'create', '../escape')).toContain('cannot be the name')
   expect(box.fails(2, 'statsu')).toContain('status')
   expect(box.json('list').map(({ name }) => name)).toEqual(['default'])
@@ -96,7 +107,9 @@ test('a mount below the home directory is still seen and protected', () => {
 })
 
 test.skipIf(isRoot)('what cannot be read is named, empty inside, and never replaced', () => {
-  const box = new Playground(`${REPOSITORY}; mkdir vault; echo a > vault/a; echo secret > closed; chmod 000 closed vault`)
+  const box = new Playground(
+    `${REPOSITORY}; mkdir vault; echo a > vault/a; echo secret > closed; chmod 000 closed vault`,
+  )
   expect(box.pawl('run', 'true').stderr).toMatch(/cannot read (vault, closed|closed, vault)/)
   box.inside('rm -f closed; rmdir vault')
   expect(box.fails(1, 'apply', 'closed')).toContain('cannot be read')
@@ -113,7 +126,10 @@ test('a damaged pack is named by fsck, and nothing is applied from it', () => {
   box.ok('daemon', 'stop')
   box.host('printf damage | dd of="$PAWL_HOME/packs/1.pack" bs=1 seek=5000 conv=notrunc')
   const before = box.host(FINGERPRINT)
-  expect(box.pawl('fsck')).toMatchObject({ status: 1, stdout: expect.stringMatching(/big: object \S+ in \S+1.pack does not match/) })
+  expect(box.pawl('fsck')).toMatchObject({
+    status: 1,
+    stdout: expect.stringMatching(/big: object \S+ in \S+1.pack does not match/),
+  })
   expect(box.fails(1, 'apply')).toContain('the store is damaged')
   expect(box.host(FINGERPRINT)).toBe(before)
   box.ok('apply', 'a-small')
@@ -155,7 +171,9 @@ test('an invalid pawl.yaml stops run and names its line, but not looking or undo
 })
 
 test('a project over the limit is refused with its biggest directories, and skip is the remedy', () => {
-  const box = new Playground('mkdir sets src; touch src/a; cd sets; seq 150 | xargs touch', () => ({ PAWL_MAX_SNAPSHOT_FILES: '100' }))
+  const box = new Playground('mkdir sets src; touch src/a; cd sets; seq 150 | xargs touch', () => ({
+    PAWL_MAX_SNAPSHOT_FILES: '100',
+  }))
   expect(box.fails(125, 'run', 'true')).toMatch(/limit is 100 files[\s\S]*sets\/ +150 files[\s\S]*skip: \[sets\]/)
   box.host("echo 'skip: [sets]' > pawl.yaml")
   expect(box.inside('ls sets | wc -l')).toBe('150\n')
@@ -164,10 +182,12 @@ test('a project over the limit is refused with its biggest directories, and skip
 const HOMES = {
   'is the default one, inside the home directory': () => ({ PAWL_HOME: '' }),
   'is inside the project': (root) => ({ PAWL_HOME: `${root}/home/app/cache/pawl` }),
-  'is too long for a socket path, with commas and colons': (root) => ({ PAWL_HOME: `${root}/${'lóng, name: '.repeat(12)}` }),
+  'is too long for a socket path, with commas and colons': (root) => ({
+    PAWL_HOME: `${root}/${'lóng, name: '.repeat(12)}`,
+  }),
   'is on another filesystem': () => {
     const home = mkdtempSync('/dev/shm/pawl-test-')
-    onTestFinished(() => new Playground(':').host(`chmod -R u+rwX ${home}`) || rmSync(home, { recursive: true }))
+    onTestFinished(() => void execFileSync('sh', ['-c', `chmod -R u+rwX ${home}; rm -r ${home}`]))
     return { PAWL_HOME: home }
   },
 }
@@ -202,7 +222,8 @@ test('doctor passes here, and run refuses in its words where namespaces are swit
   box.ok('daemon', 'stop')
   const script = `echo 0 > /proc/sys/user/max_user_namespaces; pawl doctor; echo "doctor $?"; pawl run touch ran; echo "run $?"; pawl daemon stop`
   const { stdout, stderr } = box.exec('unshare', ['-Ur', 'sh', '-c', script])
-  for (const text of [stdout, stderr]) expect(text).toMatch(/user namespaces are switched off\n.*user.max_user_namespaces=15000/)
+  for (const text of [stdout, stderr])
+    expect(text).toMatch(/user namespaces are switched off\n.*user.max_user_namespaces=15000/)
   expect(stdout).toMatch(/doctor 1\nrun 125\n$/)
   box.host('test ! -e ran')
 })

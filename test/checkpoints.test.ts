@@ -33,11 +33,14 @@ test('awkward files survive a checkpoint, a restore, a rebuild from the store an
 
 test('paths longer than PATH_MAX, and files that nobody may read, are checkpointed', () => {
   const box = new Playground(':')
-  const descend = (action) => `node -e "for (let n = 0; n < 25; n++) { const d = 'd'.repeat(200); fs.mkdirSync(d, { recursive: true }); process.chdir(d) }; ${action}"`
+  const descend = (action) =>
+    `node -e "for (let n = 0; n < 25; n++) { const d = 'd'.repeat(200); fs.mkdirSync(d, { recursive: true }); process.chdir(d) }; ${action}"`
   box.inside(`echo secret > closed; chmod 000 closed; ${descend("fs.writeFileSync('leaf', 'deep')")}`)
   box.ok('checkpoint', 'made')
   box.ok('gc')
-  expect(box.inside(`chmod 600 closed; cat closed; ${descend("console.log(fs.readFileSync('leaf', 'utf8'))")}`)).toBe('secret\ndeep\n')
+  expect(box.inside(`chmod 600 closed; cat closed; ${descend("console.log(fs.readFileSync('leaf', 'utf8'))")}`)).toBe(
+    'secret\ndeep\n',
+  )
 })
 
 test('repeating undo walks back, and undoing an undo is redo', () => {
@@ -48,7 +51,12 @@ test('repeating undo walks back, and undoing an undo is redo', () => {
   expect(box.fails(1, 'undo', '3')).toContain('pawl undo 6')
   box.ok('undo', '6')
   expect(box.pending()).toEqual(['added two'])
-  expect(box.json('log').filter(({ undone }) => undone).map(({ step }) => step)).toEqual([1, 4, 6])
+  expect(
+    box
+      .json('log')
+      .filter(({ undone }) => undone)
+      .map(({ step }) => step),
+  ).toEqual([1, 4, 6])
 })
 
 test('an undo that conflicts with a later step names the lines and changes nothing', () => {
@@ -142,7 +150,10 @@ test('diff is a patch that git apply turns into the same files', () => {
   box.host('cp -a . ../copy; pawl diff > ../patch; cd ../copy; git apply ../patch')
   expect(box.host(`cd ../copy; ${FINGERPRINT}`)).toBe(box.inside(FINGERPRINT))
   expect(describe(box.json('diff', '1..2'))).toEqual(['modified link'])
-  expect(describe(box.json('diff', '0', '--', 'lib'))).toEqual(['modified lib/alpha', 'renamed lib/beta lib/with space'])
+  expect(describe(box.json('diff', '0', '--', 'lib'))).toEqual([
+    'modified lib/alpha',
+    'renamed lib/beta lib/with space',
+  ])
   expect(box.ok('show', '2', '--patch')).toBe(box.ok('diff', '1..2'))
   expect(box.fails(2, 'diff', '1', 'lib')).toContain('--')
 })

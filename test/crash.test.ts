@@ -5,7 +5,14 @@ import { CHECKOUT, FINGERPRINT, Playground, REPOSITORY } from './support/playgro
 
 async function crashingDaemon(box, at) {
   const preload = join(CHECKOUT, 'test/support/crash-at.cjs')
-  const daemon = box.start('env', [`CRASH_AT=${at}`, 'node', '--require', preload, join(CHECKOUT, 'dist/daemon.cjs'), box.env.PAWL_HOME])
+  const daemon = box.start('env', [
+    `CRASH_AT=${at}`,
+    'node',
+    '--require',
+    preload,
+    join(CHECKOUT, 'dist/daemon.cjs'),
+    box.env.PAWL_HOME,
+  ])
   await daemon.until('"ready"')
   return daemon
 }
@@ -36,7 +43,16 @@ test("apply killed at each action of its journal leaves the user's files all-bef
     outcomes.push({ action: (await daemon.ended).stdout.match(/crashed before (\w+)/)[1] })
   }
   expect([...new Set(outcomes.map(({ action }) => action))]).toEqual(
-    expect.arrayContaining(['COMMIT', 'writeFileSync', 'ftruncateSync', 'syncfs', 'rename', 'fsyncSync', 'unlinkSync', 'chmodSync']),
+    expect.arrayContaining([
+      'COMMIT',
+      'writeFileSync',
+      'ftruncateSync',
+      'syncfs',
+      'rename',
+      'fsyncSync',
+      'unlinkSync',
+      'chmodSync',
+    ]),
   )
   expect(new Set(outcomes.map(({ applied }) => applied))).toEqual(new Set([false, true]))
   box.ok('fsck')
@@ -44,7 +60,12 @@ test("apply killed at each action of its journal leaves the user's files all-bef
 
 test('a command outlives its daemon, and the next daemon ends its step', async () => {
   const box = new Playground()
-  const run = box.start(box.bin, ['run', 'sh', '-c', 'echo early > early; echo started; cat; echo late > late; echo done; exit 5'])
+  const run = box.start(box.bin, [
+    'run',
+    'sh',
+    '-c',
+    'echo early > early; echo started; cat; echo late > late; echo done; exit 5',
+  ])
   await run.until('started')
   await box.crash(box.json('daemon', 'status').pid)
   expect(await run.ended).toMatchObject({ status: 125, stderr: expect.stringContaining('lost the connection') })

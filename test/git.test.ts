@@ -8,7 +8,9 @@ test('commits, branches, tags, staged files and stashes arrive, and undo takes t
   const box = new Playground(`${REPOSITORY}; echo mine > lib/beta; git stash -qm user; git pack-refs --all`)
   const state = `${STATE}; git branch; git tag; git stash list --format=%s`
   const before = box.host(state)
-  box.inside(`git switch -qc topic; ${COMMIT('a')}; git tag -am v1 v1; echo s > lib/alpha; git stash -qm agent; echo b > b; git add b`)
+  box.inside(
+    `git switch -qc topic; ${COMMIT('a')}; git tag -am v1 v1; echo s > lib/alpha; git stash -qm agent; echo b > b; git add b`,
+  )
   expect(box.json('status').git).toMatchObject([{ path: '.git', index: true }])
   box.ok('apply')
   expect(box.host(state)).toBe(box.inside(state))
@@ -20,16 +22,30 @@ test('commits, branches, tags, staged files and stashes arrive, and undo takes t
 test('the index merges per entry, and stashes as a list', () => {
   const box = new Playground()
   box.inside('echo s > numbers; git stash -qm agent; echo agent > lib/alpha; git add lib/alpha')
-  box.host('echo t > numbers; git stash -qm user; echo user > lib/beta; git add lib/beta; git update-index --index-version 4')
+  box.host(
+    'echo t > numbers; git stash -qm user; echo user > lib/beta; git add lib/beta; git update-index --index-version 4',
+  )
   box.ok('apply')
-  expect(box.host('git status --porcelain; git stash list --format=%s')).toBe('M  lib/alpha\nM  lib/beta\nOn main: agent\nOn main: user\n')
+  expect(box.host('git status --porcelain; git stash list --format=%s')).toBe(
+    'M  lib/alpha\nM  lib/beta\nOn main: agent\nOn main: user\n',
+  )
 })
 
 test('hooks, config and deleted refs are held back until they are named; branch tracking is carried', () => {
-  const box = new Playground(`${REPOSITORY}; git branch old; git clone -q --bare . ../origin; git remote add origin ../origin; git fetch -q`)
-  box.inside('echo true > .git/hooks/pre-commit; git config core.pager evil; git branch -qD old; git branch -qu origin/main')
-  expect(box.json('apply').heldBack.map(({ path }) => path).sort()).toEqual(['.git/config', '.git/hooks/pre-commit', '.git/refs/heads/old'])
-  const probe = 'git config branch.main.remote; git config core.pager || :; git branch --list old; ls .git/hooks | grep -v sample || :'
+  const box = new Playground(
+    `${REPOSITORY}; git branch old; git clone -q --bare . ../origin; git remote add origin ../origin; git fetch -q`,
+  )
+  box.inside(
+    'echo true > .git/hooks/pre-commit; git config core.pager evil; git branch -qD old; git branch -qu origin/main',
+  )
+  expect(
+    box
+      .json('apply')
+      .heldBack.map(({ path }) => path)
+      .sort(),
+  ).toEqual(['.git/config', '.git/hooks/pre-commit', '.git/refs/heads/old'])
+  const probe =
+    'git config branch.main.remote; git config core.pager || :; git branch --list old; ls .git/hooks | grep -v sample || :'
   expect(box.host(probe)).toBe('origin\n  old\n')
   box.ok('apply', '.git/config', '.git/hooks/pre-commit', '.git/refs/heads/old')
   expect(box.host(probe)).toBe('origin\nevil\npre-commit\n')
@@ -46,16 +62,22 @@ test("deleting or replacing the project's repository is not applied unasked", ()
 
 test('a new nested repository arrives with its history and a minimal config', () => {
   const box = new Playground()
-  box.inside(`git init -qb main inner; cd inner; ${COMMIT('a')}; git config core.fsmonitor evil; git remote add origin https://example.invalid/x; echo > .git/hooks/post-checkout`)
+  box.inside(
+    `git init -qb main inner; cd inner; ${COMMIT('a')}; git config core.fsmonitor evil; git remote add origin https://example.invalid/x; echo > .git/hooks/post-checkout`,
+  )
   expect(box.pending()).toEqual(['added inner/a'])
   box.ok('apply')
-  expect(box.host(`cd inner; ${STATE}; git remote; grep -c evil .git/config || :; test ! -e .git/hooks/post-checkout`)).toBe('a\norigin\n0\n')
+  expect(
+    box.host(`cd inner; ${STATE}; git remote; grep -c evil .git/config || :; test ! -e .git/hooks/post-checkout`),
+  ).toBe('a\norigin\n0\n')
   box.ok('undo')
   box.host('test ! -e inner')
 })
 
 test('a commit in a submodule arrives, from the superproject and from the submodule itself', () => {
-  const box = new Playground(`${REPOSITORY}; git clone -q . ../library; git submodule -q add ../library sub; git commit -qm sub`)
+  const box = new Playground(
+    `${REPOSITORY}; git clone -q . ../library; git submodule -q add ../library sub; git commit -qm sub`,
+  )
   box.inside(`(cd sub; ${COMMIT('a')}); git commit -qam bump`)
   box.host('cd sub; git gc -q --prune=now')
   box.ok('apply')
@@ -83,7 +105,9 @@ test('a linked worktree follows the main one, and cannot move the branch that is
   expect(box.inside('git branch --list fresh; git status --porcelain')).toBe('  fresh\n')
   expect(box.pawl('apply').stderr).toContain('refs/pawl/default/heads/main')
   expect(box.host(STATE)).toBe('a\nfirst\n')
-  expect(box.host(`${STATE}; git log -1 --format=%s refs/pawl/default/heads/main`, { cwd: main })).toBe('first\nA  s\na\n')
+  expect(box.host(`${STATE}; git log -1 --format=%s refs/pawl/default/heads/main`, { cwd: main })).toBe(
+    'first\nA  s\na\n',
+  )
 })
 
 test('when both sides commit to one branch nothing moves until sync, which keeps both commits', () => {
@@ -93,7 +117,9 @@ test('when both sides commit to one branch nothing moves until sync, which keeps
   expect(box.pawl('run', 'ls', 'user').stderr).toContain('both the host and the workspace moved branch main')
   expect(box.fails(1, 'apply', '--force')).toContain('pawl sync')
   box.ok('sync')
-  expect(box.inside(`${STATE}; git log -1 --format=%s refs/pawl/default/heads/main`)).toBe('user\nfirst\nA  agent\nagent\n')
+  expect(box.inside(`${STATE}; git log -1 --format=%s refs/pawl/default/heads/main`)).toBe(
+    'user\nfirst\nA  agent\nagent\n',
+  )
   box.inside('git commit -qm agent')
   box.ok('apply')
   expect(box.host(STATE)).toBe('agent\nuser\nfirst\n')
@@ -130,18 +156,26 @@ test('a branch gets its objects back even though the host pruned them', () => {
 })
 
 test('Git trusts the index in a fresh snapshot, and still sees a dirty file', () => {
-  const box = new Playground(`${REPOSITORY}; touch -d yesterday lib/* numbers .gitignore; git status; echo ALPHA > lib/alpha; touch -r numbers lib/alpha; sleep 0.1`)
+  const box = new Playground(
+    `${REPOSITORY}; touch -d yesterday lib/* numbers .gitignore; git status; echo ALPHA > lib/alpha; touch -r numbers lib/alpha; sleep 0.1`,
+  )
   expect(box.inside('git status --porcelain')).toBe(' M lib/alpha\n')
   expect(box.json('show').effects.filter(({ path }) => path === 'numbers')).toEqual([])
 })
 
 test("commit leaves out the user's uncommitted edits where it can, and names the rest", () => {
-  const box = new Playground(`${REPOSITORY}; sed -i s/^29$/user/ numbers; echo user > lib/alpha; echo user > lib/beta; echo draft > notes`)
-  box.inside(`${COMMIT('own')}; sed -i s/^2$/agent/ numbers; echo both > lib/alpha; echo x > cache/new; ln -s own :link; git rm -q .gitignore; echo cache/ > .gitignore`)
+  const box = new Playground(
+    `${REPOSITORY}; sed -i s/^29$/user/ numbers; echo user > lib/alpha; echo user > lib/beta; echo draft > notes`,
+  )
+  box.inside(
+    `${COMMIT('own')}; sed -i s/^2$/agent/ numbers; echo both > lib/alpha; echo x > cache/new; ln -s own :link; git rm -q .gitignore; echo cache/ > .gitignore`,
+  )
   const before = box.host('git status --porcelain; git rev-parse HEAD; cksum .git/index')
   expect(box.json('commit', '-m', 'The work')).toMatchObject({ branch: 'pawl/default', mixed: ['lib/alpha'] })
   expect(box.host('git status --porcelain; git rev-parse HEAD; cksum .git/index')).toBe(before)
-  expect(box.host('git log --format=%s pawl/default; git diff --name-only pawl/default~ pawl/default')).toBe('The work\nown\nfirst\n:link\nlib/alpha\nnumbers\n')
+  expect(box.host('git log --format=%s pawl/default; git diff --name-only pawl/default~ pawl/default')).toBe(
+    'The work\nown\nfirst\n:link\nlib/alpha\nnumbers\n',
+  )
   expect(box.host('git show pawl/default:numbers | sed -n "2p;29p"')).toBe('agent\n29\n')
 })
 
@@ -154,7 +188,9 @@ test("commit signs with the user's key, pushes, replaces only its own commits, a
     box.inside(`echo ${text} > lib/alpha`)
     box.ok('commit', '--branch', 'work', '--push')
   }
-  expect(box.host('cd ../origin; git show work:lib/alpha; git cat-file -p work')).toMatch(/^two\n[\s\S]*BEGIN SSH SIGNATURE/)
+  expect(box.host('cd ../origin; git show work:lib/alpha; git cat-file -p work')).toMatch(
+    /^two\n[\s\S]*BEGIN SSH SIGNATURE/,
+  )
   expect(box.fails(1, 'commit', '--branch', 'main')).toContain('checked out')
   expect(box.fails(1, 'commit', '--branch', 'theirs')).toContain('did not make')
 })

@@ -21,7 +21,10 @@ for (const [name, move] of Object.entries(MOVES)) {
   for (const moment of ['between steps', 'during a step']) {
     test(`a host ${name} ${moment} loses and reverts nothing`, async () => {
       const box = new Playground(SETUP)
-      const step = await box.pausedStep('git status; echo agent > lib/alpha; git branch agent-branch side', 'echo more > added; git add added')
+      const step = await box.pausedStep(
+        'git status; echo agent > lib/alpha; git branch agent-branch side',
+        'echo more > added; git add added',
+      )
       if (moment === 'between steps') await step.finish()
       box.host(move)
       const [history, files] = [box.host(HISTORY), box.host('git ls-files | grep -v alpha | xargs cksum')]
@@ -38,7 +41,9 @@ for (const [name, move] of Object.entries(MOVES)) {
       box.inside('git commit -qm agent lib/alpha added; git fsck')
       box.ok('apply')
 
-      expect(box.host('git show --format=%s --name-only; cat lib/alpha added')).toBe('agent\n\nadded\nlib/alpha\nagent\nmore\n')
+      expect(box.host('git show --format=%s --name-only; cat lib/alpha added')).toBe(
+        'agent\n\nadded\nlib/alpha\nagent\nmore\n',
+      )
       expect(box.host(HISTORY.replace('%H;', '%H HEAD~;'))).toBe(history)
       expect(box.host('git ls-files | grep -ve alpha -e added | xargs cksum')).toBe(files)
       expect(box.host('git fsck --no-dangling 2>&1; git show agent-branch:side')).toBe('side\n')

@@ -10,7 +10,9 @@ test("PAWL_HOME is empty inside, and neither pawl's processes nor its mounts can
     refused touch "$PAWL_HOME/x"; refused umount -l "$PAWL_HOME"; refused umount -l "$PWD"; refused kill -0 ${pid}
     refused ls /proc/1/root/; refused unshare -Urm umount -l "$PAWL_HOME"`
   expect(box.inside(script)).toBe('')
-  expect(box.inside('sed -n "s/^CapEff:\\t//p" /proc/self/status')).toBe(isRoot ? '00000000800000fb\n' : '0000000000000000\n')
+  expect(box.inside('sed -n "s/^CapEff:\\t//p" /proc/self/status')).toBe(
+    isRoot ? '00000000800000fb\n' : '0000000000000000\n',
+  )
 })
 
 test('pawl inside pawl says so', () => {
@@ -20,7 +22,8 @@ test('pawl inside pawl says so', () => {
 
 test('the project and its ancestors cannot be renamed, so mv does not empty them', () => {
   const box = new Playground()
-  for (const path of [box.project, box.home]) expect(box.pawl('run', 'mv', path, `${path}-moved`).stderr).toContain('busy')
+  for (const path of [box.project, box.home])
+    expect(box.pawl('run', 'mv', path, `${path}-moved`).stderr).toContain('busy')
   expect(box.pending()).toEqual([])
 })
 
@@ -89,7 +92,9 @@ test('run from the home directory, pawl takes no snapshot and applies what is na
 })
 
 test('a skipped directory is live and outside the snapshot', () => {
-  const box = new Playground("mkdir sets; echo 1 > sets/a; head -c 3000000 /dev/urandom > sets/big; echo 'skip: [./sets/]' > pawl.yaml")
+  const box = new Playground(
+    "mkdir sets; echo 1 > sets/a; head -c 3000000 /dev/urandom > sets/big; echo 'skip: [./sets/]' > pawl.yaml",
+  )
   box.ok('create', 'task')
   box.host('echo 2 > sets/a')
   expect(box.inside('cat sets/a; rm sets/big; echo x > code', '-w', 'task')).toBe('2\n')
@@ -115,7 +120,9 @@ test('apply never writes through a symlink that the workspace made', () => {
 test.runIf(isRoot)('as root all of / is copy-on-write, owners survive, and the kernel is out of reach', () => {
   const box = new Playground(`${REPOSITORY}; chown 1234:1234 lib/alpha`)
   const file = `/etc/${basename(box.root)}`
-  box.inside(`echo x > ${file}; echo more >> lib/alpha; chown 42:43 numbers; test ! -w /proc/sys/kernel/hostname; test ! -w /sys`)
+  box.inside(
+    `echo x > ${file}; echo more >> lib/alpha; chown 42:43 numbers; test ! -w /proc/sys/kernel/hostname; test ! -w /sys`,
+  )
   expect(existsSync(file)).toBe(false)
   expect(box.pending()).toEqual([`added ${file}`, 'modified lib/alpha', 'modified numbers'])
   box.ok('apply')

@@ -14,7 +14,12 @@ const plain = (path, script) => `[ -L ${path} ] || { ${script}; }`
 // MARK becomes a word that occurs nowhere else, by which an edit can be followed.
 const script = fc.oneof(
   file.map((path) => `mkdir -p $(dirname ${path}); rm -f ${path}; seq 9 | sed s/^/MARK-/ > ${path}`),
-  { weight: 4, arbitrary: fc.tuple(file, fc.integer({ min: 1, max: 9 })).map(([path, line]) => plain(path, `sed -i ${line}s/.*/MARK-/ ${path}`)) },
+  {
+    weight: 4,
+    arbitrary: fc
+      .tuple(file, fc.integer({ min: 1, max: 9 }))
+      .map(([path, line]) => plain(path, `sed -i ${line}s/.*/MARK-/ ${path}`)),
+  },
   file.map((path) => plain(path, `echo MARK- >> ${path}`)),
   file.map((path) => plain(path, `chmod 755 ${path}`)),
   file.map((path) => `rm ${path}`),
@@ -58,7 +63,10 @@ class Trial {
 
   async attempt(request, conflicts) {
     if (conflicts.length === 0) return request
-    const error = await request.then(() => expect.unreachable(`no conflict in ${conflicts}`), (failure) => failure)
+    const error = await request.then(
+      () => expect.unreachable(`no conflict in ${conflicts}`),
+      (failure) => failure,
+    )
     expect(error.code, error.message).toBe('conflict')
     expect(error.paths.toSorted()).toEqual(conflicts)
     this.tally.add('conflict')
@@ -70,7 +78,10 @@ class Trial {
     if (this.follows && !this.suspended) {
       const { files, conflicts } = this.merge(base, head, host)
       const kept = Object.fromEntries(conflicts.map((path) => [path, base[path]]))
-      this.move(same(files, head) ? undefined : { step: result.step - 1, kind: 'sync' }, { head: files, base: withParents({ ...host, ...kept }) })
+      this.move(same(files, head) ? undefined : { step: result.step - 1, kind: 'sync' }, {
+        head: files,
+        base: withParents({ ...host, ...kept }),
+      })
     }
     return result
   }
@@ -123,13 +134,20 @@ class Trial {
     if (!moved) return
     const suspends = target.kind === 'sync' || (target.suspends === undefined ? undefined : !target.suspends)
     this.suspended = suspends ?? this.suspended
-    this.move(moved.step, { head: head.files, host: host.files, base: base.files }, { target, suspends, onHost: target.onHost })
+    this.move(
+      moved.step,
+      { head: head.files, host: host.files, base: base.files },
+      { target, suspends, onHost: target.onHost },
+    )
   }
 
   async restore(back) {
     const at = Math.max(0, this.steps.length - 1 - 2 * back)
     let { base, head } = this.steps[at].after
-    for (const { before, after } of [...this.steps.slice(at + 1).filter((step) => step.onHost), { before: this.now, after: this.now }]) {
+    for (const { before, after } of [
+      ...this.steps.slice(at + 1).filter((step) => step.onHost),
+      { before: this.now, after: this.now },
+    ]) {
       head = this.merge(base, head, before.base, 'theirs').files
       base = after.base
     }
@@ -146,7 +164,9 @@ class Trial {
 
   async perform([name, argument]) {
     const marksIn = (files) => new Set(JSON.stringify(files).match(/user\d+-/g))
-    const seen = new Set(this.steps.flatMap(({ after }) => [...marksIn(after.base)]).concat([...marksIn(this.now.base)]))
+    const seen = new Set(
+      this.steps.flatMap(({ after }) => [...marksIn(after.base)]).concat([...marksIn(this.now.base)]),
+    )
     const unseen = [...marksIn(this.now.host)].filter((mark) => !seen.has(mark))
     await this[name](argument)
     const host = readFiles(this.project)
@@ -161,22 +181,32 @@ class Trial {
   }
 }
 
-test('random operations agree with a plain-directory model, and no host edit is lost', { timeout: 3_600_000 }, async () => {
+test('random operations agree with a plain-directory model, and no host edit is lost', {
+  timeout: 3_600_000,
+}, async () => {
   const box = new Playground(':')
   box.ok('daemon', 'start')
   const pawl = await connect({ home: box.env.PAWL_HOME })
   const tally = new Set()
   let trials = 0
-  const property = fc.asyncProperty(fc.boolean(), fc.array(action, { minLength: 40, maxLength: 60 }), async (follow, actions) => {
-    const project = join(box.home, `trial-${trials++}`)
-    mkdirSync(project)
-    box.host('mkdir -p d/e e; for f in a b d/a d/b e/a d/e/a; do seq 9 | sed "s,^,$f-," > $f; done', { cwd: project })
-    const workspace = await pawl.workspaces.create({ project, follow })
-    const trial = new Trial(box, pawl, workspace, project, follow, tally)
-    for (const each of [...actions, ['look']]) await trial.perform(each)
-    expect((await pawl.fsck()).problems).toEqual([])
-    await workspace.remove({ force: true })
+  const property = fc.asyncProperty(
+    fc.boolean(),
+    fc.array(action, { minLength: 40, maxLength: 60 }),
+    async (follow, actions) => {
+      const project = join(box.home, `trial-${trials++}`)
+      mkdirSync(project)
+      box.host('mkdir -p d/e e; for f in a b d/a d/b e/a d/e/a; do seq 9 | sed "s,^,$f-," > $f; done', { cwd: project })
+      const workspace = await pawl.workspaces.create({ project, follow })
+      const trial = new Trial(box, pawl, workspace, project, follow, tally)
+      for (const each of [...actions, ['look']]) await trial.perform(each)
+      expect((await pawl.fsck()).problems).toEqual([])
+      await workspace.remove({ force: true })
+    },
+  )
+  await fc.assert(property, {
+    seed: Number(process.env.PAWL_TEST_SEED ?? 1),
+    numRuns: Number(process.env.PAWL_TEST_RUNS ?? 10),
+    endOnFailure: true,
   })
-  await fc.assert(property, { seed: Number(process.env.PAWL_TEST_SEED ?? 1), numRuns: Number(process.env.PAWL_TEST_RUNS ?? 10), endOnFailure: true })
   expect([...tally].sort()).toEqual(['apply', 'conflict', 'discard', 'restore', 'run', 'sync', 'undo'])
 })

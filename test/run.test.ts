@@ -4,15 +4,18 @@ import { Playground } from './support/playground.ts'
 test('a command gets the same arguments, directory, environment and umask as a bare one', () => {
   const box = new Playground()
   const probe = `cd lib; umask 027; odd="$(printf 'a\\377b')"
-    env "ODD=$odd" 'with-dash=1' $VIA sh -c 'umask; pwd; printf "[%s]" "$@" "$ODD"; ls /proc/self/fd; grep -E "^Sig(Ign|Blk)" /proc/self/status' sh '' '-x' '$HOME *' "$odd"`
+    env "ODD=$odd" 'with-dash=1' $VIA sh -c 'umask; pwd; printf "[%s]" "$@" "$ODD"; grep -E "^Sig(Ign|Blk)" /proc/self/status' sh '' '-x' '$HOME *' "$odd"`
   const run = (via) => box.host(probe, { env: { ...box.env, VIA: via }, encoding: 'latin1' })
   expect(run('pawl run -q --')).toBe(run(''))
   const env = (via) => box.host(`env 'with-dash=1' ${via} env | sort`)
   expect(env('pawl run -q')).toBe(env(''))
+  expect(box.inside('ls /proc/$$/fd')).toBe('0\n1\n2\n')
 })
 
 test('exit statuses are those of a shell', () => {
-  const box = new Playground("echo 'echo no shebang' > bare; chmod +x bare; touch plain; printf '#!/nowhere\\n' > lost; chmod +x lost")
+  const box = new Playground(
+    "echo 'echo no shebang' > bare; chmod +x bare; touch plain; printf '#!/nowhere\\n' > lost; chmod +x lost",
+  )
   expect(box.pawl('run', 'sh', '-c', 'exit 42').status).toBe(42)
   expect(box.pawl('run', 'sh', '-c', 'kill -KILL $$').status).toBe(137)
   expect(box.ok('run', './bare')).toBe('no shebang\n')
@@ -27,7 +30,9 @@ test('exit statuses are those of a shell', () => {
 test('binary data passes through both ways, and stdout and stderr keep their order in one file', () => {
   const box = new Playground('head -c 20000000 /dev/urandom > ../blob')
   box.host('pawl run cat < ../blob | cmp - ../blob')
-  expect(box.host("pawl run -q sh -c 'for n in 1 2 3; do echo o$n; echo e$n > /dev/stderr; done' 2>&1 | xargs")).toBe('o1 e1 o2 e2 o3 e3\n')
+  expect(box.host("pawl run -q sh -c 'for n in 1 2 3; do echo o$n; echo e$n > /dev/stderr; done' 2>&1 | xargs")).toBe(
+    'o1 e1 o2 e2 o3 e3\n',
+  )
 })
 
 test('a reader that leaves ends the command with SIGPIPE', () => {
@@ -38,15 +43,18 @@ test('a reader that leaves ends the command with SIGPIPE', () => {
 
 test('a slow reader holds the command back', async () => {
   const box = new Playground()
-  const run = box.start('sh', ['-c', "pawl run sh -c 'echo > started; head -c 50000000 /dev/zero; echo > finished' 3<&- < /dev/null | { read go <&3; wc -c; }".replace(/^/, 'exec 3<&0; ')])
+  const run = box.start('sh', [
+    '-c',
+    "exec 3<&0; pawl run sh -c 'echo > started; head -c 50000000 /dev/zero' < /dev/null | { read go <&3; wc -c; }",
+  ])
   await expect.poll(() => box.pending()).toEqual(['added started'])
   const written = () => {
     const { pid } = box.json('ps').find(({ command }) => command[0] === 'head')
     return Number(box.inside(`sed -n 's/^wchar: //p' /proc/${pid}/io`))
   }
-  let last = -1
-  await expect.poll(() => last === (last = written())).toBe(true)
-  expect(last).toBeLessThan(5_000_000)
+  const readings = []
+  await expect.poll(() => readings.push(written()) > 1 && readings.at(-1) === readings.at(-2)).toBe(true)
+  expect(readings.at(-1)).toBeLessThan(5_000_000)
   run.child.stdin.end('\n')
   expect((await run.ended).stdout).toBe('50000000\n')
 })
@@ -64,8 +72,17 @@ test('stored output is capped, keeps both ends and says that it was cut', () => 
 
 test('signals sent to pawl reach the command', async () => {
   const box = new Playground()
-  for (const [signal, status] of [['INT', 11], ['TERM', 12], ['HUP', 13]]) {
-    const run = box.start(box.bin, ['run', 'sh', '-c', `trap 'exit ${status}' ${signal}; echo armed; while :; do sleep 1; done`])
+  for (const [signal, status] of [
+    ['INT', 11],
+    ['TERM', 12],
+    ['HUP', 13],
+  ]) {
+    const run = box.start(box.bin, [
+      'run',
+      'sh',
+      '-c',
+      `trap 'exit ${status}' ${signal}; echo armed; while :; do sleep 1; done`,
+    ])
     await run.until('armed')
     run.child.kill(`SIG${signal}`)
     expect((await run.ended).status).toBe(status)
@@ -77,7 +94,9 @@ test('background children live on, write background steps, and end with kill', a
   box.inside('mkfifo /var/tmp/go; (read x < /var/tmp/go; echo still talking; echo late > late; exec sleep 600) &')
   box.inside('echo > /var/tmp/go')
   await expect.poll(() => box.pending()).toEqual(['added late'])
-  expect(box.json('log').filter(({ changes }) => changes.length > 0)).toContainEqual(expect.objectContaining({ kind: 'background', target: 1 }))
+  expect(box.json('log').filter(({ changes }) => changes.length > 0)).toContainEqual(
+    expect.objectContaining({ kind: 'background', target: 1 }),
+  )
   expect(box.json('show').step).toBe(2)
   await expect.poll(() => box.json('ps').map(({ step, command }) => [step, ...command])).toEqual([[1, 'sleep', '600']])
   box.ok('kill', '1')
@@ -128,6 +147,10 @@ test('the summary leads with deletions, folds bulk, and escapes control characte
   const box = new Playground()
   const script = `mkdir deps; for n in $(seq 40); do : > deps/$n; done; rm lib/beta; echo x > ~/.profile; : > "$(printf 'a\\033[2Jb')"`
   const lines = box.pawl('run', 'sh', '-c', script).stderr.split('\n')
-  expect(lines.slice(1, 4)).toEqual(['  deleted   lib/beta', '  outside   added ~/.profile', '  added     a\\x1b[2Jb, deps/ (40 files)'])
+  expect(lines.slice(1, 4)).toEqual([
+    '  deleted   lib/beta',
+    '  outside   added ~/.profile',
+    '  added     a\\x1b[2Jb, deps/ (40 files)',
+  ])
   for (const verb of ['status', 'log', 'show']) expect(box.ok(verb)).not.toContain('\x1b')
 })

@@ -16,7 +16,14 @@ test('the SDK runs a step, undoes it, and reports errors by code', async () => {
   const workspace = await pawl.workspaces.create({ project: box.project, name: 'fix' })
   const script = 'cat > alpha; echo "$GREETING"; echo oops >&2; exit 2'
   const step = await workspace.exec(['sh', '-c', script], { cwd: 'lib', input: 'fed\n', env: { GREETING: 'hi' } })
-  expect(step).toMatchObject({ step: 1, trigger: 'sdk', exitCode: 2, stdout: 'hi\n', stderr: 'oops\n', changes: [{ path: 'lib/alpha', kind: 'modified' }] })
+  expect(step).toMatchObject({
+    step: 1,
+    trigger: 'sdk',
+    exitCode: 2,
+    stdout: 'hi\n',
+    stderr: 'oops\n',
+    changes: [{ path: 'lib/alpha', kind: 'modified' }],
+  })
   expect(String(await workspace.diff())).toContain('+fed')
   await workspace.undo()
   expect((await workspace.status()).changes).toEqual([])
@@ -42,17 +49,24 @@ test('the API is HTTP on a socket that only its user can reach', () => {
 test('PAWL_URL and PAWL_TOKEN point the CLI at a daemon on TCP', async () => {
   const box = new Playground()
   box.ok('daemon', 'start')
-  let heard = ''
+  const heard = []
   const proxy = createServer((client) => {
     const daemon = createConnection(join(box.env.PAWL_HOME, 'run/daemon.sock'))
-    client.on('data', (data) => (heard += data)).on('error', () => {})
+    client.on('data', (data) => heard.push(data)).on('error', () => {})
     client.pipe(daemon.on('error', () => {})).pipe(client)
   })
   await once(proxy.listen(0, '127.0.0.1'), 'listening')
   onTestFinished(() => proxy.close())
-  const remote = [`PAWL_URL=http://127.0.0.1:${proxy.address().port}`, 'PAWL_TOKEN=sesame', `PAWL_HOME=${box.root}/unused`]
-  expect(await box.start('env', [...remote, 'pawl', 'run', 'cat', 'lib/alpha']).ended).toMatchObject({ status: 0, stdout: 'alpha\n' })
-  expect(heard).toContain('authorization: Bearer sesame')
+  const remote = [
+    `PAWL_URL=http://127.0.0.1:${proxy.address().port}`,
+    'PAWL_TOKEN=sesame',
+    `PAWL_HOME=${box.root}/unused`,
+  ]
+  expect(await box.start('env', [...remote, 'pawl', 'run', 'cat', 'lib/alpha']).ended).toMatchObject({
+    status: 0,
+    stdout: 'alpha\n',
+  })
+  expect(heard.join('')).toContain('authorization: Bearer sesame')
   box.host('test ! -e ../../unused')
   expect(box.host('PAWL_URL=nonsense pawl status 2>&1 || :')).toContain('correct PAWL_URL')
 })

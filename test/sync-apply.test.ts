@@ -21,7 +21,9 @@ test('host edits are found after the daemon was stopped, and after its watcher o
   box.host('echo offline > lib/alpha')
   expect(box.inside('cat lib/alpha', '-w', 'task')).toBe('offline\n')
   const events = Number(box.host('cat /proc/sys/fs/inotify/max_queued_events'))
-  box.host(`node -e "for (let n = 0; n <= ${events}; n++) fs.chmodSync(n % 2 ? 'numbers' : '.gitignore', 0o644)"; echo unheard > lib/beta`)
+  box.host(
+    `node -e "for (let n = 0; n <= ${events}; n++) fs.chmodSync(n % 2 ? 'numbers' : '.gitignore', 0o644)"; echo unheard > lib/beta`,
+  )
   expect(box.inside('cat lib/beta', '-w', 'task')).toBe('unheard\n')
 })
 
@@ -41,10 +43,15 @@ test('following leaves a conflict alone, sync refuses it, and --markers writes i
   const box = new Playground()
   box.inside('echo agent > lib/alpha')
   box.host('echo user | tee lib/alpha > lib/beta')
-  expect(box.pawl('run', 'cat', 'lib/alpha', 'lib/beta')).toMatchObject({ stdout: 'agent\nuser\n', stderr: expect.stringContaining('also changed lib/alpha') })
+  expect(box.pawl('run', 'cat', 'lib/alpha', 'lib/beta')).toMatchObject({
+    stdout: 'agent\nuser\n',
+    stderr: expect.stringContaining('also changed lib/alpha'),
+  })
   expect(box.fails(1, 'sync')).toContain('lib/alpha')
   box.ok('sync', '--markers')
-  expect(box.inside('cat lib/alpha; echo both > lib/alpha')).toBe('<<<<<<< workspace\nagent\n=======\nuser\n>>>>>>> host\n')
+  expect(box.inside('cat lib/alpha; echo both > lib/alpha')).toBe(
+    '<<<<<<< workspace\nagent\n=======\nuser\n>>>>>>> host\n',
+  )
   box.ok('apply')
   expect(box.host('cat lib/alpha')).toBe('both\n')
 })
@@ -123,13 +130,17 @@ test('only ignored dependencies share an inode with the snapshot, and nothing wr
     echo dep > node_modules/dep/index.js; echo patched > node_modules/dep/tracked.js; git add -f node_modules/dep/tracked.js
     ln node_modules/dep/index.js ../store-copy`)
   box.inside('echo agent >> node_modules/dep/index.js; chmod 600 node_modules/dep/index.js')
-  expect(box.host('stat -c %h node_modules/dep/index.js node_modules/dep/tracked.js lib/alpha cache/entry')).toBe('3\n1\n1\n1\n')
+  expect(box.host('stat -c %h node_modules/dep/index.js node_modules/dep/tracked.js lib/alpha cache/entry')).toBe(
+    '3\n1\n1\n1\n',
+  )
   box.ok('apply')
   expect(box.host('cat ../store-copy; stat -c %a ../store-copy')).toBe('dep\n644\n')
 })
 
 test('a linked file that the host rewrites in place is a host change', () => {
-  const box = new Playground('echo node_modules > .gitignore; mkdir -p node_modules/dep; seq 9 | tee node_modules/dep/a > node_modules/dep/b')
+  const box = new Playground(
+    'echo node_modules > .gitignore; mkdir -p node_modules/dep; seq 9 | tee node_modules/dep/a > node_modules/dep/b',
+  )
   box.inside('echo agent >> node_modules/dep/b')
   box.host('echo user | tee node_modules/dep/a > node_modules/dep/b')
   expect(box.json('status').behind).toEqual(['node_modules/dep/a', 'node_modules/dep/b'])

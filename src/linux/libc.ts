@@ -1,3 +1,4 @@
+import { constants } from 'node:os'
 import { getSystemErrorMap } from 'node:util'
 import koffi from 'koffi'
 import type { BytePath } from '../model/paths.ts'
@@ -26,7 +27,8 @@ export function addressOf(buffer: Uint8Array): bigint {
 
 /** An error shaped like those of `node:fs`, so that callers treat both alike. */
 export function systemError(number: number, what: string): NodeJS.ErrnoException {
-  const [code, description] = getSystemErrorMap().get(-number) ?? [number === 122 ? 'EDQUOT' : `E${number}`, 'failed']
+  const code = Object.entries(constants.errno).find(([, value]) => value === number)?.[0] ?? `E${number}`
+  const description = getSystemErrorMap().get(-number)?.[1] ?? 'failed'
   return Object.assign(new Error(`${what}: ${description} (${code})`), { code, errno: -number })
 }
 

@@ -75,18 +75,18 @@ export function listPids(proc: string): number[] {
 }
 
 /** The files that a process could still write without another system call that names them. */
-export function filesHeldForWriting(process: string): BytePath[] {
-  const held: BytePath[] = []
+export function filesHeldForWriting(process: string): { path: BytePath; mapped: boolean }[] {
+  const held: ReturnType<typeof filesHeldForWriting> = []
   for (const fd of tolerate(GONE, () => readdirSync(`${process}/fd`)) ?? []) {
     const link = `${process}/fd/${fd}`
     const writable = (tolerate(GONE, () => lstatSync(link).mode) ?? 0) & constants.S_IWUSR
-    const target = writable ? readLink(link) : undefined
-    if (target?.startsWith('/')) held.push(target)
+    const path = writable ? readLink(link) : undefined
+    if (path?.startsWith('/')) held.push({ path, mapped: false })
   }
   for (const [, path = ''] of (readText(`${process}/maps`) ?? '').matchAll(/^\S+ .w.s \S+ \S+ \S+ +(\/.*)$/gm)) {
-    held.push(path.replaceAll('\\012', '\n'))
+    held.push({ path: path.replaceAll('\\012', '\n'), mapped: true })
   }
-  return held.filter((path) => !path.endsWith(' (deleted)'))
+  return held.filter(({ path }) => !path.endsWith(' (deleted)'))
 }
 
 /** Signals the process if `wanted` says so. Both see the same process, even if its id is used again meanwhile. */

@@ -12,6 +12,8 @@ export interface SurveyOptions {
   leave?(path: BytePath): 'omit' | 'hollow' | undefined
   /** Called before a directory is listed, with a path that leads to it. */
   onDirectory?(path: BytePath, handle: BytePath): void
+  /** Whether a file can change without its times showing it. */
+  isVolatile?(path: BytePath): boolean
   onUnreadable?(directory: BytePath): void
   onHardLink?(path: BytePath, inode: bigint): void
   /** After this many entries, directories are reported as empty. */
@@ -47,7 +49,7 @@ export function* survey(
         const [size, allocated] = [Number(stats.size), Number(stats.blocks) * 512]
         // On the host, pawl's own links move the change time.
         const byInode = stats.nlink > 1n && !options.upper
-        const racy = (byInode ? stats.mtimeNs : stats.ctimeNs) > settled
+        const racy = (byInode ? stats.mtimeNs : stats.ctimeNs) > settled || options.isVolatile?.(at)
         const stamp = racy ? '' : byInode ? `${stats.ino}` : `${stats.ino}:${stats.ctimeNs}`
         return { type: 'file', ...common, size, stamp, allocated: allocated < size ? allocated : undefined }
       }

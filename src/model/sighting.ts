@@ -17,17 +17,15 @@ export type Sighting = FileMetadata | LinkMetadata | DirSighting | { type: 'whit
 /** The paths that are worth a look. Below a `deep` one, everything is. */
 export class Focus {
   deep = false
+  isEmpty = true
   readonly children = new Map<BytePath, Focus>()
 
   static everything(): Focus {
     return new Focus().add('', true)
   }
 
-  get isEmpty(): boolean {
-    return !this.deep && this.children.size === 0
-  }
-
   add(path: BytePath, deep: boolean): this {
+    this.isEmpty = false
     let focus: Focus = this
     for (const name of segments(path)) {
       const next = focus.children.get(name) ?? new Focus()

@@ -1,7 +1,8 @@
 export const KiB = 1024
 export const MiB = 1024 * KiB
 export const GiB = 1024 * MiB
-export const DAY_MS = 86_400_000
+export const HOUR_MS = 3_600_000
+export const DAY_MS = 24 * HOUR_MS
 
 export function formatBytes(bytes: number): string {
   if (bytes < KiB) return `${bytes} B`

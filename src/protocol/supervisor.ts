@@ -118,7 +118,8 @@ export interface SupervisorCalls {
   edit(parameters: { edits: Edit[]; bytes: Buffer }): void
   /** A sync changed these paths under running steps. */
   synced(parameters: { step: number; paths: BytePath[] }): void
-  exit(parameters: object): void
+  /** Answers, and ends. Its mounts are gone once these processes are. */
+  exit(parameters: object): { pids: number[] }
 }
 
 export interface SupervisorEvents {

@@ -6,10 +6,12 @@ import { getRequestListener } from '@hono/node-server'
 import { removeTree } from '../linux/directories.ts'
 import { tryLock } from '../linux/files.ts'
 import { native } from '../model/paths.ts'
+import { HOUR_MS } from '../model/units.ts'
 import { daemonSocket, socketAddress } from '../protocol/home.ts'
+import { keepReserve } from '../store/reserve.ts'
 import { syncLayers } from '../store/snapshot/layers.ts'
 import { Store } from '../store/store.ts'
-import { collect, isCollectionDue, storedBytes } from '../workspace/collect.ts'
+import { collect, isCollectionDue, type LastCollection, storedBytes } from '../workspace/collect.ts'
 import { recoverJournals } from '../workspace/host/journal.ts'
 import { catchUp, endSupervisor, stop } from '../workspace/lifecycle.ts'
 import { Registry } from '../workspace/registry.ts'
@@ -17,9 +19,8 @@ import { type DaemonControl, routes } from './routes.ts'
 import { upgradeToRun } from './run-socket.ts'
 
 const ORPHAN_CHECK_MS = 5000
-/** Housekeeping waits for a lull of this length, and looks again every hour. */
-const LULL_MS = 20_000
-const HOUR_MS = 3_600_000
+/** Housekeeping comes this long after work, and every hour. */
+const AFTER_WORK_MS = 15_000
 /** Lets the last answers leave. */
 const EXIT_DELAY_MS = 20
 
@@ -28,6 +29,7 @@ export async function startDaemon(home: string): Promise<boolean> {
   mkdirSync(join(home, 'run'), { recursive: true, mode: 0o700 })
   if (!tryLock(openSync(join(home, 'run/daemon.lock'), 'a', 0o600))) return false
   const store = new Store(home)
+  keepReserve(home)
   await recoverJournals(store)
   for (const name of readdirSync(native(store.path('tmp')))) await removeTree(store.path('tmp', name))
   const registry = new Registry(store)
@@ -52,16 +54,17 @@ export async function startDaemon(home: string): Promise<boolean> {
 class Daemon implements DaemonControl {
   isStopping = false
   private readonly registry: Registry
-  private readonly lull = setTimeout(() => this.keepHouse(), LULL_MS)
-  private storedAtLastCollection = 0
+  private scheduled: NodeJS.Timeout | undefined
+  private lastCollection: LastCollection = { at: 0, stored: 0 }
 
   constructor(registry: Registry) {
     this.registry = registry
-    setInterval(() => this.keepHouse(), HOUR_MS)
+    this.afterWork()
+    setInterval(() => this.afterWork(), HOUR_MS)
   }
 
   afterWork(): void {
-    this.lull.refresh()
+    this.scheduled ??= setTimeout(() => this.keepHouse(), AFTER_WORK_MS)
   }
 
   async stop(): Promise<void> {
@@ -84,11 +87,12 @@ class Daemon implements DaemonControl {
 
   private keepHouse(): void {
     const { registry } = this
+    this.scheduled = undefined
     const work = async (): Promise<void> => {
       syncLayers(registry.store, () => !this.isStopping)
-      if (!isCollectionDue(registry, this.storedAtLastCollection)) return
+      if (!isCollectionDue(registry, this.lastCollection)) return
       await collect(registry, false)
-      this.storedAtLastCollection = storedBytes(registry)
+      this.lastCollection = { at: Date.now(), stored: storedBytes(registry) }
     }
     if (!this.isStopping) work().catch(console.error)
   }

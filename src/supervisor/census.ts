@@ -25,7 +25,7 @@ export class Census {
     })
   }
 
-  heldForWriting(pid: number): BytePath[] {
+  heldForWriting(pid: number): ReturnType<typeof filesHeldForWriting> {
     return filesHeldForWriting(`${this.proc}/${pid}`)
   }
 

@@ -43,7 +43,10 @@ export class Supervisor {
     this.root = `/proc/${init}/root`
     await this.tracer.call('attach', { plan, root: this.root, listener, doorbell })
     this.tracer.wake = () => ring(doorbell)
-    this.handlers = this.makeHandlers(new Census(this.root), new Uppers(plan.overlays), exit)
+    this.handlers = this.makeHandlers(new Census(this.root), new Uppers(plan.overlays), () => {
+      setImmediate(exit)
+      return { pids: [process.pid, init] }
+    })
     process.on('SIGCHLD', () => {
       for (const run of this.runs.values()) run.poll()
     })
@@ -59,7 +62,7 @@ export class Supervisor {
     })
   }
 
-  private makeHandlers(census: Census, uppers: Uppers, exit: () => void): Handlers<SupervisorCalls> {
+  private makeHandlers(census: Census, uppers: Uppers, exit: () => { pids: number[] }): Handlers<SupervisorCalls> {
     const view = new Beneath(this.root)
     const editor = new Editor(view, { live: true })
     return {
@@ -129,17 +132,16 @@ export class Supervisor {
     const processes = census.processes()
     const alive = [...new Set(processes.map(({ tag }) => tag))]
     const since = Date.now()
-    const held = processes.flatMap(({ pid, tag }) =>
-      census.heldForWriting(pid).map((path): Trace => ({ path, tags: [tag], deep: false, since })),
-    )
+    const held = processes.flatMap(({ pid, tag }) => census.heldForWriting(pid).map((file) => ({ ...file, tag })))
+    const mapped = new Set(held.filter((file) => file.mapped).map(({ path }) => path))
     const { traces, effects } = await this.tracer.call('take', { alive, hold })
-    const fresh = [...held, ...traces]
+    const fresh = [...held.map(({ path, tag }): Trace => ({ path, tags: [tag], deep: false, since })), ...traces]
     const touches = uppers.withAliases(combine([...this.unsettled, ...fresh]))
     this.unsettled = fresh.flatMap(({ path, deep, since, tags, suspect }) => {
       const writer = [...tags, suspect].find((tag) => tag !== undefined && alive.includes(tag))
       return writer === undefined ? [] : { path, deep, since, tags: [], suspect: writer }
     })
-    return { touches, effects, uppers: uppers.survey(touches, full), alive }
+    return { touches, effects, uppers: uppers.survey(touches, full, mapped), alive }
   }
 }
 

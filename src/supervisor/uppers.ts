@@ -30,20 +30,21 @@ export class Uppers {
     return [...touches, ...aliases]
   }
 
-  survey(touches: Touch[], full: boolean): (Sighting | null)[] {
-    const foci = this.uppers.map((upper) => ({ ...upper, focus: full ? Focus.everything() : new Focus(), asked: full }))
+  /** A write to a `mapped` file need not move its times. */
+  survey(touches: Touch[], full: boolean, mapped: Set<BytePath>): (Sighting | null)[] {
+    const foci = this.uppers.map((upper) => ({ ...upper, focus: full ? Focus.everything() : new Focus() }))
     for (const { path, deep } of touches) {
       const home = innermost(foci, (each) => each.target, path)
       const covered = deep && path === '/' ? foci : home ? [home] : []
       for (const each of covered) {
         each.focus.add(isWithin(path, each.target) ? below(path, each.target) : '', deep)
-        each.asked = true
       }
     }
-    return foci.map(({ target, beneath, focus, asked }) => {
+    return foci.map(({ target, beneath, focus }) => {
       beneath.forget()
       const onHardLink = (path: BytePath, inode: bigint): void => this.noteLink(child(target, path), inode)
-      return asked ? surveyNow(beneath, '', focus, { upper: true, onHardLink }) : null
+      const isVolatile = (path: BytePath): boolean => mapped.has(child(target, path))
+      return focus.isEmpty ? null : surveyNow(beneath, '', focus, { upper: true, onHardLink, isVolatile })
     })
   }
 

@@ -84,7 +84,9 @@ async function readUppers(
 ): Promise<Tree> {
   const uppers = machine.roots.flatMap((root, overlay) => {
     const sighting = sightings[overlay]
-    return sighting ? { ...root, overlay, sighting } : []
+    const unused =
+      sighting?.type === 'dir' && !sighting.children.some(([, inner]) => inner) && !transaction.state.head.at(root.key)
+    return sighting && !unused ? { ...root, overlay, sighting } : []
   })
   if (uppers.length === 0) return transaction.state.head
 
@@ -102,7 +104,7 @@ async function readUppers(
   const read = await ingest(store, machine, unread)
   const draft = new Draft(head)
   for (const [overlay, { key, live: isLive }] of machine.roots.entries()) {
-    const sighting = sightings[overlay]
+    const sighting = uppers.find((upper) => upper.overlay === overlay)?.sighting
     const known = head.at(key)
     // A root within another is set again, because the outer one's upper directory knows nothing of it.
     const entry = sighting ? absorb(key, sighting, known, (isLive ? base : machine.floor).at(key), read) : known

@@ -5,10 +5,11 @@ import { only } from '../evidence/log.ts'
 import { diskUse, removeTree } from '../linux/directories.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { native, toBytes } from '../model/paths.ts'
-import { DAY_MS } from '../model/units.ts'
+import { DAY_MS, HOUR_MS } from '../model/units.ts'
 import type { Collected } from '../protocol/api.ts'
-import { withProgress } from '../store/progress.ts'
+import { type Advance, withProgress } from '../store/progress.ts'
 import { Reach } from '../store/reach.ts'
+import { usingReserve } from '../store/reserve.ts'
 import { openLayer } from '../store/snapshot/layers.ts'
 import { sweep } from '../store/sweep.ts'
 import { journalTrees } from './host/journal.ts'
@@ -31,42 +32,51 @@ interface Kept {
 /** `thorough` also drops the working files of idle workspaces, which are made again when next needed. */
 export function collect(registry: Registry, thorough: boolean): Promise<Collected> {
   const { store } = registry
-  return registry.lock.exclusive(() =>
-    withProgress('collecting', undefined, async (advance) => {
-      const before = diskUse(toBytes(store.home))
-      // On a full disk, this alone must make room for the rest.
-      store.abandon()
-      store.packs.compact(() => false)
-      for (const workspace of thorough ? registry.all() : []) await foldIfIdle(workspace)
+  const work = async (advance: Advance): Promise<Collected> => {
+    const before = diskUse(toBytes(store.home))
+    // On a full disk, this alone must make room for the rest.
+    store.abandon()
+    store.packs.compact(() => false)
+    for (const workspace of thorough ? registry.all() : []) await foldIfIdle(workspace)
 
-      const reach = new Reach(store)
-      const layers = new Set<number>()
-      let expired = 0
-      for (const id of journalTrees(store)) reach.addTree(id)
-      for (const project of registry.allProjects()) {
-        const workspaces = registry.all(project)
-        if (workspaces.length === 0) registry.dropProject(project)
-        else expired += markProject(project, workspaces, reach, layers)
-        await advance()
-      }
-      await sweep(store, { reach, layers, thorough })
-      const known = new Set(registry.all().map(({ id }) => String(id)))
-      for (const name of readdirSync(native(store.path('workspaces'))))
-        if (!known.has(name)) await removeTree(store.path('workspaces', name))
-      return { expired, freed: Math.max(0, before - diskUse(toBytes(store.home))) }
-    }),
-  )
+    const reach = new Reach(store)
+    const layers = new Set<number>()
+    let expired = 0
+    for (const id of journalTrees(store)) reach.addTree(id)
+    for (const project of registry.allProjects()) {
+      const workspaces = registry.all(project)
+      if (workspaces.length === 0) registry.dropProject(project)
+      else expired += markProject(project, workspaces, reach, layers)
+      await advance()
+    }
+    await sweep(store, { reach, layers, thorough })
+    const known = new Set(registry.all().map(({ id }) => String(id)))
+    for (const name of readdirSync(native(store.path('workspaces'))))
+      if (!known.has(name)) await removeTree(store.path('workspaces', name))
+    return { expired, freed: Math.max(0, before - diskUse(toBytes(store.home))) }
+  }
+  return registry.lock.exclusive(() => usingReserve(store.home, () => withProgress('collecting', undefined, work)))
 }
 
-/** Whether a collection is likely to expire something. It is cheap enough to ask often. */
-export function isCollectionDue(registry: Registry, storedAtLast: number): boolean {
+export interface LastCollection {
+  at: number
+  stored: number
+}
+
+/** Verbs wait while a collection runs, so one is due only if it is likely to free something, and not too often. */
+export function isCollectionDue(registry: Registry, last: LastCollection): boolean {
   const stored = storedBytes(registry)
-  return registry.all().some(({ project, log }) => {
-    const { days, size } = project.policy.keep
-    if (stored > size && stored > storedAtLast * 1.1) return true
-    const newestExpired = log.ofType('expired').reduce((newest, { step }) => Math.max(newest, step), -1)
-    const [ended] = only(log.ofStep(newestExpired + 1), 'ended')
-    return ended !== undefined && Date.parse(ended.at) < Date.now() - days * DAY_MS
+  const workspaces = registry.all()
+  if (stored > last.stored * 1.1 && workspaces.some(({ project }) => stored > project.policy.keep.size)) return true
+  if (Date.now() - last.at < HOUR_MS) return false
+  const mounted = new Set(
+    workspaces.flatMap(({ project, settings }) => [project.layer?.id, settings.layer, settings.disk?.layer]),
+  )
+  if (readdirSync(native(registry.store.path('layers'))).some((name) => !mounted.has(Number(name)))) return true
+  return workspaces.some(({ project, log }) => {
+    const settled = new Set([log.lastStep, ...log.names().values(), ...log.ofType('expired').map(({ step }) => step)])
+    const limit = Date.now() - policyOf(project).days * DAY_MS
+    return log.ofType('ended').some(({ step, at }) => !settled.has(step) && Date.parse(at) < limit)
   })
 }
 

@@ -8,6 +8,7 @@ import { isWithin } from '../model/paths.ts'
 import { count } from '../model/units.ts'
 import type { WorkspaceListing } from '../protocol/api.ts'
 import { Reach } from '../store/reach.ts'
+import { usingReserve } from '../store/reserve.ts'
 import { openLayer } from '../store/snapshot/layers.ts'
 import { listChanges } from '../tree/changes.ts'
 import { pathOf } from '../tree/layout.ts'
@@ -75,5 +76,5 @@ export async function removeWorkspace(registry: Registry, workspace: Workspace, 
       )
     }
   }
-  await registry.remove(workspace)
+  await usingReserve(workspace.store.home, () => registry.remove(workspace))
 }

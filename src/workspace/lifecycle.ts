@@ -7,6 +7,7 @@ import { bootId } from '../linux/mount-table.ts'
 import { PawlError } from '../model/errors.ts'
 import { toBytes } from '../model/paths.ts'
 import { type Ending, SUPERVISOR_PROTOCOL, type Tag } from '../protocol/supervisor.ts'
+import { usingReserve } from '../store/reserve.ts'
 import { openLayer } from '../store/snapshot/layers.ts'
 import { Tree } from '../tree/tree.ts'
 import { type CaptureOptions, capture } from './capture.ts'
@@ -60,7 +61,7 @@ export async function stop(workspace: Workspace, force = false): Promise<void> {
     await halt(workspace)
   } catch (error) {
     if (!force) throw error
-    await fold(workspace)
+    await usingReserve(workspace.store.home, () => fold(workspace))
   }
 }
 

@@ -1,4 +1,5 @@
 import type { Duplex } from 'node:stream'
+import { untilEnded } from '../engines/native/launch.ts'
 import type { Root } from '../engines/native/world.ts'
 import type { Notice, Step, Stream } from '../protocol/api.ts'
 import { Channel } from '../protocol/channel.ts'
@@ -50,7 +51,8 @@ export class Machine {
 
   /** Ends the supervisor, and with it every process and mount. */
   async exit(): Promise<void> {
-    await this.channel.tell('exit', {})
+    const { pids } = await this.channel.call('exit', {}).catch(() => ({ pids: [] }))
     await this.channel.closed
+    await untilEnded(pids)
   }
 }

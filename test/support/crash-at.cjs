@@ -17,18 +17,26 @@ function counted(name, original) {
   }
 }
 
-for (const name of ['writeFileSync', 'mkdirSync', 'ftruncateSync', 'chmodSync', 'fsyncSync', 'unlinkSync', 'rmdirSync']) {
+for (const name of [
+  'writeFileSync',
+  'mkdirSync',
+  'ftruncateSync',
+  'chmodSync',
+  'fsyncSync',
+  'unlinkSync',
+  'rmdirSync',
+]) {
   fs[name] = counted(name, fs[name])
 }
 
 const libc = koffi.load(null)
-const declare = (prototype) => (/tofd|syncfs/.test(prototype) ? counted(prototype.includes('tofd') ? 'rename' : 'syncfs', libc.func(prototype)) : libc.func(prototype))
+const declare = (prototype) =>
+  /tofd|syncfs/.test(prototype)
+    ? counted(prototype.includes('tofd') ? 'rename' : 'syncfs', libc.func(prototype))
+    : libc.func(prototype)
 require.cache[require.resolve('koffi')].exports = { ...koffi, default: undefined, load: () => ({ func: declare }) }
 
-const { prepare } = DatabaseSync.prototype
-DatabaseSync.prototype.prepare = function (sql) {
-  const statement = prepare.call(this, sql)
-  if (!/^(COMMIT|INSERT.*journals|DELETE FROM journals)/.test(sql)) return statement
+function countedStatement(sql, statement) {
   const run = counted(sql.split(' ')[0], (...values) => statement.run(...values))
   return {
     run(...values) {
@@ -38,3 +46,12 @@ DatabaseSync.prototype.prepare = function (sql) {
     },
   }
 }
+
+function CountedDatabase(file) {
+  const database = new DatabaseSync(file)
+  const prepare = database.prepare.bind(database)
+  const isCounted = (sql) => /^(COMMIT|INSERT.*journals|DELETE FROM journals)/.test(sql)
+  const value = (sql) => (isCounted(sql) ? countedStatement(sql, prepare(sql)) : prepare(sql))
+  return Object.defineProperty(database, 'prepare', { value })
+}
+require.cache[require.resolve('@photostructure/sqlite')].exports = { DatabaseSync: CountedDatabase }

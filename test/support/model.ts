@@ -7,7 +7,12 @@ import { dirname, join } from 'node:path'
 export const DUMP = `find . -mindepth 1 -type d -printf '%P\\tdir\\0' -o -type l -printf '%P\\tlink %l\\0' -o -printf '%P\\t%m ' -exec cat {} \\; -printf '\\0'`
 
 export function parseDump(text) {
-  return Object.fromEntries(text.split('\0').filter(Boolean).map((line) => line.split('\t')))
+  return Object.fromEntries(
+    text
+      .split('\0')
+      .filter(Boolean)
+      .map((line) => line.split('\t')),
+  )
 }
 
 export function readFiles(directory) {
@@ -31,7 +36,8 @@ export function afterScript(scratch, files, script) {
 }
 
 const isFile = (value) => /^\d/.test(value ?? '')
-const pick = (base, ours, theirs) => (theirs === base || theirs === ours ? { value: ours } : ours === base ? { value: theirs } : undefined)
+const pick = (base, ours, theirs) =>
+  theirs === base || theirs === ours ? { value: ours } : ours === base ? { value: theirs } : undefined
 
 function mergeFile(scratch, base, ours, theirs) {
   if (!isFile(ours) || !isFile(theirs)) return undefined

@@ -16,7 +16,7 @@ export const REPOSITORY = `git init -qb main
   git add .; git commit -qm first; echo warm > cache/entry`
 
 /** A script that prints every name, type, mode, link target and content below here, apart from Git's own. */
-export const FINGERPRINT = `find . -name .git -prune -o -type f -printf '%m ' -exec cksum {} \\; -o -printf '%m %y %p %l\\n' | LC_ALL=C sort`
+export const FINGERPRINT = `find . -name .git -prune -o -printf '%m %y %p %l\\n' -type f -exec cksum {} + | LC_ALL=C sort`
 
 export class Playground {
   root = realpathSync(mkdtempSync(join(tmpdir(), 'pawl-test-')))
@@ -89,7 +89,8 @@ export class Playground {
   start(program, args) {
     const child = spawn(program, args, { cwd: this.project, env: this.env })
     const seen = { stdout: '', stderr: '' }
-    for (const name of ['stdout', 'stderr']) child[name].on('data', (data) => (seen[name] += data))
+    for (const name of ['stdout', 'stderr'])
+      child[name].on('data', (data) => Object.assign(seen, { [name]: seen[name] + data }))
     child.stdin.on('error', () => {})
     this.children.push(child)
     const ended = once(child, 'close').then(([status]) => ({ status, ...seen }))
@@ -115,7 +116,9 @@ export class Playground {
   }
 
   supervisors() {
-    const lines = this.host('grep -la supervisor.cjs /proc/[0-9]*/cmdline 2> /dev/null || true', { cwd: '/' }).split('\n')
+    const lines = this.host('grep -la supervisor.cjs /proc/[0-9]*/cmdline 2> /dev/null || true', { cwd: '/' }).split(
+      '\n',
+    )
     const isOurs = (file) => file && commandLine(file).includes(`${this.env.PAWL_HOME}/workspaces/`)
     return lines.filter(isOurs).map((file) => Number(file.split('/')[2]))
   }

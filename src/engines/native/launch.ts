@@ -3,6 +3,8 @@ import { spawn } from 'node:child_process'
 import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import type { Duplex } from 'node:stream'
+import { setTimeout } from 'node:timers/promises'
+import { statusOf } from '../../linux/processes.ts'
 import { PawlError } from '../../model/errors.ts'
 import { type BytePath, toText } from '../../model/paths.ts'
 import { programPath, withoutNodeSettings } from '../../model/programs.ts'
@@ -11,6 +13,8 @@ import type { MountPlan, Startup } from '../../protocol/supervisor.ts'
 import { explainFailure, PERMITTED_UNSHARE } from './diagnose.ts'
 import { gatherFacts } from './facts.ts'
 import { isPrivileged } from './world.ts'
+
+const EXIT_PATIENCE_MS = 10_000
 
 export function findSupervisor(directory: BytePath): Promise<Duplex | undefined> {
   return connectTo(socketIn(directory))
@@ -26,6 +30,12 @@ export async function startSupervisor(home: string, directory: BytePath, plan: M
   }
   const { detail, remedy } = explainFailure(gatherFacts(home), startup.ready ? 'the supervisor ended' : startup.message)
   throw new PawlError('unsupported', `cannot protect a workspace here: ${detail}`, { hint: remedy })
+}
+
+/** Until then the overlays hold on to deleted files, and their space. */
+export async function untilEnded(pids: number[]): Promise<void> {
+  const deadline = Date.now() + EXIT_PATIENCE_MS
+  while (pids.some((pid) => statusOf(`/proc/${pid}`)?.dead === false) && Date.now() < deadline) await setTimeout(2)
 }
 
 function socketIn(directory: BytePath): string {
