@@ -154,7 +154,7 @@ test('a catalog that is newer, or no catalog at all, is refused and left as it i
   const before = catalog()
   expect(box.fails(125, 'run', 'true')).toContain('has format 2')
   expect(catalog()).toBe(before)
-  box.host('seq 5000 > "$PAWL_HOME/catalog.db"')
+  box.host('cd "$PAWL_HOME"; rm catalog.db*; seq 5000 > catalog.db')
   expect(box.fails(1, 'status')).toContain('the catalog is damaged')
   expect(box.host('seq 5000 | cmp - "$PAWL_HOME/catalog.db"')).toBe('')
 })

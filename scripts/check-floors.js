@@ -1,0 +1,49 @@
+// Imports run downward through these floors, never sideways or up. docs/design.md says what each folder is for.
+import { readdirSync, readFileSync } from 'node:fs'
+import { dirname, join, relative, resolve, sep } from 'node:path'
+import { fileURLToPath } from 'node:url'
+
+const FLOORS = [
+  ['model'],
+  ['tree', 'policy', 'protocol', 'linux'],
+  ['store', 'state'],
+  ['evidence', 'supervisor'],
+  ['record', 'engines', 'egress'],
+  ['workspace'],
+  ['sessions'],
+  ['client', 'server'],
+  ['adapters', 'web'],
+  ['cli'],
+]
+/** What runs on any system may import only these. */
+const PORTABLE = { client: ['model', 'protocol'], cli: ['model', 'protocol', 'client'] }
+const STARTED_BY_PATH = ['server', 'supervisor']
+const NO_IO = /^node:(fs|net|http|child_process)/
+
+const source = resolve(process.argv[2] ?? fileURLToPath(new URL('../src', import.meta.url)))
+const folderOf = (file) => relative(source, file).split(sep)[0]
+const floorOf = (folder) => FLOORS.findIndex((floor) => floor.includes(folder))
+
+function problemWith(from, file, specifier) {
+  if (specifier === 'koffi' && from !== 'linux') return 'only linux/ may call C'
+  if (NO_IO.test(specifier) && ['model', 'tree', 'policy'].includes(from)) return `${from}/ does no I/O`
+  const to = specifier.startsWith('.') && specifier.endsWith('.ts') ? folderOf(join(dirname(file), specifier)) : from
+  if (to === from) return undefined
+  if (STARTED_BY_PATH.includes(to)) return `${to}/ is started by path, not imported`
+  if (floorOf(to) < 0 || floorOf(to) >= floorOf(from)) return `${to}/ is not below ${from}/`
+  return PORTABLE[from]?.includes(to) === false ? `${from}/ must load on any system` : undefined
+}
+
+const files = readdirSync(source, { recursive: true }).filter(
+  (name) => name.endsWith('.ts') && !name.endsWith('.test.ts'),
+)
+const problems = files.flatMap((name) => {
+  const file = join(source, name)
+  if (floorOf(folderOf(file)) < 0) return `${name}: its folder is on no floor`
+  return [...readFileSync(file, 'utf8').matchAll(/(?:from|import)\s*\(?'([^']+)'/g)].flatMap(([, specifier]) => {
+    const problem = problemWith(folderOf(file), file, specifier)
+    return problem ? `${name} imports ${specifier}: ${problem}` : []
+  })
+})
+console.log(problems.join('\n') || `The imports of ${files.length} files follow the floors.`)
+process.exitCode = problems.length > 0 ? 1 : 0
