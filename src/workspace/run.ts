@@ -9,6 +9,7 @@ import { catchUp, superviseRun, wake } from './lifecycle.ts'
 import type { Client, Machine, Running } from './machine.ts'
 import { readStep } from './merging.ts'
 import { follow } from './sync.ts'
+import { toolSettings } from './tool-settings.ts'
 import { Transaction } from './transaction.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
@@ -47,7 +48,9 @@ export function startRun(
     const run: Running = { client, denied: [] }
     Object.assign(machine, { idle: false, scanned: false })
     machine.runs.set(step, run)
-    const env = Object.entries(request.env).map(([name, value]) => toBytes(`${name}=${value}`))
+    const env = Object.entries({ ...toolSettings(project.root), ...request.env }).map(([name, value]) =>
+      toBytes(`${name}=${value}`),
+    )
     await machine.channel.call('launch', { tag: step, argv, env, cwd, umask, streams }).catch((error) => {
       machine.runs.delete(step)
       throw error

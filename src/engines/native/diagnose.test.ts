@@ -1,0 +1,42 @@
+import { expect, test } from 'vitest'
+import { explainFailure, inspect } from './diagnose.ts'
+
+const healthy = {
+  ...{
+    kernel: '6.8.0-45-generic',
+    privileged: false,
+    container: false,
+    apparmorRestricts: false,
+    namespacesOff: undefined,
+  },
+  ...{
+    apparmorProfile: '/opt/pawl/apparmor/pawl',
+    home: '/data',
+    homeFilesystem: 'ext4',
+    submounts: [],
+    watches: 200_000,
+  },
+}
+
+test.each([
+  [
+    'Ubuntu 24.04',
+    { apparmorRestricts: true },
+    'unshare: write failed /proc/self/uid_map: Operation not permitted',
+    '/opt/pawl/apparmor/pawl',
+  ],
+  ['default Docker', { container: true }, 'unshare: unshare failed: Operation not permitted', 'seccomp=unconfined'],
+  ['an old kernel', { kernel: '5.4.0-150' }, 'mount overlay: operation not permitted (EPERM)', 'upgrade the kernel'],
+  ['a home on NFS', { homeFilesystem: 'nfs4' }, 'mount overlay: invalid argument (EINVAL)', 'PAWL_HOME='],
+  ['a system without util-linux', {}, 'spawn unshare ENOENT', 'util-linux'],
+])('a failure on %s gets its remedy', (_, facts, failure, remedy) => {
+  expect(explainFailure({ ...healthy, ...facts }, failure).remedy).toContain(remedy)
+})
+
+test('submounts and too few watches are warnings', () => {
+  expect(inspect(healthy).map(({ status }) => status)).toEqual(['ok', 'ok', 'ok', 'ok'])
+  expect(inspect({ ...healthy, submounts: ['/home/u/drive'], watches: 8192 }).slice(2)).toMatchObject([
+    { status: 'warning', remedy: expect.stringContaining('umount /home/u/drive') },
+    { status: 'warning', remedy: expect.stringContaining('fs.inotify.max_user_watches=524288') },
+  ])
+})

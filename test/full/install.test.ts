@@ -1,0 +1,50 @@
+import { join } from 'node:path'
+import { expect, test } from 'vitest'
+import { CHECKOUT, Playground, REPOSITORY } from '../support/playground.ts'
+import { registrySettings } from '../support/registry.ts'
+
+/** A clone of the checkout as it is now, with nothing built or installed. */
+function withFreshSource() {
+  const box = new Playground(REPOSITORY, registrySettings)
+  box.host(`rm ../../bin/pawl; mkdir ../source; cd ../source
+    tar -C '${CHECKOUT}' -c --exclude=./node_modules --exclude=./dist --exclude=./.git . | tar -x --no-same-owner
+    git init -q; git add -A; git commit -qm source`)
+  return box
+}
+
+const SOURCES = {
+  'a tarball': (box) => box.host('cd ../source; npm pack --pack-destination .. >&2; ls ~/pawl-*.tgz').trim(),
+  'a Git URL': (box) => `git+file://${box.home}/source`,
+}
+
+for (const [name, source] of Object.entries(SOURCES)) {
+  test(`installed from ${name}, globally and locally, pawl runs without the checkout`, () => {
+    const box = withFreshSource()
+    const from = source(box)
+    box.host(
+      `npm install --global --install-links --prefix ~/global '${from}'; echo '{}' > package.json; npm install '${from}'; rm -rf ../source`,
+    )
+    for (const bin of [join(box.home, 'global/bin/pawl'), join(box.project, 'node_modules/.bin/pawl')]) {
+      box.bin = bin
+      box.inside('echo more >> lib/alpha')
+      expect(box.pending()).toEqual(['modified lib/alpha'])
+      box.ok('apply')
+      box.ok('daemon', 'stop')
+    }
+    const program = `import { connect } from 'pawl'
+      const workspace = await (await connect()).workspaces.create()
+      process.stdout.write((await workspace.exec(['cat', 'lib/alpha'])).stdout)`
+    expect(
+      box.host(`node --input-type=module -e "${program}"; test -e node_modules/pawl/dist/types/client/index.d.ts`),
+    ).toBe('alpha\nmore\nmore\n')
+  })
+}
+
+test('on a fresh clone, npm start gives the tour, and with arguments is pawl', () => {
+  const box = withFreshSource()
+  expect(box.host('cd ../source; npm start')).toMatch(
+    /rm\n +delete +fixtures\/cities.csv[\s\S]*undo 1[\s\S]*applied to your files/,
+  )
+  expect(box.host('cd ../source; git status --porcelain')).toBe('')
+  expect(box.host('npm --prefix ../source start --silent -- run -- cat lib/alpha')).toBe('alpha\n')
+})

@@ -1,0 +1,90 @@
+// pawl on a real terminal, under a job-control shell.
+import { expect, onTestFinished, test } from 'vitest'
+import { Playground } from '../support/playground.ts'
+
+async function terminal() {
+  const box = new Playground()
+  const tmux = (...args) => box.exec('tmux', ['-S', `${box.root}/tmux`, '-f', '/dev/null', ...args]).stdout
+  tmux('new-session', '-d', '-x', '100', '-y', '40', 'env PS1="ready> " bash --norc')
+  onTestFinished(() => void tmux('kill-server'))
+  const screen = () => tmux('capture-pane', '-p').trimEnd()
+  const until = (pattern) => expect.poll(screen).toMatch(pattern)
+  await until(/ready>$/)
+  return {
+    box,
+    tmux,
+    screen,
+    until,
+    keys: (...keys) => tmux('send-keys', ...keys),
+    type: (line) => tmux('send-keys', line, 'Enter'),
+  }
+}
+
+test('vim edits a file, is suspended with Ctrl-Z, and comes back', async () => {
+  const { box, keys, type, until } = await terminal()
+  type('pawl run vim -u NONE -n lib/alpha')
+  await until(/^alpha\n~/)
+  keys('C-z')
+  await until(/Stopped[\s\S]*ready>$/)
+  type('fg')
+  await until(/^alpha\n~/)
+  type(':s/alpha/edited/|wq')
+  await until(/modified {2}lib\/alpha[\s\S]*ready>$/)
+  expect(box.inside('cat lib/alpha') + box.host('cat lib/alpha')).toBe('edited\nalpha\n')
+})
+
+test('Ctrl-C ends the command with 130, and the terminal is as it was', async () => {
+  const { box, keys, type, until } = await terminal()
+  type(
+    "stty -g > ../before; pawl run sh -c 'echo wait$((1+1)); sleep 600'; echo status $?; stty -g > ../after; echo end$?",
+  )
+  await until(/wait2/)
+  keys('C-c')
+  await until(/status 130\nend0/)
+  box.host('cmp ../before ../after')
+})
+
+test('the command has a terminal of the same size, hears of a resize, and keeps odd variables', async () => {
+  const { tmux, type, until } = await terminal()
+  type(
+    `env a-b=kept pawl run node -e "const say = () => console.log(process.env['a-b'], process.stdout.columns); say(); process.stdout.on('resize', say); process.stdin.resume()"`,
+  )
+  await until(/^kept 100$/m)
+  tmux('resize-window', '-x', '70', '-y', '40')
+  await until(/^kept 70$/m)
+})
+
+test('in a pipeline only the streams that are terminals are one inside', async () => {
+  const { type, until } = await terminal()
+  type(`pawl run -q sh -c 'for n in 0 1 2; do [ -t $n ] && echo tty || echo pipe; done' | xargs echo got`)
+  await until(/^got tty pipe tty$/m)
+  type(`echo fed | pawl run -q sh -c 'cat; [ -t 1 ] && echo on$?'`)
+  await until(/^fed\non0$/m)
+})
+
+test('a background job runs to its end without being stopped', async () => {
+  const { type, until } = await terminal()
+  type('pawl run -q sh -c "exit 7" & wait $!; echo status $?')
+  await until(/^status 7$/m)
+})
+
+test('on a terminal there is colour unless NO_COLOR is set, and diff leaves out ignored files', async () => {
+  const { box, tmux, type, until } = await terminal()
+  box.inside('echo new > lib/alpha; echo bulk > cache/big')
+  for (const [prefix, coloured] of [
+    ['NO_COLOR=1', false],
+    ['', true],
+  ]) {
+    type(`clear; ${prefix} pawl diff; echo done$?${coloured}`)
+    await until(new RegExp(`\\+new\\n1 ignored file not shown.*\\ndone0${coloured}`))
+    expect(tmux('capture-pane', '-pe').includes('\x1b[32m')).toBe(coloured)
+  }
+})
+
+test('a long snapshot shows progress', async () => {
+  const { box, type, until } = await terminal()
+  box.host('mkdir many; cd many; seq 60000 | xargs touch')
+  type('pawl create big')
+  await until(/(taking a snapshot|looking at files)… \d/)
+  await until(/^made workspace big/m)
+})
