@@ -3,7 +3,7 @@ import { copyFileSync, mkdirSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 
 export const PROJECT_FILES = 20_000
-const MODULES = 1000
+const MODULES = 300
 const C_FILES = 60
 
 /** The same numbers on every run. */

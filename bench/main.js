@@ -116,7 +116,7 @@ const CASES = [
   ['one-file step, SDK', 'shadow Git', 0.2, 41, () => oneFileStep(0)],
   ['one-file step, 20,000 files pending', 'shadow Git', 0.2, 41, () => oneFileStep(PROJECT_FILES)],
   ['C build, `make -j2`', 'native', 1.25, 7, () => command('make -s -j2', 'out')],
-  ['`tsc`, 1,000 modules', 'native', 1.25, 7, () => command(`'${tsc}'`, 'out')],
+  ['`tsc`, 300 modules', 'native', 1.25, 7, () => command(`'${tsc}'`, 'out')],
   ['`npm ci`, offline', 'native', 1.5, 7, () => command('npm ci --ignore-scripts', 'node_modules')],
 ]
 

@@ -155,6 +155,20 @@ test('a branch gets its objects back even though the host pruned them', () => {
   expect(box.host('git fsck --no-dangling; git show revived:old')).toBe('old\n')
 })
 
+test('a large pack is shared with the host, also once Git has touched it, and outlives a repack there', () => {
+  const box =
+    new Playground(`${REPOSITORY}; git switch -qc old; head -c 3000000 /dev/urandom > big; git add big; git commit -qm big
+    git switch -q main; git gc -q`)
+  box.inside('git branch revived old; git show old:big | git hash-object -w --stdin')
+  box.host('touch .git/objects/pack/*.pack')
+  box.ok('status')
+  expect(box.host('ls "$PAWL_HOME/packs"')).toBe('')
+  box.host('git branch -qD old; git reflog expire --expire=now --all; git gc -q --prune=now')
+  box.ok('apply')
+  expect(box.host('git fsck --no-dangling; git cat-file -s revived:big')).toBe('3000000\n')
+  box.ok('fsck')
+})
+
 test('Git trusts the index in a fresh snapshot, and still sees a dirty file', () => {
   const box = new Playground(
     `${REPOSITORY}; touch -d yesterday lib/* numbers .gitignore; git status; echo ALPHA > lib/alpha; touch -r numbers lib/alpha; sleep 0.1`,

@@ -14,7 +14,7 @@ const faccessat2 = declare('long syscall(long nr, long dirfd, const void *path, 
 export interface Found {
   /** With every symlink on the way resolved. */
   path: BytePath
-  type: 'file' | 'dir' | 'missing'
+  type: 'file' | 'link' | 'dir' | 'missing'
   /** Whether the access that was asked about is allowed. */
   allowed: boolean
 }
@@ -22,6 +22,7 @@ export interface Found {
 const NO_PATH = Buffer.alloc(1)
 const answer = Buffer.alloc(256)
 const UNTIDY = /\/\/|\/\.\.?(\/|$)|.\/$/
+const TYPES: Record<number, Found['type']> = { [constants.S_IFDIR]: 'dir', [constants.S_IFLNK]: 'link' }
 const MAX_DANGLING = 8
 
 /** `access` is a mask of `R_OK`, `W_OK` and `X_OK`, judged for the real user without any capability. */
@@ -36,7 +37,7 @@ export function lookUp(root: number, path: BytePath, follow: boolean, access: nu
   statx(fd, NO_PATH, AT_EMPTY_PATH, STATX_TYPE, answer)
   const found: Found = {
     path: plain ? tidy(path) : (readLink(descriptorPath(fd)) ?? path),
-    type: (answer.readUInt16LE(28) & constants.S_IFMT) === constants.S_IFDIR ? 'dir' : 'file',
+    type: TYPES[answer.readUInt16LE(28) & constants.S_IFMT] ?? 'file',
     allowed: access === 0 || faccessat2(SYSCALL.faccessat2, fd, NO_PATH, access, AT_EMPTY_PATH) === 0,
   }
   close(fd)

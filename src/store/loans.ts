@@ -5,6 +5,7 @@ import { openFile } from '../linux/editor.ts'
 import { PawlError, tolerate, VANISHED } from '../model/errors.ts'
 import type { FileMetadata } from '../model/metadata.ts'
 import { type BytePath, below, child, readable } from '../model/paths.ts'
+import { MiB } from '../model/units.ts'
 import { type Content, type ContentId, sha256 } from '../tree/content.ts'
 import type { Catalog } from './catalog.ts'
 import { Hasher, hashChunks, readChunks } from './reading.ts'
@@ -23,6 +24,12 @@ export function unreadContent(path: BytePath, { mtime, size }: FileMetadata): Co
   return { content: `~${sha256(`${path}\0${mtime} ${size}`)}`, size }
 }
 
+/** A large Git pack is named after its own checksum, so hashing it again would say nothing new. */
+export function packContent(path: BytePath, size: number): Content | undefined {
+  const name = size > MiB ? /(?:^|\/)objects\/pack\/(pack-[0-9a-f]{40,64}\.pack)$/.exec(path)?.[1] : undefined
+  return name ? { content: `~${sha256(`${name} ${size}`)}`, size } : undefined
+}
+
 export function isUnread(content: ContentId): boolean {
   return content.startsWith('~')
 }
@@ -38,6 +45,12 @@ export class Loans {
 
   add(content: ContentId, { layer, path, mtime }: Loan): void {
     this.catalog.run('INSERT OR IGNORE INTO loans VALUES (?, ?, ?, ?)', content, layer, path, mtime)
+  }
+
+  /** In one statement and in key order, because a snapshot has a loan for each file. */
+  addAll(layer: number, rows: [ContentId, path: BytePath, mtime: string][]): void {
+    const select = 'SELECT value ->> 0, ?, value ->> 1, value ->> 2 FROM json_each(?) ORDER BY 1'
+    this.catalog.run(`INSERT OR IGNORE INTO loans ${select}`, layer, JSON.stringify(rows))
   }
 
   of(content: ContentId): Loan[] {
@@ -74,7 +87,8 @@ export class Loans {
     const fd = tolerate([...VANISHED, 'EACCES'], () => Beneath.with(root, (beneath) => openFile(beneath.at(relative))))
     if (fd === undefined || !isUnread(file.content)) return fd
     const stats = fstatSync(fd, { bigint: true })
-    if (String(stats.mtimeNs) === mtime && Number(stats.size) === file.size) return fd
+    // Git touches a pack that it finds in use.
+    if ((layer !== HOST || String(stats.mtimeNs) === mtime) && Number(stats.size) === file.size) return fd
     closeSync(fd)
     return undefined
   }

@@ -1,5 +1,15 @@
 // Objects by hash: in append-only pack files, or for a small commit in the catalog, which saves an fsync.
-import { closeSync, fdatasyncSync, openSync, readdirSync, rmSync, statSync, truncateSync } from 'node:fs'
+import {
+  closeSync,
+  fdatasync,
+  fdatasyncSync,
+  openSync,
+  readdirSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  writevSync,
+} from 'node:fs'
 import { join } from 'node:path'
 import { flush } from '../linux/directories.ts'
 import { readFully, writeFully } from '../linux/editor.ts'
@@ -31,6 +41,7 @@ export class Packs {
   /** Not yet in any file. */
   private readonly buffered = new Map<string, Buffer>()
   private bufferedBytes = 0
+  private flushing = false
   /** In a pack, but not yet in the catalog. */
   private readonly unlisted = new Map<string, Place>()
   private active: { pack: number; fd: number; size: number } | undefined
@@ -134,13 +145,28 @@ export class Packs {
     if (this.active && this.active.size >= PACK_BYTES) this.seal()
     this.active ??= this.begin()
     const { active } = this
-    writeFully(active.fd, Buffer.concat([...this.buffered.values()]), active.size)
+    const parts = [...this.buffered.values()]
+    const written = writevSync(active.fd, parts, active.size)
+    if (written < this.bufferedBytes)
+      writeFully(active.fd, Buffer.concat(parts).subarray(written), active.size + written)
     for (const [id, { length }] of this.buffered) {
       this.unlisted.set(id, { pack: active.pack, offset: active.size, length })
       active.size += length
     }
     this.buffered.clear()
     this.bufferedBytes = 0
+    this.flushAhead(active.pack)
+  }
+
+  /** Leaves the commit's own flush little to do. Its descriptor is apart, so that the commit still hears of errors. */
+  private flushAhead(pack: number): void {
+    if (this.flushing) return
+    const fd = openSync(this.fileOf(pack), 'r')
+    this.flushing = true
+    fdatasync(fd, () => {
+      closeSync(fd)
+      this.flushing = false
+    })
   }
 
   private begin(): NonNullable<Packs['active']> {

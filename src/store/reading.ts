@@ -1,3 +1,4 @@
+import { subtle } from 'node:crypto'
 import { closeSync } from 'node:fs'
 import { readFully } from '../linux/editor.ts'
 import { nextData } from '../linux/files.ts'
@@ -25,8 +26,7 @@ export class Hasher {
   readonly chunks: string[] = []
   size = 0
 
-  add(chunk: Buffer): string {
-    const id = chunk === ZEROS ? ZERO_CHUNK : sha256(chunk)
+  add(chunk: Buffer, id = chunk === ZEROS ? ZERO_CHUNK : sha256(chunk)): string {
     this.chunks.push(id)
     this.size += chunk.length
     return id
@@ -35,6 +35,11 @@ export class Hasher {
   finish(): Content {
     return { content: contentId(this.chunks), size: this.size }
   }
+}
+
+/** Hashes on other threads. */
+export async function hashAside(chunk: Buffer): Promise<string> {
+  return Buffer.from(await subtle.digest('SHA-256', chunk)).toString('base64url')
 }
 
 export function hashChunks(chunks: Iterable<Buffer>): Content {

@@ -8,6 +8,8 @@ export class Draft {
   private readonly template: Tree
   private readonly edited = new Map<BytePath, Entry | undefined>()
   private readonly opened = new Map<BytePath, { draft: Draft; like: DirMetadata | undefined }>()
+  /** Edits tend to come a directory at a time. */
+  private last: { parent: Key; draft: Draft } | undefined
 
   /** A parent directory that has to be made gets the mode that it has in `template`. */
   constructor(original: Tree, template = Tree.empty) {
@@ -17,8 +19,13 @@ export class Draft {
 
   /** Puts an entry at `key`, or removes what is there. */
   set(key: Key, entry: Entry | undefined): this {
-    let draft: Draft | undefined = this
-    for (const name of segments(parentOf(key))) draft = draft?.open(name, entry !== undefined)
+    const parent = parentOf(key)
+    let draft: Draft | undefined = this.last?.parent === parent ? this.last.draft : undefined
+    if (!draft) {
+      draft = this
+      for (const name of segments(parent)) draft = draft?.open(name, entry !== undefined)
+    }
+    this.last = draft && { parent, draft }
     draft?.opened.delete(nameOf(key))
     draft?.edited.set(nameOf(key), entry)
     return this

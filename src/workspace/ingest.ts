@@ -3,7 +3,7 @@ import { below } from '../model/paths.ts'
 import { MiB } from '../model/units.ts'
 import type { FileRange } from '../protocol/supervisor.ts'
 import { withProgress } from '../store/progress.ts'
-import { Hasher, hashChunks } from '../store/reading.ts'
+import { Hasher, hashAside, hashChunks } from '../store/reading.ts'
 import type { ContentWriter, Store } from '../store/store.ts'
 import type { Unread } from '../tree/absorb.ts'
 import { CHUNK_BYTES, type Content, chunksOf, ZEROS } from '../tree/content.ts'
@@ -62,19 +62,29 @@ function storeUnlessKnown(store: Store, { known }: Written, bytes: Buffer): Cont
 
 async function stream(machine: Machine, file: Written, writer: ContentWriter): Promise<Content | undefined> {
   const { size } = file.metadata
-  for (let offset = 0; offset < size; ) {
-    const range = rangeOf(machine, file, offset)
-    const { parts, bytes } = await machine.channel.call('read', { ranges: [range], align: CHUNK_BYTES })
+  const request = (offset: number) =>
+    machine.channel.call('read', { ranges: [rangeOf(machine, file, offset)], align: CHUNK_BYTES })
+  // One window is read while the one before is hashed, and the one before that is written.
+  let hashed: Promise<[Buffer, string][]> = Promise.resolve([])
+  const write = async (): Promise<void> => {
+    for (const [chunk, id] of await hashed) writer.add(chunk, id)
+  }
+  let next: ReturnType<typeof request> | undefined = request(0)
+  for (let offset = 0; next; ) {
+    const { parts, bytes }: Awaited<typeof next> = await next
     const [part] = parts
     if (!part) return undefined
-    for (let hole = 0; hole < part.skipped && offset < size; hole += CHUNK_BYTES) {
-      writer.add(ZEROS)
-      offset += CHUNK_BYTES
-    }
-    for (const chunk of chunksOf(bytes)) writer.add(chunk)
-    offset += bytes.length
-    if (bytes.length < WINDOW_BYTES) break
+    offset += part.skipped + bytes.length
+    next = offset < size && bytes.length === WINDOW_BYTES ? request(offset) : undefined
+    next?.catch(() => undefined)
+    const hashing = Promise.all(
+      [...chunksOf(bytes)].map(async (chunk): Promise<[Buffer, string]> => [chunk, await hashAside(chunk)]),
+    )
+    await write()
+    for (let hole = 0; hole < part.skipped; hole += CHUNK_BYTES) writer.add(ZEROS)
+    hashed = hashing
   }
+  await write()
   return writer.finish()
 }
 

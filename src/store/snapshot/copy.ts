@@ -7,7 +7,9 @@ import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type FileMetadata, UNREADABLE } from '../../model/metadata.ts'
 import { type BytePath, native } from '../../model/paths.ts'
 import { NO_CONTENT } from '../../tree/content.ts'
+import type { Identity } from '../../tree/git/staging.ts'
 import type { FileEntry } from '../../tree/tree.ts'
+import { packContent } from '../loans.ts'
 import { Hasher, hashChunks, isHole, readChunks } from '../reading.ts'
 
 export interface CopyJob {
@@ -24,7 +26,7 @@ export interface CopyBatch {
 }
 
 /** Null for a file that vanished. */
-export type Copied = { entry: FileEntry; linked: boolean } | null
+export type Copied = { entry: FileEntry; linked: boolean; identity?: Identity } | null
 
 export const CANNOT_LINK = ['EXDEV', 'EPERM', 'EMLINK', 'EACCES', 'ENOTSUP', 'EROFS', 'ENOENT']
 
@@ -45,13 +47,16 @@ function copyFile(source: Beneath, target: Beneath, { path, metadata, link }: Co
   if (fd !== undefined && link && tolerate(CANNOT_LINK, () => linkSync(native(source.at(path)), destination) ?? true)) {
     // The link moved the change time, so from now on the inode and the modification time vouch for the file.
     const stamp = metadata.stamp && String(fstatSync(fd, { bigint: true }).ino)
-    return { entry: { ...metadata, ...hashChunks(readChunks(fd, metadata.size)), stamp }, linked: true }
+    const pack = packContent(path, metadata.size)
+    if (pack) closeSync(fd)
+    return { entry: { ...metadata, ...(pack ?? hashChunks(readChunks(fd, metadata.size))), stamp }, linked: true }
   }
   const out = openSync(destination, 'wx', 0o600)
   try {
     const entry = fd === undefined ? placeholder(metadata) : { ...metadata, ...copyContent(fd, out, metadata.size) }
     setMetadata(out, entry)
-    return { entry, linked: false }
+    const { ino, ctimeNs } = fstatSync(out, { bigint: true })
+    return { entry, linked: false, identity: [ino, ctimeNs] }
   } finally {
     closeSync(out)
   }

@@ -12,9 +12,10 @@ import { Draft } from '../../tree/draft.ts'
 import { mergeIndex, restampIndex } from '../../tree/git/staging.ts'
 import { type Layout, PROJECT } from '../../tree/layout.ts'
 import { type FileEntry, type Key, same, type Tree } from '../../tree/tree.ts'
+import type { Loans } from '../loans.ts'
 import { creation, materialize } from '../materialize.ts'
 import type { Store } from '../store.ts'
-import { CANNOT_LINK, type CopyJob } from './copy.ts'
+import { CANNOT_LINK, type Copied, type CopyJob } from './copy.ts'
 import { copyFiles } from './copy-pool.ts'
 import { linkRule } from './linking.ts'
 
@@ -52,13 +53,11 @@ export async function takeLayer(store: Store, request: LayerRequest): Promise<La
   const directory = store.path('layers', id)
   try {
     mkdirSync(native(directory), 0o700)
-    const layer = { id, ...(await fill(store, directory, request)) }
+    const { loans, ...filled } = await fill(store, directory, request)
+    const layer = { id, ...filled }
     const [source, tree] = [store.saveTree(layer.source), store.saveTree(layer.tree)]
     store.commit(() => {
-      for (const [path, entry] of walk(layer.tree)) {
-        if (entry.type === 'file' && entry.size > 0)
-          store.loans.add(entry.content, { layer: id, path, mtime: entry.mtime })
-      }
+      store.loans.addAll(id, loans)
       const update = 'UPDATE layers SET source = ?, tree = ?, bytes = ?, unsynced_boot = ? WHERE id = ?'
       store.catalog.run(update, source, tree, layer.bytes, bootId(), id)
     })
@@ -87,7 +86,11 @@ export function syncLayers(store: Store, stillOpen: () => boolean): void {
   })
 }
 
-async function fill(store: Store, directory: BytePath, request: LayerRequest): Promise<Omit<Layer, 'id'>> {
+async function fill(
+  store: Store,
+  directory: BytePath,
+  request: LayerRequest,
+): Promise<Omit<Layer, 'id'> & { loans: Parameters<Loans['addAll']>[1] }> {
   const { layout, shape, previous } = request
   const target = new Beneath(directory)
   const earlier = previous && new Beneath(store.path('layers', previous.id))
@@ -105,6 +108,7 @@ async function fill(store: Store, directory: BytePath, request: LayerRequest): P
   try {
     const mayLink = linkRule(layout, shape)
     const draft = new Draft(shape)
+    const copies = new Map<Key, NonNullable<Copied>>()
     let bytes = 0
     for (const zone of layout.zones) {
       const jobs: CopyJob[] = []
@@ -119,16 +123,19 @@ async function fill(store: Store, directory: BytePath, request: LayerRequest): P
       jobs.forEach((job, at) => {
         const copied = results[at]
         draft.set(child(zone.key, job.path), copied?.entry)
+        if (copied) copies.set(child(zone.key, job.path), copied)
         if (copied && !copied.linked) bytes += copied.entry.allocated ?? copied.entry.size
       })
     }
     const source = draft.finish()
-    const tree = await withOwnIndex(store, directory, target, layout, source)
+    const tree = await withOwnIndex(store, directory, target, layout, source, copies)
     // Last, and children first: a directory may forbid writing in it.
+    const loans: Parameters<Loans['addAll']>[1] = []
     for (const [key, entry] of [...walk(tree)].reverse()) {
+      if (entry.type === 'file' && entry.size > 0) loans.push([entry.content, key, entry.mtime])
       if (entry.type === 'dir') editor.apply({ op: 'settle', path: key, metadata: entry })
     }
-    return { source, tree, bytes }
+    return { source, tree, bytes, loans }
   } finally {
     target.close()
     earlier?.close()
@@ -142,12 +149,15 @@ async function withOwnIndex(
   layer: Beneath,
   layout: Layout,
   source: Tree,
+  copies: Map<Key, NonNullable<Copied>>,
 ): Promise<Tree> {
   const key = child(layout.gitDir, 'index')
   const index = source.at(key)
   if (index?.type !== 'file' || index.size === 0) return source
   store.write(readFileSync(native(layer.at(key))))
   const restamped = restampIndex(store, index, (path) => {
+    const fresh = copies.get(child(PROJECT, path))
+    if (fresh?.identity) return { original: fresh.entry, copy: fresh.identity }
     const original = source.at(child(PROJECT, path))
     const copy = original && lstatSync(native(layer.at(child(PROJECT, path))), { bigint: true })
     return copy && { original, copy: [copy.ino, copy.ctimeNs] }

@@ -9,6 +9,7 @@ import type { Outcome } from '../../protocol/api.ts'
 import type { MountPlan } from '../../protocol/supervisor.ts'
 import { absolutePath, type Caller } from './callers.ts'
 import { migrate } from './migrate.ts'
+import { ReadCache } from './read-cache.ts'
 import type { Recorder } from './recorder.ts'
 
 const { R_OK, W_OK, X_OK } = constants
@@ -16,6 +17,7 @@ const OTHER_PROCESS = /^\/proc\/\d+\/(task\/\d+\/)?(root|cwd|fd)\//
 const GIT_PACK = /\/objects\/pack\/pack-\w+\.pack$/
 
 export class Interpreter {
+  readonly reads = new ReadCache()
   private readonly plan: MountPlan
   private readonly recorder: Recorder
   private readonly root: BytePath
@@ -32,6 +34,7 @@ export class Interpreter {
   interpret(caller: Caller, intent: Intent): number | undefined {
     if (intent.action === 'remount') this.recorder.loseTrack(caller.tag)
     if (intent.action === 'none' || intent.action === 'remount') return undefined
+    if (['rename', 'link', 'create'].includes(intent.action)) this.reads.clear()
     if (intent.action === 'open') this.open(caller, intent)
     else if (intent.action === 'exec') this.exec(caller, intent.file)
     else if (intent.action === 'rename') return this.rename(caller, intent)
@@ -43,7 +46,7 @@ export class Interpreter {
 
   private open(caller: Caller, { file, reads, writes, creates, exclusive }: Intent & { action: 'open' }): void {
     const found =
-      writes || creates ? this.findToWrite(caller, file, writes ? W_OK : R_OK) : this.find(caller, file, R_OK)
+      writes || creates ? this.findToWrite(caller, file, writes ? W_OK : R_OK) : this.findToRead(caller, file)
     if (!found) return
     if (exclusive || (creates && found.type === 'missing')) {
       this.create(caller, found)
@@ -81,6 +84,7 @@ export class Interpreter {
   private alter(caller: Caller, action: 'delete' | 'attr' | 'touch', file: Operand): number | undefined {
     const found = this.findToWrite(caller, file)
     if (!found) return undefined
+    if (found.type === 'dir' || found.type === 'link') this.reads.clear()
     // Git touches a pack to say that it is in use, which would copy all of it up.
     if (action === 'touch' && found.type === 'file' && GIT_PACK.test(found.path) && caller.exe.endsWith('/git'))
       return 0
@@ -129,10 +133,19 @@ export class Interpreter {
     return path ? lookUp(this.rootFd, path, operand.follow, access) : undefined
   }
 
+  private findToRead(caller: Caller, operand: Operand): Found | undefined {
+    const path = absolutePath(caller, operand)
+    if (!path) return undefined
+    const look = (): Found => lookUp(this.rootFd, path, operand.follow, R_OK)
+    return operand.follow ? this.reads.get(path, look) : look()
+  }
+
   private findToWrite(caller: Caller, operand: Operand, access = 0): Found | undefined {
     const path = absolutePath(caller, operand)
     if (path === undefined || OTHER_PROCESS.test(path)) this.recorder.loseTrack(caller.tag)
-    return path ? lookUp(this.rootFd, path, operand.follow, access) : undefined
+    const found = path ? lookUp(this.rootFd, path, operand.follow, access) : undefined
+    if (found) this.reads.forget(found.path)
+    return found
   }
 }
 

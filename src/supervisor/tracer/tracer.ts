@@ -62,6 +62,7 @@ function handle(listener: Listener, interpreter: Interpreter): number | undefine
   try {
     const intent = decode(listener)
     if (intent.action === 'exec') callers.forget(listener.thread)
+    if (intent.action === 'exec' && caller.launched) interpreter.reads.clear()
     return caller.launched && wrapped.has(caller.tag) ? undefined : interpreter.interpret(caller, intent)
   } catch (error) {
     // Mounts do the enforcing, so the call may go ahead. A full scan will find what it changed.
@@ -75,6 +76,7 @@ function serve(port: MessagePort, { listener, interpreter }: NonNullable<typeof 
   for (;;) {
     if (listener.wait(holding) === 'doorbell') {
       for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port)) answer(calls, next.message)
+      interpreter.reads.clear()
       continue
     }
     const errno = handle(listener, interpreter)

@@ -5,6 +5,7 @@ import { type SurveyOptions, survey } from '../../linux/survey.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Focus, Sighting } from '../../model/sighting.ts'
+import { packContent } from '../../store/loans.ts'
 import { withProgress } from '../../store/progress.ts'
 import { hashChunks, readChunks } from '../../store/reading.ts'
 import { placeholder } from '../../store/snapshot/copy.ts'
@@ -44,6 +45,8 @@ export async function readFiles(
       const fd = tolerate(VANISHED, () => openFile(beneath.at(pathOf(key))))
       return fd === undefined ? undefined : readChunks(fd, metadata.size)
     }
+    if (known && known.content === packContent(key, metadata.size)?.content)
+      return { ...metadata, content: known.content }
     // A file that was only touched must not be copied out of the snapshot that lends it.
     if (known?.size === metadata.size && hashChunks(chunks() ?? []).content === known.content) {
       return { ...metadata, content: known.content }
