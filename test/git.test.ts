@@ -60,6 +60,24 @@ test("deleting or replacing the project's repository is not applied unasked", ()
   expect(box.host(STATE)).toBe('first\n?? file\n')
 })
 
+test('a repository that was made anew does not replace the history on the host', () => {
+  const box = new Playground()
+  box.inside('rm -rf .git; git init -qb main; git add -A; git commit -qm fresh')
+  expect(box.json('apply').heldBack).toMatchObject([{ path: '.git' }])
+  expect(box.host(STATE)).toBe('first\n')
+})
+
+test('commit includes what the workspace applied, until the user has committed it', () => {
+  const box = new Playground()
+  const committed = () => box.host('pawl commit; git diff --name-status main pawl/default')
+  box.inside('echo a > a', '--apply')
+  box.inside('echo b > b')
+  expect(committed()).toBe('A\ta\nA\tb\n')
+  box.host('git add a; git commit -qm a')
+  box.inside('rm a')
+  expect(committed()).toBe('D\ta\nA\tb\n')
+})
+
 test('a new nested repository arrives with its history and a minimal config', () => {
   const box = new Playground()
   box.inside(

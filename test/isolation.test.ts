@@ -106,6 +106,24 @@ test('a skipped directory is live and outside the snapshot', () => {
   expect(box.host('ls sets')).toBe('a\n')
 })
 
+test('changing skip deletes nothing, and waits for processes and for work that is pending there', () => {
+  const box = new Playground("mkdir sets; echo 1 > sets/a; echo 'skip: [sets]' > pawl.yaml")
+  box.inside('sleep 600 &')
+  box.host('mv pawl.yaml ..')
+  expect(box.fails(1, 'sync')).toContain('pawl stop')
+  box.ok('kill', '1')
+  box.ok('sync')
+  expect(box.json('apply').changes).toEqual([])
+  box.inside('echo 2 >> sets/a')
+  box.host('mv ../pawl.yaml .')
+  expect(box.fails(125, 'run', 'true')).toContain('pending there: sets/a')
+  box.ok('discard', 'sets')
+  expect(box.inside('cat sets/a')).toBe('1\n')
+  box.ok('restore', '3')
+  expect(box.json('apply').changes).toEqual([])
+  expect(box.host('cat sets/a')).toBe('1\n')
+})
+
 test('apply never writes through a symlink that the workspace made', () => {
   const box = new Playground(`${REPOSITORY}; mkdir ~/private; echo secret > ~/private/alpha`)
   box.inside('rm -r lib; ln -s ~/private lib')

@@ -133,6 +133,17 @@ test('--apply shows the changes at once, and one undo takes back the step and it
   expect(box.pending()).toEqual([])
 })
 
+test('--rm --apply keeps the workspace when it alone has a file, and --apply lists earlier changes too', () => {
+  const box = new Playground()
+  box.inside('echo new > lib/alpha', '--rm', '--apply')
+  expect(box.json('ls')).toEqual([])
+  box.inside('mv lib/beta ~/moved', '--rm', '--apply')
+  box.ok('undo', '-w', box.json('ls')[0].name)
+  expect(box.host('cat lib/*')).toBe('new\nbeta\n')
+  box.inside('rm numbers')
+  expect(box.pawl('run', '--apply', 'true').stderr).toContain('deleted   numbers')
+})
+
 test('--apply leaves a conflict pending and keeps the status of the command', async () => {
   const box = new Playground()
   const step = await box.pausedStep('echo agent > lib/alpha', 'exit 3', '--apply')

@@ -49,11 +49,19 @@ test('following leaves a conflict alone, sync refuses it, and --markers writes i
   })
   expect(box.fails(1, 'sync')).toContain('lib/alpha')
   box.ok('sync', '--markers')
+  expect(box.fails(1, 'apply')).toContain('conflict markers')
   expect(box.inside('cat lib/alpha; echo both > lib/alpha')).toBe(
     '<<<<<<< workspace\nagent\n=======\nuser\n>>>>>>> host\n',
   )
   box.ok('apply')
   expect(box.host('cat lib/alpha')).toBe('both\n')
+})
+
+test('sync finds a host edit that was made through a hard link elsewhere', () => {
+  const box = new Playground(`${REPOSITORY}; ln lib/alpha ../other-name`)
+  box.inside('true')
+  box.host('echo more >> ../other-name')
+  expect(describe(box.json('sync').step.changes)).toEqual(['modified lib/alpha'])
 })
 
 test('undoing a sync suspends following until the next one', () => {

@@ -4,6 +4,7 @@ import type { Command } from 'commander'
 import { Connection } from '../client/connection.ts'
 import { Pawl } from '../client/pawl.ts'
 import type { Workspace } from '../client/workspace.ts'
+import { PawlError } from '../model/errors.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import type { Moved } from '../protocol/api.ts'
 import { ownArguments, ownDirectory } from './invocation.ts'
@@ -54,7 +55,9 @@ export function projectOf(options: Common): string {
 
 /** With `--project`, paths are relative to that. */
 export function pathsOf(options: Common, paths: string[]): string[] {
-  return paths.map((path) => (path === '' ? path : resolve(projectOf(options), path)))
+  if (paths.includes(''))
+    throw new PawlError('invalid', 'an empty string is no path', { hint: 'use `.` for everything here' })
+  return paths.map((path) => resolve(projectOf(options), path))
 }
 
 /** Waits for the daemon, showing progress if that takes long. */

@@ -1,5 +1,7 @@
 import { type Hunk, hunksBetween, splitLines } from './lines.ts'
 
+export const CONFLICT_START = '<<<<<<< workspace\n'
+
 export interface MergedText {
   /** With conflict markers around each conflict. */
   bytes: Buffer
@@ -29,7 +31,7 @@ export function mergeText(base: Buffer, ours: Buffer, theirs: Buffer): MergedTex
     if (sides.theirs.length === 0 || mine === other) return { start, end, lines: [mine] }
     if (sides.ours.length === 0) return { start, end, lines: [other] }
     conflicts.push([start + 1, Math.max(end, start + 1)])
-    return { start, end, lines: ['<<<<<<< workspace\n', closed(mine), '=======\n', closed(other), '>>>>>>> host\n'] }
+    return { start, end, lines: [CONFLICT_START, closed(mine), '=======\n', closed(other), '>>>>>>> host\n'] }
   })
   return { bytes: Buffer.from(rewrite(lines, 0, lines.length, resolved), 'latin1'), conflicts }
 }

@@ -7,7 +7,7 @@ import { Draft } from './draft.ts'
 import { isOwnCheckout } from './git/checkouts.ts'
 import { commonDirOf, isGitDir, isInGit, NESTING, readText } from './git/directory.ts'
 import { offerGitDir } from './git/offer.ts'
-import { positionOf } from './git/refs.ts'
+import { positionOf, readReflog, readRefs } from './git/refs.ts'
 import { summarizeGitDir } from './git/summary.ts'
 import { isOutside, keyOf, type Layout, PROJECT, pathOf, SNAPSHOT_ZONES } from './layout.ts'
 import { directory, type Key, sameAccess, Tree, treeOf } from './tree.ts'
@@ -69,6 +69,10 @@ export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBa
       holdBack('', 'it is no longer a repository')
       return
     }
+    if (wasMadeAnew(offering.blobs, old, fresh) && !named.includes(key)) {
+      holdBack('', 'the repository was deleted and made anew')
+      return
+    }
     if (old.entries.size === 0 && !wanted(workTree)) return
     const offered = offerGitDir({
       blobs: offering.blobs,
@@ -93,6 +97,15 @@ export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBa
 
   compare(base, head, visit)
   return { tree: draft.finish(), heldBack }
+}
+
+/** A new repository has no branch yet, or a reflog that starts from nothing. */
+function wasMadeAnew(blobs: Blobs, old: Tree, fresh: Tree): boolean {
+  const hasBranch = (gitDir: Tree): boolean =>
+    [...readRefs(blobs, gitDir).keys()].some((name) => name.startsWith('refs/heads/'))
+  if (!hasBranch(old)) return false
+  const [first] = readReflog(blobs, fresh, 'HEAD')
+  return first === undefined ? !hasBranch(fresh) : /^0+ /.test(first) && !readReflog(blobs, old, 'HEAD').includes(first)
 }
 
 function reasonToHold({ blobs, layout }: Offering, { key, before, after }: Difference): string | undefined {

@@ -5,13 +5,15 @@ import { count } from '../model/units.ts'
 import type { Applied, Notice } from '../protocol/api.ts'
 import { anyChange, listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
-import { OUTSIDE } from '../tree/layout.ts'
+import { isOutside, OUTSIDE } from '../tree/layout.ts'
+import { CONFLICT_START } from '../tree/merge-text.ts'
 import type { Conflict } from '../tree/merge-types.ts'
 import { offerChanges } from '../tree/offer.ts'
 import { same, type Tree } from '../tree/tree.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
 import { catchUp, fold } from './lifecycle.ts'
 import { conflictError, hostSide, parkedNotices, readStep, whyApart } from './merging.ts'
+import { adoptLayout } from './rezone.ts'
 import { selectKeys } from './selection.ts'
 import { Transaction } from './transaction.ts'
 import type { Caller, Workspace } from './workspace.ts'
@@ -25,9 +27,9 @@ export interface ApplyOptions {
 }
 
 export async function apply(workspace: Workspace, caller: Caller, options: ApplyOptions): Promise<Applied> {
+  await adoptLayout(workspace)
   await catchUp(workspace, { full: true })
   const { store, project, flag } = workspace
-  project.reload()
   const { layout } = workspace
   const { base, head } = workspace.state
   const named = selectKeys(workspace, options.paths ?? [], [base, head])
@@ -37,6 +39,7 @@ export async function apply(workspace: Workspace, caller: Caller, options: Apply
   const offered = describe(store, layout, base, offer.tree)
   if (offered.git.length === 0 && !anyChange(base, offer.tree, () => true))
     return { changes: [], git: [], heldBack, notices }
+  if (!options.force) checkNoMarkers(workspace, offer.tree)
 
   return project.writing.run(async () => {
     const host = await lookAtHost(workspace, base, offer.tree)
@@ -54,7 +57,10 @@ export async function apply(workspace: Workspace, caller: Caller, options: Apply
     })
     const conflicts = [...merged.conflicts, ...contested(base, offer.tree)]
     if (conflicts.length > 0 && !options.force) {
-      const hint = `resolve it in the workspace with \`pawl sync${flag} --markers\`, name the paths to apply, or let the workspace win with --force`
+      const remedy = conflicts.every(({ key }) => isOutside(key))
+        ? `keep the host's version with \`pawl discard${flag} PATH\``
+        : `resolve it in the workspace with \`pawl sync${flag} --markers\``
+      const hint = `${remedy}, name the paths to apply, or let the workspace win with --force`
       throw conflictError(workspace, 'apply', conflicts, 'also changed outside the workspace', hint)
     }
     notices.push(...parkedNotices(merged.parked))
@@ -70,6 +76,23 @@ export async function apply(workspace: Workspace, caller: Caller, options: Apply
     const step = readStep(workspace, number)
     return { step, changes: step?.changes ?? [], git: step?.git ?? [], heldBack, notices }
   })
+}
+
+function checkNoMarkers(workspace: Workspace, offered: Tree): void {
+  const { store, state, settings } = workspace
+  const unresolved = (settings.marked ?? []).filter((key) => {
+    const file = offered.at(key)
+    return file?.type === 'file' && !same(file, state.base.at(key)) && store.read(file).includes(CONFLICT_START)
+  })
+  if (unresolved.length === 0) return
+  const hint = 'resolve them in the workspace, or apply them as they are with --force'
+  throw conflictError(
+    workspace,
+    'apply',
+    unresolved.map((key) => ({ key })),
+    'left with conflict markers',
+    hint,
+  )
 }
 
 function contested(base: Tree, offered: Tree): Conflict[] {

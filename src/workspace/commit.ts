@@ -1,4 +1,5 @@
 import { shown } from '../evidence/describe.ts'
+import { isApplied } from '../evidence/events.ts'
 import { PawlError } from '../model/errors.ts'
 import { toBytes, toText } from '../model/paths.ts'
 import type { Committed } from '../protocol/api.ts'
@@ -8,9 +9,12 @@ import { transferObjects } from '../record/objects.ts'
 import { commonDirOf } from '../tree/git/directory.ts'
 import { positionOf } from '../tree/git/refs.ts'
 import { pathOf } from '../tree/layout.ts'
+import { mergeTrees } from '../tree/merge.ts'
+import type { Tree } from '../tree/tree.ts'
 import { checkNoOperation } from './host-merge.ts'
 import { catchUp } from './lifecycle.ts'
 import { readStep } from './merging.ts'
+import { adoptLayout } from './rezone.ts'
 import { Transaction } from './transaction.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
@@ -23,6 +27,7 @@ export interface CommitOptions {
 
 /** Commits to a branch of the real repository, and leaves its work tree, index and HEAD alone. */
 export async function commit(workspace: Workspace, caller: Caller, options: CommitOptions): Promise<Committed> {
+  await adoptLayout(workspace)
   await catchUp(workspace, { full: true })
   const host = await workspace.project.refresh()
   const { store, layout, name } = workspace
@@ -44,7 +49,7 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
     required,
     optional: [],
   })
-  const made = await makeCommit({ store, layout, base, head, message, env })
+  const made = await makeCommit({ store, layout, base: withoutApplied(workspace), head, message, env })
   const mixed = made.mixed.map((key) => shown(layout, key))
   if (!made.id) return { branch, mixed, notices: [] }
 
@@ -63,6 +68,20 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
   transaction.commit()
   if (options.push) await push(git, branch, ref)
   return { step: readStep(workspace, step), branch, commit: made.id, mixed, notices: [] }
+}
+
+/** What was applied and not committed since is still the workspace's own work, and no edit of the user's. */
+function withoutApplied({ store, layout, log, state }: Workspace): Tree {
+  const expired = new Set(log.ofType('expired').map(({ step }) => step))
+  const commitOf = (tree: Tree): string | undefined => positionOf(store, tree, layout.gitDir).commit
+  let ours = state.base
+  for (const event of log.ofType('changed').filter(isApplied).reverse()) {
+    if (expired.has(event.step)) break
+    const [theirs, base] = event.base?.map((id) => store.tree(id)) ?? []
+    if (!theirs || !base || [theirs, base].some((tree) => commitOf(tree) !== commitOf(state.base))) break
+    ours = mergeTrees({ base, ours, theirs }, { blobs: store, objects: 'keep' }).tree
+  }
+  return ours
 }
 
 /** Gives the branch's present commit; empty if there is no such branch. */

@@ -14,20 +14,23 @@ import type { MergeOptions } from '../tree/merge-types.ts'
 import { same, type Tree } from '../tree/tree.ts'
 import { replaceHostFiles } from './host/journal.ts'
 import { lookOutside } from './host/outside.ts'
-import { freshenIfMoved } from './merging.ts'
+import { freshenIfMoved, hostZones } from './merging.ts'
 import type { Transaction } from './transaction.ts'
 import type { Workspace } from './workspace.ts'
 
 /** The host now. Whatever lies between `from` and `to` is looked at afresh, since a watcher can miss a write. */
-export async function lookAtHost({ project, store }: Workspace, from: Tree, to: Tree): Promise<Tree> {
+export async function lookAtHost(workspace: Workspace, from: Tree, to: Tree): Promise<Tree> {
   const differences = topDifferences(from, to)
   const suspect = differences.filter((difference) => !isOutside(difference.key) && !bothDirectories(difference))
-  const zones = await project.refresh(suspect.map(({ key }) => key))
+  const zones = await hostZones(
+    workspace,
+    suspect.map(({ key }) => key),
+  )
   const focus = new Focus()
   for (const difference of differences.filter(({ key }) => isWithin(key, OUTSIDE))) {
     focus.add(below(difference.key, OUTSIDE), !bothDirectories(difference))
   }
-  return graft(await lookOutside(store, from, focus), zones, SNAPSHOT_ZONES)
+  return graft(await lookOutside(workspace.store, from, focus), zones, SNAPSHOT_ZONES)
 }
 
 export function mergeOntoHost(

@@ -1,4 +1,5 @@
 // The verbs that only look.
+
 import { describe, shown } from '../evidence/describe.ts'
 import { only } from '../evidence/log.ts'
 import { StepReader } from '../evidence/steps.ts'
@@ -21,6 +22,7 @@ import { same, type Tree } from '../tree/tree.ts'
 import { lookOutside } from './host/outside.ts'
 import { catchUp } from './lifecycle.ts'
 import { hostState, whyApart } from './merging.ts'
+import { adoptLayout } from './rezone.ts'
 import { realPath } from './selection.ts'
 import type { Workspace } from './workspace.ts'
 
@@ -29,6 +31,7 @@ export function stateOf({ machine }: Workspace): WorkspaceState {
 }
 
 export async function status(workspace: Workspace): Promise<Status> {
+  await adoptLayout(workspace)
   await catchUp(workspace)
   const host = await withOutside(workspace, await hostState(workspace))
   const { store, layout, flag } = workspace

@@ -19,7 +19,16 @@ const CONFLICTS_LISTED = 200
 
 /** The base as it would be after a whole sync. The keys in `suspect` are looked at afresh. */
 export async function hostState(workspace: Workspace, suspect: Key[] = []): Promise<Tree> {
-  return graft(workspace.state.base, await workspace.project.refresh(suspect), SNAPSHOT_ZONES)
+  return graft(workspace.state.base, await hostZones(workspace, suspect), SNAPSHOT_ZONES)
+}
+
+/** Trees of different layouts must never meet: a skipped directory would look deleted. */
+export async function hostZones({ project, layout }: Workspace, suspect: Key[]): Promise<Tree> {
+  const zones = await project.refresh(suspect)
+  if (JSON.stringify(project.layout) === JSON.stringify(layout)) return zones
+  throw new PawlError('refused', "the project's pawl.yaml or .git changed just now. Nothing was changed.", {
+    hint: 'try again',
+  })
 }
 
 export function hostSide(workspace: Workspace, side: 'ours' | 'theirs'): MergeOptions['host'] {

@@ -4,7 +4,7 @@ import { removeTree } from '../linux/directories.ts'
 import { PawlError } from '../model/errors.ts'
 import { Mutex, SharedLock } from '../model/locks.ts'
 import { checkName, DEFAULT_WORKSPACE } from '../model/names.ts'
-import { type BytePath, isWithin, native, readable, toBytes } from '../model/paths.ts'
+import { type BytePath, below, child, isWithin, native, readable, toBytes } from '../model/paths.ts'
 import { abridge } from '../model/units.ts'
 import { damaged } from '../store/packs.ts'
 import { withLayerIndex } from '../store/snapshot/layers.ts'
@@ -12,6 +12,7 @@ import type { Store } from '../store/store.ts'
 import { discoverLayout, findProject, identityOf } from './host/locate.ts'
 import { Project, type ProjectRow } from './host/project.ts'
 import { dismantle, fold, stop } from './lifecycle.ts'
+import { updateSettings } from './transaction.ts'
 import { type Settings, Workspace, type WorkspaceRow } from './workspace.ts'
 
 /** Every project and workspace of one PAWL_HOME. */
@@ -123,16 +124,23 @@ export class Registry {
       }
       if (occupant) this.dropProject(occupant)
       const project = this.project(row.id)
+      const layout = discoverLayout(root, [], toBytes(this.store.home))
       for (const workspace of this.all(project)) {
         await stop(workspace)
         await fold(workspace)
+        const skipped = workspace.layout.skipped.map((path) => child(root, below(path, row.root)))
+        updateSettings(workspace, { layout: { ...layout, skipped } })
         workspace.removed = true
         this.workspaces.delete(workspace.id)
       }
       project.close()
       this.projects.delete(project.id)
-      const layout = JSON.stringify(discoverLayout(root, [], toBytes(this.store.home)))
-      this.store.catalog.run('UPDATE projects SET root = ?, layout = ? WHERE id = ?', root, layout, row.id)
+      this.store.catalog.run(
+        'UPDATE projects SET root = ?, layout = ? WHERE id = ?',
+        root,
+        JSON.stringify(layout),
+        row.id,
+      )
       return { from: readable(row.root), to: readable(root) }
     })
   }
@@ -151,7 +159,7 @@ export class Registry {
         "INSERT INTO workspaces (project, name, created_at, base, head, settings) VALUES (?, ?, ?, ?, ?, '')"
       const inserted = store.catalog.run(insert, project.id, name, createdAt, base, head)
       const chain = new Log(store.catalog, inserted).append([[0, { type: 'ended', at: createdAt, base, head }]])
-      const settings: Settings = { follow, layer: layer?.id, open: [], chain }
+      const settings: Settings = { follow, layout: project.layout, layer: layer?.id, open: [], chain }
       store.catalog.run('UPDATE workspaces SET settings = ? WHERE id = ?', JSON.stringify(settings), inserted)
       return inserted
     })

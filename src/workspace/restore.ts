@@ -1,15 +1,19 @@
 // Going back: to a checkpoint, or to the base.
+
 import { describeGit } from '../evidence/describe.ts'
 import { isApplied, type Started } from '../evidence/events.ts'
 import { nowNs } from '../model/metadata.ts'
 import type { Moved, Notice } from '../protocol/api.ts'
 import { anyChange } from '../tree/changes.ts'
+import { topDifferences } from '../tree/diff.ts'
+import { graft } from '../tree/draft.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { MergeOptions } from '../tree/merge-types.ts'
 import { takeChanges } from '../tree/partial.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import { type Checkpoint, openCheckpoint } from './checkpoints.ts'
 import { freshenIfMoved, hostSide, listed, parkedNotices, readStep } from './merging.ts'
+import { isInZone } from './rezone.ts'
 import { selectKeys, within } from './selection.ts'
 import { Transaction } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
@@ -73,10 +77,11 @@ async function goTo(
 ): Promise<Moved> {
   const { store, layout } = workspace
   const { head } = workspace.state
-  let next = target
+  const moved = topDifferences(head, target).flatMap(({ key }) => (isInZone(layout, key) ? [] : key))
+  let next = graft(target, head, moved)
   if (keys.length > 0) {
     // The rest stays, and may have been built from the versions that go.
-    const theirs = takeChanges(head, target, within(keys))
+    const theirs = takeChanges(head, next, within(keys))
     next = mergeTrees({ base: head, ours: head, theirs }, { blobs: store, objects: 'union', freshen: nowNs() }).tree
   }
   if (!anyChange(head, next, () => true) && describeGit(store, layout, head, next).length === 0) return { notices: [] }

@@ -8,6 +8,7 @@ import { apply } from './apply.ts'
 import { catchUp, superviseRun, wake } from './lifecycle.ts'
 import type { Client, Machine, Running } from './machine.ts'
 import { readStep } from './merging.ts'
+import { adoptLayout } from './rezone.ts'
 import { follow } from './sync.ts'
 import { toolSettings } from './tool-settings.ts'
 import { Transaction } from './transaction.ts'
@@ -31,7 +32,7 @@ export function startRun(
 ): Promise<StartedRun> {
   return workspace.inTurn(async () => {
     const { project } = workspace
-    project.reload()
+    await adoptLayout(workspace)
     await catchUp(workspace)
     const notices = [...(await follow(workspace)), ...project.takeNotices()]
     const machine = await wake(workspace)

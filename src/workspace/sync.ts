@@ -4,7 +4,7 @@ import { anyChange, keysOf, listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { movedCheckouts } from '../tree/git/checkouts.ts'
 import { commonDirOf } from '../tree/git/directory.ts'
-import { pathOf } from '../tree/layout.ts'
+import { pathOf, SNAPSHOT_ZONES } from '../tree/layout.ts'
 import { type Merged, mergeTrees } from '../tree/merge.ts'
 import type { Tree } from '../tree/tree.ts'
 import { refreshCopies } from './host/outside.ts'
@@ -19,6 +19,7 @@ import {
   readStep,
   whyApart,
 } from './merging.ts'
+import { adoptLayout } from './rezone.ts'
 import { Transaction, updateSettings } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
 import type { Caller, Workspace } from './workspace.ts'
@@ -26,7 +27,10 @@ import type { Caller, Workspace } from './workspace.ts'
 const FOLLOWER: Caller = { actor: 'pawl', trigger: 'follow' }
 
 /** Brings in the host's changes. A conflict changes nothing, unless `markers` can be written for it. */
-export function sync(workspace: Workspace, caller: Caller, markers: boolean): Promise<Moved> {
+export async function sync(workspace: Workspace, caller: Caller, markers: boolean): Promise<Moved> {
+  await adoptLayout(workspace)
+  // A rescan also finds what a watcher cannot hear, such as a write through a hard link.
+  await hostState(workspace, SNAPSHOT_ZONES)
   return whileHeld(workspace, async () => {
     const host = await hostState(workspace)
     const merged = merge(workspace, host, markers)
@@ -103,6 +107,8 @@ async function take(workspace: Workspace, caller: Caller, base: Tree, merged: Me
     anyChange(state.head, next.head, () => true) || describeGit(store, layout, state.head, next.head).length > 0
   const step = visible ? transaction.start('sync', caller) : undefined
   transaction.settings.layer = project.layer?.id
+  if (merged.marked.length > 0)
+    transaction.settings.marked = [...new Set([...(workspace.settings.marked ?? []), ...merged.marked])]
   if (step) {
     transaction.change(step, next)
     transaction.end(step)

@@ -13,6 +13,7 @@ import type { Conflict } from '../tree/merge-types.ts'
 import { same, Tree } from '../tree/tree.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
 import { conflictError, freshenIfMoved, listed, objectPolicy, readStep } from './merging.ts'
+import { adoptLayout, isInZone } from './rezone.ts'
 import { Transaction } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
 import type { Caller, State, Workspace } from './workspace.ts'
@@ -25,6 +26,8 @@ export function undo(workspace: Workspace, caller: Caller, reference: string | u
     const { log } = workspace
     const target = reference === undefined ? latestChange(workspace) : log.resolve(reference)
     const slices = slicesToUndo(workspace, target)
+    if (slices.some((slice) => slice.host)) await adoptLayout(workspace)
+    checkZones(workspace, target, slices)
     const { state, conflicts } = revert(workspace, slices)
     if (conflicts.length > 0) {
       const hint = `undo the later steps first (\`pawl log${workspace.flag} -- PATH\` lists them), or go back with \`pawl restore${workspace.flag} ${target - 1}\``
@@ -92,6 +95,17 @@ function undoOnHost(
       showing,
       commit: () => writeHost(workspace, transaction, [host, merged.tree], source),
     })
+  })
+}
+
+function checkZones({ store, layout }: Workspace, target: number, slices: Changed[]): void {
+  const changes = slices.flatMap(({ head, host }) => {
+    const ids = head ?? host
+    return ids ? topDifferences(store.tree(ids[0]), store.tree(ids[1])) : []
+  })
+  if (changes.every(({ key }) => isInZone(layout, key))) return
+  throw new PawlError('refused', `cannot undo step ${target}: \`skip:\` in pawl.yaml has changed for its paths since`, {
+    hint: 'put that back first',
   })
 }
 

@@ -7,7 +7,7 @@ import { type BytePath, readable } from '../model/paths.ts'
 import type { WorkspaceInfo } from '../protocol/api.ts'
 import type { Store } from '../store/store.ts'
 import type { Layout } from '../tree/layout.ts'
-import type { Tree } from '../tree/tree.ts'
+import type { Key, Tree } from '../tree/tree.ts'
 import type { Project } from './host/project.ts'
 import type { Machine } from './machine.ts'
 
@@ -35,6 +35,10 @@ export interface Settings {
   follow: boolean
   /** A sync was undone. */
   followSuspended?: boolean | undefined
+  /** What the keys of its trees mean. It catches up with the project's in `adoptLayout`. */
+  layout: Layout
+  /** Files into which a sync wrote conflict markers. */
+  marked?: Key[] | undefined
   /** The snapshot to mount next. */
   layer: number | undefined
   /** Steps that have started and not ended. */
@@ -90,7 +94,7 @@ export class Workspace implements History {
   }
 
   get layout(): Layout {
-    return this.project.layout
+    return this.settings.layout
   }
 
   get info(): WorkspaceInfo {

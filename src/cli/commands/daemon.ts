@@ -31,6 +31,7 @@ export function daemon(program: Command): void {
       const lingers = (): boolean =>
         !connection().url && Boolean(tolerate(['ENOENT', 'ESRCH'], () => readFileSync(`/proc/${pid}/cmdline`).length))
       for (let tries = 0; tries < EXIT_WAIT.tries && lingers(); tries++) await setTimeout(EXIT_WAIT.ms)
+      if (!options.json) return say('stopped the daemon and its workspaces')
     }
     report(options, undefined, say)
   })

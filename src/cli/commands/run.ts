@@ -31,14 +31,24 @@ export function run(program: Command): void {
       let keep = !options.rm
       try {
         const result = await attend(workspace, { command, timeoutSeconds: options.timeout, apply: options.apply })
-        // Changes that were meant to be applied and could not be must not vanish.
-        keep ||= options.apply === true && !result.applied
+        keep ||= options.apply === true && !isAllApplied(result)
         report(workspace, result, options, keep)
         process.exitCode = result.step.exitCode
       } finally {
         if (!keep) await waitFor(workspace.remove({ force: true, collect: false }))
       }
     })
+}
+
+/** A file that was deleted here may have been moved to where apply does not reach, and only the workspace has it. */
+function isAllApplied({ step, applied }: RunResult): boolean {
+  if (!applied || applied.heldBack.length > 0) return false
+  const done = new Set(applied.changes.map(({ path }) => path))
+  const left = step.changes.filter(({ path }) => !done.has(path))
+  return (
+    left.length === 0 ||
+    (left.every(({ path }) => path.startsWith('/')) && !applied.changes.some(({ kind }) => kind === 'deleted'))
+  )
 }
 
 function report(
@@ -51,7 +61,12 @@ function report(
   if (problem) warn({ message: problem })
   if (!options.quiet && !problem) sayStep(step, denied)
   warn(...notices)
-  if (applied) sayHeldBack(applied, flag)
+  // Earlier steps may have left changes pending.
+  const own = new Set(step.changes.map(({ path }) => path))
+  if (applied?.step && !options.quiet && applied.changes.some(({ path }) => !own.has(path))) sayStep(applied.step)
+  if (applied && kept) sayHeldBack(applied, flag)
+  if (options.rm && kept)
+    warn({ message: `kept the workspace ${workspace.name}, because not all of its changes were applied` })
   const closing = (): string | undefined => {
     if (applied?.step) return `applied to your files.${kept ? `  pawl undo${flag}` : ''}`
     if (applied || step.changes.length + step.git.length === 0) return undefined
