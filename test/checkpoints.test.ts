@@ -35,12 +35,14 @@ test('paths longer than PATH_MAX, and files that nobody may read, are checkpoint
   const box = new Playground(':')
   const descend = (action) =>
     `node -e "for (let n = 0; n < 25; n++) { const d = 'd'.repeat(200); fs.mkdirSync(d, { recursive: true }); process.chdir(d) }; ${action}"`
-  box.inside(`echo secret > closed; chmod 000 closed; ${descend("fs.writeFileSync('leaf', 'deep')")}`)
+  box.inside(
+    `truncate -s 5M closed; echo secret >> closed; chmod 000 closed; ${descend("fs.writeFileSync('leaf', 'deep')")}`,
+  )
   box.ok('checkpoint', 'made')
   box.ok('gc')
-  expect(box.inside(`chmod 600 closed; cat closed; ${descend("console.log(fs.readFileSync('leaf', 'utf8'))")}`)).toBe(
-    'secret\ndeep\n',
-  )
+  expect(
+    box.inside(`chmod 600 closed; tail -c 7 closed; ${descend("console.log(fs.readFileSync('leaf', 'utf8'))")}`),
+  ).toBe('secret\ndeep\n')
 })
 
 test('repeating undo walks back, and undoing an undo is redo', () => {

@@ -13,6 +13,9 @@ const readProcess = declare(
 const NOTIF_RECV = 0xc0502100
 const NOTIF_SEND = 0xc0182101
 const NOTIF_SET_FLAGS = 0x40082104
+const SYNC_WAKE_UP = 1
+/** Callers count as working side by side for this long after they last took turns. */
+const PARALLEL_MS = 500
 const POLLIN = 1
 const PAGE = 4096
 const PATH_MAX = 4096
@@ -37,6 +40,9 @@ export class Listener implements RawCall {
   private readonly memory = Buffer.alloc(PATH_MAX)
   private readonly local = Buffer.alloc(16)
   private readonly remote = Buffer.alloc(16)
+  private recent: number[] = []
+  private parallelUntil = 0
+  private direct = false
 
   constructor(fd: number, doorbell: number) {
     this.fd = fd
@@ -46,9 +52,6 @@ export class Listener implements RawCall {
       this.polled.writeInt16LE(POLLIN, index * 8 + 4)
     })
     this.local.writeBigUInt64LE(addressOf(this.memory))
-    // Hands the CPU straight from caller to listener and back. Kernels before 6.6 refuse, and are slower.
-    const SYNC_WAKE_UP = 1
-    ioctlWithNumber(fd, NOTIF_SET_FLAGS, SYNC_WAKE_UP)
   }
 
   /** Blocks until the doorbell rings or, unless `holding`, a call arrives. */
@@ -61,8 +64,26 @@ export class Listener implements RawCall {
       }
       this.call.fill(0)
       // Fails if the caller was killed or interrupted in the meantime.
-      if (ioctl(this.fd, NOTIF_RECV, this.call) === 0) return 'call'
+      if (ioctl(this.fd, NOTIF_RECV, this.call) !== 0) continue
+      this.chooseWakeUp()
+      return 'call'
     }
+  }
+
+  /**
+   * Handing the CPU straight from caller to listener and back is quickest for one caller, but crowds several onto
+   * one core. Kernels before 6.6 cannot do it.
+   */
+  private chooseWakeUp(): void {
+    const { thread, recent } = this
+    const now = performance.now()
+    if (thread !== recent[0]) {
+      if (recent.includes(thread)) this.parallelUntil = now + PARALLEL_MS
+      this.recent = [thread, ...recent.slice(0, 3)]
+    }
+    const direct = now > this.parallelUntil
+    if (direct !== this.direct) ioctlWithNumber(this.fd, NOTIF_SET_FLAGS, direct ? SYNC_WAKE_UP : 0)
+    this.direct = direct
   }
 
   /** The calling thread, in this process's pid namespace. */

@@ -41,7 +41,9 @@ export class Packs {
   /** Not yet in any file. */
   private readonly buffered = new Map<string, Buffer>()
   private bufferedBytes = 0
-  private flushing = false
+  private readonly flushing = new Set<number>()
+  /** Packs that are full, and that the next commit must flush. */
+  private readonly filled: number[] = []
   /** In a pack, but not yet in the catalog. */
   private readonly unlisted = new Map<string, Place>()
   private active: { pack: number; fd: number; size: number } | undefined
@@ -82,6 +84,7 @@ export class Packs {
   /** Data, fsync, then the rows, in one transaction with whatever `action` writes. */
   commit<T>(action: () => T, durable: boolean): T {
     if (this.bufferedBytes > INLINE_BYTES) this.spill()
+    this.closeFilled()
     if (this.unlisted.size > 0 && this.active) fdatasyncSync(this.active.fd)
     const result = this.catalog.transaction(() => {
       const insert = 'INSERT OR REPLACE INTO objects (id, length, pack, offset, bytes) VALUES (?, ?, ?, ?, ?)'
@@ -128,11 +131,21 @@ export class Packs {
 
   /** Ends the pack that is being written. */
   seal(): void {
-    if (!this.active) return
-    const { fd } = this.active
-    fdatasyncSync(fd)
+    this.retire()
+    this.closeFilled()
+  }
+
+  private retire(): void {
+    if (this.active) this.filled.push(this.active.fd)
     this.active = undefined
-    closeSync(fd)
+  }
+
+  private closeFilled(): void {
+    for (const fd of [...this.filled]) {
+      fdatasyncSync(fd)
+      this.filled.shift()
+      closeSync(fd)
+    }
   }
 
   private buffer(id: string, bytes: Buffer): void {
@@ -142,7 +155,7 @@ export class Packs {
   }
 
   private spill(): void {
-    if (this.active && this.active.size >= PACK_BYTES) this.seal()
+    if (this.active && this.active.size >= PACK_BYTES) this.retire()
     this.active ??= this.begin()
     const { active } = this
     const parts = [...this.buffered.values()]
@@ -160,12 +173,12 @@ export class Packs {
 
   /** Leaves the commit's own flush little to do. Its descriptor is apart, so that the commit still hears of errors. */
   private flushAhead(pack: number): void {
-    if (this.flushing) return
+    if (this.flushing.has(pack)) return
     const fd = openSync(this.fileOf(pack), 'r')
-    this.flushing = true
+    this.flushing.add(pack)
     fdatasync(fd, () => {
       closeSync(fd)
-      this.flushing = false
+      this.flushing.delete(pack)
     })
   }
 

@@ -1,10 +1,7 @@
 // The upper directories of a workspace's overlays, which hold all that it wrote. They are only ever read.
-import { closeSync, fstatSync } from 'node:fs'
 import { Beneath } from '../linux/beneath.ts'
-import { openFile, readFully } from '../linux/editor.ts'
-import { nextData } from '../linux/files.ts'
+import { readRange } from '../linux/ranges.ts'
 import { surveyNow } from '../linux/survey.ts'
-import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, below, child, innermost, isWithin } from '../model/paths.ts'
 import { Focus, type Sighting } from '../model/sighting.ts'
 import type { FileRange, Overlay, SupervisorCalls, Touch } from '../protocol/supervisor.ts'
@@ -52,19 +49,11 @@ export class Uppers {
     const buffer = Buffer.allocUnsafe(ranges.reduce((sum, range) => sum + range.length, 0))
     let used = 0
     for (const { beneath } of this.uppers) beneath.forget()
-    const parts = ranges.map(({ overlay, path, offset, length }) => {
-      const beneath = this.uppers[overlay]?.beneath
-      const fd = beneath && tolerate(VANISHED, () => openFile(beneath.at(path)))
-      if (fd === undefined) return null
-      try {
-        const hole = length < align ? 0 : Math.min(nextData(fd, offset), fstatSync(fd).size) - offset
-        const skipped = Math.max(0, hole - (hole % align))
-        const got = readFully(fd, buffer.subarray(used, used + length), offset + skipped).length
-        used += got
-        return { skipped, length: got }
-      } finally {
-        closeSync(fd)
-      }
+    const parts = ranges.map((range) => {
+      const beneath = this.uppers[range.overlay]?.beneath
+      const part = beneath ? readRange(beneath, range, buffer.subarray(used, used + range.length), align) : null
+      used += part?.length ?? 0
+      return part
     })
     return { parts, bytes: buffer.subarray(0, used) }
   }

@@ -76,7 +76,7 @@ export async function release(machine: Machine | undefined): Promise<void> {
 
 /** Gives the new head. What the base learns of the host on the way is nobody's change, and goes into both. */
 async function readUppers(
-  { store }: Workspace,
+  workspace: Workspace,
   machine: Machine,
   transaction: Transaction,
   sightings: Observation['uppers'],
@@ -90,6 +90,7 @@ async function readUppers(
   })
   if (uppers.length === 0) return transaction.state.head
 
+  const { store } = workspace
   let { base, head } = transaction.state
   const touchAt = touchFinder(touches)
   const live = uppers.filter((upper) => upper.live)
@@ -101,7 +102,7 @@ async function readUppers(
   const unread = uppers.flatMap(({ key, sighting, overlay }) =>
     unreadFiles(key, sighting, head.at(key)).map((file) => ({ ...file, overlay })),
   )
-  const read = await ingest(store, machine, unread)
+  const read = await ingest(workspace, machine, unread)
   const draft = new Draft(head)
   for (const [overlay, { key, live: isLive }] of machine.roots.entries()) {
     const sighting = uppers.find((upper) => upper.overlay === overlay)?.sighting

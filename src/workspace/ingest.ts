@@ -1,7 +1,8 @@
 // Brings the files that a workspace wrote into the store.
-import { below } from '../model/paths.ts'
+import { readUpper } from '../engines/native/disk.ts'
+import { type BytePath, below } from '../model/paths.ts'
 import { MiB } from '../model/units.ts'
-import type { FileRange } from '../protocol/supervisor.ts'
+import type { FileRange, SupervisorCalls } from '../protocol/supervisor.ts'
 import { withProgress } from '../store/progress.ts'
 import { Hasher, hashAside, hashChunks } from '../store/reading.ts'
 import type { ContentWriter, Store } from '../store/store.ts'
@@ -9,6 +10,7 @@ import type { Unread } from '../tree/absorb.ts'
 import { CHUNK_BYTES, type Content, chunksOf, ZEROS } from '../tree/content.ts'
 import type { FileEntry, Key } from '../tree/tree.ts'
 import type { Machine } from './machine.ts'
+import type { Workspace } from './workspace.ts'
 
 const WINDOW_BYTES = 4 * MiB
 const BATCH_FILES = 256
@@ -18,7 +20,11 @@ export interface Written extends Unread {
 }
 
 /** A file that vanished meanwhile is left out. */
-export async function ingest(store: Store, machine: Machine, files: Written[]): Promise<Map<Key, FileEntry>> {
+export async function ingest(
+  { store, directory }: Workspace,
+  machine: Machine,
+  files: Written[],
+): Promise<Map<Key, FileEntry>> {
   const read = new Map<Key, FileEntry>()
   if (files.length === 0) return read
   const note = ({ key, metadata }: Written, content: Content | undefined): unknown =>
@@ -43,10 +49,13 @@ export async function ingest(store: Store, machine: Machine, files: Written[]): 
       await advance(batch.length)
     }
     for (const file of files.filter(({ metadata }) => metadata.size > WINDOW_BYTES)) {
-      const hashed = file.known?.size === file.metadata.size ? await stream(machine, file, new Hasher()) : undefined
+      const hashed =
+        file.known?.size === file.metadata.size ? await stream(directory, machine, file, new Hasher()) : undefined
       note(
         file,
-        hashed && hashed.content === file.known?.content ? hashed : await stream(machine, file, store.writer()),
+        hashed && hashed.content === file.known?.content
+          ? hashed
+          : await stream(directory, machine, file, store.writer()),
       )
       await advance()
     }
@@ -60,10 +69,19 @@ function storeUnlessKnown(store: Store, { known }: Written, bytes: Buffer): Cont
   return hashed && hashed.content === known?.content ? hashed : store.write(bytes)
 }
 
-async function stream(machine: Machine, file: Written, writer: ContentWriter): Promise<Content | undefined> {
+async function stream(
+  directory: BytePath,
+  machine: Machine,
+  file: Written,
+  writer: ContentWriter,
+): Promise<Content | undefined> {
   const { size } = file.metadata
-  const request = (offset: number) =>
-    machine.channel.call('read', { ranges: [rangeOf(machine, file, offset)], align: CHUNK_BYTES })
+  const request = async (offset: number): Promise<ReturnType<SupervisorCalls['read']>> => {
+    const range = rangeOf(machine, file, offset)
+    return (
+      readUpper(directory, range, CHUNK_BYTES) ?? machine.channel.call('read', { ranges: [range], align: CHUNK_BYTES })
+    )
+  }
   // One window is read while the one before is hashed, and the one before that is written.
   let hashed: Promise<[Buffer, string][]> = Promise.resolve([])
   const write = async (): Promise<void> => {

@@ -1,10 +1,12 @@
 // A workspace's working files. They can always be made again from the store, which is the truth.
 import { existsSync, lstatSync, mkdirSync, renameSync } from 'node:fs'
+import { Beneath } from '../../linux/beneath.ts'
 import { removeTree } from '../../linux/directories.ts'
+import { readRange } from '../../linux/ranges.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import type { DirMetadata } from '../../model/metadata.ts'
 import { type BytePath, below, child, isWithin, native } from '../../model/paths.ts'
-import type { MountPlan } from '../../protocol/supervisor.ts'
+import type { FileRange, MountPlan, SupervisorCalls } from '../../protocol/supervisor.ts'
 import { materialize } from '../../store/materialize.ts'
 import type { Layer } from '../../store/snapshot/layers.ts'
 import type { Store } from '../../store/store.ts'
@@ -53,6 +55,18 @@ export async function buildDisk(
     }
   }
   await materialize(store, files, plan())
+}
+
+/** What a supervisor's `read` would give, without the copies through its socket. Undefined if only it may read the file. */
+export function readUpper(
+  home: BytePath,
+  range: FileRange,
+  align: number,
+): ReturnType<SupervisorCalls['read']> | undefined {
+  const buffer = Buffer.allocUnsafe(range.length)
+  const read = (upper: Beneath): ReturnType<typeof readRange> => readRange(upper, range, buffer, align)
+  const part = tolerate(['EACCES'], () => Beneath.with(child(home, `files/upper-${range.overlay}`), read))
+  return part === undefined ? undefined : { parts: [part], bytes: buffer.subarray(0, part?.length ?? 0) }
 }
 
 export function hasDisk(home: BytePath): boolean {

@@ -3,6 +3,7 @@ import { writeSync } from 'node:fs'
 import { constants } from 'node:os'
 import { type MessagePort, parentPort, receiveMessageOnPort } from 'node:worker_threads'
 import { signalIf } from '../../linux/processes.ts'
+import { wakePromptly } from '../../linux/scheduling.ts'
 import { Listener } from '../../linux/seccomp-listener.ts'
 import { decode } from '../../linux/traced-calls.ts'
 import type { BytePath } from '../../model/paths.ts'
@@ -73,6 +74,7 @@ function handle(listener: Listener, interpreter: Interpreter): number | undefine
 }
 
 function serve(port: MessagePort, { listener, interpreter }: NonNullable<typeof attached>): never {
+  wakePromptly()
   for (;;) {
     if (listener.wait(holding) === 'doorbell') {
       for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port)) answer(calls, next.message)
