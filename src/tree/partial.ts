@@ -11,7 +11,7 @@ export function takeChanges(before: Tree, after: Tree, chosen: (key: Key) => boo
     let entry = chosen(key) ? fresh : old
     const like = entry ?? old ?? fresh
     if (like?.type === 'dir' && [old, fresh].every((side) => !side || side.type === 'dir')) {
-      // A directory is there for as long as anything is in it.
+      // A directory stays while it holds something.
       const tree = takeChanges(treeOf(old), treeOf(fresh), chosen, key)
       if (entry || tree.entries.size > 0) entry = directory(tree, like)
     }
