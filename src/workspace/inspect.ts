@@ -24,6 +24,7 @@ import { catchUp } from './lifecycle.ts'
 import { hostState, whyApart } from './merging.ts'
 import { adoptLayout } from './rezone.ts'
 import { realPath } from './selection.ts'
+import { suspensionNotice } from './sync.ts'
 import type { Workspace } from './workspace.ts'
 
 export function stateOf({ machine }: Workspace): WorkspaceState {
@@ -45,12 +46,7 @@ export async function status(workspace: Workspace): Promise<Status> {
       message: `${apart}, so nothing syncs by itself and apply refuses`,
       hint: `merge all the same with \`pawl sync${flag}\``,
     })
-  if (workspace.settings.follow && workspace.settings.followSuspended) {
-    notices.push({
-      message: 'not following the host, since a sync was undone',
-      hint: `follow it again with \`pawl sync${flag}\``,
-    })
-  }
+  if (workspace.settings.follow && workspace.settings.followSuspended) notices.push(suspensionNotice(workspace))
   return {
     workspace: workspace.name,
     project: workspace.info.project,

@@ -60,11 +60,7 @@ export async function follow(workspace: Workspace): Promise<Notice[]> {
   const { settings, flag, store, layout } = workspace
   if (!settings.follow) return []
   if ((await hostState(workspace)).digest === workspace.state.base.digest) return []
-  if (settings.followSuspended) {
-    return [
-      { message: 'not following the host, since a sync was undone', hint: `follow it again with \`pawl sync${flag}\`` },
-    ]
-  }
+  if (settings.followSuspended) return [suspensionNotice(workspace)]
   return whileHeld(workspace, async () => {
     const { base } = workspace.state
     let host = await hostState(workspace)
@@ -82,6 +78,13 @@ export async function follow(workspace: Workspace): Promise<Notice[]> {
     const message = `the host also changed ${listed(workspace, unresolved)}; the workspace keeps its own version`
     return [...notices, { message, hint: `merge them with \`pawl sync${flag} --markers\`` }]
   })
+}
+
+export function suspensionNotice({ flag }: Workspace): Notice {
+  return {
+    message: 'not following the host, since a sync was undone',
+    hint: `follow it again with \`pawl sync${flag}\``,
+  }
 }
 
 function merge(workspace: Workspace, host: Tree, markers: boolean): Merged {
