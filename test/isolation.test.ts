@@ -124,6 +124,18 @@ test('changing skip deletes nothing, and waits for processes and for work that i
   expect(box.host('cat sets/a')).toBe('1\n')
 })
 
+test('work in a directory that was skipped then and is not now is named by restore, and refused by undo', () => {
+  const box = new Playground("mkdir sets; echo 1 > sets/a; echo 'skip: [sets]' > pawl.yaml")
+  box.inside('echo 2 > sets/a; echo new > sets/b; echo x > code')
+  box.ok('undo')
+  box.host('rm pawl.yaml')
+  box.ok('sync')
+  expect(box.fails(1, 'undo', '2')).toContain('`skip:` in pawl.yaml has changed')
+  expect(box.pawl('restore', '1').stderr).toMatch(/left out .*sets\/b, because `skip:`/)
+  expect(box.pending()).toEqual(['added code'])
+  expect(box.inside('cat sets/*')).toBe('1\n')
+})
+
 test('apply never writes through a symlink that the workspace made', () => {
   const box = new Playground(`${REPOSITORY}; mkdir ~/private; echo secret > ~/private/alpha`)
   box.inside('rm -r lib; ln -s ~/private lib')

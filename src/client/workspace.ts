@@ -8,6 +8,7 @@ import {
   LATEST,
   type Moved,
   type Named,
+  type Notice,
   type ProcessInfo,
   type Status,
   type Step,
@@ -35,6 +36,8 @@ export interface ExecResult extends Step {
   exitCode: number
   stdout: string
   stderr: string
+  /** What pawl itself has to say, such as that it could not follow the host or apply. */
+  notices: Notice[]
 }
 
 /** Paths are absolute, or relative to the project. */
@@ -63,20 +66,24 @@ export class Workspace {
   /** Runs a command as one step. It resolves whatever the exit status, once the checkpoint is stored. */
   async exec(command: string[], options: ExecOptions = {}): Promise<ExecResult> {
     const output = { stdout: [] as Buffer[], stderr: [] as Buffer[] }
+    const notices: Notice[] = []
     const feed = async (input: Buffer): Promise<void> => {
       for (let at = 0; at < input.length; at += MiB)
         await channel.tell('input', { bytes: input.subarray(at, at + MiB) })
       await channel.tell('input', { bytes: Buffer.alloc(0) })
     }
     const channel = await openRun(this.#connection, this.id, {
-      started: () => void (options.input === undefined || feed(Buffer.from(options.input))),
+      started: (started) => {
+        notices.push(...started.notices)
+        if (options.input !== undefined) void feed(Buffer.from(options.input))
+      },
       output: ({ stream, bytes }) => void output[stream].push(bytes),
       exited: () => undefined,
       suspended: () => undefined,
     })
     try {
       const cwd = posix.resolve(this.project, options.cwd ?? '.')
-      const { step, problem, notices } = await channel.call('run', {
+      const { step, problem, ...result } = await channel.call('run', {
         command,
         cwd,
         env: definedOnly({ ...process.env, PWD: cwd, ...options.env }),
@@ -86,10 +93,10 @@ export class Workspace {
         apply: options.apply,
       })
       if (problem && step.exitCode === 125) throw new PawlError('invalid', problem)
-      for (const message of [problem ?? [], notices.map((notice) => notice.message)].flat())
-        output.stderr.push(Buffer.from(`pawl: ${message}\n`))
+      if (problem) output.stderr.push(Buffer.from(`pawl: ${problem}\n`))
       return {
         ...step,
+        notices: [...notices, ...result.notices],
         stdout: Buffer.concat(output.stdout).toString(),
         stderr: Buffer.concat(output.stderr).toString(),
       }

@@ -79,3 +79,7 @@ export function treesOf(event: Event): string[] {
 export function isApplied(event: Changed): boolean {
   return event.host !== undefined
 }
+
+export function hasExpired(events: Event[]): boolean {
+  return events.some((event) => event.type === 'expired')
+}

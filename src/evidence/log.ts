@@ -73,6 +73,11 @@ export class Log {
     return undone
   }
 
+  /** The steps whose trees are no longer kept. */
+  expired(): Set<number> {
+    return new Set(this.ofType('expired').map(({ step }) => step))
+  }
+
   /** The step that a number or a name stands for. */
   resolve(reference: string): number {
     const step = /^\d+$/.test(reference) ? Number(reference) : this.names().get(reference)

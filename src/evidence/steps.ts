@@ -1,4 +1,5 @@
 // Steps, put together from their events.
+
 import { type BytePath, isWithin, pathFields, readable } from '../model/paths.ts'
 import type { Effect, Step, StepDetail } from '../protocol/api.ts'
 import type { EffectRow } from '../protocol/supervisor.ts'
@@ -8,6 +9,7 @@ import { mergeTrees } from '../tree/merge.ts'
 import type { Tree } from '../tree/tree.ts'
 import { bytesOf, type Description, describe } from './describe.ts'
 import type { Event } from './events.ts'
+import { hasExpired } from './events.ts'
 import { type Log, only } from './log.ts'
 
 export interface History {
@@ -74,7 +76,7 @@ export class StepReader {
       ...{ startedAt: started.at, endedAt: ended?.at, actor, trigger, parent, target },
       names: this.names.filter(([, named]) => named === step).map(([name]) => name),
       undone: this.undone.has(step) || (parent !== undefined && this.undone.has(parent)) || undefined,
-      expired: events.some((event) => event.type === 'expired') || undefined,
+      expired: hasExpired(events) || undefined,
       output: ended?.output && { bytes: ended.output.bytes, cut: ended.output.cut },
       changes,
       git,

@@ -19,6 +19,10 @@ export interface Layout {
   gitDir: Key
 }
 
+export function sameLayout(a: Layout, b: Layout): boolean {
+  return JSON.stringify(a) === JSON.stringify(b)
+}
+
 export function isOutside(key: Key): boolean {
   return isWithin(key, OUTSIDE)
 }

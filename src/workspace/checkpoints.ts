@@ -1,4 +1,5 @@
 import type { Ended, Logged } from '../evidence/events.ts'
+import { hasExpired } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
 import { PawlError } from '../model/errors.ts'
 import { checkName } from '../model/names.ts'
@@ -21,7 +22,7 @@ export function openCheckpoint({ log, store, flag }: Workspace, reference: strin
       hint: `name the present state with \`pawl checkpoint${flag} NAME\``,
     })
   }
-  if (events.some((event) => event.type === 'expired')) {
+  if (hasExpired(events)) {
     throw new PawlError('expired', `checkpoint ${step} has expired`, {
       hint: 'a named checkpoint never does, and `keep:` in pawl.yaml sets how long the others last',
     })
@@ -40,13 +41,7 @@ export async function nameCheckpoint(workspace: Workspace, caller: Caller, name:
   const [ended] = only(events, 'ended')
   const holds = (id: string, tree: State['head']): boolean =>
     id === tree.id || workspace.store.tree(id).digest === tree.digest
-  if (
-    step === 0 ||
-    !ended ||
-    events.some((event) => event.type === 'expired') ||
-    !holds(ended.head, state.head) ||
-    !holds(ended.base, state.base)
-  ) {
+  if (step === 0 || !ended || hasExpired(events) || !holds(ended.head, state.head) || !holds(ended.base, state.base)) {
     step = transaction.start('checkpoint', caller)
     transaction.end(step)
   }

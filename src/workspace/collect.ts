@@ -1,6 +1,7 @@
 // Expiry, and giving disk space back.
+
 import { readdirSync } from 'node:fs'
-import { isApplied, type Logged, recordsOf, treesOf } from '../evidence/events.ts'
+import { hasExpired, isApplied, type Logged, recordsOf, treesOf } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
 import { diskUse, removeTree } from '../linux/directories.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
@@ -74,7 +75,7 @@ export function isCollectionDue(registry: Registry, last: LastCollection): boole
   )
   if (readdirSync(native(registry.store.path('layers'))).some((name) => !mounted.has(Number(name)))) return true
   return workspaces.some(({ project, log }) => {
-    const settled = new Set([log.lastStep, ...log.names().values(), ...log.ofType('expired').map(({ step }) => step)])
+    const settled = new Set([log.lastStep, ...log.names().values(), ...log.expired()])
     const limit = Date.now() - policyOf(project).days * DAY_MS
     return log.ofType('ended').some(({ step, at }) => !settled.has(step) && Date.parse(at) < limit)
   })
@@ -158,7 +159,7 @@ function markPinned(workspace: Workspace, reach: Reach): Kept[] {
   }
   const named = new Set(log.names().values())
   return [...steps].flatMap(([step, events]) => {
-    if (events.some((event) => event.type === 'expired')) return []
+    if (hasExpired(events)) return []
     const endedAt = Date.parse(only(events, 'ended')[0]?.at ?? '')
     const recentApply = only(events, 'changed').some(isApplied) && endedAt > Date.now() - APPLY_KEPT_MS
     if (!recentApply && !named.has(step) && step !== log.lastStep && !Number.isNaN(endedAt))
@@ -170,7 +171,7 @@ function markPinned(workspace: Workspace, reach: Reach): Kept[] {
 
 /** To restore a checkpoint, pawl must know how each later apply moved the base. */
 function markApplyBases({ log }: Workspace, reach: Reach): void {
-  const expired = new Set(log.ofType('expired').map(({ step }) => step))
+  const expired = log.expired()
   const oldest = log.ofType('ended').find(({ step }) => !expired.has(step))
   for (const event of oldest ? log.ofType('changed', oldest.seq) : []) {
     if (isApplied(event)) for (const id of event.base ?? []) reach.addTree(id)

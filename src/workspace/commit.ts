@@ -72,7 +72,7 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
 
 /** What was applied and not committed since is still the workspace's own work, and no edit of the user's. */
 function withoutApplied({ store, layout, log, state }: Workspace): Tree {
-  const expired = new Set(log.ofType('expired').map(({ step }) => step))
+  const expired = log.expired()
   const commitOf = (tree: Tree): string | undefined => positionOf(store, tree, layout.gitDir).commit
   let ours = state.base
   for (const event of log.ofType('changed').filter(isApplied).reverse()) {

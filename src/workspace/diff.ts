@@ -1,4 +1,5 @@
 import { shown, toChange } from '../evidence/describe.ts'
+import { hasExpired } from '../evidence/events.ts'
 import { netChange } from '../evidence/steps.ts'
 import { PawlError } from '../model/errors.ts'
 import { below, isWithin } from '../model/paths.ts'
@@ -79,7 +80,7 @@ async function ends(workspace: Workspace, { from, to, step }: DiffQuery): Promis
   if (step !== undefined) {
     const number = await findStep(workspace, step)
     const events = workspace.log.ofStep(number)
-    if (events.some((event) => event.type === 'expired')) {
+    if (hasExpired(events)) {
       throw new PawlError('expired', `the files of step ${number} have expired`, {
         hint: `\`pawl show${workspace.flag} ${number}\` still lists them`,
       })

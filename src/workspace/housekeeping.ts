@@ -29,7 +29,7 @@ export async function listing(workspace: Workspace, snapshots: Map<number, Reach
     snapshots.set(layer.id, shared)
   }
   const own = new Reach(store, layer && snapshots.get(layer.id))
-  const expired = new Set(log.ofType('expired').map(({ step }) => step))
+  const expired = log.expired()
   for (const event of log.all()) {
     for (const record of recordsOf(event)) own.addContent(record)
     for (const id of expired.has(event.step) ? [] : treesOf(event)) own.addTree(id)

@@ -1,4 +1,5 @@
 // What the verbs that merge have in common.
+
 import { shown } from '../evidence/describe.ts'
 import { StepReader } from '../evidence/steps.ts'
 import { PawlError } from '../model/errors.ts'
@@ -10,7 +11,7 @@ import { anyChange } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { divergence } from '../tree/git/checkouts.ts'
 import { ignoredIn } from '../tree/ignore.ts'
-import { PROJECT, SNAPSHOT_ZONES } from '../tree/layout.ts'
+import { PROJECT, SNAPSHOT_ZONES, sameLayout } from '../tree/layout.ts'
 import type { Conflict, MergeOptions } from '../tree/merge-types.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import type { Workspace } from './workspace.ts'
@@ -25,7 +26,7 @@ export async function hostState(workspace: Workspace, suspect: Key[] = []): Prom
 /** Trees of different layouts must never meet: a skipped directory would look deleted. */
 export async function hostZones({ project, layout }: Workspace, suspect: Key[]): Promise<Tree> {
   const zones = await project.refresh(suspect)
-  if (JSON.stringify(project.layout) === JSON.stringify(layout)) return zones
+  if (sameLayout(project.layout, layout)) return zones
   throw new PawlError('refused', "the project's pawl.yaml or .git changed just now. Nothing was changed.", {
     hint: 'try again',
   })

@@ -4,8 +4,7 @@ import { describeGit } from '../evidence/describe.ts'
 import { isApplied, type Started } from '../evidence/events.ts'
 import { nowNs } from '../model/metadata.ts'
 import type { Moved, Notice } from '../protocol/api.ts'
-import { anyChange } from '../tree/changes.ts'
-import { topDifferences } from '../tree/diff.ts'
+import { anyChange, listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { MergeOptions } from '../tree/merge-types.ts'
@@ -13,7 +12,7 @@ import { takeChanges } from '../tree/partial.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import { type Checkpoint, openCheckpoint } from './checkpoints.ts'
 import { freshenIfMoved, hostSide, listed, parkedNotices, readStep } from './merging.ts'
-import { isInZone } from './rezone.ts'
+import { movedKeys } from './rezone.ts'
 import { selectKeys, within } from './selection.ts'
 import { Transaction } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
@@ -77,18 +76,22 @@ async function goTo(
 ): Promise<Moved> {
   const { store, layout } = workspace
   const { head } = workspace.state
-  const moved = topDifferences(head, target).flatMap(({ key }) => (isInZone(layout, key) ? [] : key))
+  const moved = movedKeys(layout, head, target)
   let next = graft(target, head, moved)
+  const left = listChanges(next, target).flatMap(({ key, after }) => (after && within(keys)(key) ? key : []))
+  const notices: Notice[] = []
+  if (left.length > 0)
+    notices.push({ message: `left out ${listed(workspace, left)}, because \`skip:\` in pawl.yaml has changed since` })
   if (keys.length > 0) {
     // The rest stays, and may have been built from the versions that go.
     const theirs = takeChanges(head, next, within(keys))
     next = mergeTrees({ base: head, ours: head, theirs }, { blobs: store, objects: 'union', freshen: nowNs() }).tree
   }
-  if (!anyChange(head, next, () => true) && describeGit(store, layout, head, next).length === 0) return { notices: [] }
+  if (!anyChange(head, next, () => true) && describeGit(store, layout, head, next).length === 0) return { notices }
   const transaction = new Transaction(workspace)
   const step = transaction.start(started.kind, caller, started)
   transaction.change(step, { head: next })
   transaction.end(step)
-  const notices = await land(workspace, transaction)
+  notices.push(...(await land(workspace, transaction)))
   return { step: readStep(workspace, step), notices }
 }

@@ -1,9 +1,11 @@
 // A project's layout changes with `skip:`. Paths then move between zones, and no mount may outlive that.
+
 import { PawlError } from '../model/errors.ts'
-import type { BytePath } from '../model/paths.ts'
+import { type BytePath, isWithin } from '../model/paths.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
+import { compare } from '../tree/diff.ts'
 import { Draft } from '../tree/draft.ts'
-import { isOutside, keyOf, type Layout, pathOf } from '../tree/layout.ts'
+import { isOutside, keyOf, type Layout, pathOf, sameLayout } from '../tree/layout.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import { catchUp, fold } from './lifecycle.ts'
 import { listed } from './merging.ts'
@@ -14,10 +16,10 @@ import type { Workspace } from './workspace.ts'
 export async function adoptLayout(workspace: Workspace): Promise<void> {
   const { project, flag, layout: old } = workspace
   project.reload()
-  if (JSON.stringify(old) === JSON.stringify(project.layout)) return
+  if (sameLayout(old, project.layout)) return
   const host = await project.refresh()
   const { layout } = project
-  if (JSON.stringify([old.zones, old.skipped]) === JSON.stringify([layout.zones, layout.skipped])) {
+  if (sameLayout({ ...old, gitDir: layout.gitDir }, layout)) {
     updateSettings(workspace, { layout })
     return
   }
@@ -51,9 +53,18 @@ export async function adoptLayout(workspace: Workspace): Promise<void> {
   transaction.commit()
 }
 
-/** Whether a key from an older checkpoint still stands for its path. */
-export function isInZone(layout: Layout, key: Key): boolean {
-  return keyOf(layout, pathOf(layout, key)) === key
+/** Where two trees differ at keys that no longer stand for their paths, as those of an older checkpoint may not. */
+export function movedKeys(layout: Layout, before: Tree, after: Tree): Key[] {
+  const moved: Key[] = []
+  const borders = [...layout.zones.map(({ path }) => path), ...layout.skipped]
+  compare(before, after, ({ key }) => {
+    const path = pathOf(layout, key)
+    const leadsToSkipped = isOutside(key) && layout.skipped.some((directory) => isWithin(directory, path))
+    const hasMoved = keyOf(layout, path) !== key && !leadsToSkipped
+    if (hasMoved) moved.push(key)
+    return !hasMoved && borders.some((border) => isWithin(border, path))
+  })
+  return moved
 }
 
 /** Nothing is pending in the directories that move, so both trees take them as the host has them. */

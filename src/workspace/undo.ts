@@ -1,4 +1,5 @@
 import type { Changed, Logged } from '../evidence/events.ts'
+import { hasExpired } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
 import { netChange } from '../evidence/steps.ts'
 import { PawlError } from '../model/errors.ts'
@@ -13,7 +14,7 @@ import type { Conflict } from '../tree/merge-types.ts'
 import { same, Tree } from '../tree/tree.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
 import { conflictError, freshenIfMoved, listed, objectPolicy, readStep } from './merging.ts'
-import { adoptLayout, isInZone } from './rezone.ts'
+import { adoptLayout, movedKeys } from './rezone.ts'
 import { Transaction } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
 import type { Caller, State, Workspace } from './workspace.ts'
@@ -99,11 +100,11 @@ function undoOnHost(
 }
 
 function checkZones({ store, layout }: Workspace, target: number, slices: Changed[]): void {
-  const changes = slices.flatMap(({ head, host }) => {
+  const moved = slices.flatMap(({ head, host }) => {
     const ids = head ?? host
-    return ids ? topDifferences(store.tree(ids[0]), store.tree(ids[1])) : []
+    return ids ? movedKeys(layout, store.tree(ids[0]), store.tree(ids[1])) : []
   })
-  if (changes.every(({ key }) => isInZone(layout, key))) return
+  if (moved.length === 0) return
   throw new PawlError('refused', `cannot undo step ${target}: \`skip:\` in pawl.yaml has changed for its paths since`, {
     hint: 'put that back first',
   })
@@ -146,7 +147,7 @@ function slicesToUndo(workspace: Workspace, target: number): Changed[] {
   const undoneBy = undone.get(target) ?? undone.get(only(log.ofStep(target), 'started')[0]?.parent ?? -1)
   if (undoneBy) throw refuse(`step ${undoneBy} undid it already`, `redo it with \`pawl undo${flag} ${undoneBy}\``)
   const events = familyOf(workspace, target, undone)
-  if (events.some((event) => event.type === 'expired')) {
+  if (hasExpired(events)) {
     throw new PawlError('expired', `cannot undo step ${target}: its checkpoint has expired`, {
       hint: 'keep checkpoints longer with `keep:` in pawl.yaml',
     })
@@ -179,8 +180,7 @@ function latestChange(workspace: Workspace): number {
     const [started] = only(events, 'started')
     if (!started || undone.has(step) || !UNDONE_BY_DEFAULT.includes(started.kind)) continue
     if (started.parent !== undefined && undone.has(started.parent)) continue
-    const net = (): [Tree, Tree] | undefined =>
-      events.some((event) => event.type === 'expired') ? undefined : netChange(store, events)
+    const net = (): [Tree, Tree] | undefined => (hasExpired(events) ? undefined : netChange(store, events))
     const changed =
       started.kind === 'apply' ||
       only(events, 'ended')[0]?.changes ||

@@ -13,7 +13,7 @@ import type { Store } from '../../store/store.ts'
 import { absorb, type Unread, unreadFiles } from '../../tree/absorb.ts'
 import { NO_CONTENT } from '../../tree/content.ts'
 import { isInGit } from '../../tree/git/directory.ts'
-import { type Layout, shownKey } from '../../tree/layout.ts'
+import { type Layout, sameLayout, shownKey } from '../../tree/layout.ts'
 import { type FileEntry, type Key, Tree } from '../../tree/tree.ts'
 import { discoverLayout, identityOf } from './locate.ts'
 import { lookAt, readFiles } from './reading.ts'
@@ -85,7 +85,7 @@ export class Project {
     if (text !== this.policyText) this.policy = parsePolicy(text)
     this.policyText = text
     const layout = discoverLayout(this.root, this.policy.skip, toBytes(this.store.home))
-    if (identity === this.identity && JSON.stringify(layout) === JSON.stringify(this.layout)) return
+    if (identity === this.identity && sameLayout(layout, this.layout)) return
     this.close()
     this.store.catalog.run(
       'UPDATE projects SET identity = ?, layout = ? WHERE id = ?',
