@@ -63,3 +63,21 @@ test('ls shows sizes, rm protects pending work, and gives the space back', () =>
   expect(used(box)).toBeLessThan(MB)
   expect(box.supervisors()).toEqual([])
 })
+
+test('files that are stored while their step runs survive a collection, and a later write of the same size', async () => {
+  const box = new Playground()
+  const packed = () => Number(box.host('cat "$PAWL_HOME"/packs/* 2> /dev/null | wc -c'))
+  for (const meanwhile of ['gc', 'doctor']) {
+    const before = packed()
+    const step = await box.pausedStep(
+      'for name in kept rewritten; do head -c 3000000 /dev/urandom > $name; done',
+      'head -c 3000000 /dev/urandom > rewritten; cksum kept rewritten',
+    )
+    await expect.poll(packed).toBeGreaterThan(before + 4_000_000)
+    box.ok(meanwhile)
+    const sums = await step.finish()
+    box.ok('apply')
+    expect(box.host('cksum kept rewritten')).toBe(sums)
+  }
+  box.ok('fsck')
+})

@@ -31,7 +31,7 @@ export interface Changed {
 
 export interface Observed {
   type: 'observed'
-  /** A record: the rows of effects, as JSON. */
+  /** A record: an `EffectTable`, as JSON. */
   effects: Content
   dropped?: number | undefined
 }

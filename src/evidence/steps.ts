@@ -2,7 +2,7 @@
 
 import { type BytePath, isWithin, pathFields, readable } from '../model/paths.ts'
 import type { Effect, Step, StepDetail } from '../protocol/api.ts'
-import type { EffectRow } from '../protocol/supervisor.ts'
+import { type EffectRow, type EffectTable, rowsOf } from '../protocol/effects.ts'
 import type { Store } from '../store/store.ts'
 import type { Layout } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
@@ -100,20 +100,20 @@ export class StepReader {
     )
     if (changed || step.git.some(({ path }) => covers(bytesOf(path, undefined)))) return true
     return this.effectRows(this.history.log.ofStep(step.step)).some(
-      ([, path, , , outcome]) => outcome === 'ok' && covers(path),
+      ({ path, outcome }) => outcome === 'ok' && covers(path),
     )
   }
 
   private effectRows(events: Event[]): EffectRow[] {
-    const batches = only(events, 'observed').map(
-      ({ effects }) => JSON.parse(this.history.store.readRecord(effects).toString()) as EffectRow[],
+    const batches = only(events, 'observed').map(({ effects }) =>
+      rowsOf(JSON.parse(this.history.store.readRecord(effects).toString()) as EffectTable),
     )
     return batches.length > 1
-      ? [...new Map(batches.flat().map((row) => [row.join('\0'), row])).values()]
+      ? [...new Map(batches.flat().map((row) => [Object.values(row).join('\0'), row])).values()]
       : batches.flat()
   }
 }
 
-export function toEffect([op, path, pid, exe, outcome, to]: EffectRow): Effect {
+export function toEffect({ op, path, pid, exe, outcome, to }: EffectRow): Effect {
   return { op, ...pathFields(path), ...(to && { to: readable(to) }), pid, exe: readable(exe), outcome }
 }

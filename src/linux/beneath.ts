@@ -1,9 +1,11 @@
 import { constants } from 'node:fs'
 import { type BytePath, nameOf, parentOf, readable } from '../model/paths.ts'
-import { AT_FDCWD, check, close, cString, declare, O_CLOEXEC, O_PATH } from './libc.ts'
+import { AT_FDCWD, check, close, cName, cString, declare, O_CLOEXEC, O_PATH } from './libc.ts'
 import { SYSCALL } from './syscalls.ts'
 
 const openat2 = declare('long syscall(long nr, long dirfd, const void *path, const void *how, size_t size)')
+
+const openat = declare('int openat(int dirfd, const char *path, int flags, int mode)')
 
 const RESOLVE_NO_SYMLINKS = 0x04
 const RESOLVE_BENEATH = 0x08
@@ -66,12 +68,28 @@ export class Beneath {
 
   /** A short path to the directory `relative`, good for as long as one from `at`. */
   inside(relative: BytePath): BytePath {
-    if (relative === '') return descriptorPath(this.root)
+    return descriptorPath(this.directory(relative))
+  }
+
+  /** A handle on the directory `relative`, good for as long as a path from `at`. */
+  directory(relative: BytePath): number {
+    if (relative === '') return this.root
     if (this.last?.path !== relative) {
       this.forget()
       this.last = { path: relative, fd: this.open(relative) }
     }
-    return descriptorPath(this.last.fd)
+    return this.last.fd
+  }
+
+  /** Opens a file without following it. Worker threads that close it with `node:fs` must not track descriptors. */
+  openFile(relative: BytePath, flags: number, mode = 0): number {
+    const fd = openat(
+      this.directory(parentOf(relative)),
+      cName(nameOf(relative)),
+      flags | constants.O_NOFOLLOW | O_CLOEXEC,
+      mode,
+    )
+    return fd >= 0 ? fd : check(fd, `open ${readable(relative)}`)
   }
 
   /** Call after moving or deleting a directory. */

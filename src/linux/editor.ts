@@ -6,7 +6,9 @@ import type { Edit } from '../model/sighting.ts'
 import { type Beneath, descriptorPath, openHandle, RESOLVE } from './beneath.ts'
 import { makeWhiteout, setMtime } from './files.ts'
 import { AT_FDCWD, check, close } from './libc.ts'
+import { statAt } from './stat.ts'
 
+const NO_FILE = [...VANISHED, 'ENXIO']
 const isRoot = process.getuid?.() === 0
 
 /** Carries out edits below one directory, never through a symlink. */
@@ -91,10 +93,10 @@ export function readFully(fd: number, buffer: Buffer, offset: number): Buffer {
 }
 
 /** Opens a file to read it. Undefined if it is gone, or has become something else. */
-export function openFile(path: BytePath): number | undefined {
-  const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants
-  const fd = tolerate([...VANISHED, 'ENXIO'], () => fs.openSync(native(path), O_RDONLY | O_NOFOLLOW | O_NONBLOCK))
-  if (fd === undefined || fs.fstatSync(fd).isFile()) return fd
+export function openFile(beneath: Beneath, path: BytePath): number | undefined {
+  const { O_RDONLY, O_NONBLOCK, S_IFMT, S_IFREG } = fs.constants
+  const fd = tolerate(NO_FILE, () => beneath.openFile(path, O_RDONLY | O_NONBLOCK))
+  if (fd === undefined || ((statAt(fd)?.mode ?? 0) & S_IFMT) === S_IFREG) return fd
   fs.closeSync(fd)
   return undefined
 }

@@ -1,7 +1,7 @@
 import { constants } from 'node:os'
 import { getSystemErrorMap } from 'node:util'
 import koffi from 'koffi'
-import type { BytePath } from '../model/paths.ts'
+import { type BytePath, native } from '../model/paths.ts'
 
 type Argument = number | bigint | string | Uint8Array | null | (Uint8Array | null)[]
 type CFunction = (...args: Argument[]) => number
@@ -12,9 +12,14 @@ const libc = koffi.load(null)
 export function declare(prototype: string): CFunction {
   let bound: CFunction | undefined
   return (...args) => {
-    bound ??= libc.func(prototype) as CFunction
+    bound ??= declareNow(prototype)
     return bound(...args)
   }
+}
+
+/** For a function that is called so often that the indirection of `declare` shows. */
+export function declareNow(prototype: string): CFunction {
+  return libc.func(prototype) as CFunction
 }
 
 export function errno(): number {
@@ -39,6 +44,11 @@ export function check(result: number, what: string): number {
 
 export function cString(bytes: BytePath): Buffer {
   return Buffer.from(`${bytes}\0`, 'latin1')
+}
+
+/** As `cString`, and quicker, for an argument that is declared `const char *`. */
+export function cName(bytes: BytePath): string | Buffer {
+  return typeof native(bytes) === 'string' ? bytes : cString(bytes)
 }
 
 export const AT_FDCWD = -100

@@ -7,6 +7,7 @@ import { SYSCALL } from './syscalls.ts'
 
 const getrlimit = declare('int getrlimit(int resource, void *limit)')
 const setrlimit = declare('int setrlimit(int resource, const void *limit)')
+const prlimit = declare('long syscall(long nr, long pid, long resource, const void *set, void *get)')
 const sendSignal = declare('long syscall(long nr, long pidfd, long signal, void *info, long flags)')
 
 /** Linux does not use this limit, and every descendant inherits it, so it can carry a tag. */
@@ -45,6 +46,13 @@ export function tagChildren(tag: number): void {
 export function tagOf(process: string): number | undefined {
   const tag = readText(`${process}/limits`)?.match(/^Max file locks +(\d+)/m)?.[1]
   return tag === undefined ? undefined : Number(tag)
+}
+
+/** As `tagOf` and far quicker, for a thread of this pid namespace. */
+export function tagOfThread(thread: number): number | undefined {
+  return prlimit(SYSCALL.prlimit64, thread, RLIMIT_LOCKS, null, scratch) === 0
+    ? scratch.readUInt32LE()
+    : tagOf(`/proc/${thread}`)
 }
 
 export interface ProcessStatus {

@@ -1,127 +1,94 @@
-import { readSync, writeSync } from 'node:fs'
+// Every traced call waits for this code, with the CPU's caches cold. So it passes numbers and allocates nothing.
+import { constants } from 'node:os'
 import type { BytePath } from '../model/paths.ts'
-import { addressOf, check, declare, ioctl, O_CLOEXEC } from './libc.ts'
+import { addressOf, declareNow, errno } from './libc.ts'
 import type { RawCall } from './traced-calls.ts'
 
-const poll = declare('int poll(void *fds, unsigned long count, int timeout)')
-const eventfd = declare('int eventfd(unsigned int value, int flags)')
-const ioctlWithNumber = declare('int ioctl(int fd, unsigned long request, long argument)')
-const readProcess = declare(
-  'long process_vm_readv(int pid, const void *local, long locals, const void *remote, long remotes, long flags)',
+const ioctl = declareNow('int ioctl(int fd, unsigned long request, long argument)')
+const readProcess = declareNow(
+  'long process_vm_readv(int pid, long local, long locals, long remote, long remotes, long flags)',
 )
+const currentCpu = declareNow('int sched_getcpu()')
 
 const NOTIF_RECV = 0xc0502100
 const NOTIF_SEND = 0xc0182101
 const NOTIF_SET_FLAGS = 0x40082104
 const SYNC_WAKE_UP = 1
-/** Callers count as working side by side for this long after they last took turns. */
-const PARALLEL_MS = 500
-const POLLIN = 1
+const FLAG_CONTINUE = 1
 const PAGE = 4096
 const PATH_MAX = 4096
 const USUAL_PATH = 384
 
-/** A descriptor by which another thread interrupts `Listener.wait`. */
-export function makeDoorbell(): number {
-  return check(eventfd(0, O_CLOEXEC), 'eventfd')
-}
-
-export function ring(doorbell: number): void {
-  writeSync(doorbell, new Uint8Array(BigUint64Array.of(1n).buffer))
-}
+// The kernel's structures lie in one block. These are the positions of their 32-bit words.
+const CALL = { start: 0, thread: 2, number: 4, arguments: 8, end: 20 }
+const REPLY = { start: 20, error: 24, flags: 25 }
+const LOCAL = { start: 26, length: 28 }
+const REMOTE = { start: 30, length: 32 }
+const MEMORY = 34
 
 /** Receives the calls that the filter announces, one at a time, and is itself the call last received. */
 export class Listener implements RawCall {
   private readonly fd: number
-  private readonly doorbell: number
-  private readonly polled = Buffer.alloc(16)
-  private readonly call = Buffer.alloc(80)
-  private readonly reply = Buffer.alloc(24)
-  private readonly memory = Buffer.alloc(PATH_MAX)
-  private readonly local = Buffer.alloc(16)
-  private readonly remote = Buffer.alloc(16)
-  private recent: number[] = []
-  private parallelUntil = 0
-  private direct = false
+  private readonly block = Buffer.alloc(4 * MEMORY + PATH_MAX)
+  private readonly words = new Int32Array(this.block.buffer)
+  private readonly memory = this.block.subarray(4 * MEMORY)
+  private readonly address = Number(addressOf(this.block))
+  private previousThread = 0
+  private previousCpu = 0
+  private besideCaller = true
 
-  constructor(fd: number, doorbell: number) {
+  constructor(fd: number) {
     this.fd = fd
-    this.doorbell = doorbell
-    ;[doorbell, fd].forEach((descriptor, index) => {
-      this.polled.writeInt32LE(descriptor, index * 8)
-      this.polled.writeInt16LE(POLLIN, index * 8 + 4)
-    })
-    this.local.writeBigUInt64LE(addressOf(this.memory))
+    this.block.writeBigUInt64LE(addressOf(this.memory), 4 * LOCAL.start)
+    // The listener is woken on its caller's core, and hands that core back. Kernels before 6.6 cannot do it.
+    ioctl(fd, NOTIF_SET_FLAGS, SYNC_WAKE_UP)
   }
 
-  /** Blocks until the doorbell rings or, unless `holding`, a call arrives. */
-  wait(holding: boolean): 'call' | 'doorbell' {
-    for (;;) {
-      if (poll(this.polled, holding ? 1 : 2, -1) <= 0) continue
-      if (this.polled.readInt16LE(6) & POLLIN) {
-        readSync(this.doorbell, Buffer.alloc(8))
-        return 'doorbell'
-      }
-      this.call.fill(0)
-      // Fails if the caller was killed or interrupted in the meantime.
-      if (ioctl(this.fd, NOTIF_RECV, this.call) !== 0) continue
-      this.chooseWakeUp()
-      return 'call'
-    }
-  }
-
-  /**
-   * Handing the CPU straight from caller to listener and back is quickest for one caller, but crowds several onto
-   * one core. Kernels before 6.6 cannot do it.
-   */
-  private chooseWakeUp(): void {
-    const { thread, recent } = this
-    const now = performance.now()
-    if (thread !== recent[0]) {
-      if (recent.includes(thread)) this.parallelUntil = now + PARALLEL_MS
-      this.recent = [thread, ...recent.slice(0, 3)]
-    }
-    const direct = now > this.parallelUntil
-    if (direct !== this.direct) ioctlWithNumber(this.fd, NOTIF_SET_FLAGS, direct ? SYNC_WAKE_UP : 0)
-    this.direct = direct
+  /** Blocks until a call arrives. False if a signal came first, or the caller gave up. */
+  receive(): boolean {
+    for (let at = CALL.start; at < CALL.end; at++) this.words[at] = 0
+    if (ioctl(this.fd, NOTIF_RECV, this.address) !== 0) return false
+    // A new caller that did not pull the listener over found it busy, or shares a core with the last one.
+    const cpu = currentCpu()
+    this.besideCaller = this.thread === this.previousThread || cpu !== this.previousCpu
+    this.previousThread = this.thread
+    this.previousCpu = cpu
+    return true
   }
 
   /** The calling thread, in this process's pid namespace. */
   get thread(): number {
-    return this.call.readUInt32LE(8)
+    return this.word(CALL.thread)
   }
 
   get number(): number {
-    return this.call.readInt32LE(16)
+    return this.word(CALL.number)
   }
 
   int(index: number): number {
-    return this.call.readInt32LE(32 + index * 8)
+    return this.word(CALL.arguments + 2 * index)
   }
 
   isNull(index: number): boolean {
-    return this.int(index) === 0 && this.call.readInt32LE(36 + index * 8) === 0
+    return this.int(index) === 0 && this.word(CALL.arguments + 2 * index + 1) === 0
   }
 
   string(index: number): BytePath | undefined {
     // A read that crosses into an unmapped page may fail as a whole, so the first stops at the page's end.
     const toPageEnd = PAGE - (this.int(index) & (PAGE - 1))
-    for (const length of [Math.min(USUAL_PATH, toPageEnd), toPageEnd, PATH_MAX]) {
-      const got = this.read(index, length)
-      if (got <= 0) return undefined
-      const end = this.memory.indexOf(0)
-      if (end >= 0 && end < got) return this.memory.toString('latin1', 0, end)
-    }
-    return undefined
+    return (
+      this.stringWithin(index, Math.min(USUAL_PATH, toPageEnd)) ??
+      this.stringWithin(index, toPageEnd) ??
+      this.stringWithin(index, PATH_MAX)
+    )
   }
 
   intAt(index: number): number | undefined {
-    return this.read(index, 4) === 4 ? this.memory.readInt32LE() : undefined
+    return this.read(index, 4) === 4 ? this.word(MEMORY) : undefined
   }
 
   /** Lets the kernel carry out the call. */
   proceed(): void {
-    const FLAG_CONTINUE = 1
     this.send(0, FLAG_CONTINUE)
   }
 
@@ -130,19 +97,35 @@ export class Listener implements RawCall {
     this.send(-errno, 0)
   }
 
+  private word(at: number): number {
+    return this.words[at] ?? 0
+  }
+
   private send(error: number, flags: number): void {
-    this.reply.writeInt32LE(this.call.readInt32LE(0), 0)
-    this.reply.writeInt32LE(this.call.readInt32LE(4), 4)
-    this.reply.writeInt32LE(error, 16)
-    this.reply.writeUInt32LE(flags, 20)
-    ioctl(this.fd, NOTIF_SEND, this.reply)
+    const { words, fd } = this
+    words[REPLY.start] = this.word(CALL.start)
+    words[REPLY.start + 1] = this.word(CALL.start + 1)
+    words[REPLY.error] = error
+    words[REPLY.flags] = flags
+    // A caller that had to queue goes back to its own core, or all of them would crowd onto this one.
+    if (!this.besideCaller) ioctl(fd, NOTIF_SET_FLAGS, 0)
+    while (ioctl(fd, NOTIF_SEND, this.address + 4 * REPLY.start) !== 0 && errno() === constants.errno.EINTR);
+    if (!this.besideCaller) ioctl(fd, NOTIF_SET_FLAGS, SYNC_WAKE_UP)
+  }
+
+  private stringWithin(index: number, length: number): BytePath | undefined {
+    const { memory } = this
+    const got = this.read(index, length)
+    for (let end = 0; end < got; end++) if (memory[end] === 0) return memory.toString('latin1', 0, end)
+    return undefined
   }
 
   private read(index: number, length: number): number {
-    this.remote.writeInt32LE(this.int(index), 0)
-    this.remote.writeInt32LE(this.call.readInt32LE(36 + index * 8), 4)
-    this.remote.writeUInt32LE(length, 8)
-    this.local.writeUInt32LE(length, 8)
-    return readProcess(this.thread, this.local, 1, this.remote, 1, 0)
+    const { words, address } = this
+    words[REMOTE.start] = this.int(index)
+    words[REMOTE.start + 1] = this.word(CALL.arguments + 2 * index + 1)
+    words[REMOTE.length] = length
+    words[LOCAL.length] = length
+    return readProcess(this.thread, address + 4 * LOCAL.start, 1, address + 4 * REMOTE.start, 1, 0)
   }
 }

@@ -1,9 +1,10 @@
-import { type BigIntStats, constants, lstatSync, readdirSync, readlinkSync } from 'node:fs'
+import { constants, readdirSync, readlinkSync } from 'node:fs'
 import { tolerate, VANISHED } from '../model/errors.ts'
-import { type BytePath, child, native } from '../model/paths.ts'
+import { type BytePath, child, nameOf, native, parentOf } from '../model/paths.ts'
 import type { DirSighting, Focus, Sighting } from '../model/sighting.ts'
 import type { Beneath } from './beneath.ts'
 import { isOpaque } from './files.ts'
+import { type Stat, statAt } from './stat.ts'
 
 export interface SurveyOptions {
   /** The directory is the upper one of an overlay, with whiteouts and opaque directories. */
@@ -15,14 +16,15 @@ export interface SurveyOptions {
   /** Whether a file can change without its times showing it. */
   isVolatile?(path: BytePath): boolean
   onUnreadable?(directory: BytePath): void
-  onHardLink?(path: BytePath, inode: bigint): void
+  onHardLink?(path: BytePath, inode: string): void
   /** After this many entries, directories are reported as empty. */
   budget?: number
 }
 
 /** A file this fresh could be written again within the same tick of the kernel's clock. */
-const RACY_NS = 30_000_000n
+const RACY_NS = 30e6
 const REPORT_EVERY = 2000
+const REPLACED = [...VANISHED, 'EINVAL']
 const isRoot = process.getuid?.() === 0
 
 /** Looks at `path`, and at what is in focus below it. Yields the count of entries now and then. */
@@ -32,31 +34,31 @@ export function* survey(
   focus: Focus,
   options: SurveyOptions = {},
 ): Generator<number, Sighting | null> {
-  const settled = BigInt(Date.now()) * 1_000_000n - RACY_NS
+  const settled = Date.now() * 1e6 - RACY_NS
   let seen = 0
   let reported = 0
 
   const look = (at: BytePath): Sighting | null => {
     seen++
-    const handle = beneath.at(at)
-    const stats = lstatSync(native(handle), { bigint: true, throwIfNoEntry: false })
+    const stats = statAt(beneath.directory(parentOf(at)), nameOf(at))
     if (!stats) return null
-    const mode = Number(stats.mode)
-    const common = { mode: mode & 0o7777, mtime: String(stats.mtimeNs), owner: ownerOf(stats) }
-    switch (mode & constants.S_IFMT) {
+    const { mtime, size, allocated, inode } = stats
+    const [mode, owner] = [stats.mode & 0o7777, ownerOf(stats)]
+    switch (stats.mode & constants.S_IFMT) {
       case constants.S_IFREG: {
-        if (stats.nlink > 1n) options.onHardLink?.(at, stats.ino)
-        const [size, allocated] = [Number(stats.size), Number(stats.blocks) * 512]
+        if (stats.links > 1) options.onHardLink?.(at, inode)
         // On the host, pawl's own links move the change time.
-        const byInode = stats.nlink > 1n && !options.upper
-        const racy = (byInode ? stats.mtimeNs : stats.ctimeNs) > settled || options.isVolatile?.(at)
-        const stamp = racy ? '' : byInode ? `${stats.ino}` : `${stats.ino}:${stats.ctimeNs}`
-        return { type: 'file', ...common, size, stamp, allocated: allocated < size ? allocated : undefined }
+        const byInode = stats.links > 1 && !options.upper
+        const racy = Number(byInode ? mtime : stats.ctime) > settled || options.isVolatile?.(at)
+        const stamp = racy ? '' : byInode ? inode : `${inode}:${stats.ctime}`
+        return { type: 'file', mode, mtime, owner, size, stamp, allocated: allocated < size ? allocated : undefined }
       }
       case constants.S_IFLNK:
-        return { type: 'link', ...common, target: readlinkSync(native(handle), 'latin1') }
-      case constants.S_IFDIR:
-        return { type: 'dir', ...common, children: [], complete: false, opaque: options.upper && isOpaque(handle) }
+        return { type: 'link', mode, mtime, owner, target: readlinkSync(native(beneath.at(at)), 'latin1') }
+      case constants.S_IFDIR: {
+        const opaque = options.upper && isOpaque(beneath.at(at))
+        return { type: 'dir', mode, mtime, owner, children: [], complete: false, opaque }
+      }
       default:
         // A socket or FIFO is left out, but in an overlay it still hides what lies beneath.
         return options.upper ? { type: 'whiteout' } : null
@@ -64,7 +66,7 @@ export function* survey(
   }
 
   const lookAt = (at: BytePath): Sighting | null =>
-    options.leave?.(at) === 'omit' ? null : (tolerate([...VANISHED, 'EINVAL'], () => look(at)) ?? null)
+    options.leave?.(at) === 'omit' ? null : (tolerate(REPLACED, () => look(at)) ?? null)
 
   function* descend(at: BytePath, directory: DirSighting, within: Focus | undefined, deep: boolean): Generator<number> {
     const hollow = options.leave?.(at) === 'hollow' || seen > (options.budget ?? Number.POSITIVE_INFINITY)
@@ -109,6 +111,6 @@ export function surveyNow(...args: Parameters<typeof survey>): Sighting | null {
   }
 }
 
-function ownerOf({ uid, gid }: BigIntStats): string | undefined {
-  return isRoot && (uid !== 0n || gid !== 0n) ? `${uid}:${gid}` : undefined
+function ownerOf({ uid, gid }: Stat): string | undefined {
+  return isRoot && (uid !== 0 || gid !== 0) ? `${uid}:${gid}` : undefined
 }

@@ -1,7 +1,9 @@
 // What the daemon and a supervisor say to each other. Paths are bytes, as the workspace sees them.
+
 import type { BytePath } from '../model/paths.ts'
 import type { Edit, Sighting } from '../model/sighting.ts'
-import type { EffectOp, Outcome, Stream, Streams, TerminalSize } from './api.ts'
+import type { Stream, Streams, TerminalSize } from './api.ts'
+import type { EffectTable } from './effects.ts'
 
 export const SUPERVISOR_PROTOCOL = 1
 
@@ -48,8 +50,6 @@ export interface Ending {
   problem?: string | undefined
 }
 
-export type EffectRow = [op: EffectOp, path: BytePath, pid: number, exe: BytePath, outcome: Outcome, to?: BytePath]
-
 /** A path that was opened or named for writing. */
 export interface Touch {
   path: BytePath
@@ -66,7 +66,7 @@ export interface Touch {
 export interface Observation {
   touches: Touch[]
   /** With how many reads went unrecorded, because there were too many. */
-  effects: { tag: Tag; rows: EffectRow[]; dropped: number }[]
+  effects: { tag: Tag; table: EffectTable; dropped: number }[]
   /** For each overlay of the plan, what its upper directory holds at the touched paths. */
   uppers: (Sighting | null)[]
   /** The steps that still have processes. */
@@ -78,6 +78,8 @@ export interface FileRange {
   path: BytePath
   offset: number
   length: number
+  /** A hole at `offset` is skipped in whole multiples of this. */
+  align: number
 }
 
 export interface ProcessRow {
@@ -108,12 +110,11 @@ export interface SupervisorCalls {
   processes(parameters: object): ProcessRow[]
   /** Takes what was traced since the last time. `hold` keeps processes at their next traced call until `release`. */
   observe(parameters: { full: boolean; hold: boolean }): Observation
+  /** Looks at files that were written and then left alone, each once. It takes nothing from `observe`. */
+  peek(parameters: object): { uppers: Observation['uppers']; waiting: number }
   release(parameters: object): void
-  /** `skipped` bytes of hole, in whole multiples of `align`, come before each range's data. Null: it is gone. */
-  read(parameters: { ranges: FileRange[]; align: number }): {
-    parts: ({ skipped: number; length: number } | null)[]
-    bytes: Buffer
-  }
+  /** `skipped` bytes of hole come before the data. Null: the file is gone. */
+  read(range: FileRange): { skipped: number | null; bytes: Buffer }
   /** Edits the merged view, so that watchers see it. `bytes` is the data of all the `write`s. */
   edit(parameters: { edits: Edit[]; bytes: Buffer }): void
   /** A sync changed these paths under running steps. */

@@ -1,5 +1,7 @@
 // The daemon process. Its argument is PAWL_HOME, and its first line of output says how starting went.
+
 import { realpathSync, writeSync } from 'node:fs'
+import { setFlagsFromString } from 'node:v8'
 import { toPawlError } from '../model/errors.ts'
 import type { DaemonStartup } from '../protocol/api.ts'
 import { startDaemon } from './daemon.ts'
@@ -12,6 +14,9 @@ function report(startup: DaemonStartup): void {
   }
   if (startup.state !== 'ready') process.exit()
 }
+
+// Work comes in short bursts that fill every core, where inlining costs the compiler more than it saves.
+setFlagsFromString('--no-turbo-inlining')
 
 process.on('unhandledRejection', (error) => console.error(error))
 // A full disk must not end the daemon just because its log cannot grow.

@@ -84,7 +84,7 @@ export class Loans {
 
   private open(file: Content, { layer, path, mtime }: Loan): number | undefined {
     const [root, relative] = layer === HOST ? ['/', below(path, '/')] : [child(this.layers, String(layer)), path]
-    const fd = tolerate([...VANISHED, 'EACCES'], () => Beneath.with(root, (beneath) => openFile(beneath.at(relative))))
+    const fd = tolerate([...VANISHED, 'EACCES'], () => Beneath.with(root, (beneath) => openFile(beneath, relative)))
     if (fd === undefined || !isUnread(file.content)) return fd
     const stats = fstatSync(fd, { bigint: true })
     // Git touches a pack that it finds in use.

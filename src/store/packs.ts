@@ -1,15 +1,5 @@
 // Objects by hash: in append-only pack files, or for a small commit in the catalog, which saves an fsync.
-import {
-  closeSync,
-  fdatasync,
-  fdatasyncSync,
-  openSync,
-  readdirSync,
-  rmSync,
-  statSync,
-  truncateSync,
-  writevSync,
-} from 'node:fs'
+import { closeSync, fdatasync, fdatasyncSync, openSync, readdirSync, rmSync, statSync, truncateSync } from 'node:fs'
 import { join } from 'node:path'
 import { flush } from '../linux/directories.ts'
 import { readFully, writeFully } from '../linux/editor.ts'
@@ -38,7 +28,9 @@ export function damaged(problem: string): PawlError {
 export class Packs {
   private readonly catalog: Catalog
   private readonly directory: string
-  /** Not yet in any file. */
+  /** Used over and over, because fresh buffers would keep the garbage collector busy. */
+  private readonly staging = Buffer.allocUnsafe(BUFFER_BYTES)
+  /** Not yet in any file. They lie back to back in `staging`, except for one that is larger than it. */
   private readonly buffered = new Map<string, Buffer>()
   private bufferedBytes = 0
   private readonly flushing = new Set<number>()
@@ -61,7 +53,7 @@ export class Packs {
     return this.catalog.get<{ length: number }>('SELECT length FROM objects WHERE id = ?', id)?.length
   }
 
-  /** Keeps `bytes`, which the caller must not change afterwards. They are stored by the next commit. */
+  /** The next commit stores them. */
   put(bytes: Buffer, id = sha256(bytes)): string {
     if (!this.has(id)) this.buffer(id, bytes)
     return id
@@ -70,7 +62,7 @@ export class Packs {
   /** The bytes, checked against their hash; undefined if there is no such object. */
   get(id: string): Buffer | undefined {
     const waiting = this.buffered.get(id)
-    if (waiting) return waiting
+    if (waiting) return Buffer.from(waiting)
     const row: (Place & { bytes?: Uint8Array | null }) | undefined =
       this.unlisted.get(id) ?? this.catalog.get('SELECT pack, offset, length, bytes FROM objects WHERE id = ?', id)
     if (!row) return undefined
@@ -149,19 +141,24 @@ export class Packs {
   }
 
   private buffer(id: string, bytes: Buffer): void {
-    this.buffered.set(id, bytes)
-    this.bufferedBytes += bytes.length
-    if (this.bufferedBytes >= BUFFER_BYTES) this.spill()
+    const { staging } = this
+    if (this.bufferedBytes > 0 && this.bufferedBytes + bytes.length > staging.length) this.spill()
+    const end = this.bufferedBytes + bytes.length
+    if (end <= staging.length) staging.set(bytes, this.bufferedBytes)
+    this.buffered.set(id, end <= staging.length ? staging.subarray(this.bufferedBytes, end) : Buffer.from(bytes))
+    this.bufferedBytes = end
   }
 
   private spill(): void {
     if (this.active && this.active.size >= PACK_BYTES) this.retire()
     this.active ??= this.begin()
     const { active } = this
-    const parts = [...this.buffered.values()]
-    const written = writevSync(active.fd, parts, active.size)
-    if (written < this.bufferedBytes)
-      writeFully(active.fd, Buffer.concat(parts).subarray(written), active.size + written)
+    const [first = this.staging] = this.buffered.values()
+    writeFully(
+      active.fd,
+      first.length > BUFFER_BYTES ? first : this.staging.subarray(0, this.bufferedBytes),
+      active.size,
+    )
     for (const [id, { length }] of this.buffered) {
       this.unlisted.set(id, { pack: active.pack, offset: active.size, length })
       active.size += length

@@ -1,18 +1,22 @@
-import { subtle } from 'node:crypto'
 import { closeSync } from 'node:fs'
 import { readFully } from '../linux/editor.ts'
 import { nextData } from '../linux/files.ts'
 import { CHUNK_BYTES, type Content, contentId, sha256, ZERO_CHUNK, ZEROS } from '../tree/content.ts'
 
-/** The chunks of an open file, up to `size`, and then closes it. A hole is `ZEROS` itself, and is not read. */
-export function* readChunks(fd: number, size: number): Generator<Buffer> {
+/**
+ * The chunks of an open file, up to `size`, and then closes it. A hole is `ZEROS` itself, and is not read.
+ * With `scratch`, each chunk takes the place of the one before.
+ */
+export function* readChunks(fd: number, size: number, scratch?: Buffer): Generator<Buffer> {
   try {
     let dataAt = 0
     for (let offset = 0; offset < size; offset += CHUNK_BYTES) {
       const length = Math.min(CHUNK_BYTES, size - offset)
       if (length === CHUNK_BYTES && dataAt <= offset) dataAt = nextData(fd, offset)
       const chunk =
-        length === CHUNK_BYTES && dataAt >= offset + length ? ZEROS : readFully(fd, Buffer.allocUnsafe(length), offset)
+        length === CHUNK_BYTES && dataAt >= offset + length
+          ? ZEROS
+          : readFully(fd, scratch?.subarray(0, length) ?? Buffer.allocUnsafe(length), offset)
       if (chunk.length > 0) yield chunk
       if (chunk.length < length) return
     }
@@ -26,7 +30,8 @@ export class Hasher {
   readonly chunks: string[] = []
   size = 0
 
-  add(chunk: Buffer, id = chunk === ZEROS ? ZERO_CHUNK : sha256(chunk)): string {
+  add(chunk: Buffer): string {
+    const id = chunk === ZEROS ? ZERO_CHUNK : sha256(chunk)
     this.chunks.push(id)
     this.size += chunk.length
     return id
@@ -35,11 +40,6 @@ export class Hasher {
   finish(): Content {
     return { content: contentId(this.chunks), size: this.size }
   }
-}
-
-/** Hashes on other threads. */
-export async function hashAside(chunk: Buffer): Promise<string> {
-  return Buffer.from(await subtle.digest('SHA-256', chunk)).toString('base64url')
 }
 
 export function hashChunks(chunks: Iterable<Buffer>): Content {

@@ -13,8 +13,7 @@ const DIRECTORIES = ['packs', 'layers', 'workspaces', 'tmp'] as const
 
 /** Takes a file's chunks in order. Every chunk but the last is a whole one. */
 export interface ContentWriter {
-  /** `id` is its hash, if that is known already. */
-  add(chunk: Buffer, id?: string): void
+  add(chunk: Buffer): void
   /** `alias` stores it under a name that it was given before it was read. */
   finish(alias?: ContentId): Content
 }
@@ -43,8 +42,8 @@ export class Store implements Blobs {
   writer(): ContentWriter {
     const hasher = new Hasher()
     return {
-      add: (chunk, known) => {
-        const id = hasher.add(chunk, known)
+      add: (chunk) => {
+        const id = hasher.add(chunk)
         if (id !== ZERO_CHUNK) this.packs.put(chunk, id)
       },
       finish: (alias) => {

@@ -1,8 +1,8 @@
 import type { Duplex } from 'node:stream'
 import { Beneath } from '../linux/beneath.ts'
+import { Doorbell } from '../linux/doorbell.ts'
 import { Editor } from '../linux/editor.ts'
 import { tagChildren } from '../linux/processes.ts'
-import { makeDoorbell, ring } from '../linux/seccomp-listener.ts'
 import { PawlError } from '../model/errors.ts'
 import { Mutex } from '../model/locks.ts'
 import { type BytePath, below } from '../model/paths.ts'
@@ -10,18 +10,16 @@ import { Channel, type Handlers } from '../protocol/channel.ts'
 import {
   type Launch,
   type MountPlan,
-  type Observation,
   SUPERVISOR_PROTOCOL,
   type SupervisorCalls,
   type SupervisorEvents,
   type Tag,
-  type Touch,
 } from '../protocol/supervisor.ts'
 import { Census } from './census.ts'
 import type { KeeperCalls } from './keeper/keeper.ts'
+import { Observer } from './observer.ts'
 import { Run } from './run.ts'
 import { Thread } from './thread.ts'
-import type { Trace } from './tracer/recorder.ts'
 import type { TracerCalls } from './tracer/tracer.ts'
 import { Uppers } from './uppers.ts'
 
@@ -34,15 +32,13 @@ export class Supervisor {
   private root: BytePath = ''
   private channel: Channel<SupervisorEvents, SupervisorCalls> | undefined
   private handlers: Handlers<SupervisorCalls> | undefined
-  /** A traced call may not have finished when its path is looked at, so each is looked at once more. */
-  private unsettled: Trace[] = []
 
   async start(plan: MountPlan, exit: () => void): Promise<void> {
     const { init, listener } = await this.keeper.call('build', plan)
-    const doorbell = makeDoorbell()
+    const doorbell = new Doorbell()
     this.root = `/proc/${init}/root`
-    await this.tracer.call('attach', { plan, root: this.root, listener, doorbell })
-    this.tracer.wake = () => ring(doorbell)
+    await this.tracer.call('attach', { plan, root: this.root, listener, doorbell: doorbell.shared })
+    this.tracer.wake = () => doorbell.ring()
     this.handlers = this.makeHandlers(new Census(this.root), new Uppers(plan.overlays), () => {
       setImmediate(exit)
       return { pids: [process.pid, init] }
@@ -63,6 +59,7 @@ export class Supervisor {
   }
 
   private makeHandlers(census: Census, uppers: Uppers, exit: () => { pids: number[] }): Handlers<SupervisorCalls> {
+    const observer = new Observer(census, uppers, this.tracer)
     const view = new Beneath(this.root)
     const editor = new Editor(view, { live: true })
     return {
@@ -83,9 +80,10 @@ export class Supervisor {
         await census.kill(tags)
       },
       processes: () => census.processes(),
-      observe: (how) => this.observe(census, uppers, how),
+      observe: (how) => observer.observe(how),
+      peek: () => observer.peek(),
       release: () => this.tracer.call('release', {}),
-      read: ({ ranges, align }) => uppers.read(ranges, align),
+      read: (range) => uppers.read(range),
       edit: ({ edits, bytes }) => {
         let at = 0
         try {
@@ -122,39 +120,4 @@ export class Supervisor {
       run.started(await this.keeper.call('start', { ...command, ...run.wiring }))
     })
   }
-
-  private async observe(
-    census: Census,
-    uppers: Uppers,
-    { full, hold }: { full: boolean; hold: boolean },
-  ): Promise<Observation> {
-    // Processes first: if there are none now, the tracer has seen the last call of each.
-    const processes = census.processes()
-    const alive = [...new Set(processes.map(({ tag }) => tag))]
-    const since = Date.now()
-    const held = processes.flatMap(({ pid, tag }) => census.heldForWriting(pid).map((file) => ({ ...file, tag })))
-    const mapped = new Set(held.filter((file) => file.mapped).map(({ path }) => path))
-    const { traces, effects } = await this.tracer.call('take', { alive, hold })
-    const fresh = [...held.map(({ path, tag }): Trace => ({ path, tags: [tag], deep: false, since })), ...traces]
-    const touches = uppers.withAliases(combine([...this.unsettled, ...fresh]))
-    this.unsettled = fresh.flatMap(({ path, deep, since, tags, suspect }) => {
-      const writer = [...tags, suspect].find((tag) => tag !== undefined && alive.includes(tag))
-      return writer === undefined ? [] : { path, deep, since, tags: [], suspect: writer }
-    })
-    return { touches, effects, uppers: uppers.survey(touches, full, mapped), alive }
-  }
-}
-
-/** One touch for each path. A mere suspect counts only where no writer is known. */
-function combine(traces: Trace[]): Touch[] {
-  const byPath = new Map<BytePath, Trace>()
-  for (const trace of traces) {
-    const earlier = byPath.get(trace.path)
-    const tags = [...(earlier?.tags.filter((tag) => !trace.tags.includes(tag)) ?? []), ...trace.tags]
-    const since = Math.min(trace.since, earlier?.since ?? trace.since)
-    byPath.set(trace.path, { ...earlier, ...trace, tags, since, deep: trace.deep || earlier?.deep === true })
-  }
-  return [...byPath.values()].map(({ suspect, ...touch }) =>
-    touch.tags.length === 0 && suspect !== undefined ? { ...touch, tags: [suspect] } : touch,
-  )
 }

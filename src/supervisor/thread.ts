@@ -12,7 +12,7 @@ interface Request {
 type Reply = { value: unknown } | { failure: { message: string; code: string | undefined } }
 
 export class Thread<Calls extends Methods<Calls>> {
-  /** Runs after each request is posted, for a thread that is not waiting on its port. */
+  /** Runs again and again until a request is answered, for a thread that is not waiting on its port. */
   wake: (() => void) | undefined
   private readonly worker: Worker
   private readonly waiting: ((reply: Reply) => void)[] = []
@@ -28,7 +28,9 @@ export class Thread<Calls extends Methods<Calls>> {
   async call<M extends keyof Calls & string>(method: M, value: Parameters<Calls[M]>[0]): Promise<ReturnType<Calls[M]>> {
     this.worker.postMessage({ method, value } satisfies Request)
     this.wake?.()
+    const waking = this.wake && setInterval(this.wake, 1)
     const reply = await new Promise<Reply>((resolve) => this.waiting.push(resolve))
+    clearInterval(waking)
     if ('value' in reply) return reply.value as ReturnType<Calls[M]>
     throw Object.assign(new Error(reply.failure.message), { code: reply.failure.code })
   }

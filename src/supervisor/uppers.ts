@@ -1,7 +1,9 @@
 // The upper directories of a workspace's overlays, which hold all that it wrote. They are only ever read.
+
 import { Beneath } from '../linux/beneath.ts'
 import { readRange } from '../linux/ranges.ts'
 import { surveyNow } from '../linux/survey.ts'
+import { PawlError } from '../model/errors.ts'
 import { type BytePath, below, child, innermost, isWithin } from '../model/paths.ts'
 import { Focus, type Sighting } from '../model/sighting.ts'
 import type { FileRange, Overlay, SupervisorCalls, Touch } from '../protocol/supervisor.ts'
@@ -10,7 +12,7 @@ export class Uppers {
   private readonly uppers: { target: BytePath; beneath: Beneath }[]
   /** The names of each file that has several. Writing one of them changes them all. */
   private readonly names = new Map<BytePath, Set<BytePath>>()
-  private readonly byInode = new Map<bigint, Set<BytePath>>()
+  private readonly byInode = new Map<string, Set<BytePath>>()
 
   constructor(overlays: Overlay[]) {
     this.uppers = overlays.map(({ target, upper }) => ({ target, beneath: new Beneath(upper) }))
@@ -28,7 +30,7 @@ export class Uppers {
   }
 
   /** A write to a `mapped` file need not move its times. */
-  survey(touches: Touch[], full: boolean, mapped: Set<BytePath>): (Sighting | null)[] {
+  survey(touches: Pick<Touch, 'path' | 'deep'>[], full: boolean, mapped: Set<BytePath>): (Sighting | null)[] {
     const foci = this.uppers.map((upper) => ({ ...upper, focus: full ? Focus.everything() : new Focus() }))
     for (const { path, deep } of touches) {
       const home = innermost(foci, (each) => each.target, path)
@@ -39,26 +41,20 @@ export class Uppers {
     }
     return foci.map(({ target, beneath, focus }) => {
       beneath.forget()
-      const onHardLink = (path: BytePath, inode: bigint): void => this.noteLink(child(target, path), inode)
+      const onHardLink = (path: BytePath, inode: string): void => this.noteLink(child(target, path), inode)
       const isVolatile = (path: BytePath): boolean => mapped.has(child(target, path))
       return focus.isEmpty ? null : surveyNow(beneath, '', focus, { upper: true, onHardLink, isVolatile })
     })
   }
 
-  read(ranges: FileRange[], align: number): ReturnType<SupervisorCalls['read']> {
-    const buffer = Buffer.allocUnsafe(ranges.reduce((sum, range) => sum + range.length, 0))
-    let used = 0
-    for (const { beneath } of this.uppers) beneath.forget()
-    const parts = ranges.map((range) => {
-      const beneath = this.uppers[range.overlay]?.beneath
-      const part = beneath ? readRange(beneath, range, buffer.subarray(used, used + range.length), align) : null
-      used += part?.length ?? 0
-      return part
-    })
-    return { parts, bytes: buffer.subarray(0, used) }
+  read(range: FileRange): ReturnType<SupervisorCalls['read']> {
+    const upper = this.uppers[range.overlay]?.beneath
+    if (!upper) throw new PawlError('invalid', `there is no overlay ${range.overlay}`)
+    upper.forget()
+    return readRange(upper, range, Buffer.allocUnsafe(range.length))
   }
 
-  private noteLink(path: BytePath, inode: bigint): void {
+  private noteLink(path: BytePath, inode: string): void {
     const group = this.byInode.get(inode) ?? new Set()
     this.names.get(path)?.delete(path)
     this.byInode.set(inode, group.add(path))

@@ -27,6 +27,8 @@ export class Tree {
   private source: Entries | (() => Entries)
   private knownId: string | undefined
   private knownDigest: string | undefined
+  /** Kept from working out the id until it is stored, which nearly always comes next. */
+  private encoded: string | undefined
 
   constructor(source: Entries | (() => Entries), id?: string, digest?: string) {
     this.source = source
@@ -49,7 +51,10 @@ export class Tree {
 
   /** The hash of the stored form, times included. */
   get id(): string {
-    this.knownId ??= sha256(this.encode())
+    if (this.knownId === undefined) {
+      this.encoded = this.encode()
+      this.knownId = sha256(this.encoded)
+    }
     return this.knownId
   }
 
@@ -64,11 +69,13 @@ export class Tree {
   }
 
   encode(): string {
-    return JSON.stringify(this.sorted().map(([name, entry]) => toRow(name, entry)))
+    const { encoded } = this
+    this.encoded = undefined
+    return encoded ?? JSON.stringify(this.sorted().map(([name, entry]) => toRow(name, entry)))
   }
 
   sorted(): [BytePath, Entry][] {
-    return [...this.entries].sort(([a], [b]) => byteOrder(a, b))
+    return [...this.entries].sort((a, b) => byteOrder(a[0], b[0]))
   }
 
   at(key: Key): Entry | undefined {

@@ -1,8 +1,8 @@
 // Turns what a workspace's processes did into events and a new head.
 import { describeGit } from '../evidence/describe.ts'
-import type { Observed } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
-import type { EffectRow, Observation, Touch } from '../protocol/supervisor.ts'
+import { rowsOf, withPaths } from '../protocol/effects.ts'
+import type { Observation, Touch } from '../protocol/supervisor.ts'
 import { absorb, unreadFiles } from '../tree/absorb.ts'
 import { anyChange } from '../tree/changes.ts'
 import { Draft, graft } from '../tree/draft.ts'
@@ -41,13 +41,20 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
   ])
   const { backlog } = machine
   machine.backlog = { touches: [...backlog.touches, ...seen.touches], effects: [...backlog.effects, ...seen.effects] }
-  const { touches, effects } = machine.backlog
+  const { touches } = machine.backlog
+  const effects = machine.backlog.effects.map((batch) => ({
+    ...batch,
+    table: withPaths(batch.table, (path) => shownPath(workspace.layout, path)),
+  }))
 
   const transaction = new Transaction(workspace)
   const head = await readUppers(workspace, machine, transaction, seen.uppers, touches)
   revertStaleBases(workspace, transaction, touches)
   recordChanges(workspace, transaction, head, touches, full)
-  for (const { tag, rows, dropped } of effects) transaction.add(tag, observed(workspace, rows, dropped))
+  for (const { tag, table, dropped } of effects) {
+    const record = workspace.store.writeRecord(JSON.stringify(table))
+    transaction.add(tag, { type: 'observed', effects: record, dropped: dropped || undefined })
+  }
   finished.forEach(([tag, { ending, cutOff }], at) => {
     const { bytes, total = 0, cut = 0 } = outputs[at] ?? {}
     const output = bytes && total > 0 ? { record: workspace.store.writeRecord(bytes), bytes: total, cut } : undefined
@@ -55,14 +62,15 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
   })
   if (!transaction.isEmpty) transaction.commit()
 
-  for (const { tag, rows } of effects) {
-    machine.runs.get(tag)?.denied.push(...rows.filter((row) => row[4] === 'denied').slice(0, DENIALS_SHOWN))
+  for (const { tag, table } of effects) {
+    machine.runs.get(tag)?.denied.push(...rowsOf(table, 'denied').slice(0, DENIALS_SHOWN))
   }
   for (const [tag] of finished) {
     machine.runs.delete(tag)
     void machine.channel.tell('forget', { tag })
   }
   machine.backlog = { touches: [], effects: [] }
+  machine.storedAhead.clear()
   machine.unsure = false
   machine.idle = seen.alive.length === 0 && machine.runs.size === 0
   machine.scanned = full && machine.idle
@@ -150,16 +158,4 @@ function recordChanges(
     }
   }
   transaction.state = { ...transaction.state, head }
-}
-
-function observed({ store, layout }: Workspace, rows: EffectRow[], dropped: number): Observed {
-  const shown = rows.map(([op, path, pid, exe, outcome, to]) => [
-    op,
-    shownPath(layout, path),
-    pid,
-    exe,
-    outcome,
-    ...(to ? [shownPath(layout, to)] : []),
-  ])
-  return { type: 'observed', effects: store.writeRecord(JSON.stringify(shown)), dropped: dropped || undefined }
 }

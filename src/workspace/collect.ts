@@ -37,6 +37,7 @@ export function collect(registry: Registry, thorough: boolean): Promise<Collecte
     const before = diskUse(toBytes(store.home))
     // On a full disk, this alone must make room for the rest.
     store.abandon()
+    for (const { machine } of registry.all()) machine?.storedAhead.clear()
     store.packs.compact(() => false)
     for (const workspace of thorough ? registry.all() : []) await foldIfIdle(workspace)
 

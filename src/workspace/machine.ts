@@ -3,8 +3,9 @@ import { untilEnded } from '../engines/native/launch.ts'
 import type { Root } from '../engines/native/world.ts'
 import type { Notice, Step, Stream } from '../protocol/api.ts'
 import { Channel } from '../protocol/channel.ts'
-import type { EffectRow, Ending, Observation, SupervisorCalls, SupervisorEvents, Tag } from '../protocol/supervisor.ts'
-import type { Tree } from '../tree/tree.ts'
+import type { EffectRow } from '../protocol/effects.ts'
+import type { Ending, Observation, SupervisorCalls, SupervisorEvents, Tag } from '../protocol/supervisor.ts'
+import type { FileEntry, Key, Tree } from '../tree/tree.ts'
 
 /** Whoever is attached to a running command. */
 export interface Client {
@@ -39,6 +40,8 @@ export class Machine {
   holding = false
   /** What was taken from the tracer and could not be stored. */
   backlog: Pick<Observation, 'touches' | 'effects'> = { touches: [], effects: [] }
+  /** Files whose content is in the store, though no checkpoint has it yet. A collection drops them. */
+  readonly storedAhead = new Map<Key, FileEntry>()
 
   constructor(stream: Duplex, roots: Root[], floor: Tree) {
     this.roots = roots

@@ -2,9 +2,8 @@ import { toEffect } from '../evidence/steps.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { readable, toBytes } from '../model/paths.ts'
 import type { RunRequest, RunResult } from '../protocol/api.ts'
-import type { EffectRow } from '../protocol/supervisor.ts'
-import { shownPath } from '../tree/layout.ts'
 import { apply } from './apply.ts'
+import { takeHeadStart } from './head-start.ts'
 import { catchUp, superviseRun, wake } from './lifecycle.ts'
 import type { Client, Machine, Running } from './machine.ts'
 import { readStep } from './merging.ts'
@@ -57,6 +56,7 @@ export function startRun(
       throw error
     })
     const exited = superviseRun(machine, step, run, timeoutSeconds && Date.now() + timeoutSeconds * 1000)
+    void takeHeadStart(workspace, machine, exited)
     const result = exited.then(() => workspace.inTurn(() => finish(workspace, caller, step, run, request.apply)))
     return { step, channel: machine.channel, exited, result }
   })
@@ -76,13 +76,10 @@ async function finish(
       hint: `see what was kept with \`pawl show${workspace.flag} ${number}\``,
     })
   }
-  const denied = run.denied.map(
-    ([op, path, pid, exe, outcome]): EffectRow => [op, shownPath(workspace.layout, path), pid, exe, outcome],
-  )
   const result: RunResult = {
     step: { ...step, exitCode: step.exitCode },
     problem: run.ending?.problem,
-    denied: denied.map(toEffect),
+    denied: run.denied.map(toEffect),
     notices: [],
   }
   if (!applying) return result

@@ -57,16 +57,29 @@ export async function buildDisk(
   await materialize(store, files, plan())
 }
 
-/** What a supervisor's `read` would give, without the copies through its socket. Undefined if only it may read the file. */
-export function readUpper(
-  home: BytePath,
-  range: FileRange,
-  align: number,
-): ReturnType<SupervisorCalls['read']> | undefined {
-  const buffer = Buffer.allocUnsafe(range.length)
-  const read = (upper: Beneath): ReturnType<typeof readRange> => readRange(upper, range, buffer, align)
-  const part = tolerate(['EACCES'], () => Beneath.with(child(home, `files/upper-${range.overlay}`), read))
-  return part === undefined ? undefined : { parts: [part], bytes: buffer.subarray(0, part?.length ?? 0) }
+/** Gives what a supervisor's `read` would, without the copies through its socket. */
+export class UpperReader {
+  private readonly home: BytePath
+  private readonly window: Buffer
+  private readonly uppers: Beneath[] = []
+
+  constructor(home: BytePath, mostBytes: number) {
+    this.home = home
+    this.window = Buffer.allocUnsafe(mostBytes)
+  }
+
+  /** The bytes last until the next call. Undefined if only the supervisor may read the file. */
+  read(range: FileRange): ReturnType<SupervisorCalls['read']> | undefined {
+    return tolerate(['EACCES'], () => {
+      const upper = this.uppers[range.overlay] ?? new Beneath(child(this.home, `files/upper-${range.overlay}`))
+      this.uppers[range.overlay] = upper
+      return readRange(upper, range, this.window.subarray(0, range.length))
+    })
+  }
+
+  close(): void {
+    for (const upper of this.uppers) upper?.close()
+  }
 }
 
 export function hasDisk(home: BytePath): boolean {

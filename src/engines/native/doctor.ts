@@ -4,6 +4,7 @@ import { PawlError, toPawlError } from '../../model/errors.ts'
 import { toBytes } from '../../model/paths.ts'
 import type { Finding } from '../../protocol/api.ts'
 import { Channel } from '../../protocol/channel.ts'
+import { rowsOf } from '../../protocol/effects.ts'
 import type { SupervisorCalls, SupervisorEvents } from '../../protocol/supervisor.ts'
 import type { Store } from '../../store/store.ts'
 import { Tree } from '../../tree/tree.ts'
@@ -46,7 +47,7 @@ async function trial(store: Store, directory: string): Promise<void> {
     await channel.call('launch', { tag: 1, argv: ['/bin/sh', '-c', ':'], env: [], cwd: '/', umask: 0o22, streams })
     const { code, problem } = await channel.call('wait', { tag: 1 })
     const { effects } = await channel.call('observe', { full: false, hold: false })
-    if (code === 0 && effects[0]?.rows.some(([op]) => op === 'exec')) return
+    if (code === 0 && effects.some(({ table }) => rowsOf(table).some(({ op }) => op === 'exec'))) return
     throw new PawlError('unsupported', problem ?? 'a command ran, but the tracer could not read what it did', {
       hint: 'allow tracing of child processes: `sudo sysctl kernel.yama.ptrace_scope=1`',
     })

@@ -22,7 +22,7 @@ export async function copyFiles(from: BytePath, to: BytePath, jobs: CopyJob[]): 
   let next = 0
   return withProgress('taking a snapshot', jobs.length, async (advance) => {
     const work = async (): Promise<void> => {
-      const worker = new Worker(programPath('copier'))
+      const worker = new Worker(programPath('copier'), { trackUnmanagedFds: false })
       try {
         while (next * BATCH_FILES < jobs.length) {
           const at = next++

@@ -1,12 +1,14 @@
 // Brings host files into a layer, hashing them on the way. It runs on several threads.
-import { closeSync, fstatSync, ftruncateSync, linkSync, openSync } from 'node:fs'
+
+import { closeSync, constants, fstatSync, ftruncateSync, linkSync, openSync } from 'node:fs'
 import { Beneath } from '../../linux/beneath.ts'
 import { openFile, setMetadata, writeFully } from '../../linux/editor.ts'
-import { reflink } from '../../linux/files.ts'
-import { tolerate, VANISHED } from '../../model/errors.ts'
+import { reflink, setMtime } from '../../linux/files.ts'
+import { statAt } from '../../linux/stat.ts'
+import { tolerate } from '../../model/errors.ts'
 import { type FileMetadata, UNREADABLE } from '../../model/metadata.ts'
 import { type BytePath, native } from '../../model/paths.ts'
-import { NO_CONTENT } from '../../tree/content.ts'
+import { CHUNK_BYTES, type Content, NO_CONTENT } from '../../tree/content.ts'
 import type { Identity } from '../../tree/git/staging.ts'
 import type { FileEntry } from '../../tree/tree.ts'
 import { packContent } from '../loans.ts'
@@ -25,11 +27,14 @@ export interface CopyBatch {
   jobs: CopyJob[]
 }
 
-/** Null for a file that vanished. */
-export type Copied = { entry: FileEntry; linked: boolean; identity?: Identity } | null
+/** Null for a file that vanished. The rest of its entry is the job's `metadata`. */
+export type Copied = { file: Content & Partial<FileEntry>; linked: boolean; identity?: Identity | undefined } | null
 
 export const CANNOT_LINK = ['EXDEV', 'EPERM', 'EMLINK', 'EACCES', 'ENOTSUP', 'EROFS', 'ENOENT']
 
+const FORBIDDEN = ['EACCES', 'EPERM']
+const { O_WRONLY, O_CREAT, O_EXCL } = constants
+const scratch = Buffer.allocUnsafe(CHUNK_BYTES)
 let reflinksWork = true
 
 export function placeholder(metadata: FileMetadata): FileEntry {
@@ -41,37 +46,41 @@ export function copyBatch({ from, to, jobs }: CopyBatch): Copied[] {
 }
 
 function copyFile(source: Beneath, target: Beneath, { path, metadata, link }: CopyJob): Copied {
-  const fd = tolerate(['EACCES', 'EPERM'], () => tolerate(VANISHED, () => openFile(source.at(path))) ?? null)
+  const fd = tolerate(FORBIDDEN, () => openFile(source, path) ?? null)
   if (fd === null) return null
-  const destination = native(target.at(path))
-  if (fd !== undefined && link && tolerate(CANNOT_LINK, () => linkSync(native(source.at(path)), destination) ?? true)) {
+  const share = (): boolean => linkSync(native(source.at(path)), native(target.at(path))) ?? true
+  if (fd !== undefined && link && tolerate(CANNOT_LINK, share)) {
     // The link moved the change time, so from now on the inode and the modification time vouch for the file.
-    const stamp = metadata.stamp && String(fstatSync(fd, { bigint: true }).ino)
+    const stamp = metadata.stamp && (statAt(fd)?.inode ?? '')
     const pack = packContent(path, metadata.size)
     if (pack) closeSync(fd)
-    return { entry: { ...metadata, ...(pack ?? hashChunks(readChunks(fd, metadata.size))), stamp }, linked: true }
+    return { file: { ...(pack ?? hashChunks(readChunks(fd, metadata.size, scratch))), stamp }, linked: true }
   }
-  const out = openSync(destination, 'wx', 0o600)
+  const out = target.openFile(path, O_WRONLY | O_CREAT | O_EXCL, metadata.mode & 0o777)
   try {
-    const entry = fd === undefined ? placeholder(metadata) : { ...metadata, ...copyContent(fd, out, metadata.size) }
-    setMetadata(out, entry)
-    const { ino, ctimeNs } = fstatSync(out, { bigint: true })
-    return { entry, linked: false, identity: [ino, ctimeNs] }
+    const file = fd === undefined ? placeholder(metadata) : copyContent(fd, out, metadata.size)
+    setMtime(out, metadata.mtime)
+    let stats = statAt(out)
+    if (fd === undefined || metadata.owner || (stats && stats.mode & 0o7777) !== metadata.mode) {
+      setMetadata(out, { ...metadata, ...file })
+      stats = statAt(out)
+    }
+    return { file, linked: false, identity: stats && { inode: stats.inode, ctime: stats.ctime } }
   } finally {
     closeSync(out)
   }
 }
 
-function copyContent(fd: number, out: number, size: number): ReturnType<Hasher['finish']> {
+function copyContent(fd: number, out: number, size: number): Content {
   reflinksWork &&= reflink(fd, out)
   if (reflinksWork) {
     closeSync(fd)
     // The clone is hashed, because the original may change meanwhile.
-    return hashChunks(readChunks(openSync(`/proc/self/fd/${out}`, 'r'), fstatSync(out).size))
+    return hashChunks(readChunks(openSync(`/proc/self/fd/${out}`, 'r'), fstatSync(out).size, scratch))
   }
   const hasher = new Hasher()
   let written = 0
-  for (const chunk of readChunks(fd, size)) {
+  for (const chunk of readChunks(fd, size, scratch)) {
     if (!isHole(chunk)) {
       writeFully(out, chunk, hasher.size)
       written = hasher.size + chunk.length

@@ -1,21 +1,23 @@
 // A layer is a whole, immutable copy of a project's zones. Workspaces mount it, and the store borrows from it.
+
 import { execFile } from 'node:child_process'
 import { linkSync, lstatSync, mkdirSync, readFileSync, renameSync } from 'node:fs'
 import { Beneath } from '../../linux/beneath.ts'
 import { removeTree } from '../../linux/directories.ts'
 import { Editor } from '../../linux/editor.ts'
 import { bootId } from '../../linux/mount-table.ts'
+import { statAt } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
-import { type BytePath, below, child, native, toText } from '../../model/paths.ts'
+import { type BytePath, below, child, nameOf, native, parentOf, toText } from '../../model/paths.ts'
 import { walk } from '../../tree/diff.ts'
 import { Draft } from '../../tree/draft.ts'
-import { mergeIndex, restampIndex } from '../../tree/git/staging.ts'
+import { type Copy, mergeIndex, restampIndex } from '../../tree/git/staging.ts'
 import { type Layout, PROJECT } from '../../tree/layout.ts'
 import { type FileEntry, type Key, same, type Tree } from '../../tree/tree.ts'
 import type { Loans } from '../loans.ts'
 import { creation, materialize } from '../materialize.ts'
 import type { Store } from '../store.ts'
-import { CANNOT_LINK, type Copied, type CopyJob } from './copy.ts'
+import { CANNOT_LINK, type CopyJob } from './copy.ts'
 import { copyFiles } from './copy-pool.ts'
 import { linkRule } from './linking.ts'
 
@@ -108,7 +110,7 @@ async function fill(
   try {
     const mayLink = linkRule(layout, shape)
     const draft = new Draft(shape)
-    const copies = new Map<Key, NonNullable<Copied>>()
+    const copies = new Map<Key, Copy>()
     let bytes = 0
     for (const zone of layout.zones) {
       const jobs: CopyJob[] = []
@@ -122,9 +124,11 @@ async function fill(
       const results = await copyFiles(zone.path, child(directory, zone.key), jobs)
       jobs.forEach((job, at) => {
         const copied = results[at]
-        draft.set(child(zone.key, job.path), copied?.entry)
-        if (copied) copies.set(child(zone.key, job.path), copied)
-        if (copied && !copied.linked) bytes += copied.entry.allocated ?? copied.entry.size
+        const key = child(zone.key, job.path)
+        const original = copied ? Object.assign({}, job.metadata, copied.file) : undefined
+        draft.set(key, original)
+        if (original && copied?.identity) copies.set(key, { original, copy: copied.identity })
+        if (original && !copied?.linked) bytes += original.allocated ?? original.size
       })
     }
     const source = draft.finish()
@@ -149,7 +153,7 @@ async function withOwnIndex(
   layer: Beneath,
   layout: Layout,
   source: Tree,
-  copies: Map<Key, NonNullable<Copied>>,
+  copies: Map<Key, Copy>,
 ): Promise<Tree> {
   const key = child(layout.gitDir, 'index')
   const index = source.at(key)
@@ -157,10 +161,10 @@ async function withOwnIndex(
   store.write(readFileSync(native(layer.at(key))))
   const restamped = restampIndex(store, index, (path) => {
     const fresh = copies.get(child(PROJECT, path))
-    if (fresh?.identity) return { original: fresh.entry, copy: fresh.identity }
+    if (fresh) return fresh
     const original = source.at(child(PROJECT, path))
-    const copy = original && lstatSync(native(layer.at(child(PROJECT, path))), { bigint: true })
-    return copy && { original, copy: [copy.ino, copy.ctimeNs] }
+    const copy = original && statAt(layer.directory(parentOf(child(PROJECT, path))), nameOf(path))
+    return copy && { original, copy }
   })
   await materialize(store, directory, creation(`${key}.lock`, restamped))
   renameSync(native(layer.at(`${key}.lock`)), native(layer.at(key)))

@@ -1,5 +1,5 @@
 import { posix } from 'node:path'
-import { readLink, statusOf, tagOf } from '../../linux/processes.ts'
+import { readLink, statusOf, tagOfThread } from '../../linux/processes.ts'
 import type { Operand } from '../../linux/traced-calls.ts'
 import { type BytePath, child } from '../../model/paths.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
@@ -17,42 +17,51 @@ export interface Caller {
   launched: boolean
 }
 
-/** Short enough that no thread id comes round again. */
-const REMEMBER_MS = 1000
 const OWN_LINK = /^\/(?:proc\/(?:self|thread-self)\/(fd\/\d+|cwd|root)|dev\/(fd\/\d+))(\/.*)?$/
 
 /** Who is behind each thread that makes a traced call. */
 export class Callers {
-  private readonly known = new Map<number, Caller | undefined>()
-  private since = 0
+  private readonly known = new Map<number, Caller>()
+  private readonly becoming = new Set<number>()
 
   /** Undefined for the supervisor's own threads, and for one that has died. */
   of(thread: number): Caller | undefined {
-    if (performance.now() - this.since > REMEMBER_MS) {
-      this.known.clear()
-      this.since = performance.now()
-    }
-    if (!this.known.has(thread)) this.known.set(thread, identify(`/proc/${thread}`))
-    return this.known.get(thread)
+    const known = this.known.get(thread)
+    if (known && (this.becoming.size === 0 || !this.becoming.delete(thread))) return known
+    const caller = known ? { ...known, exe: exeOf(known.proc) } : identify(thread)
+    if (caller) this.known.set(thread, caller)
+    return caller
+  }
+
+  /** Call often enough that no thread id comes round again in between. */
+  clear(): void {
+    this.known.clear()
+    this.becoming.clear()
   }
 
   /** Call when a thread is about to become another program. */
-  forget(thread: number): void {
-    this.known.delete(thread)
+  willExecute({ process }: Caller, thread: number): void {
+    // Whichever thread executes takes over the process's id.
+    this.becoming.add(thread).add(process)
   }
 }
 
-function identify(proc: string): Caller | undefined {
+function exeOf(proc: string): BytePath {
+  return readLink(`${proc}/exe`) ?? ''
+}
+
+function identify(thread: number): Caller | undefined {
+  const proc = `/proc/${thread}`
   const status = statusOf(proc)
   const [outer, pid] = status?.ids ?? []
-  const tag = outer === process.pid ? undefined : tagOf(proc)
+  const tag = outer === process.pid ? undefined : tagOfThread(thread)
   if (tag === undefined || outer === undefined || pid === undefined) return undefined
   return {
     proc,
     process: outer,
     pid,
     tag,
-    exe: readLink(`${proc}/exe`) ?? '',
+    exe: exeOf(proc),
     launched: status?.parent === process.pid,
   }
 }

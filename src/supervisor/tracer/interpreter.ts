@@ -34,12 +34,12 @@ export class Interpreter {
   interpret(caller: Caller, intent: Intent): number | undefined {
     if (intent.action === 'remount') this.recorder.loseTrack(caller.tag)
     if (intent.action === 'none' || intent.action === 'remount') return undefined
-    if (['rename', 'link', 'create'].includes(intent.action)) this.reads.clear()
+    if (intent.action === 'rename' || intent.action === 'link') this.reads.clear()
     if (intent.action === 'open') this.open(caller, intent)
     else if (intent.action === 'exec') this.exec(caller, intent.file)
     else if (intent.action === 'rename') return this.rename(caller, intent)
     else if (intent.action === 'link') this.link(caller, intent.file, intent.to)
-    else if (intent.action === 'create') this.create(caller, this.findToWrite(caller, intent.file))
+    else if (intent.action === 'create') this.make(caller, intent.file)
     else return this.alter(caller, intent.action, intent.file)
     return undefined
   }
@@ -64,7 +64,14 @@ export class Interpreter {
     if (!found) return
     // Until its first exec, a command is a copy of the supervisor.
     const exe = caller.launched && caller.exe === process.execPath ? found.path : caller.exe
-    this.recorder.effect({ ...caller, exe }, 'exec', found.path, outcomeOf(found))
+    this.recorder.effect(exe === caller.exe ? caller : { ...caller, exe }, 'exec', found.path, outcomeOf(found))
+  }
+
+  /** A new directory or symlink can change where other paths lead. */
+  private make(caller: Caller, file: Operand): void {
+    const found = this.findToWrite(caller, file)
+    if (found?.type === 'missing') this.reads.clear()
+    this.create(caller, found)
   }
 
   private create(caller: Caller, found: Found | undefined): void {
@@ -136,8 +143,8 @@ export class Interpreter {
   private findToRead(caller: Caller, operand: Operand): Found | undefined {
     const path = absolutePath(caller, operand)
     if (!path) return undefined
-    const look = (): Found => lookUp(this.rootFd, path, operand.follow, R_OK)
-    return operand.follow ? this.reads.get(path, look) : look()
+    if (!operand.follow) return lookUp(this.rootFd, path, false, R_OK)
+    return this.reads.get(path) ?? this.reads.set(path, lookUp(this.rootFd, path, true, R_OK))
   }
 
   private findToWrite(caller: Caller, operand: Operand, access = 0): Found | undefined {

@@ -1,22 +1,19 @@
 import type { Found } from '../../linux/lookup.ts'
 import type { BytePath } from '../../model/paths.ts'
 
-/** The host can change a live directory unseen, so nothing is remembered for long. */
-const REMEMBER_MS = 1000
-
 /** Each compiler in a build opens the same headers. Only the record of reads depends on this. */
 export class ReadCache {
   private readonly found = new Map<BytePath, Found>()
   private readonly written = new Set<BytePath>()
-  private since = 0
 
-  get(path: BytePath, lookUp: () => Found): Found {
-    if (performance.now() - this.since > REMEMBER_MS) this.clear()
+  get(path: BytePath): Found | undefined {
     const known = this.found.get(path)
-    if (known && !this.written.has(known.path)) return known
-    const fresh = lookUp()
-    this.found.set(path, fresh)
-    return fresh
+    return known && !this.written.has(known.path) ? known : undefined
+  }
+
+  set(path: BytePath, found: Found): Found {
+    this.found.set(path, found)
+    return found
   }
 
   /** A plain file is about to be made, changed or deleted. */
@@ -28,6 +25,5 @@ export class ReadCache {
   clear(): void {
     this.found.clear()
     this.written.clear()
-    this.since = performance.now()
   }
 }

@@ -1,6 +1,7 @@
 import type { BytePath } from '../../model/paths.ts'
 import type { EffectOp, Outcome } from '../../protocol/api.ts'
-import type { EffectRow, Observation, Tag, Touch } from '../../protocol/supervisor.ts'
+import { EffectWriter, rowsOf } from '../../protocol/effects.ts'
+import type { Observation, Tag, Touch } from '../../protocol/supervisor.ts'
 import type { Caller } from './callers.ts'
 
 /** Bounds the memory of a step that reads the whole disk. Writes are always recorded. */
@@ -13,8 +14,9 @@ export interface Trace extends Touch {
 }
 
 interface StepRecord {
-  rows: Map<string, EffectRow>
+  effects: EffectWriter
   dropped: number
+  /** What it read before it was last asked. */
   read: Set<BytePath>
   /** Paths that it read before a sync changed them, with the step of that sync. */
   stale: Map<BytePath, number>
@@ -26,21 +28,17 @@ interface StepRecord {
 export class Recorder {
   private readonly steps = new Map<Tag, StepRecord>()
   private traces = new Map<BytePath, Trace>()
+  private peeked = 0
 
   effect(caller: Caller, op: EffectOp, path: BytePath, outcome: Outcome, to?: BytePath): void {
     if (PSEUDO.test(path)) return
     const step = this.stepOf(caller.tag)
-    if (step.rows.size >= MAX_EFFECTS && (op === 'read' || op === 'list')) {
+    if (step.effects.size >= MAX_EFFECTS && (op === 'read' || op === 'list')) {
       step.dropped++
       return
     }
-    if (op === 'read') {
-      step.read.add(path)
-      step.stale.delete(path)
-    }
-    const { pid, exe } = caller
-    const row: EffectRow = to === undefined ? [op, path, pid, exe, outcome] : [op, path, pid, exe, outcome, to]
-    step.rows.set(row.join('\0'), row)
+    if (step.stale.size > 0 && op === 'read') step.stale.delete(path)
+    step.effects.add(caller, op, to === undefined ? path : `${path}\0${to}`, outcome)
   }
 
   /** A write that looks bound to fail is still checked afterwards, because the inference may be wrong. */
@@ -61,29 +59,42 @@ export class Recorder {
     this.stepOf(tag).opaque = true
   }
 
+  /** Call after `take`, while the processes are held. */
   synced(step: number, paths: BytePath[]): void {
     for (const { read, stale } of this.steps.values()) {
       for (const path of paths) if (read.has(path) && !stale.has(path)) stale.set(path, step)
     }
   }
 
+  /** The paths that were first touched since the last peek. */
+  peek(): BytePath[] {
+    const paths = this.traces.size > this.peeked ? [...this.traces.keys()].slice(this.peeked) : []
+    this.peeked = this.traces.size
+    return paths
+  }
+
   take(alive: Tag[]): { traces: Trace[]; effects: Observation['effects'] } {
     const effects: Observation['effects'] = []
     for (const [tag, step] of this.steps) {
       if (step.opaque) this.touch(tag, '/', { deep: true, likely: false })
-      if (step.rows.size > 0) effects.push({ tag, rows: [...step.rows.values()], dropped: step.dropped })
-      step.rows = new Map()
+      const { table } = step.effects
+      if (step.effects.size > 0) effects.push({ tag, table, dropped: step.dropped })
+      step.effects = new EffectWriter()
       step.dropped = 0
       if (!alive.includes(tag)) this.steps.delete(tag)
+      else for (const { op, path } of rowsOf(table)) if (op === 'read') step.read.add(path)
     }
     const traces = [...this.traces.values()]
     this.traces = new Map()
+    this.peeked = 0
     return { traces, effects }
   }
 
   private stepOf(tag: Tag): StepRecord {
-    const step = this.steps.get(tag) ?? {
-      rows: new Map(),
+    const known = this.steps.get(tag)
+    if (known) return known
+    const step: StepRecord = {
+      effects: new EffectWriter(),
       dropped: 0,
       read: new Set(),
       stale: new Map(),

@@ -1,7 +1,9 @@
 // The thread that answers the seccomp listener. It never returns to its event loop; a doorbell brings it requests.
+
 import { writeSync } from 'node:fs'
 import { constants } from 'node:os'
 import { type MessagePort, parentPort, receiveMessageOnPort } from 'node:worker_threads'
+import { Doorbell } from '../../linux/doorbell.ts'
 import { signalIf } from '../../linux/processes.ts'
 import { wakePromptly } from '../../linux/scheduling.ts'
 import { Listener } from '../../linux/seccomp-listener.ts'
@@ -13,24 +15,32 @@ import { Callers } from './callers.ts'
 import { Interpreter } from './interpreter.ts'
 import { Recorder } from './recorder.ts'
 
+/** The host can change a live directory unseen, and thread ids are used again, so nothing is remembered for long. */
+const REMEMBER_MS = 1000
+
 const callers = new Callers()
 const recorder = new Recorder()
 const doomed = new Set<Tag>()
 /** Steps whose first process is pawl's own job-control shell. */
 const wrapped = new Set<Tag>()
 let holding = false
-let attached: { listener: Listener; interpreter: Interpreter } | undefined
+let attached: { listener: Listener; doorbell: Doorbell; interpreter: Interpreter } | undefined
 
 const calls = {
-  attach(given: { plan: MountPlan; root: BytePath; listener: number; doorbell: number }): void {
+  attach(given: { plan: MountPlan; root: BytePath; listener: number; doorbell: Int32Array }): void {
     const interpreter = new Interpreter(given.plan, given.root, recorder)
-    attached = { listener: new Listener(given.listener, given.doorbell), interpreter }
+    attached = { listener: new Listener(given.listener), doorbell: new Doorbell(given.doorbell), interpreter }
+    attached.doorbell.listen()
   },
 
   take({ alive, hold }: { alive: Tag[]; hold: boolean }): ReturnType<Recorder['take']> {
     holding ||= hold
     for (const tag of wrapped) if (!alive.includes(tag)) wrapped.delete(tag)
     return recorder.take(alive)
+  },
+
+  peek(_: object): BytePath[] {
+    return recorder.peek()
   },
 
   release(_: object): void {
@@ -62,7 +72,7 @@ function handle(listener: Listener, interpreter: Interpreter): number | undefine
   }
   try {
     const intent = decode(listener)
-    if (intent.action === 'exec') callers.forget(listener.thread)
+    if (intent.action === 'exec') callers.willExecute(caller, listener.thread)
     if (intent.action === 'exec' && caller.launched) interpreter.reads.clear()
     return caller.launched && wrapped.has(caller.tag) ? undefined : interpreter.interpret(caller, intent)
   } catch (error) {
@@ -73,13 +83,20 @@ function handle(listener: Listener, interpreter: Interpreter): number | undefine
   }
 }
 
-function serve(port: MessagePort, { listener, interpreter }: NonNullable<typeof attached>): never {
+function serve(port: MessagePort, { listener, doorbell, interpreter }: NonNullable<typeof attached>): never {
   wakePromptly()
-  for (;;) {
-    if (listener.wait(holding) === 'doorbell') {
+  for (let since = 0; ; ) {
+    if (doorbell.take(holding)) {
       for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port)) answer(calls, next.message)
       interpreter.reads.clear()
       continue
+    }
+    if (!listener.receive()) continue
+    const now = performance.now()
+    if (now - since > REMEMBER_MS) {
+      since = now
+      callers.clear()
+      interpreter.reads.clear()
     }
     const errno = handle(listener, interpreter)
     if (errno === undefined) listener.proceed()

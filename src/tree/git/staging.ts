@@ -6,7 +6,6 @@ import type { Entry } from '../tree.ts'
 import { newFile } from './directory.ts'
 import { formatIndex, type Index, type IndexEntry, parseIndex, STAT } from './index-file.ts'
 
-const NS_PER_SECOND = 1_000_000_000n
 const REMEMBERED = 256
 const meanings = new Map<string, string>()
 
@@ -60,44 +59,51 @@ export function mergeIndex(
   return newFile(blobs, formatIndex(merged), files.ours ?? files.theirs)
 }
 
-/** The inode and change time of a copy. */
-export type Identity = [inode: bigint, ctime: bigint]
+/** A file's inode and its change time in nanoseconds, both in decimal. */
+export interface Identity {
+  inode: string
+  ctime: string
+}
+
+export interface Copy {
+  original: Entry
+  copy: Identity
+}
 
 /**
  * Points the cache at copies of the files, so that Git need not hash them all again. An entry is carried over
  * only if Git would have trusted it for the original, whose `stamp` must be the one that the entry holds.
  */
-export function restampIndex(
-  blobs: Blobs,
-  file: Entry,
-  copyOf: (path: BytePath) => { original: Entry | undefined; copy: Identity } | undefined,
-): Entry {
+export function restampIndex(blobs: Blobs, file: Entry, copyOf: (path: BytePath) => Copy | undefined): Entry {
   const index = readIndex(blobs, file)
   if (!index) return file
   for (const [path, entries] of index.paths) {
     const { original, copy } = copyOf(path) ?? {}
-    const restamp = (entry: IndexEntry): IndexEntry => {
-      if (isRacy(entry, file)) return withoutCache(entry)
-      if (!copy || original?.type !== 'file') return entry
-      if (original.stamp !== `${entry.stat.readUInt32BE(STAT.inode)}:${timeAt(entry, STAT.ctime)}`) return entry
-      const stat = Buffer.from(entry.stat)
-      stat.writeUInt32BE(Number(copy[1] / NS_PER_SECOND), STAT.ctime)
-      stat.writeUInt32BE(Number(copy[1] % NS_PER_SECOND), STAT.ctime + 4)
-      stat.writeUInt32BE(Number(BigInt.asUintN(32, copy[0])), STAT.inode)
-      return { ...entry, stat }
+    for (const entry of entries) {
+      const { stat } = entry
+      if (isRacy(entry, file)) entry.stat = withoutCache(entry).stat
+      else if (copy && original?.type === 'file' && original.stamp === stampOf(entry)) {
+        stat.writeUInt32BE(Number(copy.ctime.slice(0, -9)), STAT.ctime)
+        stat.writeUInt32BE(Number(copy.ctime.slice(-9)), STAT.ctime + 4)
+        stat.writeUInt32BE(Number(BigInt.asUintN(32, BigInt(copy.inode))), STAT.inode)
+      }
     }
-    index.paths.set(path, entries.map(restamp))
   }
   return newFile(blobs, formatIndex(index), file)
 }
 
-function timeAt({ stat }: IndexEntry, offset: number): bigint {
-  return BigInt(stat.readUInt32BE(offset)) * NS_PER_SECOND + BigInt(stat.readUInt32BE(offset + 4))
+function stampOf({ stat }: IndexEntry): string {
+  const nanoseconds = String(stat.readUInt32BE(STAT.ctime + 4)).padStart(9, '0')
+  return `${stat.readUInt32BE(STAT.inode)}:${stat.readUInt32BE(STAT.ctime)}${nanoseconds}`
+}
+
+function secondsOf(index: Entry | undefined): number {
+  return Number(index?.mtime.slice(0, -9) ?? 0)
 }
 
 /** Git distrusts an entry from the second in which its index was written. A newer index would make it trusted. */
 function isRacy(entry: IndexEntry, index: Entry | undefined): boolean {
-  return entry.stat.readUInt32BE(STAT.mtime) >= Number(index?.mtime.slice(0, -9) ?? 0)
+  return entry.stat.readUInt32BE(STAT.mtime) >= secondsOf(index)
 }
 
 function withoutCache(entry: IndexEntry): IndexEntry {

@@ -177,7 +177,7 @@ export class Project {
     let host: Tree
     if (looks.length > 0 && (!layer || large)) {
       const shape = treeWith(
-        new Map(unread.map(({ key, metadata }) => [key, { ...metadata, content: NO_CONTENT.content }])),
+        new Map(unread.map(({ key, metadata }) => [key, Object.assign({ content: NO_CONTENT.content }, metadata)])),
       )
       checkWeight(shape, snapshotLimits())
       layer = await takeLayer(store, { project: this.id, layout, shape, previous: layer })

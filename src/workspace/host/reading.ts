@@ -2,7 +2,7 @@
 import { Beneath } from '../../linux/beneath.ts'
 import { openFile } from '../../linux/editor.ts'
 import { type SurveyOptions, survey } from '../../linux/survey.ts'
-import { tolerate, VANISHED } from '../../model/errors.ts'
+import { tolerate } from '../../model/errors.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Focus, Sighting } from '../../model/sighting.ts'
 import { packContent } from '../../store/loans.ts'
@@ -42,7 +42,7 @@ export async function readFiles(
   const beneath = new Beneath(root)
   const readOne = ({ key, metadata, known }: Unread): FileEntry | undefined => {
     const chunks = (): Iterable<Buffer> | undefined => {
-      const fd = tolerate(VANISHED, () => openFile(beneath.at(pathOf(key))))
+      const fd = openFile(beneath, pathOf(key))
       return fd === undefined ? undefined : readChunks(fd, metadata.size)
     }
     if (known && known.content === packContent(key, metadata.size)?.content)

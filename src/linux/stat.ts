@@ -1,0 +1,57 @@
+// A snapshot asks about every file several times, and Node's `Stats` cost more to make than the system call does.
+import { constants as os } from 'node:os'
+import { type BytePath, readable } from '../model/paths.ts'
+import { AT_EMPTY_PATH, AT_SYMLINK_NOFOLLOW, cName, declare, errno, systemError } from './libc.ts'
+
+const statx = declare('int statx(int dirfd, const char *path, int flags, unsigned int mask, void *answer)')
+
+const BASIC_STATS = 0x7ff
+const answer = Buffer.alloc(256)
+const words = new Uint32Array(answer.buffer)
+const WORD = { links: 4, uid: 5, gid: 6, mode: 7, inode: 8, size: 10, blocks: 12, ctime: 24, mtime: 28 }
+
+/** What may not fit a number is in decimal. Times are nanoseconds since 1970. */
+export interface Stat {
+  /** The type and the permission bits. */
+  mode: number
+  links: number
+  uid: number
+  gid: number
+  inode: string
+  size: number
+  allocated: number
+  ctime: string
+  mtime: string
+}
+
+/** Of a name in a directory, not followed; or of `fd` itself. Undefined if there is no such name. */
+export function statAt(fd: number, name: BytePath = ''): Stat | undefined {
+  if (statx(fd, cName(name), AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, BASIC_STATS, answer) !== 0) {
+    if (errno() === os.errno.ENOENT) return undefined
+    throw systemError(errno(), `look at ${readable(name)}`)
+  }
+  return {
+    mode: word(WORD.mode) & 0xffff,
+    links: word(WORD.links),
+    uid: word(WORD.uid),
+    gid: word(WORD.gid),
+    inode: String(word(WORD.inode + 1) ? answer.readBigUInt64LE(4 * WORD.inode) : word(WORD.inode)),
+    size: wide(WORD.size),
+    allocated: 512 * wide(WORD.blocks),
+    ctime: time(WORD.ctime),
+    mtime: time(WORD.mtime),
+  }
+}
+
+function word(at: number): number {
+  return words[at] ?? 0
+}
+
+function wide(at: number): number {
+  return word(at) + word(at + 1) * 2 ** 32
+}
+
+function time(at: number): string {
+  if (word(at) > 0 && word(at + 1) === 0) return word(at) + String(word(at + 2)).padStart(9, '0')
+  return String(answer.readBigInt64LE(4 * at) * 1_000_000_000n + BigInt(word(at + 2)))
+}

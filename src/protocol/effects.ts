@@ -1,0 +1,82 @@
+// Effects as they travel and are stored. A build opens the same few files from many processes, so each is named once.
+import type { BytePath } from '../model/paths.ts'
+import type { EffectOp, Outcome } from './api.ts'
+
+/** Stored tables refer to positions in these, so they only grow at the end. */
+const OPS: EffectOp[] = ['read', 'list', 'write', 'create', 'delete', 'rename', 'attr', 'exec']
+const OUTCOMES: Outcome[] = ['ok', 'missing', 'denied']
+const ROW = 4
+
+export interface Program {
+  pid: number
+  exe: BytePath
+}
+
+export interface EffectTable {
+  programs: Program[]
+  /** For a rename, both paths, with a NUL between them. */
+  subjects: BytePath[]
+  /** Four numbers for each effect: the positions of its program, subject, op and outcome. */
+  rows: number[]
+}
+
+export interface EffectRow extends Program {
+  op: EffectOp
+  path: BytePath
+  to?: BytePath | undefined
+  outcome: Outcome
+}
+
+export function rowsOf({ programs, subjects, rows }: EffectTable, only?: Outcome): EffectRow[] {
+  const found: EffectRow[] = []
+  for (let at = 0; at < rows.length; at += ROW) {
+    const outcome = OUTCOMES[rows[at + 3] ?? -1]
+    if (only && outcome !== only) continue
+    const program = programs[rows[at] ?? -1]
+    const [path, to] = subjects[rows[at + 1] ?? -1]?.split('\0') ?? []
+    const op = OPS[rows[at + 2] ?? -1]
+    if (program && path !== undefined && op && outcome) found.push({ op, path, to, ...program, outcome })
+  }
+  return found
+}
+
+export function withPaths(table: EffectTable, change: (path: BytePath) => BytePath): EffectTable {
+  return { ...table, subjects: table.subjects.map((subject) => subject.split('\0').map(change).join('\0')) }
+}
+
+/** Fills a table, leaving out repeats. */
+export class EffectWriter {
+  readonly table: EffectTable = { programs: [], subjects: [], rows: [] }
+  private readonly subjects = new Map<BytePath, number>()
+  private readonly programs = new Map<string, { at: number; done: Set<number> }>()
+  private readonly byIdentity = new WeakMap<Program, { at: number; done: Set<number> }>()
+
+  get size(): number {
+    return this.table.rows.length / ROW
+  }
+
+  add(program: Program, op: EffectOp, subject: BytePath, outcome: Outcome): void {
+    const { at, done } = this.byIdentity.get(program) ?? this.enrol(program)
+    let position = this.subjects.get(subject)
+    if (position === undefined) {
+      position = this.table.subjects.push(subject) - 1
+      this.subjects.set(subject, position)
+    }
+    const opAt = OPS.indexOf(op)
+    const outcomeAt = OUTCOMES.indexOf(outcome)
+    const before = done.size
+    done.add((position * OPS.length + opAt) * OUTCOMES.length + outcomeAt)
+    if (done.size > before) this.table.rows.push(at, position, opAt, outcomeAt)
+  }
+
+  private enrol(program: Program): { at: number; done: Set<number> } {
+    const { pid, exe } = program
+    const known = this.programs.get(`${pid} ${exe}`) ?? {
+      at: this.table.programs.push({ pid, exe }) - 1,
+      done: new Set<number>(),
+    }
+    this.programs.set(`${pid} ${exe}`, known)
+    this.byIdentity.set(program, known)
+    return known
+  }
+}
