@@ -1,6 +1,6 @@
 // Builds dist/. On a fresh clone, and when npm installs from a Git URL, it first installs what that takes.
 import { execFileSync } from 'node:child_process'
-import { existsSync } from 'node:fs'
+import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
@@ -24,24 +24,38 @@ const common = {
   logLevel: 'warning',
 }
 
+// CommonJS, because Node starts it sooner.
+const program = {
+  ...common,
+  format: 'cjs',
+  outdir: 'dist',
+  outExtension: { '.js': '.cjs' },
+  supported: { 'dynamic-import': false },
+  define: { 'import.meta.url': 'ownUrl' },
+  banner: { js: "'use strict'\nconst ownUrl = require('node:url').pathToFileURL(__filename)" },
+}
+// Every command pays for finding and loading the CLI's libraries, so they are built in, with their licences.
+const licences = ['commander', 'picocolors'].map(
+  (name) => `/* ${name}\n${readFileSync(join(root, 'node_modules', name, 'LICENSE'), 'utf8')}*/`,
+)
+
 await Promise.all([
-  // CommonJS, because Node starts it sooner.
   build({
-    ...common,
+    ...program,
+    entryPoints: { cli: 'src/cli/main.ts' },
+    packages: 'bundle',
+    mainFields: ['main'],
+    footer: { js: licences.join('\n') },
+  }),
+  build({
+    ...program,
     entryPoints: {
-      cli: 'src/cli/main.ts',
       daemon: 'src/server/main.ts',
       copier: 'src/store/snapshot/copier.ts',
       supervisor: 'src/supervisor/main.ts',
       keeper: 'src/supervisor/keeper/keeper.ts',
       tracer: 'src/supervisor/tracer/tracer.ts',
     },
-    format: 'cjs',
-    outdir: 'dist',
-    outExtension: { '.js': '.cjs' },
-    supported: { 'dynamic-import': false },
-    define: { 'import.meta.url': 'ownUrl' },
-    banner: { js: "'use strict'\nconst ownUrl = require('node:url').pathToFileURL(__filename)" },
   }),
   build({ ...common, entryPoints: ['src/client/index.ts'], format: 'esm', outfile: 'dist/index.js' }),
 ])

@@ -22,7 +22,7 @@ for (const [name, source] of Object.entries(SOURCES)) {
     const box = withFreshSource()
     const from = source(box)
     box.host(
-      `npm install --global --install-links --prefix ~/global '${from}'; echo '{}' > package.json; npm install '${from}'; rm -rf ../source`,
+      `npm install --global --prefix ~/global '${from}'; echo '{}' > package.json; npm install '${from}'; rm -rf ../source`,
     )
     for (const bin of [join(box.home, 'global/bin/pawl'), join(box.project, 'node_modules/.bin/pawl')]) {
       box.bin = bin

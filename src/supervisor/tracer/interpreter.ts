@@ -33,10 +33,9 @@ export class Interpreter {
   /** Records the call. Gives an errno, or 0, to end it with instead of carrying it out. */
   interpret(caller: Caller, intent: Intent): number | undefined {
     if (intent.action === 'remount') this.recorder.loseTrack(caller.tag)
-    if (intent.action === 'none' || intent.action === 'remount') return undefined
+    if (intent.action === 'none' || intent.action === 'remount' || intent.action === 'exec') return undefined
     if (intent.action === 'rename' || intent.action === 'link') this.reads.clear()
     if (intent.action === 'open') this.open(caller, intent)
-    else if (intent.action === 'exec') this.exec(caller, intent.file)
     else if (intent.action === 'rename') return this.rename(caller, intent)
     else if (intent.action === 'link') this.link(caller, intent.file, intent.to)
     else if (intent.action === 'create') this.make(caller, intent.file)
@@ -59,12 +58,14 @@ export class Interpreter {
     if (writes && found.type !== 'dir') this.recorder.effect(caller, 'write', found.path, outcome)
   }
 
-  private exec(caller: Caller, file: Operand): void {
+  /** False if it is bound to fail, as most tries along the PATH are. */
+  exec(caller: Caller, file: Operand): boolean {
     const found = this.find(caller, file, X_OK)
-    if (!found) return
+    if (!found) return true
     // Until its first exec, a command is a copy of the supervisor.
     const exe = caller.launched && caller.exe === process.execPath ? found.path : caller.exe
     this.recorder.effect(exe === caller.exe ? caller : { ...caller, exe }, 'exec', found.path, outcomeOf(found))
+    return found.type !== 'missing' || found.path.startsWith('/proc/')
   }
 
   /** A new directory or symlink can change where other paths lead. */

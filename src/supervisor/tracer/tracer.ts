@@ -72,9 +72,11 @@ function handle(listener: Listener, interpreter: Interpreter): number | undefine
   }
   try {
     const intent = decode(listener)
-    if (intent.action === 'exec') callers.willExecute(caller, listener.thread)
     if (intent.action === 'exec' && caller.launched) interpreter.reads.clear()
-    return caller.launched && wrapped.has(caller.tag) ? undefined : interpreter.interpret(caller, intent)
+    const isOwn = caller.launched && wrapped.has(caller.tag)
+    if (intent.action === 'exec' && (isOwn || interpreter.exec(caller, intent.file)))
+      callers.willExecute(caller, listener.thread)
+    return isOwn ? undefined : interpreter.interpret(caller, intent)
   } catch (error) {
     // Mounts do the enforcing, so the call may go ahead. A full scan will find what it changed.
     recorder.loseTrack(caller.tag)
