@@ -3,10 +3,12 @@ import { execFileSync } from 'node:child_process'
 import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { mendGlobalInstall } from './mend-global-install.js'
 
 const root = fileURLToPath(new URL('..', import.meta.url))
 const run = (program, args, env) => execFileSync(program, args, { cwd: root, env, stdio: ['ignore', 2, 2] })
 
+mendGlobalInstall(root)
 if (!['esbuild', 'vitest', 'koffi'].every((name) => existsSync(join(root, 'node_modules', name)))) {
   // `npm install --global` hands its settings down to this script.
   const inherited = /^npm_config_(global|prefix|location|local_prefix|omit|dry_run)$/i
