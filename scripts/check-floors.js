@@ -19,6 +19,8 @@ const FLOORS = [
 const PORTABLE = { client: ['model', 'protocol'], cli: ['model', 'protocol', 'client'] }
 const STARTED_BY_PATH = ['server', 'supervisor']
 const NO_IO = /^node:(fs|net|http|child_process)/
+/** It takes only the arithmetic of addresses from `node:net`. */
+const PURE_USE = join('policy', 'hosts.ts')
 
 const source = resolve(process.argv[2] ?? fileURLToPath(new URL('../src', import.meta.url)))
 const folderOf = (file) => relative(source, file).split(sep)[0]
@@ -26,7 +28,8 @@ const floorOf = (folder) => FLOORS.findIndex((floor) => floor.includes(folder))
 
 function problemWith(from, file, specifier) {
   if (specifier === 'koffi' && from !== 'linux') return 'only linux/ may call C'
-  if (NO_IO.test(specifier) && ['model', 'tree', 'policy'].includes(from)) return `${from}/ does no I/O`
+  if (NO_IO.test(specifier) && ['model', 'tree', 'policy'].includes(from) && !file.endsWith(PURE_USE))
+    return `${from}/ does no I/O`
   const to = specifier.startsWith('.') && specifier.endsWith('.ts') ? folderOf(join(dirname(file), specifier)) : from
   if (to === from) return undefined
   if (STARTED_BY_PATH.includes(to)) return `${to}/ is started by path, not imported`

@@ -65,8 +65,26 @@ export async function waitFor<T>(work: Promise<T>): Promise<T> {
   return work.finally(showProgress(connection()))
 }
 
+function usualWorkspace(): string {
+  return connection().inside ?? (process.env.PAWL_WORKSPACE || DEFAULT_WORKSPACE)
+}
+
+/** For a verb that means the whole project unless `-w` says otherwise. */
+export function scopeOf(options: Common): { project: string; workspace: string | undefined } {
+  return { project: projectOf(options), workspace: options.workspace }
+}
+
+export function scopedVerb(parent: Command, usage: string, description: string): Command {
+  return inProject(
+    dataVerb(parent, usage, description).option(
+      '-w, --workspace <name>',
+      'only this workspace (default: the whole project)',
+    ),
+  )
+}
+
 export function openWorkspace(options: Common): Promise<Workspace> {
-  const name = options.workspace ?? (process.env.PAWL_WORKSPACE || DEFAULT_WORKSPACE)
+  const name = options.workspace ?? usualWorkspace()
   return waitFor(pawl().workspaces.open({ project: projectOf(options), name }))
 }
 
@@ -76,7 +94,7 @@ export async function withWorkspace<T>(options: Common, verb: (workspace: Worksp
 
 /** What a hint must add to a verb for it to mean this workspace. */
 export function flagFor({ name }: Workspace): string {
-  return name === (process.env.PAWL_WORKSPACE || DEFAULT_WORKSPACE) ? '' : ` -w ${name}`
+  return name === usualWorkspace() ? '' : ` -w ${name}`
 }
 
 /** The operands before `--`, of which there may be `most`, and the paths after it. */

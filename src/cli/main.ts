@@ -9,20 +9,25 @@ import { daemon } from './commands/daemon.ts'
 import { diff } from './commands/diff.ts'
 import { discard } from './commands/discard.ts'
 import { doctor } from './commands/doctor.ts'
+import { forward } from './commands/forward.ts'
 import { fsck } from './commands/fsck.ts'
 import { gc } from './commands/gc.ts'
+import { init } from './commands/init.ts'
 import { kill } from './commands/kill.ts'
 import { log } from './commands/log.ts'
 import { ls } from './commands/ls.ts'
 import { ps } from './commands/ps.ts'
+import { question } from './commands/question.ts'
 import { relink } from './commands/relink.ts'
 import { restore } from './commands/restore.ts'
 import { rm } from './commands/rm.ts'
+import { rule } from './commands/rule.ts'
 import { run } from './commands/run.ts'
 import { show } from './commands/show.ts'
 import { status } from './commands/status.ts'
 import { stop } from './commands/stop.ts'
 import { sync } from './commands/sync.ts'
+import { trust } from './commands/trust.ts'
 import { undo } from './commands/undo.ts'
 import { ownArguments } from './invocation.ts'
 import { printable, warn, write } from './output.ts'
@@ -34,6 +39,7 @@ const VERBS = {
   'Look:': [status, diff, log, show],
   'Go back:': [checkpoint, undo, restore, discard],
   'Keep:': [sync, apply, commit],
+  'Gate:': [rule, question, forward, trust, init],
   'Manage:': [ls, ps, kill, stop, rm, relink, gc, fsck, doctor, daemon],
 }
 

@@ -1,7 +1,7 @@
 // Steps and changes for people. What they would not expect comes first.
 import { homedir } from 'node:os'
-import { abridge } from '../model/units.ts'
-import type { Applied, Change, Effect, GitChange, Step } from '../protocol/api.ts'
+import { abridge, shellWord } from '../model/units.ts'
+import type { Applied, Change, Denial, GitChange, Step } from '../protocol/api.ts'
 import { foldPaths } from './fold.ts'
 import { type Colors, colorsFor, printable, say, warn } from './output.ts'
 
@@ -11,7 +11,8 @@ const CUT_OFF = { timeout: 'timed out', killed: 'killed', lost: 'cut off' }
 export interface Work {
   changes: Change[]
   git: GitChange[]
-  denied?: Effect[]
+  denied?: Denial[]
+  dropped?: string[] | undefined
 }
 
 /** `brief` puts each kind of change on one line; `full` gives each path its own. */
@@ -23,9 +24,7 @@ export function tilde(path: string): string {
 }
 
 export function shellWords(command: string[]): string {
-  return command
-    .map((word) => printable(/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`))
-    .join(' ')
+  return command.map((word) => printable(shellWord(word))).join(' ')
 }
 
 export function stepTitle(step: Step, colors: Colors, width = 100): string {
@@ -43,7 +42,7 @@ export function stepTitle(step: Step, colors: Colors, width = 100): string {
   return parts.join('  ')
 }
 
-export function workLines({ changes, git, denied = [] }: Work, colors: Colors, detail: Detail): string[] {
+export function workLines({ changes, git, denied = [], dropped = [] }: Work, colors: Colors, detail: Detail): string[] {
   const limit = detail === 'brief' ? 5 : 40
   const [inside, outside] = [
     changes.filter(({ path }) => !path.startsWith('/')),
@@ -59,12 +58,9 @@ export function workLines({ changes, git, denied = [] }: Work, colors: Colors, d
     )
   }
   const kinds = ['deleted', 'modified', 'renamed', 'added'] as const
-  const denials = [
-    ...new Set(denied.map(({ op, path, exe }) => `${op} ${tilde(path)} by ${printable(exe.split('/').at(-1) ?? '')}`)),
-  ]
   const rows: [string, (text: string) => string, string[]][] = [
     ['deleted', colors.red, labels(inside, 'deleted')],
-    ['denied', colors.red, denials.length > limit ? [abridge(denials, limit)] : denials],
+    ['denied', colors.red, denialLines(denied, colors, limit)],
     ...kinds.map((kind): (typeof rows)[number] => {
       const found = labels(outside, kind)
       return [
@@ -77,12 +73,40 @@ export function workLines({ changes, git, denied = [] }: Work, colors: Colors, d
     ['renamed', colors.yellow, labels(inside, 'renamed')],
     ['added', colors.green, labels(inside, 'added')],
     ['git', colors.cyan, git.slice(0, limit).map(gitLabel)],
+    [
+      'dropped',
+      colors.dim,
+      dropped.length > 0
+        ? [
+            `${printable(dropped.join(', '))}  ${colors.dim('(they look like secrets; `env: { pass: [NAME] }` in pawl.yaml keeps one)')}`,
+          ]
+        : [],
+    ],
   ]
   return rows.flatMap(([name, paint, items]) =>
-    (detail === 'brief' && items.length > 0 ? [items.join(', ')] : items).map(
+    (detail === 'brief' && items.length > 0 && name !== 'denied' ? [items.join(', ')] : items).map(
       (item) => `  ${paint(name.padEnd(LABEL_WIDTH))}${item}`,
     ),
   )
+}
+
+/** Each remedy has a line. Those that come first are the ones that a rule can change. */
+function denialLines(denied: Denial[], colors: Colors, limit: number): string[] {
+  const byRemedy = new Map<string | undefined, Set<string>>()
+  for (const { op, path, host, exe, remedy } of denied.toSorted((a, b) => Number(!a.remedy) - Number(!b.remedy))) {
+    const what = host === 'ssh-agent' ? 'sign with the SSH agent' : `${op} ${tilde(path ?? host ?? '')}`
+    byRemedy.set(
+      remedy,
+      (byRemedy.get(remedy) ?? new Set()).add(`${what} by ${printable(exe.split('/').at(-1) ?? '')}`),
+    )
+  }
+  const lines = [...byRemedy].map(
+    ([remedy, what]) =>
+      `${abridge([...what], remedy ? 3 : limit)}${remedy ? `  ${colors.dim(`→ ${printable(remedy)}`)}` : ''}`,
+  )
+  return lines.length > 4 * limit
+    ? [...lines.slice(0, 4 * limit), `and ${lines.length - 4 * limit} more; \`pawl show --json\` has them all`]
+    : lines
 }
 
 function gitLabel({ path, kind, refs, index, files }: GitChange): string {
@@ -100,7 +124,7 @@ function duration(ms: number): string {
   return ms < 60_000 ? `${(ms / 1000).toFixed(1)}s` : `${Math.floor(ms / 60_000)}m${Math.floor((ms % 60_000) / 1000)}s`
 }
 
-export function sayStep(step: Step, denied: Effect[] = []): void {
+export function sayStep(step: Step, denied: Denial[] = []): void {
   const colors = colorsFor(2)
   say(stepTitle(step, colors), ...workLines({ ...step, denied }, colors, 'brief'))
 }

@@ -2,8 +2,8 @@ import { type ClientRequest, type IncomingMessage, type RequestOptions, request 
 import type { Duplex } from 'node:stream'
 import { type ErrorJson, errorFromJson, PawlError } from '../model/errors.ts'
 import { RUN_PROTOCOL } from '../protocol/api.ts'
-import { pawlHome } from '../protocol/home.ts'
-import { dialDaemon } from './local.ts'
+import { connectTo, INSIDE, pawlHome } from '../protocol/home.ts'
+import { dialDaemon, ownWorkspace } from './local.ts'
 
 export interface ConnectOptions {
   /** A daemon on TCP. By default `PAWL_URL`, and without that this user's own, which is started if need be. */
@@ -20,6 +20,8 @@ type Method = 'GET' | 'POST' | 'DELETE'
 export class Connection {
   readonly url: URL | undefined
   readonly home: string
+  /** The workspace that this process runs in. Its daemon takes it for an agent. */
+  readonly inside: string | undefined
   private readonly headers: Record<string, string>
   private readonly sockets = new Set<Duplex>()
 
@@ -32,12 +34,13 @@ export class Connection {
     }
     this.url = url ? new URL(url) : undefined
     this.home = pawlHome({ ...process.env, ...(options.home && { PAWL_HOME: options.home }) })
+    this.inside = this.url ? undefined : ownWorkspace(options.home || process.env.PAWL_HOME)
     this.headers = { 'pawl-client': client, ...(url && token && { authorization: `Bearer ${token}` }) }
   }
 
   /** Whether there is a daemon. It starts none. */
   async isUp(): Promise<boolean> {
-    if (this.url) return true
+    if (this.url || this.inside) return true
     return (await dialDaemon(this.home, false))?.destroy() !== undefined
   }
 
@@ -64,6 +67,29 @@ export class Connection {
     })
   }
 
+  /** The values of an answer that goes on, one to a line. It ends when `signal` says so. */
+  async *lines<T>(path: string, signal?: AbortSignal): AsyncGenerator<T> {
+    const outgoing = await this.open('GET', path, {})
+    const hangUp = (): void => void outgoing.destroy()
+    signal?.addEventListener('abort', hangUp)
+    try {
+      const response = await new Promise<IncomingMessage>((resolve, reject) =>
+        outgoing.on('error', reject).on('response', resolve).end(),
+      )
+      if (response.statusCode !== 200) await this.read(response)
+      let rest = ''
+      for await (const text of response.setEncoding('utf8')) {
+        const lines = (rest + text).split('\n')
+        rest = lines.pop() ?? ''
+        for (const line of lines) if (!signal?.aborted) yield JSON.parse(line) as T
+      }
+    } catch (cause) {
+      if (!signal?.aborted) throw cause instanceof PawlError ? cause : this.lost(cause as Error)
+    } finally {
+      hangUp()
+    }
+  }
+
   async upgrade(path: string): Promise<Duplex> {
     const outgoing = await this.open('GET', path, { connection: 'Upgrade', upgrade: RUN_PROTOCOL })
     return new Promise((resolve, reject) => {
@@ -87,7 +113,7 @@ export class Connection {
       path: `${url?.pathname.replace(/\/$/, '') ?? ''}/v1${path}`,
       headers: { ...this.headers, ...headers },
     }
-    const socket = url ? undefined : await dialDaemon(this.home, true)
+    const socket = url ? undefined : await (this.inside ? connectTo(INSIDE.api) : dialDaemon(this.home, true))
     const send = url?.protocol === 'https:' ? (await import('node:https')).request : request
     const outgoing = url
       ? send(url, { ...options, agent: false })

@@ -3,7 +3,7 @@ import { Connection, type ConnectOptions } from './connection.ts'
 import { Pawl } from './pawl.ts'
 
 export { PawlError } from '../model/errors.ts'
-export type { Change, Effect, Status, Step, StepDetail } from '../protocol/api.ts'
+export type { Change, Effect, Question, Status, Step, StepDetail } from '../protocol/api.ts'
 export type { ExecOptions, ExecResult, Workspace } from './workspace.ts'
 export type { ConnectOptions, Pawl }
 

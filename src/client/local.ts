@@ -1,11 +1,11 @@
 // Reaches this user's daemon, and starts it if there is none.
-import { closeSync, mkdirSync, openSync, readFileSync } from 'node:fs'
+import { closeSync, existsSync, mkdirSync, openSync, readFileSync, realpathSync } from 'node:fs'
 import type { Socket } from 'node:net'
 import { join } from 'node:path'
 import { errorFromJson, PawlError } from '../model/errors.ts'
 import { programPath, withoutNodeSettings } from '../model/programs.ts'
 import type { DaemonStartup } from '../protocol/api.ts'
-import { connectTo, daemonSocket } from '../protocol/home.ts'
+import { connectTo, daemonSocket, INSIDE } from '../protocol/home.ts'
 
 const PATIENCE_MS = 60_000
 const RETRY_MS = 50
@@ -31,6 +31,13 @@ export function obstacle(platform: string, arch: string, mounts: () => string): 
   return / - overlay pawl /.test(mounts())
     ? refuse('this is already a pawl workspace, and Linux allows one tracer', 'run pawl outside it')
     : undefined
+}
+
+/** The workspace that this process runs in, unless it was pointed at another PAWL_HOME than that one's. */
+export function ownWorkspace(home: string | undefined): string | undefined {
+  if (process.platform !== 'linux' || !existsSync(INSIDE.about)) return undefined
+  const about = JSON.parse(readFileSync(INSIDE.about, 'utf8')) as { home: string; workspace: string }
+  return !home || (existsSync(home) && realpathSync(home) === about.home) ? about.workspace : undefined
 }
 
 export async function dialDaemon(home: string, start: boolean): Promise<Socket | undefined> {

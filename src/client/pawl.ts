@@ -2,6 +2,7 @@ import { resolve } from 'node:path'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import type { Checked, Collected, Finding, WorkspaceInfo, WorkspaceListing } from '../protocol/api.ts'
 import type { Connection } from './connection.ts'
+import { Questions, Rules } from './rules.ts'
 import { Workspace } from './workspace.ts'
 
 /** `project` is any directory in the project, by default the current one. */
@@ -24,7 +25,7 @@ export class Workspaces {
   open(
     options: { project?: string | undefined; name?: string | undefined; existing?: boolean } = {},
   ): Promise<Workspace> {
-    const { project = '.', name = DEFAULT_WORKSPACE, ...rest } = options
+    const { project = '.', name = this.#connection.inside ?? DEFAULT_WORKSPACE, ...rest } = options
     return this.#request('/workspaces/open', { ...rest, project: resolve(project), name })
   }
 
@@ -40,11 +41,15 @@ export class Workspaces {
 
 export class Pawl {
   readonly workspaces: Workspaces
+  readonly rules: Rules
+  readonly questions: Questions
   readonly #connection: Connection
 
   constructor(connection: Connection) {
     this.#connection = connection
     this.workspaces = new Workspaces(connection)
+    this.rules = new Rules(connection)
+    this.questions = new Questions(connection)
   }
 
   gc(): Promise<Collected> {

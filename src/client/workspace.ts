@@ -5,6 +5,8 @@ import {
   type Applied,
   type Change,
   type Committed,
+  type Denial,
+  type Forward,
   LATEST,
   type Moved,
   type Named,
@@ -24,7 +26,7 @@ export type Reference = number | string
 export interface ExecOptions {
   /** By default the project, to which it may be relative. */
   cwd?: string
-  /** Added to this process's environment. Undefined removes a variable. */
+  /** Added to this process's environment. Undefined removes a variable. These pass even if they look like secrets. */
   env?: NodeJS.ProcessEnv
   input?: string | Uint8Array
   timeoutSeconds?: number
@@ -36,6 +38,7 @@ export interface ExecResult extends Step {
   exitCode: number
   stdout: string
   stderr: string
+  denied: Denial[]
   /** What pawl itself has to say, such as that it could not follow the host or apply. */
   notices: Notice[]
 }
@@ -80,6 +83,7 @@ export class Workspace {
       output: ({ stream, bytes }) => void output[stream].push(bytes),
       exited: () => undefined,
       suspended: () => undefined,
+      questions: () => undefined,
     })
     try {
       const cwd = posix.resolve(this.project, options.cwd ?? '.')
@@ -91,11 +95,13 @@ export class Workspace {
         streams: { stdin: options.input === undefined ? 'none' : 'pipe', stdout: 'pipe', stderr: 'pipe' },
         timeoutSeconds: options.timeoutSeconds,
         apply: options.apply,
+        pass: Object.keys(options.env ?? {}),
       })
       if (problem && step.exitCode === 125) throw new PawlError('invalid', problem)
       if (problem) output.stderr.push(Buffer.from(`pawl: ${problem}\n`))
       return {
         ...step,
+        denied: result.denied,
         notices: [...notices, ...result.notices],
         stdout: Buffer.concat(output.stdout).toString(),
         stderr: Buffer.concat(output.stderr).toString(),
@@ -170,6 +176,11 @@ export class Workspace {
 
   processes(): Promise<ProcessInfo[]> {
     return this.#get('processes')
+  }
+
+  /** Makes a port of the host's loopback lead to one of the workspace's, until that stops. 0 takes any free port. */
+  forward(port: number, options: { hostPort?: number | undefined } = {}): Promise<Forward> {
+    return this.#post('forwards', { port, ...options })
   }
 
   async kill(step: Reference): Promise<void> {

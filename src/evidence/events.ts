@@ -1,5 +1,5 @@
 // A workspace's log is a series of these. They never change; a step is a view of the events with its number.
-import type { Step, StepKind } from '../protocol/api.ts'
+import type { Answered, Step, StepKind } from '../protocol/api.ts'
 import type { Content } from '../tree/content.ts'
 import type { Key } from '../tree/tree.ts'
 
@@ -15,6 +15,8 @@ export interface Started {
   command?: string[] | undefined
   cwd?: string | undefined
   timeoutSeconds?: number | undefined
+  policy?: string | undefined
+  dropped?: string[] | undefined
   parent?: number | undefined
   target?: number | undefined
 }
@@ -57,7 +59,8 @@ export type Event =
   | Observed
   | Ended
   /** A name belongs to the step that was given it last. */
-  | { type: 'named'; name: string; removed?: true | undefined }
+  | { type: 'named'; name: string; by?: string; removed?: true | undefined }
+  | ({ type: 'answered' } & Answered)
   | { type: 'undid'; target: number }
   /** The step's trees are no longer kept. */
   | { type: 'expired' }

@@ -67,13 +67,13 @@ export class StepReader {
     const [started] = only(events, 'started')
     const [ended] = only(events, 'ended')
     if (!started) return undefined
-    const { kind, command, cwd, actor, trigger, parent, target } = started
+    const { kind, command, cwd, actor, trigger, parent, target, policy, dropped } = started
     const stored =
       ended?.changes && (JSON.parse(this.history.store.readRecord(ended.changes).toString()) as Description)
     const { changes = [], git = [] } = (ended ? stored : describeStep(this.history, events)) ?? {}
     return {
       ...{ step, kind, command, cwd, exitCode: ended?.exitCode, cutOff: ended?.cutOff },
-      ...{ startedAt: started.at, endedAt: ended?.at, actor, trigger, parent, target },
+      ...{ startedAt: started.at, endedAt: ended?.at, actor, trigger, parent, target, policy, dropped },
       names: this.names.filter(([, named]) => named === step).map(([name]) => name),
       undone: this.undone.has(step) || (parent !== undefined && this.undone.has(parent)) || undefined,
       expired: hasExpired(events) || undefined,
@@ -87,7 +87,10 @@ export class StepReader {
     const events = this.history.log.ofStep(number)
     const step = this.step(number, events)
     const dropped = only(events, 'observed').reduce((sum, event) => sum + (event.dropped ?? 0), 0)
-    return step && { ...step, effects: this.effectRows(events).map(toEffect), effectsDropped: dropped || undefined }
+    const answers = only(events, 'answered').map(({ type: _type, seq: _seq, step: _step, ...answer }) => answer)
+    return (
+      step && { ...step, answers, effects: this.effectRows(events).map(toEffect), effectsDropped: dropped || undefined }
+    )
   }
 
   /** Whether the step read or changed anything at or below one of `paths`, given as users see them. */
@@ -100,7 +103,7 @@ export class StepReader {
     )
     if (changed || step.git.some(({ path }) => covers(bytesOf(path, undefined)))) return true
     return this.effectRows(this.history.log.ofStep(step.step)).some(
-      ({ path, outcome }) => outcome === 'ok' && covers(path),
+      ({ op, path, outcome }) => outcome === 'ok' && op !== 'connect' && covers(path),
     )
   }
 
@@ -115,5 +118,7 @@ export class StepReader {
 }
 
 export function toEffect({ op, path, pid, exe, outcome, to }: EffectRow): Effect {
-  return { op, ...pathFields(path), ...(to && { to: readable(to) }), pid, exe: readable(exe), outcome }
+  const subject =
+    op === 'connect' && !path.includes('/') && /:\d+$|^ssh-agent$/.test(path) ? { host: path } : pathFields(path)
+  return { op, ...subject, ...(to && { to: readable(to) }), pid, exe: readable(exe), outcome }
 }

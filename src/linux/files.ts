@@ -34,9 +34,14 @@ export function setMtime(file: number | BytePath, nanoseconds: string): void {
 
 const RENAME_FLAGS = { 'no-replace': 1, exchange: 2 }
 
+/** With the flags as a traced call gave them. */
+export function renameWithFlags(from: BytePath, to: BytePath, flags: number): void {
+  check(renameat2(SYSCALL.renameat2, AT_FDCWD, cString(from), AT_FDCWD, cString(to), flags), 'rename')
+}
+
 /** Fails with EINVAL on a filesystem that cannot rename in this manner. */
 export function renameAtomically(from: BytePath, to: BytePath, manner: keyof typeof RENAME_FLAGS): void {
-  check(renameat2(SYSCALL.renameat2, AT_FDCWD, cString(from), AT_FDCWD, cString(to), RENAME_FLAGS[manner]), 'rename')
+  renameWithFlags(from, to, RENAME_FLAGS[manner])
 }
 
 /** Where the next data lies at or after `offset`; Infinity when only a hole follows. */

@@ -74,6 +74,16 @@ export function statusOf(process: string): ProcessStatus | undefined {
   }
 }
 
+export function umaskOf(process: string): number {
+  return Number.parseInt(readText(`${process}/status`)?.match(/^Umask:\t(\d+)/m)?.[1] ?? '77', 8)
+}
+
+/** Its working directory and open files, which a mount that comes later does not cover. */
+export function pathsHeld(process: string): BytePath[] {
+  const descriptors = tolerate(GONE, () => readdirSync(`${process}/fd`)) ?? []
+  return ['cwd', ...descriptors.map((fd) => `fd/${fd}`)].flatMap((link) => readLink(`${process}/${link}`) ?? [])
+}
+
 export function commandOf(process: string): BytePath[] {
   return (readText(`${process}/cmdline`) ?? '').replace(/\0+$/, '').split('\0')
 }

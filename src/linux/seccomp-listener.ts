@@ -1,8 +1,10 @@
 // Every traced call waits for this code, with the CPU's caches cold. So it passes numbers and allocates nothing.
+
 import { constants } from 'node:os'
 import type { BytePath } from '../model/paths.ts'
 import { addressOf, declareNow, errno } from './libc.ts'
 import type { RawCall } from './traced-calls.ts'
+import { WaitingCall } from './waiting-call.ts'
 
 const ioctl = declareNow('int ioctl(int fd, unsigned long request, long argument)')
 const readProcess = declareNow(
@@ -83,8 +85,13 @@ export class Listener implements RawCall {
     )
   }
 
-  intAt(index: number): number | undefined {
-    return this.read(index, 4) === 4 ? this.word(MEMORY) : undefined
+  bytesAt(index: number, length: number): Buffer {
+    return this.memory.subarray(0, Math.max(0, this.read(index, length)))
+  }
+
+  /** Leaves the call unanswered. */
+  setAside(): WaitingCall {
+    return new WaitingCall(this.fd, Buffer.from(this.block.subarray(0, 8)))
   }
 
   /** Lets the kernel carry out the call. */

@@ -1,5 +1,6 @@
 import { constants, readdirSync, readlinkSync } from 'node:fs'
 import { tolerate, VANISHED } from '../model/errors.ts'
+import { CLOSED } from '../model/metadata.ts'
 import { type BytePath, child, nameOf, native, parentOf } from '../model/paths.ts'
 import type { DirSighting, Focus, Sighting } from '../model/sighting.ts'
 import type { Beneath } from './beneath.ts'
@@ -11,6 +12,8 @@ export interface SurveyOptions {
   upper?: boolean
   /** `omit` treats a path as absent, and `hollow` as an empty directory. */
   leave?(path: BytePath): 'omit' | 'hollow' | undefined
+  /** Of such a file, only the name is reported. */
+  isClosed?(path: BytePath): boolean
   /** Called before a directory is listed, with a path that leads to it. */
   onDirectory?(path: BytePath, handle: BytePath): void
   /** Whether a file can change without its times showing it. */
@@ -46,6 +49,7 @@ export function* survey(
     const [mode, owner] = [stats.mode & 0o7777, ownerOf(stats)]
     switch (stats.mode & constants.S_IFMT) {
       case constants.S_IFREG: {
+        if (options.isClosed?.(at)) return { type: 'file', mode: 0, mtime: '0', size: 0, stamp: CLOSED }
         if (stats.links > 1) options.onHardLink?.(at, inode)
         // On the host, pawl's own links move the change time.
         const byInode = stats.links > 1 && !options.upper

@@ -3,8 +3,11 @@
 const SHARED = {
   pidfd_send_signal: 424,
   io_uring_setup: 425,
+  open_tree: 428,
   move_mount: 429,
+  pidfd_open: 434,
   openat2: 437,
+  pidfd_getfd: 438,
   faccessat2: 439,
   mount_setattr: 442,
   fchmodat2: 452,
@@ -12,6 +15,8 @@ const SHARED = {
 
 const X64 = {
   open: 2,
+  connect: 42,
+  listen: 50,
   execve: 59,
   truncate: 76,
   rename: 82,
@@ -73,6 +78,8 @@ const ARM64 = {
   setpgid: 154,
   setsid: 157,
   setrlimit: 164,
+  listen: 201,
+  connect: 203,
   execve: 221,
   prlimit64: 261,
   sched_setattr: 274,

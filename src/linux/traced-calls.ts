@@ -1,7 +1,9 @@
 // What each traced system call asks for, apart from how its arguments are laid out.
+
 import { constants } from 'node:fs'
 import type { BytePath } from '../model/paths.ts'
 import { AT_FDCWD, AT_SYMLINK_NOFOLLOW, O_PATH } from './libc.ts'
+import { parseAddress, SOCKADDR_BYTES } from './sockets.ts'
 import { SYSCALL, type SyscallName } from './syscalls.ts'
 
 export interface RawCall {
@@ -10,7 +12,8 @@ export interface RawCall {
   isNull(index: number): boolean
   /** The string that an argument points to; undefined if it cannot be read. */
   string(index: number): BytePath | undefined
-  intAt(index: number): number | undefined
+  /** As many of the bytes that an argument points to as can be read. They last until the next read. */
+  bytesAt(index: number, length: number): Buffer
 }
 
 export interface Operand {
@@ -22,10 +25,26 @@ export interface Operand {
   follow: boolean
 }
 
+export interface Opening {
+  action: 'open'
+  file: Operand
+  reads: boolean
+  writes: boolean
+  creates: boolean
+  exclusive: boolean
+  flags: number
+  mode: number
+}
+
 export type Intent =
-  | { action: 'open'; file: Operand; reads: boolean; writes: boolean; creates: boolean; exclusive: boolean }
-  | { action: 'exec' | 'create' | 'delete' | 'attr' | 'touch'; file: Operand }
-  | { action: 'rename'; file: Operand; to: Operand; exchange: boolean }
+  | Opening
+  | { action: 'delete'; file: Operand; directory: boolean }
+  | { action: 'exec' | 'attr' | 'touch'; file: Operand }
+  /** A directory has a `mode`, and a symlink a `target`. */
+  | { action: 'create'; file: Operand; mode?: number; target?: BytePath | undefined }
+  | { action: 'rename'; file: Operand; to: Operand; exchange: boolean; flags: number }
+  | { action: 'connect'; fd: number; address: ReturnType<typeof parseAddress> }
+  | { action: 'listen'; fd: number }
   | { action: 'link'; file: Operand; to: Operand }
   /** From here on, the caller's paths may not mean what they seem to. */
   | { action: 'remount' }
@@ -46,7 +65,7 @@ const at = (call: RawCall, index: number, follow = false): Operand => ({
 const descriptor = (call: RawCall): Operand => ({ start: call.int(0), path: '', follow: false })
 const follows = (call: RawCall, flags: number): boolean => !(call.int(flags) & AT_SYMLINK_NOFOLLOW)
 
-function open(file: Operand, flags: number): Intent {
+function open(file: Operand, flags: number, mode = 0): Intent {
   const { O_WRONLY, O_RDWR, O_CREAT, O_EXCL, O_TRUNC, O_NOFOLLOW } = constants
   // An O_TMPFILE has no name until it is linked.
   const O_TMPFILE = 0o20000000
@@ -55,40 +74,57 @@ function open(file: Operand, flags: number): Intent {
   const exclusive = creates && (flags & O_EXCL) !== 0
   file.follow = !exclusive && !(flags & O_NOFOLLOW)
   const reads = !(flags & (O_WRONLY | O_TRUNC))
-  return { action: 'open', file, reads, writes: (flags & (O_WRONLY | O_RDWR | O_TRUNC)) !== 0, creates, exclusive }
+  return {
+    action: 'open',
+    file,
+    reads,
+    writes: (flags & (O_WRONLY | O_RDWR | O_TRUNC)) !== 0,
+    creates,
+    exclusive,
+    flags,
+    mode,
+  }
 }
 
+/** Among the flags of an `Opening`: the call writes the file, and returns no descriptor. */
+export const NO_DESCRIPTOR = 1 << 30
 const AT_SYMLINK_FOLLOW = 0x400
+const AT_REMOVEDIR = 0x200
 const RENAME_EXCHANGE = 2
 const remount = (): Intent => ({ action: 'remount' })
 const none = (): Intent => ({ action: 'none' })
 
 const DECODERS: { [name in SyscallName]?: (call: RawCall) => Intent } = {
-  open: (call) => open(path(call, 0), call.int(1)),
-  openat: (call) => open(at(call, 0), call.int(2)),
-  openat2: (call) => open(at(call, 0), call.intAt(2) ?? constants.O_RDWR),
-  creat: (call) => open(path(call, 0), constants.O_WRONLY | constants.O_CREAT),
-  truncate: (call) => open(path(call, 0), constants.O_WRONLY),
+  open: (call) => open(path(call, 0), call.int(1), call.int(2)),
+  openat: (call) => open(at(call, 0), call.int(2), call.int(3)),
+  openat2: (call) => {
+    const how = call.bytesAt(2, 12)
+    const [flags, mode] = how.length === 12 ? [how.readInt32LE(0), how.readInt32LE(8)] : [constants.O_RDWR, 0]
+    return open(at(call, 0), flags, mode)
+  },
+  creat: (call) => open(path(call, 0), constants.O_WRONLY | constants.O_CREAT | constants.O_TRUNC, call.int(1)),
+  truncate: (call) => open(path(call, 0), constants.O_WRONLY | NO_DESCRIPTOR),
   execve: (call) => ({ action: 'exec', file: path(call, 0, true) }),
   execveat: (call) => ({ action: 'exec', file: at(call, 0, true) }),
-  mkdir: (call) => ({ action: 'create', file: path(call, 0) }),
-  mkdirat: (call) => ({ action: 'create', file: at(call, 0) }),
+  mkdir: (call) => ({ action: 'create', file: path(call, 0), mode: call.int(1) }),
+  mkdirat: (call) => ({ action: 'create', file: at(call, 0), mode: call.int(2) }),
   mknod: (call) => ({ action: 'create', file: path(call, 0) }),
   mknodat: (call) => ({ action: 'create', file: at(call, 0) }),
-  symlink: (call) => ({ action: 'create', file: path(call, 1) }),
-  symlinkat: (call) => ({ action: 'create', file: at(call, 1) }),
+  symlink: (call) => ({ action: 'create', file: path(call, 1), target: call.string(0) }),
+  symlinkat: (call) => ({ action: 'create', file: at(call, 1), target: call.string(0) }),
   link: (call) => ({ action: 'link', file: path(call, 0), to: path(call, 1) }),
   linkat: (call) => ({ action: 'link', file: at(call, 0, (call.int(4) & AT_SYMLINK_FOLLOW) !== 0), to: at(call, 2) }),
-  unlink: (call) => ({ action: 'delete', file: path(call, 0) }),
-  rmdir: (call) => ({ action: 'delete', file: path(call, 0) }),
-  unlinkat: (call) => ({ action: 'delete', file: at(call, 0) }),
-  rename: (call) => ({ action: 'rename', file: path(call, 0), to: path(call, 1), exchange: false }),
-  renameat: (call) => ({ action: 'rename', file: at(call, 0), to: at(call, 2), exchange: false }),
+  unlink: (call) => ({ action: 'delete', file: path(call, 0), directory: false }),
+  rmdir: (call) => ({ action: 'delete', file: path(call, 0), directory: true }),
+  unlinkat: (call) => ({ action: 'delete', file: at(call, 0), directory: (call.int(2) & AT_REMOVEDIR) !== 0 }),
+  rename: (call) => ({ action: 'rename', file: path(call, 0), to: path(call, 1), exchange: false, flags: 0 }),
+  renameat: (call) => ({ action: 'rename', file: at(call, 0), to: at(call, 2), exchange: false, flags: 0 }),
   renameat2: (call) => ({
     action: 'rename',
     file: at(call, 0),
     to: at(call, 2),
     exchange: (call.int(4) & RENAME_EXCHANGE) !== 0,
+    flags: call.int(4),
   }),
   chmod: (call) => ({ action: 'attr', file: path(call, 0, true) }),
   fchmod: (call) => ({ action: 'attr', file: descriptor(call) }),
@@ -102,6 +138,12 @@ const DECODERS: { [name in SyscallName]?: (call: RawCall) => Intent } = {
   utimes: (call) => ({ action: 'touch', file: path(call, 0, true) }),
   futimesat: (call) => ({ action: 'touch', file: at(call, 0, true) }),
   utimensat: (call) => ({ action: 'touch', file: at(call, 0, follows(call, 3)) }),
+  connect: (call) => ({
+    action: 'connect',
+    fd: call.int(0),
+    address: parseAddress(call.bytesAt(1, Math.min(call.int(2) >>> 0, SOCKADDR_BYTES))),
+  }),
+  listen: (call) => ({ action: 'listen', fd: call.int(0) }),
   mount: remount,
   move_mount: remount,
   chroot: remount,

@@ -1,5 +1,7 @@
 const STATUS = {
   invalid: 400,
+  forbidden: 403,
+  untrusted: 403,
   'not-found': 404,
   conflict: 409,
   refused: 409,

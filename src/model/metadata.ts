@@ -20,6 +20,8 @@ export interface FileMetadata extends Common {
 
 /** The stamp of the empty placeholder that stands for a host file which cannot be read. */
 export const UNREADABLE = 'unreadable'
+/** The stamp of the one that stands for a file which a rule closes. */
+export const CLOSED = 'closed'
 /** The stamp of a host file outside the project that changed after the workspace first wrote over it. */
 export const CONTESTED = 'contested'
 

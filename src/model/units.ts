@@ -20,3 +20,7 @@ export function abridge(items: readonly string[], shown = 5): string {
   const rest = items.length - shown
   return items.slice(0, shown).join(', ') + (rest > 0 ? ` and ${count(rest, 'more', 'more')}` : '')
 }
+
+export function shellWord(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`
+}

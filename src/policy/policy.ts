@@ -1,11 +1,31 @@
-// pawl.yaml, as people write it.
+// pawl.yaml: what it can say, and how it is read.
 import { posix } from 'node:path'
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from 'yaml'
-import { PawlError } from '../model/errors.ts'
 import { type BytePath, toBytes } from '../model/paths.ts'
+import { PATH_RULES, type PathRule, VERDICTS, type Verdict } from '../model/rules.ts'
 import { GiB } from '../model/units.ts'
+import { PolicyDocument, word } from './document.ts'
+import { formatEndpoint, parseHost } from './hosts.ts'
+import { patternProblem } from './pattern.ts'
 
 export const POLICY_FILE = 'pawl.yaml'
+export const NETWORK_DEFAULTS = ['allow', 'web', 'ask', 'deny'] as const
+
+export interface Setting<Rule> {
+  /** A path or a host, as it was written. */
+  subject: string
+  rule: Rule
+  /** `FILE:LINE`, or who set it. */
+  source: string
+}
+
+export interface Secret {
+  name: string
+  hosts: string[]
+  /** The caller's variable that holds the value, or the command that prints it. */
+  env?: string
+  command?: string
+  revoke?: string
+}
 
 export interface Policy {
   record: 'all' | 'writes'
@@ -13,77 +33,140 @@ export interface Policy {
   skip: BytePath[]
   /** How long unnamed checkpoints last, and how many bytes they may hold. */
   keep: { days: number; size: number }
+  /** In these lists, later settings win ties. */
+  files: Setting<PathRule>[]
+  hosts: Setting<Verdict>[]
+  networkDefault?: Setting<(typeof NETWORK_DEFAULTS)[number]>
+  sshAgent: Setting<Verdict>
+  questions: { timeoutSeconds: number; notify?: string }
+  /** Variables that a command gets although they look like secrets. */
+  pass: string[]
+  secrets: Secret[]
   /** Settings that the file has and that nothing enforces. */
   unenforced: string[]
 }
 
-const RESERVED = [
-  ...['engine', 'files', 'network', 'sshagent', 'questions', 'env', 'secrets'],
-  ...['setup', 'services', 'checks', 'agents', 'idletimeoutseconds', 'resources'],
-]
+export const DEFAULT_POLICY: Policy = {
+  record: 'all',
+  skip: [],
+  keep: { days: 14, size: 10 * GiB },
+  files: [],
+  hosts: [],
+  sshAgent: { subject: 'sshAgent', rule: 'ask', source: 'default' },
+  questions: { timeoutSeconds: 60 },
+  pass: [],
+  secrets: [],
+  unenforced: [],
+}
 
-export function parsePolicy(text: string): Policy {
-  const lines = new LineCounter()
-  const document = parseDocument(text.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n'), {
-    lineCounter: lines,
-    prettyErrors: false,
+const RESERVED = ['setup', 'services', 'checks', 'agents', 'idleTimeoutSeconds', 'resources']
+const LONGEST_WAIT_SECONDS = 86_400
+
+/** `beneath`, with what the text of `file` says on top. */
+export function parsePolicy(text: string, beneath = DEFAULT_POLICY, file = POLICY_FILE): Policy {
+  const yaml: PolicyDocument = new PolicyDocument(file, text)
+  const policy = structuredClone(beneath)
+  const { keep, questions } = policy
+  yaml.read(yaml.document.contents, 'skip: [datasets]', {
+    version: (value) => word(value) === '1' || yaml.refuse(value, `this pawl reads version 1, not ${word(value)}`),
+    engine: (value, key) => yaml.choice(value, ['native', 'vm']) === 'native' || policy.unenforced.push(word(key)),
+    record: (value) => (policy.record = yaml.choice(value, ['all', 'writes'] as const)),
+    skip: (value) => {
+      const problem = '`skip` lists directories inside the project, without wildcards, and not .git'
+      policy.skip.push(...yaml.list(value).map((item) => skippable(word(item)) ?? yaml.refuse(item, problem)))
+    },
+    keep: (value) =>
+      yaml.read(value, 'keep: { days: 14, size: 10GiB }', {
+        days: (days) => (keep.days = parseNumber(word(days)) ?? yaml.refuse(days, '`days` is a number, 0 or more')),
+        size: (size) => (keep.size = parseSize(word(size)) ?? yaml.refuse(size, '`size` is like 500MiB or 10GiB')),
+      }),
+    files: (value) => policy.files.push(...readFiles(yaml, value)),
+    network: (value) => readNetwork(yaml, value, policy),
+    sshAgent: (value) =>
+      (policy.sshAgent = { subject: 'sshAgent', rule: yaml.choice(value, VERDICTS), source: yaml.where(value) }),
+    questions: (value) =>
+      yaml.read(value, 'questions: { timeoutSeconds: 60 }', {
+        timeoutSeconds: (node) => {
+          const seconds = parseNumber(word(node))
+          if (!seconds || seconds > LONGEST_WAIT_SECONDS)
+            yaml.refuse(node, `\`timeoutSeconds\` is above 0 and at most ${LONGEST_WAIT_SECONDS}`)
+          questions.timeoutSeconds = seconds
+        },
+        notify: (node) => (questions.notify = yaml.text(node)),
+      }),
+    env: (value) =>
+      yaml.read(value, 'env: { pass: [MY_TOKEN] }', {
+        pass: (names) => policy.pass.push(...yaml.list(names).map((name) => variable(yaml, name, /^\w+\*?$/))),
+      }),
+    secrets: (value) => {
+      const secrets = readSecrets(yaml, value)
+      policy.secrets = [...policy.secrets.filter(({ name }) => !secrets.some((each) => each.name === name)), ...secrets]
+    },
+    ...Object.fromEntries(RESERVED.map((name) => [name, () => policy.unenforced.push(name)])),
   })
-  const refuse = (where: unknown, problem: string): never => {
-    const offset = typeof where === 'number' ? where : isNode(where) ? (where.range?.[0] ?? 0) : 0
-    throw new PawlError('invalid-policy', `${POLICY_FILE}:${Math.max(1, lines.linePos(offset).line)}: ${problem}`, {
-      hint: `correct ${POLICY_FILE} in the project, outside the workspace`,
-    })
-  }
-  const [error] = document.errors
-  if (error) refuse(error.pos[0], error.message)
-
-  const fields = (node: unknown, example: string): { name: string; key: unknown; value: unknown }[] => {
-    if (isBlank(node)) return []
-    if (!isMap(node)) return refuse(node, `expected settings such as \`${example}\``)
-    const found = node.items.map(({ key, value }) => ({ name: word(key).toLowerCase(), key, value }))
-    const repeated = found.find(({ name }, at) => found.findIndex((other) => other.name === name) < at)
-    return repeated
-      ? refuse(repeated.key, `\`${repeated.name}\` is set twice`)
-      : found.filter(({ value }) => !isBlank(value))
-  }
-
-  const policy: Policy = { record: 'all', skip: [], keep: { days: 14, size: 10 * GiB }, unenforced: [] }
-  for (const { name, key, value } of fields(document.contents, 'skip: [datasets]')) {
-    if (name === 'version') {
-      if (word(value) !== '1') refuse(value, `this pawl reads version 1, not ${word(value)}`)
-    } else if (name === 'record') {
-      const level = word(value).toLowerCase()
-      policy.record = level === 'all' || level === 'writes' ? level : refuse(value, '`record` is `all` or `writes`')
-    } else if (name === 'skip') {
-      const directory = (item: unknown): BytePath =>
-        skippable(word(item)) ??
-        refuse(item, '`skip` lists directories inside the project, without wildcards, and not .git')
-      policy.skip = (isSeq(value) ? value.items : [value]).map(directory)
-    } else if (name === 'keep') {
-      for (const limit of fields(value, 'keep: { days: 14, size: 10GiB }')) {
-        const amount = word(limit.value)
-        if (limit.name === 'days')
-          policy.keep.days = parseDays(amount) ?? refuse(limit.value, '`days` is a number, 0 or more')
-        else if (limit.name === 'size')
-          policy.keep.size = parseSize(amount) ?? refuse(limit.value, '`size` is like 500MiB or 10GiB')
-        else refuse(limit.key, `\`keep\` takes \`days\` and \`size\`, not \`${word(limit.key)}\``)
-      }
-    } else if (!RESERVED.includes(name)) {
-      refuse(key, `unknown setting \`${word(key)}\`; the settings are version, skip, keep and record`)
-    } else if (name !== 'engine' || word(value).toLowerCase() !== 'native') {
-      policy.unenforced.push(word(key))
-    }
-  }
   return policy
 }
 
-function isBlank(node: unknown): boolean {
-  return node === null || (isScalar(node) && node.value === null)
+function readFiles(yaml: PolicyDocument, node: unknown): Setting<PathRule>[] {
+  const tidy = (name: string): string => posix.normalize(name).replace(/(.)\/$/, '$1')
+  return yaml.entries(node, 'migrations: read-only', tidy).map(({ name, key, value }) => {
+    const problem = patternProblem(name)
+    if (problem) yaml.refuse(key, problem)
+    return { subject: tidy(name), rule: yaml.choice(value, PATH_RULES, key), source: yaml.where(key) }
+  })
 }
 
-/** A scalar as it was typed, so that a directory named `007` or `true` keeps its name. */
-function word(node: unknown): string {
-  return isScalar(node) ? String(node.source ?? node.value).trim() : ''
+function readNetwork(yaml: PolicyDocument, node: unknown, policy: Policy): void {
+  const own: Setting<Verdict>[] = []
+  const list = (rule: Verdict) => (value: unknown) => {
+    for (const item of yaml.list(value)) {
+      const subject = host(yaml, item)
+      const other = own.find((each) => each.subject === subject && each.rule !== rule)
+      if (other) yaml.refuse(item, `${subject} is also under \`${other.rule}\`; keep one of the two`)
+      own.push({ subject, rule, source: yaml.where(item) })
+    }
+  }
+  yaml.read(node, 'network: { allow: [example.com] }', {
+    default: (value) =>
+      (policy.networkDefault = {
+        subject: 'default',
+        rule: yaml.choice(value, NETWORK_DEFAULTS),
+        source: yaml.where(value),
+      }),
+    allow: list('allow'),
+    ask: list('ask'),
+    deny: list('deny'),
+  })
+  policy.hosts.push(...own)
+}
+
+function readSecrets(yaml: PolicyDocument, node: unknown): Secret[] {
+  const example = 'GITHUB_TOKEN: { env: GITHUB_TOKEN, hosts: [api.github.com] }'
+  return yaml.entries(node, example).map(({ key, value }) => {
+    const secret: Secret = { name: variable(yaml, key), hosts: [] }
+    yaml.read(value, example, {
+      env: (name) => (secret.env = variable(yaml, name)),
+      command: (command) => (secret.command = yaml.text(command)),
+      revoke: (command) => (secret.revoke = yaml.text(command)),
+      hosts: (hosts) => (secret.hosts = yaml.list(hosts).map((item) => host(yaml, item))),
+    })
+    if (!secret.env === !secret.command)
+      yaml.refuse(key, `a secret takes either \`env\` or \`command\`, as in \`${example}\``)
+    if (secret.hosts.length === 0 || secret.hosts.some((each) => /^\*(:|$)/.test(each)))
+      yaml.refuse(key, `a secret needs the names of the \`hosts\` that may get it, as in \`${example}\``)
+    return secret
+  })
+}
+
+function host(yaml: PolicyDocument, node: unknown): string {
+  const parsed = parseHost(word(node))
+  return parsed
+    ? formatEndpoint(parsed)
+    : yaml.refuse(node, `\`${word(node)}\` is no host; write NAME, *.NAME or NAME:PORT, without a scheme or a path`)
+}
+
+function variable(yaml: PolicyDocument, node: unknown, form = /^[A-Za-z_]\w*$/): string {
+  return form.test(word(node)) ? word(node) : yaml.refuse(node, 'expected the name of a variable, without `$`')
 }
 
 function skippable(path: string): BytePath | undefined {
@@ -91,7 +174,7 @@ function skippable(path: string): BytePath | undefined {
   return /^(\.?$|\/|~|\.\.(\/|$))|[*?]|(^|\/)\.git(\/|$)/.test(tidy) ? undefined : toBytes(tidy)
 }
 
-function parseDays(text: string): number | undefined {
+function parseNumber(text: string): number | undefined {
   return /^\d+(\.\d+)?$/.test(text) ? Number(text) : undefined
 }
 

@@ -1,5 +1,7 @@
 // The JSON that the daemon serves. Paths are relative to the project when inside it, else absolute.
+
 import type { ErrorJson } from '../model/errors.ts'
+import type { Answer } from '../model/rules.ts'
 
 export const API_VERSION = 1
 /** The protocol to which a request to run a command upgrades. */
@@ -28,19 +30,68 @@ export interface GitChange {
   files: string[]
 }
 
-export type EffectOp = 'read' | 'list' | 'write' | 'create' | 'delete' | 'rename' | 'attr' | 'exec'
+export type EffectOp = 'read' | 'list' | 'write' | 'create' | 'delete' | 'rename' | 'attr' | 'exec' | 'connect'
 export type Outcome = 'ok' | 'missing' | 'denied'
 
 export interface Effect {
   op: EffectOp
-  path: string
+  path?: string
   pathBase64?: string
+  /** `NAME:PORT`, or `ssh-agent` for a signature. */
+  host?: string
   /** The new name, for a rename. */
   to?: string
   /** As processes in the workspace see it. */
   pid: number
   exe: string
   outcome: Outcome
+}
+
+export interface Denial extends Effect {
+  /** The command that would allow it, where one would. */
+  remedy?: string | undefined
+}
+
+export interface Question {
+  id: number
+  /** `missed`: it was denied for want of an answer, and can still be answered for next time. */
+  state: 'waiting' | 'missed'
+  workspace: string
+  /** 0 for the question about `.env` that comes before a first command. */
+  step: number
+  op: EffectOp | 'sign'
+  path?: string | undefined
+  /** Every path of a burst, where there are several. An answer covers them all. */
+  paths?: string[] | undefined
+  /** What `always` can allow instead of the file. */
+  directory?: string | undefined
+  host?: string | undefined
+  /** The name that was asked for, where `host` is the address that it resolves to. */
+  name?: string | undefined
+  exe: string
+  askedAt: string
+}
+
+export interface Answered extends Pick<Question, 'id' | 'op' | 'path' | 'paths' | 'host'> {
+  answer: Answer
+  /** The answer was for this directory. */
+  directory?: string | undefined
+  by: string
+  at: string
+}
+
+export interface RuleInfo {
+  kind: 'path' | 'host' | 'sshAgent'
+  subject: string
+  rule: string
+  /** `FILE:LINE`, `default`, or who set it and for what. */
+  source: string
+}
+
+export interface Forward {
+  port: number
+  hostPort: number
+  url: string
 }
 
 export type StepKind =
@@ -61,6 +112,10 @@ export interface Step {
   trigger: string
   session?: string | undefined
   parent?: number | undefined
+  /** For a command, the hash of the policy that it started under. */
+  policy?: string | undefined
+  /** The variables that it did not get, because they look like secrets. */
+  dropped?: string[] | undefined
   /** The step that an undo reverted, a restore went back to, or whose processes wrote in the background. */
   target?: number | undefined
   names: string[]
@@ -75,7 +130,8 @@ export interface Step {
 }
 
 export interface StepDetail extends Step {
-  effects: Effect[]
+  effects: Denial[]
+  answers: Answered[]
   /** Reads beyond a million that were not recorded. */
   effectsDropped?: number | undefined
 }
@@ -222,13 +278,17 @@ export interface RunRequest {
   streams: Streams
   timeoutSeconds?: number | undefined
   apply?: boolean | undefined
+  /** Variables to pass on although they look like secrets. */
+  pass?: string[] | undefined
+  /** A person is there: questions come as events, and new listeners are forwarded. */
+  interactive?: boolean | undefined
 }
 
 export interface RunResult {
   step: Step & { exitCode: number }
   /** Why the program could not be started. */
   problem?: string | undefined
-  denied: Effect[]
+  denied: Denial[]
   applied?: Applied | undefined
   notices: Notice[]
 }
@@ -251,4 +311,6 @@ export interface RunEvents {
   /** The command has exited, and all its output has been sent. */
   exited(parameters: object): void
   suspended(parameters: object): void
+  /** The questions that wait now, whenever that changes. */
+  questions(parameters: { waiting: Question[] }): void
 }

@@ -3,7 +3,7 @@ import type { BytePath } from '../model/paths.ts'
 import type { EffectOp, Outcome } from './api.ts'
 
 /** Stored tables refer to positions in these, so they only grow at the end. */
-const OPS: EffectOp[] = ['read', 'list', 'write', 'create', 'delete', 'rename', 'attr', 'exec']
+const OPS: EffectOp[] = ['read', 'list', 'write', 'create', 'delete', 'rename', 'attr', 'exec', 'connect']
 const OUTCOMES: Outcome[] = ['ok', 'missing', 'denied']
 const ROW = 4
 
@@ -14,7 +14,7 @@ export interface Program {
 
 export interface EffectTable {
   programs: Program[]
-  /** For a rename, both paths, with a NUL between them. */
+  /** For a rename, both paths, with a NUL between them. For a connection, the host and port. */
   subjects: BytePath[]
   /** Four numbers for each effect: the positions of its program, subject, op and outcome. */
   rows: number[]

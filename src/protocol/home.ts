@@ -38,3 +38,16 @@ export async function connectTo(path: string): Promise<Socket | undefined> {
     release()
   }
 }
+
+/** pawl's own directory in a workspace, which is read-only there, and what is in it. */
+export const INSIDE = {
+  directory: '/run/pawl',
+  bin: '/run/pawl/bin',
+  api: '/run/pawl/api.sock',
+  'ssh-agent': '/run/pawl/ssh-agent.sock',
+  /** `{ home, workspace }`: where the workspace belongs. */
+  about: '/run/pawl/about.json',
+}
+
+/** Where the stub that answers for every name listens in a workspace. */
+export const NAME_SERVER = '198.18.0.1'

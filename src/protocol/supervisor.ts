@@ -1,9 +1,11 @@
 // What the daemon and a supervisor say to each other. Paths are bytes, as the workspace sees them.
 
 import type { BytePath } from '../model/paths.ts'
+import type { Gate } from '../model/rules.ts'
 import type { Edit, Sighting } from '../model/sighting.ts'
-import type { Stream, Streams, TerminalSize } from './api.ts'
-import type { EffectTable } from './effects.ts'
+import type { EffectOp, Stream, Streams, TerminalSize } from './api.ts'
+import type { EffectTable, Program } from './effects.ts'
+import type { TunnelCalls } from './tunnels.ts'
 
 export const SUPERVISOR_PROTOCOL = 1
 
@@ -28,8 +30,28 @@ export interface MountPlan {
   rebound: BytePath[]
   /** Directories that look empty inside. */
   masked: BytePath[]
+  /** Paths in live overlays that do not exist inside. */
+  hidden: BytePath[]
   recordReads: boolean
 }
+
+/** The program behind an access. */
+export interface Asker extends Program {
+  tag: Tag
+}
+
+export interface FileAccess extends Asker {
+  op: EffectOp
+  path: BytePath
+  /** The new name, for a rename. */
+  to?: BytePath | undefined
+}
+
+/** Whose version of a file an approved access gets. Null refuses it. */
+export type Grant = { from: 'host' | 'workspace' } | null
+
+export type Refusal = 'denied' | 'refused' | 'unreachable'
+export type Service = 'api' | 'ssh-agent'
 
 /** The number of the step that a process belongs to. */
 export type Tag = number
@@ -89,7 +111,13 @@ export interface ProcessRow {
   command: BytePath[]
 }
 
-export interface SupervisorCalls {
+export interface SupervisorCalls extends TunnelCalls {
+  /** Puts these gates in force, and no others. Gives the steps whose processes got behind a new one before it was there. */
+  gate(parameters: { gates: Gate[] }): { behind: Tag[] }
+  /** Puts a file into pawl's own directory in the workspace. */
+  provide(parameters: { name: string; bytes: Buffer }): void
+  /** Joins a tunnel to a port in the workspace. */
+  reach(parameters: { id: number; port: number }): void
   /** Gives the runs that have not been forgotten. */
   hello(parameters: { version: number }): { version: number; runs: { tag: Tag; ending?: Ending | undefined }[] }
   /** Starts a command. Whether it could be found is part of its ending. */
@@ -123,7 +151,19 @@ export interface SupervisorCalls {
   exit(parameters: object): { pids: number[] }
 }
 
-export interface SupervisorEvents {
+export interface SupervisorEvents extends TunnelCalls {
+  /** The access waits for the reply. */
+  ask(access: FileAccess & { id: number }): Grant
+  /** The process that waited for an `ask` or a `dial` has gone. */
+  withdraw(parameters: { id: number }): void
+  /** Joins a tunnel to a host outside, unless the reply says why not. */
+  dial(parameters: Asker & { id: number; host: string; port: number }): {
+    endpoint?: string
+    refusal?: Refusal | undefined
+  }
+  /** Joins a tunnel to one of the daemon's own services. */
+  visit(parameters: Asker & { id: number; service: Service }): void
+  listening(parameters: { tag: Tag; port: number }): void
   /** The reply is the acknowledgement that lets more follow. */
   output(parameters: { tag: Tag; stream: Stream; bytes: Buffer }): void
   suspended(parameters: { tag: Tag }): void

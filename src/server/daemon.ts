@@ -15,6 +15,7 @@ import { collect, isCollectionDue, type LastCollection, storedBytes } from '../w
 import { recoverJournals } from '../workspace/host/journal.ts'
 import { catchUp, endSupervisor, stop } from '../workspace/lifecycle.ts'
 import { Registry } from '../workspace/registry.ts'
+import { agents } from './caller.ts'
 import { type DaemonControl, routes } from './routes.ts'
 import { upgradeToRun } from './run-socket.ts'
 
@@ -32,7 +33,10 @@ export async function startDaemon(home: string): Promise<boolean> {
   keepReserve(home)
   await recoverJournals(store)
   for (const name of readdirSync(native(store.path('tmp')))) await removeTree(store.path('tmp', name))
-  const registry = new Registry(store)
+  const registry = new Registry(store, (stream, workspace, step) => {
+    agents.set(stream, { workspace, step })
+    server.emit('connection', stream)
+  })
   const daemon = new Daemon(registry)
 
   const server = createServer({ requestTimeout: 0 }, getRequestListener(routes(registry, daemon).fetch))

@@ -8,6 +8,8 @@ import { activities } from '../store/progress.ts'
 import { collect } from '../workspace/collect.ts'
 import { fsck } from '../workspace/fsck.ts'
 import type { Registry } from '../workspace/registry.ts'
+import { checkPermitted } from './caller.ts'
+import { ruleRoutes } from './rule-routes.ts'
 import { bodyOf, schemas } from './schemas.ts'
 import { workspaceRoutes } from './workspace-routes.ts'
 
@@ -20,6 +22,7 @@ export interface DaemonControl {
 export function routes(registry: Registry, daemon: DaemonControl): Hono {
   const app = new Hono().basePath('/v1')
   app.use(async (c, next) => {
+    checkPermitted(c)
     await next()
     if (c.req.method !== 'GET') daemon.afterWork()
   })
@@ -36,6 +39,7 @@ export function routes(registry: Registry, daemon: DaemonControl): Hono {
     const { project, from } = await bodyOf(c.req, schemas.relink)
     return c.json(await registry.relink(project, from))
   })
+  app.route('/', ruleRoutes(registry))
   app.route('/workspaces', workspaceRoutes(registry))
 
   app.notFound((c) => {

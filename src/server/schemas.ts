@@ -1,6 +1,8 @@
 // What the API accepts.
+
 import { z } from 'zod'
 import { PawlError } from '../model/errors.ts'
+import { ANSWERS, PATH_RULES } from '../model/rules.ts'
 
 const text = z.string().refine((value) => !value.includes('\0'), 'must not contain a NUL')
 const absolute = text.refine((value) => value.startsWith('/'), 'must be an absolute path')
@@ -8,7 +10,26 @@ const paths = z.array(text.min(1)).optional()
 const flag = z.boolean().optional()
 const size = { rows: z.int().min(0).max(65_535), columns: z.int().min(0).max(65_535) }
 
+const scope = { project: absolute, workspace: text.optional() }
+const port = z.int().min(1).max(65_535)
+
 export const schemas = {
+  scope: z.strictObject(scope),
+  rule: z.strictObject({
+    ...scope,
+    kind: z.enum(['path', 'host', 'sshAgent']),
+    subject: text.optional(),
+    rule: z.enum([...PATH_RULES, 'unset']),
+    save: flag,
+  }),
+  explain: z.strictObject({
+    ...scope,
+    kind: z.enum(['path', 'host']),
+    subject: text.min(1),
+    env: z.record(text, text).optional(),
+  }),
+  answer: z.strictObject({ answer: z.enum(ANSWERS), directory: flag }),
+  forward: z.strictObject({ port, hostPort: port.or(z.literal(0)).optional() }),
   create: z.strictObject({ project: absolute, name: text, follow: flag }),
   open: z.strictObject({ project: absolute, name: text, existing: flag }),
   list: z.strictObject({ project: absolute.optional() }),
@@ -43,6 +64,8 @@ export const schemas = {
     umask: z.int().min(0).max(0o777),
     timeoutSeconds: z.number().positive().optional(),
     apply: flag,
+    pass: z.array(text).optional(),
+    interactive: flag,
     streams: z.strictObject({
       stdin: z.enum(['none', 'pipe', 'terminal']),
       stdout: z.enum(['pipe', 'terminal']),

@@ -14,14 +14,15 @@ import { discard, restore } from '../workspace/restore.ts'
 import { sync } from '../workspace/sync.ts'
 import { undo } from '../workspace/undo.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
-import { callerOf } from './caller.ts'
+import { callerOf, requestOf } from './caller.ts'
 import { bodyOf, parse, schemas } from './schemas.ts'
+import { agentsWorkspace } from './scope.ts'
 
 export function workspaceRoutes(registry: Registry): Hono {
   const routes = new Hono()
   const inTurn = <T>(c: Context, verb: (workspace: Workspace, caller: Caller) => Promise<T> | T): Promise<T> => {
     const workspace = registry.get(Number(c.req.param('id')))
-    return workspace.inTurn(() => verb(workspace, callerOf(c.req.header('pawl-client'))))
+    return workspace.inTurn(() => verb(workspace, callerOf(requestOf(c))))
   }
   const answer = async (c: Context, verb: (workspace: Workspace, caller: Caller) => unknown): Promise<Response> =>
     c.json((await inTurn(c, verb)) ?? {})
@@ -33,6 +34,8 @@ export function workspaceRoutes(registry: Registry): Hono {
 
   routes.get('/', async (c) => {
     const { project: directory } = parse(schemas.list, c.req.query())
+    const own = agentsWorkspace(registry, c, directory, undefined)
+    if (own) return c.json([await own.inTurn(() => listing(own, new Map()))])
     const project = directory === undefined ? undefined : registry.findProject(directory)
     const snapshots = new Map<number, Reach>()
     const listed = []
@@ -47,7 +50,7 @@ export function workspaceRoutes(registry: Registry): Hono {
   })
   routes.post('/open', async (c) => {
     const { project, name, existing } = await bodyOf(c.req, schemas.open)
-    return c.json((await registry.open(project, name, existing)).info)
+    return c.json((agentsWorkspace(registry, c, project, name) ?? (await registry.open(project, name, existing))).info)
   })
   routes.delete('/:id', async (c) => {
     const options = await bodyOf(c.req, schemas.remove)
@@ -86,6 +89,11 @@ export function workspaceRoutes(registry: Registry): Hono {
   post('sync', schemas.sync, (workspace, caller, { markers = false }) => sync(workspace, caller, markers))
   post('apply', schemas.apply, apply)
   post('commit', schemas.commit, commit)
+  post('forwards', schemas.forward, ({ forwards }, _, { port, hostPort = port }) => forwards.add(port, hostPort))
+  routes.get('/:id/forwards', (c) => answer(c, ({ forwards }) => forwards.list()))
+  routes.delete('/:id/forwards/:port', (c) =>
+    answer(c, ({ forwards }) => forwards.remove(({ port }) => port === Number(c.req.param('port')))),
+  )
   post('stop', schemas.stop, (workspace, _, { force }) => stop(workspace, force))
   routes.post('/:id/diff', async (c) => {
     const { format, ...query } = await bodyOf(c.req, schemas.diff)

@@ -29,6 +29,11 @@ const SCHEMA = `
   );
   CREATE INDEX events_by_step ON events (workspace, step, seq);
   CREATE INDEX events_by_type ON events (workspace, type, seq);
+  CREATE TABLE rulebooks (root TEXT PRIMARY KEY, body TEXT NOT NULL);
+  CREATE TABLE questions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, workspace INTEGER NOT NULL, topic TEXT NOT NULL, state TEXT NOT NULL, body TEXT NOT NULL
+  );
+  CREATE INDEX questions_by_topic ON questions (workspace, topic);
   CREATE TABLE journals (id TEXT PRIMARY KEY, body TEXT NOT NULL);
 `
 

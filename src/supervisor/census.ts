@@ -1,9 +1,18 @@
 // The processes of a workspace, through its own /proc.
 import { constants } from 'node:os'
 import { setTimeout } from 'node:timers/promises'
-import { commandOf, filesHeldForWriting, listPids, signalIf, statusOf, tagOf } from '../linux/processes.ts'
+import {
+  commandOf,
+  filesHeldForWriting,
+  listPids,
+  pathsHeld,
+  readLink,
+  signalIf,
+  statusOf,
+  tagOf,
+} from '../linux/processes.ts'
 import { PawlError } from '../model/errors.ts'
-import type { BytePath } from '../model/paths.ts'
+import { type BytePath, isWithin } from '../model/paths.ts'
 import type { ProcessRow, Tag } from '../protocol/supervisor.ts'
 
 const KILL_PATIENCE_MS = 10_000
@@ -27,6 +36,16 @@ export class Census {
 
   heldForWriting(pid: number): ReturnType<typeof filesHeldForWriting> {
     return filesHeldForWriting(`${this.proc}/${pid}`)
+  }
+
+  /** The steps with a process that has one of `paths` open, is inside it, or has mounts of its own. */
+  behind(paths: BytePath[]): Tag[] {
+    const own = readLink(`${this.proc}/1/ns/mnt`)
+    const isBehind = (directory: string): boolean =>
+      (readLink(`${directory}/ns/mnt`) ?? own) !== own ||
+      pathsHeld(directory).some((held) => paths.some((path) => isWithin(held, path)))
+    const found = paths.length > 0 ? this.processes().filter(({ pid }) => isBehind(`${this.proc}/${pid}`)) : []
+    return [...new Set(found.map(({ tag }) => tag))]
   }
 
   /** Kills until two scans in a row find nothing, since a process can fork between the scan and the signal. */

@@ -10,13 +10,13 @@ import type { Uppers } from './uppers.ts'
 export class Observer {
   private readonly census: Census
   private readonly uppers: Uppers
-  private readonly tracer: Thread<TracerCalls>
+  private readonly tracer: Pick<Thread<TracerCalls>, 'call'>
   /** A traced call may not have finished when its path is looked at, so each is looked at once more. */
   private unsettled: Trace[] = []
   /** Paths for the next peek, by when their writers may have finished. */
   private ripening: BytePath[] = []
 
-  constructor(census: Census, uppers: Uppers, tracer: Thread<TracerCalls>) {
+  constructor(census: Census, uppers: Uppers, tracer: Pick<Thread<TracerCalls>, 'call'>) {
     this.census = census
     this.uppers = uppers
     this.tracer = tracer
@@ -29,7 +29,6 @@ export class Observer {
     const alive = [...new Set(processes.map(({ tag }) => tag))]
     const since = Date.now()
     const held = processes.flatMap(({ pid, tag }) => census.heldForWriting(pid).map((file) => ({ ...file, tag })))
-    const mapped = new Set(held.filter((file) => file.mapped).map(({ path }) => path))
     const { traces, effects } = await this.tracer.call('take', { alive, hold })
     const fresh = [...held.map(({ path, tag }): Trace => ({ path, tags: [tag], deep: false, since })), ...traces]
     const touches = uppers.withAliases(combine([...this.unsettled, ...fresh]))
@@ -38,7 +37,9 @@ export class Observer {
       return writer === undefined ? [] : { path, deep, since, tags: [], suspect: writer }
     })
     this.ripening = []
-    return { touches, effects, uppers: uppers.survey(touches, full, mapped), alive }
+    const mapped = [...held.filter((file) => file.mapped), ...traces.filter((trace) => trace.mappable)]
+    const volatile = new Set(uppers.withAliases(mapped).map(({ path }) => path))
+    return { touches, effects, uppers: uppers.survey(touches, full, volatile), alive }
   }
 
   async peek(): Promise<ReturnType<SupervisorCalls['peek']>> {
@@ -48,7 +49,7 @@ export class Observer {
     const ripe = ripening.filter((path) => !held.has(path)).map((path) => ({ path, deep: false }))
     const fresh = await this.tracer.call('peek', {})
     this.ripening = [...ripening.filter((path) => held.has(path)), ...fresh]
-    return { uppers: this.uppers.survey(ripe, false, held), waiting: fresh.length }
+    return { uppers: this.uppers.survey(ripe, false, new Set()), waiting: fresh.length }
   }
 }
 
@@ -61,7 +62,7 @@ function combine(traces: Trace[]): Touch[] {
     const since = Math.min(trace.since, earlier?.since ?? trace.since)
     byPath.set(trace.path, { ...earlier, ...trace, tags, since, deep: trace.deep || earlier?.deep === true })
   }
-  return [...byPath.values()].map(({ suspect, ...touch }) =>
+  return [...byPath.values()].map(({ suspect, mappable: _, ...touch }) =>
     touch.tags.length === 0 && suspect !== undefined ? { ...touch, tags: [suspect] } : touch,
   )
 }

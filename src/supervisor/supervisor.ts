@@ -1,11 +1,12 @@
 import type { Duplex } from 'node:stream'
-import { Beneath } from '../linux/beneath.ts'
+import { Beneath, descriptorPath } from '../linux/beneath.ts'
 import { Doorbell } from '../linux/doorbell.ts'
 import { Editor } from '../linux/editor.ts'
 import { tagChildren } from '../linux/processes.ts'
 import { PawlError } from '../model/errors.ts'
 import { Mutex } from '../model/locks.ts'
 import { type BytePath, below } from '../model/paths.ts'
+import { isRestricted } from '../model/rules.ts'
 import { Channel, type Handlers } from '../protocol/channel.ts'
 import {
   type Launch,
@@ -18,15 +19,18 @@ import {
 import { Census } from './census.ts'
 import type { KeeperCalls } from './keeper/keeper.ts'
 import { Observer } from './observer.ts'
+import { Outlets } from './outlets.ts'
 import { Run } from './run.ts'
 import { Thread } from './thread.ts'
+import type { TracerEvent } from './tracer/dispatcher.ts'
 import type { TracerCalls } from './tracer/tracer.ts'
 import { Uppers } from './uppers.ts'
 
 /** Holds one workspace's mounts and processes, and serves one daemon at a time. */
 export class Supervisor {
   private readonly keeper = new Thread<KeeperCalls>('keeper')
-  private readonly tracer = new Thread<TracerCalls>('tracer')
+  private readonly tracer = new Thread<TracerCalls, TracerEvent>('tracer')
+  private readonly outlets = new Outlets(this.tracer)
   private readonly runs = new Map<Tag, Run>()
   private readonly launching = new Mutex()
   private root: BytePath = ''
@@ -34,12 +38,17 @@ export class Supervisor {
   private handlers: Handlers<SupervisorCalls> | undefined
 
   async start(plan: MountPlan, exit: () => void): Promise<void> {
-    const { init, listener } = await this.keeper.call('build', plan)
+    const { listener, ...world } = await this.keeper.call('build', plan)
+    const { init } = world
+    const open = descriptorPath(world.openRoot)
     const doorbell = new Doorbell()
     this.root = `/proc/${init}/root`
-    await this.tracer.call('attach', { plan, root: this.root, listener, doorbell: doorbell.shared })
+    await Promise.all([
+      this.tracer.call('attach', { plan, world, listener, doorbell: doorbell.shared }),
+      this.outlets.open(open),
+    ])
     this.tracer.wake = () => doorbell.ring()
-    this.handlers = this.makeHandlers(new Census(this.root), new Uppers(plan.overlays), () => {
+    this.handlers = this.makeHandlers(new Census(this.root), new Uppers(plan.overlays), new Beneath(open), () => {
       setImmediate(exit)
       return { pids: [process.pid, init] }
     })
@@ -52,17 +61,29 @@ export class Supervisor {
     if (!this.handlers) return
     this.channel?.close()
     this.channel = new Channel(stream, 'the daemon', this.handlers)
+    this.outlets.use(this.channel)
     void this.channel.closed.then(() => {
       for (const run of this.runs.values()) run.abandon()
       return this.tracer.call('release', {})
     })
   }
 
-  private makeHandlers(census: Census, uppers: Uppers, exit: () => { pids: number[] }): Handlers<SupervisorCalls> {
+  private makeHandlers(
+    census: Census,
+    uppers: Uppers,
+    view: Beneath,
+    exit: () => { pids: number[] },
+  ): Handlers<SupervisorCalls> {
     const observer = new Observer(census, uppers, this.tracer)
-    const view = new Beneath(this.root)
     const editor = new Editor(view, { live: true })
     return {
+      ...this.outlets.tunnels.handlers,
+      gate: async ({ gates }) => {
+        const fresh = await this.tracer.call('gate', { gates })
+        return { behind: census.behind(fresh.filter(({ rule }) => isRestricted(rule)).map(({ path }) => path)) }
+      },
+      provide: ({ name, bytes }) => this.outlets.provide(name, bytes),
+      reach: ({ id, port }) => this.outlets.reach(id, port),
       hello: () => ({
         version: SUPERVISOR_PROTOCOL,
         runs: [...this.runs].map(([tag, { ending }]) => ({ tag, ending })),
@@ -84,7 +105,7 @@ export class Supervisor {
       peek: () => observer.peek(),
       release: () => this.tracer.call('release', {}),
       read: (range) => uppers.read(range),
-      edit: ({ edits, bytes }) => {
+      edit: async ({ edits, bytes }) => {
         let at = 0
         try {
           for (const edit of edits) {
@@ -94,6 +115,8 @@ export class Supervisor {
           }
         } finally {
           view.forget()
+          // Replacing a file from outside the gates' namespace takes its gate off.
+          await this.tracer.call('gate', {})
         }
       },
       synced: (sync) => this.tracer.call('synced', sync),

@@ -11,15 +11,18 @@ interface Request {
 
 type Reply = { value: unknown } | { failure: { message: string; code: string | undefined } }
 
-export class Thread<Calls extends Methods<Calls>> {
+export class Thread<Calls extends Methods<Calls>, Event = never> {
+  onEvent: ((event: Event) => void) | undefined
   /** Runs again and again until a request is answered, for a thread that is not waiting on its port. */
   wake: (() => void) | undefined
   private readonly worker: Worker
   private readonly waiting: ((reply: Reply) => void)[] = []
 
   constructor(program: Program) {
-    this.worker = new Worker(programPath(program))
-    this.worker.on('message', (reply: Reply) => this.waiting.shift()?.(reply))
+    this.worker = new Worker(programPath(program), { trackUnmanagedFds: false })
+    this.worker.on('message', (message: Reply | { event: Event }) =>
+      'event' in message ? this.onEvent?.(message.event) : this.waiting.shift()?.(message),
+    )
     this.worker.on('error', (error) => {
       throw error
     })
@@ -44,4 +47,8 @@ export function answer<Calls extends Methods<Calls>>(calls: Calls, { method, val
     reply = { failure: { message: (error as Error).message, code: errnoOf(error) } }
   }
   parentPort?.postMessage(reply)
+}
+
+export function announce<Event>(event: Event): void {
+  parentPort?.postMessage({ event })
 }

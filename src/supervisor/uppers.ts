@@ -19,7 +19,7 @@ export class Uppers {
   }
 
   /** The touches, and the same again for the other names of each file. */
-  withAliases(touches: Touch[]): Touch[] {
+  withAliases<T extends { path: BytePath }>(touches: T[]): T[] {
     const touched = new Set(touches.map((touch) => touch.path))
     const aliases = touches.flatMap((touch) =>
       [...(this.names.get(touch.path) ?? [])]

@@ -14,7 +14,8 @@ import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-m
 import { catchUp, fold } from './lifecycle.ts'
 import { conflictError, hostSide, parkedNotices, readStep, whyApart } from './merging.ts'
 import { adoptLayout } from './rezone.ts'
-import { selectKeys } from './selection.ts'
+import { closedBetween, OPEN_IT } from './rules/closed.ts'
+import { selectKeys, within } from './selection.ts'
 import { Transaction } from './transaction.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
@@ -33,7 +34,9 @@ export async function apply(workspace: Workspace, caller: Caller, options: Apply
   const { layout } = workspace
   const { base, head } = workspace.state
   const named = selectKeys(workspace, options.paths ?? [], [base, head])
-  const offer = offerChanges({ blobs: store, layout, base, head, named })
+  const closed = closedBetween(workspace, base, head)
+  const offer = offerChanges({ blobs: store, layout, base, head: graft(head, base, closed), named })
+  offer.heldBack.push(...closed.filter(within(named)).map((key) => ({ key, reason: `a rule closes it; ${OPEN_IT}` })))
   const heldBack = offer.heldBack.map(({ key, reason }) => ({ path: shown(layout, key), reason }))
   const notices = named.length === 0 ? leftOutside(workspace) : []
   const offered = describe(store, layout, base, offer.tree)

@@ -40,7 +40,10 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
     ...finished.map(([tag]) => machine.channel.call('output', { tag })),
   ])
   const { backlog } = machine
-  machine.backlog = { touches: [...backlog.touches, ...seen.touches], effects: [...backlog.effects, ...seen.effects] }
+  machine.backlog = {
+    touches: [...backlog.touches, ...seen.touches],
+    effects: [...backlog.effects, ...seen.effects, ...machine.noted.splice(0)],
+  }
   const { touches } = machine.backlog
   const effects = machine.backlog.effects.map((batch) => ({
     ...batch,
@@ -71,6 +74,8 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
   }
   machine.backlog = { touches: [], effects: [] }
   machine.storedAhead.clear()
+  for (const tag of machine.origins.keys())
+    if (!seen.alive.includes(tag) && !machine.runs.has(tag)) machine.origins.delete(tag)
   machine.unsure = false
   machine.idle = seen.alive.length === 0 && machine.runs.size === 0
   machine.scanned = full && machine.idle

@@ -46,7 +46,17 @@ export async function nameCheckpoint(workspace: Workspace, caller: Caller, name:
     transaction.end(step)
   }
   const previous = log.names().get(name)
-  transaction.add(step, { type: 'named', name })
+  if (
+    caller.inside !== undefined &&
+    previous !== undefined &&
+    log.ofType('named').findLast((event) => event.name === name)?.by !== caller.actor
+  )
+    throw new PawlError(
+      'forbidden',
+      `the user gave the name ${name} to step ${previous}, and an agent cannot move it`,
+      { hint: 'choose another name' },
+    )
+  transaction.add(step, { type: 'named', name, by: caller.actor })
   transaction.commit()
   return { name, step, previous: previous === step ? undefined : previous }
 }

@@ -15,6 +15,7 @@ import { checkNoOperation } from './host-merge.ts'
 import { catchUp } from './lifecycle.ts'
 import { readStep } from './merging.ts'
 import { adoptLayout } from './rezone.ts'
+import { sparingClosed } from './rules/closed.ts'
 import { Transaction } from './transaction.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
@@ -31,7 +32,8 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
   await catchUp(workspace, { full: true })
   const host = await workspace.project.refresh()
   const { store, layout, name } = workspace
-  const { base, head } = workspace.state
+  const { base } = workspace.state
+  const head = sparingClosed(workspace, base, workspace.state.head)
   const { branch = `pawl/${name}`, message = `Changes from workspace ${name}`, env = process.env } = options
   const repository = commonDirOf(layout.gitDir)
   if (!host.at(`${layout.gitDir}/HEAD`) || !head.at(`${layout.gitDir}/HEAD`)) {
@@ -49,7 +51,14 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
     required,
     optional: [],
   })
-  const made = await makeCommit({ store, layout, base: withoutApplied(workspace), head, message, env })
+  const made = await makeCommit({
+    store,
+    layout,
+    base: sparingClosed(workspace, base, withoutApplied(workspace)),
+    head,
+    message,
+    env,
+  })
   const mixed = made.mixed.map((key) => shown(layout, key))
   if (!made.id) return { branch, mixed, notices: [] }
 

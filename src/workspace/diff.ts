@@ -14,6 +14,7 @@ import { type Entry, type Key, Tree } from '../tree/tree.ts'
 import { openCheckpoint } from './checkpoints.ts'
 import { findStep } from './inspect.ts'
 import { catchUp } from './lifecycle.ts'
+import { isPlaceholder, sparingClosed } from './rules/closed.ts'
 import { selectKeys, within } from './selection.ts'
 import type { Workspace } from './workspace.ts'
 
@@ -63,13 +64,16 @@ export async function filePairs(workspace: Workspace, query: DiffQuery): Promise
 
 async function select(workspace: Workspace, query: DiffQuery): Promise<{ changes: TreeChange[]; omitted: number }> {
   const { store, layout } = workspace
-  const [before, whole] = await ends(workspace, query)
+  const [before, last] = await ends(workspace, query)
+  const whole = sparingClosed(workspace, before, last)
   const keys = selectKeys(workspace, query.paths ?? [], [before, whole, workspace.state.head])
   const after = keys.length > 0 ? takeChanges(before, whole, within(keys)) : whole
   // A patch is for the project. What lies outside it comes only when named.
   const inProject = ({ key }: TreeChange): boolean =>
     key.startsWith(`${PROJECT}/`) || (layout.zones.length > 0 && isWithin(pathOf(layout, key), layout.project))
-  const all = listChanges(before, after).filter((change) => keys.length > 0 || inProject(change))
+  const all = listChanges(before, after).filter(
+    (change) => (keys.length > 0 || inProject(change)) && ![change.before, change.after].some(isPlaceholder),
+  )
   if (!query.brief || keys.some((key) => key !== PROJECT)) return { changes: all, omitted: 0 }
   const isIgnored = ignoredIn(store, layout, after)
   const changes = all.filter(({ key }) => isOutside(key) || !isIgnored(below(key, PROJECT)))

@@ -1,4 +1,5 @@
 import { recordsOf, treesOf } from '../evidence/events.ts'
+import { only } from '../evidence/log.ts'
 import { PawlError } from '../model/errors.ts'
 import { child, readable } from '../model/paths.ts'
 import type { Checked } from '../protocol/api.ts'
@@ -48,7 +49,7 @@ class Checker {
     if (problem) this.report.problems.push(`${label}: ${problem}`)
     for (const tree of [state.head, state.base]) await this.tree(tree.id, `${label}, now`, '')
     const all = this.attempt(label, () => log.all()) ?? []
-    const expired = new Set(all.filter((event) => event.type === 'expired').map(({ step }) => step))
+    const expired = new Set(only(all, 'expired').map(({ step }) => step))
     for (const event of all) {
       const where = `${label}, step ${event.step}`
       for (const record of recordsOf(event)) await this.content(record, `${where}, its record`)

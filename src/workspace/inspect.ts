@@ -23,6 +23,7 @@ import { lookOutside } from './host/outside.ts'
 import { catchUp } from './lifecycle.ts'
 import { hostState, whyApart } from './merging.ts'
 import { adoptLayout } from './rezone.ts'
+import { withRemedies } from './rules/remedies.ts'
 import { realPath } from './selection.ts'
 import { suspensionNotice } from './sync.ts'
 import type { Workspace } from './workspace.ts'
@@ -115,7 +116,8 @@ export async function findStep(workspace: Workspace, reference: string): Promise
 
 export async function showStep(workspace: Workspace, reference: string): Promise<StepDetail | undefined> {
   const step = await findStep(workspace, reference)
-  return new StepReader(workspace).detail(step)
+  const detail = new StepReader(workspace).detail(step)
+  return detail && { ...detail, effects: withRemedies(workspace, detail.effects) }
 }
 
 export async function stepOutput(workspace: Workspace, reference: string): Promise<Buffer> {

@@ -1,7 +1,8 @@
 // Starting a workspace's supervisor, finding it again, and stopping it.
+import type { Duplex } from 'node:stream'
 import { buildDisk, type Disk, dropDisk, hasDisk, planMounts } from '../engines/native/disk.ts'
 import { findSupervisor, startSupervisor } from '../engines/native/launch.ts'
-import { describeWorld } from '../engines/native/world.ts'
+import { describeWorld, type Root } from '../engines/native/world.ts'
 import { only } from '../evidence/log.ts'
 import { bootId } from '../linux/mount-table.ts'
 import { PawlError } from '../model/errors.ts'
@@ -12,6 +13,7 @@ import { openLayer } from '../store/snapshot/layers.ts'
 import { Tree } from '../tree/tree.ts'
 import { type CaptureOptions, capture } from './capture.ts'
 import { Machine, type Running } from './machine.ts'
+import { mountRules } from './rules/gates.ts'
 import { Transaction, updateSettings } from './transaction.ts'
 import type { DiskRecord, Workspace } from './workspace.ts'
 
@@ -35,11 +37,12 @@ export async function catchUp(workspace: Workspace, options?: CaptureOptions): P
 export async function wake(workspace: Workspace): Promise<Machine> {
   const { store, layout, project, directory } = workspace
   const recordReads = project.policy.record === 'all'
-  const purpose = JSON.stringify([layout, recordReads])
+  const rules = mountRules(workspace)
+  const purpose = JSON.stringify([layout, recordReads, rules])
   if (workspace.machine?.idle && workspace.settings.disk?.purpose !== purpose) await halt(workspace)
   if (workspace.machine) return workspace.machine
 
-  const world = describeWorld(layout, toBytes(store.home), recordReads)
+  const world = describeWorld(layout, toBytes(store.home), { recordReads, ...rules })
   let { disk } = workspace.settings
   if (!disk || JSON.stringify(disk.world.roots) !== JSON.stringify(world.roots)) {
     await fold(workspace)
@@ -47,14 +50,15 @@ export async function wake(workspace: Workspace): Promise<Machine> {
     const layer = openLayer(store, workspace.settings.layer) ?? project.layer
     const { base, head } = workspace.state
     await buildDisk(store, { directory, world, layer }, base, head)
-    disk = { boot: bootId(), world, purpose, layer: layer?.id, floor: head.id, condition: 'stored' }
+    disk = { boot: bootId(), world, purpose, mountRules: rules, layer: layer?.id, floor: head.id, condition: 'stored' }
   }
-  const machine = await boot(workspace, { ...disk, world, purpose })
+  const machine = await boot(workspace, { ...disk, world, purpose, mountRules: rules })
   return Object.assign(machine, { idle: true, scanned: true, unsure: false })
 }
 
 /** Ends every process and the supervisor. With `force`, writes that cannot be stored are dropped. */
 export async function stop(workspace: Workspace, force = false): Promise<void> {
+  workspace.forwards.remove()
   try {
     await killSteps(workspace, undefined)
     await catchUp(workspace, { full: true })
@@ -62,17 +66,28 @@ export async function stop(workspace: Workspace, force = false): Promise<void> {
   } catch (error) {
     if (!force) throw error
     await usingReserve(workspace.store.home, () => fold(workspace))
+  } finally {
+    await workspace.secrets.endAll()
   }
 }
 
 /** Ends the processes of some steps, or of all, and waits until their commands are known to have ended. */
-export async function killSteps(workspace: Workspace, tags: Tag[] | undefined): Promise<void> {
+export async function killSteps(workspace: Workspace, chosen: Tag[] | undefined): Promise<void> {
   const machine = await reconnect(workspace)
   if (!machine) return
+  const tags = chosen && withChildren(workspace, chosen)
   const runs = [...machine.runs].filter(([tag, run]) => !run.ending && (!tags || tags.includes(tag)))
   for (const [, run] of runs) run.cutOff ??= 'killed'
   await machine.channel.call('kill', { tags })
   for (const [tag, run] of runs) run.ending ??= await machine.channel.call('wait', { tag })
+}
+
+/** An agent's `pawl run` makes steps of their own, which must not outlast a timeout or a kill. */
+function withChildren({ log }: Workspace, tags: Tag[]): Tag[] {
+  const family = [...tags]
+  for (const { step, parent } of log.ofType('started', log.ofStep(Math.min(...tags))[0]?.seq))
+    if (parent !== undefined && family.includes(parent)) family.push(step)
+  return family
 }
 
 /** Throws the working files away, and whatever is running with them. They are made again from the head. */
@@ -89,13 +104,14 @@ export async function dismantle(workspace: Workspace): Promise<void> {
 
 export async function endSupervisor(workspace: Workspace): Promise<void> {
   const stream = workspace.machine?.channel.isOpen ? undefined : await findSupervisor(workspace.directory)
-  const machine = stream ? new Machine(stream, [], Tree.empty) : workspace.machine
+  const machine = stream ? machineOf(workspace, stream, [], Tree.empty) : workspace.machine
   workspace.machine = undefined
   await machine?.exit()
 }
 
 /** Waits for a command to end, and ends it when its time is up. */
 export async function superviseRun(
+  workspace: Workspace,
   machine: Machine,
   tag: Tag,
   run: Running,
@@ -107,7 +123,10 @@ export async function superviseRun(
     run.cutOff ??= 'timeout'
     void machine.channel.tell('signal', { tag, signal: SIGTERM })
     await Promise.race([ended.catch(() => undefined), new Promise((resolve) => setTimeout(resolve, GRACE_MS))])
-    await machine.channel.tell('kill', { tags: [tag] })
+    const tags = withChildren(workspace, [tag])
+    for (const each of tags.flatMap((child) => machine.runs.get(child) ?? []))
+      if (!each.ending) each.cutOff ??= 'killed'
+    await machine.channel.tell('kill', { tags })
   }
   const delay = deadline === undefined ? MAX_TIMER_MS : deadline - Date.now()
   const timer = delay < MAX_TIMER_MS ? setTimeout(() => (killed = expire()), delay) : undefined
@@ -141,18 +160,23 @@ async function reconnect(workspace: Workspace): Promise<Machine | undefined> {
   else if (disk.condition === 'ahead') {
     // If the supervisor died, its upper directories still hold the last writes, and a new one can read them.
     const stream = await findSupervisor(workspace.directory)
-    workspace.machine = stream && new Machine(stream, disk.world.roots, workspace.store.tree(disk.floor))
+    workspace.machine = stream && machineOf(workspace, stream, disk.world.roots, workspace.store.tree(disk.floor))
     if (workspace.machine) await adoptRuns(workspace, workspace.machine)
     else await boot(workspace, disk)
   }
   return workspace.machine
 }
 
+function machineOf(workspace: Workspace, stream: Duplex, roots: Root[], floor: Tree): Machine {
+  return new Machine(stream, roots, floor, (machine) => workspace.services(workspace, machine))
+}
+
 async function boot(workspace: Workspace, record: DiskRecord): Promise<Machine> {
   const { store, directory } = workspace
   await endSupervisor(workspace)
   const disk: Disk = { directory, world: record.world, layer: openLayer(store, record.layer) }
-  const machine = new Machine(
+  const machine = machineOf(
+    workspace,
     await startSupervisor(store.home, directory, await planMounts(store, disk)),
     record.world.roots,
     store.tree(record.floor),
@@ -181,7 +205,7 @@ async function adoptRuns(workspace: Workspace, machine: Machine): Promise<void> 
     const [started] = only(workspace.log.ofStep(tag), 'started')
     const deadline = started?.timeoutSeconds && Date.parse(started.at) + started.timeoutSeconds * 1000
     machine.runs.set(tag, run)
-    superviseRun(machine, tag, run, deadline || undefined)
+    superviseRun(workspace, machine, tag, run, deadline || undefined)
       .then(() => workspace.inTurn(() => catchUp(workspace)))
       .catch((error) => console.error(error))
   }

@@ -1,10 +1,14 @@
 import type { Duplex } from 'node:stream'
+import type { Env } from '../egress/proxy.ts'
 import { untilEnded } from '../engines/native/launch.ts'
 import type { Root } from '../engines/native/world.ts'
+import type { Gate } from '../model/rules.ts'
+import type { Endpoint } from '../policy/hosts.ts'
 import type { Notice, Step, Stream } from '../protocol/api.ts'
-import { Channel } from '../protocol/channel.ts'
+import { Channel, type Handlers } from '../protocol/channel.ts'
 import type { EffectRow } from '../protocol/effects.ts'
 import type { Ending, Observation, SupervisorCalls, SupervisorEvents, Tag } from '../protocol/supervisor.ts'
+import { Tunnels } from '../protocol/tunnels.ts'
 import type { FileEntry, Key, Tree } from '../tree/tree.ts'
 
 /** Whoever is attached to a running command. */
@@ -14,6 +18,16 @@ export interface Client {
   isGone(): boolean
   output(stream: Stream, bytes: Buffer): Promise<unknown>
   suspended(): void
+  listening?(port: number): void
+}
+
+export type MachineServices = Pick<Handlers<SupervisorEvents>, 'ask' | 'withdraw' | 'dial' | 'visit'>
+
+/** Where a step came from. */
+export interface Origin {
+  /** On the host, before anything was dropped. It names the proxy, the certificates and the SSH agent to use. */
+  env: Env
+  own?: Endpoint[]
 }
 
 /** A command that the supervisor is running, or has run and still holds the output of. */
@@ -42,14 +56,41 @@ export class Machine {
   backlog: Pick<Observation, 'touches' | 'effects'> = { touches: [], effects: [] }
   /** Files whose content is in the store, though no checkpoint has it yet. A collection drops them. */
   readonly storedAhead = new Map<Key, FileEntry>()
+  readonly tunnels = new Tunnels('even')
+  /** For each step that may still have processes. */
+  readonly origins = new Map<Tag, Origin>()
+  /** What the supervisor was last told. */
+  gates: { own: Gate[]; sockets: string } | undefined
+  /** What the daemon's own services saw, for the next look. */
+  noted: Observation['effects'] = []
+  private readonly provided = new Set<string>()
 
-  constructor(stream: Duplex, roots: Root[], floor: Tree) {
+  constructor(stream: Duplex, roots: Root[], floor: Tree, services: (machine: Machine) => MachineServices) {
     this.roots = roots
     this.floor = floor
-    this.channel = new Channel(stream, "the workspace's supervisor", {
+    this.channel = new Channel<SupervisorCalls, SupervisorEvents>(stream, "the workspace's supervisor", {
       output: async ({ tag, stream: name, bytes }) => void (await this.runs.get(tag)?.client?.output(name, bytes)),
       suspended: ({ tag }) => this.runs.get(tag)?.client?.suspended(),
+      listening: ({ tag, port }) => this.runs.get(tag)?.client?.listening?.(port),
+      ...this.tunnels.handlers,
+      ...services(this),
     })
+    this.tunnels.use(this.channel)
+  }
+
+  /** A connection to a port in the workspace. */
+  reach(port: number): Duplex | undefined {
+    if (!this.channel.isOpen) return undefined
+    const id = this.tunnels.nextId()
+    void this.channel.tell('reach', { id, port })
+    return this.tunnels.open(id)
+  }
+
+  /** Puts a file into pawl's own directory in the workspace, unless one of that name is there. */
+  async provide(name: string, content: () => Buffer | string): Promise<void> {
+    if (this.provided.has(name)) return
+    await this.channel.call('provide', { name, bytes: Buffer.from(content()) })
+    this.provided.add(name)
   }
 
   /** Ends the supervisor, and with it every process and mount. */

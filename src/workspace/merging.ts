@@ -14,13 +14,16 @@ import { ignoredIn } from '../tree/ignore.ts'
 import { PROJECT, SNAPSHOT_ZONES, sameLayout } from '../tree/layout.ts'
 import type { Conflict, MergeOptions } from '../tree/merge-types.ts'
 import type { Key, Tree } from '../tree/tree.ts'
+import { sparingClosed } from './rules/closed.ts'
 import type { Workspace } from './workspace.ts'
 
 const CONFLICTS_LISTED = 200
 
 /** The base as it would be after a whole sync. The keys in `suspect` are looked at afresh. */
 export async function hostState(workspace: Workspace, suspect: Key[] = []): Promise<Tree> {
-  return graft(workspace.state.base, await hostZones(workspace, suspect), SNAPSHOT_ZONES)
+  const zones = await hostZones(workspace, suspect)
+  const { base } = workspace.state
+  return sparingClosed(workspace, base, graft(base, zones, SNAPSHOT_ZONES))
 }
 
 /** Trees of different layouts must never meet: a skipped directory would look deleted. */

@@ -12,19 +12,25 @@ import type { Store } from '../store/store.ts'
 import { discoverLayout, findProject, identityOf } from './host/locate.ts'
 import { Project, type ProjectRow } from './host/project.ts'
 import { dismantle, fold, stop } from './lifecycle.ts'
+import { Questions } from './rules/questions.ts'
+import { type AgentServer, services } from './rules/services.ts'
 import { updateSettings } from './transaction.ts'
-import { type Settings, Workspace, type WorkspaceRow } from './workspace.ts'
+import { type Services, type Settings, Workspace, type WorkspaceRow } from './workspace.ts'
 
 /** Every project and workspace of one PAWL_HOME. */
 export class Registry {
   readonly store: Store
   /** Shared by every verb, and taken whole by a collection. */
   readonly lock = new SharedLock()
+  readonly questions: Questions
+  private readonly services: Services
   private readonly projects = new Map<number, Project>()
   private readonly workspaces = new Map<number, Workspace>()
   private readonly creating = new Map<number, Mutex>()
 
-  constructor(store: Store) {
+  constructor(store: Store, serveAgent: AgentServer) {
+    this.questions = new Questions(store.catalog)
+    this.services = services(this.questions, serveAgent)
     this.store = store
   }
 
@@ -32,7 +38,8 @@ export class Registry {
     const row = this.workspaces.has(id)
       ? undefined
       : this.store.catalog.get<WorkspaceRow>('SELECT * FROM workspaces WHERE id = ?', id)
-    if (row) this.workspaces.set(id, new Workspace(this.store, this.lock, this.project(row.project), row))
+    if (row)
+      this.workspaces.set(id, new Workspace(this.store, this.lock, this.project(row.project), row, this.services))
     const workspace = this.workspaces.get(id)
     if (!workspace)
       throw new PawlError('not-found', 'the workspace was removed', { hint: 'list the workspaces with `pawl ls`' })
@@ -54,6 +61,11 @@ export class Registry {
     return row && this.project(row.id)
   }
 
+  /** It takes no snapshot, so that rules can come first. */
+  openProject(directory: string): Project {
+    return this.findProject(directory) ?? this.addProject(this.rootOf(directory))
+  }
+
   /** `default` is made on first use, unless `existing`. */
   async open(directory: string, name: string, existing = false): Promise<Workspace> {
     const project = this.findProject(directory)
@@ -72,7 +84,7 @@ export class Registry {
   create(directory: string, name: string, follow: boolean, mayExist = false): Promise<Workspace> {
     checkName('workspace', name)
     return this.lock.shared(() => {
-      const project = this.findProject(directory) ?? this.addProject(this.rootOf(directory))
+      const project = this.openProject(directory)
       const turn = this.creating.get(project.id) ?? new Mutex()
       this.creating.set(project.id, turn)
       return turn.run(() => {
@@ -90,13 +102,19 @@ export class Registry {
   async remove(workspace: Workspace): Promise<void> {
     const { catalog } = this.store
     await dismantle(workspace)
+    workspace.forwards.remove()
+    await workspace.secrets.endAll()
     catalog.transaction(() => {
+      catalog.run('DELETE FROM questions WHERE workspace = ?', workspace.id)
       catalog.run('DELETE FROM events WHERE workspace = ?', workspace.id)
       catalog.run('DELETE FROM workspaces WHERE id = ?', workspace.id)
     })
     workspace.removed = true
     this.workspaces.delete(workspace.id)
     await removeTree(workspace.directory)
+    const { rulebook } = workspace.project
+    const rules = rulebook.rules.filter((rule) => rule.workspace !== workspace.id)
+    if (rules.length < rulebook.rules.length) rulebook.update({ rules })
   }
 
   /** Call while holding the whole lock. */
@@ -141,6 +159,7 @@ export class Registry {
         JSON.stringify(layout),
         row.id,
       )
+      this.store.catalog.run('UPDATE OR REPLACE rulebooks SET root = ? WHERE root = ?', root, row.root)
       return { from: readable(row.root), to: readable(root) }
     })
   }

@@ -12,7 +12,8 @@ import { takeChanges } from '../tree/partial.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import { type Checkpoint, openCheckpoint } from './checkpoints.ts'
 import { freshenIfMoved, hostSide, listed, parkedNotices, readStep } from './merging.ts'
-import { movedKeys } from './rezone.ts'
+import { isInZone, movedKeys } from './rezone.ts'
+import { closedInTheWay, isPlaceholder, OPEN_IT } from './rules/closed.ts'
 import { selectKeys, within } from './selection.ts'
 import { Transaction } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
@@ -24,9 +25,16 @@ export function restore(workspace: Workspace, caller: Caller, reference: string,
     const checkpoint = openCheckpoint(workspace, reference)
     const { tree, conflicts, parked } = withHostChanges(workspace, checkpoint)
     const keys = selectKeys(workspace, paths, [tree, workspace.state.head])
-    const kept = conflicts.filter(within(keys))
-    const notices: Notice[] =
-      kept.length > 0 ? [{ message: `the host changed ${listed(workspace, kept)} since; its version stays` }] : []
+    const { layout } = workspace
+    const kept = conflicts.filter((key) => within(keys)(key) && isInZone(layout, key))
+    const left = listChanges(checkpoint.base, checkpoint.head).flatMap(({ key }) =>
+      within(keys)(key) && !isInZone(layout, key) ? key : [],
+    )
+    const notices: Notice[] = []
+    if (kept.length > 0)
+      notices.push({ message: `the host changed ${listed(workspace, kept)} since; its version stays` })
+    if (left.length > 0)
+      notices.push({ message: `left out ${listed(workspace, left)}, because \`skip:\` in pawl.yaml has changed since` })
     const moved = await goTo(workspace, caller, { kind: 'restore', target: checkpoint.step }, tree, keys)
     return { ...moved, notices: [...notices, ...(keys.length === 0 ? parkedNotices(parked) : []), ...moved.notices] }
   }
@@ -78,10 +86,13 @@ async function goTo(
   const { head } = workspace.state
   const moved = movedKeys(layout, head, target)
   let next = graft(target, head, moved)
-  const left = listChanges(next, target).flatMap(({ key, after }) => (after && within(keys)(key) ? key : []))
-  const notices: Notice[] = []
-  if (left.length > 0)
-    notices.push({ message: `left out ${listed(workspace, left)}, because \`skip:\` in pawl.yaml has changed since` })
+  const closed = closedInTheWay(workspace, next)
+  next = graft(next, head, closed)
+  const named = closed.filter(
+    (key) => within(keys)(key) && !isPlaceholder(head.at(key)) && !isPlaceholder(target.at(key)),
+  )
+  const notices: Notice[] =
+    named.length > 0 ? [{ message: `left ${listed(workspace, named)} alone: a rule closes it`, hint: OPEN_IT }] : []
   if (keys.length > 0) {
     // The rest stays, and may have been built from the versions that go.
     const theirs = takeChanges(head, next, within(keys))

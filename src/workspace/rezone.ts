@@ -9,11 +9,17 @@ import { isOutside, keyOf, type Layout, pathOf, sameLayout } from '../tree/layou
 import type { Key, Tree } from '../tree/tree.ts'
 import { catchUp, fold } from './lifecycle.ts'
 import { listed } from './merging.ts'
+import { settleClosed } from './rules/enforce.ts'
 import { Transaction, updateSettings } from './transaction.ts'
 import type { Workspace } from './workspace.ts'
 
-/** Call before comparing a workspace with the host. It refuses if the change would hide pending work. */
+/** Call before comparing a workspace with the host. It refuses if a new layout would hide pending work. */
 export async function adoptLayout(workspace: Workspace): Promise<void> {
+  await rezone(workspace)
+  await settleClosed(workspace)
+}
+
+async function rezone(workspace: Workspace): Promise<void> {
   const { project, flag, layout: old } = workspace
   project.reload()
   if (sameLayout(old, project.layout)) return
@@ -60,7 +66,7 @@ export function movedKeys(layout: Layout, before: Tree, after: Tree): Key[] {
   compare(before, after, ({ key }) => {
     const path = pathOf(layout, key)
     const leadsToSkipped = isOutside(key) && layout.skipped.some((directory) => isWithin(directory, path))
-    const hasMoved = keyOf(layout, path) !== key && !leadsToSkipped
+    const hasMoved = !isInZone(layout, key) && !leadsToSkipped
     if (hasMoved) moved.push(key)
     return !hasMoved && borders.some((border) => isWithin(border, path))
   })
@@ -74,4 +80,8 @@ function rezoned(tree: Tree, host: Tree, layouts: Layout[], moved: BytePath[]): 
     draft.set(key, isOutside(key) ? undefined : host.at(key))
   }
   return draft.finish()
+}
+
+export function isInZone(layout: Layout, key: Key): boolean {
+  return keyOf(layout, pathOf(layout, key)) === key
 }

@@ -3,13 +3,15 @@ import { PawlError, toPawlError } from '../model/errors.ts'
 import { readable, toBytes } from '../model/paths.ts'
 import type { RunRequest, RunResult } from '../protocol/api.ts'
 import { apply } from './apply.ts'
+import { type Surroundings, surround } from './environment.ts'
 import { takeHeadStart } from './head-start.ts'
 import { catchUp, superviseRun, wake } from './lifecycle.ts'
 import type { Client, Machine, Running } from './machine.ts'
 import { readStep } from './merging.ts'
 import { adoptLayout } from './rezone.ts'
+import { raiseGates, settleClosed } from './rules/enforce.ts'
+import { withRemedies } from './rules/remedies.ts'
 import { follow } from './sync.ts'
-import { toolSettings } from './tool-settings.ts'
 import { Transaction } from './transaction.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
@@ -32,32 +34,53 @@ export function startRun(
   return workspace.inTurn(async () => {
     const { project } = workspace
     await adoptLayout(workspace)
+    project.rulebook.checkTrusted()
     await catchUp(workspace)
     const notices = [...(await follow(workspace)), ...project.takeNotices()]
+    await settleClosed(workspace)
     const machine = await wake(workspace)
-    // Whoever gave up during a long snapshot does not expect the command to run after all.
-    if (client.isGone()) throw new PawlError('unavailable', 'the client left before the command started')
-
+    notices.push(...(await raiseGates(workspace, machine)))
+    const parent = caller.inside
+    const { env, dropped, lease }: Surroundings =
+      parent === undefined ? await surround(workspace, machine, request) : { env: request.env, dropped: [] }
     const [argv, cwd] = [request.command.map(toBytes), toBytes(request.cwd)]
     const { timeoutSeconds, umask, streams } = request
-    const transaction = new Transaction(workspace)
-    const step = transaction.start('run', caller, { command: argv.map(readable), cwd: readable(cwd), timeoutSeconds })
-    transaction.commit({ durable: false })
-
-    client.started(step, notices)
     const run: Running = { client, denied: [] }
-    Object.assign(machine, { idle: false, scanned: false })
-    machine.runs.set(step, run)
-    const env = Object.entries({ ...toolSettings(project.root), ...request.env }).map(([name, value]) =>
-      toBytes(`${name}=${value}`),
-    )
-    await machine.channel.call('launch', { tag: step, argv, env, cwd, umask, streams }).catch((error) => {
-      machine.runs.delete(step)
+
+    const launch = async (): Promise<number> => {
+      // Whoever gave up during a long snapshot does not expect the command to run after all.
+      if (client.isGone()) throw new PawlError('unavailable', 'the client left before the command started')
+      const transaction = new Transaction(workspace)
+      const tag = transaction.start('run', caller, {
+        ...{ command: argv.map(readable), cwd: readable(cwd), timeoutSeconds, parent },
+        ...{ policy: workspace.policy.hash, dropped: dropped.length > 0 ? dropped : undefined },
+      })
+      transaction.commit({ durable: false })
+
+      client.started(tag, [...notices, ...(lease?.notices ?? [])])
+      Object.assign(machine, { idle: false, scanned: false })
+      machine.runs.set(tag, run)
+      const origin = parent === undefined ? { env: request.env } : machine.origins.get(parent)
+      if (origin) machine.origins.set(tag, origin)
+      const variables = Object.entries(env).map(([name, value]) => toBytes(`${name}=${value}`))
+      await machine.channel.call('launch', { tag, argv, env: variables, cwd, umask, streams }).catch((error) => {
+        machine.runs.delete(tag)
+        throw error
+      })
+      return tag
+    }
+    const step = await launch().catch(async (error) => {
+      await lease?.end()
       throw error
     })
-    const exited = superviseRun(machine, step, run, timeoutSeconds && Date.now() + timeoutSeconds * 1000)
+    const exited = superviseRun(workspace, machine, step, run, timeoutSeconds && Date.now() + timeoutSeconds * 1000)
     void takeHeadStart(workspace, machine, exited)
-    const result = exited.then(() => workspace.inTurn(() => finish(workspace, caller, step, run, request.apply)))
+    const result = exited
+      .finally(() => lease?.end())
+      .then(async () => {
+        const finished = await workspace.inTurn(() => finish(workspace, caller, step, run, request.apply))
+        return { ...finished, notices: [...finished.notices, ...((await lease?.end()) ?? [])] }
+      })
     return { step, channel: machine.channel, exited, result }
   })
 }
@@ -79,7 +102,7 @@ async function finish(
   const result: RunResult = {
     step: { ...step, exitCode: step.exitCode },
     problem: run.ending?.problem,
-    denied: run.denied.map(toEffect),
+    denied: withRemedies(workspace, run.denied.map(toEffect)),
     notices: [],
   }
   if (!applying) return result

@@ -29,11 +29,11 @@ export class Transaction {
     this.events.push([step, event])
   }
 
-  start(kind: StepKind, caller: Caller, details: Partial<Started> = {}): number {
+  start(kind: StepKind, { actor, trigger }: Caller, details: Partial<Started> = {}): number {
     const step = (this.lastStep ?? this.workspace.log.lastStep) + 1
     this.lastStep = step
     this.settings.open = [...this.settings.open, step]
-    this.add(step, { type: 'started', kind, at: new Date().toISOString(), ...caller, ...details })
+    this.add(step, { type: 'started', kind, at: new Date().toISOString(), actor, trigger, ...details })
     return step
   }
 

@@ -1,20 +1,24 @@
 import type { Changed, Logged } from '../evidence/events.ts'
 import { hasExpired } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
-import { netChange } from '../evidence/steps.ts'
+import { netChange, StepReader } from '../evidence/steps.ts'
 import { PawlError } from '../model/errors.ts'
-import type { Moved, StepKind } from '../protocol/api.ts'
+import { isWithin, readable } from '../model/paths.ts'
+import { abridge } from '../model/units.ts'
+import type { Moved, Notice, StepKind } from '../protocol/api.ts'
 import { anyChange } from '../tree/changes.ts'
 import { topDifferences } from '../tree/diff.ts'
 import { graft } from '../tree/draft.ts'
 import { positionOf } from '../tree/git/refs.ts'
-import { isOutside } from '../tree/layout.ts'
+import { isOutside, shownPath } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { Conflict } from '../tree/merge-types.ts'
 import { same, Tree } from '../tree/tree.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
 import { conflictError, freshenIfMoved, listed, objectPolicy, readStep } from './merging.ts'
 import { adoptLayout, movedKeys } from './rezone.ts'
+import { closedBetween, OPEN_IT } from './rules/closed.ts'
+import { gatesOf } from './rules/gates.ts'
 import { Transaction } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
 import type { Caller, State, Workspace } from './workspace.ts'
@@ -27,9 +31,14 @@ export function undo(workspace: Workspace, caller: Caller, reference: string | u
     const { log } = workspace
     const target = reference === undefined ? latestChange(workspace) : log.resolve(reference)
     const slices = slicesToUndo(workspace, target)
+    if (caller.inside !== undefined && slices.some((slice) => slice.host))
+      throw new PawlError('forbidden', `an agent cannot undo step ${target}, which changed the user's files`, {
+        hint: 'ask the user to do it, outside the workspace',
+      })
     if (slices.some((slice) => slice.host)) await adoptLayout(workspace)
     checkZones(workspace, target, slices)
     const { state, conflicts } = revert(workspace, slices)
+    checkOpen(workspace, target, slices, state)
     if (conflicts.length > 0) {
       const hint = `undo the later steps first (\`pawl log${workspace.flag} -- PATH\` lists them), or go back with \`pawl restore${workspace.flag} ${target - 1}\``
       throw conflictError(workspace, `undo step ${target}`, conflicts, 'changed again since', hint)
@@ -53,7 +62,7 @@ export function undo(workspace: Workspace, caller: Caller, reference: string | u
     const notices = await (from && to
       ? undoOnHost(workspace, transaction, target, [from, to], record)
       : land(workspace, transaction))
-    return { step: readStep(workspace, step), notices }
+    return { step: readStep(workspace, step), notices: [...notices, ...beyondUndo(workspace, target)] }
   })
 }
 
@@ -110,6 +119,47 @@ function checkZones({ store, layout }: Workspace, target: number, slices: Change
   })
 }
 
+function checkOpen(workspace: Workspace, target: number, slices: Changed[], { head }: State): void {
+  const { store, state } = workspace
+  const touched = slices.flatMap((slice) => {
+    const [before, after] = (slice.host ?? slice.head ?? []).map((id) => store.tree(id))
+    const keys = before && after ? closedBetween(workspace, before, after) : []
+    return keys.filter((key) => slice.host || head.at(key) || state.base.at(key))
+  })
+  if (touched.length > 0)
+    throw new PawlError('refused', `cannot undo step ${target}: a rule closes ${listed(workspace, touched)}`, {
+      hint: OPEN_IT,
+    })
+}
+
+/** What a step did that no undo reaches. */
+function beyondUndo(workspace: Workspace, target: number): Notice[] {
+  const reader = new StepReader(workspace)
+  const steps = new Set(familyOf(workspace, target, new Map()).map(({ step }) => step))
+  const done = [...steps]
+    .flatMap((step) => reader.detail(step)?.effects ?? [])
+    .filter(({ outcome }) => outcome === 'ok')
+  const shared = gatesOf(workspace)
+    .filter(({ rule }) => rule === 'share')
+    .map(({ path }) => readable(shownPath(workspace.layout, path)))
+  const hosts = new Set(done.flatMap(({ host }) => host ?? []))
+  const written = shared.filter((directory) =>
+    done.some(({ op, path = '' }) => !['read', 'list', 'exec'].includes(op) && isWithin(path, directory)),
+  )
+  return [
+    ...(hosts.size > 0
+      ? [{ message: `step ${target} also used the network (${abridge([...hosts])}); undo cannot take that back` }]
+      : []),
+    ...(written.length > 0
+      ? [
+          {
+            message: `step ${target} also wrote straight to the shared ${abridge(written)}; undo cannot take that back`,
+          },
+        ]
+      : []),
+  ]
+}
+
 function switchedSince({ store, layout }: Workspace, from: Tree, host: Tree, to: Tree): string | undefined {
   const [then, now] = [from, host].map((tree) => positionOf(store, tree, layout.gitDir).branch)
   return then !== now && anyChange(from, to, (key) => !isOutside(key))
@@ -147,13 +197,16 @@ function slicesToUndo(workspace: Workspace, target: number): Changed[] {
   const undoneBy = undone.get(target) ?? undone.get(only(log.ofStep(target), 'started')[0]?.parent ?? -1)
   if (undoneBy) throw refuse(`step ${undoneBy} undid it already`, `redo it with \`pawl undo${flag} ${undoneBy}\``)
   const events = familyOf(workspace, target, undone)
+  const running = events.find(({ step }) => workspace.settings.open.includes(step))?.step
+  if (running) throw refuse(`its step ${running} is still running`, `end it first with \`pawl kill${flag} ${running}\``)
   if (hasExpired(events)) {
     throw new PawlError('expired', `cannot undo step ${target}: its checkpoint has expired`, {
       hint: 'keep checkpoints longer with `keep:` in pawl.yaml',
     })
   }
   const slices = only(events, 'changed').reverse()
-  if (slices.length === 0) throw refuse('it changed no files')
+  if (slices.length === 0)
+    throw refuse(['it changed no files', ...beyondUndo(workspace, target).map(({ message }) => message)].join('; '))
   const shared = slices.flatMap((slice) => slice.shared ?? [])
   if (shared.length > 0) {
     throw refuse(
@@ -166,10 +219,10 @@ function slicesToUndo(workspace: Workspace, target: number): Changed[] {
 
 function familyOf({ log }: Workspace, step: number, undone: Map<number, number>): Logged[] {
   const events = log.ofStep(step)
-  const children = log
-    .ofType('started', events[0]?.seq)
-    .filter((event) => event.parent === step && !undone.has(event.step))
-  return [...events, ...children.flatMap((event) => log.ofStep(event.step))].sort((a, b) => a.seq - b.seq)
+  const family = [step]
+  for (const { step: later, parent } of log.ofType('started', events[0]?.seq))
+    if (parent !== undefined && family.includes(parent) && !undone.has(later)) family.push(later)
+  return family.flatMap((member) => log.ofStep(member)).sort((a, b) => a.seq - b.seq)
 }
 
 function latestChange(workspace: Workspace): number {
@@ -185,7 +238,8 @@ function latestChange(workspace: Workspace): number {
       started.kind === 'apply' ||
       only(events, 'ended')[0]?.changes ||
       anyChange(...(net() ?? [Tree.empty, Tree.empty]), () => true)
-    if (changed) return started.parent ?? step
+    // A step and its apply are undone together.
+    if (changed) return started.kind === 'apply' ? (started.parent ?? step) : step
   }
   throw new PawlError('refused', 'there is nothing to undo', {
     hint: `list the steps with \`pawl log${workspace.flag}\``,

@@ -1,15 +1,19 @@
+import { Forwards } from '../egress/forwards.ts'
+import { Secrets } from '../egress/secrets.ts'
 import type { World } from '../engines/native/world.ts'
 import { Log } from '../evidence/log.ts'
 import type { History } from '../evidence/steps.ts'
 import { PawlError } from '../model/errors.ts'
 import { Mutex, type SharedLock } from '../model/locks.ts'
 import { type BytePath, readable } from '../model/paths.ts'
+import type { PathRule } from '../model/rules.ts'
 import type { WorkspaceInfo } from '../protocol/api.ts'
 import type { Store } from '../store/store.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import type { Project } from './host/project.ts'
-import type { Machine } from './machine.ts'
+import type { Machine, MachineServices } from './machine.ts'
+import type { PolicyInForce } from './rules/rulebook.ts'
 
 /** A checkpoint. */
 export interface State {
@@ -22,8 +26,9 @@ export interface DiskRecord {
   /** They are never flushed, so they mean nothing after a reboot. */
   boot: string
   world: World
-  /** The layout and record level that `world` was made for. */
+  /** The layout, record level and rules that `world` was made for. */
   purpose: string
+  mountRules: { hidden: BytePath[]; writable: BytePath[] }
   layer: number | undefined
   /** What the lower layers show. */
   floor: string
@@ -39,6 +44,8 @@ export interface Settings {
   layout: Layout
   /** Files into which a sync wrote conflict markers. */
   marked?: Key[] | undefined
+  /** The closed keys that its trees were last brought into line with. */
+  closed?: Record<Key, PathRule> | undefined
   /** The snapshot to mount next. */
   layer: number | undefined
   /** Steps that have started and not ended. */
@@ -62,7 +69,12 @@ export interface WorkspaceRow {
 export interface Caller {
   actor: string
   trigger: string
+  /** For an agent, the step that it runs in. */
+  inside?: number | undefined
 }
+
+/** What answers a supervisor's questions. */
+export type Services = (workspace: Workspace, machine: Machine) => MachineServices
 
 /** A workspace as the catalog has it. Only a `Transaction` changes it; the verbs are functions over it. */
 export class Workspace implements History {
@@ -72,6 +84,9 @@ export class Workspace implements History {
   readonly project: Project
   readonly log: Log
   readonly directory: BytePath
+  readonly services: Services
+  readonly secrets = new Secrets()
+  readonly forwards = new Forwards((port) => this.machine?.reach(port))
   state: State
   settings: Settings
   machine: Machine | undefined
@@ -80,7 +95,8 @@ export class Workspace implements History {
   private readonly turn = new Mutex()
   private readonly storeLock: SharedLock
 
-  constructor(store: Store, storeLock: SharedLock, project: Project, row: WorkspaceRow) {
+  constructor(store: Store, storeLock: SharedLock, project: Project, row: WorkspaceRow, services: Services) {
+    this.services = services
     this.id = row.id
     this.name = row.name
     this.createdAt = row.created_at
@@ -105,6 +121,10 @@ export class Workspace implements History {
       follow: this.settings.follow,
       createdAt: this.createdAt,
     }
+  }
+
+  get policy(): PolicyInForce {
+    return this.project.rulebook.policyFor(this.id)
   }
 
   /** What a hint must add to a verb for it to mean this workspace. */

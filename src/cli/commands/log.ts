@@ -18,7 +18,9 @@ export function log(program: Command): void {
       let steps = await waitFor(workspace.log(query))
       const colors = colorsFor(1)
       const show = (step: Step): void =>
-        options.json ? print(JSON.stringify(step)) : print(stepTitle(step, colors), ...workLines(step, colors, 'brief'))
+        options.json
+          ? print(JSON.stringify(step))
+          : print(stepTitle(step, colors), ...workLines({ ...step, dropped: undefined }, colors, 'brief'))
       if (!options.follow) {
         if (options.json) printJson(steps)
         else if (steps.length === 0) say('no steps')

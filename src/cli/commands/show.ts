@@ -7,7 +7,7 @@ import { type Colors, colorsFor, print, printable, printJson, write } from '../o
 import { printPatch } from '../patches.ts'
 import { stepTitle, tilde, workLines } from '../summary.ts'
 
-const OPS = ['delete', 'rename', 'write', 'create', 'attr', 'exec', 'read', 'list'] as const
+const OPS = ['connect', 'delete', 'rename', 'write', 'create', 'attr', 'exec', 'read', 'list'] as const
 
 export function show(program: Command): void {
   workspaceVerb(program, 'show [step]', 'show one step: what it changed, and which program did what')
@@ -35,6 +35,10 @@ function detailLines(step: StepDetail, colors: Colors): string[] {
     stepTitle(step, colors, Number.POSITIVE_INFINITY),
     colors.dim(`  ${facts.filter(Boolean).join(', ')}`),
     ...workLines({ ...step, denied: effects.filter(({ outcome }) => outcome === 'denied') }, colors, 'full'),
+    ...step.answers.map(
+      ({ answer, op, path, host = '', directory, by }) =>
+        `  ${'answered'.padEnd(10)}${answer} by ${printable(by)}: ${op} ${tilde(directory ?? path ?? host)}`,
+    ),
     ...effectLines(effects, colors),
     ...(effectsDropped ? [`${count(effectsDropped, 'further read')} went unrecorded`] : []),
   ]
@@ -43,12 +47,14 @@ function detailLines(step: StepDetail, colors: Colors): string[] {
 /** By program. What was only looked for, and what was read outside the project, is left to `--json`. */
 function effectLines(effects: Effect[], colors: Colors): string[] {
   const telling = effects.filter(
-    ({ op, path, outcome }) => outcome === 'ok' && (!path.startsWith('/') || (op !== 'read' && op !== 'list')),
+    ({ op, path = '', outcome }) => outcome === 'ok' && (!path.startsWith('/') || (op !== 'read' && op !== 'list')),
   )
   const lines = [...new Set(telling.map(({ exe }) => exe))].flatMap((exe) => {
     const own = telling.filter((effect) => effect.exe === exe)
     const rows = OPS.flatMap((op) => {
-      const paths = [...new Set(own.filter((effect) => effect.op === op).map(({ path }) => tilde(path)))]
+      const paths = [
+        ...new Set(own.filter((effect) => effect.op === op).map(({ path, host = '' }) => tilde(path ?? host))),
+      ]
       return paths.length > 0 ? `    ${op.padEnd(8)}${foldPaths(paths, 6).join(', ')}` : []
     })
     return [`  ${colors.bold(tilde(exe))}`, ...rows]

@@ -1,4 +1,5 @@
 // Stands in for a command while it runs in a workspace: its streams, its signals and its job control.
+
 import { constants } from 'node:os'
 import { openRun } from '../../client/run.ts'
 import type { Workspace } from '../../client/workspace.ts'
@@ -8,8 +9,11 @@ import { connection } from '../context.ts'
 import { ownDirectory, ownEnvironment } from '../invocation.ts'
 import { warn } from '../output.ts'
 import { showProgress } from '../progress.ts'
+import { Prompt } from '../prompt.ts'
+import { Stage } from './stage.ts'
 import { describeStreams, isForeground, Outlet, setRaw, terminalSize } from './stdio.ts'
 
+const REDRAW_MS = 150
 const PASSED_ON = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT', 'SIGUSR1', 'SIGUSR2', 'SIGTSTP', 'SIGCONT'] as const
 
 export async function attend(
@@ -25,16 +29,20 @@ export async function attend(
   let stopProgress = showProgress(connection())
   let running = false
   let reading = false
+  let isOver = false
 
   const resize = (): void => void channel.tell('resize', terminalSize())
   const takeInput = (): void => {
-    if (!running || streams.stdin === 'none' || (streams.stdin === 'terminal' && !isForeground())) return
-    if (raw) setRaw(true)
+    if ((!running && !prompt.isAsking) || streams.stdin === 'none' || (streams.stdin === 'terminal' && !isForeground()))
+      return
+    if (raw && running) setRaw(true)
     process.stdin.resume()
     if (reading) return
     reading = true
     const end = (): void => void channel.tell('input', { bytes: Buffer.alloc(0) })
-    relay(process.stdin.on('end', end).on('error', end), (bytes) => channel.tell('input', { bytes }))
+    relay(process.stdin.on('end', end).on('error', end), async (bytes) =>
+      prompt.isAsking ? prompt.press(bytes) : channel.tell('input', { bytes }),
+    )
   }
   const leaveInput = (): void => {
     if (reading) process.stdin.pause()
@@ -48,16 +56,39 @@ export async function attend(
     void channel.tell('signal', { signal: constants.signals[name] })
   }
 
+  const stage = new Stage(raw)
+  const prompt = new Prompt({
+    take: async () => {
+      stopProgress()
+      if (running) await stage.take(drained)
+      // Before the command starts, a single key is still an answer.
+      if (raw && !running) process.stdin.setRawMode(true)
+      takeInput()
+    },
+    show: (lines) => stage.show(lines),
+    giveBack: () => {
+      if (!running && !isOver) leaveInput()
+      if (!stage.giveBack()) return
+      // Programs ignore a SIGWINCH that brings no new size.
+      const { rows, columns } = terminalSize()
+      void channel.tell('resize', { rows, columns: Math.max(1, columns - 1) })
+      setTimeout(resize, REDRAW_MS)
+    },
+    interrupt: () => (running ? passOn('SIGINT') : process.kill(process.pid, 'SIGINT')),
+  })
+
   const channel = await openRun(connection(), workspace.id, {
     started: ({ notices }) => {
       stopProgress()
+      leaveInput()
       warn(...notices)
       running = true
       for (const name of PASSED_ON) process.on(name, passOn)
       if (streams.terminal) process.on('SIGWINCH', () => setImmediate(resize))
       takeInput()
     },
-    output: ({ stream, bytes }) => outlets[stream].write(bytes),
+    output: ({ stream, bytes }) => stage.pass(bytes).then(() => outlets[stream].write(bytes)),
+    questions: ({ waiting }) => void (isOver || prompt.update(isForeground() ? waiting : [])),
     suspended: async () => {
       await drained()
       leaveInput()
@@ -69,8 +100,11 @@ export async function attend(
       if (isForeground()) passOn('SIGCONT')
     },
     exited: async () => {
+      isOver = true
+      await prompt.update([])
       running = false
       for (const name of PASSED_ON) process.off(name, passOn)
+      await new Promise(setImmediate)
       await drained()
       leaveInput()
       if (channel.isOpen) stopProgress = showProgress(connection())
@@ -80,6 +114,10 @@ export async function attend(
     return await channel.call('run', {
       ...request,
       streams,
+      interactive:
+        streams.stdin === 'terminal' &&
+        (streams.stdout === 'terminal' || streams.stderr === 'terminal') &&
+        isForeground(),
       cwd: ownDirectory(),
       env: ownEnvironment(),
       umask: process.umask(),
@@ -87,6 +125,8 @@ export async function attend(
   } finally {
     channel.close()
     running = false
+    await prompt.update([])
+    await new Promise(setImmediate)
     await drained()
     stopProgress()
     leaveInput()

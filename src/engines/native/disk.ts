@@ -106,7 +106,14 @@ export async function planMounts(store: Store, { directory: home, world, layer }
     const lower = live ? [target] : [child(files, `delta-${at}`), ...snapshot]
     return { target, live, optional, lower, upper: child(files, `upper-${at}`), work: made(`work-${at}`) }
   })
-  return { stage: made('root'), overlays, rebound: world.rebound, masked: world.masked, recordReads: world.recordReads }
+  return {
+    stage: made('root'),
+    overlays,
+    rebound: world.rebound,
+    masked: world.masked,
+    hidden: world.hidden,
+    recordReads: world.recordReads,
+  }
 }
 
 function* layerEdits(path: BytePath, before: Tree, after: Tree, like: DirMetadata, times: boolean): Generator<Planned> {

@@ -33,14 +33,16 @@ export async function doctor(store: Store, directories: number): Promise<Finding
 }
 
 async function trial(store: Store, directory: string): Promise<void> {
-  const world = describeWorld({ project: '/', zones: [], skipped: [], gitDir: '' }, toBytes(store.home), true)
+  const world = describeWorld({ project: '/', zones: [], skipped: [], gitDir: '' }, toBytes(store.home), {
+    recordReads: true,
+    hidden: [],
+    writable: [],
+  })
   const disk = { directory, world, layer: undefined }
   await buildDisk(store, disk, Tree.empty, Tree.empty)
   const stream = await startSupervisor(store.home, directory, await planMounts(store, disk))
-  const ignore = (): void => undefined
-  const channel = new Channel<SupervisorCalls, SupervisorEvents>(stream, 'the supervisor', {
-    output: ignore,
-    suspended: ignore,
+  const channel = new Channel<SupervisorCalls, Pick<SupervisorEvents, 'output'>>(stream, 'the supervisor', {
+    output: () => undefined,
   })
   try {
     const streams = { stdin: 'none', stdout: 'pipe', stderr: 'stdout' } as const

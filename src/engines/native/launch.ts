@@ -47,8 +47,12 @@ function launch(directory: BytePath, plan: MountPlan): Promise<Startup> {
   writeFileSync(planFile, JSON.stringify(plan))
   const node = [process.execPath, programPath('supervisor'), socketIn(directory), planFile]
   // Node has threads, and a process with threads cannot make a user namespace.
-  const unshare = [existsSync(PERMITTED_UNSHARE) ? PERMITTED_UNSHARE : 'unshare', '--map-current-user', '--keep-caps']
-  const [program = '', ...args] = isPrivileged() ? node : [...unshare, ...node]
+  const unshare = [existsSync(PERMITTED_UNSHARE) ? PERMITTED_UNSHARE : 'unshare', '--net']
+  const [program = '', ...args] = [
+    ...unshare,
+    ...(isPrivileged() ? [] : ['--map-current-user', '--keep-caps']),
+    ...node,
+  ]
   const log = openSync(logFile, 'w')
   const child = spawn(program, args, {
     cwd: '/',

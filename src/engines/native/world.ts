@@ -1,10 +1,12 @@
 // Which directories a workspace sees through an overlay.
+
 import { accessSync, constants, lstatSync, readdirSync, readFileSync, realpathSync } from 'node:fs'
 import { homedir, tmpdir } from 'node:os'
 import { canAdministerSystem } from '../../linux/capabilities.ts'
 import { type Mount, readMounts } from '../../linux/mount-table.ts'
+import { unixSocketPaths } from '../../linux/socket-table.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
-import { type BytePath, child, isWithin, native, toBytes } from '../../model/paths.ts'
+import { type BytePath, child, innermost, isWithin, native, parentOf, toBytes } from '../../model/paths.ts'
 import { keyOf, type Layout } from '../../tree/layout.ts'
 import type { Key } from '../../tree/tree.ts'
 
@@ -21,6 +23,7 @@ export interface World {
   roots: Root[]
   rebound: BytePath[]
   masked: BytePath[]
+  hidden: BytePath[]
   recordReads: boolean
 }
 
@@ -28,6 +31,7 @@ const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'ENOTCONN', 'ESTALE', 'EIO']
 const OVERLAYABLE = /^(ext[234]|xfs|btrfs|f2fs|zfs|bcachefs|tmpfs|nfs4?|virtiofs|9p|ecryptfs)$/
 /** The workspace has its own of these. */
 const REPLACED = ['/proc', '/dev', '/var/tmp']
+const RUN = '/run'
 
 /** Real root can overlay all of `/`. Anyone else, and root in a container, works in a user namespace. */
 export function isPrivileged(): boolean {
@@ -49,17 +53,34 @@ export function writableDirectories(): BytePath[] {
   return [...new Set(found)].filter((path) => path !== '/' && !REPLACED.some((own) => isWithin(path, own)))
 }
 
-export function describeWorld(layout: Layout, home: BytePath, recordReads: boolean, mounts = readMounts()): World {
+/** What the policy asks of the mounts. */
+export interface Wishes {
+  recordReads: boolean
+  hidden: BytePath[]
+  /** Further places to write, which get overlays if they have none. */
+  writable: BytePath[]
+}
+
+export function describeWorld(layout: Layout, home: BytePath, { writable, ...wishes }: Wishes): World {
+  const mounts = readMounts()
   const zones = layout.zones.map(({ key, path }): Root => ({ key, target: path, live: false, optional: false }))
   const covered = [...REPLACED, home, ...layout.zones.map((zone) => zone.path)]
   const skipped = layout.skipped.filter((path) => !isWithin(path, home) && isDirectory(path))
   const isHidden = (path: BytePath): boolean =>
     covered.some((cover) => isWithin(path, cover)) && !skipped.some((skip) => isWithin(path, skip))
   const privileged = isPrivileged()
-  const wanted = [...(privileged ? ['/'] : writableDirectories()), ...skipped]
+  const allowed = writable
+    .flatMap((path) => realDirectory(path) ?? realDirectory(parentOf(path)) ?? [])
+    .filter((path) => path !== '/' && path !== RUN)
+  const wanted = [...new Set([...(privileged ? ['/'] : []), ...writableDirectories(), ...allowed, ...skipped])]
+  // The workspace has a /run of its own. And nothing can be copied up through another user's directory.
+  const reaches = (outer: BytePath, path: BytePath): boolean =>
+    outer !== path &&
+    isWithin(path, outer) &&
+    (isWithin(outer, RUN) || !isWithin(path, RUN)) &&
+    (privileged || isOwnWay(outer, path))
   const tops = wanted.filter(
-    (path) =>
-      skipped.includes(path) || (!isHidden(path) && !wanted.some((other) => other !== path && isWithin(path, other))),
+    (path) => skipped.includes(path) || (!isHidden(path) && !wanted.some((other) => reaches(other, path))),
   )
 
   const live = new Map<BytePath, boolean>()
@@ -78,9 +99,16 @@ export function describeWorld(layout: Layout, home: BytePath, recordReads: boole
       if (!isHidden(path) && (!mount || canOverlay(mount)) && isWritableDirectory(path)) cover(path, true)
     }
   }
-  for (const top of tops) cover(top, false)
+  for (const top of tops) cover(top, allowed.includes(top))
   for (const mount of privileged ? mounts : []) {
-    if (mount.path === '/' || isHidden(mount.path) || live.has(mount.path) || mount.path.startsWith('/sys/')) continue
+    if (
+      mount.path === '/' ||
+      isHidden(mount.path) ||
+      live.has(mount.path) ||
+      mount.path.startsWith('/sys/') ||
+      isWithin(mount.path, RUN)
+    )
+      continue
     if (canOverlay(mount) && isDirectory(mount.path)) live.set(mount.path, true)
     else if (tolerate(UNSEEN, () => lstatSync(native(mount.path)))) rebound.push(mount.path)
   }
@@ -92,8 +120,28 @@ export function describeWorld(layout: Layout, home: BytePath, recordReads: boole
     roots: [...roots, ...zones].sort((a, b) => a.target.length - b.target.length),
     rebound,
     masked: [home],
-    recordReads,
+    ...wishes,
   }
+}
+
+/** The host's sockets that a workspace could connect to. One that is seen through an overlay refuses. */
+export function hostSockets({ roots, rebound }: World): BytePath[] {
+  const isCovered = (path: BytePath): boolean => {
+    const cover = innermost([...roots.map(({ target }) => target), ...REPLACED, RUN, ...rebound], (each) => each, path)
+    return cover !== undefined && !rebound.includes(cover)
+  }
+  if (isCovered('/') && rebound.every((path) => path === '/sys')) return []
+  return unixSocketPaths()
+    .filter((path) => !isCovered(path))
+    .flatMap((path) => tolerate(UNSEEN, () => realpathSync.native(native(path), 'latin1')) ?? [])
+    .filter((path) => !isCovered(path) && tolerate(UNSEEN, () => lstatSync(native(path)).isSocket()))
+}
+
+function isOwnWay(outer: BytePath, path: BytePath): boolean {
+  return (
+    path === outer ||
+    (tolerate(UNSEEN, () => lstatSync(native(path)).uid) === process.getuid?.() && isOwnWay(outer, parentOf(path)))
+  )
 }
 
 function canOverlay(mount: Mount): boolean {

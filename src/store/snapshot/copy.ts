@@ -6,7 +6,7 @@ import { openFile, setMetadata, writeFully } from '../../linux/editor.ts'
 import { reflink, setMtime } from '../../linux/files.ts'
 import { statAt } from '../../linux/stat.ts'
 import { tolerate } from '../../model/errors.ts'
-import { type FileMetadata, UNREADABLE } from '../../model/metadata.ts'
+import { CLOSED, type FileMetadata, UNREADABLE } from '../../model/metadata.ts'
 import { type BytePath, native } from '../../model/paths.ts'
 import { CHUNK_BYTES, type Content, NO_CONTENT } from '../../tree/content.ts'
 import type { Identity } from '../../tree/git/staging.ts'
@@ -38,7 +38,7 @@ const scratch = Buffer.allocUnsafe(CHUNK_BYTES)
 let reflinksWork = true
 
 export function placeholder(metadata: FileMetadata): FileEntry {
-  return { ...metadata, ...NO_CONTENT, mode: 0, stamp: UNREADABLE }
+  return { ...metadata, ...NO_CONTENT, mode: 0, stamp: metadata.stamp === CLOSED ? CLOSED : UNREADABLE }
 }
 
 export function copyBatch({ from, to, jobs }: CopyBatch): Copied[] {
@@ -46,7 +46,7 @@ export function copyBatch({ from, to, jobs }: CopyBatch): Copied[] {
 }
 
 function copyFile(source: Beneath, target: Beneath, { path, metadata, link }: CopyJob): Copied {
-  const fd = tolerate(FORBIDDEN, () => openFile(source, path) ?? null)
+  const fd = metadata.stamp === CLOSED ? undefined : tolerate(FORBIDDEN, () => openFile(source, path) ?? null)
   if (fd === null) return null
   const share = (): boolean => linkSync(native(source.at(path)), native(target.at(path))) ?? true
   if (fd !== undefined && link && tolerate(CANNOT_LINK, share)) {

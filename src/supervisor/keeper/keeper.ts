@@ -1,28 +1,38 @@
 // The one thread that lives in the workspace's namespaces. Every command is its child.
 import { parentPort } from 'node:worker_threads'
 import { confineChildren, withCapabilities } from '../../linux/capabilities.ts'
+import { Namespaces } from '../../linux/mount-handles.ts'
 import { refreshOverlay } from '../../linux/mounts.ts'
 import { installFilter } from '../../linux/seccomp-filter.ts'
-import type { BytePath } from '../../model/paths.ts'
 import type { MountPlan } from '../../protocol/supervisor.ts'
 import { answer } from '../thread.ts'
 import { type Command, startCommand } from './command.ts'
-import { buildWorld } from './world.ts'
+import { buildWorld, type World } from './world.ts'
 
-let live: BytePath[] = []
+const namespaces = new Namespaces()
+let world: World | undefined
 
 const calls = {
-  build(plan: MountPlan): { init: number; listener: number } {
-    const init = buildWorld(plan)
-    live = plan.overlays.filter((overlay) => overlay.live).map((overlay) => overlay.target)
+  build(plan: MountPlan): World & { listener: number } {
+    world = buildWorld(plan, namespaces)
     confineChildren()
-    return { init, listener: installFilter({ reads: plan.recordReads }) }
+    return { ...world, listener: installFilter({ reads: plan.recordReads }) }
   },
 
   start(command: Command): ReturnType<typeof startCommand> {
-    withCapabilities(() => live.forEach(refreshOverlay))
+    withCapabilities(() => world && refresh(world))
     return startCommand(command)
   },
+}
+
+/** Not among the gates, where a remount could hit a read-only one and make it writable. */
+function refresh({ live, namespaces: { open, gated } }: World): void {
+  namespaces.enter(open)
+  try {
+    live.forEach(refreshOverlay)
+  } finally {
+    namespaces.enter(gated)
+  }
 }
 
 export type KeeperCalls = typeof calls

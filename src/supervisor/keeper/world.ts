@@ -1,18 +1,37 @@
 // Puts together the root that a workspace's processes see.
+
 import {
   accessSync,
+  chmodSync,
   constants,
   existsSync,
   mkdirSync,
+  readdirSync,
   realpathSync,
   statSync,
   symlinkSync,
   writeFileSync,
 } from 'node:fs'
+import { openDirectory } from '../../linux/beneath.ts'
+import { setMetadataAt } from '../../linux/editor.ts'
+import { makeWhiteout } from '../../linux/files.ts'
+import type { Namespaces } from '../../linux/mount-handles.ts'
 import { bind, isolateThread, makeReadOnly, mountFilesystem, mountOverlay, switchRoot } from '../../linux/mounts.ts'
+import { readLink } from '../../linux/processes.ts'
 import { makePipe, reap, spawn } from '../../linux/spawn.ts'
 import { tolerate } from '../../model/errors.ts'
-import { type BytePath, native, readable, toBytes } from '../../model/paths.ts'
+import {
+  type BytePath,
+  below,
+  child,
+  innermost,
+  nameOf,
+  native,
+  parentOf,
+  readable,
+  toBytes,
+} from '../../model/paths.ts'
+import { INSIDE } from '../../protocol/home.ts'
 import type { MountPlan, Overlay } from '../../protocol/supervisor.ts'
 
 const DEVICES = ['null', 'zero', 'full', 'random', 'urandom', 'tty']
@@ -27,16 +46,39 @@ const DEVICE_LINKS = {
 const KERNEL_CONTROLS = ['sys', 'sysrq-trigger', 'irq', 'bus', 'fs', 'acpi', 'scsi', 'driver']
 const SYSTEM_PATH = ['/usr/bin', '/bin', '/run/current-system/sw/bin']
 
-/** Gives the pid of the namespace's first process, which lives as long as this one does. */
-export function buildWorld(plan: MountPlan): number {
+export interface World {
+  /** The namespace's first process, which lives as long as this one does. */
+  init: number
+  /** Mount namespaces: the host's, the workspace's before any gate, and the one that commands run in. */
+  namespaces: { host: number; open: number; gated: number }
+  /** The root of `open`. */
+  openRoot: number
+  /** The live overlays that could be mounted. */
+  live: BytePath[]
+}
+
+/** Leaves the calling thread in the gated namespace. */
+export function buildWorld(plan: MountPlan, namespaces: Namespaces): World {
   const { stage } = plan
   isolateThread()
+  const host = namespaces.fork()
+  const live: BytePath[] = []
+  const mountLayers = (overlay: Overlay, at: BytePath): void => {
+    try {
+      mountOverlay({ ...overlay, target: at, lower: [...hidingLayer(plan, overlay), ...overlay.lower] })
+      if (overlay.live) live.push(overlay.target)
+    } catch (error) {
+      if (!overlay.optional) throw error
+      bindReadOnly(overlay.target, at)
+    }
+  }
   const root = plan.overlays.find((overlay) => overlay.target === '/')
-  if (root) mountOverlay({ ...root, target: stage })
+  if (root) mountLayers(root, stage)
   else bindReadOnly('/', stage)
 
   const mounts: [BytePath, (at: BytePath) => void][] = [
     ['/dev', mountDevices],
+    ['/run', mountRun],
     ['/var/tmp', (at) => mountFilesystem('tmpfs', at, 'mode=1777')],
     ...plan.rebound.map((path): (typeof mounts)[number] => [path, (at) => bindReadOnly(path, at)]),
     ...plan.overlays
@@ -55,16 +97,48 @@ export function buildWorld(plan: MountPlan): number {
   const init = startInit()
   mountProc(`${stage}/proc`)
   switchRoot(stage)
-  return init
+  const gated = namespaces.fork()
+  const [open, openRoot] = [namespaces.current(), openDirectory('/')]
+  namespaces.enter(gated)
+  makeReadOnly(INSIDE.directory)
+  return { init, namespaces: { host, open, gated }, openRoot, live }
 }
 
-function mountLayers(overlay: Overlay, at: BytePath): void {
-  try {
-    mountOverlay({ ...overlay, target: at })
-  } catch (error) {
-    if (!overlay.optional) throw error
-    bindReadOnly(overlay.target, at)
+/** The host's has its sockets, which a read-only mount would not close. */
+function mountRun(at: BytePath): void {
+  mountFilesystem('tmpfs', at, 'mode=755')
+  mkdirSync(native(`${at}/user/${process.getuid?.()}`), { recursive: true, mode: 0o700 })
+  chmodSync(native(`${at}/user`), 0o755)
+  for (const name of ['lock', 'pawl']) mkdirSync(native(`${at}/${name}`))
+  chmodSync(native(`${at}/lock`), 0o1777)
+  mountFilesystem('tmpfs', `${at}/pawl`, 'mode=755')
+  // NixOS finds its programs through these.
+  for (const name of readdirSync('/run', 'latin1')) {
+    const target = readLink(`/run/${name}`)
+    if (target) tolerate(['EEXIST'], () => symlinkSync(native(target), native(`${at}/${name}`)))
   }
+}
+
+/** A layer of whiteouts. It is in memory, because a layer may not lie inside another. */
+function hidingLayer({ hidden, overlays }: MountPlan, overlay: Overlay): BytePath[] {
+  const own = hidden.filter(
+    (path) => path !== overlay.target && innermost(overlays, ({ target }) => target, path) === overlay,
+  )
+  if (own.length === 0) return []
+  const layer = `${overlay.work}-hiding`
+  mkdirSync(native(layer))
+  mountFilesystem('tmpfs', layer, 'mode=755')
+  const mirror = (directory: BytePath): BytePath => {
+    const copy = child(layer, below(directory, overlay.target))
+    if (existsSync(native(copy))) return copy
+    mirror(parentOf(directory))
+    const { mode, uid, gid } = statSync(native(directory))
+    mkdirSync(native(copy))
+    setMetadataAt(copy, { mode: mode & 0o7777, owner: `${uid}:${gid}` })
+    return copy
+  }
+  for (const path of own) makeWhiteout(child(mirror(parentOf(path)), nameOf(path)))
+  return [layer]
 }
 
 function bindReadOnly(source: BytePath, target: BytePath): void {

@@ -50,7 +50,7 @@ function exeOf(proc: string): BytePath {
   return readLink(`${proc}/exe`) ?? ''
 }
 
-function identify(thread: number): Caller | undefined {
+export function identify(thread: number): Caller | undefined {
   const proc = `/proc/${thread}`
   const status = statusOf(proc)
   const [outer, pid] = status?.ids ?? []

@@ -1,97 +1,150 @@
 // Works out what a traced call is about to do. A notification comes before the call, so outcomes are inferred.
+
 import { constants } from 'node:fs'
 import { constants as os } from 'node:os'
 import { openDirectory } from '../../linux/beneath.ts'
 import { type Found, lookUp } from '../../linux/lookup.ts'
-import type { Intent, Operand } from '../../linux/traced-calls.ts'
+import type { Intent, Opening, Operand } from '../../linux/traced-calls.ts'
 import { type BytePath, innermost, isWithin, parentOf } from '../../model/paths.ts'
+import { isClosed } from '../../model/rules.ts'
 import type { Outcome } from '../../protocol/api.ts'
 import type { MountPlan } from '../../protocol/supervisor.ts'
+import type { Gates } from '../gates/gates.ts'
 import { absolutePath, type Caller } from './callers.ts'
+import { Guard, type Ruling } from './guard.ts'
 import { migrate } from './migrate.ts'
 import { ReadCache } from './read-cache.ts'
 import type { Recorder } from './recorder.ts'
 
-const { R_OK, W_OK, X_OK } = constants
+const { R_OK, W_OK, X_OK, O_RDWR } = constants
 const OTHER_PROCESS = /^\/proc\/\d+\/(task\/\d+\/)?(root|cwd|fd)\//
 const GIT_PACK = /\/objects\/pack\/pack-\w+\.pack$/
 
 export class Interpreter {
   readonly reads = new ReadCache()
+  /** Whether the last exec could succeed. */
+  mayExecute = false
   private readonly plan: MountPlan
   private readonly recorder: Recorder
   private readonly root: BytePath
   private readonly rootFd: number
+  private readonly gates: Gates
+  readonly guard: Guard
 
-  constructor(plan: MountPlan, root: BytePath, recorder: Recorder) {
+  constructor(plan: MountPlan, root: BytePath, recorder: Recorder, gates: Gates) {
+    this.gates = gates
+    this.guard = new Guard(gates, recorder, root)
     this.plan = plan
     this.recorder = recorder
     this.root = root
     this.rootFd = openDirectory(root)
   }
 
-  /** Records the call. Gives an errno, or 0, to end it with instead of carrying it out. */
-  interpret(caller: Caller, intent: Intent): number | undefined {
-    if (intent.action === 'remount') this.recorder.loseTrack(caller.tag)
-    if (intent.action === 'none' || intent.action === 'remount' || intent.action === 'exec') return undefined
-    if (intent.action === 'rename' || intent.action === 'link') this.reads.clear()
-    if (intent.action === 'open') this.open(caller, intent)
-    else if (intent.action === 'rename') return this.rename(caller, intent)
-    else if (intent.action === 'link') this.link(caller, intent.file, intent.to)
-    else if (intent.action === 'create') this.make(caller, intent.file)
-    else return this.alter(caller, intent.action, intent.file)
-    return undefined
+  /** Records the call, or leaves that to whoever settles the question. */
+  interpret(caller: Caller, intent: Intent): Ruling {
+    switch (intent.action) {
+      case 'open':
+        return this.open(caller, intent)
+      case 'exec':
+        return this.exec(caller, intent)
+      case 'create':
+        return this.make(caller, intent)
+      case 'link':
+        return this.link(caller, intent)
+      case 'rename':
+        return this.rename(caller, intent)
+      case 'delete':
+      case 'attr':
+      case 'touch':
+        return this.alter(caller, intent)
+      case 'connect':
+        return this.connect(caller, intent)
+      case 'remount':
+        return void this.recorder.loseTrack(caller.tag)
+      default:
+        return undefined
+    }
   }
 
-  private open(caller: Caller, { file, reads, writes, creates, exclusive }: Intent & { action: 'open' }): void {
-    const found =
-      writes || creates ? this.findToWrite(caller, file, writes ? W_OK : R_OK) : this.findToRead(caller, file)
-    if (!found) return
-    if (exclusive || (creates && found.type === 'missing')) {
-      this.create(caller, found)
-      return
+  private open(caller: Caller, intent: Opening): Ruling {
+    const { file, reads, writes, creates, exclusive } = intent
+    const plain = !writes && !creates && file.follow
+    const path = plain ? absolutePath(caller, file) : undefined
+    let found = path ? this.reads.get(path) : undefined
+    if (!found) {
+      if (writes || creates) found = this.findToWrite(caller, file, writes ? W_OK : R_OK)
+      else found = path ? lookUp(this.rootFd, path, true, R_OK) : this.find(caller, file, R_OK)
+      if (!found) return undefined
+      const ruling = this.guard.open(caller, intent, found)
+      if (ruling !== undefined) return ruling
+      if (path) this.reads.set(path, found)
     }
+    const mappable = (intent.flags & O_RDWR) !== 0
+    if (exclusive || (creates && found.type === 'missing')) return void this.create(caller, found, mappable)
     const outcome = outcomeOf(found)
-    if (writes || creates) this.recorder.touch(caller.tag, found.path, { likely: writes && outcome === 'ok' })
+    if (writes || creates) this.recorder.touch(caller.tag, found.path, { likely: writes && outcome === 'ok', mappable })
     if (reads && this.plan.recordReads)
       this.recorder.effect(caller, found.type === 'dir' ? 'list' : 'read', found.path, outcome)
     if (writes && found.type !== 'dir') this.recorder.effect(caller, 'write', found.path, outcome)
+    return undefined
   }
 
-  /** False if it is bound to fail, as most tries along the PATH are. */
-  exec(caller: Caller, file: Operand): boolean {
-    const found = this.find(caller, file, X_OK)
-    if (!found) return true
+  private exec(caller: Caller, intent: Intent & { file: Operand }): Ruling {
+    const found = this.find(caller, intent.file, X_OK)
+    // Most tries along the PATH find nothing.
+    this.mayExecute = found?.type !== 'missing' || found.path.startsWith('/proc/')
+    if (!found) return undefined
     // Until its first exec, a command is a copy of the supervisor.
-    const exe = caller.launched && caller.exe === process.execPath ? found.path : caller.exe
-    this.recorder.effect(exe === caller.exe ? caller : { ...caller, exe }, 'exec', found.path, outcomeOf(found))
-    return found.type !== 'missing' || found.path.startsWith('/proc/')
+    const named = caller.launched && caller.exe === process.execPath ? { ...caller, exe: found.path } : caller
+    const ruling = found.type === 'missing' ? undefined : this.guard.judge(named, intent, 'exec', found.path)
+    if (ruling === undefined) this.recorder.effect(named, 'exec', found.path, outcomeOf(found))
+    return ruling
+  }
+
+  private connect(caller: Caller, intent: Intent & { action: 'connect' }): Ruling {
+    const path = intent.address && 'path' in intent.address ? intent.address.path : ''
+    const found = path ? this.find(caller, { start: undefined, path, follow: true }, 0) : undefined
+    return found && this.guard.judge(caller, intent, 'connect', found.path)
   }
 
   /** A new directory or symlink can change where other paths lead. */
-  private make(caller: Caller, file: Operand): void {
-    const found = this.findToWrite(caller, file)
-    if (found?.type === 'missing') this.reads.clear()
-    this.create(caller, found)
+  private make(caller: Caller, intent: Intent & { file: Operand }): Ruling {
+    const found = this.findToWrite(caller, intent.file)
+    if (found?.type !== 'missing') return void this.create(caller, found)
+    this.reads.clear()
+    return this.guard.judge(caller, intent, 'create', found.path) ?? void this.create(caller, found)
   }
 
-  private create(caller: Caller, found: Found | undefined): void {
+  private create(caller: Caller, found: Found | undefined, mappable = false): void {
     if (!found) return
     // Creating what exists fails and does nothing, as in each `mkdir -p`.
     const outcome = found.type === 'missing' ? this.entryOutcome(found.path) : undefined
-    this.recorder.touch(caller.tag, found.path, { likely: outcome === 'ok' })
+    this.recorder.touch(caller.tag, found.path, { likely: outcome === 'ok', mappable })
     if (outcome) this.recorder.effect(caller, 'create', found.path, outcome)
   }
 
-  private link(caller: Caller, file: Operand, to: Operand): void {
-    const original = this.findToWrite(caller, file)
+  private link(caller: Caller, intent: Intent & { action: 'link' }): Ruling {
+    this.reads.clear()
+    const [original, found] = [this.findToWrite(caller, intent.file), this.findToWrite(caller, intent.to)]
+    const ruling = found && this.guard.judge(caller, intent, 'create', found.path)
+    if (ruling !== undefined) return ruling
+    if (original && isClosed(this.gates.at(original.path)?.rule))
+      return this.guard.judge(caller, intent, 'read', original.path)
     if (original) this.recorder.touch(caller.tag, original.path, { likely: false })
-    this.create(caller, this.findToWrite(caller, to))
+    // Its other name may be mapped.
+    return void this.create(caller, found, true)
   }
 
-  private alter(caller: Caller, action: 'delete' | 'attr' | 'touch', file: Operand): number | undefined {
+  private alter(caller: Caller, intent: Intent & { file: Operand }): Ruling {
+    const { action, file } = intent
     const found = this.findToWrite(caller, file)
     if (!found) return undefined
+    // A descriptor has passed the gates already.
+    const guarded = file.path !== '' && found.type !== 'missing'
+    const ruling = guarded
+      ? this.guard.judge(caller, intent, action === 'delete' ? 'delete' : 'attr', found.path)
+      : undefined
+    if (ruling !== undefined) return ruling
     if (found.type === 'dir' || found.type === 'link') this.reads.clear()
     // Git touches a pack to say that it is in use, which would copy all of it up.
     if (action === 'touch' && found.type === 'file' && GIT_PACK.test(found.path) && caller.exe.endsWith('/git'))
@@ -105,13 +158,19 @@ export class Interpreter {
     return undefined
   }
 
-  private rename(caller: Caller, intent: Intent & { action: 'rename' }): number | undefined {
+  private rename(caller: Caller, intent: Intent & { action: 'rename' }): Ruling {
+    this.reads.clear()
     const [from, to] = [this.findToWrite(caller, intent.file), this.findToWrite(caller, intent.to)]
     if (!from || !to) return undefined
+    const ruling = from.type === 'missing' ? undefined : this.guard.judge(caller, intent, 'rename', from.path, to.path)
+    if (ruling !== undefined) return ruling
     const moving = (intent.exchange ? [from, to] : [from]).filter((found) => found.type === 'dir')
     const mountPoints = [...this.plan.overlays.map((overlay) => overlay.target), ...this.plan.masked]
     // EXDEV would make `mv` copy the project and then empty it.
-    const busy = moving.some(({ path }) => mountPoints.some((point) => isWithin(point, path)))
+    // And moving a gated file from outside its mount namespace, as `migrate` does, would take its gate off.
+    const busy = moving.some(
+      ({ path }) => this.gates.anyBelow(path) || mountPoints.some((point) => isWithin(point, path)),
+    )
     const outcomes =
       from.type === 'missing' ? ['missing' as const] : [from, to].map(({ path }) => this.entryOutcome(path))
     const outcome = busy ? 'denied' : (outcomes.find((each) => each !== 'ok') ?? 'ok')
@@ -121,7 +180,7 @@ export class Interpreter {
     const overlay = this.overlayOf(from.path)
     if (outcome !== 'ok' || !overlay || overlay !== this.overlayOf(to.path) || isWithin(to.path, from.path))
       return undefined
-    for (const { path } of moving) {
+    for (const { path } of moving.filter((found) => !this.gates.at(found.path))) {
       migrate(this.root, overlay, path, (moved) => overlay.live && this.recorder.touch(caller.tag, moved))
     }
     return undefined
@@ -139,13 +198,6 @@ export class Interpreter {
   private find(caller: Caller, operand: Operand, access: number): Found | undefined {
     const path = absolutePath(caller, operand)
     return path ? lookUp(this.rootFd, path, operand.follow, access) : undefined
-  }
-
-  private findToRead(caller: Caller, operand: Operand): Found | undefined {
-    const path = absolutePath(caller, operand)
-    if (!path) return undefined
-    if (!operand.follow) return lookUp(this.rootFd, path, false, R_OK)
-    return this.reads.get(path) ?? this.reads.set(path, lookUp(this.rootFd, path, true, R_OK))
   }
 
   private findToWrite(caller: Caller, operand: Operand, access = 0): Found | undefined {

@@ -1,8 +1,7 @@
 import type { BytePath } from '../../model/paths.ts'
 import type { EffectOp, Outcome } from '../../protocol/api.ts'
 import { EffectWriter, rowsOf } from '../../protocol/effects.ts'
-import type { Observation, Tag, Touch } from '../../protocol/supervisor.ts'
-import type { Caller } from './callers.ts'
+import type { Asker, Observation, Tag, Touch } from '../../protocol/supervisor.ts'
 
 /** Bounds the memory of a step that reads the whole disk. Writes are always recorded. */
 const MAX_EFFECTS = 1_000_000
@@ -11,6 +10,8 @@ const PSEUDO = /^\/(proc|sys|dev)(\/|$)/
 /** A touch, with a step to blame if no other is known to have written the path. */
 export interface Trace extends Touch {
   suspect?: Tag | undefined
+  /** It may have been written through a mapping, which need not move its times. */
+  mappable?: true
 }
 
 interface StepRecord {
@@ -30,7 +31,7 @@ export class Recorder {
   private traces = new Map<BytePath, Trace>()
   private peeked = 0
 
-  effect(caller: Caller, op: EffectOp, path: BytePath, outcome: Outcome, to?: BytePath): void {
+  effect(caller: Asker, op: EffectOp, path: BytePath, outcome: Outcome, to?: BytePath): void {
     if (PSEUDO.test(path)) return
     const step = this.stepOf(caller.tag)
     if (step.effects.size >= MAX_EFFECTS && (op === 'read' || op === 'list')) {
@@ -42,11 +43,12 @@ export class Recorder {
   }
 
   /** A write that looks bound to fail is still checked afterwards, because the inference may be wrong. */
-  touch(tag: Tag, path: BytePath, { deep = false, likely = true } = {}): void {
+  touch(tag: Tag, path: BytePath, { deep = false, likely = true, mappable = false } = {}): void {
     if (PSEUDO.test(path)) return
     const trace = this.traces.get(path) ?? { path, tags: [], deep, since: Date.now() }
     this.traces.set(path, trace)
     trace.deep ||= deep
+    if (mappable) trace.mappable = true
     trace.suspect = tag
     if (!likely) return
     if (trace.tags.at(-1) !== tag) trace.tags = [...trace.tags.filter((other) => other !== tag), tag]
@@ -68,9 +70,9 @@ export class Recorder {
 
   /** The paths that were first touched since the last peek. */
   peek(): BytePath[] {
-    const paths = this.traces.size > this.peeked ? [...this.traces.keys()].slice(this.peeked) : []
+    const paths = this.traces.size > this.peeked ? [...this.traces.values()].slice(this.peeked) : []
     this.peeked = this.traces.size
-    return paths
+    return paths.flatMap(({ path, mappable }) => (mappable ? [] : path))
   }
 
   take(alive: Tag[]): { traces: Trace[]; effects: Observation['effects'] } {

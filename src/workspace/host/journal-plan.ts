@@ -1,5 +1,5 @@
 import { PawlError } from '../../model/errors.ts'
-import { UNREADABLE } from '../../model/metadata.ts'
+import { CLOSED, UNREADABLE } from '../../model/metadata.ts'
 import { type BytePath, child, parentOf, readable } from '../../model/paths.ts'
 import { isUnread } from '../../store/loans.ts'
 import type { Store } from '../../store/store.ts'
@@ -76,11 +76,11 @@ export function planJournal(
 function secure(store: Store, pathOf: (key: Key) => BytePath, key: Key, entry: Entry | undefined): void {
   if (entry?.type !== 'file') return
   if (isUnread(entry.content)) store.secure(entry)
-  if (entry.stamp !== UNREADABLE) return
+  if (entry.stamp !== UNREADABLE && entry.stamp !== CLOSED) return
   const path = readable(pathOf(key))
   throw new PawlError(
     'refused',
-    `cannot replace ${path}: it cannot be read, so it could not be brought back. Nothing was changed.`,
+    `cannot replace ${path}: it ${entry.stamp === CLOSED ? 'is closed by a rule' : 'cannot be read'}, so it could not be brought back. Nothing was changed.`,
     {
       hint: 'make it readable, or drop the change with `pawl discard PATH`',
       paths: [path],

@@ -1,11 +1,10 @@
-import { readFileSync } from 'node:fs'
-import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
+import { PawlError } from '../../model/errors.ts'
 import { Mutex } from '../../model/locks.ts'
 import { UNREADABLE } from '../../model/metadata.ts'
-import { type BytePath, below, child, native, readable, toBytes } from '../../model/paths.ts'
+import { type BytePath, below, child, readable, toBytes } from '../../model/paths.ts'
 import { Focus, type Sighting } from '../../model/sighting.ts'
 import { abridge, MiB } from '../../model/units.ts'
-import { POLICY_FILE, type Policy, parsePolicy } from '../../policy/policy.ts'
+import { POLICY_FILE, type Policy } from '../../policy/policy.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { type Layer, openLayer, takeLayer } from '../../store/snapshot/layers.ts'
 import { checkWeight, snapshotLimits } from '../../store/snapshot/limits.ts'
@@ -15,6 +14,8 @@ import { NO_CONTENT } from '../../tree/content.ts'
 import { isInGit } from '../../tree/git/directory.ts'
 import { type Layout, sameLayout, shownKey } from '../../tree/layout.ts'
 import { type FileEntry, type Key, Tree } from '../../tree/tree.ts'
+import { Resolver } from '../rules/resolver.ts'
+import { Rulebook } from '../rules/rulebook.ts'
 import { discoverLayout, identityOf } from './locate.ts'
 import { lookAt, readFiles } from './reading.ts'
 import { Watcher } from './watcher.ts'
@@ -44,14 +45,16 @@ export class Project {
   /** Held while the host's files are being replaced. */
   readonly writing = new Mutex()
   layout: Layout
-  policy: Policy = parsePolicy('')
+  readonly rulebook: Rulebook
+  readonly resolver: Resolver
   layer: Layer | undefined
   /** The snapshotted zones as they were last seen. */
   host: Tree
   private readonly store: Store
   private readonly looking = new Mutex()
   private identity: string
-  private policyText = ''
+  /** Stands for the rules by which `host` has placeholders. */
+  private sealedBy = ''
   private watcher: Watcher | undefined
   private readonly unreadable = new Map<Key, { told: boolean }>()
 
@@ -59,10 +62,20 @@ export class Project {
     this.store = store
     this.id = row.id
     this.root = row.root
+    this.rulebook = new Rulebook(store.catalog, row.root)
+    this.resolver = new Resolver(this.rulebook, toBytes(store.home))
     this.identity = row.identity
     this.layout = JSON.parse(row.layout) as Layout
     this.layer = openLayer(store, row.layer)
     this.host = row.host && this.layer ? store.tree(row.host) : Tree.empty
+  }
+
+  get home(): string {
+    return this.store.home
+  }
+
+  get policy(): Policy {
+    return this.rulebook.policy
   }
 
   get directories(): number {
@@ -81,9 +94,7 @@ export class Project {
         },
       )
     }
-    const text = readPolicy(child(this.root, POLICY_FILE))
-    if (text !== this.policyText) this.policy = parsePolicy(text)
-    this.policyText = text
+    this.rulebook.reload()
     const layout = discoverLayout(this.root, this.policy.skip, toBytes(this.store.home))
     if (identity === this.identity && sameLayout(layout, this.layout)) return
     this.close()
@@ -103,10 +114,13 @@ export class Project {
       this.reload()
       this.watcher ??= new Watcher(this.layout.zones.map((zone) => zone.path))
       const { watcher } = this
+      const sealing = this.resolver.sealing(this.layout, this.host)
+      if (sealing.id !== this.sealedBy) watcher.rewind()
+      this.sealedBy = sealing.id
       const focus = watcher.take()
       for (const key of suspect) focus.add(key, true)
       try {
-        if (!focus.isEmpty) await this.update(await this.look(focus, watcher))
+        if (!focus.isEmpty) await this.update(await this.look(focus, watcher, sealing.isSealed))
         return this.host
       } catch (error) {
         watcher.rewind()
@@ -137,11 +151,16 @@ export class Project {
     this.watcher = undefined
   }
 
-  private async look(focus: Focus, watcher: Watcher): Promise<ZoneLook[]> {
+  private async look(
+    focus: Focus,
+    watcher: Watcher,
+    sealedIn: (zone: BytePath) => (path: BytePath) => boolean,
+  ): Promise<ZoneLook[]> {
     const { zones, skipped } = this.layout
     const looks: ZoneLook[] = []
     for (const zone of zones) {
       const hollow = new Set([...skipped, ...zones.map(({ path }) => path)].filter((path) => path !== zone.path))
+      const isSealed = sealedIn(zone.path)
       const sighting = await lookAt(zone.path, focus.deep ? focus : (focus.children.get(zone.key) ?? new Focus()), {
         budget: 2 * snapshotLimits().files,
         // A lock belongs to a Git that runs on the host. In a workspace nothing would ever release it.
@@ -151,6 +170,7 @@ export class Project {
             : path.endsWith('.lock') && isInGit(child(zone.key, path))
               ? 'omit'
               : undefined,
+        isClosed: (path) => isSealed(child(zone.path, path)),
         onDirectory: (path, handle) => watcher.watch(child(zone.key, path), handle),
         onUnreadable: (path) => this.noteUnreadable(child(zone.key, path)),
       })
@@ -204,16 +224,5 @@ export class Project {
 
   private noteUnreadable(key: Key): void {
     if (!this.unreadable.has(key)) this.unreadable.set(key, { told: false })
-  }
-}
-
-function readPolicy(path: BytePath): string {
-  try {
-    const bytes = tolerate(VANISHED, () => readFileSync(native(path))) ?? Buffer.alloc(0)
-    // Windows editors save "Unicode" as UTF-16.
-    if (bytes[0] === 0xfe && bytes[1] === 0xff && bytes.length % 2 === 0) bytes.swap16()
-    return bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8')
-  } catch (cause) {
-    throw new PawlError('invalid-policy', `cannot read ${POLICY_FILE}: ${(cause as Error).message}`, { cause })
   }
 }

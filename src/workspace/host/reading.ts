@@ -1,8 +1,10 @@
 // Looking at the host's files, and reading them into the store.
+
 import { Beneath } from '../../linux/beneath.ts'
 import { openFile } from '../../linux/editor.ts'
 import { type SurveyOptions, survey } from '../../linux/survey.ts'
 import { tolerate } from '../../model/errors.ts'
+import { CLOSED } from '../../model/metadata.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Focus, Sighting } from '../../model/sighting.ts'
 import { packContent } from '../../store/loans.ts'
@@ -41,6 +43,7 @@ export async function readFiles(
   if (files.length === 0) return read
   const beneath = new Beneath(root)
   const readOne = ({ key, metadata, known }: Unread): FileEntry | undefined => {
+    if (metadata.stamp === CLOSED) return placeholder(metadata)
     const chunks = (): Iterable<Buffer> | undefined => {
       const fd = openFile(beneath, pathOf(key))
       return fd === undefined ? undefined : readChunks(fd, metadata.size)

@@ -1,0 +1,93 @@
+import { isAbsolute } from 'node:path'
+import type { Command } from 'commander'
+import type { Rule } from '../../client/rules.ts'
+import { PATH_RULES, VERDICTS } from '../../model/rules.ts'
+import type { RuleInfo } from '../../protocol/api.ts'
+import { type Common, pawl, projectOf, scopedVerb, scopeOf, waitFor } from '../context.ts'
+import { print, printable, printJson, say, table, warn } from '../output.ts'
+
+const MEANINGS = {
+  allow: 'let it be read, and written with the writes held back',
+  'read-only': 'refuse writes',
+  ask: 'ask before each access',
+  'ask-write': 'ask before each write',
+  deny: 'refuse every access',
+  hide: 'make it seem absent',
+  share: 'write straight through to the host, with no undo',
+  unset: 'remove the rule that was set for it',
+}
+
+interface Options extends Common {
+  host?: string
+  sshAgent?: boolean
+  save?: boolean
+}
+
+export function rule(program: Command): void {
+  const parent = program.command('rule').description('say what commands may reach: paths, hosts, the SSH agent')
+  for (const name of [...PATH_RULES, 'unset'] as const) {
+    const command = scopedVerb(parent, `${name} [path]`, MEANINGS[name]).option('--save', 'write it to pawl.yaml')
+    if ([...VERDICTS, 'unset'].includes(name))
+      command
+        .option('--host <name[:port]>', 'for a host; `localhost:PORT` is your own machine')
+        .option('--ssh-agent', 'for signing with your SSH agent')
+    command.action(async (path: string | undefined, options: Options) => {
+      const about = subjectOf(command, path, options)
+      const done = await waitFor(
+        pawl().rules.set({ ...about, rule: name } as Rule, { ...scopeOf(options), save: options.save }),
+      )
+      const where = options.save ? 'in pawl.yaml' : options.workspace ? `for ${options.workspace}` : ''
+      if (options.json) printJson(done)
+      else say(`${printable(done.rule.subject)}: ${name} ${where}`.trimEnd())
+      warn(...done.notices)
+    })
+  }
+
+  scopedVerb(parent, 'ls', 'list the rules in force')
+    .alias('list')
+    .action(async (options: Common) => {
+      const { rules, notices } = await waitFor(pawl().rules.list(scopeOf(options)))
+      if (options.json) printJson(rules)
+      else
+        print(
+          ...table([['RULE', 'FOR', 'FROM'], ...rules.map((each) => [each.rule, label(each), printable(each.source)])]),
+        )
+      warn(...notices)
+    })
+
+  const explain = scopedVerb(parent, 'explain [path]', 'show which rule decides, and where it comes from').option(
+    '--host <name[:port]>',
+    'for a host',
+  )
+  explain.action(async (path: string | undefined, options: Options) => {
+    const about = subjectOf(explain, path, options, (name) => name) as { path: string } | { host: string }
+    const found = await waitFor(pawl().rules.explain(about, scopeOf(options)))
+    if (options.json) return printJson(found)
+    const by = found.subject === found.target ? '' : `, as ${printable(found.subject)}`
+    print(`${printable(found.target)}: ${found.rule}${by} (${printable(found.source)})`)
+  })
+}
+
+/** The directory's own name may hold wildcards, which are not meant as such. */
+function subjectOf(
+  command: Command,
+  path: string | undefined,
+  options: Options,
+  quote = (name: string) => name.replace(/[*?[\]{}\\]/g, '\\$&'),
+): object {
+  const { host, sshAgent } = options
+  if ([path, host, sshAgent].filter((given) => given !== undefined).length !== 1 || path === '')
+    command.error('give one path or glob, in quotes, or else one of the options that take its place')
+  if (path === undefined) return host === undefined ? { sshAgent } : { host }
+  return { path: isAbsolute(path) || path.startsWith('~') ? path : `${quote(projectOf(options))}/${path}` }
+}
+
+function label({ kind, subject }: RuleInfo): string {
+  return kind === 'sshAgent'
+    ? 'the SSH agent'
+    : kind === 'path'
+      ? printable(subject)
+      : subject === 'default'
+        ? 'any other host'
+        : `host ${subject}`
+}

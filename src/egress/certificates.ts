@@ -1,0 +1,110 @@
+// The authority that lets the daemon put secrets into HTTPS requests. Its key exists only in this process's memory.
+import { createHash, generateKeyPairSync, type KeyObject, randomBytes, sign } from 'node:crypto'
+import { readFileSync } from 'node:fs'
+import { isIPv4 } from 'node:net'
+import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls'
+import { DAY_MS } from '../model/units.ts'
+
+/** Each of these names a file of certificates that some tool trusts. */
+export const BUNDLE_VARIABLES = [
+  ...['SSL_CERT_FILE', 'CURL_CA_BUNDLE', 'GIT_SSL_CAINFO', 'REQUESTS_CA_BUNDLE', 'PIP_CERT', 'NODE_EXTRA_CA_CERTS'],
+  ...['AWS_CA_BUNDLE', 'CARGO_HTTP_CAINFO', 'DENO_CERT', 'NIX_SSL_CERT_FILE', 'npm_config_cafile'],
+]
+const SYSTEM_BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem']
+const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g
+
+/** All that the system trusts, and all that the caller's variables add. */
+export function trustedCertificates(env: Record<string, string | undefined>): string[] {
+  const read = (file: string | undefined): string[] => {
+    try {
+      return (file && readFileSync(file, 'latin1').match(CERTIFICATE)) || []
+    } catch {
+      return []
+    }
+  }
+  const system = SYSTEM_BUNDLES.flatMap(read)
+  const own = [...new Set(BUNDLE_VARIABLES.map((name) => env[name]))].flatMap(read)
+  return [...new Set([...(system.length > 0 ? system : rootCertificates), ...own])]
+}
+
+interface Party {
+  name: string
+  publicKey: KeyObject
+  privateKey: KeyObject
+}
+
+export class Authority {
+  readonly certificate: string
+  private readonly own = party(`pawl workspace ${randomBytes(4).toString('hex')}`)
+  private readonly contexts = new Map<string, SecureContext>()
+
+  constructor() {
+    const isAuthority = extension('551d13', sequence(TRUE, der(INTEGER, Buffer.of(0))), true)
+    const signsCertificates = extension('551d0f', der(BITS, Buffer.of(2, 4)), true)
+    this.certificate = issue(this.own, this.own, [isAuthority, signsCertificates])
+  }
+
+  contextFor(host: string): SecureContext {
+    const known = this.contexts.get(host)
+    if (known) return known
+    const leaf = party('pawl relay')
+    const address = (dotted: string): Buffer => der(0x87, Buffer.from(dotted.split('.').map(Number)))
+    const names = [
+      isIPv4(host) ? address(host) : der(0x82, Buffer.from(host)),
+      ...(host === 'localhost' ? [address('127.0.0.1')] : []),
+    ]
+    const forServers = extension('551d25', sequence(oid('2b06010505070301')))
+    const cert = issue(leaf, this.own, [extension('551d11', sequence(...names)), forServers])
+    const context = createSecureContext({ cert, key: leaf.privateKey.export({ type: 'pkcs8', format: 'pem' }) })
+    this.contexts.set(host, context)
+    return context
+  }
+}
+
+// As much of DER as two fixed shapes of certificate take (RFC 5280).
+const [INTEGER, BITS, OCTETS] = [2, 3, 4]
+const TRUE = Buffer.of(1, 1, 0xff)
+
+function der(tag: number, ...parts: Buffer[]): Buffer {
+  const body = Buffer.concat(parts)
+  const { length } = body
+  const size = length < 0x80 ? [length] : length < 0x100 ? [0x81, length] : [0x82, length >> 8, length & 0xff]
+  return Buffer.concat([Buffer.of(tag, ...size), body])
+}
+
+const sequence = (...parts: Buffer[]): Buffer => der(0x30, ...parts)
+const oid = (hex: string): Buffer => der(6, Buffer.from(hex, 'hex'))
+
+function extension(id: string, value: Buffer, critical = false): Buffer {
+  return sequence(oid(id), ...(critical ? [TRUE] : []), der(OCTETS, value))
+}
+
+function party(name: string): Party {
+  return { name, ...generateKeyPairSync('ec', { namedCurve: 'P-256' }) }
+}
+
+function issue(subject: Party, issuer: Party, extensions: Buffer[]): string {
+  const ecdsaWithSha256 = sequence(oid('2a8648ce3d040302'))
+  const commonName = ({ name }: Party): Buffer =>
+    sequence(der(0x31, sequence(oid('550403'), der(0x0c, Buffer.from(name)))))
+  const day = (offset: number): Buffer =>
+    der(0x17, Buffer.from(`${new Date(Date.now() + offset * DAY_MS).toISOString().replace(/\D/g, '').slice(2, 14)}Z`))
+  const keyOf = ({ publicKey }: Party): Buffer => publicKey.export({ type: 'spki', format: 'der' })
+  const keyId = (of: Party): Buffer => createHash('sha1').update(keyOf(of)).digest()
+  const keyIds = [
+    extension('551d0e', der(OCTETS, keyId(subject))),
+    extension('551d23', sequence(der(0x80, keyId(issuer)))),
+  ]
+  const body = sequence(
+    der(0xa0, der(INTEGER, Buffer.of(2))),
+    der(INTEGER, Buffer.of(1), randomBytes(12)),
+    ecdsaWithSha256,
+    commonName(issuer),
+    sequence(day(-1), day(730)),
+    commonName(subject),
+    keyOf(subject),
+    der(0xa3, sequence(...keyIds, ...extensions)),
+  )
+  const whole = sequence(body, ecdsaWithSha256, der(BITS, Buffer.of(0), sign('sha256', body, issuer.privateKey)))
+  return `-----BEGIN CERTIFICATE-----\n${whole.toString('base64').replace(/.{1,64}/g, '$&\n')}-----END CERTIFICATE-----`
+}

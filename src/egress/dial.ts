@@ -1,0 +1,86 @@
+// Joins a workspace's connection, once it is allowed, to the real host.
+import { lookup } from 'node:dns/promises'
+import { once } from 'node:events'
+import { connect, isIP, type LookupFunction, type Socket } from 'node:net'
+import type { Duplex } from 'node:stream'
+import { setTimeout } from 'node:timers/promises'
+import { errnoOf } from '../model/errors.ts'
+import { canonicalHost, classOf, type Endpoint, LOCALHOST } from '../policy/hosts.ts'
+import type { Refusal } from '../protocol/supervisor.ts'
+import { join } from '../protocol/tunnels.ts'
+import { intercept } from './intercept.ts'
+import { type Env, proxyFor, reachProxy, tunnelThrough } from './proxy.ts'
+import type { Secrets } from './secrets.ts'
+
+/** A program cannot time out a `connect` that is waiting here, so a slow one succeeds, and breaks off if it must. */
+const PATIENCE_MS = 1000
+const LOOPBACKS = ['127.0.0.1', '::1']
+
+/** The addresses that share the fate of the first, so that one decision holds for them all. */
+export async function resolveHost(host: string): Promise<string[]> {
+  if (host === LOCALHOST) return LOOPBACKS
+  if (isIP(host))
+    return canonicalHost(host) === LOCALHOST
+      ? [...new Set([host.startsWith('127.') ? host : '127.0.0.1', ...LOOPBACKS])]
+      : [host]
+  const found = (await lookup(host, { all: true }).catch(() => [])).map(({ address }) => address)
+  const kind = (address: string): string => (classOf(address) === 'public' ? 'public' : canonicalHost(address))
+  return found.filter((address) => kind(address) === kind(found[0] ?? ''))
+}
+
+export interface Route {
+  endpoint: Endpoint
+  /** Those that were judged. The name is not looked up again. */
+  addresses: string[]
+  /** The caller's, for its proxy and certificates. */
+  env: Env
+  secrets: Secrets
+}
+
+export async function carryOut(tunnel: Duplex, route: Route): Promise<Refusal | undefined> {
+  const work = async (): Promise<undefined> => {
+    const { endpoint, env, secrets, addresses } = route
+    const isLoopback = addresses.some((address) => classOf(address) === 'loopback')
+    const proxy = isLoopback ? undefined : proxyFor(env, endpoint)
+    // Proxies take plain HTTP as requests, and commonly refuse to tunnel to any port but 443.
+    const forwarder = endpoint.port === 80 ? proxy : undefined
+    const open = (): Promise<Socket> => {
+      if (!proxy) return direct(route)
+      if (forwarder) return reachProxy(proxy, env)
+      return tunnelThrough(proxy, env, endpoint).catch((error) =>
+        endpoint.port === 443 ? Promise.reject(error) : direct(route),
+      )
+    }
+    const socket = await open()
+    if (forwarder || secrets.forHost(endpoint).length > 0)
+      intercept(tunnel, socket, { ...route, open, forwarder, isLoopback })
+    else join(tunnel, socket)
+  }
+  const outcome = work().catch((error): Refusal => {
+    tunnel.destroy()
+    const [first = error] = (error as Partial<AggregateError>).errors ?? []
+    return errnoOf(first) === 'ECONNREFUSED' ? 'refused' : 'unreachable'
+  })
+  return Promise.race([outcome, setTimeout(PATIENCE_MS, undefined)])
+}
+
+async function direct({ endpoint, addresses }: Route): Promise<Socket> {
+  if (addresses.length === 0) throw new Error(`${endpoint.host} has no address`)
+  const judged: LookupFunction = (_name, _options, done) =>
+    process.nextTick(
+      done,
+      null,
+      addresses.map((address) => ({ address, family: isIP(address) })),
+    )
+  const socket = connect({
+    host: 'judged',
+    port: endpoint.port,
+    lookup: judged,
+    autoSelectFamily: true,
+    autoSelectFamilyAttemptTimeout: PATIENCE_MS,
+    allowHalfOpen: true,
+    noDelay: true,
+  })
+  await once(socket, 'connect')
+  return socket.on('error', () => undefined)
+}

@@ -1,0 +1,157 @@
+// Relays a connection request by request: to put secrets in, or to hand plain HTTP to a proxy.
+import { Agent, createServer, type IncomingMessage, request, type ServerResponse } from 'node:http'
+import { isIP, type Socket } from 'node:net'
+import { type Duplex, pipeline, type Transform } from 'node:stream'
+import { connect, TLSSocket } from 'node:tls'
+import { createBrotliDecompress, createUnzip } from 'node:zlib'
+import { formatEndpoint, parseHost } from '../policy/hosts.ts'
+import { join } from '../protocol/tunnels.ts'
+import { trustedCertificates } from './certificates.ts'
+import type { Route } from './dial.ts'
+import { proxyHeaders } from './proxy.ts'
+import { localAuthority } from './secrets.ts'
+import { Swap } from './swap.ts'
+
+const TLS_HANDSHAKE = 0x16
+const DECODERS: Record<string, () => Transform> = {
+  gzip: createUnzip,
+  deflate: createUnzip,
+  br: createBrotliDecompress,
+}
+/** They would let a value come back in a form, or in pieces, that cannot be recognised. */
+const RESHAPING = /^(accept-encoding|te|range|if-range)$/i
+const FRAMING = /^(content-length|content-encoding|transfer-encoding)$/i
+
+interface Interception extends Route {
+  open(): Promise<Socket>
+  /** A proxy that `open` reaches, and that takes requests. */
+  forwarder: URL | undefined
+  isLoopback: boolean
+}
+
+/** What turns out to be neither TLS nor HTTP passes untouched. */
+export function intercept(inner: Duplex, outer: Socket, how: Interception): void {
+  const abandon = (): void => void [inner, outer].map((end) => end.destroy())
+  const decide = (): void => {
+    for (const end of [inner, outer]) end.off('readable', decide).off('close', abandon)
+    const first: Buffer | null = inner.read()
+    if (first) inner.unshift(first)
+    if (first?.[0] === TLS_HANDSHAKE && !how.forwarder) {
+      const secureContext = localAuthority().contextFor(how.endpoint.host)
+      serve(new TLSSocket(inner, { isServer: true, secureContext, ALPNProtocols: ['http/1.1'] }), outer, how, true)
+    } else if (first && /^[A-Z]+ \//.test(first.toString('latin1', 0, 16))) serve(inner, outer, how, false)
+    else if (how.forwarder) abandon()
+    else join(inner, outer)
+  }
+  for (const end of [inner, outer]) end.on('readable', decide).on('close', abandon)
+}
+
+function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean): void {
+  const { endpoint, env, forwarder } = how
+  let spare: Socket | undefined = first
+  const open = async (): Promise<Socket> => {
+    const socket = spare?.readyState === 'open' ? spare : await how.open()
+    spare = undefined
+    socket.allowHalfOpen = false
+    const servername = isIP(endpoint.host) ? {} : { servername: endpoint.host }
+    return secure ? connect({ socket, host: endpoint.host, ...servername, ca: trustedCertificates(env) }) : socket
+  }
+  const agent = Object.assign(new Agent({ keepAlive: true, maxSockets: 1 }), {
+    createConnection: (_: unknown, done: (error: Error | null, socket?: Socket) => void) =>
+      void open().then((socket) => done(null, socket), done),
+  })
+  const send = (incoming: IncomingMessage, swap: Swap): ReturnType<typeof request> => {
+    const kept = pairs(incoming.rawHeaders).filter(([name]) => swap.isEmpty || !RESHAPING.test(name))
+    const headers = [
+      ...kept.map(([name, value]) => [name, swap.header(value)]),
+      ...Object.entries(forwarder ? proxyHeaders(forwarder) : {}),
+    ]
+    const path =
+      (forwarder ? `http://${formatEndpoint(endpoint).replace(/:80$/, '')}` : '') + swap.target(incoming.url ?? '/')
+    return request({ agent, method: incoming.method, path, headers: headers.flat() as never, setHost: false })
+  }
+
+  const server = createServer(
+    { requestTimeout: 0, keepAliveTimeout: 0, requireHostHeader: false },
+    (incoming, reply) => {
+      const swap = new Swap(secretsFor(incoming, how, secure))
+      const outgoing = send(incoming, swap)
+      outgoing.on('response', (answer) => passBack(answer, reply, swap, incoming.method === 'HEAD'))
+      outgoing.on('error', (error) =>
+        badGateway(reply, swap.scrub(`cannot reach ${formatEndpoint(endpoint)}: ${error.message}`)),
+      )
+      reply.on('close', () => reply.writableFinished || outgoing.destroy())
+      incoming.pipe(outgoing)
+    },
+  )
+  // What follows an upgrade cannot be scrubbed, so it gets no secret.
+  server.on('upgrade', (incoming: IncomingMessage, _: Duplex, early: Buffer) => {
+    const head = ({ statusCode, statusMessage, rawHeaders }: IncomingMessage): string =>
+      [
+        `HTTP/1.1 ${statusCode} ${statusMessage}`,
+        ...pairs(rawHeaders)
+          .filter(([name]) => !FRAMING.test(name))
+          .map((pair) => pair.join(': ')),
+        '',
+        '',
+      ].join('\r\n')
+    if (early.length > 0) inner.unshift(early)
+    send(incoming, new Swap([]))
+      .on('error', () => inner.destroy())
+      .on('response', (answer) => inner.write(head(answer), 'latin1', () => answer.pipe(inner)))
+      .on('upgrade', (answer, outer, rest) => {
+        inner.write(Buffer.concat([Buffer.from(head(answer), 'latin1'), rest]))
+        join(inner, outer)
+      })
+      .end()
+  })
+  inner
+    .on('error', () => undefined)
+    .on('close', () => {
+      spare?.destroy()
+      agent.destroy()
+    })
+  server.emit('connection', inner)
+}
+
+/** A server that is shared by several names picks by the Host header, so that must be the named host too. */
+function secretsFor(
+  { rawHeaders, url }: IncomingMessage,
+  { endpoint, secrets, isLoopback }: Interception,
+  secure: boolean,
+) {
+  const named = pairs(rawHeaders).filter(([name]) => /^host$/i.test(name))
+  const isAddressed =
+    url?.startsWith('/') && named.length === 1 && parseHost(named[0]?.[1] ?? '')?.host === endpoint.host
+  const mayGoPlain = (hosts: string[]): boolean => isLoopback || hosts.includes(formatEndpoint(endpoint))
+  return isAddressed ? secrets.forHost(endpoint).filter(({ hosts }) => secure || mayGoPlain(hosts)) : []
+}
+
+function passBack(answer: IncomingMessage, reply: ServerResponse, swap: Swap, isBodiless: boolean): void {
+  const encoding = answer.headers['content-encoding']?.toLowerCase() ?? 'identity'
+  const rewritten = !swap.isEmpty && !isBodiless && ![204, 304].includes(answer.statusCode ?? 0)
+  const decoder = rewritten && Object.hasOwn(DECODERS, encoding) ? DECODERS[encoding]?.() : undefined
+  if (rewritten && !decoder && encoding !== 'identity') {
+    answer.destroy()
+    badGateway(reply, 'the answer is compressed in a way that cannot be checked for secrets')
+    return
+  }
+  const headers = pairs(answer.rawHeaders).filter(([name]) => !rewritten || !FRAMING.test(name))
+  reply.sendDate = false
+  reply.writeHead(
+    answer.statusCode ?? 502,
+    swap.scrub(answer.statusMessage ?? ''),
+    headers.flat().map((text) => swap.scrub(text)),
+  )
+  reply.flushHeaders()
+  pipeline([answer, ...(decoder ? [decoder] : []), ...(rewritten ? [swap.scrubbing()] : []), reply], () => undefined)
+}
+
+function badGateway(reply: ServerResponse, why: string): void {
+  if (reply.headersSent) reply.destroy()
+  else reply.writeHead(502, { 'content-type': 'text/plain', connection: 'close' }).end(`pawl: ${why}\n`)
+}
+
+function pairs(raw: string[]): [name: string, value: string][] {
+  return raw.flatMap((name, at): [string, string][] => (at % 2 ? [] : [[name, raw[at + 1] ?? '']]))
+}

@@ -1,0 +1,62 @@
+// The hosts that the user's own settings point tools at. A project's files do not count, apart from its Git remotes.
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { canonicalHost, type Endpoint } from '../policy/hosts.ts'
+import type { Env } from './proxy.ts'
+
+/** A network may answer for these names with a mirror of its own. */
+const USUAL = ['registry.npmjs.org', 'registry.yarnpkg.com', 'pypi.org', 'files.pythonhosted.org']
+const IN_HOME = [
+  '.npmrc',
+  '.yarnrc',
+  '.yarnrc.yml',
+  '.config/pnpm/rc',
+  '.pip/pip.conf',
+  '.config/pip/pip.conf',
+  '.config/uv/uv.toml',
+  '.cargo/config.toml',
+  '.gitconfig',
+  '.config/git/config',
+]
+const VARIABLE =
+  /^(npm_config_.*registry|(yarn|corepack)_.*registry.*|(pip|uv)_.*(index|index_url|find_links|proxy)|goproxy)$/i
+const SETTING = /^(?![ \t]*[#;])(?:.*(?:registry|index|proxy|find-links|\[url |^url\b).*|[ \t]+https?:.*)$/gim
+const PORTS: Record<string, number> = { 'http:': 80, 'https:': 443, 'ssh:': 22, 'git:': 9418 }
+
+export function ownEndpoints(env: Env, home: string, gitConfig: string): Endpoint[] {
+  const files = [
+    ...IN_HOME.map((name) => join(home, name)),
+    '/etc/pip.conf',
+    '/etc/gitconfig',
+    env.PIP_CONFIG_FILE,
+    env.npm_config_userconfig ?? env.NPM_CONFIG_USERCONFIG,
+  ]
+  const repository = read(gitConfig)
+    .split(/^[ \t]*(?=\[)/m)
+    .filter((section) => /^\[(remote|http|url)\b/.test(section))
+  const settings = [
+    ...files.flatMap((file) => read(file).match(SETTING) ?? []),
+    ...repository.flatMap((section) => section.match(/^[ \t]*((push)?url|proxy)[ \t]*=.*|^\[url .*/gim) ?? []),
+    ...Object.entries(env).flatMap(([name, value]) => (VARIABLE.test(name) && value) || []),
+  ]
+  return [...USUAL.map((host) => ({ host, port: 443 })), ...settings.flatMap(endpointsIn)]
+}
+
+function endpointsIn(setting: string): Endpoint[] {
+  // Git's short form for SSH.
+  const line = setting.replace(/(url[ \t]*=[ \t]*|url ")(?:[\w.-]+@)?([\w.-]+):(?!\/\/)/i, '$1ssh://$2/')
+  return (line.match(/\b(https?|ssh|git):\/\/[^\s"',|]+/g) ?? [])
+    .filter((url) => URL.canParse(url))
+    .map((text) => {
+      const { hostname, port, protocol } = new URL(text)
+      return { host: canonicalHost(hostname), port: Number(port) || (PORTS[protocol] ?? 0) }
+    })
+}
+
+function read(file: string | undefined): string {
+  try {
+    return file ? readFileSync(file, 'utf8') : ''
+  } catch {
+    return ''
+  }
+}

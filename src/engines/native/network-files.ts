@@ -1,0 +1,26 @@
+// The files of /etc that a workspace sees otherwise, so that every name goes to its own name server.
+import { readdirSync } from 'node:fs'
+import { hostname } from 'node:os'
+import { tolerate, VANISHED } from '../../model/errors.ts'
+import type { BytePath } from '../../model/paths.ts'
+import type { Gate } from '../../model/rules.ts'
+import { NAME_SERVER } from '../../protocol/home.ts'
+
+const SSH_SETTINGS = '/etc/ssh/ssh_config.d'
+
+export function networkFiles(read: (file: BytePath) => BytePath | undefined): Gate[] {
+  // One address for `localhost`, so that one connection is one question.
+  const loopback = read('/etc/hosts')?.match(/^[ \t]*127\..*\n/gm) ?? []
+  const files: [BytePath, BytePath | undefined][] = [
+    ['/etc/resolv.conf', `nameserver ${NAME_SERVER}\n`],
+    ['/etc/hosts', ['127.0.0.1 localhost\n', ...loopback, `127.0.0.1 ${hostname()}\n`].join('')],
+    ['/etc/nsswitch.conf', read('/etc/nsswitch.conf')?.replace(/^hosts:.*$/m, 'hosts: files dns')],
+  ]
+  // In a user namespace root's files seem to be nobody's, and ssh refuses to include those.
+  const included =
+    process.getuid?.() === 0 ? [] : (tolerate([...VANISHED, 'EACCES'], () => readdirSync(SSH_SETTINGS, 'latin1')) ?? [])
+  for (const name of included) files.push([`${SSH_SETTINGS}/${name}`, read(`${SSH_SETTINGS}/${name}`)])
+  return files.flatMap(([path, standIn]): Gate[] =>
+    standIn === undefined ? [] : [{ path, rule: 'read-only', standIn }],
+  )
+}

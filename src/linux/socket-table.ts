@@ -1,0 +1,17 @@
+// What listens in the caller's network namespace.
+import { readFileSync } from 'node:fs'
+import { tolerate } from '../model/errors.ts'
+import type { BytePath } from '../model/paths.ts'
+
+function table(name: string): string {
+  return tolerate(['ENOENT', 'EACCES'], () => readFileSync(`/proc/self/net/${name}`, 'latin1')) ?? ''
+}
+
+export function hasTcpListener(port: number): boolean {
+  const listening = new RegExp(`^ *\\d+: \\w+:${port.toString(16).padStart(4, '0')} \\w+:0000 0A `, 'im')
+  return listening.test(table('tcp')) || listening.test(table('tcp6'))
+}
+
+export function unixSocketPaths(): BytePath[] {
+  return [...new Set(Array.from(table('unix').matchAll(/ \d+ (\/.*)$/gm), ([, path = '']) => path))]
+}

@@ -1,0 +1,27 @@
+// The words of rules, which the policy decides by and the supervisor enforces.
+import type { BytePath } from './paths.ts'
+
+export const PATH_RULES = ['allow', 'read-only', 'ask', 'ask-write', 'deny', 'hide', 'share'] as const
+export const VERDICTS = ['allow', 'ask', 'deny'] as const
+export const ANSWERS = ['once', 'always', 'deny'] as const
+
+export type PathRule = (typeof PATH_RULES)[number]
+export type Verdict = (typeof VERDICTS)[number]
+export type Answer = (typeof ANSWERS)[number]
+
+/** A real path at which the rule differs from that of the directory above. */
+export interface Gate {
+  path: BytePath
+  rule: PathRule
+  /** Shown in place of the file, for settings that hold a credential. */
+  standIn?: BytePath | undefined
+}
+
+/** Whether the content is out of the workspace's sight. */
+export function isClosed(rule: PathRule | undefined): boolean {
+  return rule === 'ask' || rule === 'deny' || rule === 'hide'
+}
+
+export function isRestricted(rule: PathRule | undefined): boolean {
+  return rule !== undefined && rule !== 'allow' && rule !== 'share'
+}

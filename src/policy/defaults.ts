@@ -1,0 +1,46 @@
+// What is closed with no rule at all. Each of these asks.
+
+const inside = (directory: string, names: string): string[] => names.split(/\s+/).map((name) => `${directory}/${name}`)
+
+export const CLOSED_BY_DEFAULT = [
+  ...['.env', '.env[.~_-]*', '..env.sw?', '#.env#'],
+  ...inside(
+    '~',
+    `.ssh .gnupg .password-store .pki .aws .azure .kube .oci .boto .s3cfg .vault-token .terraformrc .fly .netlify
+    .netrc* _netrc .git-credentials* .pgpass .my.cnf .pypirc .docker/config.json .cargo/credentials* .gem/credentials
+    .terraform.d/credentials.tfrc.json .m2/settings-security.xml .composer/auth.json .cache/huggingface/token
+    .mozilla .thunderbird .librewolf .var/app snap/firefox snap/chromium`,
+  ),
+  ...inside(
+    '~/.config',
+    `gcloud doctl hcloud rclone op sops gh/hosts.yml glab-cli hub git/credentials* containers/auth.json
+    composer/auth.json pypoetry/auth.toml helm/registry google-chrome* chromium microsoft-edge* BraveSoftware vivaldi
+    opera mozilla 1Password Bitwarden* keepassxc`,
+  ),
+  ...inside('~/.local/share', 'keyrings kwalletd python_keyring gem/credentials uv/credentials'),
+]
+
+/** Exceptions to those, and to nothing that a user wrote. */
+export const OPEN_BY_DEFAULT = [
+  '.env[._-]{example,sample,template,dist,defaults,schema}',
+  '.env.*.{example,sample,template}',
+  ...inside('~/.ssh', 'config config.d known_hosts* allowed_signers *.pub'),
+  ...inside('~/.gnupg', 'gpg.conf pubring.* trustdb.gpg'),
+]
+
+/** Settings that may hold a credential beside the address of a mirror. Such a file is shown without it. */
+export const SHOWN_REDACTED = inside(
+  '~',
+  '.npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .pip/pip.conf .config/pip/pip.conf .config/uv/uv.toml .gitconfig .config/git/config',
+)
+
+const CREDENTIAL_LINE =
+  /^(?![ \t]*[#;]).*(_auth(Token)?|_password|npmAuth(Token|Ident)|\b(password|(oauth-?)?token|smtppass))"?[ \t]*[=: ](?![ \t"']*\$\{).*\n?|^.*extraheader.*authorization:.*\n?/gim
+
+export function withoutPasswords(text: string): string {
+  return text.replace(/\b(https?:\/\/)[^\s/@]+@/gi, '$1').replace(/\b([a-z][\w+]*:\/\/[^\s/@:]*):[^\s/@]+@/gi, '$1@')
+}
+
+export function withoutCredentials(settings: string): string {
+  return withoutPasswords(settings.replace(CREDENTIAL_LINE, ''))
+}

@@ -1,0 +1,41 @@
+// Which of the caller's variables a command gets.
+import { withoutPasswords } from './defaults.ts'
+
+const SECRET_NAME =
+  /(^|_)(\w*TOKEN|\w*SECRETS?|\w*PASS(WORD|WD|PHRASE)|PASS|\w+_PWD|CREDENTIALS?|(API|ACCESS|PRIVATE)KEY|\w+_KEY|PAT|AUTH|DSN|COOKIE|WEBHOOK)(_|$)/
+/** Names of where a secret is, or of something else altogether. */
+const HARMLESS_NAME =
+  /_(FILE|PATH|DIR|SOCK|HELPER|TYPE|TIMEOUT|REQUIRE)$|(PUBLIC|PUBLISHABLE)_KEY|^(GIT_CONFIG_KEY_\d+|GPG_KEY|PASSWORD_STORE_\w+)$/
+const SECRET_VALUE =
+  /^(gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_live_|xox[abprs]-|npm_|hf_|AKIA|AIza)[\w-]{16,}$|^eyJ[\w-]+\.eyJ|PRIVATE KEY-----|^authorization:/i
+const MIRROR = /(REGISTRY|INDEX|INDEX_URL|GOPROXY|MIRROR)$/i
+/** The daemon dials through the proxy, so that rules see the real destination. */
+const PROXY = /^((https?|all|no)_proxy|npm_config_(https?_)?proxy)$/i
+/** They lead to sockets and daemons that are out of reach. */
+const HOST_ONLY = /^(SSH_AUTH_SOCK|SSH_AGENT_PID|PAWL_URL)$/
+
+export interface Screened {
+  env: Record<string, string>
+  /** The names of those that were left out, or lost a password, because they look like secrets. */
+  dropped: string[]
+}
+
+/** A name in `pass` may end in `*`. */
+export function screenEnvironment(given: Record<string, string>, pass: string[]): Screened {
+  const screened: Screened = { env: {}, dropped: [] }
+  for (const [name, value] of Object.entries(given)) {
+    const passed = pass.some((each) => each === name || (each.endsWith('*') && name.startsWith(each.slice(0, -1))))
+    if (!passed && (PROXY.test(name) || HOST_ONLY.test(name))) continue
+    const upper = name.toUpperCase().replace(/\W/g, '_')
+    const secret = value !== '' && ((SECRET_NAME.test(upper) && !HARMLESS_NAME.test(upper)) || SECRET_VALUE.test(value))
+    const bare = value.includes('@') ? withoutPasswords(value) : value
+    if (passed || (!secret && bare === value)) {
+      screened.env[name] = value
+      continue
+    }
+    screened.dropped.push(name)
+    if (!secret && MIRROR.test(name)) screened.env[name] = bare
+  }
+  screened.dropped.sort()
+  return screened
+}

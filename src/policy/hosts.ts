@@ -1,0 +1,142 @@
+// Which rule holds for a connection.
+import { BlockList, isIP } from 'node:net'
+import { domainToASCII } from 'node:url'
+import type { Verdict } from '../model/rules.ts'
+import type { Policy, Setting } from './policy.ts'
+
+export interface Endpoint {
+  /** A name in lower case, or an address. */
+  host: string
+  port: number
+}
+
+export type AddressClass = 'loopback' | 'private' | 'link-local' | 'public'
+
+export const LOCALHOST = 'localhost'
+const WEB_PORTS = [80, 443]
+const STRICTNESS: Verdict[] = ['allow', 'ask', 'deny']
+const RANGES: [AddressClass, string][] = [
+  ['loopback', '127.0.0.0/8 0.0.0.0/8 ::/127'],
+  ['link-local', '169.254.0.0/16 fe80::/10'],
+  // With shared, reserved and multicast space, and the prefixes through which IPv6 reaches private IPv4.
+  [
+    'private',
+    '10.0.0.0/8 100.64.0.0/10 172.16.0.0/12 192.0.0.0/24 192.168.0.0/16 198.18.0.0/15 224.0.0.0/3 fc00::/7 fec0::/10 ff00::/8 ::/96 64:ff9b:1::/48',
+  ],
+]
+const classes = RANGES.map(([name, ranges]) => {
+  const list = new BlockList()
+  for (const [address = '', bits] of ranges.split(' ').map((range) => range.split('/'))) {
+    list.addSubnet(address, Number(bits), familyOf(address))
+    if (isIP(address) === 4) list.addSubnet(`64:ff9b::${address}`, 96 + Number(bits), 'ipv6')
+  }
+  return { name, list }
+})
+
+function familyOf(address: string): 'ipv4' | 'ipv6' {
+  return isIP(address) === 6 ? 'ipv6' : 'ipv4'
+}
+
+export function classOf(address: string): AddressClass {
+  return classes.find(({ list }) => list.check(address, familyOf(address)))?.name ?? 'public'
+}
+
+export function formatEndpoint({ host, port }: { host: string; port?: number | undefined }): string {
+  return port === undefined ? host : `${host.includes(':') ? `[${host}]` : host}:${port}`
+}
+
+/** One spelling for each host. Every loopback address is `localhost`. */
+export function canonicalHost(host: string): string {
+  const bare = host.replace(/^\[(.*)\]$/, '$1')
+  if (!isIP(bare)) return domainToASCII(bare.replace(/\.$/, ''))
+  if (classOf(bare) === 'loopback') return LOCALHOST
+  if (isIP(bare) === 4) return bare
+  const short = new URL(`http://[${bare.replace(/%.*/, '')}]`).hostname.slice(1, -1)
+  const [, high, low] = /^::ffff:(\w+):(\w+)$/.exec(short) ?? []
+  return high && low ? [...Buffer.from(high.padStart(4, '0') + low.padStart(4, '0'), 'hex')].join('.') : short
+}
+
+/** `NAME`, `*.NAME`, `*` or an address, with or without `:PORT`. Undefined for anything else. */
+export function parseHost(text: string): { host: string; port?: number | undefined } | undefined {
+  const [, name = '', digits] = isIP(text) ? ['', text] : (/^(\[.+\]|[^:]+)(?::(\d{1,5}))?$/.exec(text) ?? [])
+  const port = digits === undefined ? undefined : Number(digits)
+  if (port !== undefined && (port < 1 || port > 65_535)) return undefined
+  if (name === '*') return { host: name, port }
+  const wild = name.startsWith('*.') ? '*.' : ''
+  const host = /[/@#?\\]/.test(name) ? '' : canonicalHost(name.slice(wild.length))
+  return (isIP(host) && !wild) || /^[\w-]+(\.[\w-]+)*$/.test(host) ? { host: wild + host, port } : undefined
+}
+
+/** How specific the match is; -1 if there is none. A wildcard never stands for an address that is not public. */
+export function hostMatch(subject: string, { host, port }: Endpoint): number {
+  const pattern = parseHost(subject)
+  if (!pattern || (pattern.port !== undefined && pattern.port !== port)) return -1
+  const exact = pattern.host === host
+  if (!exact && !(pattern.host.startsWith('*') && host.endsWith(pattern.host.slice(1)) && !isLocal(host))) return -1
+  return 2 * (exact ? 1000 : pattern.host.length) + Number(pattern.port !== undefined)
+}
+
+function isLocal(host: string): boolean {
+  return host === LOCALHOST || (isIP(host) > 0 && classOf(host) !== 'public')
+}
+
+export function hostRuleAt(rules: Setting<Verdict>[], endpoint: Endpoint): Setting<Verdict> | undefined {
+  let best: { rule: Setting<Verdict>; weight: number } | undefined
+  for (const rule of rules) {
+    const weight = hostMatch(rule.subject, endpoint)
+    if (weight >= (best?.weight ?? 0)) best = { rule, weight }
+  }
+  return best?.rule
+}
+
+export interface HostDecision {
+  verdict: Verdict
+  /** What was judged, and what a rule must name to change that. */
+  judged: Endpoint
+  source: string
+}
+
+type Network = Pick<Policy, 'hosts' | 'networkDefault'>
+
+/** `address` is what the name resolves to, if it does. `own` are the user's mirrors, proxies and Git remotes. */
+export function decideHost(
+  policy: Network,
+  endpoint: Endpoint,
+  address: string | undefined,
+  own: Endpoint[],
+): HostDecision {
+  const resolved = { host: canonicalHost(address ?? endpoint.host), port: endpoint.port }
+  const [byName, byAddress] = [endpoint, resolved].map((each) => hostRuleAt(policy.hosts, each))
+  const local = isLocal(resolved.host)
+  const ruled = (rule: Setting<Verdict>, judged: Endpoint): HostDecision => ({
+    verdict: rule.rule,
+    judged,
+    source: rule.source,
+  })
+  if (byName?.rule === 'deny') return ruled(byName, endpoint)
+  if (byAddress && (local || (byAddress.rule === 'deny' && !byAddress.subject.startsWith('*'))))
+    return ruled(byAddress, resolved)
+  if (byName && !local) return ruled(byName, endpoint)
+
+  const { rule: fallback = 'web', source = 'default' } = policy.networkDefault ?? {}
+  const isOwn = own.some(({ host, port }) => host === endpoint.host && port === endpoint.port)
+  if (isOwn && byName?.rule !== 'ask' && (byName || fallback === 'web' || fallback === 'allow'))
+    return { verdict: 'allow', judged: endpoint, source: 'your mirror, proxy or Git remote' }
+  const judged = local ? resolved : endpoint
+  if (fallback === 'ask' || fallback === 'deny') return { verdict: fallback, judged, source }
+  // Even `allow` leaves the host's loopback to rules that name it.
+  const open = fallback === 'allow' ? resolved.host !== LOCALHOST : !local && WEB_PORTS.includes(endpoint.port)
+  return { verdict: open ? 'allow' : 'ask', judged, source }
+}
+
+/** Whether adding a rule could let through what `policy` does not. When in doubt, it could. */
+export function couldLoosenHost(policy: Network, { subject, rule }: Setting<Verdict>): boolean {
+  if (rule === 'deny' || policy.hosts.findLast((other) => other.subject === subject)?.rule === rule) return false
+  return (
+    rule === 'allow' || policy.networkDefault?.rule === 'deny' || policy.hosts.some((other) => other.rule === 'deny')
+  )
+}
+
+export function isLooserVerdict(verdict: Verdict, than: Verdict): boolean {
+  return STRICTNESS.indexOf(verdict) < STRICTNESS.indexOf(than)
+}

@@ -1,0 +1,63 @@
+// Whether one policy lets through more than another.
+import { isRestricted } from '../model/rules.ts'
+import { couldLoosenHost, isLooserVerdict } from './hosts.ts'
+import { couldLoosen, isLooser, placeRules } from './paths.ts'
+import type { Places } from './pattern.ts'
+import { NETWORK_DEFAULTS, type Policy } from './policy.ts'
+
+/** Each way in which `next` is looser than `trusted` or runs other commands on the host, in words. */
+export function loosenings(trusted: Policy, next: Policy, places: Places): string[] {
+  const found: string[] = []
+  const [before, after] = [trusted, next].map(({ files }) =>
+    placeRules(files, places).filter(({ tier }) => tier === 'written'),
+  )
+  const all = placeRules(trusted.files, places)
+  for (const rule of after ?? []) {
+    const stands = after?.findLast(({ pattern }) => pattern.id === rule.pattern.id) === rule
+    if (stands && couldLoosen(all, rule)) found.push(`${rule.subject}: ${rule.rule} (${rule.source})`)
+  }
+  for (const { subject, rule, pattern } of before ?? []) {
+    const now = after?.findLast((other) => other.pattern.id === pattern.id)
+    const stands = before?.findLast((other) => other.pattern.id === pattern.id)?.rule === rule
+    if (stands && isRestricted(rule) && (!now || isLooser(now.rule, rule)))
+      found.push(`${subject} is no longer ${rule}`)
+  }
+
+  for (const rule of next.hosts) {
+    const stands = next.hosts.findLast(({ subject }) => subject === rule.subject) === rule
+    if (stands && couldLoosenHost(trusted, rule)) found.push(`${rule.subject}: ${rule.rule} (${rule.source})`)
+  }
+  for (const { subject, rule } of trusted.hosts) {
+    if (rule !== 'allow' && !next.hosts.some((other) => other.subject === subject))
+      found.push(`${subject} is no longer ${rule}`)
+  }
+  const openness = ({ networkDefault }: Policy): number => NETWORK_DEFAULTS.indexOf(networkDefault?.rule ?? 'web')
+  if (openness(next) < openness(trusted)) found.push(`the network's default is ${next.networkDefault?.rule ?? 'web'}`)
+  if (isLooserVerdict(next.sshAgent.rule, trusted.sshAgent.rule)) found.push(`sshAgent: ${next.sshAgent.rule}`)
+
+  for (const name of next.pass) if (!trusted.pass.includes(name)) found.push(`it passes the variable ${name}`)
+  for (const { name, hosts, env, command, revoke } of next.secrets) {
+    const old = trusted.secrets.find((secret) => secret.name === name)
+    const same = old && old.env === env && old.command === command && old.revoke === revoke
+    if (same && hosts.every((host) => old.hosts.includes(host))) continue
+    const from = env ? `$${env}` : `what \`${command}\` prints on the host`
+    found.push(`it sends ${from} to ${hosts.join(', ')}${revoke ? `, and runs \`${revoke}\` on the host` : ''}`)
+  }
+  const { notify } = next.questions
+  if (notify && notify !== trusted.questions.notify) found.push(`it runs \`${notify}\` on the host`)
+  return found
+}
+
+/** What holds while `next` waits to be trusted: `trusted`, and those rules of `next` that only tighten it. */
+export function tightened(trusted: Policy, next: Policy, places: Places): Policy {
+  const before = placeRules(trusted.files, places)
+  const files = placeRules(next.files, places).filter((rule) => rule.tier === 'written' && !couldLoosen(before, rule))
+  return {
+    ...trusted,
+    record: next.record,
+    skip: next.skip,
+    keep: next.keep,
+    files: [...trusted.files, ...files.map(({ subject, rule, source }) => ({ subject, rule, source }))],
+    hosts: [...trusted.hosts, ...next.hosts.filter((rule) => !couldLoosenHost(trusted, rule))],
+  }
+}

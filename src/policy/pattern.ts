@@ -1,0 +1,121 @@
+// A path or glob, as the names that it is made of. It covers what it matches, and everything below that.
+import { posix } from 'node:path'
+import picomatch from 'picomatch'
+import { type BytePath, child, segments, toBytes, toText } from '../model/paths.ts'
+
+export const ANY_DEPTH = Symbol('**')
+export type Part = BytePath | RegExp | typeof ANY_DEPTH
+
+export interface Places {
+  home: BytePath
+  project: BytePath
+}
+
+export interface Pattern {
+  /** The part before the first wildcard. */
+  prefix: BytePath
+  rest: Part[]
+  /** All of it, from the root. */
+  parts: Part[]
+  /** Equal patterns have equal ids. */
+  id: string
+  /** Of two that match the same path, the one with more weight is the more specific. */
+  weight: number
+}
+
+const WILDCARD = /[*?]|\[.+\]|\{.*,.*\}/
+
+/** Why `text` is no pattern, if it is none. */
+export function patternProblem(text: string): string | undefined {
+  if (text === '' || text.includes('\0')) return 'a path cannot be empty or hold a NUL'
+  if (/^~[^/]/.test(text)) return 'only `~/` stands for a home directory; give other homes in full'
+  if (/^\$\{?[A-Z_]+\}?(\/|$)/.test(text)) return 'variables are not expanded; write `~/` for the home directory'
+  if (text.startsWith('!')) return 'there is no `!`; give the exception a rule of its own, such as `allow`'
+  if (/\{[^}]*\/[^}]*\}/.test(text)) return 'braces cannot span a `/`; write one rule for each path'
+  return undefined
+}
+
+/** `text` is absolute, below `~`, or relative to the project. A backslash takes the meaning from a wildcard. */
+export function parsePattern(text: string, { home, project }: Places): Pattern {
+  const tidy = posix.normalize(toBytes(text.replace(/^~(\/|$)/, './')))
+  const names = segments(tidy).filter((name) => name !== '.')
+  while (names.at(-1) === '**') names.pop()
+  const wild = names.findIndex((name) => WILDCARD.test(name.replace(/\\./g, '_')))
+  const [fixed, rest] = wild < 0 ? [names, []] : [names.slice(0, wild), names.slice(wild)]
+  const start = text.startsWith('/') ? '/' : /^~(\/|$)/.test(text) ? home : project
+  const prefix = posix.resolve(start, ...fixed.map((name) => name.replace(/\\([*?[\]{}\\])/g, '$1')))
+  const weight =
+    rest.length === 0 ? Number.POSITIVE_INFINITY : prefix.length + rest.join('').replace(/[*?]/g, '').length
+  return rebased({ prefix, rest: rest.map(toPart), parts: [], id: [prefix, ...rest].join('\0'), weight }, prefix)
+}
+
+/** The pattern text that matches only `path`. */
+export function escapePattern(path: string): string {
+  return path.replace(/[*?[\]{}\\]/g, '\\$&').replace(/^[~!$]/, './$&')
+}
+
+export function literal(path: BytePath): Pattern {
+  return { prefix: path, rest: [], parts: segments(path), id: path, weight: Number.POSITIVE_INFINITY }
+}
+
+export function rebased(pattern: Pattern, prefix: BytePath): Pattern {
+  return {
+    ...pattern,
+    prefix,
+    parts: [...segments(prefix), ...pattern.rest],
+    id: prefix + pattern.id.slice(pattern.prefix.length),
+  }
+}
+
+function toPart(name: BytePath): Part {
+  if (name === '**') return ANY_DEPTH
+  if (!WILDCARD.test(name)) return name
+  // Parentheses and the like are ordinary in file names, and a name may hold a line end.
+  const glob = toText(name).replace(/[()|+@]/g, '\\$&')
+  return new RegExp(picomatch.makeRe(glob, { dot: true, noextglob: true, nonegate: true, posix: true }).source, 's')
+}
+
+export function matchesName(part: BytePath | RegExp, name: BytePath): boolean {
+  return typeof part === 'string' ? part === name : part.test(toText(name))
+}
+
+/** The deepest of `path` and the directories above it that `parts` match, as a count of its names; or -1. */
+export function deepestMatch(parts: Part[], names: BytePath[], from = 0, at = 0): number {
+  const part = parts[from]
+  if (part === undefined) return at
+  const name = names[at]
+  if (name === undefined) return -1
+  if (part !== ANY_DEPTH) return matchesName(part, name) ? deepestMatch(parts, names, from + 1, at + 1) : -1
+  return Math.max(deepestMatch(parts, names, from + 1, at), deepestMatch(parts, names, from, at + 1))
+}
+
+export type Kind = 'dir' | 'link' | 'file'
+
+/** A directory that patterns are matched in. */
+export interface Listing {
+  kindOf(name: BytePath): Kind | undefined
+  names(): Iterable<BytePath>
+  enter(name: BytePath): Listing | undefined
+  /** What was found below it before, for a listing that never changes. */
+  found?: WeakMap<Part[], BytePath[][]> | undefined
+}
+
+/** The paths below `listing` that match. It never goes through a symlink. */
+export function expand(listing: Listing, parts: Part[], from = 0): BytePath[] {
+  const part = parts[from]
+  if (part === undefined) return ['']
+  const known = listing.found?.get(parts) ?? []
+  listing.found?.set(parts, known)
+  const descend = (name: BytePath, next: number): BytePath[] => {
+    if (next === parts.length) return listing.kindOf(name) ? [name] : []
+    const inner = listing.kindOf(name) === 'dir' ? listing.enter(name) : undefined
+    return inner ? expand(inner, parts, next).map((path) => child(name, path)) : []
+  }
+  known[from] ??=
+    typeof part === 'string'
+      ? descend(part, from + 1)
+      : part === ANY_DEPTH
+        ? [...expand(listing, parts, from + 1), ...[...listing.names()].flatMap((name) => descend(name, from))]
+        : [...listing.names()].flatMap((name) => (matchesName(part, name) ? descend(name, from + 1) : []))
+  return known[from]
+}

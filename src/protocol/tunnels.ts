@@ -1,0 +1,100 @@
+// Byte streams that share a channel, each with its own back-pressure.
+import { Duplex } from 'node:stream'
+
+const WINDOW = 16
+
+export interface TunnelCalls {
+  /** Empty `bytes` end the stream. The reply is the acknowledgement that lets more follow. */
+  carry(parameters: { id: number; bytes: Buffer }): void
+  hangUp(parameters: { id: number }): void
+}
+
+interface Peer {
+  readonly closed: Promise<void>
+  tell<M extends keyof TunnelCalls>(method: M, value: Parameters<TunnelCalls[M]>[0]): Promise<unknown>
+}
+
+export class Tunnels {
+  private readonly ends = new Map<number, { stream: Duplex; unacknowledged: (() => void)[] }>()
+  private peer: Peer | undefined
+  private lastId: number
+
+  /** One side takes the odd ids and the other the even ones. */
+  constructor(ids: 'odd' | 'even') {
+    this.lastId = ids === 'odd' ? 1 : 0
+  }
+
+  readonly handlers = {
+    carry: ({ id, bytes }: { id: number; bytes: Buffer }): Promise<void> | undefined => {
+      const end = this.ends.get(id)
+      if (!end || end.stream.push(bytes.length > 0 ? bytes : null) || bytes.length === 0) return undefined
+      return new Promise((acknowledge) => end.unacknowledged.push(acknowledge))
+    },
+    hangUp: ({ id }: { id: number }): void =>
+      void this.ends.get(id)?.stream.destroy(new Error('the connection was reset')),
+  }
+
+  use(peer: Peer): void {
+    this.peer = peer
+    void peer.closed.then(() => {
+      for (const id of this.ends.keys()) this.handlers.hangUp({ id })
+    })
+  }
+
+  nextId(): number {
+    this.lastId += 2
+    return this.lastId
+  }
+
+  /** Both sides open the same id, the one that chose it first. */
+  open(id: number): Duplex {
+    const { peer } = this
+    const unacknowledged: (() => void)[] = []
+    const acknowledge = (): void => {
+      for (const each of unacknowledged.splice(0)) each()
+    }
+    let underWay = 0
+    let blocked: (() => void) | undefined
+    const stream = new Duplex({
+      read: acknowledge,
+      write: (bytes: Buffer, _, done) => {
+        if (bytes.length === 0) return done()
+        void peer?.tell('carry', { id, bytes }).then(() => {
+          const waiting = blocked
+          underWay--
+          blocked = undefined
+          waiting?.()
+        })
+        if (++underWay < WINDOW) done()
+        else blocked = done
+      },
+      final: (done) => {
+        void peer?.tell('carry', { id, bytes: Buffer.alloc(0) })
+        done()
+      },
+      destroy: (error, done) => {
+        this.ends.delete(id)
+        acknowledge()
+        if (!stream.readableEnded || !stream.writableFinished) void peer?.tell('hangUp', { id })
+        done(error)
+      },
+    })
+    this.ends.set(id, { stream, unacknowledged })
+    return stream.on('error', () => undefined)
+  }
+}
+
+/** Passes on data and the end of data in both directions. If one breaks off, so does the other. */
+export function join(a: Duplex, b: Duplex): void {
+  for (const [from, to] of [
+    [a, b],
+    [b, a],
+  ] as const) {
+    const breakOff = (): void => void (from.readableEnded && from.writableFinished ? undefined : to.destroy())
+    from
+      .on('error', () => undefined)
+      .on('close', breakOff)
+      .pipe(to)
+    if (from.destroyed) breakOff()
+  }
+}

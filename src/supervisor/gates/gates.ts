@@ -1,0 +1,242 @@
+// The mounts that enforce rules. They are changed from the tracer's thread, so no traced call sees them half done.
+import { constants, mkdirSync, writeFileSync } from 'node:fs'
+import { descriptorPath, openDirectory, openHandle, RESOLVE } from '../../linux/beneath.ts'
+import { check, close } from '../../linux/libc.ts'
+import { attachMount, cloneMount, mountIdOf, Namespaces } from '../../linux/mount-handles.ts'
+import { statAt } from '../../linux/stat.ts'
+import { tolerate, VANISHED } from '../../model/errors.ts'
+import { type BytePath, below, isWithin, native, parentOf, readable } from '../../model/paths.ts'
+import { type Gate, isClosed, isRestricted } from '../../model/rules.ts'
+import type { World } from '../keeper/world.ts'
+import { Masks } from './masks.ts'
+
+/** Root reads a file of any mode, but not this one. */
+const UNREADABLE_EVEN_BY_ROOT = '/proc/sys/vm/drop_caches'
+
+interface Standing extends Gate {
+  type: number
+  /** The name of what covers it, among the masks. */
+  mask: BytePath | undefined
+  /** Each mount that was made for it, the latest last. */
+  mounts: number[]
+  /** What those cover. A process that was inside a directory before it was covered still sees that. */
+  covered: number[]
+}
+
+export class Gates {
+  /** Roots of the workspace without gates, and of the host. What is opened through `readOnly` cannot be written. */
+  readonly views: { open: number; openReadOnly: number; hostReadOnly: number }
+  private readonly namespaces = new Namespaces()
+  private readonly world: World
+  private readonly roots: { host: number; gated: number }
+  private readonly masks: Masks
+  private readonly standing = new Map<BytePath, Standing>()
+  private wanted: Gate[] = []
+
+  constructor(world: World) {
+    const { host, open, gated } = world.namespaces
+    this.world = world
+    this.roots = {
+      host: this.within(host, () => openDirectory('/')),
+      gated: this.within(gated, () => openDirectory('/')),
+    }
+    this.views = {
+      open: world.openRoot,
+      openReadOnly: this.within(open, () => cloneMount(world.openRoot, { readOnly: true })),
+      hostReadOnly: cloneMount(this.roots.host, { readOnly: true }),
+    }
+    this.masks = this.within(open, () => new Masks(world.openRoot))
+  }
+
+  /** The nearest gate at or above a path, if it restricts or shares it. */
+  at(path: BytePath): Gate | undefined {
+    for (let at = path; at.length > 1; at = parentOf(at)) {
+      const gate = this.standing.get(at)
+      if (gate) return gate.rule === 'allow' ? undefined : gate
+    }
+    return undefined
+  }
+
+  anyBelow(directory: BytePath, orAt = true): boolean {
+    return [...this.standing.keys()].some((path) => isWithin(path, directory) && (orAt || path !== directory))
+  }
+
+  /** Makes a directory that asks show all its names, for a listing that was approved. */
+  showNames(directory: BytePath): void {
+    const { mask, path = '' } = (this.at(directory) ?? {}) as Partial<Standing>
+    if (mask) this.masks.showNames(mask, path, directory, 10_000)
+  }
+
+  /** Gives the gates that are new. Without `wanted`, it puts back those that an edit took off or gave a path to. */
+  update(wanted = this.wanted): Gate[] {
+    this.wanted = wanted.toSorted((a, b) => a.path.length - b.path.length)
+    const fresh = new Map<BytePath, Standing>()
+    const present = new Set<BytePath>()
+    for (const gate of this.wanted) {
+      const type = this.typeAt(gate)
+      if (type === undefined) continue
+      present.add(gate.path)
+      const old = this.standing.get(gate.path)
+      if (old && old.rule === gate.rule && old.standIn === gate.standIn && this.isInPlace(old)) continue
+      fresh.set(gate.path, { mounts: [], covered: [], ...old, ...gate, standIn: gate.standIn, type, mask: undefined })
+    }
+    const obsolete = [...this.standing.values()].filter(({ path }) => !present.has(path))
+    for (const [path, gate] of fresh) this.standing.set(path, gate)
+    for (const { path } of obsolete) this.standing.delete(path)
+    try {
+      // New ones first, so that nothing is open in between.
+      const directories = [...fresh.values()].filter(({ type }) => type === constants.S_IFDIR)
+      for (const gate of fresh.values())
+        this.cover(
+          gate,
+          obsolete,
+          directories.some((outer) => outer !== gate && isWithin(gate.path, outer.path)),
+        )
+    } catch (error) {
+      // They are tried again next time.
+      for (const gate of fresh.values()) gate.type = 0
+      for (const gate of obsolete) this.standing.set(gate.path, gate)
+      throw error
+    }
+    for (const gate of obsolete.reverse()) this.uncover(gate)
+    return [...fresh.values()]
+  }
+
+  /** In every layer that a process can be in: the one that its path leads to, and those that gates above it cover. */
+  private cover(gate: Standing, obsolete: Standing[], cameWithOuter: boolean): void {
+    const above = [...this.standing.values(), ...obsolete].filter(
+      ({ path }) => path !== gate.path && isWithin(gate.path, path),
+    )
+    for (const outer of above) if (outer.mask) this.masks.showName(outer.mask, outer.path, gate.path)
+    const layers = above.flatMap(({ path, covered }) =>
+      covered.map((layer): [number, BytePath] => [layer, below(gate.path, path)]),
+    )
+    if (!isRestricted(gate.rule)) layers.length = 0
+    if (!cameWithOuter) layers.push([this.roots.gated, below(gate.path, '/')])
+    for (const [layer, path] of layers) {
+      const place = handleOn(layer, path)
+      if (place === undefined) continue
+      const mount = this.assemble(gate)
+      this.within(this.world.namespaces.gated, () => attachMount(mount, place))
+      gate.mounts.push(mount)
+      if (gate.type === constants.S_IFDIR) gate.covered.push(place)
+      else close(place)
+      for (const inner of this.inside(gate, true)) {
+        const own = handleOn(mount, below(inner.path, gate.path))
+        if (own !== undefined) inner.mounts.push(own)
+      }
+    }
+  }
+
+  private uncover({ mounts, covered }: Standing): void {
+    this.within(this.world.namespaces.gated, () => {
+      for (const mount of mounts.toReversed()) this.namespaces.detach(mount)
+    })
+    for (const fd of [...mounts, ...covered]) close(fd)
+  }
+
+  /** A gate's mount with those of the gates inside it, so that they all appear at once. */
+  private assemble(gate: Standing): number {
+    const { open } = this.world.namespaces
+    const mount = this.source(gate)
+    const inner = this.inside(gate, false)
+    if (inner.length === 0) return mount
+    const stage = this.handle(this.masks.root, this.masks.directory())
+    this.within(open, () => attachMount(mount, stage))
+    for (const each of inner) {
+      if (gate.mask) this.masks.showName(gate.mask, gate.path, each.path)
+      const place = handleOn(mount, below(each.path, gate.path))
+      if (place === undefined) continue
+      const part = this.assemble(each)
+      this.within(open, () => attachMount(part, place))
+      for (const fd of [part, place]) close(fd)
+    }
+    const whole = this.within(open, () => cloneMount(mount))
+    this.within(open, () => this.namespaces.detach(mount))
+    for (const fd of [mount, stage]) close(fd)
+    return whole
+  }
+
+  private source(gate: Standing): number {
+    const { host, open } = this.world.namespaces
+    const clone = (namespace: number, root: number, path: BytePath, how: Parameters<typeof cloneMount>[1]): number => {
+      const handle = this.handle(root, path.replace(/^\//, ''))
+      try {
+        return this.within(namespace, () => cloneMount(handle, how))
+      } finally {
+        close(handle)
+      }
+    }
+    if (gate.rule === 'share') return clone(host, this.roots.host, gate.path, { deep: false })
+    if (!isClosed(gate.rule) && gate.standIn === undefined)
+      return clone(open, this.views.open, gate.path, { readOnly: gate.rule !== 'allow' })
+    const isDirectory = gate.type === constants.S_IFDIR
+    if (!isDirectory && gate.standIn === undefined && process.getuid?.() === 0) {
+      const mount = tolerate(VANISHED, () => clone(open, this.views.open, UNREADABLE_EVEN_BY_ROOT, { readOnly: true }))
+      if (mount !== undefined) return mount
+    }
+    if (!gate.mask) {
+      gate.mask = isDirectory ? this.masks.directory() : this.masks.file(gate.standIn)
+      if (isDirectory && gate.rule === 'ask') this.masks.showNames(gate.mask, gate.path)
+    }
+    return clone(open, this.masks.root, gate.mask, { deep: false, readOnly: true })
+  }
+
+  private inside({ path }: Gate, deep: boolean): Standing[] {
+    const all = [...this.standing.values()].filter((other) => other.path !== path && isWithin(other.path, path))
+    return deep ? all : all.filter((gate) => !all.some((other) => other !== gate && isWithin(gate.path, other.path)))
+  }
+
+  /** Undefined if there is nothing to mount on. */
+  private typeAt({ path, rule }: Gate): number | undefined {
+    const isShared = rule === 'share' || this.wanted.some((gate) => gate.rule === 'share' && isWithin(path, gate.path))
+    const type = typeOf(handleOn(isShared ? this.roots.host : this.views.open, below(path, '/')))
+    if (type === undefined || rule !== 'share' || !isWithin(path, '/run')) return type
+    // The workspace has a /run of its own, so the place must be made. A symlink there would lead elsewhere.
+    const place = descriptorPath(this.views.open) + path
+    for (let end = path.indexOf('/', 1); end > 0; end = path.indexOf('/', end + 1)) {
+      const parent = typeOf(handleOn(this.views.open, path.slice(1, end)))
+      if (parent === undefined) mkdirSync(native(descriptorPath(this.views.open) + path.slice(0, end)))
+      else if (parent !== constants.S_IFDIR) return undefined
+    }
+    tolerate(['EEXIST'], () =>
+      type === constants.S_IFDIR ? mkdirSync(native(place)) : writeFileSync(native(place), '', { flag: 'wx' }),
+    )
+    return type
+  }
+
+  private isInPlace({ path, mounts, type }: Standing): boolean {
+    const handle = type === 0 ? undefined : handleOn(this.roots.gated, below(path, '/'))
+    if (handle === undefined) return false
+    const found = mountIdOf(handle)
+    close(handle)
+    return mounts.some((mount) => mountIdOf(mount) === found)
+  }
+
+  private handle(root: number, path: BytePath): number {
+    return check(openHandle(root, path, RESOLVE.beneath, constants.O_NOFOLLOW), `open ${readable(path)}`)
+  }
+
+  /** The thread is at home in the host's namespace, where the paths of descriptors and processes work. */
+  private within<T>(namespace: number, action: () => T): T {
+    this.namespaces.enter(namespace)
+    try {
+      return action()
+    } finally {
+      this.namespaces.enter(this.world.namespaces.host)
+    }
+  }
+}
+
+function handleOn(root: number, path: BytePath): number | undefined {
+  const handle = openHandle(root, path, RESOLVE.beneath, constants.O_NOFOLLOW)
+  return handle < 0 ? undefined : handle
+}
+
+/** Closes the handle. */
+function typeOf(handle: number | undefined): number | undefined {
+  if (handle === undefined) return undefined
+  const mode = statAt(handle)?.mode ?? 0
+  close(handle)
+  return mode & constants.S_IFMT
+}

@@ -1,0 +1,77 @@
+// What covers a closed path. It is made in memory, in the namespace without gates, where no command can reach it.
+import { chmodSync, lstatSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs'
+import { Beneath, descriptorPath, openDirectory } from '../../linux/beneath.ts'
+import { mountFilesystem } from '../../linux/mounts.ts'
+import { readLink } from '../../linux/processes.ts'
+import { tolerate, VANISHED } from '../../model/errors.ts'
+import { type BytePath, below, child, native, parentOf } from '../../model/paths.ts'
+
+const SCRATCH = '/dev/shm'
+const SEARCH_ONLY = 0o111
+/** Programs look before they open, and only an open can ask. So this many names of a directory that asks are there. */
+const NAMES_SHOWN = 100
+
+export class Masks {
+  readonly root: number
+  private readonly view: BytePath
+  private made = 0
+
+  /** Call in the namespace without gates, whose root is `view`. */
+  constructor(view: number) {
+    mountFilesystem('tmpfs', SCRATCH, 'mode=700')
+    this.root = openDirectory(SCRATCH)
+    this.view = descriptorPath(view)
+  }
+
+  /** Each of these gives a name below `root`. */
+  file(content?: BytePath): BytePath {
+    const name = String(++this.made)
+    writeFileSync(this.at(name), content ?? '', 'latin1')
+    chmodSync(this.at(name), content === undefined ? 0 : 0o444)
+    return name
+  }
+
+  directory(): BytePath {
+    const name = String(++this.made)
+    mkdirSync(this.at(name), SEARCH_ONLY)
+    return name
+  }
+
+  /** Gives `mask`, which covers `directory`, empty likenesses of what is in it. */
+  showNames(mask: BytePath, directory: BytePath, from = directory, most = NAMES_SHOWN): void {
+    const queue = [from]
+    for (let left = most, next = queue.shift(); next !== undefined && left > 0; next = queue.shift()) {
+      const here = next
+      const names = this.look((view) => readdirSync(view.inside(below(here, '/')), 'latin1')) ?? []
+      for (const path of names.slice(0, left).map((name) => child(here, name)))
+        if (this.showName(mask, directory, path)) queue.push(path)
+      left -= names.length
+    }
+  }
+
+  /** True for a directory. */
+  showName(mask: BytePath, directory: BytePath, path: BytePath): boolean {
+    if (path === directory) return true
+    if (!this.showName(mask, directory, parentOf(path))) return false
+    const likeness = this.at(child(mask, below(path, directory)))
+    const present = lstatSync(likeness, { throwIfNoEntry: false })
+    if (present) return present.isDirectory()
+    const make = (view: Beneath): boolean => {
+      const original = view.at(below(path, '/'))
+      const stats = lstatSync(native(original))
+      if (stats.isDirectory()) mkdirSync(likeness, SEARCH_ONLY)
+      else if (stats.isSymbolicLink()) symlinkSync(native(readLink(original) ?? '.'), likeness)
+      else writeFileSync(likeness, '', { mode: 0, flag: 'wx' })
+      return stats.isDirectory()
+    }
+    return this.look(make) ?? false
+  }
+
+  private look<T>(action: (view: Beneath) => T): T | undefined {
+    return tolerate([...VANISHED, 'EACCES'], () => Beneath.with(this.view, action))
+  }
+
+  private at(name: BytePath): string | Buffer {
+    return native(child(descriptorPath(this.root), name))
+  }
+}

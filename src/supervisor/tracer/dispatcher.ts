@@ -1,0 +1,161 @@
+// Answers each traced call, at once or when the daemon has decided.
+import { writeSync } from 'node:fs'
+import { constants } from 'node:os'
+import { signalIf } from '../../linux/processes.ts'
+import { Listener } from '../../linux/seccomp-listener.ts'
+import { decode, type Intent } from '../../linux/traced-calls.ts'
+import type { WaitingCall } from '../../linux/waiting-call.ts'
+import type { BytePath } from '../../model/paths.ts'
+import type { Outcome } from '../../protocol/api.ts'
+import type { Asker, FileAccess, Grant, MountPlan, Tag } from '../../protocol/supervisor.ts'
+import { Gates } from '../gates/gates.ts'
+import type { World } from '../keeper/world.ts'
+import { announce } from '../thread.ts'
+import { type Caller, Callers } from './callers.ts'
+import { Connections } from './connections.ts'
+import type { Ruling } from './guard.ts'
+import { Interpreter } from './interpreter.ts'
+import { Recorder } from './recorder.ts'
+
+/** The host can change a live directory unseen, and thread ids are used again, so nothing is remembered for long. */
+const REMEMBER_MS = 1000
+const ASIDE = Symbol('aside')
+
+export interface Attachment {
+  plan: MountPlan
+  world: World
+  listener: number
+}
+
+/** What the tracer tells the main thread. A `call` waits for its `Resolution`. */
+export type TracerEvent =
+  | { type: 'ask'; call: number; access: FileAccess }
+  | { type: 'connect'; call: number; asker: Asker; socket: number; host: string; port: number }
+  | { type: 'listening'; tag: Tag; port: number }
+
+export type Resolution = { call: number } & ({ grant: Grant } | { errno: number; endpoint: string; outcome: Outcome })
+
+export class Dispatcher {
+  readonly recorder = new Recorder()
+  readonly gates: Gates
+  readonly doomed = new Set<Tag>()
+  /** Steps whose first process is pawl's own job-control shell. */
+  readonly wrapped = new Set<Tag>()
+  holding = false
+  private readonly callers = new Callers()
+  private readonly connections = new Connections()
+  private readonly listener: Listener
+  private readonly interpreter: Interpreter
+  private readonly waiting = new Map<
+    number,
+    { call: WaitingCall; caller: Caller; intent: Intent; access?: FileAccess }
+  >()
+  private readonly postponed: Resolution[] = []
+  private lastCall = 0
+  private since = 0
+
+  constructor({ plan, world, listener }: Attachment) {
+    const root: BytePath = `/proc/${world.init}/root`
+    this.gates = new Gates(world)
+    this.listener = new Listener(listener)
+    this.interpreter = new Interpreter(plan, root, this.recorder, this.gates)
+  }
+
+  /** Returns after one call, or a signal. */
+  answerNext(): void {
+    const { listener } = this
+    if (!listener.receive()) return
+    const now = performance.now()
+    if (now - this.since > REMEMBER_MS) {
+      this.since = now
+      this.callers.clear()
+      this.forgetPaths()
+    }
+    const caller = this.callers.of(listener.thread)
+    const errno = caller && this.handle(caller)
+    if (errno === undefined) listener.proceed()
+    else if (errno !== ASIDE) listener.finish(errno)
+  }
+
+  forgetPaths(): void {
+    this.interpreter.reads.clear()
+  }
+
+  release(): void {
+    this.holding = false
+    for (const resolution of this.postponed.splice(0)) this.resume(resolution)
+  }
+
+  resume(resolution: Resolution): void {
+    const waiting = this.waiting.get(resolution.call)
+    if (this.holding) this.postponed.push(resolution)
+    if (this.holding || !waiting) return
+    this.waiting.delete(resolution.call)
+    const { call, caller, intent, access } = waiting
+    if ('errno' in resolution) {
+      this.recorder.effect(caller, 'connect', resolution.endpoint, resolution.outcome)
+      call.finish(resolution.errno)
+      return
+    }
+    // The rules may have changed meanwhile, and so may the place that the path leads to.
+    this.forgetPaths()
+    const grant = call.isWaiting ? resolution.grant : null
+    const ruling = grant ? this.interpret(caller, intent) : access
+    if (ruling === undefined) call.proceed()
+    else if (typeof ruling === 'number') call.finish(ruling)
+    else this.interpreter.guard.settle(caller, intent, ruling, call, isSameAccess(ruling, access) ? grant : null)
+  }
+
+  /** The waiting calls whose processes have gone. */
+  abandoned(): number[] {
+    return [...this.waiting].flatMap(([number, { call }]) => (call.isWaiting ? [] : number))
+  }
+
+  private handle(caller: Caller): number | typeof ASIDE | undefined {
+    if (this.doomed.has(caller.tag)) {
+      signalIf(`/proc/${caller.process}`, constants.signals.SIGKILL, () => true)
+      return constants.errno.EPERM
+    }
+    const intent = decode(this.listener)
+    if (intent.action === 'listen') {
+      const port = this.connections.listen(caller, intent.fd)
+      return void (port && announce<TracerEvent>({ type: 'listening', tag: caller.tag, port }))
+    }
+    if (intent.action === 'connect' && intent.address && 'port' in intent.address) {
+      const { host, port } = intent.address
+      const socket = this.connections.leaving(caller, intent.fd, intent.address)
+      if (socket === undefined) return undefined
+      const asker = { tag: caller.tag, pid: caller.pid, exe: caller.exe }
+      announce<TracerEvent>({ type: 'connect', call: this.setAside(caller, intent), asker, socket, host, port })
+      return ASIDE
+    }
+    if (intent.action === 'exec' && caller.launched) this.forgetPaths()
+    const isOwn = caller.launched && this.wrapped.has(caller.tag)
+    const ruling = isOwn ? undefined : this.interpret(caller, intent)
+    if (intent.action === 'exec' && (isOwn || this.interpreter.mayExecute))
+      this.callers.willExecute(caller, this.listener.thread)
+    if (typeof ruling !== 'object') return ruling
+    announce<TracerEvent>({ type: 'ask', call: this.setAside(caller, intent, ruling), access: ruling })
+    return ASIDE
+  }
+
+  private interpret(caller: Caller, intent: Intent): Ruling {
+    try {
+      return this.interpreter.interpret(caller, intent)
+    } catch (error) {
+      // Mounts do the enforcing, so the call may go ahead. A full scan will find what it changed.
+      this.recorder.loseTrack(caller.tag)
+      writeSync(2, `${(error as Error).stack}\n`)
+      return undefined
+    }
+  }
+
+  private setAside(caller: Caller, intent: Intent, access?: FileAccess): number {
+    this.waiting.set(++this.lastCall, { call: this.listener.setAside(), caller, intent, ...(access && { access }) })
+    return this.lastCall
+  }
+}
+
+function isSameAccess(now: FileAccess, asked: FileAccess | undefined): boolean {
+  return now.path === asked?.path && now.to === asked.to && (now.op === asked.op || asked.op === 'create')
+}

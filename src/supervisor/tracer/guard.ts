@@ -1,0 +1,124 @@
+// What becomes of a call that meets a gate. The mounts would stop it anyway; this names the denial, or asks.
+import { constants } from 'node:fs'
+import { constants as os } from 'node:os'
+import { Beneath } from '../../linux/beneath.ts'
+import { close } from '../../linux/libc.ts'
+import { type Found, lookUp } from '../../linux/lookup.ts'
+import { umaskOf } from '../../linux/processes.ts'
+import type { Intent, Opening } from '../../linux/traced-calls.ts'
+import type { WaitingCall } from '../../linux/waiting-call.ts'
+import { errnoOf } from '../../model/errors.ts'
+import { type BytePath, below, parentOf } from '../../model/paths.ts'
+import { type Gate, isClosed, isRestricted } from '../../model/rules.ts'
+import type { EffectOp, Outcome } from '../../protocol/api.ts'
+import type { FileAccess, Grant } from '../../protocol/supervisor.ts'
+import type { Gates } from '../gates/gates.ts'
+import { canStandIn, changeFor, openFor } from '../gates/on-behalf.ts'
+import type { Caller } from './callers.ts'
+import type { Recorder } from './recorder.ts'
+
+const { R_OK, W_OK, O_RDONLY, O_DIRECTORY } = constants
+const { EACCES, ENOENT, EROFS } = os.errno
+
+/** An errno or 0 to end the call with; an access to ask about; or undefined to let the kernel carry it out. */
+export type Ruling = number | FileAccess | undefined
+
+export class Guard {
+  private readonly gates: Gates
+  private readonly recorder: Recorder
+  private readonly root: BytePath
+
+  constructor(gates: Gates, recorder: Recorder, root: BytePath) {
+    this.gates = gates
+    this.recorder = recorder
+    this.root = root
+  }
+
+  /** `seen` is what the path is among the gates. */
+  open(caller: Caller, intent: Opening, seen: Found): Ruling {
+    const gate = this.restriction(seen.path)
+    if (!gate) return undefined
+    const found = isClosed(gate.rule) ? lookUp(this.gates.views.open, seen.path, intent.file.follow, 0) : seen
+    const missing = found.type === 'missing'
+    if (missing ? !intent.creates && gate.rule !== 'deny' : intent.exclusive) return undefined
+    if (missing && intent.creates) return this.judge(caller, intent, 'create', found.path)
+    if (!intent.writes && !isClosed(gate.rule)) return undefined
+    return this.judge(caller, intent, intent.writes ? 'write' : found.type === 'dir' ? 'list' : 'read', found.path)
+  }
+
+  judge(caller: Caller, intent: Intent, op: EffectOp, path: BytePath, to?: BytePath): Ruling {
+    const gates = [path, to].flatMap((each) => (each && this.restriction(each)) || [])
+    const closed = gates.find(({ rule }) => isClosed(rule))
+    if (gates.length === 0 || (!closed && (op === 'exec' || op === 'connect'))) return undefined
+    const asks = gates.every(({ rule }) => rule === 'ask-write' || (rule === 'ask' && intent.action === 'open'))
+    if (asks && canStandIn(intent)) return { tag: caller.tag, pid: caller.pid, exe: caller.exe, op, path, to }
+    this.recorder.effect(caller, op, path, 'denied', to)
+    return closed?.rule === 'hide' ? ENOENT : closed ? EACCES : EROFS
+  }
+
+  /** Ends a call that was asked about, and that a gate still stops. */
+  settle(caller: Caller, intent: Intent, access: FileAccess, call: WaitingCall, grant: Grant): void {
+    const { op, path, to } = access
+    const record = (outcome: Outcome): void => {
+      this.recorder.effect(caller, op, path, outcome, to)
+      if (op === 'write' && intent.action === 'open' && intent.reads && outcome === 'ok')
+        this.recorder.effect(caller, 'read', path, outcome)
+    }
+    try {
+      if (!grant) throw refusal()
+      this.carryOut(caller, intent, access, call, grant.from)
+      record('ok')
+    } catch (error) {
+      const code = errnoOf(error) ?? 'EIO'
+      record(code === 'ENOENT' ? 'missing' : 'denied')
+      call.finish(os.errno[code as keyof typeof os.errno] ?? EACCES)
+    }
+  }
+
+  private carryOut(
+    caller: Caller,
+    intent: Intent,
+    { op, path, to }: FileAccess,
+    call: WaitingCall,
+    from: 'host' | 'workspace',
+  ): void {
+    const { gates } = this
+    const { open, openReadOnly, hostReadOnly } = gates.views
+    const reading = op === 'read' || op === 'list'
+    // Through a read-only mount, or /proc/self/fd would open the file again for writing.
+    const root = !reading ? open : from === 'host' ? hostReadOnly : openReadOnly
+    // The supervisor's capabilities must not do what the user could not.
+    const needed = reading || op === 'write' ? [path] : [path, to ?? path].map(parentOf)
+    for (const each of needed) {
+      const { type, allowed } = lookUp(root, each, false, reading ? R_OK : W_OK)
+      if (!allowed) throw refusal(type === 'missing' ? 'ENOENT' : 'EACCES')
+    }
+    for (const each of reading ? [] : [path, to ?? path])
+      this.recorder.touch(caller.tag, each, { deep: op === 'rename', mappable: true })
+
+    if (intent.action !== 'open') {
+      if (to && [path, to].some((each) => gates.anyBelow(each, false))) throw refusal('EBUSY')
+      changeFor(root, intent, path, to, umaskOf(caller.proc))
+      gates.update()
+      call.finish(0)
+      return
+    }
+    if (op === 'list') gates.showNames(path)
+    const fd =
+      op === 'list'
+        ? Beneath.with(this.root, (view) => view.openFile(below(path, '/'), O_RDONLY | O_DIRECTORY))
+        : openFor(root, path, intent, op === 'create', umaskOf(caller.proc))
+    if (op === 'create') gates.showNames(parentOf(path))
+    call.finishWith(fd, intent.flags)
+    close(fd)
+  }
+
+  private restriction(path: BytePath): Gate | undefined {
+    const gate = this.gates.at(path)
+    return isRestricted(gate?.rule) ? gate : undefined
+  }
+}
+
+function refusal(code = 'EACCES'): Error {
+  return Object.assign(new Error(code), { code })
+}

@@ -1,0 +1,46 @@
+// The files that pawl itself writes into a project, when the user says so.
+import { randomUUID } from 'node:crypto'
+import { chmodSync, mkdirSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { tolerate, VANISHED } from '../../model/errors.ts'
+import { type BytePath, child, native, parentOf } from '../../model/paths.ts'
+import { POLICY_FILE } from '../../policy/policy.ts'
+
+/** Keeps its mode, and a symlink that leads to it. */
+export function replaceFile(given: BytePath, text: string): void {
+  const path = tolerate(VANISHED, () => realpathSync.native(native(given), 'latin1')) ?? given
+  const draft = native(child(parentOf(path), `.pawl-${randomUUID()}`))
+  try {
+    writeFileSync(draft, text, { flag: 'wx', flush: true })
+    chmodSync(draft, statSync(native(path), { throwIfNoEntry: false })?.mode ?? 0o644)
+    renameSync(draft, native(path))
+  } finally {
+    rmSync(draft, { force: true })
+  }
+}
+
+const STARTING_FILES = {
+  [POLICY_FILE]: `# What commands in a pawl workspace may reach. See what is in force with \`pawl rule ls\`.
+# A change that allows more takes effect after \`pawl trust\`.
+version: 1
+
+# files: # allow, read-only, ask, ask-write, deny, hide or share; the most specific rule wins
+#   migrations: read-only
+#   "**/*.pem": deny
+
+# network:
+#   default: web # public addresses on 80 and 443; the rest asks
+#   allow: ["localhost:5432"]
+
+# secrets: # the workspace gets a placeholder, which works only on these hosts
+#   GITHUB_TOKEN: { env: GITHUB_TOKEN, hosts: [api.github.com] }
+`,
+  '.agent/goals/goal.md': '# Goal\n\nWhat is to be done.\n\n## Acceptance criteria\n\n- How to tell that it is done.\n',
+}
+
+/** Gives those that it wrote. One that is there already is left alone. */
+export function writeStartingFiles(project: BytePath): string[] {
+  return Object.entries(STARTING_FILES).flatMap(([name, text]) => {
+    mkdirSync(native(parentOf(child(project, name))), { recursive: true })
+    return tolerate(['EEXIST'], () => writeFileSync(native(child(project, name)), text, { flag: 'wx' }) ?? name) ?? []
+  })
+}

@@ -1,0 +1,109 @@
+// What an answer does, and the question that comes before a project's first command.
+import { PawlError } from '../../model/errors.ts'
+import { parentOf, readable, toBytes } from '../../model/paths.ts'
+import { type Answer, isClosed, isRestricted } from '../../model/rules.ts'
+import type { RuleEdit } from '../../policy/editing.ts'
+import { DEFAULT } from '../../policy/paths.ts'
+import type { Answered, Notice } from '../../protocol/api.ts'
+import type { Registry } from '../registry.ts'
+import { Transaction } from '../transaction.ts'
+import type { Caller, Workspace } from '../workspace.ts'
+import { resolvedFor, ruleFor } from './gates.ts'
+import { describe, type Matter } from './questions.ts'
+import { addRule, enforceEverywhere, subjectOf } from './verbs.ts'
+
+const answering = new Set<number>()
+
+export async function answerQuestion(
+  registry: Registry,
+  caller: Caller,
+  id: number,
+  answer: Answer,
+  forDirectory = false,
+): Promise<{ answered: Answered; notices: Notice[] }> {
+  const { workspace: number, matter } = registry.questions.find(id)
+  const workspace = registry.get(number)
+  if (forDirectory && (answer !== 'always' || !matter.directory))
+    throw new PawlError(
+      'invalid',
+      answer === 'always'
+        ? `question ${id} is not about a file in a closed directory`
+        : 'only `always` can hold for a directory',
+    )
+  if (answering.has(id)) throw new PawlError('conflict', `question ${id} is being answered already`)
+  answering.add(id)
+  try {
+    const { op, path, paths, host, directory } = describe(id, workspace, matter, 'waiting')
+    const answered: Answered = {
+      id,
+      op,
+      path,
+      paths,
+      host,
+      answer,
+      directory: forDirectory ? directory : undefined,
+      by: caller.actor,
+      at: new Date().toISOString(),
+    }
+    // It is on record before it has any effect.
+    await workspace.inTurn(() => {
+      const transaction = new Transaction(workspace)
+      transaction.add(matter.step, { type: 'answered', ...answered })
+      transaction.commit()
+    })
+    const isUpFront = matter.step === 0
+    if (isUpFront) workspace.project.rulebook.update({ envSettled: true })
+    const isRule = answer === 'always' || (isUpFront && answer === 'deny')
+    if (isRule) remember(workspace, caller, matter, answer === 'always' ? 'allow' : 'deny', forDirectory)
+    const notices = isRule ? await enforceEverywhere(registry, workspace.project) : []
+    registry.questions.settle(id, answer)
+    return { answered, notices }
+  } finally {
+    answering.delete(id)
+  }
+}
+
+function remember(
+  workspace: Workspace,
+  caller: Caller,
+  { op, host, paths, directory }: Matter,
+  rule: string,
+  forDirectory: boolean,
+): void {
+  const { project } = workspace
+  const { places, rules } = project.rulebook
+  const add = (kind: RuleEdit['kind'], subject: string): void => {
+    // A rule of the workspace's own would win over one for the project.
+    const isOwn = rules.some((other) => other.workspace === workspace.id && other.kind === kind)
+    addRule({ project, workspace: isOwn ? workspace : undefined }, caller, { kind, subject, rule })
+  }
+  if (host) add(op === 'sign' ? 'sshAgent' : 'host', op === 'sign' ? 'sshAgent' : host)
+  if (forDirectory && directory) add('path', subjectOf(places, directory))
+  for (const path of paths) if (isRestricted(ruleFor(workspace, path)?.rule)) add('path', subjectOf(places, path))
+}
+
+/** A dev server crashes on a `.env` that it cannot read, so a person settles that before anything runs. */
+export async function settleEnvFiles(
+  registry: Registry,
+  workspace: Workspace,
+  command: string,
+  signal: AbortSignal,
+): Promise<void> {
+  const { project } = workspace
+  if (project.rulebook.envSettled) return
+  project.reload()
+  project.rulebook.checkTrusted()
+  const asks = (path: string): boolean =>
+    [ruleFor(workspace, path)].some((rule) => rule?.source === DEFAULT && isClosed(rule.rule))
+  const paths = resolvedFor(workspace)
+    .found.filter((path) => parentOf(path) === project.root && /\/\.env[^/]*$/.test(path) && asks(path))
+    .sort()
+  if (paths.length === 0) return
+  const matter = { step: 0, op: 'read' as const, paths, exe: readable(toBytes(command)) }
+  await registry.questions.ask(workspace, {
+    matter,
+    burst: '',
+    verdict: () => (paths.some(asks) ? 'ask' : 'allow'),
+    signal,
+  })
+}

@@ -1,0 +1,121 @@
+// Decides a connection out of a workspace, and a signature with the host's SSH agent.
+
+import { isIP } from 'node:net'
+import type { Duplex } from 'node:stream'
+import { carryOut, resolveHost } from '../../egress/dial.ts'
+import { ownEndpoints } from '../../egress/mirrors.ts'
+import { relayAgent } from '../../egress/ssh-agent.ts'
+import { hasTcpListener } from '../../linux/socket-table.ts'
+import { child, readable, toText } from '../../model/paths.ts'
+import type { Verdict } from '../../model/rules.ts'
+import {
+  canonicalHost,
+  decideHost,
+  type Endpoint,
+  formatEndpoint,
+  type HostDecision,
+  LOCALHOST,
+  parseHost,
+} from '../../policy/hosts.ts'
+import { EffectWriter } from '../../protocol/effects.ts'
+import type { Asker, SupervisorEvents } from '../../protocol/supervisor.ts'
+import { commonDirOf } from '../../tree/git/directory.ts'
+import { pathOf } from '../../tree/layout.ts'
+import type { Project } from '../host/project.ts'
+import type { Machine, Origin } from '../machine.ts'
+import type { Workspace } from '../workspace.ts'
+import type { Questions } from './questions.ts'
+
+export const SSH_AGENT = 'ssh-agent'
+
+type Dial = SupervisorEvents['dial']
+
+/** A step that an earlier daemon started has only this one's environment. */
+function originOf(machine: Machine, tag: number): Origin {
+  return machine.origins.get(tag) ?? { env: { ...process.env, SSH_AUTH_SOCK: undefined } }
+}
+
+export async function judgeHost(
+  project: Project,
+  workspace: number | undefined,
+  endpoint: Endpoint,
+  origin: Origin,
+  host = endpoint.host,
+): Promise<{ addresses: string[]; decide(): HostDecision }> {
+  const { layout, rulebook } = project
+  const policy = rulebook.policyFor(workspace)
+  origin.own ??= ownEndpoints(
+    origin.env,
+    toText(rulebook.places.home),
+    toText(pathOf(layout, child(commonDirOf(layout.gitDir), 'config'))),
+  )
+  const named = policy.secrets.flatMap(({ hosts }) => hosts.flatMap((each) => parseHost(each) ?? []))
+  const own = [...origin.own, ...named.flatMap(({ host: name, port }) => (port ? { host: name, port } : []))]
+  // A lookup is a message to whoever serves the name, so a name that is bound to be denied is not looked up.
+  const byAddress = policy.hosts.some(
+    ({ rule, subject }) =>
+      rule !== 'deny' && [parseHost(subject)?.host ?? ''].some((each) => isIP(each) || each === LOCALHOST),
+  )
+  const isHopeless = !byAddress && decideHost(policy, endpoint, undefined, own).verdict === 'deny'
+  const addresses = isHopeless ? [] : await resolveHost(host)
+  return { addresses, decide: () => decideHost(rulebook.policyFor(workspace), endpoint, addresses[0], own) }
+}
+
+export async function dial(
+  workspace: Workspace,
+  machine: Machine,
+  questions: Questions,
+  request: Parameters<Dial>[0],
+  signal: AbortSignal,
+): Promise<ReturnType<Dial>> {
+  const { id, tag, exe, port } = request
+  const endpoint = { host: canonicalHost(request.host), port }
+  const origin = originOf(machine, tag)
+  const { addresses, decide } = await judgeHost(workspace.project, workspace.id, endpoint, origin, request.host)
+  const { verdict, judged } = decide()
+  // Waiting for the workspace's own server to come up is no attempt on the host's.
+  const isOwnForward = workspace.forwards.list().some(({ hostPort }) => hostPort === port)
+  if (verdict !== 'allow' && judged.host === LOCALHOST && (isOwnForward || !hasTcpListener(port)))
+    return { endpoint: formatEndpoint(endpoint), refusal: 'refused' }
+
+  const [host, name] = [formatEndpoint(judged), judged.host === endpoint.host ? undefined : endpoint.host]
+  const matter = { step: tag, op: 'connect' as const, paths: [], host, name, exe: readable(exe) }
+  const ask = (): Promise<boolean> =>
+    questions.ask(workspace, { matter, burst: host, verdict: () => decide().verdict, signal })
+  if (verdict === 'deny' || (verdict === 'ask' && !(await ask()))) return { endpoint: host, refusal: 'denied' }
+  const refusal = await carryOut(machine.tunnels.open(id), {
+    endpoint,
+    addresses,
+    env: origin.env,
+    secrets: workspace.secrets,
+  })
+  return { endpoint: formatEndpoint(endpoint), refusal }
+}
+
+export function serveSshAgent(
+  workspace: Workspace,
+  machine: Machine,
+  questions: Questions,
+  asker: Asker,
+  client: Duplex,
+): void {
+  const socket = originOf(machine, asker.tag).env.SSH_AUTH_SOCK
+  const verdict = (): Verdict => workspace.policy.sshAgent.rule
+  const note = (allowed: boolean): boolean => {
+    const effects = new EffectWriter()
+    effects.add(asker, 'connect', SSH_AGENT, allowed ? 'ok' : 'denied')
+    machine.noted.push({ tag: asker.tag, table: effects.table, dropped: 0 })
+    return allowed
+  }
+  if (!socket || (verdict() === 'deny' && !note(false))) return void client.destroy()
+  const gone = new AbortController()
+  client.once('end', () => gone.abort()).once('close', () => gone.abort())
+  const matter = { step: asker.tag, op: 'sign' as const, paths: [], host: SSH_AGENT, exe: readable(asker.exe) }
+  void relayAgent(client, socket, async () =>
+    note(
+      verdict() === 'allow' ||
+        (verdict() === 'ask' &&
+          (await questions.ask(workspace, { matter, burst: SSH_AGENT, verdict, signal: gone.signal }))),
+    ),
+  )
+}

@@ -1,0 +1,156 @@
+// Brings a workspace's files and gates into line with its rules.
+
+import { lstatSync, readdirSync } from 'node:fs'
+import { hostSockets } from '../../engines/native/world.ts'
+import { tolerate, VANISHED } from '../../model/errors.ts'
+import { type BytePath, child, native, parentOf, readable } from '../../model/paths.ts'
+import { type Gate, isClosed } from '../../model/rules.ts'
+import { abridge } from '../../model/units.ts'
+import { ANY_DEPTH } from '../../policy/pattern.ts'
+import type { Notice } from '../../protocol/api.ts'
+import { graft } from '../../tree/draft.ts'
+import { isOutside, keyOf, pathOf, sameLayout, shownPath } from '../../tree/layout.ts'
+import { type Entry, type Key, namesIn, same, Tree, treeOf } from '../../tree/tree.ts'
+import { catchUp } from '../lifecycle.ts'
+import type { Machine } from '../machine.ts'
+import { Transaction } from '../transaction.ts'
+import { land, whileHeld } from '../view.ts'
+import type { Settings, Workspace } from '../workspace.ts'
+import { isPlaceholder } from './closed.ts'
+import { gateAt, gatesOf, isWhole, mountRules, resolvedFor } from './gates.ts'
+
+/**
+ * Placeholders come and go with the host's closed files, and content arrives where a rule has opened. That is nobody's
+ * change: it goes into the base and the head alike, and is no step.
+ */
+export async function settleClosed(workspace: Workspace): Promise<void> {
+  const { project, layout } = workspace
+  const usesHost = resolvedFor(workspace).rules.some(({ pattern }) => pattern.rest.includes(ANY_DEPTH))
+  if (!usesHost && Object.keys({ ...workspace.settings.closed, ...closedRoots(workspace) }).length === 0) return
+  const host = await project.refresh()
+  if (!sameLayout(project.layout, layout)) return
+  const isSettled = (): boolean =>
+    JSON.stringify(workspace.settings.closed ?? {}) === JSON.stringify(closedRoots(workspace))
+  if (isSettled() && unsettled(workspace, host).length === 0) return
+  await whileHeld(workspace, async () => {
+    const keys = unsettled(workspace, host)
+    const from = graft(
+      host,
+      Tree.empty,
+      keys.filter((key) => gateAt(gatesOf(workspace), pathOf(layout, key))?.rule === 'hide'),
+    )
+    const transaction = new Transaction(workspace)
+    transaction.settings.closed = closedRoots(workspace)
+    transaction.state = { base: graft(workspace.state.base, from, keys), head: graft(workspace.state.head, from, keys) }
+    await land(workspace, transaction)
+  })
+}
+
+function closedRoots(workspace: Workspace): NonNullable<Settings['closed']> {
+  const closed = gatesOf(workspace).filter(({ rule }) => isClosed(rule))
+  const entries = closed.map(({ path, rule }) => [keyOf(workspace.layout, path), rule] as const)
+  return Object.fromEntries(entries.filter(([key]) => !isOutside(key)))
+}
+
+/** The keys at which the workspace should take what the host's tree has, or for `hide` nothing. */
+function unsettled(workspace: Workspace, host: Tree): Key[] {
+  const { layout, state, settings, machine } = workspace
+  const gates = gatesOf(workspace)
+  const keys: Key[] = []
+  const visit = (key: Key, theirs: Entry | undefined, base: Entry | undefined, head: Entry | undefined): void => {
+    const path = pathOf(layout, key)
+    const rule = gateAt(gates, path)?.rule
+    const isUntouched = same(base, head)
+    if (rule === 'hide' && isWhole(gates, path)) {
+      if (base && isUntouched) keys.push(key)
+    } else if (!base && !head) {
+      if (theirs && (isClosed(rule) ? theirs.type === 'dir' || isPlaceholder(theirs) : settings.closed?.[key]))
+        keys.push(key)
+    } else if (base?.type === 'dir' && head?.type === 'dir') {
+      for (const name of namesIn(treeOf(theirs), base.tree))
+        visit(
+          child(key, name),
+          treeOf(theirs).entries.get(name),
+          base.tree.entries.get(name),
+          head.tree.entries.get(name),
+        )
+    } else if (isUntouched && isPlaceholder(base)) {
+      if (!isPlaceholder(theirs) && (!isClosed(rule) || !theirs)) keys.push(key)
+    } else if (isUntouched && isPlaceholder(theirs)) {
+      // Not while a process may have it open.
+      if (machine?.idle ?? true) keys.push(key)
+    }
+  }
+  const roots = Object.keys({ ...settings.closed, ...closedRoots(workspace) })
+  for (const key of roots) {
+    // A placeholder is no reason to bring back a directory that the workspace has deleted, or has not got yet.
+    const hasParent = [state.base, state.head].every((tree) => tree.at(parentOf(key))?.type === 'dir')
+    if (hasParent) visit(key, host.at(key), state.base.at(key), state.head.at(key))
+  }
+  return keys
+}
+
+export async function raiseGates(workspace: Workspace, machine: Machine): Promise<Notice[]> {
+  const { settings, flag } = workspace
+  const own = gatesOf(workspace)
+  const sockets = (settings.disk ? hostSockets(settings.disk.world) : []).filter(
+    (path) => gateAt(own, path)?.rule !== 'share',
+  )
+  if (machine.gates?.own === own && machine.gates.sockets === sockets.join('\0')) return []
+  const before = new Set(machine.gates?.own.map(({ path }) => path))
+  const { behind } = await machine.channel.call('gate', {
+    gates: [...own, ...sockets.map((path): Gate => ({ path, rule: 'deny' }))],
+  })
+  machine.gates = { own, sockets: sockets.join('\0') }
+
+  const notices: Notice[] = []
+  const stop = `restart it with \`pawl stop${flag}\`, which keeps its files`
+  if (behind.length > 0) {
+    const message = `processes of step ${abridge(behind.map(String))} in ${workspace.name} were past a new rule already: they are in the directory, have the file open, or have mounts of their own`
+    notices.push({ message, hint: `end them with \`pawl kill${flag} STEP\`` })
+  }
+  if (!machine.idle && JSON.stringify(settings.disk?.mountRules) !== JSON.stringify(mountRules(workspace)))
+    notices.push({
+      message: `a \`hide\` or \`allow\` outside the project takes full effect once nothing runs in ${workspace.name}`,
+      hint: stop,
+    })
+  const linked = own
+    .filter(({ path, rule }) => isClosed(rule) && !before.has(path))
+    .flatMap(({ path }) => withOtherNames(path))
+  if (linked.length > 0) {
+    const names = abridge(linked.map((path) => readable(shownPath(workspace.layout, path))))
+    notices.push({
+      message: `${names} has other hard links, which a rule for it does not close`,
+      hint: 'find them with `find ~ -samefile PATH`, and give them a rule too',
+    })
+  }
+  return notices
+}
+
+/** The file, or those directly in the directory, that have several links. */
+function withOtherNames(path: BytePath): BytePath[] {
+  const look = (each: BytePath) => tolerate([...VANISHED, 'EACCES'], () => lstatSync(native(each)))
+  const names = look(path)?.isDirectory()
+    ? (tolerate(['EACCES'], () => readdirSync(native(path), 'latin1')) ?? [])
+    : ['']
+  return names
+    .slice(0, 100)
+    .map((name) => child(path, name))
+    .filter((each) => {
+      const stats = look(each)
+      return stats?.isFile() && stats.nlink > 1
+    })
+}
+
+/** Call in the workspace's turn. */
+export async function enforce(workspace: Workspace): Promise<Notice[]> {
+  await catchUp(workspace)
+  try {
+    await settleClosed(workspace)
+  } catch (error) {
+    // Whatever is wrong with the project, a rule that tightens must reach what runs.
+    if (workspace.machine) await raiseGates(workspace, workspace.machine)
+    throw error
+  }
+  return workspace.machine ? raiseGates(workspace, workspace.machine) : []
+}

@@ -1,0 +1,78 @@
+// Decides an access that a gate holds up.
+
+import { type BytePath, below, isWithin, nameOf, parentOf, readable } from '../../model/paths.ts'
+import { isRestricted, type Verdict } from '../../model/rules.ts'
+import { Focus } from '../../model/sighting.ts'
+import { DEFAULT } from '../../policy/paths.ts'
+import type { FileAccess, Grant } from '../../protocol/supervisor.ts'
+import { Draft } from '../../tree/draft.ts'
+import { isOutside, keyOf } from '../../tree/layout.ts'
+import { same } from '../../tree/tree.ts'
+import { lookAt, readFiles } from '../host/reading.ts'
+import { catchUp } from '../lifecycle.ts'
+import type { Machine } from '../machine.ts'
+import { Transaction } from '../transaction.ts'
+import { land, whileHeld } from '../view.ts'
+import type { Workspace } from '../workspace.ts'
+import { isPlaceholder } from './closed.ts'
+import { gateAt, gatesOf, ruleFor } from './gates.ts'
+import type { Questions } from './questions.ts'
+
+const SSH_PROGRAM = /^ssh(-keygen|-add)?$/
+
+export async function decideFile(
+  workspace: Workspace,
+  machine: Machine,
+  questions: Questions,
+  access: FileAccess,
+  signal: AbortSignal,
+): Promise<Grant> {
+  const { op, path, to, tag, exe } = access
+  const paths = to === undefined ? [path] : [path, to]
+  const writes = op !== 'read' && op !== 'list'
+  const verdict = (): Verdict => {
+    const rules = paths.map((each) => gateAt(gatesOf(workspace), each)?.rule).filter(isRestricted)
+    if (rules.some((rule) => rule === 'deny' || rule === 'hide' || (writes && rule === 'read-only'))) return 'deny'
+    return rules.some((rule) => writes || rule === 'ask') ? 'ask' : 'allow'
+  }
+  // ssh tries each private key's file before it turns to the agent. That is not worth a question.
+  const hasAgent = machine.origins.get(tag)?.env.SSH_AUTH_SOCK && workspace.policy.sshAgent.rule !== 'deny'
+  if (hasAgent && op === 'read' && SSH_PROGRAM.test(nameOf(exe)) && ruleFor(workspace, path)?.source === DEFAULT)
+    return null
+
+  const gate = gateAt(gatesOf(workspace), path)?.path ?? path
+  const directory = op !== 'list' && isWithin(parentOf(path), gate) ? parentOf(path) : undefined
+  const matter = { step: tag, op, paths, directory, exe: readable(exe) }
+  const burst = `${op} ${ruleFor(workspace, path)?.pattern.id}`
+  if (verdict() === 'deny' || !(await questions.ask(workspace, { matter, burst, verdict, signal }))) return null
+
+  const key = keyOf(workspace.layout, path)
+  if (op === 'write' && isPlaceholder(workspace.state.head.at(key)))
+    await workspace.inTurn(() => bringIn(workspace, path))
+  if (writes) return { from: 'workspace' }
+  // The workspace may have written it since the last look.
+  if (isOutside(key)) await workspace.inTurn(() => catchUp(workspace))
+  const { base, head } = workspace.state
+  return {
+    from: isPlaceholder(head.at(key)) || (isOutside(key) && same(base.at(key), head.at(key))) ? 'host' : 'workspace',
+  }
+}
+
+/** A write that was approved needs the content that the placeholder stands for. It stays behind its gate. */
+function bringIn(workspace: Workspace, path: BytePath): Promise<unknown> {
+  return whileHeld(workspace, async () => {
+    const key = keyOf(workspace.layout, path)
+    const { base, head } = workspace.state
+    if (!isPlaceholder(head.at(key))) return
+    const sighting = await lookAt(parentOf(path), new Focus().add(nameOf(path), false), {})
+    const metadata = sighting?.type === 'dir' ? sighting.children[0]?.[1] : undefined
+    if (metadata?.type !== 'file') return
+    const read = await readFiles(workspace.store, '/', [{ key, metadata, known: undefined }], () => below(path, '/'))
+    const transaction = new Transaction(workspace)
+    transaction.state = {
+      base: new Draft(base).set(key, read.get(key)).finish(),
+      head: new Draft(head).set(key, read.get(key)).finish(),
+    }
+    await land(workspace, transaction)
+  })
+}

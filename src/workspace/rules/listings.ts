@@ -1,0 +1,152 @@
+// Where patterns are matched: the host's directories, and trees. Neither is walked again unless it has changed.
+import { readdirSync, realpathSync } from 'node:fs'
+import { AT_FDCWD } from '../../linux/libc.ts'
+import { statAt } from '../../linux/stat.ts'
+import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
+import {
+  type BytePath,
+  below,
+  child,
+  innermost,
+  isWithin,
+  nameOf,
+  native,
+  parentOf,
+  readable,
+  segments,
+} from '../../model/paths.ts'
+import { count } from '../../model/units.ts'
+import type { Kind, Listing } from '../../policy/pattern.ts'
+import { type Tree, treeOf } from '../../tree/tree.ts'
+
+const MOST_DIRECTORIES = 50_000
+const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'ENOTCONN', 'ESTALE', 'ENAMETOOLONG']
+/** A directory this fresh could change again within the same tick of the kernel's clock. */
+const RACY_NS = 30e6
+
+type Names = Map<BytePath, Kind>
+
+/** One look at the host. It can tell, by one `stat` for each directory that it used, whether it still holds. */
+export class HostLook {
+  private readonly seen = new Map<BytePath, { stamp: string | undefined; names?: Names | undefined }>()
+  private readonly real: BytePath[]
+  private readonly avoided: BytePath[]
+  private earlier: HostLook | undefined
+
+  /** `real` are directories that are known to be no symlinks, nor behind any. */
+  constructor(real: BytePath[], avoided: BytePath[], earlier?: HostLook) {
+    this.real = ['/', ...real]
+    this.avoided = avoided
+    this.earlier = earlier
+    if (earlier) earlier.earlier = undefined
+  }
+
+  get stillHolds(): boolean {
+    for (const [path, { stamp }] of this.seen) if (stamp === undefined || stamp !== stampOf(path)) return false
+    return true
+  }
+
+  dependOn(file: BytePath): void {
+    if (!this.seen.has(file)) this.seen.set(file, { stamp: stampOf(file) })
+  }
+
+  /** Of a path with no symlink above it. */
+  kindOf(path: BytePath): Kind | undefined {
+    return this.real.includes(path) ? 'dir' : this.kindIn(parentOf(path), nameOf(path))
+  }
+
+  /** With every symlink resolved. Undefined if nothing is there. */
+  realPath(path: BytePath): BytePath | undefined {
+    let at: BytePath | undefined = innermost(this.real, (each) => each, path) ?? '/'
+    for (const name of segments(below(path, at))) {
+      const kind = this.kindIn(at, name)
+      const next: BytePath = child(at, name)
+      at = kind === 'link' ? tolerate(UNSEEN, () => realpathSync.native(native(next), 'latin1')) : kind && next
+      if (kind === 'link' && at) this.dependOn(at)
+      // It may come to lead somewhere at any time.
+      else if (kind === 'link') this.seen.set(`${next}/`, { stamp: undefined })
+      if (!at) return undefined
+    }
+    return at
+  }
+
+  listing(directory: BytePath): Listing {
+    return {
+      kindOf: (name) => this.kindIn(directory, name),
+      names: () => this.namesIn(directory)?.keys() ?? [],
+      enter: (name) =>
+        this.avoided.includes(child(directory, name)) ? undefined : this.listing(child(directory, name)),
+    }
+  }
+
+  private kindIn(directory: BytePath, name: BytePath): Kind | undefined {
+    const names = this.namesIn(directory)
+    if (names) return names.get(name)
+    // A directory that cannot be listed may still be searched.
+    const mode = tolerate(UNSEEN, () => statAt(AT_FDCWD, child(directory, name))?.mode)
+    return mode === undefined ? undefined : (({ 4: 'dir', 10: 'link' } as Record<number, Kind>)[mode >> 12] ?? 'file')
+  }
+
+  private namesIn(directory: BytePath): Names | undefined {
+    const known = this.seen.get(directory)
+    if (known && 'names' in known) return known.names
+    if (this.seen.size > MOST_DIRECTORIES) {
+      throw new PawlError(
+        'invalid-policy',
+        `a rule's wildcards cover more than ${count(MOST_DIRECTORIES, 'directory', 'directories')}, such as ${readable(directory)}`,
+        {
+          hint: 'start the pattern further down; `pawl rule ls` lists the rules',
+        },
+      )
+    }
+    const [stamp, before] = [stampOf(directory), this.earlier?.seen.get(directory)]
+    const names = stamp !== undefined && before?.stamp === stamp && before.names ? before.names : list(directory)
+    this.seen.set(directory, { stamp, names })
+    return names
+  }
+}
+
+function list(directory: BytePath): Names | undefined {
+  const entries = tolerate(UNSEEN, () =>
+    readdirSync(Buffer.from(directory, 'latin1'), { withFileTypes: true, encoding: 'buffer' as 'latin1' }),
+  )
+  const nameIn = ({ name }: { name: unknown }): BytePath => (name as Buffer).toString('latin1')
+  return (
+    entries &&
+    new Map(
+      entries.map((entry) => [nameIn(entry), entry.isDirectory() ? 'dir' : entry.isSymbolicLink() ? 'link' : 'file']),
+    )
+  )
+}
+
+/** Undefined where it cannot vouch for the future. */
+function stampOf(path: BytePath): string | undefined {
+  const stats = tolerate(UNSEEN, () => statAt(AT_FDCWD, path))
+  if (!stats) return 'missing'
+  return Number(stats.ctime) > Date.now() * 1e6 - RACY_NS ? undefined : `${stats.inode}:${stats.ctime}`
+}
+
+const listings = new WeakMap<Tree, Listing>()
+
+/** Trees never change and share their unchanged parts, so what was found in each is remembered. */
+export function treeListing(tree: Tree): Listing {
+  const listing = listings.get(tree) ?? {
+    kindOf: (name) => tree.entries.get(name)?.type,
+    names: () => tree.entries.keys(),
+    enter: (name) => treeListing(treeOf(tree.entries.get(name))),
+    found: new WeakMap(),
+  }
+  listings.set(tree, listing)
+  return listing
+}
+
+/** A root that holds nothing but `listing`, at `path`. */
+export function mountedAt(path: BytePath, listing: Listing, from: BytePath = '/'): Listing {
+  if (path === from || !isWithin(path, from)) return listing
+  const [next = ''] = segments(below(path, from))
+  return {
+    kindOf: (name) => (name === next ? 'dir' : undefined),
+    names: () => [next],
+    enter: () => mountedAt(path, listing, child(from, next)),
+  }
+}

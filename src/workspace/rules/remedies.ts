@@ -1,0 +1,66 @@
+// The command that would allow what was denied.
+import { accessSync, constants } from 'node:fs'
+import { bytesOf } from '../../evidence/describe.ts'
+import { type BytePath, child, isWithin, native, parentOf, readable, toBytes } from '../../model/paths.ts'
+import { isRestricted } from '../../model/rules.ts'
+import { shellWord } from '../../model/units.ts'
+import { escapePattern } from '../../policy/pattern.ts'
+import type { Denial, Effect } from '../../protocol/api.ts'
+import type { Workspace } from '../workspace.ts'
+import { SSH_AGENT } from './connections.ts'
+import { gateAt, gatesOf, isUngateable, resolvedFor } from './gates.ts'
+
+export function withRemedies(workspace: Workspace, effects: Effect[]): Denial[] {
+  const known = new Map<string, string | undefined>()
+  return effects.map((effect) => {
+    if (effect.outcome !== 'denied') return effect
+    const id = `${effect.op} ${effect.path} ${effect.to} ${effect.host}`
+    if (!known.has(id)) known.set(id, ruleToSet(workspace, effect))
+    // A rule of the workspace's own would win over one for the project.
+    const flag = workspace.project.rulebook.rules.some((rule) => rule.workspace === workspace.id)
+      ? ` -w ${workspace.name}`
+      : ''
+    return { ...effect, remedy: known.get(id)?.replace(/^\S+/, `pawl rule $&${flag}`) }
+  })
+}
+
+function ruleToSet(workspace: Workspace, { op, path, pathBase64, to, host }: Effect): string | undefined {
+  if (host) return host === SSH_AGENT ? 'allow --ssh-agent' : `allow --host ${shellWord(host)}`
+  const { project, home } = workspace.project.rulebook.places
+  const real = (shown: BytePath): BytePath =>
+    shown.startsWith('/') ? shown : shown === '.' ? project : child(project, shown)
+  const paths = [bytesOf(path ?? '', pathBase64), ...(to ? [toBytes(to)] : [])].map(real)
+  const gates = gatesOf(workspace)
+  const word = (each: BytePath): string => {
+    const [start, prefix] = isWithin(each, project)
+      ? [project, '']
+      : isWithin(each, home) && home !== '/'
+        ? [home, '~/']
+        : ['', '']
+    return (
+      prefix +
+      shellWord(escapePattern(readable(start ? each.slice(start.length + 1) || '.' : each)).replace(/^-/, './-'))
+    )
+  }
+  if (op === 'connect') return `share ${word(paths[0] ?? '')}`
+  for (const each of paths) {
+    const gate = gateAt(gates, each)
+    if (!gate || !isRestricted(gate.rule)) continue
+    if (gate.path.startsWith('/etc/') && resolvedFor(workspace).standIns.includes(gate)) return undefined
+    // A name can be made or removed only in a directory that is open.
+    return `allow ${word(gate.path === each || ['read', 'list', 'write', 'exec'].includes(op) ? each : parentOf(each))}`
+  }
+  const directory = parentOf(paths.at(-1) ?? '/')
+  const isOverlaid = workspace.settings.disk?.world.roots.some(({ target }) => isWithin(directory, target))
+  return !['read', 'list', 'exec'].includes(op) && !isOverlaid && !isUngateable(directory) && isWritable(directory)
+    ? `allow ${word(directory)}`
+    : undefined
+}
+
+function isWritable(path: BytePath): boolean {
+  try {
+    return accessSync(native(path), constants.W_OK) ?? true
+  } catch {
+    return false
+  }
+}

@@ -1,0 +1,165 @@
+// A project's policy: the user's own file, the trusted pawl.yaml above it, and the rules set by command above that.
+
+import { closeSync, constants, fstatSync, openSync } from 'node:fs'
+import { homedir } from 'node:os'
+import { isAbsolute, join } from 'node:path'
+import { realDirectory } from '../../engines/native/world.ts'
+import { readFully } from '../../linux/editor.ts'
+import { AT_FDCWD } from '../../linux/libc.ts'
+import { statAt } from '../../linux/stat.ts'
+import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
+import { type BytePath, child, native, toBytes } from '../../model/paths.ts'
+import type { PathRule, Verdict } from '../../model/rules.ts'
+import { decodeText, MAX_POLICY_BYTES } from '../../policy/document.ts'
+import { loosenings, tightened } from '../../policy/loosening.ts'
+import type { Places } from '../../policy/pattern.ts'
+import { DEFAULT_POLICY, POLICY_FILE, type Policy, parsePolicy, type Setting } from '../../policy/policy.ts'
+import type { RuleInfo } from '../../protocol/api.ts'
+import type { Catalog } from '../../store/catalog.ts'
+import { sha256 } from '../../tree/content.ts'
+
+export interface StoredRule extends RuleInfo {
+  /** The one that it holds for; otherwise it holds for the project. */
+  workspace?: number | undefined
+}
+
+interface Stored {
+  /** The text of pawl.yaml when it was last trusted. */
+  trusted?: string
+  rules: StoredRule[]
+  /** The question about `.env` was put before a first command. */
+  envSettled?: true
+}
+
+export interface PolicyInForce extends Policy {
+  hash: string
+}
+
+export class Rulebook {
+  readonly places: Places
+  /** What the files say, as far as that is trusted. */
+  policy = DEFAULT_POLICY
+  /** How pawl.yaml is looser than what was trusted. */
+  untrusted: string[] = []
+  text = ''
+  private readonly catalog: Catalog
+  private stored: Stored
+  private userText = ''
+  private isCurrent = false
+  private readonly inForce = new Map<number | undefined, PolicyInForce>()
+
+  constructor(catalog: Catalog, project: BytePath) {
+    this.catalog = catalog
+    this.places = { project, home: realDirectory(toBytes(homedir())) ?? toBytes(homedir()) }
+    const row = catalog.get<{ body: string }>('SELECT body FROM rulebooks WHERE root = ?', project)
+    this.stored = row ? (JSON.parse(row.body) as Stored) : { rules: [] }
+  }
+
+  get rules(): readonly StoredRule[] {
+    return this.stored.rules
+  }
+
+  get envSettled(): boolean {
+    return this.stored.envSettled === true
+  }
+
+  /** Reads the files again. After a mistake in one, the last good policy stays in force. */
+  reload(): void {
+    const configured = process.env.XDG_CONFIG_HOME
+    const userFile = join(
+      configured && isAbsolute(configured) ? configured : join(homedir(), '.config'),
+      'pawl',
+      POLICY_FILE,
+    )
+    const [userText, text] = [
+      readPolicy(toBytes(userFile), userFile),
+      readPolicy(child(this.places.project, POLICY_FILE), POLICY_FILE),
+    ]
+    if (this.isCurrent && userText === this.userText && text === this.text) return
+    const user = parsePolicy(userText, DEFAULT_POLICY, userFile)
+    const trusted = parsePolicy(this.stored.trusted ?? '', user)
+    if (!this.isCurrent) this.use(trusted)
+    const written = parsePolicy(text, user)
+    this.untrusted = loosenings(trusted, written, this.places)
+    this.use(this.untrusted.length > 0 ? tightened(trusted, written, this.places) : written)
+    Object.assign(this, { userText, text, isCurrent: true })
+  }
+
+  /** As `reload`, for a verb that runs nothing and must work whatever the files say. */
+  reloadIfValid(): void {
+    try {
+      this.reload()
+    } catch (error) {
+      if (!(error instanceof PawlError && error.code === 'invalid-policy')) throw error
+    }
+  }
+
+  checkTrusted(): void {
+    if (this.untrusted.length === 0) return
+    throw new PawlError(
+      'untrusted',
+      `${POLICY_FILE} allows more than you have trusted, so nothing runs:\n  ${this.untrusted.join('\n  ')}`,
+      {
+        hint: 'read it, and then accept it with `pawl trust`',
+      },
+    )
+  }
+
+  /** The same object for as long as nothing changes. */
+  policyFor(workspace: number | undefined): PolicyInForce {
+    const known = this.inForce.get(workspace)
+    if (known) return known
+    const own = [undefined, ...(workspace === undefined ? [] : [workspace])].flatMap((scope) =>
+      this.rules.filter((rule) => rule.workspace === scope),
+    )
+    const of = <Rule>(wanted: StoredRule['kind']): Setting<Rule>[] =>
+      own
+        .filter(({ kind }) => kind === wanted)
+        .map(({ subject, rule, source }) => ({ subject, rule: rule as Rule, source }))
+    const { files, hosts, sshAgent } = this.policy
+    const policy = {
+      ...this.policy,
+      files: [...files, ...of<PathRule>('path')],
+      hosts: [...hosts, ...of<Verdict>('host')],
+      sshAgent: of<Verdict>('sshAgent').at(-1) ?? sshAgent,
+    }
+    const made = {
+      ...policy,
+      hash: sha256(JSON.stringify(policy, (key, value) => (key === 'source' ? undefined : value))),
+    }
+    this.inForce.set(workspace, made)
+    return made
+  }
+
+  update(changes: Partial<Stored>): void {
+    const stored = { ...this.stored, ...changes }
+    this.catalog.transaction(() =>
+      this.catalog.run('INSERT OR REPLACE INTO rulebooks VALUES (?, ?)', this.places.project, JSON.stringify(stored)),
+    )
+    this.stored = stored
+    this.isCurrent &&= changes.trusted === undefined
+    this.inForce.clear()
+  }
+
+  private use(policy: Policy): void {
+    this.policy = policy
+    this.inForce.clear()
+  }
+}
+
+function readPolicy(path: BytePath, name: string): string {
+  let fd: number | undefined
+  try {
+    // Most projects have none, and a thrown error is slow.
+    if (!tolerate(VANISHED, () => statAt(AT_FDCWD, path))) return ''
+    fd = openSync(native(path), constants.O_RDONLY | constants.O_NONBLOCK)
+    const stats = fstatSync(fd)
+    if (!stats.isFile()) throw new Error('it is no plain file')
+    // Enough for the parser to see that it is too large, also in UTF-16.
+    return decodeText(readFully(fd, Buffer.allocUnsafe(Math.min(stats.size, 4 * MAX_POLICY_BYTES + 4)), 0))
+  } catch (cause) {
+    throw new PawlError('invalid-policy', `cannot read ${name}: ${(cause as Error).message}`, { cause })
+  } finally {
+    if (fd !== undefined) closeSync(fd)
+  }
+}

@@ -1,0 +1,35 @@
+import type { Duplex } from 'node:stream'
+import type { Services, Workspace } from '../workspace.ts'
+import { dial, serveSshAgent } from './connections.ts'
+import { decideFile } from './file-access.ts'
+import type { Questions } from './questions.ts'
+
+/** Serves the API to a process of step `tag`. */
+export type AgentServer = (stream: Duplex, workspace: Workspace, tag: number) => void
+
+export function services(questions: Questions, serveAgent: AgentServer): Services {
+  return (workspace, machine) => {
+    const waiting = new Map<number, AbortController>()
+    const whileWanted = <T>(id: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> => {
+      const controller = new AbortController()
+      waiting.set(id, controller)
+      return work(controller.signal).finally(() => waiting.delete(id))
+    }
+    // The machine has no channel until it has these.
+    queueMicrotask(() =>
+      machine.channel.closed.then(() => {
+        for (const controller of waiting.values()) controller.abort()
+      }),
+    )
+    return {
+      ask: (access) => whileWanted(access.id, (signal) => decideFile(workspace, machine, questions, access, signal)),
+      dial: (request) => whileWanted(request.id, (signal) => dial(workspace, machine, questions, request, signal)),
+      withdraw: ({ id }) => waiting.get(id)?.abort(),
+      visit: ({ id, service, ...asker }) => {
+        const stream = machine.tunnels.open(id)
+        if (service === 'api') serveAgent(stream, workspace, asker.tag)
+        else serveSshAgent(workspace, machine, questions, asker, stream)
+      },
+    }
+  }
+}
