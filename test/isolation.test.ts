@@ -15,9 +15,11 @@ test("PAWL_HOME is empty inside, and neither pawl's processes nor its mounts can
   )
 })
 
-test('pawl inside pawl says so', () => {
+test('a second PAWL_HOME inside a workspace says that it cannot work', () => {
   const box = new Playground()
-  expect(box.fails(125, 'run', 'pawl', 'run', 'true')).toContain('already a pawl workspace')
+  expect(box.fails(125, 'run', 'env', 'PAWL_HOME=/var/tmp/other', 'pawl', 'run', 'true')).toContain(
+    'already a pawl workspace',
+  )
 })
 
 test('the project and its ancestors cannot be renamed, so mv does not empty them', () => {
@@ -134,6 +136,17 @@ test('work in a directory that was skipped then and is not now is named by resto
   expect(box.pawl('restore', '1').stderr).toMatch(/left out .*sets\/b, because `skip:`/)
   expect(box.pending()).toEqual(['added code'])
   expect(box.inside('cat sets/*')).toBe('1\n')
+})
+
+test('restore names a deletion that a new skip keeps it from taking, and does not blame the host', () => {
+  const box = new Playground('mkdir sets; echo 1 | tee sets/a > sets/b')
+  box.inside('rm sets/a; echo 2 >> sets/b')
+  box.ok('undo')
+  box.host("echo 'skip: [sets]' > pawl.yaml")
+  box.inside('true')
+  const { stderr } = box.pawl('restore', '1')
+  expect(stderr).toContain('left out sets/a, sets/b, because `skip:`')
+  expect(stderr).not.toContain('the host changed')
 })
 
 test('apply never writes through a symlink that the workspace made', () => {

@@ -42,7 +42,7 @@ export type Intent =
   | { action: 'exec' | 'attr' | 'touch'; file: Operand }
   /** A directory has a `mode`, and a symlink a `target`. */
   | { action: 'create'; file: Operand; mode?: number; target?: BytePath | undefined }
-  | { action: 'rename'; file: Operand; to: Operand; exchange: boolean; flags: number }
+  | { action: 'rename'; file: Operand; to: Operand; exchange: boolean; keepsTarget?: boolean; flags: number }
   | { action: 'connect'; fd: number; address: ReturnType<typeof parseAddress> }
   | { action: 'listen'; fd: number }
   | { action: 'link'; file: Operand; to: Operand }
@@ -90,6 +90,7 @@ function open(file: Operand, flags: number, mode = 0): Intent {
 export const NO_DESCRIPTOR = 1 << 30
 const AT_SYMLINK_FOLLOW = 0x400
 const AT_REMOVEDIR = 0x200
+const RENAME_NOREPLACE = 1
 const RENAME_EXCHANGE = 2
 const remount = (): Intent => ({ action: 'remount' })
 const none = (): Intent => ({ action: 'none' })
@@ -124,6 +125,7 @@ const DECODERS: { [name in SyscallName]?: (call: RawCall) => Intent } = {
     file: at(call, 0),
     to: at(call, 2),
     exchange: (call.int(4) & RENAME_EXCHANGE) !== 0,
+    keepsTarget: (call.int(4) & RENAME_NOREPLACE) !== 0,
     flags: call.int(4),
   }),
   chmod: (call) => ({ action: 'attr', file: path(call, 0, true) }),

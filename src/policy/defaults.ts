@@ -35,7 +35,7 @@ export const SHOWN_REDACTED = inside(
 )
 
 const CREDENTIAL_LINE =
-  /^(?![ \t]*[#;]).*(_auth(Token)?|_password|npmAuth(Token|Ident)|\b(password|(oauth-?)?token|smtppass))"?[ \t]*[=: ](?![ \t"']*\$\{).*\n?|^.*extraheader.*authorization:.*\n?/gim
+  /^(?![ \t]*[#;]).*(_auth(Token)?|_password|npmAuth(Token|Ident)|\b(password|(oauth-?)?token|smtppass))"?[ \t]*[=: ](?![ \t"']*\$).*\n?|^.*extraheader.*authorization:.*\n?/gim
 
 export function withoutPasswords(text: string): string {
   return text.replace(/\b(https?:\/\/)[^\s/@]+@/gi, '$1').replace(/\b([a-z][\w+]*:\/\/[^\s/@:]*):[^\s/@]+@/gi, '$1@')

@@ -1,10 +1,12 @@
 import { expect, test } from 'vitest'
-import { parsePolicy } from './policy.ts'
+import schema from '../../schema/pawl.schema.json' with { type: 'json' }
+import { DEFAULT_POLICY, parsePolicy } from './policy.ts'
 
 test('a BOM, CRLF, ./dir/ and capitals are accepted', () => {
   expect(
     parsePolicy('\ufeffRecord: Writes\r\nskip:\r\n  - ./sets/\r\n  - 007\r\nkeep: { Days: 2, size: 1.5 GiB }\r\n'),
   ).toEqual({
+    ...DEFAULT_POLICY,
     record: 'writes',
     skip: ['sets', '007'],
     keep: { days: 2, size: 1.5 * 2 ** 30 },
@@ -21,4 +23,42 @@ test.each([
   'keep: 3',
   'version: 2',
   'record: all',
+  'files: { a: dney }',
+  'files: { a: }',
+  'files: [a]',
+  'files: { a: deny, ./a/: allow }',
+  'files: { $HOME/x: deny }',
+  'network: { allow: [*.example.com] }',
+  'network: { allow: ["https://example.com/"] }',
+  'network: { allow: [a.example], deny: [A.example] }',
+  'network: { allow: ["localhost:70000"] }',
+  'secrets: { A: { env: A } }',
+  'secrets: { A: { env: A, command: b, hosts: [c] } }',
+  'questions: { timeoutSeconds: soon }',
+  `skip: ${'['.repeat(30)}${']'.repeat(30)}`,
+  `skip: ${'['.repeat(50_000)}`,
 ])('the line of `%s` is named', (line) => expect(() => parsePolicy(`record: all\n${line}\n`)).toThrow(/^pawl.yaml:2: /))
+
+test('a mistake comes with a suggestion, and a huge file is refused', () => {
+  expect(() => parsePolicy('files:\n  data: dney\n')).toThrow('pawl.yaml:2: unknown value `dney`; did you mean `deny`?')
+  expect(() => parsePolicy('netwrok: {}')).toThrow('did you mean `network`?')
+  expect(() => parsePolicy('files:\n  *.pem: deny\n')).toThrow('put quotes around')
+  expect(() => parsePolicy('#'.repeat(300_000))).toThrow('larger than 256 KiB')
+})
+
+test('the schema for editors names the settings that are read', () => {
+  const known = (text) => {
+    try {
+      return parsePolicy(text)
+    } catch (error) {
+      return error.message.split('use one of ')[1].split(', ').sort()
+    }
+  }
+  const named = (node) => Object.keys(node.properties).sort()
+  const { keep, network, questions, env, secrets, files } = schema.properties
+  expect(named(schema)).toEqual(known('zzzzzzzz: 1'))
+  for (const [name, node] of Object.entries({ keep, network, questions, env }))
+    expect(named(node)).toEqual(known(`${name}: { zzzzzzzz: 1 }`))
+  expect(named(secrets.additionalProperties)).toEqual(known('secrets: { A: { zzzzzzzz: 1 } }'))
+  expect(files.additionalProperties.enum.toSorted()).toEqual(known('files: { a: zzzzzzzz }'))
+})

@@ -1,5 +1,5 @@
 // What a command finds around it: its variables, its placeholders, and pawl itself.
-import { readFileSync } from 'node:fs'
+import { existsSync, readFileSync } from 'node:fs'
 import { BUNDLE_VARIABLES, trustedCertificates } from '../egress/certificates.ts'
 import { type Lease, localAuthority } from '../egress/secrets.ts'
 import { toText } from '../model/paths.ts'
@@ -36,7 +36,12 @@ export async function surround(workspace: Workspace, machine: Machine, request: 
     ...(request.pass ?? []),
   ])
   if (given.SSH_AUTH_SOCK) env.SSH_AUTH_SOCK = INSIDE['ssh-agent']
-  if (env.PATH) env.PATH += `:${INSIDE.bin}`
+  // An installed pawl knows when it is inside a workspace, so PATH can mostly stay as it is.
+  if (
+    env.PATH &&
+    !env.PATH.split(':').some((directory) => directory.startsWith('/') && existsSync(`${directory}/pawl`))
+  )
+    env.PATH += `:${INSIDE.bin}`
   if (policy.secrets.length === 0) return { env, dropped }
 
   const bundle = `${[...trustedCertificates(given), localAuthority().certificate].join('\n')}\n`

@@ -12,6 +12,7 @@ import type { Store } from '../store/store.ts'
 import { discoverLayout, findProject, identityOf } from './host/locate.ts'
 import { Project, type ProjectRow } from './host/project.ts'
 import { dismantle, fold, stop } from './lifecycle.ts'
+import { closedRoots } from './rules/enforce.ts'
 import { Questions } from './rules/questions.ts'
 import { type AgentServer, services } from './rules/services.ts'
 import { updateSettings } from './transaction.ts'
@@ -184,6 +185,7 @@ export class Registry {
     })
     const workspace = this.get(id)
     mkdirSync(native(workspace.directory), { recursive: true })
+    updateSettings(workspace, { closed: closedRoots(workspace) })
     return workspace
   }
 

@@ -1,9 +1,9 @@
 // pawl on a real terminal, under a job-control shell.
 import { expect, onTestFinished, test } from 'vitest'
-import { Playground } from '../support/playground.ts'
+import { Playground, REPOSITORY } from '../support/playground.ts'
 
-async function terminal() {
-  const box = new Playground()
+async function terminal(setup = REPOSITORY) {
+  const box = new Playground(setup)
   const tmux = (...args) => box.exec('tmux', ['-S', `${box.root}/tmux`, '-f', '/dev/null', ...args]).stdout
   tmux('new-session', '-d', '-x', '100', '-y', '40', 'env PS1="ready> " bash --norc')
   onTestFinished(() => void tmux('kill-server'))
@@ -16,6 +16,9 @@ async function terminal() {
     screen,
     until,
     keys: (...keys) => tmux('send-keys', ...keys),
+    /** A key that comes too soon is taken for typing ahead, so it is pressed until the question goes. */
+    answer: (key, question) =>
+      expect.poll(() => question.test(screen()) && tmux('send-keys', key), { interval: 700 }).toBe(false),
     type: (line) => tmux('send-keys', line, 'Enter'),
   }
 }
@@ -87,4 +90,58 @@ test('a long snapshot shows progress', async () => {
   type('pawl create big')
   await until(/(taking a snapshot|looking at files)… \d/)
   await until(/^made workspace big/m)
+})
+
+test('a question is answered under vim, whose screen is then drawn again', async () => {
+  const { box, type, until, answer } = await terminal(`${REPOSITORY}; echo canary > ~/.netrc`)
+  type('pawl run vim -u NONE -n lib/alpha')
+  await until(/^alpha\n~/)
+  type(':silent! r !cat ~/.netrc')
+  await until(/^pawl: cat wants to read ~\/\.netrc/)
+  await answer('o', /wants to read/)
+  await until(/^alpha\ncanary\n~/)
+  type(":call readfile($HOME . '/.netrc')")
+  await until(/^pawl: vim\S* wants to read/)
+  await answer('o', /wants to read/)
+  await until(/^alpha\ncanary\n~/)
+  type(':q!')
+  await until(/exit 0[\s\S]*ready>$/)
+  expect(box.json('show').answers).toHaveLength(2)
+})
+
+test('a question leaves the lines above it as they were, and Ctrl-C refuses it', async () => {
+  const { keys, type, until, answer, screen } = await terminal(`${REPOSITORY}; echo canary > ~/.netrc`)
+  type("clear; pawl run sh -c 'echo before; cat ~/.netrc; echo after; read go; cat ~/.netrc'; echo status $?")
+  await until(/wants to read/)
+  await answer('o', /wants to read/)
+  expect(screen()).toBe('before\ncanary\nafter')
+  type('')
+  await until(/wants to read/)
+  keys('C-c')
+  await until(/^before\ncanary\nafter\n[\s\S]*status (130|1)\n/)
+  expect(screen().match(/canary/g)).toHaveLength(1)
+})
+
+test('the first interactive run settles .env beforehand, and remembers', async () => {
+  const { box, type, until, answer, screen } = await terminal(`${REPOSITORY}; echo canary > .env`)
+  type('pawl run cat .env')
+  await until(/may commands in this project read \.env\?/)
+  await answer('a', /deny$/)
+  await until(/^canary\n[\s\S]*ready>$/m)
+  box.ok('rule', 'unset', '.env')
+  type('clear; pawl run true')
+  await until(/exit 0[\s\S]*ready>$/)
+  expect(screen()).not.toContain('.env')
+})
+
+test('an interactive run forwards a new listener, for as long as it lasts', async () => {
+  const { box, keys, type, until, screen } = await terminal()
+  type(
+    `pawl run node -e 'const s = http.createServer((_, r) => r.end("inner")).listen(0, () => console.log("at " + s.address().port))'`,
+  )
+  await until(/^at \d+/m)
+  const get = () => box.exec('curl', ['-s', `localhost:${/^at (\d+)/m.exec(screen())[1]}`]).stdout
+  await expect.poll(get).toBe('inner')
+  keys('C-c')
+  await expect.poll(() => box.json('forward')).toEqual([])
 })

@@ -24,6 +24,8 @@ export class Playground {
   project = join(this.home, 'app')
   bin = BIN
   children = []
+  /** What every program is started through. */
+  prefix = []
 
   constructor(setup = REPOSITORY, env = (_root) => ({})) {
     this.env = {
@@ -40,9 +42,14 @@ export class Playground {
       ${setup}`)
   }
 
+  command(program, args) {
+    const [first, ...rest] = [...this.prefix, program, ...args]
+    return [first, rest]
+  }
+
   exec(program, args, options = {}) {
     const defaults = { cwd: this.project, env: this.env, encoding: 'utf8', timeout: 200_000, maxBuffer: 2 ** 28 }
-    const result = spawnSync(program, args, { ...defaults, killSignal: 'SIGKILL', ...options })
+    const result = spawnSync(...this.command(program, args), { ...defaults, killSignal: 'SIGKILL', ...options })
     if (result.error && result.error.code !== 'EPIPE') throw result.error
     return result
   }
@@ -57,6 +64,11 @@ export class Playground {
     return this.ok('run', ...flags, '--', 'sh', '-ec', script)
   }
 
+  /** Insists that a command in a workspace failed and printed nothing. A failure of pawl itself is no refusal. */
+  refuses(command, ...flags) {
+    expect(this.inside(`(${command}) 2> /dev/null || echo refused`, ...flags), command).toBe('refused\n')
+  }
+
   pawl(...args) {
     return this.exec(this.bin, args)
   }
@@ -66,7 +78,11 @@ export class Playground {
   }
 
   json(verb, ...args) {
-    return JSON.parse(verb === 'daemon' ? this.ok(verb, ...args, '--json') : this.ok(verb, '--json', ...args))
+    return JSON.parse(
+      ['daemon', 'rule', 'question'].includes(verb)
+        ? this.ok(verb, ...args, '--json')
+        : this.ok(verb, '--json', ...args),
+    )
   }
 
   /** Gives the error, having checked that it is one clear error and no stack trace. */
@@ -87,7 +103,7 @@ export class Playground {
   }
 
   start(program, args) {
-    const child = spawn(program, args, { cwd: this.project, env: this.env })
+    const child = spawn(...this.command(program, args), { cwd: this.project, env: this.env })
     const seen = { stdout: '', stderr: '' }
     for (const name of ['stdout', 'stderr'])
       child[name].on('data', (data) => Object.assign(seen, { [name]: seen[name] + data }))
@@ -124,6 +140,7 @@ export class Playground {
   }
 
   dispose() {
+    this.prefix = []
     for (const child of this.children) child.kill('SIGKILL')
     this.exec(BIN, ['daemon', 'stop'], { cwd: '/' })
     this.exec('sh', ['-c', 'chmod -R u+rwX "$1"; rm -rf "$1"', 'sh', this.root], { cwd: '/' })

@@ -87,7 +87,7 @@ export async function attend(
       if (streams.terminal) process.on('SIGWINCH', () => setImmediate(resize))
       takeInput()
     },
-    output: ({ stream, bytes }) => stage.pass(bytes).then(() => outlets[stream].write(bytes)),
+    output: ({ stream, bytes }) => stage.pass(bytes, () => outlets[stream].write(bytes)),
     questions: ({ waiting }) => void (isOver || prompt.update(isForeground() ? waiting : [])),
     suspended: async () => {
       await drained()
@@ -104,7 +104,6 @@ export async function attend(
       await prompt.update([])
       running = false
       for (const name of PASSED_ON) process.off(name, passOn)
-      await new Promise(setImmediate)
       await drained()
       leaveInput()
       if (channel.isOpen) stopProgress = showProgress(connection())
@@ -126,7 +125,6 @@ export async function attend(
     channel.close()
     running = false
     await prompt.update([])
-    await new Promise(setImmediate)
     await drained()
     stopProgress()
     leaveInput()

@@ -20,10 +20,14 @@ export class Stage {
     this.ownsScreen = ownsScreen
   }
 
-  /** Settles when the command's output may be written. */
-  async pass(bytes: Buffer): Promise<void> {
-    if (!this.ownsScreen) return
-    await this.paused
+  /** Hands the command's output to `emit`: at once, or when the question is over. */
+  pass(bytes: Buffer, emit: () => Promise<void>): Promise<void> {
+    if (this.paused) return this.paused.then(() => this.pass(bytes, emit))
+    if (this.ownsScreen) this.followModes(bytes)
+    return emit()
+  }
+
+  private followModes(bytes: Buffer): void {
     const text = this.tail + bytes.toString('latin1')
     for (const [, mode, state] of text.matchAll(SWITCH)) {
       if (mode === '25') this.hidesCursor = state === 'l'
@@ -38,7 +42,6 @@ export class Stage {
     this.paused = new Promise((resolve) => {
       this.resume = resolve
     })
-    await new Promise(setImmediate)
     await drained()
     // The terminal keeps the main screen while the other is shown. A program that is on the other must draw it again.
     write(this.fd, this.isFullScreen ? '\x1b7' : `${ESC}?1049h`)

@@ -162,6 +162,8 @@ export class Interpreter {
     this.reads.clear()
     const [from, to] = [this.findToWrite(caller, intent.file), this.findToWrite(caller, intent.to)]
     if (!from || !to) return undefined
+    // `mv` first tries its last argument as the new name, which is not worth a question.
+    if (intent.keepsTarget && to.type !== 'missing' && this.gates.at(to.path)) return os.errno.EEXIST
     const ruling = from.type === 'missing' ? undefined : this.guard.judge(caller, intent, 'rename', from.path, to.path)
     if (ruling !== undefined) return ruling
     const moving = (intent.exchange ? [from, to] : [from]).filter((found) => found.type === 'dir')

@@ -46,7 +46,7 @@ export async function settleClosed(workspace: Workspace): Promise<void> {
   })
 }
 
-function closedRoots(workspace: Workspace): NonNullable<Settings['closed']> {
+export function closedRoots(workspace: Workspace): NonNullable<Settings['closed']> {
   const closed = gatesOf(workspace).filter(({ rule }) => isClosed(rule))
   const entries = closed.map(({ path, rule }) => [keyOf(workspace.layout, path), rule] as const)
   return Object.fromEntries(entries.filter(([key]) => !isOutside(key)))

@@ -1,0 +1,107 @@
+import { expect, test } from 'vitest'
+import { withoutCredentials } from './defaults.ts'
+import { withRule } from './editing.ts'
+import { screenEnvironment } from './environment.ts'
+import { loosenings } from './loosening.ts'
+import { placeRules, ruleAt, ruleFinder } from './paths.ts'
+import { parsePolicy } from './policy.ts'
+
+const places = { home: '/h', project: '/h/p' }
+
+test.each([
+  ['{}', '/h/p/.env.production', 'ask'],
+  ['{}', '/h/p/.env.example', 'allow'],
+  ['{}', '/h/p/.envrc', 'allow'],
+  ['{}', '/h/p/lib/.env', 'allow'],
+  ['{ "~": allow }', '/h/.ssh/id_rsa', 'ask'],
+  ['{ ~: deny }', '/h/.ssh/id_rsa', 'deny'],
+  ['{ "~": deny }', '/h/p/file', 'allow'],
+  ['{ ~/.ssh: deny }', '/h/.ssh/config', 'deny'],
+  ['{ .: read-only }', '/h/p/.env', 'ask'],
+  ['{ .: read-only }', '/h/p/.env.example', 'read-only'],
+  ['{ "**/*.local": read-only }', '/h/p/.env.local', 'ask'],
+  ['{ ".env*": allow }', '/h/p/.env.local', 'allow'],
+  ['{ "**/*.pem": deny, certs: allow }', '/h/p/certs/a.pem', 'deny'],
+  ['{ certs/a.pem: allow, "**/*.pem": deny }', '/h/p/certs/a.pem', 'allow'],
+  ['{ "*.pem": deny }', '/h/p/certs/a.pem', 'allow'],
+  ['{ "*.pem": deny }', '/h/p/.line\nend.pem', 'deny'],
+  ['{ "data/**": hide, "data/{a,b} (1)": ask }', '/h/p/data/b (1)/c', 'ask'],
+  ["{ 'app/\\[id\\]': deny }", '/h/p/app/[id]/page', 'deny'],
+])('with %s, %s is %s', (files, path, rule) => {
+  const rules = placeRules(parsePolicy(`files: ${files}`).files, places, [places.project])
+  expect(ruleAt(rules, path)?.rule ?? 'allow').toBe(rule)
+  expect(ruleFinder(rules, '/h')(path) ?? 'allow').toBe(rule)
+})
+
+test.each([
+  [
+    '',
+    'files: { lib: read-only, "**/*.pem": deny, ~/papers: ask }\nnetwork: { default: ask, deny: [a.example] }\nsshAgent: deny',
+    false,
+  ],
+  ['files: { .env: allow }\nenv: { pass: [A] }', '', false],
+  ['files: { a: deny }', 'files: { ./a/: hide }', false],
+  ['', 'files: { .env: read-only }', true],
+  ['', 'files: { ~/.ssh/id_rsa: ask-write }', true],
+  ['', 'files: { out: share }', true],
+  ['files: { a: deny }', '', true],
+  ['files: { a: deny }', 'files: { a: deny, a/b: ask }', true],
+  ['files: { a: deny }', 'files: { a: deny, "**/b": read-only }', true],
+  ['files: { a: read-only }', 'files: { a: ask }', true],
+  ['', 'network: { allow: [a.example] }', true],
+  ['network: { default: deny }', '', true],
+  ['network: { deny: [a.example] }', 'network: { ask: [a.example] }', true],
+  ['', 'sshAgent: allow', true],
+  ['', 'questions: { notify: x }', true],
+  ['secrets: { A: { env: A, hosts: [a] } }', 'secrets: { A: { env: A, hosts: [a, b] } }', true],
+  ['secrets: { A: { command: a, hosts: [a] } }', 'secrets: { A: { command: a, revoke: b, hosts: [a] } }', true],
+])('from `%s` to `%s` loosens: %s', (trusted, next, loosens) => {
+  expect(loosenings(parsePolicy(trusted), parsePolicy(next), places).length > 0).toBe(loosens)
+})
+
+test.each([
+  ['', 'version: 1\nfiles:\n  "**/*.pem": deny\n'],
+  ['# Only a comment.\n', '# Only a comment.\n\nversion: 1\nfiles:\n  "**/*.pem": deny\n'],
+  ["files:\n  './**/*.pem': ask # keys\n", "files:\n  './**/*.pem': deny # keys\n"],
+])('a rule is saved into `%s`', (text, saved) => {
+  expect(withRule(text, { kind: 'path', subject: '**/*.pem', rule: 'deny' }, places)).toBe(saved)
+})
+
+test('variables are judged by name and by value', () => {
+  const secret = [
+    'GITHUB_TOKEN',
+    'AWS_SECRET_ACCESS_KEY',
+    'OPENAI_API_KEY',
+    'PGPASSWORD',
+    'MYSQL_PWD',
+    'npm_config__auth',
+    'npm_config_//r/:_authToken',
+  ]
+  const plain = [
+    'PWD',
+    'OLDPWD',
+    'PATH',
+    'GIT_AUTHOR_NAME',
+    'XAUTHORITY',
+    'TOKENIZERS_PARALLELISM',
+    'SSH_ASKPASS',
+    'KEYMAP',
+    'TOKEN_FILE',
+  ]
+  const given = {
+    ...Object.fromEntries([...secret, ...plain].map((name) => [name, 'x'])),
+    ODD: `ghp_${'a'.repeat(36)}`,
+  }
+  expect(screenEnvironment(given, [])).toEqual({
+    env: Object.fromEntries(plain.map((name) => [name, 'x'])),
+    dropped: [...secret, 'ODD'].sort(),
+  })
+})
+
+test('settings lose their credentials and keep the rest', () => {
+  const npmrc = 'registry=https://me:pw@r.example/\n//r.example/:_authToken=abc\n_auth = abc\nalways-auth=true\n'
+  expect(withoutCredentials(npmrc)).toBe('registry=https://r.example/\nalways-auth=true\n')
+  expect(withoutCredentials('[url "ssh://git@h.example/"]\n[github]\n  token = abc\n')).toBe(
+    '[url "ssh://git@h.example/"]\n[github]\n',
+  )
+})

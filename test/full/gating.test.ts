@@ -1,0 +1,197 @@
+// Each way around a gate that is known, on dummy files. Reads are not traced in half of these, so only mounts stand in the way.
+import { describe, expect, test } from 'vitest'
+import { FINGERPRINT, Playground, REPOSITORY } from '../support/playground.ts'
+import { ownNetwork, serve } from '../support/servers.ts'
+
+/** The file in the home directory is really there behind its gate, where one in the project is only a placeholder. */
+const gated = (record) =>
+  new Playground(`${REPOSITORY}; mkdir -p ~/vault/sub; echo canary | tee ~/secret ~/vault/sub/key > lib/secret; echo plain > ~/plain
+    printf 'record: ${record}\\nfiles: { ~/secret: deny, ~/vault: deny, lib/secret: deny }\\n' > pawl.yaml`)
+
+const SWAPPER = `#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+static char path[16] = "plain";
+static void *swap(void *_) { for (;;) { strcpy(path, "secret"); __sync_synchronize(); strcpy(path, "plain"); __sync_synchronize(); } }
+int main(void) {
+  pthread_t thread; pthread_create(&thread, 0, swap, 0);
+  int plain = 0, leaks = 0;
+  for (int n = 0; n < 5000; n++) {
+    char text[8] = ""; int fd = open(path, O_RDONLY);
+    if (fd >= 0 && read(fd, text, 7) > 0) text[0] == 'p' ? plain++ : leaks++;
+    close(fd);
+  }
+  printf("%d %d\\n", plain > 0, leaks);
+}`
+
+describe.each(['all', 'writes'])('with record: %s', (record) => {
+  test('no symlink, new hard link, rename, /proc path or namespace leads to a closed file', () => {
+    const box = gated(record)
+    for (const file of ['~/secret', '~/vault/sub/key', '$PWD/lib/secret']) {
+      const ways = [
+        `cat ${file}`,
+        `ln -sf ${file} s; cat s`,
+        `ln ${file} ${file}.h && cat ${file}.h`,
+        `mv ${file} ${file}.m && cat ${file}.m`,
+        `cat /proc/self/root${file.replace('~', '$HOME')}`,
+        `cat /proc/1/root${file.replace('~', '$HOME')}`,
+        `unshare -Urm sh -c "umount -l ${file.replace('/sub/key', '')}; grep canary ${file}"`,
+        `unshare -Urm sh -c "mount -n --bind $(dirname ${file.replace('/sub/key', '')}) /var/tmp && grep -rh canary /var/tmp"`,
+      ]
+      box.refuses(ways.map((way) => `(${way})`).join(' || '))
+    }
+    box.refuses('mv lib moved || mv ~/vault ~/moved || rm -r lib/secret || chmod 644 lib/secret || echo x > lib/secret')
+    expect(box.pending()).toEqual(['added s'])
+  })
+
+  test('swapping the path during the call leaks nothing, and io_uring is not there', () => {
+    const box = gated(record)
+    box.host('cc -pthread -x c -o swapper -', { input: SWAPPER })
+    expect(box.inside('cd; app/swapper')).toBe('1 0\n')
+    expect(box.inside(`perl -e 'my $p = "\\0" x 120; syscall(425, 1, $p); print $!+0'`)).toBe('38')
+  })
+
+  test('sync, undo and restore under running processes never take a gate off', async () => {
+    const box = gated(record)
+    box.ok('rule', 'read-only', 'numbers')
+    box.inside('echo x > lib/other')
+    const step = await box.pausedStep(
+      ':',
+      'cat numbers; cat lib/secret ~/secret 2> /dev/null || touch numbers 2> /dev/null || echo refused',
+    )
+    box.host('for file in lib/secret ~/secret numbers; do echo newer > $file.new; mv $file.new $file; done')
+    box.ok('sync')
+    box.ok('undo', '1')
+    box.ok('restore', '1')
+    box.ok('discard')
+    expect(await step.finish()).toBe('newer\nrefused\n')
+    expect(box.json('status')).toMatchObject({ changes: [], behind: [] })
+  })
+})
+
+test('a hard link that exists already stays open, and pawl says so', () => {
+  const box = new Playground('echo canary > ~/.netrc; ln ~/.netrc ~/twin')
+  expect(box.pawl('run', 'true').stderr).toMatch(/\.netrc has other hard links/)
+})
+
+test("an editor's backup of a closed file is closed at the next step", () => {
+  const box = new Playground(`${REPOSITORY}; echo canary | tee .env > ~/.netrc`)
+  box.inside('true')
+  box.host(
+    'for file in .env ~/.netrc; do mv $file $file~; echo canary > $file; done; cp .env .env.bak; cp .env ..env.swp',
+  )
+  box.refuses('grep -hs canary .env* ..env.swp ~/.netrc* | grep .')
+})
+
+test('a rule closes what a symlink leads to, and a symlink that dangles', () => {
+  const box = new Playground(
+    'mkdir conf ~/store; echo canary | tee conf/real > ~/store/credentials; ln -s conf/real .env; ln -s store ~/.aws; ln -s later .env.local',
+  )
+  box.refuses('cat .env || cat conf/real || cat ~/.aws/credentials || cat ~/store/credentials || echo x > .env.local')
+  box.inside('rm .env ~/.aws')
+  box.host('echo canary > later')
+  box.refuses('cat conf/real || cat ~/store/credentials || cat later')
+})
+
+test('processes that are past a new rule are named, and the tracer still refuses them', async () => {
+  const box = new Playground()
+  const inDirectory = await box.pausedStep('cd cache', 'cat entry 2> /dev/null || echo refused')
+  expect(box.pawl('rule', 'deny', 'cache').stderr).toMatch(/step 1 .* past a new rule[\s\S]*pawl kill/)
+  expect(await inDirectory.finish()).toBe('refused\n')
+  const nested = box.start(box.bin, [
+    'run',
+    'unshare',
+    '-Urm',
+    'sh',
+    '-c',
+    'echo in; read go; cat numbers || echo refused',
+  ])
+  await nested.until('in')
+  expect(box.pawl('rule', 'deny', 'numbers').stderr).toMatch(/step 2 .* mounts of their own/)
+  nested.child.stdin.end('\n')
+  expect((await nested.ended).stdout).toBe('in\nrefused\n')
+})
+
+test("the host's Unix sockets refuse, wherever they are, until one is shared", async () => {
+  const box = new Playground()
+  const paths = [`${box.home}/host.sock`, `${box.root}/host.sock`]
+  await serve(
+    box,
+    `for (const path of ${JSON.stringify([...paths, `\0${box.root}`])}) net.createServer((socket) => socket.end('host')).listen(path)
+    server = net.createServer()`,
+  )
+  const call = (path) => `node -e 'net.connect(${JSON.stringify(path)}).pipe(process.stdout)'`
+  for (const path of [...paths, `\0${box.root}`]) {
+    expect(box.host(call(path))).toBe('host')
+    box.refuses(call(path))
+  }
+  expect(box.inside('find /run -type s | sort')).toBe('/run/pawl/api.sock\n/run/pawl/ssh-agent.sock\n')
+  box.ok('rule', 'share', paths[0])
+  expect(box.inside(call(paths[0]))).toBe('host')
+})
+
+test('share writes through and undo says so; hide works outside the project; a rule can be for one workspace', () => {
+  const box = new Playground(`${REPOSITORY}; mkdir ~/out ~/diary; echo canary | tee ~/diary/page > .env`)
+  box.ok('rule', 'share', '~/out')
+  box.ok('rule', 'hide', '~/diary')
+  expect(box.inside('echo through > ~/out/file; echo held > lib/alpha; ls ~')).toBe('app\nout\n')
+  expect(box.pawl('undo').stderr).toMatch(/wrote straight to the shared .*out; undo cannot/)
+  expect(box.host('cat ~/out/file lib/alpha')).toBe('through\nalpha\n')
+  box.ok('rule', 'unset', '~/diary')
+  expect(box.inside('cat ~/diary/page')).toBe('canary\n')
+  for (const subject of [box.root, `${box.root}/data/packs`])
+    expect(box.fails(1, 'rule', 'share', subject)).toContain('PAWL_HOME')
+
+  box.ok('create', 'dev')
+  box.ok('rule', 'allow', '.env', '-w', 'dev')
+  expect(box.inside('cat .env', '-w', 'dev')).toBe('canary\n')
+  box.refuses('cat .env')
+  box.ok('create', 'later')
+  box.refuses('cat .env', '-w', 'later')
+})
+
+test('a read-only home stays so from step to step, and a rule above the project spares it', () => {
+  const box = new Playground()
+  box.ok('rule', 'read-only', '~')
+  for (const _ of [1, 2]) box.refuses('touch ~/file')
+  expect(box.inside('touch made; grep -c " $HOME ro," /proc/self/mountinfo')).toBe('1\n')
+  box.ok('rule', 'deny', '~')
+  expect(box.inside('cat lib/alpha; cat ~/.gitconfig 2> /dev/null || echo refused')).toBe('alpha\nrefused\n')
+})
+
+test('outside the overlays, a write names the rule that adds one, and a socket gets a gate', async () => {
+  const box = new Playground()
+  // In a namespace of its own, any user has a writable place that no overlay covers.
+  await ownNetwork(box, {})
+  box.host('mount -n -t tmpfs none /mnt; mkdir /mnt/data')
+  await serve(
+    box,
+    "net.createServer((socket) => socket.end('host')).listen('/mnt/host.sock'); server = net.createServer()",
+  )
+  box.refuses(`node -e 'net.connect("/mnt/host.sock").pipe(process.stdout)'`)
+  expect(box.pawl('run', 'touch', '/mnt/data/file').stderr).toMatch(
+    /denied +create \/mnt\/data\/file by touch +→ pawl rule allow \/mnt\/data$/m,
+  )
+  box.ok('rule', 'allow', '/mnt/data')
+  box.inside('touch /mnt/data/file')
+  expect(box.pending()).toEqual(['added /mnt/data/file'])
+  expect(box.host('ls /mnt/data')).toBe('')
+})
+
+test('everyday work in the project, beside it and through symlinks asks nothing, and ends as it does natively', async () => {
+  const setUp = `${REPOSITORY}; echo canary > .env; echo '.env' >> .gitignore; mkdir ~/.ssh ~/beside; echo canary > ~/.ssh/id_rsa; seq 3 > ~/beside/old
+    ln -s ../beside out; ln -s lib in; ln -s ~/app ~/beside/back`
+  const operations = `mkdir -p a/b; echo 1 > a/b/f; echo 2 >> a/b/f; cp -a a c; mv c d; ln a/b/f hard; ln -s a/b/f soft; cat soft
+    sed -i s/1/3/ a/b/f; chmod 750 a/b/f; truncate -s 1 hard; touch -d 2020-01-01 hard; tar -cf t.tar d; rm -r d; tar -xf t.tar; rm t.tar
+    mkfifo p; rm p; mv a/b/f a/g; rmdir a/b; ls; find a d | sort; rm -f nothing; install -m 600 /dev/null .env.mine; cat .env.mine; rm .env.mine`
+  const places = ['.', '../beside', 'in', 'out', '~/beside/back/cache']
+  const script = `${places.map((place, at) => `(mkdir ${place}/try${at}; cd ${place}/try${at}; ${operations})`).join('\n')}
+    mv lib/beta out/; mv out/old in/; cp .gitignore .env.example; git add -A; git commit -qm all; git status --short; git stash list
+    rm .env.example; (cd ~/beside; ${FINGERPRINT.replace('%l', '')}); cd lib; ${FINGERPRINT}`
+  const [native, box] = [new Playground(setUp), new Playground(setUp)]
+  expect(box.inside(script)).toBe(native.host(script))
+  expect(box.json('question', 'ls')).toEqual([])
+  expect(box.json('show').effects.filter(({ outcome }) => outcome === 'denied')).toEqual([])
+})

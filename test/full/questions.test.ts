@@ -1,0 +1,152 @@
+import { userInfo } from 'node:os'
+import { expect, test } from 'vitest'
+import { connect } from '../../dist/index.js'
+import { Playground, REPOSITORY } from '../support/playground.ts'
+import { serve } from '../support/servers.ts'
+import { watchQuestions } from '../support/watcher.ts'
+
+const SET_UP = `${REPOSITORY}; echo canary > .env; mkdir -p ~/papers/old; for n in 1 2 3 4 5 6; do echo $n > ~/papers/old/$n; done
+  echo top > ~/papers/top; printf 'files: { ~/papers: ask, lib: ask-write }\\n' > pawl.yaml`
+
+test('once covers one access, always makes a rule, and each answer is recorded with who gave it', async () => {
+  const box = new Playground(SET_UP)
+  const watcher = await watchQuestions(box)
+  const { stdout, asked } = await watcher.answering(
+    'for n in 1 2 3 4; do cat .env || echo refused; done',
+    'once',
+    'deny',
+    'always',
+  )
+  expect(stdout).toBe('canary\nrefused\ncanary\ncanary\n')
+  expect(asked[0]).toMatchObject({ op: 'read', path: '.env', exe: expect.stringMatching(/cat$/), step: 1 })
+  const { answers, effects } = box.json('show')
+  expect(answers.map(({ answer, by }) => `${answer} ${by}`)).toEqual(
+    ['once', 'deny', 'always'].map((answer) => `${answer} ${userInfo().username}`),
+  )
+  expect(effects.filter(({ path }) => path === '.env').map(({ outcome }) => outcome)).toEqual([
+    'ok',
+    'denied',
+    'ok',
+    'ok',
+  ])
+  expect(box.json('rule', 'ls')).toContainEqual(expect.objectContaining({ subject: '.env', rule: 'allow' }))
+})
+
+test("an approved read gets the host's present file, and cannot be turned into a write", async () => {
+  const box = new Playground(SET_UP)
+  box.inside('true')
+  box.host('for file in .env ~/papers/top; do echo newer > ~/new; mv ~/new $file; done')
+  const watcher = await watchQuestions(box)
+  const abuse = (file) =>
+    `node -e 'const fd = fs.openSync(process.argv[1]); console.log(String(fs.readFileSync(fd)).trim())
+    const tries = [() => fs.writeFileSync("/proc/self/fd/" + fd, "x"), () => fs.fchmodSync(fd, 0o777), () => fs.linkSync("/proc/self/fd/" + fd, "h")]
+    for (const attempt of tries) try { attempt(); console.log("changed") } catch {}' ${file}`
+  for (const file of ['.env', '~/papers/top']) {
+    const step = box.start(box.bin, ['run', 'sh', '-c', abuse(file)])
+    watcher.reply((await watcher.next()).id, 'once')
+    // The write through /proc is a new access.
+    watcher.reply((await watcher.next()).id, 'deny')
+    expect((await step.ended).stdout).toBe('newer\n')
+  }
+  expect(box.host('cat .env ~/papers/top')).toBe('newer\nnewer\n')
+})
+
+test('a write after approval is held back like any other', async () => {
+  const box = new Playground(SET_UP)
+  const watcher = await watchQuestions(box)
+  const script =
+    'cat lib/beta; echo more >> lib/alpha; mkdir lib/sub; echo new > new; mv new lib/sub/; rm lib/beta; echo x > lib/no || true'
+  const { stdout, asked } = await watcher.answering(script, 'once', 'once', 'once', 'once', 'deny')
+  expect(stdout).toBe('beta\n')
+  expect(asked.map(({ op }) => op)).toEqual(['write', 'create', 'rename', 'delete', 'create'])
+  expect(box.pending()).toEqual(['added lib/sub/new', 'deleted lib/beta', 'modified lib/alpha'])
+  expect(box.host('cat lib/*')).toBe('alpha\nbeta\n')
+
+  expect((await watcher.answering('echo added >> .env; cat .env', 'once', 'once')).stdout).toBe('canary\nadded\n')
+  expect(box.ok('diff')).not.toContain('canary')
+  expect(box.json('apply').heldBack).toMatchObject([{ path: '.env' }])
+  expect(box.host('cat .env lib/alpha')).toBe('canary\nalpha\nmore\n')
+  box.ok('rule', 'allow', '.env')
+  box.ok('apply')
+  expect(box.host('cat .env')).toBe('canary\nadded\n')
+})
+
+test('a burst is one question that names every path, and always can hold for the directory', async () => {
+  const box = new Playground(SET_UP)
+  const watcher = await watchQuestions(box)
+  const burst = `node -e 'Promise.all([1, 2, 3, 1].map((n) => fs.promises.readFile(os.homedir() + "/papers/old/" + n))).then((all) => console.log(all.join("")))'`
+  const { stdout, asked } = await watcher.answering(burst, 'once')
+  expect(stdout).toBe('1\n2\n3\n1\n\n')
+  expect(asked[0].paths).toHaveLength(3)
+
+  const all = await watcher.answering(
+    'cd; for n in 4 5 6; do cat papers/old/$n; done; ls papers; cat papers/top || true',
+    ['always', { directory: true }],
+    'once',
+    'deny',
+  )
+  expect(all.stdout).toBe('4\n5\n6\nold\ntop\n')
+  expect(all.asked.map(({ op }) => op)).toEqual(['read', 'list', 'read'])
+  expect(watcher.count()).toBe(4)
+})
+
+test('with nobody there an access is denied at once, and can be answered for next time, also through the SDK', async () => {
+  const box = new Playground(SET_UP)
+  box.refuses('cat .env || cat .env')
+  box.ok('daemon', 'stop')
+  const [{ id, ...missed }, ...others] = box.json('question', 'ls')
+  expect([missed, ...others]).toMatchObject([{ state: 'missed', path: '.env' }])
+  box.ok('question', 'answer', String(id), 'once')
+  expect(box.fails(1, 'question', 'answer', String(id), 'once')).toContain('no open question')
+  expect(box.inside('cat .env; cat .env || echo refused')).toBe('canary\nrefused\n')
+
+  const pawl = await connect({ home: box.env.PAWL_HOME })
+  let step = null
+  for await (const [question] of pawl.questions.watch({ project: box.project })) {
+    step ??= box.start(box.bin, ['run', 'cat', '.env'])
+    if (question && (await pawl.questions.answer(question.id, 'once'))) break
+  }
+  expect((await step.ended).stdout).toBe('canary\n')
+})
+
+test('a question runs the notifier, is denied when its time is up, and goes when its process does', async () => {
+  const box = new Playground(
+    `echo canary > .env; mkdir -p ~/.config/pawl; echo "questions: { timeoutSeconds: 1, notify: 'echo > ~/told' }" > ~/.config/pawl/pawl.yaml`,
+  )
+  box.refuses('cat .env')
+  expect(box.host('cat ~/told')).toMatch(/cat wants to read \.env/)
+  box.host("echo 'questions: { timeoutSeconds: 600 }' > pawl.yaml")
+  expect(box.pawl('run', '--timeout', '1', 'cat', '.env').status).toBe(124)
+  await expect.poll(() => box.json('question', 'ls')).toMatchObject([{ state: 'missed' }])
+})
+
+test('when the daemon dies, what waited is denied, and files and the network stay closed', async () => {
+  const box = new Playground(SET_UP)
+  const port = await serve(box, "server = http.createServer((_, reply) => reply.end('reached'))")
+  box.ok('rule', 'allow', '--host', `localhost:${port}`)
+  const watcher = await watchQuestions(box)
+  box.start(box.bin, [
+    'run',
+    'sh',
+    '-c',
+    `(cat .env; cat ~/papers/top; curl -s localhost:${port}; echo end) > result 2> /dev/null`,
+  ])
+  await watcher.next()
+  await box.crash(box.json('daemon', 'status').pid)
+  await expect.poll(() => box.host('cat "$PAWL_HOME"/workspaces/*/files/upper-*/result')).toContain('end')
+  expect(box.inside('cat result')).toBe('end\n')
+  box.refuses('cat .env')
+  expect(box.inside(`curl -s localhost:${port}`)).toBe('reached')
+})
+
+test('when the supervisor dies, so does what waited, and the next one has its gates', async () => {
+  const box = new Playground(SET_UP)
+  const watcher = await watchQuestions(box)
+  const step = box.start(box.bin, ['run', 'sh', '-c', 'cat ~/papers/top; cat .env'])
+  await watcher.next()
+  await box.crash(box.supervisors()[0])
+  expect(await step.ended).toMatchObject({ status: 125, stdout: '' })
+  watcher.child.stdin.end()
+  await watcher.ended
+  box.refuses('cat ~/papers/top || cat .env')
+})
