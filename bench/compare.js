@@ -1,11 +1,11 @@
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]
 
-/** A side is `{ prepare?, work }`. Only `work` is timed. */
+/** A side is `{ prepare?, work }`. Only `work` is timed, unless it gives its own `ms`. */
 async function time({ prepare, work }) {
   await prepare?.()
   const start = performance.now()
-  await work()
-  return performance.now() - start
+  const result = await work()
+  return result?.ms ?? performance.now() - start
 }
 
 /** Times both sides in each round, taking turns to go first. One round before those is not counted. */

@@ -74,7 +74,7 @@ out/%.o: c/%.c
 \tcc -O2 -c -o $@ $<
 `,
   )
-  put(root, '.gitignore', 'node_modules/\nout/\n')
+  put(root, '.gitignore', 'node_modules/\nout/\n.env\n')
   for (const name of ['package.json', 'package-lock.json']) copyFileSync(join(checkout, name), join(root, name))
   writeFiller(join(root, 'text'), PROJECT_FILES - MODULES - C_FILES - 5)
 }

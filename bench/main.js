@@ -1,25 +1,36 @@
 // Measures pawl beside what it is compared with. Arguments pick the cases whose names contain them.
-import { execFileSync } from 'node:child_process'
+// With `--against CHECKOUT`, the other side of each case is that checkout's build of pawl.
+import { execFileSync, spawn } from 'node:child_process'
+import { once } from 'node:events'
 import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from 'node:fs'
 import { availableParallelism, cpus, release, tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { connect } from '../dist/index.js'
+import { parseArgs } from 'node:util'
 import { compare, TABLE_HEAD, tableRow } from './compare.js'
 import { PROJECT_FILES, writeFiller, writeProject } from './fixture.js'
 
 const checkout = fileURLToPath(new URL('..', import.meta.url))
-const bin = join(checkout, 'bin/pawl.cjs')
+const { values: flags, positionals: wanted } = parseArgs({
+  options: { against: { type: 'string' } },
+  allowPositionals: true,
+})
 const root = realpathSync(mkdtempSync(join(tmpdir(), 'pawl-bench-')))
 const [home, project, bare] = ['home', 'home/project', 'home/bare'].map((path) => join(root, path))
 const cache = join(home, '.npm')
-const env = { PATH: process.env.PATH, HOME: home, PAWL_HOME: join(root, 'data'), npm_config_update_notifier: 'false' }
+const env = { PATH: process.env.PATH, HOME: home, npm_config_update_notifier: 'false' }
 
 const exec = (cwd, program, args, options) => execFileSync(program, args, { cwd, env, stdio: 'pipe', ...options })
 const sh = (cwd, script) => exec(cwd, 'sh', ['-ec', script])
-const pawl = (...args) => exec(project, bin, args)
 /** Neither side pays for flushing what the other wrote. */
 const settle = () => sh(root, 'sync -f .')
+
+async function buildAt(directory, name) {
+  const [bin, data] = [join(directory, 'bin/pawl.cjs'), join(root, `data-${name}`)]
+  const run = (cwd, args, PAWL_HOME = data) => exec(cwd, bin, args, { env: { ...env, PAWL_HOME } })
+  const { connect } = await import(join(directory, 'dist/index.js'))
+  return { name, data, run, connect, pawl: (...args) => run(project, args) }
+}
 
 function setUp() {
   mkdirSync(project, { recursive: true })
@@ -29,6 +40,11 @@ function setUp() {
     `git config --global user.name Bench; git config --global user.email bench@example.invalid; git config --global gc.auto 0
     git init -qb main; git add -A; git commit -qm first; git gc -q; git worktree add -q ../bare`,
   )
+  // Something for the default rules to close.
+  sh(
+    home,
+    'mkdir .ssh .aws; for file in project/.env .netrc .aws/credentials .ssh/id_ed25519 .ssh/config; do echo "# dummy" > $file; done',
+  )
   // Fills the cache through the user's own registry settings. The measured installs are offline.
   const registry = exec(checkout, 'npm', ['config', 'get', 'registry'], { env: process.env }).toString().trim()
   exec(bare, 'npm', ['ci', '--ignore-scripts', '--cache', cache], { env: process.env })
@@ -36,7 +52,7 @@ function setUp() {
 }
 
 /** A command in a new workspace through the CLI, so with its checkpoint, against the same in a plain checkout. */
-function command(script, clean) {
+function command({ pawl }, script, clean) {
   let runs = 0
   const prepare = () => {
     if (runs++ > 0) pawl('rm', 'build', '--force')
@@ -51,8 +67,8 @@ function command(script, clean) {
 }
 
 /** pawl's side runs a shell that writes the file. Git's side is given the write for free. */
-async function oneFileStep(pending) {
-  const workspace = await (await connect({ home: env.PAWL_HOME })).workspaces.create({ project, follow: true })
+async function oneFileStep({ connect, data }, pending) {
+  const workspace = await (await connect({ home: data })).workspaces.create({ project, follow: true })
   const shadow = `git --git-dir='${root}/shadow-${pending}' --work-tree=.`
   const snapshot = () => sh(bare, `${shadow} add -A && ${shadow} write-tree`)
   if (pending > 0) {
@@ -75,18 +91,18 @@ async function oneFileStep(pending) {
   }
 }
 
-function warmRun(cwd) {
+function warmRun({ run }, cwd) {
   return {
-    pawl: { work: () => exec(cwd, bin, ['run', '--', 'true']) },
+    pawl: { work: () => run(cwd, ['run', '--', 'true']) },
     other: { work: () => exec(cwd, process.execPath, ['-e', '0']) },
   }
 }
 
 /** Each round has an empty PAWL_HOME whose daemon is running. */
-function firstSnapshot() {
+function firstSnapshot({ run, name }) {
   let homes = 0
   let trees = 0
-  const fresh = (...args) => exec(project, bin, args, { env: { ...env, PAWL_HOME: join(root, `first-${homes}`) } })
+  const fresh = (...args) => run(project, args, join(root, `data-${name}-${homes}`))
   const prepare = () => {
     fresh('daemon', 'stop')
     homes++
@@ -103,41 +119,68 @@ function firstSnapshot() {
   }
 }
 
+/** curl times itself, so that neither side's start counts. */
+async function relay({ pawl }) {
+  const code = `const block = Buffer.alloc(2 ** 20)
+    const server = require('http').createServer((_, reply) => require('stream').Readable.from(Array(1024).fill(block)).pipe(reply))
+    server.listen(0, '127.0.0.1', () => console.log(server.address().port))`
+  const server = spawn(process.execPath, ['-e', code], { stdio: ['ignore', 'pipe', 'inherit'] })
+  const host = `localhost:${Number(await once(server.stdout, 'data'))}`
+  const curl = ['-sSf', '-o', '/dev/null', '-w', '%{time_total}', host]
+  const seconds = (printed) => ({ ms: 1000 * Number(printed) })
+  pawl('rule', 'allow', '--host', host)
+  return {
+    pawl: { work: () => seconds(pawl('run', 'curl', ...curl)) },
+    other: { work: () => seconds(exec(bare, 'curl', curl)) },
+    done: () => server.kill(),
+  }
+}
+
 function tinyProject() {
-  sh(home, 'mkdir tiny; echo x > tiny/file')
+  sh(home, 'mkdir -p tiny; echo x > tiny/file')
   return join(home, 'tiny')
 }
 
 const tsc = join(checkout, 'node_modules/.bin/tsc')
 const CASES = [
   ['first snapshot', '`git worktree add`', 1.5, 7, firstSnapshot],
-  ['warm `pawl run -- true`', '`node -e 0`', 3, 41, () => warmRun(project)],
-  ['the same, in a one-file project', '`node -e 0`', 3, 41, () => warmRun(tinyProject())],
-  ['one-file step, SDK', 'shadow Git', 0.2, 41, () => oneFileStep(0)],
-  ['one-file step, 20,000 files pending', 'shadow Git', 0.2, 41, () => oneFileStep(PROJECT_FILES)],
-  ['C build, `make -j2`', 'native', 1.25, 7, () => command('make -s -j2', 'out')],
-  ['`tsc`, 300 modules', 'native', 1.25, 7, () => command(`'${tsc}'`, 'out')],
-  ['`npm ci`, offline', 'native', 1.5, 7, () => command('npm ci --ignore-scripts', 'node_modules')],
+  ['warm `pawl run -- true`', '`node -e 0`', 3, 41, (build) => warmRun(build, project)],
+  ['the same, in a one-file project', '`node -e 0`', 3, 41, (build) => warmRun(build, tinyProject())],
+  ['one-file step, SDK', 'shadow Git', 0.2, 41, (build) => oneFileStep(build, 0)],
+  ['one-file step, 20,000 files pending', 'shadow Git', 0.2, 41, (build) => oneFileStep(build, PROJECT_FILES)],
+  ['C build, `make -j2`', 'native', 1.25, 7, (build) => command(build, 'make -s -j2', 'out')],
+  ['`tsc`, 300 modules', 'native', 1.25, 7, (build) => command(build, `'${tsc}'`, 'out')],
+  ['`npm ci`, offline', 'native', 1.5, 7, (build) => command(build, 'npm ci --ignore-scripts', 'node_modules')],
+  ['1 GiB through the relay', 'direct loopback', 10, 7, relay],
 ]
 
 try {
   setUp()
-  const wanted = process.argv.slice(2)
+  const builds = [
+    await buildAt(checkout, 'own'),
+    ...(flags.against ? [await buildAt(resolve(flags.against), 'other')] : []),
+  ]
   const user = process.getuid() === 0 ? 'root' : 'unprivileged'
   console.log(
     `${availableParallelism()} cores (${cpus()[0].model}), Linux ${release()}, Node ${process.version}, ${user}\n\n${TABLE_HEAD}`,
   )
   for (const [name, against, limit, rounds, make] of CASES) {
     if (wanted.length > 0 && !wanted.some((word) => name.includes(word))) continue
-    // Holds the project's snapshot while other workspaces come and go.
-    if (make !== firstSnapshot) pawl('status')
-    const sides = await make()
-    console.log(tableRow(name, against, limit, await compare(rounds, sides)))
-    await sides.done?.()
+    if (flags.against && make === relay) continue
+    const sides = []
+    for (const build of builds) {
+      // Holds the project's snapshot while other workspaces come and go.
+      if (make !== firstSnapshot) build.pawl('status')
+      sides.push(await make(build))
+    }
+    const [own, other] = sides
+    const result = await compare(rounds, other ? { pawl: own.pawl, other: other.pawl } : own)
+    console.log(other ? tableRow(name, 'the other build', 1.1, result) : tableRow(name, against, limit, result))
+    for (const each of sides) await each.done?.()
   }
 } finally {
   sh(
     '/',
-    `for home in '${root}'/data '${root}'/first-*; do PAWL_HOME=$home '${bin}' daemon stop; done; chmod -R u+rwX '${root}'; rm -rf '${root}'`,
+    `for home in '${root}'/data-*; do PAWL_HOME=$home '${checkout}/bin/pawl.cjs' daemon stop; done; chmod -R u+rwX '${root}'; rm -rf '${root}'`,
   )
 }

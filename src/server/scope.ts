@@ -31,5 +31,6 @@ export async function scopeOf(
   const own = agentsWorkspace(registry, c, given.project, given.workspace)
   const workspace =
     own ?? (given.workspace === undefined ? undefined : await registry.open(given.project, given.workspace))
+  workspace?.project.expire()
   return { project: workspace?.project ?? registry.openProject(given.project), workspace }
 }

@@ -64,7 +64,9 @@ export class Registry {
 
   /** It takes no snapshot, so that rules can come first. */
   openProject(directory: string): Project {
-    return this.findProject(directory) ?? this.addProject(this.rootOf(directory))
+    const project = this.findProject(directory) ?? this.addProject(this.rootOf(directory))
+    project.expire()
+    return project
   }
 
   /** `default` is made on first use, unless `existing`. */

@@ -36,8 +36,9 @@ export function startRun(
     await adoptLayout(workspace)
     project.rulebook.checkTrusted()
     await catchUp(workspace)
+    const { base } = workspace.state
     const notices = [...(await follow(workspace)), ...project.takeNotices()]
-    await settleClosed(workspace)
+    if (workspace.state.base !== base) await settleClosed(workspace)
     const machine = await wake(workspace)
     notices.push(...(await raiseGates(workspace, machine)))
     const parent = caller.inside

@@ -137,6 +137,7 @@ export class Workspace implements History {
     return this.storeLock.shared(() =>
       this.turn.run(() => {
         if (this.removed) throw new PawlError('not-found', `the workspace ${this.name} was removed`)
+        this.project.expire()
         return verb()
       }),
     )

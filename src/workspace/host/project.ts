@@ -53,6 +53,7 @@ export class Project {
   private readonly store: Store
   private readonly looking = new Mutex()
   private identity: string
+  private isLoaded = false
   /** Stands for the rules by which `host` has placeholders. */
   private sealedBy = ''
   private watcher: Watcher | undefined
@@ -82,8 +83,19 @@ export class Project {
     return this.watcher?.directories ?? 0
   }
 
-  /** Reads the policy and the layout again. */
+  /** Call when a verb begins. Within one, the policy and the layout are read once. */
+  expire(): void {
+    this.isLoaded = false
+    this.resolver.expire()
+  }
+
   reload(): void {
+    if (this.isLoaded) return
+    this.load()
+    this.isLoaded = true
+  }
+
+  private load(): void {
     const identity = identityOf(this.root)
     if (identity === undefined) {
       throw new PawlError(

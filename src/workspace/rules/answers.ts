@@ -91,6 +91,7 @@ export async function settleEnvFiles(
 ): Promise<void> {
   const { project } = workspace
   if (project.rulebook.envSettled) return
+  project.expire()
   project.reload()
   project.rulebook.checkTrusted()
   const asks = (path: string): boolean =>

@@ -18,7 +18,6 @@ export function isUngateable(path: BytePath): boolean {
 }
 
 export function resolvedFor({ project, id, layout }: Workspace): Resolved {
-  project.rulebook.reloadIfValid()
   return project.resolver.resolve(id, layout, project.host)
 }
 

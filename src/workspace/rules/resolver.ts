@@ -24,22 +24,33 @@ export class Resolver {
   private readonly book: Rulebook
   private readonly avoided: BytePath[]
   private readonly memos = new Map<number | undefined, Memo>()
+  private readonly checked = new Set<HostLook>()
 
   constructor(book: Rulebook, pawlHome: BytePath) {
     this.book = book
     this.avoided = [pawlHome, '/proc', '/sys', '/dev']
   }
 
+  /** Until this is called, the policy and the host are not looked at again. */
+  expire(): void {
+    this.checked.clear()
+  }
+
   resolve(workspace: number | undefined, layout: Layout, host: Tree): Resolved {
-    const { book } = this
+    const { book, checked } = this
+    if (checked.size === 0) book.reloadIfValid()
     const scope = book.rules.some((rule) => rule.workspace === workspace) ? workspace : undefined
     const [policy, memo] = [book.policyFor(scope), this.memos.get(scope)]
     const isSame = memo?.policy === policy && (memo.layout === layout || sameLayout(memo.layout, layout))
-    if (isSame && (memo.host ?? host) === host && memo.look.stillHolds) return memo.resolved
+    if (isSame && (memo.host ?? host) === host && (checked.has(memo.look) || memo.look.stillHolds)) {
+      checked.add(memo.look)
+      return memo.resolved
+    }
     const zones = layout.zones.map(({ path }) => path)
     const placed = isSame ? memo.placed : placeRules(policy.files, book.places, zones)
     const look = new HostLook([book.places.home, ...zones], this.avoided, memo?.look)
     const resolved = resolveRules(placed, { places: book.places, layout, host, look })
+    checked.add(look)
     const usesHost = placed.some(({ pattern }) => pattern.rest.includes(ANY_DEPTH))
     this.memos.set(scope, { policy, layout, host: usesHost ? host : undefined, placed, look, resolved })
     return resolved
