@@ -142,6 +142,7 @@ function markProject(project: Project, workspaces: Workspace[], reach: Reach, la
 /** A policy that cannot be read expires nothing. */
 function policyOf(project: Project): Project['policy']['keep'] {
   try {
+    project.expire()
     project.reload()
     return project.policy.keep
   } catch (error) {
