@@ -42,7 +42,7 @@ export class Forwards {
         )
       }
       if (failure) continue
-      servers.push(server)
+      servers.push(server.on('error', () => undefined))
       bound = (server.address() as AddressInfo).port
     }
     if (servers.length > 0) this.open.set(bound, { port, servers })

@@ -71,40 +71,57 @@ function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean)
     return request({ agent, method: incoming.method, path, headers: headers.flat() as never, setHost: false })
   }
 
-  const server = createServer(
-    { requestTimeout: 0, keepAliveTimeout: 0, requireHostHeader: false },
-    (incoming, reply) => {
+  // Node throws at what it will not send, and both sides choose what that is.
+  const guarded =
+    <Args extends unknown[]>(action: (...args: Args) => void) =>
+    (...args: Args): void => {
+      try {
+        action(...args)
+      } catch {
+        inner.destroy()
+      }
+    }
+  const server = createServer({ requestTimeout: 0, keepAliveTimeout: 0, requireHostHeader: false })
+  server.on(
+    'request',
+    guarded((incoming: IncomingMessage, reply: ServerResponse) => {
       const swap = new Swap(secretsFor(incoming, how, secure))
       const outgoing = send(incoming, swap)
-      outgoing.on('response', (answer) => passBack(answer, reply, swap, incoming.method === 'HEAD'))
+      outgoing.on(
+        'response',
+        guarded((answer) => passBack(answer, reply, swap, incoming.method === 'HEAD')),
+      )
       outgoing.on('error', (error) =>
         badGateway(reply, swap.scrub(`cannot reach ${formatEndpoint(endpoint)}: ${error.message}`)),
       )
       reply.on('close', () => reply.writableFinished || outgoing.destroy())
       incoming.pipe(outgoing)
-    },
+    }),
   )
   // What follows an upgrade cannot be scrubbed, so it gets no secret.
-  server.on('upgrade', (incoming: IncomingMessage, _: Duplex, early: Buffer) => {
-    const head = ({ statusCode, statusMessage, rawHeaders }: IncomingMessage): string =>
-      [
-        `HTTP/1.1 ${statusCode} ${statusMessage}`,
-        ...pairs(rawHeaders)
-          .filter(([name]) => !FRAMING.test(name))
-          .map((pair) => pair.join(': ')),
-        '',
-        '',
-      ].join('\r\n')
-    if (early.length > 0) inner.unshift(early)
-    send(incoming, new Swap([]))
-      .on('error', () => inner.destroy())
-      .on('response', (answer) => inner.write(head(answer), 'latin1', () => answer.pipe(inner)))
-      .on('upgrade', (answer, outer, rest) => {
-        inner.write(Buffer.concat([Buffer.from(head(answer), 'latin1'), rest]))
-        join(inner, outer)
-      })
-      .end()
-  })
+  server.on(
+    'upgrade',
+    guarded((incoming: IncomingMessage, _: Duplex, early: Buffer) => {
+      const head = ({ statusCode, statusMessage, rawHeaders }: IncomingMessage): string =>
+        [
+          `HTTP/1.1 ${statusCode} ${statusMessage}`,
+          ...pairs(rawHeaders)
+            .filter(([name]) => !FRAMING.test(name))
+            .map((pair) => pair.join(': ')),
+          '',
+          '',
+        ].join('\r\n')
+      if (early.length > 0) inner.unshift(early)
+      send(incoming, new Swap([]))
+        .on('error', () => inner.destroy())
+        .on('response', (answer) => inner.write(head(answer), 'latin1', () => answer.pipe(inner)))
+        .on('upgrade', (answer, outer, rest) => {
+          inner.write(Buffer.concat([Buffer.from(head(answer), 'latin1'), rest]))
+          join(inner, outer)
+        })
+        .end()
+    }),
+  )
   inner
     .on('error', () => undefined)
     .on('close', () => {

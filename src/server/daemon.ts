@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, openSync, readdirSync, rmSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { getRequestListener } from '@hono/node-server'
+import { findSupervisor } from '../engines/native/launch.ts'
 import { removeTree } from '../linux/directories.ts'
 import { tryLock } from '../linux/files.ts'
 import { native } from '../model/paths.ts'
@@ -48,9 +49,18 @@ export async function startDaemon(home: string): Promise<boolean> {
   await once(server.listen(socketAddress(socket).address), 'listening')
   setInterval(() => existsSync(socket) || daemon.isStopping || process.exit(), ORPHAN_CHECK_MS)
 
-  // Commands that outlived the last daemon still have steps to end, and timeouts to meet.
-  for (const workspace of registry.all().filter(({ settings }) => settings.open.length > 0)) {
-    workspace.inTurn(() => catchUp(workspace)).catch(console.error)
+  // Commands that outlived the last daemon have steps to end and timeouts to meet, and their children need the network.
+  for (const workspace of registry
+    .all()
+    .filter(({ settings }) => settings.open.length > 0 || settings.disk?.condition === 'ahead')) {
+    const resume = async (): Promise<void> => {
+      if (
+        workspace.settings.open.length > 0 ||
+        (!workspace.machine && (await findSupervisor(workspace.directory))?.destroy())
+      )
+        await catchUp(workspace)
+    }
+    workspace.inTurn(resume).catch(console.error)
   }
   return true
 }

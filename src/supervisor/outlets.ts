@@ -45,6 +45,7 @@ export class Outlets {
     const serve = async (service: Service): Promise<void> => {
       const server = createServer({ allowHalfOpen: true }, (socket) => this.visit(service, socket))
       await once(server.listen(root + INSIDE[service]), 'listening')
+      server.on('error', () => undefined)
       chmodSync(root + INSIDE[service], 0o666)
     }
     await Promise.all([this.names.listen(), this.relay.listen(), serve('api'), serve('ssh-agent')])

@@ -117,7 +117,7 @@ export async function findStep(workspace: Workspace, reference: string): Promise
 export async function showStep(workspace: Workspace, reference: string): Promise<StepDetail | undefined> {
   const step = await findStep(workspace, reference)
   const detail = new StepReader(workspace).detail(step)
-  return detail && { ...detail, effects: withRemedies(workspace, detail.effects) }
+  return detail && { ...detail, effects: withRemedies(workspace, detail.effects, detail.cwd) }
 }
 
 export async function stepOutput(workspace: Workspace, reference: string): Promise<Buffer> {

@@ -103,7 +103,7 @@ async function finish(
   const result: RunResult = {
     step: { ...step, exitCode: step.exitCode },
     problem: run.ending?.problem,
-    denied: withRemedies(workspace, run.denied.map(toEffect)),
+    denied: withRemedies(workspace, run.denied.map(toEffect), step.cwd),
     notices: [],
   }
   if (!applying) return result

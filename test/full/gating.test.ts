@@ -195,3 +195,21 @@ test('everyday work in the project, beside it and through symlinks asks nothing,
   expect(box.json('question', 'ls')).toEqual([])
   expect(box.json('show').effects.filter(({ outcome }) => outcome === 'denied')).toEqual([])
 })
+
+test('a directory named .env is left open, and a remedy works from the directory where it is shown', () => {
+  const box = new Playground(
+    `${REPOSITORY}; mkdir -p .env/bin; echo venv > .env/bin/activate; echo canary > .env.local`,
+  )
+  expect(box.inside('cat .env/bin/activate')).toBe('venv\n')
+  const inLib = { cwd: `${box.project}/lib` }
+  box.host(/→ (.*)/.exec(box.exec(box.bin, ['run', 'cat', '../.env.local'], inLib).stderr)[1], inLib)
+  expect(box.inside('cat .env.local')).toBe('canary\n')
+})
+
+test('a credential that the host adds to settings which the workspace once wrote is in none of its diffs', () => {
+  const box = new Playground('echo audit=false > ~/.npmrc')
+  box.inside('echo fund=false >> ~/.npmrc')
+  box.ok('undo')
+  box.host('echo _authToken=canary >> ~/.npmrc')
+  expect(box.inside('cat ~/.npmrc; pawl diff 0 -- ~/.npmrc; pawl diff 1 -- ~/.npmrc')).toBe('audit=false\n')
+})

@@ -182,6 +182,10 @@ END`)
   expect(kept).not.toMatch(new RegExp(`real-from-env|real-42|${basic}`))
   expect(box.host('grep -rlaE "real-from-env|real-42" "$PAWL_HOME" 2> /dev/null || true')).toBe('')
 
+  const { pid } = box.json('daemon', 'status')
+  box.refuses(`curl -sf -X 'GET' --request-target "/$(printf '\\177')" ${url}`)
+  expect(box.json('daemon', 'status').pid).toBe(pid)
+
   box.host("sed -i 's/command: echo[^,]*/command: exit 3/' pawl.yaml")
   box.ok('trust')
   expect(box.fails(125, 'run', 'true')).toContain('cannot get the secret MINTED: `exit 3` exited with 3')

@@ -7,7 +7,7 @@ import { setTimeout } from 'node:timers/promises'
 import { statusOf } from '../../linux/processes.ts'
 import { PawlError } from '../../model/errors.ts'
 import { type BytePath, toText } from '../../model/paths.ts'
-import { programPath, withoutNodeSettings } from '../../model/programs.ts'
+import { programPath } from '../../model/programs.ts'
 import { connectTo } from '../../protocol/home.ts'
 import type { MountPlan, Startup } from '../../protocol/supervisor.ts'
 import { explainFailure, PERMITTED_UNSHARE } from './diagnose.ts'
@@ -58,7 +58,8 @@ function launch(directory: BytePath, plan: MountPlan): Promise<Startup> {
     cwd: '/',
     detached: true,
     stdio: ['ignore', 'pipe', log],
-    env: withoutNodeSettings(process.env),
+    // None of the caller's secrets is to be near a workspace.
+    env: { PATH: process.env.PATH, LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH },
   })
   closeSync(log)
   child.unref()

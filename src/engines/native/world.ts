@@ -53,6 +53,12 @@ export function writableDirectories(): BytePath[] {
   return [...new Set(found)].filter((path) => path !== '/' && !REPLACED.some((own) => isWithin(path, own)))
 }
 
+export function lacksOverlay(path: BytePath): boolean {
+  return (
+    !writableDirectories().some((directory) => isWithin(path, directory)) && (isWithin(path, RUN) || !isPrivileged())
+  )
+}
+
 /** What the policy asks of the mounts. */
 export interface Wishes {
   recordReads: boolean

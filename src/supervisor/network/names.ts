@@ -21,6 +21,7 @@ export class Names {
       if (reply && port > 0) socket.send(reply, port, address, () => undefined)
     })
     await once(socket.bind(53, NAME_SERVER), 'listening')
+    socket.on('error', () => undefined)
   }
 
   /** The name that an address stands for, or else the address. */

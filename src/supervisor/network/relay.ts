@@ -20,6 +20,8 @@ export class Relay {
       else socket.destroy()
     })
     await once(server.listen({ port: 0, backlog: 4096 }), 'listening')
+    // Running out of descriptors costs a connection, and not the workspace.
+    server.on('error', () => undefined)
     this.port = (server.address() as AddressInfo).port
   }
 

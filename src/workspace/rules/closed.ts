@@ -1,7 +1,7 @@
 // Closed files take part in no diff, sync, apply or restore.
 import { CLOSED } from '../../model/metadata.ts'
 import { isWithin } from '../../model/paths.ts'
-import { isClosed } from '../../model/rules.ts'
+import { type Gate, isClosed } from '../../model/rules.ts'
 import { compare } from '../../tree/diff.ts'
 import { graft } from '../../tree/draft.ts'
 import { pathOf } from '../../tree/layout.ts'
@@ -15,15 +15,19 @@ export function isPlaceholder(entry: Entry | undefined): boolean {
   return entry?.type === 'file' && entry.stamp === CLOSED
 }
 
+function conceals(gate: Gate | undefined): boolean {
+  return isClosed(gate?.rule) || gate?.standIn !== undefined
+}
+
 /** The highest closed keys at which two trees differ. */
 export function closedBetween(workspace: Workspace, before: Tree, after: Tree): Key[] {
   const gates = gatesOf(workspace)
   const keys: Key[] = []
-  if (!gates.some(({ rule }) => isClosed(rule))) return keys
+  if (!gates.some(conceals)) return keys
   compare(before, after, ({ key }) => {
     const path = pathOf(workspace.layout, key)
     const leadsToGate = gates.some((gate) => gate.path !== path && isWithin(gate.path, path))
-    if (!leadsToGate && isClosed(gateAt(gates, path)?.rule)) keys.push(key)
+    if (!leadsToGate && conceals(gateAt(gates, path))) keys.push(key)
     return leadsToGate
   })
   return keys

@@ -1,4 +1,5 @@
 // The gates of one workspace: each place at which its rule changes.
+import { lacksOverlay } from '../../engines/native/world.ts'
 import { PawlError } from '../../model/errors.ts'
 import { type BytePath, innermost, isWithin, parentOf, readable, toBytes } from '../../model/paths.ts'
 import { type Gate, isClosed, type PathRule } from '../../model/rules.ts'
@@ -84,7 +85,8 @@ export function mountRules(workspace: Workspace): { hidden: BytePath[]; writable
   )
   const opens: PathRule[] = ['allow', 'ask-write']
   const writable = rules.filter(
-    ({ source, rule, pattern }) => source !== DEFAULT && opens.includes(rule) && isOut(pattern.prefix),
+    ({ source, rule, pattern }) =>
+      source !== DEFAULT && opens.includes(rule) && isOut(pattern.prefix) && lacksOverlay(pattern.prefix),
   )
   return { hidden: hidden.map(({ path }) => path), writable: writable.map(({ pattern }) => pattern.prefix) }
 }

@@ -10,12 +10,13 @@ import type { Workspace } from '../workspace.ts'
 import { SSH_AGENT } from './connections.ts'
 import { gateAt, gatesOf, isUngateable, resolvedFor } from './gates.ts'
 
-export function withRemedies(workspace: Workspace, effects: Effect[]): Denial[] {
+/** Each works when it is typed in `cwd`. */
+export function withRemedies(workspace: Workspace, effects: Effect[], cwd: string | undefined): Denial[] {
   const known = new Map<string, string | undefined>()
   return effects.map((effect) => {
     if (effect.outcome !== 'denied') return effect
     const id = `${effect.op} ${effect.path} ${effect.to} ${effect.host}`
-    if (!known.has(id)) known.set(id, ruleToSet(workspace, effect))
+    if (!known.has(id)) known.set(id, ruleToSet(workspace, effect, toBytes(cwd ?? '/')))
     // A rule of the workspace's own would win over one for the project.
     const flag = workspace.project.rulebook.rules.some((rule) => rule.workspace === workspace.id)
       ? ` -w ${workspace.name}`
@@ -24,7 +25,11 @@ export function withRemedies(workspace: Workspace, effects: Effect[]): Denial[] 
   })
 }
 
-function ruleToSet(workspace: Workspace, { op, path, pathBase64, to, host }: Effect): string | undefined {
+function ruleToSet(
+  workspace: Workspace,
+  { op, path, pathBase64, to, host }: Effect,
+  cwd: BytePath,
+): string | undefined {
   if (host) return host === SSH_AGENT ? 'allow --ssh-agent' : `allow --host ${shellWord(host)}`
   const { project, home } = workspace.project.rulebook.places
   const real = (shown: BytePath): BytePath =>
@@ -32,11 +37,12 @@ function ruleToSet(workspace: Workspace, { op, path, pathBase64, to, host }: Eff
   const paths = [bytesOf(path ?? '', pathBase64), ...(to ? [toBytes(to)] : [])].map(real)
   const gates = gatesOf(workspace)
   const word = (each: BytePath): string => {
-    const [start, prefix] = isWithin(each, project)
-      ? [project, '']
-      : isWithin(each, home) && home !== '/'
-        ? [home, '~/']
-        : ['', '']
+    const [start, prefix] =
+      isWithin(cwd, project) && isWithin(each, cwd) && cwd !== '/'
+        ? [cwd, '']
+        : isWithin(each, home) && home !== '/'
+          ? [home, '~/']
+          : ['', '']
     return (
       prefix +
       shellWord(escapePattern(readable(start ? each.slice(start.length + 1) || '.' : each)).replace(/^-/, './-'))

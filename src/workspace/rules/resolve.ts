@@ -83,9 +83,17 @@ export function resolveRules(given: Placed[], { places, layout, host, look }: Gr
   found.push(...new Set(matches))
   for (const path of new Set(matches)) {
     const isLink = look.kindOf(path) === 'link'
+    const directory = isLink ? look.realPath(path) : path
+    // A directory named `.env` is a Python environment.
+    if (
+      directory &&
+      parentOf(path) === places.project &&
+      nameOf(path).startsWith('.env') &&
+      look.kindOf(directory) === 'dir'
+    )
+      rules.push({ subject: nameOf(path), rule: 'allow', source: DEFAULT, tier: 'exception', pattern: literal(path) })
     if (isLink) followLink(path)
     // Dotfile managers fill a directory such as ~/.ssh with links.
-    const directory = isLink ? look.realPath(path) : path
     if (!directory || !isClosed(ruleAt(rules, path)?.rule) || look.kindOf(directory) !== 'dir') continue
     const listing = look.listing(directory)
     for (const name of listing.names()) if (listing.kindOf(name) === 'link') followLink(child(directory, name))

@@ -19,11 +19,18 @@ interface Memo {
   resolved: Resolved
 }
 
+interface Sealing {
+  /** Equal ids seal alike. */
+  id: string
+  isSealed(zone: BytePath): (path: BytePath) => boolean
+}
+
 /** Keeps a project's rules resolved, and does the work again only when something that it used has changed. */
 export class Resolver {
   private readonly book: Rulebook
   private readonly avoided: BytePath[]
   private readonly memos = new Map<number | undefined, Memo>()
+  private sealed: { from: Resolved[]; sealing: Sealing } | undefined
   private readonly checked = new Set<HostLook>()
 
   constructor(book: Rulebook, pawlHome: BytePath) {
@@ -56,22 +63,27 @@ export class Resolver {
     return resolved
   }
 
-  /** The files that no workspace may see, and which the snapshot therefore leaves empty. Equal ids seal alike. */
-  sealing(layout: Layout, host: Tree): { id: string; isSealed(zone: BytePath): (path: BytePath) => boolean } {
+  /** The files that no workspace may see, and which the snapshot therefore leaves empty. */
+  sealing(layout: Layout, host: Tree): Sealing {
     const scopes = [...new Set([undefined, ...this.book.rules.map(({ workspace }) => workspace)])]
-    const near = (path: BytePath): boolean =>
-      layout.zones.some((zone) => isWithin(path, zone.path) || isWithin(zone.path, path))
-    const sets = scopes.map((scope) =>
-      this.resolve(scope, layout, host).rules.filter(({ pattern }) => near(pattern.prefix)),
-    )
-    return {
-      id: sets
-        .map((rules) => rules.map(({ pattern, rule, tier }) => `${pattern.id} ${rule} ${tier}`).join('\n'))
-        .join('\n\n'),
-      isSealed: (zone) => {
-        const finders = sets.map((rules) => ruleFinder(rules, zone))
-        return (path) => finders.every((ruleOf) => isClosed(ruleOf(path)))
-      },
-    }
+    const from = scopes.map((scope) => this.resolve(scope, layout, host))
+    if (this.sealed?.from.length !== from.length || this.sealed.from.some((each, at) => each !== from[at]))
+      this.sealed = { from, sealing: sealingOf(from, layout) }
+    return this.sealed.sealing
+  }
+}
+
+function sealingOf(scopes: Resolved[], layout: Layout): Sealing {
+  const near = (path: BytePath): boolean =>
+    layout.zones.some((zone) => isWithin(path, zone.path) || isWithin(zone.path, path))
+  const sets = scopes.map(({ rules }) => rules.filter(({ pattern }) => near(pattern.prefix)))
+  return {
+    id: sets
+      .map((rules) => rules.map(({ pattern, rule, tier }) => `${pattern.id} ${rule} ${tier}`).join('\n'))
+      .join('\n\n'),
+    isSealed: (zone) => {
+      const finders = sets.map((rules) => ruleFinder(rules, zone))
+      return (path) => finders.every((ruleOf) => isClosed(ruleOf(path)))
+    },
   }
 }
