@@ -46,6 +46,8 @@ export interface Settings {
   marked?: Key[] | undefined
   /** The closed keys that its trees were last brought into line with. */
   closed?: Record<Key, PathRule> | undefined
+  /** Git's index has, or in some checkpoint had, closed files marked. */
+  indexMarked?: true | undefined
   /** The snapshot to mount next. */
   layer: number | undefined
   /** Steps that have started and not ended. */

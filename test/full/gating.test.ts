@@ -213,3 +213,23 @@ test('a credential that the host adds to settings which the workspace once wrote
   box.host('echo _authToken=canary >> ~/.npmrc')
   expect(box.inside('cat ~/.npmrc; pawl diff 0 -- ~/.npmrc; pawl diff 1 -- ~/.npmrc')).toBe('audit=false\n')
 })
+
+test("Git works around tracked files that are closed, commits no loss of them, and the host's index stays plain", () => {
+  const box = new Playground(`${REPOSITORY}; echo tracked > .env.development; git add -A; git commit -qm env`)
+  box.ok('rule', 'hide', 'numbers')
+  const work = `git status --short; echo new > lib/alpha; git stash -q; git reset -q --hard; git stash pop -q
+    git switch -qc topic; git add -A; git commit -qam edit; git show --format= --name-only`
+  expect(box.inside(work)).toBe('lib/alpha\n')
+  box.ok('apply')
+  expect(
+    box.host('git status --short; git ls-files -v | cut -c1 | uniq; git log -1 --format=%s; cat .env.development'),
+  ).toBe('H\nedit\ntracked\n')
+  box.host('echo newer > .env.development; git commit -qam host')
+  expect(box.inside('git status --short; git log -1 --format=%s')).toBe('host\n')
+  box.ok('rule', 'allow', '.env.development')
+  box.ok('rule', 'unset', 'numbers')
+  expect(box.json('status')).toMatchObject({ changes: [], git: [] })
+  expect(box.inside('cat .env.development; echo x | tee -a .env.development numbers; git status --short')).toBe(
+    'newer\nx\n M .env.development\n M numbers\n',
+  )
+})

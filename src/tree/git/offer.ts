@@ -1,4 +1,5 @@
 // What apply may take from a workspace's Git directory. Git runs hooks and config, so only the known is carried.
+
 import { posix } from 'node:path'
 import { child, isWithin } from '../../model/paths.ts'
 import type { Blobs } from '../content.ts'
@@ -6,6 +7,7 @@ import { compare, walk } from '../diff.ts'
 import { Draft, graft } from '../draft.ts'
 import { PROJECT } from '../layout.ts'
 import { type Key, Tree } from '../tree.ts'
+import { markClosed } from './closed-entries.ts'
 import { formatConfig, isEssential, isTracking, parseConfig, type Setting, settingId, withSettings } from './config.ts'
 import { isScratch, newFile, readText } from './directory.ts'
 import { changedRefs, readReflog, readRefs, reflogIdentity, reflogTarget, STASH, writeRefs } from './refs.ts'
@@ -45,7 +47,10 @@ export function offerGitDir(offer: GitOffer): Tree {
     else offer.holdBack(name, name.startsWith('hooks/') ? 'Git would run it' : 'it can change what Git does')
   }
   if (offer.wanted('index') && !offer.anchored.has('index') && head.at('index')?.type !== 'link') {
-    draft.set('index', head.at('index'))
+    draft.set(
+      'index',
+      markClosed(offer.blobs, head.at('index'), () => false),
+    )
   }
   offerObjects(offer, draft)
   return offerRefs(offer, draft.finish())

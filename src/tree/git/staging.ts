@@ -1,8 +1,10 @@
 // The index by meaning: what is staged at each path. Its cache of `lstat` belongs to one copy of the files.
+
 import type { BytePath } from '../../model/paths.ts'
 import { type Blobs, sha256 } from '../content.ts'
 import { changedSide, each, type Side, type Three } from '../merge-types.ts'
 import type { Entry } from '../tree.ts'
+import { unmarked } from './closed-entries.ts'
 import { newFile } from './directory.ts'
 import { formatIndex, type Index, type IndexEntry, parseIndex, STAT } from './index-file.ts'
 
@@ -15,7 +17,8 @@ export function readIndex(blobs: Blobs, file: Entry | undefined): Index | undefi
 
 export function staged(entries: IndexEntry[] | undefined): string | undefined {
   return entries
-    ?.map((entry) => `${entry.stat.readUInt32BE(STAT.mode)} ${entry.id} ${entry.flags} ${entry.extended}`)
+    ?.map(unmarked)
+    .map((entry) => `${entry.stat.readUInt32BE(STAT.mode)} ${entry.id} ${entry.flags} ${entry.extended}`)
     .join()
 }
 

@@ -18,6 +18,7 @@ import { land, whileHeld } from '../view.ts'
 import type { Settings, Workspace } from '../workspace.ts'
 import { isPlaceholder } from './closed.ts'
 import { gateAt, gatesOf, isWhole, mountRules, resolvedFor } from './gates.ts'
+import { withClosedMarked } from './git-index.ts'
 
 /**
  * Placeholders come and go with the host's closed files, and content arrives where a rule has opened. That is nobody's
@@ -26,12 +27,18 @@ import { gateAt, gatesOf, isWhole, mountRules, resolvedFor } from './gates.ts'
 export async function settleClosed(workspace: Workspace): Promise<void> {
   const { project, layout } = workspace
   const usesHost = resolvedFor(workspace).rules.some(({ pattern }) => pattern.rest.includes(ANY_DEPTH))
-  if (!usesHost && Object.keys({ ...workspace.settings.closed, ...closedRoots(workspace) }).length === 0) return
+  if (
+    !usesHost &&
+    !workspace.settings.indexMarked &&
+    Object.keys({ ...workspace.settings.closed, ...closedRoots(workspace) }).length === 0
+  )
+    return
   const host = await project.refresh()
   if (!sameLayout(project.layout, layout)) return
   const isSettled = (): boolean =>
     JSON.stringify(workspace.settings.closed ?? {}) === JSON.stringify(closedRoots(workspace))
-  if (isSettled() && unsettled(workspace, host).length === 0) return
+  const { head } = workspace.state
+  if (isSettled() && unsettled(workspace, host).length === 0 && withClosedMarked(workspace, head) === head) return
   await whileHeld(workspace, async () => {
     const keys = unsettled(workspace, host)
     const from = graft(
@@ -41,7 +48,9 @@ export async function settleClosed(workspace: Workspace): Promise<void> {
     )
     const transaction = new Transaction(workspace)
     transaction.settings.closed = closedRoots(workspace)
-    transaction.state = { base: graft(workspace.state.base, from, keys), head: graft(workspace.state.head, from, keys) }
+    const settled = graft(workspace.state.head, from, keys)
+    transaction.state = { base: graft(workspace.state.base, from, keys), head: withClosedMarked(workspace, settled) }
+    if (transaction.state.head !== settled) transaction.settings.indexMarked = true
     await land(workspace, transaction)
   })
 }
