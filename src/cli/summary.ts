@@ -133,6 +133,11 @@ export function sayHeldBack({ heldBack, notices }: Applied, flag: string): void 
   const shown = heldBack.slice(0, 20).map(({ path, reason }) => `\n  ${path}: ${reason}`)
   if (heldBack.length > shown.length) shown.push(`\n  and ${heldBack.length - shown.length} more`)
   if (shown.length > 0)
-    warn({ message: `held back:${shown.join('')}`, hint: `look at it first, then name it: \`pawl apply${flag} PATH\`` })
+    warn({
+      message: `held back:${shown.join('')}`,
+      hint: heldBack.every(({ reason }) => reason.includes('pawl rule'))
+        ? undefined
+        : `look at it first, then name it: \`pawl apply${flag} PATH\``,
+    })
   warn(...notices)
 }

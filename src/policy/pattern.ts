@@ -28,6 +28,7 @@ const WILDCARD = /[*?]|\[.+\]|\{.*,.*\}/
 /** Why `text` is no pattern, if it is none. */
 export function patternProblem(text: string): string | undefined {
   if (text === '' || text.includes('\0')) return 'a path cannot be empty or hold a NUL'
+  if (/^\/[/*]*$/.test(text) && text !== '/*') return 'the root itself cannot have a rule; name directories below it'
   if (/^~[^/]/.test(text)) return 'only `~/` stands for a home directory; give other homes in full'
   if (/^\$\{?[A-Z_]+\}?(\/|$)/.test(text)) return 'variables are not expanded; write `~/` for the home directory'
   if (text.startsWith('!')) return 'there is no `!`; give the exception a rule of its own, such as `allow`'

@@ -61,6 +61,8 @@ export class Machine {
   readonly origins = new Map<Tag, Origin>()
   /** What the supervisor was last told. */
   gates: { own: Gate[]; sockets: string } | undefined
+  /** What there was to say of gates that were raised on the way, for the next command or rule. */
+  readonly untold: Notice[] = []
   /** What the daemon's own services saw, for the next look. */
   noted: Observation['effects'] = []
   private readonly provided = new Set<string>()

@@ -20,6 +20,7 @@ import {
   whyApart,
 } from './merging.ts'
 import { adoptLayout } from './rezone.ts'
+import { settleClosed } from './rules/enforce.ts'
 import { Transaction, updateSettings } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
 import type { Caller, Workspace } from './workspace.ts'
@@ -31,7 +32,7 @@ export async function sync(workspace: Workspace, caller: Caller, markers: boolea
   await adoptLayout(workspace)
   // A rescan also finds what a watcher cannot hear, such as a write through a hard link.
   await hostState(workspace, SNAPSHOT_ZONES)
-  return whileHeld(workspace, async () => {
+  const synced = await whileHeld(workspace, async () => {
     const host = await hostState(workspace)
     const merged = merge(workspace, host, markers)
     const unresolved = merged.conflicts.map(({ key }) => key)
@@ -52,6 +53,9 @@ export async function sync(workspace: Workspace, caller: Caller, markers: boolea
       moved.notices.push({ message: `cannot merge ${listed(workspace, unresolved)} by line`, hint: choose })
     return moved
   })
+  // New directories may hold closed files.
+  await settleClosed(workspace)
+  return synced
 }
 
 /** What happens before a command starts. It leaves conflicting paths alone, and never fails for them. */

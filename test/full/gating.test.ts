@@ -1,4 +1,5 @@
 // Each way around a gate that is known, on dummy files. Reads are not traced in half of these, so only mounts stand in the way.
+import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { FINGERPRINT, Playground, REPOSITORY } from '../support/playground.ts'
 import { ownNetwork, serve } from '../support/servers.ts'
@@ -232,4 +233,30 @@ test("Git works around tracked files that are closed, commits no loss of them, a
   expect(box.inside('cat .env.development; echo x | tee -a .env.development numbers; git status --short')).toBe(
     'newer\nx\n M .env.development\n M numbers\n',
   )
+})
+
+test('through any series of nested rules, the mounts alone allow just what the rules say', () => {
+  const box = new Playground('mkdir -p a/b; for place in ~ . a a/b; do echo open > $place/file; done')
+  const places = ['~', '.', 'a', 'a/b']
+  const rules = [undefined, 'allow', 'read-only', 'deny']
+  // `test` makes no traced call.
+  const probe = places
+    .map((place) => `(test -w ${place}/file && echo allow) || (test -s ${place}/file && echo read-only) || echo deny`)
+    .join('\n')
+  const series = [
+    [3],
+    [0, 3],
+    [0, 2],
+    ...fc.sample(fc.array(fc.nat(3), { minLength: 4, maxLength: 4 }), { seed: 3, numRuns: 25 }),
+  ]
+  for (const picks of series) {
+    const written = places.flatMap((place, at) => (rules[picks[at]] ? `"${place}": ${rules[picks[at]]}` : []))
+    box.host(`echo 'files: { ${written.join(', ')} }' > pawl.yaml; pawl trust`)
+    let inForce = 'allow'
+    const expected = places.map((place, at) => {
+      inForce = rules[picks[at]] ?? (place === '.' ? 'allow' : inForce)
+      return inForce
+    })
+    expect(box.inside(probe).trim().split('\n'), written.join()).toEqual(expected)
+  }
 })

@@ -144,6 +144,7 @@ test('a secret is swapped in only for its hosts and its step, is revoked, and is
   const box = new Playground(REPOSITORY, () => ({ API_TOKEN: 'real-from-env', INNOCENT: 'real-from-env' }))
   certify(box, 'localhost')
   const echo = `server = https.createServer(tls(), (request, reply) => {
+    if (request.url === '/garbled') return request.socket.end('HTTP/1.1 099 O\\x01K\\r\\n\\r\\n')
     const said = request.url + ' ' + request.headers.authorization; note(said)
     reply.writeHead(200, { 'content-encoding': 'gzip', 'x-echo': said }).end(zlib.gzipSync(said + '\\n'))
   })`
@@ -183,7 +184,7 @@ END`)
   expect(box.host('grep -rlaE "real-from-env|real-42" "$PAWL_HOME" 2> /dev/null || true')).toBe('')
 
   const { pid } = box.json('daemon', 'status')
-  box.refuses(`curl -sf -X 'GET' --request-target "/$(printf '\\177')" ${url}`)
+  box.refuses(`curl -sf ${url}/garbled`)
   expect(box.json('daemon', 'status').pid).toBe(pid)
 
   box.host("sed -i 's/command: echo[^,]*/command: exit 3/' pawl.yaml")

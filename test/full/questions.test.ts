@@ -71,6 +71,14 @@ test('a write after approval is held back like any other', async () => {
   expect(box.host('cat .env')).toBe('canary\nadded\n')
 })
 
+test('copying a large file up, for an approved write or a rename, is not broken off', async () => {
+  const box = new Playground(`${SET_UP}; head -c 200000000 /dev/urandom | tee lib/large > cache/large`)
+  const watcher = await watchQuestions(box)
+  const script = `node -e 'fs.appendFileSync("lib/large", "x"); fs.renameSync("cache", "moved")'; stat -c %s lib/large moved/large`
+  expect(await watcher.answering(script, 'once')).toMatchObject({ status: 0, stdout: '200000001\n200000000\n' })
+  expect(watcher.count()).toBe(1)
+})
+
 test('a burst is one question that names every path, and always can hold for the directory', async () => {
   const box = new Playground(SET_UP)
   const watcher = await watchQuestions(box)
@@ -149,4 +157,31 @@ test('when the supervisor dies, so does what waited, and the next one has its ga
   watcher.child.stdin.end()
   await watcher.ended
   box.refuses('cat ~/papers/top || cat .env')
+})
+
+test('Git stores an approved file whole, or fails if its size has changed since it looked', async () => {
+  const box = new Playground(`${REPOSITORY}; echo canary > .env`)
+  const watcher = await watchQuestions(box)
+  const add = 'git add .env; git show :.env; git update-index --force-remove .env'
+  expect((await watcher.answering(add, 'once')).stdout).toBe('canary\n')
+  box.host('echo longer >> .env')
+  expect(await watcher.answering('git stash -uq', 'always')).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('Stale'),
+  })
+  box.inside('git stash -uq; git stash pop -q')
+  box.ok('apply')
+  expect(box.host('cat .env')).toBe('canary\nlonger\n')
+})
+
+test('a closed file that a sync brings in mid-step has its gate, and a first known_hosts needs no question', async () => {
+  const box = new Playground(`${REPOSITORY}; mkdir ~/.ssh; echo canary > ~/.ssh/id_rsa`)
+  const step = await box.pausedStep(
+    'echo host >> ~/.ssh/known_hosts; cat ~/.ssh/known_hosts > /var/tmp/seen',
+    'cat /var/tmp/seen; cat .env.local || echo refused',
+  )
+  box.host('echo canary > .env.local')
+  box.ok('sync')
+  expect(await step.finish()).toBe('host\nrefused\n')
+  expect(box.json('question', 'ls')).toMatchObject([{ path: '.env.local' }])
 })

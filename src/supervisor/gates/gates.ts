@@ -3,9 +3,9 @@ import { constants, mkdirSync, writeFileSync } from 'node:fs'
 import { descriptorPath, openDirectory, openHandle, RESOLVE } from '../../linux/beneath.ts'
 import { check, close } from '../../linux/libc.ts'
 import { attachMount, cloneMount, mountIdOf, Namespaces } from '../../linux/mount-handles.ts'
-import { statAt } from '../../linux/stat.ts'
+import { type Stat, statAt } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
-import { type BytePath, below, isWithin, native, parentOf, readable } from '../../model/paths.ts'
+import { type BytePath, below, child, isWithin, native, parentOf, readable } from '../../model/paths.ts'
 import { type Gate, isClosed, isRestricted } from '../../model/rules.ts'
 import type { World } from '../keeper/world.ts'
 import { Masks } from './masks.ts'
@@ -31,9 +31,11 @@ export class Gates {
   private readonly roots: { host: number; gated: number }
   private readonly masks: Masks
   private readonly standing = new Map<BytePath, Standing>()
+  private readonly asksToRead: boolean
   private wanted: Gate[] = []
 
-  constructor(world: World) {
+  constructor(world: World, asksToRead: boolean) {
+    this.asksToRead = asksToRead
     const { host, open, gated } = world.namespaces
     this.world = world
     this.roots = {
@@ -45,7 +47,7 @@ export class Gates {
       openReadOnly: this.within(open, () => cloneMount(world.openRoot, { readOnly: true })),
       hostReadOnly: cloneMount(this.roots.host, { readOnly: true }),
     }
-    this.masks = this.within(open, () => new Masks(world.openRoot))
+    this.masks = this.within(open, () => new Masks(world.openRoot, (path) => this.original(path)))
   }
 
   /** The nearest gate at or above a path, if it restricts or shares it. */
@@ -65,6 +67,19 @@ export class Gates {
   showNames(directory: BytePath): void {
     const { mask, path = '' } = (this.at(directory) ?? {}) as Partial<Standing>
     if (mask) this.masks.showNames(mask, path, directory, 10_000)
+  }
+
+  /** The size that a process in the workspace sees. */
+  shownSize(path: BytePath): number | undefined {
+    return statOf(handleOn(this.roots.gated, below(path, '/')))?.size
+  }
+
+  /** Brings the likeness of a file up to date, and gives its real size. */
+  refresh(path: BytePath, from: 'host' | 'workspace'): number | undefined {
+    const stats = statOf(handleOn(from === 'host' ? this.roots.host : this.views.open, below(path, '/')))
+    const { mask, rule, path: top = '' } = (this.at(path) ?? {}) as Partial<Standing>
+    if (stats && mask && rule === 'ask') this.masks.resemble(child(mask, below(path, top)), stats)
+    return stats?.size
   }
 
   /** Gives the gates that are new. Without `wanted`, it puts back those that an edit took off or gave a path to. */
@@ -99,7 +114,8 @@ export class Gates {
       throw error
     }
     for (const gate of obsolete.reverse()) this.uncover(gate)
-    return [...fresh.values()]
+    // A gate that opens is only in the topmost layer, and went with the one around it.
+    return [...fresh.values(), ...(obsolete.some(({ path }) => this.anyBelow(path)) ? this.update() : [])]
   }
 
   /** In every layer that a process can be in: the one that its path leads to, and those that gates above it cover. */
@@ -117,7 +133,12 @@ export class Gates {
       const place = handleOn(layer, path)
       if (place === undefined) continue
       const mount = this.assemble(gate)
-      this.within(this.world.namespaces.gated, () => attachMount(mount, place))
+      // A layer that an earlier change took off can have no mounts, and no process can get into it any more.
+      const gone = layer === this.roots.gated ? [] : ['ENOENT', 'EINVAL']
+      if (!tolerate(gone, () => this.within(this.world.namespaces.gated, () => attachMount(mount, place) ?? true))) {
+        for (const fd of [mount, place]) close(fd)
+        continue
+      }
       gate.mounts.push(mount)
       if (gate.type === constants.S_IFDIR) gate.covered.push(place)
       else close(place)
@@ -171,15 +192,23 @@ export class Gates {
     if (!isClosed(gate.rule) && gate.standIn === undefined)
       return clone(open, this.views.open, gate.path, { readOnly: gate.rule !== 'allow' })
     const isDirectory = gate.type === constants.S_IFDIR
-    if (!isDirectory && gate.standIn === undefined && process.getuid?.() === 0) {
+    const asks = gate.rule === 'ask' && this.asksToRead
+    if (!isDirectory && !asks && gate.standIn === undefined && process.getuid?.() === 0) {
       const mount = tolerate(VANISHED, () => clone(open, this.views.open, UNREADABLE_EVEN_BY_ROOT, { readOnly: true }))
       if (mount !== undefined) return mount
     }
     if (!gate.mask) {
       gate.mask = isDirectory ? this.masks.directory() : this.masks.file(gate.standIn)
-      if (isDirectory && gate.rule === 'ask') this.masks.showNames(gate.mask, gate.path)
+      if (isDirectory && asks) this.masks.showNames(gate.mask, gate.path)
+      else if (asks) this.masks.resemble(gate.mask, this.original(gate.path) ?? { size: 0, mode: 0 })
     }
     return clone(open, this.masks.root, gate.mask, { deep: false, readOnly: true })
+  }
+
+  /** For a placeholder, the host's file. */
+  private original(path: BytePath): Stat | undefined {
+    const own = statOf(handleOn(this.views.open, below(path, '/')))
+    return own?.mode === constants.S_IFREG && own.size === 0 ? statOf(handleOn(this.roots.host, below(path, '/'))) : own
   }
 
   private inside({ path }: Gate, deep: boolean): Standing[] {
@@ -234,9 +263,14 @@ function handleOn(root: number, path: BytePath): number | undefined {
 }
 
 /** Closes the handle. */
-function typeOf(handle: number | undefined): number | undefined {
+function statOf(handle: number | undefined): Stat | undefined {
   if (handle === undefined) return undefined
-  const mode = statAt(handle)?.mode ?? 0
+  const stats = statAt(handle)
   close(handle)
-  return mode & constants.S_IFMT
+  return stats
+}
+
+function typeOf(handle: number | undefined): number | undefined {
+  const mode = statOf(handle)?.mode
+  return mode === undefined ? undefined : mode & constants.S_IFMT
 }

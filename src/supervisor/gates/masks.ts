@@ -1,8 +1,10 @@
 // What covers a closed path. It is made in memory, in the namespace without gates, where no command can reach it.
-import { chmodSync, lstatSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs'
+
+import { chmodSync, lstatSync, mkdirSync, readdirSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs'
 import { Beneath, descriptorPath, openDirectory } from '../../linux/beneath.ts'
 import { mountFilesystem } from '../../linux/mounts.ts'
 import { readLink } from '../../linux/processes.ts'
+import type { Stat } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, below, child, native, parentOf } from '../../model/paths.ts'
 
@@ -14,10 +16,12 @@ const NAMES_SHOWN = 100
 export class Masks {
   readonly root: number
   private readonly view: BytePath
+  private readonly original: (path: BytePath) => Stat | undefined
   private made = 0
 
   /** Call in the namespace without gates, whose root is `view`. */
-  constructor(view: number) {
+  constructor(view: number, original: (path: BytePath) => Stat | undefined) {
+    this.original = original
     mountFilesystem('tmpfs', SCRATCH, 'mode=700')
     this.root = openDirectory(SCRATCH)
     this.view = descriptorPath(view)
@@ -29,6 +33,13 @@ export class Masks {
     writeFileSync(this.at(name), content ?? '', 'latin1')
     chmodSync(this.at(name), content === undefined ? 0 : 0o444)
     return name
+  }
+
+  /** Git takes a file's size from a look before the open, and would store an approved file cut to that. */
+  resemble(name: BytePath, { size, mode }: Pick<Stat, 'size' | 'mode'>): void {
+    if (!lstatSync(this.at(name), { throwIfNoEntry: false })?.isFile()) return
+    truncateSync(this.at(name), size)
+    chmodSync(this.at(name), mode & SEARCH_ONLY)
   }
 
   directory(): BytePath {
@@ -43,8 +54,10 @@ export class Masks {
     for (let left = most, next = queue.shift(); next !== undefined && left > 0; next = queue.shift()) {
       const here = next
       const names = this.look((view) => readdirSync(view.inside(below(here, '/')), 'latin1')) ?? []
-      for (const path of names.slice(0, left).map((name) => child(here, name)))
+      for (const path of names.slice(0, left).map((name) => child(here, name))) {
         if (this.showName(mask, directory, path)) queue.push(path)
+        else this.resemble(child(mask, below(path, directory)), this.original(path) ?? { size: 0, mode: 0 })
+      }
       left -= names.length
     }
   }

@@ -1,6 +1,8 @@
 // Answers each traced call, at once or when the daemon has decided.
+
 import { writeSync } from 'node:fs'
 import { constants } from 'node:os'
+import type { Doorbell } from '../../linux/doorbell.ts'
 import { signalIf } from '../../linux/processes.ts'
 import { Listener } from '../../linux/seccomp-listener.ts'
 import { decode, type Intent } from '../../linux/traced-calls.ts'
@@ -19,6 +21,8 @@ import { Recorder } from './recorder.ts'
 
 /** The host can change a live directory unseen, and thread ids are used again, so nothing is remembered for long. */
 const REMEMBER_MS = 1000
+/** These would silently store a file cut to the size that its likeness had. Their next try sees the right one. */
+const TRUSTS_SIZES = /\/(git|git-lfs|(bsd|g)?tar|cpio|pax)$/
 const ASIDE = Symbol('aside')
 
 export interface Attachment {
@@ -48,7 +52,7 @@ export class Dispatcher {
   private readonly interpreter: Interpreter
   private readonly waiting = new Map<
     number,
-    { call: WaitingCall; caller: Caller; intent: Intent; access?: FileAccess }
+    { call: WaitingCall; caller: Caller; intent: Intent; access?: FileAccess; size?: number | undefined }
   >()
   private readonly postponed: Resolution[] = []
   private lastCall = 0
@@ -56,15 +60,18 @@ export class Dispatcher {
 
   constructor({ plan, world, listener }: Attachment) {
     const root: BytePath = `/proc/${world.init}/root`
-    this.gates = new Gates(world)
+    this.gates = new Gates(world, plan.recordReads)
     this.listener = new Listener(listener)
     this.interpreter = new Interpreter(plan, root, this.recorder, this.gates)
   }
 
-  /** Returns after one call, or a signal. */
-  answerNext(): void {
+  /** Returns after one call, or a ring. */
+  answerNext(doorbell: Doorbell): void {
     const { listener } = this
-    if (!listener.receive()) return
+    doorbell.expose()
+    const received = listener.receive()
+    doorbell.shield()
+    if (!received) return
     const now = performance.now()
     if (now - this.since > REMEMBER_MS) {
       this.since = now
@@ -91,7 +98,7 @@ export class Dispatcher {
     if (this.holding) this.postponed.push(resolution)
     if (this.holding || !waiting) return
     this.waiting.delete(resolution.call)
-    const { call, caller, intent, access } = waiting
+    const { call, caller, intent, access, size } = waiting
     if ('errno' in resolution) {
       this.recorder.effect(caller, 'connect', resolution.endpoint, resolution.outcome)
       call.finish(resolution.errno)
@@ -100,6 +107,13 @@ export class Dispatcher {
     // The rules may have changed meanwhile, and so may the place that the path leads to.
     this.forgetPaths()
     const grant = call.isWaiting ? resolution.grant : null
+    if (grant && access?.op === 'read') {
+      const real = this.gates.refresh(access.path, grant.from)
+      if (size !== undefined && size !== real && TRUSTS_SIZES.test(caller.exe)) {
+        call.finish(constants.errno.ESTALE)
+        return
+      }
+    }
     const ruling = grant ? this.interpret(caller, intent) : access
     if (ruling === undefined) call.proceed()
     else if (typeof ruling === 'number') call.finish(ruling)
@@ -151,7 +165,12 @@ export class Dispatcher {
   }
 
   private setAside(caller: Caller, intent: Intent, access?: FileAccess): number {
-    this.waiting.set(++this.lastCall, { call: this.listener.setAside(), caller, intent, ...(access && { access }) })
+    this.waiting.set(++this.lastCall, {
+      call: this.listener.setAside(),
+      caller,
+      intent,
+      ...(access && { access, size: this.gates.shownSize(access.path) }),
+    })
     return this.lastCall
   }
 }

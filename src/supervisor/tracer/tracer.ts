@@ -41,7 +41,7 @@ function serve(port: MessagePort, dispatcher: Dispatcher, doorbell: Doorbell): n
       for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port)) answer(calls, next.message)
       dispatcher.forgetPaths()
     } else {
-      dispatcher.answerNext()
+      dispatcher.answerNext(doorbell)
     }
   }
 }

@@ -52,6 +52,8 @@ export async function settleClosed(workspace: Workspace): Promise<void> {
     transaction.state = { base: graft(workspace.state.base, from, keys), head: withClosedMarked(workspace, settled) }
     if (transaction.state.head !== settled) transaction.settings.indexMarked = true
     await land(workspace, transaction)
+    const { machine } = workspace
+    machine?.untold.push(...(await raiseGates(workspace, machine)))
   })
 }
 
@@ -105,14 +107,14 @@ export async function raiseGates(workspace: Workspace, machine: Machine): Promis
   const sockets = (settings.disk ? hostSockets(settings.disk.world) : []).filter(
     (path) => gateAt(own, path)?.rule !== 'share',
   )
-  if (machine.gates?.own === own && machine.gates.sockets === sockets.join('\0')) return []
+  if (machine.gates?.own === own && machine.gates.sockets === sockets.join('\0')) return machine.untold.splice(0)
   const before = new Set(machine.gates?.own.map(({ path }) => path))
   const { behind } = await machine.channel.call('gate', {
     gates: [...own, ...sockets.map((path): Gate => ({ path, rule: 'deny' }))],
   })
   machine.gates = { own, sockets: sockets.join('\0') }
 
-  const notices: Notice[] = []
+  const notices = machine.untold.splice(0)
   const stop = `restart it with \`pawl stop${flag}\`, which keeps its files`
   if (behind.length > 0) {
     const message = `processes of step ${abridge(behind.map(String))} in ${workspace.name} were past a new rule already: they are in the directory, have the file open, or have mounts of their own`

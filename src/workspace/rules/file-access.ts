@@ -31,7 +31,7 @@ export async function decideFile(
   const paths = to === undefined ? [path] : [path, to]
   const writes = op !== 'read' && op !== 'list'
   const verdict = (): Verdict => {
-    const rules = paths.map((each) => gateAt(gatesOf(workspace), each)?.rule).filter(isRestricted)
+    const rules = paths.map((each) => ruleFor(workspace, each)?.rule).filter(isRestricted)
     if (rules.some((rule) => rule === 'deny' || rule === 'hide' || (writes && rule === 'read-only'))) return 'deny'
     return rules.some((rule) => writes || rule === 'ask') ? 'ask' : 'allow'
   }
@@ -44,7 +44,12 @@ export async function decideFile(
   const directory = op !== 'list' && isWithin(parentOf(path), gate) ? parentOf(path) : undefined
   const matter = { step: tag, op, paths, directory, exe: readable(exe) }
   const burst = `${op} ${ruleFor(workspace, path)?.pattern.id}`
-  if (verdict() === 'deny' || !(await questions.ask(workspace, { matter, burst, verdict, signal }))) return null
+  // A name that is open has no gate of its own until it exists, as with a first `known_hosts`.
+  if (
+    verdict() === 'deny' ||
+    (verdict() === 'ask' && !(await questions.ask(workspace, { matter, burst, verdict, signal })))
+  )
+    return null
 
   const key = keyOf(workspace.layout, path)
   if (op === 'write' && isPlaceholder(workspace.state.head.at(key)))

@@ -53,9 +53,17 @@ function ruleToSet(
     const gate = gateAt(gates, each)
     if (!gate || !isRestricted(gate.rule)) continue
     if (gate.path.startsWith('/etc/') && resolvedFor(workspace).standIns.includes(gate)) return undefined
-    // A name can be made or removed only in a directory that is open.
-    return `allow ${word(gate.path === each || ['read', 'list', 'write', 'exec'].includes(op) ? each : parentOf(each))}`
+    // Unless it asks, a directory must be open for a name to be made or removed in it.
+    const isOwn =
+      gate.path === each ||
+      ['read', 'list', 'write', 'exec'].includes(op) ||
+      gate.rule === 'ask-write' ||
+      (gate.rule === 'ask' && op === 'create')
+    return `allow ${word(isOwn ? each : parentOf(each))}`
   }
+  const pinning =
+    op === 'rename' ? gates.find((gate) => isRestricted(gate.rule) && isWithin(gate.path, paths[0] ?? '')) : undefined
+  if (pinning) return `allow ${word(pinning.path)}`
   const directory = parentOf(paths.at(-1) ?? '/')
   const isOverlaid = workspace.settings.disk?.world.roots.some(({ target }) => isWithin(directory, target))
   return !['read', 'list', 'exec'].includes(op) && !isOverlaid && !isUngateable(directory) && isWritable(directory)

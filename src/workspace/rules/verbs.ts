@@ -22,7 +22,7 @@ import { type RuleEdit, withRule } from '../../policy/editing.ts'
 import { couldLoosenHost, formatEndpoint, isLooserVerdict, parseHost } from '../../policy/hosts.ts'
 import { couldLoosen, DEFAULT, placeRules, ruleAt } from '../../policy/paths.ts'
 import { escapePattern, type Places, parsePattern, patternProblem } from '../../policy/pattern.ts'
-import { POLICY_FILE, parsePolicy } from '../../policy/policy.ts'
+import { POLICY_FILE, type Policy, parsePolicy } from '../../policy/policy.ts'
 import type { Notice, RuleInfo } from '../../protocol/api.ts'
 import { replaceFile } from '../host/own-files.ts'
 import type { Project } from '../host/project.ts'
@@ -258,7 +258,12 @@ function saveRule({ project, workspace }: Scope, edit: RuleEdit): void {
   // Saving must not slip in whatever else the file has that was never trusted.
   rulebook.checkTrusted()
   const text = withRule(rulebook.text, edit, rulebook.places)
-  parsePolicy(text)
+  const count = ({ files, hosts, sshAgent }: Policy): number =>
+    files.length + hosts.length + Number(sshAgent.source !== DEFAULT)
+  if (count(parsePolicy(text)) === count(parsePolicy(rulebook.text)) && !edit.rule)
+    throw new PawlError('not-found', `${POLICY_FILE} has no rule for ${edit.subject}`, {
+      hint: 'list the rules with `pawl rule ls`',
+    })
   replaceFile(child(project.root, POLICY_FILE), text)
   rulebook.update({ trusted: text })
   rulebook.reload()
