@@ -1,5 +1,4 @@
 // Steps, put together from their events.
-
 import { type BytePath, isWithin, pathFields, readable } from '../model/paths.ts'
 import type { Effect, Step, StepDetail } from '../protocol/api.ts'
 import { type EffectRow, type EffectTable, rowsOf } from '../protocol/effects.ts'

@@ -1,5 +1,4 @@
 // Every traced call waits for this code, with the CPU's caches cold. So it passes numbers and allocates nothing.
-
 import { constants } from 'node:os'
 import type { BytePath } from '../model/paths.ts'
 import { addressOf, declareNow, errno } from './libc.ts'

@@ -1,5 +1,4 @@
 // What each traced system call asks for, apart from how its arguments are laid out.
-
 import { constants } from 'node:fs'
 import type { BytePath } from '../model/paths.ts'
 import { AT_FDCWD, AT_SYMLINK_NOFOLLOW, O_PATH } from './libc.ts'

@@ -1,5 +1,4 @@
 // The JSON that the daemon serves. Paths are relative to the project when inside it, else absolute.
-
 import type { ErrorJson } from '../model/errors.ts'
 import type { Answer } from '../model/rules.ts'
 

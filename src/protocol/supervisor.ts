@@ -1,5 +1,4 @@
 // What the daemon and a supervisor say to each other. Paths are bytes, as the workspace sees them.
-
 import type { BytePath } from '../model/paths.ts'
 import type { Gate } from '../model/rules.ts'
 import type { Edit, Sighting } from '../model/sighting.ts'

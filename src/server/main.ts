@@ -1,5 +1,4 @@
 // The daemon process. Its argument is PAWL_HOME, and its first line of output says how starting went.
-
 import { realpathSync, writeSync } from 'node:fs'
 import { setFlagsFromString } from 'node:v8'
 import { toPawlError } from '../model/errors.ts'

@@ -1,5 +1,4 @@
 // A request to run a command is upgraded to a channel, which carries its streams and signals.
-
 import type { IncomingMessage } from 'node:http'
 import type { Duplex } from 'node:stream'
 import { PawlError } from '../model/errors.ts'

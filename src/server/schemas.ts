@@ -1,5 +1,4 @@
 // What the API accepts.
-
 import { z } from 'zod'
 import { PawlError } from '../model/errors.ts'
 import { ANSWERS, PATH_RULES } from '../model/rules.ts'

@@ -2,7 +2,7 @@
 import type { Context } from 'hono'
 import { isWithin, toBytes } from '../model/paths.ts'
 import type { Registry } from '../workspace/registry.ts'
-import type { Scope } from '../workspace/rules/verbs.ts'
+import type { Scope } from '../workspace/rules/subjects.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import { agentOf, notForAgents } from './caller.ts'
 

@@ -1,5 +1,4 @@
 // The upper directories of a workspace's overlays, which hold all that it wrote. They are only ever read.
-
 import { Beneath } from '../linux/beneath.ts'
 import { readRange } from '../linux/ranges.ts'
 import { surveyNow } from '../linux/survey.ts'

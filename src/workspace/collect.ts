@@ -1,5 +1,4 @@
 // Expiry, and giving disk space back.
-
 import { readdirSync } from 'node:fs'
 import { hasExpired, isApplied, type Logged, recordsOf, treesOf } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'

@@ -1,5 +1,4 @@
 // Listing workspaces, and ending steps and workspaces.
-
 import { describeGit } from '../evidence/describe.ts'
 import { recordsOf, treesOf } from '../evidence/events.ts'
 import { diskUse } from '../linux/directories.ts'

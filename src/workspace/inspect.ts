@@ -1,5 +1,4 @@
 // The verbs that only look.
-
 import { describe, shown } from '../evidence/describe.ts'
 import { only } from '../evidence/log.ts'
 import { StepReader } from '../evidence/steps.ts'

@@ -1,5 +1,4 @@
 // What the verbs that merge have in common.
-
 import { shown } from '../evidence/describe.ts'
 import { StepReader } from '../evidence/steps.ts'
 import { PawlError } from '../model/errors.ts'

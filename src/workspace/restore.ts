@@ -1,5 +1,4 @@
 // Going back: to a checkpoint, or to the base.
-
 import { describeGit } from '../evidence/describe.ts'
 import { isApplied, type Started } from '../evidence/events.ts'
 import { nowNs } from '../model/metadata.ts'

@@ -1,5 +1,4 @@
 // A project's layout changes with `skip:`. Paths then move between zones, and no mount may outlive that.
-
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, isWithin } from '../model/paths.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'

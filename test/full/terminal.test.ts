@@ -145,3 +145,15 @@ test('an interactive run forwards a new listener, for as long as it lasts', asyn
   keys('C-c')
   await expect.poll(() => box.json('forward')).toEqual([])
 })
+
+test('question watch puts the questions of other terminals to a person', async () => {
+  const { box, keys, type, until, answer } = await terminal(`${REPOSITORY}; echo canary > .env`)
+  type('pawl question watch')
+  await until(/waiting for questions/)
+  const step = box.start(box.bin, ['run', 'cat', '.env'])
+  await until(/cat wants to read \.env/)
+  await answer('o', /deny$/)
+  expect((await step.ended).stdout).toBe('canary\n')
+  keys('C-c')
+  await until(/ready>$/)
+})

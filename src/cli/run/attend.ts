@@ -1,5 +1,4 @@
 // Stands in for a command while it runs in a workspace: its streams, its signals and its job control.
-
 import { constants } from 'node:os'
 import { openRun } from '../../client/run.ts'
 import type { Workspace } from '../../client/workspace.ts'

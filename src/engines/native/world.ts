@@ -1,5 +1,4 @@
 // Which directories a workspace sees through an overlay.
-
 import { accessSync, constants, lstatSync, readdirSync, readFileSync, realpathSync } from 'node:fs'
 import { homedir, tmpdir } from 'node:os'
 import { canAdministerSystem } from '../../linux/capabilities.ts'
@@ -24,6 +23,8 @@ export interface World {
   rebound: BytePath[]
   masked: BytePath[]
   hidden: BytePath[]
+  /** Some place where the host can make a socket is seen without an overlay. */
+  mayShowSockets: boolean
   recordReads: boolean
 }
 
@@ -126,17 +127,19 @@ export function describeWorld(layout: Layout, home: BytePath, { writable, ...wis
     roots: [...roots, ...zones].sort((a, b) => a.target.length - b.target.length),
     rebound,
     masked: [home],
+    mayShowSockets:
+      !privileged || mounts.some(({ path, readOnly }) => !readOnly && path !== '/sys' && rebound.includes(path)),
     ...wishes,
   }
 }
 
 /** The host's sockets that a workspace could connect to. One that is seen through an overlay refuses. */
-export function hostSockets({ roots, rebound }: World): BytePath[] {
+export function hostSockets({ roots, rebound, mayShowSockets }: World): BytePath[] {
   const isCovered = (path: BytePath): boolean => {
     const cover = innermost([...roots.map(({ target }) => target), ...REPLACED, RUN, ...rebound], (each) => each, path)
     return cover !== undefined && !rebound.includes(cover)
   }
-  if (isCovered('/') && rebound.every((path) => path === '/sys')) return []
+  if (!mayShowSockets) return []
   return unixSocketPaths()
     .filter((path) => !isCovered(path))
     .flatMap((path) => tolerate(UNSEEN, () => realpathSync.native(native(path), 'latin1')) ?? [])

@@ -1,5 +1,4 @@
 // Brings host files into a layer, hashing them on the way. It runs on several threads.
-
 import { closeSync, constants, fstatSync, ftruncateSync, linkSync, openSync } from 'node:fs'
 import { Beneath } from '../../linux/beneath.ts'
 import { openFile, setMetadata, writeFully } from '../../linux/editor.ts'

@@ -1,5 +1,4 @@
 // A layer is a whole, immutable copy of a project's zones. Workspaces mount it, and the store borrows from it.
-
 import { execFile } from 'node:child_process'
 import { linkSync, lstatSync, mkdirSync, readFileSync, renameSync } from 'node:fs'
 import { Beneath } from '../../linux/beneath.ts'

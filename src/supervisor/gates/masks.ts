@@ -1,5 +1,4 @@
 // What covers a closed path. It is made in memory, in the namespace without gates, where no command can reach it.
-
 import { chmodSync, lstatSync, mkdirSync, readdirSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs'
 import { Beneath, descriptorPath, openDirectory } from '../../linux/beneath.ts'
 import { mountFilesystem } from '../../linux/mounts.ts'

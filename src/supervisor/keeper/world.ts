@@ -1,5 +1,4 @@
 // Puts together the root that a workspace's processes see.
-
 import {
   accessSync,
   chmodSync,

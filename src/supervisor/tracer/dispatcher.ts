@@ -1,5 +1,4 @@
 // Answers each traced call, at once or when the daemon has decided.
-
 import { writeSync } from 'node:fs'
 import { constants } from 'node:os'
 import type { Doorbell } from '../../linux/doorbell.ts'

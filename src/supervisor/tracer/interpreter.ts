@@ -1,5 +1,4 @@
 // Works out what a traced call is about to do. A notification comes before the call, so outcomes are inferred.
-
 import { constants } from 'node:fs'
 import { constants as os } from 'node:os'
 import { openDirectory } from '../../linux/beneath.ts'

@@ -1,5 +1,4 @@
 // What apply may take from a workspace's Git directory. Git runs hooks and config, so only the known is carried.
-
 import { posix } from 'node:path'
 import { child, isWithin } from '../../model/paths.ts'
 import type { Blobs } from '../content.ts'

@@ -1,5 +1,4 @@
 // The index by meaning: what is staged at each path. Its cache of `lstat` belongs to one copy of the files.
-
 import type { BytePath } from '../../model/paths.ts'
 import { type Blobs, sha256 } from '../content.ts'
 import { changedSide, each, type Side, type Three } from '../merge-types.ts'

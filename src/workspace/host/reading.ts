@@ -1,5 +1,4 @@
 // Looking at the host's files, and reading them into the store.
-
 import { Beneath } from '../../linux/beneath.ts'
 import { openFile } from '../../linux/editor.ts'
 import { type SurveyOptions, survey } from '../../linux/survey.ts'

@@ -10,7 +10,8 @@ import { Transaction } from '../transaction.ts'
 import type { Caller, Workspace } from '../workspace.ts'
 import { resolvedFor, ruleFor } from './gates.ts'
 import { describe, type Matter } from './questions.ts'
-import { addRule, enforceEverywhere, subjectOf } from './verbs.ts'
+import { subjectOf } from './subjects.ts'
+import { addRule, enforceEverywhere } from './verbs.ts'
 
 const answering = new Set<number>()
 

@@ -1,5 +1,4 @@
 // Decides a connection out of a workspace, and a signature with the host's SSH agent.
-
 import { isIP } from 'node:net'
 import type { Duplex } from 'node:stream'
 import { carryOut, resolveHost } from '../../egress/dial.ts'

@@ -1,5 +1,4 @@
 // Brings a workspace's files and gates into line with its rules.
-
 import { lstatSync, readdirSync } from 'node:fs'
 import { hostSockets } from '../../engines/native/world.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'

@@ -1,5 +1,4 @@
 // Decides an access that a gate holds up.
-
 import { type BytePath, below, isWithin, nameOf, parentOf, readable } from '../../model/paths.ts'
 import { isRestricted, type Verdict } from '../../model/rules.ts'
 import { Focus } from '../../model/sighting.ts'

@@ -1,5 +1,4 @@
 // Questions that wait for a person, and those that nobody answered.
-
 import { runOnHost } from '../../egress/host-command.ts'
 import { PawlError } from '../../model/errors.ts'
 import { type BytePath, readable, toText } from '../../model/paths.ts'

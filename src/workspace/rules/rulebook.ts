@@ -1,5 +1,4 @@
 // A project's policy: the user's own file, the trusted pawl.yaml above it, and the rules set by command above that.
-
 import { closeSync, constants, fstatSync, openSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { isAbsolute, join } from 'node:path'

@@ -1,42 +1,21 @@
-// Setting, listing and explaining rules, and trusting pawl.yaml.
-
-import { realpathSync } from 'node:fs'
-import { posix } from 'node:path'
-import type { Env } from '../../egress/proxy.ts'
-import { realDirectory } from '../../engines/native/world.ts'
-import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
-import {
-  type BytePath,
-  below,
-  child,
-  isWithin,
-  nameOf,
-  native,
-  parentOf,
-  readable,
-  toBytes,
-  toText,
-} from '../../model/paths.ts'
-import { isClosed, type PathRule, VERDICTS, type Verdict } from '../../model/rules.ts'
+// Setting rules, and trusting pawl.yaml.
+import { PawlError } from '../../model/errors.ts'
+import { child } from '../../model/paths.ts'
+import type { PathRule, Verdict } from '../../model/rules.ts'
 import { type RuleEdit, withRule } from '../../policy/editing.ts'
-import { couldLoosenHost, formatEndpoint, isLooserVerdict, parseHost } from '../../policy/hosts.ts'
-import { couldLoosen, DEFAULT, placeRules, ruleAt } from '../../policy/paths.ts'
-import { escapePattern, type Places, parsePattern, patternProblem } from '../../policy/pattern.ts'
+import { couldLoosenHost, isLooserVerdict } from '../../policy/hosts.ts'
+import { couldLoosen, DEFAULT, placeRules } from '../../policy/paths.ts'
+import { type Places, parsePattern } from '../../policy/pattern.ts'
 import { POLICY_FILE, type Policy, parsePolicy } from '../../policy/policy.ts'
-import type { Notice, RuleInfo } from '../../protocol/api.ts'
+import type { Notice } from '../../protocol/api.ts'
 import { replaceFile } from '../host/own-files.ts'
 import type { Project } from '../host/project.ts'
 import type { Registry } from '../registry.ts'
 import type { Caller, Workspace } from '../workspace.ts'
-import { judgeHost } from './connections.ts'
 import { enforce } from './enforce.ts'
-import { isUngateable } from './gates.ts'
+import { listRules } from './explain.ts'
 import type { StoredRule } from './rulebook.ts'
-
-export interface Scope {
-  project: Project
-  workspace: Workspace | undefined
-}
+import { type Scope, tidySubject } from './subjects.ts'
 
 /** An undefined `rule` removes the one that was set for the subject. */
 export async function setRule(
@@ -99,75 +78,6 @@ export async function trust(registry: Registry, project: Project): Promise<{ acc
   return { accepted, notices: await enforceEverywhere(registry, project) }
 }
 
-/** Defaults come first, and of those for paths only the ones that match something. */
-export function listRules({ project, workspace }: Scope): RuleInfo[] {
-  const { rulebook, resolver, layout, host } = project
-  const policy = rulebook.policyFor(workspace?.id)
-  const { rules, found, standIns } = resolver.resolve(workspace?.id, layout, host)
-  const closed = found.filter((path) =>
-    [ruleAt(rules, path)].some((rule) => rule?.source === DEFAULT && isClosed(rule.rule)),
-  )
-  const redacted = standIns.filter(({ path }) => !path.startsWith('/etc/'))
-  const { subject, rule = 'web', source = DEFAULT } = { subject: 'default', ...policy.networkDefault }
-  return [
-    ...[...new Set(closed)].map(
-      (path): RuleInfo => ({ kind: 'path', subject: subjectOf(rulebook.places, path), rule: 'ask', source: DEFAULT }),
-    ),
-    ...redacted.map(
-      ({ path }): RuleInfo => ({
-        kind: 'path',
-        subject: subjectOf(rulebook.places, path),
-        rule: 'redact',
-        source: DEFAULT,
-      }),
-    ),
-    ...policy.files.map((setting): RuleInfo => ({ kind: 'path', ...setting })),
-    { kind: 'host', subject, rule, source },
-    ...policy.hosts.map((setting): RuleInfo => ({ kind: 'host', ...setting })),
-    { kind: 'sshAgent', ...policy.sshAgent },
-  ]
-}
-
-export function explainPath({ project, workspace }: Scope, given: string): RuleInfo & { target: string } {
-  const { rulebook, resolver, layout, host } = project
-  const { rules, standIns } = resolver.resolve(workspace?.id, layout, host)
-  const { prefix } = parsePattern(
-    /^~(\/|$)/.test(given) ? `~${escapePattern(given.slice(1))}` : escapePattern(given),
-    rulebook.places,
-  )
-  const path =
-    tolerate([...VANISHED, 'EACCES'], () => realpathSync.native(native(prefix), 'latin1')) ?? withRealParents(prefix)
-  const target = subjectOf(rulebook.places, path)
-  if (isWithin(path, toBytes(project.home)))
-    return { kind: 'path', target, subject: 'PAWL_HOME', rule: 'hide', source: 'always' }
-  if (standIns.some((gate) => gate.path === path))
-    return { kind: 'path', target, subject: target, rule: 'redact', source: DEFAULT }
-  const { subject = target, rule = 'allow', source = DEFAULT } = ruleAt(rules, path) ?? {}
-  return { kind: 'path', target, subject, rule, source }
-}
-
-export async function explainHost(scope: Scope, given: string, env: Env): Promise<RuleInfo & { target: string }> {
-  const { host, port = 443 } = hostOf(given)
-  const { verdict, judged, source } = (
-    await judgeHost(scope.project, scope.workspace?.id, { host, port }, { env })
-  ).decide()
-  return {
-    kind: 'host',
-    target: formatEndpoint({ host, port }),
-    subject: formatEndpoint(judged),
-    rule: verdict,
-    source,
-  }
-}
-
-/** The way to write a path in a rule. */
-export function subjectOf({ project, home }: Places, path: BytePath): string {
-  if (isWithin(path, project)) return escapePattern(toText(below(path, project))) || '.'
-  return isWithin(path, home) && home !== '/'
-    ? posix.join('~', escapePattern(toText(below(path, home))))
-    : escapePattern(toText(path))
-}
-
 function stored({ workspace }: Scope, { actor }: Caller, { kind, subject, rule }: RuleEdit): StoredRule[] {
   return rule
     ? [
@@ -192,44 +102,6 @@ function isSameRule(
   return kind === 'path'
     ? parsePattern(rule.subject, places).id === parsePattern(subject, places).id
     : kind === 'sshAgent' || rule.subject === subject
-}
-
-function hostOf(text: string): NonNullable<ReturnType<typeof parseHost>> {
-  const parsed = parseHost(text)
-  if (parsed) return parsed
-  throw new PawlError('invalid', `${JSON.stringify(text)} is no host`, {
-    hint: 'write NAME, *.NAME or NAME:PORT, without a scheme or a path',
-  })
-}
-
-function tidySubject({ project }: Scope, { kind, subject, rule }: RuleEdit): string {
-  if (kind !== 'path' && rule && !VERDICTS.includes(rule as Verdict))
-    throw new PawlError('invalid', `\`${rule}\` is a rule for paths`, { hint: `use one of ${VERDICTS.join(', ')}` })
-  if (kind !== 'path') return kind === 'host' ? formatEndpoint(hostOf(subject)) : 'sshAgent'
-  const problem = patternProblem(subject)
-  if (problem) throw new PawlError('invalid', problem)
-  const { places } = project.rulebook
-  const { prefix, rest, id } = parsePattern(subject, places)
-  const path = rest.length > 0 ? withRealParents(child(prefix, 'x')).slice(0, -2) || '/' : withRealParents(prefix)
-  const pawlHome = toBytes(project.home)
-  if (
-    rule &&
-    ((rest.length === 0 && isUngateable(path)) ||
-      isWithin(path, pawlHome) ||
-      (rule === 'share' && isWithin(pawlHome, path)))
-  ) {
-    const why = isUngateable(path)
-      ? 'a workspace has its own, or cannot do without it'
-      : 'PAWL_HOME always stays closed'
-    throw new PawlError('invalid', `${readable(path)} cannot have the rule ${rule}: ${why}`, {
-      hint: 'name something below or beside it',
-    })
-  }
-  return posix.join(subjectOf(places, path), ...id.split('\0').slice(1).map(toText))
-}
-
-function withRealParents(path: BytePath): BytePath {
-  return path === '/' ? path : child(realDirectory(parentOf(path)) ?? withRealParents(parentOf(path)), nameOf(path))
 }
 
 function checkTightens({ project, workspace }: Scope, { kind, subject, rule }: RuleEdit, save: boolean): void {

@@ -1,0 +1,73 @@
+// Which rules are in force, and why.
+import { realpathSync } from 'node:fs'
+import type { Env } from '../../egress/proxy.ts'
+import { tolerate, VANISHED } from '../../model/errors.ts'
+import { isWithin, native, toBytes } from '../../model/paths.ts'
+import { isClosed } from '../../model/rules.ts'
+import { formatEndpoint } from '../../policy/hosts.ts'
+import { DEFAULT, ruleAt } from '../../policy/paths.ts'
+import { escapePattern, parsePattern } from '../../policy/pattern.ts'
+import type { RuleInfo } from '../../protocol/api.ts'
+import { judgeHost } from './connections.ts'
+import { hostOf, type Scope, subjectOf, withRealParents } from './subjects.ts'
+
+/** Defaults come first, and of those for paths only the ones that match something. */
+export function listRules({ project, workspace }: Scope): RuleInfo[] {
+  const { rulebook, resolver, layout, host } = project
+  const policy = rulebook.policyFor(workspace?.id)
+  const { rules, found, standIns } = resolver.resolve(workspace?.id, layout, host)
+  const closed = found.filter((path) =>
+    [ruleAt(rules, path)].some((rule) => rule?.source === DEFAULT && isClosed(rule.rule)),
+  )
+  const redacted = standIns.filter(({ path }) => !path.startsWith('/etc/'))
+  const { subject, rule = 'web', source = DEFAULT } = { subject: 'default', ...policy.networkDefault }
+  return [
+    ...[...new Set(closed)].map(
+      (path): RuleInfo => ({ kind: 'path', subject: subjectOf(rulebook.places, path), rule: 'ask', source: DEFAULT }),
+    ),
+    ...redacted.map(
+      ({ path }): RuleInfo => ({
+        kind: 'path',
+        subject: subjectOf(rulebook.places, path),
+        rule: 'redact',
+        source: DEFAULT,
+      }),
+    ),
+    ...policy.files.map((setting): RuleInfo => ({ kind: 'path', ...setting })),
+    { kind: 'host', subject, rule, source },
+    ...policy.hosts.map((setting): RuleInfo => ({ kind: 'host', ...setting })),
+    { kind: 'sshAgent', ...policy.sshAgent },
+  ]
+}
+
+export function explainPath({ project, workspace }: Scope, given: string): RuleInfo & { target: string } {
+  const { rulebook, resolver, layout, host } = project
+  const { rules, standIns } = resolver.resolve(workspace?.id, layout, host)
+  const { prefix } = parsePattern(
+    /^~(\/|$)/.test(given) ? `~${escapePattern(given.slice(1))}` : escapePattern(given),
+    rulebook.places,
+  )
+  const path =
+    tolerate([...VANISHED, 'EACCES'], () => realpathSync.native(native(prefix), 'latin1')) ?? withRealParents(prefix)
+  const target = subjectOf(rulebook.places, path)
+  if (isWithin(path, toBytes(project.home)))
+    return { kind: 'path', target, subject: 'PAWL_HOME', rule: 'hide', source: 'always' }
+  if (standIns.some((gate) => gate.path === path))
+    return { kind: 'path', target, subject: target, rule: 'redact', source: DEFAULT }
+  const { subject = target, rule = 'allow', source = DEFAULT } = ruleAt(rules, path) ?? {}
+  return { kind: 'path', target, subject, rule, source }
+}
+
+export async function explainHost(scope: Scope, given: string, env: Env): Promise<RuleInfo & { target: string }> {
+  const { host, port = 443 } = hostOf(given)
+  const { verdict, judged, source } = (
+    await judgeHost(scope.project, scope.workspace?.id, { host, port }, { env })
+  ).decide()
+  return {
+    kind: 'host',
+    target: formatEndpoint({ host, port }),
+    subject: formatEndpoint(judged),
+    rule: verdict,
+    source,
+  }
+}
