@@ -3,7 +3,7 @@ import type { Duplex } from 'node:stream'
 import { type ErrorJson, errorFromJson, PawlError, toPawlError } from '../model/errors.ts'
 import { MiB } from '../model/units.ts'
 
-/** Methods by name. A parameter or result may have a `bytes` field, which travels raw. */
+/** Methods by name. A parameter or result may have a `bytes` field, which travels raw, or `pieces`, which are not copied either. */
 export type Methods<T> = { [name in keyof T]: (parameters: never) => unknown }
 export type Handlers<T extends Methods<T>> = {
   [name in keyof T]: (parameters: Parameters<T[name]>[0]) => ReturnType<T[name]> | Promise<ReturnType<T[name]>>
@@ -14,7 +14,7 @@ interface Header {
   /** Absent in a reply. */
   method?: string
   value?: unknown
-  hasBytes?: boolean
+  raw?: 'bytes' | 'pieces' | undefined
   error?: ErrorJson
 }
 
@@ -27,9 +27,10 @@ export class Channel<Remote extends Methods<Remote>, Local extends Methods<Local
   private readonly handlers: Handlers<Local>
   private readonly peer: string
   private readonly waiting = new Map<number, { resolve(value: unknown): void; reject(error: Error): void }>()
-  private received: Buffer[] = []
+  private readonly received: Buffer[] = []
   private length = 0
-  private needed = PREFIX
+  /** The lengths of the next frame's header and body, once they have come. */
+  private next: [number, number] | undefined
   private lastId = 0
 
   /** `peer` names the other end in errors. */
@@ -79,42 +80,49 @@ export class Channel<Remote extends Methods<Remote>, Local extends Methods<Local
 
   private send(header: Header, value: unknown): void {
     if (!this.stream.writable) return
-    const { bytes } = (value ?? {}) as { bytes?: unknown }
-    const body = bytes instanceof Uint8Array ? bytes : undefined
-    const json = JSON.stringify({
-      ...header,
-      value: body ? { ...(value as object), bytes: 0 } : value,
-      hasBytes: body && true,
-    })
+    const { bytes, pieces } = (value ?? {}) as { bytes?: unknown; pieces?: Buffer[] }
+    const raw = bytes instanceof Uint8Array ? 'bytes' : pieces && 'pieces'
+    const body = bytes instanceof Uint8Array ? [bytes] : (pieces ?? [])
+    const json = JSON.stringify({ ...header, value: raw ? { ...(value as object), [raw]: 0 } : value, raw })
     const head = Buffer.allocUnsafe(PREFIX + Buffer.byteLength(json))
     head.writeUInt32BE(head.write(json, PREFIX), 0)
-    head.writeUInt32BE(body?.length ?? 0, 4)
+    head.writeUInt32BE(
+      body.reduce((sum, { length }) => sum + length, 0),
+      4,
+    )
     this.stream.cork()
-    this.stream.write(head)
-    if (body?.length) this.stream.write(body)
+    for (const part of [head, ...body]) if (part.length > 0) this.stream.write(part)
     this.stream.uncork()
   }
 
   private receive(data: Buffer): void {
     this.received.push(data)
     this.length += data.length
-    if (this.length < this.needed) return
-    let rest = this.received.length === 1 ? data : Buffer.concat(this.received)
-    for (this.needed = PREFIX; rest.length >= PREFIX; this.needed = PREFIX) {
-      const bodyAt = PREFIX + rest.readUInt32BE(0)
-      this.needed = bodyAt + rest.readUInt32BE(4)
-      if (rest.length < this.needed && this.needed <= MAX_FRAME) break
-      const header = this.needed > MAX_FRAME ? undefined : parseHeader(rest.toString('utf8', PREFIX, bodyAt))
-      if (!header) {
-        this.close()
-        return
+    while (this.isOpen && this.length >= (this.next ? this.next[0] + this.next[1] : PREFIX)) {
+      if (!this.next) {
+        const prefix = whole(this.take(PREFIX))
+        this.next = [prefix.readUInt32BE(0), prefix.readUInt32BE(4)]
+        if (this.next[0] + this.next[1] > MAX_FRAME) this.close()
+        continue
       }
-      const bytes = rest.subarray(bodyAt, this.needed)
-      rest = rest.subarray(this.needed)
-      void this.dispatch(header, header.hasBytes ? { ...(header.value as object), bytes } : header.value)
+      const [header, body] = [parseHeader(whole(this.take(this.next[0])).toString()), this.take(this.next[1])]
+      this.next = undefined
+      const raw = header?.raw === 'pieces' ? { pieces: body } : header?.raw && { bytes: whole(body) }
+      if (header) void this.dispatch(header, raw ? { ...(header.value as object), ...raw } : header.value)
+      else this.close()
     }
-    this.received = rest.length > 0 ? [rest] : []
-    this.length = rest.length
+  }
+
+  private take(length: number): Buffer[] {
+    const taken: Buffer[] = []
+    this.length -= length
+    for (let left = length, first = this.received[0]; first && left > 0; first = this.received[0]) {
+      taken.push(first.subarray(0, left))
+      if (first.length > left) this.received[0] = first.subarray(left)
+      else this.received.shift()
+      left -= first.length
+    }
+    return taken
   }
 
   private async dispatch({ id, method, error }: Header, value: unknown): Promise<void> {
@@ -131,6 +139,10 @@ export class Channel<Remote extends Methods<Remote>, Local extends Methods<Local
       this.send({ id, error: toPawlError(failure).toJSON() }, undefined)
     }
   }
+}
+
+function whole(pieces: Buffer[]): Buffer {
+  return (pieces.length === 1 && pieces[0]) || Buffer.concat(pieces)
 }
 
 function parseHeader(text: string): Header | undefined {

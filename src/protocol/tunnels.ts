@@ -1,11 +1,16 @@
 // Byte streams that share a channel, each with its own back-pressure.
-import { Duplex } from 'node:stream'
 
-const WINDOW = 16
+import { Duplex } from 'node:stream'
+import { KiB } from '../model/units.ts'
+import { noteSpent } from './spent-buffers.ts'
+
+/** Frames on their way. What is written meanwhile goes in the next, so a busy tunnel sends few and large ones. */
+const WINDOW = 3
+const BUFFER_BYTES = 512 * KiB
 
 export interface TunnelCalls {
-  /** Empty `bytes` end the stream. The reply is the acknowledgement that lets more follow. */
-  carry(parameters: { id: number; bytes: Buffer }): void
+  /** No `pieces` end the stream. The reply is the acknowledgement that lets more follow. */
+  carry(parameters: { id: number; pieces: Buffer[] }): void
   hangUp(parameters: { id: number }): void
 }
 
@@ -25,9 +30,11 @@ export class Tunnels {
   }
 
   readonly handlers = {
-    carry: ({ id, bytes }: { id: number; bytes: Buffer }): Promise<void> | undefined => {
+    carry: ({ id, pieces }: { id: number; pieces: Buffer[] }): Promise<void> | undefined => {
       const end = this.ends.get(id)
-      if (!end || end.stream.push(bytes.length > 0 ? bytes : null) || bytes.length === 0) return undefined
+      noteSpent(pieces)
+      if (pieces.length === 0) end?.stream.push(null)
+      if (!end || pieces.reduce((_, piece) => end.stream.push(piece), true)) return undefined
       return new Promise((acknowledge) => end.unacknowledged.push(acknowledge))
     },
     hangUp: ({ id }: { id: number }): void =>
@@ -57,9 +64,12 @@ export class Tunnels {
     let blocked: (() => void) | undefined
     const stream = new Duplex({
       read: acknowledge,
-      write: (bytes: Buffer, _, done) => {
-        if (bytes.length === 0) return done()
-        void peer?.tell('carry', { id, bytes }).then(() => {
+      highWaterMark: BUFFER_BYTES,
+      writev: (writes, done) => {
+        const pieces = writes.flatMap(({ chunk }): Buffer[] => (chunk.length > 0 ? [chunk] : []))
+        if (pieces.length === 0) return done()
+        noteSpent(pieces)
+        void peer?.tell('carry', { id, pieces }).then(() => {
           const waiting = blocked
           underWay--
           blocked = undefined
@@ -69,7 +79,7 @@ export class Tunnels {
         else blocked = done
       },
       final: (done) => {
-        void peer?.tell('carry', { id, bytes: Buffer.alloc(0) })
+        void peer?.tell('carry', { id, pieces: [] })
         done()
       },
       destroy: (error, done) => {

@@ -1,4 +1,4 @@
-import { once } from 'node:events'
+import { on } from 'node:events'
 import { availableParallelism } from 'node:os'
 import { Worker } from 'node:worker_threads'
 import { type ErrorJson, errorFromJson } from '../../model/errors.ts'
@@ -23,15 +23,22 @@ export async function copyFiles(from: BytePath, to: BytePath, jobs: CopyJob[]): 
   return withProgress('taking a snapshot', jobs.length, async (advance) => {
     const work = async (): Promise<void> => {
       const worker = new Worker(programPath('copier'), { trackUnmanagedFds: false })
+      const sent: number[] = []
+      const send = (): void => {
+        if (next * BATCH_FILES >= jobs.length) return
+        sent.push(next)
+        worker.postMessage({ from, to, jobs: jobs.slice(next * BATCH_FILES, ++next * BATCH_FILES) } satisfies CopyBatch)
+      }
       try {
-        while (next * BATCH_FILES < jobs.length) {
-          const at = next++
-          const batch: CopyBatch = { from, to, jobs: jobs.slice(at * BATCH_FILES, (at + 1) * BATCH_FILES) }
-          worker.postMessage(batch)
-          const [reply] = (await once(worker, 'message')) as [{ copied: Copied[] } | { error: ErrorJson }]
-          if ('error' in reply) throw errorFromJson(reply.error)
-          results[at] = reply.copied
-          await advance(batch.jobs.length)
+        // One batch waits behind the one in hand, so that a thread never waits for this one.
+        send()
+        send()
+        for await (const [reply] of sent.length > 0 ? on(worker, 'message') : []) {
+          if ('error' in reply) throw errorFromJson(reply.error as ErrorJson)
+          results[sent.shift() ?? 0] = reply.copied as Copied[]
+          send()
+          await advance(reply.copied.length)
+          if (sent.length === 0) break
         }
       } catch (error) {
         next = jobs.length
