@@ -11,23 +11,41 @@ import { type Copied, type CopyBatch, type CopyJob, copyBatch } from './copy.ts'
 const BATCH_FILES = 250
 const MAX_THREADS = 4
 /** Less than this is done before a thread has started. */
-const SMALL = { files: 500, bytes: 32 * MiB }
+const SMALL_BYTES = 32 * MiB
 
-/** Gives the result of each job, in order. */
-export async function copyFiles(from: BytePath, to: BytePath, jobs: CopyJob[]): Promise<Copied[]> {
-  const bytes = jobs.reduce((sum, job) => sum + job.metadata.size, 0)
-  if (jobs.length <= SMALL.files && bytes <= SMALL.bytes) return copyBatch({ from, to, jobs })
+export interface Copying {
+  from: BytePath
+  to: BytePath
+  /** They are taken as threads need them, so whatever makes them runs beside the copying. So does `done`. */
+  jobs: Iterator<CopyJob>
+  /** About how many there are. */
+  total: number
+  done(job: CopyJob, copied: Copied): void
+}
 
-  const results: Copied[][] = []
-  let next = 0
-  return withProgress('taking a snapshot', jobs.length, async (advance) => {
+export async function copyFiles({ from, to, jobs, total, done }: Copying): Promise<void> {
+  const take = (): CopyJob[] => {
+    const batch: CopyJob[] = []
+    for (let next = jobs.next(); !next.done; next = jobs.next()) if (batch.push(next.value) === BATCH_FILES) break
+    return batch
+  }
+  const report = (batch: CopyJob[], copied: Copied[]): void => {
+    for (const [at, job] of batch.entries()) done(job, copied[at] ?? null)
+  }
+  const first = [take(), take()]
+  const few = first.flat()
+  if (few.length < 2 * BATCH_FILES && few.reduce((sum, job) => sum + job.metadata.size, 0) <= SMALL_BYTES)
+    return report(few, copyBatch({ from, to, jobs: few }))
+
+  let failed = false
+  await withProgress('taking a snapshot', total, async (advance) => {
     const work = async (): Promise<void> => {
       const worker = new Worker(programPath('copier'), { trackUnmanagedFds: false })
-      const sent: number[] = []
+      const sent: CopyJob[][] = []
       const send = (): void => {
-        if (next * BATCH_FILES >= jobs.length) return
-        sent.push(next)
-        worker.postMessage({ from, to, jobs: jobs.slice(next * BATCH_FILES, ++next * BATCH_FILES) } satisfies CopyBatch)
+        const batch = failed ? [] : (first.shift() ?? take())
+        if (batch.length > 0) worker.postMessage({ from, to, jobs: batch } satisfies CopyBatch)
+        if (batch.length > 0) sent.push(batch)
       }
       try {
         // One batch waits behind the one in hand, so that a thread never waits for this one.
@@ -35,13 +53,13 @@ export async function copyFiles(from: BytePath, to: BytePath, jobs: CopyJob[]): 
         send()
         for await (const [reply] of sent.length > 0 ? on(worker, 'message') : []) {
           if ('error' in reply) throw errorFromJson(reply.error as ErrorJson)
-          results[sent.shift() ?? 0] = reply.copied as Copied[]
           send()
+          report(sent.shift() ?? [], reply.copied as Copied[])
           await advance(reply.copied.length)
           if (sent.length === 0) break
         }
       } catch (error) {
-        next = jobs.length
+        failed = true
         throw error
       } finally {
         await worker.terminate()
@@ -50,6 +68,5 @@ export async function copyFiles(from: BytePath, to: BytePath, jobs: CopyJob[]): 
     const threads = Array.from({ length: Math.min(availableParallelism(), MAX_THREADS) }, work)
     await Promise.allSettled(threads)
     await Promise.all(threads)
-    return results.flat()
   })
 }

@@ -1,4 +1,5 @@
 // A layer is a whole, immutable copy of a project's zones. Workspaces mount it, and the store borrows from it.
+
 import { execFile } from 'node:child_process'
 import { linkSync, lstatSync, mkdirSync, readFileSync, renameSync } from 'node:fs'
 import { Beneath } from '../../linux/beneath.ts'
@@ -12,12 +13,13 @@ import { walk } from '../../tree/diff.ts'
 import { Draft } from '../../tree/draft.ts'
 import { type Copy, mergeIndex, restampIndex } from '../../tree/git/staging.ts'
 import { type Layout, PROJECT } from '../../tree/layout.ts'
-import { type FileEntry, type Key, same, type Tree } from '../../tree/tree.ts'
+import { type DirEntry, type FileEntry, type Key, same, type Tree } from '../../tree/tree.ts'
 import type { Loans } from '../loans.ts'
 import { creation, materialize } from '../materialize.ts'
 import type { Store } from '../store.ts'
-import { CANNOT_LINK, type CopyJob } from './copy.ts'
+import { CANNOT_LINK, type Copied, type CopyJob } from './copy.ts'
 import { copyFiles } from './copy-pool.ts'
+import { weigh } from './limits.ts'
 import { linkRule } from './linking.ts'
 
 export interface Layer {
@@ -111,33 +113,46 @@ async function fill(
     const draft = new Draft(shape)
     const copies = new Map<Key, Copy>()
     let bytes = 0
-    for (const zone of layout.zones) {
-      const jobs: CopyJob[] = []
-      editor.apply({ op: 'mkdir', path: zone.key })
-      for (const [key, entry] of walk(shape.subtree(zone.key), zone.key)) {
-        if (entry.type === 'dir') editor.apply({ op: 'mkdir', path: key })
-        else if (entry.type === 'link') editor.apply({ op: 'place', path: key, metadata: entry })
-        else if (reuse(key, entry)) bytes += mayLink(key, entry.size) ? 0 : entry.size
-        else jobs.push({ path: below(key, zone.key), metadata: entry, link: mayLink(key, entry.size) })
+    const loans: Parameters<Loans['addAll']>[1] = []
+    const directories: [Key, DirEntry][] = []
+    const lend = (key: Key, { content, size, mtime }: FileEntry): unknown =>
+      size > 0 && loans.push([content, key, mtime])
+    function* jobsIn(zone: Key): Generator<CopyJob> {
+      for (const [key, entry] of walk(shape.subtree(zone), zone)) {
+        if (entry.type === 'dir') {
+          editor.apply({ op: 'mkdir', path: key })
+          directories.push([key, entry])
+        } else if (entry.type === 'link') editor.apply({ op: 'place', path: key, metadata: entry })
+        else if (!reuse(key, entry)) yield { path: below(key, zone), metadata: entry, link: mayLink(key, entry.size) }
+        else {
+          bytes += mayLink(key, entry.size) ? 0 : entry.size
+          if (key !== indexKey) lend(key, entry)
+        }
       }
-      const results = await copyFiles(zone.path, child(directory, zone.key), jobs)
-      jobs.forEach((job, at) => {
-        const copied = results[at]
+    }
+    const indexKey = child(layout.gitDir, 'index')
+    for (const zone of layout.zones) {
+      const top = shape.at(zone.key)
+      if (top?.type === 'dir') directories.push([zone.key, top])
+      editor.apply({ op: 'mkdir', path: zone.key })
+      const done = (job: CopyJob, copied: Copied): void => {
         const key = child(zone.key, job.path)
         const original = copied ? Object.assign({}, job.metadata, copied.file) : undefined
         draft.set(key, original)
-        if (original && copied?.identity) copies.set(key, { original, copy: copied.identity })
-        if (original && !copied?.linked) bytes += original.allocated ?? original.size
-      })
+        if (!original) return
+        if (key !== indexKey) lend(key, original)
+        if (copied?.identity) copies.set(key, { original, copy: copied.identity })
+        if (!copied?.linked) bytes += original.allocated ?? original.size
+      }
+      const total = weigh(shape.subtree(zone.key)).files
+      await copyFiles({ from: zone.path, to: child(directory, zone.key), jobs: jobsIn(zone.key), total, done })
     }
     const source = draft.finish()
     const tree = await withOwnIndex(store, directory, target, layout, source, copies)
     // Last, and children first: a directory may forbid writing in it.
-    const loans: Parameters<Loans['addAll']>[1] = []
-    for (const [key, entry] of [...walk(tree)].reverse()) {
-      if (entry.type === 'file' && entry.size > 0) loans.push([entry.content, key, entry.mtime])
-      if (entry.type === 'dir') editor.apply({ op: 'settle', path: key, metadata: entry })
-    }
+    for (const [path, metadata] of directories.reverse()) editor.apply({ op: 'settle', path, metadata })
+    const index = tree.at(indexKey)
+    if (index?.type === 'file') lend(indexKey, index)
     return { source, tree, bytes, loans }
   } finally {
     target.close()

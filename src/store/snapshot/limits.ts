@@ -16,7 +16,7 @@ export function snapshotLimits(env: NodeJS.ProcessEnv = process.env): Weight {
   }
 }
 
-function weigh(tree: Tree, weight: Weight = { files: 0, bytes: 0 }): Weight {
+export function weigh(tree: Tree, weight: Weight = { files: 0, bytes: 0 }): Weight {
   weight.files += tree.entries.size
   for (const entry of tree.entries.values()) {
     if (entry.type === 'dir') weigh(entry.tree, weight)
