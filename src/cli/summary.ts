@@ -135,7 +135,7 @@ export function sayHeldBack({ heldBack, notices }: Applied, flag: string): void 
   if (shown.length > 0)
     warn({
       message: `held back:${shown.join('')}`,
-      hint: heldBack.every(({ reason }) => reason.includes('pawl rule'))
+      hint: heldBack.every(({ closed }) => closed)
         ? undefined
         : `look at it first, then name it: \`pawl apply${flag} PATH\``,
     })

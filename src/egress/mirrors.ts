@@ -1,23 +1,13 @@
 // The hosts that the user's own settings point tools at. A project's files do not count, apart from its Git remotes.
+
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { TOOL_SETTINGS } from '../policy/defaults.ts'
 import { canonicalHost, type Endpoint } from '../policy/hosts.ts'
 import type { Env } from './proxy.ts'
 
 /** A network may answer for these names with a mirror of its own. */
 const USUAL = ['registry.npmjs.org', 'registry.yarnpkg.com', 'pypi.org', 'files.pythonhosted.org']
-const IN_HOME = [
-  '.npmrc',
-  '.yarnrc',
-  '.yarnrc.yml',
-  '.config/pnpm/rc',
-  '.pip/pip.conf',
-  '.config/pip/pip.conf',
-  '.config/uv/uv.toml',
-  '.cargo/config.toml',
-  '.gitconfig',
-  '.config/git/config',
-]
 const VARIABLE =
   /^(npm_config_.*registry|(yarn|corepack)_.*registry.*|(pip|uv)_.*(index|index_url|find_links|proxy)|goproxy)$/i
 const SETTING = /^(?![ \t]*[#;])(?:.*(?:registry|index|proxy|find-links|\[url |^url\b).*|[ \t]+https?:.*)$/gim
@@ -25,7 +15,7 @@ const PORTS: Record<string, number> = { 'http:': 80, 'https:': 443, 'ssh:': 22, 
 
 export function ownEndpoints(env: Env, home: string, gitConfig: string): Endpoint[] {
   const files = [
-    ...IN_HOME.map((name) => join(home, name)),
+    ...TOOL_SETTINGS.map((name) => join(home, name)),
     '/etc/pip.conf',
     '/etc/gitconfig',
     env.PIP_CONFIG_FILE,

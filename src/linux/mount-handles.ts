@@ -1,24 +1,17 @@
 // Mount namespaces and mounts by descriptor, so that no path is looked up twice and no symlink is followed.
+
 import { constants } from 'node:fs'
 import { openDirectory } from './beneath.ts'
 import { AT_EMPTY_PATH, check, declare, O_CLOEXEC } from './libc.ts'
+import { AT_RECURSIVE, CLONE_FS, CLONE_NEWNS, detachMount, makeReadOnly, unshare } from './mounts.ts'
 import { SYSCALL } from './syscalls.ts'
 
-const unshare = declare('int unshare(int flags)')
 const setns = declare('int setns(int fd, int type)')
 const openat = declare('int openat(int dirfd, const char *path, int flags)')
 const openTree = declare('long syscall(long nr, long fd, const char *path, long flags)')
 const moveMount = declare('long syscall(long nr, long from, const char *a, long to, const char *b, long flags)')
-const mountSetattr = declare(
-  'long syscall(long nr, long fd, const char *path, long flags, const void *to, size_t size)',
-)
 const statx = declare('int statx(int dirfd, const char *path, int flags, unsigned int mask, void *answer)')
 const fchdir = declare('int fchdir(int fd)')
-const umount2 = declare('int umount2(const char *target, int flags)')
-
-const CLONE_FS = 0x200
-const CLONE_NEWNS = 0x20000
-const AT_RECURSIVE = 0x8000
 
 /** The mount namespaces of the calling thread, and of no other. Make it while the host's /proc is in sight. */
 export class Namespaces {
@@ -46,9 +39,8 @@ export class Namespaces {
 
   /** Takes off the topmost mount at the place of `mount`, in the present namespace. False if it is gone already. */
   detach(mount: number): boolean {
-    const MNT_DETACH = 2
     check(fchdir(this.descriptors), 'enter /proc')
-    return umount2(String(mount), MNT_DETACH) === 0
+    return detachMount(String(mount)) === 0
   }
 }
 
@@ -57,9 +49,7 @@ export function cloneMount(handle: number, { deep = true, readOnly = false } = {
   const OPEN_TREE_CLONE = 1
   const flags = AT_EMPTY_PATH | (deep ? AT_RECURSIVE : 0)
   const mount = check(openTree(SYSCALL.open_tree, handle, '', flags | OPEN_TREE_CLONE | O_CLOEXEC), 'clone a mount')
-  const attributes = Buffer.alloc(32)
-  attributes.writeUInt32LE(1)
-  if (readOnly) check(mountSetattr(SYSCALL.mount_setattr, mount, '', flags, attributes, 32), 'make a mount read-only')
+  if (readOnly) makeReadOnly('', mount, flags)
   return mount
 }
 

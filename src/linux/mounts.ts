@@ -3,7 +3,7 @@ import { descriptorPath, openDirectory } from './beneath.ts'
 import { AT_FDCWD, check, close, cString, declare } from './libc.ts'
 import { SYSCALL } from './syscalls.ts'
 
-const unshare = declare('int unshare(int flags)')
+export const unshare = declare('int unshare(int flags)')
 const mount = declare(
   'int mount(const void *source, const void *target, const char *type, unsigned long flags, const char *data)',
 )
@@ -20,11 +20,14 @@ const MS_REMOUNT = 32
 const MS_BIND = 0x1000
 const MS_REC = 0x4000
 const MS_PRIVATE = 0x40000
+export const AT_RECURSIVE = 0x8000
+export const CLONE_FS = 0x200
+export const CLONE_NEWNS = 0x20000
 
 /** Gives the calling thread, and no other, its own mounts, and its children their own pids. */
 export function isolateThread(): void {
-  const CLONE_FS_NEWNS_NEWUTS_NEWIPC_NEWPID = 0x200 | 0x20000 | 0x4000000 | 0x8000000 | 0x20000000
-  check(unshare(CLONE_FS_NEWNS_NEWUTS_NEWIPC_NEWPID), 'make namespaces')
+  const CLONE_NEWUTS_NEWIPC_NEWPID = 0x4000000 | 0x8000000 | 0x20000000
+  check(unshare(CLONE_FS | CLONE_NEWNS | CLONE_NEWUTS_NEWIPC_NEWPID), 'make namespaces')
   check(mount(null, cString('/'), null, MS_REC | MS_PRIVATE, null), 'make mounts private')
 }
 
@@ -64,13 +67,17 @@ export function bind(source: BytePath, target: BytePath): void {
 }
 
 /** Makes a mount, and those below it, read-only. */
-export function makeReadOnly(target: BytePath): void {
-  const AT_RECURSIVE = 0x8000
+export function makeReadOnly(target: BytePath, from = AT_FDCWD, flags = AT_RECURSIVE): void {
   const MOUNT_ATTR_RDONLY = 1
   const attributes = Buffer.alloc(32)
   attributes.writeUInt32LE(MOUNT_ATTR_RDONLY)
-  const result = mountSetattr(SYSCALL.mount_setattr, AT_FDCWD, cString(target), AT_RECURSIVE, attributes, 32)
-  check(result, 'make a mount read-only')
+  check(mountSetattr(SYSCALL.mount_setattr, from, cString(target), flags, attributes, 32), 'make a mount read-only')
+}
+
+/** Takes the topmost mount off a place, even one in use. */
+export function detachMount(target: string): number {
+  const MNT_DETACH = 2
+  return umount2(target, MNT_DETACH)
 }
 
 /** Changes the directory of the calling thread, which `isolateThread` made its own. */
@@ -80,9 +87,8 @@ export function changeDirectory(path: BytePath): void {
 
 /** Makes `root` the root of the mount namespace, and lets go of everything else. */
 export function switchRoot(root: BytePath): void {
-  const MNT_DETACH = 2
   changeDirectory(root)
   check(pivotRoot(SYSCALL.pivot_root, '.', '.'), 'pivot_root')
-  check(umount2('.', MNT_DETACH), 'detach the old root')
+  check(detachMount('.'), 'detach the old root')
   changeDirectory('/')
 }

@@ -3,7 +3,7 @@ import { constants } from 'node:os'
 import type { BytePath } from '../model/paths.ts'
 import { addressOf, declareNow, errno } from './libc.ts'
 import type { RawCall } from './traced-calls.ts'
-import { WaitingCall } from './waiting-call.ts'
+import { FLAG_CONTINUE, NOTIF_SEND, WaitingCall } from './waiting-call.ts'
 
 const ioctl = declareNow('int ioctl(int fd, unsigned long request, long argument)')
 const readProcess = declareNow(
@@ -12,10 +12,8 @@ const readProcess = declareNow(
 const currentCpu = declareNow('int sched_getcpu()')
 
 const NOTIF_RECV = 0xc0502100
-const NOTIF_SEND = 0xc0182101
 const NOTIF_SET_FLAGS = 0x40082104
 const SYNC_WAKE_UP = 1
-const FLAG_CONTINUE = 1
 const PAGE = 4096
 const PATH_MAX = 4096
 const USUAL_PATH = 384

@@ -1,7 +1,8 @@
 import { constants } from 'node:os'
 import { errno, ioctl, O_CLOEXEC } from './libc.ts'
 
-const NOTIF_SEND = 0xc0182101
+export const FLAG_CONTINUE = 1
+export const NOTIF_SEND = 0xc0182101
 const NOTIF_ID_VALID = 0x40082102
 const NOTIF_ADDFD = 0x40182103
 
@@ -21,7 +22,7 @@ export class WaitingCall {
   }
 
   proceed(): void {
-    this.request(NOTIF_SEND, 0, 0, 0, 1)
+    this.request(NOTIF_SEND, 0, 0, 0, FLAG_CONTINUE)
   }
 
   finish(error: number): void {

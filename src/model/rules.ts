@@ -1,5 +1,5 @@
 // The words of rules, which the policy decides by and the supervisor enforces.
-import type { BytePath } from './paths.ts'
+import { type BytePath, parentOf } from './paths.ts'
 
 export const PATH_RULES = ['allow', 'read-only', 'ask', 'ask-write', 'deny', 'hide', 'share'] as const
 export const VERDICTS = ['allow', 'ask', 'deny'] as const
@@ -24,4 +24,10 @@ export function isClosed(rule: PathRule | undefined): boolean {
 
 export function isRestricted(rule: PathRule | undefined): boolean {
   return rule !== undefined && rule !== 'allow' && rule !== 'share'
+}
+
+/** The nearest gate at or above a path. */
+export function gateAbove<T extends Gate>(gates: ReadonlyMap<BytePath, T>, path: BytePath): T | undefined {
+  for (let at = path; at.length > 1; at = parentOf(at)) if (gates.has(at)) return gates.get(at)
+  return undefined
 }

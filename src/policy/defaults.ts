@@ -28,11 +28,12 @@ export const OPEN_BY_DEFAULT = [
   ...inside('~/.gnupg', 'gpg.conf pubring.* trustdb.gpg'),
 ]
 
-/** Settings that may hold a credential beside the address of a mirror. Such a file is shown without it. */
-export const SHOWN_REDACTED = inside(
-  '~',
-  '.npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .pip/pip.conf .config/pip/pip.conf .config/uv/uv.toml .gitconfig .config/git/config',
-)
+/** In the home directory: the settings that name a tool's mirror. */
+export const TOOL_SETTINGS = `.npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .pip/pip.conf .config/pip/pip.conf
+  .config/uv/uv.toml .cargo/config.toml .gitconfig .config/git/config`.split(/\s+/)
+
+/** They may hold a credential beside the address. Such a file is shown without it. */
+export const SHOWN_REDACTED = TOOL_SETTINGS.map((name) => `~/${name}`)
 
 const CREDENTIAL_LINE =
   /^(?![ \t]*[#;]).*(_auth(Token)?|_password|npmAuth(Token|Ident)|\b(password|(oauth-?)?token|smtppass))"?[ \t]*[=: ](?![ \t"']*\$).*\n?|^.*extraheader.*authorization:.*\n?/gim

@@ -13,6 +13,7 @@ const MIRROR = /(REGISTRY|INDEX|INDEX_URL|GOPROXY|MIRROR)$/i
 const PROXY = /^((https?|all|no)_proxy|npm_config_(https?_)?proxy)$/i
 /** They lead to sockets and daemons that are out of reach. */
 const HOST_ONLY = /^(SSH_AUTH_SOCK|SSH_AGENT_PID|PAWL_URL)$/
+const MOST_NAMES = 10_000
 
 export interface Screened {
   env: Record<string, string>
@@ -26,8 +27,7 @@ export function screenEnvironment(given: Record<string, string>, pass: string[])
   for (const [name, value] of Object.entries(given)) {
     const passed = pass.some((each) => each === name || (each.endsWith('*') && name.startsWith(each.slice(0, -1))))
     if (!passed && (PROXY.test(name) || HOST_ONLY.test(name))) continue
-    const upper = name.toUpperCase().replace(/\W/g, '_')
-    const secret = value !== '' && ((SECRET_NAME.test(upper) && !HARMLESS_NAME.test(upper)) || SECRET_VALUE.test(value))
+    const secret = value !== '' && (isSecretName(name) || SECRET_VALUE.test(value))
     const bare = value.includes('@') ? withoutPasswords(value) : value
     if (passed || (!secret && bare === value)) {
       screened.env[name] = value
@@ -38,4 +38,16 @@ export function screenEnvironment(given: Record<string, string>, pass: string[])
   }
   screened.dropped.sort()
   return screened
+}
+
+/** Every step brings the same names, and the patterns are slow. */
+const judged = new Map<string, boolean>()
+
+function isSecretName(name: string): boolean {
+  if (judged.size > MOST_NAMES) judged.clear()
+  if (!judged.has(name)) {
+    const upper = name.toUpperCase().replace(/\W/g, '_')
+    judged.set(name, SECRET_NAME.test(upper) && !HARMLESS_NAME.test(upper))
+  }
+  return judged.get(name) === true
 }

@@ -185,7 +185,8 @@ export interface Moved {
 export interface Applied extends Moved {
   changes: Change[]
   git: GitChange[]
-  heldBack: { path: string; reason: string }[]
+  /** Naming a path applies it all the same, unless it is `closed` by a rule. */
+  heldBack: { path: string; reason: string; closed?: true }[]
 }
 
 export interface Committed extends Moved {

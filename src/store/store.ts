@@ -1,10 +1,10 @@
 import { mkdirSync } from 'node:fs'
 import { join } from 'node:path'
-import { deflateRawSync, inflateRawSync } from 'node:zlib'
 import { type BytePath, child, toBytes } from '../model/paths.ts'
 import { type Blobs, type Content, type ContentId, chunksOf, ZERO_CHUNK, ZEROS } from '../tree/content.ts'
 import { Tree } from '../tree/tree.ts'
 import { Catalog } from './catalog.ts'
+import { deflate, inflate } from './deflate.ts'
 import { Loans } from './loans.ts'
 import { damaged, Packs } from './packs.ts'
 import { Hasher } from './reading.ts'
@@ -95,11 +95,11 @@ export class Store implements Blobs {
 
   /** Effects, output and lists of changes, which are many and compress well. */
   writeRecord(data: Buffer | string): Content {
-    return this.write(deflateRawSync(data, { level: 1 }))
+    return this.write(deflate(data))
   }
 
   readRecord(record: Content): Buffer {
-    return inflateRawSync(this.read(record))
+    return inflate(this.read(record))
   }
 
   tree(id: string): Tree {

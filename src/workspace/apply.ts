@@ -36,8 +36,9 @@ export async function apply(workspace: Workspace, caller: Caller, options: Apply
   const named = selectKeys(workspace, options.paths ?? [], [base, head])
   const closed = closedBetween(workspace, base, head)
   const offer = offerChanges({ blobs: store, layout, base, head: graft(head, base, closed), named })
-  offer.heldBack.push(...closed.filter(within(named)).map((key) => ({ key, reason: `a rule closes it; ${OPEN_IT}` })))
-  const heldBack = offer.heldBack.map(({ key, reason }) => ({ path: shown(layout, key), reason }))
+  const heldBack: Applied['heldBack'] = offer.heldBack.map(({ key, reason }) => ({ path: shown(layout, key), reason }))
+  for (const key of closed.filter(within(named)))
+    heldBack.push({ path: shown(layout, key), reason: `a rule closes it; ${OPEN_IT}`, closed: true })
   const notices = named.length === 0 ? leftOutside(workspace) : []
   const offered = describe(store, layout, base, offer.tree)
   if (offered.git.length === 0 && !anyChange(base, offer.tree, () => true))

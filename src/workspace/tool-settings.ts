@@ -1,5 +1,5 @@
 // Variables that keep a tool working as it does on the host.
-import { readFileSync } from 'node:fs'
+import { existsSync, readFileSync } from 'node:fs'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, child, native } from '../model/paths.ts'
 
@@ -8,9 +8,9 @@ import { type BytePath, child, native } from '../model/paths.ts'
  * was installed from. Told of that one, it copies instead.
  */
 export function toolSettings(project: BytePath): Record<string, string> {
-  const modules = tolerate([...VANISHED, 'EACCES', 'EISDIR'], () =>
-    readFileSync(native(child(project, 'node_modules/.modules.yaml')), 'utf8'),
-  )
+  const file = native(child(project, 'node_modules/.modules.yaml'))
+  // Most projects have none, and a thrown error is slow.
+  const modules = existsSync(file) && tolerate([...VANISHED, 'EACCES', 'EISDIR'], () => readFileSync(file, 'utf8'))
   const store = modules && /^\s*"?storeDir"?: ["']?(\/.*?)\/v\d+["']?,?$/m.exec(modules)?.[1]
   return store ? { npm_config_store_dir: store, pnpm_config_store_dir: store } : {}
 }

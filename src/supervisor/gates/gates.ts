@@ -5,8 +5,8 @@ import { check, close } from '../../linux/libc.ts'
 import { attachMount, cloneMount, mountIdOf, Namespaces } from '../../linux/mount-handles.ts'
 import { type Stat, statAt } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
-import { type BytePath, below, child, isWithin, native, parentOf, readable } from '../../model/paths.ts'
-import { type Gate, isClosed, isRestricted } from '../../model/rules.ts'
+import { type BytePath, below, child, isWithin, native, readable } from '../../model/paths.ts'
+import { type Gate, gateAbove, isClosed, isRestricted } from '../../model/rules.ts'
 import type { World } from '../keeper/world.ts'
 import { Masks } from './masks.ts'
 
@@ -52,11 +52,8 @@ export class Gates {
 
   /** The nearest gate at or above a path, if it restricts or shares it. */
   at(path: BytePath): Gate | undefined {
-    for (let at = path; at.length > 1; at = parentOf(at)) {
-      const gate = this.standing.get(at)
-      if (gate) return gate.rule === 'allow' ? undefined : gate
-    }
-    return undefined
+    const gate = gateAbove(this.standing, path)
+    return gate?.rule === 'allow' ? undefined : gate
   }
 
   anyBelow(directory: BytePath, orAt = true): boolean {

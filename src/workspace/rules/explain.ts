@@ -15,18 +15,17 @@ import { hostOf, type Scope, subjectOf, withRealParents } from './subjects.ts'
 export function listRules({ project, workspace }: Scope): RuleInfo[] {
   const { rulebook, resolver, layout, host } = project
   const policy = rulebook.policyFor(workspace?.id)
-  const { rules, found, standIns } = resolver.resolve(workspace?.id, layout, host)
+  const { rules, found, redacted } = resolver.resolve(workspace?.id, layout, host)
   const closed = found.filter((path) =>
     [ruleAt(rules, path)].some((rule) => rule?.source === DEFAULT && isClosed(rule.rule)),
   )
-  const redacted = standIns.filter(({ path }) => !path.startsWith('/etc/'))
   const { subject, rule = 'web', source = DEFAULT } = { subject: 'default', ...policy.networkDefault }
   return [
     ...[...new Set(closed)].map(
       (path): RuleInfo => ({ kind: 'path', subject: subjectOf(rulebook.places, path), rule: 'ask', source: DEFAULT }),
     ),
     ...redacted.map(
-      ({ path }): RuleInfo => ({
+      (path): RuleInfo => ({
         kind: 'path',
         subject: subjectOf(rulebook.places, path),
         rule: 'redact',

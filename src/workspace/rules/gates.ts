@@ -1,8 +1,8 @@
 // The gates of one workspace: each place at which its rule changes.
 import { lacksOverlay } from '../../engines/native/world.ts'
 import { PawlError } from '../../model/errors.ts'
-import { type BytePath, innermost, isWithin, parentOf, readable, toBytes } from '../../model/paths.ts'
-import { type Gate, isClosed, type PathRule } from '../../model/rules.ts'
+import { type BytePath, innermost, isWithin, readable, toBytes } from '../../model/paths.ts'
+import { type Gate, gateAbove, isClosed, type PathRule } from '../../model/rules.ts'
 import { count } from '../../model/units.ts'
 import { DEFAULT, type Placed, ruleAt } from '../../policy/paths.ts'
 import { INSIDE } from '../../protocol/home.ts'
@@ -63,11 +63,6 @@ export function gatesOf(workspace: Workspace): Gate[] {
   const made = { resolved, own: own.join('\0'), gates: [...gates.values()] }
   memos.set(workspace, made)
   return made.gates
-}
-
-function gateAbove(gates: Map<BytePath, Gate>, path: BytePath): Gate | undefined {
-  for (let at = path; at.length > 1; at = parentOf(at)) if (gates.has(at)) return gates.get(at)
-  return undefined
 }
 
 export function gateAt(gates: Gate[], path: BytePath): Gate | undefined {

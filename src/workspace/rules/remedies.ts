@@ -52,7 +52,7 @@ function ruleToSet(
   for (const each of paths) {
     const gate = gateAt(gates, each)
     if (!gate || !isRestricted(gate.rule)) continue
-    if (gate.path.startsWith('/etc/') && resolvedFor(workspace).standIns.includes(gate)) return undefined
+    if (gate.standIn !== undefined && !resolvedFor(workspace).redacted.includes(gate.path)) return undefined
     // Unless it asks, a directory must be open for a name to be made or removed in it.
     const isOwn =
       gate.path === each ||

@@ -19,6 +19,8 @@ export interface Resolved {
   /** Those of `found` that are symlinks and lead somewhere. */
   links: Set<BytePath>
   standIns: Gate[]
+  /** Those of `standIns` that are a user's settings without their credentials. */
+  redacted: BytePath[]
 }
 
 export interface Ground {
@@ -42,6 +44,7 @@ export function resolveRules(given: Placed[], { places, layout, host, look }: Gr
     found: [],
     links: new Set(),
     standIns: networkFiles((file) => read(look, file)),
+    redacted: [],
   }
   const { rules, found, links } = resolved
   const inZone = (path: BytePath): boolean => layout.zones.some((zone) => isWithin(path, zone.path))
@@ -106,8 +109,9 @@ export function resolveRules(given: Placed[], { places, layout, host, look }: Gr
     if (!path || !text || withoutCredentials(text) === text) continue
     // A rule that names the file decides, and so does any that closes it.
     const rule = ruleAt(rules, path)
-    if (!isClosed(rule?.rule) && rule?.pattern.prefix !== path)
-      resolved.standIns.push({ path, rule: 'read-only', standIn: withoutCredentials(text) })
+    if (isClosed(rule?.rule) || rule?.pattern.prefix === path) continue
+    resolved.standIns.push({ path, rule: 'read-only', standIn: withoutCredentials(text) })
+    resolved.redacted.push(path)
   }
   return resolved
 }
