@@ -1,14 +1,17 @@
 // Puts waiting questions to a person, one at a time, and takes a key for an answer.
+
 import { toPawlError } from '../model/errors.ts'
 import type { Answer } from '../model/rules.ts'
 import { abridge, count } from '../model/units.ts'
 import type { Question } from '../protocol/api.ts'
 import { pawl } from './context.ts'
 import { colorsFor, printable } from './output.ts'
+import { terminalSize } from './run/stdio.ts'
 import { tilde } from './summary.ts'
 
 /** Keys that come sooner than this after the question, or after another key, were meant for something else. */
 const TYPE_AHEAD_MS = 400
+const OTHER_LINES = 9
 const MOST_PATHS = 12
 const CONTROL_C = '\x03'
 
@@ -108,12 +111,13 @@ function lines(question: Question, more: number): string[] {
       ...[key('a', 'always'), key('o', 'ask me each time'), key('d', 'deny')],
     ]
   }
-  const listed = paths.length > 3 ? paths.slice(0, MOST_PATHS).map((each) => `    ${tilde(each)}`) : []
+  const room = Math.max(0, Math.min(MOST_PATHS, terminalSize().rows - OTHER_LINES))
+  const listed = paths.length > 3 ? paths.slice(0, room).map((each) => `    ${tilde(each)}`) : []
   return [
     `${colors.yellow('pawl:')} ${wording(question)}`,
     ...listed,
     colors.dim(
-      `  step ${step} of ${workspace}${paths.length > MOST_PATHS ? `; \`pawl question ls --json\` has all ${paths.length}` : ''}${more > 0 ? `; ${count(more, 'more question')}` : ''}`,
+      `  step ${step} of ${workspace}${paths.length > Math.max(3, room) ? `; \`pawl question ls --json\` has all ${paths.length}` : ''}${more > 0 ? `; ${count(more, 'more question')}` : ''}`,
     ),
     ...[
       key('o', 'once'),

@@ -35,6 +35,7 @@ export interface Route {
   /** The caller's, for its proxy and certificates. */
   env: Env
   secrets: Secrets
+  onProxyFailure(why: string): void
 }
 
 export async function carryOut(tunnel: Duplex, route: Route): Promise<Refusal | undefined> {
@@ -51,7 +52,10 @@ export async function carryOut(tunnel: Duplex, route: Route): Promise<Refusal | 
         endpoint.port === 443 ? Promise.reject(error) : direct(route),
       )
     }
-    const socket = await open()
+    const socket = await open().catch((error: Error) => {
+      if (proxy && (forwarder || endpoint.port === 443)) route.onProxyFailure(error.message || String(errnoOf(error)))
+      throw error
+    })
     if (forwarder || secrets.forHost(endpoint).length > 0)
       intercept(tunnel, socket, { ...route, open, forwarder, isLoopback })
     else join(tunnel, socket)

@@ -106,7 +106,7 @@ export class StepReader {
     )
   }
 
-  private effectRows(events: Event[]): EffectRow[] {
+  effectRows(events: Event[]): EffectRow[] {
     const batches = only(events, 'observed').map(({ effects }) =>
       rowsOf(JSON.parse(this.history.store.readRecord(effects).toString()) as EffectTable),
     )

@@ -6,7 +6,7 @@ import { tagChildren } from '../linux/processes.ts'
 import { PawlError } from '../model/errors.ts'
 import { Mutex } from '../model/locks.ts'
 import { type BytePath, below } from '../model/paths.ts'
-import { isRestricted } from '../model/rules.ts'
+import { type Gate, isRestricted } from '../model/rules.ts'
 import { Channel, type Handlers } from '../protocol/channel.ts'
 import {
   type Launch,
@@ -34,6 +34,8 @@ export class Supervisor {
   private readonly runs = new Map<Tag, Run>()
   private readonly launching = new Mutex()
   private root: BytePath = ''
+  /** They come off before the next command, once their processes have left. */
+  private hasLeftoverGates = false
   private channel: Channel<SupervisorEvents, SupervisorCalls> | undefined
   private handlers: Handlers<SupervisorCalls> | undefined
 
@@ -79,7 +81,7 @@ export class Supervisor {
     return {
       ...this.outlets.tunnels.handlers,
       gate: async ({ gates }) => {
-        const fresh = await this.tracer.call('gate', { gates })
+        const fresh = await this.gate(gates)
         return { behind: census.behind(fresh.filter(({ rule }) => isRestricted(rule)).map(({ path }) => path)) }
       },
       provide: ({ name, bytes }) => this.outlets.provide(name, bytes),
@@ -116,12 +118,18 @@ export class Supervisor {
         } finally {
           view.forget()
           // Replacing a file from outside the gates' namespace takes its gate off.
-          await this.tracer.call('gate', {})
+          await this.gate()
         }
       },
       synced: (sync) => this.tracer.call('synced', sync),
       exit,
     }
+  }
+
+  private async gate(gates?: Gate[]): Promise<Gate[]> {
+    const { fresh, hasLeftovers } = await this.tracer.call('gate', { gates })
+    this.hasLeftoverGates = hasLeftovers
+    return fresh
   }
 
   private runOf(tag: Tag): Run {
@@ -139,6 +147,7 @@ export class Supervisor {
     // The tag is a limit of this whole process, so one command starts at a time.
     return this.launching.run(async () => {
       if (streams.terminal) await this.tracer.call('wrap', { tag })
+      if (this.hasLeftoverGates) await this.gate()
       tagChildren(tag)
       run.started(await this.keeper.call('start', { ...command, ...run.wiring }))
     })

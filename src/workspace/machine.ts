@@ -36,6 +36,8 @@ export interface Running {
   ending?: Ending | undefined
   cutOff?: Step['cutOff']
   denied: EffectRow[]
+  /** Why connections failed, where the program cannot tell. */
+  troubles?: Set<string>
 }
 
 /** The daemon's connection to a supervisor, and what it knows of the work there. */

@@ -1,4 +1,3 @@
-import { toEffect } from '../evidence/steps.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { readable, toBytes } from '../model/paths.ts'
 import type { RunRequest, RunResult } from '../protocol/api.ts'
@@ -9,8 +8,8 @@ import { catchUp, superviseRun, wake } from './lifecycle.ts'
 import type { Client, Machine, Running } from './machine.ts'
 import { readStep } from './merging.ts'
 import { adoptLayout } from './rezone.ts'
+import { denialsOf, redactionNotices } from './rules/advice.ts'
 import { raiseGates, settleClosed } from './rules/enforce.ts'
-import { withRemedies } from './rules/remedies.ts'
 import { follow } from './sync.ts'
 import { Transaction } from './transaction.ts'
 import type { Caller, Workspace } from './workspace.ts'
@@ -103,8 +102,8 @@ async function finish(
   const result: RunResult = {
     step: { ...step, exitCode: step.exitCode },
     problem: run.ending?.problem,
-    denied: withRemedies(workspace, run.denied.map(toEffect), step.cwd),
-    notices: [],
+    denied: denialsOf(workspace, step, run.denied),
+    notices: [...redactionNotices(workspace, step), ...[...(run.troubles ?? [])].map((message) => ({ message }))],
   }
   if (!applying) return result
   try {

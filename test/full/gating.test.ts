@@ -260,3 +260,43 @@ test('through any series of nested rules, the mounts alone allow just what the r
     expect(box.inside(probe).trim().split('\n'), written.join()).toEqual(expected)
   }
 })
+
+test.each(['ask', 'deny', 'read-only', 'ask-write'])(
+  'a process in a directory goes on working when %s is lifted',
+  async (rule) => {
+    const box = new Playground()
+    box.ok('rule', rule, 'lib')
+    const step = await box.pausedStep(
+      'cd lib',
+      'cat alpha ../.gitignore; echo new > new; mkdir sub; mv new sub; rm beta; ls',
+    )
+    box.ok('rule', 'unset', 'lib')
+    expect(await step.finish()).toBe('alpha\ncache/\nalpha\nsub\n')
+    expect(box.pending()).toEqual(['added lib/sub/new', 'deleted lib/beta'])
+    expect(box.inside('mv lib moved; grep -c /app/ /proc/self/mountinfo || :')).toBe('0\n')
+  },
+)
+
+test('a process in a directory does not keep a share that was lifted, nor miss a rule that comes later', async () => {
+  const box = new Playground()
+  box.ok('rule', 'share', 'lib')
+  const step = await box.pausedStep(
+    'cd lib',
+    'echo after > alpha; chmod 600 alpha 2> /dev/null || :; cat beta 2> /dev/null || echo refused',
+  )
+  expect(box.pawl('rule', 'unset', 'lib').stderr).toContain('step 1')
+  box.ok('rule', 'deny', 'lib/beta')
+  expect(await step.finish()).toBe('refused\n')
+  expect(box.host('cat lib/alpha; stat -c %a lib/alpha')).toBe('alpha\n644\n')
+  expect(box.pending()).toEqual(['modified lib/alpha'])
+})
+
+test("the user's own index bits survive beside a tracked file that is closed", () => {
+  const box = new Playground(`${REPOSITORY}; echo A=1 > .env; git add .env; git commit -qm env; echo A=2 > .env
+    git update-index --assume-unchanged .env lib/beta; git update-index --skip-worktree lib/beta; echo local > lib/beta`)
+  box.inside('echo more >> numbers; git stash -q; git stash pop -q; git commit -qam two; git reset -q --hard')
+  box.ok('apply')
+  expect(box.host('git show --format= --name-only; git ls-files -v .env lib/beta; cat .env lib/beta')).toBe(
+    'numbers\nh .env\ns lib/beta\nA=2\nlocal\n',
+  )
+})

@@ -225,10 +225,25 @@ test('Git pushes over SSH and signs a commit through the agent, while the privat
     'always',
   )
   expect(status, stderr).toBe(0)
+  expect(stderr).not.toContain('denied')
   expect(asked.map(({ op, exe }) => `${op} ${exe.split('/').at(-1)}`)).toEqual(['sign ssh-keygen', 'sign ssh'])
   expect(box.host('git -C ~/remote.git cat-file commit main')).toContain('BEGIN SSH SIGNATURE')
   watcher.child.stdin.end()
   await watcher.ended
   box.refuses(`cat ${key} || ssh-add -qD`)
   expect(box.host('ssh-add -l')).toContain('ED25519')
+})
+
+test('a failure says when a credential was kept from a mirror, or the proxy did not connect', async () => {
+  const box = new Playground()
+  await ownNetwork(box, { 'far.example': '192.0.2.9' })
+  const port = await serve(box, "server = http.createServer((_, reply) => reply.writeHead(401).end('{}'))")
+  box.host(`printf 'registry=http://localhost:${port}/\\n//localhost:${port}/:_authToken=dummy\\n' > ~/.npmrc`)
+  expect(box.pawl('run', 'npm', 'view', 'tiny').stderr).toContain('pawl rule allow ~/.npmrc')
+  const refusing =
+    "server = http.createServer().on('connect', (_, client) => client.end('HTTP/1.1 407 No\\r\\n\\r\\n'))"
+  box.env.HTTPS_PROXY = `127.0.0.1:${await serve(box, refusing)}`
+  box.ok('rule', 'allow', '--host', 'far.example')
+  box.ok('rule', 'allow', '--host', '192.0.2.9')
+  expect(box.pawl('run', 'curl', '-s', 'https://far.example').stderr).toContain('the proxy answered 407')
 })

@@ -1,8 +1,11 @@
 // The mounts that enforce rules. They are changed from the tracer's thread, so no traced call sees them half done.
+
 import { constants, mkdirSync, writeFileSync } from 'node:fs'
 import { descriptorPath, openDirectory, openHandle, RESOLVE } from '../../linux/beneath.ts'
-import { check, close } from '../../linux/libc.ts'
+import { AT_EMPTY_PATH, AT_FDCWD, check, close } from '../../linux/libc.ts'
 import { attachMount, cloneMount, mountIdOf, Namespaces } from '../../linux/mount-handles.ts'
+import { makeReadOnly } from '../../linux/mounts.ts'
+import { listPids, pathsHeld } from '../../linux/processes.ts'
 import { type Stat, statAt } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, below, child, isWithin, native, readable } from '../../model/paths.ts'
@@ -21,6 +24,10 @@ interface Standing extends Gate {
   mounts: number[]
   /** What those cover. A process that was inside a directory before it was covered still sees that. */
   covered: number[]
+  /** The ids of its mounts that were made for an earlier rule. */
+  outdated: bigint[]
+  /** The mask among those. A process that is still on it looks at its likenesses before it opens. */
+  formerMask?: BytePath | undefined
 }
 
 export class Gates {
@@ -33,6 +40,7 @@ export class Gates {
   private readonly standing = new Map<BytePath, Standing>()
   private readonly asksToRead: boolean
   private wanted: Gate[] = []
+  private leftovers = false
 
   constructor(world: World, asksToRead: boolean) {
     this.asksToRead = asksToRead
@@ -56,14 +64,31 @@ export class Gates {
     return gate?.rule === 'allow' ? undefined : gate
   }
 
+  /** Whether some gate stands only because a process is still inside it, or has a mount for an earlier rule. */
+  get hasLeftovers(): boolean {
+    return this.leftovers
+  }
+
+  /** Whether `start`, a link in /proc from which a process looks up `path`, is on a mount for an earlier rule. */
+  strands(start: BytePath, path: BytePath): boolean {
+    if (!this.leftovers) return false
+    const outdated = [...this.standing.values()].flatMap((gate) => (isWithin(path, gate.path) ? gate.outdated : []))
+    const handle = outdated.length > 0 ? openHandle(AT_FDCWD, start, RESOLVE.anywhere, 0) : -1
+    if (handle < 0) return false
+    const mount = mountIdOf(handle)
+    close(handle)
+    return outdated.includes(mount)
+  }
+
   anyBelow(directory: BytePath, orAt = true): boolean {
     return [...this.standing.keys()].some((path) => isWithin(path, directory) && (orAt || path !== directory))
   }
 
   /** Makes a directory that asks show all its names, for a listing that was approved. */
   showNames(directory: BytePath): void {
-    const { mask, path = '' } = (this.at(directory) ?? {}) as Partial<Standing>
-    if (mask) this.masks.showNames(mask, path, directory, 10_000)
+    const gate = gateAbove(this.standing, directory)
+    for (const mask of gate ? [gate.mask, gate.formerMask] : [])
+      if (gate && mask) this.masks.showNames(mask, gate.path, directory, 10_000)
   }
 
   /** The size that a process in the workspace sees. */
@@ -81,20 +106,37 @@ export class Gates {
 
   /** Gives the gates that are new. Without `wanted`, it puts back those that an edit took off or gave a path to. */
   update(wanted = this.wanted): Gate[] {
-    this.wanted = wanted.toSorted((a, b) => a.path.length - b.path.length)
+    this.wanted = wanted
+    const lingering = this.lingering()
+    const unshared: Gate[] = []
     const fresh = new Map<BytePath, Standing>()
     const present = new Set<BytePath>()
-    for (const gate of this.wanted) {
+    for (const gate of [...wanted, ...lingering].sort((a, b) => a.path.length - b.path.length)) {
       const type = this.typeAt(gate)
       if (type === undefined) continue
       present.add(gate.path)
       const old = this.standing.get(gate.path)
       if (old && old.rule === gate.rule && old.standIn === gate.standIn && this.isInPlace(old)) continue
-      fresh.set(gate.path, { mounts: [], covered: [], ...old, ...gate, standIn: gate.standIn, type, mask: undefined })
+      const isOutdated = old && old.rule !== gate.rule && old.rule !== 'allow' && type === constants.S_IFDIR
+      const outdated = isOutdated ? old.mounts.map(mountIdOf) : (old?.outdated ?? [])
+      if (old?.rule === 'share' && gate.rule !== 'share') unshared.push(this.unshare(old))
+      fresh.set(gate.path, {
+        mounts: [],
+        covered: [],
+        ...old,
+        ...gate,
+        standIn: gate.standIn,
+        type,
+        mask: undefined,
+        outdated,
+        formerMask: isOutdated && !isClosed(gate.rule) ? old.mask : undefined,
+      })
     }
     const obsolete = [...this.standing.values()].filter(({ path }) => !present.has(path))
     for (const [path, gate] of fresh) this.standing.set(path, gate)
     for (const { path } of obsolete) this.standing.delete(path)
+    for (const gate of obsolete) if (gate.rule === 'share') unshared.push(this.unshare(gate))
+    this.leftovers = lingering.length > 0 || [...this.standing.values()].some(({ outdated }) => outdated.length > 0)
     try {
       // New ones first, so that nothing is open in between.
       const directories = [...fresh.values()].filter(({ type }) => type === constants.S_IFDIR)
@@ -110,9 +152,34 @@ export class Gates {
       for (const gate of obsolete) this.standing.set(gate.path, gate)
       throw error
     }
+    for (const { path, formerMask } of fresh.values()) if (formerMask) this.showNames(path)
     for (const gate of obsolete.reverse()) this.uncover(gate)
     // A gate that opens is only in the topmost layer, and went with the one around it.
-    return [...fresh.values(), ...(obsolete.some(({ path }) => this.anyBelow(path)) ? this.update() : [])]
+    return [...fresh.values(), ...unshared, ...(obsolete.some(({ path }) => this.anyBelow(path)) ? this.update() : [])]
+  }
+
+  /** A process on a mount that is taken off has no way back, and no path. So such a gate stays, with the rule around it. */
+  private lingering(): Gate[] {
+    const wanted = new Map(this.wanted.map((gate) => [gate.path, gate]))
+    const directories = [...this.standing.values()].filter(({ type }) => type === constants.S_IFDIR)
+    const watched = directories.filter(({ path, outdated }) => !wanted.has(path) || outdated.length > 0)
+    const proc = `/proc/${this.world.init}/root/proc`
+    const held = watched.length > 0 ? listPids(proc).flatMap((pid) => pathsHeld(`${proc}/${pid}`)) : []
+    return watched.flatMap((gate) => {
+      const { path } = gate
+      if (held.some((each) => isWithin(each, path)))
+        return wanted.has(path) ? [] : { path, rule: gateAbove(wanted, path)?.rule ?? 'allow' }
+      gate.outdated = []
+      return []
+    })
+  }
+
+  /** Gives it as a restriction, because a file that is open for writing still leads to the host. */
+  private unshare({ path, mounts }: Standing): Gate {
+    this.within(this.world.namespaces.gated, () => {
+      for (const mount of mounts) tolerate(['EBUSY', 'EINVAL'], () => makeReadOnly('', mount, AT_EMPTY_PATH))
+    })
+    return { path, rule: 'read-only' }
   }
 
   /** In every layer that a process can be in: the one that its path leads to, and those that gates above it cover. */

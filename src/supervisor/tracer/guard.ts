@@ -37,21 +37,26 @@ export class Guard {
   /** `seen` is what the path is among the gates. */
   open(caller: Caller, intent: Opening, seen: Found): Ruling {
     const gate = this.restriction(seen.path)
-    if (!gate) return undefined
-    const found = isClosed(gate.rule) ? lookUp(this.gates.views.open, seen.path, intent.file.follow, 0) : seen
+    const isStranded = this.isStranded(caller, intent, seen.path)
+    if (!gate && !isStranded) return undefined
+    const found = isClosed(gate?.rule) ? lookUp(this.gates.views.open, seen.path, intent.file.follow, 0) : seen
     const missing = found.type === 'missing'
-    if (missing ? !intent.creates && gate.rule !== 'deny' : intent.exclusive) return undefined
+    if (missing ? !intent.creates && gate?.rule !== 'deny' : intent.exclusive) return undefined
     if (missing && intent.creates) return this.judge(caller, intent, 'create', found.path)
-    if (!intent.writes && !isClosed(gate.rule)) return undefined
+    if (!intent.writes && !isClosed(gate?.rule) && !isStranded) return undefined
     return this.judge(caller, intent, intent.writes ? 'write' : found.type === 'dir' ? 'list' : 'read', found.path)
   }
 
   judge(caller: Caller, intent: Intent, op: EffectOp, path: BytePath, to?: BytePath): Ruling {
     const gates = [path, to].flatMap((each) => (each && this.restriction(each)) || [])
     const closed = gates.find(({ rule }) => isClosed(rule))
+    const access = { tag: caller.tag, pid: caller.pid, exe: caller.exe, op, path, to }
+    const isOpen = gates.length === 0 || (!closed && (op === 'read' || op === 'list'))
+    // The daemon grants it without a question. A shared path cannot be opened for another, so that is refused.
+    if (isOpen && this.isStranded(caller, intent, path)) return this.gates.at(path)?.rule === 'share' ? EACCES : access
     if (gates.length === 0 || (!closed && (op === 'exec' || op === 'connect'))) return undefined
     const asks = gates.every(({ rule }) => rule === 'ask-write' || (rule === 'ask' && intent.action === 'open'))
-    if (asks && canStandIn(intent)) return { tag: caller.tag, pid: caller.pid, exe: caller.exe, op, path, to }
+    if (asks && canStandIn(intent)) return access
     this.recorder.effect(caller, op, path, 'denied', to)
     return closed?.rule === 'hide' ? ENOENT : closed ? EACCES : EROFS
   }
@@ -100,6 +105,7 @@ export class Guard {
       if (to && [path, to].some((each) => gates.anyBelow(each, false))) throw refusal('EBUSY')
       changeFor(root, intent, path, to, umaskOf(caller.proc))
       gates.update()
+      gates.showNames(parentOf(to ?? path))
       call.finish(0)
       return
     }
@@ -111,6 +117,13 @@ export class Guard {
     if (op === 'create') gates.showNames(parentOf(path))
     call.finishWith(fd, intent.flags)
     close(fd)
+  }
+
+  /** A process that was in a directory when its rule changed still has the old mount, so its calls are made for it. */
+  private isStranded({ proc }: Caller, intent: Intent, path: BytePath): boolean {
+    if (!this.gates.hasLeftovers || !('file' in intent) || !canStandIn(intent)) return false
+    const { start } = intent.file
+    return this.gates.strands(`${proc}/${start === undefined ? 'cwd' : `fd/${start}`}`, path)
   }
 
   private restriction(path: BytePath): Gate | undefined {

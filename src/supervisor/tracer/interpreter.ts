@@ -76,7 +76,7 @@ export class Interpreter {
       if (!found) return undefined
       const ruling = this.guard.open(caller, intent, found)
       if (ruling !== undefined) return ruling
-      if (path) this.reads.set(path, found)
+      if (path && !this.gates.hasLeftovers) this.reads.set(path, found)
     }
     const mappable = (intent.flags & O_RDWR) !== 0
     if (exclusive || (creates && found.type === 'missing')) return void this.create(caller, found, mappable)
@@ -162,7 +162,8 @@ export class Interpreter {
     const [from, to] = [this.findToWrite(caller, intent.file), this.findToWrite(caller, intent.to)]
     if (!from || !to) return undefined
     // `mv` first tries its last argument as the new name, which is not worth a question.
-    if (intent.keepsTarget && to.type !== 'missing' && this.gates.at(to.path)) return os.errno.EEXIST
+    if (intent.keepsTarget && to.type !== 'missing' && (this.gates.at(to.path) || this.gates.hasLeftovers))
+      return os.errno.EEXIST
     const ruling = from.type === 'missing' ? undefined : this.guard.judge(caller, intent, 'rename', from.path, to.path)
     if (ruling !== undefined) return ruling
     const moving = (intent.exchange ? [from, to] : [from]).filter((found) => found.type === 'dir')

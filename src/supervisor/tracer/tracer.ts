@@ -24,7 +24,10 @@ function callsOf(dispatcher: Dispatcher) {
       for (const tag of tags) doomed.add(tag)
     },
     synced: ({ step, paths }: { step: number; paths: BytePath[] }): void => recorder.synced(step, paths),
-    gate: (wanted: { gates?: Gate[] }): Gate[] => gates.update(wanted.gates).map(({ path, rule }) => ({ path, rule })),
+    gate(wanted: { gates?: Gate[] | undefined }): { fresh: Gate[]; hasLeftovers: boolean } {
+      const fresh = gates.update(wanted.gates).map(({ path, rule }) => ({ path, rule }))
+      return { fresh, hasLeftovers: gates.hasLeftovers }
+    },
     resume: (resolution: Resolution): void => dispatcher.resume(resolution),
     abandoned: (_: object): number[] => dispatcher.abandoned(),
   }

@@ -2,15 +2,37 @@
 import type { BytePath } from '../../model/paths.ts'
 import type { Blobs } from '../content.ts'
 import type { Entry } from '../tree.ts'
-import { formatIndex, type IndexEntry, parseIndex } from './index-file.ts'
+import { formatIndex, type IndexEntry, parseIndex, STAT } from './index-file.ts'
 
 const ASSUME_VALID = 0x8000
 const SKIP_WORKTREE = 0x4000
 
-/** Either bit alone is the user's. Both together are pawl's, mean nothing in a merge, and never reach the host. */
+/** Users set those bits too, so pawl signs its own in the device number, which Git ignores. The last bit says whether the user had set assume-valid. */
+const SIGNATURE = 0x7061776c
+
+export function isMarked({ flags, extended, stat }: IndexEntry): boolean {
+  return Boolean(flags & ASSUME_VALID && extended & SKIP_WORKTREE) && (stat.readInt32BE(STAT.device) & ~1) === SIGNATURE
+}
+
+/** Marks mean nothing in a merge, and never reach the host. */
 export function unmarked(entry: IndexEntry): IndexEntry {
-  const isMarked = entry.flags & ASSUME_VALID && entry.extended & SKIP_WORKTREE
-  return isMarked ? { ...entry, flags: entry.flags & ~ASSUME_VALID, extended: entry.extended & ~SKIP_WORKTREE } : entry
+  if (!isMarked(entry)) return entry
+  const own = entry.stat.readInt32BE(STAT.device) & 1 ? ASSUME_VALID : 0
+  return {
+    ...withDevice(entry, 0),
+    flags: (entry.flags & ~ASSUME_VALID) | own,
+    extended: entry.extended & ~SKIP_WORKTREE,
+  }
+}
+
+function marked(entry: IndexEntry): IndexEntry {
+  return { ...withDevice(entry, SIGNATURE | Number(entry.flags !== 0)), flags: ASSUME_VALID, extended: SKIP_WORKTREE }
+}
+
+function withDevice(entry: IndexEntry, device: number): IndexEntry {
+  const stat = Buffer.from(entry.stat)
+  stat.writeInt32BE(device, STAT.device)
+  return { ...entry, stat }
 }
 
 /** The index, with the closed paths marked and no others. The very same entry if it is so already. */
@@ -25,9 +47,9 @@ export function markClosed(
   for (const [path, [entry, ...conflicting]] of index.paths) {
     if (!entry || conflicting.length > 0) continue
     const plain = unmarked(entry)
-    const wanted = plain.flags === 0 && plain.extended === 0 && isClosed(path)
+    const wanted = (plain.flags & ~ASSUME_VALID) === 0 && plain.extended === 0 && isClosed(path)
     if (wanted === (plain !== entry)) continue
-    index.paths.set(path, [wanted ? { ...entry, flags: ASSUME_VALID, extended: SKIP_WORKTREE } : plain])
+    index.paths.set(path, [wanted ? marked(entry) : plain])
     changed = true
   }
   // It keeps its time, by which Git judges which entries to distrust.

@@ -20,7 +20,7 @@ export interface Index {
 }
 
 /** Offsets within `IndexEntry.stat`. */
-export const STAT = { ctime: 0, mtime: 8, inode: 20, mode: 24, size: 36, length: 40 }
+export const STAT = { ctime: 0, mtime: 8, device: 16, inode: 20, mode: 24, size: 36, length: 40 }
 
 const HEADER = 12
 const HAS_EXTENDED = 0x4000

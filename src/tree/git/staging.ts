@@ -3,7 +3,7 @@ import type { BytePath } from '../../model/paths.ts'
 import { type Blobs, sha256 } from '../content.ts'
 import { changedSide, each, type Side, type Three } from '../merge-types.ts'
 import type { Entry } from '../tree.ts'
-import { unmarked } from './closed-entries.ts'
+import { isMarked, unmarked } from './closed-entries.ts'
 import { newFile } from './directory.ts'
 import { formatIndex, type Index, type IndexEntry, parseIndex, STAT } from './index-file.ts'
 
@@ -111,5 +111,6 @@ function isRacy(entry: IndexEntry, index: Entry | undefined): boolean {
 function withoutCache(entry: IndexEntry): IndexEntry {
   const stat = Buffer.alloc(STAT.length)
   entry.stat.copy(stat, STAT.mode, STAT.mode, STAT.mode + 4)
+  if (isMarked(entry)) entry.stat.copy(stat, STAT.device, STAT.device, STAT.device + 4)
   return { ...entry, stat }
 }

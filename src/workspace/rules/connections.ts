@@ -87,6 +87,10 @@ export async function dial(
     addresses,
     env: origin.env,
     secrets: workspace.secrets,
+    onProxyFailure: (why) => {
+      const run = machine.runs.get(tag)
+      if (run) run.troubles = (run.troubles ?? new Set()).add(`the host's proxy did not connect: ${why}`)
+    },
   })
   return { endpoint: formatEndpoint(endpoint), refusal }
 }

@@ -1,8 +1,8 @@
 // Decides an access that a gate holds up.
+
 import { type BytePath, below, isWithin, nameOf, parentOf, readable } from '../../model/paths.ts'
 import { isRestricted, type Verdict } from '../../model/rules.ts'
 import { Focus } from '../../model/sighting.ts'
-import { DEFAULT } from '../../policy/paths.ts'
 import type { FileAccess, Grant } from '../../protocol/supervisor.ts'
 import { Draft } from '../../tree/draft.ts'
 import { isOutside, keyOf } from '../../tree/layout.ts'
@@ -13,11 +13,10 @@ import type { Machine } from '../machine.ts'
 import { Transaction } from '../transaction.ts'
 import { land, whileHeld } from '../view.ts'
 import type { Workspace } from '../workspace.ts'
+import { isKeyProbe } from './advice.ts'
 import { isPlaceholder } from './closed.ts'
 import { gateAt, gatesOf, ruleFor } from './gates.ts'
 import type { Questions } from './questions.ts'
-
-const SSH_PROGRAM = /^ssh(-keygen|-add)?$/
 
 export async function decideFile(
   workspace: Workspace,
@@ -34,10 +33,8 @@ export async function decideFile(
     if (rules.some((rule) => rule === 'deny' || rule === 'hide' || (writes && rule === 'read-only'))) return 'deny'
     return rules.some((rule) => writes || rule === 'ask') ? 'ask' : 'allow'
   }
-  // ssh tries each private key's file before it turns to the agent. That is not worth a question.
   const hasAgent = machine.origins.get(tag)?.env.SSH_AUTH_SOCK && workspace.policy.sshAgent.rule !== 'deny'
-  if (hasAgent && op === 'read' && SSH_PROGRAM.test(nameOf(exe)) && ruleFor(workspace, path)?.source === DEFAULT)
-    return null
+  if (hasAgent && isKeyProbe(workspace, access)) return null
 
   const gate = gateAt(gatesOf(workspace), path)?.path ?? path
   const directory = op !== 'list' && isWithin(parentOf(path), gate) ? parentOf(path) : undefined
