@@ -37,7 +37,7 @@ const program = {
   banner: { js: "'use strict'\nconst ownUrl = require('node:url').pathToFileURL(__filename)" },
 }
 // Every command pays for finding and loading the CLI's libraries, so they are built in, with their licences.
-const licences = ['commander', 'picocolors'].map(
+const licences = ['commander', 'picocolors', 'ws'].map(
   (name) => `/* ${name}\n${readFileSync(join(root, 'node_modules', name, 'LICENSE'), 'utf8')}*/`,
 )
 
@@ -47,6 +47,8 @@ await Promise.all([
     entryPoints: { cli: 'src/cli/main.ts' },
     packages: 'bundle',
     mainFields: ['main'],
+    // `ws` does without these.
+    external: ['bufferutil', 'utf-8-validate'],
     footer: { js: licences.join('\n') },
   }),
   build({

@@ -166,8 +166,8 @@ test('an invalid pawl.yaml stops run and names its line, but not looking or undo
   expect(box.fails(125, 'run', 'true')).toContain('pawl.yaml:2')
   expect(box.ok('diff')).toContain('+x')
   box.ok('undo')
-  box.host("echo 'setup: [npm ci]' > pawl.yaml")
-  expect(box.pawl('run', 'true').stderr).toContain('sets setup, which this version does not enforce')
+  box.host("echo 'checks: { test: npm test }' > pawl.yaml")
+  expect(box.pawl('run', 'true').stderr).toContain('sets checks, which this version does not enforce')
 })
 
 test('a project over the limit is refused with its biggest directories, and skip is the remedy', () => {

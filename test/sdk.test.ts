@@ -1,14 +1,8 @@
-import { once } from 'node:events'
-import { createConnection, createServer } from 'node:net'
-import { join } from 'node:path'
-import { expect, onTestFinished, test } from 'vitest'
-import { connect, PawlError } from '../dist/index.js'
+import { randomBytes } from 'node:crypto'
+import { expect, test } from 'vitest'
+import { PawlError } from '../dist/index.js'
 import { Playground } from './support/playground.ts'
-
-async function connected(box) {
-  box.ok('daemon', 'start')
-  return connect({ home: box.env.PAWL_HOME })
-}
+import { connected, gather, sh } from './support/sdk.ts'
 
 test('the SDK runs a step, undoes it, and reports errors by code', async () => {
   const box = new Playground()
@@ -51,27 +45,95 @@ test('the API is HTTP on a socket that only its user can reach', () => {
   expect(box.host('cd "$PAWL_HOME"; stat -c %a . run catalog.db')).toBe('700\n700\n600\n')
 })
 
-test('PAWL_URL and PAWL_TOKEN point the CLI at a daemon on TCP', async () => {
+test('exec streams whole characters, and an abort ends every process of the step', async () => {
   const box = new Playground()
-  box.ok('daemon', 'start')
+  const ws = await (await connected(box)).workspaces.open({ project: box.project })
+  const controller = new AbortController()
   const heard = []
-  const proxy = createServer((client) => {
-    const daemon = createConnection(join(box.env.PAWL_HOME, 'run/daemon.sock'))
-    client.on('data', (data) => heard.push(data)).on('error', () => {})
-    client.pipe(daemon.on('error', () => {})).pipe(client)
+  const onStdout = (text) => heard.push(text) && controller.abort()
+  const running = ws.exec(['sh', '-c', "setsid sleep 600 & printf '\\303'; sleep 0.1; printf '\\251'; sleep 600"], {
+    onStdout,
+    signal: controller.signal,
   })
-  await once(proxy.listen(0, '127.0.0.1'), 'listening')
-  onTestFinished(() => proxy.close())
-  const remote = [
-    `PAWL_URL=http://127.0.0.1:${proxy.address().port}`,
-    'PAWL_TOKEN=sesame',
-    `PAWL_HOME=${box.root}/unused`,
+  await expect(running).rejects.toMatchObject({ code: 'aborted' })
+  expect(heard).toEqual(['é'])
+  expect(await ws.processes()).toEqual([])
+  await expect(ws.exec(['true'], { signal: controller.signal })).rejects.toMatchObject({ code: 'aborted' })
+  expect(await ws.log()).toMatchObject([{ cutOff: 'killed' }])
+})
+
+test('files are binary, streamed, recorded as steps and under the rules', async () => {
+  const box = new Playground()
+  const pawl = await connected(box)
+  const ws = await pawl.workspaces.open({ project: box.project })
+  const { files } = ws
+  const bytes = randomBytes(5_000_000)
+  const odd = "new dir/-n $(x) 'é'\n"
+  expect(await files.write(odd, bytes, { mode: 0o755 })).toMatchObject({
+    kind: 'file',
+    changes: [{ path: odd, kind: 'added' }],
+  })
+  expect(Buffer.concat(await (await files.readStream(odd)).toArray()).equals(bytes)).toBe(true)
+  expect(await ws.output()).toHaveLength(0)
+  expect(await files.list('new dir')).toMatchObject([{ path: odd, type: 'file', size: bytes.length, mode: 0o755 }])
+  await files.move(odd, 'moved/to')
+  await ws.undo()
+  expect([await files.exists(odd), await files.exists('moved')]).toEqual([true, false])
+  await files.write('empty', '')
+  expect(await files.read('empty')).toBe('')
+
+  async function* broken() {
+    yield bytes
+    throw new Error('the source broke')
+  }
+  await expect(files.write('lib/alpha', broken())).rejects.toThrow('the source broke')
+  await sh(ws, 'mkfifo fifo; ln -s lib/beta link')
+  await pawl.rules.set({ path: 'lib/beta', rule: 'deny' }, { project: box.project })
+  const calls = [
+    files.read('nothing'),
+    files.read('lib'),
+    files.read('fifo'),
+    files.remove('lib'),
+    files.read('link'),
+    files.write('lib/beta', 'x'),
   ]
-  expect(await box.start('env', [...remote, 'pawl', 'run', 'cat', 'lib/alpha']).ended).toMatchObject({
-    status: 0,
-    stdout: 'alpha\n',
-  })
-  expect(heard.join('')).toContain('authorization: Bearer sesame')
-  box.host('test ! -e ../../unused')
-  expect(box.host('PAWL_URL=nonsense pawl status 2>&1 || :')).toContain('correct PAWL_URL')
+  expect(await Promise.all(calls.map((call) => call.catch(({ code }) => code)))).toEqual([
+    'not-found',
+    'invalid',
+    'invalid',
+    'conflict',
+    'forbidden',
+    'forbidden',
+  ])
+  expect(await files.read('lib/alpha')).toBe('alpha\n')
+  await files.remove('new dir', { recursive: true })
+  expect(box.pending()).toEqual(['added empty', 'added link'])
+})
+
+test('a watch hears of a running command and of an undo, and events go on after a break', async () => {
+  const box = new Playground()
+  const pawl = await connected(box)
+  const ws = await pawl.workspaces.open({ project: box.project })
+  const [changes, events] = [gather(await ws.files.watch('lib')), gather(pawl.events())]
+  const job = await ws.exec(['sh', '-c', 'echo x > other; echo x > lib/new; sleep 600'], { background: true })
+  await expect.poll(() => changes.seen.flat()).toContainEqual({ path: 'lib/new', kind: 'added' })
+  await job.kill()
+  await ws.undo()
+  await expect.poll(() => changes.seen.at(-1)).toEqual([{ path: 'lib/new', kind: 'deleted' }])
+  expect(changes.seen.flat().filter(({ path }) => path === 'other')).toEqual([])
+
+  const types = ({ seen }) => seen.map(({ type }) => type)
+  await expect
+    .poll(() => types(events))
+    .toEqual(['ready', 'state', 'step-started', 'step-ended', 'step-started', 'step-ended'])
+  const [resumed, lost] = [
+    gather(pawl.events({ after: events.seen[3].id })),
+    gather(pawl.events({ after: 'earlier-1' })),
+  ]
+  await expect
+    .poll(() => [types(resumed), types(lost)])
+    .toEqual([
+      ['ready', 'step-started', 'step-ended'],
+      ['ready', 'gap'],
+    ])
 })

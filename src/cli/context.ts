@@ -14,7 +14,8 @@ import { sayStep } from './summary.ts'
 
 export interface Common {
   workspace?: string
-  project?: string
+  /** False for `--no-project`. */
+  project?: string | false
   json?: boolean
 }
 
@@ -34,7 +35,9 @@ export function dataVerb(parent: Command, usage: string, description: string): C
 }
 
 export function inProject(command: Command): Command {
-  return command.option('--project <dir>', 'use the project at this directory, even one that is gone')
+  return command
+    .option('--project <dir>', 'use the project at this directory, even one that is gone')
+    .option('--no-project', 'use the workspaces that have no project')
 }
 
 export function inWorkspace(command: Command): Command {
@@ -49,15 +52,24 @@ export function absolute(path: string): string {
   return isAbsolute(path) ? resolve(path) : resolve(ownDirectory(), path)
 }
 
-export function projectOf(options: Common): string {
-  return absolute(options.project ?? '.')
+export function projectOf({ project }: Common): string | null {
+  return project === false ? null : absolute(project ?? '.')
+}
+
+/** For a verb that acts on the host's own files. */
+export function hostProjectOf(options: Common): string {
+  const project = projectOf(options)
+  if (project === null) throw new PawlError('invalid', 'this verb needs a project')
+  return project
 }
 
 /** With `--project`, paths are relative to that. */
 export function pathsOf(options: Common, paths: string[]): string[] {
   if (paths.includes(''))
     throw new PawlError('invalid', 'an empty string is no path', { hint: 'use `.` for everything here' })
-  return paths.map((path) => resolve(projectOf(options), path))
+  const project = projectOf(options)
+  // The daemon takes what is still relative to be so to the workspace's directory.
+  return paths.map((path) => (project === null || connection().url ? path : resolve(project, path)))
 }
 
 /** Waits for the daemon, showing progress if that takes long. */
@@ -65,12 +77,13 @@ export async function waitFor<T>(work: Promise<T>): Promise<T> {
   return work.finally(showProgress(connection()))
 }
 
-function usualWorkspace(): string {
-  return connection().inside ?? (process.env.PAWL_WORKSPACE || DEFAULT_WORKSPACE)
+/** Undefined leaves it to the daemon, which knows the one that a token is for. */
+function usualWorkspace(): string | undefined {
+  return connection().inside ?? (process.env.PAWL_WORKSPACE || undefined)
 }
 
 /** For a verb that means the whole project unless `-w` says otherwise. */
-export function scopeOf(options: Common): { project: string; workspace: string | undefined } {
+export function scopeOf(options: Common): { project: string | null; workspace: string | undefined } {
   return { project: projectOf(options), workspace: options.workspace }
 }
 
@@ -93,8 +106,9 @@ export async function withWorkspace<T>(options: Common, verb: (workspace: Worksp
 }
 
 /** What a hint must add to a verb for it to mean this workspace. */
-export function flagFor({ name }: Workspace): string {
-  return name === usualWorkspace() ? '' : ` -w ${name}`
+export function flagFor({ name, project }: Workspace): string {
+  const isUsual = name === (usualWorkspace() ?? DEFAULT_WORKSPACE)
+  return (project === null && !connection().inside ? ' --no-project' : '') + (isUsual ? '' : ` -w ${name}`)
 }
 
 /** The operands before `--`, of which there may be `most`, and the paths after it. */

@@ -1,8 +1,8 @@
 // This process's arguments, environment and directory, with no byte lost. Node replaces those that are not UTF-8.
 import { existsSync, readFileSync, readlinkSync } from 'node:fs'
-import { definedOnly } from '../client/run.ts'
 import { PawlError } from '../model/errors.ts'
 import { toText } from '../model/paths.ts'
+import { definedOnly } from '../model/programs.ts'
 
 function wasMangled(texts: string[]): boolean {
   return texts.some((text) => text.includes('\ufffd')) && existsSync('/proc/self')

@@ -2,6 +2,7 @@ import { Command, CommanderError } from 'commander'
 import { toPawlError } from '../model/errors.ts'
 import { VERSION } from '../model/version.ts'
 import { apply } from './commands/apply.ts'
+import { attach } from './commands/attach.ts'
 import { checkpoint } from './commands/checkpoint.ts'
 import { commit } from './commands/commit.ts'
 import { create } from './commands/create.ts'
@@ -9,6 +10,7 @@ import { daemon } from './commands/daemon.ts'
 import { diff } from './commands/diff.ts'
 import { discard } from './commands/discard.ts'
 import { doctor } from './commands/doctor.ts'
+import { fork } from './commands/fork.ts'
 import { forward } from './commands/forward.ts'
 import { fsck } from './commands/fsck.ts'
 import { gc } from './commands/gc.ts'
@@ -16,6 +18,9 @@ import { init } from './commands/init.ts'
 import { kill } from './commands/kill.ts'
 import { log } from './commands/log.ts'
 import { ls } from './commands/ls.ts'
+import { merge } from './commands/merge.ts'
+import { pause, resize, resume, stop } from './commands/power.ts'
+import { preview } from './commands/preview.ts'
 import { ps } from './commands/ps.ts'
 import { question } from './commands/question.ts'
 import { relink } from './commands/relink.ts'
@@ -23,24 +28,31 @@ import { restore } from './commands/restore.ts'
 import { rm } from './commands/rm.ts'
 import { rule } from './commands/rule.ts'
 import { run } from './commands/run.ts'
+import { serve } from './commands/serve.ts'
+import { setup } from './commands/setup.ts'
 import { show } from './commands/show.ts'
 import { status } from './commands/status.ts'
-import { stop } from './commands/stop.ts'
 import { sync } from './commands/sync.ts'
+import { term } from './commands/term.ts'
+import { token } from './commands/token.ts'
+import { trigger } from './commands/trigger.ts'
 import { trust } from './commands/trust.ts'
 import { undo } from './commands/undo.ts'
+import { wait } from './commands/wait.ts'
 import { ownArguments } from './invocation.ts'
 import { printable, warn, write } from './output.ts'
 
 const EXIT = { failed: 1, usage: 2, couldNotRun: 125 }
 
 const VERBS = {
-  'Work:': [run, create],
+  'Work:': [run, create, term, attach, wait, setup],
   'Look:': [status, diff, log, show],
   'Go back:': [checkpoint, undo, restore, discard],
+  'Branch:': [fork, merge],
   'Keep:': [sync, apply, commit],
   'Gate:': [rule, question, forward, trust, init],
-  'Manage:': [ls, ps, kill, stop, rm, relink, gc, fsck, doctor, daemon],
+  'Serve:': [preview, trigger, serve, token],
+  'Manage:': [ls, ps, kill, pause, resume, stop, resize, rm, relink, gc, fsck, doctor, daemon],
 }
 
 async function main(args: string[]): Promise<void> {

@@ -1,7 +1,9 @@
 // Steps and changes for people. What they would not expect comes first.
+
 import { homedir } from 'node:os'
 import { abridge, shellWord } from '../model/units.ts'
 import type { Applied, Change, Denial, GitChange, Step } from '../protocol/api.ts'
+import type { Preserved } from '../protocol/live.ts'
 import { foldPaths } from './fold.ts'
 import { type Colors, colorsFor, printable, say, warn } from './output.ts'
 
@@ -30,14 +32,25 @@ export function shellWords(command: string[]): string {
 export function stepTitle(step: Step, colors: Colors, width = 100): string {
   const command = step.command && shellWords(step.command)
   const target = step.target === undefined ? '' : ` ${step.kind === 'background' ? 'from step ' : ''}${step.target}`
-  const what = command && command.length > width ? `${command.slice(0, width - 1)}…` : (command ?? step.kind + target)
+  const other = step.merged ? ` ${step.merged.name} at ${step.merged.step}` : step.kind === 'setup' ? ', reused' : ''
+  const what =
+    command && command.length > width ? `${command.slice(0, width - 1)}…` : (command ?? step.kind + target + other)
   const parts = [colors.bold(`step ${step.step}`), what]
   if (step.cutOff) parts.push(colors.red(CUT_OFF[step.cutOff]))
   else if (step.exitCode !== undefined)
     parts.push((step.exitCode === 0 ? colors.green : colors.red)(`exit ${step.exitCode}`))
   if (!step.endedAt) parts.push(colors.cyan('running'))
   else if (command) parts.push(colors.dim(duration(Date.parse(step.endedAt) - Date.parse(step.startedAt))))
-  const marks = [...step.names, step.undone && 'undone', step.expired && 'expired'].filter(Boolean)
+  const origin = step.terminal
+    ? `terminal ${step.terminal}`
+    : step.service
+      ? `service ${step.service}`
+      : step.triggerId
+        ? `${step.trigger} ${step.triggerId}`
+        : step.kind === 'file'
+          ? 'file API'
+          : step.command && step.trigger === 'setup' && 'setup'
+  const marks = [origin, ...step.names, step.undone && 'undone', step.expired && 'expired'].filter(Boolean)
   if (marks.length > 0) parts.push(colors.yellow(`(${marks.join(', ')})`))
   return parts.join('  ')
 }
@@ -140,4 +153,9 @@ export function sayHeldBack({ heldBack, notices }: Applied, flag: string): void 
         : `look at it first, then name it: \`pawl apply${flag} PATH\``,
     })
   warn(...notices)
+}
+
+export function preservedWords({ processes, reboot }: Preserved): string {
+  if (!processes) return 'files are kept; processes and terminals are not'
+  return `files, processes and terminals are kept${reboot ? '' : '; a reboot would leave only the files'}`
 }

@@ -1,8 +1,13 @@
 import { type ClientRequest, type IncomingMessage, type RequestOptions, request } from 'node:http'
-import type { Duplex } from 'node:stream'
+import type { Socket } from 'node:net'
+import { resolve } from 'node:path'
+import { type Duplex, Readable } from 'node:stream'
+import type { WebSocket } from 'ws'
 import { type ErrorJson, errorFromJson, PawlError } from '../model/errors.ts'
+import { definedOnly } from '../model/programs.ts'
 import { RUN_PROTOCOL } from '../protocol/api.ts'
 import { connectTo, INSIDE, pawlHome } from '../protocol/home.ts'
+import { ATTACH_PROTOCOL } from '../protocol/live.ts'
 import { dialDaemon, ownWorkspace } from './local.ts'
 
 export interface ConnectOptions {
@@ -14,7 +19,9 @@ export interface ConnectOptions {
   home?: string | undefined
 }
 
-type Method = 'GET' | 'POST' | 'DELETE'
+type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'
+/** Bytes go as they are, and anything else as JSON. */
+type Body = object | Uint8Array | Readable
 
 /** HTTP to one daemon. Each request has a connection of its own, so a restart of the daemon breaks nothing. */
 export class Connection {
@@ -22,6 +29,7 @@ export class Connection {
   readonly home: string
   /** The workspace that this process runs in. Its daemon takes it for an agent. */
   readonly inside: string | undefined
+  isClosed = false
   private readonly headers: Record<string, string>
   private readonly sockets = new Set<Duplex>()
 
@@ -44,114 +52,203 @@ export class Connection {
     return (await dialDaemon(this.home, false))?.destroy() !== undefined
   }
 
-  async json<T>(method: Method, path: string, body?: object): Promise<T> {
-    return JSON.parse((await this.bytes(method, path, body)).bytes.toString()) as T
+  /** The caller's environment, where that is the host's. On another machine it would mean nothing. */
+  get ambient(): Record<string, string> | undefined {
+    return this.url ? undefined : definedOnly(process.env)
+  }
+
+  /** What a request says for a directory in a project. On another machine the current one means nothing. */
+  where(project: string | null | undefined): string | null | undefined {
+    return project === null || (project === undefined && this.url) ? project : resolve(project ?? '.')
+  }
+
+  async json<T>(method: Method, path: string, body?: Body, signal?: AbortSignal): Promise<T> {
+    return JSON.parse((await this.bytes(method, path, body, signal)).bytes.toString()) as T
   }
 
   async bytes(
     method: Method,
     path: string,
-    body?: object,
+    body?: Body,
+    signal?: AbortSignal,
   ): Promise<{ bytes: Buffer; headers: IncomingMessage['headers'] }> {
-    const data = Buffer.from(body ? JSON.stringify(body) : '')
-    const outgoing = await this.open(method, path, {
-      'content-type': 'application/json',
-      'content-length': data.length,
-    })
-    return new Promise((resolve, reject) => {
-      outgoing.on('error', (cause) => reject(this.lost(cause)))
-      outgoing.on('response', (response) =>
-        this.read(response).then((bytes) => resolve({ bytes, headers: response.headers }), reject),
-      )
-      outgoing.end(data)
-    })
+    const response = await this.send(method, path, body, signal)
+    return { bytes: await this.read(response, signal), headers: response.headers }
   }
 
-  /** The values of an answer that goes on, one to a line. It ends when `signal` says so. */
-  async *lines<T>(path: string, signal?: AbortSignal): AsyncGenerator<T> {
-    const outgoing = await this.open('GET', path, {})
-    const hangUp = (): void => void outgoing.destroy()
-    signal?.addEventListener('abort', hangUp)
+  /** An answer that is no refusal, with its body still to be read. */
+  async send(method: Method, path: string, body?: Body, signal?: AbortSignal): Promise<IncomingMessage> {
+    const isStream = body instanceof Readable
+    const isBytes = isStream || body instanceof Uint8Array
+    const data = isStream
+      ? undefined
+      : body instanceof Uint8Array
+        ? body
+        : Buffer.from(body ? JSON.stringify(body) : '')
+    const headers = {
+      'content-type': isBytes ? 'application/octet-stream' : 'application/json',
+      ...(data && { 'content-length': data.length }),
+    }
+    const outgoing = await this.open(method, path, headers, signal)
+    const response = await new Promise<IncomingMessage>((answered, failed) => {
+      outgoing.on('error', (cause) => failed(this.lost(cause, signal))).on('response', answered)
+      if (!isStream) outgoing.end(data)
+      else
+        body
+          .on('error', (error) => {
+            failed(error)
+            outgoing.destroy()
+          })
+          .pipe(outgoing)
+    })
+    if ((response.statusCode ?? 500) >= 300) throw await this.refusal(response)
+    return response
+  }
+
+  /** The values of an answer that goes on, as lines or as events. It ends when `signal` says so. */
+  async *lines<T>(path: string, signal?: AbortSignal, body?: object): AsyncGenerator<T> {
+    let response: IncomingMessage | undefined
     try {
-      const response = await new Promise<IncomingMessage>((resolve, reject) =>
-        outgoing.on('error', reject).on('response', resolve).end(),
-      )
-      if (response.statusCode !== 200) await this.read(response)
+      response = await this.send(body ? 'POST' : 'GET', path, body, signal)
       let rest = ''
       for await (const text of response.setEncoding('utf8')) {
         const lines = (rest + text).split('\n')
         rest = lines.pop() ?? ''
-        for (const line of lines) if (!signal?.aborted) yield JSON.parse(line) as T
+        for (const line of lines)
+          if (line && !line.startsWith('id:') && !signal?.aborted) yield JSON.parse(line.replace(/^data: /, '')) as T
       }
     } catch (cause) {
       if (!signal?.aborted) throw cause instanceof PawlError ? cause : this.lost(cause as Error)
     } finally {
-      hangUp()
+      response?.destroy()
     }
   }
 
   async upgrade(path: string): Promise<Duplex> {
     const outgoing = await this.open('GET', path, { connection: 'Upgrade', upgrade: RUN_PROTOCOL })
-    return new Promise((resolve, reject) => {
-      outgoing.on('error', (cause) => reject(this.lost(cause)))
-      outgoing.on('response', (response) =>
-        this.read(response).then(() => reject(this.lost(new Error('no upgrade'))), reject),
-      )
-      outgoing.on('upgrade', (_, socket) => resolve(socket))
+    return new Promise((upgraded, failed) => {
+      outgoing.on('error', (cause) => failed(this.lost(cause)))
+      outgoing.on('response', (response) => this.refusal(response).then(failed, failed))
+      outgoing.on('upgrade', (_, socket) => upgraded(socket))
       outgoing.end()
     })
   }
 
-  close(): void {
-    for (const socket of this.sockets) socket.destroy()
-  }
-
-  private async open(method: Method, path: string, headers: RequestOptions['headers']): Promise<ClientRequest> {
-    const { url } = this
-    const options: RequestOptions = {
-      method,
-      path: `${url?.pathname.replace(/\/$/, '') ?? ''}/v1${path}`,
-      headers: { ...this.headers, ...headers },
+  /** It is paused, so that no message comes before its listener. */
+  async webSocket(path: string): Promise<WebSocket> {
+    const { WebSocket } = await import('ws')
+    const socket = await this.dial()
+    const target = new URL(this.pathOf(path), this.url ?? 'http://pawl')
+    const options = {
+      headers: this.headers,
+      perMessageDeflate: false,
+      ...(socket && { createConnection: () => socket }),
     }
-    const socket = url ? undefined : await (this.inside ? connectTo(INSIDE.api) : dialDaemon(this.home, true))
-    const send = url?.protocol === 'https:' ? (await import('node:https')).request : request
-    const outgoing = url
-      ? send(url, { ...options, agent: false })
-      : request({ ...options, createConnection: () => socket })
-    return outgoing.on('socket', (opened) => {
-      this.sockets.add(opened)
-      opened.once('close', () => this.sockets.delete(opened))
+    const webSocket = new WebSocket(target, ATTACH_PROTOCOL, options)
+    return new Promise((opened, failed) => {
+      webSocket.on('error', (cause) => failed(this.lost(cause)))
+      webSocket.on('upgrade', (response) => this.track(response.socket))
+      webSocket.on('unexpected-response', (_, response) =>
+        this.refusal(response)
+          .then(failed, failed)
+          .finally(() => webSocket.terminate()),
+      )
+      webSocket.on('open', () => {
+        webSocket.pause()
+        opened(webSocket)
+      })
     })
   }
 
-  private async read(response: IncomingMessage): Promise<Buffer> {
-    const chunks: Buffer[] = []
-    await new Promise((resolve, reject) => {
-      response.on('data', (chunk: Buffer) => chunks.push(chunk)).on('end', resolve)
-      response.on('error', (cause) => reject(this.lost(cause)))
-    })
-    const bytes = Buffer.concat(chunks)
-    if ((response.statusCode ?? 500) < 300) return bytes
-    const { error } = (response.headers['content-type']?.includes('json') ? JSON.parse(bytes.toString()) : {}) as {
-      error?: ErrorJson
-    }
-    throw error?.code
-      ? errorFromJson(error)
-      : new PawlError(
-          'unavailable',
-          `${this.url?.origin ?? 'the daemon'} answered ${response.statusCode} ${response.statusMessage}`,
-        )
-  }
-
-  private lost(cause: Error): PawlError {
-    if (this.url)
+  lost(cause: Error, signal?: AbortSignal): PawlError {
+    if (signal?.aborted) return aborted(signal)
+    if (this.url) {
       return new PawlError('unavailable', `cannot reach ${this.url.origin}: ${cause.message}`, {
         hint: 'check PAWL_URL',
         cause,
       })
+    }
     return new PawlError('unavailable', 'lost the connection to the daemon', {
       hint: 'finished steps are safe; see where things stand with `pawl status`',
       cause,
     })
   }
+
+  close(): void {
+    this.isClosed = true
+    for (const socket of this.sockets) socket.destroy()
+  }
+
+  private pathOf(path: string): string {
+    return `${this.url?.pathname.replace(/\/$/, '') ?? ''}/v1${path}`
+  }
+
+  private async dial(): Promise<Socket | undefined> {
+    if (this.url) return undefined
+    const socket = await (this.inside ? connectTo(INSIDE.api) : dialDaemon(this.home, true))
+    if (!socket) throw this.lost(new Error('nothing listens'))
+    return socket
+  }
+
+  private track(socket: Duplex): void {
+    this.sockets.add(socket.once('close', () => this.sockets.delete(socket)))
+  }
+
+  private async open(
+    method: Method,
+    path: string,
+    headers: RequestOptions['headers'],
+    signal?: AbortSignal,
+  ): Promise<ClientRequest> {
+    const { url } = this
+    const options: RequestOptions = {
+      method,
+      path: this.pathOf(path),
+      headers: { ...this.headers, ...headers },
+      signal,
+    }
+    const socket = await this.dial()
+    const send = url?.protocol === 'https:' ? (await import('node:https')).request : request
+    const outgoing = url
+      ? send(url, { ...options, agent: false })
+      : request({ ...options, createConnection: () => socket })
+    return outgoing.on('socket', (opened) => this.track(opened))
+  }
+
+  private read(response: IncomingMessage, signal?: AbortSignal): Promise<Buffer> {
+    const chunks: Buffer[] = []
+    return new Promise((done, failed) => {
+      response.on('data', (chunk: Buffer) => chunks.push(chunk)).on('end', () => done(Buffer.concat(chunks)))
+      response.on('error', (cause) => failed(this.lost(cause, signal)))
+    })
+  }
+
+  private async refusal(response: IncomingMessage): Promise<PawlError> {
+    const text = (await this.read(response)).toString()
+    const { error } = (response.headers['content-type']?.includes('json') ? JSON.parse(text) : {}) as {
+      error?: ErrorJson
+    }
+    const from = this.url?.origin ?? 'the daemon'
+    return error?.code
+      ? errorFromJson(error)
+      : new PawlError('unavailable', `${from} answered ${response.statusCode} ${response.statusMessage}`)
+  }
+}
+
+export function aborted(signal: AbortSignal): PawlError {
+  return new PawlError('aborted', 'it was aborted', { cause: signal.reason })
+}
+
+/** Values that are undefined are left out, and null is empty. */
+export function query(values: Record<string, string | number | boolean | string[] | null | undefined>): string {
+  const pairs = Object.entries(values).flatMap(([name, value]) =>
+    value === undefined ? [] : [value].flat().map((each): [string, string] => [name, String(each ?? '')]),
+  )
+  return pairs.length > 0 ? `?${new URLSearchParams(pairs)}` : ''
+}
+
+/** A name as one segment of a path. */
+export function segment(what: string, name: string | number): string {
+  if (/^\.{0,2}$/.test(String(name))) throw new PawlError('not-found', `no ${what} is named ${JSON.stringify(name)}`)
+  return encodeURIComponent(Buffer.from(String(name)).toString())
 }

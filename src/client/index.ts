@@ -2,9 +2,15 @@
 import { Connection, type ConnectOptions } from './connection.ts'
 import { Pawl } from './pawl.ts'
 
+export type { ErrorCode } from '../model/errors.ts'
 export { PawlError } from '../model/errors.ts'
 export type { Change, Effect, Question, Status, Step, StepDetail } from '../protocol/api.ts'
-export type { ExecOptions, ExecResult, Workspace } from './workspace.ts'
+export type { FileInfo, OutputEvent, Preview, Screen, Transition, WorkspaceEvent } from '../protocol/live.ts'
+export type { Attachment } from './attachment.ts'
+export type { ExecOptions, ExecResult, Process } from './exec.ts'
+export type { CreateOptions } from './pawl.ts'
+export type { Terminal } from './terminals.ts'
+export type { Workspace } from './workspace.ts'
 export type { ConnectOptions, Pawl }
 
 /** Connects to a daemon. The local one is started if it is not running. */

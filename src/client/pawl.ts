@@ -1,11 +1,27 @@
-import { resolve } from 'node:path'
-import { DEFAULT_WORKSPACE } from '../model/names.ts'
+import { PawlError } from '../model/errors.ts'
+import { randomName } from '../model/names.ts'
 import type { Checked, Collected, Finding, WorkspaceInfo, WorkspaceListing } from '../protocol/api.ts'
-import type { Connection } from './connection.ts'
+import type { WorkspaceEvent } from '../protocol/live.ts'
+import { type Connection, query } from './connection.ts'
 import { Questions, Rules } from './rules.ts'
-import { Workspace } from './workspace.ts'
+import { Tokens } from './tokens.ts'
+import { type Endowment, type Reference, Workspace } from './workspace.ts'
 
-/** `project` is any directory in the project, by default the current one. */
+export interface InProject {
+  /**
+   * Any directory in the project, or null for no project. By default it is the current directory. With a `url` there is
+   * no default: a new workspace has no project, and the others are all that the token reaches.
+   */
+  project?: string | null | undefined
+}
+
+export interface CreateOptions extends InProject, Endowment {
+  /** Bring in the host's changes before each command, as `default` does. */
+  follow?: boolean | undefined
+  /** Start from a workspace, as it is or at a checkpoint. As text it is `WORKSPACE` or `WORKSPACE:CHECKPOINT`. */
+  from?: Workspace | string | { workspace: Workspace | string; checkpoint?: Reference } | undefined
+}
+
 export class Workspaces {
   readonly #connection: Connection
 
@@ -13,25 +29,41 @@ export class Workspaces {
     this.#connection = connection
   }
 
-  /** A new workspace, from the host's project as it is now. Without a name it gets a random one. */
-  create(
-    options: { project?: string | undefined; name?: string | undefined; follow?: boolean | undefined } = {},
-  ): Promise<Workspace> {
-    const { project = '.', name = `ws-${Math.random().toString(36).slice(2, 10)}`, ...rest } = options
-    return this.#request('/workspaces', { ...rest, project: resolve(project), name })
+  /** A new workspace, from the host's project as it is now, or from a checkpoint. */
+  async create(options: CreateOptions = {}): Promise<Workspace> {
+    const { project, name = randomName('ws'), from, follow, ...rest } = options
+    const { ambient } = this.#connection
+    if (from === undefined)
+      return this.#request('/workspaces', { ...rest, project: this.#connection.where(project), name, follow, ambient })
+    if (follow) throw new PawlError('invalid', 'a workspace that starts from a checkpoint does not follow the host')
+    const [source, at] =
+      typeof from === 'string'
+        ? from.split(':')
+        : from instanceof Workspace
+          ? [from]
+          : [from.workspace, from.checkpoint]
+    const parent = source instanceof Workspace ? source : await this.open({ project, name: source, existing: true })
+    return (await parent.fork({ ...rest, name, at: at === '' ? undefined : at }))[0]
   }
 
-  /** `default` is made on first use, unless `existing`. */
-  open(
-    options: { project?: string | undefined; name?: string | undefined; existing?: boolean } = {},
-  ): Promise<Workspace> {
-    const { project = '.', name = this.#connection.inside ?? DEFAULT_WORKSPACE, ...rest } = options
-    return this.#request('/workspaces/open', { ...rest, project: resolve(project), name })
+  /** By its id, or by its name in a project. */
+  async get(which: number | string, options: InProject = {}): Promise<Workspace> {
+    if (typeof which === 'string') return this.open({ ...options, name: which, existing: true })
+    return new Workspace(this.#connection, await this.#connection.json('GET', `/workspaces/${which}`))
   }
 
-  list(options: { project?: string | undefined; all?: boolean | undefined } = {}): Promise<WorkspaceListing[]> {
-    const query = options.all ? '' : `?${new URLSearchParams({ project: resolve(options.project ?? '.') })}`
-    return this.#connection.json('GET', `/workspaces${query}`)
+  /** Without a name it is the one that the token is for, or `default`. That is made on first use, unless `existing`. */
+  open(options: InProject & { name?: string | undefined; existing?: boolean } = {}): Promise<Workspace> {
+    return this.#request('/workspaces/open', { ...options, project: this.#connection.where(options.project) })
+  }
+
+  /** Those of a project, or `all`, that have every one of `labels`. */
+  list(
+    options: InProject & { all?: boolean | undefined; labels?: Record<string, string> | undefined } = {},
+  ): Promise<WorkspaceListing[]> {
+    const project = options.all ? undefined : this.#connection.where(options.project)
+    const label = Object.entries(options.labels ?? {}).map((pair) => pair.join('='))
+    return this.#connection.json('GET', `/workspaces${query({ project, label })}`)
   }
 
   async #request(path: string, body: object): Promise<Workspace> {
@@ -43,6 +75,7 @@ export class Pawl {
   readonly workspaces: Workspaces
   readonly rules: Rules
   readonly questions: Questions
+  readonly tokens: Tokens
   readonly #connection: Connection
 
   constructor(connection: Connection) {
@@ -50,6 +83,17 @@ export class Pawl {
     this.workspaces = new Workspaces(connection)
     this.rules = new Rules(connection)
     this.questions = new Questions(connection)
+    this.tokens = new Tokens(connection)
+  }
+
+  /** What happens in the workspaces, after a first `ready`. To go on after a break, give the last `id` as `after`. */
+  events(
+    options: { workspace?: { id: number }; after?: string; signal?: AbortSignal } = {},
+  ): AsyncGenerator<WorkspaceEvent> {
+    return this.#connection.lines(
+      `/events${query({ workspace: options.workspace?.id, after: options.after })}`,
+      options.signal,
+    )
   }
 
   gc(): Promise<Collected> {

@@ -1,12 +1,10 @@
-import { resolve } from 'node:path'
 import type { Answer, PathRule, Verdict } from '../model/rules.ts'
 import type { Answered, Notice, Question, RuleInfo } from '../protocol/api.ts'
-import type { Connection } from './connection.ts'
-import { definedOnly } from './run.ts'
+import { type Connection, query } from './connection.ts'
 
 /** `project` is any directory in it, by default the current one. Without `workspace`, the whole project is meant. */
 export interface Scope {
-  project?: string | undefined
+  project?: string | null | undefined
   workspace?: string | undefined
 }
 
@@ -16,8 +14,11 @@ export type Rule =
   | { host: string; rule: Verdict | 'unset' }
   | { sshAgent: true; rule: Verdict | 'unset' }
 
-function scoped({ project = '.', workspace }: Scope): Record<string, string> {
-  return { project: resolve(project), ...(workspace !== undefined && { workspace }) }
+function scoped(
+  connection: Connection,
+  { project, workspace }: Scope,
+): { project: string | null | undefined; workspace: string | undefined } {
+  return { project: connection.where(project), workspace }
 }
 
 function subjectOf(about: { path: string } | { host: string } | { sshAgent: true }): object {
@@ -41,7 +42,7 @@ export class Rules {
     options: Scope & { save?: boolean | undefined } = {},
   ): Promise<{ rule: { subject: string }; notices: Notice[] }> {
     return this.#connection.json('POST', '/rules', {
-      ...scoped(options),
+      ...scoped(this.#connection, options),
       ...subjectOf(rule),
       rule: rule.rule,
       save: options.save,
@@ -49,18 +50,22 @@ export class Rules {
   }
 
   list(scope: Scope = {}): Promise<{ rules: RuleInfo[]; notices: Notice[] }> {
-    return this.#connection.json('POST', '/rules/list', scoped(scope))
+    return this.#connection.json('POST', '/rules/list', scoped(this.#connection, scope))
   }
 
   /** The rule that decides for `target`. */
   explain(about: { path: string } | { host: string }, scope: Scope = {}): Promise<RuleInfo & { target: string }> {
-    const env = 'host' in about && !this.#connection.url ? definedOnly(process.env) : undefined
-    return this.#connection.json('POST', '/rules/explain', { ...scoped(scope), ...subjectOf(about), env })
+    const env = 'host' in about ? this.#connection.ambient : undefined
+    return this.#connection.json('POST', '/rules/explain', {
+      ...scoped(this.#connection, scope),
+      ...subjectOf(about),
+      env,
+    })
   }
 
   /** Accepts pawl.yaml as it is now, and tells what it allows that was not trusted before. */
   trust(scope: Pick<Scope, 'project'> = {}): Promise<{ accepted: string[]; notices: Notice[] }> {
-    return this.#connection.json('POST', '/trust', scoped(scope))
+    return this.#connection.json('POST', '/trust', scoped(this.#connection, scope))
   }
 }
 
@@ -72,12 +77,12 @@ export class Questions {
   }
 
   list(scope: Scope = {}): Promise<Question[]> {
-    return this.#connection.json('GET', `/questions?${new URLSearchParams(scoped(scope))}`)
+    return this.#connection.json('GET', `/questions${query(scoped(this.#connection, scope))}`)
   }
 
   /** Gives the waiting questions: none at first, and then whenever they change. Meanwhile accesses wait for answers. */
   async *watch(options: Scope & { signal?: AbortSignal } = {}): AsyncGenerator<Question[]> {
-    const path = `/questions/watch?${new URLSearchParams(scoped(options))}`
+    const path = `/questions/watch${query(scoped(this.#connection, options))}`
     for await (const { waiting } of this.#connection.lines<{ waiting: Question[] }>(path, options.signal)) yield waiting
   }
 

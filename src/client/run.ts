@@ -12,7 +12,3 @@ export async function openRun(
 ): Promise<RunChannel> {
   return new Channel(await connection.upgrade(`/workspaces/${workspace}/run`), 'the daemon', events)
 }
-
-export function definedOnly(env: NodeJS.ProcessEnv): Record<string, string> {
-  return Object.fromEntries(Object.entries(env).filter((entry): entry is [string, string] => entry[1] !== undefined))
-}

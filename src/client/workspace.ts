@@ -1,52 +1,64 @@
-import { posix } from 'node:path'
 import { PawlError } from '../model/errors.ts'
-import { MiB } from '../model/units.ts'
+import { randomName } from '../model/names.ts'
+import { parseSize } from '../model/units.ts'
 import {
   type Applied,
   type Change,
   type Committed,
-  type Denial,
+  type EngineName,
   type Forward,
   LATEST,
   type Moved,
   type Named,
   type Notice,
   type ProcessInfo,
+  type Source,
   type Status,
   type Step,
   type StepDetail,
   type WorkspaceInfo,
 } from '../protocol/api.ts'
-import type { Connection } from './connection.ts'
-import { definedOnly, openRun } from './run.ts'
+import type { Branch, Created, Preserved, Transition } from '../protocol/live.ts'
+import { Attachment } from './attachment.ts'
+import { type Connection, segment } from './connection.ts'
+import {
+  type BackgroundOptions,
+  type ExecOptions,
+  type ExecResult,
+  exec,
+  type Process,
+  startInBackground,
+  stepPath,
+} from './exec.ts'
+import { Previews, Triggers } from './exposure.ts'
+import { Files } from './files.ts'
+import { Link } from './link.ts'
+import { Terminals } from './terminals.ts'
 
 /** A step's number, or a checkpoint's name. */
 export type Reference = number | string
 
-export interface ExecOptions {
-  /** By default the project, to which it may be relative. */
-  cwd?: string
-  /** Added to this process's environment. Undefined removes a variable. These pass even if they look like secrets. */
-  env?: NodeJS.ProcessEnv
-  input?: string | Uint8Array
-  timeoutSeconds?: number
-  /** Apply the project's pending changes afterwards. */
-  apply?: boolean
-}
-
-export interface ExecResult extends Step {
-  exitCode: number
-  stdout: string
-  stderr: string
-  denied: Denial[]
-  /** What pawl itself has to say, such as that it could not follow the host or apply. */
-  notices: Notice[]
+/** What a new workspace can be given. A fork adds it to what its parent has. */
+export interface Endowment {
+  /** By default a random one. */
+  name?: string | undefined
+  labels?: Record<string, string> | undefined
+  /** Variables for every command. They are stored, so a secret belongs under `secrets` in `policy`. */
+  env?: Record<string, string> | undefined
+  /** It is removed after this long, whatever is pending. */
+  ttlSeconds?: number | undefined
+  /** In the shape of pawl.yaml, on top of the project's. Only an admin's may allow more. */
+  policy?: Record<string, unknown> | undefined
+  /** False: `setup:` and `services:` wait for its first use. */
+  start?: boolean | undefined
+  engine?: EngineName | undefined
 }
 
 /** Paths are absolute, or relative to the project. */
 export interface DiffOptions {
-  from?: Reference | undefined
-  to?: Reference | undefined
+  /** A checkpoint, another workspace as it is now, or `WORKSPACE:CHECKPOINT`. */
+  from?: Reference | Workspace | undefined
+  to?: Reference | Workspace | undefined
   /** What one step did, instead. */
   step?: Reference | undefined
   paths?: string[] | undefined
@@ -56,171 +68,222 @@ export interface DiffOptions {
 export class Workspace {
   readonly id: number
   readonly name: string
-  readonly project: string
-  readonly #connection: Connection
+  /** Null for a workspace with no project. */
+  readonly project: string | null
+  /** Where commands start, and what paths are relative to. */
+  readonly directory: string
+  readonly engine: EngineName
+  /** As they were when this object was made. */
+  readonly labels: Record<string, string>
+  readonly forkedFrom: Source | undefined
+  /** From making it: what a fork has of its parent, and what went wrong in starting it. */
+  readonly preserved: Preserved | undefined
+  readonly notices: Notice[]
+  readonly #link: Link
 
-  constructor(connection: Connection, info: WorkspaceInfo) {
+  constructor(connection: Connection, info: WorkspaceInfo & Partial<Created>) {
     this.id = info.id
     this.name = info.name
     this.project = info.project
-    this.#connection = connection
+    this.directory = info.directory
+    this.engine = info.engine
+    this.labels = info.labels
+    this.forkedFrom = info.forkedFrom
+    this.preserved = info.preserved
+    this.notices = info.notices ?? []
+    this.#link = new Link(connection, info)
   }
 
+  get files(): Files {
+    return new Files(this.#link)
+  }
+
+  get terminals(): Terminals {
+    return new Terminals(this.#link)
+  }
+
+  get previews(): Previews {
+    return new Previews(this.#link)
+  }
+
+  get triggers(): Triggers {
+    return new Triggers(this.#link)
+  }
+
+  /** Starts a command as one step, and returns at once. */
+  exec(command: string[], options: BackgroundOptions): Promise<Process>
   /** Runs a command as one step. It resolves whatever the exit status, once the checkpoint is stored. */
-  async exec(command: string[], options: ExecOptions = {}): Promise<ExecResult> {
-    const output = { stdout: [] as Buffer[], stderr: [] as Buffer[] }
-    const notices: Notice[] = []
-    const feed = async (input: Buffer): Promise<void> => {
-      for (let at = 0; at < input.length; at += MiB)
-        await channel.tell('input', { bytes: input.subarray(at, at + MiB) })
-      await channel.tell('input', { bytes: Buffer.alloc(0) })
-    }
-    const channel = await openRun(this.#connection, this.id, {
-      started: (started) => {
-        notices.push(...started.notices)
-        if (options.input !== undefined) void feed(Buffer.from(options.input))
-      },
-      output: ({ stream, bytes }) => void output[stream].push(bytes),
-      exited: () => undefined,
-      suspended: () => undefined,
-      questions: () => undefined,
+  exec(command: string[], options?: ExecOptions & { background?: false }): Promise<ExecResult>
+  exec(
+    command: string[],
+    options: BackgroundOptions | (ExecOptions & { background?: false }) = {},
+  ): Promise<Process | ExecResult> {
+    return options.background ? startInBackground(this.#link, command, options) : exec(this.#link, command, options)
+  }
+
+  /** By default the latest command that still runs. Without `offset` it begins with the screen, or the first byte. */
+  attach(step: Reference = LATEST, options: { offset?: number | undefined } = {}): Promise<Attachment> {
+    return Attachment.open(this.#link, stepPath(step), options.offset)
+  }
+
+  wait(step: Reference, options: { signal?: AbortSignal } = {}): Promise<Step> {
+    return this.#link.get(`${stepPath(step)}/wait`, options.signal)
+  }
+
+  /** With `count` they are NAME-1, NAME-2 and so on. All are made, or none. */
+  async fork(
+    options: Endowment & { count?: number | undefined; at?: Reference | undefined } = {},
+  ): Promise<[Workspace, ...Workspace[]]> {
+    const { connection } = this.#link
+    const { name = randomName('fork'), at, ...rest } = options
+    const made = await this.#link.post<Created[]>('forks', {
+      ...rest,
+      name,
+      at: at?.toString(),
+      ambient: connection.ambient,
     })
-    try {
-      const cwd = posix.resolve(this.project, options.cwd ?? '.')
-      const { step, problem, ...result } = await channel.call('run', {
-        command,
-        cwd,
-        env: definedOnly({ ...process.env, PWD: cwd, ...options.env }),
-        umask: process.umask(),
-        streams: { stdin: options.input === undefined ? 'none' : 'pipe', stdout: 'pipe', stderr: 'pipe' },
-        timeoutSeconds: options.timeoutSeconds,
-        apply: options.apply,
-        pass: Object.keys(options.env ?? {}),
-      })
-      if (problem && step.exitCode === 125) throw new PawlError('invalid', problem)
-      if (problem) output.stderr.push(Buffer.from(`pawl: ${problem}\n`))
-      return {
-        ...step,
-        denied: result.denied,
-        notices: [...notices, ...result.notices],
-        stdout: Buffer.concat(output.stdout).toString(),
-        stderr: Buffer.concat(output.stderr).toString(),
-      }
-    } finally {
-      channel.close()
-    }
+    return made.map((info) => new Workspace(connection, info)) as [Workspace, ...Workspace[]]
+  }
+
+  /** A conflict fails with its `paths` and changes nothing, unless a side is preferred or `markers` can be written. */
+  merge(
+    other: Workspace | string,
+    options: { prefer?: 'ours' | 'theirs' | undefined; markers?: boolean | undefined } = {},
+  ): Promise<Moved> {
+    if (typeof other !== 'string' && other.project !== this.project)
+      return Promise.reject(new PawlError('invalid', `${other.name} belongs to another project`))
+    return this.#link.post('merge', { from: typeof other === 'string' ? other : other.name, ...options })
+  }
+
+  /** The steps of each workspace that it is related to, its own among them. */
+  graph(): Promise<Branch[]> {
+    return this.#link.get('graph')
+  }
+
+  info(): Promise<WorkspaceInfo> {
+    return this.#link.get('')
+  }
+
+  /** `labels` replace those that it has. `ttlSeconds` counts from now, and null keeps it for good. */
+  update(changes: { labels?: Record<string, string>; ttlSeconds?: number | null }): Promise<WorkspaceInfo> {
+    return this.#link.connection.json('PATCH', this.#link.path(''), changes)
+  }
+
+  pause(): Promise<Transition> {
+    return this.#link.post('pause')
+  }
+
+  resume(): Promise<Transition> {
+    return this.#link.post('resume', { ambient: this.#link.connection.ambient })
+  }
+
+  /** `memory` is bytes, or like `2GiB`. Null takes a limit back to the policy's. */
+  async resize({
+    cpus,
+    memory,
+  }: {
+    cpus?: number | null | undefined
+    memory?: number | string | null | undefined
+  }): Promise<Transition> {
+    const bytes = typeof memory === 'string' ? parseSize(memory) : memory
+    if (bytes === undefined && memory !== undefined)
+      throw new PawlError('invalid', `${JSON.stringify(memory)} is no size`, { hint: 'write it like 512MiB or 2GiB' })
+    return this.#link.post('resize', { cpus, memory: bytes })
+  }
+
+  /** Runs `setup:` again, whatever was done before. */
+  setup(): Promise<{ notices: Notice[] }> {
+    return this.#link.post('setup', { ambient: this.#link.connection.ambient })
   }
 
   status(): Promise<Status> {
-    return this.#get('status')
+    return this.#link.get('status')
   }
 
   log(
     options: { from?: number | undefined; session?: string | undefined; paths?: string[] | undefined } = {},
   ): Promise<Step[]> {
-    return this.#post('log', options)
+    return this.#link.post('log', options)
   }
 
   show(step: Reference = LATEST): Promise<StepDetail> {
-    return this.#get(stepPath(step))
+    return this.#link.get(stepPath(step))
   }
 
   /** A step's stored output, with stdout and stderr in the order in which they came. */
   async output(step: Reference = LATEST): Promise<Buffer> {
-    return (await this.#connection.bytes('GET', this.#path(`${stepPath(step)}/output`))).bytes
+    return (await this.#link.connection.bytes('GET', this.#link.path(`${stepPath(step)}/output`))).bytes
   }
 
   /** A patch that `git apply` accepts. */
   async diff(options: DiffOptions = {}): Promise<Buffer> {
-    return (await this.#connection.bytes('POST', this.#path('diff'), diffQuery(options))).bytes
+    return (await this.#link.connection.bytes('POST', this.#link.path('diff'), diffQuery(options))).bytes
   }
 
   /** What `diff` covers, as a list. */
   changes(options: DiffOptions = {}): Promise<Change[]> {
-    return this.#post('diff', { ...diffQuery(options), format: 'changes' })
+    return this.#link.post('diff', { ...diffQuery(options), format: 'changes' })
   }
 
   checkpoint(name: string, options: { delete?: boolean | undefined } = {}): Promise<Named> {
-    if (!options.delete) return this.#post('checkpoints', { name })
-    return this.#connection.json('DELETE', this.#path(`checkpoints/${segment(name)}`))
+    if (!options.delete) return this.#link.post('checkpoints', { name })
+    return this.#link.delete(`checkpoints/${segment('checkpoint', name)}`)
   }
 
   undo(step?: Reference): Promise<Moved> {
-    return this.#post('undo', { step: step?.toString() })
+    return this.#link.post('undo', { step: step?.toString() })
   }
 
   restore(checkpoint: Reference, options: { paths?: string[] } = {}): Promise<Moved> {
-    return this.#post('restore', { checkpoint: String(checkpoint), ...options })
+    return this.#link.post('restore', { checkpoint: String(checkpoint), ...options })
   }
 
   discard(options: { paths?: string[] } = {}): Promise<Moved> {
-    return this.#post('discard', options)
+    return this.#link.post('discard', options)
   }
 
   sync(options: { markers?: boolean | undefined } = {}): Promise<Moved> {
-    return this.#post('sync', options)
+    return this.#link.post('sync', options)
   }
 
   apply(
     options: { paths?: string[]; dryRun?: boolean | undefined; force?: boolean | undefined } = {},
   ): Promise<Applied> {
-    return this.#post('apply', options)
+    return this.#link.post('apply', options)
   }
 
   commit(
     options: { message?: string | undefined; branch?: string | undefined; push?: boolean | undefined } = {},
   ): Promise<Committed> {
-    // Identity and signing come from the caller's environment, which means nothing on another machine.
-    return this.#post('commit', { ...options, env: this.#connection.url ? undefined : definedOnly(process.env) })
+    // Identity and signing come from the environment.
+    return this.#link.post('commit', { ...options, env: this.#link.connection.ambient })
   }
 
   processes(): Promise<ProcessInfo[]> {
-    return this.#get('processes')
+    return this.#link.get('processes')
   }
 
   /** Makes a port of the host's loopback lead to one of the workspace's, until that stops. 0 takes any free port. */
   forward(port: number, options: { hostPort?: number | undefined } = {}): Promise<Forward> {
-    return this.#post('forwards', { port, ...options })
+    return this.#link.post('forwards', { port, ...options })
   }
 
   async kill(step: Reference): Promise<void> {
-    await this.#post(`${stepPath(step)}/kill`, {})
+    await this.#link.post(`${stepPath(step)}/kill`, {})
   }
 
-  async stop(options: { force?: boolean | undefined } = {}): Promise<void> {
-    await this.#post('stop', options)
+  stop(options: { force?: boolean | undefined } = {}): Promise<Transition> {
+    return this.#link.post('stop', options)
   }
 
   /** Without `collect`, its space comes back at the next collection and not at once. */
   async remove(options: { force?: boolean | undefined; collect?: boolean } = {}): Promise<void> {
-    await this.#connection.json('DELETE', `/workspaces/${this.id}`, options)
-  }
-
-  #path(rest: string): string {
-    return `/workspaces/${this.id}/${rest}`
-  }
-
-  #get<T>(rest: string): Promise<T> {
-    return this.#connection.json('GET', this.#path(rest))
-  }
-
-  #post<T>(rest: string, body: object): Promise<T> {
-    return this.#connection.json('POST', this.#path(rest), body)
+    await this.#link.delete('', options)
   }
 }
 
 export function diffQuery({ from, to, step, paths }: DiffOptions): object {
-  return { from: from?.toString(), to: to?.toString(), step: step?.toString(), paths }
-}
-
-function stepPath(step: Reference): string {
-  return `steps/${segment(String(step))}`
-}
-
-function segment(name: string): string {
-  if (/^\.{0,2}$/.test(name))
-    throw new PawlError('not-found', `no checkpoint is named ${JSON.stringify(name)}`, {
-      hint: 'list the steps with `pawl log`',
-    })
-  return encodeURIComponent(Buffer.from(name).toString())
+  const name = (end: DiffOptions['from']): string | undefined =>
+    end instanceof Workspace ? `${end.name}:` : end?.toString()
+  return { from: name(from), to: name(to), step: step?.toString(), paths }
 }

@@ -1,5 +1,13 @@
-// The authority that lets the daemon put secrets into HTTPS requests. Its key exists only in this process's memory.
-import { createHash, generateKeyPairSync, type KeyObject, randomBytes, sign } from 'node:crypto'
+// Certificates: those that the caller trusts, and pawl's own authorities, for secrets and for previews.
+import {
+  createHash,
+  createPrivateKey,
+  createPublicKey,
+  generateKeyPairSync,
+  type KeyObject,
+  randomBytes,
+  sign,
+} from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { isIPv4 } from 'node:net'
 import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls'
@@ -33,15 +41,36 @@ interface Party {
   privateKey: KeyObject
 }
 
+export interface SavedAuthority {
+  name: string
+  key: string
+  certificate: string
+}
+
+/** With `only`, it can vouch for nothing but that name and those below it, so trusting it risks little. */
+export function makeAuthority(purpose: string, only?: string): SavedAuthority {
+  const own = party(`pawl ${purpose} ${randomBytes(4).toString('hex')}`)
+  const extensions = [
+    extension('551d13', sequence(TRUE, der(INTEGER, Buffer.of(0))), true),
+    extension('551d0f', der(BITS, Buffer.of(2, 4)), true),
+  ]
+  const noAddresses = [8, 32].map((bytes) => sequence(der(0x87, Buffer.alloc(bytes))))
+  if (only)
+    extensions.push(
+      extension('551d1e', sequence(der(0xa0, sequence(der(0x82, Buffer.from(only)))), der(0xa1, ...noAddresses)), true),
+    )
+  const key = own.privateKey.export({ type: 'pkcs8', format: 'pem' }).toString()
+  return { name: own.name, key, certificate: issue(own, own, extensions) }
+}
+
 export class Authority {
   readonly certificate: string
-  private readonly own = party(`pawl workspace ${randomBytes(4).toString('hex')}`)
+  private readonly own: Party
   private readonly contexts = new Map<string, SecureContext>()
 
-  constructor() {
-    const isAuthority = extension('551d13', sequence(TRUE, der(INTEGER, Buffer.of(0))), true)
-    const signsCertificates = extension('551d0f', der(BITS, Buffer.of(2, 4)), true)
-    this.certificate = issue(this.own, this.own, [isAuthority, signsCertificates])
+  constructor({ name, key, certificate }: SavedAuthority) {
+    this.certificate = certificate
+    this.own = { name, privateKey: createPrivateKey(key), publicKey: createPublicKey(key) }
   }
 
   contextFor(host: string): SecureContext {

@@ -3,7 +3,7 @@ import { PawlError } from '../model/errors.ts'
 import { type Endpoint, hostMatch } from '../policy/hosts.ts'
 import type { Secret } from '../policy/policy.ts'
 import type { Notice } from '../protocol/api.ts'
-import { Authority } from './certificates.ts'
+import { Authority, makeAuthority } from './certificates.ts'
 import { runOnHost } from './host-command.ts'
 import type { Env } from './proxy.ts'
 
@@ -24,8 +24,9 @@ export interface Lease {
 
 let authority: Authority | undefined
 
+/** Its key exists only in this process's memory. */
 export function localAuthority(): Authority {
-  authority ??= new Authority()
+  authority ??= new Authority(makeAuthority('workspace'))
   return authority
 }
 

@@ -1,5 +1,5 @@
 // A workspace's log is a series of these. They never change; a step is a view of the events with its number.
-import type { Answered, Step, StepKind } from '../protocol/api.ts'
+import type { Answered, Source, Step, StepKind } from '../protocol/api.ts'
 import type { Content } from '../tree/content.ts'
 import type { Key } from '../tree/tree.ts'
 
@@ -19,6 +19,19 @@ export interface Started {
   dropped?: string[] | undefined
   parent?: number | undefined
   target?: number | undefined
+  triggerId?: number | undefined
+  terminal?: string | undefined
+  service?: string | undefined
+  merged?: Source | undefined
+}
+
+/** A checkpoint of some workspace, from which work came. */
+export interface Point {
+  workspace: number
+  step: number
+  at: string
+  base: string
+  head: string
 }
 
 /** A step that runs beside others makes several. */
@@ -38,7 +51,7 @@ export interface Observed {
   dropped?: number | undefined
 }
 
-/** Step 0 has only this event. */
+/** Step 0 has this event, and no `Started`. */
 export interface Ended {
   type: 'ended'
   at: string
@@ -62,6 +75,12 @@ export type Event =
   | { type: 'named'; name: string; by?: string; removed?: true | undefined }
   | ({ type: 'answered' } & Answered)
   | { type: 'undid'; target: number }
+  /** A fork or a merge brought in all the work up to these checkpoints. */
+  | { type: 'joined'; points: Point[] }
+  /** `setup:` is done. `inputs` stands for what the base had at the paths that it read. */
+  | { type: 'prepared'; setup: number; commands: string; inputs: string }
+  /** The whole workspace went back to that step; -1 is the base. */
+  | { type: 'rewound'; to: number }
   /** The step's trees are no longer kept. */
   | { type: 'expired' }
 
@@ -78,6 +97,11 @@ export function treesOf(event: Event): string[] {
   return event.type === 'changed' ? [event.head, event.base, event.host].flatMap((slice) => slice ?? []) : []
 }
 
+/** Trees that a later merge may need, and which therefore do not expire. */
+export function ancestorsOf(event: Event): string[] {
+  return event.type === 'joined' ? event.points.flatMap(({ base, head }) => [base, head]) : []
+}
+
 /** Whether it is an apply, or the undoing of one. */
 export function isApplied(event: Changed): boolean {
   return event.host !== undefined
@@ -85,4 +109,9 @@ export function isApplied(event: Changed): boolean {
 
 export function hasExpired(events: Event[]): boolean {
   return events.some((event) => event.type === 'expired')
+}
+
+/** Whether pawl took the step for `setup:` or `services:`, and nobody asked for it. */
+export function isProvision({ trigger }: Started): boolean {
+  return trigger === 'setup' || trigger === 'service'
 }

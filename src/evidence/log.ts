@@ -67,10 +67,26 @@ export class Log {
   }
 
   /** From each step that is undone to the undo that did it. An undo that was itself undone does not count. */
-  undone(): Map<number, number> {
+  undone(upTo = Number.MAX_SAFE_INTEGER): Map<number, number> {
     const undone = new Map<number, number>()
-    for (const { step, target } of this.ofType('undid').reverse()) if (!undone.has(step)) undone.set(target, step)
+    for (const { step, target } of this.ofType('undid').reverse())
+      if (step <= upTo && !undone.has(step)) undone.set(target, step)
     return undone
+  }
+
+  /** The events of one type that had not been taken back, by an undo or by going back, at the end of step `upTo`. */
+  standing<T extends 'joined' | 'prepared'>(type: T, upTo = Number.MAX_SAFE_INTEGER): Logged<EventOf<T>>[] {
+    const own = this.ofType(type)
+    const undone = own.length > 0 ? this.undone(upTo) : new Map()
+    const moves = ([...own, ...(own.length > 0 ? this.ofType('rewound') : [])] as Logged[])
+      .filter(({ step }) => step <= upTo && !undone.has(step))
+      .sort((a, b) => a.seq - b.seq)
+    const history: { step: number; events: Logged[] }[] = []
+    for (const move of moves) {
+      const from = move.type === 'rewound' ? history.findLast(({ step }) => step <= move.to) : history.at(-1)
+      history.push({ step: move.step, events: [...(from?.events ?? []), ...(move.type === 'rewound' ? [] : [move])] })
+    }
+    return (history.at(-1)?.events ?? []) as typeof own
   }
 
   /** The steps whose trees are no longer kept. */

@@ -66,13 +66,28 @@ export class StepReader {
     const [started] = only(events, 'started')
     const [ended] = only(events, 'ended')
     if (!started) return undefined
-    const { kind, command, cwd, actor, trigger, parent, target, policy, dropped } = started
+    const {
+      kind,
+      command,
+      cwd,
+      actor,
+      trigger,
+      parent,
+      target,
+      policy,
+      dropped,
+      triggerId,
+      terminal,
+      service,
+      merged,
+    } = started
     const stored =
       ended?.changes && (JSON.parse(this.history.store.readRecord(ended.changes).toString()) as Description)
     const { changes = [], git = [] } = (ended ? stored : describeStep(this.history, events)) ?? {}
     return {
       ...{ step, kind, command, cwd, exitCode: ended?.exitCode, cutOff: ended?.cutOff },
       ...{ startedAt: started.at, endedAt: ended?.at, actor, trigger, parent, target, policy, dropped },
+      ...{ triggerId, terminal, service, merged },
       names: this.names.filter(([, named]) => named === step).map(([name]) => name),
       undone: this.undone.has(step) || (parent !== undefined && this.undone.has(parent)) || undefined,
       expired: hasExpired(events) || undefined,

@@ -61,6 +61,7 @@ export interface ProcessStatus {
   parent: number
   /** All its threads have ended. */
   dead: boolean
+  stopped: boolean
 }
 
 export function statusOf(process: string): ProcessStatus | undefined {
@@ -71,7 +72,24 @@ export function statusOf(process: string): ProcessStatus | undefined {
     ids: ids.split('\t').map(Number),
     parent: Number(text.match(/^PPid:\t(\d+)/m)?.[1]),
     dead: /^State:\t[ZX]/m.test(text) && /^Threads:\t[01]$/m.test(text),
+    stopped: /^State:\t[Tt]/m.test(text),
   }
+}
+
+/** With that of the children that it has waited for. */
+export function cpuMsOf(process: string): number {
+  const TICK_MS = 10
+  const text = readText(`${process}/stat`) ?? ''
+  const times = text.slice(text.lastIndexOf(')')).split(' ').slice(12, 16)
+  return times.reduce((sum, ticks) => sum + Number(ticks) * TICK_MS, 0)
+}
+
+/** The processes below this one, by their ids in the caller's own /proc. */
+export function descendantsOf(ancestor: number): number[] {
+  const parents = new Map(listPids('/proc').map((pid) => [pid, statusOf(`/proc/${pid}`)?.parent ?? 0]))
+  const family = new Set([ancestor])
+  for (const member of family) for (const [pid, parent] of parents) if (parent === member) family.add(pid)
+  return [...family].slice(1)
 }
 
 export function umaskOf(process: string): number {

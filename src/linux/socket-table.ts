@@ -12,6 +12,12 @@ export function hasTcpListener(port: number): boolean {
   return listening.test(table('tcp')) || listening.test(table('tcp6'))
 }
 
+/** From the name that /proc gives each listening socket to its port. */
+export function tcpListeners(): Map<string, number> {
+  const rows = (table('tcp') + table('tcp6')).matchAll(/^ *\d+: \w+:(\w+) \w+:0000 0A (?:\S+ +){5}(\d+)/gm)
+  return new Map(Array.from(rows, ([, port = '', inode]) => [`socket:[${inode}]`, Number.parseInt(port, 16)]))
+}
+
 export function unixSocketPaths(): BytePath[] {
   return [...new Set(Array.from(table('unix').matchAll(/ \d+ (\/.*)$/gm), ([, path = '']) => path))]
 }

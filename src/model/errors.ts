@@ -1,5 +1,6 @@
 const STATUS = {
   invalid: 400,
+  unauthorized: 401,
   forbidden: 403,
   untrusted: 403,
   'not-found': 404,
@@ -9,6 +10,9 @@ const STATUS = {
   expired: 410,
   'too-large': 413,
   'invalid-policy': 422,
+  limit: 422,
+  'setup-failed': 424,
+  aborted: 499,
   damaged: 500,
   io: 500,
   internal: 500,

@@ -24,3 +24,14 @@ export function abridge(items: readonly string[], shown = 5): string {
 export function shellWord(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`
 }
+
+export function parseNumber(text: string): number | undefined {
+  return /^\d+(\.\d+)?$/.test(text) ? Number(text) : undefined
+}
+
+/** `2GiB` and `2G` count in 1024s, and `2GB` in thousands. */
+export function parseSize(text: string): number | undefined {
+  const [, amount, prefix = '', unit] = /^(\d+(?:\.\d+)?) ?([kmgt]?)(i?b)?$/.exec(text.toLowerCase()) ?? []
+  if (amount === undefined) return undefined
+  return Math.round(Number(amount) * (unit === 'b' ? 1000 : 1024) ** (prefix ? 'kmgt'.indexOf(prefix) + 1 : 0))
+}

@@ -24,6 +24,8 @@ export interface Field {
   value: unknown
 }
 
+export type Readers = Record<string, (value: unknown, key: unknown) => unknown>
+
 export function decodeText(bytes: Buffer): string {
   // Windows editors save "Unicode" as UTF-16.
   const little = bytes[0] === 0xfe && bytes[1] === 0xff && bytes.length % 2 === 0 ? Buffer.from(bytes).swap16() : bytes
@@ -83,12 +85,12 @@ export class PolicyDocument {
   }
 
   /** Hands each setting of a map to its reader. Case, hyphens and underscores in its name do not matter. */
-  read(node: unknown, example: string, readers: Record<string, (value: unknown, key: unknown) => unknown>): void {
+  read(node: unknown, example: string, readers: Readers, nullable: string[] = []): void {
     const names = Object.keys(readers)
     for (const { name, key, value } of this.entries(node, example, plain)) {
       const known = names.find((each) => plain(each) === plain(name))
       if (!known) this.refuse(key, `unknown setting \`${name}\`; ${suggest(name, names)}`)
-      if (!isBlank(value)) readers[known]?.(value, key)
+      if (!isBlank(value) || nullable.includes(known)) readers[known]?.(value, key)
     }
   }
 

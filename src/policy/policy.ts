@@ -2,10 +2,11 @@
 import { posix } from 'node:path'
 import { type BytePath, toBytes } from '../model/paths.ts'
 import { PATH_RULES, type PathRule, VERDICTS, type Verdict } from '../model/rules.ts'
-import { GiB } from '../model/units.ts'
+import { GiB, parseNumber, parseSize } from '../model/units.ts'
 import { PolicyDocument, word } from './document.ts'
 import { formatEndpoint, parseHost } from './hosts.ts'
 import { patternProblem } from './pattern.ts'
+import { workspaceReaders } from './workspace-settings.ts'
 
 export const POLICY_FILE = 'pawl.yaml'
 export const NETWORK_DEFAULTS = ['allow', 'web', 'ask', 'deny'] as const
@@ -27,6 +28,13 @@ export interface Secret {
   revoke?: string
 }
 
+export interface Service {
+  name: string
+  /** For the shell. */
+  run: string
+  port?: number
+}
+
 export interface Policy {
   record: 'all' | 'writes'
   /** Directories left out of the snapshot, relative to the project. */
@@ -42,6 +50,12 @@ export interface Policy {
   /** Variables that a command gets although they look like secrets. */
   pass: string[]
   secrets: Secret[]
+  /** Shell commands that prepare a workspace. */
+  setup: string[]
+  services: Service[]
+  /** Null: it never pauses by itself. */
+  idleTimeoutSeconds: number | null
+  resources: { cpus?: number; memory?: number }
   /** Settings that the file has and that nothing enforces. */
   unenforced: string[]
 }
@@ -56,10 +70,14 @@ export const DEFAULT_POLICY: Policy = {
   questions: { timeoutSeconds: 60 },
   pass: [],
   secrets: [],
+  setup: [],
+  services: [],
+  idleTimeoutSeconds: 600,
+  resources: {},
   unenforced: [],
 }
 
-const RESERVED = ['setup', 'services', 'checks', 'agents', 'idleTimeoutSeconds', 'resources']
+const RESERVED = ['checks', 'agents']
 const LONGEST_WAIT_SECONDS = 86_400
 
 /** `beneath`, with what the text of `file` says on top. */
@@ -67,43 +85,52 @@ export function parsePolicy(text: string, beneath = DEFAULT_POLICY, file = POLIC
   const yaml: PolicyDocument = new PolicyDocument(file, text)
   const policy = structuredClone(beneath)
   const { keep, questions } = policy
-  yaml.read(yaml.document.contents, 'skip: [datasets]', {
-    version: (value) => word(value) === '1' || yaml.refuse(value, `this pawl reads version 1, not ${word(value)}`),
-    engine: (value, key) => yaml.choice(value, ['native', 'vm']) === 'native' || policy.unenforced.push(word(key)),
-    record: (value) => (policy.record = yaml.choice(value, ['all', 'writes'] as const)),
-    skip: (value) => {
-      const problem = '`skip` lists directories inside the project, without wildcards, and not .git'
-      policy.skip.push(...yaml.list(value).map((item) => skippable(word(item)) ?? yaml.refuse(item, problem)))
+  yaml.read(
+    yaml.document.contents,
+    'skip: [datasets]',
+    {
+      version: (value) => word(value) === '1' || yaml.refuse(value, `this pawl reads version 1, not ${word(value)}`),
+      engine: (value, key) => yaml.choice(value, ['native', 'vm']) === 'native' || policy.unenforced.push(word(key)),
+      record: (value) => (policy.record = yaml.choice(value, ['all', 'writes'] as const)),
+      skip: (value) => {
+        const problem = '`skip` lists directories inside the project, without wildcards, and not .git'
+        policy.skip.push(...yaml.list(value).map((item) => skippable(word(item)) ?? yaml.refuse(item, problem)))
+      },
+      keep: (value) =>
+        yaml.read(value, 'keep: { days: 14, size: 10GiB }', {
+          days: (days) => (keep.days = parseNumber(word(days)) ?? yaml.refuse(days, '`days` is a number, 0 or more')),
+          size: (size) => (keep.size = parseSize(word(size)) ?? yaml.refuse(size, '`size` is like 500MiB or 10GiB')),
+        }),
+      files: (value) => policy.files.push(...readFiles(yaml, value)),
+      network: (value) => readNetwork(yaml, value, policy),
+      sshAgent: (value) =>
+        (policy.sshAgent = { subject: 'sshAgent', rule: yaml.choice(value, VERDICTS), source: yaml.where(value) }),
+      questions: (value) =>
+        yaml.read(value, 'questions: { timeoutSeconds: 60 }', {
+          timeoutSeconds: (node) => {
+            const seconds = parseNumber(word(node))
+            if (!seconds || seconds > LONGEST_WAIT_SECONDS)
+              yaml.refuse(node, `\`timeoutSeconds\` is above 0 and at most ${LONGEST_WAIT_SECONDS}`)
+            questions.timeoutSeconds = seconds
+          },
+          notify: (node) => (questions.notify = yaml.text(node)),
+        }),
+      env: (value) =>
+        yaml.read(value, 'env: { pass: [MY_TOKEN] }', {
+          pass: (names) => policy.pass.push(...yaml.list(names).map((name) => variable(yaml, name, /^\w+\*?$/))),
+        }),
+      secrets: (value) => {
+        const secrets = readSecrets(yaml, value)
+        policy.secrets = [
+          ...policy.secrets.filter(({ name }) => !secrets.some((each) => each.name === name)),
+          ...secrets,
+        ]
+      },
+      ...workspaceReaders(yaml, policy),
+      ...Object.fromEntries(RESERVED.map((name) => [name, () => policy.unenforced.push(name)])),
     },
-    keep: (value) =>
-      yaml.read(value, 'keep: { days: 14, size: 10GiB }', {
-        days: (days) => (keep.days = parseNumber(word(days)) ?? yaml.refuse(days, '`days` is a number, 0 or more')),
-        size: (size) => (keep.size = parseSize(word(size)) ?? yaml.refuse(size, '`size` is like 500MiB or 10GiB')),
-      }),
-    files: (value) => policy.files.push(...readFiles(yaml, value)),
-    network: (value) => readNetwork(yaml, value, policy),
-    sshAgent: (value) =>
-      (policy.sshAgent = { subject: 'sshAgent', rule: yaml.choice(value, VERDICTS), source: yaml.where(value) }),
-    questions: (value) =>
-      yaml.read(value, 'questions: { timeoutSeconds: 60 }', {
-        timeoutSeconds: (node) => {
-          const seconds = parseNumber(word(node))
-          if (!seconds || seconds > LONGEST_WAIT_SECONDS)
-            yaml.refuse(node, `\`timeoutSeconds\` is above 0 and at most ${LONGEST_WAIT_SECONDS}`)
-          questions.timeoutSeconds = seconds
-        },
-        notify: (node) => (questions.notify = yaml.text(node)),
-      }),
-    env: (value) =>
-      yaml.read(value, 'env: { pass: [MY_TOKEN] }', {
-        pass: (names) => policy.pass.push(...yaml.list(names).map((name) => variable(yaml, name, /^\w+\*?$/))),
-      }),
-    secrets: (value) => {
-      const secrets = readSecrets(yaml, value)
-      policy.secrets = [...policy.secrets.filter(({ name }) => !secrets.some((each) => each.name === name)), ...secrets]
-    },
-    ...Object.fromEntries(RESERVED.map((name) => [name, () => policy.unenforced.push(name)])),
-  })
+    ['idleTimeoutSeconds'],
+  )
   return policy
 }
 
@@ -172,14 +199,4 @@ function variable(yaml: PolicyDocument, node: unknown, form = /^[A-Za-z_]\w*$/):
 function skippable(path: string): BytePath | undefined {
   const tidy = posix.normalize(path).replace(/\/$/, '')
   return /^(\.?$|\/|~|\.\.(\/|$))|[*?]|(^|\/)\.git(\/|$)/.test(tidy) ? undefined : toBytes(tidy)
-}
-
-function parseNumber(text: string): number | undefined {
-  return /^\d+(\.\d+)?$/.test(text) ? Number(text) : undefined
-}
-
-function parseSize(text: string): number | undefined {
-  const [, amount, prefix = '', unit] = /^(\d+(?:\.\d+)?) ?([kmgt]?)(i?b)?$/.exec(text.toLowerCase()) ?? []
-  if (amount === undefined) return undefined
-  return Math.round(Number(amount) * (unit === 'b' ? 1000 : 1024) ** (prefix ? 'kmgt'.indexOf(prefix) + 1 : 0))
 }

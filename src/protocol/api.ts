@@ -94,7 +94,18 @@ export interface Forward {
 }
 
 export type StepKind =
-  'run' | 'background' | 'checkpoint' | 'sync' | 'apply' | 'undo' | 'restore' | 'discard' | 'commit'
+  | 'run'
+  | 'background'
+  | 'checkpoint'
+  | 'sync'
+  | 'apply'
+  | 'undo'
+  | 'restore'
+  | 'discard'
+  | 'commit'
+  | 'merge'
+  | 'setup'
+  | 'file'
 
 export interface Step {
   step: number
@@ -107,8 +118,15 @@ export interface Step {
   startedAt: string
   endedAt?: string | undefined
   actor: string
-  /** `cli`, `sdk`, or what made pawl take the step: `follow`, `apply`, `background`. */
+  /** `cli`, `sdk`, `api`, or what made pawl take it: `follow`, `apply`, `background`, `setup`, `service`, `cron`, `webhook`. */
   trigger: string
+  /** Which schedule or webhook it was. */
+  triggerId?: number | undefined
+  /** The name of the terminal or the service that it is. */
+  terminal?: string | undefined
+  service?: string | undefined
+  /** For a merge, the checkpoint that it took. */
+  merged?: Source | undefined
   session?: string | undefined
   parent?: number | undefined
   /** For a command, the hash of the policy that it started under. */
@@ -135,12 +153,29 @@ export interface StepDetail extends Step {
   effectsDropped?: number | undefined
 }
 
+/** A checkpoint of another workspace. */
+export interface Source {
+  id: number
+  name: string
+  step: number
+}
+
+export type EngineName = 'native'
+
 export interface WorkspaceInfo {
   id: number
   name: string
-  project: string
+  /** Null for a workspace with no project. */
+  project: string | null
+  /** Where commands start, and what paths are relative to: the project, or else the empty home. */
+  directory: string
+  engine: EngineName
   follow: boolean
+  labels: Record<string, string>
+  forkedFrom?: Source | undefined
   createdAt: string
+  /** When it is to be removed. */
+  expiresAt?: string | undefined
 }
 
 export type WorkspaceState = 'running' | 'paused' | 'stopped'
@@ -158,7 +193,7 @@ export interface WorkspaceListing extends WorkspaceInfo {
 
 export interface Status {
   workspace: string
-  project: string
+  project: string | null
   state: WorkspaceState
   step: number
   changes: Change[]
@@ -216,6 +251,8 @@ export interface ProcessInfo {
   parent: number
   step: number
   command: string[]
+  /** The TCP ports that it listens on. */
+  ports: number[]
 }
 
 export interface Collected {
@@ -272,10 +309,14 @@ export interface Streams {
 /** In these strings a byte that is not UTF-8 is a lone surrogate, U+DC80 to U+DCFF. */
 export interface RunRequest {
   command: string[]
-  cwd: string
-  env: Record<string, string>
-  umask: number
+  /** Absolute, or relative to the workspace's directory. */
+  cwd?: string | undefined
+  /** The caller's environment. Only that of the daemon's own user stands for the host's; any other is added to that. */
+  env?: Record<string, string> | undefined
+  umask?: number | undefined
   streams: Streams
+  /** Start it without `setup:` and `services:`. */
+  bare?: boolean | undefined
   timeoutSeconds?: number | undefined
   apply?: boolean | undefined
   /** Variables to pass on although they look like secrets. */
@@ -302,6 +343,8 @@ export interface RunCalls {
   closeOutput(parameters: { stream: Stream }): void
   resize(size: TerminalSize): void
   signal(parameters: { signal: number }): void
+  /** Ends every process of the step. */
+  kill(parameters: object): void
 }
 
 export interface RunEvents {

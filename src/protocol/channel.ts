@@ -26,6 +26,7 @@ export class Channel<Remote extends Methods<Remote>, Local extends Methods<Local
   private readonly stream: Duplex
   private readonly handlers: Handlers<Local>
   private readonly peer: string
+  private readonly maxFrame: number
   private readonly waiting = new Map<number, { resolve(value: unknown): void; reject(error: Error): void }>()
   private readonly received: Buffer[] = []
   private length = 0
@@ -33,8 +34,9 @@ export class Channel<Remote extends Methods<Remote>, Local extends Methods<Local
   private next: [number, number] | undefined
   private lastId = 0
 
-  /** `peer` names the other end in errors. */
-  constructor(stream: Duplex, peer: string, handlers: Handlers<Local>) {
+  /** `peer` names the other end in errors. A frame beyond `maxFrame` ends the channel. */
+  constructor(stream: Duplex, peer: string, handlers: Handlers<Local>, maxFrame = MAX_FRAME) {
+    this.maxFrame = maxFrame
     this.stream = stream
     this.peer = peer
     this.handlers = handlers
@@ -102,7 +104,7 @@ export class Channel<Remote extends Methods<Remote>, Local extends Methods<Local
       if (!this.next) {
         const prefix = whole(this.take(PREFIX))
         this.next = [prefix.readUInt32BE(0), prefix.readUInt32BE(4)]
-        if (this.next[0] + this.next[1] > MAX_FRAME) this.close()
+        if (this.next[0] + this.next[1] > this.maxFrame) this.close()
         continue
       }
       const [header, body] = [parseHeader(whole(this.take(this.next[0])).toString()), this.take(this.next[1])]

@@ -1,9 +1,11 @@
 // What the daemon and a supervisor say to each other. Paths are bytes, as the workspace sees them.
+
 import type { BytePath } from '../model/paths.ts'
 import type { Gate } from '../model/rules.ts'
 import type { Edit, Sighting } from '../model/sighting.ts'
 import type { EffectOp, Stream, Streams, TerminalSize } from './api.ts'
 import type { EffectTable, Program } from './effects.ts'
+import type { Screen } from './live.ts'
 import type { TunnelCalls } from './tunnels.ts'
 
 export const SUPERVISOR_PROTOCOL = 1
@@ -25,9 +27,11 @@ export interface MountPlan {
   stage: BytePath
   /** Parents first. Without one at `/`, the rest of the host is bound read-only. */
   overlays: Overlay[]
+  /** If it is there, nothing else of the host is: these are bound read-only into an empty root. */
+  system?: BytePath[] | undefined
   /** Host mounts that an overlay covers and that are bound again, read-only. */
   rebound: BytePath[]
-  /** Directories that look empty inside. */
+  /** Directories and files that look empty inside. */
   masked: BytePath[]
   /** Paths in live overlays that do not exist inside. */
   hidden: BytePath[]
@@ -62,6 +66,30 @@ export interface Launch {
   cwd: BytePath
   umask: number
   streams: Streams
+  /** No client gets its output as it comes, so none can hold it up. */
+  detached?: boolean | undefined
+  /** It starts again, as the same step, whenever it fails. */
+  restart?: boolean | undefined
+  /** The name of its terminal, whose last screen is then kept until it is closed. */
+  terminal?: string | undefined
+}
+
+export interface RunRow {
+  tag: Tag
+  ending?: Ending | undefined
+  restarts: number
+  terminal?: string | undefined
+  size?: TerminalSize | undefined
+}
+
+/** Output from `offset` on, which is later than what was asked for if that is no longer held. */
+export interface Tail {
+  offset: number
+  stream: Stream
+  bytes: Buffer
+  size?: TerminalSize | undefined
+  /** Only once there is no more output. */
+  ending?: Ending | undefined
 }
 
 export interface Ending {
@@ -115,15 +143,32 @@ export interface SupervisorCalls extends TunnelCalls {
   gate(parameters: { gates: Gate[] }): { behind: Tag[] }
   /** Puts a file into pawl's own directory in the workspace. */
   provide(parameters: { name: string; bytes: Buffer }): void
-  /** Joins a tunnel to a port in the workspace. */
-  reach(parameters: { id: number; port: number }): void
-  /** Gives the runs that have not been forgotten. */
-  hello(parameters: { version: number }): { version: number; runs: { tag: Tag; ending?: Ending | undefined }[] }
-  /** Starts a command. Whether it could be found is part of its ending. */
-  launch(launch: Launch): void
+  /** Joins a tunnel to a port in the workspace. False if nothing listens there. */
+  reach(parameters: { id: number; port: number }): boolean
+  hello(parameters: { version: number }): { version: number; frozen: boolean }
+  /** Those that have not been forgotten, and terminals that have not been closed. */
+  runs(parameters: object): RunRow[]
+  /** Starts a command. Why it could not be started is also part of its ending. */
+  launch(launch: Launch): { problem?: string | undefined }
   wait(parameters: { tag: Tag }): Ending
   /** Its step is stored. */
   forget(parameters: { tag: Tag }): void
+  /** Its terminal's name is free again, and its screen need not be kept. */
+  close(parameters: { tag: Tag }): void
+  /** Its client has gone. */
+  detach(parameters: { tag: Tag }): void
+  /** Waits until there is output after `from`, or a new size, or no more to come. Null: it is not held. */
+  tail(parameters: { tag: Tag; from: number }): Tail | null
+  /** Null for a command that has no terminal. */
+  screen(parameters: { tag: Tag }): Screen | null
+  /** Stops every process where it is, or lets them go on. */
+  freeze(parameters: { frozen: boolean }): void
+  /** The CPU time that its processes have used. */
+  usage(parameters: object): { cpuMs: number }
+  /** Puts its processes, and all later ones, into the control groups that have these `cgroup.procs` files. */
+  enclose(parameters: { files: string[] }): void
+  /** The TCP ports that are listened on. */
+  ports(parameters: object): { port: number; pid: number }[]
   /** The output so far, as it is to be stored. */
   output(parameters: { tag: Tag }): { bytes: Buffer; total: number; cut: number }
   /** Empty `bytes` close stdin. */

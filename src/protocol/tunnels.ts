@@ -21,6 +21,8 @@ interface Peer {
 
 export class Tunnels {
   private readonly ends = new Map<number, { stream: Duplex; unacknowledged: (() => void)[] }>()
+  /** Frames of data, in both directions. */
+  carried = 0
   private peer: Peer | undefined
   private lastId: number
 
@@ -33,6 +35,7 @@ export class Tunnels {
     carry: ({ id, pieces }: { id: number; pieces: Buffer[] }): Promise<void> | undefined => {
       const end = this.ends.get(id)
       noteSpent(pieces)
+      this.carried++
       if (pieces.length === 0) end?.stream.push(null)
       if (!end || pieces.reduce((_, piece) => end.stream.push(piece), true)) return undefined
       return new Promise((acknowledge) => end.unacknowledged.push(acknowledge))
@@ -54,7 +57,7 @@ export class Tunnels {
   }
 
   /** Both sides open the same id, the one that chose it first. */
-  open(id: number): Duplex {
+  open(id: number, onWrite?: () => void): Duplex {
     const { peer } = this
     const unacknowledged: (() => void)[] = []
     const acknowledge = (): void => {
@@ -69,6 +72,8 @@ export class Tunnels {
         const pieces = writes.flatMap(({ chunk }): Buffer[] => (chunk.length > 0 ? [chunk] : []))
         if (pieces.length === 0) return done()
         noteSpent(pieces)
+        this.carried++
+        onWrite?.()
         void peer?.tell('carry', { id, pieces }).then(() => {
           const waiting = blocked
           underWay--

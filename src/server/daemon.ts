@@ -1,9 +1,6 @@
 import { once } from 'node:events'
 import { existsSync, mkdirSync, openSync, readdirSync, rmSync } from 'node:fs'
-import { createServer } from 'node:http'
 import { join } from 'node:path'
-import { getRequestListener } from '@hono/node-server'
-import { findSupervisor } from '../engines/native/launch.ts'
 import { removeTree } from '../linux/directories.ts'
 import { tryLock } from '../linux/files.ts'
 import { native } from '../model/paths.ts'
@@ -13,12 +10,18 @@ import { keepReserve } from '../store/reserve.ts'
 import { syncLayers } from '../store/snapshot/layers.ts'
 import { Store } from '../store/store.ts'
 import { collect, isCollectionDue, type LastCollection, storedBytes } from '../workspace/collect.ts'
+import { watchExpiry } from '../workspace/expiry.ts'
 import { recoverJournals } from '../workspace/host/journal.ts'
 import { catchUp, endSupervisor, stop } from '../workspace/lifecycle.ts'
+import { insisting } from '../workspace/power.ts'
 import { Registry } from '../workspace/registry.ts'
-import { agents } from './caller.ts'
-import { type DaemonControl, routes } from './routes.ts'
-import { upgradeToRun } from './run-socket.ts'
+import { Triggers } from '../workspace/triggers.ts'
+import { entrances } from './identity.ts'
+import { Previews } from './previews/previews.ts'
+import type { Parts } from './route.ts'
+import { apiServer } from './router.ts'
+import { ROUTES } from './routes/all.ts'
+import { Tokens } from './tokens.ts'
 
 const ORPHAN_CHECK_MS = 5000
 /** Housekeeping comes this long after work, and every hour. */
@@ -34,16 +37,22 @@ export async function startDaemon(home: string): Promise<boolean> {
   keepReserve(home)
   await recoverJournals(store)
   for (const name of readdirSync(native(store.path('tmp')))) await removeTree(store.path('tmp', name))
-  const registry = new Registry(store, (stream, workspace, step) => {
-    agents.set(stream, { workspace, step })
+  const registry = new Registry(store, (stream, inside, step) => {
+    entrances.set(stream, { inside, step })
     server.emit('connection', stream)
   })
-  const daemon = new Daemon(registry)
-
-  const server = createServer({ requestTimeout: 0 }, getRequestListener(routes(registry, daemon).fetch))
-  // Clients close their own connections. Closing one for them would race with their next request.
-  server.keepAliveTimeout = 0
-  server.on('upgrade', (request, socket) => upgradeToRun(registry, request, socket, () => daemon.afterWork()))
+  const tokens = new Tokens(store.catalog)
+  const triggers = new Triggers(registry, (token) => tokens.isValid(token))
+  const previews = new Previews(registry, tokens, triggers)
+  const daemon = new Daemon(registry, triggers)
+  const control: Parts['daemon'] = {
+    stop: () => daemon.stop(),
+    afterWork: () => daemon.afterWork(),
+    expiryChanged: watchExpiry(registry, () => daemon.afterWork()),
+    admit: (connection) => void server.emit('connection', connection),
+  }
+  const server = apiServer(ROUTES, { registry, tokens, triggers, previews, daemon: control })
+  await previews.start()
   const socket = daemonSocket(home)
   rmSync(socket, { force: true })
   await once(server.listen(socketAddress(socket).address), 'listening')
@@ -56,22 +65,25 @@ export async function startDaemon(home: string): Promise<boolean> {
     const resume = async (): Promise<void> => {
       if (
         workspace.settings.open.length > 0 ||
-        (!workspace.machine && (await findSupervisor(workspace.directory))?.destroy())
+        (!workspace.machine && (await workspace.engine.find(workspace.directory))?.destroy())
       )
         await catchUp(workspace)
     }
     workspace.inTurn(resume).catch(console.error)
   }
+  triggers.start()
   return true
 }
 
-class Daemon implements DaemonControl {
+class Daemon {
   isStopping = false
   private readonly registry: Registry
+  private readonly triggers: Triggers
   private scheduled: NodeJS.Timeout | undefined
   private lastCollection: LastCollection = { at: 0, stored: 0 }
 
-  constructor(registry: Registry) {
+  constructor(registry: Registry, triggers: Triggers) {
+    this.triggers = triggers
     this.registry = registry
     this.afterWork()
     setInterval(() => this.afterWork(), HOUR_MS)
@@ -83,9 +95,11 @@ class Daemon implements DaemonControl {
 
   async stop(): Promise<void> {
     const { registry } = this
+    this.triggers.stop()
     for (const workspace of registry.all()) {
       // What cannot be stored now stays on disk, where the next start finds it.
-      await workspace.inTurn(() => stop(workspace).catch(() => endSupervisor(workspace))).catch(console.error)
+      const stopping = workspace.inTurn(() => stop(workspace).catch(() => endSupervisor(workspace)))
+      await insisting(workspace, stopping).catch(console.error)
     }
     await new Promise<void>((stopped) => {
       void registry.lock.exclusive(async () => {

@@ -1,82 +1,93 @@
 // A request to run a command is upgraded to a channel, which carries its streams and signals.
-import type { IncomingMessage } from 'node:http'
-import type { Duplex } from 'node:stream'
+import { z } from 'zod'
 import { PawlError } from '../model/errors.ts'
+import { JSON_BODY_BYTES } from '../model/limits.ts'
+import { isAtLeast } from '../model/roles.ts'
 import { RUN_PROTOCOL, type RunCalls, type RunEvents } from '../protocol/api.ts'
-import { Channel } from '../protocol/channel.ts'
+import { Channel, type Handlers } from '../protocol/channel.ts'
+import { catchUp, killSteps } from '../workspace/lifecycle.ts'
+import { startCommand } from '../workspace/provision.ts'
 import type { Registry } from '../workspace/registry.ts'
 import { settleEnvFiles } from '../workspace/rules/answers.ts'
-import { type StartedRun, startRun } from '../workspace/run.ts'
+import type { StartedRun } from '../workspace/run.ts'
 import type { Workspace } from '../workspace/workspace.ts'
-import { agents, callerOf, notForAgents } from './caller.ts'
-import { parse, schemas } from './schemas.ts'
+import { takeOver } from './answers.ts'
+import { forbidden, type Identity } from './identity.ts'
+import type { Call } from './route.ts'
+import { command, flag, launching, parse, signal, size } from './schemas/parse.ts'
 
-/** A test suite may listen on thousands of ports in turn. */
 const MOST_FORWARDS = 200
-const NOTHING = Buffer.alloc(0)
 
-export function upgradeToRun(
-  registry: Registry,
-  request: IncomingMessage,
-  socket: Duplex,
-  afterWork: () => void,
-): void {
-  const id = /^\/v1\/workspaces\/(\d+)\/run$/.exec(request.url ?? '')?.[1]
-  if (id === undefined || request.headers.upgrade !== RUN_PROTOCOL) {
-    socket.on('error', () => undefined).end('HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n')
-    return
-  }
+const schemas = {
+  run: z.strictObject({
+    ...{ command, ...launching, timeoutSeconds: z.number().positive().optional(), apply: flag, interactive: flag },
+    streams: z.strictObject({
+      stdin: z.enum(['none', 'pipe', 'terminal']),
+      stdout: z.enum(['pipe', 'terminal']),
+      stderr: z.enum(['pipe', 'terminal', 'stdout']),
+      terminal: z.strictObject({ ...size, raw: z.boolean() }).optional(),
+    }),
+  }),
+  input: z.strictObject({ bytes: z.instanceof(Buffer) }),
+  closeOutput: z.strictObject({ stream: z.enum(['stdout', 'stderr']) }),
+  resize: z.strictObject(size),
+  signal: z.strictObject({ signal }),
+}
+
+export function checkMayApply(identity: Identity, { apply }: { apply?: boolean | undefined }): void {
+  if (apply && !isAtLeast(identity.role, 'reviewer')) throw forbidden(identity, 'reviewer')
+}
+
+export function upgradeToRun({ registry, daemon, workspace, identity, request, response }: Call<unknown>): undefined {
+  const socket = takeOver(request, response, RUN_PROTOCOL)
   socket.write(`HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: ${RUN_PROTOCOL}\r\n\r\n`)
 
   let starting: Promise<StartedRun> | undefined
-  const started = (): Promise<StartedRun> =>
-    starting ?? Promise.reject(new PawlError('invalid', 'no command is running'))
-  const channel: Channel<RunEvents, RunCalls> = new Channel(socket, 'the client', {
-    run: async (body) => {
-      if (starting) throw new PawlError('invalid', 'a connection runs one command')
-      const command = parse(schemas.run, body)
-      const agent = agents.get(socket)
-      if (agent && (agent.workspace.id !== Number(id) || command.apply)) throw notForAgents()
-      const workspace = registry.get(Number(id))
-      const person = command.interactive && !agent ? attend(registry, workspace, channel) : undefined
-      const start = async (): Promise<StartedRun> => {
-        if (person) await settleEnvFiles(registry, workspace, command.command[0] ?? '', person.left)
-        return startRun(workspace, callerOf(request), command, {
-          started: (step, notices) => void channel.tell('started', { step, notices }),
-          output: (stream, bytes) => channel.tell('output', { stream, bytes }),
-          suspended: () => void channel.tell('suspended', {}),
-          listening: (port) => person?.forward(port),
-          isGone: () => !channel.isOpen,
-        })
-      }
-      starting = start()
-      const run = await starting
-      // A command whose client has gone runs on, as if its input had ended.
-      if (command.streams.stdin === 'pipe')
-        void channel.closed.then(() => run.channel.tell('input', { tag: run.step, bytes: NOTHING }))
-      run.exited.then(
-        () => channel.tell('exited', {}),
-        () => undefined,
-      )
-      return run.result.finally(afterWork)
-    },
-    input: async ({ bytes }) => {
-      const run = await started()
-      await run.channel.call('input', { tag: run.step, bytes })
-    },
-    closeOutput: async ({ stream }) => {
-      const run = await started()
-      await run.channel.call('closeOutput', { tag: run.step, stream })
-    },
-    resize: async (size) => {
-      const run = await started()
-      await run.channel.call('resize', { tag: run.step, ...parse(schemas.resize, size) })
-    },
-    signal: async (signal) => {
-      const run = await started()
-      await run.channel.call('signal', { tag: run.step, ...parse(schemas.signal, signal) })
-    },
-  })
+  /** Whatever a client does to its command wakes the workspace. */
+  const toRun = async (
+    act: (supervisor: StartedRun['machine']['channel'], tag: number) => Promise<unknown>,
+  ): Promise<void> => {
+    if (!starting) throw new PawlError('invalid', 'no command is running')
+    const { machine, step } = await starting
+    machine.onUse?.()
+    await act(machine.channel, step)
+  }
+  const run: Handlers<RunCalls>['run'] = async (body) => {
+    if (starting) throw new PawlError('invalid', 'a connection runs one command')
+    const job = parse(schemas.run, body)
+    checkMayApply(identity, job)
+    const person =
+      job.interactive && isAtLeast(identity.role, 'reviewer') ? attend(registry, workspace, channel) : undefined
+    const start = async (): Promise<StartedRun> => {
+      if (person) await settleEnvFiles(registry, workspace, job.command[0] ?? '', person.left)
+      return startCommand(workspace, identity, job, {
+        started: (step, notices) => void channel.tell('started', { step, notices }),
+        output: (stream, bytes) => channel.tell('output', { stream, bytes }),
+        suspended: () => void channel.tell('suspended', {}),
+        // The loopback of a client elsewhere is not this host's.
+        listening: (port) => identity.token || person?.forward(port),
+        isGone: () => !channel.isOpen,
+      })
+    }
+    starting = start()
+    const { machine, step: tag, exited, result } = await starting
+    void channel.closed.then(() => machine.runs.has(tag) && machine.channel.tell('detach', { tag }))
+    exited.then(
+      () => channel.tell('exited', {}),
+      () => undefined,
+    )
+    return result.finally(daemon.afterWork)
+  }
+  const handlers: Handlers<RunCalls> = {
+    run,
+    input: (given) => toRun((supervisor, tag) => supervisor.call('input', { tag, ...parse(schemas.input, given) })),
+    closeOutput: (given) =>
+      toRun((supervisor, tag) => supervisor.call('closeOutput', { tag, ...parse(schemas.closeOutput, given) })),
+    resize: (given) => toRun((supervisor, tag) => supervisor.call('resize', { tag, ...parse(schemas.resize, given) })),
+    signal: (given) => toRun((supervisor, tag) => supervisor.call('signal', { tag, ...parse(schemas.signal, given) })),
+    kill: () => toRun((_, tag) => workspace.inTurn(() => killSteps(workspace, [tag]).then(() => catchUp(workspace)))),
+  }
+  const channel: Channel<RunEvents, RunCalls> = new Channel(socket, 'the client', handlers, JSON_BODY_BYTES)
 }
 
 /** For as long as a person is connected, questions go to them and their servers are forwarded. */

@@ -1,36 +1,89 @@
 // The project and workspace that a request means.
-import type { Context } from 'hono'
-import { isWithin, toBytes } from '../model/paths.ts'
-import type { Registry } from '../workspace/registry.ts'
+import { PawlError } from '../model/errors.ts'
+import { DEFAULT_WORKSPACE } from '../model/names.ts'
+import { innermost, toBytes } from '../model/paths.ts'
+import { noSuchWorkspace, type Registry } from '../workspace/registry.ts'
 import type { Scope } from '../workspace/rules/subjects.ts'
 import type { Workspace } from '../workspace/workspace.ts'
-import { agentOf, notForAgents } from './caller.ts'
+import { forbidden, type Identity, ownsHost, reaches } from './identity.ts'
 
-/** An agent means its own workspace wherever it has changed directory to, and is refused any other. */
-export function agentsWorkspace(
-  registry: Registry,
-  c: Context,
-  directory: string | undefined,
-  name: string | undefined,
-): Workspace | undefined {
-  const workspace = agentOf(c)?.workspace
-  if (!workspace) return undefined
-  const isElsewhere = (path: string): boolean =>
-    !isWithin(toBytes(path), workspace.project.root) &&
-    registry.allProjects().some(({ root, layout }) => layout.zones.length > 0 && isWithin(toBytes(path), root))
-  if ((name ?? workspace.name) !== workspace.name || (directory !== undefined && isElsewhere(directory)))
-    throw notForAgents()
-  return workspace
+/** Any directory in a project. Null: the workspaces that have none. Absent: whatever the identity reaches. */
+export type Where = string | null | undefined
+
+interface Asker {
+  registry: Registry
+  identity: Identity
 }
 
+export function workspaceById({ registry, identity }: Asker, id: number): Workspace {
+  const isKnown = Number.isSafeInteger(id) && registry.has(id)
+  // One that it does not reach looks the same whether or not it exists.
+  if (identity.isScoped && !identity.scope?.includes(id) && !(isKnown && reaches(identity, registry.get(id))))
+    throw forbidden(identity)
+  return registry.get(isKnown ? id : 0)
+}
+
+/** For anyone but the host's owner, a path only picks among what they reach. The host is not looked at. */
+export function workspacesAt({ registry, identity }: Asker, where: Where): Workspace[] {
+  if (where !== undefined && (ownsHost(identity) || where === null)) {
+    const project = registry.findProject(where)
+    return project ? registry.all(project).filter((each) => reaches(identity, each)) : []
+  }
+  const reached = registry.all().filter((each) => reaches(identity, each))
+  if (typeof where !== 'string') return reached
+  // An agent means its own project wherever it has changed directory to, unless that is into another.
+  const known = registry.allProjects().filter(({ isHosted, layout }) => isHosted && layout.zones.length > 0)
+  const project = innermost(
+    [...reached.map((each) => each.project), ...(identity.inside ? known : [])],
+    ({ root }) => root,
+    toBytes(where),
+  )
+  const there = reached.filter((each) => each.project === project)
+  if (there.length > 0) return there
+  if (identity.isScoped && !project) return reached
+  throw forbidden(identity, 'host')
+}
+
+/** Without a name it is `default`, or the one that the identity was given. */
+export async function openWorkspace(
+  asker: Asker,
+  where: Where,
+  name: string | undefined,
+  existing?: boolean,
+): Promise<Workspace> {
+  const { registry, identity } = asker
+  if (ownsHost(identity) && where !== undefined) return registry.open(where, name ?? DEFAULT_WORKSPACE, existing)
+  const among = workspacesAt(asker, where)
+  const own = name === undefined && among.find(({ id }) => identity.scope?.includes(id))
+  const [found, namesake] = own ? [own] : among.filter((each) => each.name === (name ?? DEFAULT_WORKSPACE))
+  if (!found) throw identity.isScoped ? forbidden(identity) : noSuchWorkspace(name ?? DEFAULT_WORKSPACE, among)
+  if (namesake)
+    throw new PawlError('invalid', `several projects have a workspace named ${found.name}`, {
+      hint: 'name the project too',
+    })
+  return found
+}
+
+/** An identity that is tied to workspaces never means a whole project. */
 export async function scopeOf(
-  registry: Registry,
-  c: Context,
-  given: { project: string; workspace?: string | undefined },
+  asker: Asker,
+  given: { project?: Where; workspace?: string | undefined },
 ): Promise<Scope> {
-  const own = agentsWorkspace(registry, c, given.project, given.workspace)
-  const workspace =
-    own ?? (given.workspace === undefined ? undefined : await registry.open(given.project, given.workspace))
-  workspace?.project.expire()
-  return { project: workspace?.project ?? registry.openProject(given.project), workspace }
+  const { registry, identity } = asker
+  const { project: where, workspace: name } = given
+  const workspace = name !== undefined || identity.isScoped ? await openWorkspace(asker, where, name) : undefined
+  const project =
+    workspace?.project ??
+    (typeof where === 'string' && !ownsHost(identity)
+      ? workspacesAt(asker, where)[0]?.project
+      : registry.openProject(where ?? null))
+  if (!project) throw forbidden(identity, 'host')
+  project.expire()
+  return { project, workspace }
+}
+
+/** A workspace of the same project, by name. One that the identity does not reach does not exist. */
+export function sibling({ registry, identity }: Asker, workspace: Workspace, name: string): Workspace | undefined {
+  const found = registry.named(workspace.project, name)
+  return found && reaches(identity, found) ? found : undefined
 }

@@ -2,10 +2,7 @@ import { closeSync, openSync } from 'node:fs'
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite'
 import { PawlError } from '../model/errors.ts'
 
-/** The version of everything in PAWL_HOME: this schema, packs, trees and events. */
-export const STORE_FORMAT = 1
-
-const SCHEMA = `
+const FIRST_TABLES = `
   CREATE TABLE objects (id TEXT NOT NULL UNIQUE, length INTEGER NOT NULL, pack INTEGER, offset INTEGER, bytes BLOB);
   CREATE TABLE lists (content TEXT PRIMARY KEY, chunks TEXT NOT NULL);
   CREATE TABLE loans (
@@ -37,6 +34,22 @@ const SCHEMA = `
   CREATE TABLE journals (id TEXT PRIMARY KEY, body TEXT NOT NULL);
 `
 
+const LONG_LIVED_TABLES = `
+  CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+  CREATE TABLE tokens (id INTEGER PRIMARY KEY AUTOINCREMENT, hash TEXT NOT NULL UNIQUE, body TEXT NOT NULL);
+  CREATE TABLE previews (host TEXT PRIMARY KEY, workspace INTEGER NOT NULL, body TEXT NOT NULL);
+  CREATE TABLE triggers (id INTEGER PRIMARY KEY AUTOINCREMENT, workspace INTEGER NOT NULL, body TEXT NOT NULL);
+  CREATE TABLE setups (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, project INTEGER NOT NULL, recipe TEXT NOT NULL, body TEXT NOT NULL
+  );
+`
+
+/** Each leads from one format to the next. */
+const MIGRATIONS = [FIRST_TABLES, LONG_LIVED_TABLES]
+
+/** The version of everything in PAWL_HOME: this schema, packs, trees and events. */
+export const STORE_FORMAT = MIGRATIONS.length
+
 type Value = string | number | null | Uint8Array
 
 /** The SQLite database. Only the daemon opens it. */
@@ -61,7 +74,8 @@ export class Catalog {
     }
     if (format === 0) this.exec('PRAGMA auto_vacuum = INCREMENTAL')
     this.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32768')
-    if (format === 0) this.transaction(() => this.exec(`${SCHEMA} PRAGMA user_version = ${STORE_FORMAT}`))
+    if (format < STORE_FORMAT)
+      this.transaction(() => this.exec(`${MIGRATIONS.slice(format).join('')} PRAGMA user_version = ${STORE_FORMAT}`))
   }
 
   get<Row>(sql: string, ...values: Value[]): Row | undefined {
@@ -79,6 +93,7 @@ export class Catalog {
 
   /** One that is not `durable` survives a crash of pawl, but not of the machine, until a durable one follows. */
   transaction<T>(action: () => T, durable = true): T {
+    if (this.database.isTransaction) return action()
     if (durable !== this.durable) this.exec(`PRAGMA synchronous = ${durable ? 'FULL' : 'NORMAL'}`)
     this.durable = durable
     this.run('BEGIN')
@@ -91,6 +106,17 @@ export class Catalog {
       if (this.database.isTransaction) this.run('ROLLBACK')
       throw error
     }
+  }
+
+  /** A value that the daemon keeps for itself. */
+  fact<T>(name: string): T | undefined {
+    const row = this.get<{ value: string }>('SELECT value FROM facts WHERE name = ?', name)
+    return row && (JSON.parse(row.value) as T)
+  }
+
+  keepFact<T>(name: string, value: T): T {
+    this.transaction(() => this.run('INSERT OR REPLACE INTO facts VALUES (?, ?)', name, JSON.stringify(value)))
+    return value
   }
 
   /** Gives the space of deleted rows back to the filesystem. */

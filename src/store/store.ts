@@ -9,7 +9,7 @@ import { Loans } from './loans.ts'
 import { damaged, Packs } from './packs.ts'
 import { Hasher } from './reading.ts'
 
-const DIRECTORIES = ['packs', 'layers', 'workspaces', 'tmp'] as const
+const DIRECTORIES = ['packs', 'layers', 'deltas', 'workspaces', 'tmp'] as const
 
 /** Takes a file's chunks in order. Every chunk but the last is a whole one. */
 export interface ContentWriter {

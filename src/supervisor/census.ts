@@ -1,8 +1,10 @@
 // The processes of a workspace, through its own /proc.
+
 import { constants } from 'node:os'
 import { setTimeout } from 'node:timers/promises'
 import {
   commandOf,
+  cpuMsOf,
   filesHeldForWriting,
   listPids,
   pathsHeld,
@@ -11,6 +13,7 @@ import {
   statusOf,
   tagOf,
 } from '../linux/processes.ts'
+import { tcpListeners } from '../linux/socket-table.ts'
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, isWithin } from '../model/paths.ts'
 import type { ProcessRow, Tag } from '../protocol/supervisor.ts'
@@ -32,6 +35,29 @@ export class Census {
         ? { pid, parent: status.parent, tag, command: commandOf(directory) }
         : []
     })
+  }
+
+  /** Undefined for one that has gone. */
+  isStopped(pid: number): boolean | undefined {
+    const status = statusOf(`${this.proc}/${pid}`)
+    return status?.dead ? undefined : status?.stopped
+  }
+
+  signal(pid: number, signal: number): void {
+    signalIf(`${this.proc}/${pid}`, signal, () => true)
+  }
+
+  cpuMs(): number {
+    return this.others().reduce((sum, pid) => sum + cpuMsOf(`${this.proc}/${pid}`), 0)
+  }
+
+  /** A socket that several processes share is given to the oldest. */
+  ports(): { port: number; pid: number }[] {
+    const listeners = tcpListeners()
+    const owners = new Map<number, number>()
+    for (const pid of this.others().sort((a, b) => b - a))
+      for (const held of pathsHeld(`${this.proc}/${pid}`)) owners.set(listeners.get(held) ?? 0, pid)
+    return [...owners].flatMap(([port, pid]) => (port > 0 ? { port, pid } : []))
   }
 
   heldForWriting(pid: number): ReturnType<typeof filesHeldForWriting> {

@@ -24,9 +24,18 @@ async function main(socket: string, planFile: string): Promise<void> {
   const supervisor = new Supervisor()
   await supervisor.start(JSON.parse(readFileSync(planFile, 'utf8')) as MountPlan, exit)
   rmSync(socket, { force: true })
-  await once(createServer((stream) => supervisor.serve(stream)).listen(socketAddress(socket).address), 'listening')
-  // Nothing could find this process again.
-  setInterval(() => existsSync(socket) || exit(), ORPHAN_CHECK_MS)
+  let check: NodeJS.Timeout | undefined
+  // Without its socket nothing could find this process again. While a daemon has it, it need not wake to look.
+  const watchSocket = (): void => {
+    clearInterval(check)
+    if (!supervisor.isServing) check = setInterval(() => existsSync(socket) || exit(), ORPHAN_CHECK_MS)
+  }
+  const server = createServer((stream) => {
+    void supervisor.serve(stream).then(watchSocket)
+    watchSocket()
+  })
+  await once(server.listen(socketAddress(socket).address), 'listening')
+  watchSocket()
 }
 
 process.on('uncaughtException', (error) => {

@@ -64,8 +64,8 @@ export class Outlets {
     renameSync(`${this.own}/draft`, `${this.own}/${name}`)
   }
 
-  reach(id: number, port: number): void {
-    void reach(port, this.tunnels.open(id))
+  reach(id: number, port: number): Promise<boolean> {
+    return reach(port, this.tunnels.open(id))
   }
 
   private visit(service: Service, socket: Socket): void {

@@ -3,15 +3,19 @@ import { constants as os } from 'node:os'
 import { makePipe, reap } from '../linux/spawn.ts'
 import { configureTerminal, foregroundGroup, openTerminal, resizeTerminal } from '../linux/terminal.ts'
 import { tolerate } from '../model/errors.ts'
+import { BACKLOG_BYTES } from '../model/limits.ts'
 import type { BytePath } from '../model/paths.ts'
 import type { Stream, Streams, TerminalSize } from '../protocol/api.ts'
-import type { Ending } from '../protocol/supervisor.ts'
+import type { Ending, Launch, RunRow, Tail } from '../protocol/supervisor.ts'
+import { Backlog } from './backlog.ts'
 import type { Command } from './keeper/command.ts'
+import { HeadlessScreen } from './screen.ts'
 import { pipeSink, type Sink, Source, terminalSink } from './streams.ts'
 import { Transcript } from './transcript.ts'
 
 const { SIGCONT, SIGSTOP, SIGTSTP } = os.signals
 
+/** The client that started a command. While there is one, it gets all the output, and so sets the pace. */
 export interface Audience {
   output(stream: Stream, bytes: Buffer): Promise<unknown>
   suspended(): void
@@ -21,20 +25,24 @@ export interface Audience {
 export class Run {
   readonly transcript = new Transcript()
   readonly ended: Promise<Ending>
-  ending: Ending | undefined
+  readonly row: RunRow
   /** What the command is to be given. */
   readonly wiring: Pick<Command, 'stdio' | 'jobControl'>
-  private readonly audience: Audience
+  screen: HeadlessScreen | undefined
+  private audience: Audience | undefined
+  private readonly backlog = new Backlog(BACKLOG_BYTES)
   private readonly sources = new Map<Stream | 'terminal', Source>()
-  /** The command's ends of the pipes, which are closed here once it has them. */
+  /** The command's ends of the pipes. */
   private readonly lent: number[] = []
+  private readonly readers: (() => void)[] = []
   private stdin: Sink | undefined
   private terminal: { master: number; slave: number; orders: Sink; suspended: boolean } | undefined
-  private pid: number | undefined
+  private process: { pid: number; exited(ending: Ending): void } | undefined
   private end: (ending: Ending) => void = () => undefined
 
-  constructor(root: BytePath, streams: Streams, audience: Audience) {
+  constructor(root: BytePath, { tag, streams, terminal: name }: Launch, audience: Audience | undefined) {
     this.audience = audience
+    this.row = { tag, restarts: 0, terminal: name }
     this.ended = new Promise((resolve) => {
       this.end = resolve
     })
@@ -47,20 +55,42 @@ export class Run {
     this.wiring = { stdio: [stdin, stdout, stderr], jobControl }
   }
 
-  started(outcome: { pid: number } | Ending): void {
+  get isAttended(): boolean {
+    return this.audience !== undefined
+  }
+
+  /** Waits for a process that was given the wiring. */
+  follow(pid: number): Promise<Ending> {
+    return new Promise((exited) => {
+      this.process = { pid, exited }
+      this.poll()
+    })
+  }
+
+  /** Call once no further process is to get the wiring. */
+  closeWiring(): void {
     for (const fd of this.lent.splice(0)) closeSync(fd)
-    if (!('pid' in outcome)) {
-      this.finish(outcome)
-      return
-    }
-    this.pid = outcome.pid
-    this.poll()
   }
 
   /** Call when some child has changed state. */
   poll(): void {
-    const exit = this.pid === undefined ? undefined : reap(this.pid)
-    if (exit) this.finish(exit)
+    const exit = this.process && reap(this.process.pid)
+    if (!exit) return
+    this.process?.exited(exit)
+    this.process = undefined
+  }
+
+  async tail(from: number): Promise<Tail> {
+    const { backlog, row } = this
+    if (from === backlog.end && !row.ending) await new Promise<void>((wake) => this.readers.push(wake))
+    const part = backlog.read(from)
+    return { ...part, size: row.size, ending: part.bytes.length === 0 ? row.ending : undefined }
+  }
+
+  /** Adds a line of pawl's own, after all that the command has written. */
+  remark(text: string): void {
+    for (const source of this.sources.values()) source.drain()
+    void this.emit('stderr', Buffer.from(`[pawl: ${text}]\n`))
   }
 
   async input(bytes: Buffer): Promise<void> {
@@ -68,21 +98,27 @@ export class Run {
     else this.stdin?.end()
   }
 
-  /** Nobody is left to type. A terminal stays open, as under `screen`; a pipe ends. */
-  abandon(): void {
-    if (!this.terminal) this.stdin?.end()
+  /** Its client has gone. A terminal stays open, as under `screen`; a pipe ends. */
+  detach(): void {
+    if (this.audience && !this.terminal) this.stdin?.end()
+    this.audience = undefined
   }
 
   closeOutput(stream: Stream): void {
     this.sources.get(stream)?.close()
   }
 
-  resize({ rows, columns }: TerminalSize): void {
-    if (this.terminal) resizeTerminal(this.terminal.master, rows, columns)
+  resize(size: TerminalSize): void {
+    if (!this.terminal) return
+    resizeTerminal(this.terminal.master, size.rows, size.columns)
+    this.screen?.resize(size)
+    this.row.size = this.screen?.size
+    this.wakeReaders()
   }
 
   signal(signal: number): void {
-    const { pid, terminal } = this
+    const { terminal } = this
+    const pid = this.process?.pid
     if (pid === undefined) return
     if (terminal?.suspended) {
       terminal.suspended = false
@@ -93,11 +129,11 @@ export class Run {
     // Without a terminal the group has no parent in its session, and the kernel would ignore SIGTSTP.
     const forced = signal === SIGTSTP && !terminal
     tolerate(['ESRCH', 'EPERM'], () => process.kill(-group, forced ? SIGSTOP : signal))
-    if (forced) this.audience.suspended()
+    if (forced) this.audience?.suspended()
   }
 
-  private finish(ending: Ending): void {
-    this.pid = undefined
+  finish(ending: Ending): void {
+    this.closeWiring()
     for (const source of this.sources.values()) source.finish()
     if (this.terminal) {
       closeSync(this.terminal.slave)
@@ -106,15 +142,24 @@ export class Run {
     this.terminal = undefined
     this.stdin?.end()
     this.stdin = undefined
-    this.ending = ending
+    this.row.ending = ending
+    this.wakeReaders()
     this.end(ending)
   }
 
+  private wakeReaders(): void {
+    for (const wake of this.readers.splice(0)) wake()
+  }
+
+  private emit(stream: Stream, bytes: Buffer): Promise<unknown> {
+    this.transcript.add(bytes)
+    this.backlog.add(stream, bytes)
+    this.wakeReaders()
+    return Promise.all([this.screen?.write(bytes), this.audience?.output(stream, bytes)])
+  }
+
   private listen(fd: number, name: Stream | 'terminal', stream: Stream): Source {
-    const source = new Source(fd, name === 'terminal' ? 'terminal' : 'pipe', (bytes) => {
-      this.transcript.add(bytes)
-      return this.audience.output(stream, bytes)
-    })
+    const source = new Source(fd, name === 'terminal' ? 'terminal' : 'pipe', (bytes) => this.emit(stream, bytes))
     this.sources.set(name, source)
     return source
   }
@@ -154,8 +199,13 @@ export class Run {
       this.stdin = terminalSink(master, () => source.isOpen && this.terminal !== undefined)
     new Source(reports.read, 'pipe', async () => {
       terminal.suspended = true
-      this.audience.suspended()
+      // With no client there is no shell that could bring it back.
+      if (this.audience) this.audience.suspended()
+      else this.signal(SIGCONT)
     })
+    // A client's own terminal answers for itself.
+    if (size.raw) this.screen = new HeadlessScreen(size, (answer) => void (this.audience || this.stdin?.write(answer)))
+    this.row.size = this.screen?.size
     return { terminal: path, report: this.lend(reports.write), order: this.lend(orders.read) }
   }
 }

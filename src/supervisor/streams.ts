@@ -32,6 +32,13 @@ export class Source {
 
   /** Sends what the command wrote before it exited. What its children write later is read and dropped. */
   finish(): void {
+    this.drain()
+    this.send = undefined
+    this.stream.resume()
+  }
+
+  /** Sends what has been written, without waiting for the reader. */
+  drain(): void {
     while (this.isOpen && this.stream.read() !== null);
     for (let total = 0; this.isOpen && total < PIPE_BYTES; ) {
       const bytes = Buffer.allocUnsafe(64 * KiB)
@@ -40,8 +47,6 @@ export class Source {
       void this.send?.(Buffer.from(bytes.subarray(0, length)))
       total += length
     }
-    this.send = undefined
-    this.stream.resume()
   }
 
   /** The command's next write fails, as it would if its own reader had gone. */

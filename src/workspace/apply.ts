@@ -10,6 +10,7 @@ import { CONFLICT_START } from '../tree/merge-text.ts'
 import type { Conflict } from '../tree/merge-types.ts'
 import { offerChanges } from '../tree/offer.ts'
 import { same, type Tree } from '../tree/tree.ts'
+import { needsProject } from './host/no-project.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
 import { catchUp, fold } from './lifecycle.ts'
 import { conflictError, hostSide, parkedNotices, readStep, whyApart } from './merging.ts'
@@ -28,12 +29,15 @@ export interface ApplyOptions {
 }
 
 export async function apply(workspace: Workspace, caller: Caller, options: ApplyOptions): Promise<Applied> {
+  if (!workspace.project.isHosted) throw needsProject('apply')
   await adoptLayout(workspace)
   await catchUp(workspace, { full: true })
   const { store, project, flag } = workspace
   const { layout } = workspace
   const { base, head } = workspace.state
   const named = selectKeys(workspace, options.paths ?? [], [base, head])
+  if (named.some(isOutside) && (caller.role !== 'admin' || caller.isScoped))
+    throw new PawlError('forbidden', 'only an admin can apply to a path outside the project')
   const closed = closedBetween(workspace, base, head)
   const offer = offerChanges({ blobs: store, layout, base, head: graft(head, base, closed), named })
   const heldBack: Applied['heldBack'] = offer.heldBack.map(({ key, reason }) => ({ path: shown(layout, key), reason }))

@@ -37,7 +37,7 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
   machine.unsure = true
   const [seen, ...outputs] = await Promise.all([
     machine.channel.call('observe', { full, hold: options.hold === true }),
-    ...finished.map(([tag]) => machine.channel.call('output', { tag })),
+    ...finished.map(([tag, run]) => (run.isRaw ? undefined : machine.channel.call('output', { tag }))),
   ])
   const { backlog } = machine
   machine.backlog = {

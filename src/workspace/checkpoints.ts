@@ -30,24 +30,47 @@ export function openCheckpoint({ log, store, flag }: Workspace, reference: strin
   return { step, ended, base: store.tree(ended.base), head: store.tree(ended.head) }
 }
 
-/** The name goes to the latest step if nothing happened since, and otherwise to a new one. A name in use moves. */
+/** The latest step's checkpoint if nothing happened since, and otherwise that of a new step. */
+export async function presentCheckpoint(workspace: Workspace, caller: Caller): Promise<Checkpoint> {
+  await catchUp(workspace, { full: true })
+  const transaction = new Transaction(workspace)
+  const step = presentStep(workspace, caller, transaction, 0)
+  if (!transaction.isEmpty) transaction.commit()
+  return openCheckpoint(workspace, String(step))
+}
+
+function presentStep(
+  { log, state, store }: Workspace,
+  caller: Caller,
+  transaction: Transaction,
+  least: number,
+): number {
+  const events = log.ofStep(log.lastStep)
+  const [ended] = only(events, 'ended')
+  const holds = (id: string, tree: State['head']): boolean => id === tree.id || store.tree(id).digest === tree.digest
+  if (
+    ended &&
+    ended.step >= least &&
+    !hasExpired(events) &&
+    holds(ended.head, state.head) &&
+    holds(ended.base, state.base)
+  )
+    return ended.step
+  const step = transaction.start('checkpoint', caller)
+  transaction.end(step)
+  return step
+}
+
+/** Names the present state. A name in use moves. */
 export async function nameCheckpoint(workspace: Workspace, caller: Caller, name: string): Promise<Named> {
   checkName('checkpoint', name)
   await catchUp(workspace, { full: true })
-  const { log, state } = workspace
+  const { log } = workspace
   const transaction = new Transaction(workspace)
-  let step = log.lastStep
-  const events = log.ofStep(step)
-  const [ended] = only(events, 'ended')
-  const holds = (id: string, tree: State['head']): boolean =>
-    id === tree.id || workspace.store.tree(id).digest === tree.digest
-  if (step === 0 || !ended || hasExpired(events) || !holds(ended.head, state.head) || !holds(ended.base, state.base)) {
-    step = transaction.start('checkpoint', caller)
-    transaction.end(step)
-  }
+  const step = presentStep(workspace, caller, transaction, 1)
   const previous = log.names().get(name)
   if (
-    caller.inside !== undefined &&
+    caller.role === 'agent' &&
     previous !== undefined &&
     log.ofType('named').findLast((event) => event.name === name)?.by !== caller.actor
   )

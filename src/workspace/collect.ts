@@ -1,6 +1,7 @@
 // Expiry, and giving disk space back.
 import { readdirSync } from 'node:fs'
-import { hasExpired, isApplied, type Logged, recordsOf, treesOf } from '../evidence/events.ts'
+import { dropUnusedDeltas } from '../engines/native/deltas.ts'
+import { ancestorsOf, hasExpired, isApplied, type Logged, recordsOf, treesOf } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
 import { diskUse, removeTree } from '../linux/directories.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
@@ -16,6 +17,7 @@ import { journalTrees } from './host/journal.ts'
 import type { Project } from './host/project.ts'
 import { catchUp, fold } from './lifecycle.ts'
 import type { Registry } from './registry.ts'
+import { keptSetups } from './setup/results.ts'
 import { Transaction } from './transaction.ts'
 import type { Workspace } from './workspace.ts'
 
@@ -50,6 +52,7 @@ export function collect(registry: Registry, thorough: boolean): Promise<Collecte
       else expired += markProject(project, workspaces, reach, layers)
       await advance()
     }
+    await dropUnusedDeltas(store)
     await sweep(store, { reach, layers, thorough })
     const known = new Set(registry.all().map(({ id }) => String(id)))
     for (const name of readdirSync(native(store.path('workspaces'))))
@@ -108,7 +111,8 @@ function markProject(project: Project, workspaces: Workspace[], reach: Reach, la
     for (const tree of [layer.source, layer.tree]) reach.addTree(tree.id)
   }
   useLayer(project.layer?.id)
-  reach.addTree(project.host.id)
+  if (project.isHosted) reach.addTree(project.host.id)
+  for (const id of keptSetups(project, workspaces)) reach.addTree(id)
   const candidates = workspaces.flatMap((workspace) => {
     const { state, settings } = workspace
     for (const id of [settings.layer, settings.disk?.layer]) useLayer(id)
@@ -156,6 +160,7 @@ function markPinned(workspace: Workspace, reach: Reach): Kept[] {
   const steps = new Map<number, Logged[]>()
   for (const event of log.all()) {
     for (const record of recordsOf(event)) reach.addContent(record)
+    for (const id of ancestorsOf(event)) reach.addTree(id)
     if (!steps.get(event.step)?.push(event)) steps.set(event.step, [event])
   }
   const named = new Set(log.names().values())

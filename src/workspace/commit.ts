@@ -11,6 +11,7 @@ import { positionOf } from '../tree/git/refs.ts'
 import { pathOf } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { Tree } from '../tree/tree.ts'
+import { needsProject } from './host/no-project.ts'
 import { checkNoOperation } from './host-merge.ts'
 import { catchUp } from './lifecycle.ts'
 import { readStep } from './merging.ts'
@@ -28,13 +29,15 @@ export interface CommitOptions {
 
 /** Commits to a branch of the real repository, and leaves its work tree, index and HEAD alone. */
 export async function commit(workspace: Workspace, caller: Caller, options: CommitOptions): Promise<Committed> {
+  if (!workspace.project.isHosted) throw needsProject('commit')
   await adoptLayout(workspace)
   await catchUp(workspace, { full: true })
   const host = await workspace.project.refresh()
   const { store, layout, name } = workspace
   const { base } = workspace.state
   const head = sparingClosed(workspace, base, workspace.state.head)
-  const { branch = `pawl/${name}`, message = `Changes from workspace ${name}`, env = process.env } = options
+  const { branch = `pawl/${name}`, message = `Changes from workspace ${name}` } = options
+  const env = caller.host ?? options.env ?? process.env
   const repository = commonDirOf(layout.gitDir)
   if (!host.at(`${layout.gitDir}/HEAD`) || !head.at(`${layout.gitDir}/HEAD`)) {
     throw new PawlError('refused', 'cannot commit: the project and the workspace must both have its Git repository', {

@@ -14,6 +14,7 @@ import { type Entry, type Key, Tree } from '../tree/tree.ts'
 import { openCheckpoint } from './checkpoints.ts'
 import { findStep } from './inspect.ts'
 import { catchUp } from './lifecycle.ts'
+import { noSuchWorkspace, type Registry } from './registry.ts'
 import { isPlaceholder, sparingClosed } from './rules/closed.ts'
 import { selectKeys, within } from './selection.ts'
 import type { Workspace } from './workspace.ts'
@@ -22,11 +23,40 @@ export interface DiffQuery {
   /** Checkpoints. By default from the base to the present. */
   from?: string | undefined
   to?: string | undefined
+  /** Trees that those stand for, where they belong to other workspaces. */
+  foreign?: Map<string, { owner: Workspace; head: Tree }> | undefined
   /** What one step did, instead. */
   step?: string | undefined
   paths?: string[] | undefined
   /** For reading: without ignored files, unless they are named, and without the contents of binary ones. */
   brief?: boolean | undefined
+}
+
+/**
+ * Runs `verb` in the workspace's turn, with the references looked up that mean other workspaces: `NAME:CHECKPOINT`,
+ * and a bare name that no checkpoint has.
+ */
+export function acrossWorkspaces<T>(
+  registry: Registry,
+  workspace: Workspace,
+  find: (name: string) => Workspace | undefined,
+  query: DiffQuery,
+  verb: (workspace: Workspace, query: DiffQuery) => Promise<T>,
+): Promise<T> {
+  return registry.lock.shared(async () => {
+    const foreign: DiffQuery['foreign'] = new Map()
+    for (const reference of [query.from ?? '', query.to ?? '']) {
+      const [name = '', checkpoint] = reference.split(':')
+      if (checkpoint === undefined && (/^\d*$/.test(name) || workspace.log.names().has(name))) continue
+      const owner = find(name)
+      if (!owner && checkpoint !== undefined) throw noSuchWorkspace(name, [])
+      await owner?.inOwnTurn(async () => {
+        await catchUp(owner)
+        foreign.set(reference, { owner, head: (checkpoint ? openCheckpoint(owner, checkpoint) : owner.state).head })
+      })
+    }
+    return workspace.inOwnTurn(() => verb(workspace, { ...query, foreign }))
+  })
 }
 
 /** `omitted` counts the ignored files that a brief patch leaves out. */
@@ -80,7 +110,7 @@ async function select(workspace: Workspace, query: DiffQuery): Promise<{ changes
   return { changes, omitted: all.length - changes.length }
 }
 
-async function ends(workspace: Workspace, { from, to, step }: DiffQuery): Promise<[Tree, Tree]> {
+async function ends(workspace: Workspace, { from, to, step, foreign }: DiffQuery): Promise<[Tree, Tree]> {
   if (step !== undefined) {
     const number = await findStep(workspace, step)
     const events = workspace.log.ofStep(number)
@@ -93,6 +123,7 @@ async function ends(workspace: Workspace, { from, to, step }: DiffQuery): Promis
   }
   await catchUp(workspace)
   const headAt = (reference: string | undefined): Tree | undefined =>
-    reference ? openCheckpoint(workspace, reference).head : undefined
-  return [headAt(from) ?? workspace.state.base, headAt(to) ?? workspace.state.head]
+    reference ? (foreign?.get(reference) ?? openCheckpoint(workspace, reference)).head : undefined
+  const [before, after] = [headAt(from) ?? workspace.state.base, headAt(to) ?? workspace.state.head]
+  return [before, [...(foreign?.values() ?? [])].reduce((tree, { owner }) => sparingClosed(owner, before, tree), after)]
 }

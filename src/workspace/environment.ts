@@ -1,40 +1,74 @@
 // What a command finds around it: its variables, its placeholders, and pawl itself.
+
 import { existsSync, readFileSync } from 'node:fs'
 import { BUNDLE_VARIABLES, trustedCertificates } from '../egress/certificates.ts'
+import type { Env } from '../egress/proxy.ts'
 import { type Lease, localAuthority } from '../egress/secrets.ts'
-import { toText } from '../model/paths.ts'
-import { packagePath } from '../model/programs.ts'
+import { type BytePath, toText } from '../model/paths.ts'
+import { definedOnly, packagePath } from '../model/programs.ts'
 import { shellWord } from '../model/units.ts'
 import { screenEnvironment } from '../policy/environment.ts'
 import type { RunRequest } from '../protocol/api.ts'
 import { INSIDE } from '../protocol/home.ts'
 import { sha256 } from '../tree/content.ts'
-import type { Machine } from './machine.ts'
+import { BARE_ENVIRONMENT } from './host/no-project.ts'
+import type { Machine, Origin } from './machine.ts'
 import { toolSettings } from './tool-settings.ts'
-import type { Workspace } from './workspace.ts'
+import { updateSettings } from './transaction.ts'
+import type { Caller, Workspace } from './workspace.ts'
 
 export interface Surroundings {
   env: Record<string, string>
   dropped: string[]
   lease?: Lease
+  origin: Origin | undefined
+}
+
+/** What a workspace with no project takes from its caller without being told to. */
+const OF_THE_TERMINAL = ['TERM', 'COLORTERM']
+
+/** For a command that no caller brings an environment for. */
+export function hostEnvironment({ ambient, settings }: Workspace): Env {
+  return ambient ?? { ...process.env, PATH: settings.path ?? process.env.PATH }
+}
+
+/** Call in the workspace's turn. */
+export function rememberEnvironment(workspace: Workspace, env: Env): void {
+  workspace.ambient = env
+  if (env.PATH && env.PATH !== workspace.settings.path) updateSettings(workspace, { path: env.PATH })
 }
 
 /** For a command from outside. One that an agent starts has been through this already. */
-export async function surround(workspace: Workspace, machine: Machine, request: RunRequest): Promise<Surroundings> {
-  const { policy, project, store, name } = workspace
-  const given = request.env
+export async function surround(
+  workspace: Workspace,
+  machine: Machine,
+  caller: Caller,
+  request: RunRequest,
+  cwd: BytePath,
+): Promise<Surroundings> {
+  const { policy, project, store, name, settings } = workspace
+  const given = { ...(caller.host ?? request.env ?? hostEnvironment(workspace)) }
+  if (!project.isHosted) delete given.SSH_AUTH_SOCK
+  rememberEnvironment(workspace, given)
+  const origin = { env: given }
+  const isMeant = ([variable]: [string, string]): boolean =>
+    caller.host !== undefined || OF_THE_TERMINAL.includes(variable) || request.pass?.includes(variable) === true
+  const meant = Object.fromEntries(Object.entries(request.env ?? {}).filter(isMeant))
   await Promise.all([
     machine.provide('cli.cjs', () => readFileSync(packagePath('dist/cli.cjs'))),
     machine.provide(
       'bin/pawl',
       () => `#!/bin/sh\nexec ${shellWord(process.execPath)} ${INSIDE.directory}/cli.cjs "$@"\n`,
     ),
-    machine.provide('about.json', () => JSON.stringify({ home: store.home, workspace: name })),
+    machine.provide('about.json', () => JSON.stringify({ home: project.isHosted ? store.home : '', workspace: name })),
   ])
-  const { env, dropped } = screenEnvironment({ ...toolSettings(project.root), ...given }, [
-    ...policy.pass,
-    ...(request.pass ?? []),
-  ])
+  const inherited = project.isHosted
+    ? screenEnvironment({ ...toolSettings(project.root), ...definedOnly(given) }, policy.pass)
+    : { env: BARE_ENVIRONMENT, dropped: [] }
+  const env: Record<string, string> = { ...inherited.env, ...settings.env, ...meant }
+  const dropped = inherited.dropped.filter((variable) => !(variable in meant) && !settings.env?.[variable])
+  // A shell's own PWD may lead through a symlink.
+  if (caller.host || !project.isHosted || !env.PWD) env.PWD = toText(cwd)
   if (given.SSH_AUTH_SOCK) env.SSH_AUTH_SOCK = INSIDE['ssh-agent']
   // An installed pawl knows when it is inside a workspace, so PATH can mostly stay as it is.
   if (
@@ -42,16 +76,16 @@ export async function surround(workspace: Workspace, machine: Machine, request: 
     !env.PATH.split(':').some((directory) => directory.startsWith('/') && existsSync(`${directory}/pawl`))
   )
     env.PATH += `:${INSIDE.bin}`
-  if (policy.secrets.length === 0) return { env, dropped }
+  if (policy.secrets.length === 0) return { env, dropped, origin }
 
   const bundle = `${[...trustedCertificates(given), localAuthority().certificate].join('\n')}\n`
   const file = `certificates-${sha256(bundle).slice(0, 12)}.pem`
   await machine.provide(file, () => bundle)
   for (const variable of BUNDLE_VARIABLES) env[variable] = `${INSIDE.directory}/${file}`
-  const lease = await workspace.secrets.lease(policy.secrets, toText(project.root), given)
+  const lease = await workspace.secrets.lease(policy.secrets, project.hostDirectory, given)
   // Whatever it is called, and even if it is passed, no variable brings a real value in.
   const leaking = Object.keys(env).filter((variable) => lease.isIn(env[variable] ?? ''))
   for (const variable of leaking) delete env[variable]
   const gone = [...new Set([...dropped, ...leaking])].filter((variable) => !(variable in lease.variables))
-  return { env: { ...env, ...lease.variables }, dropped: gone.sort(), lease }
+  return { env: { ...env, ...lease.variables }, dropped: gone.sort(), lease, origin }
 }

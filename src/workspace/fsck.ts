@@ -1,4 +1,4 @@
-import { recordsOf, treesOf } from '../evidence/events.ts'
+import { ancestorsOf, recordsOf, treesOf } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
 import { PawlError } from '../model/errors.ts'
 import { child, readable } from '../model/paths.ts'
@@ -43,7 +43,7 @@ class Checker {
   }
 
   async workspace({ name, info, log, settings, state }: Workspace): Promise<void> {
-    const label = `${name} of ${info.project}`
+    const label = `${name} of ${info.project ?? 'no project'}`
     const { events, problem } = log.verify(settings.chain)
     this.report.events += events
     if (problem) this.report.problems.push(`${label}: ${problem}`)
@@ -53,7 +53,8 @@ class Checker {
     for (const event of all) {
       const where = `${label}, step ${event.step}`
       for (const record of recordsOf(event)) await this.content(record, `${where}, its record`)
-      for (const id of expired.has(event.step) ? [] : treesOf(event)) await this.tree(id, where, '')
+      for (const id of [...ancestorsOf(event), ...(expired.has(event.step) ? [] : treesOf(event))])
+        await this.tree(id, where, '')
     }
   }
 

@@ -17,7 +17,7 @@ export async function takeHeadStart(workspace: Workspace, machine: Machine, exit
   const stop = (): boolean => (running = false)
   exited.then(stop, stop)
   const storeSome = async (): Promise<boolean> => {
-    if (!running) return false
+    if (!running || machine.paused) return false
     const { uppers, waiting } = await machine.channel.call('peek', {})
     const written = machine.roots.flatMap(({ key, live }, overlay) =>
       live

@@ -11,7 +11,7 @@ import { usingReserve } from '../store/reserve.ts'
 import { openLayer } from '../store/snapshot/layers.ts'
 import { listChanges } from '../tree/changes.ts'
 import { pathOf } from '../tree/layout.ts'
-import { listProcesses, stateOf } from './inspect.ts'
+import { listProcesses } from './inspect.ts'
 import { catchUp, killSteps } from './lifecycle.ts'
 import type { Registry } from './registry.ts'
 import type { Workspace } from './workspace.ts'
@@ -35,7 +35,7 @@ export async function listing(workspace: Workspace, snapshots: Map<number, Reach
   }
   return {
     ...workspace.info,
-    state: stateOf(workspace),
+    state: workspace.condition,
     step: log.lastStep,
     pending: listChanges(state.base, state.head).length,
     size: own.bytes + diskUse(workspace.directory),
@@ -46,7 +46,7 @@ export async function listing(workspace: Workspace, snapshots: Map<number, Reach
 export async function killStep(workspace: Workspace, reference: string): Promise<void> {
   const processes = await listProcesses(workspace)
   const step = workspace.log.resolve(reference)
-  if (!processes.some((each) => each.step === step)) {
+  if (!workspace.machine?.runs.has(step) && !processes.some((each) => each.step === step)) {
     throw new PawlError('not-found', `step ${step} has no processes`, {
       hint: `list what runs with \`pawl ps${workspace.flag}\``,
     })

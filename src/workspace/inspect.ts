@@ -1,19 +1,13 @@
 // The verbs that only look.
+
 import { describe, shown } from '../evidence/describe.ts'
 import { only } from '../evidence/log.ts'
 import { StepReader } from '../evidence/steps.ts'
 import { PawlError } from '../model/errors.ts'
 import { below, isWithin, readable } from '../model/paths.ts'
 import { Focus } from '../model/sighting.ts'
-import {
-  LATEST,
-  type Notice,
-  type ProcessInfo,
-  type Status,
-  type Step,
-  type StepDetail,
-  type WorkspaceState,
-} from '../protocol/api.ts'
+import { LATEST, type Notice, type ProcessInfo, type Status, type Step, type StepDetail } from '../protocol/api.ts'
+import type { Branch } from '../protocol/live.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { OUTSIDE, shownPath } from '../tree/layout.ts'
@@ -26,10 +20,6 @@ import { withRemedies } from './rules/remedies.ts'
 import { realPath } from './selection.ts'
 import { suspensionNotice } from './sync.ts'
 import type { Workspace } from './workspace.ts'
-
-export function stateOf({ machine }: Workspace): WorkspaceState {
-  return machine?.channel.isOpen ? 'running' : 'stopped'
-}
 
 export async function status(workspace: Workspace): Promise<Status> {
   await adoptLayout(workspace)
@@ -50,7 +40,7 @@ export async function status(workspace: Workspace): Promise<Status> {
   return {
     workspace: workspace.name,
     project: workspace.info.project,
-    state: stateOf(workspace),
+    state: workspace.condition,
     step: workspace.log.lastStep,
     ...describe(store, layout, base, head),
     behind: behind.map((key) => shown(layout, key)),
@@ -93,8 +83,8 @@ export async function listSteps(
     )
 }
 
-/** `LATEST` is the last top-level step that is no sync or background step. */
-export async function findStep(workspace: Workspace, reference: string): Promise<number> {
+/** `LATEST` is the last top-level step that is no sync or background step, or with `running` the last that still runs. */
+export async function findStep(workspace: Workspace, reference: string, running = false): Promise<number> {
   await catchUp(workspace)
   const { log, flag } = workspace
   if (reference !== LATEST) {
@@ -104,9 +94,19 @@ export async function findStep(workspace: Workspace, reference: string): Promise
       hint: `see what changed since with \`pawl diff${flag} 0\``,
     })
   }
+  const open = running
+    ? [...(workspace.machine?.runs ?? [])].sort(([, a], [, b]) => Number(!a.isStanding) - Number(!b.isStanding)).at(-1)
+    : undefined
+  if (open) return open[0]
   for (let step = log.lastStep; step > 0; step--) {
     const [started] = only(log.ofStep(step), 'started')
-    if (started && started.parent === undefined && !['sync', 'background'].includes(started.kind)) return step
+    if (
+      started &&
+      started.parent === undefined &&
+      !['sync', 'background'].includes(started.kind) &&
+      started.trigger !== 'service'
+    )
+      return step
   }
   throw new PawlError('not-found', 'the workspace has no steps yet', {
     hint: `take one with \`pawl run${flag} -- COMMAND\``,
@@ -121,13 +121,33 @@ export async function showStep(workspace: Workspace, reference: string): Promise
 
 export async function stepOutput(workspace: Workspace, reference: string): Promise<Buffer> {
   const tag = await findStep(workspace, reference)
-  if (workspace.machine?.runs.has(tag)) return (await workspace.machine.channel.call('output', { tag })).bytes
+  const { machine } = workspace
+  if (machine?.runs.get(tag)?.isRaw === false) return (await machine.channel.call('output', { tag })).bytes
   const output = only(workspace.log.ofStep(tag), 'ended')[0]?.output
   return output ? workspace.store.readRecord(output.record) : Buffer.alloc(0)
 }
 
 export async function listProcesses(workspace: Workspace): Promise<ProcessInfo[]> {
   await catchUp(workspace)
-  const rows = (await workspace.machine?.channel.call('processes', {})) ?? []
-  return rows.map(({ pid, parent, tag, command }) => ({ pid, parent, step: tag, command: command.map(readable) }))
+  const channel = workspace.machine?.channel
+  const [rows, ports] = channel
+    ? await Promise.all([channel.call('processes', {}), channel.call('ports', {})])
+    : [[], []]
+  return rows.map(({ pid, parent, tag, command }) => ({
+    ...{ pid, parent, step: tag, command: command.map(readable) },
+    ports: ports.flatMap((each) => (each.pid === pid ? each.port : [])).sort((a, b) => a - b),
+  }))
+}
+
+/** The workspace and those of `others` that share an ancestor or a merge with it, each with its steps. */
+export async function graphOf(workspace: Workspace, others: Workspace[]): Promise<Branch[]> {
+  const familyOf = ({ id, settings }: Workspace): number => settings.family ?? id
+  const merged = new Set(workspace.log.ofType('started').map((started) => started.merged?.id))
+  const branches: Branch[] = []
+  for (const each of others.filter((other) => familyOf(other) === familyOf(workspace) || merged.has(other.id))) {
+    const { id, name, forkedFrom, createdAt } = each.info
+    if (!each.removed)
+      branches.push({ id, name, forkedFrom, createdAt, steps: await each.inTurn(() => listSteps(each, {})) })
+  }
+  return branches
 }

@@ -1,7 +1,9 @@
 // Starting a workspace's supervisor, finding it again, and stopping it.
 import type { Duplex } from 'node:stream'
+import { describeBareWorld } from '../engines/native/bare-world.ts'
+import { dropUnusedDeltas } from '../engines/native/deltas.ts'
 import { buildDisk, type Disk, dropDisk, hasDisk, planMounts } from '../engines/native/disk.ts'
-import { findSupervisor, startSupervisor } from '../engines/native/launch.ts'
+import { startSupervisor } from '../engines/native/launch.ts'
 import { describeWorld, type Root } from '../engines/native/world.ts'
 import { only } from '../evidence/log.ts'
 import { bootId } from '../linux/mount-table.ts'
@@ -14,6 +16,8 @@ import { Tree } from '../tree/tree.ts'
 import { type CaptureOptions, capture } from './capture.ts'
 import { Machine, type Running } from './machine.ts'
 import { mountRules } from './rules/gates.ts'
+import { serviceSpec } from './services.ts'
+import { thaw, watchUse } from './sleep.ts'
 import { Transaction, updateSettings } from './transaction.ts'
 import type { DiskRecord, Workspace } from './workspace.ts'
 
@@ -33,16 +37,19 @@ export async function catchUp(workspace: Workspace, options?: CaptureOptions): P
   transaction.commit()
 }
 
-/** The supervisor, started if need be. Call after `catchUp`. */
+/** The supervisor, started or resumed if need be. Call after `catchUp`. */
 export async function wake(workspace: Workspace): Promise<Machine> {
   const { store, layout, project, directory } = workspace
-  const recordReads = project.policy.record === 'all'
+  const recordReads = workspace.policy.record === 'all'
   const rules = mountRules(workspace)
   const purpose = JSON.stringify([layout, recordReads, rules])
   if (workspace.machine?.idle && workspace.settings.disk?.purpose !== purpose) await halt(workspace)
+  await thaw(workspace)
   if (workspace.machine) return workspace.machine
 
-  const world = describeWorld(layout, toBytes(store.home), { recordReads, ...rules })
+  const world = project.isHosted
+    ? describeWorld(layout, toBytes(store.home), { recordReads, ...rules })
+    : describeBareWorld(layout, toBytes(store.home), recordReads)
   let { disk } = workspace.settings
   if (!disk || JSON.stringify(disk.world.roots) !== JSON.stringify(world.roots)) {
     await fold(workspace)
@@ -100,13 +107,15 @@ export async function fold(workspace: Workspace): Promise<void> {
 export async function dismantle(workspace: Workspace): Promise<void> {
   await endSupervisor(workspace)
   await dropDisk(workspace.directory)
+  await dropUnusedDeltas(workspace.store)
 }
 
 export async function endSupervisor(workspace: Workspace): Promise<void> {
-  const stream = workspace.machine?.channel.isOpen ? undefined : await findSupervisor(workspace.directory)
+  const stream = workspace.machine?.channel.isOpen ? undefined : await workspace.engine.find(workspace.directory)
   const machine = stream ? machineOf(workspace, stream, [], Tree.empty) : workspace.machine
   workspace.machine = undefined
   await machine?.exit()
+  await workspace.engine.release(workspace.directory)
 }
 
 /** Waits for a command to end, and ends it when its time is up. */
@@ -159,7 +168,7 @@ async function reconnect(workspace: Workspace): Promise<Machine | undefined> {
   if (!whole || disk.condition === 'torn') await fold(workspace)
   else if (disk.condition === 'ahead') {
     // If the supervisor died, its upper directories still hold the last writes, and a new one can read them.
-    const stream = await findSupervisor(workspace.directory)
+    const stream = await workspace.engine.find(workspace.directory)
     workspace.machine = stream && machineOf(workspace, stream, disk.world.roots, workspace.store.tree(disk.floor))
     if (workspace.machine) await adoptRuns(workspace, workspace.machine)
     else await boot(workspace, disk)
@@ -188,21 +197,33 @@ async function boot(workspace: Workspace, record: DiskRecord): Promise<Machine> 
     throw error
   }
   workspace.machine = machine
+  watchUse(workspace, machine)
   return machine
 }
 
 /** Commands that an earlier daemon started go on, and their steps end when they do. */
 async function adoptRuns(workspace: Workspace, machine: Machine): Promise<void> {
-  const { version, runs } = await machine.channel.call('hello', { version: SUPERVISOR_PROTOCOL })
+  const { version, frozen } = await machine.channel.call('hello', { version: SUPERVISOR_PROTOCOL })
   if (version !== SUPERVISOR_PROTOCOL) {
     machine.channel.close()
     throw new PawlError('newer-format', `another version of pawl is running the workspace ${workspace.name}`, {
       hint: 'stop it with that version, or drop its unstored writes with `pawl stop --force`',
     })
   }
-  for (const { tag, ending } of runs.filter((run) => workspace.settings.open.includes(run.tag))) {
-    const run: Running = { ending, denied: [] }
+  machine.paused = frozen
+  watchUse(workspace, machine)
+  const runs = await machine.channel.call('runs', {})
+  for (const { tag, ending, size } of runs.filter((run) => workspace.settings.open.includes(run.tag))) {
     const [started] = only(workspace.log.ofStep(tag), 'started')
+    const { terminal, service, kind, command = [] } = started ?? {}
+    const run: Running = {
+      ending,
+      denied: [],
+      isStanding: Boolean(terminal ?? service),
+      isRaw: kind === 'file',
+      hasTerminal: Boolean(size),
+    }
+    if (service) machine.services.set(service, { step: tag, spec: serviceSpec(command) })
     const deadline = started?.timeoutSeconds && Date.parse(started.at) + started.timeoutSeconds * 1000
     machine.runs.set(tag, run)
     superviseRun(workspace, machine, tag, run, deadline || undefined)

@@ -38,6 +38,11 @@ export interface Running {
   denied: EffectRow[]
   /** Why connections failed, where the program cannot tell. */
   troubles?: Set<string>
+  /** A terminal or a service. That it runs does not keep the workspace awake. */
+  isStanding?: boolean | undefined
+  /** Its output is a file's content, and is not stored. */
+  isRaw?: boolean | undefined
+  hasTerminal?: boolean | undefined
 }
 
 /** The daemon's connection to a supervisor, and what it knows of the work there. */
@@ -54,6 +59,19 @@ export class Machine {
   /** What the tracer reported may not be all that changed, so the next look must be a full scan. */
   unsure = true
   holding = false
+  paused = false
+  /** When it was last used, in milliseconds. */
+  usedAt = Date.now()
+  /** Called on each use. */
+  onUse: (() => void) | undefined
+  /** How many clients are attached to each step. */
+  readonly viewers = new Map<Tag, number>()
+  /** The services that were started since it was, whether or not they still run. */
+  readonly services = new Map<string, { step: Tag; spec: string }>()
+  /** `setup:` and `services:` have been seen to. */
+  provisioned = false
+  /** The limits that were last asked for, and why they do not hold. */
+  limits: { asked: string; obstacle?: string | undefined } | undefined
   /** What was taken from the tracer and could not be stored. */
   backlog: Pick<Observation, 'touches' | 'effects'> = { touches: [], effects: [] }
   /** Files whose content is in the store, though no checkpoint has it yet. A collection drops them. */
@@ -82,12 +100,13 @@ export class Machine {
     this.tunnels.use(this.channel)
   }
 
-  /** A connection to a port in the workspace. */
-  reach(port: number): Duplex | undefined {
+  /** A connection to a port in the workspace, if something listens there. What is sent through it counts as use. */
+  async reach(port: number): Promise<Duplex | undefined> {
     if (!this.channel.isOpen) return undefined
     const id = this.tunnels.nextId()
-    void this.channel.tell('reach', { id, port })
-    return this.tunnels.open(id)
+    const tunnel = this.tunnels.open(id, () => this.onUse?.())
+    this.onUse?.()
+    return (await this.channel.tell('reach', { id, port })) ? tunnel : undefined
   }
 
   /** Puts a file into pawl's own directory in the workspace, unless one of that name is there. */

@@ -1,33 +1,38 @@
-import { mkdirSync } from 'node:fs'
-import { Log } from '../evidence/log.ts'
 import { removeTree } from '../linux/directories.ts'
 import { PawlError } from '../model/errors.ts'
-import { Mutex, SharedLock } from '../model/locks.ts'
-import { checkName, DEFAULT_WORKSPACE } from '../model/names.ts'
-import { type BytePath, below, child, isWithin, native, readable, toBytes } from '../model/paths.ts'
+import { SharedLock } from '../model/locks.ts'
+import { DEFAULT_WORKSPACE } from '../model/names.ts'
+import { type BytePath, below, child, isWithin, readable, toBytes } from '../model/paths.ts'
 import { abridge } from '../model/units.ts'
 import { damaged } from '../store/packs.ts'
-import { withLayerIndex } from '../store/snapshot/layers.ts'
 import type { Store } from '../store/store.ts'
+import { createWorkspace } from './create.ts'
+import { Happenings } from './happenings.ts'
 import { discoverLayout, findProject, identityOf } from './host/locate.ts'
+import { BARE_LAYOUT, NO_PROJECT } from './host/no-project.ts'
 import { Project, type ProjectRow } from './host/project.ts'
 import { dismantle, fold, stop } from './lifecycle.ts'
-import { closedRoots } from './rules/enforce.ts'
 import { Questions } from './rules/questions.ts'
 import { type AgentServer, services } from './rules/services.ts'
 import { updateSettings } from './transaction.ts'
-import { type Services, type Settings, Workspace, type WorkspaceRow } from './workspace.ts'
+import { type Commons, type Services, Workspace, type WorkspaceRow } from './workspace.ts'
+
+export function noSuchWorkspace(name: string, others: Workspace[]): PawlError {
+  const names = others.map((workspace) => workspace.name)
+  return new PawlError('not-found', `this project has no workspace named ${JSON.stringify(name)}`, {
+    hint: `${names.length > 0 ? `it has ${abridge(names)}; ` : ''}make one with \`pawl create NAME\``,
+  })
+}
 
 /** Every project and workspace of one PAWL_HOME. */
-export class Registry {
+export class Registry implements Commons {
   readonly store: Store
-  /** Shared by every verb, and taken whole by a collection. */
   readonly lock = new SharedLock()
   readonly questions: Questions
-  private readonly services: Services
+  readonly happenings = new Happenings()
+  readonly services: Services
   private readonly projects = new Map<number, Project>()
   private readonly workspaces = new Map<number, Workspace>()
-  private readonly creating = new Map<number, Mutex>()
 
   constructor(store: Store, serveAgent: AgentServer) {
     this.questions = new Questions(store.catalog)
@@ -39,17 +44,29 @@ export class Registry {
     const row = this.workspaces.has(id)
       ? undefined
       : this.store.catalog.get<WorkspaceRow>('SELECT * FROM workspaces WHERE id = ?', id)
-    if (row)
-      this.workspaces.set(id, new Workspace(this.store, this.lock, this.project(row.project), row, this.services))
+    if (row) this.workspaces.set(id, new Workspace(this, this.project(row.project), row))
     const workspace = this.workspaces.get(id)
     if (!workspace)
       throw new PawlError('not-found', 'the workspace was removed', { hint: 'list the workspaces with `pawl ls`' })
     return workspace
   }
 
+  has(id: number): boolean {
+    return this.workspaces.has(id) || this.store.catalog.get('SELECT id FROM workspaces WHERE id = ?', id) !== undefined
+  }
+
   all(project?: Project): Workspace[] {
-    const rows = this.store.catalog.all<WorkspaceRow>('SELECT id, project FROM workspaces ORDER BY project, id')
-    return rows.filter((row) => !project || row.project === project.id).map((row) => this.get(row.id))
+    const { catalog } = this.store
+    const rows = project
+      ? catalog.all<WorkspaceRow>('SELECT id FROM workspaces WHERE project = ? ORDER BY id', project.id)
+      : catalog.all<WorkspaceRow>('SELECT id FROM workspaces ORDER BY project, id')
+    return rows.map((row) => this.get(row.id))
+  }
+
+  named(project: Project, name: string): Workspace | undefined {
+    const sql = 'SELECT id FROM workspaces WHERE project = ? AND name = ?'
+    const row = this.store.catalog.get<WorkspaceRow>(sql, project.id, name)
+    return row && this.get(row.id)
   }
 
   allProjects(): Project[] {
@@ -57,48 +74,30 @@ export class Registry {
   }
 
   /** The project that a directory belongs to, if pawl knows it. One that is gone is found by its exact path. */
-  findProject(directory: string): Project | undefined {
-    const row = this.rowAt(toBytes(directory), true) ?? this.rowAt(this.rootOf(directory))
+  findProject(directory: string | null): Project | undefined {
+    const row =
+      directory === null
+        ? this.rowAt(NO_PROJECT)
+        : (this.rowAt(toBytes(directory), true) ?? this.rowAt(this.rootOf(directory)))
     return row && this.project(row.id)
   }
 
-  /** It takes no snapshot, so that rules can come first. */
-  openProject(directory: string): Project {
-    const project = this.findProject(directory) ?? this.addProject(this.rootOf(directory))
+  /** It takes no snapshot, so that rules can come first. Null stands for no project. */
+  openProject(directory: string | null): Project {
+    const project =
+      this.findProject(directory) ?? this.addProject(directory === null ? NO_PROJECT : this.rootOf(directory))
     project.expire()
     return project
   }
 
   /** `default` is made on first use, unless `existing`. */
-  async open(directory: string, name: string, existing = false): Promise<Workspace> {
+  async open(directory: string | null, name: string, existing = false): Promise<Workspace> {
     const project = this.findProject(directory)
-    const row =
-      project &&
-      this.store.catalog.get<WorkspaceRow>('SELECT id FROM workspaces WHERE project = ? AND name = ?', project.id, name)
-    if (row) return this.get(row.id)
-    if (name === DEFAULT_WORKSPACE && !existing) return this.create(directory, name, true, true)
-    if (!project) this.checkNotMoved(this.rootOf(directory))
-    const names = project ? this.all(project).map((workspace) => workspace.name) : []
-    throw new PawlError('not-found', `this project has no workspace named ${JSON.stringify(name)}`, {
-      hint: `${names.length > 0 ? `it has ${abridge(names)}; ` : ''}make one with \`pawl create NAME\``,
-    })
-  }
-
-  create(directory: string, name: string, follow: boolean, mayExist = false): Promise<Workspace> {
-    checkName('workspace', name)
-    return this.lock.shared(() => {
-      const project = this.openProject(directory)
-      const turn = this.creating.get(project.id) ?? new Mutex()
-      this.creating.set(project.id, turn)
-      return turn.run(() => {
-        const existing = this.all(project).find((workspace) => workspace.name === name)
-        if (!existing) return this.insert(project, name, follow || name === DEFAULT_WORKSPACE)
-        if (mayExist) return existing
-        throw new PawlError('conflict', `this project already has a workspace named ${name}`, {
-          hint: `use it with \`-w ${name}\`, or delete it with \`pawl rm ${name}\``,
-        })
-      })
-    })
+    const found = project && this.named(project, name)
+    if (found) return found
+    if (name === DEFAULT_WORKSPACE && !existing) return createWorkspace(this, directory, { name, mayExist: true })
+    if (!project && directory !== null) this.checkNotMoved(this.rootOf(directory))
+    throw noSuchWorkspace(name, project ? this.all(project) : [])
   }
 
   /** Call in the workspace's turn. Its checkpoints stay in the store until the next collection. */
@@ -108,22 +107,22 @@ export class Registry {
     workspace.forwards.remove()
     await workspace.secrets.endAll()
     catalog.transaction(() => {
-      catalog.run('DELETE FROM questions WHERE workspace = ?', workspace.id)
-      catalog.run('DELETE FROM events WHERE workspace = ?', workspace.id)
+      for (const table of ['questions', 'previews', 'triggers', 'events'])
+        catalog.run(`DELETE FROM ${table} WHERE workspace = ?`, workspace.id)
       catalog.run('DELETE FROM workspaces WHERE id = ?', workspace.id)
     })
     workspace.removed = true
     this.workspaces.delete(workspace.id)
+    workspace.announce({ type: 'removed' })
     await removeTree(workspace.directory)
-    const { rulebook } = workspace.project
-    const rules = rulebook.rules.filter((rule) => rule.workspace !== workspace.id)
-    if (rules.length < rulebook.rules.length) rulebook.update({ rules })
+    workspace.project.rulebook.forget(workspace.id)
   }
 
   /** Call while holding the whole lock. */
   dropProject(project: Project): void {
     project.close()
     this.projects.delete(project.id)
+    this.store.catalog.run('DELETE FROM setups WHERE project = ?', project.id)
     this.store.catalog.run('DELETE FROM projects WHERE id = ?', project.id)
   }
 
@@ -167,30 +166,6 @@ export class Registry {
     })
   }
 
-  private async insert(project: Project, name: string, follow: boolean): Promise<Workspace> {
-    const { store } = this
-    const host = await project.refresh()
-    const { layer } = project
-    const createdAt = new Date().toISOString()
-    const [base, head] = [
-      store.saveTree(host),
-      store.saveTree(layer ? withLayerIndex(store, project.layout, layer, host) : host),
-    ]
-    const id = store.commit(() => {
-      const insert =
-        "INSERT INTO workspaces (project, name, created_at, base, head, settings) VALUES (?, ?, ?, ?, ?, '')"
-      const inserted = store.catalog.run(insert, project.id, name, createdAt, base, head)
-      const chain = new Log(store.catalog, inserted).append([[0, { type: 'ended', at: createdAt, base, head }]])
-      const settings: Settings = { follow, layout: project.layout, layer: layer?.id, open: [], chain }
-      store.catalog.run('UPDATE workspaces SET settings = ? WHERE id = ?', JSON.stringify(settings), inserted)
-      return inserted
-    })
-    const workspace = this.get(id)
-    mkdirSync(native(workspace.directory), { recursive: true })
-    updateSettings(workspace, { closed: closedRoots(workspace) })
-    return workspace
-  }
-
   private project(id: number): Project {
     const row = this.projects.has(id)
       ? undefined
@@ -206,7 +181,7 @@ export class Registry {
     if (isWithin(root, home))
       throw new PawlError('invalid', `${readable(root)} is inside PAWL_HOME, so it cannot be a project`)
     this.checkNotMoved(root)
-    const layout = JSON.stringify(discoverLayout(root, [], home))
+    const layout = JSON.stringify(root === NO_PROJECT ? BARE_LAYOUT : discoverLayout(root, [], home))
     return this.project(
       this.store.catalog.run(
         'INSERT INTO projects (root, identity, layout) VALUES (?, ?, ?)',
@@ -219,7 +194,7 @@ export class Registry {
 
   /** A fresh `default` in its place would look as if the work were lost. */
   private checkNotMoved(root: BytePath): void {
-    const row = this.movedTo(root)
+    const row = root === NO_PROJECT ? undefined : this.movedTo(root)
     if (!row) return
     throw new PawlError(
       'project-missing',
@@ -234,7 +209,7 @@ export class Registry {
     const sql = 'SELECT * FROM projects WHERE identity = ? AND id IN (SELECT project FROM workspaces)'
     return this.store.catalog
       .all<ProjectRow>(sql, identityOf(root) ?? '')
-      .find((row) => identityOf(row.root) !== row.identity)
+      .find((row) => row.root !== NO_PROJECT && identityOf(row.root) !== row.identity)
   }
 
   private rootOf(directory: string): BytePath {

@@ -100,6 +100,7 @@ async function goTo(
   if (!anyChange(head, next, () => true) && describeGit(store, layout, head, next).length === 0) return { notices }
   const transaction = new Transaction(workspace)
   const step = transaction.start(started.kind, caller, started)
+  if (keys.length === 0) transaction.add(step, { type: 'rewound', to: started.target ?? -1 })
   transaction.change(step, { head: next })
   transaction.end(step)
   notices.push(...(await land(workspace, transaction)))

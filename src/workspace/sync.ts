@@ -7,6 +7,7 @@ import { commonDirOf } from '../tree/git/directory.ts'
 import { pathOf, SNAPSHOT_ZONES } from '../tree/layout.ts'
 import { type Merged, mergeTrees } from '../tree/merge.ts'
 import type { Tree } from '../tree/tree.ts'
+import { needsProject } from './host/no-project.ts'
 import { refreshCopies } from './host/outside.ts'
 import {
   conflictError,
@@ -25,10 +26,11 @@ import { Transaction, updateSettings } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
-const FOLLOWER: Caller = { actor: 'pawl', trigger: 'follow' }
+const FOLLOWER: Caller = { actor: 'pawl', trigger: 'follow', role: 'admin' }
 
 /** Brings in the host's changes. A conflict changes nothing, unless `markers` can be written for it. */
 export async function sync(workspace: Workspace, caller: Caller, markers: boolean): Promise<Moved> {
+  if (!workspace.project.isHosted) throw needsProject('sync')
   await adoptLayout(workspace)
   // A rescan also finds what a watcher cannot hear, such as a write through a hard link.
   await hostState(workspace, SNAPSHOT_ZONES)
@@ -60,7 +62,7 @@ export async function sync(workspace: Workspace, caller: Caller, markers: boolea
 
 /** What happens before a command starts. It leaves conflicting paths alone, and never fails for them. */
 export async function follow(workspace: Workspace): Promise<Notice[]> {
-  await followOutside(workspace)
+  if (workspace.project.isHosted) await followOutside(workspace)
   const { settings, flag, store, layout } = workspace
   if (!settings.follow) return []
   if ((await hostState(workspace)).digest === workspace.state.base.digest) return []

@@ -29,11 +29,15 @@ export class Transaction {
     this.events.push([step, event])
   }
 
-  start(kind: StepKind, { actor, trigger }: Caller, details: Partial<Started> = {}): number {
+  start(
+    kind: StepKind,
+    { actor, trigger, triggerId }: Pick<Caller, 'actor' | 'trigger' | 'triggerId'>,
+    details: Partial<Started> = {},
+  ): number {
     const step = (this.lastStep ?? this.workspace.log.lastStep) + 1
     this.lastStep = step
     this.settings.open = [...this.settings.open, step]
-    this.add(step, { type: 'started', kind, at: new Date().toISOString(), actor, trigger, ...details })
+    this.add(step, { type: 'started', kind, at: new Date().toISOString(), actor, trigger, triggerId, ...details })
     return step
   }
 
@@ -96,6 +100,23 @@ export class Transaction {
       { durable },
     )
     Object.assign(this.workspace, { state: this.state, settings })
+    this.announce()
+  }
+
+  private announce(): void {
+    const { workspace } = this
+    for (const [step, event] of this.events) {
+      if (event.type === 'started') workspace.announce({ type: 'step-started', step, kind: event.kind })
+      if (event.type === 'ended') workspace.announce({ type: 'step-ended', step, exitCode: event.exitCode })
+    }
+    // The transaction is stored, so nothing that goes wrong here may look like its failure.
+    for (const watcher of workspace.headWatchers) {
+      try {
+        watcher()
+      } catch (error) {
+        console.error(error)
+      }
+    }
   }
 
   private save(tree: Tree): string {

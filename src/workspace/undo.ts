@@ -1,5 +1,5 @@
 import type { Changed, Logged } from '../evidence/events.ts'
-import { hasExpired } from '../evidence/events.ts'
+import { hasExpired, isProvision } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
 import { netChange, StepReader } from '../evidence/steps.ts'
 import { PawlError } from '../model/errors.ts'
@@ -23,7 +23,7 @@ import { Transaction } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
 import type { Caller, State, Workspace } from './workspace.ts'
 
-const UNDONE_BY_DEFAULT: StepKind[] = ['run', 'apply', 'restore', 'discard']
+const UNDONE_BY_DEFAULT: StepKind[] = ['run', 'apply', 'restore', 'discard', 'merge', 'file']
 
 /** Reverts one step and its children, and keeps the later ones. */
 export function undo(workspace: Workspace, caller: Caller, reference: string | undefined): Promise<Moved> {
@@ -31,7 +31,7 @@ export function undo(workspace: Workspace, caller: Caller, reference: string | u
     const { log } = workspace
     const target = reference === undefined ? latestChange(workspace) : log.resolve(reference)
     const slices = slicesToUndo(workspace, target)
-    if (caller.inside !== undefined && slices.some((slice) => slice.host))
+    if (caller.role === 'agent' && slices.some((slice) => slice.host))
       throw new PawlError('forbidden', `an agent cannot undo step ${target}, which changed the user's files`, {
         hint: 'ask the user to do it, outside the workspace',
       })
@@ -232,6 +232,7 @@ function latestChange(workspace: Workspace): number {
     const events = log.ofStep(step)
     const [started] = only(events, 'started')
     if (!started || undone.has(step) || !UNDONE_BY_DEFAULT.includes(started.kind)) continue
+    if (isProvision(started)) continue
     if (started.parent !== undefined && undone.has(started.parent)) continue
     const net = (): [Tree, Tree] | undefined => (hasExpired(events) ? undefined : netChange(store, events))
     const changed =

@@ -1,16 +1,22 @@
 import { Forwards } from '../egress/forwards.ts'
+import type { Env } from '../egress/proxy.ts'
 import { Secrets } from '../egress/secrets.ts'
+import type { Engine } from '../engines/engine.ts'
+import { nativeEngine } from '../engines/native/engine.ts'
 import type { World } from '../engines/native/world.ts'
 import { Log } from '../evidence/log.ts'
 import type { History } from '../evidence/steps.ts'
 import { PawlError } from '../model/errors.ts'
 import { Mutex, type SharedLock } from '../model/locks.ts'
 import { type BytePath, readable } from '../model/paths.ts'
+import type { Role } from '../model/roles.ts'
 import type { PathRule } from '../model/rules.ts'
-import type { WorkspaceInfo } from '../protocol/api.ts'
+import type { Source, WorkspaceInfo, WorkspaceState } from '../protocol/api.ts'
+import type { Happening, Resources } from '../protocol/live.ts'
 import type { Store } from '../store/store.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { Key, Tree } from '../tree/tree.ts'
+import type { Happenings } from './happenings.ts'
 import type { Project } from './host/project.ts'
 import type { Machine, MachineServices } from './machine.ts'
 import type { PolicyInForce } from './rules/rulebook.ts'
@@ -55,6 +61,19 @@ export interface Settings {
   /** The hash of the last event. */
   chain: string
   disk?: DiskRecord | undefined
+  labels?: Record<string, string> | undefined
+  /** Variables that every command gets. */
+  env?: Record<string, string> | undefined
+  /** The PATH of the last command from outside, for those that start when no caller is there. */
+  path?: string | undefined
+  /** Set by `resize`, over those of the policy. */
+  resources?: Resources | undefined
+  forkedFrom?: Source | undefined
+  /** The workspace from which its line of forks began. */
+  family?: number | undefined
+  /** The identities that reach it because one of them made it. */
+  owners?: string[] | undefined
+  expiresAt?: string | undefined
 }
 
 export interface WorkspaceRow {
@@ -71,12 +90,27 @@ export interface WorkspaceRow {
 export interface Caller {
   actor: string
   trigger: string
+  triggerId?: number | undefined
+  role: Role
+  /** It reaches some workspaces only, so nothing that it does may hold for others. */
+  isScoped?: boolean | undefined
   /** For an agent, the step that it runs in. */
-  inside?: number | undefined
+  inside?: { workspace: number; step: number } | undefined
+  /** What stands for the host's environment, for a caller whose own cannot. */
+  host?: Env | undefined
 }
 
 /** What answers a supervisor's questions. */
 export type Services = (workspace: Workspace, machine: Machine) => MachineServices
+
+/** What the workspaces of one PAWL_HOME have in common. */
+export interface Commons {
+  store: Store
+  /** Shared by every verb, and taken whole by a collection. */
+  lock: SharedLock
+  services: Services
+  happenings: Happenings
+}
 
 /** A workspace as the catalog has it. Only a `Transaction` changes it; the verbs are functions over it. */
 export class Workspace implements History {
@@ -88,22 +122,34 @@ export class Workspace implements History {
   readonly directory: BytePath
   readonly services: Services
   readonly secrets = new Secrets()
-  readonly forwards = new Forwards((port) => this.machine?.reach(port))
+  readonly happenings: Happenings
+  readonly engine: Engine = nativeEngine
+  readonly forwards = new Forwards(async (port) => this.machine?.reach(port))
+  /** Held while `setup:` runs and services start, which takes many turns. */
+  readonly provisioning = new Mutex()
+  /** Held from choosing a terminal's name until it is in use. */
+  readonly naming = new Mutex()
+  /** Each is called when the head has moved. */
+  readonly headWatchers = new Set<() => void>()
+  /** The host's environment as the last command from outside gave it. It may hold secrets, so it is not stored. */
+  ambient: Env | undefined
   state: State
   settings: Settings
   machine: Machine | undefined
   removed = false
+  private announced: WorkspaceState = 'stopped'
   private readonly createdAt: string
   private readonly turn = new Mutex()
   private readonly storeLock: SharedLock
 
-  constructor(store: Store, storeLock: SharedLock, project: Project, row: WorkspaceRow, services: Services) {
+  constructor({ store, lock, services, happenings }: Commons, project: Project, row: WorkspaceRow) {
+    this.happenings = happenings
     this.services = services
     this.id = row.id
     this.name = row.name
     this.createdAt = row.created_at
     this.store = store
-    this.storeLock = storeLock
+    this.storeLock = lock
     this.project = project
     this.log = new Log(store.catalog, row.id)
     this.directory = store.path('workspaces', row.id)
@@ -116,13 +162,26 @@ export class Workspace implements History {
   }
 
   get info(): WorkspaceInfo {
-    return {
-      id: this.id,
-      name: this.name,
-      project: readable(this.project.root),
-      follow: this.settings.follow,
-      createdAt: this.createdAt,
-    }
+    const { follow, labels = {}, forkedFrom, expiresAt } = this.settings
+    const directory = readable(this.project.root)
+    const project = this.project.isHosted ? directory : null
+    const { id, name, createdAt } = this
+    return { id, name, project, directory, engine: this.engine.name, follow, labels, forkedFrom, createdAt, expiresAt }
+  }
+
+  get condition(): WorkspaceState {
+    return !this.machine?.channel.isOpen ? 'stopped' : this.machine.paused ? 'paused' : 'running'
+  }
+
+  announce(happening: Happening): void {
+    this.happenings.add(this, happening)
+  }
+
+  /** Call whenever `condition` may have changed. */
+  announceCondition(): void {
+    if (this.condition === this.announced || this.removed) return
+    this.announced = this.condition
+    this.announce({ type: 'state', state: this.announced })
   }
 
   get policy(): PolicyInForce {
@@ -131,17 +190,20 @@ export class Workspace implements History {
 
   /** What a hint must add to a verb for it to mean this workspace. */
   get flag(): string {
-    return this.name === 'default' ? '' : ` -w ${this.name}`
+    return (this.project.isHosted ? '' : ' --no-project') + (this.name === 'default' ? '' : ` -w ${this.name}`)
   }
 
   /** Runs one verb at a time, and none during a collection. A command that is merely running holds no turn. */
   inTurn<T>(verb: () => Promise<T> | T): Promise<T> {
-    return this.storeLock.shared(() =>
-      this.turn.run(() => {
-        if (this.removed) throw new PawlError('not-found', `the workspace ${this.name} was removed`)
-        this.project.expire()
-        return verb()
-      }),
-    )
+    return this.storeLock.shared(() => this.inOwnTurn(verb))
+  }
+
+  /** As `inTurn`, for a caller that shares the store's lock already. */
+  inOwnTurn<T>(verb: () => Promise<T> | T): Promise<T> {
+    return this.turn.run(() => {
+      if (this.removed) throw new PawlError('not-found', `the workspace ${this.name} was removed`)
+      this.project.expire()
+      return verb()
+    })
   }
 }

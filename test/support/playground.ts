@@ -79,8 +79,8 @@ export class Playground {
 
   json(verb, ...args) {
     return JSON.parse(
-      ['daemon', 'rule', 'question'].includes(verb)
-        ? this.ok(verb, ...args, '--json')
+      ['daemon', 'rule', 'question', 'term', 'token', 'trigger'].includes(verb)
+        ? this.ok(verb, args[0], '--json', ...args.slice(1))
         : this.ok(verb, '--json', ...args),
     )
   }

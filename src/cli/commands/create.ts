@@ -1,15 +1,37 @@
 import type { Command } from 'commander'
+import type { Endowment } from '../../client/workspace.ts'
 import { type Common, dataVerb, flagFor, inProject, pawl, projectOf, waitFor } from '../context.ts'
-import { printJson, say } from '../output.ts'
+import { printJson, say, warn } from '../output.ts'
+import { pairs, seconds } from '../values.ts'
+
+export interface Endowing {
+  label?: Record<string, string>
+  env?: Record<string, string>
+  ttl?: number
+  setup: boolean
+}
 
 export function create(program: Command): void {
-  inProject(dataVerb(program, 'create <name>', 'make a workspace from the project as it is now'))
+  endowing(inProject(dataVerb(program, 'create <name>', 'make a workspace from the project as it is now')))
     .option('--follow', "bring in the host's changes before each command, as `default` does")
-    .action(async (name: string, options: Common & { follow?: boolean }) => {
-      const workspace = await waitFor(
-        pawl().workspaces.create({ project: projectOf(options), name, follow: options.follow }),
-      )
+    .action(async (name: string, options: Common & Endowing & { follow?: boolean }) => {
+      const given = { project: projectOf(options), name, follow: options.follow, ...endowmentOf(options) }
+      const workspace = await waitFor(pawl().workspaces.create(given))
       if (options.json) printJson(workspace)
       else say(`made workspace ${name}.  pawl run${flagFor(workspace)} -- COMMAND`)
+      warn(...workspace.notices)
     })
+}
+
+/** The options of every verb that makes a workspace. */
+export function endowing(command: Command): Command {
+  return command
+    .option('--label <name=value>', 'a label to list it by', pairs)
+    .option('--env <name=value>', 'a variable for every command; it is stored', pairs)
+    .option('--ttl <seconds>', 'remove it after this long, whatever is pending', seconds)
+    .option('--no-setup', 'leave `setup:` and `services:` for its first use')
+}
+
+export function endowmentOf({ label, env, ttl, setup }: Endowing): Endowment {
+  return { labels: label, env, ttlSeconds: ttl, start: setup }
 }

@@ -1,11 +1,13 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
 import type { Command } from 'commander'
-import { tolerate } from '../../model/errors.ts'
+import { PawlError, tolerate } from '../../model/errors.ts'
 import type { DaemonInfo } from '../../protocol/api.ts'
 import { daemonSocket } from '../../protocol/home.ts'
 import { type Common, connection, dataVerb, waitFor } from '../context.ts'
-import { print, printJson, say } from '../output.ts'
+import { print, printJson, say, warn } from '../output.ts'
+import { tilde } from '../summary.ts'
+import { installService } from '../user-service.ts'
 
 const EXIT_WAIT = { tries: 100, ms: 10 }
 
@@ -23,6 +25,16 @@ export function daemon(program: Command): void {
   dataVerb(parent, 'status', 'say whether it runs').action(async (options: Common) =>
     report(options, (await connection().isUp()) ? await ask() : undefined, print),
   )
+  dataVerb(parent, 'install', 'make it a systemd user service, so that triggers and previews outlast a reboot').action(
+    async (options: Common) => {
+      if (connection().url || connection().inside)
+        throw new PawlError('refused', 'a service can only be installed on the host itself')
+      const installed = await installService(connection().home, await connection().isUp())
+      if (options.json) printJson(installed)
+      else say(`wrote ${tilde(installed.file)}${installed.enabled ? ', and enabled it' : ''}`)
+      warn(...installed.notices)
+    },
+  )
   dataVerb(parent, 'stop', 'stop it, and every workspace').action(async (options: Common) => {
     // After a crash, supervisors may be running that only a new daemon can find.
     if ((await connection().isUp()) || leftUnclean(connection().home)) {
@@ -37,6 +49,6 @@ export function daemon(program: Command): void {
   })
 }
 
-function leftUnclean(home: string): boolean {
+export function leftUnclean(home: string): boolean {
   return existsSync(daemonSocket(home))
 }

@@ -4,7 +4,11 @@ import { printJson } from '../output.ts'
 import { openDiffTool, printPatch } from '../patches.ts'
 
 export function diff(program: Command): void {
-  workspaceVerb(program, 'diff [operands...]', 'print what is pending, or what changed since a checkpoint, as a patch')
+  workspaceVerb(
+    program,
+    'diff [operands...]',
+    'print what is pending, or what differs between checkpoints or workspaces',
+  )
     .usage('[options] [A[..B]] [-- path...]')
     .addOption(new Option('--tool', 'open it in `git difftool`').conflicts('json'))
     .action(async (_: string[], options: Common & { tool?: boolean }, command: Command) => {

@@ -1,7 +1,8 @@
 import { setTimeout } from 'node:timers/promises'
-import type { Command } from 'commander'
+import { type Command, Option } from 'commander'
 import type { Step } from '../../protocol/api.ts'
 import { type Common, connection, openWorkspace, pathsOf, waitFor, workspaceVerb } from '../context.ts'
+import { graphLines } from '../graph.ts'
 import { colorsFor, print, printJson, say } from '../output.ts'
 import { stepTitle, workLines } from '../summary.ts'
 
@@ -11,32 +12,46 @@ export function log(program: Command): void {
   workspaceVerb(program, 'log [paths...]', 'list the steps, or those that read or changed some paths')
     .usage('[options] [-- path...]')
     .option('-f, --follow', 'go on printing steps as they end; with --json, one a line')
+    .addOption(
+      new Option('--graph', 'show where work forked, failed, passed and was kept').conflicts(['follow', 'session']),
+    )
     .option('--session <id>', 'only the steps of this session')
-    .action(async (paths: string[], options: Common & { follow?: boolean; session?: string }) => {
-      const workspace = await openWorkspace(options)
-      const query = { session: options.session, paths: pathsOf(options, paths) }
-      let steps = await waitFor(workspace.log(query))
-      const colors = colorsFor(1)
-      const show = (step: Step): void =>
-        options.json
-          ? print(JSON.stringify(step))
-          : print(stepTitle(step, colors), ...workLines({ ...step, dropped: undefined }, colors, 'brief'))
-      if (!options.follow) {
-        if (options.json) printJson(steps)
-        else if (steps.length === 0) say('no steps')
-        else steps.forEach(show)
-        return
-      }
-      const shown = new Set<number>()
-      // A stopped daemon is not started again just to be watched.
-      for (let from = 1; await connection().isUp(); await setTimeout(POLL_MS)) {
-        for (const step of steps) if (step.endedAt && !shown.has(step.step) && shown.add(step.step)) show(step)
-        while (shown.has(from)) shown.delete(from++)
-        steps = await connection().json<Step[]>('POST', `/workspaces/${workspace.id}/log`, {
-          ...query,
-          from,
-          settled: true,
-        })
-      }
-    })
+    .action(
+      async (
+        paths: string[],
+        options: Common & { follow?: boolean; session?: string; graph?: boolean },
+        verb: Command,
+      ) => {
+        if (options.graph && paths.length > 0) verb.error('--graph takes no paths')
+        const workspace = await openWorkspace(options)
+        if (options.graph) {
+          const branches = await waitFor(workspace.graph())
+          return options.json ? printJson(branches) : print(...graphLines(branches, colorsFor(1)))
+        }
+        const query = { session: options.session, paths: pathsOf(options, paths) }
+        let steps = await waitFor(workspace.log(query))
+        const colors = colorsFor(1)
+        const show = (step: Step): void =>
+          options.json
+            ? print(JSON.stringify(step))
+            : print(stepTitle(step, colors), ...workLines({ ...step, dropped: undefined }, colors, 'brief'))
+        if (!options.follow) {
+          if (options.json) printJson(steps)
+          else if (steps.length === 0) say('no steps')
+          else steps.forEach(show)
+          return
+        }
+        const shown = new Set<number>()
+        // A stopped daemon is not started again just to be watched.
+        for (let from = 1; await connection().isUp(); await setTimeout(POLL_MS)) {
+          for (const step of steps) if (step.endedAt && !shown.has(step.step) && shown.add(step.step)) show(step)
+          while (shown.has(from)) shown.delete(from++)
+          steps = await connection().json<Step[]>('POST', `/workspaces/${workspace.id}/log`, {
+            ...query,
+            from,
+            settled: true,
+          })
+        }
+      },
+    )
 }

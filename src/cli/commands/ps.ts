@@ -10,8 +10,8 @@ export function ps(program: Command): void {
     if (processes.length === 0) return say('no processes')
     print(
       ...table([
-        ['STEP', 'PID', 'COMMAND'],
-        ...processes.map(({ step, pid, command }) => [`${step}`, `${pid}`, shellWords(command)]),
+        ['STEP', 'PID', 'PORTS', 'COMMAND'],
+        ...processes.map(({ step, pid, ports, command }) => [`${step}`, `${pid}`, ports.join(), shellWords(command)]),
       ]),
     )
   })

@@ -1,11 +1,12 @@
 import { createInterface } from 'node:readline'
 import { isatty } from 'node:tty'
-import { Argument, type Command, InvalidArgumentError } from 'commander'
+import { Argument, type Command } from 'commander'
 import { PawlError, toPawlError } from '../../model/errors.ts'
 import { ANSWERS, type Answer } from '../../model/rules.ts'
 import { type Common, pawl, scopedVerb, scopeOf, waitFor } from '../context.ts'
 import { print, printJson, say, table, warn } from '../output.ts'
 import { Prompt, wording } from '../prompt.ts'
+import { wholeNumber } from '../values.ts'
 
 export function question(program: Command): void {
   const parent = program.command('question').description('see and answer what commands ask to reach')
@@ -25,7 +26,7 @@ export function question(program: Command): void {
     })
 
   scopedVerb(parent, 'answer', 'answer one; for a missed one, that holds for next time')
-    .argument('<id>', 'its number', questionId)
+    .argument('<id>', 'its number', wholeNumber('a number from `pawl question ls`', 0))
     .addArgument(new Argument('<answer>').choices(ANSWERS))
     .option('--directory', "with `always`: for the file's directory")
     .action(async (id: number, answer: Answer, options: Common & { directory?: boolean }) => {
@@ -103,9 +104,4 @@ function parseAnswer(line: string): { id: number; answer: Answer; directory?: bo
   throw new PawlError('invalid', `${JSON.stringify(line.slice(0, 200))} is no answer`, {
     hint: 'send lines such as {"id": 3, "answer": "once"}',
   })
-}
-
-function questionId(text: string): number {
-  if (/^\d{1,15}$/.test(text)) return Number(text)
-  throw new InvalidArgumentError('It takes a number from `pawl question ls`.')
 }

@@ -3,7 +3,7 @@ import type { Command } from 'commander'
 import type { Rule } from '../../client/rules.ts'
 import { PATH_RULES, VERDICTS } from '../../model/rules.ts'
 import type { RuleInfo } from '../../protocol/api.ts'
-import { type Common, pawl, projectOf, scopedVerb, scopeOf, waitFor } from '../context.ts'
+import { type Common, connection, pawl, projectOf, scopedVerb, scopeOf, waitFor } from '../context.ts'
 import { print, printable, printJson, say, table, warn } from '../output.ts'
 
 const MEANINGS = {
@@ -79,7 +79,8 @@ function subjectOf(
   if ([path, host, sshAgent].filter((given) => given !== undefined).length !== 1 || path === '')
     command.error('give one path or glob, in quotes, or else one of the options that take its place')
   if (path === undefined) return host === undefined ? { sshAgent } : { host }
-  return { path: isAbsolute(path) || path.startsWith('~') ? path : `${quote(projectOf(options))}/${path}` }
+  const here = connection().url ? null : projectOf(options)
+  return { path: here === null || isAbsolute(path) || path.startsWith('~') ? path : `${quote(here)}/${path}` }
 }
 
 function label({ kind, subject }: RuleInfo): string {

@@ -1,10 +1,12 @@
-import { type Command, InvalidArgumentError, Option } from 'commander'
+import { type Command, Option } from 'commander'
 import type { Workspace } from '../../client/workspace.ts'
-import type { RunResult } from '../../protocol/api.ts'
-import { type Common, flagFor, inWorkspace, openWorkspace, pawl, projectOf, waitFor } from '../context.ts'
-import { colorsFor, say, warn } from '../output.ts'
+import type { Notice, RunResult } from '../../protocol/api.ts'
+import { type Common, connection, flagFor, inWorkspace, openWorkspace, pawl, projectOf, waitFor } from '../context.ts'
+import { colorsFor, print, say, warn } from '../output.ts'
 import { attend } from '../run/attend.ts'
+import { surroundings } from '../run/surroundings.ts'
 import { sayHeldBack, sayStep } from '../summary.ts'
+import { seconds } from '../values.ts'
 
 interface Options extends Common {
   timeout?: number
@@ -12,6 +14,9 @@ interface Options extends Common {
   rm?: boolean
   apply?: boolean
   quiet?: boolean
+  detach?: boolean
+  restart?: string
+  setup: boolean
 }
 
 export function run(program: Command): void {
@@ -22,15 +27,22 @@ export function run(program: Command): void {
     .addOption(new Option('--new <name>', 'make this workspace first').conflicts('workspace'))
     .addOption(new Option('--rm', 'use a throwaway workspace').conflicts('workspace'))
     .option('--apply', "apply the project's changes afterwards")
+    .addOption(new Option('-d, --detach', "print the step's number, and leave it running").conflicts('rm'))
+    .addOption(new Option('--restart <when>', 'with --detach: start it again').choices(['on-failure']))
+    .option('--json', 'with --detach: print JSON')
+    .option('--no-setup', 'without `setup:` and `services:`')
     .option('-q, --quiet', 'print no summary')
-    .action(async (command: string[], options: Options) => {
+    .action(async (command: string[], options: Options, verb: Command) => {
+      if ((options.restart || options.json) && !options.detach) verb.error('--restart and --json go with --detach')
       const fresh = options.new !== undefined || options.rm
       const workspace = await (fresh
-        ? waitFor(pawl().workspaces.create({ project: projectOf(options), name: options.new }))
+        ? waitFor(pawl().workspaces.create({ project: projectOf(options), name: options.new, start: false }))
         : openWorkspace(options))
+      const request = { command, timeoutSeconds: options.timeout, apply: options.apply, bare: !options.setup }
+      if (options.detach) return detach(workspace, request, options)
       let keep = !options.rm
       try {
-        const result = await attend(workspace, { command, timeoutSeconds: options.timeout, apply: options.apply })
+        const result = await attend(workspace, request)
         keep ||= options.apply === true && !isAllApplied(result)
         report(workspace, result, options, keep)
         process.exitCode = result.step.exitCode
@@ -71,13 +83,25 @@ function report(
     if (applied?.step) return `applied to your files.${kept ? `  pawl undo${flag}` : ''}`
     if (applied || step.changes.length + step.git.length === 0) return undefined
     if (!kept) return 'thrown away; your files are unchanged.'
+    if (workspace.project === null) return undefined
     return `pending; your files are unchanged.  pawl diff${flag} · pawl undo${flag} · pawl apply${flag}`
   }
   const line = options.quiet ? undefined : closing()
   if (line) say(colorsFor(2).dim(line))
 }
 
-function seconds(text: string): number {
-  if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text)
-  throw new InvalidArgumentError('It takes a number of seconds above 0.')
+async function detach(workspace: Workspace, request: object, options: Options): Promise<void> {
+  const body = { ...request, ...surroundings(workspace), restart: options.restart }
+  const { step, notices } = await waitFor(
+    connection().json<{ step: number; notices: Notice[] }>('POST', `/workspaces/${workspace.id}/steps`, body),
+  )
+  const flag = flagFor(workspace)
+  warn(...notices)
+  print(options.json ? JSON.stringify({ step, workspace: workspace.name }) : String(step))
+  if (!options.quiet)
+    say(
+      colorsFor(2).dim(
+        `step ${step} runs on.  pawl attach${flag} ${step} · pawl wait${flag} ${step} · pawl kill${flag} ${step}`,
+      ),
+    )
 }

@@ -16,7 +16,7 @@ export function status(program: Command): void {
         paths.length > 0 ? [title, ...foldPaths(paths.map(tilde), 20).map((label) => `  ${label}`)] : []
       const drift = new Set(found.drift)
       print(
-        `${colors.bold(found.workspace)}  ${tilde(found.project)}  ${found.state}, at step ${found.step}`,
+        `${colors.bold(found.workspace)}  ${tilde(found.project ?? 'no project')}  ${found.state}, at step ${found.step}`,
         pending.length === 0
           ? 'nothing pending'
           : found.changes.length === 0

@@ -1,23 +1,24 @@
 // Stands in for a command while it runs in a workspace: its streams, its signals and its job control.
+
 import { constants } from 'node:os'
 import { openRun } from '../../client/run.ts'
 import type { Workspace } from '../../client/workspace.ts'
 import type { RunRequest, RunResult, Stream } from '../../protocol/api.ts'
 import { relay } from '../../protocol/relay.ts'
 import { connection } from '../context.ts'
-import { ownDirectory, ownEnvironment } from '../invocation.ts'
 import { warn } from '../output.ts'
 import { showProgress } from '../progress.ts'
 import { Prompt } from '../prompt.ts'
 import { Stage } from './stage.ts'
 import { describeStreams, isForeground, Outlet, setRaw, terminalSize } from './stdio.ts'
+import { surroundings } from './surroundings.ts'
 
 const REDRAW_MS = 150
 const PASSED_ON = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT', 'SIGUSR1', 'SIGUSR2', 'SIGTSTP', 'SIGCONT'] as const
 
 export async function attend(
   workspace: Workspace,
-  request: Pick<RunRequest, 'command' | 'timeoutSeconds' | 'apply'>,
+  request: Pick<RunRequest, 'command' | 'timeoutSeconds' | 'apply' | 'bare'>,
 ): Promise<RunResult> {
   const streams = describeStreams()
   const raw = streams.terminal?.raw === true
@@ -116,9 +117,7 @@ export async function attend(
         streams.stdin === 'terminal' &&
         (streams.stdout === 'terminal' || streams.stderr === 'terminal') &&
         isForeground(),
-      cwd: ownDirectory(),
-      env: ownEnvironment(),
-      umask: process.umask(),
+      ...surroundings(workspace),
     })
   } finally {
     channel.close()

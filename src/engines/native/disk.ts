@@ -1,4 +1,5 @@
 // A workspace's working files. They can always be made again from the store, which is the truth.
+
 import { existsSync, lstatSync, mkdirSync, renameSync } from 'node:fs'
 import { Beneath } from '../../linux/beneath.ts'
 import { removeTree } from '../../linux/directories.ts'
@@ -13,6 +14,7 @@ import type { Store } from '../../store/store.ts'
 import { Draft } from '../../tree/draft.ts'
 import { editsBetween, type Planned } from '../../tree/edits.ts'
 import { directory, namesIn, Tree } from '../../tree/tree.ts'
+import { useDelta } from './deltas.ts'
 import type { Root, World } from './world.ts'
 
 export interface Disk {
@@ -23,7 +25,7 @@ export interface Disk {
 }
 
 /**
- * Makes the files that show `head`. Over a snapshot, what differs from it becomes a layer of its own. Over a live
+ * Makes the files that show `head`. Over a snapshot, what differs from it becomes a shared layer. Over a live
  * directory it goes into the upper one, because a lower layer may not lie inside another.
  */
 export async function buildDisk(
@@ -35,26 +37,17 @@ export async function buildDisk(
   await dropDisk(home)
   const files = child(home, 'files')
   mkdirSync(native(files), { recursive: true, mode: 0o700 })
-  function* plan(): Generator<Planned> {
-    for (const [at, root] of world.roots.entries()) {
-      const own = (tree: Tree): Tree => withoutInnerRoots(tree, root, world)
-      const entry = head.at(root.key)
-      const like = entry?.type === 'dir' ? entry : hostMetadata(root.target)
-      if (root.live) {
-        yield* layerEdits(`upper-${at}`, own(base), own(head), like, false)
-      } else {
-        yield* layerEdits(
-          `delta-${at}`,
-          layer?.tree.subtree(root.key) ?? Tree.empty,
-          head.subtree(root.key),
-          like,
-          true,
-        )
-        yield* layerEdits(`upper-${at}`, Tree.empty, Tree.empty, like, false)
-      }
-    }
+  for (const [at, root] of world.roots.entries()) {
+    const own = (tree: Tree): Tree => (root.live ? withoutInnerRoots(tree, root, world) : Tree.empty)
+    const entry = head.at(root.key)
+    const like = entry?.type === 'dir' ? entry : hostMetadata(root.target)
+    await materialize(store, files, layerEdits(`upper-${at}`, own(base), own(head), like, false))
+    if (root.live) continue
+    const [snapshot, wanted] = [layer?.tree.subtree(root.key) ?? Tree.empty, head.subtree(root.key)]
+    await useDelta(store, child(files, `delta-${at}`), `${snapshot.id} ${wanted.id}`, (path) =>
+      layerEdits(path, snapshot, wanted, directory(Tree.empty), true),
+    )
   }
-  await materialize(store, files, plan())
 }
 
 /** Gives what a supervisor's `read` would, without the copies through its socket. */
@@ -109,6 +102,7 @@ export async function planMounts(store: Store, { directory: home, world, layer }
   return {
     stage: made('root'),
     overlays,
+    system: world.system,
     rebound: world.rebound,
     masked: world.masked,
     hidden: world.hidden,

@@ -1,12 +1,16 @@
 // Starts a workspace's supervisor, and finds it again.
+
 import { spawn } from 'node:child_process'
 import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from 'node:fs'
+import type { Socket } from 'node:net'
+import { constants } from 'node:os'
 import { join } from 'node:path'
 import type { Duplex } from 'node:stream'
 import { setTimeout } from 'node:timers/promises'
-import { statusOf } from '../../linux/processes.ts'
+import { commandOf, descendantsOf, signalIf, statusOf } from '../../linux/processes.ts'
+import { peerOf } from '../../linux/sockets.ts'
 import { PawlError } from '../../model/errors.ts'
-import { type BytePath, toText } from '../../model/paths.ts'
+import { type BytePath, toBytes, toText } from '../../model/paths.ts'
 import { programPath } from '../../model/programs.ts'
 import { connectTo } from '../../protocol/home.ts'
 import type { MountPlan, Startup } from '../../protocol/supervisor.ts'
@@ -16,7 +20,7 @@ import { isPrivileged } from './world.ts'
 
 const EXIT_PATIENCE_MS = 10_000
 
-export function findSupervisor(directory: BytePath): Promise<Duplex | undefined> {
+export function findSupervisor(directory: BytePath): Promise<Socket | undefined> {
   return connectTo(socketIn(directory))
 }
 
@@ -30,6 +34,18 @@ export async function startSupervisor(home: string, directory: BytePath, plan: M
   }
   const { detail, remedy } = explainFailure(gatherFacts(home), startup.ready ? 'the supervisor ended' : startup.message)
   throw new PawlError('unsupported', `cannot protect a workspace here: ${detail}`, { hint: remedy })
+}
+
+/** The kernel accepts a connection for one that hangs, and says who it is. */
+export async function killSupervisor(directory: BytePath): Promise<void> {
+  const socket = await findSupervisor(directory)
+  if (!socket) return
+  const pid = peerOf(socket)
+  const family = descendantsOf(pid)
+  const isSupervisor = (process: string): boolean => commandOf(process).includes(toBytes(socketIn(directory)))
+  signalIf(`/proc/${pid}`, constants.signals.SIGKILL, isSupervisor)
+  socket.destroy()
+  await untilEnded([pid, ...family])
 }
 
 /** Until then the overlays hold on to deleted files, and their space. */

@@ -20,6 +20,7 @@ export interface Root {
 export interface World {
   /** Parents first. */
   roots: Root[]
+  system?: BytePath[]
   rebound: BytePath[]
   masked: BytePath[]
   hidden: BytePath[]

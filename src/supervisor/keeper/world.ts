@@ -73,6 +73,7 @@ export function buildWorld(plan: MountPlan, namespaces: Namespaces): World {
   }
   const root = plan.overlays.find((overlay) => overlay.target === '/')
   if (root) mountLayers(root, stage)
+  else if (plan.system) mountSystem(plan.system, plan.overlays, stage)
   else bindReadOnly('/', stage)
 
   const mounts: [BytePath, (at: BytePath) => void][] = [
@@ -101,6 +102,22 @@ export function buildWorld(plan: MountPlan, namespaces: Namespaces): World {
   namespaces.enter(gated)
   makeReadOnly(INSIDE.directory)
   return { init, namespaces: { host, open, gated }, openRoot, live }
+}
+
+/** An empty, read-only root, with places for the overlays and with these paths of the host. */
+function mountSystem(paths: BytePath[], overlays: Overlay[], at: BytePath): void {
+  mountFilesystem('tmpfs', at, 'mode=755,size=1m')
+  const made = ['/dev', '/proc', '/run', '/var/tmp', ...overlays.map(({ target }) => target), ...paths.map(parentOf)]
+  for (const path of made) mkdirSync(native(at + path), { recursive: true, mode: 0o755 })
+  symlinkSync('/run', native(`${at}/var/run`))
+  for (const path of paths) {
+    const target = readLink(path)
+    if (target) symlinkSync(native(target), native(at + path))
+    else if (statSync(native(path)).isDirectory()) mkdirSync(native(at + path))
+    else writeFileSync(native(at + path), '')
+    if (!target) bind(path, at + path)
+  }
+  makeReadOnly(at)
 }
 
 /** The host's has its sockets, which a read-only mount would not close. */
@@ -146,7 +163,8 @@ function bindReadOnly(source: BytePath, target: BytePath): void {
 }
 
 function mask(at: BytePath): void {
-  mountFilesystem('tmpfs', at, 'mode=755,size=4k')
+  if (statSync(native(at)).isDirectory()) mountFilesystem('tmpfs', at, 'mode=755,size=4k')
+  else bind('/dev/null', at)
   makeReadOnly(at)
 }
 

@@ -47,10 +47,13 @@ export class Relay {
 }
 
 /** Joins a tunnel to a server in the workspace, whichever loopback address it has bound. */
-export async function reach(port: number, tunnel: Duplex): Promise<void> {
+export async function reach(port: number, tunnel: Duplex): Promise<boolean> {
   for (const host of ['127.0.0.1', '::1']) {
     const socket: Socket = connect({ host, port, allowHalfOpen: true, noDelay: true })
-    if (await once(socket, 'connect').catch(() => false)) return join(socket, tunnel)
+    if (!(await once(socket, 'connect').catch(() => false))) continue
+    join(socket, tunnel)
+    return true
   }
   tunnel.destroy()
+  return false
 }

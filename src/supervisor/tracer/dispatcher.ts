@@ -1,4 +1,5 @@
 // Answers each traced call, at once or when the daemon has decided.
+
 import { writeSync } from 'node:fs'
 import { constants } from 'node:os'
 import type { Doorbell } from '../../linux/doorbell.ts'
@@ -14,6 +15,7 @@ import type { World } from '../keeper/world.ts'
 import { announce } from '../thread.ts'
 import { type Caller, Callers } from './callers.ts'
 import { Connections } from './connections.ts'
+import { Enclosure } from './enclosure.ts'
 import type { Ruling } from './guard.ts'
 import { Interpreter } from './interpreter.ts'
 import { Recorder } from './recorder.ts'
@@ -41,6 +43,7 @@ export type Resolution = { call: number } & ({ grant: Grant } | { errno: number;
 export class Dispatcher {
   readonly recorder = new Recorder()
   readonly gates: Gates
+  readonly enclosure = new Enclosure()
   readonly doomed = new Set<Tag>()
   /** Steps whose first process is pawl's own job-control shell. */
   readonly wrapped = new Set<Tag>()
@@ -142,7 +145,10 @@ export class Dispatcher {
       announce<TracerEvent>({ type: 'connect', call: this.setAside(caller, intent), asker, socket, host, port })
       return ASIDE
     }
-    if (intent.action === 'exec' && caller.launched) this.forgetPaths()
+    if (intent.action === 'exec' && caller.launched) {
+      this.forgetPaths()
+      if (!this.tryToEnclose(caller)) return constants.errno.EPERM
+    }
     const isOwn = caller.launched && this.wrapped.has(caller.tag)
     const ruling = isOwn ? undefined : this.interpret(caller, intent)
     if (intent.action === 'exec' && (isOwn || this.interpreter.mayExecute))
@@ -150,6 +156,16 @@ export class Dispatcher {
     if (typeof ruling !== 'object') return ruling
     announce<TracerEvent>({ type: 'ask', call: this.setAside(caller, intent, ruling), access: ruling })
     return ASIDE
+  }
+
+  private tryToEnclose({ process }: Caller): boolean {
+    try {
+      this.enclosure.admit(process)
+      return true
+    } catch (error) {
+      writeSync(2, `${(error as Error).stack}\n`)
+      return false
+    }
   }
 
   private interpret(caller: Caller, intent: Intent): Ruling {

@@ -28,6 +28,7 @@ function callsOf(dispatcher: Dispatcher) {
       const fresh = gates.update(wanted.gates).map(({ path, rule }) => ({ path, rule }))
       return { fresh, hasLeftovers: gates.hasLeftovers }
     },
+    enclose: ({ files, spared }: { files: string[]; spared: number }): void => dispatcher.enclosure.use(files, spared),
     resume: (resolution: Resolution): void => dispatcher.resume(resolution),
     abandoned: (_: object): number[] => dispatcher.abandoned(),
   }

@@ -1,7 +1,7 @@
 import { PawlError } from '../../model/errors.ts'
 import { Mutex } from '../../model/locks.ts'
 import { UNREADABLE } from '../../model/metadata.ts'
-import { type BytePath, below, child, readable, toBytes } from '../../model/paths.ts'
+import { type BytePath, below, child, readable, toBytes, toText } from '../../model/paths.ts'
 import { Focus, type Sighting } from '../../model/sighting.ts'
 import { abridge, MiB } from '../../model/units.ts'
 import { POLICY_FILE, type Policy } from '../../policy/policy.ts'
@@ -17,6 +17,7 @@ import { type FileEntry, type Key, Tree } from '../../tree/tree.ts'
 import { Resolver } from '../rules/resolver.ts'
 import { Rulebook } from '../rules/rulebook.ts'
 import { discoverLayout, identityOf } from './locate.ts'
+import { BARE_TREE } from './no-project.ts'
 import { lookAt, readFiles } from './reading.ts'
 import { Watcher } from './watcher.ts'
 
@@ -52,6 +53,7 @@ export class Project {
   host: Tree
   private readonly store: Store
   private readonly looking = new Mutex()
+  private readonly setups = new Map<string, Mutex>()
   private identity: string
   private isLoaded = false
   /** Stands for the rules by which `host` has placeholders. */
@@ -62,13 +64,23 @@ export class Project {
   constructor(store: Store, row: ProjectRow) {
     this.store = store
     this.id = row.id
-    this.root = row.root
     this.rulebook = new Rulebook(store.catalog, row.root)
+    this.root = this.rulebook.places.project
     this.resolver = new Resolver(this.rulebook, toBytes(store.home))
     this.identity = row.identity
     this.layout = JSON.parse(row.layout) as Layout
     this.layer = openLayer(store, row.layer)
-    this.host = row.host && this.layer ? store.tree(row.host) : Tree.empty
+    this.host = row.host && this.layer ? store.tree(row.host) : this.isHosted ? Tree.empty : BARE_TREE
+  }
+
+  /** False for the one that stands for no project. */
+  get isHosted(): boolean {
+    return this.rulebook.isHosted
+  }
+
+  /** Where its policy's commands run on the host. */
+  get hostDirectory(): string {
+    return this.isHosted ? toText(this.root) : '/'
   }
 
   get home(): string {
@@ -83,6 +95,13 @@ export class Project {
     return this.watcher?.directories ?? 0
   }
 
+  /** Held while a `setup:` with this recipe runs. */
+  settingUp(recipe: string): Mutex {
+    const turn = this.setups.get(recipe) ?? new Mutex()
+    this.setups.set(recipe, turn)
+    return turn
+  }
+
   /** Call when a verb begins. Within one, the policy and the layout are read once. */
   expire(): void {
     this.isLoaded = false
@@ -90,7 +109,7 @@ export class Project {
   }
 
   reload(): void {
-    if (this.isLoaded) return
+    if (this.isLoaded || !this.isHosted) return
     this.load()
     this.isLoaded = true
   }
@@ -123,6 +142,7 @@ export class Project {
   /** The host as it is now. The keys in `suspect` are looked at even if the watcher heard nothing of them. */
   refresh(suspect: Key[] = []): Promise<Tree> {
     return this.looking.run(async () => {
+      if (!this.isHosted) return this.host
       this.reload()
       this.watcher ??= new Watcher(this.layout.zones.map((zone) => zone.path))
       const { watcher } = this

@@ -56,7 +56,9 @@ export async function answerQuestion(
     if (isUpFront) workspace.project.rulebook.update({ envSettled: true })
     const isRule = answer === 'always' || (isUpFront && answer === 'deny')
     if (isRule) remember(workspace, caller, matter, answer === 'always' ? 'allow' : 'deny', forDirectory)
-    const notices = isRule ? await enforceEverywhere(registry, workspace.project) : []
+    const notices = isRule
+      ? await enforceEverywhere(registry, workspace.project, caller.isScoped ? workspace : undefined)
+      : []
     registry.questions.settle(id, answer)
     return { answered, notices }
   } finally {
@@ -75,7 +77,10 @@ function remember(
   const { places, rules } = project.rulebook
   const add = (kind: RuleEdit['kind'], subject: string): void => {
     // A rule of the workspace's own would win over one for the project.
-    const isOwn = rules.some((other) => other.workspace === workspace.id && other.kind === kind)
+    const isOwn =
+      caller.isScoped ||
+      !project.isHosted ||
+      rules.some((other) => other.workspace === workspace.id && other.kind === kind)
     addRule({ project, workspace: isOwn ? workspace : undefined }, caller, { kind, subject, rule })
   }
   if (host) add(op === 'sign' ? 'sshAgent' : 'host', op === 'sign' ? 'sshAgent' : host)
@@ -91,7 +96,7 @@ export async function settleEnvFiles(
   signal: AbortSignal,
 ): Promise<void> {
   const { project } = workspace
-  if (project.rulebook.envSettled) return
+  if (project.rulebook.envSettled || !project.isHosted) return
   project.expire()
   project.reload()
   project.rulebook.checkTrusted()

@@ -125,7 +125,7 @@ export async function raiseGates(workspace: Workspace, machine: Machine): Promis
       hint: stop,
     })
   const linked = own
-    .filter(({ path, rule }) => isClosed(rule) && !before.has(path))
+    .filter(({ path, rule }) => isClosed(rule) && !before.has(path) && workspace.project.isHosted)
     .flatMap(({ path }) => withOtherNames(path))
   if (linked.length > 0) {
     const names = abridge(linked.map((path) => readable(shownPath(workspace.layout, path))))

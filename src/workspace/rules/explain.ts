@@ -2,7 +2,7 @@
 import { realpathSync } from 'node:fs'
 import type { Env } from '../../egress/proxy.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
-import { isWithin, native, toBytes } from '../../model/paths.ts'
+import { type BytePath, isWithin, native, toBytes } from '../../model/paths.ts'
 import { isClosed } from '../../model/rules.ts'
 import { formatEndpoint } from '../../policy/hosts.ts'
 import { DEFAULT, ruleAt } from '../../policy/paths.ts'
@@ -39,15 +39,21 @@ export function listRules({ project, workspace }: Scope): RuleInfo[] {
   ]
 }
 
-export function explainPath({ project, workspace }: Scope, given: string): RuleInfo & { target: string } {
+/** Unless `followsLinks`, it tells nothing of what the host has at the path. */
+export function explainPath(
+  { project, workspace }: Scope,
+  given: string,
+  followsLinks: boolean,
+): RuleInfo & { target: string } {
   const { rulebook, resolver, layout, host } = project
   const { rules, standIns } = resolver.resolve(workspace?.id, layout, host)
   const { prefix } = parsePattern(
     /^~(\/|$)/.test(given) ? `~${escapePattern(given.slice(1))}` : escapePattern(given),
     rulebook.places,
   )
-  const path =
+  const real = (): BytePath =>
     tolerate([...VANISHED, 'EACCES'], () => realpathSync.native(native(prefix), 'latin1')) ?? withRealParents(prefix)
+  const path = followsLinks && project.isHosted ? real() : prefix
   const target = subjectOf(rulebook.places, path)
   if (isWithin(path, toBytes(project.home)))
     return { kind: 'path', target, subject: 'PAWL_HOME', rule: 'hide', source: 'always' }

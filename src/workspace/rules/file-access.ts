@@ -50,7 +50,7 @@ export async function decideFile(
   const key = keyOf(workspace.layout, path)
   if (op === 'write' && isPlaceholder(workspace.state.head.at(key)))
     await workspace.inTurn(() => bringIn(workspace, path))
-  if (writes) return { from: 'workspace' }
+  if (writes || !workspace.project.isHosted) return { from: 'workspace' }
   // The workspace may have written it since the last look.
   if (isOutside(key)) await workspace.inTurn(() => catchUp(workspace))
   const { base, head } = workspace.state

@@ -74,6 +74,7 @@ export function mountRules(workspace: Workspace): { hidden: BytePath[]; writable
   const { layout } = workspace
   const gates = gatesOf(workspace)
   const { rules, found } = resolvedFor(workspace)
+  if (!workspace.project.isHosted) return { hidden: [], writable: [] }
   const isOut = (path: BytePath): boolean => isOutside(keyOf(layout, path)) && !isUngateable(path)
   const hidden = gates.filter(
     ({ path, rule }) => rule === 'hide' && isOut(path) && found.includes(path) && isWhole(gates, path),

@@ -1,7 +1,7 @@
 // Questions that wait for a person, and those that nobody answered.
 import { runOnHost } from '../../egress/host-command.ts'
 import { PawlError } from '../../model/errors.ts'
-import { type BytePath, readable, toText } from '../../model/paths.ts'
+import { type BytePath, readable } from '../../model/paths.ts'
 import type { Verdict } from '../../model/rules.ts'
 import type { Question } from '../../protocol/api.ts'
 import type { Catalog } from '../../store/catalog.ts'
@@ -206,11 +206,12 @@ export class Questions {
       return
     }
     this.tell(workspace)
+    workspace.announce({ type: 'question', question: describe(id, workspace, matter, 'waiting') })
     if (!notify) return
     const { op, path, host, exe } = describe(id, workspace, matter, 'waiting')
     const env = { ...process.env, PAWL_QUESTION_ID: String(id), PAWL_QUESTION: `${exe} wants to ${op} ${path ?? host}` }
     // Names are the workspace's words, so they reach the shell only as a variable.
-    runOnHost(`${notify} "$PAWL_QUESTION"`, toText(workspace.project.root), env).catch((error) =>
+    runOnHost(`${notify} "$PAWL_QUESTION"`, workspace.project.hostDirectory, env).catch((error) =>
       console.error(`${notify}: ${error.message}`),
     )
   }

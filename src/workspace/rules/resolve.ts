@@ -116,6 +116,20 @@ export function resolveRules(given: Placed[], { places, layout, host, look }: Gr
   return resolved
 }
 
+/** For a workspace with no project, whose paths are not the host's. The defaults have nothing to guard there. */
+export function resolveWithoutHost(given: Placed[], { layout, look }: Ground): Resolved {
+  const rules = given.filter(({ source, tier }) => source !== DEFAULT || tier === 'written')
+  return {
+    rules,
+    found: rules.flatMap(({ pattern: { prefix, rest } }) =>
+      rest.length > 0 || isWithin(prefix, layout.project) ? [] : prefix,
+    ),
+    links: new Set(),
+    standIns: networkFiles((file) => read(look, file)),
+    redacted: [],
+  }
+}
+
 function read(look: HostLook, file: BytePath): BytePath | undefined {
   look.dependOn(file)
   return tolerate([...VANISHED, 'EACCES', 'EISDIR'], () => readFileSync(native(file), 'latin1'))

@@ -6,7 +6,7 @@ import type { Policy } from '../../policy/policy.ts'
 import { type Layout, sameLayout } from '../../tree/layout.ts'
 import type { Tree } from '../../tree/tree.ts'
 import { HostLook } from './listings.ts'
-import { type Resolved, resolveRules } from './resolve.ts'
+import { type Resolved, resolveRules, resolveWithoutHost } from './resolve.ts'
 import type { Rulebook } from './rulebook.ts'
 
 interface Memo {
@@ -46,7 +46,7 @@ export class Resolver {
   resolve(workspace: number | undefined, layout: Layout, host: Tree): Resolved {
     const { book, checked } = this
     if (checked.size === 0) book.reloadIfValid()
-    const scope = book.rules.some((rule) => rule.workspace === workspace) ? workspace : undefined
+    const scope = book.special.includes(workspace ?? 0) ? workspace : undefined
     const [policy, memo] = [book.policyFor(scope), this.memos.get(scope)]
     const isSame = memo?.policy === policy && (memo.layout === layout || sameLayout(memo.layout, layout))
     if (isSame && (memo.host ?? host) === host && (checked.has(memo.look) || memo.look.stillHolds)) {
@@ -56,7 +56,12 @@ export class Resolver {
     const zones = layout.zones.map(({ path }) => path)
     const placed = isSame ? memo.placed : placeRules(policy.files, book.places, zones)
     const look = new HostLook([book.places.home, ...zones], this.avoided, memo?.look)
-    const resolved = resolveRules(placed, { places: book.places, layout, host, look })
+    const resolved = (book.isHosted ? resolveRules : resolveWithoutHost)(placed, {
+      places: book.places,
+      layout,
+      host,
+      look,
+    })
     checked.add(look)
     const usesHost = placed.some(({ pattern }) => pattern.rest.includes(ANY_DEPTH))
     this.memos.set(scope, { policy, layout, host: usesHost ? host : undefined, placed, look, resolved })
@@ -65,7 +70,7 @@ export class Resolver {
 
   /** The files that no workspace may see, and which the snapshot therefore leaves empty. */
   sealing(layout: Layout, host: Tree): Sealing {
-    const scopes = [...new Set([undefined, ...this.book.rules.map(({ workspace }) => workspace)])]
+    const scopes = [undefined, ...this.book.special]
     const from = scopes.map((scope) => this.resolve(scope, layout, host))
     if (this.sealed?.from.length !== from.length || this.sealed.from.some((each, at) => each !== from[at]))
       this.sealed = { from, sealing: sealingOf(from, layout) }

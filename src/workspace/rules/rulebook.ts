@@ -1,4 +1,5 @@
 // A project's policy: the user's own file, the trusted pawl.yaml above it, and the rules set by command above that.
+
 import { closeSync, constants, fstatSync, openSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { isAbsolute, join } from 'node:path'
@@ -16,6 +17,7 @@ import { DEFAULT_POLICY, POLICY_FILE, type Policy, parsePolicy, type Setting } f
 import type { RuleInfo } from '../../protocol/api.ts'
 import type { Catalog } from '../../store/catalog.ts'
 import { sha256 } from '../../tree/content.ts'
+import { EMPTY_HOME, NO_PROJECT } from '../host/no-project.ts'
 
 export interface StoredRule extends RuleInfo {
   /** The one that it holds for; otherwise it holds for the project. */
@@ -26,6 +28,8 @@ interface Stored {
   /** The text of pawl.yaml when it was last trusted. */
   trusted?: string
   rules: StoredRule[]
+  /** By workspace, the policies that it and its ancestors were made with. They lie on top of the files. */
+  overlays?: Record<number, string[]>
   /** The question about `.env` was put before a first command. */
   envSettled?: true
 }
@@ -33,6 +37,8 @@ interface Stored {
 export interface PolicyInForce extends Policy {
   hash: string
 }
+
+const OVERLAY = 'policy'
 
 export class Rulebook {
   readonly places: Places
@@ -42,16 +48,60 @@ export class Rulebook {
   untrusted: string[] = []
   text = ''
   private readonly catalog: Catalog
+  private readonly root: BytePath
   private stored: Stored
   private userText = ''
   private isCurrent = false
   private readonly inForce = new Map<number | undefined, PolicyInForce>()
 
-  constructor(catalog: Catalog, project: BytePath) {
+  /** With `NO_PROJECT` for its root, it reads none of the user's files. */
+  constructor(catalog: Catalog, root: BytePath) {
     this.catalog = catalog
-    this.places = { project, home: realDirectory(toBytes(homedir())) ?? toBytes(homedir()) }
-    const row = catalog.get<{ body: string }>('SELECT body FROM rulebooks WHERE root = ?', project)
+    this.root = root
+    this.places =
+      root === NO_PROJECT
+        ? { project: EMPTY_HOME, home: EMPTY_HOME }
+        : { project: root, home: realDirectory(toBytes(homedir())) ?? toBytes(homedir()) }
+    const row = catalog.get<{ body: string }>('SELECT body FROM rulebooks WHERE root = ?', root)
     this.stored = row ? (JSON.parse(row.body) as Stored) : { rules: [] }
+  }
+
+  get isHosted(): boolean {
+    return this.root !== NO_PROJECT
+  }
+
+  /** The workspaces whose policy is not just the project's. */
+  get special(): number[] {
+    const ruled = this.rules.flatMap(({ workspace }) => workspace ?? [])
+    return [...new Set([...ruled, ...Object.keys(this.stored.overlays ?? {}).map(Number)])]
+  }
+
+  /** Refuses an overlay that is not valid, and unless `mayLoosen`, one that allows more than `beneath` has. */
+  checkOverlay(text: string, beneath: number | undefined, mayLoosen: boolean): void {
+    const before = this.policyFor(beneath)
+    const after = parsePolicy(text, before, OVERLAY)
+    if (JSON.stringify([after.skip, after.keep]) !== JSON.stringify([before.skip, before.keep]))
+      throw new PawlError('invalid-policy', '`skip` and `keep` hold for a whole project, so they go in its pawl.yaml')
+    const looser = mayLoosen ? [] : loosenings(before, after, this.places)
+    if (looser.length > 0)
+      throw new PawlError('forbidden', `only an admin can give a policy that allows more:\n  ${looser.join('\n  ')}`)
+  }
+
+  /** Gives new workspaces the rules that `parent` has of its own, and an overlay on top. */
+  endow(workspaces: number[], parent: number | undefined, overlay: string | undefined): void {
+    const own = parent === undefined ? [] : this.rules.filter((rule) => rule.workspace === parent)
+    const texts = [...(this.stored.overlays?.[parent ?? 0] ?? []), ...(overlay ? [overlay] : [])]
+    if (own.length + texts.length === 0) return
+    this.update({
+      rules: [...this.rules, ...workspaces.flatMap((workspace) => own.map((rule) => ({ ...rule, workspace })))],
+      overlays: { ...this.stored.overlays, ...Object.fromEntries(workspaces.map((id) => [id, texts])) },
+    })
+  }
+
+  forget(workspace: number): void {
+    if (!this.special.includes(workspace)) return
+    const { [workspace]: _, ...overlays } = this.stored.overlays ?? {}
+    this.update({ rules: this.rules.filter((rule) => rule.workspace !== workspace), overlays })
   }
 
   get rules(): readonly StoredRule[] {
@@ -64,6 +114,7 @@ export class Rulebook {
 
   /** Reads the files again. After a mistake in one, the last good policy stays in force. */
   reload(): void {
+    if (!this.isHosted) return
     const configured = process.env.XDG_CONFIG_HOME
     const userFile = join(
       configured && isAbsolute(configured) ? configured : join(homedir(), '.config'),
@@ -115,9 +166,11 @@ export class Rulebook {
       own
         .filter(({ kind }) => kind === wanted)
         .map(({ subject, rule, source }) => ({ subject, rule: rule as Rule, source }))
-    const { files, hosts, sshAgent } = this.policy
+    const overlays = this.stored.overlays?.[workspace ?? 0] ?? []
+    const written = overlays.reduce((beneath, text) => parsePolicy(text, beneath, OVERLAY), this.policy)
+    const { files, hosts, sshAgent } = written
     const policy = {
-      ...this.policy,
+      ...written,
       files: [...files, ...of<PathRule>('path')],
       hosts: [...hosts, ...of<Verdict>('host')],
       sshAgent: of<Verdict>('sshAgent').at(-1) ?? sshAgent,
@@ -133,7 +186,7 @@ export class Rulebook {
   update(changes: Partial<Stored>): void {
     const stored = { ...this.stored, ...changes }
     this.catalog.transaction(() =>
-      this.catalog.run('INSERT OR REPLACE INTO rulebooks VALUES (?, ?)', this.places.project, JSON.stringify(stored)),
+      this.catalog.run('INSERT OR REPLACE INTO rulebooks VALUES (?, ?)', this.root, JSON.stringify(stored)),
     )
     this.stored = stored
     this.isCurrent &&= changes.trusted === undefined

@@ -1,6 +1,8 @@
 // Setting rules, and trusting pawl.yaml.
+
 import { PawlError } from '../../model/errors.ts'
 import { child } from '../../model/paths.ts'
+import { isAtLeast } from '../../model/roles.ts'
 import type { PathRule, Verdict } from '../../model/rules.ts'
 import { type RuleEdit, withRule } from '../../policy/editing.ts'
 import { couldLoosenHost, isLooserVerdict } from '../../policy/hosts.ts'
@@ -8,6 +10,7 @@ import { couldLoosen, DEFAULT, placeRules } from '../../policy/paths.ts'
 import { type Places, parsePattern } from '../../policy/pattern.ts'
 import { POLICY_FILE, type Policy, parsePolicy } from '../../policy/policy.ts'
 import type { Notice } from '../../protocol/api.ts'
+import { needsProject } from '../host/no-project.ts'
 import { replaceFile } from '../host/own-files.ts'
 import type { Project } from '../host/project.ts'
 import type { Registry } from '../registry.ts'
@@ -28,7 +31,7 @@ export async function setRule(
   const { rulebook } = scope.project
   rulebook.reloadIfValid()
   const edit = { ...given, subject: tidySubject(scope, given) }
-  if (caller.inside !== undefined) checkTightens(scope, edit, save)
+  if (!isAtLeast(caller.role, 'admin') || caller.isScoped) checkTightens(scope, edit, save)
   const others = rulebook.rules.filter((rule) => !isSameRule(rulebook.places, rule, edit, scope.workspace))
   if (save) saveRule(scope, edit)
   else if (!edit.rule && others.length === rulebook.rules.length) {
@@ -44,7 +47,10 @@ export async function setRule(
     )
   }
   rulebook.update({ rules: save ? others : [...others, ...stored(scope, caller, edit)] })
-  return { rule: edit, notices: await enforceEverywhere(registry, scope.project) }
+  return {
+    rule: edit,
+    notices: await enforceEverywhere(registry, scope.project, caller.isScoped ? scope.workspace : undefined),
+  }
 }
 
 /** Stores a rule, and leaves putting it in force to the caller. */
@@ -58,12 +64,14 @@ export function addRule(scope: Scope, caller: Caller, edit: RuleEdit): void {
   })
 }
 
-export async function enforceEverywhere(registry: Registry, project: Project): Promise<Notice[]> {
+/** With `only`, the notices of no other workspace are given. */
+export async function enforceEverywhere(registry: Registry, project: Project, only?: Workspace): Promise<Notice[]> {
   const notices: Notice[] = []
   for (const workspace of registry.all(project)) {
     const failed = (error: Error): Notice[] =>
       workspace.removed ? [] : [{ message: `the rules of ${workspace.name} are not up to date: ${error.message}` }]
-    notices.push(...(await workspace.inTurn(() => enforce(workspace)).catch(failed)))
+    const own = await workspace.inTurn(() => enforce(workspace)).catch(failed)
+    if ((only ?? workspace) === workspace) notices.push(...own)
   }
   registry.questions.reconsider()
   return notices
@@ -117,13 +125,14 @@ function checkTightens({ project, workspace }: Scope, { kind, subject, rule }: R
     return couldLoosen(rules, { pattern: parsePattern(subject, places), rule: rule as PathRule })
   }
   if (rule && !save && !loosens()) return
-  throw new PawlError('forbidden', `an agent cannot ${save ? 'save' : rule ? 'loosen' : 'remove'} a rule`, {
+  throw new PawlError('forbidden', `only an admin can ${save ? 'save' : rule ? 'loosen' : 'remove'} a rule`, {
     hint: 'ask the user to run this, outside the workspace',
   })
 }
 
 function saveRule({ project, workspace }: Scope, edit: RuleEdit): void {
   const { rulebook } = project
+  if (!project.isHosted) throw needsProject('save a rule')
   if (workspace)
     throw new PawlError('invalid', `${POLICY_FILE} holds for the whole project, so --save cannot go with a workspace`)
   rulebook.reload()

@@ -1,0 +1,3 @@
+export function median(numbers) {
+  return numbers[numbers.length >> 1]
+}

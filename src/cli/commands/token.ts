@@ -1,0 +1,68 @@
+import { type Command, Option } from 'commander'
+import { ROLES, type Role } from '../../model/roles.ts'
+import { abridge } from '../../model/units.ts'
+import { type Common, dataVerb, inProject, openWorkspace, pawl } from '../context.ts'
+import { colorsFor, print, printJson, say, table } from '../output.ts'
+import { repeated, seconds, wholeNumber } from '../values.ts'
+
+type Options = Omit<Common, 'workspace'> & {
+  workspace?: string[]
+  role?: Role
+  name?: string
+  ttl?: number | 'never'
+  own?: boolean
+}
+
+export function token(program: Command): void {
+  const parent = program.command('token').description('identities for `pawl serve`')
+
+  inProject(dataVerb(parent, 'create', 'print a new token'))
+    .addOption(new Option('--role <role>', 'what it may do (default: agent)').choices(ROLES))
+    .option(
+      '-w, --workspace <name>',
+      'it reaches only this workspace, and the forks that it makes; can be given again',
+      repeated,
+    )
+    .addOption(
+      new Option('--own', 'it reaches only the workspaces with no project that it makes').conflicts('workspace'),
+    )
+    .option('--ttl <seconds>', 'how long it lasts, or `never` (default: 30 days)', (text) =>
+      text === 'never' ? text : seconds(text),
+    )
+    .option('--name <name>', 'what steps call it')
+    .action(async ({ workspace: names, role, name, ttl, own, ...common }: Options) => {
+      const workspaces = own
+        ? []
+        : names && (await Promise.all(names.map((workspace) => openWorkspace({ ...common, workspace }))))
+      const made = await pawl().tokens.create({ role, name, workspaces, ttlSeconds: ttl === 'never' ? null : ttl })
+      if (common.json) return printJson(made)
+      print(made.token)
+      say(
+        colorsFor(2).dim(
+          `token ${made.id}, ${made.role}, ${made.expiresAt ? `until ${made.expiresAt}` : 'with no end'}; it is not shown again`,
+        ),
+      )
+    })
+
+  dataVerb(parent, 'ls', 'list those that last')
+    .alias('list')
+    .action(async (options: Common) => {
+      const tokens = await pawl().tokens.list()
+      if (options.json) return printJson(tokens)
+      if (tokens.length === 0) return say('no tokens')
+      const names = new Map((await pawl().workspaces.list({ all: true })).map(({ id, name }) => [id, name]))
+      const rows = tokens.map(({ id, name, role, expiresAt, parent: from, workspaces }) => [
+        ...[`${id}`, name, role, expiresAt ?? 'never', `${from ?? ''}`],
+        workspaces ? abridge(workspaces.map((each) => names.get(each) ?? '(removed)')) || '(its own)' : '(all)',
+      ])
+      print(...table([['ID', 'NAME', 'ROLE', 'EXPIRES', 'FROM', 'WORKSPACES'], ...rows]))
+    })
+
+  dataVerb(parent, 'revoke', 'end one at once, with its connections and the tokens that it handed out')
+    .argument('<id>', 'its number', wholeNumber('a number from `pawl token ls`'))
+    .action(async (id: number, options: Common) => {
+      const ended = await pawl().tokens.revoke(id)
+      if (options.json) printJson(ended)
+      else say(`revoked ${abridge(ended.map((each) => `${each.name}#${each.id}`))}`)
+    })
+}

@@ -1,0 +1,133 @@
+import { setTimeout } from 'node:timers/promises'
+import type { WebSocket } from 'ws'
+import { errorFromJson, PawlError } from '../model/errors.ts'
+import { MiB } from '../model/units.ts'
+import type { TerminalSize } from '../protocol/api.ts'
+import { type AttachMessage, type AttachOrder, decodeOutput, type OutputEvent } from '../protocol/live.ts'
+import { query } from './connection.ts'
+import type { Link } from './link.ts'
+
+const RECONNECT = { patienceMs: 30_000, pauseMs: 100 }
+const MOST_QUEUED = 64
+
+/**
+ * A command's output as it comes, and the way to its input. Iterate it once. If the connection breaks, it is made again
+ * from `offset`, so nothing is missed or repeated without a `gap`.
+ */
+export class Attachment implements AsyncIterable<OutputEvent> {
+  /** How far the events that were taken have come. Give it to a later `attach` to go on from there. */
+  offset: number | undefined
+  readonly #link: Link
+  #path: string
+  #socket: Promise<WebSocket> | undefined
+  #queue: (OutputEvent | PawlError | 'closed')[] = []
+  #wake: (() => void) | undefined
+  #isOver = false
+
+  private constructor(link: Link, path: string, offset: number | undefined) {
+    this.#link = link
+    this.#path = path
+    this.offset = offset
+  }
+
+  /** @internal */
+  static async open(link: Link, path: string, offset: number | undefined): Promise<Attachment> {
+    const attachment = new Attachment(link, path, offset)
+    attachment.#socket = attachment.#connect()
+    await attachment.#socket
+    return attachment
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<OutputEvent> {
+    try {
+      while (!this.#isOver) {
+        const event = this.#queue.shift()
+        if (event instanceof PawlError) throw event
+        if (event === 'closed') this.#socket = this.#reconnect()
+        else if (event) {
+          if (event.type === 'output') this.offset = event.offset + event.bytes.length
+          else if (event.type === 'screen') this.offset = event.offset
+          else if (event.type === 'gap') this.offset = event.to
+          yield event
+          if (event.type === 'exit') return
+          continue
+        }
+        ;(await this.#socket)?.resume()
+        if (this.#queue.length === 0 && !this.#isOver) await new Promise<void>((wake) => (this.#wake = wake))
+      }
+    } finally {
+      this.close()
+    }
+  }
+
+  async write(data: string | Uint8Array): Promise<void> {
+    const bytes = Buffer.from(data)
+    for (let at = 0; at < bytes.length; at += MiB) await this.#send(bytes.subarray(at, at + MiB))
+  }
+
+  /** Ends its input. On a terminal that is Ctrl-D. */
+  end(): Promise<void> {
+    return this.#order({ type: 'end' })
+  }
+
+  /** With several clients, the last one to say sets the size. */
+  resize({ rows, columns }: TerminalSize): Promise<void> {
+    return this.#order({ type: 'resize', rows, columns })
+  }
+
+  signal(signal: number): Promise<void> {
+    return this.#order({ type: 'signal', signal })
+  }
+
+  /** Detaches. The command goes on. */
+  close(): void {
+    this.#isOver = true
+    this.#wake?.()
+    // It may have been paused, and the other side's goodbye must be read.
+    this.#socket?.then(
+      (socket) => [socket.close(), socket.resume()],
+      () => undefined,
+    )
+  }
+
+  #order(order: AttachOrder): Promise<void> {
+    return this.#send(JSON.stringify(order))
+  }
+
+  async #send(data: string | Buffer): Promise<void> {
+    const socket = await this.#socket
+    await new Promise<void>((sent, failed) =>
+      socket?.send(data, (error) => (error ? failed(this.#link.connection.lost(error)) : sent())),
+    )
+  }
+
+  async #connect(): Promise<WebSocket> {
+    const socket = await this.#link.connection.webSocket(
+      this.#link.path(`${this.#path}/attach${query({ offset: this.offset })}`),
+    )
+    const add = (item: OutputEvent | PawlError | 'closed'): void => {
+      if (this.#queue.push(item) > MOST_QUEUED) socket.pause()
+      this.#wake?.()
+    }
+    socket.on('close', () => add('closed'))
+    socket.on('message', (data: Buffer, isBinary) => {
+      const message = isBinary ? decodeOutput(data) : (JSON.parse(data.toString()) as AttachMessage)
+      // A terminal's name may come to mean another command.
+      if (message.type === 'attached') this.#path = `steps/${message.step}`
+      else add(message.type === 'error' ? errorFromJson(message.error) : message)
+    })
+    socket.resume()
+    return socket
+  }
+
+  async #reconnect(): Promise<WebSocket> {
+    for (const deadline = Date.now() + RECONNECT.patienceMs; ; await setTimeout(RECONNECT.pauseMs)) {
+      if (this.#link.connection.isClosed || this.#isOver) throw new PawlError('aborted', 'the connection was closed')
+      try {
+        return await this.#connect()
+      } catch (error) {
+        if (!(error instanceof PawlError && error.code === 'unavailable') || Date.now() > deadline) throw error
+      }
+    }
+  }
+}

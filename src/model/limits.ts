@@ -1,0 +1,24 @@
+// What pawl refuses beyond. docs/limits.md states each.
+import { PawlError } from './errors.ts'
+import { GiB, MiB } from './units.ts'
+
+export const JSON_BODY_BYTES = 8 * MiB
+export const WEBHOOK_BODY_BYTES = 25 * MiB
+export const FILE_BYTES = 16 * GiB
+export const PATH_DEPTH = 256
+export const PATH_BYTES = 4095
+export const TERMINALS = 128
+export const FORKS_AT_ONCE = 256
+export const WORKSPACES_IN_PROJECT = 10_000
+export const TOKEN_DEPTH = 16
+export const TRIGGERS = 100
+export const TRIGGERED_AT_ONCE = 16
+/** How much of a command's latest output is held for clients that reconnect. */
+export const BACKLOG_BYTES = 4 * MiB
+export const SCROLLBACK_LINES = 2000
+export const LEAST_CPUS = 0.01
+export const LEAST_MEMORY = 16 * MiB
+
+export function beyondLimit(message: string, hint?: string): PawlError {
+  return new PawlError('limit', message, { hint })
+}

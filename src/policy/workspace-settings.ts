@@ -1,0 +1,59 @@
+// The part of pawl.yaml that says how a workspace is prepared and how it lives.
+import { isMap, isSeq } from 'yaml'
+import { LEAST_CPUS, LEAST_MEMORY } from '../model/limits.ts'
+import { isName } from '../model/names.ts'
+import { formatBytes, parseNumber, parseSize, shellWord } from '../model/units.ts'
+import { isBlank, type PolicyDocument, type Readers, word } from './document.ts'
+import type { Policy, Service } from './policy.ts'
+
+export function workspaceReaders(yaml: PolicyDocument, policy: Policy): Readers {
+  const atLeast = (least: number, amount: number | undefined, node: unknown, problem: string): number =>
+    amount !== undefined && amount >= least ? amount : yaml.refuse(node, problem)
+  return {
+    setup: (value) => (policy.setup = yaml.list(value).map((item) => command(yaml, item))),
+    services: (value) => {
+      const own = readServices(yaml, value)
+      policy.services = [...policy.services.filter(({ name }) => !own.some((each) => each.name === name)), ...own]
+    },
+    idleTimeoutSeconds: (value) => {
+      const problem = '`idleTimeoutSeconds` is 1 or more, or null for never'
+      policy.idleTimeoutSeconds = isBlank(value) ? null : atLeast(1, parseNumber(word(value)), value, problem)
+    },
+    resources: (value) =>
+      yaml.read(value, 'resources: { cpus: 2, memory: 2GiB }', {
+        cpus: (node) =>
+          (policy.resources.cpus = atLeast(LEAST_CPUS, parseNumber(word(node)), node, '`cpus` is like 2 or 0.5')),
+        memory: (node) => {
+          const problem = `\`memory\` is like 512MiB or 2GiB, and at least ${formatBytes(LEAST_MEMORY)}`
+          policy.resources.memory = atLeast(LEAST_MEMORY, parseSize(word(node)), node, problem)
+        },
+      }),
+  }
+}
+
+function readServices(yaml: PolicyDocument, node: unknown): Service[] {
+  const example = 'web: { run: npm run dev, port: 3000 }'
+  const ports = new Set<number>()
+  return yaml.entries(node, example).map(({ name, key, value }) => {
+    if (!isName(name)) yaml.refuse(key, 'the name of a service has letters, digits, dashes and underscores')
+    if (!isMap(value) && !isBlank(value)) return { name, run: command(yaml, value) }
+    const service: Service = { name, run: '' }
+    yaml.read(value, example, {
+      run: (run) => (service.run = command(yaml, run)),
+      port: (given) => {
+        const port = /^\d+$/.test(word(given)) ? Number(word(given)) : 0
+        if (port < 1 || port > 65_535) yaml.refuse(given, '`port` is a number from 1 to 65535')
+        if (ports.has(port)) yaml.refuse(given, `another service has port ${port}`)
+        ports.add(port)
+        service.port = port
+      },
+    })
+    return service.run ? service : yaml.refuse(key, `a service needs \`run\`, as in \`${example}\``)
+  })
+}
+
+/** A line for the shell, or a list of words. */
+function command(yaml: PolicyDocument, node: unknown): string {
+  if (isMap(node)) yaml.refuse(node, 'expected a command; put quotes around one that has `: ` in it')
+  return isSeq(node) ? node.items.map((item) => shellWord(yaml.text(item))).join(' ') : yaml.text(node)
+}

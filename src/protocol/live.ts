@@ -1,0 +1,150 @@
+// The JSON of long-lived workspaces: their terminals, previews, triggers, files and identities.
+import type { ErrorJson } from '../model/errors.ts'
+import type { Role } from '../model/roles.ts'
+import type { Notice, Question, Step, Stream, TerminalSize, WorkspaceInfo, WorkspaceState } from './api.ts'
+
+export interface Preserved {
+  files: boolean
+  /** With their memory. */
+  processes: boolean
+  terminals: boolean
+  /** Whether all that is preserved would outlast a reboot of the host. */
+  reboot: boolean
+}
+
+export interface Resources {
+  cpus?: number | undefined
+  /** Bytes. */
+  memory?: number | undefined
+}
+
+/** The answer to `pause`, `resume`, `stop` and `resize`. */
+export interface Transition {
+  workspace: string
+  state: WorkspaceState
+  preserved: Preserved
+  resources?: (Resources & { enforced: boolean }) | undefined
+  notices: Notice[]
+}
+
+export interface Created extends WorkspaceInfo {
+  /** Of a fork: what it has of its parent. */
+  preserved?: Preserved | undefined
+  notices: Notice[]
+}
+
+/** One workspace's part of the graph. */
+export interface Branch {
+  id: number
+  name: string
+  forkedFrom?: WorkspaceInfo['forkedFrom']
+  createdAt: string
+  steps: Step[]
+}
+
+export interface TerminalInfo extends TerminalSize {
+  name: string
+  step: number
+  command: string[]
+  clients: number
+  /** Absent while it runs. */
+  exitCode?: number | undefined
+}
+
+export interface Screen extends TerminalSize {
+  /** What is in sight, as plain lines. */
+  text: string
+  /** Draws it on a blank terminal of the same size, with its scrollback, colours and modes. */
+  ansi: string
+  cursor: { row: number; column: number }
+  /** How many bytes of output it has taken in. */
+  offset: number
+}
+
+/** What an attached client gets. On a WebSocket `output` is a binary frame, and the others are JSON. */
+export type OutputEvent =
+  | { type: 'output'; offset: number; stream: Stream; bytes: Uint8Array }
+  /** It replaces all that came before. */
+  | ({ type: 'screen' } & Screen)
+  /** The bytes from `from` up to `to` are no longer held. */
+  | { type: 'gap'; from: number; to: number }
+  | ({ type: 'resize' } & TerminalSize)
+  | { type: 'exit'; step: number; exitCode?: number | undefined }
+
+export type AttachMessage =
+  Exclude<OutputEvent, { type: 'output' }> | { type: 'attached'; step: number } | { type: 'error'; error: ErrorJson }
+
+export type AttachOrder = ({ type: 'resize' } & TerminalSize) | { type: 'signal'; signal: number } | { type: 'end' }
+
+export const ATTACH_PROTOCOL = 'pawl-attach.1'
+/** A browser cannot set headers on a WebSocket, so it offers its token as a further protocol with this prefix. */
+export const TOKEN_PROTOCOL = 'pawl-token.'
+/** An output frame starts with the stream's descriptor in one byte, and the offset in eight. */
+const FRAME_HEAD = 9
+
+export function encodeOutput({ stream, offset, bytes }: OutputEvent & { type: 'output' }): Buffer {
+  const head = Buffer.alloc(FRAME_HEAD, stream === 'stdout' ? 1 : 2)
+  head.writeBigUInt64BE(BigInt(offset), 1)
+  return Buffer.concat([head, bytes])
+}
+
+export function decodeOutput(frame: Buffer): OutputEvent {
+  const stream = frame[0] === 1 ? 'stdout' : 'stderr'
+  return { type: 'output', stream, offset: Number(frame.readBigUInt64BE(1)), bytes: frame.subarray(FRAME_HEAD) }
+}
+
+export interface Preview {
+  port: number
+  public: boolean
+  /** For a private one, a signed link, except in a listing. */
+  url: string
+  expiresAt?: string | undefined
+}
+
+export interface Trigger {
+  id: number
+  kind: 'cron' | 'webhook'
+  command: string[]
+  cron?: string | undefined
+  nextAt?: string | undefined
+  url?: string | undefined
+  /** What a webhook's requests are signed with. Only the answer that makes it has this. */
+  secret?: string | undefined
+  lastStep?: number | undefined
+  /** Why it last failed to start its command. */
+  problem?: string | undefined
+}
+
+export interface TokenInfo {
+  id: number
+  name: string
+  role: Role
+  /** Ids. Null: all of them. */
+  workspaces: number[] | null
+  createdAt: string
+  expiresAt: string | null
+  /** The token that handed it out, and with which it ends. */
+  parent: number | null
+}
+
+export interface FileInfo {
+  name: string
+  path: string
+  type: 'file' | 'directory' | 'symlink' | 'other'
+  size: number
+  mode: number
+  modifiedAt: string
+  target?: string | undefined
+}
+
+export type Happening =
+  | { type: 'created' | 'removed' }
+  | { type: 'state'; state: WorkspaceState }
+  | { type: 'step-started'; step: number; kind: Step['kind'] }
+  | { type: 'step-ended'; step: number; exitCode?: number | undefined }
+  | { type: 'question'; question: Question }
+
+/** `ready` comes first. `gap`: events were missed, so read again whatever matters. */
+export type WorkspaceEvent =
+  | (Happening & { id: string; at: string; workspace: { id: number; name: string } })
+  | { type: 'ready' | 'gap'; id: string }

@@ -1,0 +1,60 @@
+// Reading a request's body, and answers that are not one JSON value.
+import type { IncomingMessage, ServerResponse } from 'node:http'
+import type { Duplex } from 'node:stream'
+import { PawlError } from '../model/errors.ts'
+import { formatBytes, MiB } from '../model/units.ts'
+import { RAW_ANSWERS } from './route.ts'
+
+/** A client that lets this much pile up is cut off. It can come back and ask for what it missed. */
+const MOST_UNSENT = 16 * MiB
+
+/** One that says it is too large is refused before any of it is read. */
+export async function readBody(request: IncomingMessage, most: number): Promise<Buffer> {
+  const tooLarge = (): PawlError => new PawlError('too-large', `the body is larger than ${formatBytes(most)}`)
+  if (Number(request.headers['content-length']) > most) throw tooLarge()
+  const chunks: Buffer[] = []
+  let total = 0
+  return new Promise((resolve, reject) => {
+    request.on('data', (chunk: Buffer) => {
+      total += chunk.length
+      if (total > most) reject(tooLarge())
+      else chunks.push(chunk)
+    })
+    request
+      .on('end', () => resolve(Buffer.concat(chunks)))
+      .on('error', () => reject(new PawlError('aborted', 'the client left')))
+  })
+}
+
+export function sendJson(response: ServerResponse, status: number, value: unknown): void {
+  const text = JSON.stringify(value)
+  response
+    .writeHead(status, { 'content-type': 'application/json', 'content-length': Buffer.byteLength(text) })
+    .end(text)
+}
+
+export function sendBytes(response: ServerResponse, bytes: Buffer, headers = {}): void {
+  response.writeHead(200, { 'content-type': RAW_ANSWERS.bytes, 'content-length': bytes.length, ...headers }).end(bytes)
+}
+
+/** Gives the way to add to an answer that goes on. The first addition sends its head. */
+export function streamTo(response: ServerResponse, kind: 'lines' | 'events'): (value: object, id?: string) => void {
+  return (value, id) => {
+    if (!response.headersSent) response.writeHead(200, { 'content-type': RAW_ANSWERS[kind] })
+    const json = JSON.stringify(value)
+    if (response.writableLength > MOST_UNSENT) response.destroy()
+    else response.write(kind === 'lines' ? `${json}\n` : `id: ${id}\ndata: ${json}\n\n`)
+  }
+}
+
+export function untilAborted(signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => (signal.aborted ? resolve() : signal.addEventListener('abort', () => resolve())))
+}
+
+/** The connection of a request to upgrade, for the route to speak its own protocol on. */
+export function takeOver(request: IncomingMessage, response: ServerResponse, protocol: string): Duplex {
+  if (request.headers.upgrade?.toLowerCase() !== protocol || !/upgrade/i.test(request.headers.connection ?? ''))
+    throw new PawlError('invalid', `this route needs \`Upgrade: ${protocol}\``)
+  response.detachSocket(request.socket)
+  return request.socket
+}

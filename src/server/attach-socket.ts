@@ -1,0 +1,117 @@
+// A WebSocket to a command that depends on no client. Each client reads at its own pace.
+import { type RawData, type WebSocket, WebSocketServer } from 'ws'
+import { z } from 'zod'
+import { PawlError, toPawlError } from '../model/errors.ts'
+import { JSON_BODY_BYTES } from '../model/limits.ts'
+import { Mutex } from '../model/locks.ts'
+import { ATTACH_PROTOCOL, type AttachMessage, encodeOutput } from '../protocol/live.ts'
+import type { Machine } from '../workspace/machine.ts'
+import { followOutput } from '../workspace/output.ts'
+import { takeOver } from './answers.ts'
+import { forbidden } from './identity.ts'
+import type { Call } from './route.ts'
+import { parse, signal, size } from './schemas/parse.ts'
+
+const ESC = '\x1b'
+/** The supervisor's screen answers a program's queries once. Each client's own terminal would answer them again. */
+const ANSWERS = new RegExp(`${ESC}\\[(?:[?>][\\d;]*c|\\??\\d+;\\d+R|0n|\\??\\d+;\\d\\$y)`, 'g')
+const CLOSED = { done: 1000, refused: 1008 }
+
+const order = z.discriminatedUnion('type', [
+  z.strictObject({ type: z.literal('resize'), ...size }),
+  z.strictObject({ type: z.literal('signal'), signal }),
+  z.strictObject({ type: z.literal('end') }),
+])
+
+const handshakes = new WebSocketServer({
+  noServer: true,
+  clientTracking: false,
+  maxPayload: JSON_BODY_BYTES,
+  handleProtocols: (offered) => offered.has(ATTACH_PROTOCOL) && ATTACH_PROTOCOL,
+})
+
+type Attaching = Call<{ offset?: number | undefined }>
+
+export function attach(call: Attaching, step: number): undefined {
+  const { request, response } = call
+  handshakes.handleUpgrade(
+    request,
+    takeOver(request, response, 'websocket'),
+    Buffer.alloc(0),
+    (socket) => void serve(call, step, socket),
+  )
+}
+
+async function serve(call: Attaching, step: number, socket: WebSocket): Promise<void> {
+  const { workspace, identity, input, gone } = call
+  const machine = workspace.machine?.runs.has(step) ? workspace.machine : undefined
+  const send = (data: string | Buffer): Promise<unknown> => new Promise((sent) => socket.send(data, sent))
+  const tell = (message: AttachMessage): Promise<unknown> => send(JSON.stringify(message))
+  const fail = (error: unknown): void => {
+    void tell({ type: 'error', error: toPawlError(error).toJSON() })
+    socket.close(CLOSED.refused)
+  }
+  const inOrder = new Mutex()
+  let waiting = 0
+  socket.on('error', () => socket.terminate())
+  socket.on('message', (data, isBinary) => {
+    // Input that the program does not take must not pile up here.
+    if (++waiting > 16) socket.pause()
+    inOrder
+      .run(() => obey(call, machine, step, data, isBinary))
+      .catch(fail)
+      .finally(() => --waiting === 0 && socket.resume())
+  })
+  if (machine) {
+    count(machine, step, 1)
+    gone.addEventListener('abort', () => count(machine, step, -1))
+    if (identity.role !== 'viewer') machine.onUse?.()
+  }
+  try {
+    await tell({ type: 'attached', step })
+    for await (const event of followOutput(workspace, step, input.offset, gone)) {
+      if (gone.aborted) return
+      await (event.type === 'output' ? send(encodeOutput(event)) : tell(event))
+    }
+    socket.close(CLOSED.done)
+  } catch (error) {
+    fail(error)
+  }
+}
+
+function count({ viewers }: Machine, step: number, change: number): void {
+  const clients = (viewers.get(step) ?? 0) + change
+  if (clients > 0) viewers.set(step, clients)
+  else viewers.delete(step)
+}
+
+async function obey(
+  { identity }: Attaching,
+  machine: Machine | undefined,
+  tag: number,
+  data: RawData,
+  isBinary: boolean,
+): Promise<unknown> {
+  const given = isBinary ? undefined : parse(order, parseOrder(data.toString()))
+  // A viewer's window may change its size, and that is nobody else's business.
+  if (identity.role === 'viewer' && given?.type !== 'resize') throw forbidden(identity, 'agent')
+  const run = machine?.runs.get(tag)
+  if (!machine || !run || run.isRaw || identity.role === 'viewer') return undefined
+  const { channel } = machine
+  machine.onUse?.()
+  if (given?.type === 'resize') return channel.tell('resize', { tag, rows: given.rows, columns: given.columns })
+  if (given?.type === 'signal') return channel.tell('signal', { tag, signal: given.signal })
+  if (given) return channel.tell('input', { tag, bytes: Buffer.alloc(0) })
+  const bytes = run.hasTerminal
+    ? Buffer.from((data as Buffer).toString('latin1').replace(ANSWERS, ''), 'latin1')
+    : (data as Buffer)
+  return bytes.length > 0 && channel.tell('input', { tag, bytes })
+}
+
+function parseOrder(text: string): unknown {
+  try {
+    return JSON.parse(text)
+  } catch {
+    throw new PawlError('invalid', 'a text frame is an order in JSON; input goes in binary frames')
+  }
+}

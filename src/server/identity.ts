@@ -1,0 +1,114 @@
+// Who is behind a request. An agent inside is known by the stream that it came through, never by what it claims.
+import type { IncomingMessage } from 'node:http'
+import { userInfo } from 'node:os'
+import type { Duplex } from 'node:stream'
+import type { Env } from '../egress/proxy.ts'
+import { PawlError } from '../model/errors.ts'
+import type { Role } from '../model/roles.ts'
+import { TOKEN_PROTOCOL, type TokenInfo } from '../protocol/live.ts'
+import type { About } from '../workspace/happenings.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Tokens } from './tokens.ts'
+
+/** How a connection came, unless through the daemon's own socket, which only its user can open. */
+export type Entrance = { inside: Workspace; step: number } | { served: Served }
+
+export interface Served {
+  env: Env
+  /** Refuses a request that a browser was tricked into. */
+  check(request: IncomingMessage): void
+  origins: string[]
+}
+
+export const entrances = new WeakMap<Duplex, Entrance>()
+
+export interface Identity extends Caller {
+  token?: TokenInfo | undefined
+  /** The ids of the workspaces that it was given. Null: all. */
+  scope: number[] | null
+  /** Its own mark first, and then those of whoever else is to reach the workspaces that it makes. */
+  marks: string[]
+}
+
+export function identify(request: IncomingMessage, tokens: Tokens): Identity {
+  const client = request.headers['pawl-client']
+  const trigger = client === 'cli' || client === 'sdk' ? client : 'api'
+  const entrance = entrances.get(request.socket)
+  if (!entrance) return { actor: ownName(), trigger, role: 'admin', scope: null, marks: [] }
+  if ('inside' in entrance) {
+    const { id, settings, machine } = entrance.inside
+    const { step } = entrance
+    const marks = [`workspace ${id}`, ...(settings.owners ?? [])]
+    const host = machine?.origins.get(step)?.env ?? {}
+    return {
+      actor: 'agent',
+      trigger,
+      role: 'agent',
+      isScoped: true,
+      scope: [id],
+      marks,
+      inside: { workspace: id, step },
+      host,
+    }
+  }
+  const given = presentedToken(request)
+  const chain = given ? tokens.chainOf(given) : []
+  const [token] = chain
+  if (!token) {
+    throw new PawlError('unauthorized', given ? 'the token is unknown, revoked or expired' : 'this needs a token', {
+      hint: 'make one on the host with `pawl token create`, and give it in PAWL_TOKEN or as a bearer token',
+    })
+  }
+  const { id, name, role, workspaces: scope } = token
+  const marks = chain.map((each) => `token ${each.id}`)
+  // Whoever hands out a token chooses its name, so the id is what tells.
+  return {
+    actor: `${name}#${id}`,
+    trigger,
+    role,
+    isScoped: scope !== null,
+    scope,
+    marks,
+    token,
+    host: entrance.served.env,
+  }
+}
+
+export function reaches({ scope, marks: [mark = ''] }: Identity, { id, settings }: About): boolean {
+  return scope === null || scope.includes(id) || settings.owners?.includes(mark) === true
+}
+
+/** Only such an identity may name a path of the host, or do what holds for every workspace. */
+export function ownsHost({ role, scope }: Identity): boolean {
+  return role === 'admin' && scope === null
+}
+
+export function forbidden({ inside, role, isScoped }: Identity, needed?: Role | 'host'): PawlError {
+  if (inside) {
+    const message =
+      'inside a workspace, pawl can look, run, checkpoint, fork, undo and tighten rules, and only there and in its forks'
+    return new PawlError('forbidden', message, { hint: 'ask the user to run this, outside the workspace' })
+  }
+  const lacks = needed === 'host' ? 'an admin token that is not tied to workspaces' : `the role ${needed}`
+  const message = needed
+    ? `this needs ${lacks}, and the token is ${role}${isScoped ? ', tied to workspaces' : ''}`
+    : 'the token does not reach that workspace'
+  return new PawlError('forbidden', message, { hint: 'ask whoever gave you the token' })
+}
+
+function presentedToken({ headers }: IncomingMessage): string | undefined {
+  const offered = headers['sec-websocket-protocol']?.split(/\s*,\s*/).find((each) => each.startsWith(TOKEN_PROTOCOL))
+  return /^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1] ?? offered?.slice(TOKEN_PROTOCOL.length)
+}
+
+let knownName: string | undefined
+
+function ownName(): string {
+  try {
+    knownName ??= userInfo().username
+  } catch {
+    // A container may run as a user who has no entry in /etc/passwd.
+    knownName = `uid ${process.getuid?.()}`
+  }
+  return knownName
+}

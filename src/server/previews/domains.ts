@@ -1,0 +1,117 @@
+// The names that previews and webhooks have, with the certificate and the address for each.
+import { randomBytes, X509Certificate } from 'node:crypto'
+import { readFileSync, statSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import type { SecureContext } from 'node:tls'
+import { Authority, makeAuthority, type SavedAuthority } from '../../egress/certificates.ts'
+import { PawlError } from '../../model/errors.ts'
+import { DAY_MS } from '../../model/units.ts'
+import type { Store } from '../../store/store.ts'
+import { loadCertificate, parseAddress } from '../serve.ts'
+
+export const LOCALHOST = 'localhost'
+const RENEWED_BEFORE_MS = 30 * DAY_MS
+
+export interface Domain {
+  /** Paths on the host. They are read again when they change, so a renewal needs no restart. */
+  cert?: string | undefined
+  key?: string | undefined
+  /** HOST:PORT. By default the loopback port that `localhost` has. */
+  listen?: string | undefined
+}
+
+export class Domains {
+  private readonly store: Store
+  private readonly loaded = new Map<string, { stamp: string } & ReturnType<typeof loadCertificate>>()
+  private local: Authority | undefined
+  /** For a domain that was given no certificate. Nothing trusts it. */
+  private makeshift: Authority | undefined
+
+  constructor(store: Store) {
+    this.store = store
+  }
+
+  get all(): Record<string, Domain> {
+    return this.store.catalog.fact('domains') ?? {}
+  }
+
+  /** What to trust for names below `localhost`. It can vouch for no others. */
+  get authorityFile(): string {
+    return join(this.store.home, 'previews-ca.pem')
+  }
+
+  /** Checks what is given, and gives the domain as it would then be. */
+  merged(name: string, given: Domain): Domain {
+    if (!/^(?=.{1,190}$)([a-z\d]([a-z\d-]{0,61}[a-z\d])?\.)*[a-z]([a-z\d-]*[a-z\d])?$/.test(name))
+      throw new PawlError('invalid', `${JSON.stringify(name)} is no domain`, {
+        hint: 'write a name such as preview.example.com',
+      })
+    if (!given.cert !== !given.key) throw new PawlError('invalid', 'a certificate and its key go together')
+    if (given.listen) parseAddress(given.listen)
+    const domain = { ...this.all[name], ...JSON.parse(JSON.stringify(given)) } as Domain
+    const certificate = this.load(domain)?.certificate
+    if (certificate && !certificate.checkHost(`x.${name}`) && !certificate.checkHost(name))
+      throw new PawlError('invalid', `the certificate is neither for *.${name} nor for ${name}`)
+    return domain
+  }
+
+  keep(name: string, domain: Domain): void {
+    if (JSON.stringify(this.all[name]) !== JSON.stringify(domain))
+      this.store.catalog.keepFact('domains', { ...this.all, [name]: domain })
+    if (name === LOCALHOST) this.localAuthority()
+  }
+
+  /** A name that nobody can guess. A certificate with no wildcard leaves only the domain's own. */
+  newHost(name: string, words: string): string {
+    const label = `${words
+      .toLowerCase()
+      .replace(/[^a-z\d]+/g, '-')
+      .slice(0, 40)}-${randomBytes(8).toString('hex')}`
+    const certificate = this.load(this.all[name] ?? {})?.certificate
+    return !certificate || certificate.checkHost(`${label}.${name}`) ? `${label}.${name}` : name
+  }
+
+  domainOf(host: string): string {
+    return Object.hasOwn(this.all, host) ? host : host.slice(host.indexOf('.') + 1)
+  }
+
+  contextFor(host: string): SecureContext {
+    const name = this.domainOf(host)
+    const own = this.load(this.all[name] ?? {})
+    if (own) return own.context
+    if (name === LOCALHOST || name.endsWith(`.${LOCALHOST}`)) return this.localAuthority().contextFor(host)
+    this.makeshift ??= new Authority(makeAuthority('makeshift'))
+    return this.makeshift.contextFor(host)
+  }
+
+  private localAuthority(): Authority {
+    if (this.local) return this.local
+    const { catalog } = this.store
+    let saved = catalog.fact<SavedAuthority>('preview authority')
+    if (!saved || Date.parse(new X509Certificate(saved.certificate).validTo) < Date.now() + RENEWED_BEFORE_MS)
+      saved = catalog.keepFact('preview authority', makeAuthority('previews', LOCALHOST))
+    writeFileSync(this.authorityFile, `${saved.certificate}\n`)
+    this.local = new Authority(saved)
+    return this.local
+  }
+
+  private load({ cert, key }: Domain): ReturnType<typeof loadCertificate> | undefined {
+    if (!cert || !key) return undefined
+    const known = this.loaded.get(`${cert}\0${key}`)
+    try {
+      const stamp = [cert, key].map((file) => statSync(file).ctimeMs).join()
+      const current =
+        known?.stamp === stamp
+          ? known
+          : { stamp, ...loadCertificate(readFileSync(cert, 'utf8'), readFileSync(key, 'utf8')) }
+      this.loaded.set(`${cert}\0${key}`, current)
+      return current
+    } catch (cause) {
+      // A renewal replaces one file after the other.
+      if (known) return known
+      throw cause instanceof PawlError
+        ? cause
+        : new PawlError('invalid', `cannot read the certificate: ${(cause as Error).message}`)
+    }
+  }
+}

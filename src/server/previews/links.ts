@@ -1,0 +1,64 @@
+// A private preview opens to a signed link. That leaves a cookie, which the workspace never sees.
+import type { IncomingMessage } from 'node:http'
+import { PawlError } from '../../model/errors.ts'
+import type { Catalog } from '../../store/catalog.ts'
+import { derive, isSameSecret } from '../signing.ts'
+
+export const PARAMETER = 'pawl_preview'
+const HEADER = 'pawl-preview'
+const COOKIE = '__Host-pawl-preview'
+
+export interface Pass {
+  /** Milliseconds since 1970. */
+  expires: number
+  /** The token that asked for the link, which ends with it. */
+  token: number | undefined
+}
+
+export function signPass(catalog: Catalog, host: string, { expires, token = 0 }: Pass): string {
+  return `${expires}.${token}.${derive(catalog, `preview ${host} ${expires} ${token}`).toString('base64url')}`
+}
+
+/** Takes the pass out of the request, or refuses it. `cookie` is there if it came in the link. */
+export function takePass(
+  catalog: Catalog,
+  host: string,
+  request: IncomingMessage,
+  isValid: (token: number) => boolean,
+): Pass & { cookie?: string } {
+  const { headers } = request
+  const [path = '', query = ''] = (request.url ?? '').split(/\?(.*)/)
+  const [inLink, otherParameters] = takeOut(query.split('&'), PARAMETER)
+  const [inCookie, otherCookies] = takeOut(headers.cookie?.split(/;\s*/) ?? [], COOKIE)
+  // A browser sends the cookie whichever page asks it to, so only the preview's own pages may use that.
+  const site = headers['sec-fetch-site'] ?? 'none'
+  const isOwnPage =
+    (headers.origin ?? `https://${headers.host}`) === `https://${headers.host}` &&
+    (site === 'none' || site === 'same-origin' || headers['sec-fetch-mode'] === 'navigate')
+  const given = [...inLink, headers[HEADER]?.toString() ?? '', ...(isOwnPage ? inCookie : [])]
+  if (inLink.length > 0) request.url = otherParameters.length > 0 ? `${path}?${otherParameters.join('&')}` : path
+  headers.cookie = otherCookies.join('; ') || undefined
+  delete headers[HEADER]
+
+  for (const text of given) {
+    const [expires = 0, token] = text.split('.', 2).map(Number)
+    const pass = { expires, token: token || undefined }
+    if (!(expires > Date.now()) || !isSameSecret(text, signPass(catalog, host, pass)) || (token && !isValid(token)))
+      continue
+    const lasts = Math.ceil((expires - Date.now()) / 1000)
+    // Partitioned, so that it also works in a frame of the product that embeds it.
+    const cookie = `${COOKIE}=${text}; Max-Age=${lasts}; Path=/; Secure; HttpOnly; SameSite=None; Partitioned`
+    return inLink.includes(text) ? { ...pass, cookie } : pass
+  }
+  throw new PawlError('unauthorized', 'this preview is private, and the link is missing, wrong or expired', {
+    hint: 'get a new one with `pawl preview PORT`',
+  })
+}
+
+function takeOut(pairs: string[], name: string): [values: string[], others: string[]] {
+  const isNamed = (pair: string): boolean => pair.startsWith(`${name}=`)
+  return [
+    pairs.filter(isNamed).map((pair) => pair.slice(name.length + 1)),
+    pairs.filter((pair) => pair && !isNamed(pair)),
+  ]
+}

@@ -1,0 +1,85 @@
+// Carries a preview's request to a port in the workspace, which it wakes if need be.
+import { type IncomingHttpHeaders, type IncomingMessage, type ServerResponse, request as send } from 'node:http'
+import { type Duplex, pipeline } from 'node:stream'
+import { setTimeout } from 'node:timers/promises'
+import { PawlError } from '../../model/errors.ts'
+import { join } from '../../protocol/tunnels.ts'
+import { rouse } from '../../workspace/provision.ts'
+import type { Caller, Workspace } from '../../workspace/workspace.ts'
+
+const VISITOR: Caller = { actor: 'pawl', trigger: 'preview', role: 'agent' }
+const HOLD = { mostMs: 60_000, retryMs: 50 }
+const OF_ONE_HOP = ['connection', 'keep-alive', 'proxy-connection', 'te', 'upgrade']
+
+/** `cookie` is added to the answer. */
+export async function passOn(
+  workspace: Workspace,
+  port: number,
+  request: IncomingMessage,
+  response: ServerResponse,
+  cookie: string | undefined,
+): Promise<void> {
+  const tunnel = await whenListening(workspace, port, request)
+  const { method, url: path, socket } = request
+  const { host, upgrade } = request.headers
+  const headers = {
+    ...endToEnd(request.headers),
+    'x-forwarded-proto': 'https',
+    'x-forwarded-host': host,
+    'x-forwarded-for': socket.remoteAddress ?? '',
+    ...(upgrade ? { connection: 'Upgrade', upgrade } : { connection: 'close' }),
+  }
+  const inner = send({ method, path, headers, createConnection: () => tunnel })
+  response.once('close', () => tunnel.destroy())
+  await new Promise<void>((done, fail) => {
+    inner.on('error', () => fail(new PawlError('unavailable', `port ${port} of the workspace gave no HTTP answer`)))
+    inner.on('response', (answer) => {
+      const cookies = [...(answer.headers['set-cookie'] ?? []), ...(cookie ? [cookie] : [])]
+      try {
+        response
+          .writeHead(answer.statusCode ?? 502, { ...endToEnd(answer.headers), 'set-cookie': cookies })
+          .flushHeaders()
+        pipeline(answer, response, () => done())
+      } catch (error) {
+        inner.destroy(error as Error)
+      }
+    })
+    inner.on('upgrade', ({ rawHeaders }, _, early) => {
+      const lines = rawHeaders.map((part, at) => part + (at % 2 ? '\r\n' : ': '))
+      response.detachSocket(socket)
+      socket.write(`HTTP/1.1 101 Switching Protocols\r\n${lines.join('')}\r\n`, 'latin1')
+      socket.write(early)
+      join(socket, tunnel)
+      done()
+    })
+    if (upgrade) inner.end()
+    else request.pipe(inner)
+  })
+}
+
+/** A request waits while something runs that may yet listen. */
+async function whenListening(workspace: Workspace, port: number, { socket }: IncomingMessage): Promise<Duplex> {
+  for (const deadline = Date.now() + HOLD.mostMs; !socket.destroyed; await setTimeout(HOLD.retryMs)) {
+    await rouse(workspace, VISITOR).catch((error) => {
+      // The visitor may be anyone, and the cause may hold a command's output.
+      console.error(error)
+      throw new PawlError('unavailable', 'the workspace could not be started', {
+        hint: 'its owner sees why with `pawl resume`',
+      })
+    })
+    const { machine } = workspace
+    const tunnel = await machine?.reach(port)
+    if (tunnel) return tunnel
+    const isEmpty = machine?.runs.size === 0 && (await machine.channel.call('processes', {})).length === 0
+    if (isEmpty || Date.now() > deadline) break
+  }
+  throw new PawlError('unavailable', `nothing listens on port ${port} of the workspace`, {
+    hint: 'start it there; under `services:` in pawl.yaml it starts by itself',
+  })
+}
+
+function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
+  return Object.fromEntries(
+    Object.entries(headers).filter(([name, value]) => value !== undefined && !OF_ONE_HOP.includes(name)),
+  )
+}

@@ -1,0 +1,222 @@
+// Previews and webhooks have HTTPS listeners of their own, so that none shares an origin with the API.
+import type { IncomingMessage, ServerResponse } from 'node:http'
+import { createServer } from 'node:https'
+import type { Socket } from 'node:net'
+import type { SecureContext, TLSSocket } from 'node:tls'
+import { type Listening, listenOn } from '../../egress/listen.ts'
+import { PawlError, toPawlError } from '../../model/errors.ts'
+import type { Notice } from '../../protocol/api.ts'
+import type { Preview } from '../../protocol/live.ts'
+import type { Catalog } from '../../store/catalog.ts'
+import type { Registry } from '../../workspace/registry.ts'
+import type { Triggers } from '../../workspace/triggers.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { sendJson } from '../answers.ts'
+import { responseOn } from '../router.ts'
+import { listenAt } from '../serve.ts'
+import type { Tokens } from '../tokens.ts'
+import { deliver } from '../webhooks.ts'
+import { type Domain, Domains, LOCALHOST } from './domains.ts'
+import { PARAMETER, type Pass, signPass, takePass } from './links.ts'
+import { passOn } from './pass-on.ts'
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1
+
+interface Known {
+  host: string
+  workspace: number
+  port: number
+  public: boolean
+}
+
+export class Previews {
+  readonly domains: Domains
+  private readonly registry: Registry
+  private readonly catalog: Catalog
+  private readonly tokens: Tokens
+  private readonly triggers: Triggers
+  /** By the address that was asked for. The empty one is the loopback port that pawl chose. */
+  private readonly listeners = new Map<string, Promise<Listening>>()
+  /** The requests and upgraded connections that are under way, with their hosts. */
+  private readonly open = new Map<{ destroy(): void }, string>()
+
+  constructor(registry: Registry, tokens: Tokens, triggers: Triggers) {
+    this.registry = registry
+    this.catalog = registry.store.catalog
+    this.tokens = tokens
+    this.triggers = triggers
+    this.domains = new Domains(registry.store)
+  }
+
+  /** Listens again for what an earlier daemon served. */
+  async start(): Promise<void> {
+    for (const host of [...this.select('').map((known) => known.host), ...this.triggers.hosts])
+      await this.urlOf(host).catch(console.error)
+  }
+
+  /** Makes a domain ready, with what is `given` for it from now on. */
+  async prepare(name: string, given: Domain): Promise<Notice[]> {
+    const domain = this.domains.merged(name, given)
+    const { port } = await this.listener(domain.listen)
+    this.domains.keep(name, domain.listen ? { ...domain, listen: this.pin(domain.listen, port) } : domain)
+    if (domain.cert || name === LOCALHOST || name.endsWith(`.${LOCALHOST}`)) return []
+    return [
+      {
+        message: `${name} has no certificate, so it gets one that nothing trusts`,
+        hint: 'give one with --cert and --key',
+      },
+    ]
+  }
+
+  /** The same port, kind and domain keep their name. */
+  async add(workspace: Workspace, port: number, domain: string, pass: Pass | 'public'): Promise<Preview> {
+    const isPublic = pass === 'public'
+    const isSame = (known: Known): boolean =>
+      known.port === port && known.public === isPublic && this.domains.domainOf(known.host) === domain
+    let host = this.of(workspace).find(isSame)?.host
+    if (!host) {
+      const fresh = this.freeHost(domain, `${port}-${workspace.name}`)
+      const body = JSON.stringify({ port, public: isPublic })
+      this.catalog.transaction(() =>
+        this.catalog.run('INSERT INTO previews VALUES (?, ?, ?)', fresh, workspace.id, body),
+      )
+      host = fresh
+    }
+    const url = await this.urlOf(host)
+    if (isPublic) return { port, public: true, url }
+    const link = `${url}?${PARAMETER}=${signPass(this.catalog, host, pass)}`
+    return { port, public: false, url: link, expiresAt: new Date(pass.expires).toISOString() }
+  }
+
+  freeHost(domain: string, words: string): string {
+    const host = this.domains.newHost(domain, words)
+    if (!this.isServed(host)) return host
+    throw new PawlError('conflict', `${host} is in use, and its certificate covers no names below it`, {
+      hint: `use a certificate for *.${host}, or close what has the name`,
+    })
+  }
+
+  list(workspace: Workspace, chosen = this.of(workspace)): Promise<Preview[]> {
+    return Promise.all(
+      chosen.map(async (known) => ({ port: known.port, public: known.public, url: await this.urlOf(known.host) })),
+    )
+  }
+
+  /** Its links mean nothing from now on, and its connections end. */
+  remove(workspace: Workspace, port: number): Promise<Preview[]> {
+    const doomed = this.of(workspace).filter((known) => known.port === port)
+    this.catalog.transaction(() => {
+      for (const { host } of doomed) this.catalog.run('DELETE FROM previews WHERE host = ?', host)
+    })
+    for (const [connection, host] of this.open) if (doomed.some((known) => known.host === host)) connection.destroy()
+    return this.list(workspace, doomed)
+  }
+
+  async urlOf(host: string): Promise<string> {
+    const { port } = await this.listener(this.domains.all[this.domains.domainOf(host)]?.listen)
+    return `https://${host}${port === 443 ? '' : `:${port}`}/`
+  }
+
+  private of(workspace: Workspace): Known[] {
+    return this.select('WHERE workspace = ?', workspace.id)
+  }
+
+  private isServed(host: string): boolean {
+    return this.select('WHERE host = ?', host).length > 0 || this.triggers.at(host) !== undefined
+  }
+
+  /** An address with port 0 keeps the port that it got. */
+  private pin(address: string, port: number): string {
+    const pinned = address.replace(/\d+$/, String(port))
+    const listener = this.listeners.get(address)
+    this.listeners.delete(address)
+    if (listener) this.listeners.set(pinned, listener)
+    return pinned
+  }
+
+  private listener(address = ''): Promise<Listening> {
+    const listener = this.listeners.get(address) ?? this.listen(address)
+    this.listeners.set(address, listener)
+    listener.catch(() => this.listeners.delete(address))
+    return listener
+  }
+
+  private async listen(address: string): Promise<Listening> {
+    // A name is served only at the address of its own domain, so one below `localhost` never leaves the loopback.
+    const contextFor = async (host: string): Promise<SecureContext> => {
+      const own = this.isServed(host) && this.listeners.get(this.domains.all[this.domains.domainOf(host)]?.listen ?? '')
+      if (!own || (await own) !== listening) throw new Error('no such name')
+      return this.domains.contextFor(host)
+    }
+    const server = createServer({
+      requestTimeout: 0,
+      SNICallback: (name, done) => void contextFor(name.toLowerCase()).then((context) => done(null, context), done),
+    })
+    server.on('request', (request, response) => void this.answer(request, response, response))
+    server.on(
+      'upgrade',
+      (request, socket: Socket, early) => void this.answer(request, responseOn(request, socket, early), socket),
+    )
+    const accept = (socket: Socket): void => void server.emit('connection', socket)
+    const listening = await (address ? listenAt(address, accept) : this.listenLocally(accept))
+    return listening
+  }
+
+  /** On the port of last time, so that links go on working. */
+  private async listenLocally(accept: (socket: Socket) => void): Promise<Listening> {
+    const usual = this.catalog.fact<number>('preview port') ?? 0
+    const listening = await listenOn(undefined, usual, accept).catch(() => listenOn(undefined, 0, accept))
+    if (listening.port !== usual) this.catalog.keepFact('preview port', listening.port)
+    return listening
+  }
+
+  private async answer(
+    request: IncomingMessage,
+    response: ServerResponse,
+    lifetime: Socket | ServerResponse,
+  ): Promise<void> {
+    try {
+      const host = request.headers.host?.toLowerCase().replace(/:\d+$/, '') ?? ''
+      // The name of the handshake was checked against the address that it came to.
+      const isMeant = host === String((request.socket as TLSSocket).servername).toLowerCase()
+      const [preview] = isMeant ? this.select('WHERE host = ?', host) : []
+      const trigger = isMeant && !preview && request.method === 'POST' ? this.triggers.at(host) : undefined
+      if (trigger) return sendJson(response, 202, await deliver(this.catalog, this.triggers, trigger, request))
+      if (!preview || !request.url?.startsWith('/')) throw new PawlError('not-found', 'there is no such preview')
+      const pass = preview.public
+        ? undefined
+        : takePass(this.catalog, host, request, (token) => this.tokens.isValid(token))
+      // The pass leaves the address bar, where the page's own scripts could read it.
+      if (pass?.cookie && request.headers['sec-fetch-mode'] === 'navigate' && request.method === 'GET')
+        return void response
+          .writeHead(303, { location: `https://${request.headers.host}${request.url}`, 'set-cookie': pass.cookie })
+          .end()
+      this.watch(host, pass, lifetime)
+      await passOn(this.registry.get(preview.workspace), preview.port, request, response, pass?.cookie)
+    } catch (failure) {
+      const { status, message, hint } = toPawlError(failure)
+      if (response.headersSent) return void request.socket.destroy()
+      const headers = { 'content-type': 'text/plain; charset=utf-8', 'x-content-type-options': 'nosniff' }
+      response.writeHead(status, headers).end(`pawl: ${message}\n${hint ? `hint: ${hint}\n` : ''}`)
+    }
+  }
+
+  /** What is under way ends with its pass. */
+  private watch(host: string, pass: Pass | undefined, lifetime: Socket | ServerResponse): void {
+    const cut = (): void => void lifetime.destroy()
+    const timer = pass && setTimeout(cut, Math.min(pass.expires - Date.now(), LONGEST_TIMER_MS))
+    const release = pass?.token === undefined ? undefined : this.tokens.hold(pass.token, cut)
+    this.open.set(lifetime, host)
+    lifetime.once('close', () => {
+      clearTimeout(timer)
+      release?.()
+      this.open.delete(lifetime)
+    })
+  }
+
+  private select(where: string, ...values: (string | number)[]): Known[] {
+    return this.catalog
+      .all<Known & { body: string }>(`SELECT * FROM previews ${where} ORDER BY rowid`, ...values)
+      .map(({ host, workspace, body }) => ({ host, workspace, ...JSON.parse(body) }))
+  }
+}

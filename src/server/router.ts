@@ -1,0 +1,157 @@
+// Takes each request through the same steps: where it came from, who sent it, what they may do, and what it says.
+import { createServer, type IncomingMessage, type Server, ServerResponse } from 'node:http'
+import type { Socket } from 'node:net'
+import { TrieRouter } from 'hono/router/trie-router'
+import { PawlError, toPawlError } from '../model/errors.ts'
+import { JSON_BODY_BYTES } from '../model/limits.ts'
+import { isAtLeast } from '../model/roles.ts'
+import { readBody, sendJson } from './answers.ts'
+import { entrances, forbidden, type Identity, identify, ownsHost } from './identity.ts'
+import { type Call, type Parts, type Route, takesQuery } from './route.ts'
+import { parse } from './schemas/parse.ts'
+import { workspaceById } from './scope.ts'
+
+const NOBODY: Identity = { actor: 'nobody', trigger: 'api', role: 'viewer', isScoped: true, scope: [], marks: [] }
+
+export function apiServer(routes: Route[], parts: Parts): Server {
+  const router = new TrieRouter<Route>()
+  for (const route of routes) {
+    const [method = '', path] = route.at.split(' ')
+    router.add(method, `/v1${path}`, route)
+  }
+  const answer = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
+    try {
+      if (admitBrowser(request, response)) return
+      const [path = '', query = ''] = (request.url ?? '').split(/\?(.*)/)
+      const [route, params] = router.match(request.method ?? '', path)[0][0] ?? []
+      const identity = route?.needs === 'nothing' ? NOBODY : identify(request, parts.tokens)
+      if (!route) {
+        throw new PawlError('not-found', `the daemon has no route ${request.method} ${path}`, {
+          hint: 'if pawl was upgraded, restart it with `pawl daemon stop`',
+        })
+      }
+      const param = (name: string): string => decode(String(params?.[name] ?? ''))
+      await serve(route, { ...parts, identity, request, response, param }, query)
+    } catch (failure) {
+      refuse(request, response, failure)
+    }
+  }
+  const server = createServer({ requestTimeout: 0 }, answer)
+  // Clients close their own connections. Closing one for them would race with their next request.
+  server.keepAliveTimeout = 0
+  return server.on(
+    'upgrade',
+    (request: IncomingMessage, socket: Socket, early: Buffer) =>
+      void answer(request, responseOn(request, socket, early)),
+  )
+}
+
+/** Lets a request to upgrade be answered, and so refused, like any other. */
+export function responseOn(request: IncomingMessage, socket: Socket, early: Buffer): ServerResponse {
+  if (early.length > 0) socket.unshift(early)
+  const response = new ServerResponse(request)
+  response.shouldKeepAlive = false
+  response.assignSocket(socket.on('error', () => undefined))
+  return response.on('finish', () => socket.end(() => socket.destroy()))
+}
+
+async function serve(
+  route: Route,
+  base: Omit<Call<unknown>, 'input' | 'workspace' | 'gone'>,
+  query: string,
+): Promise<void> {
+  const { identity, request, response, tokens, daemon } = base
+  checkPermitted(route, identity, request)
+  const workspace = route.at.includes('/:workspace') ? workspaceById(base, Number(base.param('workspace'))) : undefined
+  // An upgraded connection outlasts its response.
+  const lifetime = route.raw === 'upgrade' ? request.socket : response
+  if (identity.token)
+    lifetime.once(
+      'close',
+      tokens.hold(identity.token.id, () => void (response.writableEnded || request.socket.destroy())),
+    )
+  const given = takesQuery(route) ? queryOf(query) : parseJson(await readBody(request, JSON_BODY_BYTES))
+  let leaving: AbortController | undefined
+  const result = await route.handle({
+    ...base,
+    input: route.input && parse(route.input, given),
+    get workspace() {
+      return workspace ?? workspaceById(base, 0)
+    },
+    get gone() {
+      if (leaving) return leaving.signal
+      const controller = new AbortController()
+      leaving = controller
+      if (request.socket.destroyed) controller.abort()
+      else lifetime.once('close', () => controller.abort())
+      return controller.signal
+    },
+  })
+  if (!route.raw) sendJson(response, route.status ?? 200, result ?? {})
+  else if (route.raw !== 'upgrade') response.end()
+  if (request.method !== 'GET') daemon.afterWork()
+}
+
+function checkPermitted({ needs, notInside }: Route, identity: Identity, { socket }: IncomingMessage): void {
+  if (needs === 'nothing') return
+  if (needs === 'owner' && entrances.has(socket))
+    throw identity.inside
+      ? forbidden(identity)
+      : new PawlError('forbidden', 'only the user of the daemon can do this, on its own host')
+  if (needs === 'owner') return
+  if (needs === 'host' ? !ownsHost(identity) : !isAtLeast(identity.role, needs)) throw forbidden(identity, needs)
+  if (notInside && identity.inside) throw forbidden(identity)
+}
+
+/** True if that was all that the request asked for. */
+function admitBrowser(request: IncomingMessage, response: ServerResponse): boolean {
+  const entrance = entrances.get(request.socket)
+  if (!entrance || !('served' in entrance)) return false
+  response.setHeader('x-content-type-options', 'nosniff').setHeader('cache-control', 'no-store')
+  entrance.served.check(request)
+  const { origin = '', 'access-control-request-headers': asked = '' } = request.headers
+  if (!entrance.served.origins.includes(origin)) return false
+  response.setHeader('access-control-allow-origin', origin).setHeader('vary', 'origin')
+  if (request.method !== 'OPTIONS') return false
+  const allowed = {
+    'access-control-allow-methods': 'GET, POST, PUT, PATCH, DELETE',
+    'access-control-allow-headers': asked,
+  }
+  response.writeHead(204, allowed).end()
+  return true
+}
+
+export function refuse(request: IncomingMessage, response: ServerResponse, failure: unknown): void {
+  const error = toPawlError(failure)
+  if (error.code === 'internal' || error.code === 'io') console.error(failure)
+  // Half an answer must not look like a whole one.
+  if (response.headersSent || !response.socket) return void request.socket.destroy()
+  if (error.code === 'unauthorized') response.setHeader('www-authenticate', 'Bearer')
+  sendJson(response, error.status, { error: error.toJSON() })
+  // The rest of a refused body is read for a moment only, so that the client gets to see why.
+  if (!request.complete) setTimeout(() => request.complete || request.socket.destroy(), 2000).unref()
+}
+
+function queryOf(query: string): Record<string, string | string[]> {
+  const all = new URLSearchParams(query)
+  return Object.fromEntries(
+    [...all].map(([name, value]) => [name, all.getAll(name).length > 1 ? all.getAll(name) : value]),
+  )
+}
+
+/** An empty body is an empty object. */
+function parseJson(body: Buffer): unknown {
+  try {
+    return JSON.parse(body.toString() || '{}')
+  } catch {
+    throw new PawlError('invalid', 'bad request: the body is not JSON')
+  }
+}
+
+function decode(segment: string): string {
+  try {
+    return decodeURIComponent(segment)
+  } catch {
+    throw new PawlError('invalid', 'bad request: the path is not properly encoded')
+  }
+}

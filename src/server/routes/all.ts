@@ -1,0 +1,31 @@
+import { z } from 'zod'
+import { openApiDocument } from '../openapi.ts'
+import { type Route, route } from '../route.ts'
+import { commandRoutes } from './commands.ts'
+import { daemonRoutes } from './daemon.ts'
+import { exposureRoutes } from './exposure.ts'
+import { fileRoutes } from './files.ts'
+import { historyRoutes } from './history.ts'
+import { ruleRoutes } from './rules.ts'
+import { tokenRoutes } from './tokens.ts'
+import { workspaceRoutes } from './workspaces.ts'
+
+let document: object | undefined
+
+export const ROUTES: Route[] = [
+  route({
+    at: 'GET /openapi.json',
+    summary: 'This document',
+    needs: 'nothing',
+    output: z.unknown(),
+    handle: () => (document ??= openApiDocument(ROUTES)),
+  }),
+  ...daemonRoutes,
+  ...workspaceRoutes,
+  ...historyRoutes,
+  ...commandRoutes,
+  ...fileRoutes,
+  ...exposureRoutes,
+  ...ruleRoutes,
+  ...tokenRoutes,
+]

@@ -1,0 +1,151 @@
+// Commands and terminals.
+import { z } from 'zod'
+import { PawlError } from '../../model/errors.ts'
+import { killStep } from '../../workspace/housekeeping.ts'
+import { findStep, listProcesses } from '../../workspace/inspect.ts'
+import { waitForStep } from '../../workspace/output.ts'
+import { startCommand } from '../../workspace/provision.ts'
+import { DETACHED } from '../../workspace/run.ts'
+import {
+  closeTerminal,
+  findTerminal,
+  listTerminals,
+  openTerminal,
+  readScreen,
+  useTerminal,
+} from '../../workspace/terminals.ts'
+import { attach } from '../attach-socket.ts'
+import { inTurn, route } from '../route.ts'
+import { checkMayApply, upgradeToRun } from '../run-socket.ts'
+import { command, countInQuery, flag, launching, seconds, text } from '../schemas/parse.ts'
+import * as shapes from '../schemas/shapes.ts'
+
+const [rows, columns] = [z.int().min(1).max(1000), z.int().min(2).max(1000)]
+const attaching = z.strictObject({
+  offset: countInQuery.optional().describe("Without it, a terminal's screen comes first."),
+})
+
+export const commandRoutes = [
+  route({
+    at: 'GET /workspaces/:workspace/run',
+    summary: 'Run a command and stay with it, in frames of pawl-run/1',
+    needs: 'agent',
+    raw: 'upgrade',
+    handle: upgradeToRun,
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/steps',
+    summary: 'Start a command that depends on no client',
+    needs: 'agent',
+    input: z.strictObject({
+      ...{ command, ...launching, timeoutSeconds: seconds.optional(), apply: flag },
+      restart: z.literal('on-failure').optional(),
+      stdin: flag.describe('Keep its input open, for attached clients to write to.'),
+    }),
+    status: 202,
+    output: z.object({ step: z.int(), notices: shapes.notices }),
+    async handle({ workspace, identity, daemon, input: { restart, stdin, ...request } }) {
+      checkMayApply(identity, request)
+      const streams = { ...DETACHED.streams, stdin: stdin ? 'pipe' : 'none' } as const
+      const job = { ...request, ...DETACHED, streams, restart: restart !== undefined }
+      const { step, notices, problem, result } = await startCommand(workspace, identity, job)
+      result.then(daemon.afterWork, daemon.afterWork)
+      if (problem) throw new PawlError('invalid', problem)
+      return { step, notices }
+    },
+  }),
+  route({
+    at: 'GET /workspaces/:workspace/steps/:step/wait',
+    summary: 'The step, once it has ended',
+    needs: 'viewer',
+    output: shapes.step,
+    handle: ({ workspace, param, gone }) => waitForStep(workspace, param('step'), gone),
+  }),
+  route({
+    at: 'GET /workspaces/:workspace/steps/:step/attach',
+    summary: "A WebSocket with a command's output. A viewer cannot write to it",
+    needs: 'viewer',
+    input: attaching,
+    raw: 'upgrade',
+    handle: async (call) =>
+      attach(call, await call.workspace.inTurn(() => findStep(call.workspace, call.param('step'), true))),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/steps/:step/kill',
+    summary: "End a step's processes",
+    needs: 'agent',
+    handle: inTurn((workspace, _caller, _input, { param }) => killStep(workspace, param('step'))),
+  }),
+  route({
+    at: 'GET /workspaces/:workspace/processes',
+    summary: 'Its processes, with the ports that they listen on',
+    needs: 'viewer',
+    output: z.array(shapes.process),
+    handle: inTurn(listProcesses),
+  }),
+  route({
+    at: 'GET /workspaces/:workspace/terminals',
+    summary: 'Its terminals',
+    needs: 'viewer',
+    output: z.array(shapes.terminal),
+    handle: inTurn(listTerminals),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/terminals',
+    summary: 'Open a terminal, by default with a shell',
+    needs: 'agent',
+    input: z.strictObject({
+      name: text,
+      command: command.optional(),
+      ...launching,
+      rows: rows.optional(),
+      columns: columns.optional(),
+    }),
+    status: 201,
+    output: shapes.terminal.extend({ notices: shapes.notices }),
+    handle: ({ workspace, identity, input }) => openTerminal(workspace, identity, input),
+  }),
+  route({
+    at: 'GET /workspaces/:workspace/terminals/:name/screen',
+    summary: 'What a terminal shows',
+    needs: 'viewer',
+    output: shapes.screen,
+    handle: inTurn((workspace, _caller, _input, { param }) => readScreen(workspace, param('name'))),
+  }),
+  route({
+    at: 'GET /workspaces/:workspace/terminals/:name/attach',
+    summary: 'A WebSocket to a terminal. A viewer cannot write to it',
+    needs: 'viewer',
+    input: attaching,
+    raw: 'upgrade',
+    handle: async (call) =>
+      attach(call, (await call.workspace.inTurn(() => findTerminal(call.workspace, call.param('name')))).step),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/terminals/:name/input',
+    summary: 'Type into a terminal',
+    needs: 'agent',
+    input: z.strictObject({ text: z.string().min(1) }),
+    async handle({ workspace, input, param }) {
+      const { machine, step } = await workspace.inTurn(() => useTerminal(workspace, param('name')))
+      // In no turn, because a program that does not read would hold it for ever.
+      await machine.channel.call('input', { tag: step, bytes: Buffer.from(input.text) })
+    },
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/terminals/:name/resize',
+    summary: "Set a terminal's size",
+    needs: 'agent',
+    input: z.strictObject({ rows, columns }),
+    handle: inTurn(async (workspace, _, size, { param }) => {
+      const { machine, step } = await useTerminal(workspace, param('name'))
+      await machine.channel.call('resize', { tag: step, ...size })
+    }),
+  }),
+  route({
+    at: 'DELETE /workspaces/:workspace/terminals/:name',
+    summary: "End a terminal's processes, and drop its screen",
+    needs: 'agent',
+    handle: inTurn((workspace, _caller, _input, { param }) => closeTerminal(workspace, param('name'))),
+  }),
+]

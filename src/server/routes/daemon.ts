@@ -1,0 +1,109 @@
+import { z } from 'zod'
+import { doctor } from '../../engines/native/doctor.ts'
+import { VERSION } from '../../model/version.ts'
+import { API_VERSION } from '../../protocol/api.ts'
+import { activities } from '../../store/progress.ts'
+import { collect } from '../../workspace/collect.ts'
+import { fsck } from '../../workspace/fsck.ts'
+import type { Listener } from '../../workspace/happenings.ts'
+import { streamTo, untilAborted } from '../answers.ts'
+import { ownsHost, reaches } from '../identity.ts'
+import { route } from '../route.ts'
+import { absolute, countInQuery, text, variables } from '../schemas/parse.ts'
+import * as shapes from '../schemas/shapes.ts'
+import { serveApi } from '../serve.ts'
+
+export const daemonRoutes = [
+  route({
+    at: 'GET /daemon',
+    summary: "The daemon's version",
+    needs: 'viewer',
+    output: z.object({ pid: z.int(), api: z.int(), version: text }),
+    handle: () => ({ pid: process.pid, api: API_VERSION, version: VERSION }),
+  }),
+  route({
+    at: 'POST /daemon/stop',
+    summary: 'Stop the daemon and every workspace',
+    needs: 'host',
+    handle: ({ daemon }) => daemon.stop(),
+  }),
+  route({
+    at: 'GET /activity',
+    summary: 'Long work that is under way. It may concern anyone, so it is empty except for an admin of the host',
+    needs: 'viewer',
+    output: z.array(z.object({ label: text, done: z.int(), total: z.int().optional() })),
+    handle: ({ identity }) => (ownsHost(identity) ? activities() : []),
+  }),
+  route({
+    at: 'GET /events',
+    summary: 'What happens in the workspaces, from now or after the event in `after` or Last-Event-ID',
+    needs: 'viewer',
+    input: z.strictObject({ workspace: countInQuery.optional(), after: text.optional() }),
+    raw: 'events',
+    output: shapes.event,
+    async handle({ registry: { happenings }, identity, input, request, response, gone }) {
+      const send = streamTo(response, 'events')
+      const tell: Listener = (event, about) => {
+        if (reaches(identity, about) && (input.workspace ?? about.id) === about.id) send(event, event.id)
+      }
+      const after = request.headers['last-event-id']?.toString() ?? input.after
+      const missed = after === undefined ? [] : happenings.after(after)
+      const id = (missed && after) ?? happenings.lastId
+      send({ type: 'ready', id }, id)
+      if (!missed) send({ type: 'gap', id }, id)
+      for (const [event, about] of missed ?? []) tell(event, about)
+      await untilAborted(gone).finally(happenings.listen(tell))
+    },
+  }),
+  route({
+    at: 'POST /serve',
+    summary: 'Serve the API on TCP for as long as this request lasts',
+    needs: 'owner',
+    input: z.strictObject({
+      ...{ listen: text, cert: text.optional(), key: text.optional(), env: variables },
+      ...{ hosts: z.array(text).optional(), origins: z.array(text).optional() },
+    }),
+    raw: 'lines',
+    output: z.object({ url: text }),
+    async handle({ input, daemon, response, gone }) {
+      const { url, close } = await serveApi(input, daemon.admit)
+      streamTo(response, 'lines')({ url })
+      await untilAborted(gone).finally(close)
+    },
+  }),
+  route({
+    at: 'GET /doctor',
+    summary: 'Check the machine',
+    needs: 'host',
+    output: z.array(
+      z.object({ check: text, status: z.enum(['ok', 'warning', 'failed']), detail: text, remedy: text.optional() }),
+    ),
+    handle: ({ registry }) =>
+      doctor(
+        registry.store,
+        registry.allProjects().reduce((sum, project) => sum + project.directories, 0),
+      ),
+  }),
+  route({
+    at: 'POST /gc',
+    summary: 'Expire checkpoints and give space back',
+    needs: 'host',
+    output: shapes.collected,
+    handle: ({ registry }) => collect(registry, true),
+  }),
+  route({
+    at: 'POST /fsck',
+    summary: 'Check the store and the logs',
+    needs: 'host',
+    output: z.object({ objects: z.int(), events: z.int(), problems: z.array(text), notices: shapes.notices }),
+    handle: ({ registry }) => fsck(registry),
+  }),
+  route({
+    at: 'POST /relink',
+    summary: 'Bring the workspaces of a project that was moved along',
+    needs: 'host',
+    input: z.strictObject({ project: absolute, from: absolute.optional() }),
+    output: z.object({ from: text, to: text }),
+    handle: ({ registry, input }) => registry.relink(input.project, input.from),
+  }),
+]

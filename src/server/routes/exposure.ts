@@ -1,0 +1,182 @@
+// The ways into a workspace from outside: forwards, previews, schedules and webhooks.
+
+import { z } from 'zod'
+import { PawlError } from '../../model/errors.ts'
+import { isAtLeast } from '../../model/roles.ts'
+import type { Notice } from '../../protocol/api.ts'
+import type { Trigger } from '../../protocol/live.ts'
+import { rememberEnvironment } from '../../workspace/environment.ts'
+import type { KnownTrigger } from '../../workspace/triggers.ts'
+import { forbidden, ownsHost } from '../identity.ts'
+import { LOCALHOST } from '../previews/domains.ts'
+import { type Call, inTurn, type Parts, route } from '../route.ts'
+import { absolute, command, flag, port, seconds, text, variables } from '../schemas/parse.ts'
+import * as shapes from '../schemas/shapes.ts'
+import { deliver, secretOf } from '../webhooks.ts'
+
+const LINK_SECONDS = 3600
+
+const naming = z.strictObject({
+  domain: text.toLowerCase().optional(),
+  cert: absolute
+    .optional()
+    .describe("The domain's certificate on the host. It is remembered, as are `key` and `listen`."),
+  key: absolute.optional(),
+  listen: text.optional(),
+})
+
+export const exposureRoutes = [
+  route({
+    at: 'GET /workspaces/:workspace/forwards',
+    summary: 'Its forwarded ports',
+    needs: 'viewer',
+    output: z.array(shapes.forward),
+    handle: ({ workspace }) => workspace.forwards.list(),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/forwards',
+    summary: "Make a port of the host's loopback lead to one of its own",
+    needs: 'host',
+    input: z.strictObject({ port, hostPort: port.or(z.literal(0)).optional() }),
+    output: shapes.forward,
+    handle: inTurn(({ forwards }, _, input) => forwards.add(input.port, input.hostPort ?? input.port)),
+  }),
+  route({
+    at: 'DELETE /workspaces/:workspace/forwards/:port',
+    summary: 'Close a forward',
+    needs: 'host',
+    output: z.array(shapes.forward),
+    handle: ({ workspace, param }) => workspace.forwards.remove((forward) => forward.port === Number(param('port'))),
+  }),
+  route({
+    at: 'GET /workspaces/:workspace/previews',
+    summary: 'Its previews, without their links',
+    needs: 'viewer',
+    output: z.array(shapes.preview),
+    handle: ({ previews, workspace }) => previews.list(workspace),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/previews',
+    summary: 'Give a port an HTTPS name, and sign a link to it. A public one needs a reviewer',
+    needs: 'agent',
+    notInside: true,
+    input: naming.extend({ port, public: flag, ttlSeconds: seconds.optional() }),
+    output: shapes.preview.extend({ notices: shapes.notices }),
+    async handle(call) {
+      const { previews, workspace, identity, input } = call
+      if (input.public && !isAtLeast(identity.role, 'reviewer')) throw forbidden(identity, 'reviewer')
+      const { domain, notices } = await prepareDomain(call)
+      const wanted = Math.ceil(Date.now() + (input.ttlSeconds ?? LINK_SECONDS) * 1000)
+      const pass = {
+        expires: Math.min(wanted, Date.parse(identity.token?.expiresAt ?? '') || wanted),
+        token: identity.token?.id,
+      }
+      return { ...(await previews.add(workspace, input.port, domain, input.public ? 'public' : pass)), notices }
+    },
+  }),
+  route({
+    at: 'DELETE /workspaces/:workspace/previews/:port',
+    summary: "Close a port's previews",
+    needs: 'agent',
+    notInside: true,
+    output: z.array(shapes.preview),
+    handle: ({ previews, workspace, param }) => previews.remove(workspace, Number(param('port'))),
+  }),
+  route({
+    at: 'GET /workspaces/:workspace/triggers',
+    summary: 'Its schedules and webhooks',
+    needs: 'viewer',
+    output: z.array(shapes.trigger),
+    handle: (call) => Promise.all(call.triggers.of(call.workspace).map((trigger) => describe(call, trigger))),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/triggers',
+    summary: 'Run a command on a schedule, or on each signed request',
+    needs: 'agent',
+    notInside: true,
+    input: naming
+      .extend({
+        command,
+        cron: text.optional(),
+        webhook: flag,
+        cwd: text.optional(),
+        timeoutSeconds: seconds.optional(),
+        ambient: variables.optional(),
+      })
+      .refine(({ cron, webhook }) => (cron !== undefined) !== (webhook === true), 'give either `cron` or `webhook`'),
+    status: 201,
+    output: shapes.trigger.extend({ notices: shapes.notices }),
+    async handle(call) {
+      const { registry, previews, triggers, workspace, identity, input } = call
+      const { actor, role, token, host: env = input.ambient } = identity
+      const { domain, notices = [] } = input.webhook ? await prepareDomain(call) : {}
+      if (env) await workspace.inTurn(() => rememberEnvironment(workspace, env))
+      const trigger = triggers.add(workspace, {
+        ...{ command: input.command, cron: input.cron, cwd: input.cwd, timeoutSeconds: input.timeoutSeconds },
+        ...{
+          kind: domain ? 'webhook' : 'cron',
+          host: domain && previews.freeHost(domain, 'hook'),
+          actor,
+          role,
+          token: token?.id,
+        },
+      })
+      return {
+        ...(await describe(call, trigger)),
+        secret: domain && secretOf(registry.store.catalog, trigger),
+        notices,
+      }
+    },
+  }),
+  route({
+    at: 'DELETE /workspaces/:workspace/triggers/:trigger',
+    summary: 'Remove a trigger',
+    needs: 'agent',
+    notInside: true,
+    handle({ triggers, workspace, param }) {
+      const trigger = triggers.of(workspace).find(({ id }) => String(id) === param('trigger'))
+      if (!trigger)
+        throw new PawlError('not-found', `the workspace has no trigger ${param('trigger')}`, {
+          hint: `list them with \`pawl trigger ls${workspace.flag}\``,
+        })
+      triggers.remove(trigger.id)
+    },
+  }),
+  route({
+    at: 'POST /hooks/:trigger',
+    summary:
+      "Deliver a webhook, as at its own URL. Its signature stands in for a token, and the body is the command's input",
+    needs: 'nothing',
+    takesBytes: true,
+    status: 202,
+    output: z.object({ step: z.int().nullable() }),
+    handle: ({ registry, triggers, request, param }) =>
+      deliver(registry.store.catalog, triggers, triggers.find(Number(param('trigger')) || 0), request),
+  }),
+]
+
+/** Only an admin of the host can bring in a domain. Others may use one that it has. */
+async function prepareDomain({
+  previews,
+  identity,
+  input,
+}: Call<z.output<typeof naming>>): Promise<{ domain: string; notices: Notice[] }> {
+  const { domain = LOCALHOST, cert, key, listen } = input
+  const isNew = domain !== LOCALHOST && !Object.hasOwn(previews.domains.all, domain)
+  if ((isNew || (cert ?? key ?? listen) !== undefined) && !ownsHost(identity)) throw forbidden(identity, 'host')
+  return { domain, notices: await previews.prepare(domain, { cert, key, listen }) }
+}
+
+async function describe({ previews, triggers }: Parts, trigger: KnownTrigger): Promise<Trigger> {
+  const { id, kind, cron, host, lastStep, problem } = trigger
+  return {
+    id,
+    kind,
+    command: trigger.command,
+    cron,
+    nextAt: triggers.nextAt(id),
+    url: host && (await previews.urlOf(host)),
+    lastStep,
+    problem,
+  }
+}

@@ -1,0 +1,180 @@
+// Looking at a workspace's work, and moving it.
+import { z } from 'zod'
+import { apply } from '../../workspace/apply.ts'
+import { nameCheckpoint, unnameCheckpoint } from '../../workspace/checkpoints.ts'
+import { commit } from '../../workspace/commit.ts'
+import { acrossWorkspaces, changesIn, filePairs, patch } from '../../workspace/diff.ts'
+import { graphOf, listSteps, showStep, status, stepOutput } from '../../workspace/inspect.ts'
+import { merge } from '../../workspace/merge.ts'
+import { noSuchWorkspace } from '../../workspace/registry.ts'
+import { discard, restore } from '../../workspace/restore.ts'
+import { sync } from '../../workspace/sync.ts'
+import { undo } from '../../workspace/undo.ts'
+import { sendBytes, sendJson } from '../answers.ts'
+import { reaches } from '../identity.ts'
+import { inTurn, route } from '../route.ts'
+import { flag, paths, text, variables } from '../schemas/parse.ts'
+import * as shapes from '../schemas/shapes.ts'
+import { sibling } from '../scope.ts'
+
+const reference = text.optional().describe('A checkpoint, a workspace, or WORKSPACE:CHECKPOINT.')
+
+// Looking is a POST where it takes paths, which a URL cannot always carry.
+export const historyRoutes = [
+  route({
+    at: 'GET /workspaces/:workspace/status',
+    summary: 'What is pending, and what changed on the host',
+    needs: 'viewer',
+    output: shapes.status,
+    handle: inTurn(status),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/log',
+    summary: 'Its steps, oldest first',
+    needs: 'viewer',
+    input: z.strictObject({ from: z.int().min(1).optional(), session: text.optional(), paths, settled: flag }),
+    output: z.array(shapes.step),
+    handle: inTurn((workspace, _, query) => listSteps(workspace, query)),
+  }),
+  route({
+    at: 'GET /workspaces/:workspace/graph',
+    summary: 'The steps of all the workspaces that it is related to',
+    needs: 'viewer',
+    output: z.array(shapes.branch),
+    handle: ({ registry, workspace, identity }) =>
+      graphOf(
+        workspace,
+        registry.all(workspace.project).filter((each) => reaches(identity, each)),
+      ),
+  }),
+  route({
+    at: 'GET /workspaces/:workspace/steps/:step',
+    summary: 'One step with its effects, by number or name. `@` is the latest',
+    needs: 'viewer',
+    output: shapes.stepDetail,
+    handle: inTurn((workspace, _caller, _input, { param }) => showStep(workspace, param('step'))),
+  }),
+  route({
+    at: 'GET /workspaces/:workspace/steps/:step/output',
+    summary: "A step's stored output",
+    needs: 'viewer',
+    raw: 'bytes',
+    handle: inTurn(async (workspace, _caller, _input, { param, response }) =>
+      sendBytes(response, await stepOutput(workspace, param('step'))),
+    ),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/diff',
+    summary: 'A patch. With `format` it is JSON instead: the changes, or both versions of each file',
+    needs: 'viewer',
+    input: z.strictObject({
+      format: z.enum(['patch', 'changes', 'files']).default('patch'),
+      ...{ from: reference, to: reference, step: text.optional(), paths, brief: flag },
+    }),
+    raw: 'bytes',
+    handle(call) {
+      const { registry, workspace, response, input } = call
+      return acrossWorkspaces(
+        registry,
+        workspace,
+        (name) => sibling(call, workspace, name),
+        input,
+        async (_, query) => {
+          if (input.format !== 'patch')
+            return sendJson(response, 200, await (input.format === 'files' ? filePairs : changesIn)(workspace, query))
+          const { bytes, omitted } = await patch(workspace, query)
+          sendBytes(response, bytes, { 'pawl-omitted': String(omitted) })
+        },
+      )
+    },
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/checkpoints',
+    summary: 'Name the present state',
+    needs: 'agent',
+    input: z.strictObject({ name: text }),
+    output: shapes.checkpoint,
+    handle: inTurn((workspace, caller, { name }) => nameCheckpoint(workspace, caller, name)),
+  }),
+  route({
+    at: 'DELETE /workspaces/:workspace/checkpoints/:name',
+    summary: 'Take the name off a checkpoint',
+    needs: 'reviewer',
+    output: shapes.checkpoint,
+    handle: inTurn((workspace, _caller, _input, { param }) => unnameCheckpoint(workspace, param('name'))),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/undo',
+    summary: 'Revert one step. An agent cannot revert an apply',
+    needs: 'agent',
+    input: z.strictObject({ step: text.optional() }),
+    output: shapes.moved,
+    handle: inTurn((workspace, caller, { step }) => undo(workspace, caller, step)),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/restore',
+    summary: 'Go back to a checkpoint',
+    needs: 'agent',
+    input: z.strictObject({ checkpoint: text, paths }),
+    output: shapes.moved,
+    handle: inTurn((workspace, caller, input) => restore(workspace, caller, input.checkpoint, input.paths ?? [])),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/discard',
+    summary: 'Drop pending changes',
+    needs: 'agent',
+    input: z.strictObject({ paths }),
+    output: shapes.moved,
+    handle: inTurn((workspace, caller, input) => discard(workspace, caller, input.paths ?? [])),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/sync',
+    summary: "Bring in the host's changes",
+    needs: 'agent',
+    input: z.strictObject({ markers: flag }),
+    output: shapes.moved,
+    handle: inTurn((workspace, caller, { markers = false }) => sync(workspace, caller, markers)),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/merge',
+    summary: "Bring in another workspace's work",
+    needs: 'agent',
+    input: z.strictObject({
+      from: text.describe('Its name.'),
+      prefer: z.enum(['ours', 'theirs']).optional(),
+      markers: flag,
+    }),
+    output: shapes.moved,
+    handle(call) {
+      const { registry, workspace, identity, input } = call
+      const other = sibling(call, workspace, input.from)
+      if (!other)
+        throw noSuchWorkspace(
+          input.from,
+          registry.all(workspace.project).filter((each) => reaches(identity, each)),
+        )
+      return merge(registry, workspace, other, identity, input)
+    },
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/apply',
+    summary: 'Write pending changes to the real files',
+    needs: 'reviewer',
+    input: z.strictObject({ paths, dryRun: flag, force: flag }),
+    output: shapes.applied,
+    handle: inTurn((workspace, caller, input) => apply(workspace, caller, input)),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/commit',
+    summary: 'Commit its changes to a branch of the real repository',
+    needs: 'reviewer',
+    input: z.strictObject({
+      message: text.min(1).optional(),
+      branch: text.optional(),
+      push: flag,
+      env: variables.optional(),
+    }),
+    output: shapes.committed,
+    handle: inTurn((workspace, caller, input) => commit(workspace, caller, input)),
+  }),
+]

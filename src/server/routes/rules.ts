@@ -1,0 +1,137 @@
+import { z } from 'zod'
+import { ANSWERS, PATH_RULES } from '../../model/rules.ts'
+import { writeStartingFiles } from '../../workspace/host/own-files.ts'
+import { answerQuestion } from '../../workspace/rules/answers.ts'
+import { explainHost, explainPath, listRules } from '../../workspace/rules/explain.ts'
+import { setRule, trust } from '../../workspace/rules/verbs.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { streamTo, untilAborted } from '../answers.ts'
+import { forbidden, ownsHost, reaches } from '../identity.ts'
+import { type Call, route } from '../route.ts'
+import { absolute, flag, text, variables, where, whereInQuery } from '../schemas/parse.ts'
+import * as shapes from '../schemas/shapes.ts'
+import { openWorkspace, scopeOf, workspaceById } from '../scope.ts'
+
+const scope = z.strictObject({ project: where, workspace: text.optional() })
+const scopeInQuery = scope.extend({ project: whereInQuery })
+const onHost = scope.extend({ project: absolute })
+
+export const ruleRoutes = [
+  route({
+    at: 'POST /rules',
+    summary: 'Set a rule. Below an admin of the host, only one that tightens',
+    needs: 'agent',
+    input: scope.extend({
+      kind: z.enum(['path', 'host', 'sshAgent']),
+      subject: text.optional(),
+      rule: z.enum([...PATH_RULES, 'unset']),
+      save: flag,
+    }),
+    output: z.object({ rule: z.object({ kind: text, subject: text, rule: text.optional() }), notices: shapes.notices }),
+    async handle(call) {
+      const { kind, subject = '', rule, save } = call.input
+      const edit = { kind, subject, rule: rule === 'unset' ? undefined : rule }
+      return setRule(call.registry, await scopeOf(call, call.input), call.identity, edit, save)
+    },
+  }),
+  route({
+    at: 'POST /rules/list',
+    summary: 'The rules in force',
+    needs: 'viewer',
+    input: scope,
+    output: z.object({ rules: z.array(shapes.rule), notices: shapes.notices }),
+    async handle(call) {
+      const found = await scopeOf(call, call.input)
+      const { rulebook } = found.project
+      rulebook.reload()
+      const message = `pawl.yaml is not trusted, so these are not in force:\n  ${rulebook.untrusted.join('\n  ')}`
+      return {
+        rules: listRules(found),
+        notices: rulebook.untrusted.length > 0 ? [{ message, hint: 'accept it with `pawl trust`' }] : [],
+      }
+    },
+  }),
+  route({
+    at: 'POST /rules/explain',
+    summary: 'The rule that decides for a path, or for an admin of the host also for a host',
+    needs: 'viewer',
+    input: scope.extend({ kind: z.enum(['path', 'host']), subject: text.min(1), env: variables.optional() }),
+    output: shapes.rule.extend({ target: text }),
+    async handle(call) {
+      const { identity, input } = call
+      const found = await scopeOf(call, input)
+      found.project.rulebook.reload()
+      // An agent inside sees the host's symlinks anyway.
+      if (input.kind === 'path')
+        return explainPath(found, input.subject, ownsHost(identity) || identity.inside !== undefined)
+      // Explaining a host looks its name up, and reads the files that the variables name.
+      if (!ownsHost(identity)) throw forbidden(identity, 'host')
+      return explainHost(found, input.subject, identity.host ?? input.env ?? {})
+    },
+  }),
+  route({
+    at: 'POST /trust',
+    summary: 'Accept pawl.yaml as it is now',
+    needs: 'host',
+    input: onHost,
+    output: z.object({ accepted: z.array(text), notices: shapes.notices }),
+    handle: async (call) => trust(call.registry, (await scopeOf(call, call.input)).project),
+  }),
+  route({
+    at: 'POST /init',
+    summary: 'Write a starting pawl.yaml and .agent/ into a project',
+    needs: 'host',
+    input: onHost,
+    output: z.object({ written: z.array(text) }),
+    handle: async (call) => ({ written: writeStartingFiles((await scopeOf(call, call.input)).project.root) }),
+  }),
+  route({
+    at: 'GET /questions',
+    summary: 'Waiting and missed questions',
+    needs: 'viewer',
+    input: scopeInQuery,
+    output: z.array(shapes.question),
+    handle: async (call) => call.registry.questions.list(call.registry.all().filter(await chooser(call))),
+  }),
+  route({
+    at: 'GET /questions/watch',
+    summary: 'The waiting questions, whenever they change. Meanwhile accesses wait for answers',
+    needs: 'reviewer',
+    input: scopeInQuery,
+    raw: 'lines',
+    output: z.object({ waiting: z.array(shapes.question) }),
+    async handle(call) {
+      const sees = await chooser(call)
+      const send = streamTo(call.response, 'lines')
+      send({ waiting: [] })
+      await untilAborted(call.gone).finally(
+        call.registry.questions.watch({ sees, changed: (waiting) => send({ waiting }) }),
+      )
+    },
+  }),
+  route({
+    at: 'POST /questions/:question/answer',
+    summary: 'Answer a question',
+    needs: 'reviewer',
+    input: z.strictObject({ answer: z.enum(ANSWERS), directory: flag }),
+    output: z.object({ answered: shapes.answered, notices: shapes.notices }),
+    handle(call) {
+      const { registry, identity, input } = call
+      const id = Number(call.param('question')) || 0
+      workspaceById(call, registry.questions.find(id).workspace)
+      return answerQuestion(registry, identity, id, input.answer, input.directory)
+    },
+  }),
+]
+
+/** It also picks workspaces that are made later. */
+async function chooser(call: Call<z.output<typeof scopeInQuery>>): Promise<(workspace: Workspace) => boolean> {
+  const { identity, input } = call
+  const named = input.workspace === undefined ? undefined : await openWorkspace(call, input.project, input.workspace)
+  if (named) return (each) => each === named
+  const project = identity.isScoped || input.project === undefined ? undefined : (await scopeOf(call, input)).project
+  // A project with no workspaces may be dropped and made again meanwhile.
+  return (each) =>
+    reaches(identity, each) &&
+    (!project || (each.project.root === project.root && each.project.isHosted === project.isHosted))
+}

@@ -1,0 +1,75 @@
+import { z } from 'zod'
+import { PawlError } from '../../model/errors.ts'
+import { beyondLimit, TOKEN_DEPTH } from '../../model/limits.ts'
+import { checkName } from '../../model/names.ts'
+import { isAtLeast, ROLES } from '../../model/roles.ts'
+import { after } from '../../workspace/create.ts'
+import { forbidden, type Identity, ownsHost } from '../identity.ts'
+import { route } from '../route.ts'
+import { seconds, text } from '../schemas/parse.ts'
+import * as shapes from '../schemas/shapes.ts'
+import { workspaceById } from '../scope.ts'
+
+const USUAL_SECONDS = 30 * 86_400
+
+export const tokenRoutes = [
+  route({
+    at: 'POST /tokens',
+    summary: 'Make a token. One that a token makes has no more than that one, and ends with it',
+    needs: 'viewer',
+    notInside: true,
+    input: z.strictObject({
+      name: text.optional(),
+      role: z.enum(ROLES).optional(),
+      workspaces: z
+        .array(z.int())
+        .max(10_000)
+        .optional()
+        .describe('Ids. With none, it reaches only those that it makes.'),
+      ttlSeconds: seconds.nullable().optional().describe('By default 30 days. Null: as long as can be.'),
+    }),
+    status: 201,
+    output: shapes.token.extend({ token: text }),
+    handle(call) {
+      const { tokens, identity, input } = call
+      const { role = identity.role === 'viewer' ? 'viewer' : 'agent', name = role, ttlSeconds = USUAL_SECONDS } = input
+      checkName('token', name)
+      if (!isAtLeast(identity.role, role)) throw forbidden(identity, role)
+      // An empty scope is the right to make workspaces, which a token that is tied to some does not have.
+      if (input.workspaces?.length === 0 && identity.scope?.length) throw forbidden(identity, 'host')
+      if (identity.marks.length >= TOKEN_DEPTH) throw beyondLimit(`tokens can be handed on ${TOKEN_DEPTH} deep`)
+      const workspaces = input.workspaces?.map((id) => workspaceById(call, id).id) ?? identity.scope
+      const [expiresAt = null] = [after(ttlSeconds), identity.token?.expiresAt].flatMap((time) => time ?? []).sort()
+      return tokens.add({ name, role, workspaces, expiresAt, parent: identity.token?.id ?? null })
+    },
+  }),
+  route({
+    at: 'GET /tokens',
+    summary: 'The tokens that last. Below an admin of the host, its own and those that it handed out',
+    needs: 'viewer',
+    notInside: true,
+    output: z.array(shapes.token),
+    handle: ({ tokens, identity }) => tokens.list(topOf(identity)),
+  }),
+  route({
+    at: 'DELETE /tokens/:token',
+    summary: 'Revoke a token and all that it handed out. Their connections end',
+    needs: 'viewer',
+    notInside: true,
+    output: z.array(shapes.token),
+    handle({ tokens, identity, param }) {
+      const token = tokens.list(topOf(identity)).find(({ id }) => String(id) === param('token'))
+      if (!token)
+        throw new PawlError('not-found', `there is no token ${param('token')}`, {
+          hint: 'list them with `pawl token ls`',
+        })
+      // A token may revoke itself, and still get this answer.
+      setImmediate(() => tokens.enforce())
+      return tokens.revoke(token.id)
+    },
+  }),
+]
+
+function topOf(identity: Identity): number | undefined {
+  return ownsHost(identity) ? undefined : (identity.token?.id ?? 0)
+}

@@ -1,0 +1,231 @@
+// Making, finding and removing workspaces, and changing their state.
+import { z } from 'zod'
+import { PawlError, toPawlError } from '../../model/errors.ts'
+import { beyondLimit, FORKS_AT_ONCE, LEAST_CPUS, LEAST_MEMORY } from '../../model/limits.ts'
+import { isAtLeast } from '../../model/roles.ts'
+import type { Created } from '../../protocol/live.ts'
+import type { Reach } from '../../store/reach.ts'
+import { collect } from '../../workspace/collect.ts'
+import { after, createWorkspace, type Endowment, fork } from '../../workspace/create.ts'
+import { listing, removeWorkspace } from '../../workspace/housekeeping.ts'
+import { insisting, pause, resize, resume, stopWorkspace } from '../../workspace/power.ts'
+import { provision } from '../../workspace/provision.ts'
+import { updateSettings } from '../../workspace/transaction.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { forbidden, type Identity, ownsHost } from '../identity.ts'
+import { type Call, inTurn, route } from '../route.ts'
+import { flag, seconds, text, variables, where, whereInQuery } from '../schemas/parse.ts'
+import * as shapes from '../schemas/shapes.ts'
+import { openWorkspace, workspacesAt } from '../scope.ts'
+
+const STARTING_AT_ONCE = 4
+
+const labels = z.record(text.regex(/^[^=]{1,128}$/, 'must be up to 128 characters without `=`'), text.max(1024))
+const ambient = variables
+  .optional()
+  .describe("The caller's environment, for `setup:` and `services:`. Only the daemon's own user has one.")
+const endowment = {
+  labels: labels.optional(),
+  env: variables.optional().describe('Variables for every command. They are stored, so put no secret here.'),
+  ttlSeconds: seconds.optional().describe('It is removed after this long, whatever is pending.'),
+  policy: z.record(text, z.unknown()).optional().describe("In the shape of pawl.yaml, on top of the project's."),
+  start: flag.describe('False: `setup:` and `services:` wait for its first use.'),
+  ambient,
+  engine: z.enum(['native', 'vm']).optional(),
+  image: text.optional(),
+}
+
+export const workspaceRoutes = [
+  route({
+    at: 'GET /workspaces',
+    summary: 'List workspaces',
+    needs: 'viewer',
+    input: z.strictObject({
+      project: whereInQuery,
+      label: text.or(z.array(text)).optional().describe('NAME=VALUE, or NAME. All must match.'),
+    }),
+    output: z.array(shapes.listing),
+    async handle(call) {
+      const { project, label = [] } = call.input
+      const wanted = [label].flat().map((each) => each.split(/=(.*)/s))
+      const matches = ({ info: { labels: own } }: Workspace): boolean =>
+        wanted.every(([name = '', value]) => Object.hasOwn(own, name) && (value ?? own[name]) === own[name])
+      const snapshots = new Map<number, Reach>()
+      const listed = []
+      for (const workspace of workspacesAt(call, project).filter(matches)) {
+        const row = await workspace
+          .inTurn(() => listing(workspace, snapshots))
+          .catch((error) => (workspace.removed ? undefined : Promise.reject(error)))
+        if (row) listed.push(row)
+      }
+      return listed
+    },
+  }),
+  route({
+    at: 'POST /workspaces',
+    summary: 'Make a workspace from a project, which only an admin of the host can name, or with no project',
+    needs: 'agent',
+    notInside: true,
+    input: z.strictObject({ project: where, name: text, follow: flag, ...endowment }),
+    status: 201,
+    output: shapes.created,
+    async handle(call) {
+      const { registry, identity } = call
+      const { project = null, name, follow, start } = call.input
+      if ((project !== null && !ownsHost(identity)) || identity.scope?.length) throw forbidden(identity, 'host')
+      return welcome(
+        call,
+        await createWorkspace(registry, project, { name, follow, ...endow(identity, call.input) }),
+        start,
+      )
+    },
+  }),
+  route({
+    at: 'POST /workspaces/open',
+    summary: 'Find a workspace by name. For an admin of the host, `default` is made on first use',
+    needs: 'viewer',
+    input: z.strictObject({ project: where, name: text.optional(), existing: flag }),
+    output: shapes.workspace,
+    handle: async (call) => (await openWorkspace(call, call.input.project, call.input.name, call.input.existing)).info,
+  }),
+  route({
+    at: 'GET /workspaces/:workspace',
+    summary: 'A workspace',
+    needs: 'viewer',
+    output: shapes.workspace,
+    handle: ({ workspace }) => workspace.info,
+  }),
+  route({
+    at: 'PATCH /workspaces/:workspace',
+    summary: 'Replace its labels, or set its time to live from now',
+    needs: 'agent',
+    input: z.strictObject({ labels: labels.optional(), ttlSeconds: seconds.nullable().optional() }),
+    output: shapes.workspace,
+    handle: inTurn((workspace, identity, { labels, ttlSeconds }, { daemon }) => {
+      checkOwns(identity, workspace)
+      updateSettings(workspace, {
+        ...(labels && { labels }),
+        ...(ttlSeconds !== undefined && { expiresAt: after(ttlSeconds) }),
+      })
+      daemon.expiryChanged()
+      return workspace.info
+    }),
+  }),
+  route({
+    at: 'DELETE /workspaces/:workspace',
+    summary: 'Delete a workspace. Below admin, only one that the identity made',
+    needs: 'agent',
+    input: z.strictObject({ force: flag, collect: flag }),
+    output: shapes.collected,
+    async handle({ registry, workspace, identity, input }) {
+      checkOwns(identity, workspace)
+      const removal = workspace.inTurn(() => removeWorkspace(registry, workspace, input.force ?? false))
+      await (input.force ? insisting(workspace, removal) : removal)
+      // A collection makes every verb wait, which is not for just anyone to cause.
+      return input.collect === false || !ownsHost(identity) ? {} : collect(registry, false)
+    },
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/forks',
+    summary: 'Fork it, at a checkpoint or as it is. With a count they are NAME-1, NAME-2 and so on',
+    needs: 'agent',
+    input: z.strictObject({ name: text, at: text.optional(), count: z.int().min(1).optional(), ...endowment }),
+    status: 201,
+    output: z.array(shapes.created),
+    async handle(call) {
+      const { registry, workspace, identity } = call
+      const { name, at, count, start } = call.input
+      if (count && count > FORKS_AT_ONCE) throw beyondLimit(`at most ${FORKS_AT_ONCE} forks are made at once`)
+      const names = count ? Array.from({ length: count }, (_, index) => `${name}-${index + 1}`) : [name]
+      const given = { names, at, ...endow(identity, call.input) }
+      const forks = await workspace.inTurn(() => fork(registry, workspace, identity, given))
+      const made: Created[] = []
+      for (let at = 0; at < forks.length; at += STARTING_AT_ONCE)
+        made.push(
+          ...(await Promise.all(forks.slice(at, at + STARTING_AT_ONCE).map((each) => welcome(call, each, start)))),
+        )
+      return made.map((each) => ({ ...each, preserved: workspace.engine.preserves.fork }))
+    },
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/pause',
+    summary: 'Freeze its processes',
+    needs: 'agent',
+    notInside: true,
+    output: shapes.transition,
+    handle: ({ workspace }) => pause(workspace),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/resume',
+    summary: 'Let its processes go on, or start it',
+    needs: 'agent',
+    input: z.strictObject({ ambient }),
+    output: shapes.transition,
+    handle: ({ workspace, identity, input }) =>
+      resume(workspace, { ...identity, host: identity.host ?? input.ambient }),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/stop',
+    summary: 'End all its processes',
+    needs: 'agent',
+    notInside: true,
+    input: z.strictObject({ force: flag }),
+    output: shapes.transition,
+    handle: ({ workspace, input }) => stopWorkspace(workspace, input.force),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/resize',
+    summary: "Set its limits. Null takes one back to the policy's",
+    needs: 'admin',
+    input: z.strictObject({
+      cpus: z.number().min(LEAST_CPUS).max(4096).nullish(),
+      memory: z.int().min(LEAST_MEMORY).nullish(),
+    }),
+    output: shapes.transition,
+    handle: ({ workspace, input }) => resize(workspace, input),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/setup',
+    summary: 'Run `setup:` again, whatever was done before',
+    needs: 'agent',
+    notInside: true,
+    input: z.strictObject({ ambient }),
+    output: z.object({ notices: shapes.notices }),
+    async handle({ workspace, identity, input }) {
+      workspace.project.rulebook.reload()
+      if (workspace.policy.setup.length === 0)
+        throw new PawlError('refused', 'the policy has no `setup:`', {
+          hint: 'add it to pawl.yaml, as in `setup: [npm ci]`',
+        })
+      return { notices: await provision(workspace, { ...identity, host: identity.host ?? input.ambient }, true) }
+    },
+  }),
+]
+
+function endow(identity: Identity, given: z.output<z.ZodObject<typeof endowment>>): Endowment {
+  const { labels, env, ttlSeconds, policy, engine = 'native', image } = given
+  if (engine !== 'native' || image !== undefined)
+    throw new PawlError('unsupported', 'this version has only the native engine, which takes no image')
+  if (policy && 'resources' in policy && !isAtLeast(identity.role, 'admin')) throw forbidden(identity, 'admin')
+  return { labels, env, ttlSeconds, policy, owners: identity.marks, mayLoosen: ownsHost(identity) }
+}
+
+/** A workspace that fails to start exists all the same, so that is a notice. */
+async function welcome(
+  { identity, daemon, input }: Call<{ ambient?: Record<string, string> }>,
+  workspace: Workspace,
+  start = true,
+): Promise<Created> {
+  if (workspace.settings.expiresAt) daemon.expiryChanged()
+  const failed = (error: unknown): Created['notices'] =>
+    [toPawlError(error)].map(({ message, hint }) => ({ message, hint }))
+  const notices = start
+    ? await provision(workspace, { ...identity, host: identity.host ?? input.ambient }).catch(failed)
+    : []
+  return { ...workspace.info, notices }
+}
+
+function checkOwns(identity: Identity, { settings }: Workspace): void {
+  if (identity.role !== 'admin' && !settings.owners?.includes(identity.marks[0] ?? ''))
+    throw forbidden(identity, 'admin')
+}

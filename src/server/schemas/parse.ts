@@ -1,0 +1,44 @@
+// The parts that requests are made of.
+import { z } from 'zod'
+import { PawlError } from '../../model/errors.ts'
+
+export const text = z.string().refine((value) => !value.includes('\0'), 'must not contain a NUL')
+export const absolute = text.refine((value) => value.startsWith('/'), 'must be an absolute path')
+export const paths = z.array(text.min(1)).optional()
+export const flag = z.boolean().optional()
+export const port = z.int().min(1).max(65_535)
+export const size = { rows: z.int().min(0).max(65_535), columns: z.int().min(0).max(65_535) }
+export const signal = z.int().min(1).max(64)
+export const variables = z.record(text.regex(/^[^=]+$/, 'must be a name without `=`'), text)
+/** Up to a century, which a date can still hold. */
+export const seconds = z.number().positive().max(3.2e9)
+export const where = absolute.nullable().optional().describe('Any directory in the project. Null: no project.')
+/** A query cannot say null, so there the empty string does. */
+export const whereInQuery = absolute
+  .or(z.literal('').transform(() => null))
+  .optional()
+  .describe('Any directory in the project. Empty: no project.')
+export const countInQuery = z
+  .string()
+  .regex(/^\d{1,15}$/, 'must be a whole number')
+  .transform(Number)
+export const flagInQuery = z.stringbool().optional()
+
+/** What every way of starting a command takes. */
+export const launching = {
+  cwd: text.optional().describe("Absolute, or relative to the workspace's directory."),
+  env: variables.optional(),
+  pass: z.array(text).optional().describe('Variables of `env` to pass on although they look like secrets.'),
+  umask: z.int().min(0).max(0o777).optional(),
+  bare: flag.describe('Start it without `setup:` and `services:`.'),
+}
+export const command = z.array(text).min(1)
+
+export function parse<Schema extends z.ZodType>(schema: Schema, value: unknown): z.output<Schema> {
+  const result = schema.safeParse(value)
+  if (result.success) return result.data
+  const problems = result.error.issues
+    .slice(0, 10)
+    .map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message))
+  throw new PawlError('invalid', `bad request: ${problems.join('; ')}`)
+}

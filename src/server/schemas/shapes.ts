@@ -1,0 +1,132 @@
+// What the API answers with. The type checker holds each route to its shape; `protocol/` explains the fields.
+import { z } from 'zod'
+import { ROLES } from '../../model/roles.ts'
+import { ANSWERS } from '../../model/rules.ts'
+
+const [text, int, bool] = [z.string(), z.int(), z.boolean()]
+const [maybeText, maybeInt, maybeTrue] = [text.optional(), int.optional(), z.literal(true).optional()]
+const texts = z.array(text)
+
+function named<Shape extends z.ZodRawShape>(id: string, shape: Shape): z.ZodObject<Shape> {
+  return z.object(shape).meta({ id })
+}
+
+export const nothing = z.object({})
+export const failure = named('Failure', {
+  error: z.object({ code: text, message: text, hint: maybeText, paths: texts.optional() }),
+})
+export const notices = z.array(named('Notice', { message: text, hint: maybeText }))
+
+export const changes = z.array(
+  named('Change', {
+    ...{ path: text, pathBase64: maybeText, from: maybeText, fromBase64: maybeText, shared: maybeTrue },
+    kind: z.enum(['added', 'modified', 'deleted', 'renamed']),
+  }),
+)
+const git = z.array(
+  named('GitChange', {
+    ...{ path: text, kind: z.enum(['added', 'modified', 'deleted']), index: bool, files: texts },
+    refs: z.array(z.object({ name: text, from: maybeText, to: maybeText })),
+  }),
+)
+const source = named('Source', { id: int, name: text, step: int })
+
+export const step = named('Step', {
+  ...{ step: int, kind: text, command: texts.optional(), cwd: maybeText, exitCode: maybeInt },
+  cutOff: z.enum(['timeout', 'killed', 'lost']).optional(),
+  ...{ startedAt: text, endedAt: maybeText, actor: text, trigger: text, triggerId: maybeInt },
+  ...{ terminal: maybeText, service: maybeText, merged: source.optional(), session: maybeText },
+  ...{ parent: maybeInt, target: maybeInt, policy: maybeText, dropped: texts.optional() },
+  ...{ names: texts, undone: maybeTrue, expired: maybeTrue, changes, git },
+  output: z.object({ bytes: int, cut: int }).optional(),
+})
+
+const subject = { op: text, path: maybeText, paths: texts.optional(), host: maybeText, directory: maybeText }
+export const answered = named('Answered', { id: int, ...subject, answer: z.enum(ANSWERS), by: text, at: text })
+export const question = named('Question', {
+  ...{ id: int, state: z.enum(['waiting', 'missed']), workspace: text, step: int },
+  ...{ ...subject, name: maybeText, exe: text, askedAt: text },
+})
+const effect = named('Effect', {
+  ...{ op: text, path: maybeText, pathBase64: maybeText, host: maybeText, to: maybeText, pid: int, exe: text },
+  ...{ outcome: z.enum(['ok', 'missing', 'denied']), remedy: maybeText },
+})
+export const stepDetail = step.extend({
+  effects: z.array(effect),
+  answers: z.array(answered),
+  effectsDropped: maybeInt,
+})
+export const rule = named('Rule', {
+  kind: z.enum(['path', 'host', 'sshAgent']),
+  subject: text,
+  rule: text,
+  source: text,
+})
+
+const state = z.enum(['running', 'paused', 'stopped'])
+export const workspace = named('Workspace', {
+  ...{ id: int, name: text, project: text.nullable(), directory: text, engine: text, follow: bool },
+  ...{ labels: z.record(text, text), forkedFrom: source.optional(), createdAt: text, expiresAt: maybeText },
+})
+export const listing = workspace.extend({ state, step: int, pending: int, size: int, snapshotSize: int })
+export const status = named('Status', {
+  ...{ workspace: text, project: text.nullable(), state, step: int, changes, git },
+  ...{ behind: texts, drift: texts, notices },
+})
+const preserved = named('Preserved', { files: bool, processes: bool, terminals: bool, reboot: bool })
+export const created = workspace.extend({ preserved: preserved.optional(), notices })
+export const transition = named('Transition', {
+  ...{ workspace: text, state, preserved, notices },
+  resources: z.object({ cpus: z.number().optional(), memory: maybeInt, enforced: bool }).optional(),
+})
+export const branch = named('Branch', {
+  id: int,
+  name: text,
+  forkedFrom: source.optional(),
+  createdAt: text,
+  steps: z.array(step),
+})
+
+export const moved = named('Moved', { step: step.optional(), notices })
+export const applied = moved.extend({
+  changes,
+  git,
+  heldBack: z.array(z.object({ path: text, reason: text, closed: maybeTrue })),
+})
+export const committed = moved.extend({ branch: text, commit: maybeText, mixed: texts })
+export const checkpoint = named('Checkpoint', { name: text, step: int, previous: maybeInt })
+export const collected = z.object({ expired: maybeInt, freed: maybeInt })
+
+export const process = named('Process', { pid: int, parent: int, step: int, command: texts, ports: z.array(int) })
+export const forward = named('Forward', { port: int, hostPort: int, url: text })
+export const terminal = named('Terminal', {
+  name: text,
+  step: int,
+  command: texts,
+  rows: int,
+  columns: int,
+  clients: int,
+  exitCode: maybeInt,
+})
+export const screen = named('Screen', {
+  ...{ rows: int, columns: int, text, ansi: text, offset: int },
+  cursor: z.object({ row: int, column: int }),
+})
+export const file = named('File', {
+  ...{ name: text, path: text, type: z.enum(['file', 'directory', 'symlink', 'other']) },
+  ...{ size: int, mode: int, modifiedAt: text, target: maybeText },
+})
+export const preview = named('Preview', { port: int, public: bool, url: text, expiresAt: maybeText })
+export const trigger = named('Trigger', {
+  ...{ id: int, kind: z.enum(['cron', 'webhook']), command: texts, cron: maybeText, nextAt: maybeText },
+  ...{ url: maybeText, secret: maybeText, lastStep: maybeInt, problem: maybeText },
+})
+export const token = named('Token', {
+  ...{ id: int, name: text, role: z.enum(ROLES), workspaces: z.array(int).nullable() },
+  ...{ createdAt: text, expiresAt: text.nullable(), parent: int.nullable() },
+})
+export const event = named('Event', {
+  type: z.enum(['ready', 'gap', 'created', 'removed', 'state', 'step-started', 'step-ended', 'question']),
+  ...{ id: text, at: maybeText, workspace: z.object({ id: int, name: text }).optional() },
+  ...{ state: state.optional(), step: maybeInt, kind: maybeText, exitCode: maybeInt, question: question.optional() },
+})

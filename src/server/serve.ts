@@ -1,0 +1,127 @@
+// The API on TCP, for as long as `pawl serve` runs.
+import { createPrivateKey, X509Certificate } from 'node:crypto'
+import type { IncomingMessage } from 'node:http'
+import { isIP, type Socket } from 'node:net'
+import { createSecureContext, createServer, type SecureContext } from 'node:tls'
+import { type Listening, listenOn, whyNotListening } from '../egress/listen.ts'
+import type { Env } from '../egress/proxy.ts'
+import { PawlError } from '../model/errors.ts'
+import { entrances, type Served } from './identity.ts'
+
+const KEEP_ALIVE_MS = 30_000
+
+export interface ServeOptions {
+  listen: string
+  /** PEM. */
+  cert?: string | undefined
+  key?: string | undefined
+  /** Further names that requests may be for, as behind a proxy. */
+  hosts?: string[] | undefined
+  /** The web pages that may call it. */
+  origins?: string[] | undefined
+  env: Env
+}
+
+export function parseAddress(text: string): { host: string; port: number } {
+  const [, bracketed, plain, port] = /^(?:(?:\[([\da-f:.]+)\]|([\w.-]*)):)?(\d{1,5})$/i.exec(text) ?? []
+  if (port !== undefined && Number(port) <= 65_535)
+    return { host: (bracketed ?? plain) || '127.0.0.1', port: Number(port) }
+  throw new PawlError('invalid', `${JSON.stringify(text)} is no address to listen on`, {
+    hint: 'write HOST:PORT, as in 127.0.0.1:7411 or [::]:7411',
+  })
+}
+
+export function listenAt(address: string, accept: (socket: Socket) => void): Promise<Listening> {
+  const { host, port } = parseAddress(address)
+  return listenOn(host === 'localhost' ? undefined : host, port, accept).catch((error) => {
+    throw new PawlError('conflict', `cannot listen on ${address}: ${whyNotListening(error)}`, {
+      hint: 'choose another with --listen HOST:PORT; port 0 takes any',
+    })
+  })
+}
+
+function isLoopback(host: string): boolean {
+  return host === 'localhost' || host === '::1' || (isIP(host) === 4 && host.startsWith('127.'))
+}
+
+export function loadCertificate(cert: string, key: string): { context: SecureContext; certificate: X509Certificate } {
+  try {
+    const certificate = new X509Certificate(cert)
+    if (!certificate.checkPrivateKey(createPrivateKey(key))) throw new Error('the key belongs to another')
+    return { context: createSecureContext({ cert, key }), certificate }
+  } catch (cause) {
+    throw new PawlError('invalid', `cannot use the certificate: ${(cause as Error).message}`, {
+      hint: 'give a certificate chain and its key, both in PEM',
+      cause,
+    })
+  }
+}
+
+/** Closing it also ends its connections. */
+export async function serveApi(
+  options: ServeOptions,
+  admit: (socket: Socket) => void,
+): Promise<Listening & { url: string }> {
+  const { cert, key, env, hosts = [], origins = [] } = options
+  const { host } = parseAddress(options.listen)
+  if (!cert !== !key) throw new PawlError('invalid', 'a certificate and its key go together')
+  if (!cert && !isLoopback(host)) {
+    throw new PawlError(
+      'refused',
+      `${host} is not loopback, so it needs TLS: tokens must not cross a network in the clear`,
+      {
+        hint: 'give --cert and --key, or listen on 127.0.0.1 behind a proxy or an SSH tunnel',
+      },
+    )
+  }
+  const { certificate } = cert && key ? loadCertificate(cert, key) : {}
+  const scheme = certificate ? 'https' : 'http'
+  const isOwnName = (name: string): boolean =>
+    isLoopback(name) ||
+    hosts.includes(name) ||
+    name === host ||
+    (isIP(name) ? certificate?.checkIP(name) : certificate?.checkHost(name)) !== undefined
+  const served: Served = { env, origins, check: (request) => checkBrowser(request, scheme, isOwnName, origins) }
+  const enter = (socket: Socket): void => {
+    entrances.set(socket, { served })
+    admit(socket)
+  }
+  const tls = certificate && createServer({ cert, key }, enter).on('tlsClientError', (_, socket) => socket.destroy())
+  const sockets = new Set<Socket>()
+  const accept = (socket: Socket): void => {
+    sockets.add(socket.once('close', () => sockets.delete(socket)).setKeepAlive(true, KEEP_ALIVE_MS))
+    if (tls) tls.emit('connection', socket)
+    else enter(socket)
+  }
+  const listening = await listenAt(options.listen, accept)
+  const everywhere = host === '0.0.0.0' || host === '::'
+  const name = everywhere ? (/DNS:([\w.-]+)/.exec(certificate?.subjectAltName ?? '')?.[1] ?? 'localhost') : host
+  return {
+    port: listening.port,
+    url: `${scheme}://${isIP(name) === 6 ? `[${name}]` : name}:${listening.port}`,
+    close: () => {
+      listening.close()
+      for (const socket of sockets) socket.destroy()
+    },
+  }
+}
+
+/** A page can make a browser send requests anywhere, and with a name of its own that leads here, read the answers too. */
+function checkBrowser(
+  { headers }: IncomingMessage,
+  scheme: string,
+  isOwnName: (name: string) => boolean,
+  origins: string[],
+): void {
+  const { host = '', origin } = headers
+  const own =
+    /^[\w.:[\]-]+$/.test(host) && URL.canParse(`${scheme}://${host}`) ? new URL(`${scheme}://${host}`) : undefined
+  if (!own || !isOwnName(own.hostname.replace(/^\[|\]$/g, '')))
+    throw new PawlError('forbidden', `this server does not answer for the host ${JSON.stringify(host)}`, {
+      hint: 'name it with `pawl serve --allow-host NAME`',
+    })
+  if (origin !== undefined && origin !== own.origin && !origins.includes(origin))
+    throw new PawlError('forbidden', `pages from ${JSON.stringify(origin)} may not call this server`, {
+      hint: 'name it with `pawl serve --allow-origin ORIGIN`',
+    })
+}

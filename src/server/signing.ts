@@ -1,0 +1,13 @@
+import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto'
+import type { Catalog } from '../store/catalog.ts'
+
+/** A secret that is always the same for one purpose and one PAWL_HOME. No workspace can reach what it is made from. */
+export function derive(catalog: Catalog, purpose: string): Buffer {
+  const key = catalog.fact<string>('signing key') ?? catalog.keepFact('signing key', randomBytes(32).toString('hex'))
+  return createHmac('sha256', key).update(purpose).digest()
+}
+
+export function isSameSecret(given: string, expected: string): boolean {
+  const [a, b] = [Buffer.from(given), Buffer.from(expected)]
+  return a.length === b.length && timingSafeEqual(a, b)
+}

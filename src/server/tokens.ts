@@ -1,0 +1,89 @@
+// Tokens are stored as hashes. One lasts while it, and each token above it, is neither revoked nor expired.
+import { randomBytes } from 'node:crypto'
+import type { TokenInfo } from '../protocol/live.ts'
+import type { Catalog } from '../store/catalog.ts'
+import { sha256 } from '../tree/content.ts'
+
+const RECHECK_MS = 3_600_000
+
+interface Row {
+  id: number
+  body: string
+}
+
+export class Tokens {
+  private readonly catalog: Catalog
+  /** What each open connection does when its token may have ended. */
+  private readonly holders = new Set<() => void>()
+
+  constructor(catalog: Catalog) {
+    this.catalog = catalog
+  }
+
+  add(info: Omit<TokenInfo, 'id' | 'createdAt'>): TokenInfo & { token: string } {
+    const token = `pawl_${randomBytes(32).toString('base64url')}`
+    const stored = { ...info, createdAt: new Date().toISOString() }
+    const sql = 'INSERT INTO tokens (hash, body) VALUES (?, ?)'
+    const id = this.catalog.transaction(() => {
+      this.catalog.run("DELETE FROM tokens WHERE body ->> 'expiresAt' < ?", stored.createdAt)
+      return this.catalog.run(sql, sha256(token), JSON.stringify(stored))
+    })
+    return { id, ...stored, token }
+  }
+
+  /** The token and those above it. Empty if any has ended. */
+  chain(id: number | undefined): TokenInfo[] {
+    const row = id === undefined ? undefined : this.catalog.get<Row>('SELECT id, body FROM tokens WHERE id = ?', id)
+    const info = row && ({ id: row.id, ...JSON.parse(row.body) } as TokenInfo)
+    if (!info || Date.parse(info.expiresAt ?? '') <= Date.now()) return []
+    const above = info.parent === null ? [] : this.chain(info.parent)
+    return info.parent !== null && above.length === 0 ? [] : [info, ...above]
+  }
+
+  isValid(id: number): boolean {
+    return this.chain(id).length > 0
+  }
+
+  chainOf(token: string): TokenInfo[] {
+    return this.chain(this.catalog.get<Row>('SELECT id FROM tokens WHERE hash = ?', sha256(token))?.id)
+  }
+
+  /** Those that last, and with `below`, only that one and what it handed out. */
+  list(below?: number): TokenInfo[] {
+    return this.catalog
+      .all<Row>('SELECT id FROM tokens ORDER BY id')
+      .map(({ id }) => this.chain(id))
+      .flatMap((chain) => (below === undefined || chain.some(({ id }) => id === below) ? chain.slice(0, 1) : []))
+  }
+
+  /** Gives all that ended with it. Call `enforce` once the caller has its answer. */
+  revoke(id: number): TokenInfo[] {
+    const ended = this.list(id)
+    this.catalog.transaction(() => {
+      for (const token of ended) this.catalog.run('DELETE FROM tokens WHERE id = ?', token.id)
+    })
+    return ended
+  }
+
+  enforce(): void {
+    for (const check of [...this.holders]) check()
+  }
+
+  /** Calls `cut` as soon as the token ends. Gives the way to stop that. */
+  hold(id: number, cut: () => void): () => void {
+    let timer: NodeJS.Timeout | undefined
+    const release = (): void => {
+      clearTimeout(timer)
+      this.holders.delete(check)
+    }
+    const check = (): void => {
+      const [token] = this.chain(id)
+      release()
+      if (token) this.holders.add(check)
+      else cut()
+      if (token?.expiresAt) timer = setTimeout(check, Math.min(Date.parse(token.expiresAt) - Date.now(), RECHECK_MS))
+    }
+    check()
+    return release
+  }
+}

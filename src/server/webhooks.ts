@@ -1,0 +1,52 @@
+// A webhook's request is signed as Standard Webhooks says, or as GitHub does it.
+import { createHmac } from 'node:crypto'
+import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
+import { PawlError } from '../model/errors.ts'
+import { WEBHOOK_BODY_BYTES } from '../model/limits.ts'
+import type { Catalog } from '../store/catalog.ts'
+import { sha256 } from '../tree/content.ts'
+import type { KnownTrigger, Triggers } from '../workspace/triggers.ts'
+import { readBody } from './answers.ts'
+import { derive, isSameSecret } from './signing.ts'
+
+const PREFIX = 'whsec_'
+const TOLERANCE_SECONDS = 300
+
+export function secretOf(catalog: Catalog, { id, host }: KnownTrigger): string {
+  return PREFIX + derive(catalog, `webhook ${id} ${host}`).toString('base64')
+}
+
+/** Gives the step that it started, or none for a delivery that came before. */
+export async function deliver(
+  catalog: Catalog,
+  triggers: Triggers,
+  trigger: KnownTrigger | undefined,
+  request: IncomingMessage,
+): Promise<{ step: number | null }> {
+  const { headers } = request
+  const isSigned = trigger?.kind === 'webhook' && (headers['webhook-signature'] ?? headers['x-hub-signature-256'])
+  const body = isSigned ? await readBody(request, WEBHOOK_BODY_BYTES) : undefined
+  const delivery = trigger && body && verify(secretOf(catalog, trigger), headers, body)
+  if (!trigger || !body || !delivery) throw new PawlError('unauthorized', 'the signature is missing, wrong or too old')
+  return {
+    step: (await triggers.fire(trigger.id, { id: delivery.id && sha256(delivery.id).slice(0, 24), body })) ?? null,
+  }
+}
+
+function verify(secret: string, headers: IncomingHttpHeaders, body: Buffer): { id: string | undefined } | undefined {
+  const [id, time, signatures, hub, delivery] = [
+    'webhook-id',
+    'webhook-timestamp',
+    'webhook-signature',
+    'x-hub-signature-256',
+    'x-github-delivery',
+  ].map((name) => headers[name]?.toString())
+  if (hub)
+    return isSameSecret(hub, `sha256=${createHmac('sha256', secret).update(body).digest('hex')}`)
+      ? { id: delivery }
+      : undefined
+  const key = Buffer.from(secret.slice(PREFIX.length), 'base64')
+  const expected = `v1,${createHmac('sha256', key).update(`${id}.${time}.`).update(body).digest('base64')}`
+  const isFresh = Math.abs(Date.now() / 1000 - Number(time)) <= TOLERANCE_SECONDS
+  return id && isFresh && signatures?.split(' ').some((each) => isSameSecret(each, expected)) ? { id } : undefined
+}

@@ -1,0 +1,41 @@
+import { KiB } from '../model/units.ts'
+import type { Stream } from '../protocol/api.ts'
+
+const MOST_AT_ONCE = 256 * KiB
+
+/** The latest output of a command, by offset. Adding never waits for a reader. */
+export class Backlog {
+  /** The offset of the next byte to come. */
+  end = 0
+  private readonly capacity: number
+  private ring = Buffer.alloc(0)
+  /** Where the output changes from one stream to the other. */
+  private turns: { offset: number; stream: Stream }[] = []
+
+  constructor(capacity: number) {
+    this.capacity = capacity
+  }
+
+  add(stream: Stream, bytes: Buffer): void {
+    const { capacity } = this
+    if (this.turns.at(-1)?.stream !== stream) this.turns.push({ offset: this.end, stream })
+    const end = this.end + bytes.length
+    if (this.ring.length < Math.min(end, capacity)) this.ring = Buffer.concat([this.ring], Math.min(4 * end, capacity))
+    const kept = bytes.subarray(-capacity)
+    const copied = kept.copy(this.ring, (end - kept.length) % capacity)
+    kept.copy(this.ring, 0, copied)
+    this.end = end
+    const current = this.turns.findIndex(({ offset }) => offset > end - capacity)
+    if (current !== 0 && current !== 1) this.turns = this.turns.slice(current < 0 ? -1 : current - 1)
+  }
+
+  /** Some bytes of one stream, from `from` or else from the oldest that are held. */
+  read(from: number): { offset: number; stream: Stream; bytes: Buffer } {
+    const { capacity, turns, end } = this
+    const offset = Math.min(end, Math.max(from, end - capacity))
+    const turn = turns.findLastIndex((each) => each.offset <= offset)
+    const length = Math.min((turns[turn + 1]?.offset ?? end) - offset, MOST_AT_ONCE)
+    const bytes = Buffer.from(this.ring.subarray(offset % capacity, (offset % capacity) + length))
+    return { offset, stream: turns[turn]?.stream ?? 'stdout', bytes }
+  }
+}

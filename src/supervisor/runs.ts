@@ -1,0 +1,119 @@
+// The commands of a workspace: starting them, starting them again, and keeping their output for late readers.
+import { setTimeout } from 'node:timers/promises'
+import { PawlError } from '../model/errors.ts'
+import type { BytePath } from '../model/paths.ts'
+import type { Ending, Launch, RunRow, Tag } from '../protocol/supervisor.ts'
+import type { Command } from './keeper/command.ts'
+import { type Audience, Run } from './run.ts'
+
+const ENDED_KEPT = 8
+/** The delay doubles with each failure, and starts afresh after a process that lasted. */
+const RESTART_MS = { first: 250, most: 30_000, lasting: 10_000 }
+
+export interface Starter {
+  start(tag: Tag, command: Command): Promise<{ pid: number } | Ending>
+  /** Ends what a failed attempt left behind, and settles when another may start. */
+  clear(tag: Tag): Promise<void>
+}
+
+export class Runs {
+  private readonly root: BytePath
+  private readonly starter: Starter
+  private readonly current = new Map<Tag, Run>()
+  /** Their steps are stored. */
+  private readonly past = new Map<Tag, Run>()
+  private readonly restarting = new Map<Tag, AbortController>()
+
+  constructor(root: BytePath, starter: Starter) {
+    this.root = root
+    this.starter = starter
+    process.on('SIGCHLD', () => {
+      for (const run of this.current.values()) run.poll()
+    })
+  }
+
+  find(tag: Tag): Run | undefined {
+    return this.current.get(tag) ?? this.past.get(tag)
+  }
+
+  get(tag: Tag): Run {
+    const run = this.find(tag)
+    if (!run) throw new PawlError('not-found', `step ${tag} is not running`)
+    return run
+  }
+
+  rows(): RunRow[] {
+    return [...[...this.past.values()].filter(({ row }) => row.terminal), ...this.current.values()].map(
+      ({ row }) => row,
+    )
+  }
+
+  async launch(launch: Launch, audience: Audience): Promise<{ problem?: string | undefined }> {
+    const { tag, argv, env, cwd, umask } = launch
+    const run = new Run(this.root, launch, launch.detached ? undefined : audience)
+    const start = (): ReturnType<Starter['start']> => this.starter.start(tag, { argv, env, cwd, umask, ...run.wiring })
+    this.current.set(tag, run)
+    const first = await start()
+    if (!('pid' in first)) {
+      run.finish(first)
+      return { problem: first.problem }
+    }
+    if (!launch.restart) run.closeWiring()
+    void (launch.restart ? this.keepUp(run, first.pid, start) : run.follow(first.pid)).then((ending) =>
+      run.finish(ending),
+    )
+    return {}
+  }
+
+  /** What is ended on purpose does not start again. */
+  letEnd(tags: Tag[] | undefined): void {
+    for (const tag of tags ?? this.restarting.keys()) this.restarting.get(tag)?.abort()
+  }
+
+  detachAll(): void {
+    for (const run of this.current.values()) run.detach()
+  }
+
+  close(tag: Tag): void {
+    const run = this.find(tag)
+    if (run) run.row.terminal = undefined
+    this.trim()
+  }
+
+  forget(tag: Tag): void {
+    const run = this.current.get(tag)
+    this.current.delete(tag)
+    if (run && !run.isAttended) this.past.set(tag, run)
+    this.trim()
+  }
+
+  private trim(): void {
+    for (const [old] of [...this.past].filter(([, { row }]) => !row.terminal).slice(0, -ENDED_KEPT))
+      this.past.delete(old)
+  }
+
+  private async keepUp(run: Run, pid: number, start: () => ReturnType<Starter['start']>): Promise<Ending> {
+    const { tag } = run.row
+    const controller = new AbortController()
+    const { signal } = controller
+    const aborted = new Promise((resolve) => signal.addEventListener('abort', resolve))
+    this.restarting.set(tag, controller)
+    let attempt: { pid: number } | Ending = { pid }
+    for (let delay = RESTART_MS.first; ; delay = Math.min(2 * delay, RESTART_MS.most)) {
+      const began = Date.now()
+      const ending: Ending = 'pid' in attempt ? await run.follow(attempt.pid) : attempt
+      if (Date.now() - began > RESTART_MS.lasting) delay = RESTART_MS.first
+      if (ending.code !== 0 && !signal.aborted) {
+        run.row.restarts++
+        run.remark(`${ending.problem ?? `exit ${ending.code}`}; starting again in ${delay / 1000}s`)
+        const cleared = setTimeout(delay, undefined, { signal }).then(() => this.starter.clear(tag))
+        await Promise.race([cleared.catch(() => controller.abort()), aborted])
+      }
+      if (ending.code === 0 || signal.aborted) {
+        this.restarting.delete(tag)
+        return ending
+      }
+      attempt = await start()
+    }
+  }
+}

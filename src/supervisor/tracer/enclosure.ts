@@ -1,0 +1,23 @@
+import { writeFileSync } from 'node:fs'
+import { descendantsOf } from '../../linux/processes.ts'
+import { tolerate } from '../../model/errors.ts'
+
+/** The control groups of a workspace's processes. The supervisor stays out, so that no limit can end or slow it. */
+export class Enclosure {
+  private files: string[] = []
+
+  /** Takes in all that runs already, apart from `spared`. */
+  use(files: string[], spared: number): void {
+    this.files = files
+    const done = new Set([spared])
+    for (let size = 0; size < done.size; ) {
+      size = done.size
+      for (const pid of descendantsOf(process.pid)) if (!done.has(pid) && done.add(pid)) this.admit(pid)
+    }
+  }
+
+  /** Call while a new command waits to execute, so that it has no children yet. */
+  admit(pid: number): void {
+    for (const file of this.files) tolerate(['ESRCH'], () => writeFileSync(file, String(pid)))
+  }
+}

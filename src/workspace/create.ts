@@ -1,0 +1,144 @@
+// New workspaces: from the host's project, and from a checkpoint.
+import { mkdirSync } from 'node:fs'
+import type { Event } from '../evidence/events.ts'
+import { Log } from '../evidence/log.ts'
+import { PawlError } from '../model/errors.ts'
+import { beyondLimit, WORKSPACES_IN_PROJECT } from '../model/limits.ts'
+import { checkName, DEFAULT_WORKSPACE } from '../model/names.ts'
+import { native } from '../model/paths.ts'
+import { count } from '../model/units.ts'
+import { withLayerIndex } from '../store/snapshot/layers.ts'
+import { graft } from '../tree/draft.ts'
+import type { Tree } from '../tree/tree.ts'
+import { openCheckpoint, presentCheckpoint } from './checkpoints.ts'
+import type { Project } from './host/project.ts'
+import { lineageOf } from './lineage.ts'
+import type { Registry } from './registry.ts'
+import { movedKeys } from './rezone.ts'
+import { closedRoots } from './rules/enforce.ts'
+import { updateSettings } from './transaction.ts'
+import type { Caller, Settings, State, Workspace } from './workspace.ts'
+
+/** What a new workspace can be given. A fork adds it to what its parent has. */
+export interface Endowment extends Pick<Settings, 'labels' | 'env' | 'owners'> {
+  ttlSeconds?: number | undefined
+  /** In the shape of pawl.yaml. */
+  policy?: object | undefined
+  /** The policy may allow more than the one beneath it. */
+  mayLoosen?: boolean | undefined
+}
+
+interface Birth extends Endowment {
+  names: string[]
+  state: State
+  settings: Omit<Settings, 'open' | 'chain'>
+  events: Event[]
+  parent?: Workspace
+}
+
+export function createWorkspace(
+  registry: Registry,
+  directory: string | null,
+  { name, follow, mayExist, ...endowment }: Endowment & { name: string; follow?: boolean; mayExist?: boolean },
+): Promise<Workspace> {
+  checkName('workspace', name)
+  return registry.lock.shared(async () => {
+    const project = registry.openProject(directory)
+    if (!mayExist) checkRoom(registry, project, [name])
+    const base = await project.refresh()
+    const { layer, layout, isHosted } = project
+    const head = layer ? withLayerIndex(registry.store, layout, layer, base) : base
+    const existing = mayExist && registry.named(project, name)
+    if (existing) return existing
+    const settings = { follow: isHosted && (follow || name === DEFAULT_WORKSPACE), layout, layer: layer?.id }
+    const birth = { ...endowment, names: [name], state: { base, head }, settings, events: [] }
+    const [workspace] = insert(registry, project, birth) as [Workspace]
+    updateSettings(workspace, { closed: closedRoots(workspace) })
+    return workspace
+  })
+}
+
+/** All of them are made, or none. Call in the parent's turn. */
+export async function fork(
+  registry: Registry,
+  parent: Workspace,
+  caller: Caller,
+  { names, at, ...endowment }: Endowment & { names: string[]; at?: string | undefined },
+): Promise<Workspace[]> {
+  for (const name of names) checkName('workspace', name)
+  checkRoom(registry, parent.project, names)
+  const checkpoint = at === undefined ? await presentCheckpoint(parent, caller) : openCheckpoint(parent, at)
+  const { id, name, layout, log, state } = parent
+  const { layer, closed, indexMarked, marked, path, resources, labels, env, family = id } = parent.settings
+  // An older checkpoint may have paths in zones that they have since left.
+  const rezoned = (then: Tree, now: Tree): Tree => graft(then, now, movedKeys(layout, now, then))
+  const prepared = log.standing('prepared', checkpoint.step).slice(-1)
+  const forks = insert(registry, parent.project, {
+    ...endowment,
+    labels: { ...labels, ...endowment.labels },
+    env: { ...env, ...endowment.env },
+    names,
+    parent,
+    state: { base: rezoned(checkpoint.base, state.base), head: rezoned(checkpoint.head, state.head) },
+    settings: {
+      ...{ follow: false, layout, layer, closed, indexMarked, marked, path, resources, family },
+      forkedFrom: { id, name, step: checkpoint.step },
+    },
+    events: [
+      { type: 'joined', points: lineageOf(parent, checkpoint) },
+      ...prepared.map(({ seq: _seq, step: _step, ...event }) => event),
+    ],
+  })
+  for (const each of forks) each.ambient = parent.ambient
+  return forks
+}
+
+function insert(registry: Registry, project: Project, birth: Birth): Workspace[] {
+  const { store } = registry
+  const { names, labels, env, owners, ttlSeconds, parent } = birth
+  const overlay = birth.policy && JSON.stringify(birth.policy, undefined, 1)
+  if (overlay) project.rulebook.checkOverlay(overlay, parent?.id, birth.mayLoosen === true)
+  checkRoom(registry, project, names)
+  const at = new Date().toISOString()
+  const [base, head] = [store.saveTree(birth.state.base), store.saveTree(birth.state.head)]
+  const events: Event[] = [...birth.events, { type: 'ended', at, base, head }]
+  const add = (name: string): number => {
+    const sql = "INSERT INTO workspaces (project, name, created_at, base, head, settings) VALUES (?, ?, ?, ?, ?, '')"
+    const id = store.catalog.run(sql, project.id, name, at, base, head)
+    const chain = new Log(store.catalog, id).append(events.map((event) => [0, event]))
+    const settings: Settings = { ...birth.settings, labels, env, owners, expiresAt: after(ttlSeconds), open: [], chain }
+    store.catalog.run('UPDATE workspaces SET settings = ? WHERE id = ?', JSON.stringify(settings), id)
+    return id
+  }
+  const ids = store.commit(() => {
+    const added = names.map(add)
+    project.rulebook.endow(added, parent?.id, overlay)
+    return added
+  })
+  return ids.map((id) => {
+    const workspace = registry.get(id)
+    mkdirSync(native(workspace.directory), { recursive: true })
+    workspace.announce({ type: 'created' })
+    return workspace
+  })
+}
+
+export function after(seconds: number | null | undefined): string | undefined {
+  return seconds ? new Date(Date.now() + seconds * 1000).toISOString() : undefined
+}
+
+function checkRoom(registry: Registry, project: Project, names: string[]): void {
+  const taken = names.find((name) => registry.named(project, name))
+  if (taken !== undefined) {
+    throw new PawlError('conflict', `this project already has a workspace named ${taken}. Nothing was made.`, {
+      hint: `use it with \`-w ${taken}\`, or delete it with \`pawl rm ${taken}\``,
+    })
+  }
+  const sql = 'SELECT count(*) AS present FROM workspaces WHERE project = ?'
+  const { present = 0 } = registry.store.catalog.get<{ present: number }>(sql, project.id) ?? {}
+  if (present + names.length > WORKSPACES_IN_PROJECT)
+    throw beyondLimit(
+      `a project can have ${count(WORKSPACES_IN_PROJECT, 'workspace')}`,
+      'delete some with `pawl rm NAME`',
+    )
+}

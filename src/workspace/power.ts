@@ -1,0 +1,97 @@
+// The verbs that change a workspace's state. Each answers with what it preserved.
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { Notice } from '../protocol/api.ts'
+import type { Preserved, Resources, Transition } from '../protocol/live.ts'
+import { catchUp, stop, wake } from './lifecycle.ts'
+import type { Machine } from './machine.ts'
+import { rouse } from './provision.ts'
+import { freeze } from './sleep.ts'
+import { updateSettings } from './transaction.ts'
+import type { Caller, Workspace } from './workspace.ts'
+
+/** How long a supervisor may leave a greeting unanswered before `--force` ends it. */
+const HUNG_MS = 3000
+
+export function pause(workspace: Workspace): Promise<Transition> {
+  return workspace.inTurn(async () => {
+    await catchUp(workspace)
+    await freeze(workspace)
+    return transition(workspace, workspace.machine ? 'pause' : 'stop')
+  })
+}
+
+export async function resume(workspace: Workspace, caller: Caller): Promise<Transition> {
+  const hadProcesses = await workspace.inTurn(() => catchUp(workspace).then(() => workspace.machine !== undefined))
+  const notices = await rouse(workspace, caller, true)
+  return transition(workspace, hadProcesses ? 'pause' : 'stop', notices)
+}
+
+export async function stopWorkspace(workspace: Workspace, force = false): Promise<Transition> {
+  const stopping = workspace.inTurn(() => stop(workspace, force))
+  await (force ? insisting(workspace, stopping) : stopping)
+  return transition(workspace, 'stop')
+}
+
+/** Null takes a limit back to the policy's. */
+export function resize(
+  workspace: Workspace,
+  wanted: { [name in keyof Resources]: number | null },
+): Promise<Transition> {
+  return workspace.inTurn(async () => {
+    await catchUp(workspace)
+    const previous = workspace.settings.resources
+    const chosen = (name: keyof Resources): number | undefined =>
+      wanted[name] === null ? undefined : (wanted[name] ?? previous?.[name])
+    const resources = JSON.parse(JSON.stringify({ cpus: chosen('cpus'), memory: chosen('memory') })) as Resources
+    const action = workspace.machine ? 'resize' : 'stop'
+    // Only a supervisor that runs can show whether this host enforces them.
+    const machine = workspace.machine ?? (await wake(workspace))
+    await applyLimits(workspace, machine, resources)
+    updateSettings(workspace, { resources })
+    const answer = transition(workspace, action, limitNotices(machine))
+    return {
+      ...answer,
+      resources: { ...workspace.policy.resources, ...resources, enforced: !machine.limits?.obstacle },
+    }
+  })
+}
+
+/** Says so once, if they cannot be enforced. */
+export async function applyLimits(
+  workspace: Workspace,
+  machine: Machine,
+  own = workspace.settings.resources,
+): Promise<Notice[]> {
+  const resources = { ...workspace.policy.resources, ...own }
+  const asked = JSON.stringify(resources)
+  if (asked === machine.limits?.asked) return []
+  const obstacle = await workspace.engine.limit({ directory: workspace.directory, channel: machine.channel }, resources)
+  machine.limits = { asked, obstacle }
+  return limitNotices(machine)
+}
+
+/** Waits for `work`, and meanwhile ends a supervisor that does not answer, which would hold up every verb. */
+export async function insisting<T>(workspace: Workspace, work: Promise<T>): Promise<T> {
+  const done = new AbortController()
+  const watch = async (): Promise<void> => {
+    for (;;) {
+      let answered = false
+      void workspace.machine?.channel.tell('usage', {}).then(() => (answered = true))
+      await sleep(HUNG_MS, undefined, { signal: done.signal })
+      if (!answered) await workspace.engine.abort(workspace.directory)
+    }
+  }
+  watch().catch(() => undefined)
+  return work.finally(() => done.abort())
+}
+
+function limitNotices({ limits }: Machine): Notice[] {
+  if (!limits?.obstacle) return []
+  const hint = 'run the daemon as a user service, with `pawl daemon install`, which has them delegated'
+  return [{ message: `\`resources\` are not enforced: ${limits.obstacle}`, hint }]
+}
+
+function transition(workspace: Workspace, action: 'pause' | 'stop' | 'resize', notices: Notice[] = []): Transition {
+  const preserved: Preserved = workspace.engine.preserves[action]
+  return { workspace: workspace.name, state: workspace.condition, preserved, notices }
+}

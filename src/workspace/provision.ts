@@ -1,0 +1,52 @@
+// What comes before a workspace is used: `setup:` has run, and `services:` are up.
+import type { Notice } from '../protocol/api.ts'
+import { hostEnvironment } from './environment.ts'
+import { wake } from './lifecycle.ts'
+import type { Client } from './machine.ts'
+import { bringUpToDate, type Job, readyMachine, type StartedRun, startRun } from './run.ts'
+import { startServices } from './services.ts'
+import { ensureSetup } from './setup/setup.ts'
+import type { Caller, Workspace } from './workspace.ts'
+
+/** Starts a command for a caller. */
+export async function startCommand(
+  workspace: Workspace,
+  caller: Caller,
+  job: Job,
+  client?: Client,
+): Promise<StartedRun> {
+  // What runs in it already, `setup:` itself included, must not wait for that.
+  const skips = job.bare || caller.inside?.workspace === workspace.id
+  const notices = skips ? [] : await provision(workspace, { ...caller, host: caller.host ?? job.env })
+  return startRun(workspace, caller, job, client, notices)
+}
+
+/** Makes a workspace ready to be reached, whatever its state. Unless `thorough`, one that is ready costs nothing. */
+export async function rouse(workspace: Workspace, caller: Caller, thorough = false): Promise<Notice[]> {
+  if (!thorough && workspace.condition === 'running' && workspace.machine?.provisioned) return []
+  const notices = await provision(workspace, caller)
+  return workspace.inTurn(async () => {
+    const machine = workspace.condition === 'stopped' ? undefined : await wake(workspace)
+    if (!machine) notices.push(...(await bringUpToDate(workspace)), ...(await readyMachine(workspace)).notices)
+    if (workspace.machine) workspace.machine.provisioned = true
+    return notices
+  })
+}
+
+/** It takes many turns, so call it in none. `again` runs `setup:` even if its result could be reused. */
+export async function provision(workspace: Workspace, caller: Caller, again = false): Promise<Notice[]> {
+  workspace.project.rulebook.reloadIfValid()
+  const { setup, services } = workspace.policy
+  if (setup.length + services.length + (workspace.machine?.services.size ?? 0) === 0) return []
+  const as = (trigger: string): Caller => ({
+    actor: caller.actor,
+    role: caller.role,
+    trigger,
+    host: caller.host ?? hostEnvironment(workspace),
+  })
+  return workspace.provisioning.run(async () => [
+    ...(await workspace.inTurn(() => bringUpToDate(workspace))),
+    ...(await ensureSetup(workspace, as('setup'), again)),
+    ...(await startServices(workspace, as('service'))),
+  ])
+}

@@ -1,0 +1,144 @@
+// Runs `setup:` once, or takes the result that another workspace got from the same commands and files.
+
+import { PawlError } from '../../model/errors.ts'
+import type { Notice } from '../../protocol/api.ts'
+import { withProgress } from '../../store/progress.ts'
+import { anyChange } from '../../tree/changes.ts'
+import { sha256 } from '../../tree/content.ts'
+import { isOutside } from '../../tree/layout.ts'
+import { stepOutput } from '../inspect.ts'
+import { catchUp } from '../lifecycle.ts'
+import { carry } from '../merge.ts'
+import { DETACHED, startRun } from '../run.ts'
+import { stopServices } from '../services.ts'
+import { Transaction } from '../transaction.ts'
+import { land, whileHeld } from '../view.ts'
+import type { Caller, State, Workspace } from '../workspace.ts'
+import { digestIn, digestOnHost, type Inputs, inputsOf } from './inputs.ts'
+import { readResult, resultsFor, storeResult } from './results.ts'
+
+const LINES_SHOWN = 12
+/** The last base at which the inputs were found unchanged. */
+const verified = new WeakMap<Workspace, string>()
+
+/** Call in no turn. `again` runs the commands whatever was done before. */
+export async function ensureSetup(workspace: Workspace, caller: Caller, again: boolean): Promise<Notice[]> {
+  const { policy, project, flag } = workspace
+  const need = again ? 'first' : policy.setup.length > 0 && (await workspace.inTurn(() => needOf(workspace)))
+  if (!need) return []
+  const isBusy = [...(workspace.machine?.runs.values() ?? [])].some((run) => !run.isStanding && !run.ending)
+  if (need === 'stale' && isBusy)
+    return [
+      {
+        message: '`setup:` is out of date, and waits until no command runs',
+        hint: `run it now with \`pawl setup${flag}\``,
+      },
+    ]
+  await stopServices(workspace, () => true)
+  const reused = (): Promise<Notice[] | undefined> => workspace.inTurn(() => reuse(workspace, caller))
+  // Only the first to need it runs it, and a run that is under way holds up nobody who could not use its result.
+  const turn = project.settingUp(recipeOf(workspace))
+  return (!again && (await reused())) || turn.run(async () => (!again && (await reused())) || run(workspace, caller))
+}
+
+/** Equal recipes make the same of the same files. */
+function recipeOf({ policy, settings, layout }: Workspace): string {
+  const rules = [policy.files, policy.hosts].map((list) => list.map(({ subject, rule }) => [subject, rule]))
+  return sha256(JSON.stringify([policy.setup, settings.env ?? {}, layout, rules]))
+}
+
+/** Only the host's changes make it stale: the workspace's own are its business. */
+function needOf(workspace: Workspace): 'first' | 'stale' | undefined {
+  const { log, state, store, policy } = workspace
+  const done = log.standing('prepared').at(-1)
+  if (!done) return 'first'
+  if (done.commands !== sha256(JSON.stringify(policy.setup))) return 'stale'
+  const stamp = `${done.seq} ${state.base.id}`
+  const inputs = verified.get(workspace) === stamp ? undefined : readResult(store.catalog, done.setup)?.inputs
+  if (inputs && baseDigest(state, inputs) !== done.inputs) return 'stale'
+  verified.set(workspace, stamp)
+  return undefined
+}
+
+/** Listings are left out, or every new file in the project would run it again. */
+function baseDigest({ base }: State, inputs: Inputs): string {
+  return inputs.keys ? digestIn(base, { ...inputs, listed: [] }) : ''
+}
+
+function markDone(workspace: Workspace, transaction: Transaction, step: number, setup: number, inputs: Inputs): void {
+  const commands = sha256(JSON.stringify(workspace.policy.setup))
+  transaction.add(step, { type: 'prepared', setup, commands, inputs: baseDigest(transaction.state, inputs) })
+}
+
+function reuse(workspace: Workspace, caller: Caller): Promise<Notice[] | undefined> {
+  const { store, project } = workspace
+  const stateOf = ([base, head]: [string, string]): State => ({ base: store.tree(base), head: store.tree(head) })
+  return whileHeld(workspace, async () => {
+    for (const { id, inputs, reuse: known } of resultsFor(store.catalog, project, recipeOf(workspace))) {
+      if (known?.digest !== digestIn(workspace.state.head, inputs) || known.hostDigest !== digestOnHost(inputs))
+        continue
+      const { before, after, conflicts } = carry(workspace, stateOf(known.before), stateOf(known.after), {
+        freshen: undefined,
+      })
+      if (conflicts.some(({ key }) => !isOutside(key))) continue
+      const transaction = new Transaction(workspace)
+      transaction.state = before
+      const step = transaction.start('setup', caller)
+      transaction.change(step, after)
+      markDone(workspace, transaction, step, id, inputs)
+      transaction.end(step)
+      return land(workspace, transaction, { showing: before.head })
+    }
+    return undefined
+  })
+}
+
+async function run(workspace: Workspace, caller: Caller): Promise<Notice[]> {
+  const { store, project, log, policy } = workspace
+  const recipe = recipeOf(workspace)
+  const ids = ({ base, head }: State): [string, string] => [base.id, head.id]
+  const start = await workspace.inTurn(async () => {
+    await catchUp(workspace, { full: true })
+    const { state, machine } = workspace
+    const isPristine = (machine?.idle ?? true) && !anyChange(state.base, state.head, () => true)
+    return { ids: ids(state), isPristine, step: log.lastStep }
+  })
+  const notices: Notice[] = []
+  const steps: number[] = []
+  for (const script of policy.setup) {
+    const started = await startRun(workspace, caller, { ...DETACHED, command: ['sh', '-c', script], asItIs: true })
+    const { step } = await withProgress(`setup: ${script}`, undefined, () => started.result)
+    if (step.exitCode !== 0) throw await failure(workspace, script, step.step, step.exitCode)
+    notices.push(...started.notices)
+    steps.push(step.step)
+  }
+  return workspace.inTurn(async () => {
+    await catchUp(workspace, { full: true })
+    const { state } = workspace
+    const before = store.tree(start.ids[1])
+    const inputs = inputsOf(workspace, steps, before, state.head)
+    // Other workspaces may belong to other people, so they get only what the commands alone made of the host's files.
+    const isClean = start.isPristine && log.lastStep === start.step + steps.length
+    const known = isClean
+      ? { digest: digestIn(before, inputs), hostDigest: digestOnHost(inputs), before: start.ids, after: ids(state) }
+      : undefined
+    const transaction = new Transaction(workspace)
+    const id = storeResult(store.catalog, project, recipe, { inputs, reuse: known })
+    markDone(workspace, transaction, steps.at(-1) ?? log.lastStep, id, inputs)
+    transaction.commit()
+    return notices
+  })
+}
+
+async function failure(workspace: Workspace, script: string, step: number, status: number): Promise<PawlError> {
+  const { flag } = workspace
+  const output = await workspace.inTurn(() => stepOutput(workspace, String(step)))
+  const lines = output.toString().trimEnd().split('\n').slice(-LINES_SHOWN).filter(Boolean)
+  return new PawlError(
+    'setup-failed',
+    [`the setup command \`${script}\` exited with ${status}`, ...lines.map((line) => line.slice(0, 300))].join('\n  '),
+    {
+      hint: `see all its output with \`pawl show${flag} ${step} --output\`, or work without it with \`pawl run${flag} --no-setup\``,
+    },
+  )
+}
