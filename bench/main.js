@@ -8,6 +8,7 @@ import { join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { parseArgs } from 'node:util'
 import { compare, TABLE_HEAD, tableRow } from './compare.js'
+import { measureCrowd, removeAll } from './crowd.js'
 import { PROJECT_FILES, writeFiller, writeProject } from './fixture.js'
 
 const checkout = fileURLToPath(new URL('..', import.meta.url))
@@ -98,10 +99,14 @@ function warmRun({ run }, cwd) {
   }
 }
 
+function addWorktree() {
+  const work = () => exec(project, 'git', ['worktree', 'add', '-q', '--detach', mkdtempSync(join(root, 'tree-'))])
+  return { prepare: settle, work }
+}
+
 /** Each round has an empty PAWL_HOME whose daemon is running. */
 function firstSnapshot({ run, name }) {
   let homes = 0
-  let trees = 0
   const fresh = (...args) => run(project, args, join(root, `data-${name}-${homes}`))
   const prepare = () => {
     fresh('daemon', 'stop')
@@ -111,10 +116,7 @@ function firstSnapshot({ run, name }) {
   }
   return {
     pawl: { prepare, work: () => fresh('create', 'first') },
-    other: {
-      prepare: settle,
-      work: () => exec(project, 'git', ['worktree', 'add', '-q', '--detach', join(root, `tree-${trees++}`)]),
-    },
+    other: addWorktree(),
     done: () => fresh('daemon', 'stop'),
   }
 }
@@ -136,6 +138,30 @@ async function relay({ pawl }) {
   }
 }
 
+/** From a workspace with a pending file, so that the fork has a layer to share. */
+async function forkAndRun({ connect, data }) {
+  const parent = await (await connect({ home: data })).workspaces.create({ project })
+  await parent.files.write('pending', 'x')
+  const forks = []
+  return {
+    pawl: {
+      prepare: settle,
+      work: async () => (await parent.fork().then(([fork]) => forks.push(fork) && fork)).exec(['true']),
+    },
+    other: addWorktree(),
+    done: () => removeAll([parent, ...forks]),
+  }
+}
+
+async function execTrue({ connect, data }) {
+  const workspace = await (await connect({ home: data })).workspaces.create({ project })
+  return {
+    pawl: { work: () => workspace.exec(['true']) },
+    other: { work: () => once(spawn('true', { cwd: bare, env }), 'close') },
+    done: () => removeAll([workspace]),
+  }
+}
+
 function tinyProject() {
   sh(home, 'mkdir -p tiny; echo x > tiny/file')
   return join(home, 'tiny')
@@ -151,6 +177,8 @@ const CASES = [
   ['C build, `make -j2`', 'native', 1.25, 7, (build) => command(build, 'make -s -j2', 'out')],
   ['`tsc`, 300 modules', 'native', 1.25, 7, (build) => command(build, `'${tsc}'`, 'out')],
   ['`npm ci`, offline', 'native', 1.5, 7, (build) => command(build, 'npm ci --ignore-scripts', 'node_modules')],
+  ['a fork through its first command, SDK', '`git worktree add`', 0.2, 7, forkAndRun],
+  ['`exec` of `true`, SDK', '`spawn`', 5, 201, execTrue],
   ['1 GiB through the relay', 'direct loopback', 10, 7, relay],
 ]
 
@@ -178,6 +206,8 @@ try {
     console.log(other ? tableRow(name, 'the other build', 1.1, result) : tableRow(name, against, limit, result))
     for (const each of sides) await each.done?.()
   }
+  if (!flags.against && (wanted.length === 0 || wanted.includes('awake')))
+    console.log(await measureCrowd(builds[0], project))
 } finally {
   sh(
     '/',

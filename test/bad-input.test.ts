@@ -146,13 +146,22 @@ test('fsck finds an event that was changed, and a log that was cut short', () =>
   expect(box.pawl('fsck').stdout).toContain('altered at event 2, in step 1')
 })
 
+test('a catalog of format 1 is brought up to date, with its work', () => {
+  const box = new Playground()
+  box.inside('echo x > x')
+  const added = ['facts', 'tokens', 'previews', 'triggers', 'setups']
+  editCatalog(box, `${added.map((table) => `DROP TABLE ${table};`).join('')} PRAGMA user_version = 1`)
+  box.ok('token', 'create')
+  expect(box.inside('cat x')).toBe('x\n')
+})
+
 test('a catalog that is newer, or no catalog at all, is refused and left as it is', () => {
   const box = new Playground()
   box.inside('true')
-  editCatalog(box, 'PRAGMA user_version = 2')
+  editCatalog(box, 'PRAGMA user_version = 99')
   const catalog = () => box.host('cksum "$PAWL_HOME/catalog.db"')
   const before = catalog()
-  expect(box.fails(125, 'run', 'true')).toContain('has format 2')
+  expect(box.fails(125, 'run', 'true')).toContain('has format 99')
   expect(catalog()).toBe(before)
   box.host('cd "$PAWL_HOME"; rm catalog.db*; seq 5000 > catalog.db')
   expect(box.fails(1, 'status')).toContain('the catalog is damaged')

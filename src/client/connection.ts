@@ -77,7 +77,12 @@ export class Connection {
   }
 
   /** An answer that is no refusal, with its body still to be read. */
-  async send(method: Method, path: string, body?: Body, signal?: AbortSignal): Promise<IncomingMessage> {
+  send(method: Method, path: string, body?: Body, signal?: AbortSignal): Promise<IncomingMessage> {
+    const attempt = (): Promise<IncomingMessage> => this.sendOnce(method, path, body, signal)
+    return body instanceof Readable ? attempt() : this.persisting(attempt)
+  }
+
+  private async sendOnce(method: Method, path: string, body?: Body, signal?: AbortSignal): Promise<IncomingMessage> {
     const isStream = body instanceof Readable
     const isBytes = isStream || body instanceof Uint8Array
     const data = isStream
@@ -124,7 +129,11 @@ export class Connection {
     }
   }
 
-  async upgrade(path: string): Promise<Duplex> {
+  upgrade(path: string): Promise<Duplex> {
+    return this.persisting(() => this.upgradeOnce(path))
+  }
+
+  private async upgradeOnce(path: string): Promise<Duplex> {
     const outgoing = await this.open('GET', path, { connection: 'Upgrade', upgrade: RUN_PROTOCOL })
     return new Promise((upgraded, failed) => {
       outgoing.on('error', (cause) => failed(this.lost(cause)))
@@ -135,7 +144,11 @@ export class Connection {
   }
 
   /** It is paused, so that no message comes before its listener. */
-  async webSocket(path: string): Promise<WebSocket> {
+  webSocket(path: string): Promise<WebSocket> {
+    return this.persisting(() => this.webSocketOnce(path))
+  }
+
+  private async webSocketOnce(path: string): Promise<WebSocket> {
     const { WebSocket } = await import('ws')
     const socket = await this.dial()
     const target = new URL(this.pathOf(path), this.url ?? 'http://pawl')
@@ -177,6 +190,15 @@ export class Connection {
   close(): void {
     this.isClosed = true
     for (const socket of this.sockets) socket.destroy()
+  }
+
+  /** A dying daemon's socket still takes connections. The kernel resets one only if its request was never read. */
+  private persisting<T>(attempt: () => Promise<T>): Promise<T> {
+    return attempt().catch((error: Error) => {
+      const { code = '', syscall } = (error.cause ?? {}) as NodeJS.ErrnoException
+      if (this.url || this.isClosed || !syscall || !['ECONNRESET', 'EPIPE'].includes(code)) throw error
+      return attempt()
+    })
   }
 
   private pathOf(path: string): string {

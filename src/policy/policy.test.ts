@@ -35,6 +35,11 @@ test.each([
   'secrets: { A: { env: A } }',
   'secrets: { A: { env: A, command: b, hosts: [c] } }',
   'questions: { timeoutSeconds: soon }',
+  'setup: [{ echo a: b }]',
+  'services: { web: { port: 80 } }',
+  'services: { a: { run: a, port: 80 }, b: { run: b, port: 80 } }',
+  'idleTimeoutSeconds: 0',
+  'resources: { memory: 2 }',
   `skip: ${'['.repeat(30)}${']'.repeat(30)}`,
   `skip: ${'['.repeat(50_000)}`,
 ])('the line of `%s` is named', (line) => expect(() => parsePolicy(`record: all\n${line}\n`)).toThrow(/^pawl.yaml:2: /))
@@ -55,9 +60,9 @@ test('the schema for editors names the settings that are read', () => {
     }
   }
   const named = (node) => Object.keys(node.properties).sort()
-  const { keep, network, questions, env, secrets, files } = schema.properties
+  const { keep, network, questions, env, secrets, files, resources } = schema.properties
   expect(named(schema)).toEqual(known('zzzzzzzz: 1'))
-  for (const [name, node] of Object.entries({ keep, network, questions, env }))
+  for (const [name, node] of Object.entries({ keep, network, questions, env, resources }))
     expect(named(node)).toEqual(known(`${name}: { zzzzzzzz: 1 }`))
   expect(named(secrets.additionalProperties)).toEqual(known('secrets: { A: { zzzzzzzz: 1 } }'))
   expect(files.additionalProperties.enum.toSorted()).toEqual(known('files: { a: zzzzzzzz }'))

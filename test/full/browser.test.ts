@@ -40,15 +40,14 @@ test('a Vite app hot-reloads through its private preview after an edit, a sync a
 })
 
 test('Chromium runs inside a workspace, and its profile goes with a fork', () => {
-  const page = `<script>localStorage.visits = Number(localStorage.visits ?? 0) + 1; document.write('visit ' + localStorage.visits)</script>`
-  const box = new Playground(`echo "${page}" > page.html; echo 'network: { default: deny }' > pawl.yaml`)
-  const visit = (...flags) =>
-    /visit (\d+)/.exec(
-      box.inside(
-        `chromium --headless ${OFFLINE.map((flag) => `'${flag}'`).join(' ')} --user-data-dir="$HOME/profile" --dump-dom "file://$PWD/page.html"`,
-        ...flags,
-      ),
-    )?.[1]
+  const box = new Playground("echo '<p>' > page.html; echo 'network: { default: deny }' > pawl.yaml")
+  const script = `const options = ${JSON.stringify({ executablePath: box.host('command -v chromium').trim(), args: OFFLINE })}
+    const browser = await require('${CHECKOUT}/node_modules/playwright-core').chromium.launchPersistentContext('${box.home}/profile', options)
+    const page = await browser.newPage()
+    await page.goto('file://${box.project}/page.html')
+    process.stdout.write(await page.evaluate(() => (localStorage.visits = String(Number(localStorage.visits ?? 0) + 1))))
+    await browser.close()`
+  const visit = (...flags) => box.ok('run', ...flags, 'node', '-e', `(async () => { ${script} })()`)
   expect([visit(), visit()]).toEqual(['1', '2'])
   box.ok('fork', 'other')
   expect([visit('-w', 'other'), visit('-w', 'other'), visit()]).toEqual(['3', '4', '3'])

@@ -124,7 +124,7 @@ test('resources are enforced where the host has control groups to give, and othe
   expect(first.status).toBe(137)
   const record = `${box.env.PAWL_HOME}/workspaces/1/cgroups.json`
   const { parent } = JSON.parse(readFileSync(record, 'utf8')).cpu
-  const name = /pawl-\w+/.exec(box.inside(`grep 'cpu[,:]\\|^0::' /proc/${box.json('ps')[0].pid}/cgroup`))[0]
+  const name = /pawl-[\w-]+/.exec(box.inside(`grep 'cpu[,:]\\|^0::' /proc/${box.json('ps')[0].pid}/cgroup`))[0]
   expect(box.host(`cd '${parent}/${name}'; cat cpu.max 2> /dev/null || cat cpu.cfs_quota_us`)).toMatch(/^50000\b/)
   box.ok('stop')
   expect(readdirSync(parent)).not.toContain(name)

@@ -134,7 +134,7 @@ test('a run that loses its terminal goes on, and `attach` shows its screen and d
   await box.crash(Number(tmux('display', '-p', '-t', 'first', '#{pane_pid}')))
   tmux('new-session', '-d', '-s', 'second', 'pawl attach; echo left-$?; pawl attach; echo ended-$?; cat')
   await pane('second').toMatch(/^alpha\n~/m)
-  tmux('send-keys', '-t', 'second', 'Abet', 'C-c')
+  tmux('send-keys', '-t', 'second', 'Abet', 'Escape')
   await pane('second').toContain('alphabet')
   tmux('send-keys', '-t', 'second', 'C-]')
   await expect.poll(() => tmux('capture-pane', '-p', '-S', '-200', '-t', 'second')).toMatch(/left-0[\s\S]*alphabet/)

@@ -10,7 +10,7 @@ import type { Entry, Key, Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../workspace.ts'
 
 /** The workspace has its own of these. */
-const NOT_THE_HOSTS = ['/proc', '/sys', '/dev', '/run', '/tmp', '/var/tmp']
+const NOT_THE_HOSTS = ['/proc', '/sys', '/dev', '/run', '/var/tmp']
 
 export interface Inputs {
   /** Opened or looked for. Null: not all reads were recorded, so the whole project counts. */
