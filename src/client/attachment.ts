@@ -1,4 +1,3 @@
-import { setTimeout } from 'node:timers/promises'
 import type { WebSocket } from 'ws'
 import { errorFromJson, PawlError } from '../model/errors.ts'
 import { MiB } from '../model/units.ts'
@@ -7,7 +6,6 @@ import { type AttachMessage, type AttachOrder, decodeOutput, type OutputEvent } 
 import { query } from './connection.ts'
 import type { Link } from './link.ts'
 
-const RECONNECT = { patienceMs: 30_000, pauseMs: 100 }
 const MOST_QUEUED = 64
 
 /**
@@ -120,14 +118,12 @@ export class Attachment implements AsyncIterable<OutputEvent> {
     return socket
   }
 
-  async #reconnect(): Promise<WebSocket> {
-    for (const deadline = Date.now() + RECONNECT.patienceMs; ; await setTimeout(RECONNECT.pauseMs)) {
-      if (this.#link.connection.isClosed || this.#isOver) throw new PawlError('aborted', 'the connection was closed')
-      try {
-        return await this.#connect()
-      } catch (error) {
-        if (!(error instanceof PawlError && error.code === 'unavailable') || Date.now() > deadline) throw error
-      }
-    }
+  #reconnect(): Promise<WebSocket> {
+    const { connection } = this.#link
+    return connection.patiently(() =>
+      connection.isClosed || this.#isOver
+        ? Promise.reject(new PawlError('aborted', 'the connection was closed'))
+        : this.#connect(),
+    )
   }
 }

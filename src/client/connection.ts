@@ -4,7 +4,9 @@ import { resolve } from 'node:path'
 import { type Duplex, Readable } from 'node:stream'
 import type { WebSocket } from 'ws'
 import { type ErrorJson, errorFromJson, PawlError } from '../model/errors.ts'
+import { JSON_BODY_BYTES } from '../model/limits.ts'
 import { definedOnly } from '../model/programs.ts'
+import { formatBytes } from '../model/units.ts'
 import { RUN_PROTOCOL } from '../protocol/api.ts'
 import { connectTo, INSIDE, pawlHome } from '../protocol/home.ts'
 import { ATTACH_PROTOCOL } from '../protocol/live.ts'
@@ -20,6 +22,8 @@ export interface ConnectOptions {
 }
 
 type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'
+const RECONNECT = { patienceMs: 30_000, pauseMs: 100 }
+
 /** Bytes go as they are, and anything else as JSON. */
 type Body = object | Uint8Array | Readable
 
@@ -38,6 +42,11 @@ export class Connection {
     if (url && !(URL.canParse(url) && /^https?:\/\//i.test(url))) {
       throw new PawlError('invalid', `${JSON.stringify(url)} is no http or https URL`, {
         hint: 'correct PAWL_URL, or unset it to use the local daemon',
+      })
+    }
+    if (options.token !== undefined && !url) {
+      throw new PawlError('invalid', 'a token needs a url: the local daemon would let this user do everything', {
+        hint: 'give the URL that `pawl serve` prints',
       })
     }
     this.url = url ? new URL(url) : undefined
@@ -85,11 +94,7 @@ export class Connection {
   private async sendOnce(method: Method, path: string, body?: Body, signal?: AbortSignal): Promise<IncomingMessage> {
     const isStream = body instanceof Readable
     const isBytes = isStream || body instanceof Uint8Array
-    const data = isStream
-      ? undefined
-      : body instanceof Uint8Array
-        ? body
-        : Buffer.from(body ? JSON.stringify(body) : '')
+    const data = isStream ? undefined : body instanceof Uint8Array ? body : Buffer.from(body ? withinLimit(body) : '')
     const headers = {
       'content-type': isBytes ? 'application/octet-stream' : 'application/json',
       ...(data && { 'content-length': data.length }),
@@ -123,7 +128,7 @@ export class Connection {
           if (line && !line.startsWith('id:') && !signal?.aborted) yield JSON.parse(line.replace(/^data: /, '')) as T
       }
     } catch (cause) {
-      if (!signal?.aborted) throw cause instanceof PawlError ? cause : this.lost(cause as Error)
+      if (!signal?.aborted && !this.isClosed) throw cause instanceof PawlError ? cause : this.lost(cause as Error)
     } finally {
       response?.destroy()
     }
@@ -143,7 +148,10 @@ export class Connection {
     })
   }
 
-  /** It is paused, so that no message comes before its listener. */
+  /**
+   * It is paused, so that no message comes before its listener.
+   * @internal Its type would make users install that of `ws`.
+   */
   webSocket(path: string): Promise<WebSocket> {
     return this.persisting(() => this.webSocketOnce(path))
   }
@@ -175,9 +183,12 @@ export class Connection {
 
   lost(cause: Error, signal?: AbortSignal): PawlError {
     if (signal?.aborted) return aborted(signal)
+    if (this.isClosed) return new PawlError('aborted', 'the connection was closed', { cause })
     if (this.url) {
       return new PawlError('unavailable', `cannot reach ${this.url.origin}: ${cause.message}`, {
-        hint: 'check PAWL_URL',
+        hint: /certificate/.test(cause.message)
+          ? 'name the certificate to trust in NODE_EXTRA_CA_CERTS'
+          : 'check PAWL_URL',
         cause,
       })
     }
@@ -185,6 +196,19 @@ export class Connection {
       hint: 'finished steps are safe; see where things stand with `pawl status`',
       cause,
     })
+  }
+
+  /** Tries again for a while, as long as the daemon is merely out of reach. Only for what can be repeated. */
+  async patiently<T>(attempt: () => Promise<T>): Promise<T> {
+    for (let deadline: number | undefined; ; await new Promise((go) => setTimeout(go, RECONNECT.pauseMs))) {
+      const began = Date.now()
+      try {
+        return await attempt()
+      } catch (error) {
+        if (!deadline || Date.now() - began > RECONNECT.patienceMs) deadline = Date.now() + RECONNECT.patienceMs
+        if (!(error instanceof PawlError && error.code === 'unavailable') || Date.now() > deadline) throw error
+      }
+    }
   }
 
   close(): void {
@@ -255,6 +279,13 @@ export class Connection {
       ? errorFromJson(error)
       : new PawlError('unavailable', `${from} answered ${response.statusCode} ${response.statusMessage}`)
   }
+}
+
+/** The daemon would hang up on more, and the cause might not get through. */
+export function withinLimit(body: object): string {
+  const json = JSON.stringify(body)
+  if (Buffer.byteLength(json) < JSON_BODY_BYTES) return json
+  throw new PawlError('too-large', `the request is larger than ${formatBytes(JSON_BODY_BYTES)}`)
 }
 
 export function aborted(signal: AbortSignal): PawlError {

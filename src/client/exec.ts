@@ -4,7 +4,7 @@ import { PawlError } from '../model/errors.ts'
 import { MiB } from '../model/units.ts'
 import type { Denial, Notice, Step, Stream } from '../protocol/api.ts'
 import { Attachment } from './attachment.ts'
-import { aborted, segment } from './connection.ts'
+import { aborted, segment, withinLimit } from './connection.ts'
 import type { LaunchOptions, Link } from './link.ts'
 import { openRun } from './run.ts'
 
@@ -53,16 +53,23 @@ export class Process {
   }
 
   wait(options: { signal?: AbortSignal } = {}): Promise<Step> {
-    return this.#link.get(`${stepPath(this.step)}/wait`, options.signal)
+    return waitFor(this.#link, this.step, options.signal)
   }
 
   attach(options: { offset?: number } = {}): Promise<Attachment> {
     return Attachment.open(this.#link, stepPath(this.step), options.offset)
   }
 
+  /** It does nothing if the command has ended. */
   async kill(): Promise<void> {
-    await this.#link.post(`${stepPath(this.step)}/kill`)
+    await this.#link
+      .post(`${stepPath(this.step)}/kill`)
+      .catch((error) => error.code === 'not-found' || Promise.reject(error))
   }
+}
+
+export function waitFor(link: Link, step: number | string, signal: AbortSignal | undefined): Promise<Step> {
+  return link.connection.patiently(() => link.get(`${stepPath(step)}/wait`, signal))
 }
 
 export function stepPath(step: number | string): string {
@@ -78,7 +85,8 @@ export async function startInBackground(link: Link, command: string[], options: 
 }
 
 export async function exec(link: Link, command: string[], options: ExecOptions): Promise<ExecResult> {
-  const { input, timeoutSeconds, apply, signal } = options
+  const { timeoutSeconds, apply, signal } = options
+  const input = options.input === undefined ? undefined : Buffer.from(options.input)
   const output: Record<Stream, Collector> = {
     stdout: new Collector(options.onStdout),
     stderr: new Collector(options.onStderr),
@@ -100,7 +108,7 @@ export async function exec(link: Link, command: string[], options: ExecOptions):
     started: (started) => {
       hasStarted = true
       notices.push(...started.notices)
-      if (input !== undefined) void feed(Buffer.from(input))
+      if (input !== undefined) void feed(input)
     },
     output: ({ stream, bytes }) => output[stream].add(bytes).catch(giveUp),
     exited: () => undefined,
@@ -113,6 +121,7 @@ export async function exec(link: Link, command: string[], options: ExecOptions):
     if (signal?.aborted) throw aborted(signal)
     const streams = { stdin: input === undefined ? 'none' : 'pipe', stdout: 'pipe', stderr: 'pipe' } as const
     const request = { command, ...link.launching(options), streams, timeoutSeconds, apply }
+    withinLimit(request)
     const { step, problem, denied, ...result } = await channel.call('run', request)
     if (problem && step.exitCode === 125) throw new PawlError('invalid', problem)
     if (problem) await output.stderr.add(Buffer.from(`pawl: ${problem}\n`))

@@ -4,7 +4,7 @@ import type { FileInfo } from '../protocol/live.ts'
 import { query } from './connection.ts'
 import type { Link } from './link.ts'
 
-export type Content = string | Uint8Array | AsyncIterable<string | Uint8Array>
+export type Content = string | Uint8Array | ArrayBuffer | AsyncIterable<string | Uint8Array>
 
 /** Paths are absolute, or relative to the workspace's directory. Each call but `watch` is a step, under the rules. */
 export class Files {
@@ -34,12 +34,9 @@ export class Files {
     content: Content,
     options: { mode?: number; append?: boolean; signal?: AbortSignal } = {},
   ): Promise<Step> {
+    const given = content instanceof ArrayBuffer ? new Uint8Array(content) : content
     const body =
-      typeof content === 'string'
-        ? Buffer.from(content)
-        : content instanceof Uint8Array
-          ? content
-          : Readable.from(content)
+      typeof given === 'string' ? Buffer.from(given) : given instanceof Uint8Array ? given : Readable.from(given)
     const target = this.#content({ path, mode: options.mode?.toString(8), append: options.append })
     return this.#link.connection.json('PUT', target, body, options.signal)
   }

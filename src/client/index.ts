@@ -4,10 +4,33 @@ import { Pawl } from './pawl.ts'
 
 export type { ErrorCode } from '../model/errors.ts'
 export { PawlError } from '../model/errors.ts'
-export type { Change, Effect, Question, Status, Step, StepDetail } from '../protocol/api.ts'
-export type { FileInfo, OutputEvent, Preview, Screen, Transition, WorkspaceEvent } from '../protocol/live.ts'
+export type { Role } from '../model/roles.ts'
+export type {
+  Applied,
+  Change,
+  Effect,
+  Moved,
+  Notice,
+  ProcessInfo,
+  Question,
+  Status,
+  Step,
+  StepDetail,
+  WorkspaceListing,
+} from '../protocol/api.ts'
+export type {
+  FileInfo,
+  OutputEvent,
+  Preview,
+  Screen,
+  TerminalInfo,
+  TokenInfo,
+  Transition,
+  Trigger,
+  WorkspaceEvent,
+} from '../protocol/live.ts'
 export type { Attachment } from './attachment.ts'
-export type { ExecOptions, ExecResult, Process } from './exec.ts'
+export type { BackgroundOptions, ExecOptions, ExecResult, Process } from './exec.ts'
 export type { CreateOptions } from './pawl.ts'
 export type { Terminal } from './terminals.ts'
 export type { Workspace } from './workspace.ts'

@@ -29,6 +29,7 @@ import {
   type Process,
   startInBackground,
   stepPath,
+  waitFor,
 } from './exec.ts'
 import { Previews, Triggers } from './exposure.ts'
 import { Files } from './files.ts'
@@ -127,7 +128,7 @@ export class Workspace {
   }
 
   wait(step: Reference, options: { signal?: AbortSignal } = {}): Promise<Step> {
-    return this.#link.get(`${stepPath(step)}/wait`, options.signal)
+    return waitFor(this.#link, step, options.signal)
   }
 
   /** With `count` they are NAME-1, NAME-2 and so on. All are made, or none. */

@@ -7,7 +7,7 @@ import { Mutex } from '../model/locks.ts'
 import { ATTACH_PROTOCOL, type AttachMessage, encodeOutput } from '../protocol/live.ts'
 import type { Machine } from '../workspace/machine.ts'
 import { followOutput } from '../workspace/output.ts'
-import { takeOver } from './answers.ts'
+import { takeOver, untilAborted } from './answers.ts'
 import { forbidden } from './identity.ts'
 import type { Call } from './route.ts'
 import { parse, signal, size } from './schemas/parse.ts'
@@ -64,7 +64,7 @@ async function serve(call: Attaching, step: number, socket: WebSocket): Promise<
   })
   if (machine) {
     count(machine, step, 1)
-    gone.addEventListener('abort', () => count(machine, step, -1))
+    void untilAborted(gone).then(() => count(machine, step, -1))
     if (identity.role !== 'viewer') machine.onUse?.()
   }
   try {

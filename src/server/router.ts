@@ -39,16 +39,31 @@ export function apiServer(routes: Route[], parts: Parts): Server {
   const server = createServer({ requestTimeout: 0 }, answer)
   // Clients close their own connections. Closing one for them would race with their next request.
   server.keepAliveTimeout = 0
-  return server.on(
-    'upgrade',
-    (request: IncomingMessage, socket: Socket, early: Buffer) =>
-      void answer(request, responseOn(request, socket, early)),
-  )
+  return server.on('upgrade', (request: IncomingMessage, socket: Socket, early: Buffer) => {
+    const response = responseOn(request, socket, early, () => server.emit('connection', socket))
+    if (response) void answer(request, response)
+  })
 }
 
-/** Lets a request to upgrade be answered, and so refused, like any other. */
-export function responseOn(request: IncomingMessage, socket: Socket, early: Buffer): ServerResponse {
+/**
+ * Lets a request to upgrade be answered, and so refused, like any other. Node reads no body of such a request. So one
+ * that merely offers HTTP/2, or may have a body, is put back without its offer, and `readAgain` is called.
+ */
+export function responseOn(
+  request: IncomingMessage,
+  socket: Socket,
+  early: Buffer,
+  readAgain: () => void,
+): ServerResponse | undefined {
+  const { method, url, httpVersion, headers, rawHeaders } = request
   if (early.length > 0) socket.unshift(early)
+  if (method !== 'GET' || headers.upgrade === 'h2c') {
+    const lines = rawHeaders.flatMap((name, at) =>
+      at % 2 || /^upgrade$/i.test(name) ? [] : `${name}: ${rawHeaders[at + 1]}\r\n`,
+    )
+    socket.unshift(Buffer.from(`${method} ${url} HTTP/${httpVersion}\r\n${lines.join('')}\r\n`, 'latin1'))
+    return void readAgain()
+  }
   const response = new ServerResponse(request)
   response.shouldKeepAlive = false
   response.assignSocket(socket.on('error', () => undefined))

@@ -56,7 +56,12 @@ export async function openWorkspace(
   const among = workspacesAt(asker, where)
   const own = name === undefined && among.find(({ id }) => identity.scope?.includes(id))
   const [found, namesake] = own ? [own] : among.filter((each) => each.name === (name ?? DEFAULT_WORKSPACE))
-  if (!found) throw identity.isScoped ? forbidden(identity) : noSuchWorkspace(name ?? DEFAULT_WORKSPACE, among)
+  if (!found && identity.token && identity.isScoped)
+    throw new PawlError(
+      'not-found',
+      `the token reaches no workspace named ${JSON.stringify(name ?? DEFAULT_WORKSPACE)}`,
+    )
+  if (!found) throw identity.inside ? forbidden(identity) : noSuchWorkspace(name ?? DEFAULT_WORKSPACE, among)
   if (namesake)
     throw new PawlError('invalid', `several projects have a workspace named ${found.name}`, {
       hint: 'name the project too',

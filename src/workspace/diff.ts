@@ -28,6 +28,8 @@ export interface DiffQuery {
   /** What one step did, instead. */
   step?: string | undefined
   paths?: string[] | undefined
+  /** Paths outside the project are refused. */
+  insideOnly?: boolean | undefined
   /** For reading: without ignored files, unless they are named, and without the contents of binary ones. */
   brief?: boolean | undefined
 }
@@ -97,6 +99,8 @@ async function select(workspace: Workspace, query: DiffQuery): Promise<{ changes
   const [before, last] = await ends(workspace, query)
   const whole = sparingClosed(workspace, before, last)
   const keys = selectKeys(workspace, query.paths ?? [], [before, whole, workspace.state.head])
+  if (query.insideOnly && keys.some((key) => !isWithin(pathOf(layout, key), layout.project)))
+    throw new PawlError('forbidden', 'a viewer looks only inside the project')
   const after = keys.length > 0 ? takeChanges(before, whole, within(keys)) : whole
   // A patch is for the project. What lies outside it comes only when named.
   const inProject = ({ key }: TreeChange): boolean =>

@@ -1,5 +1,5 @@
 // The verbs that change a workspace's state. Each answers with what it preserved.
-import { setTimeout as sleep } from 'node:timers/promises'
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
 import type { Notice } from '../protocol/api.ts'
 import type { Preserved, Resources, Transition } from '../protocol/live.ts'
 import { catchUp, stop, wake } from './lifecycle.ts'
@@ -9,8 +9,8 @@ import { freeze } from './sleep.ts'
 import { updateSettings } from './transaction.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
-/** How long a supervisor may leave a greeting unanswered before `--force` ends it. */
-const HUNG_MS = 3000
+/** How long a supervisor may leave a call unanswered. One that was merely busy gets longer on its second try. */
+const HUNG_MS = { first: 3000, later: 60_000 }
 
 export function pause(workspace: Workspace): Promise<Transition> {
   return workspace.inTurn(async () => {
@@ -27,7 +27,10 @@ export async function resume(workspace: Workspace, caller: Caller): Promise<Tran
 }
 
 export async function stopWorkspace(workspace: Workspace, force = false): Promise<Transition> {
-  const stopping = workspace.inTurn(() => stop(workspace, force))
+  const stopping = workspace.inTurn(() =>
+    // A new supervisor can still read what an aborted one left, so nothing is dropped at the first try.
+    stop(workspace).catch((error) => (force ? stop(workspace, true) : Promise.reject(error))),
+  )
   await (force ? insisting(workspace, stopping) : stopping)
   return transition(workspace, 'stop')
 }
@@ -74,11 +77,15 @@ export async function applyLimits(
 export async function insisting<T>(workspace: Workspace, work: Promise<T>): Promise<T> {
   const done = new AbortController()
   const watch = async (): Promise<void> => {
-    for (;;) {
+    for (let patience = HUNG_MS.first; ; ) {
       let answered = false
       void workspace.machine?.channel.tell('usage', {}).then(() => (answered = true))
-      await sleep(HUNG_MS, undefined, { signal: done.signal })
-      if (!answered) await workspace.engine.abort(workspace.directory)
+      await sleep(patience, undefined, { signal: done.signal })
+      // It may be this process that was busy, with the answer waiting.
+      await setImmediate()
+      if (answered) continue
+      await workspace.engine.abort(workspace.directory)
+      patience = HUNG_MS.later
     }
   }
   watch().catch(() => undefined)

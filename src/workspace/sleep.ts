@@ -13,8 +13,9 @@ const QUIET_MS = 20
 export async function freeze(workspace: Workspace): Promise<void> {
   const { machine, directory, engine } = workspace
   if (!machine || machine.paused) return
-  await engine.pause({ directory, channel: machine.channel })
+  // First, so that a use which comes meanwhile wakes it again.
   machine.paused = true
+  await engine.pause({ directory, channel: machine.channel })
   workspace.announceCondition()
   // Its files then outlast a reboot, although its processes do not.
   await catchUp(workspace, { full: true })

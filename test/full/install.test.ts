@@ -34,9 +34,9 @@ for (const [name, source] of Object.entries(SOURCES)) {
     const program = `import { connect } from 'pawl'
       const workspace = await (await connect()).workspaces.create()
       process.stdout.write((await workspace.exec(['cat', 'lib/alpha'])).stdout)`
-    expect(
-      box.host(`node --input-type=module -e "${program}"; test -e node_modules/pawl/dist/types/client/index.d.ts`),
-    ).toBe('alpha\nmore\nmore\n')
+    expect(box.host(`node --input-type=module -e "${program}"`)).toBe('alpha\nmore\nmore\n')
+    box.host(`echo "${program}" > program.mts; '${CHECKOUT}/node_modules/.bin/tsc' --noEmit --strict --module nodenext \\
+      --target es2022 --typeRoots '${CHECKOUT}/node_modules/@types' --types node program.mts`)
   })
 }
 

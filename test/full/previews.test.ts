@@ -32,6 +32,7 @@ test('a private preview opens only to its own link while that lasts, and the wor
   expect(get(`${url}&a=1`, '-b mine=1 -d body')).toBe('["/?a=1","mine=1","https"]body 200')
   expect(get(url, `-L -c '${box.root}/jar' -H 'Sec-Fetch-Mode: navigate'`)).toBe('["/",null,"https"] 200')
   expect(get(bare, `-b '${box.root}/jar'`)).toMatch(/ 200$/)
+  expect(get(url, "-H 'Connection: Upgrade' -H 'Upgrade: h2c' -d body")).toMatch(/body 200$/)
   expect(get(bare, `-H 'Pawl-Preview: ${pass}'`)).toMatch(/ 200$/)
   const other = box.ok('preview', '4000').split('?')[0]
   const brief = link('--ttl', '0.2')

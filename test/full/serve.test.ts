@@ -17,7 +17,7 @@ test('a scoped token supplies the project to the CLI, and each step names its id
     box.host(`${remote} pawl run sh -c 'cat lib/alpha; echo "$SERVING/$CLIENT" | tee new'; pawl diff --json -- new`),
   ).toBe('alpha\nyes/\n[{"path":"new","kind":"added"}]\n')
   expect(box.host(`${remote} pawl apply 2>&1 || pawl status -w default 2>&1 || :`)).toMatch(
-    /needs the role reviewer[\s\S]*does not reach/,
+    /needs the role reviewer[\s\S]*reaches no workspace/,
   )
   expect(box.json('log', '-w', 'task')).toMatchObject([{ actor: 'bot#1', trigger: 'cli' }])
   box.host('test ! -e ../../unused')
@@ -107,7 +107,9 @@ test('a token hands out only narrower ones, is stored hashed, and ends at once w
   await typing.write('typed\r')
   expect(await gather(typing).ended).toMatchObject({ code: 'forbidden' })
   expect(await seen.files.read('lib/alpha')).toBe('alpha\n')
-  await sh(ws, 'ln -s ~/.gitconfig link')
+  await sh(ws, 'ln -s ~/.gitconfig link; echo >> link')
+  await forbidden(seen.diff({ paths: ['../.gitconfig'] }))
+  await expect(connect({ home: box.env.PAWL_HOME, token: child.token })).rejects.toThrow('needs a url')
   for (const path of ['link', '../.gitconfig']) await forbidden(seen.files.read(path))
 
   const events = gather(viewer.events())
@@ -219,4 +221,13 @@ test('what is past a limit is refused before it is sent', async () => {
   await ws.files.write(`${'a/'.repeat(200)}deep`, 'x')
   for (let n = 0; n < 128; n++) await ws.terminals.open(`t${n}`, ['cat'])
   await expect(ws.terminals.open('one-more', ['cat'])).rejects.toMatchObject({ code: 'limit' })
+})
+
+test('a request that offers HTTP/2 keeps its body', async () => {
+  const box = new Playground()
+  box.inside('echo x > x')
+  const { url, token } = await served(box)
+  const curl = `curl -sf --http2 -H 'Authorization: Bearer ${token('--role', 'reviewer')}' ${url}/v1/workspaces/1`
+  box.host(`${curl}/apply -d '{"dryRun":true}'; test ! -e x; ${curl}/files/content?path=y -X PUT -d sent`)
+  expect(box.host(`${curl}/files/content?path=y`)).toBe('sent')
 })

@@ -153,10 +153,10 @@ export class Previews {
       SNICallback: (name, done) => void contextFor(name.toLowerCase()).then((context) => done(null, context), done),
     })
     server.on('request', (request, response) => void this.answer(request, response, response))
-    server.on(
-      'upgrade',
-      (request, socket: Socket, early) => void this.answer(request, responseOn(request, socket, early), socket),
-    )
+    server.on('upgrade', (request, socket: Socket, early) => {
+      const response = responseOn(request, socket, early, () => server.emit('secureConnection', socket))
+      if (response) void this.answer(request, response, socket)
+    })
     const accept = (socket: Socket): void => void server.emit('connection', socket)
     const listening = await (address ? listenAt(address, accept) : this.listenLocally(accept))
     return listening

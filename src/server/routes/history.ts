@@ -73,7 +73,8 @@ export const historyRoutes = [
     }),
     raw: 'bytes',
     handle(call) {
-      const { registry, workspace, response, input } = call
+      const { registry, workspace, response, identity } = call
+      const input = { ...call.input, insideOnly: identity.role === 'viewer' }
       return acrossWorkspaces(
         registry,
         workspace,

@@ -60,7 +60,7 @@ export async function listFiles(
   const script =
     depth === 0
       ? `exec find "$1" -maxdepth 0 ${FIELDS}`
-      : `exec find "$1/" -mindepth 1 -maxdepth ${depth} \\( -type d ! -readable -prune -o -true \\) ${FIELDS}`
+      : `exec find "$1/" -mindepth 1 -maxdepth ${depth} \\( -type d \\( ! -readable -o ! -executable \\) -prune -o -true \\) ${FIELDS}`
   const output = async (bytes: Buffer): Promise<number> => chunks.push(bytes)
   await operate(workspace, caller, { verb: depth === 0 ? 'stat' : 'list', paths: [path], script, output })
   const top = toBytes(absolutePath(workspace, path))
@@ -75,7 +75,7 @@ export async function listFiles(
       type: TYPES[type] ?? 'other',
       size: Number(size),
       mode: Number.parseInt(mode, 8),
-      modifiedAt: new Date(Number(seconds) * 1000).toISOString(),
+      modifiedAt: new Date(Number(seconds) * 1000).toJSON() ?? '',
       target: target ? readable(target) : undefined,
     }
   }).sort((a, b) => (a.path < b.path ? -1 : 1))

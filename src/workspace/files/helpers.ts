@@ -11,12 +11,13 @@ import type { Machine } from '../machine.ts'
 import { startRun } from '../run.ts'
 import type { Caller, Workspace } from '../workspace.ts'
 
+const NAME_BYTES = 255
 const ENV = { PATH: '/usr/bin:/bin:/run/current-system/sw/bin', LC_ALL: 'C' }
 const OUTSIDE_PROJECT = 'it is outside the project, and a viewer looks only inside'
 /** Follows symlinks, which could lead a viewer anywhere. */
 const CONFINED = `case "$(realpath -m -- "$1")/" in "$PWD"/*) ;; *) echo ": ${OUTSIDE_PROJECT}" >&2; exit 1; esac\n`
 const CAUSES: [RegExp, ErrorCode][] = [
-  [/No such file/, 'not-found'],
+  [/No such file|Not a directory/, 'not-found'],
   [/Permission denied|Read-only|not permitted|resource busy|a viewer/, 'forbidden'],
   [/not empty|File exists/, 'conflict'],
   [/No space|quota/, 'disk-full'],
@@ -35,8 +36,9 @@ export interface Operation {
 
 export function absolutePath({ layout }: Workspace, given: string): string {
   const path = posix.resolve(toText(layout.project), given)
-  if (toBytes(path).length > PATH_BYTES || segments(path).length > PATH_DEPTH)
-    throw beyondLimit(`a path can have ${PATH_BYTES} bytes and ${PATH_DEPTH} levels`)
+  const names = segments(toBytes(path))
+  if (toBytes(path).length > PATH_BYTES || names.length > PATH_DEPTH || names.some(({ length }) => length > NAME_BYTES))
+    throw beyondLimit(`a path can have ${PATH_BYTES} bytes and ${PATH_DEPTH} levels, and each name ${NAME_BYTES} bytes`)
   return path
 }
 
@@ -70,7 +72,9 @@ export async function operate(workspace: Workspace, caller: Caller, operation: O
   if (step.exitCode === 0) return step
   const said = problem ?? Buffer.concat(errors).toString().trim().split('\n')[0]?.split(': ').at(-1)
   const code = denied.length > 0 ? 'forbidden' : (CAUSES.find(([cause]) => cause.test(said ?? ''))?.[1] ?? 'invalid')
-  const why = denied.length > 0 ? 'a rule does not allow it' : said || `its helper exited with ${step.exitCode}`
+  const why = denied.some(({ remedy }) => remedy)
+    ? 'a rule does not allow it'
+    : said || `its helper exited with ${step.exitCode}`
   throw new PawlError(code, `cannot ${verb} ${shown.join(' to ')}: ${why}`, { hint: denied[0]?.remedy, paths: shown })
 }
 
