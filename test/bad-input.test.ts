@@ -149,7 +149,7 @@ test('fsck finds an event that was changed, and a log that was cut short', () =>
 test('a catalog of format 1 is brought up to date, with its work', () => {
   const box = new Playground()
   box.inside('echo x > x')
-  const added = ['facts', 'tokens', 'previews', 'triggers', 'setups']
+  const added = ['facts', 'tokens', 'previews', 'triggers', 'links', 'setups']
   editCatalog(box, `${added.map((table) => `DROP TABLE ${table};`).join('')} PRAGMA user_version = 1`)
   box.ok('token', 'create')
   expect(box.inside('cat x')).toBe('x\n')

@@ -25,13 +25,12 @@ export interface Started {
   merged?: Source | undefined
 }
 
-/** A checkpoint of some workspace, from which work came. */
-export interface Point {
+/** What a merge took from a checkpoint of another workspace. */
+export interface Taking {
   workspace: number
   step: number
-  at: string
-  base: string
-  head: string
+  /** The ids of the common ancestor and of that checkpoint's head. */
+  change: Slice
 }
 
 /** A step that runs beside others makes several. */
@@ -75,8 +74,10 @@ export type Event =
   | { type: 'named'; name: string; by?: string; removed?: true | undefined }
   | ({ type: 'answered' } & Answered)
   | { type: 'undid'; target: number }
-  /** A fork or a merge brought in all the work up to these checkpoints. */
-  | { type: 'joined'; points: Point[] }
+  /** `redoes` are the merges that had been taken back, and whose work this one brought again. */
+  | { type: 'joined'; taking: Taking; redoes: Taking[] }
+  /** At the start of a fork: the merges that its parent had taken back. */
+  | { type: 'inherited'; withdrawn: Taking[] }
   /** `setup:` is done. `inputs` stands for what the base had at the paths that it read. */
   | { type: 'prepared'; setup: number; commands: string; inputs: string }
   /** The whole workspace went back to that step; -1 is the base. */
@@ -99,7 +100,8 @@ export function treesOf(event: Event): string[] {
 
 /** Trees that a later merge may need, and which therefore do not expire. */
 export function ancestorsOf(event: Event): string[] {
-  return event.type === 'joined' ? event.points.flatMap(({ base, head }) => [base, head]) : []
+  const takings = event.type === 'joined' ? [event.taking] : event.type === 'inherited' ? event.withdrawn : []
+  return takings.flatMap(({ change }) => change)
 }
 
 /** Whether it is an apply, or the undoing of one. */

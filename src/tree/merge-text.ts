@@ -10,7 +10,7 @@ export interface MergedText {
 }
 
 /** A three-way merge by line. As in Git, edits conflict when they overlap or touch. */
-export function mergeText(base: Buffer, ours: Buffer, theirs: Buffer): MergedText {
+export function mergeText(base: Buffer, ours: Buffer, theirs: Buffer, theirName = 'host'): MergedText {
   const lines = splitLines(base)
   const hunks = [ours, theirs]
     .flatMap((side, index) => hunksBetween(lines, splitLines(side)).map((hunk) => ({ ...hunk, isOurs: index === 0 })))
@@ -31,7 +31,7 @@ export function mergeText(base: Buffer, ours: Buffer, theirs: Buffer): MergedTex
     if (sides.theirs.length === 0 || mine === other) return { start, end, lines: [mine] }
     if (sides.ours.length === 0) return { start, end, lines: [other] }
     conflicts.push([start + 1, Math.max(end, start + 1)])
-    return { start, end, lines: [CONFLICT_START, closed(mine), '=======\n', closed(other), '>>>>>>> host\n'] }
+    return { start, end, lines: [CONFLICT_START, closed(mine), '=======\n', closed(other), `>>>>>>> ${theirName}\n`] }
   })
   return { bytes: Buffer.from(rewrite(lines, 0, lines.length, resolved), 'latin1'), conflicts }
 }

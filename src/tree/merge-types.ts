@@ -15,6 +15,8 @@ export interface MergeOptions {
   prefer?: Side | undefined
   /** Write conflicts in text into the file. They are then reported as `marked`. */
   markers?: boolean | undefined
+  /** What markers call their side, if that is not the host. */
+  theirName?: string | undefined
   /** The time to give files that theirs replaces, so that build tools see them as newer than what was built here. */
   freshen?: string | undefined
   /**

@@ -86,7 +86,7 @@ function mergeFile(merging: Merging, key: Key, base: FileEntry | undefined, ours
   }
   const bytes = readAll(merging, files)
   if (!bytes || !Object.values(bytes).every(isText)) return conflict(merging, { key }, files)
-  const text = mergeText(bytes.base, bytes.ours, bytes.theirs)
+  const text = mergeText(bytes.base, bytes.ours, bytes.theirs, merging.theirName)
   if (text.conflicts.length > 0) {
     if (!merging.markers || isInGit(key)) return conflict(merging, { key, lines: text.conflicts }, files)
     merging.marked.push(key)

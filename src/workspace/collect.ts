@@ -1,4 +1,5 @@
 // Expiry, and giving disk space back.
+
 import { readdirSync } from 'node:fs'
 import { dropUnusedDeltas } from '../engines/native/deltas.ts'
 import { ancestorsOf, hasExpired, isApplied, type Logged, recordsOf, treesOf } from '../evidence/events.ts'
@@ -16,6 +17,7 @@ import { sweep } from '../store/sweep.ts'
 import { journalTrees } from './host/journal.ts'
 import type { Project } from './host/project.ts'
 import { catchUp, fold } from './lifecycle.ts'
+import { Lineage } from './lineage.ts'
 import type { Registry } from './registry.ts'
 import { keptSetups } from './setup/results.ts'
 import { Transaction } from './transaction.ts'
@@ -112,7 +114,8 @@ function markProject(project: Project, workspaces: Workspace[], reach: Reach, la
   }
   useLayer(project.layer?.id)
   if (project.isHosted) reach.addTree(project.host.id)
-  for (const id of keptSetups(project, workspaces)) reach.addTree(id)
+  const linked = new Lineage(store, project.id).keepFor(workspaces.map(({ id }) => id))
+  for (const id of [...linked, ...keptSetups(project, workspaces)]) reach.addTree(id)
   const candidates = workspaces.flatMap((workspace) => {
     const { state, settings } = workspace
     for (const id of [settings.layer, settings.disk?.layer]) useLayer(id)

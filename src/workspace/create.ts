@@ -12,7 +12,7 @@ import { graft } from '../tree/draft.ts'
 import type { Tree } from '../tree/tree.ts'
 import { openCheckpoint, presentCheckpoint } from './checkpoints.ts'
 import type { Project } from './host/project.ts'
-import { lineageOf } from './lineage.ts'
+import { addLink, type Link, withdrawn } from './lineage.ts'
 import type { Registry } from './registry.ts'
 import { movedKeys } from './rezone.ts'
 import { closedRoots } from './rules/enforce.ts'
@@ -33,7 +33,7 @@ interface Birth extends Endowment {
   state: State
   settings: Omit<Settings, 'open' | 'chain'>
   events: Event[]
-  parent?: Workspace
+  parent?: Pick<Link, 'source' | 'source_step' | 'at'>
 }
 
 export function createWorkspace(
@@ -78,14 +78,14 @@ export async function fork(
     labels: { ...labels, ...endowment.labels },
     env: { ...env, ...endowment.env },
     names,
-    parent,
+    parent: { source: id, source_step: checkpoint.step, at: checkpoint.ended.at },
     state: { base: rezoned(checkpoint.base, state.base), head: rezoned(checkpoint.head, state.head) },
     settings: {
       ...{ follow: false, layout, layer, closed, indexMarked, marked, path, resources, family },
       forkedFrom: { id, name, step: checkpoint.step },
     },
     events: [
-      { type: 'joined', points: lineageOf(parent, checkpoint) },
+      { type: 'inherited', withdrawn: withdrawn(log, checkpoint.step) },
       ...prepared.map(({ seq: _seq, step: _step, ...event }) => event),
     ],
   })
@@ -97,7 +97,7 @@ function insert(registry: Registry, project: Project, birth: Birth): Workspace[]
   const { store } = registry
   const { names, labels, env, owners, ttlSeconds, parent } = birth
   const overlay = birth.policy && JSON.stringify(birth.policy, undefined, 1)
-  if (overlay) project.rulebook.checkOverlay(overlay, parent?.id, birth.mayLoosen === true)
+  if (overlay) project.rulebook.checkOverlay(overlay, parent?.source, birth.mayLoosen === true)
   checkRoom(registry, project, names)
   const at = new Date().toISOString()
   const [base, head] = [store.saveTree(birth.state.base), store.saveTree(birth.state.head)]
@@ -108,11 +108,12 @@ function insert(registry: Registry, project: Project, birth: Birth): Workspace[]
     const chain = new Log(store.catalog, id).append(events.map((event) => [0, event]))
     const settings: Settings = { ...birth.settings, labels, env, owners, expiresAt: after(ttlSeconds), open: [], chain }
     store.catalog.run('UPDATE workspaces SET settings = ? WHERE id = ?', JSON.stringify(settings), id)
+    if (parent) addLink(store, project.id, { ...parent, workspace: id, step: 0, base, head })
     return id
   }
   const ids = store.commit(() => {
     const added = names.map(add)
-    project.rulebook.endow(added, parent?.id, overlay)
+    project.rulebook.endow(added, parent?.source, overlay)
     return added
   })
   return ids.map((id) => {

@@ -1,20 +1,23 @@
 // Brings another workspace's work into this one.
 import { describeGit } from '../evidence/describe.ts'
+import type { Taking } from '../evidence/events.ts'
 import { PawlError } from '../model/errors.ts'
 import type { Moved, Notice } from '../protocol/api.ts'
 import { anyChange } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
+import { changedGitDirs } from '../tree/git/directory.ts'
 import { isOutside, OUTSIDE, sameLayout } from '../tree/layout.ts'
-import { type Merged, mergeTrees } from '../tree/merge.ts'
-import type { MergeOptions, Side } from '../tree/merge-types.ts'
+import { mergeTrees } from '../tree/merge.ts'
+import type { Side } from '../tree/merge-types.ts'
 import { type Key, same, Tree } from '../tree/tree.ts'
+import { ancestorFor, carry } from './carry.ts'
 import { type Checkpoint, presentCheckpoint } from './checkpoints.ts'
 import { checkNoOperation } from './host-merge.ts'
-import { commonPoint, lineageOf } from './lineage.ts'
-import { conflictError, freshenIfMoved, listed, parkedNotices, readStep } from './merging.ts'
+import { addLink, has, Lineage, withdrawn } from './lineage.ts'
+import { conflictError, listed, parkedNotices, readStep } from './merging.ts'
 import type { Registry } from './registry.ts'
 import { adoptLayout } from './rezone.ts'
-import { sparingClosed } from './rules/closed.ts'
+import { closedBetween, OPEN_IT } from './rules/closed.ts'
 import { Transaction } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
 import type { Caller, State, Workspace } from './workspace.ts'
@@ -23,12 +26,6 @@ export interface MergeChoices {
   /** Whose version stands at a conflict, which then refuses nothing. */
   prefer?: Side | undefined
   markers?: boolean | undefined
-}
-
-export interface Carried extends Merged {
-  /** The present state, once it knows what the host had at the outside paths that are about to change. */
-  before: State
-  after: State
 }
 
 /** A conflict changes nothing. It takes the turns of both workspaces, one after the other. */
@@ -60,27 +57,6 @@ export function merge(
   })
 }
 
-/** Works out what the change from one state to another comes to in a workspace. It changes nothing. */
-export function carry(workspace: Workspace, from: State, to: State, options: Partial<MergeOptions> = {}): Carried {
-  const { base, head } = workspace.state
-  const quietly: MergeOptions = { blobs: workspace.store, objects: 'union' }
-  const learn = (tree: Tree, old: Tree, learned: Tree): Tree =>
-    mergeTrees({ base: old, ours: tree, theirs: graft(old, learned, [OUTSIDE]) }, quietly).tree
-  // What the other side took from the host, or applied to it, is not pending here either.
-  const nextBase = sparingClosed(
-    workspace,
-    base,
-    mergeTrees({ base: from.base, ours: base, theirs: to.base }, quietly).tree,
-  )
-  const before = { base: graft(base, nextBase, [OUTSIDE]), head: learn(head, base, nextBase) }
-  const ancestor = learn(from.head, from.base, to.base)
-  const merged = mergeTrees(
-    { base: ancestor, ours: before.head, theirs: sparingClosed(workspace, ancestor, to.head) },
-    { ...quietly, freshen: freshenIfMoved(ancestor, head), ...options },
-  )
-  return { ...merged, before, after: { base: nextBase, head: merged.tree } }
-}
-
 async function take(
   workspace: Workspace,
   other: Workspace,
@@ -88,48 +64,90 @@ async function take(
   caller: Caller,
   { prefer, markers }: MergeChoices,
 ): Promise<Moved> {
-  const { store, layout, flag, state } = workspace
-  const points = lineageOf(other, theirs)
-  const point = commonPoint(workspace, points)
-  // Workspaces that never met have only the host in common, so what the other has pending is taken.
-  const start = graft(theirs.base, Tree.empty, [OUTSIDE])
-  const from = point ? { base: store.tree(point.base), head: store.tree(point.head) } : { base: start, head: start }
-  const to = { base: theirs.base, head: sparingClosed(other, from.head, theirs.head) }
+  const { store, layout, flag, state, project } = workspace
+  const { from, redoes } = lastAgreement(workspace, other, theirs)
+  const closed = [workspace, other].flatMap((each) => closedBetween(each, from.head, theirs.head))
+  const to = { base: theirs.base, head: graft(theirs.head, from.head, closed) }
   checkNoOperation(workspace, 'merge', to.head, other.name, [from.head, to.head])
   checkNoOperation(workspace, 'merge', state.head, workspace.name, [from.head, to.head])
   const host = { side: 'ours', parking: `refs/pawl/${other.name}` } as const
-  const { before, after, conflicts, marked, parked } = carry(workspace, from, to, { prefer, markers, host })
+  const { before, after, conflicts, marked, parked } = carry(workspace, from, to, {
+    prefer,
+    markers,
+    host,
+    theirName: other.name,
+  })
 
-  const isFromHost = (key: Key): boolean =>
-    same(to.base.at(key), to.head.at(key)) && !same(from.base.at(key), state.base.at(key))
-  const real = conflicts.filter(({ key }) => !isOutside(key) && !isFromHost(key))
+  // Caches and histories outside the project differ after any work at all.
+  const real = conflicts.filter(({ key }) => !isOutside(key))
   if (real.length > 0 && !prefer) {
     const choose = `let one side win with \`pawl merge${flag} ${other.name} --ours\` or \`--theirs\``
     const hint = markers ? choose : `write the conflicts into the files with --markers, or ${choose}`
     throw conflictError(workspace, `merge ${other.name}`, real, 'changed in both workspaces', hint)
   }
-  // Caches and histories outside the project differ after any work at all.
-  const settled = prefer ? conflicts.map(({ key }) => key) : conflicts.map(({ key }) => key).filter(isOutside)
   const notices: Notice[] = parkedNotices(parked)
+  const tell = (keys: Key[], words: (paths: string) => string, hint?: string): unknown =>
+    keys.length > 0 && notices.push({ message: words(listed(workspace, [...new Set(keys)])), hint })
   const winner = prefer === 'theirs' ? other.name : workspace.name
-  if (settled.length > 0)
-    notices.push({ message: `both changed ${listed(workspace, settled)}; the version of ${winner} stands` })
-  if (marked.length > 0)
-    notices.push({
-      message: `conflicts are marked in ${listed(workspace, marked)}`,
-      hint: 'resolve them in the workspace',
-    })
+  tell(
+    conflicts.map(({ key }) => key),
+    (paths) => `both changed ${paths}; the version of ${winner} stands`,
+  )
+  tell(marked, (paths) => `conflicts are marked in ${paths}`, 'resolve them in the workspace')
+  const unmerged = closed.filter((key) => !same(theirs.base.at(key), theirs.head.at(key)))
+  tell(unmerged, (paths) => `left out ${paths}: a rule closes it`, `${OPEN_IT}, and merge again`)
   const visible =
     anyChange(before.head, after.head, () => true) || describeGit(store, layout, before.head, after.head).length > 0
   if (!visible && real.length === 0) return { notices }
 
+  // A branch that could not move was not taken, or merging back would move the other's off its commit.
+  const unmoved = parked.length > 0 ? changedGitDirs(from.head, to.head).map(({ key }) => key) : []
+  const [ancestor, base, head] = [from.head, to.base, graft(to.head, from.head, unmoved)].map((tree) =>
+    store.saveTree(tree),
+  ) as [string, string, string]
   const transaction = new Transaction(workspace)
   transaction.state = before
-  if (marked.length > 0) transaction.settings.marked = [...new Set([...(workspace.settings.marked ?? []), ...marked])]
+  const allMarked = new Set([...(workspace.settings.marked ?? []), ...(other.settings.marked ?? []), ...marked])
+  if (allMarked.size > 0) transaction.settings.marked = [...allMarked]
   const step = transaction.start('merge', caller, { merged: { id: other.id, name: other.name, step: theirs.step } })
-  transaction.add(step, { type: 'joined', points })
+  transaction.add(step, {
+    type: 'joined',
+    taking: { workspace: other.id, step: theirs.step, change: [ancestor, head] },
+    redoes,
+  })
   transaction.change(step, after)
   transaction.end(step)
-  notices.push(...(await land(workspace, transaction, { showing: before.head })))
+  const link = {
+    workspace: workspace.id,
+    step,
+    source: other.id,
+    source_step: theirs.step,
+    at: theirs.ended.at,
+    base,
+    head,
+  }
+  const commit = (): void => transaction.commit({ within: () => addLink(store, project.id, link) })
+  notices.push(...(await land(workspace, transaction, { showing: before.head, commit })))
   return { step: readStep(workspace, step), notices }
+}
+
+/** The state from which both went on, without the work that either has merged and then taken back. */
+function lastAgreement(workspace: Workspace, other: Workspace, theirs: Checkpoint): { from: State; redoes: Taking[] } {
+  const { store, log, id } = workspace
+  const lineage = new Lineage(store, workspace.project.id)
+  const pasts = [lineage.pastOf([id, Number.MAX_SAFE_INTEGER]), lineage.pastOf([other.id, theirs.step])] as const
+  // Workspaces that never met have only the host in common, so what the other has pending is taken.
+  const start = graft(theirs.base, Tree.empty, [OUTSIDE])
+  const common = lineage.commonState(...pasts) ?? { base: start, head: start }
+  const isShared = (taking: Taking): boolean => pasts.every((past) => has(past, taking.workspace, taking.step))
+  const redoes = withdrawn(log).filter(isShared)
+  const head = [...redoes, ...withdrawn(other.log, theirs.step).filter(isShared)].reduce(
+    (ours, { change: [before, after] }) =>
+      mergeTrees(
+        { base: store.tree(after), ours, theirs: store.tree(before) },
+        { blobs: store, objects: 'union', prefer: 'theirs' },
+      ).tree,
+    common.head,
+  )
+  return { from: { base: common.base, head: ancestorFor({ base: common.base, head }, theirs) }, redoes }
 }

@@ -12,12 +12,14 @@ import type { Caller, Workspace } from './workspace.ts'
 /** How long a supervisor may leave a call unanswered. One that was merely busy gets longer on its second try. */
 const HUNG_MS = { first: 3000, later: 60_000 }
 
+/** It waits for `setup:`, because other workspaces may be waiting for that one's result. */
 export function pause(workspace: Workspace): Promise<Transition> {
-  return workspace.inTurn(async () => {
+  const verb = async (): Promise<Transition> => {
     await catchUp(workspace)
     await freeze(workspace)
     return transition(workspace, workspace.machine ? 'pause' : 'stop')
-  })
+  }
+  return workspace.provisioning.run(() => workspace.inTurn(verb))
 }
 
 export async function resume(workspace: Workspace, caller: Caller): Promise<Transition> {
@@ -51,6 +53,7 @@ export function resize(
     const machine = workspace.machine ?? (await wake(workspace))
     await applyLimits(workspace, machine, resources)
     updateSettings(workspace, { resources })
+    if (action === 'stop') await stop(workspace)
     const answer = transition(workspace, action, limitNotices(machine))
     return {
       ...answer,

@@ -122,7 +122,8 @@ export class Registry implements Commons {
   dropProject(project: Project): void {
     project.close()
     this.projects.delete(project.id)
-    this.store.catalog.run('DELETE FROM setups WHERE project = ?', project.id)
+    for (const table of ['setups', 'links'])
+      this.store.catalog.run(`DELETE FROM ${table} WHERE project = ?`, project.id)
     this.store.catalog.run('DELETE FROM projects WHERE id = ?', project.id)
   }
 

@@ -1,5 +1,7 @@
+import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { CHECKOUT, FINGERPRINT, Playground, REPOSITORY } from '../support/playground.ts'
+import { connected, sh } from '../support/sdk.ts'
 
 const edit = (line, text) => `sed -i '${line}s/.*/${text}/' numbers`
 
@@ -141,4 +143,147 @@ test('the best-of-N example keeps the attempt that passes', () => {
   expect(printed).toMatch(/attempt-1: failed\nattempt-2: passed\nattempt-3: failed\n[\s\S]*\+.*toSorted/)
   box.inside('node --test', '-w', 'best')
   expect(box.json('ls').map(({ name }) => name)).toEqual(['best'])
+})
+
+/** Each line is `WORKSPACE: script`, `host: script` or a verb of pawl's. */
+function play(box, lines) {
+  return lines
+    .trim()
+    .split(/\n\s*/)
+    .map((line) => {
+      const [, where, script] = /^([\w-]+): (.*)/.exec(line) ?? []
+      return where === 'host' ? box.host(script) : where ? box.inside(script, '-w', where) : box.ok(...line.split(' '))
+    })
+    .at(-1)
+}
+
+const TWO_FILES =
+  'git init -qb main; echo 0 > f; echo 0 > g; echo .env > .gitignore; git add .; git commit -qm first; echo S=1 > .env'
+
+test.each([
+  [
+    'a merge makes no pending revert of what the other applied',
+    'work\n1\nwork\n',
+    `m: echo work > f; git commit -qam work
+    fork -w m a
+    apply -w a
+    discard -w m
+    a: echo 1 > g
+    merge -w m a
+    apply -w m
+    host: cat f g; git log -1 --format=%s`,
+  ],
+  [
+    "the other's older copy of a host file never wins",
+    'h2\na\n',
+    `fork a
+    host: echo h1 > f
+    sync -w a
+    host: echo h2 > f
+    default: echo m > g
+    a: echo a > g
+    merge a --theirs
+    apply
+    host: cat f g`,
+  ],
+  [
+    'merges that crossed lose no edit and bring back no deleted file',
+    '0\nB\n',
+    `fork -w m t --count 2
+    t-1: echo A > f; echo n > new
+    t-2: echo B > g
+    merge -w m t-1
+    merge -w m t-2
+    merge -w t-2 t-1
+    t-2: echo 0 > f
+    m: rm new
+    merge -w m t-2
+    m: cat f g; test ! -e new`,
+  ],
+  [
+    'merging back leaves a branch on its own commit',
+    'A\nfirst\n1\n',
+    `fork -w m a
+    a: echo 1 > f; git commit -qam A
+    m: echo 1 > g; git commit -qam M
+    merge -w m a
+    merge -w a m
+    a: git log --format=%s; cat g`,
+  ],
+  [
+    'taking a merge back does not spread to its source, and a later fork can still get the work',
+    'work\n1\n',
+    `fork -w m a
+    a: echo work > f
+    merge -w m a
+    m: echo 1 > g
+    merge -w a m
+    undo -w m 1
+    fork -w m c
+    merge -w a m
+    merge -w c a
+    c: cat f g`,
+  ],
+  [
+    'an earlier merge that was undone can be merged again, once',
+    'mine\n2\n',
+    `fork -w m a
+    a: echo 1 > f
+    merge -w m a
+    a: echo 2 > g
+    merge -w m a
+    undo -w m 1
+    merge -w m a
+    m: test $(cat f) = 1; echo mine > f
+    a: echo 3 > h
+    merge -w m a
+    m: cat f g`,
+  ],
+  [
+    'a closed file comes with a later merge, once it is open',
+    'S=2\n',
+    `fork -w m a
+    rule allow -w a .env
+    a: echo S=2 > .env; echo 1 > f
+    host: pawl merge -w m a 2>&1 | grep 'left out .env'
+    rule allow -w m .env
+    merge -w m a
+    m: cat .env`,
+  ],
+  [
+    'markers name the other workspace, and stop apply wherever they are merged to',
+    '>>>>>>> a\n',
+    `fork -w m a
+    a: echo A > f
+    m: echo M > f
+    merge -w m a --markers
+    fork -w a c
+    merge -w c m
+    host: pawl apply -w c 2>&1 | grep 'conflict markers'
+    c: tail -1 f`,
+  ],
+])('%s', (_, expected, lines) => {
+  const box = new Playground(TWO_FILES)
+  box.ok('create', 'm')
+  expect(play(box, lines)).toBe(expected)
+  box.ok('gc')
+  expect(box.json('fsck').problems).toEqual([])
+})
+
+test('however merges cross, each workspace has the latest that reached it, and none conflicts', async () => {
+  const box = new Playground('touch 0 1 2 3')
+  const pawl = await connected(box)
+  const all = await (await pawl.workspaces.open({ project: box.project })).fork({ count: 4 })
+  const versions = all.map(() => [0, 0, 0, 0])
+  // Odd versions are deletions, which a wrong ancestor would bring back.
+  const listing = (own) => own.map((version) => (version % 2 ? 'gone' : version || '')).join()
+  for (const [into, from] of fc.sample(fc.tuple(fc.nat(3), fc.nat(3)), { seed: 7, numRuns: 150, unbiased: true })) {
+    if (into === from)
+      await sh(all[into], ++versions[into][into] % 2 ? `rm ${into}` : `echo ${versions[into][into]} > ${into}`)
+    else await all[into].merge(all[from])
+    versions[into] = versions[into].map((version, at) => Math.max(version, versions[from][at]))
+    expect(await sh(all[into], 'for n in 0 1 2 3; do printf %s, "$(cat $n 2> /dev/null || echo gone)"; done')).toBe(
+      `${listing(versions[into])},`,
+    )
+  }
 })

@@ -94,3 +94,18 @@ test('services are up before a command, on the same port in each fork, and after
   })
   expect(box.json('ps').flatMap(({ ports }) => ports)).toEqual([4000])
 })
+
+test('a pause waits for setup, and one that outlived its daemon does not run beside the next', async () => {
+  const { box } = withPolicy({
+    setup: ['echo began >> n; until test $(wc -l < n) = 2; do sleep 0.1; done; sleep 1; echo done >> n'],
+  })
+  const count = () => box.json('log').length
+  box.start(box.bin, ['run', 'true'])
+  await expect.poll(() => box.pending()).toContain('added n')
+  await box.crash(box.json('daemon', 'status').pid)
+  const second = box.start(box.bin, ['resume'])
+  await expect.poll(count).toBeGreaterThan(1)
+  box.ok('pause')
+  expect((await second.ended).status).toBe(0)
+  expect(box.inside('cat n')).toBe('began\nbegan\ndone\n')
+})

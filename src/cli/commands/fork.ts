@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import { abridge } from '../../model/units.ts'
-import { type Common, flagFor, withWorkspace, workspaceVerb } from '../context.ts'
+import { type Common, flagFor, openWorkspace, waitFor, workspaceVerb } from '../context.ts'
 import { printJson, say, warn } from '../output.ts'
 import { preservedWords } from '../summary.ts'
 import { wholeNumber } from '../values.ts'
@@ -12,16 +12,15 @@ export function fork(program: Command): void {
     .option('-n, --count <n>', 'make NAME-1 to NAME-N', wholeNumber('a number from 1 on'))
     .action(async (name: string, options: Common & Endowing & { at?: string; count?: number }) => {
       const { at, count } = options
-      const forks = await withWorkspace(options, (workspace) =>
-        workspace.fork({ name, at, count, ...endowmentOf(options) }),
-      )
+      const parent = await openWorkspace(options)
+      const forks = await waitFor(parent.fork({ name, at, count, ...endowmentOf(options) }))
       const [first] = forks
       const { forkedFrom, preserved } = first
       if (options.json) printJson(forks)
       else
         say(
           `forked ${forkedFrom?.name} at ${forkedFrom?.step} into ${abridge(forks.map((each) => each.name))}: ${preserved && preservedWords(preserved)}`,
-          `pawl run${flagFor(first)} -- COMMAND · pawl merge ${first.name}`,
+          `pawl run${flagFor(first)} -- COMMAND · pawl merge${flagFor(parent)} ${first.name}`,
         )
       warn(
         ...new Map(forks.flatMap(({ notices }) => notices.map((notice) => [notice.message, notice] as const))).values(),

@@ -43,6 +43,9 @@ export async function killSupervisor(directory: BytePath): Promise<void> {
   const pid = peerOf(socket)
   const family = descendantsOf(pid)
   const isSupervisor = (process: string): boolean => commandOf(process).includes(toBytes(socketIn(directory)))
+  const isItsChild = (process: string): boolean => statusOf(process)?.parent === pid && isSupervisor(`/proc/${pid}`)
+  // The first process of its namespace takes the rest with it, but does not end by itself if it was stopped too.
+  for (const member of family) signalIf(`/proc/${member}`, constants.signals.SIGKILL, isItsChild)
   signalIf(`/proc/${pid}`, constants.signals.SIGKILL, isSupervisor)
   socket.destroy()
   await untilEnded([pid, ...family])

@@ -1,8 +1,10 @@
 // Making, finding and removing workspaces, and changing their state.
+
 import { z } from 'zod'
 import { PawlError, toPawlError } from '../../model/errors.ts'
 import { beyondLimit, FORKS_AT_ONCE, LEAST_CPUS, LEAST_MEMORY } from '../../model/limits.ts'
 import { isAtLeast } from '../../model/roles.ts'
+import { formatBytes } from '../../model/units.ts'
 import type { Created } from '../../protocol/live.ts'
 import type { Reach } from '../../store/reach.ts'
 import { collect } from '../../workspace/collect.ts'
@@ -179,7 +181,10 @@ export const workspaceRoutes = [
     needs: 'admin',
     input: z.strictObject({
       cpus: z.number().min(LEAST_CPUS).max(4096).nullish(),
-      memory: z.int().min(LEAST_MEMORY).nullish(),
+      memory: z
+        .int()
+        .min(LEAST_MEMORY, `must be at least ${formatBytes(LEAST_MEMORY)}`)
+        .nullish(),
     }),
     output: shapes.transition,
     handle: ({ workspace, input }) => resize(workspace, input),

@@ -1,14 +1,15 @@
 // Runs `setup:` once, or takes the result that another workspace got from the same commands and files.
 
+import { only } from '../../evidence/log.ts'
 import { PawlError } from '../../model/errors.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { withProgress } from '../../store/progress.ts'
 import { anyChange } from '../../tree/changes.ts'
 import { sha256 } from '../../tree/content.ts'
 import { isOutside } from '../../tree/layout.ts'
+import { ancestorFor, carry } from '../carry.ts'
 import { stepOutput } from '../inspect.ts'
-import { catchUp } from '../lifecycle.ts'
-import { carry } from '../merge.ts'
+import { catchUp, killSteps } from '../lifecycle.ts'
 import { DETACHED, startRun } from '../run.ts'
 import { stopServices } from '../services.ts'
 import { Transaction } from '../transaction.ts'
@@ -26,7 +27,9 @@ export async function ensureSetup(workspace: Workspace, caller: Caller, again: b
   const { policy, project, flag } = workspace
   const need = again ? 'first' : policy.setup.length > 0 && (await workspace.inTurn(() => needOf(workspace)))
   if (!need) return []
-  const isBusy = [...(workspace.machine?.runs.values() ?? [])].some((run) => !run.isStanding && !run.ending)
+  const isBusy = [...(workspace.machine?.runs ?? [])].some(
+    ([step, run]) => !run.isStanding && !run.ending && !isSetupStep(workspace, step),
+  )
   if (need === 'stale' && isBusy)
     return [
       {
@@ -35,10 +38,21 @@ export async function ensureSetup(workspace: Workspace, caller: Caller, again: b
       },
     ]
   await stopServices(workspace, () => true)
+  await workspace.inTurn(() => endAbandoned(workspace))
   const reused = (): Promise<Notice[] | undefined> => workspace.inTurn(() => reuse(workspace, caller))
   // Only the first to need it runs it, and a run that is under way holds up nobody who could not use its result.
   const turn = project.settingUp(recipeOf(workspace))
   return (!again && (await reused())) || turn.run(async () => (!again && (await reused())) || run(workspace, caller))
+}
+
+function isSetupStep({ log }: Workspace, step: number): boolean {
+  return only(log.ofStep(step), 'started')[0]?.trigger === 'setup'
+}
+
+/** One that outlived its daemon would run beside the next. */
+async function endAbandoned(workspace: Workspace): Promise<void> {
+  const steps = workspace.settings.open.filter((step) => isSetupStep(workspace, step))
+  if (steps.length > 0) await killSteps(workspace, steps)
 }
 
 /** Equal recipes make the same of the same files. */
@@ -77,7 +91,8 @@ function reuse(workspace: Workspace, caller: Caller): Promise<Notice[] | undefin
     for (const { id, inputs, reuse: known } of resultsFor(store.catalog, project, recipeOf(workspace))) {
       if (known?.digest !== digestIn(workspace.state.head, inputs) || known.hostDigest !== digestOnHost(inputs))
         continue
-      const { before, after, conflicts } = carry(workspace, stateOf(known.before), stateOf(known.after), {
+      const [from, to] = [stateOf(known.before), stateOf(known.after)]
+      const { before, after, conflicts } = carry(workspace, { ...from, head: ancestorFor(from, to) }, to, {
         freshen: undefined,
       })
       if (conflicts.some(({ key }) => !isOutside(key))) continue
