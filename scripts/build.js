@@ -37,9 +37,13 @@ const program = {
   banner: { js: "'use strict'\nconst ownUrl = require('node:url').pathToFileURL(__filename)" },
 }
 // Every command pays for finding and loading the CLI's libraries, so they are built in, with their licences.
-const licences = ['commander', 'picocolors', 'ws'].map(
-  (name) => `/* ${name}\n${readFileSync(join(root, 'node_modules', name, 'LICENSE'), 'utf8')}*/`,
-)
+const licences = (...names) =>
+  names.map((name) => `/* ${name}\n${readFileSync(join(root, 'node_modules', name, 'LICENSE'), 'utf8')}*/`).join('\n')
+// Few commands need `ws`, and the others should not have to parse it.
+const wsApart = {
+  name: 'ws apart',
+  setup: ({ onResolve }) => onResolve({ filter: /^ws$/ }, () => ({ path: './ws.cjs', external: true })),
+}
 
 await Promise.all([
   build({
@@ -47,9 +51,16 @@ await Promise.all([
     entryPoints: { cli: 'src/cli/main.ts' },
     packages: 'bundle',
     mainFields: ['main'],
-    // `ws` does without these.
+    plugins: [wsApart],
+    footer: { js: licences('commander', 'picocolors') },
+  }),
+  build({
+    ...program,
+    entryPoints: { ws: 'node_modules/ws/index.js' },
+    packages: 'bundle',
+    // It does without these.
     external: ['bufferutil', 'utf-8-validate'],
-    footer: { js: licences.join('\n') },
+    footer: { js: licences('ws') },
   }),
   build({
     ...program,

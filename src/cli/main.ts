@@ -44,15 +44,15 @@ import { printable, warn, write } from './output.ts'
 
 const EXIT = { failed: 1, usage: 2, couldNotRun: 125 }
 
-const VERBS = {
-  'Work:': [run, create, term, attach, wait, setup],
-  'Look:': [status, diff, log, show],
-  'Go back:': [checkpoint, undo, restore, discard],
-  'Branch:': [fork, merge],
-  'Keep:': [sync, apply, commit],
-  'Gate:': [rule, question, forward, trust, init],
-  'Serve:': [preview, trigger, serve, token],
-  'Manage:': [ls, ps, kill, pause, resume, stop, resize, rm, relink, gc, fsck, doctor, daemon],
+const VERBS: Record<string, Record<string, (program: Command) => void>> = {
+  'Work:': { run, create, term, attach, wait, setup },
+  'Look:': { status, diff, log, show },
+  'Go back:': { checkpoint, undo, restore, discard },
+  'Branch:': { fork, merge },
+  'Keep:': { sync, apply, commit },
+  'Gate:': { rule, question, forward, trust, init },
+  'Serve:': { preview, trigger, serve, token },
+  'Manage:': { ls, ps, kill, pause, resume, stop, resize, rm, relink, gc, fsck, doctor, daemon },
 }
 
 async function main(args: string[]): Promise<void> {
@@ -69,9 +69,12 @@ async function main(args: string[]): Promise<void> {
       writeErr: (text) => write(2, text),
       outputError: (text, to) => to(`pawl: ${printable(text.replace(/^error: /, ''), '\n')}`),
     })
-  for (const [heading, verbs] of Object.entries(VERBS)) {
+  // Setting up every verb costs more than most of them take to run.
+  const named = Object.values(VERBS).find((verbs) => Object.hasOwn(verbs, args[0] ?? ''))?.[args[0] ?? '']
+  named?.(program)
+  for (const [heading, verbs] of named ? [] : Object.entries(VERBS)) {
     program.commandsGroup(heading)
-    for (const register of verbs) register(program)
+    for (const register of Object.values(verbs)) register(program)
   }
   try {
     await program.parseAsync(args, { from: 'user' })

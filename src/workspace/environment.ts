@@ -55,7 +55,7 @@ export async function surround(
     caller.host !== undefined || OF_THE_TERMINAL.includes(variable) || request.pass?.includes(variable) === true
   const meant = Object.fromEntries(Object.entries(request.env ?? {}).filter(isMeant))
   await Promise.all([
-    machine.provide('cli.cjs', () => readFileSync(packagePath('dist/cli.cjs'))),
+    ...['cli.cjs', 'ws.cjs'].map((file) => machine.provide(file, () => readFileSync(packagePath(`dist/${file}`)))),
     machine.provide(
       'bin/pawl',
       () => `#!/bin/sh\nexec ${shellWord(process.execPath)} ${INSIDE.directory}/cli.cjs "$@"\n`,

@@ -156,6 +156,7 @@ test('a detached command starts again after failing, as one step, until it succe
   box.ok('run', '-d', 'sh', '-c', 'echo out; echo err >&2; exit 7')
   expect(box.pawl('attach', '3')).toMatchObject({ status: 7, stdout: 'out\n', stderr: 'err\n' })
   expect(box.pawl('wait', '3').status).toBe(7)
+  expect(box.inside('pawl attach $(pawl run -d echo from inside)')).toBe('from inside\n')
   expect(box.fails(125, 'run', '-d', 'nosuch')).toContain('command not found')
   box.fails(2, 'run', '--restart', 'on-failure', 'true')
 })
