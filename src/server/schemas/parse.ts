@@ -9,7 +9,13 @@ export const flag = z.boolean().optional()
 export const port = z.int().min(1).max(65_535)
 export const size = { rows: z.int().min(0).max(65_535), columns: z.int().min(0).max(65_535) }
 export const signal = z.int().min(1).max(64)
-export const variables = z.record(text.regex(/^[^=]+$/, 'must be a name without `=`'), text)
+/** One check for all of them, because each step brings a whole environment. */
+export const variables = z
+  .record(z.string(), z.string())
+  .refine(
+    (all) => Object.entries(all).every(([name, value]) => /^[^=\0]+$/.test(name) && !value.includes('\0')),
+    'a name must not be empty or have `=`, and nothing may have a NUL',
+  )
 /** Up to a century, which a date can still hold. */
 export const seconds = z.number().positive().max(3.2e9)
 export const where = absolute.nullable().optional().describe('Any directory in the project. Null: no project.')

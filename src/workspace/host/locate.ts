@@ -1,5 +1,5 @@
 // Finds a project on the host, and its repository.
-import { lstatSync, readFileSync } from 'node:fs'
+import { existsSync, lstatSync, readFileSync } from 'node:fs'
 import { posix } from 'node:path'
 import { realDirectory, writableDirectories } from '../../engines/native/world.ts'
 import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
@@ -57,7 +57,9 @@ export function discoverLayout(project: BytePath, skip: BytePath[], pawlHome: By
 }
 
 function pointedTo(directory: BytePath, file: string, pattern: RegExp): BytePath | undefined {
-  const text = tolerate([...VANISHED, 'EISDIR', 'EACCES'], () => readFileSync(native(child(directory, file)), 'latin1'))
+  const path = native(child(directory, file))
+  // This runs before each step, and a thrown error is slow.
+  const text = existsSync(path) && tolerate([...VANISHED, 'EISDIR', 'EACCES'], () => readFileSync(path, 'latin1'))
   const target = text && pattern.exec(text)?.[1]?.trim()
   return target ? realDirectory(posix.resolve(directory, target)) : undefined
 }

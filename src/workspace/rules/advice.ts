@@ -26,8 +26,8 @@ export function denialsOf(workspace: Workspace, step: Step, denied: EffectRow[])
 
 /** A missing credential is no denial: the server just answers 401. */
 export function redactionNotices(workspace: Workspace, step: Step): Notice[] {
-  const { redacted } = resolvedFor(workspace)
-  const effects = step.exitCode === 0 || redacted.length === 0 ? [] : effectsOf(workspace, step)
+  const redacted = step.exitCode === 0 ? [] : resolvedFor(workspace).redacted
+  const effects = redacted.length === 0 ? [] : effectsOf(workspace, step)
   const online = new Set(effects.flatMap(({ op, outcome, pid }) => (op === 'connect' && outcome === 'ok' ? pid : [])))
   return redacted
     .filter((file) => effects.some(({ path, pid }) => path === file && online.has(pid)))

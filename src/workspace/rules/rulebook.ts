@@ -50,6 +50,7 @@ export class Rulebook {
   private readonly catalog: Catalog
   private readonly root: BytePath
   private stored: Stored
+  private specialKnown: number[] | undefined
   private userText = ''
   private isCurrent = false
   private readonly inForce = new Map<number | undefined, PolicyInForce>()
@@ -72,8 +73,11 @@ export class Rulebook {
 
   /** The workspaces whose policy is not just the project's. */
   get special(): number[] {
-    const ruled = this.rules.flatMap(({ workspace }) => workspace ?? [])
-    return [...new Set([...ruled, ...Object.keys(this.stored.overlays ?? {}).map(Number)])]
+    const { rules, overlays = {} } = this.stored
+    this.specialKnown ??= [
+      ...new Set([...rules.flatMap(({ workspace }) => workspace ?? []), ...Object.keys(overlays).map(Number)]),
+    ]
+    return this.specialKnown
   }
 
   /** Refuses an overlay that is not valid, and unless `mayLoosen`, one that allows more than `beneath` has. */
@@ -189,6 +193,7 @@ export class Rulebook {
       this.catalog.run('INSERT OR REPLACE INTO rulebooks VALUES (?, ?)', this.root, JSON.stringify(stored)),
     )
     this.stored = stored
+    this.specialKnown = undefined
     this.isCurrent &&= changes.trusted === undefined
     this.inForce.clear()
   }
