@@ -39,7 +39,10 @@ export function openApiDocument(routes: Route[]): object {
     ]
     const body = takesBytes ? { [RAW_ANSWERS.bytes]: { schema: BYTES } } : input && !takesQuery(route) && json(input)
     const type = raw ? RAW_ANSWERS[raw] : 'application/json'
-    const content = type && { [type]: { schema: raw === 'bytes' ? BYTES : convert(output ?? z.object({})) } }
+    const content =
+      raw === 'bytes'
+        ? { [RAW_ANSWERS.bytes]: { schema: BYTES }, ...(output && json(output)) }
+        : type && { [type]: { schema: convert(output ?? z.object({})) } }
     const template = path.replace(/:(\w+)/g, '{$1}')
     paths[template] = {
       ...paths[template],

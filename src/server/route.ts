@@ -59,6 +59,7 @@ export interface Route<Input extends z.ZodType = z.ZodType, Output extends z.Zod
   takesBytes?: true
   /** The JSON of the answer, or of each of its lines or events. */
   output?: Output
+  /** `bytes` with an `output` means that it answers with either. */
   raw?: keyof typeof RAW_ANSWERS
   status?: 201 | 202
   handle(call: Call<z.output<Input>>): Answer<z.input<Output>>

@@ -52,7 +52,11 @@ export function acrossWorkspaces<T>(
       if (checkpoint === undefined && (/^\d*$/.test(name) || workspace.log.names().has(name))) continue
       const owner = find(name)
       if (!owner && checkpoint !== undefined) throw noSuchWorkspace(name, [])
-      await owner?.inOwnTurn(async () => {
+      if (!owner)
+        throw new PawlError('not-found', `no checkpoint is named ${JSON.stringify(name)}, and no workspace`, {
+          hint: 'list them with `pawl log` and `pawl ls`',
+        })
+      await owner.inOwnTurn(async () => {
         await catchUp(owner)
         foreign.set(reference, { owner, head: (checkpoint ? openCheckpoint(owner, checkpoint) : owner.state).head })
       })

@@ -71,11 +71,9 @@ export async function surround(
   if (caller.host || !project.isHosted || !env.PWD) env.PWD = toText(cwd)
   if (given.SSH_AUTH_SOCK) env.SSH_AUTH_SOCK = INSIDE['ssh-agent']
   // An installed pawl knows when it is inside a workspace, so PATH can mostly stay as it is.
-  if (
-    env.PATH &&
-    !env.PATH.split(':').some((directory) => directory.startsWith('/') && existsSync(`${directory}/pawl`))
-  )
-    env.PATH += `:${INSIDE.bin}`
+  const hasPawl = (directory: string): boolean => directory.startsWith('/') && existsSync(`${directory}/pawl`)
+  // With no project, the host's may be a link to somewhere that is out of sight.
+  if (env.PATH && !(project.isHosted && env.PATH.split(':').some(hasPawl))) env.PATH += `:${INSIDE.bin}`
   if (policy.secrets.length === 0) return { env, dropped, origin }
 
   const bundle = `${[...trustedCertificates(given), localAuthority().certificate].join('\n')}\n`
