@@ -78,3 +78,16 @@ export function table(rows: string[][]): string[] {
       .trimEnd(),
   )
 }
+
+/** A listing as JSON or as a table. `what` names its items, for when there are none. */
+export function printList<T>(
+  { json }: { json?: boolean },
+  what: string,
+  items: T[],
+  headings: string[],
+  rowOf: (item: T) => string[],
+): void {
+  if (json) printJson(items)
+  else if (items.length === 0) say(`no ${what}`)
+  else print(...table([headings, ...items.map(rowOf)]))
+}

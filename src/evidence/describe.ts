@@ -1,7 +1,7 @@
 // Differences between trees, as users see them.
 import { type BytePath, pathFields, readable } from '../model/paths.ts'
 import type { Change, GitChange } from '../protocol/api.ts'
-import { listChanges, type TreeChange } from '../tree/changes.ts'
+import { anyChange, listChanges, type TreeChange } from '../tree/changes.ts'
 import type { Blobs } from '../tree/content.ts'
 import { changedGitDirs } from '../tree/git/directory.ts'
 import { summarizeGitDir } from '../tree/git/summary.ts'
@@ -26,6 +26,11 @@ export function describeGit(blobs: Blobs, layout: Layout, before: Tree, after: T
     const refs = summary.refs.map((ref) => ({ ...ref, name: readable(ref.name) }))
     return { path: shown(layout, difference.key), kind, refs, index: summary.index, files: summary.files.map(readable) }
   })
+}
+
+/** Whether a user could tell two trees apart. */
+export function differVisibly({ store, layout }: { store: Blobs; layout: Layout }, before: Tree, after: Tree): boolean {
+  return anyChange(before, after, () => true) || describeGit(store, layout, before, after).length > 0
 }
 
 export function toChange(layout: Layout, { key, kind, from }: TreeChange, shared?: Set<Key>): Change {

@@ -3,6 +3,8 @@ export const MiB = 1024 * KiB
 export const GiB = 1024 * MiB
 export const HOUR_MS = 3_600_000
 export const DAY_MS = 24 * HOUR_MS
+/** Node fires a timer with a longer delay at once. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1
 
 export function formatBytes(bytes: number): string {
   if (bytes < KiB) return `${bytes} B`

@@ -1,7 +1,9 @@
 // The project and workspace that a request means.
+
 import { PawlError } from '../model/errors.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import { innermost, toBytes } from '../model/paths.ts'
+import type { Project } from '../workspace/host/project.ts'
 import { noSuchWorkspace, type Registry } from '../workspace/registry.ts'
 import type { Scope } from '../workspace/rules/subjects.ts'
 import type { Workspace } from '../workspace/workspace.ts'
@@ -24,12 +26,13 @@ export function workspaceById({ registry, identity }: Asker, id: number): Worksp
 }
 
 /** For anyone but the host's owner, a path only picks among what they reach. The host is not looked at. */
-export function workspacesAt({ registry, identity }: Asker, where: Where): Workspace[] {
+export function workspacesAt(asker: Asker, where: Where): Workspace[] {
+  const { registry, identity } = asker
   if (where !== undefined && (ownsHost(identity) || where === null)) {
     const project = registry.findProject(where)
-    return project ? registry.all(project).filter((each) => reaches(identity, each)) : []
+    return project ? reachable(asker, project) : []
   }
-  const reached = registry.all().filter((each) => reaches(identity, each))
+  const reached = reachable(asker)
   if (typeof where !== 'string') return reached
   // An agent means its own project wherever it has changed directory to, unless that is into another.
   const known = registry.allProjects().filter(({ isHosted, layout }) => isHosted && layout.zones.length > 0)
@@ -91,4 +94,9 @@ export async function scopeOf(
 export function sibling({ registry, identity }: Asker, workspace: Workspace, name: string): Workspace | undefined {
   const found = registry.named(workspace.project, name)
   return found && reaches(identity, found) ? found : undefined
+}
+
+/** Those that the identity reaches, of one project or of all. */
+export function reachable({ registry, identity }: Asker, project?: Project): Workspace[] {
+  return registry.all(project).filter((each) => reaches(identity, each))
 }

@@ -44,6 +44,11 @@ export function shownPath(layout: Layout, path: BytePath): BytePath {
   return isWithin(path, layout.project) ? below(path, layout.project) || '.' : path
 }
 
+/** The inverse of `shownPath`. */
+export function fromShown({ project }: Layout, shown: BytePath): BytePath {
+  return shown.startsWith('/') ? shown : shown === '.' ? project : child(project, shown)
+}
+
 export function shownKey(layout: Layout, key: Key): BytePath {
   return key.startsWith(`${PROJECT}/`) ? below(key, PROJECT) : shownPath(layout, pathOf(layout, key))
 }

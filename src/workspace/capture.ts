@@ -1,10 +1,9 @@
 // Turns what a workspace's processes did into events and a new head.
-import { describeGit } from '../evidence/describe.ts'
+import { differVisibly } from '../evidence/describe.ts'
 import { only } from '../evidence/log.ts'
 import { rowsOf, withPaths } from '../protocol/effects.ts'
 import type { Observation, Touch } from '../protocol/supervisor.ts'
 import { absorb, unreadFiles } from '../tree/absorb.ts'
-import { anyChange } from '../tree/changes.ts'
 import { Draft, graft } from '../tree/draft.ts'
 import { isInGit } from '../tree/git/directory.ts'
 import { isOutside, keyOf, shownPath } from '../tree/layout.ts'
@@ -144,12 +143,12 @@ function recordChanges(
   touches: Touch[],
   full: boolean,
 ): void {
-  const { store, layout, log } = workspace
+  const { layout, log } = workspace
   for (const { tag, shared, head: next } of splitByOwner(layout, transaction.state.head, head, touches, full)) {
     const before = transaction.state.head
     if (workspace.settings.open.includes(tag)) {
       transaction.change(tag, { head: next }, { shared })
-    } else if (anyChange(before, next, () => true) || describeGit(store, layout, before, next).length > 0) {
+    } else if (differVisibly(workspace, before, next)) {
       const actor = only(log.ofStep(tag), 'started')[0]?.actor ?? 'unknown'
       const step = transaction.start(
         'background',

@@ -32,6 +32,11 @@ export function hostEnvironment({ ambient, settings }: Workspace): Env {
   return ambient ?? { ...process.env, PATH: settings.path ?? process.env.PATH }
 }
 
+/** Only for a caller that has no stand-in does the environment that it brings count as the host's. */
+export function withAmbient(caller: Caller, ambient: Env | undefined): Caller {
+  return { ...caller, host: caller.host ?? ambient }
+}
+
 /** Call in the workspace's turn. */
 export function rememberEnvironment(workspace: Workspace, env: Env): void {
   workspace.ambient = env

@@ -83,8 +83,8 @@ export async function listSteps(
     )
 }
 
-/** `LATEST` is the last top-level step that is no sync or background step, or with `running` the last that still runs. */
-export async function findStep(workspace: Workspace, reference: string, running = false): Promise<number> {
+/** `LATEST` is the last top-level step that is no sync, background step or service. */
+export async function findStep(workspace: Workspace, reference: string): Promise<number> {
   await catchUp(workspace)
   const { log, flag } = workspace
   if (reference !== LATEST) {
@@ -94,10 +94,6 @@ export async function findStep(workspace: Workspace, reference: string, running 
       hint: `see what changed since with \`pawl diff${flag} 0\``,
     })
   }
-  const open = running
-    ? [...(workspace.machine?.runs ?? [])].sort(([, a], [, b]) => Number(!a.isStanding) - Number(!b.isStanding)).at(-1)
-    : undefined
-  if (open) return open[0]
   for (let step = log.lastStep; step > 0; step--) {
     const [started] = only(log.ofStep(step), 'started')
     if (
@@ -111,6 +107,14 @@ export async function findStep(workspace: Workspace, reference: string, running 
   throw new PawlError('not-found', 'the workspace has no steps yet', {
     hint: `take one with \`pawl run${flag} -- COMMAND\``,
   })
+}
+
+/** As `findStep`, but `LATEST` is first of all the last command that still runs, or else the last terminal or service. */
+export async function findRunningStep(workspace: Workspace, reference: string): Promise<number> {
+  await catchUp(workspace)
+  const { machine } = workspace
+  const running = reference === LATEST && machine && [...machine.runs.keys(), ...machine.commands].at(-1)
+  return running || findStep(workspace, reference)
 }
 
 export async function showStep(workspace: Workspace, reference: string): Promise<StepDetail | undefined> {

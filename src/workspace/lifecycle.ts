@@ -1,4 +1,5 @@
 // Starting a workspace's supervisor, finding it again, and stopping it.
+
 import type { Duplex } from 'node:stream'
 import { describeBareWorld } from '../engines/native/bare-world.ts'
 import { dropUnusedDeltas } from '../engines/native/deltas.ts'
@@ -9,6 +10,7 @@ import { only } from '../evidence/log.ts'
 import { bootId } from '../linux/mount-table.ts'
 import { PawlError } from '../model/errors.ts'
 import { toBytes } from '../model/paths.ts'
+import { LONGEST_TIMER_MS } from '../model/units.ts'
 import { type Ending, SUPERVISOR_PROTOCOL, type Tag } from '../protocol/supervisor.ts'
 import { usingReserve } from '../store/reserve.ts'
 import { openLayer } from '../store/snapshot/layers.ts'
@@ -24,7 +26,6 @@ import type { DiskRecord, Workspace } from './workspace.ts'
 /** How long a command has to end by itself once its time is up. */
 const GRACE_MS = 1000
 const SIGTERM = 15
-const MAX_TIMER_MS = 2 ** 31 - 1
 
 /** Brings the head up to date with whatever ran, also after a crash of the daemon or the supervisor. */
 export async function catchUp(workspace: Workspace, options?: CaptureOptions): Promise<void> {
@@ -137,8 +138,8 @@ export async function superviseRun(
       if (!each.ending) each.cutOff ??= 'killed'
     await machine.channel.tell('kill', { tags })
   }
-  const delay = deadline === undefined ? MAX_TIMER_MS : deadline - Date.now()
-  const timer = delay < MAX_TIMER_MS ? setTimeout(() => (killed = expire()), delay) : undefined
+  const delay = deadline === undefined ? LONGEST_TIMER_MS : deadline - Date.now()
+  const timer = delay < LONGEST_TIMER_MS ? setTimeout(() => (killed = expire()), delay) : undefined
   try {
     const ending = await ended
     await killed

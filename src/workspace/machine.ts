@@ -100,6 +100,11 @@ export class Machine {
     this.tunnels.use(this.channel)
   }
 
+  /** The steps whose commands still run, apart from terminals and services. */
+  get commands(): Tag[] {
+    return [...this.runs].flatMap(([tag, run]) => (run.isStanding || run.ending ? [] : tag))
+  }
+
   /** A connection to a port in the workspace, if something listens there. What is sent through it counts as use. */
   async reach(port: number): Promise<Duplex | undefined> {
     if (!this.channel.isOpen) return undefined

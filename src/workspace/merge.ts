@@ -1,9 +1,8 @@
 // Brings another workspace's work into this one.
-import { describeGit } from '../evidence/describe.ts'
+import { differVisibly } from '../evidence/describe.ts'
 import type { Taking } from '../evidence/events.ts'
 import { PawlError } from '../model/errors.ts'
 import type { Moved, Notice } from '../protocol/api.ts'
-import { anyChange } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { changedGitDirs } from '../tree/git/directory.ts'
 import { isOutside, OUTSIDE, sameLayout } from '../tree/layout.ts'
@@ -64,7 +63,7 @@ async function take(
   caller: Caller,
   { prefer, markers }: MergeChoices,
 ): Promise<Moved> {
-  const { store, layout, flag, state, project } = workspace
+  const { store, flag, state, project } = workspace
   const { from, redoes } = lastAgreement(workspace, other, theirs)
   const closed = [workspace, other].flatMap((each) => closedBetween(each, from.head, theirs.head))
   const to = { base: theirs.base, head: graft(theirs.head, from.head, closed) }
@@ -96,9 +95,7 @@ async function take(
   tell(marked, (paths) => `conflicts are marked in ${paths}`, 'resolve them in the workspace')
   const unmerged = closed.filter((key) => !same(theirs.base.at(key), theirs.head.at(key)))
   tell(unmerged, (paths) => `left out ${paths}: a rule closes it`, `${OPEN_IT}, and merge again`)
-  const visible =
-    anyChange(before.head, after.head, () => true) || describeGit(store, layout, before.head, after.head).length > 0
-  if (!visible && real.length === 0) return { notices }
+  if (real.length === 0 && !differVisibly(workspace, before.head, after.head)) return { notices }
 
   // A branch that could not move was not taken, or merging back would move the other's off its commit.
   const unmoved = parked.length > 0 ? changedGitDirs(from.head, to.head).map(({ key }) => key) : []

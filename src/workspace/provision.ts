@@ -1,11 +1,11 @@
 // What comes before a workspace is used: `setup:` has run, and `services:` are up.
 import type { Notice } from '../protocol/api.ts'
-import { hostEnvironment } from './environment.ts'
-import { wake } from './lifecycle.ts'
+import { hostEnvironment, withAmbient } from './environment.ts'
 import type { Client } from './machine.ts'
 import { bringUpToDate, type Job, readyMachine, type StartedRun, startRun } from './run.ts'
 import { startServices } from './services.ts'
 import { ensureSetup } from './setup/setup.ts'
+import { thaw } from './sleep.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
 /** Starts a command for a caller. */
@@ -17,7 +17,7 @@ export async function startCommand(
 ): Promise<StartedRun> {
   // What runs in it already, `setup:` itself included, must not wait for that.
   const skips = job.bare || caller.inside?.workspace === workspace.id
-  const notices = skips ? [] : await provision(workspace, { ...caller, host: caller.host ?? job.env })
+  const notices = skips ? [] : await provision(workspace, withAmbient(caller, job.env))
   return startRun(workspace, caller, job, client, notices)
 }
 
@@ -26,8 +26,9 @@ export async function rouse(workspace: Workspace, caller: Caller, thorough = fal
   if (!thorough && workspace.condition === 'running' && workspace.machine?.provisioned) return []
   const notices = await provision(workspace, caller)
   return workspace.inTurn(async () => {
-    const machine = workspace.condition === 'stopped' ? undefined : await wake(workspace)
-    if (!machine) notices.push(...(await bringUpToDate(workspace)), ...(await readyMachine(workspace)).notices)
+    await thaw(workspace)
+    if (workspace.condition === 'stopped')
+      notices.push(...(await bringUpToDate(workspace)), ...(await readyMachine(workspace)).notices)
     if (workspace.machine) workspace.machine.provisioned = true
     return notices
   })

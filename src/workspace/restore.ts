@@ -1,9 +1,9 @@
 // Going back: to a checkpoint, or to the base.
-import { describeGit } from '../evidence/describe.ts'
+import { differVisibly } from '../evidence/describe.ts'
 import { isApplied, type Started } from '../evidence/events.ts'
 import { nowNs } from '../model/metadata.ts'
 import type { Moved, Notice } from '../protocol/api.ts'
-import { anyChange, listChanges } from '../tree/changes.ts'
+import { listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { MergeOptions } from '../tree/merge-types.ts'
@@ -97,7 +97,7 @@ async function goTo(
     const theirs = takeChanges(head, next, within(keys))
     next = mergeTrees({ base: head, ours: head, theirs }, { blobs: store, objects: 'union', freshen: nowNs() }).tree
   }
-  if (!anyChange(head, next, () => true) && describeGit(store, layout, head, next).length === 0) return { notices }
+  if (!differVisibly(workspace, head, next)) return { notices }
   const transaction = new Transaction(workspace)
   const step = transaction.start(started.kind, caller, started)
   if (keys.length === 0) transaction.add(step, { type: 'rewound', to: started.target ?? -1 })

@@ -23,7 +23,7 @@ export async function freeze(workspace: Workspace): Promise<void> {
 
 export async function thaw(workspace: Workspace): Promise<void> {
   const { machine, directory, engine } = workspace
-  if (machine?.paused) {
+  if (machine && workspace.condition === 'paused') {
     await engine.resume({ directory, channel: machine.channel })
     machine.paused = false
     workspace.announceCondition()
@@ -74,6 +74,6 @@ export function watchUse(workspace: Workspace, machine: Machine): void {
   arm()
 }
 
-function isAttended({ runs, viewers }: Machine): boolean {
-  return viewers.size > 0 || [...runs.values()].some((run) => !run.isStanding && !run.ending)
+function isAttended({ commands, viewers }: Machine): boolean {
+  return viewers.size > 0 || commands.length > 0
 }

@@ -1,6 +1,6 @@
-import { describeGit } from '../evidence/describe.ts'
+import { differVisibly } from '../evidence/describe.ts'
 import type { Moved, Notice } from '../protocol/api.ts'
-import { anyChange, keysOf, listChanges } from '../tree/changes.ts'
+import { keysOf, listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { movedCheckouts } from '../tree/git/checkouts.ts'
 import { commonDirOf } from '../tree/git/directory.ts'
@@ -109,12 +109,10 @@ function merge(workspace: Workspace, host: Tree, markers: boolean): Merged {
 
 /** A sync that changes nothing one could see is no step. */
 async function take(workspace: Workspace, caller: Caller, base: Tree, merged: Merged): Promise<Moved> {
-  const { store, layout, state, project } = workspace
+  const { layout, state, project } = workspace
   const transaction = new Transaction(workspace)
   const next = { base, head: merged.tree }
-  const visible =
-    anyChange(state.head, next.head, () => true) || describeGit(store, layout, state.head, next.head).length > 0
-  const step = visible ? transaction.start('sync', caller) : undefined
+  const step = differVisibly(workspace, state.head, next.head) ? transaction.start('sync', caller) : undefined
   transaction.settings.layer = project.layer?.id
   if (merged.marked.length > 0)
     transaction.settings.marked = [...new Set([...(workspace.settings.marked ?? []), ...merged.marked])]

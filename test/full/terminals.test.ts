@@ -160,3 +160,21 @@ test('a detached command starts again after failing, as one step, until it succe
   expect(box.fails(125, 'run', '-d', 'nosuch')).toContain('command not found')
   box.fails(2, 'run', '--restart', 'on-failure', 'true')
 })
+
+test('listings are tables for people, and say so when they are empty', () => {
+  const box = new Playground()
+  const listings = [['term', 'ls'], ['trigger', 'ls'], ['token', 'ls'], ['preview'], ['forward'], ['ps']]
+  for (const verb of listings)
+    expect(box.pawl(...verb)).toMatchObject({ stdout: '', stderr: expect.stringMatching(/^no \w+\n$/) })
+  box.host(`pawl term open shell -- cat; pawl trigger add --cron '0 0 1 1 *' -- true; pawl token create -w default
+    pawl preview 80; pawl forward 80:0`)
+  const rows = [
+    /shell +1 +80x24 +0 +open +cat/,
+    /1 +0 0 1 1 \* +\S+ +true/,
+    /1 +agent +agent +\S+ +default/,
+    /80 +private +https:/,
+    /80 +http:/,
+    /1 +\d+ +cat/,
+  ]
+  for (const [at, verb] of listings.entries()) expect(box.ok(...verb)).toMatch(rows[at])
+})

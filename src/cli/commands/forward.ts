@@ -2,7 +2,7 @@ import type { Command } from 'commander'
 import { PawlError } from '../../model/errors.ts'
 import type { Forward } from '../../protocol/api.ts'
 import { type Common, connection, flagFor, openWorkspace, workspaceVerb } from '../context.ts'
-import { print, printJson, say, table } from '../output.ts'
+import { print, printJson, printList, say } from '../output.ts'
 
 export function forward(program: Command): void {
   const command = workspaceVerb(
@@ -34,9 +34,7 @@ export function forward(program: Command): void {
         throw new PawlError('not-found', `port ${port} is not forwarded`, {
           hint: `list those that are with \`pawl forward${flagFor(workspace)}\``,
         })
-      if (options.json) printJson(forwards)
-      else if (port) say(`closed ${forwards.map(({ url }) => url).join(', ')}`)
-      else if (forwards.length === 0) say('no ports are forwarded')
-      else print(...table([['PORT', 'ON THE HOST'], ...forwards.map((each) => [String(each.port), each.url])]))
+      if (port && !options.json) return say(`closed ${forwards.map(({ url }) => url).join(', ')}`)
+      printList(options, 'forwards', forwards, ['PORT', 'ON THE HOST'], (each) => [`${each.port}`, each.url])
     })
 }

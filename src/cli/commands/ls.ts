@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import { formatBytes } from '../../model/units.ts'
 import { type Common, dataVerb, inProject, pawl, projectOf, waitFor } from '../context.ts'
-import { print, printJson, say, table } from '../output.ts'
+import { printList } from '../output.ts'
 import { tilde } from '../summary.ts'
 import { pairs } from '../values.ts'
 
@@ -17,19 +17,20 @@ export function ls(program: Command): void {
           ...(options.all ? { all: true } : { project: projectOf(options) }),
         }),
       )
-      if (options.json) return printJson(workspaces)
-      if (workspaces.length === 0) return say('no workspaces')
-      const rows = workspaces.map((each) => [
-        ...[
+      printList(
+        options,
+        'workspaces',
+        workspaces,
+        ['NAME', 'STATE', 'STEP', 'PENDING', 'SIZE', 'SNAPSHOT', 'PROJECT'],
+        (each) => [
           each.name,
           each.state,
-          String(each.step),
-          String(each.pending),
+          `${each.step}`,
+          `${each.pending}`,
           formatBytes(each.size),
           formatBytes(each.snapshotSize),
+          tilde(each.project ?? '(none)'),
         ],
-        tilde(each.project ?? '(none)'),
-      ])
-      print(...table([['NAME', 'STATE', 'STEP', 'PENDING', 'SIZE', 'SNAPSHOT', 'PROJECT'], ...rows]))
+      )
     })
 }

@@ -3,7 +3,7 @@ import { type Command, Option } from 'commander'
 import type { DomainOptions } from '../../client/exposure.ts'
 import { PawlError } from '../../model/errors.ts'
 import { absolute, type Common, connection, flagFor, openWorkspace, workspaceVerb } from '../context.ts'
-import { colorsFor, print, printJson, say, table, warn } from '../output.ts'
+import { colorsFor, print, printJson, printList, say, warn } from '../output.ts'
 import { tilde } from '../summary.ts'
 import { port as parsePort, seconds } from '../values.ts'
 
@@ -45,16 +45,12 @@ export function preview(program: Command): void {
       throw new PawlError('not-found', `port ${port} has no preview`, {
         hint: `list those that do with \`pawl preview${flagFor(workspace)}\``,
       })
-    if (options.json) printJson(previews)
-    else if (port) say(`closed ${previews.map(({ url }) => url).join(', ')}`)
-    else if (previews.length === 0) say('no previews')
-    else
-      print(
-        ...table([
-          ['PORT', 'ACCESS', 'URL'],
-          ...previews.map((each) => [`${each.port}`, each.public ? 'public' : 'private', each.url]),
-        ]),
-      )
+    if (port && !options.json) return say(`closed ${previews.map(({ url }) => url).join(', ')}`)
+    printList(options, 'previews', previews, ['PORT', 'ACCESS', 'URL'], (each) => [
+      `${each.port}`,
+      each.public ? 'public' : 'private',
+      each.url,
+    ])
   })
 }
 

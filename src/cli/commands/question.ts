@@ -4,7 +4,7 @@ import { Argument, type Command } from 'commander'
 import { PawlError, toPawlError } from '../../model/errors.ts'
 import { ANSWERS, type Answer } from '../../model/rules.ts'
 import { type Common, pawl, scopedVerb, scopeOf, waitFor } from '../context.ts'
-import { print, printJson, say, table, warn } from '../output.ts'
+import { print, printJson, printList, say, warn } from '../output.ts'
 import { Prompt, wording } from '../prompt.ts'
 import { wholeNumber } from '../values.ts'
 
@@ -15,14 +15,13 @@ export function question(program: Command): void {
     .alias('list')
     .action(async (options: Common) => {
       const questions = await waitFor(pawl().questions.list(scopeOf(options)))
-      if (options.json) return printJson(questions)
-      if (questions.length === 0) return say('no questions')
-      print(
-        ...table([
-          ['ID', 'STATE', 'WORKSPACE', 'STEP', 'QUESTION'],
-          ...questions.map((each) => [`${each.id}`, each.state, each.workspace, `${each.step}`, wording(each)]),
-        ]),
-      )
+      printList(options, 'questions', questions, ['ID', 'STATE', 'WORKSPACE', 'STEP', 'QUESTION'], (each) => [
+        `${each.id}`,
+        each.state,
+        each.workspace,
+        `${each.step}`,
+        wording(each),
+      ])
     })
 
   scopedVerb(parent, 'answer', 'answer one; for a missed one, that holds for next time')

@@ -12,7 +12,7 @@ import {
   withWorkspace,
   workspaceVerb,
 } from '../context.ts'
-import { print, printJson, say, table, warn } from '../output.ts'
+import { print, printJson, printList, say, warn } from '../output.ts'
 import { terminalSize } from '../run/stdio.ts'
 import { surroundings } from '../run/surroundings.ts'
 import { view } from '../run/viewer.ts'
@@ -98,12 +98,13 @@ export function term(program: Command): void {
     .alias('list')
     .action(async (options: Common) => {
       const terminals = await withWorkspace(options, (workspace) => workspace.terminals.list())
-      if (options.json) return printJson(terminals)
-      if (terminals.length === 0) return say('no terminals')
-      const rows = terminals.map(({ name, step, columns, rows, clients, exitCode, command }) => [
-        ...[name, `${step}`, `${columns}x${rows}`, `${clients}`],
-        ...[exitCode === undefined ? 'open' : `exit ${exitCode}`, shellWords(command)],
+      printList(options, 'terminals', terminals, ['NAME', 'STEP', 'SIZE', 'CLIENTS', 'STATE', 'COMMAND'], (each) => [
+        each.name,
+        `${each.step}`,
+        `${each.columns}x${each.rows}`,
+        `${each.clients}`,
+        each.exitCode === undefined ? 'open' : `exit ${each.exitCode}`,
+        shellWords(each.command),
       ])
-      print(...table([['NAME', 'STEP', 'SIZE', 'CLIENTS', 'STATE', 'COMMAND'], ...rows]))
     })
 }

@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander'
 import { ROLES, type Role } from '../../model/roles.ts'
 import { abridge } from '../../model/units.ts'
 import { type Common, dataVerb, inProject, openWorkspace, pawl } from '../context.ts'
-import { colorsFor, print, printJson, say, table } from '../output.ts'
+import { colorsFor, print, printJson, printList, say } from '../output.ts'
 import { repeated, seconds, wholeNumber } from '../values.ts'
 
 type Options = Omit<Common, 'workspace'> & {
@@ -48,14 +48,16 @@ export function token(program: Command): void {
     .alias('list')
     .action(async (options: Common) => {
       const tokens = await pawl().tokens.list()
-      if (options.json) return printJson(tokens)
-      if (tokens.length === 0) return say('no tokens')
-      const names = new Map((await pawl().workspaces.list({ all: true })).map(({ id, name }) => [id, name]))
-      const rows = tokens.map(({ id, name, role, expiresAt, parent: from, workspaces }) => [
-        ...[`${id}`, name, role, expiresAt ?? 'never', `${from ?? ''}`],
-        workspaces ? abridge(workspaces.map((each) => names.get(each) ?? '(removed)')) || '(its own)' : '(all)',
+      const known = options.json ? [] : await pawl().workspaces.list({ all: true })
+      const nameOf = (id: number): string => known.find((each) => each.id === id)?.name ?? '(removed)'
+      printList(options, 'tokens', tokens, ['ID', 'NAME', 'ROLE', 'EXPIRES', 'FROM', 'WORKSPACES'], (each) => [
+        `${each.id}`,
+        each.name,
+        each.role,
+        each.expiresAt ?? 'never',
+        `${each.parent ?? ''}`,
+        each.workspaces ? abridge(each.workspaces.map(nameOf)) || '(its own)' : '(all)',
       ])
-      print(...table([['ID', 'NAME', 'ROLE', 'EXPIRES', 'FROM', 'WORKSPACES'], ...rows]))
     })
 
   dataVerb(parent, 'revoke', 'end one at once, with its connections and the tokens that it handed out')

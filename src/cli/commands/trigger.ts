@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander'
 import type { DomainOptions } from '../../client/exposure.ts'
 import { type Common, openWorkspace, withWorkspace, workspaceVerb } from '../context.ts'
-import { print, printable, printJson, say, table, warn } from '../output.ts'
+import { print, printable, printJson, printList, say, warn } from '../output.ts'
 import { surroundings } from '../run/surroundings.ts'
 import { shellWords } from '../summary.ts'
 import { seconds, wholeNumber } from '../values.ts'
@@ -41,16 +41,13 @@ export function trigger(program: Command): void {
     .alias('list')
     .action(async (options: Common) => {
       const triggers = await withWorkspace(options, (workspace) => workspace.triggers.list())
-      if (options.json) return printJson(triggers)
-      if (triggers.length === 0) return say('no triggers')
-      const rows = triggers.map(({ id, cron, url = '', nextAt = '', lastStep = '', command }) => [
-        `${id}`,
-        printable(cron ?? url),
-        nextAt,
-        `${lastStep}`,
-        shellWords(command),
+      printList(options, 'triggers', triggers, ['ID', 'WHEN', 'NEXT', 'LAST STEP', 'COMMAND'], (each) => [
+        `${each.id}`,
+        printable(each.cron ?? each.url ?? ''),
+        each.nextAt ?? '',
+        `${each.lastStep ?? ''}`,
+        shellWords(each.command),
       ])
-      print(...table([['ID', 'WHEN', 'NEXT', 'LAST STEP', 'COMMAND'], ...rows]))
       warn(
         ...triggers.flatMap(({ id, problem }) =>
           problem ? { message: `trigger ${id} did not start last time: ${problem}` } : [],

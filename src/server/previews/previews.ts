@@ -1,10 +1,12 @@
 // Previews and webhooks have HTTPS listeners of their own, so that none shares an origin with the API.
+
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { createServer } from 'node:https'
 import type { Socket } from 'node:net'
 import type { SecureContext, TLSSocket } from 'node:tls'
 import { type Listening, listenOn } from '../../egress/listen.ts'
 import { PawlError, toPawlError } from '../../model/errors.ts'
+import { LONGEST_TIMER_MS } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Preview } from '../../protocol/live.ts'
 import type { Catalog } from '../../store/catalog.ts'
@@ -19,8 +21,6 @@ import { deliver } from '../webhooks.ts'
 import { type Domain, Domains, LOCALHOST } from './domains.ts'
 import { PARAMETER, type Pass, signPass, takePass } from './links.ts'
 import { passOn } from './pass-on.ts'
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1
 
 interface Known {
   host: string

@@ -2,7 +2,7 @@
 import { z } from 'zod'
 import { PawlError } from '../../model/errors.ts'
 import { killStep } from '../../workspace/housekeeping.ts'
-import { findStep, listProcesses } from '../../workspace/inspect.ts'
+import { findRunningStep, listProcesses } from '../../workspace/inspect.ts'
 import { waitForStep } from '../../workspace/output.ts'
 import { startCommand } from '../../workspace/provision.ts'
 import { DETACHED } from '../../workspace/run.ts'
@@ -68,7 +68,7 @@ export const commandRoutes = [
     input: attaching,
     raw: 'upgrade',
     handle: async (call) =>
-      attach(call, await call.workspace.inTurn(() => findStep(call.workspace, call.param('step'), true))),
+      attach(call, await call.workspace.inTurn(() => findRunningStep(call.workspace, call.param('step')))),
   }),
   route({
     at: 'POST /workspaces/:workspace/steps/:step/kill',

@@ -11,11 +11,10 @@ import { discard, restore } from '../../workspace/restore.ts'
 import { sync } from '../../workspace/sync.ts'
 import { undo } from '../../workspace/undo.ts'
 import { sendBytes, sendJson } from '../answers.ts'
-import { reaches } from '../identity.ts'
 import { inTurn, route } from '../route.ts'
 import { flag, paths, text, variables } from '../schemas/parse.ts'
 import * as shapes from '../schemas/shapes.ts'
-import { sibling } from '../scope.ts'
+import { reachable, sibling } from '../scope.ts'
 
 const reference = text.optional().describe('A checkpoint, a workspace, or WORKSPACE:CHECKPOINT.')
 
@@ -41,11 +40,7 @@ export const historyRoutes = [
     summary: 'The steps of all the workspaces that it is related to',
     needs: 'viewer',
     output: z.array(shapes.branch),
-    handle: ({ registry, workspace, identity }) =>
-      graphOf(
-        workspace,
-        registry.all(workspace.project).filter((each) => reaches(identity, each)),
-      ),
+    handle: (call) => graphOf(call.workspace, reachable(call, call.workspace.project)),
   }),
   route({
     at: 'GET /workspaces/:workspace/steps/:step',
@@ -150,11 +145,7 @@ export const historyRoutes = [
     handle(call) {
       const { registry, workspace, identity, input } = call
       const other = sibling(call, workspace, input.from)
-      if (!other)
-        throw noSuchWorkspace(
-          input.from,
-          registry.all(workspace.project).filter((each) => reaches(identity, each)),
-        )
+      if (!other) throw noSuchWorkspace(input.from, reachable(call, workspace.project))
       return merge(registry, workspace, other, identity, input)
     },
   }),

@@ -9,6 +9,7 @@ import type { Created } from '../../protocol/live.ts'
 import type { Reach } from '../../store/reach.ts'
 import { collect } from '../../workspace/collect.ts'
 import { after, createWorkspace, type Endowment, fork } from '../../workspace/create.ts'
+import { withAmbient } from '../../workspace/environment.ts'
 import { listing, removeWorkspace } from '../../workspace/housekeeping.ts'
 import { insisting, pause, resize, resume, stopWorkspace } from '../../workspace/power.ts'
 import { provision } from '../../workspace/provision.ts'
@@ -163,8 +164,7 @@ export const workspaceRoutes = [
     needs: 'agent',
     input: z.strictObject({ ambient }),
     output: shapes.transition,
-    handle: ({ workspace, identity, input }) =>
-      resume(workspace, { ...identity, host: identity.host ?? input.ambient }),
+    handle: ({ workspace, identity, input }) => resume(workspace, withAmbient(identity, input.ambient)),
   }),
   route({
     at: 'POST /workspaces/:workspace/stop',
@@ -202,7 +202,7 @@ export const workspaceRoutes = [
         throw new PawlError('refused', 'the policy has no `setup:`', {
           hint: 'add it to pawl.yaml, as in `setup: [npm ci]`',
         })
-      return { notices: await provision(workspace, { ...identity, host: identity.host ?? input.ambient }, true) }
+      return { notices: await provision(workspace, withAmbient(identity, input.ambient), true) }
     },
   }),
 ]
@@ -224,9 +224,7 @@ async function welcome(
   if (workspace.settings.expiresAt) daemon.expiryChanged()
   const failed = (error: unknown): Created['notices'] =>
     [toPawlError(error)].map(({ message, hint }) => ({ message, hint }))
-  const notices = start
-    ? await provision(workspace, { ...identity, host: identity.host ?? input.ambient }).catch(failed)
-    : []
+  const notices = start ? await provision(workspace, withAmbient(identity, input.ambient)).catch(failed) : []
   return { ...workspace.info, notices }
 }
 

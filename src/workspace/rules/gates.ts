@@ -71,10 +71,10 @@ export function gateAt(gates: Gate[], path: BytePath): Gate | undefined {
 
 /** The rules that only a new start of the workspace can carry out. */
 export function mountRules(workspace: Workspace): { hidden: BytePath[]; writable: BytePath[] } {
+  if (!workspace.project.isHosted) return { hidden: [], writable: [] }
   const { layout } = workspace
   const gates = gatesOf(workspace)
   const { rules, found } = resolvedFor(workspace)
-  if (!workspace.project.isHosted) return { hidden: [], writable: [] }
   const isOut = (path: BytePath): boolean => isOutside(keyOf(layout, path)) && !isUngateable(path)
   const hidden = gates.filter(
     ({ path, rule }) => rule === 'hide' && isOut(path) && found.includes(path) && isWhole(gates, path),

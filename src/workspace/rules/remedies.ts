@@ -1,11 +1,13 @@
 // The command that would allow what was denied.
+
 import { accessSync, constants } from 'node:fs'
 import { bytesOf } from '../../evidence/describe.ts'
-import { type BytePath, child, isWithin, native, parentOf, readable, toBytes } from '../../model/paths.ts'
+import { type BytePath, isWithin, native, parentOf, readable, toBytes } from '../../model/paths.ts'
 import { isRestricted } from '../../model/rules.ts'
 import { shellWord } from '../../model/units.ts'
 import { escapePattern } from '../../policy/pattern.ts'
 import type { Denial, Effect } from '../../protocol/api.ts'
+import { fromShown } from '../../tree/layout.ts'
 import type { Workspace } from '../workspace.ts'
 import { SSH_AGENT } from './connections.ts'
 import { gateAt, gatesOf, isUngateable, resolvedFor } from './gates.ts'
@@ -32,9 +34,9 @@ function ruleToSet(
 ): string | undefined {
   if (host) return host === SSH_AGENT ? 'allow --ssh-agent' : `allow --host ${shellWord(host)}`
   const { project, home } = workspace.project.rulebook.places
-  const real = (shown: BytePath): BytePath =>
-    shown.startsWith('/') ? shown : shown === '.' ? project : child(project, shown)
-  const paths = [bytesOf(path ?? '', pathBase64), ...(to ? [toBytes(to)] : [])].map(real)
+  const paths = [bytesOf(path ?? '', pathBase64), ...(to ? [toBytes(to)] : [])].map((shown) =>
+    fromShown(workspace.layout, shown),
+  )
   const gates = gatesOf(workspace)
   const word = (each: BytePath): string => {
     const [start, prefix] =

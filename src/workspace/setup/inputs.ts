@@ -3,9 +3,9 @@ import { statSync } from 'node:fs'
 import { only } from '../../evidence/log.ts'
 import { StepReader } from '../../evidence/steps.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
-import { type BytePath, child, isWithin, native, parentOf } from '../../model/paths.ts'
+import { type BytePath, isWithin, native, parentOf } from '../../model/paths.ts'
 import { sha256 } from '../../tree/content.ts'
-import { isOutside, keyOf, PROJECT } from '../../tree/layout.ts'
+import { fromShown, isOutside, keyOf, PROJECT } from '../../tree/layout.ts'
 import type { Entry, Key, Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../workspace.ts'
 
@@ -29,7 +29,7 @@ export function inputsOf(workspace: Workspace, steps: number[], before: Tree, af
   const [keys, listed, host] = [new Set<Key>(), new Set<Key>(), new Set<BytePath>()]
   for (const { op, path: shown } of new StepReader(workspace).effectRows(events)) {
     if (op !== 'read' && op !== 'exec' && op !== 'list') continue
-    const path = shown.startsWith('/') ? shown : shown === '.' ? layout.project : child(layout.project, shown)
+    const path = fromShown(layout, shown)
     const key = keyOf(layout, path)
     const [old, now] = [before.at(key), after.at(key)]
     if (isOutside(key)) {
