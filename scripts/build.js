@@ -72,7 +72,15 @@ await Promise.all([
       tracer: 'src/supervisor/tracer/tracer.ts',
     },
   }),
-  build({ ...common, entryPoints: ['src/client/index.ts'], format: 'esm', outfile: 'dist/index.js' }),
+  build({
+    ...common,
+    entryPoints: { index: 'src/client/index.ts', state: 'src/state/index.ts' },
+    format: 'esm',
+    outdir: 'dist',
+    // So that both throw the same class of error.
+    splitting: true,
+    chunkNames: 'shared',
+  }),
 ])
 
 if (process.argv.includes('--types')) run(join(root, 'node_modules/.bin/tsc'), ['-p', 'tsconfig.types.json'])

@@ -16,7 +16,12 @@ const FLOORS = [
   ['cli'],
 ]
 /** What runs on any system may import only these. */
-const PORTABLE = { client: ['model', 'protocol'], cli: ['model', 'protocol', 'client'] }
+const PORTABLE = {
+  state: ['model', 'protocol'],
+  client: ['model', 'protocol'],
+  adapters: ['model', 'protocol', 'client'],
+  cli: ['model', 'protocol', 'client', 'adapters'],
+}
 const STARTED_BY_PATH = ['server', 'supervisor']
 const NO_IO = /^node:(fs|net|http|child_process)/
 /** It takes only the arithmetic of addresses from `node:net`. */

@@ -1,10 +1,10 @@
 // Steps and changes for people. What they would not expect comes first.
 
 import { homedir } from 'node:os'
+import { foldPaths } from '../model/fold.ts'
 import { abridge, shellWord } from '../model/units.ts'
 import type { Applied, Change, Denial, GitChange, Step } from '../protocol/api.ts'
 import type { Preserved } from '../protocol/live.ts'
-import { foldPaths } from './fold.ts'
 import { type Colors, colorsFor, printable, say, warn } from './output.ts'
 
 const LABEL_WIDTH = 10

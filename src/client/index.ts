@@ -1,4 +1,4 @@
-// The package's one entry point. Whatever is exported here must keep working.
+// The entry point `pawl`. Whatever is exported here must keep working.
 import { Connection, type ConnectOptions } from './connection.ts'
 import { Pawl } from './pawl.ts'
 

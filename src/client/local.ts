@@ -5,7 +5,7 @@ import { join } from 'node:path'
 import { errorFromJson, PawlError } from '../model/errors.ts'
 import { programPath, withoutNodeSettings } from '../model/programs.ts'
 import type { DaemonStartup } from '../protocol/api.ts'
-import { connectTo, daemonSocket, INSIDE } from '../protocol/home.ts'
+import { type About, connectTo, daemonSocket, INSIDE } from '../protocol/home.ts'
 
 const PATIENCE_MS = 60_000
 const RETRY_MS = 50
@@ -36,7 +36,7 @@ export function obstacle(platform: string, arch: string, mounts: () => string): 
 /** The workspace that this process runs in, unless it was pointed at another PAWL_HOME than that one's. */
 export function ownWorkspace(home: string | undefined): string | undefined {
   if (process.platform !== 'linux' || !existsSync(INSIDE.about)) return undefined
-  const about = JSON.parse(readFileSync(INSIDE.about, 'utf8')) as { home: string; workspace: string }
+  const about = JSON.parse(readFileSync(INSIDE.about, 'utf8')) as About
   return !home || (existsSync(home) && realpathSync(home) === about.home) ? about.workspace : undefined
 }
 

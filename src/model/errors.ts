@@ -6,6 +6,8 @@ const STATUS = {
   'not-found': 404,
   conflict: 409,
   refused: 409,
+  unsettled: 409,
+  'check-failed': 409,
   'project-missing': 410,
   expired: 410,
   'too-large': 413,

@@ -9,7 +9,10 @@ export function isName(name: string): boolean {
   return NAME.test(name) && !/\.\.|\.$|\.lock$/.test(name)
 }
 
-export function checkName(what: 'workspace' | 'checkpoint' | 'terminal' | 'token', name: string): void {
+export function checkName(
+  what: 'workspace' | 'checkpoint' | 'terminal' | 'token' | 'task' | 'check' | 'scope',
+  name: string,
+): void {
   const numeric = what === 'checkpoint' && /^\d+$/.test(name)
   if (isName(name) && !numeric) return
   throw new PawlError('invalid', `${JSON.stringify(name)} cannot be the name of a ${what}`, {

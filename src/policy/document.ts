@@ -1,4 +1,5 @@
 // A YAML file as people write it. Every complaint names its line.
+
 import {
   type Document,
   isAlias,
@@ -12,6 +13,7 @@ import {
   visit,
 } from 'yaml'
 import { PawlError } from '../model/errors.ts'
+import { plain, tidyText } from '../model/text.ts'
 import { formatBytes, KiB } from '../model/units.ts'
 
 export const MAX_POLICY_BYTES = 256 * KiB
@@ -26,12 +28,6 @@ export interface Field {
 
 export type Readers = Record<string, (value: unknown, key: unknown) => unknown>
 
-export function decodeText(bytes: Buffer): string {
-  // Windows editors save "Unicode" as UTF-16.
-  const little = bytes[0] === 0xfe && bytes[1] === 0xff && bytes.length % 2 === 0 ? Buffer.from(bytes).swap16() : bytes
-  return little.toString(little[0] === 0xff && little[1] === 0xfe ? 'utf16le' : 'utf8')
-}
-
 export class PolicyDocument {
   readonly document: Document
   private readonly file: string
@@ -40,10 +36,7 @@ export class PolicyDocument {
   constructor(file: string, text: string) {
     this.file = file
     if (text.length > MAX_POLICY_BYTES) this.refuse(0, `the file is larger than ${formatBytes(MAX_POLICY_BYTES)}`)
-    const tidy = text
-      .replace(/^\ufeff/, '')
-      .replace(/\r\n?/g, '\n')
-      .replaceAll('\u00a0', ' ')
+    const tidy = tidyText(text).replaceAll('\u00a0', ' ')
     this.document = parseDocument(tidy, { lineCounter: this.lines, prettyErrors: false, uniqueKeys: false })
     const [error] = this.document.errors
     if (error?.code === 'RESOURCE_EXHAUSTION') this.refuse(error.pos[0], `it nests deeper than ${MAX_NESTING} levels`)
@@ -122,10 +115,6 @@ export function isBlank(node: unknown): boolean {
 /** A scalar as it was typed, so that a directory named `007` or `true`, and `~`, keep their names. */
 export function word(node: unknown): string {
   return isScalar(node) ? String(node.source ?? node.value).trim() : ''
-}
-
-export function plain(name: string): string {
-  return name.toLowerCase().replace(/[-_ ]/g, '')
 }
 
 function suggest(given: string, choices: readonly string[]): string {

@@ -1,7 +1,9 @@
 // Changes one rule in the text of a pawl.yaml, and keeps its comments.
+
 import { isMap, isScalar, isSeq, YAMLMap, YAMLSeq } from 'yaml'
 import { VERDICTS } from '../model/rules.ts'
-import { isBlank, PolicyDocument, plain, word } from './document.ts'
+import { plain } from '../model/text.ts'
+import { isBlank, PolicyDocument, word } from './document.ts'
 import { formatEndpoint, parseHost } from './hosts.ts'
 import { type Places, parsePattern } from './pattern.ts'
 import { POLICY_FILE } from './policy.ts'

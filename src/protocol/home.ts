@@ -45,9 +45,19 @@ export const INSIDE = {
   bin: '/run/pawl/bin',
   api: '/run/pawl/api.sock',
   'ssh-agent': '/run/pawl/ssh-agent.sock',
-  /** `{ home, workspace }`: where the workspace belongs. */
   about: '/run/pawl/about.json',
 }
+
+/** What `INSIDE.about` holds: where the workspace belongs. */
+export interface About {
+  home: string
+  workspace: string
+  id: number
+  directory: string
+}
+
+/** Where an agent's hooks reach the daemon, for those that speak only TCP. Nothing else is served there. */
+export const HOOK_ADDRESS = { host: '127.112.97.119', port: 80 }
 
 /** Where the stub that answers for every name listens in a workspace. */
 export const NAME_SERVER = '198.18.0.1'

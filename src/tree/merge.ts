@@ -1,7 +1,9 @@
 // The one merge behind sync, apply, undo and restore.
+
 import { PawlError } from '../model/errors.ts'
 import { nowNs } from '../model/metadata.ts'
 import { child, nameOf } from '../model/paths.ts'
+import { mergerFor } from './agent-files.ts'
 import { isGitDir, isInGit } from './git/directory.ts'
 import { mergeGitDir } from './git/merge.ts'
 import { isOutside } from './layout.ts'
@@ -52,6 +54,8 @@ function mergeEntry(merging: Merging, key: Key, entries: Entries): Entry | undef
   if ([base, ours, theirs].every((entry) => !entry || entry.type === 'dir')) {
     return mergeDirectory(merging, key, entries)
   }
+  const own = mergeByMeaning(merging, key, entries)
+  if (own) return own
   if (ours?.type === 'file' && theirs?.type === 'file') {
     return mergeFile(merging, key, base?.type === 'file' ? base : undefined, ours, theirs)
   }
@@ -69,6 +73,17 @@ function mergeDirectory(merging: Merging, key: Key, entries: Entries): Entry | u
   const like = !ours || (base && theirs && sameAccess(base, ours) && !sameAccess(base, theirs)) ? theirs : ours
   if (like === ours && tree === trees.ours) return ours
   return directory(tree, like?.type === 'dir' ? like : undefined)
+}
+
+/** Undefined leaves the file to the merge by line, which also says where it conflicts. */
+function mergeByMeaning({ blobs }: Merging, key: Key, entries: Entries): Entry | undefined {
+  const merge = mergerFor(key)
+  const like = entries.ours ?? entries.theirs
+  const isSmallFile = (entry: Entry | undefined): boolean =>
+    !entry || (entry.type === 'file' && entry.size <= MAX_TEXT_BYTES)
+  if (!merge || like?.type !== 'file' || !Object.values(entries).every(isSmallFile)) return undefined
+  const bytes = merge(each(entries, (entry) => (entry?.type === 'file' ? blobs.read(entry) : undefined)))
+  return bytes && { ...like, mtime: nowNs(), stamp: '', ...blobs.write(bytes) }
 }
 
 function mergeFile(merging: Merging, key: Key, base: FileEntry | undefined, ours: FileEntry, theirs: FileEntry): Entry {

@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
+import { foldPaths } from '../../model/fold.ts'
 import { count } from '../../model/units.ts'
 import { type Common, withWorkspace, workspaceVerb } from '../context.ts'
-import { foldPaths } from '../fold.ts'
 import { colorsFor, print, printJson, warn } from '../output.ts'
 import { tilde, workLines } from '../summary.ts'
 

@@ -1,4 +1,4 @@
-import { count } from '../model/units.ts'
+import { count } from './units.ts'
 
 /** At most `limit` labels for `paths`: the fullest directories are folded first. */
 export function foldPaths(paths: string[], limit: number): string[] {

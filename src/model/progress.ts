@@ -1,0 +1,110 @@
+// `.agent/progress.json`, as people and other tools write it. Whatever pawl does not know in it is kept.
+import { PawlError } from './errors.ts'
+import { inStyleOf, plain, tidyText } from './text.ts'
+
+const PROGRESS_FORMAT = 1
+
+export type TaskState = 'pending' | 'in_progress' | 'done' | 'failed' | 'cancelled'
+
+export interface Task {
+  id: string
+  title?: string | undefined
+  status: TaskState
+  /** A line for the shell, or the name of a check in pawl.yaml. */
+  check?: string | undefined
+  after?: string[] | undefined
+  [other: string]: unknown
+}
+
+export interface Progress {
+  tasks: Task[]
+  rest: Record<string, unknown>
+}
+
+const STATES = new Map(
+  Object.entries({
+    pending: 'pending todo open',
+    in_progress: 'inprogress doing',
+    done: 'done completed complete stale',
+    failed: 'failed',
+    cancelled: 'cancelled canceled',
+  }).flatMap(([state, words]) => words.split(' ').map((word) => [word, state as TaskState])),
+)
+
+/** An absent file has no tasks. An empty one is damaged, as a cut-off write leaves it. */
+export function parseProgress(text: string | undefined): Progress {
+  if (text === undefined) return { tasks: [], rest: {} }
+  const json = parseJson(text)
+  const {
+    version = PROGRESS_FORMAT,
+    tasks = [],
+    ...rest
+  } = fieldsOf(Array.isArray(json) ? { tasks: json } : json, 'it', ['version', 'tasks'])
+  checkFormat(version, PROGRESS_FORMAT)
+  if (!Array.isArray(tasks)) throw malformed('`tasks` is no list')
+  const parsed = tasks.map(parseTask)
+  const seen = new Set<string>()
+  for (const { id } of parsed) {
+    if (seen.has(id.toLowerCase())) throw malformed(`it has the task ${id} twice`)
+    seen.add(id.toLowerCase())
+  }
+  return { tasks: parsed, rest }
+}
+
+export function formatProgress({ tasks, rest }: Progress, original: string | undefined): string {
+  return inStyleOf(original, `${JSON.stringify({ version: PROGRESS_FORMAT, ...rest, tasks }, undefined, 2)}\n`)
+}
+
+export function parseJson(given: string): unknown {
+  const text = tidyText(given)
+  try {
+    return JSON.parse(text)
+  } catch (error) {
+    if (text.trim() === '') throw malformed('it is empty')
+    const at = /position (\d+)/.exec((error as Error).message)?.[1]
+    throw malformed(`it is not JSON${at ? ` (line ${text.slice(0, Number(at)).split('\n').length})` : ''}`)
+  }
+}
+
+/** An object's fields, with those that are `known` spelt as they are there. */
+export function fieldsOf(value: unknown, what: string, known: string[]): Record<string, unknown> {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) throw malformed(`${what} is no object`)
+  const fields = Object.entries(value).map(([name, each]) => [known.find((own) => own === plain(name)) ?? name, each])
+  if (new Set(fields.map(([name]) => name)).size < fields.length) throw malformed(`${what} has a field twice`)
+  return Object.fromEntries(fields)
+}
+
+export function checkFormat(version: unknown, known: number): void {
+  if (Number(version) > known)
+    throw new PawlError('newer-format', `it has format ${version}, and this pawl reads ${known}`)
+}
+
+/** Its message completes "FILE is damaged: ". */
+export function malformed(why: string): PawlError {
+  return new PawlError('damaged', why)
+}
+
+function parseTask(given: unknown, at: number): Task {
+  const { id, title, status, check, after, ...rest } = fieldsOf(given, `task ${at + 1}`, [
+    'id',
+    'title',
+    'status',
+    'check',
+    'after',
+  ])
+  const word = (value: unknown, field: string): string | undefined => {
+    if (typeof value === 'string' || typeof value === 'number') return String(value).trim() || undefined
+    if (value !== undefined && value !== null) throw malformed(`the \`${field}\` of task ${at + 1} is no text`)
+    return undefined
+  }
+  const name = word(id, 'id')
+  if (!name) throw malformed(`task ${at + 1} has no \`id\``)
+  const state = STATES.get(plain(word(status, 'status') ?? 'pending'))
+  if (!state) throw malformed(`the status of ${name} is none of ${[...new Set(STATES.values())].join(', ')}`)
+  const earlier = [after].flat().flatMap((each) => word(each, 'after') ?? [])
+  return {
+    ...{ id: name, title: word(title, 'title'), status: state, check: word(check, 'check') },
+    after: earlier.length > 0 ? earlier : undefined,
+    ...rest,
+  }
+}

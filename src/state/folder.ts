@@ -1,0 +1,168 @@
+// The files of `.agent/` on disk. A write is whole or absent, and is on the disk before it returns.
+import { createHash, randomBytes } from 'node:crypto'
+import { mkdir, open, readdir, readFile, rename, rm, stat } from 'node:fs/promises'
+import { dirname, join } from 'node:path'
+import { setTimeout } from 'node:timers/promises'
+import { AGENT_FILES } from '../model/agent-files.ts'
+import { errnoOf, PawlError } from '../model/errors.ts'
+import { decodeText, spelling } from '../model/text.ts'
+
+const GOOD = `${AGENT_FILES.local}/good`
+const DRAFT = /^\.pawl-\w+\.tmp$/
+const ABANDONED_MS = 60_000
+/** Windows refuses to replace a file that a scanner or an editor has open for the moment. */
+const BUSY = { codes: process.platform === 'win32' ? ['EPERM', 'EBUSY', 'EACCES'] : [], tries: 40, pauseMs: 50 }
+
+/** Paths are relative to `root`, with forward slashes, and find their file in any letter case. */
+export class Folder {
+  readonly root: string
+  private readonly swept = new Set<string>()
+
+  constructor(root: string) {
+    this.root = root
+  }
+
+  async locate(path: string): Promise<string> {
+    if (await unlessAbsent(stat(join(this.root, path)))) return join(this.root, path)
+    let found = this.root
+    for (const name of path.split('/'))
+      found = join(found, spelling((await unlessAbsent(readdir(found))) ?? [], name) ?? name)
+    return found
+  }
+
+  async bytes(path: string): Promise<Buffer | undefined> {
+    return unlessAbsent(readFile(await this.locate(path)))
+  }
+
+  async read(path: string): Promise<string | undefined> {
+    const bytes = await this.bytes(path)
+    return bytes && decodeText(bytes)
+  }
+
+  /** Every file at any depth below a directory, apart from hidden ones. */
+  async list(directory: string): Promise<string[]> {
+    const entries = (await unlessAbsent(readdir(await this.locate(directory), { withFileTypes: true }))) ?? []
+    const found = entries
+      .filter(({ name }) => !name.startsWith('.'))
+      .map((entry) =>
+        entry.isDirectory()
+          ? this.list(`${directory}/${entry.name}`)
+          : entry.isFile()
+            ? [`${directory}/${entry.name}`]
+            : [],
+      )
+    return (await Promise.all(found)).flat().sort()
+  }
+
+  async write(path: string, data: string | Uint8Array): Promise<void> {
+    const ignore = `${AGENT_FILES.local}/.gitignore`
+    if (path !== ignore && path.startsWith(`${AGENT_FILES.local}/`)) await this.prepareLocal()
+    const file = await this.locate(path)
+    const directory = dirname(file)
+    const firstMade = await mkdir(directory, { recursive: true })
+    await this.sweep(directory)
+    const draft = join(directory, `.pawl-${randomBytes(8).toString('hex')}.tmp`)
+    try {
+      const handle = await open(draft, 'wx', (await unlessAbsent(stat(file)))?.mode)
+      await handle
+        .writeFile(data)
+        .then(() => handle.sync())
+        .finally(() => handle.close())
+      await replace(draft, file)
+    } catch (error) {
+      await rm(draft, { force: true })
+      throw error
+    }
+    for (let at = directory; ; at = dirname(at)) {
+      await syncDirectory(at)
+      if (!firstMade || at.length < firstMade.length || at === dirname(at)) break
+    }
+  }
+
+  async remove(path: string): Promise<void> {
+    for (const each of [path, `${GOOD}/${path}`]) {
+      const file = await this.locate(each)
+      await rm(file, { force: true })
+      await unlessAbsent(syncDirectory(dirname(file)))
+    }
+  }
+
+  async prepareLocal(): Promise<void> {
+    const ignore = `${AGENT_FILES.local}/.gitignore`
+    if (!(await this.bytes(ignore))) await this.write(ignore, '*\n')
+  }
+
+  /** For a file with a structure. `parse` gets undefined for one that is absent. */
+  async load<T>(path: string, parse: (text: string | undefined) => T): Promise<T> {
+    const text = await this.read(path)
+    try {
+      return parse(text)
+    } catch (cause) {
+      if (!(cause instanceof PawlError)) throw cause
+      const [file, good] = [await this.locate(path), await this.locate(`${GOOD}/${path}`)]
+      const offer = (await unlessAbsent(stat(good))) ? `, or copy its last good version over it: ${good}` : ''
+      const isDamaged = cause.code === 'damaged'
+      throw new PawlError(
+        cause.code,
+        `${file} ${isDamaged ? 'is damaged' : 'cannot be read'}: ${cause.message}. Nothing was changed.`,
+        {
+          hint: isDamaged ? `correct it${offer}` : 'upgrade pawl',
+          paths: offer ? [file, good] : [file],
+        },
+      )
+    }
+  }
+
+  /** As `write`, for a file that `load` reads. */
+  async save(path: string, text: string): Promise<void> {
+    await this.write(path, text)
+    await this.write(`${GOOD}/${path}`, text)
+  }
+
+  /** A writer that was killed leaves its draft behind. */
+  private async sweep(directory: string): Promise<void> {
+    if (this.swept.has(directory)) return
+    this.swept.add(directory)
+    for (const name of (await readdir(directory)).filter((each) => DRAFT.test(each))) {
+      const changedAt = (await unlessAbsent(stat(join(directory, name))))?.mtimeMs ?? Date.now()
+      if (Date.now() - changedAt > ABANDONED_MS) await rm(join(directory, name), { force: true })
+    }
+  }
+}
+
+/** A name for `key` that every filesystem takes, and that no other key gets even where case does not count. */
+export function fileNameFor(key: string): string {
+  if (typeof key !== 'string' || key === '') throw new PawlError('invalid', 'a key is a string that is not empty')
+  if (/^[a-z0-9][a-z0-9_-]{0,63}$/.test(key) && !/^(con|prn|aux|nul|(com|lpt)\d)$/.test(key)) return key
+  const hash = createHash('sha256').update(key, 'utf16le').digest('hex').slice(0, 16)
+  return `${key
+    .slice(0, 40)
+    .toLowerCase()
+    .replace(/[^a-z0-9_]+/g, '-')}~${hash}`
+}
+
+export function unlessAbsent<T>(attempt: Promise<T>): Promise<T | undefined> {
+  return attempt.catch((error) =>
+    ['ENOENT', 'ENOTDIR'].includes(errnoOf(error) ?? '') ? undefined : Promise.reject(error),
+  )
+}
+
+async function replace(draft: string, file: string, tries = BUSY.tries): Promise<void> {
+  try {
+    await rename(draft, file)
+  } catch (error) {
+    if (tries === 0 || !BUSY.codes.includes(errnoOf(error) ?? '')) throw error
+    await setTimeout(BUSY.pauseMs)
+    await replace(draft, file, tries - 1)
+  }
+}
+
+async function syncDirectory(path: string): Promise<void> {
+  // Windows cannot flush a directory, and nor can some network filesystems.
+  if (process.platform === 'win32') return
+  const handle = await open(path, 'r')
+  await handle
+    .sync()
+    .catch((error) => (['EINVAL', 'ENOTSUP'].includes(errnoOf(error) ?? '') ? undefined : Promise.reject(error)))
+    .finally(() => handle.close())
+}

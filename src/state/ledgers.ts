@@ -1,0 +1,64 @@
+// The two places for the ledger: files on this machine, and the daemon.
+import { randomUUID } from 'node:crypto'
+import type { LedgerEntry, Turn } from '../protocol/handoff.ts'
+import type { DaemonLink } from './daemon-link.ts'
+import { checkSettleable, type Ledger } from './once.ts'
+import type { Records } from './records.ts'
+
+/** It is stored as unsettled from the start, and is running only while a live process holds its lock. */
+interface Stored extends Pick<LedgerEntry, 'status' | 'startedAt'>, Pick<Turn, 'attempt' | 'value'> {}
+
+export function fileLedger(records: Records): Ledger {
+  return {
+    list: async () =>
+      Promise.all(
+        (await records.all()).map(async ({ key, value }) => {
+          const { status, startedAt } = value as Stored
+          return { key, startedAt, status: status === 'unsettled' && (await records.isHeld(key)) ? 'running' : status }
+        }),
+      ),
+    take: (key, use) =>
+      records.hold(key, async (found) => {
+        const earlier = turnAfter(found?.value as Stored | undefined)
+        if (earlier) return use(earlier, async () => undefined)
+        const intent: Stored = { status: 'unsettled', startedAt: new Date().toISOString(), attempt: randomUUID() }
+        await records.put(key, intent)
+        return use(
+          { status: 'granted', attempt: intent.attempt },
+          async (outcome) => void (await records.put(key, { ...intent, ...outcome })),
+        )
+      }),
+    settle: (key, as, attempt) =>
+      records.hold(key, async (found) => {
+        const stored = found?.value as Stored | undefined
+        if (attempt && (stored?.attempt !== attempt || stored.status !== 'unsettled')) return
+        checkSettleable(key, stored?.status)
+        await records.put(key, { ...stored, status: as === 'done' ? 'done' : 'failed' })
+      }),
+  }
+}
+
+/** `outside` is what was done with no daemon, before the project came into a workspace. That counts too. */
+export function daemonLedger(daemon: DaemonLink, prefix: string, outside: Records): Ledger {
+  return {
+    list: async () =>
+      (await daemon.call<LedgerEntry[]>('ledger')).flatMap((entry) =>
+        entry.key.startsWith(prefix) ? { ...entry, key: entry.key.slice(prefix.length) } : [],
+      ),
+    async take(given, use) {
+      const key = prefix + given
+      const earlier = turnAfter((await outside.find(given))?.value as Stored | undefined)
+      const { answer, leave } = await daemon.stay<Turn>('ledger/take', { key, earlier })
+      const report = async (outcome: object): Promise<void> =>
+        daemon.call('ledger/report', { key, attempt: answer.attempt, ...outcome })
+      return use(answer, report).finally(leave)
+    },
+    settle: async (key, as, attempt) => void (await daemon.call('ledger/settle', { key: prefix + key, as, attempt })),
+  }
+}
+
+/** Undefined if the effect may run. */
+function turnAfter(stored: Stored | undefined): Turn | undefined {
+  if (!stored || stored.status === 'failed') return undefined
+  return { status: stored.status === 'done' ? 'done' : 'unsettled', attempt: stored.attempt, value: stored.value }
+}

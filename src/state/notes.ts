@@ -1,0 +1,145 @@
+// Stamped text in `.agent/`: any note, the artifacts, and memory.
+import { dirname } from 'node:path'
+import { AGENT_DIRECTORY, AGENT_FILES, agentPath, isAt } from '../model/agent-files.ts'
+import { PawlError } from '../model/errors.ts'
+import { decodeText } from '../model/text.ts'
+import type { MemoryInfo } from '../protocol/handoff.ts'
+import type { DaemonLink } from './daemon-link.ts'
+import type { Folder } from './folder.ts'
+import type { Locks } from './locks.ts'
+import { type Check, passCheck } from './shell.ts'
+import { compose, parseNote, restamp, type Stamp, supersededAmong, takesStamp } from './stamp.ts'
+
+export interface NoteOptions {
+  /** `ingested` is for what came from the web or from another program. It is not served until a person accepts it. */
+  source?: 'agent' | 'ingested' | undefined
+  /** The note that this one replaces, which is then never served again. */
+  supersedes?: string | undefined
+  append?: boolean | undefined
+}
+
+export interface StampedText {
+  /** Relative to the state's directory. */
+  path: string
+  stamp: Stamp
+  text: string
+}
+
+const { wip, output, done, memory, progress, local, steps, store } = AGENT_FILES
+
+/** Refuses the places that only their own verbs write. */
+export function notePath(given: string): string {
+  const path = agentPath(given)
+  if (isAt(path, done))
+    throw new PawlError('refused', `only a passing check puts an artifact into ${done}/`, {
+      hint: `write it to ${wip}/, and promote it from there`,
+    })
+  if (isAt(path, progress, local, steps, store)) throw new PawlError('refused', `${path} is no place for a note`)
+  return path
+}
+
+/** What an artifact is called in `wip/` and `done/`. */
+export function artifactName(given: string): string {
+  return agentPath(given).replace(/^(wip|output)\//i, '')
+}
+
+export function verified(name: string, bytes: Buffer): Buffer {
+  return takesStamp(name) && !bytes.includes(0)
+    ? Buffer.from(restamp(decodeText(bytes), { status: 'verified' }))
+    : bytes
+}
+
+export class Notes {
+  readonly #folder: Folder
+  readonly #locks: Locks
+  readonly #daemon: DaemonLink | undefined
+  readonly #prefix: string
+
+  /** @internal `prefix` is a scope's directory. Memory is shared, so it is never below that. */
+  constructor(folder: Folder, locks: Locks, daemon: DaemonLink | undefined, prefix: string) {
+    this.#folder = folder
+    this.#locks = locks
+    this.#daemon = daemon
+    this.#prefix = prefix
+  }
+
+  /** Undefined for one that is absent or superseded, and for memory that is not served. */
+  async read(given: string): Promise<StampedText | undefined> {
+    const path = agentPath(given)
+    if (isAt(path, memory, AGENT_FILES.inbox))
+      return (await this.memory()).find((each) => each.path.toLowerCase() === path.toLowerCase())
+    const text = await this.#folder.read(this.#place(path))
+    if (text === undefined) return undefined
+    const { stamp, body } = takesStamp(path) ? parseNote(text) : { stamp: {} as Stamp, body: text }
+    return stamp.status === 'superseded' ? undefined : { path, stamp, text: body }
+  }
+
+  async write(given: string, text: string, { source = 'agent', append, supersedes }: NoteOptions = {}): Promise<void> {
+    const path = this.#place(notePath(given))
+    const replaced = supersedes && this.#place(notePath(supersedes))
+    if (this.#daemon)
+      return void (await this.#daemon.call('notes', { path, text, source, append, supersedes: replaced }))
+    if (replaced && (await this.#folder.read(replaced)) === undefined) throw noSuchNote(replaced)
+    await this.#locks.hold(path.toLowerCase(), async () =>
+      this.#folder.write(
+        path,
+        compose(path, text, await this.#folder.read(path), { source, append, supersedes: replaced }),
+      ),
+    )
+    if (!replaced || replaced === path || source === 'ingested' || !takesStamp(replaced)) return
+    await this.#locks.hold(replaced.toLowerCase(), async () =>
+      this.#folder.write(replaced, restamp((await this.#folder.read(replaced)) ?? '', { status: 'superseded' })),
+    )
+  }
+
+  /** The memory that may be relied on. In a workspace the record decides, and otherwise only the stamp can. */
+  async memory(): Promise<StampedText[]> {
+    const verdicts = await this.#daemon?.call<MemoryInfo[]>('memory')
+    const served = verdicts?.flatMap(({ path, status }) =>
+      status === 'served' || status === 'unreviewed' ? path.slice(AGENT_DIRECTORY.length + 1) : [],
+    )
+    const notes = []
+    for (const path of served ?? (await this.#folder.list(memory))) {
+      const note = parseNote((await this.#folder.read(path)) ?? '')
+      if (served || note.stamp.accepted || ['agent', 'user'].includes(note.stamp.source ?? ''))
+        notes.push({ path, note })
+    }
+    const isReplaced = supersededAmong(notes)
+    return notes.flatMap(({ path, note: { stamp, body } }) =>
+      stamp.status === 'superseded' || isReplaced(path) ? [] : { path, stamp, text: body },
+    )
+  }
+
+  /** The names in `wip/` (with `output/`) and in `done/`. */
+  async artifacts(): Promise<{ wip: string[]; done: string[] }> {
+    const namesIn = async (directory: string): Promise<string[]> =>
+      (await this.#folder.list(this.#place(directory))).map((path) => path.slice(this.#place(directory).length + 1))
+    return { wip: [...new Set([...(await namesIn(wip)), ...(await namesIn(output))])], done: await namesIn(done) }
+  }
+
+  /** Moves an artifact from `wip/` to `done/` if `check` passes. A shell line gets its path as `PAWL_ARTIFACT`. */
+  async promote(given: string, check: Check): Promise<void> {
+    const [name, folder] = [artifactName(given), this.#folder]
+    const from = this.#place(`${(await folder.bytes(this.#place(`${wip}/${name}`))) ? wip : output}/${name}`)
+    const checked = await folder.bytes(from)
+    if (!checked) throw noSuchNote(this.#place(`${wip}/${name}`))
+    await passCheck(check, dirname(folder.root), `promote ${name}`, { PAWL_ARTIFACT: await folder.locate(from) })
+    await this.#locks.hold(from.toLowerCase(), async () => {
+      if (!(await folder.bytes(from))?.equals(checked)) throw changedMeanwhile(name)
+      await folder.write(this.#place(`${done}/${name}`), verified(name, checked))
+      await folder.remove(from)
+    })
+  }
+
+  #place(path: string): string {
+    return isAt(path, memory, AGENT_FILES.inbox) ? path : this.#prefix + path
+  }
+}
+
+export function noSuchNote(path: string): PawlError {
+  return new PawlError('not-found', `there is no ${AGENT_DIRECTORY}/${path}`)
+}
+
+export function changedMeanwhile(name: string): PawlError {
+  return new PawlError('conflict', `cannot promote ${name}: it changed while it was being checked`)
+}

@@ -1,0 +1,95 @@
+// A side effect that is never silently repeated: its intent is on record before it runs.
+import { PawlError } from '../model/errors.ts'
+import type { LedgerEntry, Settlement, Turn } from '../protocol/handoff.ts'
+import { asJson } from './records.ts'
+
+export interface OnceOptions {
+  /** Finds out whether an effect that was cut off happened. Undefined leaves it unsettled. */
+  probe?: ((key: string) => Settlement | undefined | Promise<Settlement | undefined>) | undefined
+}
+
+export interface Outcome {
+  status: 'done' | 'failed' | 'unsettled'
+  value?: unknown
+}
+
+export interface Ledger {
+  list(): Promise<LedgerEntry[]>
+  /**
+   * Waits while another process runs the effect. A turn that is granted is on disk before `use` is called, and is
+   * unsettled from when `use` or this process ends without a report.
+   */
+  take<T>(key: string, use: (turn: Turn, report: (outcome: Outcome) => Promise<void>) => Promise<T>): Promise<T>
+  /** With `attempt`, it does nothing if the effect has been tried again since. */
+  settle(key: string, as: Settlement, attempt?: string): Promise<void>
+}
+
+/** These say that the caller stopped waiting, and nothing of what the other side did. */
+const CUT_OFF =
+  /^(AbortError|TimeoutError|ABORT_ERR|ETIMEDOUT|ECONNRESET|ECONNABORTED|EPIPE|UND_ERR_(SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT))$/
+
+export async function once<T>(
+  ledger: Ledger,
+  key: string,
+  effect: (key: string) => T | Promise<T>,
+  { probe }: OnceOptions,
+): Promise<T> {
+  checkKey(key)
+  for (;;) {
+    const turn = await ledger.take(key, async (given, report): Promise<Turn> => {
+      if (given.status !== 'granted') return given
+      let result: T
+      try {
+        result = await effect(key)
+      } catch (error) {
+        await report({ status: wasCutOff(error) ? 'unsettled' : 'failed' })
+        throw error
+      }
+      let value: unknown
+      try {
+        value = asJson(key, result)
+      } finally {
+        await report({ status: 'done', value })
+      }
+      return { ...given, status: 'done', value }
+    })
+    if (turn.status === 'done') return turn.value as T
+    const found = await probe?.(key)
+    if (found !== 'done' && found !== 'retry')
+      throw unsettled(key, 'call `settle` with done or retry, or give `once` a probe')
+    await ledger.settle(key, found, turn.attempt)
+  }
+}
+
+export function checkKey(key: string): void {
+  if (typeof key !== 'string' || !/^\P{Cc}{1,1000}$/u.test(key))
+    throw new PawlError('invalid', 'the key of an effect has 1 to 1000 characters, and no control characters')
+}
+
+export function unsettled(key: string, how: string): PawlError {
+  return new PawlError(
+    'unsettled',
+    `the effect ${key} is unsettled: it was cut off, and may or may not have happened`,
+    {
+      hint: `find out which, and then ${how}`,
+    },
+  )
+}
+
+/** Only an effect that was cut off, or that failed and happened all the same, can be settled. */
+export function checkSettleable(key: string, status: LedgerEntry['status'] | undefined): void {
+  if (!status) throw new PawlError('not-found', `the ledger has no effect ${JSON.stringify(key)}`)
+  if (status === 'running' || status === 'done')
+    throw new PawlError('refused', `cannot settle ${key}: it is ${status}`, {
+      hint: status === 'done' ? 'to do it again, use another key' : undefined,
+    })
+}
+
+function wasCutOff(error: unknown, depth = 0): boolean {
+  const { name, code, signal, cause } = (error ?? {}) as Record<string, unknown>
+  return (
+    Boolean(signal) ||
+    [name, code].some((word) => CUT_OFF.test(String(word))) ||
+    (depth < 4 && wasCutOff(cause, depth + 1))
+  )
+}

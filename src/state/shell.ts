@@ -1,0 +1,32 @@
+import { spawn } from 'node:child_process'
+import { PawlError } from '../model/errors.ts'
+
+const OUTPUT_SHOWN = 2000
+
+/** A line for the shell, which passes with status 0, or a function, which passes by giving true. */
+export type Check = string | (() => boolean | Promise<boolean>)
+
+/** `what` completes "cannot …". */
+export async function passCheck(
+  check: Check,
+  cwd: string,
+  what: string,
+  env: Record<string, string> = {},
+): Promise<void> {
+  if (typeof check !== 'string') {
+    if ((await check()) !== true) throw checkFailed(what, '')
+    return
+  }
+  if (check.trim() === '') throw new PawlError('invalid', `cannot ${what}: the check is empty`)
+  const child = spawn(check, { cwd, shell: true, stdio: ['ignore', 'pipe', 'pipe'], env: { ...process.env, ...env } })
+  let output = ''
+  for (const stream of [child.stdout, child.stderr])
+    stream.setEncoding('utf8').on('data', (text: string) => (output = (output + text).slice(-OUTPUT_SHOWN)))
+  const status = await new Promise((ended, failed) => child.on('close', ended).on('error', failed))
+  if (status !== 0) throw checkFailed(what, output)
+}
+
+export function checkFailed(what: string, output: string, hint?: string): PawlError {
+  const lines = output.slice(-OUTPUT_SHOWN).trim().split(/\r?\n/).filter(Boolean).slice(-15)
+  return new PawlError('check-failed', [`cannot ${what}: its check failed`, ...lines].join('\n  '), { hint })
+}

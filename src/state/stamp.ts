@@ -1,0 +1,97 @@
+// The front matter of a note. It is read by line, so that another tool's fields pass through even if they are no YAML.
+import { inStyleOf, oneLine, tidyText } from '../model/text.ts'
+
+export const SOURCES = ['agent', 'user', 'ingested'] as const
+export type Source = (typeof SOURCES)[number]
+
+const FIELDS = ['status', 'source', 'session', 'version', 'supersedes', 'accepted'] as const
+
+/** `status` and `source` are in lower case. A stamp is what the writer says, and proves nothing. */
+export type Stamp = { [field in (typeof FIELDS)[number]]?: string | undefined }
+
+export interface Note {
+  stamp: Stamp
+  /** The other lines of its front matter. */
+  other: string[]
+  body: string
+}
+
+const FRONT_MATTER = /^\s*---[ \t]*\n((?:.*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|$)/
+const FIELD = /^["']?(\w+)["']?[ \t]*:(.*)$/
+
+/** Front matter would break any other kind of file. */
+export function takesStamp(path: string): boolean {
+  return /(\.(md|markdown|txt)|(^|\/)[^./]+)$/i.test(path)
+}
+
+export function parseNote(given: string): Note {
+  const text = tidyText(given)
+  const [matter = '', inner = ''] = FRONT_MATTER.exec(text) ?? []
+  const lines = inner.split('\n').slice(0, -1)
+  // Two rules with prose between them are no front matter.
+  if (!lines.some((line) => FIELD.test(line))) return { stamp: {}, other: [], body: text }
+  const note: Note = { stamp: {}, other: [], body: text.slice(matter.length) }
+  for (const line of lines) {
+    const [, name = '', written = ''] = FIELD.exec(line) ?? []
+    const field = FIELDS.find((each) => each === name.toLowerCase())
+    const value = written
+      .replace(/\s#.*/, '')
+      .trim()
+      .replace(/^(["'])(.*)\1$/, '$2')
+    if (!field) note.other.push(line)
+    else if (field !== 'source' && field !== 'status') note.stamp[field] = value || undefined
+    else if (!['ingested', 'superseded'].includes(note.stamp[field] ?? ''))
+      note.stamp[field] = value.toLowerCase() || undefined
+  }
+  return note
+}
+
+export function formatNote({ stamp, other, body }: Note): string {
+  const own = FIELDS.flatMap((field) => (stamp[field] ? `${field}: ${oneLine(stamp[field], 1000)}` : []))
+  return `---\n${[...own, ...other].join('\n')}\n---\n${body}`
+}
+
+export function restamp(text: string, changes: Stamp): string {
+  const note = parseNote(text)
+  return inStyleOf(text, formatNote({ ...note, stamp: { ...note.stamp, ...changes } }))
+}
+
+export interface Writing {
+  source: Source
+  session?: string | undefined
+  supersedes?: string | undefined
+  /** Add to the end of what is there. */
+  append?: boolean | undefined
+}
+
+/** What a file is to hold when `text` is written over `previous`. Text can lower its own standing, and never raise it. */
+export function compose(path: string, text: string, previous: string | undefined, writing: Writing): string {
+  const joined = (earlier: string, later: string): string =>
+    (writing.append ? earlier.replace(/[^\n]$/, '$&\n') : '') + later
+  if (!takesStamp(path)) return joined(previous ?? '', text)
+  const [old, given] = [parseNote(previous ?? ''), parseNote(text)]
+  const stamps = writing.append ? [given.stamp, old.stamp] : [given.stamp]
+  const stamp = {
+    status: stamps.some(({ status }) => status === 'superseded') ? 'superseded' : 'draft',
+    source: stamps.some(({ source }) => source === 'ingested') ? 'ingested' : writing.source,
+    session: writing.session,
+    version: String((Number.parseInt(old.stamp.version ?? '', 10) || Number(previous !== undefined)) + 1),
+    supersedes: writing.supersedes ?? stamps.find(({ supersedes }) => supersedes)?.supersedes,
+  }
+  const other = writing.append && given.other.length === 0 ? old.other : given.other
+  return inStyleOf(previous, formatNote({ stamp, other, body: joined(old.body, given.body) }))
+}
+
+export function summaryOf({ other, body }: Note): string {
+  const described = other.find((line) => /^(description|title):/i.test(line))?.replace(/^\w+:/, '')
+  return oneLine(described ?? /^[#\s]*(.*)/.exec(body)?.[1] ?? '', 120)
+}
+
+/** Tells which of these notes, by their paths in `.agent/`, another of them has replaced. */
+export function supersededAmong(notes: { path: string; note: Note }[]): (path: string) => boolean {
+  const tidy = (path: string): string => path.toLowerCase().replace(/^(\.\/)?(\.agent\/)?(memory\/)?/, '')
+  const replaced = notes.flatMap(({ path, note: { stamp } }) =>
+    stamp.supersedes && tidy(stamp.supersedes) !== tidy(path) ? tidy(stamp.supersedes) : [],
+  )
+  return (path) => replaced.includes(tidy(path))
+}

@@ -1,0 +1,129 @@
+// What a list of tasks, with their claims and checks, comes to.
+import { setTimeout } from 'node:timers/promises'
+import { PawlError } from '../model/errors.ts'
+import { checkName } from '../model/names.ts'
+import type { Task } from '../model/progress.ts'
+import { abridge } from '../model/units.ts'
+import type { CheckInfo, NewTask, TaskEnding, TaskInfo } from '../protocol/handoff.ts'
+
+export const LEASE_SECONDS = 1800
+const POLL_MS = 200
+
+export interface Claim {
+  owner: string
+  expiresAt?: string | undefined
+}
+
+export interface Circumstances {
+  /** Only one that still holds. */
+  claimOf(task: Task): Claim | undefined
+  checkOf?(task: Task): Pick<CheckInfo, 'status' | 'changed'>
+}
+
+const AFTER_ENDING = { release: 'pending', done: 'done', fail: 'failed', cancel: 'cancelled' } as const
+
+export function describeTasks(tasks: Task[], { claimOf, checkOf }: Circumstances): TaskInfo[] {
+  const settled = new Set(
+    tasks.flatMap(({ id, status }) => (status === 'done' || status === 'cancelled' ? id.toLowerCase() : [])),
+  )
+  return tasks.map((task) => {
+    const { id, title, check, after = [] } = task
+    const checked = task.status === 'done' && check ? checkOf?.(task) : undefined
+    const isStale = checked !== undefined && checked.status !== 'fresh'
+    const claim = isStale || !settled.has(id.toLowerCase()) ? claimOf(task) : undefined
+    return {
+      ...{ id, title, status: claim ? 'in_progress' : isStale ? 'stale' : task.status },
+      ...{ owner: claim?.owner, expiresAt: claim?.expiresAt, check, after },
+      waitsFor: after.filter((earlier) => !settled.has(earlier.toLowerCase())),
+      unverified: (task.status === 'done' && !check) || undefined,
+      changed: isStale ? checked.changed : undefined,
+      failing: (checked?.status === 'failed' && checked.changed.length === 0) || undefined,
+    }
+  })
+}
+
+/** The tasks that are free to take, in the order in which they are offered. */
+export function onOffer(tasks: TaskInfo[]): TaskInfo[] {
+  const free = tasks.filter(({ owner, waitsFor }) => !owner && waitsFor.length === 0)
+  return [
+    ...free.filter(({ status, failing }) => status === 'pending' || failing),
+    // Someone marked it by hand, and may have gone.
+    ...free.filter(({ status }) => status === 'in_progress'),
+    ...free.filter(({ status, failing }) => status === 'stale' && !failing),
+  ]
+}
+
+/** The task that a claim would get. Without `id` there may be none. */
+export function chooseTask(tasks: TaskInfo[], id: string | undefined): TaskInfo | undefined {
+  if (id === undefined) return onOffer(tasks)[0]
+  const task = findTask(tasks, id)
+  const refuse = (why: string): PawlError => new PawlError('conflict', `cannot claim ${task.id}: ${why}`)
+  if (task.owner) throw refuse(`${task.owner} has it${task.expiresAt ? ` until ${task.expiresAt}` : ''}`)
+  if (task.waitsFor.length > 0) throw refuse(`it waits for ${abridge(task.waitsFor)}`)
+  if (task.status === 'done' || task.status === 'cancelled')
+    throw new PawlError('refused', `cannot claim ${task.id}: it is ${task.status}`, {
+      hint: `open it again with \`pawl task release ${task.id}\``,
+    })
+  return task
+}
+
+/** Tries again for as long as somebody holds a claim, since only the end of one can free a task. */
+export async function claimWhenFree(
+  attempt: () => Promise<TaskInfo | undefined>,
+  list: () => Promise<TaskInfo[]>,
+  id: string | undefined,
+  signal?: AbortSignal,
+): Promise<TaskInfo | undefined> {
+  for (; ; await setTimeout(POLL_MS, undefined, { signal })) {
+    const tasks = await list()
+    const wanted = id === undefined ? undefined : findTask(tasks, id)
+    const isFree = wanted ? !wanted.owner && wanted.waitsFor.length === 0 : onOffer(tasks).length > 0
+    if (!isFree && !tasks.some(({ owner }) => owner)) return attempt()
+    // Another may have been quicker.
+    const won =
+      isFree && (await attempt().catch((error) => (error.code === 'conflict' ? undefined : Promise.reject(error))))
+    if (won) return won
+  }
+}
+
+export function findTask<T extends { id: string }>(tasks: T[], id: string): T {
+  const found = tasks.find((task) => task.id.toLowerCase() === id.toLowerCase())
+  if (found) return found
+  throw new PawlError('not-found', `there is no task ${JSON.stringify(id)}`, {
+    hint: tasks.length > 0 ? `there are ${abridge(tasks.map((task) => task.id))}` : 'add one with `pawl task add ID`',
+  })
+}
+
+/** Adding the very same task again changes nothing, so that a job which starts over can. */
+export function withTask(tasks: Task[], { id, title, check, after = [] }: NewTask): Task[] {
+  checkName('task', id)
+  const earlier = [...new Set(after.map((each) => findTask(tasks, each).id))]
+  const task: Task = {
+    ...{ id, title: title?.trim() || undefined, status: 'pending', check: check?.trim() || undefined },
+    after: earlier.length > 0 ? earlier : undefined,
+  }
+  const namesake = tasks.find((each) => each.id.toLowerCase() === id.toLowerCase())
+  if (!namesake) return [...tasks, task]
+  const terms = (each: Task): string => JSON.stringify([each.title, each.check, each.after])
+  if (terms(namesake) === terms(task)) return tasks
+  throw new PawlError('conflict', `there is another task ${namesake.id} already`, {
+    hint: 'choose another id, or edit .agent/progress.json',
+  })
+}
+
+export function withEnding(tasks: Task[], id: string, ending: TaskEnding): Task[] {
+  const [task, status] = [findTask(tasks, id), AFTER_ENDING[ending]]
+  return task.status === status ? tasks : tasks.map((each) => (each === task ? { ...task, status } : each))
+}
+
+export function notYours(id: string, claim: Claim | undefined): PawlError {
+  return new PawlError(
+    'conflict',
+    claim ? `${claim.owner} has the claim on ${id}` : `the claim on ${id} has lapsed, or was never made`,
+  )
+}
+
+export function leaseEnd(seconds: number): string {
+  if (!(seconds > 0 && seconds < 3.2e9)) throw new PawlError('invalid', 'a lease is a number of seconds above 0')
+  return new Date(Date.now() + seconds * 1000).toISOString()
+}

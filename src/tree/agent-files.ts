@@ -1,0 +1,86 @@
+// `.agent/` in a tree: finding its files in any letter case, and merging those that lines would not merge.
+import { AGENT_DIRECTORY, AGENT_FILES, isAt } from '../model/agent-files.ts'
+import { PawlError } from '../model/errors.ts'
+import { child, segments, toBytes } from '../model/paths.ts'
+import { formatProgress, parseProgress, type Task } from '../model/progress.ts'
+import { decodeText, inStyleOf, spelling, tidyText } from '../model/text.ts'
+import { PROJECT } from './layout.ts'
+import { changedSide, each, type Three } from './merge-types.ts'
+import { type Key, type Tree, treeOf } from './tree.ts'
+
+type Versions = Three<string | undefined>
+type Fields = Record<string, unknown>
+
+const CONFLICT = Symbol('conflict')
+const PREFIX = `${PROJECT}/${AGENT_DIRECTORY}/`
+
+/** The key of a path in the project, spelt as `tree` has it. */
+export function projectKey(tree: Tree, path: string): Key {
+  let [key, directory] = [PROJECT, tree.subtree(PROJECT)]
+  for (const wanted of segments(toBytes(path))) {
+    const name = directory.entries.has(wanted) ? wanted : (spelling([...directory.entries.keys()], wanted) ?? wanted)
+    key = child(key, name)
+    directory = treeOf(directory.entries.get(name))
+  }
+  return key
+}
+
+export function agentKey(tree: Tree, path = ''): Key {
+  return projectKey(tree, `${AGENT_DIRECTORY}/${path}`)
+}
+
+/** Where a key lies in `.agent/`, if it does. */
+export function inAgentDirectory(key: Key): string | undefined {
+  return key.slice(0, PREFIX.length).toLowerCase() === PREFIX ? key.slice(PREFIX.length) : undefined
+}
+
+/** For a file with a merge of its own. That gives undefined if the versions conflict, or one cannot be read. */
+export function mergerFor(key: Key): ((files: Three<Buffer | undefined>) => Buffer | undefined) | undefined {
+  const path = inAgentDirectory(key) ?? ''
+  const { progress, errors, decisions } = AGENT_FILES
+  const merge = isAt(path, progress) ? mergeProgress : isAt(path, errors, decisions) ? mergeAppended : undefined
+  if (!merge) return undefined
+  return (files) => {
+    const merged = merge(each(files, (bytes) => bytes && decodeText(bytes)))
+    return merged === undefined ? undefined : Buffer.from(merged)
+  }
+}
+
+function mergeProgress(texts: Versions): string | undefined {
+  try {
+    const files = each(texts, parseProgress)
+    const byId = each(files, ({ tasks }) => new Map(tasks.map((task) => [task.id.toLowerCase(), task])))
+    const ids = new Set([...byId.ours.keys(), ...byId.theirs.keys()])
+    const tasks = [...ids].flatMap((id) => mergeFields(each(byId, (all) => all.get(id))) ?? [])
+    const rest = mergeFields(each(files, (file) => file.rest)) ?? {}
+    if (rest === CONFLICT || tasks.includes(CONFLICT)) return undefined
+    return formatProgress({ tasks: tasks as Task[], rest }, texts.ours ?? texts.theirs)
+  } catch (error) {
+    if (error instanceof PawlError) return undefined
+    throw error
+  }
+}
+
+function mergeFields(versions: Three<Fields | undefined>): Fields | undefined | typeof CONFLICT {
+  const whole = changedSide(each(versions, (fields) => JSON.stringify(fields)))
+  if (whole) return versions[whole]
+  if (!versions.ours || !versions.theirs) return CONFLICT
+  const merged: [string, unknown][] = []
+  // A task that both added was pending before either began on it.
+  const sides = { ...versions, base: versions.base ?? { status: 'pending' } }
+  for (const name of Object.keys({ ...versions.ours, ...versions.theirs })) {
+    const side = changedSide(each(sides, (fields) => JSON.stringify(fields?.[name])))
+    if (!side) return CONFLICT
+    merged.push([name, sides[side]?.[name]])
+  }
+  return Object.fromEntries(merged)
+}
+
+/** Two sides that only added to the end of a log both keep their lines. */
+function mergeAppended(texts: Versions): string | undefined {
+  const { base, ours, theirs } = each(texts, (text = '') => tidyText(text).replace(/[^\n]$/, '$&\n'))
+  if (!ours.startsWith(base) || !theirs.startsWith(base)) return undefined
+  const [own, other] = [ours, theirs].map((text) => text.split(/(?<=\n)/)) as [string[], string[]]
+  const firstNew = other.findIndex((line, at) => line !== own[at])
+  return inStyleOf(texts.ours, ours + (firstNew < 0 ? '' : other.slice(firstNew).join('')))
+}
