@@ -8,6 +8,9 @@ export default defineConfig({
     projects: [
       { test: { ...patient, name: 'quick', include: ['src/**/*.test.ts', 'test/*.test.ts'] } },
       { test: { ...patient, name: 'full', include: ['test/full/*.test.ts'] } },
+      ...(process.env.MORE_AGENTS
+        ? [{ test: { ...patient, name: 'agents', include: ['test/agents/*.test.ts'] } }]
+        : []),
     ],
   },
 })

@@ -1,7 +1,7 @@
 // Builds dist/. On a fresh clone, and when npm installs from a Git URL, it first installs what that takes.
 import { execFileSync } from 'node:child_process'
 import { existsSync, readFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { basename, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { mendGlobalInstall } from './mend-global-install.js'
 
@@ -39,10 +39,14 @@ const program = {
 // Every command pays for finding and loading the CLI's libraries, so they are built in, with their licences.
 const licences = (...names) =>
   names.map((name) => `/* ${name}\n${readFileSync(join(root, 'node_modules', name, 'LICENSE'), 'utf8')}*/`).join('\n')
-// Few commands need `ws`, and the others should not have to parse it.
-const wsApart = {
-  name: 'ws apart',
-  setup: ({ onResolve }) => onResolve({ filter: /^ws$/ }, () => ({ path: './ws.cjs', external: true })),
+// Few commands need these, and the others should not have to parse them.
+const apart = {
+  name: 'apart',
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^ws$|\.\.\/adapters\/mcp\.ts$/ }, ({ path }) => ({
+      path: `./${basename(path, '.ts')}.cjs`,
+      external: true,
+    })),
 }
 
 await Promise.all([
@@ -51,7 +55,7 @@ await Promise.all([
     entryPoints: { cli: 'src/cli/main.ts' },
     packages: 'bundle',
     mainFields: ['main'],
-    plugins: [wsApart],
+    plugins: [apart],
     footer: { js: licences('commander', 'picocolors') },
   }),
   build({
@@ -61,6 +65,14 @@ await Promise.all([
     // It does without these.
     external: ['bufferutil', 'utf-8-validate'],
     footer: { js: licences('ws') },
+  }),
+  build({
+    ...program,
+    entryPoints: { mcp: 'src/adapters/mcp.ts' },
+    packages: 'bundle',
+    plugins: [apart],
+    minify: true,
+    footer: { js: licences('@modelcontextprotocol/server', 'zod') },
   }),
   build({
     ...program,

@@ -1,7 +1,9 @@
 // What the verbs share: their common options, and the way to the daemon.
+
 import { isAbsolute, resolve } from 'node:path'
 import type { Command } from 'commander'
 import { Connection } from '../client/connection.ts'
+import { Handoff } from '../client/handoff.ts'
 import { Pawl } from '../client/pawl.ts'
 import type { Workspace } from '../client/workspace.ts'
 import { PawlError } from '../model/errors.ts'
@@ -103,6 +105,14 @@ export function openWorkspace(options: Common): Promise<Workspace> {
 
 export async function withWorkspace<T>(options: Common, verb: (workspace: Workspace) => Promise<T>): Promise<T> {
   return waitFor(verb(await openWorkspace(options)))
+}
+
+export async function withHandoff<T>(options: Common, verb: (handoff: Handoff) => Promise<T>): Promise<T> {
+  return withWorkspace(options, (workspace) => verb(handoffOf(workspace)))
+}
+
+export function handoffOf(workspace: Workspace): Handoff {
+  return new Handoff(connection(), workspace)
 }
 
 /** What a hint must add to a verb for it to mean this workspace. */

@@ -3,6 +3,8 @@ import { toPawlError } from '../model/errors.ts'
 import { VERSION } from '../model/version.ts'
 import { apply } from './commands/apply.ts'
 import { attach } from './commands/attach.ts'
+import { brief } from './commands/brief.ts'
+import { check } from './commands/check.ts'
 import { checkpoint } from './commands/checkpoint.ts'
 import { commit } from './commands/commit.ts'
 import { create } from './commands/create.ts'
@@ -18,9 +20,14 @@ import { init } from './commands/init.ts'
 import { kill } from './commands/kill.ts'
 import { log } from './commands/log.ts'
 import { ls } from './commands/ls.ts'
+import { mcp } from './commands/mcp.ts'
+import { memory } from './commands/memory.ts'
 import { merge } from './commands/merge.ts'
+import { note } from './commands/note.ts'
+import { once } from './commands/once.ts'
 import { pause, resize, resume, stop } from './commands/power.ts'
 import { preview } from './commands/preview.ts'
+import { promote } from './commands/promote.ts'
 import { ps } from './commands/ps.ts'
 import { question } from './commands/question.ts'
 import { relink } from './commands/relink.ts'
@@ -33,16 +40,16 @@ import { setup } from './commands/setup.ts'
 import { show } from './commands/show.ts'
 import { status } from './commands/status.ts'
 import { sync } from './commands/sync.ts'
+import { task } from './commands/task.ts'
 import { term } from './commands/term.ts'
 import { token } from './commands/token.ts'
 import { trigger } from './commands/trigger.ts'
 import { trust } from './commands/trust.ts'
 import { undo } from './commands/undo.ts'
 import { wait } from './commands/wait.ts'
+import { EXIT } from './exit.ts'
 import { ownArguments } from './invocation.ts'
 import { printable, warn, write } from './output.ts'
-
-const EXIT = { failed: 1, usage: 2, couldNotRun: 125 }
 
 const VERBS: Record<string, Record<string, (program: Command) => void>> = {
   'Work:': { run, create, term, attach, wait, setup },
@@ -50,6 +57,7 @@ const VERBS: Record<string, Record<string, (program: Command) => void>> = {
   'Go back:': { checkpoint, undo, restore, discard },
   'Branch:': { fork, merge },
   'Keep:': { sync, apply, commit },
+  'Hand over:': { brief, task, check, once, note, promote, memory, mcp },
   'Gate:': { rule, question, forward, trust, init },
   'Serve:': { preview, trigger, serve, token },
   'Manage:': { ls, ps, kill, pause, resume, stop, resize, rm, relink, gc, fsck, doctor, daemon },
@@ -84,7 +92,7 @@ async function main(args: string[]): Promise<void> {
       return
     }
     warn(toPawlError(error))
-    process.exitCode = args[0] === 'run' ? EXIT.couldNotRun : EXIT.failed
+    process.exitCode = args[0] === 'run' ? EXIT.couldNotRun : (process.exitCode ?? EXIT.failed)
   }
 }
 

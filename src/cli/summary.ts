@@ -30,7 +30,7 @@ export function shellWords(command: string[]): string {
 }
 
 export function stepTitle(step: Step, colors: Colors, width = 100): string {
-  const command = step.command && shellWords(step.command)
+  const command = step.command && `${step.kind === 'checkpoint' ? 'checkpoint ' : ''}${shellWords(step.command)}`
   const target = step.target === undefined ? '' : ` ${step.kind === 'background' ? 'from step ' : ''}${step.target}`
   const other = step.merged ? ` ${step.merged.name} at ${step.merged.step}` : step.kind === 'setup' ? ', reused' : ''
   const what =
@@ -40,7 +40,8 @@ export function stepTitle(step: Step, colors: Colors, width = 100): string {
   else if (step.exitCode !== undefined)
     parts.push((step.exitCode === 0 ? colors.green : colors.red)(`exit ${step.exitCode}`))
   if (!step.endedAt) parts.push(colors.cyan('running'))
-  else if (command) parts.push(colors.dim(duration(Date.parse(step.endedAt) - Date.parse(step.startedAt))))
+  else if (command && step.kind !== 'note' && step.kind !== 'checkpoint')
+    parts.push(colors.dim(duration(Date.parse(step.endedAt) - Date.parse(step.startedAt))))
   const origin = step.terminal
     ? `terminal ${step.terminal}`
     : step.service
@@ -50,7 +51,18 @@ export function stepTitle(step: Step, colors: Colors, width = 100): string {
         : step.kind === 'file'
           ? 'file API'
           : step.command && step.trigger === 'setup' && 'setup'
-  const marks = [origin, ...step.names, step.undone && 'undone', step.expired && 'expired'].filter(Boolean)
+  const role = step.agent
+    ? `session ${step.session}`
+    : step.check
+      ? `check ${step.check}`
+      : step.once && `once ${step.once}`
+  const marks = [
+    origin,
+    role && printable(role),
+    ...step.names,
+    step.undone && 'undone',
+    step.expired && 'expired',
+  ].filter(Boolean)
   if (marks.length > 0) parts.push(colors.yellow(`(${marks.join(', ')})`))
   return parts.join('  ')
 }

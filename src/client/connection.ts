@@ -37,7 +37,7 @@ export class Connection {
   private readonly headers: Record<string, string>
   private readonly sockets = new Set<Duplex>()
 
-  constructor(client: 'cli' | 'sdk', options: ConnectOptions = {}) {
+  constructor(client: 'cli' | 'sdk' | 'mcp', options: ConnectOptions = {}) {
     const { url = options.home ? undefined : process.env.PAWL_URL, token = process.env.PAWL_TOKEN } = options
     if (url && !(URL.canParse(url) && /^https?:\/\//i.test(url))) {
       throw new PawlError('invalid', `${JSON.stringify(url)} is no http or https URL`, {

@@ -2,7 +2,7 @@
 import { StringDecoder } from 'node:string_decoder'
 import { PawlError } from '../model/errors.ts'
 import { MiB } from '../model/units.ts'
-import type { Denial, Notice, Step, Stream } from '../protocol/api.ts'
+import type { Denial, Notice, RunRequest, Step, Stream } from '../protocol/api.ts'
 import { Attachment } from './attachment.ts'
 import { aborted, segment, withinLimit } from './connection.ts'
 import type { LaunchOptions, Link } from './link.ts'
@@ -11,6 +11,10 @@ import { openRun } from './run.ts'
 const MOST_KEPT = 64 * MiB
 
 export interface ExecOptions extends LaunchOptions {
+  /** One that pawl knows or pawl.yaml defines. The command is then only its further arguments. */
+  agent?: string | undefined
+  /** Makes it a session that no person watches. */
+  unattended?: boolean | undefined
   input?: string | Uint8Array | undefined
   timeoutSeconds?: number | undefined
   /** Apply the project's pending changes afterwards. */
@@ -22,7 +26,9 @@ export interface ExecOptions extends LaunchOptions {
   signal?: AbortSignal | undefined
 }
 
-export interface BackgroundOptions extends LaunchOptions, Pick<ExecOptions, 'timeoutSeconds' | 'apply'> {
+export interface BackgroundOptions
+  extends LaunchOptions,
+    Pick<ExecOptions, 'timeoutSeconds' | 'apply' | 'agent' | 'unattended'> {
   background: true
   restart?: 'on-failure' | undefined
   /** Keep its input open, to be written through `attach`. */
@@ -77,15 +83,29 @@ export function stepPath(step: number | string): string {
 }
 
 export async function startInBackground(link: Link, command: string[], options: BackgroundOptions): Promise<Process> {
-  const { timeoutSeconds, apply, restart, stdin } = options
+  const { timeoutSeconds, apply, restart, stdin, agent, unattended } = options
   return new Process(
     link,
-    await link.post('steps', { command, ...link.launching(options), timeoutSeconds, apply, restart, stdin }),
+    await link.post('steps', {
+      command,
+      ...link.launching(options),
+      timeoutSeconds,
+      apply,
+      restart,
+      stdin,
+      agent,
+      unattended,
+    }),
   )
 }
 
-export async function exec(link: Link, command: string[], options: ExecOptions): Promise<ExecResult> {
-  const { timeoutSeconds, apply, signal } = options
+export async function exec(
+  link: Link,
+  command: string[],
+  options: ExecOptions,
+  as: Pick<RunRequest, 'check' | 'once'> = {},
+): Promise<ExecResult> {
+  const { timeoutSeconds, apply, signal, agent, unattended } = options
   const input = options.input === undefined ? undefined : Buffer.from(options.input)
   const output: Record<Stream, Collector> = {
     stdout: new Collector(options.onStdout),
@@ -114,13 +134,14 @@ export async function exec(link: Link, command: string[], options: ExecOptions):
     exited: () => undefined,
     suspended: () => undefined,
     questions: () => undefined,
+    browse: () => undefined,
   })
   const abort = (): void => signal && giveUp(aborted(signal))
   signal?.addEventListener('abort', abort)
   try {
     if (signal?.aborted) throw aborted(signal)
     const streams = { stdin: input === undefined ? 'none' : 'pipe', stdout: 'pipe', stderr: 'pipe' } as const
-    const request = { command, ...link.launching(options), streams, timeoutSeconds, apply }
+    const request = { command, ...link.launching(options), streams, timeoutSeconds, apply, agent, unattended, ...as }
     withinLimit(request)
     const { step, problem, denied, ...result } = await channel.call('run', request)
     if (problem && step.exitCode === 125) throw new PawlError('invalid', problem)

@@ -18,9 +18,9 @@ export interface LaunchOptions {
 /** The way to one workspace, which the parts of its interface share. */
 export class Link {
   readonly connection: Connection
-  readonly info: WorkspaceInfo
+  readonly info: Pick<WorkspaceInfo, 'id' | 'directory'>
 
-  constructor(connection: Connection, info: WorkspaceInfo) {
+  constructor(connection: Connection, info: Link['info']) {
     this.connection = connection
     this.info = info
   }

@@ -131,9 +131,9 @@ export class Workspace {
     return waitFor(this.#link, step, options.signal)
   }
 
-  /** With `count` they are NAME-1, NAME-2 and so on. All are made, or none. */
+  /** With `count` they are NAME-1, NAME-2 and so on. All are made, or none. With `agent` they get that agent's rules. */
   async fork(
-    options: Endowment & { count?: number | undefined; at?: Reference | undefined } = {},
+    options: Endowment & { count?: number | undefined; at?: Reference | undefined; agent?: string | undefined } = {},
   ): Promise<[Workspace, ...Workspace[]]> {
     const { connection } = this.#link
     const { name = randomName('fork'), at, ...rest } = options

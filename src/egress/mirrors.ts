@@ -32,7 +32,7 @@ export function ownEndpoints(env: Env, home: string, gitConfig: string): Endpoin
   return [...USUAL.map((host) => ({ host, port: 443 })), ...settings.flatMap(endpointsIn)]
 }
 
-function endpointsIn(setting: string): Endpoint[] {
+export function endpointsIn(setting: string): Endpoint[] {
   // Git's short form for SSH.
   const line = setting.replace(/(url[ \t]*=[ \t]*|url ")(?:[\w.-]+@)?([\w.-]+):(?!\/\/)/i, '$1ssh://$2/')
   return (line.match(/\b(https?|ssh|git):\/\/[^\s"',|]+/g) ?? [])

@@ -23,6 +23,27 @@ export interface Started {
   terminal?: string | undefined
   service?: string | undefined
   merged?: Source | undefined
+  session?: string | undefined
+  /** No person watches it, so what it notes waits for one. */
+  unattended?: true | undefined
+  agent?: string | undefined
+  check?: string | undefined
+  once?: string | undefined
+}
+
+/** The result of a check. The latest for each name stands. */
+export interface CheckResult {
+  type: 'checked'
+  name: string
+  command: string[]
+  cwd: string
+  at: string
+  passed: boolean
+  external: boolean
+  /** A record: what it read, and what was there. */
+  inputs: Content
+  /** Where it ran, if a fork or a merge brought it. */
+  source?: Pick<Source, 'name' | 'step'> | undefined
 }
 
 /** What a merge took from a checkpoint of another workspace. */
@@ -59,6 +80,8 @@ export interface Ended {
   head: string
   /** A record: the step's `changes` and `git`, as JSON. Absent if it changed nothing. */
   changes?: Content | undefined
+  /** `changes` takes in those of its children. */
+  withChildren?: true | undefined
   exitCode?: number | undefined
   cutOff?: Step['cutOff']
   output?: { record: Content; bytes: number; cut: number } | undefined
@@ -70,6 +93,9 @@ export type Event =
   | Changed
   | Observed
   | Ended
+  | CheckResult
+  /** Text from outside has reached the step. `direct`: its own processes connected. */
+  | { type: 'fetched'; from: string; direct?: true | undefined }
   /** A name belongs to the step that was given it last. */
   | { type: 'named'; name: string; by?: string; removed?: true | undefined }
   | ({ type: 'answered' } & Answered)
@@ -90,6 +116,7 @@ export type Logged<E extends Event = Event> = E & { seq: number; step: number }
 
 export function recordsOf(event: Event): Content[] {
   if (event.type === 'observed') return [event.effects]
+  if (event.type === 'checked') return [event.inputs]
   return event.type === 'ended' ? [event.changes, event.output?.record].filter((record) => record !== undefined) : []
 }
 
@@ -113,7 +140,7 @@ export function hasExpired(events: Event[]): boolean {
   return events.some((event) => event.type === 'expired')
 }
 
-/** Whether pawl took the step for `setup:` or `services:`, and nobody asked for it. */
-export function isProvision({ trigger }: Started): boolean {
-  return trigger === 'setup' || trigger === 'service'
+/** Whether pawl took the step for `setup:`, `services:` or a handoff note, and nobody asked for it. */
+export function isUnasked({ trigger }: Started): boolean {
+  return trigger === 'setup' || trigger === 'service' || trigger === 'handoff'
 }

@@ -1,7 +1,7 @@
 import { PawlError } from '../model/errors.ts'
 import type { Catalog } from '../store/catalog.ts'
 import { sha256 } from '../tree/content.ts'
-import type { Event, EventOf, Logged } from './events.ts'
+import type { CheckResult, Event, EventOf, Logged, Started } from './events.ts'
 
 interface Row {
   seq: number
@@ -15,6 +15,7 @@ interface Row {
 export class Log {
   private readonly catalog: Catalog
   private readonly workspace: number
+  private readonly checked = { seq: 0, byName: new Map<string, Logged<CheckResult>>() }
 
   constructor(catalog: Catalog, workspace: number) {
     this.catalog = catalog
@@ -44,6 +45,10 @@ export class Log {
     return this.select('ORDER BY step DESC LIMIT 1')[0]?.step ?? 0
   }
 
+  get lastSeq(): number {
+    return this.select('ORDER BY seq DESC LIMIT 1')[0]?.seq ?? 0
+  }
+
   all(): Logged[] {
     return this.select('ORDER BY seq').map(parse)
   }
@@ -54,6 +59,50 @@ export class Log {
 
   ofType<T extends Event['type']>(type: T, afterSeq = 0): Logged<EventOf<T>>[] {
     return this.select('AND type = ? AND seq > ? ORDER BY type, seq', type, afterSeq).map(parse) as Logged<EventOf<T>>[]
+  }
+
+  /** The last `most` events of a type, latest first. */
+  latest<T extends Event['type']>(type: T, most: number): Logged<EventOf<T>>[] {
+    return this.select('AND type = ? ORDER BY type DESC, seq DESC LIMIT ?', type, most).map(parse) as Logged<
+      EventOf<T>
+    >[]
+  }
+
+  started(step: number): Logged<Started> | undefined {
+    return this.firstOf(step, 'started')
+  }
+
+  firstOf<T extends Event['type']>(step: number, type: T): Logged<EventOf<T>> | undefined {
+    // The plus keeps SQLite to the index by step.
+    return only(this.select('AND step = ? AND +type = ? ORDER BY step, seq LIMIT 1', step, type).map(parse), type)[0]
+  }
+
+  /** A step's start, and then those of the steps that it is a child of. */
+  ancestry(step: number | undefined): Logged<Started>[] {
+    const started = step === undefined ? undefined : this.started(step)
+    return started ? [started, ...this.ancestry(started.parent)] : []
+  }
+
+  /** The events of a step and of its descendants, apart from those descendants that are undone. */
+  family(step: number, undone = this.undone()): Logged[] {
+    const family = new Set([step])
+    for (const { step: later, parent } of this.ofType('started', this.started(step)?.seq))
+      if (parent !== undefined && family.has(parent) && !undone.has(later)) family.add(later)
+    return [...family].flatMap((member) => this.ofStep(member)).sort((a, b) => a.seq - b.seq)
+  }
+
+  /** The undo that took back a step, or a step that it is a child of. */
+  undoneBy(step: number, undone: Map<number, number>): number | undefined {
+    return undone.size === 0 ? undefined : this.ancestry(step).flatMap((each) => undone.get(each.step) ?? [])[0]
+  }
+
+  /** The latest result of each check. Events never change, so only new ones are read. */
+  checks(): ReadonlyMap<string, Logged<CheckResult>> {
+    for (const result of this.ofType('checked', this.checked.seq)) {
+      this.checked.byName.set(result.name, result)
+      this.checked.seq = result.seq
+    }
+    return this.checked.byName
   }
 
   /** From each name to its step. */

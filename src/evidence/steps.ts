@@ -7,7 +7,7 @@ import type { Layout } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { Tree } from '../tree/tree.ts'
 import { bytesOf, type Description, describe } from './describe.ts'
-import type { Event } from './events.ts'
+import type { Event, Logged } from './events.ts'
 import { hasExpired } from './events.ts'
 import { type Log, only } from './log.ts'
 
@@ -39,6 +39,16 @@ export function netChange(
   return [before, last[1]]
 }
 
+/** Of a family's events, those whose trees are still kept. */
+export function unexpired(events: Logged[]): Logged[] {
+  const expired = new Set(only(events, 'expired').map(({ step }) => step))
+  return events.filter(({ step }) => !expired.has(step))
+}
+
+export function effectTables(store: Store, events: Event[]): EffectTable[] {
+  return only(events, 'observed').map(({ effects }) => JSON.parse(store.readRecord(effects).toString()) as EffectTable)
+}
+
 export function describeStep(
   { store, layout }: History,
   events: Event[],
@@ -66,30 +76,20 @@ export class StepReader {
     const [started] = only(events, 'started')
     const [ended] = only(events, 'ended')
     if (!started) return undefined
-    const {
-      kind,
-      command,
-      cwd,
-      actor,
-      trigger,
-      parent,
-      target,
-      policy,
-      dropped,
-      triggerId,
-      terminal,
-      service,
-      merged,
-    } = started
+    const { kind, command, cwd, actor, trigger, parent, target, policy, dropped } = started
+    const { triggerId, terminal, service, merged, session, agent, check, once } = started
     const stored =
       ended?.changes && (JSON.parse(this.history.store.readRecord(ended.changes).toString()) as Description)
     const { changes = [], git = [] } = (ended ? stored : describeStep(this.history, events)) ?? {}
     return {
       ...{ step, kind, command, cwd, exitCode: ended?.exitCode, cutOff: ended?.cutOff },
       ...{ startedAt: started.at, endedAt: ended?.at, actor, trigger, parent, target, policy, dropped },
-      ...{ triggerId, terminal, service, merged },
+      ...{ triggerId, terminal, service, merged, session, agent, check, once },
       names: this.names.filter(([, named]) => named === step).map(([name]) => name),
-      undone: this.undone.has(step) || (parent !== undefined && this.undone.has(parent)) || undefined,
+      undone:
+        this.undone.has(step) ||
+        (parent !== undefined && this.history.log.undoneBy(parent, this.undone) !== undefined) ||
+        undefined,
       expired: hasExpired(events) || undefined,
       output: ended?.output && { bytes: ended.output.bytes, cut: ended.output.cut },
       changes,
@@ -122,9 +122,7 @@ export class StepReader {
   }
 
   effectRows(events: Event[]): EffectRow[] {
-    const batches = only(events, 'observed').map(({ effects }) =>
-      rowsOf(JSON.parse(this.history.store.readRecord(effects).toString()) as EffectTable),
-    )
+    const batches = effectTables(this.history.store, events).map((table) => rowsOf(table))
     return batches.length > 1
       ? [...new Map(batches.flat().map((row) => [Object.values(row).join('\0'), row])).values()]
       : batches.flat()

@@ -22,8 +22,17 @@ export class Namespaces {
     check(unshare(CLONE_FS), 'give a thread its own root')
   }
 
-  current(): number {
-    return check(openat(this.thread, 'ns/mnt', constants.O_RDONLY | O_CLOEXEC), 'open a mount namespace')
+  current(kind = 'mnt'): number {
+    return check(openat(this.thread, `ns/${kind}`, constants.O_RDONLY | O_CLOEXEC), 'open a namespace')
+  }
+
+  /** Those that `isolateThread` made, apart from the mounts. Call once the first child has started. */
+  others(): number[] {
+    return ['pid_for_children', 'uts', 'ipc'].map((kind) => this.current(kind))
+  }
+
+  join(others: number[]): void {
+    for (const namespace of others) check(setns(namespace, 0), 'enter a namespace')
   }
 
   /** Moves into a copy of the present one, and gives the one that it left. */

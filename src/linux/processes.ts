@@ -43,6 +43,13 @@ export function tagChildren(tag: number): void {
   check(setrlimit(RLIMIT_LOCKS, limit), 'tag a process')
 }
 
+/** Gives a running process of this pid namespace another tag, which its later children inherit. */
+export function retag(pid: number, tag: number): boolean {
+  if (prlimit(SYSCALL.prlimit64, pid, RLIMIT_LOCKS, null, scratch) !== 0) return false
+  scratch.writeBigUInt64LE(BigInt(tag))
+  return prlimit(SYSCALL.prlimit64, pid, RLIMIT_LOCKS, scratch, null) === 0
+}
+
 export function tagOf(process: string): number | undefined {
   const tag = readText(`${process}/limits`)?.match(/^Max file locks +(\d+)/m)?.[1]
   return tag === undefined ? undefined : Number(tag)

@@ -1,9 +1,9 @@
 import { constants as fs } from 'node:fs'
 import { constants as os } from 'node:os'
-import { addressOf, check, declare, errno, O_PATH } from './libc.ts'
+import { AT_EMPTY_PATH, addressOf, check, declare, errno, O_PATH } from './libc.ts'
 import { RLIMIT_LOCKS } from './processes.ts'
 import { AUDIT_ARCH, SYSCALL, type SyscallName } from './syscalls.ts'
-import { TRACED_CALLS } from './traced-calls.ts'
+import { LOOKING_CALLS, TRACED_CALLS } from './traced-calls.ts'
 
 const seccomp = declare('long syscall(long nr, long operation, long flags, const void *program)')
 
@@ -28,14 +28,28 @@ function onCall(name: SyscallName, ...body: Instruction[]): Instruction[] {
   return number === undefined ? [] : ifEqual(number, ...body)
 }
 
-function program(reads: boolean): Instruction[] {
+/** What is announced besides writes. Each takes in the one before. */
+export type Watching = 'writes' | 'reads' | 'looks'
+
+function program(watching: Watching): Instruction[] {
   const X32_ABI = 0x40000000
   const WRITING = fs.O_WRONLY | fs.O_RDWR | fs.O_CREAT | fs.O_TRUNC
   const open = (flags: number): Instruction[] => [
     load(argument(flags)),
-    ...ifAnyBit(O_PATH, ALLOW),
+    ...ifAnyBit(O_PATH, watching === 'looks' ? NOTIFY : ALLOW),
     ...ifAnyBit(WRITING, NOTIFY),
-    reads ? NOTIFY : ALLOW,
+    watching === 'writes' ? ALLOW : NOTIFY,
+  ]
+  // With this flag the call is about a descriptor, whose opening was announced.
+  const unlessOpen = (flags: number): Instruction[] => [
+    load(argument(flags)),
+    ...ifAnyBit(AT_EMPTY_PATH, ALLOW),
+    NOTIFY,
+  ]
+  const looks = [
+    ...onCall('newfstatat', ...unlessOpen(3)),
+    ...onCall('statx', ...unlessOpen(2)),
+    ...LOOKING_CALLS.flatMap((name) => onCall(name, NOTIFY)),
   ]
   const { ENOSYS, EPERM } = os.errno
   // The tag lives in this limit, so it may be read but not set.
@@ -57,17 +71,18 @@ function program(reads: boolean): Instruction[] {
     ...onCall('setrlimit', ...guardTag(0)),
     ...onCall('prlimit64', ...guardTag(1)),
     ...TRACED_CALLS.flatMap((name) => onCall(name, NOTIFY)),
+    ...(watching === 'looks' ? looks : []),
     ALLOW,
   ]
 }
 
 /** Filters the calling thread and all that it starts. Returns the descriptor on which their calls are announced. */
-export function installFilter({ reads }: { reads: boolean }): number {
+export function installFilter(watching: Watching): number {
   const SET_MODE_FILTER = 1
   // Without SPEC_ALLOW, kernels before 5.16 slow a filtered process down with Spectre mitigations.
   const SPEC_ALLOW_NEW_LISTENER = 4 | 8
   const WAIT_KILLABLE_RECV = 32
-  const instructions = program(reads)
+  const instructions = program(watching)
   const block = Buffer.alloc(16 + instructions.length * 8)
   block.writeUInt16LE(instructions.length)
   block.writeBigUInt64LE(addressOf(block) + 16n, 8)

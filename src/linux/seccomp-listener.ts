@@ -9,6 +9,7 @@ const ioctl = declareNow('int ioctl(int fd, unsigned long request, long argument
 const readProcess = declareNow(
   'long process_vm_readv(int pid, long local, long locals, long remote, long remotes, long flags)',
 )
+const poll = declareNow('int poll(long descriptors, unsigned long count, int timeout)')
 const currentCpu = declareNow('int sched_getcpu()')
 
 const NOTIF_RECV = 0xc0502100
@@ -27,7 +28,7 @@ const MEMORY = 34
 
 /** Receives the calls that the filter announces, one at a time, and is itself the call last received. */
 export class Listener implements RawCall {
-  private readonly fd: number
+  readonly fd: number
   private readonly block = Buffer.alloc(4 * MEMORY + PATH_MAX)
   private readonly words = new Int32Array(this.block.buffer)
   private readonly memory = this.block.subarray(4 * MEMORY)
@@ -131,5 +132,30 @@ export class Listener implements RawCall {
     words[REMOTE.length] = length
     words[LOCAL.length] = length
     return readProcess(this.thread, address + 4 * LOCAL.start, 1, address + 4 * REMOTE.start, 1, 0)
+  }
+}
+
+/** A thread can have one filter with a listener, so a second filter needs a second listener. */
+export class ListenerPair {
+  private readonly listeners: [Listener, Listener]
+  private readonly block = Buffer.alloc(16)
+  private readonly address = Number(addressOf(this.block))
+  private last: 0 | 1 = 0
+
+  constructor(...listeners: [Listener, Listener]) {
+    const POLLIN = 1
+    this.listeners = listeners
+    for (const [at, { fd }] of listeners.entries()) {
+      this.block.writeInt32LE(fd, 8 * at)
+      this.block.writeInt16LE(POLLIN, 8 * at + 4)
+    }
+  }
+
+  /** Blocks until one has a call. They take turns if both have. Undefined if a signal came first. */
+  ready(): Listener | undefined {
+    if (poll(this.address, 2, -1) <= 0) return undefined
+    const other = this.last === 0 ? 1 : 0
+    if (this.block.readInt16LE(8 * other + 6) !== 0) this.last = other
+    return this.listeners[this.last]
   }
 }

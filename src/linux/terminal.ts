@@ -8,6 +8,7 @@ const TIOCGPGRP = 0x540f
 const TIOCSWINSZ = 0x5414
 const TIOCGPTN = 0x80045430
 const TIOCSPTLCK = 0x40045431
+const [INPUT, OUTPUT, LOCAL] = [0, 4, 12]
 
 export interface PseudoTerminal {
   master: number
@@ -26,7 +27,6 @@ export function openTerminal(root: BytePath): PseudoTerminal {
 /** With `relayed`, another terminal already echoes and translates newlines, so this one must not. */
 export function configureTerminal(master: number, { relayed }: { relayed: boolean }): void {
   const [IUTF8, OPOST, ECHO] = [0x4000, 0x1, 0x8]
-  const [INPUT, OUTPUT, LOCAL] = [0, 4, 12]
   const modes = Buffer.alloc(64)
   check(ioctl(master, TCGETS, modes), 'read terminal modes')
   modes.writeUInt32LE(modes.readUInt32LE(INPUT) | IUTF8, INPUT)
@@ -35,6 +35,13 @@ export function configureTerminal(master: number, { relayed }: { relayed: boolea
     modes.writeUInt32LE(modes.readUInt32LE(LOCAL) & ~ECHO, LOCAL)
   }
   check(ioctl(master, TCSETS, modes), 'set terminal modes')
+}
+
+/** Whether its program takes each key as it comes, as an editor or a shell's prompt does. */
+export function takesKeys(master: number): boolean {
+  const ICANON = 0x2
+  const modes = Buffer.alloc(64)
+  return ioctl(master, TCGETS, modes) === 0 && !(modes.readUInt32LE(LOCAL) & ICANON)
 }
 
 export function resizeTerminal(master: number, rows: number, columns: number): void {

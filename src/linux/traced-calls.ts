@@ -38,7 +38,7 @@ export interface Opening {
 export type Intent =
   | Opening
   | { action: 'delete'; file: Operand; directory: boolean }
-  | { action: 'exec' | 'attr' | 'touch'; file: Operand }
+  | { action: 'exec' | 'attr' | 'touch' | 'look'; file: Operand }
   /** A directory has a `mode`, and a symlink a `target`. */
   | { action: 'create'; file: Operand; mode?: number; target?: BytePath | undefined }
   | { action: 'rename'; file: Operand; to: Operand; exchange: boolean; keepsTarget?: boolean; flags: number }
@@ -68,7 +68,8 @@ function open(file: Operand, flags: number, mode = 0): Intent {
   const { O_WRONLY, O_RDWR, O_CREAT, O_EXCL, O_TRUNC, O_NOFOLLOW } = constants
   // An O_TMPFILE has no name until it is linked.
   const O_TMPFILE = 0o20000000
-  if (flags & (O_PATH | O_TMPFILE)) return { action: 'none' }
+  if (flags & O_PATH) return { action: 'look', file }
+  if (flags & O_TMPFILE) return { action: 'none' }
   const creates = (flags & O_CREAT) !== 0
   const exclusive = creates && (flags & O_EXCL) !== 0
   file.follow = !exclusive && !(flags & O_NOFOLLOW)
@@ -154,9 +155,21 @@ const DECODERS: { [name in SyscallName]?: (call: RawCall) => Intent } = {
   setpgid: none,
 }
 
-export const TRACED_CALLS = Object.keys(DECODERS) as SyscallName[]
+const look = (call: RawCall): Intent => ({ action: 'look', file: path(call, 0) })
+const lookAt = (call: RawCall): Intent => ({ action: 'look', file: at(call, 0) })
 
-const BY_NUMBER = new Map(TRACED_CALLS.map((name) => [SYSCALL[name], DECODERS[name]]))
+/** Only a check pays for these. */
+const LOOKS: typeof DECODERS = {
+  ...{ stat: look, lstat: look, access: look, readlink: look, chdir: look },
+  ...{ newfstatat: lookAt, statx: lookAt, faccessat: lookAt, faccessat2: lookAt, readlinkat: lookAt },
+}
+
+export const TRACED_CALLS = Object.keys(DECODERS) as SyscallName[]
+export const LOOKING_CALLS = Object.keys(LOOKS) as SyscallName[]
+
+const BY_NUMBER = new Map(
+  [...TRACED_CALLS, ...LOOKING_CALLS].map((name) => [SYSCALL[name], DECODERS[name] ?? LOOKS[name]]),
+)
 
 export function decode(call: RawCall): Intent {
   return (BY_NUMBER.get(call.number) ?? none)(call)

@@ -5,6 +5,7 @@ import { GiB, MiB } from './units.ts'
 export const JSON_BODY_BYTES = 8 * MiB
 export const WEBHOOK_BODY_BYTES = 25 * MiB
 export const FILE_BYTES = 16 * GiB
+export const NOTE_BYTES = 1 * MiB
 export const PATH_DEPTH = 256
 export const PATH_BYTES = 4095
 export const TERMINALS = 128

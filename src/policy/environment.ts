@@ -21,11 +21,15 @@ export interface Screened {
   dropped: string[]
 }
 
-/** A name in `pass` may end in `*`. */
+/** One of `names` may end in `*`. */
+export function isAmong(name: string, names: string[]): boolean {
+  return names.some((each) => each === name || (each.endsWith('*') && name.startsWith(each.slice(0, -1))))
+}
+
 export function screenEnvironment(given: Record<string, string>, pass: string[]): Screened {
   const screened: Screened = { env: {}, dropped: [] }
   for (const [name, value] of Object.entries(given)) {
-    const passed = pass.some((each) => each === name || (each.endsWith('*') && name.startsWith(each.slice(0, -1))))
+    const passed = isAmong(name, pass)
     if (!passed && (PROXY.test(name) || HOST_ONLY.test(name))) continue
     const secret = value !== '' && (isSecretName(name) || SECRET_VALUE.test(value))
     const bare = value.includes('@') ? withoutPasswords(value) : value

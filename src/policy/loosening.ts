@@ -1,5 +1,7 @@
 // Whether one policy lets through more than another.
+
 import { isRestricted } from '../model/rules.ts'
+import { withRulesOf } from './agents.ts'
 import { couldLoosenHost, isLooserVerdict } from './hosts.ts'
 import { couldLoosen, isLooser, placeRules } from './paths.ts'
 import type { Places } from './pattern.ts'
@@ -45,6 +47,11 @@ export function loosenings(trusted: Policy, next: Policy, places: Places): strin
   }
   const { notify } = next.questions
   if (notify && notify !== trusted.questions.notify) found.push(`it runs \`${notify}\` on the host`)
+  const general = new Set(found)
+  for (const { name } of next.agents) {
+    const own = loosenings(withRulesOf(trusted, name), withRulesOf(next, name), places)
+    found.push(...own.filter((way) => !general.has(way)).map((way) => `for the agent ${name}, ${way}`))
+  }
   return found
 }
 

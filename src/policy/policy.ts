@@ -3,7 +3,8 @@ import { posix } from 'node:path'
 import { type BytePath, toBytes } from '../model/paths.ts'
 import { PATH_RULES, type PathRule, VERDICTS, type Verdict } from '../model/rules.ts'
 import { GiB, parseNumber, parseSize } from '../model/units.ts'
-import { PolicyDocument, word } from './document.ts'
+import { type Agent, type AgentRules, agentReaders } from './agents.ts'
+import { PolicyDocument, type Readers, word } from './document.ts'
 import { formatEndpoint, parseHost } from './hosts.ts'
 import { patternProblem } from './pattern.ts'
 import { workspaceReaders } from './workspace-settings.ts'
@@ -53,6 +54,9 @@ export interface Policy {
   /** Shell commands that prepare a workspace. */
   setup: string[]
   services: Service[]
+  /** `run` is for the shell. */
+  checks: { name: string; run: string }[]
+  agents: Agent[]
   /** Null: it never pauses by itself. */
   idleTimeoutSeconds: number | null
   resources: { cpus?: number; memory?: number }
@@ -72,12 +76,13 @@ export const DEFAULT_POLICY: Policy = {
   secrets: [],
   setup: [],
   services: [],
+  checks: [],
+  agents: [],
   idleTimeoutSeconds: 600,
   resources: {},
   unenforced: [],
 }
 
-const RESERVED = ['checks', 'agents']
 const LONGEST_WAIT_SECONDS = 86_400
 
 /** `beneath`, with what the text of `file` says on top. */
@@ -101,8 +106,7 @@ export function parsePolicy(text: string, beneath = DEFAULT_POLICY, file = POLIC
           days: (days) => (keep.days = parseNumber(word(days)) ?? yaml.refuse(days, '`days` is a number, 0 or more')),
           size: (size) => (keep.size = parseSize(word(size)) ?? yaml.refuse(size, '`size` is like 500MiB or 10GiB')),
         }),
-      files: (value) => policy.files.push(...readFiles(yaml, value)),
-      network: (value) => readNetwork(yaml, value, policy),
+      ...ruleReaders(yaml, policy),
       sshAgent: (value) =>
         (policy.sshAgent = { subject: 'sshAgent', rule: yaml.choice(value, VERDICTS), source: yaml.where(value) }),
       questions: (value) =>
@@ -115,10 +119,6 @@ export function parsePolicy(text: string, beneath = DEFAULT_POLICY, file = POLIC
           },
           notify: (node) => (questions.notify = yaml.text(node)),
         }),
-      env: (value) =>
-        yaml.read(value, 'env: { pass: [MY_TOKEN] }', {
-          pass: (names) => policy.pass.push(...yaml.list(names).map((name) => variable(yaml, name, /^\w+\*?$/))),
-        }),
       secrets: (value) => {
         const secrets = readSecrets(yaml, value)
         policy.secrets = [
@@ -127,11 +127,22 @@ export function parsePolicy(text: string, beneath = DEFAULT_POLICY, file = POLIC
         ]
       },
       ...workspaceReaders(yaml, policy),
-      ...Object.fromEntries(RESERVED.map((name) => [name, () => policy.unenforced.push(name)])),
+      ...agentReaders(yaml, policy, (rules) => ruleReaders(yaml, rules)),
     },
     ['idleTimeoutSeconds'],
   )
   return policy
+}
+
+function ruleReaders(yaml: PolicyDocument, rules: AgentRules): Readers {
+  return {
+    files: (value) => rules.files.push(...readFiles(yaml, value)),
+    network: (value) => readNetwork(yaml, value, rules),
+    env: (value) =>
+      yaml.read(value, 'env: { pass: [MY_TOKEN] }', {
+        pass: (names) => rules.pass.push(...yaml.list(names).map((name) => variable(yaml, name, /^\w+\*?$/))),
+      }),
+  }
 }
 
 function readFiles(yaml: PolicyDocument, node: unknown): Setting<PathRule>[] {
@@ -143,7 +154,7 @@ function readFiles(yaml: PolicyDocument, node: unknown): Setting<PathRule>[] {
   })
 }
 
-function readNetwork(yaml: PolicyDocument, node: unknown, policy: Policy): void {
+function readNetwork(yaml: PolicyDocument, node: unknown, policy: AgentRules): void {
   const own: Setting<Verdict>[] = []
   const list = (rule: Verdict) => (value: unknown) => {
     for (const item of yaml.list(value)) {

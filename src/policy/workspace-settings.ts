@@ -53,7 +53,7 @@ function readServices(yaml: PolicyDocument, node: unknown): Service[] {
 }
 
 /** A line for the shell, or a list of words. */
-function command(yaml: PolicyDocument, node: unknown): string {
+export function command(yaml: PolicyDocument, node: unknown): string {
   if (isMap(node)) yaml.refuse(node, 'expected a command; put quotes around one that has `: ` in it')
   return isSeq(node) ? node.items.map((item) => shellWord(yaml.text(item))).join(' ') : yaml.text(node)
 }

@@ -106,6 +106,12 @@ export type StepKind =
   | 'merge'
   | 'setup'
   | 'file'
+  /** An agent's tool call. Its `command` is the tool's name, and what it was about. */
+  | 'tool'
+  /** What a program with no hooks did before it went quiet. */
+  | 'activity'
+  /** pawl wrote in `.agent/`. */
+  | 'note'
 
 export interface Step {
   step: number
@@ -128,6 +134,11 @@ export interface Step {
   /** For a merge, the checkpoint that it took. */
   merged?: Source | undefined
   session?: string | undefined
+  /** For the run that is a session, its agent. Its `changes` take in those of its children. */
+  agent?: string | undefined
+  /** The name of the check that it is, or the key of the side effect. */
+  check?: string | undefined
+  once?: string | undefined
   parent?: number | undefined
   /** For a command, the hash of the policy that it started under. */
   policy?: string | undefined
@@ -220,7 +231,7 @@ export interface Moved {
 export interface Applied extends Moved {
   changes: Change[]
   git: GitChange[]
-  /** Naming a path applies it all the same, unless it is `closed` by a rule. */
+  /** Naming a path applies it all the same, unless it is `closed`: by a rule, or as memory that nobody has accepted. */
   heldBack: { path: string; reason: string; closed?: true }[]
 }
 
@@ -323,6 +334,14 @@ export interface RunRequest {
   pass?: string[] | undefined
   /** A person is there: questions come as events, and new listeners are forwarded. */
   interactive?: boolean | undefined
+  /** One that pawl knows or pawl.yaml defines. `command` is then only its further arguments. */
+  agent?: string | undefined
+  /** It is a session that no person watches. */
+  unattended?: boolean | undefined
+  /** The name of the check that it is. An empty `command` is the one that the name has. */
+  check?: string | undefined
+  /** The turn in the ledger that it uses. */
+  once?: { key: string; attempt: string } | undefined
 }
 
 export interface RunResult {
@@ -354,6 +373,8 @@ export interface RunEvents {
   /** The command has exited, and all its output has been sent. */
   exited(parameters: object): void
   suspended(parameters: object): void
+  /** An agent wants the page of its provider's login opened. */
+  browse(parameters: { url: string }): void
   /** The questions that wait now, whenever that changes. */
   questions(parameters: { waiting: Question[] }): void
 }

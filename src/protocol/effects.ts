@@ -3,9 +3,12 @@ import type { BytePath } from '../model/paths.ts'
 import type { EffectOp, Outcome } from './api.ts'
 
 /** Stored tables refer to positions in these, so they only grow at the end. */
-const OPS: EffectOp[] = ['read', 'list', 'write', 'create', 'delete', 'rename', 'attr', 'exec', 'connect']
+const OPS: TracedOp[] = ['read', 'list', 'write', 'create', 'delete', 'rename', 'attr', 'exec', 'connect', 'look']
 const OUTCOMES: Outcome[] = ['ok', 'missing', 'denied']
 const ROW = 4
+
+/** `look` is a path that a check asked about. It is among that check's inputs, and is no effect. */
+export type TracedOp = EffectOp | 'look'
 
 export interface Program {
   pid: number
@@ -35,7 +38,18 @@ export function rowsOf({ programs, subjects, rows }: EffectTable, only?: Outcome
     const program = programs[rows[at] ?? -1]
     const [path, to] = subjects[rows[at + 1] ?? -1]?.split('\0') ?? []
     const op = OPS[rows[at + 2] ?? -1]
-    if (program && path !== undefined && op && outcome) found.push({ op, path, to, ...program, outcome })
+    if (program && path !== undefined && op && op !== 'look' && outcome)
+      found.push({ op, path, to, ...program, outcome })
+  }
+  return found
+}
+
+/** The subjects of one kind of call, each as often as it is recorded. */
+export function subjectsOf({ subjects, rows }: EffectTable, op: TracedOp, outcome?: Outcome): BytePath[] {
+  const found: BytePath[] = []
+  for (let at = 0; at < rows.length; at += ROW) {
+    if (OPS[rows[at + 2] ?? -1] === op && (!outcome || OUTCOMES[rows[at + 3] ?? -1] === outcome))
+      found.push(subjects[rows[at + 1] ?? -1] ?? '')
   }
   return found
 }
@@ -55,7 +69,7 @@ export class EffectWriter {
     return this.table.rows.length / ROW
   }
 
-  add(program: Program, op: EffectOp, subject: BytePath, outcome: Outcome): void {
+  add(program: Program, op: TracedOp, subject: BytePath, outcome: Outcome): void {
     const { at, done } = this.byIdentity.get(program) ?? this.enrol(program)
     let position = this.subjects.get(subject)
     if (position === undefined) {

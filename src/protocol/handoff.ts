@@ -26,6 +26,8 @@ export interface TaskInfo {
   owner?: string | undefined
   /** When the claim lapses. One that a session holds ends with the session. */
   expiresAt?: string | undefined
+  /** The fork that claimed and finished it, and has not been merged. */
+  finishedIn?: string | undefined
   check?: string | undefined
   after: string[]
   /** Those of `after` that hold it up. */
@@ -68,6 +70,8 @@ export interface Turn {
   /** Names this try, for reporting its outcome or settling it. */
   attempt: string
   value?: unknown
+  /** What a command printed, in base64. `cut`: there was more. */
+  output?: { stdout: string; stderr: string; cut: boolean } | undefined
 }
 
 export interface MemoryInfo {

@@ -8,7 +8,7 @@ import type { EffectTable, Program } from './effects.ts'
 import type { Screen } from './live.ts'
 import type { TunnelCalls } from './tunnels.ts'
 
-export const SUPERVISOR_PROTOCOL = 1
+export const SUPERVISOR_PROTOCOL = 2
 
 export interface Overlay {
   target: BytePath
@@ -54,7 +54,7 @@ export interface FileAccess extends Asker {
 export type Grant = { from: 'host' | 'workspace' } | null
 
 export type Refusal = 'denied' | 'refused' | 'unreachable'
-export type Service = 'api' | 'ssh-agent'
+export type Service = 'api' | 'hooks' | 'ssh-agent'
 
 /** The number of the step that a process belongs to. */
 export type Tag = number
@@ -72,6 +72,29 @@ export interface Launch {
   restart?: boolean | undefined
   /** The name of its terminal, whose last screen is then kept until it is closed. */
   terminal?: string | undefined
+  /** It is a check: all that it reads is recorded, and the paths that it only asks about too. */
+  probed?: boolean | undefined
+  /** The daemon is told when it goes quiet after writing: always, or if it turns out to be used from a keyboard. */
+  stepwise?: 'always' | 'interactive' | undefined
+}
+
+/** A tool call that is under way. */
+export interface OpenCall {
+  tag: Tag
+  /** These tell calls apart that run side by side. */
+  command?: string | undefined
+  paths: BytePath[]
+  /** What the agent's own process may do for it. */
+  does: 'read' | 'write' | 'fetch' | 'anything'
+}
+
+/** The tool calls of an agent's run. */
+export interface Calling {
+  run: Tag
+  open: OpenCall[]
+  /** Paths that begin so belong to no call: `own` where the agent itself uses them, and `scratch` whoever does. */
+  own: BytePath[]
+  scratch: BytePath[]
 }
 
 export interface RunRow {
@@ -120,6 +143,8 @@ export interface Observation {
   uppers: (Sighting | null)[]
   /** The steps that still have processes. */
   alive: Tag[]
+  /** The runs whose work is cut into steps at each look. */
+  stepwise: Tag[]
 }
 
 export interface FileRange {
@@ -151,6 +176,8 @@ export interface SupervisorCalls extends TunnelCalls {
   /** Starts a command. Why it could not be started is also part of its ending. */
   launch(launch: Launch): { problem?: string | undefined }
   wait(parameters: { tag: Tag }): Ending
+  /** From now on the run works for these calls. `unstored`: something was written that no look has taken yet. */
+  calling(calling: Calling): { unstored: boolean }
   /** Its step is stored. */
   forget(parameters: { tag: Tag }): void
   /** Its terminal's name is free again, and its screen need not be kept. */
@@ -208,6 +235,8 @@ export interface SupervisorEvents extends TunnelCalls {
   /** Joins a tunnel to one of the daemon's own services. */
   visit(parameters: Asker & { id: number; service: Service }): void
   listening(parameters: { tag: Tag; port: number }): void
+  /** A stepwise run has written, and then gone quiet. */
+  quiet(parameters: { tag: Tag }): void
   /** The reply is the acknowledgement that lets more follow. */
   output(parameters: { tag: Tag; stream: Stream; bytes: Buffer }): void
   suspended(parameters: { tag: Tag }): void

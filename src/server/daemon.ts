@@ -6,6 +6,8 @@ import { tryLock } from '../linux/files.ts'
 import { native } from '../model/paths.ts'
 import { HOUR_MS } from '../model/units.ts'
 import { daemonSocket, socketAddress } from '../protocol/home.ts'
+import { openDesk } from '../sessions/desk.ts'
+import { adoptSessions, launcher } from '../sessions/launch.ts'
 import { keepReserve } from '../store/reserve.ts'
 import { syncLayers } from '../store/snapshot/layers.ts'
 import { Store } from '../store/store.ts'
@@ -37,12 +39,14 @@ export async function startDaemon(home: string): Promise<boolean> {
   keepReserve(home)
   await recoverJournals(store)
   for (const name of readdirSync(native(store.path('tmp')))) await removeTree(store.path('tmp', name))
-  const registry = new Registry(store, (stream, inside, step) => {
-    entrances.set(stream, { inside, step })
+  const registry = new Registry(store, (stream, inside, step, service) => {
+    entrances.set(stream, { inside, step, service })
     server.emit('connection', stream)
   })
   const tokens = new Tokens(store.catalog)
-  const triggers = new Triggers(registry, (token) => tokens.isValid(token))
+  const desk = openDesk(registry)
+  const launch = launcher(desk)
+  const triggers = new Triggers(registry, (token) => tokens.isValid(token), launch)
   const previews = new Previews(registry, tokens, triggers)
   const daemon = new Daemon(registry, triggers)
   const control: Parts['daemon'] = {
@@ -51,7 +55,7 @@ export async function startDaemon(home: string): Promise<boolean> {
     expiryChanged: watchExpiry(registry, () => daemon.afterWork()),
     admit: (connection) => void server.emit('connection', connection),
   }
-  const server = apiServer(ROUTES, { registry, tokens, triggers, previews, daemon: control })
+  const server = apiServer(ROUTES, { registry, tokens, triggers, previews, desk, launch, daemon: control })
   await previews.start()
   const socket = daemonSocket(home)
   rmSync(socket, { force: true })
@@ -71,6 +75,7 @@ export async function startDaemon(home: string): Promise<boolean> {
     }
     workspace.inTurn(resume).catch(console.error)
   }
+  adoptSessions(desk, registry)
   triggers.start()
   return true
 }

@@ -4,14 +4,15 @@ import { userInfo } from 'node:os'
 import type { Duplex } from 'node:stream'
 import type { Env } from '../egress/proxy.ts'
 import { PawlError } from '../model/errors.ts'
-import type { Role } from '../model/roles.ts'
+import { isAtLeast, type Role } from '../model/roles.ts'
 import { TOKEN_PROTOCOL, type TokenInfo } from '../protocol/live.ts'
 import type { About } from '../workspace/happenings.ts'
+import { fetchedBy } from '../workspace/memory/fetches.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
 import type { Tokens } from './tokens.ts'
 
 /** How a connection came, unless through the daemon's own socket, which only its user can open. */
-export type Entrance = { inside: Workspace; step: number } | { served: Served }
+export type Entrance = { inside: Workspace; step: number; service: 'api' | 'hooks' } | { served: Served }
 
 export interface Served {
   env: Env
@@ -31,13 +32,24 @@ export interface Identity extends Caller {
 }
 
 export function identify(request: IncomingMessage, tokens: Tokens): Identity {
-  const client = request.headers['pawl-client']
-  const trigger = client === 'cli' || client === 'sdk' ? client : 'api'
+  const trigger = ['cli', 'sdk', 'mcp'].find((client) => client === request.headers['pawl-client']) ?? 'api'
+  const identity = identityOf(request, tokens, trigger)
+  // Whoever started the MCP server, it is a model that calls its tools.
+  return trigger === 'mcp' && isAtLeast(identity.role, 'reviewer')
+    ? { ...identity, actor: 'agent', role: 'agent' }
+    : identity
+}
+
+function identityOf(request: IncomingMessage, tokens: Tokens, trigger: string): Identity {
   const entrance = entrances.get(request.socket)
   if (!entrance) return { actor: ownName(), trigger, role: 'admin', scope: null, marks: [] }
   if ('inside' in entrance) {
-    const { id, settings, machine } = entrance.inside
-    const { step } = entrance
+    const { id, settings, machine, log } = entrance.inside
+    const { step, service } = entrance
+    // A page in a browser there can reach that address too.
+    if (service === 'hooks' && (!/^\/v1\/agent-hook(\?|$)/.test(request.url ?? '') || request.headers.origin))
+      throw new PawlError('forbidden', "this address is for an agent's hooks")
+    const { session, unattended } = log.started(step) ?? {}
     const marks = [`workspace ${id}`, ...(settings.owners ?? [])]
     const host = machine?.origins.get(step)?.env ?? {}
     return {
@@ -48,6 +60,7 @@ export function identify(request: IncomingMessage, tokens: Tokens): Identity {
       scope: [id],
       marks,
       inside: { workspace: id, step },
+      ...{ session, unattended, fetched: fetchedBy(entrance.inside, step) },
       host,
     }
   }
@@ -86,7 +99,7 @@ export function ownsHost({ role, scope }: Identity): boolean {
 export function forbidden({ inside, role, isScoped }: Identity, needed?: Role | 'host'): PawlError {
   if (inside) {
     const message =
-      'inside a workspace, pawl can look, run, checkpoint, fork, undo and tighten rules, and only there and in its forks'
+      'inside a workspace, pawl can look, run, checkpoint, fork, undo, tighten rules and hand over, and only there and in its forks'
     return new PawlError('forbidden', message, { hint: 'ask the user to run this, outside the workspace' })
   }
   const lacks = needed === 'host' ? 'an admin token that is not tied to workspaces' : `the role ${needed}`

@@ -1,8 +1,11 @@
 // What a route is. The router, the checks of who may call it and the OpenAPI document all come from this one form.
+
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { z } from 'zod'
 import type { Role } from '../model/roles.ts'
+import type { Desk } from '../sessions/desk.ts'
 import type { Registry } from '../workspace/registry.ts'
+import type { Launcher } from '../workspace/run.ts'
 import type { Triggers } from '../workspace/triggers.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import type { Identity } from './identity.ts'
@@ -15,6 +18,8 @@ export interface Parts {
   tokens: Tokens
   previews: Previews
   triggers: Triggers
+  desk: Desk
+  launch: Launcher
   daemon: {
     /** Stops every workspace. The process ends once the answer has been sent. */
     stop(): Promise<void>

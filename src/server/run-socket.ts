@@ -1,4 +1,5 @@
 // A request to run a command is upgraded to a channel, which carries its streams and signals.
+import { constants } from 'node:os'
 import { z } from 'zod'
 import { PawlError } from '../model/errors.ts'
 import { JSON_BODY_BYTES } from '../model/limits.ts'
@@ -6,7 +7,6 @@ import { isAtLeast } from '../model/roles.ts'
 import { RUN_PROTOCOL, type RunCalls, type RunEvents } from '../protocol/api.ts'
 import { Channel, type Handlers } from '../protocol/channel.ts'
 import { catchUp, killSteps } from '../workspace/lifecycle.ts'
-import { startCommand } from '../workspace/provision.ts'
 import type { Registry } from '../workspace/registry.ts'
 import { settleEnvFiles } from '../workspace/rules/answers.ts'
 import type { StartedRun } from '../workspace/run.ts'
@@ -14,13 +14,16 @@ import type { Workspace } from '../workspace/workspace.ts'
 import { takeOver } from './answers.ts'
 import { forbidden, type Identity } from './identity.ts'
 import type { Call } from './route.ts'
-import { command, flag, launching, parse, signal, size } from './schemas/parse.ts'
+import { casting, flag, launching, parse, signal, size, text } from './schemas/parse.ts'
 
 const MOST_FORWARDS = 200
+const INTERRUPTING = (['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const).map((name) => constants.signals[name])
 
 const schemas = {
   run: z.strictObject({
-    ...{ command, ...launching, timeoutSeconds: z.number().positive().optional(), apply: flag, interactive: flag },
+    ...casting,
+    ...{ check: text.optional(), once: z.strictObject({ key: text, attempt: text }).optional() },
+    ...{ ...launching, timeoutSeconds: z.number().positive().optional(), apply: flag, interactive: flag },
     streams: z.strictObject({
       stdin: z.enum(['none', 'pipe', 'terminal']),
       stdout: z.enum(['pipe', 'terminal']),
@@ -38,7 +41,15 @@ export function checkMayApply(identity: Identity, { apply }: { apply?: boolean |
   if (apply && !isAtLeast(identity.role, 'reviewer')) throw forbidden(identity, 'reviewer')
 }
 
-export function upgradeToRun({ registry, daemon, workspace, identity, request, response }: Call<unknown>): undefined {
+export function upgradeToRun({
+  registry,
+  daemon,
+  launch,
+  workspace,
+  identity,
+  request,
+  response,
+}: Call<unknown>): undefined {
   const socket = takeOver(request, response, RUN_PROTOCOL)
   socket.write(`HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: ${RUN_PROTOCOL}\r\n\r\n`)
 
@@ -60,18 +71,24 @@ export function upgradeToRun({ registry, daemon, workspace, identity, request, r
       job.interactive && isAtLeast(identity.role, 'reviewer') ? attend(registry, workspace, channel) : undefined
     const start = async (): Promise<StartedRun> => {
       if (person) await settleEnvFiles(registry, workspace, job.command[0] ?? '', person.left)
-      return startCommand(workspace, identity, job, {
+      return launch(workspace, identity, job, {
         started: (step, notices) => void channel.tell('started', { step, notices }),
         output: (stream, bytes) => channel.tell('output', { stream, bytes }),
         suspended: () => void channel.tell('suspended', {}),
         // The loopback of a client elsewhere is not this host's.
         listening: (port) => identity.token || person?.forward(port),
+        ...(person && { browse: (url) => void channel.tell('browse', { url }) }),
         isGone: () => !channel.isOpen,
       })
     }
     starting = start()
     const { machine, step: tag, exited, result } = await starting
-    void channel.closed.then(() => machine.runs.has(tag) && machine.channel.tell('detach', { tag }))
+    // The ledger still wants the output of an effect whose client has gone.
+    const leave = (): unknown =>
+      job.once
+        ? machine.channel.tell('input', { tag, bytes: Buffer.alloc(0) })
+        : machine.channel.tell('detach', { tag })
+    void channel.closed.then(() => machine.runs.has(tag) && leave())
     exited.then(
       () => channel.tell('exited', {}),
       () => undefined,
@@ -84,7 +101,13 @@ export function upgradeToRun({ registry, daemon, workspace, identity, request, r
     closeOutput: (given) =>
       toRun((supervisor, tag) => supervisor.call('closeOutput', { tag, ...parse(schemas.closeOutput, given) })),
     resize: (given) => toRun((supervisor, tag) => supervisor.call('resize', { tag, ...parse(schemas.resize, given) })),
-    signal: (given) => toRun((supervisor, tag) => supervisor.call('signal', { tag, ...parse(schemas.signal, given) })),
+    signal: (given) =>
+      toRun((supervisor, tag) => {
+        const sent = parse(schemas.signal, given)
+        const running = workspace.machine?.runs.get(tag)
+        if (running && INTERRUPTING.includes(sent.signal)) running.wasSignalled = true
+        return supervisor.call('signal', { tag, ...sent })
+      }),
     kill: () => toRun((_, tag) => workspace.inTurn(() => killSteps(workspace, [tag]).then(() => catchUp(workspace)))),
   }
   const channel: Channel<RunEvents, RunCalls> = new Channel(socket, 'the client', handlers, JSON_BODY_BYTES)

@@ -12,6 +12,7 @@ const POLL_MS = 200
 export interface Claim {
   owner: string
   expiresAt?: string | undefined
+  finishedIn?: string | undefined
 }
 
 export interface Circumstances {
@@ -33,7 +34,7 @@ export function describeTasks(tasks: Task[], { claimOf, checkOf }: Circumstances
     const claim = isStale || !settled.has(id.toLowerCase()) ? claimOf(task) : undefined
     return {
       ...{ id, title, status: claim ? 'in_progress' : isStale ? 'stale' : task.status },
-      ...{ owner: claim?.owner, expiresAt: claim?.expiresAt, check, after },
+      ...{ owner: claim?.owner, expiresAt: claim?.expiresAt, finishedIn: claim?.finishedIn, check, after },
       waitsFor: after.filter((earlier) => !settled.has(earlier.toLowerCase())),
       unverified: (task.status === 'done' && !check) || undefined,
       changed: isStale ? checked.changed : undefined,
@@ -58,6 +59,7 @@ export function chooseTask(tasks: TaskInfo[], id: string | undefined): TaskInfo 
   if (id === undefined) return onOffer(tasks)[0]
   const task = findTask(tasks, id)
   const refuse = (why: string): PawlError => new PawlError('conflict', `cannot claim ${task.id}: ${why}`)
+  if (task.finishedIn) throw refuse(`it was finished in the workspace ${task.finishedIn}`)
   if (task.owner) throw refuse(`${task.owner} has it${task.expiresAt ? ` until ${task.expiresAt}` : ''}`)
   if (task.waitsFor.length > 0) throw refuse(`it waits for ${abridge(task.waitsFor)}`)
   if (task.status === 'done' || task.status === 'cancelled')
@@ -74,16 +76,17 @@ export async function claimWhenFree(
   id: string | undefined,
   signal?: AbortSignal,
 ): Promise<TaskInfo | undefined> {
-  for (; ; await setTimeout(POLL_MS, undefined, { signal })) {
+  for (; !signal?.aborted; await setTimeout(POLL_MS)) {
     const tasks = await list()
     const wanted = id === undefined ? undefined : findTask(tasks, id)
     const isFree = wanted ? !wanted.owner && wanted.waitsFor.length === 0 : onOffer(tasks).length > 0
-    if (!isFree && !tasks.some(({ owner }) => owner)) return attempt()
+    if (!isFree && !tasks.some(({ owner, finishedIn }) => owner && !finishedIn)) return attempt()
     // Another may have been quicker.
     const won =
       isFree && (await attempt().catch((error) => (error.code === 'conflict' ? undefined : Promise.reject(error))))
     if (won) return won
   }
+  return undefined
 }
 
 export function findTask<T extends { id: string }>(tasks: T[], id: string): T {

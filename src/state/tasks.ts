@@ -31,9 +31,10 @@ export function daemonBoard(daemon: DaemonLink): Board {
   return {
     list: () => daemon.call('tasks'),
     add: (task) => daemon.call('tasks', task),
-    claim: async (claiming) => (await daemon.call<{ task?: TaskInfo }>('claims', claiming)).task,
+    claim: async (claiming) =>
+      (await daemon.call<{ task?: TaskInfo }>('claims', { ...claiming, env: process.env })).task,
     renew: (claiming) => daemon.call('claims/renew', claiming),
-    end: (id, ending, owner) => daemon.call('tasks/end', { id, ending, owner }),
+    end: (id, ending, owner) => daemon.call('tasks/end', { id, ending, owner, env: process.env }),
   }
 }
 

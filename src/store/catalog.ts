@@ -48,8 +48,15 @@ const LONG_LIVED_TABLES = `
   );
 `
 
+const HANDOFF_TABLES = `
+  CREATE TABLE claims (family INTEGER, task TEXT, body TEXT NOT NULL, PRIMARY KEY (family, task));
+  CREATE TABLE ledger (family INTEGER, key TEXT, status TEXT NOT NULL, body TEXT NOT NULL, result TEXT, PRIMARY KEY (family, key));
+  CREATE INDEX ledger_by_status ON ledger (family, status);
+  CREATE TABLE provenance (root TEXT, text TEXT, body TEXT NOT NULL, PRIMARY KEY (root, text));
+`
+
 /** Each leads from one format to the next. */
-const MIGRATIONS = [FIRST_TABLES, LONG_LIVED_TABLES]
+const MIGRATIONS = [FIRST_TABLES, LONG_LIVED_TABLES, HANDOFF_TABLES]
 
 /** The version of everything in PAWL_HOME: this schema, packs, trees and events. */
 export const STORE_FORMAT = MIGRATIONS.length

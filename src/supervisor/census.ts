@@ -47,8 +47,13 @@ export class Census {
     signalIf(`${this.proc}/${pid}`, signal, () => true)
   }
 
-  cpuMs(): number {
-    return this.others().reduce((sum, pid) => sum + cpuMsOf(`${this.proc}/${pid}`), 0)
+  /** Of one step, or of all. */
+  cpuMs(tag?: Tag): number {
+    return this.pids(tag).reduce((sum, pid) => sum + cpuMsOf(`${this.proc}/${pid}`), 0)
+  }
+
+  pids(tag: Tag | undefined): number[] {
+    return this.others().filter((pid) => tag === undefined || tagOf(`${this.proc}/${pid}`) === tag)
   }
 
   /** A socket that several processes share is given to the oldest. */

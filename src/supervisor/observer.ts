@@ -22,14 +22,14 @@ export class Observer {
     this.tracer = tracer
   }
 
-  async observe({ full, hold }: { full: boolean; hold: boolean }): Promise<Observation> {
+  async observe({ full, hold }: { full: boolean; hold: boolean }): Promise<Omit<Observation, 'stepwise'>> {
     const { census, uppers } = this
     // Processes first: if there are none now, the tracer has seen the last call of each.
     const processes = census.processes()
     const alive = [...new Set(processes.map(({ tag }) => tag))]
     const since = Date.now()
-    const held = processes.flatMap(({ pid, tag }) => census.heldForWriting(pid).map((file) => ({ ...file, tag })))
-    const { traces, effects } = await this.tracer.call('take', { alive, hold })
+    const open = processes.flatMap(({ pid, tag }) => census.heldForWriting(pid).map((file) => ({ ...file, tag })))
+    const { traces, effects, held } = await this.tracer.call('take', { alive, hold, held: open })
     const fresh = [...held.map(({ path, tag }): Trace => ({ path, tags: [tag], deep: false, since })), ...traces]
     const touches = uppers.withAliases(combine([...this.unsettled, ...fresh]))
     this.unsettled = fresh.flatMap(({ path, deep, since, tags, suspect }) => {

@@ -8,8 +8,8 @@ import { close } from '../linux/libc.ts'
 import { configureLoopback, peerOf } from '../linux/sockets.ts'
 import type { BytePath } from '../model/paths.ts'
 import type { Channel } from '../protocol/channel.ts'
-import { INSIDE, NAME_SERVER } from '../protocol/home.ts'
-import type { Refusal, Service, SupervisorCalls, SupervisorEvents } from '../protocol/supervisor.ts'
+import { HOOK_ADDRESS, INSIDE, NAME_SERVER } from '../protocol/home.ts'
+import type { Refusal, Service, SupervisorCalls, SupervisorEvents, Tag } from '../protocol/supervisor.ts'
 import { join, Tunnels } from '../protocol/tunnels.ts'
 import { ADDRESS_MASK, Names } from './network/names.ts'
 import { Relay, reach } from './network/relay.ts'
@@ -24,6 +24,7 @@ const ABANDONED_CHECK_MS = 250
 
 export class Outlets {
   readonly tunnels = new Tunnels('odd')
+  onWrite: ((tag: Tag) => void) | undefined
   private readonly names = new Names()
   private readonly relay = new Relay()
   private readonly tracer: Thread<TracerCalls, TracerEvent>
@@ -42,7 +43,7 @@ export class Outlets {
   async open(root: BytePath): Promise<void> {
     configureLoopback(NAME_SERVER, ADDRESS_MASK)
     this.own = root + INSIDE.directory
-    const serve = async (service: Service): Promise<void> => {
+    const serve = async (service: 'api' | 'ssh-agent'): Promise<void> => {
       const server = createServer({ allowHalfOpen: true }, (socket) => this.visit(service, socket))
       await once(server.listen(root + INSIDE[service]), 'listening')
       server.on('error', () => undefined)
@@ -78,6 +79,7 @@ export class Outlets {
 
   private async handle(event: TracerEvent): Promise<void> {
     if (event.type === 'listening') return void this.daemon?.tell('listening', event)
+    if (event.type === 'wrote') return this.onWrite?.(event.tag)
     const { call } = event
     const id = this.tunnels.nextId()
     this.asked.set(call, id)
@@ -96,6 +98,13 @@ export class Outlets {
   ): Promise<Resolution> {
     const host = this.names.hostAt(to.host)
     const tunnel = this.tunnels.open(id)
+    if (host === HOOK_ADDRESS.host && port === HOOK_ADDRESS.port) {
+      const errno = this.daemon?.isOpen ? this.relay.take(socket, tunnel) : ECONNREFUSED
+      if (errno === ECONNREFUSED) tunnel.destroy()
+      else void this.daemon?.tell('visit', { ...asker, id, service: 'hooks' })
+      close(socket)
+      return { call, errno, endpoint: undefined, outcome: 'ok' }
+    }
     const reply = await this.daemon?.call('dial', { ...asker, id, host, port }).catch(() => undefined)
     const { refusal, endpoint = `${host}:${port}` } = reply ?? { refusal: 'denied' }
     if (refusal) tunnel.destroy()

@@ -1,7 +1,7 @@
 import { closeSync, constants as fs, openSync } from 'node:fs'
 import { constants as os } from 'node:os'
 import { makePipe, reap } from '../linux/spawn.ts'
-import { configureTerminal, foregroundGroup, openTerminal, resizeTerminal } from '../linux/terminal.ts'
+import { configureTerminal, foregroundGroup, openTerminal, resizeTerminal, takesKeys } from '../linux/terminal.ts'
 import { tolerate } from '../model/errors.ts'
 import { BACKLOG_BYTES } from '../model/limits.ts'
 import type { BytePath } from '../model/paths.ts'
@@ -30,6 +30,7 @@ export class Run {
   readonly wiring: Pick<Command, 'stdio' | 'jobControl'>
   screen: HeadlessScreen | undefined
   private audience: Audience | undefined
+  private stepwise: Launch['stepwise']
   private readonly backlog = new Backlog(BACKLOG_BYTES)
   private readonly sources = new Map<Stream | 'terminal', Source>()
   /** The command's ends of the pipes. */
@@ -40,7 +41,8 @@ export class Run {
   private process: { pid: number; exited(ending: Ending): void } | undefined
   private end: (ending: Ending) => void = () => undefined
 
-  constructor(root: BytePath, { tag, streams, terminal: name }: Launch, audience: Audience | undefined) {
+  constructor(root: BytePath, { tag, streams, terminal: name, stepwise }: Launch, audience: Audience | undefined) {
+    this.stepwise = stepwise
     this.audience = audience
     this.row = { tag, restarts: 0, terminal: name }
     this.ended = new Promise((resolve) => {
@@ -57,6 +59,12 @@ export class Run {
 
   get isAttended(): boolean {
     return this.audience !== undefined
+  }
+
+  /** A command that merely prints to a terminal stays one step. */
+  get isStepwise(): boolean {
+    if (this.stepwise && this.terminal && takesKeys(this.terminal.master)) this.stepwise = 'always'
+    return this.stepwise === 'always'
   }
 
   /** Waits for a process that was given the wiring. */
@@ -94,6 +102,7 @@ export class Run {
   }
 
   async input(bytes: Buffer): Promise<void> {
+    if (this.stepwise && bytes.length > 0) this.stepwise = 'always'
     if (bytes.length > 0) await this.stdin?.write(bytes)
     else this.stdin?.end()
   }

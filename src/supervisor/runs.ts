@@ -11,7 +11,7 @@ const ENDED_KEPT = 8
 const RESTART_MS = { first: 250, most: 30_000, lasting: 10_000 }
 
 export interface Starter {
-  start(tag: Tag, command: Command): Promise<{ pid: number } | Ending>
+  start(launch: Launch, command: Command): Promise<{ pid: number } | Ending>
   /** Ends what a failed attempt left behind, and settles when another may start. */
   clear(tag: Tag): Promise<void>
 }
@@ -48,10 +48,15 @@ export class Runs {
     )
   }
 
+  stepwise(): Tag[] {
+    return [...this.current].flatMap(([tag, run]) => (run.isStepwise ? tag : []))
+  }
+
   async launch(launch: Launch, audience: Audience): Promise<{ problem?: string | undefined }> {
     const { tag, argv, env, cwd, umask } = launch
     const run = new Run(this.root, launch, launch.detached ? undefined : audience)
-    const start = (): ReturnType<Starter['start']> => this.starter.start(tag, { argv, env, cwd, umask, ...run.wiring })
+    const start = (): ReturnType<Starter['start']> =>
+      this.starter.start(launch, { argv, env, cwd, umask, ...run.wiring })
     this.current.set(tag, run)
     const first = await start()
     if (!('pid' in first)) {

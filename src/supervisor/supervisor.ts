@@ -9,6 +9,7 @@ import { below } from '../model/paths.ts'
 import { type Gate, isRestricted } from '../model/rules.ts'
 import { Channel, type Handlers } from '../protocol/channel.ts'
 import {
+  type Launch,
   type MountPlan,
   SUPERVISOR_PROTOCOL,
   type SupervisorCalls,
@@ -19,6 +20,8 @@ import { Census } from './census.ts'
 import { Freezer } from './freezer.ts'
 import type { Command } from './keeper/command.ts'
 import type { KeeperCalls } from './keeper/keeper.ts'
+import type { World } from './keeper/world.ts'
+import { Lulls } from './lulls.ts'
 import { Observer } from './observer.ts'
 import { Outlets } from './outlets.ts'
 import { Runs, type Starter } from './runs.ts'
@@ -33,8 +36,11 @@ const ENDING_SIGNALS = [SIGINT, SIGTERM, SIGKILL]
 /** Holds one workspace's mounts and processes, and serves one daemon at a time. */
 export class Supervisor {
   private readonly keeper = new Thread<KeeperCalls>('keeper')
+  /** The second keeper, from the first check on. */
+  private prober: { thread: Thread<KeeperCalls>; listener: number } | undefined
   private readonly tracer = new Thread<TracerCalls, TracerEvent>('tracer')
   private readonly outlets = new Outlets(this.tracer)
+  private readonly watched = new Set<Tag>()
   private readonly launching = new Mutex()
   /** They come off before the next command, once their processes have left. */
   private hasLeftoverGates = false
@@ -55,12 +61,14 @@ export class Supervisor {
     const census = new Census(root)
     const freezer = new Freezer(census)
     const runs = new Runs(root, {
-      start: (tag, command) => this.startCommand(tag, command),
+      start: (launch, command) => this.startCommand(world, launch, command),
       clear: (tag) => census.kill([tag]).then(() => freezer.untilThawed()),
     })
+    const lulls = new Lulls(census, (tag) => runs.find(tag)?.isStepwise && void this.channel?.tell('quiet', { tag }))
+    this.outlets.onWrite = (tag) => lulls.wrote(tag)
     const handlers: Handlers<SupervisorCalls> = {
-      ...this.fileHandlers(census, new Uppers(plan.overlays), new Beneath(open)),
-      ...this.runHandlers(census, runs),
+      ...this.fileHandlers(census, runs, new Uppers(plan.overlays), new Beneath(open)),
+      ...this.runHandlers(census, runs, lulls),
       ...this.outlets.tunnels.handlers,
       provide: ({ name, bytes }) => this.outlets.provide(name, bytes),
       reach: ({ id, port }) => this.outlets.reach(id, port),
@@ -86,14 +94,14 @@ export class Supervisor {
     this.outlets.use(channel)
     await channel.closed
     this.ready.runs.detachAll()
-    await this.tracer.call('release', {})
+    await Promise.all([this.tracer.call('release', {}), this.tracer.call('closeCalls', {})])
   }
 
   get isServing(): boolean {
     return this.channel?.isOpen === true
   }
 
-  private runHandlers(census: Census, runs: Runs) {
+  private runHandlers(census: Census, runs: Runs, lulls: Lulls) {
     return {
       runs: () => runs.rows(),
       launch: (launch) =>
@@ -102,7 +110,12 @@ export class Supervisor {
           suspended: () => void this.channel?.tell('suspended', { tag: launch.tag }),
         }),
       wait: ({ tag }) => runs.get(tag).ended,
-      forget: ({ tag }) => runs.forget(tag),
+      calling: (calling) => this.tracer.call('calling', { calling, present: census.pids(calling.run) }),
+      forget: ({ tag }) => {
+        if (this.watched.delete(tag)) void this.tracer.call('watch', { tag, on: false })
+        lulls.forget(tag)
+        runs.forget(tag)
+      },
       close: ({ tag }) => runs.close(tag),
       detach: ({ tag }) => runs.find(tag)?.detach(),
       output: ({ tag }) => runs.get(tag).transcript.read(),
@@ -126,7 +139,7 @@ export class Supervisor {
     } satisfies Partial<Handlers<SupervisorCalls>>
   }
 
-  private fileHandlers(census: Census, uppers: Uppers, view: Beneath) {
+  private fileHandlers(census: Census, runs: Runs, uppers: Uppers, view: Beneath) {
     const observer = new Observer(census, uppers, this.tracer)
     const editor = new Editor(view, { live: true })
     return {
@@ -134,7 +147,7 @@ export class Supervisor {
         const fresh = await this.gate(gates)
         return { behind: census.behind(fresh.filter(({ rule }) => isRestricted(rule)).map(({ path }) => path)) }
       },
-      observe: (how) => observer.observe(how),
+      observe: async (how) => ({ ...(await observer.observe(how)), stepwise: runs.stepwise() }),
       peek: () => observer.peek(),
       release: () => this.tracer.call('release', {}),
       read: (range) => uppers.read(range),
@@ -163,12 +176,27 @@ export class Supervisor {
   }
 
   /** The tag is a limit of this whole process, so one command starts at a time. */
-  private startCommand(tag: Tag, command: Command): ReturnType<Starter['start']> {
+  private startCommand(
+    world: World,
+    { tag, probed, stepwise }: Launch,
+    command: Command,
+  ): ReturnType<Starter['start']> {
     return this.launching.run(async () => {
       if (command.jobControl) await this.tracer.call('wrap', { tag })
+      if (stepwise && this.watched.add(tag)) await this.tracer.call('watch', { tag, on: true })
       if (this.hasLeftoverGates) await this.gate()
+      const keeper = probed ? await this.proberFor(world, tag) : this.keeper
       tagChildren(tag)
-      return this.keeper.call('start', command)
+      return keeper.call('start', command)
     })
+  }
+
+  private async proberFor(world: World, tag: Tag): Promise<Thread<KeeperCalls>> {
+    if (!this.prober) {
+      const thread = new Thread<KeeperCalls>('keeper')
+      this.prober = { thread, listener: await thread.call('join', world) }
+    }
+    await this.tracer.call('probe', { tag, listener: this.prober.listener })
+    return this.prober.thread
   }
 }

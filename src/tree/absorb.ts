@@ -61,3 +61,13 @@ export function absorb(
   const unchanged = known?.type === 'dir' && known.mode === sighting.mode && known.owner === sighting.owner
   return unchanged && known.mtime === sighting.mtime ? known : directory(old, sighting)
 }
+
+/** A sighting at `key`, without whatever has a key that begins like one of `beginnings`. */
+export function withoutKeys<S extends Sighting | null | undefined>(key: Key, sighting: S, beginnings: Key[]): S {
+  const inner = beginnings.filter((beginning) => beginning.startsWith(`${key}/`))
+  if (sighting?.type !== 'dir' || inner.length === 0) return sighting
+  const children = sighting.children
+    .filter(([name]) => !inner.some((beginning) => child(key, name).startsWith(beginning)))
+    .map(([name, each]) => [name, withoutKeys(child(key, name), each, inner)])
+  return { ...sighting, children }
+}

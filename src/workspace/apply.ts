@@ -13,6 +13,7 @@ import { same, type Tree } from '../tree/tree.ts'
 import { needsProject } from './host/no-project.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
 import { catchUp, fold } from './lifecycle.ts'
+import { acceptIt, awaitingReview, withoutFiles } from './memory/verdicts.ts'
 import { conflictError, hostSide, parkedNotices, readStep, whyApart } from './merging.ts'
 import { adoptLayout } from './rezone.ts'
 import { closedBetween, OPEN_IT } from './rules/closed.ts'
@@ -39,10 +40,19 @@ export async function apply(workspace: Workspace, caller: Caller, options: Apply
   if (named.some(isOutside) && (caller.role !== 'admin' || caller.isScoped))
     throw new PawlError('forbidden', 'only an admin can apply to a path outside the project')
   const closed = closedBetween(workspace, base, head)
-  const offer = offerChanges({ blobs: store, layout, base, head: graft(head, base, closed), named })
+  const unaccepted = awaitingReview(workspace)
+  const offer = offerChanges({
+    blobs: store,
+    layout,
+    base,
+    head: withoutFiles(graft(head, base, closed), base, unaccepted),
+    named,
+  })
   const heldBack: Applied['heldBack'] = offer.heldBack.map(({ key, reason }) => ({ path: shown(layout, key), reason }))
   for (const key of closed.filter(within(named)))
     heldBack.push({ path: shown(layout, key), reason: `a rule closes it; ${OPEN_IT}`, closed: true })
+  for (const { key, reason } of unaccepted.filter((each) => within(named)(each.key)))
+    heldBack.push({ path: shown(layout, key), reason: `${reason}; ${acceptIt(workspace)}`, closed: true })
   const notices = named.length === 0 ? leftOutside(workspace) : []
   const offered = describe(store, layout, base, offer.tree)
   if (offered.git.length === 0 && !anyChange(base, offer.tree, () => true))

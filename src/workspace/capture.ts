@@ -1,18 +1,22 @@
 // Turns what a workspace's processes did into events and a new head.
+
 import { differVisibly } from '../evidence/describe.ts'
 import { only } from '../evidence/log.ts'
 import { rowsOf, withPaths } from '../protocol/effects.ts'
-import type { Observation, Touch } from '../protocol/supervisor.ts'
-import { absorb, unreadFiles } from '../tree/absorb.ts'
+import type { Observation, Tag, Touch } from '../protocol/supervisor.ts'
+import { absorb, unreadFiles, withoutKeys } from '../tree/absorb.ts'
 import { Draft, graft } from '../tree/draft.ts'
 import { isInGit } from '../tree/git/directory.ts'
-import { isOutside, keyOf, shownPath } from '../tree/layout.ts'
+import { isOutside, keyOf, PROJECT, shownPath } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
-import type { Tree } from '../tree/tree.ts'
+import { same, type Tree } from '../tree/tree.ts'
 import { NOBODY, splitByOwner, touchFinder } from './attribution.ts'
 import { learnOutside } from './host/outside.ts'
 import { ingest } from './ingest.ts'
 import type { Machine } from './machine.ts'
+import { recordFetches } from './memory/fetches.ts'
+import { keepProvenance } from './memory/provenance.ts'
+import { traceNotes } from './memory/tracing.ts'
 import { Transaction } from './transaction.ts'
 import type { Workspace } from './workspace.ts'
 
@@ -52,29 +56,37 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
   const transaction = new Transaction(workspace)
   const head = await readUppers(workspace, machine, transaction, seen.uppers, touches)
   revertStaleBases(workspace, transaction, touches)
-  recordChanges(workspace, transaction, head, touches, full)
+  const fetches = recordFetches(workspace, transaction, effects)
+  const provenance = traceNotes(workspace, { ...transaction.state, after: head, touches, effects, fetches })
+  const parts = recordChanges(workspace, machine, transaction, { head, touches, full, stepwise: seen.stepwise })
   for (const { tag, table, dropped } of effects) {
     const record = workspace.store.writeRecord(JSON.stringify(table))
-    transaction.add(tag, { type: 'observed', effects: record, dropped: dropped || undefined })
+    transaction.add(parts.get(tag) ?? tag, { type: 'observed', effects: record, dropped: dropped || undefined })
   }
-  finished.forEach(([tag, { ending, cutOff }], at) => {
+  const calls = [...machine.calls.values()].filter(({ ending, run }) => ending || finished.some(([tag]) => tag === run))
+  for (const { tag, ending = { cutOff: 'killed' as const } } of calls) transaction.end(tag, ending)
+  finished.forEach(([tag, { ending, cutOff, hasParts }], at) => {
     const { bytes, total = 0, cut = 0 } = outputs[at] ?? {}
     const output = bytes && total > 0 ? { record: workspace.store.writeRecord(bytes), bytes: total, cut } : undefined
-    transaction.end(tag, { exitCode: cutOff === 'timeout' ? TIMED_OUT : ending?.code, cutOff, output })
+    const exitCode = cutOff === 'timeout' ? TIMED_OUT : ending?.code
+    transaction.end(tag, { exitCode, cutOff, output, withChildren: hasParts || undefined })
   })
-  if (!transaction.isEmpty) transaction.commit()
+  if (!transaction.isEmpty) transaction.commit({ within: () => keepProvenance(workspace, provenance) })
 
   for (const { tag, table } of effects) {
-    machine.runs.get(tag)?.denied.push(...rowsOf(table, 'denied').slice(0, DENIALS_SHOWN))
+    const denied = rowsOf(table, 'denied').slice(0, DENIALS_SHOWN)
+    for (const each of [machine.runOf(tag), machine.calls.get(tag)]) each?.denied.push(...denied)
   }
+  for (const { tag } of calls) machine.calls.delete(tag)
   for (const [tag] of finished) {
     machine.runs.delete(tag)
     void machine.channel.tell('forget', { tag })
   }
   machine.backlog = { touches: [], effects: [] }
   machine.storedAhead.clear()
-  for (const tag of machine.origins.keys())
-    if (!seen.alive.includes(tag) && !machine.runs.has(tag)) machine.origins.delete(tag)
+  const isOver = (tag: Tag): boolean => !seen.alive.includes(tag) && !machine.runs.has(tag) && !machine.calls.has(tag)
+  for (const known of [machine.origins, machine.callers])
+    for (const tag of known.keys()) if (isOver(tag)) known.delete(tag)
   machine.unsure = false
   machine.idle = seen.alive.length === 0 && machine.runs.size === 0
   machine.scanned = full && machine.idle
@@ -95,7 +107,7 @@ async function readUppers(
   touches: Touch[],
 ): Promise<Tree> {
   const uppers = machine.roots.flatMap((root, overlay) => {
-    const sighting = sightings[overlay]
+    const sighting = withoutKeys(root.key, sightings[overlay], workspace.settings.unkept ?? [])
     const unused =
       sighting?.type === 'dir' && !sighting.children.some(([, inner]) => inner) && !transaction.state.head.at(root.key)
     return sighting && !unused ? { ...root, overlay, sighting } : []
@@ -136,30 +148,42 @@ function revertStaleBases({ store, log, layout }: Workspace, transaction: Transa
   }
 }
 
+/** Gives the steps that were made for stepwise runs, by run. */
 function recordChanges(
   workspace: Workspace,
+  machine: Machine,
   transaction: Transaction,
-  head: Tree,
-  touches: Touch[],
-  full: boolean,
-): void {
+  { head, touches, full, stepwise }: { head: Tree; touches: Touch[]; full: boolean; stepwise: Tag[] },
+): Map<Tag, number> {
   const { layout, log } = workspace
+  const parts = new Map<Tag, number>()
   for (const { tag, shared, head: next } of splitByOwner(layout, transaction.state.head, head, touches, full)) {
     const before = transaction.state.head
-    if (workspace.settings.open.includes(tag)) {
-      transaction.change(tag, { head: next }, { shared })
-    } else if (differVisibly(workspace, before, next)) {
-      const actor = only(log.ofStep(tag), 'started')[0]?.actor ?? 'unknown'
-      const step = transaction.start(
-        'background',
-        { actor, trigger: 'background' },
-        { target: tag === NOBODY ? undefined : tag },
-      )
+    const run = stepwise.includes(tag) ? machine.runs.get(tag) : undefined
+    // What a shell writes as it exits, such as its history, is not worth a step.
+    const isPart = run && (!run.ending || (run.hasParts && !same(before.at(PROJECT), next.at(PROJECT))))
+    const isOpen = workspace.settings.open.includes(tag)
+    if ((isPart || !isOpen) && differVisibly(workspace, before, next)) {
+      const { actor = 'unknown', trigger = 'background', session, unattended } = log.started(tag) ?? {}
+      const step = isPart
+        ? transaction.start('activity', { actor, trigger, session, unattended }, { parent: tag })
+        : transaction.start(
+            'background',
+            { actor, trigger: 'background', session },
+            { target: tag === NOBODY ? undefined : tag },
+          )
       transaction.change(step, { head: next }, { shared })
       transaction.end(step)
+      if (isPart) {
+        parts.set(tag, step)
+        run.hasParts = true
+      }
+    } else if (isOpen) {
+      transaction.change(tag, { head: next }, { shared })
     } else {
       transaction.state = { ...transaction.state, head: next }
     }
   }
   transaction.state = { ...transaction.state, head }
+  return parts
 }

@@ -5,7 +5,7 @@ import { PawlError } from '../model/errors.ts'
 import { checkName } from '../model/names.ts'
 import type { Named } from '../protocol/api.ts'
 import { catchUp } from './lifecycle.ts'
-import { Transaction } from './transaction.ts'
+import { parentFor, Transaction } from './transaction.ts'
 import type { Caller, State, Workspace } from './workspace.ts'
 
 export interface Checkpoint extends State {
@@ -37,6 +37,16 @@ export async function presentCheckpoint(workspace: Workspace, caller: Caller): P
   const step = presentStep(workspace, caller, transaction, 0)
   if (!transaction.isEmpty) transaction.commit()
   return openCheckpoint(workspace, String(step))
+}
+
+/** A step that only marks the moment, such as `before KEY`. */
+export async function markMoment(workspace: Workspace, caller: Caller, words: string[]): Promise<number> {
+  await catchUp(workspace)
+  const transaction = new Transaction(workspace)
+  const step = transaction.start('checkpoint', caller, { command: words, parent: parentFor(workspace, caller) })
+  transaction.end(step)
+  transaction.commit()
+  return step
 }
 
 function presentStep(

@@ -14,7 +14,8 @@ import type { Tree } from '../tree/tree.ts'
 import { needsProject } from './host/no-project.ts'
 import { checkNoOperation } from './host-merge.ts'
 import { catchUp } from './lifecycle.ts'
-import { readStep } from './merging.ts'
+import { acceptIt, awaitingReview, withoutFiles } from './memory/verdicts.ts'
+import { listed, readStep } from './merging.ts'
 import { adoptLayout } from './rezone.ts'
 import { sparingClosed } from './rules/closed.ts'
 import { Transaction } from './transaction.ts'
@@ -35,7 +36,15 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
   const host = await workspace.project.refresh()
   const { store, layout, name } = workspace
   const { base } = workspace.state
-  const head = sparingClosed(workspace, base, workspace.state.head)
+  const unaccepted = awaitingReview(workspace)
+  const head = withoutFiles(sparingClosed(workspace, base, workspace.state.head), base, unaccepted)
+  const left = listed(
+    workspace,
+    unaccepted.map(({ key }) => key),
+  )
+  const notices = left
+    ? [{ message: `left out memory that nobody has accepted: ${left}`, hint: acceptIt(workspace) }]
+    : []
   const { branch = `pawl/${name}`, message = `Changes from workspace ${name}` } = options
   const env = caller.host ?? options.env ?? process.env
   const repository = commonDirOf(layout.gitDir)
@@ -63,7 +72,7 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
     env,
   })
   const mixed = made.mixed.map((key) => shown(layout, key))
-  if (!made.id) return { branch, mixed, notices: [] }
+  if (!made.id) return { branch, mixed, notices }
 
   const earlier = workspace.log
     .ofType('ended')
@@ -79,7 +88,7 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
   transaction.end(step, { commit: { branch, id: made.id } })
   transaction.commit()
   if (options.push) await push(git, branch, ref)
-  return { step: readStep(workspace, step), branch, commit: made.id, mixed, notices: [] }
+  return { step: readStep(workspace, step), branch, commit: made.id, mixed, notices }
 }
 
 /** What was applied and not committed since is still the workspace's own work, and no edit of the user's. */

@@ -1,4 +1,5 @@
 // New workspaces: from the host's project, and from a checkpoint.
+
 import { mkdirSync } from 'node:fs'
 import type { Event } from '../evidence/events.ts'
 import { Log } from '../evidence/log.ts'
@@ -11,6 +12,7 @@ import { withLayerIndex } from '../store/snapshot/layers.ts'
 import { graft } from '../tree/draft.ts'
 import type { Tree } from '../tree/tree.ts'
 import { openCheckpoint, presentCheckpoint } from './checkpoints.ts'
+import { resultsToPassOn } from './checks/results.ts'
 import type { Project } from './host/project.ts'
 import { addLink, type Link, withdrawn } from './lineage.ts'
 import type { Registry } from './registry.ts'
@@ -20,7 +22,7 @@ import { updateSettings } from './transaction.ts'
 import type { Caller, Settings, State, Workspace } from './workspace.ts'
 
 /** What a new workspace can be given. A fork adds it to what its parent has. */
-export interface Endowment extends Pick<Settings, 'labels' | 'env' | 'owners'> {
+export interface Endowment extends Pick<Settings, 'labels' | 'env' | 'owners' | 'forAgent'> {
   ttlSeconds?: number | undefined
   /** In the shape of pawl.yaml. */
   policy?: object | undefined
@@ -83,10 +85,12 @@ export async function fork(
     settings: {
       ...{ follow: false, layout, layer, closed, indexMarked, marked, path, resources, family },
       forkedFrom: { id, name, step: checkpoint.step },
+      forAgent: endowment.forAgent ?? parent.settings.forAgent,
     },
     events: [
       { type: 'inherited', withdrawn: withdrawn(log, checkpoint.step) },
       ...prepared.map(({ seq: _seq, step: _step, ...event }) => event),
+      ...resultsToPassOn(parent),
     ],
   })
   for (const each of forks) each.ambient = parent.ambient

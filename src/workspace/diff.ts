@@ -1,6 +1,7 @@
 import { shown, toChange } from '../evidence/describe.ts'
 import { hasExpired } from '../evidence/events.ts'
-import { netChange } from '../evidence/steps.ts'
+import { only } from '../evidence/log.ts'
+import { netChange, unexpired } from '../evidence/steps.ts'
 import { PawlError } from '../model/errors.ts'
 import { below, isWithin } from '../model/paths.ts'
 import type { Change, FilePair } from '../protocol/api.ts'
@@ -127,7 +128,8 @@ async function ends(workspace: Workspace, { from, to, step, foreign }: DiffQuery
         hint: `\`pawl show${workspace.flag} ${number}\` still lists them`,
       })
     }
-    return netChange(workspace.store, events) ?? [Tree.empty, Tree.empty]
+    const summed = only(events, 'ended')[0]?.withChildren ? unexpired(workspace.log.family(number)) : events
+    return netChange(workspace.store, summed) ?? [Tree.empty, Tree.empty]
   }
   await catchUp(workspace)
   const headAt = (reference: string | undefined): Tree | undefined =>

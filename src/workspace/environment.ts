@@ -9,7 +9,7 @@ import { definedOnly, packagePath } from '../model/programs.ts'
 import { shellWord } from '../model/units.ts'
 import { screenEnvironment } from '../policy/environment.ts'
 import type { RunRequest } from '../protocol/api.ts'
-import { INSIDE } from '../protocol/home.ts'
+import { type About, INSIDE } from '../protocol/home.ts'
 import { sha256 } from '../tree/content.ts'
 import { BARE_ENVIRONMENT } from './host/no-project.ts'
 import type { Machine, Origin } from './machine.ts'
@@ -43,13 +43,19 @@ export function rememberEnvironment(workspace: Workspace, env: Env): void {
   if (env.PATH && env.PATH !== workspace.settings.path) updateSettings(workspace, { path: env.PATH })
 }
 
-/** For a command from outside. One that an agent starts has been through this already. */
+/** Puts one of the package's files into pawl's own directory in the workspace. */
+export function provideOwn(machine: Machine, name: string, directory: 'dist' | 'inside'): Promise<void> {
+  return machine.provide(name, () => readFileSync(packagePath(`${directory}/${name}`)))
+}
+
+/** For a command from outside. One that an agent starts has been through this already. `keys` are its provider's. */
 export async function surround(
   workspace: Workspace,
   machine: Machine,
   caller: Caller,
   request: RunRequest,
   cwd: BytePath,
+  keys: string[] = [],
 ): Promise<Surroundings> {
   const { policy, project, store, name, settings } = workspace
   const given = { ...(caller.host ?? request.env ?? hostEnvironment(workspace)) }
@@ -59,16 +65,22 @@ export async function surround(
   const isMeant = ([variable]: [string, string]): boolean =>
     caller.host !== undefined || OF_THE_TERMINAL.includes(variable) || request.pass?.includes(variable) === true
   const meant = Object.fromEntries(Object.entries(request.env ?? {}).filter(isMeant))
+  const about: About = {
+    home: project.isHosted ? store.home : '',
+    workspace: name,
+    id: workspace.id,
+    directory: toText(workspace.layout.project),
+  }
   await Promise.all([
-    ...['cli.cjs', 'ws.cjs'].map((file) => machine.provide(file, () => readFileSync(packagePath(`dist/${file}`)))),
+    ...['cli.cjs', 'ws.cjs'].map((file) => provideOwn(machine, file, 'dist')),
     machine.provide(
       'bin/pawl',
       () => `#!/bin/sh\nexec ${shellWord(process.execPath)} ${INSIDE.directory}/cli.cjs "$@"\n`,
     ),
-    machine.provide('about.json', () => JSON.stringify({ home: project.isHosted ? store.home : '', workspace: name })),
+    machine.provide('about.json', () => JSON.stringify(about)),
   ])
   const inherited = project.isHosted
-    ? screenEnvironment({ ...toolSettings(project.root), ...definedOnly(given) }, policy.pass)
+    ? screenEnvironment({ ...toolSettings(project.root), ...definedOnly(given) }, [...policy.pass, ...keys])
     : { env: BARE_ENVIRONMENT, dropped: [] }
   const env: Record<string, string> = { ...inherited.env, ...settings.env, ...meant }
   const dropped = inherited.dropped.filter((variable) => !(variable in meant) && !settings.env?.[variable])

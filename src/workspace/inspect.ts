@@ -83,7 +83,7 @@ export async function listSteps(
     )
 }
 
-/** `LATEST` is the last top-level step that is no sync, background step or service. */
+/** `LATEST` is the last top-level step that is no sync, background step, service or handoff note. */
 export async function findStep(workspace: Workspace, reference: string): Promise<number> {
   await catchUp(workspace)
   const { log, flag } = workspace
@@ -100,7 +100,7 @@ export async function findStep(workspace: Workspace, reference: string): Promise
       started &&
       started.parent === undefined &&
       !['sync', 'background'].includes(started.kind) &&
-      started.trigger !== 'service'
+      !['service', 'handoff'].includes(started.trigger)
     )
       return step
   }
@@ -145,10 +145,9 @@ export async function listProcesses(workspace: Workspace): Promise<ProcessInfo[]
 
 /** The workspace and those of `others` that share an ancestor or a merge with it, each with its steps. */
 export async function graphOf(workspace: Workspace, others: Workspace[]): Promise<Branch[]> {
-  const familyOf = ({ id, settings }: Workspace): number => settings.family ?? id
   const merged = new Set(workspace.log.ofType('started').map((started) => started.merged?.id))
   const branches: Branch[] = []
-  for (const each of others.filter((other) => familyOf(other) === familyOf(workspace) || merged.has(other.id))) {
+  for (const each of others.filter((other) => other.family === workspace.family || merged.has(other.id))) {
     const { id, name, forkedFrom, createdAt } = each.info
     if (!each.removed)
       branches.push({ id, name, forkedFrom, createdAt, steps: await each.inTurn(() => listSteps(each, {})) })

@@ -31,10 +31,11 @@ const SIGTERM = 15
 export async function catchUp(workspace: Workspace, options?: CaptureOptions): Promise<void> {
   const machine = await reconnect(workspace)
   if (machine) await capture(workspace, machine, options)
-  const orphans = workspace.settings.open.filter((step) => !machine?.runs.has(step))
+  const orphans = workspace.settings.open.filter((step) => !machine?.runs.has(step) && !machine?.calls.has(step))
   if (orphans.length === 0) return
   const transaction = new Transaction(workspace)
-  for (const step of orphans) transaction.end(step, { cutOff: 'lost' })
+  for (const step of orphans.toReversed())
+    transaction.end(step, { cutOff: 'lost', withChildren: workspace.log.started(step)?.agent ? true : undefined })
   transaction.commit()
 }
 
@@ -223,6 +224,7 @@ async function adoptRuns(workspace: Workspace, machine: Machine): Promise<void> 
       isStanding: Boolean(terminal ?? service),
       isRaw: kind === 'file',
       hasTerminal: Boolean(size),
+      hasParts: Boolean(started?.agent ?? terminal),
     }
     if (service) machine.services.set(service, { step: tag, spec: serviceSpec(command) })
     const deadline = started?.timeoutSeconds && Date.parse(started.at) + started.timeoutSeconds * 1000

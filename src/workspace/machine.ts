@@ -2,12 +2,13 @@ import type { Duplex } from 'node:stream'
 import type { Env } from '../egress/proxy.ts'
 import { untilEnded } from '../engines/native/launch.ts'
 import type { Root } from '../engines/native/world.ts'
+import type { Ended } from '../evidence/events.ts'
 import type { Gate } from '../model/rules.ts'
 import type { Endpoint } from '../policy/hosts.ts'
 import type { Notice, Step, Stream } from '../protocol/api.ts'
 import { Channel, type Handlers } from '../protocol/channel.ts'
 import type { EffectRow } from '../protocol/effects.ts'
-import type { Ending, Observation, SupervisorCalls, SupervisorEvents, Tag } from '../protocol/supervisor.ts'
+import type { Ending, Observation, OpenCall, SupervisorCalls, SupervisorEvents, Tag } from '../protocol/supervisor.ts'
 import { Tunnels } from '../protocol/tunnels.ts'
 import type { FileEntry, Key, Tree } from '../tree/tree.ts'
 
@@ -19,15 +20,20 @@ export interface Client {
   output(stream: Stream, bytes: Buffer): Promise<unknown>
   suspended(): void
   listening?(port: number): void
+  browse?(url: string): void
 }
 
-export type MachineServices = Pick<Handlers<SupervisorEvents>, 'ask' | 'withdraw' | 'dial' | 'visit'>
+export type MachineServices = Pick<Handlers<SupervisorEvents>, 'ask' | 'withdraw' | 'dial' | 'visit' | 'quiet'>
 
 /** Where a step came from. */
 export interface Origin {
   /** On the host, before anything was dropped. It names the proxy, the certificates and the SSH agent to use. */
   env: Env
   own?: Endpoint[]
+  /** What its command was given. */
+  inside?: Record<string, string>
+  /** Host patterns that its agent needs. Only a rule that names one closes it. */
+  provider?: string[] | undefined
 }
 
 /** A command that the supervisor is running, or has run and still holds the output of. */
@@ -43,6 +49,20 @@ export interface Running {
   /** Its output is a file's content, and is not stored. */
   isRaw?: boolean | undefined
   hasTerminal?: boolean | undefined
+  /** It is a session, or was cut into steps. Its own step then sums up its children. */
+  hasParts?: boolean | undefined
+  wasSignalled?: boolean | undefined
+}
+
+/** A tool call whose step is open. */
+export interface Calling extends OpenCall {
+  run: Tag
+  /** The agent's own names for it, and for the subagent that made it. */
+  id: string
+  by: string | undefined
+  denied: EffectRow[]
+  /** The next look ends it so. */
+  ending?: Pick<Ended, 'exitCode' | 'cutOff' | 'output'> | undefined
 }
 
 /** The daemon's connection to a supervisor, and what it knows of the work there. */
@@ -52,6 +72,9 @@ export class Machine {
   /** What the snapshot's overlays show where their upper directories have nothing. */
   readonly floor: Tree
   readonly runs = new Map<Tag, Running>()
+  readonly calls = new Map<Tag, Calling>()
+  /** From each tool call that may still have processes to its run. */
+  readonly callers = new Map<Tag, Tag>()
   /** There was no process at the last look, and none was started since. */
   idle = false
   /** Nothing has run since the last full scan. */
@@ -93,11 +116,15 @@ export class Machine {
     this.channel = new Channel<SupervisorCalls, SupervisorEvents>(stream, "the workspace's supervisor", {
       output: async ({ tag, stream: name, bytes }) => void (await this.runs.get(tag)?.client?.output(name, bytes)),
       suspended: ({ tag }) => this.runs.get(tag)?.client?.suspended(),
-      listening: ({ tag, port }) => this.runs.get(tag)?.client?.listening?.(port),
+      listening: ({ tag, port }) => this.runOf(tag)?.client?.listening?.(port),
       ...this.tunnels.handlers,
       ...services(this),
     })
     this.tunnels.use(this.channel)
+  }
+
+  runOf(tag: Tag): Running | undefined {
+    return this.runs.get(this.callers.get(tag) ?? tag)
   }
 
   /** The steps whose commands still run, apart from terminals and services. */

@@ -1,4 +1,5 @@
 // Brings another workspace's work into this one.
+
 import { differVisibly } from '../evidence/describe.ts'
 import type { Taking } from '../evidence/events.ts'
 import { PawlError } from '../model/errors.ts'
@@ -11,6 +12,7 @@ import type { Side } from '../tree/merge-types.ts'
 import { type Key, same, Tree } from '../tree/tree.ts'
 import { ancestorFor, carry } from './carry.ts'
 import { type Checkpoint, presentCheckpoint } from './checkpoints.ts'
+import { resultsToPassOn } from './checks/results.ts'
 import { checkNoOperation } from './host-merge.ts'
 import { addLink, has, Lineage, withdrawn } from './lineage.ts'
 import { conflictError, listed, parkedNotices, readStep } from './merging.ts'
@@ -112,6 +114,8 @@ async function take(
     taking: { workspace: other.id, step: theirs.step, change: [ancestor, head] },
     redoes,
   })
+  for (const result of resultsToPassOn(other))
+    if (result.at > (workspace.log.checks().get(result.name)?.at ?? '')) transaction.add(step, result)
   transaction.change(step, after)
   transaction.end(step)
   const link = {

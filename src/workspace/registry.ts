@@ -110,6 +110,9 @@ export class Registry implements Commons {
       for (const table of ['questions', 'previews', 'triggers', 'events'])
         catalog.run(`DELETE FROM ${table} WHERE workspace = ?`, workspace.id)
       catalog.run('DELETE FROM workspaces WHERE id = ?', workspace.id)
+      const kin = "SELECT id FROM workspaces WHERE project = ? AND coalesce(settings ->> 'family', id) = ?"
+      for (const table of catalog.get(kin, workspace.project.id, workspace.family) ? [] : ['claims', 'ledger'])
+        catalog.run(`DELETE FROM ${table} WHERE family = ?`, workspace.family)
     })
     workspace.removed = true
     this.workspaces.delete(workspace.id)
@@ -162,7 +165,8 @@ export class Registry implements Commons {
         JSON.stringify(layout),
         row.id,
       )
-      this.store.catalog.run('UPDATE OR REPLACE rulebooks SET root = ? WHERE root = ?', root, row.root)
+      for (const table of ['rulebooks', 'provenance'])
+        this.store.catalog.run(`UPDATE OR REPLACE ${table} SET root = ? WHERE root = ?`, root, row.root)
       return { from: readable(row.root), to: readable(root) }
     })
   }

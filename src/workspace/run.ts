@@ -1,8 +1,10 @@
 import { posix } from 'node:path'
+import type { Started } from '../evidence/events.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { readable, toBytes, toText } from '../model/paths.ts'
-import type { Notice, RunRequest, RunResult } from '../protocol/api.ts'
+import type { Notice, RunRequest, RunResult, Step } from '../protocol/api.ts'
 import type { Launch } from '../protocol/supervisor.ts'
+import type { Tree } from '../tree/tree.ts'
 import { apply } from './apply.ts'
 import { type Surroundings, surround } from './environment.ts'
 import { takeHeadStart } from './head-start.ts'
@@ -14,12 +16,13 @@ import { adoptLayout } from './rezone.ts'
 import { denialsOf, redactionNotices } from './rules/advice.ts'
 import { raiseGates, settleClosed } from './rules/enforce.ts'
 import { follow } from './sync.ts'
-import { Transaction } from './transaction.ts'
+import { parentFor, Transaction } from './transaction.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
 const USUAL_UMASK = 0o022
 
-export interface Job extends RunRequest, Pick<Launch, 'detached' | 'restart' | 'terminal'> {
+export interface Job extends RunRequest, Pick<Launch, 'detached' | 'restart' | 'terminal' | 'probed' | 'stepwise'> {
+  escort?: Escort | undefined
   service?: string | undefined
   /** Variables that it gets whatever the caller has. */
   overrides?: Record<string, string> | undefined
@@ -28,6 +31,23 @@ export interface Job extends RunRequest, Pick<Launch, 'detached' | 'restart' | '
   /** It is one of pawl's own helpers for files. This is what its step says was done; `env` is all that it gets. */
   fileOperation?: string[] | undefined
 }
+
+/** What makes a command a check, a side effect or a session. Each method is called in the workspace's turn. */
+export interface Escort {
+  marks: Pick<Started, 'agent' | 'check' | 'once'>
+  /** Variables of its provider, which pass although they look like secrets. */
+  keys?: string[]
+  /** Before the rules are put in force. */
+  arrange?(): Promise<Notice[]>
+  /** May change the variables. Gives what is really started, where that is not the job's own command. */
+  equip?(machine: Machine, surroundings: Surroundings): Promise<string[]>
+  started?(transaction: Transaction, step: number): void
+  /** Its step is stored. `before` is the head that it started on. */
+  conclude?(step: Step, run: Running, before: Tree): Promise<Notice[]>
+}
+
+/** Starts whatever a caller asks for. */
+export type Launcher = (workspace: Workspace, caller: Caller, job: Job, client?: Client) => Promise<StartedRun>
 
 export const DETACHED = { detached: true, streams: { stdin: 'none', stdout: 'pipe', stderr: 'pipe' } } as const
 
@@ -70,16 +90,23 @@ export function startRun(
   earlier: Notice[] = [],
 ): Promise<StartedRun> {
   return workspace.inTurn(async () => {
-    const notices = [...earlier, ...(await bringUpToDate(workspace, !job.asItIs))]
+    const { escort } = job
+    const notices = [
+      ...earlier,
+      ...(await bringUpToDate(workspace, !job.asItIs)),
+      ...((await escort?.arrange?.()) ?? []),
+    ]
     const { machine, notices: later } = await readyMachine(workspace)
-    const parent = caller.inside?.workspace === workspace.id ? caller.inside.step : undefined
+    const parent = parentFor(workspace, caller)
     const cwd = toBytes(posix.resolve(toText(workspace.layout.project), job.cwd ?? '.'))
-    const { env, dropped, lease, origin }: Surroundings =
+    const inherited = machine.origins.get(parent ?? 0)
+    const surroundings: Surroundings =
       parent === undefined && !job.fileOperation
-        ? await surround(workspace, machine, caller, job, cwd)
-        : { env: job.env ?? {}, dropped: [], origin: machine.origins.get(parent ?? 0) }
+        ? await surround(workspace, machine, caller, job, cwd, escort?.keys)
+        : { env: { ...(job.env ?? inherited?.inside) }, dropped: [], origin: inherited && { ...inherited } }
+    const { env, dropped, lease, origin } = surroundings
     notices.push(...later, ...(lease?.notices ?? []))
-    const argv = job.command.map(toBytes)
+    const before = workspace.state.head
     const { timeoutSeconds, umask = USUAL_UMASK, streams, detached, restart, terminal, service, fileOperation } = job
     const run: Running = {
       client,
@@ -87,31 +114,47 @@ export function startRun(
       isStanding: Boolean(terminal ?? service),
       isRaw: Boolean(fileOperation),
       hasTerminal: streams.terminal?.raw,
+      hasParts: Boolean(escort?.marks.agent),
     }
 
     const launch = async (): Promise<{ step: number; problem: string | undefined }> => {
+      const argv = ((await escort?.equip?.(machine, surroundings)) ?? job.command).map(toBytes)
       // Whoever gave up during a long snapshot does not expect the command to run after all.
       if (client?.isGone()) throw new PawlError('unavailable', 'the client left before the command started')
       const transaction = new Transaction(workspace)
       const tag = transaction.start(fileOperation ? 'file' : 'run', caller, {
         ...{
-          command: fileOperation ?? argv.map(readable),
+          command: fileOperation ?? job.command.map(toBytes).map(readable),
           cwd: readable(cwd),
           timeoutSeconds,
           parent,
           terminal,
           service,
         },
-        ...{ policy: workspace.policy.hash, dropped: dropped.length > 0 ? dropped : undefined },
+        ...{ policy: workspace.policy.hash, dropped: dropped.length > 0 ? dropped : undefined, ...escort?.marks },
       })
+      escort?.started?.(transaction, tag)
       transaction.commit({ durable: false })
 
       client?.started(tag, notices)
       Object.assign(machine, { idle: false, scanned: false })
       machine.runs.set(tag, run)
-      if (origin) machine.origins.set(tag, origin)
+      if (origin) machine.origins.set(tag, Object.assign(origin, { inside: env }))
       const variables = Object.entries({ ...env, ...job.overrides }).map(([name, value]) => toBytes(`${name}=${value}`))
-      const launching = { tag, argv, env: variables, cwd, umask, streams, detached, restart, terminal }
+      const stepwise = escort ? job.stepwise : streams.terminal?.raw ? ('interactive' as const) : undefined
+      const launching = {
+        tag,
+        argv,
+        env: variables,
+        cwd,
+        umask,
+        streams,
+        detached,
+        restart,
+        terminal,
+        stepwise,
+        probed: job.probed,
+      }
       const { problem } = await machine.channel.call('launch', launching).catch((error) => {
         machine.runs.delete(tag)
         throw error
@@ -128,7 +171,7 @@ export function startRun(
       .finally(() => lease?.end())
       .then(async () => {
         machine.usedAt = Date.now()
-        const finished = await workspace.inTurn(() => finish(workspace, caller, step, run, job.apply))
+        const finished = await workspace.inTurn(() => finish(workspace, caller, job, { number: step, run, before }))
         return { ...finished, notices: [...finished.notices, ...((await lease?.end()) ?? [])] }
       })
     // With no client to hear of a failure, the next verb meets it.
@@ -140,9 +183,8 @@ export function startRun(
 async function finish(
   workspace: Workspace,
   caller: Caller,
-  number: number,
-  run: Running,
-  applying = false,
+  { escort, apply: applying }: Job,
+  { number, run, before }: { number: number; run: Running; before: Tree },
 ): Promise<RunResult> {
   await catchUp(workspace)
   const step = readStep(workspace, number)
@@ -157,6 +199,7 @@ async function finish(
     denied: denialsOf(workspace, step, run.denied),
     notices: [...redactionNotices(workspace, step), ...[...(run.troubles ?? [])].map((message) => ({ message }))],
   }
+  result.notices.push(...((await escort?.conclude?.(step, run, before)) ?? []))
   if (!applying) return result
   try {
     result.applied = await apply(workspace, { ...caller, trigger: 'apply' }, { parent: number })

@@ -9,7 +9,7 @@ import type { Notice, RunRequest, TerminalSize } from '../protocol/api.ts'
 import type { Screen, TerminalInfo } from '../protocol/live.ts'
 import { catchUp, killSteps } from './lifecycle.ts'
 import type { Machine } from './machine.ts'
-import { startCommand } from './provision.ts'
+import type { Launcher } from './run.ts'
 import { thaw } from './sleep.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
@@ -33,6 +33,7 @@ export function openTerminal(
   workspace: Workspace,
   caller: Caller,
   { name, command = OWN_SHELL, rows = 24, columns = 80, ...request }: TerminalRequest,
+  launch: Launcher,
 ): Promise<TerminalInfo & { notices: Notice[] }> {
   checkName('terminal', name)
   return workspace.naming.run(async () => {
@@ -40,7 +41,7 @@ export function openTerminal(
     const terminal = { rows, columns, raw: true }
     const streams = { stdin: 'terminal', stdout: 'terminal', stderr: 'terminal', terminal } as const
     const job = { ...request, command, streams, detached: true, terminal: name, overrides: { TERM } }
-    const { step, notices, machine, problem } = await startCommand(workspace, caller, job)
+    const { step, notices, machine, problem } = await launch(workspace, caller, job)
     if (problem) {
       await machine.channel.call('close', { tag: step })
       throw new PawlError('invalid', problem)

@@ -1,5 +1,5 @@
 import type { Changed, Ended, Event, Slice, Started } from '../evidence/events.ts'
-import { describeStep } from '../evidence/steps.ts'
+import { describeStep, unexpired } from '../evidence/steps.ts'
 import type { StepKind } from '../protocol/api.ts'
 import type { Tree } from '../tree/tree.ts'
 import type { Caller, Settings, State, Workspace } from './workspace.ts'
@@ -31,13 +31,17 @@ export class Transaction {
 
   start(
     kind: StepKind,
-    { actor, trigger, triggerId }: Pick<Caller, 'actor' | 'trigger' | 'triggerId'>,
+    caller: Pick<Caller, 'actor' | 'trigger'> & Partial<Caller>,
     details: Partial<Started> = {},
   ): number {
     const step = (this.lastStep ?? this.workspace.log.lastStep) + 1
     this.lastStep = step
     this.settings.open = [...this.settings.open, step]
-    this.add(step, { type: 'started', kind, at: new Date().toISOString(), actor, trigger, triggerId, ...details })
+    const { actor, trigger, triggerId, session, fetched } = caller
+    const unattended = isUnwatched(this.workspace, caller) || undefined
+    const at = new Date().toISOString()
+    this.add(step, { type: 'started', kind, at, actor, trigger, triggerId, session, unattended, ...details })
+    if (fetched) this.add(step, { type: 'fetched', from: fetched })
     return step
   }
 
@@ -62,8 +66,8 @@ export class Transaction {
 
   /** The state as it is now becomes the step's checkpoint. */
   end(step: number, details: Partial<Ended> = {}): void {
-    const { store, log } = this.workspace
-    const events = [...log.ofStep(step), ...this.events.flatMap(([number, event]) => (number === step ? event : []))]
+    const { store } = this.workspace
+    const events = this.eventsOf(step, details.withChildren === true)
     const description = describeStep(this.workspace, events, (id) => this.trees.get(id) ?? store.tree(id))
     const changed = description && description.changes.length + description.git.length > 0
     this.settings.open = this.settings.open.filter((open) => open !== step)
@@ -103,6 +107,15 @@ export class Transaction {
     this.announce()
   }
 
+  private eventsOf(step: number, withChildren: boolean): Event[] {
+    const { log } = this.workspace
+    const stored = withChildren ? unexpired(log.family(step)) : log.ofStep(step)
+    const steps = new Set([step, ...stored.map((event) => event.step)])
+    for (const [number, event] of withChildren ? this.events : [])
+      if (event.type === 'started' && steps.has(event.parent ?? -1)) steps.add(number)
+    return [...stored, ...this.events.flatMap(([number, event]) => (steps.has(number) ? event : []))]
+  }
+
   private announce(): void {
     const { workspace } = this
     for (const [step, event] of this.events) {
@@ -123,6 +136,16 @@ export class Transaction {
     this.trees.set(tree.id, tree)
     return this.workspace.store.saveTree(tree)
   }
+}
+
+/** The record cannot see what an agent reads while it runs somewhere else. */
+export function isUnwatched({ id }: Workspace, { unattended, role, inside }: Partial<Caller>): boolean {
+  return unattended === true || (role === 'agent' && inside?.workspace !== id)
+}
+
+/** The step of this workspace that a caller runs in, and that its own steps are children of. */
+export function parentFor({ id }: Workspace, { inside }: Caller): number | undefined {
+  return inside?.workspace === id ? inside.step : undefined
 }
 
 export function updateSettings(workspace: Workspace, changes: Partial<Settings>): void {

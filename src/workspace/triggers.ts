@@ -10,9 +10,8 @@ import type { Trigger } from '../protocol/live.ts'
 import { hostEnvironment } from './environment.ts'
 import { feed } from './files/helpers.ts'
 import { catchUp } from './lifecycle.ts'
-import { startCommand } from './provision.ts'
 import type { Registry } from './registry.ts'
-import { DETACHED } from './run.ts'
+import { DETACHED, type Launcher } from './run.ts'
 import type { Workspace } from './workspace.ts'
 
 export interface StoredTrigger extends Omit<Trigger, 'id' | 'nextAt' | 'url' | 'secret'> {
@@ -38,10 +37,12 @@ const DELIVERIES_KEPT = 200
 export class Triggers {
   private readonly registry: Registry
   private readonly isValid: (token: number) => boolean
+  private readonly launcher: Launcher
   private readonly turns = new Map<number, Mutex>()
   private readonly schedules = new Map<number, Cron>()
 
-  constructor(registry: Registry, isValid: (token: number) => boolean) {
+  constructor(registry: Registry, isValid: (token: number) => boolean, launcher: Launcher) {
+    this.launcher = launcher
     this.registry = registry
     this.isValid = isValid
   }
@@ -130,9 +131,17 @@ export class Triggers {
     const running = steps.filter((step) => workspace.settings.open.includes(step))
     if (running.length >= (kind === 'cron' ? 1 : TRIGGERED_AT_ONCE))
       throw new PawlError('unavailable', `it is still running, as step ${running.join(', ')}`)
-    const caller = { actor, role, trigger: kind, triggerId: id, host: hostEnvironment(workspace) }
+    const caller = {
+      actor,
+      role,
+      trigger: kind,
+      triggerId: id,
+      unattended: true,
+      isScoped: token !== undefined,
+      host: hostEnvironment(workspace),
+    }
     const streams = { ...DETACHED.streams, stdin: input ? 'pipe' : 'none' } as const
-    const { step, machine } = await startCommand(workspace, caller, {
+    const { step, machine } = await this.launcher(workspace, caller, {
       ...DETACHED,
       streams,
       command,

@@ -1,5 +1,5 @@
 import type { Changed, Logged } from '../evidence/events.ts'
-import { hasExpired, isProvision } from '../evidence/events.ts'
+import { hasExpired, isUnasked } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
 import { netChange, StepReader } from '../evidence/steps.ts'
 import { PawlError } from '../model/errors.ts'
@@ -23,13 +23,23 @@ import { Transaction } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
 import type { Caller, State, Workspace } from './workspace.ts'
 
-const UNDONE_BY_DEFAULT: StepKind[] = ['run', 'apply', 'restore', 'discard', 'merge', 'file']
+const UNDONE_BY_DEFAULT: StepKind[] = [
+  'run',
+  'tool',
+  'activity',
+  'apply',
+  'restore',
+  'discard',
+  'merge',
+  'file',
+  'note',
+]
 
 /** Reverts one step and its children, and keeps the later ones. */
 export function undo(workspace: Workspace, caller: Caller, reference: string | undefined): Promise<Moved> {
   return whileHeld(workspace, async () => {
     const { log } = workspace
-    const target = reference === undefined ? latestChange(workspace) : log.resolve(reference)
+    const target = reference === undefined ? latestChange(workspace, caller.session) : log.resolve(reference)
     const slices = slicesToUndo(workspace, target)
     if (caller.role === 'agent' && slices.some((slice) => slice.host))
       throw new PawlError('forbidden', `an agent cannot undo step ${target}, which changed the user's files`, {
@@ -135,7 +145,7 @@ function checkOpen(workspace: Workspace, target: number, slices: Changed[], { he
 /** What a step did that no undo reaches. */
 function beyondUndo(workspace: Workspace, target: number): Notice[] {
   const reader = new StepReader(workspace)
-  const steps = new Set(familyOf(workspace, target, new Map()).map(({ step }) => step))
+  const steps = new Set(workspace.log.family(target, new Map()).map(({ step }) => step))
   const done = [...steps]
     .flatMap((step) => reader.detail(step)?.effects ?? [])
     .filter(({ outcome }) => outcome === 'ok')
@@ -167,7 +177,7 @@ function switchedSince({ store, layout }: Workspace, from: Tree, host: Tree, to:
     : undefined
 }
 
-function revert(workspace: Workspace, slices: Changed[]): { state: State; conflicts: Conflict[] } {
+function revert(workspace: Workspace, slices: Logged<Changed>[]): { state: State; conflicts: Conflict[] } {
   const { store } = workspace
   const state = { ...workspace.state }
   const conflicts: Conflict[] = []
@@ -181,22 +191,25 @@ function revert(workspace: Workspace, slices: Changed[]): { state: State; confli
     const options = { blobs: store, freshen: freshenIfMoved(head.base, state.head), objects: objectPolicy(workspace) }
     const merged = mergeTrees({ ...head, ours: state.head }, options)
     state.head = merged.tree
-    conflicts.push(...merged.conflicts)
+    // An agent rewrites its own caches in every session, which must not tie one session to the next.
+    conflicts.push(
+      ...merged.conflicts.filter(({ key }) => !isOutside(key) || !workspace.log.started(slice.step)?.agent),
+    )
   }
   return { state, conflicts }
 }
 
 /** The changes of a step and of its children that still stand, latest first. */
-function slicesToUndo(workspace: Workspace, target: number): Changed[] {
+function slicesToUndo(workspace: Workspace, target: number): Logged<Changed>[] {
   const { log, flag } = workspace
   const undone = log.undone()
   const refuse = (why: string, hint?: string): PawlError =>
     new PawlError('refused', `cannot undo step ${target}: ${why}`, { hint })
   if (workspace.settings.open.includes(target))
     throw refuse('it is still running', `end it first with \`pawl kill${flag} ${target}\``)
-  const undoneBy = undone.get(target) ?? undone.get(only(log.ofStep(target), 'started')[0]?.parent ?? -1)
+  const undoneBy = log.undoneBy(target, undone)
   if (undoneBy) throw refuse(`step ${undoneBy} undid it already`, `redo it with \`pawl undo${flag} ${undoneBy}\``)
-  const events = familyOf(workspace, target, undone)
+  const events = log.family(target, undone)
   const running = events.find(({ step }) => workspace.settings.open.includes(step))?.step
   if (running) throw refuse(`its step ${running} is still running`, `end it first with \`pawl kill${flag} ${running}\``)
   if (hasExpired(events)) {
@@ -217,27 +230,22 @@ function slicesToUndo(workspace: Workspace, target: number): Changed[] {
   return slices
 }
 
-function familyOf({ log }: Workspace, step: number, undone: Map<number, number>): Logged[] {
-  const events = log.ofStep(step)
-  const family = [step]
-  for (const { step: later, parent } of log.ofType('started', events[0]?.seq))
-    if (parent !== undefined && family.includes(parent) && !undone.has(later)) family.push(later)
-  return family.flatMap((member) => log.ofStep(member)).sort((a, b) => a.seq - b.seq)
-}
-
-function latestChange(workspace: Workspace): number {
+/** A session picks only among its own steps. */
+function latestChange(workspace: Workspace, session: string | undefined): number {
   const { log, store } = workspace
   const undone = log.undone()
   for (let step = log.lastStep; step > 0; step--) {
     const events = log.ofStep(step)
     const [started] = only(events, 'started')
     if (!started || undone.has(step) || !UNDONE_BY_DEFAULT.includes(started.kind)) continue
-    if (isProvision(started)) continue
-    if (started.parent !== undefined && undone.has(started.parent)) continue
+    if (isUnasked(started) || (session !== undefined && started.session !== session)) continue
+    // While a session runs, only its calls can be undone.
+    if (log.undoneBy(step, undone) || (started.agent && workspace.settings.open.includes(step))) continue
+    const [ended] = only(events, 'ended')
     const net = (): [Tree, Tree] | undefined => (hasExpired(events) ? undefined : netChange(store, events))
     const changed =
       started.kind === 'apply' ||
-      only(events, 'ended')[0]?.changes ||
+      (ended?.changes && !ended.withChildren) ||
       anyChange(...(net() ?? [Tree.empty, Tree.empty]), () => true)
     // A step and its apply are undone together.
     if (changed) return started.kind === 'apply' ? (started.parent ?? step) : step

@@ -6,11 +6,12 @@ import { nativeEngine } from '../engines/native/engine.ts'
 import type { World } from '../engines/native/world.ts'
 import { Log } from '../evidence/log.ts'
 import type { History } from '../evidence/steps.ts'
+import type { KnownAgent } from '../model/agents.ts'
 import { PawlError } from '../model/errors.ts'
 import { Mutex, type SharedLock } from '../model/locks.ts'
 import { type BytePath, readable } from '../model/paths.ts'
 import type { Role } from '../model/roles.ts'
-import type { PathRule } from '../model/rules.ts'
+import type { Gate, PathRule } from '../model/rules.ts'
 import type { Source, WorkspaceInfo, WorkspaceState } from '../protocol/api.ts'
 import type { Happening, Resources } from '../protocol/live.ts'
 import type { Store } from '../store/store.ts'
@@ -40,6 +41,33 @@ export interface DiskRecord {
   floor: string
   /** `stored`: the head has all that they hold. `ahead`: processes may have written more. `torn`: they are being rewritten. */
   condition: 'stored' | 'ahead' | 'torn'
+}
+
+/** A session, from its start until its handoff is written. */
+export interface SessionRecord {
+  step: number
+  agent: string
+  /** The built-in agent that it is. That has hooks, which say when it fetches. */
+  profile?: KnownAgent | undefined
+  /** Host patterns of its model's provider. What comes from there is the agent's own thinking. */
+  provider: string[]
+  /** Paths that its calls are not blamed for. */
+  own: BytePath[]
+  scratch: BytePath[]
+  /** Rules for its history, which hold while it runs. */
+  lent: Pick<Gate, 'path' | 'rule'>[]
+  /** `agreed` is a digest of what both sides last had. Of a file with `fields`, only those are a login. */
+  logins: { path: BytePath; fields?: string[] | undefined; agreed?: string | undefined }[]
+  /** A login has gone to the host, so the fields that go with it follow. */
+  hasLoggedIn?: true | undefined
+  /** The only MCP servers that it may use. */
+  mcp?: string[] | undefined
+  /** As whom each of its calls is applied. */
+  applier?: Pick<Caller, 'actor' | 'role' | 'isScoped'> | undefined
+  /** The agent's own ids for the conversations in it. */
+  conversations: string[]
+  /** The last event of the log that it was told of. */
+  told: number
 }
 
 export interface Settings {
@@ -74,6 +102,11 @@ export interface Settings {
   /** The identities that reach it because one of them made it. */
   owners?: string[] | undefined
   expiresAt?: string | undefined
+  sessions?: Record<string, SessionRecord> | undefined
+  /** The agent in pawl.yaml that it was forked for, and a digest of that one's rules. */
+  forAgent?: { name: string; rules: string } | undefined
+  /** Logins. No checkpoint holds a key that begins like one of these. */
+  unkept?: Key[] | undefined
 }
 
 export interface WorkspaceRow {
@@ -96,6 +129,10 @@ export interface Caller {
   isScoped?: boolean | undefined
   /** For an agent, the step that it runs in. */
   inside?: { workspace: number; step: number } | undefined
+  session?: string | undefined
+  unattended?: boolean | undefined
+  /** Where its step has had text from. */
+  fetched?: string | undefined
   /** What stands for the host's environment, for a caller whose own cannot. */
   host?: Env | undefined
 }
@@ -159,6 +196,11 @@ export class Workspace implements History {
 
   get layout(): Layout {
     return this.settings.layout
+  }
+
+  /** The same for a workspace and all its forks. */
+  get family(): number {
+    return this.settings.family ?? this.id
   }
 
   get info(): WorkspaceInfo {

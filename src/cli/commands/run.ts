@@ -1,7 +1,19 @@
 import { type Command, Option } from 'commander'
 import type { Workspace } from '../../client/workspace.ts'
+import { knownAgentOf } from '../../model/agents.ts'
+import { randomName } from '../../model/names.ts'
 import type { Notice, RunResult } from '../../protocol/api.ts'
-import { type Common, connection, flagFor, inWorkspace, openWorkspace, pawl, projectOf, waitFor } from '../context.ts'
+import {
+  type Common,
+  connection,
+  flagFor,
+  handoffOf,
+  inWorkspace,
+  openWorkspace,
+  pawl,
+  projectOf,
+  waitFor,
+} from '../context.ts'
 import { colorsFor, print, say, warn } from '../output.ts'
 import { attend } from '../run/attend.ts'
 import { surroundings } from '../run/surroundings.ts'
@@ -16,16 +28,20 @@ interface Options extends Common {
   quiet?: boolean
   detach?: boolean
   restart?: string
+  agent?: string
+  unattended?: boolean
   setup: boolean
 }
 
 export function run(program: Command): void {
-  inWorkspace(program.command('run <command...>').description('run a command as one step, with its writes held back'))
+  inWorkspace(program.command('run [command...]').description('run a command or an agent, with its writes held back'))
     .usage('[options] [--] <command...>')
     .passThroughOptions()
     .option('--timeout <seconds>', 'end it and all its descendants after this long', seconds)
     .addOption(new Option('--new <name>', 'make this workspace first').conflicts('workspace'))
     .addOption(new Option('--rm', 'use a throwaway workspace').conflicts('workspace'))
+    .option('--agent <name>', 'run an agent of pawl.yaml; the command is then its further arguments')
+    .option('--unattended', 'a session that nobody watches: its notes wait for review')
     .option('--apply', "apply the project's changes afterwards")
     .addOption(new Option('-d, --detach', "print the step's number, and leave it running").conflicts('rm'))
     .addOption(new Option('--restart <when>', 'with --detach: start it again').choices(['on-failure']))
@@ -34,22 +50,36 @@ export function run(program: Command): void {
     .option('-q, --quiet', 'print no summary')
     .action(async (command: string[], options: Options, verb: Command) => {
       if ((options.restart || options.json) && !options.detach) verb.error('--restart and --json go with --detach')
+      if (command.length === 0 && options.agent === undefined) verb.error("missing required argument 'command'")
       const fresh = options.new !== undefined || options.rm
-      const workspace = await (fresh
+      const chosen = await (fresh
         ? waitFor(pawl().workspaces.create({ project: projectOf(options), name: options.new, start: false }))
         : openWorkspace(options))
-      const request = { command, timeoutSeconds: options.timeout, apply: options.apply, bare: !options.setup }
-      if (options.detach) return detach(workspace, request, options)
-      let keep = !options.rm
+      const { timeout: timeoutSeconds, apply, agent, unattended } = options
+      const request = { command, timeoutSeconds, apply, agent, unattended, bare: !options.setup }
+      const made = options.rm ? [chosen] : []
       try {
+        const workspace = await workspaceFor(chosen, agent ?? knownAgentOf(command))
+        if (options.rm && workspace !== chosen) made.push(workspace)
+        if (options.detach) return await detach(workspace, request, options)
         const result = await attend(workspace, request)
-        keep ||= options.apply === true && !isAllApplied(result)
+        const keep = !options.rm || (apply === true && !isAllApplied(result))
+        if (keep) made.pop()
         report(workspace, result, options, keep)
         process.exitCode = result.step.exitCode
       } finally {
-        if (!keep) await waitFor(workspace.remove({ force: true, collect: false }))
+        for (const each of made) await waitFor(each.remove({ force: true, collect: false }))
       }
     })
+}
+
+/** Rules belong to a workspace, so an agent with rules of its own gets a fork. */
+async function workspaceFor(workspace: Workspace, agent: string | undefined): Promise<Workspace> {
+  const agents = agent === undefined ? [] : await handoffOf(workspace).agents()
+  if (!agents.some(({ name, forks }) => name === agent && forks)) return workspace
+  const [fork] = await waitFor(workspace.fork({ name: randomName(agent ?? ''), agent, start: false }))
+  say(colorsFor(2).dim(`${agent} has rules of its own, and runs in the fork ${fork.name}`))
+  return fork
 }
 
 /** A file that was deleted here may have been moved to where apply does not reach, and only the workspace has it. */

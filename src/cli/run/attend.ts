@@ -9,6 +9,7 @@ import { connection } from '../context.ts'
 import { warn } from '../output.ts'
 import { showProgress } from '../progress.ts'
 import { Prompt } from '../prompt.ts'
+import { openInBrowser } from './browser.ts'
 import { Stage } from './stage.ts'
 import { describeStreams, isForeground, Outlet, setRaw, terminalSize } from './stdio.ts'
 import { surroundings } from './surroundings.ts'
@@ -18,13 +19,17 @@ const PASSED_ON = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT', 'SIGUSR1', 'SIGUSR2
 
 export async function attend(
   workspace: Workspace,
-  request: Pick<RunRequest, 'command' | 'timeoutSeconds' | 'apply' | 'bare'>,
+  request: Pick<
+    RunRequest,
+    'command' | 'timeoutSeconds' | 'apply' | 'bare' | 'agent' | 'unattended' | 'check' | 'once'
+  >,
+  streams = describeStreams(),
+  allToStderr = false,
 ): Promise<RunResult> {
-  const streams = describeStreams()
   const raw = streams.terminal?.raw === true
   const outlet = (fd: number, stream: Stream): Outlet =>
     new Outlet(fd, () => void channel.tell('closeOutput', { stream }))
-  const outlets = { stdout: outlet(1, 'stdout'), stderr: outlet(2, 'stderr') }
+  const outlets = { stdout: outlet(allToStderr ? 2 : 1, 'stdout'), stderr: outlet(2, 'stderr') }
   const drained = (): Promise<unknown> => Promise.all([outlets.stdout.drained(), outlets.stderr.drained()])
   let stopProgress = showProgress(connection())
   let running = false
@@ -89,6 +94,7 @@ export async function attend(
     },
     output: ({ stream, bytes }) => stage.pass(bytes, () => outlets[stream].write(bytes)),
     questions: ({ waiting }) => void (isOver || prompt.update(isForeground() ? waiting : [])),
+    browse: ({ url }) => openInBrowser(url),
     suspended: async () => {
       await drained()
       leaveInput()
@@ -114,6 +120,7 @@ export async function attend(
       ...request,
       streams,
       interactive:
+        !request.unattended &&
         streams.stdin === 'terminal' &&
         (streams.stdout === 'terminal' || streams.stderr === 'terminal') &&
         isForeground(),

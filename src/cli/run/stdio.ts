@@ -22,6 +22,11 @@ export function describeStreams(): Streams {
   return Object.values(streams).includes('terminal') ? { ...streams, terminal: { ...terminalSize(), raw } } : streams
 }
 
+/** For a command whose output is kept byte for byte, whatever this process writes to. */
+export function pipedStreams(stdin = describeStreams().stdin): Streams {
+  return { stdin: stdin === 'none' ? 'none' : 'pipe', stdout: 'pipe', stderr: 'pipe' }
+}
+
 export function terminalSize(): TerminalSize {
   const terminal = isatty(1) ? process.stdout : isatty(2) ? process.stderr : undefined
   return { rows: terminal?.rows ?? 24, columns: terminal?.columns ?? 80 }

@@ -6,7 +6,10 @@ import { daemonRoutes } from './daemon.ts'
 import { exposureRoutes } from './exposure.ts'
 import { fileRoutes } from './files.ts'
 import { historyRoutes } from './history.ts'
+import { ledgerRoutes } from './ledger.ts'
 import { ruleRoutes } from './rules.ts'
+import { sessionRoutes } from './sessions.ts'
+import { taskRoutes } from './tasks.ts'
 import { tokenRoutes } from './tokens.ts'
 import { workspaceRoutes } from './workspaces.ts'
 
@@ -25,6 +28,9 @@ export const ROUTES: Route[] = [
   ...historyRoutes,
   ...commandRoutes,
   ...fileRoutes,
+  ...sessionRoutes,
+  ...taskRoutes,
+  ...ledgerRoutes,
   ...exposureRoutes,
   ...ruleRoutes,
   ...tokenRoutes,

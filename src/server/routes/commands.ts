@@ -4,7 +4,6 @@ import { PawlError } from '../../model/errors.ts'
 import { killStep } from '../../workspace/housekeeping.ts'
 import { findRunningStep, listProcesses } from '../../workspace/inspect.ts'
 import { waitForStep } from '../../workspace/output.ts'
-import { startCommand } from '../../workspace/provision.ts'
 import { DETACHED } from '../../workspace/run.ts'
 import {
   closeTerminal,
@@ -17,7 +16,7 @@ import {
 import { attach } from '../attach-socket.ts'
 import { inTurn, route } from '../route.ts'
 import { checkMayApply, upgradeToRun } from '../run-socket.ts'
-import { command, countInQuery, flag, launching, seconds, text } from '../schemas/parse.ts'
+import { casting, command, countInQuery, flag, launching, seconds, text } from '../schemas/parse.ts'
 import * as shapes from '../schemas/shapes.ts'
 
 const [rows, columns] = [z.int().min(1).max(1000), z.int().min(2).max(1000)]
@@ -38,17 +37,17 @@ export const commandRoutes = [
     summary: 'Start a command that depends on no client',
     needs: 'agent',
     input: z.strictObject({
-      ...{ command, ...launching, timeoutSeconds: seconds.optional(), apply: flag },
+      ...{ ...casting, ...launching, timeoutSeconds: seconds.optional(), apply: flag },
       restart: z.literal('on-failure').optional(),
       stdin: flag.describe('Keep its input open, for attached clients to write to.'),
     }),
     status: 202,
     output: z.object({ step: z.int(), notices: shapes.notices }),
-    async handle({ workspace, identity, daemon, input: { restart, stdin, ...request } }) {
+    async handle({ workspace, identity, daemon, launch, input: { restart, stdin, ...request } }) {
       checkMayApply(identity, request)
       const streams = { ...DETACHED.streams, stdin: stdin ? 'pipe' : 'none' } as const
       const job = { ...request, ...DETACHED, streams, restart: restart !== undefined }
-      const { step, notices, problem, result } = await startCommand(workspace, identity, job)
+      const { step, notices, problem, result } = await launch(workspace, identity, job)
       result.then(daemon.afterWork, daemon.afterWork)
       if (problem) throw new PawlError('invalid', problem)
       return { step, notices }
@@ -103,7 +102,7 @@ export const commandRoutes = [
     }),
     status: 201,
     output: shapes.terminal.extend({ notices: shapes.notices }),
-    handle: ({ workspace, identity, input }) => openTerminal(workspace, identity, input),
+    handle: ({ workspace, identity, input, launch }) => openTerminal(workspace, identity, input, launch),
   }),
   route({
     at: 'GET /workspaces/:workspace/terminals/:name/screen',

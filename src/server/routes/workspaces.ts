@@ -6,6 +6,7 @@ import { beyondLimit, FORKS_AT_ONCE, LEAST_CPUS, LEAST_MEMORY } from '../../mode
 import { isAtLeast } from '../../model/roles.ts'
 import { formatBytes } from '../../model/units.ts'
 import type { Created } from '../../protocol/live.ts'
+import { endowmentFor } from '../../sessions/agents.ts'
 import type { Reach } from '../../store/reach.ts'
 import { collect } from '../../workspace/collect.ts'
 import { after, createWorkspace, type Endowment, fork } from '../../workspace/create.ts'
@@ -132,15 +133,28 @@ export const workspaceRoutes = [
     at: 'POST /workspaces/:workspace/forks',
     summary: 'Fork it, at a checkpoint or as it is. With a count they are NAME-1, NAME-2 and so on',
     needs: 'agent',
-    input: z.strictObject({ name: text, at: text.optional(), count: z.int().min(1).optional(), ...endowment }),
+    input: z.strictObject({
+      name: text,
+      at: text.optional(),
+      count: z.int().min(1).optional(),
+      agent: text.optional().describe('It gets the rules that pawl.yaml gives this agent.'),
+      ...endowment,
+    }),
     status: 201,
     output: z.array(shapes.created),
     async handle(call) {
       const { registry, workspace, identity } = call
-      const { name, at, count, start } = call.input
+      const { name, at, count, start, agent } = call.input
       if (count && count > FORKS_AT_ONCE) throw beyondLimit(`at most ${FORKS_AT_ONCE} forks are made at once`)
       const names = count ? Array.from({ length: count }, (_, index) => `${name}-${index + 1}`) : [name]
-      const given = { names, at, ...endow(identity, call.input) }
+      if (agent !== undefined && call.input.policy)
+        throw new PawlError('invalid', 'a fork takes `agent` or `policy`, and not both')
+      const given = {
+        names,
+        at,
+        ...endow(identity, call.input),
+        ...(agent !== undefined && endowmentFor(workspace, agent)),
+      }
       const forks = await workspace.inTurn(() => fork(registry, workspace, identity, given))
       const made: Created[] = []
       for (let at = 0; at < forks.length; at += STARTING_AT_ONCE)

@@ -38,7 +38,15 @@ export const launching = {
   umask: z.int().min(0).max(0o777).optional(),
   bare: flag.describe('Start it without `setup:` and `services:`.'),
 }
+/** For a verb that may run a check. */
+export const checking = { env: launching.env, umask: launching.umask }
 export const command = z.array(text).min(1)
+/** A command, or an agent and its further arguments. */
+export const casting = {
+  command: z.array(text),
+  agent: text.optional().describe('One that pawl knows or pawl.yaml defines. `command` is then added to its own.'),
+  unattended: flag.describe('It is a session that no person watches.'),
+}
 
 export function parse<Schema extends z.ZodType>(schema: Schema, value: unknown): z.output<Schema> {
   const result = schema.safeParse(value)

@@ -36,6 +36,7 @@ export const step = named('Step', {
   cutOff: z.enum(['timeout', 'killed', 'lost']).optional(),
   ...{ startedAt: text, endedAt: maybeText, actor: text, trigger: text, triggerId: maybeInt },
   ...{ terminal: maybeText, service: maybeText, merged: source.optional(), session: maybeText },
+  ...{ agent: maybeText, check: maybeText, once: maybeText },
   ...{ parent: maybeInt, target: maybeInt, policy: maybeText, dropped: texts.optional() },
   ...{ names: texts, undone: maybeTrue, expired: maybeTrue, changes, git },
   output: z.object({ bytes: int, cut: int }).optional(),
@@ -129,4 +130,34 @@ export const event = named('Event', {
   type: z.enum(['ready', 'gap', 'created', 'removed', 'state', 'step-started', 'step-ended', 'question']),
   ...{ id: text, at: maybeText, workspace: z.object({ id: int, name: text }).optional() },
   ...{ state: state.optional(), step: maybeInt, kind: maybeText, exitCode: maybeInt, question: question.optional() },
+})
+
+export const check = named('Check', {
+  ...{ name: text, command: texts, cwd: text, step: maybeInt, workspace: maybeText },
+  ...{ status: z.enum(['fresh', 'stale', 'failed']), external: bool, changed: texts },
+})
+export const task = named('Task', {
+  ...{ id: text, title: maybeText, status: z.enum(['pending', 'in_progress', 'done', 'stale', 'failed', 'cancelled']) },
+  ...{ owner: maybeText, expiresAt: maybeText, finishedIn: maybeText, check: maybeText, after: texts, waitsFor: texts },
+  ...{ unverified: maybeTrue, changed: texts.optional(), failing: maybeTrue },
+})
+export const ledgerEntry = named('LedgerEntry', {
+  ...{ key: text, status: z.enum(['running', 'done', 'failed', 'unsettled']), startedAt: text },
+  ...{ command: texts.optional(), workspace: maybeText, step: maybeInt, settledBy: maybeText },
+})
+export const turn = named('Turn', {
+  ...{ status: z.enum(['granted', 'done', 'unsettled']), attempt: text, value: z.unknown().optional() },
+  output: z.object({ stdout: text, stderr: text, cut: bool }).optional(),
+})
+export const memory = named('Memory', {
+  ...{
+    path: text,
+    status: z.enum(['served', 'unreviewed', 'withheld', 'superseded']),
+    reason: maybeText,
+    summary: text,
+  },
+})
+export const briefing = named('Briefing', {
+  ...{ text, goal: text, tasks: z.array(task), next: text.nullable(), checks: z.array(check), unsettled: texts },
+  ...{ withheld: z.array(z.object({ path: text, reason: text })), problems: texts },
 })

@@ -1,4 +1,4 @@
-// The one thread that lives in the workspace's namespaces. Every command is its child.
+// A thread that lives in the workspace's namespaces. Checks are children of a second one, and all else of the first.
 import { parentPort } from 'node:worker_threads'
 import { confineChildren, withCapabilities } from '../../linux/capabilities.ts'
 import { Namespaces } from '../../linux/mount-handles.ts'
@@ -16,7 +16,16 @@ const calls = {
   build(plan: MountPlan): World & { listener: number } {
     world = buildWorld(plan, namespaces)
     confineChildren()
-    return { ...world, listener: installFilter({ reads: plan.recordReads }) }
+    return { ...world, listener: installFilter(plan.recordReads ? 'reads' : 'writes') }
+  },
+
+  /** For the second. Gives its listener. */
+  join(built: World): number {
+    world = built
+    namespaces.join(built.namespaces.others)
+    namespaces.enter(built.namespaces.gated)
+    confineChildren()
+    return installFilter('looks')
   },
 
   start(command: Command): ReturnType<typeof startCommand> {

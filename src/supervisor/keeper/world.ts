@@ -48,8 +48,8 @@ const SYSTEM_PATH = ['/usr/bin', '/bin', '/run/current-system/sw/bin']
 export interface World {
   /** The namespace's first process, which lives as long as this one does. */
   init: number
-  /** Mount namespaces: the host's, the workspace's before any gate, and the one that commands run in. */
-  namespaces: { host: number; open: number; gated: number }
+  /** Mount namespaces: the host's, the workspace's before any gate, and the one that commands run in. Then the other kinds. */
+  namespaces: { host: number; open: number; gated: number; others: number[] }
   /** The root of `open`. */
   openRoot: number
   /** The live overlays that could be mounted. */
@@ -101,7 +101,7 @@ export function buildWorld(plan: MountPlan, namespaces: Namespaces): World {
   const [open, openRoot] = [namespaces.current(), openDirectory('/')]
   namespaces.enter(gated)
   makeReadOnly(INSIDE.directory)
-  return { init, namespaces: { host, open, gated }, openRoot, live }
+  return { init, namespaces: { host, open, gated, others: namespaces.others() }, openRoot, live }
 }
 
 /** An empty, read-only root, with places for the overlays and with these paths of the host. */

@@ -7,7 +7,7 @@ import {
   localAddress,
   takeStreamSocket,
 } from '../../linux/sockets.ts'
-import { NAME_SERVER } from '../../protocol/home.ts'
+import { HOOK_ADDRESS, NAME_SERVER } from '../../protocol/home.ts'
 import type { Caller } from './callers.ts'
 
 const LOOPBACK = /^(127|0)\.|^(0000:){7}000[01]$/
@@ -28,7 +28,7 @@ export class Connections {
 
   /** The caller's socket, if it is a TCP connection that nothing in the workspace would take. */
   leaving(caller: Caller, fd: number, { host, port }: InternetAddress): number | undefined {
-    const mayBeOwn = LOOPBACK.test(host) && (this.ports.has(port) || this.ports.has(0))
+    const mayBeOwn = LOOPBACK.test(host) && host !== HOOK_ADDRESS.host && (this.ports.has(port) || this.ports.has(0))
     if (host === NAME_SERVER || (mayBeOwn && isListening(port))) return undefined
     const socket = takeStreamSocket(caller.process, fd)
     if (socket === undefined || isUnconnected(socket)) return socket

@@ -4,7 +4,7 @@ import { writeSync } from 'node:fs'
 import { constants } from 'node:os'
 import type { Doorbell } from '../../linux/doorbell.ts'
 import { signalIf } from '../../linux/processes.ts'
-import { Listener } from '../../linux/seccomp-listener.ts'
+import { Listener, ListenerPair } from '../../linux/seccomp-listener.ts'
 import { decode, type Intent } from '../../linux/traced-calls.ts'
 import type { WaitingCall } from '../../linux/waiting-call.ts'
 import type { BytePath } from '../../model/paths.ts'
@@ -22,6 +22,7 @@ import { Recorder } from './recorder.ts'
 
 /** The host can change a live directory unseen, and thread ids are used again, so nothing is remembered for long. */
 const REMEMBER_MS = 1000
+const WRITES_TOLD_MS = 100
 /** These would silently store a file cut to the size that its likeness had. Their next try sees the right one. */
 const TRUSTS_SIZES = /\/(git|git-lfs|(bsd|g)?tar|cpio|pax)$/
 const ASIDE = Symbol('aside')
@@ -37,8 +38,12 @@ export type TracerEvent =
   | { type: 'ask'; call: number; access: FileAccess }
   | { type: 'connect'; call: number; asker: Asker; socket: number; host: string; port: number }
   | { type: 'listening'; tag: Tag; port: number }
+  | { type: 'wrote'; tag: Tag }
 
-export type Resolution = { call: number } & ({ grant: Grant } | { errno: number; endpoint: string; outcome: Outcome })
+export type Resolution = { call: number } & (
+  | { grant: Grant }
+  | { errno: number; endpoint: string | undefined; outcome: Outcome }
+)
 
 export class Dispatcher {
   readonly recorder = new Recorder()
@@ -47,10 +52,15 @@ export class Dispatcher {
   readonly doomed = new Set<Tag>()
   /** Steps whose first process is pawl's own job-control shell. */
   readonly wrapped = new Set<Tag>()
+  /** When the main thread last heard that each stepwise run wrote. */
+  readonly stepwise = new Map<Tag, number>()
   holding = false
   private readonly callers = new Callers()
   private readonly connections = new Connections()
-  private readonly listener: Listener
+  private readonly usual: Listener
+  private pair: ListenerPair | undefined
+  /** The one whose call is being answered. */
+  private listener: Listener
   private readonly interpreter: Interpreter
   private readonly waiting = new Map<
     number,
@@ -63,17 +73,20 @@ export class Dispatcher {
   constructor({ plan, world, listener }: Attachment) {
     const root: BytePath = `/proc/${world.init}/root`
     this.gates = new Gates(world, plan.recordReads)
-    this.listener = new Listener(listener)
+    this.usual = new Listener(listener)
+    this.listener = this.usual
+    this.recorder.onWrite = (tag) => this.tellOfWrite(tag)
     this.interpreter = new Interpreter(plan, root, this.recorder, this.gates)
   }
 
   /** Returns after one call, or a ring. */
   answerNext(doorbell: Doorbell): void {
-    const { listener } = this
     doorbell.expose()
-    const received = listener.receive()
+    const listener = this.pair && this.probed.size > 0 ? this.pair.ready() : this.usual
+    const received = listener?.receive()
     doorbell.shield()
-    if (!received) return
+    if (!listener || !received) return
+    this.listener = listener
     const now = performance.now()
     if (now - this.since > REMEMBER_MS) {
       this.since = now
@@ -84,6 +97,16 @@ export class Dispatcher {
     const errno = caller && this.handle(caller)
     if (errno === undefined) listener.proceed()
     else if (errno !== ASIDE) listener.finish(errno)
+  }
+
+  get probed(): Set<Tag> {
+    return this.interpreter.probed
+  }
+
+  /** `listener` is that of the filter which checks run under. */
+  probe(tag: Tag, listener: number): void {
+    this.pair ??= new ListenerPair(this.usual, new Listener(listener))
+    this.probed.add(tag)
   }
 
   forgetPaths(): void {
@@ -102,7 +125,7 @@ export class Dispatcher {
     this.waiting.delete(resolution.call)
     const { call, caller, intent, access, size } = waiting
     if ('errno' in resolution) {
-      this.recorder.effect(caller, 'connect', resolution.endpoint, resolution.outcome)
+      if (resolution.endpoint) this.recorder.effect(caller, 'connect', resolution.endpoint, resolution.outcome)
       call.finish(resolution.errno)
       return
     }
@@ -132,6 +155,7 @@ export class Dispatcher {
       signalIf(`/proc/${caller.process}`, constants.signals.SIGKILL, () => true)
       return constants.errno.EPERM
     }
+    this.recorder.calls.admit(caller)
     const intent = decode(this.listener)
     if (intent.action === 'listen') {
       const port = this.connections.listen(caller, intent.fd)
@@ -156,6 +180,13 @@ export class Dispatcher {
     if (typeof ruling !== 'object') return ruling
     announce<TracerEvent>({ type: 'ask', call: this.setAside(caller, intent, ruling), access: ruling })
     return ASIDE
+  }
+
+  private tellOfWrite(tag: Tag): void {
+    const last = this.stepwise.get(tag)
+    if (last === undefined || Date.now() - last < WRITES_TOLD_MS) return
+    this.stepwise.set(tag, Date.now())
+    announce<TracerEvent>({ type: 'wrote', tag })
   }
 
   private tryToEnclose({ process }: Caller): boolean {

@@ -1,13 +1,15 @@
 // Works out what a traced call is about to do. A notification comes before the call, so outcomes are inferred.
+
 import { constants } from 'node:fs'
 import { constants as os } from 'node:os'
+import { posix } from 'node:path'
 import { openDirectory } from '../../linux/beneath.ts'
 import { type Found, lookUp } from '../../linux/lookup.ts'
 import type { Intent, Opening, Operand } from '../../linux/traced-calls.ts'
 import { type BytePath, innermost, isWithin, parentOf } from '../../model/paths.ts'
 import { isClosed } from '../../model/rules.ts'
 import type { Outcome } from '../../protocol/api.ts'
-import type { MountPlan } from '../../protocol/supervisor.ts'
+import type { MountPlan, Tag } from '../../protocol/supervisor.ts'
 import type { Gates } from '../gates/gates.ts'
 import { absolutePath, type Caller } from './callers.ts'
 import { Guard, type Ruling } from './guard.ts'
@@ -17,10 +19,13 @@ import type { Recorder } from './recorder.ts'
 
 const { R_OK, W_OK, X_OK, O_RDWR } = constants
 const OTHER_PROCESS = /^\/proc\/\d+\/(task\/\d+\/)?(root|cwd|fd)\//
+const INPUT_ACTIONS: Intent['action'][] = ['look', 'open', 'exec']
 const GIT_PACK = /\/objects\/pack\/pack-\w+\.pack$/
 
 export class Interpreter {
   readonly reads = new ReadCache()
+  /** The checks that may still have processes. */
+  readonly probed = new Set<Tag>()
   /** Whether the last exec could succeed. */
   mayExecute = false
   private readonly plan: MountPlan
@@ -41,6 +46,8 @@ export class Interpreter {
 
   /** Records the call, or leaves that to whoever settles the question. */
   interpret(caller: Caller, intent: Intent): Ruling {
+    if (this.probed.has(caller.tag) && 'file' in intent && INPUT_ACTIONS.includes(intent.action))
+      this.look(caller, intent.file)
     switch (intent.action) {
       case 'open':
         return this.open(caller, intent)
@@ -65,6 +72,15 @@ export class Interpreter {
     }
   }
 
+  /** The way to a file is an input too, where it leads through a symlink. */
+  private look(caller: Caller, file: Operand): void {
+    const path = file.path && absolutePath(caller, file)
+    if (!path) return
+    const found = this.reads.get(path) ?? lookUp(this.rootFd, path, true, 0)
+    this.recorder.effect(caller, 'look', found.path, 'ok')
+    if (found.path !== path) this.recorder.effect(caller, 'look', posix.resolve(path), 'ok')
+  }
+
   private open(caller: Caller, intent: Opening): Ruling {
     const { file, reads, writes, creates, exclusive } = intent
     const plain = !writes && !creates && file.follow
@@ -82,7 +98,7 @@ export class Interpreter {
     if (exclusive || (creates && found.type === 'missing')) return void this.create(caller, found, mappable)
     const outcome = outcomeOf(found)
     if (writes || creates) this.recorder.touch(caller.tag, found.path, { likely: writes && outcome === 'ok', mappable })
-    if (reads && this.plan.recordReads)
+    if (reads && (this.plan.recordReads || this.probed.has(caller.tag)))
       this.recorder.effect(caller, found.type === 'dir' ? 'list' : 'read', found.path, outcome)
     if (writes && found.type !== 'dir') this.recorder.effect(caller, 'write', found.path, outcome)
     return undefined

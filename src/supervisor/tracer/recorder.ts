@@ -1,10 +1,18 @@
 import type { BytePath } from '../../model/paths.ts'
-import type { EffectOp, Outcome } from '../../protocol/api.ts'
-import { EffectWriter, rowsOf } from '../../protocol/effects.ts'
+import type { Outcome } from '../../protocol/api.ts'
+import { EffectWriter, subjectsOf, type TracedOp } from '../../protocol/effects.ts'
 import type { Asker, Observation, Tag, Touch } from '../../protocol/supervisor.ts'
+import { ToolCalls, type Use } from './tool-calls.ts'
 
 /** Bounds the memory of a step that reads the whole disk. Writes are always recorded. */
 const MAX_EFFECTS = 1_000_000
+const USES: Partial<Record<TracedOp, Use>> = {
+  read: 'read',
+  list: 'read',
+  look: 'read',
+  exec: 'read',
+  connect: 'connect',
+}
 const PSEUDO = /^\/(proc|sys|dev)(\/|$)/
 
 /** A touch, with a step to blame if no other is known to have written the path. */
@@ -27,14 +35,18 @@ interface StepRecord {
 
 /** What each step did since it was last asked. */
 export class Recorder {
+  readonly calls = new ToolCalls()
+  /** Called for each write that looks bound to succeed. */
+  onWrite: ((tag: Tag) => void) | undefined
   private readonly steps = new Map<Tag, StepRecord>()
   private traces = new Map<BytePath, Trace>()
   private peeked = 0
 
-  effect(caller: Asker, op: EffectOp, path: BytePath, outcome: Outcome, to?: BytePath): void {
+  effect(caller: Asker, op: TracedOp, path: BytePath, outcome: Outcome, to?: BytePath): void {
     if (PSEUDO.test(path)) return
-    const step = this.stepOf(caller.tag)
-    if (step.effects.size >= MAX_EFFECTS && (op === 'read' || op === 'list')) {
+    const use = USES[op] ?? 'write'
+    const step = this.stepOf(this.calls.isEmpty ? caller.tag : this.calls.effectOwner(caller, use, path))
+    if (step.effects.size >= MAX_EFFECTS && use === 'read' && op !== 'exec') {
       step.dropped++
       return
     }
@@ -51,7 +63,9 @@ export class Recorder {
     if (mappable) trace.mappable = true
     trace.suspect = tag
     if (!likely) return
-    if (trace.tags.at(-1) !== tag) trace.tags = [...trace.tags.filter((other) => other !== tag), tag]
+    for (const owner of this.calls.ownersOf(tag, 'write', path))
+      if (trace.tags.at(-1) !== owner) trace.tags = [...trace.tags.filter((other) => other !== owner), owner]
+    this.onWrite?.(tag)
     const { stale } = this.stepOf(tag)
     trace.staleSince ??= stale.get(path)
     stale.delete(path)
@@ -75,6 +89,11 @@ export class Recorder {
     return paths.flatMap(({ path, mappable }) => (mappable ? [] : path))
   }
 
+  /** Whether anything was written since the last `take`, apart from what an agent keeps for itself. */
+  hasUnstored(run: Tag): boolean {
+    return [...this.traces.values()].some(({ path, tags }) => tags.length > 0 && !this.calls.isOwn(run, path))
+  }
+
   take(alive: Tag[]): { traces: Trace[]; effects: Observation['effects'] } {
     const effects: Observation['effects'] = []
     for (const [tag, step] of this.steps) {
@@ -84,8 +103,9 @@ export class Recorder {
       step.effects = new EffectWriter()
       step.dropped = 0
       if (!alive.includes(tag)) this.steps.delete(tag)
-      else for (const { op, path } of rowsOf(table)) if (op === 'read') step.read.add(path)
+      if (alive.includes(this.calls.runOf(tag))) for (const path of subjectsOf(table, 'read')) step.read.add(path)
     }
+    this.calls.keep(alive)
     const traces = [...this.traces.values()]
     this.traces = new Map()
     this.peeked = 0
@@ -95,13 +115,10 @@ export class Recorder {
   private stepOf(tag: Tag): StepRecord {
     const known = this.steps.get(tag)
     if (known) return known
-    const step: StepRecord = {
-      effects: new EffectWriter(),
-      dropped: 0,
-      read: new Set(),
-      stale: new Map(),
-      opaque: false,
-    }
+    // An agent reads in one call what it writes in another.
+    const run = this.calls.runOf(tag)
+    const { read, stale } = run === tag ? { read: new Set<BytePath>(), stale: new Map() } : this.stepOf(run)
+    const step: StepRecord = { effects: new EffectWriter(), dropped: 0, read, stale, opaque: false }
     this.steps.set(tag, step)
     return step
   }

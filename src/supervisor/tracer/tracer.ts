@@ -4,18 +4,41 @@ import { Doorbell } from '../../linux/doorbell.ts'
 import { wakePromptly } from '../../linux/scheduling.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Gate } from '../../model/rules.ts'
-import type { Tag } from '../../protocol/supervisor.ts'
+import type { Calling, Tag } from '../../protocol/supervisor.ts'
 import { answer } from '../thread.ts'
 import { type Attachment, Dispatcher, type Resolution } from './dispatcher.ts'
 
+interface Held {
+  path: BytePath
+  mapped: boolean
+  tag: Tag
+}
+
 function callsOf(dispatcher: Dispatcher) {
-  const { recorder, gates, wrapped, doomed } = dispatcher
+  const { recorder, gates, wrapped, doomed, probed, stepwise } = dispatcher
   return {
-    take({ alive, hold }: { alive: Tag[]; hold: boolean }): ReturnType<typeof recorder.take> {
+    /** `held` are the files that processes have open for writing. They come back with the step that each counts for. */
+    take({
+      alive,
+      hold,
+      held,
+    }: {
+      alive: Tag[]
+      hold: boolean
+      held: Held[]
+    }): ReturnType<typeof recorder.take> & { held: Held[] } {
       dispatcher.holding ||= hold
-      for (const tag of wrapped) if (!alive.includes(tag)) wrapped.delete(tag)
-      return recorder.take(alive)
+      for (const tags of [wrapped, probed]) for (const tag of tags) if (!alive.includes(tag)) tags.delete(tag)
+      const owned = held.map((file) => ({ ...file, tag: recorder.calls.holderOf(file.tag, file.path) }))
+      return { ...recorder.take(alive), held: owned }
     },
+    calling({ calling, present }: { calling: Calling; present: number[] }): { unstored: boolean } {
+      recorder.calls.set(calling, present)
+      return { unstored: recorder.hasUnstored(calling.run) }
+    },
+    closeCalls: (_: object): void => recorder.calls.closeAll(),
+    probe: ({ tag, listener }: { tag: Tag; listener: number }): void => dispatcher.probe(tag, listener),
+    watch: ({ tag, on }: { tag: Tag; on: boolean }): void => void (on ? stepwise.set(tag, 0) : stepwise.delete(tag)),
     peek: (_: object): BytePath[] => recorder.peek(),
     release: (_: object): void => dispatcher.release(),
     wrap: ({ tag }: { tag: Tag }): void => void wrapped.add(tag),

@@ -6,12 +6,12 @@ import { type BytePath, child, native, parentOf } from '../../model/paths.ts'
 import { POLICY_FILE } from '../../policy/policy.ts'
 
 /** Keeps its mode, and a symlink that leads to it. */
-export function replaceFile(given: BytePath, text: string): void {
+export function replaceFile(given: BytePath, text: string | Buffer, modeIfNew = 0o644): void {
   const path = tolerate(VANISHED, () => realpathSync.native(native(given), 'latin1')) ?? given
   const draft = native(child(parentOf(path), `.pawl-${randomUUID()}`))
   try {
-    writeFileSync(draft, text, { flag: 'wx', flush: true })
-    chmodSync(draft, statSync(native(path), { throwIfNoEntry: false })?.mode ?? 0o644)
+    writeFileSync(draft, text, { flag: 'wx', flush: true, mode: 0o600 })
+    chmodSync(draft, statSync(native(path), { throwIfNoEntry: false })?.mode ?? modeIfNew)
     renameSync(draft, native(path))
   } finally {
     rmSync(draft, { force: true })
@@ -33,6 +33,21 @@ version: 1
 
 # secrets: # the workspace gets a placeholder, which works only on these hosts
 #   GITHUB_TOKEN: { env: GITHUB_TOKEN, hosts: [api.github.com] }
+
+# checks: # each stays fresh until a file that it read changes
+#   test: npm test
+`,
+  'FILESYSTEM.md': `# How this project is laid out for agents
+
+Read this first, and then AGENTS.md if there is one.
+
+- .agent/goals/goal.md: the task and its acceptance criteria
+- .agent/plan.md, context.md, scratchpad.md: working notes
+- .agent/progress.json: the tasks (\`pawl task\`)
+- .agent/wip/ and done/: artifacts, before and after their check (\`pawl promote\`)
+- .agent/logs/: decisions.md, and a handoff note for each session
+- .agent/memory/: what stays true (\`pawl note memory/NAME.md\`)
+- .agent/inbox/: text from outside that waits for review; do not rely on it
 `,
   '.agent/goals/goal.md': '# Goal\n\nWhat is to be done.\n\n## Acceptance criteria\n\n- How to tell that it is done.\n',
 }

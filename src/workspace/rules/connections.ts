@@ -1,4 +1,5 @@
 // Decides a connection out of a workspace, and a signature with the host's SSH agent.
+
 import { isIP } from 'node:net'
 import type { Duplex } from 'node:stream'
 import { carryOut, resolveHost } from '../../egress/dial.ts'
@@ -16,6 +17,7 @@ import {
   LOCALHOST,
   parseHost,
 } from '../../policy/hosts.ts'
+import type { Policy } from '../../policy/policy.ts'
 import { EffectWriter } from '../../protocol/effects.ts'
 import type { Asker, SupervisorEvents } from '../../protocol/supervisor.ts'
 import { commonDirOf } from '../../tree/git/directory.ts'
@@ -42,13 +44,24 @@ export async function judgeHost(
   host = endpoint.host,
 ): Promise<{ addresses: string[]; decide(): HostDecision }> {
   const { layout, rulebook } = project
-  const policy = rulebook.policyFor(workspace)
+  const needed = (origin.provider ?? []).map((subject) => ({
+    subject,
+    rule: 'allow' as const,
+    source: "the agent's provider",
+  }))
+  const inForce = (): Policy => {
+    const written = rulebook.policyFor(workspace)
+    return needed.length > 0 ? { ...written, hosts: [...needed, ...written.hosts] } : written
+  }
+  const policy = inForce()
   origin.own ??= ownEndpoints(
     origin.env,
     toText(rulebook.places.home),
     toText(pathOf(layout, child(commonDirOf(layout.gitDir), 'config'))),
   )
-  const named = policy.secrets.flatMap(({ hosts }) => hosts.flatMap((each) => parseHost(each) ?? []))
+  const named = [...policy.secrets.flatMap(({ hosts }) => hosts), ...(origin.provider ?? [])].flatMap(
+    (each) => parseHost(each) ?? [],
+  )
   const own = [...origin.own, ...named.flatMap(({ host: name, port }) => (port ? { host: name, port } : []))]
   // A lookup is a message to whoever serves the name, so a name that is bound to be denied is not looked up.
   const byAddress = policy.hosts.some(
@@ -57,7 +70,7 @@ export async function judgeHost(
   )
   const isHopeless = !byAddress && decideHost(policy, endpoint, undefined, own).verdict === 'deny'
   const addresses = isHopeless ? [] : await resolveHost(host)
-  return { addresses, decide: () => decideHost(rulebook.policyFor(workspace), endpoint, addresses[0], own) }
+  return { addresses, decide: () => decideHost(inForce(), endpoint, addresses[0], own) }
 }
 
 export async function dial(
@@ -88,7 +101,7 @@ export async function dial(
     env: origin.env,
     secrets: workspace.secrets,
     onProxyFailure: (why) => {
-      const run = machine.runs.get(tag)
+      const run = machine.runOf(tag)
       if (run) run.troubles = (run.troubles ?? new Set()).add(`the host's proxy did not connect: ${why}`)
     },
   })

@@ -23,6 +23,8 @@ import { EMPTY_HOME, NO_PROJECT } from '../host/no-project.ts'
 export interface StoredRule extends RuleInfo {
   /** The one that it holds for; otherwise it holds for the project. */
   workspace?: number | undefined
+  /** It holds while a session runs, and no fork inherits it. */
+  lent?: true | undefined
 }
 
 interface Stored {
@@ -94,7 +96,7 @@ export class Rulebook {
 
   /** Gives new workspaces the rules that `parent` has of its own, and an overlay on top. */
   endow(workspaces: number[], parent: number | undefined, overlay: string | undefined): void {
-    const own = parent === undefined ? [] : this.rules.filter((rule) => rule.workspace === parent)
+    const own = parent === undefined ? [] : this.rules.filter((rule) => rule.workspace === parent && !rule.lent)
     const texts = [...(this.stored.overlays?.[parent ?? 0] ?? []), ...(overlay ? [overlay] : [])]
     if (own.length + texts.length === 0) return
     this.update({

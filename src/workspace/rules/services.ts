@@ -1,11 +1,12 @@
 import type { Duplex } from 'node:stream'
+import { catchUp } from '../lifecycle.ts'
 import type { Services, Workspace } from '../workspace.ts'
 import { dial, serveSshAgent } from './connections.ts'
 import { decideFile } from './file-access.ts'
 import type { Questions } from './questions.ts'
 
 /** Serves the API to a process of step `tag`. */
-export type AgentServer = (stream: Duplex, workspace: Workspace, tag: number) => void
+export type AgentServer = (stream: Duplex, workspace: Workspace, tag: number, service: 'api' | 'hooks') => void
 
 export function services(questions: Questions, serveAgent: AgentServer): Services {
   return (workspace, machine) => {
@@ -27,9 +28,10 @@ export function services(questions: Questions, serveAgent: AgentServer): Service
       withdraw: ({ id }) => waiting.get(id)?.abort(),
       visit: ({ id, service, ...asker }) => {
         const stream = machine.tunnels.open(id)
-        if (service === 'api') serveAgent(stream, workspace, asker.tag)
-        else serveSshAgent(workspace, machine, questions, asker, stream)
+        if (service === 'ssh-agent') serveSshAgent(workspace, machine, questions, asker, stream)
+        else serveAgent(stream, workspace, asker.tag, service)
       },
+      quiet: () => workspace.inTurn(() => catchUp(workspace)),
     }
   }
 }

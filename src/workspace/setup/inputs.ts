@@ -1,4 +1,5 @@
 // What `setup:` read, and whether that is still the same.
+
 import { statSync } from 'node:fs'
 import { only } from '../../evidence/log.ts'
 import { StepReader } from '../../evidence/steps.ts'
@@ -7,10 +8,8 @@ import { type BytePath, isWithin, native, parentOf } from '../../model/paths.ts'
 import { sha256 } from '../../tree/content.ts'
 import { fromShown, isOutside, keyOf, PROJECT } from '../../tree/layout.ts'
 import type { Entry, Key, Tree } from '../../tree/tree.ts'
+import { NOT_THE_HOSTS } from '../checks/inputs.ts'
 import type { Workspace } from '../workspace.ts'
-
-/** The workspace has its own of these. */
-const NOT_THE_HOSTS = ['/proc', '/sys', '/dev', '/run', '/var/tmp']
 
 export interface Inputs {
   /** Opened or looked for. Null: not all reads were recorded, so the whole project counts. */

@@ -1,0 +1,154 @@
+// The handoff verbs as an MCP server on stdio. The daemon takes its calls for an agent's, wherever it was started.
+import { McpServer } from '@modelcontextprotocol/server'
+import { serveStdio } from '@modelcontextprotocol/server/stdio'
+import { z } from 'zod'
+import { Connection } from '../client/connection.ts'
+import { type ExecResult, exec } from '../client/exec.ts'
+import { Handoff } from '../client/handoff.ts'
+import { toPawlError } from '../model/errors.ts'
+import { VERSION } from '../model/version.ts'
+import type { Moved, Step } from '../protocol/api.ts'
+import { TASK_ENDINGS } from '../protocol/handoff.ts'
+
+const OUTPUT_SHOWN = 8000
+const STEPS_SHOWN = 20
+const PATHS_SHOWN = 20
+
+const text = z.string()
+const shell = (line: string | undefined): string[] => (line === undefined ? [] : ['sh', '-c', line])
+
+/** Settles when the client has closed stdin. */
+export async function serveMcp(workspace: { id: number; directory: string }): Promise<void> {
+  const handoff = new Handoff(new Connection('mcp'), workspace)
+  const running = new Set<Promise<unknown>>()
+  serveStdio(() => buildServer(handoff, running))
+  await new Promise((ended) => process.stdin.once('end', ended))
+  // A client may send its last requests and close at once.
+  do await Promise.all([...running, new Promise((later) => setTimeout(later, 50))])
+  while (running.size > 0)
+}
+
+function buildServer(handoff: Handoff, running: Set<Promise<unknown>>): McpServer {
+  const { link } = handoff
+  const server = new McpServer({ name: 'pawl', version: VERSION }, { instructions: 'Call `brief` first.' })
+  const tool = <Shape extends z.ZodRawShape>(
+    name: string,
+    description: string,
+    shape: Shape,
+    work: (input: z.output<z.ZodObject<Shape>>) => Promise<unknown>,
+  ): void => {
+    const annotations = { readOnlyHint: ['brief', 'tasks', 'log'].includes(name) }
+    server.registerTool(name, { description, inputSchema: z.object(shape as z.ZodRawShape), annotations }, (input) => {
+      const answer = work(input as z.output<z.ZodObject<Shape>>).then(
+        (result) => said(typeof result === 'string' ? result : JSON.stringify(result)),
+        (error) => {
+          const { message, hint } = toPawlError(error)
+          return { ...said(hint ? `${message}\nhint: ${hint}` : message), isError: true }
+        },
+      )
+      running.add(answer)
+      return answer.finally(() => running.delete(answer))
+    })
+  }
+
+  tool(
+    'brief',
+    'The goal, the tasks, unsettled effects, pending changes and memory.',
+    {},
+    async () => (await handoff.briefing()).text,
+  )
+  tool('tasks', 'Lists the tasks. A done one is stale once a file that its check read has changed.', {}, () =>
+    handoff.tasks(),
+  )
+  tool(
+    'add_task',
+    'Adds a task. `check` is a shell line that must pass for it to be done; `after` are the tasks that come first.',
+    { id: text, title: text.optional(), check: text.optional(), after: z.array(text).optional() },
+    (task) => handoff.addTask(task),
+  )
+  tool(
+    'claim_task',
+    'Claims a task, by default the next that is free, so that no other agent takes it.',
+    { id: text.optional() },
+    async ({ id }) => (await handoff.claim({ id })) ?? 'No task is free.',
+  )
+  tool(
+    'end_task',
+    'Ends work on a task. `done` runs its check first, and fails unless that passes.',
+    { id: text, ending: z.enum(TASK_ENDINGS) },
+    ({ id, ending }) => handoff.endTask(id, ending),
+  )
+  tool(
+    'check',
+    'Runs a check and records what it read. Without `command` it is the one that the name has; without `name`, lists the checks.',
+    { name: text.optional(), command: text.optional() },
+    async ({ name, command }) =>
+      name === undefined ? handoff.checks() : outcomeOf(await exec(link, shell(command), {}, { check: name })),
+  )
+  tool(
+    'once',
+    'Runs a shell line with a side effect, unless the effect of that key has succeeded; then its output is replayed.',
+    { key: text, command: text },
+    ({ key, command }) =>
+      handoff.withTurn(key, async ({ status, attempt, output, value }) => {
+        if (status === 'granted') return outcomeOf(await exec(link, shell(command), {}, { once: { key, attempt } }))
+        if (status === 'done')
+          return {
+            replayed: true,
+            value,
+            stdout: output && Buffer.from(output.stdout, 'base64').toString().slice(-OUTPUT_SHOWN),
+          }
+        throw new Error(`the effect ${key} was cut off, and may or may not have happened. Ask the user to settle it.`)
+      }),
+  )
+  tool(
+    'note',
+    'Writes a note in .agent/, such as memory/NAME.md or logs/decisions.md. Set `ingested` for text from the web or another tool.',
+    { path: text, text, append: z.boolean().optional(), ingested: z.boolean().optional(), supersedes: text.optional() },
+    async ({ path, text: content, ingested, ...options }) =>
+      movedOf(await handoff.note(path, content, { ...options, source: ingested ? 'ingested' : 'agent' })),
+  )
+  tool('log', 'The latest steps, with what each really changed.', {}, async () => {
+    const { step } = await link.get<{ step: number }>('status')
+    return (await link.post<Step[]>('log', { from: Math.max(1, step - STEPS_SHOWN + 1) })).map(stepOf)
+  })
+  tool('checkpoint', 'Names the present state, to go back to.', { name: text }, (input) =>
+    link.post('checkpoints', input),
+  )
+  tool(
+    'undo',
+    'Takes one step back and keeps the later ones. By default the latest that changed anything.',
+    { step: z.int().optional() },
+    async ({ step }) => movedOf(await link.post('undo', { step: step?.toString() })),
+  )
+  return server
+}
+
+function said(words: string): { content: { type: 'text'; text: string }[] } {
+  return { content: [{ type: 'text', text: words }] }
+}
+
+function stepOf({ step, kind, command, exitCode, undone, changes }: Step): object {
+  const shown = changes.slice(0, PATHS_SHOWN).map((change) => `${change.kind} ${change.path}`)
+  return {
+    step,
+    kind,
+    command,
+    exitCode,
+    undone,
+    changes: shown,
+    moreChanges: changes.length - shown.length || undefined,
+  }
+}
+
+function movedOf({ step, notices }: Moved): object {
+  return { ...(step && stepOf(step)), notices: notices.map(({ message }) => message) }
+}
+
+function outcomeOf(result: ExecResult): object {
+  return {
+    ...movedOf({ step: result, notices: result.notices }),
+    stdout: result.stdout.slice(-OUTPUT_SHOWN),
+    stderr: result.stderr.slice(-OUTPUT_SHOWN),
+  }
+}

@@ -1,0 +1,91 @@
+import { type Command, Option } from 'commander'
+import type { Workspace } from '../../client/workspace.ts'
+import { PawlError } from '../../model/errors.ts'
+import { shellWord } from '../../model/units.ts'
+import { SETTLEMENTS, type Settlement, type Turn } from '../../protocol/handoff.ts'
+import { type Common, flagFor, handoffOf, openWorkspace, withHandoff, workspaceVerb } from '../context.ts'
+import { exitWith } from '../exit.ts'
+import { colorsFor, print, printable, printJson, printList, say, warn, write } from '../output.ts'
+import { attend } from '../run/attend.ts'
+import { pipedStreams } from '../run/stdio.ts'
+import { sayStep, shellWords } from '../summary.ts'
+import { seconds } from '../values.ts'
+
+type Options = Common & { list?: boolean; settle?: Settlement; probe?: string; timeout?: number; quiet?: boolean }
+
+/** What a probe's exit status says. Any other leaves the effect unsettled. */
+const PROBED: Record<number, Settlement> = { 0: 'done', 1: 'retry' }
+
+export function once(program: Command): void {
+  workspaceVerb(program, 'once [key] [command...]', 'run a side effect, unless it has succeeded before')
+    .usage('[options] <key> -- <command...>')
+    .option('--probe <shell>', 'settles it if it was cut off: exit 0 says that it happened, and 1 that it did not')
+    .option('--timeout <seconds>', 'cut it off after this long', seconds)
+    .option('-q, --quiet', 'print no summary')
+    .addOption(
+      new Option('--settle <as>', 'say that it happened, or may run again').choices(SETTLEMENTS).conflicts('list'),
+    )
+    .option('--list', 'list the ledger')
+    .action(async (key: string | undefined, command: string[], options: Options, verb: Command) => {
+      if (options.list && key === undefined) return list(options)
+      if (options.list || key === undefined || command.length > 0 === Boolean(options.settle))
+        return verb.error('give KEY -- COMMAND, KEY --settle done|retry, or --list')
+      const { settle } = options
+      if (!settle && options.json) verb.error('--json goes with --list and --settle')
+      if (!settle) return exitWith(async () => runOnce(await openWorkspace(options), key, command, options))
+      await withHandoff(options, (handoff) => handoff.settle(key, settle))
+      if (options.json) printJson({ key, settled: settle })
+      else say(`${printable(key)} ${settle === 'done' ? 'counts as done' : 'may run again'}`)
+    })
+}
+
+async function runOnce(workspace: Workspace, key: string, command: string[], options: Options): Promise<number> {
+  const handoff = handoffOf(workspace)
+  const outcome = await handoff.withTurn(key, async (turn) => {
+    if (turn.status !== 'granted') return turn.status === 'done' ? replay(key, turn, options) : turn
+    const request = { command, once: { key, attempt: turn.attempt }, timeoutSeconds: options.timeout }
+    const { step, problem, denied, notices } = await attend(workspace, request, pipedStreams())
+    if (problem) warn({ message: problem })
+    else if (!options.quiet) sayStep(step, denied)
+    warn(...notices)
+    return step.exitCode
+  })
+  if (typeof outcome === 'number') return outcome
+  const found = options.probe === undefined ? undefined : await probe(workspace, key, options.probe)
+  if (!found)
+    throw new PawlError(
+      'unsettled',
+      `the effect ${key} is unsettled: it was cut off, and may or may not have happened`,
+      {
+        hint: `find out which, and then \`pawl once${flagFor(workspace)} ${shellWord(key)} --settle done\` or \`retry\``,
+      },
+    )
+  await handoff.settle(key, found, outcome.attempt)
+  return runOnce(workspace, key, command, options)
+}
+
+async function probe(workspace: Workspace, key: string, line: string): Promise<Settlement | undefined> {
+  const command = ['env', `PAWL_IDEMPOTENCY_KEY=${key}`, 'sh', '-c', line]
+  const { step } = await attend(workspace, { command }, pipedStreams('none'), true)
+  return step.cutOff ? undefined : PROBED[step.exitCode]
+}
+
+function replay(key: string, { output, value }: Turn, options: Options): number {
+  if (value !== undefined) print(JSON.stringify(value))
+  write(1, Buffer.from(output?.stdout ?? '', 'base64'))
+  write(2, Buffer.from(output?.stderr ?? '', 'base64'))
+  if (output?.cut) warn({ message: 'that was only part of its output; the rest was not kept' })
+  if (!options.quiet) say(colorsFor(2).dim(`${printable(key)} was done before, and did not run again`))
+  return 0
+}
+
+async function list(options: Options): Promise<void> {
+  const entries = await withHandoff(options, (handoff) => handoff.ledger())
+  printList(options, 'side effects', entries, ['KEY', 'STATUS', 'STARTED', 'WHERE', 'COMMAND'], (entry) => [
+    printable(entry.key),
+    entry.status + (entry.settledBy ? `, settled by ${printable(entry.settledBy)}` : ''),
+    entry.startedAt,
+    `${entry.workspace}${entry.step ? `:${entry.step}` : ''}`,
+    shellWords(entry.command ?? []),
+  ])
+}

@@ -1,0 +1,14 @@
+import type { Command } from 'commander'
+import { type Common, reportMove, withHandoff, workspaceVerb } from '../context.ts'
+
+export function promote(program: Command): void {
+  workspaceVerb(program, 'promote <path>', 'move an artifact from .agent/wip/ to done/, if its check passes')
+    .requiredOption('--check <shell>', 'a line, which finds it at $PAWL_ARTIFACT, or the name of a check in pawl.yaml')
+    .action(async (path: string, options: Common & { check: string }) =>
+      reportMove(
+        options,
+        await withHandoff(options, (handoff) => handoff.promote(path, options.check)),
+        'nothing changed',
+      ),
+    )
+}

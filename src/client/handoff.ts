@@ -1,0 +1,114 @@
+// The verbs with which one session hands over to the next, for the CLI and the MCP server.
+import type { Moved } from '../protocol/api.ts'
+import type {
+  AgentInfo,
+  Briefing,
+  CheckInfo,
+  LedgerEntry,
+  MemoryInfo,
+  NewTask,
+  Settlement,
+  TaskEnding,
+  TaskInfo,
+  Turn,
+} from '../protocol/handoff.ts'
+import type { Connection } from './connection.ts'
+import { Link } from './link.ts'
+import type { Workspace } from './workspace.ts'
+
+export interface NoteOptions {
+  source?: string | undefined
+  append?: boolean | undefined
+  supersedes?: string | undefined
+}
+
+export interface Leasing {
+  owner?: string | undefined
+  leaseSeconds?: number | undefined
+}
+
+export class Handoff {
+  readonly link: Link
+
+  constructor(connection: Connection, workspace: Pick<Workspace, 'id' | 'directory'>) {
+    this.link = new Link(connection, workspace)
+  }
+
+  briefing(): Promise<Briefing> {
+    return this.link.get('briefing')
+  }
+
+  agents(): Promise<AgentInfo[]> {
+    return this.link.get('agents')
+  }
+
+  checks(): Promise<CheckInfo[]> {
+    return this.link.get('checks')
+  }
+
+  tasks(): Promise<TaskInfo[]> {
+    return this.link.get('tasks')
+  }
+
+  addTask(task: NewTask): Promise<TaskInfo> {
+    return this.link.post('tasks', task)
+  }
+
+  async claim(
+    options: Leasing & { id?: string | undefined; wait?: boolean | undefined },
+  ): Promise<TaskInfo | undefined> {
+    return (await this.link.post<{ task?: TaskInfo }>('claims', { ...options, ...this.checking() })).task
+  }
+
+  renew(id: string, options: Leasing): Promise<TaskInfo> {
+    return this.link.post('claims/renew', { id, ...options })
+  }
+
+  endTask(id: string, ending: TaskEnding): Promise<TaskInfo> {
+    return this.link.post('tasks/end', { id, ending, ...this.checking() })
+  }
+
+  recoverTasks(): Promise<Moved> {
+    return this.link.post('tasks/recover')
+  }
+
+  note(path: string, text: string, options: NoteOptions): Promise<Moved> {
+    return this.link.post('notes', { path, text, ...options })
+  }
+
+  promote(path: string, check: string): Promise<Moved> {
+    return this.link.post('notes/promote', { path, check, ...this.checking() })
+  }
+
+  memory(): Promise<MemoryInfo[]> {
+    return this.link.get('memory')
+  }
+
+  review(verdict: 'accept' | 'reject', paths: string[]): Promise<Moved & { paths: string[] }> {
+    return this.link.post('memory/review', { verdict, paths })
+  }
+
+  ledger(): Promise<LedgerEntry[]> {
+    return this.link.get('ledger')
+  }
+
+  settle(key: string, as: Settlement, attempt?: string): Promise<void> {
+    return this.link.post('ledger/settle', { key, as, attempt })
+  }
+
+  /** Waits while another runs the effect. A turn that is granted is for a command that `use` starts. */
+  async withTurn<T>(key: string, use: (turn: Turn) => Promise<T>): Promise<T> {
+    const { connection } = this.link
+    for await (const turn of connection.lines<Turn>(this.link.path('ledger/take'), undefined, {
+      key,
+      forCommand: true,
+    }))
+      return await use(turn)
+    throw connection.lost(new Error('no answer came'))
+  }
+
+  private checking(): object {
+    const { env, umask } = this.link.launching({})
+    return { env, umask }
+  }
+}

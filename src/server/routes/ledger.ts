@@ -1,0 +1,82 @@
+// The ledger of side effects.
+import { z } from 'zod'
+import { SETTLEMENTS } from '../../protocol/handoff.ts'
+import { checkKey } from '../../state/once.ts'
+import { markMoment } from '../../workspace/checkpoints.ts'
+import { catchUp } from '../../workspace/lifecycle.ts'
+import { streamTo, untilAborted } from '../answers.ts'
+import { inTurn, route } from '../route.ts'
+import { flag, text } from '../schemas/parse.ts'
+import * as shapes from '../schemas/shapes.ts'
+
+export const ledgerRoutes = [
+  route({
+    at: 'GET /workspaces/:workspace/ledger',
+    summary: 'The side effects of the workspace and its forks',
+    needs: 'viewer',
+    output: z.array(shapes.ledgerEntry),
+    async handle({ desk, workspace }) {
+      await workspace.inTurn(() => catchUp(workspace))
+      return desk.ledger.list(workspace)
+    },
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/ledger/take',
+    summary:
+      'Ask to run a side effect. The answer is one line. If it is granted, stay connected until you have reported',
+    needs: 'agent',
+    input: z.strictObject({
+      key: text,
+      earlier: shapes.turn.optional().describe('What the caller knows from a ledger of its own.'),
+      forCommand: flag.describe(
+        'A command that pawl runs will use the turn, so until that starts nothing has happened.',
+      ),
+    }),
+    raw: 'lines',
+    output: shapes.turn,
+    async handle({ desk: { ledger }, workspace, identity, input: { key, earlier, forCommand }, response, gone }) {
+      checkKey(key)
+      await workspace.inTurn(() => catchUp(workspace))
+      const turn = await ledger.take(workspace, key, gone, earlier)
+      if (turn.status !== 'granted') return streamTo(response, 'lines')(turn)
+      let mayHaveRun = false
+      try {
+        await workspace.inTurn(() => markMoment(workspace, identity, ['before', key]))
+        mayHaveRun = !forCommand && !gone.aborted
+        streamTo(response, 'lines')(turn)
+        await untilAborted(gone)
+      } finally {
+        if (!mayHaveRun) ledger.withdraw(workspace, key, turn.attempt)
+      }
+    },
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/ledger/report',
+    summary: 'Say how a side effect ended',
+    needs: 'agent',
+    input: z.strictObject({
+      key: text,
+      attempt: text,
+      status: z.enum(['done', 'failed', 'unsettled']),
+      value: z.unknown().optional(),
+    }),
+    async handle({ desk, workspace, identity, input: { key, attempt, status, value } }) {
+      desk.ledger.report(workspace, key, attempt, status, { value })
+      await workspace.inTurn(() => markMoment(workspace, identity, ['after', key]))
+    },
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/ledger/settle',
+    summary: 'Say whether a side effect that was cut off happened',
+    needs: 'agent',
+    input: z.strictObject({
+      key: text,
+      as: z.enum(SETTLEMENTS),
+      attempt: text.optional().describe('Only if that is still its last try.'),
+    }),
+    handle: inTurn(async (workspace, { session, actor }, { key, as, attempt }, { desk }) => {
+      await catchUp(workspace)
+      desk.ledger.settle(workspace, key, as, session ?? actor, attempt)
+    }),
+  }),
+]

@@ -1,0 +1,116 @@
+// The briefing, notes and memory, and the agents with their hooks.
+
+import { z } from 'zod'
+import { PawlError } from '../../model/errors.ts'
+import { NOTE_BYTES } from '../../model/limits.ts'
+import { formatBytes, MiB } from '../../model/units.ts'
+import { listAgents } from '../../sessions/agents.ts'
+import { briefingOf } from '../../sessions/briefing/briefing.ts'
+import { parseEvent } from '../../sessions/hooks/events.ts'
+import { answerHook } from '../../sessions/hooks/hooks.ts'
+import { wrapUpEnded } from '../../sessions/launch.ts'
+import { listMemory, review } from '../../sessions/memory.ts'
+import { promote, writeNote } from '../../sessions/notes.ts'
+import { SOURCES } from '../../state/stamp.ts'
+import { AgentView } from '../../workspace/agent-directory.ts'
+import { provideOwn } from '../../workspace/environment.ts'
+import { hostState } from '../../workspace/merging.ts'
+import { readBody, sendJson } from '../answers.ts'
+import { inTurn, route } from '../route.ts'
+import { checking, flag, flagInQuery, paths, text } from '../schemas/parse.ts'
+import * as shapes from '../schemas/shapes.ts'
+
+/** An event carries a tool's whole result, which may be an image. */
+const HOOK_BODY_BYTES = 64 * MiB
+const inAgentDirectory = text.describe('Relative to `.agent/`.')
+
+export const sessionRoutes = [
+  route({
+    at: 'GET /workspaces/:workspace/briefing',
+    summary: 'What a new session is told',
+    needs: 'viewer',
+    output: shapes.briefing,
+    async handle({ desk, workspace }) {
+      await wrapUpEnded(desk, workspace)
+      return workspace.inTurn(async () => briefingOf(desk, await AgentView.of(workspace), await hostState(workspace)))
+    },
+  }),
+  route({
+    at: 'GET /workspaces/:workspace/agents',
+    summary: 'The agents that can be run, and whether each needs a fork of its own first',
+    needs: 'viewer',
+    output: z.array(z.object({ name: z.string(), forks: z.boolean() })),
+    handle: ({ workspace }) => listAgents(workspace),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/notes',
+    summary: 'Write a stamped note into `.agent/`',
+    needs: 'agent',
+    input: z.strictObject({
+      path: inAgentDirectory,
+      text: z
+        .string()
+        .refine((given) => Buffer.byteLength(given) <= NOTE_BYTES, `a note has at most ${formatBytes(NOTE_BYTES)}`),
+      ...{ source: z.enum(SOURCES).optional(), append: flag, supersedes: inAgentDirectory.optional() },
+    }),
+    output: shapes.moved,
+    handle: ({ workspace, identity, input }) => writeNote(workspace, identity, input),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/notes/promote',
+    summary: 'Move an artifact from `wip/` to `done/`, if its check passes',
+    needs: 'agent',
+    input: z.strictObject({ path: inAgentDirectory, check: text.regex(/\S/, 'must not be empty'), ...checking }),
+    output: shapes.moved,
+    handle: ({ workspace, identity, input }) => promote(workspace, identity, input),
+  }),
+  route({
+    at: 'GET /workspaces/:workspace/memory',
+    summary: 'Its memory, and whether each note is served',
+    needs: 'viewer',
+    output: z.array(shapes.memory),
+    handle: inTurn(async (workspace, { role }) =>
+      listMemory(await AgentView.of(workspace)).map((note) =>
+        role === 'agent' && (note.status === 'withheld' || note.status === 'superseded')
+          ? { ...note, summary: '' }
+          : note,
+      ),
+    ),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/memory/review',
+    summary: 'Accept or reject memory. With no paths, all that waits',
+    needs: 'reviewer',
+    input: z.strictObject({ verdict: z.enum(['accept', 'reject']), paths }),
+    output: shapes.moved.extend({ paths: z.array(z.string()) }),
+    handle: inTurn((workspace, caller, input) => review(workspace, caller, input.verdict, input.paths ?? [])),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/mcp',
+    summary: "Add the MCP server to the copy of pawl that the caller's workspace has",
+    needs: 'agent',
+    async handle({ registry, identity: { inside } }) {
+      const machine = inside && registry.get(inside.workspace).machine
+      if (machine) await provideOwn(machine, 'mcp.cjs', 'dist')
+    },
+  }),
+  route({
+    at: 'POST /agent-hook',
+    summary: "An event of Claude Code's hooks, from a session in a workspace. A veto is status 409, with plain text",
+    needs: 'agent',
+    input: z.strictObject({ searched: flagInQuery }),
+    takesBytes: true,
+    raw: 'bytes',
+    async handle({ desk, registry, identity, input, request, response }) {
+      if (!identity.inside) throw new PawlError('invalid', 'hooks come from inside a workspace')
+      const event = parseEvent(await readBody(request, HOOK_BODY_BYTES))
+      const workspace = registry.get(identity.inside.workspace)
+      const { context, denial, veto } = await answerHook(desk, workspace, identity, event, input.searched === true)
+      if (veto) return void response.writeHead(409, { 'content-type': 'text/plain' }).end(veto)
+      const said = denial
+        ? { permissionDecision: 'deny', permissionDecisionReason: denial }
+        : context && { additionalContext: context }
+      sendJson(response, 200, said ? { hookSpecificOutput: { hookEventName: event.hook_event_name, ...said } } : {})
+    },
+  }),
+]

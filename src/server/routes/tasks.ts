@@ -1,0 +1,79 @@
+// Tasks, and the checks that say whether they are done.
+import { z } from 'zod'
+import { TASK_ENDINGS, type TaskInfo } from '../../protocol/handoff.ts'
+import { listChecks } from '../../sessions/checks.ts'
+import { addTask, claimTask, endTask, listTasks, recoverTasks, renewClaim } from '../../sessions/tasks.ts'
+import { claimWhenFree } from '../../state/task-graph.ts'
+import { AgentView } from '../../workspace/agent-directory.ts'
+import { inTurn, route } from '../route.ts'
+import { checking, flag, seconds, text } from '../schemas/parse.ts'
+import * as shapes from '../schemas/shapes.ts'
+
+const owner = text.min(1).max(200).optional().describe('The name on the claim. By default the session, or the caller.')
+const leaseSeconds = seconds.optional().describe('By default half an hour, or for as long as the session lasts.')
+
+export const taskRoutes = [
+  route({
+    at: 'GET /workspaces/:workspace/checks',
+    summary: 'Its checks, and whether each still holds',
+    needs: 'viewer',
+    output: z.array(shapes.check),
+    handle: inTurn(async (workspace) => listChecks(await AgentView.of(workspace))),
+  }),
+  route({
+    at: 'GET /workspaces/:workspace/tasks',
+    summary: 'Its tasks',
+    needs: 'viewer',
+    output: z.array(shapes.task),
+    handle: ({ desk, workspace }) => listTasks(desk, workspace),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/tasks',
+    summary: 'Add a task. Adding the very same one again changes nothing',
+    needs: 'agent',
+    input: z.strictObject({
+      id: text,
+      title: text.max(1000).optional(),
+      check: text.max(10_000).optional(),
+      after: z.array(text).optional(),
+    }),
+    output: shapes.task,
+    handle: ({ desk, workspace, identity, input }) => addTask(desk, workspace, identity, input),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/tasks/end',
+    summary: 'Release, finish, fail or cancel a task. Finishing runs its check first',
+    needs: 'agent',
+    input: z.strictObject({ id: text, ending: z.enum(TASK_ENDINGS), owner, ...checking }),
+    output: shapes.task,
+    handle: ({ desk, workspace, identity, input }) => endTask(desk, workspace, identity, input),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/tasks/recover',
+    summary: 'Replace a damaged progress.json with its last good version',
+    needs: 'agent',
+    output: shapes.moved,
+    handle: ({ workspace, identity }) => recoverTasks(workspace, identity),
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/claims',
+    summary: 'Claim a task, by default the first that is free. The answer has none if none is',
+    needs: 'agent',
+    input: z.strictObject({ id: text.optional(), owner, leaseSeconds, wait: flag, ...checking }),
+    output: z.object({ task: shapes.task.optional() }),
+    async handle({ desk, workspace, identity, input, gone }) {
+      const attempt = (): Promise<TaskInfo | undefined> => claimTask(desk, workspace, identity, input)
+      return {
+        task: await (input.wait ? claimWhenFree(attempt, () => listTasks(desk, workspace), input.id, gone) : attempt()),
+      }
+    },
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/claims/renew',
+    summary: 'Make a claim last longer',
+    needs: 'agent',
+    input: z.strictObject({ id: text, owner, leaseSeconds }),
+    output: shapes.task,
+    handle: ({ desk, workspace, identity, input }) => renewClaim(desk, workspace, identity, input),
+  }),
+]

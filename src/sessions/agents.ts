@@ -1,0 +1,84 @@
+// Which agent a job means, if any.
+import { posix } from 'node:path'
+import { KNOWN_AGENTS, type KnownAgent, knownAgentOf } from '../model/agents.ts'
+import { PawlError } from '../model/errors.ts'
+import { abridge } from '../model/units.ts'
+import { type Agent, hasRules, overlayOf } from '../policy/agents.ts'
+import type { AgentInfo } from '../protocol/handoff.ts'
+import { sha256 } from '../tree/content.ts'
+import type { Endowment } from '../workspace/create.ts'
+import type { Job } from '../workspace/run.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+
+export interface Casting {
+  name: string
+  command: string[]
+  profile: KnownAgent | undefined
+  mcp: Agent['mcp']
+}
+
+/** Undefined for a plain command. */
+export function castingFor(workspace: Workspace, job: Job): Casting | undefined {
+  const name = job.agent ?? knownAgentOf(job.command)
+  if (name === undefined) {
+    const program =
+      posix
+        .basename(job.command[0] ?? '')
+        .replace(/[^\w-]/g, '')
+        .slice(0, 32) || 'agent'
+    return job.unattended ? { name: program, command: job.command, profile: undefined, mcp: undefined } : undefined
+  }
+  const agent = findAgent(workspace, name)
+  if (needsFork(workspace, agent))
+    throw new PawlError(
+      'refused',
+      `the agent ${name} has rules of its own, so it runs in a fork that was made for it`,
+      {
+        hint: `\`pawl run --agent ${name}\` makes one, and so does \`fork({ agent })\` in the SDK`,
+      },
+    )
+  const command = job.agent === undefined ? job.command : [...agent.run, ...job.command]
+  const profile = knownAgentOf(command)
+  if (agent.mcp && !profile)
+    throw new PawlError(
+      'invalid-policy',
+      `pawl can limit the MCP servers of ${KNOWN_AGENTS.join(', ')}, and ${name} runs ${command[0]}`,
+      {
+        hint: 'write its `run` as a list that starts with one of those, or take `mcp` out',
+      },
+    )
+  return { name, command, profile, mcp: agent.mcp }
+}
+
+export function listAgents(workspace: Workspace): AgentInfo[] {
+  workspace.project.rulebook.reload()
+  const names = new Set([...workspace.policy.agents.map(({ name }) => name), ...KNOWN_AGENTS])
+  return [...names].map((name) => ({ name, forks: needsFork(workspace, findAgent(workspace, name)) }))
+}
+
+/** What a fork needs for the agent to run in it. */
+export function endowmentFor(workspace: Workspace, name: string): Pick<Endowment, 'policy' | 'forAgent'> {
+  const agent = findAgent(workspace, name)
+  return { policy: overlayOf(agent), forAgent: { name, rules: digestOf(agent) } }
+}
+
+function findAgent(workspace: Workspace, name: string): Agent {
+  const { rulebook } = workspace.project
+  rulebook.reload()
+  rulebook.checkTrusted()
+  const { agents } = workspace.policy
+  const defined = agents.find((agent) => agent.name === name)
+  if (defined) return defined
+  if (knownAgentOf([name]) === name) return { name, run: [name], rules: { files: [], hosts: [], pass: [] } }
+  throw new PawlError('not-found', `there is no agent named ${JSON.stringify(name)}`, {
+    hint: `there are ${abridge([...agents.map((agent) => agent.name), ...KNOWN_AGENTS], 12)}; define more under \`agents:\` in pawl.yaml`,
+  })
+}
+
+function needsFork({ settings: { forAgent } }: Workspace, agent: Agent): boolean {
+  return hasRules(agent) && (forAgent?.name !== agent.name || forAgent.rules !== digestOf(agent))
+}
+
+function digestOf(agent: Agent): string {
+  return sha256(JSON.stringify(overlayOf(agent)))
+}

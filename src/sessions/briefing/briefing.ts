@@ -1,0 +1,252 @@
+// What a new session is told. Nothing here reads more of the log as that grows.
+import { describe, shown } from '../../evidence/describe.ts'
+import { AGENT_DIRECTORY, AGENT_FILES } from '../../model/agent-files.ts'
+import { PawlError } from '../../model/errors.ts'
+import { oneLine } from '../../model/text.ts'
+import type { Briefing, MemoryInfo, TaskInfo } from '../../protocol/handoff.ts'
+import { onOffer } from '../../state/task-graph.ts'
+import { projectKey } from '../../tree/agent-files.ts'
+import { keysOf, listChanges } from '../../tree/changes.ts'
+import { graft } from '../../tree/draft.ts'
+import { OUTSIDE } from '../../tree/layout.ts'
+import { same, type Tree } from '../../tree/tree.ts'
+import type { AgentView } from '../../workspace/agent-directory.ts'
+import { provenanceOf, textOf } from '../../workspace/memory/provenance.ts'
+import { judgeNote } from '../../workspace/memory/verdicts.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { listChecks } from '../checks.ts'
+import type { Desk } from '../desk.ts'
+import { listPaths } from '../hooks/feedback.ts'
+import { listMemory } from '../memory.ts'
+import { tasksIn } from '../tasks.ts'
+import { fitInto, type Section } from './fit.ts'
+import { checkLine, commandWords, errorLine, names, taskLine } from './lines.ts'
+
+/** Below 9,000 with room for a line to a subagent. Claude Code passes little more than that whole. */
+const BRIEFING_BYTES = 8800
+const RECENT = { steps: 100, errors: 6, decisions: 12 }
+const { goal: GOAL, plan, context, decisions, errors, logs, wip, output, done } = AGENT_FILES
+
+const ABOUT = `You work in a pawl workspace. Writes stay pending until the user applies them, and each tool call is a step.
+- \`pawl log\`, \`pawl diff\`, \`pawl undo STEP\`: see what really happened, and take one step back
+- \`pawl task ls|add|claim|done\`, \`pawl check NAME -- COMMAND\`: work counts as done only while its check is fresh
+- \`pawl once KEY -- COMMAND\`: for what must not happen twice, such as a deploy or an email
+- \`pawl note memory/NAME.md\`, \`pawl note --append logs/decisions.md\`: keep stdin for later sessions
+- \`pawl brief\`: all this, as it is by then`
+
+/** `host` is the project on the host, for a workspace that does not follow it. */
+export function briefingOf(desk: Desk, view: AgentView, host = view.host): Briefing {
+  const { workspace } = view
+  const problems: string[] = []
+  const memory = listMemory(view)
+  const withheld = memory.flatMap(({ path, status, reason = '' }) => (status === 'withheld' ? { path, reason } : []))
+  const quote = (path: string): string => quoted(view, path, withheld)
+  const tasks = attempt(() => tasksIn(desk, view), problems)
+  const checks = listChecks(view)
+  const unfinished = desk.ledger.list(workspace, 'unfinished')
+  const unsettled = unfinished.filter(({ status }) => status === 'unsettled')
+  const [goal, next] = [quote(GOAL), onOffer(tasks)[0]]
+  const inAgent = (path: string): string => `${AGENT_DIRECTORY}/${path}`
+  const section = (title: string, weight: number, more: string, lines: string[]): Section => ({
+    title,
+    weight,
+    more,
+    lines,
+  })
+  const items = (lines: string[]): string[] => lines.map((line) => `- ${line}`)
+  const lastLines = (path: string, most: number): string[] =>
+    linesOf(quote(path))
+      .filter((line) => /\w/.test(line))
+      .slice(-most)
+      .reverse()
+
+  const sections = [
+    section('Goal', 12, inAgent(GOAL), linesOf(goal)),
+    section(
+      'Checks',
+      3,
+      '`pawl check --list`',
+      items(checks.filter(({ name }) => !name.startsWith('task:')).map(checkLine)),
+    ),
+    section('Damaged files', 3, '`pawl task ls`', items(problems)),
+    section('Tasks', 9, '`pawl task ls`', taskLines(tasks, next)),
+    section('Unsettled effects', 4, '`pawl once --list`', [
+      ...(unsettled.length > 0
+        ? ['These were cut off. Find out whether each happened, then `pawl once KEY --settle done` or `retry`.']
+        : []),
+      ...items(
+        unsettled.map(
+          ({ key, command, startedAt }) =>
+            `${oneLine(key, 120)} (${commandWords(command) || 'from a program'}, ${startedAt})`,
+        ),
+      ),
+    ]),
+    section('Pending changes', 3, '`pawl status`', items(changeLines(workspace, host))),
+    section('Running', 2, '`pawl ps`', items(runningLines(workspace))),
+    section('Recent decisions, latest first', 3, inAgent(decisions), lastLines(decisions, RECENT.decisions)),
+    section(
+      'Recent errors, latest first',
+      3,
+      inAgent(errors),
+      items(
+        [...new Set([...recentErrors(workspace), ...lastLines(errors, RECENT.errors)])]
+          .slice(0, RECENT.errors)
+          .map((line) => oneLine(line, 200)),
+      ),
+    ),
+    section('Plan', 2, inAgent(plan), linesOf(quote(plan))),
+    section('Context', 2, inAgent(context), linesOf(quote(context))),
+    section('Notes and artifacts', 2, `${AGENT_DIRECTORY}/`, items(artifactLines(view))),
+    section('Memory', 5, '`pawl memory ls --all`', items(memory.flatMap(memoryLine))),
+    section(
+      'Withheld: do not read or rely on these until a person accepts them',
+      3,
+      '`pawl memory ls`',
+      items(withheld.map(({ path, reason }) => `${oneLine(path, 100)}: ${oneLine(reason, 140)}`)),
+    ),
+    section("The project's instructions", 4, 'those files', instructionLines(view)),
+    section('Working here', 6, '`pawl --help`', ABOUT.split('\n')),
+  ]
+  const title = `# Briefing from pawl: the workspace ${workspace.name}, at step ${workspace.log.lastStep}\n`
+  return {
+    text: title + fitInto(sections, BRIEFING_BYTES - title.length),
+    ...{ goal, tasks, next: next?.id ?? null, checks, unsettled: unsettled.map(({ key }) => key), withheld, problems },
+  }
+}
+
+function attempt<T>(read: () => T[], problems: string[]): T[] {
+  try {
+    return read()
+  } catch (error) {
+    if (!(error instanceof PawlError)) throw error
+    problems.push(oneLine(`${error.message}${error.hint ? ` To go on, ${error.hint}.` : ''}`, 500))
+    return []
+  }
+}
+
+/** A working note needs no stamp. One that the record has doubts about is withheld, and one that nobody watched is labelled. */
+function quoted(view: AgentView, path: string, withheld: Briefing['withheld']): string {
+  const { workspace } = view
+  const [file] = view.files(path).filter(({ key }) => key === view.key(path))
+  if (!file) return ''
+  const { status, reason = '', text } = judgeNote(workspace, file.key, file.entry, view.users)
+  const known = provenanceOf(workspace, text.id)
+  const isDoubted = !text.isNote || text.stamp.source === 'ingested' || known?.doubt !== undefined
+  if (text.stamp.status === 'superseded') return ''
+  if (status !== 'withheld' || !isDoubted)
+    return text.body.trim() + (status === 'unreviewed' ? `\n(unreviewed: ${reason})` : '')
+  withheld.push({ path: shown(workspace.layout, file.key), reason })
+  return ''
+}
+
+/** Headings go two levels down, so that none passes for one of the briefing's own. */
+function linesOf(text: string): string[] {
+  return text === ''
+    ? []
+    : text.split('\n').map((line) =>
+        line
+          .replace(/^ {0,3}#/, '###')
+          .replace(/[^\P{Cc}\t]/gu, ' ')
+          .trimEnd(),
+      )
+}
+
+function taskLines(tasks: TaskInfo[], next: TaskInfo | undefined): string[] {
+  const ids = (wanted: (task: TaskInfo) => unknown): string =>
+    names(
+      tasks
+        .filter(wanted)
+        .map(({ id }) => id)
+        .reverse(),
+      20,
+    )
+  const totals = Object.entries({
+    'Done, and verified by a fresh check': ids(({ status, unverified }) => status === 'done' && !unverified),
+    'Done, but unverified (no check)': ids(({ unverified }) => unverified),
+    Cancelled: ids(({ status }) => status === 'cancelled'),
+  })
+  const open = (['stale', 'in_progress', 'failed', 'pending'] as const).flatMap((status) =>
+    tasks.filter((task) => task.status === status && task !== next),
+  )
+  return [
+    ...(next ? [`Next: ${taskLine(next)}`] : []),
+    ...totals.flatMap(([label, list]) => (list ? `${label}: ${list}` : [])),
+    ...open.map((task) => `- ${taskLine(task)}`),
+  ]
+}
+
+function changeLines({ store, layout, state }: Workspace, host: Tree | undefined): string[] {
+  const { base } = state
+  const head = graft(state.head, base, [OUTSIDE])
+  const { changes, git } = describe(store, layout, base, head)
+  const behind = host ? listChanges(base, host).flatMap(keysOf) : []
+  const drift = behind.filter((key) => !same(base.at(key), head.at(key)) && !same(head.at(key), host?.at(key)))
+  const paths = (keys: string[]): string => listPaths(keys.map((key) => ({ path: shown(layout, key) })))
+  const rows = [
+    ['changed both here and by the user', paths(drift)],
+    ...(['deleted', 'modified', 'renamed', 'added'] as const).map((kind) => [
+      kind,
+      listPaths(changes.filter((change) => change.kind === kind)),
+    ]),
+    ['in Git', names(git.flatMap(({ refs }) => refs.map(({ name }) => name)))],
+    ['changed by the user, and not here yet', paths(behind.filter((key) => !drift.includes(key)))],
+  ]
+  return rows.flatMap(([label, list]) => (list ? `${label}: ${list}` : []))
+}
+
+function runningLines({ settings, log }: Workspace): string[] {
+  return settings.open.flatMap((step) => {
+    const { kind, command, service, terminal, agent, session, parent } = log.started(step) ?? {}
+    const role = service
+      ? `the service ${service}`
+      : terminal
+        ? `the terminal ${terminal}`
+        : agent
+          ? `the session ${session}`
+          : 'a command'
+    return kind === 'tool' || (parent !== undefined && !agent && !terminal)
+      ? []
+      : `step ${step}, ${role}: ${commandWords(command)}`
+  })
+}
+
+function recentErrors({ log }: Workspace): string[] {
+  return log.latest('ended', RECENT.steps).flatMap(({ step, exitCode, cutOff }) => {
+    const started = exitCode || cutOff ? log.started(step) : undefined
+    return (started && errorLine({ ...started, startedAt: started.at, exitCode, cutOff })) ?? []
+  })
+}
+
+function artifactLines(view: AgentView): string[] {
+  const pathsIn = (...places: string[]): string[] =>
+    places.flatMap((place) => view.files(place).map(({ path }) => path))
+  const [finished, handoffs] = [
+    pathsIn(done),
+    pathsIn(logs)
+      .filter((path) => /\/\d{4}-[^/]+\.md$/.test(path))
+      .sort(),
+  ]
+  return Object.entries({
+    "the last session's handoff note": names(handoffs.slice(-1)),
+    'unverified, in progress': names(pathsIn(wip, output), 8),
+    promoted: names(finished, 8),
+  }).flatMap(([label, list]) => (list ? `${label}: ${list}` : []))
+}
+
+function memoryLine({ path, status, summary }: MemoryInfo): string[] {
+  if (status === 'withheld' || status === 'superseded') return []
+  return [`${oneLine(path, 100)}${status === 'unreviewed' ? ' (unreviewed)' : ''}: ${summary}`]
+}
+
+/** Agents load the last two by themselves, if they know them. So those are named, and not repeated. */
+function instructionLines(view: AgentView): string[] {
+  const { workspace, tree } = view
+  const found = ['FILESYSTEM.md', 'AGENTS.md', 'CLAUDE.md']
+    .map((name) => projectKey(tree, name))
+    .filter((key) => tree.at(key) && view.isOpen(key))
+  const layout = tree.at(projectKey(tree, 'FILESYSTEM.md'))
+  if (found.length === 0) return []
+  const order = `Follow ${found.map((key) => shown(workspace.layout, key)).join(', then ')}.`
+  const isQuotable = layout?.type === 'file' && found[0] === projectKey(tree, 'FILESYSTEM.md')
+  return [order, ...(isQuotable ? linesOf(textOf(workspace, layout).body.trim()).filter(Boolean) : [])]
+}

@@ -1,0 +1,57 @@
+// One line for each thing that a briefing or a handoff note names. Names and commands are hostile text.
+import { oneLine } from '../../model/text.ts'
+import { abridge } from '../../model/units.ts'
+import type { Step } from '../../protocol/api.ts'
+import type { CheckInfo, TaskInfo } from '../../protocol/handoff.ts'
+
+export function names(all: string[], most = 4): string {
+  return abridge(
+    all.map((name) => oneLine(name, 80)),
+    most,
+  )
+}
+
+export function commandWords(command: string[] = []): string {
+  return oneLine((command[0] === 'sh' && command[1] === '-c' ? command.slice(2) : command).join(' '), 120)
+}
+
+export function taskLine(task: TaskInfo): string {
+  const { id, title, status, owner, finishedIn, check, waitsFor, unverified, changed = [], failing } = task
+  const why = failing
+    ? 'its check now fails'
+    : changed.length > 0
+      ? `${names(changed, 3)} changed`
+      : 'its check has not passed here'
+  const state = finishedIn
+    ? `finished in the workspace ${finishedIn}, and not merged`
+    : owner
+      ? `claimed by ${oneLine(owner, 60)}`
+      : status === 'stale'
+        ? `was done, now stale: ${why}`
+        : unverified
+          ? 'done, unverified: it has no check'
+          : status === 'pending' && waitsFor.length > 0
+            ? `waits for ${names(waitsFor)}`
+            : status.replace('_', ' ')
+  return `${oneLine(id, 64)}${title ? `: ${oneLine(title, 100)}` : ''} (${state}${check ? `; check: ${oneLine(check, 80)}` : ''})`
+}
+
+export function checkLine({ name, command, step, status, external, changed }: CheckInfo): string {
+  const state =
+    step === undefined ? 'not run' : status === 'stale' ? `stale, since ${names(changed, 3)} changed` : status
+  return `${oneLine(name, 80)} (${commandWords(command)}): ${state}${external ? '; it used the network, so files cannot vouch for it' : ''}`
+}
+
+/** Undefined unless the step failed. */
+export function errorLine({
+  step,
+  session,
+  command,
+  exitCode,
+  cutOff,
+  startedAt,
+}: Pick<Step, 'step' | 'session' | 'command' | 'exitCode' | 'cutOff' | 'startedAt'>): string | undefined {
+  if (!cutOff && !exitCode) return undefined
+  const ending = cutOff ? `cut off (${cutOff})` : `exit ${exitCode}`
+  return `${startedAt.slice(0, 19)}Z ${session ? `${session} ` : ''}step ${step}, ${ending}: ${commandWords(command)}`
+}

@@ -1,0 +1,123 @@
+// The checks of a workspace: those in pawl.yaml, those of its tasks, and those that were run by name.
+import { posix } from 'node:path'
+import { PawlError } from '../model/errors.ts'
+import { checkName } from '../model/names.ts'
+import { readable, toBytes, toText } from '../model/paths.ts'
+import type { Task } from '../model/progress.ts'
+import { abridge } from '../model/units.ts'
+import type { RunRequest } from '../protocol/api.ts'
+import type { CheckInfo } from '../protocol/handoff.ts'
+import { checkFailed } from '../state/shell.ts'
+import { shownPath } from '../tree/layout.ts'
+import { AgentView } from '../workspace/agent-directory.ts'
+import { type Check, declaredCheck, isSameCheck, judgeCheck, keepResult } from '../workspace/checks/results.ts'
+import { stepOutput } from '../workspace/inspect.ts'
+import type { Client } from '../workspace/machine.ts'
+import { startCommand } from '../workspace/provision.ts'
+import { DETACHED, type Escort, type Job, type StartedRun } from '../workspace/run.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { tasksIfReadable } from './progress.ts'
+
+/** What a caller brings for the checks that a verb runs. */
+export type Setting = Pick<RunRequest, 'env' | 'umask'>
+
+/** `line` is for the shell, or the name of a check in pawl.yaml. */
+export function checkFor(workspace: Workspace, name: string, line: string): Check {
+  return declaredCheck(workspace, line) ?? { name, command: ['sh', '-c', line], cwd: '.' }
+}
+
+export function checkOfTask(workspace: Workspace, { id, check = '' }: Pick<Task, 'id' | 'check'>): Check {
+  return checkFor(workspace, `task:${id}`, check)
+}
+
+export function listChecks(view: AgentView): CheckInfo[] {
+  return knownChecks(view).map((check) => judgeCheck(view.workspace, check, view.host))
+}
+
+/** With no command it is the check that the name has. */
+export async function startNamedCheck(
+  workspace: Workspace,
+  caller: Caller,
+  name: string,
+  job: Job,
+  client?: Client,
+): Promise<StartedRun> {
+  const known = await workspace.inTurn(async () => knownChecks(await AgentView.of(workspace)))
+  const earlier = known.find((check) => check.name === name)
+  if (job.command.length === 0) {
+    if (earlier) return startCheck(workspace, caller, earlier, job, client)
+    throw new PawlError('not-found', `there is no check named ${JSON.stringify(name)}`, {
+      hint: `${known.length > 0 ? `there are ${abridge(known.map((check) => check.name))}; ` : ''}give its command: \`pawl check${workspace.flag} NAME -- COMMAND\``,
+    })
+  }
+  checkName('check', name)
+  const cwd = toBytes(posix.resolve(toText(workspace.layout.project), job.cwd ?? '.'))
+  const check = { name, command: job.command, cwd: readable(shownPath(workspace.layout, cwd)) }
+  const declared = declaredCheck(workspace, name)
+  // Otherwise anyone could make "test" pass.
+  if (declared && !isSameCheck(declared, check) && declared.command.at(-1) !== job.command.join(' '))
+    throw new PawlError('refused', `pawl.yaml says what the check ${name} runs: ${declared.command.at(-1)}`, {
+      hint: `run that with \`pawl check${workspace.flag} ${name}\`, or choose another name`,
+    })
+  return startCheck(workspace, caller, declared ?? check, job, client)
+}
+
+/** Runs it to its end. `what` completes "cannot …" for the error if it fails. */
+export async function passCheck(
+  workspace: Workspace,
+  caller: Caller,
+  check: Check,
+  what: string,
+  setting: Setting & Pick<Job, 'overrides'>,
+): Promise<void> {
+  const { env, umask, overrides } = setting
+  const { result } = await startCheck(workspace, caller, check, { ...DETACHED, command: [], env, umask, overrides })
+  const { step, problem } = await result
+  if (step.exitCode === 0) return
+  const output = problem ?? (await workspace.inTurn(() => stepOutput(workspace, String(step.step)))).toString()
+  const ending = `${check.command.at(-1)}: exit ${step.exitCode}`
+  throw checkFailed(
+    what,
+    `${output}\n${ending}`,
+    `see all of it with \`pawl show${workspace.flag} ${step.step} --output\``,
+  )
+}
+
+function startCheck(
+  workspace: Workspace,
+  caller: Caller,
+  check: Check,
+  job: Job,
+  client?: Client,
+): Promise<StartedRun> {
+  const escort: Escort = {
+    marks: { check: check.name },
+    async conclude({ step, exitCode, cutOff }, _, before) {
+      keepResult(workspace, check, step, exitCode === 0 && !cutOff, before)
+      return []
+    },
+  }
+  return startCommand(
+    workspace,
+    caller,
+    { ...job, command: check.command, cwd: check.cwd, probed: true, escort },
+    client,
+  )
+}
+
+function knownChecks(view: AgentView): Check[] {
+  const { workspace } = view
+  workspace.project.rulebook.reloadIfValid()
+  const results = workspace.log.checks()
+  // A name with a colon is pawl's own, and counts only while its task has it.
+  const byName = [...results.values()].flatMap(({ name, command, cwd }) =>
+    name.includes(':') ? [] : { name, command, cwd },
+  )
+  const declared = workspace.policy.checks.flatMap(({ name }) => declaredCheck(workspace, name) ?? [])
+  const ofTasks = tasksIfReadable(view)
+    .filter(
+      ({ id, check, status }) => check && status !== 'cancelled' && (status === 'done' || results.has(`task:${id}`)),
+    )
+    .map((task) => checkOfTask(workspace, task))
+  return [...new Map([...byName, ...declared, ...ofTasks].map((check) => [check.name, check])).values()]
+}

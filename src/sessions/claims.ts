@@ -1,0 +1,67 @@
+// Who works on which task. A workspace and its forks share them, so that each task has one worker among them all.
+import type { Task } from '../model/progress.ts'
+import type { Claim } from '../state/task-graph.ts'
+import { AgentView } from '../workspace/agent-directory.ts'
+import type { Registry } from '../workspace/registry.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { tasksIfReadable } from './progress.ts'
+
+export interface HeldClaim extends Claim {
+  /** Who may renew or release it, whatever name they gave. */
+  holder: string
+  /** Where it was made, and the step of the session that it ends with. */
+  workspace: number
+  during?: number | undefined
+  /** Its task has been ended there. Until that is merged, the other forks must not do it again. */
+  isFinished?: true | undefined
+}
+
+export class Claims {
+  private readonly registry: Registry
+
+  constructor(registry: Registry) {
+    this.registry = registry
+  }
+
+  /** Gives the claim on a task, if one holds as seen from `workspace`. It is as of this call. */
+  asSeenFrom(workspace: Workspace): (task: Task) => HeldClaim | undefined {
+    const { registry } = this
+    const rows = registry.store.catalog.all<{ task: string; body: string }>(
+      'SELECT task, body FROM claims WHERE family = ?',
+      workspace.family,
+    )
+    const claims = new Map(rows.map(({ task, body }) => [task, JSON.parse(body) as HeldClaim]))
+    const lists = new Map<Workspace, Task[]>()
+    const hasEnded = (where: Workspace, id: string): boolean => {
+      const tasks = lists.get(where) ?? tasksIfReadable(new AgentView(where))
+      lists.set(where, tasks)
+      return tasks.some(
+        (task) => task.id.toLowerCase() === id && (task.status === 'done' || task.status === 'cancelled'),
+      )
+    }
+    return (task) => {
+      const id = task.id.toLowerCase()
+      const claim = claims.get(id)
+      const where = claim && registry.has(claim.workspace) ? registry.get(claim.workspace) : undefined
+      if (!claim || !where) return undefined
+      if (claim.isFinished)
+        return where !== workspace && task.status !== 'done' && hasEnded(where, id)
+          ? { ...claim, expiresAt: undefined, finishedIn: where.name }
+          : undefined
+      const hasLapsed = claim.expiresAt !== undefined && Date.parse(claim.expiresAt) <= Date.now()
+      return hasLapsed || (claim.during !== undefined && !where.settings.open.includes(claim.during))
+        ? undefined
+        : claim
+    }
+  }
+
+  /** Undefined drops it. */
+  keep({ family }: Workspace, id: string, claim: HeldClaim | undefined): void {
+    const { catalog } = this.registry.store
+    catalog.transaction(() =>
+      claim
+        ? catalog.run('INSERT OR REPLACE INTO claims VALUES (?, ?, ?)', family, id.toLowerCase(), JSON.stringify(claim))
+        : catalog.run('DELETE FROM claims WHERE family = ? AND task = ?', family, id.toLowerCase()),
+    )
+  }
+}

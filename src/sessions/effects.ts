@@ -1,0 +1,71 @@
+// A command that is a side effect: its outcome and its output go into the ledger.
+import { MiB } from '../model/units.ts'
+import type { Step, Stream } from '../protocol/api.ts'
+import type { Outcome } from '../state/once.ts'
+import type { Client, Running } from '../workspace/machine.ts'
+import { startCommand } from '../workspace/provision.ts'
+import type { Escort, Job, StartedRun } from '../workspace/run.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Ledger } from './ledger.ts'
+
+const OUTPUT_KEPT = 2 * MiB
+/** What `timeout` exits with, and below the statuses that stand for a signal. */
+const [TIMED_OUT, SIGNALLED] = [124, 128]
+
+export async function startEffect(
+  ledger: Ledger,
+  workspace: Workspace,
+  caller: Caller,
+  { key, attempt }: NonNullable<Job['once']>,
+  job: Job,
+  client?: Client,
+): Promise<StartedRun> {
+  const kept: Record<Stream, Buffer[]> = { stdout: [], stderr: [] }
+  let room = OUTPUT_KEPT
+  const listener: Client = {
+    ...{ started: (step, notices) => client?.started(step, notices), suspended: () => client?.suspended() },
+    isGone: () => client?.isGone() === true,
+    async output(stream, bytes) {
+      if (room > 0) kept[stream].push(Buffer.from(bytes.subarray(0, room)))
+      room -= bytes.length
+      await client?.output(stream, bytes)
+    },
+  }
+  const escort: Escort = {
+    marks: { once: key },
+    started: (_, step) => ledger.bind(workspace, key, attempt, { step, command: job.command }),
+    async conclude(step, run) {
+      const [stdout, stderr] = [kept.stdout, kept.stderr].map((parts) => Buffer.concat(parts).toString('base64')) as [
+        string,
+        string,
+      ]
+      const status = statusOf(step, run)
+      ledger.report(workspace, key, attempt, status, { output: { stdout, stderr, cut: room < 0 } })
+      const hint = `find out whether it happened, and then \`pawl once${workspace.flag} KEY --settle done\` or \`retry\``
+      return status === 'unsettled' ? [{ message: `the effect ${key} was cut off, and stays unsettled`, hint }] : []
+    },
+  }
+  const leave = ledger.attend(attempt)
+  try {
+    const started = await startCommand(
+      workspace,
+      caller,
+      { ...job, escort, overrides: { PAWL_IDEMPOTENCY_KEY: key } },
+      listener,
+    )
+    started.result.then(leave, leave)
+    return started
+  } catch (error) {
+    ledger.withdraw(workspace, key, attempt)
+    leave()
+    throw error
+  }
+}
+
+function statusOf({ exitCode = SIGNALLED, cutOff }: Step, { wasSignalled }: Running): Outcome['status'] {
+  if (cutOff) return 'unsettled'
+  if (exitCode === 0) return 'done'
+  return wasSignalled || exitCode === TIMED_OUT || (exitCode > SIGNALLED && exitCode <= SIGNALLED + 64)
+    ? 'unsettled'
+    : 'failed'
+}

@@ -1,0 +1,152 @@
+// What a session leaves for the next. It comes from the record, and none of it from the agent's own account.
+import type { Logged, Started } from '../evidence/events.ts'
+import { only } from '../evidence/log.ts'
+import { StepReader, toEffect } from '../evidence/steps.ts'
+import { AGENT_FILES, isAt } from '../model/agent-files.ts'
+import { parentOf } from '../model/paths.ts'
+import { inStyleOf, oneLine, tidyText } from '../model/text.ts'
+import { count, shellWord } from '../model/units.ts'
+import type { Notice, Step } from '../protocol/api.ts'
+import { formatNote } from '../state/stamp.ts'
+import { PROJECT, pathOf } from '../tree/layout.ts'
+import { AgentView, type Rewriting, rewrite } from '../workspace/agent-directory.ts'
+import { fetchedBy } from '../workspace/memory/fetches.ts'
+import { awaitingReview } from '../workspace/memory/verdicts.ts'
+import { ruleFor } from '../workspace/rules/gates.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { checkLine, errorLine, taskLine } from './briefing/lines.ts'
+import { listChecks } from './checks.ts'
+import type { Desk } from './desk.ts'
+import { denialWords, listPaths } from './hooks/feedback.ts'
+import { CLAUDE_MEMORY } from './outfit.ts'
+import { tasksIfReadable } from './progress.ts'
+import type { Session } from './records.ts'
+import { tasksIn } from './tasks.ts'
+
+const PAWL: Caller = { actor: 'pawl', trigger: 'handoff', role: 'admin' }
+const LINES_IN_SECTION = 30
+const ERRORS_KEPT = { most: 2000, afterCut: 1000 }
+
+/** Whether the project has `.agent/` for more than the memory that pawl points Claude Code at. */
+export function keepsState(view: AgentView): boolean {
+  const top = view.key('')
+  const isBare = view.users.at(top)?.type === 'dir' && !view.users.at(view.key(CLAUDE_MEMORY))
+  return isBare || view.files('').some(({ path }) => !isAt(path, CLAUDE_MEMORY))
+}
+
+/** Call in the workspace's turn. Doing it twice does no harm. */
+export async function writeHandoff(desk: Desk, workspace: Workspace, session: Session): Promise<Notice[]> {
+  const reader = new StepReader(workspace)
+  const run = reader.step(session.step)
+  const directory = pathOf(workspace.layout, new AgentView(workspace).key(''))
+  if (!run || (ruleFor(workspace, directory)?.rule ?? 'allow') !== 'allow') return []
+  const events = workspace.log.family(session.step, new Map())
+  // As after `claude --version`.
+  const didNothing = session.profile !== undefined && session.conversations.length === 0 && run.exitCode !== undefined
+  await rewrite(workspace, PAWL, ['handoff', session.id], (view) => {
+    const path = `${AGENT_FILES.logs}/${run.startedAt.slice(0, 16).replace(':', '')}-${session.id}.md`
+    if (didNothing || !keepsState(view) || view.bytes(path)) return { files: unusedMemoryDirectory(view) }
+    const steps = only(events, 'started').flatMap(({ step }: Logged<Started>) => reader.step(step) ?? [])
+    const denials = new Set(
+      reader.effectRows(events).flatMap((row) => (row.outcome === 'denied' ? denialWords(toEffect(row)) : [])),
+    )
+    const errors = [
+      ...steps.flatMap((step) => errorLine(step) ?? []),
+      ...[...denials]
+        .slice(0, LINES_IN_SECTION)
+        .map((words) => `${run.startedAt.slice(0, 19)}Z ${session.id} denied: ${words}`),
+    ]
+    const files: Rewriting['files'] = [[view.key(path), noteOn(desk, view, session, [run, ...steps.slice(1)], errors)]]
+    if (errors.length > 0) files.push([view.key(AGENT_FILES.errors), withErrors(view.text(AGENT_FILES.errors), errors)])
+    return { files: [...files, ...unusedMemoryDirectory(view)] }
+  })
+  const { length } = awaitingReview(workspace)
+  return length > 0
+    ? [
+        {
+          message: `${count(length, 'note waits', 'notes wait')} for your review`,
+          hint: `see \`pawl memory ls${workspace.flag}\``,
+        },
+      ]
+    : []
+}
+
+function noteOn(
+  desk: Desk,
+  view: AgentView,
+  { id }: Session,
+  [run, ...steps]: [Step, ...Step[]],
+  errors: string[],
+): string {
+  const { workspace } = view
+  const section = (title: string, lines: string[]): string[] => {
+    const rest = lines.length > LINES_IN_SECTION ? [`and ${lines.length - LINES_IN_SECTION} more`] : []
+    return lines.length > 0
+      ? ['', `## ${title}`, '', ...[...lines.slice(-LINES_IN_SECTION), ...rest].map((line) => `- ${line}`)]
+      : []
+  }
+  const ending = run.cutOff ? `was cut off (${run.cutOff})` : `exited with ${run.exitCode}`
+  const inProject = run.changes.filter(({ path }) => !/^(\/|\.agent\/)/i.test(path))
+  const changed = (['deleted', 'modified', 'renamed', 'added'] as const).flatMap((kind) => {
+    const paths = listPaths(
+      inProject.filter((change) => change.kind === kind),
+      15,
+    )
+    return paths ? `${kind} ${paths}` : []
+  })
+  const effects = desk.ledger
+    .list(workspace)
+    .filter((entry) => entry.startedAt >= run.startedAt && entry.workspace === workspace.name)
+  const fetched = fetchedBy(workspace, run.step)
+  const body = [
+    `# Session ${id}`,
+    '',
+    `\`${oneLine((run.command ?? []).map(shellWord).join(' '), 200)}\` ran from ${run.startedAt} to ${run.endedAt}, and ${ending}.`,
+    `It was step ${run.step} of the workspace ${workspace.name}, with ${count(steps.length, 'step')} in it. pawl wrote this from the record.`,
+    ...(fetched ? [`It read text from outside, first from ${fetched}.`] : []),
+    ...section('Changed', changed),
+    ...section(
+      'Undone',
+      steps.flatMap(({ step, undone, command = [] }) =>
+        undone ? `step ${step}: ${oneLine(command.join(' '), 120)}` : [],
+      ),
+    ),
+    ...section('Tasks at its end', tasksIfReadable(view).length > 0 ? tasksIn(desk, view).map(taskLine) : []),
+    ...section('Checks at its end', listChecks(view).map(checkLine)),
+    ...section(
+      'Side effects',
+      effects.map(({ key, status }) => `${oneLine(key, 120)}: ${status}`),
+    ),
+    ...section('Errors', errors),
+  ]
+  return formatNote({
+    stamp: { status: 'verified', source: 'agent', session: id, version: '1' },
+    other: [],
+    body: `${body.join('\n')}\n`,
+  })
+}
+
+function withErrors(text: string | undefined, errors: string[]): string {
+  const lines = [
+    ...tidyText(text ?? '')
+      .split('\n')
+      .filter(Boolean),
+    ...errors,
+  ]
+  return inStyleOf(
+    text,
+    `${(lines.length > ERRORS_KEPT.most ? lines.slice(-ERRORS_KEPT.afterCut) : lines).join('\n')}\n`,
+  )
+}
+
+/** Claude Code makes it as it starts, whether or not it has anything to remember. */
+function unusedMemoryDirectory(view: AgentView): Rewriting['files'] {
+  const files: Rewriting['files'] = []
+  for (let key = view.key(CLAUDE_MEMORY); key !== PROJECT && !view.users.at(key); key = parentOf(key)) {
+    const entry = view.tree.at(key)
+    const isNeeded = key === view.key('') && keepsState(view)
+    if (entry?.type !== 'dir' || entry.tree.entries.size > Math.min(files.length, 1) || isNeeded) break
+    files.push([key, undefined])
+  }
+  return files
+}

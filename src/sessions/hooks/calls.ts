@@ -1,0 +1,87 @@
+// A step for each tool call. Call these in the workspace's turn.
+import { readable, toBytes } from '../../model/paths.ts'
+import { oneLine } from '../../model/text.ts'
+import { KiB } from '../../model/units.ts'
+import { shownPath } from '../../tree/layout.ts'
+import { catchUp } from '../../workspace/lifecycle.ts'
+import type { Calling, Machine } from '../../workspace/machine.ts'
+import { markFetched } from '../../workspace/memory/fetches.ts'
+import { Transaction } from '../../workspace/transaction.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import type { Session } from '../records.ts'
+import type { ToolCall } from './events.ts'
+
+const MOST_OPEN = 256
+const SUBJECT_KEPT = 16 * KiB
+const OUTPUT_KEPT = 256 * KiB
+
+export interface Scene {
+  workspace: Workspace
+  machine: Machine
+  session: Session
+}
+
+export function openCalls({ machine, session }: Scene): Calling[] {
+  return [...machine.calls.values()].filter(({ run, ending }) => run === session.step && !ending)
+}
+
+export async function openCall(scene: Scene, call: ToolCall, by: string | undefined): Promise<void> {
+  const { workspace, machine, session } = scene
+  await closeCalls(scene, openCalls(scene).slice(0, 1 - MOST_OPEN), {})
+  const paths = call.paths.map(toBytes)
+  const about = [
+    call.subject?.slice(0, SUBJECT_KEPT) ?? [],
+    paths.map((path) => readable(shownPath(workspace.layout, path))),
+  ].flat()
+  const { unattended, cwd } = workspace.log.started(session.step) ?? {}
+  const transaction = new Transaction(workspace)
+  const caller = { actor: 'agent', trigger: 'hook', session: session.id, unattended }
+  const tag = transaction.start('tool', caller, {
+    command: [oneLine(call.name, 200), ...about],
+    cwd,
+    parent: session.step,
+  })
+  transaction.commit({ durable: false })
+  const { id, command, does } = call
+  machine.calls.set(tag, {
+    tag,
+    run: session.step,
+    id,
+    by,
+    command: command?.slice(0, SUBJECT_KEPT),
+    does,
+    paths,
+    denied: [],
+  })
+  machine.callers.set(tag, session.step)
+  const origin = machine.origins.get(session.step)
+  if (origin) machine.origins.set(tag, origin)
+  const { unstored } = await tellSupervisor(scene)
+  // Otherwise what came before would share a checkpoint with the call, and could not be kept when it is undone.
+  if (unstored) await catchUp(workspace)
+  if (call.source) noteFetch(workspace, tag, call.source)
+}
+
+export async function closeCalls(
+  scene: Scene,
+  calls: Calling[],
+  { exitCode, output = '' }: { exitCode?: number | undefined; output?: string },
+): Promise<void> {
+  if (calls.length === 0) return
+  const bytes = Buffer.from(output).subarray(0, OUTPUT_KEPT)
+  const stored = output ? { record: scene.workspace.store.writeRecord(bytes), bytes: bytes.length, cut: 0 } : undefined
+  for (const call of calls) call.ending = { exitCode, output: stored }
+  await tellSupervisor(scene)
+  await catchUp(scene.workspace)
+}
+
+export function noteFetch(workspace: Workspace, step: number, source: string): void {
+  const transaction = new Transaction(workspace)
+  if (markFetched(workspace, transaction, step, oneLine(source, 100)).length > 0) transaction.commit()
+}
+
+function tellSupervisor(scene: Scene): Promise<{ unstored: boolean }> {
+  const { step: run, own, scratch } = scene.session
+  const open = openCalls(scene).map(({ tag, command, paths, does }) => ({ tag, command, paths, does }))
+  return scene.machine.channel.call('calling', { run, open, own, scratch })
+}

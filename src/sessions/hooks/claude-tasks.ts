@@ -1,0 +1,41 @@
+// Claude Code's own task list, held to the same checks. Its tasks and pawl's are matched by their titles.
+import { PawlError } from '../../model/errors.ts'
+import { oneLine } from '../../model/text.ts'
+import { sha256 } from '../../tree/content.ts'
+import { AgentView } from '../../workspace/agent-directory.ts'
+import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import type { Desk } from '../desk.ts'
+import { keepsState } from '../handoff-note.ts'
+import { readProgress } from '../progress.ts'
+import { addTask, endTask } from '../tasks.ts'
+import type { HookEvent } from './events.ts'
+
+/** Call in no turn. It fails with `check-failed` where the agent must not call the task done. */
+export async function followTask(desk: Desk, workspace: Workspace, caller: Caller, event: HookEvent): Promise<void> {
+  const title = oneLine(event.task_subject ?? '', 200)
+  const check = /^check:[ \t]*`?(.+?)`?[ \t]*$/im.exec(event.task_description ?? '')?.[1]
+  const view = await workspace.inTurn(() => AgentView.of(workspace))
+  const { tasks } = readProgress(view).progress
+  const isSame = (name: string | undefined): boolean => name?.toLowerCase() === title.toLowerCase()
+  let id = tasks.find((task) => isSame(task.id) || isSame(task.title) || isSame(`${task.id}: ${task.title}`))?.id
+  // A project that keeps no `.agent/` gets none for a mere to-do list.
+  if (id === undefined && title && (check || keepsState(view))) {
+    const slug =
+      title
+        .toLowerCase()
+        .match(/[a-z0-9]+/g)
+        ?.slice(0, 5)
+        .join('-')
+        .slice(0, 48) ?? 'task'
+    id = tasks.some((task) => task.id.toLowerCase() === slug)
+      ? `${slug}-${sha256(title).replace(/\W/g, '').slice(0, 4)}`
+      : slug
+    await addTask(desk, workspace, caller, { id, title, check })
+  }
+  if (id !== undefined && event.hook_event_name === 'TaskCompleted')
+    await endTask(desk, workspace, caller, { id, ending: 'done' })
+}
+
+export function isVeto(error: unknown): error is PawlError {
+  return error instanceof PawlError && error.code === 'check-failed'
+}

@@ -1,0 +1,166 @@
+// Answers an agent's hooks. They mark steps and carry words to the model; they enforce nothing.
+import { AGENT_DIRECTORY, AGENT_FILES } from '../../model/agent-files.ts'
+import { PawlError, toPawlError } from '../../model/errors.ts'
+import { readable, toBytes } from '../../model/paths.ts'
+import { shownPath } from '../../tree/layout.ts'
+import { AgentView } from '../../workspace/agent-directory.ts'
+import { apply } from '../../workspace/apply.ts'
+import { markMoment } from '../../workspace/checkpoints.ts'
+import { catchUp } from '../../workspace/lifecycle.ts'
+import { fetchedBy } from '../../workspace/memory/fetches.ts'
+import { keepProvenance, provenanceOf } from '../../workspace/memory/provenance.ts'
+import { readStep } from '../../workspace/merging.ts'
+import { denialsOf } from '../../workspace/rules/advice.ts'
+import { bringUpToDate } from '../../workspace/run.ts'
+import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import { briefingOf } from '../briefing/briefing.ts'
+import type { Desk } from '../desk.ts'
+import { PROFILES } from '../profiles/all.ts'
+import { liveSessions, updateSession } from '../records.ts'
+import { closeCalls, noteFetch, openCall, openCalls, type Scene } from './calls.ts'
+import { followTask, isVeto } from './claude-tasks.ts'
+import { callOf, type HookEvent, kindOf, outcomeOf } from './events.ts'
+import { feedbackOn, takeNews } from './feedback.ts'
+
+const CONVERSATIONS_KEPT = 20
+
+export interface HookAnswer {
+  /** For the model. */
+  context?: string
+  /** The tool must not run. */
+  denial?: string
+  /** The task is not done. */
+  veto?: string
+}
+
+/** `searched`: the agent's transcript shows a web search. */
+export async function answerHook(
+  desk: Desk,
+  workspace: Workspace,
+  caller: Caller,
+  event: HookEvent,
+  searched: boolean,
+): Promise<HookAnswer> {
+  const kind = kindOf(event)
+  if (kind === 'TaskCreated' || kind === 'TaskCompleted')
+    return followTask(desk, workspace, caller, event).then(
+      () => ({}),
+      (error) => (isVeto(error) ? { veto: `pawl: ${error.message}` } : Promise.reject(error)),
+    )
+  return workspace.inTurn(async () => {
+    // After a restart of the daemon, this finds the supervisor again.
+    if (!workspace.machine) await catchUp(workspace)
+    const { machine } = workspace
+    const session = liveSessions(workspace).find(({ id }) => id === caller.session)
+    if (!machine || !session) return {}
+    const scene = { workspace, machine, session }
+    machine.onUse?.()
+    if (kind === 'Browse') return browse(scene, event.url ?? '')
+    if (searched) noteFetch(workspace, session.step, 'the results of a web search')
+    joinConversation(scene, event.session_id)
+    const answer = await answerEvent(
+      desk,
+      scene,
+      { ...caller, inside: { workspace: workspace.id, step: session.step } },
+      event,
+    )
+    rememberFetch(scene)
+    return answer
+  })
+}
+
+async function answerEvent(desk: Desk, scene: Scene, caller: Caller, event: HookEvent): Promise<HookAnswer> {
+  const { workspace, session } = scene
+  const briefing = async (): Promise<string> => briefingOf(desk, await AgentView.of(workspace)).text
+  // No hook ends a call that the user refused or interrupted.
+  const closeRest = (): Promise<void> =>
+    closeCalls(
+      scene,
+      openCalls(scene).filter(({ by }) => by === event.agent_id),
+      {},
+    )
+  switch (kindOf(event)) {
+    case 'SessionStart':
+      return { context: await briefing() }
+    case 'SubagentStart': {
+      const own = `${AGENT_DIRECTORY}/${AGENT_FILES.scopes}/${event.agent_id?.toLowerCase().replace(/\W/g, '').slice(0, 40) || 'subagent'}/`
+      return { context: `${await briefing()}\nYou are a subagent. Keep notes of your own in ${own}.` }
+    }
+    case 'UserPromptSubmit': {
+      await closeRest()
+      const notices = await bringUpToDate(workspace).catch((error) => [toPawlError(error)])
+      return {
+        context: [takeNews(workspace, session), ...notices.map(({ message }) => `pawl: ${message}`)]
+          .filter(Boolean)
+          .join('\n'),
+      }
+    }
+    case 'PreToolUse': {
+      const call = callOf(event)
+      if (call.server && session.mcp?.every((name) => name.replaceAll('-', '_') !== call.server?.replaceAll('-', '_')))
+        return { denial: `pawl.yaml does not let the agent ${session.agent} use the MCP server ${call.server}` }
+      if (call.startsSubagent) await markMoment(workspace, caller, ['before', 'subagent'])
+      await openCall(scene, call, event.agent_id)
+      return {}
+    }
+    case 'PostToolUse':
+    case 'PostToolUseFailure': {
+      const feedback = await finishCall(scene, event)
+      // A subagent ends soon, and the news would end with it.
+      return { context: [feedback, event.agent_id ? '' : takeNews(workspace, session)].filter(Boolean).join('\n') }
+    }
+    case 'PreCompact':
+      await markMoment(workspace, caller, ['before', 'compaction'])
+      return {}
+    case 'PostToolBatch':
+    case 'Stop':
+      await closeRest()
+      return {}
+    default:
+      return {}
+  }
+}
+
+async function finishCall(scene: Scene, event: HookEvent): Promise<string> {
+  const { workspace, session } = scene
+  const call = callOf(event)
+  const open = openCalls(scene).find(({ id }) => id === call.id)
+  if (!open) return ''
+  await closeCalls(scene, [open], outcomeOf(event, call))
+  const step = readStep(workspace, open.tag)
+  if (!step) return ''
+  // A conflict leaves the changes pending, and the apply at the session's end reports it.
+  const applied =
+    session.applier && step.changes.length + step.git.length > 0
+      ? await apply(workspace, { ...session.applier, trigger: 'apply' }, { parent: open.tag }).catch(() => undefined)
+      : undefined
+  const edited = call.isEdit ? call.paths.map((path) => readable(shownPath(workspace.layout, toBytes(path)))) : []
+  return feedbackOn(step, denialsOf(workspace, step, open.denied), edited, applied?.step !== undefined)
+}
+
+function browse({ machine, session }: Scene, url: string): HookAnswer {
+  const client = machine.runs.get(session.step)?.client
+  if (!session.profile || !PROFILES[session.profile].loginPage.test(url) || !client?.browse)
+    throw new PawlError(
+      'forbidden',
+      "only the page of the agent's own login is opened, and only for a person at a terminal",
+    )
+  client.browse(url)
+  return {}
+}
+
+/** A conversation that is resumed still holds what it fetched in an earlier session. */
+function joinConversation({ workspace, session }: Scene, id = ''): void {
+  if (session.conversations.includes(id)) return
+  session.conversations = [...session.conversations, id].slice(-CONVERSATIONS_KEPT)
+  updateSession(workspace, session.id, { conversations: session.conversations })
+  const from = provenanceOf(workspace, `conversation ${id}`)?.doubt
+  if (from) noteFetch(workspace, session.step, from)
+}
+
+function rememberFetch({ workspace, session }: Scene): void {
+  const doubt = fetchedBy(workspace, session.step)
+  const ids = doubt ? session.conversations.filter(Boolean).map((id) => `conversation ${id}`) : []
+  const unknown = ids.filter((id) => !provenanceOf(workspace, id))
+  keepProvenance(workspace, new Map(unknown.map((id) => [id, { by: 'agent', sessions: [session.id], doubt }])))
+}

@@ -1,0 +1,86 @@
+// Writing notes, and moving artifacts on. Call these in no turn.
+import { AGENT_FILES } from '../model/agent-files.ts'
+import { PawlError } from '../model/errors.ts'
+import { toText } from '../model/paths.ts'
+import type { Moved } from '../protocol/api.ts'
+import { artifactName, changedMeanwhile, noSuchNote, notePath, verified } from '../state/notes.ts'
+import { compose, restamp, type Source, takesStamp } from '../state/stamp.ts'
+import { pathOf } from '../tree/layout.ts'
+import { AgentView, isPerson, type Rewriting, rewrite } from '../workspace/agent-directory.ts'
+import { isMemory } from '../workspace/memory/provenance.ts'
+import { judgeNote } from '../workspace/memory/verdicts.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { checkFor, passCheck, type Setting } from './checks.ts'
+
+export interface NewNote {
+  path: string
+  text: string
+  source?: Source | undefined
+  append?: boolean | undefined
+  supersedes?: string | undefined
+}
+
+export function writeNote(workspace: Workspace, caller: Caller, note: NewNote): Promise<Moved> {
+  const { text, append, source = isPerson(caller) ? 'user' : 'agent' } = note
+  const path = notePath(note.path)
+  const supersedes = note.supersedes && notePath(note.supersedes)
+  if (source === 'user' && !isPerson(caller))
+    throw new PawlError('forbidden', "an agent cannot stamp a note as the user's")
+  if (source === 'ingested' && !takesStamp(path) && !path.toLowerCase().startsWith(`${AGENT_FILES.inbox}/`))
+    throw new PawlError('invalid', `${path} takes no stamp, so it could not say that it was ingested`, {
+      hint: `name it .md, or put it in ${AGENT_FILES.inbox}/`,
+    })
+  return workspace.inTurn(async () => {
+    const moved = await rewrite(workspace, caller, ['note', path], (view) => {
+      if (supersedes && view.text(supersedes) === undefined) throw noSuchNote(supersedes)
+      const files: Rewriting['files'] = [
+        [view.key(path), compose(path, text, view.text(path), { source, session: caller.session, append, supersedes })],
+      ]
+      // Memory says in its own stamp what it replaces, which counts only once it is served itself.
+      if (supersedes && supersedes !== path && !isMemory(path) && takesStamp(supersedes))
+        files.push([view.key(supersedes), restamp(view.text(supersedes) ?? '', { status: 'superseded' })])
+      return { files }
+    })
+    const view = new AgentView(workspace)
+    const [file] = isMemory(path) ? view.files(path) : []
+    const { status = 'served', reason } = file ? judgeNote(workspace, file.key, file.entry, view.users) : {}
+    if (status !== 'served')
+      moved.notices.push({
+        message: `${path} ${status === 'withheld' ? 'waits in quarantine' : 'is unreviewed, and stays in this workspace'}: ${reason}`,
+        hint: `a person can accept it with \`pawl memory accept${workspace.flag} ${path}\``,
+      })
+    return moved
+  })
+}
+
+/** From `wip/` to `done/`, if the check passes on that very content. */
+export async function promote(
+  workspace: Workspace,
+  caller: Caller,
+  request: { path: string; check: string } & Setting,
+): Promise<Moved> {
+  const { wip, output, done } = AGENT_FILES
+  const name = artifactName(request.path)
+  const { from, key, checked } = await workspace.inTurn(async () => {
+    const view = await AgentView.of(workspace)
+    const found = `${view.bytes(`${wip}/${name}`) ? wip : output}/${name}`
+    return { from: found, key: view.key(found), checked: view.bytes(found) }
+  })
+  if (!checked) throw noSuchNote(`${wip}/${name}`)
+  const overrides = { PAWL_ARTIFACT: toText(pathOf(workspace.layout, key)) }
+  await passCheck(workspace, caller, checkFor(workspace, `artifact:${name}`, request.check), `promote ${name}`, {
+    ...request,
+    overrides,
+  })
+  return workspace.inTurn(() =>
+    rewrite(workspace, caller, ['promote', name], (view) => {
+      if (!view.bytes(from)?.equals(checked)) throw changedMeanwhile(name)
+      return {
+        files: [
+          [view.key(`${done}/${name}`), verified(name, checked)],
+          [key, undefined],
+        ],
+      }
+    }),
+  )
+}

@@ -1,0 +1,88 @@
+// What an agent finds in the workspace when it starts.
+import { readFileSync } from 'node:fs'
+import { posix } from 'node:path'
+import { AGENT_FILES, isAt } from '../model/agent-files.ts'
+import { tolerate, VANISHED } from '../model/errors.ts'
+import { toBytes, toText } from '../model/paths.ts'
+import { packagePath } from '../model/programs.ts'
+import { isClosed } from '../model/rules.ts'
+import type { Notice } from '../protocol/api.ts'
+import { INSIDE } from '../protocol/home.ts'
+import { isOutside, keyOf, pathOf } from '../tree/layout.ts'
+import { AgentView } from '../workspace/agent-directory.ts'
+import { provideOwn } from '../workspace/environment.ts'
+import type { Machine } from '../workspace/machine.ts'
+import { ruleFor } from '../workspace/rules/gates.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import type { Casting } from './agents.ts'
+import { briefingOf } from './briefing/briefing.ts'
+import type { Desk } from './desk.ts'
+import { listMemory } from './memory.ts'
+import { PROFILES } from './profiles/all.ts'
+
+export const CLAUDE_MEMORY = `${AGENT_FILES.memory}/claude`
+/** First on a session's PATH. */
+const OPENERS = 'openers'
+
+interface Start {
+  id: string
+  casting: Casting
+  cwd: string
+  env: Record<string, string>
+  mayReadHost: boolean
+}
+
+/** Adds to `env`, and gives the command to start. */
+export async function equipAgent(desk: Desk, workspace: Workspace, machine: Machine, start: Start): Promise<string[]> {
+  const { id, casting, env } = start
+  const provide = async (name: string, content: object | string): Promise<string> => {
+    await machine.provide(`sessions/${id}/${name}`, () =>
+      typeof content === 'string' ? content : JSON.stringify(content),
+    )
+    return `${INSIDE.directory}/sessions/${id}/${name}`
+  }
+  const briefing = async (): Promise<string> => briefingOf(desk, await AgentView.of(workspace)).text
+  env.PAWL_SESSION = id
+  if (!casting.profile) {
+    env.PAWL_BRIEFING = await provide('briefing.md', await briefing())
+    return casting.command
+  }
+  await provideOwn(machine, 'hook', 'inside')
+  await machine.provide(`${OPENERS}/xdg-open`, () => readFileSync(packagePath('inside/xdg-open')))
+  env.BROWSER = `${INSIDE.directory}/${OPENERS}/xdg-open`
+  if (env.PATH) env.PATH = `${INSIDE.directory}/${OPENERS}:${env.PATH}`
+  const view = new AgentView(workspace)
+  return PROFILES[casting.profile].equip({
+    ...{ command: casting.command, env, mcp: casting.mcp, provide, briefing },
+    memory: withheldOfClaude(view).length > 0 ? undefined : toText(pathOf(workspace.layout, view.key(CLAUDE_MEMORY))),
+    read: (path) => readAsInside(workspace, start, path),
+    provideOwn: (name) => provideOwn(machine, name, 'inside').then(() => `${INSIDE.directory}/${name}`),
+  })
+}
+
+export function memoryNotices(workspace: Workspace, { profile }: Casting): Notice[] {
+  const [first] = profile === 'claude' ? withheldOfClaude(new AgentView(workspace)) : []
+  if (!first) return []
+  const message = `Claude's own memory is off for this session, because ${first} must not be served`
+  return [{ message, hint: `review it with \`pawl memory ls${workspace.flag}\`` }]
+}
+
+/** Claude Code loads its memory by itself, so it gets all of it or none. */
+function withheldOfClaude(view: AgentView): string[] {
+  return listMemory(view).flatMap(({ path, status }) => {
+    const inner = path.slice(path.indexOf('/') + 1)
+    const isClaudes = isAt(inner, CLAUDE_MEMORY) || isAt(CLAUDE_MEMORY, inner.toLowerCase())
+    return isClaudes && (status === 'withheld' || status === 'superseded') ? path : []
+  })
+}
+
+function readAsInside(workspace: Workspace, { cwd, mayReadHost }: Start, given: string): string | undefined {
+  const path = posix.resolve(cwd, given)
+  const key = keyOf(workspace.layout, toBytes(path))
+  const entry = workspace.state.head.at(key)
+  if (isClosed(ruleFor(workspace, toBytes(path))?.rule)) return undefined
+  if (entry?.type === 'file') return workspace.store.read(entry).toString()
+  return mayReadHost && isOutside(key)
+    ? tolerate([...VANISHED, 'EACCES', 'EISDIR'], () => readFileSync(path, 'utf8'))
+    : undefined
+}

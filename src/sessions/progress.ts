@@ -1,0 +1,65 @@
+import { shown } from '../evidence/describe.ts'
+import { AGENT_FILES } from '../model/agent-files.ts'
+import { PawlError } from '../model/errors.ts'
+import { type Progress, parseProgress, type Task } from '../model/progress.ts'
+import { decodeText } from '../model/text.ts'
+import { same } from '../tree/tree.ts'
+import type { AgentView } from '../workspace/agent-directory.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+
+const CHECKPOINTS_SEARCHED = 5000
+
+/** A damaged file fails, with the way to its last good version. */
+export function readProgress(view: AgentView): { progress: Progress; text: string | undefined } {
+  const text = view.text(AGENT_FILES.progress)
+  try {
+    return { progress: parseProgress(text), text }
+  } catch (cause) {
+    if (!(cause instanceof PawlError)) throw cause
+    const path = shown(view.workspace.layout, view.key(AGENT_FILES.progress))
+    const isDamaged = cause.code === 'damaged'
+    throw new PawlError(
+      cause.code,
+      `${path} ${isDamaged ? 'is damaged' : 'cannot be read'}: ${cause.message}. Nothing was changed.`,
+      {
+        hint: isDamaged ? wayBack(view) : 'upgrade pawl',
+        paths: [path],
+      },
+    )
+  }
+}
+
+/** For what must work whatever the file holds. */
+export function tasksIfReadable(view: AgentView): Task[] {
+  try {
+    return readProgress(view).progress.tasks
+  } catch (error) {
+    if (error instanceof PawlError) return []
+    throw error
+  }
+}
+
+function wayBack(view: AgentView): string {
+  const { workspace } = view
+  const key = view.key(AGENT_FILES.progress)
+  const isTheUsers = same(view.tree.at(key), view.users.at(key))
+  const step = lastGoodStep(workspace, key)
+  const correct = `correct it${isTheUsers ? '' : ' in the workspace'}`
+  if (step === undefined) return `${correct}; no checkpoint has a good version`
+  return `${correct}, or take its last good version, from step ${step}, with \`pawl task recover${workspace.flag}\``
+}
+
+export function lastGoodStep({ log, store }: Workspace, key: string): number | undefined {
+  const expired = log.expired()
+  const tried = new Set<string>()
+  return log.latest('ended', CHECKPOINTS_SEARCHED).find(({ step, head }) => {
+    const entry = expired.has(step) ? undefined : store.tree(head).at(key)
+    if (entry?.type !== 'file' || tried.has(entry.content)) return false
+    tried.add(entry.content)
+    try {
+      return Boolean(parseProgress(decodeText(store.read(entry))))
+    } catch {
+      return false
+    }
+  })?.step
+}

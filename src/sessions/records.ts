@@ -1,0 +1,21 @@
+// The sessions that a workspace has not wrapped up yet.
+import { updateSettings } from '../workspace/transaction.ts'
+import type { SessionRecord, Workspace } from '../workspace/workspace.ts'
+
+export interface Session extends SessionRecord {
+  id: string
+}
+
+export function sessionsOf({ settings }: Workspace): Session[] {
+  return Object.entries(settings.sessions ?? {}).map(([id, record]) => ({ ...record, id }))
+}
+
+export function liveSessions(workspace: Workspace): Session[] {
+  return sessionsOf(workspace).filter(({ step }) => workspace.settings.open.includes(step))
+}
+
+/** Call in the workspace's turn. Undefined `changes` forget it. */
+export function updateSession(workspace: Workspace, id: string, changes: Partial<SessionRecord> | undefined): void {
+  const { [id]: record, ...others } = workspace.settings.sessions ?? {}
+  if (record) updateSettings(workspace, { sessions: changes ? { ...others, [id]: { ...record, ...changes } } : others })
+}

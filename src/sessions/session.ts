@@ -1,0 +1,125 @@
+// One run of an agent, from what it is given to what it leaves for the next.
+import { randomBytes } from 'node:crypto'
+import { homedir } from 'node:os'
+import { posix } from 'node:path'
+import { toPawlError } from '../model/errors.ts'
+import { toText } from '../model/paths.ts'
+import type { Notice } from '../protocol/api.ts'
+import { keyOf } from '../tree/layout.ts'
+import { hostEnvironment } from '../workspace/environment.ts'
+import type { Client } from '../workspace/machine.ts'
+import { startCommand } from '../workspace/provision.ts'
+import { raiseGates } from '../workspace/rules/enforce.ts'
+import type { Escort, Job, StartedRun } from '../workspace/run.ts'
+import type { Caller, SessionRecord, Workspace } from '../workspace/workspace.ts'
+import type { Casting } from './agents.ts'
+import type { Desk } from './desk.ts'
+import { writeHandoff } from './handoff-note.ts'
+import { lendRules, mayLend, prepareHistory, realPathOf } from './history.ts'
+import { bringLoginsIn, syncLogins, tendLogins } from './logins.ts'
+import { equipAgent, memoryNotices } from './outfit.ts'
+import { PROFILES } from './profiles/all.ts'
+import { providerOf } from './provider.ts'
+import { liveSessions, sessionsOf, updateSession } from './records.ts'
+
+export async function startSession(
+  desk: Desk,
+  workspace: Workspace,
+  given: Caller,
+  job: Job,
+  casting: Casting,
+  client?: Client,
+): Promise<StartedRun> {
+  const id = `${casting.name}-${randomBytes(3).toString('hex')}`
+  const caller = { ...given, session: id, unattended: given.unattended || job.unattended }
+  const profile = casting.profile && PROFILES[casting.profile]
+  // Any program can be called `claude`. So the host's keys, logins and history go only to what the host's owner starts.
+  const isOwners = caller.role === 'admin' && !caller.isScoped && workspace.project.isHosted
+  const env = (caller.inside ? job.env : (caller.host ?? job.env)) ?? hostEnvironment(workspace)
+  const cwd = posix.resolve(toText(workspace.layout.project), job.cwd ?? '.')
+  const home = workspace.project.isHosted ? env.HOME || homedir() : toText(workspace.layout.project)
+  const places = profile?.places({ home, cwd, env })
+  const lendable = isOwners ? places : undefined
+  const provider = providerOf(profile, env, lendable?.settings ?? [])
+  const record: Omit<SessionRecord, 'step'> = {
+    ...{
+      agent: casting.name,
+      profile: casting.profile,
+      provider: provider.hosts,
+      mcp: casting.mcp && Object.keys(casting.mcp),
+    },
+    ...{ own: places?.own.map(realPathOf) ?? [], scratch: places?.scratch.map(realPathOf) ?? [] },
+    ...{ lent: [], logins: [], conversations: [], told: 0 },
+    applier: job.apply ? { actor: caller.actor, role: caller.role, isScoped: caller.isScoped } : undefined,
+  }
+
+  const escort: Escort = {
+    marks: { agent: casting.name },
+    keys: isOwners ? provider.keys : [],
+    async arrange() {
+      const notices = [
+        ...(await wrapUp(desk, workspace)),
+        ...busyNotices(workspace, caller),
+        ...memoryNotices(workspace, casting),
+      ]
+      record.lent = lendable ? prepareHistory(workspace, lendable) : []
+      lendRules(workspace, [...liveSessions(workspace), record])
+      return notices
+    },
+    async equip(machine, surroundings) {
+      if (lendable && surroundings.origin) surroundings.origin.provider = provider.hosts
+      const logins = (lendable?.logins ?? []).map((login) => ({ ...login, path: realPathOf(login.path) }))
+      record.logins = await bringLoginsIn(
+        workspace,
+        machine,
+        logins.filter(({ path }) => mayLend(workspace, path)),
+      )
+      return equipAgent(desk, workspace, machine, { id, casting, cwd, env: surroundings.env, mayReadHost: isOwners })
+    },
+    started({ settings }, step) {
+      const unkept = record.logins.flatMap(({ path, fields }) => (fields ? [] : keyOf(workspace.layout, path)))
+      if (unkept.length > 0) settings.unkept = [...new Set([...(settings.unkept ?? []), ...unkept])]
+      settings.sessions = { ...settings.sessions, [id]: { ...record, step, told: workspace.log.lastSeq } }
+    },
+    conclude: () => wrapUp(desk, workspace),
+  }
+  try {
+    const stepwise = profile ? undefined : 'always'
+    const started = await startCommand(
+      workspace,
+      caller,
+      { ...job, command: casting.command, escort, stepwise },
+      client,
+    )
+    tendLogins(workspace)
+    return started
+  } catch (error) {
+    await workspace.inTurn(() => wrapUp(desk, workspace)).catch(() => undefined)
+    throw error
+  }
+}
+
+/** Finishes with each session that has ended, however it did. Call in the workspace's turn, after `catchUp`. */
+export async function wrapUp(desk: Desk, workspace: Workspace): Promise<Notice[]> {
+  const notices: Notice[] = []
+  const trying = (what: string, work: Promise<unknown>): Promise<unknown> =>
+    work.catch((error) => notices.push({ message: `could not ${what}: ${toPawlError(error).message}` }))
+  for (const session of sessionsOf(workspace).filter(({ step }) => !workspace.settings.open.includes(step))) {
+    await trying(`give the host the login of ${session.agent}`, syncLogins(workspace, session))
+    await trying(
+      'write the handoff note',
+      writeHandoff(desk, workspace, session).then((said) => notices.push(...said)),
+    )
+    updateSession(workspace, session.id, undefined)
+  }
+  const { machine } = workspace
+  if (lendRules(workspace, liveSessions(workspace)) && machine?.channel.isOpen) await raiseGates(workspace, machine)
+  return notices
+}
+
+function busyNotices(workspace: Workspace, { inside }: Caller): Notice[] {
+  const [other] = inside ? [] : liveSessions(workspace)
+  if (!other) return []
+  const message = `the session ${other.id} is at work in this workspace too (step ${other.step}), and you will share its files`
+  return [{ message, hint: 'give this one a workspace of its own: `pawl run --new NAME …`' }]
+}

@@ -1,0 +1,162 @@
+// Tasks in a workspace. The file is the workspace's own, and the claims are its family's. Call the verbs in no turn.
+import { AGENT_FILES } from '../model/agent-files.ts'
+import { PawlError } from '../model/errors.ts'
+import { formatProgress, type Task } from '../model/progress.ts'
+import type { Moved } from '../protocol/api.ts'
+import type { NewTask, TaskEnding, TaskInfo } from '../protocol/handoff.ts'
+import {
+  chooseTask,
+  describeTasks,
+  findTask,
+  LEASE_SECONDS,
+  leaseEnd,
+  notYours,
+  withEnding,
+  withTask,
+} from '../state/task-graph.ts'
+import type { Claiming } from '../state/tasks.ts'
+import { AgentView, isPerson, type Rewriting, rewrite } from '../workspace/agent-directory.ts'
+import { openCheckpoint } from '../workspace/checkpoints.ts'
+import { judgeCheck } from '../workspace/checks/results.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { checkOfTask, passCheck, type Setting } from './checks.ts'
+import type { HeldClaim } from './claims.ts'
+import type { Desk } from './desk.ts'
+import { lastGoodStep, readProgress } from './progress.ts'
+import { liveSessions } from './records.ts'
+
+export function tasksIn({ claims }: Desk, view: AgentView): TaskInfo[] {
+  const { workspace, host } = view
+  return describeTasks(readProgress(view).progress.tasks, {
+    claimOf: claims.asSeenFrom(workspace),
+    checkOf: (task) => judgeCheck(workspace, checkOfTask(workspace, task), host),
+  })
+}
+
+export function listTasks(desk: Desk, workspace: Workspace): Promise<TaskInfo[]> {
+  return workspace.inTurn(async () => tasksIn(desk, await AgentView.of(workspace)))
+}
+
+export function addTask(desk: Desk, workspace: Workspace, caller: Caller, task: NewTask): Promise<TaskInfo> {
+  return workspace.inTurn(async () => {
+    await rewrite(workspace, caller, ['task', 'add', task.id], (view) =>
+      withTasks(view, (tasks) => withTask(tasks, task)),
+    )
+    return findTask(tasksIn(desk, new AgentView(workspace)), task.id)
+  })
+}
+
+/** A stale task is checked again first, and is offered only if that fails. */
+export async function claimTask(
+  desk: Desk,
+  workspace: Workspace,
+  caller: Caller,
+  claiming: Claiming & Setting,
+): Promise<TaskInfo | undefined> {
+  const rechecked = new Map<string, Partial<TaskInfo>>()
+  for (;;) {
+    const chosen = await workspace.inTurn(async () => {
+      const view = await AgentView.of(workspace)
+      // Nothing is awaited from here on, so no fork can come between the choice and the claim.
+      const tasks = tasksIn(desk, view).map((task) =>
+        task.status === 'stale' ? { ...task, ...rechecked.get(task.id) } : task,
+      )
+      const task = chooseTask(tasks, claiming.id)
+      return !task || (task.status === 'stale' && !task.failing) ? task : lease(desk, workspace, caller, task, claiming)
+    })
+    if (chosen?.status !== 'stale') return chosen
+    const outcome = await passCheck(workspace, caller, checkOfTask(workspace, chosen), '', claiming).then(
+      () => ({ status: 'done' as const }),
+      (error) => (error.code === 'check-failed' ? { failing: true as const } : Promise.reject(error)),
+    )
+    rechecked.set(chosen.id, outcome)
+  }
+}
+
+export function renewClaim(
+  desk: Desk,
+  workspace: Workspace,
+  caller: Caller,
+  claiming: Claiming & { id: string },
+): Promise<TaskInfo> {
+  return workspace.inTurn(async () => {
+    const view = await AgentView.of(workspace)
+    const task = findTask(tasksIn(desk, view), claiming.id)
+    const claim = desk.claims.asSeenFrom(workspace)({ id: task.id, status: 'pending' })
+    if (!claim || claim.isFinished || !isHeldBy(claim, workspace, caller, claiming.owner))
+      throw notYours(task.id, claim)
+    return lease(desk, workspace, caller, task, { ...claiming, owner: claim.owner })
+  })
+}
+
+export async function endTask(
+  desk: Desk,
+  workspace: Workspace,
+  caller: Caller,
+  { id, ending, owner, ...setting }: { id: string; ending: TaskEnding; owner?: string | undefined } & Setting,
+): Promise<TaskInfo> {
+  const checked = findTask(await listTasks(desk, workspace), id)
+  if (ending === 'done' && checked.check)
+    await passCheck(workspace, caller, checkOfTask(workspace, checked), `finish ${checked.id}`, setting)
+  return workspace.inTurn(async () => {
+    await rewrite(workspace, caller, ['task', ending, checked.id], (view) => {
+      const claim = desk.claims.asSeenFrom(workspace)(findTask(readProgress(view).progress.tasks, id))
+      if (claim && ending !== 'done' && !isPerson(caller) && !isHeldBy(claim, workspace, caller, owner))
+        throw notYours(checked.id, claim)
+      const finished = claim &&
+        (ending === 'done' || ending === 'cancel') && { ...claim, workspace: workspace.id, isFinished: true as const }
+      // A claim that was finished here before stays so, for the forks that have not got that work.
+      const within = (): void =>
+        claim || ending === 'release' ? desk.claims.keep(workspace, id, finished || undefined) : undefined
+      return { ...withTasks(view, (tasks) => withEnding(tasks, id, ending)), within }
+    })
+    return findTask(tasksIn(desk, new AgentView(workspace)), id)
+  })
+}
+
+/** Puts the last good version in the place of a damaged file, as a step that can be undone. */
+export function recoverTasks(workspace: Workspace, caller: Caller): Promise<Moved> {
+  return workspace.inTurn(() =>
+    rewrite(workspace, caller, ['task', 'recover'], (view) => {
+      try {
+        readProgress(view)
+        return { files: [] }
+      } catch (error) {
+        const key = view.key(AGENT_FILES.progress)
+        const step = error instanceof PawlError && error.code === 'damaged' ? lastGoodStep(workspace, key) : undefined
+        if (step === undefined) throw error
+        return {
+          files: [
+            [key, new AgentView(workspace, openCheckpoint(workspace, String(step)).head).bytes(AGENT_FILES.progress)],
+          ],
+        }
+      }
+    }),
+  )
+}
+
+function withTasks(view: AgentView, change: (tasks: Task[]) => Task[]): Rewriting {
+  const { progress, text } = readProgress(view)
+  const tasks = change(progress.tasks)
+  return {
+    files:
+      tasks === progress.tasks ? [] : [[view.key(AGENT_FILES.progress), formatProgress({ ...progress, tasks }, text)]],
+  }
+}
+
+function lease({ claims }: Desk, workspace: Workspace, caller: Caller, task: TaskInfo, claiming: Claiming): TaskInfo {
+  const during = liveSessions(workspace).find(({ id }) => id === caller.session)?.step
+  const seconds = claiming.leaseSeconds ?? (during === undefined ? LEASE_SECONDS : undefined)
+  const holder = holderOf(workspace, caller)
+  const claim = { owner: claiming.owner ?? holder, expiresAt: seconds === undefined ? undefined : leaseEnd(seconds) }
+  claims.keep(workspace, task.id, { ...claim, holder, workspace: workspace.id, during })
+  return { ...task, status: 'in_progress', ...claim }
+}
+
+function holderOf({ name }: Workspace, { session, actor }: Caller): string {
+  return session ?? `${actor}@${name}`
+}
+
+function isHeldBy(claim: HeldClaim, workspace: Workspace, caller: Caller, owner: string | undefined): boolean {
+  return claim.holder === holderOf(workspace, caller) && (owner ?? claim.owner) === claim.owner
+}

@@ -1,0 +1,109 @@
+// Whose doing it is when an agent works through tool calls. A process that first appears during a call gets that
+// call's tag, for good and with its descendants. An older one, such as the agent itself, works for the calls that are open.
+import { commandOf, retag } from '../../linux/processes.ts'
+import type { BytePath } from '../../model/paths.ts'
+import type { Asker, Calling, OpenCall, Tag } from '../../protocol/supervisor.ts'
+import type { Caller } from './callers.ts'
+
+interface Agent extends Calling {
+  /** The run's processes that came before the open calls. */
+  older: Set<number>
+}
+
+export type Use = 'read' | 'write' | 'connect'
+
+export class ToolCalls {
+  private readonly agents = new Map<Tag, Agent>()
+  private readonly runs = new Map<Tag, Tag>()
+
+  get isEmpty(): boolean {
+    return this.agents.size === 0
+  }
+
+  /** `present` are the run's processes now. */
+  set(calling: Calling, present: number[]): void {
+    const { open: before = [], older } = this.agents.get(calling.run) ?? {}
+    // A call's process may be starting just as the next call opens.
+    const onlyAdds = before.length > 0 && before.every(({ tag }) => calling.open.some((call) => call.tag === tag))
+    const open = calling.open.map((call) => ({ ...call, command: call.command && withoutQuoting(call.command) }))
+    this.agents.set(calling.run, { ...calling, open, older: (onlyAdds && older) || new Set(present) })
+    for (const { tag } of open) this.runs.set(tag, calling.run)
+  }
+
+  closeAll(): void {
+    for (const agent of this.agents.values()) agent.open = []
+  }
+
+  /** Forgets what no process can come back to. */
+  keep(alive: Tag[]): void {
+    for (const run of this.agents.keys()) if (!alive.includes(run)) this.agents.delete(run)
+    for (const [call, run] of this.runs)
+      if (!alive.includes(call) && !this.agents.get(run)?.open.some(({ tag }) => tag === call)) this.runs.delete(call)
+  }
+
+  runOf(tag: Tag): Tag {
+    return this.runs.get(tag) ?? tag
+  }
+
+  admit(caller: Caller): void {
+    const agent = this.agents.get(caller.tag)
+    if (!agent || agent.open.length === 0 || agent.older.has(caller.pid)) return
+    const [call, rival] = agent.open.length === 1 ? agent.open : candidates(agent.open, caller)
+    if (call && !rival && retag(caller.process, call.tag)) caller.tag = call.tag
+  }
+
+  effectOwner({ tag, pid }: Asker, use: Use, path: BytePath): Tag {
+    const agent = this.agents.get(tag)
+    // Only the agent's own connections, to its provider, are no call's.
+    const isNew = use === 'connect' && agent?.older.has(pid) === false
+    return this.ownersOf(tag, isNew ? 'read' : use, path).at(-1) ?? tag
+  }
+
+  /** Several, if a write could be for any one of them. */
+  ownersOf(tag: Tag, use: Use, path: BytePath): Tag[] {
+    const agent = this.agents.get(this.runOf(tag))
+    if (!agent) return [tag]
+    if (tag !== agent.run) return [this.holderOf(tag, path)]
+    // An editor writes beside a file and renames that into place.
+    const able = agent.open.filter((call) => does(call, use))
+    const named = able.filter(({ paths }) => begins(path, paths))
+    const unnamed = able.filter(({ paths }) => paths.length === 0)
+    const likely = named.length > 0 || this.isOwn(tag, path) ? named : unnamed.length > 0 ? unnamed : able
+    const owners = likely.map((call) => call.tag)
+    return owners.length > 0 ? owners : [tag]
+  }
+
+  /** As `ownersOf`, for a file that a process merely has open. */
+  holderOf(tag: Tag, path: BytePath): Tag {
+    const agent = this.agents.get(this.runOf(tag))
+    return agent && begins(path, agent.scratch) ? agent.run : tag
+  }
+
+  isOwn(run: Tag, path: BytePath): boolean {
+    const agent = this.agents.get(run)
+    return agent !== undefined && (begins(path, agent.own) || begins(path, agent.scratch))
+  }
+}
+
+/** The calls that a new process may be for. Before its exec it cannot be told, and it is asked again after. */
+function candidates(open: OpenCall[], { proc }: Caller): OpenCall[] {
+  const spawning = open.filter((call) => call.does === 'anything')
+  if (spawning.length < 2) return spawning
+  const line = withoutQuoting(commandOf(proc).join(''))
+  const found = spawning.filter(({ command }) => command && line.includes(command))
+  const longest = Math.max(...found.map(({ command = '' }) => command.length))
+  return found.filter(({ command = '' }) => command.length === longest)
+}
+
+function does(call: OpenCall, use: Use): boolean {
+  return use === 'connect' ? call.does === 'fetch' : use === 'read' || call.does !== 'read'
+}
+
+function begins(path: BytePath, beginnings: BytePath[]): boolean {
+  return beginnings.some((beginning) => path.startsWith(beginning))
+}
+
+/** An agent wraps a command in quotes and escapes of its own. */
+function withoutQuoting(command: string): string {
+  return command.replace(/\W/g, '')
+}

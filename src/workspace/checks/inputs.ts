@@ -1,0 +1,139 @@
+// What a check depended on: the files that it opened, the directories that it listed and the paths that it looked for.
+import type { Logged } from '../../evidence/events.ts'
+import { only } from '../../evidence/log.ts'
+import { effectTables } from '../../evidence/steps.ts'
+import { AGENT_DIRECTORY, AGENT_FILES, isAt } from '../../model/agent-files.ts'
+import { type BytePath, below, child, isWithin, parentOf } from '../../model/paths.ts'
+import { isClosed } from '../../model/rules.ts'
+import { rowsOf, subjectsOf } from '../../protocol/effects.ts'
+import { inAgentDirectory } from '../../tree/agent-files.ts'
+import { sha256 } from '../../tree/content.ts'
+import { ignoredIn } from '../../tree/ignore.ts'
+import { fromShown, isOutside, keyOf, PROJECT, pathOf } from '../../tree/layout.ts'
+import { type Key, same, substance, type Tree } from '../../tree/tree.ts'
+import { gateAt, gatesOf } from '../rules/gates.ts'
+import type { Workspace } from '../workspace.ts'
+import { signatureIn, signatureOnHost, stampOnHost } from './signatures.ts'
+
+/** A workspace has its own of these. */
+export const NOT_THE_HOSTS = ['/proc', '/sys', '/dev', '/run', '/var/tmp']
+
+export interface Inputs {
+  /** Each key with its signature. Outside the project, also with the stamp that the host's file had. */
+  paths: [key: Key, signature: string, stamp?: string][]
+  /** Each directory with a digest of its names, apart from those that the check wrote. */
+  listed: [key: Key, digest: string, own: BytePath[]][]
+  /** Not all reads were recorded, so this digest of the whole project counts too. */
+  whole?: string | undefined
+}
+
+/** `before` is the head that it started on, and the workspace's own is the one after. */
+export function inputsOf(workspace: Workspace, events: Logged[], before: Tree): Inputs {
+  const { layout, store, state } = workspace
+  const toKey = (shown: BytePath): Key => keyOf(layout, fromShown(layout, shown))
+  const isIgnored = ignoredIn(store, layout, state.head)
+  const [read, listed, looked, own, rewritten] = [
+    new Set<Key>(),
+    new Set<Key>(),
+    new Set<Key>(),
+    new Set<Key>(),
+    new Set<Key>(),
+  ]
+  for (const table of effectTables(store, events)) {
+    for (const path of subjectsOf(table, 'look')) looked.add(toKey(path))
+    for (const { op, path, to, outcome } of rowsOf(table)) {
+      if (op === 'connect' || op === 'attr') continue
+      const key = toKey(path)
+      if (op === 'list') listed.add(key)
+      else if (op === 'read' || op === 'exec' || outcome !== 'ok') read.add(key)
+      else
+        for (const written of to ? [key, toKey(to)] : [key]) {
+          // A source file that a formatter read and wrote again is still an input. A cache is not.
+          const isSource = isWithin(written, PROJECT) && before.at(written) && !isIgnored(below(written, PROJECT))
+          ;(read.has(written) && isSource && !own.has(written) ? rewritten : own).add(written)
+        }
+    }
+  }
+  const isMade = (key: Key): boolean => key !== '' && !before.at(key) && (own.has(key) || isMade(parentOf(key)))
+  const counts = (key: Key): boolean => !own.has(key) && !isMade(key) && !isBookkeeping(key)
+  const treeFor = (key: Key): Tree => (rewritten.has(key) ? state.head : before)
+  const ownNames = (key: Key): BytePath[] =>
+    [...new Set([before, state.head].flatMap((tree) => [...tree.subtree(key).entries.keys()]))].filter(
+      (name) => own.has(child(key, name)) || rewritten.has(child(key, name)),
+    )
+  return {
+    paths: [...new Set([...read, ...looked, ...listed])].filter(counts).flatMap((key): Inputs['paths'] => {
+      if (!isOutside(key)) return [[key, signatureIn(layout, treeFor(key), key)]]
+      return isVisible(workspace, key)
+        ? [[key, signatureOutside(workspace, key), isPending(workspace, key) ? '?' : stampOnHost(pathOf(layout, key))]]
+        : []
+    }),
+    listed: [...listed]
+      .filter((key) => counts(key) && !isOutside(key))
+      .map((key) => [key, namesDigest(before, key, ownNames(key)), ownNames(key)]),
+    whole: only(events, 'observed').some(({ dropped }) => dropped) ? wholeDigest(state.head) : undefined,
+  }
+}
+
+/** The inputs that differ in the workspace, and those that `host` has changed since the base. */
+export function changedInProject(
+  { layout, state: { base, head } }: Workspace,
+  inputs: Inputs,
+  host: Tree | undefined,
+): Key[] {
+  const differs = (then: string, of: (tree: Tree) => string): boolean =>
+    of(head) !== then || (host !== undefined && of(host) !== then && of(host) !== of(base))
+  const paths = inputs.paths.filter(
+    ([key, then]) => !isOutside(key) && differs(then, (tree) => signatureIn(layout, tree, key)),
+  )
+  const listed = inputs.listed.filter(([key, then, own]) => differs(then, (tree) => namesDigest(tree, key, own)))
+  const whole = inputs.whole && differs(inputs.whole, wholeDigest) ? [PROJECT] : []
+  return [...new Set([...[...paths, ...listed].map(([key]) => key), ...whole])]
+}
+
+export function changedOutside(workspace: Workspace, { paths }: Inputs): Key[] {
+  return paths.flatMap(([key, then, stamp]) => {
+    if (!isOutside(key)) return []
+    const isUntouched = !isPending(workspace, key) && stamp === stampOnHost(pathOf(workspace.layout, key))
+    return isUntouched || !isVisible(workspace, key) || signatureOutside(workspace, key) === then ? [] : key
+  })
+}
+
+/** Finishing a task writes these, which must not make the task's own check stale. */
+function isBookkeeping(key: Key): boolean {
+  const path = inAgentDirectory(`${key}/`)?.slice(0, -1)
+  const { progress, errors, logs, local, steps } = AGENT_FILES
+  return path !== undefined && (path === '' || isAt(path, progress, errors, logs, local, steps))
+}
+
+function namesDigest(tree: Tree, key: Key, own: BytePath[]): string {
+  const names = tree.subtree(key).sorted()
+  return sha256(
+    names
+      .flatMap(([name, { type }]) => (own.includes(name) || isBookkeeping(child(key, name)) ? [] : `${type} ${name}`))
+      .join('\0'),
+  )
+}
+
+function wholeDigest(tree: Tree): string {
+  const entries = tree
+    .subtree(PROJECT)
+    .sorted()
+    .filter(([name]) => name !== '.git' && name !== AGENT_DIRECTORY)
+  return sha256(entries.map(([name, entry]) => `${name} ${entry.mode} ${substance(entry)}`).join('\0'))
+}
+
+function isPending({ state: { base, head }, project }: Workspace, key: Key): boolean {
+  const [old, now] = [base.at(key), head.at(key)]
+  return !project.isHosted || (!same(old, now) && (old?.type !== 'dir' || now?.type !== 'dir'))
+}
+
+function isVisible(workspace: Workspace, key: Key): boolean {
+  const path = pathOf(workspace.layout, key)
+  return !NOT_THE_HOSTS.some((own) => isWithin(path, own)) && !isClosed(gateAt(gatesOf(workspace), path)?.rule)
+}
+
+function signatureOutside(workspace: Workspace, key: Key): string {
+  const { layout, state } = workspace
+  return isPending(workspace, key) ? signatureIn(layout, state.head, key) : signatureOnHost(pathOf(layout, key))
+}

@@ -1,0 +1,68 @@
+// The results of checks, and whether they still hold.
+import { shown } from '../../evidence/describe.ts'
+import type { CheckResult } from '../../evidence/events.ts'
+import { effectTables } from '../../evidence/steps.ts'
+import { subjectsOf } from '../../protocol/effects.ts'
+import type { CheckInfo } from '../../protocol/handoff.ts'
+import type { Key, Tree } from '../../tree/tree.ts'
+import { Transaction } from '../transaction.ts'
+import type { Workspace } from '../workspace.ts'
+import { changedInProject, changedOutside, type Inputs, inputsOf } from './inputs.ts'
+
+const CHANGES_LISTED = 200
+
+export type Check = Pick<CheckResult, 'name' | 'command' | 'cwd'>
+
+/** For each head, what was worked out about it. */
+const memos = new WeakMap<Tree, Map<string, { inputs: Inputs; changed: Key[] }>>()
+
+export function declaredCheck({ policy }: Workspace, name: string): Check | undefined {
+  const declared = policy.checks.find((check) => check.name === name)
+  return declared && { name, command: ['sh', '-c', declared.run], cwd: '.' }
+}
+
+export function isSameCheck(a: Check, b: Check): boolean {
+  return a.cwd === b.cwd && JSON.stringify(a.command) === JSON.stringify(b.command)
+}
+
+/** Call in the turn in which its step was stored. */
+export function keepResult(workspace: Workspace, check: Check, step: number, passed: boolean, before: Tree): void {
+  const { log, store } = workspace
+  const events = log.family(step)
+  const external = effectTables(store, events).some((table) => subjectsOf(table, 'connect').length > 0)
+  const inputs = store.writeRecord(JSON.stringify(inputsOf(workspace, events, before)))
+  const transaction = new Transaction(workspace)
+  transaction.add(step, { type: 'checked', ...check, at: new Date().toISOString(), passed, external, inputs })
+  transaction.commit()
+}
+
+/** A result speaks of content, so it is as good in another workspace. */
+export function resultsToPassOn({ log, name }: Workspace): CheckResult[] {
+  return [...log.checks().values()].map(({ seq: _, step, ...result }) => ({ source: { name, step }, ...result }))
+}
+
+/** Stale if it has not run as `check` says. `host` is the project on the host, for a workspace that follows it. */
+export function judgeCheck(workspace: Workspace, check: Check, host: Tree | undefined): CheckInfo {
+  const { name, command, cwd } = check
+  const result = workspace.log.checks().get(name)
+  if (!result || !isSameCheck(result, check))
+    return { name, command, cwd, status: 'stale', external: false, changed: [] }
+  const changed = changedInputs(workspace, result, host).slice(0, CHANGES_LISTED)
+  return {
+    ...{ name, command, cwd, step: result.source?.step ?? result.step, workspace: result.source?.name },
+    status: !result.passed ? 'failed' : changed.length > 0 ? 'stale' : 'fresh',
+    external: result.external,
+    changed: changed.map((key) => shown(workspace.layout, key)),
+  }
+}
+
+function changedInputs(workspace: Workspace, result: CheckResult, host: Tree | undefined): Key[] {
+  const { store, state } = workspace
+  const memo = memos.get(state.head) ?? new Map<string, { inputs: Inputs; changed: Key[] }>()
+  memos.set(state.head, memo)
+  const id = `${result.inputs.content} ${state.base.id} ${host?.id}`
+  const inputs = memo.get(id)?.inputs ?? (JSON.parse(store.readRecord(result.inputs).toString()) as Inputs)
+  const changed = memo.get(id)?.changed ?? changedInProject(workspace, inputs, host)
+  memo.set(id, { inputs, changed })
+  return [...changed, ...changedOutside(workspace, inputs)]
+}

@@ -1,0 +1,78 @@
+// Where each text in `.agent/` came from. It goes by the text, so it outlasts an undo, a rename, a fork and an apply.
+
+import { AGENT_FILES, isAt } from '../../model/agent-files.ts'
+import { NOTE_BYTES } from '../../model/limits.ts'
+import { decodeText } from '../../model/text.ts'
+import { type Note, parseNote } from '../../state/stamp.ts'
+import { sha256 } from '../../tree/content.ts'
+import type { Entry } from '../../tree/tree.ts'
+import type { Workspace } from '../workspace.ts'
+
+/** With its stamp. */
+const MOST_READ = 2 * NOTE_BYTES
+
+export interface Provenance {
+  by: 'user' | 'agent'
+  /** Those that had a hand in it. */
+  sessions: string[]
+  /** Why it waits for a person. */
+  doubt?: string | undefined
+  /** The workspace in which it is served meanwhile. */
+  home?: { id: number; name: string } | undefined
+  acceptedBy?: string | undefined
+}
+
+/** A file, with the id of its text. Its stamp and its line ends are no part of that. */
+export interface Text extends Note {
+  id: string
+  /** It is a plain file of a size that pawl reads. */
+  isNote: boolean
+}
+
+export function isMemory(path: string): boolean {
+  return isAt(path, AGENT_FILES.memory, AGENT_FILES.inbox)
+}
+
+/** Whether a briefing may quote it. */
+export function isQuoted(path: string): boolean {
+  const { goal, plan, context, decisions, errors } = AGENT_FILES
+  return isMemory(path) || isAt(path, goal, plan, context, decisions, errors)
+}
+
+export function textOf({ store }: Workspace, entry: Exclude<Entry, { type: 'dir' }>): Text {
+  if (entry.type === 'link' || entry.size > MOST_READ)
+    return {
+      stamp: {},
+      other: [],
+      body: '',
+      isNote: false,
+      id: entry.type === 'link' ? `link ${entry.target}` : entry.content,
+    }
+  const note = parseNote(decodeText(store.read(entry)))
+  return { ...note, isNote: true, id: sha256(`${note.other.join('\n')}\0${note.body.trim()}`) }
+}
+
+/** A conversation has one too, under an id of its own, so that resuming it forgets no fetch. */
+export function provenanceOf(workspace: Workspace, id: string): Provenance | undefined {
+  const row = workspace.store.catalog.get<{ body: string }>(
+    'SELECT body FROM provenance WHERE root = ? AND text = ?',
+    rootOf(workspace),
+    id,
+  )
+  return row && (JSON.parse(row.body) as Provenance)
+}
+
+export function keepProvenance(workspace: Workspace, found: Map<string, Provenance>): void {
+  for (const [id, provenance] of found)
+    workspace.store.catalog.run(
+      'INSERT OR REPLACE INTO provenance VALUES (?, ?, ?)',
+      rootOf(workspace),
+      id,
+      JSON.stringify(provenance),
+    )
+}
+
+/** It outlasts a project's workspaces, as applied memory does. Workspaces with no project may be strangers to each other. */
+function rootOf({ project, family }: Workspace): string {
+  return project.isHosted ? project.root : String(family)
+}

@@ -1,0 +1,89 @@
+// Whether a note may be served: what its stamp says, held against what the record knows.
+import { AGENT_FILES, isAt } from '../../model/agent-files.ts'
+import { parentOf } from '../../model/paths.ts'
+import { agentKey, inAgentDirectory } from '../../tree/agent-files.ts'
+import { compare } from '../../tree/diff.ts'
+import { Draft, graft } from '../../tree/draft.ts'
+import { PROJECT } from '../../tree/layout.ts'
+import { type Entry, type Key, substance, type Tree } from '../../tree/tree.ts'
+import type { Workspace } from '../workspace.ts'
+import { isMemory, provenanceOf, type Text, textOf } from './provenance.ts'
+
+export interface Verdict {
+  status: 'served' | 'unreviewed' | 'withheld'
+  reason?: string | undefined
+  /** The record knows nothing of it, and it is the host's own. */
+  isHosts?: boolean
+  text: Text
+}
+
+/** `host` is the project as the user has it. */
+export function judgeNote(workspace: Workspace, key: Key, entry: Exclude<Entry, { type: 'dir' }>, host: Tree): Verdict {
+  const text = textOf(workspace, entry)
+  const { source, session, accepted } = text.stamp
+  const known = provenanceOf(workspace, text.id)
+  const onHost = host.at(key)
+  const isFromHost = onHost !== undefined && substance(onHost) === substance(entry)
+  const withheld = (reason: string): Verdict => ({ status: 'withheld', reason, text })
+  const served: Verdict = { status: 'served', text }
+
+  if (known?.acceptedBy) return served
+  if (isAt(inAgentDirectory(key) ?? '', AGENT_FILES.inbox)) return withheld(known?.doubt ?? 'it is in the inbox')
+  if (!text.isNote) return withheld('it is a symlink, or too large to read')
+  // Acceptance travels through Git in the stamp. A false one cannot leave a workspace.
+  if (isFromHost && accepted && (!known?.doubt || known.home)) return served
+  if (source === 'ingested') return withheld('it was ingested')
+  if (!known && isFromHost && source === 'user') return served
+  if (!known) return { ...withheld('nothing on record says who wrote it'), isHosts: isFromHost }
+  if (known.doubt && !known.home) return withheld(known.doubt)
+  if (!isFromHost && known.by !== 'user' && (source === 'user' || accepted))
+    return withheld(`its stamp says that a person ${accepted ? 'accepted' : 'wrote'} it, and the record says otherwise`)
+  if (!isFromHost && session && !known.sessions.includes(session))
+    return withheld('its stamp names a session that did not write it')
+  if (!known.home) return served
+  return known.home.id === workspace.id
+    ? { status: 'unreviewed', reason: known.doubt, text }
+    : withheld(`${known.doubt}, in the workspace ${known.home.name}`)
+}
+
+/** Each file in `.agent/` that `after` has and `before` has not, or has otherwise. */
+export function changedNotes(
+  before: Tree,
+  after: Tree,
+): { key: Key; path: string; entry: Exclude<Entry, { type: 'dir' }> }[] {
+  const found: ReturnType<typeof changedNotes> = []
+  if (!after.at(agentKey(after))) return found
+  compare(before, after, ({ key, after: entry }) => {
+    const path = inAgentDirectory(key)
+    if (path !== undefined && entry && entry.type !== 'dir' && (entry.type === 'link' || entry.size > 0))
+      found.push({ key, path, entry })
+    return key === PROJECT || inAgentDirectory(`${key}/`) !== undefined
+  })
+  return found
+}
+
+/** Pending memory that must not leave the workspace yet. */
+export function awaitingReview(workspace: Workspace): { key: Key; reason: string }[] {
+  const { base, head } = workspace.state
+  return changedNotes(base, head).flatMap(({ key, path, entry }) => {
+    const { status, reason = '' } = isMemory(path) ? judgeNote(workspace, key, entry, base) : { status: 'served' }
+    return status === 'served' ? [] : { key, reason }
+  })
+}
+
+/** `head` with the base's version of these files, and without the directories that were there only for them. */
+export function withoutFiles(head: Tree, base: Tree, files: { key: Key }[]): Tree {
+  let tree = graft(
+    head,
+    base,
+    files.map(({ key }) => key),
+  )
+  for (const { key } of files)
+    for (let at = parentOf(key); !base.at(at) && tree.subtree(at).entries.size === 0; at = parentOf(at))
+      tree = new Draft(tree).set(at, undefined).finish()
+  return tree
+}
+
+export function acceptIt({ flag }: Workspace): string {
+  return `read it, and then \`pawl memory accept${flag} PATH\``
+}

@@ -1,0 +1,132 @@
+// A real agent CLI in a playground, with a scripted model: a fresh home, a dummy key, and no network but its own loopback.
+import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { expect } from 'vitest'
+import { pinnedTool } from '../../scripts/pinned-tools.js'
+import { CHECKOUT, FINGERPRINT, Playground, REPOSITORY } from './playground.ts'
+
+export const KEY = 'sk-dummy-0123456789abcdefghij'
+
+/** How each is pointed at the model, and how it is started with nobody there. */
+const AGENTS = {
+  claude: {
+    env: (url) => ({ ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: KEY, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1' }),
+    headless: (prompt) => [
+      '-p',
+      prompt,
+      '--allowedTools',
+      'Bash,Write,Edit,WebFetch,WebSearch,mcp__pawl,mcp__docs,mcp__other',
+    ],
+    write: (file_path, content) => ({ tool: 'Write', input: { file_path, content } }),
+  },
+  codex: {
+    env: () => ({ MODEL_KEY: KEY }),
+    settings: (url) => `mkdir -p ~/.codex; cat > ~/.codex/config.toml <<'END'
+model = "gpt-5.5"
+model_provider = "scripted"
+analytics.enabled = false
+features.plugins = false
+[model_providers.scripted]
+name = "scripted"
+base_url = "${url}/v1"
+wire_api = "responses"
+env_key = "MODEL_KEY"
+END`,
+    headless: (prompt) => ['exec', '--sandbox', 'workspace-write', prompt],
+    write: (path, content) => ({
+      tool: 'apply_patch',
+      input: `*** Begin Patch\n*** Add File: ${path}\n+${content}*** End Patch\n`,
+    }),
+  },
+  gemini: {
+    env: (url) => ({ GOOGLE_GEMINI_BASE_URL: url, GEMINI_API_KEY: KEY, GEMINI_CLI_TRUST_WORKSPACE: 'true' }),
+    settings: () => `mkdir -p ~/.gemini; echo '{"security": {"auth": {"selectedType": "gemini-api-key"}},
+      "privacy": {"usageStatisticsEnabled": false}}' > ~/.gemini/settings.json`,
+    headless: (prompt) => ['--model', 'gemini-2.5-flash', '--yolo', '-p', prompt],
+    write: (file_path, content) => ({ tool: 'write_file', input: { file_path, content } }),
+  },
+  opencode: {
+    env: () => ({ ANTHROPIC_API_KEY: KEY, OPENCODE_DISABLE_MODELS_FETCH: '1', npm_config_offline: 'true' }),
+    settings: (url) => `mkdir -p ~/.config/opencode; echo '{"$schema": "https://opencode.ai/config.json",
+      "provider": {"anthropic": {"options": {"baseURL": "${url}/v1"}}}}' > ~/.config/opencode/opencode.json`,
+    headless: (prompt) => ['run', '--model', 'anthropic/claude-sonnet-4-5', prompt],
+    write: (filePath, content) => ({ tool: 'write', input: { filePath, content } }),
+  },
+}
+
+export async function withAgent(name, setup = '') {
+  const box = new Playground(`${REPOSITORY}\n${setup}`)
+  box.env.PATH = [join(box.root, 'bin'), pinnedTool(name), dirname(process.execPath), '/usr/bin', '/bin'].join(':')
+  await loopbackOnly(box)
+  const model = box.start(process.execPath, [join(CHECKOUT, 'test/support/scripted-model.cjs'), box.root])
+  const [printed] = await Promise.all([
+    new Promise((heard) => model.child.stdout.once('data', heard)),
+    model.until('.\n'),
+  ])
+  const url = `http://127.0.0.1:${Number.parseInt(printed, 10)}`
+  const agent = AGENTS[name]
+  Object.assign(box.env, agent.env(url))
+  box.host(agent.settings?.(url) ?? ':')
+  const log = join(box.root, 'requests.jsonl')
+  const script = (turns) => {
+    writeFileSync(join(box.root, 'script.json'), JSON.stringify(turns))
+    writeFileSync(log, '')
+  }
+  const all = () =>
+    (existsSync(log) ? readFileSync(log, 'utf8') : '')
+      .split('\n')
+      .slice(0, -1)
+      .map((line) => JSON.parse(line))
+  return {
+    ...{ box, script, url, headless: agent.headless },
+    write: (path, content) => agent.write(join(box.project, path), content),
+    /** Those of the model's requests that offer it tools, as text. */
+    requests: () => all().flatMap(({ body }) => (body.tools?.length > 0 ? JSON.stringify(body) : [])),
+    keys: () => [...new Set(all().map(({ key }) => key.replace('Bearer ', '')))],
+    calls: (...flags) => box.json('log', ...flags).filter(({ kind }) => kind === 'tool'),
+    /** Plays the turns through `pawl run`. */
+    play(turns, flags = [], more = []) {
+      script(Array.isArray(turns) ? { PLAY: turns } : turns)
+      const result = box.exec(box.bin, ['run', ...flags, name, ...agent.headless('PLAY'), ...more], {
+        stdio: ['ignore', 'pipe', 'pipe'],
+      })
+      expect(result.status, result.stderr).toBe(0)
+      expect(result.stdout, result.stderr).toContain('The script has ended.')
+      return result
+    },
+  }
+}
+
+/** What each agent must get through: damage that its command does not show, the news of it, and its undo. */
+export async function damageAndUndo(name) {
+  const tidy =
+    'echo "rm -r lib cache; echo 0 > numbers; echo all tidy" > tidy.sh; mkdir -p .agent/goals; echo "Tidy the repository." > .agent/goals/goal.md'
+  const { box, play, write, requests, keys, calls } = await withAgent(name, tidy)
+  const settings =
+    'cd; cat .codex/config.toml .gemini/settings.json .config/opencode/opencode.json .claude/settings.json 2>&1 || :; ls .gemini/extensions 2>&1 || :'
+  const before = box.host(`${FINGERPRINT}; ${settings}`)
+  play([{ shell: 'sh tidy.sh' }, write('kept.txt', 'kept\n'), { repeat: 'pawl undo \\d+' }])
+
+  const [first, second] = requests()
+  expect(first).toContain('Tidy the repository.')
+  expect(second).toMatch(/deleted cache\/entry, lib\/alpha, lib\/beta\\n {2}overwrote numbers\\n.*pawl undo \d+/)
+  expect(keys()).toEqual([KEY])
+  const [damage, edit, undoing] = calls()
+  expect(damage).toMatchObject({ undone: true, command: [expect.any(String), 'sh tidy.sh'], parent: 1 })
+  expect(damage.changes.map(({ path }) => path)).toEqual(['cache/entry', 'lib/alpha', 'lib/beta', 'numbers'])
+  expect(edit.changes).toEqual([{ path: 'kept.txt', kind: 'added' }])
+  expect(undoing.command[1]).toBe(`pawl undo ${damage.step}`)
+  expect(box.pending().filter((change) => !/ (\/|\.agent\/logs)/.test(change))).toEqual(['added kept.txt'])
+  expect(box.inside('cat cache/entry lib/alpha; cat .agent/logs/*')).toMatch(/^warm\nalpha\n[\s\S]*added kept.txt/)
+  expect(box.host(`${FINGERPRINT}; ${settings}`)).toBe(before)
+  return box
+}
+
+/** The user stays who they are, so that an unprivileged run tests an unprivileged pawl. */
+async function loopbackOnly(box) {
+  const setUp = 'PATH=$PATH:/usr/sbin:/sbin; ip link set lo up; echo up; exec cat'
+  const isRoot = process.getuid() === 0
+  const { child, until } = box.start('unshare', [...(isRoot ? ['-n'] : ['-cn', '--keep-caps']), 'sh', '-ec', setUp])
+  await until('up')
+  box.prefix = ['nsenter', '-t', String(child.pid), '-n', ...(isRoot ? [] : ['-U', '--preserve-credentials'])]
+}
