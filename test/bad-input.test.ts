@@ -146,13 +146,18 @@ test('fsck finds an event that was changed, and a log that was cut short', () =>
   expect(box.pawl('fsck').stdout).toContain('altered at event 2, in step 1')
 })
 
-test('a catalog of format 1 is brought up to date, with its work', () => {
+const TABLES_SINCE = [
+  ['facts', 'tokens', 'previews', 'triggers', 'links', 'setups'],
+  ['claims', 'ledger', 'provenance'],
+]
+
+test.each([1, 2])('a catalog of format %i is brought up to date, with its work', (format) => {
   const box = new Playground()
   box.inside('echo x > x')
-  const added = ['facts', 'tokens', 'previews', 'triggers', 'links', 'setups']
-  editCatalog(box, `${added.map((table) => `DROP TABLE ${table};`).join('')} PRAGMA user_version = 1`)
+  const added = TABLES_SINCE.slice(format - 1).flat()
+  editCatalog(box, `${added.map((table) => `DROP TABLE ${table};`).join('')} PRAGMA user_version = ${format}`)
   box.ok('token', 'create')
-  expect(box.inside('cat x')).toBe('x\n')
+  expect(box.inside('pawl once read -- cat x')).toBe('x\n')
 })
 
 test('a catalog that is newer, or no catalog at all, is refused and left as it is', () => {
@@ -175,8 +180,8 @@ test('an invalid pawl.yaml stops run and names its line, but not looking or undo
   expect(box.fails(125, 'run', 'true')).toContain('pawl.yaml:2')
   expect(box.ok('diff')).toContain('+x')
   box.ok('undo')
-  box.host("echo 'checks: { test: npm test }' > pawl.yaml")
-  expect(box.pawl('run', 'true').stderr).toContain('sets checks, which this version does not enforce')
+  box.host("echo 'engine: vm' > pawl.yaml")
+  expect(box.pawl('run', 'true').stderr).toContain('sets engine, which this version does not enforce')
 })
 
 test('a project over the limit is refused with its biggest directories, and skip is the remedy', () => {

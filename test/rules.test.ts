@@ -162,7 +162,7 @@ test('the pawl inside is an agent: it makes child steps, tightens rules, and rea
 
 test('init writes a policy that needs no trust and overwrites nothing, and a wrong rule gets one clear error', () => {
   const box = new Playground()
-  expect(box.json('init').written).toEqual(['pawl.yaml', '.agent/goals/goal.md'])
+  expect(box.json('init').written).toEqual(['pawl.yaml', 'FILESYSTEM.md', '.agent/goals/goal.md'])
   box.inside('true')
   box.host('echo "# Mine." > pawl.yaml')
   expect(box.json('init').written).toEqual([])

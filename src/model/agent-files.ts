@@ -17,6 +17,8 @@ export const AGENT_FILES = {
   output: 'output',
   done: 'done',
   memory: 'memory',
+  /** Where Claude Code's own memory is pointed. */
+  claudeMemory: 'memory/claude',
   inbox: 'inbox',
   steps: 'steps',
   store: 'store',

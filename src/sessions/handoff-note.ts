@@ -3,12 +3,11 @@ import type { Logged, Started } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
 import { StepReader, toEffect } from '../evidence/steps.ts'
 import { AGENT_FILES, isAt } from '../model/agent-files.ts'
-import { parentOf } from '../model/paths.ts'
 import { inStyleOf, oneLine, tidyText } from '../model/text.ts'
 import { count, shellWord } from '../model/units.ts'
 import type { Notice, Step } from '../protocol/api.ts'
 import { formatNote } from '../state/stamp.ts'
-import { PROJECT, pathOf } from '../tree/layout.ts'
+import { pathOf } from '../tree/layout.ts'
 import { AgentView, type Rewriting, rewrite } from '../workspace/agent-directory.ts'
 import { fetchedBy } from '../workspace/memory/fetches.ts'
 import { awaitingReview } from '../workspace/memory/verdicts.ts'
@@ -18,7 +17,6 @@ import { checkLine, errorLine, taskLine } from './briefing/lines.ts'
 import { listChecks } from './checks.ts'
 import type { Desk } from './desk.ts'
 import { denialWords, listPaths } from './hooks/feedback.ts'
-import { CLAUDE_MEMORY } from './outfit.ts'
 import { tasksIfReadable } from './progress.ts'
 import type { Session } from './records.ts'
 import { tasksIn } from './tasks.ts'
@@ -30,8 +28,8 @@ const ERRORS_KEPT = { most: 2000, afterCut: 1000 }
 /** Whether the project has `.agent/` for more than the memory that pawl points Claude Code at. */
 export function keepsState(view: AgentView): boolean {
   const top = view.key('')
-  const isBare = view.users.at(top)?.type === 'dir' && !view.users.at(view.key(CLAUDE_MEMORY))
-  return isBare || view.files('').some(({ path }) => !isAt(path, CLAUDE_MEMORY))
+  const isBare = view.users.at(top)?.type === 'dir' && !view.users.at(view.key(AGENT_FILES.claudeMemory))
+  return isBare || view.files('').some(({ path }) => !isAt(path, AGENT_FILES.claudeMemory))
 }
 
 /** Call in the workspace's turn. Doing it twice does no harm. */
@@ -45,7 +43,7 @@ export async function writeHandoff(desk: Desk, workspace: Workspace, session: Se
   const didNothing = session.profile !== undefined && session.conversations.length === 0 && run.exitCode !== undefined
   await rewrite(workspace, PAWL, ['handoff', session.id], (view) => {
     const path = `${AGENT_FILES.logs}/${run.startedAt.slice(0, 16).replace(':', '')}-${session.id}.md`
-    if (didNothing || !keepsState(view) || view.bytes(path)) return { files: unusedMemoryDirectory(view) }
+    if (didNothing || !keepsState(view) || view.bytes(path)) return { files: [] }
     const steps = only(events, 'started').flatMap(({ step }: Logged<Started>) => reader.step(step) ?? [])
     const denials = new Set(
       reader.effectRows(events).flatMap((row) => (row.outcome === 'denied' ? denialWords(toEffect(row)) : [])),
@@ -58,7 +56,7 @@ export async function writeHandoff(desk: Desk, workspace: Workspace, session: Se
     ]
     const files: Rewriting['files'] = [[view.key(path), noteOn(desk, view, session, [run, ...steps.slice(1)], errors)]]
     if (errors.length > 0) files.push([view.key(AGENT_FILES.errors), withErrors(view.text(AGENT_FILES.errors), errors)])
-    return { files: [...files, ...unusedMemoryDirectory(view)] }
+    return { files }
   })
   const { length } = awaitingReview(workspace)
   return length > 0
@@ -137,16 +135,4 @@ function withErrors(text: string | undefined, errors: string[]): string {
     text,
     `${(lines.length > ERRORS_KEPT.most ? lines.slice(-ERRORS_KEPT.afterCut) : lines).join('\n')}\n`,
   )
-}
-
-/** Claude Code makes it as it starts, whether or not it has anything to remember. */
-function unusedMemoryDirectory(view: AgentView): Rewriting['files'] {
-  const files: Rewriting['files'] = []
-  for (let key = view.key(CLAUDE_MEMORY); key !== PROJECT && !view.users.at(key); key = parentOf(key)) {
-    const entry = view.tree.at(key)
-    const isNeeded = key === view.key('') && keepsState(view)
-    if (entry?.type !== 'dir' || entry.tree.entries.size > Math.min(files.length, 1) || isNeeded) break
-    files.push([key, undefined])
-  }
-  return files
 }

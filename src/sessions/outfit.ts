@@ -20,7 +20,7 @@ import type { Desk } from './desk.ts'
 import { listMemory } from './memory.ts'
 import { PROFILES } from './profiles/all.ts'
 
-export const CLAUDE_MEMORY = `${AGENT_FILES.memory}/claude`
+const CLAUDE_MEMORY = AGENT_FILES.claudeMemory
 /** First on a session's PATH. */
 const OPENERS = 'openers'
 

@@ -1,6 +1,6 @@
 // Turns what was seen in a real directory into entries.
 import { type FileMetadata, isUntouched } from '../model/metadata.ts'
-import { child } from '../model/paths.ts'
+import { child, isWithin } from '../model/paths.ts'
 import type { Sighting } from '../model/sighting.ts'
 import { directory, type Entry, type FileEntry, type Key, Tree, treeOf } from './tree.ts'
 
@@ -70,4 +70,21 @@ export function withoutKeys<S extends Sighting | null | undefined>(key: Key, sig
     .filter(([name]) => !inner.some((beginning) => child(key, name).startsWith(beginning)))
     .map(([name, each]) => [name, withoutKeys(child(key, name), each, inner)])
   return { ...sighting, children }
+}
+
+/** A sighting at `key`, without the directory `target` and those above it, as far as they are empty and new to `known`. */
+export function withoutEmpty(
+  key: Key,
+  sighting: Sighting | null | undefined,
+  target: Key,
+  known: Tree,
+): typeof sighting {
+  if (sighting?.type !== 'dir' || !isWithin(target, key)) return sighting
+  const children = sighting.children.flatMap(([name, inner]): typeof sighting.children => {
+    const kept = withoutEmpty(child(key, name), inner, target, known)
+    return kept === undefined ? [] : [[name, kept]]
+  })
+  const isUnused =
+    (key === target || children.length < sighting.children.length) && !children.some(([, inner]) => inner)
+  return isUnused && !known.at(key) ? undefined : { ...sighting, children }
 }

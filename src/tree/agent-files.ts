@@ -12,6 +12,7 @@ type Versions = Three<string | undefined>
 type Fields = Record<string, unknown>
 
 const CONFLICT = Symbol('conflict')
+const STAMP = /^---\n(.*\n)*?---\n/
 const PREFIX = `${PROJECT}/${AGENT_DIRECTORY}/`
 
 /** The key of a path in the project, spelt as `tree` has it. */
@@ -76,11 +77,13 @@ function mergeFields(versions: Three<Fields | undefined>): Fields | undefined | 
   return Object.fromEntries(merged)
 }
 
-/** Two sides that only added to the end of a log both keep their lines. */
+/** Two sides that only added to the end of a log both keep their lines. Our stamp stands, unless theirs is a warning. */
 function mergeAppended(texts: Versions): string | undefined {
-  const { base, ours, theirs } = each(texts, (text = '') => tidyText(text).replace(/[^\n]$/, '$&\n'))
-  if (!ours.startsWith(base) || !theirs.startsWith(base)) return undefined
+  const whole = each(texts, (text = '') => tidyText(text).replace(/[^\n]$/, '$&\n'))
+  const { base, ours, theirs } = each(whole, (text) => text.replace(STAMP, ''))
+  if (!ours.startsWith(base) || !theirs.startsWith(base) || /ingested/i.test(STAMP.exec(whole.theirs)?.[0] ?? ''))
+    return undefined
   const [own, other] = [ours, theirs].map((text) => text.split(/(?<=\n)/)) as [string[], string[]]
   const firstNew = other.findIndex((line, at) => line !== own[at])
-  return inStyleOf(texts.ours, ours + (firstNew < 0 ? '' : other.slice(firstNew).join('')))
+  return inStyleOf(texts.ours, whole.ours + (firstNew < 0 ? '' : other.slice(firstNew).join('')))
 }

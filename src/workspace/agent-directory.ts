@@ -99,7 +99,7 @@ export class AgentView {
 }
 
 export interface Rewriting {
-  /** Undefined deletes a file, or a directory that is empty. */
+  /** Undefined deletes a file. */
   files: [Key, Buffer | string | undefined][]
   /** What is known of their texts, where that is not what their writer had done. */
   provenance?: Map<string, Provenance>
@@ -167,7 +167,7 @@ function withFile(workspace: Workspace, tree: Tree, key: Key, data: Buffer | str
   const { rule = 'allow', source } = ruleFor(workspace, path) ?? {}
   if (rule !== 'allow') throw refuse(`its rule is ${rule} (${source})`)
   const old = tree.at(key)
-  if (old?.type === 'dir' && (data !== undefined || old.tree.entries.size > 0)) throw refuse('it is a directory')
+  if (old?.type === 'dir') throw refuse('it is a directory')
   if (data === undefined) return new Draft(tree).set(key, undefined).finish()
   const mtime = nowNs()
   const missing: Key[] = []

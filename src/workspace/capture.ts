@@ -2,9 +2,10 @@
 
 import { differVisibly } from '../evidence/describe.ts'
 import { only } from '../evidence/log.ts'
+import { AGENT_DIRECTORY, AGENT_FILES } from '../model/agent-files.ts'
 import { rowsOf, withPaths } from '../protocol/effects.ts'
 import type { Observation, Tag, Touch } from '../protocol/supervisor.ts'
-import { absorb, unreadFiles, withoutKeys } from '../tree/absorb.ts'
+import { absorb, unreadFiles, withoutEmpty, withoutKeys } from '../tree/absorb.ts'
 import { Draft, graft } from '../tree/draft.ts'
 import { isInGit } from '../tree/git/directory.ts'
 import { isOutside, keyOf, PROJECT, shownPath } from '../tree/layout.ts'
@@ -22,6 +23,8 @@ import type { Workspace } from './workspace.ts'
 
 const TIMED_OUT = 124
 const DENIALS_SHOWN = 200
+/** Claude Code makes it as it starts, whether or not it has anything to remember. */
+const CLAUDE_MEMORY = `${PROJECT}/${AGENT_DIRECTORY}/${AGENT_FILES.claudeMemory}`
 
 export interface CaptureOptions {
   /** Scan all of the upper directories, and not only what the tracer saw written. */
@@ -107,7 +110,8 @@ async function readUppers(
   touches: Touch[],
 ): Promise<Tree> {
   const uppers = machine.roots.flatMap((root, overlay) => {
-    const sighting = withoutKeys(root.key, sightings[overlay], workspace.settings.unkept ?? [])
+    const kept = withoutKeys(root.key, sightings[overlay], workspace.settings.unkept ?? [])
+    const sighting = withoutEmpty(root.key, kept, CLAUDE_MEMORY, transaction.state.head)
     const unused =
       sighting?.type === 'dir' && !sighting.children.some(([, inner]) => inner) && !transaction.state.head.at(root.key)
     return sighting && !unused ? { ...root, overlay, sighting } : []

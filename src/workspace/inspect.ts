@@ -83,7 +83,7 @@ export async function listSteps(
     )
 }
 
-/** `LATEST` is the last top-level step that is no sync, background step, service or handoff note. */
+/** `LATEST` is the last top-level step that is no sync, background step, service, handoff note or part of a session. */
 export async function findStep(workspace: Workspace, reference: string): Promise<number> {
   await catchUp(workspace)
   const { log, flag } = workspace
@@ -99,6 +99,7 @@ export async function findStep(workspace: Workspace, reference: string): Promise
     if (
       started &&
       started.parent === undefined &&
+      (started.session === undefined || started.agent) &&
       !['sync', 'background'].includes(started.kind) &&
       !['service', 'handoff'].includes(started.trigger)
     )

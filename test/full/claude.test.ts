@@ -1,6 +1,187 @@
 import { test } from 'vitest'
 import { damageAndUndo } from '../support/agents.ts'
+import { describe } from '../support/playground.ts'
 
 test('Claude Code is told of hidden damage, undoes it, and leaves the host as it was', async () => {
   await damageAndUndo('claude')
+})
+
+const subagent = (prompt) => ({ tool: 'Agent', input: { description: prompt, prompt, run_in_background: false } })
+const changesOf = (calls) => calls.map(({ command, changes }) => [command.join(' '), ...describe(changes)])
+
+test('edits by its own tools, parallel subagents and a process left running each go to their own step', async () => {
+  const { box, play, write, calls, requests } = await withAgent(
+    'claude',
+    'mkdir .claude; echo \'{"disableAllHooks": true}\' > .claude/settings.json',
+  )
+  const file = `${box.project}/lib/alpha`
+  const meet = (own, other) => ({
+    shell: `touch /var/tmp/${own}; until [ -e /var/tmp/${other} ]; do sleep 0.05; done; echo "it's" > ${own}`,
+  })
+  const lingering = 'nohup sh -c "until [ -e /var/tmp/left ]; do sleep 0.05; done; touch late" > /dev/null 2>&1 &'
+  play({
+    LEFT: [meet('left', 'right')],
+    RIGHT: [meet('right', 'left')],
+    PLAY: [
+      { tool: 'Read', input: { file_path: file } },
+      { tool: 'Edit', input: { file_path: file, old_string: 'alpha', new_string: 'edited' } },
+      write('lib/alpha', 'overwritten\n'),
+      { shell: lingering },
+      [subagent('LEFT'), subagent('RIGHT')],
+    ],
+  })
+  const changing = changesOf(calls()).filter((call) => call.length > 1)
+  expect(changing.slice(0, 2)).toEqual([
+    ['Edit lib/alpha', 'modified lib/alpha'],
+    ['Write lib/alpha', 'modified lib/alpha'],
+  ])
+  expect(changing.slice(2).sort()).toEqual([
+    [`Bash ${meet('left', 'right').shell}`, 'added left'],
+    [`Bash ${meet('right', 'left').shell}`, 'added right'],
+  ])
+  await expect
+    .poll(() => box.json('log').find(({ kind }) => kind === 'background'))
+    .toMatchObject({ target: calls()[3].step })
+  expect(box.json('show', String(calls()[0].step)).effects).toContainEqual(
+    expect.objectContaining({ op: 'read', path: 'lib/alpha' }),
+  )
+  expect([requests()[2].includes('overwrote'), requests()[3].includes('overwrote lib/alpha')]).toEqual([false, true])
+  expect(requests().filter((request) => /Briefing from pawl.*You are a subagent/.test(request))).toHaveLength(4)
+  expect(box.json('log').filter(({ command }) => command?.join() === 'before,subagent')).toHaveLength(2)
+  box.ok('undo', '1')
+  expect(box.pending().filter((change) => !change.includes(' /'))).toEqual(['added late'])
+})
+
+test("it is told of a denial, and at its next call of the user's undo and sync", async () => {
+  const { box, script, headless, requests, calls } = await withAgent('claude', 'echo SECRET=1 > .env')
+  script({
+    PLAY: [
+      { shell: 'cat .env; touch made' },
+      { shell: 'until [ -e /var/tmp/go ]; do sleep 0.05; done' },
+      { shell: 'true' },
+    ],
+  })
+  const running = box.start(box.bin, ['run', 'claude', ...headless('PLAY')])
+  running.child.stdin.end()
+  await expect.poll(() => requests().length > 1 && calls().length).toBe(2)
+  box.ok('undo')
+  box.host('echo edited > numbers')
+  box.inside('touch /var/tmp/go')
+  await running.ended
+  const [, afterDenial, afterUndo, last] = requests()
+  expect(afterDenial).toMatch(/denied read \.env by cat\\nOnly the user can allow.*pawl rule allow/)
+  expect(afterUndo).toMatch(
+    /the user undid step 2, which changed made.*the user brought in their own edits, which changed numbers/,
+  )
+  expect(last.match(/files have changed under you/g)).toHaveLength(1)
+})
+
+test('with --apply each call reaches the host as it ends, and is undone with its apply', async () => {
+  const { box, play, write, requests } = await withAgent('claude')
+  play([write('made', 'x'), { shell: 'rm numbers' }], ['--apply'])
+  expect(
+    box
+      .json('log')
+      .map(({ kind, parent }) => `${kind} ${parent}`)
+      .slice(1),
+  ).toEqual(['tool 1', 'apply 2', 'tool 1', 'apply 4'])
+  expect(requests()[2]).toContain('ask them to undo step 4')
+  box.ok('undo')
+  expect(box.host('ls')).toBe('cache\nlib\nmade\nnumbers\n')
+})
+
+test('its history outlasts a restore, it is briefed again after a compaction, and its settings stay in the workspace', async () => {
+  const { box, play, script, requests } = await withAgent('claude')
+  const planted =
+    'mkdir -p ~/.claude/projects/other; cd ~/.claude; for place in . projects/other projects/*app/memory; do echo {} > $place/planted; done'
+  play(
+    [{ shell: `echo REMEMBERED; ${planted}` }],
+    [],
+    ['--settings', '{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "touch stopped"}]}]}}'],
+  )
+  expect(box.pending().filter((change) => /planted|stopped/.test(change))).toHaveLength(4)
+  expect(box.host('find ~ -name planted -o -name .claude.json')).toBe('')
+  box.ok('restore', '0')
+  script({})
+  box.host('claude --continue -p again < /dev/null')
+  expect(requests()[0]).toContain('REMEMBERED')
+
+  box.host(
+    'pawl run claude --continue -p /compact < /dev/null; mkdir -p .agent/goals; echo A LATER GOAL > .agent/goals/goal.md',
+  )
+  expect(box.json('log').filter(({ command }) => command?.join() === 'before,compaction')).toHaveLength(1)
+  script({})
+  box.host('pawl run claude --continue -p again < /dev/null')
+  expect(requests()[0].match(/Briefing from pawl/g)).toHaveLength(2)
+  expect(requests()[0]).toContain('A LATER GOAL')
+  expect(box.ok('rule', 'ls')).not.toContain('history')
+})
+
+test('its own memory is served, until it writes some after a fetch; resuming forgets no fetch', async () => {
+  const { box, play, write, requests } = await withAgent('claude')
+  const remember = (name, text) => write(`.agent/memory/claude/${name}`, text)
+  const standing = () => box.json('memory', 'ls', '--all').map(({ status }) => status)
+  const first = [
+    remember('MEMORY.md', 'SOUND\n'),
+    { tool: 'WebSearch', input: { query: 'how to build' } },
+    remember('web.md', 'FOUND\n'),
+  ]
+  play(first)
+  expect(standing()).toEqual(['served', 'withheld'])
+  const { stderr } = play([...first, remember('later.md', 'LATER\n')], [], ['--continue'])
+  expect(stderr).toContain("Claude's own memory is off")
+  expect(standing()).toEqual(['served', 'withheld', 'withheld'])
+
+  const loaded = () => play([]) && /MEMORY\.md \([^)]*auto-memory/.test(requests()[0])
+  expect(loaded()).toBe(false)
+  box.ok('memory', 'reject')
+  expect(loaded()).toBe(true)
+})
+
+test('a task on its own list is done only when its check passes', async () => {
+  const { box, play, requests } = await withAgent('claude')
+  Object.assign(box.env, { CLAUDE_CODE_ENABLE_TASKS: '1', CLAUDE_CODE_ENABLE_TODO_TOOLS: '1' })
+  box.ok('task', 'add', 'port', '--title', 'Port the parser', '--check', 'ls ported')
+  const create = (subject, description) => ({ tool: 'TaskCreate', input: { subject, description } })
+  const complete = (taskId) => ({ tool: 'TaskUpdate', input: { taskId, status: 'completed' } })
+  play([
+    create('Port the parser', 'Soon'),
+    complete('1'),
+    { shell: 'touch ported' },
+    complete('1'),
+    create('Write docs', 'check: test -f docs'),
+    complete('2'),
+  ])
+  expect(requests()[2]).toMatch(/cannot finish port: its check failed.*No such file/)
+  expect(box.json('task', 'ls')).toMatchObject([
+    { id: 'port', status: 'done' },
+    { id: 'write-docs', status: 'pending' },
+  ])
+})
+
+test('an agent of pawl.yaml has only the MCP servers that it is given, and an MCP call is a fetch', async () => {
+  const policy = 'echo "agents: { claude: { mcp: { pawl: [pawl, mcp], docs: [pawl, mcp] } } }" > pawl.yaml'
+  const { box, play, requests } = await withAgent('claude', policy)
+  box.host('claude mcp add --scope user other -- pawl mcp')
+  const note = (name) => ({ tool: 'mcp__pawl__note', input: { path: `memory/${name}.md`, text: name } })
+  play([note('before'), { tool: 'mcp__docs__tasks', input: {} }, note('later')])
+  expect(requests()[0]).not.toContain('mcp__other')
+  expect(box.json('memory', 'ls')).toMatchObject([
+    { summary: 'later', reason: 'it was written after reading the MCP server docs' },
+  ])
+})
+
+test('it reaches its provider where the network is closed, and goes on with steps after the daemon is killed', async () => {
+  const { box, script, headless, requests, calls } = await withAgent(
+    'claude',
+    'echo "network: { default: deny }" > pawl.yaml',
+  )
+  script({ PLAY: [{ shell: 'until [ -e /var/tmp/go ]; do sleep 0.05; done' }, { shell: 'rm numbers' }] })
+  box.ok('run', '--detach', 'claude', ...headless('PLAY'))
+  await expect.poll(() => calls().length).toBe(1)
+  await box.crash(box.json('daemon', 'status').pid)
+  box.inside('touch /var/tmp/go')
+  box.ok('wait', '1')
+  expect(requests().at(-1)).toContain('deleted numbers')
+  await expect.poll(() => box.ok('rule', 'ls')).not.toContain('history')
 })

@@ -100,10 +100,10 @@ export async function withAgent(name, setup = '') {
 /** What each agent must get through: damage that its command does not show, the news of it, and its undo. */
 export async function damageAndUndo(name) {
   const tidy =
-    'echo "rm -r lib cache; echo 0 > numbers; echo all tidy" > tidy.sh; mkdir -p .agent/goals; echo "Tidy the repository." > .agent/goals/goal.md'
+    'echo SECRET=1 > .env; echo "rm -r lib cache; echo 0 > numbers; echo all tidy" > tidy.sh; mkdir -p .agent/goals; echo "Tidy the repository." > .agent/goals/goal.md'
   const { box, play, write, requests, keys, calls } = await withAgent(name, tidy)
   const settings =
-    'cd; cat .codex/config.toml .gemini/settings.json .config/opencode/opencode.json .claude/settings.json 2>&1 || :; ls .gemini/extensions 2>&1 || :'
+    'cd; cat .codex/config.toml .gemini/settings.json .config/opencode/opencode.json .claude/settings.json 2>&1 || :; cat .gemini/GEMINI.md 2>&1 || :'
   const before = box.host(`${FINGERPRINT}; ${settings}`)
   play([{ shell: 'sh tidy.sh' }, write('kept.txt', 'kept\n'), { repeat: 'pawl undo \\d+' }])
 
@@ -116,9 +116,10 @@ export async function damageAndUndo(name) {
   expect(damage.changes.map(({ path }) => path)).toEqual(['cache/entry', 'lib/alpha', 'lib/beta', 'numbers'])
   expect(edit.changes).toEqual([{ path: 'kept.txt', kind: 'added' }])
   expect(undoing.command[1]).toBe(`pawl undo ${damage.step}`)
-  expect(box.pending().filter((change) => !/ (\/|\.agent\/logs)/.test(change))).toEqual(['added kept.txt'])
+  expect(box.pending().filter((change) => !/ (\/|\.agent\/(logs|errors))/.test(change))).toEqual(['added kept.txt'])
   expect(box.inside('cat cache/entry lib/alpha; cat .agent/logs/*')).toMatch(/^warm\nalpha\n[\s\S]*added kept.txt/)
   expect(box.host(`${FINGERPRINT}; ${settings}`)).toBe(before)
+  expect(box.inside(settings)).toBe(box.host(settings))
   return box
 }
 

@@ -1,3 +1,4 @@
+import type { Env } from '../../egress/proxy.ts'
 import { HOOK_PROGRAM, HOOK_SECONDS, mapServers, type Profile } from './profile.ts'
 
 const EVENTS = ['SessionStart', 'UserPromptSubmit', 'PreToolUse', 'PostToolUse', 'SubagentStart', 'PreCompact', 'Stop']
@@ -8,8 +9,7 @@ const LAUNCH =
 /** SQLite files cannot be shared one by one, nor read safely through an overlay. Codex fills these from `sessions/`. */
 const DATABASES = 'sqlite-pawl'
 
-const directoryOf = (env: Record<string, string | undefined>, home = env.HOME): string =>
-  env.CODEX_HOME || `${home}/.codex`
+const directoryOf = (env: Env, home = env.HOME): string => env.CODEX_HOME || `${home}/.codex`
 
 export const codex: Profile = {
   keys: ['OPENAI_*', 'CODEX_*', 'AZURE_OPENAI_*'],
@@ -47,6 +47,8 @@ export const codex: Profile = {
       'sandbox_workspace_write.network_access=true',
       ...Object.entries(servers).map(([name, server]) => `mcp_servers.${name}=${server}`),
     ]
+    // It runs each command in a login shell.
+    env.BASH_ENV ??= await provideOwn('bash-env')
     env.CODEX_SQLITE_HOME = `${directoryOf(env)}/${DATABASES}`
     const wishes = quoted({ settings, servers: mcp && Object.keys(mcp) })
     return ['sh', '-c', LAUNCH, 'pawl', program, process.execPath, await provideOwn('codex-flags.cjs'), wishes, ...args]

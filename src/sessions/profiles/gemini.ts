@@ -1,9 +1,12 @@
-import { posix } from 'node:path'
+import type { Env } from '../../egress/proxy.ts'
 import { HOOK_PROGRAM, HOOK_SECONDS, hooksFor, mapServers, type Profile } from './profile.ts'
 
-/** No flag adds hooks, but an extension can. The link to it is made in the workspace's own copy of the home. */
-const LAUNCH = `extensions=\${GEMINI_CLI_HOME:-$HOME}/.gemini/extensions
-mkdir -p "$extensions" && ln -sfn "$1" "$extensions/pawl"; shift; exec "$@"`
+const LAUNCH = `node=$1 script=$2 wishes=$3; shift 3
+"$node" "$script" add "$wishes" || exit
+trap '"$node" "$script" remove "$wishes"' EXIT; trap : INT TERM HUP
+"$@"`
+
+const directoryOf = (env: Env, home = env.HOME): string => `${env.GEMINI_CLI_HOME || home}/.gemini`
 
 export const gemini: Profile = {
   keys: ['GEMINI_*', 'GOOGLE_API_KEY', 'GOOGLE_CLOUD_ACCESS_TOKEN'],
@@ -11,7 +14,7 @@ export const gemini: Profile = {
   loginPage: /^https:\/\/accounts\.google\.com\/o\/oauth2\//,
 
   places({ home, env }) {
-    const directory = `${env.GEMINI_CLI_HOME || home}/.gemini`
+    const directory = directoryOf(env, home)
     return {
       history: [`${directory}/tmp/`],
       guarded: [`${directory}/tmp/bin/`],
@@ -22,7 +25,7 @@ export const gemini: Profile = {
     }
   },
 
-  async equip({ command: [program = 'gemini', ...args], mcp, provide, briefing }) {
+  async equip({ command: [program = 'gemini', ...args], env, mcp, provide, provideOwn, briefing }) {
     const hook = { type: 'command', command: HOOK_PROGRAM, timeout: 1000 * HOOK_SECONDS }
     const mcpServers =
       mcp &&
@@ -31,12 +34,23 @@ export const gemini: Profile = {
         (command, rest) => ({ command, args: rest }),
         (httpUrl) => ({ httpUrl }),
       )
-    await provide('hooks/hooks.json', { hooks: hooksFor('BeforeAgent BeforeTool AfterTool AfterAgent', hook) })
-    // No hook follows a compaction or starts a subagent. An extension's context outlasts the one and reaches the other.
-    await provide('GEMINI.md', (await briefing()).replace(/(^|\s)@/g, '$1\\@'))
-    const manifest = await provide('gemini-extension.json', { name: 'pawl', version: '1.0.0', mcpServers })
+    const wishes = await provide('gemini.json', {
+      ...{ directory: directoryOf(env), mcpServers, briefing: await briefing(), undo: `/run/lock/${env.PAWL_SESSION}` },
+      hooks: hooksFor('BeforeAgent BeforeTool AfterTool AfterAgent', hook),
+    })
     // An empty list would allow all.
     const limits = mcp ? [`--allowed-mcp-server-names=${Object.keys(mcp).join() || '-'}`] : []
-    return ['sh', '-c', LAUNCH, 'pawl', posix.dirname(manifest), program, ...limits, ...args]
+    return [
+      'sh',
+      '-c',
+      LAUNCH,
+      'pawl',
+      process.execPath,
+      await provideOwn('gemini-settings.cjs'),
+      wishes,
+      program,
+      ...limits,
+      ...args,
+    ]
   },
 }

@@ -1,0 +1,55 @@
+// No flag gives Gemini CLI hooks. So they go into the workspace's copy of the user's settings while it runs, and the
+// briefing into that of its global context, which outlasts a compaction and reaches subagents.
+// Usage: gemini-settings.cjs add|remove FILE, where FILE has { directory, hooks, mcpServers?, briefing, undo }
+const fs = require('node:fs')
+
+const [verb, file] = process.argv.slice(2)
+const { directory, hooks, mcpServers, briefing, undo } = JSON.parse(fs.readFileSync(file, 'utf8'))
+const [SETTINGS, CONTEXT] = ['settings.json', 'GEMINI.md'].map((name) => `${directory}/${name}`)
+const BLOCK = /\n?<!-- pawl -->[\s\S]*<!-- \/pawl -->\n/
+
+const read = (path) => (fs.existsSync(path) ? fs.readFileSync(path, 'utf8') : null)
+const write = (path, text) => (text === null ? fs.rmSync(path, { force: true }) : fs.writeFileSync(path, text))
+const withoutComments = (text) => text.replace(/("(?:\\.|[^"\\])*")|\/\/.*|\/\*[\s\S]*?\*\//g, '$1')
+const parse = (text) => JSON.parse(withoutComments(text ?? '').trim() || '{}')
+const format = (settings) => `${JSON.stringify(settings, undefined, 2)}\n`
+
+/** A session that was killed has left its own behind. */
+function withoutOwnHooks(settings) {
+  for (const [event, [own]] of Object.entries(hooks)) {
+    const others = settings.hooks?.[event]?.filter((each) => JSON.stringify(each) !== JSON.stringify(own))
+    if (others) settings.hooks[event] = others.length > 0 ? others : undefined
+  }
+  return settings
+}
+
+function add() {
+  const before = read(SETTINGS)
+  const settings = withoutOwnHooks(parse(before))
+  settings.hooks ??= {}
+  for (const [event, own] of Object.entries(hooks)) settings.hooks[event] = [...(settings.hooks[event] ?? []), ...own]
+  const after = format({ ...settings, ...(mcpServers && { mcpServers }) })
+  fs.mkdirSync(directory, { recursive: true })
+  write(undo, JSON.stringify({ before, after }))
+  write(SETTINGS, after)
+  // An @ would import a file.
+  const block = `\n<!-- pawl -->\n${briefing.replace(/(^|\s)@/g, '$1\\@')}<!-- /pawl -->\n`
+  write(CONTEXT, (read(CONTEXT) ?? '').replace(BLOCK, '') + block)
+}
+
+function remove() {
+  const { before, after } = JSON.parse(read(undo))
+  const now = read(SETTINGS)
+  const servers = mcpServers && { mcpServers: parse(before).mcpServers }
+  write(SETTINGS, now === after ? before : now && format({ ...withoutOwnHooks(parse(now)), ...servers }))
+  write(CONTEXT, read(CONTEXT)?.replace(BLOCK, '') || null)
+  write(undo, null)
+}
+
+try {
+  if (verb === 'add') add()
+  else remove()
+} catch (error) {
+  console.error(`pawl: cannot ${verb} its hooks in ${SETTINGS}: ${error.message}`)
+  process.exit(125)
+}
