@@ -1,5 +1,6 @@
 // Measures pawl beside what it is compared with. Arguments pick the cases whose names contain them.
 // With `--against CHECKOUT`, the other side of each case is that checkout's build of pawl.
+
 import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from 'node:fs'
@@ -10,6 +11,7 @@ import { parseArgs } from 'node:util'
 import { compare, TABLE_HEAD, tableRow } from './compare.js'
 import { measureCrowd, removeAll } from './crowd.js'
 import { PROJECT_FILES, writeFiller, writeProject } from './fixture.js'
+import { briefing, toolCall } from './sessions.js'
 
 const checkout = fileURLToPath(new URL('..', import.meta.url))
 const { values: flags, positionals: wanted } = parseArgs({
@@ -30,7 +32,7 @@ async function buildAt(directory, name) {
   const [bin, data] = [join(directory, 'bin/pawl.cjs'), join(root, `data-${name}`)]
   const run = (cwd, args, PAWL_HOME = data) => exec(cwd, bin, args, { env: { ...env, PAWL_HOME } })
   const { connect } = await import(join(directory, 'dist/index.js'))
-  return { name, data, run, connect, pawl: (...args) => run(project, args) }
+  return { name, bin, data, run, connect, pawl: (...args) => run(project, args) }
 }
 
 function setUp() {
@@ -179,6 +181,8 @@ const CASES = [
   ['`npm ci`, offline', 'native', 1.5, 7, (build) => command(build, 'npm ci --ignore-scripts', 'node_modules')],
   ['a fork through its first command, SDK', '`git worktree add`', 0.2, 7, forkAndRun],
   ['`exec` of `true`, SDK', '`spawn`', 5, 201, execTrue],
+  ['what a Claude Code tool call gains', '`node -e 0`', 2, 7, (build) => toolCall(build, { root, project, bare, env })],
+  ['a briefing after 10,000 steps', 'one after 100', 2, 101, (build) => briefing(build, { project })],
   ['1 GiB through the relay', 'direct loopback', 10, 7, relay],
 ]
 
@@ -194,7 +198,7 @@ try {
   )
   for (const [name, against, limit, rounds, make] of CASES) {
     if (wanted.length > 0 && !wanted.some((word) => name.includes(word))) continue
-    if (flags.against && make === relay) continue
+    if (flags.against && /relay|Claude|briefing/.test(name)) continue
     const sides = []
     for (const build of builds) {
       // Holds the project's snapshot while other workspaces come and go.

@@ -50,6 +50,7 @@ export async function startSession(
     },
     ...{ own: places?.own.map(realPathOf) ?? [], scratch: places?.scratch.map(realPathOf) ?? [] },
     ...{ lent: [], logins: [], conversations: [], told: 0 },
+    isOwners: lendable && true,
     applier: job.apply ? { actor: caller.actor, role: caller.role, isScoped: caller.isScoped } : undefined,
   }
 

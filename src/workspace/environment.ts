@@ -32,6 +32,12 @@ export function hostEnvironment({ ambient, settings }: Workspace): Env {
   return ambient ?? { ...process.env, PATH: settings.path ?? process.env.PATH }
 }
 
+/** For a child of a step whose environment went with an earlier daemon. */
+export function leastEnvironment(workspace: Workspace): Record<string, string> {
+  const { PATH, HOME, LANG } = hostEnvironment(workspace)
+  return workspace.project.isHosted ? definedOnly({ PATH, HOME, LANG }) : BARE_ENVIRONMENT
+}
+
 /** Only for a caller that has no stand-in does the environment that it brings count as the host's. */
 export function withAmbient(caller: Caller, ambient: Env | undefined): Caller {
   return { ...caller, host: caller.host ?? ambient }

@@ -6,7 +6,7 @@ import type { Notice, RunRequest, RunResult, Step } from '../protocol/api.ts'
 import type { Launch } from '../protocol/supervisor.ts'
 import type { Tree } from '../tree/tree.ts'
 import { apply } from './apply.ts'
-import { type Surroundings, surround } from './environment.ts'
+import { leastEnvironment, type Surroundings, surround } from './environment.ts'
 import { takeHeadStart } from './head-start.ts'
 import { catchUp, superviseRun, wake } from './lifecycle.ts'
 import type { Client, Machine, Running } from './machine.ts'
@@ -103,7 +103,11 @@ export function startRun(
     const surroundings: Surroundings =
       parent === undefined && !job.fileOperation
         ? await surround(workspace, machine, caller, job, cwd, escort?.keys)
-        : { env: { ...(job.env ?? inherited?.inside) }, dropped: [], origin: inherited && { ...inherited } }
+        : {
+            env: { ...(job.env ?? inherited?.inside ?? leastEnvironment(workspace)) },
+            dropped: [],
+            origin: inherited && { ...inherited },
+          }
     const { env, dropped, lease, origin } = surroundings
     notices.push(...later, ...(lease?.notices ?? []))
     const before = workspace.state.head

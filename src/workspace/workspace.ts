@@ -51,6 +51,8 @@ export interface SessionRecord {
   profile?: KnownAgent | undefined
   /** Host patterns of its model's provider. What comes from there is the agent's own thinking. */
   provider: string[]
+  /** The host's owner started it, so it has the host's keys and login, and can reach its provider. */
+  isOwners?: true | undefined
   /** Paths that its calls are not blamed for. */
   own: BytePath[]
   scratch: BytePath[]

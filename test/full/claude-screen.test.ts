@@ -83,7 +83,9 @@ test('a login that either side renews reaches the other, and spoiling it inside 
   )
   const file = '~/.claude/.credentials.json'
   const renew = (n) => `echo '{"n":${n}}' > ${file}.new; mv ${file}.new ${file}`
-  script({ PLAY: [{ shell: `${renew(2)}; until grep -q 3 ${file}; do sleep 0.05; done; ${renew(4)}` }] })
+  // Claude Code would not let a command that names the file run.
+  const hidden = (commands) => writeFileSync(join(box.project, 'renew.sh'), commands) ?? [{ shell: 'sh renew.sh' }]
+  script({ PLAY: hidden(`${renew(2)}; until grep -q 3 ${file}; do sleep 0.05; done; ${renew(4)}`) })
   const running = box.start(box.bin, ['run', 'claude', ...headless('PLAY')])
   running.child.stdin.end()
   await expect.poll(() => box.host(`cat ${file}`)).toBe('{"n":2}\n')
@@ -92,6 +94,6 @@ test('a login that either side renews reaches the other, and spoiling it inside 
   expect([box.host(`cat ${file}`), calls()[0].changes]).toEqual(['{"n":4}\n', []])
 
   box.host(renew(5))
-  play([{ shell: `cat ${file}; echo spoilt > ${file}; sleep 1; rm ${file}` }])
+  play(hidden(`cat ${file}; echo spoilt > ${file}; sleep 1; rm ${file}`))
   expect([requests()[1].includes('{\\"n\\":5}'), box.host(`cat ${file}`)]).toEqual([true, '{"n":5}\n'])
 })

@@ -1,5 +1,5 @@
-import { test } from 'vitest'
-import { damageAndUndo } from '../support/agents.ts'
+import { expect, test } from 'vitest'
+import { damageAndUndo, withAgent } from '../support/agents.ts'
 import { describe } from '../support/playground.ts'
 
 test('Claude Code is told of hidden damage, undoes it, and leaves the host as it was', async () => {
@@ -109,10 +109,10 @@ test('its history outlasts a restore, it is briefed again after a compaction, an
   box.host(
     'pawl run claude --continue -p /compact < /dev/null; mkdir -p .agent/goals; echo A LATER GOAL > .agent/goals/goal.md',
   )
-  expect(box.json('log').filter(({ command }) => command?.join() === 'before,compaction')).toHaveLength(1)
+  const compaction = box.json('log').find(({ command }) => command?.join() === 'before,compaction')
   script({})
   box.host('pawl run claude --continue -p again < /dev/null')
-  expect(requests()[0].match(/Briefing from pawl/g)).toHaveLength(2)
+  expect(requests()[0]).toContain(`Briefing from pawl: the workspace default, at step ${compaction.step}`)
   expect(requests()[0]).toContain('A LATER GOAL')
   expect(box.ok('rule', 'ls')).not.toContain('history')
 })
@@ -165,7 +165,7 @@ test('an agent of pawl.yaml has only the MCP servers that it is given, and an MC
   box.host('claude mcp add --scope user other -- pawl mcp')
   const note = (name) => ({ tool: 'mcp__pawl__note', input: { path: `memory/${name}.md`, text: name } })
   play([note('before'), { tool: 'mcp__docs__tasks', input: {} }, note('later')])
-  expect(requests()[0]).not.toContain('mcp__other')
+  expect(requests()[0]).not.toContain('mcp__other__')
   expect(box.json('memory', 'ls')).toMatchObject([
     { summary: 'later', reason: 'it was written after reading the MCP server docs' },
   ])

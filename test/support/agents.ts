@@ -1,8 +1,10 @@
 // A real agent CLI in a playground, with a scripted model: a fresh home, a dummy key, and no network but its own loopback.
+
 import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { expect } from 'vitest'
 import { pinnedTool } from '../../scripts/pinned-tools.js'
+import { loopbackOnly } from './loopback.js'
 import { CHECKOUT, FINGERPRINT, Playground, REPOSITORY } from './playground.ts'
 
 export const KEY = 'sk-dummy-0123456789abcdefghij'
@@ -57,7 +59,9 @@ END`,
 export async function withAgent(name, setup = '') {
   const box = new Playground(`${REPOSITORY}\n${setup}`)
   box.env.PATH = [join(box.root, 'bin'), pinnedTool(name), dirname(process.execPath), '/usr/bin', '/bin'].join(':')
-  await loopbackOnly(box)
+  const { holder, prefix } = await loopbackOnly()
+  box.children.push(holder)
+  box.prefix = prefix
   const model = box.start(process.execPath, [join(CHECKOUT, 'test/support/scripted-model.cjs'), box.root])
   const [printed] = await Promise.all([
     new Promise((heard) => model.child.stdout.once('data', heard)),
@@ -121,13 +125,4 @@ export async function damageAndUndo(name) {
   expect(box.host(`${FINGERPRINT}; ${settings}`)).toBe(before)
   expect(box.inside(settings)).toBe(box.host(settings))
   return box
-}
-
-/** The user stays who they are, so that an unprivileged run tests an unprivileged pawl. */
-async function loopbackOnly(box) {
-  const setUp = 'PATH=$PATH:/usr/sbin:/sbin; ip link set lo up; echo up; exec cat'
-  const isRoot = process.getuid() === 0
-  const { child, until } = box.start('unshare', [...(isRoot ? ['-n'] : ['-cn', '--keep-caps']), 'sh', '-ec', setUp])
-  await until('up')
-  box.prefix = ['nsenter', '-t', String(child.pid), '-n', ...(isRoot ? [] : ['-U', '--preserve-credentials'])]
 }

@@ -15,6 +15,7 @@ export function commit(program: Command): void {
       else if (made.commit)
         say(`committed ${made.commit.slice(0, 7)} to ${printable(made.branch)}${push ? ', and pushed it' : ''}`)
       else say('nothing to commit')
+      warn(...made.notices)
       if (made.mixed.length > 0)
         warn({ message: `your own uncommitted edits could not be kept out of ${abridge(made.mixed, 50)}` })
     })

@@ -15,7 +15,7 @@ import { SOURCES } from '../../state/stamp.ts'
 import { AgentView } from '../../workspace/agent-directory.ts'
 import { provideOwn } from '../../workspace/environment.ts'
 import { hostState } from '../../workspace/merging.ts'
-import { readBody, sendJson } from '../answers.ts'
+import { readBody } from '../answers.ts'
 import { inTurn, route } from '../route.ts'
 import { checking, flag, flagInQuery, paths, text } from '../schemas/parse.ts'
 import * as shapes from '../schemas/shapes.ts'
@@ -96,21 +96,21 @@ export const sessionRoutes = [
   }),
   route({
     at: 'POST /agent-hook',
-    summary: "An event of Claude Code's hooks, from a session in a workspace. A veto is status 409, with plain text",
+    summary: "An event of Claude Code's hooks, from a session in a workspace",
     needs: 'agent',
     input: z.strictObject({ searched: flagInQuery }),
     takesBytes: true,
-    raw: 'bytes',
-    async handle({ desk, registry, identity, input, request, response }) {
+    output: z.record(z.string(), z.unknown()),
+    async handle({ desk, registry, identity, input, request }) {
       if (!identity.inside) throw new PawlError('invalid', 'hooks come from inside a workspace')
       const event = parseEvent(await readBody(request, HOOK_BODY_BYTES))
       const workspace = registry.get(identity.inside.workspace)
       const { context, denial, veto } = await answerHook(desk, workspace, identity, event, input.searched === true)
-      if (veto) return void response.writeHead(409, { 'content-type': 'text/plain' }).end(veto)
+      if (veto) return { decision: 'block', reason: veto }
       const said = denial
         ? { permissionDecision: 'deny', permissionDecisionReason: denial }
         : context && { additionalContext: context }
-      sendJson(response, 200, said ? { hookSpecificOutput: { hookEventName: event.hook_event_name, ...said } } : {})
+      return said ? { hookSpecificOutput: { hookEventName: event.hook_event_name, ...said } } : {}
     },
   }),
 ]

@@ -42,13 +42,13 @@ export const claude: Profile = {
     const users = takeSettings(args, outfit)
     const hooks = {
       ...hooksFor(
-        'UserPromptSubmit PreToolUse PostToolUse PostToolUseFailure PostToolBatch SubagentStart PreCompact Stop',
+        'UserPromptSubmit PreToolUse PostToolUse PostToolUseFailure PostToolBatch SubagentStart PreCompact Stop TaskCreated TaskCompleted',
         {
           ...{ type: 'http', url: HOOK_URL, timeout: HOOK_SECONDS },
         },
       ),
-      // The first takes no HTTP hook, and only a program can veto the others.
-      ...hooksFor('SessionStart TaskCreated TaskCompleted', {
+      // This one takes no HTTP hook.
+      ...hooksFor('SessionStart', {
         type: 'command',
         command: HOOK_PROGRAM,
         timeout: HOOK_SECONDS,
@@ -58,7 +58,8 @@ export const claude: Profile = {
     // A project's `disableAllHooks` would silence these too.
     const settings = { ...users, hooks, disableAllHooks: false, ...(memory && { autoMemoryDirectory: memory }) }
     if (!memory) env.CLAUDE_CODE_DISABLE_AUTO_MEMORY = '1'
-    env.DISABLE_AUTOUPDATER = '1'
+    // Each new workspace would download these again.
+    Object.assign(env, { DISABLE_AUTOUPDATER: '1', CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: '1' })
     const mcpServers =
       mcp &&
       mapServers<object>(

@@ -1,5 +1,6 @@
-// Whose doing it is when an agent works through tool calls. A process that first appears during a call gets that
-// call's tag, for good and with its descendants. An older one, such as the agent itself, works for the calls that are open.
+// Whose doing it is when an agent works through tool calls. A process that appears during a call, with the call's
+// command in its own, gets that call's tag for good, and so do its descendants. The agent's other processes work for
+// the open calls that have no process of their own.
 import { commandOf, retag } from '../../linux/processes.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Asker, Calling, OpenCall, Tag } from '../../protocol/supervisor.ts'
@@ -8,9 +9,17 @@ import type { Caller } from './callers.ts'
 interface Agent extends Calling {
   /** The run's processes that came before the open calls. */
   older: Set<number>
+  /** The open calls that a process has joined. */
+  staffed: Set<Tag>
 }
 
-export type Use = 'read' | 'write' | 'connect'
+export type Use = 'read' | 'write' | 'connect' | 'spawn'
+
+const ABLE: Record<Exclude<Use, 'read'>, OpenCall['does'][]> = {
+  write: ['write', 'fetch', 'anything'],
+  connect: ['fetch'],
+  spawn: ['fetch', 'anything'],
+}
 
 export class ToolCalls {
   private readonly agents = new Map<Tag, Agent>()
@@ -22,11 +31,16 @@ export class ToolCalls {
 
   /** `present` are the run's processes now. */
   set(calling: Calling, present: number[]): void {
-    const { open: before = [], older } = this.agents.get(calling.run) ?? {}
+    const { open: before = [], older, staffed = [] } = this.agents.get(calling.run) ?? {}
     // A call's process may be starting just as the next call opens.
     const onlyAdds = before.length > 0 && before.every(({ tag }) => calling.open.some((call) => call.tag === tag))
     const open = calling.open.map((call) => ({ ...call, command: call.command && withoutQuoting(call.command) }))
-    this.agents.set(calling.run, { ...calling, open, older: (onlyAdds && older) || new Set(present) })
+    this.agents.set(calling.run, {
+      ...calling,
+      open,
+      older: (onlyAdds && older) || new Set(present),
+      staffed: new Set([...staffed].filter((tag) => open.some((call) => call.tag === tag))),
+    })
     for (const { tag } of open) this.runs.set(tag, calling.run)
   }
 
@@ -48,15 +62,17 @@ export class ToolCalls {
   admit(caller: Caller): void {
     const agent = this.agents.get(caller.tag)
     if (!agent || agent.open.length === 0 || agent.older.has(caller.pid)) return
-    const [call, rival] = agent.open.length === 1 ? agent.open : candidates(agent.open, caller)
-    if (call && !rival && retag(caller.process, call.tag)) caller.tag = call.tag
+    const [call, rival] = candidates(agent.open, caller)
+    if (!call || rival || !retag(caller.process, call.tag)) return
+    caller.tag = call.tag
+    agent.staffed.add(call.tag)
   }
 
   effectOwner({ tag, pid }: Asker, use: Use, path: BytePath): Tag {
     const agent = this.agents.get(tag)
     // Only the agent's own connections, to its provider, are no call's.
     const isNew = use === 'connect' && agent?.older.has(pid) === false
-    return this.ownersOf(tag, isNew ? 'read' : use, path).at(-1) ?? tag
+    return this.ownersOf(tag, isNew ? 'spawn' : use, path).at(-1) ?? tag
   }
 
   /** Several, if a write could be for any one of them. */
@@ -65,7 +81,7 @@ export class ToolCalls {
     if (!agent) return [tag]
     if (tag !== agent.run) return [this.holderOf(tag, path)]
     // An editor writes beside a file and renames that into place.
-    const able = agent.open.filter((call) => does(call, use))
+    const able = agent.open.filter((call) => does(call, use) && !agent.staffed.has(call.tag))
     const named = able.filter(({ paths }) => begins(path, paths))
     const unnamed = able.filter(({ paths }) => paths.length === 0)
     const likely = named.length > 0 || this.isOwn(tag, path) ? named : unnamed.length > 0 ? unnamed : able
@@ -88,22 +104,21 @@ export class ToolCalls {
 /** The calls that a new process may be for. Before its exec it cannot be told, and it is asked again after. */
 function candidates(open: OpenCall[], { proc }: Caller): OpenCall[] {
   const spawning = open.filter((call) => call.does === 'anything')
-  if (spawning.length < 2) return spawning
-  const line = withoutQuoting(commandOf(proc).join(''))
-  const found = spawning.filter(({ command }) => command && line.includes(command))
+  const line = spawning.some(({ command }) => command) ? withoutQuoting(commandOf(proc).join('')) : ''
+  const found = spawning.filter(({ command = '' }) => line.includes(command))
   const longest = Math.max(...found.map(({ command = '' }) => command.length))
   return found.filter(({ command = '' }) => command.length === longest)
 }
 
 function does(call: OpenCall, use: Use): boolean {
-  return use === 'connect' ? call.does === 'fetch' : use === 'read' || call.does !== 'read'
+  return use === 'read' || ABLE[use].includes(call.does)
 }
 
 function begins(path: BytePath, beginnings: BytePath[]): boolean {
   return beginnings.some((beginning) => path.startsWith(beginning))
 }
 
-/** An agent wraps a command in quotes and escapes of its own. */
+/** An agent wraps a command in quotes, escapes and redirections of its own. */
 function withoutQuoting(command: string): string {
-  return command.replace(/\W/g, '')
+  return command.replace(/\W/g, '').replaceAll('devnull', '')
 }

@@ -32,8 +32,11 @@ export const SSH_AGENT = 'ssh-agent'
 type Dial = SupervisorEvents['dial']
 
 /** A step that an earlier daemon started has only this one's environment. */
-function originOf(machine: Machine, tag: number): Origin {
-  return machine.origins.get(tag) ?? { env: { ...process.env, SSH_AUTH_SOCK: undefined } }
+function originOf({ log, settings }: Workspace, machine: Machine, tag: number): Origin {
+  const known = machine.origins.get(tag)
+  if (known) return known
+  const session = settings.sessions?.[log.started(tag)?.session ?? '']
+  return { env: { ...process.env, SSH_AUTH_SOCK: undefined }, provider: session?.isOwners && session.provider }
 }
 
 export async function judgeHost(
@@ -82,7 +85,7 @@ export async function dial(
 ): Promise<ReturnType<Dial>> {
   const { id, tag, exe, port } = request
   const endpoint = { host: canonicalHost(request.host), port }
-  const origin = originOf(machine, tag)
+  const origin = originOf(workspace, machine, tag)
   const { addresses, decide } = await judgeHost(workspace.project, workspace.id, endpoint, origin, request.host)
   const { verdict, judged } = decide()
   // Waiting for the workspace's own server to come up is no attempt on the host's.
@@ -115,7 +118,7 @@ export function serveSshAgent(
   asker: Asker,
   client: Duplex,
 ): void {
-  const socket = originOf(machine, asker.tag).env.SSH_AUTH_SOCK
+  const socket = originOf(workspace, machine, asker.tag).env.SSH_AUTH_SOCK
   const verdict = (): Verdict => workspace.policy.sshAgent.rule
   const note = (allowed: boolean): boolean => {
     const effects = new EffectWriter()
