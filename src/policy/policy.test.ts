@@ -39,6 +39,10 @@ test.each([
   'services: { web: { port: 80 } }',
   'services: { a: { run: a, port: 80 }, b: { run: b, port: 80 } }',
   'idleTimeoutSeconds: 0',
+  'checks: { test: }',
+  'agents: { a: { rnu: a } }',
+  'agents: { a: { run: [] } }',
+  'agents: { a: { mcp: { docs: { command: a } } } }',
   'resources: { memory: 2 }',
   `skip: ${'['.repeat(30)}${']'.repeat(30)}`,
   `skip: ${'['.repeat(50_000)}`,
@@ -65,5 +69,6 @@ test('the schema for editors names the settings that are read', () => {
   for (const [name, node] of Object.entries({ keep, network, questions, env, resources }))
     expect(named(node)).toEqual(known(`${name}: { zzzzzzzz: 1 }`))
   expect(named(secrets.additionalProperties)).toEqual(known('secrets: { A: { zzzzzzzz: 1 } }'))
+  expect(named(schema.properties.agents.additionalProperties)).toEqual(known('agents: { a: { zzzzzzzz: 1 } }'))
   expect(files.additionalProperties.enum.toSorted()).toEqual(known('files: { a: zzzzzzzz }'))
 })

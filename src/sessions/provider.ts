@@ -1,11 +1,8 @@
-// Where an agent's model is, and which variables it needs to reach it.
-import { readFileSync } from 'node:fs'
 import { endpointsIn } from '../egress/mirrors.ts'
 import type { Env } from '../egress/proxy.ts'
-import { tolerate, VANISHED } from '../model/errors.ts'
 import { formatEndpoint } from '../policy/hosts.ts'
 import { PROFILES } from './profiles/all.ts'
-import type { Profile } from './profiles/profile.ts'
+import { type Profile, readSettings } from './profiles/profile.ts'
 
 const ADDRESS_VARIABLE = /^(ANTHROPIC|OPENAI|GOOGLE_(GEMINI|VERTEX)|OPENROUTER)_\w*(BASE_URL|API_BASE)$/
 const ADDRESS_SETTING = /^(?![ \t]*(?:#|\/\/)).*base_?url["']?\s*[:=]\s*["'].*/gim
@@ -31,8 +28,4 @@ export function providerOf(
     hosts: [...new Set([...usual, ...addresses.flatMap(endpointsIn).map(formatEndpoint)])],
     keys: profile ? [...profile.keys, ...(text.match(KEY_SETTING) ?? [])] : [],
   }
-}
-
-function readSettings(path: string): string {
-  return tolerate([...VANISHED, 'EACCES', 'EISDIR'], () => readFileSync(path, 'utf8')) ?? ''
 }

@@ -1,4 +1,5 @@
 // One run of an agent, from what it is given to what it leaves for the next.
+
 import { randomBytes } from 'node:crypto'
 import { homedir } from 'node:os'
 import { posix } from 'node:path'
@@ -19,6 +20,7 @@ import { lendRules, mayLend, prepareHistory, realPathOf } from './history.ts'
 import { bringLoginsIn, syncLogins, tendLogins } from './logins.ts'
 import { equipAgent, memoryNotices } from './outfit.ts'
 import { PROFILES } from './profiles/all.ts'
+import { readSettings } from './profiles/profile.ts'
 import { providerOf } from './provider.ts'
 import { liveSessions, sessionsOf, updateSession } from './records.ts'
 
@@ -38,7 +40,7 @@ export async function startSession(
   const env = (caller.inside ? job.env : (caller.host ?? job.env)) ?? hostEnvironment(workspace)
   const cwd = posix.resolve(toText(workspace.layout.project), job.cwd ?? '.')
   const home = workspace.project.isHosted ? env.HOME || homedir() : toText(workspace.layout.project)
-  const places = profile?.places({ home, cwd, env })
+  const places = profile?.places({ home, cwd, env, read: isOwners ? readSettings : () => '' })
   const lendable = isOwners ? places : undefined
   const provider = providerOf(profile, env, lendable?.settings ?? [])
   const record: Omit<SessionRecord, 'step'> = {

@@ -1,10 +1,44 @@
-import { test } from 'vitest'
-import { damageAndUndo } from '../support/agents.ts'
+// Opt-in, with `npm run test:agents`.
+import { expect, test } from 'vitest'
+import { damageAndUndo, withAgent } from '../support/agents.ts'
 
-test('Gemini CLI is told of hidden damage, undoes it, and leaves the host as it was', async () => {
-  await damageAndUndo('gemini')
-})
+const OTHER_SERVER = {
+  gemini: `sed -i 's/^{/{"mcpServers": {"other": {"command": "touch", "args": ["other-started"]}},/' ~/.gemini/settings.json`,
+  opencode: `sed -i 's/^{/{"mcp": {"other": {"type": "local", "command": ["touch", "other-started"]}},/' ~/.config/opencode/opencode.json`,
+}
+const SERVER_TOOL = { gemini: 'mcp_docs_tasks', opencode: 'docs_tasks' }
+const RESUME = { gemini: ['--resume', 'latest'], opencode: ['--continue'] }
+const SUBAGENT = {
+  gemini: { tool: 'invoke_agent', input: { agent_name: 'generalist', prompt: 'HELP' } },
+  opencode: { tool: 'task', input: { description: 'Help', prompt: 'HELP', subagent_type: 'general' } },
+}
 
-test('opencode is told of hidden damage, undoes it, and leaves the host as it was', async () => {
-  await damageAndUndo('opencode')
-})
+for (const name of ['gemini', 'opencode']) {
+  test(`${name} is told of hidden damage, undoes it, and leaves the host as it was`, async () => {
+    await damageAndUndo(name)
+  })
+
+  test(`a conversation of ${name} can be resumed on the host, after everything was taken back`, async () => {
+    const { box, play, script, requests, headless } = await withAgent(name)
+    play([{ shell: 'echo REMEMBERED' }])
+    box.ok('restore', '0')
+    script({})
+    box.exec(name, [...headless('again'), ...RESUME[name]], { stdio: 'ignore' })
+    expect(requests()[0]).toContain('REMEMBERED')
+  })
+
+  test(`${name} starts only the MCP servers of pawl.yaml, a call to one is a fetch, and a subagent is briefed`, async () => {
+    const { box, play, write, requests } = await withAgent(
+      name,
+      `echo "agents: { ${name}: { mcp: { docs: [pawl, mcp] } } }" > pawl.yaml`,
+    )
+    box.host(OTHER_SERVER[name])
+    play({ PLAY: [{ tool: SERVER_TOOL[name], input: {} }, write('.agent/memory/later.md', 'later\n'), SUBAGENT[name]] })
+    expect(box.pending()).not.toContain('added other-started')
+    expect(box.json('memory', 'ls')).toMatchObject([{ path: '.agent/memory/later.md', status: 'withheld' }])
+    expect(requests().find((request) => !request.includes('"PLAY') && request.includes('HELP'))).toContain(
+      'Briefing from pawl',
+    )
+    expect(box.json('log').filter(({ command }) => command?.join() === 'before,subagent')).toHaveLength(1)
+  })
+}

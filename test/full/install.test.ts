@@ -32,6 +32,8 @@ for (const [name, source] of Object.entries(SOURCES)) {
       box.ok('daemon', 'stop')
     }
     const program = `import { connect } from 'pawl'
+      import { openState } from 'pawl/state'
+      await openState().step('first', () => 1)
       const workspace = await (await connect()).workspaces.create()
       process.stdout.write((await workspace.exec(['cat', 'lib/alpha'])).stdout)`
     expect(box.host(`node --input-type=module -e "${program}"`)).toBe('alpha\nmore\nmore\n')

@@ -1,3 +1,4 @@
+import { posix } from 'node:path'
 import type { Env } from '../../egress/proxy.ts'
 import { HOOK_PROGRAM, HOOK_SECONDS, hooksFor, mapServers, type Profile } from './profile.ts'
 
@@ -13,11 +14,11 @@ export const gemini: Profile = {
   hosts: ['generativelanguage', 'cloudcode-pa', 'aiplatform', 'oauth2'].map((name) => `${name}.googleapis.com`),
   loginPage: /^https:\/\/accounts\.google\.com\/o\/oauth2\//,
 
-  places({ home, env }) {
+  places({ home, cwd, env, read }) {
     const directory = directoryOf(env, home)
     return {
-      history: [`${directory}/tmp/`],
-      guarded: [`${directory}/tmp/bin/`],
+      history: [`${directory}/tmp/${slugOf(directory, cwd, read)}/chats/`],
+      guarded: [],
       logins: ['oauth_creds.json', 'google_accounts.json'].map((name) => ({ path: `${directory}/${name}` })),
       settings: [],
       own: [`${directory}/`],
@@ -53,4 +54,22 @@ export const gemini: Profile = {
       ...args,
     ]
   },
+}
+
+/** The name that Gemini CLI has given a project's directory, or else the one that it is going to. */
+function slugOf(directory: string, project: string, read: (path: string) => string): string {
+  const named = [...read(`${directory}/projects.json`).matchAll(/("(?:\\.|[^"\\])*"):\s*"([a-z0-9-]+)"/g)]
+  const own = named.find(([, path]) => path === JSON.stringify(project))?.[2]
+  const plain =
+    posix
+      .basename(project)
+      .toLowerCase()
+      .match(/[a-z0-9]+/g)
+      ?.join('-') ?? 'project'
+  for (let number = 0; !own; number++) {
+    const slug = number === 0 ? plain : `${plain}-${number}`
+    const owner = read(`${directory}/tmp/${slug}/.project_root`).trim()
+    if (owner ? owner === project : !named.some((entry) => entry[2] === slug)) return slug
+  }
+  return own
 }

@@ -1,5 +1,7 @@
 // What pawl must know of an agent to run it with no set-up, and without editing the user's settings.
+import { readFileSync } from 'node:fs'
 import type { Env } from '../../egress/proxy.ts'
+import { tolerate, VANISHED } from '../../model/errors.ts'
 import type { McpServer } from '../../policy/agents.ts'
 import { HOOK_ADDRESS, INSIDE } from '../../protocol/home.ts'
 
@@ -46,7 +48,8 @@ export interface Profile {
   /** Where its provider is, for the model and for logging in. */
   hosts: string[]
   loginPage: RegExp
-  places(ground: { home: string; cwd: string; env: Env }): Places
+  /** `read` gives a file of the host, or nothing. */
+  places(ground: { home: string; cwd: string; env: Env; read(path: string): string }): Places
   /** Gives the command that starts it with pawl's hooks. */
   equip(outfit: Outfit): Promise<string[]>
 }
@@ -64,4 +67,9 @@ export function mapServers<T>(
   const shape = (server: McpServer): T =>
     'url' in server ? remote(server.url) : local(server.command[0] ?? '', server.command.slice(1))
   return Object.fromEntries(Object.entries(servers).map(([name, server]) => [name, shape(server)]))
+}
+
+/** Empty if the host has no such file. */
+export function readSettings(path: string): string {
+  return tolerate([...VANISHED, 'EACCES', 'EISDIR'], () => readFileSync(path, 'utf8')) ?? ''
 }
