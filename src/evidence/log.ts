@@ -77,6 +77,12 @@ export class Log {
     return only(this.select('AND step = ? AND +type = ? ORDER BY step, seq LIMIT 1', step, type).map(parse), type)[0]
   }
 
+  /** They are few, where a session's events are many. */
+  fetches(step: number): Logged<EventOf<'fetched'>>[] {
+    const rest = "AND type = 'fetched' AND seq > ? AND +step = ? ORDER BY type, seq"
+    return only(this.select(rest, this.started(step)?.seq ?? 0, step).map(parse), 'fetched')
+  }
+
   /** A step's start, and then those of the steps that it is a child of. */
   ancestry(step: number | undefined): Logged<Started>[] {
     const started = step === undefined ? undefined : this.started(step)

@@ -10,6 +10,9 @@ const ROW = 4
 /** `look` is a path that a check asked about. It is among that check's inputs, and is no effect. */
 export type TracedOp = EffectOp | 'look'
 
+/** The look that stands for a check's use of a server which another step runs. */
+export const OTHERS_SERVER = '/run/pawl/server'
+
 export interface Program {
   pid: number
   exe: BytePath

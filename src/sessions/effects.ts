@@ -1,7 +1,7 @@
 // A command that is a side effect: its outcome and its output go into the ledger.
-import { MiB } from '../model/units.ts'
+import { MiB, shellWord } from '../model/units.ts'
 import type { Step, Stream } from '../protocol/api.ts'
-import type { Outcome } from '../state/once.ts'
+import { isCutOffStatus, type Outcome } from '../state/once.ts'
 import type { Client, Running } from '../workspace/machine.ts'
 import { startCommand } from '../workspace/provision.ts'
 import type { Escort, Job, StartedRun } from '../workspace/run.ts'
@@ -9,8 +9,6 @@ import type { Caller, Workspace } from '../workspace/workspace.ts'
 import type { Ledger } from './ledger.ts'
 
 const OUTPUT_KEPT = 2 * MiB
-/** What `timeout` exits with, and below the statuses that stand for a signal. */
-const [TIMED_OUT, SIGNALLED] = [124, 128]
 
 export async function startEffect(
   ledger: Ledger,
@@ -41,7 +39,7 @@ export async function startEffect(
       ]
       const status = statusOf(step, run)
       ledger.report(workspace, key, attempt, status, { output: { stdout, stderr, cut: room < 0 } })
-      const hint = `find out whether it happened, and then \`pawl once${workspace.flag} KEY --settle done\` or \`retry\``
+      const hint = `find out whether it happened, and then \`pawl once${workspace.flag} ${shellWord(key)} --settle done\` or \`retry\``
       return status === 'unsettled' ? [{ message: `the effect ${key} was cut off, and stays unsettled`, hint }] : []
     },
   }
@@ -62,10 +60,7 @@ export async function startEffect(
   }
 }
 
-function statusOf({ exitCode = SIGNALLED, cutOff }: Step, { wasSignalled }: Running): Outcome['status'] {
-  if (cutOff) return 'unsettled'
-  if (exitCode === 0) return 'done'
-  return wasSignalled || exitCode === TIMED_OUT || (exitCode > SIGNALLED && exitCode <= SIGNALLED + 64)
-    ? 'unsettled'
-    : 'failed'
+function statusOf({ exitCode, cutOff }: Step, { wasSignalled }: Running): Outcome['status'] {
+  if (exitCode === 0 && !cutOff) return 'done'
+  return cutOff || wasSignalled || isCutOffStatus(exitCode) ? 'unsettled' : 'failed'
 }

@@ -7,7 +7,7 @@ import type { MemoryInfo } from '../protocol/handoff.ts'
 import { restamp, summaryOf, supersededAmong, takesStamp } from '../state/stamp.ts'
 import { same } from '../tree/tree.ts'
 import { type AgentView, type Rewriting, rewrite } from '../workspace/agent-directory.ts'
-import { isMemory, type Provenance, provenanceOf } from '../workspace/memory/provenance.ts'
+import { isMemory, isQuoted, type Provenance, provenanceOf, QUOTED } from '../workspace/memory/provenance.ts'
 import { judgeNote, type Verdict } from '../workspace/memory/verdicts.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
 
@@ -16,7 +16,8 @@ type Judged = ReturnType<AgentView['files']>[number] & Verdict
 const { memory, inbox } = AGENT_FILES
 
 export function listMemory(view: AgentView): MemoryInfo[] {
-  const files = judged(view, [memory, inbox])
+  // A working note is listed only while it waits.
+  const files = judged(view, QUOTED).filter(({ path, status }) => isMemory(path) || status !== 'served')
   // What is not believed cannot replace what is.
   const isReplaced = supersededAmong(
     files.flatMap(({ path, status, text }) => (status === 'withheld' ? [] : { path, note: text })),
@@ -38,10 +39,11 @@ export async function review(
 ): Promise<Moved & { paths: string[] }> {
   let chosen: Judged[] = []
   const moved = await rewrite(workspace, caller, ['memory', verdict, ...paths], (view) => {
+    // Nobody means to delete their own files by not naming them.
+    const isMeant = ({ key, entry, status }: Judged): boolean =>
+      status !== 'served' && (verdict === 'accept' || !same(entry, view.users.at(key)))
     chosen =
-      paths.length > 0
-        ? paths.flatMap((path) => named(view, path))
-        : judged(view, [memory, inbox]).filter(({ status }) => status !== 'served')
+      paths.length > 0 ? paths.flatMap((path) => named(view, path, isMeant)) : judged(view, QUOTED).filter(isMeant)
     return verdict === 'accept' ? accepting(view, chosen, caller.actor) : rejecting(view, chosen)
   })
   return { ...moved, paths: chosen.map(({ key }) => shown(workspace.layout, key)) }
@@ -54,14 +56,14 @@ function judged(view: AgentView, places: string[]): Judged[] {
 }
 
 /** A directory stands for what waits in it. */
-function named(view: AgentView, given: string): Judged[] {
+function named(view: AgentView, given: string, isMeant: (file: Judged) => boolean): Judged[] {
   const path = agentPath(given.replace(/\/$/, ''))
   const place = [path, `${memory}/${path}`, `${inbox}/${path}`].find((each) => view.files(each).length > 0)
-  if (place === undefined || (!isMemory(place) && !isAt(place, ...Object.values(AGENT_FILES))))
+  if (place === undefined || !isQuoted(place))
     throw new PawlError('not-found', `there is no memory at ${given}`, {
       hint: `list it with \`pawl memory ls${view.workspace.flag}\``,
     })
-  return judged(view, [place]).filter((file) => file.key === view.key(place) || file.status !== 'served')
+  return judged(view, [place]).filter((file) => file.key === view.key(place) || isMeant(file))
 }
 
 function accepting(view: AgentView, chosen: Judged[], by: string): Rewriting {
@@ -70,7 +72,10 @@ function accepting(view: AgentView, chosen: Judged[], by: string): Rewriting {
     provenance.set(text.id, { by: 'agent', sessions: [], ...provenanceOf(view.workspace, text.id), acceptedBy: by })
     if (!text.isNote) return []
     const bytes = view.bytes(path)
-    const data = takesStamp(path) && !bytes?.includes(0) ? restamp(view.text(path) ?? '', { accepted: by }) : bytes
+    const data =
+      isMemory(path) && takesStamp(path) && !bytes?.includes(0)
+        ? restamp(view.text(path) ?? '', { accepted: by })
+        : bytes
     if (!isAt(path, inbox)) return [[key, data]]
     const place = memory + path.slice(inbox.length)
     if (view.tree.at(view.key(place)))
@@ -83,14 +88,12 @@ function accepting(view: AgentView, chosen: Judged[], by: string): Rewriting {
   return { files, provenance }
 }
 
-/** The version that the user has comes back, if that is one that may be served. */
+/** The version that the user has comes back. One that is rejected itself is deleted. */
 function rejecting({ workspace }: AgentView, chosen: Judged[]): Rewriting {
   const { base } = workspace.state
   const files = chosen.map(({ key, entry }): Rewriting['files'][number] => {
     const old = base.at(key)
-    const isSound =
-      old?.type === 'file' && !same(old, entry) && judgeNote(workspace, key, old, base).status === 'served'
-    return [key, isSound ? workspace.store.read(old) : undefined]
+    return [key, old?.type === 'file' && !same(old, entry) ? workspace.store.read(old) : undefined]
   })
   return { files, provenance: new Map() }
 }

@@ -7,7 +7,7 @@ import { artifactName, changedMeanwhile, noSuchNote, notePath, verified } from '
 import { compose, restamp, type Source, takesStamp } from '../state/stamp.ts'
 import { pathOf } from '../tree/layout.ts'
 import { AgentView, isPerson, type Rewriting, rewrite } from '../workspace/agent-directory.ts'
-import { isMemory } from '../workspace/memory/provenance.ts'
+import { isMemory, isQuoted } from '../workspace/memory/provenance.ts'
 import { judgeNote } from '../workspace/memory/verdicts.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
 import { checkFor, passCheck, type Setting } from './checks.ts'
@@ -42,7 +42,7 @@ export function writeNote(workspace: Workspace, caller: Caller, note: NewNote): 
       return { files }
     })
     const view = new AgentView(workspace)
-    const [file] = isMemory(path) ? view.files(path) : []
+    const [file] = isQuoted(path) ? view.files(path) : []
     const { status = 'served', reason } = file ? judgeNote(workspace, file.key, file.entry, view.users) : {}
     if (status !== 'served')
       moved.notices.push({
@@ -77,7 +77,7 @@ export async function promote(
       if (!view.bytes(from)?.equals(checked)) throw changedMeanwhile(name)
       return {
         files: [
-          [view.key(`${done}/${name}`), verified(name, checked)],
+          [view.key(`${done}/${name}`), verified(name, checked), view.tree.at(key)?.mode],
           [key, undefined],
         ],
       }

@@ -54,7 +54,7 @@ export class Folder {
     return (await Promise.all(found)).flat().sort()
   }
 
-  async write(path: string, data: string | Uint8Array): Promise<void> {
+  async write(path: string, data: string | Uint8Array, mode?: number): Promise<void> {
     const ignore = `${AGENT_FILES.local}/.gitignore`
     if (path !== ignore && path.startsWith(`${AGENT_FILES.local}/`)) await this.prepareLocal()
     const file = await this.locate(path)
@@ -63,7 +63,7 @@ export class Folder {
     await this.sweep(directory)
     const draft = join(directory, `.pawl-${randomBytes(8).toString('hex')}.tmp`)
     try {
-      const handle = await open(draft, 'wx', (await unlessAbsent(stat(file)))?.mode)
+      const handle = await open(draft, 'wx', mode ?? (await unlessAbsent(stat(file)))?.mode)
       await handle
         .writeFile(data)
         .then(() => handle.sync())

@@ -1,9 +1,15 @@
 // The two places for the ledger: files on this machine, and the daemon.
+
 import { randomUUID } from 'node:crypto'
+import { AGENT_FILES } from '../model/agent-files.ts'
+import { PawlError } from '../model/errors.ts'
 import type { LedgerEntry, Turn } from '../protocol/handoff.ts'
 import type { DaemonLink } from './daemon-link.ts'
+import { fileNameFor } from './folder.ts'
 import { checkSettleable, type Ledger } from './once.ts'
-import type { Records } from './records.ts'
+import { parseRecord, type Records } from './records.ts'
+
+export const LEDGER_FILES = `${AGENT_FILES.local}/ledger`
 
 /** It is stored as unsettled from the start, and is running only while a live process holds its lock. */
 interface Stored extends Pick<LedgerEntry, 'status' | 'startedAt'>, Pick<Turn, 'attempt' | 'value'> {}
@@ -54,6 +60,18 @@ export function daemonLedger(daemon: DaemonLink, prefix: string, outside: Record
       return use(answer, report).finally(leave)
     },
     settle: async (key, as, attempt) => void (await daemon.call('ledger/settle', { key: prefix + key, as, attempt })),
+  }
+}
+
+/** What the library's own ledger says of an effect. `read` gives a file of `.agent/`. */
+export function turnOnFile(key: string, read: (path: string) => string | undefined): Turn | undefined {
+  const path = `${LEDGER_FILES}/${fileNameFor(key)}.json`
+  try {
+    return turnAfter(parseRecord(read(path))?.value as Stored | undefined)
+  } catch (cause) {
+    throw new PawlError('damaged', `cannot tell whether ${key} was done, from ${path}: ${(cause as Error).message}`, {
+      cause,
+    })
   }
 }
 

@@ -1,4 +1,5 @@
 // Stamped text in `.agent/`: any note, the artifacts, and memory.
+import { stat } from 'node:fs/promises'
 import { dirname } from 'node:path'
 import { AGENT_DIRECTORY, AGENT_FILES, agentPath, isAt } from '../model/agent-files.ts'
 import { PawlError } from '../model/errors.ts'
@@ -63,15 +64,22 @@ export class Notes {
     this.#prefix = prefix
   }
 
-  /** Undefined for one that is absent or superseded, and for memory that is not served. */
+  /** Undefined for one that is absent, superseded or withheld. */
   async read(given: string): Promise<StampedText | undefined> {
     const path = agentPath(given)
     if (isAt(path, memory, AGENT_FILES.inbox))
       return (await this.memory()).find((each) => each.path.toLowerCase() === path.toLowerCase())
+    const doubted = this.#prefix ? undefined : await this.#daemon?.call<MemoryInfo[]>('memory')
+    if (
+      doubted?.some((each) => each.status === 'withheld' && isAt(each.path, `${AGENT_DIRECTORY}/${path.toLowerCase()}`))
+    )
+      return undefined
     const text = await this.#folder.read(this.#place(path))
     if (text === undefined) return undefined
     const { stamp, body } = takesStamp(path) ? parseNote(text) : { stamp: {} as Stamp, body: text }
-    return stamp.status === 'superseded' ? undefined : { path, stamp, text: body }
+    return stamp.status === 'superseded' || (stamp.source === 'ingested' && !stamp.accepted)
+      ? undefined
+      : { path, stamp, text: body }
   }
 
   async write(given: string, text: string, { source = 'agent', append, supersedes }: NoteOptions = {}): Promise<void> {
@@ -79,6 +87,12 @@ export class Notes {
     const replaced = supersedes && this.#place(notePath(supersedes))
     if (this.#daemon)
       return void (await this.#daemon.call('notes', { path, text, source, append, supersedes: replaced }))
+    if (!takesStamp(path) && (source === 'ingested' || isAt(path, memory)) && !isAt(path, AGENT_FILES.inbox))
+      throw new PawlError(
+        'invalid',
+        `${path} takes no stamp, and with no daemon only a stamp says where a note is from`,
+        { hint: 'name it .md' },
+      )
     if (replaced && (await this.#folder.read(replaced)) === undefined) throw noSuchNote(replaced)
     await this.#locks.hold(path.toLowerCase(), async () =>
       this.#folder.write(
@@ -96,7 +110,9 @@ export class Notes {
   async memory(): Promise<StampedText[]> {
     const verdicts = await this.#daemon?.call<MemoryInfo[]>('memory')
     const served = verdicts?.flatMap(({ path, status }) =>
-      status === 'served' || status === 'unreviewed' ? path.slice(AGENT_DIRECTORY.length + 1) : [],
+      (status === 'served' || status === 'unreviewed') && isAt(path, `${AGENT_DIRECTORY}/${memory}`)
+        ? path.slice(AGENT_DIRECTORY.length + 1)
+        : [],
     )
     const notes = []
     for (const path of served ?? (await this.#folder.list(memory))) {
@@ -126,7 +142,11 @@ export class Notes {
     await passCheck(check, dirname(folder.root), `promote ${name}`, { PAWL_ARTIFACT: await folder.locate(from) })
     await this.#locks.hold(from.toLowerCase(), async () => {
       if (!(await folder.bytes(from))?.equals(checked)) throw changedMeanwhile(name)
-      await folder.write(this.#place(`${done}/${name}`), verified(name, checked))
+      await folder.write(
+        this.#place(`${done}/${name}`),
+        verified(name, checked),
+        (await stat(await folder.locate(from))).mode,
+      )
       await folder.remove(from)
     })
   }

@@ -85,11 +85,13 @@ export function checkSettleable(key: string, status: LedgerEntry['status'] | und
     })
 }
 
+/** What `timeout` exits with, and what a shell does for a command that a signal ended. */
+export function isCutOffStatus(status: unknown): boolean {
+  return typeof status === 'number' && (status === 124 || (status > 128 && status <= 192))
+}
+
 function wasCutOff(error: unknown, depth = 0): boolean {
-  const { name, code, signal, cause } = (error ?? {}) as Record<string, unknown>
-  return (
-    Boolean(signal) ||
-    [name, code].some((word) => CUT_OFF.test(String(word))) ||
-    (depth < 4 && wasCutOff(cause, depth + 1))
-  )
+  const { name, code, signal, status, exitCode, cause } = (error ?? {}) as Record<string, unknown>
+  if (signal || [code, status, exitCode].some(isCutOffStatus)) return true
+  return [name, code].some((word) => CUT_OFF.test(String(word))) || (depth < 4 && wasCutOff(cause, depth + 1))
 }

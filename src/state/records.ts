@@ -77,7 +77,7 @@ export function asJson<T>(key: string, value: T): T {
   }
 }
 
-function parseRecord(text: string | undefined): Stored | undefined {
+export function parseRecord(text: string | undefined): Stored | undefined {
   if (text === undefined) return undefined
   const { version, key, value } = fieldsOf(parseJson(text), 'it', ['version', 'key', 'value'])
   checkFormat(version, RECORD_FORMAT)

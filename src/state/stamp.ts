@@ -1,4 +1,5 @@
 // The front matter of a note. It is read by line, so that another tool's fields pass through even if they are no YAML.
+import { AGENT_FILES, isAt } from '../model/agent-files.ts'
 import { inStyleOf, oneLine, tidyText } from '../model/text.ts'
 
 export const SOURCES = ['agent', 'user', 'ingested'] as const
@@ -19,9 +20,10 @@ export interface Note {
 const FRONT_MATTER = /^\s*---[ \t]*\n((?:.*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|$)/
 const FIELD = /^["']?(\w+)["']?[ \t]*:(.*)$/
 
-/** Front matter would break any other kind of file. */
+/** Front matter would break any other kind of file, such as a script or a list of requirements. */
 export function takesStamp(path: string): boolean {
-  return /(\.(md|markdown|txt)|(^|\/)[^./]+)$/i.test(path)
+  const isProse = /(\.txt|(^|\/)[^./]+)$/i.test(path) && isAt(path, AGENT_FILES.memory, AGENT_FILES.inbox)
+  return isProse || /\.(md|markdown)$/i.test(path)
 }
 
 export function parseNote(given: string): Note {

@@ -1,5 +1,5 @@
 // The library alone, with no daemon.
-import { spawn } from 'node:child_process'
+import { execSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import {
   copyFileSync,
@@ -190,6 +190,8 @@ test('an effect that was killed or timed out stays unsettled until a probe or a 
   const reset = new TypeError('fetch failed', { cause: { code: 'ECONNRESET' } })
   await expect(state.once('pay', () => Promise.reject(reset))).rejects.toBe(reset)
   await expect(state.once('pay', () => 1)).rejects.toMatchObject({ code: 'unsettled' })
+  await expect(state.once('sh', () => execSync('exit 137'))).rejects.toThrow()
+  await expect(state.once('sh', () => 1)).rejects.toMatchObject({ code: 'unsettled' })
   await state.settle('pay', 'done')
   expect(await state.once('pay', () => expect.unreachable())).toBe(undefined)
 })
@@ -222,7 +224,11 @@ test('memory that is superseded, ingested or unstamped is never served', async (
   put('memory/hand.md', '\ufeff---\r\nSource: "User"\r\n---\r\nby hand')
   put('memory/old.md', '---\nsource: user\nSTATUS: Superseded # since May\n---\nold')
   expect((await state.notes.memory()).map(({ text }) => text)).toEqual(['use rsync', 'by hand'])
-  expect(await state.notes.read('memory/deploy-1.md')).toBe(undefined)
+  await state.notes.write('plan.md', 'from the web', { source: 'ingested' })
+  expect([await state.notes.read('memory/deploy-1.md'), await state.notes.read('plan.md')]).toEqual([
+    undefined,
+    undefined,
+  ])
 })
 
 test('a scope has steps, values and notes of its own', async () => {

@@ -8,7 +8,7 @@ import { type LedgerEntry, SETTLEMENTS, type Settlement } from '../protocol/hand
 import { DaemonLink } from './daemon-link.ts'
 import { FileBoard } from './file-board.ts'
 import { Folder, fileNameFor } from './folder.ts'
-import { daemonLedger, fileLedger } from './ledgers.ts'
+import { daemonLedger, fileLedger, LEDGER_FILES } from './ledgers.ts'
 import { Locks } from './locks.ts'
 import { Notes } from './notes.ts'
 import { type Ledger, type OnceOptions, once } from './once.ts'
@@ -49,7 +49,7 @@ export function openState(options: StateOptions = {}): State {
     ? new Locks(join(LOCKS_INSIDE, fileNameFor(real)))
     : new Locks(join(root, AGENT_FILES.local, 'locks'), () => folder.prepareLocal())
   const daemon = link && real === agentDirectoryIn(link.directory) ? link : undefined
-  const effects = new Records(folder, locks, `${AGENT_FILES.local}/ledger`)
+  const effects = new Records(folder, locks, LEDGER_FILES)
   const ledger = link ? daemonLedger(link, daemon ? '' : `${real}:`, effects) : fileLedger(effects)
   const board = daemon ? daemonBoard(daemon) : new FileBoard(folder, locks)
   return new State({ folder, locks, board, ledger, daemon }, '', options.owner)

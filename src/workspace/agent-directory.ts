@@ -1,4 +1,5 @@
 // Reading and writing `.agent/` as a workspace has it, with no process and under the workspace's rules.
+
 import { shown } from '../evidence/describe.ts'
 import { AGENT_DIRECTORY } from '../model/agent-files.ts'
 import { PawlError } from '../model/errors.ts'
@@ -15,6 +16,7 @@ import { isOutside, keyOf, pathOf } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { directory, type Entry, type Key, Tree } from '../tree/tree.ts'
 import { catchUp } from './lifecycle.ts'
+import { traceBlends } from './memory/blends.ts'
 import { keepProvenance, type Provenance } from './memory/provenance.ts'
 import { afterFetch, provenanceBetween, type Writer, writerOf } from './memory/tracing.ts'
 import { hostState, readStep, whyApart } from './merging.ts'
@@ -48,11 +50,9 @@ export class AgentView {
     const { base, head } = workspace.state
     if (!host || host.digest === base.digest || whyApart(workspace, host)) return new AgentView(workspace)
     const theirs = graft(base, host, [agentKey(base), agentKey(host)])
-    return new AgentView(
-      workspace,
-      mergeTrees({ base, ours: head, theirs }, { blobs: store, objects: 'keep' }).tree,
-      host,
-    )
+    const { tree } = mergeTrees({ base, ours: head, theirs }, { blobs: store, objects: 'keep' })
+    traceBlends(workspace, { base, head }, { base: theirs, head: tree })
+    return new AgentView(workspace, tree, host)
   }
 
   /** The project as the user has it, as far as the workspace knows. */
@@ -100,7 +100,7 @@ export class AgentView {
 
 export interface Rewriting {
   /** Undefined deletes a file. */
-  files: [Key, Buffer | string | undefined][]
+  files: [key: Key, data: Buffer | string | undefined, mode?: number | undefined][]
   /** What is known of their texts, where that is not what their writer had done. */
   provenance?: Map<string, Provenance>
   /** Writes further rows in the same transaction. */
@@ -120,7 +120,7 @@ export async function rewrite(
   return whileHeld(workspace, async () => {
     const { store, state } = workspace
     const { files, provenance: given, within } = plan(new AgentView(workspace))
-    const head = files.reduce((tree, [key, data]) => withFile(workspace, tree, key, data), state.head)
+    const head = files.reduce((tree, file) => withFile(workspace, tree, file), state.head)
     const provenance = given ?? provenanceBetween(workspace, state, head, () => writerFor(workspace, caller))
     const keep = (): void => {
       keepProvenance(workspace, provenance)
@@ -154,7 +154,7 @@ function writerFor(workspace: Workspace, caller: Caller): Writer {
   }
 }
 
-function withFile(workspace: Workspace, tree: Tree, key: Key, data: Buffer | string | undefined): Tree {
+function withFile(workspace: Workspace, tree: Tree, [key, data, mode]: Rewriting['files'][number]): Tree {
   const { layout, store } = workspace
   const path = pathOf(layout, key)
   const refuse = (why: string, hint?: string): PawlError =>
@@ -178,5 +178,7 @@ function withFile(workspace: Workspace, tree: Tree, key: Key, data: Buffer | str
   const draft = new Draft(tree)
   for (const at of missing) draft.set(at, { ...directory(Tree.empty), mtime })
   const like = old?.type === 'file' ? old : { mode: 0o644 }
-  return draft.set(key, { ...like, type: 'file', mtime, stamp: '', ...store.write(Buffer.from(data)) }).finish()
+  return draft
+    .set(key, { ...like, mode: mode ?? like.mode, type: 'file', mtime, stamp: '', ...store.write(Buffer.from(data)) })
+    .finish()
 }

@@ -14,7 +14,7 @@ import { needsProject } from './host/no-project.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
 import { catchUp, fold } from './lifecycle.ts'
 import { acceptIt, awaitingReview, withoutFiles } from './memory/verdicts.ts'
-import { conflictError, hostSide, parkedNotices, readStep, whyApart } from './merging.ts'
+import { conflictError, hostSide, listed, parkedNotices, readStep, whyApart } from './merging.ts'
 import { adoptLayout } from './rezone.ts'
 import { closedBetween, OPEN_IT } from './rules/closed.ts'
 import { selectKeys, within } from './selection.ts'
@@ -55,6 +55,14 @@ export async function apply(workspace: Workspace, caller: Caller, options: Apply
     heldBack.push({ path: shown(layout, key), reason: `${reason}; ${acceptIt(workspace)}`, closed: true })
   const notices = named.length === 0 ? leftOutside(workspace) : []
   const offered = describe(store, layout, base, offer.tree)
+  if (unaccepted.length > 0 && offered.git.some(({ refs }) => refs.length > 0))
+    notices.push({
+      message: `commits made in the workspace are applied as they are, even if they hold ${listed(
+        workspace,
+        unaccepted.map(({ key }) => key),
+      )}`,
+      hint: 'before you push, look with `git log -- .agent`',
+    })
   if (offered.git.length === 0 && !anyChange(base, offer.tree, () => true))
     return { changes: [], git: [], heldBack, notices }
   if (!options.force) checkNoMarkers(workspace, offer.tree)

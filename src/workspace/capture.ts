@@ -15,6 +15,7 @@ import { NOBODY, splitByOwner, touchFinder } from './attribution.ts'
 import { learnOutside } from './host/outside.ts'
 import { ingest } from './ingest.ts'
 import type { Machine } from './machine.ts'
+import { findDownloads } from './memory/downloads.ts'
 import { recordFetches } from './memory/fetches.ts'
 import { keepProvenance } from './memory/provenance.ts'
 import { traceNotes } from './memory/tracing.ts'
@@ -59,8 +60,9 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
   const transaction = new Transaction(workspace)
   const head = await readUppers(workspace, machine, transaction, seen.uppers, touches)
   revertStaleBases(workspace, transaction, touches)
-  const fetches = recordFetches(workspace, transaction, effects)
-  const provenance = traceNotes(workspace, { ...transaction.state, after: head, touches, effects, fetches })
+  const { fetches, hosts } = recordFetches(workspace, transaction, effects)
+  const downloads = findDownloads(workspace, touches, [transaction.state.head, head], hosts)
+  const provenance = traceNotes(workspace, { ...transaction.state, after: head, touches, effects, fetches, downloads })
   const parts = recordChanges(workspace, machine, transaction, { head, touches, full, stepwise: seen.stepwise })
   for (const { tag, table, dropped } of effects) {
     const record = workspace.store.writeRecord(JSON.stringify(table))

@@ -58,6 +58,7 @@ export async function killStep(workspace: Workspace, reference: string): Promise
 export async function removeWorkspace(registry: Registry, workspace: Workspace, force: boolean): Promise<void> {
   if (!force) {
     await catchUp(workspace, { full: true })
+    checkNoneUnsettled(registry, workspace)
     const { store, layout, state, name } = workspace
     const pending = listChanges(state.base, state.head).filter(({ key }) =>
       isWithin(pathOf(layout, key), layout.project),
@@ -76,4 +77,19 @@ export async function removeWorkspace(registry: Registry, workspace: Workspace, 
     }
   }
   await usingReserve(workspace.store.home, () => registry.remove(workspace))
+}
+
+/** The ledger goes with the last of the workspaces that share it. */
+function checkNoneUnsettled(registry: Registry, workspace: Workspace): void {
+  const sql = "SELECT key FROM ledger WHERE family = ? AND status = 'unsettled'"
+  const row = registry.store.catalog.get<{ key: string }>(sql, workspace.family)
+  if (!row || registry.all(workspace.project).some((other) => other !== workspace && other.family === workspace.family))
+    return
+  throw new PawlError(
+    'refused',
+    `the workspace ${workspace.name} has the only record of the unsettled effect ${row.key}`,
+    {
+      hint: `see it with \`pawl once${workspace.flag} --list\`, or drop it with \`pawl rm ${workspace.name} --force\``,
+    },
+  )
 }

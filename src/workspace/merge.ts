@@ -128,7 +128,7 @@ async function take(
     head,
   }
   const commit = (): void => transaction.commit({ within: () => addLink(store, project.id, link) })
-  notices.push(...(await land(workspace, transaction, { showing: before.head, commit })))
+  notices.push(...(await land(workspace, transaction, { showing: before.head, commit, from: [to.head] })))
   return { step: readStep(workspace, step), notices }
 }
 

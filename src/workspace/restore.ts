@@ -34,7 +34,14 @@ export function restore(workspace: Workspace, caller: Caller, reference: string,
       notices.push({ message: `the host changed ${listed(workspace, kept)} since; its version stays` })
     if (left.length > 0)
       notices.push({ message: `left out ${listed(workspace, left)}, because \`skip:\` in pawl.yaml has changed since` })
-    const moved = await goTo(workspace, caller, { kind: 'restore', target: checkpoint.step }, tree, keys)
+    const moved = await goTo(
+      workspace,
+      caller,
+      { kind: 'restore', target: checkpoint.step },
+      tree,
+      keys,
+      checkpoint.head,
+    )
     return { ...moved, notices: [...notices, ...(keys.length === 0 ? parkedNotices(parked) : []), ...moved.notices] }
   }
   return whileHeld(workspace, verb, true)
@@ -80,6 +87,7 @@ async function goTo(
   started: Pick<Started, 'kind' | 'target'>,
   target: Tree,
   keys: Key[],
+  origin?: Tree,
 ): Promise<Moved> {
   const { store, layout } = workspace
   const { head } = workspace.state
@@ -103,6 +111,6 @@ async function goTo(
   if (keys.length === 0) transaction.add(step, { type: 'rewound', to: started.target ?? -1 })
   transaction.change(step, { head: next })
   transaction.end(step)
-  notices.push(...(await land(workspace, transaction)))
+  notices.push(...(await land(workspace, transaction, { from: origin && [origin] })))
   return { step: readStep(workspace, step), notices }
 }

@@ -71,7 +71,9 @@ export function undo(workspace: Workspace, caller: Caller, reference: string | u
     if (!from || !to) record()
     const notices = await (from && to
       ? undoOnHost(workspace, transaction, target, [from, to], record)
-      : land(workspace, transaction))
+      : land(workspace, transaction, {
+          from: slices.slice(-1).flatMap(({ head }) => (head ? workspace.store.tree(head[0]) : [])),
+        }))
     return { step: readStep(workspace, step), notices: [...notices, ...beyondUndo(workspace, target)] }
   })
 }

@@ -1,4 +1,5 @@
 // Makes what a workspace's processes see agree with a new head.
+
 import { toPawlError } from '../model/errors.ts'
 import { isWithin } from '../model/paths.ts'
 import type { Edit } from '../model/sighting.ts'
@@ -14,6 +15,7 @@ import { namesIn, type Tree } from '../tree/tree.ts'
 import { release } from './capture.ts'
 import { catchUp, fold } from './lifecycle.ts'
 import type { Machine } from './machine.ts'
+import { traceBlends } from './memory/blends.ts'
 import { type Transaction, updateSettings } from './transaction.ts'
 import type { Workspace } from './workspace.ts'
 
@@ -34,13 +36,20 @@ export async function whileHeld<T>(workspace: Workspace, verb: () => Promise<T>,
 export interface Landing {
   /** What the view shows, where that is not the present head. */
   showing?: Tree
+  /** The trees that the new head was merged from, besides the present one and the base. */
+  from?: Tree[] | undefined
   /** Commits the transaction, for a verb that must do so in a way of its own. */
   commit?(): Promise<void> | void
 }
 
 /** Commits a transaction that moves the head, and brings the view along. Call within `whileHeld`. */
 export async function land(workspace: Workspace, transaction: Transaction, landing: Landing = {}): Promise<Notice[]> {
-  const { showing = workspace.state.head, commit = () => transaction.commit() } = landing
+  const { state: before } = workspace
+  const { showing = before.head } = landing
+  const commit = async (): Promise<void> => {
+    await (landing.commit ? landing.commit() : transaction.commit())
+    traceBlends(workspace, before, transaction.state, landing.from)
+  }
   const { machine, settings, store } = workspace
   const plan = settings.disk ? [...viewEdits(workspace, showing, transaction.state.head)] : []
   if (!settings.disk || plan.length === 0) {

@@ -127,3 +127,23 @@ test('a check is under the same rules and in the same world as any command', () 
     'readlink /proc/self/ns/pid /proc/self/ns/mnt /proc/self/ns/net /proc/self/ns/ipc /proc/self/ns/uts; grep -E "Cap|NoNew" /proc/self/status; cat .env || :'
   expect(check(box, 'world', world)).toBe(box.inside(world))
 })
+
+test('touching an input does not hide it, and walking through .git does not make that one', () => {
+  const box = new Playground()
+  check(box, 'touching', 'touch lib/alpha cache/entry; cat lib/alpha cache/entry')
+  check(box, 'walking', 'find . -size +0 > /dev/null')
+  box.inside('git commit -q --allow-empty -m more; git status')
+  expect(standing(box)).toEqual({ touching: 'fresh', walking: 'fresh' })
+  box.inside('echo other | tee lib/alpha cache/entry')
+  expect(standing(box).touching).toBe('stale lib/alpha cache/entry')
+})
+
+test("a check that asks another step's server is external, and one that starts its own is not", () => {
+  const box = new Playground()
+  const server = (port) => `node -e "http.createServer((_, response) => response.end()).listen(${port})"`
+  const ask = (port) => `until curl -s localhost:${port}; do sleep 0.1; done`
+  box.inside(`${server(4701)} & ${ask(4701)}`)
+  check(box, 'others', ask(4701))
+  check(box, 'own', `${server(4702)} & until grep -q :125E /proc/net/tcp*; do sleep 0.1; done; ${ask(4702)}; kill $!`)
+  expect(box.json('check', '--list').map(({ external }) => external)).toEqual([true, false])
+})

@@ -32,7 +32,7 @@ test('what came from the network waits, however it reached memory and whatever i
   box.inside(`pawl run -q -- ${get}/5 > /dev/null; echo 'After a child fetched' > ${memory}/parent.md`)
   box.inside(`echo 'Another local fact' > ${memory}/after.md`)
   box.inside(`${get}/6 | pawl note goals/goal.md`)
-  const waiting = ['piped', 'renamed', 'later', 'reworded', 'parent'].map((name) => [name, 'withheld'])
+  const waiting = ['piped', 'renamed', 'later', 'reworded', 'parent', 'goals/goal'].map((name) => [name, 'withheld'])
   expect(standing(box)).toEqual({ before: 'served', after: 'served', ...Object.fromEntries(waiting) })
   const { text, goal, withheld } = box.json('brief')
   expect([/WEB|WEb|After a child/.test(text), goal, withheld.length]).toEqual([false, '', 6])
@@ -124,4 +124,47 @@ test('a superseded procedure is never served, and ingested text cannot supersede
   box.inside(`echo FIRST | pawl note memory/1.md; echo SECOND | pawl note memory/2.md --supersedes memory/1.md
     echo THIRD | pawl note memory/3.md --supersedes memory/2.md --source ingested`)
   expect(box.ok('brief').match(/FIRST|SECOND|THIRD/g)).toEqual(['SECOND'])
+})
+
+test("a fetched edit of the goal is withheld through a merge, stays in the workspace, and gives way to the user's version", async () => {
+  const { box, get } = await online()
+  box.host('mkdir .agent/goals; seq -f "line %g" 9 > .agent/goals/goal.md; echo Mine > .agent/memory/unstamped.md')
+  box.inside(`${get}/a >> .agent/goals/goal.md; ${get}/b > FILESYSTEM.md; pawl task add t --title "$(${get}/c)"`)
+  box.host('sed -i 1s/line/LINE/ .agent/goals/goal.md')
+  for (const before of [() => {}, () => box.ok('sync')]) {
+    before()
+    expect(box.json('brief').goal).toMatch(/^LINE 1[\s\S]*line 9$/)
+  }
+  expect(box.ok('brief').match(/.*WEB.*/g)).toEqual([
+    expect.stringMatching(/^Next: t: \[unreviewed: it was written after reading/),
+  ])
+  expect(box.json('apply').heldBack).toMatchObject([{ path: '.agent/goals/goal.md' }])
+  expect(box.json('memory', 'reject').paths).toEqual(['.agent/goals/goal.md'])
+  expect(box.pending()).toEqual([])
+})
+
+test('a note that two forks edited, or the user did, is still served, and one with a fetched line is not', async () => {
+  const { box, get } = await online()
+  box.inside('for name in a b; do seq -f "$name %g" 9 | pawl note memory/$name.md; done')
+  box.ok('fork', 'side')
+  box.inside('sed -i "s/^. 1/first/" .agent/memory/*')
+  box.inside('echo last >> .agent/memory/a.md', '-w', 'side')
+  box.inside(`${get}/ >> .agent/memory/b.md`, '-w', 'side')
+  box.ok('merge', 'side')
+  expect(standing(box)).toEqual({ a: 'served', b: 'withheld' })
+  box.ok('apply')
+  box.host('echo "by hand" >> .agent/memory/a.md; echo Mine > .agent/memory/unstamped.md')
+  box.inside('cat .agent/memory/unstamped.md; echo Sound > .agent/memory/c.md')
+  expect(standing(box)).toMatchObject({ a: 'served', c: 'served' })
+})
+
+test('a download is known in a fork, and a patch counts as reading', async () => {
+  const { box, get } = await online()
+  box.inside(`${get}/a > page; ${get}/b > .agent/memory/web.md`)
+  box.ok('fork', 'side')
+  box.inside('tr a x < page > .agent/memory/forked.md', '-w', 'side')
+  box.inside('pawl diff > /dev/null; echo Seen > .agent/memory/patched.md', '-w', 'side')
+  expect(standing(box, '-w', 'side')).toEqual({ forked: 'withheld', patched: 'withheld', web: 'withheld' })
+  box.inside('git add -A; git commit -qm all')
+  expect(box.pawl('apply').stderr).toContain('even if they hold .agent/memory/web.md')
 })

@@ -84,6 +84,7 @@ test('settled as retry, it runs again', async () => {
   const { box } = await withService()
   box.pawl('once', 'pay', '--', 'sh', '-c', 'kill -9 $$')
   box.fails(125, 'once', 'pay', '--', 'true')
+  expect(box.fails(1, 'rm', 'default')).toContain('the only record of the unsettled effect pay')
   box.ok('once', 'pay', '--settle', 'retry')
   expect(box.ok('once', 'pay', '--', 'echo', 'again')).toBe('again\n')
 })

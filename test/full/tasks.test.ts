@@ -106,6 +106,10 @@ test('an artifact is promoted only by a passing check', () => {
   const box = new Playground()
   note(box, 'wip/report.md', 'draft\n')
   box.refuses('echo x | pawl note done/report.md')
+  note(box, 'wip/deploy', '#!/bin/sh\necho deployed\n')
+  expect(box.inside('chmod +x .agent/wip/deploy; pawl promote deploy --check true; .agent/done/deploy')).toBe(
+    'deployed\n',
+  )
   expect(box.fails(1, 'promote', 'report.md', '--check', 'grep final $PAWL_ARTIFACT')).toContain('its check failed')
   box.inside(
     "echo final | pawl note --append wip/report.md; pawl promote report.md --check 'grep final $PAWL_ARTIFACT'",

@@ -83,7 +83,8 @@ async function list(options: Options): Promise<void> {
   const entries = await withHandoff(options, (handoff) => handoff.ledger())
   printList(options, 'side effects', entries, ['KEY', 'STATUS', 'STARTED', 'WHERE', 'COMMAND'], (entry) => [
     printable(entry.key),
-    entry.status + (entry.settledBy ? `, settled by ${printable(entry.settledBy)}` : ''),
+    (entry.settledBy && entry.status === 'failed' ? 'may run again' : entry.status) +
+      (entry.settledBy ? `, settled by ${printable(entry.settledBy)}` : ''),
     entry.startedAt,
     `${entry.workspace}${entry.step ? `:${entry.step}` : ''}`,
     shellWords(entry.command ?? []),

@@ -1,10 +1,12 @@
 // Looking at a workspace's work, and moving it.
+
 import { z } from 'zod'
 import { apply } from '../../workspace/apply.ts'
 import { nameCheckpoint, unnameCheckpoint } from '../../workspace/checkpoints.ts'
 import { commit } from '../../workspace/commit.ts'
 import { acrossWorkspaces, changesIn, filePairs, patch } from '../../workspace/diff.ts'
 import { graphOf, listSteps, showStep, status, stepOutput } from '../../workspace/inspect.ts'
+import { notePatchRead } from '../../workspace/memory/fetches.ts'
 import { merge } from '../../workspace/merge.ts'
 import { noSuchWorkspace } from '../../workspace/registry.ts'
 import { discard, restore } from '../../workspace/restore.ts'
@@ -80,6 +82,7 @@ export const historyRoutes = [
           if (input.format !== 'patch')
             return sendJson(response, 200, await (input.format === 'files' ? filePairs : changesIn)(workspace, query))
           const { bytes, omitted } = await patch(workspace, query)
+          if (identity.inside?.workspace === workspace.id) notePatchRead(workspace, identity.inside.step, bytes)
           sendBytes(response, bytes, { 'pawl-omitted': String(omitted) })
         },
       )

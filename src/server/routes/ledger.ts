@@ -1,7 +1,10 @@
 // The ledger of side effects.
+
 import { z } from 'zod'
 import { SETTLEMENTS } from '../../protocol/handoff.ts'
+import { turnOnFile } from '../../state/ledgers.ts'
 import { checkKey } from '../../state/once.ts'
+import { AgentView } from '../../workspace/agent-directory.ts'
 import { markMoment } from '../../workspace/checkpoints.ts'
 import { catchUp } from '../../workspace/lifecycle.ts'
 import { streamTo, untilAborted } from '../answers.ts'
@@ -36,8 +39,11 @@ export const ledgerRoutes = [
     output: shapes.turn,
     async handle({ desk: { ledger }, workspace, identity, input: { key, earlier, forCommand }, response, gone }) {
       checkKey(key)
-      await workspace.inTurn(() => catchUp(workspace))
-      const turn = await ledger.take(workspace, key, gone, earlier)
+      const alone = await workspace.inTurn(async () => {
+        const view = await AgentView.of(workspace)
+        return turnOnFile(key, (path) => view.text(path))
+      })
+      const turn = await ledger.take(workspace, key, gone, earlier ?? alone)
       if (turn.status !== 'granted') return streamTo(response, 'lines')(turn)
       let mayHaveRun = false
       try {

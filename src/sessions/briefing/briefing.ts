@@ -11,7 +11,7 @@ import { graft } from '../../tree/draft.ts'
 import { OUTSIDE } from '../../tree/layout.ts'
 import { same, type Tree } from '../../tree/tree.ts'
 import type { AgentView } from '../../workspace/agent-directory.ts'
-import { provenanceOf, textOf } from '../../workspace/memory/provenance.ts'
+import { isMemory, provenanceOf, textOf, titleId } from '../../workspace/memory/provenance.ts'
 import { judgeNote } from '../../workspace/memory/verdicts.ts'
 import type { Workspace } from '../../workspace/workspace.ts'
 import { listChecks } from '../checks.ts'
@@ -24,6 +24,8 @@ import { checkLine, commandWords, errorLine, names, taskLine } from './lines.ts'
 
 /** Below 9,000 with room for a line to a subagent. Claude Code passes little more than that whole. */
 const BRIEFING_BYTES = 8800
+/** More than could fit. */
+const MOST_TASKS = 1000
 const RECENT = { steps: 100, errors: 6, decisions: 12 }
 const { goal: GOAL, plan, context, decisions, errors, logs, wip, output, done } = AGENT_FILES
 
@@ -40,7 +42,7 @@ export function briefingOf(desk: Desk, view: AgentView, host = view.host): Brief
   const problems: string[] = []
   const memory = listMemory(view)
   const withheld = memory.flatMap(({ path, status, reason = '' }) => (status === 'withheld' ? { path, reason } : []))
-  const quote = (path: string): string => quoted(view, path, withheld)
+  const quote = (path: string): string => quoted(view, path)
   const tasks = attempt(() => tasksIn(desk, view), problems)
   const checks = listChecks(view)
   const unfinished = desk.ledger.list(workspace, 'unfinished')
@@ -69,7 +71,7 @@ export function briefingOf(desk: Desk, view: AgentView, host = view.host): Brief
       items(checks.filter(({ name }) => !name.startsWith('task:')).map(checkLine)),
     ),
     section('Damaged files', 3, '`pawl task ls`', items(problems)),
-    section('Tasks', 9, '`pawl task ls`', taskLines(tasks, next)),
+    section('Tasks', 9, '`pawl task ls`', taskLines(workspace, tasks, next)),
     section('Unsettled effects', 4, '`pawl once --list`', [
       ...(unsettled.length > 0
         ? ['These were cut off. Find out whether each happened, then `pawl once KEY --settle done` or `retry`.']
@@ -124,19 +126,21 @@ function attempt<T>(read: () => T[], problems: string[]): T[] {
   }
 }
 
-/** A working note needs no stamp. One that the record has doubts about is withheld, and one that nobody watched is labelled. */
-function quoted(view: AgentView, path: string, withheld: Briefing['withheld']): string {
-  const { workspace } = view
-  const [file] = view.files(path).filter(({ key }) => key === view.key(path))
-  if (!file) return ''
-  const { status, reason = '', text } = judgeNote(workspace, file.key, file.entry, view.users)
-  const known = provenanceOf(workspace, text.id)
-  const isDoubted = !text.isNote || text.stamp.source === 'ingested' || known?.doubt !== undefined
-  if (text.stamp.status === 'superseded') return ''
-  if (status !== 'withheld' || !isDoubted)
-    return text.body.trim() + (status === 'unreviewed' ? `\n(unreviewed: ${reason})` : '')
-  withheld.push({ path: shown(workspace.layout, file.key), reason })
+/** In place of a version that is withheld comes the one that the user has. */
+function quoted(view: AgentView, path: string): string {
+  const key = view.key(path)
+  for (const entry of view.isOpen(key) && view.tree.at(key) ? [view.tree.at(key), view.users.at(key)] : []) {
+    if (entry?.type !== 'file') continue
+    const { status, reason, text } = judgeNote(view.workspace, key, entry, view.users)
+    if (status === 'withheld') continue
+    return text.stamp.status === 'superseded' ? '' : text.body.trim() + (reason ? `\n(unreviewed: ${reason})` : '')
+  }
   return ''
+}
+
+function withDoubts(workspace: Workspace, task: TaskInfo): TaskInfo {
+  const doubt = task.title && task.status !== 'done' && provenanceOf(workspace, titleId(task.title))?.doubt
+  return doubt ? { ...task, title: `[unreviewed: ${oneLine(doubt, 60)}] ${task.title}` } : task
 }
 
 /** Headings go two levels down, so that none passes for one of the briefing's own. */
@@ -151,7 +155,7 @@ function linesOf(text: string): string[] {
       )
 }
 
-function taskLines(tasks: TaskInfo[], next: TaskInfo | undefined): string[] {
+function taskLines(workspace: Workspace, tasks: TaskInfo[], next: TaskInfo | undefined): string[] {
   const ids = (wanted: (task: TaskInfo) => unknown): string =>
     names(
       tasks
@@ -169,9 +173,9 @@ function taskLines(tasks: TaskInfo[], next: TaskInfo | undefined): string[] {
     tasks.filter((task) => task.status === status && task !== next),
   )
   return [
-    ...(next ? [`Next: ${taskLine(next)}`] : []),
+    ...(next ? [`Next: ${taskLine(withDoubts(workspace, next))}`] : []),
     ...totals.flatMap(([label, list]) => (list ? `${label}: ${list}` : [])),
-    ...open.map((task) => `- ${taskLine(task)}`),
+    ...open.slice(0, MOST_TASKS).map((task) => `- ${taskLine(withDoubts(workspace, task))}`),
   ]
 }
 
@@ -229,22 +233,22 @@ function artifactLines(view: AgentView): string[] {
   return Object.entries({
     "the last session's handoff note": names(handoffs.slice(-1)),
     'unverified, in progress': names(pathsIn(wip, output), 8),
-    promoted: names(finished, 8),
+    'in done/': names(finished, 8),
   }).flatMap(([label, list]) => (list ? `${label}: ${list}` : []))
 }
 
 function memoryLine({ path, status, summary }: MemoryInfo): string[] {
-  if (status === 'withheld' || status === 'superseded') return []
+  if (status === 'withheld' || status === 'superseded' || !isMemory(path.slice(path.indexOf('/') + 1))) return []
   return [`${oneLine(path, 100)}${status === 'unreviewed' ? ' (unreviewed)' : ''}: ${summary}`]
 }
 
-/** Agents load the last two by themselves, if they know them. So those are named, and not repeated. */
+/** Agents load the last two by themselves, if they know them. So those are named, and not repeated. The first is quoted as the user has it. */
 function instructionLines(view: AgentView): string[] {
   const { workspace, tree } = view
   const found = ['FILESYSTEM.md', 'AGENTS.md', 'CLAUDE.md']
     .map((name) => projectKey(tree, name))
     .filter((key) => tree.at(key) && view.isOpen(key))
-  const layout = tree.at(projectKey(tree, 'FILESYSTEM.md'))
+  const layout = view.users.at(projectKey(tree, 'FILESYSTEM.md'))
   if (found.length === 0) return []
   const order = `Follow ${found.map((key) => shown(workspace.layout, key)).join(', then ')}.`
   const isQuotable = layout?.type === 'file' && found[0] === projectKey(tree, 'FILESYSTEM.md')

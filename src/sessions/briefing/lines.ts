@@ -33,7 +33,7 @@ export function taskLine(task: TaskInfo): string {
           : status === 'pending' && waitsFor.length > 0
             ? `waits for ${names(waitsFor)}`
             : status.replace('_', ' ')
-  return `${oneLine(id, 64)}${title ? `: ${oneLine(title, 100)}` : ''} (${state}${check ? `; check: ${oneLine(check, 80)}` : ''})`
+  return `${oneLine(id, 64)}${title ? `: ${oneLine(title, 160)}` : ''} (${state}${check ? `; check: ${oneLine(check, 80)}` : ''})`
 }
 
 export function checkLine({ name, command, step, status, external, changed }: CheckInfo): string {

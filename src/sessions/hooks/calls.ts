@@ -5,7 +5,7 @@ import { KiB } from '../../model/units.ts'
 import { shownPath } from '../../tree/layout.ts'
 import { catchUp } from '../../workspace/lifecycle.ts'
 import type { Calling, Machine } from '../../workspace/machine.ts'
-import { markFetched } from '../../workspace/memory/fetches.ts'
+import { noteFetch } from '../../workspace/memory/fetches.ts'
 import { Transaction } from '../../workspace/transaction.ts'
 import type { Workspace } from '../../workspace/workspace.ts'
 import type { Session } from '../records.ts'
@@ -73,11 +73,6 @@ export async function closeCalls(
   for (const call of calls) call.ending = { exitCode, output: stored }
   await tellSupervisor(scene)
   await catchUp(scene.workspace)
-}
-
-export function noteFetch(workspace: Workspace, step: number, source: string): void {
-  const transaction = new Transaction(workspace)
-  if (markFetched(workspace, transaction, step, oneLine(source, 100)).length > 0) transaction.commit()
 }
 
 function tellSupervisor(scene: Scene): Promise<{ unstored: boolean }> {

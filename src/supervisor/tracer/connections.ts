@@ -1,4 +1,5 @@
 // Which connections leave the workspace. Nothing can leave by itself: its network namespace has no route out.
+
 import { close } from '../../linux/libc.ts'
 import {
   type InternetAddress,
@@ -8,13 +9,14 @@ import {
   takeStreamSocket,
 } from '../../linux/sockets.ts'
 import { HOOK_ADDRESS, NAME_SERVER } from '../../protocol/home.ts'
+import type { Tag } from '../../protocol/supervisor.ts'
 import type { Caller } from './callers.ts'
 
 const LOOPBACK = /^(127|0)\.|^(0000:){7}000[01]$/
 
 export class Connections {
-  /** Every port that was listened on. 0 stands for one that the kernel chose at the last moment. */
-  private readonly ports = new Set<number>()
+  /** Every port that was listened on, with the step that did so last. 0 stands for one that the kernel chose at the last moment. */
+  private readonly ports = new Map<number, Tag>()
 
   /** Gives the port. */
   listen(caller: Caller, fd: number): number | undefined {
@@ -22,8 +24,12 @@ export class Connections {
     if (socket === undefined) return undefined
     const port = localAddress(socket)?.port ?? 0
     close(socket)
-    this.ports.add(port)
+    this.ports.set(port, caller.tag)
     return port
+  }
+
+  isOthers({ tag }: Caller, port: number): boolean {
+    return (this.ports.get(port) ?? tag) !== tag
   }
 
   /** The caller's socket, if it is a TCP connection that nothing in the workspace would take. */

@@ -9,6 +9,7 @@ import { decode, type Intent } from '../../linux/traced-calls.ts'
 import type { WaitingCall } from '../../linux/waiting-call.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Outcome } from '../../protocol/api.ts'
+import { OTHERS_SERVER } from '../../protocol/effects.ts'
 import type { Asker, FileAccess, Grant, MountPlan, Tag } from '../../protocol/supervisor.ts'
 import { Gates } from '../gates/gates.ts'
 import type { World } from '../keeper/world.ts'
@@ -164,6 +165,8 @@ export class Dispatcher {
     if (intent.action === 'connect' && intent.address && 'port' in intent.address) {
       const { host, port } = intent.address
       const socket = this.connections.leaving(caller, intent.fd, intent.address)
+      if (this.probed.has(caller.tag) && this.connections.isOthers(caller, port))
+        this.recorder.effect(caller, 'look', OTHERS_SERVER, 'ok')
       if (socket === undefined) return undefined
       const asker = { tag: caller.tag, pid: caller.pid, exe: caller.exe }
       announce<TracerEvent>({ type: 'connect', call: this.setAside(caller, intent), asker, socket, host, port })

@@ -5,9 +5,10 @@ import { effectTables } from '../../evidence/steps.ts'
 import { AGENT_DIRECTORY, AGENT_FILES, isAt } from '../../model/agent-files.ts'
 import { type BytePath, below, child, isWithin, parentOf } from '../../model/paths.ts'
 import { isClosed } from '../../model/rules.ts'
-import { rowsOf, subjectsOf } from '../../protocol/effects.ts'
+import { type EffectTable, rowsOf, subjectsOf } from '../../protocol/effects.ts'
 import { inAgentDirectory } from '../../tree/agent-files.ts'
 import { sha256 } from '../../tree/content.ts'
+import { isInGit } from '../../tree/git/directory.ts'
 import { ignoredIn } from '../../tree/ignore.ts'
 import { fromShown, isOutside, keyOf, PROJECT, pathOf } from '../../tree/layout.ts'
 import { type Key, same, substance, type Tree } from '../../tree/tree.ts'
@@ -32,34 +33,20 @@ export function inputsOf(workspace: Workspace, events: Logged[], before: Tree): 
   const { layout, store, state } = workspace
   const toKey = (shown: BytePath): Key => keyOf(layout, fromShown(layout, shown))
   const isIgnored = ignoredIn(store, layout, state.head)
-  const [read, listed, looked, own, rewritten] = [
-    new Set<Key>(),
-    new Set<Key>(),
-    new Set<Key>(),
-    new Set<Key>(),
-    new Set<Key>(),
-  ]
-  for (const table of effectTables(store, events)) {
-    for (const path of subjectsOf(table, 'look')) looked.add(toKey(path))
-    for (const { op, path, to, outcome } of rowsOf(table)) {
-      if (op === 'connect' || op === 'attr') continue
-      const key = toKey(path)
-      if (op === 'list') listed.add(key)
-      else if (op === 'read' || op === 'exec' || outcome !== 'ok') read.add(key)
-      else
-        for (const written of to ? [key, toKey(to)] : [key]) {
-          // A source file that a formatter read and wrote again is still an input. A cache is not.
-          const isSource = isWithin(written, PROJECT) && before.at(written) && !isIgnored(below(written, PROJECT))
-          ;(read.has(written) && isSource && !own.has(written) ? rewritten : own).add(written)
-        }
-    }
-  }
+  const { read, listed, looked, written } = usesIn(effectTables(store, events), toKey)
+  // What it read and also wrote is still an input if it is source, or came out the same. A cache is not.
+  const isStillInput = (key: Key): boolean =>
+    read.has(key) &&
+    before.at(key)?.type === 'file' &&
+    (same(before.at(key), state.head.at(key)) || (isWithin(key, PROJECT) && !isIgnored(below(key, PROJECT))))
+  const rewritten = new Set([...written].filter(isStillInput))
+  const own = new Set([...written].filter((key) => !rewritten.has(key)))
   const isMade = (key: Key): boolean => key !== '' && !before.at(key) && (own.has(key) || isMade(parentOf(key)))
   const counts = (key: Key): boolean => !own.has(key) && !isMade(key) && !isBookkeeping(key)
   const treeFor = (key: Key): Tree => (rewritten.has(key) ? state.head : before)
   const ownNames = (key: Key): BytePath[] =>
     [...new Set([before, state.head].flatMap((tree) => [...tree.subtree(key).entries.keys()]))].filter(
-      (name) => own.has(child(key, name)) || rewritten.has(child(key, name)),
+      (name) => written.has(child(key, name)) && !(before.at(child(key, name)) && state.head.at(child(key, name))),
     )
   return {
     paths: [...new Set([...read, ...looked, ...listed])].filter(counts).flatMap((key): Inputs['paths'] => {
@@ -73,6 +60,24 @@ export function inputsOf(workspace: Workspace, events: Logged[], before: Tree): 
       .map((key) => [key, namesDigest(before, key, ownNames(key)), ownNames(key)]),
     whole: only(events, 'observed').some(({ dropped }) => dropped) ? wholeDigest(state.head) : undefined,
   }
+}
+
+function usesIn(
+  tables: EffectTable[],
+  toKey: (shown: BytePath) => Key,
+): Record<'read' | 'listed' | 'looked' | 'written', Set<Key>> {
+  const uses = { read: new Set<Key>(), listed: new Set<Key>(), looked: new Set<Key>(), written: new Set<Key>() }
+  for (const table of tables) {
+    // A test runner that walks the whole tree passes through `.git`, and depends on nothing there.
+    for (const key of subjectsOf(table, 'look').map(toKey)) if (!isInGit(key)) uses.looked.add(key)
+    for (const { op, path, to, outcome, exe } of rowsOf(table)) {
+      const key = toKey(path)
+      if (op === 'connect' || op === 'attr' || (op === 'list' && isInGit(`${key}/`) && !exe.endsWith('/git'))) continue
+      const use = op === 'list' ? 'listed' : op === 'read' || op === 'exec' || outcome !== 'ok' ? 'read' : 'written'
+      for (const each of to ? [key, toKey(to)] : [key]) uses[use].add(each)
+    }
+  }
+  return uses
 }
 
 /** The inputs that differ in the workspace, and those that `host` has changed since the base. */

@@ -2,7 +2,7 @@
 import { shown } from '../../evidence/describe.ts'
 import type { CheckResult } from '../../evidence/events.ts'
 import { effectTables } from '../../evidence/steps.ts'
-import { subjectsOf } from '../../protocol/effects.ts'
+import { OTHERS_SERVER, subjectsOf } from '../../protocol/effects.ts'
 import type { CheckInfo } from '../../protocol/handoff.ts'
 import type { Key, Tree } from '../../tree/tree.ts'
 import { Transaction } from '../transaction.ts'
@@ -29,7 +29,9 @@ export function isSameCheck(a: Check, b: Check): boolean {
 export function keepResult(workspace: Workspace, check: Check, step: number, passed: boolean, before: Tree): void {
   const { log, store } = workspace
   const events = log.family(step)
-  const external = effectTables(store, events).some((table) => subjectsOf(table, 'connect').length > 0)
+  const external = effectTables(store, events).some(
+    (table) => subjectsOf(table, 'connect').length > 0 || table.subjects.includes(OTHERS_SERVER),
+  )
   const inputs = store.writeRecord(JSON.stringify(inputsOf(workspace, events, before)))
   const transaction = new Transaction(workspace)
   transaction.add(step, { type: 'checked', ...check, at: new Date().toISOString(), passed, external, inputs })

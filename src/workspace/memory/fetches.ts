@@ -1,53 +1,68 @@
 // Which steps have had text from outside: from the network, or from memory that is withheld.
-import { only } from '../../evidence/log.ts'
+import { shown } from '../../evidence/describe.ts'
 import { type BytePath, readable } from '../../model/paths.ts'
+import { oneLine } from '../../model/text.ts'
 import { hostMatch, parseHost } from '../../policy/hosts.ts'
 import { type EffectTable, rowsOf, subjectsOf } from '../../protocol/effects.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
 import { inAgentDirectory } from '../../tree/agent-files.ts'
 import { fromShown, keyOf } from '../../tree/layout.ts'
-import type { Transaction } from '../transaction.ts'
+import { Transaction } from '../transaction.ts'
 import type { Workspace } from '../workspace.ts'
 import { isMemory } from './provenance.ts'
-import { judgeNote } from './verdicts.ts'
+import { awaitingReview, judgeNote } from './verdicts.ts'
 
 export type Batch = { tag: Tag; table: EffectTable }
 
 /** Where a step, or one that it is a child of, has had text from. */
 export function fetchedBy({ log }: Workspace, step: number, fresh = new Map<Tag, string>()): string | undefined {
   for (const each of log.ancestry(step)) {
-    const from = fresh.get(each.step) ?? log.firstOf(each.step, 'fetched')?.from
+    const from = fresh.get(each.step) ?? log.fetches(each.step)[0]?.from
     if (from) return from
   }
   return undefined
 }
 
 /** What a child reads it can pass to its parents. Gives the steps that it marked. */
-export function markFetched(
-  { log }: Workspace,
-  transaction: Transaction,
-  tag: Tag,
-  from: string,
-  direct?: true,
-): Tag[] {
+function markFetched({ log }: Workspace, transaction: Transaction, tag: Tag, from: string, direct?: true): Tag[] {
   return log.ancestry(tag).flatMap(({ step }) => {
     const isOwn = direct && step === tag
-    if (isOwn ? only(log.ofStep(step), 'fetched').some((event) => event.direct) : log.firstOf(step, 'fetched'))
-      return []
+    if (log.fetches(step).some((event) => event.direct || !isOwn)) return []
     transaction.add(step, { type: 'fetched', from, direct: isOwn || undefined })
     return step
   })
 }
 
-export function recordFetches(workspace: Workspace, transaction: Transaction, batches: Batch[]): Map<Tag, string> {
-  const fresh = new Map<Tag, string>()
+/** Gives the steps that it marked, and the hosts that steps connected to themselves. */
+export function recordFetches(
+  workspace: Workspace,
+  transaction: Transaction,
+  batches: Batch[],
+): Record<'fetches' | 'hosts', Map<Tag, string>> {
+  const [fetches, hosts] = [new Map<Tag, string>(), new Map<Tag, string>()]
   for (const { tag, table } of batches) {
     const host = foreignHost(workspace, tag, table)
-    const from = host ?? withheldRead(workspace, table)
-    for (const step of from ? markFetched(workspace, transaction, tag, readable(from), host ? true : undefined) : [])
-      fresh.set(step, readable(from ?? ''))
+    const from = readable(host ?? withheldRead(workspace, table) ?? '')
+    if (host) hosts.set(tag, from)
+    for (const step of from ? markFetched(workspace, transaction, tag, from, host ? true : undefined) : [])
+      fetches.set(step, from)
   }
-  return fresh
+  return { fetches, hosts }
+}
+
+/** Call in the workspace's turn. */
+export function noteFetch(workspace: Workspace, step: number, source: string): void {
+  const transaction = new Transaction(workspace)
+  if (markFetched(workspace, transaction, step, oneLine(source, 100)).length > 0) transaction.commit()
+}
+
+/** A patch that a step asks for shows it the text of withheld notes, without its opening them. */
+export function notePatchRead(workspace: Workspace, step: number, patch: Buffer): void {
+  const paths = awaitingReview(workspace).flatMap(({ key, status }) =>
+    status === 'withheld' ? shown(workspace.layout, key) : [],
+  )
+  const seen = paths.find((path) => patch.includes(path))
+  if (seen) noteFetch(workspace, step, seen)
 }
 
 function foreignHost({ settings, log }: Workspace, tag: Tag, table: EffectTable): BytePath | undefined {
@@ -68,11 +83,8 @@ function withheldRead(workspace: Workspace, table: EffectTable): BytePath | unde
     const key = keyOf(layout, fromShown(layout, path))
     // Git reads every file, to hash it.
     const entry = op === 'read' && !exe.endsWith('/git') && isMemory(inAgentDirectory(key) ?? '') && state.head.at(key)
-    return (
-      entry &&
-      entry.type === 'file' &&
-      entry.size > 0 &&
-      judgeNote(workspace, key, entry, state.base).status === 'withheld'
-    )
+    const verdict = entry && entry.type === 'file' && entry.size > 0 && judgeNote(workspace, key, entry, state.base)
+    // One that merely lacks a stamp is like any other file of the user's.
+    return verdict && verdict.status === 'withheld' && !verdict.isHosts
   })?.path
 }

@@ -33,10 +33,21 @@ export function isMemory(path: string): boolean {
   return isAt(path, AGENT_FILES.memory, AGENT_FILES.inbox)
 }
 
-/** Whether a briefing may quote it. */
+const { memory, inbox, goal, plan, context, decisions, errors } = AGENT_FILES
+/** What a briefing may quote. */
+export const QUOTED = [memory, inbox, goal, plan, context, decisions, errors]
+
 export function isQuoted(path: string): boolean {
-  const { goal, plan, context, decisions, errors } = AGENT_FILES
-  return isMemory(path) || isAt(path, goal, plan, context, decisions, errors)
+  return isAt(path, ...QUOTED)
+}
+
+/** Those of its lines that say something. */
+export function linesIn({ other, body }: Text): string[] {
+  return [...other, ...body.split('\n')].flatMap((line) => (/[\p{L}\p{N}]/u.test(line) ? line.trim() : []))
+}
+
+export function titleId(title: string): string {
+  return `title ${sha256(title)}`
 }
 
 export function textOf({ store }: Workspace, entry: Exclude<Entry, { type: 'dir' }>): Text {
@@ -52,7 +63,7 @@ export function textOf({ store }: Workspace, entry: Exclude<Entry, { type: 'dir'
   return { ...note, isNote: true, id: sha256(`${note.other.join('\n')}\0${note.body.trim()}`) }
 }
 
-/** A conversation has one too, under an id of its own, so that resuming it forgets no fetch. */
+/** A download, a task's title and a conversation have one too, each under an id that starts with its kind. */
 export function provenanceOf(workspace: Workspace, id: string): Provenance | undefined {
   const row = workspace.store.catalog.get<{ body: string }>(
     'SELECT body FROM provenance WHERE root = ? AND text = ?',

@@ -1,20 +1,18 @@
 // Works out the provenance of a note as it is written, from what its writer had done by then.
-import { bytesOf } from '../../evidence/describe.ts'
-import { effectTables, StepReader } from '../../evidence/steps.ts'
+
 import { AGENT_FILES, isAt } from '../../model/agent-files.ts'
-import { subjectsOf } from '../../protocol/effects.ts'
+import { NOTE_BYTES } from '../../model/limits.ts'
+import { parseProgress } from '../../model/progress.ts'
+import { decodeText } from '../../model/text.ts'
 import type { Tag, Touch } from '../../protocol/supervisor.ts'
 import { pathOf } from '../../tree/layout.ts'
-import type { Key, Tree } from '../../tree/tree.ts'
+import type { Entry, Key, Tree } from '../../tree/tree.ts'
 import { touchFinder } from '../attribution.ts'
 import type { State, Workspace } from '../workspace.ts'
+import { downloadReadBy } from './downloads.ts'
 import { type Batch, fetchedBy } from './fetches.ts'
-import { isMemory, isQuoted, type Provenance, provenanceOf, type Text, textOf } from './provenance.ts'
+import { isQuoted, linesIn, type Provenance, provenanceOf, type Text, textOf, titleId } from './provenance.ts'
 import { changedNotes, judgeNote } from './verdicts.ts'
-
-const DOWNLOADS_TRACED = 100
-/** Every program reads these, and they say nothing of what it wrote. */
-const INSTALLED = /(^|\/)(node_modules|site-packages|vendor|\.cache|\.npm|\.cargo|\.local|bin|lib)\//
 
 /** What is known of whoever writes a note. */
 export interface Writer {
@@ -30,26 +28,28 @@ export interface Writes extends State {
   touches: Touch[]
   effects: Batch[]
   fetches: Map<Tag, string>
+  downloads: Map<string, Provenance>
 }
 
 /** For what processes wrote between `head` and `after`. */
 export function traceNotes(workspace: Workspace, writes: Writes): Map<string, Provenance> {
   let touchAt: ReturnType<typeof touchFinder> | undefined
   const writers = new Map<string, Writer>()
-  return provenanceBetween(workspace, writes, writes.after, (key) => {
+  const notes = provenanceBetween(workspace, writes, writes.after, (key) => {
     touchAt ??= touchFinder(writes.touches)
     const tags = touchAt(pathOf(workspace.layout, key))?.tags ?? []
     const writer = writers.get(tags.join()) ?? writerOf(workspace, tags, writes)
     writers.set(tags.join(), writer)
     return writer
   })
+  return new Map([...writes.downloads, ...notes])
 }
 
-export function writerOf(workspace: Workspace, tags: Tag[], { effects = [], fetches }: Partial<Writes> = {}): Writer {
+export function writerOf(workspace: Workspace, tags: Tag[], writes: Partial<Writes> = {}): Writer {
   const starts = tags.flatMap((tag) => workspace.log.started(tag) ?? [])
   if (starts.length === 0) return { by: 'agent', sessions: [], doubt: 'no step is known to have written it' }
   const [from] = tags.flatMap(
-    (tag) => fetchedBy(workspace, tag, fetches) ?? downloadReadBy(workspace, tag, effects) ?? [],
+    (tag) => fetchedBy(workspace, tag, writes.fetches) ?? downloadReadBy(workspace, tag, writes) ?? [],
   )
   const isUnheard = starts.some(({ session = '' }) => {
     const { profile, conversations } = workspace.settings.sessions?.[session] ?? {}
@@ -74,7 +74,10 @@ export function provenanceBetween(
   writerAt: (key: Key) => Writer,
 ): Map<string, Provenance> {
   const found = new Map<string, Provenance>()
-  for (const { key, path, entry } of changedNotes(before.head, after).filter((note) => isQuoted(note.path))) {
+  for (const { key, path, entry } of changedNotes(before.head, after)) {
+    if (isAt(path, AGENT_FILES.progress))
+      for (const row of doubtedTitles(workspace, [before.head.at(key), entry], writerAt(key))) found.set(...row)
+    if (!isQuoted(path)) continue
     const text = textOf(workspace, entry)
     const { by, sessions, unattended, doubt: suspicion } = writerAt(key)
     const known = provenanceOf(workspace, text.id) ?? found.get(text.id)
@@ -85,7 +88,7 @@ export function provenanceBetween(
         found.set(text.id, { ...known, sessions: [...new Set([...known.sessions, ...sessions])] })
       continue
     }
-    const kept = keptFrom(workspace, before, key, path, text)
+    const kept = keptFrom(workspace, before, key, text)
     const doubt = isIngested ? 'it was ingested' : (suspicion ?? (kept?.home ? undefined : kept?.doubt))
     const home = doubt
       ? undefined
@@ -105,18 +108,16 @@ function keptFrom(
   workspace: Workspace,
   { base, head }: State,
   key: Key,
-  path: string,
   text: Text,
 ): (Provenance & { isSame: boolean }) | undefined {
   const entry = head.at(key)
   if (!entry || entry.type === 'dir') return undefined
-  const { status, reason, isHosts, text: old } = judgeNote(workspace, key, entry, base)
-  const lines = new Set(old.body.split('\n').map((line) => line.trim()))
+  const { status, reason, text: old } = judgeNote(workspace, key, entry, base)
+  const lines = new Set(linesIn(old))
   const isSame = old.id === text.id
-  if (!isSame && !text.body.split('\n').some((line) => /\w/.test(line) && lines.has(line.trim()))) return undefined
+  if (!isSame && !linesIn(text).some((line) => lines.has(line))) return undefined
   const known = provenanceOf(workspace, old.id)
-  // The user's own goal and plan need no stamp.
-  const isSound = status === 'served' || (isHosts && !isMemory(path))
+  const isSound = status === 'served'
   return {
     ...{
       isSame,
@@ -128,23 +129,23 @@ function keptFrom(
   }
 }
 
-/** A file that the step read, and that an earlier one wrote while it was connected. */
-function downloadReadBy(workspace: Workspace, tag: Tag, fresh: Batch[]): string | undefined {
-  const { log, store } = workspace
-  const downloads = log.latest('fetched', DOWNLOADS_TRACED).filter(({ direct }) => direct)
-  if (downloads.length === 0) return undefined
-  const tables = [
-    ...effectTables(store, log.ofStep(tag)),
-    ...fresh.flatMap((batch) => (batch.tag === tag ? batch.table : [])),
-  ]
-  const moved = tables.flatMap((table) => subjectsOf(table, 'rename', 'ok')).map((both) => both.split('\0')[0] ?? '')
-  const read = new Set(
-    [...tables.flatMap((table) => subjectsOf(table, 'read', 'ok')), ...moved].filter((path) => !INSTALLED.test(path)),
-  )
-  const reader = new StepReader(workspace)
-  for (const { step, from } of downloads) {
-    const file = reader.step(step)?.changes.find(({ path, pathBase64 }) => read.has(bytesOf(path, pathBase64)))
-    if (file) return `${file.path}, from ${from}`
-  }
-  return undefined
+/** Those that were given after a fetch. A briefing must name its tasks, so it labels these. */
+function doubtedTitles(
+  workspace: Workspace,
+  versions: (Entry | undefined)[],
+  { by, doubt }: Writer,
+): [string, Provenance][] {
+  const [old = [], now = []] = versions.map((entry) => {
+    try {
+      const text =
+        doubt && entry?.type === 'file' && entry.size <= NOTE_BYTES
+          ? decodeText(workspace.store.read(entry))
+          : undefined
+      return parseProgress(text).tasks.flatMap(({ title }) => title ?? [])
+    } catch {
+      return []
+    }
+  })
+  const known = new Set(old)
+  return now.filter((title) => !known.has(title)).map((title) => [titleId(title), { by, sessions: [], doubt }])
 }

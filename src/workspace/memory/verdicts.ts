@@ -7,7 +7,7 @@ import { Draft, graft } from '../../tree/draft.ts'
 import { PROJECT } from '../../tree/layout.ts'
 import { type Entry, type Key, substance, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../workspace.ts'
-import { isMemory, provenanceOf, type Text, textOf } from './provenance.ts'
+import { isMemory, isQuoted, provenanceOf, type Text, textOf } from './provenance.ts'
 
 export interface Verdict {
   status: 'served' | 'unreviewed' | 'withheld'
@@ -19,7 +19,7 @@ export interface Verdict {
 
 /** `host` is the project as the user has it. */
 export function judgeNote(workspace: Workspace, key: Key, entry: Exclude<Entry, { type: 'dir' }>, host: Tree): Verdict {
-  const text = textOf(workspace, entry)
+  const [text, path] = [textOf(workspace, entry), inAgentDirectory(key) ?? '']
   const { source, session, accepted } = text.stamp
   const known = provenanceOf(workspace, text.id)
   const onHost = host.at(key)
@@ -28,17 +28,19 @@ export function judgeNote(workspace: Workspace, key: Key, entry: Exclude<Entry, 
   const served: Verdict = { status: 'served', text }
 
   if (known?.acceptedBy) return served
-  if (isAt(inAgentDirectory(key) ?? '', AGENT_FILES.inbox)) return withheld(known?.doubt ?? 'it is in the inbox')
+  if (isAt(path, AGENT_FILES.inbox)) return withheld(known?.doubt ?? 'it is in the inbox')
   if (!text.isNote) return withheld('it is a symlink, or too large to read')
-  // Acceptance travels through Git in the stamp. A false one cannot leave a workspace.
+  // Acceptance travels through Git in the stamp. Neither apply nor commit lets a false one out.
   if (isFromHost && accepted && (!known?.doubt || known.home)) return served
   if (source === 'ingested') return withheld('it was ingested')
-  if (!known && isFromHost && source === 'user') return served
+  // A working note, such as the goal, needs no stamp, and none is held against it.
+  const isStampHeeded = isMemory(path) && !isFromHost
+  if (!known && isFromHost && (source === 'user' || !isMemory(path))) return served
   if (!known) return { ...withheld('nothing on record says who wrote it'), isHosts: isFromHost }
   if (known.doubt && !known.home) return withheld(known.doubt)
-  if (!isFromHost && known.by !== 'user' && (source === 'user' || accepted))
+  if (isStampHeeded && known.by !== 'user' && (source === 'user' || accepted))
     return withheld(`its stamp says that a person ${accepted ? 'accepted' : 'wrote'} it, and the record says otherwise`)
-  if (!isFromHost && session && !known.sessions.includes(session))
+  if (isStampHeeded && session && !known.sessions.includes(session))
     return withheld('its stamp names a session that did not write it')
   if (!known.home) return served
   return known.home.id === workspace.id
@@ -62,12 +64,12 @@ export function changedNotes(
   return found
 }
 
-/** Pending memory that must not leave the workspace yet. */
-export function awaitingReview(workspace: Workspace): { key: Key; reason: string }[] {
+/** Pending notes that must not leave the workspace yet. */
+export function awaitingReview(workspace: Workspace): { key: Key; status: string; reason: string }[] {
   const { base, head } = workspace.state
   return changedNotes(base, head).flatMap(({ key, path, entry }) => {
-    const { status, reason = '' } = isMemory(path) ? judgeNote(workspace, key, entry, base) : { status: 'served' }
-    return status === 'served' ? [] : { key, reason }
+    const { status, reason = '' } = isQuoted(path) ? judgeNote(workspace, key, entry, base) : { status: 'served' }
+    return status === 'served' ? [] : { key, status, reason }
   })
 }
 
