@@ -1,11 +1,14 @@
 // No flag gives Gemini CLI hooks. So they go into the workspace's copy of the user's settings while it runs, and the
 // briefing into that of its global context, which outlasts a compaction and reaches subagents.
-// Usage: gemini-settings.cjs add|remove FILE, where FILE has { directory, hooks, mcpServers?, briefing, undo }
+// Usage: gemini-settings.cjs add|remove FILE, where FILE has { directory, hooks, mcpServers?, briefing }
 const fs = require('node:fs')
 
 const [verb, file] = process.argv.slice(2)
-const { directory, hooks, mcpServers, briefing, undo } = JSON.parse(fs.readFileSync(file, 'utf8'))
-const [SETTINGS, CONTEXT] = ['settings.json', 'GEMINI.md'].map((name) => `${directory}/${name}`)
+const { directory, hooks, mcpServers, briefing } = JSON.parse(fs.readFileSync(file, 'utf8'))
+// The original outlasts a session that was killed, and is shared by sessions that overlap.
+const [SETTINGS, CONTEXT, ORIGINAL] = ['settings.json', 'GEMINI.md', '.settings-before-pawl'].map(
+  (name) => `${directory}/${name}`,
+)
 const BLOCK = /\n?<!-- pawl -->[\s\S]*<!-- \/pawl -->\n/
 
 const read = (path) => (fs.existsSync(path) ? fs.readFileSync(path, 'utf8') : null)
@@ -30,7 +33,7 @@ function add() {
   for (const [event, own] of Object.entries(hooks)) settings.hooks[event] = [...(settings.hooks[event] ?? []), ...own]
   const after = format({ ...settings, ...(mcpServers && { mcpServers }) })
   fs.mkdirSync(directory, { recursive: true })
-  write(undo, JSON.stringify({ before, after }))
+  write(ORIGINAL, read(ORIGINAL) ?? JSON.stringify({ before }))
   write(SETTINGS, after)
   // An @ would import a file.
   const block = `\n<!-- pawl -->\n${briefing.replace(/(^|\s)@/g, '$1\\@')}<!-- /pawl -->\n`
@@ -38,12 +41,14 @@ function add() {
 }
 
 function remove() {
-  const { before, after } = JSON.parse(read(undo))
-  const now = read(SETTINGS)
-  const servers = mcpServers && { mcpServers: parse(before).mcpServers }
-  write(SETTINGS, now === after ? before : now && format({ ...withoutOwnHooks(parse(now)), ...servers }))
+  if (read(ORIGINAL) === null) return
+  const { before } = JSON.parse(read(ORIGINAL))
+  const original = parse(before)
+  const now = { ...withoutOwnHooks(parse(read(SETTINGS))), ...(mcpServers && { mcpServers: original.mcpServers }) }
+  if (!original.hooks && JSON.stringify(now.hooks) === '{}') now.hooks = undefined
+  write(SETTINGS, format(now) === format(original) ? before : format(now))
   write(CONTEXT, read(CONTEXT)?.replace(BLOCK, '') || null)
-  write(undo, null)
+  write(ORIGINAL, null)
 }
 
 try {

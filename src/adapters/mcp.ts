@@ -1,6 +1,8 @@
 // The handoff verbs as an MCP server on stdio. The daemon takes its calls for an agent's, wherever it was started.
+import { PassThrough } from 'node:stream'
+import { setTimeout } from 'node:timers/promises'
 import { McpServer } from '@modelcontextprotocol/server'
-import { serveStdio } from '@modelcontextprotocol/server/stdio'
+import { StdioServerTransport, serveStdio } from '@modelcontextprotocol/server/stdio'
 import { z } from 'zod'
 import { Connection } from '../client/connection.ts'
 import { type ExecResult, exec } from '../client/exec.ts'
@@ -10,6 +12,7 @@ import { VERSION } from '../model/version.ts'
 import type { Moved, Step } from '../protocol/api.ts'
 import { TASK_ENDINGS } from '../protocol/handoff.ts'
 
+const SETTLE_MS = 100
 const OUTPUT_SHOWN = 8000
 const STEPS_SHOWN = 20
 const PATHS_SHOWN = 20
@@ -21,11 +24,12 @@ const shell = (line: string | undefined): string[] => (line === undefined ? [] :
 export async function serveMcp(workspace: { id: number; directory: string }): Promise<void> {
   const handoff = new Handoff(new Connection('mcp'), workspace)
   const running = new Set<Promise<unknown>>()
-  serveStdio(() => buildServer(handoff, running))
+  // A client may send its last requests and close at once. At the end of its input the transport drops their answers.
+  const input = process.stdin.pipe(new PassThrough(), { end: false })
+  serveStdio(() => buildServer(handoff, running), { transport: new StdioServerTransport(input, process.stdout) })
   await new Promise((ended) => process.stdin.once('end', ended))
-  // A client may send its last requests and close at once.
-  do await Promise.all([...running, new Promise((later) => setTimeout(later, 50))])
-  while (running.size > 0)
+  do await Promise.all(running)
+  while ((await setTimeout(SETTLE_MS, running)).size > 0)
 }
 
 function buildServer(handoff: Handoff, running: Set<Promise<unknown>>): McpServer {
@@ -83,7 +87,9 @@ function buildServer(handoff: Handoff, running: Set<Promise<unknown>>): McpServe
     'Runs a check and records what it read. Without `command` it is the one that the name has; without `name`, lists the checks.',
     { name: text.optional(), command: text.optional() },
     async ({ name, command }) =>
-      name === undefined ? handoff.checks() : outcomeOf(await exec(link, shell(command), {}, { check: name })),
+      name === undefined && command === undefined
+        ? handoff.checks()
+        : outcomeOf(await exec(link, shell(command), {}, { check: name ?? '' })),
   )
   tool(
     'once',

@@ -9,6 +9,7 @@ export const CLOSED_BY_DEFAULT = [
     `.ssh .gnupg .password-store .pki .aws .azure .kube .oci .boto .s3cfg .vault-token .terraformrc .fly .netlify
     .netrc* _netrc .git-credentials* .pgpass .my.cnf .pypirc .docker/config.json .cargo/credentials* .gem/credentials
     .terraform.d/credentials.tfrc.json .m2/settings-security.xml .composer/auth.json .cache/huggingface/token
+    .claude/.credentials.json .codex/auth.json .gemini/oauth_creds.json
     .mozilla .thunderbird .librewolf .var/app snap/firefox snap/chromium`,
   ),
   ...inside(
@@ -17,7 +18,7 @@ export const CLOSED_BY_DEFAULT = [
     composer/auth.json pypoetry/auth.toml helm/registry google-chrome* chromium microsoft-edge* BraveSoftware vivaldi
     opera mozilla 1Password Bitwarden* keepassxc`,
   ),
-  ...inside('~/.local/share', 'keyrings kwalletd python_keyring gem/credentials uv/credentials'),
+  ...inside('~/.local/share', 'keyrings kwalletd python_keyring gem/credentials uv/credentials opencode/auth.json'),
 ]
 
 /** Exceptions to those, and to nothing that a user wrote. */

@@ -71,7 +71,7 @@ function findAgent(workspace: Workspace, name: string): Agent {
   if (defined) return defined
   if (knownAgentOf([name]) === name) return { name, run: [name], rules: { files: [], hosts: [], pass: [] } }
   throw new PawlError('not-found', `there is no agent named ${JSON.stringify(name)}`, {
-    hint: `there are ${abridge([...agents.map((agent) => agent.name), ...KNOWN_AGENTS], 12)}; define more under \`agents:\` in pawl.yaml`,
+    hint: `there are ${abridge([...new Set([...agents.map((agent) => agent.name), ...KNOWN_AGENTS])], 12)}; define more under \`agents:\` in pawl.yaml`,
   })
 }
 

@@ -1,9 +1,11 @@
 // An agent's chat history goes straight to the host while its session lasts, so that no undo reaches it.
+
 import { mkdirSync, realpathSync, writeFileSync } from 'node:fs'
 import { posix } from 'node:path'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, child, isWithin, nameOf, native, parentOf, toBytes } from '../model/paths.ts'
 import { isRestricted } from '../model/rules.ts'
+import { DEFAULT } from '../policy/paths.ts'
 import { ruleFor } from '../workspace/rules/gates.ts'
 import type { StoredRule } from '../workspace/rules/rulebook.ts'
 import { subjectOf } from '../workspace/rules/subjects.ts'
@@ -25,11 +27,18 @@ export function mayLend(workspace: Workspace, path: BytePath): boolean {
   const isOwn = [...workspace.layout.zones.map((zone) => zone.path), toBytes(workspace.store.home)].some(
     (own) => isWithin(path, own) || isWithin(own, path),
   )
-  return !isOwn && !isRestricted(ruleFor(workspace, path)?.rule)
+  const { rule, source } = ruleFor(workspace, path) ?? {}
+  // A login asks by default, outside its agent's sessions.
+  return (
+    !isOwn && (!isRestricted(rule) || (source === DEFAULT && !isRestricted(ruleFor(workspace, parentOf(path))?.rule)))
+  )
 }
 
-/** Makes the places on the host where they are missing, and gives the rules for them. */
-export function prepareHistory(workspace: Workspace, { history, guarded }: Places): SessionRecord['lent'] {
+/** Makes the places on the host where they are missing, and gives the rules for them and for its login. */
+export function prepareHistory(
+  workspace: Workspace,
+  { history, guarded, logins, sharedLogin }: Places,
+): SessionRecord['lent'] {
   const make = (given: string): BytePath[] => {
     const path = realPathOf(given).replace(/\/$/, '')
     if (!mayLend(workspace, path)) return []
@@ -40,7 +49,13 @@ export function prepareHistory(workspace: Workspace, { history, guarded }: Place
     })
     return made ? [made] : []
   }
+  const opened = (paths: string[]): BytePath[] => paths.map(realPathOf).filter((path) => mayLend(workspace, path))
   return [
+    ...opened(logins.flatMap(({ path, fields }) => (fields ? [] : path))).map((path) => ({
+      path,
+      rule: 'allow' as const,
+    })),
+    ...opened(sharedLogin ? [sharedLogin] : []).map((path) => ({ path, rule: 'share' as const })),
     ...history.flatMap(make).map((path) => ({ path, rule: 'share' as const })),
     ...guarded.flatMap(make).map((path) => ({ path, rule: 'allow' as const })),
   ]
@@ -53,7 +68,7 @@ export function lendRules(
 ): boolean {
   const wanted = sessions.flatMap(({ agent, lent }) =>
     lent.map(({ path, rule }): StoredRule => {
-      const source = `the history of ${agent}, while it runs`
+      const source = `the login and history of ${agent}, while it runs`
       return { kind: 'path', subject: subjectOf(rulebook.places, path), rule, source, workspace: id, lent: true }
     }),
   )

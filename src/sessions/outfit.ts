@@ -5,7 +5,7 @@ import { AGENT_FILES, isAt } from '../model/agent-files.ts'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { toBytes, toText } from '../model/paths.ts'
 import { packagePath } from '../model/programs.ts'
-import { isClosed } from '../model/rules.ts'
+import { isClosed, isRestricted } from '../model/rules.ts'
 import type { Notice } from '../protocol/api.ts'
 import { INSIDE } from '../protocol/home.ts'
 import { isOutside, keyOf, pathOf } from '../tree/layout.ts'
@@ -52,9 +52,11 @@ export async function equipAgent(desk: Desk, workspace: Workspace, machine: Mach
   env.BROWSER = `${INSIDE.directory}/${OPENERS}/xdg-open`
   if (env.PATH) env.PATH = `${INSIDE.directory}/${OPENERS}:${env.PATH}`
   const view = new AgentView(workspace)
+  const memory = pathOf(workspace.layout, view.key(CLAUDE_MEMORY))
   return PROFILES[casting.profile].equip({
     ...{ command: casting.command, env, mcp: casting.mcp, provide, briefing },
-    memory: withheldOfClaude(view).length > 0 ? undefined : toText(pathOf(workspace.layout, view.key(CLAUDE_MEMORY))),
+    memory:
+      withheldOfClaude(view).length > 0 || isRestricted(ruleFor(workspace, memory)?.rule) ? undefined : toText(memory),
     read: (path) => readAsInside(workspace, start, path),
     provideOwn: (name) => provideOwn(machine, name, 'inside').then(() => `${INSIDE.directory}/${name}`),
   })

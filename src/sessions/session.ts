@@ -4,9 +4,11 @@ import { randomBytes } from 'node:crypto'
 import { homedir } from 'node:os'
 import { posix } from 'node:path'
 import { toPawlError } from '../model/errors.ts'
-import { toText } from '../model/paths.ts'
+import { type BytePath, toText } from '../model/paths.ts'
+import { shellWord } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
-import { keyOf } from '../tree/layout.ts'
+import { isOutside, keyOf } from '../tree/layout.ts'
+import type { Key } from '../tree/tree.ts'
 import { hostEnvironment } from '../workspace/environment.ts'
 import type { Client } from '../workspace/machine.ts'
 import { startCommand } from '../workspace/provision.ts'
@@ -40,9 +42,20 @@ export async function startSession(
   const env = (caller.inside ? job.env : (caller.host ?? job.env)) ?? hostEnvironment(workspace)
   const cwd = posix.resolve(toText(workspace.layout.project), job.cwd ?? '.')
   const home = workspace.project.isHosted ? env.HOME || homedir() : toText(workspace.layout.project)
-  const places = profile?.places({ home, cwd, env, read: isOwners ? readSettings : () => '' })
+  const places = profile?.places({
+    home,
+    cwd,
+    project: toText(workspace.layout.project),
+    env,
+    read: isOwners ? readSettings : () => '',
+  })
   const lendable = isOwners ? places : undefined
   const provider = providerOf(profile, env, lendable?.settings ?? [])
+  // A project or a home can lie in what looks like a scratch directory.
+  const apart = (paths: string[] = []): BytePath[] =>
+    paths
+      .map(realPathOf)
+      .filter((path) => ![workspace.layout.project, realPathOf(home)].some((own) => `${own}/`.startsWith(path)))
   const record: Omit<SessionRecord, 'step'> = {
     ...{
       agent: casting.name,
@@ -50,7 +63,7 @@ export async function startSession(
       provider: provider.hosts,
       mcp: casting.mcp && Object.keys(casting.mcp),
     },
-    ...{ own: places?.own.map(realPathOf) ?? [], scratch: places?.scratch.map(realPathOf) ?? [] },
+    ...{ own: apart(places?.own), scratch: apart(places?.scratch) },
     ...{ lent: [], logins: [], conversations: [], told: 0 },
     isOwners: lendable && true,
     applier: job.apply ? { actor: caller.actor, role: caller.role, isScoped: caller.isScoped } : undefined,
@@ -80,11 +93,22 @@ export async function startSession(
       return equipAgent(desk, workspace, machine, { id, casting, cwd, env: surroundings.env, mayReadHost: isOwners })
     },
     started({ settings }, step) {
-      const unkept = record.logins.flatMap(({ path, fields }) => (fields ? [] : keyOf(workspace.layout, path)))
-      if (unkept.length > 0) settings.unkept = [...new Set([...(settings.unkept ?? []), ...unkept])]
+      const keys = (paths: BytePath[]): Key[] => paths.map((path) => keyOf(workspace.layout, path))
+      const logins = record.logins.flatMap(({ path, fields }) => (fields ? [] : path))
+      settings.unkept = [
+        ...new Set([...(settings.unkept ?? []), ...keys([...logins, ...record.scratch]).filter(isOutside)]),
+      ]
+      settings.unkeptIfEmpty = [...new Set([...(settings.unkeptIfEmpty ?? []), ...keys(apart(places?.idle))])]
       settings.sessions = { ...settings.sessions, [id]: { ...record, step, told: workspace.log.lastSeq } }
     },
-    conclude: () => wrapUp(desk, workspace),
+    async conclude(_, { hasTerminal }) {
+      const conversation = workspace.settings.sessions?.[id]?.conversations.at(-1)
+      const again = hasTerminal && conversation && profile?.resuming?.(shellWord(conversation))
+      const hint = again
+        ? [{ message: `take it up again with \`pawl run${workspace.flag} ${casting.profile} ${again}\`` }]
+        : []
+      return [...(await wrapUp(desk, workspace)), ...hint]
+    },
   }
   try {
     const stepwise = profile ? undefined : 'always'

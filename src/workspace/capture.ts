@@ -2,7 +2,7 @@
 
 import { differVisibly } from '../evidence/describe.ts'
 import { only } from '../evidence/log.ts'
-import { AGENT_DIRECTORY, AGENT_FILES } from '../model/agent-files.ts'
+import type { Sighting } from '../model/sighting.ts'
 import { rowsOf, withPaths } from '../protocol/effects.ts'
 import type { Observation, Tag, Touch } from '../protocol/supervisor.ts'
 import { absorb, unreadFiles, withoutEmpty, withoutKeys } from '../tree/absorb.ts'
@@ -24,8 +24,6 @@ import type { Workspace } from './workspace.ts'
 
 const TIMED_OUT = 124
 const DENIALS_SHOWN = 200
-/** Claude Code makes it as it starts, whether or not it has anything to remember. */
-const CLAUDE_MEMORY = `${PROJECT}/${AGENT_DIRECTORY}/${AGENT_FILES.claudeMemory}`
 
 export interface CaptureOptions {
   /** Scan all of the upper directories, and not only what the tracer saw written. */
@@ -112,8 +110,11 @@ async function readUppers(
   touches: Touch[],
 ): Promise<Tree> {
   const uppers = machine.roots.flatMap((root, overlay) => {
-    const kept = withoutKeys(root.key, sightings[overlay], workspace.settings.unkept ?? [])
-    const sighting = withoutEmpty(root.key, kept, CLAUDE_MEMORY, transaction.state.head)
+    const { unkept = [], unkeptIfEmpty = [] } = workspace.settings
+    const sighting = unkeptIfEmpty.reduce(
+      (rest, key) => withoutEmpty(root.key, rest, key, transaction.state.head),
+      withoutKeys<Sighting | null | undefined>(root.key, sightings[overlay], unkept),
+    )
     const unused =
       sighting?.type === 'dir' && !sighting.children.some(([, inner]) => inner) && !transaction.state.head.at(root.key)
     return sighting && !unused ? { ...root, overlay, sighting } : []
@@ -176,7 +177,11 @@ function recordChanges(
         : transaction.start(
             'background',
             { actor, trigger: 'background', session },
-            { target: tag === NOBODY ? undefined : tag },
+            // A session answers for what its commands go on doing.
+            {
+              target: tag === NOBODY ? undefined : tag,
+              parent: session && !log.undoneBy(tag, log.undone()) ? tag : undefined,
+            },
           )
       transaction.change(step, { head: next }, { shared })
       transaction.end(step)

@@ -2,24 +2,23 @@ import type { Changed, Logged } from '../evidence/events.ts'
 import { hasExpired, isUnasked } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
 import { netChange, StepReader } from '../evidence/steps.ts'
+import { knownAgentOf } from '../model/agents.ts'
 import { PawlError } from '../model/errors.ts'
 import { isWithin, readable } from '../model/paths.ts'
 import { abridge } from '../model/units.ts'
 import type { Moved, Notice, StepKind } from '../protocol/api.ts'
 import { anyChange } from '../tree/changes.ts'
-import { topDifferences } from '../tree/diff.ts'
-import { graft } from '../tree/draft.ts'
-import { positionOf } from '../tree/git/refs.ts'
 import { isOutside, shownPath } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { Conflict } from '../tree/merge-types.ts'
-import { same, Tree } from '../tree/tree.ts'
-import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
+import { Tree } from '../tree/tree.ts'
+import { endSpentCalls } from './calls.ts'
 import { conflictError, freshenIfMoved, listed, objectPolicy, readStep } from './merging.ts'
 import { adoptLayout, movedKeys } from './rezone.ts'
 import { closedBetween, OPEN_IT } from './rules/closed.ts'
 import { gatesOf } from './rules/gates.ts'
 import { Transaction } from './transaction.ts'
+import { undoOnHost } from './undo-host.ts'
 import { land, whileHeld } from './view.ts'
 import type { Caller, State, Workspace } from './workspace.ts'
 
@@ -39,6 +38,7 @@ const UNDONE_BY_DEFAULT: StepKind[] = [
 export function undo(workspace: Workspace, caller: Caller, reference: string | undefined): Promise<Moved> {
   return whileHeld(workspace, async () => {
     const { log } = workspace
+    if (!caller.inside) await endSpentCalls(workspace)
     const target = reference === undefined ? latestChange(workspace, caller.session) : log.resolve(reference)
     const slices = slicesToUndo(workspace, target)
     if (caller.role === 'agent' && slices.some((slice) => slice.host))
@@ -63,60 +63,16 @@ export function undo(workspace: Workspace, caller: Caller, reference: string | u
       transaction.change(step, state, { host })
       transaction.end(step)
     }
-    const [from, to] =
-      slices
-        .find((slice) => slice.host)
-        ?.host?.map((id) => workspace.store.tree(id))
-        .reverse() ?? []
-    if (!from || !to) record()
-    const notices = await (from && to
-      ? undoOnHost(workspace, transaction, target, [from, to], record)
+    const applies = slices.flatMap(({ host }) =>
+      host ? [host.map((id) => workspace.store.tree(id)).reverse() as [Tree, Tree]] : [],
+    )
+    if (applies.length === 0) record()
+    const notices = await (applies.length > 0
+      ? undoOnHost(workspace, transaction, target, applies, record)
       : land(workspace, transaction, {
           from: slices.slice(-1).flatMap(({ head }) => (head ? workspace.store.tree(head[0]) : [])),
         }))
     return { step: readStep(workspace, step), notices: [...notices, ...beyondUndo(workspace, target)] }
-  })
-}
-
-function undoOnHost(
-  workspace: Workspace,
-  transaction: Transaction,
-  target: number,
-  [from, to]: [Tree, Tree],
-  record: (host: [Tree, Tree]) => void,
-): ReturnType<typeof land> {
-  return workspace.project.writing.run(async () => {
-    const host = await lookAtHost(workspace, from, to)
-    checkNoOperation(workspace, `undo step ${target}`, host, 'the host', [from, to])
-    const apart = switchedSince(workspace, from, host, to)
-    if (apart)
-      throw new PawlError('refused', `cannot undo step ${target}: ${apart}. Nothing was changed.`, {
-        hint: 'switch back first',
-      })
-    const merged = mergeOntoHost(workspace, from, host, to, {})
-    if (merged.conflicts.length > 0) {
-      const hint = `take back your later edits first; \`pawl show${workspace.flag} ${target} --patch\` prints what the step did`
-      throw conflictError(workspace, `undo step ${target}`, merged.conflicts, 'changed on the host since', hint)
-    }
-    record([host, merged.tree])
-    // Outside the project the view is the host's own files, wherever nothing was pending.
-    const exposed = topDifferences(host, merged.tree).filter(({ key }) => isOutside(key))
-    const showing = graft(
-      workspace.state.head,
-      merged.tree,
-      exposed
-        .filter(({ key }) => same(workspace.state.head.at(key), workspace.state.base.at(key)))
-        .map(({ key }) => key),
-    )
-    // A redo needs objects that the host may have pruned, and the workspace still has.
-    const source = mergeTrees(
-      { base: host, ours: to, theirs: workspace.state.head },
-      { blobs: workspace.store, objects: 'union' },
-    ).tree
-    return land(workspace, transaction, {
-      showing,
-      commit: () => writeHost(workspace, transaction, [host, merged.tree], source),
-    })
   })
 }
 
@@ -148,7 +104,9 @@ function checkOpen(workspace: Workspace, target: number, slices: Changed[], { he
 function beyondUndo(workspace: Workspace, target: number): Notice[] {
   const reader = new StepReader(workspace)
   const steps = new Set(workspace.log.family(target, new Map()).map(({ step }) => step))
+  // What an agent says to its provider goes without saying.
   const done = [...steps]
+    .filter((step) => !knownAgentOf(workspace.log.started(step)?.command ?? []))
     .flatMap((step) => reader.detail(step)?.effects ?? [])
     .filter(({ outcome }) => outcome === 'ok')
   const shared = gatesOf(workspace)
@@ -170,13 +128,6 @@ function beyondUndo(workspace: Workspace, target: number): Notice[] {
         ]
       : []),
   ]
-}
-
-function switchedSince({ store, layout }: Workspace, from: Tree, host: Tree, to: Tree): string | undefined {
-  const [then, now] = [from, host].map((tree) => positionOf(store, tree, layout.gitDir).branch)
-  return then !== now && anyChange(from, to, (key) => !isOutside(key))
-    ? `the host is no longer on ${then?.replace('refs/heads/', 'branch ') ?? 'that commit'}`
-    : undefined
 }
 
 function revert(workspace: Workspace, slices: Logged<Changed>[]): { state: State; conflicts: Conflict[] } {
@@ -236,6 +187,7 @@ function slicesToUndo(workspace: Workspace, target: number): Logged<Changed>[] {
 function latestChange(workspace: Workspace, session: string | undefined): number {
   const { log, store } = workspace
   const undone = log.undone()
+  const appliedSessions = new Set<number | undefined>()
   for (let step = log.lastStep; step > 0; step--) {
     const events = log.ofStep(step)
     const [started] = only(events, 'started')
@@ -243,10 +195,14 @@ function latestChange(workspace: Workspace, session: string | undefined): number
     if (isUnasked(started) || (session !== undefined && started.session !== session)) continue
     // While a session runs, only its calls can be undone.
     if (log.undoneBy(step, undone) || (started.agent && workspace.settings.open.includes(step))) continue
+    // The apply at a session's end has its turn after the session's calls.
+    if (started.kind === 'apply' && log.started(started.parent ?? 0)?.agent && appliedSessions.add(started.parent))
+      continue
     const [ended] = only(events, 'ended')
     const net = (): [Tree, Tree] | undefined => (hasExpired(events) ? undefined : netChange(store, events))
     const changed =
       started.kind === 'apply' ||
+      appliedSessions.has(step) ||
       (ended?.changes && !ended.withChildren) ||
       anyChange(...(net() ?? [Tree.empty, Tree.empty]), () => true)
     // A step and its apply are undone together.

@@ -70,6 +70,8 @@ export interface SessionRecord {
   conversations: string[]
   /** The last event of the log that it was told of. */
   told: number
+  /** What it could not be told when it happened. */
+  untold?: string | undefined
 }
 
 export interface Settings {
@@ -107,8 +109,10 @@ export interface Settings {
   sessions?: Record<string, SessionRecord> | undefined
   /** The agent in pawl.yaml that it was forked for, and a digest of that one's rules. */
   forAgent?: { name: string; rules: string } | undefined
-  /** Logins. No checkpoint holds a key that begins like one of these. */
+  /** Agents' logins and scratch files. No checkpoint holds a key that begins like one of these. */
   unkept?: Key[] | undefined
+  /** Directories that agents make whether or not they use them. */
+  unkeptIfEmpty?: Key[] | undefined
 }
 
 export interface WorkspaceRow {

@@ -42,3 +42,12 @@ for (const name of ['gemini', 'opencode']) {
     expect(box.json('log').filter(({ command }) => command?.join() === 'before,subagent')).toHaveLength(1)
   })
 }
+
+test("opencode's login is closed outside its session, and in it is the host's own file", async () => {
+  const file = '~/.local/share/opencode/auth.json'
+  const { box, play } = await withAgent('opencode', `mkdir -p ~/.local/share/opencode; echo {} > ${file}`)
+  box.refuses(`cat ${file}`)
+  box.host(`echo 'cat ${file} > ${file}.new; echo >> ${file}.new; mv ${file}.new ${file}' > renew.sh`)
+  play([{ shell: 'sh renew.sh' }])
+  expect(box.host(`cat ${file}`)).toBe('{}\n\n')
+})

@@ -32,10 +32,19 @@ test("its screen works, and pawl's question is answered over it", async () => {
   expect(screen()).toMatch(/Claude Code[\s\S]*PLAY/)
   expect(requests().at(-1)).toMatch(/SECRET=opened.*deleted numbers/)
   expect(box.json('show', String(calls()[0].step)).answers).toMatchObject([{ path: 'private', answer: 'once' }])
+
+  script({ PLAY: [{ shell: 'true' }, { shell: 'touch regretted; sleep 600' }] })
+  keys('more')
+  await until(/❯\smore/)
+  keys('Enter')
+  await expect.poll(() => box.pending()).toContain('added regretted')
+  keys('Escape')
+  await expect.poll(() => box.pawl('undo').status).toBe(0)
+  expect(box.pending().filter((change) => !change.includes('/'))).toEqual(['deleted numbers'])
   keys('/exit')
   await until(/❯\s\/exit/)
   keys('Enter')
-  await until(/deleted {3}numbers[\s\S]*your files are unchanged[\s\S]*ready>$/)
+  await until(/deleted {3}numbers[\s\S]*pawl run claude --resume[\s\S]*your files are unchanged[\s\S]*ready>$/)
 })
 
 test("a first login opens in the user's browser, reaches the host, and is in no checkpoint", async () => {
@@ -96,4 +105,11 @@ test('a login that either side renews reaches the other, and spoiling it inside 
   box.host(renew(5))
   play(hidden(`cat ${file}; echo spoilt > ${file}; sleep 1; rm ${file}`))
   expect([requests()[1].includes('{\\"n\\":5}'), box.host(`cat ${file}`)]).toEqual([true, '{"n":5}\n'])
+})
+
+test("outside its agent's session a login is closed", async () => {
+  const { box, play } = await withAgent('claude', 'mkdir ~/.claude; echo {} > ~/.claude/.credentials.json')
+  box.refuses('cat ~/.claude/.credentials.json')
+  play([])
+  box.refuses('cat ~/.claude/.credentials.json')
 })

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { damageAndUndo, withAgent } from '../support/agents.ts'
-import { describe } from '../support/playground.ts'
+import { describe, FINGERPRINT } from '../support/playground.ts'
 
 test('Claude Code is told of hidden damage, undoes it, and leaves the host as it was', async () => {
   await damageAndUndo('claude')
@@ -49,7 +49,7 @@ test('edits by its own tools, parallel subagents and a process left running each
   expect(requests().filter((request) => /Briefing from pawl.*You are a subagent/.test(request))).toHaveLength(4)
   expect(box.json('log').filter(({ command }) => command?.join() === 'before,subagent')).toHaveLength(2)
   box.ok('undo', '1')
-  expect(box.pending().filter((change) => !change.includes(' /'))).toEqual(['added late'])
+  expect(box.pending().filter((change) => !change.includes(' /'))).toEqual([])
 })
 
 test("it is told of a denial, and at its next call of the user's undo and sync", async () => {
@@ -184,4 +184,31 @@ test('it reaches its provider where the network is closed, and goes on with step
   box.ok('wait', '1')
   expect(requests().at(-1)).toContain('deleted numbers')
   await expect.poll(() => box.ok('rule', 'ls')).not.toContain('history')
+})
+
+test('undoing a session that was applied call by call puts all of the host back, and redo brings it again', async () => {
+  const { box, play } = await withAgent('claude', 'mkdir .agent')
+  const before = box.host(FINGERPRINT)
+  play([{ shell: 'rm lib/alpha' }, { shell: 'echo x > new' }, { shell: 'echo y > new' }], ['--apply'])
+  box.ok('undo')
+  expect(box.host('cat new')).toBe('x\n')
+  const applied = box.host(FINGERPRINT)
+  const { step } = box.json('undo', '1')
+  expect(box.host(FINGERPRINT)).toBe(before)
+  box.ok('undo', String(step.step))
+  expect(box.host(FINGERPRINT)).toBe(applied)
+})
+
+test('it is told of damage by a command that it left running or ran through pawl, and not of a mere addition', async () => {
+  const { box, play, requests } = await withAgent('claude')
+  const later = 'until [ -e /var/tmp/go ]; do sleep 0.05; done; rm lib/alpha'
+  play([
+    { tool: 'Bash', input: { command: later, run_in_background: true } },
+    { shell: 'touch /var/tmp/go; echo 31 >> numbers; while [ -e lib/alpha ]; do sleep 0.05; done' },
+    { shell: 'pawl check tidy -- rm lib/beta 2> /dev/null' },
+  ])
+  expect(requests()[2]).toMatch(/the command that step 2 left running really did.*deleted lib\/alpha/)
+  expect(requests()[3]).toMatch(/the call `Bash pawl check.*deleted lib\/beta/)
+  expect(requests()[3]).not.toContain('overwrote')
+  expect(describe(box.json('show').changes)).toEqual(expect.arrayContaining(['deleted lib/alpha', 'deleted lib/beta']))
 })

@@ -30,3 +30,10 @@ END`)
   expect(calls()).toHaveLength(1)
   expect(box.pending().filter((change) => !change.includes('/'))).toEqual(['added docs-started'])
 })
+
+test("the mount points of its sandbox are nobody's change, also while a command outlasts its call", async () => {
+  const { box, play, requests } = await withAgent('codex')
+  play([{ tool: 'exec_command', input: { cmd: 'sleep 600', yield_time_ms: 300 } }, { shell: 'touch made' }])
+  expect(requests().at(-1)).not.toContain('really did')
+  expect(box.pending().filter((change) => !change.includes(box.home))).toEqual(['added made'])
+})

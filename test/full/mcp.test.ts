@@ -53,3 +53,14 @@ test("a workspace's own copy of pawl serves it too, from within its step", () =>
   call('add_task', { id: 'a' })
   expect(box.json('log')[1]).toMatchObject({ parent: 1, actor: 'agent', trigger: 'mcp' })
 })
+
+test('a client that closes its side at once still gets its answers', () => {
+  const box = new Playground()
+  const hello = { protocolVersion: '2025-06-18', capabilities: {}, clientInfo: { name: 'test', version: '1' } }
+  const input = [
+    { id: 1, method: 'initialize', params: hello },
+    { method: 'notifications/initialized' },
+    { id: 2, method: 'tools/call', params: { name: 'once', arguments: { key: 'k', command: 'sleep 0.5; echo late' } } },
+  ].map((message) => `${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`)
+  expect(box.exec(box.bin, ['mcp'], { input: input.join('') }).stdout).toMatch(/late\\\\n.*"id":2/)
+})

@@ -137,6 +137,7 @@ test("in a workspace the library's claims and ledger are the daemon's, and its t
     'after mail',
   ])
   box.ok('restore', '0')
+  expect(box.ok('once', 'earlier', '--', 'false')).toBe('"on the host"\n')
   expect(
     box.inside(program("console.log(await state.once('mail', () => 2), await state.once('earlier', () => 3))")),
   ).toBe('1 on the host\n')

@@ -59,7 +59,7 @@ export function run(program: Command): void {
       const request = { command, timeoutSeconds, apply, agent, unattended, bare: !options.setup }
       const made = options.rm ? [chosen] : []
       try {
-        const workspace = await workspaceFor(chosen, agent ?? knownAgentOf(command))
+        const workspace = await workspaceFor(chosen, agent ?? knownAgentOf(command), options)
         if (options.rm && workspace !== chosen) made.push(workspace)
         if (options.detach) return await detach(workspace, request, options)
         const result = await attend(workspace, request)
@@ -74,10 +74,12 @@ export function run(program: Command): void {
 }
 
 /** Rules belong to a workspace, so an agent with rules of its own gets a fork. */
-async function workspaceFor(workspace: Workspace, agent: string | undefined): Promise<Workspace> {
+async function workspaceFor(workspace: Workspace, agent: string | undefined, options: Options): Promise<Workspace> {
   const agents = agent === undefined ? [] : await handoffOf(workspace).agents()
   if (!agents.some(({ name, forks }) => name === agent && forks)) return workspace
-  const [fork] = await waitFor(workspace.fork({ name: randomName(agent ?? ''), agent, start: false }))
+  const [fork] = await waitFor(
+    workspace.fork({ name: options.new ? `${options.new}-${agent}` : randomName(agent ?? ''), agent, start: false }),
+  )
   say(colorsFor(2).dim(`${agent} has rules of its own, and runs in the fork ${fork.name}`))
   return fork
 }
@@ -111,7 +113,9 @@ function report(
     warn({ message: `kept the workspace ${workspace.name}, because not all of its changes were applied` })
   const closing = (): string | undefined => {
     if (applied?.step) return `applied to your files.${kept ? `  pawl undo${flag}` : ''}`
-    if (applied || step.changes.length + step.git.length === 0) return undefined
+    // An agent always changes its own files, outside the project.
+    const changes = step.changes.filter(({ path }) => !step.agent || !path.startsWith('/'))
+    if (applied || changes.length + step.git.length === 0) return undefined
     if (!kept) return 'thrown away; your files are unchanged.'
     if (workspace.project === null) return undefined
     return `pending; your files are unchanged.  pawl diff${flag} · pawl undo${flag} · pawl apply${flag}`

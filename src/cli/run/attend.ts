@@ -3,9 +3,10 @@
 import { constants } from 'node:os'
 import { openRun } from '../../client/run.ts'
 import type { Workspace } from '../../client/workspace.ts'
+import { PawlError } from '../../model/errors.ts'
 import type { RunRequest, RunResult, Stream } from '../../protocol/api.ts'
 import { relay } from '../../protocol/relay.ts'
-import { connection } from '../context.ts'
+import { connection, flagFor } from '../context.ts'
 import { warn } from '../output.ts'
 import { showProgress } from '../progress.ts'
 import { Prompt } from '../prompt.ts'
@@ -35,6 +36,7 @@ export async function attend(
   let running = false
   let reading = false
   let isOver = false
+  let step: number | undefined
 
   const resize = (): void => void channel.tell('resize', terminalSize())
   const takeInput = (): void => {
@@ -83,7 +85,8 @@ export async function attend(
   })
 
   const channel = await openRun(connection(), workspace.id, {
-    started: ({ notices }) => {
+    started: ({ step: number, notices }) => {
+      step = number
       stopProgress()
       leaveInput()
       warn(...notices)
@@ -126,6 +129,10 @@ export async function attend(
         isForeground(),
       ...surroundings(workspace),
     })
+  } catch (error) {
+    if (!(error instanceof PawlError) || channel.isOpen || step === undefined || isOver) throw error
+    const hint = `step ${step} may still be running, with no network; start the daemon and join it with \`pawl attach${flagFor(workspace)} ${step}\``
+    throw new PawlError(error.code, error.message, { hint, cause: error })
   } finally {
     channel.close()
     running = false

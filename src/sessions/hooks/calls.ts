@@ -1,8 +1,10 @@
 // A step for each tool call. Call these in the workspace's turn.
+
 import { readable, toBytes } from '../../model/paths.ts'
 import { oneLine } from '../../model/text.ts'
 import { KiB } from '../../model/units.ts'
 import { shownPath } from '../../tree/layout.ts'
+import { endCalls, openCallsOf, tellSupervisor } from '../../workspace/calls.ts'
 import { catchUp } from '../../workspace/lifecycle.ts'
 import type { Calling, Machine } from '../../workspace/machine.ts'
 import { noteFetch } from '../../workspace/memory/fetches.ts'
@@ -22,7 +24,7 @@ export interface Scene {
 }
 
 export function openCalls({ machine, session }: Scene): Calling[] {
-  return [...machine.calls.values()].filter(({ run, ending }) => run === session.step && !ending)
+  return openCallsOf(machine, session.step)
 }
 
 export async function openCall(scene: Scene, call: ToolCall, by: string | undefined): Promise<void> {
@@ -56,7 +58,7 @@ export async function openCall(scene: Scene, call: ToolCall, by: string | undefi
   machine.callers.set(tag, session.step)
   const origin = machine.origins.get(session.step)
   if (origin) machine.origins.set(tag, origin)
-  const { unstored } = await tellSupervisor(scene)
+  const { unstored } = await tellSupervisor(workspace, machine, session.step)
   // Otherwise what came before would share a checkpoint with the call, and could not be kept when it is undone.
   if (unstored) await catchUp(workspace)
   if (call.source) noteFetch(workspace, tag, call.source)
@@ -70,13 +72,5 @@ export async function closeCalls(
   if (calls.length === 0) return
   const bytes = Buffer.from(output).subarray(0, OUTPUT_KEPT)
   const stored = output ? { record: scene.workspace.store.writeRecord(bytes), bytes: bytes.length, cut: 0 } : undefined
-  for (const call of calls) call.ending = { exitCode, output: stored }
-  await tellSupervisor(scene)
-  await catchUp(scene.workspace)
-}
-
-function tellSupervisor(scene: Scene): Promise<{ unstored: boolean }> {
-  const { step: run, own, scratch } = scene.session
-  const open = openCalls(scene).map(({ tag, command, paths, does }) => ({ tag, command, paths, does }))
-  return scene.machine.channel.call('calling', { run, open, own, scratch })
+  await endCalls(scene.workspace, scene.machine, calls, { exitCode, output: stored })
 }

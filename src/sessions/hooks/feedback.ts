@@ -1,14 +1,23 @@
 // What an agent is told: what a call really did, and what others did under it.
+
+import { shown } from '../../evidence/describe.ts'
+import { only } from '../../evidence/log.ts'
+import { netChange } from '../../evidence/steps.ts'
 import { foldPaths } from '../../model/fold.ts'
 import { oneLine } from '../../model/text.ts'
-import { abridge } from '../../model/units.ts'
+import { abridge, MiB } from '../../model/units.ts'
 import type { Change, Denial, Step, StepKind } from '../../protocol/api.ts'
+import { hashChunks } from '../../store/reading.ts'
+import { listChanges } from '../../tree/changes.ts'
+import { chunksOf } from '../../tree/content.ts'
 import { readStep } from '../../workspace/merging.ts'
 import type { Workspace } from '../../workspace/workspace.ts'
+import { commandWords } from '../briefing/lines.ts'
 import { type Session, updateSession } from '../records.ts'
 
 const CACHE = /(^|\/)(\.cache|\.npm|__pycache__|\.pytest_cache)\//
 const NEWS_SHOWN = 5
+const FILES_COMPARED = 100
 const NEWS: Partial<Record<StepKind, (step: Step) => string>> = {
   undo: ({ target }) => `undid step ${target}`,
   restore: ({ target }) => `went back to step ${target}`,
@@ -28,9 +37,24 @@ export function denialWords({ op, path, host, exe }: Pick<Denial, 'op' | 'path' 
   return oneLine(`${op} ${path ?? host} by ${exe.split('/').at(-1)}`, 160)
 }
 
-/** Empty unless the call deleted, overwrote or was denied something. `edited` are the files that it said it would change. */
-export function feedbackOn(step: Step, denied: Denial[], edited: string[], wasApplied: boolean): string {
+interface Circumstances {
+  denied?: Denial[]
+  /** The files that it said it would change. */
+  edited?: string[]
+  wasApplied?: boolean
+}
+
+/** Empty unless the call deleted, overwrote or was denied something. */
+export function feedbackOn(
+  workspace: Workspace,
+  step: Step,
+  { denied = [], edited = [], wasApplied }: Circumstances = {},
+): string {
   const changes = step.changes.filter(({ path }) => !CACHE.test(path))
+  const harmless = new Set([
+    ...edited,
+    ...(changes.some(({ kind }) => kind === 'modified') ? onlyAddedTo(workspace, step.step) : []),
+  ])
   const refs = step.git.flatMap(({ path, kind, refs: moved }) =>
     kind === 'deleted'
       ? `the repository ${path}`
@@ -39,7 +63,7 @@ export function feedbackOn(step: Step, denied: Denial[], edited: string[], wasAp
   const deleted = [listPaths(changes.filter(({ kind }) => kind === 'deleted')), oneLine(abridge(refs), 300)]
     .filter(Boolean)
     .join(', ')
-  const overwrote = listPaths(changes.filter(({ kind, path }) => kind === 'modified' && !edited.includes(path)))
+  const overwrote = listPaths(changes.filter(({ kind, path }) => kind === 'modified' && !harmless.has(path)))
   const refused = abridge([...new Set(denied.map(denialWords))], 4)
   const rows = Object.entries({ deleted, overwrote, denied: refused }).filter(([, what]) => what)
   if (rows.length === 0) return ''
@@ -48,9 +72,9 @@ export function feedbackOn(step: Step, denied: Denial[], edited: string[], wasAp
     ? `That has reached the user's files. If it was not meant, ask them to undo step ${step.step}.`
     : step.changes.some(({ shared }) => shared)
       ? `Another step wrote there at the same time, so take a file back with \`pawl restore ${step.step - 1} -- PATH\`.`
-      : `If that was not meant, \`pawl undo ${step.step}\` takes this call back and keeps the others.`
+      : `If that was not meant, \`pawl undo ${step.step}\` takes it back and keeps the others.`
   return [
-    `pawl: what that call (step ${step.step}) really did, as the kernel saw it:`,
+    `pawl: what ${step.kind === 'background' ? `the command that step ${step.target} left running` : `the call \`${commandWords(step.command)}\``} really did in step ${step.step}, as the kernel saw it:`,
     ...rows.map(([label, what]) => `  ${label} ${what}`),
     ...(deleted || overwrote ? [wayBack] : []),
     ...(refused
@@ -61,7 +85,29 @@ export function feedbackOn(step: Step, denied: Denial[], edited: string[], wasAp
   ].join('\n')
 }
 
-/** What has changed its files since it was last told, and was not its own doing. Call in the workspace's turn. */
+function onlyAddedTo({ store, log, layout }: Workspace, step: number): string[] {
+  const [before, after] = netChange(store, log.ofStep(step)) ?? []
+  return (before && after ? listChanges(before, after).slice(0, FILES_COMPARED) : []).flatMap(
+    ({ key, before: old, after: now }) => {
+      const hasGrown =
+        old?.type === 'file' && now?.type === 'file' && old.size < now.size && now.size <= MiB && store.chunkIds(now)
+      return hasGrown && hashChunks(chunksOf(store.read(now).subarray(0, old.size))).content === old.content
+        ? shown(layout, key)
+        : []
+    },
+  )
+}
+
+/** A call's step, with the changes of the commands that it ran through pawl. */
+export function withCommandsOf(workspace: Workspace, call: number): Step | undefined {
+  const [own, ...inner] = only(workspace.log.family(call), 'started').flatMap(({ step, kind }) =>
+    step === call || kind === 'run' ? (readStep(workspace, step) ?? []) : [],
+  )
+  const all = own ? [own, ...inner] : []
+  return own && { ...own, changes: all.flatMap(({ changes }) => changes), git: all.flatMap(({ git }) => git) }
+}
+
+/** What has changed its files since it was last told, and was not the doing of a call that it has heard about. Call in the workspace's turn. */
 export function takeNews(workspace: Workspace, { id }: Session): string {
   const { log, settings } = workspace
   const started = log.ofType('started', settings.sessions?.[id]?.told)
@@ -73,11 +119,18 @@ export function takeNews(workspace: Workspace, { id }: Session): string {
       const who = step.actor === 'agent' && step.kind !== 'sync' ? 'another agent' : 'the user'
       return `  step ${number}: ${who} ${NEWS[step.kind]?.(step)}, which changed ${listPaths(step.changes) || 'only Git'}`
     })
+  const lingering = started.flatMap(
+    ({ step, kind, session }) => (kind === 'background' && session === id && readStep(workspace, step)) || [],
+  )
+  const damage = [settings.sessions?.[id]?.untold, ...lingering.map((step) => feedbackOn(workspace, step))].filter(
+    Boolean,
+  )
   const last = started.at(-1)
-  if (last) updateSession(workspace, id, { told: last.seq })
-  if (lines.length === 0) return ''
+  if (last || damage.length > 0) updateSession(workspace, id, { ...(last && { told: last.seq }), untold: undefined })
   const earlier = lines.length > NEWS_SHOWN ? [`  ${lines.length - NEWS_SHOWN} earlier ones are in \`pawl log\``] : []
   const advice =
     'Read those files again before you rely on them, and do not redo what was undone unless you are asked to.'
-  return ['pawl: files have changed under you:', ...earlier, ...lines.slice(-NEWS_SHOWN), advice].join('\n')
+  const others =
+    lines.length > 0 ? ['pawl: files have changed under you:', ...earlier, ...lines.slice(-NEWS_SHOWN), advice] : []
+  return [...damage.slice(-NEWS_SHOWN), ...others].join('\n')
 }

@@ -9,7 +9,6 @@ import { markMoment } from '../../workspace/checkpoints.ts'
 import { catchUp } from '../../workspace/lifecycle.ts'
 import { fetchedBy, noteFetch } from '../../workspace/memory/fetches.ts'
 import { keepProvenance, provenanceOf } from '../../workspace/memory/provenance.ts'
-import { readStep } from '../../workspace/merging.ts'
 import { denialsOf } from '../../workspace/rules/advice.ts'
 import { bringUpToDate } from '../../workspace/run.ts'
 import type { Caller, Workspace } from '../../workspace/workspace.ts'
@@ -20,9 +19,10 @@ import { liveSessions, updateSession } from '../records.ts'
 import { closeCalls, openCall, openCalls, type Scene } from './calls.ts'
 import { followTask, isVeto } from './claude-tasks.ts'
 import { callOf, type HookEvent, kindOf, outcomeOf } from './events.ts'
-import { feedbackOn, takeNews } from './feedback.ts'
+import { feedbackOn, takeNews, withCommandsOf } from './feedback.ts'
 
 const CONVERSATIONS_KEPT = 20
+const UNTOLD_KEPT = 4000
 
 export interface HookAnswer {
   /** For the model. */
@@ -72,13 +72,6 @@ export async function answerHook(
 async function answerEvent(desk: Desk, scene: Scene, caller: Caller, event: HookEvent): Promise<HookAnswer> {
   const { workspace, session } = scene
   const briefing = async (): Promise<string> => briefingOf(desk, await AgentView.of(workspace)).text
-  // No hook ends a call that the user refused or interrupted.
-  const closeRest = (): Promise<void> =>
-    closeCalls(
-      scene,
-      openCalls(scene).filter(({ by }) => by === event.agent_id),
-      {},
-    )
   switch (kindOf(event)) {
     case 'SessionStart':
       return { context: await briefing() }
@@ -87,7 +80,7 @@ async function answerEvent(desk: Desk, scene: Scene, caller: Caller, event: Hook
       return { context: `${await briefing()}\nYou are a subagent. Keep notes of your own in ${own}.` }
     }
     case 'UserPromptSubmit': {
-      await closeRest()
+      await closeRest(scene, event.agent_id)
       const notices = await bringUpToDate(workspace).catch((error) => [toPawlError(error)])
       return {
         context: [takeNews(workspace, session), ...notices.map(({ message }) => `pawl: ${message}`)]
@@ -114,7 +107,7 @@ async function answerEvent(desk: Desk, scene: Scene, caller: Caller, event: Hook
       return {}
     case 'PostToolBatch':
     case 'Stop':
-      await closeRest()
+      await closeRest(scene, event.agent_id)
       return {}
     default:
       return {}
@@ -127,7 +120,7 @@ async function finishCall(scene: Scene, event: HookEvent): Promise<string> {
   const open = openCalls(scene).find(({ id }) => id === call.id)
   if (!open) return ''
   await closeCalls(scene, [open], outcomeOf(event, call))
-  const step = readStep(workspace, open.tag)
+  const step = withCommandsOf(workspace, open.tag)
   if (!step) return ''
   // A conflict leaves the changes pending, and the apply at the session's end reports it.
   const applied =
@@ -135,7 +128,26 @@ async function finishCall(scene: Scene, event: HookEvent): Promise<string> {
       ? await apply(workspace, { ...session.applier, trigger: 'apply' }, { parent: open.tag }).catch(() => undefined)
       : undefined
   const edited = call.isEdit ? call.paths.map((path) => readable(shownPath(workspace.layout, toBytes(path)))) : []
-  return feedbackOn(step, denialsOf(workspace, step, open.denied), edited, applied?.step !== undefined)
+  return feedbackOn(workspace, step, {
+    denied: denialsOf(workspace, step, open.denied),
+    edited,
+    wasApplied: applied?.step !== undefined,
+  })
+}
+
+/** No hook ends a call that the user refused or interrupted, or a command that the agent stopped waiting for. */
+async function closeRest(scene: Scene, by: string | undefined): Promise<void> {
+  const { workspace, session } = scene
+  const calls = openCalls(scene).filter((call) => call.by === by)
+  await closeCalls(scene, calls, {})
+  const feedback = calls
+    .flatMap(({ tag }) => withCommandsOf(workspace, tag) ?? [])
+    .map((step) => feedbackOn(workspace, step))
+    .filter(Boolean)
+  if (feedback.length > 0)
+    updateSession(workspace, session.id, {
+      untold: [session.untold ?? [], feedback].flat().join('\n').slice(-UNTOLD_KEPT),
+    })
 }
 
 function browse({ machine, session }: Scene, url: string): HookAnswer {

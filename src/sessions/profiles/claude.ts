@@ -1,4 +1,6 @@
+import { AGENT_DIRECTORY, AGENT_FILES } from '../../model/agent-files.ts'
 import { PawlError } from '../../model/errors.ts'
+import { INSIDE } from '../../protocol/home.ts'
 import { HOOK_PROGRAM, HOOK_SECONDS, HOOK_URL, hooksFor, mapServers, type Outfit, type Profile } from './profile.ts'
 
 /** Beyond this, Claude Code names a project's directory with a hash of its own. */
@@ -12,7 +14,9 @@ export const claude: Profile = {
   loginPage:
     /^https:\/\/(claude\.ai|claude\.com(\/cai)?|platform\.claude\.com|console\.anthropic\.com)\/oauth\/authorize\?/,
 
-  places({ home, cwd, env }) {
+  resuming: (conversation) => `--resume ${conversation}`,
+
+  places({ home, cwd, project: root, env }) {
     const directory = env.CLAUDE_CONFIG_DIR || `${home}/.claude`
     const account = `${env.CLAUDE_CONFIG_DIR || home}/.claude.json`
     const slug = cwd.replace(/[^A-Za-z0-9]/g, '-')
@@ -29,9 +33,12 @@ export const claude: Profile = {
       ],
       settings: [`${directory}/settings.json`],
       own: [`${directory}/`, account, `${home}/.cache/claude`, `${home}/.local/state/claude/`],
+      idle: [`${root}/${AGENT_DIRECTORY}/${AGENT_FILES.claudeMemory}`],
       scratch: [
         `${env.CLAUDE_CODE_TMPDIR || env.TMPDIR || '/tmp'}/claude-`,
-        ...['shell-snapshots', 'session-env', 'rm-guard'].map((name) => `${directory}/${name}`),
+        ...['shell-snapshots', 'session-env', 'rm-guard', 'backups', 'sessions', 'telemetry'].map(
+          (name) => `${directory}/${name}`,
+        ),
       ],
     }
   },
@@ -82,6 +89,7 @@ function takeSettings(args: string[], { read }: Outfit): Settings {
     .splice(at, args[at] === '--settings' ? 2 : 1)
     .join('=')
     .slice('--settings='.length)
+  if (value.startsWith(`${INSIDE.directory}/sessions/`)) return {}
   try {
     return JSON.parse(value.trim().startsWith('{') ? value : (read(value) ?? '')) as Settings
   } catch {

@@ -16,7 +16,7 @@ export const codex: Profile = {
   hosts: ['api.openai.com', 'auth.openai.com', 'chatgpt.com'],
   loginPage: /^https:\/\/auth\.openai\.com\/(oauth\/authorize\?|codex\/device$)/,
 
-  places({ home, env }) {
+  places({ home, cwd, env }) {
     const directory = directoryOf(env, home)
     return {
       history: ['sessions/', 'archived_sessions/', `${DATABASES}/`, 'history.jsonl'].map(
@@ -26,8 +26,14 @@ export const codex: Profile = {
       logins: [{ path: `${directory}/auth.json` }],
       settings: [`${directory}/config.toml`],
       own: [`${directory}/`],
+      // Its sandbox mounts over these while a command runs.
+      idle: [cwd, '/tmp', env.TMPDIR || '/tmp'].flatMap((root) =>
+        ['.git', '.codex', '.agents', '.aws'].map((name) => `${root}/${name}`),
+      ),
       scratch: [
-        ...['tmp/', '.tmp/', 'shell_snapshots'].map((name) => `${directory}/${name}`),
+        ...['tmp', '.tmp', 'shell_snapshots', 'skills/.system', 'thread-writer-locks'].map(
+          (name) => `${directory}/${name}`,
+        ),
         `${env.TMPDIR || '/tmp'}/codex-`,
       ],
     }

@@ -22,6 +22,7 @@ export const gemini: Profile = {
       logins: ['oauth_creds.json', 'google_accounts.json'].map((name) => ({ path: `${directory}/${name}` })),
       settings: [],
       own: [`${directory}/`],
+      idle: [],
       scratch: ['gemini-', 'shell_pgrep_'].map((name) => `${env.TMPDIR || '/tmp'}/${name}`),
     }
   },
@@ -36,7 +37,7 @@ export const gemini: Profile = {
         (httpUrl) => ({ httpUrl }),
       )
     const wishes = await provide('gemini.json', {
-      ...{ directory: directoryOf(env), mcpServers, briefing: await briefing(), undo: `/run/lock/${env.PAWL_SESSION}` },
+      ...{ directory: directoryOf(env), mcpServers, briefing: await briefing() },
       hooks: hooksFor('BeforeAgent BeforeTool AfterTool AfterAgent', hook),
     })
     // An empty list would allow all.

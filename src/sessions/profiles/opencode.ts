@@ -26,6 +26,8 @@ export const opencode: Profile = {
       logins: [],
       settings: ['opencode.json', 'opencode.jsonc', 'config.json'].map((name) => config + name),
       own,
+      sharedLogin: `${data}auth.json`,
+      idle: [],
       scratch: [`${data}snapshot/`],
     }
   },

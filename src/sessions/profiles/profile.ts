@@ -20,9 +20,13 @@ export interface Places {
   logins: { path: string; fields?: string[] }[]
   /** The user's settings, which may name another endpoint, and the variable that has its key. */
   settings: string[]
-  /** Beginnings of the paths that the agent writes for itself, and of those that it has its tools write. */
+  /** Beginnings of the paths that the agent writes for itself, and of scratch files, which no checkpoint holds. */
   own: string[]
   scratch: string[]
+  /** Directories that it makes and may leave empty. */
+  idle: string[]
+  /** Its login, where that lies within `history`. */
+  sharedLogin?: string
 }
 
 export interface Outfit {
@@ -48,8 +52,10 @@ export interface Profile {
   /** Where its provider is, for the model and for logging in. */
   hosts: string[]
   loginPage: RegExp
+  /** Its arguments for taking up a conversation, where those that it prints itself have pawl's among them. */
+  resuming?(conversation: string): string
   /** `read` gives a file of the host, or nothing. */
-  places(ground: { home: string; cwd: string; env: Env; read(path: string): string }): Places
+  places(ground: { home: string; cwd: string; project: string; env: Env; read(path: string): string }): Places
   /** Gives the command that starts it with pawl's hooks. */
   equip(outfit: Outfit): Promise<string[]>
 }

@@ -1,0 +1,69 @@
+import { PawlError } from '../model/errors.ts'
+import { anyChange } from '../tree/changes.ts'
+import { topDifferences } from '../tree/diff.ts'
+import { graft } from '../tree/draft.ts'
+import { positionOf } from '../tree/git/refs.ts'
+import { isOutside } from '../tree/layout.ts'
+import { mergeTrees } from '../tree/merge.ts'
+import { same, Tree } from '../tree/tree.ts'
+import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
+import { conflictError } from './merging.ts'
+import type { Transaction } from './transaction.ts'
+import { land } from './view.ts'
+import type { Workspace } from './workspace.ts'
+
+/** `applies` are the host after and before each, latest first. All of them are taken back, or none. */
+export function undoOnHost(
+  workspace: Workspace,
+  transaction: Transaction,
+  target: number,
+  applies: [from: Tree, to: Tree][],
+  record: (host: [Tree, Tree]) => void,
+): ReturnType<typeof land> {
+  return workspace.project.writing.run(async () => {
+    let host = Tree.empty
+    for (const [from, to] of applies.toReversed()) host = await lookAtHost(workspace, from, to)
+    let [reverted, source] = [host, host]
+    for (const [from, to] of applies) {
+      checkNoOperation(workspace, `undo step ${target}`, host, 'the host', [from, to])
+      const apart = switchedSince(workspace, from, reverted, to)
+      if (apart)
+        throw new PawlError('refused', `cannot undo step ${target}: ${apart}. Nothing was changed.`, {
+          hint: 'switch back first',
+        })
+      const merged = mergeOntoHost(workspace, from, reverted, to, {})
+      if (merged.conflicts.length > 0) {
+        const hint = `take back your later edits first; \`pawl show${workspace.flag} ${target} --patch\` prints what the step did`
+        throw conflictError(workspace, `undo step ${target}`, merged.conflicts, 'changed on the host since', hint)
+      }
+      reverted = merged.tree
+      source = to
+    }
+    record([host, reverted])
+    // Outside the project the view is the host's own files, wherever nothing was pending.
+    const exposed = topDifferences(host, reverted).filter(({ key }) => isOutside(key))
+    const showing = graft(
+      workspace.state.head,
+      reverted,
+      exposed
+        .filter(({ key }) => same(workspace.state.head.at(key), workspace.state.base.at(key)))
+        .map(({ key }) => key),
+    )
+    // A redo needs objects that the host may have pruned, and the workspace still has.
+    source = mergeTrees(
+      { base: host, ours: source, theirs: workspace.state.head },
+      { blobs: workspace.store, objects: 'union' },
+    ).tree
+    return land(workspace, transaction, {
+      showing,
+      commit: () => writeHost(workspace, transaction, [host, reverted], source),
+    })
+  })
+}
+
+function switchedSince({ store, layout }: Workspace, from: Tree, host: Tree, to: Tree): string | undefined {
+  const [then, now] = [from, host].map((tree) => positionOf(store, tree, layout.gitDir).branch)
+  return then !== now && anyChange(from, to, (key) => !isOutside(key))
+    ? `the host is no longer on ${then?.replace('refs/heads/', 'branch ') ?? 'that commit'}`
+    : undefined
+}
