@@ -51,10 +51,10 @@ export const codex: Profile = {
       ...EVENTS.map((event) => `hooks.${event}=[{hooks=[${hook}]}]`),
       // Without it, Codex's own sandbox keeps `pawl` from its socket. pawl's rules gate the network all the same.
       'sandbox_workspace_write.network_access=true',
+      // A login shell may set PATH afresh, without `pawl`.
+      'allow_login_shell=false',
       ...Object.entries(servers).map(([name, server]) => `mcp_servers.${name}=${server}`),
     ]
-    // It runs each command in a login shell.
-    env.BASH_ENV ??= await provideOwn('bash-env')
     env.CODEX_SQLITE_HOME = `${directoryOf(env)}/${DATABASES}`
     const wishes = quoted({ settings, servers: mcp && Object.keys(mcp) })
     return ['sh', '-c', LAUNCH, 'pawl', program, process.execPath, await provideOwn('codex-flags.cjs'), wishes, ...args]
