@@ -43,7 +43,7 @@ const licences = (...names) =>
 const apart = {
   name: 'apart',
   setup: ({ onResolve }) =>
-    onResolve({ filter: /^ws$|\.\.\/adapters\/mcp\.ts$/ }, ({ path }) => ({
+    onResolve({ filter: /^(ws|modern-tar)$|\.\.\/adapters\/mcp\.ts$/ }, ({ path }) => ({
       path: `./${basename(path, '.ts')}.cjs`,
       external: true,
     })),
@@ -68,6 +68,12 @@ await Promise.all([
   }),
   build({
     ...program,
+    entryPoints: { 'modern-tar': 'modern-tar' },
+    packages: 'bundle',
+    footer: { js: licences('modern-tar') },
+  }),
+  build({
+    ...program,
     entryPoints: { mcp: 'src/adapters/mcp.ts' },
     packages: 'bundle',
     plugins: [apart],
@@ -80,9 +86,11 @@ await Promise.all([
       daemon: 'src/server/main.ts',
       copier: 'src/store/snapshot/copier.ts',
       supervisor: 'src/supervisor/main.ts',
+      guest: 'src/supervisor/guest/main.ts',
       keeper: 'src/supervisor/keeper/keeper.ts',
       tracer: 'src/supervisor/tracer/tracer.ts',
     },
+    plugins: [apart],
   }),
   build({
     ...common,

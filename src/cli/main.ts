@@ -16,6 +16,7 @@ import { fork } from './commands/fork.ts'
 import { forward } from './commands/forward.ts'
 import { fsck } from './commands/fsck.ts'
 import { gc } from './commands/gc.ts'
+import { image } from './commands/image.ts'
 import { init } from './commands/init.ts'
 import { kill } from './commands/kill.ts'
 import { log } from './commands/log.ts'
@@ -60,7 +61,7 @@ const VERBS: Record<string, Record<string, (program: Command) => void>> = {
   'Hand over:': { brief, task, check, once, note, promote, memory, mcp },
   'Gate:': { rule, question, forward, trust, init },
   'Serve:': { preview, trigger, serve, token },
-  'Manage:': { ls, ps, kill, pause, resume, stop, resize, rm, relink, gc, fsck, doctor, daemon },
+  'Manage:': { ls, ps, kill, pause, resume, stop, resize, rm, image, relink, gc, fsck, doctor, daemon },
 }
 
 async function main(args: string[]): Promise<void> {

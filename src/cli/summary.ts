@@ -3,8 +3,7 @@
 import { homedir } from 'node:os'
 import { foldPaths } from '../model/fold.ts'
 import { abridge, shellWord } from '../model/units.ts'
-import type { Applied, Change, Denial, GitChange, Step } from '../protocol/api.ts'
-import type { Preserved } from '../protocol/live.ts'
+import type { Applied, Change, Denial, GitChange, Preserved, Step } from '../protocol/api.ts'
 import { type Colors, colorsFor, printable, say, warn } from './output.ts'
 
 const LABEL_WIDTH = 10
@@ -168,6 +167,6 @@ export function sayHeldBack({ heldBack, notices }: Applied, flag: string): void 
 }
 
 export function preservedWords({ processes, reboot }: Preserved): string {
-  if (!processes) return 'files are kept; processes and terminals are not'
+  if (!processes) return 'files are kept; processes, their memory and terminals are not'
   return `files, processes and terminals are kept${reboot ? '' : '; a reboot would leave only the files'}`
 }

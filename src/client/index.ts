@@ -20,6 +20,7 @@ export type {
 } from '../protocol/api.ts'
 export type {
   FileInfo,
+  ImageInfo,
   OutputEvent,
   Preview,
   Screen,

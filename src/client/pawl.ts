@@ -3,6 +3,7 @@ import { randomName } from '../model/names.ts'
 import type { Checked, Collected, Finding, WorkspaceInfo, WorkspaceListing } from '../protocol/api.ts'
 import type { WorkspaceEvent } from '../protocol/live.ts'
 import { type Connection, query } from './connection.ts'
+import { Images } from './images.ts'
 import { Questions, Rules } from './rules.ts'
 import { Tokens } from './tokens.ts'
 import { type Endowment, type Reference, Workspace } from './workspace.ts'
@@ -76,6 +77,7 @@ export class Pawl {
   readonly rules: Rules
   readonly questions: Questions
   readonly tokens: Tokens
+  readonly images: Images
   readonly #connection: Connection
 
   constructor(connection: Connection) {
@@ -84,6 +86,7 @@ export class Pawl {
     this.rules = new Rules(connection)
     this.questions = new Questions(connection)
     this.tokens = new Tokens(connection)
+    this.images = new Images(connection)
   }
 
   /** What happens in the workspaces, after a first `ready`. To go on after a break, give the last `id` as `after`. */

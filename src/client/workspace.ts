@@ -1,6 +1,7 @@
 import { PawlError } from '../model/errors.ts'
 import { randomName } from '../model/names.ts'
 import { parseSize } from '../model/units.ts'
+import type { Preserved } from '../protocol/api.ts'
 import {
   type Applied,
   type Change,
@@ -12,13 +13,14 @@ import {
   type Named,
   type Notice,
   type ProcessInfo,
+  type Restored,
   type Source,
   type Status,
   type Step,
   type StepDetail,
   type WorkspaceInfo,
 } from '../protocol/api.ts'
-import type { Branch, Created, Preserved, Transition } from '../protocol/live.ts'
+import type { Branch, Created, Transition } from '../protocol/live.ts'
 import { Attachment } from './attachment.ts'
 import { type Connection, segment } from './connection.ts'
 import {
@@ -52,7 +54,10 @@ export interface Endowment {
   policy?: Record<string, unknown> | undefined
   /** False: `setup:` and `services:` wait for its first use. */
   start?: boolean | undefined
+  /** By default the policy's. A fork has its parent's. */
   engine?: EngineName | undefined
+  /** For a virtual machine, which it implies. */
+  image?: string | undefined
 }
 
 /** Paths are absolute, or relative to the project. */
@@ -133,7 +138,12 @@ export class Workspace {
 
   /** With `count` they are NAME-1, NAME-2 and so on. All are made, or none. With `agent` they get that agent's rules. */
   async fork(
-    options: Endowment & { count?: number | undefined; at?: Reference | undefined; agent?: string | undefined } = {},
+    options: Endowment & {
+      count?: number | undefined
+      at?: Reference | undefined
+      agent?: string | undefined
+      filesOnly?: boolean | undefined
+    } = {},
   ): Promise<[Workspace, ...Workspace[]]> {
     const { connection } = this.#link
     const { name = randomName('fork'), at, ...rest } = options
@@ -235,7 +245,11 @@ export class Workspace {
     return this.#link.post('undo', { step: step?.toString() })
   }
 
-  restore(checkpoint: Reference, options: { paths?: string[] } = {}): Promise<Moved> {
+  /** A virtual machine gets the checkpoint's memory too, if it has any, unless there are `paths` or `filesOnly`. */
+  restore(
+    checkpoint: Reference,
+    options: { paths?: string[]; filesOnly?: boolean | undefined } = {},
+  ): Promise<Restored> {
     return this.#link.post('restore', { checkpoint: String(checkpoint), ...options })
   }
 

@@ -39,7 +39,8 @@ export class Secrets {
     return [...this.live].filter(({ hosts }) => hosts.some((host) => hostMatch(host, endpoint) >= 0))
   }
 
-  async lease(secrets: Secret[], cwd: string, env: Env): Promise<Lease> {
+  /** `known` are placeholders that processes hold already, by the names of their secrets. */
+  async lease(secrets: Secret[], cwd: string, env: Env, known: Record<string, string> = {}): Promise<Lease> {
     const issued: Issued[] = []
     let ending: Promise<Notice[]> | undefined
     const revoke = async (secret: Issued): Promise<Notice[]> => {
@@ -73,7 +74,8 @@ export class Secrets {
     try {
       for (const secret of secrets) {
         const value = await obtain(secret, cwd, env)
-        if (value) issued.push({ ...secret, value, placeholder: `pawl_placeholder_${randomBytes(16).toString('hex')}` })
+        const placeholder = known[secret.name] ?? `pawl_placeholder_${randomBytes(16).toString('hex')}`
+        if (value) issued.push({ ...secret, value, placeholder })
         else lease.notices.push({ message: `the secret ${secret.name} is left out, because $${secret.env} is not set` })
       }
     } catch (error) {

@@ -1,29 +1,95 @@
-import type { Duplex } from 'node:stream'
 import type { BytePath } from '../model/paths.ts'
-import type { EngineName } from '../protocol/api.ts'
-import type { Channel } from '../protocol/channel.ts'
-import type { Preserved, Resources } from '../protocol/live.ts'
+import type { EngineName, Preserved } from '../protocol/api.ts'
+import type { Channel, Handlers } from '../protocol/channel.ts'
+import type { Resources } from '../protocol/live.ts'
 import type { SupervisorCalls, SupervisorEvents } from '../protocol/supervisor.ts'
+import type { Layer } from '../store/snapshot/layers.ts'
+import type { Store } from '../store/store.ts'
+import type { Layout } from '../tree/layout.ts'
+import type { Key, Tree } from '../tree/tree.ts'
+import type { Image } from './vm/images/catalog.ts'
+import type { Numbering } from './vm/numbering.ts'
+import type { Wishes, World } from './world.ts'
 
-/** A supervisor that is running, and its workspace's directory in PAWL_HOME. */
-export interface Instance {
-  directory: BytePath
-  channel: Channel<SupervisorCalls, SupervisorEvents>
+export const FILES_ONLY: Preserved = { files: true, processes: false, terminals: false, reboot: true }
+export const IN_MEMORY: Preserved = { files: true, processes: true, terminals: true, reboot: false }
+export const WHOLE_MACHINE: Preserved = { ...IN_MEMORY, reboot: true }
+
+/** What an engine knows of a workspace. */
+export interface Site {
+  readonly store: Store
+  /** Its directory in PAWL_HOME. */
+  readonly directory: BytePath
+  readonly layout: Layout
+  readonly image: Image | undefined
+  readonly resources: Resources
+  readonly log: { readonly lastStep: number }
 }
+
+/** The working files on disk, which outlast the supervisor. */
+export interface DiskRecord {
+  /** The boot of the host in which they were made. */
+  boot: string
+  world: World
+  /** The layout, record level and rules that `world` was made for. */
+  purpose: string
+  mountRules: { hidden: BytePath[]; writable: BytePath[] }
+  layer: number | undefined
+  /** What the lower layers show. */
+  floor: string
+  /** `stored`: the head has all that they hold. `ahead`: processes may have written more. `torn`: they are being rewritten. */
+  condition: 'stored' | 'ahead' | 'torn'
+  /** What they show, while that is not the head. Only a guest can bring its own up to date. */
+  shows?: string | undefined
+  numbering?: Numbering | undefined
+}
+
+export interface Blueprint {
+  world: World
+  layer: Layer | undefined
+  base: Tree
+  head: Tree
+  /** The keys that rules close. */
+  closed: Key[]
+}
+
+export type SupervisorChannel = Pick<
+  Channel<SupervisorCalls, SupervisorEvents>,
+  'call' | 'tell' | 'isOpen' | 'closed' | 'close'
+>
+
+/** A supervisor that the daemon is connected to. */
+export interface Instance {
+  readonly channel: SupervisorChannel
+  /** Both are idempotent. While it is paused its processes use no CPU, and its files can still be read and edited. */
+  pause(): Promise<void>
+  resume(): Promise<void>
+  /** Replaces the limits. Gives the reason if they do not hold, which is no error. */
+  limit(resources: Resources): Promise<string | undefined>
+  /** Ends it, with every process and mount. Only with `keep` need its working files stay whole. */
+  end(keep: boolean): Promise<void>
+}
+
+export type Dial = (handlers: Handlers<SupervisorEvents>) => Instance
 
 /** What differs between ways of running a supervisor. `test/support/conformance.ts` says how each must behave. */
 export interface Engine {
   readonly name: EngineName
   readonly preserves: Record<'fork' | 'pause' | 'stop' | 'resize', Preserved>
-  /** The stream to a supervisor that an earlier daemon started, if it still runs. */
-  find(directory: BytePath): Promise<Duplex | undefined>
-  /** Both are idempotent. While it is paused its processes use no CPU, and its files can still be read and edited. */
-  pause(instance: Instance): Promise<void>
-  resume(instance: Instance): Promise<void>
-  /** Replaces the limits. Gives the reason if they cannot be enforced on this host, which is no error. */
-  limit(instance: Instance, resources: Resources): Promise<string | undefined>
-  /** Ends a supervisor and its processes without its help. Does nothing if there is none. */
-  abort(directory: BytePath): Promise<void>
+  /** How long a supervisor may leave a call unanswered before a verb that insists ends it. */
+  readonly patienceMs: number
+  describe(site: Site, wishes: Wishes): World
+  /** Makes the working files afresh. The trees that it names are saved. */
+  build(site: Site, blueprint: Blueprint): Promise<Pick<DiskRecord, 'layer' | 'floor' | 'shows'>>
+  /** Whether the working files can be used: by a supervisor that still has them, or else by a new one. */
+  isWhole(site: Site, disk: DiskRecord): boolean
+  drop(site: Site): Promise<void>
+  start(site: Site, disk: DiskRecord): Promise<Dial>
+  isRunning(site: Site): Promise<boolean>
+  /** The supervisor that an earlier daemon started, if it is still there. */
+  find(site: Site, disk: DiskRecord): Promise<Dial | undefined>
+  /** Ends a supervisor and its processes without its help. Does nothing if none runs. */
+  abort(site: Site): Promise<void>
   /** Gives back what the host lent to a supervisor that has ended. */
-  release(directory: BytePath): Promise<void>
+  release(site: Site): Promise<void>
 }

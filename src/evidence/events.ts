@@ -1,5 +1,5 @@
 // A workspace's log is a series of these. They never change; a step is a view of the events with its number.
-import type { Answered, Source, Step, StepKind } from '../protocol/api.ts'
+import type { Answered, MemoryNeeds, Source, Step, StepKind } from '../protocol/api.ts'
 import type { Content } from '../tree/content.ts'
 import type { Key } from '../tree/tree.ts'
 
@@ -88,7 +88,19 @@ export interface Ended {
   commit?: { branch: string; id: string } | undefined
 }
 
+/** The step's checkpoint holds a virtual machine's memory. */
+export interface Remembered {
+  type: 'remembered'
+  needs: MemoryNeeds
+  /** The ids of two trees: the saved machine, and the files of its read-only disk. */
+  pages: string
+  floor: string
+  /** A record: what ran in it. */
+  heritage: Content
+}
+
 export type Event =
+  | Remembered
   | Started
   | Changed
   | Observed
@@ -116,12 +128,14 @@ export type Logged<E extends Event = Event> = E & { seq: number; step: number }
 
 export function recordsOf(event: Event): Content[] {
   if (event.type === 'observed') return [event.effects]
+  if (event.type === 'remembered') return [event.heritage]
   if (event.type === 'checked') return [event.inputs]
   return event.type === 'ended' ? [event.changes, event.output?.record].filter((record) => record !== undefined) : []
 }
 
 export function treesOf(event: Event): string[] {
   if (event.type === 'ended') return [event.base, event.head]
+  if (event.type === 'remembered') return [event.pages, event.floor]
   return event.type === 'changed' ? [event.head, event.base, event.host].flatMap((slice) => slice ?? []) : []
 }
 

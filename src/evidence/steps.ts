@@ -86,6 +86,7 @@ export class StepReader {
       ...{ startedAt: started.at, endedAt: ended?.at, actor, trigger, parent, target, policy, dropped },
       ...{ triggerId, terminal, service, merged, session, agent, check, once },
       names: this.names.filter(([, named]) => named === step).map(([name]) => name),
+      memory: only(events, 'remembered')[0]?.needs,
       undone:
         this.undone.has(step) ||
         (parent !== undefined && this.history.log.undoneBy(parent, this.undone) !== undefined) ||

@@ -52,6 +52,13 @@ export function nextData(fd: number, offset: number): number {
   return errno() === os.errno.ENXIO ? Number.POSITIVE_INFINITY : offset
 }
 
+/** The end of a file counts as a hole. */
+export function nextHole(fd: number, offset: number): number {
+  const SEEK_HOLE = 4
+  const found = lseek(fd, offset, SEEK_HOLE)
+  return found > offset ? Number(found) : Number.POSITIVE_INFINITY
+}
+
 /** Makes `to` share the blocks of `from`, where the filesystem can. */
 export function reflink(from: number, to: number): boolean {
   const FICLONE = 0x40049409

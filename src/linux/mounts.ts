@@ -57,8 +57,16 @@ export function refreshOverlay(target: BytePath): void {
   mount(null, cString(target), null, MS_REMOUNT | MS_NODEV, null)
 }
 
-export function mountFilesystem(type: 'tmpfs' | 'devpts', target: BytePath, options: string): void {
+export function mountFilesystem(type: 'tmpfs' | 'devpts' | 'cgroup2', target: BytePath, options: string): void {
   check(mount(cString(type), cString(target), type, MS_NOSUID, options), `mount ${type}`)
+}
+
+export function mountDisk(type: 'erofs' | 'ext4', device: BytePath, target: BytePath): void {
+  const [MS_RDONLY, MS_NOATIME] = [1, 0x400]
+  // Left to itself, ext4 would go on to write zeros over its unused tables.
+  const [flags, options] =
+    type === 'erofs' ? [MS_RDONLY, null] : [MS_NOATIME, 'noinit_itable,no_prefetch_block_bitmaps']
+  check(mount(cString(device), cString(target), type, flags, options), `mount ${device}`)
 }
 
 /** Binds `source`, with the mounts below it. */

@@ -1,5 +1,7 @@
 // What /proc says about processes. Each function takes the directory of one process, in any mount of /proc.
+
 import { closeSync, constants, lstatSync, openSync, readdirSync, readlinkSync, readSync } from 'node:fs'
+import { setTimeout } from 'node:timers/promises'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, native } from '../model/paths.ts'
 import { check, declare } from './libc.ts'
@@ -141,4 +143,11 @@ export function signalIf(process: string, signal: number, wanted: (process: stri
   } finally {
     closeSync(fd)
   }
+}
+
+/** Until then they hold on to their mounts, and to the space of deleted files. */
+export async function untilEnded(pids: number[]): Promise<void> {
+  const PATIENCE_MS = 10_000
+  const deadline = Date.now() + PATIENCE_MS
+  while (pids.some((pid) => statusOf(`/proc/${pid}`)?.dead === false) && Date.now() < deadline) await setTimeout(2)
 }

@@ -19,6 +19,10 @@ export const BACKLOG_BYTES = 4 * MiB
 export const SCROLLBACK_LINES = 2000
 export const LEAST_CPUS = 0.01
 export const LEAST_MEMORY = 16 * MiB
+export const LEAST_GUEST_MEMORY = 384 * MiB
+export const GUEST_CPUS = 64
+/** The largest closed file that a guest can be given for one read. */
+export const LENT_BYTES = 32 * MiB
 
 export function beyondLimit(message: string, hint?: string): PawlError {
   return new PawlError('limit', message, { hint })

@@ -1,6 +1,7 @@
 import { PawlError } from './errors.ts'
 
 export const DEFAULT_WORKSPACE = 'default'
+export const DEFAULT_IMAGE = 'default'
 
 const NAME = /^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$/
 
@@ -10,16 +11,29 @@ export function isName(name: string): boolean {
 }
 
 export function checkName(
-  what: 'workspace' | 'checkpoint' | 'terminal' | 'token' | 'task' | 'check' | 'scope',
+  what: 'workspace' | 'checkpoint' | 'terminal' | 'token' | 'task' | 'check' | 'scope' | 'image',
   name: string,
 ): void {
   const numeric = what === 'checkpoint' && /^\d+$/.test(name)
   if (isName(name) && !numeric) return
-  throw new PawlError('invalid', `${JSON.stringify(name)} cannot be the name of a ${what}`, {
-    hint: numeric
-      ? 'a number means a step; put a letter in the name'
-      : 'use up to 64 letters, digits, dashes, underscores and single dots, starting with a letter or digit',
-  })
+  throw new PawlError(
+    'invalid',
+    `${JSON.stringify(name)} cannot be the name of ${what === 'image' ? 'an' : 'a'} ${what}`,
+    {
+      hint: numeric
+        ? 'a number means a step; put a letter in the name'
+        : 'use up to 64 letters, digits, dashes, underscores and single dots, starting with a letter or digit',
+    },
+  )
+}
+
+/** To apt, a name that ends in a dash means "remove". */
+export function isPackage(name: string): boolean {
+  return /^[a-z0-9][a-z0-9+.-]{0,126}[a-z0-9+]$/.test(name)
+}
+
+export function checkPackage(name: string): void {
+  if (!isPackage(name)) throw new PawlError('invalid', `${JSON.stringify(name)} cannot be the name of a Debian package`)
 }
 
 export function randomName(prefix: string): string {

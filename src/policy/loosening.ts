@@ -47,6 +47,10 @@ export function loosenings(trusted: Policy, next: Policy, places: Places): strin
   }
   const { notify } = next.questions
   if (notify && notify !== trusted.questions.notify) found.push(`it runs \`${notify}\` on the host`)
+  if (trusted.engine === 'vm' && next.engine !== 'vm') found.push("new workspaces share the host's kernel again")
+  for (const name of next.image.packages ?? [])
+    if (!trusted.image.packages?.includes(name))
+      found.push(`it runs the scripts of Debian's ${name} on the host, to build an image`)
   const general = new Set(found)
   for (const { name } of next.agents) {
     const own = loosenings(withRulesOf(trusted, name), withRulesOf(next, name), places)
@@ -61,6 +65,7 @@ export function tightened(trusted: Policy, next: Policy, places: Places): Policy
   const files = placeRules(next.files, places).filter((rule) => rule.tier === 'written' && !couldLoosen(before, rule))
   return {
     ...trusted,
+    engine: next.engine === 'vm' ? next.engine : trusted.engine,
     record: next.record,
     skip: next.skip,
     keep: next.keep,

@@ -10,7 +10,6 @@ test('a BOM, CRLF, ./dir/ and capitals are accepted', () => {
     record: 'writes',
     skip: ['sets', '007'],
     keep: { days: 2, size: 1.5 * 2 ** 30 },
-    unenforced: [],
   })
 })
 

@@ -60,8 +60,10 @@ export interface Policy {
   /** Null: it never pauses by itself. */
   idleTimeoutSeconds: number | null
   resources: { cpus?: number; memory?: number }
-  /** Settings that the file has and that nothing enforces. */
-  unenforced: string[]
+  /** For new workspaces. */
+  engine: 'native' | 'vm'
+  /** A guest's image by its name, or Debian with further packages. */
+  image: { name?: string; packages?: string[] }
 }
 
 export const DEFAULT_POLICY: Policy = {
@@ -80,7 +82,8 @@ export const DEFAULT_POLICY: Policy = {
   agents: [],
   idleTimeoutSeconds: 600,
   resources: {},
-  unenforced: [],
+  engine: 'native',
+  image: {},
 }
 
 const LONGEST_WAIT_SECONDS = 86_400
@@ -95,7 +98,6 @@ export function parsePolicy(text: string, beneath = DEFAULT_POLICY, file = POLIC
     'skip: [datasets]',
     {
       version: (value) => word(value) === '1' || yaml.refuse(value, `this pawl reads version 1, not ${word(value)}`),
-      engine: (value, key) => yaml.choice(value, ['native', 'vm']) === 'native' || policy.unenforced.push(word(key)),
       record: (value) => (policy.record = yaml.choice(value, ['all', 'writes'] as const)),
       skip: (value) => {
         const problem = '`skip` lists directories inside the project, without wildcards, and not .git'

@@ -1,7 +1,7 @@
 // The part of pawl.yaml that says how a workspace is prepared and how it lives.
 import { isMap, isSeq } from 'yaml'
 import { LEAST_CPUS, LEAST_MEMORY } from '../model/limits.ts'
-import { isName } from '../model/names.ts'
+import { isName, isPackage } from '../model/names.ts'
 import { formatBytes, parseNumber, parseSize, shellWord } from '../model/units.ts'
 import { isBlank, type PolicyDocument, type Readers, word } from './document.ts'
 import type { Policy, Service } from './policy.ts'
@@ -10,6 +10,8 @@ export function workspaceReaders(yaml: PolicyDocument, policy: Policy): Readers 
   const atLeast = (least: number, amount: number | undefined, node: unknown, problem: string): number =>
     amount !== undefined && amount >= least ? amount : yaml.refuse(node, problem)
   return {
+    engine: (value) => (policy.engine = yaml.choice(value, ['native', 'vm'] as const)),
+    image: (value) => (policy.image = readImage(yaml, value)),
     setup: (value) => (policy.setup = yaml.list(value).map((item) => command(yaml, item))),
     services: (value) => {
       const own = readServices(yaml, value)
@@ -29,6 +31,27 @@ export function workspaceReaders(yaml: PolicyDocument, policy: Policy): Readers 
         },
       }),
   }
+}
+
+function readImage(yaml: PolicyDocument, node: unknown): Policy['image'] {
+  const example = 'image: { packages: [redis-server] }'
+  if (!isMap(node))
+    return isName(word(node))
+      ? { name: word(node) }
+      : yaml.refuse(node, `\`image\` is a name from \`pawl image ls\`, or like \`${example}\``)
+  const packages: string[] = []
+  const add = (item: unknown): void => {
+    const names = yaml
+      .text(item)
+      .toLowerCase()
+      .split(/[\s,]+/)
+      .filter(Boolean)
+    const odd = names.find((name) => !isPackage(name))
+    if (odd) yaml.refuse(item, `\`${odd}\` cannot be the name of a Debian package`)
+    packages.push(...names)
+  }
+  yaml.read(node, example, { packages: (list) => yaml.list(list).forEach(add) })
+  return { packages }
 }
 
 function readServices(yaml: PolicyDocument, node: unknown): Service[] {

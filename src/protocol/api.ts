@@ -124,7 +124,7 @@ export interface Step {
   startedAt: string
   endedAt?: string | undefined
   actor: string
-  /** `cli`, `sdk`, `api`, or what made pawl take it: `follow`, `apply`, `background`, `setup`, `service`, `cron`, `webhook`. */
+  /** `cli`, `sdk`, `api`, or what made pawl take it: `follow`, `apply`, `background`, `setup`, `service`, `cron`, `webhook`, `fork`, `restore`. */
   trigger: string
   /** Which schedule or webhook it was. */
   triggerId?: number | undefined
@@ -147,6 +147,8 @@ export interface Step {
   /** The step that an undo reverted, a restore went back to, or whose processes wrote in the background. */
   target?: number | undefined
   names: string[]
+  /** Its checkpoint holds a virtual machine's memory too. */
+  memory?: MemoryNeeds | undefined
   undone?: true | undefined
   /** Its files are gone from the store. Its record stays. */
   expired?: true | undefined
@@ -155,6 +157,16 @@ export interface Step {
   git: GitChange[]
   /** The size of a command's output, and how much of its middle was not stored. */
   output?: { bytes: number; cut: number } | undefined
+}
+
+/** What saved memory can be resumed with. */
+export interface MemoryNeeds {
+  qemu: string
+  machine: string
+  accelerator: 'kvm' | 'tcg'
+  cpu: string
+  /** The supervisor's. */
+  protocol: number
 }
 
 export interface StepDetail extends Step {
@@ -171,7 +183,8 @@ export interface Source {
   step: number
 }
 
-export type EngineName = 'native'
+export const ENGINES = ['native', 'vm'] as const
+export type EngineName = (typeof ENGINES)[number]
 
 export interface WorkspaceInfo {
   id: number
@@ -181,6 +194,9 @@ export interface WorkspaceInfo {
   /** Where commands start, and what paths are relative to: the project, or else the empty home. */
   directory: string
   engine: EngineName
+  /** Of a virtual machine: its image's name, and once it has started, whether KVM runs it or QEMU emulates it. */
+  image?: string | undefined
+  accelerator?: MemoryNeeds['accelerator'] | undefined
   follow: boolean
   labels: Record<string, string>
   forkedFrom?: Source | undefined
@@ -228,6 +244,20 @@ export interface Moved {
   notices: Notice[]
 }
 
+export interface Preserved {
+  files: boolean
+  /** With their memory. */
+  processes: boolean
+  terminals: boolean
+  /** Whether all that is preserved would outlast a reboot of the host. */
+  reboot: boolean
+}
+
+export interface Restored extends Moved {
+  /** What came back. */
+  preserved: Preserved
+}
+
 export interface Applied extends Moved {
   changes: Change[]
   git: GitChange[]
@@ -248,6 +278,10 @@ export interface Named {
   step: number
   /** The step that had the name until now. */
   previous?: number | undefined
+  /** What the checkpoint holds. */
+  preserved?: Preserved | undefined
+  /** For how long a virtual machine's processes stood still. */
+  pausedMs?: number | undefined
 }
 
 /** Both versions of a changed file, in base64. */

@@ -75,6 +75,7 @@ export class Channel<Remote extends Methods<Remote>, Local extends Methods<Local
   }
 
   private lost(): PawlError {
+    if (this.stream.errored instanceof PawlError) return this.stream.errored
     return new PawlError('unavailable', `lost the connection to ${this.peer}`, {
       hint: 'finished steps are safe; see where things stand with `pawl status`',
     })
@@ -150,7 +151,8 @@ function whole(pieces: Buffer[]): Buffer {
 function parseHeader(text: string): Header | undefined {
   try {
     const header = JSON.parse(text) as Header | null
-    return typeof header?.id === 'number' ? header : undefined
+    const isSound = typeof header?.id === 'number' && (!header.error || typeof header.error.message === 'string')
+    return isSound ? header : undefined
   } catch {
     return undefined
   }

@@ -43,6 +43,7 @@ export async function connectTo(path: string): Promise<Socket | undefined> {
 export const INSIDE = {
   directory: '/run/pawl',
   bin: '/run/pawl/bin',
+  node: '/run/pawl/node',
   api: '/run/pawl/api.sock',
   'ssh-agent': '/run/pawl/ssh-agent.sock',
   about: '/run/pawl/about.json',

@@ -1,16 +1,7 @@
 // The JSON of long-lived workspaces: their terminals, previews, triggers, files and identities.
 import type { ErrorJson } from '../model/errors.ts'
 import type { Role } from '../model/roles.ts'
-import type { Notice, Question, Step, Stream, TerminalSize, WorkspaceInfo, WorkspaceState } from './api.ts'
-
-export interface Preserved {
-  files: boolean
-  /** With their memory. */
-  processes: boolean
-  terminals: boolean
-  /** Whether all that is preserved would outlast a reboot of the host. */
-  reboot: boolean
-}
+import type { Notice, Preserved, Question, Step, Stream, TerminalSize, WorkspaceInfo, WorkspaceState } from './api.ts'
 
 export interface Resources {
   cpus?: number | undefined
@@ -25,6 +16,18 @@ export interface Transition {
   preserved: Preserved
   resources?: (Resources & { enforced: boolean }) | undefined
   notices: Notice[]
+}
+
+export interface ImageInfo {
+  id: string
+  name: string
+  /** For one that pawl built, what it has beyond the default. Absent for one that was imported. */
+  packages?: string[] | undefined
+  /** Bytes. */
+  size: number
+  createdAt: string
+  /** A later one has its name. Workspaces that were made from it go on using it. */
+  replaced?: true | undefined
 }
 
 export interface Created extends WorkspaceInfo {

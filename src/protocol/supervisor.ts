@@ -36,6 +36,8 @@ export interface MountPlan {
   /** Paths in live overlays that do not exist inside. */
   hidden: BytePath[]
   recordReads: boolean
+  /** Where the host's own files are, if not at `/`. */
+  hostRoot?: BytePath | undefined
 }
 
 /** The program behind an access. */
@@ -120,6 +122,8 @@ export interface Ending {
   signal?: number | undefined
   /** Why the program could not be started. */
   problem?: string | undefined
+  /** It failed, and meanwhile the guest's kernel had ended a process for want of memory. */
+  isStarved?: boolean | undefined
 }
 
 /** A path that was opened or named for writing. */

@@ -14,7 +14,7 @@ import { Store } from '../store/store.ts'
 import { collect, isCollectionDue, type LastCollection, storedBytes } from '../workspace/collect.ts'
 import { watchExpiry } from '../workspace/expiry.ts'
 import { recoverJournals } from '../workspace/host/journal.ts'
-import { catchUp, endSupervisor, stop } from '../workspace/lifecycle.ts'
+import { catchUp, endSupervisor, shutDown } from '../workspace/lifecycle.ts'
 import { insisting } from '../workspace/power.ts'
 import { Registry } from '../workspace/registry.ts'
 import { Triggers } from '../workspace/triggers.ts'
@@ -67,10 +67,7 @@ export async function startDaemon(home: string): Promise<boolean> {
     .all()
     .filter(({ settings }) => settings.open.length > 0 || settings.disk?.condition === 'ahead')) {
     const resume = async (): Promise<void> => {
-      if (
-        workspace.settings.open.length > 0 ||
-        (!workspace.machine && (await workspace.engine.find(workspace.directory))?.destroy())
-      )
+      if (workspace.settings.open.length > 0 || (!workspace.machine && (await workspace.engine.isRunning(workspace))))
         await catchUp(workspace)
     }
     workspace.inTurn(resume).catch(console.error)
@@ -102,13 +99,15 @@ class Daemon {
     const { registry } = this
     this.triggers.stop()
     for (const workspace of registry.all()) {
-      // What cannot be stored now stays on disk, where the next start finds it.
-      const stopping = workspace.inTurn(() => stop(workspace).catch(() => endSupervisor(workspace)))
-      await insisting(workspace, stopping).catch(console.error)
+      await insisting(
+        workspace,
+        workspace.inTurn(() => shutDown(workspace)),
+      ).catch(console.error)
     }
     await new Promise<void>((stopped) => {
       void registry.lock.exclusive(async () => {
-        for (const workspace of registry.all()) await endSupervisor(workspace)
+        // A request may have woken one meanwhile.
+        for (const workspace of registry.all()) await (workspace.machine?.guest ? shutDown : endSupervisor)(workspace)
         this.isStopping = true
         rmSync(daemonSocket(registry.store.home), { force: true })
         registry.store.close()

@@ -9,7 +9,7 @@ import { shellWord } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import { isOutside, keyOf } from '../tree/layout.ts'
 import type { Key } from '../tree/tree.ts'
-import { hostEnvironment } from '../workspace/environment.ts'
+import { hostEnvironment, leastEnvironment } from '../workspace/environment.ts'
 import type { Client } from '../workspace/machine.ts'
 import { startCommand } from '../workspace/provision.ts'
 import { raiseGates } from '../workspace/rules/enforce.ts'
@@ -41,15 +41,16 @@ export async function startSession(
   const isOwners = caller.role === 'admin' && !caller.isScoped && workspace.project.isHosted
   const env = (caller.inside ? job.env : (caller.host ?? job.env)) ?? hostEnvironment(workspace)
   const cwd = posix.resolve(toText(workspace.layout.project), job.cwd ?? '.')
-  const home = workspace.project.isHosted ? env.HOME || homedir() : toText(workspace.layout.project)
+  const home = workspace.seesHost ? env.HOME || homedir() : (leastEnvironment(workspace).HOME ?? '/')
+  const mayReadHost = isOwners && workspace.seesHost
   const places = profile?.places({
     home,
     cwd,
     project: toText(workspace.layout.project),
     env,
-    read: isOwners ? readSettings : () => '',
+    read: mayReadHost ? readSettings : () => '',
   })
-  const lendable = isOwners ? places : undefined
+  const lendable = mayReadHost ? places : undefined
   const provider = providerOf(profile, env, lendable?.settings ?? [])
   // A project or a home can lie in what looks like a scratch directory.
   const apart = (paths: string[] = []): BytePath[] =>
@@ -65,7 +66,7 @@ export async function startSession(
     },
     ...{ own: apart(places?.own), scratch: apart(places?.scratch) },
     ...{ lent: [], logins: [], conversations: [], told: 0 },
-    isOwners: lendable && true,
+    isOwners: isOwners && places ? true : undefined,
     applier: job.apply ? { actor: caller.actor, role: caller.role, isScoped: caller.isScoped } : undefined,
   }
 
@@ -83,14 +84,14 @@ export async function startSession(
       return notices
     },
     async equip(machine, surroundings) {
-      if (lendable && surroundings.origin) surroundings.origin.provider = provider.hosts
+      if (record.isOwners && surroundings.origin) surroundings.origin.provider = provider.hosts
       const logins = (lendable?.logins ?? []).map((login) => ({ ...login, path: realPathOf(login.path) }))
       record.logins = await bringLoginsIn(
         workspace,
         machine,
         logins.filter(({ path }) => mayLend(workspace, path)),
       )
-      return equipAgent(desk, workspace, machine, { id, casting, cwd, env: surroundings.env, mayReadHost: isOwners })
+      return equipAgent(desk, workspace, machine, { id, casting, cwd, env: surroundings.env, mayReadHost })
     },
     started({ settings }, step) {
       const keys = (paths: BytePath[]): Key[] => paths.map((path) => keyOf(workspace.layout, path))

@@ -55,8 +55,11 @@ const HANDOFF_TABLES = `
   CREATE TABLE provenance (root TEXT, text TEXT, body TEXT NOT NULL, PRIMARY KEY (root, text));
 `
 
+/** They need no table. But an earlier pawl would take one for a native workspace, and collect its memory as garbage. */
+const VIRTUAL_MACHINES = ''
+
 /** Each leads from one format to the next. */
-const MIGRATIONS = [FIRST_TABLES, LONG_LIVED_TABLES, HANDOFF_TABLES]
+const MIGRATIONS = [FIRST_TABLES, LONG_LIVED_TABLES, HANDOFF_TABLES, VIRTUAL_MACHINES]
 
 /** The version of everything in PAWL_HOME: this schema, packs, trees and events. */
 export const STORE_FORMAT = MIGRATIONS.length

@@ -14,7 +14,7 @@ export function activities(): Activity[] {
 export async function withProgress<T>(
   label: string,
   total: number | undefined,
-  work: (advance: Advance) => Promise<T>,
+  work: (advance: Advance, activity: Activity) => Promise<T>,
 ): Promise<T> {
   const activity: Activity = { label, done: 0, total }
   let paused = performance.now()
@@ -25,7 +25,7 @@ export async function withProgress<T>(
       if (performance.now() - paused < BETWEEN_PAUSES_MS) return undefined
       paused = performance.now()
       return setImmediate()
-    })
+    }, activity)
   } finally {
     underWay.delete(activity)
   }

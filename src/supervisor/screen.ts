@@ -19,7 +19,13 @@ const OTHER_MODES: [number, boolean][] = [
 ]
 
 /** Most workspaces never have a terminal, and should not pay for loading one. */
-const load = createRequire(import.meta.url)
+export function loadTerminal(): {
+  headless: typeof import('@xterm/headless')
+  addon: typeof import('@xterm/addon-serialize')
+} {
+  const load = createRequire(import.meta.url)
+  return { headless: load('@xterm/headless'), addon: load('@xterm/addon-serialize') }
+}
 
 export class HeadlessScreen {
   private readonly terminal: Terminal
@@ -29,8 +35,7 @@ export class HeadlessScreen {
   private parsed = 0
 
   constructor(size: TerminalSize, answer: (bytes: Buffer) => void) {
-    const headless: typeof import('@xterm/headless') = load('@xterm/headless')
-    const addon: typeof import('@xterm/addon-serialize') = load('@xterm/addon-serialize')
+    const { headless, addon } = loadTerminal()
     this.terminal = new headless.Terminal({ scrollback: SCROLLBACK_LINES, allowProposedApi: true, logLevel: 'off' })
     this.serializer = new addon.SerializeAddon()
     this.terminal.loadAddon(this.serializer)

@@ -47,7 +47,12 @@ export class Supervisor {
   private channel: Channel<SupervisorEvents, SupervisorCalls> | undefined
   private ready: { handlers: Handlers<SupervisorCalls>; runs: Runs } | undefined
 
-  async start(plan: MountPlan, exit: () => void): Promise<void> {
+  /** `adapt` gives what is to answer the daemon, where that is not the usual handlers. */
+  async start(
+    plan: MountPlan,
+    exit: () => void,
+    adapt = (usual: Handlers<SupervisorCalls>, _init: number): Handlers<SupervisorCalls> => usual,
+  ): Promise<void> {
     const { listener, ...world } = await this.keeper.call('build', plan)
     const { init } = world
     const open = descriptorPath(world.openRoot)
@@ -82,7 +87,12 @@ export class Supervisor {
         return { pids: [process.pid, init] }
       },
     }
-    this.ready = { handlers, runs }
+    this.ready = { handlers: adapt(handlers, init), runs }
+  }
+
+  /** Settles when its threads have loaded, so that a template has them ready. */
+  async untilLoaded(): Promise<void> {
+    await Promise.all([this.keeper.loaded, this.tracer.loaded])
   }
 
   /** Settles when that daemon has gone. */

@@ -15,6 +15,7 @@ export class Thread<Calls extends Methods<Calls>, Event = never> {
   onEvent: ((event: Event) => void) | undefined
   /** Runs again and again until a request is answered, for a thread that is not waiting on its port. */
   wake: (() => void) | undefined
+  readonly loaded: Promise<void>
   private readonly worker: Worker
   private readonly waiting: ((reply: Reply) => void)[] = []
 
@@ -26,6 +27,7 @@ export class Thread<Calls extends Methods<Calls>, Event = never> {
     this.worker.on('error', (error) => {
       throw error
     })
+    this.loaded = new Promise((resolve) => this.waiting.push(() => resolve()))
   }
 
   async call<M extends keyof Calls & string>(method: M, value: Parameters<Calls[M]>[0]): Promise<ReturnType<Calls[M]>> {
@@ -47,6 +49,11 @@ export function answer<Calls extends Methods<Calls>>(calls: Calls, { method, val
     reply = { failure: { message: (error as Error).message, code: errnoOf(error) } }
   }
   parentPort?.postMessage(reply)
+}
+
+/** A thread's first message. */
+export function sayLoaded(): void {
+  parentPort?.postMessage({ value: undefined } satisfies Reply)
 }
 
 export function announce<Event>(event: Event): void {

@@ -37,6 +37,14 @@ export async function apply(workspace: Workspace, caller: Caller, options: Apply
   const { layout } = workspace
   const { base, head } = workspace.state
   const named = selectKeys(workspace, options.paths ?? [], [base, head])
+  if (named.some(isOutside) && !workspace.seesHost)
+    throw new PawlError(
+      'refused',
+      "outside the project a virtual machine has its image's files, which are not the host's",
+      {
+        hint: 'name paths inside the project, or none',
+      },
+    )
   if (named.some(isOutside) && (caller.role !== 'admin' || caller.isScoped))
     throw new PawlError('forbidden', 'only an admin can apply to a path outside the project')
   const closed = closedBetween(workspace, base, head)
@@ -128,9 +136,9 @@ function contested(base: Tree, offered: Tree): Conflict[] {
     .map(({ key, from }) => ({ key: from ?? key }))
 }
 
-function leftOutside({ state: { base, head }, flag }: Workspace): Notice[] {
+function leftOutside({ state: { base, head }, flag, seesHost }: Workspace): Notice[] {
   const { length } = listChanges(base, graft(base, head, [OUTSIDE]))
-  if (length === 0) return []
+  if (length === 0 || !seesHost) return []
   return [
     {
       message: `${count(length, 'change')} outside the snapshot left pending`,

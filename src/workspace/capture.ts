@@ -1,8 +1,9 @@
 // Turns what a workspace's processes did into events and a new head.
 
+import { lookInImage } from '../engines/vm/images/look.ts'
 import { differVisibly } from '../evidence/describe.ts'
 import { only } from '../evidence/log.ts'
-import type { Sighting } from '../model/sighting.ts'
+import type { Focus, Sighting } from '../model/sighting.ts'
 import { rowsOf, withPaths } from '../protocol/effects.ts'
 import type { Observation, Tag, Touch } from '../protocol/supervisor.ts'
 import { absorb, unreadFiles, withoutEmpty, withoutKeys } from '../tree/absorb.ts'
@@ -12,7 +13,7 @@ import { isOutside, keyOf, PROJECT, shownPath } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { same, type Tree } from '../tree/tree.ts'
 import { NOBODY, splitByOwner, touchFinder } from './attribution.ts'
-import { learnOutside } from './host/outside.ts'
+import { learnOutside, lookOutside } from './host/outside.ts'
 import { ingest } from './ingest.ts'
 import type { Machine } from './machine.ts'
 import { findDownloads } from './memory/downloads.ts'
@@ -36,7 +37,8 @@ export interface CaptureOptions {
 export async function capture(workspace: Workspace, machine: Machine, options: CaptureOptions = {}): Promise<void> {
   const full = machine.unsure || (options.full === true && !machine.scanned)
   const finished = [...machine.runs].filter(([, run]) => run.ending)
-  if (machine.idle && !full && finished.length === 0) return
+  // A guest is looked at in full before it hibernates.
+  if (((machine.idle && !full) || machine.guest?.isHibernated) && finished.length === 0) return
 
   machine.holding ||= options.hold === true
   machine.unsure = true
@@ -125,7 +127,11 @@ async function readUppers(
   let { base, head } = transaction.state
   const touchAt = touchFinder(touches)
   const live = uppers.filter((upper) => upper.live)
-  const learned = await learnOutside(store, { base, head, uppers: live, writtenAt: (path) => touchAt(path)?.since })
+  const image = machine.guest?.vm.files.disk('image')
+  const mounts = machine.roots.map(({ target }) => target)
+  const look = (focus: Focus): Promise<Tree> =>
+    image ? lookInImage(store, image, mounts, base, focus) : lookOutside(store, base, focus)
+  const learned = await learnOutside(look, { base, head, uppers: live, writtenAt: (path) => touchAt(path)?.since })
   if (learned !== base) head = mergeTrees({ base, ours: head, theirs: learned }, { blobs: store, objects: 'keep' }).tree
   base = learned
   transaction.state = { base, head }

@@ -1,4 +1,5 @@
-import type { Ended, Logged } from '../evidence/events.ts'
+import { FILES_ONLY, WHOLE_MACHINE } from '../engines/engine.ts'
+import type { Ended, Logged, Remembered } from '../evidence/events.ts'
 import { hasExpired } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
 import { PawlError } from '../model/errors.ts'
@@ -6,11 +7,13 @@ import { checkName } from '../model/names.ts'
 import type { Named } from '../protocol/api.ts'
 import { catchUp } from './lifecycle.ts'
 import { parentFor, Transaction } from './transaction.ts'
+import { remember, saveNow } from './vm/remember.ts'
 import type { Caller, State, Workspace } from './workspace.ts'
 
 export interface Checkpoint extends State {
   step: number
   ended: Logged<Ended>
+  memory: Logged<Remembered> | undefined
 }
 
 export function openCheckpoint({ log, store, flag }: Workspace, reference: string): Checkpoint {
@@ -27,7 +30,13 @@ export function openCheckpoint({ log, store, flag }: Workspace, reference: strin
       hint: 'a named checkpoint never does, and `keep:` in pawl.yaml sets how long the others last',
     })
   }
-  return { step, ended, base: store.tree(ended.base), head: store.tree(ended.head) }
+  return {
+    step,
+    ended,
+    memory: only(events, 'remembered')[0],
+    base: store.tree(ended.base),
+    head: store.tree(ended.head),
+  }
 }
 
 /** The latest step's checkpoint if nothing happened since, and otherwise that of a new step. */
@@ -62,6 +71,8 @@ function presentStep(
     ended &&
     ended.step >= least &&
     !hasExpired(events) &&
+    // The memory of then is not the present's.
+    only(events, 'remembered').length === 0 &&
     holds(ended.head, state.head) &&
     holds(ended.base, state.base)
   )
@@ -71,13 +82,11 @@ function presentStep(
   return step
 }
 
-/** Names the present state. A name in use moves. */
+/** Names the present state, with a virtual machine's memory. A name in use moves. */
 export async function nameCheckpoint(workspace: Workspace, caller: Caller, name: string): Promise<Named> {
   checkName('checkpoint', name)
   await catchUp(workspace, { full: true })
   const { log } = workspace
-  const transaction = new Transaction(workspace)
-  const step = presentStep(workspace, caller, transaction, 1)
   const previous = log.names().get(name)
   if (
     caller.role === 'agent' &&
@@ -89,9 +98,14 @@ export async function nameCheckpoint(workspace: Workspace, caller: Caller, name:
       `the user gave the name ${name} to step ${previous}, and an agent cannot move it`,
       { hint: 'choose another name' },
     )
+  const saved = await saveNow(workspace, caller)
+  const remembered = saved && (await remember(workspace, caller, saved))
+  const transaction = remembered?.transaction ?? new Transaction(workspace)
+  const step = remembered?.step ?? presentStep(workspace, caller, transaction, 1)
   transaction.add(step, { type: 'named', name, by: caller.actor })
   transaction.commit()
-  return { name, step, previous: previous === step ? undefined : previous }
+  const preserved = saved ? WHOLE_MACHINE : FILES_ONLY
+  return { name, step, previous: previous === step ? undefined : previous, preserved, pausedMs: saved?.pausedMs }
 }
 
 /** The checkpoint stays until it expires. */

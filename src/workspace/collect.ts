@@ -1,7 +1,7 @@
 // Expiry, and giving disk space back.
 
 import { readdirSync } from 'node:fs'
-import { dropUnusedDeltas } from '../engines/native/deltas.ts'
+import { dropUnusedDeltas } from '../engines/deltas.ts'
 import { ancestorsOf, hasExpired, isApplied, type Logged, recordsOf, treesOf } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
 import { diskUse, removeTree } from '../linux/directories.ts'
@@ -119,7 +119,8 @@ function markProject(project: Project, workspaces: Workspace[], reach: Reach, la
   const candidates = workspaces.flatMap((workspace) => {
     const { state, settings } = workspace
     for (const id of [settings.layer, settings.disk?.layer]) useLayer(id)
-    for (const id of [state.base.id, state.head.id, settings.disk?.floor ?? state.head.id]) reach.addTree(id)
+    for (const id of [state.base.id, state.head.id, settings.disk?.floor, settings.disk?.shows])
+      if (id) reach.addTree(id)
     return markPinned(workspace, reach)
   })
 

@@ -8,10 +8,11 @@ import { beyondLimit, WORKSPACES_IN_PROJECT } from '../model/limits.ts'
 import { checkName, DEFAULT_WORKSPACE } from '../model/names.ts'
 import { native } from '../model/paths.ts'
 import { count } from '../model/units.ts'
+import type { EngineName } from '../protocol/api.ts'
 import { withLayerIndex } from '../store/snapshot/layers.ts'
 import { graft } from '../tree/draft.ts'
 import type { Tree } from '../tree/tree.ts'
-import { openCheckpoint, presentCheckpoint } from './checkpoints.ts'
+import { type Checkpoint, openCheckpoint, presentCheckpoint } from './checkpoints.ts'
 import { resultsToPassOn } from './checks/results.ts'
 import type { Project } from './host/project.ts'
 import { addLink, type Link, withdrawn } from './lineage.ts'
@@ -19,10 +20,16 @@ import type { Registry } from './registry.ts'
 import { movedKeys } from './rezone.ts'
 import { closedRoots } from './rules/enforce.ts'
 import { updateSettings } from './transaction.ts'
+import { chooseEngine } from './vm/birth.ts'
+import { recalling, type Saved, saveNow } from './vm/remember.ts'
+import { revive } from './vm/revive.ts'
 import type { Caller, Settings, State, Workspace } from './workspace.ts'
 
 /** What a new workspace can be given. A fork adds it to what its parent has. */
 export interface Endowment extends Pick<Settings, 'labels' | 'env' | 'owners' | 'forAgent'> {
+  engine?: EngineName | undefined
+  /** Its name or id. */
+  image?: string | undefined
   ttlSeconds?: number | undefined
   /** In the shape of pawl.yaml. */
   policy?: object | undefined
@@ -38,12 +45,15 @@ interface Birth extends Endowment {
   parent?: Pick<Link, 'source' | 'source_step' | 'at'>
 }
 
-export function createWorkspace(
+export async function createWorkspace(
   registry: Registry,
   directory: string | null,
   { name, follow, mayExist, ...endowment }: Endowment & { name: string; follow?: boolean; mayExist?: boolean },
 ): Promise<Workspace> {
   checkName('workspace', name)
+  const known = mayExist ? undefined : registry.findProject(directory)
+  if (known) checkRoom(registry, known, [name])
+  const choice = await chooseEngine(registry, directory, endowment)
   return registry.lock.shared(async () => {
     const project = registry.openProject(directory)
     if (!mayExist) checkRoom(registry, project, [name])
@@ -52,7 +62,7 @@ export function createWorkspace(
     const head = layer ? withLayerIndex(registry.store, layout, layer, base) : base
     const existing = mayExist && registry.named(project, name)
     if (existing) return existing
-    const settings = { follow: isHosted && (follow || name === DEFAULT_WORKSPACE), layout, layer: layer?.id }
+    const settings = { follow: isHosted && (follow || name === DEFAULT_WORKSPACE), layout, layer: layer?.id, ...choice }
     const birth = { ...endowment, names: [name], state: { base, head }, settings, events: [] }
     const [workspace] = insert(registry, project, birth) as [Workspace]
     updateSettings(workspace, { closed: closedRoots(workspace) })
@@ -60,18 +70,71 @@ export function createWorkspace(
   })
 }
 
+export interface ForkOptions extends Endowment {
+  names: string[]
+  at?: string | undefined
+  /** Without a virtual machine's memory. */
+  filesOnly?: boolean | undefined
+}
+
 /** All of them are made, or none. Call in the parent's turn. */
 export async function fork(
   registry: Registry,
   parent: Workspace,
   caller: Caller,
-  { names, at, ...endowment }: Endowment & { names: string[]; at?: string | undefined },
+  options: ForkOptions,
 ): Promise<Workspace[]> {
+  const { names, at, filesOnly, engine = parent.engine.name, image = parent.image?.name } = options
   for (const name of names) checkName('workspace', name)
+  if (engine !== parent.engine.name || image !== parent.image?.name)
+    throw new PawlError('invalid', "a fork has its parent's engine and image", {
+      hint: `make a workspace with \`pawl create\`, and merge ${parent.name} into it`,
+    })
   checkRoom(registry, parent.project, names)
   const checkpoint = at === undefined ? await presentCheckpoint(parent, caller) : openCheckpoint(parent, at)
+  const branch = async (saved: Saved | undefined): Promise<Workspace[]> => {
+    const forks = insertForks(registry, parent, checkpoint, options)
+    const start = async (each: Workspace, from: Saved): Promise<unknown> =>
+      each.untold.push(...(await revive(each, { ...caller, trigger: 'fork' }, from, checkpoint.head)).notices)
+    if (saved) await inBatches(forks, (each) => each.inOwnTurn(() => start(each, saved)))
+    return forks
+  }
+  // Memory may hold what the new rules close.
+  if (filesOnly || options.policy) return branch(undefined)
+  if (at === undefined) return branch(await saveNow(parent, caller))
+  const hint = 'fork its files alone with --files'
+  return checkpoint.memory ? recalling(parent, checkpoint.memory, hint, branch) : branch(undefined)
+}
+
+/** A few workspaces start at a time. */
+export async function inBatches<T>(all: Workspace[], start: (each: Workspace) => Promise<T>): Promise<T[]> {
+  const AT_ONCE = 4
+  const started: T[] = []
+  for (let at = 0; at < all.length; at += AT_ONCE)
+    started.push(...(await Promise.all(all.slice(at, at + AT_ONCE).map(start))))
+  return started
+}
+
+function insertForks(
+  registry: Registry,
+  parent: Workspace,
+  checkpoint: Checkpoint,
+  endowment: ForkOptions,
+): Workspace[] {
   const { id, name, layout, log, state } = parent
-  const { layer, closed, indexMarked, marked, path, resources, labels, env, family = id } = parent.settings
+  const {
+    engine,
+    image,
+    layer,
+    closed,
+    indexMarked,
+    marked,
+    path,
+    resources,
+    labels,
+    env,
+    family = id,
+  } = parent.settings
   // An older checkpoint may have paths in zones that they have since left.
   const rezoned = (then: Tree, now: Tree): Tree => graft(then, now, movedKeys(layout, now, then))
   const prepared = log.standing('prepared', checkpoint.step).slice(-1)
@@ -79,11 +142,10 @@ export async function fork(
     ...endowment,
     labels: { ...labels, ...endowment.labels },
     env: { ...env, ...endowment.env },
-    names,
     parent: { source: id, source_step: checkpoint.step, at: checkpoint.ended.at },
     state: { base: rezoned(checkpoint.base, state.base), head: rezoned(checkpoint.head, state.head) },
     settings: {
-      ...{ follow: false, layout, layer, closed, indexMarked, marked, path, resources, family },
+      ...{ follow: false, engine, image, layout, layer, closed, indexMarked, marked, path, resources, family },
       forkedFrom: { id, name, step: checkpoint.step },
       forAgent: endowment.forAgent ?? parent.settings.forAgent,
     },

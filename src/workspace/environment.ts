@@ -15,6 +15,7 @@ import { BARE_ENVIRONMENT } from './host/no-project.ts'
 import type { Machine, Origin } from './machine.ts'
 import { toolSettings } from './tool-settings.ts'
 import { updateSettings } from './transaction.ts'
+import { GIT_SETTINGS, GUEST_ENVIRONMENT, gitSettings, inGuest } from './vm/environment.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
 export interface Surroundings {
@@ -35,7 +36,16 @@ export function hostEnvironment({ ambient, settings }: Workspace): Env {
 /** For a child of a step whose environment went with an earlier daemon. */
 export function leastEnvironment(workspace: Workspace): Record<string, string> {
   const { PATH, HOME, LANG } = hostEnvironment(workspace)
-  return workspace.project.isHosted ? definedOnly({ PATH, HOME, LANG }) : BARE_ENVIRONMENT
+  return workspace.seesHost ? definedOnly({ PATH, HOME, LANG }) : ownEnvironment(workspace)
+}
+
+/** For one that has nothing of the host's. */
+function ownEnvironment({ image, project }: Workspace): Record<string, string> {
+  if (!image) return BARE_ENVIRONMENT
+  return {
+    ...GUEST_ENVIRONMENT,
+    ...(!project.isHosted && { HOME: BARE_ENVIRONMENT.HOME, PATH: BARE_ENVIRONMENT.PATH }),
+  }
 }
 
 /** Only for a caller that has no stand-in does the environment that it brings count as the host's. */
@@ -54,6 +64,17 @@ export function provideOwn(machine: Machine, name: string, directory: 'dist' | '
   return machine.provide(name, () => readFileSync(packagePath(`${directory}/${name}`)))
 }
 
+/** Tells the `pawl` inside which workspace it is in. */
+export function introduce({ project, store, name, id, layout }: Workspace, machine: Machine): Promise<void> {
+  const about: About = {
+    home: project.isHosted ? store.home : '',
+    workspace: name,
+    id,
+    directory: toText(layout.project),
+  }
+  return machine.provide('about.json', () => JSON.stringify(about))
+}
+
 /** For a command from outside. One that an agent starts has been through this already. `keys` are its provider's. */
 export async function surround(
   workspace: Workspace,
@@ -63,50 +84,56 @@ export async function surround(
   cwd: BytePath,
   keys: string[] = [],
 ): Promise<Surroundings> {
-  const { policy, project, store, name, settings } = workspace
+  const { policy, project, settings, seesHost } = workspace
   const given = { ...(caller.host ?? request.env ?? hostEnvironment(workspace)) }
   if (!project.isHosted) delete given.SSH_AUTH_SOCK
   rememberEnvironment(workspace, given)
-  const origin = { env: given }
+  const origin: Origin = { env: given }
   const isMeant = ([variable]: [string, string]): boolean =>
     caller.host !== undefined || OF_THE_TERMINAL.includes(variable) || request.pass?.includes(variable) === true
   const meant = Object.fromEntries(Object.entries(request.env ?? {}).filter(isMeant))
-  const about: About = {
-    home: project.isHosted ? store.home : '',
-    workspace: name,
-    id: workspace.id,
-    directory: toText(workspace.layout.project),
-  }
+  const { image } = workspace
   await Promise.all([
     ...['cli.cjs', 'ws.cjs'].map((file) => provideOwn(machine, file, 'dist')),
-    machine.provide(
-      'bin/pawl',
-      () => `#!/bin/sh\nexec ${shellWord(process.execPath)} ${INSIDE.directory}/cli.cjs "$@"\n`,
-    ),
-    machine.provide('about.json', () => JSON.stringify(about)),
+    machine.provide('node', () => `#!/bin/sh\n${execNode(workspace)} "$@"\n`),
+    machine.provide('bin/pawl', () => `#!/bin/sh\n${execNode(workspace)} ${INSIDE.directory}/cli.cjs "$@"\n`),
+    introduce(workspace, machine),
+    image && machine.provide(GIT_SETTINGS, () => gitSettings(project.hostDirectory, project.isHosted ? given : {})),
   ])
   const inherited = project.isHosted
-    ? screenEnvironment({ ...toolSettings(project.root), ...definedOnly(given) }, [...policy.pass, ...keys])
-    : { env: BARE_ENVIRONMENT, dropped: [] }
+    ? screenEnvironment({ ...(!image && toolSettings(project.root)), ...definedOnly(given) }, [...policy.pass, ...keys])
+    : { env: ownEnvironment(workspace), dropped: [] }
+  if (image && project.isHosted) inherited.env = inGuest(inherited.env, toText(project.root))
   const env: Record<string, string> = { ...inherited.env, ...settings.env, ...meant }
   const dropped = inherited.dropped.filter((variable) => !(variable in meant) && !settings.env?.[variable])
   // A shell's own PWD may lead through a symlink.
-  if (caller.host || !project.isHosted || !env.PWD) env.PWD = toText(cwd)
+  if (caller.host || !seesHost || !env.PWD) env.PWD = toText(cwd)
   if (given.SSH_AUTH_SOCK) env.SSH_AUTH_SOCK = INSIDE['ssh-agent']
   // An installed pawl knows when it is inside a workspace, so PATH can mostly stay as it is.
   const hasPawl = (directory: string): boolean => directory.startsWith('/') && existsSync(`${directory}/pawl`)
-  // With no project, the host's may be a link to somewhere that is out of sight.
-  if (env.PATH && !(project.isHosted && env.PATH.split(':').some(hasPawl))) env.PATH += `:${INSIDE.bin}`
-  if (policy.secrets.length === 0) return { env, dropped, origin }
+  // Otherwise the host's may be a link to somewhere that is out of sight.
+  if (env.PATH && !(seesHost && env.PATH.split(':').some(hasPawl))) env.PATH += `:${INSIDE.bin}`
+  const hasSecrets = policy.secrets.length > 0
+  if (!hasSecrets && !image) return { env, dropped, origin }
 
-  const bundle = `${[...trustedCertificates(given), localAuthority().certificate].join('\n')}\n`
+  // A guest's connections leave through the host's network, so it trusts whom the host does.
+  const bundle = `${[...trustedCertificates(given), ...(hasSecrets ? [localAuthority().certificate] : [])].join('\n')}\n`
   const file = `certificates-${sha256(bundle).slice(0, 12)}.pem`
   await machine.provide(file, () => bundle)
   for (const variable of BUNDLE_VARIABLES) env[variable] = `${INSIDE.directory}/${file}`
+  // It makes every start of Node slow.
+  if (!hasSecrets && !given.NODE_EXTRA_CA_CERTS) delete env.NODE_EXTRA_CA_CERTS
+  if (!hasSecrets) return { env, dropped, origin }
   const lease = await workspace.secrets.lease(policy.secrets, project.hostDirectory, given)
+  origin.placeholders = lease.variables
   // Whatever it is called, and even if it is passed, no variable brings a real value in.
   const leaking = Object.keys(env).filter((variable) => lease.isIn(env[variable] ?? ''))
   for (const variable of leaking) delete env[variable]
   const gone = [...new Set([...dropped, ...leaking])].filter((variable) => !(variable in lease.variables))
   return { env: { ...env, ...lease.variables }, dropped: gone.sort(), lease, origin }
+}
+
+function execNode({ image }: Workspace): string {
+  const check = `command -v node > /dev/null || { echo 'pawl: inside a virtual machine it needs Node in the image' >&2; exit 127; }`
+  return image ? `${check}\nexec node` : `exec ${shellWord(process.execPath)}`
 }

@@ -30,7 +30,7 @@ export async function ingest(
     return !(ahead && isUntouched(ahead, metadata) && read.set(key, ahead))
   })
   if (files.length === 0) return read
-  const reader = new UpperReader(directory, WINDOW_BYTES)
+  const reader = machine.guest ? undefined : new UpperReader(directory, WINDOW_BYTES)
 
   const pour = async (file: Written, writer: ContentWriter, advance: Advance): Promise<Content | undefined> => {
     const { overlay, key, metadata } = file
@@ -43,7 +43,7 @@ export async function ingest(
         length: Math.min(WINDOW_BYTES, metadata.size - offset),
         align: CHUNK_BYTES,
       }
-      const { skipped, bytes } = reader.read(range) ?? (await machine.channel.call('read', range))
+      const { skipped, bytes } = reader?.read(range) ?? (await machine.channel.call('read', range))
       if (skipped === null) return undefined
       for (let hole = 0; hole < skipped; hole += CHUNK_BYTES) writer.add(ZEROS)
       for (const chunk of chunksOf(bytes)) writer.add(chunk)
@@ -61,6 +61,6 @@ export async function ingest(
       await advance()
     }
   }
-  await withProgress('storing changes', files.length, work).finally(() => reader.close())
+  await withProgress('storing changes', files.length, work).finally(() => reader?.close())
   return read
 }

@@ -19,6 +19,7 @@ import { adoptLayout } from './rezone.ts'
 import { withRemedies } from './rules/remedies.ts'
 import { realPath } from './selection.ts'
 import { suspensionNotice } from './sync.ts'
+import { takeNews } from './vm/news.ts'
 import type { Workspace } from './workspace.ts'
 
 export async function status(workspace: Workspace): Promise<Status> {
@@ -29,7 +30,7 @@ export async function status(workspace: Workspace): Promise<Status> {
   const { base, head } = workspace.state
   const behind = listChanges(base, host).flatMap(keysOf)
   const drift = behind.filter((key) => !same(base.at(key), head.at(key)) && !same(head.at(key), host.at(key)))
-  const notices: Notice[] = []
+  const notices: Notice[] = takeNews(workspace)
   const apart = whyApart(workspace, host)
   if (apart)
     notices.push({
@@ -50,7 +51,8 @@ export async function status(workspace: Workspace): Promise<Status> {
 }
 
 /** Outside the project, only the files that the workspace replaced or deleted are compared with the host. */
-function withOutside({ store, state: { base, head } }: Workspace, host: Tree): Promise<Tree> {
+async function withOutside({ store, seesHost, state: { base, head } }: Workspace, host: Tree): Promise<Tree> {
+  if (!seesHost) return host
   const focus = new Focus()
   for (const { key, from, before } of listChanges(base, graft(base, head, [OUTSIDE]))) {
     if (before && isWithin(key, OUTSIDE)) focus.add(below(from ?? key, OUTSIDE), false)
@@ -83,7 +85,7 @@ export async function listSteps(
     )
 }
 
-/** `LATEST` is the last top-level step that is no sync, background step, service, handoff note or part of a session. */
+/** `LATEST` is the last top-level step that is no sync, background step, service, handoff note, part of a session, or command that came with saved memory. */
 export async function findStep(workspace: Workspace, reference: string): Promise<number> {
   await catchUp(workspace)
   const { log, flag } = workspace
@@ -101,7 +103,7 @@ export async function findStep(workspace: Workspace, reference: string): Promise
       started.parent === undefined &&
       (started.session === undefined || started.agent) &&
       !['sync', 'background'].includes(started.kind) &&
-      !['service', 'handoff'].includes(started.trigger)
+      !['service', 'handoff', 'fork', 'restore'].includes(started.trigger)
     )
       return step
   }

@@ -1,27 +1,23 @@
 // Starting a workspace's supervisor, finding it again, and stopping it.
 
-import type { Duplex } from 'node:stream'
-import { describeBareWorld } from '../engines/native/bare-world.ts'
-import { dropUnusedDeltas } from '../engines/native/deltas.ts'
-import { buildDisk, type Disk, dropDisk, hasDisk, planMounts } from '../engines/native/disk.ts'
-import { startSupervisor } from '../engines/native/launch.ts'
-import { describeWorld, type Root } from '../engines/native/world.ts'
+import { dropUnusedDeltas } from '../engines/deltas.ts'
+import type { Dial, DiskRecord } from '../engines/engine.ts'
 import { only } from '../evidence/log.ts'
 import { bootId } from '../linux/mount-table.ts'
 import { PawlError } from '../model/errors.ts'
-import { toBytes } from '../model/paths.ts'
 import { LONGEST_TIMER_MS } from '../model/units.ts'
 import { type Ending, SUPERVISOR_PROTOCOL, type Tag } from '../protocol/supervisor.ts'
 import { usingReserve } from '../store/reserve.ts'
 import { openLayer } from '../store/snapshot/layers.ts'
-import { Tree } from '../tree/tree.ts'
 import { type CaptureOptions, capture } from './capture.ts'
-import { Machine, type Running } from './machine.ts'
+import { Machine, type MachineServices, type Running } from './machine.ts'
 import { mountRules } from './rules/gates.ts'
 import { serviceSpec } from './services.ts'
-import { thaw, watchUse } from './sleep.ts'
+import { freeze, thaw, watchUse } from './sleep.ts'
 import { Transaction, updateSettings } from './transaction.ts'
-import type { DiskRecord, Workspace } from './workspace.ts'
+import { bringViewAlong } from './view.ts'
+import { checkImage, tellOfLoss, tellOfStart } from './vm/news.ts'
+import type { Workspace } from './workspace.ts'
 
 /** How long a command has to end by itself once its time is up. */
 const GRACE_MS = 1000
@@ -41,7 +37,7 @@ export async function catchUp(workspace: Workspace, options?: CaptureOptions): P
 
 /** The supervisor, started or resumed if need be. Call after `catchUp`. */
 export async function wake(workspace: Workspace): Promise<Machine> {
-  const { store, layout, project, directory } = workspace
+  const { store, layout, project, engine } = workspace
   const recordReads = workspace.policy.record === 'all'
   const rules = mountRules(workspace)
   const purpose = JSON.stringify([layout, recordReads, rules])
@@ -49,17 +45,16 @@ export async function wake(workspace: Workspace): Promise<Machine> {
   await thaw(workspace)
   if (workspace.machine) return workspace.machine
 
-  const world = project.isHosted
-    ? describeWorld(layout, toBytes(store.home), { recordReads, ...rules })
-    : describeBareWorld(layout, toBytes(store.home), recordReads)
+  await checkImage(workspace)
+  const world = engine.describe(workspace, { isHosted: project.isHosted, recordReads, ...rules })
   let { disk } = workspace.settings
   if (!disk || JSON.stringify(disk.world.roots) !== JSON.stringify(world.roots)) {
     await fold(workspace)
     if (!openLayer(store, workspace.settings.layer)) await project.refresh()
     const layer = openLayer(store, workspace.settings.layer) ?? project.layer
-    const { base, head } = workspace.state
-    await buildDisk(store, { directory, world, layer }, base, head)
-    disk = { boot: bootId(), world, purpose, mountRules: rules, layer: layer?.id, floor: head.id, condition: 'stored' }
+    const closed = Object.keys(workspace.settings.closed ?? {})
+    const built = await engine.build(workspace, { ...workspace.state, world, layer, closed })
+    disk = { boot: bootId(), world, purpose, mountRules: rules, ...built, condition: 'stored' }
   }
   const machine = await boot(workspace, { ...disk, world, purpose, mountRules: rules })
   return Object.assign(machine, { idle: true, scanned: true, unsure: false })
@@ -73,11 +68,25 @@ export async function stop(workspace: Workspace, force = false): Promise<void> {
     await catchUp(workspace, { full: true })
     await halt(workspace)
   } catch (error) {
-    if (!force) throw error
+    // One that cannot be woken stored all its files before it hibernated.
+    if (!force && !workspace.machine?.guest?.isHibernated) throw error
     await usingReserve(workspace.store.home, () => fold(workspace))
   } finally {
     await workspace.secrets.endAll()
   }
+}
+
+/** For the end of the daemon. A virtual machine hibernates if it can, and any other workspace stops. */
+export async function shutDown(workspace: Workspace): Promise<void> {
+  const hibernate = async (): Promise<void> => {
+    await catchUp(workspace)
+    await freeze(workspace)
+    await workspace.secrets.endAll()
+  }
+  const stopping = workspace.image ? hibernate().catch(() => stop(workspace)) : stop(workspace)
+  // What cannot be stored now stays on disk, where the next start finds it.
+  await stopping.catch(() => undefined)
+  await endSupervisor(workspace)
 }
 
 /** Ends the processes of some steps, or of all, and waits until their commands are known to have ended. */
@@ -108,16 +117,17 @@ export async function fold(workspace: Workspace): Promise<void> {
 /** As `fold`, but it needs nothing of the store, which may be full or damaged. */
 export async function dismantle(workspace: Workspace): Promise<void> {
   await endSupervisor(workspace)
-  await dropDisk(workspace.directory)
+  await workspace.engine.drop(workspace)
   await dropUnusedDeltas(workspace.store)
 }
 
-export async function endSupervisor(workspace: Workspace): Promise<void> {
-  const stream = workspace.machine?.channel.isOpen ? undefined : await workspace.engine.find(workspace.directory)
-  const machine = stream ? machineOf(workspace, stream, [], Tree.empty) : workspace.machine
+/** Only with `keep` need its working files stay whole. */
+export async function endSupervisor(workspace: Workspace, keep = false): Promise<void> {
+  const { machine, engine } = workspace
   workspace.machine = undefined
-  await machine?.exit()
-  await workspace.engine.release(workspace.directory)
+  if (machine?.channel.isOpen) await machine.instance.end(keep)
+  await engine.abort(workspace)
+  await engine.release(workspace)
 }
 
 /** Waits for a command to end, and ends it when its time is up. */
@@ -156,64 +166,72 @@ async function halt(workspace: Workspace): Promise<void> {
   const { machine, settings } = workspace
   if (!machine || !settings.disk) return
   await capture(workspace, machine, { full: true })
-  await endSupervisor(workspace)
+  await endSupervisor(workspace, true)
   updateSettings(workspace, { disk: { ...settings.disk, condition: 'stored' } })
 }
 
-async function reconnect(workspace: Workspace): Promise<Machine | undefined> {
-  if (workspace.machine?.channel.isOpen) return workspace.machine
+/** Finds the supervisor, and stores nothing. */
+export async function reconnect(workspace: Workspace): Promise<Machine | undefined> {
+  const { machine: lost, engine, settings } = workspace
+  if (lost?.channel.isOpen) return lost
   workspace.machine = undefined
-  const { disk } = workspace.settings
+  const { disk } = settings
   if (!disk) return undefined
-  const whole =
-    disk.boot === bootId() && hasDisk(workspace.directory) && (!disk.layer || openLayer(workspace.store, disk.layer))
-  if (!whole || disk.condition === 'torn') await fold(workspace)
-  else if (disk.condition === 'ahead') {
-    // If the supervisor died, its upper directories still hold the last writes, and a new one can read them.
-    const stream = await workspace.engine.find(workspace.directory)
-    workspace.machine = stream && machineOf(workspace, stream, disk.world.roots, workspace.store.tree(disk.floor))
-    if (workspace.machine) await adoptRuns(workspace, workspace.machine)
-    else await boot(workspace, disk)
-  }
+  const isUsable = (): boolean => disk.condition !== 'torn' && engine.isWhole(workspace, disk)
+  let cause = lost?.guest?.vm.stream.errored
+  const search = disk.condition === 'ahead' && isUsable() ? engine.find(workspace, disk) : undefined
+  const dial = await search?.catch((error: Error) => {
+    if (!workspace.image) throw error
+    cause = error
+  })
+  if (dial) return adopt(workspace, connect(workspace, dial, disk))
+  if (search) await engine.abort(workspace)
+  // If a native supervisor died, its upper directories still hold the last writes, and a new one can read them.
+  if (isUsable()) return search && boot(workspace, disk)
+  if (disk.condition !== 'stored') tellOfLoss(workspace, cause)
+  await fold(workspace)
+  return undefined
+}
+
+function connect(workspace: Workspace, dial: Dial, { world, floor }: DiskRecord): Machine {
+  const services = (machine: Machine): MachineServices => workspace.services(workspace, machine)
+  workspace.machine = new Machine(dial, world.roots, workspace.store.tree(floor), services)
   return workspace.machine
 }
 
-function machineOf(workspace: Workspace, stream: Duplex, roots: Root[], floor: Tree): Machine {
-  return new Machine(stream, roots, floor, (machine) => workspace.services(workspace, machine))
-}
-
 async function boot(workspace: Workspace, record: DiskRecord): Promise<Machine> {
-  const { store, directory } = workspace
   await endSupervisor(workspace)
-  const disk: Disk = { directory, world: record.world, layer: openLayer(store, record.layer) }
-  const machine = machineOf(
-    workspace,
-    await startSupervisor(store.home, directory, await planMounts(store, disk)),
-    record.world.roots,
-    store.tree(record.floor),
-  )
+  const disk = { ...record, numbering: workspace.image && { inherited: [], after: workspace.log.lastStep, shift: 0 } }
+  const machine = connect(workspace, await workspace.engine.start(workspace, disk), disk)
   try {
-    updateSettings(workspace, { disk: { ...record, condition: 'ahead' } })
+    updateSettings(workspace, { disk: { ...disk, condition: 'ahead' } })
   } catch (error) {
-    await machine.exit()
+    await endSupervisor(workspace)
     throw error
   }
-  workspace.machine = machine
   watchUse(workspace, machine)
+  await bringViewAlong(workspace, machine)
+  tellOfStart(workspace)
   return machine
 }
 
 /** Commands that an earlier daemon started go on, and their steps end when they do. */
-async function adoptRuns(workspace: Workspace, machine: Machine): Promise<void> {
+async function adopt(workspace: Workspace, machine: Machine): Promise<Machine> {
+  const { guest } = machine
+  const wasHibernated = guest?.isHibernated === true
   const { version, frozen } = await machine.channel.call('hello', { version: SUPERVISOR_PROTOCOL })
-  if (version !== SUPERVISOR_PROTOCOL) {
+  // A hibernated one of another version can still be looked at.
+  if (version !== SUPERVISOR_PROTOCOL && !wasHibernated) {
     machine.channel.close()
     throw new PawlError('newer-format', `another version of pawl is running the workspace ${workspace.name}`, {
       hint: 'stop it with that version, or drop its unstored writes with `pawl stop --force`',
     })
   }
-  machine.paused = frozen
+  // The last daemon may have ended in the middle of a checkpoint.
+  if (guest && !wasHibernated) await guest.resume()
+  machine.paused = guest ? wasHibernated : frozen
   watchUse(workspace, machine)
+  await bringViewAlong(workspace, machine)
   const runs = await machine.channel.call('runs', {})
   for (const { tag, ending, size } of runs.filter((run) => workspace.settings.open.includes(run.tag))) {
     const [started] = only(workspace.log.ofStep(tag), 'started')
@@ -233,4 +251,5 @@ async function adoptRuns(workspace: Workspace, machine: Machine): Promise<void> 
       .then(() => workspace.inTurn(() => catchUp(workspace)))
       .catch((error) => console.error(error))
   }
+  return machine
 }

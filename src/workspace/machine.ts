@@ -1,14 +1,15 @@
 import type { Duplex } from 'node:stream'
 import type { Env } from '../egress/proxy.ts'
-import { untilEnded } from '../engines/native/launch.ts'
-import type { Root } from '../engines/native/world.ts'
+import type { Dial, Instance, SupervisorChannel } from '../engines/engine.ts'
+import { Guest } from '../engines/vm/guest.ts'
+import type { Root } from '../engines/world.ts'
 import type { Ended } from '../evidence/events.ts'
 import type { Gate } from '../model/rules.ts'
 import type { Endpoint } from '../policy/hosts.ts'
 import type { Notice, Step, Stream } from '../protocol/api.ts'
-import { Channel, type Handlers } from '../protocol/channel.ts'
+import type { Handlers } from '../protocol/channel.ts'
 import type { EffectRow } from '../protocol/effects.ts'
-import type { Ending, Observation, OpenCall, SupervisorCalls, SupervisorEvents, Tag } from '../protocol/supervisor.ts'
+import type { Ending, Observation, OpenCall, SupervisorEvents, Tag } from '../protocol/supervisor.ts'
 import { Tunnels } from '../protocol/tunnels.ts'
 import type { FileEntry, Key, Tree } from '../tree/tree.ts'
 
@@ -32,6 +33,8 @@ export interface Origin {
   own?: Endpoint[]
   /** What its command was given. */
   inside?: Record<string, string>
+  /** What stands for each secret there, by its name. */
+  placeholders?: Record<string, string> | undefined
   /** Host patterns that its agent needs. Only a rule that names one closes it. */
   provider?: string[] | undefined
 }
@@ -67,7 +70,10 @@ export interface Calling extends OpenCall {
 
 /** The daemon's connection to a supervisor, and what it knows of the work there. */
 export class Machine {
-  readonly channel: Channel<SupervisorCalls, SupervisorEvents>
+  readonly instance: Instance
+  readonly channel: SupervisorChannel
+  /** The same as `instance`, for a virtual machine. */
+  readonly guest: Guest | undefined
   readonly roots: Root[]
   /** What the snapshot's overlays show where their upper directories have nothing. */
   readonly floor: Tree
@@ -110,16 +116,19 @@ export class Machine {
   noted: Observation['effects'] = []
   private readonly provided = new Set<string>()
 
-  constructor(stream: Duplex, roots: Root[], floor: Tree, services: (machine: Machine) => MachineServices) {
+  constructor(dial: Dial, roots: Root[], floor: Tree, services: (machine: Machine) => MachineServices) {
     this.roots = roots
     this.floor = floor
-    this.channel = new Channel<SupervisorCalls, SupervisorEvents>(stream, "the workspace's supervisor", {
+    this.instance = dial({
       output: async ({ tag, stream: name, bytes }) => void (await this.runs.get(tag)?.client?.output(name, bytes)),
       suspended: ({ tag }) => this.runs.get(tag)?.client?.suspended(),
       listening: ({ tag, port }) => this.runOf(tag)?.client?.listening?.(port),
       ...this.tunnels.handlers,
       ...services(this),
     })
+    this.channel = this.instance.channel
+    this.guest = this.instance instanceof Guest ? this.instance : undefined
+    if (this.guest) this.guest.onStir = () => this.onUse?.()
     this.tunnels.use(this.channel)
   }
 
@@ -146,12 +155,5 @@ export class Machine {
     if (this.provided.has(name)) return
     await this.channel.call('provide', { name, bytes: Buffer.from(content()) })
     this.provided.add(name)
-  }
-
-  /** Ends the supervisor, and with it every process and mount. */
-  async exit(): Promise<void> {
-    const { pids } = await this.channel.call('exit', {}).catch(() => ({ pids: [] }))
-    await this.channel.closed
-    await untilEnded(pids)
   }
 }

@@ -61,12 +61,18 @@ export function merge(
 async function take(
   workspace: Workspace,
   other: Workspace,
-  theirs: Checkpoint,
+  checkpoint: Checkpoint,
   caller: Caller,
   { prefer, markers }: MergeChoices,
 ): Promise<Moved> {
   const { store, flag, state, project } = workspace
-  const { from, redoes } = lastAgreement(workspace, other, theirs)
+  const { from: agreed, redoes } = lastAgreement(workspace, other, checkpoint)
+  // Outside the project, a path in one image has nothing to do with the same path in another, or on the host.
+  const isAlike = workspace.image?.id === other.image?.id
+  const [from, theirs] = [
+    isAlike ? agreed : insideOnly(agreed),
+    { ...checkpoint, ...(!isAlike && insideOnly(checkpoint)) },
+  ]
   const closed = [workspace, other].flatMap((each) => closedBetween(each, from.head, theirs.head))
   const to = { base: theirs.base, head: graft(theirs.head, from.head, closed) }
   checkNoOperation(workspace, 'merge', to.head, other.name, [from.head, to.head])
@@ -89,6 +95,8 @@ async function take(
   const notices: Notice[] = parkedNotices(parked)
   const tell = (keys: Key[], words: (paths: string) => string, hint?: string): unknown =>
     keys.length > 0 && notices.push({ message: words(listed(workspace, [...new Set(keys)])), hint })
+  if (!isAlike && !same(checkpoint.base.at(OUTSIDE), checkpoint.head.at(OUTSIDE)))
+    notices.push({ message: `left out what ${other.name} changed outside the project, where it sees other files` })
   const winner = prefer === 'theirs' ? other.name : workspace.name
   tell(
     conflicts.map(({ key }) => key),
@@ -130,6 +138,10 @@ async function take(
   const commit = (): void => transaction.commit({ within: () => addLink(store, project.id, link) })
   notices.push(...(await land(workspace, transaction, { showing: before.head, commit, from: [to.head] })))
   return { step: readStep(workspace, step), notices }
+}
+
+function insideOnly({ base, head }: State): State {
+  return { base: graft(base, Tree.empty, [OUTSIDE]), head: graft(head, Tree.empty, [OUTSIDE]) }
 }
 
 /** The state from which both went on, without the work that either has merged and then taken back. */

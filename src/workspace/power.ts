@@ -1,7 +1,11 @@
 // The verbs that change a workspace's state. Each answers with what it preserved.
+
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
-import type { Notice } from '../protocol/api.ts'
-import type { Preserved, Resources, Transition } from '../protocol/live.ts'
+import { recoverImage } from '../engines/vm/images/images.ts'
+import { sizeFor } from '../engines/vm/qemu/hardware.ts'
+import { templateFor } from '../engines/vm/template.ts'
+import type { Notice, Preserved } from '../protocol/api.ts'
+import type { Resources, Transition } from '../protocol/live.ts'
 import { catchUp, stop, wake } from './lifecycle.ts'
 import type { Machine } from './machine.ts'
 import { rouse } from './provision.ts'
@@ -9,8 +13,8 @@ import { freeze } from './sleep.ts'
 import { updateSettings } from './transaction.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
-/** How long a supervisor may leave a call unanswered. One that was merely busy gets longer on its second try. */
-const HUNG_MS = { first: 3000, later: 60_000 }
+/** A supervisor that was ended for its silence may have been merely busy, so the next gets longer. */
+const SECOND_TRY_MS = 60_000
 
 /** It waits for `setup:`, because other workspaces may be waiting for that one's result. */
 export function pause(workspace: Workspace): Promise<Transition> {
@@ -38,28 +42,50 @@ export async function stopWorkspace(workspace: Workspace, force = false): Promis
 }
 
 /** Null takes a limit back to the policy's. */
-export function resize(
+export async function resize(
   workspace: Workspace,
+  caller: Caller,
   wanted: { [name in keyof Resources]: number | null },
 ): Promise<Transition> {
-  return workspace.inTurn(async () => {
+  const { wasUp, obstacle, notices } = await workspace.inTurn(async () => {
     await catchUp(workspace)
     const previous = workspace.settings.resources
     const chosen = (name: keyof Resources): number | undefined =>
       wanted[name] === null ? undefined : (wanted[name] ?? previous?.[name])
     const resources = JSON.parse(JSON.stringify({ cpus: chosen('cpus'), memory: chosen('memory') })) as Resources
-    const action = workspace.machine ? 'resize' : 'stop'
-    // Only a supervisor that runs can show whether this host enforces them.
-    const machine = workspace.machine ?? (await wake(workspace))
-    await applyLimits(workspace, machine, resources)
-    updateSettings(workspace, { resources })
-    if (action === 'stop') await stop(workspace)
-    const answer = transition(workspace, action, limitNotices(machine))
-    return {
-      ...answer,
-      resources: { ...workspace.policy.resources, ...resources, enforced: !machine.limits?.obstacle },
-    }
+    const isUp = workspace.machine !== undefined
+    return { wasUp: isUp, ...(await (workspace.image ? resizeGuest : resizeGroups)(workspace, resources)) }
   })
+  if (wasUp && workspace.image) notices.push(...(await rouse(workspace, caller)))
+  const resources = workspace.image ? sizeFor(workspace.resources) : workspace.resources
+  return {
+    ...transition(workspace, wasUp ? 'resize' : 'stop', notices),
+    resources: { ...resources, enforced: !obstacle },
+  }
+}
+
+interface Resized {
+  obstacle?: string | undefined
+  notices: Notice[]
+}
+
+async function resizeGroups(workspace: Workspace, resources: Resources): Promise<Resized> {
+  const wasUp = workspace.machine !== undefined
+  // Only a supervisor that runs can show whether this host enforces them.
+  const machine = workspace.machine ?? (await wake(workspace))
+  await applyLimits(workspace, machine, resources)
+  updateSettings(workspace, { resources })
+  if (!wasUp) await stop(workspace)
+  return { obstacle: machine.limits?.obstacle, notices: limitNotices(workspace, machine) }
+}
+
+/** Nothing is stopped until a guest of the new size has booted. */
+async function resizeGuest(workspace: Workspace, resources: Resources): Promise<Resized> {
+  const { image, policy } = workspace
+  if (image) await templateFor(await recoverImage(image), { ...policy.resources, ...resources })
+  await stop(workspace)
+  updateSettings(workspace, { resources })
+  return { notices: [] }
 }
 
 /** Says so once, if they cannot be enforced. */
@@ -71,33 +97,35 @@ export async function applyLimits(
   const resources = { ...workspace.policy.resources, ...own }
   const asked = JSON.stringify(resources)
   if (asked === machine.limits?.asked) return []
-  const obstacle = await workspace.engine.limit({ directory: workspace.directory, channel: machine.channel }, resources)
+  const obstacle = await machine.instance.limit(resources)
   machine.limits = { asked, obstacle }
-  return limitNotices(machine)
+  return limitNotices(workspace, machine)
 }
 
 /** Waits for `work`, and meanwhile ends a supervisor that does not answer, which would hold up every verb. */
 export async function insisting<T>(workspace: Workspace, work: Promise<T>): Promise<T> {
   const done = new AbortController()
   const watch = async (): Promise<void> => {
-    for (let patience = HUNG_MS.first; ; ) {
+    for (let patience = workspace.engine.patienceMs; ; ) {
       let answered = false
       void workspace.machine?.channel.tell('usage', {}).then(() => (answered = true))
       await sleep(patience, undefined, { signal: done.signal })
       // It may be this process that was busy, with the answer waiting.
       await setImmediate()
       if (answered) continue
-      await workspace.engine.abort(workspace.directory)
-      patience = HUNG_MS.later
+      await workspace.engine.abort(workspace)
+      patience = SECOND_TRY_MS
     }
   }
   watch().catch(() => undefined)
   return work.finally(() => done.abort())
 }
 
-function limitNotices({ limits }: Machine): Notice[] {
+function limitNotices({ flag }: Workspace, { limits, guest }: Machine): Notice[] {
   if (!limits?.obstacle) return []
-  const hint = 'run the daemon as a user service, with `pawl daemon install`, which has them delegated'
+  const hint = guest
+    ? `start it again with \`pawl resize${flag}\`, which ends its processes`
+    : 'run the daemon as a user service, with `pawl daemon install`, which has them delegated'
   return [{ message: `\`resources\` are not enforced: ${limits.obstacle}`, hint }]
 }
 

@@ -1,8 +1,9 @@
 // Going back: to a checkpoint, or to the base.
+import { FILES_ONLY, IN_MEMORY } from '../engines/engine.ts'
 import { differVisibly } from '../evidence/describe.ts'
 import { isApplied, type Started } from '../evidence/events.ts'
 import { nowNs } from '../model/metadata.ts'
-import type { Moved, Notice } from '../protocol/api.ts'
+import type { Moved, Notice, Restored } from '../protocol/api.ts'
 import { listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { mergeTrees } from '../tree/merge.ts'
@@ -10,41 +11,100 @@ import type { MergeOptions } from '../tree/merge-types.ts'
 import { takeChanges } from '../tree/partial.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import { type Checkpoint, openCheckpoint } from './checkpoints.ts'
+import { catchUp, fold, killSteps, reconnect } from './lifecycle.ts'
 import { freshenIfMoved, hostSide, listed, parkedNotices, readStep } from './merging.ts'
 import { isInZone, movedKeys } from './rezone.ts'
 import { closedInTheWay, isPlaceholder, OPEN_IT } from './rules/closed.ts'
 import { selectKeys, within } from './selection.ts'
 import { Transaction } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
+import { recalling, remember, type Saved, saveNow } from './vm/remember.ts'
+import { revive } from './vm/revive.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
+export interface RestoreOptions {
+  paths?: string[] | undefined
+  /** Leave a virtual machine's memory as it is, although the checkpoint has its own. */
+  filesOnly?: boolean | undefined
+}
+
 /** Takes back all that the workspace did since a checkpoint, and nothing that came from the host. */
-export function restore(workspace: Workspace, caller: Caller, reference: string, paths: string[]): Promise<Moved> {
-  const verb = async (): Promise<Moved> => {
-    const checkpoint = openCheckpoint(workspace, reference)
-    const { tree, conflicts, parked } = withHostChanges(workspace, checkpoint)
-    const keys = selectKeys(workspace, paths, [tree, workspace.state.head])
-    const { layout } = workspace
-    const kept = conflicts.filter((key) => within(keys)(key) && isInZone(layout, key))
-    const left = listChanges(checkpoint.base, checkpoint.head).flatMap(({ key }) =>
-      within(keys)(key) && !isInZone(layout, key) ? key : [],
-    )
-    const notices: Notice[] = []
-    if (kept.length > 0)
-      notices.push({ message: `the host changed ${listed(workspace, kept)} since; its version stays` })
-    if (left.length > 0)
-      notices.push({ message: `left out ${listed(workspace, left)}, because \`skip:\` in pawl.yaml has changed since` })
-    const moved = await goTo(
-      workspace,
-      caller,
-      { kind: 'restore', target: checkpoint.step },
-      tree,
-      keys,
-      checkpoint.head,
-    )
-    return { ...moved, notices: [...notices, ...(keys.length === 0 ? parkedNotices(parked) : []), ...moved.notices] }
+export async function restore(
+  workspace: Workspace,
+  caller: Caller,
+  reference: string,
+  { paths = [], filesOnly }: RestoreOptions,
+): Promise<Restored> {
+  await reconnect(workspace)
+  const { memory } = openCheckpoint(workspace, reference)
+  const isInside = caller.inside?.workspace === workspace.id
+  const wantsMemory = memory && !filesOnly && paths.length === 0
+  if (wantsMemory && !isInside) {
+    const hint = `take its files alone with \`pawl restore${workspace.flag} ${reference} --files\``
+    return recalling(workspace, memory, hint, (saved) => restoreMachine(workspace, caller, reference, saved))
   }
-  return whileHeld(workspace, verb, true)
+  const moved = await whileHeld(workspace, () => restoreFiles(workspace, caller, reference, paths), true)
+  if (wantsMemory)
+    moved.notices.push({ message: 'its memory can be restored only from outside, since that ends whoever asks' })
+  return { ...moved, preserved: FILES_ONLY }
+}
+
+async function restoreMachine(
+  workspace: Workspace,
+  caller: Caller,
+  reference: string,
+  saved: Saved,
+): Promise<Restored> {
+  const notices = await setAside(workspace, caller)
+  const moved = await restoreFiles(workspace, caller, reference, [], true)
+  const { head } = openCheckpoint(workspace, reference)
+  const revived = await revive(workspace, { ...caller, trigger: 'restore' }, saved, head)
+  notices.push(...moved.notices, ...revived.notices)
+  return { ...moved, notices, preserved: revived.isAlive ? IN_MEMORY : FILES_ONLY }
+}
+
+/** Ends the present machine. If anything runs in it, a checkpoint keeps that first. */
+async function setAside(workspace: Workspace, caller: Caller): Promise<Notice[]> {
+  await catchUp(workspace, { full: true })
+  const present = workspace.machine?.idle === false ? await saveNow(workspace, caller) : undefined
+  const kept = present?.heritage.heirs.length
+    ? await remember(workspace, caller, present, ['before', 'restore'])
+    : undefined
+  kept?.transaction.commit()
+  if (!workspace.machine?.guest?.isHibernated) await killSteps(workspace, undefined).then(() => catchUp(workspace))
+  await fold(workspace)
+  await catchUp(workspace)
+  await workspace.secrets.endAll()
+  if (!kept) return []
+  const hint = `go back to them with \`pawl restore${workspace.flag} ${kept.step}\``
+  return [{ message: `the processes that ran until now are kept in checkpoint ${kept.step}`, hint }]
+}
+
+/** With `always` it is a step even if no file changes. */
+async function restoreFiles(
+  workspace: Workspace,
+  caller: Caller,
+  reference: string,
+  paths: string[],
+  always = false,
+): Promise<Moved> {
+  const checkpoint = openCheckpoint(workspace, reference)
+  const { tree, conflicts, parked } = withHostChanges(workspace, checkpoint)
+  const keys = selectKeys(workspace, paths, [tree, workspace.state.head])
+  const { layout } = workspace
+  const kept = conflicts.filter((key) => within(keys)(key) && isInZone(layout, key))
+  const left = listChanges(checkpoint.base, checkpoint.head).flatMap(({ key }) =>
+    within(keys)(key) && !isInZone(layout, key) ? key : [],
+  )
+  const notices: Notice[] = []
+  if (kept.length > 0) notices.push({ message: `the host changed ${listed(workspace, kept)} since; its version stays` })
+  if (left.length > 0)
+    notices.push({ message: `left out ${listed(workspace, left)}, because \`skip:\` in pawl.yaml has changed since` })
+  const moved = await goTo(workspace, caller, { kind: 'restore', target: checkpoint.step }, tree, keys, {
+    origin: checkpoint.head,
+    always,
+  })
+  return { ...moved, notices: [...notices, ...(keys.length === 0 ? parkedNotices(parked) : []), ...moved.notices] }
 }
 
 export function discard(workspace: Workspace, caller: Caller, paths: string[]): Promise<Moved> {
@@ -87,7 +147,7 @@ async function goTo(
   started: Pick<Started, 'kind' | 'target'>,
   target: Tree,
   keys: Key[],
-  origin?: Tree,
+  { origin, always }: { origin?: Tree; always?: boolean } = {},
 ): Promise<Moved> {
   const { store, layout } = workspace
   const { head } = workspace.state
@@ -105,7 +165,7 @@ async function goTo(
     const theirs = takeChanges(head, next, within(keys))
     next = mergeTrees({ base: head, ours: head, theirs }, { blobs: store, objects: 'union', freshen: nowNs() }).tree
   }
-  if (!differVisibly(workspace, head, next)) return { notices }
+  if (!always && !differVisibly(workspace, head, next)) return { notices }
   const transaction = new Transaction(workspace)
   const step = transaction.start(started.kind, caller, started)
   if (keys.length === 0) transaction.add(step, { type: 'rewound', to: started.target ?? -1 })

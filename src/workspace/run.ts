@@ -17,6 +17,7 @@ import { denialsOf, redactionNotices } from './rules/advice.ts'
 import { raiseGates, settleClosed } from './rules/enforce.ts'
 import { follow } from './sync.ts'
 import { parentFor, Transaction } from './transaction.ts'
+import { takeNews } from './vm/news.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
 const USUAL_UMASK = 0o022
@@ -109,7 +110,7 @@ export function startRun(
             origin: inherited && { ...inherited },
           }
     const { env, dropped, lease, origin } = surroundings
-    notices.push(...later, ...(lease?.notices ?? []))
+    notices.push(...takeNews(workspace), ...later, ...(lease?.notices ?? []))
     const before = workspace.state.head
     const { timeoutSeconds, umask = USUAL_UMASK, streams, detached, restart, terminal, service, fileOperation } = job
     const run: Running = {
@@ -203,6 +204,11 @@ async function finish(
     denied: denialsOf(workspace, step, run.denied),
     notices: [...redactionNotices(workspace, step), ...[...(run.troubles ?? [])].map((message) => ({ message }))],
   }
+  if (run.ending?.isStarved)
+    result.notices.push({
+      message: 'the guest ran out of memory, and its kernel ended a process',
+      hint: `give it more with \`pawl resize${workspace.flag} --memory SIZE\`, which ends the others too`,
+    })
   result.notices.push(...((await escort?.conclude?.(step, run, before)) ?? []))
   if (!applying) return result
   try {

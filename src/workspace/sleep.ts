@@ -1,6 +1,8 @@
 // Pausing a workspace: when asked to, and when it has been idle. Any use resumes it.
+import { introduce } from './environment.ts'
 import { catchUp } from './lifecycle.ts'
 import type { Machine } from './machine.ts'
+import { raiseGatesUntold } from './rules/enforce.ts'
 import type { Workspace } from './workspace.ts'
 
 const LOOK_MS = { least: 250, most: 30_000 }
@@ -9,22 +11,31 @@ const QUIET_SHARE = 0.03
 /** CPU time is counted in ticks, so one may fall into any interval. */
 const QUIET_MS = 20
 
-/** Call in the workspace's turn, as for `thaw`. */
+/** A virtual machine also hibernates. Call in the workspace's turn, as for `thaw`. */
 export async function freeze(workspace: Workspace): Promise<void> {
-  const { machine, directory, engine } = workspace
-  if (!machine || machine.paused) return
+  const { machine } = workspace
+  if (!machine || (machine.guest?.isHibernated ?? machine.paused)) return
   // First, so that a use which comes meanwhile wakes it again.
   machine.paused = true
-  await engine.pause({ directory, channel: machine.channel })
-  workspace.announceCondition()
-  // Its files then outlast a reboot, although its processes do not.
-  await catchUp(workspace, { full: true })
+  try {
+    await machine.instance.pause()
+    // Its files then outlast a reboot, even if its processes do not.
+    await catchUp(workspace, { full: true })
+    await machine.guest?.hibernate()
+  } catch (error) {
+    if (machine.guest) await thaw(workspace)
+    throw error
+  } finally {
+    workspace.announceCondition()
+  }
 }
 
 export async function thaw(workspace: Workspace): Promise<void> {
-  const { machine, directory, engine } = workspace
+  const { machine } = workspace
   if (machine && workspace.condition === 'paused') {
-    await engine.resume({ directory, channel: machine.channel })
+    // A guest may wake in the past, or as a copy of another workspace.
+    if (machine.guest) await Promise.all([introduce(workspace, machine), raiseGatesUntold(workspace, machine)])
+    await machine.instance.resume()
     machine.paused = false
     workspace.announceCondition()
   }

@@ -62,7 +62,7 @@ export async function sync(workspace: Workspace, caller: Caller, markers: boolea
 
 /** What happens before a command starts. It leaves conflicting paths alone, and never fails for them. */
 export async function follow(workspace: Workspace): Promise<Notice[]> {
-  if (workspace.project.isHosted) await followOutside(workspace)
+  if (workspace.seesHost) await followOutside(workspace)
   const { settings, flag, store, layout } = workspace
   if (!settings.follow) return []
   if ((await hostState(workspace)).digest === workspace.state.base.digest) return []

@@ -56,6 +56,13 @@ export async function land(workspace: Workspace, transaction: Transaction, landi
     await commit()
     return []
   }
+  // A stopped guest's disk is worth keeping, and is brought up to date when it starts.
+  if (!machine && workspace.image && (!settings.disk.shows || showing === before.head)) {
+    transaction.settings.disk = { ...settings.disk, shows: settings.disk.shows ?? store.saveTree(showing) }
+    await commit()
+    return []
+  }
+  await machine?.guest?.vm.wake()
   const remount =
     !machine || (machine.idle && plan.length > MANY_EDITS && isNearerToSnapshot(workspace, transaction, plan.length))
   // A lent file may turn out to be gone, which must be known before anything changes.
@@ -77,6 +84,27 @@ export async function land(workspace: Workspace, transaction: Transaction, landi
         message: `the workspace was stopped, because its files could not be updated in place: ${toPawlError(error).message}`,
       },
     ]
+  }
+}
+
+/** For a guest that has just started from files which show another tree than the head. */
+export async function bringViewAlong(workspace: Workspace, machine: Machine): Promise<void> {
+  const {
+    store,
+    state,
+    settings: { disk },
+  } = workspace
+  if (!disk?.shows) return
+  const plan = [...viewEdits(workspace, store.tree(disk.shows), state.head)]
+  try {
+    if (plan.length > 0) {
+      updateSettings(workspace, { disk: { ...disk, condition: 'torn' } })
+      await send(workspace, machine, plan)
+    }
+    updateSettings(workspace, { disk: { ...disk, shows: undefined } })
+  } catch (error) {
+    await fold(workspace)
+    throw error
   }
 }
 

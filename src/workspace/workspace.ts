@@ -1,9 +1,10 @@
 import { Forwards } from '../egress/forwards.ts'
 import type { Env } from '../egress/proxy.ts'
 import { Secrets } from '../egress/secrets.ts'
-import type { Engine } from '../engines/engine.ts'
+import type { DiskRecord, Engine, Site } from '../engines/engine.ts'
 import { nativeEngine } from '../engines/native/engine.ts'
-import type { World } from '../engines/native/world.ts'
+import { vmEngine } from '../engines/vm/engine.ts'
+import type { Image } from '../engines/vm/images/catalog.ts'
 import { Log } from '../evidence/log.ts'
 import type { History } from '../evidence/steps.ts'
 import type { KnownAgent } from '../model/agents.ts'
@@ -12,7 +13,7 @@ import { Mutex, type SharedLock } from '../model/locks.ts'
 import { type BytePath, readable } from '../model/paths.ts'
 import type { Role } from '../model/roles.ts'
 import type { Gate, PathRule } from '../model/rules.ts'
-import type { Source, WorkspaceInfo, WorkspaceState } from '../protocol/api.ts'
+import type { EngineName, Notice, Source, WorkspaceInfo, WorkspaceState } from '../protocol/api.ts'
 import type { Happening, Resources } from '../protocol/live.ts'
 import type { Store } from '../store/store.ts'
 import type { Layout } from '../tree/layout.ts'
@@ -26,21 +27,6 @@ import type { PolicyInForce } from './rules/rulebook.ts'
 export interface State {
   base: Tree
   head: Tree
-}
-
-/** The working files on disk, which outlast the supervisor. */
-export interface DiskRecord {
-  /** They are never flushed, so they mean nothing after a reboot. */
-  boot: string
-  world: World
-  /** The layout, record level and rules that `world` was made for. */
-  purpose: string
-  mountRules: { hidden: BytePath[]; writable: BytePath[] }
-  layer: number | undefined
-  /** What the lower layers show. */
-  floor: string
-  /** `stored`: the head has all that they hold. `ahead`: processes may have written more. `torn`: they are being rewritten. */
-  condition: 'stored' | 'ahead' | 'torn'
 }
 
 /** A session, from its start until its handoff is written. */
@@ -75,6 +61,9 @@ export interface SessionRecord {
 }
 
 export interface Settings {
+  /** Absent for one that is native without anybody having asked for that. */
+  engine?: EngineName | undefined
+  image?: Image | undefined
   follow: boolean
   /** A sync was undone. */
   followSuspended?: boolean | undefined
@@ -156,7 +145,7 @@ export interface Commons {
 }
 
 /** A workspace as the catalog has it. Only a `Transaction` changes it; the verbs are functions over it. */
-export class Workspace implements History {
+export class Workspace implements History, Site {
   readonly id: number
   readonly name: string
   readonly store: Store
@@ -166,7 +155,8 @@ export class Workspace implements History {
   readonly services: Services
   readonly secrets = new Secrets()
   readonly happenings: Happenings
-  readonly engine: Engine = nativeEngine
+  /** What there was to say when nobody was asking. */
+  readonly untold: Notice[] = []
   readonly forwards = new Forwards(async (port) => this.machine?.reach(port))
   /** Held while `setup:` runs and services start, which takes many turns. */
   readonly provisioning = new Mutex()
@@ -204,6 +194,24 @@ export class Workspace implements History {
     return this.settings.layout
   }
 
+  get engine(): Engine {
+    return this.settings.engine === 'vm' ? vmEngine : nativeEngine
+  }
+
+  /** Only a virtual machine has one. */
+  get image(): Image | undefined {
+    return this.settings.image
+  }
+
+  /** Whether its paths outside the project are the host's. */
+  get seesHost(): boolean {
+    return this.project.isHosted && !this.image
+  }
+
+  get resources(): Resources {
+    return { ...this.policy.resources, ...this.settings.resources }
+  }
+
   /** The same for a workspace and all its forks. */
   get family(): number {
     return this.settings.family ?? this.id
@@ -214,7 +222,21 @@ export class Workspace implements History {
     const directory = readable(this.project.root)
     const project = this.project.isHosted ? directory : null
     const { id, name, createdAt } = this
-    return { id, name, project, directory, engine: this.engine.name, follow, labels, forkedFrom, createdAt, expiresAt }
+    const [engine, image, accelerator] = [this.engine.name, this.image?.name, this.machine?.guest?.vm.needs.accelerator]
+    return {
+      id,
+      name,
+      project,
+      directory,
+      engine,
+      image,
+      accelerator,
+      follow,
+      labels,
+      forkedFrom,
+      createdAt,
+      expiresAt,
+    }
   }
 
   get condition(): WorkspaceState {

@@ -8,7 +8,8 @@ export function checkpoint(program: Command): void {
     .action(async (name: string, options: Common & { delete?: boolean }) => {
       const named = await withWorkspace(options, (workspace) => workspace.checkpoint(name, { delete: options.delete }))
       const moved = named.previous === undefined ? '' : ` (it was step ${named.previous})`
+      const held = named.preserved?.processes ? ', with its memory' : ''
       if (options.json) printJson(named)
-      else say(`${name} is ${options.delete ? 'no longer ' : ''}step ${named.step}${moved}`)
+      else say(`${name} is ${options.delete ? 'no longer ' : ''}step ${named.step}${held}${moved}`)
     })
 }

@@ -1,5 +1,6 @@
-import type { Command } from 'commander'
+import { type Command, Option } from 'commander'
 import type { Endowment } from '../../client/workspace.ts'
+import { ENGINES } from '../../protocol/api.ts'
 import { type Common, dataVerb, flagFor, inProject, pawl, projectOf, waitFor } from '../context.ts'
 import { printJson, say, warn } from '../output.ts'
 import { pairs, seconds } from '../values.ts'
@@ -12,15 +13,30 @@ export interface Endowing {
 }
 
 export function create(program: Command): void {
-  endowing(inProject(dataVerb(program, 'create <name>', 'make a workspace from the project as it is now')))
+  choosingEngine(
+    endowing(inProject(dataVerb(program, 'create <name>', 'make a workspace from the project as it is now'))),
+  )
     .option('--follow', "bring in the host's changes before each command, as `default` does")
-    .action(async (name: string, options: Common & Endowing & { follow?: boolean }) => {
-      const given = { project: projectOf(options), name, follow: options.follow, ...endowmentOf(options) }
+    .action(async (name: string, options: Common & Endowing & EngineChoice & { follow?: boolean }) => {
+      const { follow, engine, image } = options
+      const given = { project: projectOf(options), name, follow, engine, image, ...endowmentOf(options) }
       const workspace = await waitFor(pawl().workspaces.create(given))
       if (options.json) printJson(workspace)
       else say(`made workspace ${name}.  pawl run${flagFor(workspace)} -- COMMAND`)
       warn(...workspace.notices)
     })
+}
+
+export type EngineChoice = Pick<Endowment, 'engine' | 'image'>
+
+export function choosingEngine(command: Command): Command {
+  return command
+    .addOption(
+      new Option('--engine <name>', 'what a new workspace runs on (default: as pawl.yaml says, or native)').choices(
+        ENGINES,
+      ),
+    )
+    .option('--image <name>', 'a virtual machine with this image')
 }
 
 /** The options of every verb that makes a workspace. */

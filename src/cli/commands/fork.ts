@@ -10,10 +10,11 @@ export function fork(program: Command): void {
   endowing(workspaceVerb(program, 'fork <name>', 'branch the workspace into a new one'))
     .option('--at <checkpoint>', 'as it was then')
     .option('-n, --count <n>', 'make NAME-1 to NAME-N', wholeNumber('a number from 1 on'))
-    .action(async (name: string, options: Common & Endowing & { at?: string; count?: number }) => {
+    .option('--files', "without a virtual machine's memory")
+    .action(async (name: string, options: Common & Endowing & { at?: string; count?: number; files?: boolean }) => {
       const { at, count } = options
       const parent = await openWorkspace(options)
-      const forks = await waitFor(parent.fork({ name, at, count, ...endowmentOf(options) }))
+      const forks = await waitFor(parent.fork({ name, at, count, filesOnly: options.files, ...endowmentOf(options) }))
       const [first] = forks
       const { forkedFrom, preserved } = first
       if (options.json) printJson(forks)

@@ -8,9 +8,11 @@ import { printJson, say, warn } from '../output.ts'
 import { preservedWords } from '../summary.ts'
 
 export function pause(program: Command): void {
-  workspaceVerb(program, 'pause', "freeze the workspace's processes until it is next used").action((options: Common) =>
-    change(options, (workspace) => workspace.pause()),
-  )
+  workspaceVerb(
+    program,
+    'pause',
+    "freeze the workspace's processes until it is next used; a virtual machine hibernates",
+  ).action((options: Common) => change(options, (workspace) => workspace.pause()))
 }
 
 export function resume(program: Command): void {

@@ -19,8 +19,9 @@ import { attend } from '../run/attend.ts'
 import { surroundings } from '../run/surroundings.ts'
 import { sayHeldBack, sayStep } from '../summary.ts'
 import { seconds } from '../values.ts'
+import { choosingEngine, type EngineChoice } from './create.ts'
 
-interface Options extends Common {
+interface Options extends Common, EngineChoice {
   timeout?: number
   new?: string
   rm?: boolean
@@ -34,7 +35,10 @@ interface Options extends Common {
 }
 
 export function run(program: Command): void {
-  inWorkspace(program.command('run [command...]').description('run a command or an agent, with its writes held back'))
+  const described = program
+    .command('run [command...]')
+    .description('run a command or an agent, with its writes held back')
+  choosingEngine(inWorkspace(described))
     .usage('[options] [--] <command...>')
     .passThroughOptions()
     .option('--timeout <seconds>', 'end it and all its descendants after this long', seconds)
@@ -52,8 +56,12 @@ export function run(program: Command): void {
       if ((options.restart || options.json) && !options.detach) verb.error('--restart and --json go with --detach')
       if (command.length === 0 && options.agent === undefined) verb.error("missing required argument 'command'")
       const fresh = options.new !== undefined || options.rm
+      const { engine, image } = options
+      if ((engine ?? image) !== undefined && !fresh) verb.error('--engine and --image go with --new or --rm')
       const chosen = await (fresh
-        ? waitFor(pawl().workspaces.create({ project: projectOf(options), name: options.new, start: false }))
+        ? waitFor(
+            pawl().workspaces.create({ project: projectOf(options), name: options.new, start: false, engine, image }),
+          )
         : openWorkspace(options))
       const { timeout: timeoutSeconds, apply, agent, unattended } = options
       const request = { command, timeoutSeconds, apply, agent, unattended, bare: !options.setup }

@@ -4,7 +4,8 @@ import { homedir } from 'node:os'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, isWithin, native, toBytes } from '../../model/paths.ts'
 import { keyOf, type Layout } from '../../tree/layout.ts'
-import { realDirectory, type World } from './world.ts'
+import type { World } from '../world.ts'
+import { realDirectory } from './world.ts'
 
 const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/etc', '/sys', '/nix/store']
 const UNSEEN = [...VANISHED, 'EACCES']

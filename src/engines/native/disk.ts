@@ -6,7 +6,7 @@ import { removeTree } from '../../linux/directories.ts'
 import { readRange } from '../../linux/ranges.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import type { DirMetadata } from '../../model/metadata.ts'
-import { type BytePath, below, child, isWithin, native } from '../../model/paths.ts'
+import { type BytePath, below, child, isWithin, nameOf, native, parentOf } from '../../model/paths.ts'
 import type { FileRange, MountPlan, SupervisorCalls } from '../../protocol/supervisor.ts'
 import { materialize } from '../../store/materialize.ts'
 import type { Layer } from '../../store/snapshot/layers.ts'
@@ -14,8 +14,8 @@ import type { Store } from '../../store/store.ts'
 import { Draft } from '../../tree/draft.ts'
 import { editsBetween, type Planned } from '../../tree/edits.ts'
 import { directory, namesIn, Tree } from '../../tree/tree.ts'
-import { useDelta } from './deltas.ts'
-import type { Root, World } from './world.ts'
+import { useDelta } from '../deltas.ts'
+import type { Root, World } from '../world.ts'
 
 export interface Disk {
   /** The workspace's directory in PAWL_HOME. */
@@ -44,8 +44,8 @@ export async function buildDisk(
     await materialize(store, files, layerEdits(`upper-${at}`, own(base), own(head), like, false))
     if (root.live) continue
     const [snapshot, wanted] = [layer?.tree.subtree(root.key) ?? Tree.empty, head.subtree(root.key)]
-    await useDelta(store, child(files, `delta-${at}`), `${snapshot.id} ${wanted.id}`, (path) =>
-      layerEdits(path, snapshot, wanted, directory(Tree.empty), true),
+    await useDelta(store, child(files, `delta-${at}`), `${snapshot.id} ${wanted.id}`, (draft) =>
+      materialize(store, parentOf(draft), layerEdits(nameOf(draft), snapshot, wanted, directory(Tree.empty), true)),
     )
   }
 }

@@ -1,22 +1,64 @@
-import type { Preserved } from '../../protocol/live.ts'
-import type { Engine } from '../engine.ts'
+import type { Duplex } from 'node:stream'
+import { bootId } from '../../linux/mount-table.ts'
+import { untilEnded } from '../../linux/processes.ts'
+import { toBytes } from '../../model/paths.ts'
+import { Channel } from '../../protocol/channel.ts'
+import type { SupervisorCalls, SupervisorEvents } from '../../protocol/supervisor.ts'
+import { openLayer } from '../../store/snapshot/layers.ts'
+import { type Dial, type Engine, FILES_ONLY, IN_MEMORY, type Site } from '../engine.ts'
+import { describeBareWorld } from './bare-world.ts'
 import { limitGroups, removeGroups } from './cgroups.ts'
-import { findSupervisor, killSupervisor } from './launch.ts'
-
-const FILES: Preserved = { files: true, processes: false, terminals: false, reboot: true }
-const IN_MEMORY: Preserved = { files: true, processes: true, terminals: true, reboot: false }
+import { buildDisk, dropDisk, hasDisk, planMounts } from './disk.ts'
+import { findSupervisor, killSupervisor, startSupervisor } from './launch.ts'
+import { describeWorld } from './world.ts'
 
 export const nativeEngine: Engine = {
   name: 'native',
-  preserves: { fork: FILES, stop: FILES, pause: IN_MEMORY, resize: IN_MEMORY },
-  find: findSupervisor,
-  pause: ({ channel }) => channel.call('freeze', { frozen: true }),
-  resume: ({ channel }) => channel.call('freeze', { frozen: false }),
-  async limit({ directory, channel }, resources) {
-    const { files, obstacle } = limitGroups(directory, resources)
-    if (files.length > 0) await channel.call('enclose', { files })
-    return obstacle
+  preserves: { fork: FILES_ONLY, stop: FILES_ONLY, pause: IN_MEMORY, resize: IN_MEMORY },
+  patienceMs: 3000,
+  describe: ({ layout, store }, wishes) =>
+    wishes.isHosted
+      ? describeWorld(layout, toBytes(store.home), wishes)
+      : describeBareWorld(layout, toBytes(store.home), wishes.recordReads),
+  async build({ store, directory }, { world, layer, base, head }) {
+    await buildDisk(store, { directory, world, layer }, base, head)
+    return { layer: layer?.id, floor: head.id }
   },
-  abort: killSupervisor,
-  release: removeGroups,
+  // They are never flushed, so they mean nothing after a reboot.
+  isWhole: ({ store, directory }, { boot, layer }) =>
+    boot === bootId() && hasDisk(directory) && (!layer || openLayer(store, layer) !== undefined),
+  drop: ({ directory }) => dropDisk(directory),
+  async start(site, { world, layer }) {
+    const { store, directory } = site
+    const plan = await planMounts(store, { directory, world, layer: openLayer(store, layer) })
+    return dial(site, await startSupervisor(store.home, directory, plan))
+  },
+  isRunning: async ({ directory }) => (await findSupervisor(directory))?.destroy() !== undefined,
+  async find(site) {
+    const stream = await findSupervisor(site.directory)
+    return stream && dial(site, stream)
+  },
+  abort: ({ directory }) => killSupervisor(directory),
+  release: ({ directory }) => removeGroups(directory),
+}
+
+function dial({ directory }: Site, stream: Duplex): Dial {
+  return (handlers) => {
+    const channel = new Channel<SupervisorCalls, SupervisorEvents>(stream, "the workspace's supervisor", handlers)
+    return {
+      channel,
+      pause: () => channel.call('freeze', { frozen: true }),
+      resume: () => channel.call('freeze', { frozen: false }),
+      async limit(resources) {
+        const { files, obstacle } = limitGroups(directory, resources)
+        if (files.length > 0) await channel.call('enclose', { files })
+        return obstacle
+      },
+      async end() {
+        const { pids } = await channel.call('exit', {}).catch(() => ({ pids: [] }))
+        await channel.closed
+        await untilEnded(pids)
+      },
+    }
+  }
 }

@@ -6,8 +6,7 @@ import type { Socket } from 'node:net'
 import { constants } from 'node:os'
 import { join } from 'node:path'
 import type { Duplex } from 'node:stream'
-import { setTimeout } from 'node:timers/promises'
-import { commandOf, descendantsOf, signalIf, statusOf } from '../../linux/processes.ts'
+import { commandOf, descendantsOf, signalIf, statusOf, untilEnded } from '../../linux/processes.ts'
 import { peerOf } from '../../linux/sockets.ts'
 import { PawlError } from '../../model/errors.ts'
 import { type BytePath, toBytes, toText } from '../../model/paths.ts'
@@ -17,8 +16,6 @@ import type { MountPlan, Startup } from '../../protocol/supervisor.ts'
 import { explainFailure, PERMITTED_UNSHARE } from './diagnose.ts'
 import { gatherFacts } from './facts.ts'
 import { isPrivileged } from './world.ts'
-
-const EXIT_PATIENCE_MS = 10_000
 
 export function findSupervisor(directory: BytePath): Promise<Socket | undefined> {
   return connectTo(socketIn(directory))
@@ -49,12 +46,6 @@ export async function killSupervisor(directory: BytePath): Promise<void> {
   signalIf(`/proc/${pid}`, constants.signals.SIGKILL, isSupervisor)
   socket.destroy()
   await untilEnded([pid, ...family])
-}
-
-/** Until then the overlays hold on to deleted files, and their space. */
-export async function untilEnded(pids: number[]): Promise<void> {
-  const deadline = Date.now() + EXIT_PATIENCE_MS
-  while (pids.some((pid) => statusOf(`/proc/${pid}`)?.dead === false) && Date.now() < deadline) await setTimeout(2)
 }
 
 function socketIn(directory: BytePath): string {

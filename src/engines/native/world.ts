@@ -1,4 +1,5 @@
-// Which directories a workspace sees through an overlay.
+// Which of the host's directories a workspace sees through an overlay.
+
 import { accessSync, constants, lstatSync, readdirSync, readFileSync, realpathSync } from 'node:fs'
 import { homedir, tmpdir } from 'node:os'
 import { canAdministerSystem } from '../../linux/capabilities.ts'
@@ -7,27 +8,7 @@ import { unixSocketPaths } from '../../linux/socket-table.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, innermost, isWithin, native, parentOf, toBytes } from '../../model/paths.ts'
 import { keyOf, type Layout } from '../../tree/layout.ts'
-import type { Key } from '../../tree/tree.ts'
-
-export interface Root {
-  key: Key
-  target: BytePath
-  /** Over the host's own directory, and not over a snapshot. */
-  live: boolean
-  optional: boolean
-}
-
-export interface World {
-  /** Parents first. */
-  roots: Root[]
-  system?: BytePath[]
-  rebound: BytePath[]
-  masked: BytePath[]
-  hidden: BytePath[]
-  /** Some place where the host can make a socket is seen without an overlay. */
-  mayShowSockets: boolean
-  recordReads: boolean
-}
+import type { Root, Wishes, World } from '../world.ts'
 
 const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'ENOTCONN', 'ESTALE', 'EIO']
 const OVERLAYABLE = /^(ext[234]|xfs|btrfs|f2fs|zfs|bcachefs|tmpfs|nfs4?|virtiofs|9p|ecryptfs)$/
@@ -61,15 +42,7 @@ export function lacksOverlay(path: BytePath): boolean {
   )
 }
 
-/** What the policy asks of the mounts. */
-export interface Wishes {
-  recordReads: boolean
-  hidden: BytePath[]
-  /** Further places to write, which get overlays if they have none. */
-  writable: BytePath[]
-}
-
-export function describeWorld(layout: Layout, home: BytePath, { writable, ...wishes }: Wishes): World {
+export function describeWorld(layout: Layout, home: BytePath, { writable, recordReads, hidden }: Wishes): World {
   const mounts = readMounts()
   const zones = layout.zones.map(({ key, path }): Root => ({ key, target: path, live: false, optional: false }))
   const covered = [...REPLACED, home, ...layout.zones.map((zone) => zone.path)]
@@ -130,7 +103,8 @@ export function describeWorld(layout: Layout, home: BytePath, { writable, ...wis
     masked: [home],
     mayShowSockets:
       !privileged || mounts.some(({ path, readOnly }) => !readOnly && path !== '/sys' && rebound.includes(path)),
-    ...wishes,
+    recordReads,
+    hidden,
   }
 }
 

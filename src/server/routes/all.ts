@@ -6,6 +6,7 @@ import { daemonRoutes } from './daemon.ts'
 import { exposureRoutes } from './exposure.ts'
 import { fileRoutes } from './files.ts'
 import { historyRoutes } from './history.ts'
+import { imageRoutes } from './images.ts'
 import { ledgerRoutes } from './ledger.ts'
 import { ruleRoutes } from './rules.ts'
 import { sessionRoutes } from './sessions.ts'
@@ -25,6 +26,7 @@ export const ROUTES: Route[] = [
   }),
   ...daemonRoutes,
   ...workspaceRoutes,
+  ...imageRoutes,
   ...historyRoutes,
   ...commandRoutes,
   ...fileRoutes,

@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { doctor } from '../../engines/native/doctor.ts'
+import { checkVmEngine } from '../../engines/vm/doctor.ts'
 import { VERSION } from '../../model/version.ts'
 import { API_VERSION } from '../../protocol/api.ts'
 import { activities } from '../../store/progress.ts'
@@ -23,7 +24,7 @@ export const daemonRoutes = [
   }),
   route({
     at: 'POST /daemon/stop',
-    summary: 'Stop the daemon and every workspace',
+    summary: 'Stop the daemon and every workspace. Virtual machines hibernate',
     needs: 'host',
     handle: ({ daemon }) => daemon.stop(),
   }),
@@ -78,11 +79,10 @@ export const daemonRoutes = [
     output: z.array(
       z.object({ check: text, status: z.enum(['ok', 'warning', 'failed']), detail: text, remedy: text.optional() }),
     ),
-    handle: ({ registry }) =>
-      doctor(
-        registry.store,
-        registry.allProjects().reduce((sum, project) => sum + project.directories, 0),
-      ),
+    async handle({ registry }) {
+      const directories = registry.allProjects().reduce((sum, project) => sum + project.directories, 0)
+      return [...(await doctor(registry.store, directories)), checkVmEngine()]
+    },
   }),
   route({
     at: 'POST /gc',

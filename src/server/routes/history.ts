@@ -115,9 +115,9 @@ export const historyRoutes = [
     at: 'POST /workspaces/:workspace/restore',
     summary: 'Go back to a checkpoint',
     needs: 'agent',
-    input: z.strictObject({ checkpoint: text, paths }),
-    output: shapes.moved,
-    handle: inTurn((workspace, caller, input) => restore(workspace, caller, input.checkpoint, input.paths ?? [])),
+    input: z.strictObject({ checkpoint: text, paths, filesOnly: flag.describe("Without a virtual machine's memory.") }),
+    output: shapes.restored,
+    handle: inTurn((workspace, caller, input) => restore(workspace, caller, input.checkpoint, input)),
   }),
   route({
     at: 'POST /workspaces/:workspace/discard',

@@ -1,19 +1,21 @@
 // Making, finding and removing workspaces, and changing their state.
 
 import { z } from 'zod'
+import { FILES_ONLY } from '../../engines/engine.ts'
 import { PawlError, toPawlError } from '../../model/errors.ts'
 import { beyondLimit, FORKS_AT_ONCE, LEAST_CPUS, LEAST_MEMORY } from '../../model/limits.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import { formatBytes } from '../../model/units.ts'
+import { ENGINES } from '../../protocol/api.ts'
 import type { Created } from '../../protocol/live.ts'
 import { endowmentFor } from '../../sessions/agents.ts'
 import type { Reach } from '../../store/reach.ts'
 import { collect } from '../../workspace/collect.ts'
-import { after, createWorkspace, type Endowment, fork } from '../../workspace/create.ts'
+import { after, createWorkspace, type Endowment, fork, inBatches } from '../../workspace/create.ts'
 import { withAmbient } from '../../workspace/environment.ts'
 import { listing, removeWorkspace } from '../../workspace/housekeeping.ts'
 import { insisting, pause, resize, resume, stopWorkspace } from '../../workspace/power.ts'
-import { provision } from '../../workspace/provision.ts'
+import { provision, rouse } from '../../workspace/provision.ts'
 import { updateSettings } from '../../workspace/transaction.ts'
 import type { Workspace } from '../../workspace/workspace.ts'
 import { forbidden, type Identity, ownsHost } from '../identity.ts'
@@ -21,8 +23,6 @@ import { type Call, inTurn, route } from '../route.ts'
 import { flag, seconds, text, variables, where, whereInQuery } from '../schemas/parse.ts'
 import * as shapes from '../schemas/shapes.ts'
 import { openWorkspace, workspacesAt } from '../scope.ts'
-
-const STARTING_AT_ONCE = 4
 
 const labels = z.record(text.regex(/^[^=]{1,128}$/, 'must be up to 128 characters without `=`'), text.max(1024))
 const ambient = variables
@@ -35,8 +35,8 @@ const endowment = {
   policy: z.record(text, z.unknown()).optional().describe("In the shape of pawl.yaml, on top of the project's."),
   start: flag.describe('False: `setup:` and `services:` wait for its first use.'),
   ambient,
-  engine: z.enum(['native', 'vm']).optional(),
-  image: text.optional(),
+  engine: z.enum(ENGINES).optional().describe("By default the policy's, or a fork's parent's."),
+  image: text.optional().describe('For a virtual machine, which it implies.'),
 }
 
 export const workspaceRoutes = [
@@ -137,6 +137,7 @@ export const workspaceRoutes = [
       name: text,
       at: text.optional(),
       count: z.int().min(1).optional(),
+      filesOnly: flag.describe("Without a virtual machine's memory, as also with `agent` or `policy`."),
       agent: text.optional().describe('It gets the rules that pawl.yaml gives this agent.'),
       ...endowment,
     }),
@@ -144,7 +145,7 @@ export const workspaceRoutes = [
     output: z.array(shapes.created),
     async handle(call) {
       const { registry, workspace, identity } = call
-      const { name, at, count, start, agent } = call.input
+      const { name, at, count, start, agent, filesOnly } = call.input
       if (count && count > FORKS_AT_ONCE) throw beyondLimit(`at most ${FORKS_AT_ONCE} forks are made at once`)
       const names = count ? Array.from({ length: count }, (_, index) => `${name}-${index + 1}`) : [name]
       if (agent !== undefined && call.input.policy)
@@ -152,21 +153,20 @@ export const workspaceRoutes = [
       const given = {
         names,
         at,
+        filesOnly,
         ...endow(identity, call.input),
         ...(agent !== undefined && endowmentFor(workspace, agent)),
       }
       const forks = await workspace.inTurn(() => fork(registry, workspace, identity, given))
-      const made: Created[] = []
-      for (let at = 0; at < forks.length; at += STARTING_AT_ONCE)
-        made.push(
-          ...(await Promise.all(forks.slice(at, at + STARTING_AT_ONCE).map((each) => welcome(call, each, start)))),
-        )
-      return made.map((each) => ({ ...each, preserved: workspace.engine.preserves.fork }))
+      return inBatches(forks, async (each) => {
+        const preserved = each.machine ? each.engine.preserves.fork : FILES_ONLY
+        return { ...(await welcome(call, each, start)), preserved }
+      })
     },
   }),
   route({
     at: 'POST /workspaces/:workspace/pause',
-    summary: 'Freeze its processes',
+    summary: 'Freeze its processes. A virtual machine hibernates',
     needs: 'agent',
     notInside: true,
     output: shapes.transition,
@@ -201,7 +201,7 @@ export const workspaceRoutes = [
         .nullish(),
     }),
     output: shapes.transition,
-    handle: ({ workspace, input }) => resize(workspace, input),
+    handle: ({ workspace, identity, input }) => resize(workspace, identity, input),
   }),
   route({
     at: 'POST /workspaces/:workspace/setup',
@@ -222,11 +222,9 @@ export const workspaceRoutes = [
 ]
 
 function endow(identity: Identity, given: z.output<z.ZodObject<typeof endowment>>): Endowment {
-  const { labels, env, ttlSeconds, policy, engine = 'native', image } = given
-  if (engine !== 'native' || image !== undefined)
-    throw new PawlError('unsupported', 'this version has only the native engine, which takes no image')
+  const { labels, env, ttlSeconds, policy, engine, image } = given
   if (policy && 'resources' in policy && !isAtLeast(identity.role, 'admin')) throw forbidden(identity, 'admin')
-  return { labels, env, ttlSeconds, policy, owners: identity.marks, mayLoosen: ownsHost(identity) }
+  return { labels, env, ttlSeconds, policy, engine, image, owners: identity.marks, mayLoosen: ownsHost(identity) }
 }
 
 /** A workspace that fails to start exists all the same, so that is a notice. */
@@ -238,8 +236,10 @@ async function welcome(
   if (workspace.settings.expiresAt) daemon.expiryChanged()
   const failed = (error: unknown): Created['notices'] =>
     [toPawlError(error)].map(({ message, hint }) => ({ message, hint }))
-  const notices = start ? await provision(workspace, withAmbient(identity, input.ambient)).catch(failed) : []
-  return { ...workspace.info, notices }
+  // A guest starts at once, so that whoever made it hears how it runs, or why it does not.
+  const ready = workspace.image && !workspace.settings.forkedFrom ? rouse : provision
+  const notices = start ? await ready(workspace, withAmbient(identity, input.ambient)).catch(failed) : []
+  return { ...workspace.info, notices: [...workspace.untold.splice(0), ...notices] }
 }
 
 function checkOwns(identity: Identity, { settings }: Workspace): void {

@@ -30,6 +30,7 @@ const git = z.array(
   }),
 )
 const source = named('Source', { id: int, name: text, step: int })
+const accelerator = z.enum(['kvm', 'tcg'])
 
 export const step = named('Step', {
   ...{ step: int, kind: text, command: texts.optional(), cwd: maybeText, exitCode: maybeInt },
@@ -40,6 +41,7 @@ export const step = named('Step', {
   ...{ parent: maybeInt, target: maybeInt, policy: maybeText, dropped: texts.optional() },
   ...{ names: texts, undone: maybeTrue, expired: maybeTrue, changes, git },
   output: z.object({ bytes: int, cut: int }).optional(),
+  memory: z.object({ qemu: text, machine: text, accelerator, cpu: text, protocol: int }).optional(),
 })
 
 const subject = { op: text, path: maybeText, paths: texts.optional(), host: maybeText, directory: maybeText }
@@ -67,6 +69,7 @@ export const rule = named('Rule', {
 const state = z.enum(['running', 'paused', 'stopped'])
 export const workspace = named('Workspace', {
   ...{ id: int, name: text, project: text.nullable(), directory: text, engine: text, follow: bool },
+  ...{ image: maybeText, accelerator: accelerator.optional() },
   ...{ labels: z.record(text, text), forkedFrom: source.optional(), createdAt: text, expiresAt: maybeText },
 })
 export const listing = workspace.extend({ state, step: int, pending: int, size: int, snapshotSize: int })
@@ -89,13 +92,28 @@ export const branch = named('Branch', {
 })
 
 export const moved = named('Moved', { step: step.optional(), notices })
+export const restored = moved.extend({ preserved })
 export const applied = moved.extend({
   changes,
   git,
   heldBack: z.array(z.object({ path: text, reason: text, closed: maybeTrue })),
 })
 export const committed = moved.extend({ branch: text, commit: maybeText, mixed: texts })
-export const checkpoint = named('Checkpoint', { name: text, step: int, previous: maybeInt })
+export const checkpoint = named('Checkpoint', {
+  name: text,
+  step: int,
+  previous: maybeInt,
+  preserved: preserved.optional(),
+  pausedMs: maybeInt,
+})
+export const image = named('Image', {
+  id: text,
+  name: text,
+  packages: texts.optional(),
+  size: int,
+  createdAt: text,
+  replaced: maybeTrue,
+})
 export const collected = z.object({ expired: maybeInt, freed: maybeInt })
 
 export const process = named('Process', { pid: int, parent: int, step: int, command: texts, ports: z.array(int) })

@@ -1,4 +1,5 @@
 import type { Env } from '../../egress/proxy.ts'
+import { INSIDE } from '../../protocol/home.ts'
 import { HOOK_PROGRAM, HOOK_SECONDS, mapServers, type Profile } from './profile.ts'
 
 const EVENTS = ['SessionStart', 'UserPromptSubmit', 'PreToolUse', 'PostToolUse', 'SubagentStart', 'PreCompact', 'Stop']
@@ -57,6 +58,6 @@ export const codex: Profile = {
     ]
     env.CODEX_SQLITE_HOME = `${directoryOf(env)}/${DATABASES}`
     const wishes = quoted({ settings, servers: mcp && Object.keys(mcp) })
-    return ['sh', '-c', LAUNCH, 'pawl', program, process.execPath, await provideOwn('codex-flags.cjs'), wishes, ...args]
+    return ['sh', '-c', LAUNCH, 'pawl', program, INSIDE.node, await provideOwn('codex-flags.cjs'), wishes, ...args]
   },
 }

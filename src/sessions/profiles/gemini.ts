@@ -1,5 +1,6 @@
 import { posix } from 'node:path'
 import type { Env } from '../../egress/proxy.ts'
+import { INSIDE } from '../../protocol/home.ts'
 import { HOOK_PROGRAM, HOOK_SECONDS, hooksFor, mapServers, type Profile } from './profile.ts'
 
 const LAUNCH = `node=$1 script=$2 wishes=$3; shift 3
@@ -47,7 +48,7 @@ export const gemini: Profile = {
       '-c',
       LAUNCH,
       'pawl',
-      process.execPath,
+      INSIDE.node,
       await provideOwn('gemini-settings.cjs'),
       wishes,
       program,

@@ -10,6 +10,7 @@ import { type Stat, statAt } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, below, child, isWithin, native, readable } from '../../model/paths.ts'
 import { type Gate, gateAbove, isClosed, isRestricted } from '../../model/rules.ts'
+import type { MountPlan } from '../../protocol/supervisor.ts'
 import type { World } from '../keeper/world.ts'
 import { Masks } from './masks.ts'
 
@@ -42,12 +43,12 @@ export class Gates {
   private wanted: Gate[] = []
   private leftovers = false
 
-  constructor(world: World, asksToRead: boolean) {
-    this.asksToRead = asksToRead
+  constructor(world: World, { recordReads, hostRoot = '/' }: MountPlan) {
+    this.asksToRead = recordReads
     const { host, open, gated } = world.namespaces
     this.world = world
     this.roots = {
-      host: this.within(host, () => openDirectory('/')),
+      host: this.within(host, () => openDirectory(hostRoot)),
       gated: this.within(gated, () => openDirectory('/')),
     }
     this.views = {

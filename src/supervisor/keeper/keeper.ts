@@ -5,7 +5,7 @@ import { Namespaces } from '../../linux/mount-handles.ts'
 import { refreshOverlay } from '../../linux/mounts.ts'
 import { installFilter } from '../../linux/seccomp-filter.ts'
 import type { MountPlan } from '../../protocol/supervisor.ts'
-import { answer } from '../thread.ts'
+import { answer, sayLoaded } from '../thread.ts'
 import { type Command, startCommand } from './command.ts'
 import { buildWorld, type World } from './world.ts'
 
@@ -47,3 +47,4 @@ function refresh({ live, namespaces: { open, gated } }: World): void {
 export type KeeperCalls = typeof calls
 
 parentPort?.on('message', (request) => answer(calls, request))
+sayLoaded()

@@ -73,7 +73,7 @@ export class Dispatcher {
 
   constructor({ plan, world, listener }: Attachment) {
     const root: BytePath = `/proc/${world.init}/root`
-    this.gates = new Gates(world, plan.recordReads)
+    this.gates = new Gates(world, plan)
     this.usual = new Listener(listener)
     this.listener = this.usual
     this.recorder.onWrite = (tag) => this.tellOfWrite(tag)

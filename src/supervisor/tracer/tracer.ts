@@ -5,7 +5,7 @@ import { wakePromptly } from '../../linux/scheduling.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Gate } from '../../model/rules.ts'
 import type { Calling, Tag } from '../../protocol/supervisor.ts'
-import { answer } from '../thread.ts'
+import { answer, sayLoaded } from '../thread.ts'
 import { type Attachment, Dispatcher, type Resolution } from './dispatcher.ts'
 
 interface Held {
@@ -83,3 +83,4 @@ parentPort?.once('message', (request) => {
   answer({ attach }, request)
   start?.()
 })
+sayLoaded()

@@ -52,7 +52,7 @@ export function inputsOf(workspace: Workspace, events: Logged[], before: Tree): 
     paths: [...new Set([...read, ...looked, ...listed])].filter(counts).flatMap((key): Inputs['paths'] => {
       if (!isOutside(key)) return [[key, signatureIn(layout, treeFor(key), key)]]
       return isVisible(workspace, key)
-        ? [[key, signatureOutside(workspace, key), isPending(workspace, key) ? '?' : stampOnHost(pathOf(layout, key))]]
+        ? [[key, signatureOutside(workspace, key), isHosts(workspace, key) ? stampOnHost(pathOf(layout, key)) : '?']]
         : []
     }),
     listed: [...listed]
@@ -99,7 +99,7 @@ export function changedInProject(
 export function changedOutside(workspace: Workspace, { paths }: Inputs): Key[] {
   return paths.flatMap(([key, then, stamp]) => {
     if (!isOutside(key)) return []
-    const isUntouched = !isPending(workspace, key) && stamp === stampOnHost(pathOf(workspace.layout, key))
+    const isUntouched = isHosts(workspace, key) && stamp === stampOnHost(pathOf(workspace.layout, key))
     return isUntouched || !isVisible(workspace, key) || signatureOutside(workspace, key) === then ? [] : key
   })
 }
@@ -128,9 +128,13 @@ function wholeDigest(tree: Tree): string {
   return sha256(entries.map(([name, entry]) => `${name} ${entry.mode} ${substance(entry)}`).join('\0'))
 }
 
-function isPending({ state: { base, head }, project }: Workspace, key: Key): boolean {
+function isPending({ state: { base, head } }: Workspace, key: Key): boolean {
   const [old, now] = [base.at(key), head.at(key)]
-  return !project.isHosted || (!same(old, now) && (old?.type !== 'dir' || now?.type !== 'dir'))
+  return !same(old, now) && (old?.type !== 'dir' || now?.type !== 'dir')
+}
+
+function isHosts(workspace: Workspace, key: Key): boolean {
+  return workspace.seesHost && !isPending(workspace, key)
 }
 
 function isVisible(workspace: Workspace, key: Key): boolean {
@@ -139,6 +143,7 @@ function isVisible(workspace: Workspace, key: Key): boolean {
 }
 
 function signatureOutside(workspace: Workspace, key: Key): string {
-  const { layout, state } = workspace
-  return isPending(workspace, key) ? signatureIn(layout, state.head, key) : signatureOnHost(pathOf(layout, key))
+  const { layout, state, seesHost, image } = workspace
+  if (isPending(workspace, key)) return signatureIn(layout, state.head, key)
+  return seesHost ? signatureOnHost(pathOf(layout, key)) : `as in ${image?.id ?? 'the system'}`
 }

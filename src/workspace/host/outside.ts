@@ -51,8 +51,11 @@ export interface Learning {
   writtenAt(path: BytePath): number | undefined
 }
 
-/** The base, with what the host has at each path that the workspace wrote for the first time. */
-export async function learnOutside(store: Store, { base, head, uppers, writtenAt }: Learning): Promise<Tree> {
+/** The base, with what `look` finds at each path that the workspace wrote for the first time. */
+export async function learnOutside(
+  look: (focus: Focus) => Promise<Tree>,
+  { base, head, uppers, writtenAt }: Learning,
+): Promise<Tree> {
   const focus = new Focus()
   const visit = (
     key: Key,
@@ -78,7 +81,7 @@ export async function learnOutside(store: Store, { base, head, uppers, writtenAt
   for (const { key, sighting } of uppers) visit(key, sighting, base.at(key), head.at(key), false)
   if (focus.isEmpty) return base
 
-  const learned = takeChanges(base, await lookOutside(store, base, focus), (key) => !base.at(key))
+  const learned = takeChanges(base, await look(focus), (key) => !base.at(key))
   const draft = new Draft(learned)
   compare(base, learned, ({ key, after }) => {
     const changedAt = after?.type === 'file' ? Number(after.mtime.slice(0, -6)) : 0

@@ -4,7 +4,7 @@ import { UNREADABLE } from '../../model/metadata.ts'
 import { type BytePath, below, child, readable, toBytes, toText } from '../../model/paths.ts'
 import { Focus, type Sighting } from '../../model/sighting.ts'
 import { abridge, MiB } from '../../model/units.ts'
-import { POLICY_FILE, type Policy } from '../../policy/policy.ts'
+import type { Policy } from '../../policy/policy.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { type Layer, openLayer, takeLayer } from '../../store/snapshot/layers.ts'
 import { checkWeight, snapshotLimits } from '../../store/snapshot/limits.ts'
@@ -169,11 +169,6 @@ export class Project {
     if (untold.length > 0) {
       const paths = abridge(untold.map(([key]) => readable(shownKey(this.layout, key))))
       notices.push({ message: `cannot read ${paths}: empty in the workspace, and never replaced by apply` })
-    }
-    if (this.policy.unenforced.length > 0) {
-      notices.push({
-        message: `${POLICY_FILE} sets ${this.policy.unenforced.join(', ')}, which this version does not enforce`,
-      })
     }
     return notices
   }

@@ -1,4 +1,5 @@
 // Brings a workspace's files and gates into line with its rules.
+
 import { lstatSync, readdirSync } from 'node:fs'
 import { hostSockets } from '../../engines/native/world.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
@@ -18,6 +19,7 @@ import type { Settings, Workspace } from '../workspace.ts'
 import { isPlaceholder } from './closed.ts'
 import { gateAt, gatesOf, isWhole, mountRules, resolvedFor } from './gates.ts'
 import { withClosedMarked } from './git-index.ts'
+import { concealed } from './guest.ts'
 
 /**
  * Placeholders come and go with the host's closed files, and content arrives where a rule has opened. That is nobody's
@@ -32,8 +34,10 @@ export async function settleClosed(workspace: Workspace): Promise<void> {
     Object.keys({ ...workspace.settings.closed, ...closedRoots(workspace) }).length === 0
   )
     return
-  const host = await project.refresh()
+  const onHost = await project.refresh()
   if (!sameLayout(project.layout, layout)) return
+  const isShut = (key: Key): boolean => isClosed(gateAt(gatesOf(workspace), pathOf(layout, key))?.rule)
+  const host = workspace.image ? concealed(onHost, Object.keys(closedRoots(workspace)), isShut) : onHost
   const isSettled = (): boolean =>
     JSON.stringify(workspace.settings.closed ?? {}) === JSON.stringify(closedRoots(workspace))
   const { head } = workspace.state
@@ -52,7 +56,7 @@ export async function settleClosed(workspace: Workspace): Promise<void> {
     if (transaction.state.head !== settled) transaction.settings.indexMarked = true
     await land(workspace, transaction)
     const { machine } = workspace
-    machine?.untold.push(...(await raiseGates(workspace, machine)))
+    if (machine) await raiseGatesUntold(workspace, machine)
   })
 }
 
@@ -100,6 +104,12 @@ function unsettled(workspace: Workspace, host: Tree): Key[] {
   return keys
 }
 
+/** What there is to say of them waits for the next command or rule. */
+export async function raiseGatesUntold(workspace: Workspace, machine: Machine): Promise<void> {
+  const notices = await raiseGates(workspace, machine)
+  machine.untold.push(...notices)
+}
+
 export async function raiseGates(workspace: Workspace, machine: Machine): Promise<Notice[]> {
   const { settings, flag } = workspace
   const own = gatesOf(workspace)
@@ -109,7 +119,7 @@ export async function raiseGates(workspace: Workspace, machine: Machine): Promis
   if (machine.gates?.own === own && machine.gates.sockets === sockets.join('\0')) return machine.untold.splice(0)
   const before = new Set(machine.gates?.own.map(({ path }) => path))
   const { behind } = await machine.channel.call('gate', {
-    gates: [...own, ...sockets.map((path): Gate => ({ path, rule: 'deny' }))],
+    gates: [...(workspace.image ? own.map(unshare) : own), ...sockets.map((path): Gate => ({ path, rule: 'deny' }))],
   })
   machine.gates = { own, sockets: sockets.join('\0') }
 
@@ -124,8 +134,13 @@ export async function raiseGates(workspace: Workspace, machine: Machine): Promis
       message: `a \`hide\` or \`allow\` outside the project takes full effect once nothing runs in ${workspace.name}`,
       hint: stop,
     })
+  const unshared = own.filter(({ path, rule }) => rule === 'share' && workspace.image && !before.has(path))
+  if (unshared.length > 0) {
+    const names = abridge(unshared.map(({ path }) => readable(shownPath(workspace.layout, path))))
+    notices.push({ message: `a virtual machine shares nothing with the host, so \`share\` only allows ${names}` })
+  }
   const linked = own
-    .filter(({ path, rule }) => isClosed(rule) && !before.has(path) && workspace.project.isHosted)
+    .filter(({ path, rule }) => isClosed(rule) && !before.has(path) && workspace.seesHost)
     .flatMap(({ path }) => withOtherNames(path))
   if (linked.length > 0) {
     const names = abridge(linked.map((path) => readable(shownPath(workspace.layout, path))))
@@ -135,6 +150,10 @@ export async function raiseGates(workspace: Workspace, machine: Machine): Promis
     })
   }
   return notices
+}
+
+function unshare(gate: Gate): Gate {
+  return gate.rule === 'share' ? { ...gate, rule: 'allow' } : gate
 }
 
 /** The file, or those directly in the directory, that have several links. */

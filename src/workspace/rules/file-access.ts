@@ -16,6 +16,7 @@ import type { Workspace } from '../workspace.ts'
 import { isKeyProbe } from './advice.ts'
 import { isPlaceholder } from './closed.ts'
 import { gateAt, gatesOf, ruleFor } from './gates.ts'
+import { lend } from './guest.ts'
 import type { Questions } from './questions.ts'
 
 export async function decideFile(
@@ -51,6 +52,13 @@ export async function decideFile(
   if (op === 'write' && isPlaceholder(workspace.state.head.at(key)))
     await workspace.inTurn(() => bringIn(workspace, path))
   if (writes || !workspace.project.isHosted) return { from: 'workspace' }
+  if (machine.guest) {
+    if (!isPlaceholder(workspace.state.head.at(key))) return { from: 'workspace' }
+    const [refusal, run] = [await lend(machine.guest, path), machine.runOf(tag)]
+    if (refusal && run)
+      run.troubles = (run.troubles ?? new Set()).add(`the guest did not get ${readable(path)}: ${refusal}`)
+    return refusal ? null : { from: 'host' }
+  }
   // The workspace may have written it since the last look.
   if (isOutside(key)) await workspace.inTurn(() => catchUp(workspace))
   const { base, head } = workspace.state

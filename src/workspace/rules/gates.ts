@@ -1,4 +1,5 @@
 // The gates of one workspace: each place at which its rule changes.
+
 import { lacksOverlay } from '../../engines/native/world.ts'
 import { PawlError } from '../../model/errors.ts'
 import { type BytePath, innermost, isWithin, readable, toBytes } from '../../model/paths.ts'
@@ -8,6 +9,7 @@ import { DEFAULT, type Placed, ruleAt } from '../../policy/paths.ts'
 import { INSIDE } from '../../protocol/home.ts'
 import { isOutside, keyOf, OUTSIDE } from '../../tree/layout.ts'
 import type { Workspace } from '../workspace.ts'
+import { forGuest } from './guest.ts'
 import { matchesIn, type Resolved } from './resolve.ts'
 
 const MOST_GATES = 5000
@@ -18,8 +20,9 @@ export function isUngateable(path: BytePath): boolean {
   return path === '/' || path === '/run' || ['/proc', '/dev', INSIDE.directory].some((own) => isWithin(path, own))
 }
 
-export function resolvedFor({ project, id, layout }: Workspace): Resolved {
-  return project.resolver.resolve(id, layout, project.host)
+export function resolvedFor({ project, id, layout, image }: Workspace): Resolved {
+  const resolved = project.resolver.resolve(id, layout, project.host)
+  return image ? forGuest(resolved, layout) : resolved
 }
 
 export function ruleFor(workspace: Workspace, path: BytePath): Placed | undefined {
@@ -71,7 +74,7 @@ export function gateAt(gates: Gate[], path: BytePath): Gate | undefined {
 
 /** The rules that only a new start of the workspace can carry out. */
 export function mountRules(workspace: Workspace): { hidden: BytePath[]; writable: BytePath[] } {
-  if (!workspace.project.isHosted) return { hidden: [], writable: [] }
+  if (!workspace.seesHost) return { hidden: [], writable: [] }
   const { layout } = workspace
   const gates = gatesOf(workspace)
   const { rules, found } = resolvedFor(workspace)

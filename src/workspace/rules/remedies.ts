@@ -66,7 +66,7 @@ function ruleToSet(
   const pinning =
     op === 'rename' ? gates.find((gate) => isRestricted(gate.rule) && isWithin(gate.path, paths[0] ?? '')) : undefined
   if (pinning) return `allow ${word(pinning.path)}`
-  if (!workspace.project.isHosted) return undefined
+  if (!workspace.seesHost) return undefined
   const directory = parentOf(paths.at(-1) ?? '/')
   const isOverlaid = workspace.settings.disk?.world.roots.some(({ target }) => isWithin(directory, target))
   return !['read', 'list', 'exec'].includes(op) && !isOverlaid && !isUngateable(directory) && isWritable(directory)

@@ -56,7 +56,9 @@ async function endAbandoned(workspace: Workspace): Promise<void> {
 /** Equal recipes make the same of the same files. */
 function recipeOf({ policy, settings, layout }: Workspace): string {
   const rules = [policy.files, policy.hosts].map((list) => list.map(({ subject, rule }) => [subject, rule]))
-  return sha256(JSON.stringify([policy.setup, settings.env ?? {}, layout, rules]))
+  return sha256(
+    JSON.stringify([policy.setup, settings.env ?? {}, layout, rules, ...(settings.image ? [settings.image.id] : [])]),
+  )
 }
 
 /** Only the host's changes make it stale: the workspace's own are its business. */

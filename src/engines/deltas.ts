@@ -2,25 +2,23 @@
 
 import { randomUUID } from 'node:crypto'
 import { existsSync, linkSync, mkdirSync, readdirSync, renameSync, statSync, symlinkSync, writeFileSync } from 'node:fs'
-import { removeTree } from '../../linux/directories.ts'
-import { bootId } from '../../linux/mount-table.ts'
-import { type BytePath, child, native } from '../../model/paths.ts'
-import { materialize } from '../../store/materialize.ts'
-import type { Store } from '../../store/store.ts'
-import { sha256 } from '../../tree/content.ts'
-import type { Planned } from '../../tree/edits.ts'
+import { removeTree } from '../linux/directories.ts'
+import { bootId } from '../linux/mount-table.ts'
+import { type BytePath, child, native } from '../model/paths.ts'
+import type { Store } from '../store/store.ts'
+import { sha256 } from '../tree/content.ts'
 
 const building = new Map<BytePath, Promise<void>>()
 
 /**
- * Makes `link` lead to the layer that `identity` stands for. `plan` fills it, at the path that it is given, if no other
+ * Makes `link` lead to the layer that `identity` stands for. `make` makes it, at the path that it is given, if no other
  * workspace has it. Each user holds a hard link to the layer's `claim`, so the kernel counts them, also across a crash.
  */
 export async function useDelta(
   store: Store,
   link: BytePath,
   identity: string,
-  plan: (path: BytePath) => Iterable<Planned>,
+  make: (draft: BytePath) => Promise<void>,
 ): Promise<void> {
   // It is never flushed, so it means nothing after a reboot.
   const home = store.path('deltas', sha256(`${bootId()} ${identity}`))
@@ -30,7 +28,7 @@ export async function useDelta(
   linkSync(native(claim), native(`${link}-claim`))
   const build = async (): Promise<void> => {
     await removeTree(draft)
-    await materialize(store, home, plan('draft'))
+    await make(draft)
     renameSync(native(draft), native(files))
   }
   if (!building.has(home) && !existsSync(native(files)))

@@ -1,0 +1,20 @@
+import { toPawlError } from '../../model/errors.ts'
+import type { Finding } from '../../protocol/api.ts'
+import { describeAccelerator, whyNotKvm } from './accelerator.ts'
+import { listImages } from './images/catalog.ts'
+import { qemuVersion } from './qemu/hardware.ts'
+import { needTool } from './tools.ts'
+
+/** It boots nothing. Few need the engine, so what it lacks is no failure. */
+export function checkVmEngine(): Finding {
+  const check = 'vm engine'
+  try {
+    const version = qemuVersion()
+    if (!listImages().some(({ packages }) => packages)) needTool('mmdebstrap')
+    const accelerator = whyNotKvm() ? describeAccelerator() : 'it uses KVM if a guest boots with that'
+    return { check, status: 'ok', detail: `version ${version}; ${accelerator}` }
+  } catch (error) {
+    const { message, hint } = toPawlError(error)
+    return { check, status: 'warning', detail: message, remedy: hint }
+  }
+}

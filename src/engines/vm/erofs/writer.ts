@@ -1,0 +1,153 @@
+import { closeSync, ftruncateSync, openSync } from 'node:fs'
+import { writeFully } from '../../../linux/editor.ts'
+import { type BytePath, byteOrder, native, segments } from '../../../model/paths.ts'
+import { isHole } from '../../../store/reading.ts'
+import {
+  BLOCK,
+  type Directory,
+  ENTRY_BYTES,
+  IN_ENTRY,
+  IN_INODE,
+  IN_SUPERBLOCK,
+  INODE_BYTES,
+  type Inode,
+  NS_PER_SECOND,
+  SLOT_BYTES,
+  type Stretch,
+  SUPERBLOCK,
+  TYPES,
+} from './format.ts'
+
+type Row = [name: BytePath, inode: Inode]
+/** A position counts from 1, because an inode numbered 0 is left out of listings. */
+type Census = Map<Inode, { position: number; links: number; parent: Directory }>
+
+export function emptyDirectory(mode = 0o755): Directory {
+  return { type: 'dir', mode, mtime: '0', children: new Map() }
+}
+
+/** Makes those on the way that are missing. Undefined if something else is there. */
+export function directoryAt(root: Directory, path: BytePath): Directory | undefined {
+  let here: Inode = root
+  for (const name of segments(path)) {
+    if (here.type !== 'dir') return undefined
+    const next: Inode = here.children.get(name) ?? emptyDirectory()
+    here.children.set(name, next)
+    here = next
+  }
+  return here.type === 'dir' ? here : undefined
+}
+
+/** The same calls give the same bytes, on which a restored guest's caches depend. */
+export class ErofsWriter {
+  private readonly fd: number
+  private start = BLOCK
+  private end = BLOCK
+
+  constructor(file: BytePath) {
+    this.fd = openSync(native(file), 'wx', 0o600)
+  }
+
+  /** Adds to the stretch that the next `cut` ends. */
+  append(bytes: Buffer): void {
+    if (!isHole(bytes)) writeFully(this.fd, bytes, this.end)
+    this.end += bytes.length
+  }
+
+  cut(): Stretch {
+    const stretch = { block: this.start / BLOCK, size: this.end - this.start }
+    this.end = Math.ceil(this.end / BLOCK) * BLOCK
+    this.start = this.end
+    return stretch
+  }
+
+  write(chunks: Iterable<Buffer>): Stretch {
+    for (const chunk of chunks) this.append(chunk)
+    return this.cut()
+  }
+
+  finish(root: Directory): void {
+    const census = censusOf(root)
+    const table = Buffer.alloc((census.size + 1) * INODE_BYTES)
+    for (const [inode, { position, links, parent }] of census) {
+      const stretch = inode.type === 'dir' ? this.write(directoryBlocks(inode, parent, census)) : inode
+      describe(table.subarray(position * INODE_BYTES), inode, stretch, { position, links })
+    }
+    const { block } = this.write([table])
+    const top = Buffer.alloc(SUPERBLOCK.bytes)
+    top.writeUInt32LE(SUPERBLOCK.magic)
+    top[IN_SUPERBLOCK.blockBits] = Math.log2(BLOCK)
+    top.writeUInt16LE(INODE_BYTES / SLOT_BYTES, IN_SUPERBLOCK.root)
+    top.writeUInt32LE(census.size, IN_SUPERBLOCK.inodes)
+    top.writeUInt32LE(this.end / BLOCK, IN_SUPERBLOCK.blocks)
+    top.writeUInt32LE(block, IN_SUPERBLOCK.inodesBlock)
+    writeFully(this.fd, top, SUPERBLOCK.at)
+    ftruncateSync(this.fd, this.end)
+  }
+
+  close(): void {
+    closeSync(this.fd)
+  }
+}
+
+function sorted(rows: Iterable<Row>): Row[] {
+  return [...rows].sort(([a], [b]) => byteOrder(a, b))
+}
+
+function censusOf(root: Directory): Census {
+  const census: Census = new Map([[root, { position: 1, links: 2, parent: root }]])
+  for (const [parent, own] of census) {
+    if (parent.type !== 'dir') continue
+    for (const [, inode] of sorted(parent.children)) {
+      const known = census.get(inode) ?? { position: census.size + 1, links: Number(inode.type === 'dir'), parent }
+      census.set(inode, known)
+      known.links++
+      if (inode.type === 'dir') own.links++
+    }
+  }
+  return census
+}
+
+/** The kernel searches them by halves, so `.` and `..` are sorted in with the rest. Only the last block may be short. */
+function* directoryBlocks(directory: Directory, parent: Directory, census: Census): Generator<Buffer> {
+  const block = (rows: Row[], size: number): Buffer => {
+    const bytes = Buffer.alloc(size)
+    let nameAt = rows.length * ENTRY_BYTES
+    for (const [at, [name, inode]] of rows.entries()) {
+      const entry = bytes.subarray(at * ENTRY_BYTES)
+      entry.writeUInt32LE(((census.get(inode)?.position ?? 0) * INODE_BYTES) / SLOT_BYTES)
+      entry.writeUInt16LE(nameAt, IN_ENTRY.nameAt)
+      entry[IN_ENTRY.type] = TYPES[inode.type].code
+      nameAt += bytes.write(name, nameAt, 'latin1')
+    }
+    return bytes
+  }
+  let rows: Row[] = []
+  let used = 0
+  for (const row of sorted([['.', directory], ['..', parent], ...directory.children])) {
+    if (used + ENTRY_BYTES + row[0].length > BLOCK) {
+      yield block(rows, BLOCK)
+      ;[rows, used] = [[], 0]
+    }
+    rows.push(row)
+    used += ENTRY_BYTES + row[0].length
+  }
+  yield block(rows, used)
+}
+
+function describe(to: Buffer, inode: Inode, { block, size }: Stretch, own: { position: number; links: number }): void {
+  const EXTENDED_AND_PLAIN = 1
+  const [uid = 0, gid = 0] = (inode.owner ?? '0:0').split(':').map(Number)
+  const time = BigInt(inode.mtime)
+  const nanos = ((time % NS_PER_SECOND) + NS_PER_SECOND) % NS_PER_SECOND
+  to.writeUInt16LE(EXTENDED_AND_PLAIN)
+  to.writeUInt16LE(TYPES[inode.type].bits | inode.mode, IN_INODE.mode)
+  to.writeBigUInt64LE(BigInt(size), IN_INODE.size)
+  to.writeUInt32LE(block, IN_INODE.block)
+  to.writeUInt32LE(own.position, IN_INODE.number)
+  to.writeUInt32LE(uid >>> 0, IN_INODE.uid)
+  to.writeUInt32LE(gid >>> 0, IN_INODE.gid)
+  to.writeBigInt64LE((time - nanos) / NS_PER_SECOND, IN_INODE.seconds)
+  to.writeUInt32LE(Number(nanos), IN_INODE.nanos)
+  to.writeUInt32LE(own.links, IN_INODE.links)
+}

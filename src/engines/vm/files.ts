@@ -1,0 +1,112 @@
+// A virtual machine's files in its workspace's directory.
+import { linkSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { bootId } from '../../linux/mount-table.ts'
+import { copySparse } from '../../linux/sparse.ts'
+import { tolerate } from '../../model/errors.ts'
+import { toText } from '../../model/paths.ts'
+import type { Tag } from '../../protocol/supervisor.ts'
+import type { Site } from '../engine.ts'
+import { flushAll } from './cache.ts'
+import type { Looks } from './guest-channel.ts'
+import { rootOf } from './images/catalog.ts'
+import type { Needs } from './needs.ts'
+import { SAVED_FILES } from './qemu/saving.ts'
+
+const CANNOT_LINK = ['EXDEV', 'EPERM', 'EMLINK', 'ENOTSUP']
+
+/** What the saved files hold, while no QEMU has gone on from them. */
+export interface Rest {
+  /** A whole machine, or only its disk. */
+  state: 'hibernated' | 'stopped'
+  looks?: Looks | undefined
+  /** Processes that are to be ended before any goes on. */
+  doomed?: Tag[] | undefined
+  /** The boot of the host, if they were not flushed. */
+  boot?: string | undefined
+}
+
+export class VmFiles {
+  readonly home: string
+  /** `SAVED_FILES`. */
+  readonly saved: string
+  /** Where QEMU runs. */
+  readonly running: string
+
+  constructor({ directory }: Pick<Site, 'directory'>) {
+    this.home = join(toText(directory), 'vm')
+    this.saved = join(this.home, 'saved')
+    this.running = join(this.home, 'running')
+  }
+
+  /** `system`, `image` or `snapshot`. */
+  disk(name: string): string {
+    return join(this.home, name)
+  }
+
+  get needs(): Needs | undefined {
+    return this.read('needs.json')
+  }
+
+  get rest(): Rest | undefined {
+    const rest = this.read<Rest>('rest.json')
+    return (rest?.boot ?? bootId()) === bootId() ? rest : undefined
+  }
+
+  /** Takes the files `names` from a template or another machine, and its images from `images` or else the cache. */
+  async furnish(needs: Needs, from: string, names: readonly string[], images?: VmFiles): Promise<void> {
+    mkdirSync(this.saved, { recursive: true, mode: 0o700 })
+    for (const name of ['system', 'image'] as const) {
+      const [source, link] = [images?.disk(name) ?? rootOf(needs[name].id), this.disk(name)]
+      rmSync(link, { force: true })
+      // With a hard link it does not depend on the cache.
+      if (!tolerate(CANNOT_LINK, () => linkSync(source, link) ?? true)) symlinkSync(source, link)
+    }
+    for (const name of names) {
+      const [source, link] = [join(from, name), join(this.saved, name)]
+      rmSync(link, { force: true })
+      if (!tolerate(CANNOT_LINK, () => linkSync(source, link) ?? true)) await copySparse(source, link)
+    }
+    writeFileSync(join(this.home, 'needs.json'), JSON.stringify(needs))
+  }
+
+  /** Call only while no QEMU runs. */
+  prepareToRun(): void {
+    this.clearRunning()
+    mkdirSync(this.running)
+    for (const name of ['ram', 'work']) linkSync(join(this.saved, name), join(this.running, name))
+    for (const name of ['system', 'image', 'snapshot']) symlinkSync(`../${name}`, join(this.running, name))
+  }
+
+  clearRunning(): void {
+    rmSync(this.running, { recursive: true, force: true })
+  }
+
+  /** Unless it names a `boot`, the files are flushed first and it after them. */
+  async putToRest(rest: Rest): Promise<void> {
+    const draft = join(this.home, 'rest.draft')
+    const kept = rest.state === 'hibernated' ? SAVED_FILES : ['work']
+    writeFileSync(draft, JSON.stringify(rest))
+    if (!rest.boot)
+      await flushAll(...kept.map((name) => join(this.saved, name)), this.saved, join(this.home, 'needs.json'), draft)
+    renameSync(draft, join(this.home, 'rest.json'))
+    if (!rest.boot) await flushAll(this.home)
+  }
+
+  /** Call before the guest runs. It must not be resumed from the same moment twice, even after a crash of the host. */
+  async endRest(): Promise<void> {
+    const wasFlushed = this.rest !== undefined && !this.rest.boot
+    rmSync(join(this.home, 'rest.json'), { force: true })
+    if (wasFlushed) await flushAll(this.home)
+  }
+
+  private read<T>(name: string): T | undefined {
+    const text = tolerate(['ENOENT'], () => readFileSync(join(this.home, name), 'utf8'))
+    try {
+      return text === undefined ? undefined : (JSON.parse(text) as T)
+    } catch {
+      // It was not flushed, and neither was what it describes.
+      return undefined
+    }
+  }
+}

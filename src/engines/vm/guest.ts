@@ -1,0 +1,96 @@
+// A supervisor in a virtual machine, as the daemon uses it.
+import { randomBytes } from 'node:crypto'
+import { formatBytes } from '../../model/units.ts'
+import type { Handlers } from '../../protocol/channel.ts'
+import type { Attunement } from '../../protocol/guest.ts'
+import type { Resources } from '../../protocol/live.ts'
+import type { SupervisorEvents } from '../../protocol/supervisor.ts'
+import type { Instance } from '../engine.ts'
+import { GuestChannel, type Looks, lookName } from './guest-channel.ts'
+import type { Tags } from './numbering.ts'
+import { sizeFor } from './qemu/hardware.ts'
+import type { Vm } from './vm.ts'
+
+/** A guest's clock stands still while the host sleeps. */
+const ATTUNE_MS = 10_000
+
+export function attunement(): Attunement {
+  return { now: Date.now(), seed: randomBytes(32).toString('hex') }
+}
+
+export class Guest implements Instance {
+  readonly channel: GuestChannel
+  readonly vm: Vm
+  readonly tags: Tags
+  /** Called when a call has woken it. Its processes wait for `resume`. */
+  onStir: (() => void) | undefined
+
+  constructor(vm: Vm, tags: Tags, handlers: Handlers<SupervisorEvents>) {
+    this.vm = vm
+    this.tags = tags
+    this.channel = new GuestChannel(vm, tags, handlers)
+    vm.onWake = async (rest) => {
+      if (rest?.doomed?.length) await this.channel.callAsIs('kill', { tags: rest.doomed })
+      this.onStir?.()
+    }
+    const attune = (): unknown => this.isHibernated || this.channel.tell('attune', { ...attunement(), thaw: false })
+    const timer = setInterval(attune, ATTUNE_MS).unref()
+    void this.channel.closed.then(() => clearInterval(timer))
+  }
+
+  get isHibernated(): boolean {
+    return this.vm.looks !== undefined
+  }
+
+  async pause(): Promise<void> {
+    if (!this.isHibernated) await this.channel.call('freeze', { frozen: true })
+  }
+
+  async resume(): Promise<void> {
+    if (this.isHibernated) await this.vm.wake()
+    await this.channel.callAsIs('attune', { ...attunement(), thaw: true })
+  }
+
+  /** Call while it is paused. Afterwards no process is left on the host, and it can still be looked at. */
+  async hibernate(): Promise<void> {
+    if (this.isHibernated) return
+    const { channel } = this
+    const looks: Looks = {}
+    const terminals = (await channel.call('runs', {})).filter(({ size }) => size)
+    for (const method of ['hello', 'runs', 'processes', 'ports', 'usage'] as const)
+      looks[lookName(method, {})] = await channel.call(method, { version: 0 })
+    for (const { tag } of terminals) looks[lookName('screen', { tag })] = await channel.call('screen', { tag })
+    await this.vm.hibernate(looks)
+  }
+
+  /** Brings its saved files up to date, and gives for how many milliseconds its processes stood still. */
+  async save(goOn: boolean): Promise<number> {
+    let pausedMs = 0
+    await this.vm.save(async (pause) => {
+      const began = performance.now()
+      // So that a copy's processes run only once it has its own time and randomness.
+      await this.pause()
+      await pause().finally(() => goOn && this.resume())
+      pausedMs = performance.now() - began
+    })
+    return Math.round(pausedMs)
+  }
+
+  async limit(resources: Resources): Promise<string | undefined> {
+    const [wanted, { cpus, memory }] = [sizeFor(resources), this.vm.needs]
+    const isSame = wanted.cpus === cpus && wanted.memory === memory
+    return isSame
+      ? undefined
+      : `the guest keeps its ${cpus} of the cores and ${formatBytes(memory)} for as long as it runs`
+  }
+
+  /** A disk that cannot be kept is made again from the store. */
+  async end(keep: boolean): Promise<void> {
+    const keepDisk = async (): Promise<void> => {
+      await this.channel.call('exit', {})
+      await this.vm.keepDisk()
+    }
+    if (keep) await keepDisk().catch(() => this.vm.files.endRest())
+    await this.vm.end()
+  }
+}

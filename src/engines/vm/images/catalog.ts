@@ -1,0 +1,72 @@
+// Guest images. Each is kept under its id, and a name leads to the latest that was given it.
+import { existsSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { PawlError, tolerate } from '../../../model/errors.ts'
+import { abridge } from '../../../model/units.ts'
+import type { ImageInfo } from '../../../protocol/live.ts'
+import { cachePath, flushAll, namesInCache } from '../cache.ts'
+
+const IMAGE_FORMAT = 1
+const ID = /^[0-9a-f]{16}$/
+
+/** What a workspace remembers of its image. */
+export type Image = Pick<ImageInfo, 'id' | 'name' | 'packages'>
+
+export function rootOf(id: string): string {
+  return cachePath('images', id, 'root')
+}
+
+export function hasImage(id: string): boolean {
+  return existsSync(rootOf(id))
+}
+
+/** The latest first. */
+export function listImages(): ImageInfo[] {
+  const images = namesInCache('images').flatMap((id) => (ID.test(id) && read(id)) || [])
+  return images
+    .sort((a, b) => b.createdAt.localeCompare(a.createdAt))
+    .map((image, at) => ({ ...image, replaced: images.findIndex(({ name }) => name === image.name) < at || undefined }))
+}
+
+export function findImage(nameOrId: string): ImageInfo | undefined {
+  return listImages().find(({ id, name }) => id === nameOrId || name === nameOrId)
+}
+
+export function noSuchImage(name: string): PawlError {
+  const names = [...new Set(listImages().map((image) => image.name))]
+  return new PawlError('not-found', `there is no image named ${JSON.stringify(name)}`, {
+    hint: `${names.length > 0 ? `there are ${abridge(names)}; ` : ''}make one with \`pawl image build\` or \`pawl image import\``,
+  })
+}
+
+/** `draft` holds its `root`. */
+export async function keepImage(draft: string, image: Image): Promise<ImageInfo> {
+  const [home, about] = [cachePath('images', image.id), join(draft, 'image.json')]
+  writeFileSync(about, JSON.stringify({ version: IMAGE_FORMAT, ...image, createdAt: new Date().toISOString() }))
+  await flushAll(join(draft, 'root'), about)
+  rmSync(home, { recursive: true, force: true })
+  renameSync(draft, home)
+  const kept = findImage(image.id)
+  if (!kept) throw noSuchImage(image.name)
+  return kept
+}
+
+export function removeImage(nameOrId: string): ImageInfo {
+  const image = findImage(nameOrId)
+  if (!image) throw noSuchImage(nameOrId)
+  rmSync(cachePath('images', image.id), { recursive: true })
+  return image
+}
+
+/** One that is damaged, or of another format, is as good as absent. */
+function read(id: string): ImageInfo | undefined {
+  try {
+    const { version, name, packages, createdAt } = JSON.parse(
+      readFileSync(cachePath('images', id, 'image.json'), 'utf8'),
+    )
+    const size = tolerate(['ENOENT'], () => statSync(rootOf(id)).size)
+    return version === IMAGE_FORMAT && size ? { id, name, packages, createdAt, size } : undefined
+  } catch {
+    return undefined
+  }
+}

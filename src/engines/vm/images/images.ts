@@ -1,0 +1,84 @@
+// Making images, and getting the one that a workspace asks for.
+import { createHash } from 'node:crypto'
+import { join } from 'node:path'
+import { PawlError } from '../../../model/errors.ts'
+import { checkName, checkPackage, DEFAULT_IMAGE } from '../../../model/names.ts'
+import type { ImageInfo } from '../../../protocol/live.ts'
+import { type Advance, withProgress } from '../../../store/progress.ts'
+import { addingTo } from '../cache.ts'
+import { findImage, hasImage, type Image, keepImage, noSuchImage } from './catalog.ts'
+import { debianRoot } from './debian.ts'
+import { unpack } from './unpack.ts'
+
+/** An image by its name, or Debian with further packages. */
+export interface ImageWish {
+  name?: string | undefined
+  packages?: string[] | undefined
+}
+
+export async function obtainImage({ name, packages }: ImageWish): Promise<Image> {
+  const wanted = name ?? nameFor(packages ?? [])
+  const isBuilt = wanted === DEFAULT_IMAGE || name === undefined || packages !== undefined
+  const found = findImage(wanted) ?? (isBuilt ? await buildImage({ name: wanted, packages }, false) : undefined)
+  if (!found) throw noSuchImage(wanted)
+  return { id: found.id, name: found.name, packages: found.packages }
+}
+
+/** That very image, or if it has left the cache, the one that now has its name. */
+export async function recoverImage(image: Image): Promise<Image> {
+  return hasImage(image.id) ? image : obtainImage(image)
+}
+
+/** The one whose kernel and Node run the supervisor. An imported image need have neither. */
+export async function systemFor(image: Image): Promise<Image> {
+  return image.packages ? image : obtainImage({})
+}
+
+/** Unless `again`, one that another process has built meanwhile will do. */
+export function buildImage({ name, packages = [] }: ImageWish, again: boolean): Promise<ImageInfo> {
+  const chosen = name ?? nameFor(packages)
+  checkName('image', chosen)
+  packages.forEach(checkPackage)
+  const label = `building the image ${chosen}`
+  return addingTo(
+    'images',
+    async (draft) =>
+      (again ? undefined : findImage(chosen)) ??
+      withProgress(label, undefined, (advance, activity) => {
+        const tar = debianRoot(packages, (phase) => (activity.label = `${label}: ${phase}`))
+        return make(draft, { name: chosen, packages }, tar, advance)
+      }),
+  )
+}
+
+export function importImage(name: string, tar: AsyncIterable<Buffer>): Promise<ImageInfo> {
+  checkName('image', name)
+  if (name === DEFAULT_IMAGE)
+    throw new PawlError('invalid', `the name ${DEFAULT_IMAGE} is kept for the image that boots the others`, {
+      hint: 'choose another with --as',
+    })
+  return addingTo('images', (draft) =>
+    withProgress(`importing the image ${name}`, undefined, (advance) => make(draft, { name }, tar, advance)),
+  )
+}
+
+/** The same tar under the same name gets the same id, and so resumes the same checkpoints. */
+async function make(
+  draft: string,
+  image: Omit<Image, 'id'>,
+  tar: AsyncIterable<Buffer>,
+  advance: Advance,
+): Promise<ImageInfo> {
+  const digest = await unpack(tar, join(draft, 'root'), advance)
+  return keepImage(draft, { ...image, id: shortHash(`${image.name} ${digest}`, 16) })
+}
+
+function nameFor(packages: string[]): string {
+  return packages.length > 0
+    ? `${DEFAULT_IMAGE}-${shortHash([...new Set(packages)].sort().join(' '), 8)}`
+    : DEFAULT_IMAGE
+}
+
+function shortHash(text: string, digits: number): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, digits)
+}

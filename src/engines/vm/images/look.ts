@@ -1,0 +1,54 @@
+// What an image has at some paths. It is read on the host, so a guest has no say in what it is taken to have replaced.
+import { type BytePath, below, child, isWithin } from '../../../model/paths.ts'
+import type { Focus, Sighting } from '../../../model/sighting.ts'
+import { withProgress } from '../../../store/progress.ts'
+import type { Store } from '../../../store/store.ts'
+import { absorb, unreadFiles } from '../../../tree/absorb.ts'
+import { Draft } from '../../../tree/draft.ts'
+import { OUTSIDE } from '../../../tree/layout.ts'
+import type { FileEntry, Key, Tree } from '../../../tree/tree.ts'
+import { ErofsReader, type Found } from '../erofs/reader.ts'
+
+/** An image never changes, so any stamp vouches for its files. */
+const STAMP = 'image'
+const MADE_FOR_A_MOUNT: Found = { type: 'dir', mode: 0o755, mtime: '0', block: 0, size: 0 }
+
+/** `known`, with what the image has at the paths in focus. A guest also has the directories that lead to `mounts`. */
+export async function lookInImage(
+  store: Store,
+  file: string,
+  mounts: BytePath[],
+  known: Tree,
+  focus: Focus,
+): Promise<Tree> {
+  const image = new ErofsReader(file)
+  const see = (path: BytePath, found: Found | undefined, within: Focus | undefined, deep: boolean): Sighting | null => {
+    const node = found ?? (mounts.some((mount) => isWithin(mount, path)) ? MADE_FOR_A_MOUNT : undefined)
+    if (!node) return null
+    const { type, mode, mtime, owner, size } = node
+    if (type === 'file') return { type, mode, mtime, owner, size, stamp: STAMP }
+    if (type === 'link') return { type, mode, mtime, owner, target: image.read(node).toString('latin1') }
+    const children = (deep ? image.names(node) : [...(within?.children.keys() ?? [])]).map(
+      (name): [BytePath, Sighting | null] => {
+        const inner = within?.children.get(name)
+        return [name, see(child(path, name), image.at(name, node), inner, deep || inner?.deep === true)]
+      },
+    )
+    return { type, mode, mtime, owner, children, complete: deep }
+  }
+  try {
+    const sighting = see('/', image.root, focus, focus.deep)
+    const unread = unreadFiles(OUTSIDE, sighting, known.at(OUTSIDE))
+    const read = new Map<Key, FileEntry>()
+    await withProgress('reading files', unread.length, async (advance) => {
+      for (const { key, metadata } of unread) {
+        const found = image.at(below(key, OUTSIDE))
+        if (found) read.set(key, { ...metadata, ...store.writeChunks(image.chunks(found)) })
+        await advance()
+      }
+    })
+    return new Draft(known).set(OUTSIDE, absorb(OUTSIDE, sighting, known.at(OUTSIDE), undefined, read)).finish()
+  } finally {
+    image.close()
+  }
+}

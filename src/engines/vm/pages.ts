@@ -1,0 +1,75 @@
+// A saved machine in the store. It is a tree like any other, whose files are runs of pages, so equal pages are stored once.
+import { closeSync, openSync, readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { readFully, writeFully } from '../../linux/editor.ts'
+import { extentsOf, makeSparse } from '../../linux/sparse.ts'
+import { nameOf } from '../../model/paths.ts'
+import { KiB } from '../../model/units.ts'
+import { damaged } from '../../store/packs.ts'
+import { withProgress } from '../../store/progress.ts'
+import type { Store } from '../../store/store.ts'
+import type { Content } from '../../tree/content.ts'
+import { walk } from '../../tree/diff.ts'
+import { Draft } from '../../tree/draft.ts'
+import { type FileEntry, Tree } from '../../tree/tree.ts'
+import { DISK_BYTES } from './qemu/hardware.ts'
+
+/** An idle guest writes a few hundred pages, all over its memory. A disk is larger, and is written in runs. */
+const PAGE_BYTES = { ram: 4 * KiB, work: 64 * KiB }
+const PAGES_IN_RUN = 64
+const RUNS_IN_DIRECTORY = 256
+const PARTS = ['ram', 'work'] as const
+
+/** `directory` has `SAVED_FILES`. The next commit stores the tree. */
+export function storeMachine(store: Store, directory: string): Promise<Tree> {
+  return withProgress('storing memory', undefined, async (advance) => {
+    const draft = new Draft(Tree.empty).set('devices', entryOf(store.write(readFileSync(join(directory, 'devices')))))
+    for (const part of PARTS) {
+      const [page, run] = [PAGE_BYTES[part], PAGE_BYTES[part] * PAGES_IN_RUN]
+      const [window, zeros] = [Buffer.allocUnsafe(run), Buffer.alloc(run)]
+      const fd = openSync(join(directory, part), 'r')
+      try {
+        for (const [start] of extentsOf(fd, run)) {
+          if (readFully(fd, window, start).equals(zeros)) continue
+          const writer = store.writer()
+          for (let at = 0; at < run; at += page) writer.add(window.subarray(at, at + page))
+          draft.set(`${part}/${Math.floor(start / run / RUNS_IN_DIRECTORY)}/${start}`, entryOf(writer.finish()))
+          await advance(0)
+        }
+      } finally {
+        closeSync(fd)
+      }
+    }
+    return draft.finish()
+  })
+}
+
+/** Writes `SAVED_FILES` into an empty directory. */
+export function fetchMachine(store: Store, tree: Tree, memory: number, directory: string): Promise<void> {
+  return withProgress('reading memory', undefined, async (advance) => {
+    const devices = tree.at('devices')
+    if (devices?.type !== 'file') throw damaged('a memory checkpoint lacks the state of its devices')
+    writeFileSync(join(directory, 'devices'), store.read(devices))
+    for (const part of PARTS) {
+      const zeros = Buffer.alloc(PAGE_BYTES[part])
+      makeSparse(join(directory, part), part === 'ram' ? memory : DISK_BYTES)
+      const fd = openSync(join(directory, part), 'r+')
+      try {
+        for (const [key, entry] of walk(tree.subtree(part))) {
+          let offset = Number(nameOf(key))
+          for (const page of entry.type === 'file' ? store.chunks(entry) : []) {
+            if (!page.equals(zeros)) writeFully(fd, page, offset)
+            offset += page.length
+          }
+          await advance(0)
+        }
+      } finally {
+        closeSync(fd)
+      }
+    }
+  })
+}
+
+function entryOf(content: Content): FileEntry {
+  return { type: 'file', mode: 0o600, mtime: '0', stamp: '', ...content }
+}

@@ -1,0 +1,83 @@
+// Notices a guest that has panicked or hangs, and a QEMU that has gone.
+import { existsSync } from 'node:fs'
+import { oneLine } from '../../../model/text.ts'
+import { PORTS } from '../../../protocol/guest.ts'
+import { CONSOLE } from './hardware.ts'
+import type { Qemu } from './qemu.ts'
+
+const BEAT_MS = 1000
+/** Beats are counted, and not seconds, so that a busy daemon or a sleeping host blames no guest. */
+const BEATS_MISSED = 20
+
+/** A program apart from the supervisor echoes the beats, because that can be busy for long. */
+export class Watchdog {
+  /** The daemon has stopped the guest itself. */
+  isExcused = false
+  private readonly qemu: Qemu
+  private readonly timer: NodeJS.Timeout
+  private onFailure: ((why: string) => void) | undefined
+  private missed = 0
+  private beat: (() => void) | undefined
+  private isOutOfRoom = false
+
+  /** `onFailure` is called at most once. */
+  constructor(qemu: Qemu, onFailure: (why: string) => void) {
+    this.qemu = qemu
+    this.onFailure = onFailure
+    this.timer = setInterval(() => this.tick(), BEAT_MS).unref()
+    void qemu.closed.then(() => this.fail(qemu.lastWords()))
+    qemu.events.on('SHUTDOWN', () => void this.explainEnd())
+    qemu.events.on('BLOCK_IO_ERROR', ({ nospace }: { nospace?: boolean }) => (this.isOutOfRoom ||= nospace === true))
+    qemu.port(PORTS.pulse).then(
+      (port) => {
+        port.on('data', () => (this.missed = 0))
+        this.beat = () => port.write('.')
+      },
+      () => undefined,
+    )
+  }
+
+  stop(): void {
+    clearInterval(this.timer)
+    this.onFailure = undefined
+  }
+
+  async explainEnd(): Promise<void> {
+    this.fail(`the guest ${await lastWordsOf(this.qemu)}`)
+  }
+
+  private tick(): void {
+    if (!existsSync(this.qemu.directory)) this.fail('its directory was deleted')
+    if (this.isExcused) return
+    const { isOutOfRoom } = this
+    const hung = `the guest hung, and gave no sign for ${(BEATS_MISSED * BEAT_MS) / 1000} seconds`
+    if (++this.missed > BEATS_MISSED) this.fail(isOutOfRoom ? "the host's disk is full" : hung)
+    this.beat?.()
+    // QEMU stops the guest at a write that finds no room, and tries it again when told to go on.
+    this.isOutOfRoom = false
+    if (isOutOfRoom) this.qemu.run('cont').catch(() => undefined)
+  }
+
+  private fail(why: string): void {
+    const { onFailure } = this
+    this.stop()
+    onFailure?.(why)
+  }
+}
+
+/** Completes "the guest …", from its console. */
+export async function lastWordsOf(qemu: Qemu): Promise<string> {
+  const encoded = await qemu
+    .run<string>('ringbuf-read', { device: CONSOLE, size: 32_768, format: 'base64' })
+    .catch(() => '')
+  const text = Buffer.from(encoded, 'base64').toString()
+  const [own, panic] = [
+    /^(the supervisor failed: .*)/m.exec(text)?.[1],
+    /Kernel panic - not syncing: (.*)/.exec(text)?.[1],
+  ]
+  if (own) return `stopped, as ${oneLine(own, 200)}`
+  if (panic && /memory/.test(panic)) return 'ran out of memory, and its kernel panicked'
+  if (panic) return `kernel panicked (${oneLine(panic, 200)})`
+  const last = text.trimEnd().split('\n').at(-1)
+  return `stopped by itself${last ? ` (${oneLine(last, 200)})` : ''}`
+}

@@ -1,0 +1,71 @@
+// The project, as a read-only disk for a guest, and how the guest mounts it.
+import { rmSync } from 'node:fs'
+import { type BytePath, child, toBytes } from '../../model/paths.ts'
+import { GUEST } from '../../protocol/guest.ts'
+import type { MountPlan } from '../../protocol/supervisor.ts'
+import { type Advance, withProgress } from '../../store/progress.ts'
+import type { Store } from '../../store/store.ts'
+import type { Entry, Tree } from '../../tree/tree.ts'
+import { useDelta } from '../deltas.ts'
+import type { World } from '../world.ts'
+import type { Inode } from './erofs/format.ts'
+import { directoryAt, ErofsWriter, emptyDirectory } from './erofs/writer.ts'
+import { MACHINE } from './qemu/hardware.ts'
+
+/** Beside the zones: empty directories, so that an image has a place for each overlay. */
+const PLACES = 'places'
+
+/** Makes `link` lead to it. Guests with the same files share one. */
+export function useSnapshotDisk(store: Store, link: string, floor: Tree, { roots }: World): Promise<void> {
+  const targets = roots.map(({ target }) => target)
+  for (const old of [link, `${link}-claim`]) rmSync(old, { force: true })
+  return useDelta(store, toBytes(link), JSON.stringify([MACHINE, floor.id, targets]), (draft) =>
+    withProgress('packing the project for a guest', undefined, (advance) =>
+      pack(store, draft, floor, targets, advance),
+    ),
+  )
+}
+
+export function guestPlan({ roots, recordReads }: World): MountPlan {
+  const places = (target: BytePath): BytePath => `${GUEST.snapshot}/${PLACES}${target}`
+  return {
+    stage: '/run/stage',
+    overlays: roots.map(({ key, target, live }, at) => ({
+      target,
+      lower: !live ? [child(GUEST.snapshot, key)] : target === '/' ? [GUEST.image, places('')] : [places(target)],
+      upper: `${GUEST.work}/upper-${at}`,
+      work: `${GUEST.work}/work-${at}`,
+      live: false,
+      optional: false,
+    })),
+    ...{ rebound: ['/sys'], masked: [], hidden: [], recordReads, hostRoot: GUEST.lent },
+  }
+}
+
+async function pack(store: Store, file: BytePath, floor: Tree, targets: BytePath[], advance: Advance): Promise<void> {
+  const writer = new ErofsWriter(file)
+  const add = async (entry: Entry): Promise<Inode> => {
+    const { mode, mtime, owner } = entry
+    if (entry.type === 'link')
+      return { type: 'link', mode, mtime, owner, ...writer.write([Buffer.from(entry.target, 'latin1')]) }
+    if (entry.type === 'dir') return { type: 'dir', mode, mtime, owner, children: await addAll(entry.tree) }
+    for (const chunk of store.chunks(entry)) {
+      writer.append(chunk)
+      await advance(0)
+    }
+    await advance()
+    return { type: 'file', mode, mtime, owner, ...writer.cut() }
+  }
+  const addAll = async (tree: Tree): Promise<Map<BytePath, Inode>> => {
+    const children = new Map<BytePath, Inode>()
+    for (const [name, entry] of tree.sorted()) children.set(name, await add(entry))
+    return children
+  }
+  try {
+    const root = { ...emptyDirectory(), children: await addAll(floor) }
+    for (const target of targets) directoryAt(root, PLACES + target)
+    writer.finish(root)
+  } finally {
+    writer.close()
+  }
+}

@@ -1,0 +1,123 @@
+// The shape of all that a guest may say. Its kernel could be an attacker's, so nothing else gets through.
+import { z } from 'zod'
+import { PATH_BYTES } from '../../model/limits.ts'
+import type { Sighting } from '../../model/sighting.ts'
+import type { GuestCalls } from '../../protocol/guest.ts'
+import type { SupervisorEvents } from '../../protocol/supervisor.ts'
+import type { Tags } from './numbering.ts'
+
+const LARGEST_FILE = 2 ** 44
+const whole = z.int().min(0)
+const port = whole.max(65_535)
+const text = z.string().max(64 * PATH_BYTES)
+const bytes = z.instanceof(Buffer)
+const nothing = z.unknown().transform((): void => undefined)
+const stream = z.enum(['stdout', 'stderr'])
+const size = z.object({ rows: whole.max(1000), columns: whole.max(1000) })
+/** The daemon's own tunnels have the even ones. */
+const ownId = whole.refine((id) => id % 2 === 1)
+
+const isName = (name: string): boolean => /^[^\0/\u0100-\uffff]{1,255}$/.test(name) && name !== '.' && name !== '..'
+const plainPath = text.refine(
+  (path) => path === '/' || (path.startsWith('/') && path.slice(1).split('/').every(isName)),
+)
+
+const metadata = {
+  mode: whole.max(0o7777),
+  mtime: z.string().regex(/^-?\d{1,27}$/),
+  owner: z
+    .string()
+    .regex(/^\d{1,10}:\d{1,10}$/)
+    .optional(),
+}
+const sighting: z.ZodType<Sighting> = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('whiteout') }),
+  // A stamp with letters would say something of the host, such as that a rule closes the file.
+  z.object({
+    type: z.literal('file'),
+    ...metadata,
+    size: whole.max(LARGEST_FILE),
+    stamp: z.string().regex(/^[\d:-]{0,64}$/),
+  }),
+  z.object({ type: z.literal('link'), ...metadata, target: z.string().regex(/^[^\0\u0100-\uffff]{1,4095}$/) }),
+  z.object({
+    ...{ type: z.literal('dir'), ...metadata, complete: z.boolean(), opaque: z.boolean().optional() },
+    children: z.array(z.tuple([z.string().refine(isName), z.lazy(() => sighting.nullable())])),
+  }),
+])
+const uppers = z.array(sighting.nullable())
+const program = { pid: whole, exe: text }
+const table = z.object({ programs: z.array(z.object(program)), subjects: z.array(text), rows: z.array(whole) })
+const ending = z.object({
+  code: whole.max(255),
+  signal: whole.optional(),
+  problem: text.optional(),
+  isStarved: z.boolean().optional(),
+})
+
+export interface Vetting {
+  replies: { [name in keyof GuestCalls]: z.ZodType<ReturnType<GuestCalls[name]>> }
+  events: { [name in keyof SupervisorEvents]: z.ZodType<Parameters<SupervisorEvents[name]>[0] | undefined> }
+}
+
+/** It also turns tags into steps. What has a tag that belongs to no step is left out, and such an event is undefined. */
+export function vettingWith(tags: Tags): Vetting {
+  const step = whole.transform((tag) => tags.stepOf(tag))
+  const steps = z.array(step).transform((all) => all.filter((each) => each !== undefined))
+  const tagged = <Shape extends z.ZodRawShape>(shape: Shape) =>
+    z.object({ ...shape, tag: whole }).transform((row) => {
+      const tag = tags.stepOf((row as { tag: number }).tag)
+      return tag === undefined ? undefined : { ...(row as z.output<z.ZodObject<Shape>>), tag }
+    })
+  const rows = <Shape extends z.ZodRawShape>(shape: Shape) =>
+    z.array(tagged(shape)).transform((all) => all.filter((each) => each !== undefined))
+  const touch = z.object({ path: text, tags: steps, deep: z.boolean(), since: z.number(), staleSince: step.optional() })
+  return {
+    replies: {
+      ...{ provide: nothing, forget: nothing, close: nothing, detach: nothing, freeze: nothing, enclose: nothing },
+      ...{ input: nothing, closeOutput: nothing, resize: nothing, signal: nothing, kill: nothing, release: nothing },
+      ...{ edit: nothing, synced: nothing, carry: nothing, hangUp: nothing, attune: nothing, lend: nothing },
+      gate: z.object({ behind: steps }),
+      reach: z.boolean(),
+      hello: z.object({ version: whole, frozen: z.boolean() }),
+      runs: rows({ ending: ending.optional(), restarts: whole, terminal: text.optional(), size: size.optional() }),
+      launch: z.object({ problem: text.optional() }),
+      wait: ending,
+      calling: z.object({ unstored: z.boolean() }),
+      tail: z.object({ offset: whole, stream, bytes, size: size.optional(), ending: ending.optional() }).nullable(),
+      screen: size
+        .extend({ text: z.string(), ansi: z.string(), offset: whole, cursor: z.object({ row: whole, column: whole }) })
+        .nullable(),
+      usage: z.object({ cpuMs: z.number() }),
+      ports: z.array(z.object({ port, pid: whole })),
+      output: z.object({ bytes, total: whole, cut: whole }),
+      processes: rows({ pid: whole, parent: whole, command: z.array(z.string()) }),
+      observe: z.object({
+        touches: z.array(touch),
+        effects: rows({ table, dropped: whole }),
+        uppers,
+        alive: steps,
+        stepwise: steps,
+      }),
+      peek: z.object({ uppers, waiting: whole }),
+      read: z.object({ skipped: whole.max(LARGEST_FILE).nullable(), bytes }),
+      // Its processes are not the host's.
+      exit: z.unknown().transform(() => ({ pids: [] })),
+    },
+    events: {
+      ask: tagged({
+        ...{ ...program, id: ownId, path: plainPath, to: plainPath.optional() },
+        op: z.enum(['read', 'list', 'write', 'create', 'delete', 'rename', 'attr', 'exec']),
+      }),
+      withdraw: z.object({ id: ownId }),
+      dial: tagged({ ...program, id: ownId, host: z.string().max(1024), port }),
+      visit: tagged({ ...program, id: ownId, service: z.enum(['api', 'hooks', 'ssh-agent']) }),
+      listening: tagged({ port }),
+      quiet: tagged({}),
+      output: tagged({ stream, bytes }),
+      suspended: tagged({}),
+      carry: z.object({ id: whole, pieces: z.array(bytes) }),
+      hangUp: z.object({ id: whole }),
+    },
+  }
+}

@@ -1,0 +1,201 @@
+// One workspace's virtual machine, through all the QEMU processes that it lives in.
+import type { Duplex } from 'node:stream'
+import { PawlError } from '../../model/errors.ts'
+import { Mutex } from '../../model/locks.ts'
+import { PORTS } from '../../protocol/guest.ts'
+import { HostLink } from '../../protocol/link.ts'
+import type { DiskRecord, Site } from '../engine.ts'
+import { type Rest, VmFiles } from './files.ts'
+import type { Looks, Sleeper } from './guest-channel.ts'
+import { type Needs, whyUnmet } from './needs.ts'
+import { machineArguments } from './qemu/hardware.ts'
+import { Qemu } from './qemu/qemu.ts'
+import { forgetTarget, LOADING, loadMachine, saveDisk, saveMachine } from './qemu/saving.ts'
+import { Watchdog } from './qemu/watchdog.ts'
+import { useSnapshotDisk } from './snapshot-disk.ts'
+
+export class Vm implements Sleeper {
+  readonly files: VmFiles
+  readonly needs: Needs
+  looks: Looks | undefined
+  /** Called when it has woken, with its processes still frozen. */
+  onWake: ((rest: Rest | undefined) => Promise<void>) | undefined
+  private readonly site: Site
+  private readonly disk: DiskRecord
+  private readonly changing = new Mutex()
+  private link = new HostLink()
+  private live: { qemu: Qemu; watchdog: Watchdog; port: Duplex } | undefined
+
+  /** It counts as hibernated until `wake` or `adopt`. */
+  constructor(site: Site, disk: DiskRecord, needs: Needs) {
+    this.site = site
+    this.disk = disk
+    this.needs = needs
+    this.files = new VmFiles(site)
+    this.looks = this.files.rest?.looks ?? {}
+    this.watchStream()
+  }
+
+  get stream(): Duplex {
+    return this.link.stream
+  }
+
+  get pid(): number | undefined {
+    return this.live?.qemu.pid
+  }
+
+  /** An earlier daemon may have left it in the middle of anything. */
+  async adopt(qemu: Qemu): Promise<void> {
+    const watchdog = await this.connect(qemu)
+    await forgetTarget(qemu)
+    const { status } = await qemu.run<{ status: string }>('query-status')
+    if (status === 'shutdown') await watchdog.explainEnd()
+    else await qemu.run('cont')
+    this.looks = undefined
+  }
+
+  /** If it cannot, it stays as it is. */
+  wake(): Promise<void> {
+    return this.changing.run(async () => {
+      if (this.live) return
+      if (this.stream.destroyed)
+        throw this.stream.errored ?? new PawlError('unavailable', 'the virtual machine has stopped')
+      const { rest } = this.files
+      const qemu = await this.launch()
+      try {
+        await this.connect(qemu)
+        await this.files.endRest()
+        await qemu.run('cont')
+        await this.onWake?.(rest)
+      } catch (error) {
+        this.fail((error as Error).message)
+        throw this.stream.errored ?? error
+      }
+      this.looks = undefined
+    })
+  }
+
+  /** Gives the supervisor a new connection. */
+  reconnect(): void {
+    const port = this.live?.port.removeAllListeners('data')
+    this.stream.removeAllListeners('close')
+    this.link = new HostLink()
+    this.watchStream()
+    if (port) this.link.attach(port)
+  }
+
+  /** Brings the saved files up to date. `around` gets the part during which the guest is stopped. */
+  save(around: (pause: () => Promise<void>) => Promise<void>): Promise<void> {
+    return this.changing.run(async () => {
+      const { live } = this
+      if (live) await saveMachine(live.qemu, this.files.saved, (save) => around(() => this.stopped(save, true)))
+    })
+  }
+
+  /** Its processes must be frozen. If it cannot be saved, it stays awake. */
+  hibernate(looks: Looks): Promise<void> {
+    return this.changing.run(async () => {
+      const { live, link, files } = this
+      if (!live) return
+      this.looks = looks
+      try {
+        await Promise.race([link.hush(), live.qemu.closed])
+        await this.stopped(async () => {
+          await saveMachine(live.qemu, files.saved, (save) => save())
+          await files.putToRest({ state: 'hibernated', looks })
+        }, false)
+      } catch (error) {
+        this.looks = undefined
+        if (!this.stream.destroyed) await files.endRest()
+        link.speak()
+        throw error
+      }
+      await this.kill()
+    })
+  }
+
+  /** For a guest that has written out its disk. */
+  keepDisk(): Promise<void> {
+    return this.changing.run(async () => {
+      if (this.live) await saveDisk(this.live.qemu, this.files.saved)
+      await this.files.putToRest({ state: 'stopped' })
+    })
+  }
+
+  async end(): Promise<void> {
+    const killing = this.kill()
+    this.stream.destroy()
+    await killing
+  }
+
+  fail(why: string): void {
+    if (this.stream.destroyed) return
+    const message = `the virtual machine has stopped: ${why}. Its checkpoints are whole; its processes and their last writes are lost.`
+    this.stream.destroy(new PawlError('unavailable', message, { hint: 'the next command starts it again' }))
+    void this.kill()
+  }
+
+  letGo(): void {
+    this.live?.watchdog.stop()
+    this.live?.qemu.letGo()
+    this.live = undefined
+    this.stream.destroy()
+  }
+
+  /** The channel closes it on a frame that it cannot read. */
+  private watchStream(): void {
+    this.stream.on('error', () => undefined).once('close', () => void this.kill())
+  }
+
+  private async launch(): Promise<Qemu> {
+    const { site, disk, files, needs } = this
+    const unresumable = (why: string): PawlError =>
+      new PawlError('unsupported', `cannot wake the workspace: its memory ${why}. Its files are whole.`, {
+        hint: 'give up its processes with `pawl stop`, and it starts again from its files',
+      })
+    const why = whyUnmet(needs)
+    if (why) throw unresumable(why)
+    await Qemu.killIn(files.running)
+    await useSnapshotDisk(site.store, files.disk('snapshot'), site.store.tree(disk.floor), disk.world)
+    files.prepareToRun()
+    try {
+      const qemu = await Qemu.launch(files.running, [...machineArguments(needs, false), ...LOADING])
+      await loadMachine(qemu, files.saved)
+      return qemu
+    } catch (error) {
+      await Qemu.killIn(files.running)
+      files.clearRunning()
+      throw error instanceof PawlError && files.rest?.state === 'hibernated'
+        ? unresumable(`did not load (${error.message})`)
+        : error
+    }
+  }
+
+  private async connect(qemu: Qemu): Promise<Watchdog> {
+    const port = await qemu.port(PORTS.stream).catch((error) => qemu.kill().then(() => Promise.reject(error)))
+    const watchdog = new Watchdog(qemu, (why) => this.fail(why))
+    this.live = { qemu, watchdog, port }
+    this.link.attach(port)
+    return watchdog
+  }
+
+  /** `work` stops the guest. It goes on afterwards if `resumes`, and after a failure. */
+  private async stopped(work: () => Promise<void>, resumes: boolean): Promise<void> {
+    const { live } = this
+    if (!live) return work()
+    const resume = async (): Promise<void> => {
+      live.watchdog.isExcused = false
+      await live.qemu.run('cont')
+    }
+    live.watchdog.isExcused = true
+    await work().catch((error) => resume().then(() => Promise.reject(error)))
+    if (resumes) await resume()
+  }
+
+  private async kill(): Promise<void> {
+    const { live } = this
+    this.live = undefined
+    live?.watchdog.stop()
+    await live?.qemu.kill()
+  }
+}

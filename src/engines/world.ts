@@ -1,0 +1,33 @@
+// Which directories a workspace sees through an overlay.
+import type { BytePath } from '../model/paths.ts'
+import type { Key } from '../tree/tree.ts'
+
+export interface Root {
+  key: Key
+  target: BytePath
+  /** Over the host's own directory or a guest's image, and not over a snapshot. */
+  live: boolean
+  optional: boolean
+}
+
+export interface World {
+  /** Parents first. */
+  roots: Root[]
+  system?: BytePath[]
+  rebound: BytePath[]
+  masked: BytePath[]
+  hidden: BytePath[]
+  /** Some place where the host can make a socket is seen without an overlay. */
+  mayShowSockets: boolean
+  recordReads: boolean
+}
+
+/** What the policy asks of the mounts. */
+export interface Wishes {
+  /** False for a workspace with no project. */
+  isHosted: boolean
+  recordReads: boolean
+  hidden: BytePath[]
+  /** Further places to write, which get overlays if they have none. */
+  writable: BytePath[]
+}

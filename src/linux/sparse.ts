@@ -1,0 +1,45 @@
+// Files that are mostly holes.
+import { closeSync, fstatSync, ftruncateSync, openSync } from 'node:fs'
+import { setImmediate } from 'node:timers/promises'
+import { MiB } from '../model/units.ts'
+import { readFully, writeFully } from './editor.ts'
+import { nextData, nextHole, reflink } from './files.ts'
+
+export type Extent = [start: number, end: number]
+
+/** Where a file has data, widened to whole multiples of `align`, in pieces of at most `most` bytes. */
+export function* extentsOf(fd: number, align: number, most = align): Generator<Extent> {
+  const { size } = fstatSync(fd)
+  for (let at = nextData(fd, 0); at < size; at = nextData(fd, at)) {
+    const end = Math.min(size, Math.ceil(nextHole(fd, at) / align) * align)
+    for (let start = at - (at % align); start < end; start += most) yield [start, Math.min(end, start + most)]
+    at = end
+  }
+}
+
+/** By reflink where the filesystem can. Other work goes on meanwhile. */
+export async function copySparse(from: string, to: string): Promise<void> {
+  const source = openSync(from, 'r')
+  let target: number | undefined
+  try {
+    target = openSync(to, 'w', 0o600)
+    if (reflink(source, target)) return
+    ftruncateSync(target, fstatSync(source).size)
+    const window = Buffer.allocUnsafe(MiB)
+    for (const [start, end] of extentsOf(source, 1, MiB)) {
+      writeFully(target, readFully(source, window.subarray(0, end - start), start), start)
+      await setImmediate()
+    }
+  } finally {
+    for (const fd of [source, target]) if (fd !== undefined) closeSync(fd)
+  }
+}
+
+export function makeSparse(file: string, size: number): void {
+  const fd = openSync(file, 'wx', 0o600)
+  try {
+    ftruncateSync(fd, size)
+  } finally {
+    closeSync(fd)
+  }
+}

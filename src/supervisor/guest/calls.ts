@@ -1,0 +1,55 @@
+// Where a supervisor that has a kernel to itself answers otherwise.
+import { mkdirSync, renameSync, writeFileSync } from 'node:fs'
+import { freezeFilesystem, reseed, setClock } from '../../linux/guest.ts'
+import { native, parentOf } from '../../model/paths.ts'
+import type { Handlers } from '../../protocol/channel.ts'
+import { type Attunement, GUEST, type GuestCalls } from '../../protocol/guest.ts'
+import { SUPERVISOR_PROTOCOL, type SupervisorCalls, type Tag } from '../../protocol/supervisor.ts'
+import { isFrozen, killedForMemory, MEMBERS, setFrozen } from './group.ts'
+
+/** A smaller error is mostly the time that the message took. */
+const CLOCK_ERROR_MS = 250
+
+export function attune({ now, seed }: Attunement, isExact = true): void {
+  if (isExact || Math.abs(now - Date.now()) > CLOCK_ERROR_MS) setClock(now)
+  reseed(Buffer.from(seed, 'hex'))
+}
+
+export function guestHandlers(usual: Handlers<SupervisorCalls>, init: number): Handlers<GuestCalls> {
+  writeFileSync(`/proc/${init}/oom_score_adj`, '-1000')
+  void usual.enclose({ files: [MEMBERS] })
+  const killsBefore = new Map<Tag, number>()
+  return {
+    ...usual,
+    hello: () => ({ version: SUPERVISOR_PROTOCOL, frozen: isFrozen() }),
+    freeze: ({ frozen }) => setFrozen(frozen),
+    attune({ thaw, ...attunement }) {
+      attune(attunement, thaw)
+      if (thaw) setFrozen(false)
+    },
+    lend({ path, mode, bytes }) {
+      const [draft, place] = [`${GUEST.lent}.draft`, GUEST.lent + path]
+      mkdirSync(native(parentOf(place)), { recursive: true })
+      writeFileSync(draft, bytes, { mode })
+      renameSync(draft, native(place))
+    },
+    launch(launch) {
+      killsBefore.set(launch.tag, killedForMemory())
+      return usual.launch(launch)
+    },
+    async wait({ tag }) {
+      const ending = await usual.wait({ tag })
+      const isStarved = ending.code !== 0 && killedForMemory() > (killsBefore.get(tag) ?? Number.POSITIVE_INFINITY)
+      return isStarved ? { ...ending, isStarved } : ending
+    },
+    forget({ tag }) {
+      killsBefore.delete(tag)
+      return usual.forget({ tag })
+    },
+    async exit() {
+      await usual.kill({})
+      freezeFilesystem(GUEST.work)
+      return { pids: [] }
+    },
+  }
+}

@@ -1,0 +1,46 @@
+// A template is booted with stand-ins for a workspace's disks. Their driver takes hold again once the real ones are there.
+import { execFileSync } from 'node:child_process'
+import { lstatSync, mkdirSync, readdirSync, readFileSync, readlinkSync, rmSync, writeFileSync } from 'node:fs'
+import { basename } from 'node:path'
+import { setMetadataAt } from '../../linux/editor.ts'
+import { mountDisk } from '../../linux/mounts.ts'
+import { native } from '../../model/paths.ts'
+import { DISKS, GUEST } from '../../protocol/guest.ts'
+import type { MountPlan } from '../../protocol/supervisor.ts'
+
+const DRIVER = '/sys/bus/virtio/drivers/virtio_blk'
+/** After a crash the store is the truth, so it needs no journal. The rest keeps a blank one small. */
+const FORMAT = ['-q', '-m0', '-O', '^has_journal,^resize_inode,sparse_super2', '-E', 'nodiscard,lazy_itable_init']
+
+const released: string[] = []
+
+function disksBySerial(): Map<string, string> {
+  return new Map(readdirSync('/sys/block').map((name) => [readFileSync(`/sys/block/${name}/serial`, 'latin1'), name]))
+}
+
+export function releaseDisks(): void {
+  const disks = disksBySerial()
+  released.push(...DISKS.map((serial) => basename(readlinkSync(`/sys/block/${disks.get(serial)}/device`))))
+  for (const device of released) writeFileSync(`${DRIVER}/unbind`, device)
+}
+
+export function mountDisks({ overlays, stage }: MountPlan, isBlank: boolean): void {
+  for (const device of released) writeFileSync(`${DRIVER}/bind`, device)
+  const disks = disksBySerial()
+  for (const serial of DISKS) {
+    const device = `/dev/${disks.get(serial)}`
+    if (serial === 'work' && isBlank) execFileSync('/usr/sbin/mkfs.ext4', [...FORMAT, device])
+    mkdirSync(GUEST[serial])
+    mountDisk(serial === 'work' ? 'ext4' : 'erofs', device, GUEST[serial])
+  }
+  for (const directory of [stage, GUEST.lent]) mkdirSync(directory)
+  for (const { upper, work, lower } of overlays) {
+    // A work directory that was mounted `volatile` does not mount again.
+    rmSync(work, { recursive: true, force: true })
+    mkdirSync(work)
+    if (!mkdirSync(upper, { recursive: true })) continue
+    // An overlay's top directory takes its mode from the upper one.
+    const { mode, uid, gid } = lstatSync(native(lower[0] ?? ''))
+    setMetadataAt(upper, { mode: mode & 0o7777, owner: `${uid}:${gid}` })
+  }
+}

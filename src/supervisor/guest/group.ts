@@ -1,0 +1,37 @@
+// The control group of a guest's commands. Its freezer, unlike a signal, goes unnoticed by shells and debuggers.
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { mountFilesystem } from '../../linux/mounts.ts'
+import { KiB, MiB } from '../../model/units.ts'
+import { GUEST } from '../../protocol/guest.ts'
+
+const GROUP = `${GUEST.groups}/commands`
+/** What commands leave of the memory that is free at the start, so that the supervisor can always say what happened. */
+const SPARED_BYTES = 64 * MiB
+
+export const MEMBERS = `${GROUP}/cgroup.procs`
+
+export function makeGroup(): void {
+  mkdirSync(GUEST.groups)
+  mountFilesystem('cgroup2', GUEST.groups, '')
+  writeFileSync(`${GUEST.groups}/cgroup.subtree_control`, '+memory +cpu')
+  mkdirSync(GROUP)
+  const available = KiB * numberIn('/proc/meminfo', /^MemAvailable: +(\d+)/m)
+  writeFileSync(`${GROUP}/memory.max`, String(available - SPARED_BYTES))
+}
+
+export function setFrozen(frozen: boolean): void {
+  writeFileSync(`${GROUP}/cgroup.freeze`, frozen ? '1' : '0')
+}
+
+export function isFrozen(): boolean {
+  return numberIn(`${GROUP}/cgroup.freeze`, /(\d)/) === 1
+}
+
+/** How many processes the kernel has ended for want of memory. */
+export function killedForMemory(): number {
+  return numberIn(`${GROUP}/memory.events`, /^oom_kill (\d+)/m)
+}
+
+function numberIn(file: string, pattern: RegExp): number {
+  return Number(pattern.exec(readFileSync(file, 'latin1'))?.[1])
+}

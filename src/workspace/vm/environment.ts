@@ -1,0 +1,48 @@
+// A caller's variables, as far as they mean anything in a guest.
+
+import { spawnSync } from 'node:child_process'
+import { existsSync } from 'node:fs'
+import type { Env } from '../../egress/proxy.ts'
+import { isWithin } from '../../model/paths.ts'
+import { INSIDE } from '../../protocol/home.ts'
+
+export const GUEST_HOME = '/root'
+export const GIT_SETTINGS = 'gitconfig'
+
+export const GUEST_ENVIRONMENT = {
+  HOME: GUEST_HOME,
+  USER: 'root',
+  LOGNAME: 'root',
+  // An image has no other locale.
+  LANG: 'C.UTF-8',
+  PATH: `${GUEST_HOME}/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin`,
+  GIT_CONFIG_SYSTEM: `${INSIDE.directory}/${GIT_SETTINGS}`,
+}
+
+const OF_THE_HOST = /^(LC_\w+|LANGUAGE|LD_\w+|XDG_\w+|DBUS_\w+|(WAYLAND_)?DISPLAY|HOSTNAME|NODE_OPTIONS)$/
+
+/** Without those that describe the host, or name a path of it outside the project. */
+export function inGuest(env: Record<string, string>, project: string): Record<string, string> {
+  // A value such as `/api` is no path, unless the host has it.
+  const isHostPath = (value: string): boolean => /^\/[^/]/.test(value) && !isWithin(value, project) && existsSync(value)
+  const travels = ([name, value]: [string, string]): boolean =>
+    !OF_THE_HOST.test(name) && !value.split(':').some(isHostPath)
+  return { ...Object.fromEntries(Object.entries(env).filter(travels)), ...GUEST_ENVIRONMENT }
+}
+
+/** Who commits. The user's other settings name programs and files that a guest lacks. */
+export function gitSettings(cwd: string, env: Env): string {
+  const setting = (name: string): string[] => {
+    const value = spawnSync('git', ['config', '--get', `user.${name}`], { cwd, env, encoding: 'utf8' }).stdout?.trim()
+    return value ? [`${name} = ${JSON.stringify(value)}`] : []
+  }
+  const lines = [
+    '[safe]',
+    'directory = *',
+    '[user]',
+    ...['name', 'email'].flatMap(setting),
+    '[include]',
+    'path = /etc/gitconfig',
+  ]
+  return `${lines.join('\n')}\n`
+}

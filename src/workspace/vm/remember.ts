@@ -1,0 +1,89 @@
+// Saving a virtual machine: for a fork to start from, and into the store for a checkpoint.
+import { randomUUID } from 'node:crypto'
+import { mkdirSync } from 'node:fs'
+import type { VmFiles } from '../../engines/vm/files.ts'
+import { hasImage } from '../../engines/vm/images/catalog.ts'
+import { whyUnmet } from '../../engines/vm/needs.ts'
+import { fetchMachine, storeMachine } from '../../engines/vm/pages.ts'
+import type { Remembered } from '../../evidence/events.ts'
+import { removeTree } from '../../linux/directories.ts'
+import { PawlError } from '../../model/errors.ts'
+import { toText } from '../../model/paths.ts'
+import { sameLayout } from '../../tree/layout.ts'
+import { Transaction } from '../transaction.ts'
+import type { Caller, Workspace } from '../workspace.ts'
+import { type Heritage, heritageOf } from './heritage.ts'
+
+/** A machine as files, which last until the end of the turn. */
+export interface Saved {
+  heritage: Heritage
+  directory: string
+  /** Where its images are, if they need not come from the cache. */
+  images?: VmFiles
+  pausedMs?: number
+}
+
+/** Undefined unless the workspace is a virtual machine that has memory. Call in its turn, after a full `catchUp`. */
+export async function saveNow(workspace: Workspace, caller: Caller): Promise<Saved | undefined> {
+  const {
+    machine,
+    settings: { disk },
+  } = workspace
+  const guest = machine?.guest
+  if (!machine || !guest || !disk) return undefined
+  const heritage = await heritageOf(workspace, { machine, guest, disk }, caller)
+  const pausedMs = await guest.save(!machine.paused)
+  return { heritage, directory: guest.vm.files.saved, images: guest.vm.files, pausedMs }
+}
+
+/** Gives a transaction with a new step, whose checkpoint holds that memory. */
+export async function remember(
+  workspace: Workspace,
+  caller: Caller,
+  { heritage, directory }: Saved,
+  command?: string[],
+): Promise<{ transaction: Transaction; step: number }> {
+  const { store } = workspace
+  const pages = store.saveTree(await storeMachine(store, directory))
+  const { qemu, machine, accelerator, cpu, protocol } = heritage.needs
+  const transaction = new Transaction(workspace)
+  const step = transaction.start('checkpoint', caller, { command })
+  transaction.add(step, {
+    ...{ type: 'remembered', needs: { qemu, machine, accelerator, cpu, protocol }, pages, floor: heritage.disk.floor },
+    heritage: store.writeRecord(JSON.stringify(heritage)),
+  })
+  transaction.end(step)
+  return { transaction, step }
+}
+
+/** Runs `use` on a checkpoint's memory, or refuses with `hint` if that cannot be resumed here. */
+export async function recalling<T>(
+  { store, layout }: Workspace,
+  memory: Remembered & { step: number },
+  hint: string,
+  use: (saved: Saved) => Promise<T>,
+): Promise<T> {
+  const heritage = JSON.parse(store.readRecord(memory.heritage).toString()) as Heritage
+  const { needs } = heritage
+  const gone = [needs.image, needs.system].find(({ id }) => !hasImage(id))
+  const why =
+    whyUnmet(needs) ??
+    (gone && `needs the image ${gone.name} (${gone.id}), which has left the cache`) ??
+    (sameLayout({ ...heritage.layout, gitDir: layout.gitDir }, layout)
+      ? undefined
+      : 'is from before the project moved or `skip:` changed')
+  if (why)
+    throw new PawlError(
+      'unsupported',
+      `cannot resume checkpoint ${memory.step}: its memory ${why}. Nothing was changed.`,
+      { hint },
+    )
+  const directory = store.path('tmp', randomUUID())
+  mkdirSync(toText(directory))
+  try {
+    await fetchMachine(store, store.tree(memory.pages), needs.memory, toText(directory))
+    return await use({ heritage, directory: toText(directory) })
+  } finally {
+    await removeTree(directory)
+  }
+}
