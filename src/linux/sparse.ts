@@ -1,9 +1,12 @@
 // Files that are mostly holes.
 import { closeSync, fstatSync, ftruncateSync, openSync } from 'node:fs'
 import { setImmediate } from 'node:timers/promises'
-import { MiB } from '../model/units.ts'
+import { KiB, MiB } from '../model/units.ts'
 import { readFully, writeFully } from './editor.ts'
 import { nextData, nextHole, reflink } from './files.ts'
+
+/** The kernel caches a file in pieces as large as its writes, and maps a whole piece for a touch of one page. */
+const WRITE_BYTES = 16 * KiB
 
 export type Extent = [start: number, end: number]
 
@@ -27,7 +30,9 @@ export async function copySparse(from: string, to: string): Promise<void> {
     ftruncateSync(target, fstatSync(source).size)
     const window = Buffer.allocUnsafe(MiB)
     for (const [start, end] of extentsOf(source, 1, MiB)) {
-      writeFully(target, readFully(source, window.subarray(0, end - start), start), start)
+      const data = readFully(source, window.subarray(0, end - start), start)
+      for (let at = 0; at < data.length; at += WRITE_BYTES)
+        writeFully(target, data.subarray(at, at + WRITE_BYTES), start + at)
       await setImmediate()
     }
   } finally {

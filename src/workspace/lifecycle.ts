@@ -249,7 +249,7 @@ async function adopt(workspace: Workspace, machine: Machine): Promise<Machine> {
     machine.runs.set(tag, run)
     superviseRun(workspace, machine, tag, run, deadline || undefined)
       .then(() => workspace.inTurn(() => catchUp(workspace)))
-      .catch((error) => console.error(error))
+      .catch((error) => machine.channel.isOpen && console.error(error))
   }
   return machine
 }

@@ -114,7 +114,8 @@ export class Machine {
   readonly untold: Notice[] = []
   /** What the daemon's own services saw, for the next look. */
   noted: Observation['effects'] = []
-  private readonly provided = new Set<string>()
+  /** The names of the files that it has been given. */
+  readonly provided = new Set<string>()
 
   constructor(dial: Dial, roots: Root[], floor: Tree, services: (machine: Machine) => MachineServices) {
     this.roots = roots

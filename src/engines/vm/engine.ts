@@ -90,7 +90,7 @@ async function start(site: Site, disk: DiskRecord): Promise<Dial> {
   const files = new VmFiles(site)
   const template = await templateFor(site.image, site.resources)
   const work = join(files.saved, 'work')
-  await files.furnish(template.needs, template.directory, ['ram', 'devices'])
+  await files.takeTemplate(template.needs, template.directory)
   const isBlank = !existsSync(work)
   if (isBlank) makeSparse(work, DISK_BYTES)
   const vm = new Vm(site, disk, template.needs)

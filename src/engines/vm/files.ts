@@ -53,21 +53,16 @@ export class VmFiles {
     return (rest?.boot ?? bootId()) === bootId() ? rest : undefined
   }
 
-  /** Takes the files `names` from a template or another machine, and its images from `images` or else the cache. */
-  async furnish(needs: Needs, from: string, names: readonly string[], images?: VmFiles): Promise<void> {
-    mkdirSync(this.saved, { recursive: true, mode: 0o700 })
-    for (const name of ['system', 'image'] as const) {
-      const [source, link] = [images?.disk(name) ?? rootOf(needs[name].id), this.disk(name)]
-      rmSync(link, { force: true })
-      // With a hard link it does not depend on the cache.
-      if (!tolerate(CANNOT_LINK, () => linkSync(source, link) ?? true)) symlinkSync(source, link)
-    }
-    for (const name of names) {
-      const [source, link] = [join(from, name), join(this.saved, name)]
-      rmSync(link, { force: true })
-      if (!tolerate(CANNOT_LINK, () => linkSync(source, link) ?? true)) await copySparse(source, link)
-    }
-    writeFileSync(join(this.home, 'needs.json'), JSON.stringify(needs))
+  /** Copies, so that its first forks can share these very files with it. A disk that it has stays. */
+  async takeTemplate(needs: Needs, template: string): Promise<void> {
+    this.furnish(needs, undefined)
+    for (const name of ['ram', 'devices']) await copySparse(join(template, name), this.vacant(name))
+  }
+
+  /** Links the `SAVED_FILES` in `directory`, and the images that `origin` has, or else those in the cache. */
+  takeMachine(needs: Needs, directory: string, origin: VmFiles | undefined): void {
+    this.furnish(needs, origin)
+    for (const name of SAVED_FILES) linkSync(join(directory, name), this.vacant(name))
   }
 
   /** Call only while no QEMU runs. */
@@ -98,6 +93,23 @@ export class VmFiles {
     const wasFlushed = this.rest !== undefined && !this.rest.boot
     rmSync(join(this.home, 'rest.json'), { force: true })
     if (wasFlushed) await flushAll(this.home)
+  }
+
+  private furnish(needs: Needs, origin: VmFiles | undefined): void {
+    mkdirSync(this.saved, { recursive: true, mode: 0o700 })
+    for (const name of ['system', 'image'] as const) {
+      const [source, link] = [origin?.disk(name) ?? rootOf(needs[name].id), this.disk(name)]
+      rmSync(link, { force: true })
+      // With a hard link it does not depend on the cache.
+      if (!tolerate(CANNOT_LINK, () => linkSync(source, link) ?? true)) symlinkSync(source, link)
+    }
+    writeFileSync(join(this.home, 'needs.json'), JSON.stringify(needs))
+  }
+
+  /** Others may have links to the file that was there. */
+  private vacant(name: string): string {
+    rmSync(join(this.saved, name), { force: true })
+    return join(this.saved, name)
   }
 
   private read<T>(name: string): T | undefined {

@@ -43,7 +43,7 @@ done
   echo -1000 > /proc/self/oom_score_adj
   while :; do nice -n -20 cat <> ${PORTS.pulse} >&0 || :; sleep 1; done
 ) &
-exec node dist/guest.cjs
+exec node $NODE_FLAGS dist/guest.cjs
 `
 
 let runtime: { files: Files; digest: string } | undefined

@@ -1,4 +1,4 @@
-// A guest that has booted and waits for a workspace, saved. New workspaces start from one, and share its memory.
+// A guest that has booted and waits for a workspace, saved. New workspaces start from a copy.
 import { createHash } from 'node:crypto'
 import { existsSync, mkdirSync, renameSync, rmSync, statSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
@@ -120,7 +120,6 @@ async function boot(needs: Needs, draft: string): Promise<Qemu> {
   }
 }
 
-/** A workspace has links of its own to the one that it started from. */
 function dropOldTemplates(): void {
   const all = namesInCache('templates').map((name) => cachePath('templates', name))
   for (const old of all.sort((a, b) => statSync(b).mtimeMs - statSync(a).mtimeMs).slice(TEMPLATES_KEPT - 1))

@@ -1,8 +1,10 @@
 // What ran in a virtual machine when it was saved. A copy makes steps of its own for all that goes on in it.
+
 import type { DiskRecord } from '../../engines/engine.ts'
 import type { Guest } from '../../engines/vm/guest.ts'
 import type { Needs } from '../../engines/vm/needs.ts'
 import type { Started } from '../../evidence/events.ts'
+import { VERSION } from '../../model/version.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
 import type { Layout } from '../../tree/layout.ts'
 import type { Machine } from '../machine.ts'
@@ -29,6 +31,8 @@ export interface Heritage extends Pick<Settings, 'unkept' | 'unkeptIfEmpty'> {
   /** These must not go on in a copy. */
   doomed: Tag[]
   lastTag: Tag
+  /** What its supervisor had been told, which a copy's need not hear again. */
+  told: { provided: string[]; gates: Machine['gates']; by: string }
 }
 
 export async function heritageOf(
@@ -52,6 +56,7 @@ export async function heritageOf(
   return {
     ...{ needs: guest.vm.needs, layout, disk: { world, purpose, mountRules, floor }, heirs },
     ...{ doomed: doomed.map((step) => guest.tags.of(step)), lastTag: guest.tags.last },
+    told: { provided: [...machine.provided], gates: machine.gates, by: VERSION },
     ...{ unkept: settings.unkept, unkeptIfEmpty: settings.unkeptIfEmpty },
   }
 }

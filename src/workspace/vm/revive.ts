@@ -1,19 +1,23 @@
 // Makes a saved machine go on in a workspace: a new fork, or the one that it came from.
+
 import { randomBytes } from 'node:crypto'
 import { VmFiles } from '../../engines/vm/files.ts'
-import { SAVED_FILES } from '../../engines/vm/qemu/saving.ts'
 import { bootId } from '../../linux/mount-table.ts'
 import { toPawlError } from '../../model/errors.ts'
+import { nameOf } from '../../model/paths.ts'
+import { VERSION } from '../../model/version.ts'
 import type { Notice } from '../../protocol/api.ts'
+import { INSIDE } from '../../protocol/home.ts'
 import type { Tree } from '../../tree/tree.ts'
 import { hostEnvironment } from '../environment.ts'
 import { catchUp, fold, reconnect } from '../lifecycle.ts'
 import type { Machine } from '../machine.ts'
 import { settleClosed } from '../rules/enforce.ts'
+import { gatesOf } from '../rules/gates.ts'
 import { thaw } from '../sleep.ts'
 import { Transaction } from '../transaction.ts'
 import type { Caller, Workspace } from '../workspace.ts'
-import type { Heir } from './heritage.ts'
+import type { Heir, Heritage } from './heritage.ts'
 import type { Saved } from './remember.ts'
 
 /**
@@ -32,6 +36,7 @@ export async function revive(
     if (!machine) throw new Error('the virtual machine did not start')
     // Its tracer knows of all that was written since the last look before it was saved.
     machine.unsure = false
+    skipWhatItKnows(workspace, machine, saved.heritage)
     const notices = await renewSecrets(workspace, machine, caller, steps)
     await settleClosed(workspace)
     await thaw(workspace)
@@ -49,7 +54,7 @@ export async function revive(
 async function inherit(workspace: Workspace, caller: Caller, saved: Saved, shows: Tree): Promise<Map<Heir, number>> {
   const { needs, disk, heirs, doomed, lastTag, unkept, unkeptIfEmpty } = saved.heritage
   const files = new VmFiles(workspace)
-  await files.furnish(needs, saved.directory, SAVED_FILES, saved.images)
+  files.takeMachine(needs, saved.directory, saved.images)
   await files.putToRest({ state: 'hibernated', doomed, boot: bootId() })
 
   const transaction = new Transaction(workspace)
@@ -82,6 +87,14 @@ async function inherit(workspace: Workspace, caller: Caller, saved: Saved, shows
   }
   transaction.commit()
   return steps
+}
+
+/** Each call is slow while an emulator has yet to translate the guest's code. */
+function skipWhatItKnows(workspace: Workspace, machine: Machine, { told }: Heritage): void {
+  const own = gatesOf(workspace)
+  if (JSON.stringify(told.gates?.own) === JSON.stringify(own)) machine.gates = { own, sockets: '' }
+  for (const name of told.by === VERSION ? told.provided : [])
+    if (name !== nameOf(INSIDE.about)) machine.provided.add(name)
 }
 
 /** Its processes hold placeholders from before. Here those stand for values of this workspace's own. */

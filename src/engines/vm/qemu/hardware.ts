@@ -85,9 +85,13 @@ export function machineArguments({ accelerator, cpus, memory }: Hardware, isTemp
 }
 
 export function bootArguments(accelerator: Accelerator): string[] {
-  // An emulated kernel cannot measure its clock, and may hang trying. Linux gives twice the rate as `bogomips`.
-  const emulated = `tsc_early_khz=${Math.round(500 * Number(cpuField('bogomips')))} tsc=reliable no_timer_check mitigations=off`
-  const line = `console=ttyS0 quiet panic=-1 reboot=t audit=0 ${accelerator === 'tcg' ? emulated : ''}`
+  const emulated = [
+    // It cannot measure its clock, and may hang trying. Linux gives twice the rate as `bogomips`.
+    `tsc_early_khz=${Math.round(500 * Number(cpuField('bogomips')))} tsc=reliable no_timer_check mitigations=off`,
+    // Code that is new, or at a new address, has to be translated. That costs the supervisor more than compiling gains.
+    'norandmaps NODE_FLAGS="--jitless --no-flush-bytecode"',
+  ]
+  const line = ['console=ttyS0 quiet panic=-1 reboot=t audit=0', ...(accelerator === 'tcg' ? emulated : [])].join(' ')
   return ['-kernel', 'kernel', '-initrd', 'initrd', '-append', line]
 }
 
