@@ -1,4 +1,4 @@
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]
+export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]
 
 /** A side is `{ prepare?, work }`. Only `work` is timed, unless it gives its own `ms`. */
 async function time({ prepare, work }) {

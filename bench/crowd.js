@@ -27,7 +27,7 @@ function processesOf(data) {
   return { daemon: started('daemon'), inside: [...inside] }
 }
 
-const mebibytes = (pids) =>
+export const mebibytes = (pids) =>
   sum(pids.map((pid) => Number(/^Pss: +(\d+)/m.exec(read(`/proc/${pid}/smaps_rollup`))?.[1] ?? 0))) / 1024
 const cpuMs = (pids) =>
   sum(

@@ -12,6 +12,7 @@ import { compare, TABLE_HEAD, tableRow } from './compare.js'
 import { measureCrowd, removeAll } from './crowd.js'
 import { PROJECT_FILES, writeFiller, writeProject } from './fixture.js'
 import { briefing, toolCall } from './sessions.js'
+import { measureVm } from './vm.js'
 
 const checkout = fileURLToPath(new URL('..', import.meta.url))
 const { values: flags, positionals: wanted } = parseArgs({
@@ -212,6 +213,8 @@ try {
   }
   if (!flags.against && (wanted.length === 0 || wanted.includes('awake')))
     console.log(await measureCrowd(builds[0], project))
+  if (!flags.against && (wanted.length === 0 || wanted.includes('vm')))
+    await measureVm(builds[0], { root, project, cache: join(checkout, '.cache/bench'), env })
 } finally {
   sh(
     '/',

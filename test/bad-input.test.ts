@@ -151,7 +151,7 @@ const TABLES_SINCE = [
   ['claims', 'ledger', 'provenance'],
 ]
 
-test.each([1, 2])('a catalog of format %i is brought up to date, with its work', (format) => {
+test.each([1, 2, 3])('a catalog of format %i is brought up to date, with its work', (format) => {
   const box = new Playground()
   box.inside('echo x > x')
   const added = TABLES_SINCE.slice(format - 1).flat()

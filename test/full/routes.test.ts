@@ -14,7 +14,8 @@ const LEAST = {
     GET ~/steps/{step}/attach, GET ~/processes, GET ~/terminals, GET ~/terminals/{name}/screen,
     GET ~/terminals/{name}/attach, GET ~/files, GET ~/files/content, GET ~/files/watch, GET ~/forwards, GET ~/previews,
     GET ~/triggers, POST /rules/list, POST /rules/explain, GET /questions, GET /tokens, POST /tokens,
-    DELETE /tokens/{token}, GET ~/briefing, GET ~/agents, GET ~/memory, GET ~/checks, GET ~/tasks, GET ~/ledger`,
+    DELETE /tokens/{token}, GET ~/briefing, GET ~/agents, GET ~/memory, GET ~/checks, GET ~/tasks, GET ~/ledger,
+    GET /images`,
   agent: `POST /workspaces, PATCH ~, DELETE ~, POST ~/forks, POST ~/pause, POST ~/resume, POST ~/stop, POST ~/setup,
     POST ~/checkpoints, POST ~/undo, POST ~/restore, POST ~/discard, POST ~/sync, POST ~/merge, GET ~/run, POST ~/steps,
     POST ~/steps/{step}/kill, POST ~/terminals, POST ~/terminals/{name}/input, POST ~/terminals/{name}/resize,
@@ -26,7 +27,7 @@ const LEAST = {
     POST /questions/{question}/answer, POST ~/memory/review`,
   'tied admin': 'POST ~/resize',
   admin: `POST /daemon/stop, GET /doctor, POST /gc, POST /fsck, POST /relink, POST /trust, POST /init, POST ~/forwards,
-    DELETE ~/forwards/{port}`,
+    DELETE ~/forwards/{port}, POST /images, PUT /images/{name}, DELETE /images/{name}`,
   owner: 'POST /serve',
 }
 const ROWS = Object.entries(LEAST).flatMap(([least, routes]) =>

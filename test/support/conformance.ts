@@ -3,9 +3,9 @@ import { expect, test } from 'vitest'
 import { Playground } from './playground.ts'
 import { COUNTER, connected, gather, sh, shows } from './sdk.ts'
 
-export function conformsAs(engine, preserves) {
+export function conformsAs(engine, preserves, playground = () => new Playground()) {
   const start = async (options = {}) => {
-    const box = new Playground()
+    const box = playground()
     const pawl = await connected(box)
     return { box, pawl, ws: await pawl.workspaces.create({ project: box.project, name: 'main', engine, ...options }) }
   }

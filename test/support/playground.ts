@@ -79,7 +79,7 @@ export class Playground {
 
   json(verb, ...args) {
     return JSON.parse(
-      ['daemon', 'rule', 'question', 'term', 'token', 'trigger', 'task', 'memory'].includes(verb)
+      ['daemon', 'rule', 'question', 'term', 'token', 'trigger', 'task', 'memory', 'image'].includes(verb)
         ? this.ok(verb, args[0], '--json', ...args.slice(1))
         : this.ok(verb, '--json', ...args),
     )
@@ -131,10 +131,11 @@ export class Playground {
     await expect.poll(() => isAlive(pid)).toBe(false)
   }
 
+  /** For a virtual machine, its QEMU. */
   supervisors() {
-    const lines = this.host('grep -la supervisor.cjs /proc/[0-9]*/cmdline 2> /dev/null || true', { cwd: '/' }).split(
-      '\n',
-    )
+    const lines = this.host('grep -laE "supervisor.cjs|qemu.pid" /proc/[0-9]*/cmdline 2> /dev/null || true', {
+      cwd: '/',
+    }).split('\n')
     const isOurs = (file) => file && commandLine(file).includes(`${this.env.PAWL_HOME}/workspaces/`)
     return lines.filter(isOurs).map((file) => Number(file.split('/')[2]))
   }

@@ -111,6 +111,7 @@ export class Vm implements Sleeper {
         throw error
       }
       await this.kill()
+      files.clearRunning()
     })
   }
 

@@ -6,7 +6,7 @@ import { checkName, checkPackage, DEFAULT_IMAGE } from '../../../model/names.ts'
 import type { ImageInfo } from '../../../protocol/live.ts'
 import { type Advance, withProgress } from '../../../store/progress.ts'
 import { addingTo } from '../cache.ts'
-import { findImage, hasImage, type Image, keepImage, noSuchImage } from './catalog.ts'
+import { findImage, hasImage, type Image, keepImage, listImages, noSuchImage } from './catalog.ts'
 import { debianRoot } from './debian.ts'
 import { unpack } from './unpack.ts'
 
@@ -29,9 +29,11 @@ export async function recoverImage(image: Image): Promise<Image> {
   return hasImage(image.id) ? image : obtainImage(image)
 }
 
-/** The one whose kernel and Node run the supervisor. An imported image need have neither. */
+/** The one whose kernel and Node run the supervisor. An imported image need have neither, so it borrows a built one. */
 export async function systemFor(image: Image): Promise<Image> {
-  return image.packages ? image : obtainImage({})
+  if (image.packages) return image
+  const { name, packages } = findImage(DEFAULT_IMAGE) ?? listImages().find((each) => each.packages) ?? {}
+  return obtainImage({ name, packages })
 }
 
 /** Unless `again`, one that another process has built meanwhile will do. */
