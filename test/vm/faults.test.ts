@@ -29,7 +29,10 @@ test('a guest that hangs', () => survives(vmPlayground(), (pid) => process.kill(
 
 test('a guest whose kernel panics', () => {
   const box = vmPlayground({ ownCache: true, setup: 'rm -r "$XDG_CACHE_HOME"/pawl/templates' })
-  wrapQemu(box, `set -- "\${@/#console=/unknown_nmi_panic console=}" -qmp unix:own.sock,server=on,wait=off`)
+  wrapQemu(
+    box,
+    `set -- "\${@/#console=/sysctl.kernel.panic_on_unrecovered_nmi=1 console=}" -qmp unix:own.sock,server=on,wait=off`,
+  )
   return survives(box, () => order(box, 'inject-nmi'), /kernel panicked \(NMI/)
 })
 

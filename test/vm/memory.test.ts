@@ -48,7 +48,9 @@ test('a Python REPL, an HTTP server and Redis are forked in two, and diverge', a
   // What came along has steps in the fork's own log, and answers for its writes there.
   const log = await a.log()
   expect(
-    log.filter(({ trigger }) => trigger === 'fork').map(({ step, terminal, endedAt }) => [step, terminal, !endedAt]),
+    log
+      .filter(({ kind, trigger }) => kind === 'run' && trigger === 'fork')
+      .map(({ step, terminal, endedAt }) => [step, terminal, !endedAt]),
   ).toEqual([
     [1, 'repl', true],
     [2, 'web', true],

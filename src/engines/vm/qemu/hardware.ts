@@ -70,7 +70,7 @@ export function machineArguments({ accelerator, cpus, memory }: Hardware, isTemp
   return [
     ...['-nodefaults', '-no-user-config', '-display', 'none', '-no-reboot', '-no-shutdown'],
     ...['-sandbox', 'on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny'],
-    ...['-M', 'microvm,rtc=on,memory-backend=ram', '-m', `${memory / MiB}M`, '-smp', String(cpus)],
+    ...['-M', 'microvm,rtc=on,memory-backend=ram,suppress-vmdesc=on', '-m', `${memory / MiB}M`, '-smp', String(cpus)],
     ...(accelerator === 'kvm'
       ? ['-accel', 'kvm', '-cpu', 'host']
       : ['-accel', 'tcg,tb-size=128', '-cpu', EMULATED_CPU]),
