@@ -28,11 +28,13 @@ export async function copySparse(from: string, to: string): Promise<void> {
     target = openSync(to, 'w', 0o600)
     if (reflink(source, target)) return
     ftruncateSync(target, fstatSync(source).size)
-    const window = Buffer.allocUnsafe(MiB)
+    const [window, zeros] = [Buffer.allocUnsafe(MiB), Buffer.alloc(WRITE_BYTES)]
     for (const [start, end] of extentsOf(source, 1, MiB)) {
       const data = readFully(source, window.subarray(0, end - start), start)
-      for (let at = 0; at < data.length; at += WRITE_BYTES)
-        writeFully(target, data.subarray(at, at + WRITE_BYTES), start + at)
+      for (let at = 0; at < data.length; at += WRITE_BYTES) {
+        const piece = data.subarray(at, at + WRITE_BYTES)
+        if (!piece.equals(zeros)) writeFully(target, piece, start + at)
+      }
       await setImmediate()
     }
   } finally {

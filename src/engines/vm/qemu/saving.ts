@@ -4,7 +4,7 @@
 // since, is the machine as it is now. Where nothing else uses the original, it serves as that copy: what is written
 // into it is hidden from QEMU by its own version. A failure halfway therefore harms nothing that runs.
 
-import { closeSync, openSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs'
+import { closeSync, linkSync, openSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { readFully, writeFully } from '../../../linux/editor.ts'
@@ -37,6 +37,7 @@ export async function saveMachine(
   saved: string,
   standStill: (save: () => Promise<void>) => Promise<void>,
 ): Promise<void> {
+  returnToOriginal(qemu, saved)
   await makeOwn(qemu, saved, 'ram')
   await copyingDisk(qemu, saved, (begin) =>
     standStill(async () => {
@@ -123,6 +124,14 @@ export async function forgetTarget(qemu: Qemu): Promise<void> {
   if ((await qemu.run<unknown[]>('query-block-jobs')).length > 0) await completed
   qemu.events.removeAllListeners('BLOCK_JOB_COMPLETED')
   await qemu.run('blockdev-del', { 'node-name': TARGET }).catch(() => undefined)
+}
+
+/** Once the forks that had the original memory are gone, it serves again, and the next ones share it with their parent. */
+function returnToOriginal({ directory }: Qemu, saved: string): void {
+  const [original, link] = [join(directory, 'ram'), join(saved, 'link')]
+  if (statSync(original).nlink > 1) return
+  linkSync(original, link)
+  renameSync(link, join(saved, 'ram'))
 }
 
 /** Hard links count who uses a file. QEMU's directory has one for as long as it runs. */
