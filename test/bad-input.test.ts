@@ -181,7 +181,7 @@ test('an invalid pawl.yaml stops run and names its line, but not looking or undo
   expect(box.ok('diff')).toContain('+x')
   box.ok('undo')
   box.host("echo 'engine: vm' > pawl.yaml")
-  expect(box.pawl('run', 'true').stderr).toContain('sets engine, which this version does not enforce')
+  expect(box.pawl('run', 'true').stderr).toContain('asks for the vm engine')
 })
 
 test('a project over the limit is refused with its biggest directories, and skip is the remedy', () => {
@@ -240,4 +240,11 @@ test('doctor passes here, and run refuses in its words where namespaces are swit
     expect(text).toMatch(/user namespaces are switched off\n.*user.max_user_namespaces=15000/)
   expect(stdout).toMatch(/doctor 1\nrun 125\n$/)
   box.host('test ! -e ran')
+})
+
+test('a file too large to store, even as holes, is named', () => {
+  const box = new Playground()
+  expect(box.fails(125, 'run', 'truncate', '-s', '2T', 'vast')).toMatch(/cannot store vast[\s\S]*stop --force/)
+  box.ok('stop', '--force')
+  expect(box.pending()).toEqual([])
 })

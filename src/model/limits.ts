@@ -5,6 +5,9 @@ import { GiB, MiB } from './units.ts'
 export const JSON_BODY_BYTES = 8 * MiB
 export const WEBHOOK_BODY_BYTES = 25 * MiB
 export const FILE_BYTES = 16 * GiB
+/** Holes count, since each chunk of them has its place in a list. */
+export const STORED_FILE_BYTES = 1024 * GiB
+export const TUNNELS = 10_000
 export const NOTE_BYTES = 1 * MiB
 export const PATH_DEPTH = 256
 export const PATH_BYTES = 4095

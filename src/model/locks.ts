@@ -32,3 +32,13 @@ export class SharedLock {
     })
   }
 }
+
+/** Runs tasks in four queues, so that many workspaces do not all start at the same moment. */
+export function fewAtOnce(): Mutex['run'] {
+  const queues = Array.from({ length: 4 }, () => new Mutex())
+  return (task) => {
+    const queue = queues.shift() ?? new Mutex()
+    queues.push(queue)
+    return queue.run(task)
+  }
+}

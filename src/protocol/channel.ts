@@ -152,8 +152,12 @@ function parseHeader(text: string): Header | undefined {
   try {
     const header = JSON.parse(text) as Header | null
     const isSound = typeof header?.id === 'number' && (!header.error || typeof header.error.message === 'string')
-    return isSound ? header : undefined
+    return isSound && (!header.raw || isRecord(header.value)) ? header : undefined
   } catch {
     return undefined
   }
+}
+
+function isRecord(value: unknown): boolean {
+  return typeof value === 'object' && !Array.isArray(value)
 }

@@ -1,6 +1,7 @@
 // Byte streams that share a channel, each with its own back-pressure.
 
 import { Duplex } from 'node:stream'
+import { PawlError } from '../model/errors.ts'
 import { KiB } from '../model/units.ts'
 import { noteSpent } from './spent-buffers.ts'
 
@@ -51,6 +52,10 @@ export class Tunnels {
     })
   }
 
+  get size(): number {
+    return this.ends.size
+  }
+
   nextId(): number {
     this.lastId += 2
     return this.lastId
@@ -94,6 +99,7 @@ export class Tunnels {
         done(error)
       },
     })
+    if (this.ends.has(id)) throw new PawlError('invalid', `tunnel ${id} is open already`)
     this.ends.set(id, { stream, unacknowledged })
     return stream.on('error', () => undefined)
   }

@@ -5,6 +5,7 @@ import { removeTree } from '../linux/directories.ts'
 import { tryLock } from '../linux/files.ts'
 import { native } from '../model/paths.ts'
 import { HOUR_MS } from '../model/units.ts'
+import type { Notice } from '../protocol/api.ts'
 import { daemonSocket, socketAddress } from '../protocol/home.ts'
 import { openDesk } from '../sessions/desk.ts'
 import { adoptSessions, launcher } from '../sessions/launch.ts'
@@ -18,6 +19,7 @@ import { catchUp, endSupervisor, shutDown } from '../workspace/lifecycle.ts'
 import { insisting } from '../workspace/power.ts'
 import { Registry } from '../workspace/registry.ts'
 import { Triggers } from '../workspace/triggers.ts'
+import type { Workspace } from '../workspace/workspace.ts'
 import { entrances } from './identity.ts'
 import { Previews } from './previews/previews.ts'
 import type { Parts } from './route.ts'
@@ -95,19 +97,22 @@ class Daemon {
     this.scheduled ??= setTimeout(() => this.keepHouse(), AFTER_WORK_MS)
   }
 
-  async stop(): Promise<void> {
+  async stop(): Promise<{ notices: Notice[] }> {
+    const notices: Notice[] = []
+    const end = async (workspace: Workspace): Promise<unknown> => notices.push(...(await shutDown(workspace)))
     const { registry } = this
     this.triggers.stop()
     for (const workspace of registry.all()) {
       await insisting(
         workspace,
-        workspace.inTurn(() => shutDown(workspace)),
+        workspace.inTurn(() => end(workspace)),
       ).catch(console.error)
     }
     await new Promise<void>((stopped) => {
       void registry.lock.exclusive(async () => {
         // A request may have woken one meanwhile.
-        for (const workspace of registry.all()) await (workspace.machine?.guest ? shutDown : endSupervisor)(workspace)
+        for (const workspace of registry.all().filter(({ image, machine }) => !image || machine))
+          await (workspace.image ? end : endSupervisor)(workspace).catch(console.error)
         this.isStopping = true
         rmSync(daemonSocket(registry.store.home), { force: true })
         registry.store.close()
@@ -115,6 +120,7 @@ class Daemon {
         await new Promise(() => setTimeout(() => process.exit(), EXIT_DELAY_MS))
       })
     })
+    return { notices }
   }
 
   private keepHouse(): void {

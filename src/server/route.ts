@@ -3,6 +3,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { z } from 'zod'
 import type { Role } from '../model/roles.ts'
+import type { Notice } from '../protocol/api.ts'
 import type { Desk } from '../sessions/desk.ts'
 import type { Registry } from '../workspace/registry.ts'
 import type { Launcher } from '../workspace/run.ts'
@@ -22,7 +23,7 @@ export interface Parts {
   launch: Launcher
   daemon: {
     /** Stops every workspace. The process ends once the answer has been sent. */
-    stop(): Promise<void>
+    stop(): Promise<{ notices: Notice[] }>
     afterWork(): void
     expiryChanged(): void
     /** Serves the API on a connection. */

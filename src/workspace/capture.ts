@@ -100,7 +100,7 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
 export async function release(machine: Machine | undefined): Promise<void> {
   if (!machine?.holding) return
   machine.holding = false
-  await machine.channel.tell('release', {})
+  if (!machine.guest?.isHibernated) await machine.channel.tell('release', {})
 }
 
 /** Gives the new head. What the base learns of the host on the way is nobody's change, and goes into both. */

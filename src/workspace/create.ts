@@ -5,6 +5,7 @@ import type { Event } from '../evidence/events.ts'
 import { Log } from '../evidence/log.ts'
 import { PawlError } from '../model/errors.ts'
 import { beyondLimit, WORKSPACES_IN_PROJECT } from '../model/limits.ts'
+import { fewAtOnce } from '../model/locks.ts'
 import { checkName, DEFAULT_WORKSPACE } from '../model/names.ts'
 import { native } from '../model/paths.ts'
 import { count } from '../model/units.ts'
@@ -96,7 +97,9 @@ export async function fork(
     const forks = insertForks(registry, parent, checkpoint, options)
     const start = async (each: Workspace, from: Saved): Promise<unknown> =>
       each.untold.push(...(await revive(each, { ...caller, trigger: 'fork' }, from, checkpoint.head)).notices)
-    if (saved) await inBatches(forks, (each) => each.inOwnTurn(() => start(each, saved)))
+    // Each turn is taken at once, or a command could start its workspace some other way first.
+    const gently = fewAtOnce()
+    if (saved) await Promise.all(forks.map((each) => each.inOwnTurn(() => gently(() => start(each, saved)))))
     return forks
   }
   // Memory may hold what the new rules close.
@@ -104,15 +107,6 @@ export async function fork(
   if (at === undefined) return branch(await saveNow(parent, caller))
   const hint = 'fork its files alone with --files'
   return checkpoint.memory ? recalling(parent, checkpoint.memory, hint, branch) : branch(undefined)
-}
-
-/** A few workspaces start at a time. */
-export async function inBatches<T>(all: Workspace[], start: (each: Workspace) => Promise<T>): Promise<T[]> {
-  const AT_ONCE = 4
-  const started: T[] = []
-  for (let at = 0; at < all.length; at += AT_ONCE)
-    started.push(...(await Promise.all(all.slice(at, at + AT_ONCE).map(start))))
-  return started
 }
 
 function insertForks(

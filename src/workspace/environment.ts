@@ -33,6 +33,12 @@ export function hostEnvironment({ ambient, settings }: Workspace): Env {
   return ambient ?? { ...process.env, PATH: settings.path ?? process.env.PATH }
 }
 
+/** What of the host's environment may work on a command's behalf. */
+export function lentBy({ project }: Workspace, host: Env): Env {
+  const { SSH_AUTH_SOCK: _agent, ...rest } = host
+  return project.isHosted ? { ...host } : rest
+}
+
 /** For a child of a step whose environment went with an earlier daemon. */
 export function leastEnvironment(workspace: Workspace): Record<string, string> {
   const { PATH, HOME, LANG } = hostEnvironment(workspace)
@@ -85,8 +91,7 @@ export async function surround(
   keys: string[] = [],
 ): Promise<Surroundings> {
   const { policy, project, settings, seesHost } = workspace
-  const given = { ...(caller.host ?? request.env ?? hostEnvironment(workspace)) }
-  if (!project.isHosted) delete given.SSH_AUTH_SOCK
+  const given = lentBy(workspace, caller.host ?? request.env ?? hostEnvironment(workspace))
   rememberEnvironment(workspace, given)
   const origin: Origin = { env: given }
   const isMeant = ([variable]: [string, string]): boolean =>

@@ -1,8 +1,11 @@
 // Brings the files that a workspace wrote into the store.
+
 import { UpperReader } from '../engines/native/disk.ts'
+import { shown } from '../evidence/describe.ts'
+import { beyondLimit, STORED_FILE_BYTES } from '../model/limits.ts'
 import { isUntouched } from '../model/metadata.ts'
 import { below } from '../model/paths.ts'
-import { MiB } from '../model/units.ts'
+import { formatBytes, MiB } from '../model/units.ts'
 import { type Advance, withProgress } from '../store/progress.ts'
 import { Hasher } from '../store/reading.ts'
 import type { ContentWriter } from '../store/store.ts'
@@ -20,7 +23,7 @@ export interface Written extends Unread {
 
 /** A file that vanished meanwhile is left out. */
 export async function ingest(
-  { store, directory }: Workspace,
+  { store, directory, layout, flag }: Workspace,
   machine: Machine,
   written: Written[],
 ): Promise<Map<Key, FileEntry>> {
@@ -30,6 +33,11 @@ export async function ingest(
     return !(ahead && isUntouched(ahead, metadata) && read.set(key, ahead))
   })
   if (files.length === 0) return read
+  const huge = files.find(({ metadata }) => metadata.size > STORED_FILE_BYTES)
+  if (huge) {
+    const message = `cannot store ${shown(layout, huge.key)}: it is larger than ${formatBytes(STORED_FILE_BYTES)}`
+    throw beyondLimit(message, `drop the writes that are not stored with \`pawl stop${flag} --force\``)
+  }
   const reader = machine.guest ? undefined : new UpperReader(directory, WINDOW_BYTES)
 
   const pour = async (file: Written, writer: ContentWriter, advance: Advance): Promise<Content | undefined> => {
@@ -45,6 +53,8 @@ export async function ingest(
       }
       const { skipped, bytes } = reader?.read(range) ?? (await machine.channel.call('read', range))
       if (skipped === null) return undefined
+      // It may have grown since it was looked at.
+      if (offset + skipped > metadata.size) return writer.finish()
       for (let hole = 0; hole < skipped; hole += CHUNK_BYTES) writer.add(ZEROS)
       for (const chunk of chunksOf(bytes)) writer.add(chunk)
       offset += skipped + bytes.length

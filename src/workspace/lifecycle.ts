@@ -4,8 +4,9 @@ import { dropUnusedDeltas } from '../engines/deltas.ts'
 import type { Dial, DiskRecord } from '../engines/engine.ts'
 import { only } from '../evidence/log.ts'
 import { bootId } from '../linux/mount-table.ts'
-import { PawlError } from '../model/errors.ts'
+import { PawlError, toPawlError } from '../model/errors.ts'
 import { LONGEST_TIMER_MS } from '../model/units.ts'
+import type { Notice } from '../protocol/api.ts'
 import { type Ending, SUPERVISOR_PROTOCOL, type Tag } from '../protocol/supervisor.ts'
 import { usingReserve } from '../store/reserve.ts'
 import { openLayer } from '../store/snapshot/layers.ts'
@@ -76,17 +77,27 @@ export async function stop(workspace: Workspace, force = false): Promise<void> {
   }
 }
 
-/** For the end of the daemon. A virtual machine hibernates if it can, and any other workspace stops. */
-export async function shutDown(workspace: Workspace): Promise<void> {
-  const hibernate = async (): Promise<void> => {
-    await catchUp(workspace)
-    await freeze(workspace)
+/** For the end of the daemon. A virtual machine hibernates, or else is left running for the next one. */
+export async function shutDown(workspace: Workspace): Promise<Notice[]> {
+  try {
+    // What a native one cannot store now stays on disk, where its next start finds it.
+    await (workspace.image ? catchUp(workspace).then(() => freeze(workspace)) : stop(workspace).catch(() => undefined))
+    await endSupervisor(workspace)
+    return []
+  } catch (error) {
+    workspace.machine?.channel.close()
+    workspace.machine = undefined
+    if (!(await workspace.engine.isRunning(workspace))) throw error
+    const message = `the virtual machine ${workspace.name} still runs, because it could not hibernate: ${toPawlError(error).message}`
+    return [
+      {
+        message,
+        hint: `try \`pawl pause${workspace.flag}\` again, or end it with \`pawl stop${workspace.flag} --force\``,
+      },
+    ]
+  } finally {
     await workspace.secrets.endAll()
   }
-  const stopping = workspace.image ? hibernate().catch(() => stop(workspace)) : stop(workspace)
-  // What cannot be stored now stays on disk, where the next start finds it.
-  await stopping.catch(() => undefined)
-  await endSupervisor(workspace)
 }
 
 /** Ends the processes of some steps, or of all, and waits until their commands are known to have ended. */
@@ -167,7 +178,9 @@ async function halt(workspace: Workspace): Promise<void> {
   if (!machine || !settings.disk) return
   await capture(workspace, machine, { full: true })
   await endSupervisor(workspace, true)
-  updateSettings(workspace, { disk: { ...settings.disk, condition: 'stored' } })
+  const disk: DiskRecord = { ...settings.disk, condition: 'stored' }
+  if (workspace.engine.isWhole(workspace, disk)) updateSettings(workspace, { disk })
+  else await fold(workspace)
 }
 
 /** Finds the supervisor, and stores nothing. */
@@ -227,12 +240,14 @@ async function adopt(workspace: Workspace, machine: Machine): Promise<Machine> {
       hint: 'stop it with that version, or drop its unstored writes with `pawl stop --force`',
     })
   }
-  // The last daemon may have ended in the middle of a checkpoint.
-  if (guest && !wasHibernated) await guest.resume()
-  machine.paused = guest ? wasHibernated : frozen
+  machine.paused = frozen || wasHibernated
   watchUse(workspace, machine)
   await bringViewAlong(workspace, machine)
+  // The last daemon may have ended in the middle of a checkpoint, a fork or a pause.
+  if (guest && !wasHibernated) await thaw(workspace)
   const runs = await machine.channel.call('runs', {})
+  if (guest?.isHibernated)
+    machine.idle = workspace.settings.open.length === 0 && (await machine.channel.call('processes', {})).length === 0
   for (const { tag, ending, size } of runs.filter((run) => workspace.settings.open.includes(run.tag))) {
     const [started] = only(workspace.log.ofStep(tag), 'started')
     const { terminal, service, kind, command = [] } = started ?? {}

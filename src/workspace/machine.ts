@@ -129,7 +129,7 @@ export class Machine {
     })
     this.channel = this.instance.channel
     this.guest = this.instance instanceof Guest ? this.instance : undefined
-    if (this.guest) this.guest.onStir = () => this.onUse?.()
+    if (this.guest) this.guest.vm.onWake = () => this.onUse?.()
     this.tunnels.use(this.channel)
   }
 

@@ -41,7 +41,8 @@ export async function* followOutput(
   const position = { offset: from }
   // What a file operation prints is the file, which was read with its caller's rights.
   const isFileStep = only(workspace.log.ofStep(tag), 'started')[0]?.kind === 'file'
-  const isComplete = machine?.channel.isOpen && !isFileStep && (yield* followLive(machine, tag, position))
+  const isAtHand = machine?.channel.isOpen && (machine.runs.has(tag) || !machine.guest?.isHibernated)
+  const isComplete = isAtHand && !isFileStep && (yield* followLive(machine, tag, position))
   const step = await waitForStep(workspace, String(tag), gone)
   if (!isComplete)
     yield* replay(await workspace.inTurn(() => stepOutput(workspace, String(tag))), step, position.offset ?? 0)

@@ -1,8 +1,10 @@
 // Pausing a workspace: when asked to, and when it has been idle. Any use resumes it.
+
 import { introduce } from './environment.ts'
 import { catchUp } from './lifecycle.ts'
 import type { Machine } from './machine.ts'
 import { raiseGatesUntold } from './rules/enforce.ts'
+import { Transaction } from './transaction.ts'
 import type { Workspace } from './workspace.ts'
 
 const LOOK_MS = { least: 250, most: 30_000 }
@@ -21,6 +23,8 @@ export async function freeze(workspace: Workspace): Promise<void> {
     await machine.instance.pause()
     // Its files then outlast a reboot, even if its processes do not.
     await catchUp(workspace, { full: true })
+    // Its record must outlast a power cut too.
+    if (machine.guest) new Transaction(workspace).commit()
     await machine.guest?.hibernate()
   } catch (error) {
     if (machine.guest) await thaw(workspace)

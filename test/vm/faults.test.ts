@@ -1,4 +1,6 @@
 // Whatever becomes of a guest, the error says so and the last checkpoint is whole.
+import { existsSync, statSync } from 'node:fs'
+import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { order, thinkingShell, typed, vmPlayground, wrapQemu } from '../support/vm.ts'
 
@@ -83,6 +85,7 @@ test('a disk that fills up in the middle of a checkpoint or a hibernation refuse
     box.ok('fork', 'sharer')
     leave('10M')
     expect(box.fails(1, 'pause')).toContain('the disk is full')
+    expect(box.fails(1, 'daemon', 'stop')).toContain('default still runs, because it could not hibernate')
     box.host('rm "$PAWL_HOME/filler"')
     await typed(box, 'default', 'shell', 'echo still-$x', /still-41/)
     expect(box.json('log').flatMap(({ names }) => names)).toEqual(['last'])
@@ -104,4 +107,24 @@ test("where QEMU's memory cannot be read from outside, QEMU writes it out itself
   await thinkingShell(box)
   box.ok('fork', 'kid')
   await typed(box, 'kid', 'shell', 'echo got-$x', /got-40/)
+})
+
+test('a daemon that is killed in the middle of a fork or a pause leaves guests that the next one takes up', async () => {
+  const box = vmPlayground()
+  await thinkingShell(box)
+  const interrupt = async (args, hasBegun) => {
+    const { pid } = box.json('daemon', 'status')
+    const verb = box.start(box.bin, args)
+    await expect.poll(hasBegun, { interval: 2 }).toBe(true)
+    await box.crash(pid)
+    await verb.ended
+  }
+  const path = (id, name) => join(box.env.PAWL_HOME, `workspaces/${id}/vm`, name)
+  await interrupt(['fork', 'kid'], () => existsSync(path(2, 'running/ram')) && !existsSync(path(2, 'rest.json')))
+  await typed(box, 'kid', 'shell', 'echo $(grep -o kid /run/pawl/about.json)-$x', /kid-40/)
+  const saved = () => statSync(path(1, 'saved/devices'), { throwIfNoEntry: false })?.mtimeMs
+  const before = saved()
+  await interrupt(['pause'], () => saved() !== before)
+  await typed(box, 'default', 'shell', 'echo got-$x', /got-40/)
+  expect(box.supervisors()).toHaveLength(2)
 })

@@ -52,11 +52,12 @@ test('the agent installs a package and works as another user; that stays on the 
 
 test('a closed file enters the guest only when it is allowed', async () => {
   const secret = (name) => `${name}-${'s3cr3t'.repeat(3)}`
-  const box = vmPlayground({ setup: `echo ${secret('env')} > .env; echo ${secret('own')} > cache/key` })
+  const box = vmPlayground({ setup: `echo ${secret('env')} > cache/moved; echo ${secret('own')} > cache/key` })
   const everywhere = (name) =>
     box.host(`grep -rlaF ${secret(name)} "$PAWL_HOME"/deltas/*/files "$PAWL_HOME"/workspaces/2/vm/saved/ram || :`)
-  // Another workspace has the second open, so the project's snapshot holds it.
+  // The project's snapshot holds both: one under its old name, and one because this workspace has it open.
   box.ok('create', 'open', '--engine', 'native', '--no-setup')
+  box.host('mv cache/moved .env')
   box.ok('status')
   box.ok('rule', 'deny', 'cache/key', '-w', 'default')
   box.refuses('cat .env || cat cache/key')

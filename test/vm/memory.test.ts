@@ -83,8 +83,10 @@ test('ten rounds of hibernation each leave no process, and keep a write and what
 
 test('a command in the foreground goes on for its client after a hibernation', async () => {
   const box = vmPlayground()
+  box.inside('echo earlier')
   const step = await box.pausedStep('x=kept', 'echo $x')
   box.ok('pause')
+  expect(box.ok('attach', '1', '--offset', '0')).toBe('earlier\n')
   expect(box.supervisors()).toEqual([])
   box.ok('resume')
   expect(await step.finish()).toBe('kept\n')
@@ -239,4 +241,20 @@ END`)
     (name) => box.json('log', '-w', name).find(({ agent }) => agent).session,
   )
   expect(inherited).not.toBe(own)
+})
+
+test('a fork that is used while its siblings still start has the memory of its parent', async () => {
+  const box = vmPlayground()
+  const pawl = await connected(box)
+  const parent = await pawl.workspaces.create({ project: box.project })
+  await sh(parent, 'echo remembered > /dev/shm/note')
+  const events = pawl.events()
+  await events.next()
+  const forking = parent.fork({ name: 'try', count: 5 })
+  for await (const { type, workspace } of events) {
+    if (type !== 'created' || workspace.name !== 'try-5') continue
+    expect(await sh(await pawl.workspaces.get(workspace.id), 'cat /dev/shm/note')).toBe('remembered\n')
+    break
+  }
+  expect(await forking).toHaveLength(5)
 })

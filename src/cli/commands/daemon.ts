@@ -2,9 +2,10 @@ import { existsSync, readFileSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
 import type { Command } from 'commander'
 import { PawlError, tolerate } from '../../model/errors.ts'
-import type { DaemonInfo } from '../../protocol/api.ts'
+import type { DaemonInfo, Notice } from '../../protocol/api.ts'
 import { daemonSocket } from '../../protocol/home.ts'
 import { type Common, connection, dataVerb, waitFor } from '../context.ts'
+import { EXIT } from '../exit.ts'
 import { print, printJson, say, warn } from '../output.ts'
 import { tilde } from '../summary.ts'
 import { installService } from '../user-service.ts'
@@ -35,18 +36,22 @@ export function daemon(program: Command): void {
       warn(...installed.notices)
     },
   )
-  dataVerb(parent, 'stop', 'stop it, and every workspace').action(async (options: Common) => {
-    // After a crash, supervisors may be running that only a new daemon can find.
-    if ((await connection().isUp()) || leftUnclean(connection().home)) {
-      const { pid } = await ask()
-      await waitFor(connection().json('POST', '/daemon/stop'))
-      const lingers = (): boolean =>
-        !connection().url && Boolean(tolerate(['ENOENT', 'ESRCH'], () => readFileSync(`/proc/${pid}/cmdline`).length))
-      for (let tries = 0; tries < EXIT_WAIT.tries && lingers(); tries++) await setTimeout(EXIT_WAIT.ms)
-      if (!options.json) return say('stopped the daemon and its workspaces')
-    }
-    report(options, undefined, say)
-  })
+  dataVerb(parent, 'stop', 'stop it, and every workspace; virtual machines hibernate').action(
+    async (options: Common) => {
+      // After a crash, supervisors may be running that only a new daemon can find.
+      if ((await connection().isUp()) || leftUnclean(connection().home)) {
+        const { pid } = await ask()
+        const stopped = await waitFor(connection().json<{ notices?: Notice[] } | undefined>('POST', '/daemon/stop'))
+        warn(...(stopped?.notices ?? []))
+        if (stopped?.notices?.length) process.exitCode = EXIT.failed
+        const lingers = (): boolean =>
+          !connection().url && Boolean(tolerate(['ENOENT', 'ESRCH'], () => readFileSync(`/proc/${pid}/cmdline`).length))
+        for (let tries = 0; tries < EXIT_WAIT.tries && lingers(); tries++) await setTimeout(EXIT_WAIT.ms)
+        if (!options.json) return say(process.exitCode ? 'stopped the daemon' : 'stopped the daemon and its workspaces')
+      }
+      report(options, undefined, say)
+    },
+  )
 }
 
 export function leftUnclean(home: string): boolean {

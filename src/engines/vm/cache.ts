@@ -1,4 +1,5 @@
 // $XDG_CACHE_HOME/pawl, which all of a user's daemons share. Anything in it can be made again.
+
 import { randomUUID } from 'node:crypto'
 import { closeSync, mkdirSync, openSync, readdirSync, rmSync } from 'node:fs'
 import { open } from 'node:fs/promises'
@@ -8,6 +9,7 @@ import { setTimeout } from 'node:timers/promises'
 import { tryLock } from '../../linux/files.ts'
 import { tolerate } from '../../model/errors.ts'
 import { withProgress } from '../../store/progress.ts'
+import { Qemu } from './qemu/qemu.ts'
 
 const RETRY_MS = 200
 
@@ -29,7 +31,8 @@ export async function addingTo<T>(kind: 'images' | 'templates', work: (draft: st
     await withProgress(`waiting for other work on guest ${kind}`, undefined, async () => {
       while (!tryLock(lock)) await setTimeout(RETRY_MS)
     })
-    // A new name each time, in case a process of an earlier attempt still writes to its own.
+    // A daemon that was killed may have left one booting.
+    for (const name of namesInCache(`${kind}.drafts`)) await Qemu.killIn(join(drafts, name))
     const draft = join(drafts, randomUUID())
     mkdirSync(draft, { recursive: true })
     return await work(draft).finally(() => rmSync(drafts, { recursive: true, force: true }))

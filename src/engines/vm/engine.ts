@@ -115,7 +115,9 @@ function floorFor({ layer, head, closed }: Blueprint): Tree {
   const own = graft(Tree.empty, head, SNAPSHOT_ZONES)
   const shared = layer ? graft(layer.tree, head, closed) : own
   let edits = 0
-  for (const _ of editsBetween('', directory(shared), directory(own), { layer: false, times: true }))
-    if (++edits > FEW_EDITS) return own
+  for (const { op } of editsBetween('', directory(shared), directory(own), { layer: false, times: true })) {
+    // A file that has gone may be a closed one now, under another name.
+    if (++edits > FEW_EDITS || op === 'unlink') return own
+  }
   return shared
 }

@@ -5,7 +5,6 @@ import { bootId } from '../../linux/mount-table.ts'
 import { copySparse } from '../../linux/sparse.ts'
 import { tolerate } from '../../model/errors.ts'
 import { toText } from '../../model/paths.ts'
-import type { Tag } from '../../protocol/supervisor.ts'
 import type { Site } from '../engine.ts'
 import { flushAll } from './cache.ts'
 import type { Looks } from './guest-channel.ts'
@@ -20,8 +19,6 @@ export interface Rest {
   /** A whole machine, or only its disk. */
   state: 'hibernated' | 'stopped'
   looks?: Looks | undefined
-  /** Processes that are to be ended before any goes on. */
-  doomed?: Tag[] | undefined
   /** The boot of the host, if they were not flushed. */
   boot?: string | undefined
 }

@@ -79,7 +79,7 @@ test('steps become tags on the way in, and a request is heard only from a step',
 })
 
 test.each([
-  ['ask', { id: 1, tag: 12, pid: 2, exe: '', op: 'read', path: '/app/../etc/shadow' }],
+  ['ask', { id: 1, tag: 12, pid: 2, exe: '', op: 'mount', path: '/app' }],
   ['dial', { id: 2, tag: 12, pid: 2, exe: '', host: 'a', port: 1 }],
   ['listening', { tag: 12, port: 70_000 }],
   ['output', { tag: 12, stream: 'stdout', bytes: 'text' }],
@@ -97,4 +97,25 @@ test('a guest that does not wait for acknowledgements is ended before it fills t
   const ended = once(stream, 'error')
   for (let sent = 0; sent < 30_000; sent++) void guest.tell('carry', { id: 1, pieces: [Buffer.alloc(1)] })
   expect(String(await ended)).toContain('more than it waited for')
+})
+
+test('what an ordinary command can cause ends no guest: a path that no file can have, or a very deep directory', async () => {
+  const deep = Array.from({ length: 1000 }).reduce((inner) => holding('d', inner), file)
+  const ask = vi.fn()
+  const { channel, guest, fail } = facing({ observe: () => observation(deep) }, { ask })
+  for (const path of ['/app/../etc/shadow', `/app/${'n'.repeat(256)}`, 'relative'])
+    await expect(guest.call('ask', { id: 1, tag: 12, pid: 2, exe: '', op: 'read', path })).rejects.toThrow('no file')
+  expect(JSON.stringify(await channel.call('observe', {})).match(/"d"/g)).toHaveLength(1000)
+  expect([ask.mock.calls, fail.mock.calls]).toEqual([[], []])
+})
+
+test.each([
+  { id: 1, method: 'output', raw: 'bytes', value: 'a string, which would be spread' },
+  { id: 1, error: { message: { toString: 1 } } },
+])('the frame %j closes the channel', async (header) => {
+  const { channel, stream } = facing()
+  const json = Buffer.from(JSON.stringify(header))
+  stream.push(Buffer.concat([Buffer.of(0, 0, 0, json.length, 0, 0, 0, 0), json]))
+  await channel.closed
+  expect(channel.isOpen).toBe(false)
 })

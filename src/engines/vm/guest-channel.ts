@@ -11,7 +11,7 @@ import type { Tags } from './numbering.ts'
 import { type Vetting, vettingWith } from './vetting.ts'
 
 /** What a guest can make the daemon hold. An honest one waits for acknowledgements long before. */
-const MOST = { frame: 128 * MiB, calls: 20_000, bytes: 512 * MiB }
+const MOST = { frame: 64 * MiB, calls: 20_000, bytes: 512 * MiB }
 /** These wait for a hibernated guest, and do not wake it. */
 const PATIENT: (keyof GuestCalls)[] = ['wait', 'tail', 'carry', 'hangUp', 'detach', 'forget', 'release', 'closeOutput']
 
@@ -90,7 +90,7 @@ export class GuestChannel {
   ): Promise<unknown> {
     const { held } = this
     const event = this.vet<object | undefined>(name, this.vetting.events[name], value)
-    if (!event) throw new PawlError('not-found', 'that process belongs to no step')
+    if (!event) throw new PawlError('not-found', 'that is about no step, or no file')
     const { bytes, pieces = bytes ? [bytes] : [] } = event as { bytes?: Buffer; pieces?: Buffer[] }
     const weight = pieces.reduce((sum, { length }) => sum + length, 0)
     if (held.calls >= MOST.calls || held.bytes + this.guest.stream.writableLength > MOST.bytes)

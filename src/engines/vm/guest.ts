@@ -22,17 +22,12 @@ export class Guest implements Instance {
   readonly channel: GuestChannel
   readonly vm: Vm
   readonly tags: Tags
-  /** Called when a call has woken it. Its processes wait for `resume`. */
-  onStir: (() => void) | undefined
+  private isPurged = false
 
   constructor(vm: Vm, tags: Tags, handlers: Handlers<SupervisorEvents>) {
     this.vm = vm
     this.tags = tags
     this.channel = new GuestChannel(vm, tags, handlers)
-    vm.onWake = async (rest) => {
-      if (rest?.doomed?.length) await this.channel.callAsIs('kill', { tags: rest.doomed })
-      this.onStir?.()
-    }
     const attune = (): unknown => this.isHibernated || this.channel.tell('attune', { ...attunement(), thaw: false })
     const timer = setInterval(attune, ATTUNE_MS).unref()
     void this.channel.closed.then(() => clearInterval(timer))
@@ -48,6 +43,9 @@ export class Guest implements Instance {
 
   async resume(): Promise<void> {
     if (this.isHibernated) await this.vm.wake()
+    const { doomed } = this.tags
+    if (!this.isPurged && doomed.length > 0) await this.channel.callAsIs('kill', { tags: doomed })
+    this.isPurged = true
     await this.channel.callAsIs('attune', { ...attunement(), thaw: true })
   }
 
@@ -56,10 +54,10 @@ export class Guest implements Instance {
     if (this.isHibernated) return
     const { channel } = this
     const looks: Looks = {}
-    const terminals = (await channel.call('runs', {})).filter(({ size }) => size)
+    const runs = await channel.call('runs', {})
     for (const method of ['hello', 'runs', 'processes', 'ports', 'usage'] as const)
       looks[lookName(method, {})] = await channel.call(method, { version: 0 })
-    for (const { tag } of terminals) looks[lookName('screen', { tag })] = await channel.call('screen', { tag })
+    for (const { tag } of runs) looks[lookName('screen', { tag })] = await channel.call('screen', { tag })
     await this.vm.hibernate(looks)
   }
 

@@ -4,6 +4,8 @@ import type { Tag } from '../../protocol/supervisor.ts'
 export interface Numbering {
   /** The tags that came with its memory, and the steps that they became. */
   inherited: [tag: Tag, step: number][]
+  /** Others that came with it, whose processes are ended before any goes on. */
+  doomed?: Tag[] | undefined
   /** Any later step has a tag that is `shift` more than its number. */
   after: number
   shift: number
@@ -24,6 +26,10 @@ export class Tags {
     this.log = log
     this.steps = new Map(numbering.inherited)
     this.tags = new Map(numbering.inherited.map(([tag, step]) => [step, tag]))
+  }
+
+  get doomed(): Tag[] {
+    return this.numbering.doomed ?? []
   }
 
   /** None in the guest is higher. */

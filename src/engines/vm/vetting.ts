@@ -6,7 +6,6 @@ import type { GuestCalls } from '../../protocol/guest.ts'
 import type { SupervisorEvents } from '../../protocol/supervisor.ts'
 import type { Tags } from './numbering.ts'
 
-const LARGEST_FILE = 2 ** 44
 const whole = z.int().min(0)
 const port = whole.max(65_535)
 const text = z.string().max(64 * PATH_BYTES)
@@ -17,10 +16,14 @@ const size = z.object({ rows: whole.max(1000), columns: whole.max(1000) })
 /** The daemon's own tunnels have the even ones. */
 const ownId = whole.refine((id) => id % 2 === 1)
 
+const anyList = z.custom<unknown[]>(Array.isArray)
+/** It stops at the first fault, where zod's own would list millions. */
+const list = <T>(item: z.ZodType<T>): z.ZodType<T[]> =>
+  anyList.transform((items) => items.map((each) => item.parse(each)))
+
 const isName = (name: string): boolean => /^[^\0/\u0100-\uffff]{1,255}$/.test(name) && name !== '.' && name !== '..'
-const plainPath = text.refine(
-  (path) => path === '/' || (path.startsWith('/') && path.slice(1).split('/').every(isName)),
-)
+const isPlain = (path: string): boolean =>
+  path === '/' || (path.startsWith('/') && path.slice(1).split('/').every(isName))
 
 const metadata = {
   mode: whole.max(0o7777),
@@ -30,24 +33,36 @@ const metadata = {
     .regex(/^\d{1,10}:\d{1,10}$/)
     .optional(),
 }
-const sighting: z.ZodType<Sighting> = z.discriminatedUnion('type', [
-  z.object({ type: z.literal('whiteout') }),
-  // A stamp with letters would say something of the host, such as that a rule closes the file.
-  z.object({
-    type: z.literal('file'),
-    ...metadata,
-    size: whole.max(LARGEST_FILE),
-    stamp: z.string().regex(/^[\d:-]{0,64}$/),
-  }),
-  z.object({ type: z.literal('link'), ...metadata, target: z.string().regex(/^[^\0\u0100-\uffff]{1,4095}$/) }),
-  z.object({
-    ...{ type: z.literal('dir'), ...metadata, complete: z.boolean(), opaque: z.boolean().optional() },
-    children: z.array(z.tuple([z.string().refine(isName), z.lazy(() => sighting.nullable())])),
-  }),
-])
-const uppers = z.array(sighting.nullable())
+const entry = z
+  .discriminatedUnion('type', [
+    z.object({ type: z.literal('whiteout') }),
+    // A stamp with letters would say something of the host, such as that a rule closes the file.
+    z.object({ type: z.literal('file'), ...metadata, size: whole, stamp: z.string().regex(/^[\d:-]{0,64}$/) }),
+    z.object({ type: z.literal('link'), ...metadata, target: z.string().regex(/^[^\0\u0100-\uffff]{1,4095}$/) }),
+    z.object({
+      type: z.literal('dir'),
+      ...metadata,
+      complete: z.boolean(),
+      opaque: z.boolean().optional(),
+      children: anyList,
+    }),
+  ])
+  .nullable()
+const named = z.tuple([z.string().refine(isName), entry])
+
+/** Without recursion, because any command can make a deep directory. */
+const sighting = entry.transform((top) => {
+  const directories = top?.type === 'dir' ? [top] : []
+  for (const directory of directories) {
+    const children = directory.children.map((row) => named.parse(row))
+    directory.children = children
+    for (const [, inner] of children) if (inner?.type === 'dir') directories.push(inner)
+  }
+  return top as Sighting | null
+})
+const uppers = list(sighting)
 const program = { pid: whole, exe: text }
-const table = z.object({ programs: z.array(z.object(program)), subjects: z.array(text), rows: z.array(whole) })
+const table = z.object({ programs: list(z.object(program)), subjects: list(text), rows: list(whole) })
 const ending = z.object({
   code: whole.max(255),
   signal: whole.optional(),
@@ -63,14 +78,14 @@ export interface Vetting {
 /** It also turns tags into steps. What has a tag that belongs to no step is left out, and such an event is undefined. */
 export function vettingWith(tags: Tags): Vetting {
   const step = whole.transform((tag) => tags.stepOf(tag))
-  const steps = z.array(step).transform((all) => all.filter((each) => each !== undefined))
+  const steps = list(step).transform((all) => all.filter((each) => each !== undefined))
   const tagged = <Shape extends z.ZodRawShape>(shape: Shape) =>
     z.object({ ...shape, tag: whole }).transform((row) => {
       const tag = tags.stepOf((row as { tag: number }).tag)
       return tag === undefined ? undefined : { ...(row as z.output<z.ZodObject<Shape>>), tag }
     })
   const rows = <Shape extends z.ZodRawShape>(shape: Shape) =>
-    z.array(tagged(shape)).transform((all) => all.filter((each) => each !== undefined))
+    list(tagged(shape)).transform((all) => all.filter((each) => each !== undefined))
   const touch = z.object({ path: text, tags: steps, deep: z.boolean(), since: z.number(), staleSince: step.optional() })
   return {
     replies: {
@@ -89,26 +104,27 @@ export function vettingWith(tags: Tags): Vetting {
         .extend({ text: z.string(), ansi: z.string(), offset: whole, cursor: z.object({ row: whole, column: whole }) })
         .nullable(),
       usage: z.object({ cpuMs: z.number() }),
-      ports: z.array(z.object({ port, pid: whole })),
+      ports: list(z.object({ port, pid: whole })),
       output: z.object({ bytes, total: whole, cut: whole }),
-      processes: rows({ pid: whole, parent: whole, command: z.array(z.string()) }),
+      processes: rows({ pid: whole, parent: whole, command: list(z.string()) }),
       observe: z.object({
-        touches: z.array(touch),
+        touches: list(touch),
         effects: rows({ table, dropped: whole }),
         uppers,
         alive: steps,
         stepwise: steps,
       }),
       peek: z.object({ uppers, waiting: whole }),
-      read: z.object({ skipped: whole.max(LARGEST_FILE).nullable(), bytes }),
+      read: z.object({ skipped: whole.nullable(), bytes }),
       // Its processes are not the host's.
       exit: z.unknown().transform(() => ({ pids: [] })),
     },
     events: {
       ask: tagged({
-        ...{ ...program, id: ownId, path: plainPath, to: plainPath.optional() },
+        ...{ ...program, id: ownId, path: text, to: text.optional() },
         op: z.enum(['read', 'list', 'write', 'create', 'delete', 'rename', 'attr', 'exec']),
-      }),
+        // Any command can ask for a name that no file can have, so that is merely denied.
+      }).transform((access) => (access && isPlain(access.path) && isPlain(access.to ?? '/') ? access : undefined)),
       withdraw: z.object({ id: ownId }),
       dial: tagged({ ...program, id: ownId, host: z.string().max(1024), port }),
       visit: tagged({ ...program, id: ownId, service: z.enum(['api', 'hooks', 'ssh-agent']) }),
@@ -116,7 +132,7 @@ export function vettingWith(tags: Tags): Vetting {
       quiet: tagged({}),
       output: tagged({ stream, bytes }),
       suspended: tagged({}),
-      carry: z.object({ id: whole, pieces: z.array(bytes) }),
+      carry: z.object({ id: whole, pieces: list(bytes) }),
       hangUp: z.object({ id: whole }),
     },
   }

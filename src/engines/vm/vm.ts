@@ -5,7 +5,7 @@ import { Mutex } from '../../model/locks.ts'
 import { PORTS } from '../../protocol/guest.ts'
 import { HostLink } from '../../protocol/link.ts'
 import type { DiskRecord, Site } from '../engine.ts'
-import { type Rest, VmFiles } from './files.ts'
+import { VmFiles } from './files.ts'
 import type { Looks, Sleeper } from './guest-channel.ts'
 import { type Needs, whyUnmet } from './needs.ts'
 import { machineArguments } from './qemu/hardware.ts'
@@ -19,7 +19,7 @@ export class Vm implements Sleeper {
   readonly needs: Needs
   looks: Looks | undefined
   /** Called when it has woken, with its processes still frozen. */
-  onWake: ((rest: Rest | undefined) => Promise<void>) | undefined
+  onWake: (() => void) | undefined
   private readonly site: Site
   private readonly disk: DiskRecord
   private readonly changing = new Mutex()
@@ -47,10 +47,10 @@ export class Vm implements Sleeper {
   /** An earlier daemon may have left it in the middle of anything. */
   async adopt(qemu: Qemu): Promise<void> {
     const watchdog = await this.connect(qemu)
-    await forgetTarget(qemu)
     const { status } = await qemu.run<{ status: string }>('query-status')
     if (status === 'shutdown') await watchdog.explainEnd()
     else await qemu.run('cont')
+    await forgetTarget(qemu)
     this.looks = undefined
   }
 
@@ -60,18 +60,17 @@ export class Vm implements Sleeper {
       if (this.live) return
       if (this.stream.destroyed)
         throw this.stream.errored ?? new PawlError('unavailable', 'the virtual machine has stopped')
-      const { rest } = this.files
       const qemu = await this.launch()
       try {
         await this.connect(qemu)
         await this.files.endRest()
         await qemu.run('cont')
-        await this.onWake?.(rest)
       } catch (error) {
         this.fail((error as Error).message)
         throw this.stream.errored ?? error
       }
       this.looks = undefined
+      this.onWake?.()
     })
   }
 
@@ -185,10 +184,10 @@ export class Vm implements Sleeper {
     const { live } = this
     if (!live) return work()
     const resume = async (): Promise<void> => {
-      live.watchdog.isExcused = false
+      live.watchdog.excuse(false)
       await live.qemu.run('cont')
     }
-    live.watchdog.isExcused = true
+    live.watchdog.excuse(true)
     await work().catch((error) => resume().then(() => Promise.reject(error)))
     if (resumes) await resume()
   }

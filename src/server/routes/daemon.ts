@@ -26,6 +26,7 @@ export const daemonRoutes = [
     at: 'POST /daemon/stop',
     summary: 'Stop the daemon and every workspace. Virtual machines hibernate',
     needs: 'host',
+    output: z.object({ notices: shapes.notices }),
     handle: ({ daemon }) => daemon.stop(),
   }),
   route({

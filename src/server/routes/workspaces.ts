@@ -4,6 +4,7 @@ import { z } from 'zod'
 import { FILES_ONLY } from '../../engines/engine.ts'
 import { PawlError, toPawlError } from '../../model/errors.ts'
 import { beyondLimit, FORKS_AT_ONCE, LEAST_CPUS, LEAST_MEMORY } from '../../model/limits.ts'
+import { fewAtOnce } from '../../model/locks.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import { formatBytes } from '../../model/units.ts'
 import { ENGINES } from '../../protocol/api.ts'
@@ -11,7 +12,7 @@ import type { Created } from '../../protocol/live.ts'
 import { endowmentFor } from '../../sessions/agents.ts'
 import type { Reach } from '../../store/reach.ts'
 import { collect } from '../../workspace/collect.ts'
-import { after, createWorkspace, type Endowment, fork, inBatches } from '../../workspace/create.ts'
+import { after, createWorkspace, type Endowment, fork } from '../../workspace/create.ts'
 import { withAmbient } from '../../workspace/environment.ts'
 import { listing, removeWorkspace } from '../../workspace/housekeeping.ts'
 import { insisting, pause, resize, resume, stopWorkspace } from '../../workspace/power.ts'
@@ -158,10 +159,12 @@ export const workspaceRoutes = [
         ...(agent !== undefined && endowmentFor(workspace, agent)),
       }
       const forks = await workspace.inTurn(() => fork(registry, workspace, identity, given))
-      return inBatches(forks, async (each) => {
+      const gently = fewAtOnce()
+      const begin = async (each: Workspace): Promise<Created> => {
         const preserved = each.machine ? each.engine.preserves.fork : FILES_ONLY
-        return { ...(await welcome(call, each, start)), preserved }
-      })
+        return { ...(await gently(() => welcome(call, each, start))), preserved }
+      }
+      return Promise.all(forks.map(begin))
     },
   }),
   route({

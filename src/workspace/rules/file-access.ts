@@ -53,7 +53,7 @@ export async function decideFile(
     await workspace.inTurn(() => bringIn(workspace, path))
   if (writes || !workspace.project.isHosted) return { from: 'workspace' }
   if (machine.guest) {
-    if (!isPlaceholder(workspace.state.head.at(key))) return { from: 'workspace' }
+    if (op !== 'read' || !isPlaceholder(workspace.state.head.at(key))) return { from: 'workspace' }
     const [refusal, run] = [await lend(machine.guest, path), machine.runOf(tag)]
     if (refusal && run)
       run.troubles = (run.troubles ?? new Set()).add(`the guest did not get ${readable(path)}: ${refusal}`)

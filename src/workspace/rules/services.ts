@@ -1,4 +1,5 @@
 import type { Duplex } from 'node:stream'
+import { TUNNELS } from '../../model/limits.ts'
 import { catchUp } from '../lifecycle.ts'
 import type { Services, Workspace } from '../workspace.ts'
 import { dial, serveSshAgent } from './connections.ts'
@@ -27,6 +28,7 @@ export function services(questions: Questions, serveAgent: AgentServer): Service
       dial: (request) => whileWanted(request.id, (signal) => dial(workspace, machine, questions, request, signal)),
       withdraw: ({ id }) => waiting.get(id)?.abort(),
       visit: ({ id, service, ...asker }) => {
+        if (machine.tunnels.size >= TUNNELS) return void machine.channel.tell('hangUp', { id })
         const stream = machine.tunnels.open(id)
         if (service === 'ssh-agent') serveSshAgent(workspace, machine, questions, asker, stream)
         else serveAgent(stream, workspace, asker.tag, service)

@@ -9,7 +9,7 @@ import { VERSION } from '../../model/version.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { INSIDE } from '../../protocol/home.ts'
 import type { Tree } from '../../tree/tree.ts'
-import { hostEnvironment } from '../environment.ts'
+import { hostEnvironment, lentBy } from '../environment.ts'
 import { catchUp, fold, reconnect } from '../lifecycle.ts'
 import type { Machine } from '../machine.ts'
 import { settleClosed } from '../rules/enforce.ts'
@@ -55,7 +55,7 @@ async function inherit(workspace: Workspace, caller: Caller, saved: Saved, shows
   const { needs, disk, heirs, doomed, lastTag, unkept, unkeptIfEmpty } = saved.heritage
   const files = new VmFiles(workspace)
   files.takeMachine(needs, saved.directory, saved.images)
-  await files.putToRest({ state: 'hibernated', doomed, boot: bootId() })
+  await files.putToRest({ state: 'hibernated', boot: bootId() })
 
   const transaction = new Transaction(workspace)
   const steps = new Map<Heir, number>()
@@ -77,6 +77,7 @@ async function inherit(workspace: Workspace, caller: Caller, saved: Saved, shows
   const after = Math.max(workspace.log.lastStep, ...steps.values())
   const numbering = {
     inherited: [...steps].map(([{ tag }, step]): [number, number] => [tag, step]),
+    doomed,
     after,
     shift: lastTag - after,
   }
@@ -105,7 +106,7 @@ async function renewSecrets(
   steps: Map<Heir, number>,
 ): Promise<Notice[]> {
   const { policy, project, secrets } = workspace
-  const env = caller.host ?? hostEnvironment(workspace)
+  const env = lentBy(workspace, caller.host ?? hostEnvironment(workspace))
   const notices: Notice[] = []
   const renewed = new Set<string>()
   for (const [{ placeholders, isRunning, session }, step] of steps) {

@@ -7,12 +7,11 @@ import type { Qemu } from './qemu.ts'
 
 const BEAT_MS = 1000
 /** Beats are counted, and not seconds, so that a busy daemon or a sleeping host blames no guest. */
-const BEATS_MISSED = 20
+const BEATS_MISSED = { running: 20, excused: 600 }
 
 /** A program apart from the supervisor echoes the beats, because that can be busy for long. */
 export class Watchdog {
-  /** The daemon has stopped the guest itself. */
-  isExcused = false
+  private patience = BEATS_MISSED.running
   private readonly qemu: Qemu
   private readonly timer: NodeJS.Timeout
   private onFailure: ((why: string) => void) | undefined
@@ -37,6 +36,12 @@ export class Watchdog {
     )
   }
 
+  /** For as long as the daemon has stopped the guest itself. */
+  excuse(isExcused: boolean): void {
+    this.patience = isExcused ? BEATS_MISSED.excused : BEATS_MISSED.running
+    this.missed = 0
+  }
+
   stop(): void {
     clearInterval(this.timer)
     this.onFailure = undefined
@@ -48,10 +53,10 @@ export class Watchdog {
 
   private tick(): void {
     if (!existsSync(this.qemu.directory)) this.fail('its directory was deleted')
-    if (this.isExcused) return
     const { isOutOfRoom } = this
-    const hung = `the guest hung, and gave no sign for ${(BEATS_MISSED * BEAT_MS) / 1000} seconds`
-    if (++this.missed > BEATS_MISSED) this.fail(isOutOfRoom ? "the host's disk is full" : hung)
+    const hung = `the guest hung, and gave no sign for ${(this.patience * BEAT_MS) / 1000} seconds`
+    if (++this.missed > this.patience) this.fail(isOutOfRoom ? "the host's disk is full" : hung)
+    if (this.patience === BEATS_MISSED.excused) return
     this.beat?.()
     // QEMU stops the guest at a write that finds no room, and tries it again when told to go on.
     this.isOutOfRoom = false
