@@ -59,6 +59,7 @@ export function stepTitle(step: Step, colors: Colors, width = 100): string {
     origin,
     role && printable(role),
     ...step.names,
+    step.memory && 'with memory',
     step.undone && 'undone',
     step.expired && 'expired',
   ].filter(Boolean)
@@ -168,5 +169,5 @@ export function sayHeldBack({ heldBack, notices }: Applied, flag: string): void 
 
 export function preservedWords({ processes, reboot }: Preserved): string {
   if (!processes) return 'files are kept; processes, their memory and terminals are not'
-  return `files, processes and terminals are kept${reboot ? '' : '; a reboot would leave only the files'}`
+  return `files, processes and terminals are kept${reboot ? ' on disk, also across a reboot' : '; a reboot would leave only the files'}`
 }

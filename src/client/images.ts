@@ -1,4 +1,5 @@
 import type { Readable } from 'node:stream'
+import { checkName } from '../model/names.ts'
 import type { ImageInfo } from '../protocol/live.ts'
 import { type Connection, segment } from './connection.ts'
 
@@ -24,13 +25,15 @@ export class Images {
 
   /** From a tar of a root directory, plain or gzipped. */
   async import(name: string, tar: Readable | Uint8Array): Promise<ImageInfo> {
+    checkName('image', name)
     const path = `/images/${segment('image', name)}`
     // A stream cannot be sent twice, so the daemon must be there first.
     await this.#connection.json('GET', '/daemon')
     return this.#connection.json('PUT', path, tar)
   }
 
-  remove(nameOrId: string): Promise<ImageInfo> {
-    return this.#connection.json('DELETE', `/images/${segment('image', nameOrId)}`)
+  /** One that a workspace uses needs `force`. */
+  remove(nameOrId: string, options: { force?: boolean | undefined } = {}): Promise<ImageInfo> {
+    return this.#connection.json('DELETE', `/images/${segment('image', nameOrId)}`, options)
   }
 }

@@ -1,9 +1,13 @@
 // Files that are mostly holes.
-import { closeSync, fstatSync, ftruncateSync, openSync } from 'node:fs'
+
+import { closeSync, fstatSync, ftruncateSync, openSync, statfsSync } from 'node:fs'
 import { setImmediate } from 'node:timers/promises'
 import { KiB, MiB } from '../model/units.ts'
 import { readFully, writeFully } from './editor.ts'
 import { nextData, nextHole, reflink } from './files.ts'
+import { check, declare } from './libc.ts'
+
+const fallocate = declare('int fallocate(int fd, int mode, long offset, long length)')
 
 /** The kernel caches a file in pieces as large as its writes, and maps a whole piece for a touch of one page. */
 const WRITE_BYTES = 16 * KiB
@@ -39,6 +43,18 @@ export async function copySparse(from: string, to: string): Promise<void> {
     }
   } finally {
     for (const fd of [source, target]) if (fd !== undefined) closeSync(fd)
+  }
+}
+
+/** On a tmpfs, even reading a mapped hole takes space, and a process that finds none is killed. */
+export function reserveIfInMemory(file: string): void {
+  const TMPFS = 0x01021994
+  if (statfsSync(file).type !== TMPFS) return
+  const fd = openSync(file, 'r+')
+  try {
+    check(fallocate(fd, 0, 0, fstatSync(fd).size), 'reserve space')
+  } finally {
+    closeSync(fd)
   }
 }
 

@@ -36,6 +36,8 @@ export interface MountPlan {
   /** Paths in live overlays that do not exist inside. */
   hidden: BytePath[]
   recordReads: boolean
+  /** /var/tmp is as any other directory, and not private. */
+  keepsVarTmp?: boolean | undefined
   /** Where the host's own files are, if not at `/`. */
   hostRoot?: BytePath | undefined
 }

@@ -1,4 +1,4 @@
-import { type Content, type ContentId, ZERO_CHUNK } from '../tree/content.ts'
+import { CHUNK_BYTES, type Content, type ContentId, ZERO_CHUNK } from '../tree/content.ts'
 import { Tree } from '../tree/tree.ts'
 import type { Store } from './store.ts'
 
@@ -28,7 +28,10 @@ export class Reach {
   addContent({ content, size }: Content): void {
     if (size === 0 || this.contents.has(content) || this.beyond?.contents.has(content)) return
     this.contents.set(content, size)
-    for (const id of this.store.chunkIds({ content, size }) ?? []) if (id !== ZERO_CHUNK) this.addObject(id)
+    const ids = this.store.chunkIds({ content, size }) ?? []
+    // All chunks but the last are alike, which spares asking for the length of each page of a guest's memory.
+    const usual = ids.length > 1 && size <= (ids.length - 1) * CHUNK_BYTES ? size / ids.length : CHUNK_BYTES
+    for (const [at, id] of ids.entries()) if (id !== ZERO_CHUNK) this.addObject(id, Math.min(usual, size - at * usual))
   }
 
   absorb(other: Reach): void {
@@ -37,10 +40,10 @@ export class Reach {
     this.bytes += other.bytes
   }
 
-  private addObject(id: string): boolean {
+  private addObject(id: string, length?: number): boolean {
     if (this.objects.has(id) || this.beyond?.objects.has(id)) return false
     this.objects.add(id)
-    this.bytes += this.store.packs.lengthOf(id) ?? 0
+    this.bytes += length ?? this.store.packs.lengthOf(id) ?? 0
     return true
   }
 }

@@ -1,11 +1,12 @@
 import { describe, shown } from '../evidence/describe.ts'
 import { PawlError } from '../model/errors.ts'
 import { CONTESTED } from '../model/metadata.ts'
+import { isWithin } from '../model/paths.ts'
 import { count } from '../model/units.ts'
 import type { Applied, Notice } from '../protocol/api.ts'
 import { anyChange, listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
-import { isOutside, OUTSIDE } from '../tree/layout.ts'
+import { isOutside, OUTSIDE, pathOf } from '../tree/layout.ts'
 import { CONFLICT_START } from '../tree/merge-text.ts'
 import type { Conflict } from '../tree/merge-types.ts'
 import { offerChanges } from '../tree/offer.ts'
@@ -37,14 +38,10 @@ export async function apply(workspace: Workspace, caller: Caller, options: Apply
   const { layout } = workspace
   const { base, head } = workspace.state
   const named = selectKeys(workspace, options.paths ?? [], [base, head])
-  if (named.some(isOutside) && !workspace.seesHost)
-    throw new PawlError(
-      'refused',
-      "outside the project a virtual machine has its image's files, which are not the host's",
-      {
-        hint: 'name paths inside the project, or none',
-      },
-    )
+  if (named.some(isOutside) && !workspace.seesHost) {
+    const message = "outside the project, and in a `skip:` directory, a virtual machine's files are not the host's"
+    throw new PawlError('refused', message, { hint: copyOut(workspace) })
+  }
   if (named.some(isOutside) && (caller.role !== 'admin' || caller.isScoped))
     throw new PawlError('forbidden', 'only an admin can apply to a path outside the project')
   const closed = closedBetween(workspace, base, head)
@@ -136,8 +133,27 @@ function contested(base: Tree, offered: Tree): Conflict[] {
     .map(({ key, from }) => ({ key: from ?? key }))
 }
 
-function leftOutside({ state: { base, head }, flag, seesHost }: Workspace): Notice[] {
-  const { length } = listChanges(base, graft(base, head, [OUTSIDE]))
+function copyOut({ flag }: Workspace): string {
+  return `copy one out with \`pawl run${flag} -q cat PATH > FILE\``
+}
+
+function leftOutside(workspace: Workspace): Notice[] {
+  const {
+    state: { base, head },
+    flag,
+    seesHost,
+    layout,
+  } = workspace
+  const outside = listChanges(base, graft(base, head, [OUTSIDE]))
+  const skipped = outside.map(({ key }) => key).filter((key) => isWithin(pathOf(layout, key), layout.project))
+  if (!seesHost && skipped.length > 0)
+    return [
+      {
+        message: `left out ${listed(workspace, skipped)}: a virtual machine has its own \`skip:\` directories`,
+        hint: copyOut(workspace),
+      },
+    ]
+  const { length } = outside
   if (length === 0 || !seesHost) return []
   return [
     {

@@ -1,4 +1,5 @@
 // Listing workspaces, and ending steps and workspaces.
+
 import { describeGit } from '../evidence/describe.ts'
 import { recordsOf, treesOf } from '../evidence/events.ts'
 import { diskUse } from '../linux/directories.ts'
@@ -10,7 +11,8 @@ import { Reach } from '../store/reach.ts'
 import { usingReserve } from '../store/reserve.ts'
 import { openLayer } from '../store/snapshot/layers.ts'
 import { listChanges } from '../tree/changes.ts'
-import { pathOf } from '../tree/layout.ts'
+import { graft } from '../tree/draft.ts'
+import { OUTSIDE, pathOf } from '../tree/layout.ts'
 import { listProcesses } from './inspect.ts'
 import { catchUp, killSteps } from './lifecycle.ts'
 import type { Registry } from './registry.ts'
@@ -37,7 +39,8 @@ export async function listing(workspace: Workspace, snapshots: Map<number, Reach
     ...workspace.info,
     state: workspace.condition,
     step: log.lastStep,
-    pending: listChanges(state.base, state.head).length,
+    // What a guest changed in its image can never be applied.
+    pending: listChanges(state.base, workspace.image ? graft(state.head, state.base, [OUTSIDE]) : state.head).length,
     size: own.bytes + diskUse(workspace.directory),
     snapshotSize: layer?.bytes ?? 0,
   }

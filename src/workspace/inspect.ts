@@ -140,10 +140,12 @@ export async function listProcesses(workspace: Workspace): Promise<ProcessInfo[]
   const [rows, ports] = channel
     ? await Promise.all([channel.call('processes', {}), channel.call('ports', {})])
     : [[], []]
-  return rows.map(({ pid, parent, tag, command }) => ({
-    ...{ pid, parent, step: tag, command: command.map(readable) },
-    ports: ports.flatMap((each) => (each.pid === pid ? each.port : [])).sort((a, b) => a - b),
-  }))
+  return rows
+    .toSorted((a, b) => a.pid - b.pid)
+    .map(({ pid, parent, tag, command }) => ({
+      ...{ pid, parent, step: tag, command: command.map(readable) },
+      ports: ports.flatMap((each) => (each.pid === pid ? each.port : [])).sort((a, b) => a - b),
+    }))
 }
 
 /** The workspace and those of `others` that share an ancestor or a merge with it, each with its steps. */

@@ -11,6 +11,7 @@ import type { Machine } from './machine.ts'
 import { rouse } from './provision.ts'
 import { freeze } from './sleep.ts'
 import { updateSettings } from './transaction.ts'
+import { keepProcesses } from './vm/remember.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
 /** A supervisor that was ended for its silence may have been merely busy, so the next gets longer. */
@@ -54,7 +55,10 @@ export async function resize(
       wanted[name] === null ? undefined : (wanted[name] ?? previous?.[name])
     const resources = JSON.parse(JSON.stringify({ cpus: chosen('cpus'), memory: chosen('memory') })) as Resources
     const isUp = workspace.machine !== undefined
-    return { wasUp: isUp, ...(await (workspace.image ? resizeGuest : resizeGroups)(workspace, resources)) }
+    return {
+      wasUp: isUp,
+      ...(await (workspace.image ? resizeGuest(workspace, caller, resources) : resizeGroups(workspace, resources))),
+    }
   })
   if (wasUp && workspace.image) notices.push(...(await rouse(workspace, caller)))
   const resources = workspace.image ? sizeFor(workspace.resources) : workspace.resources
@@ -80,12 +84,14 @@ async function resizeGroups(workspace: Workspace, resources: Resources): Promise
 }
 
 /** Nothing is stopped until a guest of the new size has booted. */
-async function resizeGuest(workspace: Workspace, resources: Resources): Promise<Resized> {
+async function resizeGuest(workspace: Workspace, caller: Caller, resources: Resources): Promise<Resized> {
   const { image, policy } = workspace
   if (image) await templateFor(await recoverImage(image), { ...policy.resources, ...resources })
+  await catchUp(workspace, { full: true })
+  const notices = await keepProcesses(workspace, caller, 'resize')
   await stop(workspace)
   updateSettings(workspace, { resources })
-  return { notices: [] }
+  return { notices }
 }
 
 /** Says so once, if they cannot be enforced. */

@@ -1,4 +1,5 @@
 // Going back: to a checkpoint, or to the base.
+
 import { FILES_ONLY, IN_MEMORY } from '../engines/engine.ts'
 import { differVisibly } from '../evidence/describe.ts'
 import { isApplied, type Started } from '../evidence/events.ts'
@@ -18,7 +19,8 @@ import { closedInTheWay, isPlaceholder, OPEN_IT } from './rules/closed.ts'
 import { selectKeys, within } from './selection.ts'
 import { Transaction } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
-import { recalling, remember, type Saved, saveNow } from './vm/remember.ts'
+import { takeNews } from './vm/news.ts'
+import { keepProcesses, recalling, type Saved } from './vm/remember.ts'
 import { revive } from './vm/revive.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
@@ -66,18 +68,12 @@ async function restoreMachine(
 /** Ends the present machine. If anything runs in it, a checkpoint keeps that first. */
 async function setAside(workspace: Workspace, caller: Caller): Promise<Notice[]> {
   await catchUp(workspace, { full: true })
-  const present = workspace.machine?.idle === false ? await saveNow(workspace, caller) : undefined
-  const kept = present?.heritage.heirs.length
-    ? await remember(workspace, caller, present, ['before', 'restore'])
-    : undefined
-  kept?.transaction.commit()
+  const notices = await keepProcesses(workspace, caller, 'restore')
   if (!workspace.machine?.guest?.isHibernated) await killSteps(workspace, undefined).then(() => catchUp(workspace))
   await fold(workspace)
   await catchUp(workspace)
   await workspace.secrets.endAll()
-  if (!kept) return []
-  const hint = `go back to them with \`pawl restore${workspace.flag} ${kept.step}\``
-  return [{ message: `the processes that ran until now are kept in checkpoint ${kept.step}`, hint }]
+  return [...takeNews(workspace), ...notices]
 }
 
 /** With `always` it is a step even if no file changes. */

@@ -20,6 +20,7 @@ import { gatesOf } from './rules/gates.ts'
 import { Transaction } from './transaction.ts'
 import { undoOnHost } from './undo-host.ts'
 import { land, whileHeld } from './view.ts'
+import { memoryBeyondUndo } from './vm/remember.ts'
 import type { Caller, State, Workspace } from './workspace.ts'
 
 const UNDONE_BY_DEFAULT: StepKind[] = [
@@ -72,7 +73,10 @@ export function undo(workspace: Workspace, caller: Caller, reference: string | u
       : land(workspace, transaction, {
           from: slices.slice(-1).flatMap(({ head }) => (head ? workspace.store.tree(head[0]) : [])),
         }))
-    return { step: readStep(workspace, step), notices: [...notices, ...beyondUndo(workspace, target)] }
+    return {
+      step: readStep(workspace, step),
+      notices: [...notices, ...beyondUndo(workspace, target), ...memoryBeyondUndo(workspace, target)],
+    }
   })
 }
 

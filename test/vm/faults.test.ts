@@ -55,7 +55,7 @@ test('a disk that fills up in the middle of a checkpoint or a hibernation refuse
     '-Urm',
     'sh',
     '-ec',
-    'mount -n -t tmpfs -o size=1500m none "$PAWL_HOME"; echo up; exec cat',
+    'mount -n -t tmpfs -o size=2500m none "$PAWL_HOME"; echo up; exec cat',
   ])
   await holder.until('up')
   box.prefix = [
@@ -71,7 +71,7 @@ test('a disk that fills up in the middle of a checkpoint or a hibernation refuse
   ]
   const leave = (size) =>
     box.host(
-      `cd "$PAWL_HOME"; rm -f filler; head -c ${size} /dev/zero > room; cat /dev/zero > filler 2> /dev/null || rm room`,
+      `cd "$PAWL_HOME"; fallocate -l ${size} room; fallocate -l $(df -B1 --output=avail . | tail -1) filler; rm room`,
     )
   try {
     box.ok('trust')
@@ -81,6 +81,8 @@ test('a disk that fills up in the middle of a checkpoint or a hibernation refuse
     // First there is no room in the store, and then none for the copy that a shared machine needs.
     leave('10M')
     expect(box.fails(1, 'checkpoint', 'next')).toContain('the disk is full')
+    // It touches memory that it has never used, while there is no room.
+    await typed(box, 'default', 'shell', 'head -c 30M /dev/zero > /dev/shm/more; echo full-$x', /full-41/)
     box.host('rm "$PAWL_HOME/filler"')
     box.ok('fork', 'sharer')
     leave('10M')

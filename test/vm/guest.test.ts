@@ -36,7 +36,7 @@ test('the agent installs a package and works as another user; that stays on the 
   // No checkpoint holds a FIFO, so only the disk itself can keep one.
   box.inside('mkfifo /srv/fifo; rm /etc/debian_version')
   expect(box.pending()).toEqual(expect.arrayContaining(['added /usr/bin/hello', 'deleted /etc/debian_version']))
-  expect(box.fails(1, 'apply', '/usr/bin/hello')).toContain("image's files")
+  expect(box.fails(1, 'apply', '/usr/bin/hello')).toContain("are not the host's")
   expect(box.json('apply').changes).toEqual([])
   box.ok('undo')
   expect(box.pawl('stop').stderr).toContain('their memory')
@@ -101,13 +101,14 @@ test('the network is gated, a check knows when it is stale, and work leaves thro
 
 test('resize starts it again with the new size and its files, and refuses a size that cannot work', () => {
   const box = vmPlayground()
-  box.inside('echo kept > /srv/file')
+  box.inside('echo kept > /var/tmp/file; sleep 600 > /dev/null 2>&1 &')
   expect(box.fails(1, 'resize', '--memory', '64MiB')).toContain('at least')
   expect(box.json('resize', '--cpus', '2', '--memory', '640MiB')).toMatchObject({
     state: 'running',
     preserved: { processes: false },
+    notices: [{ message: expect.stringContaining('are kept in checkpoint') }],
   })
-  expect(box.inside("cat /srv/file; nproc; awk '/MemTotal/ { print ($2 > 512 * 1024) }' /proc/meminfo")).toBe(
+  expect(box.inside("cat /var/tmp/file; nproc; awk '/MemTotal/ { print ($2 > 512 * 1024) }' /proc/meminfo")).toBe(
     'kept\n2\n1\n',
   )
   box.ok('fork', 'kid')
@@ -121,4 +122,12 @@ test('a workspace with no project can be a virtual machine', () => {
   box.ok('resize', '-w', 'bare', '--no-project', '--memory', '512MiB')
   expect(box.inside('pwd; echo $HOME; echo a > file', '-w', 'bare', '--no-project')).toBe('/home/user\n/home/user\n')
   expect(box.pending('-w', 'bare', '--no-project')).toEqual(['added file'])
+})
+
+test('a skipped directory starts empty, Git does not take its files for deleted, and apply says what it leaves there', () => {
+  const box = vmPlayground({ policy: 'skip: [lib]' })
+  expect(box.inside('ls lib; echo own > lib/made; echo 31 >> numbers; git commit -qam edit')).toBe('')
+  expect(box.pawl('apply').stderr).toContain('left out lib/made')
+  expect(box.host('git status --short; git ls-files lib')).toBe('lib/alpha\nlib/beta\n')
+  expect(box.fails(1, 'apply', 'lib/made')).toContain('`skip:`')
 })

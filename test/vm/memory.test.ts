@@ -150,7 +150,9 @@ test("restore brings back a debugger at its breakpoint, keeps the log, the ledge
   expect(box.json('once', '--list')).toMatchObject([{ key: 'mail', status: 'done' }])
 
   box.ok('gc')
-  box.ok('restore', /kept in checkpoint (\d+)/.exec(stderr)[1])
+  const [, kept] = /kept in checkpoint (\d+)/.exec(stderr)
+  expect(box.pawl('undo').stderr).toMatch(new RegExp(`only files[\\s\\S]*pawl restore ${kept}`))
+  box.ok('restore', kept)
   await typed(box, 'default', 'gdb', 'print $n + 1', /= 8/)
   expect(box.pawl('restore', 'stopped', '--files').stderr).toContain('brought back files only')
   await typed(box, 'default', 'gdb', 'print $n + 2', /= 9/)

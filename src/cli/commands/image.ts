@@ -42,15 +42,13 @@ export function image(program: Command): void {
       ])
     })
 
-  dataVerb(
-    parent,
-    'rm <name>',
-    'delete one, by its name or id; memory checkpoints that need it keep only their files',
-  ).action(async (name: string, options: Common) => {
-    const removed = await pawl().images.remove(name)
-    if (options.json) printJson(removed)
-    else say(`deleted the image ${removed.name} (${removed.id})`)
-  })
+  dataVerb(parent, 'rm <name>', 'delete one, by its name or id')
+    .option('-f, --force', 'even if workspaces use it')
+    .action(async (name: string, options: Common & { force?: boolean }) => {
+      const removed = await pawl().images.remove(name, { force: options.force })
+      if (options.json) printJson(removed)
+      else say(`deleted the image ${removed.name} (${removed.id})`)
+    })
 }
 
 async function read(file: string): Promise<Readable> {

@@ -1,7 +1,7 @@
 // The verbs that change a workspace's state, each of which says what it preserved.
 import { type Command, InvalidArgumentError } from 'commander'
 import type { Workspace } from '../../client/workspace.ts'
-import { formatBytes, parseNumber, parseSize } from '../../model/units.ts'
+import { count, formatBytes, parseNumber, parseSize } from '../../model/units.ts'
 import type { Transition } from '../../protocol/live.ts'
 import { type Common, withWorkspace, workspaceVerb } from '../context.ts'
 import { printJson, say, warn } from '../output.ts'
@@ -44,7 +44,7 @@ async function change(options: Common, verb: (workspace: Workspace) => Promise<T
   const { workspace, state, preserved, resources } = done
   const limits =
     resources &&
-    ` with ${resources.cpus ?? 'all'} of the cores and ${resources.memory ? formatBytes(resources.memory) : 'all'} of the memory`
+    ` with ${resources.cpus ? count(resources.cpus, 'core') : 'all cores'} and ${resources.memory ? `${formatBytes(resources.memory)} of` : 'all'} memory`
   if (options.json) printJson(done)
   else say(`${workspace} is ${state}${resources?.enforced ? limits : ''}: ${preservedWords(preserved)}`)
   warn(...done.notices)

@@ -16,7 +16,7 @@ export function whyNotKvm(): string | undefined {
   if (chosen === 'tcg') return 'PAWL_ACCELERATOR says so'
   if (!existsSync(DEVICE)) return `there is no ${DEVICE}`
   if (!tolerate(['EACCES', 'EPERM'], () => accessSync(DEVICE, constants.R_OK | constants.W_OK) ?? true))
-    return `you may not use ${DEVICE}; its group may`
+    return `you may not use ${DEVICE} (usually the group kvm may: \`sudo usermod -aG kvm $USER\`)`
   const hasFailed = !chosen && tolerate(['ENOENT'], () => readFileSync(cachePath(KVM_TRIAL), 'utf8')) === setting()
   return hasFailed ? 'a guest did not boot with KVM here' : undefined
 }

@@ -2,7 +2,7 @@
 import { linkSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { bootId } from '../../linux/mount-table.ts'
-import { copySparse } from '../../linux/sparse.ts'
+import { copySparse, reserveIfInMemory } from '../../linux/sparse.ts'
 import { tolerate } from '../../model/errors.ts'
 import { toText } from '../../model/paths.ts'
 import type { Site } from '../engine.ts'
@@ -65,6 +65,7 @@ export class VmFiles {
   /** Call only while no QEMU runs. */
   prepareToRun(): void {
     this.clearRunning()
+    reserveIfInMemory(join(this.saved, 'ram'))
     mkdirSync(this.running)
     for (const name of ['ram', 'work']) linkSync(join(this.saved, name), join(this.running, name))
     for (const name of ['system', 'image', 'snapshot']) symlinkSync(`../${name}`, join(this.running, name))

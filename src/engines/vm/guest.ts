@@ -1,6 +1,6 @@
 // A supervisor in a virtual machine, as the daemon uses it.
 import { randomBytes } from 'node:crypto'
-import { formatBytes } from '../../model/units.ts'
+import { count, formatBytes } from '../../model/units.ts'
 import type { Handlers } from '../../protocol/channel.ts'
 import type { Attunement } from '../../protocol/guest.ts'
 import type { Resources } from '../../protocol/live.ts'
@@ -79,7 +79,7 @@ export class Guest implements Instance {
     const isSame = wanted.cpus === cpus && wanted.memory === memory
     return isSame
       ? undefined
-      : `the guest keeps its ${cpus} of the cores and ${formatBytes(memory)} for as long as it runs`
+      : `the guest keeps its ${count(cpus, 'core')} and ${formatBytes(memory)} for as long as it runs`
   }
 
   /** A disk that cannot be kept is made again from the store. */

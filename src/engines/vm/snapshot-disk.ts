@@ -38,7 +38,7 @@ export function guestPlan({ roots, recordReads }: World): MountPlan {
       live: false,
       optional: false,
     })),
-    ...{ rebound: ['/sys'], masked: [], hidden: [], recordReads, hostRoot: GUEST.lent },
+    ...{ rebound: ['/sys'], masked: [], hidden: [], recordReads, keepsVarTmp: true, hostRoot: GUEST.lent },
   }
 }
 

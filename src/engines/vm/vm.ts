@@ -151,7 +151,7 @@ export class Vm implements Sleeper {
     const { site, disk, files, needs } = this
     const unresumable = (why: string): PawlError =>
       new PawlError('unsupported', `cannot wake the workspace: its memory ${why}. Its files are whole.`, {
-        hint: 'give up its processes with `pawl stop`, and it starts again from its files',
+        hint: 'try again once that is mended, or give up its processes with `pawl stop`',
       })
     const why = whyUnmet(needs)
     if (why) throw unresumable(why)

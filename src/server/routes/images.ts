@@ -1,8 +1,10 @@
 import { z } from 'zod'
-import { listImages, removeImage } from '../../engines/vm/images/catalog.ts'
+import { findImage, listImages, removeImage } from '../../engines/vm/images/catalog.ts'
 import { buildImage, importImage } from '../../engines/vm/images/images.ts'
+import { PawlError } from '../../model/errors.ts'
+import { abridge } from '../../model/units.ts'
 import { route } from '../route.ts'
-import { absolute, text } from '../schemas/parse.ts'
+import { absolute, flag, text } from '../schemas/parse.ts'
 import * as shapes from '../schemas/shapes.ts'
 
 export const imageRoutes = [
@@ -37,13 +39,34 @@ export const imageRoutes = [
     takesBytes: true,
     status: 201,
     output: shapes.image,
-    handle: ({ param, request }) => importImage(param('name'), request.iterator({ destroyOnReturn: false })),
+    async handle({ param, request }) {
+      const chunks: AsyncIterator<Buffer> = request.iterator({ destroyOnReturn: false })
+      const body = { [Symbol.asyncIterator]: () => ({ next: () => chunks.next() }) }
+      try {
+        return await importImage(param('name'), body)
+      } finally {
+        // A client that is still sending would not get to read the answer.
+        for await (const _ of body);
+      }
+    },
   }),
   route({
     at: 'DELETE /images/:name',
     summary: 'Delete an image, by its name or id. Memory checkpoints that need it then hold only files',
     needs: 'host',
+    input: z.strictObject({ force: flag }),
     output: shapes.image,
-    handle: ({ param }) => removeImage(param('name')),
+    handle({ registry, param, input }) {
+      const id = findImage(param('name'))?.id
+      const users = registry.all().filter(({ image }) => id !== undefined && image?.id === id)
+      if (users.length === 0 || input.force) return removeImage(param('name'))
+      throw new PawlError(
+        'refused',
+        `the image ${param('name')} is in use by ${abridge(users.map(({ name }) => name))}`,
+        {
+          hint: 'remove those first; with --force they keep their changes, and lose the memory of their checkpoints',
+        },
+      )
+    },
   }),
 ]

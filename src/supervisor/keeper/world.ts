@@ -79,7 +79,7 @@ export function buildWorld(plan: MountPlan, namespaces: Namespaces): World {
   const mounts: [BytePath, (at: BytePath) => void][] = [
     ['/dev', mountDevices],
     ['/run', mountRun],
-    ['/var/tmp', (at) => mountFilesystem('tmpfs', at, 'mode=1777')],
+    ['/var/tmp', (at) => plan.keepsVarTmp || mountFilesystem('tmpfs', at, 'mode=1777')],
     ...plan.rebound.map((path): (typeof mounts)[number] => [path, (at) => bindReadOnly(path, at)]),
     ...plan.overlays
       .filter((overlay) => overlay !== root)

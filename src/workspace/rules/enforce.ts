@@ -31,6 +31,7 @@ export async function settleClosed(workspace: Workspace): Promise<void> {
   if (
     !usesHost &&
     !workspace.settings.indexMarked &&
+    !(workspace.image && layout.skipped.length > 0) &&
     Object.keys({ ...workspace.settings.closed, ...closedRoots(workspace) }).length === 0
   )
     return

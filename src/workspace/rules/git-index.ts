@@ -15,7 +15,9 @@ export function withClosedMarked(workspace: Workspace, head: Tree): Tree {
   const key = child(layout.gitDir, 'index')
   const [file, last, all] = [head.at(key), checked.get(workspace), gatesOf(workspace)]
   if (file?.type !== 'file' || (last?.content === file.content && last.gates === all)) return head
-  const gates = all.filter(({ path }) => isWithin(path, layout.project))
+  // Git would take what a guest lacks for deleted, and commit that.
+  const absent = (workspace.image ? layout.skipped : []).map((path): Gate => ({ path, rule: 'hide' }))
+  const gates = [...absent, ...all.filter(({ path }) => isWithin(path, layout.project))]
   // Closed files are seldom tracked, and a search is far quicker than parsing. Version 4 shortens names.
   const bytes = store.read(file)
   const isNamed = ({ path, rule }: Gate): boolean =>

@@ -1,4 +1,5 @@
 // Saving a virtual machine: for a fork to start from, and into the store for a checkpoint.
+
 import { randomUUID } from 'node:crypto'
 import { mkdirSync } from 'node:fs'
 import type { VmFiles } from '../../engines/vm/files.ts'
@@ -9,6 +10,7 @@ import type { Remembered } from '../../evidence/events.ts'
 import { removeTree } from '../../linux/directories.ts'
 import { PawlError } from '../../model/errors.ts'
 import { toText } from '../../model/paths.ts'
+import type { Notice } from '../../protocol/api.ts'
 import { sameLayout } from '../../tree/layout.ts'
 import { Transaction } from '../transaction.ts'
 import type { Caller, Workspace } from '../workspace.ts'
@@ -54,6 +56,38 @@ export async function remember(
   })
   transaction.end(step)
   return { transaction, step }
+}
+
+/** Before a verb that ends a guest's processes by the way. Call after a full `catchUp`. */
+export async function keepProcesses(
+  workspace: Workspace,
+  caller: Caller,
+  verb: 'restore' | 'resize',
+): Promise<Notice[]> {
+  const present = workspace.machine?.idle === false ? await saveNow(workspace, caller) : undefined
+  if (!present?.heritage.heirs.length) return []
+  const { transaction, step } = await remember(workspace, caller, present, ['before', verb])
+  transaction.commit()
+  return [keptIn(workspace, step)]
+}
+
+/** An undo takes back only the files of a restore. */
+export function memoryBeyondUndo(workspace: Workspace, undone: number): Notice[] {
+  const { log } = workspace
+  const { kind, target, seq = 0 } = log.started(undone) ?? {}
+  if (kind !== 'restore' || target === undefined || !log.firstOf(target, 'remembered')) return []
+  const kept = log.ofType('remembered').findLast((event) => event.seq < seq)?.step ?? 0
+  const [own, next] = [
+    log.started(kept),
+    log.ofType('started', log.started(kept)?.seq).find((each) => each.kind === kind),
+  ]
+  const hint = own?.command?.at(-1) === kind && next?.step === undone ? keptIn(workspace, kept).hint : undefined
+  return [{ message: 'only files were taken back, and the processes go on as they are', hint }]
+}
+
+function keptIn({ flag }: Workspace, step: number): Notice {
+  const hint = `go back to the earlier processes with \`pawl restore${flag} ${step}\``
+  return { message: `the processes that ran until now are kept in checkpoint ${step}`, hint }
 }
 
 /** Runs `use` on a checkpoint's memory, or refuses with `hint` if that cannot be resumed here. */
