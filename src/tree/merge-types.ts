@@ -15,6 +15,8 @@ export interface MergeOptions {
   prefer?: Side | undefined
   /** Write conflicts in text into the file. They are then reported as `marked`. */
   markers?: boolean | undefined
+  /** Carry edits across the other side's renames, within the project. */
+  renames?: boolean | undefined
   /** What markers call their side, if that is not the host. */
   theirName?: string | undefined
   /** The time to give files that theirs replaces, so that build tools see them as newer than what was built here. */
@@ -33,6 +35,11 @@ export interface MergeOptions {
 export interface Conflict {
   key: Key
   lines?: [number, number][]
+  /**
+   * The other keys of the same conflict, such as the other ends of a rename or a database's companion files.
+   * A caller that leaves the conflict out must leave these out too.
+   */
+  with?: Key[]
 }
 
 export interface MergeReport {
