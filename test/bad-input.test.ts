@@ -139,37 +139,16 @@ test('fsck finds an event that was changed, and a log that was cut short', () =>
   expect(box.pawl('fsck').stdout).toContain('altered at event 2, in step 1')
 })
 
-const TABLES_SINCE = [
-  ['facts', 'tokens', 'previews', 'triggers', 'links', 'setups'],
-  ['claims', 'ledger', 'provenance'],
-  [],
-  ['heads', 'removed'],
-]
-
-test.each([1, 2, 3, 4])('a catalog of format %i is brought up to date, with its work', (format) => {
-  const box = new Playground()
-  box.inside('echo x > x')
-  const added = TABLES_SINCE.slice(format - 1).flat()
-  const unsigned = `UPDATE workspaces SET settings = json_set(settings, '$.chain', (SELECT hash FROM heads));
-    ALTER TABLE events DROP COLUMN seal;`
-  editCatalog(
-    box,
-    `${unsigned} ${added.map((table) => `DROP TABLE ${table};`).join('')} PRAGMA user_version = ${format}`,
-  )
-  box.host('rm "$PAWL_HOME/signing.key"')
-  box.ok('token', 'create')
-  box.ok('fsck')
-  expect(box.inside('pawl once read -- cat x')).toBe('x\n')
-})
-
-test('a catalog that is newer, or no catalog at all, is refused and left as it is', () => {
+test('a catalog that is newer, older than the first release, or no catalog at all, is refused and left as it is', () => {
   const box = new Playground()
   box.inside('true')
-  editCatalog(box, 'PRAGMA user_version = 99')
   const catalog = () => box.host('cksum "$PAWL_HOME/catalog.db"')
-  const before = catalog()
-  expect(box.fails(125, 'run', 'true')).toContain('has format 99')
-  expect(catalog()).toBe(before)
+  for (const format of [99, 4, 1]) {
+    editCatalog(box, `PRAGMA user_version = ${format}`)
+    const before = catalog()
+    expect(box.fails(125, 'run', 'true')).toContain(`has format ${format}`)
+    expect(catalog()).toBe(before)
+  }
   box.host('cd "$PAWL_HOME"; rm catalog.db*; seq 5000 > catalog.db')
   expect(box.fails(1, 'status')).toContain('the catalog is damaged')
   expect(box.host('seq 5000 | cmp - "$PAWL_HOME/catalog.db"')).toBe('')

@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { Store } from '../store/store.ts'
 import { sha256 } from '../tree/content.ts'
-import { Chain, signOlderLogs } from './chain.ts'
+import { Chain } from './chain.ts'
 
 function logOfSix() {
   const home = mkdtempSync(join(tmpdir(), 'pawl-test-'))
@@ -13,7 +13,6 @@ function logOfSix() {
     store.close()
     rmSync(home, { recursive: true })
   })
-  signOlderLogs(store)
   const add = (step, workspace = 1) => new Chain(store, workspace).append([[step, { type: 'named', name: `n${step}` }]])
   for (let step = 1; step <= 6; step++) add(step)
   const run = (sql) => sql.split(';').map((each) => store.catalog.run(each))
@@ -26,7 +25,7 @@ function logOfSix() {
       store.catalog.run('UPDATE heads SET seq = ?, hash = ? WHERE workspace = 1', at + 1, hash)
     }
   }
-  return { home, store, add, run, coverUp, problem: () => new Chain(store, 1).verify().problem }
+  return { add, run, coverUp, problem: () => new Chain(store, 1).verify().problem }
 }
 
 const TAMPERINGS = {
@@ -66,17 +65,5 @@ test("another workspace's log does not pass for this one's", () => {
   add(1, 2)
   run('DELETE FROM events WHERE workspace = 1; DELETE FROM heads WHERE workspace = 1')
   run('UPDATE events SET workspace = 1; UPDATE heads SET workspace = 1')
-  expect(problem()).toMatch(/altered at event 1/)
-})
-
-test('a log that is made to look older than signatures is not signed again', () => {
-  const { home, store, run, coverUp, problem } = logOfSix()
-  run("DELETE FROM events WHERE seq = 3; UPDATE events SET seal = ''")
-  coverUp()
-  run("INSERT INTO workspaces SELECT 1, 1, 'w', '', '', '', json_object('chain', hash) FROM heads; DELETE FROM heads")
-  const restarted = new Store(home)
-  signOlderLogs(restarted)
-  restarted.close()
-  expect(store.key.publicKey).toBe(restarted.key.publicKey)
   expect(problem()).toMatch(/altered at event 1/)
 })

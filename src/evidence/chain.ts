@@ -61,18 +61,6 @@ export class Chain {
     return { events: rows.length, problem: this.firstProblem(rows) }
   }
 
-  /** For a log from before they were signed. It is sealed as far as its chain holds, and signed if that ends at `end`. */
-  adopt(end: string): void {
-    let position = START
-    for (const row of this.rows()) {
-      if (row.seq !== position.seq + 1 || row.hash !== link(position.hash, row)) return
-      const sql = 'UPDATE events SET seal = ? WHERE workspace = ? AND seq = ?'
-      this.store.catalog.run(sql, this.seal(row), this.workspace, row.seq)
-      position = row
-    }
-    if (position.hash === end) this.sign(position)
-  }
-
   private firstProblem(rows: Row[]): string | undefined {
     const head = this.storedHead()
     let hash = ''
@@ -132,17 +120,6 @@ export class Chain {
       isSignedBy(this.store.key.publicKey, statement, head.signature)
     )
   }
-}
-
-/** Only when the key is made, or else dropping a log's seals would get it new ones. */
-export function signOlderLogs(store: Store): void {
-  const { catalog, key } = store
-  if (!key.isNew) return
-  const sql = "SELECT id, settings ->> 'chain' AS end FROM workspaces WHERE id NOT IN (SELECT workspace FROM heads)"
-  catalog.transaction(() => {
-    for (const { id, end } of catalog.all<{ id: number; end: string }>(sql)) new Chain(store, id).adopt(end)
-  })
-  key.settle()
 }
 
 function link(previous: string, { seq, step, type, body }: Entry): string {

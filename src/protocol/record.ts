@@ -117,7 +117,7 @@ export interface RemovedWorkspace extends WorkspaceInfo {
 
 /** A step without its changes, for a list of thousands. */
 export interface Outline extends Omit<Step, 'changes' | 'git'> {
-  /** Absent if it changed no file, and for a step from before format 5. */
+  /** Absent if it changed no file. */
   changeCount?: number | undefined
 }
 

@@ -1,7 +1,6 @@
 import { once } from 'node:events'
 import { existsSync, mkdirSync, openSync, readdirSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
-import { signOlderLogs } from '../evidence/chain.ts'
 import { removeTree } from '../linux/directories.ts'
 import { tryLock } from '../linux/files.ts'
 import { native } from '../model/paths.ts'
@@ -43,7 +42,6 @@ export async function startDaemon(home: string): Promise<boolean> {
   mkdirSync(join(home, 'run'), { recursive: true, mode: 0o700 })
   if (!tryLock(openSync(join(home, 'run/daemon.lock'), 'a', 0o600))) return false
   const store = new Store(home)
-  signOlderLogs(store)
   keepReserve(home)
   await recoverJournals(store)
   for (const name of readdirSync(native(store.path('tmp')))) await removeTree(store.path('tmp', name))

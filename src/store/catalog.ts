@@ -2,7 +2,11 @@ import { closeSync, openSync } from 'node:fs'
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite'
 import { PawlError } from '../model/errors.ts'
 
-const FIRST_TABLES = `
+/** The first format that was released. */
+const OLDEST_FORMAT = 5
+
+/** The tables of `OLDEST_FORMAT`. A new catalog starts with these and goes through every migration. */
+const SCHEMA = `
   CREATE TABLE objects (id TEXT NOT NULL UNIQUE, length INTEGER NOT NULL, pack INTEGER, offset INTEGER, bytes BLOB);
   CREATE TABLE lists (content TEXT PRIMARY KEY, chunks TEXT NOT NULL);
   CREATE TABLE loans (
@@ -22,7 +26,7 @@ const FIRST_TABLES = `
   );
   CREATE TABLE events (
     workspace INTEGER, seq INTEGER, step INTEGER NOT NULL, type TEXT NOT NULL, body TEXT NOT NULL, hash TEXT NOT NULL,
-    PRIMARY KEY (workspace, seq)
+    seal TEXT NOT NULL DEFAULT '', PRIMARY KEY (workspace, seq)
   );
   CREATE INDEX events_by_step ON events (workspace, step, seq);
   CREATE INDEX events_by_type ON events (workspace, type, seq);
@@ -32,9 +36,6 @@ const FIRST_TABLES = `
   );
   CREATE INDEX questions_by_topic ON questions (workspace, topic);
   CREATE TABLE journals (id TEXT PRIMARY KEY, body TEXT NOT NULL);
-`
-
-const LONG_LIVED_TABLES = `
   CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
   CREATE TABLE tokens (id INTEGER PRIMARY KEY AUTOINCREMENT, hash TEXT NOT NULL UNIQUE, body TEXT NOT NULL);
   CREATE TABLE previews (host TEXT PRIMARY KEY, workspace INTEGER NOT NULL, body TEXT NOT NULL);
@@ -46,30 +47,20 @@ const LONG_LIVED_TABLES = `
   CREATE TABLE setups (
     id INTEGER PRIMARY KEY AUTOINCREMENT, project INTEGER NOT NULL, recipe TEXT NOT NULL, body TEXT NOT NULL
   );
-`
-
-const HANDOFF_TABLES = `
   CREATE TABLE claims (family INTEGER, task TEXT, body TEXT NOT NULL, PRIMARY KEY (family, task));
   CREATE TABLE ledger (family INTEGER, key TEXT, status TEXT NOT NULL, body TEXT NOT NULL, result TEXT, PRIMARY KEY (family, key));
   CREATE INDEX ledger_by_status ON ledger (family, status);
   CREATE TABLE provenance (root TEXT, text TEXT, body TEXT NOT NULL, PRIMARY KEY (root, text));
-`
-
-/** They need no table. But an earlier pawl would take one for a native workspace, and collect its memory as garbage. */
-const VIRTUAL_MACHINES = ''
-
-const EVIDENCE_TABLES = `
-  ALTER TABLE events ADD COLUMN seal TEXT NOT NULL DEFAULT '';
   CREATE TABLE heads (workspace INTEGER PRIMARY KEY, seq INTEGER NOT NULL, hash TEXT NOT NULL, signature TEXT NOT NULL);
   CREATE TABLE removed (id INTEGER PRIMARY KEY, root TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL);
   CREATE INDEX removed_by_name ON removed (root, name);
 `
 
-/** Each leads from one format to the next. */
-const MIGRATIONS = [FIRST_TABLES, LONG_LIVED_TABLES, HANDOFF_TABLES, VIRTUAL_MACHINES, EVIDENCE_TABLES]
+/** The SQL that leads from each format to the next, starting at `OLDEST_FORMAT`. */
+const MIGRATIONS: string[] = []
 
 /** The version of everything in PAWL_HOME: this schema, packs, trees and events. */
-const STORE_FORMAT = MIGRATIONS.length
+const STORE_FORMAT = OLDEST_FORMAT + MIGRATIONS.length
 
 type Value = string | number | null | Uint8Array
 
@@ -83,20 +74,15 @@ export class Catalog {
     closeSync(openSync(file, 'a', 0o600))
     this.database = new DatabaseSync(file)
     const format = this.get<{ user_version: number }>('PRAGMA user_version')?.user_version ?? 0
-    if (format > STORE_FORMAT) {
+    if (format !== 0 && (format < OLDEST_FORMAT || format > STORE_FORMAT)) {
       this.close()
-      throw new PawlError(
-        'newer-format',
-        `${file} has format ${format}; this pawl reads ${STORE_FORMAT}. Nothing was changed.`,
-        {
-          hint: 'upgrade pawl, or point PAWL_HOME at another directory',
-        },
-      )
+      throw unreadableFormat(file, format)
     }
     if (format === 0) this.exec('PRAGMA auto_vacuum = INCREMENTAL')
     this.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -8192')
-    if (format < STORE_FORMAT)
-      this.transaction(() => this.exec(`${MIGRATIONS.slice(format).join('')} PRAGMA user_version = ${STORE_FORMAT}`))
+    if (format === STORE_FORMAT) return
+    const changes = format === 0 ? [SCHEMA, ...MIGRATIONS] : MIGRATIONS.slice(format - OLDEST_FORMAT)
+    this.transaction(() => this.exec(`${changes.join('')} PRAGMA user_version = ${STORE_FORMAT}`))
   }
 
   get<Row>(sql: string, ...values: Value[]): Row | undefined {
@@ -158,4 +144,15 @@ export class Catalog {
     this.statements.set(sql, statement)
     return statement
   }
+}
+
+function unreadableFormat(file: string, format: number): PawlError {
+  if (format > STORE_FORMAT) {
+    const message = `${file} has format ${format}; this pawl reads ${STORE_FORMAT}. Nothing was changed.`
+    return new PawlError('newer-format', message, { hint: 'upgrade pawl, or point PAWL_HOME at another directory' })
+  }
+  const message = `${file} has format ${format}, from before the first release; this pawl reads ${OLDEST_FORMAT} and later. Nothing was changed.`
+  return new PawlError('unsupported', message, {
+    hint: 'apply its work with the build that made it, and point PAWL_HOME at another directory',
+  })
 }

@@ -24,16 +24,11 @@ export class SigningKey {
   /** Ed25519, in base64url. */
   readonly publicKey: string
   readonly fingerprint: string
-  /** It was made at this start, or at one that was cut off before `settle`. */
-  readonly isNew: boolean
-  private readonly home: string
   private readonly key: KeyObject
   private readonly sealing: Buffer
 
   constructor(home: string) {
-    this.home = home
-    this.isNew = !existsSync(join(home, FILE))
-    const file = join(home, this.isNew ? `${FILE}.new` : FILE)
+    const file = join(home, FILE)
     if (!existsSync(file)) {
       const pem = generateKeyPairSync('ed25519').privateKey.export({ type: 'pkcs8', format: 'pem' })
       writeFileSync(`${file}.draft`, pem, { mode: 0o600, flush: true })
@@ -45,13 +40,6 @@ export class SigningKey {
     this.publicKey = x
     this.fingerprint = fingerprintOf(x)
     this.sealing = createHmac('sha256', d).update('seals').digest()
-  }
-
-  /** Call once all that was there before the key has been signed. */
-  settle(): void {
-    if (!this.isNew) return
-    renameSync(join(this.home, `${FILE}.new`), join(this.home, FILE))
-    flush(toBytes(this.home))
   }
 
   sign(text: string): string {
