@@ -1,24 +1,14 @@
 // What earlier builds stored, from scripts/make-fixture.js. Every later one must open all of it.
-import { readdirSync } from 'node:fs'
+import { createHmac } from 'node:crypto'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { PawlSaver } from '../dist/langgraph.js'
 import { openState } from '../dist/state.js'
-import { CHECKOUT, Playground } from './support/playground.ts'
+import { BASICS, enter, HISTORIES, unpacked } from './support/fixtures.ts'
 import { served } from './support/sdk.ts'
 
-const FIXTURES = join(CHECKOUT, 'test/fixtures')
-const names = readdirSync(FIXTURES).filter((name) => name.endsWith('.tar.gz'))
-
-function unpacked(name) {
-  const box = new Playground(`tar -xpzf '${FIXTURES}/${name}' --no-same-owner -C ../..`)
-  box.project = join(box.home, 'old')
-  return box
-}
-
-test.for(names)('the store and the export in %s open whole, and can be worked on', async (name) => {
-  const box = unpacked(name)
-  box.ok('relink', box.json('ls', '--all')[0].project)
+test.for(BASICS)('the store and the export in %s open whole, and can be worked on', async (name) => {
+  const box = enter(unpacked(name, 'old'), 'old')
   box.ok('fsck')
   const pending = ['added c', 'added large', 'added link', 'modified a']
   expect(box.pending()).toEqual(pending)
@@ -49,8 +39,8 @@ test.for(names)('the store and the export in %s open whole, and can be worked on
   box.ok('fsck')
 })
 
-test.for(names)('the .agent directory in %s opens whole', async (name) => {
-  const directory = join(unpacked(name).project, '.agent')
+test.for(BASICS)('the .agent directory in %s opens whole', async (name) => {
+  const directory = join(unpacked(name, 'old').project, '.agent')
   const state = openState({ directory })
   const again = () => 'again'
   expect([
@@ -65,4 +55,29 @@ test.for(names)('the .agent directory in %s opens whole', async (name) => {
     checkpoint: { id: 'first', channel_values: { text: 'x'.repeat(3000) } },
     pendingWrites: [['task', 'text', 'y']],
   })
+})
+
+test.for(HISTORIES)('the session, the setup, the triggers and the saved machine in %s outlast a collection', (name) => {
+  const box = enter(unpacked(name, 'features'), 'features')
+  const sound = { problems: [], notices: [] }
+  expect(box.json('fsck')).toMatchObject(sound)
+  expect(box.json('gc').expired).toBe(0)
+  expect(box.json('fsck')).toMatchObject(sound)
+
+  const { step, session } = box.json('log', '-w', 'main').find((each) => each.session)
+  expect(session).toMatch(/^helper-/)
+  expect(box.ok('show', '-w', 'main', String(step), '--output')).toBe('said\n')
+  // The setup appends a line each time that it runs.
+  expect(box.inside('cat built help', '-w', 'main')).toBe('ran\nhelped\n')
+
+  expect(box.json('trigger', 'ls', '-w', 'timed')).toMatchObject([{ cron: '0 0 29 2 *', command: ['echo', 'leap'] }])
+  const [{ url }] = box.json('trigger', 'ls', '-w', 'main')
+  const { secret } = JSON.parse(box.host('cat ../webhook.json'))
+  const header = `x-hub-signature-256: sha256=${createHmac('sha256', secret).update('hello').digest('hex')}`
+  const answer = box.host(`curl -sS --cacert "$PAWL_HOME/previews-ca.pem" -H '${header}' -d hello '${url}'`)
+  expect(box.json('show', '-w', 'main', String(JSON.parse(answer).step)).trigger).toBe('webhook')
+
+  enter(box, 'machine')
+  expect(box.json('show', '-w', 'main', 'warm').memory).toMatchObject({ accelerator: 'tcg' })
+  expect(box.ok('diff', '-w', 'main')).toContain('+guest')
 })
