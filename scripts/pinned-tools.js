@@ -15,6 +15,8 @@ const PINNED = {
 /** From conda-forge, by the name of their program. */
 const CONDA = { minio: 'minio-server=2025.01.20.14.49.07', 'otel-tui': 'otel-tui=0.7.1', jj: 'jujutsu=0.40.0' }
 const NODES = { 22: '22.22.3', 24: '24.16.0' }
+/** Debian 12's Git is too old for the reftable format. */
+const GIT = '2.56.0'
 const CACHE = fileURLToPath(new URL('../.cache/tools', import.meta.url))
 
 /** Gives the directory that has the program. */
@@ -61,13 +63,23 @@ export function condaTool(name) {
 
 /** Gives the directory that has that major version of Node, without its npm. */
 export function pinnedNode(major) {
-  const place = join(CACHE, `node-${NODES[major]}`)
+  return condaEnvironment('node', 'nodejs', NODES[major])
+}
+
+/** Gives the directory that has a recent Git. */
+export function pinnedGit() {
+  return condaEnvironment('git', 'git', GIT)
+}
+
+/** Installs a program that needs its libraries beside it, and gives a directory that holds only the program. */
+function condaEnvironment(program, name, version) {
+  const place = join(CACHE, `${program}-${version}`)
   if (!existsSync(join(place, 'bin'))) {
     rmSync(place, { recursive: true, force: true })
-    installFromConda(`nodejs=${NODES[major]}`, place)
+    installFromConda(`${name}=${version}`, place)
     rmSync(join(place, 'pkgs'), { recursive: true, force: true })
     mkdirSync(join(place, 'bin'))
-    symlinkSync('../env/bin/node', join(place, 'bin/node'))
+    symlinkSync(`../env/bin/${program}`, join(place, 'bin', program))
   }
   return join(place, 'bin')
 }

@@ -12,6 +12,7 @@ import { isOutside, OUTSIDE, pathOf, SNAPSHOT_ZONES } from '../tree/layout.ts'
 import { type Merged, mergeTrees } from '../tree/merge.ts'
 import type { MergeOptions } from '../tree/merge-types.ts'
 import { same, type Tree } from '../tree/tree.ts'
+import { checkNotInUse } from './host/in-use.ts'
 import { replaceHostFiles } from './host/journal.ts'
 import { lookOutside } from './host/outside.ts'
 import { freshenIfMoved, hostZones } from './merging.ts'
@@ -72,18 +73,25 @@ export function checkNoOperation(
   }
 }
 
-/** Commits `transaction` as part of replacing the files. `source` holds any Git objects that the host lacks. */
+/**
+ * Commits `transaction` as part of replacing the files. `source` holds any Git objects that the host lacks.
+ * An undo passes `earlier`: the host as it was before each change that it takes back, latest first.
+ */
 export async function writeHost(
   workspace: Workspace,
   transaction: Transaction,
   [before, after]: [Tree, Tree],
   source: Tree,
+  earlier: Tree[] = [],
 ): Promise<void> {
   const { store, layout } = workspace
   await supplyObjects(store, layout, before, after, source)
   await replaceHostFiles(store, {
+    project: workspace.project.id,
     before,
     after,
+    earlier,
+    check: () => checkNotInUse(workspace, before, after),
     pathOf: (key) => pathOf(layout, key),
     commit: (within) => transaction.commit({ within }),
   })

@@ -24,6 +24,8 @@ interface Access {
 
 export interface Journal {
   id: string
+  /** The project whose user is told of anything that the journal leaves behind. */
+  project?: number | undefined
   trees: [before: string, after: string]
   swaps: Swap[]
   /** Directories whose mode changes, or that must be made writable for the while. Parents first. */
@@ -71,6 +73,11 @@ export function planJournal(
     journal.directories.push({ path: pathOf(key), before: access(before.at(key)), after: access(after.at(key)) })
   }
   return journal
+}
+
+/** Where a lock file is written before it is moved into place. */
+export function draftOf(lock: BytePath, journal: Journal): BytePath {
+  return `${lock}.${journal.id}.lock`
 }
 
 function secure(store: Store, pathOf: (key: Key) => BytePath, key: Key, entry: Entry | undefined): void {
