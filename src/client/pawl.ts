@@ -90,7 +90,17 @@ export class Workspaces {
     return new ('removedAt' in info ? Evidence : Workspace)(this.#connection, info)
   }
 
-  /** Deletes the evidence of one that was removed. */
+  /** Brings back one that was removed, or the last that had a name. If its name is in use, it becomes `NAME-ID`. */
+  async undoRemoval(which: { id: number } | string, options: InProject = {}): Promise<Workspace> {
+    const removed = typeof which === 'string' ? await this.evidence(which, options) : which
+    if (typeof which === 'string' && removed instanceof Workspace)
+      throw new PawlError('conflict', `the workspace ${which} exists`, {
+        hint: 'name a removed one as NAME@ID; `pawl ls --removed` lists them',
+      })
+    return this.#request(`/removed/${removed.id}/undo`, {})
+  }
+
+  /** Erases the files and evidence of one that was removed. */
   async forget({ id }: { id: number }): Promise<void> {
     await this.#connection.json('DELETE', `/removed/${id}`)
   }
@@ -145,8 +155,9 @@ export class Pawl {
     })
   }
 
-  gc(): Promise<Collected> {
-    return this.#connection.json('POST', '/gc')
+  /** With `removed` it also frees the files of removed workspaces, which then cannot come back. */
+  gc(options: { removed?: boolean | undefined } = {}): Promise<Collected> {
+    return this.#connection.json('POST', '/gc', options)
   }
 
   fsck(): Promise<Checked> {

@@ -20,7 +20,7 @@ import {
   type WorkspaceInfo,
 } from '../protocol/api.ts'
 import type { Branch, Created, Transition } from '../protocol/live.ts'
-import type { Approval, Exported } from '../protocol/record.ts'
+import type { Approval, Exported, Removal } from '../protocol/record.ts'
 import { WorkspaceArtifacts } from './artifacts.ts'
 import { Attachment } from './attachment.ts'
 import { type Connection, segment } from './connection.ts'
@@ -308,11 +308,19 @@ export class Workspace extends Evidence {
     return this.#link.post('stop', options)
   }
 
-  /** Its evidence stays, unless `forget`. Without `collect`, its space comes back at the next collection and not at once. */
-  async remove(
-    options: { force?: boolean | undefined; forget?: boolean | undefined; collect?: boolean } = {},
-  ): Promise<void> {
-    await this.#link.delete('', options)
+  /**
+   * `workspaces.undoRemoval` brings it back for 7 days. `forget` erases its files and evidence at once, and `temporary`
+   * erases as much of those as the caller may. Without `collect`, space comes back at the next collection and not at once.
+   */
+  remove(
+    options: {
+      force?: boolean | undefined
+      forget?: boolean | undefined
+      temporary?: boolean | undefined
+      collect?: boolean
+    } = {},
+  ): Promise<Removal> {
+    return this.#link.delete('', options)
   }
 }
 

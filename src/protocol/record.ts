@@ -112,7 +112,13 @@ export type ReportFormat = (typeof REPORT_FORMATS)[number]
 
 export interface RemovedWorkspace extends WorkspaceInfo {
   removedAt: string
+  /** Until when the removal can be undone. Absent if the workspace's files are gone. */
+  undoableUntil?: string | undefined
   step: number
+}
+
+export interface Removal extends Pick<RemovedWorkspace, 'undoableUntil'> {
+  notices: Notice[]
 }
 
 /** A step without its changes, for a list of thousands. */

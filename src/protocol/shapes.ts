@@ -200,7 +200,8 @@ export const briefing = named('Briefing', {
 })
 
 export const outline = step.omit({ changes: true, git: true }).extend({ changeCount: maybeInt })
-export const removed = workspace.extend({ removedAt: text, step: int })
+export const removed = workspace.extend({ removedAt: text, undoableUntil: maybeText, step: int })
+export const removal = collected.extend({ undoableUntil: maybeText, notices })
 export const approval = named('Approval', {
   ...{ step: int, verdict: z.enum(VERDICTS), by: text, at: text, comment: maybeText, imported: maybeTrue },
   status: z.enum(['holds', 'void', 'replaced']),

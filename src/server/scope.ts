@@ -6,7 +6,7 @@ import { innermost, isWithin, toBytes } from '../model/paths.ts'
 import type { Project } from '../workspace/host/project.ts'
 import { noSuchWorkspace, type Registry } from '../workspace/registry.ts'
 import type { Remains } from '../workspace/removed.ts'
-import { isCalled } from '../workspace/removed.ts'
+import { lastCalled } from '../workspace/removed.ts'
 import type { Scope } from '../workspace/rules/subjects.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import { forbidden, type Identity, ownsHost, reaches } from './identity.ts'
@@ -125,5 +125,5 @@ export function remainsById({ registry, identity, param }: Asker & { param(name:
 export async function evidenceNamed(asker: Asker, where: Where, name: string): Promise<Workspace | Remains> {
   const isThere = (): boolean => workspacesAt(asker, where).some((each) => each.name === name)
   const removed = isThere() ? [] : remainsAt(asker, where)
-  return removed.findLast((each) => isCalled(each, name)) ?? openWorkspace(asker, where, name)
+  return lastCalled(removed, name) ?? openWorkspace(asker, where, name)
 }

@@ -43,13 +43,17 @@ export async function wrapUpEnded(desk: Desk, workspace: Workspace): Promise<voi
 
 /** Takes up the sessions that an earlier daemon started. */
 export function adoptSessions(desk: Desk, registry: Registry): void {
-  for (const workspace of registry.all().filter((each) => sessionsOf(each).length > 0)) {
-    const adopted = new Set(sessionsOf(workspace).map(({ step }) => step))
-    const see = (): void => void wrapUpEnded(desk, workspace).then(() => tendLogins(workspace), console.error)
-    const stop = registry.happenings.listen((event, { id }) => {
-      if (id === workspace.id && event.type === 'step-ended' && adopted.delete(event.step)) see()
-      if (adopted.size === 0) stop()
-    })
-    see()
-  }
+  for (const workspace of registry.all()) adoptSessionsOf(desk, registry, workspace)
+}
+
+/** Wraps up the sessions of one workspace that began before this daemon did, or before the workspace was removed. */
+export function adoptSessionsOf(desk: Desk, registry: Registry, workspace: Workspace): void {
+  const adopted = new Set(sessionsOf(workspace).map(({ step }) => step))
+  if (adopted.size === 0) return
+  const see = (): void => void wrapUpEnded(desk, workspace).then(() => tendLogins(workspace), console.error)
+  const stop = registry.happenings.listen((event, { id }) => {
+    if (id === workspace.id && event.type === 'step-ended' && adopted.delete(event.step)) see()
+    if (adopted.size === 0) stop()
+  })
+  see()
 }

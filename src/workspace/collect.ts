@@ -20,6 +20,8 @@ import type { Project } from './host/project.ts'
 import { catchUp, fold } from './lifecycle.ts'
 import { Lineage } from './lineage.ts'
 import type { Registry } from './registry.ts'
+import { hasLegibleLog, markReadable, markRemoved } from './removal/marking.ts'
+import { whyNotUndoable } from './removed.ts'
 import { keptSetups } from './setup/results.ts'
 import { Transaction } from './transaction.ts'
 import type { Workspace } from './workspace.ts'
@@ -34,8 +36,11 @@ interface Kept {
   endedAt: number
 }
 
-/** `thorough` also drops the working files of idle workspaces, which are made again when next needed. */
-export function collect(registry: Registry, thorough: boolean): Promise<Collected> {
+/**
+ * `thorough` also drops the working files of idle workspaces, which are made again when next needed. `freeRemoved` frees
+ * the files of every removed workspace, and not only of those whose time is up.
+ */
+export function collect(registry: Registry, thorough: boolean, freeRemoved = false): Promise<Collected> {
   const { store } = registry
   const work = async (advance: Advance): Promise<Collected> => {
     if (registry.transfers > 0 && !thorough) return { expired: 0, freed: 0 }
@@ -46,6 +51,7 @@ export function collect(registry: Registry, thorough: boolean): Promise<Collecte
     store.abandon()
     for (const { machine } of registry.all()) machine?.storedAhead.clear()
     store.packs.compact(() => false)
+    registry.removed.freeFiles(registry.removed.withFiles().filter((each) => freeRemoved || whyNotUndoable(each)))
     for (const workspace of thorough ? registry.all() : []) await foldIfIdle(workspace)
 
     const reach = new Reach(store)
@@ -54,8 +60,10 @@ export function collect(registry: Registry, thorough: boolean): Promise<Collecte
     for (const id of journalTrees(store)) reach.addTree(id)
     for (const project of registry.projects.all()) {
       const workspaces = registry.all(project)
-      if (workspaces.length === 0) registry.projects.drop(project)
-      else expired += markProject(project, workspaces, reach, layers)
+      const removed = registry.recoverable(project)
+      if (workspaces.length === 0) project.close()
+      if (workspaces.length + removed.length === 0) registry.projects.drop(project)
+      else expired += markProject(project, workspaces, removed, reach, layers)
       await advance()
     }
     for (const { log } of registry.removed.all()) {
@@ -86,8 +94,14 @@ export function isCollectionDue(registry: Registry, last: LastCollection): boole
   const workspaces = registry.all()
   if (stored > last.stored * 1.1 && workspaces.some(({ project }) => stored > project.policy.keep.size)) return true
   if (Date.now() - last.at < HOUR_MS) return false
+  if (registry.removed.withFiles().some(whyNotUndoable)) return true
+  const removed = registry.projects.all().flatMap((project) => registry.recoverable(project))
   const mounted = new Set(
-    workspaces.flatMap(({ project, settings }) => [project.layer?.id, settings.layer, settings.disk?.layer]),
+    [...workspaces, ...removed].flatMap(({ project, settings }) => [
+      project.layer?.id,
+      settings.layer,
+      settings.disk?.layer,
+    ]),
   )
   if (readdirSync(native(registry.store.path('layers'))).some((name) => !mounted.has(Number(name)))) return true
   return workspaces.some(({ project, log }) => {
@@ -114,19 +128,30 @@ async function foldIfIdle(workspace: Workspace): Promise<void> {
 }
 
 /** Marks what the project keeps, and expires the rest. Gives how many checkpoints expired. */
-function markProject(project: Project, workspaces: Workspace[], reach: Reach, layers: Set<number>): number {
-  const store = workspaces[0]?.store
+function markProject(
+  project: Project,
+  workspaces: Workspace[],
+  removed: Workspace[],
+  reach: Reach,
+  layers: Set<number>,
+): number {
+  const store = (workspaces[0] ?? removed[0])?.store
   if (!store) return 0
   const useLayer = (id: number | undefined): void => {
     const layer = openLayer(store, id)
     if (!layer) return
     layers.add(layer.id)
-    for (const tree of [layer.source, layer.tree]) reach.addTree(tree.id)
+    for (const tree of [layer.source, layer.tree]) markReadable(store, tree.id, reach)
   }
   useLayer(project.layer?.id)
-  if (project.isHosted) reach.addTree(project.host.id)
-  const linked = new Lineage(store, project.id).keepFor(workspaces.map(({ id }) => id))
-  for (const id of [...linked, ...keptSetups(project, workspaces)]) reach.addTree(id)
+  if (project.isHosted) markReadable(store, project.host.id, reach)
+  const lasting = [...workspaces, ...removed.filter(hasLegibleLog)]
+  const linked = new Lineage(store, project.id).keepFor(lasting.map(({ id }) => id))
+  for (const id of [...linked, ...keptSetups(project, lasting)]) markReadable(store, id, reach)
+  for (const workspace of removed) {
+    useLayer(workspace.settings.layer)
+    markRemoved(workspace, reach)
+  }
   const candidates = workspaces.flatMap((workspace) => {
     const { state, settings } = workspace
     for (const id of [settings.layer, settings.disk?.layer]) useLayer(id)

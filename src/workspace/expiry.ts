@@ -1,7 +1,7 @@
-import { removeWorkspace } from './housekeeping.ts'
 import { catchUp, stop } from './lifecycle.ts'
 import { insisting } from './power.ts'
 import type { Registry } from './registry.ts'
+import { removeWorkspace } from './removal/remove.ts'
 import { freeze } from './sleep.ts'
 import { updateSettings } from './transaction.ts'
 import type { Workspace } from './workspace.ts'
@@ -42,9 +42,11 @@ export function watchExpiry(registry: Registry, afterRemoval: () => void): () =>
 }
 
 async function expire(registry: Registry, workspace: Workspace): Promise<void> {
-  const { onExpiry, expiresAt = '' } = workspace.settings
+  const { onExpiry, sandbox, expiresAt = '' } = workspace.settings
   if (!(Date.parse(expiresAt) <= Date.now())) return
-  await (onExpiry ? putAway(workspace, onExpiry) : removeWorkspace(registry, workspace, { force: true }))
+  // E2B's protocol has no way to bring a sandbox back, and its clients make them by the thousand.
+  const keep = sandbox ? 'evidence' : 'files'
+  await (onExpiry ? putAway(workspace, onExpiry) : removeWorkspace(registry, workspace, { force: true, keep }))
 }
 
 /** It is kept for good from then on. Call in its turn. */

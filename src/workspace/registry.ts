@@ -1,17 +1,19 @@
+import { mkdirSync } from 'node:fs'
 import { removeTree } from '../linux/directories.ts'
 import { PawlError } from '../model/errors.ts'
 import { SharedLock } from '../model/locks.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
-import { below, child, readable, toBytes } from '../model/paths.ts'
+import { below, child, native, readable, toBytes } from '../model/paths.ts'
 import { abridge } from '../model/units.ts'
 import type { Store } from '../store/store.ts'
+import type { Layout } from '../tree/layout.ts'
 import { createWorkspace } from './create.ts'
 import { Happenings } from './happenings.ts'
 import { discoverLayout } from './host/locate.ts'
 import type { Project } from './host/project.ts'
 import { dismantle, fold, stop } from './lifecycle.ts'
 import { Projects } from './projects.ts'
-import { type Evidence, isCalled, Removed } from './removed.ts'
+import { type Evidence, type Keeping, lastCalled, type Remains, Removed, whyNotUndoable } from './removed.ts'
 import { Questions } from './rules/questions.ts'
 import { type AgentServer, services } from './rules/services.ts'
 import type { WorkspaceRow } from './settings.ts'
@@ -22,6 +24,15 @@ export function noSuchWorkspace(name: string, others: Workspace[]): PawlError {
   const names = others.map((workspace) => workspace.name)
   return new PawlError('not-found', `this project has no workspace named ${JSON.stringify(name)}`, {
     hint: `${names.length > 0 ? `it has ${abridge(names)}; ` : ''}make one with \`pawl create NAME\``,
+  })
+}
+
+function wasRemoved(remains: Remains, name: string): PawlError {
+  const isGone = whyNotUndoable(remains) !== undefined
+  const message = `there is no workspace named ${JSON.stringify(name)}: it was removed${isGone ? ', with its files' : ''}`
+  const evidence = `\`pawl report -w ${name}\` and \`pawl log -w ${name}\` have its evidence`
+  return new PawlError('not-found', message, {
+    hint: isGone ? evidence : `\`pawl undo -w ${name}\` brings it back; ${evidence}`,
   })
 }
 
@@ -89,38 +100,37 @@ export class Registry implements Commons {
     if (found) return found
     if (name === DEFAULT_WORKSPACE && !existing) return createWorkspace(this, directory, { name, mayExist: true })
     if (!project && directory !== null) this.projects.checkNotMoved(this.projects.rootOf(directory))
-    if (this.removed.all(this.projects.rootFor(directory)).some((each) => isCalled(each, name)))
-      throw new PawlError(
-        'not-found',
-        `there is no workspace named ${JSON.stringify(name)}: it was removed, with its files`,
-        {
-          hint: `\`pawl report -w ${name}\` and \`pawl log -w ${name}\` have its evidence`,
-        },
-      )
+    const remains = lastCalled(this.removed.all(this.projects.rootFor(directory)), name)
+    if (remains) throw wasRemoved(remains, name)
     throw noSuchWorkspace(name, project ? this.all(project) : [])
   }
 
-  /** Call in the workspace's turn. Its checkpoints stay until the next collection, and its log unless `forget`. */
-  async remove(workspace: Workspace, forget = false): Promise<void> {
-    const { catalog } = this.store
+  /** Call in the workspace's turn. What `keep` does not cover leaves the store at the next collection. */
+  async remove(workspace: Workspace, keep: Keeping): Promise<void> {
     await dismantle(workspace)
     workspace.forwards.remove()
     await workspace.secrets.endAll()
-    catalog.transaction(() => {
-      for (const table of ['questions', 'previews', 'triggers'])
-        catalog.run(`DELETE FROM ${table} WHERE workspace = ?`, workspace.id)
-      catalog.run('DELETE FROM workspaces WHERE id = ?', workspace.id)
-      if (forget) this.removed.forget(workspace.id)
-      else this.removed.add(workspace)
-      const kin = "SELECT id FROM workspaces WHERE project = ? AND coalesce(settings ->> 'family', id) = ?"
-      for (const table of catalog.get(kin, workspace.project.id, workspace.family) ? [] : ['claims', 'ledger'])
-        catalog.run(`DELETE FROM ${table} WHERE family = ?`, workspace.family)
-    })
+    // Once the removal is stored it can be undone, and then the directory must be free.
+    await removeTree(workspace.directory)
+    try {
+      this.store.catalog.transaction(() => this.removed.add(workspace, keep))
+    } catch (error) {
+      mkdirSync(native(workspace.directory), { recursive: true })
+      throw error
+    }
     workspace.removed = true
     this.workspaces.delete(workspace.id)
     workspace.announce({ type: 'removed' })
-    await removeTree(workspace.directory)
     workspace.project.rulebook.forget(workspace.id)
+  }
+
+  /** The project's removed workspaces that still have files, as they would come back. No verb can run in them. */
+  recoverable(project: Project): Workspace[] {
+    return this.removed.withFiles(project.id).map(({ files }) => {
+      const workspace = new Workspace(this, project, files.workspace)
+      workspace.removed = true
+      return workspace
+    })
   }
 
   async transferring<T>(work: () => Promise<T>): Promise<T> {
@@ -139,19 +149,29 @@ export class Registry implements Commons {
         })
       }
       const occupant = this.projects.find(directory)
-      if (occupant && this.all(occupant).length > 0) {
+      const names = occupant
+        ? [
+            ...this.all(occupant).map(({ name }) => name),
+            ...this.recoverable(occupant).map(({ name, id }) => `${name}@${id}`),
+          ]
+        : []
+      if (names.length > 0) {
         throw new PawlError('conflict', `${readable(root)} has workspaces of its own`, {
-          hint: 'delete them first with `pawl rm NAME`',
+          hint: `erase them first with \`pawl rm --forget ${names.join(' ')}\``,
         })
       }
       if (occupant) this.projects.drop(occupant)
       const project = this.projects.get(row.id)
       const layout = discoverLayout(root, [], toBytes(this.store.home))
+      const moved = ({ skipped }: Layout): Layout => ({
+        ...layout,
+        skipped: skipped.map((path) => child(root, below(path, row.root))),
+      })
+      this.removed.updateSettings(project.id, (settings) => ({ ...settings, layout: moved(settings.layout) }))
       for (const workspace of this.all(project)) {
         await stop(workspace)
         await fold(workspace)
-        const skipped = workspace.layout.skipped.map((path) => child(root, below(path, row.root)))
-        updateSettings(workspace, { layout: { ...layout, skipped } })
+        updateSettings(workspace, { layout: moved(workspace.layout) })
         workspace.removed = true
         this.workspaces.delete(workspace.id)
       }

@@ -1,28 +1,65 @@
-// What is left of a workspace after `rm`: its log and the records in it, and none of its files.
+// What is left of a workspace after `rm`: its log and the records in it, and for a week all that brings it back.
 import { Log } from '../evidence/log.ts'
 import type { History } from '../evidence/steps.ts'
 import type { BytePath } from '../model/paths.ts'
+import { count, DAY_MS } from '../model/units.ts'
+import type { Notice } from '../protocol/api.ts'
 import type { RemovedWorkspace } from '../protocol/record.ts'
 import type { Store } from '../store/store.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { About } from './happenings.ts'
 import { NO_PROJECT } from './host/no-project.ts'
+import type { OwnRules, Rulebook } from './rules/rulebook.ts'
+import type { Settings, WorkspaceRow } from './settings.ts'
 import type { Workspace } from './workspace.ts'
+
+const UNDOABLE_DAYS = 7
+
+/** What a removal leaves. With `files` it can be undone; with `evidence` only the log and its records stay. */
+export type Keeping = 'files' | 'evidence' | 'nothing'
 
 /** A workspace, or what is left of one. */
 export type Evidence = History & About & Pick<Workspace, 'info'>
 
-export interface Remains extends Evidence {
-  info: RemovedWorkspace
+/** The rows and rules that a removal took out of the catalog. The workspace's row leads to its files. */
+export interface KeptFiles {
+  workspace: WorkspaceRow
+  /** Its claims and ledger stay in their tables, under this number. */
+  family: number
+  rules: OwnRules
+  triggers: { id: number; body: string }[]
+  previews: { host: string; body: string }[]
 }
 
-interface Body extends Pick<Remains, 'info' | 'settings'> {
+export interface Remains extends Evidence {
+  info: RemovedWorkspace
+  /** Absent once they are freed, and if they were never kept. */
+  files?: KeptFiles
+}
+
+interface Body extends Pick<Remains, 'info' | 'settings' | 'files'> {
   layout: Layout
 }
 
 /** `NAME@ID` tells apart those that had the same name. */
 export function isCalled(remains: Remains, name: string): boolean {
   return name === remains.name || name === `${remains.name}@${remains.id}`
+}
+
+/** Of those that are called `name`, the one that was removed last. */
+export function lastCalled(among: Remains[], name: string): Remains | undefined {
+  return among
+    .filter((each) => isCalled(each, name))
+    .sort((a, b) => Date.parse(a.info.removedAt) - Date.parse(b.info.removedAt))
+    .at(-1)
+}
+
+/** Undefined if the removal can be undone. */
+export function whyNotUndoable({ files, info }: Remains): string | undefined {
+  if (!files) return 'its files were deleted'
+  return Date.parse(info.undoableUntil ?? '') > Date.now()
+    ? undefined
+    : `it was removed more than ${UNDOABLE_DAYS} days ago`
 }
 
 export class Removed {
@@ -32,12 +69,80 @@ export class Removed {
     this.store = store
   }
 
-  /** Call inside the transaction that removes it. */
-  add({ id, name, project, info, layout, log, settings: { owners } }: Workspace): void {
-    const removedAt = new Date().toISOString()
-    const body: Body = { info: { ...info, removedAt, step: log.lastStep }, layout, settings: { owners } }
+  /** Takes the workspace's rows out of the catalog. Call inside the transaction that removes it. */
+  add(workspace: Workspace, keep: Keeping): void {
+    const { catalog } = this.store
+    const { id, name, project, info, layout, log, settings } = workspace
+    const files = keep === 'files' ? this.filesOf(workspace) : undefined
+    for (const table of ['questions', 'previews', 'triggers'])
+      catalog.run(`DELETE FROM ${table} WHERE workspace = ?`, id)
+    catalog.run('DELETE FROM workspaces WHERE id = ?', id)
+    if (keep === 'nothing') {
+      this.forget(id)
+      return
+    }
+    const now = Date.now()
+    const undoableUntil = files && new Date(now + UNDOABLE_DAYS * DAY_MS).toISOString()
+    const body: Body = {
+      info: { ...info, removedAt: new Date(now).toISOString(), undoableUntil, step: log.lastStep },
+      layout,
+      settings: { owners: settings.owners },
+      files,
+    }
     const root = project.isHosted ? project.root : NO_PROJECT
-    this.store.catalog.run('INSERT INTO removed VALUES (?, ?, ?, ?)', id, root, name, JSON.stringify(body))
+    catalog.run('INSERT INTO removed VALUES (?, ?, ?, ?)', id, root, name, JSON.stringify(body))
+    this.dropUnusedLedgers()
+  }
+
+  /** The reverse of `add`. Tells of the triggers and previews, which are in force again. */
+  putBack({ workspace, rules, triggers, previews }: KeptFiles, rulebook: Rulebook): Notice[] {
+    const { catalog } = this.store
+    const { id } = workspace
+    // A schedule does not make up for the time that the workspace was away.
+    const since = new Date().toISOString()
+    // A certificate without a wildcard has a single name, which another workspace may have taken.
+    const isFree = (host: string | undefined): boolean =>
+      host === undefined ||
+      !catalog.get(
+        "SELECT 1 FROM previews WHERE host = ? UNION SELECT 1 FROM triggers WHERE body ->> 'host' = ?",
+        host,
+        host,
+      )
+    const freeTriggers = triggers.filter(({ body }) => isFree((JSON.parse(body) as { host?: string }).host))
+    const freePreviews = previews.filter(({ host }) => isFree(host))
+    catalog.transaction(() => {
+      const columns = Object.keys(workspace)
+      const sql = `INSERT INTO workspaces (${columns.join()}) VALUES (${columns.map(() => '?').join()})`
+      catalog.run(sql, ...Object.values(workspace))
+      for (const trigger of freeTriggers)
+        catalog.run(
+          "INSERT INTO triggers VALUES (?, ?, json_set(?, '$.since', ?))",
+          trigger.id,
+          id,
+          trigger.body,
+          since,
+        )
+      for (const { host, body } of freePreviews) catalog.run('INSERT INTO previews VALUES (?, ?, ?)', host, id, body)
+      catalog.run('DELETE FROM removed WHERE id = ?', id)
+      rulebook.putBack(id, rules)
+    })
+    const lost = triggers.length + previews.length - freeTriggers.length - freePreviews.length
+    const notices: Notice[] = []
+    if (freeTriggers.length > 0)
+      notices.push({
+        message: `${count(freeTriggers.length, 'trigger')} came back with it`,
+        hint: `see \`pawl trigger ls -w ${workspace.name}\``,
+      })
+    if (freePreviews.length > 0)
+      notices.push({
+        message: `${count(freePreviews.length, 'preview')} came back with it`,
+        hint: `see \`pawl preview -w ${workspace.name}\``,
+      })
+    if (lost > 0)
+      notices.push({
+        message: `left out ${count(lost, 'preview or webhook', 'previews or webhooks')} whose address is in use`,
+      })
+    return notices
   }
 
   get(id: number): Remains | undefined {
@@ -49,17 +154,70 @@ export class Removed {
     return root === undefined ? this.select('') : this.select('WHERE root = ?', root)
   }
 
+  /** Those whose files are still in the store, of one project or of all. */
+  withFiles(project?: number): Required<Remains>[] {
+    const found =
+      project === undefined
+        ? this.select("WHERE body -> 'files' IS NOT NULL")
+        : this.select("WHERE body ->> '$.files.workspace.project' = ?", project)
+    return found as Required<Remains>[]
+  }
+
   has(root: BytePath): boolean {
     return this.store.catalog.get('SELECT id FROM removed WHERE root = ?', root) !== undefined
   }
 
-  /** Its records go at the next collection. */
+  /** Changes the settings with which the removed workspaces of a project come back. */
+  updateSettings(project: number, change: (settings: Settings) => Settings): void {
+    for (const { id, files } of this.withFiles(project)) {
+      const settings = JSON.stringify(change(JSON.parse(files.workspace.settings) as Settings))
+      const sql = "UPDATE removed SET body = json_set(body, '$.files.workspace.settings', ?) WHERE id = ?"
+      this.store.catalog.run(sql, settings, id)
+    }
+  }
+
+  /** These removals can no longer be undone. The files go at the next collection, and the evidence stays. */
+  freeFiles(chosen: Remains[]): void {
+    const { catalog } = this.store
+    if (chosen.length === 0) return
+    catalog.transaction(() => {
+      for (const { id } of chosen)
+        catalog.run("UPDATE removed SET body = json_remove(body, '$.files', '$.info.undoableUntil') WHERE id = ?", id)
+      this.dropUnusedLedgers()
+    })
+  }
+
+  /** Its files and records go at the next collection. */
   forget(id: number): void {
     const { catalog } = this.store
     catalog.transaction(() => {
       for (const table of ['events', 'heads']) catalog.run(`DELETE FROM ${table} WHERE workspace = ?`, id)
       catalog.run('DELETE FROM removed WHERE id = ?', id)
+      this.dropUnusedLedgers()
     })
+  }
+
+  private filesOf({ id, family, project, settings }: Workspace): KeptFiles | undefined {
+    const { catalog } = this.store
+    const row = catalog.get<WorkspaceRow>('SELECT * FROM workspaces WHERE id = ?', id)
+    return (
+      row && {
+        // The working files go, and are made again from the store.
+        workspace: { ...row, settings: JSON.stringify({ ...settings, disk: undefined }) },
+        family,
+        rules: project.rulebook.ownedBy(id),
+        triggers: catalog.all('SELECT id, body FROM triggers WHERE workspace = ? ORDER BY id', id),
+        previews: catalog.all('SELECT host, body FROM previews WHERE workspace = ? ORDER BY rowid', id),
+      }
+    )
+  }
+
+  /** A workspace and its forks share their claims and ledger, which last while any of them exists or can come back. */
+  private dropUnusedLedgers(): void {
+    const families = `SELECT coalesce(settings ->> 'family', id) FROM workspaces
+      UNION SELECT coalesce(body ->> '$.files.family', 0) FROM removed`
+    for (const table of ['claims', 'ledger'])
+      this.store.catalog.run(`DELETE FROM ${table} WHERE family NOT IN (${families})`)
   }
 
   private select(rest: string, ...values: (string | number)[]): Remains[] {

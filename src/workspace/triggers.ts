@@ -55,6 +55,11 @@ export class Triggers {
     }
   }
 
+  /** Starts the schedules of a workspace whose removal was undone. */
+  resume(workspace: Workspace): void {
+    for (const trigger of this.of(workspace)) if (!this.schedules.has(trigger.id)) this.schedule(trigger)
+  }
+
   stop(): void {
     for (const schedule of this.schedules.values()) schedule.stop()
   }

@@ -10,13 +10,17 @@ export function ls(program: Command): void {
     .alias('list')
     .option('-a, --all', 'those of every project')
     .option('--label <name=value>', 'only those with this label', pairs)
-    .addOption(new Option('--removed', 'those that were removed, whose evidence is kept').conflicts('label'))
+    .addOption(new Option('--removed', 'those that were removed, and until when each can come back').conflicts('label'))
     .action(async (options: Common & { all?: boolean; label?: Record<string, string>; removed?: boolean }) => {
       const among = options.all ? { all: true } : { project: projectOf(options) }
       if (options.removed) {
-        const headings = ['NAME', 'STEP', 'REMOVED', 'PROJECT']
+        const headings = ['NAME', 'STEP', 'REMOVED', 'UNDO UNTIL', 'PROJECT']
         return printList(options, 'removed workspaces', await pawl().workspaces.removed(among), headings, (each) => [
-          ...[`${each.name}@${each.id}`, `${each.step}`, each.removedAt, tilde(each.project ?? '(none)')],
+          `${each.name}@${each.id}`,
+          `${each.step}`,
+          each.removedAt,
+          each.undoableUntil ?? '(no files)',
+          tilde(each.project ?? '(none)'),
         ])
       }
       const workspaces = await waitFor(pawl().workspaces.list({ labels: options.label, ...among }))

@@ -1,19 +1,51 @@
 import type { Command } from 'commander'
 import { Workspace } from '../../client/workspace.ts'
+import { toPawlError } from '../../model/errors.ts'
+import type { Removal } from '../../protocol/record.ts'
 import { type Common, dataVerb, inProject, pawl, projectOf, waitFor } from '../context.ts'
-import { printJson, say } from '../output.ts'
+import { EXIT } from '../exit.ts'
+import { printJson, say, warn } from '../output.ts'
+
+interface Options extends Common {
+  force?: boolean
+  forget?: boolean
+}
 
 export function rm(program: Command): void {
-  inProject(dataVerb(program, 'rm <name>', 'delete a workspace with its checkpoints; its evidence stays'))
-    .option('-f, --force', 'even if project changes are pending')
-    .option('--forget', 'delete its evidence too, also after it was removed')
-    .action(async (name: string, options: Common & { force?: boolean; forget?: boolean }) => {
-      const { force, forget } = options
-      const { workspaces } = pawl()
-      const where = { project: projectOf(options) }
-      const found = await (forget ? workspaces.evidence(name, where) : workspaces.get(name, where))
-      await waitFor(found instanceof Workspace ? found.remove({ force, forget }) : workspaces.forget(found))
-      if (options.json) printJson({ removed: name })
-      else say(`removed ${name}${forget ? ', and its evidence' : ''}`)
+  inProject(dataVerb(program, 'rm <names...>', 'remove workspaces; `undo -w NAME` brings one back for 7 days'))
+    .option('-f, --force', 'even if it has work that exists nowhere else')
+    .option('--forget', 'erase its files and evidence at once, also after it was removed')
+    .action(async (given: string[], options: Options) => {
+      const names = [...new Set(given)]
+      const removed = []
+      for (const name of names) {
+        try {
+          const { undoableUntil, notices } = await waitFor(remove(name, options))
+          removed.push({ removed: name, undoableUntil })
+          if (!options.json) say(describe(name, undoableUntil, options))
+          warn(...notices)
+        } catch (error) {
+          // As with rm(1), one failure does not keep the others from going.
+          warn(toPawlError(error))
+          process.exitCode = EXIT.failed
+        }
+      }
+      if (options.json && removed.length > 0) printJson(given.length === 1 ? removed[0] : removed)
     })
+}
+
+async function remove(name: string, options: Options): Promise<Removal> {
+  const { force, forget } = options
+  const { workspaces } = pawl()
+  const where = { project: projectOf(options) }
+  const found = await (forget ? workspaces.evidence(name, where) : workspaces.get(name, where))
+  if (found instanceof Workspace) return found.remove({ force, forget })
+  await workspaces.forget(found)
+  return { notices: [] }
+}
+
+function describe(name: string, undoableUntil: string | undefined, options: Options): string {
+  if (!undoableUntil) return `removed ${name}${options.forget ? ', with its files and evidence' : ''}`
+  const project = options.project === false ? ' --no-project' : ''
+  return `removed ${name}.  \`pawl undo${project} -w ${name}\` brings it back until ${undoableUntil.slice(0, 10)}`
 }

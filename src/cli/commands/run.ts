@@ -1,7 +1,9 @@
 import { type Command, Option } from 'commander'
 import type { Workspace } from '../../client/workspace.ts'
 import { knownAgentOf } from '../../model/agents.ts'
+import { toPawlError } from '../../model/errors.ts'
 import { randomName } from '../../model/names.ts'
+import { abridge } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { RunResult } from '../../protocol/run.ts'
 import {
@@ -66,18 +68,22 @@ export function run(program: Command): void {
         : openWorkspace(options))
       const { timeout: timeoutSeconds, apply, agent, unattended } = options
       const request = { command, timeoutSeconds, apply, agent, unattended, bare: !options.setup }
-      const made = options.rm ? [chosen] : []
+      const throwaways = new Set(options.rm ? [chosen] : [])
       try {
         const workspace = await workspaceFor(chosen, agent ?? knownAgentOf(command), options)
-        if (options.rm && workspace !== chosen) made.push(workspace)
         if (options.detach) return await detach(workspace, request, options)
-        const result = await attend(workspace, request)
-        const keep = !options.rm || (apply === true && !isAllApplied(result))
-        if (keep) made.pop()
-        report(workspace, result, options, keep)
+        if (options.rm) throwaways.add(workspace)
+        // An apply can be undone only through its workspace, so that one is never erased.
+        if (apply) throwaways.delete(workspace)
+        const result = await attend(workspace, request).catch(async (error) => {
+          if (options.rm && apply) await removeUnlessRefused(workspace)
+          throw error
+        })
+        const refusal = options.rm && apply ? await removeIfApplied(workspace, result) : undefined
+        report(workspace, result, options, refusal)
         process.exitCode = result.step.exitCode
       } finally {
-        for (const each of made) await waitFor(each.remove({ force: true, collect: false }))
+        for (const each of throwaways) await waitFor(each.remove({ force: true, temporary: true, collect: false }))
       }
     })
 }
@@ -93,23 +99,31 @@ async function workspaceFor(workspace: Workspace, agent: string | undefined, opt
   return fork
 }
 
-/** A file that was deleted here may have been moved to where apply does not reach, and only the workspace has it. */
-function isAllApplied({ step, applied }: RunResult): boolean {
-  if (!applied || applied.heldBack.length > 0) return false
-  const done = new Set(applied.changes.map(({ path }) => path))
-  const left = step.changes.filter(({ path }) => !done.has(path))
-  return (
-    left.length === 0 ||
-    (left.every(({ path }) => path.startsWith('/')) && !applied.changes.some(({ kind }) => kind === 'deleted'))
-  )
+/** Gives the reason if the workspace stays. */
+async function removeIfApplied(workspace: Workspace, { applied }: RunResult): Promise<Notice | undefined> {
+  if (applied?.heldBack.length) return { message: 'not all of its changes were applied' }
+  return removeUnlessRefused(workspace)
 }
 
+/** The daemon refuses while the workspace has work that exists nowhere else. */
+async function removeUnlessRefused(workspace: Workspace): Promise<Notice | undefined> {
+  try {
+    await waitFor(workspace.remove({ collect: false }))
+    return undefined
+  } catch (error) {
+    const { message, hint, paths = [] } = toPawlError(error)
+    return { message: paths.length > 0 ? `not all of its changes were applied: ${abridge(paths)}` : message, hint }
+  }
+}
+
+/** `refusal` is why `--rm` left the workspace. */
 function report(
   workspace: Workspace,
   { step, problem, denied, applied, notices }: RunResult,
   options: Options,
-  kept: boolean,
+  refusal: Notice | undefined,
 ): void {
+  const kept = !options.rm || refusal !== undefined
   const flag = flagFor(workspace)
   if (problem) warn({ message: problem })
   if (!options.quiet && !problem) sayStep(step, denied)
@@ -118,10 +132,11 @@ function report(
   const own = new Set(step.changes.map(({ path }) => path))
   if (applied?.step && !options.quiet && applied.changes.some(({ path }) => !own.has(path))) sayStep(applied.step)
   if (applied && kept) sayHeldBack(applied, flag)
-  if (options.rm && kept)
-    warn({ message: `kept the workspace ${workspace.name}, because not all of its changes were applied` })
+  if (refusal) warn({ ...refusal, message: `kept the workspace ${workspace.name}, because ${refusal.message}` })
   const closing = (): string | undefined => {
-    if (applied?.step) return `applied to your files.${kept ? `  pawl undo${flag}` : ''}`
+    if (applied?.step && kept) return `applied to your files.  pawl undo${flag}`
+    if (applied?.step)
+      return `applied to your files.  pawl undo${flag} brings the workspace back, and a second takes this back`
     // An agent always changes its own files, outside the project.
     const changes = step.changes.filter(({ path }) => !step.agent || !path.startsWith('/'))
     if (applied || changes.length + step.git.length === 0) return undefined

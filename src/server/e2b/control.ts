@@ -4,9 +4,9 @@ import { z } from 'zod'
 import { PawlError } from '../../model/errors.ts'
 import { type Endowment, fork } from '../../workspace/create.ts'
 import { putAway } from '../../workspace/expiry.ts'
-import { removeWorkspace } from '../../workspace/housekeeping.ts'
 import { insisting, stopWorkspace } from '../../workspace/power.ts'
 import { rouse } from '../../workspace/provision.ts'
+import { removeWorkspace } from '../../workspace/removal/remove.ts'
 import { updateSettings } from '../../workspace/transaction.ts'
 import type { Workspace } from '../../workspace/workspace.ts'
 import { checkOwns, owns, reaches } from '../identity.ts'
@@ -225,11 +225,12 @@ async function admit({ identity, tokens, request }: E2bCall, sandbox: Sandbox): 
   }
 }
 
-function remove({ registry, identity }: E2bCall, workspace: Workspace): Promise<void> {
+/** The protocol has no way to undo this, so the files are not kept. */
+async function remove({ registry, identity }: E2bCall, workspace: Workspace): Promise<void> {
   checkOwns(identity, workspace)
-  return insisting(
+  await insisting(
     workspace,
-    workspace.inTurn(() => removeWorkspace(registry, workspace, { force: true })),
+    workspace.inTurn(() => removeWorkspace(registry, workspace, { force: true, keep: 'evidence' })),
   )
 }
 

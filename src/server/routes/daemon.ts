@@ -15,7 +15,7 @@ import type { About, Listener } from '../../workspace/happenings.ts'
 import type { Watcher } from '../../workspace/rules/questions.ts'
 import { streamTo, untilAborted } from '../answers.ts'
 import { forbidden, ownsHost, reaches, servedBy } from '../identity.ts'
-import { absolute, countInQuery, flagInQuery, text, variables } from '../parse.ts'
+import { absolute, countInQuery, flag, flagInQuery, text, variables } from '../parse.ts'
 import { route } from '../route.ts'
 import { serveApi } from '../serve.ts'
 
@@ -128,8 +128,9 @@ export const daemonRoutes = [
     at: 'POST /gc',
     summary: 'Expire checkpoints and give space back',
     needs: 'host',
+    input: z.strictObject({ removed: flag.describe('Also free the files of removed workspaces, for good.') }),
     output: shapes.collected,
-    handle: ({ registry }) => collect(registry, true),
+    handle: ({ registry, input }) => collect(registry, true, input.removed),
   }),
   route({
     at: 'POST /fsck',

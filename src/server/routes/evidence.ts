@@ -117,7 +117,7 @@ export const evidenceRoutes = [
   }),
   route({
     at: 'DELETE /removed/:id',
-    summary: 'Delete its evidence',
+    summary: 'Erase its evidence, and its files if they are kept',
     needs: 'admin',
     output: shapes.collected,
     handle(call) {

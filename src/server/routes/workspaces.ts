@@ -11,19 +11,22 @@ import { ENGINES } from '../../protocol/api.ts'
 import type { Created } from '../../protocol/live.ts'
 import * as shapes from '../../protocol/shapes.ts'
 import { endowmentFor } from '../../sessions/agents.ts'
+import { adoptSessionsOf } from '../../sessions/launch.ts'
 import type { Reach } from '../../store/reach.ts'
 import { collect } from '../../workspace/collect.ts'
 import { after, createWorkspace, type Endowment, fork } from '../../workspace/create.ts'
 import { withAmbient } from '../../workspace/environment.ts'
-import { listing, removeWorkspace } from '../../workspace/housekeeping.ts'
+import { listing } from '../../workspace/housekeeping.ts'
 import { insisting, pause, resize, resume, stopWorkspace } from '../../workspace/power.ts'
 import { provision, rouse } from '../../workspace/provision.ts'
+import { removeWorkspace } from '../../workspace/removal/remove.ts'
+import { undoRemoval } from '../../workspace/removal/undo.ts'
 import { updateSettings } from '../../workspace/transaction.ts'
 import type { Workspace } from '../../workspace/workspace.ts'
-import { checkOwns, forbidden, type Identity, ownsHost, servedBy } from '../identity.ts'
+import { checkOwns, forbidden, type Identity, owns, ownsHost, reaches, servedBy } from '../identity.ts'
 import { flag, labels, seconds, text, variables, where, whereInQuery } from '../parse.ts'
 import { type Call, inTurn, route } from '../route.ts'
-import { evidenceNamed, openWorkspace, workspacesAt } from '../scope.ts'
+import { evidenceNamed, openWorkspace, remainsById, workspacesAt } from '../scope.ts'
 
 const ambient = variables
   .optional()
@@ -126,21 +129,48 @@ export const workspaceRoutes = [
   }),
   route({
     at: 'DELETE /workspaces/:workspace',
-    summary: 'Delete a workspace. Below admin, only one that the identity made',
+    summary: 'Remove a workspace, which can be undone for 7 days. Below admin, only one that the identity made',
     needs: 'agent',
     input: z.strictObject({
       force: flag,
       collect: flag,
-      forget: flag.describe('Its evidence too, which needs an admin.'),
+      forget: flag.describe('Erase its files and evidence at once, which needs an admin.'),
+      temporary: flag.describe('Erase its files at once, and for an admin its evidence too.'),
     }),
-    output: shapes.collected,
+    output: shapes.removal,
     async handle({ registry, workspace, identity, input }) {
       checkOwns(identity, workspace)
       if (input.forget && identity.role !== 'admin') throw forbidden(identity, 'admin')
-      const removal = workspace.inTurn(() => removeWorkspace(registry, workspace, input))
-      await (input.force ? insisting(workspace, removal) : removal)
+      const isErased = input.forget || input.temporary
+      const keep = !isErased ? 'files' : identity.role === 'admin' ? 'nothing' : 'evidence'
+      const removing = workspace.inTurn(() => removeWorkspace(registry, workspace, { force: input.force, keep }))
+      const removal = await (input.force ? insisting(workspace, removing) : removing)
       // A collection makes every verb wait, which is not for just anyone to cause.
-      return input.collect === false || !ownsHost(identity) ? {} : collect(registry, false)
+      if (input.collect === false || !ownsHost(identity)) return removal
+      try {
+        return { ...removal, ...(await collect(registry, false)) }
+      } catch (error) {
+        const { message, hint } = toPawlError(error)
+        return { ...removal, notices: [...removal.notices, { message: `no space was freed: ${message}`, hint }] }
+      }
+    },
+  }),
+  route({
+    at: 'POST /removed/:id/undo',
+    summary: 'Bring a removed workspace back. Below admin, only one that the identity made',
+    needs: 'agent',
+    output: shapes.created,
+    async handle(call) {
+      const { registry, identity, triggers, previews, desk, daemon } = call
+      const remains = remainsById(call)
+      checkOwns(identity, remains)
+      const mayRemove = (other: Workspace): boolean => reaches(identity, other) && owns(identity, other)
+      const { workspace, notices } = await undoRemoval(registry, remains.id, mayRemove)
+      daemon.expiryChanged()
+      adoptSessionsOf(desk, registry, workspace)
+      triggers.resume(workspace)
+      await previews.start()
+      return { ...workspace.info, notices }
     },
   }),
   route({

@@ -37,6 +37,12 @@ interface Stored {
   envSettled?: true
 }
 
+/** What holds for one workspace alone. */
+export interface OwnRules {
+  rules: StoredRule[]
+  overlays: string[]
+}
+
 export interface PolicyInForce extends Policy {
   hash: string
 }
@@ -103,6 +109,19 @@ export class Rulebook {
       rules: [...this.rules, ...workspaces.flatMap((workspace) => own.map((rule) => ({ ...rule, workspace })))],
       overlays: { ...this.stored.overlays, ...Object.fromEntries(workspaces.map((id) => [id, texts])) },
     })
+  }
+
+  /** Without the rules that are lent to a session. */
+  ownedBy(workspace: number): OwnRules {
+    const rules = this.rules.filter((rule) => rule.workspace === workspace && !rule.lent)
+    return { rules, overlays: this.stored.overlays?.[workspace] ?? [] }
+  }
+
+  /** Gives a workspace that comes back the rules that it had. */
+  putBack(workspace: number, { rules, overlays }: OwnRules): void {
+    this.forget(workspace)
+    if (rules.length + overlays.length === 0) return
+    this.update({ rules: [...this.rules, ...rules], overlays: { ...this.stored.overlays, [workspace]: overlays } })
   }
 
   forget(workspace: number): void {

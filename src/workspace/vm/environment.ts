@@ -6,7 +6,7 @@ import { isWithin } from '../../model/paths.ts'
 import type { Env } from '../../model/programs.ts'
 import { INSIDE } from '../../protocol/home.ts'
 
-const GUEST_HOME = '/root'
+export const GUEST_HOME = '/root'
 export const GIT_SETTINGS = 'gitconfig'
 
 export const GUEST_ENVIRONMENT = {

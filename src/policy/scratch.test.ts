@@ -1,0 +1,15 @@
+import { expect, test } from 'vitest'
+import { scratchTest } from './scratch.ts'
+
+test.each([
+  ['/home/u', '/home/u/app', ['/tmp/a', '/var/tmp/a/b', '/home/u/.npm/x', '/home/u/.bash_history', '/extra/x'], true],
+  ['/home/u', '/home/u/app', ['/home/u/.claude.json', '/home/u/.claude/todos/1.json'], true],
+  ['/home/u', '/home/u/app', ['/home/u/notes', '/home/u/.bashrc', '/tmpfile', '/home/u/app/.cache/x'], false],
+  ['/home/u', '/home/u/app', ['/home/u/.claude/CLAUDE.md', '/home/u/.claude/projects/p/memory/a.md'], false],
+  ['/tmp/t/home', '/tmp/t/app', ['/tmp/t/home/archive/f', '/tmp/t/app/f'], false],
+  ['/tmp/t/home', '/tmp/t/app', ['/tmp/t/other', '/tmp/t/home/.cache/f'], true],
+  ['/home/u', '/home/u/.cache/app', ['/home/u/.cache/app/f'], false],
+  ['/home/u', '/tmp', ['/tmp/f'], false],
+])('with the home %s and the project %s, whether %j are scratch is %s', (home, project, paths, expected) => {
+  expect(paths.map(scratchTest({ home, project }, ['/extra']))).toEqual(paths.map(() => expected))
+})

@@ -1,0 +1,100 @@
+// Removing a workspace: when that is refused, and what is stored first.
+import { shown } from '../../evidence/describe.ts'
+import { PawlError, toPawlError } from '../../model/errors.ts'
+import { isWithin } from '../../model/paths.ts'
+import { abridge, count } from '../../model/units.ts'
+import type { Notice } from '../../protocol/api.ts'
+import type { Removal } from '../../protocol/record.ts'
+import { usingReserve } from '../../store/reserve.ts'
+import { pathOf } from '../../tree/layout.ts'
+import { catchUp, fold, killSteps, reconnect } from '../lifecycle.ts'
+import type { Registry } from '../registry.ts'
+import type { Keeping } from '../removed.ts'
+import { keepStanding } from '../standings.ts'
+import type { Workspace } from '../workspace.ts'
+import { unsavedWork } from './unsaved.ts'
+
+export interface RemoveOptions {
+  /** Remove it even if it has work that exists nowhere else. */
+  force?: boolean | undefined
+  keep: Keeping
+}
+
+/** Call in the workspace's turn. */
+export async function removeWorkspace(
+  registry: Registry,
+  workspace: Workspace,
+  { force, keep }: RemoveOptions,
+): Promise<Removal> {
+  if (!force) {
+    await catchUp(workspace, { full: true })
+    checkNoneUnsettled(registry, workspace)
+    await checkNoneUnsaved(registry, workspace)
+  }
+  const notices = keep === 'nothing' ? [] : await closeRecord(workspace, keep)
+  await usingReserve(workspace.store.home, () => registry.remove(workspace, keep))
+  return { undoableUntil: registry.removed.get(workspace.id)?.info.undoableUntil, notices }
+}
+
+/**
+ * Ends what runs, and stores its last writes, its output and how things stand. Removal is also the way out of a full
+ * disk and a damaged store, so a failure here does not stop it.
+ */
+async function closeRecord(workspace: Workspace, keep: Keeping): Promise<Notice[]> {
+  const notices: Notice[] = []
+  try {
+    // A supervisor that does not answer is ended during the first try. The second reads its files with a new one.
+    await storeLastWrites(workspace).catch(() => storeLastWrites(workspace))
+  } catch (error) {
+    const message = `the last writes in ${workspace.name} could not be stored, and will not come back: ${toPawlError(error).message}`
+    if (keep === 'files') notices.push({ message })
+  }
+  try {
+    keepStanding(workspace, await workspace.standing())
+  } catch (error) {
+    console.error(`${workspace.name}: ${toPawlError(error).message}`)
+  }
+  return notices
+}
+
+async function storeLastWrites(workspace: Workspace): Promise<void> {
+  const machine = await reconnect(workspace)
+  // A guest stored all its files before it hibernated.
+  if (machine?.guest?.isHibernated) await fold(workspace)
+  else if (machine && !machine.idle) await killSteps(workspace, undefined)
+  await catchUp(workspace, { full: true })
+}
+
+async function checkNoneUnsaved(registry: Registry, workspace: Workspace): Promise<void> {
+  const { name, layout, settings, seesHost, project } = workspace
+  const { changes, refs } = await unsavedWork(workspace)
+  if (changes.length + refs.length === 0) return
+  const paths = changes.map(({ key }) => shown(layout, key))
+  const what =
+    paths.length > 0
+      ? `${count(paths.length, 'pending change')} that nothing else has: ${abridge(paths)}`
+      : `Git refs that are not applied: ${abridge(refs)}`
+  const outside = changes.filter(({ key }) => !isWithin(pathOf(layout, key), layout.project))
+  const parent = settings.forkedFrom && registry.has(settings.forkedFrom.id) && registry.get(settings.forkedFrom.id)
+  const ways = [
+    parent && `\`pawl merge -w ${parent.name} ${name}\``,
+    project.isHosted && outside.length < changes.length + refs.length && '`pawl apply`',
+    seesHost && outside.length > 0 && '`pawl apply PATH`',
+    (!project.isHosted || (!seesHost && outside.length > 0)) && '`pawl export FILE`',
+  ].filter(Boolean)
+  throw new PawlError('refused', `the workspace ${name} has ${what}`, {
+    hint: `keep them with ${ways.join(' or ')}, or drop them with \`pawl rm ${name} --force\``,
+    paths,
+  })
+}
+
+/** The ledger goes with the last of the workspaces that share it. */
+function checkNoneUnsettled(registry: Registry, workspace: Workspace): void {
+  const { name, family, project } = workspace
+  const sql = "SELECT key FROM ledger WHERE family = ? AND status = 'unsettled'"
+  const row = registry.store.catalog.get<{ key: string }>(sql, family)
+  if (!row || registry.all(project).some((other) => other !== workspace && other.family === family)) return
+  throw new PawlError('refused', `the workspace ${name} has the only record of the unsettled effect ${row.key}`, {
+    hint: `see it with \`pawl once --list\`, or drop it with \`pawl rm ${name} --force\``,
+  })
+}

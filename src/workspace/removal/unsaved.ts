@@ -1,0 +1,83 @@
+// Finds the work that exists only in one workspace, and that removing the workspace would lose.
+import { tmpdir } from 'node:os'
+import { describeGit } from '../../evidence/describe.ts'
+import { type BytePath, isWithin, nameOf, toBytes } from '../../model/paths.ts'
+import { scratchTest, TEMPORARY_DIRECTORIES } from '../../policy/scratch.ts'
+import { listChanges, type TreeChange } from '../../tree/changes.ts'
+import { GIT, isOutside, pathOf } from '../../tree/layout.ts'
+import type { Tree } from '../../tree/tree.ts'
+import { GUEST_HOME } from '../vm/environment.ts'
+import type { Workspace } from '../workspace.ts'
+import { committedTest, isOnHostRef } from './committed.ts'
+
+export interface Unsaved {
+  changes: TreeChange[]
+  /** The names of Git refs whose commits the host's repository lacks. */
+  refs: string[]
+}
+
+/** Call in the workspace's turn, after a full capture. */
+export async function unsavedWork(workspace: Workspace): Promise<Unsaved> {
+  const { base, head } = workspace.state
+  const pending = listChanges(base, head)
+  const isScratch = scratchTestFor(workspace)
+  const wasMoved = pending.some(isScratch) ? movedTest(workspace, pending) : () => false
+  const work = pending.filter((change) => (isScratch(change) ? wasMoved(change) : !isEmptyDirectoryOutside(change)))
+  const isCommitted = work.length > 0 ? await committedTest(workspace) : () => false
+  return { changes: work.filter((change) => !isCommitted(change)), refs: await unsavedRefs(workspace, base, head) }
+}
+
+function scratchTestFor({ layout, project, image, seesHost }: Workspace): (change: TreeChange) => boolean {
+  const places = { project: layout.project, home: image ? GUEST_HOME : project.rulebook.places.home }
+  const chosen = seesHost ? [tmpdir(), process.env.XDG_CACHE_HOME ?? ''] : []
+  const isScratch = scratchTest(places, chosen.filter((path) => path.startsWith('/')).map(toBytes))
+  // A rename out of a directory that is not scratch is pending there too.
+  return ({ key, from = key }) => [key, from].every((each) => !isWithin(each, GIT) && isScratch(pathOf(layout, each)))
+}
+
+/** Programs make empty directories for settings that they never write. */
+function isEmptyDirectoryOutside({ key, before, after }: TreeChange): boolean {
+  return isOutside(key) && !before && after?.type === 'dir'
+}
+
+/**
+ * Gives the test of whether a file in scratch came out of the project, as after `mv notes /tmp`. Once the deletion is
+ * applied or committed, that file is the only copy.
+ */
+function movedTest({ store, log, layout, state }: Workspace, pending: TreeChange[]): (change: TreeChange) => boolean {
+  const expired = log.expired()
+  const applied = log
+    .ofType('changed')
+    .flatMap(({ step, host }) =>
+      host && !expired.has(step) ? listChanges(store.tree(host[0]), store.tree(host[1])) : [],
+    )
+  const names = new Set<BytePath>()
+  const contents = new Set<string>()
+  const versions = new Set<string>()
+  for (const { key, kind, before } of [...applied, ...pending]) {
+    if (kind !== 'deleted' || before?.type !== 'file' || before.size === 0 || isOutside(key) || state.head.at(key))
+      continue
+    names.add(nameOf(key))
+    contents.add(before.content)
+    versions.add(`${before.content} ${before.mtime}`)
+  }
+  return ({ key, after }) => {
+    if (after?.type !== 'file') return false
+    const path = pathOf(layout, key)
+    // A package store has copies of the project's files for its own reasons, so there the time must match as well.
+    if (!TEMPORARY_DIRECTORIES.some((directory) => isWithin(path, directory)) || path.includes('/.'))
+      return versions.has(`${after.content} ${after.mtime}`)
+    return contents.has(after.content) || names.has(nameOf(key))
+  }
+}
+
+async function unsavedRefs(workspace: Workspace, before: Tree, after: Tree): Promise<string[]> {
+  const unsaved: string[] = []
+  for (const { refs } of describeGit(workspace.store, workspace.layout, before, after)) {
+    for (const { name, to } of refs) {
+      const holdsCommits = to !== undefined && !to.startsWith('ref:') && !name.startsWith('refs/remotes/')
+      if (holdsCommits && !(await isOnHostRef(workspace, to))) unsaved.push(name)
+    }
+  }
+  return unsaved
+}
