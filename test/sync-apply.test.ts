@@ -186,6 +186,7 @@ test('a linked file that the host rewrites in place is a host change', () => {
   expect(box.json('status').behind).toEqual(['node_modules/dep/a', 'node_modules/dep/b'])
   expect(box.inside('cat node_modules/dep/a; tail -1 node_modules/dep/b')).toBe('user\nagent\n')
   expect(box.fails(1, 'apply')).toContain('node_modules/dep/b')
-  expect(box.fails(1, 'undo', '2')).toContain('changed in place')
+  expect(box.pawl('undo', '2')).toMatchObject({ status: 0, stderr: expect.stringContaining('dep/a in place') })
+  expect(box.inside('cat node_modules/dep/a')).toBe('user\n')
   expect(box.json('fsck').problems).toEqual([])
 })

@@ -12,6 +12,7 @@ import { adoptSessions, launcher } from '../sessions/launch.ts'
 import { standingOf } from '../sessions/standing.ts'
 import { keepReserve } from '../store/reserve.ts'
 import { syncLayers } from '../store/snapshot/layers.ts'
+import { unshareLargeFiles } from '../store/snapshot/unshare.ts'
 import { Store } from '../store/store.ts'
 import { collect, isCollectionDue, type LastCollection, storedBytes } from '../workspace/collect.ts'
 import { watchExpiry } from '../workspace/expiry.ts'
@@ -45,6 +46,7 @@ export async function startDaemon(home: string): Promise<boolean> {
   keepReserve(home)
   await recoverJournals(store)
   for (const name of readdirSync(native(store.path('tmp')))) await removeTree(store.path('tmp', name))
+  await unshareLargeFiles(store).catch((error) => console.error(error))
   const serveAgent: AgentServer = (stream, inside, step, service) => {
     entrances.set(stream, { inside, step, service })
     server.emit('connection', stream)

@@ -7,6 +7,8 @@ import type { FileMetadata } from '../model/metadata.ts'
 import { type BytePath, below, child, readable } from '../model/paths.ts'
 import { MiB } from '../model/units.ts'
 import { type Content, type ContentId, sha256 } from '../tree/content.ts'
+import { walk } from '../tree/diff.ts'
+import type { Tree } from '../tree/tree.ts'
 import type { Catalog } from './catalog.ts'
 import { Hasher, hashChunks, readChunks } from './reading.ts'
 
@@ -37,8 +39,10 @@ export function isUnread(content: ContentId): boolean {
 export class Loans {
   private readonly catalog: Catalog
   private readonly layers: BytePath
+  private readonly tree: (id: string) => Tree
 
-  constructor(catalog: Catalog, layers: BytePath) {
+  constructor(catalog: Catalog, layers: BytePath, tree: (id: string) => Tree) {
+    this.tree = tree
     this.catalog = catalog
     this.layers = layers
   }
@@ -59,12 +63,9 @@ export class Loans {
 
   /** The chunks of a lent file. They can be trusted only once the last has come without an error. */
   *chunks(file: Content, loans: Loan[]): Generator<Buffer> {
-    const holds = (loan: Loan): boolean => {
-      const fd = this.open(file, loan)
-      return fd !== undefined && hashChunks(readChunks(fd, file.size)).content === file.content
-    }
-    const loan = loans.find((each, at) => at === loans.length - 1 || holds(each))
-    const fd = loan && this.open(file, loan)
+    const lender = this.lender(file, loans)
+    const loan = lender ?? loans.at(-1)
+    const fd = lender && this.open(file, lender)
     const hasher = new Hasher()
     for (const chunk of fd === undefined ? [] : readChunks(fd, file.size)) {
       hasher.add(chunk)
@@ -80,6 +81,41 @@ export class Loans {
         paths: [readable(path)],
       },
     )
+  }
+
+  /** The loan to read a file from. Undefined if every copy has changed. */
+  lender(file: Content, loans: Loan[]): Loan | undefined {
+    // The last one is spared hashing while it looks untouched, since whoever reads it hashes it anyway.
+    const isGood = (loan: Loan): boolean =>
+      (loan === loans.at(-1) && this.isUntouched(file, loan)) || this.holds(file, loan)
+    return loans.find(isGood) ?? loans.flatMap((loan) => this.twinsOf(file, loan)).find(isGood)
+  }
+
+  /** A layer has one loan for a content, although several of its files may hold that content. */
+  private twinsOf({ content }: Content, { layer, path }: Loan): Loan[] {
+    const id = this.catalog.get<{ tree: string | null }>('SELECT tree FROM layers WHERE id = ?', layer)?.tree
+    const twins: Loan[] = []
+    for (const [key, entry] of id ? walk(this.tree(id)) : []) {
+      if (entry.type === 'file' && entry.content === content && key !== path)
+        twins.push({ layer, path: key, mtime: entry.mtime })
+    }
+    return twins
+  }
+
+  private isUntouched(file: Content, loan: Loan): boolean {
+    const fd = this.open(file, loan)
+    if (fd === undefined) return false
+    const { mtimeNs, size } = fstatSync(fd, { bigint: true })
+    closeSync(fd)
+    return String(mtimeNs) === loan.mtime && Number(size) === file.size
+  }
+
+  private holds(file: Content, loan: Loan): boolean {
+    const fd = this.open(file, loan)
+    if (fd === undefined) return false
+    if (!isUnread(file.content)) return hashChunks(readChunks(fd, file.size)).content === file.content
+    closeSync(fd)
+    return true
   }
 
   private open(file: Content, { layer, path, mtime }: Loan): number | undefined {

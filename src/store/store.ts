@@ -35,7 +35,7 @@ export class Store implements Blobs {
     for (const name of DIRECTORIES) mkdirSync(join(home, name), { recursive: true, mode: 0o700 })
     this.key = new SigningKey(home)
     this.packs = new Packs(this.catalog, join(home, 'packs'))
-    this.loans = new Loans(this.catalog, this.path('layers'))
+    this.loans = new Loans(this.catalog, this.path('layers'), (id) => this.tree(id))
   }
 
   path(directory: (typeof DIRECTORIES)[number], name: string | number = ''): BytePath {

@@ -9,8 +9,10 @@ import type { Notice } from '../protocol/api.ts'
 import { SUPERVISOR_PROTOCOL, type Tag } from '../protocol/supervisor.ts'
 import { usingReserve } from '../store/reserve.ts'
 import { openLayer } from '../store/snapshot/layers.ts'
+import { Tree } from '../tree/tree.ts'
 import { type CaptureOptions, capture } from './capture.ts'
 import { superviseRun, withChildren } from './deadline.ts'
+import { linkedEditNotices, substituteLost } from './host/linked.ts'
 import { Machine, type MachineServices, type Running } from './machine.ts'
 import { mountRules } from './rules/gates.ts'
 import { serviceSpec } from './services.ts'
@@ -34,6 +36,28 @@ export async function catchUp(workspace: Workspace, options?: CaptureOptions): P
 
 /** The supervisor, started or resumed if need be. Call after `catchUp`. */
 export async function wake(workspace: Workspace): Promise<Machine> {
+  try {
+    return await start(workspace, true)
+  } catch (error) {
+    if (!(error instanceof PawlError && error.code === 'expired') || workspace.machine) throw error
+    // The host has edited a linked file in place. A guest's disk can then no longer be made from the snapshot.
+    await fold(workspace)
+    takePresentVersions(workspace)
+    return start(workspace, !workspace.image)
+  }
+}
+
+function takePresentVersions(workspace: Workspace): void {
+  const { base, head } = workspace.state
+  const substitution = substituteLost(workspace, Tree.empty, head)
+  if (!substitution) return
+  const transaction = new Transaction(workspace)
+  transaction.state = { base: substitution.applyTo(base), head: substitution.applyTo(head) }
+  transaction.commit()
+  workspace.untold.push(...substitution.notices)
+}
+
+async function start(workspace: Workspace, usesSnapshot: boolean): Promise<Machine> {
   const { store, layout, project, engine } = workspace
   const recordReads = workspace.policy.record === 'all'
   const rules = mountRules(workspace)
@@ -48,12 +72,14 @@ export async function wake(workspace: Workspace): Promise<Machine> {
   if (!disk || JSON.stringify(disk.world.roots) !== JSON.stringify(world.roots)) {
     await fold(workspace)
     if (!openLayer(store, workspace.settings.layer)) await project.refresh()
-    const layer = openLayer(store, workspace.settings.layer) ?? project.layer
+    const layer = usesSnapshot ? (openLayer(store, workspace.settings.layer) ?? project.layer) : undefined
     const closed = Object.keys(workspace.settings.closed ?? {})
     const built = await engine.build(workspace, { ...workspace.state, world, layer, closed })
     disk = { boot: bootId(), world, purpose, mountRules: rules, ...built, condition: 'stored' }
   }
   const machine = await boot(workspace, { ...disk, world, purpose, mountRules: rules })
+  // A workspace that follows the host has just taken such edits as a sync.
+  if (!workspace.settings.follow) workspace.untold.push(...(await linkedEditNotices(workspace)))
   return Object.assign(machine, { idle: true, scanned: true, unsure: false })
 }
 

@@ -13,6 +13,7 @@ import { editsBetween, type Planned } from '../tree/edits.ts'
 import { pathOf, SNAPSHOT_ZONES } from '../tree/layout.ts'
 import { namesIn, type Tree } from '../tree/tree.ts'
 import { release } from './capture.ts'
+import { substituteLost } from './host/linked.ts'
 import { catchUp, fold } from './lifecycle.ts'
 import type { Machine } from './machine.ts'
 import { traceBlends } from './memory/blends.ts'
@@ -44,6 +45,13 @@ export interface Landing {
 
 /** Commits a transaction that moves the head, and brings the view along. Call within `whileHeld`. */
 export async function land(workspace: Workspace, transaction: Transaction, landing: Landing = {}): Promise<Notice[]> {
+  const { base, head } = transaction.state
+  const lost = substituteLost(workspace, workspace.state.head, head)
+  if (lost) transaction.state = { base: lost.applyTo(base), head: lost.applyTo(head) }
+  return [...(lost?.notices ?? []), ...(await commitAndShow(workspace, transaction, landing))]
+}
+
+async function commitAndShow(workspace: Workspace, transaction: Transaction, landing: Landing): Promise<Notice[]> {
   const { state: before } = workspace
   const { showing = before.head } = landing
   const commit = async (): Promise<void> => {

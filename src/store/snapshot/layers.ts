@@ -123,9 +123,9 @@ async function fill(
           editor.apply({ op: 'mkdir', path: key })
           directories.push([key, entry])
         } else if (entry.type === 'link') editor.apply({ op: 'place', path: key, metadata: entry })
-        else if (!reuse(key, entry)) yield { path: below(key, zone), metadata: entry, link: mayLink(key, entry.size) }
+        else if (!reuse(key, entry)) yield { path: below(key, zone), metadata: entry, link: mayLink(key) }
         else {
-          bytes += mayLink(key, entry.size) ? 0 : entry.size
+          bytes += mayLink(key) ? 0 : entry.size
           if (key !== indexKey) lend(key, entry)
         }
       }

@@ -1,7 +1,7 @@
 // Which files a snapshot may share with the host: bulk that tools replace and do not rewrite, and nothing tracked.
 import { readFileSync } from 'node:fs'
 import { tolerate, VANISHED } from '../../model/errors.ts'
-import { below, child, native, parentOf } from '../../model/paths.ts'
+import { below, child, isWithin, native, parentOf } from '../../model/paths.ts'
 import { MiB } from '../../model/units.ts'
 import { commonDirOf, isInGit } from '../../tree/git/directory.ts'
 import { parseIndex } from '../../tree/git/index-file.ts'
@@ -9,14 +9,29 @@ import { ignoreRules } from '../../tree/ignore.ts'
 import { type Layout, PROJECT, pathOf } from '../../tree/layout.ts'
 import type { Key, Tree } from '../../tree/tree.ts'
 
+/** The first release also linked ignored files of this size. */
 const LARGE_BYTES = 64 * MiB
 const GIT_OBJECT = /\/objects\/([0-9a-f]{2}\/[0-9a-f/]+|pack\/pack-\w+\.\w+)$/
 const DEPENDENCIES = /\/(node_modules|\.venv|venv|vendor|Pods|bower_components|\.tox|\.terraform|target\/[^/]+\/deps)\//
 /** Tools keep caches among the dependencies, and do rewrite those. */
 const REWRITTEN = /\/node_modules\/\.(?!pnpm\/[^/]+\/|store\/)/
 
+function isDependency(key: Key): boolean {
+  return DEPENDENCIES.test(key) && !REWRITTEN.test(key)
+}
+
+/** Whether an older layer may have linked a file that is copied now. */
+export function wasOnceLinked(key: Key, size: number): boolean {
+  return size >= LARGE_BYTES && !isInGit(key) && !isDependency(key)
+}
+
+/** Whether an edit in place on the host may have reached a layer's file. Git never edits an object. */
+export function isExposedToEdits(key: Key, size: number): boolean {
+  return isWithin(key, PROJECT) && !isInGit(key) && (isDependency(key) || wasOnceLinked(key, size))
+}
+
 /** `shape` is the tree that is being copied. Only its names are used. */
-export function linkRule(layout: Layout, shape: Tree): (key: Key, size: number) => boolean {
+export function linkRule(layout: Layout, shape: Tree): (key: Key) => boolean {
   const read = (key: Key): Buffer | undefined =>
     shape.at(key)?.type === 'file'
       ? tolerate([...VANISHED, 'EACCES'], () => readFileSync(native(pathOf(layout, key))))
@@ -41,9 +56,9 @@ export function linkRule(layout: Layout, shape: Tree): (key: Key, size: number) 
     }
     return nested.get(directory) ?? false
   }
-  return (key, size) => {
+  return (key) => {
     if (isInGit(key)) return GIT_OBJECT.test(key)
-    if (size < LARGE_BYTES && (!DEPENDENCIES.test(key) || REWRITTEN.test(key))) return false
+    if (!isDependency(key)) return false
     const path = below(key, PROJECT)
     return isIgnored(path) && !isTracked(path) && !inNestedRepository(parentOf(key))
   }

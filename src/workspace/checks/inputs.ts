@@ -12,6 +12,7 @@ import { isInGit } from '../../tree/git/directory.ts'
 import { ignoredIn } from '../../tree/ignore.ts'
 import { fromShown, isOutside, keyOf, PROJECT, pathOf } from '../../tree/layout.ts'
 import { type Key, same, substance, type Tree } from '../../tree/tree.ts'
+import { withLinkedEdits } from '../host/linked.ts'
 import { gateAt, gatesOf } from '../rules/gates.ts'
 import type { Workspace } from '../workspace.ts'
 import { signatureIn, signatureOnHost, stampOnHost } from './signatures.ts'
@@ -43,7 +44,8 @@ export function inputsOf(workspace: Workspace, events: Logged[], before: Tree): 
   const own = new Set([...written].filter((key) => !rewritten.has(key)))
   const isMade = (key: Key): boolean => key !== '' && !before.at(key) && (own.has(key) || isMade(parentOf(key)))
   const counts = (key: Key): boolean => !own.has(key) && !isMade(key) && !isBookkeeping(key)
-  const treeFor = (key: Key): Tree => (rewritten.has(key) ? state.head : before)
+  const seen = withLinkedEdits(workspace, before, [...read, ...looked])
+  const treeFor = (key: Key): Tree => (rewritten.has(key) ? state.head : seen)
   const ownNames = (key: Key): BytePath[] =>
     [...new Set([before, state.head].flatMap((tree) => [...tree.subtree(key).entries.keys()]))].filter(
       (name) => written.has(child(key, name)) && !(before.at(child(key, name)) && state.head.at(child(key, name))),
@@ -80,10 +82,11 @@ function usesIn(
   return uses
 }
 
-/** The inputs that differ in the workspace, and those that `host` has changed since the base. */
+/** The inputs that differ in `head`, and those that `host` has changed since the base. */
 export function changedInProject(
-  { layout, state: { base, head } }: Workspace,
+  { layout, state: { base } }: Workspace,
   inputs: Inputs,
+  head: Tree,
   host: Tree | undefined,
 ): Key[] {
   const differs = (then: string, of: (tree: Tree) => string): boolean =>

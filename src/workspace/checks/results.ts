@@ -10,6 +10,7 @@ import { isInGit } from '../../tree/git/directory.ts'
 import { ignoredIn } from '../../tree/ignore.ts'
 import { PROJECT } from '../../tree/layout.ts'
 import type { Key, Tree } from '../../tree/tree.ts'
+import { withLinkedEdits } from '../host/linked.ts'
 import { record } from '../transaction.ts'
 import type { Workspace } from '../workspace.ts'
 import { changedInProject, changedOutside, type Inputs, inputsOf } from './inputs.ts'
@@ -94,7 +95,14 @@ function changedInputs(workspace: Workspace, result: CheckResult, host: Tree | u
   memos.set(state.head, memo)
   const id = `${result.inputs.content} ${state.base.id} ${host?.id}`
   const inputs = memo.get(id)?.inputs ?? storedInputs(store, result)
-  const changed = memo.get(id)?.changed ?? changedInProject(workspace, inputs, host)
+  const changed = memo.get(id)?.changed ?? changedInProject(workspace, inputs, state.head, host)
   memo.set(id, { inputs, changed })
-  return [...changed, ...changedOutside(workspace, inputs)]
+  // An edit in place of a linked file changes what the workspace sees, and leaves its head as it is.
+  const seen = withLinkedEdits(
+    workspace,
+    state.head,
+    inputs.paths.map(([key]) => key),
+  )
+  const inProject = seen === state.head ? changed : changedInProject(workspace, inputs, seen, host)
+  return [...inProject, ...changedOutside(workspace, inputs)]
 }

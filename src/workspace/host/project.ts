@@ -217,9 +217,12 @@ export class Project {
       return new Tree(new Map(entries))
     }
     const resized = unread.filter(({ metadata, known }) => metadata.size !== known?.size)
-    const large =
-      resized.length > LARGE_CHANGE.files ||
-      resized.reduce((sum, file) => sum + file.metadata.size, 0) > LARGE_CHANGE.bytes
+    // Only growth counts. Otherwise a large database would be copied into a new layer whenever it gains a page.
+    const growth = resized.reduce(
+      (sum, { metadata, known }) => sum + Math.max(0, metadata.size - (known?.size ?? 0)),
+      0,
+    )
+    const large = resized.length > LARGE_CHANGE.files || growth > LARGE_CHANGE.bytes
     let { layer } = this
     let host: Tree
     if (looks.length > 0 && (!layer || large)) {

@@ -3,6 +3,7 @@ import { describeAccelerator } from '../../engines/vm/accelerator.ts'
 import { recoverImage } from '../../engines/vm/images/images.ts'
 import { POLICY_FILE } from '../../policy/policy.ts'
 import type { Notice } from '../../protocol/api.ts'
+import { takeLeftovers } from '../host/leftovers.ts'
 import { fold } from '../lifecycle.ts'
 import { updateSettings } from '../transaction.ts'
 import type { Workspace } from '../workspace.ts'
@@ -27,11 +28,11 @@ export async function checkImage(workspace: Workspace): Promise<void> {
 }
 
 /** Each is given once, apart from the one that the workspace is less isolated than the policy asks. */
-export function takeNews({ untold, settings, project, name }: Workspace): Notice[] {
+export function takeNews({ untold, settings, project, name, store }: Workspace): Notice[] {
   const isOutdated = settings.engine === undefined && project.policy.engine === 'vm'
   const outdated = {
     message: `${POLICY_FILE} asks for the vm engine, and this workspace was made before that with the native one`,
     hint: `make another with \`pawl create NAME\`, or start this one afresh with \`pawl rm ${name}\``,
   }
-  return [...untold.splice(0), ...(isOutdated ? [outdated] : [])]
+  return [...untold.splice(0), ...takeLeftovers(store.catalog, project.id), ...(isOutdated ? [outdated] : [])]
 }
