@@ -18,7 +18,8 @@ export const RLIMIT_LOCKS = 10
 const GONE = [...VANISHED, 'EACCES', 'EPERM', 'EINVAL', 'ENAMETOOLONG']
 const scratch = Buffer.alloc(16 * 1024)
 
-function readText(path: string): string | undefined {
+/** Undefined if the process has gone, or may not be looked at. */
+export function readText(path: string): string | undefined {
   return tolerate(GONE, () => {
     const fd = openSync(path, 'r')
     try {
@@ -85,12 +86,6 @@ export function statusOf(process: string): ProcessStatus | undefined {
   }
 }
 
-/** Whether a thread runs or waits for a disk, rather than sleeps or has ended. */
-export function isBusy(thread: string): boolean {
-  const text = readText(`${thread}/stat`) ?? ''
-  return /^\) [RD]/.test(text.slice(text.lastIndexOf(')')))
-}
-
 /** With that of the children that it has waited for. */
 export function cpuMsOf(process: string): number {
   const TICK_MS = 10
@@ -119,6 +114,10 @@ export function pathsHeld(process: string): BytePath[] {
 
 export function commandOf(process: string): BytePath[] {
   return (readText(`${process}/cmdline`) ?? '').replace(/\0+$/, '').split('\0')
+}
+
+export function listThreads(process: string): string[] {
+  return tolerate(GONE, () => readdirSync(`${process}/task`)) ?? []
 }
 
 export function listPids(proc: string): number[] {

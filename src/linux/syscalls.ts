@@ -108,3 +108,11 @@ const arm = process.arch === 'arm64'
 /** arm64 lacks the calls that have an `at` successor. */
 export const SYSCALL: typeof ARM64 & typeof SHARED & Partial<typeof X64> = { ...SHARED, ...(arm ? ARM64 : X64) }
 export const AUDIT_ARCH = arm ? 0xc00000b7 : 0xc000003e
+
+/**
+ * The calls that change a file's content through a descriptor: write, writev, pwrite64, pwritev, pwritev2, sendfile,
+ * splice, copy_file_range, ftruncate and fallocate.
+ */
+export const WRITING_CALLS = arm
+  ? [64, 66, 68, 70, 287, 71, 76, 285, 46, 47]
+  : [1, 20, 18, 296, 328, 40, 275, 326, 77, 285]

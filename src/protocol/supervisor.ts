@@ -164,6 +164,18 @@ export interface Touch {
   staleSince?: number | undefined
 }
 
+export interface Observing {
+  /** Scan all of the upper directories, and not only the touched paths. */
+  full: boolean
+  /** Keep processes at their next traced call until `release`. */
+  hold: boolean
+  /**
+   * What stands still from before the look until `proceed`. With `writes`, a call that would change a file or open one
+   * for writing waits, so only files that are open already can change. With `processes`, nothing can.
+   */
+  stop?: 'writes' | 'processes' | undefined
+}
+
 export interface Observation {
   touches: Touch[]
   /** With how many reads went unrecorded, because there were too many. */
@@ -174,6 +186,8 @@ export interface Observation {
   alive: Tag[]
   /** The runs whose work is cut into steps at each look. */
   stepwise: Tag[]
+  /** The files that are open or mapped for writing. Absent if nothing had to be stopped; otherwise `proceed` is due. */
+  writing?: BytePath[] | undefined
 }
 
 export interface FileRange {
@@ -239,8 +253,10 @@ export interface SupervisorCalls extends TunnelCalls {
   /** Ends every process of these steps, or all of them, and returns when they are gone. */
   kill(parameters: { tags?: Tag[] | undefined }): void
   processes(parameters: object): ProcessRow[]
-  /** Takes what was traced since the last time. `hold` keeps processes at their next traced call until `release`. */
-  observe(parameters: { full: boolean; hold: boolean }): Observation
+  /** Takes what was traced since the last time. */
+  observe(parameters: Observing): Observation
+  /** Lets go what `observe` stopped, as the end of the connection does too. A pause and a `hold` stay in force. */
+  proceed(parameters: object): void
   /** Looks at files that were written and then left alone, each once. It takes nothing from `observe`. */
   peek(parameters: object): { uppers: Observation['uppers']; waiting: number }
   release(parameters: object): void

@@ -7,6 +7,7 @@ import {
   cpuMsOf,
   filesHeldForWriting,
   listPids,
+  listThreads,
   pathsHeld,
   readLink,
   signalIf,
@@ -14,11 +15,21 @@ import {
   tagOf,
 } from '../linux/processes.ts'
 import { tcpListeners } from '../linux/socket-table.ts'
+import { mayStillWrite, stateOf } from '../linux/threads.ts'
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, isWithin } from '../model/paths.ts'
 import type { ProcessRow, Tag } from '../protocol/supervisor.ts'
 
 const KILL_PATIENCE_MS = 10_000
+/** One `write` can be of gigabytes, and a signal to stop does not cut it short. */
+const STOP_PATIENCE_MS = 10_000
+const MOST_RESCANS = 4
+
+export interface HeldFile {
+  path: BytePath
+  mapped: boolean
+  tag: Tag
+}
 
 export class Census {
   private readonly proc: BytePath
@@ -47,6 +58,25 @@ export class Census {
     signalIf(`${this.proc}/${pid}`, signal, () => true)
   }
 
+  /** The state of each of a process's threads, by its id. */
+  threadStates(pid: number): Map<number, string> {
+    const directory = `${this.proc}/${pid}`
+    return new Map(listThreads(directory).map((id) => [Number(id), stateOf(`${directory}/task/${id}`)]))
+  }
+
+  /** Waits until processes that were told to stop can no longer change a file. */
+  async untilAtRest(pids = this.others()): Promise<void> {
+    const deadline = Date.now() + STOP_PATIENCE_MS
+    const isActive = (pid: number): boolean =>
+      listThreads(`${this.proc}/${pid}`).some((id) => mayStillWrite(`${this.proc}/${pid}/task/${id}`))
+    // Two scans, because a thread that was asleep in the first may have woken before the stop reached it.
+    while ((pids.some(isActive) || pids.some(isActive)) && Date.now() < deadline) await setTimeout(1)
+  }
+
+  get isEmpty(): boolean {
+    return this.others().length === 0
+  }
+
   /** Of one step, or of all. */
   cpuMs(tag?: Tag): number {
     return this.pids(tag).reduce((sum, pid) => sum + cpuMsOf(`${this.proc}/${pid}`), 0)
@@ -65,8 +95,23 @@ export class Census {
     return [...owners].flatMap(([port, pid]) => (port > 0 ? { port, pid } : []))
   }
 
-  heldForWriting(pid: number): ReturnType<typeof filesHeldForWriting> {
-    return filesHeldForWriting(`${this.proc}/${pid}`)
+  /** The files that are open or mapped for writing, and the steps that have processes. */
+  writers(): { held: HeldFile[]; alive: Tag[] } {
+    const seen = new Set<number>()
+    const alive = new Set<Tag>()
+    const held: HeldFile[] = []
+    // During a scan, a process can hand its file to a new child and close it.
+    for (let scan = 0; scan < MOST_RESCANS; scan++) {
+      const fresh = this.others().filter((pid) => !seen.has(pid) && seen.add(pid))
+      if (fresh.length === 0) break
+      for (const directory of fresh.map((pid) => `${this.proc}/${pid}`)) {
+        const tag = statusOf(directory)?.dead === false ? tagOf(directory) : undefined
+        if (tag === undefined) continue
+        alive.add(tag)
+        for (const file of filesHeldForWriting(directory)) held.push({ ...file, tag })
+      }
+    }
+    return { held, alive: [...alive] }
   }
 
   /** The steps with a process that has one of `paths` open, is inside it, or has mounts of its own. */

@@ -1,56 +1,109 @@
+import { Mutex } from '../model/locks.ts'
 import type { BytePath } from '../model/paths.ts'
-import type { Observation, SupervisorCalls, Touch } from '../protocol/supervisor.ts'
+import type { Observation, Observing, SupervisorCalls, Tag, Touch } from '../protocol/supervisor.ts'
 import type { Census } from './census.ts'
+import type { Freezer } from './freezer.ts'
+import { InFlightCalls } from './in-flight.ts'
+import type { Runs } from './runs.ts'
 import type { Thread } from './thread.ts'
 import type { Trace } from './tracer/recorder.ts'
 import type { TracerCalls } from './tracer/tracer.ts'
 import type { Uppers } from './uppers.ts'
 
+/** A scan of /proc can miss a descriptor that a shell is just moving, so a file that was open is watched a while longer. */
+const WATCH_CLOSED_MS = 1000
+
+/** A path to look at again, because its writer may not have been done. */
+interface Unsettled {
+  trace: Trace & { suspect: Tag }
+  /** The first look after this time is its last. */
+  until: number
+}
+
+interface Parts {
+  census: Census
+  uppers: Uppers
+  runs: Runs
+  freezer: Freezer
+  tracer: Pick<Thread<TracerCalls>, 'call'>
+}
+
 /** Looks at the files that the tracer saw written, and at those that processes hold open. */
 export class Observer {
-  private readonly census: Census
-  private readonly uppers: Uppers
-  private readonly tracer: Pick<Thread<TracerCalls>, 'call'>
-  /** A traced call may not have finished when its path is looked at, so each is looked at once more. */
-  private unsettled: Trace[] = []
+  private readonly parts: Parts
+  private readonly inFlight = new InFlightCalls()
+  /** Makes `proceed` wait for a look that is under way, which may have yet to stop the processes. */
+  private readonly looking = new Mutex()
+  private unsettled: Unsettled[] = []
   /** Paths for the next peek, by when their writers may have finished. */
   private ripening: BytePath[] = []
 
-  constructor(census: Census, uppers: Uppers, tracer: Pick<Thread<TracerCalls>, 'call'>) {
-    this.census = census
-    this.uppers = uppers
-    this.tracer = tracer
+  constructor(parts: Parts) {
+    this.parts = parts
   }
 
-  async observe({ full, hold }: { full: boolean; hold: boolean }): Promise<Omit<Observation, 'stepwise'>> {
-    const { census, uppers } = this
-    // Processes first: if there are none now, the tracer has seen the last call of each.
-    const processes = census.processes()
-    const alive = [...new Set(processes.map(({ tag }) => tag))]
-    const since = Date.now()
-    const open = processes.flatMap(({ pid, tag }) => census.heldForWriting(pid).map((file) => ({ ...file, tag })))
-    const { traces, effects, held } = await this.tracer.call('take', { alive, hold, held: open })
-    const fresh = [...held.map(({ path, tag }): Trace => ({ path, tags: [tag], deep: false, since })), ...traces]
-    const touches = uppers.withAliases(combine([...this.unsettled, ...fresh]))
-    this.unsettled = fresh.flatMap(({ path, deep, since, tags, suspect }) => {
-      const writer = [...tags, suspect].find((tag) => tag !== undefined && alive.includes(tag))
-      return writer === undefined ? [] : { path, deep, since, tags: [], suspect: writer }
+  observe(how: Observing): Promise<Observation> {
+    return this.looking.run(() => this.look(how))
+  }
+
+  /** Ends what `observe` did for its `stop`. */
+  proceed(): Promise<void> {
+    return this.looking.run(async () => {
+      await this.parts.freezer.thaw('checkpoint')
+      await this.parts.tracer.call('releaseWrites', {})
     })
-    this.ripening = []
-    const mapped = [...held.filter((file) => file.mapped), ...traces.filter((trace) => trace.mappable)]
-    const volatile = new Set(uppers.withAliases(mapped).map(({ path }) => path))
-    return { touches, effects, uppers: uppers.survey(touches, full, volatile), alive }
   }
 
   async peek(): Promise<ReturnType<SupervisorCalls['peek']>> {
-    const { census, ripening } = this
-    const processes = ripening.length > 0 ? census.processes() : []
-    const held = new Set(processes.flatMap(({ pid }) => census.heldForWriting(pid).map(({ path }) => path)))
+    const { census, tracer, uppers } = this.parts
+    const { ripening } = this
+    const held = new Set(ripening.length > 0 ? census.writers().held.map(({ path }) => path) : [])
     const ripe = ripening.filter((path) => !held.has(path)).map((path) => ({ path, deep: false }))
-    const fresh = await this.tracer.call('peek', {})
+    const fresh = await tracer.call('peek', {})
     this.ripening = [...ripening.filter((path) => held.has(path)), ...fresh]
-    return { uppers: this.uppers.survey(ripe, false, new Set()), waiting: fresh.length }
+    return { uppers: uppers.survey(ripe, false, new Set()), waiting: fresh.length }
   }
+
+  private async look({ full, hold, stop }: Observing): Promise<Observation> {
+    const { census, uppers, runs, freezer, tracer } = this.parts
+    // A service that has failed has no process, and may start again at any moment.
+    const isStopping = stop !== undefined && (!census.isEmpty || runs.isRestarting)
+    const inCalls = await this.inFlight.settle(isStopping ? await tracer.call('holdWrites', {}) : [])
+    if (isStopping && stop === 'processes') await freezer.freeze('checkpoint')
+
+    // Processes first: if there are none now, the tracer has seen the last call of each.
+    const { held: open, alive } = census.writers()
+    const since = Date.now()
+    const { traces, effects, held } = await tracer.call('take', { alive, hold, held: open })
+    const holds = held.map(({ path, tag }): Trace => ({ path, tags: [tag], deep: false, since }))
+    const touches = uppers.withAliases(combine([...this.unsettled.map(({ trace }) => trace), ...holds, ...traces]))
+
+    const isHeld = new Set(held.map(({ path }) => path))
+    this.unsettled = [
+      ...this.unsettled.filter(
+        ({ trace: { path, suspect }, until }) =>
+          alive.includes(suspect) && !isHeld.has(path) && (since < until || inCalls.has(suspect)),
+      ),
+      ...unsettledAmong(holds, alive, since + WATCH_CLOSED_MS),
+      ...unsettledAmong(traces, alive, since),
+    ]
+    this.ripening = []
+
+    const pathsOf = (files: { path: BytePath }[]): Set<BytePath> =>
+      new Set(uppers.withAliases(files).map(({ path }) => path))
+    const volatile = pathsOf([...held.filter((file) => file.mapped), ...traces.filter((trace) => trace.mappable)])
+    const sightings = uppers.survey(touches, full, volatile)
+    const opening = this.unsettled.flatMap(({ trace }) => (inCalls.has(trace.suspect) ? trace : []))
+    const writing = isStopping ? [...pathsOf([...held, ...opening])] : undefined
+    return { touches, effects, uppers: sightings, alive, stepwise: runs.stepwise(), writing }
+  }
+}
+
+function unsettledAmong(traces: Trace[], alive: Tag[], until: number): Unsettled[] {
+  return traces.flatMap(({ path, deep, since, tags, suspect }) => {
+    const writer = [...tags, suspect].find((tag) => tag !== undefined && alive.includes(tag))
+    return writer === undefined ? [] : { trace: { path, deep, since, tags: [], suspect: writer }, until }
+  })
 }
 
 /** One touch for each path. A mere suspect counts only where no writer is known. */

@@ -48,6 +48,11 @@ export class Runs {
     )
   }
 
+  /** Whether any command starts again when it fails. */
+  get isRestarting(): boolean {
+    return this.restarting.size > 0
+  }
+
   stepwise(): Tag[] {
     return [...this.current].flatMap(([tag, run]) => (run.isStepwise ? tag : []))
   }

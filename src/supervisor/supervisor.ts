@@ -17,7 +17,7 @@ import {
   type Tag,
 } from '../protocol/supervisor.ts'
 import { Census } from './census.ts'
-import { Freezer } from './freezer.ts'
+import { type FreezeMethod, Freezer, freezeBySignal } from './freezer.ts'
 import type { Command } from './keeper/command.ts'
 import type { KeeperCalls } from './keeper/keeper.ts'
 import type { World } from './keeper/world.ts'
@@ -33,6 +33,15 @@ import { Uppers } from './uppers.ts'
 const { SIGINT, SIGTERM, SIGKILL } = constants.signals
 const ENDING_SIGNALS = [SIGINT, SIGTERM, SIGKILL]
 
+/** What a supervisor does otherwise where it has a kernel to itself. */
+export interface Adaptation {
+  freezeMethod(census: Census): FreezeMethod
+  /** Gives what is to answer the daemon. `init` is the first process of the workspace. */
+  handlers(usual: Handlers<SupervisorCalls>, init: number): Handlers<SupervisorCalls>
+}
+
+const NATIVE: Adaptation = { freezeMethod: freezeBySignal, handlers: (usual) => usual }
+
 /** Holds one workspace's mounts and processes, and serves one daemon at a time. */
 export class Supervisor {
   private readonly keeper = new Thread<KeeperCalls>('keeper')
@@ -45,14 +54,9 @@ export class Supervisor {
   /** They come off before the next command, once their processes have left. */
   private hasLeftoverGates = false
   private channel: Channel<SupervisorEvents, SupervisorCalls> | undefined
-  private ready: { handlers: Handlers<SupervisorCalls>; runs: Runs } | undefined
+  private ready: { handlers: Handlers<SupervisorCalls>; runs: Runs; observer: Observer } | undefined
 
-  /** `adapt` gives what is to answer the daemon, where that is not the usual handlers. */
-  async start(
-    plan: MountPlan,
-    exit: () => void,
-    adapt = (usual: Handlers<SupervisorCalls>, _init: number): Handlers<SupervisorCalls> => usual,
-  ): Promise<void> {
+  async start(plan: MountPlan, exit: () => void, adaptation = NATIVE): Promise<void> {
     const { listener, ...world } = await this.keeper.call('build', plan)
     const { init } = world
     const open = descriptorPath(world.openRoot)
@@ -64,21 +68,23 @@ export class Supervisor {
     ])
     this.tracer.wake = () => doorbell.ring()
     const census = new Census(root)
-    const freezer = new Freezer(census)
+    const freezer = new Freezer(adaptation.freezeMethod(census))
     const runs = new Runs(root, {
       start: (launch, command) => this.startCommand(world, launch, command),
       clear: (tag) => census.kill([tag]).then(() => freezer.untilThawed()),
     })
     const lulls = new Lulls(census, (tag) => runs.find(tag)?.isStepwise && void this.channel?.tell('quiet', { tag }))
     this.outlets.onWrite = (tag) => lulls.wrote(tag)
+    const uppers = new Uppers(plan.overlays)
+    const observer = new Observer({ census, uppers, runs, freezer, tracer: this.tracer })
     const handlers: Handlers<SupervisorCalls> = {
-      ...this.fileHandlers(census, runs, new Uppers(plan.overlays), new Beneath(open)),
+      ...this.fileHandlers(census, observer, uppers, new Beneath(open)),
       ...this.runHandlers(census, runs, lulls),
       ...this.outlets.tunnels.handlers,
       provide: ({ name, bytes }) => this.outlets.provide(name, bytes),
       reach: ({ id, port }) => this.outlets.reach(id, port),
-      hello: () => ({ version: SUPERVISOR_PROTOCOL, frozen: freezer.isFrozen }),
-      freeze: ({ frozen }) => (frozen ? freezer.freeze() : freezer.thaw()),
+      hello: () => ({ version: SUPERVISOR_PROTOCOL, frozen: freezer.isPaused }),
+      freeze: ({ frozen }) => (frozen ? freezer.freeze('pause') : freezer.thaw('pause')),
       usage: () => ({ cpuMs: census.cpuMs() }),
       ports: () => census.ports(),
       enclose: ({ files }) => this.tracer.call('enclose', { files, spared: init }),
@@ -87,7 +93,7 @@ export class Supervisor {
         return { pids: [process.pid, init] }
       },
     }
-    this.ready = { handlers: adapt(handlers, init), runs }
+    this.ready = { handlers: adaptation.handlers(handlers, init), runs, observer }
   }
 
   /** Settles when its threads have loaded, so that a template has them ready. */
@@ -104,6 +110,8 @@ export class Supervisor {
     this.outlets.use(channel)
     await channel.closed
     this.ready.runs.detachAll()
+    // The daemon may have died in the middle of a checkpoint.
+    await this.ready.observer.proceed()
     await Promise.all([this.tracer.call('release', {}), this.tracer.call('closeCalls', {})])
   }
 
@@ -149,15 +157,15 @@ export class Supervisor {
     } satisfies Partial<Handlers<SupervisorCalls>>
   }
 
-  private fileHandlers(census: Census, runs: Runs, uppers: Uppers, view: Beneath) {
-    const observer = new Observer(census, uppers, this.tracer)
+  private fileHandlers(census: Census, observer: Observer, uppers: Uppers, view: Beneath) {
     const editor = new Editor(view, { live: true })
     return {
       gate: async ({ gates }) => {
         const fresh = await this.gate(gates)
         return { behind: census.behind(fresh.filter(({ rule }) => isRestricted(rule)).map(({ path }) => path)) }
       },
-      observe: async (how) => ({ ...(await observer.observe(how)), stepwise: runs.stepwise() }),
+      observe: (how) => observer.observe(how),
+      proceed: () => observer.proceed(),
       peek: () => observer.peek(),
       release: () => this.tracer.call('release', {}),
       read: (range) => uppers.read(range),

@@ -17,6 +17,23 @@ export interface Share {
   shared: Key[] | undefined
 }
 
+/** The touches of two looks, with one for each path. */
+export function joinTouches(earlier: Touch[], later: Touch[]): Touch[] {
+  if (earlier.length === 0) return later
+  const byPath = new Map(earlier.map((touch) => [touch.path, touch]))
+  for (const touch of later) {
+    const first = byPath.get(touch.path) ?? touch
+    byPath.set(touch.path, {
+      path: touch.path,
+      tags: [...new Set([...first.tags, ...touch.tags])],
+      deep: first.deep || touch.deep,
+      since: Math.min(first.since, touch.since),
+      staleSince: first.staleSince ?? touch.staleSince,
+    })
+  }
+  return [...byPath.values()]
+}
+
 /** Finds the touch of a path, or of a renamed directory above it. */
 export function touchFinder(touches: Touch[]): (path: BytePath) => Touch | undefined {
   const byPath = new Map(touches.map((touch) => [touch.path, touch]))

@@ -1,20 +1,15 @@
 // Turns what a workspace's processes did into events and a new head.
 
-import { lookInImage } from '../engines/vm/images/look.ts'
 import { differVisibly } from '../evidence/describe.ts'
 import { only } from '../evidence/log.ts'
-import type { Focus, Sighting } from '../model/sighting.ts'
 import { rowsOf, withPaths } from '../protocol/effects.ts'
-import type { Observation, Tag, Touch } from '../protocol/supervisor.ts'
-import { absorb, unreadFiles, withoutEmpty, withoutKeys } from '../tree/absorb.ts'
-import { Draft, graft } from '../tree/draft.ts'
+import type { Tag, Touch } from '../protocol/supervisor.ts'
+import { graft } from '../tree/draft.ts'
 import { isInGit } from '../tree/git/directory.ts'
 import { isOutside, keyOf, PROJECT, shownPath } from '../tree/layout.ts'
-import { mergeTrees } from '../tree/merge.ts'
 import { same, type Tree } from '../tree/tree.ts'
-import { NOBODY, splitByOwner, touchFinder } from './attribution.ts'
-import { learnOutside, lookOutside } from './host/outside.ts'
-import { ingest } from './ingest.ts'
+import { NOBODY, splitByOwner } from './attribution.ts'
+import { readInstant } from './capturing/instant.ts'
 import type { Machine } from './machine.ts'
 import { findDownloads } from './memory/downloads.ts'
 import { recordFetches } from './memory/fetches.ts'
@@ -43,15 +38,10 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
 
   machine.holding ||= options.hold === true
   machine.unsure = true
-  const [seen, ...outputs] = await Promise.all([
-    machine.channel.call('observe', { full, hold: options.hold === true }),
+  const [{ seen, trees }, ...outputs] = await Promise.all([
+    readInstant(workspace, machine, { full, hold: options.hold === true }),
     ...finished.map(([tag, run]) => (run.isRaw ? undefined : outputOf(workspace, machine, tag, true))),
   ])
-  const { backlog } = machine
-  machine.backlog = {
-    touches: [...backlog.touches, ...seen.touches],
-    effects: [...backlog.effects, ...seen.effects, ...machine.noted.splice(0)],
-  }
   const { touches } = machine.backlog
   const effects = machine.backlog.effects.map((batch) => ({
     ...batch,
@@ -59,7 +49,8 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
   }))
 
   const transaction = new Transaction(workspace)
-  const head = await readUppers(workspace, machine, transaction, seen.uppers, touches)
+  transaction.state = { ...transaction.state, base: trees.base, head: trees.before }
+  const head = trees.after
   revertStaleBases(workspace, transaction, touches)
   const { fetches, hosts } = recordFetches(workspace, transaction, effects)
   const downloads = findDownloads(workspace, touches, [transaction.state.head, head], hosts)
@@ -101,54 +92,6 @@ export async function release(machine: Machine | undefined): Promise<void> {
   if (!machine?.holding) return
   machine.holding = false
   if (!machine.guest?.isHibernated) await machine.channel.tell('release', {})
-}
-
-/** Gives the new head. What the base learns of the host on the way is nobody's change, and goes into both. */
-async function readUppers(
-  workspace: Workspace,
-  machine: Machine,
-  transaction: Transaction,
-  sightings: Observation['uppers'],
-  touches: Touch[],
-): Promise<Tree> {
-  const uppers = machine.roots.flatMap((root, overlay) => {
-    const { unkept = [], unkeptIfEmpty = [] } = workspace.settings
-    const sighting = unkeptIfEmpty.reduce(
-      (rest, key) => withoutEmpty(root.key, rest, key, transaction.state.head),
-      withoutKeys<Sighting | null | undefined>(root.key, sightings[overlay], unkept),
-    )
-    const unused =
-      sighting?.type === 'dir' && !sighting.children.some(([, inner]) => inner) && !transaction.state.head.at(root.key)
-    return sighting && !unused ? { ...root, overlay, sighting } : []
-  })
-  if (uppers.length === 0) return transaction.state.head
-
-  const { store } = workspace
-  let { base, head } = transaction.state
-  const touchAt = touchFinder(touches)
-  const live = uppers.filter((upper) => upper.live)
-  const image = machine.guest?.vm.files.disk('image')
-  const mounts = machine.roots.map(({ target }) => target)
-  const look = (focus: Focus): Promise<Tree> =>
-    image ? lookInImage(store, image, mounts, base, focus) : lookOutside(store, base, focus)
-  const learned = await learnOutside(look, { base, head, uppers: live, writtenAt: (path) => touchAt(path)?.since })
-  if (learned !== base) head = mergeTrees({ base, ours: head, theirs: learned }, { blobs: store, objects: 'keep' }).tree
-  base = learned
-  transaction.state = { base, head }
-
-  const unread = uppers.flatMap(({ key, sighting, overlay }) =>
-    unreadFiles(key, sighting, head.at(key)).map((file) => ({ ...file, overlay })),
-  )
-  const read = await ingest(workspace, machine, unread)
-  const draft = new Draft(head)
-  for (const [overlay, { key, live: isLive }] of machine.roots.entries()) {
-    const sighting = uppers.find((upper) => upper.overlay === overlay)?.sighting
-    const known = head.at(key)
-    // A root within another is set again, because the outer one's upper directory knows nothing of it.
-    const entry = sighting ? absorb(key, sighting, known, (isLive ? base : machine.floor).at(key), read) : known
-    if (entry) draft.set(key, entry)
-  }
-  return draft.finish()
 }
 
 /** A step that writes what it read before a sync has not seen that sync, so its write merges against the older base. */

@@ -65,7 +65,8 @@ export async function ingest(
     for (const file of files) {
       const { key, metadata, known } = file
       // Opening a file for writing copies it up. If it is the same, the snapshot still lends it.
-      const hashed = known?.size === metadata.size ? await pour(file, new Hasher(), advance) : undefined
+      const mayBeLent = known?.size === metadata.size && !store.chunkIds(known)
+      const hashed = mayBeLent ? await pour(file, new Hasher(), advance) : undefined
       const content = hashed && hashed.content === known?.content ? hashed : await pour(file, store.writer(), advance)
       if (content) read.set(key, Object.assign({}, metadata, content))
       await advance()

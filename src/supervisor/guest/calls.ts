@@ -4,8 +4,8 @@ import { freezeFilesystem, reseed, setClock } from '../../linux/guest.ts'
 import { native, parentOf } from '../../model/paths.ts'
 import type { Handlers } from '../../protocol/channel.ts'
 import { type Attunement, GUEST, type GuestCalls } from '../../protocol/guest.ts'
-import { SUPERVISOR_PROTOCOL, type SupervisorCalls, type Tag } from '../../protocol/supervisor.ts'
-import { isFrozen, killedForMemory, MEMBERS, setFrozen } from './group.ts'
+import type { SupervisorCalls, Tag } from '../../protocol/supervisor.ts'
+import { killedForMemory, MEMBERS } from './group.ts'
 
 /** A smaller error is mostly the time that the message took. */
 const CLOCK_ERROR_MS = 250
@@ -21,11 +21,9 @@ export function guestHandlers(usual: Handlers<SupervisorCalls>, init: number): H
   const killsBefore = new Map<Tag, number>()
   return {
     ...usual,
-    hello: () => ({ version: SUPERVISOR_PROTOCOL, frozen: isFrozen() }),
-    freeze: ({ frozen }) => setFrozen(frozen),
-    attune({ thaw, ...attunement }) {
+    async attune({ thaw, ...attunement }) {
       attune(attunement, thaw)
-      if (thaw) setFrozen(false)
+      if (thaw) await usual.freeze({ frozen: false })
     },
     lend({ path, mode, bytes }) {
       const [draft, place] = [`${GUEST.lent}.draft`, GUEST.lent + path]

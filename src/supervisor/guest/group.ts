@@ -3,6 +3,8 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { mountFilesystem } from '../../linux/mounts.ts'
 import { KiB, MiB } from '../../model/units.ts'
 import { GUEST } from '../../protocol/guest.ts'
+import type { Census } from '../census.ts'
+import type { FreezeMethod } from '../freezer.ts'
 
 const GROUP = `${GUEST.groups}/commands`
 /** What commands leave of the memory that is free at the start, so that the supervisor can always say what happened. */
@@ -19,12 +21,14 @@ export function makeGroup(): void {
   writeFileSync(`${GROUP}/memory.max`, String(available - SPARED_BYTES))
 }
 
-export function setFrozen(frozen: boolean): void {
-  writeFileSync(`${GROUP}/cgroup.freeze`, frozen ? '1' : '0')
-}
-
-export function isFrozen(): boolean {
-  return numberIn(`${GROUP}/cgroup.freeze`, /(\d)/) === 1
+export function freezeByGroup(census: Census): FreezeMethod {
+  return {
+    stop() {
+      writeFileSync(`${GROUP}/cgroup.freeze`, '1')
+      return census.untilAtRest()
+    },
+    resume: () => writeFileSync(`${GROUP}/cgroup.freeze`, '0'),
+  }
 }
 
 /** How many processes the kernel has ended for want of memory. */

@@ -9,7 +9,7 @@ import { loadTerminal } from '../screen.ts'
 import { Supervisor } from '../supervisor.ts'
 import { attune, guestHandlers } from './calls.ts'
 import { mountDisks, releaseDisks } from './disks.ts'
-import { makeGroup } from './group.ts'
+import { freezeByGroup, makeGroup } from './group.ts'
 import { listen } from './port.ts'
 
 process.on('uncaughtException', (error) => {
@@ -28,7 +28,7 @@ function serveBoot(stream: Duplex): void {
       attune(attunement)
       mountDisks(plan, isBlank)
       makeGroup()
-      await supervisor.start(plan, () => undefined, guestHandlers)
+      await supervisor.start(plan, () => undefined, { freezeMethod: freezeByGroup, handlers: guestHandlers })
       hasBegun = true
     },
   })

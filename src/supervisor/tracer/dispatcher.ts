@@ -5,6 +5,7 @@ import { constants } from 'node:os'
 import type { Doorbell } from '../../linux/doorbell.ts'
 import { signalIf } from '../../linux/processes.ts'
 import { Listener, ListenerPair } from '../../linux/seccomp-listener.ts'
+import { isBusy } from '../../linux/threads.ts'
 import { decode, type Intent } from '../../linux/traced-calls.ts'
 import type { WaitingCall } from '../../linux/waiting-call.ts'
 import type { BytePath } from '../../model/paths.ts'
@@ -12,6 +13,7 @@ import type { Outcome } from '../../protocol/api.ts'
 import { OTHERS_SERVER } from '../../protocol/effects.ts'
 import type { Asker, FileAccess, Grant, MountPlan, Tag } from '../../protocol/supervisor.ts'
 import { Gates } from '../gates/gates.ts'
+import type { WritingThread } from '../in-flight.ts'
 import type { World } from '../keeper/world.ts'
 import { announce } from '../thread.ts'
 import { type Caller, Callers } from './callers.ts'
@@ -27,6 +29,7 @@ const WRITES_TOLD_MS = 100
 /** These would silently store a file cut to the size that its likeness had. Their next try sees the right one. */
 const TRUSTS_SIZES = /\/(git|git-lfs|(bsd|g)?tar|cpio|pax)$/
 const ASIDE = Symbol('aside')
+const WRITING_ACTIONS: Intent['action'][] = ['create', 'link', 'rename', 'delete', 'attr', 'touch']
 
 export interface Attachment {
   plan: MountPlan
@@ -55,6 +58,7 @@ export class Dispatcher {
   readonly wrapped = new Set<Tag>()
   /** When the main thread last heard that each stepwise run wrote. */
   readonly stepwise = new Map<Tag, number>()
+  /** No call is received at all. */
   holding = false
   private readonly callers = new Callers()
   private readonly connections = new Connections()
@@ -68,6 +72,11 @@ export class Dispatcher {
     { call: WaitingCall; caller: Caller; intent: Intent; access?: FileAccess; size?: number | undefined }
   >()
   private readonly postponed: Resolution[] = []
+  /** Writes are received and set aside. So reads go on meanwhile, and no signal can make a write fail with EINTR. */
+  private holdingWrites = false
+  private readonly heldWrites: { call: WaitingCall; caller: Caller; intent: Intent }[] = []
+  /** The threads whose latest call was a write, by their directories in /proc. */
+  private readonly writing = new Map<string, Tag>()
   private lastCall = 0
   private since = 0
 
@@ -94,6 +103,7 @@ export class Dispatcher {
       this.callers.clear()
       // Or it would keep the threads that have ended, where nothing is read.
       this.interpreter.reads.isSettled()
+      for (const proc of this.writing.keys()) if (!isBusy(proc)) this.writing.delete(proc)
       this.forgetPaths()
     }
     const caller = this.callers.of(listener.thread)
@@ -118,13 +128,29 @@ export class Dispatcher {
 
   release(): void {
     this.holding = false
-    for (const resolution of this.postponed.splice(0)) this.resume(resolution)
+    this.answerHeld()
+  }
+
+  /** Gives the threads that may be in the middle of a write, each once. */
+  holdWrites(): WritingThread[] {
+    this.holdingWrites = true
+    const threads = [...this.writing].map(([proc, tag]) => ({ proc, tag }))
+    this.writing.clear()
+    return threads
+  }
+
+  releaseWrites(): void {
+    this.holdingWrites = false
+    this.answerHeld()
   }
 
   resume(resolution: Resolution): void {
     const waiting = this.waiting.get(resolution.call)
-    if (this.holding) this.postponed.push(resolution)
-    if (this.holding || !waiting) return
+    if (!waiting) return
+    if (this.holding || (this.holdingWrites && isWrite(waiting.intent))) {
+      this.postponed.push(resolution)
+      return
+    }
     this.waiting.delete(resolution.call)
     const { call, caller, intent, access, size } = waiting
     if ('errno' in resolution) {
@@ -153,6 +179,19 @@ export class Dispatcher {
     return [...this.waiting].flatMap(([number, { call }]) => (call.isWaiting ? [] : number))
   }
 
+  /** Answers the calls that no hold applies to any more. */
+  private answerHeld(): void {
+    for (const resolution of this.postponed.splice(0)) this.resume(resolution)
+    if (this.holding || this.holdingWrites) return
+    for (const { call, caller, intent } of this.heldWrites.splice(0)) {
+      if (!call.isWaiting) continue
+      const ruling = this.interpret(caller, intent)
+      if (ruling === undefined) call.proceed()
+      else if (typeof ruling === 'number') call.finish(ruling)
+      else announce<TracerEvent>({ type: 'ask', call: this.setAside(caller, intent, ruling, call), access: ruling })
+    }
+  }
+
   private handle(caller: Caller): number | typeof ASIDE | undefined {
     if (this.doomed.has(caller.tag)) {
       signalIf(`/proc/${caller.process}`, constants.signals.SIGKILL, () => true)
@@ -160,6 +199,11 @@ export class Dispatcher {
     }
     this.recorder.calls.admit(caller)
     const intent = decode(this.listener)
+    if (this.writing.size > 0) this.writing.delete(caller.proc)
+    if (this.holdingWrites && isWrite(intent) && !(caller.launched && this.wrapped.has(caller.tag))) {
+      this.heldWrites.push({ call: this.listener.setAside(), caller, intent })
+      return ASIDE
+    }
     if (intent.action === 'listen') {
       const port = this.connections.listen(caller, intent.fd)
       return void (port && announce<TracerEvent>({ type: 'listening', tag: caller.tag, port }))
@@ -205,6 +249,7 @@ export class Dispatcher {
   }
 
   private interpret(caller: Caller, intent: Intent): Ruling {
+    if (isWrite(intent)) this.writing.set(caller.proc, caller.tag)
     try {
       return this.interpreter.interpret(caller, intent)
     } catch (error) {
@@ -215,15 +260,21 @@ export class Dispatcher {
     }
   }
 
-  private setAside(caller: Caller, intent: Intent, access?: FileAccess): number {
+  private setAside(caller: Caller, intent: Intent, access?: FileAccess, call = this.listener.setAside()): number {
+    this.writing.delete(caller.proc)
     this.waiting.set(++this.lastCall, {
-      call: this.listener.setAside(),
+      call,
       caller,
       intent,
       ...(access && { access, size: this.gates.shownSize(access.path) }),
     })
     return this.lastCall
   }
+}
+
+/** Whether a call changes a file, or opens one for writing. */
+function isWrite(intent: Intent): boolean {
+  return intent.action === 'open' ? intent.writes || intent.creates : WRITING_ACTIONS.includes(intent.action)
 }
 
 function isSameAccess(now: FileAccess, asked: FileAccess | undefined): boolean {

@@ -2,7 +2,13 @@ import { writeFileSync } from 'node:fs'
 import { descendantsOf } from '../../linux/processes.ts'
 import { tolerate } from '../../model/errors.ts'
 
-/** The control groups of a workspace's processes. The supervisor stays out, so that no limit can end or slow it. */
+/** The highest `oom_score_adj`. When memory runs out, the kernel ends the largest such process before any other. */
+const FIRST_TO_GO = '1000'
+
+/**
+ * The control groups of a workspace's processes, and their place in line when memory runs out.
+ * The supervisor stays out of both, so that no limit can end or slow it, and it can store what they wrote.
+ */
 export class Enclosure {
   private files: string[] = []
 
@@ -18,6 +24,7 @@ export class Enclosure {
 
   /** Call while a new command waits to execute, so that it has no children yet. */
   admit(pid: number): void {
+    tolerate(['ENOENT', 'ESRCH'], () => writeFileSync(`/proc/${pid}/oom_score_adj`, FIRST_TO_GO))
     for (const file of this.files) tolerate(['ESRCH'], () => writeFileSync(file, String(pid)))
   }
 }

@@ -5,14 +5,10 @@ import { wakePromptly } from '../../linux/scheduling.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Gate } from '../../model/rules.ts'
 import type { Calling, Tag } from '../../protocol/supervisor.ts'
+import type { HeldFile } from '../census.ts'
+import type { WritingThread } from '../in-flight.ts'
 import { answer, sayLoaded } from '../thread.ts'
 import { type Attachment, Dispatcher, type Resolution } from './dispatcher.ts'
-
-interface Held {
-  path: BytePath
-  mapped: boolean
-  tag: Tag
-}
 
 function callsOf(dispatcher: Dispatcher) {
   const { recorder, gates, wrapped, doomed, probed, stepwise } = dispatcher
@@ -25,8 +21,8 @@ function callsOf(dispatcher: Dispatcher) {
     }: {
       alive: Tag[]
       hold: boolean
-      held: Held[]
-    }): ReturnType<typeof recorder.take> & { held: Held[] } {
+      held: HeldFile[]
+    }): ReturnType<typeof recorder.take> & { held: HeldFile[] } {
       dispatcher.holding ||= hold
       for (const tags of [wrapped, probed]) for (const tag of tags) if (!alive.includes(tag)) tags.delete(tag)
       const owned = held.map((file) => ({ ...file, tag: recorder.calls.holderOf(file.tag, file.path) }))
@@ -41,6 +37,8 @@ function callsOf(dispatcher: Dispatcher) {
     watch: ({ tag, on }: { tag: Tag; on: boolean }): void => void (on ? stepwise.set(tag, 0) : stepwise.delete(tag)),
     peek: (_: object): BytePath[] => recorder.peek(),
     release: (_: object): void => dispatcher.release(),
+    holdWrites: (_: object): WritingThread[] => dispatcher.holdWrites(),
+    releaseWrites: (_: object): void => dispatcher.releaseWrites(),
     wrap: ({ tag }: { tag: Tag }): void => void wrapped.add(tag),
     /** A process that outruns the scan of /proc dies at its next traced call. */
     doom({ tags }: { tags: Tag[] }): void {

@@ -1,0 +1,32 @@
+// The tracer hears of a call before the kernel carries it out, and never hears that it is done.
+import { setTimeout } from 'node:timers/promises'
+import { isBusy, userTicksOf } from '../linux/threads.ts'
+import type { Tag } from '../protocol/supervisor.ts'
+
+/** Nearly every call takes microseconds. Opening a large file of the snapshot copies it, which can take minutes. */
+const PATIENCE_MS = 30
+
+/** A thread whose latest traced call changes a file, or opens one for writing. */
+export interface WritingThread {
+  /** Its directory in the supervisor's /proc. */
+  proc: string
+  tag: Tag
+}
+
+/** Follows such calls until they are known to be done: their thread sleeps, has ended, or has run its own code again. */
+export class InFlightCalls {
+  private readonly threads = new Map<string, { tag: Tag; ticks: number }>()
+
+  /** Waits briefly for the calls of `fresh`. Gives the steps that may still be in a call, new or old. */
+  async settle(fresh: WritingThread[]): Promise<Set<Tag>> {
+    for (const { proc, tag } of fresh) this.threads.set(proc, { tag, ticks: userTicksOf(proc) })
+    const deadline = performance.now() + PATIENCE_MS
+    for (;;) {
+      for (const [proc, { ticks }] of this.threads)
+        if (!isBusy(proc) || userTicksOf(proc) > ticks) this.threads.delete(proc)
+      if (performance.now() > deadline || !fresh.some(({ proc }) => this.threads.has(proc))) break
+      await setTimeout(1)
+    }
+    return new Set([...this.threads.values()].map(({ tag }) => tag))
+  }
+}

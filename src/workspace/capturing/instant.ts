@@ -1,0 +1,95 @@
+// Reads a workspace's files as they were at one instant, so that a checkpoint is a state that a crash could have left.
+//
+// It takes up to three passes, and each reads only what has changed since the one before.
+// - While processes run, a pass holds back every call that would change a file or open one for writing.
+//   That is enough unless a file which is open already has changed.
+// - If one has, a last pass follows with all processes frozen.
+// - If the first pass finds much to read, it lets the processes go on, and only makes the next one short.
+import { MiB } from '../../model/units.ts'
+import type { Observation, Observing } from '../../protocol/supervisor.ts'
+import { keyOf } from '../../tree/layout.ts'
+import type { FileEntry, Key } from '../../tree/tree.ts'
+import { joinTouches } from '../attribution.ts'
+import { ingest, type Written } from '../ingest.ts'
+import type { Machine } from '../machine.ts'
+import type { Workspace } from '../workspace.ts'
+import { absorbUppers, type Trees, unreadIn, uppersIn, withOriginals } from './uppers.ts'
+
+/** Up to this much is read in a few milliseconds, which is less than a second pass would cost. */
+const QUICK_READ = { files: 100, bytes: 4 * MiB }
+
+export interface Instant {
+  /** The last look. The touches and effects of all of them are in the machine's backlog. */
+  seen: Observation
+  trees: Trees
+}
+
+export async function readInstant(workspace: Workspace, machine: Machine, how: Observing): Promise<Instant> {
+  const { base, head } = workspace.state
+  let trees: Trees = { base, before: head, after: head }
+  let stop: Observing['stop'] = machine.paused ? 'processes' : 'writes'
+  let isStopped = false
+  const proceed = (): void => {
+    if (isStopped) void machine.channel.tell('proceed', {})
+    isStopped = false
+  }
+  try {
+    for (let isFirst = true; ; isFirst = false) {
+      const seen = await observe(machine, { full: how.full && isFirst, hold: how.hold, stop })
+      isStopped ||= seen.writing !== undefined
+      const open = new Set(seen.writing?.map((path) => keyOf(workspace.layout, path)))
+      const uppers = uppersIn(workspace, machine, seen, trees.after)
+      trees = await withOriginals(workspace, machine, trees, uppers)
+      const files = unreadIn(uppers, trees.after)
+
+      const isHeadStart = isFirst && isStopped && stop === 'writes' && isSlowToRead(files, open)
+      if (isHeadStart) proceed()
+      const read = await ingest(workspace, machine, files)
+      const mustFreeze = stop === 'writes' && distrustOpenFiles(files, open, read)
+      trees = { ...trees, after: absorbUppers(machine, trees, uppers, read) }
+      if (mustFreeze) stop = 'processes'
+      else if (!isHeadStart) return { seen, trees }
+    }
+  } finally {
+    proceed()
+  }
+}
+
+/** What is taken from the tracer goes into the backlog at once, where it outlasts a failure to store it. */
+async function observe(machine: Machine, how: Observing): Promise<Observation> {
+  const seen = await machine.channel.call('observe', how).catch((error) => {
+    // It may have failed after it stopped the processes.
+    void machine.channel.tell('proceed', {})
+    throw error
+  })
+  const { touches, effects } = machine.backlog
+  machine.backlog = {
+    touches: joinTouches(touches, seen.touches),
+    effects: [...effects, ...seen.effects, ...machine.noted.splice(0)],
+  }
+  return seen
+}
+
+/** A mapped file is read in every pass, so a head start gains nothing for one that looks unchanged. */
+function isSlowToRead(files: Written[], open: Set<Key>): boolean {
+  const changed = files.filter(
+    ({ key, metadata, known }) => !open.has(key) || known?.mtime !== metadata.mtime || known.size !== metadata.size,
+  )
+  const bytes = changed.reduce((sum, { metadata }) => sum + (metadata.allocated ?? metadata.size), 0)
+  return changed.length > QUICK_READ.files || bytes > QUICK_READ.bytes
+}
+
+/**
+ * Gives whether any open file has new content. Such a file may have been read in the middle of a write,
+ * so its entry loses its stamp, and the next pass reads it again.
+ */
+function distrustOpenFiles(files: Written[], open: Set<Key>, read: Map<Key, FileEntry>): boolean {
+  let isAnyChanged = false
+  for (const { key, known } of open.size > 0 ? files : []) {
+    const entry = read.get(key)
+    if (!entry || !open.has(key) || entry.content === known?.content) continue
+    read.set(key, { ...entry, stamp: '' })
+    isAnyChanged = true
+  }
+  return isAnyChanged
+}
