@@ -8,8 +8,9 @@ import { Handoff } from '../client/handoff.ts'
 import { Pawl } from '../client/pawl.ts'
 import type { Workspace } from '../client/workspace.ts'
 import { PawlError } from '../model/errors.ts'
-import { DEFAULT_WORKSPACE } from '../model/names.ts'
+import { optionsFor } from '../model/hints.ts'
 import type { Moved } from '../protocol/api.ts'
+import { subject } from './hints.ts'
 import { ownArguments, ownDirectory } from './invocation.ts'
 import { printJson, say, warn } from './output.ts'
 import { showProgress } from './progress.ts'
@@ -126,10 +127,11 @@ export function handoffOf(workspace: Workspace): Handoff {
   return new Handoff(connection(), workspace)
 }
 
-/** What a hint must add to a verb for it to mean this workspace. */
+/** What a command needs to mean this workspace. `warn` adds that by itself, so this is for other lines. */
 export function flagFor({ name, project }: Pick<Workspace, 'name' | 'project'>): string {
-  const isUsual = name === (usualWorkspace() ?? DEFAULT_WORKSPACE)
-  return (project === null && !connection().inside ? ' --no-project' : '') + (isUsual ? '' : ` -w ${name}`)
+  const { inside } = connection()
+  if (inside) return name === inside ? '' : optionsFor({ workspace: name })
+  return optionsFor(project === null ? { ...subject(name), project } : subject(name))
 }
 
 /** The operands before `--`, of which there may be `most`, and the paths after it. */

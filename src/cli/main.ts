@@ -56,7 +56,9 @@ import { trust } from './commands/trust.ts'
 import { ui } from './commands/ui.ts'
 import { undo } from './commands/undo.ts'
 import { wait } from './commands/wait.ts'
+import { usualWorkspace } from './context.ts'
 import { EXIT } from './exit.ts'
+import { setSubject } from './hints.ts'
 import { ownArguments } from './invocation.ts'
 import { warn, write } from './output.ts'
 
@@ -80,6 +82,10 @@ async function main(args: string[]): Promise<void> {
     .helpCommand(true)
     .enablePositionalOptions()
     .exitOverride()
+    .hook('preAction', (_program, verb) => {
+      const takesUsual = verb.options.some(({ description }) => description.includes('$PAWL_WORKSPACE'))
+      setSubject(verb.opts(), takesUsual ? usualWorkspace() : undefined)
+    })
     .showHelpAfterError('hint: see `pawl --help`, or `pawl VERB --help`')
     .configureHelp({ subcommandTerm: (command) => `${command.name()} ${command.usage().replace(/\[options\] ?/, '')}` })
     .configureOutput({

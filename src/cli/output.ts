@@ -4,8 +4,10 @@ import { writeSync } from 'node:fs'
 import { isatty } from 'node:tty'
 import pico from 'picocolors'
 import { errnoOf } from '../model/errors.ts'
+import { addressNotice } from '../model/hints.ts'
 import { printable, withColoursOnly } from '../model/text.ts'
 import type { Notice } from '../protocol/api.ts'
+import { subject } from './hints.ts'
 
 export type Colors = ReturnType<typeof pico.createColors>
 
@@ -47,9 +49,11 @@ export function say(...lines: string[]): void {
   if (lines.length > 0) write(2, `${lines.join('\n')}\n`)
 }
 
+/** The commands that a notice quotes get the options that name this invocation's project and workspace. */
 export function warn(...notices: Notice[]): void {
   const colors = colorsFor(2)
-  for (const { message, hint } of notices) {
+  for (const notice of notices) {
+    const { message, hint } = addressNotice(notice, subject())
     say(`${colors.yellow('pawl:')} ${paragraph(message)}`, ...(hint ? [colors.dim(`hint: ${paragraph(hint)}`)] : []))
   }
 }

@@ -2,9 +2,11 @@
 
 import { homedir } from 'node:os'
 import { foldPaths } from '../model/fold.ts'
+import { addressText } from '../model/hints.ts'
 import { printable } from '../model/text.ts'
 import { abridge, formatSeconds, shellWord } from '../model/units.ts'
 import type { Applied, Change, Denial, GitChange, Preserved, Step } from '../protocol/api.ts'
+import { addressRemedy, subject } from './hints.ts'
 import { type Colors, colorsFor, say, warn } from './output.ts'
 
 const LABEL_WIDTH = 10
@@ -129,10 +131,13 @@ function denialLines(denied: Denial[], colors: Colors, limit: number): string[] 
   }
   const lines = [...byRemedy].map(
     ([remedy, what]) =>
-      `${abridge([...what], remedy ? 3 : limit)}${remedy ? `  ${colors.dim(`→ ${printable(remedy)}`)}` : ''}`,
+      `${abridge([...what], remedy ? 3 : limit)}${remedy ? `  ${colors.dim(`→ ${printable(addressRemedy(remedy))}`)}` : ''}`,
   )
   return lines.length > 4 * limit
-    ? [...lines.slice(0, 4 * limit), `and ${lines.length - 4 * limit} more; \`pawl show --json\` has them all`]
+    ? [
+        ...lines.slice(0, 4 * limit),
+        addressText(`and ${lines.length - 4 * limit} more; \`pawl show --json\` has them all`, subject()),
+      ]
     : lines
 }
 

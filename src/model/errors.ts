@@ -94,7 +94,7 @@ export function toPawlError(error: unknown): PawlError {
   const errno = errnoOf(error)
   if (errno === 'ENOSPC' || errno === 'EDQUOT' || message.includes('database or disk is full')) {
     return new PawlError('disk-full', 'the disk is full. Earlier checkpoints are whole.', {
-      hint: 'free some space and try again. `pawl gc` and `pawl rm` give back what pawl holds; `pawl stop --force` drops writes that could not be stored',
+      hint: 'free some space and try again. `pawl gc --removed` and `pawl rm NAME --forget` give back what pawl holds; `pawl stop --force` drops writes that could not be stored',
       cause: error,
     })
   }

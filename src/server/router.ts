@@ -7,6 +7,7 @@ import { PawlError } from '../model/errors.ts'
 import { isAtLeast } from '../model/roles.ts'
 import { pathAndQuery, readJson, sendFailure, sendJson, whenGone } from './answers.ts'
 import { answerE2b, answerVisitor } from './e2b/gateway.ts'
+import { subjectOf, withHintsFor } from './hints.ts'
 import { entrances, forbidden, type Identity, identify, ownsHost, servedBy } from './identity.ts'
 import { sendPage } from './page.ts'
 import { parse } from './parse.ts'
@@ -88,9 +89,10 @@ async function serve(
   if (identity.token) tokens.holdRequest(identity.token.id, response, lifetime)
   const given = takesQuery(route) ? queryOf(query) : await readJson(request)
   let leaving: AbortSignal | undefined
-  const result = await route.handle({
+  const input = route.input && parse(route.input, given)
+  const call: Call<unknown> = {
     ...base,
-    input: route.input && parse(route.input, given),
+    input,
     get workspace() {
       return workspace ?? workspaceById(base, 0)
     },
@@ -98,7 +100,8 @@ async function serve(
       leaving ??= whenGone(request, lifetime)
       return leaving
     },
-  })
+  }
+  const result = await withHintsFor(subjectOf(workspace, input), () => route.handle(call))
   if (!route.raw) sendJson(response, route.status ?? 200, result ?? {})
   else if (route.raw !== 'upgrade') response.end()
   if (request.method !== 'GET') daemon.afterWork()

@@ -12,6 +12,7 @@ import { settleEnvFiles } from '../workspace/rules/answers.ts'
 import type { StartedRun } from '../workspace/run.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import { takeOver } from './answers.ts'
+import { addressNotices, subjectOf, withHintsFor } from './hints.ts'
 import { forbidden, type Identity } from './identity.ts'
 import { casting, flag, launching, parse, signal, size, text } from './parse.ts'
 import type { Call } from './route.ts'
@@ -80,7 +81,8 @@ export function upgradeToRun({
     const start = async (): Promise<StartedRun> => {
       if (person) await settleEnvFiles(registry, workspace, job.command[0] ?? '', person.left)
       return launch(workspace, identity, job, {
-        started: (step, notices) => void channel.tell('started', { step, notices }),
+        started: (step, notices) =>
+          void channel.tell('started', { step, notices: addressNotices(notices, subjectOf(workspace)) }),
         output: (stream, bytes) => channel.tell('output', { stream, bytes }),
         suspended: () => void channel.tell('suspended', {}),
         // The loopback of a client elsewhere is not this host's.
@@ -106,7 +108,7 @@ export function upgradeToRun({
     return result.finally(daemon.afterWork)
   }
   const handlers: Handlers<RunCalls> = {
-    run,
+    run: (body) => withHintsFor(subjectOf(workspace), () => run(body)),
     input: (given) => toRun((supervisor, tag) => supervisor.call('input', { tag, ...parse(schemas.input, given) })),
     closeOutput: (given) =>
       toRun((supervisor, tag) => supervisor.call('closeOutput', { tag, ...parse(schemas.closeOutput, given) })),

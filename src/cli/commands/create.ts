@@ -2,6 +2,7 @@ import { type Command, Option } from 'commander'
 import type { Endowment } from '../../client/workspace.ts'
 import { ENGINES } from '../../protocol/api.ts'
 import { type Common, dataVerb, flagFor, inProject, pawl, projectOf, waitFor } from '../context.ts'
+import { moveSubjectTo } from '../hints.ts'
 import { printJson, say, warn } from '../output.ts'
 import { pairs, seconds } from '../values.ts'
 
@@ -21,6 +22,7 @@ export function create(program: Command): void {
       const { follow, engine, image } = options
       const given = { project: projectOf(options), name, follow, engine, image, ...endowmentOf(options) }
       const workspace = await waitFor(pawl().workspaces.create(given))
+      moveSubjectTo(workspace)
       if (options.json) printJson(workspace)
       else say(`made workspace ${name}.  pawl run${flagFor(workspace)} -- COMMAND`)
       warn(...workspace.notices)

@@ -1,9 +1,11 @@
 import type { Command } from 'commander'
 import { Workspace } from '../../client/workspace.ts'
 import { toPawlError } from '../../model/errors.ts'
+import { addressCommand } from '../../model/hints.ts'
 import type { Removal } from '../../protocol/record.ts'
 import { type Common, dataVerb, inProject, pawl, projectOf, waitFor } from '../context.ts'
 import { EXIT } from '../exit.ts'
+import { moveSubjectTo, subject } from '../hints.ts'
 import { printJson, say, warn } from '../output.ts'
 
 interface Options extends Common {
@@ -19,6 +21,7 @@ export function rm(program: Command): void {
       const names = [...new Set(given)]
       const removed = []
       for (const name of names) {
+        moveSubjectTo({ name })
         try {
           const { undoableUntil, notices } = await waitFor(remove(name, options))
           removed.push({ removed: name, undoableUntil })
@@ -46,6 +49,6 @@ async function remove(name: string, options: Options): Promise<Removal> {
 
 function describe(name: string, undoableUntil: string | undefined, options: Options): string {
   if (!undoableUntil) return `removed ${name}${options.forget ? ', with its files and evidence' : ''}`
-  const project = options.project === false ? ' --no-project' : ''
-  return `removed ${name}.  \`pawl undo${project} -w ${name}\` brings it back until ${undoableUntil.slice(0, 10)}`
+  const undo = addressCommand(`pawl undo -w ${name}`, subject())
+  return `removed ${name}.  \`${undo}\` brings it back until ${undoableUntil.slice(0, 10)}`
 }

@@ -17,6 +17,7 @@ import {
   projectOf,
   waitFor,
 } from '../context.ts'
+import { moveSubjectTo } from '../hints.ts'
 import { colorsFor, print, say, warn } from '../output.ts'
 import { attend } from '../run/attend.ts'
 import { surroundings } from '../run/surroundings.ts'
@@ -66,11 +67,13 @@ export function run(program: Command): void {
             pawl().workspaces.create({ project: projectOf(options), name: options.new, start: false, engine, image }),
           )
         : openWorkspace(options))
+      moveSubjectTo(chosen)
       const { timeout: timeoutSeconds, apply, agent, unattended } = options
       const request = { command, timeoutSeconds, apply, agent, unattended, bare: !options.setup }
       const throwaways = new Set(options.rm ? [chosen] : [])
       try {
         const workspace = await workspaceFor(chosen, agent ?? knownAgentOf(command), options)
+        moveSubjectTo(workspace)
         if (options.detach) return await detach(workspace, request, options)
         if (options.rm) throwaways.add(workspace)
         // An apply can be undone only through its workspace, so that one is never erased.

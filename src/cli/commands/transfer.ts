@@ -14,6 +14,7 @@ import {
   withWorkspace,
   workspaceVerb,
 } from '../context.ts'
+import { moveSubjectTo } from '../hints.ts'
 import { colorsFor, printJson, say, warn } from '../output.ts'
 
 const MOST_SHOWN = 50
@@ -42,6 +43,7 @@ export function importVerb(program: Command): void {
     .action(async (from: string, options: Common & { as?: string }, verb: Command) => {
       checkPlace(from, verb)
       const imported = await waitFor(pawl().workspaces.import(from, { project: projectOf(options), name: options.as }))
+      moveSubjectTo(imported)
       const flag = flagFor(imported)
       if (options.json) printJson(imported)
       else say(`imported ${imported.name} with ${count(imported.step, 'step')}, signed by the key ${imported.from.key}`)

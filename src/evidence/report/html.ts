@@ -1,5 +1,7 @@
 // A report as one file. Its policy lets it load nothing, and run no script but its own player.
+
 import { createHash } from 'node:crypto'
+import { optionsFor } from '../../model/hints.ts'
 import { printable } from '../../model/text.ts'
 import type { Report, StepRef } from '../../protocol/record.ts'
 import { type Inline, type Item, sectionsOf, summaryOf } from './sections.ts'
@@ -21,19 +23,21 @@ export interface Enclosures {
 }
 
 export function toHtml(report: Report, { style, player, recording, patch }: Enclosures): string {
+  const flag = (workspace = report.workspace): string =>
+    escaped(optionsFor({ project: report.project === null ? null : undefined, workspace }))
   let hasRecordings = false
   const enclose = (of: StepRef): string => {
     const cast = recording(of)
     hasRecordings ||= cast !== undefined
     if (cast === undefined)
-      return `<p class="note">Too long to enclose: see <code>pawl show ${of.step} --cast</code>.</p>`
+      return `<p class="note">Too long to enclose: see <code>pawl show${flag(of.workspace)} ${of.step} --cast</code>.</p>`
     return `<details class="recording" data-cast="${Buffer.from(cast).toString('base64')}"><summary>Play</summary></details>`
   }
   const sections = sectionsOf(report, MOST_LINES).map(({ title, items, ifEmpty }) => {
     const list = items
       .map((each) => `<li>${item(each)}${each.recording ? enclose(each.recording) : ''}</li>`)
       .join('\n')
-    const more = title === 'Changes' && patch ? patchOf(patch) : ''
+    const more = title === 'Changes' && patch ? patchOf(patch, flag()) : ''
     return `<section><h2>${title}</h2>\n${list ? `<ul>${list}</ul>` : `<p class="note">${ifEmpty}</p>`}${more}</section>`
   })
   const script = hasRecordings ? player() : ''
@@ -73,7 +77,7 @@ function inline(part: Inline): string {
     : `<code>${escaped(part.code)}</code>`
 }
 
-function patchOf({ text, isCut }: NonNullable<Enclosures['patch']>): string {
+function patchOf({ text, isCut }: NonNullable<Enclosures['patch']>, flag: string): string {
   const files = text.split(/^diff --git /m).slice(1)
   const shown = files.map((file) => {
     const [names = '', ...lines] = file
@@ -89,7 +93,7 @@ function patchOf({ text, isCut }: NonNullable<Enclosures['patch']>): string {
   })
   return (
     shown.join('\n') +
-    (isCut ? '<p class="note">The patch is cut short: see all of it with <code>pawl diff</code>.</p>' : '')
+    (isCut ? `<p class="note">The patch is cut short: see all of it with <code>pawl diff${flag}</code>.</p>` : '')
   )
 }
 

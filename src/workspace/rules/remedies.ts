@@ -2,6 +2,7 @@
 
 import { accessSync, constants } from 'node:fs'
 import { bytesOf } from '../../evidence/describe.ts'
+import { optionsFor } from '../../model/hints.ts'
 import { type BytePath, isWithin, native, parentOf, readable, toBytes } from '../../model/paths.ts'
 import { isRestricted } from '../../model/rules.ts'
 import { shellWord } from '../../model/units.ts'
@@ -20,9 +21,11 @@ export function withRemedies(workspace: Workspace, effects: Effect[], cwd: strin
     const id = `${effect.op} ${effect.path} ${effect.to} ${effect.host}`
     if (!known.has(id)) known.set(id, ruleToSet(workspace, effect, toBytes(cwd ?? '/')))
     // A rule of the workspace's own would win over one for the project.
-    const flag = workspace.project.rulebook.rules.some((rule) => rule.workspace === workspace.id)
-      ? ` -w ${workspace.name}`
-      : ''
+    const hasOwnRules = workspace.project.rulebook.rules.some((rule) => rule.workspace === workspace.id)
+    const flag = optionsFor({
+      project: workspace.project.isHosted ? undefined : null,
+      workspace: hasOwnRules ? workspace.name : undefined,
+    })
     return { ...effect, remedy: known.get(id)?.replace(/^\S+/, `pawl rule $&${flag}`) }
   })
 }

@@ -1,0 +1,33 @@
+// Makes the hints in an answer name the workspace that the request was about.
+import { PawlError, toPawlError } from '../model/errors.ts'
+import { addressNotice, type Subject } from '../model/hints.ts'
+import { DEFAULT_WORKSPACE } from '../model/names.ts'
+import type { Notice } from '../protocol/api.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+
+/** The daemon does not know where a client is, so only the client can add `--project`. */
+export function subjectOf(workspace: Workspace | undefined, input?: unknown): Subject {
+  if (!workspace) return { project: (input as Subject | undefined)?.project === null ? null : undefined }
+  return {
+    project: workspace.project.isHosted ? undefined : null,
+    workspace: workspace.name === DEFAULT_WORKSPACE ? undefined : workspace.name,
+  }
+}
+
+/** Runs `work`, and addresses the hints in its error, or in the `notices` of its result. */
+export async function withHintsFor<T>(subject: Subject, work: () => T | Promise<T>): Promise<T> {
+  try {
+    const result = await work()
+    const notices = (result as { notices?: Notice[] } | undefined)?.notices
+    return notices?.length ? { ...result, notices: addressNotices(notices, subject) } : result
+  } catch (failure) {
+    const error = toPawlError(failure)
+    const { message, hint } = addressNotice(error, subject)
+    if (message === error.message && hint === error.hint) throw failure
+    throw new PawlError(error.code, message, { hint, paths: error.paths, cause: failure })
+  }
+}
+
+export function addressNotices(notices: Notice[], subject: Subject): Notice[] {
+  return notices.map((notice) => ({ ...notice, ...addressNotice(notice, subject) }))
+}

@@ -1,0 +1,77 @@
+// The commands in hints, typed as they are printed, act on the workspace that the hint is about.
+import { readdirSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, test } from 'vitest'
+import { addressCommand } from '../../src/model/hints.ts'
+import { CHECKOUT, Playground } from '../support/playground.ts'
+import { connected } from '../support/sdk.ts'
+
+const quoted = (text, verb) => new RegExp(`\`(pawl ${verb}\\b[^\`]*)\``).exec(text)?.[1]
+const names = (box, ...flags) => box.json('ls', ...flags).map(({ name }) => name)
+
+test('a hint for --no-project leaves the workspace of that name in the project alone', () => {
+  const box = new Playground()
+  box.inside('echo precious > made', '--new', 'job')
+  box.inside('echo other > made', '--no-project', '--new', 'job')
+  expect(quoted(box.fails(1, 'create', '--no-project', 'job'), 'rm')).toBe('pawl rm --no-project job')
+  const removed = box.exec('sh', ['-c', quoted(box.fails(1, 'rm', '--no-project', 'job'), 'rm')])
+  expect([names(box), names(box, '--no-project')]).toEqual([['job'], []])
+  box.host(quoted(removed.stderr, 'undo'))
+  expect([box.pending('-w', 'job'), names(box, '--no-project')]).toEqual([['added made'], ['job']])
+})
+
+test('a hint repeats --project', () => {
+  const box = new Playground()
+  const other = join(box.home, 'other app')
+  box.host(`mkdir '${other}'`)
+  box.inside('echo precious > made', '--new', 'job')
+  const { stderr } = box.pawl('run', '--project', other, '--new', 'job', 'touch', `${other}/theirs`)
+  expect(stderr).toContain(`pawl apply --project '${other}' -w job`)
+  box.host(quoted(box.fails(1, 'rm', '--project', other, 'job'), 'apply'))
+  expect(box.host(`ls '${other}'; test ! -e made`)).toBe('theirs\n')
+})
+
+test('a hint names the workspace that PAWL_WORKSPACE chose, and default when that chose another', () => {
+  const box = new Playground()
+  box.inside('touch made')
+  box.ok('create', 'job')
+  const said = (...args) => box.exec(box.bin, args, { env: { ...box.env, PAWL_WORKSPACE: 'job' } }).stderr
+  expect(said('run', 'touch', 'theirs')).toContain('pawl apply -w job')
+  expect(quoted(said('show', '9'), 'log')).toBe('pawl log -w job')
+  expect(quoted(said('show', '-w', 'default', '9'), 'log')).toBe('pawl log -w default')
+  expect(quoted(said('rm', 'default'), 'apply')).toBe('pawl apply -w default')
+})
+
+test("the SDK's errors name their workspace too", async () => {
+  const workspace = await (await connected(new Playground())).workspaces.create({ project: null, name: 'job' })
+  await expect(workspace.show(9)).rejects.toMatchObject({ hint: 'list the steps with `pawl log --no-project -w job`' })
+})
+
+test('every verb that takes a project or a workspace is given it', () => {
+  const surface = readFileSync(join(CHECKOUT, 'test/fixtures/surface.txt'), 'utf8')
+  const taking = (option) =>
+    [...surface.matchAll(new RegExp(`^verb (pawl .+) ${option}$`, 'gm'))].map(([, verb]) => verb)
+  const verbs = [...surface.matchAll(/^verb (pawl [a-z -]+?) --[a-z-]+$/gm)].map(([, verb]) => verb)
+  const given = (option) =>
+    [...new Set(verbs)].filter((verb) => addressCommand(verb, { project: 'P', workspace: 'W' }).includes(` ${option} `))
+  // What these make holds for the whole PAWL_HOME.
+  const isGlobal = (verb) => /^pawl (token|image) /.test(verb)
+  // These mean the whole project unless they are given -w.
+  const isScoped = (verb) => /^pawl (rule|question|sql)\b/.test(verb)
+  expect(given('--project')).toContain('pawl rm')
+  expect(given('--project')).toEqual(taking('--project').filter((verb) => !isGlobal(verb)))
+  expect(given('-w')).toEqual(taking('--workspace').filter((verb) => !isGlobal(verb) && !isScoped(verb)))
+})
+
+test('no hint has a command outside backticks, where it would not be addressed', () => {
+  const files = readdirSync(join(CHECKOUT, 'src'), { recursive: true }).filter((file) => /(?<!test)\.ts$/.test(file))
+  const bare = files.flatMap((file) =>
+    readFileSync(join(CHECKOUT, 'src', file), 'utf8')
+      .split('\n')
+      .filter((line) => /\bhint\b/.test(line) && !/^\s*(\/\/|\/?\*)/.test(line))
+      .filter((line) =>
+        [...line.matchAll(/(?<!`)pawl [a-z]+/g)].some(([found]) => addressCommand(found, { project: null }) !== found),
+      ),
+  )
+  expect(bare).toEqual([])
+})
