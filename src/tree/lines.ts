@@ -1,10 +1,12 @@
-import { diffArrays } from 'diff'
 import { MiB } from '../model/units.ts'
+import { histogramDiff } from './line-diff/histogram.ts'
+import type { Text } from './line-diff/ranges.ts'
+import { slideGroups } from './line-diff/slide.ts'
 
 /** Above this size a file is neither merged nor diffed by line. */
 export const MAX_TEXT_BYTES = 16 * MiB
-/** Beyond this many changed lines, finding the shortest edit takes seconds; the whole stretch becomes one hunk. */
-const MAX_EDIT_LINES = 4000
+/** About a second of work. See `Comparison.budget`. */
+const DIFF_STEPS = 100_000_000
 
 /** Lines `start` up to `end` of the old text become `lines`. */
 export interface Hunk {
@@ -22,28 +24,30 @@ export function splitLines(bytes: Buffer): string[] {
   return bytes.toString('latin1').match(/[^\n]*\n|[^\n]+/g) ?? []
 }
 
-export function hunksBetween(before: string[], after: string[]): Hunk[] {
-  const shorter = Math.min(before.length, after.length)
-  let head = 0
-  let tail = 0
-  while (head < shorter && before[head] === after[head]) head++
-  while (tail < shorter - head && before.at(-1 - tail) === after.at(-1 - tail)) tail++
-  const [old, fresh] = [before.slice(head, before.length - tail), after.slice(head, after.length - tail)]
-  if (old.length + fresh.length === 0) return []
-  const parts = old.length && fresh.length ? diffArrays(old, fresh, { maxEditLength: MAX_EDIT_LINES }) : undefined
-  if (!parts) return [{ start: head, end: head + old.length, lines: fresh }]
+/** The hunks that Git's merge would see: those of `git diff --histogram --no-indent-heuristic`. */
+export function hunksBetween(before: string[], after: string[], budget = DIFF_STEPS): Hunk[] {
+  const numbers = new Map<string, number>()
+  const numbered = (lines: string[]): Text => {
+    const ids = new Int32Array(lines.length)
+    lines.forEach((line, at) => {
+      const known = numbers.get(line)
+      ids[at] = known ?? numbers.size
+      if (known === undefined) numbers.set(line, numbers.size)
+    })
+    return { ids, changed: new Uint8Array(lines.length) }
+  }
+  const [a, b] = [numbered(before), numbered(after)]
+  histogramDiff({ a, b, distinct: numbers.size, budget })
+  slideGroups(a, b)
+  slideGroups(b, a)
 
   const hunks: Hunk[] = []
-  let at = head
-  for (const { added, removed, value } of parts) {
-    if (added || removed) {
-      const last = hunks.at(-1)
-      const hunk = last?.end === at ? last : { start: at, end: at, lines: [] }
-      if (hunk !== last) hunks.push(hunk)
-      if (added) hunk.lines = hunk.lines.concat(value)
-      else hunk.end += value.length
-    }
-    if (!added) at += value.length
+  for (let end = 0, to = 0; end < before.length || to < after.length; end++, to++) {
+    const start = end
+    const from = to
+    while (a.changed[end]) end++
+    while (b.changed[to]) to++
+    if (end > start || to > from) hunks.push({ start, end, lines: after.slice(from, to) })
   }
   return hunks
 }

@@ -6,7 +6,7 @@ import type { Store } from '../store/store.ts'
 import { listChanges } from '../tree/changes.ts'
 import { ignoredIn } from '../tree/ignore.ts'
 import { PROJECT } from '../tree/layout.ts'
-import { CONFLICT_START } from '../tree/merge-text.ts'
+import { hasConflictMarkers } from '../tree/merge-text.ts'
 import { type Entry, type Key, same, type Tree } from '../tree/tree.ts'
 import { conflictError, listed } from './merging.ts'
 import type { Workspace } from './workspace.ts'
@@ -47,7 +47,5 @@ export function markerNotices(workspace: Workspace): Notice[] {
 }
 
 function hasMarkers(store: Store, file: Entry | undefined): boolean {
-  if (file?.type !== 'file' || file.size > MOST_READ) return false
-  const content = store.read(file)
-  return content.indexOf(CONFLICT_START) === 0 || content.includes(`\n${CONFLICT_START}`)
+  return file?.type === 'file' && file.size <= MOST_READ && hasConflictMarkers(store.read(file))
 }
