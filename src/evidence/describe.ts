@@ -1,4 +1,5 @@
 // Differences between trees, as users see them.
+
 import { type BytePath, pathFields, readable } from '../model/paths.ts'
 import type { Change, GitChange } from '../protocol/api.ts'
 import { anyChange, listChanges, type TreeChange } from '../tree/changes.ts'
@@ -6,6 +7,7 @@ import type { Blobs } from '../tree/content.ts'
 import { changedGitDirs } from '../tree/git/directory.ts'
 import { summarizeGitDir } from '../tree/git/summary.ts'
 import { type Layout, shownKey } from '../tree/layout.ts'
+import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Key, type Tree, treeOf } from '../tree/tree.ts'
 
 export interface Description {
@@ -14,7 +16,9 @@ export interface Description {
 }
 
 export function describe(blobs: Blobs, layout: Layout, before: Tree, after: Tree, shared?: Set<Key>): Description {
-  const changes = listChanges(before, after).map((change) => toChange(layout, change, shared))
+  const changes = listChanges(before, withoutReads(blobs, before, after)).map((change) =>
+    toChange(layout, change, shared),
+  )
   return { changes, git: describeGit(blobs, layout, before, after) }
 }
 
@@ -30,7 +34,8 @@ export function describeGit(blobs: Blobs, layout: Layout, before: Tree, after: T
 
 /** Whether a user could tell two trees apart. */
 export function differVisibly({ store, layout }: { store: Blobs; layout: Layout }, before: Tree, after: Tree): boolean {
-  return anyChange(before, after, () => true) || describeGit(store, layout, before, after).length > 0
+  const written = withoutReads(store, before, after)
+  return anyChange(before, written, () => true) || describeGit(store, layout, before, after).length > 0
 }
 
 export function toChange(layout: Layout, { key, kind, from }: TreeChange, shared?: Set<Key>): Change {

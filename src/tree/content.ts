@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto'
+import { PawlError } from '../model/errors.ts'
 import { KiB } from '../model/units.ts'
 
 /** Files are cut at fixed offsets, so that a growing log or a database costs only the chunks that changed. */
@@ -16,6 +17,29 @@ export interface Content {
 export interface Blobs {
   read(file: Content): Buffer
   write(bytes: Buffer): Content
+  /** Reads a file without holding all of it in memory. */
+  chunks?(file: Content): Iterable<Buffer>
+  /** The ids of a file's chunks, if they are known without reading it. Each can be read as a content of its own. */
+  chunkIds?(file: Content): string[] | undefined
+}
+
+export function chunksIn(blobs: Blobs, file: Content): Iterable<Buffer> {
+  return blobs.chunks?.(file) ?? chunksOf(blobs.read(file))
+}
+
+export function firstChunk(blobs: Blobs, file: Content): Buffer {
+  const [first = Buffer.alloc(0)] = chunksIn(blobs, file)
+  return first
+}
+
+/** Undefined if `read` needs a content that is gone, as that of a linked file is once the host rewrites it in place. */
+export function unlessGone<T>(read: () => T): T | undefined {
+  try {
+    return read()
+  } catch (error) {
+    if (error instanceof PawlError && error.code === 'expired') return undefined
+    throw error
+  }
 }
 
 export function sha256(data: Buffer | string): string {

@@ -35,7 +35,7 @@ export function ignoreRules(rulesIn: (directory: BytePath) => string): IsIgnored
   return isIgnored
 }
 
-export function ignoredIn(blobs: Blobs, layout: Layout, root: Tree): IsIgnored {
+export function ignoredIn(blobs: Blobs, layout: Pick<Layout, 'gitDir'>, root: Tree): IsIgnored {
   const exclude = readText(blobs, root.at(child(commonDirOf(layout.gitDir), 'info/exclude')))
   return ignoreRules((directory) => {
     const rules = readText(blobs, root.at(child(child(PROJECT, directory), '.gitignore')))

@@ -1,14 +1,14 @@
 // The one merge behind sync, apply, undo and restore.
 
-import { PawlError } from '../model/errors.ts'
 import { nowNs } from '../model/metadata.ts'
 import { child, nameOf } from '../model/paths.ts'
 import { mergerFor } from './agent-files.ts'
+import { unlessGone } from './content.ts'
 import { isGitDir, isInGit } from './git/directory.ts'
 import { mergeGitDir } from './git/merge.ts'
 import { isOutside } from './layout.ts'
-import { isText, MAX_TEXT_BYTES } from './lines.ts'
-import { mergeText } from './merge-text.ts'
+import { MAX_TEXT_BYTES } from './lines.ts'
+import { isMergeable, mergeText } from './merge-text.ts'
 import {
   type Conflict,
   changedSide,
@@ -18,6 +18,8 @@ import {
   type Merging,
   type Three,
 } from './merge-types.ts'
+import { mergeWithRenames } from './renames/merge.ts'
+import { chooseDatabases } from './sqlite/merge.ts'
 import { directory, type Entry, type FileEntry, type Key, namesIn, same, sameAccess, Tree, treeOf } from './tree.ts'
 
 type Entries = Three<Entry | undefined>
@@ -30,14 +32,17 @@ export interface Merged extends MergeReport {
 export function mergeTrees(trees: Three<Tree>, options: MergeOptions): Merged {
   const report: MergeReport = { conflicts: [], marked: [], parked: [] }
   const merging: Merging = { ...options, ...report, mergeEntry: (key, entries) => mergeEntry(merging, key, entries) }
-  return { tree: mergeChildren(merging, '', trees), ...report }
+  const mergeByKey = (aligned: Three<Tree>): Tree => mergeChildren(merging, '', aligned)
+  return { tree: options.renames ? mergeWithRenames(merging, trees, mergeByKey) : mergeByKey(trees), ...report }
 }
 
 function mergeChildren(merging: Merging, at: Key, trees: Three<Tree>): Tree {
   let merged: Map<string, Entry> | undefined
-  for (const name of namesIn(trees.base, trees.theirs)) {
-    const entries = each(trees, (tree) => tree.entries.get(name))
-    const entry = mergeEntry(merging, child(at, name), entries)
+  const databases = chooseDatabases(merging, at, trees)
+  for (const name of new Set([...namesIn(trees.base, trees.theirs), ...databases.keys()])) {
+    const [key, entries] = [child(at, name), each(trees, (tree) => tree.entries.get(name))]
+    const side = databases.get(name)
+    const entry = side ? freshened(merging, key, entries.ours, entries[side]) : mergeEntry(merging, key, entries)
     if (entry === entries.ours) continue
     merged ??= new Map(trees.ours.entries)
     if (entry) merged.set(name, entry)
@@ -54,12 +59,28 @@ function mergeEntry(merging: Merging, key: Key, entries: Entries): Entry | undef
   if ([base, ours, theirs].every((entry) => !entry || entry.type === 'dir')) {
     return mergeDirectory(merging, key, entries)
   }
+  if (!isOutside(key) && !isInGit(key)) {
+    if (makesWay(base, ours, theirs)) return theirs
+    if (makesWay(base, theirs, ours)) return ours
+  }
   const own = mergeByMeaning(merging, key, entries)
   if (own) return own
   if (ours?.type === 'file' && theirs?.type === 'file') {
     return mergeFile(merging, key, base?.type === 'file' ? base : undefined, ours, theirs)
   }
   return conflict(merging, { key }, entries)
+}
+
+/** Whether `side` only deleted what the other side has replaced with a directory, or with a file in place of a directory. */
+function makesWay(base: Entry | undefined, side: Entry | undefined, replacement: Entry | undefined): boolean {
+  if (!base || !replacement || (base.type === 'dir') === (replacement.type === 'dir')) return false
+  return onlyDeletes(base, side)
+}
+
+function onlyDeletes(before: Entry | undefined, after: Entry | undefined): boolean {
+  if (!after || same(before, after)) return true
+  if (before?.type !== 'dir' || after.type !== 'dir') return false
+  return [...after.tree.entries].every(([name, entry]) => onlyDeletes(before.tree.entries.get(name), entry))
 }
 
 function mergeDirectory(merging: Merging, key: Key, entries: Entries): Entry | undefined {
@@ -99,24 +120,14 @@ function mergeFile(merging: Merging, key: Key, base: FileEntry | undefined, ours
   if (!mergeable || [base, ours, theirs].some((file) => (file?.size ?? 0) > MAX_TEXT_BYTES)) {
     return conflict(merging, { key }, files)
   }
-  const bytes = readAll(merging, files)
-  if (!bytes || !Object.values(bytes).every(isText)) return conflict(merging, { key }, files)
+  const bytes = unlessGone(() => each(files, (file) => (file ? merging.blobs.read(file) : Buffer.alloc(0))))
+  if (!bytes || !Object.values(bytes).every(isMergeable)) return conflict(merging, { key }, files)
   const text = mergeText(bytes.base, bytes.ours, bytes.theirs, merging.theirName)
   if (text.conflicts.length > 0) {
     if (!merging.markers || isInGit(key)) return conflict(merging, { key, lines: text.conflicts }, files)
     merging.marked.push(key)
   }
   return { type: 'file', mode, owner, mtime: nowNs(), stamp: '', ...merging.blobs.write(text.bytes) }
-}
-
-/** Undefined if a version is gone, as that of a linked file is once the host rewrites it in place. */
-function readAll({ blobs }: Merging, files: Three<FileEntry | undefined>): Three<Buffer> | undefined {
-  try {
-    return each(files, (file) => (file ? blobs.read(file) : Buffer.alloc(0)))
-  } catch (error) {
-    if (error instanceof PawlError && error.code === 'expired') return undefined
-    throw error
-  }
 }
 
 function conflict<T extends Entry | undefined>(merging: Merging, found: Conflict, entries: { ours: T; theirs: T }): T {

@@ -1,4 +1,5 @@
 // Which of the pending changes an apply takes.
+
 import { posix } from 'node:path'
 import { below, child, isWithin, nameOf, parentOf } from '../model/paths.ts'
 import type { Blobs } from './content.ts'
@@ -10,6 +11,7 @@ import { offerGitDir } from './git/offer.ts'
 import { positionOf, readReflog, readRefs } from './git/refs.ts'
 import { summarizeGitDir } from './git/summary.ts'
 import { isOutside, keyOf, type Layout, PROJECT, pathOf, SNAPSHOT_ZONES } from './layout.ts'
+import { withoutReads } from './sqlite/reads.ts'
 import { directory, type Key, sameAccess, Tree, treeOf } from './tree.ts'
 
 export interface HeldBack {
@@ -30,7 +32,8 @@ interface Offering {
 
 /** The base, with the changes that may go to the host. */
 export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBack[] } {
-  const { base, head, layout, named } = offering
+  const { base, layout, named } = offering
+  const head = withoutReads(offering.blobs, base, offering.head)
   const selected = named.includes(PROJECT) || named.length === 0 ? [...named, ...SNAPSHOT_ZONES] : named
   const wanted = (key: Key): boolean => selected.some((choice) => isWithin(key, choice))
   const draft = new Draft(base, head)

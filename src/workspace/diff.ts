@@ -11,6 +11,7 @@ import { isOutside, PROJECT, pathOf, shownKey } from '../tree/layout.ts'
 import { MAX_TEXT_BYTES } from '../tree/lines.ts'
 import { takeChanges } from '../tree/partial.ts'
 import { formatPatch } from '../tree/patch.ts'
+import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Entry, type Key, Tree } from '../tree/tree.ts'
 import { openCheckpoint } from './checkpoints.ts'
 import { findStep } from './inspect.ts'
@@ -108,7 +109,7 @@ export async function filePairs(workspace: Workspace, query: DiffQuery): Promise
 async function select(workspace: Workspace, query: DiffQuery): Promise<{ changes: TreeChange[]; omitted: number }> {
   const { store, layout } = workspace
   const [before, last] = await ends(workspace, query)
-  const whole = sparingClosed(workspace, before, last)
+  const whole = withoutReads(store, before, sparingClosed(workspace, before, last))
   const keys = selectKeys(workspace, query.paths ?? [], [before, whole, workspace.state.head])
   if (query.insideOnly && keys.some((key) => !isWithin(pathOf(layout, key), layout.project)))
     throw new PawlError('forbidden', 'a viewer looks only inside the project')

@@ -11,8 +11,10 @@ import { LATEST, type Notice, type ProcessInfo, type Status, type Step, type Ste
 import type { Branch } from '../protocol/live.ts'
 import type { Outline } from '../protocol/record.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
+import type { Blobs } from '../tree/content.ts'
 import { graft } from '../tree/draft.ts'
 import { OUTSIDE, shownPath } from '../tree/layout.ts'
+import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
 import { lookOutside } from './host/outside.ts'
 import { catchUp } from './lifecycle.ts'
@@ -34,7 +36,7 @@ export async function status(workspace: Workspace): Promise<Status> {
   const host = await withOutside(workspace, await hostState(workspace))
   const { store, layout, flag } = workspace
   const { base, head } = workspace.state
-  const { behind, drift } = hostChanges(workspace.state, host)
+  const { behind, drift } = hostChanges(store, workspace.state, host)
   const notices: Notice[] = [...takeNews(workspace), ...markerNotices(workspace)]
   const apart = whyApart(workspace, host)
   if (apart)
@@ -56,8 +58,10 @@ export async function status(workspace: Workspace): Promise<Status> {
 }
 
 /** `behind` is what the host changed since the base. `drift` is the part of it that the head changed otherwise. */
-export function hostChanges({ base, head }: State, host: Tree): { behind: Key[]; drift: Key[] } {
-  const behind = listChanges(base, host).flatMap(keysOf)
+export function hostChanges(blobs: Blobs, state: State, host: Tree): { behind: Key[]; drift: Key[] } {
+  const { base } = state
+  const head = withoutReads(blobs, base, state.head)
+  const behind = listChanges(base, withoutReads(blobs, base, host)).flatMap(keysOf)
   const drift = behind.filter((key) => !same(base.at(key), head.at(key)) && !same(head.at(key), host.at(key)))
   return { behind, drift }
 }

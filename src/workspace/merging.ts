@@ -69,9 +69,13 @@ export function conflictError(
   hint: string,
 ): PawlError {
   const paths = conflicts.map(({ key }) => shown(workspace.layout, key))
-  const located = conflicts.map(({ lines }, at) => {
+  const located = conflicts.map(({ lines, with: others = [] }, at) => {
     const ranges = lines?.map(([first, last]) => (first === last ? `${first}` : `${first}-${last}`))
-    return ranges ? `${paths[at]} (${/^\d+$/.test(ranges.join()) ? 'line' : 'lines'} ${abridge(ranges, 3)})` : paths[at]
+    const details = [
+      ranges && `${/^\d+$/.test(ranges.join()) ? 'line' : 'lines'} ${abridge(ranges, 3)}`,
+      others.length > 0 && `together with ${listed(workspace, others)}`,
+    ].filter(Boolean)
+    return details.length > 0 ? `${paths[at]} (${details.join('; ')})` : paths[at]
   })
   const rest = located.length > CONFLICTS_LISTED ? `\n  and ${located.length - CONFLICTS_LISTED} more` : ''
   const message =

@@ -3,6 +3,7 @@ import { realDirectory } from '../engines/native/world.ts'
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, child, isWithin, nameOf, parentOf, readable, toBytes } from '../model/paths.ts'
 import { keysUnder, shownPath } from '../tree/layout.ts'
+import { unitKeys } from '../tree/sqlite/unit.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import type { Workspace } from './workspace.ts'
 
@@ -17,13 +18,18 @@ export function realPath({ layout }: Pick<Workspace, 'layout'>, given: string): 
   return resolve(posix.resolve(layout.project, toBytes(given)))
 }
 
-/** The keys that paths stand for. A path that none of `trees` has is a mistake. */
+/**
+ * The keys that paths stand for. One file of a SQLite database stands for all of them.
+ * A path that none of `trees` has is a mistake.
+ */
 export function selectKeys(workspace: Workspace, paths: string[], trees: Tree[]): Key[] {
   return paths.flatMap((given) => {
     const path = realPath(workspace, given)
     const keys = keysUnder(workspace.layout, path)
     // A ref need not be a file.
-    if (keys.some((key) => /(^git|\/\.git)\/(.*\/)?refs\//.test(key) || trees.some((tree) => tree.at(key)))) return keys
+    if (keys.some((key) => /(^git|\/\.git)\/(.*\/)?refs\//.test(key) || trees.some((tree) => tree.at(key)))) {
+      return keys.flatMap((key) => unitKeys(key, trees, workspace.store))
+    }
     throw new PawlError('not-found', `the workspace knows nothing of ${readable(shownPath(workspace.layout, path))}`, {
       hint: `see what is pending with \`pawl status${workspace.flag}\``,
     })

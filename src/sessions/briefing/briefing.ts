@@ -184,7 +184,7 @@ function changeLines({ store, layout, state }: Workspace, host: Tree | undefined
   const { base } = state
   const head = graft(state.head, base, [OUTSIDE])
   const { changes, git } = describe(store, layout, base, head)
-  const { behind, drift } = hostChanges({ base, head }, host ?? base)
+  const { behind, drift } = hostChanges(store, { base, head }, host ?? base)
   const paths = (keys: string[]): string => listPaths(keys.map((key) => ({ path: shown(layout, key) })))
   const rows = [
     ['changed both here and by the user', paths(drift)],

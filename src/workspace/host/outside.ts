@@ -1,4 +1,5 @@
 // The host outside the project is never snapshotted. The base learns what was at a path when a workspace writes it.
+
 import { CONTESTED } from '../../model/metadata.ts'
 import { type BytePath, below, child, toBytes } from '../../model/paths.ts'
 import { Focus, type Sighting } from '../../model/sighting.ts'
@@ -10,6 +11,8 @@ import { compare, walk } from '../../tree/diff.ts'
 import { Draft } from '../../tree/draft.ts'
 import { OUTSIDE } from '../../tree/layout.ts'
 import { takeChanges } from '../../tree/partial.ts'
+import { withoutReads } from '../../tree/sqlite/reads.ts'
+import { databaseOf, partsOf, unitKeys } from '../../tree/sqlite/unit.ts'
 import { type Entry, type Key, same, type Tree, treeOf } from '../../tree/tree.ts'
 import { lookAt, readFiles } from './reading.ts'
 
@@ -100,10 +103,16 @@ export async function learnOutside(
 export async function refreshCopies(store: Store, base: Tree, head: Tree): Promise<Tree> {
   const focus = new Focus()
   const copies = new Set<Key>()
+  const written = withoutReads(store, base, head)
   for (const [key, entry] of walk(base.subtree(OUTSIDE), OUTSIDE)) {
-    if (entry.type === 'dir' || !same(entry, head.at(key))) continue
-    copies.add(key)
-    focus.add(below(key, OUTSIDE), false)
+    if (entry.type === 'dir' || !same(entry, written.at(key))) continue
+    // A database is refreshed whole or not at all, and the host may have companion files that are new.
+    const keys = unitKeys(key, [base, head], store).length > 1 ? partsOf(databaseOf(key)) : [key]
+    if (!keys.every((part) => same(base.at(part), written.at(part)))) continue
+    for (const part of keys) {
+      copies.add(part)
+      focus.add(below(part, OUTSIDE), false)
+    }
   }
   return focus.isEmpty ? base : takeChanges(base, await lookOutside(store, base, focus), (key) => copies.has(key))
 }
