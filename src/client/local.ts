@@ -40,14 +40,15 @@ export function ownWorkspace(home: string | undefined): string | undefined {
   return !home || (existsSync(home) && realpathSync(home) === about.home) ? about.workspace : undefined
 }
 
-export async function dialDaemon(home: string, start: boolean): Promise<Socket | undefined> {
+/** With `repair`, a daemon that has to be started accepts a catalog that is older than the rest of the store. */
+export async function dialDaemon(home: string, start: boolean, repair = false): Promise<Socket | undefined> {
   const deadline = Date.now() + PATIENCE_MS
   for (;;) {
     const socket = process.platform === 'linux' ? await usingHome(home, () => connectTo(daemonSocket(home))) : undefined
     if (socket || !start) return socket
     const refusal = obstacle(process.platform, process.arch, () => readFileSync('/proc/self/mountinfo', 'latin1'))
     if (refusal) throw refusal
-    const startup = await usingHome(home, () => spawnDaemon(home))
+    const startup = await usingHome(home, () => spawnDaemon(home, repair))
     if (startup.state === 'failed') throw errorFromJson(startup.error)
     if (Date.now() > deadline)
       throw new PawlError('unavailable', `a daemon holds ${home} and does not answer`, { hint: `see ${logOf(home)}` })
@@ -71,11 +72,11 @@ function logOf(home: string): string {
   return join(home, 'run/daemon.log')
 }
 
-async function spawnDaemon(home: string): Promise<DaemonStartup> {
+async function spawnDaemon(home: string, repair: boolean): Promise<DaemonStartup> {
   const { spawn } = await import('node:child_process')
   mkdirSync(join(home, 'run'), { recursive: true, mode: 0o700 })
   const log = openSync(logOf(home), 'a', 0o600)
-  const child = spawn(process.execPath, [programPath('daemon'), home], {
+  const child = spawn(process.execPath, [programPath('daemon'), home, ...(repair ? ['--repair'] : [])], {
     cwd: '/',
     detached: true,
     stdio: ['ignore', 'pipe', log],

@@ -1,9 +1,20 @@
 // What a checkpoint adds to the snapshot is a layer, made once and shared by every workspace that starts from it.
 
 import { randomUUID } from 'node:crypto'
-import { existsSync, linkSync, mkdirSync, readdirSync, renameSync, statSync, symlinkSync, writeFileSync } from 'node:fs'
+import {
+  existsSync,
+  linkSync,
+  mkdirSync,
+  readdirSync,
+  readlinkSync,
+  renameSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs'
 import { removeTree } from '../linux/directories.ts'
 import { bootId } from '../linux/mount-table.ts'
+import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, child, native } from '../model/paths.ts'
 import type { Store } from '../store/store.ts'
 import { sha256 } from '../tree/content.ts'
@@ -20,8 +31,7 @@ export async function useDelta(
   identity: string,
   make: (draft: BytePath) => Promise<void>,
 ): Promise<void> {
-  // It is never flushed, so it means nothing after a reboot.
-  const home = store.path('deltas', sha256(`${bootId()} ${identity}`))
+  const home = homeOf(store, identity)
   const [claim, files, draft] = [child(home, 'claim'), child(home, 'files'), child(home, 'draft')]
   mkdirSync(native(home), { recursive: true })
   writeFileSync(native(claim), '', { flag: 'a' })
@@ -40,6 +50,12 @@ export async function useDelta(
   symlinkSync(native(files), native(link))
 }
 
+/** Whether `link` leads to the layer that `identity` stands for. */
+export function isDelta(store: Store, link: BytePath, identity: string): boolean {
+  const target = tolerate(VANISHED, () => readlinkSync(native(link), 'latin1'))
+  return target === child(homeOf(store, identity), 'files')
+}
+
 export async function dropUnusedDeltas(store: Store): Promise<void> {
   // Out of the way first, because a workspace may come to claim it while it is being removed.
   const unused = readdirSync(native(store.path('deltas')))
@@ -51,4 +67,9 @@ export async function dropUnusedDeltas(store: Store): Promise<void> {
       return aside
     })
   for (const aside of unused) await removeTree(aside)
+}
+
+/** A layer is never flushed, so it means nothing after a reboot. */
+function homeOf(store: Store, identity: string): BytePath {
+  return store.path('deltas', sha256(`${bootId()} ${identity}`))
 }

@@ -1,6 +1,11 @@
-import { closeSync, openSync } from 'node:fs'
+import { closeSync, existsSync, openSync, renameSync, rmSync, statSync } from 'node:fs'
+import { basename, dirname, join } from 'node:path'
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite'
-import { PawlError } from '../model/errors.ts'
+import { flush } from '../linux/directories.ts'
+import { PawlError, toPawlError } from '../model/errors.ts'
+import { toBytes } from '../model/paths.ts'
+import { firstGeneration, type Generation, GenerationFile, isOutdated } from './damage/generation.ts'
+import { checkIsUnused, placeAside } from './damage/lost-catalog.ts'
 
 /** The first format that was released. */
 const OLDEST_FORMAT = 5
@@ -69,18 +74,54 @@ export class Catalog {
   private readonly database: DatabaseSyncInstance
   private readonly statements = new Map<string, StatementSyncInstance>()
   private durable = false
+  private readonly file: string
+  private readonly inode: bigint
+  private readonly generationFile: GenerationFile
+  /** Undefined while the catalog is outdated. */
+  private generation: Generation | undefined
 
   constructor(file: string) {
+    const home = dirname(file)
+    // This comes before SQLite opens the file, since that deletes the -wal file of an empty one.
+    if (!statSync(file, { throwIfNoEntry: false })?.size) checkIsUnused(home)
     closeSync(openSync(file, 'a', 0o600))
+    this.file = file
+    this.inode = statSync(file, { bigint: true }).ino
+    this.generationFile = new GenerationFile(home)
     this.database = new DatabaseSync(file)
     const format = this.get<{ user_version: number }>('PRAGMA user_version')?.user_version ?? 0
     if (format !== 0 && (format < OLDEST_FORMAT || format > STORE_FORMAT)) {
-      this.close()
+      this.database.close()
       throw unreadableFormat(file, format)
     }
-    if (format === 0) this.exec('PRAGMA auto_vacuum = INCREMENTAL')
+    if (format === 0) {
+      checkIsUnused(home)
+      this.exec('PRAGMA auto_vacuum = INCREMENTAL')
+    }
     this.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -8192')
-    if (format === STORE_FORMAT) return
+    if (format < STORE_FORMAT) this.migrate(format)
+    const own = this.fact<Generation>('generation')
+    if (!isOutdated(own, this.generationFile.read())) this.generation = own ?? firstGeneration()
+  }
+
+  /** Whether the store has gone on since this catalog was current, as when it comes from a backup. */
+  get isOutdated(): boolean {
+    return this.generation === undefined
+  }
+
+  /** Whether the file was deleted or replaced since it was opened. The open one is still whole, and `close` puts it back. */
+  get isDisplaced(): boolean {
+    return statSync(this.file, { bigint: true, throwIfNoEntry: false })?.ino !== this.inode
+  }
+
+  /** Call once all that an outdated catalog does not know is out of the way. */
+  acceptAsLatest(): void {
+    // Under a new id, the catalog that this one replaced is refused in its turn.
+    this.generation = firstGeneration()
+    this.transaction(() => undefined)
+  }
+
+  private migrate(format: number): void {
     const changes = format === 0 ? [SCHEMA, ...MIGRATIONS] : MIGRATIONS.slice(format - OLDEST_FORMAT)
     this.transaction(() => this.exec(`${changes.join('')} PRAGMA user_version = ${STORE_FORMAT}`))
   }
@@ -106,7 +147,13 @@ export class Catalog {
     this.run('BEGIN')
     try {
       const result = action()
+      const next = durable && this.generation && { store: this.generation.store, count: this.generation.count + 1 }
+      if (next) this.keepFact('generation', next)
       this.run('COMMIT')
+      if (next) {
+        this.generation = next
+        this.generationFile.write(next)
+      }
       return result
     } catch (error) {
       // A full disk rolls the transaction back by itself.
@@ -131,8 +178,32 @@ export class Catalog {
     this.exec('PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)')
   }
 
+  /** Leaves everything in the file itself, so that a copy of that alone is whole. */
   close(): void {
-    this.database.close()
+    if (!this.database.isOpen) return
+    try {
+      if (!this.isDisplaced) this.exec('PRAGMA wal_checkpoint(TRUNCATE)')
+      else if (existsSync(dirname(this.file))) this.putBack()
+    } catch (error) {
+      // On a full disk the -wal file stays, and the next start reads it.
+      if (toPawlError(error).code !== 'disk-full') throw error
+    } finally {
+      this.generationFile.close()
+      this.database.close()
+    }
+  }
+
+  /** Writes the open database under its name again. A file that took its place is set aside. */
+  private putBack(): void {
+    const { file } = this
+    const draft = `${file}.draft`
+    closeSync(openSync(draft, 'w', 0o600))
+    this.run('VACUUM INTO ?', draft)
+    flush(toBytes(draft))
+    if (existsSync(file)) renameSync(file, join(placeAside(dirname(file)), basename(file)))
+    for (const ending of ['-wal', '-shm']) rmSync(file + ending, { force: true })
+    renameSync(draft, file)
+    flush(toBytes(dirname(file)))
   }
 
   private exec(sql: string): void {

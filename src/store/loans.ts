@@ -15,7 +15,7 @@ import { Hasher, hashChunks, readChunks } from './reading.ts'
 /** The layer of a loan from the host itself. */
 export const HOST = 0
 
-interface Loan {
+export interface Loan {
   layer: number
   path: BytePath
   mtime: string
@@ -110,7 +110,8 @@ export class Loans {
     return String(mtimeNs) === loan.mtime && Number(size) === file.size
   }
 
-  private holds(file: Content, loan: Loan): boolean {
+  /** Whether this loan's file is there and has the content. It reads all of it. */
+  holds(file: Content, loan: Loan): boolean {
     const fd = this.open(file, loan)
     if (fd === undefined) return false
     if (!isUnread(file.content)) return hashChunks(readChunks(fd, file.size)).content === file.content

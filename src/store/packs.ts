@@ -1,17 +1,29 @@
 // Objects by hash: in append-only pack files, or for a small commit in the catalog, which saves an fsync.
-import { closeSync, fdatasync, fdatasyncSync, openSync, readdirSync, rmSync, statSync, truncateSync } from 'node:fs'
+import {
+  closeSync,
+  existsSync,
+  fdatasync,
+  fdatasyncSync,
+  openSync,
+  readdirSync,
+  rmSync,
+  statSync,
+  truncateSync,
+} from 'node:fs'
 import { join } from 'node:path'
 import { flush } from '../linux/directories.ts'
 import { readFully, writeFully } from '../linux/editor.ts'
 import { PawlError, tolerate } from '../model/errors.ts'
 import { KiB, MiB } from '../model/units.ts'
-import { sha256 } from '../tree/content.ts'
+import { CHUNK_BYTES, sha256 } from '../tree/content.ts'
 import type { Catalog } from './catalog.ts'
 
 const HEADER = Buffer.from('pawl pack 1\n')
 const PACK_BYTES = 64 * MiB
 const BUFFER_BYTES = 2 * MiB
 const INLINE_BYTES = 128 * KiB
+/** How reading a pack fails when it is gone, or the disk is bad there. */
+const UNREADABLE_PACK = ['ENOENT', 'EIO', 'EBADMSG']
 
 interface Place {
   pack: number
@@ -19,10 +31,26 @@ interface Place {
   length: number
 }
 
+type Row = Place & { bytes?: Uint8Array | null }
+
 export function damaged(problem: string): PawlError {
   return new PawlError('damaged', `the store is damaged: ${problem}. Your own files are not affected.`, {
-    hint: 'see what is affected with `pawl fsck`',
+    hint: 'mend it with `pawl fsck --repair`, which also lists what is affected',
   })
+}
+
+/** What `read` gives, or undefined if it meets damage in the store. */
+export function unlessDamaged<T>(read: () => T): T | undefined {
+  try {
+    return read()
+  } catch (error) {
+    if (isDamage(error)) return undefined
+    throw error
+  }
+}
+
+export function isDamage(error: unknown): error is PawlError {
+  return error instanceof PawlError && error.code === 'damaged'
 }
 
 export class Packs {
@@ -39,6 +67,9 @@ export class Packs {
   /** In a pack, but not yet in the catalog. */
   private readonly unlisted = new Map<string, Place>()
   private active: { pack: number; fd: number; size: number } | undefined
+  /** The pack that `put` last compared with, which stays open until the next commit because duplicates come in runs. */
+  private compared: { pack: number; fd: number } | undefined
+  private readonly comparing = Buffer.allocUnsafe(CHUNK_BYTES)
 
   constructor(catalog: Catalog, directory: string) {
     this.catalog = catalog
@@ -53,9 +84,9 @@ export class Packs {
     return this.catalog.get<{ length: number }>('SELECT length FROM objects WHERE id = ?', id)?.length
   }
 
-  /** The next commit stores them. */
+  /** The next commit stores them. If they are stored already but that copy is damaged, these take its place. */
   put(bytes: Buffer, id = sha256(bytes)): string {
-    if (!this.has(id)) this.buffer(id, bytes)
+    if (!this.holds(id, bytes)) this.buffer(id, bytes)
     return id
   }
 
@@ -63,8 +94,7 @@ export class Packs {
   get(id: string): Buffer | undefined {
     const waiting = this.buffered.get(id)
     if (waiting) return Buffer.from(waiting)
-    const row: (Place & { bytes?: Uint8Array | null }) | undefined =
-      this.unlisted.get(id) ?? this.catalog.get('SELECT pack, offset, length, bytes FROM objects WHERE id = ?', id)
+    const row: Row | undefined = this.unlisted.get(id) ?? this.rowOf(id)
     if (!row) return undefined
     const bytes = row.pack === null ? Buffer.from(row.bytes ?? []) : this.readPack(row)
     if (sha256(bytes) === id) return bytes
@@ -91,6 +121,7 @@ export class Packs {
 
   /** Drops what no commit has stored. */
   forget(): void {
+    this.endComparing()
     this.unlisted.clear()
     this.buffered.clear()
     this.bufferedBytes = 0
@@ -110,21 +141,47 @@ export class Packs {
     }
     for (const { pack, live, end } of used) {
       if (!packs.includes(pack) || !worthIt(1 - live / (end - HEADER.length))) continue
-      for (const { id, ...place } of this.catalog.all<Place & { id: string }>(
-        'SELECT id, pack, offset, length FROM objects WHERE pack = ? ORDER BY offset',
-        pack,
-      )) {
-        this.buffer(id, this.readPack(place))
-      }
-      this.commit(() => undefined, true)
-      rmSync(this.fileOf(pack))
+      // A pack that the disk cannot read stays as it is.
+      if (unlessDamaged(() => this.copyForward(pack))) rmSync(this.fileOf(pack))
     }
   }
 
   /** Ends the pack that is being written. */
   seal(): void {
+    this.endComparing()
     this.retire()
     this.closeFilled()
+  }
+
+  /** Whether the object is stored as exactly these bytes. Comparing them costs far less than hashing them did. */
+  private holds(id: string, bytes: Buffer): boolean {
+    if (this.buffered.has(id) || this.unlisted.has(id)) return true
+    const row = this.rowOf(id)
+    if (row?.length !== bytes.length) return false
+    if (row.pack === null) return bytes.equals(Buffer.from(row.bytes ?? []))
+    const into = row.length > CHUNK_BYTES ? Buffer.allocUnsafe(row.length) : this.comparing.subarray(0, row.length)
+    const stored = tolerate(UNREADABLE_PACK, () => {
+      if (this.compared?.pack !== row.pack) this.endComparing()
+      this.compared ??= { pack: row.pack, fd: openSync(this.fileOf(row.pack), 'r') }
+      return readFully(this.compared.fd, into, row.offset)
+    })
+    return stored?.equals(bytes) ?? false
+  }
+
+  private endComparing(): void {
+    if (this.compared) closeSync(this.compared.fd)
+    this.compared = undefined
+  }
+
+  private rowOf(id: string): Row | undefined {
+    return this.catalog.get('SELECT pack, offset, length, bytes FROM objects WHERE id = ?', id)
+  }
+
+  private copyForward(pack: number): true {
+    const sql = 'SELECT id, pack, offset, length FROM objects WHERE pack = ? ORDER BY offset'
+    for (const { id, ...place } of this.catalog.all<Place & { id: string }>(sql, pack))
+      this.buffer(id, this.readPack(place))
+    return this.commit(() => true, true)
   }
 
   private retire(): void {
@@ -150,7 +207,8 @@ export class Packs {
   }
 
   private spill(): void {
-    if (this.active && this.active.size >= PACK_BYTES) this.retire()
+    // Whatever went into a pack that was deleted meanwhile would be lost at once.
+    if (this.active && (this.active.size >= PACK_BYTES || !existsSync(this.fileOf(this.active.pack)))) this.retire()
     this.active ??= this.begin()
     const { active } = this
     const [first = this.staging] = this.buffered.values()
@@ -198,7 +256,9 @@ export class Packs {
     const fd = tolerate(['ENOENT'], () => openSync(this.fileOf(pack), 'r'))
     if (fd === undefined) throw damaged(`${this.fileOf(pack)} is missing`)
     try {
-      return readFully(fd, Buffer.allocUnsafe(length), offset)
+      const bytes = tolerate(UNREADABLE_PACK, () => readFully(fd, Buffer.allocUnsafe(length), offset))
+      if (!bytes) throw damaged(`the disk cannot read ${this.fileOf(pack)} at byte ${offset}`)
+      return bytes
     } finally {
       closeSync(fd)
     }

@@ -1,6 +1,7 @@
 import { CHUNK_BYTES, type Content, type ContentId, ZERO_CHUNK } from '../tree/content.ts'
 import { Tree } from '../tree/tree.ts'
-import type { Store } from './store.ts'
+import { unlessDamaged } from './packs.ts'
+import { addsUp, type Store } from './store.ts'
 
 /** Everything in the store that some roots lead to. */
 export class Reach {
@@ -8,6 +9,8 @@ export class Reach {
   readonly contents = new Map<ContentId, number>()
   /** The size of the objects, without contents that are only lent. */
   bytes = 0
+  /** The damaged objects whose contents could not be listed. Anything in the store may lie below them. */
+  readonly unwalked = new Set<string>()
   /** Apart from `objects`, since a file may have the very bytes of a tree. */
   private readonly trees = new Set<string>()
   private readonly store: Store
@@ -23,7 +26,9 @@ export class Reach {
     if (id === Tree.empty.id || this.trees.has(id) || this.beyond?.trees.has(id)) return
     this.trees.add(id)
     this.addObject(id)
-    for (const entry of this.store.tree(id).entries.values()) {
+    const entries = unlessDamaged(() => this.store.tree(id).entries)
+    if (!entries) this.unwalked.add(id)
+    for (const entry of entries?.values() ?? []) {
       if (entry.type === 'dir') this.addTree(entry.tree.id)
       else if (entry.type === 'file') this.addContent(entry)
     }
@@ -33,6 +38,7 @@ export class Reach {
     if (size === 0 || this.contents.has(content) || this.beyond?.contents.has(content)) return
     this.contents.set(content, size)
     const ids = this.store.chunkIds({ content, size }) ?? []
+    if (ids.length > 0 && !addsUp({ content, size }, ids)) this.unwalked.add(content)
     // All chunks but the last are alike, which spares asking for the length of each page of a guest's memory.
     const usual = ids.length > 1 && size <= (ids.length - 1) * CHUNK_BYTES ? size / ids.length : CHUNK_BYTES
     for (const [at, id] of ids.entries()) if (id !== ZERO_CHUNK) this.addObject(id, Math.min(usual, size - at * usual))
@@ -42,6 +48,7 @@ export class Reach {
     for (const id of other.objects) this.objects.add(id)
     for (const id of other.trees) this.trees.add(id)
     for (const [content, size] of other.contents) this.contents.set(content, size)
+    for (const id of other.unwalked) this.unwalked.add(id)
     this.bytes += other.bytes
   }
 

@@ -1,16 +1,24 @@
 import { mkdirSync } from 'node:fs'
 import { join } from 'node:path'
-import { type BytePath, child, toBytes } from '../model/paths.ts'
+import { errnoOf, PawlError } from '../model/errors.ts'
+import { type BytePath, child, readable, toBytes } from '../model/paths.ts'
 import { type Blobs, type Content, type ContentId, chunksOf, contentId, ZERO_CHUNK, ZEROS } from '../tree/content.ts'
 import { Tree } from '../tree/tree.ts'
 import { Catalog } from './catalog.ts'
+import { PackChecksum } from './damage/git-pack.ts'
+import { Suspects } from './damage/suspects.ts'
 import { deflate, inflate } from './deflate.ts'
 import { SigningKey } from './key.ts'
-import { Loans } from './loans.ts'
-import { damaged, Packs } from './packs.ts'
-import { Hasher } from './reading.ts'
+import { HOST, isUnread, Loans } from './loans.ts'
+import { damaged, isDamage, Packs, unlessDamaged } from './packs.ts'
+import { Hasher, hashChunks } from './reading.ts'
+import { isExposedToEdits } from './snapshot/linking.ts'
 
 const DIRECTORIES = ['packs', 'layers', 'deltas', 'workspaces', 'tmp'] as const
+
+/** It writes nothing if the list is there, unless that one is damaged. */
+const KEEP_LIST =
+  'INSERT INTO lists VALUES (?, ?) ON CONFLICT DO UPDATE SET chunks = excluded.chunks WHERE chunks != excluded.chunks'
 
 /** Takes a file's chunks in order. Every chunk but the last is a whole one. */
 export interface ContentWriter {
@@ -26,6 +34,9 @@ export class Store implements Blobs {
   readonly packs: Packs
   readonly loans: Loans
   readonly key: SigningKey
+  readonly suspects: Suspects
+  /** The damaged file behind a suspect content that was just read. */
+  private readingSuspect: BytePath | undefined
   private readonly newLists = new Map<ContentId, string[]>()
   private saved = new WeakSet<Tree>()
 
@@ -33,6 +44,7 @@ export class Store implements Blobs {
     this.home = home
     this.catalog = new Catalog(join(home, 'catalog.db'))
     for (const name of DIRECTORIES) mkdirSync(join(home, name), { recursive: true, mode: 0o700 })
+    this.suspects = new Suspects(this.catalog)
     this.key = new SigningKey(home)
     this.packs = new Packs(this.catalog, join(home, 'packs'))
     this.loans = new Loans(this.catalog, this.path('layers'), (id) => this.tree(id))
@@ -63,8 +75,14 @@ export class Store implements Blobs {
     return writer.finish(alias)
   }
 
+  /** A merge reads the versions of a file and at once writes the result, which is suspect if one of them was. */
   write(bytes: Buffer): Content {
-    return this.writeChunks(chunksOf(bytes))
+    const cause = this.readingSuspect
+    this.readingSuspect = undefined
+    const isDerived = cause !== undefined && !this.has(hashChunks(chunksOf(bytes)))
+    const file = this.writeChunks(chunksOf(bytes))
+    if (isDerived) this.suspects.add(file.content, cause)
+    return file
   }
 
   /** Makes a content of chunks that are in the store already. */
@@ -85,27 +103,43 @@ export class Store implements Blobs {
   *chunks(file: Content): Generator<Buffer> {
     const ids = this.chunkIds(file)
     if (ids) {
+      if (!addsUp(file, ids)) throw damaged(`the list of the chunks of ${file.content} does not match its hash`)
       for (const id of ids) yield id === ZERO_CHUNK ? ZEROS : this.object(id)
       return
     }
-    const loans = this.loans.of(file.content)
-    if (loans.length === 0) throw damaged(`content ${file.content} is missing`)
-    yield* this.loans.chunks(file, loans)
+    yield* this.lentChunks(file)
+  }
+
+  /** Whether a content should be there and cannot be read back. It reads all of it. */
+  isDamaged(file: Content): boolean {
+    try {
+      for (const _ of this.chunks(file));
+      return false
+    } catch (error) {
+      if (isDamage(error)) return true
+      if (error instanceof PawlError && error.code === 'expired') return false
+      throw error
+    }
   }
 
   read(file: Content): Buffer {
+    const cause = this.suspects.causeOf(file.content)
+    if (cause) {
+      this.readingSuspect = cause
+      queueMicrotask(() => (this.readingSuspect = undefined))
+    }
     return Buffer.concat([...this.chunks(file)])
   }
 
-  /** Copies a lent file into the packs. */
+  /** Copies a lent file into the packs, unless they have a good copy. */
   secure(file: Content): void {
-    if (!this.chunkIds(file))
-      this.writeChunks(this.chunks(file), file.content.startsWith('~') ? file.content : undefined)
+    if (!this.chunkIds(file) || this.isDamaged(file))
+      this.writeChunks(this.lentChunks(file), isUnread(file.content) ? file.content : undefined)
   }
 
   /** Effects, output and lists of changes, which are many and compress well. */
   writeRecord(data: Buffer | string): Content {
-    return this.write(deflate(data))
+    return this.writeChunks(chunksOf(deflate(data)))
   }
 
   readRecord(record: Content): Buffer {
@@ -118,7 +152,7 @@ export class Store implements Blobs {
 
   /** Children go first, so a tree that is there has everything below it. */
   saveTree(tree: Tree): string {
-    if (!this.saved.has(tree) && !this.packs.has(tree.id)) {
+    if (!this.saved.has(tree) && !this.isStored(tree)) {
       for (const entry of tree.entries.values()) if (entry.type === 'dir') this.saveTree(entry.tree)
       this.packs.put(Buffer.from(tree.encode()), tree.id)
     }
@@ -130,11 +164,13 @@ export class Store implements Blobs {
   commit<T>(action: () => T, { durable = true } = {}): T {
     const result = this.packs.commit(() => {
       for (const [content, chunks] of this.newLists) {
-        this.catalog.run('INSERT OR IGNORE INTO lists VALUES (?, ?)', content, chunks.join(' '))
+        this.catalog.run(KEEP_LIST, content, chunks.join(' '))
       }
+      this.suspects.save()
       return action()
     }, durable)
     this.newLists.clear()
+    this.suspects.saved()
     return result
   }
 
@@ -146,8 +182,11 @@ export class Store implements Blobs {
   }
 
   close(): void {
-    this.packs.seal()
-    this.catalog.close()
+    try {
+      this.packs.seal()
+    } finally {
+      this.catalog.close()
+    }
   }
 
   object(id: string): Buffer {
@@ -155,4 +194,38 @@ export class Store implements Blobs {
     if (!bytes) throw damaged(`object ${id} is missing`)
     return bytes
   }
+
+  private has(file: Content): boolean {
+    return this.chunkIds(file) !== undefined || this.loans.of(file.content).length > 0
+  }
+
+  /** A lent file that has changed is damage, unless the user can have edited it: on the host, or through a hard link. */
+  private *lentChunks(file: Content): Generator<Buffer> {
+    const loans = this.loans.of(file.content)
+    if (loans.length === 0) throw damaged(`content ${file.content} is missing`)
+    const copy = loans.find(({ layer, path }) => layer !== HOST && !isExposedToEdits(path, file.size))
+    const mismatch = (): PawlError =>
+      damaged(`${readable(child(this.path('layers', copy?.layer), copy?.path ?? ''))} does not match its hash`)
+    const checksum = copy && isUnread(file.content) ? new PackChecksum(copy.path, file.size) : undefined
+    try {
+      for (const chunk of this.loans.chunks(file, loans)) {
+        checksum?.add(chunk)
+        yield chunk
+      }
+    } catch (error) {
+      const isChanged = error instanceof PawlError ? error.code === 'expired' : errnoOf(error) === 'EIO'
+      throw copy && isChanged ? mismatch() : error
+    }
+    if (checksum?.holds() === false) throw mismatch()
+  }
+
+  /** A tree that is in memory can replace a damaged copy of itself, so that copy is checked. */
+  private isStored(tree: Tree): boolean {
+    return tree.isLoaded ? unlessDamaged(() => this.packs.get(tree.id)) !== undefined : this.packs.has(tree.id)
+  }
+}
+
+/** Whether these chunks are the ones that a content is named after. One that was named before it was read cannot tell. */
+export function addsUp({ content, size }: Content, chunks: string[]): boolean {
+  return size === 0 || isUnread(content) || contentId(chunks) === content
 }

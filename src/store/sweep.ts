@@ -1,9 +1,10 @@
-import { readdirSync } from 'node:fs'
+import { lstatSync, readdirSync } from 'node:fs'
 import { removeTree } from '../linux/directories.ts'
-import { PawlError } from '../model/errors.ts'
-import { native } from '../model/paths.ts'
+import { PawlError, tolerate, VANISHED } from '../model/errors.ts'
+import { type BytePath, child, native } from '../model/paths.ts'
 import { Tree } from '../tree/tree.ts'
 import { HOST } from './loans.ts'
+import { unlessDamaged } from './packs.ts'
 import { withProgress } from './progress.ts'
 import type { Reach } from './reach.ts'
 import type { Store } from './store.ts'
@@ -18,18 +19,25 @@ export interface Sweep {
   thorough: boolean
 }
 
-/** Deletes all that is not reached. Nothing else may use the store meanwhile. */
+/**
+ * Deletes all that is not reached. Nothing else may use the store meanwhile. If the walk met damage it deletes nothing, since
+ * a repair may yet make the rest reachable.
+ */
 export async function sweep(store: Store, { reach, layers, thorough }: Sweep): Promise<void> {
   const { catalog } = store
-  const doomed = catalog.all<{ id: number }>('SELECT id FROM layers').filter(({ id }) => !layers.has(id))
+  if (reach.unwalked.size > 0) return
+  const unused = catalog.all<{ id: number }>('SELECT id FROM layers').filter(({ id }) => !layers.has(id))
   await withProgress('collecting', undefined, async (advance) => {
-    for (const { id } of doomed) {
+    for (const { id } of unused) {
       for (const { content } of catalog.all<{ content: string }>('SELECT content FROM loans WHERE layer = ?', id)) {
-        rescue(store, reach, layers, content)
+        // A layer with a damaged file that is still needed stays, for `fsck` to name and mend.
+        if (!unlessDamaged(() => rescue(store, reach, layers, content, id) ?? true)) layers.add(id)
         await advance()
       }
     }
   })
+  const doomed = unused.filter(({ id }) => !layers.has(id))
+  store.suspects.keepOnly((content) => reach.contents.has(content))
   const names = (sql: string, ...values: number[]): string[] =>
     catalog.all<{ id: string }>(sql, ...values).map(({ id }) => id)
   store.commit(() => {
@@ -55,10 +63,21 @@ export async function sweep(store: Store, { reach, layers, thorough }: Sweep): P
   catalog.shrink()
 }
 
-/** Copies a content into the packs if it is still needed and no layer that stays has it. */
-function rescue(store: Store, reach: Reach, staying: Set<number>, content: string): void {
+/** Copies a content into the packs if it is still needed and no layer that stays has a good copy. */
+function rescue(store: Store, reach: Reach, staying: Set<number>, content: string, going: number): void {
   const size = reach.contents.get(content)
-  if (size === undefined || store.loans.of(content).some(({ layer }) => staying.has(layer))) return
+  if (size === undefined) return
+  const loans = store.loans.of(content)
+  const own = loans.find(({ layer }) => layer === going)
+  const inodeOf = ({ layer, path }: { layer: number; path: BytePath }): bigint | undefined =>
+    tolerate(
+      [...VANISHED, 'EACCES', 'ENAMETOOLONG'],
+      () => lstatSync(native(child(store.path('layers', layer), path)), { bigint: true }).ino,
+    )
+  // Layers mostly share the very same file. Where they do not, the one that goes may have the last good copy.
+  const holds = (loan: (typeof loans)[number]): boolean =>
+    (own && inodeOf(own) === inodeOf(loan)) || store.loans.holds({ content, size }, loan)
+  if (loans.some((loan) => staying.has(loan.layer) && holds(loan))) return
   try {
     store.secure({ content, size })
   } catch (error) {

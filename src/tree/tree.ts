@@ -49,6 +49,11 @@ export class Tree {
     return this.source
   }
 
+  /** Whether its entries are in memory, so that asking for them reads nothing. */
+  get isLoaded(): boolean {
+    return typeof this.source !== 'function'
+  }
+
   /** The hash of the stored form, times included. */
   get id(): string {
     if (this.knownId === undefined) {

@@ -3,18 +3,20 @@
 import { existsSync, lstatSync, mkdirSync, renameSync } from 'node:fs'
 import { Beneath } from '../../linux/beneath.ts'
 import { removeTree } from '../../linux/directories.ts'
+import { bootId } from '../../linux/mount-table.ts'
 import { readRange } from '../../linux/ranges.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import type { DirMetadata } from '../../model/metadata.ts'
 import { type BytePath, below, child, isWithin, nameOf, native, parentOf } from '../../model/paths.ts'
 import type { FileRange, MountPlan, SupervisorCalls } from '../../protocol/supervisor.ts'
 import { materialize } from '../../store/materialize.ts'
-import type { Layer } from '../../store/snapshot/layers.ts'
+import { type Layer, openLayer } from '../../store/snapshot/layers.ts'
 import type { Store } from '../../store/store.ts'
 import { Draft } from '../../tree/draft.ts'
 import { editsBetween, type Planned } from '../../tree/edits.ts'
 import { directory, namesIn, Tree } from '../../tree/tree.ts'
-import { useDelta } from '../deltas.ts'
+import { isDelta, useDelta } from '../deltas.ts'
+import type { DiskRecord } from '../engine.ts'
 import type { Root, World } from '../world.ts'
 
 export interface Disk {
@@ -44,7 +46,7 @@ export async function buildDisk(
     await materialize(store, files, layerEdits(`upper-${at}`, own(base), own(head), like, false))
     if (root.live) continue
     const [snapshot, wanted] = [layer?.tree.subtree(root.key) ?? Tree.empty, head.subtree(root.key)]
-    await useDelta(store, child(files, `delta-${at}`), `${snapshot.id} ${wanted.id}`, (draft) =>
+    await useDelta(store, child(files, `delta-${at}`), deltaIdentity(snapshot, wanted), (draft) =>
       materialize(store, parentOf(draft), layerEdits(nameOf(draft), snapshot, wanted, directory(Tree.empty), true)),
     )
   }
@@ -79,6 +81,17 @@ export function hasDisk(home: BytePath): boolean {
   return existsSync(native(child(home, 'files')))
 }
 
+/** Whether the working files in `home` were built as `disk` says, and not again since. */
+export function matchesRecord(store: Store, home: BytePath, disk: DiskRecord): boolean {
+  const layer = openLayer(store, disk.layer)
+  const matches = ({ key, live }: Root, at: number): boolean => {
+    if (live) return existsSync(native(child(home, `files/upper-${at}`)))
+    const identity = deltaIdentity(layer?.tree.subtree(key) ?? Tree.empty, store.tree(disk.floor).subtree(key))
+    return isDelta(store, child(home, `files/delta-${at}`), identity)
+  }
+  return disk.boot === bootId() && disk.world.roots.every(matches)
+}
+
 /** Renames them first, so that a crash cannot leave half of them, which would look like the work of a command. */
 export async function dropDisk(home: BytePath): Promise<void> {
   await removeTree(child(home, 'dropped'))
@@ -108,6 +121,10 @@ export async function planMounts(store: Store, { directory: home, world, layer }
     hidden: world.hidden,
     recordReads: world.recordReads,
   }
+}
+
+function deltaIdentity(snapshot: Tree, wanted: Tree): string {
+  return `${snapshot.id} ${wanted.id}`
 }
 
 function* layerEdits(path: BytePath, before: Tree, after: Tree, like: DirMetadata, times: boolean): Generator<Planned> {
