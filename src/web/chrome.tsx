@@ -1,15 +1,16 @@
-// What is around the desk: the bar at the top, messages, and the list of keys.
+// What is around the desk: the bar at the top, and the list of keys.
 import type { JSX } from 'preact'
-import { useEffect, useState } from 'preact/hooks'
+import { useState } from 'preact/hooks'
 import { printable } from '../model/text.ts'
-import { json, text } from './api.ts'
-import { useKeys } from './hooks.ts'
+import { text } from './api.ts'
+import { useKeys } from './keyboard.ts'
 import type { Counters } from './news.ts'
 import { Badge, Button, Dialog } from './parts.tsx'
-import { type Known, type Message, useScene } from './scene.ts'
+import { type Known, useScene } from './scene.ts'
 
 const THEME = 'pawl theme'
-const SHOWN_MS = 8000
+/** How long the browser has to start saving a report. */
+const DOWNLOAD_MS = 8000
 const KEYS = {
   'j k': 'Older or newer step',
   'n p': 'Next or previous file',
@@ -17,10 +18,13 @@ const KEYS = {
   '[ ]': "Go through a step's parts",
   '/': 'Filter',
   q: 'Go to a waiting question',
-  'a x': 'Apply or revert the file',
-  A: 'Apply all',
-  'v r': 'Approve or reject',
-  u: 'Undo the step',
+  'a x': 'Apply or revert the file…',
+  A: 'Apply all…',
+  'v r': 'Approve or reject…',
+  u: 'Undo the step…',
+  'Ctrl Enter': 'Confirm a change or an answer',
+  Esc: 'Cancel, or close the messages',
+  'Ctrl ]': 'Leave a terminal',
   w: 'Choose a workspace',
   t: 'Light or dark',
 }
@@ -49,7 +53,7 @@ interface BarProps extends Pick<Counters, 'connection'> {
 }
 
 export function Bar({ all, actor, role, connection }: BarProps): JSX.Element {
-  const { workspace, go, act } = useScene()
+  const { workspace, go, actions } = useScene()
   const [showsKeys, setShowsKeys] = useState(false)
   const isDark = (): boolean =>
     (document.documentElement.dataset.theme ?? (matchMedia('(prefers-color-scheme: dark)').matches && 'dark')) ===
@@ -69,13 +73,15 @@ export function Bar({ all, actor, role, connection }: BarProps): JSX.Element {
     q: focus('.question button'),
     '/': focus('.graph:focus-within .filter', 'main .filter', '.filter'),
   })
-  const download = (): unknown =>
-    act(async () => {
-      const href = URL.createObjectURL(new Blob([await text(`workspaces/${workspace.id}/report?format=html`)]))
-      Object.assign(document.createElement('a'), { href, download: `${workspace.name}-report.html` }).click()
-      setTimeout(() => URL.revokeObjectURL(href), SHOWN_MS)
-      return undefined
-    })
+  const saveReport = async (): Promise<undefined> => {
+    const href = URL.createObjectURL(new Blob([await text(`workspaces/${workspace.id}/report?format=html`)]))
+    Object.assign(document.createElement('a'), { href, download: `${workspace.name}-report.html` }).click()
+    setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS)
+  }
+  const download = (event: MouseEvent): void => {
+    if (event.detail > 1) return
+    actions.start({ label: 'Report', title: `Save the report of ${workspace.name}`, seen: '', run: saveReport })
+  }
   return (
     <header class="bar">
       <Logo />
@@ -132,30 +138,5 @@ export function Bar({ all, actor, role, connection }: BarProps): JSX.Element {
         </Dialog>
       )}
     </header>
-  )
-}
-
-/** One that has more to say than its first line stays until it is closed. */
-export function Toast({ message, onClose }: { message: Message; onClose(): void }): JSX.Element {
-  const { act } = useScene()
-  const { hint, isFailure, undo } = message
-  useEffect(() => {
-    const timer = isFailure || hint ? undefined : setTimeout(onClose, SHOWN_MS)
-    return () => clearTimeout(timer)
-  }, [message])
-  useKeys({ Escape: onClose })
-  const takeBack = (): unknown =>
-    act(() => json(`workspaces/${undo?.workspace}/undo`, { step: String(undo?.step) }).then(() => ({ text: 'Undone' })))
-  return (
-    <div class={`toast${isFailure ? ' failure' : ''}`} role={isFailure ? 'alert' : 'status'}>
-      <div class="grow">
-        <p>{printable(message.text, '\n')}</p>
-        {hint && <p class="muted">{printable(hint, '\n')}</p>}
-      </div>
-      {undo && <Button onPress={takeBack}>Undo</Button>}
-      <Button kind="quiet" shortcut="Escape" onPress={onClose}>
-        Close
-      </Button>
-    </div>
   )
 }

@@ -10,7 +10,8 @@ import { json } from './api.ts'
 import { Graph } from './graph/graph.tsx'
 import { familyOf } from './graph/layout.ts'
 import { Outlines } from './graph/outlines.ts'
-import { type Place, useKeys, useLoad, usePulse } from './hooks.ts'
+import { type Place, useLoad, usePulse } from './hooks.ts'
+import { useKeys } from './keyboard.ts'
 import { Await, Empty, Tabs } from './parts.tsx'
 import { type Known, useScene } from './scene.ts'
 import { Checks } from './views/checks.tsx'
@@ -90,7 +91,12 @@ export function Desk({ all, place, questions, beat }: Props): JSX.Element {
     review: () => <Await loaded={standing}>{(value) => <Review key={base} standing={value} />}</Await>,
     checks: () => <Await loaded={standing}>{() => <Checks checks={checks} family={family} />}</Await>,
     inbox: () => <Await loaded={memory}>{() => <Inbox missed={missed} notes={notes} />}</Await>,
-    terminals: () => <Await loaded={history}>{() => <Terminals key={base} steps={own?.steps ?? []} />}</Await>,
+    // A reload that fails, as when a fork is removed during it, must not take a terminal away from someone who types.
+    terminals: () => (
+      <Await loaded={own ? { value: branches } : history}>
+        {() => <Terminals key={base} steps={own?.steps ?? []} />}
+      </Await>
+    ),
     previews: () => <Previews key={base} />,
     access: () => <Access />,
     step: () =>

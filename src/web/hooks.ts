@@ -42,23 +42,6 @@ export function usePulse(isOn: boolean, ms: number): number {
   return beats
 }
 
-/** Keys that work anywhere but in a field, a terminal or a dialog. */
-export function useKeys(actions: Record<string, (() => unknown) | false | undefined>): void {
-  const latest = useRef(actions)
-  latest.current = actions
-  useLayoutEffect(() => {
-    const press = (event: KeyboardEvent): void => {
-      const action = Object.hasOwn(latest.current, event.key) && latest.current[event.key]
-      const isTyping = (event.target as Element).closest?.('input, textarea, select, dialog')
-      if (!action || isTyping || event.ctrlKey || event.metaKey || event.altKey) return
-      event.preventDefault()
-      action()
-    }
-    addEventListener('keydown', press)
-    return () => removeEventListener('keydown', press)
-  }, [])
-}
-
 export interface Place {
   workspace?: string | undefined
   tab?: string | undefined

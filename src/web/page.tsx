@@ -1,16 +1,20 @@
 // The review page: who is there, and which workspace they look at.
 import { type JSX, render } from 'preact'
-import { useEffect, useRef, useState } from 'preact/hooks'
-import { toPawlError } from '../model/errors.ts'
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks'
 import { isAtLeast, type Role } from '../model/roles.ts'
 import type { Question } from '../protocol/api.ts'
+import { useActions } from './actions/action.ts'
+import { Confirm } from './actions/confirm.tsx'
+import { watchPointer } from './actions/pointer.ts'
+import { Toasts } from './actions/toasts.tsx'
 import { json, keepToken } from './api.ts'
-import { applyTheme, Bar, Logo, Toast } from './chrome.tsx'
+import { applyTheme, Bar, Logo } from './chrome.tsx'
 import { Desk } from './desk.tsx'
 import { useLoad, usePlace } from './hooks.ts'
+import { useTypingGuard } from './keyboard.ts'
 import { useNews } from './news.ts'
 import { Await, Empty } from './parts.tsx'
-import { type Known, type Message, type Scene, SceneContext } from './scene.ts'
+import { type Known, SceneContext } from './scene.ts'
 
 interface Identity {
   actor: string
@@ -50,28 +54,20 @@ function Office({ actor, role }: Identity): JSX.Element {
   const mayReview = isAtLeast(role, 'reviewer')
   const [place, go] = usePlace()
   const [news, refresh] = useNews(mayReview)
-  const [message, setMessage] = useState<Message>()
-  const isActing = useRef(false)
+  const actions = useActions(refresh)
+  const isDroppingKeys = useTypingGuard()
   const all = useLoad('', news.any, () => json<Known[]>('overview'))
   const waiting =
     useLoad('', news.any, () => json<Question[]>('questions')).value?.filter(({ state }) => state === 'waiting') ?? []
-  const workspace = place.workspace ? all.value?.find(({ id }) => String(id) === place.workspace) : all.value?.[0]
+  // Without one in the address, the page keeps to the first workspace that it showed, whatever is created later.
+  const first = useRef<Known | undefined>(undefined)
+  first.current = all.value?.find(({ id }) => id === first.current?.id) ?? all.value?.[0]
+  const workspace = place.workspace ? all.value?.find(({ id }) => String(id) === place.workspace) : first.current
   useEffect(() => {
     document.title = `${waiting.length > 0 ? `(${waiting.length}) ` : ''}${workspace ? `${workspace.name} · ` : ''}pawl`
   })
-  const act: Scene['act'] = async (work) => {
-    // A held key or a double click must not do it twice.
-    if (isActing.current) return
-    isActing.current = true
-    const failed = (error: unknown): Message => ({
-      text: toPawlError(error).message,
-      hint: toPawlError(error).hint,
-      isFailure: true,
-    })
-    setMessage(await work().catch(failed))
-    isActing.current = false
-    refresh()
-  }
+  // A dialog is about the workspace that was on the screen when it opened.
+  useLayoutEffect(() => actions.ask(undefined), [workspace?.id])
   const desk = (known: Known[]): JSX.Element => {
     if (!workspace)
       return known.length === 0 ? (
@@ -85,14 +81,25 @@ function Office({ actor, role }: Identity): JSX.Element {
       )
     const version = `${news.all} ${news.byWorkspace[workspace.id]}`
     return (
-      <SceneContext.Provider value={{ workspace, mayAct: isAtLeast(role, 'agent'), mayReview, version, go, act }}>
+      <SceneContext.Provider value={{ workspace, mayAct: isAtLeast(role, 'agent'), mayReview, version, go, actions }}>
         <Bar all={known} actor={actor} role={role} connection={news.connection} />
         <Desk all={known} place={place} questions={waiting} beat={news.any} />
-        {message && <Toast message={message} onClose={() => setMessage(undefined)} />}
+        <Toasts />
+        {actions.asking && <Confirm action={actions.asking} />}
       </SceneContext.Provider>
     )
   }
-  return <Await loaded={all}>{desk}</Await>
+  return (
+    <>
+      <Await loaded={all}>{desk}</Await>
+      {isDroppingKeys && (
+        <p class="toast dropping" role="alert">
+          What you were typing in has gone, so your keys are ignored. Press <kbd>Ctrl</kbd> <kbd>]</kbd> or click to go
+          on.
+        </p>
+      )}
+    </>
+  )
 }
 
 /** The address loses its secret at once, so that neither the history nor a copied link has it. */
@@ -108,6 +115,7 @@ async function start(): Promise<void> {
       (answer) => keepToken(answer.token),
       () => undefined,
     )
+  watchPointer()
   render(<Page />, document.body)
 }
 

@@ -5,7 +5,7 @@ import { printable } from '../model/text.ts'
 import { shellWord } from '../model/units.ts'
 import type { Outline } from '../protocol/record.ts'
 import type { Loaded } from './hooks.ts'
-import { NOT_ALLOWED, useScene } from './scene.ts'
+import { followFocus } from './keyboard.ts'
 
 export type Tone = 'good' | 'bad' | 'doubt' | 'plain' | 'live'
 type Children = { children?: ComponentChildren }
@@ -52,23 +52,18 @@ export function When({ at }: { at: string }): JSX.Element {
 }
 
 interface ButtonProps extends Children {
-  onPress(): unknown
-  needs?: 'mayAct' | 'mayReview'
-  kind?: 'primary' | 'danger' | 'quiet' | undefined
+  onPress(event: MouseEvent): unknown
+  kind?: 'quiet' | undefined
   shortcut?: string | undefined
-  isOff?: boolean | undefined
 }
 
-export function Button({ onPress, needs, kind, shortcut, isOff, children }: ButtonProps): JSX.Element {
-  const scene = useScene()
-  const isAllowed = !needs || scene[needs]
-  const title = isAllowed ? shortcut && `Key: ${shortcut}` : NOT_ALLOWED
+/** A button that changes nothing but what is shown. Anything else needs an `ActionButton`. */
+export function Button({ onPress, kind, shortcut, children }: ButtonProps): JSX.Element {
   return (
     <button
       type="button"
       class={kind}
-      disabled={!isAllowed || isOff}
-      title={title}
+      title={shortcut && `Key: ${shortcut}`}
       aria-keyshortcuts={shortcut}
       onClick={onPress}
     >
@@ -136,37 +131,34 @@ export function Tabs<Id extends string>({ label, tabs, chosen, onChoose }: TabsP
 
 interface DialogProps extends Children {
   title: string
-  /** The words on the button that goes ahead. */
-  confirm?: string | undefined
-  onConfirm?: ((fields: FormData) => void) | undefined
+  /** The button that goes ahead. It comes last, so the dialog never opens with the focus on it. */
+  confirm?: JSX.Element
   onClose(): void
 }
 
-export function Dialog({ title, confirm, onConfirm, onClose, children }: DialogProps): JSX.Element {
+/** The `close` event comes a frame later, by when the next key may have opened another dialog. So this does not wait for it. */
+export function closeDialog(dialog: HTMLDialogElement, onClose: () => void): void {
+  dialog.close()
+  onClose()
+  followFocus()
+}
+
+export function Dialog({ title, confirm, onClose, children }: DialogProps): JSX.Element {
   const dialog = useRef<HTMLDialogElement>(null)
-  useLayoutEffect(() => {
-    dialog.current?.showModal()
-    dialog.current?.querySelector<HTMLElement>('input, [type=submit]')?.focus()
-  }, [])
-  const submit = (event: SubmitEvent): void => {
-    event.preventDefault()
-    onConfirm?.(new FormData(event.target as HTMLFormElement))
-    dialog.current?.close()
+  useLayoutEffect(() => dialog.current?.showModal(), [])
+  const close = (): void => {
+    if (dialog.current) closeDialog(dialog.current, onClose)
   }
   return (
-    <dialog ref={dialog} aria-label={title} onClose={onClose}>
-      <form onSubmit={submit}>
+    <dialog ref={dialog} aria-label={title} onCancel={close} onClose={close}>
+      <form onSubmit={(event) => event.preventDefault()}>
         <h2 class="heading">{title}</h2>
         {children}
         <footer>
-          <button type="button" onClick={() => dialog.current?.close()}>
+          <button type="button" onClick={close}>
             {confirm ? 'Cancel' : 'Close'}
           </button>
-          {confirm && (
-            <button type="submit" class="primary">
-              {confirm}
-            </button>
-          )}
+          {confirm}
         </footer>
       </form>
     </dialog>
@@ -184,7 +176,10 @@ export function Filter({
 }): JSX.Element {
   const leave = (event: KeyboardEvent): void => {
     const field = event.target as HTMLElement
-    if (event.key === 'Escape') field.blur()
+    if (event.key === 'Escape') {
+      field.blur()
+      followFocus()
+    }
     if (event.key === 'Enter' || event.key === 'ArrowDown')
       field.closest('section')?.querySelector<HTMLElement>('.rows')?.focus()
   }

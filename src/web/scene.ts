@@ -2,17 +2,10 @@
 import { createContext } from 'preact'
 import { useContext } from 'preact/hooks'
 import type { WorkspaceInfo, WorkspaceState } from '../protocol/api.ts'
+import type { Actions } from './actions/action.ts'
 import type { Place } from './hooks.ts'
 
 export type Known = WorkspaceInfo & { state: WorkspaceState }
-
-export interface Message {
-  text: string
-  hint?: string | undefined
-  isFailure?: boolean | undefined
-  /** The step to take back, where there is one. */
-  undo?: { workspace: number; step: number } | undefined
-}
 
 export interface Scene {
   workspace: Known
@@ -22,8 +15,7 @@ export interface Scene {
   /** It changes whenever something may have happened in the workspace. */
   version: string
   go(changes: Place): void
-  /** Does something, and shows what came of it. */
-  act(work: () => Promise<Message | undefined>): Promise<void>
+  actions: Actions
 }
 
 export const SceneContext = createContext<Scene | undefined>(undefined)

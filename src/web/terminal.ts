@@ -1,25 +1,28 @@
 // A terminal's screen in a page. Nothing that a program draws on it can be followed as a link.
 import { Terminal } from '@xterm/xterm'
+import { followFocus, isLeaveKey } from './keyboard.ts'
 
 export function openScreen(host: HTMLElement, size: { rows: number; columns: number }, takesKeys: boolean): Terminal {
   const terminal = new Terminal({
-    ...{
-      rows: size.rows,
-      cols: size.columns,
-      disableStdin: !takesKeys,
-      cursorInactiveStyle: 'outline',
-      logLevel: 'off',
-    },
-    ...{ fontSize: 13, lineHeight: 1.2, fontFamily: getComputedStyle(host).getPropertyValue('--mono') },
+    rows: size.rows,
+    cols: size.columns,
+    disableStdin: !takesKeys,
+    cursorInactiveStyle: 'outline',
+    logLevel: 'off',
+    fontSize: 13,
+    lineHeight: 1.2,
+    fontFamily: getComputedStyle(host).getPropertyValue('--mono'),
     theme: { background: '#14161c', foreground: '#dfe2ea', cursor: '#a5adff' },
     linkHandler: { activate: () => undefined },
     minimumContrastRatio: 4.5,
   })
   terminal.open(host)
-  // It takes every key, Tab too, so one is kept for leaving it.
   terminal.attachCustomKeyEventHandler((event) => {
-    const isLeaving = event.ctrlKey && event.key === ']'
-    if (isLeaving) terminal.blur()
+    const isLeaving = isLeaveKey(event)
+    if (isLeaving) {
+      terminal.blur()
+      followFocus()
+    }
     return takesKeys && !isLeaving
   })
   return terminal

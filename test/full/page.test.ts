@@ -1,48 +1,12 @@
-import { once } from 'node:events'
 import { join } from 'node:path'
-import { expect, onTestFinished, test } from 'vitest'
-import { launchChromium } from '../support/browser.js'
+import { expect, test } from 'vitest'
 import { Forgery } from '../support/forge.ts'
+import { startUi, visit } from '../support/page.ts'
 import { Playground, REPOSITORY } from '../support/playground.ts'
 import { COUNTER, served } from '../support/sdk.ts'
 import { inTmux } from '../support/tmux.ts'
 
 const HOSTILE = '<img src=x onerror=alert(1)>'
-
-/** It fails the test if the page asks any other server for anything, throws, or opens a box of its own. */
-async function visit(box, url, options = {}) {
-  const browser = await launchChromium(box.env)
-  const page = await browser.newPage({ ignoreHTTPSErrors: true, ...options })
-  const mishaps = []
-  const own = url.startsWith('file:') ? url : new URL(url).origin
-  page.on(
-    'request',
-    (request) =>
-      request
-        .url()
-        .replace(/^blob:/, '')
-        .startsWith(own) || mishaps.push(request.url()),
-  )
-  page.on('pageerror', (error) => mishaps.push(error.stack)).on('dialog', (dialog) => mishaps.push(dialog.message()))
-  page.on('console', (line) => /Content Security Policy/.test(line.text()) && mishaps.push(line.text()))
-  onTestFinished(async () => {
-    await browser.close()
-    expect(mishaps).toEqual([])
-  })
-  await page.goto(url)
-  return Object.assign(page, {
-    shows: (text) => page.getByText(text).first().waitFor(),
-    button: (name) => page.getByRole('button', { name, exact: true }),
-    keys: async (...keys) => {
-      for (const key of keys) await page.keyboard.press(key)
-    },
-  })
-}
-
-async function startUi(box, ...flags) {
-  const ui = box.start(box.bin, ['ui', '--listen', '127.0.0.1:0', ...flags])
-  return { ...ui, url: String((await once(ui.child.stdout, 'data'))[0]).trim() }
-}
 
 const WORK = `cat .env; echo changed > lib/alpha; echo stray > lib/beta; rm numbers; echo '${HOSTILE}' | tee '${HOSTILE}'`
 
@@ -78,7 +42,7 @@ test('a reviewer goes from a question to an apply, and a viewer beside them sees
   }
   for (const name of ['Revert', 'Apply', 'Approve', 'Reject', 'Apply all'])
     expect(await viewer.button(name).isDisabled(), name).toBe(true)
-  await viewer.keys('a', 'x', 'A', 'Enter')
+  await viewer.keys('a', 'x', 'A', 'Control+Enter')
   for (const path of ['apply', 'discard', 'approvals', 'undo'])
     expect(await viewerTries(`workspaces/1/${path}`, {})).toBe(403)
   await reviewer.button('Revert').click()
@@ -97,11 +61,11 @@ test('a reviewer goes from a question to an apply, and a viewer beside them sees
   await reviewer.getByRole('option', { name: 'added late' }).waitFor()
   await reviewer.keys('v')
   await reviewer.getByLabel('Comment').fill(HOSTILE)
-  await reviewer.keys('Enter')
+  await reviewer.keys('Control+Enter')
   await viewer.shows(/approved by .*onerror/)
   await reviewer.button('Apply all').click()
   await reviewer.getByRole('dialog').getByText('unit is stale').waitFor()
-  await reviewer.keys('Enter')
+  await reviewer.keys('Control+Enter')
   await viewer.shows('No files are pending')
   expect(box.host('LC_ALL=C ls')).toBe(`${HOSTILE}\ncache\nlate\nlib\n`)
   expect(box.json('log').at(-1)).toMatchObject({ kind: 'apply', trigger: 'ui' })
@@ -139,15 +103,17 @@ test('the keyboard alone reaches forks, steps, files, memory, terminals and thei
   await page.getByLabel('Diff').waitFor()
   await page.keys('n', 'n')
   await page.locator('.line.added', { hasText: 'two' }).waitFor()
-  await page.keys('x')
+  await page.keys('x', 'Control+Enter')
   await page.shows('Reverted lib/beta')
   await page.button('Undo').press('Enter')
+  await page.keys('Control+Enter')
   await expect.poll(() => box.pending()).toContain('modified lib/beta')
 
   await page.keys('3')
   await page.button('Read it all').press('Enter')
   await page.shows('Obey the second line.')
   await page.button('Accept').press('Enter')
+  await page.keys('Control+Enter')
   await page.shows('Nothing waits for you')
   expect(box.json('memory', 'ls', '--all')).toMatchObject([{ status: 'served' }])
 

@@ -3,12 +3,17 @@ import type { JSX } from 'preact'
 import { useState } from 'preact/hooks'
 import type { Answer } from '../../model/rules.ts'
 import { printable } from '../../model/text.ts'
+import { abridge } from '../../model/units.ts'
 import type { Question } from '../../protocol/api.ts'
 import type { MemoryInfo } from '../../protocol/handoff.ts'
+import type { Action } from '../actions/action.ts'
+import { ActionButton } from '../actions/button.tsx'
 import { json } from '../api.ts'
 import { useLoad } from '../hooks.ts'
 import { Await, Badge, Button, Empty, Name, When } from '../parts.tsx'
 import { useScene } from '../scene.ts'
+
+const ANSWERED = { once: 'Allowed once', always: 'Allowed from now on', deny: 'Denied' }
 
 export function Inbox({ missed, notes }: { missed: Question[]; notes: MemoryInfo[] }): JSX.Element {
   if (missed.length + notes.length === 0)
@@ -32,25 +37,34 @@ export function Inbox({ missed, notes }: { missed: Question[]; notes: MemoryInfo
 }
 
 export function QuestionCard({ question }: { question: Question }): JSX.Element {
-  const { act } = useScene()
   const { id, state, exe, op, path, paths = [], host, name, directory, workspace, step, askedAt } = question
-  const answer =
-    (given: Answer, forDirectory = false) =>
-    () =>
-      act(async () => {
-        await json(`questions/${id}/answer`, { answer: given, directory: forDirectory })
-        return {
-          text: `${{ once: 'Allowed once', always: 'Allowed from now on', deny: 'Denied' }[given]}: ${forDirectory ? directory : (path ?? host)}`,
-        }
-      })
   const verb = op === 'sign' ? 'sign with' : op === 'connect' ? 'connect to' : op
+  const program = exe.split('/').at(-1) ?? ''
+  const subjects = paths.length > 0 ? paths : [path ?? host ?? '']
+  const answer = (label: string, given: Answer, forDirectory = false): Action => {
+    const subject = forDirectory ? directory : abridge(subjects)
+    return {
+      label,
+      title: `${label}: ${verb} ${subject}`,
+      seen: String(id),
+      details: (
+        <p>
+          <Name of={exe} /> asked in {workspace}.
+        </p>
+      ),
+      async run() {
+        await json(`questions/${id}/answer`, { answer: given, directory: forDirectory })
+        return { text: `${ANSWERED[given]}: ${subject}` }
+      },
+    }
+  }
   return (
     <article class={`card question ${state}`} aria-label={`Question ${id}`}>
       <div class="grow">
         <p>
-          <strong title={printable(exe)}>{printable(exe.split('/').at(-1) ?? '')}</strong>{' '}
-          {state === 'waiting' ? 'wants' : 'wanted'} to {verb}{' '}
-          {(paths.length > 0 ? paths : [path ?? host ?? '']).map((each) => (
+          <strong title={printable(exe)}>{printable(program)}</strong> {state === 'waiting' ? 'wants' : 'wanted'} to{' '}
+          {verb}{' '}
+          {subjects.map((each) => (
             <Name key={each} of={each} />
           ))}
           {name && (
@@ -66,20 +80,14 @@ export function QuestionCard({ question }: { question: Question }): JSX.Element 
         </p>
       </div>
       <div class="actions">
-        <Button needs="mayReview" kind="danger" onPress={answer('deny')}>
-          Deny
-        </Button>
-        {directory && (
-          <Button needs="mayReview" onPress={answer('always', true)}>
-            Always allow its directory
-          </Button>
-        )}
-        <Button needs="mayReview" onPress={answer('always')}>
-          Always allow
-        </Button>
-        <Button needs="mayReview" kind="primary" onPress={answer('once')}>
-          {state === 'waiting' ? 'Allow once' : 'Allow next time'}
-        </Button>
+        <ActionButton needs="mayReview" kind="danger" action={answer('Deny', 'deny')} />
+        {directory && <ActionButton needs="mayReview" action={answer('Always allow its directory', 'always', true)} />}
+        <ActionButton needs="mayReview" action={answer('Always allow', 'always')} />
+        <ActionButton
+          needs="mayReview"
+          kind="primary"
+          action={answer(state === 'waiting' ? 'Allow once' : 'Allow next time', 'once')}
+        />
       </div>
     </article>
   )
@@ -87,7 +95,7 @@ export function QuestionCard({ question }: { question: Question }): JSX.Element 
 
 function Note({ note }: { note: MemoryInfo }): JSX.Element {
   const { path, status, reason = '' } = note
-  const { workspace, act } = useScene()
+  const { workspace } = useScene()
   const [isOpen, setOpen] = useState(false)
   const base = `workspaces/${workspace.id}`
   const content = useLoad(`${base} ${path} ${isOpen}`, note.id, async () =>
@@ -97,11 +105,18 @@ function Note({ note }: { note: MemoryInfo }): JSX.Element {
         )
       : note,
   )
-  const review = (verdict: 'accept' | 'reject') => () =>
-    act(async () => {
-      await json(`${base}/memory/review`, { verdict, paths: [path], seen: [(content.value ?? note).id] })
-      return { text: `${verdict === 'accept' ? 'Accepted' : 'Rejected'} ${path}` }
-    })
+  const seen = (content.value ?? note).id
+  const review = (label: string, verdict: 'accept' | 'reject'): Action => ({
+    label,
+    title: `${label} ${path}`,
+    seen,
+    workspace: workspace.id,
+    async run() {
+      await json(`${base}/memory/review`, { verdict, paths: [path], seen: [seen] })
+      return { text: `${label}ed ${path}` }
+    },
+  })
+  const isRead = isOpen && content.value?.text !== undefined
   return (
     <article class="card" aria-label={printable(path)}>
       <header>
@@ -109,16 +124,9 @@ function Note({ note }: { note: MemoryInfo }): JSX.Element {
         <span class="grow">
           <Name of={path} /> <span class="muted">{printable(reason)}</span>
         </span>
-        <Button needs="mayReview" kind="danger" onPress={review('reject')}>
-          Reject
-        </Button>
-        {isOpen ? (
-          <Button needs="mayReview" kind="primary" isOff={content.value?.text === undefined} onPress={review('accept')}>
-            Accept
-          </Button>
-        ) : (
-          <Button onPress={() => setOpen(true)}>Read it all</Button>
-        )}
+        {!isOpen && <Button onPress={() => setOpen(true)}>Read it all</Button>}
+        <ActionButton needs="mayReview" kind="danger" action={review('Reject', 'reject')} />
+        <ActionButton needs="mayReview" kind="primary" isOff={!isRead} action={review('Accept', 'accept')} />
       </header>
       <Await loaded={content}>
         {(value) => value && <pre>{printable((value.text ?? value.summary).trimEnd(), '\n\t')}</pre>}

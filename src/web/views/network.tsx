@@ -5,6 +5,8 @@ import { printable } from '../../model/text.ts'
 import type { ProcessInfo } from '../../protocol/api.ts'
 import type { Preview } from '../../protocol/live.ts'
 import type { Report, StepRef } from '../../protocol/record.ts'
+import type { Action } from '../actions/action.ts'
+import { ActionButton } from '../actions/button.tsx'
 import { json } from '../api.ts'
 import { useLoad, usePulse } from '../hooks.ts'
 import { Await, Badge, Button, commandLine, Empty, Name } from '../parts.tsx'
@@ -14,18 +16,23 @@ const MOST_LISTED = 200
 const PORTS_MS = 2000
 
 export function Previews(): JSX.Element {
-  const { workspace, version, act } = useScene()
+  const { workspace, version } = useScene()
   const [links, setLinks] = useState<Record<number, string>>({})
   const base = `workspaces/${workspace.id}`
   const loaded = useLoad(base, `${version} ${usePulse(true, PORTS_MS)}`, () =>
     Promise.all([json<Preview[]>(`${base}/previews`), json<ProcessInfo[]>(`${base}/processes`)]),
   )
-  const sign = (port: number) => () =>
-    act(async () => {
+  const sign = (port: number): Action => ({
+    label: 'Get a link',
+    title: `Get a link to port ${port}`,
+    seen: '',
+    workspace: workspace.id,
+    async run() {
       const { url } = await json<Preview>(`${base}/previews`, { port })
-      setLinks({ ...links, [port]: url })
+      setLinks((earlier) => ({ ...earlier, [port]: url }))
       return undefined
-    })
+    },
+  })
   const cards = ([previews, processes]: [Preview[], ProcessInfo[]]): JSX.Element => {
     const ports = [...new Set([...previews.map(({ port }) => port), ...processes.flatMap((each) => each.ports)])].sort(
       (a, b) => a - b,
@@ -53,9 +60,7 @@ export function Previews(): JSX.Element {
                     {new URL(link).host} ↗
                   </a>
                 ) : (
-                  <Button needs="mayAct" onPress={sign(port)}>
-                    Get a link
-                  </Button>
+                  <ActionButton needs="mayAct" action={sign(port)} />
                 )}
               </header>
             </article>

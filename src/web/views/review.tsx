@@ -1,33 +1,28 @@
 // What is pending, and a reviewer's word on it.
 
 import type { JSX } from 'preact'
-import { useMemo, useState } from 'preact/hooks'
+import { useMemo } from 'preact/hooks'
 import { oneLine, printable } from '../../model/text.ts'
 import { abridge, count } from '../../model/units.ts'
 import type { Applied, Moved } from '../../protocol/api.ts'
 import type { Approval, Standing } from '../../protocol/record.ts'
 import { CHECK_TONES } from '../../protocol/record.ts'
+import type { Action, Outcome } from '../actions/action.ts'
+import { ActionButton } from '../actions/button.tsx'
 import { json } from '../api.ts'
 import { Changes } from '../changes/changes.tsx'
 import { type Entry, pathsOf } from '../changes/entries.ts'
-import { useKeys } from '../hooks.ts'
-import { Badge, Button, Dialog, Empty, Name } from '../parts.tsx'
-import { type Message, useScene } from '../scene.ts'
-
-/** `seen` is how things stood when it was begun, and the daemon refuses if they differ by the end. */
-type Decision = { verb: 'approve' | 'reject' | 'apply'; seen: Standing }
+import { Badge, Empty, Name } from '../parts.tsx'
+import { type Known, useScene } from '../scene.ts'
 
 export function Review({ standing }: { standing: Standing }): JSX.Element {
-  const { workspace, mayReview, go } = useScene()
-  const [decision, setDecision] = useState<Decision>()
+  const { workspace, go } = useScene()
   const pending = useMemo(
     () => [...standing.changes.filter(({ applied }) => !applied), ...standing.outside],
     [standing],
   )
   const applied = standing.changes.length + standing.outside.length - pending.length
   const canApply = workspace.project !== null && pending.length - standing.outside.length + standing.git.length > 0
-  const begin = (verb: Decision['verb']) => () => setDecision({ verb, seen: standing })
-  useKeys(mayReview ? { v: begin('approve'), r: begin('reject'), A: canApply && begin('apply') } : {})
   const [title = '', ...rest] = standing.goal.split('\n').filter((line) => !/^(#+ *goal:?)?\s*$/i.test(line))
   return (
     <div class="review">
@@ -56,15 +51,27 @@ export function Review({ standing }: { standing: Standing }): JSX.Element {
           </div>
         </div>
         <div class="actions">
-          <Button needs="mayReview" kind="danger" shortcut="r" onPress={begin('reject')}>
-            Reject
-          </Button>
-          <Button needs="mayReview" shortcut="v" onPress={begin('approve')}>
-            Approve
-          </Button>
-          <Button needs="mayReview" kind="primary" shortcut="Shift+A" isOff={!canApply} onPress={begin('apply')}>
-            Apply all
-          </Button>
+          <ActionButton
+            needs="mayReview"
+            kind="danger"
+            shortcut="r"
+            alwaysAsks
+            action={verdictAction('Reject', workspace, standing)}
+          />
+          <ActionButton
+            needs="mayReview"
+            shortcut="v"
+            alwaysAsks
+            action={verdictAction('Approve', workspace, standing)}
+          />
+          <ActionButton
+            needs="mayReview"
+            kind="primary"
+            shortcut="A"
+            alwaysAsks
+            isOff={!canApply}
+            action={applyAllAction(workspace, standing)}
+          />
         </div>
       </div>
       {pending.length > 0 ? (
@@ -79,7 +86,6 @@ export function Review({ standing }: { standing: Standing }): JSX.Element {
           What an agent changes in this workspace waits here until you apply it.
         </Empty>
       )}
-      {decision && <Deciding {...decision} onClose={() => setDecision(undefined)} />}
     </div>
   )
 }
@@ -107,75 +113,96 @@ function Verdict({ approvals }: { approvals: Approval[] }): JSX.Element {
 
 /** Without a `state` there is nothing on the screen yet to act on. */
 function FileActions({ entry, state }: { entry: Entry; state: string | undefined }): JSX.Element {
-  const { workspace, mayAct, mayReview, act } = useScene()
+  const { workspace } = useScene()
   const [base, paths] = [`workspaces/${workspace.id}`, pathsOf(entry)]
   const isShown = state !== undefined
   const canApply = isShown && workspace.project !== null && !entry.path.startsWith('/')
-  const apply = (): unknown => act(async () => outcomeOf(workspace.id, await json(`${base}/apply`, { paths, state })))
-  const revert = (): unknown =>
-    act(async () => {
+  const seen = `${entry.key} ${state}`
+  const apply: Action = {
+    label: 'Apply',
+    title: `Apply ${entry.path}`,
+    seen,
+    workspace: workspace.id,
+    details: (
+      <p>
+        {entry.change?.kind === 'deleted' ? 'It is deleted from' : 'It is written to'}{' '}
+        <Name of={workspace.project ?? ''} />. You can undo that.
+      </p>
+    ),
+    run: async () => outcomeOf(workspace.id, await json(`${base}/apply`, { paths, state })),
+  }
+  const revert: Action = {
+    label: 'Revert',
+    title: `Revert ${entry.path}`,
+    seen,
+    workspace: workspace.id,
+    details: <p>The workspace's change to it is dropped. You can undo that.</p>,
+    async run() {
       const { step, notices } = await json<Moved>(`${base}/discard`, { paths, state })
-      const hint = notices.map(({ message }) => message).join('\n')
       return {
         text: step ? `Reverted ${entry.path}` : 'Nothing was reverted',
-        hint,
+        hint: notices.map(({ message }) => message).join('\n'),
         undo: step && { workspace: workspace.id, step: step.step },
+        changedNothing: !step,
       }
-    })
-  useKeys({ a: mayReview && canApply && apply, x: mayAct && isShown && revert })
+    },
+  }
   return (
     <>
-      <Button needs="mayAct" shortcut="x" isOff={!isShown} onPress={revert}>
-        Revert
-      </Button>
-      <Button needs="mayReview" shortcut="a" isOff={!canApply} onPress={apply}>
-        Apply
-      </Button>
+      <ActionButton needs="mayAct" shortcut="x" isOff={!isShown} action={revert} />
+      <ActionButton needs="mayReview" shortcut="a" isOff={!canApply} action={apply} />
     </>
   )
 }
 
-function Deciding({ verb, seen, onClose }: Decision & { onClose(): void }): JSX.Element {
-  const { workspace, act } = useScene()
-  const { state, checks, changes } = seen
+function applyAllAction({ id, project }: Known, { state, checks, changes }: Standing): Action {
+  return {
+    label: 'Apply all',
+    title: `Apply ${count(changes.filter(({ applied }) => !applied).length, 'change')}`,
+    seen: state,
+    workspace: id,
+    details: (
+      <>
+        <p>
+          They are written to <Name of={project ?? ''} />, all or none. You can undo it.
+        </p>
+        <CheckWarning checks={checks} />
+      </>
+    ),
+    run: async () => outcomeOf(id, await json(`workspaces/${id}/apply`, { state })),
+  }
+}
+
+function verdictAction(label: 'Approve' | 'Reject', { id }: Known, { state, checks, approvals }: Standing): Action {
+  const reject = label === 'Reject'
+  return {
+    label,
+    title: `${label} the work as it is now`,
+    seen: `${state} ${approvals.length}`,
+    workspace: id,
+    details: (
+      <>
+        <p>Your word joins the signed log. Any later change voids it.</p>
+        {!reject && <CheckWarning checks={checks} />}
+        <input name="comment" placeholder="A comment, if you like" aria-label="Comment" autocomplete="off" />
+      </>
+    ),
+    async run(fields) {
+      const asked = { state, reject, comment: fields?.get('comment') }
+      const { verdict, step } = await json<Approval>(`workspaces/${id}/approvals`, asked)
+      return { text: `You ${verdict} checkpoint ${step}` }
+    },
+  }
+}
+
+function CheckWarning({ checks }: Pick<Standing, 'checks'>): JSX.Element | null {
   const doubts = checks
     .filter(({ status }) => status !== 'fresh')
     .map(({ name, status }) => `${printable(name)} ${status === 'failed' ? 'has' : 'is'} ${status}`)
-  const warning = verb !== 'reject' && doubts.length > 0 && <p class="warning">{abridge(doubts)}.</p>
-  if (verb === 'apply') {
-    const apply = (): unknown =>
-      act(async () => outcomeOf(workspace.id, await json(`workspaces/${workspace.id}/apply`, { state })))
-    return (
-      <Dialog
-        title={`Apply ${count(changes.filter(({ applied }) => !applied).length, 'change')}?`}
-        confirm="Apply"
-        onConfirm={apply}
-        onClose={onClose}
-      >
-        <p>
-          They are written to <Name of={workspace.project ?? ''} />, all or none. You can undo it.
-        </p>
-        {warning}
-      </Dialog>
-    )
-  }
-  const judge = (fields: FormData): unknown =>
-    act(async () => {
-      const asked = { state, reject: verb === 'reject', comment: fields.get('comment') }
-      const { verdict, step } = await json<Approval>(`workspaces/${workspace.id}/approvals`, asked)
-      return { text: `You ${verdict} checkpoint ${step}` }
-    })
-  const word = verb === 'approve' ? 'Approve' : 'Reject'
-  return (
-    <Dialog title={`${word} the work as it is now?`} confirm={word} onConfirm={judge} onClose={onClose}>
-      <p>Your word joins the signed log. Any later change voids it.</p>
-      {warning}
-      <input name="comment" placeholder="A comment, if you like" aria-label="Comment" autocomplete="off" />
-    </Dialog>
-  )
+  return doubts.length > 0 ? <p class="warning">{abridge(doubts)}.</p> : null
 }
 
-function outcomeOf(workspace: number, { step, changes, heldBack, notices }: Applied): Message {
+function outcomeOf(workspace: number, { step, changes, heldBack, notices }: Applied): Outcome {
   const remarks = [
     ...heldBack.slice(0, 5).map(({ path, reason }) => `Held back ${printable(path)}: ${reason}`),
     ...notices.map(({ message }) => message),
@@ -185,5 +212,6 @@ function outcomeOf(workspace: number, { step, changes, heldBack, notices }: Appl
     text: step ? `Applied ${what}` : 'Nothing was applied',
     hint: remarks.join('\n'),
     undo: step && { workspace, step: step.step },
+    changedNothing: !step,
   }
 }

@@ -3,10 +3,13 @@ import type { JSX } from 'preact'
 import { useMemo, useState } from 'preact/hooks'
 import { plainOutput, printable } from '../../model/text.ts'
 import { formatSeconds } from '../../model/units.ts'
-import type { Moved, StepDetail } from '../../protocol/api.ts'
+import type { StepDetail } from '../../protocol/api.ts'
+import { ActionButton } from '../actions/button.tsx'
+import { undoAction } from '../actions/undo.ts'
 import { json, text } from '../api.ts'
 import { Changes } from '../changes/changes.tsx'
-import { useKeys, useLoad } from '../hooks.ts'
+import { useLoad } from '../hooks.ts'
+import { useKeys } from '../keyboard.ts'
 import { Await, Badge, Button, Empty, Name, Tabs, titleOf, toneOf, When } from '../parts.tsx'
 import { neighbour, Rows } from '../rows.tsx'
 import { type Known, useScene } from '../scene.ts'
@@ -27,7 +30,16 @@ export function StepView({ owner, number, version }: Props): JSX.Element {
   if (number === 0) return <Start owner={owner} />
   return (
     <Await loaded={step}>
-      {(value) => <Detail {...{ owner, path, version, wanted, setWanted }} step={value as StepDetail} />}
+      {(value) => (
+        <Detail
+          owner={owner}
+          path={path}
+          version={version}
+          wanted={wanted}
+          setWanted={setWanted}
+          step={value as StepDetail}
+        />
+      )}
     </Await>
   )
 }
@@ -57,7 +69,7 @@ interface DetailProps extends Omit<Props, 'number'> {
 }
 
 function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps): JSX.Element {
-  const { workspace, mayAct, act, go } = useScene()
+  const { workspace, go } = useScene()
   const { effects, changes, processes, startedAt, endedAt, exitCode, cutOff } = step
   const denied = useMemo(() => effects.filter(({ outcome }) => outcome === 'denied').length, [effects])
   const parts = [
@@ -78,17 +90,15 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
       )?.id ?? part,
     )
   const canUndo = endedAt !== undefined && !step.undone && !step.expired && changes.length + step.git.length > 0
-  const undo = (): unknown =>
-    act(async () => {
-      const moved = await json<Moved>(`workspaces/${owner.id}/undo`, { step: String(step.step) })
-      const hint = moved.notices.map(({ message }) => message).join('\n')
-      return {
-        text: `Undid step ${step.step}`,
-        hint,
-        undo: moved.step && { workspace: owner.id, step: moved.step.step },
-      }
-    })
-  useKeys({ '[': turn(-1), ']': turn(1), u: mayAct && canUndo && undo })
+  const undo = {
+    ...undoAction('Undo step', owner.id, step.step),
+    details: (
+      <p>
+        <code>{titleOf(step)}</code>
+      </p>
+    ),
+  }
+  useKeys({ '[': turn(-1), ']': turn(1) })
   return (
     <div class="step">
       <div class="summary">
@@ -126,9 +136,7 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
           {owner.id !== workspace.id && (
             <Button onPress={() => go({ workspace: String(owner.id), tab: 'review' })}>Review {owner.name}</Button>
           )}
-          <Button needs="mayAct" shortcut="u" isOff={!canUndo} onPress={undo}>
-            Undo step
-          </Button>
+          <ActionButton needs="mayAct" shortcut="u" isOff={!canUndo} action={undo} />
         </div>
       </div>
       <Tabs label="Parts of the step" tabs={parts} chosen={part} onChoose={setWanted} />

@@ -1,11 +1,12 @@
 // Terminals that run, and recordings of those that have ended.
 import type { JSX } from 'preact'
-import { useEffect, useMemo, useRef, useState } from 'preact/hooks'
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks'
 import { formatSeconds } from '../../model/units.ts'
 import { type AttachMessage, FRAME_HEAD } from '../../protocol/live.ts'
 import type { Outline } from '../../protocol/record.ts'
 import { socketTo, text } from '../api.ts'
-import { useKeys, useLoad } from '../hooks.ts'
+import { useLoad } from '../hooks.ts'
+import { useKeys } from '../keyboard.ts'
 import { Await, Badge, Empty, titleOf } from '../parts.tsx'
 import { mountPlayer } from '../player.ts'
 import { neighbour, Rows } from '../rows.tsx'
@@ -30,6 +31,8 @@ export function Terminals({ steps }: { steps: Outline[] }): JSX.Element {
     all.findIndex(({ step }) => step === choice),
   )
   const chosen = all[at]
+  // The terminal on the screen counts as chosen, so that a command that starts later does not take its place.
+  useLayoutEffect(() => setChoice(chosen?.step), [chosen?.step])
   const choose = (next: Outline | undefined): void => setChoice(next?.step)
   useKeys({ n: () => choose(neighbour(all, at, 1)), p: () => choose(neighbour(all, at, -1)) })
   if (!chosen)

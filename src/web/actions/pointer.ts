@@ -1,0 +1,93 @@
+// Tells a click that was aimed at a button from one that only landed on it.
+import type { RefObject } from 'preact'
+import { useLayoutEffect, useState } from 'preact/hooks'
+
+/** A button must have been in its place for this long before anyone can have aimed at it. */
+const SETTLE_MS = 500
+/** Clicks that are this close together, in pixels, are on the same spot. */
+const SAME_SPOT = 6
+
+/**
+ * - `aimed`: the pointer was moved to a button that had settled.
+ * - `repeat`: the rest of a double click, or of a quick run of clicks.
+ * - `doubtful`: the button had just appeared or moved, or the pointer has not moved since the last click.
+ * - `no-pointer`: a key or a screen reader pressed the button.
+ */
+export type Aim = 'aimed' | 'repeat' | 'doubtful' | 'no-pointer'
+
+/** Where the pointer last went down, until it moves away or a key is pressed. */
+let lastSpot: { x: number; y: number } | undefined
+let press = { at: 0, isOnLastSpot: false }
+/** Each button that can be aimed at looks whether it has moved when the page changes. */
+const moveChecks = new Set<() => void>()
+
+/** The page calls this once. */
+export function watchPointer(): void {
+  const isOnLastSpot = ({ clientX, clientY }: MouseEvent): boolean =>
+    lastSpot !== undefined && Math.hypot(clientX - lastSpot.x, clientY - lastSpot.y) <= SAME_SPOT
+  const onDown = (event: PointerEvent): void => {
+    press = { at: event.timeStamp, isOnLastSpot: isOnLastSpot(event) }
+    lastSpot = { x: event.clientX, y: event.clientY }
+  }
+  const onMove = (event: PointerEvent): void => {
+    if (!isOnLastSpot(event)) lastSpot = undefined
+  }
+  // The second half of a double click never presses another button, such as Cancel in a dialog that the first opened.
+  let firstButton: Element | null = null
+  const onClick = (event: MouseEvent): void => {
+    const button = (event.target as Element).closest('button')
+    if (event.detail <= 1) firstButton = button
+    else if (button && button !== firstButton) event.stopPropagation()
+  }
+  addEventListener('pointerdown', onDown, true)
+  addEventListener('pointermove', onMove, true)
+  addEventListener('keydown', () => (lastSpot = undefined), true)
+  addEventListener('click', onClick, true)
+  new MutationObserver(() => {
+    for (const check of moveChecks) check()
+  }).observe(document.body, { childList: true, characterData: true, subtree: true })
+}
+
+/** The button settles anew whenever it moves, and whenever `meaning` changes. */
+export function useAim(
+  button: RefObject<HTMLElement | null>,
+  meaning: string,
+): { isSettled: boolean; aimOf(click: MouseEvent): Aim } {
+  const [settled, setSettled] = useState<{ meaning: string; at: number }>()
+  useLayoutEffect(() => {
+    let place: string | undefined
+    let timer: ReturnType<typeof setTimeout> | undefined
+    const check = (): void => {
+      const now = placeOf(button.current)
+      if (now === place) return
+      place = now
+      clearTimeout(timer)
+      setSettled(undefined)
+      timer = setTimeout(() => setSettled({ meaning, at: performance.now() }), SETTLE_MS)
+    }
+    check()
+    moveChecks.add(check)
+    return () => {
+      clearTimeout(timer)
+      moveChecks.delete(check)
+    }
+  }, [meaning])
+  const isSettled = settled?.meaning === meaning
+  const aimOf = ({ detail: clickCount }: MouseEvent): Aim => {
+    if (clickCount === 0) return 'no-pointer'
+    const wasSettled = isSettled && settled.at <= press.at
+    if (clickCount > 1 || (press.isOnLastSpot && !wasSettled)) return 'repeat'
+    return wasSettled && !press.isOnLastSpot ? 'aimed' : 'doubtful'
+  }
+  return { isSettled, aimOf }
+}
+
+/** The position in the layout. Scrolling does not change it, since that is the person's own doing. */
+function placeOf(element: HTMLElement | null): string {
+  let [x, y] = [0, 0]
+  for (let box = element; box; box = box.offsetParent as HTMLElement | null) {
+    x += box.offsetLeft
+    y += box.offsetTop
+  }
+  return `${x} ${y}`
+}

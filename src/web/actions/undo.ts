@@ -1,0 +1,22 @@
+import type { Moved } from '../../protocol/api.ts'
+import { json } from '../api.ts'
+import type { Action } from './action.ts'
+
+/** Undoes one step. Both the step's own view and the message of an earlier action offer this. */
+export function undoAction(label: string, workspace: number, step: number): Action {
+  return {
+    label,
+    title: `Undo step ${step}`,
+    seen: '',
+    workspace,
+    async run() {
+      const moved = await json<Moved>(`workspaces/${workspace}/undo`, { step: String(step) })
+      return {
+        text: `Undid step ${step}`,
+        hint: moved.notices.map(({ message }) => message).join('\n'),
+        undo: moved.step && { workspace, step: moved.step.step },
+        changedNothing: !moved.step,
+      }
+    },
+  }
+}

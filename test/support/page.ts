@@ -1,0 +1,39 @@
+// Opens the review page in real Chromium.
+import { once } from 'node:events'
+import { expect, onTestFinished } from 'vitest'
+import { launchChromium } from './browser.js'
+
+/** It fails the test if the page asks any other server for anything, throws, or opens a box of its own. */
+export async function visit(box, url, options = {}) {
+  const browser = await launchChromium(box.env)
+  const page = await browser.newPage({ ignoreHTTPSErrors: true, ...options })
+  const mishaps = []
+  const own = url.startsWith('file:') ? url : new URL(url).origin
+  page.on(
+    'request',
+    (request) =>
+      request
+        .url()
+        .replace(/^blob:/, '')
+        .startsWith(own) || mishaps.push(request.url()),
+  )
+  page.on('pageerror', (error) => mishaps.push(error.stack)).on('dialog', (dialog) => mishaps.push(dialog.message()))
+  page.on('console', (line) => /Content Security Policy/.test(line.text()) && mishaps.push(line.text()))
+  onTestFinished(async () => {
+    await browser.close()
+    expect(mishaps).toEqual([])
+  })
+  await page.goto(url)
+  return Object.assign(page, {
+    shows: (text) => page.getByText(text).first().waitFor(),
+    button: (name) => page.getByRole('button', { name, exact: true }),
+    keys: async (...keys) => {
+      for (const key of keys) await page.keyboard.press(key)
+    },
+  })
+}
+
+export async function startUi(box, ...flags) {
+  const ui = box.start(box.bin, ['ui', '--listen', '127.0.0.1:0', ...flags])
+  return { ...ui, url: String((await once(ui.child.stdout, 'data'))[0]).trim() }
+}
