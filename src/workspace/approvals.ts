@@ -1,4 +1,5 @@
 // A reviewer's word on one exact state, and what apply and commit can insist on.
+
 import { describeGit, differVisibly } from '../evidence/describe.ts'
 import { hasExpired, type Logged, type Reviewed } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
@@ -8,9 +9,11 @@ import type { Notice } from '../protocol/api.ts'
 import type { CheckInfo } from '../protocol/handoff.ts'
 import type { Approval, Standing } from '../protocol/record.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
+import type { Blobs } from '../tree/content.ts'
 import { sha256 } from '../tree/content.ts'
 import { graft } from '../tree/draft.ts'
 import { isOutside, OUTSIDE } from '../tree/layout.ts'
+import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Entry, substance } from '../tree/tree.ts'
 import { openCheckpoint, presentCheckpoint } from './checkpoints.ts'
 import { catchUp } from './lifecycle.ts'
@@ -130,7 +133,7 @@ function isCurrent(workspace: Workspace, { step, imported, verdict }: Logged<Rev
   // Outside the project a tree has whatever was looked up on the way, so only what is pending can be compared.
   return (
     !differVisibly(workspace, graft(then.head, state.head, [OUTSIDE]), state.head) &&
-    pendingOutside(then) === pendingOutside(state) &&
+    pendingOutside(store, then) === pendingOutside(store, state) &&
     (verdict === 'rejected' || wasAllPending(workspace, then))
   )
 }
@@ -144,14 +147,14 @@ function wasAllPending({ store, layout, state }: Workspace, then: State): boolea
     describeGit(store, layout, base, head).flatMap(({ path, refs }) => refs.map((ref) => JSON.stringify([path, ref])))
   const seen = new Set(moves(then))
   return (
-    listChanges(state.base, state.head)
+    listChanges(state.base, withoutReads(store, state.base, state.head))
       .flatMap(keysOf)
       .every((key) => isOutside(key) || look(then.base.at(key)) === look(state.base.at(key))) &&
     moves(state).every((move) => seen.has(move))
   )
 }
 
-function pendingOutside({ base, head }: State): string {
-  const changes = listChanges(base, graft(base, head, [OUTSIDE]))
+function pendingOutside(blobs: Blobs, { base, head }: State): string {
+  const changes = listChanges(base, withoutReads(blobs, base, graft(base, head, [OUTSIDE])))
   return JSON.stringify(changes.map(({ key, from, after }) => [key, from, after && [after.mode, substance(after)]]))
 }

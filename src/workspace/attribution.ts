@@ -1,10 +1,12 @@
 // Which step made which change.
+
 import { type BytePath, parentOf } from '../model/paths.ts'
 import type { Tag, Touch } from '../protocol/supervisor.ts'
 import { compare, differsItself } from '../tree/diff.ts'
 import { isInGit } from '../tree/git/directory.ts'
 import { type Layout, pathOf } from '../tree/layout.ts'
 import { takeChanges } from '../tree/partial.ts'
+import { databaseOf, partsOf } from '../tree/sqlite/unit.ts'
 import { type Key, type Tree, treeOf } from '../tree/tree.ts'
 
 /** The owner of what only a full scan found. */
@@ -75,6 +77,7 @@ export function splitByOwner(layout: Layout, before: Tree, after: Tree, touches:
       key,
     )
   visit('', [], before, after)
+  keepDatabasesWhole(owners)
 
   const tags = [...new Set([...owners.values(), ...shared.keys()])].sort((a, b) => a - b)
   let head = before
@@ -82,4 +85,14 @@ export function splitByOwner(layout: Layout, before: Tree, after: Tree, touches:
     head = at === tags.length - 1 ? after : takeChanges(head, after, (key) => (owners.get(key) ?? tag + 1) <= tag)
     return { tag, head, shared: shared.get(tag) }
   })
+}
+
+/** Gives all files of a SQLite database to the last step that wrote one, so that no checkpoint has a mix of two versions. */
+function keepDatabasesWhole(owners: Map<Key, Tag>): void {
+  for (const key of owners.keys()) {
+    if (databaseOf(key) === key) continue
+    const parts = partsOf(databaseOf(key)).filter((part) => owners.has(part))
+    const last = Math.max(...parts.map((part) => owners.get(part) ?? NOBODY))
+    for (const part of parts) owners.set(part, last)
+  }
 }

@@ -1,4 +1,5 @@
 // Carries a change onto the user's real files: for apply, and for undoing one.
+
 import { shown } from '../evidence/describe.ts'
 import { PawlError } from '../model/errors.ts'
 import { below, isWithin } from '../model/paths.ts'
@@ -11,6 +12,7 @@ import { changedGitDirs, operationInProgress } from '../tree/git/directory.ts'
 import { isOutside, OUTSIDE, pathOf, SNAPSHOT_ZONES } from '../tree/layout.ts'
 import { type Merged, mergeTrees } from '../tree/merge.ts'
 import type { MergeOptions } from '../tree/merge-types.ts'
+import { databaseOf, isDatabase, partsOf, unitAt } from '../tree/sqlite/unit.ts'
 import { same, type Tree } from '../tree/tree.ts'
 import { checkNotInUse } from './host/in-use.ts'
 import { replaceHostFiles } from './host/journal.ts'
@@ -30,6 +32,10 @@ export async function lookAtHost(workspace: Workspace, from: Tree, to: Tree): Pr
   const focus = new Focus()
   for (const difference of differences.filter(({ key }) => isWithin(key, OUTSIDE))) {
     focus.add(below(difference.key, OUTSIDE), !bothDirectories(difference))
+    // The host's database may have a log that the workspace never saw.
+    const database = databaseOf(difference.key)
+    if (!isDatabase(workspace.store, [unitAt(from, database), unitAt(to, database)])) continue
+    for (const part of partsOf(database)) focus.add(below(part, OUTSIDE), false)
   }
   return graft(await lookOutside(workspace.store, from, focus), zones, SNAPSHOT_ZONES)
 }

@@ -9,6 +9,7 @@ import { openLayer } from '../store/snapshot/layers.ts'
 import { listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { OUTSIDE } from '../tree/layout.ts'
+import { withoutReads } from '../tree/sqlite/reads.ts'
 import { listProcesses } from './inspect.ts'
 import { catchUp, killSteps } from './lifecycle.ts'
 import type { Workspace } from './workspace.ts'
@@ -30,12 +31,13 @@ export async function listing(workspace: Workspace, snapshots: Map<number, Reach
     for (const record of recordsOf(event)) own.addContent(record)
     for (const id of expired.has(event.step) ? [] : treesOf(event)) own.addTree(id)
   }
+  // What a guest changed in its image can never be applied.
+  const head = workspace.image ? graft(state.head, state.base, [OUTSIDE]) : state.head
   return {
     ...workspace.info,
     state: workspace.condition,
     step: log.lastStep,
-    // What a guest changed in its image can never be applied.
-    pending: listChanges(state.base, workspace.image ? graft(state.head, state.base, [OUTSIDE]) : state.head).length,
+    pending: listChanges(state.base, withoutReads(store, state.base, head)).length,
     size: own.bytes + diskUse(workspace.directory),
     snapshotSize: layer?.bytes ?? 0,
   }

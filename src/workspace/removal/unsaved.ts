@@ -1,10 +1,12 @@
 // Finds the work that exists only in one workspace, and that removing the workspace would lose.
+
 import { tmpdir } from 'node:os'
 import { describeGit } from '../../evidence/describe.ts'
 import { type BytePath, isWithin, nameOf, toBytes } from '../../model/paths.ts'
 import { scratchTest, TEMPORARY_DIRECTORIES } from '../../policy/scratch.ts'
 import { listChanges, type TreeChange } from '../../tree/changes.ts'
 import { GIT, isOutside, pathOf } from '../../tree/layout.ts'
+import { withoutReads } from '../../tree/sqlite/reads.ts'
 import type { Tree } from '../../tree/tree.ts'
 import { GUEST_HOME } from '../vm/environment.ts'
 import type { Workspace } from '../workspace.ts'
@@ -19,7 +21,7 @@ export interface Unsaved {
 /** Call in the workspace's turn, after a full capture. */
 export async function unsavedWork(workspace: Workspace): Promise<Unsaved> {
   const { base, head } = workspace.state
-  const pending = listChanges(base, head)
+  const pending = listChanges(base, withoutReads(workspace.store, base, head))
   const isScratch = scratchTestFor(workspace)
   const wasMoved = pending.some(isScratch) ? movedTest(workspace, pending) : () => false
   const work = pending.filter((change) => (isScratch(change) ? wasMoved(change) : !isEmptyDirectoryOutside(change)))

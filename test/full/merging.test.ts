@@ -1,0 +1,56 @@
+import { expect, test } from 'vitest'
+import { describe, Playground, REPOSITORY } from '../support/playground.ts'
+
+/** Leaves the log and its index behind, as a program does that is still running or was killed. */
+const intoLog = (path, number) =>
+  `sqlite3 ${path} '.dbconfig no_ckpt_on_close on' 'insert into t values(${number})' > /dev/null`
+const create = (path) =>
+  `sqlite3 ${path} 'pragma journal_mode = wal; create table t(n); insert into t values(1)' > /dev/null`
+const rows = (path) => `sqlite3 ${path} 'pragma integrity_check; select group_concat(n) from t'`
+
+test('a step that only read a database changed nothing, although it emptied the log', () => {
+  const box = new Playground(`${REPOSITORY}; ${create('app.db')}; ${intoLog('app.db', 2)}`)
+  box.ok('create', 'w')
+  expect(box.inside(`${rows('app.db')}; ls app.db*`, '-w', 'w')).toBe('ok\n1,2\napp.db\n')
+  expect(describe(box.json('log', '-w', 'w').at(-1).changes)).toEqual([])
+  expect(box.pending('-w', 'w')).toEqual([])
+  expect(box.ok('diff', '-w', 'w')).toBe('')
+  expect(box.json('ls').find(({ name }) => name === 'w').pending).toBe(0)
+  box.ok('fork', '-w', 'w', 'spare')
+  box.ok('rm', 'spare')
+
+  box.host(intoLog('app.db', 3))
+  const files = box.host('cksum app.db*')
+  box.inside('echo new > lib/alpha', '-w', 'w')
+  box.ok('apply', '-w', 'w')
+  expect(box.host('cksum app.db*')).toBe(files)
+  box.ok('sync', '-w', 'w')
+  expect(box.inside(rows('app.db'), '-w', 'w')).toBe('ok\n1,2,3\n')
+})
+
+test('writes to a database on both sides conflict, and naming one of its files takes them all', () => {
+  const box = new Playground(`${REPOSITORY}; ${create('app.db')}`)
+  box.inside(intoLog('app.db', 2))
+  box.host("sqlite3 app.db 'insert into t values(3)'")
+  expect(box.fails(1, 'apply')).toContain('app.db (together with app.db-wal, app.db-shm)')
+  box.ok('apply', '--force', 'app.db')
+  expect(box.host(rows('app.db'))).toBe('ok\n1,2\n')
+
+  box.inside(`sqlite3 app.db 'insert into t values(4)'; ${intoLog('app.db', 5)}`)
+  box.ok('discard', 'app.db-wal')
+  expect(box.pending()).toEqual([])
+  expect(box.inside(rows('app.db'))).toBe('ok\n1,2\n')
+})
+
+test("outside the project, a database that was only read goes on following the host, and a write sees the host's log", () => {
+  const box = new Playground(`${REPOSITORY}; ${create('~/app.db')}; ${intoLog('~/app.db', 2)}`)
+  expect(box.inside(rows('~/app.db'))).toBe('ok\n1,2\n')
+  expect(box.pending()).toEqual([])
+  box.host("sqlite3 ~/app.db 'insert into t values(3)'")
+  expect(box.inside(rows('~/app.db'))).toBe('ok\n1,2,3\n')
+
+  box.inside("sqlite3 ~/app.db 'insert into t values(4)'")
+  box.host(intoLog('~/app.db', 5))
+  expect(box.fails(1, 'apply', `${box.env.HOME}/app.db`)).toContain('also changed')
+  expect(box.host(rows('~/app.db'))).toBe('ok\n1,2,3,5\n')
+})
