@@ -3,16 +3,21 @@ import { randomUUID } from 'node:crypto'
 import { lstatSync, mkdirSync, readFileSync, readlinkSync } from 'node:fs'
 import { removeTree } from '../linux/directories.ts'
 import { tolerate, VANISHED } from '../model/errors.ts'
-import { type BytePath, below, child, isWithin, native, parentOf, toText } from '../model/paths.ts'
+import { type BytePath, below, child, isWithin, nameOf, native, parentOf, toText } from '../model/paths.ts'
 import { creation, materialize } from '../store/materialize.ts'
 import type { Store } from '../store/store.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
 import { Draft, graft } from '../tree/draft.ts'
-import { positionOf } from '../tree/git/refs.ts'
+import { commonDirOf } from '../tree/git/directory.ts'
+import { type IndexEntry, modeOf } from '../tree/git/index-file.ts'
+import { hiddenIn, sameBlob } from '../tree/git/sparse.ts'
 import { type Layout, PROJECT, pathOf } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { directory, type Entry, type Key, Tree } from '../tree/tree.ts'
+import { headCommit } from './checkout/head.ts'
+import { sparseCheckouts } from './checkout/sparse.ts'
 import { type Git, gitIn, linesOf } from './git.ts'
+import { transferObjects } from './objects.ts'
 
 export interface CommitRequest {
   store: Store
@@ -37,8 +42,32 @@ export interface MadeCommit {
   ignored: Key[]
 }
 
+/** What a sparse checkout hides, by path in the project. Such a file is missing, but it is not deleted. */
+interface HiddenFiles {
+  inBase: Map<BytePath, IndexEntry>
+  inHead: Map<BytePath, IndexEntry>
+  /** Those of the head's whose content the workspace staged or committed. */
+  staged: [BytePath, IndexEntry][]
+}
+
+/** Also gives the real repository the staged contents, since no file holds them. */
+async function hiddenFiles(request: CommitRequest): Promise<HiddenFiles> {
+  const { store, layout } = request
+  const [base, head] = (await sparseCheckouts(request, layout.gitDir)) ?? []
+  if (!base || !head) return { inBase: new Map(), inHead: new Map(), staged: [] }
+  const inHead = hiddenIn(head)
+  const staged = [...inHead].filter(([path, entry]) => !sameBlob(base.index.paths.get(path)?.[0], entry))
+  const key = commonDirOf(layout.gitDir)
+  const wanted = { required: [], optional: staged.map(([, { id }]) => id) }
+  await transferObjects(store, pathOf(layout, key), request.base.subtree(key), request.head.subtree(key), wanted)
+  return { inBase: hiddenIn(base), inHead, staged }
+}
+
 export async function makeCommit(request: CommitRequest): Promise<MadeCommit> {
   const { store, layout, base, head, message, env } = request
+  const origin = await headCommit(store, base, layout.gitDir, env)
+  const parent = await headCommit(store, head, layout.gitDir, env)
+  const hidden = await hiddenFiles(request)
   const scratch = store.path('tmp', randomUUID())
   mkdirSync(native(scratch))
   const gitAt = async (name: string, commit: string | undefined, files: Tree): Promise<Git> => {
@@ -54,7 +83,6 @@ export async function makeCommit(request: CommitRequest): Promise<MadeCommit> {
     return git
   }
   try {
-    const [origin, parent] = [base, head].map((tree) => positionOf(store, tree, layout.gitDir).commit)
     const changed = listChanges(base, head)
       .flatMap(keysOf)
       .filter((key) => isWithin(key, PROJECT))
@@ -63,11 +91,21 @@ export async function makeCommit(request: CommitRequest): Promise<MadeCommit> {
       parent && parent !== origin
         ? linesOf(await original(['diff-index', '--cached', '--name-only', '-z', parent]), '\0')
         : []
-    const candidates = ownFiles([...changed, ...committed.map((path) => child(PROJECT, path))], base, head)
+    // A file that was hidden at first, and is now neither hidden nor there, was deleted.
+    const others = [...committed, ...hidden.inBase.keys()].map((path) => child(PROJECT, path))
+    const isShown = (key: Key): boolean => !hidden.inHead.has(below(key, PROJECT))
+    const candidates = ownFiles([...changed, ...others].filter(isShown), base, head)
     const checked = ownFiles(request.checked, head, head)
     const settings = settingsFor([...candidates, ...checked], head)
 
     const judge = await gitAt('rules', parent, graft(Tree.empty, head, settings))
+    // Git reads a hidden ignore file from the index.
+    const rules = [...hidden.inHead].filter(([path]) => nameOf(path) === '.gitignore')
+    await stage(judge, rules)
+    if (rules.length > 0)
+      await judge(['update-index', '--skip-worktree', '-z', '--stdin'], {
+        input: rules.map(([path]) => `${path}\0`).join(''),
+      })
     const excluded = new Set(
       linesOf(
         await judge(['check-ignore', '--stdin', '-z'], {
@@ -83,6 +121,7 @@ export async function makeCommit(request: CommitRequest): Promise<MadeCommit> {
 
     // Merging towards what the user last committed takes their uncommitted edits out again.
     const tracked = new Set(linesOf(await original(['ls-files', '-z']), '\0'))
+    for (const path of hidden.inBase.keys()) tracked.delete(path)
     await original(['checkout-index', '-z', '--stdin'], {
       input: listOf(keys.filter((key) => tracked.has(below(key, PROJECT)))),
     })
@@ -98,6 +137,7 @@ export async function makeCommit(request: CommitRequest): Promise<MadeCommit> {
       input: listOf(keys.filter((key) => !isFile(key))),
     })
     await git(['update-index', '--add', '--replace', '-z', '--stdin'], { input: listOf(keys.filter(isFile)) })
+    await stage(git, hidden.staged)
     const tree = (await git(['write-tree'])).trim()
     const before = await git(parent ? ['rev-parse', `${parent}^{tree}`] : ['mktree'])
     const mixed = own.conflicts.map((conflict) => conflict.key).filter(isFile)
@@ -116,6 +156,11 @@ export async function makeCommit(request: CommitRequest): Promise<MadeCommit> {
   } finally {
     await removeTree(scratch)
   }
+}
+
+async function stage(git: Git, entries: [BytePath, IndexEntry][]): Promise<void> {
+  const input = entries.map(([path, entry]) => `${modeOf(entry).toString(8)} ${entry.id}\t${path}\0`).join('')
+  if (input) await git(['update-index', '-z', '--index-info'], { input })
 }
 
 /** Files and symlinks that belong to the project's repository, and not to one nested in it. */

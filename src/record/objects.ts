@@ -8,7 +8,7 @@ import { creation, materialize } from '../store/materialize.ts'
 import type { Store } from '../store/store.ts'
 import { compare } from '../tree/diff.ts'
 import { changedGitDirs, commonDirOf } from '../tree/git/directory.ts'
-import { STAT } from '../tree/git/index-file.ts'
+import { GITLINK, STAT } from '../tree/git/index-file.ts'
 import { OBJECT_FILE } from '../tree/git/offer.ts'
 import { changedRefs, readReflog, readRefs, reflogTarget } from '../tree/git/refs.ts'
 import { readIndex, sameIndex } from '../tree/git/staging.ts'
@@ -19,7 +19,6 @@ import { gitIn, linesOf } from './git.ts'
 
 /** As in Git: fewer objects than this are stored loose. */
 const UNPACK_LIMIT = 100
-const GITLINK = 0o160000
 
 export interface Wanted {
   /** What refs point to. */
@@ -84,12 +83,7 @@ export async function transferObjects(
   const scratch = store.path('tmp', randomUUID())
   mkdirSync(native(scratch))
   try {
-    const lacking = (key: Key): boolean => OBJECT_FILE.test(key) && !host.at(child('objects', key))
-    await materialize(
-      store,
-      scratch,
-      creation('objects', directory(takeChanges(Tree.empty, source.subtree('objects'), lacking))),
-    )
+    await materialize(store, scratch, creation('objects', directory(objectsBeyond(host, source))))
     await materialize(store, scratch, creation('shallow', source.at('shallow')))
     const location = { GIT_DIR: toText(gitDir), GIT_WORK_TREE: toText(scratch), GIT_NO_LAZY_FETCH: '1' }
     const receiver = gitIn(toText(scratch), process.env, location)
@@ -124,6 +118,12 @@ export async function transferObjects(
   } finally {
     await removeTree(scratch)
   }
+}
+
+/** The object files that the Git directory `source` has and `host` lacks. */
+export function objectsBeyond(host: Tree, source: Tree): Tree {
+  const lacking = (key: Key): boolean => OBJECT_FILE.test(key) && !host.at(child('objects', key))
+  return takeChanges(Tree.empty, source.subtree('objects'), lacking)
 }
 
 async function withFile(fd: number, use: (fd: number) => Promise<unknown>): Promise<void> {

@@ -2,10 +2,9 @@
 import type { BytePath } from '../../model/paths.ts'
 import type { Blobs } from '../content.ts'
 import type { Entry } from '../tree.ts'
-import { formatIndex, type IndexEntry, parseIndex, STAT } from './index-file.ts'
+import { formatIndex, type IndexEntry, parseIndex, SKIP_WORKTREE, STAT } from './index-file.ts'
 
 const ASSUME_VALID = 0x8000
-const SKIP_WORKTREE = 0x4000
 
 /** Users set those bits too, so pawl signs its own in the device number, which Git ignores. The last bit says whether the user had set assume-valid. */
 const SIGNATURE = 0x7061776c

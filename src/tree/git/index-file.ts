@@ -22,6 +22,14 @@ export interface Index {
 /** Offsets within `IndexEntry.stat`. */
 export const STAT = { ctime: 0, mtime: 8, device: 16, inode: 20, mode: 24, size: 36, length: 40 }
 
+export const SKIP_WORKTREE = 0x4000
+/** The mode of a submodule's entry. */
+export const GITLINK = 0o160000
+
+export function modeOf({ stat }: IndexEntry): number {
+  return stat.readUInt32BE(STAT.mode)
+}
+
 const HEADER = 12
 const HAS_EXTENDED = 0x4000
 const NAME_LENGTH = 0xfff

@@ -16,6 +16,7 @@ import {
   STASH,
   writeRefs,
 } from './refs.ts'
+import { usesReftable } from './reftable.ts'
 import { mergeIndex } from './staging.ts'
 import { summarizeGitDir } from './summary.ts'
 
@@ -34,13 +35,29 @@ export function mergeGitDir(merging: Merging, key: Key, entries: Entries, common
     return merging.prefer === 'theirs' ? theirs : ours
   }
 
+  const isReftable = Object.values(trees).some(usesReftable)
+  const refsFrom = isReftable ? sideWithRefs(merging, trees) : 'ours'
+  if (!refsFrom) {
+    // The index goes with the refs, so nothing of the repository is merged.
+    merging.conflicts.push({ key })
+    return merging.prefer === 'theirs' ? theirs : ours
+  }
   const draft = new Draft(trees.ours)
   for (const name of namesIn(trees.base, trees.theirs)) {
     const parts = each(trees, (tree) => tree.entries.get(name))
     if (same(parts.base, parts.theirs) || name === 'logs' || REF_FILES.includes(name)) continue
     draft.set(name, mergePart(merging, child(key, name), parts, trees, common))
   }
-  return directory(mergeRefs(merging, key, trees, draft.finish()), ours)
+  if (!isReftable) return directory(mergeRefs(merging, key, trees, draft.finish()), ours)
+  return directory(graft(draft.finish(), trees[refsFrom], [...REF_FILES, 'logs']), ours)
+}
+
+/** pawl cannot write a reftable, so it takes all refs from one side. Undefined if each side has changes of its own. */
+function sideWithRefs({ blobs }: Merging, trees: Three<Tree>): Side | undefined {
+  const storage = each(trees, (tree) => graft(Tree.empty, tree, REF_FILES).digest)
+  const meaning = each(trees, (tree) => `${usesReftable(tree)} ${[...readRefs(blobs, tree)].sort().join()}`)
+  const areReadable = Object.values(trees).every((tree) => readRefs(blobs, tree).has('HEAD'))
+  return changedSide(storage) ?? (areReadable ? changedSide(meaning) : undefined)
 }
 
 function isUnchanged(merging: Merging, key: Key, before: Tree, after: Tree): boolean {

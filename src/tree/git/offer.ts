@@ -10,7 +10,8 @@ import { markClosed } from './closed-entries.ts'
 import { formatConfig, isEssential, isTracking, parseConfig, type Setting, settingId, withSettings } from './config.ts'
 import { isScratch, newFile, readText } from './directory.ts'
 import { changedRefs, readReflog, readRefs, reflogIdentity, reflogTarget, STASH, writeRefs } from './refs.ts'
-import { otherFiles } from './summary.ts'
+import { usesReftable } from './reftable.ts'
+import { otherFiles, summarizeGitDir } from './summary.ts'
 
 export interface GitOffer {
   blobs: Blobs
@@ -32,8 +33,12 @@ const INERT = /^(shallow|description|gitdir|info\/exclude|sharedindex\.\w+|hooks
 /** The base's Git directory with the workspace's safe changes, apart from the directories nested in it. */
 export function offerGitDir(offer: GitOffer): Tree {
   const { base, head } = offer
-  if (head.entries.has('reftable')) {
-    offer.holdBack('', 'its refs are in the reftable format, which pawl cannot merge')
+  if (usesReftable(base) || usesReftable(head)) {
+    if (summarizeGitDir(offer.blobs, base, head))
+      offer.holdBack(
+        '',
+        'its refs are in the reftable format, which apply cannot write; `pawl commit` delivers commits',
+      )
     return base
   }
   const draft = new Draft(base, head)

@@ -3,12 +3,13 @@ import { walk } from '../diff.ts'
 import { Draft } from '../draft.ts'
 import type { Key, Tree } from '../tree.ts'
 import { commonDirOf, newFile, readText } from './directory.ts'
+import { readReftable, usesReftable } from './reftable.ts'
 
 /** From a name, HEAD among them, to an object id or to `ref: NAME`, however Git happens to store it. */
 export type Refs = ReadonlyMap<string, string>
 
 export const STASH = 'refs/stash'
-export const REF_FILES = ['HEAD', 'refs', 'packed-refs']
+export const REF_FILES = ['HEAD', 'refs', 'packed-refs', 'reftable']
 
 const VALUE = /^([0-9a-f]{40}|[0-9a-f]{64}|ref: refs\/\S+)$/
 const PACKED = /^([0-9a-f]{40,64}) (refs\/.+)$/gm
@@ -24,14 +25,19 @@ export function readRefs(blobs: Blobs, gitDir: Tree): Refs {
   const add = (name: string, value: string): void => {
     if (VALUE.test(value) && !BAD_NAME.test(name)) refs.set(name, value)
   }
-  for (const [, id = '', name = ''] of readText(blobs, gitDir.at('packed-refs')).matchAll(PACKED)) add(name, id)
-  for (const [name, entry] of walk(gitDir.subtree('refs'), 'refs')) add(name, readText(blobs, entry).trim())
-  add('HEAD', readText(blobs, gitDir.at('HEAD')).trim())
+  if (usesReftable(gitDir)) {
+    // The tables also hold ORIG_HEAD and its like, which mean nothing to another copy of the repository.
+    for (const [name, value] of readReftable(blobs, gitDir) ?? []) if (/^(HEAD$|refs\/)/.test(name)) add(name, value)
+  } else {
+    for (const [, id = '', name = ''] of readText(blobs, gitDir.at('packed-refs')).matchAll(PACKED)) add(name, id)
+    for (const [name, entry] of walk(gitDir.subtree('refs'), 'refs')) add(name, readText(blobs, entry).trim())
+    add('HEAD', readText(blobs, gitDir.at('HEAD')).trim())
+  }
   known.set(gitDir, refs)
   return refs
 }
 
-/** Sets refs as loose files, and deletes them wherever they are stored. */
+/** Sets refs as loose files, and deletes them wherever they are stored. It cannot write a reftable. */
 export function writeRefs(blobs: Blobs, gitDir: Tree, updates: ReadonlyMap<string, string | undefined>): Tree {
   const draft = new Draft(gitDir)
   const deleted = new Set([...updates.keys()].filter((name) => updates.get(name) === undefined))
@@ -61,7 +67,9 @@ export interface Position {
 }
 
 export function positionIn(blobs: Blobs, gitDir: Tree, commonDir: Tree): Position {
-  const head = readText(blobs, gitDir.at('HEAD')).trim()
+  const head = usesReftable(gitDir)
+    ? (readRefs(blobs, gitDir).get('HEAD') ?? '')
+    : readText(blobs, gitDir.at('HEAD')).trim()
   const branch = targetOf(head)
   return { branch, commit: branch ? readRefs(blobs, commonDir).get(branch) : VALUE.exec(head)?.[0] }
 }

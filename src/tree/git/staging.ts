@@ -1,11 +1,12 @@
 // The index by meaning: what is staged at each path. Its cache of `lstat` belongs to one copy of the files.
-import type { BytePath } from '../../model/paths.ts'
+import { type BytePath, parentOf } from '../../model/paths.ts'
 import { type Blobs, sha256 } from '../content.ts'
 import { changedSide, each, type Side, type Three } from '../merge-types.ts'
 import type { Entry } from '../tree.ts'
 import { isMarked, unmarked } from './closed-entries.ts'
 import { newFile } from './directory.ts'
 import { formatIndex, type Index, type IndexEntry, parseIndex, STAT } from './index-file.ts'
+import { isSkipped, withSkip } from './sparse.ts'
 
 const REMEMBERED = 256
 const meanings = new Map<string, string>()
@@ -51,14 +52,25 @@ export function mergeIndex(
   const paths: Index['paths'] = new Map()
   for (const path of new Set([...ours.paths.keys(), ...theirs.paths.keys()])) {
     const entries = each({ base, ours, theirs }, (index) => index.paths.get(path))
-    const side = changedSide(each(entries, staged)) ?? winner
+    // Whether a sparse checkout hides a file is merged apart from what is staged for it.
+    const skipped = each(entries, (stages) => stages?.some(isSkipped) ?? false)
+    const content = each(entries, (stages) => staged(stages?.map((entry) => withSkip(entry, false))))
+    const side = changedSide(content) ?? winner
     if (!side) return 'conflict'
     const trusted = (entry: IndexEntry): boolean => side === 'ours' && !isRacy(entry, files.ours)
     const taken = entries[side]?.map((entry) => (trusted(entry) ? entry : withoutCache(entry)))
-    if (taken) paths.set(path, taken)
+    const skip = entries.ours && entries.theirs ? skipped[changedSide(skipped) ?? side] : skipped[side]
+    if (taken) paths.set(path, taken.length === 1 ? taken.map((entry) => withSkip(entry, skip)) : taken)
   }
+  if ((ours.sparse || theirs.sparse) && [...paths.keys()].some((path) => isInCollapsed(path, paths))) return 'conflict'
   const merged = { hashBytes: theirs.hashBytes, sparse: ours.sparse || theirs.sparse, paths }
   return newFile(blobs, formatIndex(merged), files.ours ?? files.theirs)
+}
+
+/** A sparse index has one entry for a whole directory, and then must have none for anything in it. */
+function isInCollapsed(path: BytePath, paths: Index['paths']): boolean {
+  for (let at = parentOf(path.replace(/\/$/, '')); at !== ''; at = parentOf(at)) if (paths.has(`${at}/`)) return true
+  return false
 }
 
 /** A file's inode and its change time in nanoseconds, both in decimal. */

@@ -4,9 +4,11 @@ import { child } from '../../model/paths.ts'
 import type { Blobs } from '../content.ts'
 import { Draft } from '../draft.ts'
 import { GIT, type Layout, PROJECT } from '../layout.ts'
-import { directory, type Tree } from '../tree.ts'
+import { directory, Tree } from '../tree.ts'
 import { withoutLogins } from './config.ts'
 import { commonDirOf, newFile, readText } from './directory.ts'
+import { readRefs, writeRefs } from './refs.ts'
+import { usesReftable } from './reftable.ts'
 
 const OWN_GIT = child(PROJECT, '.git')
 /** What a worktree has for itself, beside the repository that it shares. */
@@ -22,9 +24,13 @@ export function withOwnRepository(blobs: Blobs, { gitDir }: Layout, tree: Tree):
   const shared = [...tree.subtree(gitDir).entries.keys()].filter((name) => name.startsWith('sharedindex.'))
   for (const name of [...OF_A_WORKTREE, ...shared]) own.set(name, tree.at(child(gitDir, name)))
   const config = common.tree.at('config')
-  const settings = readText(blobs, config).replace(/^\s*(worktree|bare)\s*=.*\n?/gim, '')
+  const settings = readText(blobs, config).replace(/^\s*(worktree|bare|refstorage)\s*=.*\n?/gim, '')
   if (config) own.set('config', { ...newFile(blobs, Buffer.from(settings, 'latin1'), config), mtime: config.mtime })
-  return root.set(OWN_GIT, directory(own.finish(), common)).finish()
+  if (!usesReftable(common.tree)) return root.set(OWN_GIT, directory(own.finish(), common)).finish()
+  // A worktree's HEAD lies in tables of its own, which cannot be joined to the shared ones. So the refs go as files.
+  const refs = new Map([common.tree, tree.subtree(gitDir)].flatMap((each) => [...readRefs(blobs, each)]))
+  const loose = own.set('reftable', undefined).set('refs', directory(Tree.empty)).finish()
+  return root.set(OWN_GIT, directory(writeRefs(blobs, loose, refs), common)).finish()
 }
 
 /** Gives the same tree if its config has none. */
