@@ -3,22 +3,8 @@ import { mkdtempSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { editCatalog } from './support/catalog.ts'
+import { withOwnMounts } from './support/mounts.ts'
 import { FINGERPRINT, isRoot, Playground, REPOSITORY } from './support/playground.ts'
-
-/** Runs a script with mounts of its own. The daemon that it starts is in there too. */
-function withOwnMounts(box, mounts, script) {
-  const enter = isRoot ? ['-m'] : ['-cm', '--keep-caps']
-  const drop = isRoot ? '' : 'setpriv --inh-caps=-all --ambient-caps=-all'
-  const result = box.exec('unshare', [
-    ...enter,
-    'sh',
-    '-ec',
-    `${mounts}; exec ${drop} sh -ec "$0"`,
-    `trap 'pawl daemon stop' EXIT; ${script}`,
-  ])
-  expect(result.status, result.stdout + result.stderr).toBe(0)
-  return result
-}
 
 test('an unknown step, checkpoint, workspace or verb is named', () => {
   const box = new Playground()
@@ -59,21 +45,6 @@ test('the pending work of a deleted project can still be printed', () => {
   expect(box.ok('diff', '--project', gone)).toContain('-alpha\n+work\n')
   box.ok('rm', 'default', '--force', '--project', gone)
   expect(box.json('ls', '--all')).toEqual([])
-})
-
-test('on a full disk a checkpoint is refused and not reported, and it is stored once there is room', () => {
-  const box = new Playground()
-  const { stdout, stderr } = withOwnMounts(
-    box,
-    'mkdir "$PAWL_HOME"; mount -t tmpfs -o size=24m none "$PAWL_HOME"',
-    `pawl run -q sh -c 'echo safe > first'; head -c 14000000 /dev/zero > "$PAWL_HOME/filler"
-    pawl run -q sh -c 'head -c 7000000 /dev/urandom > big' || echo "status $?"
-    rm "$PAWL_HOME/filler"; pawl run -q sh -c 'cat first; wc -c < big'; pawl show 2 | grep -c 'added  *big'; pawl fsck
-    pawl run -q sh -c 'cat /dev/urandom > endless' || echo "status $?"
-    pawl stop --force; pawl gc; pawl run -q ls; pawl fsck`,
-  )
-  expect(stderr).toContain('pawl: the disk is full')
-  expect(stdout).toBe('status 125\nsafe\n7000000\n1\nstatus 125\nbig\ncache\nfirst\nlib\nnumbers\n')
 })
 
 test("an apply that fills the project's disk changes nothing", () => {
@@ -221,13 +192,6 @@ test('doctor passes here, and run refuses in its words where namespaces are swit
     expect(text).toMatch(/user namespaces are switched off\n.*user.max_user_namespaces=15000/)
   expect(stdout).toMatch(/doctor 1\nrun 125\n$/)
   box.host('test ! -e ran')
-})
-
-test('a file too large to store, even as holes, is named', () => {
-  const box = new Playground()
-  expect(box.fails(125, 'run', 'truncate', '-s', '2T', 'vast')).toMatch(/cannot store vast[\s\S]*stop --force/)
-  box.ok('stop', '--force')
-  expect(box.pending()).toEqual([])
 })
 
 test("damage to the CLI's compiled form does no harm, and is mended", () => {

@@ -26,6 +26,15 @@ export interface Site {
   readonly log: { readonly lastStep: number }
 }
 
+/** Why a file cannot be stored: its size, its depth, no room on the disk, a read error, or another file of its database. */
+export type UnstoredReason = 'size' | 'depth' | 'room' | 'io' | 'companion'
+
+/** A file that only the working files have. For `depth` it is a directory, and stands for all that is in it. */
+export interface Unstored {
+  key: Key
+  reason: UnstoredReason
+}
+
 /** The working files on disk, which outlast the supervisor. */
 export interface DiskRecord {
   /** The boot of the host in which they were made. */
@@ -41,6 +50,8 @@ export interface DiskRecord {
   condition: 'stored' | 'ahead' | 'torn'
   /** What they show, while that is not the head. Only a guest can bring its own up to date. */
   shows?: string | undefined
+  /** The first few files that they have and the head lacks, because those could not be stored. */
+  unstored?: Unstored[] | undefined
   numbering?: Numbering | undefined
   /** Where a guest has the project, if that has moved since its memory was saved. */
   movedFrom?: BytePath | undefined

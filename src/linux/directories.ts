@@ -12,31 +12,47 @@ export async function removeTree(path: BytePath): Promise<void> {
   const beneath = tolerate(VANISHED, () => new Beneath(parentOf(path)))
   if (!beneath) return
   let removed = 0
-  const remove = async (at: BytePath): Promise<void> => {
-    const stats = lstatSync(native(beneath.at(at)), { throwIfNoEntry: false })
-    if (!stats?.isDirectory()) return stats && unlinkSync(native(beneath.at(at)))
-    if ((stats.mode & 0o700) !== 0o700) chmodSync(native(beneath.at(at)), 0o700)
-    for (const name of readdirSync(beneath.inside(at), 'latin1')) {
-      const inner = child(at, name)
-      if (!tolerate(['EISDIR', 'EPERM'], () => unlinkSync(native(beneath.at(inner))) ?? true)) await remove(inner)
-      if (++removed % BETWEEN_PAUSES === 0) await setImmediate()
-    }
-    rmdirSync(native(beneath.at(at)))
-  }
   try {
-    await remove(nameOf(path))
+    for (const _ of removal(beneath, nameOf(path))) if (++removed % BETWEEN_PAUSES === 0) await setImmediate()
   } finally {
     beneath.close()
   }
 }
 
-/** The disk space that deleting `path` would give back, as far as it can be read. */
-export function diskUse(path: BytePath): number {
+/** Deletes `top` with everything below it, and yields after each entry. It does not recurse, so any depth will do. */
+export function* removal(beneath: Beneath, top: BytePath): Generator<void> {
+  const stack = [{ path: top, isEmptied: false }]
+  for (let next = stack.pop(); next; next = stack.pop()) {
+    const { path, isEmptied } = next
+    const at = native(beneath.at(path))
+    if (isEmptied) rmdirSync(at)
+    else if (!tolerate(['EISDIR', 'EPERM', 'ENOENT'], () => unlinkSync(at) ?? true)) {
+      const stats = lstatSync(at, { throwIfNoEntry: false })
+      // For anything but a directory, the failure was real, and this reports it.
+      if (stats && !stats.isDirectory()) unlinkSync(at)
+      if (!stats?.isDirectory()) continue
+      if ((stats.mode & 0o700) !== 0o700) chmodSync(at, 0o700)
+      stack.push({ path, isEmptied: true })
+      for (const name of readdirSync(beneath.inside(path), 'latin1'))
+        stack.push({ path: child(path, name), isEmptied: false })
+    }
+    yield
+  }
+}
+
+/** The disk space that deleting `top` would give back, as far as it can be read. */
+export function diskUse(top: BytePath): number {
   const ignoring = <T>(action: () => T): T | undefined => tolerate([...VANISHED, 'EACCES', 'ENAMETOOLONG'], action)
-  const stats = ignoring(() => lstatSync(native(path)))
-  if (!stats?.isDirectory()) return stats?.nlink === 1 ? stats.blocks * 512 : 0
-  const names = ignoring(() => readdirSync(native(path), 'latin1')) ?? []
-  return names.reduce((sum, name) => sum + diskUse(child(path, name)), stats.blocks * 512)
+  let bytes = 0
+  const stack = [top]
+  for (let path = stack.pop(); path !== undefined; path = stack.pop()) {
+    const at = native(path)
+    const stats = ignoring(() => lstatSync(at))
+    if (stats && (stats.isDirectory() || stats.nlink === 1)) bytes += stats.blocks * 512
+    if (!stats?.isDirectory()) continue
+    for (const name of ignoring(() => readdirSync(at, 'latin1')) ?? []) stack.push(child(path, name))
+  }
+  return bytes
 }
 
 /** Opens a file or directory just to hand it to `action`, by default to flush it. */

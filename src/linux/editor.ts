@@ -4,6 +4,7 @@ import type { Metadata } from '../model/metadata.ts'
 import { type BytePath, child, native, parentOf } from '../model/paths.ts'
 import type { Edit } from '../model/sighting.ts'
 import { type Beneath, descriptorPath, openHandle, RESOLVE } from './beneath.ts'
+import { removal } from './directories.ts'
 import { makeWhiteout, setMtime } from './files.ts'
 import { AT_FDCWD, check, close } from './libc.ts'
 import { statAt } from './stat.ts'
@@ -36,6 +37,9 @@ export class Editor {
       tolerate(this.live ? ['EEXIST'] : [], () => fs.mkdirSync(at(), 0o700))
     } else if (edit.op === 'whiteout') {
       makeWhiteout(this.beneath.at(edit.path))
+    } else if (edit.op === 'erase') {
+      for (const _ of removal(this.beneath, edit.path));
+      this.beneath.forget()
     } else if (edit.op === 'unlink') {
       tolerate(VANISHED, () => fs.unlinkSync(at()))
     } else {

@@ -1,5 +1,6 @@
 import { constants, readdirSync, readlinkSync } from 'node:fs'
 import { tolerate, VANISHED } from '../model/errors.ts'
+import { NAME_BYTES, PATH_DEPTH } from '../model/limits.ts'
 import { CLOSED } from '../model/metadata.ts'
 import { type BytePath, child, nameOf, native, parentOf } from '../model/paths.ts'
 import type { DirSighting, Focus, Sighting } from '../model/sighting.ts'
@@ -19,13 +20,16 @@ export interface SurveyOptions {
   /** Whether a file can change without its times showing it. */
   isVolatile?(path: BytePath): boolean
   onUnreadable?(directory: BytePath): void
+  /** Called for a directory at `PATH_DEPTH` that is not empty. The survey goes no deeper. */
+  onTooDeep?(directory: BytePath): void
   onHardLink?(path: BytePath, inode: string): void
   /** After this many entries, directories are reported as empty. */
   budget?: number
 }
 
 const REPORT_EVERY = 2000
-const REPLACED = [...VANISHED, 'EINVAL']
+/** A look fails so at a name that is gone, has become something else, or is too long for its filesystem. */
+const REPLACED = [...VANISHED, 'EINVAL', 'ENAMETOOLONG']
 const isRoot = process.getuid?.() === 0
 
 /** Looks at `path`, and at what is in focus below it. Yields the count of entries now and then. */
@@ -70,12 +74,27 @@ export function* survey(
   const lookAt = (at: BytePath): Sighting | null =>
     options.leave?.(at) === 'omit' ? null : (tolerate(REPLACED, () => look(at)) ?? null)
 
-  function* descend(at: BytePath, directory: DirSighting, within: Focus | undefined, deep: boolean): Generator<number> {
+  function* descend(
+    at: BytePath,
+    directory: DirSighting,
+    within: Focus | undefined,
+    deep: boolean,
+    depth: number,
+  ): Generator<number> {
     const hollow = options.leave?.(at) === 'hollow' || seen > (options.budget ?? Number.POSITIVE_INFINITY)
     directory.complete = deep || hollow
     if (hollow) return
+    if (depth >= PATH_DEPTH) {
+      const names = tolerate([...VANISHED, 'EACCES'], () => readdirSync(beneath.inside(at), 'latin1'))
+      directory.complete = names?.length === 0
+      if (directory.complete) return
+      directory.unreadable = true
+      options.onTooDeep?.(at)
+      return
+    }
     const list = (): BytePath[] => {
-      const asked = [...(within?.children.keys() ?? [])]
+      // The tracer also reports the names that the kernel went on to refuse.
+      const asked = [...(within?.children.keys() ?? [])].filter((name) => name.length <= NAME_BYTES)
       if (!deep) return asked
       options.onDirectory?.(at, beneath.inside(at))
       const present = readdirSync(beneath.inside(at), 'latin1')
@@ -95,12 +114,12 @@ export function* survey(
     }
     for (const [name, inner] of directory.children) {
       const next = within?.children.get(name)
-      if (inner?.type === 'dir') yield* descend(child(at, name), inner, next, deep || next?.deep === true)
+      if (inner?.type === 'dir') yield* descend(child(at, name), inner, next, deep || next?.deep === true, depth + 1)
     }
   }
 
   const top = lookAt(path)
-  if (top?.type === 'dir') yield* descend(path, top, focus, focus.deep)
+  if (top?.type === 'dir') yield* descend(path, top, focus, focus.deep, 0)
   return top
 }
 

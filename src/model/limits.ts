@@ -9,7 +9,9 @@ export const FILE_BYTES = 16 * GiB
 export const STORED_FILE_BYTES = 1024 * GiB
 export const TUNNELS = 10_000
 export const NOTE_BYTES = 1 * MiB
+/** The levels of a path in the file API, and of one in a checkpoint, counted from the top of its overlay. */
 export const PATH_DEPTH = 256
+export const NAME_BYTES = 255
 export const PATH_BYTES = 4095
 export const TERMINALS = 128
 export const FORKS_AT_ONCE = 256

@@ -9,6 +9,7 @@ export interface DirSighting extends DirMetadata {
   complete: boolean
   /** In an overlay's upper directory: it hides the directory beneath it. */
   opaque?: boolean
+  /** What it holds is not known: it may not be listed, or lies at the limit of depth. */
   unreadable?: boolean
 }
 
@@ -40,6 +41,8 @@ export class Focus {
 /** One action on a real directory. A file arrives as `write`s, and takes its place at `place`. */
 export type Edit =
   | { op: 'unlink' | 'rmdir' | 'whiteout' | 'mkdir'; path: BytePath }
+  /** Deletes whatever is at the path, with all that is below it. */
+  | { op: 'erase'; path: BytePath }
   | { op: 'write'; path: BytePath; offset: number; length: number }
   | { op: 'place'; path: BytePath; metadata: FileMetadata | LinkMetadata }
   | { op: 'settle'; path: BytePath; metadata: Metadata }

@@ -233,6 +233,8 @@ export interface Status {
   behind: string[]
   /** Changed on both sides. */
   drift: string[]
+  /** What commands wrote and no checkpoint can hold. It is not among `changes`. */
+  unstored: { path: string; reason: string }[]
   notices: Notice[]
 }
 

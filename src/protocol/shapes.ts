@@ -80,7 +80,10 @@ export const workspace = named('Workspace', {
 export const listing = workspace.extend({ state, step: int, pending: int, size: int, snapshotSize: int })
 export const status = named('Status', {
   ...{ workspace: text, project: text.nullable(), state, step: int, changes, git },
-  ...{ behind: texts, drift: texts, notices },
+  behind: texts,
+  drift: texts,
+  unstored: z.array(z.object({ path: text, reason: text })),
+  notices,
 })
 const preserved = named('Preserved', { files: bool, processes: bool, terminals: bool, reboot: bool })
 export const created = workspace.extend({ preserved: preserved.optional(), notices })

@@ -182,6 +182,8 @@ export interface Observation {
   effects: { tag: Tag; table: EffectTable; dropped: number }[]
   /** For each overlay of the plan, what its upper directory holds at the touched paths. */
   uppers: (Sighting | null)[]
+  /** The directories whose content is left out of `uppers`, because it lies too deep. */
+  tooDeep?: BytePath[] | undefined
   /** The steps that still have processes. */
   alive: Tag[]
   /** The runs whose work is cut into steps at each look. */

@@ -1,21 +1,30 @@
 // Deleting rows takes room too. A little is set aside, so that pawl can still free space on a full disk.
 import { randomBytes } from 'node:crypto'
-import { existsSync, rmSync, writeFileSync } from 'node:fs'
+import { appendFileSync, rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'
+import { freeBytes } from '../linux/space.ts'
 import { tolerate } from '../model/errors.ts'
-import { KiB } from '../model/units.ts'
+import { KiB, MiB } from '../model/units.ts'
 
-const RESERVE_BYTES = 512 * KiB
+const RESERVE_BYTES = 2 * MiB
+/** On a disk that is nearly full, the reserve is smaller, so that this much is left for ordinary commits. */
+const LEFT_FREE_BYTES = 512 * KiB
 
 export function keepReserve(home: string): void {
   const file = join(home, 'run/reserve')
+  const present = statSync(file, { throwIfNoEntry: false })?.size ?? 0
+  const missing = Math.min(RESERVE_BYTES - present, freeBytes(home) - LEFT_FREE_BYTES)
   // Random, because a filesystem that compresses would set nothing aside for zeros.
-  const write = (): boolean => writeFileSync(file, randomBytes(RESERVE_BYTES)) ?? true
-  if (!existsSync(file) && !tolerate(['ENOSPC', 'EDQUOT'], write)) rmSync(file, { force: true })
+  const write = (): boolean => appendFileSync(file, randomBytes(missing)) ?? true
+  if (missing > 0 && !tolerate(['ENOSPC', 'EDQUOT'], write)) releaseReserve(home)
+}
+
+export function releaseReserve(home: string): void {
+  rmSync(join(home, 'run/reserve'), { force: true })
 }
 
 export async function usingReserve<T>(home: string, work: () => Promise<T>): Promise<T> {
-  rmSync(join(home, 'run/reserve'), { force: true })
+  releaseReserve(home)
   try {
     return await work()
   } finally {

@@ -61,7 +61,7 @@ export class Observer {
     const ripe = ripening.filter((path) => !held.has(path)).map((path) => ({ path, deep: false }))
     const fresh = await tracer.call('peek', {})
     this.ripening = [...ripening.filter((path) => held.has(path)), ...fresh]
-    return { uppers: uppers.survey(ripe, false, new Set()), waiting: fresh.length }
+    return { uppers: uppers.survey(ripe, false, new Set()).uppers, waiting: fresh.length }
   }
 
   private async look({ full, hold, stop }: Observing): Promise<Observation> {
@@ -95,7 +95,7 @@ export class Observer {
     const sightings = uppers.survey(touches, full, volatile)
     const opening = this.unsettled.flatMap(({ trace }) => (inCalls.has(trace.suspect) ? trace : []))
     const writing = isStopping ? [...pathsOf([...held, ...opening])] : undefined
-    return { touches, effects, uppers: sightings, alive, stepwise: runs.stepwise(), writing }
+    return { touches, effects, ...sightings, alive, stepwise: runs.stepwise(), writing }
   }
 }
 

@@ -4,8 +4,8 @@ import { readRange } from '../linux/ranges.ts'
 import { surveyNow } from '../linux/survey.ts'
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, below, child, innermost, isWithin } from '../model/paths.ts'
-import { Focus, type Sighting } from '../model/sighting.ts'
-import type { FileRange, Overlay, SupervisorCalls, Touch } from '../protocol/supervisor.ts'
+import { Focus } from '../model/sighting.ts'
+import type { FileRange, Observation, Overlay, SupervisorCalls, Touch } from '../protocol/supervisor.ts'
 
 export class Uppers {
   private readonly uppers: { target: BytePath; beneath: Beneath }[]
@@ -29,7 +29,11 @@ export class Uppers {
   }
 
   /** A write to a `mapped` file need not move its times. */
-  survey(touches: Pick<Touch, 'path' | 'deep'>[], full: boolean, mapped: Set<BytePath>): (Sighting | null)[] {
+  survey(
+    touches: Pick<Touch, 'path' | 'deep'>[],
+    full: boolean,
+    mapped: Set<BytePath>,
+  ): Pick<Observation, 'uppers' | 'tooDeep'> {
     const foci = this.uppers.map((upper) => ({ ...upper, focus: full ? Focus.everything() : new Focus() }))
     for (const { path, deep } of touches) {
       const home = innermost(foci, (each) => each.target, path)
@@ -38,12 +42,15 @@ export class Uppers {
         each.focus.add(isWithin(path, each.target) ? below(path, each.target) : '', deep)
       }
     }
-    return foci.map(({ target, beneath, focus }) => {
+    const tooDeep: BytePath[] = []
+    const uppers = foci.map(({ target, beneath, focus }) => {
       beneath.forget()
       const onHardLink = (path: BytePath, inode: string): void => this.noteLink(child(target, path), inode)
       const isVolatile = (path: BytePath): boolean => mapped.has(child(target, path))
-      return focus.isEmpty ? null : surveyNow(beneath, '', focus, { upper: true, onHardLink, isVolatile })
+      const onTooDeep = (path: BytePath): void => void tooDeep.push(child(target, path))
+      return focus.isEmpty ? null : surveyNow(beneath, '', focus, { upper: true, onHardLink, isVolatile, onTooDeep })
     })
+    return { uppers, tooDeep }
   }
 
   read(range: FileRange): ReturnType<SupervisorCalls['read']> {

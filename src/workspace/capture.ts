@@ -1,9 +1,11 @@
 // Turns what a workspace's processes did into events and a new head.
 
+import type { Unstored } from '../engines/engine.ts'
 import { differVisibly } from '../evidence/describe.ts'
 import { only } from '../evidence/log.ts'
 import { rowsOf, withPaths } from '../protocol/effects.ts'
 import type { Tag, Touch } from '../protocol/supervisor.ts'
+import { keepReserve } from '../store/reserve.ts'
 import { graft } from '../tree/draft.ts'
 import { isInGit } from '../tree/git/directory.ts'
 import { isOutside, keyOf, PROJECT, shownPath } from '../tree/layout.ts'
@@ -21,6 +23,8 @@ import type { Workspace } from './workspace.ts'
 
 const TIMED_OUT = 124
 const DENIALS_SHOWN = 200
+/** The disk may be full, so the catalog gets only so many of the files that could not be stored. */
+const UNSTORED_RECORDED = 20
 
 export interface CaptureOptions {
   /** Scan all of the upper directories, and not only what the tracer saw written. */
@@ -31,14 +35,16 @@ export interface CaptureOptions {
 
 /** Also ends the steps whose commands have exited. */
 export async function capture(workspace: Workspace, machine: Machine, options: CaptureOptions = {}): Promise<void> {
-  const full = machine.unsure || (options.full === true && !machine.scanned)
+  // A file that was left out is tried again each time, and only a full scan finds it.
+  const hadUnstored = workspace.settings.disk?.unstored !== undefined
+  const full = machine.unsure || hadUnstored || (options.full === true && !machine.scanned)
   const finished = [...machine.runs].filter(([, run]) => run.ending)
   // A guest is looked at in full before it hibernates.
   if (((machine.idle && !full) || machine.guest?.isHibernated) && finished.length === 0) return
 
   machine.holding ||= options.hold === true
   machine.unsure = true
-  const [{ seen, trees }, ...outputs] = await Promise.all([
+  const [{ seen, trees, unstored, usedReserve }, ...outputs] = await Promise.all([
     readInstant(workspace, machine, { full, hold: options.hold === true }),
     ...finished.map(([tag, run]) => (run.isRaw ? undefined : outputOf(workspace, machine, tag, true))),
   ])
@@ -67,7 +73,10 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
     const exitCode = cutOff === 'timeout' ? TIMED_OUT : ending?.code
     transaction.end(tag, { exitCode, cutOff, ...stored, withChildren: hasParts || undefined })
   })
-  if (!transaction.isEmpty) transaction.commit({ within: () => keepProvenance(workspace, provenance) })
+  if (recordUnstored(transaction, unstored) || !transaction.isEmpty)
+    transaction.commit({ within: () => keepProvenance(workspace, provenance) })
+  machine.unstored = unstored
+  if (usedReserve || hadUnstored) keepReserve(workspace.store.home)
 
   for (const { tag, table } of effects) {
     const denied = rowsOf(table, 'denied').slice(0, DENIALS_SHOWN)
@@ -84,7 +93,7 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
   for (const known of [machine.origins, machine.callers])
     for (const tag of known.keys()) if (isOver(tag)) known.delete(tag)
   machine.unsure = false
-  machine.idle = seen.alive.length === 0 && machine.runs.size === 0
+  machine.idle = seen.alive.length === 0 && machine.runs.size === 0 && unstored.length === 0
   machine.scanned = full && machine.idle
 }
 
@@ -92,6 +101,15 @@ export async function release(machine: Machine | undefined): Promise<void> {
   if (!machine?.holding) return
   machine.holding = false
   if (!machine.guest?.isHibernated) await machine.channel.tell('release', {})
+}
+
+/** Gives whether the record has changed. */
+function recordUnstored({ settings }: Transaction, unstored: Unstored[]): boolean {
+  const { disk } = settings
+  const recorded = unstored.length > 0 ? unstored.slice(0, UNSTORED_RECORDED) : undefined
+  if (!disk || JSON.stringify(recorded) === JSON.stringify(disk.unstored)) return false
+  settings.disk = { ...disk, unstored: recorded }
+  return true
 }
 
 /** A step that writes what it read before a sync has not seen that sync, so its write merges against the older base. */

@@ -1,5 +1,6 @@
 // Stores files while their command still runs, so that little is left to do when it exits.
 import { setTimeout } from 'node:timers/promises'
+import { freeBytes } from '../linux/space.ts'
 import { GiB } from '../model/units.ts'
 import { unreadFiles } from '../tree/absorb.ts'
 import { ingest } from './ingest.ts'
@@ -24,11 +25,14 @@ export async function takeHeadStart(workspace: Workspace, machine: Machine, exit
         ? []
         : unreadFiles(key, uppers[overlay] ?? null, workspace.state.head.at(key)).map((file) => ({ ...file, overlay })),
     )
+    // On a disk that is filling up, the command needs the space more.
+    room = Math.min(room, freeBytes(workspace.store.home) / 4)
     const files = written.filter(({ metadata }) => {
       room -= metadata.size
       return room >= 0 && metadata.stamp !== ''
     })
-    for (const [key, entry] of await ingest(workspace, machine, files)) machine.storedAhead.set(key, entry)
+    const { read } = await ingest(workspace, machine, files)
+    for (const [key, entry] of read) machine.storedAhead.set(key, entry)
     return waiting > 0
   }
   for (let busy = false; running && room > 0; ) {

@@ -1,17 +1,21 @@
 // Brings the files that a workspace wrote into the store.
 
+import type { UnstoredReason } from '../engines/engine.ts'
 import { UpperReader } from '../engines/native/disk.ts'
-import { shown } from '../evidence/describe.ts'
-import { beyondLimit, STORED_FILE_BYTES } from '../model/limits.ts'
+import { errnoOf } from '../model/errors.ts'
+import { STORED_FILE_BYTES } from '../model/limits.ts'
 import { isUntouched } from '../model/metadata.ts'
-import { below } from '../model/paths.ts'
-import { formatBytes, MiB } from '../model/units.ts'
+import { type BytePath, below } from '../model/paths.ts'
+import { MiB } from '../model/units.ts'
+import type { FileRange } from '../protocol/supervisor.ts'
 import { type Advance, withProgress } from '../store/progress.ts'
 import { Hasher } from '../store/reading.ts'
 import type { ContentWriter } from '../store/store.ts'
 import type { Unread } from '../tree/absorb.ts'
 import { CHUNK_BYTES, type Content, chunksOf, ZEROS } from '../tree/content.ts'
+import { databaseOf } from '../tree/sqlite/unit.ts'
 import type { FileEntry, Key } from '../tree/tree.ts'
+import { Estimate, mostNeeded, shortRoom } from './capturing/room.ts'
 import type { Machine } from './machine.ts'
 import type { Workspace } from './workspace.ts'
 
@@ -21,37 +25,84 @@ export interface Written extends Unread {
   overlay: number
 }
 
-/** A file that vanished meanwhile is left out. */
-export async function ingest(
-  { store, directory, layout, flag }: Workspace,
-  machine: Machine,
-  written: Written[],
-): Promise<Map<Key, FileEntry>> {
-  const read = new Map<Key, FileEntry>()
-  const files = written.filter(({ key, metadata }) => {
-    const ahead = machine.storedAhead.get(key)
-    return !(ahead && isUntouched(ahead, metadata) && read.set(key, ahead))
-  })
-  if (files.length === 0) return read
-  const huge = files.find(({ metadata }) => metadata.size > STORED_FILE_BYTES)
-  if (huge) {
-    const message = `cannot store ${shown(layout, huge.key)}: it is larger than ${formatBytes(STORED_FILE_BYTES)}`
-    throw beyondLimit(message, `drop the writes that are not stored with \`pawl stop${flag} --force\``)
-  }
-  const reader = machine.guest ? undefined : new UpperReader(directory, WINDOW_BYTES)
+/** A file that vanished meanwhile is in neither map. */
+export interface Ingested {
+  read: Map<Key, FileEntry>
+  refused: Map<Key, UnstoredReason>
+  /** The disk was so full that the store's reserve was released. */
+  usedReserve: boolean
+}
 
-  const pour = async (file: Written, writer: ContentWriter, advance: Advance): Promise<Content | undefined> => {
-    const { overlay, key, metadata } = file
-    const path = below(key, machine.roots[overlay]?.key ?? '')
-    for (let offset = 0; ; await advance(0)) {
-      const range = {
-        overlay,
-        path,
-        offset,
-        length: Math.min(WINDOW_BYTES, metadata.size - offset),
-        align: CHUNK_BYTES,
+/** Stores each file that can be stored. When the disk has no room for all of them, the smallest come first. */
+export async function ingest({ store, directory }: Workspace, machine: Machine, written: Written[]): Promise<Ingested> {
+  const read = new Map<Key, FileEntry>()
+  const refused = new Map<Key, UnstoredReason>()
+  const files: Written[] = []
+  for (const file of written) {
+    const ahead = machine.storedAhead.get(file.key)
+    if (ahead && isUntouched(ahead, file.metadata)) read.set(file.key, ahead)
+    else if (file.metadata.size > STORED_FILE_BYTES) refused.set(file.key, 'size')
+    else files.push(file)
+  }
+  const wanted = files.reduce((sum, { metadata }) => sum + mostNeeded(metadata), 0)
+  let room = files.length > 0 ? shortRoom(store, wanted) : undefined
+  if (room !== undefined) files.sort((a, b) => mostNeeded(a.metadata) - mostNeeded(b.metadata))
+
+  const storeAll = async (advance: Advance): Promise<void> => {
+    const reader = new Reader(machine, directory, advance)
+    try {
+      for (const file of files) {
+        const { key, metadata, known } = file
+        if (room !== undefined) {
+          const [estimate, left] = [new Estimate(store, metadata), room]
+          await reader.pour(file, estimate, () => estimate.bytes > left)
+          if (estimate.bytes > room) refused.set(key, 'room')
+          else room -= estimate.bytes
+        }
+        if (refused.has(key)) continue
+        // Opening a file for writing copies it up. If it is the same, the snapshot still lends it.
+        const mayBeLent = known?.size === metadata.size && !store.chunkIds(known)
+        const hashed = mayBeLent ? await reader.pour(file, new Hasher()) : undefined
+        const content = hashed && hashed.content === known?.content ? hashed : await reader.pour(file, store.writer())
+        if (content) read.set(key, Object.assign({}, metadata, content))
+        else if (reader.failed.has(key)) refused.set(key, 'io')
+        await advance()
       }
-      const { skipped, bytes } = reader?.read(range) ?? (await machine.channel.call('read', range))
+    } finally {
+      reader.close()
+    }
+  }
+  if (files.length > 0) await withProgress('storing changes', files.length, storeAll)
+
+  // A database's new log beside its old main file would be corrupt.
+  const broken = new Set([...refused.keys()].map(databaseOf))
+  for (const key of broken.size > 0 ? read.keys() : [])
+    if (broken.has(databaseOf(key)) && read.delete(key)) refused.set(key, 'companion')
+  return { read, refused, usedReserve: room !== undefined }
+}
+
+/** Reads files in the upper directories: by itself where it may, and otherwise through the supervisor. */
+class Reader {
+  /** The files for which the disk gave an I/O error. */
+  readonly failed = new Set<Key>()
+  private readonly machine: Machine
+  private readonly direct: UpperReader | undefined
+  private readonly advance: Advance
+
+  constructor(machine: Machine, directory: BytePath, advance: Advance) {
+    this.machine = machine
+    this.direct = machine.guest ? undefined : new UpperReader(directory, WINDOW_BYTES)
+    this.advance = advance
+  }
+
+  /** Gives a file's chunks to `writer`. Undefined if the file is gone or fails, or once `isEnough` says so. */
+  async pour(file: Written, writer: ContentWriter, isEnough?: () => boolean): Promise<Content | undefined> {
+    const { overlay, key, metadata } = file
+    const path = below(key, this.machine.roots[overlay]?.key ?? '')
+    for (let offset = 0; !isEnough?.(); await this.advance(0)) {
+      const length = Math.min(WINDOW_BYTES, metadata.size - offset)
+      const range = { overlay, path, offset, length, align: CHUNK_BYTES }
+      const { skipped, bytes } = this.readDirectly(key, range) ?? (await this.machine.channel.call('read', range))
       if (skipped === null) return undefined
       // It may have grown since it was looked at.
       if (offset + skipped > metadata.size) return writer.finish()
@@ -60,18 +111,20 @@ export async function ingest(
       offset += skipped + bytes.length
       if (offset >= metadata.size || bytes.length < WINDOW_BYTES) return writer.finish()
     }
+    return undefined
   }
-  const work = async (advance: Advance): Promise<void> => {
-    for (const file of files) {
-      const { key, metadata, known } = file
-      // Opening a file for writing copies it up. If it is the same, the snapshot still lends it.
-      const mayBeLent = known?.size === metadata.size && !store.chunkIds(known)
-      const hashed = mayBeLent ? await pour(file, new Hasher(), advance) : undefined
-      const content = hashed && hashed.content === known?.content ? hashed : await pour(file, store.writer(), advance)
-      if (content) read.set(key, Object.assign({}, metadata, content))
-      await advance()
+
+  close(): void {
+    this.direct?.close()
+  }
+
+  private readDirectly(key: Key, range: FileRange): ReturnType<UpperReader['read']> {
+    try {
+      return this.direct?.read(range)
+    } catch (error) {
+      if (errnoOf(error) !== 'EIO') throw error
+      this.failed.add(key)
+      return { skipped: null, bytes: Buffer.alloc(0) }
     }
   }
-  await withProgress('storing changes', files.length, work).finally(() => reader?.close())
-  return read
 }

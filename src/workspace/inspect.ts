@@ -16,6 +16,7 @@ import { graft } from '../tree/draft.ts'
 import { OUTSIDE, shownPath } from '../tree/layout.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
+import { describeUnstored, unstoredNotices } from './capturing/unstored.ts'
 import { lookOutside } from './host/outside.ts'
 import { catchUp } from './lifecycle.ts'
 import { markerNotices } from './markers.ts'
@@ -37,7 +38,7 @@ export async function status(workspace: Workspace): Promise<Status> {
   const { store, layout, flag } = workspace
   const { base, head } = workspace.state
   const { behind, drift } = hostChanges(store, workspace.state, host)
-  const notices: Notice[] = [...takeNews(workspace), ...markerNotices(workspace)]
+  const notices: Notice[] = [...takeNews(workspace), ...markerNotices(workspace), ...unstoredNotices(workspace)]
   const apart = whyApart(workspace, host)
   if (apart)
     notices.push({
@@ -53,6 +54,7 @@ export async function status(workspace: Workspace): Promise<Status> {
     ...describe(store, layout, base, head),
     behind: behind.map((key) => shown(layout, key)),
     drift: drift.map((key) => shown(layout, key)),
+    unstored: describeUnstored(workspace),
     notices,
   }
 }

@@ -1,5 +1,5 @@
 import type { Duplex } from 'node:stream'
-import type { Dial, Instance, SupervisorChannel } from '../engines/engine.ts'
+import type { Dial, Instance, SupervisorChannel, Unstored } from '../engines/engine.ts'
 import { Guest } from '../engines/vm/guest.ts'
 import type { Root } from '../engines/world.ts'
 import type { Ended } from '../evidence/events.ts'
@@ -82,7 +82,7 @@ export class Machine {
   readonly calls = new Map<Tag, Calling>()
   /** From each tool call that may still have processes to its run. */
   readonly callers = new Map<Tag, Tag>()
-  /** There was no process at the last look, and none was started since. */
+  /** There was no process at the last look, none was started since, and the head has all that the working files hold. */
   idle = false
   /** Nothing has run since the last full scan. */
   scanned = false
@@ -106,6 +106,8 @@ export class Machine {
   backlog: Pick<Observation, 'touches' | 'effects'> = { touches: [], effects: [] }
   /** Files whose content is in the store, though no checkpoint has it yet. A collection drops them. */
   readonly storedAhead = new Map<Key, FileEntry>()
+  /** The files that the last capture had to leave out. Undefined before the first one. */
+  unstored: Unstored[] | undefined
   readonly tunnels = new Tunnels('even')
   /** For each step that may still have processes. */
   readonly origins = new Map<Tag, Origin>()

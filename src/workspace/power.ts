@@ -6,7 +6,9 @@ import { sizeFor } from '../engines/vm/qemu/hardware.ts'
 import { templateFor } from '../engines/vm/template.ts'
 import type { Notice, Preserved } from '../protocol/api.ts'
 import type { Resources, Transition } from '../protocol/live.ts'
-import { catchUp, stop, wake } from './lifecycle.ts'
+import { usingReserve } from '../store/reserve.ts'
+import { unstoredIn, unstoredNotices } from './capturing/unstored.ts'
+import { catchUp, fold, stop, wake } from './lifecycle.ts'
 import type { Machine } from './machine.ts'
 import { rouse } from './provision.ts'
 import { freeze } from './sleep.ts'
@@ -34,12 +36,14 @@ export async function resume(workspace: Workspace, caller: Caller): Promise<Tran
 }
 
 export async function stopWorkspace(workspace: Workspace, force = false): Promise<Transition> {
-  const stopping = workspace.inTurn(() =>
+  const stopping = workspace.inTurn(async () => {
     // A new supervisor can still read what an aborted one left, so nothing is dropped at the first try.
-    stop(workspace).catch((error) => (force ? stop(workspace, true) : Promise.reject(error))),
-  )
-  await (force ? insisting(workspace, stopping) : stopping)
-  return transition(workspace, 'stop')
+    await stop(workspace).catch((error) => (force ? stop(workspace, true) : Promise.reject(error)))
+    if (!force) return unstoredNotices(workspace)
+    if (unstoredIn(workspace).length > 0) await usingReserve(workspace.store.home, () => fold(workspace))
+    return workspace.untold.splice(0)
+  })
+  return transition(workspace, 'stop', await (force ? insisting(workspace, stopping) : stopping))
 }
 
 /** Null takes a limit back to the policy's. */

@@ -8,6 +8,7 @@ import type { RunRequest, RunResult } from '../protocol/run.ts'
 import type { Launch } from '../protocol/supervisor.ts'
 import type { Tree } from '../tree/tree.ts'
 import { apply } from './apply.ts'
+import { unstoredNotices } from './capturing/unstored.ts'
 import { superviseRun } from './deadline.ts'
 import { leastEnvironment, type Surroundings, surround } from './environment.ts'
 import { takeHeadStart } from './head-start.ts'
@@ -215,6 +216,7 @@ async function finish(
     denied: denialsOf(workspace, step, run.denied),
     notices: [...redactionNotices(workspace, step), ...[...(run.troubles ?? [])].map((message) => ({ message }))],
   }
+  result.notices.push(...unstoredNotices(workspace))
   if (run.ending?.isStarved)
     result.notices.push({
       message: 'the guest ran out of memory, and its kernel ended a process',

@@ -5,6 +5,7 @@ import { type BytePath, child, isWithin, nameOf, parentOf, readable, toBytes } f
 import { keysUnder, shownPath } from '../tree/layout.ts'
 import { unitKeys } from '../tree/sqlite/unit.ts'
 import type { Key, Tree } from '../tree/tree.ts'
+import { unstoredIn } from './capturing/unstored.ts'
 import type { Workspace } from './workspace.ts'
 
 /** The real path that a user means, by one that is absolute or relative to the project. */
@@ -20,7 +21,7 @@ export function realPath({ layout }: Pick<Workspace, 'layout'>, given: string): 
 
 /**
  * The keys that paths stand for. One file of a SQLite database stands for all of them.
- * A path that none of `trees` has is a mistake.
+ * A path is a mistake if none of `trees` has it, unless it could not be stored.
  */
 export function selectKeys(workspace: Workspace, paths: string[], trees: Tree[]): Key[] {
   return paths.flatMap((given) => {
@@ -30,6 +31,7 @@ export function selectKeys(workspace: Workspace, paths: string[], trees: Tree[])
     if (keys.some((key) => /(^git|\/\.git)\/(.*\/)?refs\//.test(key) || trees.some((tree) => tree.at(key)))) {
       return keys.flatMap((key) => unitKeys(key, trees, workspace.store))
     }
+    if (unstoredIn(workspace).some((file) => within(keys)(file.key))) return keys
     throw new PawlError('not-found', `the workspace knows nothing of ${readable(shownPath(workspace.layout, path))}`, {
       hint: `see what is pending with \`pawl status${workspace.flag}\``,
     })

@@ -10,9 +10,10 @@ import { withProgress } from '../store/progress.ts'
 import { hashChunks } from '../store/reading.ts'
 import { openLayer } from '../store/snapshot/layers.ts'
 import { editsBetween, type Planned } from '../tree/edits.ts'
-import { pathOf, SNAPSHOT_ZONES } from '../tree/layout.ts'
-import { namesIn, type Tree } from '../tree/tree.ts'
+import { keyOf, pathOf, SNAPSHOT_ZONES } from '../tree/layout.ts'
+import { type Key, namesIn, type Tree } from '../tree/tree.ts'
 import { release } from './capture.ts'
+import { checkNoneReplaced, unstoredIn } from './capturing/unstored.ts'
 import { substituteLost } from './host/linked.ts'
 import { catchUp, fold } from './lifecycle.ts'
 import type { Machine } from './machine.ts'
@@ -64,6 +65,7 @@ async function commitAndShow(workspace: Workspace, transaction: Transaction, lan
     await commit()
     return []
   }
+  checkNoneReplaced(workspace, replacedKeys(workspace, plan))
   // A stopped guest's disk is worth keeping, and is brought up to date when it starts.
   if (!machine && workspace.image && (!settings.disk.shows || showing === before.head)) {
     transaction.settings.disk = { ...settings.disk, shows: settings.disk.shows ?? store.saveTree(showing) }
@@ -81,7 +83,7 @@ async function commitAndShow(workspace: Workspace, transaction: Transaction, lan
   try {
     if (remount) await fold(workspace)
     else {
-      await send(workspace, machine, plan)
+      await sendEdits(workspace, machine, plan)
       updateSettings(workspace, { disk: settings.disk })
     }
     return []
@@ -107,7 +109,7 @@ export async function bringViewAlong(workspace: Workspace, machine: Machine): Pr
   try {
     if (plan.length > 0) {
       updateSettings(workspace, { disk: { ...disk, condition: 'torn' } })
-      await send(workspace, machine, plan)
+      await sendEdits(workspace, machine, plan)
     }
     updateSettings(workspace, { disk: { ...disk, shows: undefined } })
   } catch (error) {
@@ -129,6 +131,12 @@ function* viewEdits({ layout, settings }: Workspace, before: Tree, after: Tree):
   }
 }
 
+/** A directory is removed only once it is empty, and a new mode or time replaces nothing. */
+function replacedKeys(workspace: Workspace, plan: Planned[]): Key[] {
+  if (unstoredIn(workspace).length === 0) return []
+  return plan.flatMap(({ op, path }) => (op === 'rmdir' || op === 'settle' ? [] : keyOf(workspace.layout, path)))
+}
+
 function isNearerToSnapshot(workspace: Workspace, { settings, state }: Transaction, edits: number): boolean {
   const layer = openLayer(workspace.store, settings.layer)
   let needed = 0
@@ -140,7 +148,8 @@ function isNearerToSnapshot(workspace: Workspace, { settings, state }: Transacti
   return true
 }
 
-async function send({ store }: Workspace, machine: Machine, plan: Planned[]): Promise<void> {
+/** Carries out edits in the merged view of a running workspace. */
+export async function sendEdits({ store }: Workspace, machine: Machine, plan: Planned[]): Promise<void> {
   let edits: Edit[] = []
   let data: Buffer[] = []
   let bytes = 0

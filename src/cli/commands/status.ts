@@ -14,15 +14,20 @@ export function status(program: Command): void {
       const pending = workLines(found, colors, 'full')
       const section = (title: string, paths: string[]): string[] =>
         paths.length > 0 ? [title, ...foldPaths(paths.map(tilde), 20).map((label) => `  ${label}`)] : []
+      // A daemon of an earlier version does not say.
+      const unstored = found.unstored?.map(({ path }) => path) ?? []
       const drift = new Set(found.drift)
       print(
         `${colors.bold(found.workspace)}  ${tilde(found.project ?? 'no project')}  ${found.state}, at step ${found.step}`,
         pending.length === 0
-          ? 'nothing pending'
+          ? unstored.length > 0
+            ? 'nothing pending that is stored'
+            : 'nothing pending'
           : found.changes.length === 0
             ? 'pending:'
             : `${count(found.changes.length, 'change')} pending:`,
         ...pending,
+        ...section(colors.red('not stored:'), unstored),
         ...section(colors.red('changed on both sides:'), found.drift),
         ...section(
           'changed on the host:',

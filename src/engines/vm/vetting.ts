@@ -110,6 +110,7 @@ export function vettingWith(tags: Tags): Vetting {
         touches: list(touch),
         effects: rows({ table: effectTable, dropped: whole }),
         uppers,
+        tooDeep: list(z.string()).optional(),
         alive: steps,
         stepwise: steps,
         writing: list(z.string()).optional(),

@@ -10,6 +10,7 @@ import {
   symlinkSync,
   writeFileSync,
 } from 'node:fs'
+import { totalmem } from 'node:os'
 import { openDirectory } from '../../linux/beneath.ts'
 import { setMetadataAt } from '../../linux/editor.ts'
 import { makeWhiteout } from '../../linux/files.ts'
@@ -30,6 +31,7 @@ import {
   readable,
   toBytes,
 } from '../../model/paths.ts'
+import { KiB, MiB } from '../../model/units.ts'
 import { INSIDE } from '../../protocol/home.ts'
 import type { MountPlan, Overlay } from '../../protocol/supervisor.ts'
 
@@ -43,6 +45,9 @@ const DEVICE_LINKS = {
 }
 /** Root may write these without any capability, and they act on the host. */
 const KERNEL_CONTROLS = ['sys', 'sysrq-trigger', 'irq', 'bus', 'fs', 'acpi', 'scsi', 'driver']
+/** The share of the machine's memory that /dev/shm may take. A tmpfs would take up to half. */
+const MEMORY_SHARE = 1 / 8
+const RUN_BYTES = 256 * MiB
 const SYSTEM_PATH = ['/usr/bin', '/bin', '/run/current-system/sw/bin']
 
 export interface World {
@@ -134,7 +139,7 @@ function mountSystem(paths: BytePath[], overlays: Overlay[], at: BytePath): void
 
 /** The host's has its sockets, which a read-only mount would not close. */
 function mountRun(at: BytePath): void {
-  mountFilesystem('tmpfs', at, 'mode=755')
+  mountInMemory(at, '755', Math.min(RUN_BYTES, totalmem() * MEMORY_SHARE))
   mkdirSync(native(`${at}/user/${process.getuid?.()}`), { recursive: true, mode: 0o700 })
   chmodSync(native(`${at}/user`), 0o755)
   for (const name of ['lock', 'pawl']) mkdirSync(native(`${at}/${name}`))
@@ -175,8 +180,15 @@ function mask(at: BytePath): void {
   makeReadOnly(at)
 }
 
+/** Files in memory outlast their processes, so the kernel could not get that memory back by ending one. */
+function mountInMemory(at: BytePath, mode: string, bytes: number): void {
+  // An empty file takes memory too.
+  const files = Math.ceil(bytes / (4 * KiB))
+  mountFilesystem('tmpfs', at, `mode=${mode},size=${Math.floor(bytes)},nr_inodes=${files}`)
+}
+
 function mountDevices(at: BytePath): void {
-  mountFilesystem('tmpfs', at, 'mode=755,size=1m')
+  mountInMemory(at, '755', 1 * MiB)
   for (const name of DEVICES) {
     writeFileSync(native(`${at}/${name}`), '')
     // Read-only stops chmod and chown of the host's node, and not writes to the device.
@@ -185,7 +197,7 @@ function mountDevices(at: BytePath): void {
   for (const [name, target] of Object.entries(DEVICE_LINKS)) symlinkSync(target, native(`${at}/${name}`))
   for (const name of ['pts', 'shm']) mkdirSync(native(`${at}/${name}`))
   mountFilesystem('devpts', `${at}/pts`, 'newinstance,ptmxmode=666,mode=620')
-  mountFilesystem('tmpfs', `${at}/shm`, 'mode=1777')
+  mountInMemory(`${at}/shm`, '1777', totalmem() * MEMORY_SHARE)
 }
 
 /** `cat` on a pipe that is never written: the kernel reaps orphans for it, and it ends when the supervisor does. */

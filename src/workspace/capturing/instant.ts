@@ -5,8 +5,10 @@
 //   That is enough unless a file which is open already has changed.
 // - If one has, a last pass follows with all processes frozen.
 // - If the first pass finds much to read, it lets the processes go on, and only makes the next one short.
+import type { Unstored } from '../../engines/engine.ts'
 import { MiB } from '../../model/units.ts'
 import type { Observation, Observing } from '../../protocol/supervisor.ts'
+import { graft } from '../../tree/draft.ts'
 import { keyOf } from '../../tree/layout.ts'
 import type { FileEntry, Key } from '../../tree/tree.ts'
 import { joinTouches } from '../attribution.ts'
@@ -22,12 +24,16 @@ export interface Instant {
   /** The last look. The touches and effects of all of them are in the machine's backlog. */
   seen: Observation
   trees: Trees
+  unstored: Unstored[]
+  usedReserve: boolean
 }
 
 export async function readInstant(workspace: Workspace, machine: Machine, how: Observing): Promise<Instant> {
   const { base, head } = workspace.state
   let trees: Trees = { base, before: head, after: head }
   let stop: Observing['stop'] = machine.paused ? 'processes' : 'writes'
+  let { full } = how
+  let usedReserve = false
   let isStopped = false
   const proceed = (): void => {
     if (isStopped) void machine.channel.tell('proceed', {})
@@ -35,7 +41,7 @@ export async function readInstant(workspace: Workspace, machine: Machine, how: O
   }
   try {
     for (let isFirst = true; ; isFirst = false) {
-      const seen = await observe(machine, { full: how.full && isFirst, hold: how.hold, stop })
+      const seen = await observe(machine, { full, hold: how.hold, stop })
       isStopped ||= seen.writing !== undefined
       const open = new Set(seen.writing?.map((path) => keyOf(workspace.layout, path)))
       const uppers = uppersIn(workspace, machine, seen, trees.after)
@@ -44,11 +50,20 @@ export async function readInstant(workspace: Workspace, machine: Machine, how: O
 
       const isHeadStart = isFirst && isStopped && stop === 'writes' && isSlowToRead(files, open)
       if (isHeadStart) proceed()
-      const read = await ingest(workspace, machine, files)
+      const { read, refused, ...ingested } = await ingest(workspace, machine, files)
+      usedReserve ||= ingested.usedReserve
       const mustFreeze = stop === 'writes' && distrustOpenFiles(files, open, read)
       trees = { ...trees, after: absorbUppers(machine, trees, uppers, read) }
+      // An earlier pass may have read such a file in the middle of a write.
+      if (!isFirst) trees.after = graft(trees.after, trees.before, refused.keys())
+      const unstored = [
+        ...[...refused].map(([key, reason]): Unstored => ({ key, reason })),
+        ...(seen.tooDeep ?? []).map((path): Unstored => ({ key: keyOf(workspace.layout, path), reason: 'depth' })),
+      ]
       if (mustFreeze) stop = 'processes'
-      else if (!isHeadStart) return { seen, trees }
+      else if (!isHeadStart) return { seen, trees, unstored, usedReserve }
+      // Only a full scan comes upon a file again that was left out.
+      full = unstored.length > 0
     }
   } finally {
     proceed()

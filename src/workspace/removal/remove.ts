@@ -7,6 +7,7 @@ import type { Notice } from '../../protocol/api.ts'
 import type { Removal } from '../../protocol/record.ts'
 import { usingReserve } from '../../store/reserve.ts'
 import { pathOf } from '../../tree/layout.ts'
+import { describeUnstored, listUnstored, lossNotices, unstoredHint, unstoredIn } from '../capturing/unstored.ts'
 import { catchUp, fold, killSteps, reconnect } from '../lifecycle.ts'
 import type { Registry } from '../registry.ts'
 import type { Keeping } from '../removed.ts'
@@ -29,9 +30,11 @@ export async function removeWorkspace(
   if (!force) {
     await catchUp(workspace, { full: true })
     checkNoneUnsettled(registry, workspace)
+    checkAllStored(workspace)
     await checkNoneUnsaved(registry, workspace)
   }
   const notices = keep === 'nothing' ? [] : await closeRecord(workspace, keep)
+  if (keep === 'files') notices.push(...lossNotices(workspace))
   await usingReserve(workspace.store.home, () => registry.remove(workspace, keep))
   return { undoableUntil: registry.removed.get(workspace.id)?.info.undoableUntil, notices }
 }
@@ -63,6 +66,15 @@ async function storeLastWrites(workspace: Workspace): Promise<void> {
   if (machine?.guest?.isHibernated) await fold(workspace)
   else if (machine && !machine.idle) await killSteps(workspace, undefined)
   await catchUp(workspace, { full: true })
+}
+
+function checkAllStored(workspace: Workspace): void {
+  if (unstoredIn(workspace).length === 0) return
+  const { name } = workspace
+  throw new PawlError('refused', `the workspace ${name} has the only copy of ${listUnstored(workspace)}`, {
+    hint: `${unstoredHint(workspace)}; \`pawl rm ${name} --force\` drops that for good too`,
+    paths: describeUnstored(workspace).map(({ path }) => path),
+  })
 }
 
 async function checkNoneUnsaved(registry: Registry, workspace: Workspace): Promise<void> {

@@ -1,0 +1,29 @@
+import { isWithin } from '../../model/paths.ts'
+import type { Notice } from '../../protocol/api.ts'
+import { creation } from '../../store/materialize.ts'
+import type { Planned } from '../../tree/edits.ts'
+import { pathOf } from '../../tree/layout.ts'
+import type { Key } from '../../tree/tree.ts'
+import { catchUp } from '../lifecycle.ts'
+import { sendEdits } from '../view.ts'
+import type { Workspace } from '../workspace.ts'
+import { lossNotices, unstoredIn } from './unstored.ts'
+
+/**
+ * Takes the files that could not be stored back to the version that the head has, or deletes them if it has none.
+ * It drops those below `keys`, or all of them if there are no keys. Call within `whileHeld`.
+ */
+export async function dropUnstored(workspace: Workspace, keys: Key[]): Promise<Notice[]> {
+  const { machine, layout, state } = workspace
+  const files = unstoredIn(workspace).filter(({ key }) => keys.length === 0 || keys.some((top) => isWithin(key, top)))
+  if (!machine || files.length === 0) return []
+  const paths = files.map(({ key }) => ({ key, path: pathOf(layout, key) }))
+  // All are deleted before any is written, because the disk may be full.
+  const plan: Planned[] = [
+    ...paths.map(({ path }): Planned => ({ op: 'erase', path })),
+    ...paths.flatMap(({ key, path }) => [...creation(path, state.head.at(key))]),
+  ]
+  await sendEdits(workspace, machine, plan)
+  await catchUp(workspace, { hold: true, full: true })
+  return lossNotices(workspace, files)
+}
