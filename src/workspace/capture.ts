@@ -18,6 +18,7 @@ import { recordFetches } from './memory/fetches.ts'
 import { keepProvenance } from './memory/provenance.ts'
 import { traceNotes } from './memory/tracing.ts'
 import { outputOf, storeOutput } from './redaction.ts'
+import { traceDamage } from './repair/derived.ts'
 import { Transaction } from './transaction.ts'
 import type { Workspace } from './workspace.ts'
 
@@ -58,6 +59,7 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
   transaction.state = { ...transaction.state, base: trees.base, head: trees.before }
   const head = trees.after
   revertStaleBases(workspace, transaction, touches)
+  traceDamage(workspace, machine, trees.before, head, seen.alive.length === 0)
   const { fetches, hosts } = recordFetches(workspace, transaction, effects)
   const downloads = findDownloads(workspace, touches, [transaction.state.head, head], hosts)
   const provenance = traceNotes(workspace, { ...transaction.state, after: head, touches, effects, fetches, downloads })

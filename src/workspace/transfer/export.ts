@@ -21,6 +21,7 @@ import { type Key, Tree } from '../../tree/tree.ts'
 import { applyBases } from '../collect.ts'
 import { catchUp } from '../lifecycle.ts'
 import type { Registry } from '../registry.ts'
+import { checkNoSuspects } from '../repair/derived.ts'
 import { resolvedFor } from '../rules/gates.ts'
 import { s3Place } from '../s3.ts'
 import { remember, saveNow } from '../vm/remember.ts'
@@ -92,6 +93,7 @@ async function momentOf({ workspace, caller, filesOnly, ledger }: Exporting) {
   // The rules must be those of now, and a project that has gone leaves the last ones.
   project.rulebook.reloadIfValid()
   await catchUp(workspace, { full: true })
+  checkNoSuspects(workspace, 'export', workspace.state.base, workspace.state.head)
   const { layout } = workspace
   const { rules } = resolvedFor(workspace)
   const closure: Closure = (key) => {
