@@ -17,6 +17,8 @@ import { directory, type Key, sameAccess, Tree, treeOf } from './tree.ts'
 export interface HeldBack {
   key: Key
   reason: string
+  /** Naming the path does not let it through. */
+  isFinal?: true | undefined
 }
 
 const RUN_BY_GIT = /\/\.git\/(.*\/)?(config|hooks\/(?!.*\.sample$).+)$/
@@ -59,7 +61,8 @@ export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBa
   }
 
   const visitGitDir = (key: Key, old: Tree, fresh: Tree): void => {
-    const holdBack = (name: Key, reason: string): number => heldBack.push({ key: child(key, name), reason })
+    const holdBack = (name: Key, reason: string, isFinal?: true): number =>
+      heldBack.push({ key: child(key, name), reason, isFinal })
     const foreign = old.entries.size > 0 && !isOwnCheckout(layout, key)
     const workTree = key === commonDirOf(layout.gitDir) || isInGit(key) ? PROJECT : parentOf(key)
     const anchored = new Set<string>()

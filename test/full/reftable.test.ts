@@ -94,4 +94,8 @@ test('when both sides move refs, sync refuses and the repository inside stays wh
   expect(box.fails(1, 'sync')).toContain('.git was changed both')
   box.ok('sync', '--markers')
   expect(box.inside(whole)).toBe('inside\nfirst\n M lib/beta\n')
+  box.ok('commit')
+  box.ok('discard', '.git')
+  box.ok('sync')
+  expect(box.inside(whole)).toBe('host\nfirst\n M lib/alpha\n')
 })

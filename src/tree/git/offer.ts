@@ -24,7 +24,7 @@ export interface GitOffer {
   named(name: Key): boolean
   /** Refs, and the index, that must stay because the files that go with them are not applied. */
   anchored: Set<string>
-  holdBack(name: Key, reason: string): void
+  holdBack(name: Key, reason: string, isFinal?: true): void
 }
 
 export const OBJECT_FILE = /^([0-9a-f]{2}\/[0-9a-f]{38,62}|pack\/pack-[0-9a-f]+\.(pack|idx|rev|promisor))$/
@@ -38,6 +38,7 @@ export function offerGitDir(offer: GitOffer): Tree {
       offer.holdBack(
         '',
         'its refs are in the reftable format, which apply cannot write; `pawl commit` delivers commits',
+        true,
       )
     return base
   }

@@ -32,6 +32,8 @@ interface Attributes {
   values: Record<string, string>
 }
 
+type Access = Pick<Entry, 'type' | 'mode' | 'owner'>
+
 /** Each distinct set of attributes, with the keys that had it. Keys that had none of note are left out. */
 type Remembered = [Attributes, Key[]][]
 
@@ -63,7 +65,7 @@ export function takeAttributes(
       if (attributes) present.set(key, attributes)
     }
   }
-  const origins = originsOf(before, after)
+  const origins = originsOf(before, after, { blobs: store, matters: (key) => isOfNote(present.get(key) ?? PLAIN) })
   const movedAway = new Set(origins.values())
   const recall = recallFrom(store, earlier)
   const wantedFor = (key: Key, entry: Entry): Attributes | undefined => {
@@ -105,6 +107,12 @@ export function* stagingEdits(
   }
 }
 
+/** Gives `draft` the ACL, attributes and group of the file at `path`, which it is about to replace. */
+export function copyAttributes(path: BytePath, draft: BytePath): void {
+  const { mode, uid, gid } = lstatSync(native(path))
+  writeAttributes(draft, { type: 'file', mode: mode & 0o7777, owner: `${uid}:${gid}` }, readAttributes(path), path)
+}
+
 /**
  * A workspace does not see a directory's default ACL, so it may have made a file more open than that ACL allows.
  * Gives `after` with the modes of such new files narrowed.
@@ -131,6 +139,11 @@ export function withinDefaultAcls(layout: Layout, before: Tree, after: Tree): Tr
   return draft.finish()
 }
 
+/** Under SELinux every file has a label, which a new file gets from its directory. */
+function isOfNote({ gid, values }: Attributes): boolean {
+  return gid !== PLAIN.gid || Object.keys(values).some((name) => !name.startsWith('security.'))
+}
+
 /** The entry at `key` and all below it, parents first. */
 function entriesAt(tree: Tree, key: Key): [Key, Entry][] {
   const entry = tree.at(key)
@@ -146,7 +159,7 @@ function readAttributes(path: BytePath): Attributes {
 }
 
 /** `draft` is the staged version of the file at `path`. */
-function writeAttributes(draft: BytePath, entry: Entry, { gid, values }: Attributes, path: BytePath): void {
+function writeAttributes(draft: BytePath, entry: Access, { gid, values }: Attributes, path: BytePath): void {
   // The owner comes first, because a change of owner clears capabilities. Only root's checkpoints record one.
   if (isRoot) setMetadataAt(draft, { owner: entry.owner, mode: entry.type === 'dir' ? 0o700 : 0o600 })
   else if (lstatSync(native(draft)).gid !== gid) setGroup(draft, entry, { gid, values }, path)
@@ -166,7 +179,7 @@ function writeAttributes(draft: BytePath, entry: Entry, { gid, values }: Attribu
   chmodSync(native(draft), entry.type === 'dir' ? 0o700 | (entry.mode & SETGID) : entry.mode)
 }
 
-function setGroup(draft: BytePath, { mode }: Entry, { gid, values }: Attributes, path: BytePath): void {
+function setGroup(draft: BytePath, { mode }: Access, { gid, values }: Attributes, path: BytePath): void {
   if (tolerate(['EPERM', 'EINVAL', ...NO_ATTRIBUTES], () => lchownSync(native(draft), -1, gid) ?? true)) return
   // The group makes no difference where it has the same rights as everybody else.
   if (((mode >> 3) & 0o7) === (mode & 0o7) && !values[ACCESS_ACL] && !values[DEFAULT_ACL]) return

@@ -25,19 +25,22 @@ export function sparingFilesInUse(
   place: Place,
   { base, host, offered }: { base: Tree; host: Tree; offered: Tree },
 ): { tree: Tree; heldBack: HeldBack[] } {
+  const { store } = place
   const useOf = usesOn(place, host, [base, offered])
   const changed = changedKeys(base, offered, (key) => !isInGit(`${key}/`) && !same(host.at(key), offered.at(key)))
   const held = new Map<Key, string>()
-  let renamedOnHost: Map<Key, Key> | undefined
+  // An edit follows a rename that the host made.
+  const gone = new Set(changed.filter((key) => base.at(key) && !host.at(key)))
+  const moves = gone.size > 0 ? originsOf(base, host, { blobs: store, matters: (key) => gone.has(key) }) : []
+  const renamedOnHost = new Map([...moves].filter(([, from]) => gone.has(from)).map(([to, from]) => [from, to]))
   for (const key of changed) {
-    // An edit follows a rename that the host made.
-    if (base.at(key) && !host.at(key)) renamedOnHost ??= originsOf(host, base)
-    const use = useOf(renamedOnHost?.get(key) ?? key)
+    const use = useOf(renamedOnHost.get(key) ?? key)
     if (use) held.set(use.directory && isWithin(key, use.directory) ? use.directory : key, use.reason)
   }
   if (held.size === 0) return { tree: offered, heldBack: [] }
 
-  const renames = [...originsOf(base, offered)].filter(([key]) => offered.at(key)?.type === 'file')
+  const origins = originsOf(base, offered, { blobs: store, matters: () => true })
+  const renames = [...origins].filter(([key]) => offered.at(key)?.type === 'file')
   const partners = new Map<Key, Key[]>()
   for (const [a, b] of renames.flatMap(([to, from]) => [[to, from] as const, [from, to] as const]))
     partners.set(a, [...(partners.get(a) ?? []), b])
@@ -46,7 +49,7 @@ export function sparingFilesInUse(
     const members = inside ? [...partners.keys()].filter((each) => isWithin(each, key)) : [key]
     const others = members.flatMap((each) => [
       ...(partners.get(each) ?? []),
-      ...unitKeys(each, [base, offered]),
+      ...unitKeys(each, [base, offered], store),
       ...replacedParent(each, offered),
     ])
     for (const other of others) {
@@ -55,7 +58,10 @@ export function sparingFilesInUse(
     }
   }
   const tree = withoutEmptied(graft(offered, base, held.keys()), base, held.keys())
-  return { tree, heldBack: [...held].map(([key, reason]) => ({ key, reason })) }
+  return {
+    tree,
+    heldBack: [...held].map(([key, reason]) => ({ key, reason: `${reason}; stop it, and apply again`, isFinal: true })),
+  }
 }
 
 /** Refuses to take the host from `before` to `after` if that changes a file which is in use. */
@@ -103,7 +109,7 @@ function usesOn(place: Place, host: Tree, others: Tree[]): (key: Key) => Use | u
     return server ? { directory, reason: `${describe(server)} is running with this data directory` } : undefined
   }
   const writerOf = (key: Key): Use | undefined => {
-    const unit = unitKeys(key, [host, ...others])
+    const unit = unitKeys(key, [host, ...others], store)
     const files = isOutside(key) ? [...unit, databaseOf(key)] : unit.filter((each) => host.at(each)?.type === 'file')
     for (const file of new Set(files.includes(key) ? [key, ...files] : files)) {
       const writer = writers.of(pathOf(layout, file))

@@ -1,20 +1,22 @@
 // The files that pawl itself writes into a project, when the user says so.
 import { randomUUID } from 'node:crypto'
-import { chmodSync, mkdirSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { chmodSync, existsSync, mkdirSync, realpathSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, native, parentOf } from '../../model/paths.ts'
 import { POLICY_FILE } from '../../policy/policy.ts'
+import { copyAttributes } from './attributes.ts'
 
-/** Keeps its mode, and a symlink that leads to it. */
+/** Keeps its mode, ACL, attributes and group, and a symlink that leads to it. */
 export function replaceFile(given: BytePath, text: string | Buffer, modeIfNew = 0o644): void {
   const path = tolerate(VANISHED, () => realpathSync.native(native(given), 'latin1')) ?? given
-  const draft = native(child(parentOf(path), `.pawl-${randomUUID()}`))
+  const draft = child(parentOf(path), `.pawl-${randomUUID()}`)
   try {
-    writeFileSync(draft, text, { flag: 'wx', flush: true, mode: 0o600 })
-    chmodSync(draft, statSync(native(path), { throwIfNoEntry: false })?.mode ?? modeIfNew)
-    renameSync(draft, native(path))
+    writeFileSync(native(draft), text, { flag: 'wx', flush: true, mode: 0o600 })
+    if (existsSync(native(path))) copyAttributes(path, draft)
+    else chmodSync(native(draft), modeIfNew)
+    renameSync(native(draft), native(path))
   } finally {
-    rmSync(draft, { force: true })
+    rmSync(native(draft), { force: true })
   }
 }
 
