@@ -12,6 +12,7 @@ import { condaTool, pinnedTool } from '../scripts/pinned-tools.js'
 import { compare, TABLE_HEAD, tableRow } from './compare.js'
 import { measureCrowd, removeAll } from './crowd.js'
 import { PROJECT_FILES, writeFiller, writeProject } from './fixture.js'
+import { measureFreezes } from './freeze.js'
 import { pageWithFiles, pageWithSteps } from './page.js'
 import { reading } from './reading.js'
 import { measureScale } from './scale.js'
@@ -90,13 +91,14 @@ const SNAPSHOTTERS = {
 }
 
 /** pawl's side runs a shell that writes the file. The other side is given the write for free. */
-async function oneFileStep({ connect, data }, snapshotter, pending = 0) {
+async function oneFileStep({ connect, data }, snapshotter, { pending = 0, beside } = {}) {
   const workspace = await (await connect({ home: data })).workspaces.create({ project, follow: true })
   const { cwd, snapshot } = SNAPSHOTTERS[snapshotter]()
   if (pending > 0) {
     writeFiller(join(bare, 'pending'), pending)
     await workspace.exec(['cp', '-r', join(bare, 'pending'), '.'])
   }
+  if (beside) await workspace.exec(['sh', '-c', beside], { background: true })
   sh(root, 'sleep 1')
   snapshot()
   settle()
@@ -204,7 +206,14 @@ const CASES = [
     'shadow Git',
     ONE_IN_SEVEN,
     41,
-    (build) => oneFileStep(build, 'git', PROJECT_FILES),
+    (build) => oneFileStep(build, 'git', { pending: PROJECT_FILES }),
+  ],
+  [
+    'one-file step, beside an idle service',
+    'shadow Git',
+    ONE_IN_SEVEN,
+    41,
+    (build) => oneFileStep(build, 'git', { beside: 'exec sleep 3600 > /tmp/service.log' }),
   ],
   ['C build, `make -j2`', 'native', 1.2, 7, (build) => command(build, 'make -s -j2', 'out')],
   ['`tsc`, 300 modules', 'native', 1.2, 7, (build) => command(build, `'${tsc}'`, 'out')],
@@ -250,6 +259,7 @@ try {
   }
   const isWanted = (part) => !flags.against && (wanted.length === 0 || wanted.includes(part))
   if (isWanted('scale')) await measureScale(builds[0], { home, sh })
+  if (isWanted('freeze')) console.log(await measureFreezes(builds[0], { root, project }))
   if (isWanted('awake')) console.log(await measureCrowd(builds[0], project))
   if (isWanted('vm')) await measureVm(builds[0], { root, project, cache: join(checkout, '.cache/bench'), env })
 } finally {

@@ -6,6 +6,8 @@ import { type BytePath, child, nameOf, native, parentOf } from '../model/paths.t
 import { Beneath } from './beneath.ts'
 
 const BETWEEN_PAUSES = 2000
+/** Opening a path costs in proportion to its depth, so a removal starts afresh from a directory this far down. */
+const LEVELS_FROM_ONE_HANDLE = 200
 
 /** Deletes `path` with everything below it, read-only directories too. Other work goes on meanwhile. */
 export async function removeTree(path: BytePath): Promise<void> {
@@ -19,11 +21,11 @@ export async function removeTree(path: BytePath): Promise<void> {
   }
 }
 
-/** Deletes `top` with everything below it, and yields after each entry. It does not recurse, so any depth will do. */
+/** Deletes `top` with everything below it, and yields after each entry. Any depth will do. */
 export function* removal(beneath: Beneath, top: BytePath): Generator<void> {
-  const stack = [{ path: top, isEmptied: false }]
+  const stack = [{ path: top, depth: 0, isEmptied: false }]
   for (let next = stack.pop(); next; next = stack.pop()) {
-    const { path, isEmptied } = next
+    const { path, depth, isEmptied } = next
     const at = native(beneath.at(path))
     if (isEmptied) rmdirSync(at)
     else if (!tolerate(['EISDIR', 'EPERM', 'ENOENT'], () => unlinkSync(at) ?? true)) {
@@ -32,11 +34,21 @@ export function* removal(beneath: Beneath, top: BytePath): Generator<void> {
       if (stats && !stats.isDirectory()) unlinkSync(at)
       if (!stats?.isDirectory()) continue
       if ((stats.mode & 0o700) !== 0o700) chmodSync(at, 0o700)
-      stack.push({ path, isEmptied: true })
-      for (const name of readdirSync(beneath.inside(path), 'latin1'))
-        stack.push({ path: child(path, name), isEmptied: false })
+      stack.push({ path, depth, isEmptied: true })
+      const names = readdirSync(beneath.inside(path), 'latin1')
+      if (depth === LEVELS_FROM_ONE_HANDLE) yield* removalWithin(beneath.inside(path), names)
+      else for (const name of names) stack.push({ path: child(path, name), depth: depth + 1, isEmptied: false })
     }
     yield
+  }
+}
+
+function* removalWithin(directory: BytePath, names: BytePath[]): Generator<void> {
+  const beneath = new Beneath(directory)
+  try {
+    for (const name of names) yield* removal(beneath, name)
+  } finally {
+    beneath.close()
   }
 }
 

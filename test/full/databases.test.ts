@@ -1,6 +1,6 @@
 // PAWL_TEST_CHECKPOINTS sets how many checkpoints of each database are taken and recovered.
 import { expect, test } from 'vitest'
-import { postgres, sqlite } from '../support/databases.ts'
+import { postgres, sqlite } from '../support/databases.js'
 import { Playground, REPOSITORY } from '../support/playground.ts'
 import { connected, gather, sh } from '../support/sdk.ts'
 

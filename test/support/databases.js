@@ -1,14 +1,11 @@
-// Real databases under write load. Each moves money between accounts, so its rows must always add up.
+// Real databases under write load. Each adds amounts to accounts and lists them as transfers, so its rows must always add up.
+// Each has two shell scripts. `load` prints `up` and runs for ever. `check` recovers the files, and prints `ok` and
+// the number of transfers.
 import { existsSync, readdirSync } from 'node:fs'
-import { isRoot } from './playground.ts'
 
-export interface Database {
-  /** Shell scripts. `load` prints `up` and runs for ever. `check` recovers the files, and prints `ok` and a count of transfers. */
-  load: string
-  check: string
-}
+const isRoot = process.getuid() === 0
 
-export function sqlite(journal: 'wal' | 'delete'): Database {
+export function sqlite(journal) {
   const load = `import os, random, sqlite3
 db = sqlite3.connect('bank.db', isolation_level=None)
 db.executescript('''pragma journal_mode = ${journal}; pragma cache_size = 20;
@@ -30,7 +27,7 @@ while True:
   }
 }
 
-export function postgres(): Database {
+export function postgres() {
   const [version] = existsSync('/usr/lib/postgresql') ? readdirSync('/usr/lib/postgresql') : []
   // PostgreSQL refuses to run as root.
   const asOwner = isRoot ? 'setpriv --reuid 65534 --regid 65534 --clear-groups' : ''
