@@ -10,7 +10,7 @@ import { MiB } from '../model/units.ts'
 import type { FileRange } from '../protocol/supervisor.ts'
 import { type Advance, withProgress } from '../store/progress.ts'
 import { Hasher } from '../store/reading.ts'
-import type { ContentWriter } from '../store/store.ts'
+import type { ContentWriter, Store } from '../store/store.ts'
 import type { Unread } from '../tree/absorb.ts'
 import { CHUNK_BYTES, type Content, chunksOf, ZEROS } from '../tree/content.ts'
 import { databaseOf } from '../tree/sqlite/unit.ts'
@@ -54,10 +54,9 @@ export async function ingest({ store, directory }: Workspace, machine: Machine, 
       for (const file of files) {
         const { key, metadata, known } = file
         if (room !== undefined) {
-          const [estimate, left] = [new Estimate(store, metadata), room]
-          await reader.pour(file, estimate, () => estimate.bytes > left)
-          if (estimate.bytes > room) refused.set(key, 'room')
-          else room -= estimate.bytes
+          const needed = await bytesNeeded(store, reader, file, room)
+          if (needed > Math.max(room, 0)) refused.set(key, 'room')
+          else room -= needed
         }
         if (refused.has(key)) continue
         // Opening a file for writing copies it up. If it is the same, the snapshot still lends it.
@@ -79,6 +78,16 @@ export async function ingest({ store, directory }: Workspace, machine: Machine, 
   for (const key of broken.size > 0 ? read.keys() : [])
     if (broken.has(databaseOf(key)) && read.delete(key)) refused.set(key, 'companion')
   return { read, refused, usedReserve: room !== undefined }
+}
+
+/** What storing a file would take. The count stops once it is above `room`. */
+async function bytesNeeded(store: Store, reader: Reader, file: Written, room: number): Promise<number> {
+  const { metadata, known } = file
+  const estimate = new Estimate(store)
+  const mayBeSame = known?.size === metadata.size
+  const content = await reader.pour(file, estimate, () => !mayBeSame && estimate.bytes > room)
+  if (content && content.content === known?.content) return 0
+  return mostNeeded({ ...metadata, allocated: estimate.bytes })
 }
 
 /** Reads files in the upper directories: by itself where it may, and otherwise through the supervisor. */

@@ -29,15 +29,14 @@ export function shortRoom(store: Store, wanted: number): number | undefined {
   return freeBytes(store.home) - KEPT_FREE_BYTES
 }
 
-/** Writes nothing, and adds up what storing a file would take. A database in which few chunks changed takes little. */
+/** Writes nothing, and adds up the chunks of a file that the store lacks. They are few for a database that changed a little. */
 export class Estimate implements ContentWriter {
-  bytes: number
+  bytes = 0
   private readonly store: Store
   private readonly hasher = new Hasher()
 
-  constructor(store: Store, metadata: FileMetadata) {
+  constructor(store: Store) {
     this.store = store
-    this.bytes = mostNeeded({ ...metadata, allocated: 0 })
   }
 
   add(chunk: Buffer): void {
