@@ -129,4 +129,18 @@ export function conformsAs(engine, preserves, playground = () => new Playground(
     expect(box.supervisors()).toEqual([])
     expect(box.host('find "$PAWL_HOME/workspaces" "$PAWL_HOME/deltas" -mindepth 1')).toBe('')
   })
+
+  test('a removal can be undone, with the writes of a command that was running or paused', async () => {
+    const { pawl, ws } = await start()
+    await ws.exec(['sh', '-c', 'echo outside > ~/note'])
+    for (const state of ['running', 'paused']) {
+      const job = await ws.exec(['sh', '-c', `echo ${state} > made; echo written; sleep 600`], { background: true })
+      await expect.poll(gather(await job.attach()).text).toBe('written\n')
+      if (state === 'paused') await ws.pause()
+      await ws.remove({ force: true })
+      await pawl.gc()
+      const back = await pawl.workspaces.undoRemoval(ws)
+      expect((await back.exec(['sh', '-c', 'cat made ~/note'])).stdout).toBe(`${state}\noutside\n`)
+    }
+  })
 }
