@@ -123,7 +123,7 @@ test('a process cannot take another tag, and is still traced in a namespace of i
   const box = new Playground()
   expect(box.pawl('run', 'prlimit', '--locks=99:', 'true').status).not.toBe(0)
   box.inside(
-    `mkdir /var/tmp/view; unshare -Urm sh -c 'mount -n --bind lib /var/tmp/view; echo hidden > /var/tmp/view/alpha'`,
+    `mkdir /dev/shm/view; unshare -Urm sh -c 'mount -n --bind lib /dev/shm/view; echo hidden > /dev/shm/view/alpha'`,
   )
   expect(describe(box.json('show').changes)).toEqual(['modified lib/alpha'])
 })

@@ -29,12 +29,12 @@ test('the project and its ancestors cannot be renamed, so mv does not empty them
   expect(box.pending()).toEqual([])
 })
 
-test('/var/tmp and /dev/shm are private', () => {
+test('/var/tmp is held back, and /dev/shm is private', () => {
   const box = new Playground()
   const name = basename(box.root)
   box.inside(`touch /var/tmp/${name} /dev/shm/${name}`)
   expect([`/var/tmp/${name}`, `/dev/shm/${name}`].filter((path) => existsSync(path))).toEqual([])
-  expect(box.pending()).toEqual([])
+  expect(box.pending()).toEqual([`added /var/tmp/${name}`])
 })
 
 test('changes in the home directory are undone, survive gc, and apply only when named', () => {

@@ -91,8 +91,8 @@ test('signals sent to pawl reach the command', async () => {
 
 test('background children live on, write background steps, and end with kill', async () => {
   const box = new Playground()
-  box.inside('mkfifo /var/tmp/go; (read x < /var/tmp/go; echo still talking; echo late > late; exec sleep 600) &')
-  box.inside('echo > /var/tmp/go')
+  box.inside('mkfifo /dev/shm/go; (read x < /dev/shm/go; echo still talking; echo late > late; exec sleep 600) &')
+  box.inside('echo > /dev/shm/go')
   await expect.poll(() => box.pending()).toEqual(['added late'])
   expect(box.json('log').filter(({ changes }) => changes.length > 0)).toContainEqual(
     expect.objectContaining({ kind: 'background', target: 1 }),

@@ -78,10 +78,10 @@ test('an input that another step changes while the check runs makes it stale', a
     '--',
     'sh',
     '-c',
-    'cat lib/alpha; until [ -e /var/tmp/go ]; do sleep 0.1; done',
+    'cat lib/alpha; until [ -e /dev/shm/go ]; do sleep 0.1; done',
   ])
   await running.until('alpha')
-  box.inside('echo changed > lib/alpha; touch /var/tmp/go')
+  box.inside('echo changed > lib/alpha; touch /dev/shm/go')
   await running.ended
   expect(standing(box).slow).toBe('stale lib/alpha')
 })

@@ -16,9 +16,9 @@ test('edits by its own tools, parallel subagents and a process left running each
   )
   const file = `${box.project}/lib/alpha`
   const meet = (own, other) => ({
-    shell: `touch /var/tmp/${own}; until [ -e /var/tmp/${other} ]; do sleep 0.05; done; echo "it's" > ${own}`,
+    shell: `touch /dev/shm/${own}; until [ -e /dev/shm/${other} ]; do sleep 0.05; done; echo "it's" > ${own}`,
   })
-  const lingering = 'nohup sh -c "until [ -e /var/tmp/left ]; do sleep 0.05; done; touch late" > /dev/null 2>&1 &'
+  const lingering = 'nohup sh -c "until [ -e /dev/shm/left ]; do sleep 0.05; done; touch late" > /dev/null 2>&1 &'
   play({
     LEFT: [meet('left', 'right')],
     RIGHT: [meet('right', 'left')],
@@ -57,7 +57,7 @@ test("it is told of a denial, and at its next call of the user's undo and sync",
   script({
     PLAY: [
       { shell: 'cat .env; touch made' },
-      { shell: 'until [ -e /var/tmp/go ]; do sleep 0.05; done' },
+      { shell: 'until [ -e /dev/shm/go ]; do sleep 0.05; done' },
       { shell: 'true' },
     ],
   })
@@ -66,7 +66,7 @@ test("it is told of a denial, and at its next call of the user's undo and sync",
   await expect.poll(() => requests().length > 1 && calls().length).toBe(2)
   box.ok('undo')
   box.host('echo edited > numbers')
-  box.inside('touch /var/tmp/go')
+  box.inside('touch /dev/shm/go')
   await running.ended
   const [, afterDenial, afterUndo, last] = requests()
   expect(afterDenial).toMatch(/denied read \.env by cat\\nOnly the user can allow.*pawl rule allow/)
@@ -176,11 +176,11 @@ test('it reaches its provider where the network is closed, and goes on with step
     'claude',
     'echo "network: { default: deny }" > pawl.yaml',
   )
-  script({ PLAY: [{ shell: 'until [ -e /var/tmp/go ]; do sleep 0.05; done' }, { shell: 'rm numbers' }] })
+  script({ PLAY: [{ shell: 'until [ -e /dev/shm/go ]; do sleep 0.05; done' }, { shell: 'rm numbers' }] })
   box.ok('run', '--detach', 'claude', ...headless('PLAY'))
   await expect.poll(() => calls().length).toBe(1)
   await box.crash(box.json('daemon', 'status').pid)
-  box.inside('touch /var/tmp/go')
+  box.inside('touch /dev/shm/go')
   box.ok('wait', '1')
   expect(requests().at(-1)).toContain('deleted numbers')
   await expect.poll(() => box.ok('rule', 'ls')).not.toContain('history')
@@ -201,10 +201,10 @@ test('undoing a session that was applied call by call puts all of the host back,
 
 test('it is told of damage by a command that it left running or ran through pawl, and not of a mere addition', async () => {
   const { box, play, requests } = await withAgent('claude')
-  const later = 'until [ -e /var/tmp/go ]; do sleep 0.05; done; rm lib/alpha'
+  const later = 'until [ -e /dev/shm/go ]; do sleep 0.05; done; rm lib/alpha'
   play([
     { tool: 'Bash', input: { command: later, run_in_background: true } },
-    { shell: 'touch /var/tmp/go; echo 31 >> numbers; while [ -e lib/alpha ]; do sleep 0.05; done' },
+    { shell: 'touch /dev/shm/go; echo 31 >> numbers; while [ -e lib/alpha ]; do sleep 0.05; done' },
     { shell: 'pawl check tidy -- rm lib/beta 2> /dev/null' },
   ])
   expect(requests()[2]).toMatch(/the command that step 2 left running really did.*deleted lib\/alpha/)

@@ -97,9 +97,9 @@ print(s.makefile('rb').read() == data, s.getsockopt(socket.SOL_SOCKET, socket.SO
 test("a workspace's servers are its own, need no rule, and reach the host by forward", async () => {
   const box = new Playground()
   const port = await serve(box, GREETER)
-  const own = `node -e 'http.createServer((_, reply) => reply.end("inner")).listen(${port}, "localhost", () => fs.writeFileSync("/var/tmp/up", ""))'`
+  const own = `node -e 'http.createServer((_, reply) => reply.end("inner")).listen(${port}, "localhost", () => fs.writeFileSync("/dev/shm/up", ""))'`
   const step = await box.pausedStep(
-    `${own} & until [ -e /var/tmp/up ]; do sleep 0.1; done`,
+    `${own} & until [ -e /dev/shm/up ]; do sleep 0.1; done`,
     `curl -s localhost:${port}`,
   )
   expect(box.fails(1, 'forward', String(port))).toContain('it is in use')

@@ -100,12 +100,12 @@ test.each([
     '--',
     'sh',
     '-c',
-    `${send}; until [ -e /var/tmp/go ]; do sleep 0.1; done; echo .`,
+    `${send}; until [ -e /dev/shm/go ]; do sleep 0.1; done; echo .`,
   ])
   await running.until('sent')
   await kill(box, running)
   await running.ended
   expect(ledger()).toEqual(['pay running'])
-  box.inside('touch /var/tmp/go')
+  box.inside('touch /dev/shm/go')
   expect([box.ok('once', 'pay', '--', 'sh', '-c', send), seen()]).toEqual(['sent.\n', '/pay\n'])
 })

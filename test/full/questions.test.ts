@@ -177,8 +177,8 @@ test('Git stores an approved file whole, or fails if its size has changed since 
 test('a closed file that a sync brings in mid-step has its gate, and a first known_hosts needs no question', async () => {
   const box = new Playground(`${REPOSITORY}; mkdir ~/.ssh; echo canary > ~/.ssh/id_rsa`)
   const step = await box.pausedStep(
-    'echo host >> ~/.ssh/known_hosts; cat ~/.ssh/known_hosts > /var/tmp/seen',
-    'cat /var/tmp/seen; cat .env.local || echo refused',
+    'echo host >> ~/.ssh/known_hosts; cat ~/.ssh/known_hosts > /dev/shm/seen',
+    'cat /dev/shm/seen; cat .env.local || echo refused',
   )
   box.host('echo canary > .env.local')
   box.ok('sync')

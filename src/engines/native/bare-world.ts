@@ -15,7 +15,7 @@ export function describeBareWorld(layout: Layout, home: BytePath, recordReads: b
   // The `pawl` inside needs Node, wherever that is installed.
   const node = [toBytes(process.execPath)].filter((path) => !isShown(path))
   return {
-    roots: ['/tmp', layout.project].map((target) => ({
+    roots: ['/tmp', '/var/tmp', layout.project].map((target) => ({
       key: keyOf(layout, target),
       target,
       live: false,

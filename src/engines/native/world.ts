@@ -13,7 +13,7 @@ import type { Root, Wishes, World } from '../world.ts'
 const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'ENOTCONN', 'ESTALE', 'EIO']
 const OVERLAYABLE = /^(ext[234]|xfs|btrfs|f2fs|zfs|bcachefs|tmpfs|nfs4?|virtiofs|9p|ecryptfs)$/
 /** The workspace has its own of these. */
-const REPLACED = ['/proc', '/dev', '/var/tmp']
+const REPLACED = ['/proc', '/dev']
 const RUN = '/run'
 
 /** Real root can overlay all of `/`. Anyone else, and root in a container, works in a user namespace. */
@@ -32,7 +32,7 @@ export function realDirectory(path: BytePath): BytePath | undefined {
 
 /** The directories outside the project that an unprivileged workspace can write. */
 export function writableDirectories(): BytePath[] {
-  const found = [homedir(), '/tmp', tmpdir()].flatMap((path) => realDirectory(toBytes(path)) ?? [])
+  const found = [homedir(), '/tmp', '/var/tmp', tmpdir()].flatMap((path) => realDirectory(toBytes(path)) ?? [])
   return [...new Set(found)].filter((path) => path !== '/' && !REPLACED.some((own) => isWithin(path, own)))
 }
 

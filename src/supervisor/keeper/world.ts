@@ -25,6 +25,7 @@ import {
   below,
   child,
   innermost,
+  isWithin,
   nameOf,
   native,
   parentOf,
@@ -86,7 +87,7 @@ export function buildWorld(plan: MountPlan, namespaces: Namespaces): World {
   const mounts: [BytePath, (at: BytePath) => void][] = [
     ['/dev', mountDevices],
     ['/run', mountRun],
-    ['/var/tmp', (at) => plan.keepsVarTmp || mountFilesystem('tmpfs', at, 'mode=1777')],
+    ['/var/tmp', (at) => keepsVarTmp(plan) || mountFilesystem('tmpfs', at, 'mode=1777')],
     ...plan.rebound.map((path): (typeof mounts)[number] => [path, (at) => bindReadOnly(path, at)]),
     ...plan.overlays
       .filter((overlay) => overlay !== root)
@@ -111,6 +112,11 @@ export function buildWorld(plan: MountPlan, namespaces: Namespaces): World {
   namespaces.enter(gated)
   makeReadOnly(INSIDE.directory)
   return { init, lifeline, namespaces: { host, open, gated, others: namespaces.others() }, openRoot, live }
+}
+
+/** A plan that was stored before /var/tmp was checkpointed may have no overlay there. */
+function keepsVarTmp({ overlays }: MountPlan): boolean {
+  return overlays.some(({ target }) => isWithin('/var/tmp', target) || isWithin(target, '/var/tmp'))
 }
 
 function mountAt({ stage, overlays }: MountPlan, path: BytePath, mount: (at: BytePath) => void): void {

@@ -170,8 +170,7 @@ export class Interpreter {
     // Git touches a pack to say that it is in use, which would copy all of it up.
     if (action === 'touch' && found.type === 'file' && GIT_PACK.test(found.path) && caller.exe.endsWith('/git'))
       return 0
-    const changeable = (): Outcome =>
-      this.overlayOf(found.path) || found.path.startsWith('/var/tmp/') ? 'ok' : 'denied'
+    const changeable = (): Outcome => (this.overlayOf(found.path) ? 'ok' : 'denied')
     const outcome =
       found.type === 'missing' ? 'missing' : action === 'delete' ? this.entryOutcome(found.path) : changeable()
     this.recorder.touch(caller.tag, found.path, { likely: outcome === 'ok' })

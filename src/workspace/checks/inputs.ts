@@ -18,7 +18,7 @@ import type { Workspace } from '../workspace.ts'
 import { signatureIn, signatureOnHost, stampOnHost } from './signatures.ts'
 
 /** A workspace has its own of these. */
-export const NOT_THE_HOSTS = ['/proc', '/sys', '/dev', '/run', '/var/tmp']
+export const NOT_THE_HOSTS = ['/proc', '/sys', '/dev', '/run']
 
 export interface Inputs {
   /** Each key with its signature. Outside the project, also with the stamp that the host's file had. */

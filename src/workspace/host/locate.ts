@@ -9,7 +9,7 @@ import { GIT, keyOf, type Layout, PROJECT } from '../../tree/layout.ts'
 
 /** `$HOME`, `/tmp` and what lies above them hold far more than one project. */
 function isTooBroad(path: BytePath): boolean {
-  return path === '/' || path === '/var/tmp' || writableDirectories().some((directory) => isWithin(directory, path))
+  return path === '/' || writableDirectories().some((directory) => isWithin(directory, path))
 }
 
 export function findProject(start: BytePath, isKnown: (path: BytePath) => boolean): BytePath {

@@ -19,6 +19,7 @@ export const BARE_LAYOUT: Layout = {
 export const BARE_TREE = new Draft(Tree.empty)
   .set(PROJECT, directory(Tree.empty))
   .set(child(OUTSIDE, 'tmp'), { ...directory(Tree.empty), mode: 0o1777 })
+  .set(child(OUTSIDE, 'var/tmp'), { ...directory(Tree.empty), mode: 0o1777 })
   .finish()
 
 export const BARE_ENVIRONMENT = {
