@@ -37,7 +37,7 @@ export interface MountPlan {
   /** Paths in live overlays that do not exist inside. */
   hidden: BytePath[]
   recordReads: boolean
-  /** /var/tmp is as any other directory, and not private. */
+  /** Tells a guest's supervisor from an earlier release to leave /var/tmp on its overlay. */
   keepsVarTmp?: boolean | undefined
   /** Where the host's own files are, if not at `/`. */
   hostRoot?: BytePath | undefined
@@ -206,6 +206,8 @@ export interface ProcessRow {
   parent: number
   tag: Tag
   command: BytePath[]
+  /** The files that it has open or mapped for writing, if those were asked for. */
+  writing?: BytePath[] | undefined
 }
 
 export interface SupervisorCalls extends TunnelCalls {
@@ -254,7 +256,7 @@ export interface SupervisorCalls extends TunnelCalls {
   signal(parameters: { tag: Tag; signal: number }): void
   /** Ends every process of these steps, or all of them, and returns when they are gone. */
   kill(parameters: { tags?: Tag[] | undefined }): void
-  processes(parameters: object): ProcessRow[]
+  processes(parameters: { withWriting?: boolean }): ProcessRow[]
   /** Takes what was traced since the last time. */
   observe(parameters: Observing): Observation
   /** Lets go what `observe` stopped, as the end of the connection does too. A pause and a `hold` stay in force. */

@@ -95,6 +95,11 @@ export class Census {
     return [...owners].flatMap(([port, pid]) => (port > 0 ? { port, pid } : []))
   }
 
+  /** The files that one process has open or mapped for writing. */
+  writtenBy(pid: number): BytePath[] {
+    return [...new Set(filesHeldForWriting(`${this.proc}/${pid}`).map(({ path }) => path))]
+  }
+
   /** The files that are open or mapped for writing, and the steps that have processes. */
   writers(): { held: HeldFile[]; alive: Tag[] } {
     const seen = new Set<number>()

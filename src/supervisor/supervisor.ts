@@ -153,7 +153,8 @@ export class Supervisor {
         await this.launching.run(() => undefined)
         await census.kill(tags)
       },
-      processes: () => census.processes(),
+      processes: ({ withWriting }) =>
+        census.processes().map((row) => (withWriting ? { ...row, writing: census.writtenBy(row.pid) } : row)),
     } satisfies Partial<Handlers<SupervisorCalls>>
   }
 

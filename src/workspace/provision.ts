@@ -1,9 +1,10 @@
 // What comes before a workspace is used: `setup:` has run, and `services:` are up.
+import { toPawlError } from '../model/errors.ts'
 import type { Notice } from '../protocol/api.ts'
 import { hostEnvironment, withAmbient } from './environment.ts'
 import type { Client } from './machine.ts'
 import { bringUpToDate, type Job, readyMachine, type StartedRun, startRun } from './run.ts'
-import { startServices } from './services.ts'
+import { hasInterruptedServices, startServices } from './services.ts'
 import { ensureSetup } from './setup/setup.ts'
 import { thaw } from './sleep.ts'
 import type { Caller, Workspace } from './workspace.ts'
@@ -18,7 +19,31 @@ export async function startCommand(
   // What runs in it already, `setup:` itself included, must not wait for that.
   const skips = job.bare || caller.inside?.workspace === workspace.id
   const notices = skips ? [] : await provision(workspace, withAmbient(caller, job.env))
-  return startRun(workspace, caller, job, client, notices)
+  const run = await startRun(workspace, caller, job, client, notices)
+  // Following the host on the way may have stopped a service.
+  void restartServices(workspace, caller).then((problems) => workspace.untold.push(...problems))
+  return run
+}
+
+/** Runs a verb that may replace files, and then starts the services that it had to stop, also if it fails. */
+export async function restartingServices<T extends { notices: Notice[] }>(
+  workspace: Workspace,
+  caller: Caller,
+  verb: () => Promise<T>,
+): Promise<T> {
+  const result = await verb().catch(async (error) => {
+    workspace.untold.push(...(await restartServices(workspace, caller)))
+    throw error
+  })
+  return { ...result, notices: [...result.notices, ...(await restartServices(workspace, caller))] }
+}
+
+async function restartServices(workspace: Workspace, caller: Caller): Promise<Notice[]> {
+  if (!hasInterruptedServices(workspace)) return []
+  return provision(workspace, caller).catch((error) => {
+    const { message, hint } = toPawlError(error)
+    return [{ message: `the services could not be started again: ${message}`, hint }]
+  })
 }
 
 /** Makes a workspace ready to be reached, whatever its state. Unless `thorough`, one that is ready costs nothing. */

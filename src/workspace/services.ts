@@ -11,6 +11,8 @@ import type { Caller, Workspace } from './workspace.ts'
 const LISTEN_PATIENCE_MS = 60_000
 const POLL_MS = 20
 
+const interrupted = new WeakSet<Workspace>()
+
 /** Equal for steps that run a service the same way. */
 export function serviceSpec(command: string[]): string {
   return JSON.stringify(command)
@@ -19,6 +21,7 @@ export function serviceSpec(command: string[]): string {
 /** Starts those that this start of the workspace has not had yet, and waits until they listen. */
 export async function startServices(workspace: Workspace, caller: Caller): Promise<Notice[]> {
   const { services } = workspace.policy
+  interrupted.delete(workspace)
   const isCurrent = (name: string, spec: string): boolean =>
     services.some((service) => service.name === name && serviceSpec(commandOf(service)) === spec)
   await stopServices(workspace, (name, spec) => !isCurrent(name, spec))
@@ -44,17 +47,33 @@ export async function stopServices(
   workspace: Workspace,
   chosen: (name: string, spec: string) => boolean,
 ): Promise<void> {
+  const doomed = [...(workspace.machine?.services ?? [])].flatMap(([name, { spec }]) =>
+    chosen(name, spec) ? name : [],
+  )
+  if (doomed.length > 0) await workspace.inTurn(() => endServices(workspace, doomed))
+}
+
+/** Stops services whose open files are about to be replaced. Call in the workspace's turn. */
+export async function interruptServices(workspace: Workspace, names: string[]): Promise<void> {
+  interrupted.add(workspace)
+  await endServices(workspace, names)
+}
+
+/** Whether `interruptServices` has stopped some that have not been started since. */
+export function hasInterruptedServices(workspace: Workspace): boolean {
+  return interrupted.has(workspace)
+}
+
+async function endServices(workspace: Workspace, names: string[]): Promise<void> {
   const { machine } = workspace
-  const doomed = [...(machine?.services ?? [])].filter(([name, { spec }]) => chosen(name, spec))
-  if (doomed.length === 0) return
-  await workspace.inTurn(async () => {
-    await killSteps(
-      workspace,
-      doomed.map(([, { step }]) => step),
-    )
-    await catchUp(workspace)
-  })
-  for (const [name] of doomed) machine?.services.delete(name)
+  if (!machine) return
+  await killSteps(
+    workspace,
+    names.flatMap((name) => machine.services.get(name)?.step ?? []),
+  )
+  for (const name of names) machine.services.delete(name)
+  machine.provisioned = false
+  await catchUp(workspace)
 }
 
 function commandOf({ run, port }: Service): string[] {

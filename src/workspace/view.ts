@@ -9,29 +9,49 @@ import { withContents } from '../store/materialize.ts'
 import { withProgress } from '../store/progress.ts'
 import { hashChunks } from '../store/reading.ts'
 import { openLayer } from '../store/snapshot/layers.ts'
+import { graft } from '../tree/draft.ts'
 import { editsBetween, type Planned } from '../tree/edits.ts'
 import { keyOf, pathOf, SNAPSHOT_ZONES } from '../tree/layout.ts'
-import { type Key, namesIn, type Tree } from '../tree/tree.ts'
+import { type Key, namesIn, Tree } from '../tree/tree.ts'
 import { release } from './capture.ts'
 import { checkNoneReplaced, unstoredIn } from './capturing/unstored.ts'
 import { substituteLost } from './host/linked.ts'
 import { catchUp, fold } from './lifecycle.ts'
 import type { Machine } from './machine.ts'
 import { traceBlends } from './memory/blends.ts'
+import { interruptServices } from './services.ts'
 import { type Transaction, updateSettings } from './transaction.ts'
+import { planUncovering, uncover } from './view/uncover.ts'
+import { findWriters, ServicesInTheWay, servicesAmong, writerNotices } from './view/writers.ts'
 import type { Workspace } from './workspace.ts'
 
 /** Beyond this many edits, an idle workspace may be quicker to mount afresh. */
 const MANY_EDITS = 1000
 const BATCH = { edits: 500, bytes: 4 * MiB }
 
-/** Runs a verb that rewrites the view. Processes wait at their next traced call, so none of their writes is lost. */
+/** For each verb in `whileHeld` that has landed nothing yet and can so be run again, the services stopped for it. */
+const repeatable = new WeakMap<Workspace, string[]>()
+
+/**
+ * Runs a verb that rewrites the view. Processes wait at their next traced call, so none of their writes is lost.
+ * If the verb is about to replace a file that a service has open, the service is stopped and the verb starts over,
+ * because the service may have written more since its files were looked at.
+ */
 export async function whileHeld<T>(workspace: Workspace, verb: () => Promise<T>, full = false): Promise<T> {
-  try {
-    await catchUp(workspace, { hold: true, full })
-    return await verb()
-  } finally {
-    await release(workspace.machine)
+  const stopped: string[] = []
+  for (;;) {
+    try {
+      await catchUp(workspace, { hold: true, full })
+      repeatable.set(workspace, stopped)
+      return await verb()
+    } catch (error) {
+      if (!(error instanceof ServicesInTheWay)) throw error
+      await interruptServices(workspace, error.names)
+      stopped.push(...error.names)
+    } finally {
+      repeatable.delete(workspace)
+      await release(workspace.machine)
+    }
   }
 }
 
@@ -49,7 +69,12 @@ export async function land(workspace: Workspace, transaction: Transaction, landi
   const { base, head } = transaction.state
   const lost = substituteLost(workspace, workspace.state.head, head)
   if (lost) transaction.state = { base: lost.applyTo(base), head: lost.applyTo(head) }
-  return [...(lost?.notices ?? []), ...(await commitAndShow(workspace, transaction, landing))]
+  const stopped = (repeatable.get(workspace) ?? []).map((name) => ({
+    message: `stopped the service ${name} while its files were replaced`,
+  }))
+  const notices = await commitAndShow(workspace, transaction, landing)
+  repeatable.delete(workspace)
+  return [...(lost?.notices ?? []), ...stopped, ...notices]
 }
 
 async function commitAndShow(workspace: Workspace, transaction: Transaction, landing: Landing): Promise<Notice[]> {
@@ -73,20 +98,40 @@ async function commitAndShow(workspace: Workspace, transaction: Transaction, lan
     return []
   }
   await machine?.guest?.vm.wake()
+  const writers = machine ? await findWriters(machine, plan) : []
+  const inTheWay = machine && repeatable.has(workspace) ? servicesAmong(machine, writers) : []
+  if (inTheWay.length > 0) throw new ServicesInTheWay(inTheWay)
+
+  const { head } = transaction.state
+  const { places = [], isGated = false } = machine ? planUncovering(workspace, machine, showing, transaction.state) : {}
+  const mayRemount = machine?.idle === true && unstoredIn(workspace).length === 0
   const remount =
-    !machine || (machine.idle && plan.length > MANY_EDITS && isNearerToSnapshot(workspace, transaction, plan.length))
+    !machine ||
+    (mayRemount && (isGated || (plan.length > MANY_EDITS && isNearerToSnapshot(workspace, transaction, plan.length))))
+  const uncovered = places.map(({ key }) => key)
+  const edits = places.length > 0 ? [...viewEdits(workspace, graft(showing, head, uncovered), head)] : plan
   // A lent file may turn out to be gone, which must be known before anything changes.
-  for (const edit of remount ? [] : plan)
+  for (const edit of remount ? [] : edits)
     if (edit.op === 'file' && !store.chunkIds(edit.entry)) hashChunks(store.chunks(edit.entry))
   transaction.settings.disk = { ...settings.disk, condition: 'torn' }
   await commit()
   try {
-    if (remount) await fold(workspace)
-    else {
-      await sendEdits(workspace, machine, plan)
-      updateSettings(workspace, { disk: settings.disk })
+    if (remount) {
+      await fold(workspace)
+      return []
     }
-    return []
+    const show = (from: Tree, to: Tree): Promise<void> =>
+      sendEdits(workspace, machine, [...viewEdits(workspace, from, to)])
+    await sendEdits(workspace, machine, edits)
+    const hidden = await uncover(workspace, machine, showing, places, show)
+    if (hidden.length > 0 && mayRemount) {
+      await fold(workspace)
+      return []
+    }
+    // Until the next mount, a copy stands in for what could not be uncovered.
+    if (hidden.length > 0) await show(graft(head, Tree.empty, hidden), head)
+    updateSettings(workspace, { disk: settings.disk })
+    return writerNotices(workspace, writers)
   } catch (error) {
     await fold(workspace)
     return [

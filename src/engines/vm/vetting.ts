@@ -105,7 +105,7 @@ export function vettingWith(tags: Tags): Vetting {
       usage: z.object({ cpuMs: z.number() }),
       ports: list(z.object({ port, pid: whole })),
       output: z.object({ bytes, total: whole, cut: whole, env: list(z.string()).optional(), tape: tape.optional() }),
-      processes: rows({ pid: whole, parent: whole, command: list(z.string()) }),
+      processes: rows({ pid: whole, parent: whole, command: list(z.string()), writing: list(z.string()).optional() }),
       observe: z.object({
         touches: list(touch),
         effects: rows({ table: effectTable, dropped: whole }),

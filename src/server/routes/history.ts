@@ -1,6 +1,7 @@
 // Looking at a workspace's work, and moving it.
 
 import { z } from 'zod'
+import type { Moved } from '../../protocol/api.ts'
 import * as shapes from '../../protocol/shapes.ts'
 import { apply } from '../../workspace/apply.ts'
 import { stateId } from '../../workspace/approvals.ts'
@@ -10,13 +11,16 @@ import { acrossWorkspaces, changesIn, filePairs, patch } from '../../workspace/d
 import { graphOf, listSteps, showStep, status, stepOutput } from '../../workspace/inspect.ts'
 import { notePatchRead } from '../../workspace/memory/fetches.ts'
 import { merge } from '../../workspace/merge.ts'
+import { restartingServices } from '../../workspace/provision.ts'
 import { noSuchWorkspace } from '../../workspace/registry.ts'
 import { discard, restore } from '../../workspace/restore.ts'
 import { sync } from '../../workspace/sync.ts'
 import { undo } from '../../workspace/undo.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
 import { sendBytes, sendJson } from '../answers.ts'
+import type { Identity } from '../identity.ts'
 import { conditions, flag, logQuery, paths, text, variables } from '../parse.ts'
-import { inTurn, route } from '../route.ts'
+import { type Call, inTurn, route } from '../route.ts'
 import { reachable, sibling } from '../scope.ts'
 
 const reference = text.optional().describe('A checkpoint, a workspace, or WORKSPACE:CHECKPOINT.')
@@ -110,7 +114,7 @@ export const historyRoutes = [
     needs: 'agent',
     input: z.strictObject({ step: text.optional() }),
     output: shapes.moved,
-    handle: inTurn((workspace, caller, { step }) => undo(workspace, caller, step)),
+    handle: replacingFiles((workspace, caller, { step }) => undo(workspace, caller, step)),
   }),
   route({
     at: 'POST /workspaces/:workspace/restore',
@@ -118,7 +122,7 @@ export const historyRoutes = [
     needs: 'agent',
     input: z.strictObject({ checkpoint: text, paths, filesOnly: flag.describe("Without a virtual machine's memory.") }),
     output: shapes.restored,
-    handle: inTurn((workspace, caller, input) => restore(workspace, caller, input.checkpoint, input)),
+    handle: replacingFiles((workspace, caller, input) => restore(workspace, caller, input.checkpoint, input)),
   }),
   route({
     at: 'POST /workspaces/:workspace/discard',
@@ -126,7 +130,7 @@ export const historyRoutes = [
     needs: 'agent',
     input: z.strictObject({ paths, state: conditions.state }),
     output: shapes.moved,
-    handle: inTurn((workspace, caller, input) => discard(workspace, caller, input.paths ?? [], input.state)),
+    handle: replacingFiles((workspace, caller, input) => discard(workspace, caller, input.paths ?? [], input.state)),
   }),
   route({
     at: 'POST /workspaces/:workspace/sync',
@@ -134,7 +138,7 @@ export const historyRoutes = [
     needs: 'agent',
     input: z.strictObject({ markers: flag }),
     output: shapes.moved,
-    handle: inTurn((workspace, caller, { markers = false }) => sync(workspace, caller, markers)),
+    handle: replacingFiles((workspace, caller, { markers = false }) => sync(workspace, caller, markers)),
   }),
   route({
     at: 'POST /workspaces/:workspace/merge',
@@ -150,7 +154,7 @@ export const historyRoutes = [
       const { registry, workspace, identity, input } = call
       const other = sibling(call, workspace, input.from)
       if (!other) throw noSuchWorkspace(input.from, reachable(call, workspace.project))
-      return merge(registry, workspace, other, identity, input)
+      return restartingServices(workspace, identity, () => merge(registry, workspace, other, identity, input))
     },
   }),
   route({
@@ -176,3 +180,11 @@ export const historyRoutes = [
     handle: inTurn((workspace, caller, input) => commit(workspace, caller, input)),
   }),
 ]
+
+/** As `inTurn`, for a verb that stops the services whose files it replaces. */
+function replacingFiles<Input, Result extends Moved>(
+  verb: (workspace: Workspace, caller: Identity, input: Input) => Promise<Result>,
+) {
+  return (call: Call<Input>): Promise<Result> =>
+    restartingServices(call.workspace, call.identity, () => inTurn(verb)(call))
+}
