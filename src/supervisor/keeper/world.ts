@@ -48,6 +48,8 @@ const DEVICE_LINKS = {
 const KERNEL_CONTROLS = ['sys', 'sysrq-trigger', 'irq', 'bus', 'fs', 'acpi', 'scsi', 'driver']
 /** The share of the machine's memory that /dev/shm may take. A tmpfs would take up to half. */
 const MEMORY_SHARE = 1 / 8
+/** On a small machine, such as a guest, that share would be too little for a browser or a database. */
+const LEAST_SHARED_BYTES = 512 * MiB
 const RUN_BYTES = 256 * MiB
 const SYSTEM_PATH = ['/usr/bin', '/bin', '/run/current-system/sw/bin']
 
@@ -203,7 +205,7 @@ function mountDevices(at: BytePath): void {
   for (const [name, target] of Object.entries(DEVICE_LINKS)) symlinkSync(target, native(`${at}/${name}`))
   for (const name of ['pts', 'shm']) mkdirSync(native(`${at}/${name}`))
   mountFilesystem('devpts', `${at}/pts`, 'newinstance,ptmxmode=666,mode=620')
-  mountInMemory(`${at}/shm`, '1777', totalmem() * MEMORY_SHARE)
+  mountInMemory(`${at}/shm`, '1777', Math.max(totalmem() * MEMORY_SHARE, Math.min(totalmem() / 2, LEAST_SHARED_BYTES)))
 }
 
 /** `cat` on a pipe that is never written: the kernel reaps orphans for it, and it ends when the supervisor does. */
