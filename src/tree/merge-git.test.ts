@@ -16,6 +16,7 @@ function* batches(make) {
 }
 
 function outcomeOf(isClean, git) {
+  if (!git) return 'gitAborts'
   if (isClean && git.isClean) return git.isEqual ? 'equal' : 'different'
   if (isClean) return 'onlyGitConflicts'
   return git.isClean ? 'onlyPawlConflicts' : 'bothConflict'
@@ -26,7 +27,14 @@ test.each([
   // pawl does not guess which of several identical files was renamed where Git's guess depends on its order of work.
   ['edits, renames, deletions and modes', treeCase, 0.01],
 ])('a clean merge gives the files that Git gives: %s', (name, make, extraConflicts) => {
-  const seen = { equal: [], bothConflict: [], onlyGitConflicts: [], onlyPawlConflicts: [], different: [] }
+  const seen = {
+    equal: [],
+    bothConflict: [],
+    onlyGitConflicts: [],
+    onlyPawlConflicts: [],
+    different: [],
+    gitAborts: [],
+  }
   for (const batch of batches(make)) {
     const merges = batch.map(({ sides }) => mergeFiles(...sides))
     askGit(batch.map(({ sides }, at) => [...sides, merges[at].files])).forEach((git, at) => {

@@ -103,7 +103,8 @@ export function treeCase(random) {
 export function withGit(use) {
   const cwd = mkdtempSync(join(tmpdir(), 'pawl-git-'))
   const env = { PATH: process.env.PATH, HOME: cwd, GIT_CONFIG_NOSYSTEM: '1' }
-  const git = (args, input) => execFileSync('git', args, { cwd, env, input, encoding: 'latin1', maxBuffer: 2 ** 30 })
+  const git = (args, input) =>
+    execFileSync('git', args, { cwd, env, input, stdio: 'pipe', encoding: 'latin1', maxBuffer: 2 ** 30 })
   try {
     git(['init', '-q', '--bare'])
     return use(git)
@@ -133,10 +134,23 @@ export function askGit(cases) {
     const ids = git(['fast-import', '--quiet', '--force'], commits.join('')).split('\n')
     const query = cases.map((_, at) => `${ids[4 * at + 3]}^{tree}\n`).join('')
     const results = git(['cat-file', '--batch-check=%(objectname)'], query).split('\n')
-    const pairs = cases.map((_, at) => `${ids[4 * at + 1]} ${ids[4 * at + 2]}\n`).join('')
-    const output = git(['merge-tree', '--stdin', '--no-messages', '--name-only'], pairs)
-    const merges = [...output.matchAll(/([01])\0([0-9a-f]{40})\0/g)]
-    if (merges.length !== cases.length) throw new Error(`Git made ${merges.length} merges of ${cases.length}`)
-    return merges.map(([, status, tree], at) => ({ isClean: status === '1', isEqual: tree === results[at] }))
+    const pairs = cases.map((_, at) => `${ids[4 * at + 1]} ${ids[4 * at + 2]}\n`)
+    return mergeAll(git, pairs).map(
+      (merge, at) => merge && { isClean: merge.isClean, isEqual: merge.tree === results[at] },
+    )
   })
+}
+
+/** Git 2.39 fails an assertion on a few merges of a symlink with a file. Those have no result. */
+function mergeAll(git, pairs) {
+  try {
+    const output = git(['merge-tree', '--stdin', '--no-messages', '--name-only'], pairs.join(''))
+    const merges = [...output.matchAll(/([01])\0([0-9a-f]{40})\0/g)]
+    if (merges.length !== pairs.length) throw new Error(`Git made ${merges.length} merges of ${pairs.length}`)
+    return merges.map(([, status, tree]) => ({ isClean: status === '1', tree }))
+  } catch (error) {
+    if (error.signal !== 'SIGABRT') throw error
+    const half = pairs.length >> 1
+    return half === 0 ? [undefined] : [pairs.slice(0, half), pairs.slice(half)].flatMap((some) => mergeAll(git, some))
+  }
 }
