@@ -23,7 +23,8 @@ export interface Found {
 
 /**
  * The renames that `side` made. Files that Git ignores are searched apart, and only for the sake of an edit. Otherwise
- * two builds that replaced `app.1a2b.js` would conflict as two renames of it.
+ * two builds that replaced `app.1a2b.js` would conflict as two renames of it. Only their exact renames count, so that a
+ * conflict in `node_modules` does not have all of it read.
  */
 export class RenameFinder {
   private readonly blobs: Blobs
@@ -41,11 +42,11 @@ export class RenameFinder {
 
   find(): Found {
     const { touched, touchedIgnored, added } = this.contested()
-    const vacated = new Set(added.map(parentOf).filter((directory) => this.isVacated(directory)))
+    const vacated = new Set(added.map(parentOf).filter((directory) => this.isRemoved(this.own, directory)))
     const inVacated = (key: Key): boolean => ancestorsOf(key).some((directory) => vacated.has(directory))
     const all =
       touched.size + vacated.size > 0 ? this.pair(false, (key) => touched.has(key) || inVacated(key)) : new Map()
-    const ignored = touchedIgnored.size > 0 ? this.pair(true, (key) => touchedIgnored.has(key)) : []
+    const ignored = touchedIgnored.size > 0 ? this.pair(true, () => false) : []
     const files = [...all, ...ignored].filter(([source]) => touched.has(source) || touchedIgnored.has(source))
 
     const directories = renamedDirectories(vacated.size > 0 ? all : new Map())
@@ -54,7 +55,8 @@ export class RenameFinder {
         directories.has(directory) && (vacated.has(directory) || inVacated(directory))
       const from = ancestorsOf(key).find(isRenamed)
       const to = from && directories.get(from)
-      return to && this.standsAlone(key) ? [[key, child(to, below(key, from))]] : []
+      // If the other side has removed the new directory in turn, the file stays where it is.
+      return to && !this.isRemoved(this.other, to) && this.standsAlone(key) ? [[key, child(to, below(key, from))]] : []
     })
     return { files: this.withoutDatabases(files), stranded: new Map(stranded) }
   }
@@ -62,7 +64,7 @@ export class RenameFinder {
   /** The renames that end at or below one of `keys`. */
   into(keys: Set<Key>): Renames {
     const isWanted = (key: Key): boolean => keys.has(key) || ancestorsOf(key).some((directory) => keys.has(directory))
-    const renames = [false, true].flatMap((ignored) => [...this.pair(ignored, () => true, isWanted)])
+    const renames = [false, true].flatMap((ignored) => [...this.pair(ignored, () => !ignored, isWanted)])
     return this.withoutDatabases(renames)
   }
 
@@ -119,8 +121,8 @@ export class RenameFinder {
     return added.length > 0 ? pairRenames(this.blobs, deleted, added, isWanted) : new Map()
   }
 
-  private isVacated(directory: Key): boolean {
-    return this.trees.base.at(directory)?.type === 'dir' && this.own.at(directory)?.type !== 'dir'
+  private isRemoved(side: Tree, directory: Key): boolean {
+    return this.trees.base.at(directory)?.type === 'dir' && side.at(directory)?.type !== 'dir'
   }
 
   /** One file of a database must not be merged apart from the others. */

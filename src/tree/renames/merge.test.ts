@@ -90,6 +90,11 @@ test('a file that was added to a renamed directory conflicts, and moves with mar
   expect(merge(...sides, { markers: true })).toEqual(clean(moved))
 })
 
+test('files stay where they are when each side moves a directory into the one that the other moved', () => {
+  const merged = merge({ 'a/x': TEXT, 'b/y': OTHER }, { 'b/x': TEXT, 'b/y': OTHER }, { 'a/x': TEXT, 'a/y': OTHER })
+  expect(merged).toEqual(clean({ 'b/x': TEXT, 'a/y': OTHER }))
+})
+
 test('an edit is not moved into the wrong one of two identical files', () => {
   const base = { 'old/a/same': TEXT, 'old/b/same': TEXT }
   const renamed = { 'new/a/same': TEXT, 'new/b/same': TEXT }
@@ -139,6 +144,14 @@ test('no content is read unless the other side touched a file that was deleted',
   const merged = mergeFiles({ a: TEXT, b: OTHER }, { a: TEXT, b: 'edited' }, { ...many, b: OTHER })
   expect(merged).toMatchObject({ conflicts: [], bytesRead: 0 })
   expect(mergeFiles({ a: TEXT }, { a: EDITED }, { ...many, b: TEXT })).toMatchObject({ conflicts: [], bytesRead: 0 })
+})
+
+test('a conflict among ignored files reads only the ignore rules', () => {
+  const rules = { '.gitignore': 'node_modules\n' }
+  const sides = [{ 'node_modules/a': TEXT }, { 'node_modules/a': EDITED }, { 'node_modules/b': edit(TEXT, 9) }]
+  const merged = mergeFiles(...sides.map((files) => ({ ...rules, ...files })))
+  expect(merged.conflicts).toEqual([['node_modules/a']])
+  expect(merged.bytesRead).toBeLessThan(TEXT.length)
 })
 
 test('a deletion makes way for a directory in place of a file, and for a file in place of a directory', () => {
