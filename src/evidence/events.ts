@@ -52,14 +52,6 @@ export interface CheckResult {
   imported?: true | undefined
 }
 
-/** What a merge took from a checkpoint of another workspace. */
-export interface Taking {
-  workspace: number
-  step: number
-  /** The ids of the common ancestor and of that checkpoint's head. */
-  change: Slice
-}
-
 /** A step that runs beside others makes several. */
 export interface Changed {
   type: 'changed'
@@ -142,10 +134,8 @@ export type Event =
   | { type: 'named'; name: string; by?: string; removed?: true | undefined }
   | ({ type: 'answered' } & Answered)
   | { type: 'undid'; target: number }
-  /** `redoes` are the merges that had been taken back, and whose work this one brought again. */
-  | { type: 'joined'; taking: Taking; redoes: Taking[] }
-  /** At the start of a fork: the merges that its parent had taken back. */
-  | { type: 'inherited'; withdrawn: Taking[] }
+  /** Another workspace applied work that this one has too, or undid that, which moved this one's base. */
+  | { type: 'applied-elsewhere'; base: Slice }
   /** `setup:` is done. `inputs` stands for what the base had at the paths that it read. */
   | { type: 'prepared'; setup: number; commands: string; inputs: string }
   /** The whole workspace went back to that step; -1 is the base. */
@@ -173,13 +163,8 @@ export function isRemark(event: Event): event is EventOf<(typeof REMARKS)[number
 export function treesOf(event: Event): string[] {
   if (event.type === 'ended') return [event.base, event.head]
   if (event.type === 'remembered') return [event.pages, event.floor]
+  if (event.type === 'applied-elsewhere') return event.base
   return event.type === 'changed' ? [event.head, event.base, event.host].flatMap((slice) => slice ?? []) : []
-}
-
-/** Trees that a later merge may need, and which therefore do not expire. */
-export function ancestorsOf(event: Event): string[] {
-  const takings = event.type === 'joined' ? [event.taking] : event.type === 'inherited' ? event.withdrawn : []
-  return takings.flatMap(({ change }) => change)
 }
 
 /** Whether it is an apply, or the undoing of one. */

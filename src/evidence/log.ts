@@ -119,7 +119,7 @@ export class Log {
   }
 
   /** The events of one type that had not been taken back, by an undo or by going back, at the end of step `upTo`. */
-  standing<T extends 'joined' | 'prepared'>(type: T, upTo = Number.MAX_SAFE_INTEGER): Logged<EventOf<T>>[] {
+  standing<T extends 'prepared'>(type: T, upTo = Number.MAX_SAFE_INTEGER): Logged<EventOf<T>>[] {
     const own = this.ofType(type)
     const undone = own.length > 0 ? this.undone(upTo) : new Map()
     const moves = ([...own, ...(own.length > 0 ? this.ofType('rewound') : [])] as Logged[])

@@ -16,6 +16,7 @@ import { unshareLargeFiles } from '../store/snapshot/unshare.ts'
 import { Store } from '../store/store.ts'
 import { collect, isCollectionDue, type LastCollection, storedBytes } from '../workspace/collect.ts'
 import { watchExpiry } from '../workspace/expiry.ts'
+import { migrateLinks } from '../workspace/history/migration.ts'
 import { recoverJournals } from '../workspace/host/journal.ts'
 import { catchUp, endSupervisor, shutDown } from '../workspace/lifecycle.ts'
 import { insisting } from '../workspace/power.ts'
@@ -45,6 +46,7 @@ export async function startDaemon(home: string): Promise<boolean> {
   const store = new Store(home)
   keepReserve(home)
   await recoverJournals(store)
+  migrateLinks(store)
   for (const name of readdirSync(native(store.path('tmp')))) await removeTree(store.path('tmp', name))
   await unshareLargeFiles(store).catch((error) => console.error(error))
   const serveAgent: AgentServer = (stream, inside, step, service) => {

@@ -1,6 +1,7 @@
 // How a workspace stands: its goal, its changes, its checks and its approvals.
 
 import { describe } from '../evidence/describe.ts'
+import { Sources } from '../evidence/sources.ts'
 import { AGENT_FILES } from '../model/agent-files.ts'
 import type { Change } from '../protocol/api.ts'
 import type { CheckInfo } from '../protocol/handoff.ts'
@@ -11,7 +12,6 @@ import { OUTSIDE } from '../tree/layout.ts'
 import { AgentView } from '../workspace/agent-directory.ts'
 import { approvalsOf, stateId } from '../workspace/approvals.ts'
 import { withoutApplied } from '../workspace/commit.ts'
-import { Lineage } from '../workspace/lineage.ts'
 import type { Registry } from '../workspace/registry.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import { quoted } from './briefing/briefing.ts'
@@ -28,8 +28,8 @@ export async function standingOf(registry: Registry, workspace: Workspace, previ
   // What is pending is listed as such, even where it takes back what was applied.
   const applied = all === pending ? [] : all.changes.filter(({ path }) => !listed.has(path))
   const isOutside = ({ path }: Change): boolean => path.startsWith('/')
-  const past = new Lineage(store, workspace.project.id).pastOf([workspace.id, log.lastStep])
-  const [imported] = [...past.steps.keys()].flatMap((id) => registry.evidence(id)?.log.provenance ?? [])
+  const past = new Sources(store.catalog, workspace.project.id).pastOf([workspace.id, log.lastStep])
+  const [imported] = [...past.keys()].flatMap((id) => registry.evidence(id)?.log.provenance ?? [])
   const shownCommand = ({ name, command, step }: CheckInfo): string[] => {
     const result = log.checks().get(name)
     return (step !== undefined && result?.redacted) || command.map((word) => redactor.text(word))
@@ -44,6 +44,6 @@ export async function standingOf(registry: Registry, workspace: Workspace, previ
     outside: pending.changes.filter(isOutside),
     checks: listChecks(view).map((check) => ({ ...check, command: shownCommand(check) })),
     ...{ approvals: approvalsOf(workspace), previews, policy: workspace.policy.hash, imported, log: log.chain.head },
-    sources: [...past.steps].map(([id, step]) => ({ id, name: registry.evidence(id)?.name ?? `#${id}`, step })),
+    sources: [...past].map(([id, step]) => ({ id, name: registry.evidence(id)?.name ?? `#${id}`, step })),
   }
 }

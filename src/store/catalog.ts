@@ -61,8 +61,25 @@ const SCHEMA = `
   CREATE INDEX removed_by_name ON removed (root, name);
 `
 
+/** The daemon then fills the graph from the logs and from `links`, and drops that (workspace/history/migration.ts). */
+const HISTORY_GRAPH = `
+  CREATE TABLE nodes (
+    project INTEGER, id INTEGER, parents TEXT NOT NULL, tree TEXT, host INTEGER NOT NULL, PRIMARY KEY (project, id)
+  ) WITHOUT ROWID;
+  CREATE TABLE positions (
+    workspace INTEGER, step INTEGER, project INTEGER NOT NULL, outside INTEGER NOT NULL, joins TEXT,
+    PRIMARY KEY (workspace, step)
+  ) WITHOUT ROWID;
+  CREATE TABLE sources (
+    project INTEGER NOT NULL, workspace INTEGER NOT NULL, step INTEGER NOT NULL,
+    source INTEGER NOT NULL, source_step INTEGER NOT NULL
+  );
+  CREATE INDEX sources_by_source ON sources (source);
+  INSERT INTO sources SELECT project, workspace, step, source, source_step FROM links;
+`
+
 /** The SQL that leads from each format to the next, starting at `OLDEST_FORMAT`. */
-const MIGRATIONS: string[] = []
+const MIGRATIONS = [HISTORY_GRAPH]
 
 /** The version of everything in PAWL_HOME: this schema, packs, trees and events. */
 const STORE_FORMAT = OLDEST_FORMAT + MIGRATIONS.length

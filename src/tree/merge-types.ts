@@ -42,6 +42,10 @@ export interface Conflict {
   with?: Key[]
 }
 
+export function keysInConflict(conflicts: Conflict[]): Key[] {
+  return [...new Set(conflicts.flatMap((conflict) => [conflict.key, ...(conflict.with ?? [])]))]
+}
+
 export interface MergeReport {
   conflicts: Conflict[]
   marked: Key[]

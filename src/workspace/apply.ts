@@ -1,4 +1,4 @@
-import { describe, shown } from '../evidence/describe.ts'
+import { describe, differVisibly, shown } from '../evidence/describe.ts'
 import { PawlError } from '../model/errors.ts'
 import { CONTESTED } from '../model/metadata.ts'
 import { isWithin } from '../model/paths.ts'
@@ -11,6 +11,8 @@ import type { Conflict } from '../tree/merge-types.ts'
 import { offerChanges } from '../tree/offer.ts'
 import { same, type Tree } from '../tree/tree.ts'
 import { type Conditions, insistOn } from './approvals.ts'
+import { refreshBase } from './history/host-line.ts'
+import { projectOf } from './history/zones.ts'
 import { needsProject } from './host/no-project.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
 import { catchUp, fold } from './lifecycle.ts'
@@ -20,7 +22,7 @@ import { conflictError, hostSide, listed, parkedNotices, readStep, whyApart } fr
 import { adoptLayout } from './rezone.ts'
 import { closedBetween, OPEN_IT } from './rules/closed.ts'
 import { selectKeys, within } from './selection.ts'
-import { Transaction } from './transaction.ts'
+import { type Ancestry, Transaction } from './transaction.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
 export interface ApplyOptions extends Conditions {
@@ -35,9 +37,14 @@ export async function apply(workspace: Workspace, caller: Caller, options: Apply
   if (!workspace.project.isHosted) throw needsProject('apply')
   await adoptLayout(workspace)
   await catchUp(workspace, { full: true })
+  return workspace.project.writing.run(() => applyPending(workspace, caller, options))
+}
+
+/** Call while no other apply runs, since one can change what is pending here. */
+async function applyPending(workspace: Workspace, caller: Caller, options: ApplyOptions): Promise<Applied> {
+  refreshBase(workspace)
   const notices = await insistOn(workspace, 'apply', options)
-  const { store, project, flag } = workspace
-  const { layout } = workspace
+  const { store, layout, flag } = workspace
   const { base, head } = workspace.state
   const named = selectKeys(workspace, options.paths ?? [], [base, head])
   if (named.some(isOutside) && !workspace.seesHost) {
@@ -75,41 +82,42 @@ export async function apply(workspace: Workspace, caller: Caller, options: Apply
     return { changes: [], git: [], heldBack, notices }
   if (!options.force) checkNoMarkers(workspace, 'apply', base, offer.tree)
 
-  return project.writing.run(async () => {
-    const host = await lookAtHost(workspace, base, offer.tree)
-    checkNoOperation(workspace, 'apply', head, 'the workspace', [base, offer.tree])
-    checkNoOperation(workspace, 'apply', host, 'the host', [base, offer.tree])
-    const apart = graft(offer.tree, base, [OUTSIDE]).digest !== base.digest && whyApart(workspace, host)
-    if (apart) {
-      throw new PawlError('refused', `cannot apply: ${apart}. Nothing was changed.`, {
-        hint: `put the host back where it was, or bring its state into the workspace with \`pawl sync${flag}\``,
-      })
-    }
-    const merged = mergeOntoHost(workspace, base, host, offer.tree, {
-      host: hostSide(workspace, 'ours'),
-      prefer: options.force ? 'theirs' : 'ours',
+  const host = await lookAtHost(workspace, base, offer.tree)
+  checkNoOperation(workspace, 'apply', head, 'the workspace', [base, offer.tree])
+  checkNoOperation(workspace, 'apply', host, 'the host', [base, offer.tree])
+  const apart = graft(offer.tree, base, [OUTSIDE]).digest !== base.digest && whyApart(workspace, host)
+  if (apart) {
+    throw new PawlError('refused', `cannot apply: ${apart}. Nothing was changed.`, {
+      hint: `put the host back where it was, or bring its state into the workspace with \`pawl sync${flag}\``,
     })
-    const conflicts = [...merged.conflicts, ...contested(base, offer.tree)]
-    if (conflicts.length > 0 && !options.force) {
-      const remedy = conflicts.every(({ key }) => isOutside(key))
-        ? `keep the host's version with \`pawl discard${flag} PATH\``
-        : `resolve it in the workspace with \`pawl sync${flag} --markers\``
-      const hint = `${remedy}, name the paths to apply, or let the workspace win with --force`
-      throw conflictError(workspace, 'apply', conflicts, 'also changed outside the workspace', hint)
-    }
-    notices.push(...parkedNotices(merged.parked))
-    if (options.dryRun) return { ...describe(store, layout, host, merged.tree), heldBack, notices }
-
-    const transaction = new Transaction(workspace)
-    const number = transaction.start('apply', caller, { parent: options.parent })
-    transaction.change(number, { base: offer.tree }, { host: [host, merged.tree] })
-    transaction.end(number)
-    await writeHost(workspace, transaction, [host, merged.tree], head)
-    // What was applied outside the project must stop hiding the host's own files.
-    if (!same(base.at(OUTSIDE), offer.tree.at(OUTSIDE)) && (workspace.machine?.idle ?? true)) await fold(workspace)
-    const step = readStep(workspace, number)
-    return { step, changes: step?.changes ?? [], git: step?.git ?? [], heldBack, notices }
+  }
+  const merged = mergeOntoHost(workspace, base, host, offer.tree, {
+    host: hostSide(workspace, 'ours'),
+    renames: true,
+    prefer: options.force ? 'theirs' : 'ours',
   })
+  const conflicts = [...merged.conflicts, ...contested(base, offer.tree)]
+  if (conflicts.length > 0 && !options.force) {
+    const remedy = conflicts.every(({ key }) => isOutside(key))
+      ? `keep the host's version with \`pawl discard${flag} PATH\``
+      : `resolve it in the workspace with \`pawl sync${flag} --markers\``
+    const hint = `${remedy}, name the paths to apply, or let the workspace win with --force`
+    throw conflictError(workspace, 'apply', conflicts, 'also changed outside the workspace', hint)
+  }
+  notices.push(...parkedNotices(merged.parked))
+  if (options.dryRun) return { ...describe(store, layout, host, merged.tree), heldBack, notices }
+
+  const transaction = new Transaction(workspace)
+  const number = transaction.start('apply', caller, { parent: options.parent })
+  const isWhole = !differVisibly(workspace, projectOf(offer.tree), projectOf(head))
+  const ancestry: Ancestry = (branch, applied) => branch.apply(applied, merged.tree, isWhole)
+  transaction.change(number, { base: offer.tree }, { host: [host, merged.tree], ancestry })
+  transaction.end(number)
+  await writeHost(workspace, transaction, [host, merged.tree], head)
+  // What was applied outside the project must stop hiding the host's own files.
+  if (!same(base.at(OUTSIDE), offer.tree.at(OUTSIDE)) && (workspace.machine?.idle ?? true)) await fold(workspace)
+  const step = readStep(workspace, number)
+  return { step, changes: step?.changes ?? [], git: step?.git ?? [], heldBack, notices }
 }
 
 function contested(base: Tree, offered: Tree): Conflict[] {

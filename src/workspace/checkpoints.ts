@@ -5,6 +5,7 @@ import { only } from '../evidence/log.ts'
 import { PawlError } from '../model/errors.ts'
 import { checkName } from '../model/names.ts'
 import type { Named } from '../protocol/api.ts'
+import type { Tips } from './history/zones.ts'
 import { catchUp } from './lifecycle.ts'
 import { parentFor, record, Transaction } from './transaction.ts'
 import { remember, saveNow } from './vm/remember.ts'
@@ -12,11 +13,13 @@ import type { Caller, State, Workspace } from './workspace.ts'
 
 export interface Checkpoint extends State {
   step: number
+  /** Its nodes in the history graph. */
+  tips: Tips
   ended: Logged<Ended>
   memory: Logged<Remembered> | undefined
 }
 
-export function openCheckpoint({ log, store, flag }: Workspace, reference: string): Checkpoint {
+export function openCheckpoint({ log, store, positions, flag }: Workspace, reference: string): Checkpoint {
   const step = log.resolve(reference)
   const events = log.ofStep(step)
   const [ended] = only(events, 'ended')
@@ -32,6 +35,7 @@ export function openCheckpoint({ log, store, flag }: Workspace, reference: strin
   }
   return {
     step,
+    tips: positions.tips(step),
     ended,
     memory: only(events, 'remembered')[0],
     base: store.tree(ended.base),
@@ -45,7 +49,8 @@ export async function presentCheckpoint(workspace: Workspace, caller: Caller): P
   const transaction = new Transaction(workspace)
   const step = presentStep(workspace, caller, transaction, 0)
   if (!transaction.isEmpty) transaction.commit()
-  return openCheckpoint(workspace, String(step))
+  // The ancestry can have moved without the files, as by a sync that found nothing new.
+  return { ...openCheckpoint(workspace, String(step)), ...workspace.state, tips: workspace.tips }
 }
 
 /** A step that only marks the moment, such as `before KEY`. */

@@ -2,8 +2,9 @@
 
 import { readdirSync, rmSync } from 'node:fs'
 import { dropUnusedDeltas } from '../engines/deltas.ts'
-import { ancestorsOf, hasExpired, isApplied, type Logged, recordsOf, treesOf } from '../evidence/events.ts'
+import { hasExpired, isApplied, type Logged, recordsOf, treesOf } from '../evidence/events.ts'
 import { type Log, only } from '../evidence/log.ts'
+import { Sources, takenFrom } from '../evidence/sources.ts'
 import { diskUse, removeTree } from '../linux/directories.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { native, toBytes } from '../model/paths.ts'
@@ -15,10 +16,10 @@ import { Reach } from '../store/reach.ts'
 import { usingReserve } from '../store/reserve.ts'
 import { openLayer } from '../store/snapshot/layers.ts'
 import { sweep } from '../store/sweep.ts'
+import { keepPositionsOf } from './history/positions.ts'
 import { journalTrees } from './host/journal.ts'
 import type { Project } from './host/project.ts'
 import { catchUp, fold } from './lifecycle.ts'
-import { Lineage } from './lineage.ts'
 import type { Registry } from './registry.ts'
 import { hasLegibleLog, markReadable, markRemoved } from './removal/marking.ts'
 import { whyNotUndoable } from './removed.ts'
@@ -48,11 +49,11 @@ export function collect(registry: Registry, thorough: boolean, freeRemoved = fal
       throw new PawlError('refused', 'an export or an import is under way', { hint: 'try again when it has ended' })
     const before = diskUse(toBytes(store.home))
     // On a full disk, this alone must make room for the rest.
-    store.abandon()
+    abandonWrites(registry)
     for (const { machine } of registry.all()) machine?.storedAhead.clear()
     store.packs.compact(() => false)
     registry.removed.freeFiles(registry.removed.withFiles().filter((each) => freeRemoved || whyNotUndoable(each)))
-    for (const workspace of thorough ? registry.all() : []) await foldIfIdle(workspace)
+    for (const workspace of thorough ? registry.all() : []) await foldIfIdle(registry, workspace)
 
     const reach = new Reach(store)
     const layers = new Set<number>()
@@ -66,6 +67,10 @@ export function collect(registry: Registry, thorough: boolean, freeRemoved = fal
       else expired += markProject(project, workspaces, removed, reach, layers)
       await advance()
     }
+    keepPositionsOf(
+      store.catalog,
+      [...registry.all(), ...registry.removed.withFiles()].map(({ id }) => id),
+    )
     for (const { log } of registry.removed.all()) {
       for (const record of log.legible().flatMap(recordsOf)) reach.addContent(record)
       await advance(0)
@@ -104,8 +109,9 @@ export function isCollectionDue(registry: Registry, last: LastCollection): boole
     ]),
   )
   if (readdirSync(native(registry.store.path('layers'))).some((name) => !mounted.has(Number(name)))) return true
-  return workspaces.some(({ project, log }) => {
-    const settled = new Set([...pinnedIn(log), ...log.expired()])
+  return workspaces.some((workspace) => {
+    const { project, log } = workspace
+    const settled = new Set([...pinnedIn(workspace), ...log.expired()])
     const limit = Date.now() - policyOf(project).days * DAY_MS
     return log.ofType('ended').some(({ step, at }) => !settled.has(step) && Date.parse(at) < limit)
   })
@@ -115,14 +121,20 @@ export function storedBytes({ store }: Registry): number {
   return diskUse(store.path('packs')) + diskUse(toBytes(`${store.home}/catalog.db`))
 }
 
-async function foldIfIdle(workspace: Workspace): Promise<void> {
+/** Drops what was written and never committed, which includes the files of virtual merge bases. */
+function abandonWrites({ store, projects }: Registry): void {
+  store.abandon()
+  for (const { graph } of projects.all()) graph.clearCaches()
+}
+
+async function foldIfIdle(registry: Registry, workspace: Workspace): Promise<void> {
   try {
     await catchUp(workspace, { full: true })
     if (workspace.machine?.idle ?? true) await fold(workspace)
   } catch (error) {
     // Its writes wait for the room that this collection makes.
     if (toPawlError(error).code !== 'disk-full') throw error
-    workspace.store.abandon()
+    abandonWrites(registry)
     workspace.store.packs.compact(() => false)
   }
 }
@@ -146,8 +158,8 @@ function markProject(
   useLayer(project.layer?.id)
   if (project.isHosted) markReadable(store, project.host.id, reach)
   const lasting = [...workspaces, ...removed.filter(hasLegibleLog)]
-  const linked = new Lineage(store, project.id).keepFor(lasting.map(({ id }) => id))
-  for (const id of [...linked, ...keptSetups(project, lasting)]) markReadable(store, id, reach)
+  new Sources(store.catalog, project.id).keepFor([...workspaces, ...removed].map(({ id }) => id))
+  for (const id of keptSetups(project, lasting)) markReadable(store, id, reach)
   for (const workspace of removed) {
     useLayer(workspace.settings.layer)
     markRemoved(workspace, reach)
@@ -179,6 +191,10 @@ function markProject(
     if (!transaction.isEmpty) transaction.commit()
     for (const id of applyBases(workspace.log)) reach.addTree(id)
   }
+  const roots = [...workspaces, ...removed].flatMap((workspace) =>
+    workspace.positions.keepAllBut(hasLegibleLog(workspace) ? workspace.log.expired() : new Set()),
+  )
+  for (const id of project.graph.prune(roots)) markReadable(store, id, reach)
   return doomed.length
 }
 
@@ -200,10 +216,9 @@ function markPinned(workspace: Workspace, reach: Reach): Kept[] {
   const steps = new Map<number, Logged[]>()
   for (const event of log.all()) {
     for (const record of recordsOf(event)) reach.addContent(record)
-    for (const id of ancestorsOf(event)) reach.addTree(id)
     if (!steps.get(event.step)?.push(event)) steps.set(event.step, [event])
   }
-  const pinned = new Set(pinnedIn(log))
+  const pinned = new Set(pinnedIn(workspace))
   return [...steps].flatMap(([step, events]) => {
     if (hasExpired(events)) return []
     const endedAt = Date.parse(only(events, 'ended')[0]?.at ?? '')
@@ -214,9 +229,10 @@ function markPinned(workspace: Workspace, reach: Reach): Kept[] {
   })
 }
 
-/** The latest step, those with names, and the one that was reviewed last. */
-function pinnedIn(log: Log): number[] {
-  return [log.lastStep, ...log.names().values(), ...log.latest('reviewed', 1).map(({ step }) => step)]
+/** The latest step, those with names, those that a fork or a merge took, and the one that was reviewed last. */
+function pinnedIn({ id, log, store }: Workspace): number[] {
+  const reviewed = log.latest('reviewed', 1).map(({ step }) => step)
+  return [log.lastStep, ...log.names().values(), ...takenFrom(store.catalog, id), ...reviewed]
 }
 
 /** To restore a checkpoint, pawl must know how each later apply moved the base. */

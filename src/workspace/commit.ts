@@ -124,7 +124,8 @@ export function withoutApplied({ store, layout, log, state }: Workspace): Tree {
   const expired = log.expired()
   const commitOf = (tree: Tree): string | undefined => positionOf(store, tree, layout.gitDir).commit
   let ours = state.base
-  for (const event of log.ofType('changed').filter(isApplied).reverse()) {
+  const applies = [...log.ofType('changed').filter(isApplied), ...log.ofType('applied-elsewhere')]
+  for (const event of applies.sort((a, b) => b.seq - a.seq)) {
     if (expired.has(event.step) || event.step <= log.lastImported) break
     const [theirs, base] = event.base?.map((id) => store.tree(id)) ?? []
     if (!theirs || !base || [theirs, base].some((tree) => commitOf(tree) !== commitOf(state.base))) break

@@ -3,6 +3,7 @@
 import { mkdirSync } from 'node:fs'
 import type { Event } from '../evidence/events.ts'
 import { Log } from '../evidence/log.ts'
+import { Sources, type Taken } from '../evidence/sources.ts'
 import { PawlError } from '../model/errors.ts'
 import { beyondLimit, WORKSPACES_IN_PROJECT } from '../model/limits.ts'
 import { fewAtOnce } from '../model/locks.ts'
@@ -15,8 +16,11 @@ import { graft } from '../tree/draft.ts'
 import type { Tree } from '../tree/tree.ts'
 import { type Checkpoint, openCheckpoint, presentCheckpoint } from './checkpoints.ts'
 import { resultsToPassOn } from './checks/results.ts'
+import { Branch } from './history/branch.ts'
+import { recordHost } from './history/host-line.ts'
+import { Positions } from './history/positions.ts'
+import { withProject } from './history/zones.ts'
 import type { Project } from './host/project.ts'
-import { addLink, type Link, withdrawn } from './lineage.ts'
 import type { Registry } from './registry.ts'
 import { movedKeys } from './rezone.ts'
 import { closedRoots } from './rules/enforce.ts'
@@ -50,7 +54,10 @@ interface Birth extends Endowment {
   past?: [step: number, event: Event][]
   /** Writes further rows for each, in the same transaction. */
   within?(id: number): void
-  parent?: Pick<Link, 'source' | 'source_step' | 'at'>
+  /** Gives it its place in the history graph, with its checkpoints marked. */
+  place(): Branch
+  /** The workspace that it is a fork of. */
+  parent?: Pick<Taken, 'source' | 'source_step'>
 }
 
 export async function createWorkspace(
@@ -65,13 +72,15 @@ export async function createWorkspace(
   return registry.lock.shared(async () => {
     const project = registry.projects.open(directory)
     if (!mayExist) checkRoom(registry, project, [name])
-    const base = await project.refresh()
+    const { tree: base, node } = await recordHost(project, () => project.refresh())
     const { layer, layout, isHosted } = project
     const head = layer ? withLayerIndex(registry.store, layout, layer, base) : base
     const existing = mayExist && registry.named(project, name)
     if (existing) return existing
     const settings = { follow: isHosted && (follow || name === DEFAULT_WORKSPACE), layout, layer: layer?.id, ...choice }
-    const birth = { ...endowment, names: [name], state: { base, head }, settings, events: [] }
+    const state = { base, head }
+    const place = (): Branch => Branch.start(project.graph, state, [node]).mark(0)
+    const birth = { ...endowment, names: [name], state, place, settings, events: [] }
     const [workspace] = insert(registry, project, birth) as [Workspace]
     updateSettings(workspace, { closed: closedRoots(workspace) })
     return workspace
@@ -142,6 +151,10 @@ function insertForks(
   } = parent.settings
   // An older checkpoint may have paths in zones that they have since left.
   const rezoned = (then: Tree, now: Tree): Tree => graft(then, now, movedKeys(layout, now, then))
+  const { graph } = parent.project
+  // What has been applied since the checkpoint is no longer pending.
+  const base = withProject(checkpoint.base, graph.treeOf(graph.hostBases([checkpoint.tips.project])))
+  const start = { base: rezoned(base, state.base), head: rezoned(checkpoint.head, state.head) }
   const { keptAs } = endowment
   const passedOn = [
     ...log.standing('prepared', checkpoint.step).slice(-1),
@@ -151,15 +164,15 @@ function insertForks(
     ...endowment,
     labels: { ...(!endowment.unlabelled && labels), ...endowment.labels },
     env: { ...env, ...endowment.env },
-    parent: { source: id, source_step: checkpoint.step, at: checkpoint.ended.at },
-    state: { base: rezoned(checkpoint.base, state.base), head: rezoned(checkpoint.head, state.head) },
+    parent: { source: id, source_step: checkpoint.step },
+    state: start,
+    place: () => Branch.fork(graph, checkpoint.tips, start).mark(0),
     settings: {
       ...{ follow: false, engine, image, layout, layer, closed, indexMarked, marked, path, resources, family },
       forkedFrom: { id, name, step: checkpoint.step },
       forAgent: endowment.forAgent ?? parent.settings.forAgent,
     },
     events: [
-      { type: 'inherited', withdrawn: withdrawn(log, checkpoint.step) },
       ...passedOn.map(({ seq: _seq, step: _step, ...event }) => event),
       ...(keptAs ? [{ type: 'named', name: keptAs } as const] : []),
       ...resultsToPassOn(parent),
@@ -178,7 +191,7 @@ export function insert(registry: Registry, project: Project, birth: Birth): Work
   const at = new Date().toISOString()
   const [base, head] = [store.saveTree(birth.state.base), store.saveTree(birth.state.head)]
   const events: Event[] = [...birth.events, { type: 'ended', at, base, head }]
-  const add = (name: string): number => {
+  const add = (name: string, branch: Branch): number => {
     const sql = "INSERT INTO workspaces (project, name, created_at, base, head, settings) VALUES (?, ?, ?, ?, ?, '')"
     const id = store.catalog.run(sql, project.id, name, at, base, head)
     new Log(store, id).chain.append(birth.past ?? events.map((event) => [0, event]))
@@ -188,17 +201,19 @@ export function insert(registry: Registry, project: Project, birth: Birth): Work
       open: [],
     }
     store.catalog.run('UPDATE workspaces SET settings = ? WHERE id = ?', JSON.stringify(settings), id)
-    if (parent) addLink(store, project.id, { ...parent, workspace: id, step: 0, base, head })
+    branch.save(new Positions(store.catalog, id))
+    if (parent) Sources.add(store.catalog, project.id, { ...parent, workspace: id, step: 0 })
     birth.within?.(id)
     return id
   }
-  const ids = store.commit(() => {
-    const added = names.map(add)
-    project.rulebook.endow(added, parent?.source, overlay)
-    return added
+  const ids: number[] = []
+  project.graph.commit(birth.place, (branch) => {
+    ids.push(...names.map((name) => add(name, branch)))
+    project.rulebook.endow(ids, parent?.source, overlay)
   })
   return ids.map((id) => {
     const workspace = registry.get(id)
+    workspace.appliesSeen = project.graph.applies
     mkdirSync(native(workspace.directory), { recursive: true })
     workspace.announce({ type: 'created' })
     return workspace

@@ -1,4 +1,4 @@
-import { ancestorsOf, recordsOf, treesOf } from '../evidence/events.ts'
+import { recordsOf, treesOf } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
 import { PawlError } from '../model/errors.ts'
 import { child, readable } from '../model/paths.ts'
@@ -8,6 +8,7 @@ import { type Advance, withProgress } from '../store/progress.ts'
 import { hashChunks } from '../store/reading.ts'
 import type { Store } from '../store/store.ts'
 import type { Content } from '../tree/content.ts'
+import type { Project } from './host/project.ts'
 import type { Registry } from './registry.ts'
 import type { Evidence } from './removed.ts'
 import type { State } from './workspace.ts'
@@ -27,6 +28,7 @@ export function fsck(registry: Registry): Promise<Checked> {
       const checker = new Checker(store, report, advance)
       for (const workspace of registry.all()) await checker.workspace(workspace)
       for (const remains of registry.removed.all()) await checker.workspace(remains)
+      for (const project of registry.projects.all()) await checker.history(project)
       const orphans =
         'SELECT DISTINCT workspace FROM events EXCEPT SELECT id FROM workspaces EXCEPT SELECT id FROM removed'
       for (const { workspace } of store.catalog.all<{ workspace: number }>(orphans))
@@ -61,9 +63,13 @@ class Checker {
       const where = `${label}, step ${event.step}`
       for (const record of recordsOf(event)) await this.content(record, `${where}, its record`)
       if (!state) continue
-      for (const id of [...ancestorsOf(event), ...(expired.has(event.step) ? [] : treesOf(event))])
-        await this.tree(id, where, '')
+      for (const id of expired.has(event.step) ? [] : treesOf(event)) await this.tree(id, where, '')
     }
+  }
+
+  /** The trees that later merges may need. */
+  async history({ graph, root }: Project): Promise<void> {
+    for (const id of graph.trees()) await this.tree(id, `the history of ${readable(root)}`, '')
   }
 
   private async tree(id: string, where: string, at: string): Promise<void> {

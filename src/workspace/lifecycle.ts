@@ -12,6 +12,7 @@ import { openLayer } from '../store/snapshot/layers.ts'
 import { Tree } from '../tree/tree.ts'
 import { type CaptureOptions, capture } from './capture.ts'
 import { superviseRun, withChildren } from './deadline.ts'
+import { refreshBase } from './history/host-line.ts'
 import { linkedEditNotices, substituteLost } from './host/linked.ts'
 import { Machine, type MachineServices, type Running } from './machine.ts'
 import { mountRules } from './rules/gates.ts'
@@ -26,6 +27,7 @@ import type { Workspace } from './workspace.ts'
 export async function catchUp(workspace: Workspace, options?: CaptureOptions): Promise<void> {
   const machine = await reconnect(workspace)
   if (machine) await capture(workspace, machine, options)
+  refreshBase(workspace)
   const orphans = workspace.settings.open.filter((step) => !machine?.runs.has(step) && !machine?.calls.has(step))
   if (orphans.length === 0) return
   const transaction = new Transaction(workspace)

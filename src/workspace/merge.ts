@@ -1,25 +1,26 @@
 // Brings another workspace's work into this one.
 
 import { differVisibly } from '../evidence/describe.ts'
-import type { Taking } from '../evidence/events.ts'
+import { Sources } from '../evidence/sources.ts'
 import { PawlError } from '../model/errors.ts'
 import type { Moved, Notice } from '../protocol/api.ts'
 import { graft } from '../tree/draft.ts'
 import { changedGitDirs } from '../tree/git/directory.ts'
 import { isOutside, OUTSIDE, sameLayout } from '../tree/layout.ts'
-import { mergeTrees } from '../tree/merge.ts'
 import type { Side } from '../tree/merge-types.ts'
-import { type Key, same, Tree } from '../tree/tree.ts'
-import { ancestorFor, carry } from './carry.ts'
+import { takeChanges } from '../tree/partial.ts'
+import { type Key, same, type Tree } from '../tree/tree.ts'
 import { type Checkpoint, presentCheckpoint } from './checkpoints.ts'
 import { resultsToPassOn } from './checks/results.ts'
+import { learnFrom, mergeStates } from './history/merge-states.ts'
+import { eachLine, LINES, projectOf, stateFrom, type Tips, withProject } from './history/zones.ts'
 import { checkNoOperation } from './host-merge.ts'
-import { addLink, has, Lineage, withdrawn } from './lineage.ts'
-import { conflictError, listed, parkedNotices, readStep } from './merging.ts'
+import { conflictError, freshenIfMoved, listed, parkedNotices, readStep } from './merging.ts'
 import type { Registry } from './registry.ts'
 import { adoptLayout } from './rezone.ts'
-import { closedBetween, OPEN_IT } from './rules/closed.ts'
-import { Transaction } from './transaction.ts'
+import { closedBetween, isPlaceholder, OPEN_IT, sparingClosed } from './rules/closed.ts'
+import { type Ancestry, Transaction } from './transaction.ts'
+import { latestChange } from './undo.ts'
 import { land, whileHeld } from './view.ts'
 import type { Caller, State, Workspace } from './workspace.ts'
 
@@ -47,7 +48,7 @@ export function merge(
       await adoptLayout(other)
       return presentCheckpoint(other, caller)
     })
-    return workspace.inOwnTurn(async () => {
+    const { part, ...moved } = await workspace.inOwnTurn(async () => {
       await adoptLayout(workspace)
       if (!sameLayout(workspace.layout, other.layout))
         throw new PawlError('refused', "the project's pawl.yaml changed just now. Nothing was changed.", {
@@ -55,35 +56,44 @@ export function merge(
         })
       return whileHeld(workspace, () => take(workspace, other, theirs, caller, choices), true)
     })
+    if (part && !other.removed) await other.inOwnTurn(() => share(other, theirs.tips, part))
+    return moved
   })
 }
 
+/** If the merge left paths out, `part` is the nodes that have just what it took. */
 async function take(
   workspace: Workspace,
   other: Workspace,
   checkpoint: Checkpoint,
   caller: Caller,
   { prefer, markers }: MergeChoices,
-): Promise<Moved> {
-  const { store, flag, state, project } = workspace
-  const { from: agreed, redoes } = lastAgreement(workspace, other, checkpoint)
+): Promise<Moved & { part?: Tips | undefined }> {
+  const { store, flag, state } = workspace
   // Outside the project, a path in one image has nothing to do with the same path in another, or on the host.
   const isAlike = workspace.image?.id === other.image?.id
-  const [from, theirs] = [
-    isAlike ? agreed : insideOnly(agreed),
-    { ...checkpoint, ...(!isAlike && insideOnly(checkpoint)) },
-  ]
+  const reach = (whole: State): State =>
+    isAlike ? whole : { base: projectOf(whole.base), head: projectOf(whole.head) }
+  const theirs = reach(checkpoint)
+  const mergeBase = reach(findMergeBase(workspace, checkpoint))
+  const from = learnFrom(mergeBase, theirs)
   const closed = [workspace, other].flatMap((each) => closedBetween(each, from.head, theirs.head))
   const to = { base: theirs.base, head: graft(theirs.head, from.head, closed) }
   checkNoOperation(workspace, 'merge', to.head, other.name, [from.head, to.head])
   checkNoOperation(workspace, 'merge', state.head, workspace.name, [from.head, to.head])
-  const host = { side: 'ours', parking: `refs/pawl/${other.name}` } as const
-  const { before, after, conflicts, marked, parked } = carry(workspace, from, to, {
-    prefer,
-    markers,
-    host,
-    theirName: other.name,
-  })
+  const { before, after, conflicts, marked, parked } = mergeStates(
+    { base: from, ours: state, theirs: to },
+    {
+      blobs: store,
+      objects: 'union',
+      renames: true,
+      prefer,
+      markers,
+      freshen: freshenIfMoved(from.head, state.head),
+      host: { side: 'ours', parking: `refs/pawl/${other.name}` },
+      theirName: other.name,
+    },
+  )
 
   // Caches and histories outside the project differ after any work at all.
   const real = conflicts.filter(({ key }) => !isOutside(key))
@@ -105,62 +115,69 @@ async function take(
   tell(marked, (paths) => `conflicts are marked in ${paths}`, 'resolve them in the workspace')
   const unmerged = closed.filter((key) => !same(theirs.base.at(key), theirs.head.at(key)))
   tell(unmerged, (paths) => `left out ${paths}: a rule closes it`, `${OPEN_IT}, and merge again`)
-  if (real.length === 0 && !differVisibly(workspace, before.head, after.head)) return { notices }
+  if (!differVisibly(workspace, before.head, after.head) && isRepeat(workspace, caller, other, checkpoint))
+    return { notices }
 
   // A branch that could not move was not taken, or merging back would move the other's off its commit.
   const unmoved = parked.length > 0 ? changedGitDirs(from.head, to.head).map(({ key }) => key) : []
-  const [ancestor, base, head] = [from.head, to.base, graft(to.head, from.head, unmoved)].map((tree) =>
-    store.saveTree(tree),
-  ) as [string, string, string]
+  const leftOut = [...unmerged, ...unmoved]
+  const partial = LINES.filter((line) => leftOut.some((key) => isOutside(key) === (line === 'outside')))
+  let part: Tips | undefined
+  const ancestry: Ancestry = (branch, merged) => {
+    const taken = branch.partOf(checkpoint.tips, { ...to, head: graft(to.head, from.head, unmoved) }, partial)
+    branch.join(merged, { project: [taken.project], outside: isAlike ? [taken.outside] : [] })
+    part = partial.length > 0 ? taken : undefined
+  }
+  // The base follows the host's changes that came along, and stays where nothing came.
+  const synced = withProject(after.base, baseAfter(workspace, checkpoint))
+  const opened = takeChanges(synced, before.base, (key) => isPlaceholder(mergeBase.head.at(key)))
+  const base = [workspace, other].reduce(
+    (tree, each) => sparingClosed(each, before.base, tree),
+    graft(opened, before.base, unmoved),
+  )
+
   const transaction = new Transaction(workspace)
   transaction.state = before
   const allMarked = new Set([...(workspace.settings.marked ?? []), ...(other.settings.marked ?? []), ...marked])
   if (allMarked.size > 0) transaction.settings.marked = [...allMarked]
-  const step = transaction.start('merge', caller, { merged: { id: other.id, name: other.name, step: theirs.step } })
-  transaction.add(step, {
-    type: 'joined',
-    taking: { workspace: other.id, step: theirs.step, change: [ancestor, head] },
-    redoes,
-  })
+  const source = { id: other.id, name: other.name, step: checkpoint.step }
+  const step = transaction.start('merge', caller, { merged: source })
   for (const result of resultsToPassOn(other))
     if (result.at > (workspace.log.checks().get(result.name)?.at ?? '')) transaction.add(step, result)
-  transaction.change(step, after)
+  transaction.change(step, { base, head: after.head }, { ancestry })
   transaction.end(step)
-  const link = {
-    workspace: workspace.id,
-    step,
-    source: other.id,
-    source_step: theirs.step,
-    at: theirs.ended.at,
-    base,
-    head,
-  }
-  const commit = (): void => transaction.commit({ within: () => addLink(store, project.id, link) })
+  const taken = { workspace: workspace.id, step, source: other.id, source_step: checkpoint.step }
+  const commit = (): void =>
+    transaction.commit({ within: () => Sources.add(store.catalog, workspace.project.id, taken) })
   notices.push(...(await land(workspace, transaction, { showing: before.head, commit, from: [to.head] })))
-  return { step: readStep(workspace, step), notices }
+  return { step: readStep(workspace, step), notices, part }
 }
 
-function insideOnly({ base, head }: State): State {
-  return { base: graft(base, Tree.empty, [OUTSIDE]), head: graft(head, Tree.empty, [OUTSIDE]) }
+/** The latest state that both descend from. With an import there may be none, and then its pending work is taken. */
+function findMergeBase({ project: { graph }, tips }: Workspace, theirs: Checkpoint): State {
+  const bases = eachLine((line) => graph.mergeBases([tips[line]], [theirs.tips[line]]))
+  const project = bases.project.length > 0 ? graph.treeOf(bases.project) : projectOf(theirs.base)
+  return stateFrom({ project, outside: graph.treeOf(bases.outside) })
 }
 
-/** The state from which both went on, without the work that either has merged and then taken back. */
-function lastAgreement(workspace: Workspace, other: Workspace, theirs: Checkpoint): { from: State; redoes: Taking[] } {
-  const { store, log, id } = workspace
-  const lineage = new Lineage(store, workspace.project.id)
-  const pasts = [lineage.pastOf([id, Number.MAX_SAFE_INTEGER]), lineage.pastOf([other.id, theirs.step])] as const
-  // Workspaces that never met have only the host in common, so what the other has pending is taken.
-  const start = graft(theirs.base, Tree.empty, [OUTSIDE])
-  const common = lineage.commonState(...pasts) ?? { base: start, head: start }
-  const isShared = (taking: Taking): boolean => pasts.every((past) => has(past, taking.workspace, taking.step))
-  const redoes = withdrawn(log).filter(isShared)
-  const head = [...redoes, ...withdrawn(other.log, theirs.step).filter(isShared)].reduce(
-    (ours, { change: [before, after] }) =>
-      mergeTrees(
-        { base: store.tree(after), ours, theirs: store.tree(before) },
-        { blobs: store, objects: 'union', prefer: 'theirs' },
-      ).tree,
-    common.head,
-  )
-  return { from: { base: common.base, head: ancestorFor({ base: common.base, head }, theirs) }, redoes }
+/** The merge base with the host, once the workspace has what it takes from `theirs`. */
+function baseAfter({ project: { graph }, tips, state }: Workspace, theirs: Checkpoint): Tree {
+  const [own, other] = [[tips.project], [theirs.tips.project]]
+  if (graph.mergeBases(own, other).length === 0) return state.base
+  return graph.treeOf(graph.hostBases([...own, ...other]))
+}
+
+/**
+ * Whether the last change was this very merge. Any other merge is a step even if it changes no file, so that a bare
+ * `undo` after a merge never takes back something else.
+ */
+function isRepeat(workspace: Workspace, { session }: Caller, other: Workspace, theirs: Checkpoint): boolean {
+  const { merged } = workspace.log.started(latestChange(workspace, session) ?? 0) ?? {}
+  return merged?.id === other.id && merged.step === theirs.step
+}
+
+function share(source: Workspace, checkpoint: Tips, part: Tips): void {
+  const transaction = new Transaction(source)
+  transaction.move({}, (branch) => branch.share(checkpoint, part))
+  transaction.commit()
 }

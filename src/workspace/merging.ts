@@ -20,7 +20,11 @@ const CONFLICTS_LISTED = 200
 
 /** The base as it would be after a whole sync. The keys in `suspect` are looked at afresh. */
 export async function hostState(workspace: Workspace, suspect: Key[] = []): Promise<Tree> {
-  const zones = await hostZones(workspace, suspect)
+  return syncedBase(workspace, await hostZones(workspace, suspect))
+}
+
+/** The base as it would be after a whole sync of `zones`. */
+export function syncedBase(workspace: Workspace, zones: Tree): Tree {
   const { base } = workspace.state
   return sparingClosed(workspace, base, graft(base, zones, SNAPSHOT_ZONES))
 }

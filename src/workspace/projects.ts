@@ -51,7 +51,7 @@ export class Projects {
   drop(project: Project): void {
     project.close()
     this.loaded.delete(project.id)
-    for (const table of ['setups', 'links'])
+    for (const table of ['setups', 'sources', 'nodes'])
       this.store.catalog.run(`DELETE FROM ${table} WHERE project = ?`, project.id)
     this.store.catalog.run('DELETE FROM projects WHERE id = ?', project.id)
   }

@@ -13,12 +13,13 @@ import { takeChanges } from '../tree/partial.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import { checkSeen } from './approvals.ts'
 import { type Checkpoint, openCheckpoint } from './checkpoints.ts'
+import { withProject } from './history/zones.ts'
 import { catchUp, fold, killSteps, reconnect } from './lifecycle.ts'
 import { freshenIfMoved, hostSide, listed, parkedNotices, readStep } from './merging.ts'
 import { isInZone, movedKeys } from './rezone.ts'
-import { closedInTheWay, isPlaceholder, OPEN_IT } from './rules/closed.ts'
+import { closedInTheWay, isPlaceholder, OPEN_IT, sparingClosed } from './rules/closed.ts'
 import { selectKeys, within } from './selection.ts'
-import { Transaction } from './transaction.ts'
+import { type Ancestry, Transaction } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
 import { takeNews } from './vm/news.ts'
 import { keepProcesses, recalling, type Saved } from './vm/remember.ts'
@@ -86,7 +87,8 @@ async function restoreFiles(
   always = false,
 ): Promise<Moved> {
   const checkpoint = openCheckpoint(workspace, reference)
-  const { tree, conflicts, parked } = withHostChanges(workspace, checkpoint)
+  const exactBase = paths.length === 0 ? baseToGoBackTo(workspace, checkpoint) : undefined
+  const { tree, conflicts, parked } = withHostChanges(workspace, checkpoint, exactBase)
   const keys = selectKeys(workspace, paths, [tree, workspace.state.head])
   const { layout } = workspace
   const kept = conflicts.filter((key) => within(keys)(key) && isInZone(layout, key))
@@ -100,6 +102,8 @@ async function restoreFiles(
   const moved = await goTo(workspace, caller, { kind: 'restore', target: checkpoint.step }, tree, keys, {
     origin: checkpoint.head,
     always,
+    base: exactBase,
+    ancestry: (branch, state) => branch.restore(state, checkpoint.tips, exactBase !== undefined),
   })
   return { ...moved, notices: [...notices, ...(keys.length === 0 ? parkedNotices(parked) : []), ...moved.notices] }
 }
@@ -108,25 +112,47 @@ export function discard(workspace: Workspace, caller: Caller, paths: string[], s
   const verb = (): Promise<Moved> => {
     checkSeen(workspace, 'discard', seen)
     const { base, head } = workspace.state
-    return goTo(workspace, caller, { kind: 'discard' }, base, selectKeys(workspace, paths, [base, head]))
+    const keys = selectKeys(workspace, paths, [base, head])
+    return goTo(workspace, caller, { kind: 'discard' }, base, keys, { ancestry: (branch, to) => branch.discard(to) })
   }
   return whileHeld(workspace, verb, true)
+}
+
+/** The checkpoint's merge base with the host, as that is now. */
+function presentBaseOf({ project: { graph } }: Workspace, { base, tips }: Checkpoint): Tree {
+  return withProject(base, graph.treeOf(graph.hostBases([tips.project])))
+}
+
+/**
+ * If the base has moved only because a fork applied this workspace's later steps, nothing came from the host. The
+ * base then goes back too, which leaves the workspace behind the host.
+ */
+function baseToGoBackTo(workspace: Workspace, checkpoint: Checkpoint): Tree | undefined {
+  const { log, state, layout } = workspace
+  const { seq } = checkpoint.ended
+  if (log.ofType('applied-elsewhere', seq).length === 0) return undefined
+  if (log.ofType('changed', seq).some(({ base }) => base)) return undefined
+  const base = sparingClosed(workspace, state.base, withProject(state.base, presentBaseOf(workspace, checkpoint)))
+  return graft(base, state.base, movedKeys(layout, state.base, base))
 }
 
 /** The base moves by sync and by apply. Only the stretches between applies are the host's doing. */
 function withHostChanges(
   workspace: Workspace,
   checkpoint: Checkpoint,
+  last = workspace.state.base,
 ): { tree: Tree; conflicts: Key[]; parked: string[] } {
-  const { store, log, state } = workspace
+  const { store, log } = workspace
   const applies = log.ofType('changed', checkpoint.ended.seq).flatMap((event) => (isApplied(event) && event.base) || [])
-  const stops = [checkpoint.base, ...applies.map((id) => store.tree(id)), state.base]
+  const first = applies.length > 0 ? checkpoint.base : presentBaseOf(workspace, checkpoint)
+  const stops = [first, ...applies.map((id) => store.tree(id)), last]
   const result = { tree: checkpoint.head, conflicts: [] as Key[], parked: [] as string[] }
   for (let at = 0; at < stops.length; at += 2) {
-    const [base = state.base, theirs = state.base] = stops.slice(at, at + 2)
+    const [base = last, theirs = last] = stops.slice(at, at + 2)
     const options: MergeOptions = {
       blobs: store,
       prefer: 'theirs',
+      renames: true,
       objects: 'union',
       host: hostSide(workspace, 'theirs'),
       freshen: freshenIfMoved(base, result.tree),
@@ -139,13 +165,23 @@ function withHostChanges(
   return result
 }
 
+interface Going {
+  /** The checkpoint's own head. */
+  origin?: Tree
+  /** It is a step even if no file changes. */
+  always?: boolean
+  base?: Tree | undefined
+  /** For going back with the whole workspace. Taking back some paths is an ordinary step. */
+  ancestry: Ancestry
+}
+
 async function goTo(
   workspace: Workspace,
   caller: Caller,
   started: Pick<Started, 'kind' | 'target'>,
   target: Tree,
   keys: Key[],
-  { origin, always }: { origin?: Tree; always?: boolean } = {},
+  { origin, always, base, ancestry }: Going,
 ): Promise<Moved> {
   const { store, layout } = workspace
   const { head } = workspace.state
@@ -167,7 +203,11 @@ async function goTo(
   const transaction = new Transaction(workspace)
   const step = transaction.start(started.kind, caller, started)
   if (keys.length === 0) transaction.add(step, { type: 'rewound', to: started.target ?? -1 })
-  transaction.change(step, { head: next })
+  transaction.change(
+    step,
+    { head: next, ...(base && { base }) },
+    { ancestry: keys.length === 0 ? ancestry : undefined },
+  )
   transaction.end(step)
   notices.push(...(await land(workspace, transaction, { from: origin && [origin] })))
   return { step: readStep(workspace, step), notices }

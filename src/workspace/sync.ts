@@ -6,7 +6,9 @@ import { movedCheckouts } from '../tree/git/checkouts.ts'
 import { commonDirOf } from '../tree/git/directory.ts'
 import { pathOf, SNAPSHOT_ZONES } from '../tree/layout.ts'
 import { type Merged, mergeTrees } from '../tree/merge.ts'
-import type { Tree } from '../tree/tree.ts'
+import { type Conflict, keysInConflict, type MergeOptions } from '../tree/merge-types.ts'
+import type { Key, Tree } from '../tree/tree.ts'
+import { recordHost, refreshBase } from './history/host-line.ts'
 import { needsProject } from './host/no-project.ts'
 import { refreshCopies } from './host/outside.ts'
 import {
@@ -14,19 +16,36 @@ import {
   freshenIfMoved,
   hostSide,
   hostState,
+  hostZones,
   listed,
   objectPolicy,
   parkedNotices,
   readStep,
+  syncedBase,
   whyApart,
 } from './merging.ts'
 import { adoptLayout } from './rezone.ts'
 import { settleClosed } from './rules/enforce.ts'
-import { Transaction, updateSettings } from './transaction.ts'
+import { type Ancestry, Transaction, updateSettings } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
 const FOLLOWER: Caller = { actor: 'pawl', trigger: 'follow', role: 'admin' }
+
+/** The host as it is now: the base that a whole sync would give, and its node in the history graph. */
+interface Host {
+  base: Tree
+  node: number
+}
+
+interface Plan {
+  /** The new base, which lacks the host's side of `conflicts`. */
+  base: Tree
+  merged: Merged
+  conflicts: Conflict[]
+  /** The host's node, if all of it is taken. */
+  node: number | undefined
+}
 
 /** Brings in the host's changes. A conflict changes nothing, unless `markers` can be written for it. */
 export async function sync(workspace: Workspace, caller: Caller, markers: boolean): Promise<Moved> {
@@ -35,15 +54,16 @@ export async function sync(workspace: Workspace, caller: Caller, markers: boolea
   // A rescan also finds what a watcher cannot hear, such as a write through a hard link.
   await hostState(workspace, SNAPSHOT_ZONES)
   const synced = await whileHeld(workspace, async () => {
-    const host = await hostState(workspace)
-    const merged = merge(workspace, host, markers)
-    const unresolved = merged.conflicts.map(({ key }) => key)
+    const host = await findHost(workspace)
+    const plan = planSync(workspace, host, markers)
+    const { merged, conflicts } = plan
+    const unresolved = conflicts.map(({ key }) => key)
     const choose = `keep the host's version with \`pawl discard${workspace.flag} PATH\`, or the workspace's with \`pawl apply${workspace.flag} --force PATH\``
     if (unresolved.length > 0 && !markers) {
       const hint = `write the conflicts into the workspace's files with \`pawl sync${workspace.flag} --markers\`, or ${choose}`
-      throw conflictError(workspace, 'sync', merged.conflicts, 'changed both on the host and in the workspace', hint)
+      throw conflictError(workspace, 'sync', conflicts, 'changed both on the host and in the workspace', hint)
     }
-    const moved = await take(workspace, caller, graft(host, workspace.state.base, unresolved), merged)
+    const moved = await take(workspace, caller, plan)
     if (workspace.settings.followSuspended) updateSettings(workspace, { followSuspended: undefined })
     if (merged.marked.length > 0) {
       moved.notices.push({
@@ -68,18 +88,15 @@ export async function follow(workspace: Workspace): Promise<Notice[]> {
   if ((await hostState(workspace)).digest === workspace.state.base.digest) return []
   if (settings.followSuspended) return [suspensionNotice(workspace)]
   return whileHeld(workspace, async () => {
-    const { base } = workspace.state
-    let host = await hostState(workspace)
-    const apart = whyApart(workspace, host)
+    const host = await findHost(workspace)
+    const apart = whyApart(workspace, host.base)
     if (apart)
       return [{ message: `not following the host: ${apart}`, hint: `merge all the same with \`pawl sync${flag}\`` }]
-    let merged = merge(workspace, host, false)
-    const unresolved = merged.conflicts.map(({ key }) => key)
     // A branch that moved without one of its files would have that file reverted by the next commit.
-    const anchored = unresolved.length > 0 ? movedCheckouts(store, layout, base, host).map(commonDirOf) : []
-    host = graft(host, base, [...unresolved, ...anchored])
-    if (anchored.length > 0) merged = merge(workspace, host, false)
-    const { notices } = await take(workspace, FOLLOWER, host, merged)
+    const anchored = (): Key[] => movedCheckouts(store, layout, workspace.state.base, host.base).map(commonDirOf)
+    const plan = planSync(workspace, host, false, anchored)
+    const { notices } = await take(workspace, FOLLOWER, plan)
+    const unresolved = plan.conflicts.map(({ key }) => key)
     if (unresolved.length === 0) return notices
     const message = `the host also changed ${listed(workspace, unresolved)}; the workspace keeps its own version`
     return [...notices, { message, hint: `merge them with \`pawl sync${flag} --markers\`` }]
@@ -93,36 +110,53 @@ export function suspensionNotice({ flag }: Workspace): Notice {
   }
 }
 
-function merge(workspace: Workspace, host: Tree, markers: boolean): Merged {
+/** Call within `whileHeld`. */
+async function findHost(workspace: Workspace): Promise<Host> {
+  const { tree, node } = await recordHost(workspace.project, () => hostZones(workspace, []))
+  refreshBase(workspace)
+  return { base: syncedBase(workspace, tree), node }
+}
+
+/** Paths in conflict stay behind, and if there are any, so do those that `anchored` gives. */
+function planSync(workspace: Workspace, host: Host, markers: boolean, anchored = (): Key[] => []): Plan {
   const { base, head } = workspace.state
-  return mergeTrees(
-    { base, ours: head, theirs: host },
-    {
-      blobs: workspace.store,
-      markers,
-      freshen: freshenIfMoved(base, head),
-      objects: objectPolicy(workspace),
-      host: hostSide(workspace, 'theirs'),
-    },
-  )
+  const options: MergeOptions = {
+    blobs: workspace.store,
+    markers,
+    renames: true,
+    freshen: freshenIfMoved(base, head),
+    objects: objectPolicy(workspace),
+    host: hostSide(workspace, 'theirs'),
+  }
+  const conflicts: Conflict[] = []
+  // Leaving a path out can take away one end of a rename, so the rest is merged again.
+  for (let taken = host.base; ; ) {
+    const merged = mergeTrees({ base, ours: head, theirs: taken }, options)
+    const fresh = merged.conflicts.filter(({ key }) => !conflicts.some((known) => known.key === key))
+    if (fresh.length === 0)
+      return { base: taken, merged, conflicts, node: conflicts.length > 0 ? undefined : host.node }
+    conflicts.push(...fresh)
+    taken = graft(host.base, base, [...keysInConflict(conflicts), ...anchored()])
+  }
 }
 
 /** A sync that changes nothing one could see is no step. */
-async function take(workspace: Workspace, caller: Caller, base: Tree, merged: Merged): Promise<Moved> {
+async function take(workspace: Workspace, caller: Caller, { base, merged, node }: Plan): Promise<Moved> {
   const { layout, state, project } = workspace
   const transaction = new Transaction(workspace)
   const next = { base, head: merged.tree }
+  const ancestry: Ancestry = (branch, synced) => branch.join(synced, { project: node === undefined ? [] : [node] })
   const step = differVisibly(workspace, state.head, next.head) ? transaction.start('sync', caller) : undefined
   transaction.settings.layer = project.layer?.id
   if (merged.marked.length > 0)
     transaction.settings.marked = [...new Set([...(workspace.settings.marked ?? []), ...merged.marked])]
   if (step) {
-    transaction.change(step, next)
+    transaction.change(step, next, { ancestry })
     transaction.end(step)
   } else {
-    transaction.state = next
+    transaction.move(next, ancestry)
   }
-  const notices = transaction.isEmpty ? [] : await land(workspace, transaction)
+  const notices = await land(workspace, transaction)
   if (step && workspace.machine && !workspace.machine.idle) {
     const paths = listChanges(state.head, next.head)
       .flatMap(keysOf)

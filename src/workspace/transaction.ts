@@ -2,8 +2,12 @@ import { type Changed, type Ended, type Event, isRemark, type Slice, type Starte
 import { describeStep, unexpired } from '../evidence/steps.ts'
 import type { StepKind } from '../protocol/api.ts'
 import type { Tree } from '../tree/tree.ts'
+import { Branch } from './history/branch.ts'
 import type { Settings } from './settings.ts'
 import type { Caller, State, Workspace } from './workspace.ts'
+
+/** Says how a verb changes the workspace's ancestry. It is called at the commit, with the verb's new state. */
+export type Ancestry = (branch: Branch, state: State) => void
 
 /** Events and a new state that are stored together or not at all. Until `commit`, the workspace is as it was. */
 export class Transaction {
@@ -13,6 +17,8 @@ export class Transaction {
   private readonly events: [number, Event][] = []
   /** Trees that are in memory already, with their hashes worked out. */
   private readonly trees = new Map<string, Tree>()
+  /** What the commit does to the history graph, in order. */
+  private readonly moves: ((branch: Branch) => void)[] = []
   private lastStep: number | undefined
 
   constructor(workspace: Workspace) {
@@ -23,7 +29,9 @@ export class Transaction {
 
   get isEmpty(): boolean {
     const { base, head } = this.workspace.state
-    return this.events.length === 0 && this.state.base.id === base.id && this.state.head.id === head.id
+    return (
+      this.events.length + this.moves.length === 0 && this.state.base.id === base.id && this.state.head.id === head.id
+    )
   }
 
   add(step: number, event: Event): void {
@@ -47,11 +55,22 @@ export class Transaction {
     return step
   }
 
+  /** Moves the state with no step. Without `ancestry`, the new state's parent is the state before. */
+  move(next: Partial<State>, ancestry?: Ancestry): void {
+    const [before, after] = [this.state, { ...this.state, ...next }]
+    this.state = after
+    if (!ancestry) return
+    this.moves.push((branch) => {
+      branch.advance(before)
+      ancestry(branch, after)
+    })
+  }
+
   /** Moves the state, as the doing of `step`. */
   change(
     step: number,
     next: Partial<State>,
-    details: { host?: [Tree, Tree] | undefined; shared?: Changed['shared'] } = {},
+    details: { host?: [Tree, Tree] | undefined; shared?: Changed['shared']; ancestry?: Ancestry | undefined } = {},
   ): void {
     const slice = (before: Tree, after = before): Slice | undefined =>
       before.id === after.id ? undefined : [this.save(before), this.save(after)]
@@ -63,7 +82,7 @@ export class Transaction {
       host: details.host?.map((tree) => this.save(tree)) as Slice | undefined,
       shared: details.shared,
     })
-    this.state = { ...this.state, ...next }
+    this.move(next, details.ancestry)
   }
 
   /** The state as it is now becomes the step's checkpoint. */
@@ -73,6 +92,11 @@ export class Transaction {
     const description = describeStep(this.workspace, events, (id) => this.trees.get(id) ?? store.tree(id))
     const changed = description && description.changes.length + description.git.length > 0
     this.settings.open = this.settings.open.filter((open) => open !== step)
+    const { state } = this
+    this.moves.push((branch) => {
+      branch.advance(state)
+      branch.mark(step)
+    })
     this.add(step, {
       type: 'ended',
       at: new Date().toISOString(),
@@ -86,18 +110,28 @@ export class Transaction {
 
   /** `within` writes further rows in the same transaction. */
   commit({ durable = true, within }: { durable?: boolean; within?: () => void } = {}): void {
-    const { store, log, id } = this.workspace
+    const { store, log, id, project, positions } = this.workspace
     const [base, head] = [this.save(this.state.base), this.save(this.state.head)]
     const { settings } = this
-    const write = (): void => {
+    const write = (branch: Branch | undefined): void => {
+      branch?.save(positions)
       if (this.events.length > 0) log.chain.append(this.events)
       const sql = 'UPDATE workspaces SET base = ?, head = ?, settings = ? WHERE id = ?'
       store.catalog.run(sql, base, head, JSON.stringify(settings), id)
       within?.()
     }
-    store.commit(write, { durable })
+    project.graph.commit(() => this.extendGraph(), write, durable)
     Object.assign(this.workspace, { state: this.state, settings: { ...settings } })
     this.announce()
+  }
+
+  private extendGraph(): Branch | undefined {
+    const { workspace, moves, state } = this
+    if (moves.length === 0 && state === workspace.state) return undefined
+    const branch = new Branch(workspace.project.graph, workspace.tips, workspace.state)
+    for (const move of moves) move(branch)
+    branch.advance(state)
+    return branch
   }
 
   private eventsOf(step: number, withChildren: boolean): Event[] {

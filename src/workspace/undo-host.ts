@@ -31,7 +31,7 @@ export function undoOnHost(
         throw new PawlError('refused', `cannot undo step ${target}: ${apart}. Nothing was changed.`, {
           hint: 'switch back first',
         })
-      const merged = mergeOntoHost(workspace, from, reverted, to, {})
+      const merged = mergeOntoHost(workspace, from, reverted, to, { renames: true })
       if (merged.conflicts.length > 0) {
         const hint = `take back your later edits first; \`pawl show${workspace.flag} ${target} --patch\` prints what the step did`
         throw conflictError(workspace, `undo step ${target}`, merged.conflicts, 'changed on the host since', hint)

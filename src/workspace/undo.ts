@@ -14,6 +14,8 @@ import type { Conflict } from '../tree/merge-types.ts'
 import { Tree } from '../tree/tree.ts'
 import { insistOn } from './approvals.ts'
 import { endSpentCalls } from './calls.ts'
+import type { Join } from './history/positions.ts'
+import { withProject } from './history/zones.ts'
 import { conflictError, freshenIfMoved, listed, objectPolicy, readStep } from './merging.ts'
 import { adoptLayout, movedKeys } from './rezone.ts'
 import { closedBetween, OPEN_IT } from './rules/closed.ts'
@@ -42,6 +44,10 @@ export function undo(workspace: Workspace, caller: Caller, reference: string | u
     const { log } = workspace
     if (!caller.inside) await endSpentCalls(workspace)
     const target = reference === undefined ? latestChange(workspace, caller.session) : log.resolve(reference)
+    if (target === undefined)
+      throw new PawlError('refused', 'there is nothing to undo', {
+        hint: `list the steps with \`pawl log${workspace.flag}\``,
+      })
     const slices = slicesToUndo(workspace, target)
     if (caller.role === 'agent' && slices.some((slice) => slice.host))
       throw new PawlError('forbidden', `an agent cannot undo step ${target}, which changed the user's files`, {
@@ -63,7 +69,8 @@ export function undo(workspace: Workspace, caller: Caller, reference: string | u
     const sync = syncBehind(workspace, target)
     if (sync) transaction.settings.followSuspended = sync === 'undone'
     const record = (host?: [Tree, Tree]): void => {
-      transaction.change(step, state, { host })
+      const joins = slices.flatMap((slice) => joinsOf(workspace, slice).toReversed())
+      transaction.change(step, state, { host, ancestry: (branch, undone) => branch.undo(undone, joins, host?.[1]) })
       transaction.end(step)
     }
     const applies = slices.flatMap(({ host }) =>
@@ -141,14 +148,16 @@ function revert(workspace: Workspace, slices: Logged<Changed>[]): { state: State
   const state = { ...workspace.state }
   const conflicts: Conflict[] = []
   for (const slice of slices) {
-    const [head, base] = [slice.head, slice.base].map(
-      (ids) => ids && { theirs: store.tree(ids[0]), base: store.tree(ids[1]) },
+    const backwards = { blobs: store, renames: true, prefer: 'theirs', objects: 'follow' } as const
+    const [then, since] = baseChange(workspace, slice)
+    state.base = mergeTrees({ base: since, ours: state.base, theirs: then }, backwards).tree
+    if (!slice.head) continue
+    const [before, after] = slice.head.map((id) => store.tree(id)) as [Tree, Tree]
+    const freshen = freshenIfMoved(after, state.head)
+    const merged = mergeTrees(
+      { base: after, ours: state.head, theirs: before },
+      { blobs: store, renames: true, freshen, objects: objectPolicy(workspace) },
     )
-    if (base)
-      state.base = mergeTrees({ ...base, ours: state.base }, { blobs: store, prefer: 'theirs', objects: 'follow' }).tree
-    if (!head) continue
-    const options = { blobs: store, freshen: freshenIfMoved(head.base, state.head), objects: objectPolicy(workspace) }
-    const merged = mergeTrees({ ...head, ours: state.head }, options)
     state.head = merged.tree
     // An agent rewrites its own caches in every session, which must not tie one session to the next.
     conflicts.push(
@@ -156,6 +165,27 @@ function revert(workspace: Workspace, slices: Logged<Changed>[]): { state: State
     )
   }
   return { state, conflicts }
+}
+
+function joinsOf({ positions }: Workspace, { step }: Logged<Changed>): Join[] {
+  return positions.find(step)?.joins ?? []
+}
+
+/**
+ * How a step moved the base. For a merge the graph has the answer, because its source may have applied the same work
+ * since: undoing the merge must then leave the workspace behind the host, and not about to revert the host.
+ */
+function baseChange(workspace: Workspace, slice: Logged<Changed>): [before: Tree, after: Tree] {
+  const { store, project } = workspace
+  const { graph } = project
+  const [before = Tree.empty, after = Tree.empty] = slice.base?.map((id) => store.tree(id)) ?? []
+  const [join, ...others] = joinsOf(workspace, slice)
+  if (!join || 'applied' in join || others.length > 0) return [before, after]
+  const nodes = [join.before.project, join.after.project]
+  // A merge that has itself been applied is undone like any other applied step, which leaves its reversal pending.
+  if (graph.descendsFrom(graph.host, Math.max(...nodes))) return [before, after]
+  const [then = before, since = after] = nodes.map((node) => graph.treeOf(graph.hostBases([node])))
+  return [withProject(before, then), withProject(after, since)]
 }
 
 /** The changes of a step and of its children that still stand, latest first. */
@@ -191,8 +221,8 @@ function slicesToUndo(workspace: Workspace, target: number): Logged<Changed>[] {
   return slices
 }
 
-/** A session picks only among its own steps. */
-function latestChange(workspace: Workspace, session: string | undefined): number {
+/** The step that a bare `undo` takes. A session picks only among its own steps. */
+export function latestChange(workspace: Workspace, session: string | undefined): number | undefined {
   const { log, store } = workspace
   const undone = log.undone()
   const appliedSessions = new Set<number | undefined>()
@@ -210,16 +240,14 @@ function latestChange(workspace: Workspace, session: string | undefined): number
     const [ended] = only(events, 'ended')
     const net = (): [Tree, Tree] | undefined => (hasExpired(events) ? undefined : netChange(store, events))
     const changed =
-      started.kind === 'apply' ||
+      ['apply', 'merge'].includes(started.kind) ||
       appliedSessions.has(step) ||
       (ended?.changes && !ended.withChildren) ||
       anyChange(...(net() ?? [Tree.empty, Tree.empty]), () => true)
     // A step and its apply are undone together.
     if (changed) return started.kind === 'apply' ? (started.parent ?? step) : step
   }
-  throw new PawlError('refused', 'there is nothing to undo', {
-    hint: `list the steps with \`pawl log${workspace.flag}\``,
-  })
+  return undefined
 }
 
 /** Whether undoing `step` comes to undoing a sync, or to redoing one. */

@@ -19,13 +19,16 @@ import type { Store } from '../store/store.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { Tree } from '../tree/tree.ts'
 import type { Happenings } from './happenings.ts'
+import { Positions } from './history/positions.ts'
+import type { Tips } from './history/zones.ts'
 import type { Project } from './host/project.ts'
 import type { Machine, MachineServices } from './machine.ts'
 import type { PolicyInForce } from './rules/rulebook.ts'
 import type { Settings, WorkspaceRow } from './settings.ts'
 
-/** A checkpoint. */
+/** A checkpoint. What is pending is the difference between its two trees. */
 export interface State {
+  /** In the project, the merge base with the host. Outside it, what the host had at the paths that were written. */
   base: Tree
   head: Tree
 }
@@ -69,6 +72,7 @@ export class Workspace implements History, Site {
   readonly store: Store
   readonly project: Project
   readonly log: Log
+  readonly positions: Positions
   readonly directory: BytePath
   readonly services: Services
   readonly redactor = new Redactor()
@@ -89,6 +93,8 @@ export class Workspace implements History, Site {
   settings: Settings
   machine: Machine | undefined
   removed = false
+  /** `Graph.applies` when its base was last compared with the graph. */
+  appliesSeen: number | undefined
   private announced: WorkspaceState = 'stopped'
   private readonly createdAt: string
   private readonly turn = new Mutex()
@@ -106,9 +112,15 @@ export class Workspace implements History, Site {
     this.storeLock = lock
     this.project = project
     this.log = new Log(store, row.id)
+    this.positions = new Positions(store.catalog, row.id)
     this.directory = store.path('workspaces', row.id)
     this.state = { base: store.tree(row.base), head: store.tree(row.head) }
     this.settings = JSON.parse(row.settings) as Settings
+  }
+
+  /** Its latest nodes in the project's history graph. */
+  get tips(): Tips {
+    return this.positions.tips()
   }
 
   get layout(): Layout {

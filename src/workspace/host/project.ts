@@ -14,6 +14,7 @@ import { NO_CONTENT } from '../../tree/content.ts'
 import { isInGit } from '../../tree/git/directory.ts'
 import { type Layout, sameLayout, shownKey } from '../../tree/layout.ts'
 import { type FileEntry, type Key, Tree } from '../../tree/tree.ts'
+import { Graph } from '../history/graph.ts'
 import { Resolver } from '../rules/resolver.ts'
 import { Rulebook } from '../rules/rulebook.ts'
 import { discoverLayout, identityOf } from './locate.ts'
@@ -48,6 +49,7 @@ export class Project {
   layout: Layout
   readonly rulebook: Rulebook
   readonly resolver: Resolver
+  readonly graph: Graph
   layer: Layer | undefined
   /** The snapshotted zones as they were last seen. */
   host: Tree
@@ -64,6 +66,7 @@ export class Project {
   constructor(store: Store, row: ProjectRow) {
     this.store = store
     this.id = row.id
+    this.graph = new Graph(store, row.id)
     this.rulebook = new Rulebook(store.catalog, row.root)
     this.root = this.rulebook.places.project
     this.resolver = new Resolver(this.rulebook, toBytes(store.home))

@@ -1,5 +1,5 @@
 // What a collection keeps for a workspace whose removal can be undone.
-import { ancestorsOf, treesOf } from '../../evidence/events.ts'
+import { treesOf } from '../../evidence/events.ts'
 import { PawlError } from '../../model/errors.ts'
 import { Reach } from '../../store/reach.ts'
 import type { Store } from '../../store/store.ts'
@@ -14,9 +14,8 @@ export function markRemoved({ store, log, state }: Workspace, reach: Reach): voi
   const expired = new Set(events.flatMap(({ type, step }) => (type === 'expired' ? step : [])))
   const trees = events.flatMap((event) => {
     // A restore needs to know how each apply moved the base, even if that apply has expired.
-    if (expired.has(event.step))
-      return [...ancestorsOf(event), ...((event.type === 'changed' && event.host && event.base) || [])]
-    return [...ancestorsOf(event), ...treesOf(event)]
+    if (expired.has(event.step)) return (event.type === 'changed' && event.host && event.base) || []
+    return treesOf(event)
   })
   for (const id of new Set([state.base.id, state.head.id, ...trees])) markReadable(store, id, reach)
 }

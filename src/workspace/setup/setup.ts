@@ -7,7 +7,7 @@ import { withProgress } from '../../store/progress.ts'
 import { anyChange } from '../../tree/changes.ts'
 import { sha256 } from '../../tree/content.ts'
 import { isOutside } from '../../tree/layout.ts'
-import { ancestorFor, carry } from '../carry.ts'
+import { learnFrom, mergeStates } from '../history/merge-states.ts'
 import { stepOutput } from '../inspect.ts'
 import { catchUp, killSteps } from '../lifecycle.ts'
 import { DETACHED, startRun } from '../run.ts'
@@ -92,9 +92,8 @@ function reuse(workspace: Workspace, caller: Caller): Promise<Notice[] | undefin
       if (known?.digest !== digestIn(workspace.state.head, inputs) || known.hostDigest !== digestOnHost(inputs))
         continue
       const [from, to] = [stateOf(known.before), stateOf(known.after)]
-      const { before, after, conflicts } = carry(workspace, { ...from, head: ancestorFor(from, to) }, to, {
-        freshen: undefined,
-      })
+      const states = { base: learnFrom(from, to), ours: workspace.state, theirs: to }
+      const { before, after, conflicts } = mergeStates(states, { blobs: store, objects: 'union' })
       if (conflicts.some(({ key }) => !isOutside(key))) continue
       const transaction = new Transaction(workspace)
       transaction.state = before

@@ -22,6 +22,8 @@ import { graft } from '../../tree/draft.ts'
 import { OUTSIDE, PROJECT } from '../../tree/layout.ts'
 import { Tree } from '../../tree/tree.ts'
 import { checkRoom, insert } from '../create.ts'
+import { recordHost } from '../history/host-line.ts'
+import { placeImported } from '../history/imported.ts'
 import { BARE_TREE } from '../host/no-project.ts'
 import type { Project } from '../host/project.ts'
 import { doubtImported } from '../memory/imported.ts'
@@ -123,6 +125,7 @@ function unpack(
       const [workspace] = insert(registry, project, {
         names: [name],
         state: { base, head },
+        place: () => placeImported(store, project.graph, past, { base, head }),
         settings,
         events: [],
         past,
@@ -159,7 +162,7 @@ async function receiver({ registry, directory }: Importing, manifest: Manifest, 
         hint: 'go into a clone or an empty directory, and not your home, a linked worktree or a submodule',
       },
     )
-  await project.refresh()
+  await recordHost(project, () => project.refresh())
   return project
 }
 
