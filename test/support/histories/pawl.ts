@@ -1,0 +1,106 @@
+// pawl's own verbs in this process, over a real store and a real project directory. Only commands are left out: a step
+// is given its files directly, so that no supervisor has to start.
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { dirname, join, relative } from 'node:path'
+import { Store } from '../../../src/store/store.ts'
+import { walk } from '../../../src/tree/diff.ts'
+import { Draft } from '../../../src/tree/draft.ts'
+import { newFile } from '../../../src/tree/git/directory.ts'
+import { apply } from '../../../src/workspace/apply.ts'
+import { collect } from '../../../src/workspace/collect.ts'
+import { createWorkspace, fork } from '../../../src/workspace/create.ts'
+import { catchUp } from '../../../src/workspace/lifecycle.ts'
+import { merge } from '../../../src/workspace/merge.ts'
+import { Registry } from '../../../src/workspace/registry.ts'
+import { discard } from '../../../src/workspace/restore.ts'
+import { sync } from '../../../src/workspace/sync.ts'
+import { Transaction } from '../../../src/workspace/transaction.ts'
+import { undo } from '../../../src/workspace/undo.ts'
+
+const USER = { actor: 'test', trigger: 'cli', role: 'admin' }
+
+export class InProcess {
+  constructor(root, files) {
+    this.project = join(root, 'app')
+    for (const name of ['app', 'data/run']) mkdirSync(join(root, name), { recursive: true })
+    this.writeHost(files)
+    this.store = new Store(join(root, 'data'))
+    this.registry = new Registry(this.store)
+  }
+
+  readHost() {
+    const files = readdirSync(this.project, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile())
+    const paths = files.map((entry) => join(entry.parentPath, entry.name))
+    return Object.fromEntries(paths.map((path) => [relative(this.project, path), readFileSync(path, 'utf8')]))
+  }
+
+  writeHost(files) {
+    const old = this.readHost()
+    for (const path of changedPaths(old, files)) {
+      mkdirSync(dirname(join(this.project, path)), { recursive: true })
+      if (path in files) writeFileSync(join(this.project, path), files[path])
+      else rmSync(join(this.project, path))
+    }
+  }
+
+  /** The workspace's `base` or `head`. */
+  async read(workspace, side) {
+    await workspace.inTurn(() => catchUp(workspace))
+    const entries = [...walk(workspace.state[side].subtree('project'))].filter(([, { type }]) => type === 'file')
+    return Object.fromEntries(entries.map(([path, entry]) => [path, this.store.read(entry).toString()]))
+  }
+
+  /** A step that leaves these files. Gives its number. */
+  async write(workspace, files) {
+    const draft = new Draft(workspace.state.head)
+    for (const path of changedPaths(await this.read(workspace, 'head'), files))
+      draft.set(`project/${path}`, path in files ? newFile(this.store, files[path]) : undefined)
+    const transaction = new Transaction(workspace)
+    const step = transaction.start('run', USER)
+    transaction.change(step, { head: draft.finish() })
+    transaction.end(step)
+    transaction.commit()
+    return step
+  }
+
+  create(name) {
+    return createWorkspace(this.registry, this.project, { name })
+  }
+
+  async fork(parent, name, at) {
+    return (await parent.inTurn(() => fork(this.registry, parent, USER, { names: [name], at })))[0]
+  }
+
+  merge(workspace, other, prefer) {
+    return merge(this.registry, workspace, other, USER, { prefer })
+  }
+
+  sync(workspace, markers = false) {
+    return workspace.inTurn(() => sync(workspace, USER, markers))
+  }
+
+  apply(workspace, options) {
+    return workspace.inTurn(() => apply(workspace, USER, options))
+  }
+
+  undo(workspace, step) {
+    return workspace.inTurn(() => undo(workspace, USER, String(step)))
+  }
+
+  discard(workspace) {
+    return workspace.inTurn(() => discard(workspace, USER, []))
+  }
+
+  gc() {
+    return collect(this.registry, false)
+  }
+
+  close() {
+    for (const project of this.registry.projects.all()) project.close()
+    this.store.close()
+  }
+}
+
+export function changedPaths(before, after) {
+  return Object.keys({ ...before, ...after }).filter((path) => before[path] !== after[path])
+}
