@@ -170,6 +170,8 @@ function* viewEdits({ layout, settings }: Workspace, before: Tree, after: Tree):
       layer: false,
       times: SNAPSHOT_ZONES.includes(zone),
     })) {
+      // A tree from before an overlay was added lacks its top directory, which cannot be removed.
+      if (edit.op === 'rmdir' && roots.some((root) => root.key === edit.path)) continue
       // The directories above an overlay are in the tree too, and are read-only.
       if (roots.some((root) => isWithin(edit.path, root.key))) yield { ...edit, path: pathOf(layout, edit.path) }
     }
