@@ -1,5 +1,6 @@
 // A hint quotes a plain command, such as `pawl rm job`. On its way to the user, each command gets the options that
 // make it mean the right project and workspace, so that no author of a hint can forget them.
+import { PawlError } from './errors.ts'
 import { shellWord } from './units.ts'
 
 /** What a command must name. A field that is absent needs no option. */
@@ -58,4 +59,12 @@ export function addressText(text: string, subject: Subject): string {
 
 export function addressNotice({ message, hint }: Hinted, subject: Subject): Hinted {
   return { message: addressText(message, subject), hint: hint && addressText(hint, subject) }
+}
+
+/** Gives any other failure back as it is. */
+export function addressError(failure: unknown, subject: Subject): unknown {
+  if (!(failure instanceof PawlError)) return failure
+  const { message, hint } = addressNotice(failure, subject)
+  if (message === failure.message && hint === failure.hint) return failure
+  return new PawlError(failure.code, message, { hint, paths: failure.paths, cause: failure })
 }

@@ -1,6 +1,5 @@
 // Makes the hints in an answer name the workspace that the request was about.
-import { PawlError, toPawlError } from '../model/errors.ts'
-import { addressNotice, type Subject } from '../model/hints.ts'
+import { addressError, addressNotice, type Subject } from '../model/hints.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { Workspace } from '../workspace/workspace.ts'
@@ -21,10 +20,7 @@ export async function withHintsFor<T>(subject: Subject, work: () => T | Promise<
     const notices = (result as { notices?: Notice[] } | undefined)?.notices
     return notices?.length ? { ...result, notices: addressNotices(notices, subject) } : result
   } catch (failure) {
-    const error = toPawlError(failure)
-    const { message, hint } = addressNotice(error, subject)
-    if (message === error.message && hint === error.hint) throw failure
-    throw new PawlError(error.code, message, { hint, paths: error.paths, cause: failure })
+    throw addressError(failure, subject)
   }
 }
 

@@ -3,6 +3,7 @@ import { hasExpired } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
 import { netChange, unexpired } from '../evidence/steps.ts'
 import { PawlError } from '../model/errors.ts'
+import { addressError } from '../model/hints.ts'
 import { below, isWithin } from '../model/paths.ts'
 import type { Change, FilePair } from '../protocol/api.ts'
 import { listChanges, type TreeChange } from '../tree/changes.ts'
@@ -62,10 +63,12 @@ export function acrossWorkspaces<T>(
         throw new PawlError('not-found', `no checkpoint is named ${JSON.stringify(name)}, and no workspace`, {
           hint: 'list them with `pawl log` and `pawl ls`',
         })
-      await owner.inOwnTurn(async () => {
-        await catchUp(owner)
-        foreign.set(reference, { owner, head: (checkpoint ? openCheckpoint(owner, checkpoint) : owner.state).head })
-      })
+      await owner
+        .inOwnTurn(async () => {
+          await catchUp(owner)
+          foreign.set(reference, { owner, head: (checkpoint ? openCheckpoint(owner, checkpoint) : owner.state).head })
+        })
+        .catch((error) => Promise.reject(addressError(error, { workspace: owner.name })))
     }
     return workspace.inOwnTurn(() => verb(workspace, { ...query, foreign }))
   })

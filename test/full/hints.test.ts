@@ -42,6 +42,12 @@ test('a hint names the workspace that PAWL_WORKSPACE chose, and default when tha
   expect(quoted(said('rm', 'default'), 'apply')).toBe('pawl apply -w default')
 })
 
+test('a hint about the other end of a diff names that workspace', () => {
+  const box = new Playground()
+  box.ok('fork', 'job')
+  expect(quoted(box.fails(1, 'diff', '-w', 'job', 'default:9'), 'log')).toBe('pawl log -w default')
+})
+
 test("the SDK's errors name their workspace too", async () => {
   const workspace = await (await connected(new Playground())).workspaces.create({ project: null, name: 'job' })
   await expect(workspace.show(9)).rejects.toMatchObject({ hint: 'list the steps with `pawl log --no-project -w job`' })

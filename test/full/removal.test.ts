@@ -5,7 +5,7 @@ import { Playground, REPOSITORY } from '../support/playground.ts'
 import { connected } from '../support/sdk.ts'
 
 const MB = 1_000_000
-const used = (box) => Number(box.host('du -sB1 "$PAWL_HOME" | cut -f1'))
+const used = (box) => Number(box.host('du -sb "$PAWL_HOME/packs" | cut -f1'))
 const names = (box, ...flags) => box.json('ls', ...flags).map(({ name }) => name)
 
 test('a workspace comes back with its checkpoints, rules, labels, variables, ledger, triggers and previews', async () => {
@@ -93,7 +93,7 @@ test('the files go with --forget, run --rm, gc --removed, and after seven days',
   editCatalog(box, `UPDATE removed SET body = json_set(body, '$.info.undoableUntil', '2020-01-01') WHERE name = 'old'`)
   expect(box.fails(1, 'undo', '-w', 'old')).toContain('more than 7 days ago')
   box.ok('gc')
-  expect([used(box) > 5 * MB, used(box) < 7 * MB]).toEqual([true, true])
+  expect(Math.round(used(box) / MB)).toBe(5)
   box.ok('gc', '--removed')
   expect(used(box)).toBeLessThan(MB)
   expect(box.ok('ls', '--removed')).toMatch(/^NAME.*\nold@.*\(no files\).*\nrecent@.*\(no files\).*\n$/)
@@ -159,4 +159,43 @@ test('run --rm --apply keeps what it wrote outside, and otherwise can be undone'
   expect(names(box)).toHaveLength(1)
   const [undo] = /pawl undo -w \S+/.exec(removed.stderr)
   expect(box.host(`${undo}; ${undo}; cat cache/entry`)).toBe('warm\n')
+})
+
+test('merged work needs no --force while another workspace has it', () => {
+  const box = new Playground()
+  box.inside('echo inherited > inherited')
+  box.ok('fork', 'try', '--count', '3')
+  const work = 'echo $0 > $0; git add $0; git commit -qm $0; echo $0 > ~/$0'
+  for (const name of ['try-1', 'try-2']) box.ok('run', '-w', name, 'sh', '-ec', work, name)
+  box.ok('merge', 'try-2')
+  box.ok('undo')
+  box.ok('merge', 'try-1')
+  box.ok('rm', 'try-1', 'try-3')
+  expect(box.fails(1, 'rm', 'try-2')).toMatch(/2 pending changes .*try-2\n.*`pawl merge -w default try-2`/)
+
+  box.ok('undo', '-w', 'try-1')
+  box.inside('echo later > later', '-w', 'try-1')
+  expect(box.fails(1, 'rm', 'try-1')).toContain('1 pending change that nothing else has: later\n')
+  box.ok('rm', 'default')
+  expect(box.fails(1, 'rm', 'try-1')).toContain('3 pending changes')
+})
+
+test('a workspace that comes back remembers its merges, and the checkpoints that others took do not expire', () => {
+  const box = new Playground(`${REPOSITORY}; echo 'keep: { days: 0 }' > pawl.yaml`)
+  box.inside('echo forked > made')
+  box.ok('fork', 'side')
+  box.inside('echo merged > made', '-w', 'side')
+  box.ok('merge', 'side')
+  box.inside('echo last > made', '-w', 'side')
+  box.inside('echo other > other')
+  box.ok('gc')
+  box.ok('rm', 'side', '--force')
+  box.ok('gc')
+  box.ok('undo', '-w', 'side')
+  box.ok('merge', 'side')
+  expect(box.inside('cat made')).toBe('last\n')
+  box.ok('restore', '1')
+  box.ok('restore', '-w', 'side', '1')
+  expect(box.inside('cat made') + box.inside('cat made', '-w', 'side')).toBe('forked\nmerged\n')
+  box.ok('fsck')
 })

@@ -79,7 +79,8 @@ function checkAllStored(workspace: Workspace): void {
 
 async function checkNoneUnsaved(registry: Registry, workspace: Workspace): Promise<void> {
   const { name, layout, settings, seesHost, project } = workspace
-  const { changes, refs } = await unsavedWork(workspace)
+  const others = registry.all(project).filter((other) => other !== workspace)
+  const { changes, refs } = await unsavedWork(workspace, others)
   if (changes.length + refs.length === 0) return
   const paths = changes.map(({ key }) => shown(layout, key))
   const what =

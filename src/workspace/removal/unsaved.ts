@@ -8,6 +8,7 @@ import { listChanges, type TreeChange } from '../../tree/changes.ts'
 import { GIT, isOutside, pathOf } from '../../tree/layout.ts'
 import { withoutReads } from '../../tree/sqlite/reads.ts'
 import type { Tree } from '../../tree/tree.ts'
+import { unsharedWork } from '../history/unshared.ts'
 import { GUEST_HOME } from '../vm/environment.ts'
 import type { Workspace } from '../workspace.ts'
 import { committedTest, isOnHostRef } from './committed.ts'
@@ -18,15 +19,15 @@ export interface Unsaved {
   refs: string[]
 }
 
-/** Call in the workspace's turn, after a full capture. */
-export async function unsavedWork(workspace: Workspace): Promise<Unsaved> {
-  const { base, head } = workspace.state
-  const pending = listChanges(base, withoutReads(workspace.store, base, head))
+/** Leaves out what one of `others` has through a fork or a merge. Call in the workspace's turn, after a full capture. */
+export async function unsavedWork(workspace: Workspace, others: Workspace[]): Promise<Unsaved> {
+  const [before, after] = unsharedWork(workspace, others)
+  const pending = listChanges(before, withoutReads(workspace.store, before, after))
   const isScratch = scratchTestFor(workspace)
-  const wasMoved = pending.some(isScratch) ? movedTest(workspace, pending) : () => false
+  const wasMoved = pending.some(isScratch) ? movedTest(workspace) : () => false
   const work = pending.filter((change) => (isScratch(change) ? wasMoved(change) : !isEmptyDirectoryOutside(change)))
   const isCommitted = work.length > 0 ? await committedTest(workspace) : () => false
-  return { changes: work.filter((change) => !isCommitted(change)), refs: await unsavedRefs(workspace, base, head) }
+  return { changes: work.filter((change) => !isCommitted(change)), refs: await unsavedRefs(workspace, before, after) }
 }
 
 function scratchTestFor({ layout, project, image, seesHost }: Workspace): (change: TreeChange) => boolean {
@@ -46,7 +47,7 @@ function isEmptyDirectoryOutside({ key, before, after }: TreeChange): boolean {
  * Gives the test of whether a file in scratch came out of the project, as after `mv notes /tmp`. Once the deletion is
  * applied or committed, that file is the only copy.
  */
-function movedTest({ store, log, layout, state }: Workspace, pending: TreeChange[]): (change: TreeChange) => boolean {
+function movedTest({ store, log, layout, state }: Workspace): (change: TreeChange) => boolean {
   const expired = log.expired()
   const applied = log
     .ofType('changed')
@@ -56,7 +57,7 @@ function movedTest({ store, log, layout, state }: Workspace, pending: TreeChange
   const names = new Set<BytePath>()
   const contents = new Set<string>()
   const versions = new Set<string>()
-  for (const { key, kind, before } of [...applied, ...pending]) {
+  for (const { key, kind, before } of [...applied, ...listChanges(state.base, state.head)]) {
     if (kind !== 'deleted' || before?.type !== 'file' || before.size === 0 || isOutside(key) || state.head.at(key))
       continue
     names.add(nameOf(key))
