@@ -267,7 +267,7 @@ export interface Restored extends Moved {
 export interface Applied extends Moved {
   changes: Change[]
   git: GitChange[]
-  /** Naming a path applies it all the same, unless it is `closed`: by a rule, or as memory that nobody has accepted. */
+  /** Naming a path applies it all the same, unless it is `closed`: by a rule, as unaccepted memory, as a file in use, or as a reftable. */
   heldBack: { path: string; reason: string; closed?: true }[]
 }
 
