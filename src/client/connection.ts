@@ -63,6 +63,11 @@ export class Connection {
     return (await dialDaemon(this.home, false))?.destroy() !== undefined
   }
 
+  /** Starts the local daemon if none runs, even on a catalog that is older than the rest of its store. */
+  async startForRepair(): Promise<void> {
+    if (!this.url && !this.inside) (await dialDaemon(this.home, true, true))?.destroy()
+  }
+
   /** The caller's environment, where that is the host's. On another machine it would mean nothing. */
   get ambient(): Record<string, string> | undefined {
     return this.url ? undefined : definedOnly(process.env)

@@ -1,9 +1,10 @@
 import type { Readable } from 'node:stream'
 import { PawlError } from '../model/errors.ts'
 import { randomName } from '../model/names.ts'
-import type { Checked, Collected, Finding, WorkspaceInfo, WorkspaceListing } from '../protocol/api.ts'
+import type { Finding, WorkspaceInfo, WorkspaceListing } from '../protocol/api.ts'
 import type { WorkspaceEvent } from '../protocol/live.ts'
 import type { Imported, QueryResult, RemovedWorkspace, Report } from '../protocol/record.ts'
+import type { Checked, Collected } from '../protocol/upkeep.ts'
 import { Artifacts } from './artifacts.ts'
 import { type Connection, query, segment } from './connection.ts'
 import { Evidence, fetchReport, type Reference, type ReportOptions } from './evidence.ts'
@@ -160,8 +161,10 @@ export class Pawl {
     return this.#connection.json('POST', '/gc', options)
   }
 
-  fsck(): Promise<Checked> {
-    return this.#connection.json('POST', '/fsck')
+  /** With `repair` it mends what has a good copy anywhere, and `problems` lists the rest. */
+  async fsck(options: { repair?: boolean | undefined } = {}): Promise<Checked> {
+    if (options.repair) await this.#connection.startForRepair()
+    return this.#connection.json('POST', '/fsck', options)
   }
 
   doctor(): Promise<Finding[]> {

@@ -122,7 +122,7 @@ export const image = named('Image', {
   createdAt: text,
   replaced: maybeTrue,
 })
-export const collected = z.object({ expired: maybeInt, freed: maybeInt })
+export const collected = z.object({ expired: maybeInt, freed: maybeInt, notices })
 
 export const process = named('Process', { pid: int, parent: int, step: int, command: texts, ports: z.array(int) })
 export const forward = named('Forward', { port: int, hostPort: int, url: text })

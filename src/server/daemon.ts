@@ -21,6 +21,7 @@ import { recoverJournals } from '../workspace/host/journal.ts'
 import { catchUp, endSupervisor, shutDown } from '../workspace/lifecycle.ts'
 import { insisting } from '../workspace/power.ts'
 import { Registry } from '../workspace/registry.ts'
+import { checkCatalogIsLatest } from '../workspace/repair/catalog.ts'
 import type { AgentServer } from '../workspace/rules/services.ts'
 import { Traces } from '../workspace/traces.ts'
 import { Triggers } from '../workspace/triggers.ts'
@@ -39,11 +40,17 @@ const LAST_TRACES_MS = 3000
 /** Lets the last answers leave. */
 const EXIT_DELAY_MS = 20
 
-/** False if another daemon has this home. */
-export async function startDaemon(home: string): Promise<boolean> {
+/** False if another daemon has this home. With `repair` it goes on from a catalog that is older than the store. */
+export async function startDaemon(home: string, repair: boolean): Promise<boolean> {
   mkdirSync(join(home, 'run'), { recursive: true, mode: 0o700 })
   if (!tryLock(openSync(join(home, 'run/daemon.lock'), 'a', 0o600))) return false
   const store = new Store(home)
+  await checkCatalogIsLatest(store, repair)
+  // The system sends this at a shutdown. Workspaces go on as after a crash, but catalog.db is left whole.
+  process.once('SIGTERM', () => {
+    store.close()
+    process.kill(process.pid, 'SIGTERM')
+  })
   keepReserve(home)
   await recoverJournals(store)
   migrateLinks(store)

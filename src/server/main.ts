@@ -1,4 +1,4 @@
-// The daemon process. Its argument is PAWL_HOME, and its first line of output says how starting went.
+// The daemon process. Its arguments are PAWL_HOME and perhaps `--repair`. Its first line of output says how starting went.
 import { realpathSync, writeSync } from 'node:fs'
 import { setFlagsFromString } from 'node:v8'
 import { toPawlError } from '../model/errors.ts'
@@ -22,7 +22,7 @@ process.on('unhandledRejection', (error) => console.error(error))
 // A full disk must not end the daemon just because its log cannot grow.
 process.stderr.on('error', () => undefined)
 
-startDaemon(realpathSync(process.argv[2] ?? '')).then(
+startDaemon(realpathSync(process.argv[2] ?? ''), process.argv[3] === '--repair').then(
   (started) => report({ state: started ? 'ready' : 'taken' }),
   (error) => report({ state: 'failed', error: toPawlError(error).toJSON() }),
 )

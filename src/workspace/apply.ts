@@ -19,6 +19,7 @@ import { catchUp, fold } from './lifecycle.ts'
 import { checkNoMarkers } from './markers.ts'
 import { acceptIt, awaitingReview, withoutFiles } from './memory/verdicts.ts'
 import { conflictError, hostSide, listed, parkedNotices, readStep, whyApart } from './merging.ts'
+import { checkNoSuspects } from './repair/derived.ts'
 import { adoptLayout } from './rezone.ts'
 import { closedBetween, OPEN_IT } from './rules/closed.ts'
 import { selectKeys, within } from './selection.ts'
@@ -80,6 +81,7 @@ async function applyPending(workspace: Workspace, caller: Caller, options: Apply
     })
   if (offered.git.length === 0 && !anyChange(base, offer.tree, () => true))
     return { changes: [], git: [], heldBack, notices }
+  if (!options.force) checkNoSuspects(workspace, 'apply', base, offer.tree, '; or take them as they are with --force')
   if (!options.force) checkNoMarkers(workspace, 'apply', base, offer.tree)
 
   const host = await lookAtHost(workspace, base, offer.tree)

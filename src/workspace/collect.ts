@@ -9,8 +9,10 @@ import { diskUse, removeTree } from '../linux/directories.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { native, toBytes } from '../model/paths.ts'
 import { DAY_MS, HOUR_MS } from '../model/units.ts'
-import type { Collected } from '../protocol/api.ts'
+import type { Notice } from '../protocol/api.ts'
 import { COMPILED } from '../protocol/home.ts'
+import type { Collected } from '../protocol/upkeep.ts'
+import { isDamage, unlessDamaged } from '../store/packs.ts'
 import { type Advance, withProgress } from '../store/progress.ts'
 import { Reach } from '../store/reach.ts'
 import { usingReserve } from '../store/reserve.ts'
@@ -21,14 +23,21 @@ import { journalTrees } from './host/journal.ts'
 import type { Project } from './host/project.ts'
 import { catchUp, fold } from './lifecycle.ts'
 import type { Registry } from './registry.ts'
-import { hasLegibleLog, markReadable, markRemoved } from './removal/marking.ts'
+import { hasLegibleLog, markRemoved } from './removal/marking.ts'
 import { whyNotUndoable } from './removed.ts'
+import { checkCatalogIsSound } from './repair/catalog.ts'
+import { isRebuildable } from './repair/working-files.ts'
 import { keptSetups } from './setup/results.ts'
 import { Transaction } from './transaction.ts'
 import type { Workspace } from './workspace.ts'
 
 /** What an apply replaced is kept this long, whatever `keep:` says. */
 const APPLY_KEPT_MS = 7 * DAY_MS
+
+const SWEPT_NOTHING: Notice = {
+  message: 'deleted no stored data: part of the store is damaged, so it is not known what is still needed',
+  hint: 'mend it with `pawl fsck --repair`. If the damage is in a removed workspace, free that with `pawl gc --removed`',
+}
 
 interface Kept {
   workspace: Workspace
@@ -44,16 +53,19 @@ interface Kept {
 export function collect(registry: Registry, thorough: boolean, freeRemoved = false): Promise<Collected> {
   const { store } = registry
   const work = async (advance: Advance): Promise<Collected> => {
-    if (registry.transfers > 0 && !thorough) return { expired: 0, freed: 0 }
+    if (registry.transfers > 0 && !thorough) return { expired: 0, freed: 0, notices: [] }
     if (registry.transfers > 0)
       throw new PawlError('refused', 'an export or an import is under way', { hint: 'try again when it has ended' })
+    checkCatalogIsSound(store)
     const before = diskUse(toBytes(store.home))
     // On a full disk, this alone must make room for the rest.
     abandonWrites(registry)
     for (const { machine } of registry.all()) machine?.storedAhead.clear()
     store.packs.compact(() => false)
     registry.removed.freeFiles(registry.removed.withFiles().filter((each) => freeRemoved || whyNotUndoable(each)))
-    for (const workspace of thorough ? registry.all() : []) await foldIfIdle(registry, workspace)
+    const notices: Notice[] = []
+    for (const workspace of thorough ? registry.all() : [])
+      if (!(await foldIfIdle(registry, workspace))) notices.push(keptWorkingFiles(workspace))
 
     const reach = new Reach(store)
     const layers = new Set<number>()
@@ -64,7 +76,11 @@ export function collect(registry: Registry, thorough: boolean, freeRemoved = fal
       const removed = registry.recoverable(project)
       if (workspaces.length === 0) project.close()
       if (workspaces.length + removed.length === 0) registry.projects.drop(project)
-      else expired += markProject(project, workspaces, removed, reach, layers)
+      else {
+        const count = unlessDamaged(() => markProject(project, workspaces, removed, reach, layers))
+        if (count === undefined) reach.unwalked.add(`project ${project.id}`)
+        expired += count ?? 0
+      }
       await advance()
     }
     keepPositionsOf(
@@ -77,13 +93,14 @@ export function collect(registry: Registry, thorough: boolean, freeRemoved = fal
     }
     await dropUnusedDeltas(store)
     await sweep(store, { reach, layers, thorough })
+    if (reach.unwalked.size > 0) notices.push(SWEPT_NOTHING)
     const known = new Set(registry.all().map(({ id }) => String(id)))
     for (const name of readdirSync(native(store.path('workspaces'))))
       if (!known.has(name)) await removeTree(store.path('workspaces', name))
     // With the last workspace goes what only made commands quicker.
     for (const name of known.size === 0 ? readdirSync(`${store.home}/run`) : [])
       if (name.startsWith(COMPILED)) rmSync(`${store.home}/run/${name}`, { force: true })
-    return { expired, freed: Math.max(0, before - diskUse(toBytes(store.home))) }
+    return { expired, freed: Math.max(0, before - diskUse(toBytes(store.home))), notices }
   }
   return registry.lock.exclusive(() => usingReserve(store.home, () => withProgress('collecting', undefined, work)))
 }
@@ -127,16 +144,26 @@ function abandonWrites({ store, projects }: Registry): void {
   for (const { graph } of projects.all()) graph.clearCaches()
 }
 
-async function foldIfIdle(registry: Registry, workspace: Workspace): Promise<void> {
+/** False if it kept the working files because their stored copy is damaged. */
+async function foldIfIdle(registry: Registry, workspace: Workspace): Promise<boolean> {
   try {
     await catchUp(workspace, { full: true })
-    if (workspace.machine?.idle ?? true) await fold(workspace)
+    if (workspace.machine?.idle === false) return true
+    if (workspace.settings.disk && !(await isRebuildable(workspace))) return false
+    await fold(workspace, { isRebuildable: true })
   } catch (error) {
+    if (isDamage(error)) return false
     // Its writes wait for the room that this collection makes.
     if (toPawlError(error).code !== 'disk-full') throw error
     abandonWrites(registry)
     workspace.store.packs.compact(() => false)
   }
+  return true
+}
+
+function keptWorkingFiles({ name }: Workspace): Notice {
+  const message = `kept the working files of ${name}, because their stored copy is damaged`
+  return { message, hint: 'mend it with `pawl fsck --repair`' }
 }
 
 /** Marks what the project keeps, and expires the rest. Gives how many checkpoints expired. */
@@ -153,13 +180,13 @@ function markProject(
     const layer = openLayer(store, id)
     if (!layer) return
     layers.add(layer.id)
-    for (const tree of [layer.source, layer.tree]) markReadable(store, tree.id, reach)
+    for (const tree of [layer.source, layer.tree]) reach.addTree(tree.id)
   }
   useLayer(project.layer?.id)
-  if (project.isHosted) markReadable(store, project.host.id, reach)
+  if (project.isHosted) reach.addTree(project.host.id)
   const lasting = [...workspaces, ...removed.filter(hasLegibleLog)]
   new Sources(store.catalog, project.id).keepFor([...workspaces, ...removed].map(({ id }) => id))
-  for (const id of keptSetups(project, lasting)) markReadable(store, id, reach)
+  for (const id of keptSetups(project, lasting)) reach.addTree(id)
   for (const workspace of removed) {
     useLayer(workspace.settings.layer)
     markRemoved(workspace, reach)
@@ -194,7 +221,7 @@ function markProject(
   const roots = [...workspaces, ...removed].flatMap((workspace) =>
     workspace.positions.keepAllBut(hasLegibleLog(workspace) ? workspace.log.expired() : new Set()),
   )
-  for (const id of project.graph.prune(roots)) markReadable(store, id, reach)
+  for (const id of project.graph.prune(roots)) reach.addTree(id)
   return doomed.length
 }
 

@@ -20,6 +20,7 @@ import { catchUp } from './lifecycle.ts'
 import { checkNoMarkers } from './markers.ts'
 import { acceptIt, awaitingReview, withoutFiles } from './memory/verdicts.ts'
 import { listed, readStep } from './merging.ts'
+import { checkNoSuspects } from './repair/derived.ts'
 import { adoptLayout } from './rezone.ts'
 import { sparingClosed } from './rules/closed.ts'
 import { keepStanding } from './standings.ts'
@@ -64,6 +65,7 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
   }
   checkNoOperation(workspace, 'commit', head, 'the workspace', [base, head])
   const origin = sparingClosed(workspace, base, withoutApplied(workspace))
+  checkNoSuspects(workspace, 'commit', origin, head)
   checkNoMarkers(workspace, 'commit', origin, head)
   const git = gitIn(toText(layout.project), env, {})
   const ref = `refs/heads/${branch}`

@@ -15,6 +15,7 @@ import { superviseRun, withChildren } from './deadline.ts'
 import { refreshBase } from './history/host-line.ts'
 import { linkedEditNotices, substituteLost } from './host/linked.ts'
 import { Machine, type MachineServices, type Running } from './machine.ts'
+import { salvage } from './repair/working-files.ts'
 import { mountRules } from './rules/gates.ts'
 import { serviceSpec } from './services.ts'
 import { freeze, thaw, watchUse } from './sleep.ts'
@@ -136,7 +137,9 @@ export async function killSteps(workspace: Workspace, chosen: Tag[] | undefined)
 }
 
 /** Throws the working files away, and whatever is running with them. They are made again from the head. */
-export async function fold(workspace: Workspace): Promise<void> {
+export async function fold(workspace: Workspace, { isRebuildable = false } = {}): Promise<void> {
+  // On a full disk this may be what makes room, so nothing holds it up.
+  if (!isRebuildable) await salvage(workspace).catch(console.error)
   await dismantle(workspace)
   if (workspace.settings.disk) updateSettings(workspace, { disk: undefined })
 }

@@ -5,21 +5,23 @@ import { count } from '../../model/units.ts'
 import { type Common, dataVerb, pawl, waitFor } from '../context.ts'
 import { print, printJson, say, warn } from '../output.ts'
 
+const REPAIR = 'mend it with `pawl fsck --repair`'
+const GIVE_UP =
+  'these have no good copy. Put one anywhere in the project and repair again, or drop a lost file with `pawl discard PATH` or `pawl sync`. To be rid of the damage, save what you trust with `pawl apply PATH`, and delete the workspace with `pawl rm NAME --force --forget`'
+
 export function fsck(program: Command): void {
-  dataVerb(program, 'fsck', "check the store, and each log's chain").action(async (options: Common) => {
-    const checked = await waitFor(pawl().fsck())
-    if (options.json) printJson(checked)
-    else for (const problem of checked.problems) print(printable(problem))
-    warn(...checked.notices)
-    if (checked.problems.length > 0) {
-      throw new PawlError(
-        'damaged',
-        `the store has ${count(checked.problems.length, 'problem')}. Your own files are not affected.`,
-        {
-          hint: 'read `pawl diff` and save what you trust with `pawl apply PATH`; `pawl rm NAME --force --forget` then deletes the workspace and its log',
-        },
-      )
-    }
-    if (!options.json) say(`${count(checked.objects, 'object')} and ${count(checked.events, 'event')} are whole`)
-  })
+  dataVerb(program, 'fsck', "check the store, and each log's chain")
+    .option('--repair', 'mend what has a good copy anywhere, and list the rest')
+    .action(async (options: Common & { repair?: boolean }) => {
+      const checked = await waitFor(pawl().fsck({ repair: options.repair }))
+      const lines = [...checked.repaired.map((each) => `repaired ${each}`), ...checked.problems]
+      if (options.json) printJson(checked)
+      else for (const line of lines) print(printable(line))
+      warn(...checked.notices)
+      if (checked.problems.length > 0) {
+        const message = `the store has ${count(checked.problems.length, 'problem')}. Your own files are not affected.`
+        throw new PawlError('damaged', message, { hint: options.repair ? GIVE_UP : REPAIR })
+      }
+      if (!options.json) say(`${count(checked.objects, 'object')} and ${count(checked.events, 'event')} are whole`)
+    })
 }

@@ -12,6 +12,7 @@ import { moveArtifacts } from '../../workspace/artifacts.ts'
 import { collect } from '../../workspace/collect.ts'
 import { fsck } from '../../workspace/fsck.ts'
 import type { About, Listener } from '../../workspace/happenings.ts'
+import { repair } from '../../workspace/repair/repair.ts'
 import type { Watcher } from '../../workspace/rules/questions.ts'
 import { streamTo, untilAborted } from '../answers.ts'
 import { forbidden, ownsHost, reaches, servedBy } from '../identity.ts'
@@ -134,10 +135,17 @@ export const daemonRoutes = [
   }),
   route({
     at: 'POST /fsck',
-    summary: 'Check the store and the logs',
+    summary: 'Check the store and the logs, and repair the store',
     needs: 'host',
-    output: z.object({ objects: z.int(), events: z.int(), problems: z.array(text), notices: shapes.notices }),
-    handle: ({ registry }) => fsck(registry),
+    input: z.strictObject({ repair: flag.describe('Mend what has a good copy anywhere, and list the rest.') }),
+    output: z.object({
+      objects: z.int(),
+      events: z.int(),
+      problems: z.array(text),
+      repaired: z.array(text),
+      notices: shapes.notices,
+    }),
+    handle: ({ registry, input }) => (input.repair ? repair(registry) : fsck(registry)),
   }),
   route({
     at: 'POST /relink',

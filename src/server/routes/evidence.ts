@@ -123,7 +123,7 @@ export const evidenceRoutes = [
     handle(call) {
       const { registry, identity } = call
       registry.removed.forget(remainsById(call).id)
-      return ownsHost(identity) ? collect(registry, false) : {}
+      return ownsHost(identity) ? collect(registry, false) : { notices: [] }
     },
   }),
   route({

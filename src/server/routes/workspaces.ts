@@ -148,7 +148,8 @@ export const workspaceRoutes = [
       // A collection makes every verb wait, which is not for just anyone to cause.
       if (input.collect === false || !ownsHost(identity)) return removal
       try {
-        return { ...removal, ...(await collect(registry, false)) }
+        const collected = await collect(registry, false)
+        return { ...removal, ...collected, notices: [...removal.notices, ...collected.notices] }
       } catch (error) {
         const { message, hint } = toPawlError(error)
         return { ...removal, notices: [...removal.notices, { message: `no space was freed: ${message}`, hint }] }

@@ -164,6 +164,20 @@ export class Project {
     })
   }
 
+  /** Takes a new snapshot that owes nothing to the last one, for when that is damaged. Workspaces keep theirs. */
+  async snapshotAgain(): Promise<void> {
+    const { layer, host } = this
+    this.close()
+    this.expire()
+    this.layer = undefined
+    this.host = Tree.empty
+    await this.refresh().catch((error) => {
+      this.layer = layer
+      this.host = host
+      throw error
+    })
+  }
+
   /** What the user should hear about the project. Each unreadable file is named once. */
   takeNotices(): Notice[] {
     const notices: Notice[] = []

@@ -1,0 +1,121 @@
+// Reads back stored data against its hashes, and notes what is damaged: in words for the user, and by id for a repair.
+import { recordsOf, treesOf } from '../../evidence/events.ts'
+import { only } from '../../evidence/log.ts'
+import { PawlError } from '../../model/errors.ts'
+import { child, readable } from '../../model/paths.ts'
+import type { Checked } from '../../protocol/upkeep.ts'
+import { isIntact, isSharedWithHost, type LowerFile } from '../../store/damage/lower-files.ts'
+import type { Advance } from '../../store/progress.ts'
+import type { Store } from '../../store/store.ts'
+import type { Content, ContentId } from '../../tree/content.ts'
+import type { Key } from '../../tree/tree.ts'
+import type { Project } from '../host/project.ts'
+import type { Evidence } from '../removed.ts'
+import type { State, Workspace } from '../workspace.ts'
+import { layersInUse, lowerFiles, nameOfLower } from './lower.ts'
+
+export interface Damage {
+  /** Each with a key at which it was seen, and with words that say where that is. */
+  contents: Map<ContentId, { file: Content; key: Key; where: string }>
+  trees: Map<string, string>
+  lowerFiles: LowerFile[]
+}
+
+export class Checker {
+  readonly report: Checked = { objects: 0, events: 0, problems: [], repaired: [], notices: [] }
+  readonly damage: Damage = { contents: new Map(), trees: new Map(), lowerFiles: [] }
+  private readonly store: Store
+  private readonly advance: Advance
+  private readonly seen = new Set<string>()
+
+  constructor(store: Store, advance: Advance) {
+    this.store = store
+    this.advance = advance
+  }
+
+  /** The plain files that the workspaces mount. Call this first, so that what a layer lends is hashed only once. */
+  async mounted(project: Project, workspaces: Workspace[]): Promise<void> {
+    const { store } = this
+    for (const file of lowerFiles(store, layersInUse(store, project, workspaces), workspaces)) {
+      const { entry } = file
+      if (isIntact(file)) {
+        const isLender = entry.type === 'file' && file.root.startsWith(store.path('layers')) && !store.chunkIds(entry)
+        if (isLender && store.loans.of(entry.content).length > 0) this.isNew(entry.content)
+      } else if (!isSharedWithHost(file)) {
+        this.damage.lowerFiles.push(file)
+        this.report.problems.push(`${nameOfLower(file)} is missing, or is not as it was stored`)
+      }
+      await this.advance()
+    }
+  }
+
+  /** Of one that was removed, only the log and its records are checked. */
+  async workspace({ name, info, log, state }: Evidence & { state?: State }): Promise<void> {
+    const label = `${state ? name : `${name}@${info.id} (removed)`} of ${info.project ?? 'no project'}`
+    const { events, problem } = log.chain.verify()
+    this.report.events += events
+    if (problem) this.report.problems.push(`${label}: ${problem}`)
+    for (const tree of state ? [state.head, state.base] : []) await this.tree(tree.id, `${label}, now`)
+    const all = this.attempt(label, () => log.all()) ?? []
+    const expired = new Set(only(all, 'expired').map(({ step }) => step))
+    for (const event of all) {
+      const where = `${label}, step ${event.step}`
+      for (const record of recordsOf(event)) await this.content(record, '', `${where}, its record`)
+      for (const id of !state || expired.has(event.step) ? [] : treesOf(event)) await this.tree(id, where)
+    }
+  }
+
+  /** The trees that later merges and new workspaces need. */
+  async project(project: Project, workspaces: Workspace[]): Promise<void> {
+    const name = readable(project.root)
+    for (const id of project.graph.trees()) await this.tree(id, `the history of ${name}`)
+    const layers = layersInUse(this.store, project, workspaces).flatMap(({ source, tree }) => [source, tree])
+    for (const { id } of project.isHosted ? [project.host, ...layers] : [])
+      await this.tree(id, `the snapshot of ${name}`)
+  }
+
+  private async tree(id: string, where: string, at: Key = ''): Promise<void> {
+    if (!this.isNew(`tree ${id}`)) return
+    const place = `${where}, ${readable(at)}/`
+    const entries = this.attempt(
+      place,
+      () => this.store.tree(id).entries,
+      () => this.damage.trees.set(id, place),
+    )
+    for (const [name, entry] of entries ?? []) {
+      const key = child(at, name)
+      if (entry.type === 'dir') await this.tree(entry.tree.id, where, key)
+      else if (entry.type === 'file') await this.content(entry, key, `${where}, ${readable(key)}`)
+    }
+  }
+
+  private async content(file: Content, key: Key, where: string): Promise<void> {
+    if (!this.isNew(file.content)) return
+    const read = (): void => {
+      for (const _ of this.store.chunks(file));
+    }
+    this.attempt(where, read, () => this.damage.contents.set(file.content, { file, key, where }))
+    await this.advance()
+  }
+
+  private isNew(id: string): boolean {
+    if (this.seen.has(id)) return false
+    this.report.objects = this.seen.add(id).size
+    return true
+  }
+
+  private attempt<T>(where: string, read: () => T, onDamage?: () => void): T | undefined {
+    try {
+      return read()
+    } catch (error) {
+      if (!(error instanceof PawlError)) throw error
+      // A linked file that the host rewrote in place is a known limit, and no damage.
+      if (error.code === 'expired') this.report.notices.push({ message: `${where}: ${error.message}` })
+      else {
+        this.report.problems.push(`${where}: ${error.message.replace(/^the store is damaged: |\. Your own.*/g, '')}`)
+        onDamage?.()
+      }
+      return undefined
+    }
+  }
+}

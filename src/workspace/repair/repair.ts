@@ -1,0 +1,149 @@
+// `fsck --repair`: mends what the check found, from whatever good copies there are. It deletes nothing.
+import { toPawlError } from '../../model/errors.ts'
+import { isWithin, readable } from '../../model/paths.ts'
+import type { Checked } from '../../protocol/upkeep.ts'
+import { isIntact, type LowerFile } from '../../store/damage/lower-files.ts'
+import { Wanted } from '../../store/damage/wanted.ts'
+import { isDamage, unlessDamaged } from '../../store/packs.ts'
+import type { Store } from '../../store/store.ts'
+import type { FileEntry, Tree } from '../../tree/tree.ts'
+import { check } from '../fsck.ts'
+import type { Project } from '../host/project.ts'
+import { catchUp, stop } from '../lifecycle.ts'
+import type { Registry } from '../registry.ts'
+import { checkCatalogIsInPlace } from './catalog.ts'
+import type { Damage } from './checker.ts'
+import { nameOfLower, rewrite } from './lower.ts'
+import { isWalkable, rescan } from './rescan.ts'
+import { searchEverywhere } from './sources.ts'
+
+/** Gives what is still wrong afterwards, and in `repaired` what was mended. */
+export function repair(registry: Registry): Promise<Checked> {
+  return registry.lock.exclusive(async () => {
+    checkCatalogIsInPlace(registry.store)
+    // What commands made from a damaged file can be told only while that is still damaged.
+    for (const workspace of registry.all()) await catchUp(workspace).catch(ignoreDamage)
+    const repaired: string[] = []
+    let found = await check(registry)
+    if (found.damage.trees.size > 0) {
+      repaired.push(...(await mendTrees(registry, found.damage)))
+      found = await check(registry)
+    }
+    const { contents, lowerFiles } = found.damage
+    if (contents.size + lowerFiles.length > 0) {
+      repaired.push(...(await mendContents(registry, found.damage)), ...(await mendLowerFiles(registry, lowerFiles)))
+      repaired.push(
+        ...(await replaceSnapshots(
+          registry,
+          lowerFiles.filter((file) => !isIntact(file)),
+        )),
+      )
+      found = await check(registry)
+    }
+    return { ...found.report, repaired }
+  })
+}
+
+/** A directory's listing has no plain copy anywhere. It comes back from the daemon's memory, or from looking at the files again. */
+async function mendTrees(registry: Registry, { trees }: Damage): Promise<string[]> {
+  const { store } = registry
+  const told: string[] = []
+  for (const project of registry.projects.all()) {
+    const workspaces = registry.all(project)
+    const own = (): Tree[] => [project.host, ...(project.layer ? [project.layer.source, project.layer.tree] : [])]
+    const states = workspaces.flatMap(({ state, machine }) => [
+      state.base,
+      state.head,
+      ...(machine ? [machine.floor] : []),
+    ])
+    storeAgain(store, [...own(), ...states], trees)
+    if (workspaces.length > 0 && !own().every((tree) => isWalkable(store, tree.id))) {
+      told.push(...(await snapshotAgain(project)))
+      storeAgain(store, own(), trees)
+    }
+    for (const workspace of workspaces) {
+      if (!(await rescan(workspace))) continue
+      storeAgain(store, [workspace.state.head], trees)
+      told.push(`the present state of ${workspace.name}, from its working files`)
+    }
+  }
+  const mended = [...trees].filter(([id]) => unlessDamaged(() => store.object(id)))
+  return [...told, ...mended.map(([, where]) => where)]
+}
+
+/** Stores the damaged ones among the trees that are in memory. */
+function storeAgain(store: Store, roots: Tree[], damaged: Damage['trees']): void {
+  const waiting = new Set(roots)
+  for (const tree of waiting) {
+    if (!tree.isLoaded) continue
+    if (damaged.has(tree.id) || !store.packs.has(tree.id)) store.packs.put(Buffer.from(tree.encode()))
+    for (const entry of tree.entries.values()) if (entry.type === 'dir') waiting.add(entry.tree)
+  }
+  store.commit(() => undefined)
+}
+
+/** New workspaces must not start from a snapshot whose damage could not be mended. */
+async function replaceSnapshots({ store, projects }: Registry, damaged: LowerFile[]): Promise<string[]> {
+  const told: string[] = []
+  for (const project of projects.all()) {
+    const { layer } = project
+    if (layer && damaged.some(({ root }) => isWithin(root, store.path('layers', layer.id))))
+      told.push(...(await snapshotAgain(project)))
+  }
+  return told
+}
+
+async function snapshotAgain(project: Project): Promise<string[]> {
+  try {
+    await project.snapshotAgain()
+    return [`the snapshot of ${readable(project.root)} for new workspaces, from your files`]
+  } catch (error) {
+    if (toPawlError(error).code === 'project-missing') return []
+    throw error
+  }
+}
+
+async function mendContents(registry: Registry, { contents }: Damage): Promise<string[]> {
+  const wanted = new Wanted(registry.store)
+  for (const { file, key } of contents.values()) wanted.add(file, key)
+  await searchEverywhere(
+    registry,
+    wanted,
+    [...contents.values()].map(({ key }) => key),
+  )
+  return [...wanted.found].map(([content, origin]) => `${contents.get(content)?.where}, from ${readable(origin)}`)
+}
+
+async function mendLowerFiles(registry: Registry, files: LowerFile[]): Promise<string[]> {
+  const { store } = registry
+  const told: string[] = []
+  let areAllInPlace = true
+  for (const file of files) {
+    const { entry } = file
+    if (entry.type === 'file') {
+      if (!hasGoodCopy(store, entry)) continue
+      store.commit(() => undefined)
+    }
+    if (!(await rewrite(store, file))) areAllInPlace = false
+    told.push(nameOfLower(file))
+  }
+  // A mount goes on showing a file that was replaced below it.
+  for (const workspace of areAllInPlace ? [] : registry.all())
+    if (workspace.machine?.idle && !workspace.image) await stop(workspace).catch(ignoreDamage)
+  return told
+}
+
+function ignoreDamage(error: unknown): void {
+  if (!isDamage(error)) throw error
+}
+
+/** Brings one into the packs if another layer has it. */
+function hasGoodCopy(store: Store, file: FileEntry): boolean {
+  try {
+    store.secure(file)
+    return true
+  } catch (error) {
+    if (['damaged', 'expired'].includes(toPawlError(error).code)) return false
+    throw error
+  }
+}
