@@ -6,6 +6,7 @@ import { Log, only } from '../../evidence/log.ts'
 import type { Taken } from '../../evidence/sources.ts'
 import { PawlError } from '../../model/errors.ts'
 import type { Store } from '../../store/store.ts'
+import { mergeTrees } from '../../tree/merge.ts'
 import { Tree } from '../../tree/tree.ts'
 import { BARE_LAYOUT } from '../host/no-project.ts'
 import type { WorkspaceRow } from '../settings.ts'
@@ -13,7 +14,7 @@ import type { State } from '../workspace.ts'
 import { Branch } from './branch.ts'
 import { Graph } from './graph.ts'
 import { Positions, PRESENT } from './positions.ts'
-import { eachLine, projectOf, type Tips, withProject } from './zones.ts'
+import { eachLine, projectOf, sameProject, type Tips, withProject } from './zones.ts'
 
 /** With the time of the checkpoint that was taken, and its trees as far as they were taken. */
 interface Link extends Taken {
@@ -35,6 +36,8 @@ interface Replayed {
   /** Those that are still to come, oldest first. */
   checkpoints: Checkpoint[]
   branch?: Branch
+  /** Format 5 left the base behind where a merge brought the host's changes into a file that was pending. */
+  laggingBase?: { stored: Tree; actual: Tree } | undefined
 }
 
 /** The table of links goes last, so a migration that was cut off goes on at the next start. */
@@ -123,23 +126,32 @@ class Migration {
     const isImported = step <= workspace.log.lastImported
     const { branch } = workspace
     if (!branch) {
-      const state = checkpoint.state ?? this.kept(link)
+      const stored = checkpoint.state ?? this.kept(link)
+      const inherited = link && this.workspaces.get(link.source)?.laggingBase
+      if (stored && inherited && this.isBehind(stored, inherited.actual)) workspace.laggingBase = inherited
+      const state = withActualBase(workspace, stored)
       if (state && source && step === 0) workspace.branch = Branch.fork(graph, source, state)
       else if (state)
         workspace.branch = Branch.start(graph, state, isImported ? [] : [graph.addHost(projectOf(state.base))])
       return
     }
 
+    // An undo, a restore or a discard may have taken the host's changes out of the head again.
+    const { laggingBase } = workspace
+    const isReverting = ['undo', 'restore', 'discard'].includes(only(events, 'started')[0]?.kind ?? '')
+    if (isReverting && laggingBase && !(checkpoint.state && this.isBehind(checkpoint.state, laggingBase.actual)))
+      workspace.laggingBase = undefined
+
     // Where the files have expired the last known ones stand in. No merge base can be such a node, since none was taken.
-    const state = checkpoint.state ?? branch.state
+    const state = withActualBase(workspace, checkpoint.state) ?? branch.state
     const [started] = isImported ? [] : only(events, 'started')
     const [{ base, head, host } = { base: undefined, head: undefined, host: undefined }] = only(events, 'changed')
     const [rewound] = only(events, 'rewound')
     const isSpecial = link || rewound || ['sync', 'apply', 'undo'].includes(started?.kind ?? '')
     const before = isSpecial && this.kept({ base: base?.[0] ?? state.base.id, head: head?.[0] ?? state.head.id })
-    if (before) branch.advance(before)
+    if (before) branch.advance(withActualBase(workspace, before) ?? before)
 
-    if (link && source) this.replayMerge(branch, checkpoint, link, source)
+    if (link && source) this.replayMerge(workspace, branch, checkpoint, link, source)
     else if (started?.kind === 'sync') {
       const synced = checkpoint.state?.base ?? this.laterBase(workspace)
       if (synced) branch.join({ ...state, base: synced }, { project: [graph.addHost(projectOf(synced))] })
@@ -158,7 +170,7 @@ class Migration {
   }
 
   /** A merge that left paths out took less than its source's checkpoint, and both sides get a node for that part. */
-  private replayMerge(branch: Branch, { state }: Checkpoint, link: Link, source: Tips): void {
+  private replayMerge(workspace: Replayed, branch: Branch, { state }: Checkpoint, link: Link, source: Tips): void {
     const { graph, store } = this
     const other = this.workspaces.get(link.source)?.branch as Branch
     const taken = { base: store.tree(link.base), head: store.tree(link.head) }
@@ -167,8 +179,17 @@ class Migration {
     const part = isPartial ? branch.partOf(source, taken, ['project']) : source
     const parents = eachLine((line) => [part[line]])
     const merged = withProject(branch.state.base, graph.treeOf(graph.hostBases([branch.tips.project, part.project])))
-    branch.join(state ?? { ...branch.state, base: merged }, parents)
+    workspace.laggingBase = state && this.isBehind(state, merged) ? { stored: state.base, actual: merged } : undefined
+    branch.join(withActualBase(workspace, state) ?? { ...branch.state, base: merged }, parents)
     if (isPartial) other.share(source, part)
+  }
+
+  /** Whether a state's head has all the changes from its base to `newer`, which can then be its base and revert nothing. */
+  private isBehind({ base, head }: State, newer: Tree): boolean {
+    if (sameProject(base, newer)) return false
+    const sides = { base: projectOf(base), ours: projectOf(head), theirs: projectOf(newer) }
+    const { tree, conflicts } = mergeTrees(sides, { blobs: this.store, objects: 'union' })
+    return conflicts.length === 0 && !differVisibly({ store: this.store, layout: BARE_LAYOUT }, sides.ours, tree)
   }
 
   /** What an expired sync took, if a later checkpoint still has that base. */
@@ -184,4 +205,9 @@ class Migration {
     const isKept = ids && [ids.base, ids.head].every((id) => id === Tree.empty.id || store.packs.has(id))
     return isKept ? { base: store.tree(ids.base), head: store.tree(ids.head) } : undefined
   }
+}
+
+function withActualBase({ laggingBase }: Replayed, state: State | undefined): State | undefined {
+  if (!state || !laggingBase || !sameProject(state.base, laggingBase.stored)) return state
+  return { base: withProject(state.base, laggingBase.actual), head: state.head }
 }
