@@ -10,7 +10,7 @@ import { keysOf, listChanges } from '../tree/changes.ts'
 import { Draft, graft } from '../tree/draft.ts'
 import { commonDirOf } from '../tree/git/directory.ts'
 import { type IndexEntry, modeOf } from '../tree/git/index-file.ts'
-import { hiddenIn, sameBlob } from '../tree/git/sparse.ts'
+import { hiddenIn, needsReview, sameBlob } from '../tree/git/sparse.ts'
 import { type Layout, PROJECT, pathOf } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { directory, type Entry, type Key, Tree } from '../tree/tree.ts'
@@ -56,7 +56,9 @@ async function hiddenFiles(request: CommitRequest): Promise<HiddenFiles> {
   const [base, head] = (await sparseCheckouts(request, layout.gitDir)) ?? []
   if (!base || !head) return { inBase: new Map(), inHead: new Map(), staged: [] }
   const inHead = hiddenIn(head)
-  const staged = [...inHead].filter(([path, entry]) => !sameBlob(base.index.paths.get(path)?.[0], entry))
+  const staged = [...inHead].filter(
+    ([path, entry]) => !needsReview(path) && !sameBlob(base.index.paths.get(path)?.[0], entry),
+  )
   const key = commonDirOf(layout.gitDir)
   const wanted = { required: [], optional: staged.map(([, { id }]) => id) }
   await transferObjects(store, pathOf(layout, key), request.base.subtree(key), request.head.subtree(key), wanted)

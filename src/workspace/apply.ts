@@ -8,21 +8,23 @@ import { anyChange, listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { isOutside, OUTSIDE, pathOf } from '../tree/layout.ts'
 import type { Conflict } from '../tree/merge-types.ts'
-import { offerChanges } from '../tree/offer.ts'
+import type { HeldBack } from '../tree/offer.ts'
+import { withoutReads } from '../tree/sqlite/reads.ts'
 import { same, type Tree } from '../tree/tree.ts'
+import { offerPending } from './apply-offer.ts'
 import { type Conditions, insistOn } from './approvals.ts'
 import { refreshBase } from './history/host-line.ts'
 import { projectOf } from './history/zones.ts'
+import { withinDefaultAcls } from './host/attributes.ts'
+import { sparingFilesInUse } from './host/in-use.ts'
 import { needsProject } from './host/no-project.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
 import { catchUp, fold } from './lifecycle.ts'
 import { checkNoMarkers } from './markers.ts'
-import { acceptIt, awaitingReview, withoutFiles } from './memory/verdicts.ts'
 import { conflictError, hostSide, listed, parkedNotices, readStep, whyApart } from './merging.ts'
 import { checkNoSuspects } from './repair/derived.ts'
 import { adoptLayout } from './rezone.ts'
-import { closedBetween, OPEN_IT } from './rules/closed.ts'
-import { selectKeys, within } from './selection.ts'
+import { selectKeys } from './selection.ts'
 import { type Ancestry, Transaction } from './transaction.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
@@ -54,51 +56,36 @@ async function applyPending(workspace: Workspace, caller: Caller, options: Apply
   }
   if (named.some(isOutside) && (caller.role !== 'admin' || caller.isScoped))
     throw new PawlError('forbidden', 'only an admin can apply to a path outside the project')
-  const closed = closedBetween(workspace, base, head)
-  const unaccepted = awaitingReview(workspace)
-  const offer = offerChanges({
-    blobs: store,
-    layout,
-    base,
-    head: withoutFiles(graft(head, base, closed), base, unaccepted),
-    named,
-  })
-  const heldBack: Applied['heldBack'] = offer.heldBack.map(({ key, reason }) => ({ path: shown(layout, key), reason }))
-  for (const key of closed.filter(within(named)))
-    heldBack.push({ path: shown(layout, key), reason: `a rule closes it; ${OPEN_IT}`, closed: true })
-  for (const { key, reason } of unaccepted.filter((each) => within(named)(each.key)))
-    heldBack.push({ path: shown(layout, key), reason: `${reason}; ${acceptIt(workspace)}`, closed: true })
+  const offer = await offerPending(workspace, named, caller.host ?? process.env)
+  notices.push(...offer.notices)
   if (named.length === 0 && !workspace.log.started(options.parent ?? 0)?.session)
     notices.push(...leftOutside(workspace))
-  const offered = describe(store, layout, base, offer.tree)
-  if (unaccepted.length > 0 && offered.git.some(({ refs }) => refs.length > 0))
-    notices.push({
-      message: `commits made in the workspace are applied as they are, even if they hold ${listed(
-        workspace,
-        unaccepted.map(({ key }) => key),
-      )}`,
-      hint: 'before you push, look with `git log -- .agent`',
-    })
-  if (offered.git.length === 0 && !anyChange(base, offer.tree, () => true))
-    return { changes: [], git: [], heldBack, notices }
-  if (!options.force) checkNoSuspects(workspace, 'apply', base, offer.tree, '; or take them as they are with --force')
-  if (!options.force) checkNoMarkers(workspace, 'apply', base, offer.tree)
+  const heldBack = showHeldBack(workspace, offer.heldBack)
+  const nothing = { changes: [], git: [], heldBack, notices }
+  if (!hasChanges(workspace, offer.tree)) return nothing
 
   const host = await lookAtHost(workspace, base, offer.tree)
-  checkNoOperation(workspace, 'apply', head, 'the workspace', [base, offer.tree])
-  checkNoOperation(workspace, 'apply', host, 'the host', [base, offer.tree])
-  const apart = graft(offer.tree, base, [OUTSIDE]).digest !== base.digest && whyApart(workspace, host)
+  const spared = sparingFilesInUse(workspace, { base, host, offered: offer.tree })
+  heldBack.push(...showHeldBack(workspace, spared.heldBack))
+  const offered = spared.tree
+  if (!hasChanges(workspace, offered)) return nothing
+  if (!options.force) checkNoSuspects(workspace, 'apply', base, offered, '; or take them as they are with --force')
+  if (!options.force) checkNoMarkers(workspace, 'apply', base, offered)
+
+  checkNoOperation(workspace, 'apply', head, 'the workspace', [base, offered])
+  checkNoOperation(workspace, 'apply', host, 'the host', [base, offered])
+  const apart = graft(offered, base, [OUTSIDE]).digest !== base.digest && whyApart(workspace, host)
   if (apart) {
     throw new PawlError('refused', `cannot apply: ${apart}. Nothing was changed.`, {
       hint: `put the host back where it was, or bring its state into the workspace with \`pawl sync${flag}\``,
     })
   }
-  const merged = mergeOntoHost(workspace, base, host, offer.tree, {
+  const merged = mergeOntoHost(workspace, base, host, offered, {
     host: hostSide(workspace, 'ours'),
     renames: true,
     prefer: options.force ? 'theirs' : 'ours',
   })
-  const conflicts = [...merged.conflicts, ...contested(base, offer.tree)]
+  const conflicts = [...merged.conflicts, ...contested(base, offered)]
   if (conflicts.length > 0 && !options.force) {
     const remedy = conflicts.every(({ key }) => isOutside(key))
       ? `keep the host's version with \`pawl discard${flag} PATH\``
@@ -107,19 +94,28 @@ async function applyPending(workspace: Workspace, caller: Caller, options: Apply
     throw conflictError(workspace, 'apply', conflicts, 'also changed outside the workspace', hint)
   }
   notices.push(...parkedNotices(merged.parked))
-  if (options.dryRun) return { ...describe(store, layout, host, merged.tree), heldBack, notices }
+  const written = withinDefaultAcls(layout, host, merged.tree)
+  if (options.dryRun) return { ...describe(store, layout, host, written), heldBack, notices }
 
   const transaction = new Transaction(workspace)
   const number = transaction.start('apply', caller, { parent: options.parent })
-  const isWhole = !differVisibly(workspace, projectOf(offer.tree), projectOf(head))
-  const ancestry: Ancestry = (branch, applied) => branch.apply(applied, merged.tree, isWhole)
-  transaction.change(number, { base: offer.tree }, { host: [host, merged.tree], ancestry })
+  const isWhole = !differVisibly(workspace, projectOf(offered), projectOf(head))
+  const ancestry: Ancestry = (branch, applied) => branch.apply(applied, written, isWhole)
+  transaction.change(number, { base: offered }, { host: [host, written], ancestry })
   transaction.end(number)
-  await writeHost(workspace, transaction, [host, merged.tree], head)
+  notices.push(...(await writeHost(workspace, transaction, [host, written], head)))
   // What was applied outside the project must stop hiding the host's own files.
-  if (!same(base.at(OUTSIDE), offer.tree.at(OUTSIDE)) && (workspace.machine?.idle ?? true)) await fold(workspace)
+  if (!same(base.at(OUTSIDE), offered.at(OUTSIDE)) && (workspace.machine?.idle ?? true)) await fold(workspace)
   const step = readStep(workspace, number)
   return { step, changes: step?.changes ?? [], git: step?.git ?? [], heldBack, notices }
+}
+
+function hasChanges({ store, layout, state: { base } }: Workspace, offered: Tree): boolean {
+  return anyChange(base, offered, () => true) || describe(store, layout, base, offered).git.length > 0
+}
+
+function showHeldBack({ layout }: Workspace, heldBack: HeldBack[]): Applied['heldBack'] {
+  return heldBack.map(({ key, reason, isFinal }) => ({ path: shown(layout, key), reason, closed: isFinal }))
 }
 
 function contested(base: Tree, offered: Tree): Conflict[] {
@@ -133,13 +129,9 @@ function copyOut({ flag }: Workspace): string {
 }
 
 function leftOutside(workspace: Workspace): Notice[] {
-  const {
-    state: { base, head },
-    flag,
-    seesHost,
-    layout,
-  } = workspace
-  const outside = listChanges(base, graft(base, head, [OUTSIDE]))
+  const { store, state, flag, seesHost, layout } = workspace
+  const { base, head } = state
+  const outside = listChanges(base, withoutReads(store, base, graft(base, head, [OUTSIDE])))
   const skipped = outside.map(({ key }) => key).filter((key) => isWithin(pathOf(layout, key), layout.project))
   if (!seesHost && skipped.length > 0)
     return [

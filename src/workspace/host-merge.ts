@@ -4,6 +4,7 @@ import { shown } from '../evidence/describe.ts'
 import { PawlError } from '../model/errors.ts'
 import { below, isWithin } from '../model/paths.ts'
 import { Focus } from '../model/sighting.ts'
+import type { Notice } from '../protocol/api.ts'
 import { supplyObjects } from '../record/objects.ts'
 import { bothDirectories, topDifferences } from '../tree/diff.ts'
 import { graft } from '../tree/draft.ts'
@@ -16,6 +17,7 @@ import { databaseOf, isDatabase, partsOf, unitAt } from '../tree/sqlite/unit.ts'
 import { same, type Tree } from '../tree/tree.ts'
 import { checkNotInUse } from './host/in-use.ts'
 import { replaceHostFiles } from './host/journal.ts'
+import { takeLeftovers } from './host/leftovers.ts'
 import { lookOutside } from './host/outside.ts'
 import { freshenIfMoved, hostZones } from './merging.ts'
 import type { Transaction } from './transaction.ts'
@@ -82,6 +84,7 @@ export function checkNoOperation(
 /**
  * Commits `transaction` as part of replacing the files. `source` holds any Git objects that the host lacks.
  * An undo passes `earlier`: the host as it was before each change that it takes back, latest first.
+ * Gives notices of the versions that had to be kept beside the user's files.
  */
 export async function writeHost(
   workspace: Workspace,
@@ -89,7 +92,7 @@ export async function writeHost(
   [before, after]: [Tree, Tree],
   source: Tree,
   earlier: Tree[] = [],
-): Promise<void> {
+): Promise<Notice[]> {
   const { store, layout } = workspace
   await supplyObjects(store, layout, before, after, source)
   await replaceHostFiles(store, {
@@ -101,4 +104,5 @@ export async function writeHost(
     pathOf: (key) => pathOf(layout, key),
     commit: (within) => transaction.commit({ within }),
   })
+  return takeLeftovers(store.catalog, workspace.project.id)
 }

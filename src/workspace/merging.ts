@@ -12,6 +12,7 @@ import { divergence } from '../tree/git/checkouts.ts'
 import { ignoredIn } from '../tree/ignore.ts'
 import { PROJECT, SNAPSHOT_ZONES, sameLayout } from '../tree/layout.ts'
 import type { Conflict, MergeOptions } from '../tree/merge-types.ts'
+import { withoutReads } from '../tree/sqlite/reads.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import { sparingClosed } from './rules/closed.ts'
 import type { Workspace } from './workspace.ts'
@@ -58,7 +59,7 @@ export function whyApart({ store, layout, state }: Workspace, host: Tree): strin
     const isIgnored = ignoredIn(store, layout, state.head)
     return anyChange(
       state.base,
-      state.head,
+      withoutReads(store, state.base, state.head),
       (key, isDirectory) => isWithin(key, PROJECT) && !isIgnored(below(key, PROJECT), isDirectory),
     )
   })

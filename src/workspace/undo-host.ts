@@ -6,6 +6,7 @@ import { positionOf } from '../tree/git/refs.ts'
 import { isOutside } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { same, Tree } from '../tree/tree.ts'
+import { substituteLost } from './host/linked.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
 import { conflictError } from './merging.ts'
 import type { Transaction } from './transaction.ts'
@@ -39,6 +40,8 @@ export function undoOnHost(
       reverted = merged.tree
       source = to
     }
+    const lost = substituteLost(workspace, host, reverted)
+    reverted = lost?.applyTo(reverted) ?? reverted
     record([host, reverted])
     // Outside the project the view is the host's own files, wherever nothing was pending.
     const exposed = topDifferences(host, reverted).filter(({ key }) => isOutside(key))
@@ -54,10 +57,13 @@ export function undoOnHost(
       { base: host, ours: source, theirs: workspace.state.head },
       { blobs: workspace.store, objects: 'union' },
     ).tree
-    return land(workspace, transaction, {
-      showing,
-      commit: () => writeHost(workspace, transaction, [host, reverted], source),
-    })
+    const earlier = applies.map(([, to]) => to)
+    const notices = [...(lost?.notices ?? [])]
+    const commit = async (): Promise<void> => {
+      notices.push(...(await writeHost(workspace, transaction, [host, reverted], source, earlier)))
+    }
+    const landed = await land(workspace, transaction, { showing, commit })
+    return [...notices, ...landed]
   })
 }
 

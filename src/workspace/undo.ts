@@ -11,6 +11,7 @@ import { anyChange } from '../tree/changes.ts'
 import { isOutside, shownPath } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { Conflict } from '../tree/merge-types.ts'
+import { withoutReads } from '../tree/sqlite/reads.ts'
 import { Tree } from '../tree/tree.ts'
 import { insistOn } from './approvals.ts'
 import { endSpentCalls } from './calls.ts'
@@ -238,12 +239,15 @@ export function latestChange(workspace: Workspace, session: string | undefined):
     if (started.kind === 'apply' && log.started(started.parent ?? 0)?.agent && appliedSessions.add(started.parent))
       continue
     const [ended] = only(events, 'ended')
-    const net = (): [Tree, Tree] | undefined => (hasExpired(events) ? undefined : netChange(store, events))
+    const wrote = (): boolean => {
+      const [before, after] = (!hasExpired(events) && netChange(store, events)) || [Tree.empty, Tree.empty]
+      return anyChange(before, withoutReads(store, before, after), () => true)
+    }
     const changed =
       ['apply', 'merge'].includes(started.kind) ||
       appliedSessions.has(step) ||
       (ended?.changes && !ended.withChildren) ||
-      anyChange(...(net() ?? [Tree.empty, Tree.empty]), () => true)
+      wrote()
     // A step and its apply are undone together.
     if (changed) return started.kind === 'apply' ? (started.parent ?? step) : step
   }

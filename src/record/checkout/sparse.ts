@@ -1,6 +1,7 @@
 // Which files a checkout shows is a setting of that checkout. A change to it inside a workspace is no change to the files.
-import { readFileSync, readlinkSync, writeFileSync } from 'node:fs'
+import { lstatSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs'
 import { posix } from 'node:path'
+import { Beneath } from '../../linux/beneath.ts'
 import { PawlError } from '../../model/errors.ts'
 import { nowNs } from '../../model/metadata.ts'
 import { type BytePath, child, isWithin, nameOf, native, parentOf, toText } from '../../model/paths.ts'
@@ -11,7 +12,7 @@ import { Draft } from '../../tree/draft.ts'
 import { isOwnCheckout } from '../../tree/git/checkouts.ts'
 import { parseConfig } from '../../tree/git/config.ts'
 import { changedGitDirs, commonDirOf, newFile, readText } from '../../tree/git/directory.ts'
-import { formatIndex, type Index, type IndexEntry, modeOf, SKIP_WORKTREE, STAT } from '../../tree/git/index-file.ts'
+import { formatIndex, type Index, SKIP_WORKTREE, STAT } from '../../tree/git/index-file.ts'
 import { type Checkout, hiddenIn, mayHideFiles, realign, sameSparseSettings, withSkip } from '../../tree/git/sparse.ts'
 import { readIndex, staged } from '../../tree/git/staging.ts'
 import { type Layout, PROJECT, pathOf } from '../../tree/layout.ts'
@@ -19,8 +20,6 @@ import { directory, type Entry, type Key, type Tree, treeOf } from '../../tree/t
 import { gitIn, linesOf } from '../git.ts'
 import { objectsBeyond } from '../objects.ts'
 import { type ScratchRepository, withScratchRepository } from './scratch-repository.ts'
-
-const SYMLINK = 0o120000
 
 export interface Sides {
   store: Store
@@ -122,7 +121,7 @@ async function checkOut(sides: Sides, gitDir: Key, index: Index, paths: BytePath
       GIT_NO_LAZY_FETCH: '1',
     })
     await git(['checkout-index', '-z', '--stdin'], { input: paths.map((path) => `${path}\0`).join('') })
-    return paths.map((path) => [path, entryAt(store, child(scratch.workTree, path), index.paths.get(path)?.[0])])
+    return Beneath.with(scratch.workTree, (files) => paths.map((path) => [path, entryAt(store, files.at(path))]))
   })
 }
 
@@ -153,11 +152,11 @@ async function withObjects<T>(
   }
 }
 
-function entryAt(store: Store, path: BytePath, entry: IndexEntry | undefined): Entry {
-  const mode = entry ? modeOf(entry) : 0
-  if (mode === SYMLINK)
+function entryAt(store: Store, path: BytePath): Entry {
+  const stats = lstatSync(native(path))
+  if (stats.isSymbolicLink())
     return { type: 'link', mode: 0o777, mtime: nowNs(), target: readlinkSync(native(path), 'latin1') }
-  return { ...newFile(store, readFileSync(native(path))), mode: mode & 0o777 }
+  return { ...newFile(store, readFileSync(native(path))), mode: stats.mode & 0o100 ? 0o755 : 0o644 }
 }
 
 /** Git knows only whether a file is executable, so the rest of its mode and its owner stay as they were. */

@@ -1,6 +1,7 @@
 // A sparse checkout leaves tracked files out of the work tree, and marks their index entries skip-worktree.
 import { createHash } from 'node:crypto'
-import { type BytePath, child, parentOf } from '../../model/paths.ts'
+import { AGENT_DIRECTORY } from '../../model/agent-files.ts'
+import { type BytePath, child, isWithin, parentOf } from '../../model/paths.ts'
 import type { Blobs } from '../content.ts'
 import { topDifferences, walk } from '../diff.ts'
 import { Draft } from '../draft.ts'
@@ -8,6 +9,8 @@ import { type Entry, type Key, same, type Tree, treeOf } from '../tree.ts'
 import { unmarked } from './closed-entries.ts'
 import { GITLINK, type Index, type IndexEntry, modeOf, SKIP_WORKTREE } from './index-file.ts'
 
+/** A workspace can write anything into its index. Git itself would not track these paths. */
+const BAD_PATH = /(^|\/)(\.{0,2}|\.git)(\/|$)/i
 const SETTINGS = ['info/sparse-checkout', 'config.worktree']
 
 /** The files of a work tree, with its whole index. */
@@ -30,8 +33,14 @@ export function sameSparseSettings(a: Tree, b: Tree): boolean {
 /** The entries of the files that are missing, and that Git does not report as deleted. */
 export function hiddenIn({ files, index }: Checkout): Map<BytePath, IndexEntry> {
   const hidden = new Map<BytePath, IndexEntry>()
-  for (const [path, [entry]] of index.paths) if (entry && isSkipped(entry) && !files.at(path)) hidden.set(path, entry)
+  for (const [path, [entry]] of index.paths)
+    if (entry && isSkipped(entry) && !files.at(path) && !BAD_PATH.test(path)) hidden.set(path, entry)
   return hidden
+}
+
+/** An agent's memory is reviewed as files, so it must not arrive straight from Git's objects. */
+export function needsReview(path: BytePath): boolean {
+  return isWithin(path.toLowerCase(), AGENT_DIRECTORY)
 }
 
 export function sameBlob(a: IndexEntry | undefined, b: IndexEntry): boolean {
@@ -63,7 +72,7 @@ export function realign(blobs: Blobs, base: Checkout, head: Checkout, isReconfig
       markAsBefore()
     } else if (isHidden.has(path)) {
       narrowed.push(path)
-      if (isUnchanged || modeOf(entry) === GITLINK) files.set(path, base.files.at(path))
+      if (isUnchanged || modeOf(entry) === GITLINK || needsReview(path)) files.set(path, base.files.at(path))
       else toCheckOut.push(path)
       markAsBefore()
     } else if (isReconfigured && isSkipped(entry)) markAsBefore()

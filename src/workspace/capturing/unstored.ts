@@ -25,12 +25,22 @@ export function unstoredIn({ machine, settings }: Workspace): Unstored[] {
   return machine?.unstored ?? settings.disk?.unstored ?? []
 }
 
-/** In the form that `status` and `apply` list them. */
+/** The keys at which the head has an older version than the working files, or none. */
+export function unstoredKeys(workspace: Workspace): Key[] {
+  // A directory at the limit of depth is itself stored.
+  return unstoredIn(workspace).flatMap(({ key, reason }) => (reason === 'depth' ? [] : key))
+}
+
+export function whyUnstored({ reason }: Unstored): string {
+  return REASONS[reason]
+}
+
+/** In the form that `status` lists them. */
 export function describeUnstored(
   workspace: Workspace,
   files = unstoredIn(workspace),
 ): { path: string; reason: string }[] {
-  return files.map(({ key, reason }) => ({ path: shown(workspace.layout, key), reason: REASONS[reason] }))
+  return files.map((file) => ({ path: shown(workspace.layout, file.key), reason: whyUnstored(file) }))
 }
 
 /** Such as `a, b (the disk is full); c (larger than 1024 GiB)`. */
@@ -56,6 +66,12 @@ export function unstoredNotices(workspace: Workspace): Notice[] {
   if (unstoredIn(workspace).length === 0) return []
   const message = `cannot store ${listUnstored(workspace)}. Commands still see that, but no checkpoint, fork or apply has it; the rest is stored.`
   return [{ message, hint: unstoredHint(workspace) }]
+}
+
+/** For another workspace, which takes this one's checkpoint. It has no hint, which would be taken to mean the other. */
+export function leftBehindNotices(source: Workspace): Notice[] {
+  if (unstoredIn(source).length === 0) return []
+  return [{ message: `${source.name} cannot store ${listUnstored(source)}, so that stays behind` }]
 }
 
 /** For when the working files go, and these files with them. */
