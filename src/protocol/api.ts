@@ -288,6 +288,7 @@ export interface Named {
   preserved?: Preserved | undefined
   /** For how long a virtual machine's processes stood still. */
   pausedMs?: number | undefined
+  notices?: Notice[] | undefined
 }
 
 /** Both versions of a changed file, in base64. */

@@ -113,6 +113,7 @@ export const checkpoint = named('Checkpoint', {
   previous: maybeInt,
   preserved: preserved.optional(),
   pausedMs: maybeInt,
+  notices: notices.optional(),
 })
 export const image = named('Image', {
   id: text,

@@ -5,6 +5,7 @@ import { only } from '../evidence/log.ts'
 import { PawlError } from '../model/errors.ts'
 import { checkName } from '../model/names.ts'
 import type { Named } from '../protocol/api.ts'
+import { unstoredNotices } from './capturing/unstored.ts'
 import type { Tips } from './history/zones.ts'
 import { catchUp } from './lifecycle.ts'
 import { parentFor, record, Transaction } from './transaction.ts'
@@ -110,7 +111,14 @@ export async function nameCheckpoint(workspace: Workspace, caller: Caller, name:
   transaction.add(step, { type: 'named', name, by: caller.actor })
   transaction.commit()
   const preserved = saved ? WHOLE_MACHINE : FILES_ONLY
-  return { name, step, previous: previous === step ? undefined : previous, preserved, pausedMs: saved?.pausedMs }
+  return {
+    name,
+    step,
+    previous: previous === step ? undefined : previous,
+    preserved,
+    pausedMs: saved?.pausedMs,
+    notices: unstoredNotices(workspace),
+  }
 }
 
 /** The checkpoint stays until it expires. */

@@ -13,6 +13,7 @@ import { pathOf } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { Tree } from '../tree/tree.ts'
 import { type Conditions, insistOn } from './approvals.ts'
+import { unstoredNotices } from './capturing/unstored.ts'
 import { filesReadBy } from './checks/results.ts'
 import { needsProject } from './host/no-project.ts'
 import { checkNoOperation } from './host-merge.ts'
@@ -42,6 +43,7 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
   await catchUp(workspace, { full: true })
   const standing = await workspace.standing()
   const notices = await insistOn(workspace, 'commit', options, standing)
+  notices.push(...unstoredNotices(workspace))
   const host = await workspace.project.refresh()
   const { store, layout, name } = workspace
   const { base } = workspace.state

@@ -14,6 +14,7 @@ import type { EngineName } from '../protocol/api.ts'
 import { withLayerIndex } from '../store/snapshot/layers.ts'
 import { graft } from '../tree/draft.ts'
 import type { Tree } from '../tree/tree.ts'
+import { leftBehindNotices } from './capturing/unstored.ts'
 import { type Checkpoint, openCheckpoint, presentCheckpoint } from './checkpoints.ts'
 import { resultsToPassOn } from './checks/results.ts'
 import { Branch } from './history/branch.ts'
@@ -115,6 +116,8 @@ export async function fork(
   const checkpoint = at === undefined ? await presentCheckpoint(parent, caller) : openCheckpoint(parent, at)
   const branch = async (saved: Saved | undefined): Promise<Workspace[]> => {
     const forks = insertForks(registry, parent, checkpoint, options)
+    // A guest's memory comes with its whole disk.
+    if (at === undefined && !saved) for (const each of forks) each.untold.push(...leftBehindNotices(parent))
     const start = async (each: Workspace, from: Saved): Promise<unknown> =>
       each.untold.push(...(await revive(each, { ...caller, trigger: 'fork' }, from, checkpoint.head)).notices)
     // Each turn is taken at once, or a command could start its workspace some other way first.

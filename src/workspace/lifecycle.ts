@@ -11,6 +11,7 @@ import { usingReserve } from '../store/reserve.ts'
 import { openLayer } from '../store/snapshot/layers.ts'
 import { Tree } from '../tree/tree.ts'
 import { type CaptureOptions, capture } from './capture.ts'
+import { lossNotices } from './capturing/unstored.ts'
 import { superviseRun, withChildren } from './deadline.ts'
 import { refreshBase } from './history/host-line.ts'
 import { linkedEditNotices, substituteLost } from './host/linked.ts'
@@ -26,7 +27,7 @@ import type { Workspace } from './workspace.ts'
 
 /** Brings the head up to date with whatever ran, also after a crash of the daemon or the supervisor. */
 export async function catchUp(workspace: Workspace, options?: CaptureOptions): Promise<void> {
-  const machine = await reconnect(workspace)
+  const machine = (await reconnect(workspace)) ?? (options?.full || options?.hold ? await reopen(workspace) : undefined)
   if (machine) await capture(workspace, machine, options)
   refreshBase(workspace)
   const orphans = workspace.settings.open.filter((step) => !machine?.runs.has(step) && !machine?.calls.has(step))
@@ -35,6 +36,15 @@ export async function catchUp(workspace: Workspace, options?: CaptureOptions): P
   for (const step of orphans.toReversed())
     transaction.end(step, { cutOff: 'lost', withChildren: workspace.log.started(step)?.agent ? true : undefined })
   transaction.commit()
+}
+
+/**
+ * Starts the supervisor of a stopped workspace whose working files hold something that could not be stored. A verb
+ * would otherwise take those files for a mere copy of the head, and throw them away.
+ */
+async function reopen(workspace: Workspace): Promise<Machine | undefined> {
+  const { disk } = workspace.settings
+  return disk?.unstored && boot(workspace, disk)
 }
 
 /** The supervisor, started or resumed if need be. Call after `catchUp`. */
@@ -65,6 +75,7 @@ async function start(workspace: Workspace, usesSnapshot: boolean): Promise<Machi
   const recordReads = workspace.policy.record === 'all'
   const rules = mountRules(workspace)
   const purpose = JSON.stringify([layout, recordReads, rules])
+  if (!workspace.machine && workspace.settings.disk?.unstored) await catchUp(workspace, { full: true })
   if (workspace.machine?.idle && workspace.settings.disk?.purpose !== purpose) await halt(workspace)
   await thaw(workspace)
   if (workspace.machine) return workspace.machine
@@ -140,6 +151,7 @@ export async function killSteps(workspace: Workspace, chosen: Tag[] | undefined)
 export async function fold(workspace: Workspace, { isRebuildable = false } = {}): Promise<void> {
   // On a full disk this may be what makes room, so nothing holds it up.
   if (!isRebuildable) await salvage(workspace).catch(console.error)
+  workspace.untold.push(...lossNotices(workspace))
   await dismantle(workspace)
   if (workspace.settings.disk) updateSettings(workspace, { disk: undefined })
 }
@@ -160,11 +172,13 @@ export async function endSupervisor(workspace: Workspace, keep = false): Promise
   await engine.release(workspace)
 }
 
-/** Stops an idle supervisor whose work is all stored. The working files stay for the next start. */
+/** Stops a supervisor that has no processes. The working files stay for the next start. */
 async function halt(workspace: Workspace): Promise<void> {
-  const { machine, settings } = workspace
-  if (!machine || !settings.disk) return
+  const { machine } = workspace
+  if (!machine) return
   await capture(workspace, machine, { full: true })
+  const { settings } = workspace
+  if (!settings.disk) return
   await endSupervisor(workspace, true)
   const disk: DiskRecord = { ...settings.disk, condition: 'stored' }
   if (workspace.engine.isWhole(workspace, disk)) updateSettings(workspace, { disk })
@@ -235,7 +249,7 @@ async function adopt(workspace: Workspace, machine: Machine): Promise<Machine> {
   // The last daemon may have ended in the middle of a checkpoint, a fork or a pause.
   if (guest && !wasHibernated) await thaw(workspace)
   const runs = await machine.channel.call('runs', {})
-  if (guest?.isHibernated)
+  if (guest?.isHibernated && !workspace.settings.disk?.unstored)
     machine.idle = workspace.settings.open.length === 0 && (await machine.channel.call('processes', {})).length === 0
   for (const { tag, ending, size } of runs.filter((run) => workspace.settings.open.includes(run.tag))) {
     const [started] = only(workspace.log.ofStep(tag), 'started')

@@ -10,6 +10,7 @@ import { isOutside, OUTSIDE, sameLayout } from '../tree/layout.ts'
 import type { Side } from '../tree/merge-types.ts'
 import { takeChanges } from '../tree/partial.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
+import { leftBehindNotices } from './capturing/unstored.ts'
 import { type Checkpoint, presentCheckpoint } from './checkpoints.ts'
 import { resultsToPassOn } from './checks/results.ts'
 import { learnFrom, mergeStates } from './history/merge-states.ts'
@@ -102,7 +103,7 @@ async function take(
     const hint = markers ? choose : `write the conflicts into the files with --markers, or ${choose}`
     throw conflictError(workspace, `merge ${other.name}`, real, 'changed in both workspaces', hint)
   }
-  const notices: Notice[] = parkedNotices(parked)
+  const notices: Notice[] = [...parkedNotices(parked), ...leftBehindNotices(other)]
   const tell = (keys: Key[], words: (paths: string) => string, hint?: string): unknown =>
     keys.length > 0 && notices.push({ message: words(listed(workspace, [...new Set(keys)])), hint })
   if (!isAlike && !same(checkpoint.base.at(OUTSIDE), checkpoint.head.at(OUTSIDE)))

@@ -12,6 +12,8 @@ import type { MergeOptions } from '../tree/merge-types.ts'
 import { takeChanges } from '../tree/partial.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import { checkSeen } from './approvals.ts'
+import { dropUnstored } from './capturing/drop.ts'
+import { unstoredNotices } from './capturing/unstored.ts'
 import { type Checkpoint, openCheckpoint } from './checkpoints.ts'
 import { withProject } from './history/zones.ts'
 import { catchUp, fold, killSteps, reconnect } from './lifecycle.ts'
@@ -48,6 +50,7 @@ export async function restore(
     return recalling(workspace, memory, hint, (saved) => restoreMachine(workspace, caller, reference, saved))
   }
   const moved = await whileHeld(workspace, () => restoreFiles(workspace, caller, reference, paths), true)
+  moved.notices.push(...unstoredNotices(workspace))
   if (wantsMemory)
     moved.notices.push({ message: 'its memory can be restored only from outside, since that ends whoever asks' })
   return { ...moved, preserved: FILES_ONLY }
@@ -109,11 +112,16 @@ async function restoreFiles(
 }
 
 export function discard(workspace: Workspace, caller: Caller, paths: string[], seen?: string): Promise<Moved> {
-  const verb = (): Promise<Moved> => {
+  // The verb runs again if it has to stop a service, and by then the files that were not stored are gone.
+  let keys: Key[] | undefined
+  const dropped: Notice[] = []
+  const verb = async (): Promise<Moved> => {
     checkSeen(workspace, 'discard', seen)
-    const { base, head } = workspace.state
-    const keys = selectKeys(workspace, paths, [base, head])
-    return goTo(workspace, caller, { kind: 'discard' }, base, keys, { ancestry: (branch, to) => branch.discard(to) })
+    keys ??= selectKeys(workspace, paths, [workspace.state.base, workspace.state.head])
+    dropped.push(...(await dropUnstored(workspace, keys)))
+    const ancestry: Ancestry = (branch, to) => branch.discard(to)
+    const moved = await goTo(workspace, caller, { kind: 'discard' }, workspace.state.base, keys, { ancestry })
+    return { ...moved, notices: [...dropped, ...moved.notices] }
   }
   return whileHeld(workspace, verb, true)
 }

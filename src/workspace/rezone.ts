@@ -6,6 +6,7 @@ import { compare } from '../tree/diff.ts'
 import { Draft } from '../tree/draft.ts'
 import { isOutside, keyOf, type Layout, pathOf, sameLayout } from '../tree/layout.ts'
 import type { Key, Tree } from '../tree/tree.ts'
+import { listUnstored, unstoredHint, unstoredIn } from './capturing/unstored.ts'
 import { catchUp, fold } from './lifecycle.ts'
 import { listed } from './merging.ts'
 import { settleClosed } from './rules/enforce.ts'
@@ -31,6 +32,10 @@ async function rezone(workspace: Workspace): Promise<void> {
 
   await catchUp(workspace, { full: true })
   const what = 'what the snapshot leaves out has changed (`skip:` in pawl.yaml, or the place of .git)'
+  if (unstoredIn(workspace).length > 0)
+    throw new PawlError('refused', `${what}, and no checkpoint has ${listUnstored(workspace)}`, {
+      hint: unstoredHint(workspace),
+    })
   if (workspace.machine?.idle === false) {
     throw new PawlError('refused', `${what} while processes run in the workspace`, {
       hint: `end them with \`pawl stop${flag}\``,

@@ -8,6 +8,8 @@ import { pathOf, SNAPSHOT_ZONES } from '../tree/layout.ts'
 import { type Merged, mergeTrees } from '../tree/merge.ts'
 import { type Conflict, keysInConflict, type MergeOptions } from '../tree/merge-types.ts'
 import type { Key, Tree } from '../tree/tree.ts'
+import { same } from '../tree/tree.ts'
+import { unstoredKeys } from './capturing/unstored.ts'
 import { recordHost, refreshBase } from './history/host-line.ts'
 import { needsProject } from './host/no-project.ts'
 import { refreshCopies } from './host/outside.ts'
@@ -94,7 +96,9 @@ export async function follow(workspace: Workspace): Promise<Notice[]> {
       return [{ message: `not following the host: ${apart}`, hint: `merge all the same with \`pawl sync${flag}\`` }]
     // A branch that moved without one of its files would have that file reverted by the next commit.
     const anchored = (): Key[] => movedCheckouts(store, layout, workspace.state.base, host.base).map(commonDirOf)
-    const plan = planSync(workspace, host, false, anchored)
+    // The host's version must not replace a file that no checkpoint has.
+    const kept = unstoredKeys(workspace).filter((key) => !same(workspace.state.base.at(key), host.base.at(key)))
+    const plan = planSync(workspace, host, false, anchored, kept)
     const { notices } = await take(workspace, FOLLOWER, plan)
     const unresolved = plan.conflicts.map(({ key }) => key)
     if (unresolved.length === 0) return notices
@@ -117,8 +121,14 @@ async function findHost(workspace: Workspace): Promise<Host> {
   return { base: syncedBase(workspace, tree), node }
 }
 
-/** Paths in conflict stay behind, and if there are any, so do those that `anchored` gives. */
-function planSync(workspace: Workspace, host: Host, markers: boolean, anchored = (): Key[] => []): Plan {
+/** Paths in conflict stay behind, as do those in `kept`. If there are any, so do those that `anchored` gives. */
+function planSync(
+  workspace: Workspace,
+  host: Host,
+  markers: boolean,
+  anchored = (): Key[] => [],
+  kept: Key[] = [],
+): Plan {
   const { base, head } = workspace.state
   const options: MergeOptions = {
     blobs: workspace.store,
@@ -128,15 +138,16 @@ function planSync(workspace: Workspace, host: Host, markers: boolean, anchored =
     objects: objectPolicy(workspace),
     host: hostSide(workspace, 'theirs'),
   }
-  const conflicts: Conflict[] = []
+  const conflicts: Conflict[] = kept.map((key) => ({ key }))
+  const withoutConflicts = (): Tree => graft(host.base, base, [...keysInConflict(conflicts), ...anchored()])
   // Leaving a path out can take away one end of a rename, so the rest is merged again.
-  for (let taken = host.base; ; ) {
+  for (let taken = kept.length > 0 ? withoutConflicts() : host.base; ; ) {
     const merged = mergeTrees({ base, ours: head, theirs: taken }, options)
     const fresh = merged.conflicts.filter(({ key }) => !conflicts.some((known) => known.key === key))
     if (fresh.length === 0)
       return { base: taken, merged, conflicts, node: conflicts.length > 0 ? undefined : host.node }
     conflicts.push(...fresh)
-    taken = graft(host.base, base, [...keysInConflict(conflicts), ...anchored()])
+    taken = withoutConflicts()
   }
 }
 
@@ -173,7 +184,7 @@ async function followOutside(workspace: Workspace): Promise<void> {
     return
   await whileHeld(workspace, async () => {
     const { base, head } = workspace.state
-    const fresh = await refreshCopies(store, base, head)
+    const fresh = graft(await refreshCopies(store, base, head), base, unstoredKeys(workspace))
     const transaction = new Transaction(workspace)
     transaction.state = {
       base: fresh,

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import { type Common, withWorkspace, workspaceVerb } from '../context.ts'
-import { printJson, say } from '../output.ts'
+import { printJson, say, warn } from '../output.ts'
 
 export function checkpoint(program: Command): void {
   workspaceVerb(program, 'checkpoint <name>', 'name the present state, which then never expires')
@@ -11,5 +11,6 @@ export function checkpoint(program: Command): void {
       const held = named.preserved?.processes ? ', with its memory' : ''
       if (options.json) printJson(named)
       else say(`${name} is ${options.delete ? 'no longer ' : ''}step ${named.step}${held}${moved}`)
+      warn(...(named.notices ?? []))
     })
 }

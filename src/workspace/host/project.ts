@@ -1,4 +1,5 @@
 import { PawlError } from '../../model/errors.ts'
+import { PATH_DEPTH } from '../../model/limits.ts'
 import { Mutex } from '../../model/locks.ts'
 import { UNREADABLE } from '../../model/metadata.ts'
 import { type BytePath, below, child, readable, toBytes, toText } from '../../model/paths.ts'
@@ -61,7 +62,7 @@ export class Project {
   /** Stands for the rules by which `host` has placeholders. */
   private sealedBy = ''
   private watcher: Watcher | undefined
-  private readonly unreadable = new Map<Key, { told: boolean }>()
+  private readonly unreadable = new Map<Key, { told: boolean; isTooDeep: boolean }>()
 
   constructor(store: Store, row: ProjectRow) {
     this.store = store
@@ -183,9 +184,15 @@ export class Project {
     const notices: Notice[] = []
     const untold = [...this.unreadable].filter(([, { told }]) => !told)
     for (const [, state] of untold) state.told = true
-    if (untold.length > 0) {
-      const paths = abridge(untold.map(([key]) => readable(shownKey(this.layout, key))))
-      notices.push({ message: `cannot read ${paths}: empty in the workspace, and never replaced by apply` })
+    for (const isTooDeep of [false, true]) {
+      const paths = untold.flatMap(([key, state]) =>
+        state.isTooDeep === isTooDeep ? readable(shownKey(this.layout, key)) : [],
+      )
+      const why = isTooDeep ? ` (nested more than ${PATH_DEPTH} levels deep)` : ''
+      if (paths.length > 0)
+        notices.push({
+          message: `cannot read ${abridge(paths)}${why}: empty in the workspace, and never replaced by apply`,
+        })
     }
     return notices
   }
@@ -217,6 +224,7 @@ export class Project {
         isClosed: (path) => isSealed(child(zone.path, path)),
         onDirectory: (path, handle) => watcher.watch(child(zone.key, path), handle),
         onUnreadable: (path) => this.noteUnreadable(child(zone.key, path)),
+        onTooDeep: (path) => this.noteUnreadable(child(zone.key, path), true),
       })
       looks.push({ zone, sighting, unread: unreadFiles(zone.key, sighting, this.host.at(zone.key)) })
     }
@@ -269,7 +277,7 @@ export class Project {
     }
   }
 
-  private noteUnreadable(key: Key): void {
-    if (!this.unreadable.has(key)) this.unreadable.set(key, { told: false })
+  private noteUnreadable(key: Key, isTooDeep = false): void {
+    if (!this.unreadable.has(key)) this.unreadable.set(key, { told: false, isTooDeep })
   }
 }

@@ -1,0 +1,130 @@
+// A file that cannot be stored costs that file only, and nothing pretends that it is not there.
+import { expect, test } from 'vitest'
+import { withOwnMounts } from '../support/mounts.ts'
+import { Playground, REPOSITORY } from '../support/playground.ts'
+
+const SMALL_DISK = 'mkdir "$PAWL_HOME"; mount -t tmpfs -o size=24m none "$PAWL_HOME"'
+const nest = (levels) =>
+  `perl -e 'for (1..${levels}) { mkdir "d"; chdir "d" or die; if ($_ == 255 || $_ == ${levels}) { open F, ">f"; print F $_; close F } }'`
+const LIMIT = Array(256).fill('d').join('/')
+
+const unstored = (box) => box.json('status').unstored.map(({ path }) => path)
+
+test('a file that is not stored outlasts gc, a stop, a sync and a new daemon, until a command deletes it', () => {
+  const box = new Playground()
+  box.inside('echo x > work; echo head > vast; truncate -s 2T vast')
+  for (const verb of [['gc'], ['stop'], ['gc'], ['stop'], ['sync'], ['daemon', 'stop'], ['undo']]) {
+    box.host('echo more >> lib/beta')
+    box.ok(...verb)
+    expect(unstored(box), verb.join(' ')).toEqual(['vast'])
+  }
+  expect(box.inside('head -c5 vast; rm vast')).toBe('head\n')
+  expect(unstored(box)).toEqual([])
+})
+
+test('apply, fork, checkpoint, commit and rm all name a file that is not stored', () => {
+  const box = new Playground()
+  box.ok('create', 'w')
+  box.inside('echo x > work; echo older > lib/alpha', '-w', 'w')
+  box.inside('truncate -s 2T lib/alpha', '-w', 'w')
+  for (const verb of [
+    ['fork', 'f'],
+    ['checkpoint', 'c'],
+    ['commit', '-m', 'work'],
+  ])
+    expect(box.pawl(...verb, '-w', 'w').stderr, verb[0]).toContain('cannot store lib/alpha')
+  expect(JSON.parse(box.pawl('apply', '--json', '-w', 'w').stdout).heldBack).toMatchObject([{ path: 'lib/alpha' }])
+  expect(box.host('cat work lib/alpha')).toBe('x\nalpha\n')
+  expect(box.pawl('apply', '-w', 'w', '--force', 'lib/alpha').stderr).toMatch(
+    /held back:\s+lib\/alpha: it cannot be stored/,
+  )
+  expect(box.fails(1, 'rm', 'w')).toContain('the only copy of lib/alpha')
+  expect(box.pawl('rm', 'w', '--force').stderr).toContain('dropped for good')
+})
+
+test('neither undo nor a host edit replaces a file that is not stored, and discard brings back the stored one', () => {
+  const box = new Playground()
+  box.inside('echo mine > lib/alpha')
+  box.inside('truncate -s 2T lib/alpha lib/beta')
+  expect(box.fails(1, 'undo', '1')).toMatch(/would replace[\s\S]*`pawl discard lib\/alpha`/)
+  box.host('echo host > lib/beta; echo host > numbers')
+  expect(box.inside('head -c4 lib/beta; cat numbers')).toBe('betahost\n')
+  box.ok('discard', 'lib/beta')
+  expect(unstored(box)).toEqual(['lib/alpha'])
+  expect(box.inside('cat lib/beta')).toBe('host\n')
+  expect(box.pawl('stop', '--force').stderr).toContain('dropped for good')
+  expect(box.inside('cat lib/alpha')).toBe('mine\n')
+})
+
+test('on a full disk the files that fit are stored, and the others once there is room', () => {
+  const box = new Playground()
+  const { stdout, stderr } = withOwnMounts(
+    box,
+    SMALL_DISK,
+    `pawl run -q true; head -c 12000000 /dev/zero > "$PAWL_HOME/filler"
+    pawl run sh -c 'echo safe > small; head -c 7000000 /dev/urandom > big'; pawl diff --json | grep -c '"big"' || :
+    pawl apply small; cat small
+    rm "$PAWL_HOME/filler"; pawl fork f >&2; pawl run -q -w f sh -c 'wc -c < big'; pawl fsck >&2`,
+  )
+  expect(stderr).toContain('cannot store big (the disk is full)')
+  expect(stdout).toMatch(/^0\n[\s\S]*safe\n7000000\n$/)
+})
+
+test.each(['pawl discard endless', 'pawl run rm endless'])('`%s` frees a disk that a step has filled', (remedy) => {
+  const box = new Playground()
+  const { stdout, stderr } = withOwnMounts(
+    box,
+    SMALL_DISK,
+    `for round in 1 2; do
+      pawl run sh -c "echo safe > work$round; cat /dev/urandom > endless" || echo "status $?"
+      for verb in status log ls gc; do pawl $verb > /dev/null; done
+      ${remedy} >&2
+    done
+    pawl stop --force >&2; pawl run -q sh -c 'cat work1 work2; test ! -e endless'; pawl fsck >&2`,
+  )
+  expect(stderr).toContain('cannot store endless (the disk is full)')
+  expect(stdout).toBe('status 1\nstatus 1\nsafe\nsafe\n')
+})
+
+test('a small change to a large file is stored on a disk that has no room for a second copy', () => {
+  const box = new Playground()
+  const { stdout, stderr } = withOwnMounts(
+    box,
+    SMALL_DISK,
+    `pawl run -q sh -c 'head -c 9000000 /dev/urandom > big'
+    pawl run sh -c 'printf changed | dd of=big conv=notrunc status=none'; pawl apply >&2; head -c7 big`,
+  )
+  expect(stderr).not.toContain('cannot store')
+  expect(stdout).toBe('changed')
+})
+
+test.each([1200, 2100])('of %i nested directories, 256 levels are stored and the rest is named', (levels) => {
+  const box = new Playground()
+  const { status, stderr } = box.pawl('run', 'sh', '-ec', `echo x > work; ${nest(levels)}; cd ~; ${nest(levels)}`)
+  expect(status, stderr).toBe(0)
+  expect(stderr).toContain('nested more than 256 levels deep')
+  expect(unstored(box)).toHaveLength(2)
+  expect(unstored(box)).toContain(LIMIT)
+  for (const verb of ['gc', 'fsck', 'ls', 'diff', 'report']) box.ok(verb)
+  box.ok('fork', 'f')
+  box.ok('discard', LIMIT)
+  expect(unstored(box)).toHaveLength(1)
+  box.ok('apply')
+  expect(box.host('cat work; find d -type f -exec cat {} +; find d -type d | wc -l')).toBe('x\n255256\n')
+  box.ok('undo')
+  box.ok('rm', 'default', '--force', '--forget')
+  box.ok('gc')
+})
+
+test('nested directories on the host are named, and apply never deletes what it has not seen of them', () => {
+  const box = new Playground(`${REPOSITORY}; ${nest(1200)}; cd ~; ${nest(1200)}`)
+  const { status, stderr } = box.pawl('run', 'sh', '-ec', 'echo x > work; find d -type f -exec cat {} +')
+  expect(status, stderr).toBe(0)
+  expect(stderr).toContain('nested more than 256 levels deep')
+  box.inside('rm -r d ~/d')
+  for (const verb of ['status', 'gc', 'fsck', 'sync']) box.ok(verb)
+  box.fails(1, 'apply', 'd')
+  box.fails(1, 'apply', `${box.home}/d`)
+  box.ok('apply', 'work')
+  expect(box.host('find d ~/d -type f | wc -l')).toBe('4\n')
+})
