@@ -91,6 +91,7 @@ export class Catalog {
   private readonly database: DatabaseSyncInstance
   private readonly statements = new Map<string, StatementSyncInstance>()
   private durable = false
+  private isShortOfRoom = false
   private readonly file: string
   private readonly inode: bigint
   private readonly generationFile: GenerationFile
@@ -193,6 +194,12 @@ export class Catalog {
   /** Gives the space of deleted rows back to the filesystem. */
   shrink(): void {
     this.exec('PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)')
+  }
+
+  /** SQLite lets its -wal file grow to 4 MiB before it reuses it. On a full disk it must do so after each commit. */
+  saveRoom(isShort: boolean): void {
+    if (isShort !== this.isShortOfRoom) this.exec(`PRAGMA wal_autocheckpoint = ${isShort ? 1 : 1000}`)
+    this.isShortOfRoom = isShort
   }
 
   /** Leaves everything in the file itself, so that a copy of that alone is whole. */

@@ -4,11 +4,11 @@ import { appendFileSync, rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { freeBytes } from '../linux/space.ts'
 import { tolerate } from '../model/errors.ts'
-import { KiB, MiB } from '../model/units.ts'
+import { KiB } from '../model/units.ts'
 
-const RESERVE_BYTES = 2 * MiB
+const RESERVE_BYTES = 512 * KiB
 /** On a disk that is nearly full, the reserve is smaller, so that this much is left for ordinary commits. */
-const LEFT_FREE_BYTES = 512 * KiB
+const LEFT_FREE_BYTES = 256 * KiB
 
 export function keepReserve(home: string): void {
   const file = join(home, 'run/reserve')

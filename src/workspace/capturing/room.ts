@@ -1,14 +1,14 @@
 // Shares out the free disk space among the files of a checkpoint, so that the checkpoint itself can still be recorded.
 import { freeBytes } from '../../linux/space.ts'
 import type { FileMetadata } from '../../model/metadata.ts'
-import { MiB } from '../../model/units.ts'
+import { KiB } from '../../model/units.ts'
 import { Hasher } from '../../store/reading.ts'
 import { releaseReserve } from '../../store/reserve.ts'
 import type { ContentWriter, Store } from '../../store/store.ts'
 import { ZERO_CHUNK } from '../../tree/content.ts'
 
 /** Stays free for this checkpoint's events, and for the `discard` or `rm` that makes room again. */
-const KEPT_FREE_BYTES = 1 * MiB
+const KEPT_FREE_BYTES = 384 * KiB
 /** A file's rows in its directory and in the catalog. */
 const ENTRY_BYTES = 512
 /** A chunk's place in its file's list, with its row in the catalog. Holes have one too. */
@@ -24,7 +24,9 @@ export function mostNeeded({ size, allocated = size }: FileMetadata): number {
  * after it has freed the space that the store sets aside.
  */
 export function shortRoom(store: Store, wanted: number): number | undefined {
-  if (wanted + KEPT_FREE_BYTES <= freeBytes(store.home)) return undefined
+  const isShort = wanted + KEPT_FREE_BYTES > freeBytes(store.home)
+  store.catalog.saveRoom(isShort)
+  if (!isShort) return undefined
   releaseReserve(store.home)
   return freeBytes(store.home) - KEPT_FREE_BYTES
 }
