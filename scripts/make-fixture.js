@@ -3,7 +3,7 @@
 //   node scripts/make-fixture.js [--checkout DIRECTORY] [basics|histories]
 //
 // The name picks a script in scripts/fixtures. `--checkout` names a built checkout of the pawl to run, by default this one.
-// Make both fixtures once for each new format. A fixture that was released is never written again.
+// Make both fixtures once for each released format. They are never written again.
 import { execFileSync } from 'node:child_process'
 import { existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs'
 import { join, resolve } from 'node:path'

@@ -9,6 +9,8 @@ import { deflateSync, inflateSync } from 'node:zlib'
 export class Git {
   ids = new Map()
   commits = new Map()
+  /** Git's answers by the ids of two commits, since starting it takes most of a trial's time. */
+  bases = {}
   made = 0
 
   constructor(directory) {
@@ -34,8 +36,9 @@ export class Git {
   }
 
   mergeBases(ours, theirs) {
-    const { stdout } = this.run('merge-base', '--all', this.idOf(ours), this.idOf(theirs))
-    return stdout.split('\n').flatMap((id) => this.commits.get(id) ?? [])
+    const pair = [this.idOf(ours), this.idOf(theirs)]
+    this.bases[pair] ??= this.run('merge-base', '--all', ...pair).stdout
+    return this.bases[pair].split('\n').flatMap((id) => this.commits.get(id) ?? [])
   }
 
   /** The files of some merge bases, or undefined if they conflict with each other. */
