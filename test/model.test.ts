@@ -5,7 +5,7 @@ import { isDeepStrictEqual as same } from 'node:util'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { connect } from '../dist/index.js'
-import { afterScript, DUMP, merge, parseDump, readFiles, withParents } from './support/model.ts'
+import { afterScript, DUMP, FollowsRename, merge, parseDump, readFiles, withParents } from './support/model.ts'
 import { Playground } from './support/playground.ts'
 
 const directory = fc.constantFrom('d', 'e', 'd/e')
@@ -74,9 +74,10 @@ class Trial {
 
   async exec(text) {
     const { base, head, host } = this.now
+    const followed = this.follows && !this.suspended && this.merge(base, head, host)
     const result = await this.workspace.exec(['sh', '-c', text])
-    if (this.follows && !this.suspended) {
-      const { files, conflicts } = this.merge(base, head, host)
+    if (followed) {
+      const { files, conflicts } = followed
       const kept = Object.fromEntries(conflicts.map((path) => [path, base[path]]))
       this.move(same(files, head) ? undefined : { step: result.step - 1, kind: 'sync' }, {
         head: files,
@@ -168,7 +169,12 @@ class Trial {
       this.steps.flatMap(({ after }) => [...marksIn(after.base)]).concat([...marksIn(this.now.base)]),
     )
     const unseen = [...marksIn(this.now.host)].filter((mark) => !seen.has(mark))
-    await this[name](argument)
+    try {
+      await this[name](argument)
+    } catch (error) {
+      // Each action merges in the model before it asks pawl, so this one has done nothing.
+      if (!(error instanceof FollowsRename)) throw error
+    }
     const host = readFiles(this.project)
     // Whatever the model says, an edit that the workspace never had is still on the host.
     if (name !== 'edit') expect([...marksIn(host)]).toEqual(expect.arrayContaining(unseen))

@@ -2,6 +2,7 @@
 import { execFileSync, spawnSync } from 'node:child_process'
 import * as fs from 'node:fs'
 import { dirname, join } from 'node:path'
+import { isDeepStrictEqual } from 'node:util'
 
 /** Prints every entry below a directory. It runs both on the host and in the workspace. */
 export const DUMP = `find . -mindepth 1 -type d -printf '%P\\tdir\\0' -o -type l -printf '%P\\tlink %l\\0' -o -printf '%P\\t%m ' -exec cat {} \\; -printf '\\0'`
@@ -57,7 +58,24 @@ export function withParents(files) {
   return whole
 }
 
+/** The model merges path by path. Merges that must follow a rename are compared with Git in test/histories.test.ts. */
+export class FollowsRename extends Error {}
+
+/** Whether `side` renamed a file that `other` changed, or a directory that `other` added to. */
+function meetsRename(base, side, other) {
+  const only = (files, without) => Object.keys(files).filter((path) => files[path] !== 'dir' && !without[path])
+  const linesOf = (value) => value.slice(4).split('\n').filter(Boolean)
+  const isAlike = (from, to) => linesOf(base[from]).some((line) => linesOf(side[to]).includes(line))
+  const isVacated = (at) => !Object.keys(side).some((path) => side[path] !== 'dir' && path.startsWith(`${at}/`))
+  const gainsFile = (at) => at !== '.' && isVacated(at) && only(other, base).some((path) => path.startsWith(`${at}/`))
+  const meets = (from, to) =>
+    other[from] !== base[from] || other[to] || gainsFile(dirname(from)) || gainsFile(dirname(dirname(from)))
+  return only(base, side).some((from) => only(side, base).some((to) => isAlike(from, to) && meets(from, to)))
+}
+
 export function merge(scratch, base, ours, theirs, winner = 'ours') {
+  if (!isDeepStrictEqual(ours, theirs) && (meetsRename(base, ours, theirs) || meetsRename(base, theirs, ours)))
+    throw new FollowsRename()
   const files = {}
   const conflicts = []
   for (const path of Object.keys({ ...base, ...ours, ...theirs })) {
