@@ -48,9 +48,10 @@ export class Git {
     return merged.files
   }
 
-  /** Like `git replace --graft`. */
-  graft(commit, parents) {
-    commit.parents = parents
+  /** Takes `merged` out of each merge on the first-parent line of `tip`, as `git replace --graft` would. */
+  unmerge(tip, merged) {
+    for (let commit = tip; commit; [commit] = commit.parents)
+      commit.parents = commit.parents.filter((parent, at) => at === 0 || parent !== merged)
     this.ids.clear()
   }
 

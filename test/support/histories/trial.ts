@@ -115,7 +115,8 @@ export class Trial {
     const { step } = await pawl.sync(workspace, true)
     this.chooseBetween(tip.files, host.files)
     const base = await pawl.read(workspace, 'base')
-    this.join(side, step?.step, await head(), same(base, host.files) ? [host] : [this.share(tip, base)])
+    const part = () => (same(base, this.baseOf(tip)) ? [] : [this.share(tip, base)])
+    this.join(side, step?.step, await head(), same(base, host.files) ? [host] : part())
     const resolved = Object.entries(side.tip.files).map(([path, text]) => [path, text.replace(/^[<=>]{7}.*\n/gm, '')])
     if (!same(Object.fromEntries(resolved), side.tip.files)) await this.edit(side, Object.fromEntries(resolved))
   }
@@ -144,7 +145,7 @@ export class Trial {
     moved ??= await pawl.apply(workspace, { paths, force: true })
     this.host = git.commit(read(), [host, taken])
     this.checkHostEdits(host.files, this.host.files)
-    const applied = { commit: this.host, taken, before: host.files, after: this.host.files }
+    const applied = { isTaken: true, taken, before: host.files, after: this.host.files }
     this.move(side, moved.step.step, taken === tip ? tip : git.commit(tip.files, [tip, taken]), { applied })
   }
 
@@ -163,10 +164,10 @@ export class Trial {
     for (let step = target, isUndone = true; step; step = step.target, isUndone = !isUndone) step.isUndone = isUndone
     const details = { target }
     if (applied) {
-      if (applied.commit) git.graft(applied.commit, applied.commit.parents.slice(0, 1))
-      this.host = git.commit(read(), applied.commit ? [host] : [host, applied.taken])
-      const commit = applied.commit ? undefined : this.host
-      details.applied = { commit, taken: applied.taken, before: host.files, after: this.host.files }
+      const { isTaken, taken } = applied
+      if (isTaken) git.unmerge(host, taken)
+      this.host = git.commit(read(), isTaken ? [host] : [host, taken])
+      details.applied = { isTaken: !isTaken, taken, before: host.files, after: this.host.files }
     }
     // To undo an edit or an apply is to ask for its lines to go, or to come back.
     if (!joined) this.chooseBetween(applied?.before ?? before, applied?.after ?? after)
