@@ -110,7 +110,7 @@ test.each([1200, 2100])('of %i nested directories, 256 levels are stored and the
   box.ok('discard', LIMIT)
   expect(unstored(box)).toHaveLength(1)
   box.ok('apply')
-  expect(box.host('cat work; find d -type f -exec cat {} +; find d -type d | wc -l')).toBe('x\n255256\n')
+  expect(box.host('cat work; find d -type f -exec cat {} +; find d -type d | wc -l')).toBe('x\n255255\n')
   box.ok('undo')
   box.ok('rm', 'default', '--force', '--forget')
   box.ok('gc')

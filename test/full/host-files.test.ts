@@ -28,7 +28,7 @@ ctypes.CDLL(None).mmap(c(0), c(10), mmap.PROT_WRITE, mmap.MAP_SHARED, fd, c(0));
   const box = new Playground()
   box.inside('echo new | tee numbers lib/alpha lib/beta')
   const writer = await hostProgram(box, `${code}\nreading = open('lib/beta')`)
-  const reason = `python3 (pid ${writer.pid}) has it open for writing`
+  const reason = `python3 (pid ${writer.pid}) has it open for writing; stop it, and apply again`
   expect(box.json('apply', '--force').heldBack).toMatchObject([{ path: 'numbers', reason }])
   expect(box.host('head -qn1 numbers lib/alpha lib/beta')).toBe('1\nnew\nnew\n')
   expect(box.pending()).toEqual(['modified numbers'])

@@ -62,7 +62,7 @@ test('an export and an import that are cut in the middle are taken up where they
   expect(relay.down).toBeLessThan(60 * MiB)
   expect(to.inside('cksum big', '-w', 'moved')).toBe(from.inside('cksum big'))
 
-  to.ok('rm', 'moved', '--force')
+  to.ok('rm', 'moved', '--force', '--forget')
   const pack = (await keys()).find((key) => key.endsWith('.pack'))
   const bytes = Buffer.from(await (await ask(`/${pack}`)).arrayBuffer())
   await ask(`/${pack}`, { method: 'PUT', body: bytes.fill(0, bytes.length - 100) })
