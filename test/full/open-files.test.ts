@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { sqlite } from '../support/databases.ts'
+import { sqlite } from '../support/databases.js'
 import { Playground, REPOSITORY } from '../support/playground.ts'
 
 /** Keeps one connection to its database. Each request adds its path as a row, and is answered with all the rows. */

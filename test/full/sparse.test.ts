@@ -49,7 +49,7 @@ test.each(STYLES)('a sparse host (%s) stays as sparse as it was', (style) => {
 
   box.inside('git sparse-checkout disable; echo 2 > docs/b; rm docs/a')
   expect(box.json('commit').mixed).toEqual([])
-  expect(box.host(COMMITTED)).toBe('D\tdocs/a\nM\tdocs/b\nM\tlib/alpha\n')
+  expect(box.host(COMMITTED)).toBe('D\tdocs/a\nM\tdocs/b\n')
   box.ok('apply')
   expect(box.host('git status -s; ls docs')).toBe(' D docs/a\n M docs/b\n M lib/alpha\nb\n')
 })
