@@ -7,7 +7,7 @@ import type { Moved, Notice } from '../protocol/api.ts'
 import { graft } from '../tree/draft.ts'
 import { changedGitDirs } from '../tree/git/directory.ts'
 import { isOutside, OUTSIDE, sameLayout } from '../tree/layout.ts'
-import type { Side } from '../tree/merge-types.ts'
+import { keysInConflict, type Side } from '../tree/merge-types.ts'
 import { takeChanges } from '../tree/partial.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
 import { leftBehindNotices } from './capturing/unstored.ts'
@@ -121,11 +121,13 @@ async function take(
 
   // A branch that could not move was not taken, or merging back would move the other's off its commit.
   const unmoved = parked.length > 0 ? changedGitDirs(from.head, to.head).map(({ key }) => key) : []
-  const leftOut = [...unmerged, ...unmoved]
+  // Nor was the other's version of a file outside the project, unless the user chose against it.
+  const untaken = [...unmoved, ...(prefer ? [] : keysInConflict(conflicts))]
+  const leftOut = [...unmerged, ...untaken]
   const partial = LINES.filter((line) => leftOut.some((key) => isOutside(key) === (line === 'outside')))
   let part: Tips | undefined
   const ancestry: Ancestry = (branch, merged) => {
-    const taken = branch.partOf(checkpoint.tips, { ...to, head: graft(to.head, from.head, unmoved) }, partial)
+    const taken = branch.partOf(checkpoint.tips, { ...to, head: graft(to.head, from.head, untaken) }, partial)
     branch.join(merged, { project: [taken.project], outside: isAlike ? [taken.outside] : [] })
     part = partial.length > 0 ? taken : undefined
   }

@@ -1,5 +1,6 @@
 import { differVisibly } from '../evidence/describe.ts'
 import type { Moved, Notice } from '../protocol/api.ts'
+import { newlyHidden } from '../record/checkout/sparse.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { movedCheckouts } from '../tree/git/checkouts.ts'
@@ -7,8 +8,7 @@ import { commonDirOf } from '../tree/git/directory.ts'
 import { pathOf, SNAPSHOT_ZONES } from '../tree/layout.ts'
 import { type Merged, mergeTrees } from '../tree/merge.ts'
 import { type Conflict, keysInConflict, type MergeOptions } from '../tree/merge-types.ts'
-import type { Key, Tree } from '../tree/tree.ts'
-import { same } from '../tree/tree.ts'
+import { type Key, same, type Tree } from '../tree/tree.ts'
 import { unstoredKeys } from './capturing/unstored.ts'
 import { recordHost, refreshBase } from './history/host-line.ts'
 import { needsProject } from './host/no-project.ts'
@@ -38,6 +38,8 @@ const FOLLOWER: Caller = { actor: 'pawl', trigger: 'follow', role: 'admin' }
 interface Host {
   base: Tree
   node: number
+  /** What a sparse checkout in the workspace hides. The host's changes to these go into the base alone. */
+  hidden: Key[]
 }
 
 interface Plan {
@@ -118,7 +120,9 @@ export function suspensionNotice({ flag }: Workspace): Notice {
 async function findHost(workspace: Workspace): Promise<Host> {
   const { tree, node } = await recordHost(workspace.project, () => hostZones(workspace, []))
   refreshBase(workspace)
-  return { base: syncedBase(workspace, tree), node }
+  const { store, layout, state } = workspace
+  const hidden = await newlyHidden({ store, layout, ...state, env: process.env })
+  return { base: syncedBase(workspace, tree), node, hidden }
 }
 
 /** Paths in conflict stay behind, as do those in `kept`. If there are any, so do those that `anchored` gives. */
@@ -142,7 +146,7 @@ function planSync(
   const withoutConflicts = (): Tree => graft(host.base, base, [...keysInConflict(conflicts), ...anchored()])
   // Leaving a path out can take away one end of a rename, so the rest is merged again.
   for (let taken = kept.length > 0 ? withoutConflicts() : host.base; ; ) {
-    const merged = mergeTrees({ base, ours: head, theirs: taken }, options)
+    const merged = mergeTrees({ base, ours: head, theirs: graft(taken, base, host.hidden) }, options)
     const fresh = merged.conflicts.filter(({ key }) => !conflicts.some((known) => known.key === key))
     if (fresh.length === 0)
       return { base: taken, merged, conflicts, node: conflicts.length > 0 ? undefined : host.node }

@@ -85,3 +85,55 @@ test('the checkpoint that a fork took outlasts expiry, and still is their merge 
   expect(box.inside(WORDS, '-w', 'a')).toBe('shared\n')
   box.ok('fsck')
 })
+
+test('a collection keeps the base that a fork needs once an apply is undone', () => {
+  const box = parentAndFork()
+  box.ok('apply', '-w', 'a')
+  box.ok('gc')
+  box.ok('undo', '-w', 'a')
+  expect(box.pending('-w', 'b')).toEqual(['modified numbers'])
+})
+
+test.each(['a', 'b'])('what %s applies while its Git config is held back is delivered for the other too', (applier) => {
+  const box = new Playground()
+  const other = applier === 'a' ? 'b' : 'a'
+  box.inside(`${edit(2, 'shared')}; echo new > new; git remote add up /nowhere`, '--new', 'a')
+  box.ok('fork', '-w', 'a', 'b')
+  box.inside(edit(2, 'later'), '-w', applier)
+  expect(box.json('apply', '-w', applier).heldBack).toMatchObject([{ path: '.git/config' }])
+  box.ok('gc')
+  expect(box.pending('-w', other)).toEqual([])
+  box.ok('undo', '-w', applier)
+  expect(box.pending('-w', other)).toEqual(['added new', 'modified numbers'])
+
+  box.ok('apply', '-w', applier)
+  box.host('rm new')
+  box.ok('daemon', 'stop')
+  box.inside(edit(20, 'own'), '-w', other)
+  box.ok('apply', '-w', other)
+  expect(box.host(`${WORDS}; test ! -e new`)).toBe('later own\n')
+  box.ok('sync', '-w', other)
+  expect(box.inside(`${WORDS}; git remote; test ! -e new`, '-w', other)).toBe('later own\nup\n')
+  box.ok('merge', '-w', applier, other)
+  expect(box.pending('-w', applier)).toEqual([])
+})
+
+test.each([['discard'], ['restore', '0']])(
+  'undoing %s brings back as applied what a fork has applied since',
+  (...verb) => {
+    const box = parentAndFork()
+    box.ok(...verb, '-w', 'a')
+    box.ok('apply', '-w', 'b')
+    box.ok('undo', '-w', 'a')
+    expect([box.inside(WORDS, '-w', 'a'), box.pending('-w', 'a')]).toEqual(['shared\n', []])
+  },
+)
+
+test('a version outside the project that lost a conflict is not taken for merged', () => {
+  const box = parentAndFork(`${REPOSITORY}; echo host > ~/notes`)
+  for (const name of ['a', 'b']) box.inside(`echo ${name} > ~/notes; echo ${name} > ~/only-${name}`, '-w', name)
+  expect(box.pawl('merge', '-w', 'a', 'b').stderr).toContain('the version of a stands')
+  expect(box.fails(1, 'rm', 'b')).toMatch(/1 pending change.*notes/)
+  box.ok('merge', '-w', 'b', 'a')
+  expect(box.inside('cat ~/notes ~/only-a ~/only-b', '-w', 'b')).toBe('b\na\nb\n')
+})

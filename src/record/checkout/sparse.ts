@@ -44,6 +44,14 @@ export async function sparseCheckouts(
   return [await read(base), await read(head)]
 }
 
+/** The project's files that the head hides and the base has. They look deleted, but they are not. */
+export async function newlyHidden(sides: Sides): Promise<Key[]> {
+  const [base, head] = (await sparseCheckouts(sides, sides.layout.gitDir)) ?? []
+  return base && head
+    ? [...hiddenIn(head).keys()].flatMap((path) => (base.files.at(path) ? child(PROJECT, path) : []))
+    : []
+}
+
 /** Gives `head` with the files and the index that it would have if it had kept the host's sparse checkout, or lack of one. */
 export async function withHostCheckout(sides: Sides): Promise<{ head: Tree; notices: Notice[] }> {
   const { store, layout, base } = sides
@@ -71,7 +79,7 @@ export async function withHostCheckout(sides: Sides): Promise<{ head: Tree; noti
       .finish()
     files += realigned.count
   }
-  const message = `the sparse checkout stays in the workspace: it neither deletes nor adds ${count(files, 'file')} on the host`
+  const message = `the sparse checkout stays in the workspace; hiding or showing ${count(files, 'file')} there is not applied`
   return { head, notices: files > 0 ? [{ message }] : [] }
 }
 

@@ -1,5 +1,5 @@
 // How each verb moves a workspace through the history graph.
-import type { Tree } from '../../tree/tree.ts'
+import { type Key, same, type Tree } from '../../tree/tree.ts'
 import type { State } from '../workspace.ts'
 import type { Graph } from './graph.ts'
 import { type Join, type Position, type Positions, PRESENT } from './positions.ts'
@@ -83,9 +83,10 @@ export class Branch {
   /** Going back to a checkpoint, whose ancestors it gets. It keeps those that it has from the host, unless `exactly`. */
   restore(state: State, checkpoint: Tips, exactly: boolean): void {
     const { graph } = this
-    const ours = [checkpoint.project]
-    const sides = { base: graph.hostBases(ours), ours, theirs: graph.hostBases([this.tips.project]) }
-    this.reparent(state, { project: exactly ? ours : graph.mergeAncestry(sides), outside: [checkpoint.outside] })
+    const own = [checkpoint.project]
+    const base = graph.hostBases(own)
+    const sides = { base, ours: [...own, ...base], theirs: graph.hostBases([this.tips.project]) }
+    this.reparent(state, { project: exactly ? own : graph.mergeAncestry(sides), outside: [checkpoint.outside] })
   }
 
   /** Dropping all that is pending leaves no ancestor but the base, so that a fork still has that work to give. */
@@ -93,11 +94,15 @@ export class Branch {
     this.reparent(state, { project: this.graph.hostBases([this.tips.project]), outside: [] })
   }
 
-  /** The host takes the state's new base and becomes `host`. With `isWhole`, that is all that was pending in the project. */
-  apply(state: State, host: Tree, isWhole: boolean): void {
+  /**
+   * The host takes the state's new base and becomes `host`. With `isWhole`, that is all that was pending in the project.
+   * Otherwise, what it takes of the work that this workspace shares with the tips `relatives` stops being pending in those.
+   */
+  apply(state: State, host: Tree, isWhole: boolean, relatives: number[] = []): void {
     const { graph, tips } = this
     const own = [tips.project]
-    const applied = graph.add(projectOf(state.base), isWhole ? own : graph.hostBases(own))
+    const parents = isWhole ? own : [...new Set([...graph.hostBases(own), ...this.sharedParts(state, relatives)])]
+    const applied = graph.add(projectOf(state.base), parents)
     graph.applyToHost(projectOf(host), applied)
     this.joins.push({ applied })
     this.moveTo(state, { ...this.parents, project: [...new Set([...own, applied])] })
@@ -141,6 +146,15 @@ export class Branch {
   save(positions: Positions): void {
     for (const [step, position] of this.checkpoints) positions.set(step, position)
     positions.set(PRESENT, { tips: this.tips, joins: [] })
+  }
+
+  /** For each node that a relative shares with this workspace: the part of it that an apply, which leads to `applied`, takes. */
+  private sharedParts(applied: State, relatives: number[]): number[] {
+    const { graph, tips, state } = this
+    const isTaken = (key: Key): boolean =>
+      same(applied.base.at(key), applied.head.at(key)) || !same(applied.base.at(key), state.base.at(key))
+    const shared = new Set(relatives.flatMap((tip) => graph.mergeBases([tips.project], [tip])))
+    return [...shared].flatMap((id) => (graph.descendsFrom(graph.host, id) ? [] : graph.partOf(id, isTaken)))
   }
 
   private get parents(): Parents {

@@ -1,9 +1,10 @@
 // A project's history: one graph of nodes, each a tree and its parents. The host's states are one line in it.
 import { damaged } from '../../store/packs.ts'
 import type { Store } from '../../store/store.ts'
-import { Tree } from '../../tree/tree.ts'
+import { takeChanges } from '../../tree/partial.ts'
+import { type Key, Tree } from '../../tree/tree.ts'
 import { descendsFrom, mergeAncestry, mergeBases, type Node, whatIsNeeded } from './ancestry.ts'
-import { Nodes } from './nodes.ts'
+import { Nodes, type StoredNode } from './nodes.ts'
 import { mergeVirtually } from './virtual-base.ts'
 import { sameProject } from './zones.ts'
 
@@ -38,10 +39,17 @@ export class Graph {
     const { knownHostBases: known, nodes, host } = this
     const skipping = (id: number): Node => {
       const bases = known.get(id)
-      return bases && !bases.includes(id) ? { id, parents: bases, tree: undefined } : nodes.read(id)
+      return bases?.every((base) => base < id) ? { id, parents: bases, tree: undefined } : nodes.read(id)
     }
-    for (const id of ids) if (!known.has(id)) cache(known, id, mergeBases(skipping, [id], host))
-    return mergeBases(skipping, ids, host)
+    // What lies behind a state of the host is shared with the host as a whole.
+    const untilHost = (id: number): Node =>
+      nodes.read(id).isHost ? { id, parents: [], tree: undefined } : skipping(id)
+    const find = (from: number[]): number[] => {
+      const held = nodes.parts().filter(({ partOf = 0 }) => descendsFrom(untilHost, from, partOf))
+      return mergeBases(skipping, [...from, ...held.map(({ id }) => id)], host)
+    }
+    for (const id of ids) if (!known.has(id)) cache(known, id, find([id]))
+    return find(ids)
   }
 
   descendsFrom(ids: number[], ancestor: number): boolean {
@@ -114,6 +122,19 @@ export class Graph {
   }
 
   /**
+   * Gives a node that has just the `chosen` ones of the changes that `whole` has pending. Once the host descends from it,
+   * they are no longer pending in any workspace that descends from `whole`.
+   */
+  partOf(whole: number, chosen: (key: Key) => boolean): number[] {
+    const parents = this.hostBases([whole])
+    const [before, after] = [this.treeOf(parents), this.treeOf([whole])]
+    const part = takeChanges(before, after, chosen)
+    if (part.digest === after.digest) return [whole]
+    if (part.digest === before.digest) return parents
+    return [this.nodes.add({ tree: this.store.saveTree(part), parents, isHost: false, partOf: whole })]
+  }
+
+  /**
    * Makes `base` the merge base with the host, and gives the parents for a node that is to have that base. Where only
    * some changes move between a workspace and the host, this adds the node that has just those, as a parent of both.
    */
@@ -145,11 +166,11 @@ export class Graph {
   prune(roots: number[]): string[] {
     this.clearCaches()
     const all = this.nodes.all()
-    const { reached, withTree } = whatIsNeeded(all, new Set([...roots, ...this.host]))
+    const { reached, withTree } = whatToKeep(all, roots, this.host)
     const drop = (): void => {
       for (const node of all)
         if (reached.has(node.id) && node.tree && !withTree.has(node.id))
-          this.nodes.replace({ ...node, tree: undefined })
+          this.nodes.replace({ ...node, tree: undefined, partOf: undefined })
     }
     this.commit(drop, () => {
       for (const { id } of all) if (!reached.has(id)) this.nodes.delete(id)
@@ -174,7 +195,20 @@ export class Graph {
   }
 }
 
-function cache<Key, Value>(map: Map<Key, Value>, key: Key, value: Value): void {
+/** Adds to `whatIsNeeded` what an undone apply and the parts of nodes need. */
+function whatToKeep(all: StoredNode[], roots: number[], host: number[]): ReturnType<typeof whatIsNeeded> {
+  const named = new Set([...roots, ...host])
+  // An undo can take an applied node from the host's parents, which makes older nodes merge bases again.
+  const lasting = all.map((node) =>
+    node.isHost ? { ...node, parents: node.parents.filter((id, at) => at === 0 || !named.has(id)) } : node,
+  )
+  const { reached } = whatIsNeeded(lasting, named)
+  const onHost = whatIsNeeded(lasting, new Set(host)).reached
+  const parts = all.filter(({ id, partOf = 0 }) => reached.has(id) && reached.has(partOf) && !onHost.has(partOf))
+  return whatIsNeeded(lasting, new Set([...named, ...parts.map(({ id }) => id)]))
+}
+
+function cache<Id, Value>(map: Map<Id, Value>, key: Id, value: Value): void {
   if (map.size >= MOST_CACHED) map.clear()
   map.set(key, value)
 }

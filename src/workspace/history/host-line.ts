@@ -1,4 +1,5 @@
 // Keeps the graph, and each workspace's base, in step with the host.
+import { damaged } from '../../store/packs.ts'
 import type { Tree } from '../../tree/tree.ts'
 import type { Project } from '../host/project.ts'
 import { Transaction } from '../transaction.ts'
@@ -25,7 +26,10 @@ export function refreshBase(workspace: Workspace): void {
   const { graph } = workspace.project
   if (workspace.appliesSeen === graph.applies) return
   const { base, head } = workspace.state
-  const fresh = withProject(base, graph.treeOf(graph.hostBases([workspace.tips.project])))
+  const bases = graph.hostBases([workspace.tips.project])
+  // An empty base would make every file pending, and a discard would then delete them all.
+  if (bases.length === 0) throw damaged(`the history of ${workspace.name} has lost what it shares with your files`)
+  const fresh = withProject(base, graph.treeOf(bases))
   if (!sameProject(base, fresh)) {
     const { store, log } = workspace
     const transaction = new Transaction(workspace)

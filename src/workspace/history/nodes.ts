@@ -6,6 +6,8 @@ import type { Node } from './ancestry.ts'
 export interface StoredNode extends Node {
   /** It is a state of the user's own files. Its first parent is the state before. */
   isHost: boolean
+  /** It has some of the changes of this older node, so whatever descends from that has them too. */
+  partOf?: number | undefined
 }
 
 interface Row {
@@ -13,6 +15,7 @@ interface Row {
   parents: string
   tree: string | null
   host: number
+  part_of: number | null
 }
 
 /** What is written can be read at once. It stays in memory until `save`, and `reset` forgets it. */
@@ -45,6 +48,13 @@ export class Nodes {
     return this.catalog.all<Row>('SELECT * FROM nodes WHERE project = ? ORDER BY id DESC', this.project).map(fromRow)
   }
 
+  /** The nodes that are `partOf` another. */
+  parts(): StoredNode[] {
+    const sql = 'SELECT * FROM nodes INDEXED BY parts WHERE project = ? AND part_of IS NOT NULL'
+    const saved = this.catalog.all<Row>(sql, this.project).map(fromRow)
+    return [...saved, ...[...this.unsaved.values()].filter(({ partOf }) => partOf !== undefined)]
+  }
+
   add(node: Omit<StoredNode, 'id'>): number {
     const latest = this.newest()
     const id = ++latest.id
@@ -59,9 +69,9 @@ export class Nodes {
 
   /** Call inside a transaction, and call `reset` when that has ended. */
   save(): void {
-    for (const { id, parents, tree = null, isHost } of this.unsaved.values()) {
-      const sql = 'REPLACE INTO nodes VALUES (?, ?, ?, ?, ?)'
-      this.catalog.run(sql, this.project, id, JSON.stringify(parents), tree, Number(isHost))
+    for (const { id, parents, tree = null, isHost, partOf = null } of this.unsaved.values()) {
+      const sql = 'REPLACE INTO nodes VALUES (?, ?, ?, ?, ?, ?)'
+      this.catalog.run(sql, this.project, id, JSON.stringify(parents), tree, Number(isHost), partOf)
     }
   }
 
@@ -85,6 +95,12 @@ export class Nodes {
   }
 }
 
-function fromRow({ id, parents, tree, host }: Row): StoredNode {
-  return { id, parents: JSON.parse(parents) as number[], tree: tree ?? undefined, isHost: host === 1 }
+function fromRow({ id, parents, tree, host, part_of }: Row): StoredNode {
+  return {
+    id,
+    parents: JSON.parse(parents) as number[],
+    tree: tree ?? undefined,
+    isHost: host === 1,
+    partOf: part_of ?? undefined,
+  }
 }

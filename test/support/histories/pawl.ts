@@ -1,5 +1,6 @@
 // pawl's own verbs in this process, over a real store and a real project directory. Only commands are left out: a step
 // is given its files directly, so that no supervisor has to start.
+import { execSync } from 'node:child_process'
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { dirname, join, relative } from 'node:path'
 import { Store } from '../../../src/store/store.ts'
@@ -18,20 +19,23 @@ import { Transaction } from '../../../src/workspace/transaction.ts'
 import { undo } from '../../../src/workspace/undo.ts'
 
 const USER = { actor: 'test', trigger: 'cli', role: 'admin' }
+const isOwn = (path) => !path.startsWith('.git/')
 
 export class InProcess {
-  constructor(root, files) {
+  /** In a repository, a new workspace differs from the host by its index, so it starts with a node of its own. */
+  constructor(root, files, isRepository = false) {
     this.project = join(root, 'app')
     for (const name of ['app', 'data/run']) mkdirSync(join(root, name), { recursive: true })
     this.writeHost(files)
+    if (isRepository) execSync('git init -q --template=; git add .', { cwd: this.project })
     this.store = new Store(join(root, 'data'))
     this.registry = new Registry(this.store)
   }
 
   readHost() {
     const files = readdirSync(this.project, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile())
-    const paths = files.map((entry) => join(entry.parentPath, entry.name))
-    return Object.fromEntries(paths.map((path) => [relative(this.project, path), readFileSync(path, 'utf8')]))
+    const paths = files.map((entry) => relative(this.project, join(entry.parentPath, entry.name))).filter(isOwn)
+    return Object.fromEntries(paths.map((path) => [path, readFileSync(join(this.project, path), 'utf8')]))
   }
 
   writeHost(files) {
@@ -46,7 +50,9 @@ export class InProcess {
   /** The workspace's `base` or `head`. */
   async read(workspace, side) {
     await workspace.inTurn(() => catchUp(workspace))
-    const entries = [...walk(workspace.state[side].subtree('project'))].filter(([, { type }]) => type === 'file')
+    const entries = [...walk(workspace.state[side].subtree('project'))].filter(
+      ([path, { type }]) => type === 'file' && isOwn(path),
+    )
     return Object.fromEntries(entries.map(([path, entry]) => [path, this.store.read(entry).toString()]))
   }
 

@@ -8,8 +8,8 @@ import { changedPaths, InProcess } from './pawl.ts'
 const MOST_WORKSPACES = 5
 /** Each stands here as often as it should be chosen. */
 const ACTIONS =
-  'edit edit edit edit edit hostEdit hostEdit hostEdit fork fork merge merge merge cross sync sync apply applySome undo undo undo'
-const RARE_ACTIONS = 'create discard gc'
+  'edit edit edit edit edit hostEdit hostEdit hostEdit fork fork merge merge merge cross sync sync apply applySome undo undo undo gc'
+const RARE_ACTIONS = 'create discard'
 
 /** Git's history cannot be brought into line with pawl's any further. What was compared until then stands. */
 class Undecidable extends Error {}
@@ -31,7 +31,7 @@ export class Trial {
     // The first keeps its directory from being renamed or left empty, which Git and pawl see differently.
     const files = { 'd/.keep': 'keep\n', a: this.text(16), b: this.text(16), 'd/c': this.text(16), 'd/e': this.text(8) }
     this.user.wrote = linesIn(files)
-    this.pawl = new InProcess(root, files)
+    this.pawl = new InProcess(root, files, random(2) === 0)
     this.host = this.git.commit(files, [])
   }
 
