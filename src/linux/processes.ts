@@ -72,6 +72,8 @@ export interface ProcessStatus {
   /** All its threads have ended. */
   dead: boolean
   stopped: boolean
+  /** The thread that has seized or debugs it, or 0. */
+  tracer: number
 }
 
 export function statusOf(process: string): ProcessStatus | undefined {
@@ -83,6 +85,7 @@ export function statusOf(process: string): ProcessStatus | undefined {
     parent: Number(text.match(/^PPid:\t(\d+)/m)?.[1]),
     dead: /^State:\t[ZX]/m.test(text) && /^Threads:\t[01]$/m.test(text),
     stopped: /^State:\t[Tt]/m.test(text),
+    tracer: Number(text.match(/^TracerPid:\t(\d+)/m)?.[1]),
   }
 }
 

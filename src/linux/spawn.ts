@@ -105,9 +105,12 @@ export interface Exit {
 /** Collects a child that has ended. Unless told to block, gives undefined for one that still runs. */
 export function reap(pid: number, block = false): Exit | undefined {
   const WNOHANG = 1
+  const STOPPED = 0x7f
   const answer = Buffer.alloc(4)
   if (check(waitpid(pid, answer, block ? 0 : WNOHANG), 'waitpid') === 0) return undefined
   const signal = answer.readInt32LE() & 0x7f
+  // A child that the caller has seized also reports that it has stopped.
+  if (signal === STOPPED) return undefined
   return signal ? { code: 128 + signal, signal } : { code: answer.readUInt8(1) }
 }
 

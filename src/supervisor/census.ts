@@ -147,7 +147,8 @@ export class Census {
     }
   }
 
-  private others(): number[] {
+  /** The ids of all processes but the namespace's first, including those that have ended and are not yet collected. */
+  others(): number[] {
     return listPids(this.proc).filter((pid) => pid !== 1)
   }
 }

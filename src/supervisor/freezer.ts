@@ -1,13 +1,5 @@
 // Stops all of a workspace's processes: for a pause, or for the moment in which a checkpoint copies their open files.
-import { constants } from 'node:os'
-import { setTimeout } from 'node:timers/promises'
 import { Mutex } from '../model/locks.ts'
-import type { ProcessRow } from '../protocol/supervisor.ts'
-import type { Census } from './census.ts'
-
-const { SIGCONT, SIGSTOP } = constants.signals
-/** A process needs a turn on a core to stop, which takes a while on a crowded machine. */
-const PATIENCE_MS = 2000
 
 export type FreezeReason = 'pause' | 'checkpoint'
 
@@ -52,55 +44,4 @@ export class Freezer {
   async untilThawed(): Promise<void> {
     while (this.reasons.size > 0) await new Promise<void>((go) => this.waiting.push(go))
   }
-}
-
-/** Freezes with SIGSTOP, which needs no control group. A process that was stopped already stays stopped. */
-export function freezeBySignal(census: Census): FreezeMethod {
-  const stopped: number[] = []
-  return {
-    // Parents stop first and resume last, because a shell that sees its job stopped takes the terminal back.
-    async stop() {
-      const seen = new Set<number>()
-      // A process can fork between the scan and the signal, so this goes on until two scans find nothing new.
-      for (let clean = 0; clean < 2; ) {
-        const generation = eldest(census.processes().filter(({ pid }) => !seen.has(pid)))
-        const running = generation.filter((pid) => seen.add(pid) && !census.isStopped(pid))
-        stopped.push(...running)
-        await Promise.all(running.map((pid) => stopProcess(census, pid)))
-        clean = generation.length > 0 ? 0 : clean + 1
-      }
-      await census.untilAtRest()
-    },
-    resume() {
-      for (const pid of stopped.splice(0).reverse()) census.signal(pid, SIGCONT)
-    },
-  }
-}
-
-/**
- * The kernel gives a signal to one thread, and the others stop only once that thread has acted on it. A thread that
- * waits for the tracer does not act, so the signal is then taken back and sent by way of another.
- */
-async function stopProcess(census: Census, pid: number): Promise<void> {
-  const deadline = Date.now() + PATIENCE_MS
-  let addressee = pid
-  census.signal(addressee, SIGSTOP)
-  while (Date.now() < deadline) {
-    const threads = [...census.threadStates(pid)]
-    const able = threads.flatMap(([id, state]) => (state === 'R' || state === 'S' ? id : []))
-    const [other] = able
-    if (other === undefined) return
-    if (!able.includes(addressee) && !threads.some(([, state]) => state === 'T')) {
-      addressee = other
-      census.signal(addressee, SIGCONT)
-      census.signal(addressee, SIGSTOP)
-    }
-    await setTimeout(1)
-  }
-}
-
-/** Those whose parents are not among them. */
-function eldest(processes: ProcessRow[]): number[] {
-  const pids = new Set(processes.map(({ pid }) => pid))
-  return processes.flatMap(({ pid, parent }) => (pids.has(parent) ? [] : pid))
 }

@@ -17,7 +17,8 @@ import {
   type Tag,
 } from '../protocol/supervisor.ts'
 import { Census } from './census.ts'
-import { type FreezeMethod, Freezer, freezeBySignal } from './freezer.ts'
+import { type FreezeMethod, Freezer } from './freezer.ts'
+import { freezeBySeizing } from './freezing/seizing.ts'
 import type { Command } from './keeper/command.ts'
 import type { KeeperCalls } from './keeper/keeper.ts'
 import type { World } from './keeper/world.ts'
@@ -40,7 +41,7 @@ export interface Adaptation {
   handlers(usual: Handlers<SupervisorCalls>, init: number): Handlers<SupervisorCalls>
 }
 
-const NATIVE: Adaptation = { freezeMethod: freezeBySignal, handlers: (usual) => usual }
+const NATIVE: Adaptation = { freezeMethod: freezeBySeizing, handlers: (usual) => usual }
 
 /** Holds one workspace's mounts and processes, and serves one daemon at a time. */
 export class Supervisor {

@@ -77,10 +77,13 @@ while True: idle()`,
   expect(firsts.size).toBeGreaterThan(1)
 })
 
-/** Runs each line of its input, and then prints how often it has been thawed. */
-const OBEYING = `thaws = []; signal.signal(signal.SIGCONT, lambda *_: thaws.append(1))
+/** Runs each line of its input, and then prints how often it has been thawed. Each freeze interrupts its `epoll_wait`. */
+const OBEYING = `import ctypes, select
+libc = ctypes.CDLL(None); poll = select.epoll(); poll.register(0, select.EPOLLIN); thaws = 0
 log = open('log', 'wb', 0); print('up')
-for number, line in enumerate(sys.stdin): exec(line); print('%d:%d' % (number, len(thaws)))`
+for number in range(100):
+  while libc.epoll_wait(poll.fileno(), ctypes.create_string_buffer(16), 1, -1) < 0: thaws += 1
+  exec(input()); print('%d:%d' % (number, thaws))`
 
 async function obeying(ws) {
   const { attachment, output } = await python(ws, OBEYING)
@@ -112,7 +115,7 @@ test('a checkpoint leaves a paused workspace paused, and a stopped process stopp
   const thawsAfter = await obeying(ws)
   const before = await thawsAfter("log.write(b'x')")
   await ws.pause()
-  const states = () => box.host(`ps -o stat= --ppid ${box.supervisors()[0]} | grep -c T`)
+  const states = () => box.host(`ps -o stat= --ppid ${box.supervisors()[0]} | grep -c ^t`)
   await ws.checkpoint('paused')
   expect((await ws.status()).state).toBe('paused')
   expect(states()).toBe('1\n')
@@ -120,6 +123,75 @@ test('a checkpoint leaves a paused workspace paused, and a stopped process stopp
   expect(await thawsAfter("log.write(b'y')")).toBeGreaterThan(before)
   await ws.checkpoint('running')
   expect(await sh(ws, 'grep State /proc/$(cat pid)/status')).toContain('stopped')
+})
+
+/** The two ways to freeze a workspace in which a changed file is open. */
+const FREEZES = {
+  'a checkpoint': (ws) => ws.checkpoint('frozen'),
+  'a pause': (ws) => ws.pause().then(() => ws.resume()),
+}
+
+test.each(Object.entries(FREEZES))('%s goes unnoticed by script(1), which mirrors a stop', async (_, freeze) => {
+  const { ws } = await start()
+  const program = `trap "echo noticed" CONT; exec 3> log; echo up; until test -e go; do echo x >&3; sleep .02; done; exit 7`
+  const job = await ws.exec(['script', '-qec', program, '/dev/null'], { background: true, stdin: true })
+  const output = gather(await job.attach())
+  await expect.poll(output.text).toContain('up')
+  await freeze(ws)
+  await sh(ws, 'touch go')
+  await expect.poll(() => sh(ws, 'pgrep -x script || true')).toBe('')
+  expect((await job.wait()).exitCode).toBe(7)
+  expect(output.text()).not.toContain('noticed')
+})
+
+test('no signal is lost in a freeze, while threads and processes come and go', async () => {
+  const { ws } = await start()
+  const { job } = await python(
+    ws,
+    `import subprocess
+got = []; signal.signal(signal.SIGUSR1, lambda *_: got.append(1)); print('up'); sent = 0
+while not os.path.exists('go'):
+  thread = threading.Thread(target=lambda: subprocess.run(['touch', 'a'], check=True)); thread.start()
+  while thread.is_alive(): signal.raise_signal(signal.SIGUSR1); sent += 1
+sys.exit(7 if len(got) == sent else 1)`,
+  )
+  for (let round = 0; round < 15; round++) await FREEZES['a pause'](ws)
+  await sh(ws, 'touch go')
+  expect((await job.wait()).exitCode).toBe(7)
+})
+
+test('a process that has a debugger is frozen too, and goes on', async () => {
+  const { box, ws } = await start()
+  const { job } = await python(
+    ws,
+    `import ctypes
+if os.fork() == 0:
+  assert ctypes.CDLL(None).ptrace(0, 0, 0, 0) == 0; print('up')
+  while not os.path.exists('go'): time.sleep(.01)
+  os._exit(7)
+while True:
+  pid, status = os.wait()
+  if not os.WIFSTOPPED(status): sys.exit(os.WEXITSTATUS(status))
+  ctypes.CDLL(None).ptrace(7, pid, 0, 0)`,
+  )
+  await ws.pause()
+  expect(box.host(`ps -o state= --ppid $(pgrep -P ${box.supervisors()[0]} python3)`)).toBe('t\n')
+  await ws.resume()
+  await sh(ws, 'touch go')
+  expect((await job.wait()).exitCode).toBe(7)
+})
+
+test('a parent learns of a child that was killed during a pause', async () => {
+  const { box, ws } = await start()
+  const { job } = await python(
+    ws,
+    `if os.fork() == 0: threading.Thread(target=time.sleep, args=[600]).start(); print('up'); time.sleep(600)
+sys.exit(os.WTERMSIG(os.wait()[1]))`,
+  )
+  await ws.pause()
+  box.host(`kill -KILL $(pgrep -P $(pgrep -P ${box.supervisors()[0]} python3))`)
+  await ws.resume()
+  expect((await job.wait()).exitCode).toBe(9)
 })
 
 test('processes go on when the daemon dies while they are frozen', async () => {
@@ -131,7 +203,7 @@ while True: os.pwrite(f, os.urandom(8), 0); open('tick', 'w').close(); time.slee
   )
   const daemon = box.json('daemon', 'status').pid
   const writer = box.host(`pgrep -P ${box.supervisors()[0]} python3`).trim()
-  const isFrozen = `grep -qE 'State:.T|^(Shd|Sig)Pnd:.*[4-7c-f]....$' /proc/${writer}/status`
+  const isFrozen = `grep -q '^TracerPid:.[1-9]' /proc/${writer}/status`
   // The daemon is stopped first, so that it is known to have died before it could thaw them.
   box.host(`until ${isFrozen} && kill -STOP ${daemon} && sleep .1 && ${isFrozen}; do
       kill -CONT ${daemon}; kill -0 $! 2> /dev/null || { pawl checkpoint c > /dev/null 2>&1 & }
