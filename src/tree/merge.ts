@@ -4,6 +4,7 @@ import { nowNs } from '../model/metadata.ts'
 import { child, nameOf } from '../model/paths.ts'
 import { mergerFor } from './agent-files.ts'
 import { unlessGone } from './content.ts'
+import { differsInData, isDataDirectory } from './data-directories.ts'
 import { isGitDir, isInGit } from './git/directory.ts'
 import { mergeGitDir } from './git/merge.ts'
 import { isOutside } from './layout.ts'
@@ -88,6 +89,9 @@ function mergeDirectory(merging: Merging, key: Key, entries: Entries): Entry | u
   if (base && base.type !== 'dir') return mergeDirectory(merging, key, { ...entries, base: undefined })
   const trees = each(entries, treeOf)
   if (isGitDir(key, trees.ours) || isGitDir(key, trees.theirs)) return mergeGitDir(merging, key, entries)
+  const isData = [trees.ours, trees.theirs].some((tree) => isDataDirectory(key, tree))
+  if (isData && differsInData(trees.base, trees.ours) && differsInData(trees.base, trees.theirs))
+    return conflict(merging, { key }, entries)
   const tree = mergeChildren(merging, key, trees)
   // Deleting a directory means the entries that it held. It stays for what the other side put there.
   if ((!ours || !theirs) && tree.entries.size === 0) return undefined

@@ -54,3 +54,17 @@ test("outside the project, a database that was only read goes on following the h
   expect(box.fails(1, 'apply', `${box.env.HOME}/app.db`)).toContain('also changed')
   expect(box.host(rows('~/app.db'))).toBe('ok\n1,2,3,5\n')
 })
+
+test('a data directory that both sides wrote to is one conflict, and following the host leaves it whole', () => {
+  const box = new Playground(`${REPOSITORY}; echo pg >> .gitignore; mkdir -p pg/global pg/base
+    for file in PG_VERSION global/pg_control base/1 base/2; do echo old > pg/$file; done; seq 9 > pg/postgresql.conf`)
+  const data = 'cat pg/base/* pg/global/pg_control | xargs'
+  box.inside('echo inside | tee pg/base/1 pg/global/pg_control')
+  box.host('echo port >> pg/postgresql.conf')
+  expect(box.inside('tail -1 pg/postgresql.conf')).toBe('port\n')
+  box.host('echo host > pg/base/2')
+  expect(box.inside(data)).toBe('inside old inside\n')
+  for (const verb of ['sync', 'apply']) expect(box.fails(1, verb)).toContain(`cannot ${verb}: pg was`)
+  box.ok('apply', '--force')
+  expect(box.host(data)).toBe('inside old inside\n')
+})
