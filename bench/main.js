@@ -13,6 +13,7 @@ import { compare, TABLE_HEAD, tableRow } from './compare.js'
 import { measureCrowd, removeAll } from './crowd.js'
 import { PROJECT_FILES, writeFiller, writeProject } from './fixture.js'
 import { measureFreezes } from './freeze.js'
+import { crossedMerges } from './merges.js'
 import { pageWithFiles, pageWithSteps } from './page.js'
 import { reading } from './reading.js'
 import { measureScale } from './scale.js'
@@ -225,6 +226,7 @@ const CASES = [
   ['`rg`, `record: writes`', 'native', 1.5, 21, read(RG, { record: 'writes' })],
   ['a fork through its first command, SDK', '`git worktree add`', 0.1, 7, forkAndRun],
   ['a fork straight after another', '`git worktree add`', 0.1, 7, (build) => forkAndRun(build, { inARow: true })],
+  ['crossed merges, after 50 rounds', 'after 5', 1.5, 11, (build) => crossedMerges(build, { project })],
   ['`exec` of `true`, SDK', '`spawn`', 5, 201, execTrue],
   ['what a Claude Code tool call gains', '`node -e 0`', 2, 7, (build) => toolCall(build, { root, project, bare, env })],
   ['a briefing after 10,000 steps', 'one after 100', 2, 101, (build) => briefing(build, { project })],
@@ -245,7 +247,7 @@ try {
   )
   for (const [name, against, limit, rounds, make] of CASES) {
     if (wanted.length > 0 && !wanted.some((word) => name.includes(word))) continue
-    if (flags.against && /relay|Claude|briefing/.test(name)) continue
+    if (flags.against && /relay|Claude|briefing|crossed/.test(name)) continue
     const sides = []
     for (const build of builds) {
       // Holds the project's snapshot while other workspaces come and go.

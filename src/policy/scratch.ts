@@ -26,8 +26,8 @@ const AGENT_BOOKKEEPING = words(`
 
 /** What a person or an agent writes on purpose among an agent's bookkeeping. */
 const AGENT_SETTINGS = words(`
-  ~/.claude/{CLAUDE.md,settings.json,agents,commands,hooks,rules,skills} ~/.claude/projects/*/memory
-  ~/.codex/{AGENTS.md,prompts,rules,skills} ~/.gemini/{GEMINI.md,commands,extensions}`)
+  ~/.claude/{CLAUDE.md,settings.json,keybindings.json,agents,commands,hooks,rules,skills} ~/.claude/projects/*/memory
+  ~/.codex/{AGENTS.md,config.toml,prompts,rules,skills} ~/.gemini/{GEMINI.md,settings.json,commands,extensions}`)
 
 const SCRATCH = [...TEMPORARY_DIRECTORIES, ...CACHES, ...PACKAGE_STORES, ...LOGS, ...AGENT_BOOKKEEPING]
 

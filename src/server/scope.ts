@@ -2,7 +2,7 @@
 
 import { PawlError } from '../model/errors.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
-import { innermost, isWithin, toBytes } from '../model/paths.ts'
+import { innermost, isWithin, toBytes, toText } from '../model/paths.ts'
 import type { Project } from '../workspace/host/project.ts'
 import { noSuchWorkspace, type Registry } from '../workspace/registry.ts'
 import type { Remains } from '../workspace/removed.ts'
@@ -96,6 +96,15 @@ export async function scopeOf(
 export function sibling({ registry, identity }: Asker, workspace: Workspace, name: string): Workspace | undefined {
   const found = registry.named(workspace.project, name)
   return found && reaches(identity, found) ? found : undefined
+}
+
+/** As `sibling`, but it fails if there is none. The host's owner is told if the workspace was removed. */
+export async function siblingOrFail(asker: Asker, workspace: Workspace, name: string): Promise<Workspace> {
+  const { project, layout } = workspace
+  const found = sibling(asker, workspace, name)
+  if (found) return found
+  if (!ownsHost(asker.identity)) throw noSuchWorkspace(name, reachable(asker, project))
+  return asker.registry.open(project.isHosted ? toText(layout.project) : null, name, true)
 }
 
 /** Those that the identity reaches, of one project or of all. */

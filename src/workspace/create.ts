@@ -230,9 +230,13 @@ export function after(seconds: number | null | undefined): string | undefined {
 export function checkRoom(registry: Registry, project: Project, names: string[]): void {
   const taken = names.find((name) => registry.named(project, name))
   if (taken !== undefined) {
-    throw new PawlError('conflict', `this project already has a workspace named ${taken}. Nothing was made.`, {
-      hint: `use it with \`-w ${taken}\`, or delete it with \`pawl rm ${taken}\``,
-    })
+    throw new PawlError(
+      'conflict',
+      `${project.isHosted ? 'this project already has' : 'there already is'} a workspace named ${taken}. Nothing was made.`,
+      {
+        hint: `use it, as in \`pawl status -w ${taken}\`, or delete it with \`pawl rm ${taken}\``,
+      },
+    )
   }
   const sql = 'SELECT count(*) AS present FROM workspaces WHERE project = ?'
   const { present = 0 } = registry.store.catalog.get<{ present: number }>(sql, project.id) ?? {}

@@ -81,3 +81,21 @@ test('no hint has a command outside backticks, where it would not be addressed',
   )
   expect(bare).toEqual([])
 })
+
+test('the hint of `rm default` brings it back, whether a new default has taken a step or not', () => {
+  const box = new Playground()
+  box.inside('touch made')
+  box.host(quoted(box.pawl('rm', 'default', '--force').stderr, 'undo'))
+  expect(box.pending()).toEqual(['added made'])
+  const undo = quoted(box.pawl('rm', 'default', '--force').stderr, 'undo')
+  box.inside('touch later')
+  box.host(undo)
+  expect([box.pending(), box.pending('-w', 'default-1')]).toEqual([['added later'], ['added made']])
+})
+
+test('a merge from a removed workspace says how to bring that back', () => {
+  const box = new Playground()
+  box.ok('fork', 'job')
+  box.ok('rm', 'job')
+  expect(quoted(box.fails(1, 'merge', 'job'), 'undo')).toBe('pawl undo -w job')
+})

@@ -214,7 +214,9 @@ test('repeated clicks revert one file, whether the next has taken its place yet 
   await page.ready('Revert')
   await page.clickAgain(2)
   expect(await page.dialog.count()).toBe(0)
-  // A later click on the same spot may be meant for the next file, so the page asks.
+  // A later click on the same button, even a few pixels away, may be meant for the next file, so the page asks.
+  const { x, y, width, height } = await page.button('Revert').boundingBox()
+  await page.mouse.move(x + width / 2 + 12, y + height / 2)
   await page.clickAgain(1)
   await page.dialog.getByText('Revert b?').waitFor()
   expect(await page.changes()).toEqual(['discard'])

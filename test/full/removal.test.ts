@@ -199,3 +199,12 @@ test('a workspace that comes back remembers its merges, and the checkpoints that
   expect(box.inside('cat made') + box.inside('cat made', '-w', 'side')).toBe('forked\nmerged\n')
   box.ok('fsck')
 })
+
+test('of several removals at once, none counts on a copy in a workspace that goes too', async () => {
+  const box = new Playground()
+  const parent = await (await connected(box)).workspaces.create({ project: box.project })
+  await parent.files.write('made', 'work')
+  const all = [parent, ...(await parent.fork({ count: 3 }))]
+  await Promise.allSettled(all.map((each) => each.remove({ forget: true })))
+  expect(names(box).map((name) => box.pending('-w', name))).toEqual([['added made']])
+})

@@ -2,6 +2,7 @@ import type { Command } from 'commander'
 import { Workspace } from '../../client/workspace.ts'
 import { toPawlError } from '../../model/errors.ts'
 import { addressCommand } from '../../model/hints.ts'
+import { DEFAULT_WORKSPACE } from '../../model/names.ts'
 import type { Removal } from '../../protocol/record.ts'
 import { type Common, dataVerb, inProject, pawl, projectOf, waitFor } from '../context.ts'
 import { EXIT } from '../exit.ts'
@@ -23,9 +24,9 @@ export function rm(program: Command): void {
       for (const name of names) {
         moveSubjectTo({ name })
         try {
-          const { undoableUntil, notices } = await waitFor(remove(name, options))
+          const { undoableUntil, notices, id } = await waitFor(remove(name, options))
           removed.push({ removed: name, undoableUntil })
-          if (!options.json) say(describe(name, undoableUntil, options))
+          if (!options.json) say(describe(name, id, undoableUntil, options))
           warn(...notices)
         } catch (error) {
           // As with rm(1), one failure does not keep the others from going.
@@ -37,18 +38,19 @@ export function rm(program: Command): void {
     })
 }
 
-async function remove(name: string, options: Options): Promise<Removal> {
+async function remove(name: string, options: Options): Promise<Removal & { id: number }> {
   const { force, forget } = options
   const { workspaces } = pawl()
   const where = { project: projectOf(options) }
   const found = await (forget ? workspaces.evidence(name, where) : workspaces.get(name, where))
-  if (found instanceof Workspace) return found.remove({ force, forget })
+  if (found instanceof Workspace) return { ...(await found.remove({ force, forget })), id: found.id }
   await workspaces.forget(found)
-  return { notices: [] }
+  return { notices: [], id: found.id }
 }
 
-function describe(name: string, undoableUntil: string | undefined, options: Options): string {
+function describe(name: string, id: number, undoableUntil: string | undefined, options: Options): string {
   if (!undoableUntil) return `removed ${name}${options.forget ? ', with its files and evidence' : ''}`
-  const undo = addressCommand(`pawl undo -w ${name}`, subject())
+  // The next command makes a new `default`, and the name alone would then undo a step of that one.
+  const undo = addressCommand(`pawl undo -w ${name === DEFAULT_WORKSPACE ? `${name}@${id}` : name}`, subject())
   return `removed ${name}.  \`${undo}\` brings it back until ${undoableUntil.slice(0, 10)}`
 }

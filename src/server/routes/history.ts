@@ -12,7 +12,6 @@ import { graphOf, listSteps, showStep, status, stepOutput } from '../../workspac
 import { notePatchRead } from '../../workspace/memory/fetches.ts'
 import { merge } from '../../workspace/merge.ts'
 import { restartingServices } from '../../workspace/provision.ts'
-import { noSuchWorkspace } from '../../workspace/registry.ts'
 import { discard, restore } from '../../workspace/restore.ts'
 import { sync } from '../../workspace/sync.ts'
 import { undo } from '../../workspace/undo.ts'
@@ -21,7 +20,7 @@ import { sendBytes, sendJson } from '../answers.ts'
 import type { Identity } from '../identity.ts'
 import { conditions, flag, logQuery, paths, text, variables } from '../parse.ts'
 import { type Call, inTurn, route } from '../route.ts'
-import { reachable, sibling } from '../scope.ts'
+import { reachable, sibling, siblingOrFail } from '../scope.ts'
 
 const reference = text.optional().describe('A checkpoint, a workspace, or WORKSPACE:CHECKPOINT.')
 
@@ -150,10 +149,9 @@ export const historyRoutes = [
       markers: flag,
     }),
     output: shapes.moved,
-    handle(call) {
+    async handle(call) {
       const { registry, workspace, identity, input } = call
-      const other = sibling(call, workspace, input.from)
-      if (!other) throw noSuchWorkspace(input.from, reachable(call, workspace.project))
+      const other = await siblingOrFail(call, workspace, input.from)
       return restartingServices(workspace, identity, () => merge(registry, workspace, other, identity, input))
     },
   }),

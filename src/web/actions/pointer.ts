@@ -4,8 +4,8 @@ import { useLayoutEffect, useState } from 'preact/hooks'
 
 /** A button must have been in its place for this long before anyone can have aimed at it. */
 const SETTLE_MS = 500
-/** Clicks that are this close together, in pixels, are on the same spot. */
-const SAME_SPOT = 6
+/** Clicks that are this close together, in pixels, are on the same spot. A hand wobbles between clicks. */
+const SAME_SPOT = 24
 
 /**
  * - `aimed`: the pointer was moved to a button that had settled.

@@ -21,17 +21,27 @@ export interface RemoveOptions {
   keep: Keeping
 }
 
+/** The workspaces that are being removed. Two removals at once must not each count on the other's copy of some work. */
+const leaving = new WeakSet<Workspace>()
+
 /** Call in the workspace's turn. */
-export async function removeWorkspace(
+export function removeWorkspace(registry: Registry, workspace: Workspace, options: RemoveOptions): Promise<Removal> {
+  if (options.force) leaving.add(workspace)
+  return checkAndRemove(registry, workspace, options).finally(() => leaving.delete(workspace))
+}
+
+async function checkAndRemove(
   registry: Registry,
   workspace: Workspace,
   { force, keep }: RemoveOptions,
 ): Promise<Removal> {
   if (!force) {
     await catchUp(workspace, { full: true })
-    checkNoneUnsettled(registry, workspace)
+    leaving.add(workspace)
+    const staying = registry.all(workspace.project).filter((other) => !leaving.has(other))
+    checkNoneUnsettled(workspace, staying)
     checkAllStored(workspace)
-    await checkNoneUnsaved(registry, workspace)
+    await checkNoneUnsaved(registry, workspace, staying)
   }
   const notices = keep === 'nothing' ? [] : await closeRecord(workspace, keep)
   if (keep === 'files') notices.push(...lossNotices(workspace))
@@ -77,9 +87,8 @@ function checkAllStored(workspace: Workspace): void {
   })
 }
 
-async function checkNoneUnsaved(registry: Registry, workspace: Workspace): Promise<void> {
+async function checkNoneUnsaved(registry: Registry, workspace: Workspace, others: Workspace[]): Promise<void> {
   const { name, layout, settings, seesHost, project } = workspace
-  const others = registry.all(project).filter((other) => other !== workspace)
   const { changes, refs } = await unsavedWork(workspace, others)
   if (changes.length + refs.length === 0) return
   const paths = changes.map(({ key }) => shown(layout, key))
@@ -102,11 +111,10 @@ async function checkNoneUnsaved(registry: Registry, workspace: Workspace): Promi
 }
 
 /** The ledger goes with the last of the workspaces that share it. */
-function checkNoneUnsettled(registry: Registry, workspace: Workspace): void {
-  const { name, family, project } = workspace
+function checkNoneUnsettled({ name, family, store }: Workspace, others: Workspace[]): void {
   const sql = "SELECT key FROM ledger WHERE family = ? AND status = 'unsettled'"
-  const row = registry.store.catalog.get<{ key: string }>(sql, family)
-  if (!row || registry.all(project).some((other) => other !== workspace && other.family === family)) return
+  const row = store.catalog.get<{ key: string }>(sql, family)
+  if (!row || others.some((other) => other.family === family)) return
   throw new PawlError('refused', `the workspace ${name} has the only record of the unsettled effect ${row.key}`, {
     hint: `see it with \`pawl once --list\`, or drop it with \`pawl rm ${name} --force\``,
   })

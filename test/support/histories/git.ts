@@ -44,7 +44,7 @@ export class Git {
   /** The files of some merge bases, or undefined if they conflict with each other. */
   filesOf([first, ...others]) {
     let merged = first
-    for (const other of others) merged = merged.files && this.commit(this.merge(merged, other), [merged, other])
+    for (const other of others) merged = this.commit(merged.files && this.merge(merged, other), [merged, other])
     return merged.files
   }
 
