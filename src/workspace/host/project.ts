@@ -7,6 +7,7 @@ import { Focus, type Sighting } from '../../model/sighting.ts'
 import { abridge, MiB } from '../../model/units.ts'
 import type { Policy } from '../../policy/policy.ts'
 import type { Notice } from '../../protocol/api.ts'
+import { HostDatabases } from '../../store/snapshot/databases.ts'
 import { type Layer, openLayer, takeLayer } from '../../store/snapshot/layers.ts'
 import { checkWeight, snapshotLimits } from '../../store/snapshot/limits.ts'
 import type { Store } from '../../store/store.ts'
@@ -39,6 +40,7 @@ interface ZoneLook {
   zone: Layout['zones'][number]
   sighting: Sighting | null
   unread: Unread[]
+  isClosed(path: BytePath): boolean
 }
 
 /** A project on the host: its policy, and a tree that follows its files. */
@@ -55,6 +57,7 @@ export class Project {
   /** The snapshotted zones as they were last seen. */
   host: Tree
   private readonly store: Store
+  private readonly databases: HostDatabases
   private readonly looking = new Mutex()
   private readonly setups = new Map<string, Mutex>()
   private identity: string
@@ -66,6 +69,7 @@ export class Project {
 
   constructor(store: Store, row: ProjectRow) {
     this.store = store
+    this.databases = new HostDatabases(store)
     this.id = row.id
     this.graph = new Graph(store, row.id)
     this.rulebook = new Rulebook(store.catalog, row.root)
@@ -194,6 +198,11 @@ export class Project {
           message: `cannot read ${abridge(paths)}${why}: empty in the workspace, and never replaced by apply`,
         })
     }
+    for (const key of this.databases.takeTorn())
+      notices.push({
+        message: `the copy of the database ${readable(shownKey(this.layout, key))} may be corrupt, because a program on the host kept writing it. Your own file is unharmed.`,
+        hint: 'stop that program for a moment, and run `pawl sync`',
+      })
     return notices
   }
 
@@ -212,6 +221,7 @@ export class Project {
     for (const zone of zones) {
       const hollow = new Set([...skipped, ...zones.map(({ path }) => path)].filter((path) => path !== zone.path))
       const isSealed = sealedIn(zone.path)
+      const isClosed = (path: BytePath): boolean => isSealed(child(zone.path, path))
       const sighting = await lookAt(zone.path, focus.deep ? focus : (focus.children.get(zone.key) ?? new Focus()), {
         budget: 2 * snapshotLimits().files,
         // A lock belongs to a Git that runs on the host. In a workspace nothing would ever release it.
@@ -221,12 +231,12 @@ export class Project {
             : path.endsWith('.lock') && isInGit(child(zone.key, path))
               ? 'omit'
               : undefined,
-        isClosed: (path) => isSealed(child(zone.path, path)),
+        isClosed,
         onDirectory: (path, handle) => watcher.watch(child(zone.key, path), handle),
         onUnreadable: (path) => this.noteUnreadable(child(zone.key, path)),
         onTooDeep: (path) => this.noteUnreadable(child(zone.key, path), true),
       })
-      looks.push({ zone, sighting, unread: unreadFiles(zone.key, sighting, this.host.at(zone.key)) })
+      looks.push({ zone, sighting, unread: unreadFiles(zone.key, sighting, this.host.at(zone.key)), isClosed })
     }
     return looks
   }
@@ -263,6 +273,8 @@ export class Project {
         read.push([...(await readFiles(store, zone.path, files, (key) => below(key, zone.key)))])
       host = treeWith(new Map(read.flat()))
     }
+    for (const { zone, unread: files, isClosed } of looks)
+      host = await this.databases.mend(host, { key: zone.key, path: zone.path, unread: files, isClosed })
     if (host.id === this.host.id && layer === this.layer) return
     const id = store.saveTree(host)
     store.commit(

@@ -1,0 +1,182 @@
+// A SQLite database that the host writes while it is copied comes out corrupt, because its pages and its log are from
+// different moments. So after each copy, a database that has changed meanwhile is read again, under SQLite's own locks.
+import { closeSync } from 'node:fs'
+import { setTimeout } from 'node:timers/promises'
+import { Beneath } from '../../linux/beneath.ts'
+import { openFile, readFully } from '../../linux/editor.ts'
+import { surveyNow } from '../../linux/survey.ts'
+import { tolerate, VANISHED } from '../../model/errors.ts'
+import { CLOSED, type FileMetadata, isUntouched } from '../../model/metadata.ts'
+import { type BytePath, below } from '../../model/paths.ts'
+import { Focus } from '../../model/sighting.ts'
+import { MiB } from '../../model/units.ts'
+import type { Unread } from '../../tree/absorb.ts'
+import { Draft } from '../../tree/draft.ts'
+import { databaseOf, partsOf, unitAt } from '../../tree/sqlite/unit.ts'
+import type { FileEntry, Key, Tree } from '../../tree/tree.ts'
+import { readChunks } from '../reading.ts'
+import type { Store } from '../store.ts'
+import { withReadLocks } from './database-locks.ts'
+
+const SIGNATURE = 'SQLite format 3\0'
+const SMALLEST_PAGE_BYTES = 512
+/** Up to this much is read into memory first, so that the locks are gone before the slow work of storing it begins. */
+const BUFFERED_BYTES = 256 * MiB
+const PATIENCE_MS = 2000
+/** A database that could not be read the last time probably cannot be now, and must not hold up every verb. */
+const SHORT_PATIENCE_MS = 100
+const RETRY_MS = 1
+
+/** A directory of the host that has just been copied. */
+export interface CopiedZone {
+  key: Key
+  path: BytePath
+  /** The files that were read. */
+  unread: Unread[]
+  /** Whether a rule closes the file at this path below the zone. Such a file is never read. */
+  isClosed(path: BytePath): boolean
+}
+
+/** What is at each of a database's `partsOf`. */
+type Parts<T> = (T | undefined)[]
+
+/** Keeps one project's copies of its databases consistent, and knows those for which that has failed. */
+export class HostDatabases {
+  private readonly store: Store
+  private readonly torn = new Set<Key>()
+  private readonly untold = new Set<Key>()
+
+  constructor(store: Store) {
+    this.store = store
+  }
+
+  /** Gives `host`, with a consistent version of each database of which a file was read. */
+  async mend(host: Tree, zone: CopiedZone): Promise<Tree> {
+    const keys = new Set(zone.unread.flatMap((file) => (mayBeDatabase(file) ? databaseOf(file.key) : [])))
+    if (keys.size === 0) return host
+    const draft = new Draft(host)
+    const root = new Beneath(zone.path)
+    try {
+      for (const key of keys) {
+        const database = new Database(this.store, root, below(key, zone.key), zone.isClosed)
+        const copied = unitAt(host, key)
+        const isFine =
+          copied.some((entry) => entry && entry.type !== 'file') ||
+          !database.isSqlite() ||
+          database.isStill(copied as Parts<FileEntry>)
+        const fresh = isFine ? undefined : await database.read(this.torn.has(key) ? SHORT_PATIENCE_MS : PATIENCE_MS)
+        if (fresh) for (const [at, part] of partsOf(key).entries()) draft.set(part, fresh[at])
+        for (const set of [this.torn, this.untold]) {
+          if (isFine || fresh) set.delete(key)
+          else set.add(key)
+        }
+      }
+    } finally {
+      root.close()
+    }
+    return draft.finish()
+  }
+
+  /** The databases whose copies may be corrupt. Each is given once for each such copy. */
+  takeTorn(): Key[] {
+    const keys = [...this.untold]
+    this.untold.clear()
+    return keys
+  }
+}
+
+/** This goes by name and size alone, so that hardly any other file costs a system call. */
+function mayBeDatabase({ key, metadata: { size } }: Unread): boolean {
+  return (size > 0 && size % SMALLEST_PAGE_BYTES === 0) || databaseOf(key) !== key
+}
+
+/** The files of one database on the host. */
+class Database {
+  private readonly store: Store
+  private readonly root: Beneath
+  private readonly path: BytePath
+  private readonly isClosed: CopiedZone['isClosed']
+
+  constructor(store: Store, root: Beneath, path: BytePath, isClosed: CopiedZone['isClosed']) {
+    this.store = store
+    this.root = root
+    this.path = path
+    this.isClosed = isClosed
+  }
+
+  /** It is false too if a rule closes any of its files, because a closed file must never be read. */
+  isSqlite(): boolean {
+    const fd = this.isClosed(this.path) ? undefined : unlessUnreadable(() => openFile(this.root, this.path))
+    if (fd === undefined) return false
+    try {
+      if (readFully(fd, Buffer.alloc(SIGNATURE.length), 0).toString('latin1') !== SIGNATURE) return false
+    } finally {
+      closeSync(fd)
+    }
+    return !this.look().some((part) => part?.stamp === CLOSED)
+  }
+
+  /** Whether no file has come, gone or changed since it looked like this. */
+  isStill(earlier: Parts<FileMetadata>): boolean {
+    return this.look().every((now, at) => (now && earlier[at] ? isUntouched(earlier[at], now) : now === earlier[at]))
+  }
+
+  /** Gives undefined if no consistent version could be had in time. */
+  async read(patienceMs: number): Promise<Parts<FileEntry> | undefined> {
+    for (const deadline = Date.now() + patienceMs; Date.now() < deadline; await setTimeout(RETRY_MS)) {
+      const store = unlessUnreadable(() => this.tryLocked() ?? this.tryUnlocked())
+      if (store) return store()
+    }
+    return undefined
+  }
+
+  private tryLocked(): (() => Parts<FileEntry>) | undefined {
+    return withReadLocks(this.root, this.path, isSmall(this.look()), () => {
+      const parts = this.look()
+      const store = this.take(parts)
+      // A first connection may have begun a write-ahead log meanwhile, whose index was not there to be locked.
+      const [before, after] = [parts[0], this.look()[0]]
+      return before?.mtime === after?.mtime && before?.size === after?.size ? store : undefined
+    })
+  }
+
+  /** A program can keep its database locked for good. Files that stand still are a state that a crash could leave. */
+  private tryUnlocked(): (() => Parts<FileEntry>) | undefined {
+    const parts = this.look()
+    // A file that has only just changed has no stamp, and could change again without its times showing it.
+    if (parts.some((part) => part?.stamp === '')) return undefined
+    const store = this.take(parts)
+    return this.isStill(parts) ? store : undefined
+  }
+
+  /** Reads the files now. The function that it gives finishes storing them. */
+  private take(parts: Parts<FileMetadata>): () => Parts<FileEntry> {
+    const finishers = partsOf(this.path).map((path, at): (() => FileEntry | undefined) => {
+      const metadata = parts[at]
+      const fd = metadata && openFile(this.root, path)
+      if (!metadata || fd === undefined) return () => undefined
+      if (isSmall(parts)) {
+        const chunks = [...readChunks(fd, metadata.size)]
+        return () => ({ ...metadata, ...this.store.writeChunks(chunks) })
+      }
+      const content = this.store.writeChunks(readChunks(fd, metadata.size))
+      return () => ({ ...metadata, ...content })
+    })
+    return () => finishers.map((finish) => finish())
+  }
+
+  private look(): Parts<FileMetadata> {
+    return partsOf(this.path).map((path) => {
+      const seen = surveyNow(this.root, path, new Focus(), { isClosed: this.isClosed })
+      return seen?.type === 'file' ? seen : undefined
+    })
+  }
+}
+
+function isSmall(parts: Parts<FileMetadata>): boolean {
+  return parts.reduce((sum, part) => sum + (part?.size ?? 0), 0) <= BUFFERED_BYTES
+}
+
+function unlessUnreadable<T>(action: () => T): T | undefined {
+  return tolerate([...VANISHED, 'EACCES', 'EPERM'], action)
+}
