@@ -3,11 +3,13 @@
 import { type BytePath, parentOf } from '../model/paths.ts'
 import type { Tag, Touch } from '../protocol/supervisor.ts'
 import { compare, differsItself } from '../tree/diff.ts'
+import { Draft, graft } from '../tree/draft.ts'
 import { isInGit } from '../tree/git/directory.ts'
 import { type Layout, pathOf } from '../tree/layout.ts'
 import { takeChanges } from '../tree/partial.ts'
 import { databaseOf, partsOf } from '../tree/sqlite/unit.ts'
-import { type Key, type Tree, treeOf } from '../tree/tree.ts'
+import { type Key, same, type Tree, treeOf } from '../tree/tree.ts'
+import { findMoves } from './moves.ts'
 
 /** The owner of what only a full scan found. */
 export const NOBODY: Tag = 0
@@ -68,7 +70,7 @@ export function splitByOwner(layout: Layout, before: Tree, after: Tree, touches:
         if (differsItself(difference))
           owners.set(difference.key, (isDirectory && difference.after ? tags[0] : tags.at(-1)) ?? NOBODY)
         if (tags.length > 1 && !isDirectory && !isInGit(difference.key)) {
-          for (const tag of tags) if (!shared.get(tag)?.push(difference.key)) shared.set(tag, [difference.key])
+          for (const tag of tags) append(shared, tag, [difference.key])
         }
         // What was in a deleted directory went with it.
         visit(difference.key, difference.after ? [] : tags, treeOf(difference.before), treeOf(difference.after))
@@ -79,12 +81,42 @@ export function splitByOwner(layout: Layout, before: Tree, after: Tree, touches:
   visit('', [], before, after)
   keepDatabasesWhole(owners)
 
+  // A rename belongs wholly to the step that made it, and moves each file as it was. What another step wrote to such a
+  // file follows in a share of its own.
+  const draft = new Draft(after)
+  const later = new Map<Tag, Key[]>()
+  for (const { files, renamer, users } of findMoves(layout, before, after, touches)) {
+    const keys = files.flatMap(({ from, to }) => [from, to])
+    for (const key of keys) owners.set(key, renamer)
+    // If the renamer wrote the file too, or there is a new one under the old name, the two cannot be told apart.
+    if (users.includes(renamer) || files.some(({ from }) => after.at(from))) {
+      for (const tag of new Set([...users, renamer])) append(shared, tag, keys)
+      continue
+    }
+    for (const { from, to } of files.filter(({ from, to }) => !same(before.at(from), after.at(to)))) {
+      draft.set(to, before.at(from))
+      append(later, users.at(-1) ?? NOBODY, [to])
+    }
+  }
+  const moved = later.size > 0 ? draft.finish() : after
+
   const tags = [...new Set([...owners.values(), ...shared.keys()])].sort((a, b) => a - b)
   let head = before
-  return tags.map((tag, at) => {
-    head = at === tags.length - 1 ? after : takeChanges(head, after, (key) => (owners.get(key) ?? tag + 1) <= tag)
-    return { tag, head, shared: shared.get(tag) }
+  const shares = tags.map((tag, at): Share => {
+    head = at === tags.length - 1 ? moved : takeChanges(head, moved, (key) => (owners.get(key) ?? tag + 1) <= tag)
+    return { tag, head, shared: shared.has(tag) ? [...new Set(shared.get(tag))] : undefined }
   })
+  for (const [tag, keys] of later) {
+    head = graft(head, after, keys)
+    shares.push({ tag, head, shared: undefined })
+  }
+  return shares
+}
+
+function append(lists: Map<Tag, Key[]>, tag: Tag, keys: Key[]): void {
+  const list = lists.get(tag) ?? []
+  lists.set(tag, list)
+  list.push(...keys)
 }
 
 /** Gives all files of a SQLite database to the last step that wrote one, so that no checkpoint has a mix of two versions. */
