@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { sqlite } from '../support/databases.js'
-import { Playground, REPOSITORY } from '../support/playground.ts'
+import { describe, Playground, REPOSITORY } from '../support/playground.ts'
 
 /** Keeps one connection to its database. Each request adds its path as a row, and is answered with all the rows. */
 const server = (journal) => `import http.server, sqlite3
@@ -89,4 +89,35 @@ test('any other process is named, with the command that ends it', async () => {
   ])
   box.host(/`(pawl kill .*)`/.exec(stderr)[1])
   expect([box.json('ps', '-w', 'job'), box.inside('cat lib/alpha', '-w', 'job')]).toEqual([[], 'alpha\n'])
+})
+
+test('renaming a directory belongs wholly to its step, although another step has a file in it open', async () => {
+  const box = new Playground()
+  box.inside('mkdir d; echo a > d/log; echo b > d/other')
+  const holder = await box.pausedStep('exec 3>> d/log')
+  box.inside('mv d e')
+  box.ok('undo', '3')
+  expect(box.inside('find d e -type f 2> /dev/null | sort')).toBe('d/log\nd/other\n')
+  await holder.finish()
+})
+
+test('what a service writes to a file while its directory is renamed stays its own change', () => {
+  const box = withServices({}, { web: 'exec 3>> lib/alpha; while :; do echo x >&3; sleep .02; done' })
+  const untilGrown = (file) => `size=$(wc -c < ${file}); while [ $size = $(wc -c < ${file}) ]; do sleep .02; done`
+  box.inside(untilGrown('lib/alpha'))
+  box.inside(`${untilGrown('lib/alpha')}; mv lib moved`)
+  const { step, changes } = box.json('log').findLast(({ kind }) => kind === 'run')
+  expect(describe(changes)).toEqual(['renamed lib/alpha moved/alpha', 'renamed lib/beta moved/beta'])
+  box.ok('undo', String(step))
+  expect(box.inside('find lib moved -type f 2> /dev/null | sort')).toBe('lib/alpha\nlib/beta\n')
+})
+
+test('a service is stopped when only closed files of its data directory are replaced', () => {
+  const box = withServices({}, { db: 'exec 3>> data/LOCK; touch /dev/shm/open; sleep 600', other: 'sleep 600' })
+  box.inside('mkdir data; touch data/LOCK data/CURRENT; echo old > data/table', '--no-setup')
+  box.inside('until test -e /dev/shm/open; do sleep 0.02; done; echo new > data/table')
+  const { stderr } = box.pawl('undo')
+  expect(stderr).toContain('stopped the service db while its files were replaced')
+  expect(stderr).not.toContain('service other')
+  expect(box.inside('cat data/table')).toBe('old\n')
 })
