@@ -64,10 +64,8 @@ const SCHEMA = `
 /** The daemon then fills the graph from the logs and from `links`, and drops that (workspace/history/migration.ts). */
 const HISTORY_GRAPH = `
   CREATE TABLE nodes (
-    project INTEGER, id INTEGER, parents TEXT NOT NULL, tree TEXT, host INTEGER NOT NULL, part_of INTEGER,
-    PRIMARY KEY (project, id)
+    project INTEGER, id INTEGER, parents TEXT NOT NULL, tree TEXT, host INTEGER NOT NULL, PRIMARY KEY (project, id)
   ) WITHOUT ROWID;
-  CREATE INDEX parts ON nodes (project, part_of) WHERE part_of IS NOT NULL;
   CREATE TABLE positions (
     workspace INTEGER, step INTEGER, project INTEGER NOT NULL, outside INTEGER NOT NULL, joins TEXT,
     PRIMARY KEY (workspace, step)

@@ -100,9 +100,8 @@ async function applyPending(workspace: Workspace, caller: Caller, options: Apply
   const transaction = new Transaction(workspace)
   const number = transaction.start('apply', caller, { parent: options.parent })
   const isWhole = !differVisibly(workspace, projectOf(offered), projectOf(head))
-  // Naming paths picks changes, as `git cherry-pick` does. A plain apply delivers the work, whatever it must hold back.
-  const relatives = (): number[] => (isWhole || named.length > 0 ? [] : workspace.positions.others())
-  const ancestry: Ancestry = (branch, applied) => branch.apply(applied, written, isWhole, relatives())
+  const extent = isWhole ? 'whole' : named.length > 0 ? 'picked' : 'held-back'
+  const ancestry: Ancestry = (branch, applied) => branch.apply(applied, written, extent)
   transaction.change(number, { base: offered }, { host: [host, written], ancestry })
   transaction.end(number)
   notices.push(...(await writeHost(workspace, transaction, [host, written], head)))

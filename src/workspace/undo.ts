@@ -184,8 +184,8 @@ function baseChange(workspace: Workspace, slice: Logged<Changed>): [before: Tree
   if (!join || 'applied' in join || others.length > 0) return [before, after]
   const nodes = [join.before.project, join.after.project]
   // A merge that has itself been applied is undone like any other applied step, which leaves its reversal pending.
-  const holdsIt = (ids: number[]): boolean => graph.descendsFrom(ids, Math.max(...nodes))
-  if (holdsIt(graph.host) && holdsIt([workspace.tips.project])) return [before, after]
+  const merged = Math.max(...nodes)
+  if (graph.isApplied(merged) && graph.descendsFrom([workspace.tips.project], merged)) return [before, after]
   const [then = before, since = after] = nodes.map((node) => graph.treeOf(graph.hostBases([node])))
   return [withProject(before, then), withProject(after, since)]
 }

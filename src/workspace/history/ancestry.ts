@@ -68,6 +68,19 @@ export function descendsFrom(read: ReadNode, ids: number[], ancestor: number): b
   return false
 }
 
+/** The ancestors of `ids`, with those themselves, that `others` do not descend from. They come oldest first. */
+export function ancestorsApart(read: ReadNode, ids: number[], others: number[]): Node[] {
+  const walk = new Walk().mark(ids, OURS).mark(others, THEIRS)
+  const found: Node[] = []
+  while (walk.some((marks) => marks === OURS)) {
+    const [id, marks] = walk.next()
+    const node = read(id)
+    if (marks === OURS) found.push(node)
+    walk.mark(node.parents, marks)
+  }
+  return found.reverse()
+}
+
 /**
  * A three-way merge of ancestries: the parents for a node that has our ancestors, with those that theirs gained since
  * `base` and without those that it lost. With a merge as `base` and the node before it as `theirs`, this undoes the merge.

@@ -1,9 +1,16 @@
 // How each verb moves a workspace through the history graph.
+import { bothDirectories, topDifferences } from '../../tree/diff.ts'
 import { type Key, same, type Tree } from '../../tree/tree.ts'
 import type { State } from '../workspace.ts'
 import type { Graph } from './graph.ts'
 import { type Join, type Position, type Positions, PRESENT } from './positions.ts'
 import { eachLine, type Line, type Parents, projectOf, sameIn, sameProject, type Tips, treeFor } from './zones.ts'
+
+/**
+ * How much of the project's pending work an apply takes: all of it, all but what it must hold back, or the paths that
+ * the user picked. Picked changes are new to the graph, as after `git cherry-pick`.
+ */
+export type Extent = 'whole' | 'held-back' | 'picked'
 
 /**
  * A workspace's place in the graph, as it moves during one `Graph.commit`. After each method two things hold: the tips
@@ -83,10 +90,9 @@ export class Branch {
   /** Going back to a checkpoint, whose ancestors it gets. It keeps those that it has from the host, unless `exactly`. */
   restore(state: State, checkpoint: Tips, exactly: boolean): void {
     const { graph } = this
-    const own = [checkpoint.project]
-    const base = graph.hostBases(own)
-    const sides = { base, ours: [...own, ...base], theirs: graph.hostBases([this.tips.project]) }
-    this.reparent(state, { project: exactly ? own : graph.mergeAncestry(sides), outside: [checkpoint.outside] })
+    const ours = [checkpoint.project]
+    const sides = { base: graph.hostBases(ours), ours, theirs: graph.hostBases([this.tips.project]) }
+    this.reparent(state, { project: exactly ? ours : graph.mergeAncestry(sides), outside: [checkpoint.outside] })
   }
 
   /** Dropping all that is pending leaves no ancestor but the base, so that a fork still has that work to give. */
@@ -94,18 +100,16 @@ export class Branch {
     this.reparent(state, { project: this.graph.hostBases([this.tips.project]), outside: [] })
   }
 
-  /**
-   * The host takes the state's new base and becomes `host`. With `isWhole`, that is all that was pending in the project.
-   * Otherwise, what it takes of the work that this workspace shares with the tips `relatives` stops being pending in those.
-   */
-  apply(state: State, host: Tree, isWhole: boolean, relatives: number[] = []): void {
+  /** The host takes the state's new base and becomes `host`. */
+  apply(state: State, host: Tree, extent: Extent): void {
     const { graph, tips } = this
     const own = [tips.project]
-    const parents = isWhole ? own : [...new Set([...graph.hostBases(own), ...this.sharedParts(state, relatives)])]
+    const picked = extent === 'whole' ? own : graph.hostBases(own)
+    const parents = extent === 'held-back' ? graph.split(tips.project, heldBackKeys(this.state.base, state)) : picked
     const applied = graph.add(projectOf(state.base), parents)
     graph.applyToHost(projectOf(host), applied)
     this.joins.push({ applied })
-    this.moveTo(state, { ...this.parents, project: [...new Set([...own, applied])] })
+    this.moveTo(state, { ...this.parents, project: applied > tips.project ? [...own, applied] : own })
   }
 
   /** Reverses `joins`, latest first. `host` is what that makes of the host, if an apply is among them. */
@@ -148,15 +152,6 @@ export class Branch {
     positions.set(PRESENT, { tips: this.tips, joins: [] })
   }
 
-  /** For each node that a relative shares with this workspace: the part of it that an apply, which leads to `applied`, takes. */
-  private sharedParts(applied: State, relatives: number[]): number[] {
-    const { graph, tips, state } = this
-    const isTaken = (key: Key): boolean =>
-      same(applied.base.at(key), applied.head.at(key)) || !same(applied.base.at(key), state.base.at(key))
-    const shared = new Set(relatives.flatMap((tip) => graph.mergeBases([tips.project], [tip])))
-    return [...shared].flatMap((id) => (graph.descendsFrom(graph.host, id) ? [] : graph.partOf(id, isTaken)))
-  }
-
   private get parents(): Parents {
     return eachLine((line) => [this.tips[line]])
   }
@@ -173,4 +168,11 @@ export class Branch {
     this.tips = eachLine((line) => graph.add(treeFor(line, state), all[line]))
     this.state = state
   }
+}
+
+/** The pending changes that an apply left alone, when it moved the base from `before` to that of `applied`. */
+function heldBackKeys(before: Tree, applied: State): Key[] {
+  return topDifferences(projectOf(applied.base), projectOf(applied.head))
+    .filter((difference) => !bothDirectories(difference) && same(difference.before, before.at(difference.key)))
+    .map(({ key }) => key)
 }

@@ -1,10 +1,10 @@
 // A project's history: one graph of nodes, each a tree and its parents. The host's states are one line in it.
 import { damaged } from '../../store/packs.ts'
 import type { Store } from '../../store/store.ts'
-import { takeChanges } from '../../tree/partial.ts'
+import { graft } from '../../tree/draft.ts'
 import { type Key, Tree } from '../../tree/tree.ts'
-import { descendsFrom, mergeAncestry, mergeBases, type Node, whatIsNeeded } from './ancestry.ts'
-import { Nodes, type StoredNode } from './nodes.ts'
+import { ancestorsApart, descendsFrom, mergeAncestry, mergeBases, type Node, whatIsNeeded } from './ancestry.ts'
+import { Nodes } from './nodes.ts'
 import { mergeVirtually } from './virtual-base.ts'
 import { sameProject } from './zones.ts'
 
@@ -39,17 +39,10 @@ export class Graph {
     const { knownHostBases: known, nodes, host } = this
     const skipping = (id: number): Node => {
       const bases = known.get(id)
-      return bases?.every((base) => base < id) ? { id, parents: bases, tree: undefined } : nodes.read(id)
+      return bases && !bases.includes(id) ? { id, parents: bases, tree: undefined } : nodes.read(id)
     }
-    // What lies behind a state of the host is shared with the host as a whole.
-    const untilHost = (id: number): Node =>
-      nodes.read(id).isHost ? { id, parents: [], tree: undefined } : skipping(id)
-    const find = (from: number[]): number[] => {
-      const held = nodes.parts().filter(({ partOf = 0 }) => descendsFrom(untilHost, from, partOf))
-      return mergeBases(skipping, [...from, ...held.map(({ id }) => id)], host)
-    }
-    for (const id of ids) if (!known.has(id)) cache(known, id, find([id]))
-    return find(ids)
+    for (const id of ids) if (!known.has(id)) cache(known, id, mergeBases(skipping, [id], host))
+    return mergeBases(skipping, ids, host)
   }
 
   descendsFrom(ids: number[], ancestor: number): boolean {
@@ -122,16 +115,42 @@ export class Graph {
   }
 
   /**
-   * Gives a node that has just the `chosen` ones of the changes that `whole` has pending. Once the host descends from it,
-   * they are no longer pending in any workspace that descends from `whole`.
+   * Splits in two each node up to `tip` that the host lacks: a new parent has all of its changes but those at `held`.
+   * The new nodes form a history of their own, so once the host has the last, no workspace has that work pending,
+   * wherever it forked. Gives that last one, as parents for the node that is applied.
    */
-  partOf(whole: number, chosen: (key: Key) => boolean): number[] {
-    const parents = this.hostBases([whole])
-    const [before, after] = [this.treeOf(parents), this.treeOf([whole])]
-    const part = takeChanges(before, after, chosen)
-    if (part.digest === after.digest) return [whole]
-    if (part.digest === before.digest) return parents
-    return [this.nodes.add({ tree: this.store.saveTree(part), parents, isHost: false, partOf: whole })]
+  split(tip: number, held: Key[]): number[] {
+    const { nodes, store } = this
+    // What lies behind a node that an earlier apply split is on the host already.
+    const read = (id: number): Node =>
+      id !== tip && this.hasFirstHalfOnHost(id) ? { id, parents: [id - 1], tree: undefined } : nodes.read(id)
+    const apart = ancestorsApart(read, [tip], this.host).map(({ id }) => ({
+      ...nodes.read(id),
+      bases: this.hostBases([id]),
+    }))
+    const halves = new Map<number, number[]>()
+    for (const { bases, ...node } of apart) {
+      const whole = node.tree === undefined ? undefined : store.tree(node.tree)
+      const half = whole && graft(whole, this.treeOf(bases), held)
+      const id = node.id - 1
+      if (half && half.digest === whole.digest) continue
+      if (node.id % 2 === 1 || node.parents.includes(id)) {
+        // A node is split only once. If that left out other paths, then its changes count as picked anew.
+        halves.set(node.id, half && node.id % 2 === 0 && this.holds(id, half) ? [id] : bases)
+        continue
+      }
+      const parents = [...new Set(node.parents.flatMap((parent) => halves.get(parent) ?? parent))]
+      nodes.replace({ id, parents, tree: half && store.saveTree(half), isHost: false })
+      nodes.replace({ ...node, parents: [...node.parents, id] })
+      halves.set(node.id, [id])
+    }
+    this.clearCaches()
+    return halves.get(tip) ?? [tip]
+  }
+
+  /** Whether the host has taken a node, or all of it that was not held back. */
+  isApplied(id: number): boolean {
+    return this.descendsFrom(this.host, id) || this.hasFirstHalfOnHost(id)
   }
 
   /**
@@ -147,7 +166,7 @@ export class Graph {
   }
 
   /**
-   * Makes the host forget that it took a node, when an apply is undone. This is the only edge that ever changes. The
+   * Makes the host forget that it took a node, when an apply is undone. No other edge is ever removed. The
    * host's states since then keep their place, because workspaces may have synced them.
    */
   dropFromHost(taken: number): void {
@@ -166,11 +185,16 @@ export class Graph {
   prune(roots: number[]): string[] {
     this.clearCaches()
     const all = this.nodes.all()
-    const { reached, withTree } = whatToKeep(all, roots, this.host)
+    const named = new Set([...roots, ...this.host])
+    // An undo can take an applied node from the host's parents, which makes older nodes merge bases again.
+    const lasting = all.map((node) =>
+      node.isHost ? { ...node, parents: node.parents.filter((id, at) => at === 0 || !named.has(id)) } : node,
+    )
+    const { reached, withTree } = whatIsNeeded(lasting, named)
     const drop = (): void => {
       for (const node of all)
         if (reached.has(node.id) && node.tree && !withTree.has(node.id))
-          this.nodes.replace({ ...node, tree: undefined, partOf: undefined })
+          this.nodes.replace({ ...node, tree: undefined })
     }
     this.commit(drop, () => {
       for (const { id } of all) if (!reached.has(id)) this.nodes.delete(id)
@@ -189,23 +213,14 @@ export class Graph {
     this.knownHostBases.clear()
   }
 
+  private hasFirstHalfOnHost(id: number): boolean {
+    return id % 2 === 0 && this.nodes.read(id).parents.includes(id - 1) && this.descendsFrom(this.host, id - 1)
+  }
+
   private holds(id: number, tree: Tree): boolean {
     const stored = this.nodes.read(id).tree
     return stored !== undefined && (stored === tree.id || this.store.tree(stored).digest === tree.digest)
   }
-}
-
-/** Adds to `whatIsNeeded` what an undone apply and the parts of nodes need. */
-function whatToKeep(all: StoredNode[], roots: number[], host: number[]): ReturnType<typeof whatIsNeeded> {
-  const named = new Set([...roots, ...host])
-  // An undo can take an applied node from the host's parents, which makes older nodes merge bases again.
-  const lasting = all.map((node) =>
-    node.isHost ? { ...node, parents: node.parents.filter((id, at) => at === 0 || !named.has(id)) } : node,
-  )
-  const { reached } = whatIsNeeded(lasting, named)
-  const onHost = whatIsNeeded(lasting, new Set(host)).reached
-  const parts = all.filter(({ id, partOf = 0 }) => reached.has(id) && reached.has(partOf) && !onHost.has(partOf))
-  return whatIsNeeded(lasting, new Set([...named, ...parts.map(({ id }) => id)]))
 }
 
 function cache<Id, Value>(map: Map<Id, Value>, key: Id, value: Value): void {

@@ -157,7 +157,7 @@ class Migration {
       if (synced) branch.join({ ...state, base: synced }, { project: [graph.addHost(projectOf(synced))] })
     } else if (started?.kind === 'apply' && checkpoint.state && host) {
       const isWhole = !differVisibly({ store, layout: BARE_LAYOUT }, projectOf(state.base), projectOf(state.head))
-      branch.apply(state, store.tree(host[1]), isWhole)
+      branch.apply(state, store.tree(host[1]), isWhole ? 'whole' : 'picked')
     } else if (started?.kind === 'undo' && started.target !== undefined) {
       const undone = workspace.log.family(started.target, workspace.log.undone(step - 1))
       const joins = [...new Set(undone.map((event) => event.step))].flatMap((each) => branch.at(each)?.joins ?? [])

@@ -6,8 +6,6 @@ import type { Node } from './ancestry.ts'
 export interface StoredNode extends Node {
   /** It is a state of the user's own files. Its first parent is the state before. */
   isHost: boolean
-  /** It has some of the changes of this older node, so whatever descends from that has them too. */
-  partOf?: number | undefined
 }
 
 interface Row {
@@ -15,7 +13,6 @@ interface Row {
   parents: string
   tree: string | null
   host: number
-  part_of: number | null
 }
 
 /** What is written can be read at once. It stays in memory until `save`, and `reset` forgets it. */
@@ -48,19 +45,13 @@ export class Nodes {
     return this.catalog.all<Row>('SELECT * FROM nodes WHERE project = ? ORDER BY id DESC', this.project).map(fromRow)
   }
 
-  /** The nodes that are `partOf` another. */
-  parts(): StoredNode[] {
-    const sql = 'SELECT * FROM nodes INDEXED BY parts WHERE project = ? AND part_of IS NOT NULL'
-    const saved = this.catalog.all<Row>(sql, this.project).map(fromRow)
-    return [...saved, ...[...this.unsaved.values()].filter(({ partOf }) => partOf !== undefined)]
-  }
-
+  /** Its id is even. The odd one below stays free, in case the node is split. */
   add(node: Omit<StoredNode, 'id'>): number {
     const latest = this.newest()
-    const id = ++latest.id
-    if (node.isHost) latest.host = id
-    this.replace({ ...node, id })
-    return id
+    latest.id += 2
+    if (node.isHost) latest.host = latest.id
+    this.replace({ ...node, id: latest.id })
+    return latest.id
   }
 
   replace(node: StoredNode): void {
@@ -69,9 +60,9 @@ export class Nodes {
 
   /** Call inside a transaction, and call `reset` when that has ended. */
   save(): void {
-    for (const { id, parents, tree = null, isHost, partOf = null } of this.unsaved.values()) {
-      const sql = 'REPLACE INTO nodes VALUES (?, ?, ?, ?, ?, ?)'
-      this.catalog.run(sql, this.project, id, JSON.stringify(parents), tree, Number(isHost), partOf)
+    for (const { id, parents, tree = null, isHost } of this.unsaved.values()) {
+      const sql = 'REPLACE INTO nodes VALUES (?, ?, ?, ?, ?)'
+      this.catalog.run(sql, this.project, id, JSON.stringify(parents), tree, Number(isHost))
     }
   }
 
@@ -95,12 +86,6 @@ export class Nodes {
   }
 }
 
-function fromRow({ id, parents, tree, host, part_of }: Row): StoredNode {
-  return {
-    id,
-    parents: JSON.parse(parents) as number[],
-    tree: tree ?? undefined,
-    isHost: host === 1,
-    partOf: part_of ?? undefined,
-  }
+function fromRow({ id, parents, tree, host }: Row): StoredNode {
+  return { id, parents: JSON.parse(parents) as number[], tree: tree ?? undefined, isHost: host === 1 }
 }

@@ -44,13 +44,6 @@ export class Positions {
     throw damaged(`${step === PRESENT ? 'a workspace' : `checkpoint ${step}`} has no place in the history`)
   }
 
-  /** The latest nodes of the project's other workspaces. */
-  others(): number[] {
-    const sql = `SELECT DISTINCT positions.project FROM positions JOIN workspaces ON workspaces.id = workspace
-      WHERE step = ?1 AND workspace != ?2 AND workspaces.project = (SELECT project FROM workspaces WHERE id = ?2)`
-    return this.catalog.all<Row>(sql, PRESENT, this.workspace).map(({ project }) => project)
-  }
-
   set(step: number, { tips, joins }: Position): void {
     const text = joins.length > 0 ? JSON.stringify(joins) : null
     const sql = 'REPLACE INTO positions VALUES (?, ?, ?, ?, ?)'

@@ -1,5 +1,6 @@
 // Where two sides have several merge bases, those are merged into one tree, as Git does.
 import type { Blobs } from '../../tree/content.ts'
+import { isDataDirectory } from '../../tree/data-directories.ts'
 import { Draft } from '../../tree/draft.ts'
 import { isInGit, newFile } from '../../tree/git/directory.ts'
 import { mergeTrees } from '../../tree/merge.ts'
@@ -18,8 +19,9 @@ export function mergeVirtually(blobs: Blobs, trees: Three<Tree>): Tree {
   const { tree, conflicts } = mergeTrees(trees, options)
   const draft = new Draft(tree, trees.base)
   for (const key of keysInConflict(conflicts)) {
-    // Git's files must stay legible, and their older version differs from both sides too.
-    draft.set(key, isInGit(`${key}/`) ? trees.base.at(key) : newFile(blobs, IN_CONFLICT))
+    // Git's files must stay legible and a data directory a directory. Their older version differs from both sides too.
+    const isKept = isInGit(`${key}/`) || isDataDirectory(key, trees.base.subtree(key))
+    draft.set(key, isKept ? trees.base.at(key) : newFile(blobs, IN_CONFLICT))
   }
   return draft.finish()
 }

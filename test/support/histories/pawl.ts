@@ -27,7 +27,7 @@ export class InProcess {
     this.project = join(root, 'app')
     for (const name of ['app', 'data/run']) mkdirSync(join(root, name), { recursive: true })
     this.writeHost(files)
-    if (isRepository) execSync('git init -q --template=; git add .', { cwd: this.project })
+    if (isRepository) execSync('git init -q --template=; mkdir .git/hooks; git add .', { cwd: this.project })
     this.store = new Store(join(root, 'data'))
     this.registry = new Registry(this.store)
   }
@@ -56,9 +56,10 @@ export class InProcess {
     return Object.fromEntries(entries.map(([path, entry]) => [path, this.store.read(entry).toString()]))
   }
 
-  /** A step that leaves these files. Gives its number. */
-  async write(workspace, files) {
+  /** A step that leaves these files, and perhaps a hook, which every apply holds back. Gives its number. */
+  async write(workspace, files, addsHook = false) {
     const draft = new Draft(workspace.state.head)
+    if (addsHook) draft.set('project/.git/hooks/pre-commit', newFile(this.store, 'hook'))
     for (const path of changedPaths(await this.read(workspace, 'head'), files))
       draft.set(`project/${path}`, path in files ? newFile(this.store, files[path]) : undefined)
     const transaction = new Transaction(workspace)

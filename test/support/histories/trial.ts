@@ -31,7 +31,8 @@ export class Trial {
     // The first keeps its directory from being renamed or left empty, which Git and pawl see differently.
     const files = { 'd/.keep': 'keep\n', a: this.text(16), b: this.text(16), 'd/c': this.text(16), 'd/e': this.text(8) }
     this.user.wrote = linesIn(files)
-    this.pawl = new InProcess(root, files, random(2) === 0)
+    this.isRepository = random(2) === 0
+    this.pawl = new InProcess(root, files, this.isRepository)
     this.host = this.git.commit(files, [])
   }
 
@@ -71,7 +72,10 @@ export class Trial {
 
   async edit(side, files = this.edited(side.tip.files)) {
     for (const line of missing(side.tip.files, files)) this.touched.add(line)
-    this.move(side, await this.pawl.write(side.workspace, files), this.git.commit(files, [side.tip]))
+    // Git is not told of the hook, since holding it back must change nothing for the other files.
+    const addsHook = this.isRepository && this.random(6) === 0
+    this.note(addsHook ? 'and a hook' : '')
+    this.move(side, await this.pawl.write(side.workspace, files, addsHook), this.git.commit(files, [side.tip]))
   }
 
   hostEdit() {
@@ -123,7 +127,7 @@ export class Trial {
 
   applySome(side) {
     const pending = changedPaths(this.baseOf(side.tip), side.tip.files)
-    return this.apply(side, pending.length > 0 ? [this.pick(pending)] : [])
+    return this.apply(side, pending.length > 1 ? [this.pick(pending)] : [])
   }
 
   async apply(side, paths = []) {
@@ -134,7 +138,7 @@ export class Trial {
     if (same(base, tip.files)) return
     this.note(paths.join())
     const part = withoutGaps({ ...base, ...Object.fromEntries(paths.map((path) => [path, tip.files[path]])) })
-    const taken = paths.length === 0 || same(part, tip.files) ? tip : git.commit(part, git.mergeBases(tip, host))
+    const taken = paths.length === 0 ? tip : git.commit(part, git.mergeBases(tip, host))
     // Applying one end of a rename deletes or copies its lines.
     for (const path of paths)
       if (!(path in base && path in tip.files)) this.chooseBetween({}, [base[path], tip.files[path]])
