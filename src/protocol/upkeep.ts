@@ -15,5 +15,6 @@ export interface Checked {
   problems: string[]
   /** What a repair mended, and from where. */
   repaired: string[]
+  /** After a repair, they include the way forward for each workspace that is still damaged. */
   notices: Notice[]
 }

@@ -6,6 +6,7 @@ import type { Checked } from '../protocol/upkeep.ts'
 import { LOST_AND_FOUND } from '../store/damage/lost-catalog.ts'
 import { withProgress } from '../store/progress.ts'
 import type { Registry } from './registry.ts'
+import { otherKeyNotice } from './repair/advice.ts'
 import { catalogProblems, checkCatalogIsInPlace } from './repair/catalog.ts'
 import { Checker, type Damage } from './repair/checker.ts'
 
@@ -22,15 +23,24 @@ export function check(registry: Registry): Promise<{ report: Checked; damage: Da
     const checker = new Checker(store, advance)
     const { report, damage } = checker
     report.problems.push(...catalogProblems(store))
-    const projects = registry.projects.all().filter((project) => registry.all(project).length > 0)
-    for (const project of projects) await checker.mounted(project, registry.all(project))
-    for (const workspace of registry.all()) await checker.workspace(workspace)
-    for (const remains of registry.removed.all()) await checker.workspace(remains)
-    for (const project of projects) await checker.project(project, registry.all(project))
+    const projects = registry.projects.all().filter((project) => registry.withFiles(project).length > 0)
+    for (const project of projects) await checker.mounted(project, registry.withFiles(project))
+    for (const workspace of registry.all()) {
+      await checker.workspace(workspace)
+      await checker.workingFiles(workspace)
+    }
+    for (const workspace of projects.flatMap((project) => registry.recoverable(project)))
+      await checker.workspace(workspace)
+    for (const remains of registry.removed.all()) if (!remains.files) await checker.workspace(remains)
+    for (const project of projects) {
+      checker.history(project, registry.withFiles(project))
+      await checker.project(project, registry.withFiles(project))
+    }
     const orphans =
       'SELECT DISTINCT workspace FROM events EXCEPT SELECT id FROM workspaces EXCEPT SELECT id FROM removed'
     for (const { workspace } of store.catalog.all<{ workspace: number }>(orphans))
       report.problems.push(`the log of workspace ${workspace} belongs to none`)
+    if (damage.hasOtherKey) report.notices.push(otherKeyNotice(store.home))
     report.notices.push(...setAside(store.home))
     return { report, damage }
   })

@@ -7,21 +7,27 @@ import { bootId } from '../linux/mount-table.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import type { Notice } from '../protocol/api.ts'
 import { SUPERVISOR_PROTOCOL, type Tag } from '../protocol/supervisor.ts'
+import { creation } from '../store/materialize.ts'
+import { isDamage } from '../store/packs.ts'
 import { usingReserve } from '../store/reserve.ts'
 import { openLayer } from '../store/snapshot/layers.ts'
-import { Tree } from '../tree/tree.ts'
+import type { Planned } from '../tree/edits.ts'
+import { pathOf } from '../tree/layout.ts'
+import { type Key, Tree } from '../tree/tree.ts'
 import { type CaptureOptions, capture } from './capture.ts'
 import { lossNotices } from './capturing/unstored.ts'
 import { superviseRun, withChildren } from './deadline.ts'
 import { refreshBase } from './history/host-line.ts'
 import { linkedEditNotices, substituteLost } from './host/linked.ts'
 import { Machine, type MachineServices, type Running } from './machine.ts'
+import { checkNoneLost } from './repair/advice.ts'
+import { strayChanges, strayNotice } from './repair/stray-changes.ts'
 import { salvage } from './repair/working-files.ts'
 import { mountRules } from './rules/gates.ts'
 import { serviceSpec } from './services.ts'
 import { freeze, thaw, watchUse } from './sleep.ts'
 import { Transaction, updateSettings } from './transaction.ts'
-import { bringViewAlong } from './view.ts'
+import { bringViewAlong, sendEdits } from './view.ts'
 import { checkImage, tellOfLoss, tellOfStart } from './vm/news.ts'
 import type { Workspace } from './workspace.ts'
 
@@ -44,7 +50,39 @@ export async function catchUp(workspace: Workspace, options?: CaptureOptions): P
  */
 async function reopen(workspace: Workspace): Promise<Machine | undefined> {
   const { disk } = workspace.settings
-  return disk?.unstored && boot(workspace, disk)
+  if (!disk?.unstored) return undefined
+  await undoStrayChanges(workspace)
+  return workspace.machine ?? boot(workspace, disk)
+}
+
+/** Call before a stopped workspace starts, or its next checkpoint would take damage to the working files for work. */
+async function undoStrayChanges(workspace: Workspace): Promise<void> {
+  const keys = await strayChanges(workspace)
+  if (keys.length === 0) return
+  await resetWorkingFiles(workspace, keys)
+  workspace.untold.push(strayNotice(workspace, keys))
+}
+
+/** Makes the working files of a stopped workspace agree with its head again, given the `keys` at which they differ. */
+export async function resetWorkingFiles(workspace: Workspace, keys: Key[]): Promise<void> {
+  const { disk } = workspace.settings
+  // If the stored copy is damaged too, the working file is the best that is left, so it stays.
+  await salvage(workspace)
+  await checkNoneLost(workspace)
+  if (!disk?.unstored) return fold(workspace, { isRebuildable: true })
+  // Files that could not be stored exist only there, so the others are rewritten around them.
+  const machine = await boot(workspace, disk)
+  const plan = keys.flatMap((key): Planned[] => {
+    const path = pathOf(workspace.layout, key)
+    return [{ op: 'erase', path }, ...creation(path, workspace.state.head.at(key))]
+  })
+  try {
+    await sendEdits(workspace, machine, plan)
+  } catch (error) {
+    await endSupervisor(workspace, true)
+    updateSettings(workspace, { disk })
+    throw error
+  }
 }
 
 /** The supervisor, started or resumed if need be. Call after `catchUp`. */
@@ -80,6 +118,7 @@ async function start(workspace: Workspace, usesSnapshot: boolean): Promise<Machi
   await thaw(workspace)
   if (workspace.machine) return workspace.machine
 
+  await undoStrayChanges(workspace)
   await checkImage(workspace)
   const world = engine.describe(workspace, { isHosted: project.isHosted, recordReads, ...rules })
   let { disk } = workspace.settings
@@ -88,7 +127,11 @@ async function start(workspace: Workspace, usesSnapshot: boolean): Promise<Machi
     if (!openLayer(store, workspace.settings.layer)) await project.refresh()
     const layer = usesSnapshot ? (openLayer(store, workspace.settings.layer) ?? project.layer) : undefined
     const closed = Object.keys(workspace.settings.closed ?? {})
-    const built = await engine.build(workspace, { ...workspace.state, world, layer, closed })
+    const built = await engine.build(workspace, { ...workspace.state, world, layer, closed }).catch(async (error) => {
+      // The store knows a damaged file only by its hash, and the user needs its path.
+      if (isDamage(error)) await checkNoneLost(workspace)
+      throw error
+    })
     disk = { boot: bootId(), world, purpose, mountRules: rules, ...built, condition: 'stored' }
   }
   const machine = await boot(workspace, { ...disk, world, purpose, mountRules: rules })

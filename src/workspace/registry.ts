@@ -14,6 +14,8 @@ import type { Project } from './host/project.ts'
 import { dismantle, fold, stop } from './lifecycle.ts'
 import { Projects } from './projects.ts'
 import { type Evidence, type Keeping, lastCalled, type Remains, Removed, whyNotUndoable } from './removed.ts'
+import { rescan } from './repair/rescan.ts'
+import { salvage } from './repair/working-files.ts'
 import { Questions } from './rules/questions.ts'
 import { type AgentServer, services } from './rules/services.ts'
 import type { WorkspaceRow } from './settings.ts'
@@ -34,6 +36,11 @@ function wasRemoved(remains: Remains, name: string): PawlError {
   return new PawlError('not-found', message, {
     hint: isGone ? evidence : `\`pawl undo -w ${name}\` brings it back; ${evidence}`,
   })
+}
+
+/** Stores again what only the working files have a good copy of. Even an erased workspace may share that with a fork. */
+async function rescue(workspace: Workspace, keep: Keeping): Promise<void> {
+  if (!(await salvage(workspace)) && keep === 'files') await rescan(workspace)
 }
 
 /** Every workspace of one PAWL_HOME. */
@@ -107,6 +114,8 @@ export class Registry implements Commons {
 
   /** Call in the workspace's turn. What `keep` does not cover leaves the store at the next collection. */
   async remove(workspace: Workspace, keep: Keeping): Promise<void> {
+    // Removal is the way out of a full disk, so a failure to store does not hold it up.
+    await rescue(workspace, keep).catch(console.error)
     await dismantle(workspace)
     workspace.forwards.remove()
     await workspace.secrets.endAll()
@@ -131,6 +140,11 @@ export class Registry implements Commons {
       workspace.removed = true
       return workspace
     })
+  }
+
+  /** The project's workspaces, followed by the removed ones that can still be brought back. */
+  withFiles(project: Project): Workspace[] {
+    return [...this.all(project), ...this.recoverable(project)]
   }
 
   async transferring<T>(work: () => Promise<T>): Promise<T> {

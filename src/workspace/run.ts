@@ -17,6 +17,7 @@ import type { Client, Machine, Running } from './machine.ts'
 import { readStep } from './merging.ts'
 import { applyLimits } from './power.ts'
 import { redactorOf } from './redaction.ts'
+import { takeDamageWarnings } from './repair/warnings.ts'
 import { adoptLayout } from './rezone.ts'
 import { denialsOf, redactionNotices } from './rules/advice.ts'
 import { raiseGates, settleClosed } from './rules/enforce.ts'
@@ -200,7 +201,7 @@ export function startRun(
 async function finish(
   workspace: Workspace,
   caller: Caller,
-  { escort, apply: applying }: Job,
+  { escort, apply: applying, detached }: Job,
   { number, run, before }: { number: number; run: Running; before: Tree },
 ): Promise<RunResult> {
   await catchUp(workspace)
@@ -217,6 +218,8 @@ async function finish(
     notices: [...redactionNotices(workspace, step), ...[...(run.troubles ?? [])].map((message) => ({ message }))],
   }
   result.notices.push(...unstoredNotices(workspace))
+  // Nobody waits for a detached command, so its warnings stay for the next verb.
+  if (!detached) result.notices.push(...takeDamageWarnings(workspace, run))
   if (run.ending?.isStarved)
     result.notices.push({
       message: 'the guest ran out of memory, and its kernel ended a process',

@@ -19,6 +19,7 @@ import { substituteLost } from './host/linked.ts'
 import { catchUp, fold } from './lifecycle.ts'
 import type { Machine } from './machine.ts'
 import { traceBlends } from './memory/blends.ts'
+import { salvageReplaced } from './repair/working-files.ts'
 import { interruptServices } from './services.ts'
 import { type Transaction, updateSettings } from './transaction.ts'
 import { planUncovering, uncover } from './view/uncover.ts'
@@ -91,6 +92,8 @@ async function commitAndShow(workspace: Workspace, transaction: Transaction, lan
     return []
   }
   checkNoneReplaced(workspace, replacedKeys(workspace, plan))
+  // On a full disk this verb may be what makes room, so a failure to store does not hold it up.
+  await salvageReplaced(workspace, showing, plan).catch(console.error)
   // A stopped guest's disk is worth keeping, and is brought up to date when it starts.
   if (!machine && workspace.image && (!settings.disk.shows || showing === before.head)) {
     transaction.settings.disk = { ...settings.disk, shows: settings.disk.shows ?? store.saveTree(showing) }

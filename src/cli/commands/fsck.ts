@@ -6,8 +6,9 @@ import { type Common, dataVerb, pawl, waitFor } from '../context.ts'
 import { print, printJson, say, warn } from '../output.ts'
 
 const REPAIR = 'mend it with `pawl fsck --repair`'
+/** The daemon's notices give the commands, because only it knows which workspace each problem is in. */
 const GIVE_UP =
-  'these have no good copy. Put one anywhere in the project and repair again, or drop a lost file with `pawl discard PATH` or `pawl sync`. To be rid of the damage, save what you trust with `pawl apply PATH`, and delete the workspace with `pawl rm NAME --force --forget`'
+  'a repair cannot mend these. If you have a good copy of a lost file, put it anywhere in its project and repair again'
 
 export function fsck(program: Command): void {
   dataVerb(program, 'fsck', "check the store, and each log's chain")

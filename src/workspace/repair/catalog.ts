@@ -10,10 +10,12 @@ import { placeAside } from '../../store/damage/lost-catalog.ts'
 import { unlessDamaged } from '../../store/packs.ts'
 import type { Store } from '../../store/store.ts'
 import type { Settings } from '../settings.ts'
+import { checkSettingsAreLegible } from './illegible-settings.ts'
 
-/** Call before anything else uses the store. Without `repair` it refuses such a catalog. */
+/** Call before anything else uses the store. Without `repair` it refuses a catalog that is outdated or has illegible settings. */
 export async function checkCatalogIsLatest(store: Store, repair: boolean): Promise<void> {
   const { catalog, home } = store
+  await checkSettingsAreLegible(store, repair)
   if (!catalog.isOutdated) return
   if (!repair) {
     store.close()

@@ -1,29 +1,59 @@
 // Reads back stored data against its hashes, and notes what is damaged: in words for the user, and by id for a repair.
+
+import { shown } from '../../evidence/describe.ts'
 import { recordsOf, treesOf } from '../../evidence/events.ts'
 import { only } from '../../evidence/log.ts'
 import { PawlError } from '../../model/errors.ts'
 import { child, readable } from '../../model/paths.ts'
+import { abridge } from '../../model/units.ts'
 import type { Checked } from '../../protocol/upkeep.ts'
 import { isIntact, isSharedWithHost, type LowerFile } from '../../store/damage/lower-files.ts'
 import type { Advance } from '../../store/progress.ts'
 import type { Store } from '../../store/store.ts'
 import type { Content, ContentId } from '../../tree/content.ts'
 import type { Key } from '../../tree/tree.ts'
+import { PRESENT } from '../history/positions.ts'
 import type { Project } from '../host/project.ts'
 import type { Evidence } from '../removed.ts'
-import type { State, Workspace } from '../workspace.ts'
+import type { Workspace } from '../workspace.ts'
+import { checkHistory, treesInHistory } from './history.ts'
 import { layersInUse, lowerFiles, nameOfLower } from './lower.ts'
+import { strayChanges } from './stray-changes.ts'
 
 export interface Damage {
   /** Each with a key at which it was seen, and with words that say where that is. */
   contents: Map<ContentId, { file: Content; key: Key; where: string }>
   trees: Map<string, string>
   lowerFiles: LowerFile[]
+  /** The keys at which the working files of a stopped workspace differ from its head. */
+  workingFiles: Map<Workspace, Key[]>
+  /** The projects whose history graph is broken. */
+  histories: Project[]
+  /** The workspaces in which damaged data or an altered log was found. What several share counts for the first. */
+  workspaces: Checkable[]
+  /** Whether a log was sealed with another key than the store has now. */
+  hasOtherKey: boolean
+}
+
+/** A workspace, or what is left of a removed one. It has a state as long as it has files. */
+export type Checkable = Evidence & Partial<Pick<Workspace, 'state' | 'removed'>>
+
+/** Names a workspace among those of all projects. */
+export function labelOf({ name, info, state, removed }: Checkable): string {
+  return `${state && !removed ? name : `${name}@${info.id} (removed)`} of ${info.project ?? 'no project'}`
 }
 
 export class Checker {
   readonly report: Checked = { objects: 0, events: 0, problems: [], repaired: [], notices: [] }
-  readonly damage: Damage = { contents: new Map(), trees: new Map(), lowerFiles: [] }
+  readonly damage: Damage = {
+    contents: new Map(),
+    trees: new Map(),
+    lowerFiles: [],
+    workingFiles: new Map(),
+    histories: [],
+    workspaces: [],
+    hasOtherKey: false,
+  }
   private readonly store: Store
   private readonly advance: Advance
   private readonly seen = new Set<string>()
@@ -49,12 +79,16 @@ export class Checker {
     }
   }
 
-  /** Of one that was removed, only the log and its records are checked. */
-  async workspace({ name, info, log, state }: Evidence & { state?: State }): Promise<void> {
-    const label = `${state ? name : `${name}@${info.id} (removed)`} of ${info.project ?? 'no project'}`
+  /** Of one that has no files any more, only the log and its records are checked. */
+  async workspace(workspace: Checkable): Promise<void> {
+    const { log, state } = workspace
+    const label = labelOf(workspace)
     const { events, problem } = log.chain.verify()
     this.report.events += events
     if (problem) this.report.problems.push(`${label}: ${problem}`)
+    const hasOtherKey = problem?.includes('sealed with another key') === true
+    this.damage.hasOtherKey ||= hasOtherKey
+    const known = this.report.problems.length
     for (const tree of state ? [state.head, state.base] : []) await this.tree(tree.id, `${label}, now`)
     const all = this.attempt(label, () => log.all()) ?? []
     const expired = new Set(only(all, 'expired').map(({ step }) => step))
@@ -63,12 +97,35 @@ export class Checker {
       for (const record of recordsOf(event)) await this.content(record, '', `${where}, its record`)
       for (const id of !state || expired.has(event.step) ? [] : treesOf(event)) await this.tree(id, where)
     }
+    if ((problem && !hasOtherKey) || this.report.problems.length > known) this.damage.workspaces.push(workspace)
+  }
+
+  /** The working files of a workspace that was stopped cleanly. */
+  async workingFiles(workspace: Workspace): Promise<void> {
+    const keys = await strayChanges(workspace, { readsAll: true })
+    if (keys.length > 0) this.damage.workingFiles.set(workspace, keys)
+    for (const key of keys)
+      this.report.problems.push(
+        `${labelOf(workspace)}: the working file ${shown(workspace.layout, key)} changed while the workspace was stopped`,
+      )
+  }
+
+  /** The edges of a project's history graph, and the place that each workspace has in it. */
+  history(project: Project, workspaces: Workspace[]): void {
+    const { brokenNodes, unplaced } = checkHistory(this.store, project, workspaces)
+    if (brokenNodes.length + unplaced.size > 0) this.damage.histories.push(project)
+    for (const { id } of brokenNodes)
+      this.report.problems.push(`the history of ${readable(project.root)}: node ${id} has lost a parent`)
+    for (const [workspace, steps] of unplaced) {
+      const places = steps.map((step) => (step === PRESENT ? 'its present state' : `step ${step}`))
+      this.report.problems.push(`${labelOf(workspace)}: the history has no place for ${abridge(places)}`)
+    }
   }
 
   /** The trees that later merges and new workspaces need. */
   async project(project: Project, workspaces: Workspace[]): Promise<void> {
     const name = readable(project.root)
-    for (const id of project.graph.trees()) await this.tree(id, `the history of ${name}`)
+    for (const id of treesInHistory(project)) await this.tree(id, `the history of ${name}`)
     const layers = layersInUse(this.store, project, workspaces).flatMap(({ source, tree }) => [source, tree])
     for (const { id } of project.isHosted ? [project.host, ...layers] : [])
       await this.tree(id, `the snapshot of ${name}`)

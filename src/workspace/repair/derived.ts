@@ -13,6 +13,7 @@ import { type Entry, type FileEntry, type Key, substance, type Tree } from '../.
 import { touchFinder } from '../attribution.ts'
 import type { Machine } from '../machine.ts'
 import type { Workspace } from '../workspace.ts'
+import { type Marked, warnOfDamage } from './warnings.ts'
 import { type LowerFileFinder, lowerFileFinder } from './working-files.ts'
 
 interface Findings {
@@ -59,7 +60,7 @@ export function traceDamage(workspace: Workspace, machine: Machine, before: Tree
   }
 
   const touchAt = touchFinder(machine.backlog.touches)
-  const causes = new Set<BytePath>()
+  const marked = new Map<Tag | undefined, Marked[]>()
   for (const { key, before: old, after: file } of written) {
     const writers = found.readers.size > 0 ? (touchAt(pathOf(layout, key))?.tags ?? [...found.readers.keys()]) : []
     const cause = causeIn(key, old, true) ?? writers.map((tag) => found.readers.get(tag)).find(Boolean)
@@ -67,14 +68,11 @@ export function traceDamage(workspace: Workspace, machine: Machine, before: Tree
     if (!cause || store.loans.of(file.content).length > 0) store.suspects.delete(file.content)
     else {
       store.suspects.add(file.content, cause)
-      causes.add(cause)
+      const tag = touchAt(pathOf(layout, key))?.tags.at(-1)
+      if (!marked.get(tag)?.push({ key, cause })) marked.set(tag, [{ key, cause }])
     }
   }
-  if (causes.size > 0)
-    workspace.untold.push({
-      message: `the snapshot's copy of ${abridge([...causes].map(readable))} is damaged, so what was made from it cannot be applied`,
-      hint: `mend it with \`pawl fsck --repair\`, take the step back with \`pawl undo${workspace.flag}\`, and run it again`,
-    })
+  for (const [tag, files] of marked) warnOfDamage(workspace, machine, tag, files)
 }
 
 /** Refuses if a file that is new in `after` was made from a damaged one. `otherwise` tells of a way to insist. */

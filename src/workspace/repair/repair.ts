@@ -1,6 +1,7 @@
 // `fsck --repair`: mends what the check found, from whatever good copies there are. It deletes nothing.
 import { toPawlError } from '../../model/errors.ts'
 import { isWithin, readable } from '../../model/paths.ts'
+import { count } from '../../model/units.ts'
 import type { Checked } from '../../protocol/upkeep.ts'
 import { isIntact, type LowerFile } from '../../store/damage/lower-files.ts'
 import { Wanted } from '../../store/damage/wanted.ts'
@@ -9,10 +10,12 @@ import type { Store } from '../../store/store.ts'
 import type { FileEntry, Tree } from '../../tree/tree.ts'
 import { check } from '../fsck.ts'
 import type { Project } from '../host/project.ts'
-import { catchUp, stop } from '../lifecycle.ts'
+import { catchUp, resetWorkingFiles, stop } from '../lifecycle.ts'
 import type { Registry } from '../registry.ts'
+import { adviceOnLosses } from './advice.ts'
 import { checkCatalogIsInPlace } from './catalog.ts'
-import type { Damage } from './checker.ts'
+import { type Damage, labelOf } from './checker.ts'
+import { mendHistory } from './history.ts'
 import { nameOfLower, rewrite } from './lower.ts'
 import { isWalkable, rescan } from './rescan.ts'
 import { searchEverywhere } from './sources.ts'
@@ -21,9 +24,10 @@ import { searchEverywhere } from './sources.ts'
 export function repair(registry: Registry): Promise<Checked> {
   return registry.lock.exclusive(async () => {
     checkCatalogIsInPlace(registry.store)
+    // No checkpoint can be taken in a broken history, so that comes first.
+    const repaired = mendHistories(registry, registry.projects.all())
     // What commands made from a damaged file can be told only while that is still damaged.
     for (const workspace of registry.all()) await catchUp(workspace).catch(ignoreDamage)
-    const repaired: string[] = []
     let found = await check(registry)
     if (found.damage.trees.size > 0) {
       repaired.push(...(await mendTrees(registry, found.damage)))
@@ -40,8 +44,38 @@ export function repair(registry: Registry): Promise<Checked> {
       )
       found = await check(registry)
     }
-    return { ...found.report, repaired }
+    // These are made from the stored files, so they come once those are mended.
+    const { histories, workingFiles } = found.damage
+    if (histories.length + workingFiles.size > 0) {
+      repaired.push(...mendHistories(registry, histories), ...(await mendWorkingFiles(workingFiles)))
+      found = await check(registry)
+    }
+    const notices = [...found.report.notices, ...(await adviceOnLosses(registry, found.damage))]
+    return { ...found.report, repaired, notices }
   })
+}
+
+function mendHistories(registry: Registry, projects: Project[]): string[] {
+  return projects.flatMap((project) => {
+    const { placed, relinked } = mendHistory(registry.store, project, registry.withFiles(project))
+    return [
+      ...(relinked > 0 ? [`${count(relinked, 'node')} of the history of ${readable(project.root)}`] : []),
+      ...placed.map((workspace) => `the place of ${labelOf(workspace)} in the history, from its checkpoints`),
+    ]
+  })
+}
+
+async function mendWorkingFiles(changed: Damage['workingFiles']): Promise<string[]> {
+  const told: string[] = []
+  for (const [workspace, keys] of changed) {
+    try {
+      await resetWorkingFiles(workspace, keys)
+      told.push(`the working files of ${labelOf(workspace)}, from the store`)
+    } catch (error) {
+      ignoreDamage(error)
+    }
+  }
+  return told
 }
 
 /** A directory's listing has no plain copy anywhere. It comes back from the daemon's memory, or from looking at the files again. */
@@ -49,7 +83,7 @@ async function mendTrees(registry: Registry, { trees }: Damage): Promise<string[
   const { store } = registry
   const told: string[] = []
   for (const project of registry.projects.all()) {
-    const workspaces = registry.all(project)
+    const workspaces = registry.withFiles(project)
     const own = (): Tree[] => [project.host, ...(project.layer ? [project.layer.source, project.layer.tree] : [])]
     const states = workspaces.flatMap(({ state, machine }) => [
       state.base,

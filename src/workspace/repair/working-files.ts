@@ -6,9 +6,14 @@ import { Wanted } from '../../store/damage/wanted.ts'
 import { unlessDamaged } from '../../store/packs.ts'
 import { withProgress } from '../../store/progress.ts'
 import { openLayer } from '../../store/snapshot/layers.ts'
+import type { Store } from '../../store/store.ts'
 import { compare } from '../../tree/diff.ts'
+import type { Planned } from '../../tree/edits.ts'
+import { keyOf } from '../../tree/layout.ts'
 import { type FileEntry, type Key, same, Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../workspace.ts'
+
+type KeyedFile = [Key, FileEntry]
 
 export type LowerFileFinder = (key: Key) => LowerFile | undefined
 
@@ -43,19 +48,46 @@ export async function isRebuildable(workspace: Workspace): Promise<boolean> {
   return (await damagedFiles(workspace))?.length === 0
 }
 
-/** Call before working files are dropped. Where they hold the only good copy of a file of the head, it stores that again. */
-export async function salvage(workspace: Workspace): Promise<void> {
-  const { store, settings, image, directory } = workspace
-  if (!settings.disk || image || !hasDisk(directory)) return
-  const wanted = new Wanted(store)
-  for (const [key, file] of (await damagedFiles(workspace)) ?? []) wanted.add(file, key)
-  if (wanted.isEmpty) return
+/**
+ * Call before working files are dropped. Where they hold the only good copy of a file of the head, it stores that again.
+ * It gives false if a directory of the head is damaged, because it then cannot tell which files to look for.
+ */
+export async function salvage(workspace: Workspace): Promise<boolean> {
+  if (!hasPlainFiles(workspace)) return true
+  const damaged = await damagedFiles(workspace)
+  await storeAgain(workspace, damaged ?? [])
+  return damaged !== undefined
+}
+
+/** Call before the edits of `plan` are made to working files that show `showing`. It salvages the files that they replace. */
+export async function salvageReplaced(workspace: Workspace, showing: Tree, plan: Planned[]): Promise<void> {
+  const { store, layout } = workspace
+  if (!hasPlainFiles(workspace)) return
+  const replaced = plan.flatMap(({ op, path }): KeyedFile[] => {
+    const key = keyOf(layout, path)
+    const entry = op === 'settle' ? undefined : showing.at(key)
+    // A file that the snapshot lends stays in the snapshot, so it need not be read.
+    const isAtRisk = entry?.type === 'file' && (store.chunkIds(entry) || store.loans.of(entry.content).length === 0)
+    return isAtRisk ? [[key, entry]] : []
+  })
+  await storeAgain(workspace, await damagedAmong(store, replaced))
+}
+
+/** Whether the workspace has working files that the daemon can read by itself, which a guest's disk is not. */
+function hasPlainFiles({ settings, image, directory }: Workspace): boolean {
+  return settings.disk !== undefined && !image && hasDisk(directory)
+}
+
+async function storeAgain(workspace: Workspace, damaged: KeyedFile[]): Promise<void> {
+  if (damaged.length === 0) return
+  const wanted = new Wanted(workspace.store)
+  for (const [key, file] of damaged) wanted.add(file, key)
   for (const each of workingDirectories(workspace)) await wanted.searchBelow(each)
 }
 
-/** Undefined if a directory of the head cannot be read. */
-async function damagedFiles({ store, settings, state }: Workspace): Promise<[Key, FileEntry][] | undefined> {
-  const files: [Key, FileEntry][] = []
+/** Lists the damaged files among those that the head adds to the snapshot. It gives undefined if a directory cannot be read. */
+export async function damagedFiles({ store, settings, state }: Workspace): Promise<KeyedFile[] | undefined> {
+  const files: KeyedFile[] = []
   const isListed = unlessDamaged(() => {
     // The head is read afresh, since the one in memory says nothing of the store.
     compare(
@@ -68,9 +100,12 @@ async function damagedFiles({ store, settings, state }: Workspace): Promise<[Key
     )
     return true
   })
-  if (!isListed) return undefined
+  return isListed ? damagedAmong(store, files) : undefined
+}
+
+function damagedAmong(store: Store, files: KeyedFile[]): Promise<KeyedFile[]> {
   return withProgress('checking', files.length, async (advance) => {
-    const damaged: typeof files = []
+    const damaged: KeyedFile[] = []
     for (const [key, file] of files) {
       if (store.isDamaged(file)) damaged.push([key, file])
       await advance()

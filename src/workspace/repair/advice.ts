@@ -1,0 +1,84 @@
+// Says what the user can do about damage that has no good copy. Each command names the workspace that it means.
+import { join } from 'node:path'
+import { shown } from '../../evidence/describe.ts'
+import { PawlError } from '../../model/errors.ts'
+import { addressText } from '../../model/hints.ts'
+import { abridge, shellWord } from '../../model/units.ts'
+import type { Notice } from '../../protocol/api.ts'
+import { unlessDamaged } from '../../store/packs.ts'
+import { type Key, substance } from '../../tree/tree.ts'
+import type { Registry } from '../registry.ts'
+import type { Workspace } from '../workspace.ts'
+import { type Checkable, type Damage, labelOf } from './checker.ts'
+import { damagedFiles } from './working-files.ts'
+
+/** A hint names at most this many paths. The next hint names the rest. */
+const MOST_PATHS = 20
+
+export function discardCommand({ layout, flag }: Workspace, keys: Key[]): string {
+  const paths = keys.slice(0, MOST_PATHS).map((key) => shown(layout, key).replace(/^-/, './-'))
+  return `pawl discard${flag} ${paths.map(shellWord).join(' ')}`
+}
+
+/** Refuses, and names the files, if the store cannot give back all that the working files are made from. */
+export async function checkNoneLost(workspace: Workspace): Promise<void> {
+  const { lost, pending } = await lostFiles(workspace)
+  if (lost.length === 0) return
+  const paths = lost.map((key) => shown(workspace.layout, key))
+  const drop =
+    pending.length > 0 ? `; if that finds no good copy, go on with \`${discardCommand(workspace, pending)}\`` : ''
+  const message = `cannot start ${workspace.name}: the stored copy of ${abridge(paths)} is damaged. Your own files are not affected.`
+  throw new PawlError('damaged', message, { hint: `mend it with \`pawl fsck --repair\`${drop}`, paths })
+}
+
+/** Gives a notice for each workspace that is still damaged after a repair. */
+export async function adviceOnLosses(registry: Registry, damage: Damage): Promise<Notice[]> {
+  const notices: Notice[] = []
+  const live = registry.all()
+  for (const workspace of live) {
+    const { pending } = damage.contents.size > 0 ? await lostFiles(workspace) : { pending: [] }
+    if (pending.length === 0 && !damage.workspaces.includes(workspace)) continue
+    const { isHosted } = workspace.project
+    const ways = [
+      pending.length > 0 && `drop the lost files with \`${discardCommand(workspace, pending)}\``,
+      pending.length === 0 &&
+        isHosted &&
+        damage.contents.size > 0 &&
+        'if a lost file came from the host, take its present version with `pawl sync`',
+      `to be rid of the damage, save what you trust${isHosted ? ' with `pawl apply PATH`' : ''} and delete the workspace with \`pawl rm ${workspace.name} --force --forget\``,
+    ]
+    notices.push(stillDamaged(workspace, ways.filter(Boolean).join('; ')))
+  }
+  for (const removed of damage.workspaces.filter(({ id }) => !registry.has(id)))
+    notices.push(
+      stillDamaged(
+        removed,
+        `if you no longer need it, erase it with \`pawl rm ${removed.name}@${removed.id} --forget\``,
+      ),
+    )
+  return notices
+}
+
+/** A store without its key makes a new one, so this is how a missing key shows. */
+export function otherKeyNotice(home: string): Notice {
+  return {
+    message: `${join(home, 'signing.key')} is not the key that sealed these logs, so nothing vouches for them. That does not harm the workspaces' files.`,
+    hint: 'run `pawl daemon stop`, and put the original signing.key back in its place',
+  }
+}
+
+/** `fsck` covers every project, so the commands name theirs wherever the user is. */
+function stillDamaged(workspace: Checkable, hint: string): Notice {
+  const subject = { project: workspace.info.project, workspace: workspace.name }
+  return { message: `${labelOf(workspace)} is still damaged`, hint: addressText(hint, subject) }
+}
+
+/** Lists the head's damaged files. A discard helps only with the `pending` ones, since the base has the others too. */
+async function lostFiles(workspace: Workspace): Promise<{ lost: Key[]; pending: Key[] }> {
+  const files = (await damagedFiles(workspace)) ?? []
+  const pending = files.filter(([key, { content }]) => {
+    const original = unlessDamaged(() => workspace.state.base.at(key))
+    return !original || substance(original) !== content
+  })
+  return { lost: files.map(([key]) => key), pending: pending.map(([key]) => key) }
+}
