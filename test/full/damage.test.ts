@@ -16,6 +16,9 @@ const spoil = (box, path, directory = 'layers/1/project') =>
     `f=$(echo ${directory}/${path}); touch -r $f time; chmod u+w $f; printf X | dd of=$f conv=notrunc; touch -r time $f`,
   )
 
+/** Runs the first command in `text` that begins with `verb`, as a user who copies it would. */
+const follow = (box, text, verb) => box.ok(...new RegExp(`\`pawl (${verb} .*?)\``).exec(text)[1].split(' '))
+
 describe('the catalog', () => {
   test.for(['rm catalog.db*', ': > catalog.db'])('after `%s` nothing is deleted, and both hints work', (loss) => {
     const box = new Playground()
@@ -71,6 +74,18 @@ describe('the catalog', () => {
     expect(box.fails(1, 'gc')).toContain('is older than')
     box.ok('fsck', '--repair')
     expect(box.pending()).toEqual(['added early', 'added late'])
+  })
+
+  test('illegible settings are named, and a repair keeps the work of their workspace', () => {
+    const box = new Playground()
+    box.inside('echo work > work', '--new', 'w')
+    editCatalog(box, "UPDATE workspaces SET settings = '#' || substr(settings, 2)")
+    for (const verb of ['fsck', 'status', 'gc'])
+      expect(box.fails(1, verb)).toMatch(/settings of the workspace w of [\s\S]*pawl fsck --repair/)
+    expect(box.pawl('fsck', '--repair')).toMatchObject({ status: 0, stderr: expect.stringContaining('lost+found') })
+    expect(box.inside('cat work lib/alpha', '-w', 'w')).toBe('work\nalpha\n')
+    box.ok('apply', '-w', 'w')
+    expect(box.host('cat work')).toBe('work\n')
   })
 
   test('one that is deleted under the daemon stops gc, and comes back when the daemon stops', () => {
@@ -161,6 +176,78 @@ describe('a pack', () => {
     expect(box.inside('cat small')).toBe('fine\n')
   })
 
+  test('is healed from the working files before a removal deletes them', () => {
+    const box = new Playground()
+    const sum = box.inside(BIG, '--new', 'w')
+    box.ok('daemon', 'stop')
+    flipPack(box)
+    box.ok('fork', 'f', '-w', 'w')
+    box.ok('rm', 'w', '--forget')
+    box.ok('fsck')
+    expect(box.inside('cksum big', '-w', 'f')).toBe(sum)
+  })
+
+  test('that is gone with its directories does not cost a removed workspace its present state', () => {
+    const box = new Playground()
+    const sum = box.inside(BIG, '--new', 'w')
+    box.ok('daemon', 'stop')
+    inHome(box, 'rm packs/1.pack')
+    box.ok('rm', 'w', '--force')
+    box.ok('undo', '-w', 'w')
+    expect(box.inside('cksum big', '-w', 'w')).toBe(sum)
+  })
+
+  test.for([
+    ['stopped', 'undo'],
+    ['running', 'discard big'],
+  ])('is healed from the working file of a %s workspace before %s takes that away', ([state, verb]) => {
+    const box = new Playground()
+    const sum = box.inside(BIG)
+    if (state === 'stopped') box.ok('daemon', 'stop')
+    flipPack(box)
+    box.ok(...verb.split(' '))
+    box.ok('undo', '2')
+    expect(box.inside('cksum big')).toBe(sum)
+  })
+
+  test('is checked and mended for a removed workspace that can be brought back, as its snapshot is', () => {
+    const box = new Playground()
+    const sum = box.inside(BIG, '--new', 'w')
+    box.ok('apply', '-w', 'w')
+    box.ok('rm', 'w')
+    flipPack(box)
+    spoil(box, 'lib/alpha')
+    expect(box.pawl('fsck').stdout).toMatch(/lib\/alpha[\s\S]*w@1 \(removed\).*big/)
+    box.ok('fsck', '--repair')
+    box.ok('undo', '-w', 'w')
+    expect(box.inside('cksum big; cat lib/alpha', '-w', 'w')).toBe(`${sum}alpha\n`)
+  })
+
+  test('with no good copy is named by a run, with a discard that works', () => {
+    const box = new Playground()
+    box.inside(`echo fine > small; ${BIG}`, '--new', 'w')
+    box.ok('gc')
+    flipPack(box)
+    const error = box.fails(125, 'run', '-w', 'w', 'ls')
+    expect(error).toContain('the stored copy of big is damaged')
+    follow(box, error, 'discard')
+    expect(box.inside('cat small', '-w', 'w')).toBe('fine\n')
+  })
+
+  test('with no good copy gets hints that mean the damaged workspace, and not its namesake', () => {
+    const box = new Playground()
+    box.ok('create', '--no-project', 'w')
+    box.inside(BIG, '--no-project', '-w', 'w')
+    box.inside('echo mine > big', '--new', 'w')
+    box.ok('gc')
+    flipPack(box)
+    const advice = box.fails(1, 'fsck', '--repair')
+    follow(box, advice, 'discard')
+    follow(box, advice, 'rm')
+    box.ok('fsck')
+    expect(box.inside('cat big', '-w', 'w')).toBe('mine\n')
+  })
+
   test('an illegible event blocks no collection, and makes it sweep nothing', () => {
     const box = new Playground()
     const sum = box.inside(BIG)
@@ -170,6 +257,98 @@ describe('a pack', () => {
     editCatalog(box, 'UPDATE events SET body = substr(body, 2) WHERE step = 1')
     box.ok('undo')
     expect(box.inside('cksum big')).toBe(sum)
+  })
+})
+
+test('without the signing key, a repair says to put it back and not to delete anything', () => {
+  const box = new Playground()
+  box.inside('echo work > work')
+  box.ok('daemon', 'stop')
+  inHome(box, 'mv signing.key ../key')
+  const advice = box.fails(1, 'fsck', '--repair')
+  expect(advice).toContain('put the original signing.key back')
+  expect(advice).not.toContain('pawl rm')
+  box.ok('daemon', 'stop')
+  inHome(box, 'mv ../key signing.key')
+  box.ok('fsck')
+})
+
+describe('the working files of a stopped workspace', () => {
+  const WORK = 'echo precious > two; mkdir new; echo x > new/x; rm lib/beta; echo rc > ~/.rc'
+  const SEEN = 'cat two new/x ~/.rc; ls lib'
+  const DAMAGE =
+    'cd workspaces/1/files; printf X | dd of=$(echo upper-*/two) conv=notrunc; rm -r upper-*/new upper-*/lib/beta; : > $(find upper-* -name .rc)'
+
+  test('are checked against the head, and made again by a repair', () => {
+    const box = new Playground()
+    const seen = box.inside(`${WORK}; ${SEEN}`)
+    box.ok('stop')
+    box.ok('fsck')
+    inHome(box, DAMAGE)
+    const { status, stdout } = box.pawl('fsck')
+    expect(status).toBe(1)
+    for (const path of ['two', 'new', 'lib/beta', '.rc']) expect(stdout).toContain(`${path} changed`)
+    box.ok('fsck', '--repair')
+    expect(box.inside(SEEN)).toBe(seen)
+  })
+
+  test.for([
+    ['', ''],
+    [', and a file that could not be stored stays', 'truncate -s 2T vast'],
+  ])('are not taken for work when they have changed%s', ([, unstored]) => {
+    const box = new Playground()
+    const seen = box.inside(`${WORK}; ${SEEN}; ${unstored}`)
+    box.ok('daemon', 'stop')
+    inHome(box, DAMAGE)
+    expect(box.pawl('run', 'sh', '-c', SEEN)).toMatchObject({
+      stdout: seen,
+      stderr: expect.stringContaining('changed while it was stopped'),
+    })
+    expect(box.ok('log')).not.toContain('background')
+    if (unstored) box.inside('test -f vast')
+  })
+
+  test('are whole after every kind of verb has rewritten them', () => {
+    const box = new Playground()
+    box.inside(`${WORK}; rm -r lib; mkdir lib; ln -s two link; mkfifo pipe; git add two; git commit -qm two; git gc -q`)
+    box.inside('mkdir -p ~/deep/er /tmp/pawl-damage-test; chmod 600 two; mv new old; echo more >> ~/.rc')
+    box.ok('undo')
+    box.ok('apply')
+    box.host('echo host > three; git add three; git commit -qm three; git gc -q')
+    box.ok('sync')
+    box.ok('discard', `${box.env.HOME}/.rc`)
+    box.ok('fork', 'side')
+    box.inside('echo side > ~/side', '-w', 'side')
+    box.ok('merge', 'side')
+    box.ok('daemon', 'stop')
+    box.ok('fsck')
+  })
+})
+
+describe('the history graph', () => {
+  test.for([
+    'DELETE FROM nodes WHERE id = (SELECT max(id) FROM nodes)',
+    'DELETE FROM nodes WHERE host',
+    "UPDATE nodes SET parents = '#' WHERE id = 2",
+    'DELETE FROM positions',
+  ])('is checked and mended after `%s`', (sql) => {
+    const box = new Playground()
+    box.inside('echo one > one; rm lib/beta', '--new', 'w')
+    box.ok('fork', '-w', 'w', 'f')
+    box.host('echo host > lib/alpha')
+    box.ok('sync', '-w', 'f')
+    box.inside('echo three > three', '-w', 'f')
+    box.inside('echo two > two', '-w', 'w')
+    editCatalog(box, sql)
+    expect(box.pawl('fsck')).toMatchObject({ status: 1, stdout: expect.stringContaining('has no place') })
+    box.ok('fsck', '--repair')
+    box.ok('gc')
+    box.ok('restore', '-w', 'w', '1')
+    box.ok('undo', '-w', 'w')
+    box.ok('merge', '-w', 'w', 'f')
+    box.ok('apply', '-w', 'w')
+    expect(box.host('cat one two three lib/*')).toBe('one\ntwo\nthree\nhost\n')
+    box.ok('fsck')
   })
 })
 
@@ -193,13 +372,26 @@ describe('a damaged file of the snapshot', () => {
     expect(box.host(`${FINGERPRINT}; git rev-parse HEAD`)).toBe(before)
   })
 
+  test('is reported by the step that used it, once, with an undo of that very step', () => {
+    const box = new Playground()
+    box.inside('true', '--new', 'w')
+    spoil(box, 'lib/alpha')
+    const { stderr } = box.pawl('run', '-w', 'w', 'cp', 'lib/alpha', 'copy')
+    expect(stderr).toContain("the snapshot's copy of lib/alpha is damaged")
+    expect(box.pawl('run', '-w', 'w', 'touch', 'good').stderr).not.toContain('damaged')
+    follow(box, stderr, 'undo')
+    expect(box.json('status', '-w', 'w').changes).toMatchObject([{ path: 'good' }])
+  })
+
   test('does not reach it through later steps, a merge, a sync, a commit or an export, and other work does', () => {
     const box = new Playground()
     box.ok('create', 'main')
     box.ok('fork', '-w', 'main', 'side')
     spoil(box, 'numbers')
-    box.inside('echo side >> numbers', '-w', 'side')
-    expect(box.pawl('status', '-w', 'side').stderr).toContain("the snapshot's copy of numbers is damaged")
+    expect(box.pawl('run', '-w', 'side', 'sh', '-c', 'echo side >> numbers')).toMatchObject({
+      status: 0,
+      stderr: expect.stringContaining("the snapshot's copy of numbers is damaged"),
+    })
     box.ok('fsck', '--repair')
     box.ok('daemon', 'stop')
     box.inside('sort numbers > sorted', '-w', 'side')
