@@ -5,6 +5,7 @@ import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, native } from '../model/paths.ts'
 import { descriptorPath } from './beneath.ts'
 import { declare, errno } from './libc.ts'
+import { withShortPath } from './long-paths.ts'
 
 const fcntl = declare('int fcntl(int fd, int command, long argument)')
 
@@ -25,7 +26,9 @@ export type WriteState = 'closed' | 'open' | 'unknown'
 export function withLease<T>(path: BytePath, action: (state: () => WriteState) => T): T {
   const flags = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW
   // EAGAIN means that another process, such as a file server, holds a write lease.
-  const fd = tolerate([...VANISHED, 'EACCES', 'EPERM', 'ENXIO', 'EAGAIN'], () => openSync(native(path), flags))
+  const fd = tolerate([...VANISHED, 'EACCES', 'EPERM', 'ENXIO', 'EAGAIN'], () =>
+    withShortPath(path, (short) => openSync(native(short), flags)),
+  )
   if (fd === undefined) return action(() => 'unknown')
   try {
     // The kernel signals the holder when a writer arrives. SIGIO would end this process, and SIGURG is ignored.

@@ -3,6 +3,7 @@ import { type BigIntStats, constants, lstatSync, readdirSync, readFileSync, stat
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, native } from '../model/paths.ts'
 import { writeStateOf } from './leases.ts'
+import { withShortPath } from './long-paths.ts'
 import { listPids } from './processes.ts'
 
 const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'EINVAL', 'ENAMETOOLONG', 'ESTALE', 'ENOTCONN', 'EIO']
@@ -26,7 +27,8 @@ export class Writers {
   /** Gives a process that is writing to the regular file at `path`. */
   of(path: BytePath): Writer | undefined {
     const state = writeStateOf(path)
-    const stats = state === 'closed' ? undefined : tolerate(UNSEEN, () => lstatSync(native(path), { bigint: true }))
+    const look = (): BigIntStats => withShortPath(path, (short) => lstatSync(native(short), { bigint: true }))
+    const stats = state === 'closed' ? undefined : tolerate(UNSEEN, look)
     if (!stats?.isFile()) return undefined
     this.writers ??= readWriters()
     const pid = this.writers.get(identityOf(stats))
@@ -90,7 +92,7 @@ function readProc(name: string): string {
 }
 
 function identityAt(path: BytePath): string | undefined {
-  return tolerate(UNSEEN, () => identityOf(statSync(native(path), { bigint: true })))
+  return tolerate(UNSEEN, () => identityOf(withShortPath(path, (short) => statSync(native(short), { bigint: true }))))
 }
 
 /** Splits the device number as major(3) and minor(3) do. */

@@ -12,6 +12,7 @@ import {
   setAttribute,
 } from '../../linux/attributes.ts'
 import { setMetadataAt } from '../../linux/editor.ts'
+import { withShortPath } from '../../linux/long-paths.ts'
 import { errnoOf, PawlError, tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, below, child, native, parentOf, readable } from '../../model/paths.ts'
 import { creation } from '../../store/materialize.ts'
@@ -121,7 +122,9 @@ export function withinDefaultAcls(layout: Layout, before: Tree, after: Tree): Tr
   const allowed = new Map<Key, number | undefined>()
   const allowedIn = (directory: Key): number | undefined => {
     if (!allowed.has(directory)) {
-      const acl = tolerate([...VANISHED, 'EACCES'], () => getAttribute(pathOf(layout, directory), DEFAULT_ACL))
+      const acl = tolerate([...VANISHED, 'EACCES'], () =>
+        withShortPath(pathOf(layout, directory), (short) => getAttribute(short, DEFAULT_ACL)),
+      )
       allowed.set(directory, acl && modeAllowedBy(acl))
     }
     return allowed.get(directory)
