@@ -5,6 +5,7 @@ import { withHostCheckout } from '../record/checkout/sparse.ts'
 import { graft } from '../tree/draft.ts'
 import { type HeldBack, offerChanges } from '../tree/offer.ts'
 import type { Key, Tree } from '../tree/tree.ts'
+import { doubtfulDeletions } from './capturing/sources.ts'
 import { unstoredIn, unstoredKeys, whyUnstored } from './capturing/unstored.ts'
 import { acceptIt, awaitingReview, withoutFiles } from './memory/verdicts.ts'
 import { listed } from './merging.ts'
@@ -26,7 +27,9 @@ export async function offerPending(workspace: Workspace, named: Key[], env: Node
   const { head, notices } = await withHostCheckout({ store, layout, base, head: workspace.state.head, env })
   const closed = closedBetween(workspace, base, head)
   const unaccepted = awaitingReview(workspace)
-  const allowed = withoutFiles(graft(head, base, [...closed, ...unstoredKeys(workspace)]), base, unaccepted)
+  const stored = graft(head, base, [...closed, ...unstoredKeys(workspace)])
+  const doubtful = doubtfulDeletions(workspace, base, stored, named)
+  const allowed = withoutFiles(graft(stored, base, doubtful), base, unaccepted)
   const { tree, heldBack } = offerChanges({ blobs: store, layout, base, head: allowed, named })
 
   const barred = [
@@ -35,6 +38,8 @@ export async function offerPending(workspace: Workspace, named: Key[], env: Node
     ...unstoredIn(workspace).map((file) => ({ key: file.key, reason: `it cannot be stored (${whyUnstored(file)})` })),
   ]
   for (const { key, reason } of barred) if (within(named)(key)) heldBack.push({ key, reason, isFinal: true })
+  for (const key of doubtful.filter(within(named)))
+    heldBack.push({ key, reason: 'it was deleted, but may have been moved to a file that cannot be stored' })
 
   if (unaccepted.length > 0 && describe(store, layout, base, tree).git.some(({ refs }) => refs.length > 0)) {
     const notes = unaccepted.map(({ key }) => key)

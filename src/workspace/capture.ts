@@ -1,6 +1,5 @@
 // Turns what a workspace's processes did into events and a new head.
 
-import type { Unstored } from '../engines/engine.ts'
 import { differVisibly } from '../evidence/describe.ts'
 import { only } from '../evidence/log.ts'
 import { rowsOf, withPaths } from '../protocol/effects.ts'
@@ -11,7 +10,9 @@ import { isInGit } from '../tree/git/directory.ts'
 import { isOutside, keyOf, PROJECT, shownPath } from '../tree/layout.ts'
 import { same, type Tree } from '../tree/tree.ts'
 import { NOBODY, splitByOwner } from './attribution.ts'
+import { effectsWithin } from './capturing/effects.ts'
 import { readInstant } from './capturing/instant.ts'
+import { recordUnstored } from './capturing/record.ts'
 import type { Machine } from './machine.ts'
 import { findDownloads } from './memory/downloads.ts'
 import { recordFetches } from './memory/fetches.ts'
@@ -24,8 +25,6 @@ import type { Workspace } from './workspace.ts'
 
 const TIMED_OUT = 124
 const DENIALS_SHOWN = 200
-/** The disk may be full, so the catalog gets only so many of the files that could not be stored. */
-const UNSTORED_RECORDED = 20
 
 export interface CaptureOptions {
   /** Scan all of the upper directories, and not only what the tracer saw written. */
@@ -45,7 +44,7 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
 
   machine.holding ||= options.hold === true
   machine.unsure = true
-  const [{ seen, trees, unstored, usedReserve }, ...outputs] = await Promise.all([
+  const [{ seen, trees, unstored, room }, ...outputs] = await Promise.all([
     readInstant(workspace, machine, { full, hold: options.hold === true }),
     ...finished.map(([tag, run]) => (run.isRaw ? undefined : outputOf(workspace, machine, tag, true))),
   ])
@@ -64,7 +63,7 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
   const downloads = findDownloads(workspace, touches, [transaction.state.head, head], hosts)
   const provenance = traceNotes(workspace, { ...transaction.state, after: head, touches, effects, fetches, downloads })
   const parts = recordChanges(workspace, machine, transaction, { head, touches, full, stepwise: seen.stepwise })
-  for (const { tag, table, dropped } of effects) {
+  for (const { tag, table, dropped } of effectsWithin(effects, room.left)) {
     const record = workspace.store.writeRecord(JSON.stringify(table))
     transaction.add(parts.get(tag) ?? tag, { type: 'observed', effects: record, dropped: dropped || undefined })
   }
@@ -75,10 +74,10 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
     const exitCode = cutOff === 'timeout' ? TIMED_OUT : ending?.code
     transaction.end(tag, { exitCode, cutOff, ...stored, withChildren: hasParts || undefined })
   })
-  if (recordUnstored(transaction, unstored) || !transaction.isEmpty)
+  if (recordUnstored(workspace, transaction.settings, { unstored, trees, touches }) || !transaction.isEmpty)
     transaction.commit({ within: () => keepProvenance(workspace, provenance) })
   machine.unstored = unstored
-  if (usedReserve || hadUnstored) keepReserve(workspace.store.home)
+  if (room.isShort || hadUnstored) keepReserve(workspace.store.home)
 
   for (const { tag, table } of effects) {
     const denied = rowsOf(table, 'denied').slice(0, DENIALS_SHOWN)
@@ -103,15 +102,6 @@ export async function release(machine: Machine | undefined): Promise<void> {
   if (!machine?.holding) return
   machine.holding = false
   if (!machine.guest?.isHibernated) await machine.channel.tell('release', {})
-}
-
-/** Gives whether the record has changed. */
-function recordUnstored({ settings }: Transaction, unstored: Unstored[]): boolean {
-  const { disk } = settings
-  const recorded = unstored.length > 0 ? unstored.slice(0, UNSTORED_RECORDED) : undefined
-  if (!disk || JSON.stringify(recorded) === JSON.stringify(disk.unstored)) return false
-  settings.disk = { ...disk, unstored: recorded }
-  return true
 }
 
 /** A step that writes what it read before a sync has not seen that sync, so its write merges against the older base. */

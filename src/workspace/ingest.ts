@@ -2,6 +2,7 @@
 
 import type { UnstoredReason } from '../engines/engine.ts'
 import { UpperReader } from '../engines/native/disk.ts'
+import { freeBytes } from '../linux/space.ts'
 import { errnoOf } from '../model/errors.ts'
 import { STORED_FILE_BYTES } from '../model/limits.ts'
 import { isUntouched } from '../model/metadata.ts'
@@ -13,13 +14,14 @@ import { Hasher } from '../store/reading.ts'
 import type { ContentWriter, Store } from '../store/store.ts'
 import type { Unread } from '../tree/absorb.ts'
 import { CHUNK_BYTES, type Content, chunksOf, ZEROS } from '../tree/content.ts'
-import { databaseOf } from '../tree/sqlite/unit.ts'
 import type { FileEntry, Key } from '../tree/tree.ts'
-import { Estimate, mostNeeded, shortRoom } from './capturing/room.ts'
+import { ENTRY_BYTES, Estimate, mostNeeded, Room } from './capturing/room.ts'
 import type { Machine } from './machine.ts'
 import type { Workspace } from './workspace.ts'
 
 const WINDOW_BYTES = 1 * MiB
+/** With less free space than this, nothing is stored ahead of its checkpoint. */
+const AHEAD_FREE_BYTES = 256 * MiB
 
 export interface Written extends Unread {
   overlay: number
@@ -29,40 +31,53 @@ export interface Written extends Unread {
 export interface Ingested {
   read: Map<Key, FileEntry>
   refused: Map<Key, UnstoredReason>
-  /** The disk was so full that the store's reserve was released. */
-  usedReserve: boolean
 }
 
-/** Stores each file that can be stored. When the disk has no room for all of them, the smallest come first. */
-export async function ingest({ store, directory }: Workspace, machine: Machine, written: Written[]): Promise<Ingested> {
+/**
+ * Stores files ahead of their checkpoint, while their command runs. That command may go on to fill the disk, and no
+ * commit would then have room for what is left waiting. So this commits at once, and stops well before the disk is full.
+ */
+export async function ingest(workspace: Workspace, machine: Machine, written: Written[]): Promise<Ingested> {
+  const { store, state } = workspace
+  const isFillingUp = (): boolean => freeBytes(store.home) < AHEAD_FREE_BYTES
+  const ingested = await ingestWithin(workspace, machine, written, new Room(store, state.head), isFillingUp)
+  if (ingested.read.size > 0 || (written.length > 0 && isFillingUp())) store.commit(() => undefined, { durable: false })
+  return ingested
+}
+
+/** Stores each file that can be stored, until `mustStop` says so. When `room` is short, the smallest come first. */
+export async function ingestWithin(
+  { store, directory }: Workspace,
+  machine: Machine,
+  written: Written[],
+  room: Room,
+  mustStop?: () => boolean,
+): Promise<Ingested> {
   const read = new Map<Key, FileEntry>()
   const refused = new Map<Key, UnstoredReason>()
   const files: Written[] = []
   for (const file of written) {
-    const ahead = machine.storedAhead.get(file.key)
-    if (ahead && isUntouched(ahead, file.metadata)) read.set(file.key, ahead)
+    const ahead = storedAhead(machine, file)
+    if (ahead && !room.isShort) read.set(file.key, ahead)
     else if (file.metadata.size > STORED_FILE_BYTES) refused.set(file.key, 'size')
     else files.push(file)
   }
-  const wanted = files.reduce((sum, { metadata }) => sum + mostNeeded(metadata), 0)
-  let room = files.length > 0 ? shortRoom(store, wanted) : undefined
-  if (room !== undefined) files.sort((a, b) => mostNeeded(a.metadata) - mostNeeded(b.metadata))
+  if (room.isShort) files.sort((a, b) => mostNeeded(a.metadata) - mostNeeded(b.metadata))
 
   const storeAll = async (advance: Advance): Promise<void> => {
     const reader = new Reader(machine, directory, advance)
     try {
       for (const file of files) {
         const { key, metadata, known } = file
-        if (room !== undefined) {
-          const needed = await bytesNeeded(store, reader, file, room)
-          if (needed > Math.max(room, 0)) refused.set(key, 'room')
-          else room -= needed
+        if (room.isShort && !room.take(key, await bytesNeeded(store, reader, file, room.left))) {
+          refused.set(key, 'room')
+          continue
         }
-        if (refused.has(key)) continue
         // Opening a file for writing copies it up. If it is the same, the snapshot still lends it.
         const mayBeLent = known?.size === metadata.size && !store.chunkIds(known)
         const hashed = mayBeLent ? await reader.pour(file, new Hasher()) : undefined
-        const content = hashed && hashed.content === known?.content ? hashed : await reader.pour(file, store.writer())
+        const isSame = hashed && hashed.content === known?.content
+        const content = isSame ? hashed : await reader.pour(file, store.writer(), mustStop)
         if (content) read.set(key, Object.assign({}, metadata, content))
         else if (reader.failed.has(key)) refused.set(key, 'io')
         await advance()
@@ -72,12 +87,21 @@ export async function ingest({ store, directory }: Workspace, machine: Machine, 
     }
   }
   if (files.length > 0) await withProgress('storing changes', files.length, storeAll)
+  return { read, refused }
+}
 
-  // A database's new log beside its old main file would be corrupt.
-  const broken = new Set([...refused.keys()].map(databaseOf))
-  for (const key of broken.size > 0 ? read.keys() : [])
-    if (broken.has(databaseOf(key)) && read.delete(key)) refused.set(key, 'companion')
-  return { read, refused, usedReserve: room !== undefined }
+/** The most that `ingestWithin` can take for these files. */
+export function mostIngested(machine: Machine, written: Written[]): number {
+  const needed = (file: Written): number => {
+    if (file.metadata.size > STORED_FILE_BYTES) return 0
+    return storedAhead(machine, file) ? ENTRY_BYTES : mostNeeded(file.metadata)
+  }
+  return written.reduce((sum, file) => sum + needed(file), 0)
+}
+
+function storedAhead(machine: Machine, { key, metadata }: Written): FileEntry | undefined {
+  const ahead = machine.storedAhead.get(key)
+  return ahead && isUntouched(ahead, metadata) ? ahead : undefined
 }
 
 /** What storing a file would take. The count stops once it is above `room`. */
@@ -85,7 +109,7 @@ async function bytesNeeded(store: Store, reader: Reader, file: Written, room: nu
   const { metadata, known } = file
   const estimate = new Estimate(store)
   const mayBeSame = known?.size === metadata.size
-  const content = await reader.pour(file, estimate, () => !mayBeSame && estimate.bytes > room)
+  const content = await reader.pour(file, estimate, () => !mayBeSame && estimate.bytes + ENTRY_BYTES > room)
   if (content && content.content === known?.content) return 0
   return mostNeeded({ ...metadata, allocated: estimate.bytes })
 }

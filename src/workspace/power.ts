@@ -4,6 +4,7 @@ import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
 import { recoverImage } from '../engines/vm/images/images.ts'
 import { sizeFor } from '../engines/vm/qemu/hardware.ts'
 import { templateFor } from '../engines/vm/template.ts'
+import { toPawlError } from '../model/errors.ts'
 import type { Notice, Preserved } from '../protocol/api.ts'
 import type { Resources, Transition } from '../protocol/live.ts'
 import { usingReserve } from '../store/reserve.ts'
@@ -37,13 +38,21 @@ export async function resume(workspace: Workspace, caller: Caller): Promise<Tran
 
 export async function stopWorkspace(workspace: Workspace, force = false): Promise<Transition> {
   const stopping = workspace.inTurn(async () => {
-    // A new supervisor can still read what an aborted one left, so nothing is dropped at the first try.
-    await stop(workspace).catch((error) => (force ? stop(workspace, true) : Promise.reject(error)))
+    await stop(workspace).catch((error) => (force ? stopAfterFailure(workspace, error) : Promise.reject(error)))
     if (!force) return unstoredNotices(workspace)
     if (unstoredIn(workspace).length > 0) await usingReserve(workspace.store.home, () => fold(workspace))
     return workspace.untold.splice(0)
   })
   return transition(workspace, 'stop', await (force ? insisting(workspace, stopping) : stopping))
+}
+
+/** A new supervisor can still read what an aborted one left, so the working files go only if a second try fails too. */
+async function stopAfterFailure(workspace: Workspace, failure: unknown): Promise<void> {
+  await stop(workspace, true)
+  if (workspace.settings.disk) return
+  workspace.untold.push({
+    message: `dropped for good whatever was written since the last checkpoint, because it could not be stored: ${toPawlError(failure).message}`,
+  })
 }
 
 /** Null takes a limit back to the policy's. */

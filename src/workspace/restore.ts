@@ -3,16 +3,18 @@
 import { FILES_ONLY, IN_MEMORY } from '../engines/engine.ts'
 import { differVisibly } from '../evidence/describe.ts'
 import { isApplied, type Started } from '../evidence/events.ts'
+import { toPawlError } from '../model/errors.ts'
 import { nowNs } from '../model/metadata.ts'
 import type { Moved, Notice, Restored } from '../protocol/api.ts'
 import { listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
+import { keysUnder } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { MergeOptions } from '../tree/merge-types.ts'
 import { takeChanges } from '../tree/partial.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import { checkSeen } from './approvals.ts'
-import { dropUnstored } from './capturing/drop.ts'
+import { dropUnstored, eraseUncaptured } from './capturing/drop.ts'
 import { unstoredNotices } from './capturing/unstored.ts'
 import { type Checkpoint, openCheckpoint } from './checkpoints.ts'
 import { withProject } from './history/zones.ts'
@@ -20,7 +22,7 @@ import { catchUp, fold, killSteps, reconnect } from './lifecycle.ts'
 import { freshenIfMoved, hostSide, listed, parkedNotices, readStep } from './merging.ts'
 import { isInZone, movedKeys } from './rezone.ts'
 import { closedInTheWay, isPlaceholder, OPEN_IT, sparingClosed } from './rules/closed.ts'
-import { selectKeys, within } from './selection.ts'
+import { realPath, selectKeys, within } from './selection.ts'
 import { type Ancestry, Transaction } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
 import { takeNews } from './vm/news.ts'
@@ -123,7 +125,15 @@ export function discard(workspace: Workspace, caller: Caller, paths: string[], s
     const moved = await goTo(workspace, caller, { kind: 'discard' }, workspace.state.base, keys, { ancestry })
     return { ...moved, notices: [...dropped, ...moved.notices] }
   }
-  return whileHeld(workspace, verb, true)
+  return whileHeld(workspace, verb, true).catch(async (error) => {
+    // A caller that has `seen` a state agreed to drop only that, and without a checkpoint nothing can be compared with it.
+    const isBlocked = !keys && seen === undefined && toPawlError(error).code === 'disk-full'
+    const erased = isBlocked && (await eraseUncaptured(workspace, paths))
+    if (!erased) throw error
+    dropped.push(erased)
+    keys = paths.flatMap((given) => keysUnder(workspace.layout, realPath(workspace, given)))
+    return whileHeld(workspace, verb, true)
+  })
 }
 
 /** The checkpoint's merge base with the host, as that is now. */

@@ -1,4 +1,4 @@
-import type { DiskRecord } from '../engines/engine.ts'
+import type { DiskRecord, UnstoredReason } from '../engines/engine.ts'
 import type { Image } from '../engines/vm/images/catalog.ts'
 import type { KnownAgent } from '../model/agents.ts'
 import type { BytePath } from '../model/paths.ts'
@@ -59,6 +59,13 @@ export interface SnapshotRecord {
   isShared: boolean
 }
 
+/** What is known of the files that could not be stored, beyond the first few that the disk's record names. */
+export interface LeftOutRecord {
+  counts: Partial<Record<UnstoredReason, number>>
+  /** The deleted files and directories from which they may have been moved. */
+  sources: Key[]
+}
+
 export interface Settings {
   /** Absent for one that is native without anybody having asked for that. */
   engine?: EngineName | undefined
@@ -79,6 +86,8 @@ export interface Settings {
   /** Steps that have started and not ended. */
   open: number[]
   disk?: DiskRecord | undefined
+  /** It holds only while `disk.unstored` is set. */
+  leftOut?: LeftOutRecord | undefined
   labels?: Record<string, string> | undefined
   /** Variables that every command gets. */
   env?: Record<string, string> | undefined

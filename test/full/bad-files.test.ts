@@ -128,3 +128,115 @@ test('nested directories on the host are named, and apply never deletes what it 
   box.ok('apply', 'work')
   expect(box.host('find d ~/d -type f | wc -l')).toBe('4\n')
 })
+
+const MANY_FILES = 'mkdir m; head -c 100M /dev/urandom | split -a5 -b 4096 - m/'
+const MANY_DIRECTORIES = `perl -e 'mkdir "m"; for (1..9000) { mkdir "m/$_"; mkdir "m/$_/d$_"; open F, ">m/$_/d$_/f"; print F $_ x 1500; close F or exit 1 }'`
+
+test.each([
+  ['files', MANY_FILES, 'pawl discard m'],
+  ['directories', MANY_DIRECTORIES, 'pawl run -- rm -rf m'],
+])('a disk that many small %s have filled blocks no verb', (_, fill, remedy) => {
+  const box = new Playground()
+  box.env.FILL = `echo k > k; ${fill}`
+  const { stdout, stderr } = withOwnMounts(
+    box,
+    SMALL_DISK.replace('24m', '64m'),
+    `pawl run -- sh -c "$FILL" || echo "status $?"
+    pawl status >&2; pawl apply k >&2; cat k; pawl stop >&2
+    ${remedy} >&2; pawl run -q -- sh -c 'cat k; test ! -e m'; pawl fsck >&2`,
+  )
+  expect(stderr).toMatch(/cannot store m.* \(the disk is full\)/)
+  expect(stderr).not.toContain('too full for a checkpoint')
+  expect(stdout).toBe('status 1\nk\nk\n')
+})
+
+test.each([
+  ['pawl discard big', 'what was not stored of big', 'k\n'],
+  ['pawl stop --force', 'whatever was written since the last checkpoint', ''],
+])('`%s` works on a disk with no room for any checkpoint, and says what it dropped', (remedy, said, kept) => {
+  const box = new Playground()
+  const { stdout, stderr } = withOwnMounts(
+    box,
+    SMALL_DISK,
+    `pawl run -q true; rm "$PAWL_HOME/run/reserve"
+    pawl run sh -c 'echo k > k; cat /dev/urandom > big' || echo "status $?"
+    ${remedy} >&2; pawl run -q sh -c 'cat k; test ! -e big'`,
+  )
+  expect(stderr).toMatch(new RegExp(`dropped for good.*${said}`))
+  expect(stdout).toBe(`status 125\n${kept}`)
+})
+
+test('a SQLite database whose main file cannot be stored keeps the log that was deleted', () => {
+  const box = new Playground()
+  box.inside(`sqlite3 app.db 'pragma journal_mode=wal; create table t(n)'
+    sqlite3 app.db '.dbconfig no_ckpt_on_close on' 'insert into t values(42)'`)
+  box.ok('apply')
+  box.inside(`sqlite3 app.db 'insert into t values(43)'; truncate -s 2T app.db; echo x > work`)
+  expect(unstored(box)).toEqual(['app.db', 'app.db-wal', 'app.db-shm'])
+  box.ok('apply')
+  box.ok('fork', 'f')
+  const rows = `sqlite3 app.db 'select n from t'`
+  expect(box.inside(rows, '-w', 'f')).toBe('42\n')
+  expect(box.host(`cat work; ${rows}`)).toBe('x\n42\n')
+})
+
+test("a server's data directory is stored whole or not at all", () => {
+  const box = new Playground()
+  const make = (at) =>
+    `mkdir -p ${at}/global ${at}/base; cd ${at}; for f in PG_VERSION global/pg_control base/1 base/2; do echo old > $f; done; cd ..`
+  box.inside(make('pg'))
+  box.inside(`echo new > pg/global/pg_control; rm pg/base/1; echo new > pg/base/3; ${make('fresh')}
+    truncate -s 2T pg/base/2 fresh/base/2; echo x > work`)
+  box.ok('fork', 'f')
+  expect(box.inside('cat work pg/global/* pg/base/*; test ! -e fresh', '-w', 'f')).toBe('x\nold\nold\nold\n')
+  box.inside('truncate -s 4 pg/base/2 fresh/base/2')
+  expect(unstored(box)).toEqual([])
+  box.ok('apply')
+  expect(box.host('ls pg/base; cat pg/global/* fresh/PG_VERSION')).toBe('2\n3\nnew\nold\n')
+})
+
+test.each([
+  ['one step', ['mv numbers new; truncate -s 2T new']],
+  ['two steps', ['mv numbers new', 'truncate -s 2T new']],
+])('apply holds back a file that was moved in %s to one that cannot be stored, until it is named', (_, steps) => {
+  const box = new Playground()
+  for (const step of [...steps, 'rm lib/alpha']) box.inside(step)
+  box.ok('stop')
+  const { heldBack } = JSON.parse(box.pawl('apply', '--json').stdout)
+  expect(heldBack.map(({ path }) => path)).toEqual(['new', 'numbers'])
+  expect(box.host('wc -l < numbers; ls lib')).toBe('30\nbeta\n')
+  box.ok('apply', 'numbers')
+  box.host('test ! -e numbers')
+})
+
+test('many files that are not stored are all counted, and the hint drops them all', () => {
+  const box = new Playground()
+  const fill = 'mkdir -p m; cd m; truncate -s 2T $(seq 50)'
+  expect(box.pawl('run', 'sh', '-ec', fill).stderr).toContain('drop them with `pawl discard m`')
+  box.ok('discard', 'm')
+  expect(unstored(box)).toEqual([])
+  expect(box.pawl('run', 'sh', '-ec', `${fill}; echo x > work`).stderr).toContain('all with `pawl stop --force`')
+  expect(box.pawl('stop').stderr).toContain('and 45 more')
+  expect(box.pawl('stop', '--force').stderr).toMatch(/dropped for good.*and 45 more/)
+  expect(box.inside('ls m')).toBe('work\n')
+})
+
+test('a path of more than 4096 bytes can be applied, changed, deleted and brought back', () => {
+  const box = new Playground()
+  const deep = (action) => `perl -e 'for (1..40) { mkdir "n" x 200; chdir "n" x 200 or die } ${action}'`
+  const write = (name, text) => deep(`open F, ">${name}"; print F "${text}"`)
+  const contents = () => box.host('find . -name .git -prune -o -name "deep*" -execdir cat {} +')
+  box.inside(write('deep', 'one'))
+  box.ok('apply')
+  box.ok('undo')
+  expect(contents()).toBe('')
+  box.ok('apply')
+  box.inside(`${write('deep', 'two')}; ${write('deeper', 'two')}`)
+  box.ok('apply')
+  expect(contents()).toBe('twotwo')
+  box.inside('rm -r nnn*')
+  box.ok('apply')
+  expect(contents()).toBe('')
+  box.ok('undo')
+  expect(contents()).toBe('twotwo')
+})

@@ -6,15 +6,20 @@
 // - If one has, a last pass follows with all processes frozen.
 // - If the first pass finds much to read, it lets the processes go on, and only makes the next one short.
 import type { Unstored } from '../../engines/engine.ts'
+import { parentOf } from '../../model/paths.ts'
 import { MiB } from '../../model/units.ts'
 import type { Observation, Observing } from '../../protocol/supervisor.ts'
 import { graft } from '../../tree/draft.ts'
 import { keyOf } from '../../tree/layout.ts'
 import type { FileEntry, Key } from '../../tree/tree.ts'
 import { joinTouches } from '../attribution.ts'
-import { ingest, type Written } from '../ingest.ts'
+import { type Ingested, ingestWithin, mostIngested, type Written } from '../ingest.ts'
 import type { Machine } from '../machine.ts'
 import type { Workspace } from '../workspace.ts'
+import { effectsBytes } from './effects.ts'
+import { Room } from './room.ts'
+import { newStructures, type Structure, structuresBeyond } from './structure.ts'
+import { companionsOf } from './units.ts'
 import { absorbUppers, type Trees, unreadIn, uppersIn, withOriginals } from './uppers.ts'
 
 /** Up to this much is read in a few milliseconds, which is less than a second pass would cost. */
@@ -25,7 +30,8 @@ export interface Instant {
   seen: Observation
   trees: Trees
   unstored: Unstored[]
-  usedReserve: boolean
+  /** What is left of the disk for the rest of the checkpoint. */
+  room: Room
 }
 
 export async function readInstant(workspace: Workspace, machine: Machine, how: Observing): Promise<Instant> {
@@ -33,7 +39,7 @@ export async function readInstant(workspace: Workspace, machine: Machine, how: O
   let trees: Trees = { base, before: head, after: head }
   let stop: Observing['stop'] = machine.paused ? 'processes' : 'writes'
   let { full } = how
-  let usedReserve = false
+  const room = new Room(workspace.store, head)
   let isStopped = false
   const proceed = (): void => {
     if (isStopped) void machine.channel.tell('proceed', {})
@@ -50,24 +56,42 @@ export async function readInstant(workspace: Workspace, machine: Machine, how: O
 
       const isHeadStart = isFirst && isStopped && stop === 'writes' && isSlowToRead(files, open)
       if (isHeadStart) proceed()
-      const { read, refused, ...ingested } = await ingest(workspace, machine, files)
-      usedReserve ||= ingested.usedReserve
+      const { read, refused } = await storeWhatFits(workspace, machine, room, files, newStructures(uppers, trees.after))
       const mustFreeze = stop === 'writes' && distrustOpenFiles(files, open, read)
       trees = { ...trees, after: absorbUppers(machine, trees, uppers, read) }
-      // An earlier pass may have read such a file in the middle of a write.
-      if (!isFirst) trees.after = graft(trees.after, trees.before, refused.keys())
+      for (const key of companionsOf([...refused.keys()], files, trees)) refused.set(key, 'companion')
+      // What is left out stays as it was last stored. An earlier pass may have read it in the middle of a write.
+      trees.after = graft(trees.after, trees.before, refused.keys())
       const unstored = [
         ...[...refused].map(([key, reason]): Unstored => ({ key, reason })),
         ...(seen.tooDeep ?? []).map((path): Unstored => ({ key: keyOf(workspace.layout, path), reason: 'depth' })),
       ]
       if (mustFreeze) stop = 'processes'
-      else if (!isHeadStart) return { seen, trees, unstored, usedReserve }
+      else if (!isHeadStart) return { seen, trees, unstored, room }
       // Only a full scan comes upon a file again that was left out.
       full = unstored.length > 0
     }
   } finally {
     proceed()
   }
+}
+
+/** A new directory that does not fit is refused as a whole, and its files are not read. */
+async function storeWhatFits(
+  workspace: Workspace,
+  machine: Machine,
+  room: Room,
+  files: Written[],
+  structures: Structure[],
+): Promise<Ingested> {
+  const structureBytes = structures.reduce((sum, { bytes }) => sum + bytes, 0)
+  room.expect(mostIngested(machine, files) + structureBytes + effectsBytes(machine.backlog.effects))
+  const beyond = new Set(structuresBeyond(room, structures))
+  const isBeyond = (key: Key): boolean => key !== '' && (beyond.has(key) || isBeyond(parentOf(key)))
+  const rest = beyond.size > 0 ? files.filter(({ key }) => !isBeyond(key)) : files
+  const ingested = await ingestWithin(workspace, machine, rest, room)
+  for (const key of beyond) ingested.refused.set(key, 'room')
+  return ingested
 }
 
 /** What is taken from the tracer goes into the backlog at once, where it outlasts a failure to store it. */

@@ -1,34 +1,84 @@
-// Shares out the free disk space among the files of a checkpoint, so that the checkpoint itself can still be recorded.
+// Shares out the free disk space among the parts of a checkpoint, so that the checkpoint itself can still be recorded.
 import { freeBytes } from '../../linux/space.ts'
 import type { FileMetadata } from '../../model/metadata.ts'
+import { parentOf } from '../../model/paths.ts'
 import { KiB } from '../../model/units.ts'
 import { Hasher } from '../../store/reading.ts'
 import { releaseReserve } from '../../store/reserve.ts'
 import type { ContentWriter, Store } from '../../store/store.ts'
 import { ZERO_CHUNK } from '../../tree/content.ts'
+import type { Key, Tree } from '../../tree/tree.ts'
 
 /** Stays free for this checkpoint's events, and for the `discard` or `rm` that makes room again. */
 const KEPT_FREE_BYTES = 384 * KiB
-/** A file's rows in its directory and in the catalog. */
-const ENTRY_BYTES = 512
+/** What a file, directory or symlink takes in its directory, in the step's list of changes and in the catalog. */
+export const ENTRY_BYTES = 1 * KiB
 /** A chunk's place in its file's list, with its row in the catalog. Holes have one too. */
 const CHUNK_SHARE = 1 / 1024
+/** A new row can make SQLite copy a 4 KiB page to its log, which is four times what the entry itself takes. */
+const LOG_SHARE = 4 / 5
+/** A change rewrites each directory above it. The space that is kept free covers this many rows of each. */
+const ORDINARY_ROWS = 200
+const ROW_BYTES = 200
 
 /** The most that storing a file can take. */
 export function mostNeeded({ size, allocated = size }: FileMetadata): number {
   return allocated + size * CHUNK_SHARE + ENTRY_BYTES
 }
 
-/**
- * Undefined if the disk has room for `wanted` bytes. Otherwise it gives how many there are room for,
- * after it has freed the space that the store sets aside.
- */
-export function shortRoom(store: Store, wanted: number): number | undefined {
-  const isShort = wanted + KEPT_FREE_BYTES > freeBytes(store.home)
-  store.catalog.saveRoom(isShort)
-  if (!isShort) return undefined
-  releaseReserve(store.home)
-  return freeBytes(store.home) - KEPT_FREE_BYTES
+/** The budget of one checkpoint. It lasts through all passes, because the disk does not yet show what they have stored. */
+export class Room {
+  /** Not everything may fit, so the store's reserve has been released and each part has to ask. */
+  isShort = false
+  private bytes = Number.POSITIVE_INFINITY
+  private readonly store: Store
+  private readonly head: Tree
+  private readonly rewritten = new Set<Key>()
+
+  constructor(store: Store, head: Tree) {
+    this.store = store
+    this.head = head
+  }
+
+  get left(): number {
+    return this.isShort ? Math.max(this.bytes, 0) : Number.POSITIVE_INFINITY
+  }
+
+  /** Begins a pass that needs at most `wanted` bytes. */
+  expect(wanted: number): void {
+    if (wanted === 0) return
+    const { home, catalog } = this.store
+    const free = freeBytes(home)
+    const wasShort = this.isShort
+    this.bytes = Math.min(this.bytes, free - KEPT_FREE_BYTES)
+    // The factor is a margin for SQLite's log and for large directories, which `wanted` does not count.
+    this.isShort ||= 2 * wanted > this.bytes
+    catalog.saveRoom(this.isShort)
+    if (!this.isShort) this.bytes -= wanted
+    else if (!wasShort) {
+      releaseReserve(home)
+      this.bytes += freeBytes(home) - free
+      this.bytes -= Math.min(Math.max(this.bytes, 0) * LOG_SHARE, this.catalogBytes())
+    }
+  }
+
+  /** Takes the room for an entry of `bytes` at `key`. It gives false, and takes nothing, if that does not fit. */
+  take(key: Key, bytes: number): boolean {
+    if (!this.isShort || bytes === 0) return true
+    const parents: Key[] = []
+    for (let at = parentOf(key); at !== '' && !this.rewritten.has(at); at = parentOf(at)) parents.push(at)
+    const rowsOf = (at: Key): number => Math.max(this.head.subtree(at).entries.size - ORDINARY_ROWS, 0)
+    const needed = parents.reduce((sum, at) => sum + rowsOf(at) * ROW_BYTES, bytes)
+    if (needed > this.left) return false
+    this.bytes -= needed
+    for (const at of parents) this.rewritten.add(at)
+    return true
+  }
+
+  private catalogBytes(): number {
+    const sql = 'SELECT page_count * page_size AS bytes FROM pragma_page_count, pragma_page_size'
+    return this.store.catalog.get<{ bytes: number }>(sql)?.bytes ?? 0
+  }
 }
 
 /** Writes nothing, and adds up the chunks of a file that the store lacks. They are few for a database that changed a little. */

@@ -5,10 +5,12 @@ import { shown } from '../../evidence/describe.ts'
 import { PawlError } from '../../model/errors.ts'
 import { PATH_DEPTH, STORED_FILE_BYTES } from '../../model/limits.ts'
 import { isWithin } from '../../model/paths.ts'
-import { abridge, formatBytes, shellWord } from '../../model/units.ts'
+import { count, formatBytes, shellWord } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Key } from '../../tree/tree.ts'
+import type { LeftOutRecord } from '../settings.ts'
 import type { Workspace } from '../workspace.ts'
+import { keysToDiscard } from './discard-hint.ts'
 
 const REASONS: Record<UnstoredReason, string> = {
   size: `larger than ${formatBytes(STORED_FILE_BYTES)}`,
@@ -45,20 +47,32 @@ export function describeUnstored(
 
 /** Such as `a, b (the disk is full); c (larger than 1024 GiB)`. */
 export function listUnstored(workspace: Workspace, files = unstoredIn(workspace)): string {
-  const described = describeUnstored(workspace, files)
-  const reasons = [...new Set(described.map(({ reason }) => reason))]
-  const pathsFor = (wanted: string): string[] =>
-    described.flatMap(({ path, reason }) => (reason === wanted ? shortened(path) : []))
-  return reasons.map((reason) => `${abridge(pathsFor(reason), NAMED)} (${reason})`).join('; ')
+  const counts = recordedCounts(workspace, files)
+  const listFor = (reason: UnstoredReason): string => {
+    const matching = files.filter((file) => file.reason === reason)
+    const paths = matching.slice(0, NAMED).map(({ key }) => shortened(shown(workspace.layout, key)))
+    const rest = (counts?.[reason] ?? matching.length) - paths.length
+    return `${paths.join(', ')}${rest > 0 ? ` and ${count(rest, 'more', 'more')}` : ''} (${REASONS[reason]})`
+  }
+  return [...new Set(files.map(({ reason }) => reason))].map(listFor).join('; ')
 }
 
 /** Says how to store the files after all, and how to drop them. */
 export function unstoredHint(workspace: Workspace, files = unstoredIn(workspace)): string {
-  const paths = files.slice(0, NAMED).map(({ key }) => shellWord(shown(workspace.layout, key)))
-  const drop = `drop ${files.length === 1 ? 'it' : 'them'} with \`pawl discard ${paths.join(' ')}\``
+  const total = Object.values(recordedCounts(workspace, files) ?? {}).reduce((sum, each) => sum + each, 0)
+  const keys = total > files.length ? undefined : keysToDiscard(workspace.state, files, NAMED)
+  const paths = keys?.map((key) => shellWord(shown(workspace.layout, key)))
+  const drop = paths
+    ? `drop ${files.length === 1 ? 'it' : 'them'} with \`pawl discard ${paths.join(' ')}\``
+    : "drop some with `pawl discard PATH`, or all with `pawl stop --force`, which also ends the workspace's processes"
   return files.some(({ reason }) => reason === 'room')
     ? `free some space, and the next command stores what fits; or ${drop}`
     : drop
+}
+
+/** How many files there are for each reason, if `files` is the catalog's record, which has only the first few. */
+function recordedCounts({ settings }: Workspace, files: Unstored[]): LeftOutRecord['counts'] | undefined {
+  return files === settings.disk?.unstored ? settings.leftOut?.counts : undefined
 }
 
 /** For every verb that takes or reports a checkpoint. */
