@@ -9,6 +9,7 @@ import { isUntouched } from '../model/metadata.ts'
 import { type BytePath, below } from '../model/paths.ts'
 import { MiB } from '../model/units.ts'
 import type { FileRange } from '../protocol/supervisor.ts'
+import { growCatalogNow } from '../store/catalog-room.ts'
 import { type Advance, withProgress } from '../store/progress.ts'
 import { Hasher } from '../store/reading.ts'
 import type { ContentWriter, Store } from '../store/store.ts'
@@ -41,7 +42,9 @@ export async function ingest(workspace: Workspace, machine: Machine, written: Wr
   const { store, state } = workspace
   const isFillingUp = (): boolean => freeBytes(store.home) < AHEAD_FREE_BYTES
   const ingested = await ingestWithin(workspace, machine, written, new Room(store, state.head), isFillingUp)
-  if (ingested.read.size > 0 || (written.length > 0 && isFillingUp())) store.commit(() => undefined, { durable: false })
+  if (written.length === 0) return ingested
+  store.commit(() => undefined, { durable: false })
+  growCatalogNow(store)
   return ingested
 }
 

@@ -150,6 +150,18 @@ test.each([
   expect(stdout).toBe('status 1\nk\nk\n')
 })
 
+test('a disk that fills right after a large checkpoint still has room for later steps', () => {
+  const box = new Playground()
+  const { stdout } = withOwnMounts(
+    box,
+    SMALL_DISK.replace('24m', '48m'),
+    `pawl run -q sh -c 'mkdir m; seq 4000 | split -a4 -l1 - m/'
+    pawl run sh -c 'echo k > k; cat /dev/urandom > junk' || echo "status $?"
+    for n in 1 2 3; do pawl run -q cat k; done; pawl apply k >&2; cat k`,
+  )
+  expect(stdout).toBe('status 1\nk\nk\nk\nk\n')
+})
+
 test.each([
   ['pawl discard big', 'what was not stored of big', 'k\n'],
   ['pawl stop --force', 'whatever was written since the last checkpoint', ''],

@@ -3,6 +3,7 @@ import { freeBytes } from '../../linux/space.ts'
 import type { FileMetadata } from '../../model/metadata.ts'
 import { parentOf } from '../../model/paths.ts'
 import { KiB } from '../../model/units.ts'
+import { catalogBytes } from '../../store/catalog-room.ts'
 import { Hasher } from '../../store/reading.ts'
 import { releaseReserve } from '../../store/reserve.ts'
 import type { ContentWriter, Store } from '../../store/store.ts'
@@ -58,7 +59,7 @@ export class Room {
     else if (!wasShort) {
       releaseReserve(home)
       this.bytes += freeBytes(home) - free
-      this.bytes -= Math.min(Math.max(this.bytes, 0) * LOG_SHARE, this.catalogBytes())
+      this.bytes -= Math.min(Math.max(this.bytes, 0) * LOG_SHARE, catalogBytes(this.store))
     }
   }
 
@@ -73,11 +74,6 @@ export class Room {
     this.bytes -= needed
     for (const at of parents) this.rewritten.add(at)
     return true
-  }
-
-  private catalogBytes(): number {
-    const sql = 'SELECT page_count * page_size AS bytes FROM pragma_page_count, pragma_page_size'
-    return this.store.catalog.get<{ bytes: number }>(sql)?.bytes ?? 0
   }
 }
 
