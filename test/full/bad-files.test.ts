@@ -170,7 +170,8 @@ test.each([
   const { stdout, stderr } = withOwnMounts(
     box,
     SMALL_DISK,
-    `pawl run -q true; rm "$PAWL_HOME/run/reserve"
+    // A collection empties SQLite's log, in which a commit could otherwise find room.
+    `pawl run -q true; pawl gc >&2; rm "$PAWL_HOME/run/reserve"
     pawl run sh -c 'echo k > k; cat /dev/urandom > big' || echo "status $?"
     ${remedy} >&2; pawl run -q sh -c 'cat k; test ! -e big'`,
   )
