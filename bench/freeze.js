@@ -5,14 +5,15 @@ import { postgres, sqlite } from '../test/support/databases.js'
 
 const ROUNDS = 15
 
-/** Prints how long it stood still before each SIGCONT, to within its own tick of half a millisecond. */
-const WITNESS = `import signal, time
-signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCONT]); last = 0; print('up', flush=True)
+/** Prints how long it stood still in each freeze, to within its tick of half a millisecond. A freeze interrupts `epoll_wait`. */
+const WITNESS = `import collections, ctypes, select, threading, time
+gaps = collections.deque(maxlen=40); poll = select.epoll()
+def report():
+  while ctypes.CDLL(None).epoll_wait(poll.fileno(), ctypes.create_string_buffer(16), 1, -1) < 0:
+    time.sleep(.01); print(1000 * max(list(gaps)), flush=True)
+threading.Thread(target=report).start(); print('up', flush=True); last = time.monotonic()
 while True:
-  before = time.monotonic(); time.sleep(.0005)
-  if signal.sigtimedwait([signal.SIGCONT], 0):
-    print(1000 * max(time.monotonic() - before, last), flush=True)
-  last = time.monotonic() - before`
+  time.sleep(.0005); now = time.monotonic(); gaps.append(now - last); last = now`
 
 const rewriting = (mebibytes) => `exec python3 -c "import os, time
 f = os.open('data', os.O_RDWR | os.O_CREAT)

@@ -151,6 +151,8 @@ export interface LeftBehind {
   lost: string[]
   /** How many changes there are to the host's files outside the project. */
   outside: number
+  /** The files that no checkpoint has, and why, as a phrase such as `big.img (the disk is full)`. */
+  unstored?: string | undefined
   /** Why memory is left out, where there is some. */
   memory?: string | undefined
 }

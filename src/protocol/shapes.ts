@@ -267,7 +267,13 @@ export const report = standing.extend({
     removedAt: maybeText,
   },
 })
-export const leftBehind = named('LeftBehind', { closed: texts, lost: texts, outside: int, memory: maybeText })
+export const leftBehind = named('LeftBehind', {
+  closed: texts,
+  lost: texts,
+  outside: int,
+  unstored: maybeText,
+  memory: maybeText,
+})
 export const exported = named('Exported', {
   workspace: text,
   step: int,

@@ -30,6 +30,11 @@ export function dataDirectoryAround(tree: Tree, key: Key): Key | undefined {
   return found
 }
 
+/** The data directory that must move as a whole if `key` does. The server's settings can move alone. */
+export function dataDirectoryOf(key: Key, trees: Tree[]): Key | undefined {
+  return SETTINGS.test(key) ? undefined : trees.map((tree) => dataDirectoryAround(tree, key)).find(Boolean)
+}
+
 /** Whether two versions of a data directory differ in more than the server's settings. */
 export function differsInData(before: Tree, after: Tree): boolean {
   return anyChange(before, after, (key) => !SETTINGS.test(key))

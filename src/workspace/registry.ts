@@ -32,9 +32,11 @@ export function noSuchWorkspace(name: string, others: Workspace[]): PawlError {
 function wasRemoved(remains: Remains, name: string): PawlError {
   const isGone = whyNotUndoable(remains) !== undefined
   const message = `there is no workspace named ${JSON.stringify(name)}: it was removed${isGone ? ', with its files' : ''}`
+  // The next command makes a new `default`, and the name alone would then undo a step of that one.
+  const exact = name === DEFAULT_WORKSPACE ? `${name}@${remains.id}` : name
   const evidence = `\`pawl report -w ${name}\` and \`pawl log -w ${name}\` have its evidence`
   return new PawlError('not-found', message, {
-    hint: isGone ? evidence : `\`pawl undo -w ${name}\` brings it back; ${evidence}`,
+    hint: isGone ? evidence : `\`pawl undo -w ${exact}\` brings it back; ${evidence}`,
   })
 }
 

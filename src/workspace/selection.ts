@@ -2,6 +2,7 @@ import { posix } from 'node:path'
 import { realDirectory } from '../engines/native/world.ts'
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, child, isWithin, nameOf, parentOf, readable, toBytes } from '../model/paths.ts'
+import { dataDirectoryOf } from '../tree/data-directories.ts'
 import { keysUnder, shownPath } from '../tree/layout.ts'
 import { unitKeys } from '../tree/sqlite/unit.ts'
 import type { Key, Tree } from '../tree/tree.ts'
@@ -20,7 +21,7 @@ export function realPath({ layout }: Pick<Workspace, 'layout'>, given: string): 
 }
 
 /**
- * The keys that paths stand for. One file of a SQLite database stands for all of them.
+ * The keys that paths stand for. One file of a SQLite database or a data directory stands for all of them.
  * A path is a mistake if none of `trees` has it, unless it could not be stored.
  */
 export function selectKeys(workspace: Workspace, paths: string[], trees: Tree[]): Key[] {
@@ -29,7 +30,7 @@ export function selectKeys(workspace: Workspace, paths: string[], trees: Tree[])
     const keys = keysUnder(workspace.layout, path)
     // A ref need not be a file.
     if (keys.some((key) => /(^git|\/\.git)\/(.*\/)?refs\//.test(key) || trees.some((tree) => tree.at(key)))) {
-      return keys.flatMap((key) => unitKeys(key, trees, workspace.store))
+      return keys.flatMap((key) => dataDirectoryOf(key, trees) ?? unitKeys(key, trees, workspace.store))
     }
     if (unstoredIn(workspace).some((file) => within(keys)(file.key))) return keys
     throw new PawlError('not-found', `the workspace knows nothing of ${readable(shownPath(workspace.layout, path))}`, {

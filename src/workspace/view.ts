@@ -101,7 +101,7 @@ async function commitAndShow(workspace: Workspace, transaction: Transaction, lan
     return []
   }
   await machine?.guest?.vm.wake()
-  const writers = machine ? await findWriters(machine, plan) : []
+  const writers = machine ? await findWriters(machine, plan, workspace) : []
   const inTheWay = machine && repeatable.has(workspace) ? servicesAmong(machine, writers) : []
   if (inTheWay.length > 0) throw new ServicesInTheWay(inTheWay)
 

@@ -42,6 +42,12 @@ test('apply, fork, checkpoint, commit and rm all name a file that is not stored'
   expect(box.pawl('rm', 'w', '--force').stderr).toContain('dropped for good')
 })
 
+test('export names a file that is not stored', () => {
+  const box = new Playground()
+  box.inside('truncate -s 2T vast')
+  expect(box.pawl('export', `${box.root}/w.pawl`).stderr).toMatch(/left behind: .*vast \(larger than/)
+})
+
 test('neither undo nor a host edit replaces a file that is not stored, and discard brings back the stored one', () => {
   const box = new Playground()
   box.inside('echo mine > lib/alpha')

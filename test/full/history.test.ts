@@ -137,3 +137,21 @@ test('a version outside the project that lost a conflict is not taken for merged
   box.ok('merge', '-w', 'b', 'a')
   expect(box.inside('cat ~/notes ~/only-a ~/only-b', '-w', 'b')).toBe('b\na\nb\n')
 })
+
+test('a held-back apply delivers each step, also for forks that are made later or brought back', () => {
+  const box = new Playground()
+  box.inside(`git config alias.x status; ${edit(2, 'one')}; echo new > new`)
+  box.ok('fork', 'early')
+  box.inside(edit(2, 'two'))
+  box.ok('fork', 'removed')
+  box.ok('rm', 'removed')
+  box.ok('apply')
+  box.host(`rm new; ${edit(2, 'one')}`)
+  box.ok('undo', '-w', 'removed')
+  box.ok('fork', 'late', '--at', '1')
+  for (const name of ['early', 'removed', 'late']) {
+    expect(box.pending('-w', name)).toEqual([])
+    box.ok('apply', '-w', name)
+  }
+  expect(box.host(`${WORDS}; test ! -e new`)).toBe('one\n')
+})

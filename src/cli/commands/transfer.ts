@@ -57,11 +57,12 @@ function checkPlace(place: string, verb: Command): void {
   if (place === '' || /^(?!s3:)[a-z\d]+:\/\//i.test(place)) verb.error('it takes a file, or s3://BUCKET/PATH')
 }
 
-function noticesOf({ closed, lost, outside, memory }: LeftBehind): Notice[] {
+function noticesOf({ closed, lost, outside, unstored, memory }: LeftBehind): Notice[] {
   return [
     closed.length > 0 && `${abridge(closed, MOST_SHOWN)} (closed by a rule)`,
     lost.length > 0 && `${abridge(lost, MOST_SHOWN)} (the only copy was changed in place)`,
     outside > 0 && `${count(outside, 'change')} outside the project`,
+    unstored && `what could not be stored: ${unstored}`,
     memory && `the virtual machine's memory (${memory})`,
   ].flatMap((what) => (what ? { message: `left behind: ${what}` } : []))
 }

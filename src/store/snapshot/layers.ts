@@ -85,7 +85,12 @@ export function syncLayers(store: Store, stillOpen: () => boolean): void {
   if (waiting.length === 0) return
   execFile('sync', ['-f', toText(store.path('layers'))], (error) => {
     if (error || !stillOpen()) return
-    for (const { id } of waiting) store.catalog.run('UPDATE layers SET unsynced_boot = NULL WHERE id = ?', id)
+    try {
+      for (const { id } of waiting) store.catalog.run('UPDATE layers SET unsynced_boot = NULL WHERE id = ?', id)
+    } catch (failure) {
+      // The disk may be full. That must not end the daemon, and the next call tries again.
+      console.error(failure)
+    }
   })
 }
 

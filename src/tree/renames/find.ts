@@ -2,6 +2,7 @@
 import { AGENT_DIRECTORY } from '../../model/agent-files.ts'
 import { below, child, isWithin, nameOf, parentOf } from '../../model/paths.ts'
 import { type Blobs, unlessGone } from '../content.ts'
+import { dataDirectoryAround } from '../data-directories.ts'
 import { compare, type Difference } from '../diff.ts'
 import { type IsIgnored, ignoredIn } from '../ignore.ts'
 import { PROJECT } from '../layout.ts'
@@ -131,7 +132,8 @@ export class RenameFinder {
   }
 
   private standsAlone(key: Key): boolean {
-    return unitKeys(key, Object.values(this.trees), this.blobs).length === 1
+    const trees = Object.values(this.trees)
+    return unitKeys(key, trees, this.blobs).length === 1 && !trees.some((tree) => dataDirectoryAround(tree, key))
   }
 
   private isIgnored(tree: Tree, key: Key, isDirectory = false): boolean {

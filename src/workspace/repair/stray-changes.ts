@@ -18,9 +18,6 @@ import { withProgress } from '../../store/progress.ts'
 import { type Entry, type Key, namesIn, same, Tree, treeOf } from '../../tree/tree.ts'
 import type { Workspace } from '../workspace.ts'
 
-/** The catalog lists no more unstored files than this. If the list is full, any other difference may be one too. */
-const UNSTORED_RECORDED = 20
-
 interface Comparison {
   changed: Key[]
   /** The files that only their hash can vouch for. */
@@ -32,9 +29,11 @@ interface Comparison {
  * and times are as they were stored, unless `readsAll`.
  */
 export async function strayChanges(workspace: Workspace, { readsAll = false } = {}): Promise<Key[]> {
-  const { disk } = workspace.settings
+  const { disk, leftOut } = workspace.settings
   if (disk?.condition !== 'stored' || workspace.image || workspace.machine) return []
-  if ((disk.unstored?.length ?? 0) >= UNSTORED_RECORDED || !workspace.engine.isWhole(workspace, disk)) return []
+  // The catalog lists only the first unstored files. If there are more, any other difference may be one of them.
+  const unstoredCount = Object.values(leftOut?.counts ?? {}).reduce((sum, count) => sum + count, 0)
+  if ((disk.unstored && disk.unstored.length < unstoredCount) || !workspace.engine.isWhole(workspace, disk)) return []
   const found: Comparison = { changed: [], unread: [] }
   for (const [at, root] of disk.world.roots.entries()) {
     const upper = child(workspace.directory, `files/upper-${at}`)

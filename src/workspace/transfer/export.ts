@@ -18,6 +18,7 @@ import { graft } from '../../tree/draft.ts'
 import { withOwnRepository, withoutGitLogins } from '../../tree/git/standalone.ts'
 import { OUTSIDE, pathOf } from '../../tree/layout.ts'
 import { type Key, Tree } from '../../tree/tree.ts'
+import { listUnstored } from '../capturing/unstored.ts'
 import { applyBases } from '../collect.ts'
 import { catchUp } from '../lifecycle.ts'
 import type { Registry } from '../registry.ts'
@@ -118,6 +119,7 @@ async function momentOf({ workspace, caller, filesOnly, ledger }: Exporting) {
     layout,
     closure,
     memoryStays,
+    unstored: listUnstored(workspace) || undefined,
     kept,
     entries: travelling,
     step: log.lastStep,
@@ -170,6 +172,7 @@ async function load(workspace: Workspace, moment: Moment, cargo: Cargo): Promise
     memory: entries.flatMap(([step, { type }]) => (type === 'remembered' ? step : [])),
     leftBehind: {
       ...{ closed: listed(cargo.closed), lost: listed(cargo.lost), memory: hasMemory ? memoryStays : undefined },
+      unstored: moment.unstored,
       outside: seesHost ? listChanges(state.base, graft(state.base, state.head, [OUTSIDE])).length : 0,
     },
   }

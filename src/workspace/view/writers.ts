@@ -27,13 +27,13 @@ export class ServicesInTheWay extends Error {
   }
 }
 
-export async function findWriters(machine: Machine, plan: Planned[], workspace?: Workspace): Promise<Writer[]> {
+export async function findWriters(machine: Machine, plan: Planned[], workspace: Workspace): Promise<Writer[]> {
   if (machine.idle) return []
   const replaced = new Set(
     plan.flatMap(({ op, path }) => (op === 'file' || op === 'place' || op === 'unlink' ? path : [])),
   )
   const processes = replaced.size > 0 ? await machine.channel.call('processes', { withWriting: true }) : []
-  const affected = workspace && processes.length > 0 ? dataDirectoriesAround(workspace, [...replaced]) : []
+  const affected = processes.length > 0 ? dataDirectoriesAround(workspace, [...replaced]) : []
   return processes.flatMap((each) => {
     const { writing = [] } = each
     const paths = writing.filter((path) => replaced.has(path))
