@@ -52,9 +52,9 @@ export class Log {
 
   /** The last `most` events of a type, latest first. */
   latest<T extends Event['type']>(type: T, most: number): Logged<EventOf<T>>[] {
-    return this.select('AND type = ? ORDER BY type DESC, seq DESC LIMIT ?', type, most).map(parse) as Logged<
-      EventOf<T>
-    >[]
+    // Without the plus, SQLite compiles the statement again whenever the limit is bound.
+    const rest = 'AND type = ? ORDER BY type DESC, seq DESC LIMIT +?'
+    return this.select(rest, type, most).map(parse) as Logged<EventOf<T>>[]
   }
 
   started(step: number): Logged<Started> | undefined {
@@ -68,6 +68,7 @@ export class Log {
 
   /** They are few, where a session's events are many. */
   fetches(step: number): Logged<EventOf<'fetched'>>[] {
+    if (this.latest('fetched', 1).length === 0) return []
     const rest = "AND type = 'fetched' AND seq > ? AND +step = ? ORDER BY type, seq"
     return only(this.select(rest, this.started(step)?.seq ?? 0, step).map(parse), 'fetched')
   }

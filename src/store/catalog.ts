@@ -88,6 +88,7 @@ type Value = string | number | null | Uint8Array
 
 /** The SQLite database. Only the daemon opens it. */
 export class Catalog {
+  readonly pageBytes: number
   private readonly database: DatabaseSyncInstance
   private readonly statements = new Map<string, StatementSyncInstance>()
   private durable = false
@@ -118,8 +119,13 @@ export class Catalog {
     }
     this.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -8192')
     if (format < STORE_FORMAT) this.migrate(format)
+    this.pageBytes = this.get<{ page_size: number }>('PRAGMA page_size')?.page_size ?? 0
     const own = this.fact<Generation>('generation')
     if (!isOutdated(own, this.generationFile.read())) this.generation = own ?? firstGeneration()
+  }
+
+  get isOpen(): boolean {
+    return this.database.isOpen
   }
 
   /** Whether the store has gone on since this catalog was current, as when it comes from a backup. */
@@ -204,7 +210,7 @@ export class Catalog {
 
   /** Leaves everything in the file itself, so that a copy of that alone is whole. */
   close(): void {
-    if (!this.database.isOpen) return
+    if (!this.isOpen) return
     try {
       if (!this.isDisplaced) this.exec('PRAGMA wal_checkpoint(TRUNCATE)')
       else if (existsSync(dirname(this.file))) this.putBack()

@@ -94,7 +94,10 @@ export class Observer {
     const volatile = pathsOf([...held.filter((file) => file.mapped), ...traces.filter((trace) => trace.mappable)])
     const sightings = uppers.survey(touches, full, volatile)
     const opening = this.unsettled.flatMap(({ trace }) => (inCalls.has(trace.suspect) ? trace : []))
-    const writing = isStopping ? [...pathsOf([...held, ...opening])] : undefined
+    // With nothing to read, the daemon need not be waited for.
+    const isIdle = isStopping && stop === 'writes' && !full && touches.length === 0
+    if (isIdle) void tracer.call('releaseWrites', {})
+    const writing = isStopping && !isIdle ? [...pathsOf([...held, ...opening])] : undefined
     return { touches, effects, ...sightings, alive, stepwise: runs.stepwise(), writing }
   }
 }

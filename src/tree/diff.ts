@@ -1,5 +1,5 @@
 import { child } from '../model/paths.ts'
-import { type Entry, type Key, namesIn, same, sameAccess, type Tree, treeOf } from './tree.ts'
+import { type Entry, type Key, namesApart, same, sameAccess, type Tree, treeOf } from './tree.ts'
 
 export interface Difference {
   key: Key
@@ -13,7 +13,7 @@ export interface Difference {
  */
 export function compare(before: Tree, after: Tree, visit: (difference: Difference) => boolean, at: Key = ''): void {
   if (before === after) return
-  for (const name of namesIn(before, after)) {
+  for (const name of namesApart(before, after)) {
     const [a, b] = [before.entries.get(name), after.entries.get(name)]
     if (same(a, b)) continue
     const key = child(at, name)

@@ -1,10 +1,10 @@
 import { child } from '../model/paths.ts'
-import { directory, type Key, namesIn, same, Tree, treeOf } from './tree.ts'
+import { directory, type Key, namesApart, same, Tree, treeOf } from './tree.ts'
 
 /** `before`, with those of the changes towards `after` whose keys are `chosen`. */
 export function takeChanges(before: Tree, after: Tree, chosen: (key: Key) => boolean, at: Key = ''): Tree {
   const entries = new Map(before.entries)
-  for (const name of namesIn(before, after)) {
+  for (const name of namesApart(before, after)) {
     const [old, fresh] = [before.entries.get(name), after.entries.get(name)]
     if (same(old, fresh)) continue
     const key = child(at, name)

@@ -123,6 +123,14 @@ export function namesIn(...trees: Tree[]): BytePath[] {
   return [...new Set(trees.flatMap((tree) => [...tree.entries.keys()]))].sort()
 }
 
+/** The names at which two directories do not share the very same entry. Only these are sorted, and they are usually few. */
+export function namesApart(a: Tree, b: Tree): BytePath[] {
+  const names: BytePath[] = []
+  for (const [name, entry] of a.entries) if (b.entries.get(name) !== entry) names.push(name)
+  for (const name of b.entries.keys()) if (!a.entries.has(name)) names.push(name)
+  return names.sort()
+}
+
 function toRow(name: BytePath, entry: Entry): Row {
   const common: Common = [name, entry.mode, entry.mtime, entry.owner ?? '']
   if (entry.type === 'file') return ['file', ...common, entry.content, entry.size, entry.stamp]

@@ -4,7 +4,7 @@ import { differVisibly } from '../evidence/describe.ts'
 import { only } from '../evidence/log.ts'
 import { rowsOf, withPaths } from '../protocol/effects.ts'
 import type { Tag, Touch } from '../protocol/supervisor.ts'
-import { growCatalogNow } from '../store/catalog-room.ts'
+import { growCatalogSoon } from '../store/catalog-room.ts'
 import { keepReserve } from '../store/reserve.ts'
 import { graft } from '../tree/draft.ts'
 import { isInGit } from '../tree/git/directory.ts'
@@ -97,7 +97,7 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
   machine.unsure = false
   machine.idle = seen.alive.length === 0 && machine.runs.size === 0 && unstored.length === 0
   machine.scanned = full && machine.idle
-  growCatalogNow(workspace.store)
+  growCatalogSoon(workspace.store)
 }
 
 export async function release(machine: Machine | undefined): Promise<void> {

@@ -9,7 +9,7 @@ import { isUntouched } from '../model/metadata.ts'
 import { type BytePath, below } from '../model/paths.ts'
 import { MiB } from '../model/units.ts'
 import type { FileRange } from '../protocol/supervisor.ts'
-import { growCatalogNow } from '../store/catalog-room.ts'
+import { growCatalogSoon } from '../store/catalog-room.ts'
 import { type Advance, withProgress } from '../store/progress.ts'
 import { Hasher } from '../store/reading.ts'
 import type { ContentWriter, Store } from '../store/store.ts'
@@ -44,7 +44,7 @@ export async function ingest(workspace: Workspace, machine: Machine, written: Wr
   const ingested = await ingestWithin(workspace, machine, written, new Room(store, state.head), isFillingUp)
   if (written.length === 0) return ingested
   store.commit(() => undefined, { durable: false })
-  growCatalogNow(store)
+  growCatalogSoon(store)
   return ingested
 }
 

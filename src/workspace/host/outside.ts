@@ -8,7 +8,7 @@ import { HOST, unreadContent } from '../../store/loans.ts'
 import type { Store } from '../../store/store.ts'
 import { absorb, unreadFiles } from '../../tree/absorb.ts'
 import { compare, walk } from '../../tree/diff.ts'
-import { Draft } from '../../tree/draft.ts'
+import { Draft, graft } from '../../tree/draft.ts'
 import { OUTSIDE } from '../../tree/layout.ts'
 import { takeChanges } from '../../tree/partial.ts'
 import { withoutReads } from '../../tree/sqlite/reads.ts'
@@ -103,7 +103,7 @@ export async function learnOutside(
 export async function refreshCopies(store: Store, base: Tree, head: Tree): Promise<Tree> {
   const focus = new Focus()
   const copies = new Set<Key>()
-  const written = withoutReads(store, base, head)
+  const written = withoutReads(store, base, graft(base, head, [OUTSIDE]))
   for (const [key, entry] of walk(base.subtree(OUTSIDE), OUTSIDE)) {
     if (entry.type === 'dir' || !same(entry, written.at(key))) continue
     // A database is refreshed whole or not at all, and the host may have companion files that are new.
