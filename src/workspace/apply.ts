@@ -24,7 +24,7 @@ import { checkNoMarkers } from './markers.ts'
 import { conflictError, hostSide, listed, parkedNotices, readStep, whyApart } from './merging.ts'
 import { checkNoSuspects } from './repair/derived.ts'
 import { adoptLayout } from './rezone.ts'
-import { selectKeys } from './selection.ts'
+import { checkNoneTorn, selectKeys } from './selection.ts'
 import { type Ancestry, Transaction } from './transaction.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
@@ -50,6 +50,7 @@ async function applyPending(workspace: Workspace, caller: Caller, options: Apply
   const { store, layout, flag } = workspace
   const { base, head } = workspace.state
   const named = selectKeys(workspace, options.paths ?? [], [base, head])
+  checkNoneTorn(workspace, named, base, head)
   if (named.some(isOutside) && !workspace.seesHost) {
     const message = "outside the project, and in a `skip:` directory, a virtual machine's files are not the host's"
     throw new PawlError('refused', message, { hint: copyOut(workspace) })

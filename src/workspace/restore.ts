@@ -22,7 +22,7 @@ import { catchUp, fold, killSteps, reconnect } from './lifecycle.ts'
 import { freshenIfMoved, hostSide, listed, parkedNotices, readStep } from './merging.ts'
 import { isInZone, movedKeys } from './rezone.ts'
 import { closedInTheWay, isPlaceholder, OPEN_IT, sparingClosed } from './rules/closed.ts'
-import { realPath, selectKeys, within } from './selection.ts'
+import { checkNoneTorn, realPath, selectKeys, within } from './selection.ts'
 import { type Ancestry, Transaction } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
 import { takeNews } from './vm/news.ts'
@@ -201,6 +201,7 @@ async function goTo(
   keys: Key[],
   { origin, always, base, ancestry }: Going,
 ): Promise<Moved> {
+  checkNoneTorn(workspace, keys, workspace.state.head, target)
   const { store, layout } = workspace
   const { head } = workspace.state
   const moved = movedKeys(layout, head, target)

@@ -2,8 +2,9 @@ import { posix } from 'node:path'
 import { realDirectory } from '../engines/native/world.ts'
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, child, isWithin, nameOf, parentOf, readable, toBytes } from '../model/paths.ts'
-import { dataDirectoryOf } from '../tree/data-directories.ts'
-import { keysUnder, shownPath } from '../tree/layout.ts'
+import { dataDirectoryOf, differsInData } from '../tree/data-directories.ts'
+import { graft } from '../tree/draft.ts'
+import { keysUnder, shownKey, shownPath } from '../tree/layout.ts'
 import { unitKeys } from '../tree/sqlite/unit.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import { unstoredIn } from './capturing/unstored.ts'
@@ -21,7 +22,7 @@ export function realPath({ layout }: Pick<Workspace, 'layout'>, given: string): 
 }
 
 /**
- * The keys that paths stand for. One file of a SQLite database or a data directory stands for all of them.
+ * The keys that paths stand for. One file of a SQLite database stands for all of them.
  * A path is a mistake if none of `trees` has it, unless it could not be stored.
  */
 export function selectKeys(workspace: Workspace, paths: string[], trees: Tree[]): Key[] {
@@ -30,13 +31,25 @@ export function selectKeys(workspace: Workspace, paths: string[], trees: Tree[])
     const keys = keysUnder(workspace.layout, path)
     // A ref need not be a file.
     if (keys.some((key) => /(^git|\/\.git)\/(.*\/)?refs\//.test(key) || trees.some((tree) => tree.at(key)))) {
-      return keys.flatMap((key) => dataDirectoryOf(key, trees) ?? unitKeys(key, trees, workspace.store))
+      return keys.flatMap((key) => unitKeys(key, trees, workspace.store))
     }
     if (unstoredIn(workspace).some((file) => within(keys)(file.key))) return keys
     throw new PawlError('not-found', `the workspace knows nothing of ${readable(shownPath(workspace.layout, path))}`, {
       hint: `see what is pending with \`pawl status${workspace.flag}\``,
     })
   })
+}
+
+/** Refuses to take `keys` from `from` to `to` if that leaves other changes of the same data directory behind. */
+export function checkNoneTorn({ layout }: Workspace, keys: Key[], from: Tree, to: Tree): void {
+  const moved = graft(from, to, keys)
+  for (const key of keys) {
+    const directory = dataDirectoryOf(key, [from, to])
+    if (!directory || !differsInData(moved.subtree(directory), to.subtree(directory))) continue
+    const [file, whole] = [key, directory].map((each) => readable(shownKey(layout, each)))
+    const message = `${file} is only valid with the other changes in the data directory ${whole}. Nothing was changed.`
+    throw new PawlError('refused', message, { hint: `name ${whole} in its place` })
+  }
 }
 
 export function within(keys: Key[]): (key: Key) => boolean {

@@ -259,3 +259,11 @@ test('a path of more than 4096 bytes can be applied, changed, deleted and brough
   box.ok('undo')
   expect(contents()).toBe('twotwo')
 })
+
+test('a directory that was moved with a file that is not stored stays whole on the host', () => {
+  const box = new Playground(`${REPOSITORY}; git init -q lib; mkdir lib/empty; ln -s alpha lib/link`)
+  const before = box.host('find lib | sort')
+  box.inside('mv lib moved; truncate -s 2T moved/alpha')
+  box.ok('apply')
+  expect(box.host('find lib | sort')).toBe(before)
+})

@@ -155,3 +155,31 @@ test('a held-back apply delivers each step, also for forks that are made later o
   }
   expect(box.host(`${WORDS}; test ! -e new`)).toBe('one\n')
 })
+
+test('a file that a later apply delivers, once it is no longer in use, is delivered for a fork too', async () => {
+  const box = new Playground()
+  box.inside(`git config alias.x status; ${edit(2, 'bug')}; echo new > new`)
+  box.ok('fork', 'f')
+  const writer = box.start('sh', ['-c', 'exec 3>> numbers; echo open; read line'])
+  await writer.until('open')
+  box.ok('apply')
+  expect(box.pending('-w', 'f')).toEqual(['modified numbers'])
+  writer.child.stdin.end()
+  await writer.ended
+  box.ok('apply')
+  box.inside('git checkout -q numbers', '-w', 'f')
+  box.ok('apply', '-w', 'f')
+  expect(box.host(WORDS)).toBe('\n')
+})
+
+test("of a fork's Git directory, what is applied and what is held back are each so in its parent too", () => {
+  const box = new Playground(`${REPOSITORY}; git remote add origin ../nowhere; git gc -q`)
+  box.inside(`git config branch.main.remote origin; git config user.name Held
+    ${edit(2, 'one')}; git commit -qam one; git gc -q`)
+  box.ok('fork', 'f')
+  box.ok('apply', '-w', 'f')
+  box.host('git reset -q --hard HEAD~')
+  box.ok('apply')
+  expect(box.host('git log --format=%s; git status -s')).toBe('first\n')
+  expect(box.inside('git config --local user.name')).toBe('Held\n')
+})

@@ -10,8 +10,8 @@ async function underLoad(load) {
   return { box, writer }
 }
 
-test.each(['wal', 'delete'])('the first snapshot and later ones have a whole database (%s)', async (journal) => {
-  const { load, check } = sqlite(`${journal}; pragma synchronous = off`)
+test('the first snapshot and later ones have a whole database', async () => {
+  const { load, check } = sqlite('wal; pragma synchronous = off')
   const { box, writer } = await underLoad(load)
   const counts = new Set()
   for (let round = 0; round < 5; round++) {
@@ -24,13 +24,18 @@ test.each(['wal', 'delete'])('the first snapshot and later ones have a whole dat
   expect(writer.child.exitCode).toBe(null)
 })
 
-test('a database that its writer keeps locked is named, and is whole once the writer rests', async () => {
-  const { load, check } = sqlite('wal; pragma synchronous = off; pragma locking_mode = exclusive')
-  const { box, writer } = await underLoad(load)
-  // On a crowded machine the writer can stand still for long enough that a copy succeeds.
-  await expect
-    .poll(() => box.pawl('run', '--rm', '--', 'true').stderr)
-    .toContain('the copy of the database bank.db may be corrupt')
-  writer.child.kill('SIGSTOP')
-  expect(box.inside(check, '--rm')).toMatch(/^ok\n\d+\n$/)
-})
+test.each(['wal; pragma locking_mode = exclusive', 'delete'])(
+  'a database that cannot be locked without harm is named, and is whole once its writer rests (%s)',
+  async (mode) => {
+    // With no timeout, a write that finds the database locked ends the writer.
+    const { load, check } = sqlite(`${mode}; pragma synchronous = off; pragma busy_timeout = 0`)
+    const { box, writer } = await underLoad(load)
+    // On a crowded machine the writer can stand still for long enough that a copy succeeds.
+    await expect
+      .poll(() => box.pawl('run', '--rm', '--', 'true').stderr)
+      .toContain('the copy of the database bank.db may be corrupt')
+    expect(writer.child.exitCode).toBe(null)
+    writer.child.kill('SIGSTOP')
+    expect(box.inside(check, '--rm')).toMatch(/^ok\n\d+\n$/)
+  },
+)

@@ -68,6 +68,7 @@ test('a data directory that both sides wrote to is one conflict, and following t
   box.host('mv pg moved')
   expect(box.fails(1, 'apply')).toContain('cannot apply: pg was')
   box.host('mv moved pg')
-  box.ok('apply', '--force', 'pg/base/1')
+  for (const verb of ['apply', 'discard']) expect(box.fails(1, verb, 'pg/base/1')).toContain('name pg in its place')
+  box.ok('apply', '--force', 'pg')
   expect(box.host(data)).toBe('inside old inside\n')
 })

@@ -8,7 +8,7 @@ import type { BytePath } from '../../model/paths.ts'
 
 /** A writer holds this byte of the database while it waits for readers to leave, and no new reader may come then. */
 const PENDING = { start: 0x40000000, length: 1 }
-/** With a rollback journal, nothing writes the database while this is held. A write-ahead log cannot be deleted. */
+/** While this is held, the write-ahead log and its index cannot be deleted. */
 const SHARED = { start: 0x40000002, length: 510 }
 /**
  * These are the first two reader slots in the `-shm` file. The first keeps the log's pages from being moved into the
@@ -17,26 +17,22 @@ const SHARED = { start: 0x40000002, length: 510 }
 const READER_SLOTS = { start: 123, length: 2 }
 
 /**
- * Runs `action` under the locks, or gives undefined at once if a writer is in the way. A database that has no `-shm`
- * file is locked only if `mayDelayWriters`, because its commits have to wait meanwhile.
+ * Runs `action` under the locks, or gives undefined at once if a writer is in the way. A database that has no write-ahead
+ * log is never locked, because the user's own commits would fail as busy meanwhile.
  */
-export function withReadLocks<T>(
-  root: Beneath,
-  database: BytePath,
-  mayDelayWriters: boolean,
-  action: () => T,
-): T | undefined {
-  const main = openFile(root, database)
-  if (main === undefined) return undefined
-  let index: number | undefined
+export function withReadLocks<T>(root: Beneath, database: BytePath, action: () => T): T | undefined {
+  const openIndex = (): number | undefined => openFile(root, `${database}-shm`)
+  const opened = [openIndex()]
   try {
-    if (!tryReadLock(main, PENDING) || !tryReadLock(main, SHARED)) return undefined
+    const main = opened[0] === undefined ? undefined : openFile(root, database)
+    opened.push(main)
+    if (main === undefined || !tryReadLock(main, PENDING) || !tryReadLock(main, SHARED)) return undefined
     unlock(main, PENDING)
-    index = openFile(root, `${database}-shm`)
-    const isLocked = index === undefined ? mayDelayWriters : tryReadLock(index, READER_SLOTS)
-    return isLocked ? action() : undefined
+    // The index may have been deleted and made anew before the first lock.
+    const index = openIndex()
+    opened.push(index)
+    return index !== undefined && tryReadLock(index, READER_SLOTS) ? action() : undefined
   } finally {
-    if (index !== undefined) closeSync(index)
-    closeSync(main)
+    for (const fd of opened) if (fd !== undefined) closeSync(fd)
   }
 }

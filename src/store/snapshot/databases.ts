@@ -1,5 +1,5 @@
 // A SQLite database that the host writes while it is copied comes out corrupt, because its pages and its log are from
-// different moments. So after each copy, a database that has changed meanwhile is read again, under SQLite's own locks.
+// different moments. So after each copy, a database that has changed meanwhile is read again, under SQLite's own locks or while it rests.
 import { closeSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
 import { Beneath } from '../../linux/beneath.ts'
@@ -131,16 +131,10 @@ class Database {
   }
 
   private tryLocked(): (() => Parts<FileEntry>) | undefined {
-    return withReadLocks(this.root, this.path, isSmall(this.look()), () => {
-      const parts = this.look()
-      const store = this.take(parts)
-      // A first connection may have begun a write-ahead log meanwhile, whose index was not there to be locked.
-      const [before, after] = [parts[0], this.look()[0]]
-      return before?.mtime === after?.mtime && before?.size === after?.size ? store : undefined
-    })
+    return withReadLocks(this.root, this.path, () => this.take(this.look()))
   }
 
-  /** A program can keep its database locked for good. Files that stand still are a state that a crash could leave. */
+  /** For a database that cannot be locked. Files that stand still are a state that a crash could leave. */
   private tryUnlocked(): (() => Parts<FileEntry>) | undefined {
     const parts = this.look()
     // A file that has only just changed has no stamp, and could change again without its times showing it.

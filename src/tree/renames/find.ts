@@ -2,7 +2,7 @@
 import { AGENT_DIRECTORY } from '../../model/agent-files.ts'
 import { below, child, isWithin, nameOf, parentOf } from '../../model/paths.ts'
 import { type Blobs, unlessGone } from '../content.ts'
-import { dataDirectoryAround } from '../data-directories.ts'
+import { dataDirectoryOf } from '../data-directories.ts'
 import { compare, type Difference } from '../diff.ts'
 import { type IsIgnored, ignoredIn } from '../ignore.ts'
 import { PROJECT } from '../layout.ts'
@@ -133,7 +133,7 @@ export class RenameFinder {
 
   private standsAlone(key: Key): boolean {
     const trees = Object.values(this.trees)
-    return unitKeys(key, trees, this.blobs).length === 1 && !trees.some((tree) => dataDirectoryAround(tree, key))
+    return unitKeys(key, trees, this.blobs).length === 1 && !dataDirectoryOf(key, trees)
   }
 
   private isIgnored(tree: Tree, key: Key, isDirectory = false): boolean {

@@ -22,7 +22,7 @@ export function possibleSources({ store }: Workspace, unstored: Key[], { base, b
   return [...deleted, ...stored.flatMap((key) => origins?.get(key) ?? [])]
 }
 
-/** The files of `base` whose deletion an apply of `head` holds back. Naming a deleted path lets its deletion through. */
+/** The keys of `base` whose deletion an apply of `head` holds back. Naming a deleted path lets its deletion through. */
 export function doubtfulDeletions({ settings }: Workspace, base: Tree, head: Tree, named: Key[]): Key[] {
   const sources = (settings.disk?.unstored && settings.leftOut?.sources) || []
   if (sources.length === 0) return []
@@ -34,9 +34,12 @@ export function doubtfulDeletions({ settings }: Workspace, base: Tree, head: Tre
   const found: Key[] = []
   compare(base, head, ({ key, before, after }) => {
     if (isInGit(`${key}/`) || released.some((top) => isWithin(key, top))) return false
-    const isDeleted = before?.type === 'file' && !after && !renamed.has(key)
-    if (isDeleted && sources.some((top) => isWithin(key, top)) && !isOfDatabase(key)) found.push(key)
-    return true
+    const isRenamedFile = before?.type !== 'dir' && renamed.has(key)
+    // A directory is held back whole, with its links, empty directories and repositories, unless part of it is named.
+    const isDeleted = before && !after && !isRenamedFile && !released.some((inner) => isWithin(inner, key))
+    const isDoubtful = isDeleted && sources.some((top) => isWithin(key, top)) && !isOfDatabase(key)
+    if (isDoubtful) found.push(key)
+    return !isDoubtful
   })
   return found
 }

@@ -68,15 +68,24 @@ export function descendsFrom(read: ReadNode, ids: number[], ancestor: number): b
   return false
 }
 
-/** The ancestors of `ids`, with those themselves, that `others` do not descend from. They come oldest first. */
-export function ancestorsApart(read: ReadNode, ids: number[], others: number[]): Node[] {
+/**
+ * The ancestors of `ids`, with those themselves, that `others` do not descend from. They come oldest first, each with
+ * the parents that `follow` chose, which lets it end the walk early.
+ */
+export function ancestorsApart(
+  read: ReadNode,
+  ids: number[],
+  others: number[],
+  follow: (node: Node) => number[],
+): Node[] {
   const walk = new Walk().mark(ids, OURS).mark(others, THEIRS)
   const found: Node[] = []
   while (walk.some((marks) => marks === OURS)) {
     const [id, marks] = walk.next()
     const node = read(id)
-    if (marks === OURS) found.push(node)
-    walk.mark(node.parents, marks)
+    const parents = marks === OURS ? follow(node) : node.parents
+    if (marks === OURS) found.push({ ...node, parents })
+    walk.mark(parents, marks)
   }
   return found.reverse()
 }

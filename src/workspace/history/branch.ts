@@ -1,6 +1,6 @@
 // How each verb moves a workspace through the history graph.
 import { bothDirectories, topDifferences } from '../../tree/diff.ts'
-import { type Key, same, type Tree } from '../../tree/tree.ts'
+import type { Key, Tree } from '../../tree/tree.ts'
 import type { State } from '../workspace.ts'
 import type { Graph } from './graph.ts'
 import { type Join, type Position, type Positions, PRESENT } from './positions.ts'
@@ -105,7 +105,7 @@ export class Branch {
     const { graph, tips } = this
     const own = [tips.project]
     const picked = extent === 'whole' ? own : graph.hostBases(own)
-    const parents = extent === 'held-back' ? graph.split(tips.project, heldBackKeys(this.state.base, state)) : picked
+    const parents = extent === 'held-back' ? graph.split(tips.project, heldBackKeys(state)) : picked
     const applied = graph.add(projectOf(state.base), parents)
     graph.applyToHost(projectOf(host), applied)
     this.joins.push({ applied })
@@ -170,9 +170,7 @@ export class Branch {
   }
 }
 
-/** The pending changes that an apply left alone, when it moved the base from `before` to that of `applied`. */
-function heldBackKeys(before: Tree, applied: State): Key[] {
-  return topDifferences(projectOf(applied.base), projectOf(applied.head))
-    .filter((difference) => !bothDirectories(difference) && same(difference.before, before.at(difference.key)))
-    .map(({ key }) => key)
+/** The keys that are still pending after an apply. */
+function heldBackKeys({ base, head }: State): Key[] {
+  return topDifferences(projectOf(base), projectOf(head)).flatMap((each) => (bothDirectories(each) ? [] : each.key))
 }

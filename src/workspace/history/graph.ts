@@ -1,10 +1,10 @@
 // A project's history: one graph of nodes, each a tree and its parents. The host's states are one line in it.
 import { damaged } from '../../store/packs.ts'
 import type { Store } from '../../store/store.ts'
-import { graft } from '../../tree/draft.ts'
 import { type Key, Tree } from '../../tree/tree.ts'
-import { ancestorsApart, descendsFrom, mergeAncestry, mergeBases, type Node, whatIsNeeded } from './ancestry.ts'
+import { descendsFrom, mergeAncestry, mergeBases, type Node, whatIsNeeded } from './ancestry.ts'
 import { Nodes } from './nodes.ts'
+import { partsOf, split } from './split.ts'
 import { mergeVirtually } from './virtual-base.ts'
 import { sameProject } from './zones.ts'
 
@@ -114,43 +114,16 @@ export class Graph {
     this.knownHostBases.clear()
   }
 
-  /**
-   * Splits in two each node up to `tip` that the host lacks: a new parent has all of its changes but those at `held`.
-   * The new nodes form a history of their own, so once the host has the last, no workspace has that work pending,
-   * wherever it forked. Gives that last one, as parents for the node that is applied.
-   */
+  /** For an apply of `tip` that holds back the keys in `held`. Gives the parents for the node that is applied. */
   split(tip: number, held: Key[]): number[] {
-    const { nodes, store } = this
-    // What lies behind a node that an earlier apply split is on the host already.
-    const read = (id: number): Node =>
-      id !== tip && this.hasFirstHalfOnHost(id) ? { id, parents: [id - 1], tree: undefined } : nodes.read(id)
-    const apart = ancestorsApart(read, [tip], this.host).map(({ id }) => ({
-      ...nodes.read(id),
-      bases: this.hostBases([id]),
-    }))
-    const halves = new Map<number, number[]>()
-    for (const { bases, ...node } of apart) {
-      const whole = node.tree === undefined ? undefined : store.tree(node.tree)
-      const half = whole && graft(whole, this.treeOf(bases), held)
-      const id = node.id - 1
-      if (half && half.digest === whole.digest) continue
-      if (node.id % 2 === 1 || node.parents.includes(id)) {
-        // A node is split only once. If that left out other paths, then its changes count as picked anew.
-        halves.set(node.id, half && node.id % 2 === 0 && this.holds(id, half) ? [id] : bases)
-        continue
-      }
-      const parents = [...new Set(node.parents.flatMap((parent) => halves.get(parent) ?? parent))]
-      nodes.replace({ id, parents, tree: half && store.saveTree(half), isHost: false })
-      nodes.replace({ ...node, parents: [...node.parents, id] })
-      halves.set(node.id, [id])
-    }
+    const parents = split(this.store, this, this.nodes, tip, held)
     this.clearCaches()
-    return halves.get(tip) ?? [tip]
+    return parents
   }
 
   /** Whether the host has taken a node, or all of it that was not held back. */
   isApplied(id: number): boolean {
-    return this.descendsFrom(this.host, id) || this.hasFirstHalfOnHost(id)
+    return [id, ...partsOf(this.nodes.read(id))].some((each) => this.descendsFrom(this.host, each))
   }
 
   /**
@@ -211,10 +184,6 @@ export class Graph {
   clearCaches(): void {
     this.virtualBases.clear()
     this.knownHostBases.clear()
-  }
-
-  private hasFirstHalfOnHost(id: number): boolean {
-    return id % 2 === 0 && this.nodes.read(id).parents.includes(id - 1) && this.descendsFrom(this.host, id - 1)
   }
 
   private holds(id: number, tree: Tree): boolean {

@@ -8,6 +8,9 @@ export interface StoredNode extends Node {
   isHost: boolean
 }
 
+/** New ids are multiples of this. Those just below a node's are for the parents that it gains if it is split. */
+export const ID_STEP = 16
+
 interface Row {
   id: number
   parents: string
@@ -45,10 +48,9 @@ export class Nodes {
     return this.catalog.all<Row>('SELECT * FROM nodes WHERE project = ? ORDER BY id DESC', this.project).map(fromRow)
   }
 
-  /** Its id is even. The odd one below stays free, in case the node is split. */
   add(node: Omit<StoredNode, 'id'>): number {
     const latest = this.newest()
-    latest.id += 2
+    latest.id += ID_STEP
     if (node.isHost) latest.host = latest.id
     this.replace({ ...node, id: latest.id })
     return latest.id

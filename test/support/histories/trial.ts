@@ -59,7 +59,10 @@ export class Trial {
 
   async create() {
     if (this.sides.length === MOST_WORKSPACES) return
-    this.sides.push({ workspace: await this.pawl.create(`w${this.sides.length}`), tip: this.host, steps: [] })
+    const workspace = await this.pawl.create(`w${this.sides.length}`)
+    const { base, head } = workspace.state
+    const tip = base.digest === head.digest ? this.host : this.git.commit(this.host.files, [this.host])
+    this.sides.push({ workspace, tip, steps: [] })
   }
 
   async fork(side) {
