@@ -255,8 +255,11 @@ try {
       sides.push(await make(build))
     }
     const [own, other] = sides
-    const result = await compare(rounds, other ? { pawl: own.pawl, other: other.pawl } : own)
-    console.log(other ? tableRow(name, 'the other build', 1.1, result) : tableRow(name, against, limit, result))
+    // Two builds differ by little, so the quick cases take more rounds to show it.
+    const result = other
+      ? await compare(rounds >= 41 ? 401 : rounds, { pawl: own.pawl, other: other.pawl })
+      : await compare(rounds, own)
+    console.log(other ? tableRow(name, 'the other build', 1.05, result) : tableRow(name, against, limit, result))
     for (const each of sides) await each.done?.()
   }
   const isWanted = (part) => !flags.against && (wanted.length === 0 || wanted.includes(part))
