@@ -4,7 +4,8 @@ import { Playground } from './support/playground.ts'
 
 test('gc keeps the working files of a damaged pack, and a repair mends the pack from them', () => {
   const box = new Playground()
-  const sum = box.inside('head -c 900000 /dev/urandom > big; cksum big')
+  // A file that is stored just after its last write is read again at the next look, which would heal the pack by itself.
+  const sum = box.inside('head -c 900000 /dev/urandom > big; cksum big; sleep 0.1')
   box.host('printf damage | dd of="$PAWL_HOME/packs/1.pack" bs=1 seek=5000 conv=notrunc')
   expect(box.json('gc').notices).toMatchObject([
     { message: expect.stringContaining('kept the working files of default') },

@@ -4,7 +4,8 @@ import { editCatalog } from '../support/catalog.ts'
 import { FINGERPRINT, isAlive, Playground, REPOSITORY } from '../support/playground.ts'
 import { connected } from '../support/sdk.ts'
 
-const BIG = 'head -c 900000 /dev/urandom > big; cksum big'
+/** Without the wait the file would be read again at the next look, which heals a damaged pack by itself. */
+const BIG = 'head -c 900000 /dev/urandom > big; sleep 0.1; cksum big'
 const STORED = 'cd "$PAWL_HOME"; find packs layers workspaces/*/files/upper-* -type f -exec cksum {} + | sort'
 const inHome = (box, script) => box.host(`cd "$PAWL_HOME"; ${script}`)
 const flipPack = (box) => inHome(box, 'printf damage | dd of=packs/1.pack bs=1 seek=5000 conv=notrunc')

@@ -4,7 +4,7 @@ import { setImmediate, setTimeout } from 'node:timers/promises'
 import { expect, test } from 'vitest'
 import { connect } from '../dist/index.js'
 import { tolerate, VANISHED } from '../src/model/errors.ts'
-import { CHECKOUT, FINGERPRINT, isAlive, Playground, REPOSITORY } from './support/playground.ts'
+import { CHECKOUT, FINGERPRINT, isAlive, Playground, REPOSITORY } from '../support/playground.ts'
 
 async function crashingDaemon(box, at) {
   const preload = join(CHECKOUT, 'test/support/crash-at.cjs')
