@@ -183,3 +183,14 @@ test("of a fork's Git directory, what is applied and what is held back are each 
   expect(box.host('git log --format=%s; git status -s')).toBe('first\n')
   expect(box.inside('git config --local user.name')).toBe('Held\n')
 })
+
+test('after crossed merges of a deletion against an edit, a rename of the edited file still conflicts', () => {
+  const box = parentAndFork()
+  box.inside('rm numbers', '-w', 'a')
+  box.inside(edit(20, 'edited'), '-w', 'b')
+  box.ok('fork', '-w', 'a', 'earlier')
+  box.ok('merge', '-w', 'a', 'b', '--ours')
+  box.ok('merge', '-w', 'b', 'earlier', '--ours')
+  box.inside('mv numbers renamed', '-w', 'b')
+  expect(box.fails(1, 'merge', '-w', 'a', 'b')).toContain('renamed')
+})

@@ -1,14 +1,14 @@
 // Where two sides have several merge bases, those are merged into one tree, as Git does.
-import type { Blobs } from '../../tree/content.ts'
+import { type Blobs, unlessGone } from '../../tree/content.ts'
 import { isDataDirectory } from '../../tree/data-directories.ts'
 import { Draft } from '../../tree/draft.ts'
 import { isInGit, newFile } from '../../tree/git/directory.ts'
+import { MAX_TEXT_BYTES } from '../../tree/lines.ts'
 import { mergeTrees } from '../../tree/merge.ts'
 import { keysInConflict, type Three } from '../../tree/merge-types.ts'
-import type { Tree } from '../../tree/tree.ts'
+import type { Entry, Key, Tree } from '../../tree/tree.ts'
 
-/** It is binary, so it merges with nothing. */
-const IN_CONFLICT = '\0Two merge bases disagree about this file. Resolve it with `pawl sync`.\n'
+const IN_CONFLICT = 'Two merge bases disagree about this file. Resolve it with `pawl sync`.\n'
 
 /**
  * A conflict here must stay one. So the result has something that neither side has: markers in text, and otherwise a
@@ -18,10 +18,18 @@ export function mergeVirtually(blobs: Blobs, trees: Three<Tree>): Tree {
   const options = { blobs, objects: 'union', renames: true, markers: true, theirName: 'another merge base' } as const
   const { tree, conflicts } = mergeTrees(trees, options)
   const draft = new Draft(tree, trees.base)
-  for (const key of keysInConflict(conflicts)) {
-    // Git's files must stay legible and a data directory a directory. Their older version differs from both sides too.
-    const isKept = isInGit(`${key}/`) || isDataDirectory(key, trees.base.subtree(key))
-    draft.set(key, isKept ? trees.base.at(key) : newFile(blobs, IN_CONFLICT))
-  }
+  for (const key of keysInConflict(conflicts)) draft.set(key, standIn(blobs, key, trees))
   return draft.finish()
+}
+
+function standIn(blobs: Blobs, key: Key, { base, ours, theirs }: Three<Tree>): Entry | undefined {
+  // Git's files must stay legible and a data directory a directory. Their older version differs from both sides too.
+  if (isInGit(`${key}/`) || isDataDirectory(key, base.subtree(key))) return base.at(key)
+  // A file that only one side has keeps its content, so that a later rename of it is still found.
+  const [only, other] = [ours, theirs].flatMap((side) => side.at(key) ?? [])
+  const isReadable = !other && only?.type === 'file' && only.size < MAX_TEXT_BYTES
+  const content = isReadable && unlessGone(() => blobs.read(only))
+  if (content) return newFile(blobs, Buffer.concat([content, Buffer.from(`<<<<<<< ${IN_CONFLICT}`)]), only)
+  // This one is binary, so it merges with nothing.
+  return newFile(blobs, `\0${IN_CONFLICT}`)
 }
