@@ -330,7 +330,7 @@ describe('the history graph', () => {
   test.for([
     'DELETE FROM nodes WHERE id = (SELECT max(id) FROM nodes)',
     'DELETE FROM nodes WHERE host',
-    "UPDATE nodes SET parents = '#' WHERE id = 2",
+    "UPDATE nodes SET parents = '#' WHERE id = (SELECT min(id) FROM nodes WHERE NOT host)",
     'DELETE FROM positions',
   ])('is checked and mended after `%s`', (sql) => {
     const box = new Playground()

@@ -184,13 +184,40 @@ test("of a fork's Git directory, what is applied and what is held back are each 
   expect(box.inside('git config --local user.name')).toBe('Held\n')
 })
 
-test('after crossed merges of a deletion against an edit, a rename of the edited file still conflicts', () => {
+test('after crossed merges of a deletion against an edit, a rename conflicts, and bringing the file back keeps the edit', () => {
   const box = parentAndFork()
   box.inside('rm numbers', '-w', 'a')
   box.inside(edit(20, 'edited'), '-w', 'b')
   box.ok('fork', '-w', 'a', 'earlier')
   box.ok('merge', '-w', 'a', 'b', '--ours')
   box.ok('merge', '-w', 'b', 'earlier', '--ours')
-  box.inside('mv numbers renamed', '-w', 'b')
-  expect(box.fails(1, 'merge', '-w', 'a', 'b')).toContain('renamed')
+  box.ok('fork', '-w', 'b', 'moved')
+  box.inside('mv numbers renamed', '-w', 'moved')
+  expect(box.fails(1, 'merge', '-w', 'a', 'moved')).toContain('renamed')
+  box.inside(`git checkout -q numbers; ${edit(2, 'shared')}`, '-w', 'a')
+  box.ok('merge', '-w', 'b', 'a')
+  expect(box.inside(WORDS, '-w', 'b')).toBe('shared edited\n')
+})
+
+test('applies that hold back different files in turn never make delivered work pending again', async () => {
+  const box = new Playground()
+  const applyWhileWriting = async (files, ...flags) => {
+    const writer = box.start('python3', [
+      '-c',
+      `f = [open(n, 'a') for n in '${files}'.split()]; print('open', flush=True); input()`,
+    ])
+    await writer.until('open')
+    box.ok('apply', ...flags)
+    writer.child.stdin.end('\n')
+    await writer.ended
+  }
+  box.inside(`git config alias.x status; ${edit(2, 'bug')}; echo more >> lib/alpha`)
+  box.ok('fork', 'f')
+  box.inside('echo more >> lib/beta; echo new > new')
+  box.ok('fork', 'g')
+  await applyWhileWriting('numbers lib/beta')
+  box.ok('apply', '-w', 'f')
+  box.inside('echo more >> numbers')
+  await applyWhileWriting('numbers')
+  expect(box.pending('-w', 'g')).toEqual([])
 })

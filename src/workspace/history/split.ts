@@ -1,7 +1,7 @@
 // A plain apply that holds something back still delivers the work of every step. The host cannot descend from those
 // steps, since it lacks some of their changes. So each is split: it gains a parent, its part, that has all the others.
 // The parts form a history of their own. Once the host has the last, no workspace has that work pending, wherever it forked.
-import { isWithin } from '../../model/paths.ts'
+import { child, isWithin } from '../../model/paths.ts'
 import type { Store } from '../../store/store.ts'
 import { Draft, graft } from '../../tree/draft.ts'
 import { changedGitDirs } from '../../tree/git/directory.ts'
@@ -36,9 +36,11 @@ export function split(store: Store, graph: Graph, nodes: Nodes, tip: number, hel
   const bases = new Map<number, number[]>()
   for (const node of apart) {
     const inherited = [...new Set(node.parents.flatMap((id) => bases.get(id) ?? id))]
-    const own = partsOf(node).filter((id) => !bases.has(id))
+    const own = partsOf(node)
+      .filter((id) => !bases.has(id))
+      .slice(-1)
     const isKept = (id: number): boolean => nodes.read(id).tree !== undefined
-    const known = own.length > 0 ? own.slice(-1) : inherited
+    const known = inherited.every((id) => graph.descendsFrom(own, id)) ? own : inherited
     bases.set(node.id, known.length === 1 && known.every(isKept) ? known : graph.hostBases([node.id]))
   }
 
@@ -49,7 +51,8 @@ export function split(store: Store, graph: Graph, nodes: Nodes, tip: number, hel
     const parents = [...new Set(followed.flatMap((parent) => parts.get(parent) ?? parent))]
     const part = tree === undefined ? undefined : partOf(id, base)
     const next = (partsOf(node).at(-1) ?? id - ID_STEP) + 1
-    const addsNothing = part?.digest === graph.treeOf(base).digest && parents.every((parent) => base.includes(parent))
+    const addsNothing =
+      part?.digest === graph.treeOf(base).digest && parents.every((parent) => graph.descendsFrom(base, parent))
     if (part && part.digest === graph.treeOf([id]).digest) parts.set(id, [id])
     // A part is not split again, and nor is a node with no id left. Its changes then count as picked anew.
     else if (addsNothing || id % ID_STEP !== 0 || next === id) parts.set(id, base)
@@ -69,7 +72,8 @@ function withoutHeldBack(store: Store, base: Tree, whole: Tree, held: Key[]): Tr
   const draft = new Draft(part)
   for (const { key, before, after } of changedGitDirs(base, whole)) {
     if (after?.type !== 'dir' || held.some((top) => isWithin(key, top))) continue
-    const asked = { wanted: () => true, named: () => false, anchored: new Set<string>(), holdBack: () => undefined }
+    const anchored = new Set(['HEAD', 'index'].filter((name) => held.includes(child(key, name))))
+    const asked = { wanted: () => true, named: () => false, anchored, holdBack: () => undefined }
     const tree = offerGitDir({ ...asked, blobs: store, key, base: treeOf(before), head: after.tree })
     draft.set(key, { ...after, tree })
   }

@@ -25,11 +25,11 @@ export function mergeVirtually(blobs: Blobs, trees: Three<Tree>): Tree {
 function standIn(blobs: Blobs, key: Key, { base, ours, theirs }: Three<Tree>): Entry | undefined {
   // Git's files must stay legible and a data directory a directory. Their older version differs from both sides too.
   if (isInGit(`${key}/`) || isDataDirectory(key, base.subtree(key))) return base.at(key)
-  // A file that only one side has keeps its content, so that a later rename of it is still found.
-  const [only, other] = [ours, theirs].flatMap((side) => side.at(key) ?? [])
-  const isReadable = !other && only?.type === 'file' && only.size < MAX_TEXT_BYTES
-  const content = isReadable && unlessGone(() => blobs.read(only))
-  if (content) return newFile(blobs, Buffer.concat([content, Buffer.from(`<<<<<<< ${IN_CONFLICT}`)]), only)
+  // A file that only one side has keeps its older content. So a later rename of it is found, and its edit stays an edit.
+  const kept = [ours, theirs].flatMap((side) => side.at(key) ?? [])
+  const older = kept.length === 1 ? (base.at(key) ?? kept[0]) : undefined
+  const content = older?.type === 'file' && older.size < MAX_TEXT_BYTES && unlessGone(() => blobs.read(older))
+  if (content) return newFile(blobs, Buffer.concat([content, Buffer.from(`<<<<<<< ${IN_CONFLICT}`)]), older)
   // This one is binary, so it merges with nothing.
   return newFile(blobs, `\0${IN_CONFLICT}`)
 }
