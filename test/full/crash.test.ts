@@ -2,8 +2,8 @@ import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setImmediate, setTimeout } from 'node:timers/promises'
 import { expect, test } from 'vitest'
-import { connect } from '../dist/index.js'
-import { tolerate, VANISHED } from '../src/model/errors.ts'
+import { connect } from '../../dist/index.js'
+import { tolerate, VANISHED } from '../../src/model/errors.ts'
 import { CHECKOUT, FINGERPRINT, isAlive, Playground, REPOSITORY } from '../support/playground.ts'
 
 async function crashingDaemon(box, at) {
