@@ -1,7 +1,7 @@
 // A plain apply that holds something back still delivers the work of every step. The host cannot descend from those
 // steps, since it lacks some of their changes. So each is split: it gains a parent, its part, that has all the others.
 // The parts form a history of their own. Once the host has the last, no workspace has that work pending, wherever it forked.
-import { child, isWithin } from '../../model/paths.ts'
+import { child, isWithin, nameOf, parentOf } from '../../model/paths.ts'
 import type { Store } from '../../store/store.ts'
 import { Draft, graft } from '../../tree/draft.ts'
 import { changedGitDirs } from '../../tree/git/directory.ts'
@@ -72,7 +72,10 @@ function withoutHeldBack(store: Store, base: Tree, whole: Tree, held: Key[]): Tr
   const draft = new Draft(part)
   for (const { key, before, after } of changedGitDirs(base, whole)) {
     if (after?.type !== 'dir' || held.some((top) => isWithin(key, top))) continue
-    const anchored = new Set(['HEAD', 'index'].filter((name) => held.includes(child(key, name))))
+    // An apply leaves another work tree's HEAD and index alone. The project's own index differs after a mere refresh.
+    const isHeld = (name: string): boolean => held.includes(child(key, name))
+    const isAnchored = isHeld('HEAD') || (isHeld('index') && nameOf(parentOf(key)) === 'worktrees')
+    const anchored = new Set(isAnchored ? ['HEAD', 'index'] : [])
     const asked = { wanted: () => true, named: () => false, anchored, holdBack: () => undefined }
     const tree = offerGitDir({ ...asked, blobs: store, key, base: treeOf(before), head: after.tree })
     draft.set(key, { ...after, tree })
