@@ -192,7 +192,9 @@ export class Trial {
     const { tip } = side
     const base = this.baseOf(tip)
     const { step } = await this.pawl.discard(side.workspace)
-    const discarded = this.git.commit(base, this.git.mergeBases(tip, this.host))
+    // As with `git reset --hard`, a single base becomes the tip, and no commit is made.
+    const bases = this.git.mergeBases(tip, this.host)
+    const discarded = bases.length === 1 ? bases[0] : this.git.commit(base, bases)
     if (step) this.move(side, step.step, discarded, { joined: [tip, discarded] })
   }
 
