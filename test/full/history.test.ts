@@ -221,3 +221,32 @@ test('applies that hold back different files in turn never make delivered work p
   await applyWhileWriting('numbers')
   expect(box.pending('-w', 'g')).toEqual([])
 })
+
+test('after crossed merges of a deletion against a rename with an edit, bringing the file back keeps the edit', () => {
+  const box = parentAndFork()
+  box.inside('rm numbers', '-w', 'a')
+  box.inside(`${edit(20, 'edited')}; mv numbers renamed`, '-w', 'b')
+  box.ok('fork', '-w', 'a', 'earlier')
+  box.ok('merge', '-w', 'a', 'b', '--ours')
+  box.ok('merge', '-w', 'b', 'earlier', '--ours')
+  box.inside('git show HEAD:numbers | sed s/^2$/shared/ > renamed', '-w', 'a')
+  box.ok('merge', '-w', 'b', 'a')
+  expect(box.inside('grep [a-z] renamed; stat -c %a renamed', '-w', 'b')).toBe(
+    `shared\nedited\n${box.host('stat -c %a numbers')}`,
+  )
+})
+
+test('in a linked work tree, a fork keeps a change to the main index that was held back, and not its own that went', () => {
+  const box = new Playground()
+  const main = box.project
+  box.host('git worktree add -q ../linked')
+  box.project = `${box.home}/linked`
+  box.inside(`git --git-dir='${main}/.git' update-index --force-remove lib/beta; echo 1 >> numbers; git add numbers`)
+  box.ok('fork', 'f')
+  box.inside('git reset -q; touch lib/alpha; git status')
+  box.ok('apply')
+  box.ok('apply', '-w', 'f')
+  expect(box.host('git status --short')).toBe(' M numbers\n')
+  box.ok('sync', '-w', 'f')
+  expect(box.inside(`git --git-dir='${main}/.git' ls-files --full-name lib`, '-w', 'f')).toBe('lib/alpha\n')
+})

@@ -1,6 +1,4 @@
-// How each verb moves a workspace through the history graph.
-import { bothDirectories, topDifferences } from '../../tree/diff.ts'
-import type { Key, Tree } from '../../tree/tree.ts'
+import type { Tree } from '../../tree/tree.ts'
 import type { State } from '../workspace.ts'
 import type { Graph } from './graph.ts'
 import { type Join, type Position, type Positions, PRESENT } from './positions.ts'
@@ -105,7 +103,7 @@ export class Branch {
     const { graph, tips } = this
     const own = [tips.project]
     const picked = extent === 'whole' ? own : graph.hostBases(own)
-    const parents = extent === 'held-back' ? graph.split(tips.project, heldBackKeys(state)) : picked
+    const parents = extent === 'held-back' ? graph.split(tips.project, state) : picked
     const applied = graph.add(projectOf(state.base), parents)
     graph.applyToHost(projectOf(host), applied)
     this.joins.push({ applied })
@@ -168,9 +166,4 @@ export class Branch {
     this.tips = eachLine((line) => graph.add(treeFor(line, state), all[line]))
     this.state = state
   }
-}
-
-/** The keys that are still pending after an apply. */
-function heldBackKeys({ base, head }: State): Key[] {
-  return topDifferences(projectOf(base), projectOf(head)).flatMap((each) => (bothDirectories(each) ? [] : each.key))
 }

@@ -1,12 +1,13 @@
 // A project's history: one graph of nodes, each a tree and its parents. The host's states are one line in it.
 import { damaged } from '../../store/packs.ts'
 import type { Store } from '../../store/store.ts'
-import { type Key, Tree } from '../../tree/tree.ts'
+import { Tree } from '../../tree/tree.ts'
+import type { State } from '../workspace.ts'
 import { descendsFrom, mergeAncestry, mergeBases, type Node, whatIsNeeded } from './ancestry.ts'
 import { Nodes } from './nodes.ts'
-import { partsOf, split } from './split.ts'
+import { heldBackKeys, partsOf, split } from './split.ts'
 import { mergeVirtually } from './virtual-base.ts'
-import { sameProject } from './zones.ts'
+import { projectOf, sameProject } from './zones.ts'
 
 const MOST_CACHED = 1000
 
@@ -114,8 +115,9 @@ export class Graph {
     this.knownHostBases.clear()
   }
 
-  /** For an apply of `tip` that holds back the keys in `held`. Gives the parents for the node that is applied. */
-  split(tip: number, held: Key[]): number[] {
+  /** For an apply of `tip` that leaves some of the state pending. Gives the parents for the node that is applied. */
+  split(tip: number, { base, head }: State): number[] {
+    const held = heldBackKeys(this.store, projectOf(base), projectOf(head))
     const parents = split(this.store, this, this.nodes, tip, held)
     this.clearCaches()
     return parents
