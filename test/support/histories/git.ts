@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process'
 import { createHash } from 'node:crypto'
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { isDeepStrictEqual } from 'node:util'
 import { deflateSync, inflateSync } from 'node:zlib'
 
 /** A commit is `{ files, parents }`, where `files` maps each path to its text. */
@@ -21,6 +22,11 @@ export class Git {
 
   commit(files, parents) {
     return { files, parents, number: ++this.made }
+  }
+
+  /** As `git commit` does, this makes no commit that would only repeat its one parent. It gives that parent instead. */
+  commitUnlessEmpty(files, parents) {
+    return parents.length === 1 && isDeepStrictEqual(files, parents[0].files) ? parents[0] : this.commit(files, parents)
   }
 
   /** The files that `git merge` gives, or undefined if it conflicts. */

@@ -180,7 +180,7 @@ export class Trial {
     if (!joined) this.chooseBetween(applied?.before ?? before, applied?.after ?? after)
     if (joined) details.joined = joined.toReversed()
     const files = await pawl.read(workspace, 'head')
-    const undone = git.commit(files, joined ? rebased(tip, ...joined) : [tip])
+    const undone = git.commitUnlessEmpty(files, joined ? rebased(tip, ...joined) : [tip])
     // Later syncs and applies stay, so the base may now be a state that no commit has.
     const base = await pawl.read(workspace, 'base')
     const isKnown = !(applied || joined) || same(base, this.baseOf(undone))
@@ -192,9 +192,7 @@ export class Trial {
     const { tip } = side
     const base = this.baseOf(tip)
     const { step } = await this.pawl.discard(side.workspace)
-    // As with `git reset --hard`, a single base becomes the tip, and no commit is made.
-    const bases = this.git.mergeBases(tip, this.host)
-    const discarded = bases.length === 1 ? bases[0] : this.git.commit(base, bases)
+    const discarded = this.git.commitUnlessEmpty(base, this.git.mergeBases(tip, this.host))
     if (step) this.move(side, step.step, discarded, { joined: [tip, discarded] })
   }
 
