@@ -47,7 +47,7 @@ export class Trial {
         expect(this.pawl.readHost()).toEqual(this.host.files)
         expect(await this.pawl.read(side.workspace, 'head')).toEqual(side.tip.files)
       }
-      for (const side of this.sides) expect(await this.pawl.read(side.workspace, 'base')).toEqual(this.baseOf(side.tip))
+      for (const side of this.sides) await this.checkedBase(side)
     } catch (error) {
       if (!(error instanceof Undecidable))
         throw Object.assign(error, { message: `${this.played.join('\n')}\n${error.message}` })
@@ -136,8 +136,7 @@ export class Trial {
   async apply(side, paths = []) {
     const { pawl, git, host } = this
     const { workspace, tip } = side
-    const base = this.baseOf(tip)
-    expect(await pawl.read(workspace, 'base')).toEqual(base)
+    const base = await this.checkedBase(side)
     if (same(base, tip.files)) return
     this.note(paths.join())
     const part = withoutGaps({ ...base, ...Object.fromEntries(paths.map((path) => [path, tip.files[path]])) })
@@ -190,7 +189,7 @@ export class Trial {
 
   async discard(side) {
     const { tip } = side
-    const base = this.baseOf(tip)
+    const base = await this.checkedBase(side)
     const { step } = await this.pawl.discard(side.workspace)
     const discarded = this.git.commitUnlessEmpty(base, this.git.mergeBases(tip, this.host))
     if (step) this.move(side, step.step, discarded, { joined: [tip, discarded] })
@@ -240,6 +239,17 @@ export class Trial {
     if (number) side.steps.push({ number, tip, before: side.tip.files, after: tip.files, isLatest, ...details })
     this.note(number ? `(step ${number})` : '')
     side.tip = tip
+  }
+
+  /** The files of a workspace's base, which must be Git's unless its merge bases conflict in pawl alone. */
+  async checkedBase({ workspace, tip }) {
+    const [expected, base] = [this.baseOf(tip), await this.pawl.read(workspace, 'base')]
+    if (Object.values(base).some((text) => text.includes('>>>>>>> another merge base'))) {
+      this.count('a conflict in pawl alone')
+      throw new Undecidable()
+    }
+    expect(base).toEqual(expected)
+    return base
   }
 
   baseOf(tip) {
