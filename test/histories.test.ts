@@ -9,6 +9,8 @@ import { Trial } from './support/histories/trial.ts'
 
 const [FIRST, RUNS] = [Number(process.env.PAWL_TEST_SEED ?? 1), Number(process.env.PAWL_TEST_RUNS ?? 40)]
 const ACTIONS_IN_HISTORY = 30
+/** These reach a rename in a virtual base, and applies that are undone, redone and undone again. */
+const RARE_SEEDS = [2766, 6007, 8157, 8187]
 
 function throwaway() {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'pawl-test-')))
@@ -25,7 +27,8 @@ function seeded(seed) {
 test('random histories give the files that Git gives, and lose no edit of the host', { timeout: 0 }, async () => {
   const root = throwaway()
   const [tally, failures] = [{}, []]
-  for (let seed = FIRST; seed < FIRST + RUNS; seed++) {
+  const seeds = Array.from({ length: RUNS }, (_, at) => FIRST + at)
+  for (const seed of process.env.PAWL_TEST_RUNS ? seeds : [...seeds, ...RARE_SEEDS]) {
     const directory = join(root, String(seed))
     await new Trial(directory, seeded(seed), tally).play(ACTIONS_IN_HISTORY).catch((error) => {
       failures.push(seed)

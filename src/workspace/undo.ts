@@ -1,3 +1,4 @@
+import { differVisibly } from '../evidence/describe.ts'
 import type { Changed, Logged } from '../evidence/events.ts'
 import { hasExpired, isUnasked } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
@@ -70,7 +71,11 @@ export function undo(workspace: Workspace, caller: Caller, reference: string | u
     const sync = syncBehind(workspace, target)
     if (sync) transaction.settings.followSuspended = sync === 'undone'
     const record = (host?: [Tree, Tree]): void => {
-      const joins = slices.flatMap((slice) => joinsOf(workspace, slice).toReversed())
+      // If the host has the work already, redoing an apply must not claim it. Undoing that would forget who delivered it.
+      const isIdle = host !== undefined && !differVisibly(workspace, ...host)
+      const joins = slices
+        .flatMap((slice) => joinsOf(workspace, slice).toReversed())
+        .filter((join) => !(isIdle && 'undone' in join))
       transaction.change(step, state, { host, ancestry: (branch, undone) => branch.undo(undone, joins, host?.[1]) })
       transaction.end(step)
     }

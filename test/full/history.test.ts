@@ -250,3 +250,16 @@ test('in a linked work tree, a fork keeps a change to the main index that was he
   box.ok('sync', '-w', 'f')
   expect(box.inside(`git --git-dir='${main}/.git' ls-files --full-name lib`, '-w', 'f')).toBe('lib/alpha\n')
 })
+
+test("undoing a redo that changed nothing leaves another workspace's apply of the same work remembered", () => {
+  const box = new Playground('seq 30 > numbers')
+  box.inside(edit(2, 'shared'), '--new', 'a')
+  box.ok('fork', '-w', 'a', 'b')
+  box.ok('apply', '-w', 'b')
+  box.ok('undo', '-w', 'b', '1')
+  box.ok('apply', '-w', 'a')
+  box.ok('undo', '-w', 'b', '2')
+  box.ok('undo', '-w', 'b', '3')
+  box.ok('undo', '-w', 'a', '1')
+  expect(box.pending('-w', 'a')).toEqual(['modified numbers'])
+})

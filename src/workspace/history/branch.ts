@@ -129,7 +129,11 @@ export class Branch {
         this.joins.push({ before: after, after: before })
       }
     }
-    this.moveTo(state, parents)
+    // A redo may need a node for its new base. That descends from the applied work, so the next undo must drop it too.
+    const project = graph.withBase(parents.project, projectOf(state.base))
+    if (joins.some((join) => 'undone' in join))
+      for (const applied of project.slice(parents.project.length)) this.joins.push({ applied })
+    this.moveTo(state, { ...parents, project })
   }
 
   /** The present place becomes the checkpoint of `step`, with the joins since the last one. */

@@ -170,9 +170,11 @@ export class Trial {
     for (let step = target, isUndone = true; step; step = step.target, isUndone = !isUndone) step.isUndone = isUndone
     const details = { target }
     if (applied) {
-      const { isTaken, taken } = applied
+      const { isTaken } = applied
+      // A redo that brings nothing merges nothing, as when Git is already up to date.
+      const taken = !isTaken && same(read(), host.files) ? undefined : applied.taken
       if (isTaken) git.unmerge(host, taken)
-      this.host = git.commit(read(), isTaken ? [host] : [host, taken])
+      this.host = git.commit(read(), isTaken || !taken ? [host] : [host, taken])
       details.applied = { isTaken: !isTaken, taken, before: host.files, after: this.host.files }
     }
     // To undo an edit or an apply is to ask for its lines to go, or to come back.
