@@ -9,8 +9,8 @@ import { Trial } from './support/histories/trial.ts'
 
 const [FIRST, RUNS] = [Number(process.env.PAWL_TEST_SEED ?? 1), Number(process.env.PAWL_TEST_RUNS ?? 40)]
 const ACTIONS_IN_HISTORY = 30
-/** These reach a rename in a virtual base, and applies that are undone, redone and undone again. */
-const RARE_SEEDS = [2766, 6007, 8157, 8187]
+/** These reach a rename in a virtual base, and applies that are undone after other workspaces have built on them. */
+const RARE_SEEDS = [2766, 4606, 6007, 8157, 8187]
 
 function throwaway() {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'pawl-test-')))

@@ -5,9 +5,9 @@ import { Tree } from '../../tree/tree.ts'
 import type { State } from '../workspace.ts'
 import { descendsFrom, mergeAncestry, mergeBases, type Node, whatIsNeeded } from './ancestry.ts'
 import { Nodes } from './nodes.ts'
-import { heldBackKeys, partsOf, split } from './split.ts'
+import { partsOf, split } from './split.ts'
 import { mergeVirtually } from './virtual-base.ts'
-import { projectOf, sameProject } from './zones.ts'
+import { differingKeys, projectOf, sameProject } from './zones.ts'
 
 const MOST_CACHED = 1000
 
@@ -117,7 +117,7 @@ export class Graph {
 
   /** For an apply of `tip` that leaves some of the state pending. Gives the parents for the node that is applied. */
   split(tip: number, { base, head }: State): number[] {
-    const held = heldBackKeys(this.store, projectOf(base), projectOf(head))
+    const held = differingKeys(this.store, projectOf(base), projectOf(head))
     const parents = split(this.store, this, this.nodes, tip, held)
     this.clearCaches()
     return parents
@@ -134,7 +134,9 @@ export class Graph {
    */
   withBase(parents: number[], base: Tree): number[] {
     const bases = this.hostBases(parents)
-    if (bases.length > 0 && sameProject(this.treeOf(bases), base)) return parents
+    // A node for an index that Git has only refreshed would tie the host to these bases, even after their apply is undone.
+    const known = bases.length > 0 ? this.treeOf(bases) : undefined
+    if (known && (sameProject(known, base) || differingKeys(this.store, known, base).length === 0)) return parents
     const shared = this.append(base, bases)
     this.append(this.treeOf(this.host), [...this.host, shared], true)
     return [...parents, shared]

@@ -1,13 +1,11 @@
 // A plain apply that holds something back still delivers the work of every step. The host cannot descend from those
 // steps, since it lacks some of their changes. So each is split: it gains a parent, its part, that has all the others.
 // The parts form a history of their own. Once the host has the last, no workspace has that work pending, wherever it forked.
-import { child, isWithin, nameOf } from '../../model/paths.ts'
+import { child, isWithin } from '../../model/paths.ts'
 import type { Store } from '../../store/store.ts'
-import { bothDirectories, topDifferences } from '../../tree/diff.ts'
 import { Draft, graft } from '../../tree/draft.ts'
-import { changedGitDirs, isInGit } from '../../tree/git/directory.ts'
+import { changedGitDirs } from '../../tree/git/directory.ts'
 import { offerGitDir } from '../../tree/git/offer.ts'
-import { sameIndex } from '../../tree/git/staging.ts'
 import { type Key, type Tree, treeOf } from '../../tree/tree.ts'
 import { ancestorsApart, type Node } from './ancestry.ts'
 import type { Graph } from './graph.ts'
@@ -65,15 +63,6 @@ export function split(store: Store, graph: Graph, nodes: Nodes, tip: number, hel
     }
   }
   return parts.get(tip) ?? [tip]
-}
-
-/** The keys that are still pending after an apply. An index that Git has only refreshed is not. */
-export function heldBackKeys(store: Store, base: Tree, head: Tree): Key[] {
-  return topDifferences(base, head).flatMap((difference) => {
-    const { key, before, after } = difference
-    const isRefreshed = isInGit(key) && nameOf(key) === 'index' && sameIndex(store, before, after)
-    return isRefreshed || bothDirectories(difference) ? [] : key
-  })
 }
 
 /** Git directories are held back by setting and by ref, not by file, so they go through the same offer as in an apply. */

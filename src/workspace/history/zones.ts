@@ -1,7 +1,13 @@
 // A workspace has two lines of nodes. Its project's files meet the host's line, through sync and apply. What it wrote
 // outside the project only ever meets other workspaces, so an apply must not carry that ancestry to the host.
+import { nameOf } from '../../model/paths.ts'
+import type { Blobs } from '../../tree/content.ts'
+import { bothDirectories, topDifferences } from '../../tree/diff.ts'
 import { Draft, graft } from '../../tree/draft.ts'
+import { isInGit } from '../../tree/git/directory.ts'
+import { sameIndex } from '../../tree/git/staging.ts'
 import { OUTSIDE, SNAPSHOT_ZONES } from '../../tree/layout.ts'
+import type { Key } from '../../tree/tree.ts'
 import { same, Tree } from '../../tree/tree.ts'
 import type { State } from '../workspace.ts'
 
@@ -52,4 +58,13 @@ export function sameIn(line: Line, a: State, b: State): boolean {
 
 export function eachLine<T>(value: (line: Line) => T): Record<Line, T> {
   return { project: value('project'), outside: value('outside') }
+}
+
+/** The highest keys at which two trees differ. An index that Git has only refreshed is no difference. */
+export function differingKeys(blobs: Blobs, one: Tree, other: Tree): Key[] {
+  return topDifferences(one, other).flatMap((difference) => {
+    const { key, before, after } = difference
+    const isRefreshed = isInGit(key) && nameOf(key) === 'index' && sameIndex(blobs, before, after)
+    return isRefreshed || bothDirectories(difference) ? [] : key
+  })
 }
