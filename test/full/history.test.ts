@@ -73,6 +73,18 @@ test('crossed merges that settle a deletion against an edit in opposite ways con
   expect(box.fails(1, 'merge', '-w', 'a', 'b')).toContain('lib/alpha')
 })
 
+test('crossed merges that each keep their own name for a file conflict afterwards, and lose neither', () => {
+  const box = parentAndFork()
+  box.inside('mv lib/alpha lib/first', '-w', 'a')
+  box.inside('mv lib/alpha lib/second', '-w', 'b')
+  box.ok('fork', '-w', 'a', 'earlier')
+  box.ok('merge', '-w', 'a', 'b', '--ours')
+  box.ok('merge', '-w', 'b', 'earlier', '--ours')
+  expect(box.fails(1, 'merge', '-w', 'a', 'b')).toMatch(/lib\/first.*lib\/second/s)
+  box.ok('merge', '-w', 'a', 'b', '--theirs')
+  expect(box.inside('ls lib | grep -e first -e second -e alpha', '-w', 'a')).toBe('second\n')
+})
+
 test('the checkpoint that a fork took outlasts expiry, and still is their merge base', () => {
   const box = parentAndFork(`${REPOSITORY}; echo 'keep: { days: 0 }' > pawl.yaml`)
   for (const text of ['first', 'second']) box.inside(edit(2, text), '-w', 'a')

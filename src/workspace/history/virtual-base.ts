@@ -28,8 +28,10 @@ export function mergeVirtually(blobs: Blobs, trees: Three<Tree>): Tree {
 function standIn(blobs: Blobs, key: Key, related: Key[], { base, ours, theirs }: Three<Tree>): Entry | undefined {
   // Git's files must stay legible and a data directory a directory. Their older version differs from both sides too.
   if (isInGit(`${key}/`) || isDataDirectory(key, base.subtree(key))) return base.at(key)
+  // A file with two new names gets no older version. Each side would seem to have deleted the other's name, and both would go.
+  const wasDeleted = [ours, theirs].some((side) => !related.some((each) => side.at(each)))
   const isOnOneSide = [ours, theirs].filter((side) => side.at(key)).length === 1
-  const [older] = isOnOneSide ? [key, ...related].flatMap((each) => base.at(each) ?? []) : []
+  const [older] = wasDeleted && isOnOneSide ? [key, ...related].flatMap((each) => base.at(each) ?? []) : []
   if (older?.type === 'file') return older
   // This one is binary, so it merges with nothing.
   return newFile(blobs, `\0${IN_CONFLICT}`)
