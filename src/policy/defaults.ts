@@ -35,14 +35,3 @@ export const TOOL_SETTINGS = `.npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .pip/pi
 
 /** They may hold a credential beside the address. Such a file is shown without it. */
 export const SHOWN_REDACTED = TOOL_SETTINGS.map((name) => `~/${name}`)
-
-const CREDENTIAL_LINE =
-  /^(?![ \t]*[#;]).*(_auth(Token)?|_password|npmAuth(Token|Ident)|\b(password|(oauth-?)?token|smtppass))"?[ \t]*[=: ](?![ \t"']*\$).*\n?|^.*extraheader.*authorization:.*\n?/gim
-
-export function withoutPasswords(text: string): string {
-  return text.replace(/\b(https?:\/\/)[^\s/@]+@/gi, '$1').replace(/\b([a-z][\w+]*:\/\/[^\s/@:]*):[^\s/@]+@/gi, '$1@')
-}
-
-export function withoutCredentials(settings: string): string {
-  return withoutPasswords(settings.replace(CREDENTIAL_LINE, ''))
-}

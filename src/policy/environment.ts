@@ -1,5 +1,5 @@
 // Which of the caller's variables a command gets.
-import { withoutPasswords } from './defaults.ts'
+import { withoutPasswords } from './settings-files.ts'
 
 const SECRET_NAME =
   /(^|_)(\w*TOKEN|\w*SECRETS?|\w*PASS(WORD|WD|PHRASE)|PASS|\w+_PWD|CREDENTIALS?|(API|ACCESS|PRIVATE)KEY|\w+_KEY|PAT|AUTH|DSN|COOKIE|WEBHOOK|OTLP_\w*HEADERS)(_|$)/

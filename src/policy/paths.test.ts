@@ -1,5 +1,4 @@
 import { expect, test } from 'vitest'
-import { withoutCredentials } from './defaults.ts'
 import { withRule } from './editing.ts'
 import { screenEnvironment } from './environment.ts'
 import { loosenings } from './loosening.ts'
@@ -96,12 +95,4 @@ test('variables are judged by name and by value', () => {
     env: Object.fromEntries(plain.map((name) => [name, 'x'])),
     dropped: [...secret, 'ODD'].sort(),
   })
-})
-
-test('settings lose their credentials and keep the rest', () => {
-  const npmrc = 'registry=https://me:pw@r.example/\n//r.example/:_authToken=abc\n_auth = abc\nalways-auth=true\n'
-  expect(withoutCredentials(npmrc)).toBe('registry=https://r.example/\nalways-auth=true\n')
-  expect(withoutCredentials('[url "ssh://git@h.example/"]\n[github]\n  token = abc\n')).toBe(
-    '[url "ssh://git@h.example/"]\n[github]\n',
-  )
 })

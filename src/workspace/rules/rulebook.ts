@@ -1,17 +1,11 @@
 // A project's policy: the user's own file, the trusted pawl.yaml above it, and the rules set by command above that.
 
-import { closeSync, constants, fstatSync, openSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { isAbsolute, join } from 'node:path'
 import { realDirectory } from '../../engines/native/world.ts'
-import { readFully } from '../../linux/editor.ts'
-import { AT_FDCWD } from '../../linux/libc.ts'
-import { statAt } from '../../linux/stat.ts'
-import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
-import { type BytePath, child, native, toBytes } from '../../model/paths.ts'
+import { PawlError } from '../../model/errors.ts'
+import { type BytePath, child, toBytes } from '../../model/paths.ts'
 import type { PathRule, Verdict } from '../../model/rules.ts'
-import { decodeText } from '../../model/text.ts'
-import { MAX_POLICY_BYTES } from '../../policy/document.ts'
 import { loosenings, tightened } from '../../policy/loosening.ts'
 import type { Places } from '../../policy/pattern.ts'
 import { DEFAULT_POLICY, POLICY_FILE, type Policy, parsePolicy, type Setting } from '../../policy/policy.ts'
@@ -19,6 +13,7 @@ import type { RuleInfo } from '../../protocol/api.ts'
 import type { Catalog } from '../../store/catalog.ts'
 import { sha256 } from '../../tree/content.ts'
 import { EMPTY_HOME, NO_PROJECT } from '../host/no-project.ts'
+import { readPolicy } from './policy-file.ts'
 
 export interface StoredRule extends RuleInfo {
   /** The one that it holds for; otherwise it holds for the project. */
@@ -223,22 +218,5 @@ export class Rulebook {
   private use(policy: Policy): void {
     this.policy = policy
     this.inForce.clear()
-  }
-}
-
-function readPolicy(path: BytePath, name: string): string {
-  let fd: number | undefined
-  try {
-    // Most projects have none, and a thrown error is slow.
-    if (!tolerate(VANISHED, () => statAt(AT_FDCWD, path))) return ''
-    fd = openSync(native(path), constants.O_RDONLY | constants.O_NONBLOCK)
-    const stats = fstatSync(fd)
-    if (!stats.isFile()) throw new Error('it is no plain file')
-    // Enough for the parser to see that it is too large, also in UTF-16.
-    return decodeText(readFully(fd, Buffer.allocUnsafe(Math.min(stats.size, 4 * MAX_POLICY_BYTES + 4)), 0))
-  } catch (cause) {
-    throw new PawlError('invalid-policy', `cannot read ${name}: ${(cause as Error).message}`, { cause })
-  } finally {
-    if (fd !== undefined) closeSync(fd)
   }
 }
