@@ -12,7 +12,7 @@ import { tilde } from './summary.ts'
 
 /** Keys that come sooner than this after the question, or after another key, were meant for something else. */
 const TYPE_AHEAD_MS = 400
-const OTHER_LINES = 9
+const OTHER_LINES = 10
 const MOST_PATHS = 12
 const CONTROL_C = '\x03'
 
@@ -83,6 +83,7 @@ export class Prompt {
       a: 'always',
       f: question?.directory ? 'always' : undefined,
       d: 'deny',
+      n: 'never',
       [CONTROL_C]: 'deny',
     }
     const answer = Object.hasOwn(answers, key) ? answers[key] : undefined
@@ -108,8 +109,8 @@ function lines(question: Question, more: number): string[] {
   const key = (letter: string, meaning: string): string => `  ${colors.bold(`[${letter}]`)} ${meaning}`
   if (step === 0) {
     return [
-      `${colors.yellow('pawl:')} may commands in this project read ${abridge(paths.map(tilde), MOST_PATHS)}? A dev server may need to; an agent could leak what it reads.`,
-      ...[key('a', 'always'), key('o', 'ask me each time'), key('d', 'deny')],
+      `${colors.yellow('pawl:')} may commands in this project read ${paths.map(tilde).join(', ')}? A dev server may need to; an agent could leak what it reads.`,
+      ...[key('a', 'always'), key('o', 'ask me each time'), key('n', 'never')],
     ]
   }
   const room = Math.max(0, Math.min(MOST_PATHS, terminalSize().rows - OTHER_LINES))
@@ -125,6 +126,7 @@ function lines(question: Question, more: number): string[] {
       key('a', 'always'),
       ...(directory ? [key('f', `always, for the folder ${tilde(directory)}`)] : []),
       key('d', 'deny'),
+      key('n', 'never'),
     ],
   ]
 }

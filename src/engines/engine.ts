@@ -1,6 +1,7 @@
 import type { BytePath } from '../model/paths.ts'
 import type { EngineName, Preserved } from '../protocol/api.ts'
 import type { Channel, Handlers } from '../protocol/channel.ts'
+import type { HomeEntry } from '../protocol/home-directory.ts'
 import type { Resources } from '../protocol/live.ts'
 import type { SupervisorCalls, SupervisorEvents } from '../protocol/supervisor.ts'
 import type { Layer } from '../store/snapshot/layers.ts'
@@ -42,7 +43,7 @@ export interface DiskRecord {
   world: World
   /** The layout, record level and rules that `world` was made for. */
   purpose: string
-  mountRules: { hidden: BytePath[]; writable: BytePath[] }
+  mountRules: Pick<Wishes, 'hidden' | 'writable' | 'home'>
   layer: number | undefined
   /** What the lower layers show. */
   floor: string
@@ -97,7 +98,8 @@ export interface Engine {
   /** Whether the working files can be used: by a supervisor that still has them, or else by a new one. */
   isWhole(site: Site, disk: DiskRecord): boolean
   drop(site: Site): Promise<void>
-  start(site: Site, disk: DiskRecord): Promise<Dial>
+  /** `home` has the entries to start with, for a world that builds its home directory. */
+  start(site: Site, disk: DiskRecord, home?: HomeEntry[]): Promise<Dial>
   isRunning(site: Site): Promise<boolean>
   /** The supervisor that an earlier daemon started, if it is still there. */
   find(site: Site, disk: DiskRecord): Promise<Dial | undefined>

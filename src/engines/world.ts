@@ -17,6 +17,8 @@ export interface World {
   rebound: BytePath[]
   masked: BytePath[]
   hidden: BytePath[]
+  /** The home directory, where that is built from the entries that are shown. */
+  builtHome?: BytePath | undefined
   /** Some place where the host can make a socket is seen without an overlay. */
   mayShowSockets: boolean
   recordReads: boolean
@@ -28,6 +30,8 @@ export interface Wishes {
   isHosted: boolean
   recordReads: boolean
   hidden: BytePath[]
+  /** With `isOpen`, all of it is shown that is not `hidden`. */
+  home?: { path: BytePath; isOpen: boolean } | undefined
   /** Further places to write, which get overlays if they have none. */
   writable: BytePath[]
 }

@@ -12,6 +12,9 @@ const mountSetattr = declare(
   'long syscall(long nr, long fd, const void *path, long flags, const void *to, size_t size)',
 )
 const pivotRoot = declare('long syscall(long nr, const char *root, const char *old)')
+const fsopen = declare('long syscall(long nr, const char *type, long flags)')
+const fsconfig = declare('long syscall(long nr, long fd, long command, const char *key, const char *value, long aux)')
+const fsmount = declare('long syscall(long nr, long fd, long flags, long attributes)')
 const chdir = declare('int chdir(const void *path)')
 
 const MS_NOSUID = 2
@@ -39,14 +42,38 @@ export interface OverlayMount {
   work: BytePath
 }
 
-export function mountOverlay({ target, lower, upper, work }: OverlayMount): void {
+export function mountOverlay({ target, ...layers }: OverlayMount): void {
+  withOptions(layers, (options) =>
+    check(mount(cString('pawl'), cString(target), 'overlay', MS_NODEV, options.join()), 'mount overlay'),
+  )
+}
+
+/** Gives the descriptor of an overlay that is attached nowhere. */
+export function makeOverlay(layers: Omit<OverlayMount, 'target'>): number {
+  const [CLOEXEC, SET_FLAG, SET_STRING, CREATE, MOUNT_ATTR_NODEV] = [1, 0, 1, 6, 4]
+  const context = check(fsopen(SYSCALL.fsopen, 'overlay', CLOEXEC), 'make an overlay')
+  const configure = (command: number, key: string | null = null, value: string | null = null): number =>
+    check(fsconfig(SYSCALL.fsconfig, context, command, key, value, 0), 'make an overlay')
+  try {
+    withOptions(layers, (options) => {
+      for (const [key, value] of ['source=pawl', ...options].map((option) => option.split('=')))
+        configure(value === undefined ? SET_FLAG : SET_STRING, key, value)
+      configure(CREATE)
+    })
+    return check(fsmount(SYSCALL.fsmount, context, CLOEXEC, MOUNT_ATTR_NODEV), 'make an overlay')
+  } finally {
+    close(context)
+  }
+}
+
+function withOptions({ lower, upper, work }: Omit<OverlayMount, 'target'>, use: (options: string[]) => unknown): void {
   // Descriptors stand in for the paths, which may hold commas and colons.
   const fds = [upper, work, ...lower].map(openDirectory)
   const [upperPath, workPath, ...lowerPaths] = fds.map(descriptorPath)
-  // `volatile`: the store is what survives a crash, so unmounting need not sync the whole filesystem.
-  const options = `userxattr,volatile,index=off,upperdir=${upperPath},workdir=${workPath},lowerdir=${lowerPaths.join(':')}`
+  const layers = [`upperdir=${upperPath}`, `workdir=${workPath}`, `lowerdir=${lowerPaths.join(':')}`]
   try {
-    check(mount(cString('pawl'), cString(target), 'overlay', MS_NODEV, options), 'mount overlay')
+    // `volatile`: the store is what survives a crash, so unmounting need not sync the whole filesystem.
+    use(['userxattr', 'volatile', 'index=off', ...layers])
   } finally {
     for (const fd of fds) close(fd)
   }

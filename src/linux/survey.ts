@@ -6,6 +6,7 @@ import { type BytePath, child, nameOf, native, parentOf } from '../model/paths.t
 import type { DirSighting, Focus, Sighting } from '../model/sighting.ts'
 import type { Beneath } from './beneath.ts'
 import { isOpaque } from './files.ts'
+import { isOnlyMountPoint, MOUNT_POINT_TIME } from './mount-points.ts'
 import { type Stat, settledBefore, statAt } from './stat.ts'
 
 export interface SurveyOptions {
@@ -14,7 +15,8 @@ export interface SurveyOptions {
   /** `omit` treats a path as absent, and `hollow` as an empty directory. */
   leave?(path: BytePath): 'omit' | 'hollow' | undefined
   /** Of such a file, only the name is reported. */
-  isClosed?(path: BytePath): boolean
+  isClosed?(path: BytePath, stats: Stat): boolean
+  onLink?(path: BytePath): void
   /** Called before a directory is listed, with a path that leads to it. */
   onDirectory?(path: BytePath, handle: BytePath): void
   /** Whether a file can change without its times showing it. */
@@ -51,7 +53,7 @@ export function* survey(
     const [mode, owner] = [stats.mode & 0o7777, ownerOf(stats)]
     switch (stats.mode & constants.S_IFMT) {
       case constants.S_IFREG: {
-        if (options.isClosed?.(at)) return { type: 'file', mode: 0, mtime: '0', size: 0, stamp: CLOSED }
+        if (options.isClosed?.(at, stats)) return { type: 'file', mode: 0, mtime: '0', size: 0, stamp: CLOSED }
         if (stats.links > 1) options.onHardLink?.(at, inode)
         // On the host, pawl's own links move the change time.
         const byInode = stats.links > 1 && !options.upper
@@ -60,8 +62,10 @@ export function* survey(
         return { type: 'file', mode, mtime, owner, size, stamp, allocated: allocated < size ? allocated : undefined }
       }
       case constants.S_IFLNK:
+        options.onLink?.(at)
         return { type: 'link', mode, mtime, owner, target: readlinkSync(native(beneath.at(at)), 'latin1') }
       case constants.S_IFDIR: {
+        if (options.upper && at !== '' && mtime === MOUNT_POINT_TIME && isOnlyMountPoint(beneath, at)) return null
         const opaque = options.upper && isOpaque(beneath.at(at))
         return { type: 'dir', mode, mtime, owner, children: [], complete: false, opaque }
       }

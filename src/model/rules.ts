@@ -3,7 +3,7 @@ import { type BytePath, parentOf } from './paths.ts'
 
 export const PATH_RULES = ['allow', 'read-only', 'ask', 'ask-write', 'deny', 'hide', 'share'] as const
 export const VERDICTS = ['allow', 'ask', 'deny'] as const
-export const ANSWERS = ['once', 'always', 'deny'] as const
+export const ANSWERS = ['once', 'always', 'deny', 'never'] as const
 
 export type PathRule = (typeof PATH_RULES)[number]
 export type Verdict = (typeof VERDICTS)[number]
@@ -15,6 +15,8 @@ export interface Gate {
   rule: PathRule
   /** Shown in place of the file, for settings that hold a credential. */
   standIn?: BytePath | undefined
+  /** It asks only because it is in the home directory. There can be many such, so no name in it is shown until needed. */
+  isFolder?: true | undefined
 }
 
 /** Whether the content is out of the workspace's sight. */

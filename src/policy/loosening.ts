@@ -16,7 +16,7 @@ export function loosenings(trusted: Policy, next: Policy, places: Places): strin
   const all = placeRules(trusted.files, places)
   for (const rule of after ?? []) {
     const stands = after?.findLast(({ pattern }) => pattern.id === rule.pattern.id) === rule
-    if (stands && couldLoosen(all, rule)) found.push(`${rule.subject}: ${rule.rule} (${rule.source})`)
+    if (stands && couldLoosen(all, rule, places)) found.push(`${rule.subject}: ${rule.rule} (${rule.source})`)
   }
   for (const { subject, rule, pattern } of before ?? []) {
     const now = after?.findLast((other) => other.pattern.id === pattern.id)
@@ -63,7 +63,9 @@ export function loosenings(trusted: Policy, next: Policy, places: Places): strin
 /** What holds while `next` waits to be trusted: `trusted`, and those rules of `next` that only tighten it. */
 export function tightened(trusted: Policy, next: Policy, places: Places): Policy {
   const before = placeRules(trusted.files, places)
-  const files = placeRules(next.files, places).filter((rule) => rule.tier === 'written' && !couldLoosen(before, rule))
+  const files = placeRules(next.files, places).filter(
+    (rule) => rule.tier === 'written' && !couldLoosen(before, rule, places),
+  )
   return {
     ...trusted,
     engine: next.engine === 'vm' ? next.engine : trusted.engine,

@@ -1,8 +1,18 @@
 // Which rule holds at a path.
-import { type BytePath, below, isWithin, segments } from '../model/paths.ts'
-import { isRestricted, type PathRule } from '../model/rules.ts'
-import { CLOSED_BY_DEFAULT, OPEN_BY_DEFAULT } from './defaults.ts'
-import { ANY_DEPTH, deepestMatch, literal, type Pattern, type Places, parsePattern } from './pattern.ts'
+import { type BytePath, below, child, isWithin, segments, toText } from '../model/paths.ts'
+import { isClosed, isRestricted, type PathRule } from '../model/rules.ts'
+import { ENV_EXAMPLES, ENV_FILES, PUBLIC_PARTS } from './defaults.ts'
+import {
+  ANY_DEPTH,
+  deepestMatch,
+  escapePattern,
+  literal,
+  type Pattern,
+  type Places,
+  parsePattern,
+  rebased,
+} from './pattern.ts'
+import { defaultLists, type NamedPlace } from './places.ts'
 import type { Setting } from './policy.ts'
 
 export const DEFAULT = 'default'
@@ -11,9 +21,9 @@ export interface Placed extends Setting<PathRule> {
   pattern: Pattern
   /**
    * `written` rules compete by how specific they are. A `floor`, which is a default or comes through a symlink, can
-   * only tighten them. An `exception` lifts default floors.
+   * only tighten them. An `exception` lifts default floors. A `fallback` holds where no written rule does.
    */
-  tier: 'written' | 'floor' | 'exception'
+  tier: 'written' | 'floor' | 'exception' | 'fallback'
 }
 
 /** How far each rule restricts reading, and writing: 1 asks and 2 refuses. */
@@ -31,27 +41,65 @@ export function isLooser(rule: PathRule, than: PathRule): boolean {
   return LEVELS[rule][0] < LEVELS[than][0] || LEVELS[rule][1] < LEVELS[than][1]
 }
 
+/** What adds to the defaults for one project. */
+export interface Findings {
+  /** The places that the variables of its commands have named, such as the directories of PATH. */
+  named?: NamedPlace[]
+  /** Its secret files, relative to it. Absent until they have been looked for. */
+  secrets?: BytePath[]
+}
+
 /** Later settings win ties. */
-export function placeRules(settings: Setting<PathRule>[], places: Places, zones: BytePath[] = []): Placed[] {
-  const place = (tier: Placed['tier'], setting: Setting<PathRule>): Placed => ({
-    ...setting,
-    tier,
-    pattern: parsePattern(setting.subject, places),
-  })
+export function placeRules(
+  settings: Setting<PathRule>[],
+  places: Places,
+  zones: BytePath[] = [],
+  { named = [], secrets = [] }: Findings = {},
+): Placed[] {
+  const lists = defaultLists(named)
+  // A variable such as GNUPGHOME may name the home directory itself.
+  const isNarrow = ({ pattern: { prefix, rest } }: Placed): boolean =>
+    rest.length > 0 || ![places.home, places.project].some((path) => isWithin(path, prefix))
   return [
     // A rule for a directory above the project does not close the project.
     ...zones.map(
       (zone): Placed => ({ subject: '.', rule: 'allow', source: DEFAULT, tier: 'written', pattern: literal(zone) }),
     ),
-    ...CLOSED_BY_DEFAULT.map((subject) => place('floor', { subject, rule: 'ask', source: DEFAULT })),
-    ...OPEN_BY_DEFAULT.map((subject) => place('exception', { subject, rule: 'allow', source: DEFAULT })),
-    ...settings.map((setting) => place('written', setting)),
+    ...placeDefaults(lists.credentials, 'ask', places).filter(isNarrow),
+    ...placeDefaults(lists.private, 'hide', places).filter(isNarrow),
+    ...placeDefaults(PUBLIC_PARTS, 'allow', places),
+    ...envFileRules(places.project),
+    ...placeDefaults(
+      secrets.map((path) => escapePattern(toText(path))),
+      'ask',
+      places,
+    ),
+    ...settings.map(
+      (setting): Placed => ({ ...setting, tier: 'written', pattern: parsePattern(setting.subject, places) }),
+    ),
   ]
+}
+
+const AT_ROOT: Places = { home: '/', project: '/' }
+const ENV_RULES = [...placeDefaults(ENV_FILES, 'ask', AT_ROOT), ...placeDefaults(ENV_EXAMPLES, 'allow', AT_ROOT)]
+
+/** The defaults for the `.env` files at the top of a project. */
+export function envFileRules(project: BytePath): Placed[] {
+  return ENV_RULES.map((rule) => ({
+    ...rule,
+    pattern: rebased(rule.pattern, child(project, rule.pattern.prefix.slice(1))),
+  }))
+}
+
+function placeDefaults(subjects: string[], rule: PathRule, places: Places): Placed[] {
+  const tier = rule === 'allow' ? 'exception' : 'floor'
+  return subjects.map((subject) => ({ subject, rule, source: DEFAULT, tier, pattern: parsePattern(subject, places) }))
 }
 
 /** The rule that decides, or undefined where there is none. */
 export function ruleAt(rules: Placed[], path: BytePath): Placed | undefined {
   let written: Match | undefined
+  let fallback: Match | undefined
   let excepted = -1
   const floors: Match[] = []
   for (const rule of rules) {
@@ -59,10 +107,11 @@ export function ruleAt(rules: Placed[], path: BytePath): Placed | undefined {
     if (depth < 0) continue
     if (rule.tier === 'floor') floors.push({ rule, depth })
     else if (rule.tier === 'exception') excepted = Math.max(excepted, depth)
+    else if (rule.tier === 'fallback') fallback = fallback && fallback.depth > depth ? fallback : { rule, depth }
     else if (!written || (depth - written.depth || Number(rule.pattern.weight >= written.rule.pattern.weight)) > 0)
       written = { rule, depth }
   }
-  let winner = written?.rule
+  let winner = (written ?? fallback)?.rule
   for (const { rule, depth } of floors) {
     if (rule.source === DEFAULT && excepted >= depth) continue
     // Only a rule that names the place, or that is there to open it, sets a floor aside.
@@ -89,10 +138,14 @@ function depthOf({ prefix, rest }: Pattern, path: BytePath): number {
 }
 
 /** Whether adding a written rule could open anything that `rules` restrict. When in doubt, it could. */
-export function couldLoosen(rules: Placed[], { pattern, rule }: Pick<Placed, 'pattern' | 'rule'>): boolean {
+export function couldLoosen(
+  rules: Placed[],
+  { pattern, rule }: Pick<Placed, 'pattern' | 'rule'>,
+  places: Places,
+): boolean {
   if (rules.findLast((other) => other.tier === 'written' && other.pattern.id === pattern.id)?.rule === rule)
     return false
-  if (!isRestricted(rule)) return true
+  if (!isRestricted(rule) || (!isClosed(rule) && couldShowHome(rules, pattern, places))) return true
   if (pattern.rest.length === 0) return isLooser(rule, ruleAt(rules, pattern.prefix)?.rule ?? 'allow')
   return rules.some(
     (other) =>
@@ -100,6 +153,13 @@ export function couldLoosen(rules: Placed[], { pattern, rule }: Pick<Placed, 'pa
       isLooser(rule, other.rule) &&
       (isWithin(pattern.prefix, other.pattern.prefix) || isWithin(other.pattern.prefix, pattern.prefix)),
   )
+}
+
+/** A rule that lets a part of the home directory be read also shows it, unless the user has shown it already. */
+function couldShowHome(rules: Placed[], { prefix }: Pattern, { home, project }: Places): boolean {
+  if (isWithin(prefix, project) || !(isWithin(prefix, home) || isWithin(home, prefix))) return false
+  const present = ruleAt(rules, prefix)
+  return present?.tier !== 'written' || isClosed(present.rule)
 }
 
 /** As `ruleAt` for the paths in one directory, and quick enough to ask about every file. */

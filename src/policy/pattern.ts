@@ -4,7 +4,8 @@ import picomatch from 'picomatch'
 import { type BytePath, child, segments, toBytes, toText } from '../model/paths.ts'
 
 export const ANY_DEPTH = Symbol('**')
-export type Part = BytePath | RegExp | typeof ANY_DEPTH
+type Matcher = Pick<RegExp, 'source' | 'test'>
+export type Part = BytePath | Matcher | typeof ANY_DEPTH
 
 export interface Places {
   home: BytePath
@@ -68,6 +69,23 @@ export function rebased(pattern: Pattern, prefix: BytePath): Pattern {
   }
 }
 
+const inAnySpelling = new WeakMap<Part[], Map<number, Part[]>>()
+
+/** `parts`, of which those from `from` on match a name in any letter case and any Unicode form. The same array each time. */
+export function anySpelling(parts: Part[], from: number): Part[] {
+  const fold = (text: string): string => text.normalize('NFC').toLowerCase()
+  const loosen = (part: Part): Part => {
+    if (part === ANY_DEPTH) return part
+    if (typeof part === 'string') return { source: part, test: (name) => fold(name) === fold(toText(part)) }
+    const glob = new RegExp(part.source.normalize('NFC'), 'si')
+    return { source: glob.source, test: (name) => glob.test(name.normalize('NFC')) }
+  }
+  const known = inAnySpelling.get(parts) ?? new Map<number, Part[]>()
+  const loose = known.get(from) ?? [...parts.slice(0, from), ...parts.slice(from).map(loosen)]
+  inAnySpelling.set(parts, known.set(from, loose))
+  return loose
+}
+
 function toPart(name: BytePath): Part {
   if (name === '**') return ANY_DEPTH
   if (!WILDCARD.test(name)) return name
@@ -76,7 +94,7 @@ function toPart(name: BytePath): Part {
   return new RegExp(picomatch.makeRe(glob, { dot: true, noextglob: true, nonegate: true, posix: true }).source, 's')
 }
 
-function matchesName(part: BytePath | RegExp, name: BytePath): boolean {
+function matchesName(part: BytePath | Matcher, name: BytePath): boolean {
   return typeof part === 'string' ? part === name : part.test(toText(name))
 }
 

@@ -5,6 +5,7 @@ import type { Gate } from '../model/rules.ts'
 import type { Edit, Sighting } from '../model/sighting.ts'
 import type { EffectOp } from './api.ts'
 import type { EffectTable, Program } from './effects.ts'
+import type { HomeEntry, HomePlan } from './home-directory.ts'
 import type { Screen } from './live.ts'
 import type { Stream, Streams, TerminalSize } from './run.ts'
 import type { TunnelCalls } from './tunnels.ts'
@@ -36,6 +37,8 @@ export interface MountPlan {
   masked: BytePath[]
   /** Paths in live overlays that do not exist inside. */
   hidden: BytePath[]
+  /** The overlay at its path has only these entries of the host's. */
+  home?: HomePlan | undefined
   recordReads: boolean
   /** Tells a guest's supervisor from an earlier release to leave /var/tmp on its overlay. */
   keepsVarTmp?: boolean | undefined
@@ -211,8 +214,11 @@ export interface ProcessRow {
 }
 
 export interface SupervisorCalls extends TunnelCalls {
-  /** Puts these gates in force, and no others. Gives the steps whose processes got behind a new one before it was there. */
-  gate(parameters: { gates: Gate[] }): { behind: Tag[] }
+  /**
+   * Puts these gates in force, and no others, and gives the home directory these entries.
+   * Gives the steps whose processes got behind a new gate before it was there.
+   */
+  gate(parameters: { gates: Gate[]; home?: HomeEntry[] | undefined }): { behind: Tag[] }
   /** Puts a file into pawl's own directory in the workspace. */
   provide(parameters: { name: string; bytes: Buffer }): void
   /** Joins a tunnel to a port in the workspace. False if nothing listens there. */

@@ -8,7 +8,7 @@ import { Channel, type Handlers } from '../protocol/channel.ts'
 import { RUN_PROTOCOL, type RunCalls, type RunEvents } from '../protocol/run.ts'
 import { catchUp, killSteps } from '../workspace/lifecycle.ts'
 import type { Registry } from '../workspace/registry.ts'
-import { settleEnvFiles } from '../workspace/rules/answers.ts'
+import { settleSecretFiles } from '../workspace/rules/answers.ts'
 import type { StartedRun } from '../workspace/run.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import { takeOver } from './answers.ts'
@@ -79,7 +79,7 @@ export function upgradeToRun({
     const person =
       job.interactive && isAtLeast(identity.role, 'reviewer') ? attend(registry, workspace, channel) : undefined
     const start = async (): Promise<StartedRun> => {
-      if (person) await settleEnvFiles(registry, workspace, job.command[0] ?? '', person.left)
+      if (person) await settleSecretFiles(registry, workspace, job.command[0] ?? '', person.left)
       return launch(workspace, identity, job, {
         started: (step, notices) =>
           void channel.tell('started', { step, notices: addressNotices(notices, subjectOf(workspace)) }),

@@ -38,7 +38,7 @@ export function mayLend(workspace: Workspace, path: BytePath): boolean {
 /** Makes the places on the host where they are missing, and gives the rules for them and for its login. */
 export function prepareHistory(
   workspace: Workspace,
-  { history, guarded, logins, sharedLogin }: Places,
+  { history, guarded, logins, own, sharedLogin }: Places,
 ): SessionRecord['lent'] {
   const make = (given: string): BytePath[] => {
     const path = realPathOf(given).replace(/\/$/, '')
@@ -52,6 +52,7 @@ export function prepareHistory(
   }
   const opened = (paths: string[]): BytePath[] => paths.map(realPathOf).filter((path) => mayLend(workspace, path))
   return [
+    ...opened(own).map((path) => ({ path: path.replace(/\/$/, ''), rule: 'allow' as const })),
     ...opened(logins.flatMap(({ path, fields }) => (fields ? [] : path))).map((path) => ({
       path,
       rule: 'allow' as const,

@@ -5,7 +5,7 @@ import { Doorbell } from '../linux/doorbell.ts'
 import { Editor } from '../linux/editor.ts'
 import { tagChildren } from '../linux/processes.ts'
 import { Mutex } from '../model/locks.ts'
-import { below } from '../model/paths.ts'
+import { type BytePath, below } from '../model/paths.ts'
 import { type Gate, isRestricted } from '../model/rules.ts'
 import { Channel, type Handlers } from '../protocol/channel.ts'
 import {
@@ -54,6 +54,8 @@ export class Supervisor {
   private readonly launching = new Mutex()
   /** They come off before the next command, once their processes have left. */
   private hasLeftoverGates = false
+  /** The overlays in the home directory, as the tracer last named them. */
+  private homeOverlays: BytePath[] = []
   private channel: Channel<SupervisorEvents, SupervisorCalls> | undefined
   private ready: { handlers: Handlers<SupervisorCalls>; runs: Runs; observer: Observer } | undefined
 
@@ -162,8 +164,8 @@ export class Supervisor {
   private fileHandlers(census: Census, observer: Observer, uppers: Uppers, view: Beneath) {
     const editor = new Editor(view, { live: true })
     return {
-      gate: async ({ gates }) => {
-        const fresh = await this.gate(gates)
+      gate: async (wanted) => {
+        const fresh = await this.gate(wanted)
         return { behind: census.behind(fresh.filter(({ rule }) => isRestricted(rule)).map(({ path }) => path)) }
       },
       observe: (how) => observer.observe(how),
@@ -177,6 +179,7 @@ export class Supervisor {
           for (const edit of edits) {
             const data = edit.op === 'write' ? bytes.subarray(at, at + edit.length) : undefined
             at += data?.length ?? 0
+            if (edit.op === 'rmdir' && this.homeOverlays.includes(edit.path)) await this.tracer.call('vacate', edit)
             editor.apply({ ...edit, path: below(edit.path, '/') }, data)
           }
         } finally {
@@ -189,8 +192,9 @@ export class Supervisor {
     } satisfies Partial<Handlers<SupervisorCalls>>
   }
 
-  private async gate(gates?: Gate[]): Promise<Gate[]> {
-    const { fresh, hasLeftovers } = await this.tracer.call('gate', { gates })
+  private async gate(wanted: Parameters<TracerCalls['gate']>[0] = {}): Promise<Gate[]> {
+    const { fresh, hasLeftovers, overlays } = await this.tracer.call('gate', wanted)
+    this.homeOverlays = overlays
     this.hasLeftoverGates = hasLeftovers
     return fresh
   }
@@ -207,7 +211,7 @@ export class Supervisor {
       if (this.hasLeftoverGates) await this.gate()
       const keeper = probed ? await this.proberFor(world, tag) : this.keeper
       tagChildren(tag)
-      return keeper.call('start', command)
+      return keeper.call('start', { command, overlays: this.homeOverlays })
     })
   }
 

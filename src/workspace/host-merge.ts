@@ -95,6 +95,7 @@ export async function writeHost(
 ): Promise<Notice[]> {
   const { store, layout } = workspace
   await supplyObjects(store, layout, before, after, source)
+  workspace.project.delivered = after
   await replaceHostFiles(store, {
     project: workspace.project.id,
     before,

@@ -23,7 +23,7 @@ import { Machine, type MachineServices, type Running } from './machine.ts'
 import { checkNoneLost } from './repair/advice.ts'
 import { strayChanges, strayNotice } from './repair/stray-changes.ts'
 import { salvage } from './repair/working-files.ts'
-import { mountRules } from './rules/gates.ts'
+import { homeOf, mountRules } from './rules/gates.ts'
 import { serviceSpec } from './services.ts'
 import { freeze, thaw, watchUse } from './sleep.ts'
 import { Transaction, updateSettings } from './transaction.ts'
@@ -261,7 +261,9 @@ async function boot(workspace: Workspace, record: DiskRecord): Promise<Machine> 
   await endSupervisor(workspace)
   const numbering = workspace.image && { inherited: [], after: workspace.log.lastStep, shift: 0 }
   const disk = { ...record, numbering, movedFrom: undefined }
-  const machine = connect(workspace, await workspace.engine.start(workspace, disk), disk)
+  const home = disk.world.builtHome ? homeOf(workspace) : undefined
+  const machine = connect(workspace, await workspace.engine.start(workspace, disk, home?.entries), disk)
+  machine.home = home
   try {
     updateSettings(workspace, { disk: { ...disk, condition: 'ahead' } })
   } catch (error) {

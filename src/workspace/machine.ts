@@ -9,6 +9,7 @@ import type { Endpoint } from '../policy/hosts.ts'
 import type { Notice, Step } from '../protocol/api.ts'
 import type { Handlers } from '../protocol/channel.ts'
 import type { EffectRow } from '../protocol/effects.ts'
+import type { HomePlan } from '../protocol/home-directory.ts'
 import type { Stream } from '../protocol/run.ts'
 import type { Ending, Observation, OpenCall, SupervisorEvents, Tag } from '../protocol/supervisor.ts'
 import { Tunnels } from '../protocol/tunnels.ts'
@@ -38,6 +39,8 @@ export interface Origin {
   placeholders?: Record<string, string> | undefined
   /** Host patterns that its agent needs. Only a rule that names one closes it. */
   provider?: string[] | undefined
+  /** Whether it may read, or write, each folder of the home directory that it has asked for. */
+  folders?: Map<string, boolean>
 }
 
 /** A command that the supervisor is running, or has run and still holds the output of. */
@@ -113,6 +116,7 @@ export class Machine {
   readonly origins = new Map<Tag, Origin>()
   /** What the supervisor was last told. */
   gates: { own: Gate[]; sockets: string } | undefined
+  home: HomePlan | undefined
   /** What there was to say of gates that were raised on the way, for the next command or rule. */
   readonly untold: Notice[] = []
   /** What the daemon's own services saw, for the next look. */

@@ -10,7 +10,7 @@ import type { Tree } from '../tree/tree.ts'
 import { apply } from './apply.ts'
 import { unstoredNotices } from './capturing/unstored.ts'
 import { superviseRun } from './deadline.ts'
-import { leastEnvironment, type Surroundings, surround } from './environment.ts'
+import { hostEnvironment, leastEnvironment, type Surroundings, surround } from './environment.ts'
 import { takeHeadStart } from './head-start.ts'
 import { catchUp, wake } from './lifecycle.ts'
 import type { Client, Machine, Running } from './machine.ts'
@@ -19,7 +19,7 @@ import { applyLimits } from './power.ts'
 import { redactorOf } from './redaction.ts'
 import { takeDamageWarnings } from './repair/warnings.ts'
 import { adoptLayout } from './rezone.ts'
-import { denialsOf, redactionNotices } from './rules/advice.ts'
+import { denialsOf, failureNotices } from './rules/advice.ts'
 import { raiseGates, settleClosed } from './rules/enforce.ts'
 import { follow } from './sync.ts'
 import { parentFor, Transaction } from './transaction.ts'
@@ -102,6 +102,8 @@ export function startRun(
 ): Promise<StartedRun> {
   return workspace.inTurn(async () => {
     const { escort } = job
+    if (!caller.inside && !job.fileOperation)
+      workspace.project.rulebook.noteVariables(caller.host ?? job.env ?? hostEnvironment(workspace))
     const notices = [
       ...earlier,
       ...(await bringUpToDate(workspace, !job.asItIs)),
@@ -215,7 +217,7 @@ async function finish(
     step: { ...step, exitCode: step.exitCode },
     problem: run.ending?.problem,
     denied: denialsOf(workspace, step, run.denied),
-    notices: [...redactionNotices(workspace, step), ...[...(run.troubles ?? [])].map((message) => ({ message }))],
+    notices: [...failureNotices(workspace, step), ...[...(run.troubles ?? [])].map((message) => ({ message }))],
   }
   result.notices.push(...unstoredNotices(workspace))
   // Nobody waits for a detached command, so its warnings stay for the next verb.

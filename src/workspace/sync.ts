@@ -28,6 +28,7 @@ import {
 } from './merging.ts'
 import { adoptLayout } from './rezone.ts'
 import { settleClosed } from './rules/enforce.ts'
+import { absenceIn } from './rules/home/absent.ts'
 import { type Ancestry, Transaction, updateSettings } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
 import type { Caller, Workspace } from './workspace.ts'
@@ -184,11 +185,14 @@ async function take(workspace: Workspace, caller: Caller, { base, merged, node }
 /** Outside the project every workspace sees the live host, so this is no step either. */
 async function followOutside(workspace: Workspace): Promise<void> {
   const { store } = workspace
-  if ((await refreshCopies(store, workspace.state.base, workspace.state.head)).digest === workspace.state.base.digest)
+  if (
+    (await refreshCopies(store, workspace.state.base, workspace.state.head, absenceIn(workspace))).digest ===
+    workspace.state.base.digest
+  )
     return
   await whileHeld(workspace, async () => {
     const { base, head } = workspace.state
-    const fresh = graft(await refreshCopies(store, base, head), base, unstoredKeys(workspace))
+    const fresh = graft(await refreshCopies(store, base, head, absenceIn(workspace)), base, unstoredKeys(workspace))
     const transaction = new Transaction(workspace)
     transaction.state = {
       base: fresh,

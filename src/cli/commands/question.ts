@@ -27,7 +27,7 @@ export function question(program: Command): void {
   scopedVerb(parent, 'answer', 'answer one; for a missed one, that holds for next time')
     .argument('<id>', 'its number', wholeNumber('a number from `pawl question ls`', 0))
     .addArgument(new Argument('<answer>').choices(ANSWERS))
-    .option('--directory', "with `always`: for the file's directory")
+    .option('--directory', "with `always` or `never`: for the file's directory")
     .action(async (id: number, answer: Answer, options: Common & { directory?: boolean }) => {
       const done = await waitFor(pawl().questions.answer(id, answer, { directory: options.directory }))
       if (options.json) printJson(done)

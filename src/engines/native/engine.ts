@@ -28,10 +28,11 @@ export const nativeEngine: Engine = {
   isWhole: ({ store, directory }, { boot, layer }) =>
     boot === bootId() && hasDisk(directory) && (!layer || openLayer(store, layer) !== undefined),
   drop: ({ directory }) => dropDisk(directory),
-  async start(site, { world, layer }) {
+  async start(site, { world, layer }, entries = []) {
     const { store, directory } = site
+    const home = world.builtHome ? { path: world.builtHome, entries } : undefined
     const plan = await planMounts(store, { directory, world, layer: openLayer(store, layer) })
-    return dial(site, await startSupervisor(store.home, directory, plan))
+    return dial(site, await startSupervisor(store.home, directory, { ...plan, home }))
   },
   isRunning: async ({ directory }) => (await findSupervisor(directory))?.destroy() !== undefined,
   async find(site) {

@@ -42,14 +42,21 @@ export function lacksOverlay(path: BytePath): boolean {
   )
 }
 
-export function describeWorld(layout: Layout, home: BytePath, { writable, recordReads, hidden }: Wishes): World {
+export function describeWorld(layout: Layout, pawlHome: BytePath, wishes: Wishes): World {
+  const { writable, recordReads, hidden, home } = wishes
   const mounts = readMounts()
   const zones = layout.zones.map(({ key, path }): Root => ({ key, target: path, live: false, optional: false }))
-  const covered = [...REPLACED, home, ...layout.zones.map((zone) => zone.path)]
-  const skipped = layout.skipped.filter((path) => !isWithin(path, home) && isDirectory(path))
+  const covered = [...REPLACED, pawlHome, ...layout.zones.map((zone) => zone.path)]
+  const skipped = layout.skipped.filter((path) => !isWithin(path, pawlHome) && isDirectory(path))
   const isHidden = (path: BytePath): boolean =>
     covered.some((cover) => isWithin(path, cover)) && !skipped.some((skip) => isWithin(path, skip))
   const privileged = isPrivileged()
+  const hasInner = (directory: BytePath): boolean =>
+    mounts.some((mount) => mount.path !== directory && isWithin(mount.path, directory))
+  const builtHome = home && (!home.isOpen || (hasInner(home.path) && !privileged)) ? home.path : undefined
+  // The supervisor mounts what is shown there.
+  const isInBuiltHome = (path: BytePath): boolean =>
+    builtHome !== undefined && isWithin(path, builtHome) && !skipped.some((skip) => isWithin(path, skip))
   const allowed = writable
     .flatMap((path) => realDirectory(path) ?? realDirectory(parentOf(path)) ?? [])
     .filter((path) => path !== '/' && path !== RUN)
@@ -67,8 +74,8 @@ export function describeWorld(layout: Layout, home: BytePath, { writable, record
   const live = new Map<BytePath, boolean>()
   const rebound: BytePath[] = []
   const cover = (directory: BytePath, optional: boolean): void => {
-    const inner = mounts.some((mount) => mount.path !== directory && isWithin(mount.path, directory))
-    if (!inner || privileged) {
+    if (isInBuiltHome(directory)) return
+    if (!hasInner(directory) || privileged) {
       live.set(directory, optional)
       return
     }
@@ -85,6 +92,7 @@ export function describeWorld(layout: Layout, home: BytePath, { writable, record
     if (
       mount.path === '/' ||
       isHidden(mount.path) ||
+      isInBuiltHome(mount.path) ||
       live.has(mount.path) ||
       mount.path.startsWith('/sys/') ||
       isWithin(mount.path, RUN)
@@ -93,6 +101,7 @@ export function describeWorld(layout: Layout, home: BytePath, { writable, record
     if (canOverlay(mount) && isDirectory(mount.path)) live.set(mount.path, true)
     else if (tolerate(UNSEEN, () => lstatSync(native(mount.path)))) rebound.push(mount.path)
   }
+  if (builtHome) live.set(builtHome, false)
 
   const roots = [...live].map(
     ([target, optional]): Root => ({ key: keyOf(layout, target), target, live: true, optional }),
@@ -100,7 +109,8 @@ export function describeWorld(layout: Layout, home: BytePath, { writable, record
   return {
     roots: [...roots, ...zones].sort((a, b) => a.target.length - b.target.length),
     rebound,
-    masked: [home],
+    masked: [pawlHome],
+    builtHome,
     mayShowSockets:
       !privileged || mounts.some(({ path, readOnly }) => !readOnly && path !== '/sys' && rebound.includes(path)),
     recordReads,

@@ -10,7 +10,9 @@ import { mountIdOf, type Stat, statAt } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, below, child, isWithin, native, readable } from '../../model/paths.ts'
 import { type Gate, gateAbove, isClosed, isRestricted } from '../../model/rules.ts'
+import type { HomeEntry } from '../../protocol/home-directory.ts'
 import type { MountPlan } from '../../protocol/supervisor.ts'
+import { Home } from '../home/home.ts'
 import type { World } from '../keeper/world.ts'
 import { Masks } from './masks.ts'
 
@@ -18,6 +20,8 @@ import { Masks } from './masks.ts'
 const UNREADABLE_EVEN_BY_ROOT = '/proc/sys/vm/drop_caches'
 
 interface Standing extends Gate {
+  /** For one that brings in a mount of the home directory, which mount that is. */
+  serial?: number | undefined
   type: number
   /** The name of what covers it, among the masks. */
   mask: BytePath | undefined
@@ -34,6 +38,7 @@ interface Standing extends Gate {
 export class Gates {
   /** Roots of the workspace without gates, and of the host. What is opened through `readOnly` cannot be written. */
   readonly views: { open: number; openReadOnly: number; hostReadOnly: number }
+  readonly home: Home | undefined
   private readonly namespaces = new Namespaces()
   private readonly world: World
   private readonly roots: { host: number; gated: number }
@@ -43,7 +48,7 @@ export class Gates {
   private wanted: Gate[] = []
   private leftovers = false
 
-  constructor(world: World, { recordReads, hostRoot = '/' }: MountPlan) {
+  constructor(world: World, { recordReads, home, hostRoot = '/' }: MountPlan) {
     this.asksToRead = recordReads
     const { host, open, gated } = world.namespaces
     this.world = world
@@ -56,7 +61,9 @@ export class Gates {
       openReadOnly: this.within(open, () => cloneMount(world.openRoot, { readOnly: true })),
       hostReadOnly: cloneMount(this.roots.host, { readOnly: true }),
     }
-    this.masks = this.within(open, () => new Masks(world.openRoot, (path) => this.original(path)))
+    this.home = world.home && home && new Home(world.home, home, world, this.namespaces)
+    const covered = { viewOf: (path: BytePath) => this.behind(path), statOf: (path: BytePath) => this.original(path) }
+    this.masks = this.within(open, () => new Masks(covered))
   }
 
   /** The nearest gate at or above a path, if it restricts or shares it. */
@@ -79,6 +86,28 @@ export class Gates {
     const mount = mountIdOf(handle)
     close(handle)
     return outdated.includes(mount)
+  }
+
+  /** The root below which is what a gate covers at this path. */
+  behind(path: BytePath): number {
+    return this.home?.isOnlyOnHost(path) ? this.views.hostReadOnly : this.views.open
+  }
+
+  /** Whether a rule has a gate at or below a directory. */
+  pins(directory: BytePath): boolean {
+    return this.wanted.some(({ path }) => this.standing.has(path) && isWithin(path, directory))
+  }
+
+  /** A program is about to use a path. It may look before it opens, and only an open can ask, so the name must be there. */
+  expect(path: BytePath): void {
+    const gate = gateAbove(this.standing, path)
+    if (gate?.rule === 'ask' && gate.mask && gate.type === constants.S_IFDIR)
+      this.masks.expect(gate.mask, gate.path, path)
+  }
+
+  /** Call before a directory is deleted, which a mount of the home directory would prevent. */
+  vacate(directory: BytePath): void {
+    if (this.home?.vacate(directory)) this.update()
   }
 
   anyBelow(directory: BytePath, orAt = true): boolean {
@@ -106,9 +135,11 @@ export class Gates {
   }
 
   /** Gives the gates that are new. Without `wanted`, it puts back those that an edit took off or gave a path to. */
-  update(wanted = this.wanted): Gate[] {
-    this.wanted = wanted
-    const lingering = this.lingering()
+  update(given = this.wanted, home?: HomeEntry[]): Gate[] {
+    this.wanted = given
+    this.home?.update(home, () => this.pathsHeld())
+    const wanted: (Gate & Pick<Standing, 'serial'>)[] = this.home?.withGates(given) ?? given
+    const lingering: typeof wanted = this.lingering(wanted)
     const unshared: Gate[] = []
     const fresh = new Map<BytePath, Standing>()
     const present = new Set<BytePath>()
@@ -117,7 +148,9 @@ export class Gates {
       if (type === undefined) continue
       present.add(gate.path)
       const old = this.standing.get(gate.path)
-      if (old && old.rule === gate.rule && old.standIn === gate.standIn && this.isInPlace(old)) continue
+      const isSame =
+        old?.rule === gate.rule && old.standIn === gate.standIn && (gate.serial ?? old.serial) === old.serial
+      if (isSame && this.isInPlace(old)) continue
       const isOutdated = old && old.rule !== gate.rule && old.rule !== 'allow' && type === constants.S_IFDIR
       const outdated = isOutdated ? old.mounts.map(mountIdOf) : (old?.outdated ?? [])
       if (old?.rule === 'share' && gate.rule !== 'share') unshared.push(this.unshare(old))
@@ -160,12 +193,11 @@ export class Gates {
   }
 
   /** A process on a mount that is taken off has no way back, and no path. So such a gate stays, with the rule around it. */
-  private lingering(): Gate[] {
-    const wanted = new Map(this.wanted.map((gate) => [gate.path, gate]))
+  private lingering(gates: Gate[]): Gate[] {
+    const wanted = new Map(gates.map((gate) => [gate.path, gate]))
     const directories = [...this.standing.values()].filter(({ type }) => type === constants.S_IFDIR)
     const watched = directories.filter(({ path, outdated }) => !wanted.has(path) || outdated.length > 0)
-    const proc = `/proc/${this.world.init}/root/proc`
-    const held = watched.length > 0 ? listPids(proc).flatMap((pid) => pathsHeld(`${proc}/${pid}`)) : []
+    const held = watched.length > 0 ? this.pathsHeld() : []
     return watched.flatMap((gate) => {
       const { path } = gate
       if (held.some((each) => isWithin(each, path)))
@@ -173,6 +205,11 @@ export class Gates {
       gate.outdated = []
       return []
     })
+  }
+
+  private pathsHeld(): BytePath[] {
+    const proc = `/proc/${this.world.init}/root/proc`
+    return listPids(proc).flatMap((pid) => pathsHeld(`${proc}/${pid}`))
   }
 
   /** Gives it as a restriction, because a file that is open for writing still leads to the host. */
@@ -264,15 +301,15 @@ export class Gates {
     }
     if (!gate.mask) {
       gate.mask = isDirectory ? this.masks.directory() : this.masks.file(gate.standIn)
-      if (isDirectory && asks) this.masks.showNames(gate.mask, gate.path)
-      else if (asks) this.masks.resemble(gate.mask, this.original(gate.path) ?? { size: 0, mode: 0 })
+      if (isDirectory && asks && !gate.isFolder) this.masks.showNames(gate.mask, gate.path)
+      else if (!isDirectory && asks) this.masks.resemble(gate.mask, this.original(gate.path) ?? { size: 0, mode: 0 })
     }
     return clone(open, this.masks.root, gate.mask, { deep: false, readOnly: true })
   }
 
   /** For a placeholder, the host's file. */
   private original(path: BytePath): Stat | undefined {
-    const own = statOf(handleOn(this.views.open, below(path, '/')))
+    const own = statOf(handleOn(this.behind(path), below(path, '/')))
     return own?.mode === constants.S_IFREG && own.size === 0 ? statOf(handleOn(this.roots.host, below(path, '/'))) : own
   }
 

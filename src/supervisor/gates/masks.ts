@@ -12,18 +12,25 @@ const SEARCH_ONLY = 0o111
 /** Programs look before they open, and only an open can ask. So this many names of a directory that asks are there. */
 const NAMES_SHOWN = 100
 
+/** What the masks cover. */
+export interface Covered {
+  /** The root below which a path is. */
+  viewOf(path: BytePath): number
+  statOf(path: BytePath): Stat | undefined
+}
+
 export class Masks {
   readonly root: number
-  private readonly view: BytePath
-  private readonly original: (path: BytePath) => Stat | undefined
+  private readonly covered: Covered
+  /** The likenesses of directories whose names `expect` has shown. */
+  private readonly expected = new Set<BytePath>()
   private made = 0
 
-  /** Call in the namespace without gates, whose root is `view`. */
-  constructor(view: number, original: (path: BytePath) => Stat | undefined) {
-    this.original = original
+  /** Call in the namespace without gates. */
+  constructor(covered: Covered) {
+    this.covered = covered
     mountFilesystem('tmpfs', SCRATCH, 'mode=700')
     this.root = openDirectory(SCRATCH)
-    this.view = descriptorPath(view)
   }
 
   /** Each of these gives a name below `root`. */
@@ -52,13 +59,24 @@ export class Masks {
     const queue = [from]
     for (let left = most, next = queue.shift(); next !== undefined && left > 0; next = queue.shift()) {
       const here = next
-      const names = this.look((view) => readdirSync(view.inside(below(here, '/')), 'latin1')) ?? []
+      const names = this.look(here, (view) => readdirSync(view.inside(below(here, '/')), 'latin1')) ?? []
       for (const path of names.slice(0, left).map((name) => child(here, name))) {
         if (this.showName(mask, directory, path)) queue.push(path)
-        else this.resemble(child(mask, below(path, directory)), this.original(path) ?? { size: 0, mode: 0 })
+        else this.resemble(child(mask, below(path, directory)), this.covered.statOf(path) ?? { size: 0, mode: 0 })
       }
       left -= names.length
     }
+  }
+
+  /** Shows a name, and some of those in it or beside it. */
+  expect(mask: BytePath, directory: BytePath, path: BytePath): void {
+    const isDirectory = this.showName(mask, directory, path)
+    if (!isDirectory)
+      this.resemble(child(mask, below(path, directory)), this.covered.statOf(path) ?? { size: 0, mode: 0 })
+    const around = isDirectory ? path : parentOf(path)
+    if (this.expected.size === this.expected.add(child(mask, around)).size || !this.showName(mask, directory, around))
+      return
+    this.showNames(mask, directory, around)
   }
 
   /** True for a directory. */
@@ -76,11 +94,11 @@ export class Masks {
       else writeFileSync(likeness, '', { mode: 0, flag: 'wx' })
       return stats.isDirectory()
     }
-    return this.look(make) ?? false
+    return this.look(path, make) ?? false
   }
 
-  private look<T>(action: (view: Beneath) => T): T | undefined {
-    return tolerate([...VANISHED, 'EACCES'], () => Beneath.with(this.view, action))
+  private look<T>(path: BytePath, action: (view: Beneath) => T): T | undefined {
+    return tolerate([...VANISHED, 'EACCES'], () => Beneath.with(descriptorPath(this.covered.viewOf(path)), action))
   }
 
   private at(name: BytePath): string | Buffer {

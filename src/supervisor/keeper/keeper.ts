@@ -4,6 +4,7 @@ import { confineChildren, withCapabilities } from '../../linux/capabilities.ts'
 import { Namespaces } from '../../linux/mount-handles.ts'
 import { refreshOverlay } from '../../linux/mounts.ts'
 import { installFilter } from '../../linux/seccomp-filter.ts'
+import type { BytePath } from '../../model/paths.ts'
 import type { MountPlan } from '../../protocol/supervisor.ts'
 import { answer, sayLoaded } from '../thread.ts'
 import { type Command, startCommand } from './command.ts'
@@ -28,19 +29,20 @@ const calls = {
     return installFilter('looks')
   },
 
-  start(command: Command): ReturnType<typeof startCommand> {
+  /** `overlays` are those in the home directory. */
+  start({ command, overlays }: { command: Command; overlays: BytePath[] }): ReturnType<typeof startCommand> {
     const built = world
     if (!built) throw new Error('a command was started before its world was built')
-    withCapabilities(() => refresh(built))
+    withCapabilities(() => refresh(built, overlays))
     return startCommand(command, built.lifeline)
   },
 }
 
 /** Not among the gates, where a remount could hit a read-only one and make it writable. */
-function refresh({ live, namespaces: { open, gated } }: World): void {
+function refresh({ live, namespaces: { open, gated } }: World, overlays: BytePath[]): void {
   namespaces.enter(open)
   try {
-    live.forEach(refreshOverlay)
+    for (const path of [...live, ...overlays]) refreshOverlay(path)
   } finally {
     namespaces.enter(gated)
   }

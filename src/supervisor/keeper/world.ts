@@ -11,7 +11,7 @@ import {
   writeFileSync,
 } from 'node:fs'
 import { totalmem } from 'node:os'
-import { openDirectory } from '../../linux/beneath.ts'
+import { descriptorPath, openDirectory } from '../../linux/beneath.ts'
 import { setMetadataAt } from '../../linux/editor.ts'
 import { makeWhiteout } from '../../linux/files.ts'
 import { bindReadOnly, type Namespaces } from '../../linux/mount-handles.ts'
@@ -35,6 +35,8 @@ import {
 import { KiB, MiB } from '../../model/units.ts'
 import { INSIDE } from '../../protocol/home.ts'
 import type { MountPlan, Overlay } from '../../protocol/supervisor.ts'
+import { prepareHome } from '../home/home.ts'
+import type { BuiltHome } from '../home/overlays.ts'
 
 const DEVICES = ['null', 'zero', 'full', 'random', 'urandom', 'tty']
 const DEVICE_LINKS = {
@@ -64,6 +66,7 @@ export interface World {
   openRoot: number
   /** The live overlays that could be mounted. */
   live: BytePath[]
+  home: BuiltHome | undefined
 }
 
 /** Leaves the calling thread in the gated namespace. */
@@ -72,9 +75,13 @@ export function buildWorld(plan: MountPlan, namespaces: Namespaces): World {
   isolateThread()
   const host = namespaces.fork()
   const live: BytePath[] = []
+  const ofHome = plan.overlays.find(({ target }) => target === plan.home?.path)
+  const home = plan.home && ofHome && prepareHome(plan.home, ofHome)
   const mountLayers = (overlay: Overlay, at: BytePath): void => {
     try {
-      mountOverlay({ ...overlay, target: at, lower: [...hidingLayer(plan, overlay), ...overlay.lower] })
+      const lower =
+        home && overlay === ofHome ? [descriptorPath(home.root)] : [...hidingLayer(plan, overlay), ...overlay.lower]
+      mountOverlay({ ...overlay, target: at, lower })
       if (overlay.live) live.push(overlay.target)
     } catch (error) {
       if (!overlay.optional) throw error
@@ -113,7 +120,7 @@ export function buildWorld(plan: MountPlan, namespaces: Namespaces): World {
   const [open, openRoot] = [namespaces.current(), openDirectory('/')]
   namespaces.enter(gated)
   makeReadOnly(INSIDE.directory)
-  return { init, lifeline, namespaces: { host, open, gated, others: namespaces.others() }, openRoot, live }
+  return { init, lifeline, namespaces: { host, open, gated, others: namespaces.others() }, openRoot, live, home }
 }
 
 /** A plan that was stored before /var/tmp was checkpointed may have no overlay there. */

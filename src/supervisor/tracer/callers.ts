@@ -34,6 +34,12 @@ export class Callers {
   private readonly becoming = new Set<number>()
   /** The supervisor's threads that have called. They never end, so their ids are not used again. */
   private readonly own = new Set<number>()
+  private readonly onProgram: (caller: Caller) => void
+
+  /** `onProgram` hears of the first call that a process makes after an exec. */
+  constructor(onProgram: (caller: Caller) => void) {
+    this.onProgram = onProgram
+  }
 
   /** Undefined for the supervisor's own threads, and for one that has died. */
   of(thread: number): Caller | undefined {
@@ -44,6 +50,7 @@ export class Callers {
     if (!caller && existsSync(`/proc/self/task/${thread}`)) this.own.add(thread)
     if (caller && !known) caller.parent = this.parentOf(caller)
     if (caller) this.known.set(thread, caller)
+    if (caller && known) this.onProgram(caller)
     return caller
   }
 

@@ -60,7 +60,7 @@ export class Dispatcher {
   readonly stepwise = new Map<Tag, number>()
   /** No call is received at all. */
   holding = false
-  private readonly callers = new Callers()
+  private readonly callers = new Callers((caller) => this.interpreter.expectArguments(caller))
   private readonly connections = new Connections()
   private readonly usual: Listener
   private pair: ListenerPair | undefined

@@ -39,7 +39,7 @@ export class Guard {
     const gate = this.restriction(seen.path)
     const isStranded = this.isStranded(caller, intent, seen.path)
     if (!gate && !isStranded) return undefined
-    const found = isClosed(gate?.rule) ? lookUp(this.gates.views.open, seen.path, intent.file.follow, 0) : seen
+    const found = isClosed(gate?.rule) ? lookUp(this.gates.behind(seen.path), seen.path, intent.file.follow, 0) : seen
     const missing = found.type === 'missing'
     if (missing ? !intent.creates && gate?.rule !== 'deny' : intent.exclusive) return undefined
     if (missing && intent.creates) return this.judge(caller, intent, 'create', found.path)
@@ -90,6 +90,8 @@ export class Guard {
     const { gates } = this
     const { open, openReadOnly, hostReadOnly } = gates.views
     const reading = op === 'read' || op === 'list'
+    if (reading) gates.expect(path)
+    else for (const each of [path, to ?? path]) gates.home?.fill(each)
     // Through a read-only mount, or /proc/self/fd would open the file again for writing.
     const root = !reading ? open : from === 'host' ? hostReadOnly : openReadOnly
     // The supervisor's capabilities must not do what the user could not.

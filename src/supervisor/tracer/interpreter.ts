@@ -4,7 +4,8 @@ import { constants } from 'node:fs'
 import { constants as os } from 'node:os'
 import { posix } from 'node:path'
 import { openDirectory } from '../../linux/beneath.ts'
-import { type Found, lookUp } from '../../linux/lookup.ts'
+import { type Found, lookUp, tidy } from '../../linux/lookup.ts'
+import { commandOf } from '../../linux/processes.ts'
 import type { Intent, Opening, Operand } from '../../linux/traced-calls.ts'
 import { type BytePath, innermost, isWithin, parentOf } from '../../model/paths.ts'
 import { isClosed } from '../../model/rules.ts'
@@ -20,6 +21,9 @@ import type { Recorder } from './recorder.ts'
 const { R_OK, W_OK, X_OK, O_RDWR } = constants
 const OTHER_PROCESS = /^\/proc\/\d+\/(task\/\d+\/)?(root|cwd|fd)\//
 const INPUT_ACTIONS: Intent['action'][] = ['look', 'chdir', 'open', 'exec']
+/** An absolute path or one that leads upward, alone or as an option's value. */
+const PATH_ARGUMENT = /^(?:-[\w-]+=|-\w)?((?:\.\.)?\/.*)$/
+const MOST_ARGUMENTS = 50
 const GIT_PACK = /\/objects\/pack\/pack-\w+\.pack$/
 
 export class Interpreter {
@@ -68,6 +72,7 @@ export class Interpreter {
       case 'connect':
         return this.connect(caller, intent)
       case 'chdir':
+        this.expect(caller, intent.file)
         return void this.reads.willChangeDirectory(caller)
       case 'remount':
         this.reads.willRearrange(caller)
@@ -75,6 +80,20 @@ export class Interpreter {
       default:
         return undefined
     }
+  }
+
+  /** A program that has just started is likely to look at the paths among its arguments. */
+  expectArguments(caller: Caller): void {
+    if (!this.gates.home) return
+    for (const word of commandOf(caller.proc).slice(1, MOST_ARGUMENTS)) {
+      const path = PATH_ARGUMENT.exec(word)?.[1]
+      if (path) this.expect(caller, { start: undefined, path, follow: true })
+    }
+  }
+
+  private expect(caller: Caller, file: Operand): void {
+    const path = this.gates.home && absolutePath(caller, file)
+    if (path) this.gates.expect(tidy(path))
   }
 
   /** The way to a file is an input too, where it leads through a symlink. */
@@ -111,6 +130,7 @@ export class Interpreter {
   }
 
   private exec(caller: Caller, intent: Intent & { file: Operand }): Ruling {
+    this.expect(caller, intent.file)
     const found = this.find(caller, intent.file, X_OK)
     // Most tries along the PATH find nothing.
     this.mayExecute = found?.type !== 'missing' || found.path.startsWith('/proc/')
@@ -167,6 +187,7 @@ export class Interpreter {
       : undefined
     if (ruling !== undefined) return ruling
     if (found.type === 'dir' || found.type === 'link') this.reads.willRearrange(caller)
+    if (intent.action === 'delete' && found.type === 'dir') this.gates.vacate(found.path)
     // Git touches a pack to say that it is in use, which would copy all of it up.
     if (action === 'touch' && found.type === 'file' && GIT_PACK.test(found.path) && caller.exe.endsWith('/git'))
       return 0
@@ -191,13 +212,12 @@ export class Interpreter {
     const mountPoints = [...this.plan.overlays.map((overlay) => overlay.target), ...this.plan.masked]
     // EXDEV would make `mv` copy the project and then empty it.
     // And moving a gated file from outside its mount namespace, as `migrate` does, would take its gate off.
-    const busy = moving.some(
-      ({ path }) => this.gates.anyBelow(path) || mountPoints.some((point) => isWithin(point, path)),
-    )
+    const busy = moving.some(({ path }) => this.gates.pins(path) || mountPoints.some((point) => isWithin(point, path)))
     if (busy) {
       this.recorder.effect(caller, 'rename', from.path, 'denied', to.path)
       return os.errno.EBUSY
     }
+    if (from.type !== 'missing' && this.gates.home?.crosses(from.path, to.path)) return os.errno.EXDEV
     const outcomes =
       from.type === 'missing' ? ['missing' as const] : [from, to].map(({ path }) => this.entryOutcome(path))
     const outcome = outcomes.find((each) => each !== 'ok') ?? 'ok'

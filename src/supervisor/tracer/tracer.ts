@@ -4,6 +4,7 @@ import { Doorbell } from '../../linux/doorbell.ts'
 import { wakePromptly } from '../../linux/scheduling.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Gate } from '../../model/rules.ts'
+import type { HomeEntry } from '../../protocol/home-directory.ts'
 import type { Calling, Tag } from '../../protocol/supervisor.ts'
 import type { HeldFile } from '../census.ts'
 import type { WritingThread } from '../in-flight.ts'
@@ -30,6 +31,7 @@ function callsOf(dispatcher: Dispatcher) {
     },
     calling({ calling, present }: { calling: Calling; present: number[] }): { unstored: boolean } {
       recorder.calls.set(calling, present)
+      for (const path of calling.open.flatMap(({ paths }) => paths)) gates.expect(path)
       return { unstored: recorder.hasUnstored(calling.run) }
     },
     closeCalls: (_: object): void => recorder.calls.closeAll(),
@@ -45,10 +47,16 @@ function callsOf(dispatcher: Dispatcher) {
       for (const tag of tags) doomed.add(tag)
     },
     synced: ({ step, paths }: { step: number; paths: BytePath[] }): void => recorder.synced(step, paths),
-    gate(wanted: { gates?: Gate[] | undefined }): { fresh: Gate[]; hasLeftovers: boolean } {
-      const fresh = gates.update(wanted.gates).map(({ path, rule }) => ({ path, rule }))
-      return { fresh, hasLeftovers: gates.hasLeftovers }
+    gate(wanted: { gates?: Gate[]; home?: HomeEntry[] | undefined }): {
+      fresh: Gate[]
+      hasLeftovers: boolean
+      overlays: BytePath[]
+    } {
+      const fresh = gates.update(wanted.gates, wanted.home).map(({ path, rule }) => ({ path, rule }))
+      const { home } = gates
+      return { fresh, hasLeftovers: gates.hasLeftovers || home?.hasLeftovers === true, overlays: home?.overlays ?? [] }
     },
+    vacate: ({ path }: { path: BytePath }): void => gates.vacate(path),
     enclose: ({ files, spared }: { files: string[]; spared: number }): void => dispatcher.enclosure.use(files, spared),
     resume: (resolution: Resolution): void => dispatcher.resume(resolution),
     abandoned: (_: object): number[] => dispatcher.abandoned(),

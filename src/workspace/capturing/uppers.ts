@@ -11,6 +11,7 @@ import { touchFinder } from '../attribution.ts'
 import { learnOutside, lookOutside } from '../host/outside.ts'
 import type { Written } from '../ingest.ts'
 import type { Machine } from '../machine.ts'
+import { absenceIn } from '../rules/home/absent.ts'
 import type { Workspace } from '../workspace.ts'
 
 /** The trees of a checkpoint that is being taken. */
@@ -45,19 +46,20 @@ export function uppersIn({ settings }: Workspace, machine: Machine, seen: Observ
  * That is nobody's change, so it goes into all three trees.
  */
 export async function withOriginals(
-  { store }: Workspace,
+  workspace: Workspace,
   machine: Machine,
   trees: Trees,
   uppers: Upper[],
 ): Promise<Trees> {
   const live = uppers.filter((upper) => upper.live)
   if (live.length === 0) return trees
+  const { store } = workspace
   const { base } = trees
   const touchAt = touchFinder(machine.backlog.touches)
   const image = machine.guest?.vm.files.disk('image')
   const mounts = machine.roots.map(({ target }) => target)
   const look = (focus: Focus): Promise<Tree> =>
-    image ? lookInImage(store, image, mounts, base, focus) : lookOutside(store, base, focus)
+    image ? lookInImage(store, image, mounts, base, focus) : lookOutside(store, base, focus, absenceIn(workspace))
   const learned = await learnOutside(look, {
     base,
     head: trees.after,

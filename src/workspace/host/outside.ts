@@ -19,11 +19,18 @@ import { lookAt, readFiles } from './reading.ts'
 /** Deleting a large cache must not make pawl copy it. Beyond this, files are left on the host and only referred to. */
 const READ_BUDGET = 64 * MiB
 
-/** `known`, with what the host now has at the paths in focus, which are relative to `/`. */
-export async function lookOutside(store: Store, known: Tree, focus: Focus): Promise<Tree> {
+/** `known`, with what the host now has at the paths in focus, which are relative to `/`. Nothing absent is read. */
+export async function lookOutside(
+  store: Store,
+  known: Tree,
+  focus: Focus,
+  isAbsent?: (path: BytePath) => boolean,
+): Promise<Tree> {
   if (focus.isEmpty) return known
   const home = below(toBytes(store.home), '/')
-  const sighting = await lookAt('/', focus, { leave: (path) => (path === home ? 'hollow' : undefined) })
+  const sighting = await lookAt('/', focus, {
+    leave: (path) => (isAbsent?.(`/${path}`) ? 'omit' : path === home ? 'hollow' : undefined),
+  })
   const unread = unreadFiles(OUTSIDE, sighting, known.at(OUTSIDE)).sort((a, b) => a.metadata.size - b.metadata.size)
   let spent = 0
   const affordable = unread.filter(({ metadata, known: old }) => {
@@ -100,12 +107,17 @@ export async function learnOutside(
  * A file that was written and then undone or applied is a copy that hides the host's own.
  * Gives the base with those files as the host has them now.
  */
-export async function refreshCopies(store: Store, base: Tree, head: Tree): Promise<Tree> {
+export async function refreshCopies(
+  store: Store,
+  base: Tree,
+  head: Tree,
+  isAbsent: (path: BytePath) => boolean,
+): Promise<Tree> {
   const focus = new Focus()
   const copies = new Set<Key>()
   const written = withoutReads(store, base, graft(base, head, [OUTSIDE]))
   for (const [key, entry] of walk(base.subtree(OUTSIDE), OUTSIDE)) {
-    if (entry.type === 'dir' || !same(entry, written.at(key))) continue
+    if (entry.type === 'dir' || !same(entry, written.at(key)) || isAbsent(`/${below(key, OUTSIDE)}`)) continue
     // A database is refreshed whole or not at all, and the host may have companion files that are new.
     const keys = unitKeys(key, [base, head], store).length > 1 ? partsOf(databaseOf(key)) : [key]
     if (!keys.every((part) => same(base.at(part), written.at(part)))) continue

@@ -2,7 +2,7 @@ import { PawlError } from '../../model/errors.ts'
 import { PATH_DEPTH } from '../../model/limits.ts'
 import { Mutex } from '../../model/locks.ts'
 import { UNREADABLE } from '../../model/metadata.ts'
-import { type BytePath, below, child, readable, toBytes, toText } from '../../model/paths.ts'
+import { type BytePath, below, child, isWithin, readable, toBytes, toText } from '../../model/paths.ts'
 import { Focus, type Sighting } from '../../model/sighting.ts'
 import { abridge, MiB } from '../../model/units.ts'
 import type { Policy } from '../../policy/policy.ts'
@@ -14,7 +14,7 @@ import type { Store } from '../../store/store.ts'
 import { absorb, type Unread, unreadFiles } from '../../tree/absorb.ts'
 import { NO_CONTENT } from '../../tree/content.ts'
 import { isInGit } from '../../tree/git/directory.ts'
-import { type Layout, sameLayout, shownKey } from '../../tree/layout.ts'
+import { type Layout, PROJECT, sameLayout, shownKey } from '../../tree/layout.ts'
 import { type FileEntry, type Key, Tree } from '../../tree/tree.ts'
 import { Graph } from '../history/graph.ts'
 import { Resolver } from '../rules/resolver.ts'
@@ -22,6 +22,7 @@ import { Rulebook } from '../rules/rulebook.ts'
 import { discoverLayout, identityOf } from './locate.ts'
 import { BARE_TREE } from './no-project.ts'
 import { lookAt, readFiles } from './reading.ts'
+import { SecretFinder } from './secret-finder.ts'
 import { Watcher } from './watcher.ts'
 
 export interface ProjectRow {
@@ -56,6 +57,8 @@ export class Project {
   layer: Layer | undefined
   /** The snapshotted zones as they were last seen. */
   host: Tree
+  /** The zones as the last apply left them, if that was since the daemon started. */
+  delivered = Tree.empty
   private readonly store: Store
   private readonly databases: HostDatabases
   private readonly looking = new Mutex()
@@ -74,7 +77,7 @@ export class Project {
     this.graph = new Graph(store, row.id)
     this.rulebook = new Rulebook(store.catalog, row.root)
     this.root = this.rulebook.places.project
-    this.resolver = new Resolver(this.rulebook, toBytes(store.home))
+    this.resolver = new Resolver(this.rulebook, store)
     this.identity = row.identity
     this.layout = JSON.parse(row.layout) as Layout
     this.layer = openLayer(store, row.layer)
@@ -154,13 +157,9 @@ export class Project {
       this.reload()
       this.watcher ??= new Watcher(this.layout.zones.map((zone) => zone.path))
       const { watcher } = this
-      const sealing = this.resolver.sealing(this.layout, this.host)
-      if (sealing.id !== this.sealedBy) watcher.rewind()
-      this.sealedBy = sealing.id
-      const focus = watcher.take()
-      for (const key of suspect) focus.add(key, true)
       try {
-        if (!focus.isEmpty) await this.update(await this.look(focus, watcher, sealing.isSealed))
+        const looks = await this.lookForChanges(watcher, suspect)
+        if (looks) await this.update(looks)
         return this.host
       } catch (error) {
         watcher.rewind()
@@ -211,16 +210,57 @@ export class Project {
     this.watcher = undefined
   }
 
+  /** Undefined if nothing may have changed. It also brings the list of secret files up to date. */
+  private async lookForChanges(watcher: Watcher, suspect: Key[]): Promise<ZoneLook[] | undefined> {
+    const { resolver, rulebook, root } = this
+    const sealing = resolver.sealing(this.layout, this.host)
+    if (sealing.id !== this.sealedBy) watcher.rewind()
+    this.sealedBy = sealing.id
+    const focus = watcher.take()
+    for (const key of suspect) focus.add(key, true)
+    if (focus.isEmpty) return undefined
+
+    // Each known one is judged again, since Git may have come to track it.
+    const { secrets: known = [] } = rulebook.findings
+    for (const path of known) focus.add(child(PROJECT, path), true)
+    const finder = new SecretFinder(root, this.delivered.subtree(PROJECT))
+    const looks = await this.look(focus, watcher, sealing.isSealed, finder)
+    const judged = new Set([...finder.found].map((path) => child(root, path)))
+    const listed = new Set(known.map((path) => child(root, path)))
+    const isSealed = sealing.isSealed(root)
+    finder.addOtherNames(() => [
+      ...sealing.closed().filter((path) => !listed.has(path)),
+      ...[...judged].filter((path) => !listed.has(path) || isSealed(path)),
+    ])
+    const secrets = finder.list()
+    if (rulebook.findings.secrets?.join('\0') === secrets.join('\0')) return looks
+    rulebook.update({ secrets })
+
+    // The look closed each new secret. It must be repeated if a rule opens one, or if it closed too little or too much.
+    const now = resolver.sealing(this.layout, this.host)
+    const isSealedNow = now.isSealed(root)
+    const paths = secrets.map((path) => child(root, path))
+    const stands =
+      known.every((path) => secrets.includes(path)) &&
+      paths.every((path) => listed.has(path) || (judged.has(path) && isSealedNow(path)))
+    if (!stands) watcher.rewind()
+    this.sealedBy = now.id
+    return stands ? looks : this.lookForChanges(watcher, suspect)
+  }
+
   private async look(
     focus: Focus,
     watcher: Watcher,
     sealedIn: (zone: BytePath) => (path: BytePath) => boolean,
+    finder: SecretFinder,
   ): Promise<ZoneLook[]> {
+    const known = this.rulebook.findings.secrets ?? []
+    const isNew = (path: BytePath): boolean => !known.some((each) => isWithin(path, each))
     const { zones, skipped } = this.layout
     const looks: ZoneLook[] = []
     for (const zone of zones) {
       const hollow = new Set([...skipped, ...zones.map(({ path }) => path)].filter((path) => path !== zone.path))
-      const isSealed = sealedIn(zone.path)
+      const [isSealed, isProject] = [sealedIn(zone.path), zone.key === PROJECT]
       const isClosed = (path: BytePath): boolean => isSealed(child(zone.path, path))
       const sighting = await lookAt(zone.path, focus.deep ? focus : (focus.children.get(zone.key) ?? new Focus()), {
         budget: 2 * snapshotLimits().files,
@@ -231,7 +271,8 @@ export class Project {
             : path.endsWith('.lock') && isInGit(child(zone.key, path))
               ? 'omit'
               : undefined,
-        isClosed,
+        isClosed: (path, stats) => (isProject && finder.consider(path, stats) && isNew(path)) || isClosed(path),
+        onLink: (path) => isProject && finder.consider(path),
         onDirectory: (path, handle) => watcher.watch(child(zone.key, path), handle),
         onUnreadable: (path) => this.noteUnreadable(child(zone.key, path)),
         onTooDeep: (path) => this.noteUnreadable(child(zone.key, path), true),

@@ -7,6 +7,7 @@ import type { EffectRow } from '../../protocol/effects.ts'
 import type { Workspace } from '../workspace.ts'
 import { SSH_AGENT } from './connections.ts'
 import { resolvedFor, ruleFor } from './gates.ts'
+import { absenceNotices } from './home/absent.ts'
 import { withRemedies } from './remedies.ts'
 import { subjectOf } from './subjects.ts'
 
@@ -24,10 +25,16 @@ export function denialsOf(workspace: Workspace, step: Step, denied: EffectRow[])
   return withRemedies(workspace, denied.filter((row) => !usedAgent || !probes.includes(row)).map(toEffect), step.cwd)
 }
 
+/** What a step that failed may have lacked, although nothing was denied. */
+export function failureNotices(workspace: Workspace, step: Step): Notice[] {
+  if (step.exitCode === 0 || !workspace.seesHost) return []
+  const effects = effectsOf(workspace, step)
+  return [...absenceNotices(workspace, step.command ?? [], effects), ...redactionNotices(workspace, effects)]
+}
+
 /** A missing credential is no denial: the server just answers 401. */
-export function redactionNotices(workspace: Workspace, step: Step): Notice[] {
-  const redacted = step.exitCode === 0 ? [] : resolvedFor(workspace).redacted
-  const effects = redacted.length === 0 ? [] : effectsOf(workspace, step)
+function redactionNotices(workspace: Workspace, effects: EffectRow[]): Notice[] {
+  const { redacted } = resolvedFor(workspace)
   const online = new Set(effects.flatMap(({ op, outcome, pid }) => (op === 'connect' && outcome === 'ok' ? pid : [])))
   return redacted
     .filter((file) => effects.some(({ path, pid }) => path === file && online.has(pid)))

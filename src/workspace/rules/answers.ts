@@ -1,6 +1,6 @@
 // What an answer does, and the question that comes before a project's first command.
 import { PawlError } from '../../model/errors.ts'
-import { parentOf, readable, toBytes } from '../../model/paths.ts'
+import { isWithin, nameOf, parentOf, readable, toBytes } from '../../model/paths.ts'
 import { type Answer, isClosed, isRestricted } from '../../model/rules.ts'
 import type { RuleEdit } from '../../policy/editing.ts'
 import { DEFAULT } from '../../policy/paths.ts'
@@ -24,12 +24,13 @@ export async function answerQuestion(
 ): Promise<{ answered: Answered; notices: Notice[] }> {
   const { workspace: number, matter } = registry.questions.find(id)
   const workspace = registry.get(number)
-  if (forDirectory && (answer !== 'always' || !matter.directory))
+  const isLasting = answer === 'always' || answer === 'never'
+  if (forDirectory && (!isLasting || !matter.directory))
     throw new PawlError(
       'invalid',
-      answer === 'always'
+      isLasting
         ? `question ${id} is not about a file in a closed directory`
-        : 'only `always` can hold for a directory',
+        : 'only `always` and `never` can hold for a directory',
     )
   if (answering.has(id)) throw new PawlError('conflict', `question ${id} is being answered already`)
   answering.add(id)
@@ -49,8 +50,8 @@ export async function answerQuestion(
     // It is on record before it has any effect.
     await workspace.inTurn(() => record(workspace, matter.step, { type: 'answered', ...answered }))
     const isUpFront = matter.step === 0
-    if (isUpFront) workspace.project.rulebook.update({ envSettled: true })
-    const isRule = answer === 'always' || (isUpFront && answer === 'deny')
+    if (isUpFront) workspace.project.rulebook.update({ secretsSettled: true })
+    const isRule = isLasting || (isUpFront && answer === 'deny')
     if (isRule) remember(workspace, caller, matter, answer === 'always' ? 'allow' : 'deny', forDirectory)
     const notices = isRule
       ? await enforceEverywhere(registry, workspace.project, caller.isScoped ? workspace : undefined)
@@ -71,35 +72,45 @@ function remember(
 ): void {
   const { project } = workspace
   const { places, rules } = project.rulebook
-  const add = (kind: RuleEdit['kind'], subject: string): void => {
+  const add = (kind: RuleEdit['kind'], subject: string, wanted = rule): void => {
     // A rule of the workspace's own would win over one for the project.
     const isOwn =
       caller.isScoped ||
       !project.isHosted ||
       rules.some((other) => other.workspace === workspace.id && other.kind === kind)
-    addRule({ project, workspace: isOwn ? workspace : undefined }, caller, { kind, subject, rule })
+    addRule({ project, workspace: isOwn ? workspace : undefined }, caller, { kind, subject, rule: wanted })
   }
   if (host) add(op === 'sign' ? 'sshAgent' : 'host', op === 'sign' ? 'sshAgent' : host)
-  if (forDirectory && directory) add('path', subjectOf(places, directory))
-  for (const path of paths) if (isRestricted(ruleFor(workspace, path)?.rule)) add('path', subjectOf(places, path))
+  for (const path of [...(forDirectory && directory ? [directory] : []), ...paths]) {
+    const present = ruleFor(workspace, path)?.rule
+    // Refusing a write must not take away the reading that was allowed.
+    const wanted = rule === 'deny' && !isClosed(present) ? 'read-only' : rule
+    if (isRestricted(present) && present !== wanted) add('path', subjectOf(places, path), wanted)
+  }
 }
 
-/** A dev server crashes on a `.env` that it cannot read, so a person settles that before anything runs. */
-export async function settleEnvFiles(
+/** A dev server crashes on a `.env` that it cannot read, so a person settles the project's secret files before anything runs. */
+export async function settleSecretFiles(
   registry: Registry,
   workspace: Workspace,
   command: string,
   signal: AbortSignal,
 ): Promise<void> {
   const { project } = workspace
-  if (project.rulebook.envSettled || !project.isHosted) return
+  if (project.rulebook.secretsSettled || !project.isHosted) return
   project.expire()
   project.reload()
   project.rulebook.checkTrusted()
+  await project.refresh()
   const asks = (path: string): boolean =>
     [ruleFor(workspace, path)].some((rule) => rule?.source === DEFAULT && isClosed(rule.rule))
+  // Where the project is the home directory, its credentials are not the project's.
+  const isOwn = (path: string): boolean =>
+    project.layout.zones.length > 0
+      ? isWithin(path, project.root)
+      : parentOf(path) === project.root && nameOf(path).startsWith('.env')
   const paths = resolvedFor(workspace)
-    .found.filter((path) => parentOf(path) === project.root && /\/\.env[^/]*$/.test(path) && asks(path))
+    .found.filter((path) => isOwn(path) && asks(path))
     .sort()
   if (paths.length === 0) return
   const matter = { step: 0, op: 'read' as const, paths, exe: readable(toBytes(command)) }

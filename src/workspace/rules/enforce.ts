@@ -18,9 +18,10 @@ import { Transaction } from '../transaction.ts'
 import { land, whileHeld } from '../view.ts'
 import type { Workspace } from '../workspace.ts'
 import { isPlaceholder } from './closed.ts'
-import { gateAt, gatesOf, isWhole, mountRules, resolvedFor } from './gates.ts'
+import { gateAt, gatesOf, homeOf, isWhole, mountRules, resolvedFor } from './gates.ts'
 import { withClosedMarked } from './git-index.ts'
 import { concealed } from './guest.ts'
+import { gatesForAbsent } from './home/absent.ts'
 
 /**
  * Placeholders come and go with the host's closed files, and content arrives where a rule has opened. That is nobody's
@@ -31,6 +32,7 @@ export async function settleClosed(workspace: Workspace): Promise<void> {
   const usesHost = resolvedFor(workspace).rules.some(({ pattern }) => pattern.rest.includes(ANY_DEPTH))
   if (
     !usesHost &&
+    (project.rulebook.findings.secrets || !project.isHosted || layout.zones.length === 0) &&
     !workspace.settings.indexMarked &&
     !(workspace.image && layout.skipped.length > 0) &&
     Object.keys({ ...workspace.settings.closed, ...closedRoots(workspace) }).length === 0
@@ -119,10 +121,17 @@ export async function raiseGates(workspace: Workspace, machine: Machine): Promis
     (path) => gateAt(own, path)?.rule !== 'share',
   )
   if (machine.gates?.own === own && machine.gates.sockets === sockets.join('\0')) return machine.untold.splice(0)
+  const home = settings.disk?.world.builtHome ? homeOf(workspace) : undefined
   const before = new Set(machine.gates?.own.map(({ path }) => path))
   const { behind } = await machine.channel.call('gate', {
-    gates: [...(workspace.image ? own.map(unshare) : own), ...sockets.map((path): Gate => ({ path, rule: 'deny' }))],
+    gates: [
+      ...gatesForAbsent(workspace),
+      ...(workspace.image ? own.map(unshare) : own),
+      ...sockets.map((path): Gate => ({ path, rule: 'deny' })),
+    ],
+    home: home?.entries,
   })
+  machine.home = home
   machine.gates = { own, sockets: sockets.join('\0') }
 
   const notices = machine.untold.splice(0)
@@ -142,7 +151,7 @@ export async function raiseGates(workspace: Workspace, machine: Machine): Promis
     notices.push({ message: `a virtual machine shares nothing with the host, so \`share\` only allows ${names}` })
   }
   const linked = own
-    .filter(({ path, rule }) => isClosed(rule) && !before.has(path) && workspace.seesHost)
+    .filter(({ path, rule, isFolder }) => isClosed(rule) && !isFolder && !before.has(path) && workspace.seesHost)
     .flatMap(({ path }) => withOtherNames(path))
   if (linked.length > 0) {
     const names = abridge(linked.map((path) => readable(shownPath(workspace.layout, path))))

@@ -3,12 +3,12 @@ import { realpathSync } from 'node:fs'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, isWithin, native, toBytes } from '../../model/paths.ts'
 import type { Env } from '../../model/programs.ts'
-import { isClosed } from '../../model/rules.ts'
 import { formatEndpoint } from '../../policy/hosts.ts'
 import { DEFAULT, ruleAt } from '../../policy/paths.ts'
 import { escapePattern, parsePattern } from '../../policy/pattern.ts'
 import type { RuleInfo } from '../../protocol/api.ts'
 import { judgeHost } from './connections.ts'
+import { isInPlan } from './home/entries.ts'
 import { hostOf, type Scope, subjectOf, withRealParents } from './subjects.ts'
 
 /** Defaults come first, and of those for paths only the ones that match something. */
@@ -17,7 +17,7 @@ export function listRules({ project, workspace }: Scope): RuleInfo[] {
   const policy = rulebook.policyFor(workspace?.id)
   const { rules, found, redacted } = resolver.resolve(workspace?.id, layout, host)
   const closed = found.filter((path) =>
-    [ruleAt(rules, path)].some((rule) => rule?.source === DEFAULT && isClosed(rule.rule)),
+    [ruleAt(rules, path)].some((rule) => rule?.source === DEFAULT && rule.rule === 'ask' && rule.tier !== 'fallback'),
   )
   const { subject, rule = 'web', source = DEFAULT } = { subject: 'default', ...policy.networkDefault }
   return [
@@ -46,7 +46,7 @@ export function explainPath(
   followsLinks: boolean,
 ): RuleInfo & { target: string } {
   const { rulebook, resolver, layout, host } = project
-  const { rules, standIns } = resolver.resolve(workspace?.id, layout, host)
+  const { rules, standIns, home } = resolver.resolve(workspace?.id, layout, host)
   const { prefix } = parsePattern(
     /^~(\/|$)/.test(given) ? `~${escapePattern(given.slice(1))}` : escapePattern(given),
     rulebook.places,
@@ -59,6 +59,8 @@ export function explainPath(
     return { kind: 'path', target, subject: 'PAWL_HOME', rule: 'hide', source: 'always' }
   if (standIns.some((gate) => gate.path === path))
     return { kind: 'path', target, subject: target, rule: 'redact', source: DEFAULT }
+  if (home && !home.isOpen && !ruleAt(rules, path) && !isInPlan(home, path))
+    return { kind: 'path', target, subject: target, rule: 'hide', source: DEFAULT }
   const { subject = target, rule = 'allow', source = DEFAULT } = ruleAt(rules, path) ?? {}
   return { kind: 'path', target, subject, rule, source }
 }

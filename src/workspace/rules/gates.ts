@@ -1,5 +1,6 @@
 // The gates of one workspace: each place at which its rule changes.
 
+import type { DiskRecord } from '../../engines/engine.ts'
 import { lacksOverlay } from '../../engines/native/world.ts'
 import { PawlError } from '../../model/errors.ts'
 import { type BytePath, innermost, isWithin, readable, toBytes } from '../../model/paths.ts'
@@ -9,11 +10,13 @@ import { DEFAULT, type Placed, ruleAt } from '../../policy/paths.ts'
 import { INSIDE } from '../../protocol/home.ts'
 import { isOutside, keyOf, OUTSIDE } from '../../tree/layout.ts'
 import type { Workspace } from '../workspace.ts'
+import { excludeStandIns, ignoreFilesAbove } from './git-exclude.ts'
 import { forGuest } from './guest.ts'
+import type { Home } from './home/entries.ts'
 import { matchesIn, type Resolved } from './resolve.ts'
 
 const MOST_GATES = 5000
-const memos = new WeakMap<Workspace, { resolved: Resolved; own: string; gates: Gate[] }>()
+const memos = new WeakMap<Workspace, { resolved: Resolved; own: string; ignoring: string; gates: Gate[] }>()
 
 /** A workspace has its own of these, or cannot do without them. */
 export function isUngateable(path: BytePath): boolean {
@@ -29,6 +32,10 @@ export function ruleFor(workspace: Workspace, path: BytePath): Placed | undefine
   return ruleAt(resolvedFor(workspace).rules, path)
 }
 
+export function homeOf(workspace: Workspace): Home | undefined {
+  return workspace.seesHost ? resolvedFor(workspace).home : undefined
+}
+
 /** Parents first. The same array for as long as nothing changes. */
 export function gatesOf(workspace: Workspace): Gate[] {
   const { layout, state, store } = workspace
@@ -39,7 +46,12 @@ export function gatesOf(workspace: Workspace): Gate[] {
     source === DEFAULT ? [] : matchesIn(state.head, zones, pattern),
   )
   const memo = memos.get(workspace)
-  if (memo?.resolved === resolved && memo.own === own.join('\0')) return memo.gates
+  if (
+    memo?.resolved === resolved &&
+    memo.own === own.join('\0') &&
+    memo.ignoring === ignoreFilesAbove(workspace, memo.gates)
+  )
+    return memo.gates
 
   const gates = new Map<BytePath, Gate>()
   const isLink = (path: BytePath): boolean =>
@@ -48,11 +60,13 @@ export function gatesOf(workspace: Workspace): Gate[] {
     (path) => !isUngateable(path) && !isWithin(path, toBytes(store.home)),
   )
   for (const path of places.sort((a, b) => a.length - b.length)) {
-    const { rule = 'allow' } = ruleAt(resolved.rules, path) ?? {}
+    const { rule = 'allow', source, tier } = ruleAt(resolved.rules, path) ?? {}
+    // A history or a browser's profile is merely absent, so that a command can start one of its own.
+    if (rule === 'hide' && source === DEFAULT && resolved.home && isWithin(path, resolved.home.path)) continue
     // What a symlink leads to has a gate of its own.
     if (rule === (gateAbove(gates, path)?.rule ?? 'allow') || (isClosed(rule) && isLink(path))) continue
     if (rule === 'share' && isWithin(toBytes(store.home), path)) continue
-    if (gates.set(path, { path, rule }).size <= MOST_GATES) continue
+    if (gates.set(path, { path, rule, isFolder: tier === 'fallback' || undefined }).size <= MOST_GATES) continue
     throw new PawlError(
       'invalid-policy',
       `the rules match more than ${count(MOST_GATES, 'place')}, such as ${readable(path)}`,
@@ -61,11 +75,11 @@ export function gatesOf(workspace: Workspace): Gate[] {
       },
     )
   }
-  for (const standIn of resolved.standIns)
+  for (const standIn of [...resolved.standIns, ...excludeStandIns(workspace, [...gates.values()])])
     if (!isClosed(gateAbove(gates, standIn.path)?.rule)) gates.set(standIn.path, standIn)
-  const made = { resolved, own: own.join('\0'), gates: [...gates.values()] }
-  memos.set(workspace, made)
-  return made.gates
+  const all = [...gates.values()]
+  memos.set(workspace, { resolved, own: own.join('\0'), ignoring: ignoreFilesAbove(workspace, all), gates: all })
+  return all
 }
 
 export function gateAt(gates: Gate[], path: BytePath): Gate | undefined {
@@ -73,11 +87,11 @@ export function gateAt(gates: Gate[], path: BytePath): Gate | undefined {
 }
 
 /** The rules that only a new start of the workspace can carry out. */
-export function mountRules(workspace: Workspace): { hidden: BytePath[]; writable: BytePath[] } {
+export function mountRules(workspace: Workspace): DiskRecord['mountRules'] {
   if (!workspace.seesHost) return { hidden: [], writable: [] }
   const { layout } = workspace
   const gates = gatesOf(workspace)
-  const { rules, found } = resolvedFor(workspace)
+  const { rules, found, home } = resolvedFor(workspace)
   const isOut = (path: BytePath): boolean => isOutside(keyOf(layout, path)) && !isUngateable(path)
   const hidden = gates.filter(
     ({ path, rule }) => rule === 'hide' && isOut(path) && found.includes(path) && isWhole(gates, path),
@@ -87,7 +101,12 @@ export function mountRules(workspace: Workspace): { hidden: BytePath[]; writable
     ({ source, rule, pattern }) =>
       source !== DEFAULT && opens.includes(rule) && isOut(pattern.prefix) && lacksOverlay(pattern.prefix),
   )
-  return { hidden: hidden.map(({ path }) => path), writable: writable.map(({ pattern }) => pattern.prefix) }
+  const isInHome = (path: BytePath): boolean => home !== undefined && isWithin(path, home.path)
+  return {
+    hidden: [...hidden.flatMap(({ path }) => (isInHome(path) ? [] : path)), ...(home?.isOpen ? home.absent : [])],
+    writable: writable.map(({ pattern }) => pattern.prefix),
+    home: home && { path: home.path, isOpen: home.isOpen },
+  }
 }
 
 /** No other gate is inside it. */

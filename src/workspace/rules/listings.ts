@@ -1,6 +1,6 @@
 // Where patterns are matched: the host's directories, and trees. Neither is walked again unless it has changed.
 
-import { readdirSync, realpathSync } from 'node:fs'
+import { constants, readdirSync, readFileSync, readlinkSync, realpathSync } from 'node:fs'
 import { AT_FDCWD } from '../../linux/libc.ts'
 import { settledBefore, statAt } from '../../linux/stat.ts'
 import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
@@ -16,18 +16,22 @@ import {
   readable,
   segments,
 } from '../../model/paths.ts'
-import { count } from '../../model/units.ts'
+import { count, MiB } from '../../model/units.ts'
 import type { Kind, Listing } from '../../policy/pattern.ts'
 import { type Tree, treeOf } from '../../tree/tree.ts'
 
 const MOST_DIRECTORIES = 50_000
+const LARGEST_FILE = 1 * MiB
 const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'ENOTCONN', 'ESTALE', 'ENAMETOOLONG']
+
+const KINDS: Record<number, Kind> = { [constants.S_IFDIR]: 'dir', [constants.S_IFLNK]: 'link' }
 
 type Names = Map<BytePath, Kind>
 
 /** One look at the host. It can tell, by one `stat` for each directory that it used, whether it still holds. */
 export class HostLook {
   private readonly seen = new Map<BytePath, { stamp: string | undefined; names?: Names | undefined }>()
+  private readonly files = new Map<BytePath, { stamp: string | undefined; value: unknown }>()
   private readonly real: BytePath[]
   private readonly avoided: BytePath[]
   private earlier: HostLook | undefined
@@ -47,6 +51,32 @@ export class HostLook {
 
   dependOn(file: BytePath): void {
     if (!this.seen.has(file)) this.seen.set(file, { stamp: stampOf(file) })
+  }
+
+  /** What `derive` makes of a small file's text. It is worked out again only when the file has changed. */
+  fromFile<T>(file: BytePath, derive: (text: BytePath) => T): T | undefined {
+    this.dependOn(file)
+    const [stamp, before] = [this.seen.get(file)?.stamp, this.earlier?.files.get(file)]
+    const read = (): T | undefined => {
+      const { mode = 0, size = 0 } = statAt(AT_FDCWD, file) ?? {}
+      return (mode & constants.S_IFMT) === constants.S_IFREG && size <= LARGEST_FILE
+        ? derive(readFileSync(native(file), 'latin1'))
+        : undefined
+    }
+    const value = stamp !== undefined && before?.stamp === stamp ? before.value : tolerate(UNSEEN, read)
+    this.files.set(file, { stamp, value })
+    return value as T | undefined
+  }
+
+  /** A symlink cannot change without its directory changing. */
+  targetOf(link: BytePath): BytePath | undefined {
+    return tolerate([...UNSEEN, 'EINVAL'], () => readlinkSync(native(link), 'latin1'))
+  }
+
+  /** As `kindOf`, without listing the directory or depending on it. */
+  kindNow(path: BytePath): Kind | undefined {
+    const mode = tolerate(UNSEEN, () => statAt(AT_FDCWD, path)?.mode)
+    return mode === undefined ? undefined : (KINDS[mode & constants.S_IFMT] ?? 'file')
   }
 
   /** Of a path with no symlink above it. */
@@ -80,10 +110,8 @@ export class HostLook {
 
   private kindIn(directory: BytePath, name: BytePath): Kind | undefined {
     const names = this.namesIn(directory)
-    if (names) return names.get(name)
     // A directory that cannot be listed may still be searched.
-    const mode = tolerate(UNSEEN, () => statAt(AT_FDCWD, child(directory, name))?.mode)
-    return mode === undefined ? undefined : (({ 4: 'dir', 10: 'link' } as Record<number, Kind>)[mode >> 12] ?? 'file')
+    return names ? names.get(name) : this.kindNow(child(directory, name))
   }
 
   private namesIn(directory: BytePath): Names | undefined {

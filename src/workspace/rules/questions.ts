@@ -2,7 +2,7 @@
 import { runOnHost } from '../../egress/host-command.ts'
 import { PawlError } from '../../model/errors.ts'
 import { type BytePath, readable } from '../../model/paths.ts'
-import type { Verdict } from '../../model/rules.ts'
+import type { Answer, Verdict } from '../../model/rules.ts'
 import type { Question } from '../../protocol/api.ts'
 import type { Catalog } from '../../store/catalog.ts'
 import { shownPath } from '../../tree/layout.ts'
@@ -144,11 +144,11 @@ export class Questions {
   }
 
   /** For a missed question, `once` lets the next such access through. */
-  settle(id: number, answer: 'once' | 'always' | 'deny'): void {
+  settle(id: number, answer: Answer): void {
     const waiting = this.waitingWith(id)
     if (waiting || answer !== 'once') this.forget(id)
     else this.catalog.run("UPDATE questions SET state = 'granted' WHERE id = ?", id)
-    if (waiting) this.close(waiting, answer !== 'deny')
+    if (waiting) this.close(waiting, answer === 'once' || answer === 'always')
   }
 
   /** Call when rules have changed, and are in force. */

@@ -58,6 +58,7 @@ function ruleToSet(
     const gate = gateAt(gates, each)
     if (!gate || !isRestricted(gate.rule)) continue
     if (gate.standIn !== undefined && !resolvedFor(workspace).redacted.includes(gate.path)) return undefined
+    if (gate.isFolder) return `allow ${word(gate.path)}`
     // Unless it asks, a directory must be open for a name to be made or removed in it.
     const isOwn =
       gate.path === each ||

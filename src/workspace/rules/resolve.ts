@@ -2,14 +2,24 @@
 import { readFileSync } from 'node:fs'
 import { networkFiles } from '../../engines/native/network-files.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
-import { type BytePath, child, isWithin, nameOf, native, parentOf } from '../../model/paths.ts'
+import { type BytePath, child, isWithin, nameOf, native, parentOf, segments } from '../../model/paths.ts'
 import { type Gate, isClosed, isRestricted } from '../../model/rules.ts'
-import { SHOWN_REDACTED } from '../../policy/defaults.ts'
-import { DEFAULT, type Placed, ruleAt } from '../../policy/paths.ts'
-import { ANY_DEPTH, expand, literal, type Pattern, type Places, parsePattern, rebased } from '../../policy/pattern.ts'
-import { withoutCredentials } from '../../policy/settings-files.ts'
+import { DEFAULT, envFileRules, type Placed, ruleAt } from '../../policy/paths.ts'
+import {
+  ANY_DEPTH,
+  anySpelling,
+  expand,
+  literal,
+  type Part,
+  type Pattern,
+  type Places,
+  rebased,
+} from '../../policy/pattern.ts'
 import type { Layout } from '../../tree/layout.ts'
 import type { Tree } from '../../tree/tree.ts'
+import { classifyHome, type ShownLists } from './home/classes.ts'
+import { type Home, planHome } from './home/entries.ts'
+import type { Reference } from './home/references.ts'
 import { type HostLook, mountedAt, treeListing } from './listings.ts'
 
 export interface Resolved {
@@ -22,6 +32,8 @@ export interface Resolved {
   standIns: Gate[]
   /** Those of `standIns` that are a user's settings without their credentials. */
   redacted: BytePath[]
+  /** Absent where the workspace has no home directory of the host's. */
+  home?: Home | undefined
 }
 
 export interface Ground {
@@ -30,23 +42,52 @@ export interface Ground {
   /** The snapshotted zones. */
   host: Tree
   look: HostLook
+  lists: ShownLists
+  references: Reference[]
+  pawlHome: BytePath
 }
 
 /** What a pattern matches in the zones of a tree. */
-export function matchesIn(tree: Tree, zones: Layout['zones'], { parts }: Pattern): BytePath[] {
+export function matchesIn(tree: Tree, zones: Layout['zones'], { parts }: Pick<Pattern, 'parts'>): BytePath[] {
   return zones.flatMap(({ key, path }) =>
     expand(mountedAt(path, treeListing(tree.subtree(key))), parts).map((found) => `/${found}`),
   )
 }
 
-export function resolveRules(given: Placed[], { places, layout, host, look }: Ground): Resolved {
+export function resolveRules(given: Placed[], ground: Ground): Resolved {
+  const { places, layout, look, pawlHome } = ground
   const resolved: Resolved = {
-    rules: [...given],
+    rules: [],
     found: [],
     links: new Set(),
     standIns: networkFiles((file) => read(look, file)),
     redacted: [],
   }
+  const { rules, found } = resolved
+  addRules(resolved, given, ground)
+  const zones = layout.zones.map(({ path }) => path)
+  const classes = classifyHome(rules, { ...ground, zones })
+  rules.push(...classes.rules)
+  found.push(...classes.rules.map(({ pattern }) => pattern.prefix))
+  addRules(resolved, classes.projects.flatMap(envFileRules), ground)
+
+  for (const [path, settings] of classes.shown.settings) {
+    // A rule that names the file decides, and so does any that closes it.
+    const rule = ruleAt(rules, path)
+    if (rule?.source !== DEFAULT && rule?.pattern.prefix === path) classes.shown.settings.delete(path)
+    else if (settings.clean !== settings.text && !isClosed(rule?.rule)) {
+      resolved.standIns.push({ path, rule: 'read-only', standIn: settings.clean })
+      resolved.redacted.push(path)
+    }
+  }
+  if (places.home !== '/' && look.kindNow(places.home) === 'dir')
+    resolved.home = planHome(classes, { home: places.home, zones, pawlHome, look, rules, found })
+  return resolved
+}
+
+/** Adds rules, with the places that they match and the rules that follow from them through symlinks. */
+function addRules(resolved: Resolved, given: Placed[], { places, layout, host, look }: Ground): void {
+  resolved.rules.push(...given)
   const { rules, found, links } = resolved
   const inZone = (path: BytePath): boolean => layout.zones.some((zone) => isWithin(path, zone.path))
   // A workspace can get a symlink into the project by way of apply, so only a restriction follows one of those.
@@ -66,35 +107,45 @@ export function resolveRules(given: Placed[], { places, layout, host, look }: Gr
     found.push(target)
   }
 
-  const matches = given.flatMap((rule) => {
+  const matchesOf = (start: BytePath, parts: Part[]): BytePath[] => {
+    const rest = parts.slice(segments(start).length)
+    if (!rest.includes(ANY_DEPTH) || !inZone(start) || layout.skipped.some((skipped) => isWithin(start, skipped)))
+      return expand(look.listing(start), rest).map((path) => child(start, path))
+    // The watcher keeps the project's tree up to date, which spares a look at each of its directories.
+    const skipped = layout.skipped.flatMap((path) =>
+      expand(mountedAt(path, look.listing(path)), parts).map((each) => `/${each}`),
+    )
+    return [...matchesIn(host, layout.zones, { parts }), ...skipped]
+  }
+  const exactly = (rule: Placed): BytePath[] => {
     const { prefix, rest } = rule.pattern
     const parent = prefix === '/' ? '/' : look.realPath(parentOf(prefix))
     const start =
       parent && (rest.length > 0 || !isRestricted(rule.rule) ? look.realPath(prefix) : child(parent, nameOf(prefix)))
     if (!start) return []
-    if (start !== prefix) derive(rule, rebased(rule.pattern, start))
-    if (rest.length === 0) return look.kindOf(start) ? start : []
-    const onHost = (directory: BytePath, parts = rest): BytePath[] =>
-      expand(look.listing(directory), parts).map((path) => child(directory, path))
-    if (!rest.includes(ANY_DEPTH) || !inZone(start) || layout.skipped.some((skipped) => isWithin(start, skipped)))
-      return onHost(start)
-    // The watcher keeps the project's tree up to date, which spares a look at each of its directories.
-    const skipped = layout.skipped.flatMap((path) =>
-      expand(mountedAt(path, look.listing(path)), rule.pattern.parts).map((each) => `/${each}`),
-    )
-    return [...matchesIn(host, layout.zones, rule.pattern), ...skipped]
+    const pattern = start === prefix ? rule.pattern : rebased(rule.pattern, start)
+    if (start !== prefix) derive(rule, pattern)
+    if (rest.length === 0) return look.kindOf(start) ? [start] : []
+    return matchesOf(start, pattern.parts)
+  }
+  // A name that was typed on a Mac, or in other capitals, must not leave the file open that it means.
+  const inOtherSpelling = (rule: Placed): BytePath[] => {
+    let start = rule.pattern.prefix
+    while (start !== '/' && look.realPath(start) !== start) start = parentOf(start)
+    const paths = matchesOf(start, anySpelling(rule.pattern.parts, segments(start).length))
+    for (const path of paths) derive(rule, literal(path))
+    return paths
+  }
+  const matches = given.flatMap((rule) => {
+    const paths = exactly(rule)
+    return paths.length === 0 && rule.source !== DEFAULT && isRestricted(rule.rule) ? inOtherSpelling(rule) : paths
   })
   found.push(...new Set(matches))
   for (const path of new Set(matches)) {
     const isLink = look.kindOf(path) === 'link'
     const directory = isLink ? look.realPath(path) : path
     // A directory named `.env` is a Python environment.
-    if (
-      directory &&
-      parentOf(path) === places.project &&
-      nameOf(path).startsWith('.env') &&
-      look.kindOf(directory) === 'dir'
-    )
+    if (directory && nameOf(path).startsWith('.env') && look.kindOf(directory) === 'dir')
       rules.push({ subject: nameOf(path), rule: 'allow', source: DEFAULT, tier: 'exception', pattern: literal(path) })
     if (isLink) followLink(path)
     // Dotfile managers fill a directory such as ~/.ssh with links.
@@ -102,19 +153,6 @@ export function resolveRules(given: Placed[], { places, layout, host, look }: Gr
     const listing = look.listing(directory)
     for (const name of listing.names()) if (listing.kindOf(name) === 'link') followLink(child(directory, name))
   }
-
-  for (const subject of SHOWN_REDACTED) {
-    const { prefix } = parsePattern(subject, places)
-    const path = look.realPath(prefix)
-    const text = path && !inZone(path) ? read(look, path) : undefined
-    if (!path || !text || withoutCredentials(text) === text) continue
-    // A rule that names the file decides, and so does any that closes it.
-    const rule = ruleAt(rules, path)
-    if (isClosed(rule?.rule) || rule?.pattern.prefix === path) continue
-    resolved.standIns.push({ path, rule: 'read-only', standIn: withoutCredentials(text) })
-    resolved.redacted.push(path)
-  }
-  return resolved
 }
 
 /** For a workspace with no project, whose paths are not the host's. The defaults have nothing to guard there. */

@@ -1,10 +1,13 @@
-import { type BytePath, isWithin } from '../../model/paths.ts'
+import { type BytePath, isWithin, toBytes } from '../../model/paths.ts'
 import { isClosed } from '../../model/rules.ts'
-import { type Placed, placeRules, ruleFinder } from '../../policy/paths.ts'
+import { type Placed, placeRules, ruleAt, ruleFinder } from '../../policy/paths.ts'
 import { ANY_DEPTH } from '../../policy/pattern.ts'
 import type { Policy } from '../../policy/policy.ts'
-import { type Layout, sameLayout } from '../../tree/layout.ts'
+import type { Store } from '../../store/store.ts'
+import { type Layout, PROJECT, sameLayout } from '../../tree/layout.ts'
 import type { Tree } from '../../tree/tree.ts'
+import { type ShownLists, shownLists } from './home/classes.ts'
+import { referencesOutOf } from './home/references.ts'
 import { HostLook } from './listings.ts'
 import { type Resolved, resolveRules, resolveWithoutHost } from './resolve.ts'
 import type { Rulebook } from './rulebook.ts'
@@ -14,28 +17,33 @@ interface Memo {
   layout: Layout
   /** Only if a rule was matched in it. */
   host: Tree | undefined
+  /** What leads out of the project, as one text. */
+  references: string
   placed: Placed[]
+  lists: ShownLists
   look: HostLook
   resolved: Resolved
 }
 
-interface Sealing {
+export interface Sealing {
   /** Equal ids seal alike. */
   id: string
   isSealed(zone: BytePath): (path: BytePath) => boolean
+  /** The places on the host at which a rule closes something to every workspace. */
+  closed(): BytePath[]
 }
 
 /** Keeps a project's rules resolved, and does the work again only when something that it used has changed. */
 export class Resolver {
   private readonly book: Rulebook
-  private readonly avoided: BytePath[]
+  private readonly store: Store
   private readonly memos = new Map<number | undefined, Memo>()
   private sealed: { from: Resolved[]; sealing: Sealing } | undefined
   private readonly checked = new Set<HostLook>()
 
-  constructor(book: Rulebook, pawlHome: BytePath) {
+  constructor(book: Rulebook, store: Store) {
     this.book = book
-    this.avoided = [pawlHome, '/proc', '/sys', '/dev']
+    this.store = store
   }
 
   /** Until this is called, the policy and the host are not looked at again. */
@@ -49,22 +57,38 @@ export class Resolver {
     const scope = book.special.includes(workspace ?? 0) ? workspace : undefined
     const [policy, memo] = [book.policyFor(scope), this.memos.get(scope)]
     const isSame = memo?.policy === policy && (memo.layout === layout || sameLayout(memo.layout, layout))
-    if (isSame && (memo.host ?? host) === host && (checked.has(memo.look) || memo.look.stillHolds)) {
+    const references = referencesOutOf(this.store, host.subtree(PROJECT))
+    const hasSameFiles = isSame && (memo.host ?? host) === host && memo.references === JSON.stringify(references)
+    if (hasSameFiles && (checked.has(memo.look) || memo.look.stillHolds)) {
       checked.add(memo.look)
       return memo.resolved
     }
     const zones = layout.zones.map(({ path }) => path)
-    const placed = isSame ? memo.placed : placeRules(policy.files, book.places, zones)
-    const look = new HostLook([book.places.home, ...zones], this.avoided, memo?.look)
+    const placed = isSame ? memo.placed : placeRules(policy.files, book.places, zones, book.findings)
+    const lists = isSame ? memo.lists : shownLists(book.findings.named ?? [], book.places)
+    const pawlHome = toBytes(this.store.home)
+    const look = new HostLook([book.places.home, ...zones], [pawlHome, '/proc', '/sys', '/dev'], memo?.look)
     const resolved = (book.isHosted ? resolveRules : resolveWithoutHost)(placed, {
       places: book.places,
       layout,
       host,
       look,
+      lists,
+      references,
+      pawlHome,
     })
     checked.add(look)
     const usesHost = placed.some(({ pattern }) => pattern.rest.includes(ANY_DEPTH))
-    this.memos.set(scope, { policy, layout, host: usesHost ? host : undefined, placed, look, resolved })
+    this.memos.set(scope, {
+      policy,
+      layout,
+      host: usesHost ? host : undefined,
+      references: JSON.stringify(references),
+      placed,
+      lists,
+      look,
+      resolved,
+    })
     return resolved
   }
 
@@ -81,11 +105,17 @@ export class Resolver {
 function sealingOf(scopes: Resolved[], layout: Layout): Sealing {
   const near = (path: BytePath): boolean =>
     layout.zones.some((zone) => isWithin(path, zone.path) || isWithin(zone.path, path))
-  const sets = scopes.map(({ rules }) => rules.filter(({ pattern }) => near(pattern.prefix)))
+  const sets = scopes.map(({ rules }) =>
+    rules.filter(({ pattern, tier }) => tier !== 'fallback' && near(pattern.prefix)),
+  )
   return {
     id: sets
       .map((rules) => rules.map(({ pattern, rule, tier }) => `${pattern.id} ${rule} ${tier}`).join('\n'))
       .join('\n\n'),
+    closed: () =>
+      (scopes[0]?.found ?? []).filter((path) =>
+        scopes.every(({ rules }) => isClosed(ruleAt(rules, path)?.rule) && ruleAt(rules, path)?.tier !== 'fallback'),
+      ),
     isSealed: (zone) => {
       const finders = sets.map((rules) => ruleFinder(rules, zone))
       return (path) => finders.every((ruleOf) => isClosed(ruleOf(path)))

@@ -5,9 +5,12 @@ import { isAbsolute, join } from 'node:path'
 import { realDirectory } from '../../engines/native/world.ts'
 import { PawlError } from '../../model/errors.ts'
 import { type BytePath, child, toBytes } from '../../model/paths.ts'
+import type { Env } from '../../model/programs.ts'
 import type { PathRule, Verdict } from '../../model/rules.ts'
 import { loosenings, tightened } from '../../policy/loosening.ts'
+import type { Findings } from '../../policy/paths.ts'
 import type { Places } from '../../policy/pattern.ts'
+import { withPlacesOf } from '../../policy/places.ts'
 import { DEFAULT_POLICY, POLICY_FILE, type Policy, parsePolicy, type Setting } from '../../policy/policy.ts'
 import type { RuleInfo } from '../../protocol/api.ts'
 import type { Catalog } from '../../store/catalog.ts'
@@ -22,14 +25,14 @@ export interface StoredRule extends RuleInfo {
   lent?: true | undefined
 }
 
-interface Stored {
+interface Stored extends Findings {
   /** The text of pawl.yaml when it was last trusted. */
   trusted?: string
   rules: StoredRule[]
   /** By workspace, the policies that it and its ancestors were made with. They lie on top of the files. */
   overlays?: Record<number, string[]>
-  /** The question about `.env` was put before a first command. */
-  envSettled?: true
+  /** The question about its secret files was put before a first command. */
+  secretsSettled?: true
 }
 
 /** What holds for one workspace alone. */
@@ -129,8 +132,19 @@ export class Rulebook {
     return this.stored.rules
   }
 
-  get envSettled(): boolean {
-    return this.stored.envSettled === true
+  get findings(): Findings {
+    return this.stored
+  }
+
+  /** Call with the host's variables before a command starts, so that its tools are shown and its credentials closed. */
+  noteVariables(env: Env): void {
+    const { named: known = [] } = this.stored
+    const named = this.isHosted ? withPlacesOf(known, env) : known
+    if (named !== known) this.update({ named })
+  }
+
+  get secretsSettled(): boolean {
+    return this.stored.secretsSettled === true
   }
 
   /** Reads the files again. After a mistake in one, the last good policy stays in force. */

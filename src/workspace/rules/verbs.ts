@@ -122,7 +122,7 @@ function checkTightens({ project, workspace }: Scope, { kind, subject, rule }: R
       ...placeRules(policy.files, places),
       ...project.resolver.resolve(workspace?.id, project.layout, project.host).rules,
     ]
-    return couldLoosen(rules, { pattern: parsePattern(subject, places), rule: rule as PathRule })
+    return couldLoosen(rules, { pattern: parsePattern(subject, places), rule: rule as PathRule }, places)
   }
   if (rule && !save && !loosens()) return
   throw new PawlError('forbidden', `only an admin can ${save ? 'save' : rule ? 'loosen' : 'remove'} a rule`, {

@@ -12,12 +12,13 @@ import { OUTSIDE, pathOf } from '../../tree/layout.ts'
 import { directory, type Key, same, Tree } from '../../tree/tree.ts'
 import type { Machine } from '../machine.ts'
 import { gatesOf } from '../rules/gates.ts'
+import { absenceIn } from '../rules/home/absent.ts'
 import type { State, Workspace } from '../workspace.ts'
 
 export interface Uncovering {
   /** The places at which the host has something to show. */
   places: (UpperPath & { key: Key })[]
-  /** A rule closes something in another such place. Only a new mount can show that with its gate up from the start. */
+  /** Another such place has a gate in it, or a mount of the home directory. Only a new start can put those up again. */
   isGated: boolean
 }
 
@@ -44,10 +45,12 @@ export function planUncovering(
       path: below(path, root.target),
     }
     if (bothDirectories(difference) && !isOpaqueDirectory(place)) return true
-    if (!after && !isOnHost(path)) return false
-    const isGated = gatesOf(workspace).some(
-      (gate) => isRestricted(gate.rule) && (isWithin(gate.path, path) || isWithin(path, gate.path)),
-    )
+    if (!after && !isOnHost(workspace, path)) return false
+    const isGated =
+      gatesOf(workspace).some(
+        (gate) => isRestricted(gate.rule) && (isWithin(gate.path, path) || isWithin(path, gate.path)),
+      ) ||
+      (after?.type === 'dir' && machine.home?.entries.some((entry) => isWithin(entry.path, path)))
     if (isGated) plan.isGated = true
     else plan.places.push(place)
     return false
@@ -61,7 +64,7 @@ export function planUncovering(
  * `show` edits the view from one tree to another.
  */
 export async function uncover(
-  { layout }: Workspace,
+  workspace: Workspace,
   machine: Machine,
   showing: Tree,
   places: Uncovering['places'],
@@ -78,12 +81,14 @@ export async function uncover(
     if (mustFreeze) await machine.instance.pause()
     await show(showing, occupied)
     await show(occupied, graft(occupied, Tree.empty, keys))
-    return places.flatMap((place) => (removeWhiteout(place) || !isOnHost(pathOf(layout, place.key)) ? [] : place.key))
+    return places.flatMap((place) =>
+      removeWhiteout(place) || !isOnHost(workspace, pathOf(workspace.layout, place.key)) ? [] : place.key,
+    )
   } finally {
     if (mustFreeze) await machine.instance.resume()
   }
 }
 
-function isOnHost(path: string): boolean {
-  return tolerate([...VANISHED, 'EACCES'], () => lstatSync(native(path))) !== undefined
+function isOnHost(workspace: Workspace, path: string): boolean {
+  return !absenceIn(workspace)(path) && tolerate([...VANISHED, 'EACCES'], () => lstatSync(native(path))) !== undefined
 }

@@ -1,0 +1,41 @@
+// Which of a project's files are secrets, going by their names and their first bytes.
+import picomatch from 'picomatch'
+import { type BytePath, nameOf, parentOf, segments } from '../model/paths.ts'
+import { KiB } from '../model/units.ts'
+import { DEPENDENCY_DIRECTORIES, ENV_EXAMPLES, ENV_FILES, FIXTURE_DIRECTORIES, SECRET_FILES } from './defaults.ts'
+
+const anyOf = (globs: string[]): RegExp =>
+  new RegExp(globs.map((glob) => picomatch.makeRe(glob, { dot: true }).source).join('|'), 'is')
+const [ENV_FILE, ENV_EXAMPLE, SECRET_FILE] = [anyOf(ENV_FILES), anyOf(ENV_EXAMPLES), anyOf(SECRET_FILES)]
+const IN_DEPENDENCIES = new RegExp(`(^|/)(${['.git', ...DEPENDENCY_DIRECTORIES].join('|').replaceAll('.', '\\.')})/`)
+const BACKUP = /^\.(.+)\.sw[a-p]$|^#(.+)#$|^(.+?)(?:~|\.(?:bak|backup|old|orig|save))$/
+/** Builds make these by the thousand, and no tool saves a key under such a name. */
+const CODE_OR_MEDIA =
+  /\.([cm]?[jt]sx?|map|css|html?|md|py[ci]?|r[bs]|go|java|class|kt|cs|[ch](pp|c)?|[doa]|so|obj|rlib|rmeta|svg|png|jpe?g|gif|webp|woff2?)$/
+const PRIVATE_KEY = /-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----|^AGE-SECRET-KEY-1|^PuTTY-User-Key-File-/m
+
+/** A key, or a service account that holds one, is smaller than this. */
+export const LARGEST_KEY_FILE = 32 * KiB
+
+/**
+ * Takes a path relative to the project. `env` is closed even if Git tracks it, `secret` unless it does, and `unknown`
+ * if it is untracked and holds a private key.
+ */
+export function kindOfFile(path: BytePath): 'env' | 'secret' | 'unknown' | undefined {
+  if (IN_DEPENDENCIES.test(path)) return undefined
+  const name = nameOf(path)
+  if (ENV_EXAMPLE.test(name)) return undefined
+  if (ENV_FILE.test(name))
+    return segments(parentOf(path)).some((each) => FIXTURE_DIRECTORIES.includes(each)) ? 'secret' : 'env'
+  if (CODE_OR_MEDIA.test(name)) return undefined
+  const original = BACKUP.exec(name)?.slice(1).find(Boolean)
+  return SECRET_FILE.test(name) || (original && SECRET_FILE.test(original)) ? 'secret' : 'unknown'
+}
+
+export function holdsPrivateKey(text: string): boolean {
+  return PRIVATE_KEY.test(text)
+}
+
+export function isInDependencies(path: BytePath): boolean {
+  return IN_DEPENDENCIES.test(path)
+}

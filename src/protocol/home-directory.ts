@@ -1,0 +1,19 @@
+// What a workspace has of the user's home directory. It is built from these entries, so all else in it is absent.
+import type { BytePath } from '../model/paths.ts'
+
+export interface HomeEntry {
+  path: BytePath
+  /**
+   * `shown` is the host's file, link or whole directory. `bare` is a directory with only the entries that are listed
+   * below it. `closed` is an empty file or directory for a gate to stand on.
+   */
+  kind: 'shown' | 'bare' | 'closed'
+  /** For a file of settings, the content that the daemon found free of secrets. */
+  text?: BytePath | undefined
+}
+
+export interface HomePlan {
+  path: BytePath
+  /** Parents first. */
+  entries: HomeEntry[]
+}

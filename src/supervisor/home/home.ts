@@ -1,0 +1,214 @@
+// The home directory of a workspace, in the namespace without gates. It is built from the entries that the daemon
+// lists, so whatever else the host has there, or adds later, is absent. Commands get each mount in it through a gate.
+import { constants, mkdirSync, readdirSync } from 'node:fs'
+import { Beneath, descriptorPath, openDirectory, openHandle, RESOLVE } from '../../linux/beneath.ts'
+import { close } from '../../linux/libc.ts'
+import { attachMount, type Namespaces } from '../../linux/mount-handles.ts'
+import { mountFilesystem, refreshOverlay } from '../../linux/mounts.ts'
+import type { Stat } from '../../linux/stat.ts'
+import { tolerate } from '../../model/errors.ts'
+import { type BytePath, below, innermost, isWithin, native, parentOf } from '../../model/paths.ts'
+import { type Gate, gateAbove, isClosed } from '../../model/rules.ts'
+import type { HomeEntry, HomePlan } from '../../protocol/home-directory.ts'
+import type { Overlay } from '../../protocol/supervisor.ts'
+import type { World } from '../keeper/world.ts'
+import { type BuiltHome, makeMount, makeMountPoint, stateInUpper } from './overlays.ts'
+import { LARGEST_COPY, place, prune, statOnHost, typeOf, UNSEEN } from './skeleton.ts'
+
+/**
+ * The part that comes before the home's own overlay is mounted, whose lower layer is then the result's `root`. Linux logs
+ * a warning for each overlay that is made later inside that one's upper directory.
+ */
+export function prepareHome({ path, entries }: HomePlan, { upper, work }: Overlay): BuiltHome {
+  const layer = `${work}-skeleton`
+  mkdirSync(native(layer))
+  mountFilesystem('tmpfs', layer, 'mode=700')
+  const built: BuiltHome = {
+    home: path,
+    root: openDirectory(layer),
+    host: openDirectory(path),
+    made: new Map(),
+    upper,
+    work,
+    mounts: new Map(),
+    serial: 0,
+  }
+  for (const entry of entries) {
+    const stats = placeEntry(built, entry)
+    if (!stats || !needsMount(built, entry, stats)) continue
+    if (typeOf(stats) === constants.S_IFDIR) makeMountPoint(built, entry.path)
+    const mount = makeMount(built, entry.path, stats)
+    if (mount) built.mounts.set(entry.path, mount)
+  }
+  return built
+}
+
+export class Home {
+  private readonly built: BuiltHome
+  private readonly world: World
+  private readonly namespaces: Namespaces
+  private entries: Map<BytePath, HomeEntry>
+  /** The closed entries that have the host's content behind their gates, because a write to one was approved. */
+  private readonly filled = new Set<BytePath>()
+  /** The mounts that are no longer wanted, and stay because a process is in them. */
+  private leftovers: BytePath[] = []
+
+  constructor(built: BuiltHome, { entries }: HomePlan, world: World, namespaces: Namespaces) {
+    // The keeper's descriptor is of a mount that it has let go of, and on which no overlay can be made.
+    close(built.host)
+    this.built = { ...built, host: openDirectory(built.home) }
+    this.world = world
+    this.namespaces = namespaces
+    this.entries = new Map(entries.map((entry) => [entry.path, entry]))
+    for (const path of [...built.mounts.keys()]) this.attach(path)
+  }
+
+  get hasLeftovers(): boolean {
+    return this.leftovers.length > 0
+  }
+
+  /** They must be refreshed before each command, as every overlay over a live directory is. */
+  get overlays(): BytePath[] {
+    return [...this.built.mounts].flatMap(([path, { isOverlay }]) => (isOverlay ? path : []))
+  }
+
+  /** `held` gives the paths that processes are in, or have open. */
+  update(given: HomeEntry[] | undefined, held: () => BytePath[]): void {
+    if (!given && !this.hasLeftovers) return
+    const { built } = this
+    if (given) this.entries = new Map(given.map((entry) => [entry.path, entry]))
+    const unwanted = [...built.mounts].flatMap(([path, { inode }]) => {
+      const kind = this.entries.get(path)?.kind
+      return kind && kind !== 'bare' && statOnHost(built, path)?.inode === inode ? [] : path
+    })
+    const busy = unwanted.length > 0 ? held() : []
+    this.leftovers = unwanted.filter((path) => busy.some((each) => isWithin(each, path)))
+    for (const path of unwanted) if (!this.leftovers.includes(path)) this.detach(path)
+
+    const isStuck = (path: BytePath): boolean =>
+      this.leftovers.some((leftover) => isWithin(path, leftover) || isWithin(leftover, path))
+    prune(built, (path) => this.entries.has(path) || isStuck(path))
+    const placed = [...this.entries.values()].flatMap((entry) => {
+      const wanted =
+        this.filled.has(entry.path) && entry.kind === 'closed' ? { ...entry, kind: 'shown' as const } : entry
+      const stats = this.leftovers.some((path) => isWithin(entry.path, path)) ? undefined : placeEntry(built, wanted)
+      return stats && !built.mounts.has(entry.path) && !isStuck(entry.path) ? { entry: wanted, stats } : []
+    })
+    this.refresh()
+    for (const { entry, stats } of placed) if (needsMount(built, entry, stats)) this.mount(entry.path, stats)
+  }
+
+  /** `wanted`, with a gate that brings each mount into the namespace of commands, or keeps a leftover out of it. */
+  withGates(wanted: Gate[]): (Gate & { serial?: number })[] {
+    const given = new Map(wanted.map((gate) => [gate.path, gate]))
+    const gates = new Map<BytePath, Gate & { serial?: number }>(given)
+    for (const [path, { serial }] of this.built.mounts) {
+      const { rule = 'allow' } = gateAbove(given, path) ?? {}
+      if (isClosed(rule) || rule === 'share') continue
+      const isWanted = !this.leftovers.includes(path) || this.showsSomethingIn(path)
+      gates.set(path, { ...given.get(path), path, rule: isWanted ? rule : 'hide', serial })
+    }
+    return [...gates.values()]
+  }
+
+  /** Whether only the host has what a gate covers there, since the workspace has an empty place for it. */
+  isOnlyOnHost(path: BytePath): boolean {
+    const entry = this.closedAbove(path)
+    if (!entry || this.filled.has(entry.path) || this.built.mounts.has(entry.path)) return false
+    return stateInUpper(this.built, entry.path) === 'untouched'
+  }
+
+  /** Puts the host's file or directory behind its gate, for a write that was approved. */
+  fill(path: BytePath): void {
+    const entry = this.closedAbove(path)
+    if (!entry || this.filled.has(entry.path)) return
+    this.filled.add(entry.path)
+    this.update([...this.entries.values()], () => this.leftovers)
+  }
+
+  /** Whether a rename would cross from one mount to another, or move one. */
+  crosses(from: BytePath, to: BytePath): boolean {
+    const paths = [...this.built.mounts.keys()]
+    const mountOf = (path: BytePath): BytePath | undefined => innermost(paths, (each) => each, parentOf(path))
+    return (
+      isWithin(from, this.built.home) && (mountOf(from) !== mountOf(to) || paths.some((path) => isWithin(path, from)))
+    )
+  }
+
+  /** Takes the mount off a directory that has been emptied, so that it can be deleted. False if there was none. */
+  vacate(path: BytePath): boolean {
+    if (!this.built.mounts.get(path)?.isOverlay) return false
+    const names = Beneath.with(descriptorPath(this.world.openRoot), (view) =>
+      readdirSync(view.inside(below(path, '/'))),
+    )
+    if (names.length === 0) this.detach(path)
+    return names.length === 0
+  }
+
+  private closedAbove(path: BytePath): HomeEntry | undefined {
+    let at = path
+    while (isWithin(at, this.built.home) && !this.entries.has(at)) at = parentOf(at)
+    const entry = this.entries.get(at)
+    return entry?.kind === 'closed' ? entry : undefined
+  }
+
+  private showsSomethingIn(directory: BytePath): boolean {
+    return [...this.entries.values()].some(({ path, kind }) => kind === 'shown' && isWithin(path, directory))
+  }
+
+  private mount(path: BytePath, stats: Stat): void {
+    const { built, world } = this
+    const makePoint = (view: Beneath): boolean => makeMountPoint(built, path, view) ?? true
+    // The workspace may have made a parent of its own, which the host's new one then cannot join until the next start.
+    const hasPoint =
+      typeOf(stats) !== constants.S_IFDIR ||
+      tolerate(UNSEEN, () => Beneath.with(descriptorPath(world.openRoot), makePoint))
+    const mount = hasPoint ? makeMount(built, path, stats) : undefined
+    if (!mount) return
+    built.mounts.set(path, mount)
+    this.attach(path)
+  }
+
+  private attach(path: BytePath): void {
+    const { fd = -1 } = this.built.mounts.get(path) ?? {}
+    const point = openHandle(this.world.openRoot, below(path, '/'), RESOLVE.beneath, constants.O_NOFOLLOW)
+    if (point >= 0) this.inOpen(() => attachMount(fd, point))
+    else this.built.mounts.delete(path)
+    close(point >= 0 ? point : fd)
+  }
+
+  private detach(path: BytePath): void {
+    const { fd = -1 } = this.built.mounts.get(path) ?? {}
+    this.inOpen(() => this.namespaces.detach(fd))
+    close(fd)
+    this.built.mounts.delete(path)
+  }
+
+  private refresh(): void {
+    this.inOpen(() => refreshOverlay(this.built.home))
+  }
+
+  private inOpen(action: () => unknown): void {
+    const { open, host } = this.world.namespaces
+    this.namespaces.enter(open)
+    try {
+      action()
+    } finally {
+      this.namespaces.enter(host)
+    }
+  }
+}
+
+/** Gives the host's metadata, or nothing if the host has removed the path since the daemon looked. */
+function placeEntry(built: BuiltHome, entry: HomeEntry): Stat | undefined {
+  const stats = statOnHost(built, entry.path)
+  return stats && tolerate(UNSEEN, () => place(built, entry, stats) ?? stats)
+}
+
+/** A closed directory gets its overlay only once the workspace has written in it. */
+function needsMount(built: BuiltHome, { path, kind }: HomeEntry, stats: Stat): boolean {
+  const isLargeFile = typeOf(stats) === constants.S_IFREG && stats.size > LARGEST_COPY
+  if (kind === 'bare' || !(isLargeFile || typeOf(stats) === constants.S_IFDIR)) return false
+  const state = stateInUpper(built, path)
+  return state === 'written' || (state === 'untouched' && kind === 'shown')
+}

@@ -1,0 +1,103 @@
+// Each directory of the home that is shown has an overlay of its own over the host's. Its upper directory is the one at
+// the same path in the home's upper directory, so the daemon finds all that was written to the home in one place.
+import { constants, mkdirSync } from 'node:fs'
+import { Beneath, descriptorPath, openHandle, RESOLVE } from '../../linux/beneath.ts'
+import { setMetadataAt } from '../../linux/editor.ts'
+import { isOpaque, setMtime } from '../../linux/files.ts'
+import { close } from '../../linux/libc.ts'
+import { cloneMount } from '../../linux/mount-handles.ts'
+import { isOnlyMountPoint, MOUNT_POINT_TIME } from '../../linux/mount-points.ts'
+import { makeOverlay } from '../../linux/mounts.ts'
+import { type Stat, statAt } from '../../linux/stat.ts'
+import { errnoOf } from '../../model/errors.ts'
+import { type BytePath, below, child, nameOf, native, parentOf, segments } from '../../model/paths.ts'
+import { type Skeleton, statOnHost, typeOf } from './skeleton.ts'
+
+/** A mount of one of the host's directories, or of a file that is too large to copy. */
+export interface ShownMount {
+  fd: number
+  /** Of the host's directory. Another one in its place needs another mount. */
+  inode: string
+  /** Otherwise it is bound read-only. */
+  isOverlay: boolean
+  /** No two mounts have the same. */
+  serial: number
+}
+
+/** Plain data, as its skeleton is. */
+export interface BuiltHome extends Skeleton {
+  /** The upper and the work directory of the home's own overlay. */
+  upper: BytePath
+  work: BytePath
+  mounts: Map<BytePath, ShownMount>
+  serial: number
+}
+
+/** What the workspace has done at a path: nothing, something in it, or it has deleted or replaced it or a parent. */
+export function stateInUpper({ home, upper }: BuiltHome, path: BytePath): 'untouched' | 'written' | 'replaced' {
+  return Beneath.with(upper, (layer) => {
+    for (const at of stepsTo(below(path, home))) {
+      const stats = statAt(layer.directory(parentOf(at)), nameOf(at))
+      if (!stats) return 'untouched'
+      if (typeOf(stats) !== constants.S_IFDIR || isOpaque(layer.at(at))) return 'replaced'
+    }
+    return isOnlyMountPoint(layer, below(path, home)) ? 'untouched' : 'written'
+  })
+}
+
+/**
+ * Gives the home's upper directory the directories down to `path`. Once that is mounted, this must go through `view`,
+ * the overlay itself, where setting a time copies a directory up.
+ */
+export function makeMountPoint(built: BuiltHome, path: BytePath, view?: Beneath): void {
+  Beneath.with(built.upper, (layer) => {
+    const marked: BytePath[] = []
+    for (const at of stepsTo(below(path, built.home))) {
+      const present = statAt(layer.directory(parentOf(at)), nameOf(at))
+      if (!present || present.mtime === MOUNT_POINT_TIME) marked.push(at)
+      if (present) continue
+      if (view) setMtime(view.at(below(child(built.home, at), '/')), MOUNT_POINT_TIME)
+      else mkdirLike(layer.at(at), statOnHost(built, child(built.home, at)))
+    }
+    for (const at of view ? [] : marked) setMtime(layer.at(at), MOUNT_POINT_TIME)
+  })
+}
+
+/** Call in the host's namespace. The mount is attached nowhere. Undefined if the host no longer has the path. */
+export function makeMount(built: BuiltHome, path: BytePath, stats: Stat): ShownMount | undefined {
+  const relative = below(path, built.home)
+  const lower = openHandle(built.host, relative, RESOLVE.beneath, constants.O_NOFOLLOW)
+  if (lower < 0) return undefined
+  const serial = ++built.serial
+  try {
+    const overlay = typeOf(stats) === constants.S_IFDIR ? overlayOn(built, lower, relative, serial) : undefined
+    const fd = overlay ?? cloneMount(lower, { readOnly: true })
+    return { fd, inode: stats.inode, isOverlay: overlay !== undefined, serial }
+  } finally {
+    close(lower)
+  }
+}
+
+/** Undefined where the kernel refuses one, as it does for some filesystems. */
+function overlayOn({ upper, work }: BuiltHome, lower: number, relative: BytePath, serial: number): number | undefined {
+  const own = `${work}-${serial}`
+  mkdirSync(native(own))
+  try {
+    return Beneath.with(upper, (layer) =>
+      makeOverlay({ lower: [descriptorPath(lower)], upper: layer.inside(relative), work: own }),
+    )
+  } catch (error) {
+    if (errnoOf(error) === 'EINVAL' || errnoOf(error) === 'EACCES') return undefined
+    throw error
+  }
+}
+
+function mkdirLike(path: BytePath, stats: Stat | undefined): void {
+  mkdirSync(native(path))
+  if (stats) setMetadataAt(path, { mode: stats.mode & 0o777, owner: `${stats.uid}:${stats.gid}` })
+}
+
+/** `a/b` gives `a` and `a/b`. */
+function stepsTo(relative: BytePath): BytePath[] {
+  return segments(relative).map((_, at, names) => names.slice(0, at + 1).join('/'))
+}

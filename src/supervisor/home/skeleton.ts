@@ -1,0 +1,99 @@
+// The lower layer of the home directory's overlay. It is in memory, and has the directories on the way to what is
+// shown, copies of the files that are shown, and empty places for gates and mounts. Nothing else of the host is in it.
+import { closeSync, constants, ftruncateSync, mkdirSync, readlinkSync, rmSync, symlinkSync } from 'node:fs'
+import { Beneath, descriptorPath } from '../../linux/beneath.ts'
+import { openFile, readFully, setMetadata, setMetadataAt, writeFully } from '../../linux/editor.ts'
+import { type Stat, statAt } from '../../linux/stat.ts'
+import { tolerate, VANISHED } from '../../model/errors.ts'
+import { type BytePath, below, isWithin, nameOf, native, parentOf } from '../../model/paths.ts'
+import { MiB } from '../../model/units.ts'
+import type { HomeEntry } from '../../protocol/home-directory.ts'
+
+const { S_IFMT, S_IFDIR, S_IFLNK, S_IFREG, O_WRONLY, O_CREAT } = constants
+export const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'ENOTCONN', 'ESTALE', 'EIO']
+/** A larger file is bound read-only instead. */
+export const LARGEST_COPY = 8 * MiB
+
+/** Plain data, because the keeper makes it and the tracer keeps it up to date. */
+export interface Skeleton {
+  home: BytePath
+  /** Descriptors of the layer, and of the host's home directory. */
+  root: number
+  host: number
+  /** For each path, its type and what it was made from. */
+  made: Map<BytePath, { type: number; version: string }>
+}
+
+/** What the host has at a path in the home directory, reached through no symlink. */
+export function statOnHost({ home, host }: Skeleton, path: BytePath): Stat | undefined {
+  const relative = below(path, home)
+  return tolerate(UNSEEN, () =>
+    Beneath.with(descriptorPath(host), (beneath) => statAt(beneath.directory(parentOf(relative)), nameOf(relative))),
+  )
+}
+
+export function typeOf({ mode }: Stat): number {
+  return mode & S_IFMT
+}
+
+/** Removes all but these paths. */
+export function prune(skeleton: Skeleton, isKept: (path: BytePath) => boolean): void {
+  for (const path of [...skeleton.made.keys()]) if (!isKept(path)) remove(skeleton, path)
+}
+
+/** Makes an entry, or brings it up to date. `stats` are the host's. */
+export function place(skeleton: Skeleton, { path, kind, text }: HomeEntry, stats: Stat): void {
+  const { home, root, made } = skeleton
+  const type = [S_IFDIR, S_IFLNK].includes(typeOf(stats)) ? typeOf(stats) : S_IFREG
+  const version = type === S_IFDIR ? String(stats.mode) : [kind, stats.inode, stats.ctime, stats.size, text].join()
+  const old = made.get(path)
+  if (old?.type === type && old.version === version) return
+  if (old && (old.type !== type || type === S_IFLNK)) remove(skeleton, path)
+  const relative = below(path, home)
+  const metadata = { mode: stats.mode & 0o777, mtime: stats.mtime, owner: `${stats.uid}:${stats.gid}` }
+  Beneath.with(descriptorPath(root), (layer) => {
+    if (type === S_IFDIR) {
+      tolerate(['EEXIST'], () => mkdirSync(native(layer.at(relative))))
+      setMetadataAt(layer.at(relative), metadata)
+    } else if (type === S_IFLNK) {
+      const target = Beneath.with(descriptorPath(skeleton.host), (host) =>
+        readlinkSync(native(host.at(relative)), 'buffer'),
+      )
+      symlinkSync(target, native(layer.at(relative)))
+    } else {
+      const content =
+        kind !== 'shown'
+          ? undefined
+          : text === undefined
+            ? read(skeleton, relative, stats)
+            : Buffer.from(text, 'latin1')
+      // It is rewritten in place, because the overlay holds on to a file that a gate stands on.
+      const fd = layer.openFile(relative, O_WRONLY | O_CREAT)
+      try {
+        ftruncateSync(fd, 0)
+        if (content) writeFully(fd, content, 0)
+        setMetadata(fd, { type: 'dir', ...metadata })
+      } finally {
+        closeSync(fd)
+      }
+    }
+  })
+  made.set(path, { type, version })
+}
+
+function read({ host }: Skeleton, relative: BytePath, { size }: Stat): Buffer | undefined {
+  if (size > LARGEST_COPY) return undefined
+  const fd = tolerate(UNSEEN, () => Beneath.with(descriptorPath(host), (beneath) => openFile(beneath, relative)))
+  if (fd === undefined) return undefined
+  try {
+    return readFully(fd, Buffer.allocUnsafe(size), 0)
+  } finally {
+    closeSync(fd)
+  }
+}
+
+function remove({ home, root, made }: Skeleton, path: BytePath): void {
+  if (!made.has(path)) return
+  Beneath.with(descriptorPath(root), (layer) => rmSync(native(layer.at(below(path, home))), { recursive: true }))
+  for (const each of [...made.keys()]) if (isWithin(each, path)) made.delete(each)
+}

@@ -1,0 +1,106 @@
+// Finds a project's secret files while the host is looked at, before any of them can be copied into the store.
+import { readdirSync, readFileSync } from 'node:fs'
+import { posix } from 'node:path'
+import { AT_FDCWD } from '../../linux/libc.ts'
+import { type Stat, statAt } from '../../linux/stat.ts'
+import { tolerate, VANISHED } from '../../model/errors.ts'
+import { type BytePath, below, child, isWithin, native, parentOf } from '../../model/paths.ts'
+import { holdsPrivateKey, isInDependencies, kindOfFile, LARGEST_KEY_FILE } from '../../policy/secret-files.ts'
+import { hashChunks } from '../../store/reading.ts'
+import { chunksOf } from '../../tree/content.ts'
+import { parseIndex } from '../../tree/git/index-file.ts'
+import type { Tree } from '../../tree/tree.ts'
+
+const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'EISDIR']
+/** Each closed path costs a mount. Beyond this many, their directories are closed instead. */
+const MOST_PATHS = 1000
+const MOST_IN_DIRECTORY = 100
+
+type Tracked = { has(path: BytePath): boolean }
+
+/** Serves one look. Its paths are relative to the project. */
+export class SecretFinder {
+  readonly found = new Set<BytePath>()
+  private readonly root: BytePath
+  private readonly delivered: Tree
+  /** The names of each file that has several. */
+  private readonly names = new Map<string, BytePath[]>()
+  private readonly repositories = new Map<BytePath, { top: BytePath; tracked: Tracked } | undefined>()
+
+  /** `delivered` is the project as the last apply left it. What a workspace wrote is no secret from it. */
+  constructor(root: BytePath, delivered: Tree) {
+    this.root = root
+    this.delivered = delivered
+  }
+
+  /** Judges a file, or with no `stats` a symlink. True if it is a secret. */
+  consider(path: BytePath, stats?: Stat): boolean {
+    if (stats && stats.links > 1 && !isInDependencies(path))
+      this.names.set(identityOf(stats), [...(this.names.get(identityOf(stats)) ?? []), path])
+    const kind = kindOfFile(path)
+    const isSmall = stats !== undefined && stats.size <= LARGEST_KEY_FILE
+    if (!kind || (kind === 'unknown' && !isSmall) || (kind !== 'env' && this.isTracked(path))) return false
+    if (kind === 'unknown' && !holdsPrivateKey(this.read(path)?.toString('latin1') ?? '')) return false
+    const written = this.delivered.at(path)
+    const bytes = written?.type === 'file' && isSmall && written.size > 0 ? this.read(path) : undefined
+    if (bytes && written?.type === 'file' && hashChunks(chunksOf(bytes)).content === written.content) return false
+    this.found.add(path)
+    return true
+  }
+
+  /** Adds the hard links in the project to the `closed` files, or to files directly in those that are directories. */
+  addOtherNames(closed: () => BytePath[]): void {
+    for (const path of this.names.size > 0 ? closed() : []) {
+      const inner = tolerate(UNSEEN, () => readdirSync(native(path), 'latin1')) ?? ['']
+      for (const file of inner.slice(0, MOST_IN_DIRECTORY).map((name) => child(path, name))) {
+        const stats = tolerate(UNSEEN, () => statAt(AT_FDCWD, file))
+        for (const name of (stats && this.names.get(identityOf(stats))) ?? [])
+          if (!isWithin(child(this.root, name), path)) this.found.add(name)
+      }
+    }
+  }
+
+  /** Sorted, and few enough. */
+  list(): BytePath[] {
+    let paths = [...this.found]
+    for (
+      let depth = Math.max(0, ...new Set(paths.map((path) => path.split('/').length)));
+      paths.length > MOST_PATHS && depth > 1;
+    )
+      paths = withinDepth(paths, --depth)
+    return paths.sort()
+  }
+
+  private read(path: BytePath): Buffer | undefined {
+    return tolerate(UNSEEN, () => readFileSync(native(child(this.root, path))))
+  }
+
+  private isTracked(path: BytePath): boolean {
+    const repository = this.repositoryOf(parentOf(path))
+    return repository?.tracked.has(below(path, repository.top)) ?? false
+  }
+
+  /** The innermost one, which may be a submodule. An index that cannot be read tracks nothing. */
+  private repositoryOf(directory: BytePath): { top: BytePath; tracked: Tracked } | undefined {
+    if (this.repositories.has(directory)) return this.repositories.get(directory)
+    const dotGit = child(directory, '.git')
+    let repository: ReturnType<SecretFinder['repositoryOf']>
+    if (tolerate(UNSEEN, () => statAt(AT_FDCWD, child(this.root, dotGit)))) {
+      const pointer = /^gitdir: (.+)/.exec(this.read(dotGit)?.toString('latin1') ?? '')?.[1]?.trim()
+      const gitDir = posix.resolve(this.root, directory, pointer ?? '.git')
+      const index = tolerate(UNSEEN, () => readFileSync(native(child(gitDir, 'index'))))
+      repository = { top: directory, tracked: (index && parseIndex(index)?.paths) ?? new Set() }
+    } else if (directory !== '') repository = this.repositoryOf(parentOf(directory))
+    this.repositories.set(directory, repository)
+    return repository
+  }
+}
+
+/** Inode numbers repeat from one filesystem to the next, so the size and the time count too. */
+function identityOf({ inode, size, mtime }: Stat): string {
+  return `${inode} ${size} ${mtime}`
+}
+
+function withinDepth(paths: BytePath[], depth: number): BytePath[] {
+  return [...new Set(paths.map((path) => path.split('/').slice(0, depth).join('/')))]
+}

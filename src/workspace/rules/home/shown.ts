@@ -1,0 +1,180 @@
+// Finds what the defaults show of the home directory: tools, their settings, and what the project depends on.
+import { posix } from 'node:path'
+import { type BytePath, below, child, isWithin, nameOf, parentOf, segments } from '../../../model/paths.ts'
+import { INSTALLATION_PARTS, MANIFEST } from '../../../policy/defaults.ts'
+import { expand, type Pattern } from '../../../policy/pattern.ts'
+import { withoutCredentials } from '../../../policy/settings-files.ts'
+import type { HostLook } from '../listings.ts'
+import { filesNamedIn, pathsDeclaredIn } from './references.ts'
+
+/** Many programs keep their things side by side in these, and people their own. None is shown whole for one program. */
+export const SHARED = [
+  '.config',
+  '.cache',
+  '.local',
+  '.local/share',
+  '.local/state',
+  'Desktop',
+  'Documents',
+  'Downloads',
+]
+const SIGNS_OF_INSTALLATION = ['lib', 'lib64', 'libexec', 'pkg', 'packages', 'pyvenv.cfg']
+const PROGRAMS = /\/(s?bin|shims)$/
+/** A shell may source such a file. Its variables need not look like secrets, so it is shown empty. */
+const FILE_OF_SECRETS = /secret|token|credential|password|^\.env($|\.)/i
+const MOST_LINKS = 40
+const MOST_SETTINGS = 500
+
+export interface Settings {
+  text: BytePath
+  /** Equal to `text` if that holds no secret. */
+  clean: BytePath
+}
+
+/** Collects real paths in the home directory. Each method takes a path as a program would name it. */
+export class Shown {
+  /** Files and whole directories. */
+  readonly paths = new Set<BytePath>()
+  /** The symlinks on the way to those. */
+  readonly links = new Set<BytePath>()
+  readonly settings = new Map<BytePath, Settings>()
+  private readonly look: HostLook
+  private readonly home: BytePath
+  private readonly zones: BytePath[]
+
+  constructor(look: HostLook, home: BytePath, zones: BytePath[]) {
+    this.look = look
+    this.home = home
+    this.zones = zones
+  }
+
+  /** The real path, if something is there. It notes the symlinks in the home directory that lead to it. */
+  reach(path: BytePath, links = 0): BytePath | undefined {
+    const start = isWithin(path, this.home) ? this.home : '/'
+    const names = segments(below(path, start))
+    let at = start
+    for (const [depth, name] of names.entries()) {
+      at = child(at, name)
+      const isInHome = this.isInHome(at)
+      const kind = isInHome ? this.look.kindOf(at) : this.look.kindNow(at)
+      if (!kind) return undefined
+      if (kind !== 'link') continue
+      if (isInHome) this.links.add(at)
+      const target = this.look.targetOf(at)
+      if (target === undefined || links >= MOST_LINKS) return undefined
+      return this.reach(posix.resolve(parentOf(at), target, ...names.slice(depth + 1)), links + 1)
+    }
+    return at
+  }
+
+  /** What a pattern matches, if its fixed part is in the home directory. */
+  matching({ prefix, rest }: Pattern): BytePath[] {
+    if (rest.length === 0) return [prefix]
+    const start = this.reach(prefix)
+    return start && isWithin(start, this.home)
+      ? expand(this.look.listing(start), rest).map((path) => child(start, path))
+      : []
+  }
+
+  tool(path: BytePath): void {
+    const real = this.reach(path)
+    if (real && this.isInHome(real) && !this.isShared(real)) this.paths.add(real)
+  }
+
+  /** A directory of PATH, with the installation of each program in it. */
+  programs(directory: BytePath): void {
+    const real = this.reach(directory)
+    if (!real || !(this.isInHome(real) || real === '/usr/local/bin')) return
+    this.installation(real)
+    const listing = this.look.listing(real)
+    for (const name of listing.names()) if (listing.kindOf(name) === 'link') this.program(child(real, name))
+  }
+
+  program(path: BytePath): void {
+    const real = this.reach(path)
+    if (!real || !this.isInHome(real) || this.has(real) || this.look.kindOf(real) !== 'file') return
+    const directory = parentOf(real)
+    // A top folder such as ~/scripts is not one program's.
+    if (PROGRAMS.test(directory) || parentOf(directory) !== this.home) this.installation(directory)
+    this.paths.add(real)
+  }
+
+  /** With the files and directories that it names, such as those that a shell sources. */
+  setting(path: BytePath): void {
+    const real = this.reach(path)
+    if (!real || this.settings.has(real) || this.settings.size >= MOST_SETTINGS || this.isInZone(real)) return
+    const read = (text: BytePath): Settings & { named: BytePath[] } => ({
+      text,
+      clean: FILE_OF_SECRETS.test(nameOf(path)) ? '' : withoutCredentials(text),
+      named: filesNamedIn(text, path, this.home),
+    })
+    const settings = this.look.fromFile(real, read)
+    if (!settings) return
+    this.settings.set(real, settings)
+    if (this.isInHome(real)) this.paths.add(real)
+    for (const named of settings.named) {
+      const target = this.reach(named)
+      if (!target || !this.isInHome(target) || this.has(target)) continue
+      if (this.look.kindOf(target) === 'dir') this.tool(named)
+      else this.setting(named)
+    }
+  }
+
+  /** Where a symlink in the project leads. A repository from elsewhere chooses that, so no dot entry counts. */
+  linked(path: BytePath): void {
+    const real = this.reach(path)
+    if (!real || !this.isInHome(real) || this.isDotted(real)) return
+    if (this.look.kindOf(real) === 'dir') this.tool(real)
+    else if (PROGRAMS.test(parentOf(real))) this.program(real)
+  }
+
+  /** A directory that a manifest names, if it is a package itself, with those that it depends on in turn. */
+  dependency(path: BytePath): void {
+    const real = this.reach(path)
+    if (!real || !this.isInHome(real) || this.isDotted(real) || this.isShared(real) || this.has(real)) return
+    const manifests = [...this.look.listing(real).names()].filter((name) => MANIFEST.test(name))
+    if (manifests.length > 0) this.paths.add(real)
+    for (const name of manifests)
+      for (const relative of this.look.fromFile(child(real, name), pathsDeclaredIn) ?? [])
+        this.dependency(posix.resolve(real, relative))
+  }
+
+  has(path: BytePath): boolean {
+    for (let at = path; this.isInHome(at); at = parentOf(at)) if (this.paths.has(at)) return true
+    return false
+  }
+
+  /** Whether the path is, or lies in, an entry whose name begins with a dot. */
+  isDotted(path: BytePath): boolean {
+    return `/${below(path, this.home)}`.includes('/.')
+  }
+
+  private installation(directory: BytePath): void {
+    const modules = /^.*?\/node_modules(?=\/|$)/.exec(directory)?.[0]
+    this.tool(modules ?? directory)
+    if (modules || !PROGRAMS.test(directory) || !this.isInHome(directory)) return
+    const top = parentOf(directory)
+    if (this.isShared(top) || this.has(top)) return
+    // A tool that installs itself in ~/.tool/bin keeps its login beside that.
+    const holdsState = this.isDotted(top) && this.isShared(parentOf(top))
+    if (holdsState) for (const name of INSTALLATION_PARTS) this.tool(child(top, name))
+    else if (SIGNS_OF_INSTALLATION.some((name) => this.look.kindOf(child(top, name)))) this.tool(top)
+  }
+
+  private isShared(path: BytePath): boolean {
+    return (
+      isWithin(this.home, path) ||
+      SHARED.includes(below(path, this.home)) ||
+      this.zones.some((zone) => isWithin(zone, path))
+    )
+  }
+
+  /** A project has its own overlay, and its files are not the home directory's. */
+  private isInHome(path: BytePath): boolean {
+    return path !== this.home && isWithin(path, this.home) && !this.isInZone(path)
+  }
+
+  private isInZone(path: BytePath): boolean {
+    return this.zones.some((zone) => isWithin(path, zone))
+  }
+}
