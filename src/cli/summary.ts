@@ -102,14 +102,11 @@ export function workLines({ changes, git, denied = [], dropped = [] }: Work, col
     ['renamed', colors.yellow, labels(inside, 'renamed')],
     ['added', colors.green, labels(inside, 'added')],
     ['git', colors.cyan, git.slice(0, limit).map(gitLabel)],
+    // The workspace has named each once, so the summary after a command does not.
     [
-      'dropped',
+      'withheld',
       colors.dim,
-      dropped.length > 0
-        ? [
-            `${printable(dropped.join(', '))}  ${colors.dim('(they look like secrets; `env: { pass: [NAME] }` in pawl.yaml keeps one)')}`,
-          ]
-        : [],
+      detail === 'full' && dropped.length > 0 ? [`the secrets in ${printable(dropped.join(', '))}`] : [],
     ],
   ]
   return rows.flatMap(([name, paint, items]) =>

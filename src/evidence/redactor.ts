@@ -1,11 +1,12 @@
-// Takes known secret values out of what is stored. What replaces one is as long, so offsets and timings still hold.
+// Takes secrets out of what is stored: the values that it has learned, and whatever has a token's well-known form.
+// What replaces one is as long, so offsets and timings still hold.
+import { blanked, findTokens } from '../model/tokens.ts'
 
 const SHORTEST = 6
 /** These are in too much output by chance. */
 const COMMONPLACE =
   /^(\D{1,7}|\d{1,7}|password|postgres|changeme|undefined|disabled|required|optional|localhost|production|development)$|^-----|^pawl_placeholder_/i
 const MOST_FORMS = 5000
-const MARK = '[redacted]'
 /** How much of a word is blanked on each side of a cut. */
 const AT_A_CUT = 256
 const SPACE = 0x20
@@ -33,12 +34,15 @@ export class Redactor {
    * are: if only the start of a value were, a program could guess it a letter at a time.
    */
   bytes(given: Buffer, cuts: number[] = []): Buffer {
-    if (this.forms.size === 0) return given
+    const text = given.toString('latin1')
+    const tokens = findTokens(text)
+    if (this.forms.size + tokens.length + cuts.length === 0) return given
     const clean = Buffer.from(given)
     for (const form of this.forms) {
       for (let at = given.indexOf(form, 0, 'latin1'); at >= 0; at = given.indexOf(form, at + form.length, 'latin1'))
-        clean.write((form.length < MARK.length ? '' : MARK).padEnd(form.length, '*'), at, 'latin1')
+        clean.write(blanked(form), at, 'latin1')
     }
+    for (const { secret } of tokens) clean.write(blanked(text.slice(...secret)), secret[0], 'latin1')
     for (const cut of cuts) {
       for (let at = cut - 1; at >= cut - AT_A_CUT && (clean[at] ?? 0) > SPACE; at--) clean.write('*', at)
       for (let at = cut; at < cut + AT_A_CUT && (clean[at] ?? 0) > SPACE; at++) clean.write('*', at)
@@ -47,7 +51,29 @@ export class Redactor {
   }
 
   text(given: string): string {
-    return this.forms.size === 0 || given.length < SHORTEST ? given : this.bytes(Buffer.from(given)).toString()
+    if (given.length < SHORTEST) return given
+    const bytes = Buffer.from(given)
+    const clean = this.bytes(bytes)
+    return clean.equals(bytes) ? given : clean.toString()
+  }
+
+  /** Whether the text holds a value that was learned. */
+  knowsOneIn(text: string): boolean {
+    const bytes = Buffer.from(text)
+    return [...this.forms].some((form) => bytes.includes(form, 0, 'latin1'))
+  }
+
+  /** A command's words are searched as one line, because `--token` says that the next word is a secret. */
+  words(given: string[]): string[] {
+    const line = Buffer.from(given.join(' '))
+    const clean = this.bytes(line)
+    if (clean.equals(line)) return given
+    let end = -1
+    return given.map((word) => {
+      const start = end + 1
+      end = start + Buffer.byteLength(word)
+      return clean.toString('utf8', start, end)
+    })
   }
 }
 

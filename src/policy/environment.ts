@@ -1,26 +1,26 @@
-// Which of the caller's variables a command gets.
-import { withoutPasswords } from './settings-files.ts'
+// Which of the caller's variables a command gets, and with what in the place of their secrets.
+import { type Edit, edited, findTokens, PLACEHOLDER, type Range, type Token } from '../model/tokens.ts'
+import { findAssignments } from './assignments.ts'
+import { isSecret } from './secret-names.ts'
 
-const SECRET_NAME =
-  /(^|_)(\w*TOKEN|\w*SECRETS?|\w*PASS(WORD|WD|PHRASE)|PASS|\w+_PWD|CREDENTIALS?|(API|ACCESS|PRIVATE)KEY|\w+_KEY|PAT|AUTH|DSN|COOKIE|WEBHOOK|OTLP_\w*HEADERS)(_|$)/
-/** Names of where a secret is, or of something else altogether. */
-const HARMLESS_NAME =
-  /_(FILE|PATH|DIR|SOCK|HELPER|TYPE|TIMEOUT|REQUIRE)$|(PUBLIC|PUBLISHABLE)_KEY|^(GIT_CONFIG_KEY_\d+|GPG_KEY|PASSWORD_STORE_\w+)$/
-const SECRET_VALUE =
-  /^(gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_live_|xox[abprs]-|npm_|hf_|AKIA|AIza)[\w-]{16,}$|^eyJ[\w-]+\.eyJ|PRIVATE KEY-----|^authorization:/i
-const MIRROR = /(REGISTRY|INDEX|INDEX_URL|GOPROXY|MIRROR)$/i
+/**
+ * Git and package managers send whatever login these give them, and a server refuses a false one even for what is
+ * public. So these get no placeholder: a URL loses its login, and any other secret is left empty.
+ */
+const ANONYMOUS =
+  /(REGISTRY|INDEX|INDEX_URL|GOPROXY|MIRROR)$|^(GIT_CONFIG|p?npm_config|YARN|BUN_CONFIG|COREPACK|PIP|UV|POETRY|CONDA|BUNDLE)_/i
 /** The daemon dials through the proxy, so that rules see the real destination. */
 const PROXY = /^((https?|all|no)_proxy|npm_config_(https?_)?proxy)$/i
 /** They lead to sockets and daemons that are out of reach. */
 const HOST_ONLY = /^(SSH_AUTH_SOCK|SSH_AGENT_PID|PAWL_URL)$/
-const IN_URL = /:\/\/(?:([^\s/@:]{20,})|[^\s/@:]*:([^\s/@]+))@/g
-const SETTING = /\b([\w.-]{1,100})["']?[ \t]*[=:][ \t]*(?:"([^"]*)"|'([^']*)'|([^\s"'{[]\S*))/g
 const PRIVATE_KEY = /PRIVATE KEY-----([^-]+)-----END/g
-const MOST_NAMES = 10_000
+const MOST_REMEMBERED = 10_000
+
+type Found = Pick<Token, 'secret' | 'login'>
 
 export interface Screened {
   env: Record<string, string>
-  /** The names of those that were left out, or lost a password, because they look like secrets. */
+  /** The names of those whose secrets were taken out. They are still set. */
   dropped: string[]
 }
 
@@ -34,50 +34,69 @@ export function screenEnvironment(given: Record<string, string>, pass: string[])
   for (const [name, value] of Object.entries(given)) {
     const passed = isAmong(name, pass)
     if (!passed && (PROXY.test(name) || HOST_ONLY.test(name))) continue
-    const secret = value !== '' && (isSecretName(name) || SECRET_VALUE.test(value))
-    const bare = value.includes('@') ? withoutPasswords(value) : value
-    if (passed || (!secret && bare === value)) {
-      screened.env[name] = value
-      continue
-    }
-    screened.dropped.push(name)
-    if (!secret && MIRROR.test(name)) screened.env[name] = bare
+    // Git's `GIT_CONFIG_KEY_0` names the setting whose value is in `GIT_CONFIG_VALUE_0`.
+    const setting = name.startsWith('GIT_CONFIG_VALUE_') ? given[name.replace('VALUE', 'KEY')] : undefined
+    const found = passed ? [] : secretsOf(setting ?? name, value)
+    screened.env[name] = found.length > 0 ? edited(value, editsFor(found, isAnonymous(name))) : value
+    if (found.length > 0) screened.dropped.push(name)
   }
   screened.dropped.sort()
   return screened
 }
 
-/** The values that are secrets, or hold one, going by their names and their looks. */
-export function secretsAmong(settings: Iterable<[name: string, value: string | undefined]>): string[] {
-  return [...settings].flatMap(([name, value = '']) => {
-    const isSecret = value !== '' && (isSecretName(name) || SECRET_VALUE.test(value))
-    return isSecret ? [value, ...passwordsIn(value)] : passwordsIn(value)
-  })
+export function isAnonymous(variable: string): boolean {
+  return ANONYMOUS.test(variable)
 }
 
-/** In URLs. A long name with no password is a token. */
-function passwordsIn(text: string): string[] {
-  return text.includes('@') ? Array.from(text.matchAll(IN_URL), ([, token, password = '']) => token ?? password) : []
+function editsFor(found: Found[], anonymous: boolean): Edit[] {
+  return found.map(({ secret, login = secret }) =>
+    anonymous ? { range: login, put: '' } : { range: secret, put: PLACEHOLDER },
+  )
+}
+
+/** The values that are secrets, and the secrets that other values hold. */
+export function secretsAmong(settings: Iterable<[name: string, value: string | undefined]>): string[] {
+  const secrets = [...settings].flatMap(([name, value = '']) =>
+    secretsOf(name, value).map(({ secret }) => value.slice(...secret)),
+  )
+  return [...new Set(secrets)]
 }
 
 /** Those in a file of settings, such as `.env`, `.netrc` or a login in JSON, and the body of a private key. */
 export function secretsInFile(text: string): string[] {
-  const settings = Array.from(text.matchAll(SETTING), ([, name = '', ...values]): [string, string] => [
-    name,
-    values.find((value) => value !== undefined) ?? '',
-  ])
+  const ranges = [
+    ...(['lines', 'shell'] as const).flatMap((syntax) => findAssignments(text, syntax).map(({ value }) => value)),
+    ...findTokens(text).map(({ secret }) => secret),
+  ]
   const others = [...text.matchAll(PRIVATE_KEY), ...text.matchAll(/\bpassword[ \t]+(\S{8,})/g)]
-  return [...secretsAmong(settings), ...passwordsIn(text), ...others.map(([, value = '']) => value)]
+  return [...new Set([...ranges.map((range) => text.slice(...range)), ...others.map(([, value = '']) => value)])]
 }
 
-/** Every step brings the same names, and the patterns are slow. */
-const judged = new Map<string, boolean>()
+/** Every step brings much the same variables, so each name's last value is remembered. */
+const remembered = new Map<string, { value: string; found: Found[] }>()
 
-function isSecretName(name: string): boolean {
-  if (judged.size > MOST_NAMES) judged.clear()
-  if (!judged.has(name)) {
-    const upper = name.toUpperCase().replace(/\W/g, '_')
-    judged.set(name, SECRET_NAME.test(upper) && !HARMLESS_NAME.test(upper))
-  }
-  return judged.get(name) === true
+function secretsOf(name: string, value: string): Found[] {
+  const last = remembered.get(name)
+  if (last?.value === value) return last.found
+  const found = search(name, value)
+  if (remembered.size > MOST_REMEMBERED) remembered.clear()
+  remembered.set(name, { value, found })
+  return found
+}
+
+function search(name: string, value: string): Found[] {
+  const tokens = findTokens(value)
+  // A shell's exported function is a script, which must still parse.
+  const syntax = name.startsWith('BASH_FUNC_') ? 'shell' : 'list'
+  const parts = [...tokens, ...findAssignments(value, syntax).map((each) => ({ secret: each.value }))]
+  const whole: Range = [0, value.length]
+  if (/\.extraheader$/i.test(name) && parts.length > 0) return [...parts, { secret: whole }]
+  if (syntax === 'shell' || !isSecret(name, value)) return parts
+  // OpenTelemetry's headers are named as each vendor likes.
+  const headers = name.endsWith('_HEADERS') ? [...value.matchAll(/=([^,]+)/dg)] : []
+  if (headers.length > 0) return headers.map(({ indices }) => ({ secret: indices?.[1] ?? whole }))
+  // Of a webhook's address, the path is the secret. JSON keeps its form if its secrets can be told from the rest.
+  const origin = /webhook/i.test(name) ? /^https?:\/\/[^/]+\//.exec(value)?.[0] : undefined
+  if (origin) return [...parts, { secret: [origin.length, value.length] }]
+  return value.startsWith('{') && parts.length > 0 ? parts : [...parts, { secret: whole }]
 }

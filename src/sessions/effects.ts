@@ -33,7 +33,7 @@ export async function startEffect(
   const escort: Escort = {
     marks: { once: key },
     started: (_, step) =>
-      ledger.bind(workspace, key, attempt, { step, command: job.command.map((word) => workspace.redactor.text(word)) }),
+      ledger.bind(workspace, key, attempt, { step, command: workspace.redactor.words(job.command) }),
     async conclude(step, run) {
       const [stdout = '', stderr = ''] = [kept.stdout, kept.stderr].map((parts) => {
         const bytes = Buffer.concat(parts)

@@ -53,7 +53,7 @@ export async function writeHandoff(desk: Desk, workspace: Workspace, session: Se
       ...[...denials]
         .slice(0, LINES_IN_SECTION)
         .map((words) => `${run.startedAt.slice(0, 19)}Z ${session.id} denied: ${words}`),
-    ]
+    ].map((line) => workspace.redactor.text(line))
     const files: Rewriting['files'] = [[view.key(path), noteOn(desk, view, session, [run, ...steps.slice(1)], errors)]]
     if (errors.length > 0) files.push([view.key(AGENT_FILES.errors), withErrors(view.text(AGENT_FILES.errors), errors)])
     return { files }
@@ -95,6 +95,10 @@ function noteOn(
   const effects = desk.ledger
     .list(workspace)
     .filter((entry) => entry.startedAt >= run.startedAt && entry.workspace === workspace.name)
+  const checks = listChecks(view).map((check) => {
+    const result = check.step === undefined ? undefined : workspace.log.checks().get(check.name)
+    return { ...check, command: result?.redacted ?? workspace.redactor.words(check.command) }
+  })
   const fetched = fetchedBy(workspace, run.step)
   const body = [
     `# Session ${id}`,
@@ -110,7 +114,7 @@ function noteOn(
       ),
     ),
     ...section('Tasks at its end', tasksIfReadable(view).length > 0 ? tasksIn(desk, view).map(taskLine) : []),
-    ...section('Checks at its end', listChecks(view).map(checkLine)),
+    ...section('Checks at its end', checks.map(checkLine)),
     ...section(
       'Side effects',
       effects.map(({ key, status }) => `${oneLine(key, 120)}: ${status}`),
@@ -120,7 +124,7 @@ function noteOn(
   return formatNote({
     stamp: { status: 'verified', source: 'agent', session: id, version: '1' },
     other: [],
-    body: `${body.join('\n')}\n`,
+    body: workspace.redactor.text(`${body.join('\n')}\n`),
   })
 }
 

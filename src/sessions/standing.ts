@@ -32,7 +32,7 @@ export async function standingOf(registry: Registry, workspace: Workspace, previ
   const [imported] = [...past.keys()].flatMap((id) => registry.evidence(id)?.log.provenance ?? [])
   const shownCommand = ({ name, command, step }: CheckInfo): string[] => {
     const result = log.checks().get(name)
-    return (step !== undefined && result?.redacted) || command.map((word) => redactor.text(word))
+    return redactor.words((step !== undefined && result?.redacted) || command)
   }
   return {
     ...{ workspace: info.name, project: info.project, engine: info.engine, at: new Date().toISOString() },

@@ -11,6 +11,7 @@ import {
   LEASE_SECONDS,
   leaseEnd,
   notYours,
+  secretInCheck,
   withEnding,
   withTask,
 } from '../state/task-graph.ts'
@@ -39,8 +40,10 @@ export function listTasks(desk: Desk, workspace: Workspace): Promise<TaskInfo[]>
 
 export function addTask(desk: Desk, workspace: Workspace, caller: Caller, task: NewTask): Promise<TaskInfo> {
   return workspace.inTurn(async () => {
+    const { redactor } = workspace
+    if (task.check && redactor.knowsOneIn(task.check)) throw secretInCheck(task.id, 'the value of a secret')
     await rewrite(workspace, caller, ['task', 'add', task.id], (view) =>
-      withTasks(view, (tasks) => withTask(tasks, task)),
+      withTasks(view, (tasks) => withTask(tasks, { ...task, title: task.title && redactor.text(task.title) })),
     )
     return findTask(tasksIn(desk, new AgentView(workspace)), task.id)
   })

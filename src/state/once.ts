@@ -1,5 +1,7 @@
 // A side effect that is never silently repeated: its intent is on record before it runs.
+
 import { PawlError, unsettled } from '../model/errors.ts'
+import { findTokens } from '../model/tokens.ts'
 import { type LedgerEntry, SETTLEMENTS, type Settlement, type Turn } from '../protocol/handoff.ts'
 import { asJson } from './records.ts'
 
@@ -69,6 +71,12 @@ export async function settle(ledger: Ledger, key: string, as: Settlement): Promi
 export function checkKey(key: string): void {
   if (typeof key !== 'string' || !/^\P{Cc}{1,1000}$/u.test(key))
     throw new PawlError('invalid', 'the key of an effect has 1 to 1000 characters, and no control characters')
+  // A key is listed, and goes into handoff notes. Redacted, two keys could become one.
+  const [token] = findTokens(key)
+  if (token)
+    throw new PawlError('invalid', `the key of an effect is kept on record, and this one holds ${token.what}`, {
+      hint: 'name the effect without it',
+    })
 }
 
 /** Only an effect that was cut off, or that failed and happened all the same, can be settled. */

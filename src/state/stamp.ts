@@ -1,6 +1,8 @@
 // The front matter of a note. It is read by line, so that another tool's fields pass through even if they are no YAML.
+
 import { AGENT_FILES, isAt } from '../model/agent-files.ts'
 import { inStyleOf, oneLine, tidyText } from '../model/text.ts'
+import { withoutTokens } from '../model/tokens.ts'
 
 export const SOURCES = ['agent', 'user', 'ingested'] as const
 export type Source = (typeof SOURCES)[number]
@@ -66,12 +68,15 @@ export interface Writing {
   append?: boolean | undefined
 }
 
-/** What a file is to hold when `text` is written over `previous`. Text can lower its own standing, and never raise it. */
+/**
+ * What a file is to hold when `text` is written over `previous`. Text can lower its own standing, and never raise it.
+ * A note is committed and read to later agents, so it loses its tokens. Other files are kept as they are given.
+ */
 export function compose(path: string, text: string, previous: string | undefined, writing: Writing): string {
   const joined = (earlier: string, later: string): string =>
     (writing.append ? earlier.replace(/[^\n]$/, '$&\n') : '') + later
   if (!takesStamp(path)) return joined(previous ?? '', text)
-  const [old, given] = [parseNote(previous ?? ''), parseNote(text)]
+  const [old, given] = [parseNote(previous ?? ''), parseNote(withoutTokens(text))]
   const stamps = writing.append ? [given.stamp, old.stamp] : [given.stamp]
   const stamp = {
     status: stamps.some(({ status }) => status === 'superseded') ? 'superseded' : 'draft',

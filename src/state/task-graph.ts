@@ -1,13 +1,19 @@
 // What a list of tasks, with their claims and checks, comes to.
+
 import { setTimeout } from 'node:timers/promises'
 import { PawlError } from '../model/errors.ts'
 import { checkName } from '../model/names.ts'
 import type { Task } from '../model/progress.ts'
+import { findTokens, withoutTokens } from '../model/tokens.ts'
 import { abridge } from '../model/units.ts'
 import type { CheckInfo, NewTask, TaskEnding, TaskInfo } from '../protocol/handoff.ts'
 
 export const LEASE_SECONDS = 1800
+/** The cause of the error that `secretInCheck` gives. */
+export const SECRET_IN_CHECK = 'secret in check'
 const POLL_MS = 200
+/** The passwords of throwaway databases, which everybody knows. */
+const STOCK_PASSWORD = /^(pass(word)?|postgres|mysql|root|guest|test)$/
 
 export interface Claim {
   owner: string
@@ -100,9 +106,16 @@ export function findTask<T extends { id: string }>(tasks: T[], id: string): T {
 /** Adding the very same task again changes nothing, so that a job which starts over can. */
 export function withTask(tasks: Task[], { id, title, check, after = [] }: NewTask): Task[] {
   checkName('task', id)
+  const token = findTokens(check ?? '').find(({ secret }) => !STOCK_PASSWORD.test(check?.slice(...secret) ?? ''))
+  if (token) throw secretInCheck(id, token.what)
   const earlier = [...new Set(after.map((each) => findTask(tasks, each).id))]
   const task: Task = {
-    ...{ id, title: title?.trim() || undefined, status: 'pending', check: check?.trim() || undefined },
+    ...{
+      id,
+      title: withoutTokens(title?.trim() ?? '') || undefined,
+      status: 'pending',
+      check: check?.trim() || undefined,
+    },
     after: earlier.length > 0 ? earlier : undefined,
   }
   const namesake = tasks.find((each) => each.id.toLowerCase() === id.toLowerCase())
@@ -112,6 +125,18 @@ export function withTask(tasks: Task[], { id, title, check, after = [] }: NewTas
   throw new PawlError('conflict', `there is another task ${namesake.id} already`, {
     hint: 'choose another id, or edit .agent/progress.json',
   })
+}
+
+/** A check has to run again as it was written, so it cannot be stored redacted. */
+export function secretInCheck(id: string, what: string): PawlError {
+  return new PawlError(
+    'refused',
+    `cannot add the task ${id}: its check holds ${what}, and .agent/progress.json is committed with the project`,
+    {
+      cause: SECRET_IN_CHECK,
+      hint: 'let the check read it from a variable, as in `$API_TOKEN`, and name that under `secrets:` in pawl.yaml',
+    },
+  )
 }
 
 export function withEnding(tasks: Task[], id: string, ending: TaskEnding): Task[] {

@@ -6,6 +6,7 @@ import { type Lease, localAuthority } from '../egress/secrets.ts'
 import { type BytePath, toText } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
 import { definedOnly, packagePath } from '../model/programs.ts'
+import { PLACEHOLDER } from '../model/tokens.ts'
 import { shellWord } from '../model/units.ts'
 import { screenEnvironment } from '../policy/environment.ts'
 import { type About, INSIDE } from '../protocol/home.ts'
@@ -110,7 +111,9 @@ export async function surround(
     : { env: ownEnvironment(workspace), dropped: [] }
   if (image && project.isHosted) inherited.env = inGuest(inherited.env, toText(project.root))
   const env: Record<string, string> = { ...inherited.env, ...settings.env, ...meant }
-  const dropped = inherited.dropped.filter((variable) => !(variable in meant) && !settings.env?.[variable])
+  const dropped = inherited.dropped.filter(
+    (variable) => variable in env && !(variable in meant) && !settings.env?.[variable],
+  )
   // A shell's own PWD may lead through a symlink.
   if (caller.host || !seesHost || !env.PWD) env.PWD = toText(cwd)
   if (given.SSH_AUTH_SOCK) env.SSH_AUTH_SOCK = INSIDE['ssh-agent']
@@ -119,7 +122,12 @@ export async function surround(
   // Otherwise the host's may be a link to somewhere that is out of sight.
   if (env.PATH && !(seesHost && env.PATH.split(':').some(hasPawl))) env.PATH += `:${INSIDE.bin}`
   const hasSecrets = policy.secrets.length > 0
-  if (!hasSecrets && !image) return { env, dropped, origin }
+  const without = (variables: string[]): Surroundings => {
+    // Nobody hears what is said to a trigger.
+    if (caller.triggerId === undefined) tellOfWithheld(workspace, variables)
+    return { env, dropped: variables, origin }
+  }
+  if (!hasSecrets && !image) return without(dropped)
 
   // A guest's connections leave through the host's network, so it trusts whom the host does.
   const bundle = `${[...trustedCertificates(given), ...(hasSecrets ? [localAuthority().certificate] : [])].join('\n')}\n`
@@ -128,14 +136,26 @@ export async function surround(
   for (const variable of BUNDLE_VARIABLES) env[variable] = `${INSIDE.directory}/${file}`
   // It makes every start of Node slow.
   if (!hasSecrets && !given.NODE_EXTRA_CA_CERTS) delete env.NODE_EXTRA_CA_CERTS
-  if (!hasSecrets) return { env, dropped, origin }
+  if (!hasSecrets) return without(dropped)
   const lease = await workspace.secrets.lease(policy.secrets, project.hostDirectory, given)
   origin.placeholders = lease.variables
   // Whatever it is called, and even if it is passed, no variable brings a real value in.
   const leaking = Object.keys(env).filter((variable) => lease.isIn(env[variable] ?? ''))
-  for (const variable of leaking) delete env[variable]
+  for (const variable of leaking) env[variable] = PLACEHOLDER
   const gone = [...new Set([...dropped, ...leaking])].filter((variable) => !(variable in lease.variables))
-  return { env: { ...env, ...lease.variables }, dropped: gone.sort(), lease, origin }
+  return { ...without(gone.sort()), env: { ...env, ...lease.variables }, lease }
+}
+
+/** Each variable is named once for a workspace, before the first command that goes without its secret. */
+function tellOfWithheld(workspace: Workspace, variables: string[]): void {
+  const { withheld = [] } = workspace.settings
+  const fresh = variables.filter((variable) => !withheld.includes(variable))
+  if (fresh.length === 0) return
+  updateSettings(workspace, { withheld: [...withheld, ...fresh] })
+  workspace.untold.push({
+    message: `commands get these variables without their secrets: ${fresh.join(', ')}`,
+    hint: 'to pass one as it is, add `env: { pass: [NAME] }` to pawl.yaml',
+  })
 }
 
 function execNode({ image }: Workspace): string {

@@ -91,6 +91,8 @@ export interface Settings {
   labels?: Record<string, string> | undefined
   /** Variables that every command gets. */
   env?: Record<string, string> | undefined
+  /** The variables whose secrets it has said that commands do not get. */
+  withheld?: string[] | undefined
   /** The PATH of the last command from outside, for those that start when no caller is there. */
   path?: string | undefined
   /** Set by `resize`, over those of the policy. */

@@ -1,5 +1,7 @@
 // What ties a commit to its evidence.
+
 import { oneLine } from '../model/text.ts'
+import { withoutTokens } from '../model/tokens.ts'
 import { EVIDENCE_TRAILER, type Standing } from '../protocol/record.ts'
 import { evidenceId } from './standings.ts'
 
@@ -16,7 +18,7 @@ export function withTrailers(message: string, standing: Standing): string {
     ...(approval ? [['Pawl-Approved-By', approval.by]] : []),
     ['Pawl-Policy', policy],
     [EVIDENCE_TRAILER, evidenceId(standing)],
-  ].map(([key, value = '']) => `${key}: ${oneLine(value, 200)}`)
+  ].map(([key, value = '']) => `${key}: ${oneLine(withoutTokens(value), 200)}`)
   const text = message.trimEnd().replace(/^(?=pawl-[\w-]+\s*:)/gim, '> ')
   const paragraphs = text.split(/\n\s*\n/)
   const endsInTrailers =

@@ -49,9 +49,9 @@ export class Transaction {
     const { actor, trigger, triggerId, session, fetched } = caller
     const unattended = isUnwatched(this.workspace, caller) || undefined
     const at = new Date().toISOString()
-    const command = details.command?.map((word) => this.workspace.redactor.text(word))
+    const command = details.command && this.workspace.redactor.words(details.command)
     this.add(step, { type: 'started', kind, at, actor, trigger, triggerId, session, unattended, ...details, command })
-    if (fetched) this.add(step, { type: 'fetched', from: fetched })
+    if (fetched) this.add(step, { type: 'fetched', from: this.workspace.redactor.text(fetched) })
     return step
   }
 

@@ -43,7 +43,7 @@ export function log(program: Command): void {
         const show = (step: Step): void =>
           options.json
             ? print(JSON.stringify(step))
-            : print(stepTitle(step, colors), ...workLines({ ...step, dropped: undefined }, colors, 'brief'))
+            : print(stepTitle(step, colors), ...workLines(step, colors, 'brief'))
         if (!options.follow) {
           if (options.json) printJson(steps)
           else if (steps.length === 0) say('no steps')

@@ -1,6 +1,8 @@
 // A report is how a workspace stands, and what its logs say up to then.
+
 import { readable } from '../../model/paths.ts'
 import { plainOutput } from '../../model/text.ts'
+import { withoutTokens } from '../../model/tokens.ts'
 import { rowsOf, subjectsOf } from '../../protocol/effects.ts'
 import type { CheckInfo } from '../../protocol/handoff.ts'
 import type { CheckEvidence, Report, Standing, StepRef } from '../../protocol/record.ts'
@@ -80,7 +82,8 @@ function withOutcome(check: CheckInfo, sources: Source[]): CheckEvidence {
   const source = sourceOf(sources, check.workspace)
   const ended = check.step === undefined ? undefined : source?.log.firstOf(check.step, 'ended')
   if (!source || !ended) return check
-  const output = plainOutput(storedOutput(source, ended.step).toString())
+  // Without its colours, output may show a token that they had split.
+  const output = withoutTokens(plainOutput(storedOutput(source, ended.step).toString()))
   const kept = output.length > OUTPUT_KEPT ? `…${output.slice(-OUTPUT_KEPT)}` : output
   return { ...check, exitCode: ended.exitCode, endedAt: ended.at, output: kept }
 }

@@ -1,5 +1,7 @@
 // One line for each thing that a briefing or a handoff note names. Names and commands are hostile text.
+
 import { oneLine } from '../../model/text.ts'
+import { withoutTokens } from '../../model/tokens.ts'
 import { abridge } from '../../model/units.ts'
 import type { Step } from '../../protocol/api.ts'
 import type { CheckInfo, TaskInfo } from '../../protocol/handoff.ts'
@@ -12,7 +14,12 @@ export function names(all: string[], most = 4): string {
 }
 
 export function commandWords(command: string[] = []): string {
-  return oneLine((command[0] === 'sh' && command[1] === '-c' ? command.slice(2) : command).join(' '), 120)
+  return redactedLine((command[0] === 'sh' && command[1] === '-c' ? command.slice(2) : command).join(' '), 120)
+}
+
+/** A token goes before the line is cut short, after which it might not be recognised. */
+function redactedLine(text: string, most: number): string {
+  return oneLine(withoutTokens(text), most)
 }
 
 export function taskLine(task: TaskInfo): string {
@@ -33,7 +40,7 @@ export function taskLine(task: TaskInfo): string {
           : status === 'pending' && waitsFor.length > 0
             ? `waits for ${names(waitsFor)}`
             : status.replace('_', ' ')
-  return `${oneLine(id, 64)}${title ? `: ${oneLine(title, 160)}` : ''} (${state}${check ? `; check: ${oneLine(check, 80)}` : ''})`
+  return `${oneLine(id, 64)}${title ? `: ${redactedLine(title, 160)}` : ''} (${state}${check ? `; check: ${redactedLine(check, 80)}` : ''})`
 }
 
 export function checkLine({ name, command, step, status, external, changed }: CheckInfo): string {

@@ -33,7 +33,7 @@ export async function openCall(scene: Scene, call: ToolCall, by: string | undefi
   await closeCalls(scene, openCalls(scene).slice(0, 1 - MOST_OPEN), {})
   const paths = call.paths.map(toBytes)
   const about = [
-    call.subject?.slice(0, SUBJECT_KEPT) ?? [],
+    call.subject === undefined ? [] : workspace.redactor.text(call.subject).slice(0, SUBJECT_KEPT),
     paths.map((path) => readable(shownPath(workspace.layout, path))),
   ].flat()
   const { unattended, cwd } = workspace.log.started(session.step) ?? {}
@@ -62,7 +62,7 @@ export async function openCall(scene: Scene, call: ToolCall, by: string | undefi
   const { unstored } = await tellSupervisor(workspace, machine, session.step)
   // Otherwise what came before would share a checkpoint with the call, and could not be kept when it is undone.
   if (unstored) await catchUp(workspace)
-  if (call.source) noteFetch(workspace, tag, call.source)
+  if (call.source) noteFetch(workspace, tag, workspace.redactor.text(call.source))
 }
 
 export async function closeCalls(

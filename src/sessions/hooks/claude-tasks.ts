@@ -1,6 +1,8 @@
 // Claude Code's own task list, held to the same checks. Its tasks and pawl's are matched by their titles.
+
 import { PawlError } from '../../model/errors.ts'
 import { oneLine } from '../../model/text.ts'
+import { SECRET_IN_CHECK } from '../../state/task-graph.ts'
 import { sha256 } from '../../tree/content.ts'
 import { AgentView } from '../../workspace/agent-directory.ts'
 import type { Caller, Workspace } from '../../workspace/workspace.ts'
@@ -12,7 +14,7 @@ import type { HookEvent } from './events.ts'
 
 /** Call in no turn. It fails with `check-failed` where the agent must not call the task done. */
 export async function followTask(desk: Desk, workspace: Workspace, caller: Caller, event: HookEvent): Promise<void> {
-  const title = oneLine(event.task_subject ?? '', 200)
+  const title = oneLine(workspace.redactor.text(event.task_subject ?? ''), 200)
   const check = /^check:[ \t]*`?(.+?)`?[ \t]*$/im.exec(event.task_description ?? '')?.[1]
   const view = await workspace.inTurn(() => AgentView.of(workspace))
   const { tasks } = readProgress(view).progress
@@ -36,6 +38,7 @@ export async function followTask(desk: Desk, workspace: Workspace, caller: Calle
     await endTask(desk, workspace, caller, { id, ending: 'done' })
 }
 
+/** The agent is told of these: a check that failed, and one that could not be stored because it holds a secret. */
 export function isVeto(error: unknown): error is PawlError {
-  return error instanceof PawlError && error.code === 'check-failed'
+  return error instanceof PawlError && (error.code === 'check-failed' || error.cause === SECRET_IN_CHECK)
 }

@@ -39,7 +39,7 @@ export function keepResult(workspace: Workspace, check: Check, step: number, pas
     (table) => subjectsOf(table, 'connect').length > 0 || table.subjects.includes(OTHERS_SERVER),
   )
   const inputs = store.writeRecord(JSON.stringify(inputsOf(workspace, events, before)))
-  const words = check.command.map((word) => workspace.redactor.text(word))
+  const words = workspace.redactor.words(check.command)
   const redacted = isSameCheck(check, { ...check, command: words }) ? undefined : words
   record(workspace, step, {
     type: 'checked',

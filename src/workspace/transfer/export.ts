@@ -3,9 +3,10 @@
 import { shown } from '../../evidence/describe.ts'
 import { recordsOf } from '../../evidence/events.ts'
 import { PawlError } from '../../model/errors.ts'
+import { type BytePath, toBytes } from '../../model/paths.ts'
 import type { Env } from '../../model/programs.ts'
 import { isClosed } from '../../model/rules.ts'
-import { ruleAt } from '../../policy/paths.ts'
+import { DEFAULT, placeRules, ruleAt } from '../../policy/paths.ts'
 import type { Exported } from '../../protocol/record.ts'
 import { Cargo, type Closure } from '../../record/bundle/cargo.ts'
 import { writeExport } from '../../record/bundle/file.ts'
@@ -20,6 +21,7 @@ import { OUTSIDE, pathOf } from '../../tree/layout.ts'
 import { type Key, Tree } from '../../tree/tree.ts'
 import { listUnstored } from '../capturing/unstored.ts'
 import { applyBases } from '../collect.ts'
+import { leastEnvironment } from '../environment.ts'
 import { catchUp } from '../lifecycle.ts'
 import type { Registry } from '../registry.ts'
 import { checkNoSuspects } from '../repair/derived.ts'
@@ -80,6 +82,18 @@ function packed<T>(exporting: Exporting, deliver: (manifest: Manifest, cargo: Ca
   })
 }
 
+/** A rule that lets commands read a credential does not send it to another machine. Nor does it matter who made the file. */
+function closedByDefault(workspace: Workspace): (path: BytePath) => boolean {
+  const { project, seesHost } = workspace
+  const { places } = project.rulebook
+  // The rules in force have no defaults for a home that is not the host's.
+  const own = seesHost
+    ? []
+    : placeRules([], { ...places, home: toBytes(leastEnvironment(workspace).HOME ?? places.home) })
+  const rules = [...own, ...resolvedFor(workspace).rules.filter(({ source }) => source === DEFAULT)]
+  return (path) => isClosed(ruleAt(rules, path)?.rule)
+}
+
 type Moment = Awaited<ReturnType<typeof momentOf>>
 
 /** All that must be read in one turn. */
@@ -97,9 +111,12 @@ async function momentOf({ workspace, caller, filesOnly, ledger }: Exporting) {
   checkNoSuspects(workspace, 'export', workspace.state.base, workspace.state.head)
   const { layout } = workspace
   const { rules } = resolvedFor(workspace)
+  const isClosedByDefault = closedByDefault(workspace)
   const closure: Closure = (key) => {
-    const { rule } = (key.includes('/') && ruleAt(rules, pathOf(layout, key))) || {}
-    return rule === 'hide' ? 'hidden' : isClosed(rule) ? 'closed' : undefined
+    if (!key.includes('/')) return undefined
+    const path = pathOf(layout, key)
+    const rule = ruleAt(rules, path)?.rule
+    return rule === 'hide' ? 'hidden' : isClosed(rule) || isClosedByDefault(path) ? 'closed' : undefined
   }
   const memoryStays = filesOnly ? 'only files were asked for' : whyMemoryStays(workspace, closure)
   const saved = !memoryStays && workspace.machine?.idle === false ? await saveNow(workspace, caller) : undefined

@@ -1,0 +1,64 @@
+// Whether a variable or a setting is a secret, going by its name and its value together.
+import { isStandIn } from '../model/tokens.ts'
+
+/** `sure`: any value but a switch or a path is a secret. `maybe`: only a value that looks generated is. */
+type Suspicion = 'sure' | 'maybe' | 'none'
+
+/** The first that matches decides. They see a name as upper-case words, with `_` between them. */
+const NAMES: [RegExp, Suspicion][] = [
+  // Where a secret is kept, or how it is used.
+  [/_(FILES?|PATH|DIR|SOCK|HELPER|COMMAND|CMD|PROVIDERS?|STORE|BACKEND|TYPE|METHOD|MODE|NAME|USER)$/, 'none'],
+  [/_(TIMEOUT|TTL|LENGTH|LIMIT|REQUIRED?|PROMPT|HOST|DOMAIN|ENV|VAR)$|^PASSWORD_STORE_|^(OLD)?PWD$/, 'none'],
+  [
+    /(^|_)(PUBLIC|PUBLISHABLE|SORT|CACHE|PARTITION|IDEMPOTENCY)_KEY|^(GPG_KEY|USER_SIGNING_KEY|GIT_CONFIG_KEY_\d+)$/,
+    'none',
+  ],
+  [/WEBHOOK_UR[LI]$/, 'maybe'],
+  [/_(UR[LI]|ENDPOINT)$/, 'none'],
+  [/(PASS(WORD|WD|PHRASE|CODE)|SECRETS?)(_|$)|(^|_)(SSH|SMTP|DB|PG|STORE|KEY)?PASS$|_PWD$/, 'sure'],
+  [/(TOKEN|(^|_)(CREDENTIALS?|CREDS|PAT|COOKIE|AUTHORIZATION))(_\d+)?$/, 'sure'],
+  [/(API|ACCESS|PRIVATE|ACCOUNT|MASTER|ENCRYPTION|LICENSE|AUTH)_?KEY$|(^|_)_AUTH$|AUTH_IDENT$|CLI_AUTH$/, 'sure'],
+  // The sessions of Bitwarden, 1Password and fastlane.
+  [/^(BW_SESSION|OP_SESSION(_\w+)?|FASTLANE_SESSION)$/, 'sure'],
+  [/OTLP_\w*HEADERS$/, 'sure'],
+  [/(^|_)(KEY|AUTH|TOKENS?|PASS|PWD|PAT|CREDENTIALS?|COOKIE|WEBHOOK|SALT|SIGNATURE|JWT|APIKEY)(_|$)/, 'maybe'],
+]
+/** Bundler names a login after its host, as in `BUNDLE_GEMS__EXAMPLE__COM`. */
+const BUNDLER_LOGIN = /^BUNDLE_(?!(BUILD|LOCAL|MIRROR)__|GEM__(?!.*__)).*__/
+
+const SWITCH = /^(true|false|yes|no|on|off|none|null|nil|auto|always|never|(en|dis)abled|required|optional|-?\d)$/i
+const PATH = /^(~|\.\.?|\/[a-z.]{3}[a-z\d._-]*)\/[\w.@/ -]*$|^[\w./-]+\.(json|pem|key|txt|ya?ml|p12)$/
+const KEYSTROKE = /^(ctrl|alt|shift|cmd|meta|super|mod)[+-]/i
+const LONGEST_NAME = 256
+const MOST_NAMES = 10_000
+
+/** Every step brings the same names, and the patterns are slow. */
+const judged = new Map<string, Suspicion>()
+
+export function suspicionOf(name: string): Suspicion {
+  let suspicion = judged.get(name)
+  if (suspicion) return suspicion
+  const words = name
+    .slice(-LONGEST_NAME)
+    .replace(/([a-z\d])([A-Z])/g, '$1_$2')
+    .toUpperCase()
+    .replace(/^-+/, '')
+    .replace(/\W/g, '_')
+  suspicion = BUNDLER_LOGIN.test(name) ? 'sure' : (NAMES.find(([pattern]) => pattern.test(words))?.[1] ?? 'none')
+  if (judged.size > MOST_NAMES) judged.clear()
+  judged.set(name, suspicion)
+  return suspicion
+}
+
+/** Whether the whole value is a secret. One that is not may still hold one, as a URL holds a password. */
+export function isSecret(name: string, value: string): boolean {
+  const suspicion = suspicionOf(name)
+  if (suspicion === 'none' || value === '' || SWITCH.test(value) || PATH.test(value)) return false
+  if (isStandIn(value.replace(/^(bearer|basic|token) /i, '')) && !value.startsWith('{"')) return false
+  // A short number is a PIN where a password is meant, and otherwise a count, as in `MAX_TOKEN=4096`.
+  if (suspicion === 'sure') return !/^\d{1,6}$/.test(value) || /pass|pwd/i.test(name)
+  if (/^\w+:\/\//.test(value)) return /webhook/i.test(name) && /\/[\w-]{16}/.test(value.replace(/^\w+:\/\/[^/]*/, ''))
+  if (/[\s<>]/.test(value) || KEYSTROKE.test(value)) return false
+  const isMixed = /\d/.test(value) && /[a-z]/i.test(value)
+  return isMixed ? value.length >= 8 : value.length >= 20 && !/^[a-z]{1,12}([_.,-][a-z]{1,12})+$/i.test(value)
+}
