@@ -57,3 +57,15 @@ test('secrets are found in variables and in files of settings', () => {
       .sort(),
   ).toEqual(['MIIBVgIBADAN', 'in-json-1', 'in-netrc-1', 'plain-123', 'with spaces 1'])
 })
+
+test('a token goes though it was never learned: whole, after its option, and where a cut has split it', () => {
+  const [redactor, body] = [new Redactor(), 'dummy0123456789canary']
+  expect(redactor.words(['é', `ghp_${body}`, '--token', body, ''])).toEqual([
+    'é',
+    '[redacted]'.padEnd(25, '*'),
+    '--token',
+    '[redacted]'.padEnd(21, '*'),
+    '',
+  ])
+  expect(redactor.bytes(Buffer.from(`a ${body} b`), [2]).toString()).toBe(`a ${'*'.repeat(21)} b`)
+})

@@ -9,6 +9,7 @@ const COMMONPLACE =
 const MOST_FORMS = 5000
 /** How much of a word is blanked on each side of a cut. */
 const AT_A_CUT = 256
+const PART_OF_TOKEN = 20
 const SPACE = 0x20
 
 /** Its values are only ever in the daemon's memory. */
@@ -43,9 +44,13 @@ export class Redactor {
         clean.write(blanked(form), at, 'latin1')
     }
     for (const { secret } of tokens) clean.write(blanked(text.slice(...secret)), secret[0], 'latin1')
+    // With no value to guess at, only a word that is long enough to be the rest of a token goes.
+    const shortest = this.forms.size > 0 ? 0 : PART_OF_TOKEN
     for (const cut of cuts) {
-      for (let at = cut - 1; at >= cut - AT_A_CUT && (clean[at] ?? 0) > SPACE; at--) clean.write('*', at)
-      for (let at = cut; at < cut + AT_A_CUT && (clean[at] ?? 0) > SPACE; at++) clean.write('*', at)
+      let [start, end] = [cut, cut]
+      while (start > cut - AT_A_CUT && (clean[start - 1] ?? 0) > SPACE) start--
+      while (end < cut + AT_A_CUT && (clean[end] ?? 0) > SPACE) end++
+      if (end > start && end - start >= shortest) clean.fill('*', start, end)
     }
     return clean
   }

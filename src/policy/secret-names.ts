@@ -53,7 +53,7 @@ export function suspicionOf(name: string): Suspicion {
 /** Whether the whole value is a secret. One that is not may still hold one, as a URL holds a password. */
 export function isSecret(name: string, value: string): boolean {
   const suspicion = suspicionOf(name)
-  if (suspicion === 'none' || value === '' || SWITCH.test(value) || PATH.test(value)) return false
+  if (suspicion === 'none' || /^\W{0,3}$/.test(value) || SWITCH.test(value) || PATH.test(value)) return false
   if (isStandIn(value.replace(/^(bearer|basic|token) /i, '')) && !value.startsWith('{"')) return false
   // A short number is a PIN where a password is meant, and otherwise a count, as in `MAX_TOKEN=4096`.
   if (suspicion === 'sure') return !/^\d{1,6}$/.test(value) || /pass|pwd/i.test(name)

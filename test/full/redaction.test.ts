@@ -22,7 +22,7 @@ test("a secret's variable stays set, Git still works, and each variable is named
   expect(first.stdout).toBe(`${PLACEHOLDER} name postgres://app:${PLACEHOLDER}@db/app\nfirst\n`)
   expect(first.stderr).toContain('without their secrets: DATABASE_URL, GIT_CONFIG_VALUE_0, SSHPASS\n')
   expect(second.stdout).toBe(first.stdout)
-  expect(second.stderr).not.toContain('SSHPASS')
+  expect(second.stderr).not.toMatch(/secret|GIT_CONFIG/)
   expect(box.ok('show', '2')).toMatch(/withheld +the secrets in DATABASE_URL, GIT_CONFIG_VALUE_0, SSHPASS/)
   box.ok('daemon', 'stop')
   box.env.BW_SESSION = CANARY
@@ -32,11 +32,13 @@ test("a secret's variable stays set, Git still works, and each variable is named
 test('a token is in no record, report or commit, and a command that would be committed with one is refused', () => {
   const box = new Playground(`${REPOSITORY}; mkdir .agent`, () => ({ DEPLOY_PASSWORD: 'known-value-1' }))
   const script = `echo ${TOKEN}; echo work > lib/alpha; pawl check --quiet inner -- echo ${TOKEN}; exit 3`
-  expect(box.pawl('run', '--agent', 'helper', '--', 'sh', '-c', script).stdout).toContain(TOKEN)
+  box.host(`echo 'agents: { helper: { run: [sh, -c] } }' > pawl.yaml`)
+  box.ok('trust')
+  expect(box.pawl('run', '--agent', 'helper', '--', script).stdout).toContain(TOKEN)
   box.ok('check', 'login', '--', 'echo', '--password', CANARY)
   box.ok('once', 'deploy', '--', 'echo', TOKEN)
   box.ok('task', 'add', 'rotate', '--title', `Rotate ${TOKEN} and known-value-1`)
-  box.ok('note', 'decisions.md', `We use ${TOKEN}.`)
+  box.host(`echo We use ${TOKEN} | pawl note decisions.md`)
   expect(box.fails(1, 'task', 'add', 'a', '--check', `probe ${TOKEN}`)).toContain('its check holds a token (GitHub)')
   expect(box.fails(1, 'task', 'add', 'b', '--check', 'probe known-value-1')).toContain('the value of a secret')
   box.ok('task', 'add', 'c', '--check', 'probe postgres://app:postgres@localhost/test --token "$TOKEN"')
@@ -66,7 +68,7 @@ test('an export leaves out what is closed by default, though commands may read i
   expect(to.inside('ls -d .env*', '-w', 'moved')).toBe('.env.example\n')
 
   from.inside('mkdir ~/.ssh; echo key > ~/.ssh/id_ed25519; echo open > ~/open', '--no-project', '--new', 'bare')
-  expect(from.json('export', '-w', 'bare', file).leftBehind.closed).toEqual([
+  expect(from.json('export', '--no-project', '-w', 'bare', file).leftBehind.closed).toEqual([
     expect.stringMatching(/\.ssh\/id_ed25519$/),
   ])
 })

@@ -94,7 +94,7 @@ test("a program that is merely called claude gets no key, login or history unles
     `${REPOSITORY}; printf '#!/bin/sh\\necho "key=$ANTHROPIC_API_KEY"; mkdir -p ~/.claude/tasks; touch ~/.claude/tasks/x' > claude; chmod +x claude`,
   )
   box.env.ANTHROPIC_API_KEY = 'sk-dummy'
-  expect(box.inside('pawl run ./claude')).toBe('key=\n')
+  expect(box.inside('pawl run ./claude')).toBe('key=pawl_placeholder_withheld\n')
   expect(box.host('ls -A ~')).not.toContain('.claude')
 })
 
