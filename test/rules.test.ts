@@ -30,7 +30,7 @@ test('credential stores and .env are closed with no policy, stay out of PAWL_HOM
   expect(box.ok('diff', '0')).toBe('')
 })
 
-test('variables that look like secrets are dropped and named, unless the trusted policy passes them', () => {
+test('variables that look like secrets get a placeholder and are named, unless the trusted policy passes them', () => {
   const env = {
     MY_TOKEN: 'a',
     DATABASE_URL: 'postgres://me:b@db/app',
@@ -39,8 +39,10 @@ test('variables that look like secrets are dropped and named, unless the trusted
   }
   const box = new Playground(REPOSITORY, () => env)
   const { stdout, stderr } = box.pawl('run', 'printenv', ...Object.keys(env))
-  expect(stdout).toBe('https://mirror.example/simple\nMe\n')
-  expect(stderr).toMatch(/dropped +DATABASE_URL, MY_TOKEN, PIP_INDEX_URL/)
+  expect(stdout).toBe(
+    'pawl_placeholder_withheld\npostgres://me:pawl_placeholder_withheld@db/app\nhttps://mirror.example/simple\nMe\n',
+  )
+  expect(stderr).toContain('without their secrets: DATABASE_URL, MY_TOKEN, PIP_INDEX_URL')
   box.host("echo 'env: { pass: [MY_TOKEN] }' > pawl.yaml")
   expect(box.fails(125, 'run', 'true')).toMatch(/passes the variable MY_TOKEN[\s\S]*pawl trust/)
   box.ok('trust')

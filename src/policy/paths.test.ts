@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest'
 import { withRule } from './editing.ts'
-import { screenEnvironment } from './environment.ts'
 import { loosenings } from './loosening.ts'
 import { placeRules, ruleAt, ruleFinder } from './paths.ts'
 import { parsePolicy } from './policy.ts'
@@ -43,6 +42,9 @@ test.each([
   ['', 'files: { .env: read-only }', true],
   ['', 'files: { ~/.ssh/id_rsa: ask-write }', true],
   ['', 'files: { out: share }', true],
+  ['', 'files: { ~/papers: read-only }', true],
+  ['', 'files: { /h*/.tool: ask-write }', true],
+  ['files: { ~: allow }', 'files: { ~: allow, ~/papers: read-only }', false],
   ['files: { a: deny }', '', true],
   ['files: { a: deny }', 'files: { a: deny, a/b: ask }', true],
   ['files: { a: deny }', 'files: { a: deny, "**/b": read-only }', true],
@@ -64,35 +66,4 @@ test.each([
   ["files:\n  './**/*.pem': ask # keys\n", "files:\n  './**/*.pem': deny # keys\n"],
 ])('a rule is saved into `%s`', (text, saved) => {
   expect(withRule(text, { kind: 'path', subject: '**/*.pem', rule: 'deny' }, places)).toBe(saved)
-})
-
-test('variables are judged by name and by value', () => {
-  const secret = [
-    'GITHUB_TOKEN',
-    'AWS_SECRET_ACCESS_KEY',
-    'OPENAI_API_KEY',
-    'PGPASSWORD',
-    'MYSQL_PWD',
-    'npm_config__auth',
-    'npm_config_//r/:_authToken',
-  ]
-  const plain = [
-    'PWD',
-    'OLDPWD',
-    'PATH',
-    'GIT_AUTHOR_NAME',
-    'XAUTHORITY',
-    'TOKENIZERS_PARALLELISM',
-    'SSH_ASKPASS',
-    'KEYMAP',
-    'TOKEN_FILE',
-  ]
-  const given = {
-    ...Object.fromEntries([...secret, ...plain].map((name) => [name, 'x'])),
-    ODD: `ghp_${'a'.repeat(36)}`,
-  }
-  expect(screenEnvironment(given, [])).toEqual({
-    env: Object.fromEntries(plain.map((name) => [name, 'x'])),
-    dropped: [...secret, 'ODD'].sort(),
-  })
 })

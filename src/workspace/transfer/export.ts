@@ -3,10 +3,11 @@
 import { shown } from '../../evidence/describe.ts'
 import { recordsOf } from '../../evidence/events.ts'
 import { PawlError } from '../../model/errors.ts'
-import { type BytePath, toBytes } from '../../model/paths.ts'
+import { type BytePath, below, isWithin, toBytes } from '../../model/paths.ts'
 import type { Env } from '../../model/programs.ts'
 import { isClosed } from '../../model/rules.ts'
 import { DEFAULT, placeRules, ruleAt } from '../../policy/paths.ts'
+import { kindOfFile } from '../../policy/secret-files.ts'
 import type { Exported } from '../../protocol/record.ts'
 import { Cargo, type Closure } from '../../record/bundle/cargo.ts'
 import { writeExport } from '../../record/bundle/file.ts'
@@ -17,7 +18,7 @@ import { withProgress } from '../../store/progress.ts'
 import { listChanges } from '../../tree/changes.ts'
 import { graft } from '../../tree/draft.ts'
 import { withOwnRepository, withoutGitLogins } from '../../tree/git/standalone.ts'
-import { OUTSIDE, pathOf } from '../../tree/layout.ts'
+import { keyOf, OUTSIDE, pathOf } from '../../tree/layout.ts'
 import { type Key, Tree } from '../../tree/tree.ts'
 import { listUnstored } from '../capturing/unstored.ts'
 import { applyBases } from '../collect.ts'
@@ -91,7 +92,11 @@ function closedByDefault(workspace: Workspace): (path: BytePath) => boolean {
     ? []
     : placeRules([], { ...places, home: toBytes(leastEnvironment(workspace).HOME ?? places.home) })
   const rules = [...own, ...resolvedFor(workspace).rules.filter(({ source }) => source === DEFAULT)]
-  return (path) => isClosed(ruleAt(rules, path)?.rule)
+  const isEnvFile = (path: BytePath): boolean =>
+    isWithin(path, places.project) &&
+    kindOfFile(below(path, places.project)) === 'env' &&
+    workspace.state.head.at(keyOf(workspace.layout, path))?.type !== 'dir'
+  return (path) => isClosed(ruleAt(rules, path)?.rule) || isEnvFile(path)
 }
 
 type Moment = Awaited<ReturnType<typeof momentOf>>

@@ -105,7 +105,7 @@ export class Shown {
     if (!real || this.settings.has(real) || this.settings.size >= MOST_SETTINGS || this.isInZone(real)) return
     const read = (text: BytePath): Settings & { named: BytePath[] } => ({
       text,
-      clean: FILE_OF_SECRETS.test(nameOf(path)) ? '' : withoutCredentials(text),
+      clean: FILE_OF_SECRETS.test(nameOf(path)) ? '' : withoutCredentials(text, path),
       named: filesNamedIn(text, path, this.home),
     })
     const settings = this.look.fromFile(real, read)
