@@ -1,9 +1,7 @@
 // Brings a workspace's files and gates into line with its rules.
 
-import { lstatSync, readdirSync } from 'node:fs'
 import { hostSockets } from '../../engines/native/world.ts'
-import { tolerate, VANISHED } from '../../model/errors.ts'
-import { type BytePath, child, native, parentOf, readable } from '../../model/paths.ts'
+import { child, parentOf, readable } from '../../model/paths.ts'
 import { type Gate, isClosed } from '../../model/rules.ts'
 import { abridge } from '../../model/units.ts'
 import { ANY_DEPTH } from '../../policy/pattern.ts'
@@ -21,6 +19,7 @@ import { isPlaceholder } from './closed.ts'
 import { gateAt, gatesOf, homeOf, isWhole, mountRules, resolvedFor } from './gates.ts'
 import { withClosedMarked } from './git-index.ts'
 import { concealed } from './guest.ts'
+import { hardLinkNotices } from './hard-links.ts'
 import { gatesForAbsent } from './home/absent.ts'
 
 /**
@@ -150,36 +149,12 @@ export async function raiseGates(workspace: Workspace, machine: Machine): Promis
     const names = abridge(unshared.map(({ path }) => readable(shownPath(workspace.layout, path))))
     notices.push({ message: `a virtual machine shares nothing with the host, so \`share\` only allows ${names}` })
   }
-  const linked = own
-    .filter(({ path, rule, isFolder }) => isClosed(rule) && !isFolder && !before.has(path) && workspace.seesHost)
-    .flatMap(({ path }) => withOtherNames(path))
-  if (linked.length > 0) {
-    const names = abridge(linked.map((path) => readable(shownPath(workspace.layout, path))))
-    notices.push({
-      message: `${names} has other hard links, which a rule for it does not close`,
-      hint: 'find them with `find ~ -samefile PATH`, and give them a rule too',
-    })
-  }
+  if (workspace.seesHost) notices.push(...hardLinkNotices(workspace.layout, own, before))
   return notices
 }
 
 function unshare(gate: Gate): Gate {
   return gate.rule === 'share' ? { ...gate, rule: 'allow' } : gate
-}
-
-/** The file, or those directly in the directory, that have several links. */
-function withOtherNames(path: BytePath): BytePath[] {
-  const look = (each: BytePath) => tolerate([...VANISHED, 'EACCES'], () => lstatSync(native(each)))
-  const names = look(path)?.isDirectory()
-    ? (tolerate(['EACCES'], () => readdirSync(native(path), 'latin1')) ?? [])
-    : ['']
-  return names
-    .slice(0, 100)
-    .map((name) => child(path, name))
-    .filter((each) => {
-      const stats = look(each)
-      return stats?.isFile() && stats.nlink > 1
-    })
 }
 
 /** Call in the workspace's turn. */
