@@ -1,4 +1,5 @@
 import { Readable } from 'node:stream'
+import { decodeText } from '../model/encoding.ts'
 import type { Change, Step } from '../protocol/api.ts'
 import type { FileInfo } from '../protocol/live.ts'
 import { query } from './connection.ts'
@@ -14,9 +15,9 @@ export class Files {
     this.#link = link
   }
 
-  /** As UTF-8 text. */
+  /** It fails for a file that is not UTF-8 text, which writing the result back would damage. `readBytes` reads any. */
   async read(path: string): Promise<string> {
-    return (await this.readBytes(path)).toString()
+    return decodeText(await this.readBytes(path), path)
   }
 
   async readBytes(path: string): Promise<Buffer> {

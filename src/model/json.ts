@@ -1,4 +1,5 @@
 // JSON files that people may have edited.
+import { EncodingError } from './encoding.ts'
 import { PawlError } from './errors.ts'
 import { plain, tidyText } from './text.ts'
 
@@ -33,6 +34,8 @@ export function malformed(why: string): PawlError {
 
 /** What to throw when a file's parser threw `cause`. `repair` is the hint for a damaged one. */
 export function unreadable(file: string, cause: PawlError, repair: () => string, paths = [file]): PawlError {
+  if (cause instanceof EncodingError)
+    return new PawlError('damaged', `${cause.message}. Nothing was changed.`, { hint: repair(), paths })
   const [state, hint] = cause.code === 'damaged' ? ['is damaged', repair()] : ['cannot be read', 'upgrade pawl']
   return new PawlError(cause.code, `${file} ${state}: ${cause.message}. Nothing was changed.`, { hint, paths })
 }

@@ -1,11 +1,5 @@
 // Text as people's editors save it.
 
-export function decodeText(bytes: Buffer): string {
-  // Windows editors save "Unicode" as UTF-16.
-  const little = bytes[0] === 0xfe && bytes[1] === 0xff && bytes.length % 2 === 0 ? Buffer.from(bytes).swap16() : bytes
-  return little.toString(little[0] === 0xff && little[1] === 0xfe ? 'utf16le' : 'utf8')
-}
-
 /** With no byte-order mark, and with plain newlines. */
 export function tidyText(text: string): string {
   return text.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n')

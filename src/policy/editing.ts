@@ -2,7 +2,7 @@
 
 import { isMap, isScalar, isSeq, YAMLMap, YAMLSeq } from 'yaml'
 import { VERDICTS } from '../model/rules.ts'
-import { plain } from '../model/text.ts'
+import { inStyleOf, plain } from '../model/text.ts'
 import { isBlank, PolicyDocument, word } from './document.ts'
 import { formatEndpoint, parseHost } from './hosts.ts'
 import { type Places, parsePattern } from './pattern.ts'
@@ -57,8 +57,5 @@ export function withRule(text: string, { kind, subject, rule }: RuleEdit, places
     else if (!list.items.some(isSubject)) list.items.push(subject)
     network.set(key, list)
   }
-  const edited = document.toString({ lineWidth: 0, flowCollectionPadding: false })
-  return (
-    (text.startsWith('\ufeff') ? '\ufeff' : '') + (text.includes('\r\n') ? edited.replaceAll('\n', '\r\n') : edited)
-  )
+  return inStyleOf(text, document.toString({ lineWidth: 0, flowCollectionPadding: false }))
 }

@@ -54,6 +54,8 @@ export interface Question {
   /** `missed`: it was denied for want of an answer, and can still be answered for next time. */
   state: 'waiting' | 'missed'
   workspace: string
+  /** Its workspace's, in a list of questions. Null for a workspace with no project. */
+  project?: string | null | undefined
   /** 0 for the question about `.env` that comes before a first command. */
   step: number
   op: EffectOp | 'sign'

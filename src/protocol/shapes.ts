@@ -52,6 +52,7 @@ const subject = { op: text, path: maybeText, paths: texts.optional(), host: mayb
 export const answered = named('Answered', { id: int, ...subject, answer: z.enum(ANSWERS), by: text, at: text })
 export const question = named('Question', {
   ...{ id: int, state: z.enum(['waiting', 'missed']), workspace: text, step: int },
+  project: text.nullable().optional(),
   ...{ ...subject, name: maybeText, exe: text, askedAt: text },
 })
 const effect = named('Effect', {

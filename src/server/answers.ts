@@ -1,6 +1,7 @@
 // Reading a request's body, and answers that are not one JSON value.
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Duplex } from 'node:stream'
+import { decodeText } from '../model/encoding.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { JSON_BODY_BYTES } from '../model/limits.ts'
 import { formatBytes, MiB } from '../model/units.ts'
@@ -33,8 +34,9 @@ export async function readJson(request: IncomingMessage): Promise<unknown> {
 
 /** An empty body is an empty object. */
 export function parseJson(body: Buffer): unknown {
+  const text = decodeText(body, "the request's body")
   try {
-    return JSON.parse(body.toString() || '{}')
+    return JSON.parse(text.replace(/^\ufeff/, '') || '{}')
   } catch {
     throw new PawlError('invalid', 'bad request: the body is not JSON')
   }

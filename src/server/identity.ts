@@ -79,7 +79,7 @@ function identityOf(request: IncomingMessage, tokens: Tokens, trigger: string): 
 }
 
 /** Undefined for the empty chain of a token that has ended. */
-export function holderOf(chain: TokenInfo[], { env }: Served, trigger: string): Identity | undefined {
+export function holderOf(chain: TokenInfo[], { env, engine }: Served, trigger: string): Identity | undefined {
   const [token] = chain
   if (!token) return undefined
   const { id, name, role, workspaces: scope } = token
@@ -94,6 +94,7 @@ export function holderOf(chain: TokenInfo[], { env }: Served, trigger: string): 
     marks,
     token,
     host: env,
+    needsVm: engine === 'vm',
   }
 }
 

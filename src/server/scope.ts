@@ -3,6 +3,7 @@
 import { PawlError } from '../model/errors.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import { innermost, isWithin, toBytes, toText } from '../model/paths.ts'
+import { createWorkspace } from '../workspace/create.ts'
 import type { Project } from '../workspace/host/project.ts'
 import { noSuchWorkspace, type Registry } from '../workspace/registry.ts'
 import type { Remains } from '../workspace/removed.ts'
@@ -57,7 +58,14 @@ export async function openWorkspace(
   existing?: boolean,
 ): Promise<Workspace> {
   const { registry, identity } = asker
-  if (ownsHost(identity) && where !== undefined) return registry.open(where, name ?? DEFAULT_WORKSPACE, existing)
+  if (ownsHost(identity) && where !== undefined) {
+    const wanted = name ?? DEFAULT_WORKSPACE
+    // `default` is made on first use, and then it too must be a virtual machine.
+    const makesVm = identity.needsVm && where === null && wanted === DEFAULT_WORKSPACE && !existing
+    return makesVm && !workspacesAt(asker, null).some((each) => each.name === wanted)
+      ? createWorkspace(registry, null, { name: wanted, mayExist: true, needsVm: true })
+      : registry.open(where, wanted, existing)
+  }
   const among = workspacesAt(asker, where)
   const own = name === undefined && among.find(({ id }) => identity.scope?.includes(id))
   const [found, namesake] = own ? [own] : among.filter((each) => each.name === (name ?? DEFAULT_WORKSPACE))

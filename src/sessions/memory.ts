@@ -8,7 +8,7 @@ import { restamp, summaryOf, supersededAmong, takesStamp } from '../state/stamp.
 import { same } from '../tree/tree.ts'
 import { type AgentView, type Rewriting, rewrite } from '../workspace/agent-directory.ts'
 import { isMemory, isQuoted, type Provenance, provenanceOf, QUOTED } from '../workspace/memory/provenance.ts'
-import { judgeNote, type Verdict } from '../workspace/memory/verdicts.ts'
+import { isMisencoded, judgeNote, type Verdict } from '../workspace/memory/verdicts.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
 
 type Judged = ReturnType<AgentView['files']>[number] & Verdict
@@ -29,7 +29,7 @@ export function listMemory(view: AgentView, whole?: string): MemoryInfo[] {
     reason,
     summary: summaryOf(text),
     id: text.id,
-    text: text.isNote && whole === shown(view.workspace.layout, key) ? view.text(path) : undefined,
+    text: text.isNote && !text.problem && whole === shown(view.workspace.layout, key) ? view.text(path) : undefined,
   }))
 }
 
@@ -43,9 +43,9 @@ export async function review(
 ): Promise<Moved & { paths: string[] }> {
   let chosen: Judged[] = []
   const moved = await rewrite(workspace, caller, ['memory', verdict, ...paths], (view) => {
-    // Nobody means to delete their own files by not naming them.
-    const isMeant = ({ key, entry, status }: Judged): boolean =>
-      status !== 'served' && (verdict === 'accept' || !same(entry, view.users.at(key)))
+    // Nobody means to delete their own files by not naming them, and a note that cannot be read holds up no other.
+    const isMeant = ({ key, path, entry, status, text }: Judged): boolean =>
+      status !== 'served' && (verdict === 'accept' ? !isMisencoded(path, text) : !same(entry, view.users.at(key)))
     chosen =
       paths.length > 0 ? paths.flatMap((path) => named(view, path, isMeant)) : judged(view, QUOTED).filter(isMeant)
     const other = seen && chosen.find(({ text }) => !seen.includes(text.id))
@@ -80,11 +80,10 @@ function accepting(view: AgentView, chosen: Judged[], by: string): Rewriting {
   const files = chosen.flatMap(({ key, path, text }): Rewriting['files'] => {
     provenance.set(text.id, { by: 'agent', sessions: [], ...provenanceOf(view.workspace, text.id), acceptedBy: by })
     if (!text.isNote) return []
-    const bytes = view.bytes(path)
-    const data =
-      isMemory(path) && takesStamp(path) && !bytes?.includes(0)
-        ? restamp(view.text(path) ?? '', { accepted: by })
-        : bytes
+    const isStamped = isMemory(path) && takesStamp(path)
+    // This refuses a note that is not UTF-8, with its line: no verdict could make it readable.
+    const written = isStamped || isMisencoded(path, text) ? view.text(path) : undefined
+    const data = written === undefined ? view.bytes(path) : restamp(written, { accepted: by })
     if (!isAt(path, inbox)) return [[key, data]]
     const place = memory + path.slice(inbox.length)
     if (view.tree.at(view.key(place)))

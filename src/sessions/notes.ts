@@ -32,7 +32,7 @@ export function writeNote(workspace: Workspace, caller: Caller, note: NewNote): 
     })
   return workspace.inTurn(async () => {
     const moved = await rewrite(workspace, caller, ['note', path], (view) => {
-      if (supersedes && view.text(supersedes) === undefined) throw noSuchNote(supersedes)
+      if (supersedes && !view.bytes(supersedes)) throw noSuchNote(supersedes)
       const files: Rewriting['files'] = [
         [view.key(path), compose(path, text, view.text(path), { source, session: caller.session, append, supersedes })],
       ]

@@ -1,9 +1,9 @@
 import { shown } from '../evidence/describe.ts'
 import { AGENT_FILES } from '../model/agent-files.ts'
+import { decodeText, tryDecodeText } from '../model/encoding.ts'
 import { PawlError } from '../model/errors.ts'
 import { unreadable } from '../model/json.ts'
 import { type Progress, parseProgress, type Task } from '../model/progress.ts'
-import { decodeText } from '../model/text.ts'
 import { same } from '../tree/tree.ts'
 import type { AgentView } from '../workspace/agent-directory.ts'
 import type { Workspace } from '../workspace/workspace.ts'
@@ -12,12 +12,13 @@ const CHECKPOINTS_SEARCHED = 5000
 
 /** A damaged file fails, with the way to its last good version. */
 export function readProgress(view: AgentView): { progress: Progress; text: string | undefined } {
-  const text = view.text(AGENT_FILES.progress)
+  const bytes = view.bytes(AGENT_FILES.progress)
+  const path = shown(view.workspace.layout, view.key(AGENT_FILES.progress))
   try {
+    const text = bytes && decodeText(bytes, path)
     return { progress: parseProgress(text), text }
   } catch (cause) {
     if (!(cause instanceof PawlError)) throw cause
-    const path = shown(view.workspace.layout, view.key(AGENT_FILES.progress))
     throw unreadable(path, cause, () => wayBack(view))
   }
 }
@@ -50,7 +51,8 @@ export function lastGoodStep({ log, store }: Workspace, key: string): number | u
     if (entry?.type !== 'file' || tried.has(entry.content)) return false
     tried.add(entry.content)
     try {
-      return Boolean(parseProgress(decodeText(store.read(entry))))
+      const text = tryDecodeText(store.read(entry))
+      return text !== undefined && Boolean(parseProgress(text))
     } catch {
       return false
     }

@@ -5,9 +5,10 @@ import { mkdir, open, readdir, readFile, rename, rm, stat } from 'node:fs/promis
 import { dirname, join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { AGENT_FILES } from '../model/agent-files.ts'
+import { decodeText } from '../model/encoding.ts'
 import { errnoOf, PawlError } from '../model/errors.ts'
 import { unreadable } from '../model/json.ts'
-import { decodeText, spelling } from '../model/text.ts'
+import { spelling } from '../model/text.ts'
 
 const GOOD = `${AGENT_FILES.local}/good`
 const DRAFT = /^\.pawl-\w+\.tmp$/
@@ -36,9 +37,11 @@ export class Folder {
     return unlessAbsent(readFile(await this.locate(path)))
   }
 
+  /** It fails for a file that is not UTF-8. */
   async read(path: string): Promise<string | undefined> {
-    const bytes = await this.bytes(path)
-    return bytes && decodeText(bytes)
+    const file = await this.locate(path)
+    const bytes = await unlessAbsent(readFile(file))
+    return bytes && decodeText(bytes, file)
   }
 
   /** Every file at any depth below a directory, apart from hidden ones. */
@@ -96,9 +99,8 @@ export class Folder {
 
   /** For a file with a structure. `parse` gets undefined for one that is absent. */
   async load<T>(path: string, parse: (text: string | undefined) => T): Promise<T> {
-    const text = await this.read(path)
     try {
-      return parse(text)
+      return parse(await this.read(path))
     } catch (cause) {
       if (!(cause instanceof PawlError)) throw cause
       const [file, good] = [await this.locate(path), await this.locate(`${GOOD}/${path}`)]

@@ -2,8 +2,8 @@
 import { stat } from 'node:fs/promises'
 import { dirname } from 'node:path'
 import { AGENT_DIRECTORY, AGENT_FILES, agentPath, isAt } from '../model/agent-files.ts'
+import { decodeText, tryDecodeText } from '../model/encoding.ts'
 import { PawlError } from '../model/errors.ts'
-import { decodeText } from '../model/text.ts'
 import type { MemoryInfo } from '../protocol/handoff.ts'
 import type { DaemonLink } from './daemon-link.ts'
 import type { Folder } from './folder.ts'
@@ -45,9 +45,7 @@ export function artifactName(given: string): string {
 }
 
 export function verified(name: string, bytes: Buffer): Buffer {
-  return takesStamp(name) && !bytes.includes(0)
-    ? Buffer.from(restamp(decodeText(bytes), { status: 'verified' }))
-    : bytes
+  return takesStamp(name) ? Buffer.from(restamp(decodeText(bytes, name), { status: 'verified' })) : bytes
 }
 
 export class Notes {
@@ -64,9 +62,11 @@ export class Notes {
     this.#prefix = prefix
   }
 
-  /** Undefined for one that is absent, superseded or withheld. */
+  /** Undefined for one that is absent, superseded or withheld. It fails for one that is not UTF-8. */
   async read(given: string): Promise<StampedText | undefined> {
     const path = agentPath(given)
+    const text = await this.#folder.read(this.#place(path))
+    if (text === undefined) return undefined
     if (isAt(path, memory, AGENT_FILES.inbox))
       return (await this.memory()).find((each) => each.path.toLowerCase() === path.toLowerCase())
     const doubted = this.#prefix ? undefined : await this.#daemon?.call<MemoryInfo[]>('memory')
@@ -74,8 +74,6 @@ export class Notes {
       doubted?.some((each) => each.status === 'withheld' && isAt(each.path, `${AGENT_DIRECTORY}/${path.toLowerCase()}`))
     )
       return undefined
-    const text = await this.#folder.read(this.#place(path))
-    if (text === undefined) return undefined
     const { stamp, body } = takesStamp(path) ? parseNote(text) : { stamp: {} as Stamp, body: text }
     return stamp.status === 'superseded' || (stamp.source === 'ingested' && !stamp.accepted)
       ? undefined
@@ -116,7 +114,11 @@ export class Notes {
     )
     const notes = []
     for (const path of served ?? (await this.#folder.list(memory))) {
-      const note = parseNote((await this.#folder.read(path)) ?? '')
+      const bytes = await this.#folder.bytes(path)
+      const text = bytes && tryDecodeText(bytes)
+      // One that is not UTF-8 must not cost the others. `read` says what is wrong with it.
+      if (text === undefined) continue
+      const note = parseNote(text)
       if (served || note.stamp.accepted || ['agent', 'user'].includes(note.stamp.source ?? ''))
         notes.push({ path, note })
     }

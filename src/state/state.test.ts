@@ -129,11 +129,11 @@ test('tasks wait for each other, leases lapse, and done needs the check to pass'
   expect(await quick.claim({ wait: true })).toBe(undefined)
 })
 
-test('a file edited by hand is read in any case and encoding, and keeps its style and its other fields', async () => {
+test('a file edited by hand is read in any case, with a byte-order mark and CRLF, and keeps its style and its other fields', async () => {
   const { state, put, read, directory } = fresh()
   const written =
     '\ufeff{\r\n"Owner": "me", "Tasks": [{"ID": 1, "Status": "Completed"}, {"Id": "b", "After": 1, "Due": "May"}]}\r\n'
-  put('Progress.JSON', Buffer.from(written, 'utf16le'))
+  put('Progress.JSON', written)
   expect((await state.tasks.claim()).id).toBe('b')
   await state.tasks.done('B')
   expect(readdirSync(directory).sort()).toEqual(['.local', 'Progress.JSON'])

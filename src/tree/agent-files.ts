@@ -1,9 +1,10 @@
 // `.agent/` in a tree: finding its files in any letter case, and merging those that lines would not merge.
 import { AGENT_DIRECTORY, AGENT_FILES, isAt } from '../model/agent-files.ts'
+import { tryDecodeText } from '../model/encoding.ts'
 import { PawlError } from '../model/errors.ts'
 import { child, segments, toBytes } from '../model/paths.ts'
 import { formatProgress, parseProgress, type Task } from '../model/progress.ts'
-import { decodeText, inStyleOf, spelling, tidyText } from '../model/text.ts'
+import { inStyleOf, spelling, tidyText } from '../model/text.ts'
 import { PROJECT } from './layout.ts'
 import { changedSide, each, type Three } from './merge-types.ts'
 import { type Key, type Tree, treeOf } from './tree.ts'
@@ -42,7 +43,10 @@ export function mergerFor(key: Key): ((files: Three<Buffer | undefined>) => Buff
   const merge = isAt(path, progress) ? mergeProgress : isAt(path, errors, decisions) ? mergeAppended : undefined
   if (!merge) return undefined
   return (files) => {
-    const merged = merge(each(files, (bytes) => bytes && decodeText(bytes)))
+    const texts = each(files, (bytes) => (bytes ? (tryDecodeText(bytes) ?? null) : undefined))
+    // The merge by line keeps every byte of a file that is not UTF-8.
+    if (Object.values(texts).includes(null)) return undefined
+    const merged = merge(each(texts, (text) => text ?? undefined))
     return merged === undefined ? undefined : Buffer.from(merged)
   }
 }

@@ -57,8 +57,11 @@ function Office({ actor, role }: Identity): JSX.Element {
   const actions = useActions(refresh)
   const isDroppingKeys = useTypingGuard()
   const all = useLoad('', news.any, () => json<Known[]>('overview'))
-  const waiting =
-    useLoad('', news.any, () => json<Question[]>('questions')).value?.filter(({ state }) => state === 'waiting') ?? []
+  const questions = useLoad('', news.any, () => json<Question[]>('questions')).value ?? []
+  // Oldest first, so that a new question never pushes aside one that is being read.
+  const waiting = questions
+    .filter(({ state }) => state === 'waiting')
+    .sort((a, b) => a.askedAt.localeCompare(b.askedAt))
   // Without one in the address, the page keeps to the first workspace that it showed, whatever is created later.
   const first = useRef<Known | undefined>(undefined)
   first.current = all.value?.find(({ id }) => id === first.current?.id) ?? all.value?.[0]

@@ -2,11 +2,11 @@
 
 import { shown } from '../evidence/describe.ts'
 import { AGENT_DIRECTORY } from '../model/agent-files.ts'
+import { decodeText } from '../model/encoding.ts'
 import { PawlError } from '../model/errors.ts'
 import { nowNs } from '../model/metadata.ts'
 import { parentOf, readable } from '../model/paths.ts'
 import { isClosed } from '../model/rules.ts'
-import { decodeText } from '../model/text.ts'
 import { formatBytes, MiB } from '../model/units.ts'
 import type { Moved } from '../protocol/api.ts'
 import { agentKey, inAgentDirectory } from '../tree/agent-files.ts'
@@ -77,9 +77,10 @@ export class AgentView {
     return this.workspace.store.read(entry)
   }
 
+  /** Undefined if it is absent. It fails for a file that is not UTF-8. */
   text(path: string): string | undefined {
     const bytes = this.bytes(path)
-    return bytes && decodeText(bytes)
+    return bytes && decodeText(bytes, shown(this.workspace.layout, this.key(path)))
   }
 
   /** The files and symlinks at or below a path that are not empty and that no rule closes. */

@@ -27,14 +27,15 @@ import { movedKeys } from './rezone.ts'
 import { closedRoots } from './rules/enforce.ts'
 import type { Settings } from './settings.ts'
 import { updateSettings } from './transaction.ts'
-import { chooseEngine } from './vm/birth.ts'
+import { checkEngine, chooseEngine } from './vm/birth.ts'
 import { recalling, type Saved, saveNow } from './vm/remember.ts'
 import { revive } from './vm/revive.ts'
 import type { Caller, State, Workspace } from './workspace.ts'
 
 /** What a new workspace can be given. A fork adds it to what its parent has. */
 export interface Endowment
-  extends Pick<Settings, 'labels' | 'env' | 'owners' | 'forAgent' | 'onExpiry' | 'sandbox' | 'snapshot'> {
+  extends Pick<Settings, 'labels' | 'env' | 'owners' | 'forAgent' | 'onExpiry' | 'sandbox' | 'snapshot'>,
+    Pick<Caller, 'needsVm'> {
   engine?: EngineName | undefined
   /** Its name or id. */
   image?: string | undefined
@@ -83,7 +84,13 @@ export async function createWorkspace(
     const place = (): Branch => Branch.start(project.graph, state, [node]).mark(0)
     const birth = { ...endowment, names: [name], state, place, settings, events: [] }
     const [workspace] = insert(registry, project, birth) as [Workspace]
-    updateSettings(workspace, { closed: closedRoots(workspace) })
+    try {
+      updateSettings(workspace, { closed: closedRoots(workspace) })
+    } catch (error) {
+      // Otherwise whoever next asks for this name would get it, with the policy that failed.
+      await workspace.inOwnTurn(() => registry.remove(workspace, 'nothing')).catch(console.error)
+      throw error
+    }
     return workspace
   })
 }
@@ -112,6 +119,7 @@ export async function fork(
     throw new PawlError('invalid', "a fork has its parent's engine and image", {
       hint: `make a workspace with \`pawl create\`, and merge ${parent.name} into it`,
     })
+  checkEngine(caller, parent.project.isHosted, engine)
   checkRoom(registry, parent.project, names)
   const checkpoint = at === undefined ? await presentCheckpoint(parent, caller) : openCheckpoint(parent, at)
   const branch = async (saved: Saved | undefined): Promise<Workspace[]> => {
@@ -212,6 +220,8 @@ export function insert(registry: Registry, project: Project, birth: Birth): Work
   const ids: number[] = []
   project.graph.commit(birth.place, (branch) => {
     ids.push(...names.map((name) => add(name, branch)))
+    // A commit that fails frees its ids, while the rulebook keeps the rules that it was given for them.
+    for (const id of ids) project.rulebook.forget(id)
     project.rulebook.endow(ids, parent?.source, overlay)
   })
   return ids.map((id) => {

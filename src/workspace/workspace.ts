@@ -41,6 +41,8 @@ export interface Caller {
   role: Role
   /** It reaches some workspaces only, so nothing that it does may hold for others. */
   isScoped?: boolean | undefined
+  /** It came through `serve --engine vm`, so each workspace with no project that it makes is a virtual machine. */
+  needsVm?: boolean | undefined
   /** For an agent, the step that it runs in. */
   inside?: { workspace: number; step: number } | undefined
   session?: string | undefined

@@ -1,5 +1,6 @@
 // Nothing on the page changes by accident: not through typed text, a repeated click, or an action that overlaps another.
 import { expect, test } from 'vitest'
+import { ANSWERS } from '../../src/model/rules.ts'
 import { startUi, visit } from '../support/page.ts'
 import { Playground, REPOSITORY } from '../support/playground.ts'
 
@@ -288,6 +289,42 @@ test('a click does not answer a question that has only just moved under the poin
   await page.clickAgain(1)
   await page.dialog.getByText('Allow once: read').waitFor()
   expect(await page.changes()).toEqual([])
+})
+
+test('a question names its project and goes below older ones, and a resting pointer answers none that came to it', async () => {
+  const box = new Playground(`${SECRETS}; git init -q ~/other; echo C=3 > ~/other/.env`)
+  box.inside(':')
+  const page = await open(box)
+  const other = `${box.home}/other`
+  box.start('env', ['-C', other, box.bin, 'run', '--', 'cat', '.env'])
+  await page.shows(`default of ${other}`)
+  await page.button('Allow once').hover()
+  box.start(box.bin, ['run', '--', 'cat', '.env'])
+  await page.shows(`default of ${box.project}`)
+  expect(await page.locator('.question').first().textContent()).toContain(other)
+
+  const id = (await page.locator('.question').first().getAttribute('aria-label')).split(' ')[1]
+  box.ok('question', 'answer', id, 'deny')
+  await expect.poll(() => page.button('Allow once').count()).toBe(1)
+  await page.ready('Allow once')
+  await page.clickAgain(1)
+  await page.dialog.getByText(`asked in default of ${box.project}.`).waitFor()
+  expect(await page.changes()).toEqual([])
+})
+
+test('each answer has a button that gives it', async () => {
+  const buttons = { once: 'Allow once', always: 'Always allow', deny: 'Deny', never: 'Never allow' }
+  const box = new Playground(`${REPOSITORY}; for name in ${ANSWERS.join(' ')}; do echo A=1 > .env.$name; done`)
+  box.inside(':')
+  const page = await open(box)
+  for (const answer of ANSWERS) {
+    await page.mouse.move(0, 0)
+    const { ended } = box.start(box.bin, ['run', '--', 'cat', `.env.${answer}`])
+    await page.shows(`wants to read .env.${answer}`)
+    await page.button(buttons[answer]).click()
+    await ended
+    expect(box.json('show').answers).toMatchObject([{ answer, path: `.env.${answer}` }])
+  }
 })
 
 test('repeated clicks do not confirm a dialog that opens under the pointer', async () => {

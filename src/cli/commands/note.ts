@@ -1,10 +1,9 @@
-import { isUtf8 } from 'node:buffer'
 import { isatty } from 'node:tty'
 import { type Command, Option } from 'commander'
 import type { NoteOptions } from '../../client/handoff.ts'
+import { decodeText } from '../../model/encoding.ts'
 import { PawlError } from '../../model/errors.ts'
 import { NOTE_BYTES } from '../../model/limits.ts'
-import { decodeText } from '../../model/text.ts'
 import { formatBytes } from '../../model/units.ts'
 import { type Common, reportMove, withHandoff, workspaceVerb } from '../context.ts'
 import { say } from '../output.ts'
@@ -35,10 +34,8 @@ async function readText(): Promise<string> {
     if (bytes.length > NOTE_BYTES)
       throw new PawlError('too-large', `a note has at most ${formatBytes(NOTE_BYTES)}. Nothing was written.`)
   }
-  const text = decodeText(bytes)
+  const text = decodeText(bytes, 'stdin')
   // A failed command before the pipe gives no input, which must not wipe the note.
   if (text.trim() === '') throw new PawlError('invalid', 'stdin is empty. Nothing was written.')
-  if (text.includes('\0') || (!isUtf8(bytes) && !text.startsWith('\ufeff')))
-    throw new PawlError('invalid', 'stdin is not UTF-8 text. Nothing was written.')
   return text
 }

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs'
 import { type Command, InvalidArgumentError, Option } from 'commander'
+import { decodeText } from '../../model/encoding.ts'
 import { PawlError } from '../../model/errors.ts'
 import { ENGINES, type EngineName } from '../../protocol/api.ts'
 import { print, say } from '../output.ts'
@@ -27,7 +28,7 @@ export function serve(program: Command): void {
     .addOption(
       new Option(
         '--engine <engine>',
-        'for new workspaces with no project, such as E2B sandboxes (default: native)',
+        'for new workspaces with no project, such as E2B sandboxes; with vm, no other is allowed (default: native)',
       ).choices(ENGINES),
     )
     .option('--allow-host <name>', 'also answer requests for this name, as behind a proxy', repeated)
@@ -35,7 +36,7 @@ export function serve(program: Command): void {
       repeated(origin(text), earlier),
     )
     .action(async (options: Options) => {
-      const [cert, key] = [options.cert, options.key].map((file) => file && read(file))
+      const [cert, key] = [options.cert, options.key].map((file) => file && decodeText(read(file), file))
       const hosts = options.allowHost?.map((name) => name.toLowerCase())
       const { listen, engine, allowOrigin: origins } = options
       const request = { listen, usual: USUAL_ADDRESS, cert, key, hosts, origins, engine }
@@ -46,9 +47,9 @@ export function serve(program: Command): void {
     })
 }
 
-function read(file: string): string {
+function read(file: string): Buffer {
   try {
-    return readFileSync(file, 'utf8')
+    return readFileSync(file)
   } catch (cause) {
     throw new PawlError('invalid', `cannot read ${file}: ${(cause as Error).message}`, { cause })
   }

@@ -1,5 +1,6 @@
-import { text } from 'node:stream/consumers'
+import { buffer } from 'node:stream/consumers'
 import type { Command } from 'commander'
+import { decodeText } from '../../model/encoding.ts'
 import { printable } from '../../model/text.ts'
 import { type Common, pawl, scopedVerb, scopeOf, waitFor } from '../context.ts'
 import { print, printJson, say, table } from '../output.ts'
@@ -10,7 +11,7 @@ export function sql(program: Command): void {
     'sql <query>',
     'run a SELECT over steps, effects, changes, checks, approvals and workspaces; - is stdin',
   ).action(async (given: string, options: Common) => {
-    const query = given === '-' ? await text(process.stdin) : given
+    const query = given === '-' ? decodeText(await buffer(process.stdin), 'stdin').replace(/^\ufeff/, '') : given
     const { columns, rows } = await waitFor(pawl().sql(query, scopeOf(options)))
     // Two columns may have one name, and an object cannot.
     const keys = columns.map((name, at) => (columns.indexOf(name) < at ? `${name}:${at + 1}` : name))

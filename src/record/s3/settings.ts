@@ -1,5 +1,6 @@
 // Where a bucket is and who asks, from the variables and files that AWS's own tools read.
 import { readFileSync } from 'node:fs'
+import { decodeText } from '../../model/encoding.ts'
 import { PawlError, tolerate } from '../../model/errors.ts'
 import type { Env } from '../../model/programs.ts'
 import { tidyText } from '../../model/text.ts'
@@ -41,7 +42,7 @@ export function isRegion(name: string): boolean {
 
 /** Settings that are indented below another belong to one service, and are left out. */
 function section(file: string, profile: string): Record<string, string> {
-  const text = tolerate(['ENOENT', 'ENOTDIR'], () => readFileSync(file, 'utf8')) ?? ''
+  const text = tolerate(['ENOENT', 'ENOTDIR'], () => decodeText(readFileSync(file), file)) ?? ''
   const sections = tidyText(text).split(/^[ \t]*\[/m)
   const own = sections.findLast((each) => /^\s*(?:profile\s+)?(.*?)\s*\]/.exec(each)?.[1] === profile) ?? ''
   const flat = own.replace(/^\w+[ \t]*=[ \t]*(\n[ \t]+.*)+/gm, '')

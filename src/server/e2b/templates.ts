@@ -14,8 +14,8 @@ export const BASE_TEMPLATE = 'base'
 const KEPT = 'snapshot'
 
 export async function instantiate(call: E2bCall, template: string, name: string, given: Endowment): Promise<Workspace> {
-  const { registry, identity, served } = call
-  if (template === BASE_TEMPLATE) return createWorkspace(registry, null, { ...given, name, engine: served.engine })
+  const { registry, identity } = call
+  if (template === BASE_TEMPLATE) return createWorkspace(registry, null, { ...given, name, needsVm: identity.needsVm })
   if (template === DEFAULT_IMAGE || findImage(template))
     return createWorkspace(registry, null, { ...given, name, image: template })
   const [workspace = '', checkpoint] = template.split(/:(.*)/)

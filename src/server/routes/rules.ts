@@ -91,7 +91,16 @@ export const ruleRoutes = [
     needs: 'viewer',
     input: scopeInQuery,
     output: z.array(shapes.question),
-    handle: async (call) => call.registry.questions.list(call.registry.all().filter(await chooser(call))),
+    async handle(call) {
+      const { registry } = call
+      const isChosen = await chooser(call)
+      return registry
+        .all()
+        .filter(isChosen)
+        .flatMap((workspace) =>
+          registry.questions.list([workspace]).map((question) => ({ ...question, project: workspace.info.project })),
+        )
+    },
   }),
   route({
     at: 'GET /questions/watch',

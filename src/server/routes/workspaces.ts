@@ -22,8 +22,9 @@ import { provision, rouse } from '../../workspace/provision.ts'
 import { removeWorkspace } from '../../workspace/removal/remove.ts'
 import { undoRemoval } from '../../workspace/removal/undo.ts'
 import { updateSettings } from '../../workspace/transaction.ts'
+import { checkEngine } from '../../workspace/vm/birth.ts'
 import type { Workspace } from '../../workspace/workspace.ts'
-import { checkOwns, forbidden, type Identity, owns, ownsHost, reaches, servedBy } from '../identity.ts'
+import { checkOwns, forbidden, type Identity, owns, ownsHost, reaches } from '../identity.ts'
 import { flag, labels, seconds, text, variables, where, whereInQuery } from '../parse.ts'
 import { type Call, inTurn, route } from '../route.ts'
 import { evidenceNamed, openWorkspace, remainsById, workspacesAt } from '../scope.ts'
@@ -81,8 +82,6 @@ export const workspaceRoutes = [
       const { project = null, name, follow, start } = call.input
       if ((project !== null && !ownsHost(identity)) || identity.scope?.length) throw forbidden(identity, 'host')
       const given = endow(identity, call.input)
-      if (project === null && !given.image && !call.input.policy?.engine)
-        given.engine ??= servedBy(call.request)?.engine
       return welcome(call, await createWorkspace(registry, project, { name, follow, ...given }), start)
     },
   }),
@@ -165,6 +164,7 @@ export const workspaceRoutes = [
       const { registry, identity, triggers, previews, desk, daemon } = call
       const remains = remainsById(call)
       checkOwns(identity, remains)
+      checkEngine(identity, remains.info.project !== null, remains.info.engine)
       const mayRemove = (other: Workspace): boolean => reaches(identity, other) && owns(identity, other)
       const { workspace, notices } = await undoRemoval(registry, remains.id, mayRemove)
       daemon.expiryChanged()
@@ -271,7 +271,8 @@ export const workspaceRoutes = [
 function endow(identity: Identity, given: z.output<z.ZodObject<typeof endowment>>): Endowment {
   const { labels, env, ttlSeconds, policy, engine, image } = given
   if (policy && 'resources' in policy && !isAtLeast(identity.role, 'admin')) throw forbidden(identity, 'admin')
-  return { labels, env, ttlSeconds, policy, engine, image, owners: identity.marks, mayLoosen: ownsHost(identity) }
+  const { marks: owners, needsVm } = identity
+  return { labels, env, ttlSeconds, policy, engine, image, owners, needsVm, mayLoosen: ownsHost(identity) }
 }
 
 /** A workspace that fails to start exists all the same, so that is a notice. */

@@ -252,5 +252,6 @@ function instructionLines(view: AgentView): string[] {
   if (found.length === 0) return []
   const order = `Follow ${found.map((key) => shown(workspace.layout, key)).join(', then ')}.`
   const isQuotable = layout?.type === 'file' && found[0] === projectKey(tree, 'FILESYSTEM.md')
-  return [order, ...(isQuotable ? linesOf(textOf(workspace, layout).body.trim()).filter(Boolean) : [])]
+  const { body = '', problem } = isQuotable ? textOf(workspace, layout) : {}
+  return [order, ...(problem ? [`FILESYSTEM.md is not quoted: ${problem}`] : linesOf(body.trim()).filter(Boolean))]
 }

@@ -10,27 +10,38 @@ const SAME_SPOT = 24
 /**
  * - `aimed`: the pointer was moved to a button that had settled.
  * - `repeat`: the rest of a double click, or of a quick run of clicks.
- * - `doubtful`: the button had just appeared or moved, or the pointer has not moved since the last click.
+ * - `doubtful`: the button had just appeared or moved, it came to the pointer and not the pointer to it, or the pointer
+ *   has not moved since the last click.
  * - `no-pointer`: a key or a screen reader pressed the button.
  */
 export type Aim = 'aimed' | 'repeat' | 'doubtful' | 'no-pointer'
 
+interface Spot {
+  x: number
+  y: number
+}
+
 /** Where the pointer last went down, until it moves away or a key is pressed. */
-let lastSpot: { x: number; y: number } | undefined
+let lastSpot: Spot | undefined
+/** Where the mouse is. A finger rests nowhere. */
+let pointer: Spot | undefined
+/** The buttons that appeared or slid under the pointer, each with where that was, until it moves away. */
+const cameUnder = new Map<RefObject<HTMLElement | null>, Spot>()
 let press = { at: 0, isOnLastSpot: false }
 /** Each button that can be aimed at looks whether it has moved when the page changes. */
 const moveChecks = new Set<() => void>()
 
 /** The page calls this once. */
 export function watchPointer(): void {
-  const isOnLastSpot = ({ clientX, clientY }: MouseEvent): boolean =>
-    lastSpot !== undefined && Math.hypot(clientX - lastSpot.x, clientY - lastSpot.y) <= SAME_SPOT
+  const isOnLastSpot = (event: MouseEvent): boolean => lastSpot !== undefined && isOn(lastSpot, event)
   const onDown = (event: PointerEvent): void => {
     press = { at: event.timeStamp, isOnLastSpot: isOnLastSpot(event) }
     lastSpot = { x: event.clientX, y: event.clientY }
   }
   const onMove = (event: PointerEvent): void => {
     if (!isOnLastSpot(event)) lastSpot = undefined
+    pointer = event.pointerType === 'touch' ? undefined : { x: event.clientX, y: event.clientY }
+    for (const [button, spot] of cameUnder) if (!isOn(spot, event)) cameUnder.delete(button)
   }
   // The second half of a double click never presses another button, such as Cancel in a dialog that the first opened.
   let firstButton: Element | null = null
@@ -61,6 +72,8 @@ export function useAim(
       const now = placeOf(button.current)
       if (now === place) return
       place = now
+      if (pointer && covers(button.current, pointer)) cameUnder.set(button, pointer)
+      else cameUnder.delete(button)
       clearTimeout(timer)
       setSettled(undefined)
       timer = setTimeout(() => setSettled({ meaning, at: performance.now() }), SETTLE_MS)
@@ -70,6 +83,7 @@ export function useAim(
     return () => {
       clearTimeout(timer)
       moveChecks.delete(check)
+      cameUnder.delete(button)
     }
   }, [meaning])
   const isSettled = settled?.meaning === meaning
@@ -77,9 +91,18 @@ export function useAim(
     if (clickCount === 0) return 'no-pointer'
     const wasSettled = isSettled && settled.at <= press.at
     if (clickCount > 1 || (press.isOnLastSpot && !wasSettled)) return 'repeat'
-    return wasSettled && !press.isOnLastSpot ? 'aimed' : 'doubtful'
+    return wasSettled && !press.isOnLastSpot && !cameUnder.has(button) ? 'aimed' : 'doubtful'
   }
   return { isSettled, aimOf }
+}
+
+function isOn({ x, y }: Spot, { clientX, clientY }: MouseEvent): boolean {
+  return Math.hypot(clientX - x, clientY - y) <= SAME_SPOT
+}
+
+function covers(element: HTMLElement | null, { x, y }: Spot): boolean {
+  const box = element?.getBoundingClientRect()
+  return box !== undefined && x >= box.left && x <= box.right && y >= box.top && y <= box.bottom
 }
 
 /** The position in the layout. Scrolling does not change it, since that is the person's own doing. */

@@ -13,7 +13,13 @@ import { useLoad } from '../hooks.ts'
 import { Await, Badge, Button, Empty, Name, When } from '../parts.tsx'
 import { useScene } from '../scene.ts'
 
-const ANSWERED = { once: 'Allowed once', always: 'Allowed from now on', deny: 'Denied' }
+/** The compiler insists on every answer that the daemon takes. */
+const ANSWERED = {
+  once: 'Allowed once',
+  always: 'Allowed from now on',
+  deny: 'Denied',
+  never: 'Denied from now on',
+} satisfies Record<Answer | 'never', string>
 
 export function Inbox({ missed, notes }: { missed: Question[]; notes: MemoryInfo[] }): JSX.Element {
   if (missed.length + notes.length === 0)
@@ -37,11 +43,13 @@ export function Inbox({ missed, notes }: { missed: Question[]; notes: MemoryInfo
 }
 
 export function QuestionCard({ question }: { question: Question }): JSX.Element {
-  const { id, state, exe, op, path, paths = [], host, name, directory, workspace, step, askedAt } = question
+  const { id, state, exe, op, path, paths = [], host, name, directory, workspace, project, step, askedAt } = question
+  // The whole path, since two checkouts often end in the same name.
+  const place = `${workspace} ${project ? `of ${printable(project)}` : '(no project)'}`
   const verb = op === 'sign' ? 'sign with' : op === 'connect' ? 'connect to' : op
   const program = exe.split('/').at(-1) ?? ''
   const subjects = paths.length > 0 ? paths : [path ?? host ?? '']
-  const answer = (label: string, given: Answer, forDirectory = false): Action => {
+  const answer = (label: string, given: keyof typeof ANSWERED, forDirectory = false): Action => {
     const subject = forDirectory ? directory : abridge(subjects)
     return {
       label,
@@ -49,12 +57,12 @@ export function QuestionCard({ question }: { question: Question }): JSX.Element 
       seen: String(id),
       details: (
         <p>
-          <Name of={exe} /> asked in {workspace}.
+          <Name of={exe} /> asked in {place}.
         </p>
       ),
       async run() {
         await json(`questions/${id}/answer`, { answer: given, directory: forDirectory })
-        return { text: `${ANSWERED[given]}: ${subject}` }
+        return { text: `${ANSWERED[given]}: ${subject}, for ${place}` }
       },
     }
   }
@@ -75,12 +83,13 @@ export function QuestionCard({ question }: { question: Question }): JSX.Element 
           )}
         </p>
         <p class="muted small">
-          {workspace}
+          {place}
           {step > 0 && `, step ${step}`} · <When at={askedAt} />
         </p>
       </div>
       <div class="actions">
         <ActionButton needs="mayReview" kind="danger" action={answer('Deny', 'deny')} />
+        <ActionButton needs="mayReview" kind="danger" action={answer('Never allow', 'never')} />
         {directory && <ActionButton needs="mayReview" action={answer('Always allow its directory', 'always', true)} />}
         <ActionButton needs="mayReview" action={answer('Always allow', 'always')} />
         <ActionButton

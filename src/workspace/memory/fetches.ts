@@ -10,7 +10,7 @@ import { fromShown, keyOf } from '../../tree/layout.ts'
 import { Transaction } from '../transaction.ts'
 import type { Workspace } from '../workspace.ts'
 import { isMemory } from './provenance.ts'
-import { awaitingReview, judgeNote } from './verdicts.ts'
+import { awaitingReview, judgeOrigin } from './verdicts.ts'
 
 export type Batch = { tag: Tag; table: EffectTable }
 
@@ -83,7 +83,7 @@ function withheldRead(workspace: Workspace, table: EffectTable): BytePath | unde
     const key = keyOf(layout, fromShown(layout, path))
     // Git reads every file, to hash it.
     const entry = op === 'read' && !exe.endsWith('/git') && isMemory(inAgentDirectory(key) ?? '') && state.head.at(key)
-    const verdict = entry && entry.type === 'file' && entry.size > 0 && judgeNote(workspace, key, entry, state.base)
+    const verdict = entry && entry.type === 'file' && entry.size > 0 && judgeOrigin(workspace, key, entry, state.base)
     // One that merely lacks a stamp is like any other file of the user's.
     return verdict && verdict.status === 'withheld' && !verdict.isHosts
   })?.path

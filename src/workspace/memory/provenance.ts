@@ -1,8 +1,8 @@
 // Where each text in `.agent/` came from. It goes by the text, so it outlasts an undo, a rename, a fork and an apply.
 
 import { AGENT_FILES, isAt } from '../../model/agent-files.ts'
+import { diagnose, tryDecodeText } from '../../model/encoding.ts'
 import { NOTE_BYTES } from '../../model/limits.ts'
-import { decodeText } from '../../model/text.ts'
 import { type Note, parseNote } from '../../state/stamp.ts'
 import { sha256 } from '../../tree/content.ts'
 import type { Entry } from '../../tree/tree.ts'
@@ -30,6 +30,8 @@ export interface Text extends Note {
   id: string
   /** It is a plain file of a size that pawl reads. */
   isNote: boolean
+  /** Why its bytes are no text, with the line. It then has no stamp and no body. */
+  problem?: string | undefined
 }
 
 export function isMemory(path: string): boolean {
@@ -62,7 +64,13 @@ export function textOf({ store }: Keeper, entry: Exclude<Entry, { type: 'dir' }>
       isNote: false,
       id: entry.type === 'link' ? `link ${entry.target}` : entry.content,
     }
-  const note = parseNote(decodeText(store.read(entry)))
+  const bytes = store.read(entry)
+  const text = tryDecodeText(bytes)
+  if (text === undefined) {
+    const { line, problem } = diagnose(bytes)
+    return { stamp: {}, other: [], body: '', isNote: true, id: entry.content, problem: `line ${line}: ${problem}` }
+  }
+  const note = parseNote(text)
   return { ...note, isNote: true, id: sha256(`${note.other.join('\n')}\0${note.body.trim()}`) }
 }
 

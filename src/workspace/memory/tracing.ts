@@ -1,9 +1,9 @@
 // Works out the provenance of a note as it is written, from what its writer had done by then.
 
 import { AGENT_FILES, isAt } from '../../model/agent-files.ts'
+import { tryDecodeText } from '../../model/encoding.ts'
 import { NOTE_BYTES } from '../../model/limits.ts'
 import { parseProgress } from '../../model/progress.ts'
-import { decodeText } from '../../model/text.ts'
 import type { Tag, Touch } from '../../protocol/supervisor.ts'
 import { pathOf } from '../../tree/layout.ts'
 import type { Entry, Key, Tree } from '../../tree/tree.ts'
@@ -12,7 +12,7 @@ import type { State, Workspace } from '../workspace.ts'
 import { downloadReadBy } from './downloads.ts'
 import { type Batch, fetchedBy } from './fetches.ts'
 import { isQuoted, linesIn, type Provenance, provenanceOf, type Text, textOf, titleId } from './provenance.ts'
-import { changedNotes, judgeNote } from './verdicts.ts'
+import { changedNotes, judgeOrigin } from './verdicts.ts'
 
 /** What is known of whoever writes a note. */
 export interface Writer {
@@ -112,10 +112,12 @@ function keptFrom(
 ): (Provenance & { isSame: boolean }) | undefined {
   const entry = head.at(key)
   if (!entry || entry.type === 'dir') return undefined
-  const { status, reason, text: old } = judgeNote(workspace, key, entry, base)
+  const { status, reason, text: old } = judgeOrigin(workspace, key, entry, base)
   const lines = new Set(linesIn(old))
   const isSame = old.id === text.id
-  if (!isSame && !linesIn(text).some((line) => lines.has(line))) return undefined
+  // Lines that cannot be read may be the same, so a detour through another encoding clears no doubt.
+  const mayShareLines = old.problem || text.problem || linesIn(text).some((line) => lines.has(line))
+  if (!isSame && !mayShareLines) return undefined
   const known = provenanceOf(workspace, old.id)
   const isSound = status === 'served'
   return {
@@ -139,7 +141,7 @@ function doubtedTitles(
     try {
       const text =
         doubt && entry?.type === 'file' && entry.size <= NOTE_BYTES
-          ? decodeText(workspace.store.read(entry))
+          ? tryDecodeText(workspace.store.read(entry))
           : undefined
       return parseProgress(text).tasks.flatMap(({ title }) => title ?? [])
     } catch {

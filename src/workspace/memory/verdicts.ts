@@ -1,6 +1,7 @@
 // Whether a note may be served: what its stamp says, held against what the record knows.
 import { AGENT_FILES, isAt } from '../../model/agent-files.ts'
 import { parentOf } from '../../model/paths.ts'
+import { takesStamp } from '../../state/stamp.ts'
 import { agentKey, inAgentDirectory } from '../../tree/agent-files.ts'
 import { compare } from '../../tree/diff.ts'
 import { Draft, graft } from '../../tree/draft.ts'
@@ -19,6 +20,23 @@ export interface Verdict {
 
 /** `host` is the project as the user has it. */
 export function judgeNote(workspace: Workspace, key: Key, entry: Exclude<Entry, { type: 'dir' }>, host: Tree): Verdict {
+  const verdict = judgeOrigin(workspace, key, entry, host)
+  const { text } = verdict
+  return isMisencoded(inAgentDirectory(key) ?? '', text) ? { status: 'withheld', reason: text.problem, text } : verdict
+}
+
+/** Whether it should be text and is not, so that its stamp cannot be checked. Memory may also hold an image or the like. */
+export function isMisencoded(path: string, { problem }: Text): boolean {
+  return problem !== undefined && (takesStamp(path) || !isMemory(path))
+}
+
+/** As `judgeNote`, by where the note came from alone. */
+export function judgeOrigin(
+  workspace: Workspace,
+  key: Key,
+  entry: Exclude<Entry, { type: 'dir' }>,
+  host: Tree,
+): Verdict {
   const [text, path] = [textOf(workspace, entry), inAgentDirectory(key) ?? '']
   const { source, session, accepted } = text.stamp
   const known = provenanceOf(workspace, text.id)

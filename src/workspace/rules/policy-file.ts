@@ -1,27 +1,87 @@
-// Reads a pawl.yaml from the host.
-import { closeSync, constants, fstatSync, openSync } from 'node:fs'
+// Reads a pawl.yaml from the host, and refuses one whose rules would silently not hold.
+import { closeSync, constants, fstatSync, openSync, readdirSync } from 'node:fs'
 import { readFully } from '../../linux/editor.ts'
 import { AT_FDCWD } from '../../linux/libc.ts'
-import { statAt } from '../../linux/stat.ts'
+import { settledBefore, statAt } from '../../linux/stat.ts'
+import { decodeText } from '../../model/encoding.ts'
 import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
-import { type BytePath, native } from '../../model/paths.ts'
-import { decodeText } from '../../model/text.ts'
+import { type BytePath, child, native, parentOf } from '../../model/paths.ts'
+import { formatBytes, shellWord } from '../../model/units.ts'
 import { MAX_POLICY_BYTES } from '../../policy/document.ts'
+import { POLICY_FILE } from '../../policy/policy.ts'
 
-/** Empty if there is none. `name` is what messages call it. */
+/** Names that were meant as pawl.yaml. A backup or a sample, such as `pawl.yaml.bak` or `pawl.example.yaml`, is none. */
+const NEAR_NAME = /^ *[._]?pawl(\.config)?(\.(ya?ml|yam|ymal))+(\.txt)?[ .]*$/i
+/** In the user's own directory for pawl, these can mean nothing else either. */
+const NEAR_NAME_OF_THE_USERS = /^(config|policy|settings)\.ya?ml$/i
+
+/** The directories that had no misnamed file, each with its inode and change time then. */
+const checked = new Map<BytePath, string>()
+
+/** Empty if there is none. `name` is what messages call it: pawl.yaml for the project's, and the whole path for the user's. */
 export function readPolicy(path: BytePath, name: string): string {
-  let fd: number | undefined
   try {
-    // Most projects have none, and a thrown error is slow.
-    if (!tolerate(VANISHED, () => statAt(AT_FDCWD, path))) return ''
-    fd = openSync(native(path), constants.O_RDONLY | constants.O_NONBLOCK)
+    checkNames(parentOf(path), name)
+    const bytes = readBytes(path, name)
+    const text = bytes ? decodeText(bytes, name, 'invalid-policy') : ''
+    checkUndamaged(text, name)
+    return text
+  } catch (cause) {
+    if (cause instanceof PawlError && cause.code === 'invalid-policy') throw cause
+    throw new PawlError('invalid-policy', `cannot read ${name}: ${(cause as Error).message}`, { cause })
+  }
+}
+
+function readBytes(path: BytePath, name: string): Buffer | undefined {
+  // Most projects have none, and a thrown error is slow.
+  if (!tolerate(VANISHED, () => statAt(AT_FDCWD, path))) return undefined
+  const fd = openSync(native(path), constants.O_RDONLY | constants.O_NONBLOCK)
+  try {
     const stats = fstatSync(fd)
     if (!stats.isFile()) throw new Error('it is no plain file')
-    // Enough for the parser to see that it is too large, also in UTF-16.
-    return decodeText(readFully(fd, Buffer.allocUnsafe(Math.min(stats.size, 4 * MAX_POLICY_BYTES + 4)), 0))
-  } catch (cause) {
-    throw new PawlError('invalid-policy', `cannot read ${name}: ${(cause as Error).message}`, { cause })
+    if (stats.size > MAX_POLICY_BYTES)
+      throw new PawlError('invalid-policy', `${name}:1: the file is larger than ${formatBytes(MAX_POLICY_BYTES)}`, {
+        hint: `correct ${name}, outside the workspace`,
+      })
+    return readFully(fd, Buffer.allocUnsafe(stats.size), 0)
   } finally {
-    if (fd !== undefined) closeSync(fd)
+    closeSync(fd)
   }
+}
+
+/** Lists the directory only when a name in it has changed, so a warm run pays for one `statx`. */
+function checkNames(directory: BytePath, name: string): void {
+  // The dot makes it follow a symlink to the directory.
+  const stat = tolerate(VANISHED, () => statAt(AT_FDCWD, child(directory, '.')))
+  const stamp = `${stat?.inode} ${stat?.ctime}`
+  if (!stat || checked.get(directory) === stamp) return
+  const isSettled = Number(stat.ctime) < settledBefore()
+  const names = tolerate([...VANISHED, 'EACCES'], () => readdirSync(native(directory), 'latin1')) ?? []
+  const isNear = (each: string): boolean =>
+    NEAR_NAME.test(each) || (name !== POLICY_FILE && NEAR_NAME_OF_THE_USERS.test(each))
+  const near = names.find((each) => each !== POLICY_FILE && isNear(each))
+  if (near !== undefined) throw misnamed(name.slice(0, -POLICY_FILE.length) + near, name, names.includes(POLICY_FILE))
+  if (isSettled) checked.set(directory, stamp)
+}
+
+function misnamed(found: string, name: string, hasBoth: boolean): PawlError {
+  return new PawlError('invalid-policy', `${found} is not read, so its rules would not hold: pawl reads only ${name}`, {
+    hint: hasBoth
+      ? `move its rules into ${name}, and then delete it or give it another name`
+      : `rename it, outside the workspace: \`mv ${shellWord(found)} ${shellWord(name)}\``,
+  })
+}
+
+/** A program that misread the file's encoding has saved U+FFFD in place of a letter, and such a rule matches nothing. */
+function checkUndamaged(text: string, name: string): void {
+  if (!text.includes('\ufffd')) return
+  const at = text.split(/\r\n?|\n/).findIndex((line) => line.replace(/(^|\s)#.*/, '').includes('\ufffd'))
+  if (at < 0) return
+  throw new PawlError(
+    'invalid-policy',
+    `${name}:${at + 1}: a character was lost here, and U+FFFD stands in its place`,
+    {
+      hint: 'type that character again, and save the file as UTF-8',
+    },
+  )
 }

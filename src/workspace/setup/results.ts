@@ -8,7 +8,7 @@ const KEPT_FOR_REUSE = 4
 
 export interface SetupResult {
   inputs: Inputs
-  /** Absent if anything but the commands may have gone into it. */
+  /** Absent if anything but the commands and their inputs may have gone into it. */
   reuse?:
     | {
         digest: string

@@ -1,4 +1,4 @@
-// Runs `setup:` once, or takes the result that another workspace got from the same commands and files.
+// Runs `setup:` once, or takes the result that another workspace of the same owner got from the same commands and files.
 
 import { only } from '../../evidence/log.ts'
 import { PawlError } from '../../model/errors.ts'
@@ -17,6 +17,7 @@ import { land, whileHeld } from '../view.ts'
 import type { Caller, State, Workspace } from '../workspace.ts'
 import { digestIn, digestOnHost, type Inputs, inputsOf } from './inputs.ts'
 import { readResult, resultsFor, storeResult } from './results.ts'
+import { isReproducible, recipeOf } from './sharing.ts'
 
 const LINES_SHOWN = 12
 /** The last base at which the inputs were found unchanged. */
@@ -38,9 +39,17 @@ export async function ensureSetup(workspace: Workspace, caller: Caller, again: b
   await stopServices(workspace, () => true)
   await workspace.inTurn(() => endAbandoned(workspace))
   const reused = (): Promise<Notice[] | undefined> => workspace.inTurn(() => reuse(workspace, caller))
+  const taken = !again && (await reused())
+  if (taken) return taken
   // Only the first to need it runs it, and a run that is under way holds up nobody who could not use its result.
-  const turn = project.settingUp(recipeOf(workspace))
-  return (!again && (await reused())) || turn.run(async () => (!again && (await reused())) || run(workspace, caller))
+  const recipe = recipeOf(workspace, caller)
+  const wasUnshared = (): boolean => {
+    const [latest] = resultsFor(workspace.store.catalog, project, recipe)
+    return latest !== undefined && !latest.reuse
+  }
+  const inLine = async (): Promise<Notice[] | false> =>
+    (!again && (await reused())) || (!wasUnshared() && run(workspace, caller))
+  return (await project.settingUp(recipe).run(inLine)) || run(workspace, caller)
 }
 
 function isSetupStep({ log }: Workspace, step: number): boolean {
@@ -51,14 +60,6 @@ function isSetupStep({ log }: Workspace, step: number): boolean {
 async function endAbandoned(workspace: Workspace): Promise<void> {
   const steps = workspace.settings.open.filter((step) => isSetupStep(workspace, step))
   if (steps.length > 0) await killSteps(workspace, steps)
-}
-
-/** Equal recipes make the same of the same files. */
-function recipeOf({ policy, settings, layout }: Workspace): string {
-  const rules = [policy.files, policy.hosts].map((list) => list.map(({ subject, rule }) => [subject, rule]))
-  return sha256(
-    JSON.stringify([policy.setup, settings.env ?? {}, layout, rules, ...(settings.image ? [settings.image.id] : [])]),
-  )
 }
 
 /** Only the host's changes make it stale: the workspace's own are its business. */
@@ -88,7 +89,7 @@ function reuse(workspace: Workspace, caller: Caller): Promise<Notice[] | undefin
   const { store, project } = workspace
   const stateOf = ([base, head]: [string, string]): State => ({ base: store.tree(base), head: store.tree(head) })
   return whileHeld(workspace, async () => {
-    for (const { id, inputs, reuse: known } of resultsFor(store.catalog, project, recipeOf(workspace))) {
+    for (const { id, inputs, reuse: known } of resultsFor(store.catalog, project, recipeOf(workspace, caller))) {
       if (known?.digest !== digestIn(workspace.state.head, inputs) || known.hostDigest !== digestOnHost(inputs))
         continue
       const [from, to] = [stateOf(known.before), stateOf(known.after)]
@@ -109,7 +110,7 @@ function reuse(workspace: Workspace, caller: Caller): Promise<Notice[] | undefin
 
 async function run(workspace: Workspace, caller: Caller): Promise<Notice[]> {
   const { store, project, log, policy } = workspace
-  const recipe = recipeOf(workspace)
+  const recipe = recipeOf(workspace, caller)
   const ids = ({ base, head }: State): [string, string] => [base.id, head.id]
   const start = await workspace.inTurn(async () => {
     await catchUp(workspace, { full: true })
@@ -131,11 +132,12 @@ async function run(workspace: Workspace, caller: Caller): Promise<Notice[]> {
     const { state } = workspace
     const before = store.tree(start.ids[1])
     const inputs = inputsOf(workspace, steps, before, state.head)
-    // Other workspaces may belong to other people, so they get only what the commands alone made of the host's files.
+    // Other workspaces get only what the commands alone made of the host's files.
     const isClean = start.isPristine && log.lastStep === start.step + steps.length
-    const known = isClean
-      ? { digest: digestIn(before, inputs), hostDigest: digestOnHost(inputs), before: start.ids, after: ids(state) }
-      : undefined
+    const known =
+      isClean && isReproducible(workspace, steps, before, state.head)
+        ? { digest: digestIn(before, inputs), hostDigest: digestOnHost(inputs), before: start.ids, after: ids(state) }
+        : undefined
     const transaction = new Transaction(workspace)
     const id = storeResult(store.catalog, project, recipe, { inputs, reuse: known })
     markDone(workspace, transaction, steps.at(-1) ?? log.lastStep, id, inputs)

@@ -31,6 +31,7 @@ import type { Registry } from '../registry.ts'
 import { isPlaceholder } from '../rules/closed.ts'
 import { s3Place } from '../s3.ts'
 import type { Settings } from '../settings.ts'
+import { checkEngine } from '../vm/birth.ts'
 import type { Caller, Workspace } from '../workspace.ts'
 import { admitImages, admitMemory, imageFor, lacksImages } from './memory.ts'
 
@@ -138,7 +139,11 @@ function unpack(
 }
 
 /** The project, with its snapshot taken, if it has room for such a workspace. */
-async function receiver({ registry, directory }: Importing, manifest: Manifest, name: string): Promise<Project> {
+async function receiver(
+  { registry, directory, caller }: Importing,
+  manifest: Manifest,
+  name: string,
+): Promise<Project> {
   checkName('workspace', name)
   if ((manifest.engine === 'vm') !== (manifest.image !== undefined))
     throw unusable('its engine and its image do not agree')
@@ -149,6 +154,7 @@ async function receiver({ registry, directory }: Importing, manifest: Manifest, 
       hint: 'give another name with --as NAME',
     })
   checkRoom(registry, project, [name])
+  checkEngine(caller, project.isHosted, manifest.engine)
   if (project.policy.engine === 'vm' && manifest.engine !== 'vm')
     throw new PawlError(
       'refused',

@@ -10,6 +10,7 @@ import type { EngineName } from '../../protocol/api.ts'
 import type { Endowment } from '../create.ts'
 import type { Project } from '../host/project.ts'
 import type { Registry } from '../registry.ts'
+import type { Caller } from '../workspace.ts'
 
 export interface EngineChoice {
   engine?: EngineName | undefined
@@ -27,8 +28,10 @@ export async function chooseEngine(
     project.reload()
     const overlay = given.policy && JSON.stringify(given.policy, undefined, 1)
     if (overlay) project.rulebook.checkOverlay(overlay, undefined, given.mayLoosen === true)
-    const own = overlay ? parsePolicy(overlay, project.policy) : project.policy
+    const usual = given.needsVm && !project.isHosted ? { ...project.policy, engine: 'vm' as const } : project.policy
+    const own = overlay ? parsePolicy(overlay, usual) : usual
     const engine = given.engine ?? (given.image === undefined ? own.engine : 'vm')
+    checkEngine(given, project.isHosted, engine)
     if (engine === 'vm') checkFit(project)
     return { ...own, engine }
   })
@@ -41,6 +44,18 @@ export async function chooseEngine(
   const image = await obtainImage(given.image === undefined ? policy.image : { name: given.image })
   await templateFor(image, policy.resources)
   return { engine: 'vm', image }
+}
+
+/** Call wherever a workspace comes into being: by a create, a fork, an import or the undoing of a removal. */
+export function checkEngine({ needsVm }: Pick<Caller, 'needsVm'>, hasProject: boolean, engine: EngineName): void {
+  if (!needsVm || hasProject || engine === 'vm') return
+  throw new PawlError(
+    'forbidden',
+    "this server makes only virtual machines, and this workspace would share the host's kernel",
+    {
+      hint: 'make a new workspace, and name no engine',
+    },
+  )
 }
 
 function checkFit({ layout, root, rulebook }: Project): void {
