@@ -77,10 +77,10 @@ test('a note that is not UTF-8 is withheld and left as it is, and costs no other
   expect(note('more', '--append', 'plan.md')).toContain('.agent/plan.md:4: the text is not UTF-8')
   expect(note(bad, 'context.md')).toContain('stdin:4: the text is not UTF-8')
   expect(box.pawl('memory', 'accept', 'bad.md').stderr).toContain('.agent/memory/bad.md:4:')
-  box.ok('memory', 'accept', '--all')
+  box.ok('memory', 'accept')
   expect(box.pending()).toEqual(['added .agent/memory/later.md', 'modified .agent/memory/unstamped.md'])
 
-  const { notes } = await openState(box.project)
+  const { notes } = openState({ directory: `${box.project}/.agent` })
   expect((await notes.memory()).map(({ text }) => text)).toEqual(['Le thé\n'])
   await expect(notes.read('memory/bad.md')).rejects.toThrow('bad.md:4: the text is not UTF-8')
   await expect(notes.write('plan.md', 'more', { append: true })).rejects.toThrow('plan.md:4:')

@@ -99,7 +99,7 @@ test('no route of `serve --engine vm` makes a native workspace with no project',
   for (const words of [
     ['fork', 'new', '-w', 'native'],
     ['import', `${box.root}/native.pawl`, '--as', 'new'],
-    ['rm', '--undo', 'gone'],
+    ['undo', '-w', 'gone'],
   ]) {
     const env = { ...box.env, PAWL_URL: url, PAWL_TOKEN: admin }
     expect(box.exec(box.bin, [...words, '--no-project'], { env }).stderr).toContain('only virtual machines')
@@ -129,4 +129,9 @@ test('a create or a fork that fails leaves its policy to no other workspace', as
   await expectPlain(second)
   await expect(second.fork({ name: 'doomed', policy })).rejects.toThrow()
   await expectPlain(await create('third'))
+
+  // This policy is found to match too many files only once the workspace exists.
+  box.host('mkdir many; cd many; seq 5001 | xargs touch')
+  await expect(create('again', { ...policy, files: { 'many/*': 'deny' } })).rejects.toThrow('the rules match more than')
+  expect(box.json('ls').map(({ name }) => name)).not.toContain('again')
 })
