@@ -24,9 +24,10 @@ export interface Screen {
   interrupt(): void
 }
 
-export function wording({ op, path, paths = path ? [path] : [], host, name, exe }: Question): string {
+export function wording({ op, path, paths = path ? [path] : [], host, name, exe, step }: Question): string {
   const program = printable(exe.split('/').at(-1) ?? '')
   if (op === 'sign') return `${program} wants to sign with your SSH agent`
+  if (op === 'push') return `step ${step} wants to push to ${printable(host ?? '')} with the project's login`
   if (host)
     return `${program} wants to connect to ${host}${name ? `, which is what ${printable(name)} resolves to` : ''}`
   const verb = op === 'attr' ? 'change' : op

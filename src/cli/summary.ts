@@ -120,7 +120,12 @@ export function workLines({ changes, git, denied = [], dropped = [] }: Work, col
 function denialLines(denied: Denial[], colors: Colors, limit: number): string[] {
   const byRemedy = new Map<string | undefined, Set<string>>()
   for (const { op, path, host, exe, remedy } of denied.toSorted((a, b) => Number(!a.remedy) - Number(!b.remedy))) {
-    const what = host === 'ssh-agent' ? 'sign with the SSH agent' : `${op} ${tilde(path ?? host ?? '')}`
+    const what =
+      host === 'ssh-agent'
+        ? 'sign with the SSH agent'
+        : host === 'push'
+          ? "push with the project's login"
+          : `${op} ${tilde(path ?? host ?? '')}`
     byRemedy.set(
       remedy,
       (byRemedy.get(remedy) ?? new Set()).add(`${what} by ${printable(exe.split('/').at(-1) ?? '')}`),

@@ -13,6 +13,7 @@ export type Rule =
   | { path: string; rule: PathRule | 'unset' }
   | { host: string; rule: Verdict | 'unset' }
   | { sshAgent: true; rule: Verdict | 'unset' }
+  | { push: true; rule: Verdict | 'unset' }
 
 function scoped(
   connection: Connection,
@@ -21,12 +22,12 @@ function scoped(
   return { project: connection.where(project), workspace }
 }
 
-function subjectOf(about: { path: string } | { host: string } | { sshAgent: true }): object {
+function subjectOf(about: { path: string } | { host: string } | { sshAgent: true } | { push: true }): object {
   return 'path' in about
     ? { kind: 'path', subject: about.path }
     : 'host' in about
       ? { kind: 'host', subject: about.host }
-      : { kind: 'sshAgent' }
+      : { kind: 'push' in about ? 'push' : 'sshAgent' }
 }
 
 export class Rules {

@@ -161,7 +161,7 @@ export class StepReader {
 
 /** What is connected to may also be a socket's path. */
 export function isHost(subject: string): boolean {
-  return !subject.includes('/') && /:\d+$|^ssh-agent$/.test(subject)
+  return !subject.includes('/') && /:\d+$|^(ssh-agent|push)$/.test(subject)
 }
 
 export function toEffect({ op, path, pid, exe, outcome, to }: EffectRow): Effect {

@@ -3,9 +3,14 @@ import { type BytePath, parentOf } from './paths.ts'
 
 export const PATH_RULES = ['allow', 'read-only', 'ask', 'ask-write', 'deny', 'hide', 'share'] as const
 export const VERDICTS = ['allow', 'ask', 'deny'] as const
+/** Rules that are about one thing and name no path or host: signing with the SSH agent, and pushing with the project's logins. */
+export const SWITCHES = ['sshAgent', 'push'] as const
+export const RULE_KINDS = ['path', 'host', ...SWITCHES] as const
 export const ANSWERS = ['once', 'always', 'deny', 'never'] as const
 
 export type PathRule = (typeof PATH_RULES)[number]
+export type Switch = (typeof SWITCHES)[number]
+export type RuleKind = (typeof RULE_KINDS)[number]
 export type Verdict = (typeof VERDICTS)[number]
 export type Answer = (typeof ANSWERS)[number]
 

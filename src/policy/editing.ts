@@ -1,7 +1,7 @@
 // Changes one rule in the text of a pawl.yaml, and keeps its comments.
 
 import { isMap, isScalar, isSeq, YAMLMap, YAMLSeq } from 'yaml'
-import { VERDICTS } from '../model/rules.ts'
+import { type RuleKind, VERDICTS } from '../model/rules.ts'
 import { inStyleOf, plain } from '../model/text.ts'
 import { isBlank, PolicyDocument, word } from './document.ts'
 import { formatEndpoint, parseHost } from './hosts.ts'
@@ -9,7 +9,7 @@ import { type Places, parsePattern } from './pattern.ts'
 import { POLICY_FILE } from './policy.ts'
 
 export interface RuleEdit {
-  kind: 'path' | 'host' | 'sshAgent'
+  kind: RuleKind
   subject: string
   /** Undefined removes it. */
   rule: string | undefined
@@ -38,7 +38,7 @@ export function withRule(text: string, { kind, subject, rule }: RuleEdit, places
     return isScalar(value) ? Object.assign(value, { value: rule, source: rule }) : map.set(key, rule)
   }
 
-  if (kind === 'sshAgent') set(top, keyIn(top, 'sshAgent'))
+  if (kind !== 'path' && kind !== 'host') set(top, keyIn(top, kind))
   if (kind === 'path') {
     const files = section('files')
     const { id } = parsePattern(subject, places)

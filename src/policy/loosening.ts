@@ -1,6 +1,6 @@
 // Whether one policy lets through more than another.
 
-import { isRestricted } from '../model/rules.ts'
+import { isRestricted, SWITCHES } from '../model/rules.ts'
 import { withRulesOf } from './agents.ts'
 import { couldLoosenHost, isLooserVerdict } from './hosts.ts'
 import { couldLoosen, isLooser, placeRules } from './paths.ts'
@@ -35,7 +35,8 @@ export function loosenings(trusted: Policy, next: Policy, places: Places): strin
   }
   const openness = ({ networkDefault }: Policy): number => NETWORK_DEFAULTS.indexOf(networkDefault?.rule ?? 'web')
   if (openness(next) < openness(trusted)) found.push(`the network's default is ${next.networkDefault?.rule ?? 'web'}`)
-  if (isLooserVerdict(next.sshAgent.rule, trusted.sshAgent.rule)) found.push(`sshAgent: ${next.sshAgent.rule}`)
+  for (const name of SWITCHES)
+    if (isLooserVerdict(next[name].rule, trusted[name].rule)) found.push(`${name}: ${next[name].rule}`)
 
   for (const name of next.pass) if (!trusted.pass.includes(name)) found.push(`it passes the variable ${name}`)
   for (const { name, hosts, env, command, revoke } of next.secrets) {

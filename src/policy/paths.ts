@@ -47,6 +47,8 @@ export interface Findings {
   named?: NamedPlace[]
   /** Its secret files, relative to it. Absent until they have been looked for. */
   secrets?: BytePath[]
+  /** The keys of its files that are shown with placeholders for their logins. */
+  loginFiles?: BytePath[]
 }
 
 /** Later settings win ties. */

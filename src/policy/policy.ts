@@ -2,7 +2,7 @@
 
 import { posix } from 'node:path'
 import { type BytePath, toBytes } from '../model/paths.ts'
-import { PATH_RULES, type PathRule, VERDICTS, type Verdict } from '../model/rules.ts'
+import { PATH_RULES, type PathRule, type Switch, VERDICTS, type Verdict } from '../model/rules.ts'
 import { s3Place } from '../model/s3.ts'
 import { GiB, parseNumber, parseSize } from '../model/units.ts'
 import { type Agent, type AgentRules, agentReaders } from './agents.ts'
@@ -49,6 +49,8 @@ export interface Policy {
   hosts: Setting<Verdict>[]
   networkDefault?: Setting<(typeof NETWORK_DEFAULTS)[number]>
   sshAgent: Setting<Verdict>
+  /** Pushing and publishing with a login from the project's Git config or `.npmrc`. */
+  push: Setting<Verdict>
   questions: { timeoutSeconds: number; notify?: string }
   /** Variables that a command gets although they look like secrets. */
   pass: string[]
@@ -77,6 +79,7 @@ export const DEFAULT_POLICY: Policy = {
   files: [],
   hosts: [],
   sshAgent: { subject: 'sshAgent', rule: 'ask', source: 'default' },
+  push: { subject: 'push', rule: 'ask', source: 'default' },
   questions: { timeoutSeconds: 60 },
   pass: [],
   secrets: [],
@@ -97,6 +100,8 @@ export function parsePolicy(text: string, beneath = DEFAULT_POLICY, file = POLIC
   const yaml: PolicyDocument = new PolicyDocument(file, text)
   const policy = structuredClone(beneath)
   const { keep, questions } = policy
+  const readSwitch = (name: Switch) => (value: unknown) =>
+    (policy[name] = { subject: name, rule: yaml.choice(value, VERDICTS), source: yaml.where(value) })
   yaml.read(
     yaml.document.contents,
     'skip: [datasets]',
@@ -113,8 +118,8 @@ export function parsePolicy(text: string, beneath = DEFAULT_POLICY, file = POLIC
           size: (size) => (keep.size = parseSize(word(size)) ?? yaml.refuse(size, '`size` is like 500MiB or 10GiB')),
         }),
       ...ruleReaders(yaml, policy),
-      sshAgent: (value) =>
-        (policy.sshAgent = { subject: 'sshAgent', rule: yaml.choice(value, VERDICTS), source: yaml.where(value) }),
+      sshAgent: readSwitch('sshAgent'),
+      push: readSwitch('push'),
       questions: (value) =>
         yaml.read(value, 'questions: { timeoutSeconds: 60 }', {
           timeoutSeconds: (node) => {

@@ -3,6 +3,7 @@ import picomatch from 'picomatch'
 import { type BytePath, nameOf, parentOf, segments } from '../model/paths.ts'
 import { KiB } from '../model/units.ts'
 import { DEPENDENCY_DIRECTORIES, ENV_EXAMPLES, ENV_FILES, FIXTURE_DIRECTORIES, SECRET_FILES } from './defaults.ts'
+import { withoutCredentials } from './settings-files.ts'
 
 const anyOf = (globs: string[]): RegExp =>
   new RegExp(globs.map((glob) => picomatch.makeRe(glob, { dot: true }).source).join('|'), 'is')
@@ -13,13 +14,16 @@ const BACKUP = /^\.(.+)\.sw[a-p]$|^#(.+)#$|^(.+?)(?:~|\.(?:bak|backup|old|orig|s
 const CODE_OR_MEDIA =
   /\.([cm]?[jt]sx?|map|css|html?|md|py[ci]?|r[bs]|go|java|class|kt|cs|[ch](pp|c)?|[doa]|so|obj|rlib|rmeta|svg|png|jpe?g|gif|webp|woff2?)$/
 const PRIVATE_KEY = /-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----|^AGE-SECRET-KEY-1|^PuTTY-User-Key-File-/m
+/** Settings of package managers for which pawl has no placeholders. */
+const MAY_HOLD_LOGIN =
+  /(^|\/)(\.yarnrc(\.yml)?|bunfig\.toml|pip\.conf|nuget\.config|auth\.(json|toml)|\.bundle\/config)$/i
 
 /** A key, or a service account that holds one, is smaller than this. */
 export const LARGEST_KEY_FILE = 32 * KiB
 
 /**
  * Takes a path relative to the project. `env` is closed even if Git tracks it, `secret` unless it does, and `unknown`
- * if it is untracked and holds a private key.
+ * if it is untracked and `holdsSecret`.
  */
 export function kindOfFile(path: BytePath): 'env' | 'secret' | 'unknown' | undefined {
   if (IN_DEPENDENCIES.test(path)) return undefined
@@ -32,8 +36,8 @@ export function kindOfFile(path: BytePath): 'env' | 'secret' | 'unknown' | undef
   return SECRET_FILE.test(name) || (original && SECRET_FILE.test(original)) ? 'secret' : 'unknown'
 }
 
-export function holdsPrivateKey(text: string): boolean {
-  return PRIVATE_KEY.test(text)
+export function holdsSecret(path: BytePath, text: string): boolean {
+  return PRIVATE_KEY.test(text) || (MAY_HOLD_LOGIN.test(path) && withoutCredentials(text, path) !== text)
 }
 
 export function isInDependencies(path: BytePath): boolean {

@@ -1,6 +1,6 @@
 // The JSON that the daemon serves. Paths are relative to the project when inside it, else absolute.
 import type { ErrorJson } from '../model/errors.ts'
-import type { Answer } from '../model/rules.ts'
+import type { Answer, RuleKind } from '../model/rules.ts'
 
 export const API_VERSION = 1
 /** In place of a step: the latest. No checkpoint can have this name. */
@@ -34,7 +34,7 @@ export interface Effect {
   op: EffectOp
   path?: string
   pathBase64?: string
-  /** `NAME:PORT`, or `ssh-agent` for a signature. */
+  /** `NAME:PORT`, or `ssh-agent` for a signature, or `push` for a push with one of the project's logins. */
   host?: string
   /** The new name, for a rename. */
   to?: string
@@ -58,7 +58,7 @@ export interface Question {
   project?: string | null | undefined
   /** 0 for the question about `.env` that comes before a first command. */
   step: number
-  op: EffectOp | 'sign'
+  op: EffectOp | 'sign' | 'push'
   path?: string | undefined
   /** Every path of a burst, where there are several. An answer covers them all. */
   paths?: string[] | undefined
@@ -80,7 +80,7 @@ export interface Answered extends Pick<Question, 'id' | 'op' | 'path' | 'paths' 
 }
 
 export interface RuleInfo {
-  kind: 'path' | 'host' | 'sshAgent'
+  kind: RuleKind
   subject: string
   rule: string
   /** `FILE:LINE`, `default`, or who set it and for what. */

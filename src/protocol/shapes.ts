@@ -2,7 +2,7 @@
 
 import { z } from 'zod'
 import { ROLES } from '../model/roles.ts'
-import { ANSWERS } from '../model/rules.ts'
+import { ANSWERS, RULE_KINDS } from '../model/rules.ts'
 import { ENGINES } from './api.ts'
 import { VERDICTS } from './record.ts'
 
@@ -66,7 +66,7 @@ export const stepDetail = step.extend({
   effectsDropped: maybeInt,
 })
 export const rule = named('Rule', {
-  kind: z.enum(['path', 'host', 'sshAgent']),
+  kind: z.enum(RULE_KINDS),
   subject: text,
   rule: text,
   source: text,

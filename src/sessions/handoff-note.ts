@@ -3,6 +3,7 @@ import type { Logged, Started } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
 import { StepReader, toEffect } from '../evidence/steps.ts'
 import { AGENT_FILES, isAt } from '../model/agent-files.ts'
+import { tryDecodeText } from '../model/encoding.ts'
 import { inStyleOf, oneLine, tidyText } from '../model/text.ts'
 import { count, shellWord } from '../model/units.ts'
 import type { Notice, Step } from '../protocol/api.ts'
@@ -55,7 +56,11 @@ export async function writeHandoff(desk: Desk, workspace: Workspace, session: Se
         .map((words) => `${run.startedAt.slice(0, 19)}Z ${session.id} denied: ${words}`),
     ].map((line) => workspace.redactor.text(line))
     const files: Rewriting['files'] = [[view.key(path), noteOn(desk, view, session, [run, ...steps.slice(1)], errors)]]
-    if (errors.length > 0) files.push([view.key(AGENT_FILES.errors), withErrors(view.text(AGENT_FILES.errors), errors)])
+    // A log that is not UTF-8 is left as it is.
+    const bytes = view.bytes(AGENT_FILES.errors)
+    const log = bytes && tryDecodeText(bytes)
+    if (errors.length > 0 && (!bytes || log !== undefined))
+      files.push([view.key(AGENT_FILES.errors), withErrors(log, errors)])
     return { files }
   })
   const { length } = awaitingReview(workspace)

@@ -10,7 +10,7 @@ import { isHole } from './reading.ts'
 import type { Store } from './store.ts'
 
 /** Each edit, and for a `write` its data. */
-export function* withContents(store: Store, plan: Iterable<Planned>): Generator<[Edit, Buffer?]> {
+export function* withContents(store: Pick<Store, 'chunks'>, plan: Iterable<Planned>): Generator<[Edit, Buffer?]> {
   for (const planned of plan) {
     if (planned.op !== 'file') {
       yield [planned]
@@ -27,7 +27,11 @@ export function* withContents(store: Store, plan: Iterable<Planned>): Generator<
 }
 
 /** Carries out edits below `root`, in places that nothing else uses yet. */
-export async function materialize(store: Store, root: BytePath, plan: Iterable<Planned>): Promise<void> {
+export async function materialize(
+  store: Pick<Store, 'chunks'>,
+  root: BytePath,
+  plan: Iterable<Planned>,
+): Promise<void> {
   const beneath = new Beneath(root)
   const editor = new Editor(beneath, { live: false })
   try {

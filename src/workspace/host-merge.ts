@@ -18,6 +18,7 @@ import { same, type Tree } from '../tree/tree.ts'
 import { checkNotInUse } from './host/in-use.ts'
 import { replaceHostFiles } from './host/journal.ts'
 import { takeLeftovers } from './host/leftovers.ts'
+import { withLogins } from './host/login-files.ts'
 import { lookOutside } from './host/outside.ts'
 import { freshenIfMoved, hostZones } from './merging.ts'
 import type { Transaction } from './transaction.ts'
@@ -98,8 +99,7 @@ export async function writeHost(
   workspace.project.delivered = after
   await replaceHostFiles(store, {
     project: workspace.project.id,
-    before,
-    after,
+    ...withLogins(store, layout, workspace.project.rulebook.findings.loginFiles ?? [], [before, after]),
     earlier,
     check: () => checkNotInUse(workspace, before, after),
     pathOf: (key) => pathOf(layout, key),

@@ -21,6 +21,7 @@ const MEANINGS = {
 interface Options extends Common {
   host?: string
   sshAgent?: boolean
+  push?: boolean
   save?: boolean
 }
 
@@ -32,6 +33,7 @@ export function rule(program: Command): void {
       command
         .option('--host <name[:port]>', 'for a host; `localhost:PORT` is your own machine')
         .option('--ssh-agent', 'for signing with your SSH agent')
+        .option('--push', "for pushing and publishing with a login in the project's Git config or .npmrc")
     command.action(async (path: string | undefined, options: Options) => {
       const about = subjectOf(command, path, options)
       const done = await waitFor(
@@ -76,20 +78,16 @@ function subjectOf(
   options: Options,
   quote = (name: string) => name.replace(/[*?[\]{}\\]/g, '\\$&'),
 ): object {
-  const { host, sshAgent } = options
-  if ([path, host, sshAgent].filter((given) => given !== undefined).length !== 1 || path === '')
+  const { host, sshAgent, push } = options
+  if ([path, host, sshAgent, push].filter((given) => given !== undefined).length !== 1 || path === '')
     command.error('give one path or glob, in quotes, or else one of the options that take its place')
-  if (path === undefined) return host === undefined ? { sshAgent } : { host }
+  if (path === undefined) return host !== undefined ? { host } : push ? { push } : { sshAgent }
   const here = connection().url ? null : projectOf(options)
   return { path: here === null || isAbsolute(path) || path.startsWith('~') ? path : `${quote(here)}/${path}` }
 }
 
 function label({ kind, subject }: RuleInfo): string {
-  return kind === 'sshAgent'
-    ? 'the SSH agent'
-    : kind === 'path'
-      ? printable(subject)
-      : subject === 'default'
-        ? 'any other host'
-        : `host ${subject}`
+  if (kind === 'path') return printable(subject)
+  if (kind === 'host') return subject === 'default' ? 'any other host' : `host ${subject}`
+  return kind === 'push' ? "pushing with the project's logins" : 'the SSH agent'
 }

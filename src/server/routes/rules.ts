@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { ANSWERS, PATH_RULES } from '../../model/rules.ts'
+import { ANSWERS, PATH_RULES, RULE_KINDS } from '../../model/rules.ts'
 import * as shapes from '../../protocol/shapes.ts'
 import { writeStartingFiles } from '../../workspace/host/own-files.ts'
 import { answerQuestion } from '../../workspace/rules/answers.ts'
@@ -22,7 +22,7 @@ export const ruleRoutes = [
     summary: 'Set a rule. Below an admin of the host, only one that tightens',
     needs: 'agent',
     input: scope.extend({
-      kind: z.enum(['path', 'host', 'sshAgent']),
+      kind: z.enum(RULE_KINDS),
       subject: text.optional(),
       rule: z.enum([...PATH_RULES, 'unset']),
       save: flag,

@@ -46,7 +46,7 @@ export function QuestionCard({ question }: { question: Question }): JSX.Element 
   const { id, state, exe, op, path, paths = [], host, name, directory, workspace, project, step, askedAt } = question
   // The whole path, since two checkouts often end in the same name.
   const place = `${workspace} ${project ? `of ${printable(project)}` : '(no project)'}`
-  const verb = op === 'sign' ? 'sign with' : op === 'connect' ? 'connect to' : op
+  const verb = op === 'sign' ? 'sign with' : op === 'connect' || op === 'push' ? `${op} to` : op
   const program = exe.split('/').at(-1) ?? ''
   const subjects = paths.length > 0 ? paths : [path ?? host ?? '']
   const answer = (label: string, given: keyof typeof ANSWERED, forDirectory = false): Action => {

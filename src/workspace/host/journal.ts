@@ -10,6 +10,7 @@ import { type BytePath, native, parentOf, readable } from '../../model/paths.ts'
 import { abridge } from '../../model/units.ts'
 import { materialize } from '../../store/materialize.ts'
 import type { Store } from '../../store/store.ts'
+import type { ContentId } from '../../tree/content.ts'
 import type { Entry, Key, Tree } from '../../tree/tree.ts'
 import { stagingEdits, takeAttributes } from './attributes.ts'
 import { HostFiles } from './host-files.ts'
@@ -25,6 +26,8 @@ export interface Replacement {
   project: number
   before: Tree
   after: Tree
+  /** The content of the files in `after` that the store does not have. */
+  texts: Map<ContentId, Buffer>
   /** For an undo: the host as it was before each change that is taken back, latest first. */
   earlier: Tree[]
   pathOf(key: Key): BytePath
@@ -68,7 +71,7 @@ export function journalTrees(store: Store): string[] {
 }
 
 async function carryOut(store: Store, journal: Journal, replacement: Replacement): Promise<void> {
-  const { before, after } = replacement
+  const { before, after, texts } = replacement
   const { swaps } = journal
   const save = (): number =>
     store.catalog.run('INSERT OR REPLACE INTO journals VALUES (?, ?)', journal.id, JSON.stringify(journal))
@@ -79,7 +82,13 @@ async function carryOut(store: Store, journal: Journal, replacement: Replacement
       setMetadataAt(host.at(path), { ...access, mode: access.mode | 0o700 })
     for (const lock of journal.locks) takeLock(host, journal, lock)
     const attributes = takeAttributes(store, host, swaps, replacement)
-    await materialize(store, '/', stagingEdits(host, swaps, after, attributes.wanted))
+    const source: Pick<Store, 'chunks'> = {
+      *chunks(entry) {
+        const text = texts.get(entry.content)
+        yield* text ? [text] : store.chunks(entry)
+      },
+    }
+    await materialize(source, '/', stagingEdits(host, swaps, after, attributes.wanted))
     flushStaged(host, swaps, after)
     for (const swap of swaps) swap.inode = host.inode(swap.aside)
     store.commit(save)

@@ -5,6 +5,7 @@ import { UNREADABLE } from '../../model/metadata.ts'
 import { type BytePath, below, child, isWithin, readable, toBytes, toText } from '../../model/paths.ts'
 import { Focus, type Sighting } from '../../model/sighting.ts'
 import { abridge, MiB } from '../../model/units.ts'
+import { DEFAULT, ruleAt } from '../../policy/paths.ts'
 import type { Policy } from '../../policy/policy.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { HostDatabases } from '../../store/snapshot/databases.ts'
@@ -14,12 +15,13 @@ import type { Store } from '../../store/store.ts'
 import { absorb, type Unread, unreadFiles } from '../../tree/absorb.ts'
 import { NO_CONTENT } from '../../tree/content.ts'
 import { isInGit } from '../../tree/git/directory.ts'
-import { type Layout, PROJECT, sameLayout, shownKey } from '../../tree/layout.ts'
+import { type Layout, PROJECT, pathOf, sameLayout, shownKey } from '../../tree/layout.ts'
 import { type FileEntry, type Key, Tree } from '../../tree/tree.ts'
 import { Graph } from '../history/graph.ts'
 import { Resolver } from '../rules/resolver.ts'
 import { Rulebook } from '../rules/rulebook.ts'
 import { discoverLayout, identityOf } from './locate.ts'
+import { hasPlaceholders, type LoginFile, loginKindOf, readLoginFile, withLoginFiles } from './login-files.ts'
 import { BARE_TREE } from './no-project.ts'
 import { lookAt, readFiles } from './reading.ts'
 import { SecretFinder } from './secret-finder.ts'
@@ -42,6 +44,7 @@ interface ZoneLook {
   sighting: Sighting | null
   unread: Unread[]
   isClosed(path: BytePath): boolean
+  loginFiles: Map<Key, LoginFile>
 }
 
 /** A project on the host: its policy, and a tree that follows its files. */
@@ -262,6 +265,13 @@ export class Project {
       const hollow = new Set([...skipped, ...zones.map(({ path }) => path)].filter((path) => path !== zone.path))
       const [isSealed, isProject] = [sealedIn(zone.path), zone.key === PROJECT]
       const isClosed = (path: BytePath): boolean => isSealed(child(zone.path, path))
+      const loginFiles = new Map<Key, LoginFile>()
+      const hasLogins = (path: BytePath): boolean => {
+        const key = child(zone.key, path)
+        const file = loginKindOf(key) && !this.isNamedByRule(key) ? readLoginFile(this.layout, key) : undefined
+        if (!file || (isProject && finder.isCommitted(path, file.text))) return false
+        return Boolean(loginFiles.set(key, file))
+      }
       const sighting = await lookAt(zone.path, focus.deep ? focus : (focus.children.get(zone.key) ?? new Focus()), {
         budget: 2 * snapshotLimits().files,
         // A lock belongs to a Git that runs on the host. In a workspace nothing would ever release it.
@@ -271,13 +281,20 @@ export class Project {
             : path.endsWith('.lock') && isInGit(child(zone.key, path))
               ? 'omit'
               : undefined,
-        isClosed: (path, stats) => (isProject && finder.consider(path, stats) && isNew(path)) || isClosed(path),
+        isClosed: (path, stats) =>
+          (isProject && finder.consider(path, stats) && isNew(path)) || isClosed(path) || hasLogins(path),
         onLink: (path) => isProject && finder.consider(path),
         onDirectory: (path, handle) => watcher.watch(child(zone.key, path), handle),
         onUnreadable: (path) => this.noteUnreadable(child(zone.key, path)),
         onTooDeep: (path) => this.noteUnreadable(child(zone.key, path), true),
       })
-      looks.push({ zone, sighting, unread: unreadFiles(zone.key, sighting, this.host.at(zone.key)), isClosed })
+      looks.push({
+        zone,
+        sighting,
+        unread: unreadFiles(zone.key, sighting, this.host.at(zone.key)),
+        isClosed,
+        loginFiles,
+      })
     }
     return looks
   }
@@ -316,6 +333,7 @@ export class Project {
     }
     for (const { zone, unread: files, isClosed } of looks)
       host = await this.databases.mend(host, { key: zone.key, path: zone.path, unread: files, isClosed })
+    host = this.noteLoginFiles(host, looks)
     if (host.id === this.host.id && layer === this.layer) return
     const id = store.saveTree(host)
     store.commit(
@@ -328,6 +346,22 @@ export class Project {
       const entry = host.at(key)
       if (entry?.type === 'file' && entry.stamp === UNREADABLE) this.noteUnreadable(key)
     }
+  }
+
+  /** A rule for the very file shows it as it is. */
+  private isNamedByRule(key: Key): boolean {
+    const path = pathOf(this.layout, key)
+    const rule = ruleAt(this.resolver.resolve(undefined, this.layout, this.host).rules, path)
+    return rule?.source !== DEFAULT && rule?.pattern.prefix === path
+  }
+
+  private noteLoginFiles(looked: Tree, looks: ZoneLook[]): Tree {
+    const files = new Map(looks.flatMap(({ loginFiles }) => [...loginFiles]))
+    const host = withLoginFiles(this.store, looked, files)
+    const { loginFiles: known = [] } = this.rulebook.findings
+    const loginFiles = [...new Set([...known, ...files.keys()])].filter((key) => hasPlaceholders(host.at(key)))
+    if (loginFiles.join('\0') !== known.join('\0')) this.rulebook.update({ loginFiles })
+    return host
   }
 
   private noteUnreadable(key: Key, isTooDeep = false): void {

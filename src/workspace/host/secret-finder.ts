@@ -1,14 +1,15 @@
 // Finds a project's secret files while the host is looked at, before any of them can be copied into the store.
+import { hash } from 'node:crypto'
 import { readdirSync, readFileSync } from 'node:fs'
 import { posix } from 'node:path'
 import { AT_FDCWD } from '../../linux/libc.ts'
 import { type Stat, statAt } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, below, child, isWithin, native, parentOf } from '../../model/paths.ts'
-import { holdsPrivateKey, isInDependencies, kindOfFile, LARGEST_KEY_FILE } from '../../policy/secret-files.ts'
+import { holdsSecret, isInDependencies, kindOfFile, LARGEST_KEY_FILE } from '../../policy/secret-files.ts'
 import { hashChunks } from '../../store/reading.ts'
 import { chunksOf } from '../../tree/content.ts'
-import { parseIndex } from '../../tree/git/index-file.ts'
+import { type Index, parseIndex } from '../../tree/git/index-file.ts'
 import type { Tree } from '../../tree/tree.ts'
 
 const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'EISDIR']
@@ -16,7 +17,7 @@ const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'EISDIR']
 const MOST_PATHS = 1000
 const MOST_IN_DIRECTORY = 100
 
-type Tracked = { has(path: BytePath): boolean }
+type Tracked = Index['paths']
 
 /** Serves one look. Its paths are relative to the project. */
 export class SecretFinder {
@@ -40,7 +41,7 @@ export class SecretFinder {
     const kind = kindOfFile(path)
     const isSmall = stats !== undefined && stats.size <= LARGEST_KEY_FILE
     if (!kind || (kind === 'unknown' && !isSmall) || (kind !== 'env' && this.isTracked(path))) return false
-    if (kind === 'unknown' && !holdsPrivateKey(this.read(path)?.toString('latin1') ?? '')) return false
+    if (kind === 'unknown' && !holdsSecret(path, this.read(path)?.toString('latin1') ?? '')) return false
     const written = this.delivered.at(path)
     const bytes = written?.type === 'file' && isSmall && written.size > 0 ? this.read(path) : undefined
     if (bytes && written?.type === 'file' && hashChunks(chunksOf(bytes)).content === written.content) return false
@@ -58,6 +59,14 @@ export class SecretFinder {
           if (!isWithin(child(this.root, name), path)) this.found.add(name)
       }
     }
+  }
+
+  /** Whether Git's index has this very text for the file, so that any command can read it from there. */
+  isCommitted(path: BytePath, text: BytePath): boolean {
+    const repository = this.repositoryOf(parentOf(path))
+    const [entry] = repository?.tracked.get(below(path, repository.top)) ?? []
+    const blob = Buffer.from(`blob ${text.length}\0${text}`, 'latin1')
+    return entry !== undefined && entry.id === hash(entry.id.length === 40 ? 'sha1' : 'sha256', blob)
   }
 
   /** Sorted, and few enough. */
@@ -89,7 +98,7 @@ export class SecretFinder {
       const pointer = /^gitdir: (.+)/.exec(this.read(dotGit)?.toString('latin1') ?? '')?.[1]?.trim()
       const gitDir = posix.resolve(this.root, directory, pointer ?? '.git')
       const index = tolerate(UNSEEN, () => readFileSync(native(child(gitDir, 'index'))))
-      repository = { top: directory, tracked: (index && parseIndex(index)?.paths) ?? new Set() }
+      repository = { top: directory, tracked: (index && parseIndex(index)?.paths) ?? new Map() }
     } else if (directory !== '') repository = this.repositoryOf(parentOf(directory))
     this.repositories.set(directory, repository)
     return repository

@@ -80,7 +80,9 @@ function remember(
       rules.some((other) => other.workspace === workspace.id && other.kind === kind)
     addRule({ project, workspace: isOwn ? workspace : undefined }, caller, { kind, subject, rule: wanted })
   }
-  if (host) add(op === 'sign' ? 'sshAgent' : 'host', op === 'sign' ? 'sshAgent' : host)
+  if (op === 'sign') add('sshAgent', 'sshAgent')
+  else if (op === 'push') add('push', 'push')
+  else if (host) add('host', host)
   for (const path of [...(forDirectory && directory ? [directory] : []), ...paths]) {
     const present = ruleFor(workspace, path)?.rule
     // Refusing a write must not take away the reading that was allowed.

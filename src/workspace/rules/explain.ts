@@ -1,12 +1,15 @@
 // Which rules are in force, and why.
+
 import { realpathSync } from 'node:fs'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, isWithin, native, toBytes } from '../../model/paths.ts'
 import type { Env } from '../../model/programs.ts'
+import { SWITCHES } from '../../model/rules.ts'
 import { formatEndpoint } from '../../policy/hosts.ts'
 import { DEFAULT, ruleAt } from '../../policy/paths.ts'
 import { escapePattern, parsePattern } from '../../policy/pattern.ts'
 import type { RuleInfo } from '../../protocol/api.ts'
+import { keyOf, pathOf } from '../../tree/layout.ts'
 import { judgeHost } from './connections.ts'
 import { isInPlan } from './home/entries.ts'
 import { hostOf, type Scope, subjectOf, withRealParents } from './subjects.ts'
@@ -19,12 +22,13 @@ export function listRules({ project, workspace }: Scope): RuleInfo[] {
   const closed = found.filter((path) =>
     [ruleAt(rules, path)].some((rule) => rule?.source === DEFAULT && rule.rule === 'ask' && rule.tier !== 'fallback'),
   )
+  const withLogins = (rulebook.findings.loginFiles ?? []).map((key) => pathOf(layout, key))
   const { subject, rule = 'web', source = DEFAULT } = { subject: 'default', ...policy.networkDefault }
   return [
     ...[...new Set(closed)].map(
       (path): RuleInfo => ({ kind: 'path', subject: subjectOf(rulebook.places, path), rule: 'ask', source: DEFAULT }),
     ),
-    ...redacted.map(
+    ...[...redacted, ...withLogins].map(
       (path): RuleInfo => ({
         kind: 'path',
         subject: subjectOf(rulebook.places, path),
@@ -35,7 +39,7 @@ export function listRules({ project, workspace }: Scope): RuleInfo[] {
     ...policy.files.map((setting): RuleInfo => ({ kind: 'path', ...setting })),
     { kind: 'host', subject, rule, source },
     ...policy.hosts.map((setting): RuleInfo => ({ kind: 'host', ...setting })),
-    { kind: 'sshAgent', ...policy.sshAgent },
+    ...SWITCHES.map((kind): RuleInfo => ({ kind, ...policy[kind] })),
   ]
 }
 
@@ -46,7 +50,7 @@ export function explainPath(
   followsLinks: boolean,
 ): RuleInfo & { target: string } {
   const { rulebook, resolver, layout, host } = project
-  const { rules, standIns, home } = resolver.resolve(workspace?.id, layout, host)
+  const { rules, redacted, home } = resolver.resolve(workspace?.id, layout, host)
   const { prefix } = parsePattern(
     /^~(\/|$)/.test(given) ? `~${escapePattern(given.slice(1))}` : escapePattern(given),
     rulebook.places,
@@ -57,7 +61,7 @@ export function explainPath(
   const target = subjectOf(rulebook.places, path)
   if (isWithin(path, toBytes(project.home)))
     return { kind: 'path', target, subject: 'PAWL_HOME', rule: 'hide', source: 'always' }
-  if (standIns.some((gate) => gate.path === path))
+  if (redacted.includes(path) || rulebook.findings.loginFiles?.includes(keyOf(layout, path)))
     return { kind: 'path', target, subject: target, rule: 'redact', source: DEFAULT }
   if (home && !home.isOpen && !ruleAt(rules, path) && !isInPlan(home, path))
     return { kind: 'path', target, subject: target, rule: 'hide', source: DEFAULT }

@@ -156,14 +156,14 @@ export class Rulebook {
       'pawl',
       POLICY_FILE,
     )
-    const [userText, text] = [
-      readPolicy(toBytes(userFile), userFile),
-      readPolicy(child(this.places.project, POLICY_FILE), POLICY_FILE),
-    ]
+    const userText = readPolicy(toBytes(userFile), userFile)
+    const parseUsers = (): Policy => parsePolicy(userText, DEFAULT_POLICY, userFile)
+    // What was trusted holds even if the project's file cannot be read.
+    if (!this.isCurrent) this.use(parsePolicy(this.stored.trusted ?? '', parseUsers()))
+    const text = readPolicy(child(this.places.project, POLICY_FILE), POLICY_FILE)
     if (this.isCurrent && userText === this.userText && text === this.text) return
-    const user = parsePolicy(userText, DEFAULT_POLICY, userFile)
+    const user = parseUsers()
     const trusted = parsePolicy(this.stored.trusted ?? '', user)
-    if (!this.isCurrent) this.use(trusted)
     const written = parsePolicy(text, user)
     this.untrusted = loosenings(trusted, written, this.places)
     this.use(this.untrusted.length > 0 ? tightened(trusted, written, this.places) : written)
@@ -203,12 +203,13 @@ export class Rulebook {
         .map(({ subject, rule, source }) => ({ subject, rule: rule as Rule, source }))
     const overlays = this.stored.overlays?.[workspace ?? 0] ?? []
     const written = overlays.reduce((beneath, text) => parsePolicy(text, beneath, OVERLAY), this.policy)
-    const { files, hosts, sshAgent } = written
+    const { files, hosts, sshAgent, push } = written
     const policy = {
       ...written,
       files: [...files, ...of<PathRule>('path')],
       hosts: [...hosts, ...of<Verdict>('host')],
       sshAgent: of<Verdict>('sshAgent').at(-1) ?? sshAgent,
+      push: of<Verdict>('push').at(-1) ?? push,
     }
     const made = {
       ...policy,

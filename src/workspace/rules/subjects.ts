@@ -45,7 +45,7 @@ export function hostOf(text: string): NonNullable<ReturnType<typeof parseHost>> 
 export function tidySubject({ project }: Scope, { kind, subject, rule }: RuleEdit): string {
   if (kind !== 'path' && rule && !VERDICTS.includes(rule as Verdict))
     throw new PawlError('invalid', `\`${rule}\` is a rule for paths`, { hint: `use one of ${VERDICTS.join(', ')}` })
-  if (kind !== 'path') return kind === 'host' ? formatEndpoint(hostOf(subject)) : 'sshAgent'
+  if (kind !== 'path') return kind === 'host' ? formatEndpoint(hostOf(subject)) : kind
   const problem = patternProblem(subject)
   if (problem) throw new PawlError('invalid', problem)
   const { places } = project.rulebook

@@ -3,7 +3,7 @@
 import { PawlError } from '../../model/errors.ts'
 import { child } from '../../model/paths.ts'
 import { isAtLeast } from '../../model/roles.ts'
-import type { PathRule, Verdict } from '../../model/rules.ts'
+import { type PathRule, SWITCHES, type Verdict } from '../../model/rules.ts'
 import { type RuleEdit, withRule } from '../../policy/editing.ts'
 import { couldLoosenHost, isLooserVerdict } from '../../policy/hosts.ts'
 import { couldLoosen, DEFAULT, placeRules } from '../../policy/paths.ts'
@@ -109,14 +109,14 @@ function isSameRule(
   if (rule.kind !== kind || rule.workspace !== workspace?.id) return false
   return kind === 'path'
     ? parsePattern(rule.subject, places).id === parsePattern(subject, places).id
-    : kind === 'sshAgent' || rule.subject === subject
+    : kind !== 'host' || rule.subject === subject
 }
 
 function checkTightens({ project, workspace }: Scope, { kind, subject, rule }: RuleEdit, save: boolean): void {
   const { places } = project.rulebook
   const policy = project.rulebook.policyFor(workspace?.id)
   const loosens = (): boolean => {
-    if (kind === 'sshAgent') return isLooserVerdict(rule as Verdict, policy.sshAgent.rule)
+    if (kind !== 'path' && kind !== 'host') return isLooserVerdict(rule as Verdict, policy[kind].rule)
     if (kind === 'host') return couldLoosenHost(policy, { subject, rule: rule as Verdict, source: '' })
     const rules = [
       ...placeRules(policy.files, places),
@@ -139,8 +139,8 @@ function saveRule({ project, workspace }: Scope, edit: RuleEdit): void {
   // Saving must not slip in whatever else the file has that was never trusted.
   rulebook.checkTrusted()
   const text = withRule(rulebook.text, edit, rulebook.places)
-  const count = ({ files, hosts, sshAgent }: Policy): number =>
-    files.length + hosts.length + Number(sshAgent.source !== DEFAULT)
+  const count = (policy: Policy): number =>
+    policy.files.length + policy.hosts.length + SWITCHES.filter((name) => policy[name].source !== DEFAULT).length
   if (count(parsePolicy(text)) === count(parsePolicy(rulebook.text)) && !edit.rule)
     throw new PawlError('not-found', `${POLICY_FILE} has no rule for ${edit.subject}`, {
       hint: 'list the rules with `pawl rule ls`',
