@@ -152,7 +152,7 @@ test('restore names a deletion that a new skip keeps it from taking, and does no
 test('apply never writes through a symlink that the workspace made', () => {
   const box = new Playground(`${REPOSITORY}; mkdir ~/private; echo secret > ~/private/alpha`)
   box.inside('rm -r lib; ln -s ~/private lib')
-  box.ok('apply')
+  box.ok('apply', 'lib')
   box.inside('rm lib; mkdir lib; echo overwritten > lib/alpha')
   box.ok('apply')
   box.ok('restore', '0')

@@ -72,17 +72,22 @@ export async function makeCommit(request: CommitRequest): Promise<MadeCommit> {
   const hidden = await hiddenFiles(request)
   const scratch = store.path('tmp', randomUUID())
   mkdirSync(native(scratch))
+  const [project, gitDir] = [toText(layout.project), toText(pathOf(layout, layout.gitDir))]
+  const indexOf = (name: string): string => `${toText(child(scratch, name))}.index`
+  // What needs no files runs in the real project, since signing and fetching start programs that may have relative names.
+  const atHome = (name: string): Git => gitIn(project, env, { GIT_DIR: gitDir, GIT_INDEX_FILE: indexOf(name) })
   const gitAt = async (name: string, commit: string | undefined, files: Tree): Promise<Git> => {
     await materialize(store, scratch, creation(name, directory(files.subtree(PROJECT))))
     const workTree = toText(child(scratch, name))
     const location = {
-      GIT_DIR: toText(pathOf(layout, layout.gitDir)),
+      GIT_DIR: gitDir,
       GIT_WORK_TREE: workTree,
-      GIT_INDEX_FILE: `${workTree}.index`,
+      GIT_INDEX_FILE: indexOf(name),
+      // A partial clone must not fetch from a directory that has the workspace's scripts.
+      ...(['result', 'checked'].includes(name) && { GIT_NO_LAZY_FETCH: '1' }),
     }
-    const git = gitIn(workTree, env, location)
-    await git(['read-tree', commit ?? '--empty'])
-    return git
+    await atHome(name)(['read-tree', commit ?? '--empty'])
+    return gitIn(workTree, env, location, project)
   }
   try {
     const changed = listChanges(base, head)
@@ -140,20 +145,21 @@ export async function makeCommit(request: CommitRequest): Promise<MadeCommit> {
     })
     await git(['update-index', '--add', '--replace', '-z', '--stdin'], { input: listOf(keys.filter(isFile)) })
     await stage(git, hidden.staged)
-    const tree = (await git(['write-tree'])).trim()
-    const before = await git(parent ? ['rev-parse', `${parent}^{tree}`] : ['mktree'])
+    const writer = atHome('result')
+    const tree = (await writer(['write-tree'])).trim()
+    const before = await writer(parent ? ['rev-parse', `${parent}^{tree}`] : ['mktree'])
     const mixed = own.conflicts.map((conflict) => conflict.key).filter(isFile)
     if (tree === before.trim() && parent === origin) return { mixed, ignored, unlike: [] }
 
-    const sign = (await git(['config', '--type=bool', 'commit.gpgsign'], { accept: [1] })).trim() === 'true'
+    const sign = (await writer(['config', '--type=bool', 'commit.gpgsign'], { accept: [1] })).trim() === 'true'
     const args = ['commit-tree', tree, ...(parent ? ['-p', parent] : []), ...(sign ? ['-S'] : [])]
-    const id = (await git(args, { input: Buffer.from(`${message.trimEnd()}\n`) })).trim()
+    const id = (await writer(args, { input: Buffer.from(`${message.trimEnd()}\n`) })).trim()
 
     const read = checked.filter(counts)
     if (read.length === 0) return { commit: { id, tree }, mixed, ignored, unlike: [] }
     const asChecked = await gitAt('checked', id, graft(Tree.empty, head, [...settings, ...read]))
     await asChecked(['update-index', '--add', '--replace', '-z', '--stdin'], { input: listOf(read) })
-    const unlike = linesOf(await asChecked(['diff-index', '--cached', '--name-only', '-z', id]), '\0')
+    const unlike = linesOf(await atHome('checked')(['diff-index', '--cached', '--name-only', '-z', id]), '\0')
     return { commit: { id, tree }, mixed, ignored, unlike: unlike.map((path) => child(PROJECT, path)) }
   } finally {
     await removeTree(scratch)

@@ -1,5 +1,7 @@
 import { spawn } from 'node:child_process'
+import { isAbsolute } from 'node:path'
 import { PawlError } from '../model/errors.ts'
+import { toText } from '../model/paths.ts'
 
 export interface GitOptions {
   input?: Buffer | string
@@ -19,18 +21,35 @@ export type Git = (args: string[], options?: GitOptions) => Promise<string>
 const LOCATION =
   /^GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|COMMON_DIR|NAMESPACE|PREFIX)$/
 
-export function gitIn(cwd: string, env: NodeJS.ProcessEnv, location: NodeJS.ProcessEnv): Git {
+/** Hooks and monitors may be files of the project, which a workspace could have written. */
+const INERT = ['core.hooksPath=/dev/null', 'core.fsmonitor=false', 'core.splitIndex=false', 'core.sparseCheckout=false']
+/** These commands start no hook and no filter, so the config need not be read for them. */
+const PLAIN = /^(config|cat-file|rev-list|rev-parse|pack-objects|for-each-ref|ls-tree|check-ref-format)$/
+/** These filters look at the file in the work tree, and run nothing from there. */
+const NEEDS_WORK_TREE = /^git[- ](lfs|annex) [\w %-]+$/
+
+export interface ConfigEntry {
+  name: string
+  value: string
+}
+
+/** If `cwd` holds a workspace's files, pass the real `project`. The user's filters then start there. */
+export function gitIn(cwd: string, env: NodeJS.ProcessEnv, location: NodeJS.ProcessEnv, project?: string): Git {
   const inherited = Object.fromEntries(Object.entries(env).filter(([name]) => !LOCATION.test(name)))
-  // Hooks and monitors may be files of the project, which a workspace could have written.
-  const inert = [
-    'core.hooksPath=/dev/null',
-    'core.fsmonitor=false',
-    'core.splitIndex=false',
-    'core.sparseCheckout=false',
-  ]
-  return (args, { input = '', stdin, stdout, accept = [], hooks } = {}) =>
-    new Promise((resolve, reject) => {
-      const child = spawn('git', [...(hooks ? [] : inert).flatMap((setting) => ['-c', setting]), ...args], {
+  // A relative entry would find programs among the workspace's files.
+  if (inherited.PATH) inherited.PATH = inherited.PATH.split(':').filter(isAbsolute).join(':') || undefined
+  let overrides: Promise<string[]> | undefined
+  const git: Git = async (args, options = {}) => {
+    if (options.hooks) return run([], args, options)
+    if (PLAIN.test(args[0] ?? '')) return run(INERT, args, options)
+    overrides ??= git(['config', '-z', '--get-regexp', '^(hook|filter)\\.'], { accept: [1] }).then((listing) =>
+      configEntries(listing).flatMap((entry) => overrideFor(entry, project)),
+    )
+    return run([...INERT, ...(await overrides)], args, options)
+  }
+  const run = (settings: string[], args: string[], { input = '', stdin, stdout, accept = [] }: GitOptions) =>
+    new Promise<string>((resolve, reject) => {
+      const child = spawn('git', [...settings.flatMap((setting) => ['-c', setting]), ...args], {
         cwd,
         env: { ...inherited, GIT_TERMINAL_PROMPT: '0', GIT_NO_REPLACE_OBJECTS: '1', ...location },
         stdio: [stdin ?? 'pipe', stdout ?? 'pipe', 'pipe'],
@@ -48,6 +67,37 @@ export function gitIn(cwd: string, env: NodeJS.ProcessEnv, location: NodeJS.Proc
         else reject(new PawlError('refused', `git ${args[0]} failed: ${Buffer.concat(errors).toString().trim()}`))
       })
     })
+  return git
+}
+
+/** Turns off a hook that is set in config, which `core.hooksPath` does not, or moves a filter to the real project. */
+function overrideFor({ name, value }: ConfigEntry, project: string | undefined): string[] {
+  const [key, command] = [toText(name), toText(value)]
+  const isHook = /^hook\..*\.event$/.test(key)
+  const isFilter = /^filter\..*\.(clean|smudge|process)$/.test(key) && project !== undefined
+  if (!isHook && !isFilter) return []
+  if (key.includes('=') || Buffer.from(key).toString('latin1') !== name) {
+    throw new PawlError(
+      'unsupported',
+      `cannot keep Git from running ${JSON.stringify(key)} among a workspace's files`,
+      {
+        hint: 'give it a name in UTF-8 and without `=` in your Git config',
+      },
+    )
+  }
+  if (isHook) return [key.replace(/event$/, 'enabled=false')]
+  if (command === '' || NEEDS_WORK_TREE.test(command)) return [`${key}=${command}`]
+  // Git expands `%` in the command of a clean or smudge filter.
+  const path = (project ?? '').replaceAll("'", "'\\''").replaceAll('%', key.endsWith('.process') ? '%' : '%%')
+  return [`${key}=cd '${path}' || exit; export GIT_WORK_TREE="$PWD"; ${command}`]
+}
+
+/** Reads what `git config -z` lists. */
+export function configEntries(listing: string): ConfigEntry[] {
+  return linesOf(listing, '\0').map((entry) => {
+    const [name = '', ...lines] = entry.split('\n')
+    return { name, value: lines.join('\n') }
+  })
 }
 
 export function linesOf(output: string, separator = '\n'): string[] {

@@ -1,10 +1,13 @@
 // Which of a workspace's pending changes may go to the host, before pawl has looked at the host.
 import { describe } from '../evidence/describe.ts'
+import { PawlError } from '../model/errors.ts'
 import type { Notice } from '../protocol/api.ts'
 import { withHostCheckout } from '../record/checkout/sparse.ts'
+import { keysOf, listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { type HeldBack, offerChanges } from '../tree/offer.ts'
-import type { Key, Tree } from '../tree/tree.ts'
+import { type Key, same, type Tree } from '../tree/tree.ts'
+import { withoutAutorun } from './autorun/hold.ts'
 import { doubtfulDeletions } from './capturing/sources.ts'
 import { unstoredIn, unstoredKeys, whyUnstored } from './capturing/unstored.ts'
 import { acceptIt, awaitingReview, withoutFiles } from './memory/verdicts.ts'
@@ -25,12 +28,50 @@ export async function offerPending(workspace: Workspace, named: Key[], env: Node
   const { store, layout } = workspace
   const { base } = workspace.state
   const { head, notices } = await withHostCheckout({ store, layout, base, head: workspace.state.head, env })
+  // A repository or a settings file that the user has just made may name one of the changed files.
+  if (head.digest !== base.digest) await workspace.project.refresh()
+  const offer = await offerFrom(workspace, head, named, env)
+  return { ...offer, notices: [...notices, ...offer.notices] }
+}
+
+/** What a plain apply would hold back until it is named. */
+export async function heldUntilNamed(workspace: Workspace): Promise<HeldBack[]> {
+  if (!workspace.project.isHosted) return []
+  const { heldBack } = await offerFrom(workspace, workspace.state.head, [], process.env)
+  return heldBack.filter(({ isFinal }) => !isFinal)
+}
+
+/** Refuses if merging with the host's own edits or renames has made a change into one that the host would run. */
+export async function checkMerged(
+  workspace: Workspace,
+  { host, offered, merged }: Record<'host' | 'offered' | 'merged', Tree>,
+  named: Key[],
+  env: NodeJS.ProcessEnv,
+): Promise<void> {
+  if (host.digest === workspace.state.base.digest) return
+  const blended = listChanges(host, merged)
+    .flatMap(keysOf)
+    .filter((key) => !same(merged.at(key), offered.at(key)))
+  const [first] = (await withoutAutorun(workspace, [host, graft(host, merged, blended)], named, env)).heldBack
+  if (!first) return
+  const message = `cannot apply: merged with your own changes, this alters ${listed(workspace, [first.key])}, and ${first.reason}. Nothing was changed.`
+  throw new PawlError('refused', message, {
+    hint: `run \`pawl sync${workspace.flag}\`, and look at the result with \`pawl diff${workspace.flag}\``,
+  })
+}
+
+async function offerFrom(workspace: Workspace, head: Tree, named: Key[], env: NodeJS.ProcessEnv): Promise<Offer> {
+  const { store, layout } = workspace
+  const { base } = workspace.state
+  const notices: Notice[] = []
   const closed = closedBetween(workspace, base, head)
   const unaccepted = awaitingReview(workspace)
   const stored = graft(head, base, [...closed, ...unstoredKeys(workspace)])
   const doubtful = doubtfulDeletions(workspace, base, stored, named)
   const allowed = withoutFiles(graft(stored, base, doubtful), base, unaccepted)
-  const { tree, heldBack } = offerChanges({ blobs: store, layout, base, head: allowed, named })
+  const offered = offerChanges({ blobs: store, layout, base, head: allowed, named })
+  const { tree, heldBack: autorun } = await withoutAutorun(workspace, [base, offered.tree], named, env)
+  const heldBack = [...offered.heldBack, ...autorun]
 
   const barred = [
     ...closed.map((key) => ({ key, reason: `a rule closes it; ${OPEN_IT}` })),
@@ -41,7 +82,15 @@ export async function offerPending(workspace: Workspace, named: Key[], env: Node
   for (const key of doubtful.filter(within(named)))
     heldBack.push({ key, reason: 'it was deleted, but may have been moved to a file that cannot be stored' })
 
-  if (unaccepted.length > 0 && describe(store, layout, base, tree).git.some(({ refs }) => refs.length > 0)) {
+  const movesRefs = (): boolean => describe(store, layout, base, tree).git.some(({ refs }) => refs.length > 0)
+  if (autorun.length > 0 && movesRefs()) {
+    const keys = autorun.map(({ key }) => key)
+    notices.push({
+      message: `commits made in the workspace are applied as they are, even if they change ${listed(workspace, keys)}`,
+      hint: `\`git stash\`, \`git restore\` or a checkout would write that version, so read it first with \`pawl diff${workspace.flag}\``,
+    })
+  }
+  if (unaccepted.length > 0 && movesRefs()) {
     const notes = unaccepted.map(({ key }) => key)
     notices.push({
       message: `commits made in the workspace are applied as they are, even if they hold ${listed(workspace, notes)}`,

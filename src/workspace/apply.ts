@@ -11,7 +11,7 @@ import type { Conflict } from '../tree/merge-types.ts'
 import type { HeldBack } from '../tree/offer.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { same, type Tree } from '../tree/tree.ts'
-import { offerPending } from './apply-offer.ts'
+import { checkMerged, offerPending } from './apply-offer.ts'
 import { type Conditions, insistOn } from './approvals.ts'
 import { refreshBase } from './history/host-line.ts'
 import { projectOf } from './history/zones.ts'
@@ -57,7 +57,8 @@ async function applyPending(workspace: Workspace, caller: Caller, options: Apply
   }
   if (named.some(isOutside) && (caller.role !== 'admin' || caller.isScoped))
     throw new PawlError('forbidden', 'only an admin can apply to a path outside the project')
-  const offer = await offerPending(workspace, named, caller.host ?? process.env)
+  const env = caller.host ?? process.env
+  const offer = await offerPending(workspace, named, env)
   notices.push(...offer.notices)
   if (named.length === 0 && !workspace.log.started(options.parent ?? 0)?.session)
     notices.push(...leftOutside(workspace))
@@ -94,6 +95,7 @@ async function applyPending(workspace: Workspace, caller: Caller, options: Apply
     const hint = `${remedy}, name the paths to apply, or let the workspace win with --force`
     throw conflictError(workspace, 'apply', conflicts, 'also changed outside the workspace', hint)
   }
+  await checkMerged(workspace, { host, offered, merged: merged.tree }, named, env)
   notices.push(...parkedNotices(merged.parked))
   const written = withinDefaultAcls(layout, host, merged.tree)
   if (options.dryRun) return { ...describe(store, layout, host, written), heldBack, notices }

@@ -7,12 +7,14 @@ import type { Committed } from '../protocol/api.ts'
 import { makeCommit } from '../record/commit.ts'
 import { type Git, gitIn, linesOf } from '../record/git.ts'
 import { transferObjects } from '../record/objects.ts'
-import { commonDirOf } from '../tree/git/directory.ts'
+import { graft } from '../tree/draft.ts'
+import { commonDirOf, isInGit } from '../tree/git/directory.ts'
 import { positionOf } from '../tree/git/refs.ts'
-import { pathOf } from '../tree/layout.ts'
+import { OUTSIDE, pathOf } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { Tree } from '../tree/tree.ts'
 import { type Conditions, insistOn } from './approvals.ts'
+import { withoutAutorun } from './autorun/hold.ts'
 import { unstoredNotices } from './capturing/unstored.ts'
 import { filesReadBy } from './checks/results.ts'
 import { needsProject } from './host/no-project.ts'
@@ -98,6 +100,13 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
     notices.push({
       message: `the checks read what is not in the commit: ${listed(workspace, made.unlike)}`,
       hint: 'these are, or have, uncommitted changes of your own; the report says so',
+    })
+  const { heldBack } = await withoutAutorun(workspace, [base, graft(head, base, [OUTSIDE])], [], env)
+  const risky = heldBack.map(({ key }) => key).filter((key) => !isInGit(key) && !made.ignored.includes(key))
+  if (risky.length > 0)
+    notices.push({
+      message: `the commit changes ${listed(workspace, risky)}, which apply would hold back`,
+      hint: `read that with \`pawl diff${workspace.flag}\` before you check the branch out`,
     })
 
   const earlier = workspace.log

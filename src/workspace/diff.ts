@@ -4,16 +4,20 @@ import { only } from '../evidence/log.ts'
 import { netChange, unexpired } from '../evidence/steps.ts'
 import { PawlError } from '../model/errors.ts'
 import { addressError } from '../model/hints.ts'
-import { below, isWithin } from '../model/paths.ts'
+import { below, isWithin, parentOf } from '../model/paths.ts'
 import type { Change, FilePair } from '../protocol/api.ts'
-import { listChanges, type TreeChange } from '../tree/changes.ts'
+import { keysOf, listChanges, type TreeChange } from '../tree/changes.ts'
+import { gitFileChanges } from '../tree/git/changes.ts'
+import { isInGit } from '../tree/git/directory.ts'
 import { ignoredIn } from '../tree/ignore.ts'
 import { isOutside, PROJECT, pathOf, shownKey } from '../tree/layout.ts'
 import { MAX_TEXT_BYTES } from '../tree/lines.ts'
+import type { HeldBack } from '../tree/offer.ts'
 import { takeChanges } from '../tree/partial.ts'
-import { formatPatch } from '../tree/patch.ts'
+import { formatPatch, quote } from '../tree/patch.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Entry, type Key, Tree } from '../tree/tree.ts'
+import { heldUntilNamed } from './apply-offer.ts'
 import { openCheckpoint } from './checkpoints.ts'
 import { findStep } from './inspect.ts'
 import { catchUp } from './lifecycle.ts'
@@ -39,6 +43,16 @@ export interface DiffQuery {
   insideOnly?: boolean | undefined
   /** For reading: without ignored files, unless they are named, and without the contents of binary ones. */
   brief?: boolean | undefined
+}
+
+/** `heldBack` says why a plain apply would leave the change pending. */
+type Marked<T> = T & { heldBack?: string | undefined }
+
+interface Selection {
+  changes: Marked<TreeChange>[]
+  /** What is held back and is no file, such as a deleted ref. */
+  others: HeldBack[]
+  omitted: number
 }
 
 /**
@@ -76,24 +90,30 @@ export function acrossWorkspaces<T>(
 
 /** `omitted` counts the ignored files that a brief patch leaves out. */
 export async function patch(workspace: Workspace, query: DiffQuery): Promise<{ bytes: Buffer; omitted: number }> {
-  const { changes, omitted } = await select(workspace, query)
+  const { changes, others, omitted } = await select(workspace, query)
   const nameOf = (key: Key): string => shownKey(workspace.layout, key).replace(/^\//, '')
-  const parts: Buffer[] = []
+  const note = (key: Key, reason: string): string =>
+    `# held back: ${quote(shownKey(workspace.layout, key))}: ${reason}\n`
+  const parts = others.map(({ key, reason }) => Buffer.from(note(key, reason), 'latin1'))
   let room = query.most ?? Number.POSITIVE_INFINITY
-  for (const { key, from = key, before, after } of changes) {
+  for (const { key, from = key, before, after, heldBack } of changes) {
     if (room < 0) break
-    const part = formatPatch(workspace.store, { from: nameOf(from), to: nameOf(key), before, after }, !query.brief)
+    let part = formatPatch(workspace.store, { from: nameOf(from), to: nameOf(key), before, after }, !query.brief)
+    // `git apply` refuses a patch with a path in `.git`, and skips comments.
+    if (isInGit(key) && !query.brief && !query.paths?.length) part = part.replace(/[^\n]*\n/g, '# $&')
+    if (heldBack) part = note(key, heldBack) + part
     parts.push(Buffer.from(part, 'latin1'))
     room -= part.length
   }
   return { bytes: Buffer.concat(parts), omitted }
 }
 
-export async function changesIn(workspace: Workspace, query: DiffQuery): Promise<Change[]> {
-  return (await select(workspace, query)).changes.map((change) => toChange(workspace.layout, change))
+export async function changesIn(workspace: Workspace, query: DiffQuery): Promise<Marked<Change>[]> {
+  const { changes } = await select(workspace, query)
+  return changes.map((change) => ({ ...toChange(workspace.layout, change), heldBack: change.heldBack }))
 }
 
-export async function filePairs(workspace: Workspace, query: DiffQuery): Promise<FilePair[]> {
+export async function filePairs(workspace: Workspace, query: DiffQuery): Promise<Marked<FilePair>[]> {
   const encode = (entry: Entry | undefined): string | undefined => {
     if (entry?.type !== 'file')
       return entry?.type === 'link' ? Buffer.from(entry.target, 'latin1').toString('base64') : undefined
@@ -102,14 +122,15 @@ export async function filePairs(workspace: Workspace, query: DiffQuery): Promise
     ).toString('base64')
   }
   const { changes } = await select(workspace, query)
-  return changes.map(({ key, before, after }) => ({
+  return changes.map(({ key, before, after, heldBack }) => ({
     path: shown(workspace.layout, key),
     before: encode(before),
     after: encode(after),
+    heldBack,
   }))
 }
 
-async function select(workspace: Workspace, query: DiffQuery): Promise<{ changes: TreeChange[]; omitted: number }> {
+async function select(workspace: Workspace, query: DiffQuery): Promise<Selection> {
   const { store, layout } = workspace
   const [before, last] = await ends(workspace, query)
   const whole = withoutReads(store, before, sparingClosed(workspace, before, last))
@@ -124,13 +145,20 @@ async function select(workspace: Workspace, query: DiffQuery): Promise<{ changes
   const isPending = !(query.from ?? query.to ?? query.step)
   const isVeiled = (sides: (Entry | undefined)[]): boolean =>
     isPending ? sides.every((side) => !side || isPlaceholder(side)) : sides.some(isPlaceholder)
-  const all = listChanges(before, after).filter(
-    (change) => (keys.length > 0 || inProject(change)) && !isVeiled([change.before, change.after]),
-  )
-  if (!query.brief || keys.some((key) => key !== PROJECT)) return { changes: all, omitted: 0 }
+  const held = isPending && !query.base ? await heldUntilNamed(workspace) : []
+  const reasons = new Map(held.map(({ key, reason }) => [key, reason]))
+  const reasonAt = (key: Key): string | undefined => (key ? (reasons.get(key) ?? reasonAt(parentOf(key))) : undefined)
+  const isNamed = (key: Key): boolean => keys.some((chosen) => isInGit(`${chosen}/`) && isWithin(key, chosen))
+  const inGit = gitFileChanges(store, before, whole, (key) => isNamed(key) || (reasons.has(key) && within(keys)(key)))
+  const all = [...listChanges(before, after).filter((change) => keys.length > 0 || inProject(change)), ...inGit]
+    .filter((change) => !isVeiled([change.before, change.after]))
+    .map((change) => ({ ...change, heldBack: keysOf(change).map(reasonAt).findLast(Boolean) }))
+  const shownKeys = new Set(inGit.map(({ key }) => key))
+  const others = held.filter(({ key }) => isInGit(`${key}/`) && within(keys)(key) && !shownKeys.has(key))
+  if (!query.brief || keys.some((key) => key !== PROJECT)) return { changes: all, others, omitted: 0 }
   const isIgnored = ignoredIn(store, layout, after)
-  const changes = all.filter(({ key }) => isOutside(key) || !isIgnored(below(key, PROJECT)))
-  return { changes, omitted: all.length - changes.length }
+  const changes = all.filter(({ key, heldBack }) => heldBack || isOutside(key) || !isIgnored(below(key, PROJECT)))
+  return { changes, others, omitted: all.length - changes.length }
 }
 
 async function ends(workspace: Workspace, { from, to, step, foreign, base }: DiffQuery): Promise<[Tree, Tree]> {

@@ -121,13 +121,18 @@ async function checkOut(sides: Sides, gitDir: Key, index: Index, paths: BytePath
   const shown = [...index.paths].map(([path, entries]) => [path, entries.map((each) => withSkip(each, false))] as const)
   return withObjects(sides, gitDir, [], async (scratch) => {
     writeFileSync(native(child(scratch.gitDir, 'index')), formatIndex({ ...index, paths: new Map(shown) }))
-    const git = gitIn(toText(scratch.workTree), env, {
-      GIT_DIR: toText(pathOf(layout, gitDir)),
-      GIT_WORK_TREE: toText(scratch.workTree),
-      GIT_INDEX_FILE: toText(child(scratch.gitDir, 'index')),
-      GIT_OBJECT_DIRECTORY: toText(child(scratch.gitDir, 'objects')),
-      GIT_NO_LAZY_FETCH: '1',
-    })
+    const git = gitIn(
+      toText(scratch.workTree),
+      env,
+      {
+        GIT_DIR: toText(pathOf(layout, gitDir)),
+        GIT_WORK_TREE: toText(scratch.workTree),
+        GIT_INDEX_FILE: toText(child(scratch.gitDir, 'index')),
+        GIT_OBJECT_DIRECTORY: toText(child(scratch.gitDir, 'objects')),
+        GIT_NO_LAZY_FETCH: '1',
+      },
+      toText(layout.project),
+    )
     await git(['checkout-index', '-z', '--stdin'], { input: paths.map((path) => `${path}\0`).join('') })
     return Beneath.with(scratch.workTree, (files) => paths.map((path) => [path, entryAt(store, files.at(path))]))
   })
