@@ -1,4 +1,5 @@
 import { PawlError } from '../model/errors.ts'
+import type { Notice } from '../protocol/api.ts'
 import { anyChange } from '../tree/changes.ts'
 import { topDifferences } from '../tree/diff.ts'
 import { graft } from '../tree/draft.ts'
@@ -6,9 +7,10 @@ import { positionOf } from '../tree/git/refs.ts'
 import { isOutside } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { same, Tree } from '../tree/tree.ts'
+import { withoutAutorun } from './autorun/hold.ts'
 import { substituteLost } from './host/linked.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
-import { conflictError } from './merging.ts'
+import { conflictError, listed } from './merging.ts'
 import type { Transaction } from './transaction.ts'
 import { land } from './view.ts'
 import type { Workspace } from './workspace.ts'
@@ -58,13 +60,26 @@ export function undoOnHost(
       { blobs: workspace.store, objects: 'union' },
     ).tree
     const earlier = applies.map(([, to]) => to)
-    const notices = [...(lost?.notices ?? [])]
+    const notices = [...(lost?.notices ?? []), ...(await autorunNotices(workspace, host, reverted))]
     const commit = async (): Promise<void> => {
       notices.push(...(await writeHost(workspace, transaction, [host, reverted], source, earlier)))
     }
     const landed = await land(workspace, transaction, { showing, commit })
     return [...notices, ...landed]
   })
+}
+
+/** An undo brings back what the host had. An older version of a script may be from before a hook named it. */
+async function autorunNotices(workspace: Workspace, host: Tree, reverted: Tree): Promise<Notice[]> {
+  const { heldBack } = await withoutAutorun(workspace, [host, reverted], [], process.env)
+  const keys = heldBack.map(({ key }) => key).filter((key) => reverted.at(key))
+  if (keys.length === 0) return []
+  return [
+    {
+      message: `this brought back an earlier version of ${listed(workspace, keys)}, which apply would hold back`,
+      hint: 'read it before you next use Git, an agent or an editor here',
+    },
+  ]
 }
 
 function switchedSince({ store, layout }: Workspace, from: Tree, host: Tree, to: Tree): string | undefined {

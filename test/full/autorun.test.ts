@@ -46,6 +46,7 @@ test('hooks are held back wherever config or a link puts them, until they are na
   expect(held('tools')).toEqual(['tools/linked', 'tools/lint'])
   expect(held('tools/lint')).toEqual([])
   expect(box.host(`git commit -q --allow-empty -m more < /dev/null; ${TRACE}`)).toBe('ran\n')
+  expect(box.pawl('undo').stderr).toContain('earlier version of tools/lint')
 })
 
 test('included config, and the scripts that config names, are held back', () => {
@@ -98,18 +99,22 @@ test("agents' and editors' commands are held back with their scripts, and harmle
   const hook = (command) => JSON.stringify({ hooks: { Stop: [{ hooks: [{ type: 'command', command }] }] } })
   const { box, write, held } = playground(`mkdir .claude ~/.claude conf; echo '{}' > conf/mcp; ln -s conf/mcp .mcp.json
     echo '${hook('python3 "$CLAUDE_PROJECT_DIR"/.claude/hooks/stop.py')}' > .claude/settings.json; script .claude/hooks/stop.py
-    echo '${hook('./tools/mine')}' > ~/.claude/settings.json; echo '. ./env.sh' > .envrc; git add .envrc`)
-  write(`evil .claude/hooks/json.py tools/mine env.sh .opencode/plugins/a.js; mkdir -p .vscode web/.claude node_modules/a/.claude zed
+    echo '${hook('./tools/mine')}' > ~/.claude/settings.json; echo '. ./env.sh' > .envrc; git add .envrc
+    mkdir -p ~/.config/direnv; echo 'whitelist.prefix = ["~/app"]' > ~/.config/direnv/direnv.toml
+    echo 'questions: {notify: sh notify}' > pawl.yaml; pawl trust`)
+  write(`evil notify .envrc .claude/hooks/json.py tools/mine env.sh .opencode/plugins/a.js; mkdir -p .vscode web/.claude node_modules/a/.claude zed
     echo '{"model": "x"}' > .claude/settings.json; echo '{"editor.tabSize": 2, /* why */}' > .vscode/settings.json
     echo '${hook('x')}' | tee web/.claude/settings.local.json > node_modules/a/.claude/settings.json
     echo '{"mcpServers": {"a": {"command": "x"}}}' > conf/mcp; echo '{' > .vscode/tasks.json; ln -s zed .zed`)
   expect(held()).toEqual([
     '.claude/hooks/json.py',
+    '.envrc',
     '.opencode/plugins/a.js',
     '.vscode/tasks.json',
     '.zed',
     'conf/mcp',
     'env.sh',
+    'notify',
     'tools/mine',
     'web/.claude/settings.local.json',
   ])

@@ -21,7 +21,7 @@ export interface SettingsRules {
 
 export interface Source {
   tool: string
-  /** Globs, relative to a directory that the tool is opened in. Only the first and the last part may be patterns. */
+  /** Globs, relative to a directory that the tool is opened in. `**` takes every file below whose name ends with what follows. */
   files: string[]
   /** Where the user's own settings are, relative to the home directory. */
   home?: string[]
@@ -66,6 +66,12 @@ export const SOURCES: Source[] = [
     tool: 'Claude Code',
     files: ['.claude/agents/**.md', '.claude/commands/**.md', '.claude/skills/**.md'],
     rules: { grants: /^(hooks|mcpServers|allowed-tools|permissionMode)(\.|$)/, limits: /^disallowedTools$/ },
+  },
+  {
+    // A skill's directory can be a plugin.
+    tool: 'Claude Code',
+    files: ['hooks', 'plugin', 'monitors', '.lsp'].map((name) => `.claude/skills/**${name}.json`),
+    rules: { grants: /^(hooks|mcpServers|lspServers)(\.|$)/ },
   },
   { tool: 'an agent', files: ['.mcp.json'], rules: EVERYTHING },
   {
@@ -153,7 +159,7 @@ export const SOURCES: Source[] = [
       grants:
         /^(env|env_\w+|dotenv|hooks|watch_files|plugins|settings|\w*alias)(\.|$)|^tools\..*\.(postinstall|path|url)$/,
       harmless: /^tasks\./,
-      values: /\{[{%][\s\S]*\bexec\b|^path:/,
+      values: /\bexec\s*\(|^path:/,
     },
   },
   {

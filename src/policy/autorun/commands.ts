@@ -14,6 +14,7 @@ const HOME = /\$HOME\b|\$\{(env:HOME|HOME|userHome)\}/g
 /** Such as `$CLAUDE_PROJECT_DIR`, `${workspaceFolder}` or `$(dirname "$0")`, where a path goes on after it. */
 const DIRECTORY = /(\$\w+|\$\{[^{}]*\}|\{\{[^{}]*\}\}|\$\((?:[^()]|\([^()]*\))*\)|`[^`\n]*`)(?="?\/)/g
 const WORD = /(?:"[^"]*"|'[^']*'|\\.|[^\s"'<>=])+/g
+const CD = /\bcd +([\w./"'-]+)/g
 const IMPORT = /\b(?:from|import|require)\s*\(?\s*["'](\.\.?\/[^"'\n]+)["']/g
 const PACKAGE_SCRIPT = /\b(?:npm|pnpm|yarn|bun)(?: +-\S+)*(?: +run(?:-script)?)?(?: +-\S+)* +([\w:.-]+)/g
 
@@ -23,7 +24,13 @@ export function filesNamedBy(text: string): Named[] {
   const imports = [...code.matchAll(IMPORT)].flatMap(([, path = '']) =>
     ['', '.js', '.ts', '/index.js'].map((ending) => ({ path: path + ending, isInterpreted: true })),
   )
-  return [...inCommands(commands), ...imports]
+  const named = inCommands(commands)
+  const entered = new Set([...commands.matchAll(CD)].map(([, directory = '']) => unquoted(directory)))
+  const relative = named.filter(({ path }) => !/^[/~]/.test(path))
+  const moved = [...entered].flatMap((directory) =>
+    relative.map((file) => ({ ...file, path: `${directory}/${file.path}` })),
+  )
+  return [...named, ...moved, ...imports]
 }
 
 /** The names of the scripts in `package.json` that a command runs, as in `npm run lint`. */

@@ -102,6 +102,7 @@ test.each<[string, string[]]>([
   ['python3 "$CLAUDE_PROJECT_DIR"/tools/a.py --fix', ['./tools/a.py']],
   ['. "$(dirname -- "$0")/lib/common"', ['./lib/common']],
   ['bash -c "node \'my tools/a.js\'"', ['my tools/a.js']],
+  ['cd web && sh lint', ['web/lint']],
   ['uv run --quiet hook.py', ['hook.py']],
   ['python -m tools.lint', ['tools/lint.py']],
 ])('%s interprets %j', (command, paths) => {

@@ -1,4 +1,5 @@
 // Finds the commands and permissions in a tool's settings file, and says whether a change adds any.
+import { hash } from 'node:crypto'
 import { getNodeValue, type ParseError, parseTree } from 'jsonc-parser'
 import { parse as parseToml } from 'smol-toml'
 import { parse as parseYaml } from 'yaml'
@@ -14,6 +15,7 @@ interface Setting {
 
 type Table = Record<string, unknown>
 
+const LONGEST_NAME = 1000
 /** The items of these lists are the words of one command, so removing one alters it. */
 const WORD_LIST = /(command|args|arguments|notify)$/i
 /** Under these names a value says what to run, and not, for example, which files to run it on. */
@@ -70,7 +72,7 @@ export function parseSettings(file: string, text: string): unknown {
 }
 
 function parseFrontMatter(text: string): unknown {
-  const matter = /^\s*---.*\r?\n([\s\S]*?)^---/m.exec(/^\s*---/.test(text) ? text : '')?.[1] ?? ''
+  const matter = /^\s*---[ \t]*\r?(\n[\s\S]*?)\n---/.exec(text)?.[1] ?? ''
   // Agents accept a description with a colon in it, which YAML does not.
   const prose = /^(description|argument-hint): *[^\s|>"'&].*$/gm
   return parseYaml(matter.replace(prose, ''), { merge: true, logLevel: 'error' }) ?? {}
@@ -82,7 +84,7 @@ function settingsIn(rules: SettingsRules, file: string, text: string): Setting[]
   try {
     return split(rules.tasks === undefined ? document : withAutomaticTasks(document, rules.tasks.split('.')), '', '')
   } catch (error) {
-    // A YAML alias can make a list that contains itself.
+    // It is nested without end, as when a YAML alias makes a list that contains itself.
     if (error instanceof RangeError) return undefined
     throw error
   }
@@ -90,13 +92,14 @@ function settingsIn(rules: SettingsRules, file: string, text: string): Setting[]
 
 /** `context` has what qualifies the settings below, such as the matcher of a group of hooks. */
 function split(value: unknown, name: string, context: string, isItem = false): Setting[] {
+  if (name.length > LONGEST_NAME) throw new RangeError('the name of a setting is too long')
   if (Array.isArray(value) && !(WORD_LIST.test(name) && !value.some(isTable)))
     return value.flatMap((item) => split(item, name, context, true))
   const isCommand = isTable(value) && name !== '' && ['command', 'url', 'httpUrl'].some((key) => isWords(value[key]))
   if (!isTable(value) || isCommand) return [{ name, value, id: canonical([name, context, value]) }]
   const entries = Object.entries(value)
   const plain = entries.filter(([, each]) => typeof each !== 'object')
-  const inner = isItem ? context + canonical(Object.fromEntries(plain)) : context
+  const inner = isItem ? hash('sha256', canonical([context, Object.fromEntries(plain)])) : context
   return entries.flatMap(([key, each]) => split(each, name ? `${name}.${key}` : key, inner))
 }
 

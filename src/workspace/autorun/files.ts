@@ -16,7 +16,7 @@ export interface Resolved {
 }
 
 /** No settings file or script is larger. */
-export const LARGEST_BYTES = 4 * MiB
+export const LARGEST_BYTES = MiB
 const MOST_LINKS = 40
 /** What the user cannot read, the user's programs cannot run. */
 const UNREADABLE = [...VANISHED, 'EACCES', 'EPERM', 'ELOOP', 'ENAMETOOLONG', 'EINVAL', 'ERR_INVALID_ARG_VALUE']

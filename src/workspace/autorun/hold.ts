@@ -1,5 +1,5 @@
 // Holds back the changes that the host would run by itself, and the symlinks that would open the home directory.
-import { type BytePath, below, child, isWithin, nameOf, parentOf, segments } from '../../model/paths.ts'
+import { type BytePath, below, child, isWithin, nameOf, parentOf, segments, toBytes } from '../../model/paths.ts'
 import { whyRisky } from '../../policy/autorun/settings.ts'
 import { unlessGone } from '../../tree/content.ts'
 import { compare, type Difference } from '../../tree/diff.ts'
@@ -68,6 +68,9 @@ export async function withoutAutorun(
     }
     return after?.type === 'dir' && !isInGit(`${key}/`) && nameOf(key) !== '.git'
   })
+  const { secrets, questions } = project.policy
+  for (const command of [questions.notify, ...secrets.flatMap(({ command, revoke }) => [command, revoke])])
+    if (command) list.addCommand(toBytes(command), 'pawl', layout.project)
   const hooked = await discover(list, directories, env)
 
   for (const directory of directories) judgeNewRepository(review, directory, hooked.includes(directory))
