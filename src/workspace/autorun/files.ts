@@ -23,6 +23,7 @@ const UNREADABLE = [...VANISHED, 'EACCES', 'EPERM', 'ELOOP', 'ENAMETOOLONG', 'EI
 
 export class HostFiles {
   private readonly seen = new Map<BytePath, Found | undefined>()
+  private readonly resolved = new Map<BytePath, Resolved>()
   private readonly listed = new Map<BytePath, BytePath[]>()
 
   /** The path's directory must be a real one. */
@@ -32,7 +33,9 @@ export class HostFiles {
   }
 
   resolve(path: BytePath): Resolved {
-    return resolveIn(this.at, path)
+    const resolved = this.resolved.get(path) ?? resolveIn(this.at, path)
+    this.resolved.set(path, resolved)
+    return resolved
   }
 
   exists(path: BytePath): boolean {

@@ -74,20 +74,26 @@ export async function withoutAutorun(
   const hooked = await discover(list, directories, env)
 
   for (const directory of directories) judgeNewRepository(review, directory, hooked.includes(directory))
-  for (const watched of list.watched) judge(review, watched)
+  // Most paths on the way to a watched one are shared by many.
+  const differences = new Map<BytePath, Difference>()
+  const sides = (path: BytePath): Difference => {
+    const known = differences.get(path)
+    if (known) return known
+    const key = keyOf(layout, path)
+    const difference = { key, before: base.at(key), after: offered.at(key) }
+    differences.set(path, difference)
+    return difference
+  }
+  for (const watched of list.watched) judge(review, watched, sides)
   for (const key of links) judgeLink(review, key, list.home)
   const isTopmost = (key: Key): boolean => key === '' || (!held.has(parentOf(key)) && isTopmost(parentOf(key)))
   const heldBack = [...held].filter(([key]) => isTopmost(key)).map(([key, reason]) => ({ key, reason }))
   return { tree: withoutKeys(offered, base, heldBack), heldBack }
 }
 
-function judge(review: Review, watched: Watched): void {
-  const { workspace, base, offered, hold } = review
+function judge(review: Review, watched: Watched, sides: (path: BytePath) => Difference): void {
+  const { hold } = review
   const { tool, kind, includes, isFlat, real, route } = watched
-  const sides = (path: BytePath): Difference => {
-    const key = keyOf(workspace.layout, path)
-    return { key, before: base.at(key), after: offered.at(key) }
-  }
   const changed = route.map(sides).filter(({ before, after }) => !same(before, after))
   if (changed.length === 0 || (!includes && isInert(review, watched))) return
   const isGit = kind === 'hook' || kind === 'config'

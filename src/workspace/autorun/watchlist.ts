@@ -39,14 +39,21 @@ export class Watchlist {
   readonly project: BytePath
   readonly home: BytePath
   /** The names that a directory has on the host, or would have after the apply. */
-  readonly namesIn: (directory: BytePath) => BytePath[]
+  private readonly listNames: (directory: BytePath) => BytePath[]
+  private readonly listed = new Map<BytePath, BytePath[]>()
   private readonly done = new Set<string>()
 
-  constructor(files: HostFiles, places: { project: BytePath; home: BytePath }, namesIn: Watchlist['namesIn']) {
+  constructor(files: HostFiles, places: { project: BytePath; home: BytePath }, listNames: Watchlist['listNames']) {
     this.files = files
     this.project = places.project
     this.home = places.home
-    this.namesIn = namesIn
+    this.listNames = listNames
+  }
+
+  namesIn(directory: BytePath): BytePath[] {
+    const names = this.listed.get(directory) ?? this.listNames(directory)
+    this.listed.set(directory, names)
+    return names
   }
 
   /** Gives the files that the host has there now. */
