@@ -15,6 +15,8 @@ export interface Change {
   fromBase64?: string
   /** Another step wrote it in the same interval. */
   shared?: true
+  /** In a diff of what is pending: why a plain apply would leave it behind. */
+  heldBack?: string | undefined
 }
 
 /** What happened inside one Git directory. */
@@ -298,6 +300,7 @@ export interface FilePair {
   path: string
   before?: string | undefined
   after?: string | undefined
+  heldBack?: string | undefined
 }
 
 export interface ProcessInfo {

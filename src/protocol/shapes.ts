@@ -23,6 +23,7 @@ export const notices = z.array(named('Notice', { message: text, hint: maybeText 
 export const changes = z.array(
   named('Change', {
     ...{ path: text, pathBase64: maybeText, from: maybeText, fromBase64: maybeText, shared: maybeTrue },
+    heldBack: maybeText,
     kind: z.enum(['added', 'modified', 'deleted', 'renamed']),
   }),
 )

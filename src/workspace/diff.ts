@@ -45,11 +45,8 @@ export interface DiffQuery {
   brief?: boolean | undefined
 }
 
-/** `heldBack` says why a plain apply would leave the change pending. */
-type Marked<T> = T & { heldBack?: string | undefined }
-
 interface Selection {
-  changes: Marked<TreeChange>[]
+  changes: (TreeChange & Pick<Change, 'heldBack'>)[]
   /** What is held back and is no file, such as a deleted ref. */
   others: HeldBack[]
   omitted: number
@@ -108,12 +105,12 @@ export async function patch(workspace: Workspace, query: DiffQuery): Promise<{ b
   return { bytes: Buffer.concat(parts), omitted }
 }
 
-export async function changesIn(workspace: Workspace, query: DiffQuery): Promise<Marked<Change>[]> {
+export async function changesIn(workspace: Workspace, query: DiffQuery): Promise<Change[]> {
   const { changes } = await select(workspace, query)
   return changes.map((change) => ({ ...toChange(workspace.layout, change), heldBack: change.heldBack }))
 }
 
-export async function filePairs(workspace: Workspace, query: DiffQuery): Promise<Marked<FilePair>[]> {
+export async function filePairs(workspace: Workspace, query: DiffQuery): Promise<FilePair[]> {
   const encode = (entry: Entry | undefined): string | undefined => {
     if (entry?.type !== 'file')
       return entry?.type === 'link' ? Buffer.from(entry.target, 'latin1').toString('base64') : undefined

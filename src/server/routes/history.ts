@@ -73,7 +73,9 @@ export const historyRoutes = [
       ...{ from: reference, to: reference, step: text.optional(), paths, brief: flag },
     }),
     raw: 'bytes',
-    output: shapes.changes.or(z.array(z.object({ path: text, before: text.optional(), after: text.optional() }))),
+    output: shapes.changes.or(
+      z.array(z.object({ path: text, before: text.optional(), after: text.optional(), heldBack: text.optional() })),
+    ),
     handle(call) {
       const { registry, workspace, response, identity } = call
       const input = { ...call.input, insideOnly: identity.role === 'viewer' }
