@@ -19,7 +19,7 @@ describe('what is shown', () => {
       '~/opt/suite/data/part': 'linked\n',
       '~/opt/suite/.env': SECRET,
       '~/opt/notes': SECRET,
-      '~/dotfiles/bin/script': '#!/bin/sh\necho script\n',
+      '~/dotfiles/bin/own': '#!/bin/sh\necho own\n',
       '~/dotfiles/private': SECRET,
       '~/.local/share/mail/inbox': SECRET,
     })
@@ -27,7 +27,7 @@ describe('what is shown', () => {
       'chmod -R +x ~/.tool/bin ~/opt/suite/bin ~/dotfiles/bin; mkdir ~/.local/bin; ln -s ~/opt/suite/bin/linked ~/.local/bin',
     )
     box.env.PATH += ['.tool/bin', '.local/bin', 'dotfiles/bin', '.'].map((path) => `:${box.home}/${path}`).join('')
-    expect(box.inside('dotted; linked; script')).toBe('dotted\nlinked\nscript\n')
+    expect(box.inside('dotted; linked; own')).toBe('dotted\nlinked\nown\n')
     expect(denials(box)).toEqual([])
     expect(readable(box)).toEqual([])
   })

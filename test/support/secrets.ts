@@ -3,6 +3,8 @@ import { mkdirSync, writeFileSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
 
 export const SECRET = 'dummy7secret4value9012'
+/** Matches it, and does not put it into the command line that pawl records. */
+export const SECRET_PATTERN = 'dummy7.ecret4'
 export const PRIVATE_KEY = `-----BEGIN PRIVATE KEY-----\n${SECRET}\n-----END PRIVATE KEY-----\n`
 
 /** Writes files on the host. A path is below `~`, or relative to the project. */
@@ -18,7 +20,7 @@ export function plant(box, files) {
 
 /** The files in which a command finds the secret: among those that were planted, and anywhere in the home directory. */
 export function readable(box, ...flags) {
-  const search = `grep -Rls ${SECRET} -- "$@" || true; grep -rls ${SECRET} ~ || true`
+  const search = `grep -Rls ${SECRET_PATTERN} -- "$@" || true; grep -rls ${SECRET_PATTERN} ~ || true`
   const found = box.ok('run', ...flags, '--', 'sh', '-c', search, 'sh', ...box.planted).split('\n')
   return [...new Set(found.filter(Boolean).map((path) => path.replace(`${box.project}/`, '')))].sort()
 }
