@@ -64,7 +64,8 @@ test('a mount below the home directory is still seen and protected', () => {
   const { stdout } = withOwnMounts(
     box,
     'mount -t tmpfs none ~/drive',
-    `echo host > ~/drive/file; pawl run -q sh -ec 'cat ~/drive/file; echo agent | tee ~/docs/new > ~/drive/file'
+    `echo host > ~/drive/file; pawl rule allow ~/drive; pawl rule allow ~/docs
+    pawl run -q sh -ec 'cat ~/drive/file; echo agent | tee ~/new ~/docs/new > ~/drive/file'
     cat ~/drive/file; ls ~/docs; pawl run -q cat ~/drive/file; pawl doctor | grep -c 'warning.*submounts' || :`,
   )
   expect(stdout).toBe(`host\nhost\nagent\n${isRoot ? 0 : 1}\n`)

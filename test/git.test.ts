@@ -108,7 +108,7 @@ test('a commit in a submodule arrives, from the superproject and from the submod
 })
 
 test('a submodule that the workspace adds works on the host', () => {
-  const box = new Playground(`${REPOSITORY}; git clone -q . ../library`)
+  const box = new Playground(`${REPOSITORY}; git clone -q . ../library`).showing('~/library')
   box.inside('git submodule -q add ../library sub; git commit -qm sub')
   box.ok('apply')
   expect(box.host(`${STATE}; cd sub; ${STATE}`)).toBe('sub\nfirst\nfirst\n')

@@ -38,7 +38,9 @@ test('/var/tmp is held back, and /dev/shm is private', () => {
 })
 
 test('changes in the home directory are undone, survive gc, and apply only when named', () => {
-  const box = new Playground(`${REPOSITORY}; mkdir -p ~/docs/old; echo keep > ~/docs/old/note; echo rc > ~/.rc`)
+  const box = new Playground(
+    `${REPOSITORY}; mkdir -p ~/docs/old; echo keep > ~/docs/old/note; echo rc > ~/.rc`,
+  ).showing('~/docs', '~/.rc')
   box.inside('rm -r ~/docs; echo more >> ~/.rc')
   box.ok('undo')
   expect(box.inside('cat ~/docs/old/note ~/.rc')).toBe('keep\nrc\n')
@@ -55,7 +57,7 @@ test('changes in the home directory are undone, survive gc, and apply only when 
 })
 
 test('a file outside is applied only if the host still has the one that was replaced', async () => {
-  const box = new Playground(`${REPOSITORY}; seq 20 | tee ~/after > ~/during`)
+  const box = new Playground(`${REPOSITORY}; seq 20 | tee ~/after > ~/during`).showing('~/after', '~/during')
   const step = await box.pausedStep('sed -i s/^2$/agent/ ~/after ~/during')
   box.host('sed -i s/^19$/user/ ~/during')
   await step.finish()
@@ -65,8 +67,8 @@ test('a file outside is applied only if the host still has the one that was repl
   expect(box.host('cat ~/after ~/during | grep -c user')).toBe('2\n')
 })
 
-test('the home directory is live, also where a write to it was undone', () => {
-  const box = new Playground(`${REPOSITORY}; echo 1 > ~/.rc`)
+test('what is shown of the home directory is live, also where a write to it was undone', () => {
+  const box = new Playground(`${REPOSITORY}; echo 1 > ~/.rc`).showing('~/.rc', '~/.new')
   box.inside('echo agent > ~/.rc; test ! -e ~/.new')
   box.ok('undo')
   box.host('echo 2 > ~/.rc; echo 3 > ~/.new')
@@ -75,7 +77,7 @@ test('the home directory is live, also where a write to it was undone', () => {
 })
 
 test('a directory in the home that is renamed and made again is restored whole', () => {
-  const box = new Playground(`${REPOSITORY}; mkdir -p ~/d/e; echo 1 > ~/d/e/f; echo 2 > ~/d/g`)
+  const box = new Playground(`${REPOSITORY}; mkdir -p ~/d/e; echo 1 > ~/d/e/f; echo 2 > ~/d/g`).showing('~')
   const look = `cd ~/d; ${FINGERPRINT}`
   box.inside(`node -e "fs.renameSync(os.homedir() + '/d', os.homedir() + '/moved')"; mkdir ~/d`)
   expect(box.pending()).toEqual(['e/f', 'g'].map((path) => `renamed ${box.home}/d/${path} ${box.home}/moved/${path}`))

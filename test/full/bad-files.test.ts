@@ -123,7 +123,7 @@ test.each([1200, 2100])('of %i nested directories, 256 levels are stored and the
 })
 
 test('nested directories on the host are named, and apply never deletes what it has not seen of them', () => {
-  const box = new Playground(`${REPOSITORY}; ${nest(1200)}; cd ~; ${nest(1200)}`)
+  const box = new Playground(`${REPOSITORY}; ${nest(1200)}; cd ~; ${nest(1200)}`).showing('~/d')
   const { status, stderr } = box.pawl('run', 'sh', '-ec', 'echo x > work; find d -type f -exec cat {} +')
   expect(status, stderr).toBe(0)
   expect(stderr).toContain('nested more than 256 levels deep')

@@ -58,7 +58,7 @@ test('make, which only compares times, goes stale with its sources', () => {
 })
 
 test('a change outside the project, by the host or in the workspace, makes it stale', () => {
-  const box = new Playground(`${REPOSITORY}; echo one > ~/toolrc`)
+  const box = new Playground(`${REPOSITORY}; echo one > ~/toolrc`).showing('~/toolrc')
   check(box, 'tool', 'cat ~/toolrc')
   box.host('touch ~/toolrc')
   expect(standing(box).tool).toBe('fresh')

@@ -6,7 +6,7 @@ import { connected, sh } from '../support/sdk.ts'
 const edit = (line, text) => `sed -i '${line}s/.*/${text}/' numbers`
 
 test('a fork has a past world exactly, with what is outside the project, and outlives its parent', () => {
-  const box = new Playground(`${REPOSITORY}; echo old > ~/.rc`)
+  const box = new Playground(`${REPOSITORY}; echo old > ~/.rc`).showing('~/.rc')
   box.ok('create', 'main')
   box.inside(
     'mkdir -p cache/deep ~/.local/bin; ln -s ../lib cache/deep/link; echo tool > ~/.local/bin/tool; rm ~/.rc; git commit -qm more --allow-empty',
@@ -87,7 +87,7 @@ test('work is merged once, in either direction, and again after it was taken bac
 })
 
 test("a merge brings commits and deletions outside the project, and takes the host's changes for nobody's", () => {
-  const box = new Playground(`${REPOSITORY}; echo host > ~/.rc`)
+  const box = new Playground(`${REPOSITORY}; echo host > ~/.rc`).showing('~/.rc')
   box.ok('create', 'main')
   box.ok('fork', '-w', 'main', 'try')
   box.inside('sleep 600 &', '-w', 'main')
@@ -295,8 +295,8 @@ test('from the second workspace on a spare supervisor waits, is replaced if it d
   box.ok('run', '--new', 'second', 'true')
   await nextSpare()
   const [spare] = box.spares()
-  box.host('echo later > ~/made-after-the-spare')
-  expect(box.inside('cat ~/made-after-the-spare', '--new', 'third')).toBe('later\n')
+  box.host('mkdir ~/bin; echo later > ~/bin/made-after-the-spare')
+  expect(box.inside('cat ~/bin/made-after-the-spare', '--new', 'third')).toBe('later\n')
   expect(box.supervisors()).toContain(spare)
 
   await nextSpare()

@@ -142,7 +142,7 @@ test.each([['discard'], ['restore', '0']])(
 )
 
 test('a version outside the project that lost a conflict is not taken for merged', () => {
-  const box = parentAndFork(`${REPOSITORY}; echo host > ~/notes`)
+  const box = parentAndFork(`${REPOSITORY}; echo host > ~/notes`).showing('~/notes')
   for (const name of ['a', 'b']) box.inside(`echo ${name} > ~/notes; echo ${name} > ~/only-${name}`, '-w', name)
   expect(box.pawl('merge', '-w', 'a', 'b').stderr).toContain('the version of a stands')
   expect(box.fails(1, 'rm', 'b')).toMatch(/1 pending change.*notes/)

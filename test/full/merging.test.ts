@@ -43,7 +43,7 @@ test('writes to a database on both sides conflict, and naming one of its files t
 })
 
 test("outside the project, a database that was only read goes on following the host, and a write sees the host's log", () => {
-  const box = new Playground(`${REPOSITORY}; ${create('~/app.db')}; ${intoLog('~/app.db', 2)}`)
+  const box = new Playground(`${REPOSITORY}; ${create('~/app.db')}; ${intoLog('~/app.db', 2)}`).showing('~')
   expect(box.inside(rows('~/app.db'))).toBe('ok\n1,2\n')
   expect(box.pending()).toEqual([])
   box.host("sqlite3 ~/app.db 'insert into t values(3)'")

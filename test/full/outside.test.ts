@@ -19,12 +19,13 @@ test.each([[[]], [['--no-project']]])('with %j, /var/tmp is checkpointed, forked
   box.ok('rm', ...flags, 'side')
 })
 
-const BEFORE = 'mkdir ~/remade ~/gone; for name in edited deleted remade/old gone/old; do echo old > ~/$name; done'
-const WORK = `cd ~; mkdir made-dir; echo mine | tee made made-dir/mine > edited; rm -r deleted remade gone
+const BEFORE =
+  'mkdir -p ~/bin/remade ~/bin/gone; for name in edited deleted remade/old gone/old; do echo old > ~/bin/$name; done'
+const WORK = `cd ~/bin; mkdir made-dir; echo mine | tee made made-dir/mine > edited; rm -r deleted remade gone
   mkdir remade; echo mine > remade/mine; test ! -e deleted; test ! -e gone`
-const LATER = `cd ~; mkdir made-dir; for name in made made-dir/theirs edited deleted remade/theirs gone/theirs; do
+const LATER = `cd ~/bin; mkdir made-dir; for name in made made-dir/theirs edited deleted remade/theirs gone/theirs; do
   echo host > $name; done`
-const LOOK = 'cd ~; grep -r . made made-dir edited deleted remade gone | sort'
+const LOOK = 'cd ~/bin; grep -r . made made-dir edited deleted remade gone | sort'
 
 describe.each([['discard'], ['undo', '1'], ['restore', '0']])('%s', (...verb) => {
   test.each(['nothing', 'a process that keeps looking'])(
@@ -33,7 +34,7 @@ describe.each([['discard'], ['undo', '1'], ['restore', '0']])('%s', (...verb) =>
       const box = new Playground(`${REPOSITORY}; ${BEFORE}`)
       box.ok('create', 'job')
       box.inside(WORK, '-w', 'job')
-      const looking = 'while :; do for name in made made-dir deleted gone; do test -e ~/$name; done; done'
+      const looking = 'while :; do for name in made made-dir deleted gone; do test -e ~/bin/$name; done; done'
       if (running !== 'nothing') box.ok('run', '-w', 'job', '-d', 'sh', '-c', looking)
       box.host(LATER)
       box.ok(...verb, '-w', 'job')
@@ -42,14 +43,14 @@ describe.each([['discard'], ['undo', '1'], ['restore', '0']])('%s', (...verb) =>
       box.ok('checkpoint', '-w', 'job', 'scanned')
       expect(box.pending('-w', 'job')).toEqual([])
 
-      box.host('echo again >> ~/edited')
-      expect(box.inside('cat ~/edited', '-w', 'job')).toBe('host\nagain\n')
+      box.host('echo again >> ~/bin/edited')
+      expect(box.inside('cat ~/bin/edited', '-w', 'job')).toBe('host\nagain\n')
     },
   )
 })
 
 test("taking back a discard brings the workspace's files back over the host's", () => {
-  const box = new Playground()
+  const box = new Playground().showing('~')
   box.inside('echo mine > ~/made')
   box.host('echo host > ~/made')
   box.ok('discard')
@@ -58,7 +59,7 @@ test("taking back a discard brings the workspace's files back over the host's", 
 })
 
 test('an edit inside a directory that the workspace made and applied is undone to the applied file', () => {
-  const box = new Playground()
+  const box = new Playground().showing('~')
   box.ok('run', '-d', 'sleep', '600')
   box.inside('mkdir ~/notes; echo first > ~/notes/a')
   box.ok('apply', `${box.home}/notes`)
@@ -68,7 +69,7 @@ test('an edit inside a directory that the workspace made and applied is undone t
 })
 
 test('what a rule closes in an uncovered directory stays closed', () => {
-  const box = new Playground()
+  const box = new Playground().showing('~')
   box.inside('mkdir ~/.config; echo mine > ~/.config/mine')
   box.host('mkdir -p ~/.config/gcloud; echo secret > ~/.config/gcloud/key; echo host > ~/.config/theirs')
   box.ok('discard')

@@ -8,7 +8,7 @@ const INSTALL =
 const SERVER = `require('http').createServer((_, r) => r.end(require('fs').readFileSync('lib/beta'))).listen(process.env.PORT)`
 
 function withPolicy(policy) {
-  const box = new Playground(`${REPOSITORY}; echo "${SERVER}" > server.js`)
+  const box = new Playground(`${REPOSITORY}; echo "${SERVER}" > server.js`).showing('~/installer')
   const write = (settings) => writeFileSync(`${box.project}/pawl.yaml`, JSON.stringify(settings))
   write(policy)
   return { box, write, id: (...flags) => box.inside('cmp ~/tool cache/deps/id; cat cache/deps/id', ...flags) }

@@ -89,7 +89,7 @@ test('a workspace goes on in a clone: its files, history, names and ledger, and 
 test('closed files stay behind in every checkpoint and are listed, and so does what is outside the project', () => {
   const from = new Playground(
     `${REPOSITORY}; echo A=secret-1 > .env; echo secret-2 > late.key; echo secret-3 > ~/private`,
-  )
+  ).showing('~/private')
   const to = new Playground('echo A=mine > .env')
   const file = join(from.root, 'work.pawl')
   from.inside('printf "secret-%s" 4 > gone.key; echo more >> ~/private; echo open-$((5)) > open')
@@ -156,7 +156,7 @@ test('an export that is cut short or altered anywhere imports nothing, and a fai
 })
 
 test('no path in an export leads out of the workspace, by its name or through a symlink', () => {
-  const box = new Playground(`${REPOSITORY}; mkdir ~/victim; echo safe > ~/victim/file`)
+  const box = new Playground(`${REPOSITORY}; mkdir ~/victim; echo safe > ~/victim/file`).showing('~/victim')
   const [forge, victim] = [new Forgery(), join(box.home, 'victim')]
   const { file, link, directory, checkpoint } = forge
   const forged = (fields) => forge.write(join(box.root, 'forged.pawl'), fields)

@@ -64,6 +64,12 @@ export class Playground {
     return this.ok('run', ...flags, '--', 'sh', '-ec', script)
   }
 
+  /** Shows commands these parts of the home directory, or all of it. */
+  showing(...paths) {
+    for (const path of paths) this.ok('rule', 'allow', path)
+    return this
+  }
+
   /** Insists that a command in a workspace failed and printed nothing. A failure of pawl itself is no refusal. */
   refuses(command, ...flags) {
     expect(this.inside(`(${command}) 2> /dev/null || echo refused`, ...flags), command).toBe('refused\n')

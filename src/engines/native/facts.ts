@@ -1,12 +1,12 @@
 // What can be read about the machine without trying anything.
 import { existsSync, readFileSync } from 'node:fs'
-import { release } from 'node:os'
+import { homedir, release } from 'node:os'
 import { readMounts } from '../../linux/mount-table.ts'
 import { tolerate } from '../../model/errors.ts'
 import { innermost, isWithin, readable, toBytes } from '../../model/paths.ts'
 import { packagePath } from '../../model/programs.ts'
 import type { Facts } from './diagnose.ts'
-import { isPrivileged, writableDirectories } from './world.ts'
+import { isPrivileged, realDirectory, writableDirectories } from './world.ts'
 
 function setting(name: string): number | undefined {
   const text = tolerate(['ENOENT', 'EACCES'], () => readFileSync(`/proc/sys/${name}`, 'latin1'))
@@ -16,7 +16,8 @@ function setting(name: string): number | undefined {
 export function gatherFacts(home: string): Facts {
   const mounts = readMounts()
   const privileged = isPrivileged()
-  const roots = privileged ? [] : writableDirectories()
+  // The home directory is built from its parts, so a mount below it is harmless.
+  const roots = privileged ? [] : writableDirectories().filter((path) => path !== realDirectory(toBytes(homedir())))
   return {
     kernel: release(),
     privileged,
