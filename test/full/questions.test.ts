@@ -162,10 +162,10 @@ test('when the supervisor dies, so does what waited, and the next one has its ga
 test('Git stores an approved file whole, or fails if its size has changed since it looked', async () => {
   const box = new Playground(`${REPOSITORY}; echo canary > .env`)
   const watcher = await watchQuestions(box)
-  const add = 'git add .env; git show :.env; git update-index --force-remove .env'
+  const add = 'git add --force .env; git show :.env; git update-index --force-remove .env'
   expect((await watcher.answering(add, 'once')).stdout).toBe('canary\n')
   box.host('echo longer >> .env')
-  expect(await watcher.answering('git stash -uq', 'always')).toMatchObject({
+  expect(await watcher.answering('git stash --all -q', 'always')).toMatchObject({
     status: 1,
     stderr: expect.stringContaining('Stale'),
   })
