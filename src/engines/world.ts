@@ -19,8 +19,6 @@ export interface World {
   hidden: BytePath[]
   /** The home directory, where that is built from the entries that are shown. */
   builtHome?: BytePath | undefined
-  /** Some place where the host can make a socket is seen without an overlay. */
-  mayShowSockets: boolean
   recordReads: boolean
 }
 

@@ -33,6 +33,7 @@ export type Watching = 'writes' | 'reads' | 'looks'
 
 function program(watching: Watching): Instruction[] {
   const X32_ABI = 0x40000000
+  const AF_VSOCK = 40
   const WRITING = fs.O_WRONLY | fs.O_RDWR | fs.O_CREAT | fs.O_TRUNC
   const open = (flags: number): Instruction[] => [
     load(argument(flags)),
@@ -51,7 +52,7 @@ function program(watching: Watching): Instruction[] {
     ...onCall('statx', ...unlessOpen(2)),
     ...LOOKING_CALLS.flatMap((name) => onCall(name, NOTIFY)),
   ]
-  const { ENOSYS, EPERM } = os.errno
+  const { EAFNOSUPPORT, ENOSYS, EPERM } = os.errno
   // The tag lives in this limit, so it may be read but not set.
   const onlyIfNull = (offset: number): Instruction[] => [load(offset), ...unlessEqual(0, fail(EPERM))]
   const guardTag = (resource: number): Instruction[] => [
@@ -66,6 +67,8 @@ function program(watching: Watching): Instruction[] {
     load(NUMBER),
     ...ifAnyBit(X32_ABI, fail(ENOSYS)),
     ...onCall('io_uring_setup', fail(ENOSYS)),
+    // A network namespace does not confine vsock, which leads to the hypervisor and to other virtual machines.
+    ...onCall('socket', load(argument(0)), ...ifEqual(AF_VSOCK, fail(EAFNOSUPPORT)), ALLOW),
     ...onCall('openat', ...open(2)),
     ...onCall('open', ...open(1)),
     ...onCall('setrlimit', ...guardTag(0)),

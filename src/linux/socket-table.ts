@@ -1,7 +1,6 @@
 // What listens in the caller's network namespace.
 import { readFileSync } from 'node:fs'
 import { tolerate } from '../model/errors.ts'
-import type { BytePath } from '../model/paths.ts'
 
 function table(name: string): string {
   return tolerate(['ENOENT', 'EACCES'], () => readFileSync(`/proc/self/net/${name}`, 'latin1')) ?? ''
@@ -16,8 +15,4 @@ export function hasTcpListener(port: number): boolean {
 export function tcpListeners(): Map<string, number> {
   const rows = (table('tcp') + table('tcp6')).matchAll(/^ *\d+: \w+:(\w+) \w+:0000 0A (?:\S+ +){5}(\d+)/gm)
   return new Map(Array.from(rows, ([, port = '', inode]) => [`socket:[${inode}]`, Number.parseInt(port, 16)]))
-}
-
-export function unixSocketPaths(): BytePath[] {
-  return [...new Set(Array.from(table('unix').matchAll(/ \d+ (\/.*)$/gm), ([, path = '']) => path))]
 }

@@ -49,6 +49,7 @@ describe.each(['all', 'writes'])('with record: %s', (record) => {
 
   test('swapping the path during the call leaks nothing, and io_uring is not there', () => {
     const box = gated(record)
+    box.ok('rule', 'allow', '~/plain')
     box.host('cc -pthread -x c -o swapper -', { input: SWAPPER })
     expect(box.inside('cd; app/swapper')).toBe('1 0\n')
     expect(box.inside(`perl -e 'my $p = "\\0" x 120; syscall(425, 1, $p); print $!+0'`)).toBe('38')
@@ -72,9 +73,12 @@ describe.each(['all', 'writes'])('with record: %s', (record) => {
   })
 })
 
-test('a hard link that exists already stays open, and pawl says so', () => {
-  const box = new Playground('echo canary > ~/.netrc; ln ~/.netrc ~/twin')
-  expect(box.pawl('run', 'true').stderr).toMatch(/\.netrc has other hard links/)
+test('a hard link that exists already is closed in the project, and pawl warns of one elsewhere', () => {
+  const box = new Playground('echo canary | tee .env > ~/.netrc; ln .env twin; ln ~/.netrc ~/twin')
+  const { stderr } = box.pawl('run', 'true')
+  expect(stderr).toMatch(/\.netrc has hard links outside the project/)
+  expect(stderr).not.toContain('.env')
+  box.refuses('grep canary twin')
 })
 
 test("an editor's backup of a closed file is closed at the next step", () => {
@@ -141,6 +145,9 @@ test('share writes through and undo says so; hide works outside the project; a r
   expect(box.pawl('undo').stderr).toMatch(/wrote straight to the shared .*out; undo cannot/)
   expect(box.host('cat ~/out/file lib/alpha')).toBe('through\nalpha\n')
   box.ok('rule', 'unset', '~/diary')
+  expect(box.inside('ls ~')).toBe('app\ndiary\nout\n')
+  box.refuses('cat ~/diary/page')
+  box.ok('rule', 'allow', '~/diary')
   expect(box.inside('cat ~/diary/page')).toBe('canary\n')
   for (const subject of [box.root, `${box.root}/data/packs`])
     expect(box.fails(1, 'rule', 'share', subject)).toContain('PAWL_HOME')
@@ -162,16 +169,11 @@ test('a read-only home stays so from step to step, and a rule above the project 
   expect(box.inside('cat lib/alpha; cat ~/.gitconfig 2> /dev/null || echo refused')).toBe('alpha\nrefused\n')
 })
 
-test('outside the overlays, a write names the rule that adds one, and a socket gets a gate', async () => {
+test('outside the overlays, a write names the rule that adds one', async () => {
   const box = new Playground()
   // In a namespace of its own, any user has a writable place that no overlay covers.
   await ownNetwork(box, {})
   box.host('mount -n -t tmpfs none /mnt; mkdir /mnt/data')
-  await serve(
-    box,
-    "net.createServer((socket) => socket.end('host')).listen('/mnt/host.sock'); server = net.createServer()",
-  )
-  box.refuses(`node -e 'net.connect("/mnt/host.sock").pipe(process.stdout)'`)
   expect(box.pawl('run', 'touch', '/mnt/data/file').stderr).toMatch(
     /denied +create \/mnt\/data\/file by touch +→ pawl rule allow \/mnt\/data$/m,
   )
@@ -250,11 +252,13 @@ test('through any series of nested rules, the mounts alone allow just what the r
     ...fc.sample(fc.array(fc.nat(3), { minLength: 4, maxLength: 4 }), { seed: 3, numRuns: 25 }),
   ]
   for (const picks of series) {
-    const written = places.flatMap((place, at) => (rules[picks[at]] ? `"${place}": ${rules[picks[at]]}` : []))
+    // With no rule, the home directory is closed.
+    const chosen = places.map((place, at) => rules[picks[at]] ?? (place === '~' ? 'allow' : undefined))
+    const written = places.flatMap((place, at) => (chosen[at] ? `"${place}": ${chosen[at]}` : []))
     box.host(`echo 'files: { ${written.join(', ')} }' > pawl.yaml; pawl trust`)
     let inForce = 'allow'
     const expected = places.map((place, at) => {
-      inForce = rules[picks[at]] ?? (place === '.' ? 'allow' : inForce)
+      inForce = chosen[at] ?? (place === '.' ? 'allow' : inForce)
       return inForce
     })
     expect(box.inside(probe).trim().split('\n'), written.join()).toEqual(expected)

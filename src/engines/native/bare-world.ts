@@ -25,7 +25,6 @@ export function describeBareWorld(layout: Layout, home: BytePath, recordReads: b
     rebound: [],
     masked: [...[home, realDirectory(toBytes(homedir())) ?? home].filter(isShown), ...notForEveryone('/etc')],
     hidden: [],
-    mayShowSockets: true,
     recordReads,
   }
 }

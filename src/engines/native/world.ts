@@ -4,9 +4,8 @@ import { accessSync, constants, lstatSync, readdirSync, readFileSync, realpathSy
 import { homedir, tmpdir } from 'node:os'
 import { canAdministerSystem } from '../../linux/capabilities.ts'
 import { type Mount, readMounts } from '../../linux/mount-table.ts'
-import { unixSocketPaths } from '../../linux/socket-table.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
-import { type BytePath, child, innermost, isWithin, native, parentOf, toBytes } from '../../model/paths.ts'
+import { type BytePath, child, isWithin, native, parentOf, toBytes } from '../../model/paths.ts'
 import { keyOf, type Layout } from '../../tree/layout.ts'
 import type { Root, Wishes, World } from '../world.ts'
 
@@ -111,24 +110,9 @@ export function describeWorld(layout: Layout, pawlHome: BytePath, wishes: Wishes
     rebound,
     masked: [pawlHome],
     builtHome,
-    mayShowSockets:
-      !privileged || mounts.some(({ path, readOnly }) => !readOnly && path !== '/sys' && rebound.includes(path)),
     recordReads,
     hidden,
   }
-}
-
-/** The host's sockets that a workspace could connect to. One that is seen through an overlay refuses. */
-export function hostSockets({ roots, rebound, mayShowSockets }: World): BytePath[] {
-  const isCovered = (path: BytePath): boolean => {
-    const cover = innermost([...roots.map(({ target }) => target), ...REPLACED, RUN, ...rebound], (each) => each, path)
-    return cover !== undefined && !rebound.includes(cover)
-  }
-  if (!mayShowSockets) return []
-  return unixSocketPaths()
-    .filter((path) => !isCovered(path))
-    .flatMap((path) => tolerate(UNSEEN, () => realpathSync.native(native(path), 'latin1')) ?? [])
-    .filter((path) => !isCovered(path) && tolerate(UNSEEN, () => lstatSync(native(path)).isSocket()))
 }
 
 function isOwnWay(outer: BytePath, path: BytePath): boolean {

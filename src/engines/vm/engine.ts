@@ -79,7 +79,7 @@ export function guestWorld(layout: Layout, recordReads: boolean): World {
     ...layout.zones.map(({ path }) => over(path, false)),
   ]
   roots.sort((a, b) => a.target.length - b.target.length)
-  return { roots, rebound: [], masked: [], hidden: [], mayShowSockets: false, recordReads }
+  return { roots, rebound: [], masked: [], hidden: [], recordReads }
 }
 
 async function start(site: Site, disk: DiskRecord): Promise<Dial> {

@@ -37,6 +37,7 @@ import { INSIDE } from '../../protocol/home.ts'
 import type { MountPlan, Overlay } from '../../protocol/supervisor.ts'
 import { prepareHome } from '../home/home.ts'
 import type { BuiltHome } from '../home/overlays.ts'
+import { HostView, type Replica } from '../host/view.ts'
 
 const DEVICES = ['null', 'zero', 'full', 'random', 'urandom', 'tty']
 const DEVICE_LINKS = {
@@ -64,8 +65,9 @@ export interface World {
   namespaces: { host: number; open: number; gated: number; others: number[] }
   /** The root of `open`. */
   openRoot: number
-  /** The live overlays that could be mounted. */
+  /** The overlays over live directories that could be mounted, the read-only ones included. */
   live: BytePath[]
+  replicas: Replica[]
   home: BuiltHome | undefined
 }
 
@@ -75,6 +77,16 @@ export function buildWorld(plan: MountPlan, namespaces: Namespaces): World {
   isolateThread()
   const host = namespaces.fork()
   const live: BytePath[] = []
+  const targets = plan.overlays.map(({ target }) => target)
+  const view = new HostView([
+    '/dev',
+    '/proc',
+    '/run',
+    ...(keepsVarTmp(plan) ? [] : ['/var/tmp']),
+    ...plan.rebound,
+    ...targets,
+    ...plan.masked,
+  ])
   const ofHome = plan.overlays.find(({ target }) => target === plan.home?.path)
   const home = plan.home && ofHome && prepareHome(plan.home, ofHome)
   const mountLayers = (overlay: Overlay, at: BytePath): void => {
@@ -85,19 +97,19 @@ export function buildWorld(plan: MountPlan, namespaces: Namespaces): World {
       if (overlay.live) live.push(overlay.target)
     } catch (error) {
       if (!overlay.optional) throw error
-      bindReadOnly(overlay.target, at)
+      view.show(overlay.target, at)
     }
   }
   const root = plan.overlays.find((overlay) => overlay.target === '/')
   if (root) mountLayers(root, stage)
-  else if (plan.system) mountSystem(plan.system, plan.overlays, stage)
-  else bindReadOnly('/', stage)
+  else if (plan.system) mountSystem(plan.system, plan.overlays, stage, view)
+  else view.show('/', stage)
 
   const mounts: [BytePath, (at: BytePath) => void][] = [
     ['/dev', mountDevices],
     ['/run', mountRun],
     ['/var/tmp', (at) => keepsVarTmp(plan) || mountFilesystem('tmpfs', at, 'mode=1777')],
-    ...plan.rebound.map((path): (typeof mounts)[number] => [path, (at) => bindReadOnly(path, at)]),
+    ...plan.rebound.map((path): (typeof mounts)[number] => [path, (at) => view.show(path, at)]),
     ...plan.overlays
       .filter((overlay) => overlay !== root)
       .map((overlay): (typeof mounts)[number] => [overlay.target, (at) => mountLayers(overlay, at)]),
@@ -120,7 +132,15 @@ export function buildWorld(plan: MountPlan, namespaces: Namespaces): World {
   const [open, openRoot] = [namespaces.current(), openDirectory('/')]
   namespaces.enter(gated)
   makeReadOnly(INSIDE.directory)
-  return { init, lifeline, namespaces: { host, open, gated, others: namespaces.others() }, openRoot, live, home }
+  return {
+    init,
+    lifeline,
+    namespaces: { host, open, gated, others: namespaces.others() },
+    openRoot,
+    live: [...live, ...view.overlays],
+    replicas: view.replicas,
+    home,
+  }
 }
 
 /** A plan that was stored before /var/tmp was checkpointed may have no overlay there. */
@@ -137,7 +157,7 @@ function mountAt({ stage, overlays }: MountPlan, path: BytePath, mount: (at: Byt
 }
 
 /** An empty, read-only root, with places for the overlays and with these paths of the host. */
-function mountSystem(paths: BytePath[], overlays: Overlay[], at: BytePath): void {
+function mountSystem(paths: BytePath[], overlays: Overlay[], at: BytePath, view: HostView): void {
   mountFilesystem('tmpfs', at, 'mode=755,size=1m')
   const made = ['/dev', '/proc', '/run', '/var/tmp', ...overlays.map(({ target }) => target), ...paths.map(parentOf)]
   for (const path of made) mkdirSync(native(at + path), { recursive: true, mode: 0o755 })
@@ -147,12 +167,12 @@ function mountSystem(paths: BytePath[], overlays: Overlay[], at: BytePath): void
     if (target) symlinkSync(native(target), native(at + path))
     else if (statSync(native(path)).isDirectory()) mkdirSync(native(at + path))
     else writeFileSync(native(at + path), '')
-    if (!target) bind(path, at + path)
+    if (!target) view.show(path, at + path)
   }
   makeReadOnly(at)
 }
 
-/** The host's has its sockets, which a read-only mount would not close. */
+/** The host's holds the state of its own services, and a workspace's servers need a place for theirs. */
 function mountRun(at: BytePath): void {
   mountInMemory(at, '755', Math.min(RUN_BYTES, totalmem() * MEMORY_SHARE))
   mkdirSync(native(`${at}/user/${process.getuid?.()}`), { recursive: true, mode: 0o700 })

@@ -12,7 +12,7 @@ import type { BytePath } from '../../model/paths.ts'
 import type { Outcome } from '../../protocol/api.ts'
 import { OTHERS_SERVER } from '../../protocol/effects.ts'
 import type { Asker, FileAccess, Grant, MountPlan, Tag } from '../../protocol/supervisor.ts'
-import { Gates } from '../gates/gates.ts'
+import { ReplicaGates } from '../host/replica-gates.ts'
 import type { WritingThread } from '../in-flight.ts'
 import type { World } from '../keeper/world.ts'
 import { announce } from '../thread.ts'
@@ -51,7 +51,7 @@ export type Resolution = { call: number } & (
 
 export class Dispatcher {
   readonly recorder = new Recorder()
-  readonly gates: Gates
+  readonly gates: ReplicaGates
   readonly enclosure = new Enclosure()
   readonly doomed = new Set<Tag>()
   /** Steps whose first process is pawl's own job-control shell. */
@@ -62,6 +62,8 @@ export class Dispatcher {
   holding = false
   private readonly callers = new Callers((caller) => this.interpreter.expectArguments(caller))
   private readonly connections = new Connections()
+  /** The step that was started last. */
+  private started: Tag | undefined
   private readonly usual: Listener
   private pair: ListenerPair | undefined
   /** The one whose call is being answered. */
@@ -82,7 +84,7 @@ export class Dispatcher {
 
   constructor({ plan, world, listener }: Attachment) {
     const root: BytePath = `/proc/${world.init}/root`
-    this.gates = new Gates(world, plan)
+    this.gates = new ReplicaGates(world, plan)
     this.usual = new Listener(listener)
     this.listener = this.usual
     this.recorder.onWrite = (tag) => this.tellOfWrite(tag)
@@ -220,7 +222,7 @@ export class Dispatcher {
     }
     if (intent.action === 'exec' && caller.launched) {
       this.forgetPaths()
-      if (!this.tryToEnclose(caller)) return constants.errno.EPERM
+      if (!this.tryToPrepare(caller)) return constants.errno.EPERM
     }
     const isOwn = caller.launched && this.wrapped.has(caller.tag)
     const ruling = isOwn ? undefined : this.interpret(caller, intent)
@@ -238,8 +240,10 @@ export class Dispatcher {
     announce<TracerEvent>({ type: 'wrote', tag })
   }
 
-  private tryToEnclose({ process }: Caller): boolean {
+  private tryToPrepare({ process, tag }: Caller): boolean {
     try {
+      if (tag !== this.started) this.gates.catchUp()
+      this.started = tag
       this.enclosure.admit(process)
       return true
     } catch (error) {

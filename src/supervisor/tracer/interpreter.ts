@@ -12,6 +12,7 @@ import { isClosed } from '../../model/rules.ts'
 import type { EffectOp, Outcome } from '../../protocol/api.ts'
 import type { MountPlan, Tag } from '../../protocol/supervisor.ts'
 import type { Gates } from '../gates/gates.ts'
+import { isHostSocket } from '../host/sockets.ts'
 import { absolutePath, type Caller, mayWrite } from './callers.ts'
 import { Guard, type Ruling } from './guard.ts'
 import { migrate } from './migrate.ts'
@@ -145,7 +146,12 @@ export class Interpreter {
   private connect(caller: Caller, intent: Intent & { action: 'connect' }): Ruling {
     const path = intent.address && 'path' in intent.address ? intent.address.path : ''
     const found = path ? this.find(caller, { start: undefined, path, follow: true }, 0) : undefined
-    return found && this.guard.judge(caller, intent, 'connect', found.path)
+    if (!found) return undefined
+    const ruling = this.guard.judge(caller, intent, 'connect', found.path)
+    // The kernel refuses it with ECONNREFUSED, on which a program such as tmux starts a server of its own.
+    if (ruling === undefined && isHostSocket(found, this.overlayOf(found.path), this.gates))
+      this.recorder.effect(caller, 'connect', found.path, 'denied')
+    return ruling
   }
 
   /** A new directory or symlink can change where other paths lead. */

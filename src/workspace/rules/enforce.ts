@@ -1,6 +1,5 @@
 // Brings a workspace's files and gates into line with its rules.
 
-import { hostSockets } from '../../engines/native/world.ts'
 import { child, parentOf, readable } from '../../model/paths.ts'
 import { type Gate, isClosed } from '../../model/rules.ts'
 import { abridge } from '../../model/units.ts'
@@ -116,22 +115,15 @@ export async function raiseGatesUntold(workspace: Workspace, machine: Machine): 
 export async function raiseGates(workspace: Workspace, machine: Machine): Promise<Notice[]> {
   const { settings, flag } = workspace
   const own = gatesOf(workspace)
-  const sockets = (settings.disk ? hostSockets(settings.disk.world) : []).filter(
-    (path) => gateAt(own, path)?.rule !== 'share',
-  )
-  if (machine.gates?.own === own && machine.gates.sockets === sockets.join('\0')) return machine.untold.splice(0)
+  if (machine.gates?.own === own) return machine.untold.splice(0)
   const home = settings.disk?.world.builtHome ? homeOf(workspace) : undefined
   const before = new Set(machine.gates?.own.map(({ path }) => path))
   const { behind } = await machine.channel.call('gate', {
-    gates: [
-      ...gatesForAbsent(workspace),
-      ...(workspace.image ? own.map(unshare) : own),
-      ...sockets.map((path): Gate => ({ path, rule: 'deny' })),
-    ],
+    gates: [...gatesForAbsent(workspace), ...(workspace.image ? own.map(unshare) : own)],
     home: home?.entries,
   })
   machine.home = home
-  machine.gates = { own, sockets: sockets.join('\0') }
+  machine.gates = { own, sockets: '' }
 
   const notices = machine.untold.splice(0)
   const stop = `restart it with \`pawl stop${flag}\`, which keeps its files`

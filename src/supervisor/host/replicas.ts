@@ -1,0 +1,111 @@
+// Keeps the replicas of the host's directories up to date, as the host adds, replaces and removes their entries.
+import { constants, rmdirSync, unlinkSync } from 'node:fs'
+import { descriptorPath, openDirectory, openHandle, RESOLVE } from '../../linux/beneath.ts'
+import { close } from '../../linux/libc.ts'
+import { attachMount, cloneMount, Namespaces } from '../../linux/mount-handles.ts'
+import { refreshOverlay } from '../../linux/mounts.ts'
+import type { Stat } from '../../linux/stat.ts'
+import { type BytePath, below, child, native } from '../../model/paths.ts'
+import type { World } from '../keeper/world.ts'
+import { addEntry, type Entry, mountEntry, namesIn, type Replica, typeOf, withEntry, withStaged } from './view.ts'
+
+const { S_IFDIR, S_IFLNK, S_IFREG, O_NOFOLLOW } = constants
+
+/** A replica's mount in one namespace. The handle leads beneath any gate that covers it later. */
+interface Place {
+  namespace: number
+  directory: number
+}
+
+export class Replicas {
+  private readonly namespaces = new Namespaces()
+  private readonly places: Map<Replica, Place[]>
+  /** The overlays that were made here, which the keeper does not know of. */
+  private readonly overlays = new Set<BytePath>()
+  private readonly world: World
+  private readonly stage: BytePath
+  private readonly hasGates: (path: BytePath) => boolean
+
+  /** Call before any gate is raised. */
+  constructor(world: World, stage: BytePath, hasGates: (path: BytePath) => boolean) {
+    this.world = world
+    this.stage = stage
+    this.hasGates = hasGates
+    const { open, gated } = world.namespaces
+    const placesOf = ({ path }: Replica): Place[] =>
+      [open, gated].flatMap((namespace) => {
+        const root = this.within(namespace, () => openDirectory('/'))
+        const directory = openHandle(root, below(path, '/') || '.', RESOLVE.beneath)
+        close(root)
+        return directory < 0 ? [] : { namespace, directory }
+      })
+    this.places = new Map(world.replicas.map((replica) => [replica, placesOf(replica)]))
+  }
+
+  /** True if an entry has changed, which may then need its gate. */
+  update(): boolean {
+    let hasChanged = false
+    for (const replica of this.places.keys())
+      for (const name of new Set([...replica.entries.keys(), ...namesIn(replica.path)]))
+        hasChanged = this.updateEntry(replica, name) || hasChanged
+    if (this.overlays.size > 0) this.within(this.world.namespaces.open, () => this.overlays.forEach(refreshOverlay))
+    return hasChanged
+  }
+
+  private updateEntry(replica: Replica, name: BytePath): boolean {
+    const path = child(replica.path, name)
+    const old = replica.entries.get(name)
+    // Removing an entry would take its gates off. A bound file that the host has replaced has lost its gate already.
+    if (replica.fixed.includes(name) || (old && typeOf(old) !== S_IFREG && this.hasGates(path))) return false
+    const changed = withEntry(path, (handle, stats) => {
+      if (old && isSame(old, stats)) return false
+      if (old) this.remove(replica, name, old)
+      // The keeper remounts its overlays by path, and must never meet a filesystem of the host's there.
+      if (typeOf(stats) !== S_IFDIR && this.world.live.includes(path)) return old !== undefined
+      addEntry(replica, name, stats)
+      if ([S_IFDIR, S_IFREG].includes(typeOf(stats))) this.mount(replica, name, handle, stats)
+      return true
+    })
+    const gone = changed === undefined ? replica.entries.get(name) : undefined
+    if (gone) this.remove(replica, name, gone)
+    return changed ?? gone !== undefined
+  }
+
+  /** Deleting a mount point from another namespace takes off what is mounted on it. */
+  private remove({ path, writable, entries }: Replica, name: BytePath, entry: Entry): void {
+    const place = native(child(descriptorPath(writable), name))
+    if (typeOf(entry) === S_IFDIR) rmdirSync(place)
+    else unlinkSync(place)
+    entries.delete(name)
+    this.overlays.delete(child(path, name))
+  }
+
+  private mount(replica: Replica, name: BytePath, handle: number, stats: Stat): void {
+    const path = child(replica.path, name)
+    const fill = (at: BytePath): void => void (mountEntry(path, handle, stats, at) && this.overlays.add(path))
+    withStaged(this.stage, stats, fill, (staged) => {
+      for (const { namespace, directory } of this.places.get(replica) ?? []) {
+        const [mount, point] = [cloneMount(staged), openHandle(directory, name, RESOLVE.beneath, O_NOFOLLOW)]
+        try {
+          this.within(namespace, () => attachMount(mount, point))
+        } finally {
+          for (const fd of [mount, point]) close(fd)
+        }
+      }
+    })
+  }
+
+  private within<T>(namespace: number, action: () => T): T {
+    this.namespaces.enter(namespace)
+    try {
+      return action()
+    } finally {
+      this.namespaces.enter(this.world.namespaces.host)
+    }
+  }
+}
+
+/** A mount keeps its inode's number from being used again. A symlink is only copied, so its time counts too. */
+function isSame(old: Entry, now: Entry): boolean {
+  return old.inode === now.inode && typeOf(old) === typeOf(now) && (typeOf(now) !== S_IFLNK || old.ctime === now.ctime)
+}
