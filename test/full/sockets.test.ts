@@ -61,10 +61,10 @@ const ALL = 'connect sendto sendmsg sendmmsg '
 const MOUNTS = `mount -n -t tmpfs none /mnt; cd /mnt; mkdir -m 777 plain source read-only ram
   mount -n -t ramfs -o mode=777 none ram; mount -n --bind -o ro source read-only`
 
-async function playground(user, record = 'all') {
+async function playground(user, record = 'all', more = ':') {
   const box = new Playground(`echo 'record: ${record}' > pawl.yaml`)
   box.host(`cc -w -pthread -x c -o '${box.root}/bin/sockets' -`, { input: PROGRAM })
-  const holder = box.start('unshare', [isRoot ? '-m' : '-Urm', 'sh', '-ec', `${MOUNTS}; echo up; exec cat`])
+  const holder = box.start('unshare', [isRoot ? '-m' : '-Urm', 'sh', '-ec', `${MOUNTS}; ${more}; echo up; exec cat`])
   await holder.until('up')
   const drops = isRoot && user !== 'root'
   if (drops) box.host(`chown -R ${NOBODY}:${NOBODY} '${box.root}'`)
@@ -113,6 +113,20 @@ describe.each(isRoot ? ['root', 'unprivileged'] : ['unprivileged'])('%s', (user)
     expect(denials()).toEqual([])
     box.ok('rule', 'unset', '/mnt/s')
     expect(box.inside('sockets reach /mnt/s')).toBe('')
+  })
+
+  test('a socket refuses in a directory of the home that has mounts below it', async () => {
+    const box = await playground(
+      user,
+      'all',
+      'mkdir -p ~/bin/plain ~/bin/ram; mount -n -t ramfs -o mode=777 none ~/bin/ram',
+    )
+    const paths = ['s', 'plain/s', 'ram/s'].map((name) => `${box.home}/bin/${name}`)
+    await bound(box, 'sockets', 'serve', ...paths)
+    expect(box.inside(`sockets reach ${paths.join(' ')}; cat ~/bin/plain/file 2> /dev/null || :`)).toBe('')
+    box.host('echo new > ~/bin/plain/file')
+    for (const path of paths) box.ok('rule', 'share', path)
+    expect(box.inside(`sockets reach ${paths.join(' ')}; cat ~/bin/plain/file`)).toBe(`${'connect '.repeat(3)}new\n`)
   })
 
   test('what the host changes around its mounts shows in the next command, and stays behind its gate', async () => {
