@@ -129,6 +129,16 @@ describe.each(isRoot ? ['root', 'unprivileged'] : ['unprivileged'])('%s', (user)
     expect(box.inside(`sockets reach ${paths.join(' ')}; cat ~/bin/plain/file`)).toBe(`${'connect '.repeat(3)}new\n`)
   })
 
+  test('a directory of the home on which no overlay can be made is closed', async () => {
+    // The kernel stacks overlays only two deep.
+    const stack = `mkdir a b low ~/bin; mkdir -m 777 upper work; mount -n -t overlay -o lowerdir=a:b none low
+      mount -n -t overlay -o userxattr,lowerdir=low,upperdir=upper,workdir=work none ~/bin`
+    const box = await playground(user, 'all', stack)
+    await bound(box, 'sockets', 'serve', `${box.home}/bin/s`)
+    expect(box.host('sockets reach ~/bin/s')).toBe(ALL)
+    expect(box.inside('sockets reach ~/bin/s')).toBe('')
+  })
+
   test('what the host changes around its mounts shows in the next command, and stays behind its gate', async () => {
     const box = await playground(user)
     box.host('cd /mnt; mkdir gone; echo old | tee file secret ram/file source/file; ln -s file link')

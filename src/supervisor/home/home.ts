@@ -69,7 +69,7 @@ export class Home {
 
   /** They must be refreshed before each command, as every overlay over a live directory is. */
   get overlays(): BytePath[] {
-    return [...this.built.mounts].flatMap(([path, { isOverlay }]) => (isOverlay ? path : []))
+    return [...this.built.mounts.values()].flatMap(({ overlays }) => overlays)
   }
 
   /** `held` gives the paths that processes are in, or have open. */

@@ -11,6 +11,7 @@ import { makeOverlay } from '../../linux/mounts.ts'
 import { type Stat, statAt } from '../../linux/stat.ts'
 import { errnoOf } from '../../model/errors.ts'
 import { type BytePath, below, child, nameOf, native, parentOf, segments } from '../../model/paths.ts'
+import { HostView, withStaged } from '../host/view.ts'
 import { type Skeleton, statOnHost, typeOf } from './skeleton.ts'
 
 /** A mount of one of the host's directories, or of a file that is too large to copy. */
@@ -18,8 +19,10 @@ export interface ShownMount {
   fd: number
   /** Of the host's directory. Another one in its place needs another mount. */
   inode: string
-  /** Otherwise it is bound read-only. */
+  /** Otherwise it is read-only. */
   isOverlay: boolean
+  /** The overlays that it consists of. */
+  overlays: BytePath[]
   /** No two mounts have the same. */
   serial: number
 }
@@ -70,9 +73,15 @@ export function makeMount(built: BuiltHome, path: BytePath, stats: Stat): ShownM
   if (lower < 0) return undefined
   const serial = ++built.serial
   try {
-    const overlay = typeOf(stats) === constants.S_IFDIR ? overlayOn(built, lower, relative, serial) : undefined
-    const fd = overlay ?? cloneMount(lower, { readOnly: true })
-    return { fd, inode: stats.inode, isOverlay: overlay !== undefined, serial }
+    const made = { inode: stats.inode, serial, isOverlay: false }
+    if (typeOf(stats) !== constants.S_IFDIR) return { ...made, fd: cloneMount(lower, { readOnly: true }), overlays: [] }
+    const overlay = overlayOn(built, lower, relative, serial)
+    if (overlay !== undefined) return { ...made, fd: overlay, isOverlay: true, overlays: [path] }
+    // The host's sockets would answer through a bind mount.
+    const view = new HostView()
+    const fd = withStaged(`${built.work}-${serial}`, stats, (at) => view.show(path, at), cloneMount)
+    for (const { writable } of view.replicas) close(writable)
+    return { ...made, fd, overlays: view.overlays }
   } finally {
     close(lower)
   }
