@@ -209,6 +209,7 @@ export class Supervisor {
       if (command.jobControl) await this.tracer.call('wrap', { tag })
       if (stepwise && this.watched.add(tag)) await this.tracer.call('watch', { tag, on: true })
       if (this.hasLeftoverGates) await this.gate()
+      else if (world.replicas.length > 0) await this.tracer.call('catchUp', {})
       const keeper = probed ? await this.proberFor(world, tag) : this.keeper
       tagChildren(tag)
       return keeper.call('start', { command, overlays: this.homeOverlays })

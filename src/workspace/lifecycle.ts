@@ -24,6 +24,7 @@ import { checkNoneLost } from './repair/advice.ts'
 import { strayChanges, strayNotice } from './repair/stray-changes.ts'
 import { salvage } from './repair/working-files.ts'
 import { homeOf, mountRules } from './rules/gates.ts'
+import { takeBackFolders } from './rules/home/folders.ts'
 import { serviceSpec } from './services.ts'
 import { freeze, thaw, watchUse } from './sleep.ts'
 import { Transaction, updateSettings } from './transaction.ts'
@@ -36,6 +37,7 @@ export async function catchUp(workspace: Workspace, options?: CaptureOptions): P
   const machine = (await reconnect(workspace)) ?? (options?.full || options?.hold ? await reopen(workspace) : undefined)
   if (machine) await capture(workspace, machine, options)
   refreshBase(workspace)
+  await takeBackFolders(workspace)
   const orphans = workspace.settings.open.filter((step) => !machine?.runs.has(step) && !machine?.calls.has(step))
   if (orphans.length === 0) return
   const transaction = new Transaction(workspace)

@@ -134,7 +134,8 @@ test('a folder asks once for a step, and `always` and `never` hold for all of it
     papers,
     '1\n2\na\ntwo\n',
   ])
-  expect(await asked('echo more >> ~/papers/two; echo done', 'once')).toEqual(['write', papers, 'done\n'])
+  expect(await asked('echo more >> ~/papers/two; echo done', 'once')).toEqual(['read', papers, 'done\n'])
+  expect(await asked('cd ~/papers; cat two; cat a/one', 'deny')).toEqual(['read', papers, ''])
   expect(await asked('cat ~/papers/two', 'always')).toEqual(['read', papers, '2\nmore\n'])
   expect(await asked('cat ~/other/three', 'never')).toEqual(['read', `${box.home}/other`, ''])
   expect(box.inside('cat ~/papers/a/one; cat ~/other/three 2> /dev/null || echo refused')).toBe('1\nrefused\n')

@@ -98,11 +98,12 @@ export class Gates {
     return this.wanted.some(({ path }) => this.standing.has(path) && isWithin(path, directory))
   }
 
-  /** A program is about to use a path. It may look before it opens, and only an open can ask, so the name must be there. */
-  expect(path: BytePath): void {
+  /** A program is about to use a path. It may look before it opens, and only an open can ask, so the name must be there. True if it asks. */
+  expect(path: BytePath): boolean {
     const gate = gateAbove(this.standing, path)
-    if (gate?.rule === 'ask' && gate.mask && gate.type === constants.S_IFDIR)
-      this.masks.expect(gate.mask, gate.path, path)
+    if (gate?.rule !== 'ask' || !this.asksToRead) return false
+    if (gate.mask && gate.type === constants.S_IFDIR) this.masks.expect(gate.mask, gate.path, path)
+    return true
   }
 
   /** Call before a directory is deleted, which a mount of the home directory would prevent. */
@@ -160,6 +161,7 @@ export class Gates {
         ...old,
         ...gate,
         standIn: gate.standIn,
+        isFolder: gate.isFolder,
         type,
         mask: undefined,
         outdated,

@@ -34,23 +34,20 @@ export class Callers {
   private readonly becoming = new Set<number>()
   /** The supervisor's threads that have called. They never end, so their ids are not used again. */
   private readonly own = new Set<number>()
-  private readonly onProgram: (caller: Caller) => void
-
-  /** `onProgram` hears of the first call that a process makes after an exec. */
-  constructor(onProgram: (caller: Caller) => void) {
-    this.onProgram = onProgram
-  }
+  /** The call that `of` was last asked about is the first that its process has made since an exec. */
+  isNewProgram = false
 
   /** Undefined for the supervisor's own threads, and for one that has died. */
   of(thread: number): Caller | undefined {
     const known = this.known.get(thread)
+    this.isNewProgram = false
     if (known && (this.becoming.size === 0 || !this.becoming.delete(thread))) return known
     if (this.own.has(thread)) return undefined
     const caller = known ? { ...known, exe: exeOf(known.proc) } : identify(thread)
     if (!caller && existsSync(`/proc/self/task/${thread}`)) this.own.add(thread)
     if (caller && !known) caller.parent = this.parentOf(caller)
     if (caller) this.known.set(thread, caller)
-    if (caller && known) this.onProgram(caller)
+    this.isNewProgram = known !== undefined
     return caller
   }
 

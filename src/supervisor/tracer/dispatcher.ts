@@ -60,10 +60,8 @@ export class Dispatcher {
   readonly stepwise = new Map<Tag, number>()
   /** No call is received at all. */
   holding = false
-  private readonly callers = new Callers((caller) => this.interpreter.expectArguments(caller))
+  private readonly callers = new Callers()
   private readonly connections = new Connections()
-  /** The step that was started last. */
-  private started: Tag | undefined
   private readonly usual: Listener
   private pair: ListenerPair | undefined
   /** The one whose call is being answered. */
@@ -162,6 +160,10 @@ export class Dispatcher {
     }
     // The rules may have changed meanwhile, and so may the place that the path leads to.
     this.forgetPaths()
+    if (access?.op === 'look') {
+      this.answerLate(call, caller, intent)
+      return
+    }
     const grant = call.isWaiting ? resolution.grant : null
     if (grant && access?.op === 'read') {
       const real = this.gates.refresh(access.path, grant.from)
@@ -185,13 +187,16 @@ export class Dispatcher {
   private answerHeld(): void {
     for (const resolution of this.postponed.splice(0)) this.resume(resolution)
     if (this.holding || this.holdingWrites) return
-    for (const { call, caller, intent } of this.heldWrites.splice(0)) {
-      if (!call.isWaiting) continue
-      const ruling = this.interpret(caller, intent)
-      if (ruling === undefined) call.proceed()
-      else if (typeof ruling === 'number') call.finish(ruling)
-      else announce<TracerEvent>({ type: 'ask', call: this.setAside(caller, intent, ruling, call), access: ruling })
-    }
+    for (const { call, caller, intent } of this.heldWrites.splice(0)) this.answerLate(call, caller, intent)
+  }
+
+  /** For a call that was set aside before it was judged. */
+  private answerLate(call: WaitingCall, caller: Caller, intent: Intent): void {
+    if (!call.isWaiting) return
+    const ruling = this.interpret(caller, intent)
+    if (ruling === undefined) call.proceed()
+    else if (typeof ruling === 'number') call.finish(ruling)
+    else announce<TracerEvent>({ type: 'ask', call: this.setAside(caller, intent, ruling, call), access: ruling })
   }
 
   private handle(caller: Caller): number | typeof ASIDE | undefined {
@@ -222,11 +227,12 @@ export class Dispatcher {
     }
     if (intent.action === 'exec' && caller.launched) {
       this.forgetPaths()
-      if (!this.tryToPrepare(caller)) return constants.errno.EPERM
+      if (!this.tryToEnclose(caller)) return constants.errno.EPERM
     }
     const isOwn = caller.launched && this.wrapped.has(caller.tag)
-    const ruling = isOwn ? undefined : this.interpret(caller, intent)
-    if (intent.action === 'exec' && (isOwn || this.interpreter.mayExecute))
+    const foreseen = isOwn ? undefined : this.interpreter.foresee(caller, intent, this.callers.isNewProgram)
+    const ruling = isOwn ? undefined : (foreseen ?? this.interpret(caller, intent))
+    if (intent.action === 'exec' && (isOwn || foreseen || this.interpreter.mayExecute))
       this.callers.willExecute(caller, this.listener.thread)
     if (typeof ruling !== 'object') return ruling
     announce<TracerEvent>({ type: 'ask', call: this.setAside(caller, intent, ruling), access: ruling })
@@ -240,10 +246,8 @@ export class Dispatcher {
     announce<TracerEvent>({ type: 'wrote', tag })
   }
 
-  private tryToPrepare({ process, tag }: Caller): boolean {
+  private tryToEnclose({ process }: Caller): boolean {
     try {
-      if (tag !== this.started) this.gates.catchUp()
-      this.started = tag
       this.enclosure.admit(process)
       return true
     } catch (error) {

@@ -10,7 +10,7 @@ import type { Intent, Opening, Operand } from '../../linux/traced-calls.ts'
 import { type BytePath, innermost, isWithin, parentOf } from '../../model/paths.ts'
 import { isClosed } from '../../model/rules.ts'
 import type { EffectOp, Outcome } from '../../protocol/api.ts'
-import type { MountPlan, Tag } from '../../protocol/supervisor.ts'
+import type { FileAccess, MountPlan, Tag } from '../../protocol/supervisor.ts'
 import type { Gates } from '../gates/gates.ts'
 import { isHostSocket } from '../host/sockets.ts'
 import { absolutePath, type Caller, mayWrite } from './callers.ts'
@@ -73,7 +73,6 @@ export class Interpreter {
       case 'connect':
         return this.connect(caller, intent)
       case 'chdir':
-        this.expect(caller, intent.file)
         return void this.reads.willChangeDirectory(caller)
       case 'remount':
         this.reads.willRearrange(caller)
@@ -83,18 +82,21 @@ export class Interpreter {
     }
   }
 
-  /** A program that has just started is likely to look at the paths among its arguments. */
-  expectArguments(caller: Caller): void {
-    if (!this.gates.home) return
-    for (const word of commandOf(caller.proc).slice(1, MOST_ARGUMENTS)) {
+  /**
+   * A program looks at a file before it opens it, and a look is not traced. So a folder that asks is asked about as soon
+   * as a process enters it, runs a program in it, or starts with a path in it among its arguments.
+   */
+  foresee(caller: Caller, intent: Intent, isNewProgram: boolean): FileAccess | undefined {
+    if (!this.gates.home) return undefined
+    const words = isNewProgram ? commandOf(caller.proc).slice(1, MOST_ARGUMENTS) : []
+    const operands = words.flatMap((word): Operand[] => {
       const path = PATH_ARGUMENT.exec(word)?.[1]
-      if (path) this.expect(caller, { start: undefined, path, follow: true })
-    }
-  }
-
-  private expect(caller: Caller, file: Operand): void {
-    const path = this.gates.home && absolutePath(caller, file)
-    if (path) this.gates.expect(tidy(path))
+      return path ? [{ start: undefined, path, follow: true }] : []
+    })
+    if (intent.action === 'chdir' || intent.action === 'exec') operands.push(intent.file)
+    const paths = operands.flatMap((operand) => absolutePath(caller, operand) || []).map(tidy)
+    const [path] = paths.filter((each) => this.gates.expect(each) && this.gates.at(each)?.isFolder)
+    return path === undefined ? undefined : { tag: caller.tag, pid: caller.pid, exe: caller.exe, op: 'look', path }
   }
 
   /** The way to a file is an input too, where it leads through a symlink. */
@@ -131,7 +133,6 @@ export class Interpreter {
   }
 
   private exec(caller: Caller, intent: Intent & { file: Operand }): Ruling {
-    this.expect(caller, intent.file)
     const found = this.find(caller, intent.file, X_OK)
     // Most tries along the PATH find nothing.
     this.mayExecute = found?.type !== 'missing' || found.path.startsWith('/proc/')

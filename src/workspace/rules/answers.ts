@@ -77,7 +77,7 @@ function remember(
     const isOwn =
       caller.isScoped ||
       !project.isHosted ||
-      rules.some((other) => other.workspace === workspace.id && other.kind === kind)
+      rules.some((other) => other.workspace === workspace.id && other.kind === kind && !other.lent)
     addRule({ project, workspace: isOwn ? workspace : undefined }, caller, { kind, subject, rule: wanted })
   }
   if (op === 'sign') add('sshAgent', 'sshAgent')

@@ -162,7 +162,7 @@ export class Questions {
     }
   }
 
-  private isAttended(workspace: Workspace): boolean {
+  isAttended(workspace: Workspace): boolean {
     return (
       workspace.policy.questions.notify !== undefined || [...this.watchers].some((watcher) => watcher.sees(workspace))
     )

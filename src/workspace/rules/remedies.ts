@@ -12,6 +12,7 @@ import { fromShown } from '../../tree/layout.ts'
 import type { Workspace } from '../workspace.ts'
 import { SSH_AGENT } from './connections.ts'
 import { gateAt, gatesOf, isUngateable, resolvedFor } from './gates.ts'
+import { PUSH } from './project-logins.ts'
 
 /** Each works when it is typed in `cwd`. */
 export function withRemedies(workspace: Workspace, effects: Effect[], cwd: string | undefined): Denial[] {
@@ -21,7 +22,7 @@ export function withRemedies(workspace: Workspace, effects: Effect[], cwd: strin
     const id = `${effect.op} ${effect.path} ${effect.to} ${effect.host}`
     if (!known.has(id)) known.set(id, ruleToSet(workspace, effect, toBytes(cwd ?? '/')))
     // A rule of the workspace's own would win over one for the project.
-    const hasOwnRules = workspace.project.rulebook.rules.some((rule) => rule.workspace === workspace.id)
+    const hasOwnRules = workspace.project.rulebook.rules.some((rule) => rule.workspace === workspace.id && !rule.lent)
     const flag = optionsFor({
       project: workspace.project.isHosted ? undefined : null,
       workspace: hasOwnRules ? workspace.name : undefined,
@@ -35,6 +36,7 @@ function ruleToSet(
   { op, path, pathBase64, to, host }: Effect,
   cwd: BytePath,
 ): string | undefined {
+  if (host === PUSH) return 'allow --push'
   if (host) return host === SSH_AGENT ? 'allow --ssh-agent' : `allow --host ${shellWord(host)}`
   const { project, home } = workspace.project.rulebook.places
   const paths = [bytesOf(path ?? '', pathBase64), ...(to ? [toBytes(to)] : [])].map((shown) =>

@@ -21,8 +21,8 @@ import { readPolicy } from './policy-file.ts'
 export interface StoredRule extends RuleInfo {
   /** The one that it holds for; otherwise it holds for the project. */
   workspace?: number | undefined
-  /** It holds while a session runs, and no fork inherits it. */
-  lent?: true | undefined
+  /** It holds while a session runs, or until the step with this number ends. No fork inherits it. */
+  lent?: true | number | undefined
 }
 
 interface Stored extends Findings {

@@ -4,6 +4,7 @@ import { catchUp } from '../lifecycle.ts'
 import type { Services, Workspace } from '../workspace.ts'
 import { dial, serveSshAgent } from './connections.ts'
 import { decideFile } from './file-access.ts'
+import { decideFolder, folderOf } from './home/folders.ts'
 import type { Questions } from './questions.ts'
 
 /** Serves the API to a process of step `tag`. */
@@ -24,7 +25,12 @@ export function services(questions: Questions, serveAgent: AgentServer): Service
       }),
     )
     return {
-      ask: (access) => whileWanted(access.id, (signal) => decideFile(workspace, machine, questions, access, signal)),
+      ask: (access) =>
+        whileWanted(access.id, async (signal) => {
+          const folder = folderOf(workspace, access)
+          if (folder) return decideFolder(workspace, machine, questions, { ...access, folder }, signal)
+          return access.op === 'look' ? null : decideFile(workspace, machine, questions, access, signal)
+        }),
       dial: (request) => whileWanted(request.id, (signal) => dial(workspace, machine, questions, request, signal)),
       withdraw: ({ id }) => waiting.get(id)?.abort(),
       visit: ({ id, service, ...asker }) => {
