@@ -1,31 +1,10 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { inflateRawSync } from 'node:zlib'
 import { expect, test } from 'vitest'
+import { contentsOf } from '../support/exports.ts'
 import { AT, Forgery } from '../support/forge.ts'
 import { FINGERPRINT, Playground, REPOSITORY } from '../support/playground.ts'
 import { served } from '../support/sdk.ts'
-
-/** Every object in it, inflated, and so every record. */
-function contentsOf(file) {
-  const bytes = readFileSync(file)
-  const parts = []
-  const inflated = (body) => {
-    try {
-      return inflateRawSync(body)
-    } catch {
-      return body
-    }
-  }
-  let at = bytes.toString('latin1').split('\n', 3).join('\n').length + 1
-  while (bytes[at] !== 0x0a) {
-    const body = bytes.subarray(at + 37, at + 37 + bytes.readUInt32BE(at + 1))
-    const object = bytes[at] & 1 ? inflateRawSync(body) : body
-    parts.push(object, inflated(object))
-    at += 37 + body.length
-  }
-  return Buffer.concat(parts).toString('latin1')
-}
 
 test('a workspace goes on in a clone: its files, history, names and ledger, and then apply and commit', () => {
   const from = new Playground(
