@@ -11,7 +11,7 @@ import type { Refusal } from '../protocol/supervisor.ts'
 import { join } from '../protocol/tunnels.ts'
 import { intercept } from './intercept.ts'
 import { proxyFor, reachProxy, tunnelThrough } from './proxy.ts'
-import type { Secrets } from './secrets.ts'
+import type { Lease, Secrets } from './secrets.ts'
 
 /** A program cannot time out a `connect` that is waiting here, so a slow one succeeds, and breaks off if it must. */
 const PATIENCE_MS = 1000
@@ -36,6 +36,8 @@ export interface Route {
   /** The caller's, for its proxy and certificates. */
   env: Env
   secrets: Secrets
+  /** That of the step that connects. */
+  lease?: Lease | undefined
   onProxyFailure(why: string): void
 }
 
@@ -57,7 +59,7 @@ export async function carryOut(tunnel: Duplex, route: Route): Promise<Refusal | 
       if (proxy && (forwarder || endpoint.port === 443)) route.onProxyFailure(error.message || String(errnoOf(error)))
       throw error
     })
-    if (forwarder || secrets.forHost(endpoint).length > 0)
+    if (forwarder || secrets.forHost(endpoint, route.lease).length > 0)
       intercept(tunnel, socket, { ...route, open, forwarder, isLoopback })
     else join(tunnel, socket)
   }

@@ -9,8 +9,8 @@ import { join } from '../protocol/tunnels.ts'
 import { trustedCertificates } from './certificates.ts'
 import type { Route } from './dial.ts'
 import { proxyHeaders } from './proxy.ts'
-import { localAuthority } from './secrets.ts'
-import { Swap } from './swap.ts'
+import { type Issued, localAuthority } from './secrets.ts'
+import { carries, Swap } from './swap.ts'
 
 const TLS_HANDSHAKE = 0x16
 const DECODERS: Record<string, () => Transform> = {
@@ -21,6 +21,7 @@ const DECODERS: Record<string, () => Transform> = {
 /** They would let a value come back in a form, or in pieces, that cannot be recognised. */
 const RESHAPING = /^(accept-encoding|te|range|if-range)$/i
 const FRAMING = /^(content-length|content-encoding|transfer-encoding)$/i
+const PLAIN_TEXT = { 'content-type': 'text/plain', connection: 'close' }
 
 interface Interception extends Route {
   open(): Promise<Socket>
@@ -48,6 +49,7 @@ export function intercept(inner: Duplex, outer: Socket, how: Interception): void
 
 function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean): void {
   const { endpoint, env, forwarder } = how
+  const origin = `${secure ? 'https' : 'http'}://${formatEndpoint(endpoint)}`
   let spare: Socket | undefined = first
   const open = async (): Promise<Socket> => {
     const socket = spare?.readyState === 'open' ? spare : await how.open()
@@ -73,10 +75,10 @@ function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean)
 
   // Node throws at what it will not send, and both sides choose what that is.
   const guarded =
-    <Args extends unknown[]>(action: (...args: Args) => void) =>
-    (...args: Args): void => {
+    <Args extends unknown[]>(action: (...args: Args) => unknown) =>
+    async (...args: Args): Promise<void> => {
       try {
-        action(...args)
+        await action(...args)
       } catch {
         inner.destroy()
       }
@@ -84,8 +86,12 @@ function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean)
   const server = createServer({ requestTimeout: 0, keepAliveTimeout: 0, requireHostHeader: false })
   server.on(
     'request',
-    guarded((incoming: IncomingMessage, reply: ServerResponse) => {
-      const swap = new Swap(secretsFor(incoming, how, secure))
+    guarded(async (incoming: IncomingMessage, reply: ServerResponse) => {
+      const secrets = secretsFor(incoming, how, secure)
+      const refusal = await refusalOf(incoming, secrets, origin)
+      if (refusal) return void reply.writeHead(403, PLAIN_TEXT).end(refusal)
+      if (inner.destroyed) return
+      const swap = new Swap(secrets)
       const outgoing = send(incoming, swap)
       outgoing.on(
         'response',
@@ -98,10 +104,14 @@ function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean)
       incoming.pipe(outgoing)
     }),
   )
-  // What follows an upgrade cannot be scrubbed, so it gets no secret.
+  // What follows an upgrade cannot be scrubbed, so it gets only the secrets that are meant for that.
   server.on(
     'upgrade',
-    guarded((incoming: IncomingMessage, _: Duplex, early: Buffer) => {
+    guarded(async (incoming: IncomingMessage, _: Duplex, early: Buffer) => {
+      const secrets = secretsFor(incoming, how, secure).filter(({ upgrades }) => upgrades)
+      const refusal = await refusalOf(incoming, secrets, origin)
+      if (refusal) return void inner.end(`HTTP/1.1 403 Forbidden\r\nconnection: close\r\n\r\n${refusal}`)
+      const swap = new Swap(secrets)
       const head = ({ statusCode, statusMessage, rawHeaders }: IncomingMessage): string =>
         [
           `HTTP/1.1 ${statusCode} ${statusMessage}`,
@@ -110,11 +120,15 @@ function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean)
             .map((pair) => pair.join(': ')),
           '',
           '',
-        ].join('\r\n')
+        ]
+          .map((line) => swap.scrub(line))
+          .join('\r\n')
       if (early.length > 0) inner.unshift(early)
-      send(incoming, new Swap([]))
+      send(incoming, swap)
         .on('error', () => inner.destroy())
-        .on('response', (answer) => inner.write(head(answer), 'latin1', () => answer.pipe(inner)))
+        .on('response', (answer) =>
+          inner.write(head(answer), 'latin1', () => answer.pipe(swap.scrubbing()).pipe(inner)),
+        )
         .on('upgrade', (answer, outer, rest) => {
           inner.write(Buffer.concat([Buffer.from(head(answer), 'latin1'), rest]))
           join(inner, outer)
@@ -134,14 +148,24 @@ function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean)
 /** A server that is shared by several names picks by the Host header, so that must be the named host too. */
 function secretsFor(
   { rawHeaders, url }: IncomingMessage,
-  { endpoint, secrets, isLoopback }: Interception,
+  { endpoint, secrets, lease, isLoopback }: Interception,
   secure: boolean,
 ) {
   const named = pairs(rawHeaders).filter(([name]) => /^host$/i.test(name))
   const isAddressed =
     url?.startsWith('/') && named.length === 1 && parseHost(named[0]?.[1] ?? '')?.host === endpoint.host
   const mayGoPlain = (hosts: string[]): boolean => isLoopback || hosts.includes(formatEndpoint(endpoint))
-  return isAddressed ? secrets.forHost(endpoint).filter(({ hosts }) => secure || mayGoPlain(hosts)) : []
+  return isAddressed ? secrets.forHost(endpoint, lease).filter(({ hosts }) => secure || mayGoPlain(hosts)) : []
+}
+
+/** The line to answer with, if the request carries the placeholder of a secret that does not admit it. */
+async function refusalOf(incoming: IncomingMessage, secrets: Issued[], origin: string): Promise<string | undefined> {
+  const { method = 'GET', url = '/', rawHeaders } = incoming
+  for (const { name, placeholder, admits } of secrets) {
+    if (!admits || !carries([url, ...rawHeaders], placeholder)) continue
+    if (!(await admits({ method, url: new URL(origin + url).href }))) return `pawl: this request may not use ${name}\n`
+  }
+  return undefined
 }
 
 function passBack(answer: IncomingMessage, reply: ServerResponse, swap: Swap, isBodiless: boolean): void {
@@ -166,7 +190,7 @@ function passBack(answer: IncomingMessage, reply: ServerResponse, swap: Swap, is
 
 function badGateway(reply: ServerResponse, why: string): void {
   if (reply.headersSent) reply.destroy()
-  else reply.writeHead(502, { 'content-type': 'text/plain', connection: 'close' }).end(`pawl: ${why}\n`)
+  else reply.writeHead(502, PLAIN_TEXT).end(`pawl: ${why}\n`)
 }
 
 function pairs(raw: string[]): [name: string, value: string][] {

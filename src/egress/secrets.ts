@@ -7,14 +7,33 @@ import type { Notice } from '../protocol/api.ts'
 import { Authority, makeAuthority } from './certificates.ts'
 import { runOnHost } from './host-command.ts'
 
-export interface Issued extends Secret {
-  placeholder: string
+/** A secret whose value and placeholder the caller chooses. It works only for the step that holds its lease. */
+export interface GivenSecret {
+  /** What a refusal calls it. */
+  name: string
   value: string
+  placeholder: string
+  hosts: string[]
+  /** Asked before the value goes into a request that carries the placeholder. `url` is absolute. */
+  admits?: ((request: { method: string; url: string }) => boolean | Promise<boolean>) | undefined
+  /** It also goes into a WebSocket's handshake, although the messages after that cannot be scrubbed. */
+  upgrades?: boolean | undefined
+}
+
+export type Issued = GivenSecret & Pick<Secret, 'revoke'>
+
+interface Extras {
+  given?: GivenSecret[]
+  /** Placeholders that processes hold already, by the names of their secrets. */
+  known?: Record<string, string>
 }
 
 /** The placeholders that one step holds. */
 export interface Lease {
+  /** Those of the policy's secrets, by name. */
   variables: Record<string, string>
+  /** Empty once it has ended. */
+  given: GivenSecret[]
   notices: Notice[]
   /** Whether a text is one of the real values, or holds one that is too long to be there by chance. */
   isIn(text: string): boolean
@@ -40,12 +59,14 @@ export class Secrets {
     this.onValue = onValue
   }
 
-  forHost(endpoint: Endpoint): Issued[] {
-    return [...this.live].filter(({ hosts }) => hosts.some((host) => hostMatch(host, endpoint) >= 0))
+  /** `lease` is that of the step that connects. */
+  forHost(endpoint: Endpoint, lease?: Lease): Issued[] {
+    return [...this.live, ...(lease?.given ?? [])].filter(({ hosts }) =>
+      hosts.some((host) => hostMatch(host, endpoint) >= 0),
+    )
   }
 
-  /** `known` are placeholders that processes hold already, by the names of their secrets. */
-  async lease(secrets: Secret[], cwd: string, env: Env, known: Record<string, string> = {}): Promise<Lease> {
+  async lease(secrets: Secret[], cwd: string, env: Env, { given = [], known = {} }: Extras = {}): Promise<Lease> {
     const issued: Issued[] = []
     let ending: Promise<Notice[]> | undefined
     const revoke = async (secret: Issued): Promise<Notice[]> => {
@@ -67,9 +88,12 @@ export class Secrets {
     }
     const lease: Lease = {
       variables: {},
+      given,
       notices: [],
-      isIn: (text) => issued.some(({ value }) => text.trim() === value || (value.length >= 8 && text.includes(value))),
+      isIn: (text) =>
+        [...issued, ...given].some(({ value }) => text.trim() === value || (value.length >= 8 && text.includes(value))),
       end: () => {
+        lease.given = []
         ending ??= Promise.all(issued.map(revoke))
           .then((all) => all.flat())
           .finally(() => this.leases.delete(lease))
@@ -92,6 +116,7 @@ export class Secrets {
       this.onValue(secret.value)
       lease.variables[secret.name] = secret.placeholder
     }
+    for (const { value } of given) this.onValue(value)
     this.leases.add(lease)
     return lease
   }

@@ -2,6 +2,14 @@
 import { Transform } from 'node:stream'
 import type { Issued } from './secrets.ts'
 
+const BASIC = /^(basic +)([\w+/=]+)$/i
+
+/** Whether a request's target or one of its headers has the placeholder, also inside a Basic login. */
+export function carries(texts: string[], placeholder: string): boolean {
+  const decoded = (text: string): string => Buffer.from(BASIC.exec(text)?.[2] ?? '', 'base64').toString('latin1')
+  return texts.some((text) => text.includes(placeholder) || decoded(text).includes(placeholder))
+}
+
 /** For one request. */
 export class Swap {
   private readonly secrets: Issued[]
@@ -22,7 +30,7 @@ export class Swap {
   }
 
   header(text: string): string {
-    const [, scheme, encoded] = /^(basic +)([\w+/=]+)$/i.exec(text) ?? []
+    const [, scheme, encoded] = BASIC.exec(text) ?? []
     if (!encoded) return this.fill(text)
     const pair = Buffer.from(encoded, 'base64').toString('latin1')
     if (this.fill(pair) === pair) return text

@@ -1,19 +1,17 @@
 // What a command finds around it: its variables, its placeholders, and pawl itself.
 
 import { existsSync, readFileSync } from 'node:fs'
-import { BUNDLE_VARIABLES, trustedCertificates } from '../egress/certificates.ts'
-import { type Lease, localAuthority } from '../egress/secrets.ts'
+import type { Lease } from '../egress/secrets.ts'
 import { type BytePath, toText } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
 import { definedOnly, packagePath } from '../model/programs.ts'
-import { PLACEHOLDER } from '../model/tokens.ts'
 import { shellWord } from '../model/units.ts'
 import { screenEnvironment } from '../policy/environment.ts'
 import { type About, INSIDE } from '../protocol/home.ts'
 import type { RunRequest } from '../protocol/run.ts'
-import { sha256 } from '../tree/content.ts'
 import { BARE_ENVIRONMENT } from './host/no-project.ts'
 import type { Machine, Origin } from './machine.ts'
+import { issuePlaceholders } from './placeholders.ts'
 import { toolSettings } from './tool-settings.ts'
 import { updateSettings } from './transaction.ts'
 import { GIT_SETTINGS, GUEST_ENVIRONMENT, gitSettings, inGuest } from './vm/environment.ts'
@@ -22,7 +20,7 @@ import type { Caller, Workspace } from './workspace.ts'
 export interface Surroundings {
   env: Record<string, string>
   dropped: string[]
-  lease?: Lease
+  lease?: Lease | undefined
   origin: Origin | undefined
 }
 
@@ -121,29 +119,11 @@ export async function surround(
   const hasPawl = (directory: string): boolean => directory.startsWith('/') && existsSync(`${directory}/pawl`)
   // Otherwise the host's may be a link to somewhere that is out of sight.
   if (env.PATH && !(seesHost && env.PATH.split(':').some(hasPawl))) env.PATH += `:${INSIDE.bin}`
-  const hasSecrets = policy.secrets.length > 0
-  const without = (variables: string[]): Surroundings => {
-    // Nobody hears what is said to a trigger.
-    if (caller.triggerId === undefined) tellOfWithheld(workspace, variables)
-    return { env, dropped: variables, origin }
-  }
-  if (!hasSecrets && !image) return without(dropped)
-
-  // A guest's connections leave through the host's network, so it trusts whom the host does.
-  const bundle = `${[...trustedCertificates(given), ...(hasSecrets ? [localAuthority().certificate] : [])].join('\n')}\n`
-  const file = `certificates-${sha256(bundle).slice(0, 12)}.pem`
-  await machine.provide(file, () => bundle)
-  for (const variable of BUNDLE_VARIABLES) env[variable] = `${INSIDE.directory}/${file}`
-  // It makes every start of Node slow.
-  if (!hasSecrets && !given.NODE_EXTRA_CA_CERTS) delete env.NODE_EXTRA_CA_CERTS
-  if (!hasSecrets) return without(dropped)
-  const lease = await workspace.secrets.lease(policy.secrets, project.hostDirectory, given)
-  origin.placeholders = lease.variables
-  // Whatever it is called, and even if it is passed, no variable brings a real value in.
-  const leaking = Object.keys(env).filter((variable) => lease.isIn(env[variable] ?? ''))
-  for (const variable of leaking) env[variable] = PLACEHOLDER
-  const gone = [...new Set([...dropped, ...leaking])].filter((variable) => !(variable in lease.variables))
-  return { ...without(gone.sort()), env: { ...env, ...lease.variables }, lease }
+  const { lease, replaced } = await issuePlaceholders(workspace, machine, origin, env)
+  const gone = [...new Set([...dropped, ...replaced])].filter((variable) => !lease?.variables[variable]).sort()
+  // Nobody hears what is said to a trigger.
+  if (caller.triggerId === undefined) tellOfWithheld(workspace, gone)
+  return { env, dropped: gone, origin, lease }
 }
 
 /** Each variable is named once for a workspace, before the first command that goes without its secret. */

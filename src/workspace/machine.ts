@@ -1,4 +1,5 @@
 import type { Duplex } from 'node:stream'
+import type { Lease } from '../egress/secrets.ts'
 import type { Dial, Instance, SupervisorChannel, Unstored } from '../engines/engine.ts'
 import { Guest } from '../engines/vm/guest.ts'
 import type { Root } from '../engines/world.ts'
@@ -37,6 +38,7 @@ export interface Origin {
   inside?: Record<string, string>
   /** What stands for each secret there, by its name. */
   placeholders?: Record<string, string> | undefined
+  lease?: Lease | undefined
   /** Host patterns that its agent needs. Only a rule that names one closes it. */
   provider?: string[] | undefined
   /** Whether it may read, or write, each folder of the home directory that it has asked for. */

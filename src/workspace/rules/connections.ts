@@ -103,6 +103,7 @@ export async function dial(
     addresses,
     env: origin.env,
     secrets: workspace.secrets,
+    lease: origin.lease,
     onProxyFailure: (why) => {
       const run = machine.runOf(tag)
       if (run) run.troubles = (run.troubles ?? new Set()).add(`the host's proxy did not connect: ${why}`)

@@ -121,7 +121,7 @@ async function renewSecrets(
     const own = policy.secrets.filter(({ name }) => isRunning && placeholders[name] && !renewed.has(placeholders[name]))
     for (const placeholder of Object.values(placeholders)) renewed.add(placeholder)
     if (own.length === 0) continue
-    const lease = await secrets.lease(own, project.hostDirectory, env, placeholders).catch((error) => {
+    const lease = await secrets.lease(own, project.hostDirectory, env, { known: placeholders }).catch((error) => {
       const { message, hint } = toPawlError(error)
       notices.push({ message, hint })
     })
