@@ -1,10 +1,10 @@
 // No flag gives Gemini CLI hooks. So they go into the workspace's copy of the user's settings while it runs, and the
 // briefing into that of its global context, which outlasts a compaction and reaches subagents.
-// Usage: gemini-settings.cjs add|remove FILE, where FILE has { directory, hooks, mcpServers?, briefing }
+// Usage: gemini-settings.cjs add|remove FILE, where FILE has { directory, hooks, mcpServers?, briefing, isPrivate }
 const fs = require('node:fs')
 
 const [verb, file] = process.argv.slice(2)
-const { directory, hooks, mcpServers, briefing } = JSON.parse(fs.readFileSync(file, 'utf8'))
+const { directory, hooks, mcpServers, briefing, isPrivate } = JSON.parse(fs.readFileSync(file, 'utf8'))
 // The original outlasts a session that was killed, and is shared by sessions that overlap.
 const [SETTINGS, CONTEXT, ORIGINAL] = ['settings.json', 'GEMINI.md', '.settings-before-pawl'].map(
   (name) => `${directory}/${name}`,
@@ -33,7 +33,8 @@ function add() {
   for (const [event, own] of Object.entries(hooks)) settings.hooks[event] = [...(settings.hooks[event] ?? []), ...own]
   const after = format({ ...settings, ...(mcpServers && { mcpServers }) })
   fs.mkdirSync(directory, { recursive: true })
-  write(ORIGINAL, read(ORIGINAL) ?? JSON.stringify({ before }))
+  // Any command could read a copy of settings that hold secrets. The next session starts from the host's anyway.
+  write(ORIGINAL, read(ORIGINAL) ?? JSON.stringify({ before: isPrivate ? '{}' : before }))
   write(SETTINGS, after)
   // An @ would import a file.
   const block = `\n<!-- pawl -->\n${briefing.replace(/(^|\s)@/g, '$1\\@')}<!-- /pawl -->\n`

@@ -65,11 +65,13 @@ export function makeAuthority(purpose: string, only?: string): SavedAuthority {
 
 export class Authority {
   readonly certificate: string
+  readonly saved: SavedAuthority
   private readonly own: Party
   private readonly contexts = new Map<string, SecureContext>()
 
   constructor({ name, key, certificate }: SavedAuthority) {
     this.certificate = certificate
+    this.saved = { name, key, certificate }
     this.own = { name, privateKey: createPrivateKey(key), publicKey: createPublicKey(key) }
   }
 

@@ -6,11 +6,13 @@ import type { Duplex } from 'node:stream'
 import { setTimeout } from 'node:timers/promises'
 import { errnoOf } from '../model/errors.ts'
 import type { Env } from '../model/programs.ts'
-import { canonicalHost, classOf, type Endpoint, LOCALHOST } from '../policy/hosts.ts'
+import { canonicalHost, classOf, type Endpoint, formatEndpoint, LOCALHOST } from '../policy/hosts.ts'
 import type { Refusal } from '../protocol/supervisor.ts'
 import { join } from '../protocol/tunnels.ts'
 import { intercept } from './intercept.ts'
+import { endpointsIn } from './mirrors.ts'
 import { proxyFor, reachProxy, tunnelThrough } from './proxy.ts'
+import type { Renewal } from './renewal.ts'
 import type { Lease, Secrets } from './secrets.ts'
 
 /** A program cannot time out a `connect` that is waiting here, so a slow one succeeds, and breaks off if it must. */
@@ -38,6 +40,7 @@ export interface Route {
   secrets: Secrets
   /** That of the step that connects. */
   lease?: Lease | undefined
+  renewal?: Renewal | undefined
   onProxyFailure(why: string): void
 }
 
@@ -59,7 +62,8 @@ export async function carryOut(tunnel: Duplex, route: Route): Promise<Refusal | 
       if (proxy && (forwarder || endpoint.port === 443)) route.onProxyFailure(error.message || String(errnoOf(error)))
       throw error
     })
-    if (forwarder || secrets.forHost(endpoint, route.lease).length > 0)
+    const renews = route.renewal?.urls.flatMap(endpointsIn).map(formatEndpoint).includes(formatEndpoint(endpoint))
+    if (forwarder || renews || secrets.forHost(endpoint, route.lease).length > 0)
       intercept(tunnel, socket, { ...route, open, forwarder, isLoopback })
     else join(tunnel, socket)
   }

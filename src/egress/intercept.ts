@@ -1,7 +1,9 @@
 // Relays a connection request by request: to put secrets in, or to hand plain HTTP to a proxy.
+import { once } from 'node:events'
 import { Agent, createServer, type IncomingMessage, request, type ServerResponse } from 'node:http'
 import { isIP, type Socket } from 'node:net'
 import { type Duplex, pipeline, type Transform } from 'node:stream'
+import { buffer } from 'node:stream/consumers'
 import { connect, TLSSocket } from 'node:tls'
 import { createBrotliDecompress, createUnzip } from 'node:zlib'
 import { formatEndpoint, parseHost } from '../policy/hosts.ts'
@@ -9,6 +11,7 @@ import { join } from '../protocol/tunnels.ts'
 import { trustedCertificates } from './certificates.ts'
 import type { Route } from './dial.ts'
 import { proxyHeaders } from './proxy.ts'
+import { type Answer, renewOnce } from './renewal.ts'
 import { type Issued, localAuthority } from './secrets.ts'
 import { carries, Swap } from './swap.ts'
 
@@ -21,6 +24,8 @@ const DECODERS: Record<string, () => Transform> = {
 /** They would let a value come back in a form, or in pieces, that cannot be recognised. */
 const RESHAPING = /^(accept-encoding|te|range|if-range)$/i
 const FRAMING = /^(content-length|content-encoding|transfer-encoding)$/i
+const RENEWAL_MS = 60_000
+const LARGEST_RENEWAL = 65_536
 const PLAIN_TEXT = { 'content-type': 'text/plain', connection: 'close' }
 
 interface Interception extends Route {
@@ -38,7 +43,7 @@ export function intercept(inner: Duplex, outer: Socket, how: Interception): void
     const first: Buffer | null = inner.read()
     if (first) inner.unshift(first)
     if (first?.[0] === TLS_HANDSHAKE && !how.forwarder) {
-      const secureContext = localAuthority().contextFor(how.endpoint.host)
+      const secureContext = (how.lease?.authority ?? localAuthority()).contextFor(how.endpoint.host)
       serve(new TLSSocket(inner, { isServer: true, secureContext, ALPNProtocols: ['http/1.1'] }), outer, how, true)
     } else if (first && /^[A-Z]+ \//.test(first.toString('latin1', 0, 16))) serve(inner, outer, how, false)
     else if (how.forwarder) abandon()
@@ -73,6 +78,23 @@ function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean)
     return request({ agent, method: incoming.method, path, headers: headers.flat() as never, setHost: false })
   }
 
+  /** Its answer is kept for others, so it is read to the end even if this client leaves. */
+  const renew = async (incoming: IncomingMessage, body: Buffer): Promise<Answer> => {
+    const headers = pairs(incoming.rawHeaders).filter(([name]) => !RESHAPING.test(name))
+    const socket = await open()
+    const outgoing = request({
+      ...{ createConnection: () => socket, method: 'POST', path: incoming.url, timeout: RENEWAL_MS },
+      ...{ headers: headers.flat() as never, setHost: false },
+    })
+    outgoing.on('timeout', () => outgoing.destroy(new Error('no answer came in time'))).end(body)
+    const [answer] = (await once(outgoing, 'response').catch((error) => {
+      socket.destroy()
+      throw error
+    })) as [IncomingMessage]
+    const content = await buffer(answer).finally(() => socket.destroy())
+    return { status: answer.statusCode ?? 502, headers: answer.rawHeaders, body: content }
+  }
+
   // Node throws at what it will not send, and both sides choose what that is.
   const guarded =
     <Args extends unknown[]>(action: (...args: Args) => unknown) =>
@@ -87,6 +109,15 @@ function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean)
   server.on(
     'request',
     guarded(async (incoming: IncomingMessage, reply: ServerResponse) => {
+      if (incoming.method === 'POST' && how.renewal?.urls.includes(new URL(origin + incoming.url).href)) {
+        if (!(Number(incoming.headers['content-length']) <= LARGEST_RENEWAL))
+          return badGateway(reply, 'that is no request for a token')
+        const body = await buffer(incoming)
+        return renewOnce(how.renewal, body.toString(), () => renew(incoming, body)).then(
+          (answer) => reply.writeHead(answer.status, answer.headers).end(answer.body),
+          (error: Error) => badGateway(reply, `cannot renew the login: ${error.message}`),
+        )
+      }
       const secrets = secretsFor(incoming, how, secure)
       const refusal = await refusalOf(incoming, secrets, origin)
       if (refusal) return void reply.writeHead(403, PLAIN_TEXT).end(refusal)

@@ -34,6 +34,8 @@ export interface Lease {
   variables: Record<string, string>
   /** Empty once it has ended. */
   given: GivenSecret[]
+  /** The one that the step trusts. */
+  authority: Authority
   notices: Notice[]
   /** Whether a text is one of the real values, or holds one that is too long to be there by chance. */
   isIn(text: string): boolean
@@ -43,7 +45,7 @@ export interface Lease {
 
 let authority: Authority | undefined
 
-/** Its key exists only in this process's memory. */
+/** Its key is never stored in the clear. */
 export function localAuthority(): Authority {
   authority ??= new Authority(makeAuthority('workspace'))
   return authority
@@ -89,6 +91,7 @@ export class Secrets {
     const lease: Lease = {
       variables: {},
       given,
+      authority: localAuthority(),
       notices: [],
       isIn: (text) =>
         [...issued, ...given].some(({ value }) => text.trim() === value || (value.length >= 8 && text.includes(value))),

@@ -3,6 +3,11 @@
 const words = (text: string): string[] => text.trim().split(/\s+/)
 const inside = (directory: string, names: string): string[] => words(names).map((name) => `${directory}/${name}`)
 
+/** An agent's logins, for its provider and for MCP servers. The star also takes in drafts and the previous login. */
+const CLAUDE_LOGINS = '.credentials.json*'
+const CODEX_LOGINS = '{auth,.credentials}.json*'
+const GEMINI_LOGINS = '{oauth_creds,gemini-credentials,mcp-oauth-tokens,a2a-oauth-tokens}.json*'
+
 /** Credentials that a user may want to lend. Each asks. */
 export const CREDENTIALS = [
   ...inside(
@@ -10,15 +15,17 @@ export const CREDENTIALS = [
     `.ssh .gnupg .password-store .aws .azure .kube .oci .boto .s3cfg .vault-token .terraformrc .fly/config.yml .netlify
     .netrc* _netrc .git-credentials* .pgpass .my.cnf .pypirc .docker/config.json .cargo/credentials* .gem/credentials
     .terraform.d/credentials.tfrc.json .m2/settings-security.xml .composer/auth.json .cache/huggingface/token
-    .cache/huggingface/stored_tokens .pulumi/credentials.json .databrickscfg .env .env[.~_-]*
-    .claude/.credentials.json .codex/auth.json .gemini/oauth_creds.json`,
+    .cache/huggingface/stored_tokens .pulumi/credentials.json .databrickscfg .env .env[.~_-]*`,
   ),
+  ...inside('~/.claude', CLAUDE_LOGINS),
+  ...inside('~/.codex', CODEX_LOGINS),
+  ...inside('~/.gemini', GEMINI_LOGINS),
   ...inside(
     '~/.config',
     `gcloud doctl hcloud rclone op sops gh/hosts.yml glab-cli hub git/credentials* containers/auth.json
     composer/auth.json pypoetry/auth.toml helm/registry`,
   ),
-  ...inside('~/.local/share', 'gem/credentials uv/credentials opencode/auth.json'),
+  ...inside('~/.local/share', 'gem/credentials uv/credentials opencode/auth.json* opencode/mcp-auth.json*'),
 ]
 
 /** The parts of those that are no secret. */
@@ -40,19 +47,21 @@ export const CREDENTIAL_VARIABLES: Record<string, string> = {
   CARGO_HOME: 'credentials*',
   COMPOSER_HOME: 'auth.json',
   HF_HOME: '{token,stored_tokens}',
-  CLAUDE_CONFIG_DIR: '.credentials.json',
-  CODEX_HOME: 'auth.json',
-  GEMINI_CLI_HOME: '.gemini/oauth_creds.json',
+  CLAUDE_CONFIG_DIR: CLAUDE_LOGINS,
+  CODEX_HOME: CODEX_LOGINS,
+  GEMINI_CLI_HOME: `.gemini/${GEMINI_LOGINS}`,
 }
 
-/** Histories, browser profiles and keyrings. They stay absent even where a rule shows the directory around them. */
+/** Histories, browser profiles, keyrings, and agents' settings, which can hold tokens. They stay absent even where a rule shows the directory around them. */
 export const PRIVATE = [
   ...inside(
     '~',
     `.*_history .*-history .history .histfile .zhistory .lesshst .viminfo .Rhistory .julia/logs .pki
     .mozilla .thunderbird .librewolf .var/app snap/firefox snap/chromium
     .claude/projects .claude/file-history .claude/history.jsonl .codex/sessions .codex/archived_sessions
-    .codex/history.jsonl .gemini/tmp`,
+    .codex/history.jsonl .gemini/tmp .claude.json* .claude/backups .claude/settings.json .claude/shell-snapshots
+    .codex/config.toml .codex/.env .codex/*.sqlite* .codex/sqlite-pawl .codex/shell_snapshots .gemini/settings.json
+    .gemini/.env .mcp-auth .config/opencode/opencode.json* .local/share/opencode/opencode.db*`,
   ),
   ...inside(
     '~/.config',

@@ -25,7 +25,7 @@ export interface Screened {
 }
 
 /** One of `names` may end in `*`. */
-function isAmong(name: string, names: string[]): boolean {
+export function isAmong(name: string, names: string[]): boolean {
   return names.some((each) => each === name || (each.endsWith('*') && name.startsWith(each.slice(0, -1))))
 }
 

@@ -56,10 +56,15 @@ export interface FileAccess extends Asker {
   path: BytePath
   /** The new name, for a rename. */
   to?: BytePath | undefined
+  /** One of an agent's own processes is using one of its private files, and not for a tool call. */
+  isAgents?: boolean | undefined
 }
 
-/** Whose version of a file an approved access gets. Null refuses it. */
-export type Grant = { from: 'host' | 'workspace' } | null
+/**
+ * Whose version of a file an approved access gets. With `isDone`, the daemon has carried it out itself. `source` is
+ * the host's file to read, if that has another name. Null refuses the access.
+ */
+export type Grant = { from: 'host' | 'workspace'; isDone?: boolean | undefined; source?: BytePath | undefined } | null
 
 export type Refusal = 'denied' | 'refused' | 'unreachable'
 export type Service = 'api' | 'hooks' | 'ssh-agent'
@@ -105,6 +110,8 @@ export interface Calling {
   /** Paths that begin so belong to no call: `own` where the agent itself uses them, and `scratch` whoever does. */
   own: BytePath[]
   scratch: BytePath[]
+  /** Paths that begin so open only to the agent's own processes. */
+  privateFiles?: BytePath[] | undefined
 }
 
 export interface RunRow {

@@ -1,82 +1,146 @@
-// An agent's chat history goes straight to the host while its session lasts, so that no undo reaches it.
+// An agent's chat history is copy-on-write like any file, and in no checkpoint, so no undo reaches it. Only new files
+// and appended lines are copied to the host, so nothing that runs in the workspace can destroy an earlier chat.
 
-import { mkdirSync, realpathSync, writeFileSync } from 'node:fs'
-import { posix } from 'node:path'
-import { tolerate, VANISHED } from '../model/errors.ts'
-import { type BytePath, child, isWithin, nameOf, native, parentOf, toBytes } from '../model/paths.ts'
-import { isRestricted } from '../model/rules.ts'
-import { DEFAULT } from '../policy/paths.ts'
-import { ruleFor } from '../workspace/rules/gates.ts'
-import type { StoredRule } from '../workspace/rules/rulebook.ts'
-import { subjectOf } from '../workspace/rules/subjects.ts'
-import type { SessionRecord } from '../workspace/settings.ts'
+import { appendFileSync, closeSync, fstatSync, mkdirSync, openSync, readFileSync, statSync } from 'node:fs'
+import { readFully } from '../linux/editor.ts'
+import { tolerate } from '../model/errors.ts'
+import { type BytePath, native, parentOf, readable, toBytes, toText } from '../model/paths.ts'
+import { abridge, KiB } from '../model/units.ts'
+import type { Notice } from '../protocol/api.ts'
+import { sha256 } from '../tree/content.ts'
+import {
+  copyIn,
+  erase,
+  hidesHost,
+  OWNER_ONLY,
+  ownCopiesAt,
+  readHost,
+  readOwnCopy,
+  UNREADABLE,
+  useOwnCopy,
+} from '../workspace/agents/own-copy.ts'
+import { replaceFile } from '../workspace/host/own-files.ts'
+import type { Machine } from '../workspace/machine.ts'
+import type { CopiedOut } from '../workspace/settings.ts'
+import { updateSettings } from '../workspace/transaction.ts'
 import type { Workspace } from '../workspace/workspace.ts'
-import type { Places } from './profiles/profile.ts'
+import { mayLend, realPathOf } from './lending.ts'
+import { addChats } from './profiles/opencode-database.ts'
+import { filesBelow, type Places } from './profiles/profile.ts'
+import { liveSessions, type Session } from './records.ts'
 
-const UNUSABLE = [...VANISHED, 'EACCES', 'EPERM', 'EROFS', 'EEXIST']
+/** So much of a file's end is compared, to tell an append from a rewrite. */
+const COMPARED = 4 * KiB
+const LINES = /\.jsonl$/
 
-/** With the symlinks resolved in as much of it as exists. A slash at its end stays. */
-export function realPathOf(given: string): BytePath {
-  const resolve = (path: BytePath): BytePath =>
-    tolerate(UNUSABLE, () => realpathSync.native(native(path), 'latin1')) ??
-    child(resolve(parentOf(path) || '/'), nameOf(path))
-  return resolve(toBytes(posix.resolve('/', given))) + (given.endsWith('/') ? '/' : '')
-}
+/** The size and time of each file when it was last looked at. */
+const looked = new WeakMap<Workspace, Map<BytePath, string>>()
 
-/** pawl opens nothing for an agent that the user has closed, and nothing in the project. */
-export function mayLend(workspace: Workspace, path: BytePath): boolean {
-  const isOwn = [...workspace.layout.zones.map((zone) => zone.path), toBytes(workspace.store.home)].some(
-    (own) => isWithin(path, own) || isWithin(own, path),
-  )
-  const { rule, source } = ruleFor(workspace, path) ?? {}
-  // A login asks by default, outside its agent's sessions.
-  return (
-    !isOwn && (!isRestricted(rule) || (source === DEFAULT && !isRestricted(ruleFor(workspace, parentOf(path))?.rule)))
-  )
-}
-
-/** Makes the places on the host where they are missing, and gives the rules for them and for its login. */
-export function prepareHistory(
+/** Makes the workspace's history the host's again. Call only while no other session of that agent runs there. */
+export async function bringHistoryIn(
   workspace: Workspace,
-  { history, guarded, logins, own, sharedLogin }: Places,
-): SessionRecord['lent'] {
-  const make = (given: string): BytePath[] => {
-    const path = realPathOf(given).replace(/\/$/, '')
-    if (!mayLend(workspace, path)) return []
-    const made = tolerate(UNUSABLE, () => {
-      mkdirSync(native(given.endsWith('/') ? path : parentOf(path)), { recursive: true, mode: 0o700 })
-      if (!given.endsWith('/')) writeFileSync(native(path), '', { flag: 'a', mode: 0o600 })
-      return path
-    })
-    return made ? [made] : []
+  machine: Machine,
+  places: Places,
+  parts: ReturnType<Places['copies']>,
+): Promise<void> {
+  const beginnings = places.history.map(realPathOf)
+  const isOwn = (path: BytePath): boolean => beginnings.some((beginning) => path.startsWith(beginning))
+  const copied = Object.fromEntries(Object.entries(workspace.settings.copiedOut ?? {}).filter(([path]) => !isOwn(path)))
+  for (const path of (places.rebuilt ?? []).map(realPathOf)) if (mayLend(workspace, path)) await erase(machine, path)
+  const hidden = places.earlier.flatMap(filesBelow).filter((path) => hidesHost(workspace, realPathOf(path)))
+  const read = (given: string): Buffer | undefined => readOwnCopy(workspace, realPathOf(given))
+  const copies = new Map([...hidden.map((path) => [path, readHost(toBytes(path))] as const), ...parts])
+  for (const [given, bytes] of copies) {
+    const path = realPathOf(given)
+    if (!bytes || !mayLend(workspace, path)) continue
+    // An agent takes the chat that was written last for the latest.
+    const mtime = tolerate(UNREADABLE, () => statSync(given, { bigint: true }).mtimeNs.toString())
+    if (!read(given)?.equals(bytes)) await copyIn(machine, path, bytes, mtime)
   }
-  const opened = (paths: string[]): BytePath[] => paths.map(realPathOf).filter((path) => mayLend(workspace, path))
-  return [
-    ...opened(own).map((path) => ({ path: path.replace(/\/$/, ''), rule: 'allow' as const })),
-    ...opened(logins.flatMap(({ path, fields }) => (fields ? [] : path))).map((path) => ({
-      path,
-      rule: 'allow' as const,
-    })),
-    ...opened(sharedLogin ? [sharedLogin] : []).map((path) => ({ path, rule: 'share' as const })),
-    ...history.flatMap(make).map((path) => ({ path, rule: 'share' as const })),
-    ...guarded.flatMap(make).map((path) => ({ path, rule: 'allow' as const })),
-  ]
+  // What is there now is the host's already, or was deleted on the host since.
+  for (const [path, { size }] of beginnings.flatMap((beginning) => ownCopiesAt(workspace, beginning)))
+    copied[path] = useOwnCopy(workspace, path, (fd) => markOf(fd, size)) ?? { length: 0, digest: '' }
+  updateSettings(workspace, { copiedOut: copied })
 }
 
-/** Makes the lent rules those of these sessions. True if that changed them. */
-export function lendRules(
-  { id, project: { rulebook } }: Workspace,
-  sessions: Pick<SessionRecord, 'agent' | 'lent'>[],
-): boolean {
-  const wanted = sessions.flatMap(({ agent, lent }) =>
-    lent.map(({ path, rule }): StoredRule => {
-      const source = `the login and history of ${agent}, while it runs`
-      return { kind: 'path', subject: subjectOf(rulebook.places, path), rule, source, workspace: id, lent: true }
-    }),
+/** Call in the workspace's turn. */
+export function copyHistoryOut(workspace: Workspace, { history = [], guarded = [] }: Session): void {
+  const stamps = looked.get(workspace) ?? new Map<BytePath, string>()
+  looked.set(workspace, stamps)
+  for (const [path, { size, ctime }] of history.flatMap((beginning) => ownCopiesAt(workspace, beginning))) {
+    if (stamps.get(path) === `${size} ${ctime}` || guarded.some((each) => path.startsWith(each))) continue
+    const before = workspace.settings.copiedOut?.[path]
+    const copy = LINES.test(path) ? appendLines : copyNewFile
+    const after = mayLend(workspace, path) ? useOwnCopy(workspace, path, (fd) => copy(fd, path, before)) : undefined
+    if (after && JSON.stringify(after) !== JSON.stringify(before))
+      updateSettings(workspace, { copiedOut: { ...workspace.settings.copiedOut, [path]: after } })
+    stamps.set(path, `${size} ${ctime}`)
+  }
+}
+
+/** For a session that has ended. Call in the workspace's turn. */
+export async function returnHistory(workspace: Workspace, session: Session): Promise<Notice[]> {
+  const { history = [], database } = session
+  copyHistoryOut(workspace, session)
+  // A row that is in the host's database is never changed, so none may go there while it is still being written.
+  const isInUse = liveSessions(workspace).some((other) => other.database === database)
+  if (database && !isInUse) addChats(toText(database), (suffix) => readOwnCopy(workspace, database + suffix))
+  const rewritten = Object.entries(workspace.settings.copiedOut ?? {}).flatMap(([path, { wasRewritten }]) =>
+    wasRewritten && history.some((beginning) => path.startsWith(beginning)) ? readable(path) : [],
   )
-  const isOwn = (rule: StoredRule): boolean => rule.workspace === id && rule.lent === true
-  if (JSON.stringify(rulebook.rules.filter(isOwn)) === JSON.stringify(wanted)) return false
-  // First, so that the user's own rules win ties.
-  rulebook.update({ rules: [...wanted, ...rulebook.rules.filter((rule) => !isOwn(rule))] })
-  return true
+  const message = `chat history was rewritten in the workspace, and the host keeps its own version: ${abridge(rewritten)}`
+  return rewritten.length > 0 ? [{ message }] : []
+}
+
+function appendLines(fd: number, path: BytePath, known: CopiedOut | undefined): CopiedOut {
+  const { size } = fstatSync(fd)
+  const onHost = markOnHost(path)
+  const before = known ?? onHost
+  // The host keeps what it has, and gets what is appended from now on.
+  if (size < before.length || markOf(fd, before.length).digest !== before.digest)
+    return { ...markOf(fd, size), wasRewritten: true }
+  const added = readFully(fd, Buffer.allocUnsafe(size - before.length), before.length)
+  const lines = added.subarray(0, added.lastIndexOf('\n') + 1)
+  if (lines.length === 0) return before
+  const after = markOf(fd, before.length + lines.length)
+  // A daemon may have died after it appended, and before it could note that.
+  const done = onHost.length <= after.length && markOf(fd, onHost.length).digest === onHost.digest ? onHost.length : 0
+  mkdirSync(native(parentOf(path)), { recursive: true, mode: 0o700 })
+  appendFileSync(native(path), lines.subarray(Math.max(0, done - before.length)), { mode: OWNER_ONLY })
+  return { ...before, ...after }
+}
+
+/** A file that this session made may still grow, and a task's JSON may change. */
+function copyNewFile(fd: number, path: BytePath, known: CopiedOut | undefined): CopiedOut | undefined {
+  const onHost = readHost(path)
+  if (onHost ? !known?.isNew || sha256(onHost) !== known.digest : known) return known
+  const bytes = readFileSync(fd)
+  if (onHost && !bytes.subarray(0, onHost.length).equals(onHost) && !(path.endsWith('.json') && isJson(bytes)))
+    return known
+  mkdirSync(native(parentOf(path)), { recursive: true, mode: 0o700 })
+  replaceFile(path, bytes, OWNER_ONLY)
+  return { length: bytes.length, digest: sha256(bytes), isNew: true }
+}
+
+function markOf(fd: number, length: number): CopiedOut {
+  const compared = Math.min(length, COMPARED)
+  return { length, digest: sha256(readFully(fd, Buffer.allocUnsafe(compared), length - compared)) }
+}
+
+function markOnHost(path: BytePath): CopiedOut {
+  const fd = tolerate(UNREADABLE, () => openSync(native(path), 'r'))
+  if (fd === undefined) return { length: 0, digest: sha256('') }
+  try {
+    return markOf(fd, fstatSync(fd).size)
+  } finally {
+    closeSync(fd)
+  }
+}
+
+function isJson(bytes: Buffer): boolean {
+  try {
+    return JSON.parse(bytes.toString()) instanceof Object
+  } catch {
+    return false
+  }
 }

@@ -8,9 +8,9 @@ import { castingFor } from './agents.ts'
 import { startNamedCheck } from './checks.ts'
 import type { Desk } from './desk.ts'
 import { startEffect } from './effects.ts'
-import { tendLogins } from './logins.ts'
 import { liveSessions, sessionsOf } from './records.ts'
 import { startSession, wrapUp } from './session.ts'
+import { tendSessions } from './tending.ts'
 
 /** Starts a job as what it is: a check, a side effect, a session or a plain command. */
 export function launcher(desk: Desk): Launcher {
@@ -50,7 +50,7 @@ export function adoptSessions(desk: Desk, registry: Registry): void {
 export function adoptSessionsOf(desk: Desk, registry: Registry, workspace: Workspace): void {
   const adopted = new Set(sessionsOf(workspace).map(({ step }) => step))
   if (adopted.size === 0) return
-  const see = (): void => void wrapUpEnded(desk, workspace).then(() => tendLogins(workspace), console.error)
+  const see = (): void => void wrapUpEnded(desk, workspace).then(() => tendSessions(workspace), console.error)
   const stop = registry.happenings.listen((event, { id }) => {
     if (id === workspace.id && event.type === 'step-ended' && adopted.delete(event.step)) see()
     if (adopted.size === 0) stop()

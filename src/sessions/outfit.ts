@@ -30,6 +30,8 @@ interface Start {
   cwd: string
   env: Record<string, string>
   mayReadHost: boolean
+  variables: Record<string, string>
+  isPrivate(path: string): boolean
 }
 
 /** Adds to `env`, and gives the command to start. */
@@ -55,6 +57,7 @@ export async function equipAgent(desk: Desk, workspace: Workspace, machine: Mach
   const memory = pathOf(workspace.layout, view.key(CLAUDE_MEMORY))
   return PROFILES[casting.profile].equip({
     ...{ command: casting.command, env, mcp: casting.mcp, provide, briefing },
+    ...{ variables: start.variables, isPrivate: start.isPrivate },
     memory:
       withheldOfClaude(view).length > 0 || isRestricted(ruleFor(workspace, memory)?.rule) ? undefined : toText(memory),
     read: (path) => readAsInside(workspace, start, path),

@@ -8,24 +8,29 @@ import { type BytePath, toText } from '../model/paths.ts'
 import { shellWord } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import { isOutside, keyOf } from '../tree/layout.ts'
-import type { Key } from '../tree/tree.ts'
+import { readOwnCopy } from '../workspace/agents/own-copy.ts'
+import { seal } from '../workspace/agents/sealed.ts'
 import { hostEnvironment, leastEnvironment } from '../workspace/environment.ts'
 import type { Client } from '../workspace/machine.ts'
 import { startCommand } from '../workspace/provision.ts'
 import { raiseGates } from '../workspace/rules/enforce.ts'
 import type { Escort, Job, StartedRun } from '../workspace/run.ts'
 import type { SessionRecord } from '../workspace/settings.ts'
+import { updateSettings } from '../workspace/transaction.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
 import type { Casting } from './agents.ts'
 import type { Desk } from './desk.ts'
 import { writeHandoff } from './handoff-note.ts'
-import { lendRules, mayLend, prepareHistory, realPathOf } from './history.ts'
-import { bringLoginsIn, syncLogins, tendLogins } from './logins.ts'
+import { bringHistoryIn, returnHistory } from './history.ts'
+import { Keys } from './keys.ts'
+import { lend, lendingNotices, lendRules, realPathOf } from './lending.ts'
+import { prepareFiles, returnLogins } from './logins.ts'
 import { equipAgent, memoryNotices } from './outfit.ts'
 import { PROFILES } from './profiles/all.ts'
-import { readSettings } from './profiles/profile.ts'
-import { providerOf } from './provider.ts'
+import { type Places, readSettings } from './profiles/profile.ts'
+import { addressesIn, providerOf } from './provider.ts'
 import { liveSessions, sessionsOf, updateSession } from './records.ts'
+import { tendSessions } from './tending.ts'
 
 export async function startSession(
   desk: Desk,
@@ -45,14 +50,18 @@ export async function startSession(
   const home = workspace.seesHost ? env.HOME || homedir() : (leastEnvironment(workspace).HOME ?? '/')
   const mayReadHost = isOwners && workspace.seesHost
   const places = profile?.places({
-    home,
-    cwd,
-    project: toText(workspace.layout.project),
-    env,
-    read: mayReadHost ? readSettings : () => '',
+    ...{ home, cwd, env, project: toText(workspace.layout.project), command: casting.command },
+    ...{ seesHost: mayReadHost, tracesReads: workspace.policy.record === 'all', keys: () => keys },
   })
   const lendable = mayReadHost ? places : undefined
-  const provider = providerOf(profile, env, lendable?.settings ?? [])
+  // Claude Code's settings outrank its environment. A `.env` file only adds to it.
+  const known = { ...lendable?.variables, ...env, ...(casting.profile === 'claude' && lendable?.variables) }
+  const provider = providerOf(profile, known, lendable?.settings ?? [], casting.command)
+  // The project's own settings open no host, but the agent would send its key there on the host too.
+  const addresses = addressesIn({}, (lendable?.projectSettings ?? []).map(readSettings).join('\n'))
+  let keys: Keys
+  let variables: Record<string, string> = {}
+  let copies: ReturnType<Places['copies']> = []
   // A project or a home can lie in what looks like a scratch directory.
   const apart = (paths: string[] = []): BytePath[] =>
     paths
@@ -66,41 +75,56 @@ export async function startSession(
       mcp: casting.mcp && Object.keys(casting.mcp),
     },
     ...{ own: apart(places?.own), scratch: apart(places?.scratch) },
-    ...{ lent: [], logins: [], conversations: [], told: 0 },
+    ...{ lent: [], conversations: [], told: 0 },
     isOwners: isOwners && places ? true : undefined,
     applier: job.apply ? { actor: caller.actor, role: caller.role, isScoped: caller.isScoped } : undefined,
   }
 
   const escort: Escort = {
     marks: { agent: casting.name },
-    keys: isOwners ? provider.keys : [],
     async arrange() {
       const notices = [
         ...(await wrapUp(desk, workspace)),
         ...busyNotices(workspace, caller),
         ...memoryNotices(workspace, casting),
       ]
-      record.lent = lendable ? prepareHistory(workspace, lendable) : []
+      keys = new Keys(known, isOwners ? provider.keys : [], [...provider.addresses, ...addresses], workspace.policy)
+      const defined = Object.keys(lendable?.variables ?? {}).map((name) => [name, known[name] ?? ''])
+      variables = keys.screen(Object.fromEntries(defined))
+      keys.forProvider(known)
+      if (lendable) {
+        Object.assign(record, lend(workspace, lendable, home))
+        copies = lendable.copies((path) => readOwnCopy(workspace, realPathOf(path)))
+        notices.push(...lendingNotices(workspace, lendable, record))
+      }
       lendRules(workspace, [...liveSessions(workspace), record])
-      return notices
+      return [...notices, ...keys.notices(casting.name)]
     },
-    async equip(machine, surroundings) {
-      if (record.isOwners && surroundings.origin) surroundings.origin.provider = provider.hosts
-      const logins = (lendable?.logins ?? []).map((login) => ({ ...login, path: realPathOf(login.path) }))
-      record.logins = await bringLoginsIn(
-        workspace,
-        machine,
-        logins.filter(({ path }) => mayLend(workspace, path)),
-      )
-      return equipAgent(desk, workspace, machine, { id, casting, cwd, env: surroundings.env, mayReadHost })
+    keys: () => ({
+      variables: { ...variables, ...keys.forProvider(known) },
+      given: keys.given,
+      renews: record.renewal !== undefined,
+    }),
+    async equip(machine, { env, origin, lease }) {
+      if (record.isOwners && origin) origin.provider = provider.hosts
+      if (lease) record.sealed = seal(workspace, lease, env)
+      const { privateFiles = [] } = record
+      // Before anything is copied in, or a checkpoint could take it.
+      const unkept = [...privateFiles.map(({ path }) => path), ...(record.history ?? []), ...record.scratch]
+      const added = unkept.map((path) => keyOf(workspace.layout, path)).filter(isOutside)
+      updateSettings(workspace, { unkept: [...new Set([...(workspace.settings.unkept ?? []), ...added])] })
+      if (lendable && !liveSessions(workspace).some((other) => other.history && other.profile === casting.profile)) {
+        await prepareFiles(workspace, machine, lendable, privateFiles)
+        await bringHistoryIn(workspace, machine, lendable, copies)
+      }
+      const isPrivate = (path: string): boolean => privateFiles.some((file) => file.path === realPathOf(path))
+      const given = Object.fromEntries(Object.entries(variables).map(([name, value]) => [name, env[name] ?? value]))
+      return equipAgent(desk, workspace, machine, { id, casting, cwd, env, mayReadHost, variables: given, isPrivate })
     },
     started({ settings }, step) {
-      const keys = (paths: BytePath[]): Key[] => paths.map((path) => keyOf(workspace.layout, path))
-      const logins = record.logins.flatMap(({ path, fields }) => (fields ? [] : path))
-      settings.unkept = [
-        ...new Set([...(settings.unkept ?? []), ...keys([...logins, ...record.scratch]).filter(isOutside)]),
-      ]
-      settings.unkeptIfEmpty = [...new Set([...(settings.unkeptIfEmpty ?? []), ...keys(apart(places?.idle))])]
+      const idle = [...apart(places?.idle), ...(record.history ?? []), ...record.scratch].map((path) =>
+ keyOf(workspace.layout, path.replace(/\/$/, '')))
+      settings.unkeptIfEmpty = [...new Set([...(settings.unkeptIfEmpty ?? []), ...idle])]
       settings.sessions = { ...settings.sessions, [id]: { ...record, step, told: workspace.log.lastSeq } }
     },
     async conclude(_, { hasTerminal }) {
@@ -120,7 +144,7 @@ export async function startSession(
       { ...job, command: casting.command, escort, stepwise },
       client,
     )
-    tendLogins(workspace)
+    tendSessions(workspace)
     return started
   } catch (error) {
     await workspace.inTurn(() => wrapUp(desk, workspace)).catch(() => undefined)
@@ -134,7 +158,11 @@ export async function wrapUp(desk: Desk, workspace: Workspace): Promise<Notice[]
   const trying = (what: string, work: Promise<unknown>): Promise<unknown> =>
     work.catch((error) => notices.push({ message: `could not ${what}: ${toPawlError(error).message}` }))
   for (const session of sessionsOf(workspace).filter(({ step }) => !workspace.settings.open.includes(step))) {
-    await trying(`give the host the login of ${session.agent}`, syncLogins(workspace, session))
+    await trying(`give the host the login of ${session.agent}`, returnLogins(workspace, session))
+    await trying(
+      `give the host the chat history of ${session.agent}`,
+      returnHistory(workspace, session).then((said) => notices.push(...said)),
+    )
     await trying(
       'write the handoff note',
       writeHandoff(desk, workspace, session).then((said) => notices.push(...said)),

@@ -9,9 +9,19 @@ export function openCallsOf(machine: Machine, run: Tag): Calling[] {
 }
 
 export function tellSupervisor({ settings }: Workspace, machine: Machine, run: Tag): Promise<{ unstored: boolean }> {
-  const { own = [], scratch = [] } = Object.values(settings.sessions ?? {}).find(({ step }) => step === run) ?? {}
+  const {
+    own = [],
+    scratch = [],
+    privateFiles = [],
+  } = Object.values(settings.sessions ?? {}).find(({ step }) => step === run) ?? {}
   const open = openCallsOf(machine, run).map(({ tag, command, paths, does }) => ({ tag, command, paths, does }))
-  return machine.channel.call('calling', { run, open, own, scratch })
+  return machine.channel.call('calling', {
+    run,
+    open,
+    own,
+    scratch,
+    privateFiles: privateFiles.map(({ path }) => path),
+  })
 }
 
 export async function endCalls(

@@ -1,7 +1,7 @@
 // What a command finds around it: its variables, its placeholders, and pawl itself.
 
 import { existsSync, readFileSync } from 'node:fs'
-import type { Lease } from '../egress/secrets.ts'
+import type { GivenSecret, Lease } from '../egress/secrets.ts'
 import { type BytePath, toText } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
 import { definedOnly, packagePath } from '../model/programs.ts'
@@ -22,6 +22,15 @@ export interface Surroundings {
   dropped: string[]
   lease?: Lease | undefined
   origin: Origin | undefined
+}
+
+/** What an agent needs to reach its provider. */
+export interface AgentKeys {
+  /** They take the place of the caller's, and hold the placeholders of `given`. */
+  variables: Record<string, string>
+  given: GivenSecret[]
+  /** It has a login, which the daemon helps it to renew. */
+  renews: boolean
 }
 
 /** What a workspace with no project takes from its caller without being told to. */
@@ -80,14 +89,14 @@ export function introduce({ project, store, name, id, layout }: Workspace, machi
   return machine.provide('about.json', () => JSON.stringify(about))
 }
 
-/** For a command from outside. One that an agent starts has been through this already. `keys` are its provider's. */
+/** For a command from outside. One that an agent starts has been through this already. */
 export async function surround(
   workspace: Workspace,
   machine: Machine,
   caller: Caller,
   request: RunRequest,
   cwd: BytePath,
-  keys: string[] = [],
+  agent?: AgentKeys,
 ): Promise<Surroundings> {
   const { policy, project, settings, seesHost } = workspace
   const given = lentBy(workspace, caller.host ?? request.env ?? hostEnvironment(workspace))
@@ -105,12 +114,12 @@ export async function surround(
     image && machine.provide(GIT_SETTINGS, () => gitSettings(project.hostDirectory, project.isHosted ? given : {})),
   ])
   const inherited = project.isHosted
-    ? screenEnvironment({ ...(!image && toolSettings(project.root)), ...definedOnly(given) }, [...policy.pass, ...keys])
+    ? screenEnvironment({ ...(!image && toolSettings(project.root)), ...definedOnly(given) }, policy.pass)
     : { env: ownEnvironment(workspace), dropped: [] }
   if (image && project.isHosted) inherited.env = inGuest(inherited.env, toText(project.root))
-  const env: Record<string, string> = { ...inherited.env, ...settings.env, ...meant }
+  const env: Record<string, string> = { ...inherited.env, ...agent?.variables, ...settings.env, ...meant }
   const dropped = inherited.dropped.filter(
-    (variable) => variable in env && !(variable in meant) && !settings.env?.[variable],
+    (variable) => variable in env && !(variable in meant) && !settings.env?.[variable] && !agent?.variables[variable],
   )
   // A shell's own PWD may lead through a symlink.
   if (caller.host || !seesHost || !env.PWD) env.PWD = toText(cwd)
@@ -119,7 +128,7 @@ export async function surround(
   const hasPawl = (directory: string): boolean => directory.startsWith('/') && existsSync(`${directory}/pawl`)
   // Otherwise the host's may be a link to somewhere that is out of sight.
   if (env.PATH && !(seesHost && env.PATH.split(':').some(hasPawl))) env.PATH += `:${INSIDE.bin}`
-  const { lease, replaced } = await issuePlaceholders(workspace, machine, origin, env)
+  const { lease, replaced } = await issuePlaceholders(workspace, machine, origin, env, agent?.given, agent?.renews)
   const gone = [...new Set([...dropped, ...replaced])].filter((variable) => !lease?.variables[variable]).sort()
   // Nobody hears what is said to a trigger.
   if (caller.triggerId === undefined) tellOfWithheld(workspace, gone)

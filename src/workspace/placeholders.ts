@@ -10,7 +10,8 @@ import type { Workspace } from './workspace.ts'
 
 /**
  * Leases the policy's secrets and the `given` ones, whose placeholders the caller puts where they belong. It changes
- * `env` and `origin`. `replaced` names the variables that held one of the real values.
+ * `env` and `origin`. `replaced` names the variables that held one of the real values. With `isIntercepted`, the
+ * command gets the certificates even if it has no secret.
  */
 export async function issuePlaceholders(
   { policy, project, image, secrets }: Workspace,
@@ -18,8 +19,9 @@ export async function issuePlaceholders(
   origin: Origin,
   env: Record<string, string>,
   given: GivenSecret[] = [],
+  isIntercepted = false,
 ): Promise<{ lease?: Lease; replaced: string[] }> {
-  const hasSecrets = policy.secrets.length + given.length > 0
+  const hasSecrets = isIntercepted || policy.secrets.length + given.length > 0
   if (!hasSecrets && !image) return { replaced: [] }
 
   // A guest's connections leave through the host's network, so it trusts whom the host does.

@@ -7,10 +7,12 @@ import type { Notice, Step } from '../protocol/api.ts'
 import type { RunRequest, RunResult } from '../protocol/run.ts'
 import type { Launch } from '../protocol/supervisor.ts'
 import type { Tree } from '../tree/tree.ts'
+import { privateFilesOf } from './agents/private-files.ts'
 import { apply } from './apply.ts'
+import { tellSupervisor } from './calls.ts'
 import { unstoredNotices } from './capturing/unstored.ts'
 import { superviseRun } from './deadline.ts'
-import { hostEnvironment, leastEnvironment, type Surroundings, surround } from './environment.ts'
+import { type AgentKeys, hostEnvironment, leastEnvironment, type Surroundings, surround } from './environment.ts'
 import { takeHeadStart } from './head-start.ts'
 import { catchUp, wake } from './lifecycle.ts'
 import type { Client, Machine, Running } from './machine.ts'
@@ -44,8 +46,8 @@ export interface Job
 /** What makes a command a check, a side effect or a session. Each method is called in the workspace's turn. */
 export interface Escort {
   marks: Pick<Started, 'agent' | 'check' | 'once'>
-  /** Variables of its provider, which pass although they look like secrets. */
-  keys?: string[]
+  /** Called after `arrange`. */
+  keys?(): AgentKeys
   /** Before the rules are put in force. */
   arrange?(): Promise<Notice[]>
   /** May change the variables. Gives what is really started, where that is not the job's own command. */
@@ -115,7 +117,7 @@ export function startRun(
     const inherited = machine.origins.get(parent ?? 0)
     const surroundings: Surroundings =
       parent === undefined && !job.fileOperation
-        ? await surround(workspace, machine, caller, job, cwd, escort?.keys)
+        ? await surround(workspace, machine, caller, job, cwd, escort?.keys?.())
         : {
             env: { ...(job.env ?? inherited?.inside ?? leastEnvironment(workspace)) },
             dropped: [],
@@ -154,6 +156,9 @@ export function startRun(
       })
       escort?.started?.(transaction, tag)
       transaction.commit({ durable: false })
+
+      // The tracer must know an agent's private files before the agent opens one.
+      if (privateFilesOf(workspace, tag).length > 0) await tellSupervisor(workspace, machine, tag)
 
       client?.started(tag, notices)
       Object.assign(machine, { idle: false, scanned: false })

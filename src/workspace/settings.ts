@@ -1,3 +1,4 @@
+import type { Renewal } from '../egress/renewal.ts'
 import type { DiskRecord, UnstoredReason } from '../engines/engine.ts'
 import type { Image } from '../engines/vm/images/catalog.ts'
 import type { KnownAgent } from '../model/agents.ts'
@@ -8,6 +9,29 @@ import type { Resources } from '../protocol/live.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { Key } from '../tree/tree.ts'
 import type { Caller } from './workspace.ts'
+
+/** A file that opens only to an agent's own processes. */
+export interface PrivateFile {
+  path: BytePath
+  /** What the agent writes there goes to the host. */
+  isLogin?: true | undefined
+  /** The host's file that is read in its place. */
+  source?: BytePath | undefined
+  /** The agent has written the workspace's copy, when the host's had this digest. */
+  writtenOver?: string | undefined
+  /** The agent has given the host a new login. */
+  isRenewed?: true | undefined
+}
+
+/** How much of a file of history the host has got. */
+export interface CopiedOut {
+  length: number
+  /** Of the end of that much, or of all of a file that `isNew`. */
+  digest: string
+  /** The running session made it. */
+  isNew?: true | undefined
+  wasRewritten?: true | undefined
+}
 
 /** A session, from its start until its handoff is written. */
 export interface SessionRecord {
@@ -22,12 +46,19 @@ export interface SessionRecord {
   /** Paths that its calls are not blamed for. */
   own: BytePath[]
   scratch: BytePath[]
-  /** Rules for its history, which hold while it runs. */
+  /** Rules for its settings and history, which hold while it runs. */
   lent: Pick<Gate, 'path' | 'rule'>[]
-  /** `agreed` is a digest of what both sides last had. Of a file with `fields`, only those are a login. */
-  logins: { path: BytePath; fields?: string[] | undefined; agreed?: string | undefined }[]
-  /** A login has gone to the host, so the fields that go with it follow. */
-  hasLoggedIn?: true | undefined
+  privateFiles?: PrivateFile[] | undefined
+  /** Beginnings of the paths whose new files and appends go to the host, and of those among them that do not. */
+  history?: BytePath[] | undefined
+  guarded?: BytePath[] | undefined
+  /** opencode's database, whose new rows go to the host. */
+  database?: BytePath | undefined
+  /** The fields of a JSON file that go to the host along with a login. */
+  account?: { path: BytePath; fields: string[] } | undefined
+  renewal?: Pick<Renewal, 'urls' | 'lock'> | undefined
+  /** The values of its placeholders, encrypted with a key that only its processes have. */
+  sealed?: string | undefined
   /** The only MCP servers that it may use. */
   mcp?: string[] | undefined
   /** As whom each of its calls is applied. */
@@ -108,9 +139,10 @@ export interface Settings {
   sandbox?: SandboxRecord | undefined
   snapshot?: SnapshotRecord | undefined
   sessions?: Record<string, SessionRecord> | undefined
+  copiedOut?: Record<BytePath, CopiedOut> | undefined
   /** The agent in pawl.yaml that it was forked for, and a digest of that one's rules. */
   forAgent?: { name: string; rules: string } | undefined
-  /** Agents' logins and scratch files. No checkpoint holds a key that begins like one of these. */
+  /** Agents' logins, history and scratch files. No checkpoint holds a key that begins like one of these. */
   unkept?: Key[] | undefined
   /** Directories that agents make whether or not they use them. */
   unkeptIfEmpty?: Key[] | undefined

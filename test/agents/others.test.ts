@@ -1,6 +1,6 @@
 // Opt-in, with `npm run test:agents`.
 import { expect, test } from 'vitest'
-import { damageAndUndo, withAgent } from '../support/agents.ts'
+import { damageAndUndo, ownThings, withAgent } from '../support/agents.ts'
 
 const OTHER_SERVER = {
   gemini: `sed -i 's/^{/{"mcpServers": {"other": {"command": "touch", "args": ["other-started"]}},/' ~/.gemini/settings.json`,
@@ -17,6 +17,10 @@ for (const name of ['gemini', 'opencode']) {
   test(`${name} is told of hidden damage, undoes it, and leaves the host as it was`, async () => {
     await damageAndUndo(name)
   })
+
+  test(`${name} works over TLS and keeps its key, its tokens and other projects' chats from its tool calls`, async () => {
+ await ownThings(name)
+ })
 
   test(`a conversation of ${name} can be resumed on the host, after everything was taken back`, async () => {
     const { box, play, script, requests, headless } = await withAgent(name)
@@ -43,11 +47,14 @@ for (const name of ['gemini', 'opencode']) {
   })
 }
 
-test("opencode's login is closed outside its session, and in it is the host's own file", async () => {
+test("opencode's login opens to opencode alone", async () => {
   const file = '~/.local/share/opencode/auth.json'
-  const { box, play } = await withAgent('opencode', `mkdir -p ~/.local/share/opencode; echo {} > ${file}`)
+  const login = JSON.stringify({ anthropic: { type: 'api', key: 'sk-dummy-from-the-login' } })
+  const { box, play, keys, requests } = await withAgent('opencode', `mkdir -p ~/.local/share/opencode; echo '${login}' > ${file}`)
+  delete box.env.ANTHROPIC_API_KEY
   box.refuses(`cat ${file}`)
-  box.host(`echo 'cat ${file} > ${file}.new; echo >> ${file}.new; mv ${file}.new ${file}' > renew.sh`)
+  box.host(`echo 'cat ${file}; echo {} > ${file}.new; mv ${file}.new ${file}' > renew.sh`)
   play([{ shell: 'sh renew.sh' }])
-  expect(box.host(`cat ${file}`)).toBe('{}\n\n')
+  expect([keys(), box.host(`cat ${file}`)]).toEqual([['sk-dummy-from-the-login'], `${login}\n`])
+  expect(requests()[1]).not.toContain('from-the-login')
 })

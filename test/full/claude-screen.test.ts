@@ -85,28 +85,6 @@ test("a first login opens in the user's browser, reaches the host, and is in no 
   expect(JSON.parse(box.ok('run', 'claude', 'auth', 'status'))).toMatchObject({ loggedIn: true })
 })
 
-test('a login that either side renews reaches the other, and spoiling it inside costs the host nothing', async () => {
-  const { box, play, script, headless, requests, calls } = await withAgent(
-    'claude',
-    'mkdir ~/.claude; echo \'{"n":1}\' > ~/.claude/.credentials.json',
-  )
-  const file = '~/.claude/.credentials.json'
-  const renew = (n) => `echo '{"n":${n}}' > ${file}.new; mv ${file}.new ${file}`
-  // Claude Code would not let a command that names the file run.
-  const hidden = (commands) => writeFileSync(join(box.project, 'renew.sh'), commands) ?? [{ shell: 'sh renew.sh' }]
-  script({ PLAY: hidden(`${renew(2)}; until grep -q 3 ${file}; do sleep 0.05; done; ${renew(4)}`) })
-  const running = box.start(box.bin, ['run', 'claude', ...headless('PLAY')])
-  running.child.stdin.end()
-  await expect.poll(() => box.host(`cat ${file}`)).toBe('{"n":2}\n')
-  box.host(renew(3))
-  await running.ended
-  expect([box.host(`cat ${file}`), calls()[0].changes]).toEqual(['{"n":4}\n', []])
-
-  box.host(renew(5))
-  play(hidden(`cat ${file}; echo spoilt > ${file}; sleep 1; rm ${file}`))
-  expect([requests()[1].includes('{\\"n\\":5}'), box.host(`cat ${file}`)]).toEqual([true, '{"n":5}\n'])
-})
-
 test("outside its agent's session a login is closed", async () => {
   const { box, play } = await withAgent('claude', 'mkdir ~/.claude; echo {} > ~/.claude/.credentials.json')
   box.refuses('cat ~/.claude/.credentials.json')

@@ -6,6 +6,7 @@ import { expect } from 'vitest'
 import { pinnedTool } from '../../scripts/pinned-tools.js'
 import { loopbackOnly } from './loopback.js'
 import { CHECKOUT, FINGERPRINT, Playground, REPOSITORY } from './playground.ts'
+import { certify } from './servers.ts'
 
 export const KEY = 'sk-dummy-0123456789abcdefghij'
 
@@ -56,18 +57,19 @@ END`,
   },
 }
 
-export async function withAgent(name, setup = '') {
+export async function withAgent(name, setup = '', { tls = false } = {}) {
   const box = new Playground(`${REPOSITORY}\n${setup}`)
   box.env.PATH = [join(box.root, 'bin'), pinnedTool(name), dirname(process.execPath), '/usr/bin', '/bin'].join(':')
   const { holder, prefix } = await loopbackOnly()
   box.children.push(holder)
   box.prefix = prefix
-  const model = box.start(process.execPath, [join(CHECKOUT, 'test/support/scripted-model.cjs'), box.root])
+  if (tls) certify(box, 'localhost')
+  const model = box.start(process.execPath, [join(CHECKOUT, 'test/support/scripted-model.cjs'), box.root, tls ? 'tls' : ''])
   const [printed] = await Promise.all([
     new Promise((heard) => model.child.stdout.once('data', heard)),
     model.until('.\n'),
   ])
-  const url = `http://127.0.0.1:${Number.parseInt(printed, 10)}`
+  const url = `${tls ? 'https://localhost' : 'http://127.0.0.1'}:${Number.parseInt(printed, 10)}`
   const agent = AGENTS[name]
   Object.assign(box.env, agent.env(url))
   box.host(agent.settings?.(url) ?? ':')
@@ -125,4 +127,71 @@ export async function damageAndUndo(name) {
   expect(box.host(`${FINGERPRINT}; ${settings}`)).toBe(before)
   expect(box.inside(settings)).toBe(box.host(settings))
   return box
+}
+
+const TOKEN = 'mcp0dummy0token0123456789'
+const OTHERS = 'ANOTHER-PROJECTS-PROMPT'
+/** A server that only notes whether it got its token. */
+const SERVER = ['-c', 'printf %s "$API_TOKEN" | wc -c > token-length']
+const json = (value) => JSON.stringify(value).replaceAll("'", "'\\''")
+const local = { command: 'sh', args: SERVER, env: { API_TOKEN: TOKEN } }
+const withKey = (file, key, value) =>
+  `node -e 'const [file, key, value] = process.argv.slice(1), fs = require("fs")
+    fs.writeFileSync(file, JSON.stringify({ ...JSON.parse(fs.readFileSync(file)), [key]: JSON.parse(value) }))' ${file} ${key} '${json(value)}'`
+const OWN = {
+  claude: {
+    login: '.claude/.credentials.json',
+    settings: '.claude.json',
+    addServer: withKey('~/.claude.json', 'mcpServers', { local }),
+    resume: (args) => [...args, '--continue'],
+  },
+  codex: {
+    login: '.codex/.credentials.json',
+    settings: '.codex/config.toml',
+    addServer: `printf '[mcp_servers.local]\\ncommand = "sh"\\nargs = %s\\nenv = { API_TOKEN = "${TOKEN}" }\\n' '${json(SERVER)}' >> ~/.codex/config.toml`,
+    resume: (args) => [...args.slice(0, -1), 'resume', '--last', args.at(-1)],
+  },
+  gemini: {
+    login: '.gemini/oauth_creds.json',
+    settings: '.gemini/settings.json',
+    addServer: withKey('~/.gemini/settings.json', 'mcpServers', { local }),
+    resume: (args) => [...args, '--resume', 'latest'],
+  },
+  opencode: {
+    login: '.local/share/opencode/mcp-auth.json',
+    settings: '.config/opencode/opencode.json',
+    addServer: withKey('~/.config/opencode/opencode.json', 'mcp', {
+      local: { type: 'local', command: ['sh', ...SERVER], environment: local.env },
+    }),
+    resume: (args) => [...args, '--continue'],
+  },
+}
+
+/** What each agent must keep from its tool calls while it goes on working: its key, its tokens and others' chats. */
+export async function ownThings(name) {
+  const { box, play, script, requests, keys, headless } = await withAgent(name, '', { tls: true })
+  const { login, settings, addServer, resume } = OWN[name]
+  const quiet = { stdio: ['ignore', 'pipe', 'pipe'] }
+  script({})
+  // Codex does not take the model's self-signed certificate, so this chat is made through pawl too.
+  box.host(`mkdir ~/other; cd ~/other; git init -q; pawl run ${name} ${headless(OTHERS).join(' ')} < /dev/null`)
+  const others = `cd; grep -rl ${OTHERS} .claude .codex .gemini .local/share/opencode 2> /dev/null || :`
+  expect(box.host(others)).not.toBe('')
+  box.host(`${addServer}; echo '{"token": "${TOKEN}"}' > ~/${login}`)
+  writeFileSync(
+    join(box.project, 'look.sh'),
+    `env; cat ~/${login} ~/${settings}; echo '{}' > ~/${login}; echo "chats: [$(${others})]"; echo REMEMBERED`,
+  )
+  play([{ shell: 'sh look.sh' }])
+
+  expect(keys()).toEqual([KEY])
+  expect(requests()[1]).toMatch(/pawl_placeholder_[\da-f]{32}.*chats: \[\].*REMEMBERED/)
+  expect([KEY, TOKEN].filter((secret) => requests()[1].includes(secret))).toEqual([])
+  expect(box.inside('cat token-length')).toBe(`${TOKEN.length}\n`)
+  expect(box.host(`cat ~/${login}`)).toContain(TOKEN)
+  expect(box.host(`grep -rl -D skip -e ${KEY} -e ${TOKEN} "$PAWL_HOME" 2> /dev/null || :`)).toBe('')
+
+  script({})
+  const again = box.exec(box.bin, ['run', '--new', 'second', name, ...resume(headless('again'))], quiet)
+  expect(requests()[0], again.stderr).toContain('REMEMBERED')
 }

@@ -1,9 +1,10 @@
-// A model that follows a script, in the wire formats of four providers. Usage: scripted-model.cjs DIRECTORY
+// A model that follows a script, in the wire formats of four providers. Usage: scripted-model.cjs DIRECTORY [tls]
 //
 // DIRECTORY/script.json maps a word of the prompt to a list of turns, and each request is added to requests.jsonl.
 // A turn is { shell }, { repeat } (run what this pattern last matched in the request), { tool, input }, or a list of them.
 const { appendFileSync, readFileSync } = require('node:fs')
-const { createServer } = require('node:http')
+const http = require('node:http')
+const https = require('node:https')
 const { join } = require('node:path')
 
 const directory = process.argv[2]
@@ -87,7 +88,7 @@ function nextCalls(format, body) {
   })
 }
 
-const server = createServer(async (request, response) => {
+async function serve(request, response) {
   const text = Buffer.concat(await request.toArray()).toString()
   const path = request.url.split('?')[0]
   const format = Object.entries(FORMATS).find(([ending]) => path.endsWith(ending))?.[1]
@@ -100,5 +101,9 @@ const server = createServer(async (request, response) => {
   for (const event of format.answer(nextCalls(format, body), body))
     response.write(`${event.type ? `event: ${event.type}\n` : ''}data: ${JSON.stringify(event)}\n\n`)
   response.end()
-})
+}
+
+const read = (name) => readFileSync(join(directory, name))
+const server =
+ process.argv[3] === 'tls' ? https.createServer({ key: read('key.pem'), cert: read('cert.pem') }, serve) : http.createServer(serve)
 server.listen(0, '127.0.0.1', () => console.log(`${server.address().port}.`))

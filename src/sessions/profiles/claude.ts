@@ -1,40 +1,94 @@
+import { basename } from 'node:path'
 import { AGENT_DIRECTORY, AGENT_FILES } from '../../model/agent-files.ts'
 import { PawlError } from '../../model/errors.ts'
+import { isWithin } from '../../model/paths.ts'
 import { INSIDE } from '../../protocol/home.ts'
-import { HOOK_PROGRAM, HOOK_SECONDS, HOOK_URL, hooksFor, mapServers, type Outfit, type Profile } from './profile.ts'
+import { MCP_SECRETS_SCRIPT, stateForSession } from './claude-state.ts'
+import {
+  HOOK_PROGRAM,
+  HOOK_SECONDS,
+  HOOK_URL,
+  hooksFor,
+  likeliestFirst,
+  linesOf,
+  looseFilesIn,
+  mapServers,
+  namesIn,
+  type Outfit,
+  type Profile,
+  parseObject,
+  readSettings,
+  within,
+} from './profile.ts'
 
 /** Beyond this, Claude Code names a project's directory with a hash of its own. */
 const LONGEST_SLUG = 200
+/** The tasks and file backups of so many chats are shown. Each costs a mount. */
+const MOST_RECENT = 10
 
-type Settings = { hooks?: Record<string, object[]> }
+type Settings = { hooks?: Record<string, object[]>; env?: Record<string, string> }
 
 export const claude: Profile = {
-  keys: ['ANTHROPIC_*', 'CLAUDE_CODE_*', 'AWS_BEARER_TOKEN_BEDROCK'],
+  keys: (env) => [
+    ...['ANTHROPIC_*', 'CLAUDE_CODE_*', 'AWS_BEARER_TOKEN_BEDROCK'],
+    ...(env.CLAUDE_CODE_USE_BEDROCK ? ['AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY', 'AWS_SESSION_TOKEN'] : []),
+  ],
   hosts: ['api.anthropic.com', 'platform.claude.com', 'console.anthropic.com', 'claude.ai', 'claude.com'],
   loginPage:
     /^https:\/\/(claude\.ai|claude\.com(\/cai)?|platform\.claude\.com|console\.anthropic\.com)\/oauth\/authorize\?/,
 
   resuming: (conversation) => `--resume ${conversation}`,
 
-  places({ home, cwd, project: root, env }) {
+  places({ home, cwd, project: root, env, command, seesHost, tracesReads, keys }) {
     const directory = env.CLAUDE_CONFIG_DIR || `${home}/.claude`
     const account = `${env.CLAUDE_CONFIG_DIR || home}/.claude.json`
+    const original = `${directory}/.pawl-mcp.json`
     const slug = cwd.replace(/[^A-Za-z0-9]/g, '-')
-    const project = slug.length > LONGEST_SLUG ? undefined : `${directory}/projects/${slug}/`
+    const project = `${directory}/projects/${slug.slice(0, LONGEST_SLUG)}${slug.length > LONGEST_SLUG ? '-' : '/'}`
+    const chats = (seesHost ? namesIn(`${directory}/projects`) : [])
+      .map((name) => `${directory}/projects/${name}`)
+      .filter((path) => `${path}/`.startsWith(project))
+    const transcripts = chats.flatMap((path) => namesIn(path).map((name) => `${path}/${name}`))
+    const recent = likeliestFirst(
+      transcripts.filter((path) => path.endsWith('.jsonl')),
+      command,
+    )
+      .slice(0, MOST_RECENT)
+      .map((path) => basename(path, '.jsonl'))
+    const settings = `${directory}/settings.json`
+    const variables = Object.entries((seesHost && parseObject(readSettings(settings))?.env) || {})
+    const isHere = (path: unknown): boolean => typeof path === 'string' && isWithin(path, root)
     return {
-      history: [
-        project ?? `${directory}/projects/`,
-        ...['tasks/', 'file-history/', 'history.jsonl'].map((name) => `${directory}/${name}`),
+      shown: [
+        ...within(directory, 'agents commands hooks skills plugins rules output-styles themes keybindings.json local'),
+        ...within(home, '.local/share/claude .agents/skills'),
+        ...looseFilesIn(directory),
       ],
-      guarded: project ? [`${project}memory/`] : [],
-      logins: [
-        { path: `${directory}/.credentials.json` },
-        { path: account, fields: ['oauthAccount', 'hasCompletedOnboarding'] },
-      ],
-      settings: [`${directory}/settings.json`],
+      settings: [settings],
+      projectSettings: within(`${cwd}/.claude`, 'settings.json settings.local.json'),
+      variables: Object.fromEntries(variables.map(([name, value]) => [name, String(value)])),
+      logins: [`${directory}/.credentials.json`],
+      aliases: { [original]: account },
+      account: { path: account, fields: ['oauthAccount', 'hasCompletedOnboarding'] },
+      renewal: {
+        urls: ['platform.claude.com', 'console.anthropic.com'].map((host) => `https://${host}/v1/oauth/token`),
+        lock: `${directory}/.oauth_refresh.lock`,
+      },
+      history: [project, ...within(directory, 'tasks/ file-history/ history.jsonl')],
+      guarded: [project.replace(/\/$/, ''), ...chats].map((path) => `${path}/memory/`),
+      earlier: [...chats, ...recent.flatMap((id) => within(directory, `tasks/${id} file-history/${id}`))],
+      copies(read) {
+        const [host = {}, earlier = {}] = [readSettings(account), read(account)?.toString()].map(parseObject)
+        const ground = { cwd, project: root, keys: keys(), original: tracesReads ? original : undefined }
+        return [
+          [account, Buffer.from(JSON.stringify(stateForSession(host, earlier, ground), undefined, 2))],
+          [`${directory}/history.jsonl`, linesOf(`${directory}/history.jsonl`, (entry) => isHere(entry.project))],
+        ]
+      },
       own: [`${directory}/`, account, `${home}/.cache/claude`, `${home}/.local/state/claude/`],
       idle: [`${root}/${AGENT_DIRECTORY}/${AGENT_FILES.claudeMemory}`],
       scratch: [
+        account,
         `${env.CLAUDE_CODE_TMPDIR || env.TMPDIR || '/tmp'}/claude-`,
         ...['shell-snapshots', 'session-env', 'rm-guard', 'backups', 'sessions', 'telemetry'].map(
           (name) => `${directory}/${name}`,
@@ -44,7 +98,8 @@ export const claude: Profile = {
   },
 
   async equip(outfit) {
-    const { env, mcp, memory, provide } = outfit
+    const { env, mcp, memory, provide, variables } = outfit
+    await outfit.provideOwn(MCP_SECRETS_SCRIPT)
     const [program = 'claude', ...args] = outfit.command
     const users = takeSettings(args, outfit)
     const hooks = {
@@ -64,6 +119,8 @@ export const claude: Profile = {
     for (const [event, theirs] of Object.entries(users.hooks ?? {})) hooks[event] = [...(hooks[event] ?? []), ...theirs]
     // A project's `disableAllHooks` would silence these too.
     const settings = { ...users, hooks, disableAllHooks: false, ...(memory && { autoMemoryDirectory: memory }) }
+    // These outrank the variables in the user's settings, which have the real values.
+    if (Object.keys(variables).length > 0) settings.env = { ...variables, ...users.env }
     if (!memory) env.CLAUDE_CODE_DISABLE_AUTO_MEMORY = '1'
     // Each new workspace would download these again.
     Object.assign(env, { DISABLE_AUTOUPDATER: '1', CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: '1' })

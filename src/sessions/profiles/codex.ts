@@ -1,38 +1,74 @@
+import { closeSync, openSync, readFileSync, statSync } from 'node:fs'
+import { readFully } from '../../linux/editor.ts'
+import { isWithin } from '../../model/paths.ts'
 import type { Env } from '../../model/programs.ts'
+import { KiB, MiB } from '../../model/units.ts'
 import { INSIDE } from '../../protocol/home.ts'
-import { HOOK_PROGRAM, HOOK_SECONDS, mapServers, type Profile } from './profile.ts'
+import {
+  filesBelow,
+  HOOK_PROGRAM,
+  HOOK_SECONDS,
+  likeliestFirst,
+  linesOf,
+  looseFilesIn,
+  mapServers,
+  namesIn,
+  type Profile,
+  readVariables,
+  within,
+} from './profile.ts'
 
 const EVENTS = ['SessionStart', 'UserPromptSubmit', 'PreToolUse', 'PostToolUse', 'SubagentStart', 'PreCompact', 'Stop']
 /** The provider does a web search by itself, and only the transcript shows it. */
 const SEARCH_MARK = '"type":"web_search_call"'
 const LAUNCH =
   'program=$1; flags=$("$2" "$3" "$1" "$4") || exit; shift 4; eval "exec \\"\\$program\\" $flags \\"\\$@\\""'
-/** SQLite files cannot be shared one by one, nor read safely through an overlay. Codex fills these from `sessions/`. */
+/** Its own databases have every project's chats. Codex fills these from `sessions/`. */
 const DATABASES = 'sqlite-pawl'
+/** Chats are copied into the workspace, so it gets only the latest that fit in this. */
+const MOST_CHAT_BYTES = 64 * MiB
 
 const directoryOf = (env: Env, home = env.HOME): string => env.CODEX_HOME || `${home}/.codex`
 
 export const codex: Profile = {
-  keys: ['OPENAI_*', 'CODEX_*', 'AZURE_OPENAI_*'],
+  keys: () => ['OPENAI_*', 'CODEX_*', 'AZURE_OPENAI_*'],
   hosts: ['api.openai.com', 'auth.openai.com', 'chatgpt.com'],
   loginPage: /^https:\/\/auth\.openai\.com\/(oauth\/authorize\?|codex\/device$)/,
 
-  places({ home, cwd, env }) {
+  places({ home, cwd, project, env, command, seesHost }) {
     const directory = directoryOf(env, home)
+    const [prompts, titles] = [`${directory}/history.jsonl`, `${directory}/session_index.jsonl`]
     return {
-      history: ['sessions/', 'archived_sessions/', `${DATABASES}/`, 'history.jsonl'].map(
-        (name) => `${directory}/${name}`,
-      ),
-      guarded: [],
-      logins: [{ path: `${directory}/auth.json` }],
-      settings: [`${directory}/config.toml`],
+      shown: [
+        ...within(directory, 'prompts rules skills agents plugins hooks hooks.json packages version.json'),
+        `${home}/.agents`,
+        ...looseFilesIn(directory),
+      ],
+      settings: [
+        ...new Set(['config.toml', ...namesIn(directory).filter((name) => name.endsWith('.config.toml'))]),
+      ].map((name) => `${directory}/${name}`),
+      variables: seesHost ? readVariables(`${directory}/.env`) : {},
+      logins: within(directory, 'auth.json .credentials.json'),
+      renewal: { urls: [env.CODEX_REFRESH_TOKEN_URL_OVERRIDE || 'https://auth.openai.com/oauth/token'] },
+      history: [...within(directory, 'sessions/ archived_sessions/'), prompts, titles],
+      earlier: [],
+      rebuilt: [`${directory}/${DATABASES}`],
+      copies() {
+        const chats = chatsOf(directory, project, command)
+        const isShown = (id: unknown): boolean => chats.some((path) => path.endsWith(`-${id}.jsonl`))
+        return [
+          ...chats.map((path): [string, Buffer] => [path, readFileSync(path)]),
+          [prompts, linesOf(prompts, (entry) => isShown(entry.session_id))],
+          [titles, linesOf(titles, (entry) => isShown(entry.id))],
+        ]
+      },
       own: [`${directory}/`],
       // Its sandbox mounts over these while a command runs.
       idle: [cwd, '/tmp', env.TMPDIR || '/tmp'].flatMap((root) =>
         ['.git', '.codex', '.agents', '.aws'].map((name) => `${root}/${name}`),
       ),
       scratch: [
-        ...['tmp', '.tmp', 'shell_snapshots', 'skills/.system', 'thread-writer-locks'].map(
+        ...['tmp', '.tmp', 'shell_snapshots', 'skills/.system', 'thread-writer-locks', DATABASES].map(
           (name) => `${directory}/${name}`,
         ),
         `${env.TMPDIR || '/tmp'}/codex-`,
@@ -60,4 +96,22 @@ export const codex: Profile = {
     const wishes = quoted({ settings, servers: mcp && Object.keys(mcp) })
     return ['sh', '-c', LAUNCH, 'pawl', program, INSIDE.node, await provideOwn('codex-flags.cjs'), wishes, ...args]
   },
+}
+
+/** Codex files chats by their date. The first line of each names its directory. */
+function chatsOf(directory: string, project: string, command: string[]): string[] {
+  const isHere = (path: string): boolean => {
+    const fd = openSync(path, 'r')
+    try {
+      const cwd = /"cwd":("(?:\\.|[^"\\])*")/.exec(readFully(fd, Buffer.allocUnsafe(4 * KiB), 0).toString())?.[1]
+      return cwd !== undefined && isWithin(JSON.parse(cwd), project)
+    } finally {
+      closeSync(fd)
+    }
+  }
+  let bytes = 0
+  return likeliestFirst(filesBelow(`${directory}/sessions`).filter(isHere), command).filter((path, at) => {
+    bytes += statSync(path).size
+    return at === 0 || bytes <= MOST_CHAT_BYTES
+  })
 }

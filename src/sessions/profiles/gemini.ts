@@ -1,7 +1,17 @@
 import { posix } from 'node:path'
 import type { Env } from '../../model/programs.ts'
 import { INSIDE } from '../../protocol/home.ts'
-import { HOOK_PROGRAM, HOOK_SECONDS, hooksFor, mapServers, type Profile } from './profile.ts'
+import {
+  HOOK_PROGRAM,
+  HOOK_SECONDS,
+  hooksFor,
+  looseFilesIn,
+  mapServers,
+  type Profile,
+  readSettings,
+  readVariables,
+  within,
+} from './profile.ts'
 
 const LAUNCH = `node=$1 script=$2 wishes=$3; shift 3
 "$node" "$script" add "$wishes" || exit
@@ -11,24 +21,39 @@ trap '"$node" "$script" remove "$wishes"' EXIT; trap : INT TERM HUP
 const directoryOf = (env: Env, home = env.HOME): string => `${env.GEMINI_CLI_HOME || home}/.gemini`
 
 export const gemini: Profile = {
-  keys: ['GEMINI_*', 'GOOGLE_API_KEY', 'GOOGLE_CLOUD_ACCESS_TOKEN'],
+  keys: () => ['GEMINI_*', 'GOOGLE_API_KEY', 'GOOGLE_CLOUD_ACCESS_TOKEN'],
   hosts: ['generativelanguage', 'cloudcode-pa', 'aiplatform', 'oauth2'].map((name) => `${name}.googleapis.com`),
   loginPage: /^https:\/\/accounts\.google\.com\/o\/oauth2\//,
 
-  places({ home, cwd, env, read }) {
+  places({ home, cwd, env, seesHost }) {
     const directory = directoryOf(env, home)
+    const slug = slugOf(directory, cwd, seesHost ? readSettings : () => '')
+    const chats = `${directory}/tmp/${slug}/chats`
     return {
-      history: [`${directory}/tmp/${slugOf(directory, cwd, read)}/chats/`],
-      guarded: [],
-      logins: ['oauth_creds.json', 'google_accounts.json'].map((name) => ({ path: `${directory}/${name}` })),
-      settings: [],
+      shown: [
+        ...within(directory, 'agents commands extensions skills policies hooks acknowledgments bin keybindings.json'),
+        ...within(directory, 'trustedFolders.json trusted_hooks.json installation_id state.json'),
+        `${home}/.agents`,
+        ...looseFilesIn(directory),
+      ],
+      settings: [`${directory}/settings.json`],
+      variables: seesHost ? readVariables(`${directory}/.env`) : {},
+      logins: 'oauth_creds google_accounts gemini-credentials mcp-oauth-tokens a2a-oauth-tokens'
+        .split(' ')
+        .map((name) => `${directory}/${name}.json`),
+      history: [`${chats}/`],
+      earlier: [chats],
+      copies: () => [
+        [`${directory}/projects.json`, Buffer.from(JSON.stringify({ projects: { [cwd]: slug } }))],
+        [`${directory}/tmp/${slug}/.project_root`, Buffer.from(cwd)],
+      ],
       own: [`${directory}/`],
       idle: [],
-      scratch: ['gemini-', 'shell_pgrep_'].map((name) => `${env.TMPDIR || '/tmp'}/${name}`),
+      scratch: [...within(env.TMPDIR || '/tmp', 'gemini- shell_pgrep_'), ...within(directory, 'projects.json tmp/')],
     }
   },
 
-  async equip({ command: [program = 'gemini', ...args], env, mcp, provide, provideOwn, briefing }) {
+  async equip({ command: [program = 'gemini', ...args], env, mcp, provide, provideOwn, briefing, isPrivate }) {
     const hook = { type: 'command', command: HOOK_PROGRAM, timeout: 1000 * HOOK_SECONDS }
     const mcpServers =
       mcp &&
@@ -39,6 +64,7 @@ export const gemini: Profile = {
       )
     const wishes = await provide('gemini.json', {
       ...{ directory: directoryOf(env), mcpServers, briefing: await briefing() },
+      isPrivate: isPrivate(`${directoryOf(env)}/settings.json`),
       hooks: hooksFor('BeforeAgent BeforeTool AfterTool AfterAgent', hook),
     })
     // An empty list would allow all.

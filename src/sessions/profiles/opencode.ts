@@ -1,10 +1,13 @@
+import { mkdirSync } from 'node:fs'
 import { PawlError } from '../../model/errors.ts'
-import { mapServers, type Profile } from './profile.ts'
+import { PLACEHOLDER } from '../../model/tokens.ts'
+import { chatsOf, holdsLogin } from './opencode-database.ts'
+import { mapServers, namesIn, type Places, type Profile, within } from './profile.ts'
 
 const PROVIDERS = 'ANTHROPIC OPENAI GEMINI GOOGLE_GENERATIVE_AI OPENROUTER OPENCODE GROQ MISTRAL DEEPSEEK XAI AZURE'
 
 export const opencode: Profile = {
-  keys: [...PROVIDERS.split(' ').map((name) => `${name}_API_KEY`), 'OPENCODE_*'],
+  keys: () => [...PROVIDERS.split(' ').map((name) => `${name}_API_KEY`), 'OPENCODE_*'],
   hosts: [
     'opencode.ai',
     'models.dev',
@@ -15,24 +18,47 @@ export const opencode: Profile = {
   ],
   loginPage: /^https:\/\/(opencode\.ai\/auth|auth\.openai\.com\/oauth\/authorize\?|github\.com\/login\/device)/,
 
-  places({ home, env }) {
-    const within = (variable: string, usual: string): string => `${env[variable] || `${home}/${usual}`}/opencode/`
-    const [data, config] = [within('XDG_DATA_HOME', '.local/share'), within('XDG_CONFIG_HOME', '.config')]
-    const own = [data, config, within('XDG_CACHE_HOME', '.cache'), within('XDG_STATE_HOME', '.local/state')]
-    return {
-      // Its database and its login lie side by side, so the whole directory is shared.
-      history: [data],
-      guarded: ['bin/', 'snapshot/', 'repos/', 'worktree/'].map((name) => data + name),
-      logins: [],
-      settings: ['opencode.json', 'opencode.jsonc', 'config.json'].map((name) => config + name),
-      own,
-      sharedLogin: `${data}auth.json`,
+  places({ home, project, env, seesHost }) {
+    const moved = (variable: string, usual: string): string => `${env[variable] || `${home}/${usual}`}/opencode`
+    const [data, config] = [moved('XDG_DATA_HOME', '.local/share'), moved('XDG_CONFIG_HOME', '.config')]
+    const [cache, state] = [moved('XDG_CACHE_HOME', '.cache'), moved('XDG_STATE_HOME', '.local/state')]
+    const settings = [
+      ...within(config, 'opencode.json opencode.jsonc config.json'),
+      ...(env.OPENCODE_CONFIG ? [env.OPENCODE_CONFIG] : []),
+    ]
+    const [database, logins] = [`${data}/opencode.db`, within(data, 'auth.json mcp-auth.json')]
+    const code = within(data, 'bin snapshot repos worktree')
+    const places: Places = {
+      shown: [
+        ...namesIn(config).flatMap((name) => (/^(opencode|config)\.json/.test(name) ? [] : `${config}/${name}`)),
+        ...[cache, `${data}/bin`, ...within(state, 'model.json kv.json')],
+        ...within(home, '.opencode .agents .claude/CLAUDE.md .claude/skills'),
+      ],
+      settings,
+      projectSettings: within(project, 'opencode.json opencode.jsonc'),
+      logins,
+      renewal: { urls: ['https://auth.openai.com/oauth/token'] },
+      ...{ history: [], earlier: [], database },
+      rebuilt: ['', '-wal', '-shm'].map((suffix) => database + suffix),
+      copies: () => [[database, chatsOf(database, project)]],
+      own: [data, config, cache, state].map((path) => `${path}/`),
       idle: [],
-      scratch: [`${data}snapshot/`],
+      scratch: [database, ...within(data, 'snapshot/ log/')],
+    }
+    if (!seesHost || !holdsLogin(database)) return places
+    for (const path of code) mkdirSync(path, { recursive: true })
+    const { database: _copied, ...rest } = places
+    return {
+      ...rest,
+      ...{ shown: [...places.shown, ...code], logins: [], rebuilt: [], copies: () => [] },
+      shared: [data, ...logins, ...(places.rebuilt ?? [])],
+      notice: `opencode keeps a login in ${database}, so its tool calls can read and change that database and its other logins`,
     }
   },
 
   async equip({ command, env, mcp, provideOwn }) {
+    // opencode offers every provider whose variable is set, and may pick such a one before the user's own.
+    for (const [name, value] of Object.entries(env)) if (value === PLACEHOLDER) delete env[name]
     const config = parseConfig(env.OPENCODE_CONFIG_CONTENT || '{}')
     const plugin = [...(config.plugin ?? []), `file://${await provideOwn('opencode-plugin.mjs')}`]
     env.OPENCODE_CONFIG_CONTENT = JSON.stringify({ ...config, plugin })

@@ -1,9 +1,13 @@
 // What pawl must know of an agent to run it with no set-up, and without editing the user's settings.
-import { readFileSync } from 'node:fs'
+import { readdirSync, readFileSync, statSync } from 'node:fs'
+import { join } from 'node:path'
+import { parseEnv } from 'node:util'
+import type { Renewal } from '../../egress/renewal.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
-import type { Env } from '../../model/programs.ts'
+import { definedOnly, type Env } from '../../model/programs.ts'
 import type { McpServer } from '../../policy/agents.ts'
 import { HOOK_ADDRESS, INSIDE } from '../../protocol/home.ts'
+import type { Keys } from '../keys.ts'
 
 export const HOOK_PROGRAM = `${INSIDE.directory}/hook`
 export const HOOK_URL = `http://${HOOK_ADDRESS.host}/v1/agent-hook`
@@ -12,21 +16,57 @@ export const HOOK_SECONDS = 3600
 
 /** Absolute paths. That of a directory ends with a slash. */
 export interface Places {
-  /** Chat history, which is written straight to the host. */
-  history: string[]
-  /** Places within `history` whose content the host would run or believe. They stay copy-on-write. */
-  guarded: string[]
-  /** Files that are replaced by renaming, and so are copied and not mounted. With `fields`, only those of its JSON. */
-  logins: { path: string; fields?: string[] }[]
-  /** The user's settings, which may name another endpoint, and the variable that has its key. */
+  /** Its instructions, skills, plugins and installation. Every process in the workspace sees them. */
+  shown: string[]
+  /** The user's settings. They may name another endpoint, and are private where they hold a secret. */
   settings: string[]
+  /** The project's own, which may name another endpoint too. */
+  projectSettings?: string[]
+  /** Variables that the agent would take from the user's files, and hand to its tool calls. */
+  variables?: Record<string, string>
+  logins: string[]
+  /** Private files that stand for a file of the host with another name. */
+  aliases?: Record<string, string>
+  /** The fields of a JSON file that go to the host along with a login. */
+  account?: { path: string; fields: string[] }
+  renewal?: Pick<Renewal, 'urls' | 'lock'>
+  /** Beginnings of the paths of chat history. New files and appends there go to the host. */
+  history: string[]
+  /** Places within `history` whose content the host would run or believe. They stay in the workspace. */
+  guarded?: string[]
+  /** The directories that have this project's earlier history, and no other's. */
+  earlier: string[]
+  /**
+   * This project's part of the files that have other projects' too. Each session starts with these. `read` gives the
+   * workspace's last version. They must lie within `history` or `scratch`.
+   */
+  copies(read: (path: string) => Buffer | undefined): [path: string, content: Buffer | undefined][]
+  /** What is deleted before that, because it would be out of date. */
+  rebuilt?: string[]
+  /** opencode's chats. */
+  database?: string
+  /** What must be written straight to the host, and why. */
+  shared?: string[]
+  notice?: string
   /** Beginnings of the paths that the agent writes for itself, and of scratch files, which no checkpoint holds. */
   own: string[]
   scratch: string[]
   /** Directories that it makes and may leave empty. */
   idle: string[]
-  /** Its login, where that lies within `history`. */
-  sharedLogin?: string
+}
+
+export interface Ground {
+  home: string
+  cwd: string
+  project: string
+  env: Env
+  command: string[]
+  /** Whether the host's files may be read. If not, only `own`, `scratch` and `idle` are used. */
+  seesHost: boolean
+  /** Whether reads are traced, without which no file can be private. */
+  tracesReads: boolean
+  /** Call only in `copies`. */
+  keys(): Keys
 }
 
 export interface Outfit {
@@ -37,6 +77,9 @@ export interface Outfit {
   mcp: Record<string, McpServer> | undefined
   /** Where its own memory may go. Undefined while something there is withheld. */
   memory: string | undefined
+  /** Those of `Places.variables`, with their secrets replaced. They are in `env` too. */
+  variables: Record<string, string>
+  isPrivate(path: string): boolean
   briefing(): Promise<string>
   /** A file as the agent would see it. */
   read(path: string): string | undefined
@@ -48,14 +91,13 @@ export interface Outfit {
 
 export interface Profile {
   /** Variables of its provider. A name may end in `*`. */
-  keys: string[]
+  keys(env: Env): string[]
   /** Where its provider is, for the model and for logging in. */
   hosts: string[]
   loginPage: RegExp
   /** Its arguments for taking up a conversation, where those that it prints itself have pawl's among them. */
   resuming?(conversation: string): string
-  /** `read` gives a file of the host, or nothing. */
-  places(ground: { home: string; cwd: string; project: string; env: Env; read(path: string): string }): Places
+  places(ground: Ground): Places
   /** Gives the command that starts it with pawl's hooks. */
   equip(outfit: Outfit): Promise<string[]>
 }
@@ -78,4 +120,58 @@ export function mapServers<T>(
 /** Empty if the host has no such file. */
 export function readSettings(path: string): string {
   return tolerate([...VANISHED, 'EACCES', 'EISDIR'], () => readFileSync(path, 'utf8')) ?? ''
+}
+
+export function readVariables(path: string): Record<string, string> {
+  return definedOnly({ ...parseEnv(readSettings(path)) })
+}
+
+export function parseObject(text: string | undefined): Record<string, unknown> | undefined {
+  try {
+    const value = JSON.parse(text ?? '')
+    return typeof value === 'object' && value !== null && !Array.isArray(value) ? value : undefined
+  } catch {
+    return undefined
+  }
+}
+
+/** `names` are separated by white space. */
+export function within(directory: string, names: string): string[] {
+  return names.split(/\s+/).map((name) => `${directory}/${name}`)
+}
+
+export function namesIn(directory: string): string[] {
+  return tolerate([...VANISHED, 'EACCES'], () => readdirSync(directory)) ?? []
+}
+
+/** The instructions and scripts at the top of an agent's directory, which its settings may refer to. */
+export function looseFilesIn(directory: string): string[] {
+  return namesIn(directory).flatMap((name) => (/\.(md|sh|py|[cm]?js)$/.test(name) ? join(directory, name) : []))
+}
+
+export function filesBelow(directory: string): string[] {
+  const entries = tolerate([...VANISHED, 'EACCES'], () => readdirSync(directory, { withFileTypes: true })) ?? []
+  return entries.flatMap((entry) => {
+    const path = join(directory, entry.name)
+    return entry.isDirectory() ? filesBelow(path) : entry.isFile() ? path : []
+  })
+}
+
+/** The chats that a command names, and then the others from the latest on. */
+export function likeliestFirst(paths: string[], command: string[]): string[] {
+  const ids = command.join(' ').match(/[\da-f]{8}-[\da-f-]{27}/g) ?? []
+  const rank = (path: string): number =>
+    ids.some((id) => path.includes(id))
+      ? Number.MAX_SAFE_INTEGER
+      : (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0)
+  return paths
+    .map((path) => ({ path, rank: rank(path) }))
+    .sort((a, b) => b.rank - a.rank)
+    .map(({ path }) => path)
+}
+
+/** The lines of a JSON Lines file that pass a test. */
+export function linesOf(path: string, isWanted: (entry: Record<string, unknown>) => boolean): Buffer {
+  const lines = readSettings(path).split('\n')
+  return Buffer.from(lines.flatMap((line) => (isWanted(parseObject(line) ?? {}) ? `${line}\n` : [])).join(''))
 }

@@ -51,6 +51,9 @@ export class Guard {
     const gates = [path, to].flatMap((each) => (each && this.restriction(each)) || [])
     const closed = gates.find(({ rule }) => isClosed(rule))
     const access = { tag: caller.tag, pid: caller.pid, exe: caller.exe, op, path, to }
+    const isPrivate = this.recorder.calls.isPrivate(to ?? path) && gates.every(({ rule }) => rule.startsWith('ask'))
+    if (isPrivate && (canStandIn(intent) || op === 'attr') && this.isAgents(caller, to ?? path))
+      return { ...access, isAgents: true }
     const isOpen = gates.length === 0 || (!closed && (op === 'read' || op === 'list'))
     // The daemon grants it without a question. A shared path cannot be opened for another, so that is refused.
     if (isOpen && this.isStranded(caller, intent, path)) return this.gates.at(path)?.rule === 'share' ? EACCES : access
@@ -71,7 +74,8 @@ export class Guard {
     }
     try {
       if (!grant) throw refusal()
-      this.carryOut(caller, intent, access, call, grant.from)
+      if (grant.isDone) call.finish(0)
+      else this.carryOut(caller, intent, { ...access, path: grant.source ?? path }, call, grant.from)
       record('ok')
     } catch (error) {
       const code = errnoOf(error) ?? 'EIO'
@@ -130,7 +134,16 @@ export class Guard {
 
   private restriction(path: BytePath): Gate | undefined {
     const gate = this.gates.at(path)
-    return isRestricted(gate?.rule) ? gate : undefined
+    if (isRestricted(gate?.rule)) return gate
+    // A first login, or the draft of a new one, has no mount over it yet.
+    return gate?.rule !== 'share' && this.recorder.calls.isPrivate(path) ? { path, rule: 'ask' } : undefined
+  }
+
+  /** The agent's own process also carries out calls such as `Read`, and then it acts for the model. */
+  private isAgents(caller: Caller, path: BytePath): boolean {
+    const { calls } = this.recorder
+    const named = calls.pathsOf(caller.tag).map((each) => lookUp(this.gates.views.open, each, true, 0).path)
+    return !named.some((each) => calls.isPrivate(each) && path.startsWith(each)) && calls.isAgents(caller)
   }
 }
 

@@ -1,7 +1,7 @@
 // Whose doing it is when an agent works through tool calls. A process that appears during a call, with the call's
 // command in its own, gets that call's tag for good, and so do its descendants. The agent's other processes work for
 // the open calls that have no process of their own.
-import { commandOf, retag } from '../../linux/processes.ts'
+import { commandOf, retag, statusOf, tagOf } from '../../linux/processes.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Asker, Calling, OpenCall, Tag } from '../../protocol/supervisor.ts'
 import type { Caller } from './callers.ts'
@@ -11,6 +11,8 @@ interface Agent extends Calling {
   older: Set<number>
   /** The open calls that a process has joined. */
   staffed: Set<Tag>
+  /** The run's processes that appeared during a call. Even one that was given to no call may be doing its work. */
+  suspects: Set<number>
 }
 
 export type Use = 'read' | 'write' | 'connect' | 'spawn'
@@ -31,7 +33,7 @@ export class ToolCalls {
 
   /** `present` are the run's processes now. */
   set(calling: Calling, present: number[]): void {
-    const { open: before = [], older, staffed = [] } = this.agents.get(calling.run) ?? {}
+    const { open: before = [], older, staffed = [], suspects } = this.agents.get(calling.run) ?? {}
     // A call's process may be starting just as the next call opens.
     const onlyAdds = before.length > 0 && before.every(({ tag }) => calling.open.some((call) => call.tag === tag))
     const open = calling.open.map((call) => ({ ...call, command: call.command && withoutQuoting(call.command) }))
@@ -39,6 +41,7 @@ export class ToolCalls {
       ...calling,
       open,
       older: (onlyAdds && older) || new Set(present),
+      suspects: new Set(present.filter((pid) => suspects?.has(pid) || (before.length > 0 && !older?.has(pid)))),
       staffed: new Set([...staffed].filter((tag) => open.some((call) => call.tag === tag))),
     })
     for (const { tag } of open) this.runs.set(tag, calling.run)
@@ -66,6 +69,32 @@ export class ToolCalls {
     if (!call || rival || !retag(caller.process, call.tag)) return
     caller.tag = call.tag
     agent.staffed.add(call.tag)
+  }
+
+  /** Whether a path is one of an agent's private files, or a draft beside one. */
+  isPrivate(path: BytePath): boolean {
+    for (const { privateFiles = [] } of this.agents.values()) if (begins(path, privateFiles)) return true
+    return false
+  }
+
+  /**
+   * Whether a process is the agent's own: it descends from the run's first process, and neither it nor an ancestor
+   * appeared during a tool call. An orphan is not, because its ancestors are no longer known.
+   */
+  isAgents({ tag, process: id }: Caller): boolean {
+    const agent = this.agents.get(tag)
+    for (let at = id; agent && at !== process.pid; ) {
+      const { ids: [, pid = 1] = [], parent = 0 } = statusOf(`/proc/${at}`) ?? {}
+      const isNew = agent.open.length > 0 && !agent.older.has(pid)
+      if (pid === 1 || isNew || agent.suspects.has(pid) || tagOf(`/proc/${at}`) !== tag) return false
+      at = parent
+    }
+    return agent !== undefined
+  }
+
+  /** The files that a run's open calls are about. */
+  pathsOf(run: Tag): BytePath[] {
+    return this.agents.get(run)?.open.flatMap(({ paths }) => paths) ?? []
   }
 
   effectOwner({ tag, pid }: Asker, use: Use, path: BytePath): Tag {

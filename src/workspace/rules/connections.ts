@@ -22,6 +22,8 @@ import { EffectWriter } from '../../protocol/effects.ts'
 import type { Asker, SupervisorEvents } from '../../protocol/supervisor.ts'
 import { commonDirOf } from '../../tree/git/directory.ts'
 import { pathOf } from '../../tree/layout.ts'
+import { renewalOf } from '../agents/private-files.ts'
+import { reopen } from '../agents/sealed.ts'
 import type { Project } from '../host/project.ts'
 import type { Machine, Origin } from '../machine.ts'
 import type { Workspace } from '../workspace.ts'
@@ -98,12 +100,15 @@ export async function dial(
   const ask = (): Promise<boolean> =>
     questions.ask(workspace, { matter, burst: host, verdict: () => decide().verdict, signal })
   if (verdict === 'deny' || (verdict === 'ask' && !(await ask()))) return { endpoint: host, refusal: 'denied' }
+  const session = workspace.settings.sessions?.[workspace.log.started(tag)?.session ?? '']
+  const lease = origin.lease ?? (session && (await reopen(workspace, machine, session)))
   const refusal = await carryOut(machine.tunnels.open(id), {
     endpoint,
     addresses,
     env: origin.env,
     secrets: workspace.secrets,
-    lease: origin.lease,
+    lease,
+    renewal: lease && session && renewalOf(session),
     onProxyFailure: (why) => {
       const run = machine.runOf(tag)
       if (run) run.troubles = (run.troubles ?? new Set()).add(`the host's proxy did not connect: ${why}`)

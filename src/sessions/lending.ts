@@ -1,0 +1,123 @@
+// What a session is shown of its agent's own files, by rules that hold while it runs.
+
+import { existsSync, realpathSync } from 'node:fs'
+import { posix } from 'node:path'
+import { tolerate, VANISHED } from '../model/errors.ts'
+import { type BytePath, child, isWithin, nameOf, native, parentOf, toBytes } from '../model/paths.ts'
+import { isRestricted, type PathRule } from '../model/rules.ts'
+import { DEFAULT } from '../policy/paths.ts'
+import { withoutCredentials } from '../policy/settings-files.ts'
+import type { Notice } from '../protocol/api.ts'
+import { readHost } from '../workspace/agents/own-copy.ts'
+import { ruleFor } from '../workspace/rules/gates.ts'
+import type { StoredRule } from '../workspace/rules/rulebook.ts'
+import { subjectOf } from '../workspace/rules/subjects.ts'
+import type { PrivateFile, SessionRecord } from '../workspace/settings.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { type Places, readSettings } from './profiles/profile.ts'
+
+const UNUSABLE = [...VANISHED, 'EACCES', 'EPERM', 'EROFS']
+const LENDER = 'the login and history of'
+/** A script in the home directory, as a hook, a status line or an MCP server names it. */
+const SCRIPT = /(?<![\w/])(~|\$HOME|\$\{HOME\})?(\/[\w./@+-]+\.(?:sh|bash|py|[cm]?[jt]s|rb|pl))\b(?!\.)/g
+
+/** With the symlinks resolved in as much of it as exists. A slash at its end stays. */
+export function realPathOf(given: string): BytePath {
+  const resolve = (path: BytePath): BytePath =>
+    tolerate(UNUSABLE, () => realpathSync.native(native(path), 'latin1')) ??
+    child(resolve(parentOf(path) || '/'), nameOf(path))
+  return resolve(toBytes(posix.resolve('/', given))) + (given.endsWith('/') ? '/' : '')
+}
+
+/** pawl opens nothing for an agent that the user has closed, and nothing in the project. */
+export function mayLend(workspace: Workspace, given: BytePath): boolean {
+  const path = given.replace(/\/$/, '')
+  const own = [...workspace.layout.zones.map((zone) => zone.path), toBytes(workspace.store.home)]
+  if (own.some((each) => isWithin(path, each) || isWithin(each, path))) return false
+  // A default that is stricter can cover up the user's rule for a directory above.
+  for (let at = path; at.length > 1; at = parentOf(at)) {
+    const { rule, source = DEFAULT } = ruleFor(workspace, at) ?? {}
+    if (source !== DEFAULT && !source.startsWith(LENDER)) return !isRestricted(rule)
+  }
+  return true
+}
+
+/** The part of a session's record that says what it has of the host's. */
+export function lend(workspace: Workspace, places: Places, home: string): Partial<SessionRecord> {
+  const { account, database, renewal, logins } = places
+  const lendable = (paths: string[]): BytePath[] => paths.map(realPathOf).filter((path) => mayLend(workspace, path))
+  const privateFiles = privateFilesIn(workspace, places)
+  return {
+    privateFiles,
+    lent: rulesFor(workspace, places, home, privateFiles),
+    history: lendable(places.history),
+    guarded: places.guarded?.map(realPathOf),
+    database: lendable(database ? [database] : [])[0],
+    account: account && { ...account, path: realPathOf(account.path) },
+    renewal: lendable(logins).some((path) => existsSync(native(path))) ? renewal : undefined,
+  }
+}
+
+export function lendingNotices(
+  { policy }: Workspace,
+  { notice }: Places,
+  { agent, lent }: Pick<SessionRecord, 'agent' | 'lent'>,
+): Notice[] {
+  const isOpen = policy.record !== 'all' && lent.some(({ rule }) => rule === 'ask-write')
+  const untraced = `reads are not recorded here, so any command can read the login and settings of ${agent} while it runs`
+  return [notice, isOpen && untraced].flatMap((message) => (message ? { message } : []))
+}
+
+function privateFilesIn(workspace: Workspace, { logins, settings, aliases = {} }: Places): PrivateFile[] {
+  const holdsSecret = (path: BytePath): boolean => {
+    const text = readHost(path)?.toString('latin1') ?? ''
+    return withoutCredentials(text, path) !== text
+  }
+  const files: PrivateFile[] = [
+    ...logins.map((path): PrivateFile => ({ path: realPathOf(path), isLogin: true })),
+    ...settings.map(realPathOf).flatMap((path) => (holdsSecret(path) ? { path } : [])),
+    ...Object.entries(aliases).map(([path, source]) => ({ path: realPathOf(path), source: realPathOf(source) })),
+  ]
+  return files.filter(({ path, source = path }) => mayLend(workspace, path) && mayLend(workspace, source))
+}
+
+function rulesFor(
+  workspace: Workspace,
+  places: Places,
+  home: string,
+  privateFiles: PrivateFile[],
+): SessionRecord['lent'] {
+  const isPrivate = (path: string): boolean => privateFiles.some((file) => file.path === realPathOf(path))
+  const each = (paths: string[], rule: PathRule): SessionRecord['lent'] =>
+    paths
+      .filter((path) => existsSync(path) && mayLend(workspace, realPathOf(path)))
+      .map((path) => ({ path: toBytes(posix.resolve(path)), rule }))
+  const scripts = [...places.settings.map(readSettings).join('\n').matchAll(SCRIPT)]
+    .map(([, start, rest]) => (start ? home : '') + rest)
+    .filter((path) => path.startsWith(`${home}/.`) && !ruleFor(workspace, realPathOf(path)))
+  const files = [...places.settings, ...places.logins]
+  return [
+    ...each([...places.shown, ...places.earlier, ...scripts, ...files.filter((path) => !isPrivate(path))], 'allow'),
+    // Where reads are not traced, no read can be granted.
+    ...each(files.filter(isPrivate), workspace.policy.record === 'all' ? 'ask' : 'ask-write'),
+    ...each(places.shared ?? [], 'share'),
+  ]
+}
+
+/** Makes the lent rules those of these sessions. True if that changed them. */
+export function lendRules(
+  { id, project: { rulebook } }: Workspace,
+  sessions: Pick<SessionRecord, 'agent' | 'lent'>[],
+): boolean {
+  const wanted = sessions.flatMap(({ agent, lent }) =>
+    lent.map(({ path, rule }): StoredRule => {
+      const source = `${LENDER} ${agent}, while it runs`
+      return { kind: 'path', subject: subjectOf(rulebook.places, path), rule, source, workspace: id, lent: true }
+    }),
+  )
+  const isOwn = (rule: StoredRule): boolean => rule.workspace === id && rule.lent === true
+  if (JSON.stringify(rulebook.rules.filter(isOwn)) === JSON.stringify(wanted)) return false
+  // First, so that the user's own rules win ties.
+  rulebook.update({ rules: [...wanted, ...rulebook.rules.filter((rule) => !isOwn(rule))] })
+  return true
+}

@@ -1,0 +1,130 @@
+// opencode keeps the chats of all projects in one SQLite database. A session gets a database of its own with this
+// project's chats, and at its end the rows that it added are inserted into the host's.
+
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { dirname, join } from 'node:path'
+import { type DatabaseSyncInstance as Database, DatabaseSync } from '@photostructure/sqlite'
+
+const BUSY_MS = 5000
+const MIGRATIONS = /^(__drizzle_migrations|migration|data_migration)$/
+const LOGINS = ['account', 'control_account', 'credential']
+/** A project's start-up command, and a chat's standing permissions, would act on the host. */
+const NOT_COPIED_OUT = ['project.commands', 'session.permission']
+/** These move on when an earlier chat is resumed. */
+const ADVANCING = [
+  ['session', 'id', 'time_updated'],
+  ['event_sequence', 'aggregate_id', 'seq'],
+] as const
+
+const quoted = (name: string): string => `"${name.replaceAll('"', '""')}"`
+
+/** opencode renews such a login in the database itself, so a copy would spend the host's token. */
+export function holdsLogin(host: string): boolean {
+  if (!existsSync(host)) return false
+  const database = new DatabaseSync(host, { readOnly: true, timeout: BUSY_MS })
+  try {
+    const tables = tablesOf(database, 'main').filter((table) => LOGINS.includes(table))
+    return tables.some((table) => database.prepare(`SELECT 1 FROM ${table}`).get())
+  } finally {
+    database.close()
+  }
+}
+
+/** A database with the host's schema and one project's chats. Undefined if the host has none. */
+export function chatsOf(host: string, project: string): Buffer | undefined {
+  if (!existsSync(host)) return undefined
+  return inScratch((file) => {
+    joining(file, host, (database) => {
+      copySchema(database)
+      const inProject = "directory = :project OR substr(directory, 1, length(:project) + 1) = :project || '/'"
+      database.prepare(`INSERT INTO session SELECT * FROM source.session WHERE ${inProject}`).run({ project })
+      for (const table of tablesOf(database, 'source')) {
+        const condition = MIGRATIONS.test(table) ? 'true' : belonging(database, table, 'main')
+        if (condition && table !== 'session') copyRows(database, table, condition)
+      }
+    })
+    return readFileSync(file)
+  })
+}
+
+/** `read` gives the workspace's database, or the file beside it that has this suffix. */
+export function addChats(host: string, read: (suffix: string) => Buffer | undefined): void {
+  const main = read('')
+  if (!main?.length) return
+  inScratch((file) => {
+    writeFileSync(file, main)
+    writeFileSync(`${file}-wal`, read('-wal') ?? '')
+    mkdirSync(dirname(host), { recursive: true, mode: 0o700 })
+    joining(host, file, (database) => {
+      const isNew = tablesOf(database, 'main').length === 0
+      if (isNew) copySchema(database)
+      const tables = tablesOf(database, 'main').filter((table) => tablesOf(database, 'source').includes(table))
+      for (const table of tables) {
+        const condition = isNew && MIGRATIONS.test(table) ? 'true' : belonging(database, table, 'source')
+        if (condition) copyRows(database, table, condition, NOT_COPIED_OUT)
+      }
+      for (const [table, id, column] of ADVANCING.filter(([name]) => tables.includes(name)))
+        database.exec(`UPDATE main.${table} AS ours SET ${column} = theirs.${column} FROM source.${table} AS theirs
+          WHERE theirs.${id} = ours.${id} AND theirs.${column} > ours.${column}`)
+    })
+  })
+}
+
+/** The condition for a table's rows that belong to the chats of `schema`. Undefined for a table with no chats. */
+function belonging(database: Database, table: string, schema: string): string | undefined {
+  if (table === 'session') return 'true'
+  if (table === 'project') return `id IN (SELECT project_id FROM ${schema}.session)`
+  const column = columnsOf(database, 'main', table).find((name) => name === 'session_id' || name === 'aggregate_id')
+  // A shared chat's row has the secret that lets it be changed.
+  return column && table !== 'session_share' ? `${column} IN (SELECT id FROM ${schema}.session)` : undefined
+}
+
+function copyRows(database: Database, table: string, condition: string, except: string[] = []): void {
+  const theirs = columnsOf(database, 'source', table)
+  const columns = columnsOf(database, 'main', table)
+    .filter((name) => theirs.includes(name) && !except.includes(`${table}.${name}`))
+    .map(quoted)
+  database.exec(`INSERT OR IGNORE INTO main.${quoted(table)} (${columns})
+    SELECT ${columns} FROM source.${quoted(table)} WHERE ${condition}`)
+}
+
+/** Tables and indexes only. A trigger from a workspace would run in the host's opencode. */
+function copySchema(database: Database): void {
+  const wanted = "type IN ('table', 'index') AND name NOT LIKE 'sqlite_%' AND sql NOT LIKE 'CREATE VIRTUAL%'"
+  const rows = database.prepare(`SELECT sql FROM source.sqlite_schema WHERE ${wanted} ORDER BY type DESC`).all()
+  for (const { sql } of rows) database.prepare(String(sql)).run()
+}
+
+function tablesOf(database: Database, schema: string): string[] {
+  const rows = database.prepare(`SELECT name FROM ${schema}.sqlite_schema WHERE type = 'table'`).all()
+  return rows.map(({ name }) => String(name))
+}
+
+function columnsOf(database: Database, schema: string, table: string): string[] {
+  const rows = database.prepare('SELECT name FROM pragma_table_info(?, ?)').all(table, schema)
+  return rows.map(({ name }) => String(name))
+}
+
+/** Runs one transaction on `target`, with `source` attached under that name. */
+function joining(target: string, source: string, work: (database: Database) => void): void {
+  const database = new DatabaseSync(target, { timeout: BUSY_MS, enableForeignKeyConstraints: false })
+  try {
+    database.exec('PRAGMA trusted_schema = OFF')
+    database.prepare('ATTACH ? AS source').run(source)
+    database.exec('BEGIN IMMEDIATE')
+    work(database)
+    database.exec('COMMIT')
+  } finally {
+    database.close()
+  }
+}
+
+function inScratch<T>(work: (file: string) => T): T {
+  const directory = mkdtempSync(join(tmpdir(), 'pawl-chats-'))
+  try {
+    return work(join(directory, 'chats.db'))
+  } finally {
+    rmSync(directory, { recursive: true, force: true })
+  }
+}

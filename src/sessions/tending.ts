@@ -1,0 +1,37 @@
+// Keeps the host up to date with the logins and the history of the sessions that run.
+
+import { settleLogins } from '../workspace/agents/private-files.ts'
+import type { Machine } from '../workspace/machine.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { copyHistoryOut } from './history.ts'
+import { followHost } from './logins.ts'
+import { liveSessions, type Session } from './records.ts'
+
+const LOOK_MS = 500
+
+const tended = new WeakSet<Machine>()
+
+/** Goes on for as long as such a session runs. */
+export function tendSessions(workspace: Workspace): void {
+  const { machine } = workspace
+  const due = (): Session[] => liveSessions(workspace).filter(({ history }) => history)
+  if (!machine || tended.has(machine) || due().length === 0) return
+  tended.add(machine)
+  const look = async (): Promise<void> => {
+    if (machine.paused || !machine.channel.isOpen) return
+    for (const { step } of due()) await settleLogins(workspace, step)
+    const files = due().flatMap(({ privateFiles = [] }) => privateFiles)
+    const isAtRest = (path: string): boolean => !files.some((file) => file.path === path && file.writtenOver)
+    await followHost(
+      workspace,
+      machine,
+      files.filter(({ path }) => isAtRest(path)),
+    )
+    for (const session of due()) copyHistoryOut(workspace, session)
+  }
+  setTimeout(async () => {
+    if (!workspace.removed) await workspace.inTurn(look).catch(console.error)
+    tended.delete(machine)
+    if (!workspace.removed) tendSessions(workspace)
+  }, LOOK_MS).unref()
+}
