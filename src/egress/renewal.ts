@@ -1,9 +1,10 @@
 // A refresh token works once, and a provider may end the whole login when it sees one twice. So the daemon carries each
 // request that renews an agent's login, and lets a token out only once.
 
-import { mkdirSync, rmdirSync } from 'node:fs'
+import { closeSync, mkdirSync, openSync, rmdirSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
-import { errnoOf, tolerate, VANISHED } from '../model/errors.ts'
+import { tryLock } from '../linux/files.ts'
+import { tolerate, VANISHED } from '../model/errors.ts'
 
 const LOOK_MS = 50
 /** How long the agent is given to store its new login, and how long the host's agent is waited for. */
@@ -20,8 +21,8 @@ export interface Answer {
 export interface Renewal {
   /** Of the requests that renew it. */
   urls: string[]
-  /** The directory that the agent makes on the host while it renews there. */
-  lock?: string | undefined
+  /** What the agent holds while it renews on the host: a directory that it makes, or a file that it locks. */
+  lock?: { path: string; isFile?: boolean } | undefined
   /** Whether the host's login had this token, and has another now. */
   isReplaced(token: string): boolean
 }
@@ -45,7 +46,11 @@ export function renewOnce(renewal: Renewal, body: string, send: () => Promise<An
 
 async function renew({ lock, isReplaced }: Renewal, token: string, send: () => Promise<Answer>): Promise<Answer> {
   // A lock that a dead process left behind must not stop the renewal, so it goes ahead after the wait.
-  const isLocked = lock !== undefined && (await until(() => tryToLock(lock)))
+  let unlock: (() => void) | undefined
+  if (lock)
+ await until(() => {
+ unlock = tryToLock(lock)
+ return unlock !== undefined })
   let answer: Answer | undefined
   try {
     // The agent takes this for a passing fault, and reads the login again.
@@ -53,21 +58,24 @@ async function renew({ lock, isReplaced }: Renewal, token: string, send: () => P
     answer = isReplaced(token) ? { status: 503, headers: ['content-type', 'text/plain'], body } : await send()
     return answer
   } finally {
-    if (isLocked)
+    if (unlock)
       void until(() => !answer || answer.status >= 300 || isReplaced(token))
-        .then(() => tolerate(VANISHED, () => rmdirSync(lock)))
+        .then(unlock)
         .catch(console.error)
   }
 }
 
-function tryToLock(lock: string): boolean {
-  try {
-    mkdirSync(lock)
-    return true
-  } catch (error) {
-    if (errnoOf(error) === 'EEXIST') return false
-    throw error
-  }
+/** Gives the function that releases it, or nothing if another holds it. */
+function tryToLock({ path, isFile }: NonNullable<Renewal['lock']>): (() => void) | undefined {
+  if (!isFile)
+    return tolerate(['EEXIST'], () => {
+      mkdirSync(path)
+      return () => tolerate(VANISHED, () => rmdirSync(path))
+    })
+  const fd = openSync(path, 'a', 0o600)
+  if (tryLock(fd)) return () => closeSync(fd)
+  closeSync(fd)
+  return undefined
 }
 
 async function until(isDone: () => boolean): Promise<boolean> {

@@ -1,11 +1,11 @@
 // Which of an agent's variables get placeholders, and to which hosts their real values may go.
 
+import { createHash } from 'node:crypto'
 import type { GivenSecret } from '../egress/secrets.ts'
 import type { Env } from '../model/programs.ts'
 import { isAmong, screenEnvironment, secretsAmong } from '../policy/environment.ts'
 import type { Policy } from '../policy/policy.ts'
 import type { Notice } from '../protocol/api.ts'
-import { sha256 } from '../tree/content.ts'
 
 /** Where each provider's key goes, besides the base URLs that the user has set. */
 const HOSTS: [RegExp, string[]][] = [
@@ -50,7 +50,8 @@ export class Keys {
   readonly protect: Protect = (name, value, hosts = this.hostsOf(name)) => {
     const known = this.given.find((secret) => secret.name === name && secret.value === value)
     const rivals = this.given.filter((secret) => secret.name === name).length
-    const placeholder = known?.placeholder ?? `pawl_placeholder_${sha256(`${name} ${rivals}`).slice(0, 32)}`
+    const digest = createHash('sha256').update(`${name} ${rivals}`).digest('hex')
+ const placeholder = known?.placeholder ?? `pawl_placeholder_${digest.slice(0, 32)}`
     if (!known) this.given.push({ name, value, placeholder, hosts, upgrades: true })
     return placeholder
   }

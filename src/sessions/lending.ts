@@ -8,7 +8,8 @@ import { isRestricted, type PathRule } from '../model/rules.ts'
 import { DEFAULT } from '../policy/paths.ts'
 import { withoutCredentials } from '../policy/settings-files.ts'
 import type { Notice } from '../protocol/api.ts'
-import { readHost } from '../workspace/agents/own-copy.ts'
+import { LENDER } from '../workspace/agents/private-files.ts'
+import { readHost, readOwnCopy } from '../workspace/agents/own-copy.ts'
 import { ruleFor } from '../workspace/rules/gates.ts'
 import type { StoredRule } from '../workspace/rules/rulebook.ts'
 import { subjectOf } from '../workspace/rules/subjects.ts'
@@ -17,7 +18,6 @@ import type { Workspace } from '../workspace/workspace.ts'
 import { type Places, readSettings } from './profiles/profile.ts'
 
 const UNUSABLE = [...VANISHED, 'EACCES', 'EPERM', 'EROFS']
-const LENDER = 'the login and history of'
 /** A script in the home directory, as a hook, a status line or an MCP server names it. */
 const SCRIPT = /(?<![\w/])(~|\$HOME|\$\{HOME\})?(\/[\w./@+-]+\.(?:sh|bash|py|[cm]?[jt]s|rb|pl))\b(?!\.)/g
 
@@ -61,9 +61,9 @@ export function lend(workspace: Workspace, places: Places, home: string): Partia
 export function lendingNotices(
   { policy }: Workspace,
   { notice }: Places,
-  { agent, lent }: Pick<SessionRecord, 'agent' | 'lent'>,
+  { agent, privateFiles = [] }: Pick<SessionRecord, 'agent' | 'privateFiles'>,
 ): Notice[] {
-  const isOpen = policy.record !== 'all' && lent.some(({ rule }) => rule === 'ask-write')
+  const isOpen = policy.record !== 'all' && privateFiles.some(({ path }) => readHost(path))
   const untraced = `reads are not recorded here, so any command can read the login and settings of ${agent} while it runs`
   return [notice, isOpen && untraced].flatMap((message) => (message ? { message } : []))
 }
@@ -98,10 +98,18 @@ function rulesFor(
   const files = [...places.settings, ...places.logins]
   return [
     ...each([...places.shown, ...places.earlier, ...scripts, ...files.filter((path) => !isPrivate(path))], 'allow'),
-    // Where reads are not traced, no read can be granted.
-    ...each(files.filter(isPrivate), workspace.policy.record === 'all' ? 'ask' : 'ask-write'),
     ...each(places.shared ?? [], 'share'),
   ]
+}
+
+/** Call once the workspace has its own versions of these files, or the rules would show the host's. */
+export function rulesForPrivate(workspace: Workspace, places: Places, files: PrivateFile[]): SessionRecord['lent'] {
+  const isCovered = (path: BytePath): boolean =>
+    files.some((file) => file.path === path) && (!readHost(path) || readOwnCopy(workspace, path) !== undefined)
+  return [...places.settings, ...places.logins]
+    .filter((path) => isCovered(realPathOf(path)))
+    .flatMap((path) => [...new Set([toBytes(posix.resolve(path)), realPathOf(path)])])
+    .map((path) => ({ path, rule: 'allow' }))
 }
 
 /** Makes the lent rules those of these sessions. True if that changed them. */

@@ -1,10 +1,11 @@
 // Sets up an agent's private files at the start of its session, and leaves no secret in them at its end.
 
-import { existsSync } from 'node:fs'
+import { existsSync, fstatSync, statSync } from 'node:fs'
+import { tolerate } from '../model/errors.ts'
 import { native } from '../model/paths.ts'
 import { withoutCredentials } from '../policy/settings-files.ts'
 import { keyOf } from '../tree/layout.ts'
-import { copyIn, erase, hidesHost, OWNER_ONLY, readHost, readOwnCopy } from '../workspace/agents/own-copy.ts'
+import { copyIn, erase, hidesHost, OWNER_ONLY, readHost, readOwnCopy, UNREADABLE, useOwnCopy } from '../workspace/agents/own-copy.ts'
 import { blank, settleLogins } from '../workspace/agents/private-files.ts'
 import { replaceFile } from '../workspace/host/own-files.ts'
 import type { Machine } from '../workspace/machine.ts'
@@ -25,12 +26,14 @@ export async function prepareFiles(
   for (const { path } of files) learnFile(workspace.redactor, path)
   for (const { path, source } of files) if (source) await copyIn(machine, path, Buffer.alloc(0))
   await followHost(workspace, machine, files)
-  // A file that was private in an earlier session is in no checkpoint, and must not stay as that session left it.
   for (const path of settings.map(realPathOf)) {
+    const isPrivate = files.some((file) => file.path === path)
+    // A file that was private in an earlier session is in no checkpoint, and must not stay as that session left it.
     const isStale = workspace.settings.unkept?.includes(keyOf(workspace.layout, path)) && hidesHost(workspace, path)
-    const isOpen = !files.some((file) => file.path === path) || workspace.policy.record !== 'all'
-    const bytes = isStale && isOpen && mayLend(workspace, path) ? readHost(path) : undefined
-    if (bytes) await copyIn(machine, path, bytes)
+    const text = (isPrivate || isStale) && mayLend(workspace, path) ? readHost(path)?.toString('latin1') : undefined
+    if (text === undefined) continue
+    const shown = workspace.policy.record === 'all' ? withoutCredentials(text, path) : text
+    await copyIn(machine, path, Buffer.from(shown, 'latin1'))
   }
 }
 
@@ -38,10 +41,11 @@ export async function prepareFiles(
 export async function followHost(workspace: Workspace, machine: Machine, files: PrivateFile[]): Promise<void> {
   for (const { path, isLogin, writtenOver } of files) {
     if (!isLogin || writtenOver !== undefined) continue
-    const [onHost, inside] = [readHost(path), readOwnCopy(workspace, path)]
-    const wanted = workspace.policy.record === 'all' ? Buffer.alloc(0) : onHost
+    const onHost = tolerate(UNREADABLE, () => statSync(native(path)))
+    const inside = useOwnCopy(workspace, path, (fd) => fstatSync(fd))
+    const size = workspace.policy.record === 'all' ? 0 : onHost?.size
     if (!onHost && inside) await erase(machine, path)
-    else if (onHost && wanted && !inside?.equals(wanted)) await blank(workspace, path)
+    else if (onHost && (inside?.mtimeMs !== onHost.mtimeMs || inside.size !== size)) await blank(workspace, path)
   }
 }
 
@@ -54,7 +58,7 @@ export async function returnLogins(workspace: Workspace, { id, step }: Session):
   }
 }
 
-/** The gates of these files come off when the session ends. */
+/** Any command can open these files once the session has ended. */
 async function cleanFiles(workspace: Workspace, { id, privateFiles = [] }: Session): Promise<void> {
   const { machine } = workspace
   const inUse = liveSessions(workspace).flatMap((other) => (other.id !== id && other.privateFiles) || [])

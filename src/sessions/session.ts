@@ -13,7 +13,7 @@ import { seal } from '../workspace/agents/sealed.ts'
 import { hostEnvironment, leastEnvironment } from '../workspace/environment.ts'
 import type { Client } from '../workspace/machine.ts'
 import { startCommand } from '../workspace/provision.ts'
-import { raiseGates } from '../workspace/rules/enforce.ts'
+import { raiseGates, raiseGatesUntold } from '../workspace/rules/enforce.ts'
 import type { Escort, Job, StartedRun } from '../workspace/run.ts'
 import type { SessionRecord } from '../workspace/settings.ts'
 import { updateSettings } from '../workspace/transaction.ts'
@@ -23,7 +23,7 @@ import type { Desk } from './desk.ts'
 import { writeHandoff } from './handoff-note.ts'
 import { bringHistoryIn, returnHistory } from './history.ts'
 import { Keys } from './keys.ts'
-import { lend, lendingNotices, lendRules, realPathOf } from './lending.ts'
+import { lend, lendingNotices, lendRules, realPathOf, rulesForPrivate } from './lending.ts'
 import { prepareFiles, returnLogins } from './logins.ts'
 import { equipAgent, memoryNotices } from './outfit.ts'
 import { PROFILES } from './profiles/all.ts'
@@ -117,6 +117,8 @@ export async function startSession(
         await prepareFiles(workspace, machine, lendable, privateFiles)
         await bringHistoryIn(workspace, machine, lendable, copies)
       }
+      if (lendable) record.lent.push(...rulesForPrivate(workspace, lendable, privateFiles))
+      if (lendRules(workspace, [...liveSessions(workspace), record])) await raiseGatesUntold(workspace, machine)
       const isPrivate = (path: string): boolean => privateFiles.some((file) => file.path === realPathOf(path))
       const given = Object.fromEntries(Object.entries(variables).map(([name, value]) => [name, env[name] ?? value]))
       return equipAgent(desk, workspace, machine, { id, casting, cwd, env, mayReadHost, variables: given, isPrivate })

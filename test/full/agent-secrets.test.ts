@@ -22,7 +22,7 @@ test('a tool call that deletes and rewrites history is in the log, and the host 
   writeFileSync(join(box.project, 'tidy.sh'), `rm ${chat}; sed -i s/earlier/spoilt/ ~/.claude/history.jsonl`)
   const { stderr } = play([{ shell: 'sh tidy.sh' }])
   expect(stderr).toMatch(/chat history was rewritten.*history\.jsonl/)
-  expect(box.ok('show', String(calls().at(-1).step), '--effects')).toMatch(/delete .*\.jsonl/)
+  expect(box.ok('show', String(calls().at(-1).step))).toMatch(/delete .*\.jsonl/)
   expect([readFileSync(chat, 'utf8'), box.host('cat ~/.claude/history.jsonl')]).toEqual([before, prompt])
   expect(box.pending().filter((change) => change.includes('.claude'))).toEqual([])
   play([{ shell: `grep -c EARLIER ${chat} > found` }])
@@ -71,7 +71,7 @@ for (const [name, { file, expired, args }] of Object.entries(LOGINS))
     // An address of the loopback in this network, which has no other interface.
     await ownNetwork(box, Object.fromEntries(names.map((host) => [host, '203.0.113.7'])))
     certify(box, ...names)
-    const renewed = { access_token: claims({ exp: 4e9 }), refresh_token: 'SECOND-TOKEN', expires_in: 36_000 }
+    const renewed = { access_token: claims({ exp: 4e9 }), refresh_token: 'SECOND-TOKEN', expires_in: 36_000, scope: 'user:inference' }
     const spent = join(box.root, 'spent')
     await serve(
       box,
@@ -80,7 +80,7 @@ for (const [name, { file, expired, args }] of Object.entries(LOGINS))
         response.setHeader('content-type', 'application/json')
         if (!request.url.endsWith('/oauth/token')) return response.writeHead(400).end('{}')
         require('fs').appendFileSync('${spent}', body.match(/[A-Z]+-TOKEN/) + '\\n')
-        setTimeout(() => response.end(${JSON.stringify(JSON.stringify(renewed))}), 1500)
+        setTimeout(() => response.end(${JSON.stringify(JSON.stringify(renewed))}), 3000)
       })`,
       { host: '203.0.113.7', port: 443 },
     )
@@ -88,9 +88,14 @@ for (const [name, { file, expired, args }] of Object.entries(LOGINS))
     box.host(`mkdir ~/${dirname(file)}; echo '${JSON.stringify(expired)}' > ~/${file}`)
     const sessions = ['one', 'two'].map((each) => box.start(box.bin, ['run', '--new', each, name, ...args]))
     for (const { child } of sessions) child.stdin.end()
+    await expect.poll(() => box.host(`cat ~/${file}`)).toContain('SECOND-TOKEN')
+    // No model answers here, and Codex would go on trying.
+    for (const each of ['one', 'two']) {
+      await expect.poll(() => box.pawl('log', '-w', each).stdout).toContain(name)
+      box.pawl('kill', '-w', each, '1')
+    }
     await Promise.all(sessions.map(({ ended }) => ended))
     expect(readFileSync(spent, 'utf8')).toBe('FIRST-TOKEN\n')
-    expect(box.host(`cat ~/${file}`)).toContain('SECOND-TOKEN')
     expect(box.host(`cat ~/${file}.before-pawl`)).toContain('FIRST-TOKEN')
     expect(box.host('grep -rl -D skip -e FIRST-TOKEN -e SECOND-TOKEN "$PAWL_HOME" 2> /dev/null || :')).toBe('')
   })

@@ -142,7 +142,7 @@ const OWN = {
   claude: {
     login: '.claude/.credentials.json',
     settings: '.claude.json',
-    addServer: withKey('~/.claude.json', 'mcpServers', { local }),
+    addServer: `echo '${json({ mcpServers: { local } })}' > ~/.claude.json`,
     resume: (args) => [...args, '--continue'],
   },
   codex: {
@@ -185,7 +185,8 @@ export async function ownThings(name) {
   play([{ shell: 'sh look.sh' }])
 
   expect(keys()).toEqual([KEY])
-  expect(requests()[1]).toMatch(/pawl_placeholder_[\da-f]{32}.*chats: \[\].*REMEMBERED/)
+  expect(requests()[1].match(/chats: \[.*?\]/)?.[0]).toBe('chats: []')
+  expect(requests()[1].match(/\w+KEY=[\w-]*/g)?.join()).toMatch(/=pawl_placeholder_[\da-f]{32}/)
   expect([KEY, TOKEN].filter((secret) => requests()[1].includes(secret))).toEqual([])
   expect(box.inside('cat token-length')).toBe(`${TOKEN.length}\n`)
   expect(box.host(`cat ~/${login}`)).toContain(TOKEN)

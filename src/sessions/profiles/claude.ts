@@ -72,7 +72,7 @@ export const claude: Profile = {
       account: { path: account, fields: ['oauthAccount', 'hasCompletedOnboarding'] },
       renewal: {
         urls: ['platform.claude.com', 'console.anthropic.com'].map((host) => `https://${host}/v1/oauth/token`),
-        lock: `${directory}/.oauth_refresh.lock`,
+        lock: { path: `${directory}/.oauth_refresh.lock` },
       },
       history: [project, ...within(directory, 'tasks/ file-history/ history.jsonl')],
       guarded: [project.replace(/\/$/, ''), ...chats].map((path) => `${path}/memory/`),
@@ -90,7 +90,7 @@ export const claude: Profile = {
       scratch: [
         account,
         `${env.CLAUDE_CODE_TMPDIR || env.TMPDIR || '/tmp'}/claude-`,
-        ...['shell-snapshots', 'session-env', 'rm-guard', 'backups', 'sessions', 'telemetry'].map(
+        ...['shell-snapshots', 'session-env', 'rm-guard', 'backups', 'sessions', 'telemetry', 'plugins/store/'].map(
           (name) => `${directory}/${name}`,
         ),
       ],

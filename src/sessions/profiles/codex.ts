@@ -49,7 +49,7 @@ export const codex: Profile = {
       ].map((name) => `${directory}/${name}`),
       variables: seesHost ? readVariables(`${directory}/.env`) : {},
       logins: within(directory, 'auth.json .credentials.json'),
-      renewal: { urls: [env.CODEX_REFRESH_TOKEN_URL_OVERRIDE || 'https://auth.openai.com/oauth/token'] },
+      renewal: { urls: [env.CODEX_REFRESH_TOKEN_URL_OVERRIDE || 'https://auth.openai.com/oauth/token'], lock: { path: `${directory}/auth.lock`, isFile: true } },
       history: [...within(directory, 'sessions/ archived_sessions/'), prompts, titles],
       earlier: [],
       rebuilt: [`${directory}/${DATABASES}`],
@@ -68,7 +68,7 @@ export const codex: Profile = {
         ['.git', '.codex', '.agents', '.aws'].map((name) => `${root}/${name}`),
       ),
       scratch: [
-        ...['tmp', '.tmp', 'shell_snapshots', 'skills/.system', 'thread-writer-locks', DATABASES].map(
+        ...['tmp', '.tmp', 'shell_snapshots', 'skills/.system', 'thread-writer-locks', 'auth.lock', DATABASES].map(
           (name) => `${directory}/${name}`,
         ),
         `${env.TMPDIR || '/tmp'}/codex-`,

@@ -31,6 +31,10 @@ export function openFor(root: number, path: BytePath, { flags, mode }: Opening, 
   return fd
 }
 
+export function removeFor(root: number, path: BytePath): void {
+  Beneath.with(descriptorPath(root), (view) => unlinkSync(native(view.at(below(path, '/')))))
+}
+
 export function changeFor(root: number, intent: Intent, path: BytePath, to: BytePath | undefined, umask: number): void {
   Beneath.with(descriptorPath(root), (view) => {
     const at = view.at(below(path, '/'))

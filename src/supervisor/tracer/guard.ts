@@ -13,7 +13,7 @@ import { type Gate, isClosed, isRestricted } from '../../model/rules.ts'
 import type { EffectOp, Outcome } from '../../protocol/api.ts'
 import type { FileAccess, Grant } from '../../protocol/supervisor.ts'
 import type { Gates } from '../gates/gates.ts'
-import { canStandIn, changeFor, openFor } from '../gates/on-behalf.ts'
+import { canStandIn, changeFor, openFor, removeFor } from '../gates/on-behalf.ts'
 import type { Caller } from './callers.ts'
 import type { Recorder } from './recorder.ts'
 
@@ -74,6 +74,8 @@ export class Guard {
     }
     try {
       if (!grant) throw refusal()
+      // The daemon has taken the draft's content, so only the draft is left to remove.
+      if (grant.isDone && op === 'rename') removeFor(this.gates.views.open, path)
       if (grant.isDone) call.finish(0)
       else this.carryOut(caller, intent, { ...access, path: grant.source ?? path }, call, grant.from)
       record('ok')
@@ -135,7 +137,7 @@ export class Guard {
   private restriction(path: BytePath): Gate | undefined {
     const gate = this.gates.at(path)
     if (isRestricted(gate?.rule)) return gate
-    // A first login, or the draft of a new one, has no mount over it yet.
+    // An agent's private file needs no mount, because the workspace's version has no secret while nobody writes it.
     return gate?.rule !== 'share' && this.recorder.calls.isPrivate(path) ? { path, rule: 'ask' } : undefined
   }
 

@@ -1,22 +1,28 @@
 // The files that open only to an agent's own processes: its logins, and its settings where those hold secrets.
 //
+// The workspace has a file without the secrets in each one's place, and the tracer hands the agent the host's instead.
+// A mount over it would not do, because an agent refuses to renew a login that looks read-only.
+//
 // A refresh token works once. So the agent always reads the host's login, and what it writes goes to the host and leaves
 // an empty file behind. No workspace keeps a login that could go stale, or come back with an undo.
 
-import { existsSync, mkdirSync } from 'node:fs'
+import { existsSync, mkdirSync, statSync } from 'node:fs'
 import type { Renewal } from '../../egress/renewal.ts'
+import { tolerate } from '../../model/errors.ts'
 import { type BytePath, native, parentOf } from '../../model/paths.ts'
+import { secretsInFile } from '../../policy/environment.ts'
 import type { FileAccess, Grant } from '../../protocol/supervisor.ts'
 import { sha256 } from '../../tree/content.ts'
 import { replaceFile } from '../host/own-files.ts'
-import type { Machine } from '../machine.ts'
 import { learnFile } from '../redaction.ts'
 import type { PrivateFile, SessionRecord } from '../settings.ts'
 import { updateSettings } from '../transaction.ts'
 import type { Workspace } from '../workspace.ts'
-import { copyIn, erase, OWNER_ONLY, readHost, readOwnCopy } from './own-copy.ts'
+import { copyIn, OWNER_ONLY, readHost, readOwnCopy, UNREADABLE } from './own-copy.ts'
 
-/** The host keeps the login that an agent replaced under this suffix. */
+/** How the source of a rule begins that was lent for a session. */
+export const LENDER = 'the login and history of'
+/** The host keeps the login that a session replaced under this suffix. */
 const PREVIOUS = '.before-pawl'
 /** Gemini CLI's encrypted store. All other logins are JSON. */
 const ENCRYPTED = /^[\da-f]+:[\da-f]+:[\da-f]+$/
@@ -29,7 +35,6 @@ const served = new Set<string>()
 /** Undefined unless one of an agent's own processes uses one of that agent's private files. */
 export async function decidePrivate(
   workspace: Workspace,
-  machine: Machine,
   { tag, op, path, to, isAgents }: FileAccess,
 ): Promise<Grant | undefined> {
   const target = to ?? path
@@ -58,7 +63,6 @@ export async function decidePrivate(
     const login = readOwnCopy(workspace, path)
     if (!login || !isWhole(login)) return null
     giveToHost(workspace, tag, file.path, login)
-    await erase(machine, path)
     await blank(workspace, file.path)
     return DONE
   })
@@ -79,7 +83,9 @@ export async function settleLogins(workspace: Workspace, step: number): Promise<
 /** Leaves a file for the agent to find and open. Where reads are not traced, it must have the login itself. */
 export async function blank({ machine, settings }: Workspace, path: BytePath): Promise<void> {
   const content = settings.disk?.world.recordReads ? undefined : readHost(path)
-  if (machine?.channel.isOpen) await copyIn(machine, path, content ?? Buffer.alloc(0))
+  // An agent tells by this time that the login has changed.
+  const mtime = tolerate(UNREADABLE, () => statSync(native(path), { bigint: true }).mtimeNs.toString())
+  if (machine?.channel.isOpen) await copyIn(machine, path, content ?? Buffer.alloc(0), mtime)
 }
 
 export function privateFilesOf({ settings }: Workspace, step: number): PrivateFile[] {
@@ -100,7 +106,11 @@ export function renewalOf({ renewal, privateFiles = [] }: SessionRecord): Renewa
 function giveToHost(workspace: Workspace, step: number, path: BytePath, login: Buffer): void {
   const previous = readHost(path)
   if (!existsSync(native(parentOf(path)))) mkdirSync(native(parentOf(path)), { recursive: true, mode: 0o700 })
-  if (previous && !previous.equals(login)) replaceFile(path + PREVIOUS, previous, OWNER_ONLY)
+  const isFirst = !privateFilesOf(workspace, step).some((file) => file.path === path && file.isRenewed)
+  // A parallel session that got the same tokens writes them again, with another time.
+  const secrets = secretsInFile(previous?.toString() ?? '')
+  const isSame = secrets.length > 0 && secrets.every((secret) => login.includes(secret))
+  if (previous && isFirst && !isSame) replaceFile(path + PREVIOUS, previous, OWNER_ONLY)
   replaceFile(path, login, OWNER_ONLY)
   learnFile(workspace.redactor, path)
   remember(login)

@@ -7,7 +7,7 @@ import type { FileAccess, Grant } from '../../protocol/supervisor.ts'
 import { Draft } from '../../tree/draft.ts'
 import { isOutside, keyOf } from '../../tree/layout.ts'
 import { same } from '../../tree/tree.ts'
-import { decidePrivate, isPrivate } from '../agents/private-files.ts'
+import { decidePrivate, isPrivate, LENDER } from '../agents/private-files.ts'
 import { lookAt, readFiles } from '../host/reading.ts'
 import { catchUp } from '../lifecycle.ts'
 import type { Machine } from '../machine.ts'
@@ -28,7 +28,7 @@ export async function decideFile(
   access: FileAccess,
   signal: AbortSignal,
 ): Promise<Grant> {
-  const own = await decidePrivate(workspace, machine, access)
+  const own = await decidePrivate(workspace, access)
   if (own !== undefined) return own
   const { op, path, to, tag, exe } = access
   const paths = to === undefined ? [path] : [path, to]
@@ -61,8 +61,8 @@ export async function decideFile(
   }
   // A name that is open has no gate of its own until it exists, as with a first `known_hosts`.
   if (verdict() === 'deny') return null
-  // An agent's private file may have no rule of its own, and then there is nothing to ask about.
-  if (!rule && isPrivate(workspace, path)) return null
+  // An agent's private file opens to others only by a rule of the user's.
+  if ((!rule || rule.source.startsWith(LENDER)) && isPrivate(workspace, path)) return null
   if (verdict() === 'ask' && !(await (rule?.tier === 'fallback' ? askForFolder(rule.pattern.prefix) : ask(matter))))
     return null
 
