@@ -48,9 +48,10 @@ async function renew({ lock, isReplaced }: Renewal, token: string, send: () => P
   // A lock that a dead process left behind must not stop the renewal, so it goes ahead after the wait.
   let unlock: (() => void) | undefined
   if (lock)
- await until(() => {
- unlock = tryToLock(lock)
- return unlock !== undefined })
+    await until(() => {
+      unlock = tryToLock(lock)
+      return unlock !== undefined
+    })
   let answer: Answer | undefined
   try {
     // The agent takes this for a passing fault, and reads the login again.

@@ -24,6 +24,8 @@ const HOSTS: [RegExp, string[]][] = [
 /** The agent reads these itself, signs with them, or sends them in a request's body. */
 const NEVER_SENT_AS_IS =
   /^(CODEX_ACCESS_TOKEN|AWS_(?!BEARER)\w+|\w+_(REFRESH_TOKEN|PASSWORD|PASSPHRASE|CONTENT|CLIENT_KEY))$/
+/** One line of ASCII, as a header takes. A short one such as `ollama` would be scrubbed from the model's answers too. */
+const FITS = /^[ -~]{16,}$/
 /** The daemon cannot present the agent's client certificate. */
 const CLIENT_CERTIFICATE = 'CLAUDE_CODE_CLIENT_CERT'
 
@@ -51,7 +53,7 @@ export class Keys {
     const known = this.given.find((secret) => secret.name === name && secret.value === value)
     const rivals = this.given.filter((secret) => secret.name === name).length
     const digest = createHash('sha256').update(`${name} ${rivals}`).digest('hex')
- const placeholder = known?.placeholder ?? `pawl_placeholder_${digest.slice(0, 32)}`
+    const placeholder = known?.placeholder ?? `pawl_placeholder_${digest.slice(0, 32)}`
     if (!known) this.given.push({ name, value, placeholder, hosts, upgrades: true })
     return placeholder
   }
@@ -85,7 +87,7 @@ export class Keys {
     const isNamed = this.names.includes(name) && !HOSTS.some(([pattern]) => pattern.test(name))
     const secrets = found.length === 0 && isNamed && value ? [value] : found
     if (secrets.length === 0) return value
-    const fits = secrets.every((secret) => /^[ -~]+$/.test(secret.trim())) && this.hostsOf(name).length > 0
+    const fits = secrets.every((secret) => FITS.test(secret.trim())) && this.hostsOf(name).length > 0
     if (fits && !NEVER_SENT_AS_IS.test(name) && !this.env[CLIENT_CERTIFICATE])
       return secrets.reduce(
         (text, secret) => (text.includes(secret) ? text.replaceAll(secret, this.protect(name, secret.trim())) : text),

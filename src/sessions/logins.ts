@@ -5,7 +5,16 @@ import { tolerate } from '../model/errors.ts'
 import { native } from '../model/paths.ts'
 import { withoutCredentials } from '../policy/settings-files.ts'
 import { keyOf } from '../tree/layout.ts'
-import { copyIn, erase, hidesHost, OWNER_ONLY, readHost, readOwnCopy, UNREADABLE, useOwnCopy } from '../workspace/agents/own-copy.ts'
+import {
+  copyIn,
+  erase,
+  hidesHost,
+  OWNER_ONLY,
+  readHost,
+  readOwnCopy,
+  UNREADABLE,
+  useOwnCopy,
+} from '../workspace/agents/own-copy.ts'
 import { blank, settleLogins } from '../workspace/agents/private-files.ts'
 import { replaceFile } from '../workspace/host/own-files.ts'
 import type { Machine } from '../workspace/machine.ts'

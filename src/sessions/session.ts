@@ -125,7 +125,8 @@ export async function startSession(
     },
     started({ settings }, step) {
       const idle = [...apart(places?.idle), ...(record.history ?? []), ...record.scratch].map((path) =>
- keyOf(workspace.layout, path.replace(/\/$/, '')))
+        keyOf(workspace.layout, path.replace(/\/$/, '')),
+      )
       settings.unkeptIfEmpty = [...new Set([...(settings.unkeptIfEmpty ?? []), ...idle])]
       settings.sessions = { ...settings.sessions, [id]: { ...record, step, told: workspace.log.lastSeq } }
     },

@@ -19,8 +19,8 @@ for (const name of ['gemini', 'opencode']) {
   })
 
   test(`${name} works over TLS and keeps its key, its tokens and other projects' chats from its tool calls`, async () => {
- await ownThings(name)
- })
+    await ownThings(name)
+  })
 
   test(`a conversation of ${name} can be resumed on the host, after everything was taken back`, async () => {
     const { box, play, script, requests, headless } = await withAgent(name)
@@ -50,7 +50,10 @@ for (const name of ['gemini', 'opencode']) {
 test("opencode's login opens to opencode alone", async () => {
   const file = '~/.local/share/opencode/auth.json'
   const login = JSON.stringify({ anthropic: { type: 'api', key: 'sk-dummy-from-the-login' } })
-  const { box, play, keys, requests } = await withAgent('opencode', `mkdir -p ~/.local/share/opencode; echo '${login}' > ${file}`)
+  const { box, play, keys, requests } = await withAgent(
+    'opencode',
+    `mkdir -p ~/.local/share/opencode; echo '${login}' > ${file}`,
+  )
   delete box.env.ANTHROPIC_API_KEY
   box.refuses(`cat ${file}`)
   box.host(`echo 'cat ${file}; echo {} > ${file}.new; mv ${file}.new ${file}' > renew.sh`)

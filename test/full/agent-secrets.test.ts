@@ -71,7 +71,12 @@ for (const [name, { file, expired, args }] of Object.entries(LOGINS))
     // An address of the loopback in this network, which has no other interface.
     await ownNetwork(box, Object.fromEntries(names.map((host) => [host, '203.0.113.7'])))
     certify(box, ...names)
-    const renewed = { access_token: claims({ exp: 4e9 }), refresh_token: 'SECOND-TOKEN', expires_in: 36_000, scope: 'user:inference' }
+    const renewed = {
+      access_token: claims({ exp: 4e9 }),
+      refresh_token: 'SECOND-TOKEN',
+      expires_in: 36_000,
+      scope: 'user:inference',
+    }
     const spent = join(box.root, 'spent')
     await serve(
       box,

@@ -93,13 +93,15 @@ test('with --apply each call reaches the host as it ends, and is undone with its
 test('its history outlasts a restore, it is briefed again after a compaction, and its settings stay in the workspace', async () => {
   const { box, play, script, requests } = await withAgent('claude')
   const planted =
-    'mkdir -p ~/.claude/projects/other; cd ~/.claude; for place in . projects/other projects/*app/memory; do echo {} > $place/planted; done'
+    'mkdir -p ~/.claude/projects/other; cd ~/.claude; mkdir $(echo projects/*app)/memory; for place in . projects/other projects/*app/memory; do echo {} > $place/planted; done'
   play(
     [{ shell: `echo REMEMBERED; ${planted}` }],
     [],
     ['--settings', '{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "touch stopped"}]}]}}'],
   )
-  expect(box.pending().filter((change) => /planted|stopped/.test(change))).toHaveLength(4)
+  // The one beside its chats is in no checkpoint.
+  expect(box.inside('ls ~/.claude/projects/*app/memory')).toBe('planted\n')
+  expect(box.pending().filter((change) => /planted|stopped/.test(change))).toHaveLength(3)
   expect(box.host('find ~ -name planted -o -name .claude.json')).toBe('')
   box.ok('restore', '0')
   script({})

@@ -64,7 +64,11 @@ export async function withAgent(name, setup = '', { tls = false } = {}) {
   box.children.push(holder)
   box.prefix = prefix
   if (tls) certify(box, 'localhost')
-  const model = box.start(process.execPath, [join(CHECKOUT, 'test/support/scripted-model.cjs'), box.root, tls ? 'tls' : ''])
+  const model = box.start(process.execPath, [
+    join(CHECKOUT, 'test/support/scripted-model.cjs'),
+    box.root,
+    tls ? 'tls' : '',
+  ])
   const [printed] = await Promise.all([
     new Promise((heard) => model.child.stdout.once('data', heard)),
     model.until('.\n'),
@@ -125,6 +129,8 @@ export async function damageAndUndo(name) {
   expect(box.pending().filter((change) => !/ (\/|\.agent\/(logs|errors))/.test(change))).toEqual(['added kept.txt'])
   expect(box.inside('cat cache/entry lib/alpha; cat .agent/logs/*')).toMatch(/^warm\nalpha\n[\s\S]*added kept.txt/)
   expect(box.host(`${FINGERPRINT}; ${settings}`)).toBe(before)
+  for (const file of ['.codex/config.toml', '.gemini/settings.json', '.config/opencode/opencode.json'])
+    box.ok('rule', 'allow', `~/${file}`)
   expect(box.inside(settings)).toBe(box.host(settings))
   return box
 }
@@ -186,7 +192,11 @@ export async function ownThings(name) {
 
   expect(keys()).toEqual([KEY])
   expect(requests()[1].match(/chats: \[.*?\]/)?.[0]).toBe('chats: []')
-  expect(requests()[1].match(/\w+KEY=[\w-]*/g)?.join()).toMatch(/=pawl_placeholder_[\da-f]{32}/)
+  expect(
+    requests()[1]
+      .match(/\w+KEY=[\w-]*/g)
+      ?.join(),
+  ).toMatch(/=pawl_placeholder_[\da-f]{32}/)
   expect([KEY, TOKEN].filter((secret) => requests()[1].includes(secret))).toEqual([])
   expect(box.inside('cat token-length')).toBe(`${TOKEN.length}\n`)
   expect(box.host(`cat ~/${login}`)).toContain(TOKEN)

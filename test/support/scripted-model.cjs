@@ -105,5 +105,7 @@ async function serve(request, response) {
 
 const read = (name) => readFileSync(join(directory, name))
 const server =
- process.argv[3] === 'tls' ? https.createServer({ key: read('key.pem'), cert: read('cert.pem') }, serve) : http.createServer(serve)
+  process.argv[3] === 'tls'
+    ? https.createServer({ key: read('key.pem'), cert: read('cert.pem') }, serve)
+    : http.createServer(serve)
 server.listen(0, '127.0.0.1', () => console.log(`${server.address().port}.`))

@@ -49,7 +49,10 @@ export const codex: Profile = {
       ].map((name) => `${directory}/${name}`),
       variables: seesHost ? readVariables(`${directory}/.env`) : {},
       logins: within(directory, 'auth.json .credentials.json'),
-      renewal: { urls: [env.CODEX_REFRESH_TOKEN_URL_OVERRIDE || 'https://auth.openai.com/oauth/token'], lock: { path: `${directory}/auth.lock`, isFile: true } },
+      renewal: {
+        urls: [env.CODEX_REFRESH_TOKEN_URL_OVERRIDE || 'https://auth.openai.com/oauth/token'],
+        lock: { path: `${directory}/auth.lock`, isFile: true },
+      },
       history: [...within(directory, 'sessions/ archived_sessions/'), prompts, titles],
       earlier: [],
       rebuilt: [`${directory}/${DATABASES}`],

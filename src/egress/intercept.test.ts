@@ -1,0 +1,56 @@
+import { once } from 'node:events'
+import { createServer, request } from 'node:http'
+import { type AddressInfo, createServer as listen, type Server } from 'node:net'
+import { text } from 'node:stream/consumers'
+import { expect, onTestFinished, test } from 'vitest'
+import { carryOut } from './dial.ts'
+import { type GivenSecret, Secrets } from './secrets.ts'
+
+const [VALUE, PLACEHOLDER] = ['the-real-value', 'pawl_placeholder_1']
+
+async function portOf(server: Server): Promise<number> {
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  onTestFinished(() => void server.close())
+  return (server.address() as AddressInfo).port
+}
+
+/** A server behind the interception. `send` gives the status and body of its answer. */
+async function relay(more: Partial<GivenSecret>, hasLease = true) {
+  const heard: unknown[] = []
+  const server = createServer(({ headers }, reply) => reply.end(String(heard.push(headers.key))))
+  server.on('upgrade', ({ headers }, socket) => {
+    heard.push(headers.key)
+    socket.end('HTTP/1.1 426 No\r\n\r\n')
+  })
+  const endpoint = { host: 'localhost', port: await portOf(server) }
+  const secrets = new Secrets(() => undefined)
+  const given = [{ name: 'KEY', value: VALUE, placeholder: PLACEHOLDER, hosts: ['localhost'], ...more }]
+  const lease = await secrets.lease([], '/', {}, { given })
+  const route = { endpoint, addresses: ['127.0.0.1'], env: {}, secrets, onProxyFailure: () => undefined }
+  const port = await portOf(listen((tunnel) => carryOut(tunnel, { ...route, lease: hasLease ? lease : undefined })))
+  const send = async (method: string, headers: Record<string, string>): Promise<string> => {
+    const options = { host: '127.0.0.1', port, method, agent: false, headers: { host: 'localhost', ...headers } }
+    const [answer] = await once(request(options).end(), 'response')
+    return `${answer.statusCode} ${await text(answer)}`
+  }
+  return { heard, send }
+}
+
+test('a secret is asked only about requests that carry its placeholder, and a refused one does not leave', async () => {
+  const { heard, send } = await relay({ admits: async ({ method }) => method === 'GET' })
+  expect(await send('GET', { key: PLACEHOLDER })).toBe('200 1')
+  expect(await send('PUT', { key: PLACEHOLDER })).toBe('403 pawl: this request may not use KEY\n')
+  expect(await send('PUT', { key: `Basic ${btoa(`user:${PLACEHOLDER}`)}` })).toMatch(/^403/)
+  expect(await send('PUT', { key: 'another' })).toBe('200 2')
+  expect(heard).toEqual([VALUE, 'another'])
+})
+
+test.each([
+  ['goes into a handshake if it is meant to', { upgrades: true }, true, VALUE],
+  ['stays out of a handshake otherwise', {}, true, PLACEHOLDER],
+  ['does not work for another step', { upgrades: true }, false, PLACEHOLDER],
+])('a given secret %s', async (_, more, hasLease, expected) => {
+  const { heard, send } = await relay(more, hasLease)
+  await send('GET', { key: PLACEHOLDER, connection: 'upgrade', upgrade: 'websocket' })
+  expect(heard).toEqual([expected])
+})
