@@ -124,7 +124,7 @@ export async function startSession(
       return equipAgent(desk, workspace, machine, { id, casting, cwd, env, mayReadHost, variables: given, isPrivate })
     },
     started({ settings }, step) {
-      const idle = [...apart(places?.idle), ...(record.history ?? []), ...record.scratch].map((path) =>
+      const idle = [...apart(places?.idle), ...(record.history ?? []), ...record.scratch, ...record.own].map((path) =>
         keyOf(workspace.layout, path.replace(/\/$/, '')),
       )
       settings.unkeptIfEmpty = [...new Set([...(settings.unkeptIfEmpty ?? []), ...idle])]
