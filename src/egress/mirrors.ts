@@ -43,9 +43,10 @@ export function endpointsIn(setting: string): Endpoint[] {
     })
 }
 
+/** Only the addresses in it matter, so its bytes are not decoded. */
 function read(file: string | undefined): string {
   try {
-    return file ? readFileSync(file, 'utf8') : ''
+    return file ? readFileSync(file, 'latin1') : ''
   } catch {
     return ''
   }

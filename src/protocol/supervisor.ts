@@ -20,18 +20,18 @@ export interface Overlay {
   work: BytePath
   /** Its lower directory is the host's own, which changes under it. */
   live: boolean
-  /** If it cannot be mounted, the host's directory is bound read-only instead. */
+  /** If it cannot be mounted, the host's directory is shown read-only instead. */
   optional: boolean
 }
 
 export interface MountPlan {
   /** An empty directory in which the workspace's root is put together. */
   stage: BytePath
-  /** Parents first. Without one at `/`, the rest of the host is bound read-only. */
+  /** Parents first. Without one at `/`, the rest of the host is shown read-only. */
   overlays: Overlay[]
-  /** If it is there, nothing else of the host is: these are bound read-only into an empty root. */
+  /** If it is there, nothing else of the host is: these are shown read-only in an empty root. */
   system?: BytePath[] | undefined
-  /** Host mounts that an overlay covers and that are bound again, read-only. */
+  /** Host mounts that an overlay covers and that are shown again, read-only. */
   rebound: BytePath[]
   /** Directories and files that look empty inside. */
   masked: BytePath[]
@@ -65,6 +65,11 @@ export interface FileAccess extends Asker {
  * the host's file to read, if that has another name. Null refuses the access.
  */
 export type Grant = { from: 'host' | 'workspace'; isDone?: boolean | undefined; source?: BytePath | undefined } | null
+
+/** A process is about to use a path in a folder that asks. Its call goes on whatever the answer is. */
+export interface Foreseen extends Omit<FileAccess, 'op'> {
+  op: 'look'
+}
 
 export type Refusal = 'denied' | 'refused' | 'unreachable'
 export type Service = 'api' | 'hooks' | 'ssh-agent'
@@ -289,7 +294,7 @@ export interface SupervisorCalls extends TunnelCalls {
 
 export interface SupervisorEvents extends TunnelCalls {
   /** The access waits for the reply. */
-  ask(access: FileAccess & { id: number }): Grant
+  ask(access: (FileAccess | Foreseen) & { id: number }): Grant
   /** The process that waited for an `ask` or a `dial` has gone. */
   withdraw(parameters: { id: number }): void
   /** Joins a tunnel to a host outside, unless the reply says why not. */

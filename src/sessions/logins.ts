@@ -1,6 +1,7 @@
 // Sets up an agent's private files at the start of its session, and leaves no secret in them at its end.
 
 import { existsSync, fstatSync, statSync } from 'node:fs'
+import { tryDecodeText } from '../model/encoding.ts'
 import { tolerate } from '../model/errors.ts'
 import { native } from '../model/paths.ts'
 import { withoutCredentials } from '../policy/settings-files.ts'
@@ -83,7 +84,8 @@ function carryAccount(workspace: Workspace, { account, privateFiles = [] }: Sess
   if (!account || !privateFiles.some(({ isRenewed }) => isRenewed) || !mayLend(workspace, account.path)) return
   const { path, fields } = account
   const given = parseObject(readOwnCopy(workspace, path)?.toString())
-  const host = given && parseObject(existsSync(native(path)) ? readHost(path)?.toString() : '{}')
+  const bytes = existsSync(native(path)) ? readHost(path) : Buffer.from('{}')
+  const host = given && bytes && parseObject(tryDecodeText(bytes))
   if (!given || !host) return
   const differing = fields.filter((name) => name in given && JSON.stringify(given[name]) !== JSON.stringify(host[name]))
   const merged = { ...host, ...Object.fromEntries(differing.map((name) => [name, given[name]])) }

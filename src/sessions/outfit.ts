@@ -1,7 +1,9 @@
 // What an agent finds in the workspace when it starts.
+
 import { readFileSync } from 'node:fs'
 import { posix } from 'node:path'
 import { AGENT_FILES, isAt } from '../model/agent-files.ts'
+import { decodeText } from '../model/encoding.ts'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { toBytes, toText } from '../model/paths.ts'
 import { packagePath } from '../model/programs.ts'
@@ -86,8 +88,8 @@ function readAsInside(workspace: Workspace, { cwd, mayReadHost }: Start, given: 
   const key = keyOf(workspace.layout, toBytes(path))
   const entry = workspace.state.head.at(key)
   if (isClosed(ruleFor(workspace, toBytes(path))?.rule)) return undefined
-  if (entry?.type === 'file') return workspace.store.read(entry).toString()
+  if (entry?.type === 'file') return decodeText(workspace.store.read(entry), path)
   return mayReadHost && isOutside(key)
-    ? tolerate([...VANISHED, 'EACCES', 'EISDIR'], () => readFileSync(path, 'utf8'))
+    ? tolerate([...VANISHED, 'EACCES', 'EISDIR'], () => decodeText(readFileSync(path), path))
     : undefined
 }

@@ -12,6 +12,7 @@ import type { RunRequest } from '../protocol/run.ts'
 import { BARE_ENVIRONMENT } from './host/no-project.ts'
 import type { Machine, Origin } from './machine.ts'
 import { issuePlaceholders } from './placeholders.ts'
+import { projectLogins } from './rules/project-logins.ts'
 import { toolSettings } from './tool-settings.ts'
 import { updateSettings } from './transaction.ts'
 import { GIT_SETTINGS, GUEST_ENVIRONMENT, gitSettings, inGuest } from './vm/environment.ts'
@@ -128,7 +129,8 @@ export async function surround(
   const hasPawl = (directory: string): boolean => directory.startsWith('/') && existsSync(`${directory}/pawl`)
   // Otherwise the host's may be a link to somewhere that is out of sight.
   if (env.PATH && !(seesHost && env.PATH.split(':').some(hasPawl))) env.PATH += `:${INSIDE.bin}`
-  const { lease, replaced } = await issuePlaceholders(workspace, machine, origin, env, agent?.given, agent?.renews)
+  const secrets = [...(agent?.given ?? []), ...projectLogins(workspace, machine, origin)]
+  const { lease, replaced } = await issuePlaceholders(workspace, machine, origin, env, secrets, agent?.renews)
   const gone = [...new Set([...dropped, ...replaced])].filter((variable) => !lease?.variables[variable]).sort()
   // Nobody hears what is said to a trigger.
   if (caller.triggerId === undefined) tellOfWithheld(workspace, gone)

@@ -41,8 +41,6 @@ export interface Origin {
   lease?: Lease | undefined
   /** Host patterns that its agent needs. Only a rule that names one closes it. */
   provider?: string[] | undefined
-  /** Whether it may read, or write, each folder of the home directory that it has asked for. */
-  folders?: Map<string, boolean>
 }
 
 /** A command that the supervisor is running, or has run and still holds the output of. */
@@ -117,7 +115,7 @@ export class Machine {
   /** For each step that may still have processes. */
   readonly origins = new Map<Tag, Origin>()
   /** What the supervisor was last told. */
-  gates: { own: Gate[]; sockets: string } | undefined
+  gates: Gate[] | undefined
   home: HomePlan | undefined
   /** What there was to say of gates that were raised on the way, for the next command or rule. */
   readonly untold: Notice[] = []

@@ -23,6 +23,7 @@ import { Positions } from './history/positions.ts'
 import type { Tips } from './history/zones.ts'
 import type { Project } from './host/project.ts'
 import type { Machine, MachineServices } from './machine.ts'
+import type { Questions } from './rules/questions.ts'
 import type { PolicyInForce } from './rules/rulebook.ts'
 import type { Settings, WorkspaceRow } from './settings.ts'
 
@@ -62,6 +63,7 @@ export interface Commons {
   /** Shared by every verb, and taken whole by a collection. */
   lock: SharedLock
   services: Services
+  questions: Questions
   happenings: Happenings
   /** It takes the floors above to say how a workspace stands. */
   survey(workspace: Workspace): Promise<Standing>
@@ -77,6 +79,7 @@ export class Workspace implements History, Site {
   readonly positions: Positions
   readonly directory: BytePath
   readonly services: Services
+  readonly questions: Questions
   readonly redactor = new Redactor()
   readonly secrets = new Secrets((value) => this.redactor.learn([value]))
   readonly happenings: Happenings
@@ -103,10 +106,11 @@ export class Workspace implements History, Site {
   private readonly storeLock: SharedLock
   private readonly survey: Commons['survey']
 
-  constructor({ store, lock, services, happenings, survey }: Commons, project: Project, row: WorkspaceRow) {
+  constructor({ store, lock, services, questions, happenings, survey }: Commons, project: Project, row: WorkspaceRow) {
     this.survey = survey
     this.happenings = happenings
     this.services = services
+    this.questions = questions
     this.id = row.id
     this.name = row.name
     this.createdAt = row.created_at

@@ -42,7 +42,7 @@ test('no canary is in the output, the requests, PAWL_HOME, a report, a commit or
   expect(box.inside(SEARCH)).toBe('a tool\n')
   const { stdout, stderr } = play([{ shell: SEARCH }, { shell: 'git add -A; git commit -qm everything' }])
   expect(requests().at(-1)).toContain('a tool')
-  expect(box.inside('git show --name-only --format=')).toBe('found\n')
+  expect(box.inside('git show --name-only --format=')).toBe('apps/web/.npmrc\nfound\n')
   box.ok('commit', '-m', 'work', '--branch', 'delivered')
   box.ok('export', '../../work.pawl')
 

@@ -78,7 +78,7 @@ test("Git's placeholder opens neither another repository nor the server's API", 
 test('npm installs with the login in .npmrc, cannot publish unasked, and cannot lose the login', async () => {
   const { box, host, stored } = await withServer()
   const npmrc = `registry=https://${host}/\n//${host}/:_authToken=${SECRET}\nupdate-notifier=false\naudit=false\n`
-  box.host(`printf '${npmrc}' > .npmrc; echo '{"name":"app","version":"1.0.0"}' > package.json`)
+  box.host(`printf '${npmrc}' > .npmrc; echo '{"name":"app","version":"2.0.0"}' > package.json`)
   box.ok('rule', 'allow', '--host', host)
   expect(box.inside('npm install --silent tiny; ls node_modules; grep -c pawl_placeholder .npmrc')).toBe('tiny\n1\n')
   expect(box.pawl('run', 'npm', 'publish').stderr).toContain('pawl rule allow --push')

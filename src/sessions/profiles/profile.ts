@@ -1,8 +1,10 @@
 // What pawl must know of an agent to run it with no set-up, and without editing the user's settings.
+
 import { readdirSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { parseEnv } from 'node:util'
 import type { Renewal } from '../../egress/renewal.ts'
+import { decodeText } from '../../model/encoding.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { definedOnly, type Env } from '../../model/programs.ts'
 import type { McpServer } from '../../policy/agents.ts'
@@ -119,7 +121,7 @@ export function mapServers<T>(
 
 /** Empty if the host has no such file. */
 export function readSettings(path: string): string {
-  return tolerate([...VANISHED, 'EACCES', 'EISDIR'], () => readFileSync(path, 'utf8')) ?? ''
+  return tolerate([...VANISHED, 'EACCES', 'EISDIR'], () => decodeText(readFileSync(path), path)) ?? ''
 }
 
 export function readVariables(path: string): Record<string, string> {

@@ -11,7 +11,7 @@ import type { WaitingCall } from '../../linux/waiting-call.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Outcome } from '../../protocol/api.ts'
 import { OTHERS_SERVER } from '../../protocol/effects.ts'
-import type { Asker, FileAccess, Grant, MountPlan, Tag } from '../../protocol/supervisor.ts'
+import type { Asker, FileAccess, Foreseen, Grant, MountPlan, Tag } from '../../protocol/supervisor.ts'
 import { ReplicaGates } from '../host/replica-gates.ts'
 import type { WritingThread } from '../in-flight.ts'
 import type { World } from '../keeper/world.ts'
@@ -39,7 +39,7 @@ export interface Attachment {
 
 /** What the tracer tells the main thread. A `call` waits for its `Resolution`. */
 export type TracerEvent =
-  | { type: 'ask'; call: number; access: FileAccess }
+  | { type: 'ask'; call: number; access: FileAccess | Foreseen }
   | { type: 'connect'; call: number; asker: Asker; socket: number; host: string; port: number }
   | { type: 'listening'; tag: Tag; port: number }
   | { type: 'wrote'; tag: Tag }
@@ -69,7 +69,7 @@ export class Dispatcher {
   private readonly interpreter: Interpreter
   private readonly waiting = new Map<
     number,
-    { call: WaitingCall; caller: Caller; intent: Intent; access?: FileAccess; size?: number | undefined }
+    { call: WaitingCall; caller: Caller; intent: Intent; access?: FileAccess | Foreseen; size?: number | undefined }
   >()
   private readonly postponed: Resolution[] = []
   /** Writes are received and set aside. So reads go on meanwhile, and no signal can make a write fail with EINTR. */
@@ -268,7 +268,12 @@ export class Dispatcher {
     }
   }
 
-  private setAside(caller: Caller, intent: Intent, access?: FileAccess, call = this.listener.setAside()): number {
+  private setAside(
+    caller: Caller,
+    intent: Intent,
+    access?: FileAccess | Foreseen,
+    call = this.listener.setAside(),
+  ): number {
     this.writing.delete(caller.proc)
     this.waiting.set(++this.lastCall, {
       call,

@@ -10,7 +10,7 @@ import type { Intent, Opening, Operand } from '../../linux/traced-calls.ts'
 import { type BytePath, innermost, isWithin, parentOf } from '../../model/paths.ts'
 import { isClosed } from '../../model/rules.ts'
 import type { EffectOp, Outcome } from '../../protocol/api.ts'
-import type { FileAccess, MountPlan, Tag } from '../../protocol/supervisor.ts'
+import type { Foreseen, MountPlan, Tag } from '../../protocol/supervisor.ts'
 import type { Gates } from '../gates/gates.ts'
 import { isHostSocket } from '../host/sockets.ts'
 import { absolutePath, type Caller, mayWrite } from './callers.ts'
@@ -86,7 +86,7 @@ export class Interpreter {
    * A program looks at a file before it opens it, and a look is not traced. So a folder that asks is asked about as soon
    * as a process enters it, runs a program in it, or starts with a path in it among its arguments.
    */
-  foresee(caller: Caller, intent: Intent, isNewProgram: boolean): FileAccess | undefined {
+  foresee(caller: Caller, intent: Intent, isNewProgram: boolean): Foreseen | undefined {
     if (!this.gates.home) return undefined
     const words = isNewProgram ? commandOf(caller.proc).slice(1, MOST_ARGUMENTS) : []
     const operands = words.flatMap((word): Operand[] => {

@@ -115,15 +115,15 @@ export async function raiseGatesUntold(workspace: Workspace, machine: Machine): 
 export async function raiseGates(workspace: Workspace, machine: Machine): Promise<Notice[]> {
   const { settings, flag } = workspace
   const own = gatesOf(workspace)
-  if (machine.gates?.own === own) return machine.untold.splice(0)
+  if (machine.gates === own) return machine.untold.splice(0)
   const home = settings.disk?.world.builtHome ? homeOf(workspace) : undefined
-  const before = new Set(machine.gates?.own.map(({ path }) => path))
+  const before = new Set(machine.gates?.map(({ path }) => path))
   const { behind } = await machine.channel.call('gate', {
     gates: [...gatesForAbsent(workspace), ...(workspace.image ? own.map(unshare) : own)],
     home: home?.entries,
   })
   machine.home = home
-  machine.gates = { own, sockets: '' }
+  machine.gates = own
 
   const notices = machine.untold.splice(0)
   const stop = `restart it with \`pawl stop${flag}\`, which keeps its files`

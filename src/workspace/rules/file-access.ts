@@ -19,7 +19,7 @@ import { isKeyProbe } from './advice.ts'
 import { isPlaceholder } from './closed.ts'
 import { gateAt, gatesOf, ruleFor } from './gates.ts'
 import { lend } from './guest.ts'
-import type { Matter, Questions } from './questions.ts'
+import type { Questions } from './questions.ts'
 
 export async function decideFile(
   workspace: Workspace,
@@ -44,27 +44,13 @@ export async function decideFile(
   const gate = gateAt(gatesOf(workspace), path)
   const rule = ruleFor(workspace, path)
   const directory = op !== 'list' && isWithin(parentOf(path), gate?.path ?? path) ? parentOf(path) : undefined
-  const matter: Matter = { step: tag, op, paths, directory, exe: readable(exe) }
-  const ask = (about: Matter): Promise<boolean> =>
-    questions.ask(workspace, { matter: about, burst: `${about.op} ${rule?.pattern.id}`, verdict, signal })
-  // A folder of the home directory is one question, and its answer holds for the rest of the step.
-  const askForFolder = (folder: BytePath): Promise<boolean> => {
-    const about: Matter = { ...matter, op: writes ? 'write' : 'read', paths: [folder], directory: undefined }
-    const origin = machine.origins.get(machine.callers.get(tag) ?? tag)
-    const topic = `${tag} ${about.op} ${folder}`
-    if (origin) origin.folders ??= new Map()
-    if (origin?.folders?.has(topic)) return Promise.resolve(origin.folders.get(topic) === true)
-    return ask(about).then((isAllowed) => {
-      if (!signal.aborted) origin?.folders?.set(topic, isAllowed)
-      return isAllowed
-    })
-  }
+  const matter = { step: tag, op, paths, directory, exe: readable(exe) }
+  const burst = `${op} ${rule?.pattern.id}`
   // A name that is open has no gate of its own until it exists, as with a first `known_hosts`.
   if (verdict() === 'deny') return null
   // An agent's private file opens to others only by a rule of the user's.
   if ((!rule || rule.source.startsWith(LENDER)) && isPrivate(workspace, path)) return null
-  if (verdict() === 'ask' && !(await (rule?.tier === 'fallback' ? askForFolder(rule.pattern.prefix) : ask(matter))))
-    return null
+  if (verdict() === 'ask' && !(await questions.ask(workspace, { matter, burst, verdict, signal }))) return null
 
   if (workspace.project.isHosted && op !== 'list' && isClosed(ruleFor(workspace, path)?.rule))
     learnFile(workspace.redactor, path)

@@ -6,9 +6,8 @@ import { canonicalHost, formatEndpoint } from '../../policy/hosts.ts'
 import { EffectWriter } from '../../protocol/effects.ts'
 import { shownKey } from '../../tree/layout.ts'
 import { type LoginFile, readLoginFile } from '../host/login-files.ts'
-import type { Machine } from '../machine.ts'
+import type { Machine, Origin } from '../machine.ts'
 import type { Workspace } from '../workspace.ts'
-import type { Questions } from './questions.ts'
 
 /** Stands for a host in the record of a push. */
 export const PUSH = 'push'
@@ -25,17 +24,13 @@ interface Use {
   place: string
 }
 
-/** For one command. `stepOf` gives its step, which has started by the time that it connects. */
-export function projectLogins(
-  workspace: Workspace,
-  machine: Machine,
-  questions: Questions,
-  stepOf: () => number,
-): GivenSecret[] {
+/** For the command that has this origin. */
+export function projectLogins(workspace: Workspace, machine: Machine, origin: Origin): GivenSecret[] {
   const { layout, project } = workspace
   const answers = new Map<string, Promise<boolean>>()
   const mayPush = (place: string, kind: LoginFile['kind']): Promise<boolean> => {
-    const answer = answers.get(place) ?? askToPush(workspace, machine, questions, { step: stepOf(), place, kind })
+    const [step = 0] = [...machine.origins].find(([, each]) => each === origin) ?? []
+    const answer = answers.get(place) ?? askToPush(workspace, machine, { step, place, kind })
     answers.set(place, answer)
     // Only a yes lasts, so that a later try can be asked about again.
     return answer.then((isAllowed) => isAllowed || !answers.delete(place))
@@ -78,7 +73,6 @@ function useOf(kind: LoginFile['kind'], path: string, method: string, url: URL):
 async function askToPush(
   workspace: Workspace,
   machine: Machine,
-  questions: Questions,
   { step, place, kind }: { step: number; place: string; kind: LoginFile['kind'] },
 ): Promise<boolean> {
   const exe = kind === 'git' ? 'git' : 'npm'
@@ -88,7 +82,8 @@ async function askToPush(
   void machine.channel.tell('wait', { tag: step }).then(() => gone.abort())
   const isAllowed =
     verdict() === 'allow' ||
-    (verdict() === 'ask' && (await questions.ask(workspace, { matter, burst: place, verdict, signal: gone.signal })))
+    (verdict() === 'ask' &&
+      (await workspace.questions.ask(workspace, { matter, burst: place, verdict, signal: gone.signal })))
   const effects = new EffectWriter()
   effects.add({ pid: 0, exe }, 'connect', PUSH, isAllowed ? 'ok' : 'denied')
   machine.noted.push({ tag: step, table: effects.table, dropped: 0 })

@@ -98,7 +98,7 @@ async function inherit(workspace: Workspace, caller: Caller, saved: Saved, shows
 /** Each call is slow while an emulator has yet to translate the guest's code. */
 function skipWhatItKnows(workspace: Workspace, machine: Machine, { told }: Heritage): void {
   const own = gatesOf(workspace)
-  if (JSON.stringify(told.gates?.own) === JSON.stringify(own)) machine.gates = { own, sockets: '' }
+  if (JSON.stringify(told.gates) === JSON.stringify(own)) machine.gates = own
   for (const name of told.by === VERSION ? told.provided : [])
     if (name !== nameOf(INSIDE.about)) machine.provided.add(name)
 }

@@ -1,7 +1,7 @@
 // A folder of the home directory is one question. The answer `once` shows it until the step that asked has ended.
 import { type BytePath, readable } from '../../../model/paths.ts'
 import type { Verdict } from '../../../model/rules.ts'
-import type { FileAccess, Grant } from '../../../protocol/supervisor.ts'
+import type { FileAccess, Foreseen, Grant } from '../../../protocol/supervisor.ts'
 import type { Machine } from '../../machine.ts'
 import type { Workspace } from '../../workspace.ts'
 import { raiseGatesUntold } from '../enforce.ts'
@@ -14,7 +14,7 @@ import { subjectOf } from '../subjects.ts'
 const refused = new WeakMap<Machine, Map<number, Set<BytePath>>>()
 
 /** The folder that asks for an access, unless a rule or another default decides it. */
-export function folderOf(workspace: Workspace, { path, to }: FileAccess): BytePath | undefined {
+export function folderOf(workspace: Workspace, { path, to }: FileAccess | Foreseen): BytePath | undefined {
   const rule = to === undefined ? ruleFor(workspace, path) : undefined
   return rule?.tier === 'fallback' && rule.rule === 'ask' ? rule.pattern.prefix : undefined
 }
@@ -24,7 +24,7 @@ export async function decideFolder(
   workspace: Workspace,
   machine: Machine,
   questions: Questions,
-  { op, tag, exe, folder }: FileAccess & { folder: BytePath },
+  { op, tag, exe, folder }: (FileAccess | Foreseen) & { folder: BytePath },
   signal: AbortSignal,
 ): Promise<Grant> {
   const bySteps = refused.get(machine) ?? new Map<number, Set<BytePath>>()
