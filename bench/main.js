@@ -13,6 +13,7 @@ import { compare, TABLE_HEAD, tableRow } from './compare.js'
 import { measureCrowd, removeAll } from './crowd.js'
 import { PROJECT_FILES, writeFiller, writeProject } from './fixture.js'
 import { measureFreezes } from './freeze.js'
+import { emptyHome, fullAndEmptyHome } from './home.js'
 import { crossedMerges } from './merges.js'
 import { pageWithFiles, pageWithSteps } from './page.js'
 import { reading } from './reading.js'
@@ -190,6 +191,7 @@ async function execTrue({ connect, data }) {
 const tsc = join(checkout, 'node_modules/.bin/tsc')
 const [ONE_IN_SEVEN, RG] = [0.143, 'rg -c -e pick7 -e unit7 .']
 const read = (command, options) => (build) => reading(build, { project, bare, env }, command, options)
+/** Each has a name, the other side, the target, the rounds, its maker, and perhaps a target against another build. */
 const CASES = [
   ['first snapshot', '`git worktree add`', 1.2, 7, firstSnapshot],
   [
@@ -200,6 +202,8 @@ const CASES = [
     (build) => warmRun(build, project, [join(pinnedTool('srt'), 'srt'), 'true']),
   ],
   ['warm `pawl run -- true`', '`node -e 0`', 3, 41, (build) => warmRun(build, project)],
+  ['warm `run`, in a home of 200,000 files', 'an empty home', 1.1, 41, (build) => fullAndEmptyHome(build, root), 1.1],
+  ['warm `run`, in an empty home', '`node -e 0`', 3, 41, (build) => emptyHome(build, root), 1.1],
   ['one-file step, SDK', 'shadow Git', ONE_IN_SEVEN, 41, (build) => oneFileStep(build, 'git')],
   ['one-file step, SDK', 'jujutsu', ONE_IN_SEVEN, 41, (build) => oneFileStep(build, 'jj')],
   [
@@ -245,7 +249,7 @@ try {
   console.log(
     `${availableParallelism()} cores (${cpus()[0].model}), Linux ${release()}, Node ${process.version}, ${user}\n\n${TABLE_HEAD}`,
   )
-  for (const [name, against, limit, rounds, make] of CASES) {
+  for (const [name, against, limit, rounds, make, buildLimit = 1.05] of CASES) {
     if (wanted.length > 0 && !wanted.some((word) => name.includes(word))) continue
     if (flags.against && /relay|Claude|briefing|crossed/.test(name)) continue
     const sides = []
@@ -259,7 +263,7 @@ try {
     const result = other
       ? await compare(rounds >= 41 ? 401 : rounds, { pawl: own.pawl, other: other.pawl })
       : await compare(rounds, own)
-    console.log(other ? tableRow(name, 'the other build', 1.05, result) : tableRow(name, against, limit, result))
+    console.log(other ? tableRow(name, 'the other build', buildLimit, result) : tableRow(name, against, limit, result))
     for (const each of sides) await each.done?.()
   }
   const isWanted = (part) => !flags.against && (wanted.length === 0 || wanted.includes(part))
