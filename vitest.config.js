@@ -2,6 +2,13 @@ import { defineConfig } from 'vitest/config'
 import { Spread } from './test/support/sequencer.js'
 
 const patient = { testTimeout: 360_000, hookTimeout: 60_000, expect: { poll: { timeout: 30_000, interval: 50 } } }
+/** Its files share one home directory, so they run one at a time. */
+const tools = {
+  name: 'tools',
+  include: ['test/tools/*.test.ts'],
+  globalSetup: 'test/tools/build-home.js',
+  fileParallelism: false,
+}
 
 export default defineConfig({
   test: {
@@ -15,6 +22,7 @@ export default defineConfig({
       ...(process.env.MORE_AGENTS
         ? [{ test: { ...patient, name: 'agents', include: ['test/agents/*.test.ts'] } }]
         : []),
+      ...(process.env.REAL_TOOLS ? [{ test: { ...patient, ...tools } }] : []),
     ],
   },
 })

@@ -4,20 +4,28 @@ import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync } f
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
-const PINNED = {
+export const PINNED = {
   claude: '@anthropic-ai/claude-code@2.1.358',
   codex: '@openai/codex@0.177.3',
   gemini: '@google/gemini-cli@0.72.0',
   opencode: 'opencode-ai@1.19.5',
   'mcp-inspector': '@modelcontextprotocol/inspector@2.12.0',
+  pnpm: 'pnpm@10.34.9',
   srt: '@anthropic-ai/sandbox-runtime@0.0.84',
 }
 /** From conda-forge, by the name of their program. */
-const CONDA = { minio: 'minio-server=2025.01.20.14.49.07', 'otel-tui': 'otel-tui=0.7.1', jj: 'jujutsu=0.40.0' }
+const CONDA = {
+  minio: 'minio-server=2025.01.20.14.49.07',
+  'otel-tui': 'otel-tui=0.7.1',
+  jj: 'jujutsu=0.40.0',
+  fnm: 'fnm=1.38.1',
+}
+/** From conda-forge, for one environment in a throwaway home directory. */
+export const TOOLCHAINS = ['python=3.12', 'pip', 'setuptools', 'uv=0.12.21', 'cmake=4.4.4', 'rust=1.96.0']
 const NODES = { 22: '22.22.3', 24: '24.16.0' }
 /** Debian 12's Git is too old for the reftable format. */
 const GIT = '2.56.0'
-const CACHE = fileURLToPath(new URL('../.cache/tools', import.meta.url))
+export const CACHE = fileURLToPath(new URL('../.cache/tools', import.meta.url))
 
 /** Gives the directory that has the program. */
 export function pinnedTool(name) {
