@@ -106,8 +106,9 @@ async function furnish(home) {
   }
   for (const result of await Promise.allSettled([installToolchains(), installNode()]))
     if (result.status === 'rejected') throw result.reason
-  // A visit leaves a profile, caches and a certificate database in the home directory.
-  await sh(`chromium --headless --user-data-dir="$HOME/.config/chromium" ${OFFLINE.map((flag) => `'${flag}'`).join(' ')} \
+  // A visit leaves a profile, caches and a certificate database in the home directory. With extensions, root's
+  // Chromium would also make a directory in its own installation.
+  await sh(`chromium --headless --disable-extensions --user-data-dir="$HOME/.config/chromium" ${OFFLINE.map((flag) => `'${flag}'`).join(' ')} \
     --dump-dom 'data:text/html,${SECRET}'`)
 }
 
