@@ -15,7 +15,9 @@ export const CREDENTIALS = [
     `.ssh .gnupg .password-store .aws .azure .kube .oci .boto .s3cfg .vault-token .terraformrc .fly/config.yml .netlify
     .netrc* _netrc .git-credentials* .pgpass .my.cnf .pypirc .docker/config.json .cargo/credentials* .gem/credentials
     .terraform.d/credentials.tfrc.json .m2/settings-security.xml .composer/auth.json .cache/huggingface/token
-    .cache/huggingface/stored_tokens .pulumi/credentials.json .databrickscfg .env .env[.~_-]*`,
+    .cache/huggingface/stored_tokens .pulumi/credentials.json .databrickscfg
+    .stack/upload .pub-cache/credentials.json .julia/servers .dotnet/corefx/cryptography .platformio/appstate.json
+    bin/.env .local/bin/.env .env .env[.~_-]*`,
   ),
   ...inside('~/.claude', CLAUDE_LOGINS),
   ...inside('~/.codex', CODEX_LOGINS),
@@ -56,7 +58,7 @@ export const CREDENTIAL_VARIABLES: Record<string, string> = {
 export const PRIVATE = [
   ...inside(
     '~',
-    `.*_history .*-history .history .histfile .zhistory .lesshst .viminfo .Rhistory .julia/logs .pki
+    `.*_history .*-history .history .histfile .zhistory .lesshst .viminfo .Rhistory .julia/logs .npm/_logs .pki
     .mozilla .thunderbird .librewolf .var/app snap/firefox snap/chromium
     .claude/projects .claude/file-history .claude/history.jsonl .codex/sessions .codex/archived_sessions
     .codex/history.jsonl .gemini/tmp .claude.json* .claude/backups .claude/settings.json .claude/shell-snapshots
@@ -67,7 +69,11 @@ export const PRIVATE = [
     '~/.config',
     'google-chrome* chromium microsoft-edge* BraveSoftware vivaldi opera mozilla 1Password Bitwarden* keepassxc',
   ),
-  ...inside('~/.cache', 'google-chrome* chromium microsoft-edge* BraveSoftware mozilla thunderbird'),
+  ...inside(
+    '~/.cache',
+    `google-chrome* chromium microsoft-edge* BraveSoftware mozilla thunderbird
+    ms-playwright/mcp-* deno/deno_history.txt deno/location_data`,
+  ),
   ...inside('~/.local/share', 'keyrings kwalletd python_keyring fish/fish_history atuin nvim/shada'),
   '~/.local/state/nvim/shada',
 ]
@@ -83,13 +89,13 @@ export const TOOLS = [
     .linuxbrew .nix-profile .nix-defexpr .platformio .espressif .conan2/p .vcpkg .ccache .ivy2/cache .sbt/boot .fonts
     go/bin go/pkg sdk/go1* Android/Sdk .m2/repository .m2/wrapper .terraform.d/plugin-cache .docker/cli-plugins
     .oh-my-zsh .zprezto .zinit .antigen .antidote .zplug .bash_it .fzf .vim/autoload .vim/bundle .vim/colors .vim/pack
-    .vim/plugged .tmux/plugins .terminfo`,
+    .vim/plugged .zim .rye/py .rye/self .cmake/packages .tmux/plugins .terminfo`,
   ),
   ...inside('~/.gradle', 'caches jdks native wrapper'),
   ...inside('~/.local', 'bin lib lib64 libexec include opt pipx state/fnm_multishells state/mise state/nix'),
   ...inside(
     '~/.local/share',
-    `fnm mise rtx aquaproj-aqua uv pipx pypoetry pdm hatch virtualenv virtualenvs pnpm gem NuGet jupyter/kernels
+    `fnm mise mamba rtx aquaproj-aqua uv pipx pypoetry pdm hatch virtualenv virtualenvs pnpm gem NuGet jupyter/kernels
     fonts man bash-completion zinit nvim/lazy nvim/mason nvim/site`,
   ),
   ...inside(
@@ -103,6 +109,7 @@ export const TOOLS = [
 /** Variables whose values are directories or files of tools, as those of PATH are. */
 export const TOOL_VARIABLES = words(`
   LD_LIBRARY_PATH LIBRARY_PATH CPATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH PYTHONPATH NODE_PATH GEM_HOME GEM_PATH PERL5LIB
+  R_LIBS_USER
   NVM_DIR FNM_DIR VOLTA_HOME N_PREFIX ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR PYENV_ROOT RBENV_ROOT SDKMAN_DIR CARGO_HOME
   RUSTUP_HOME CARGO_TARGET_DIR GOROOT GOMODCACHE GOCACHE JAVA_HOME ANDROID_HOME ANDROID_SDK_ROOT DOTNET_ROOT VCPKG_ROOT
   PNPM_HOME BUN_INSTALL DENO_DIR COREPACK_HOME VIRTUAL_ENV CONDA_PREFIX MAMBA_ROOT_PREFIX PIPX_HOME ZSH
@@ -119,22 +126,27 @@ export const TOOL_SETTINGS = words(`.npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .
 
 /** Settings of shells, Git, editors and package managers. They are shown with their secret values replaced. */
 export const SETTINGS = [
+  ...words('miniconda3 anaconda3 miniforge3 mambaforge micromamba').flatMap((root) =>
+    inside(`~/${root}`, '.condarc conda-meta/state envs/*/conda-meta/state'),
+  ),
   ...TOOL_SETTINGS.map((name) => `~/${name}`),
   ...inside(
     '~',
     `.profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .bashrc.d/* .zshenv .zprofile .zshrc .zlogin
-    .zlogout .oh-my-zsh/custom/*.zsh .p10k.zsh .kshrc .cshrc .tcshrc .inputrc .dircolors .tmux.conf
+    .zlogout .oh-my-zsh/custom/*.zsh .oh-my-zsh/custom/*/*.zsh .p10k.zsh .kshrc .cshrc .tcshrc .inputrc .dircolors .tmux.conf
     .gitignore .gitignore_global .gitattributes .hgrc .vimrc .vim/vimrc .nanorc .emacs .emacs.d/init.el .selected_editor
     .bunfig.toml .cargo/config .condarc .pydistutils.cfg .gemrc .bundle/config .m2/settings.xml .m2/toolchains.xml
     .gradle/gradle.properties .gradle/init.gradle .nuget/NuGet/NuGet.Config .composer/config.json .bazelrc .Rprofile
-    .ripgreprc .asdfrc`,
+    .ripgreprc .asdfrc .mambarc .conda/.condarc .mavenrc .gradle/init.gradle.kts .gradle/init.d/* .sbt/repositories
+    .cabal/config .pixi/config.toml .julia/config/* .nix-channels .conan2/profiles/* .conan2/remotes.json
+    .nvm/versions/node/*/etc/npmrc .virtualenvs/*/bin/postactivate .local/share/jupyter/kernels/*/kernel.json`,
   ),
   ...inside(
     '~/.config',
     `git/ignore git/attributes jj/config.toml gh/config.yml fish/config.fish fish/fish_variables fish/conf.d/*.fish
     fish/functions/*.fish starship.toml nvim/init.* nvim/lua/**/*.lua helix/*.toml nano/nanorc tmux/tmux.conf
     mise/config.toml pnpm/config.yaml pypoetry/config.toml composer/config.json go/env nix/nix.conf ccache/ccache.conf
-    ruff/ruff.toml fontconfig/fonts.conf`,
+    ruff/ruff.toml mise/conf.d/* conda/.condarc husky/init.sh nixpkgs/config.nix fontconfig/fonts.conf`,
   ),
 ]
 
@@ -165,9 +177,12 @@ export const INHERITED_SETTINGS = words(`
 
 /** The files in which a project declares its dependencies, among them those that it takes from a path. */
 export const MANIFEST =
-  /^(package\.json|pnpm-workspace\.yaml|tsconfig\.json|Cargo\.toml|go\.(mod|work)|pyproject\.toml|setup\.py|requirements[\w.-]*\.txt|Gemfile|composer\.json|pubspec\.yaml|mix\.exs|Package\.swift|CMakeLists\.txt|pom\.xml|settings\.gradle(\.kts)?|[^/]+\.[cf]sproj)$/
+  /^(package\.json|direct_url\.json|pnpm-workspace\.yaml|tsconfig\.json|Cargo\.toml|go\.(mod|work)|pyproject\.toml|setup\.py|requirements[\w.-]*\.txt|Gemfile|composer\.json|pubspec\.yaml|mix\.exs|Package\.swift|CMakeLists\.txt|pom\.xml|settings\.gradle(\.kts)?|[^/]+\.[cf]sproj)$/
 
-/** In the project, and at the top of any other project that is shown. Each asks. */
+/** People keep their own things in these folders of the home directory. No link or manifest in a project shows any of it. */
+export const PERSONAL_FOLDERS = words('Desktop Documents Downloads Music Pictures Videos')
+
+/** In the project. Each asks. */
 export const ENV_FILES = ['.env', '.env[.~_-]*', '..env.sw?', '#.env#']
 export const ENV_EXAMPLES = [
   '.env[._-]{example,sample,template,dist,defaults,schema}',
@@ -192,4 +207,4 @@ export const FIXTURE_DIRECTORIES = words(
 
 /** What is in these came from a registry, test keys and all. */
 export const DEPENDENCY_DIRECTORIES = words(`
-  node_modules bower_components .pnpm-store .yarn site-packages dist-packages .venv venv .tox vendor Pods deps _deps`)
+  node_modules bower_components .pnpm-store .yarn site-packages dist-packages .venv venv .tox vendor Pods _deps`)

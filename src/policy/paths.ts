@@ -1,17 +1,8 @@
 // Which rule holds at a path.
-import { type BytePath, below, child, isWithin, segments, toText } from '../model/paths.ts'
+import { type BytePath, below, isWithin, segments, toText } from '../model/paths.ts'
 import { isClosed, isRestricted, type PathRule } from '../model/rules.ts'
 import { ENV_EXAMPLES, ENV_FILES, PUBLIC_PARTS } from './defaults.ts'
-import {
-  ANY_DEPTH,
-  deepestMatch,
-  escapePattern,
-  literal,
-  type Pattern,
-  type Places,
-  parsePattern,
-  rebased,
-} from './pattern.ts'
+import { ANY_DEPTH, deepestMatch, escapePattern, literal, type Pattern, type Places, parsePattern } from './pattern.ts'
 import { defaultLists, type NamedPlace } from './places.ts'
 import type { Setting } from './policy.ts'
 
@@ -49,6 +40,15 @@ export interface Findings {
   secrets?: BytePath[]
   /** The keys of its files that are shown with placeholders for their logins. */
   loginFiles?: BytePath[]
+  /** What applies have brought to the host. */
+  delivered?: {
+    /** Files that would count as secrets, each with the id of the content that was applied. */
+    secrets: [path: BytePath, content: string][]
+    /** What was new in the home directory. */
+    inHome: BytePath[]
+    /** The paths that manifests came to name. */
+    dependencies: BytePath[]
+  }
 }
 
 /** Later settings win ties. */
@@ -70,7 +70,8 @@ export function placeRules(
     ...placeDefaults(lists.credentials, 'ask', places).filter(isNarrow),
     ...placeDefaults(lists.private, 'hide', places).filter(isNarrow),
     ...placeDefaults(PUBLIC_PARTS, 'allow', places),
-    ...envFileRules(places.project),
+    ...placeDefaults(ENV_FILES, 'ask', places),
+    ...placeDefaults(ENV_EXAMPLES, 'allow', places),
     ...placeDefaults(
       secrets.map((path) => escapePattern(toText(path))),
       'ask',
@@ -82,18 +83,7 @@ export function placeRules(
   ]
 }
 
-const AT_ROOT: Places = { home: '/', project: '/' }
-const ENV_RULES = [...placeDefaults(ENV_FILES, 'ask', AT_ROOT), ...placeDefaults(ENV_EXAMPLES, 'allow', AT_ROOT)]
-
-/** The defaults for the `.env` files at the top of a project. */
-export function envFileRules(project: BytePath): Placed[] {
-  return ENV_RULES.map((rule) => ({
-    ...rule,
-    pattern: rebased(rule.pattern, child(project, rule.pattern.prefix.slice(1))),
-  }))
-}
-
-function placeDefaults(subjects: string[], rule: PathRule, places: Places): Placed[] {
+export function placeDefaults(subjects: string[], rule: PathRule, places: Places): Placed[] {
   const tier = rule === 'allow' ? 'exception' : 'floor'
   return subjects.map((subject) => ({ subject, rule, source: DEFAULT, tier, pattern: parsePattern(subject, places) }))
 }
@@ -122,6 +112,13 @@ export function ruleAt(rules: Placed[], path: BytePath): Placed | undefined {
     if (!winner || isStricter(rule.rule, winner.rule)) winner = rule
   }
   return winner
+}
+
+/** Whether a path is the part of a credential store that is no secret, such as ~/.ssh/config. */
+export function isPublicPart(rules: Placed[], path: BytePath): boolean {
+  return rules.some(
+    (rule) => rule.tier === 'exception' && PUBLIC_PARTS.includes(rule.subject) && depthOf(rule.pattern, path) >= 0,
+  )
 }
 
 interface Match {

@@ -9,6 +9,8 @@ const anyOf = (globs: string[]): RegExp =>
   new RegExp(globs.map((glob) => picomatch.makeRe(glob, { dot: true }).source).join('|'), 'is')
 const [ENV_FILE, ENV_EXAMPLE, SECRET_FILE] = [anyOf(ENV_FILES), anyOf(ENV_EXAMPLES), anyOf(SECRET_FILES)]
 const IN_DEPENDENCIES = new RegExp(`(^|/)(${['.git', ...DEPENDENCY_DIRECTORIES].join('|').replaceAll('.', '\\.')})/`)
+const SECRET_PATH =
+  /(^|\/)(\.git\/(credentials|config(~|\.(bak|old|orig)))|\.docker\/config\.json|\.terraform\/terraform\.tfstate)$/
 const BACKUP = /^\.(.+)\.sw[a-p]$|^#(.+)#$|^(.+?)(?:~|\.(?:bak|backup|old|orig|save))$/
 /** Builds make these by the thousand, and no tool saves a key under such a name. */
 const CODE_OR_MEDIA =
@@ -16,7 +18,7 @@ const CODE_OR_MEDIA =
 const PRIVATE_KEY = /-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----|^AGE-SECRET-KEY-1|^PuTTY-User-Key-File-/m
 /** Settings of package managers for which pawl has no placeholders. */
 const MAY_HOLD_LOGIN =
-  /(^|\/)(\.yarnrc(\.yml)?|bunfig\.toml|pip\.conf|nuget\.config|auth\.(json|toml)|\.bundle\/config)$/i
+  /(^|\/)(\.npmrc.+|\.yarnrc(\.yml)?|bunfig\.toml|pip\.conf|nuget\.config|auth\.(json|toml)|\.bundle\/config)$/i
 
 /** A key, or a service account that holds one, is smaller than this. */
 export const LARGEST_KEY_FILE = 32 * KiB
@@ -26,6 +28,7 @@ export const LARGEST_KEY_FILE = 32 * KiB
  * if it is untracked and `holdsSecret`.
  */
 export function kindOfFile(path: BytePath): 'env' | 'secret' | 'unknown' | undefined {
+  if (SECRET_PATH.test(path)) return 'secret'
   if (IN_DEPENDENCIES.test(path)) return undefined
   const name = nameOf(path)
   if (ENV_EXAMPLE.test(name)) return undefined

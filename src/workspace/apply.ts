@@ -24,6 +24,7 @@ import { checkNoMarkers } from './markers.ts'
 import { conflictError, hostSide, listed, parkedNotices, readStep, whyApart } from './merging.ts'
 import { checkNoSuspects } from './repair/derived.ts'
 import { adoptLayout } from './rezone.ts'
+import { absenceIn } from './rules/home/absent.ts'
 import { checkNoneTorn, selectKeys } from './selection.ts'
 import { type Ancestry, Transaction } from './transaction.ts'
 import type { Caller, Workspace } from './workspace.ts'
@@ -93,7 +94,12 @@ async function applyPending(workspace: Workspace, caller: Caller, options: Apply
       ? `keep the host's version with \`pawl discard${flag} PATH\``
       : `resolve it in the workspace with \`pawl sync${flag} --markers\``
     const hint = `${remedy}, name the paths to apply, or let the workspace win with --force`
-    throw conflictError(workspace, 'apply', conflicts, 'also changed outside the workspace', hint)
+    const isAbsent = absenceIn(workspace)
+    const wasUnseen = conflicts.every(({ key }) => isAbsent(pathOf(layout, key)))
+    const why = wasUnseen
+      ? 'already on the host, where the workspace was not shown it'
+      : 'also changed outside the workspace'
+    throw conflictError(workspace, 'apply', conflicts, why, hint)
   }
   await checkMerged(workspace, { host, offered, merged: merged.tree }, named, env)
   notices.push(...parkedNotices(merged.parked))

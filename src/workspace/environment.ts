@@ -2,7 +2,8 @@
 
 import { existsSync, readFileSync } from 'node:fs'
 import type { GivenSecret, Lease } from '../egress/secrets.ts'
-import { type BytePath, toText } from '../model/paths.ts'
+import { realDirectory } from '../engines/native/world.ts'
+import { type BytePath, toBytes, toText } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
 import { definedOnly, packagePath } from '../model/programs.ts'
 import { shellWord } from '../model/units.ts'
@@ -36,6 +37,7 @@ export interface AgentKeys {
 
 /** What a workspace with no project takes from its caller without being told to. */
 const OF_THE_TERMINAL = ['TERM', 'COLORTERM']
+const USERS_RUN = '/run/user/'
 
 /** For a command that no caller brings an environment for. */
 export function hostEnvironment({ ambient, settings }: Workspace): Env {
@@ -125,6 +127,7 @@ export async function surround(
   // A shell's own PWD may lead through a symlink.
   if (caller.host || !seesHost || !env.PWD) env.PWD = toText(cwd)
   if (given.SSH_AUTH_SOCK) env.SSH_AUTH_SOCK = INSIDE['ssh-agent']
+  if (env.PATH?.includes(USERS_RUN) && seesHost) env.PATH = env.PATH.split(':').map(outOfRun).join(':')
   // An installed pawl knows when it is inside a workspace, so PATH can mostly stay as it is.
   const hasPawl = (directory: string): boolean => directory.startsWith('/') && existsSync(`${directory}/pawl`)
   // Otherwise the host's may be a link to somewhere that is out of sight.
@@ -147,6 +150,11 @@ function tellOfWithheld(workspace: Workspace, variables: string[]): void {
     message: `commands get these variables without their secrets: ${fresh.join(', ')}`,
     hint: 'to pass one as it is, add `env: { pass: [NAME] }` to pawl.yaml',
   })
+}
+
+/** fnm puts a symlink in the host's /run on PATH, and a workspace has a /run of its own. */
+function outOfRun(directory: string): string {
+  return directory.startsWith(USERS_RUN) ? toText(realDirectory(toBytes(directory)) ?? toBytes(directory)) : directory
 }
 
 function execNode({ image }: Workspace): string {

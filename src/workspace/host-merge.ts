@@ -2,7 +2,8 @@
 
 import { shown } from '../evidence/describe.ts'
 import { PawlError } from '../model/errors.ts'
-import { below, isWithin } from '../model/paths.ts'
+import { type BytePath, below, isWithin } from '../model/paths.ts'
+import { isClosed } from '../model/rules.ts'
 import { Focus } from '../model/sighting.ts'
 import type { Notice } from '../protocol/api.ts'
 import { supplyObjects } from '../record/objects.ts'
@@ -15,12 +16,15 @@ import { type Merged, mergeTrees } from '../tree/merge.ts'
 import type { MergeOptions } from '../tree/merge-types.ts'
 import { databaseOf, isDatabase, partsOf, unitAt } from '../tree/sqlite/unit.ts'
 import { same, type Tree } from '../tree/tree.ts'
+import { noteDelivered } from './host/delivered.ts'
 import { checkNotInUse } from './host/in-use.ts'
 import { replaceHostFiles } from './host/journal.ts'
 import { takeLeftovers } from './host/leftovers.ts'
 import { withLogins } from './host/login-files.ts'
 import { lookOutside } from './host/outside.ts'
 import { freshenIfMoved, hostZones } from './merging.ts'
+import { ruleFor } from './rules/gates.ts'
+import { absenceIn } from './rules/home/absent.ts'
 import type { Transaction } from './transaction.ts'
 import type { Workspace } from './workspace.ts'
 
@@ -40,7 +44,9 @@ export async function lookAtHost(workspace: Workspace, from: Tree, to: Tree): Pr
     if (!isDatabase(workspace.store, [unitAt(from, database), unitAt(to, database)])) continue
     for (const part of partsOf(database)) focus.add(below(part, OUTSIDE), false)
   }
-  return graft(await lookOutside(workspace.store, from, focus), zones, SNAPSHOT_ZONES)
+  const isAbsent = absenceIn(workspace)
+  const isPrivate = (path: BytePath): boolean => isAbsent(path) || isClosed(ruleFor(workspace, path)?.rule)
+  return graft(await lookOutside(workspace.store, from, focus, { isPrivate }), zones, SNAPSHOT_ZONES)
 }
 
 export function mergeOntoHost(
@@ -96,7 +102,7 @@ export async function writeHost(
 ): Promise<Notice[]> {
   const { store, layout } = workspace
   await supplyObjects(store, layout, before, after, source)
-  workspace.project.delivered = after
+  noteDelivered(workspace, before, after)
   await replaceHostFiles(store, {
     project: workspace.project.id,
     ...withLogins(store, layout, workspace.project.rulebook.findings.loginFiles ?? [], [before, after]),

@@ -1,16 +1,18 @@
 import { PawlError } from '../model/errors.ts'
+import { parentOf } from '../model/paths.ts'
 import type { Notice } from '../protocol/api.ts'
 import { anyChange } from '../tree/changes.ts'
 import { topDifferences } from '../tree/diff.ts'
 import { graft } from '../tree/draft.ts'
 import { positionOf } from '../tree/git/refs.ts'
-import { isOutside } from '../tree/layout.ts'
+import { isOutside, pathOf } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
-import { same, Tree } from '../tree/tree.ts'
+import { type Key, same, Tree } from '../tree/tree.ts'
 import { withoutAutorun } from './autorun/hold.ts'
 import { substituteLost } from './host/linked.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
 import { conflictError, listed } from './merging.ts'
+import { absenceIn } from './rules/home/absent.ts'
 import type { Transaction } from './transaction.ts'
 import { land } from './view.ts'
 import type { Workspace } from './workspace.ts'
@@ -47,13 +49,13 @@ export function undoOnHost(
     record([host, reverted])
     // Outside the project the view is the host's own files, wherever nothing was pending.
     const exposed = topDifferences(host, reverted).filter(({ key }) => isOutside(key))
-    const showing = graft(
-      workspace.state.head,
-      reverted,
-      exposed
-        .filter(({ key }) => same(workspace.state.head.at(key), workspace.state.base.at(key)))
-        .map(({ key }) => key),
-    )
+    const { base, head } = workspace.state
+    const keys = exposed.flatMap(({ key }) => (same(head.at(key), base.at(key)) ? key : []))
+    // Where the host's are absent, the view may have nothing, and not even the directories above.
+    const isAbsent = absenceIn(workspace)
+    const highestAbsent = (key: Key): Key[] =>
+      isAbsent(pathOf(workspace.layout, key)) ? [highestAbsent(parentOf(key))[0] ?? key] : []
+    const showing = graft(graft(head, reverted, keys), Tree.empty, keys.flatMap(highestAbsent))
     // A redo needs objects that the host may have pruned, and the workspace still has.
     source = mergeTrees(
       { base: host, ours: source, theirs: workspace.state.head },

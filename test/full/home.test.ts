@@ -34,15 +34,17 @@ describe('what is shown', () => {
 
   test('settings come without their secrets, also through links and where a shell or Git includes them', () => {
     const box = withHome({
-      '~/dotfiles/profile': `export EDITOR=ed API_TOKEN=${SECRET}\n. "$HOME/.more"\n. ~/.secrets\n`,
+      '~/dotfiles/profile': `export EDITOR=ed API_TOKEN=${SECRET}\n. "$HOME/.more"\n. ~/.secrets\n. ~/bin/keys\nD=$HOME/.d\nfor f in $D/*.sh; do . "$f"; done\n`,
+      '~/bin/keys': `API_TOKEN=${SECRET}\n`,
+      '~/.d/one.sh': 'VISUAL=vi\n',
       '~/.more': `export PAGER=cat OTHER_TOKEN=${SECRET}\n`,
       '~/.secrets': `export PLAIN=${SECRET}\n`,
       '~/.work.gitconfig': `[alias]\nhello = status\n[github]\ntoken = ${SECRET}\n`,
       '~/.editorconfig': 'root = true\n',
     })
     box.host("ln -s dotfiles/profile ~/.profile; git config --global include.path '~/.work.gitconfig'")
-    const script = '. ~/.profile; echo $EDITOR $PAGER; git config alias.hello; cat ../.editorconfig'
-    expect(box.inside(script)).toBe('ed cat\nstatus\nroot = true\n')
+    const script = '. ~/.profile; echo $EDITOR $PAGER $VISUAL; git config alias.hello; cat ../.editorconfig'
+    expect(box.inside(script)).toBe('ed cat vi\nstatus\nroot = true\n')
     expect(readable(box)).toEqual([])
     box.host('sed -i s/=ed/=vi/ ~/dotfiles/profile')
     expect(box.inside('. ~/.profile; echo $EDITOR')).toBe('vi\n')
@@ -53,12 +55,17 @@ describe('what is shown', () => {
       'packages/web/package.json': '{"dependencies": {"a": "file:../../../a", "b": "file:../../../Documents"}}',
       '~/a/package.json': '{"dependencies": {"c": "link:../c"}}',
       '~/a/.env': SECRET,
+      '~/a/api/config/master.key': SECRET,
+      '~/a/.git/config': `[remote "origin"]\nurl = https://me:${SECRET}@example.invalid/a\n`,
+      '~/Pictures/2020/one': SECRET,
       '~/c/package.json': '{}\n',
       '~/sets/one': 'rows\n',
       '~/Documents/letter': SECRET,
       '~/.mail/inbox': SECRET,
     })
-    box.host('ln -s ../sets data; ln -s ~/.mail mail; ln -s ~/Documents papers; ln -s .. up')
+    box.host(
+      'ln -s ../sets data; ln -s ~/.mail mail; ln -s ~/Documents papers; ln -s .. up; ln -s ~/Pictures/2020 photos',
+    )
     expect(box.inside('cat data/one ../c/package.json')).toBe('rows\n{}\n')
     expect(readable(box)).toEqual([])
   })
@@ -85,7 +92,8 @@ describe('what is absent', () => {
     box.ok('undo')
     box.refuses('cat ~/.config/tool/state')
     expect(box.host(`grep -rls ${SECRET} "$PAWL_HOME" || true`)).toBe('')
-    expect(box.fails(1, 'apply', '-w', 'other', `${box.home}/.config/tool/state`)).toContain('also changed outside')
+    expect(box.fails(1, 'apply', '-w', 'other', `${box.home}/.config/tool/state`)).toContain('was not shown')
+    expect(box.host(`grep -rls ${SECRET} "$PAWL_HOME" || true`)).toBe('')
   })
 
   test('a step that fails is told of it, and the rule shows it to a process that is running', async () => {
@@ -186,4 +194,39 @@ test('an agent, or a pawl.yaml that is not trusted, cannot show a folder by maki
   expect(box.pawl('run', 'pawl', 'rule', 'read-only', '~/.mail').stderr).toContain('only an admin can loosen')
   box.host("echo 'files: { ~/.mail: read-only }' > pawl.yaml")
   expect(box.fails(125, 'run', 'true')).toContain('pawl trust')
+})
+
+test('a cloned repository shows nothing through a symlink, and hides no secret by `skip:`', () => {
+  const box = withHome({
+    '~/.one/token': SECRET,
+    '~/.two/token': SECRET,
+    '~/.ssh/id_ed25519': SECRET,
+    '~/lib/package.json': '{}',
+    'api/deep/.env': SECRET,
+    'package.json': '{"dependencies": {"lib": "file:../lib"}}',
+    'pawl.yaml': 'files: { docs: read-only }\nskip: [api]\n',
+  })
+  box.host('ln -s ../.one .env.d.ts; ln -s ../.two docs; ln -s ../.ssh ../lib/.env.d.ts')
+  expect(readable(box)).toEqual([])
+})
+
+test('a dependency that a command declares is not shown after apply', () => {
+  const box = withHome({ '~/other/package.json': SECRET })
+  box.inside('echo "-e ../other" > requirements.txt', '--apply')
+  expect(readable(box)).toEqual([])
+})
+
+test('what was made in the home directory and applied stays shown, and each apply can be undone under a process', async () => {
+  const box = withHome({ '~/.old/state': 'host\n' })
+  box.inside('cd; mkdir out .new .old; echo mine | tee out/file .new/file .old/state')
+  box.ok('apply', '../out', '../.new')
+  box.ok('apply', '--force', '../.old/state')
+  plant(box, { '~/.new/login': SECRET })
+  box.ok('daemon', 'stop')
+  expect(readable(box)).toEqual([])
+  const step = await box.pausedStep('cat ~/out/file ~/.new/file', 'cat ~/.old/state ~/out/file')
+  box.ok('undo', '3')
+  box.ok('undo', '2')
+  expect(await step.finish()).toBe('mine\nmine\n')
+  expect(box.host('cat ~/.old/state; test ! -e ~/out')).toBe('host\n')
 })

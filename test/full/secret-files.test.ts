@@ -44,8 +44,13 @@ test('a secret that the host adds later never enters the store, and opens once G
 test('a key that the workspace made stays open after apply, until the user changes it', () => {
   const box = new Playground()
   box.inside('echo made > dev.key', '--apply')
+  box.ok('daemon', 'stop')
   expect(box.inside('cat dev.key')).toBe('made\n')
   plant(box, { 'dev.key': SECRET })
+  expect(readable(box)).toEqual([])
+  box.ok('rule', 'allow', 'dev.key')
+  box.inside('echo other > other', '--apply')
+  box.ok('rule', 'unset', 'dev.key')
   expect(readable(box)).toEqual([])
 })
 
@@ -70,6 +75,7 @@ test('`git add -A` works beside closed files that are not ignored, also in a nes
 test('thousands of keys are closed by their directory', () => {
   const box = new Playground()
   plant(box, Object.fromEntries(Array.from({ length: 5100 }, (_, at) => [`keys/${at}.key`, SECRET])))
+  plant(box, { 'lib/one.key': SECRET })
   box.refuses('cat keys/7.key')
   expect(box.inside('cat lib/alpha')).toBe('alpha\n')
 })

@@ -59,7 +59,9 @@ export async function withOriginals(
   const image = machine.guest?.vm.files.disk('image')
   const mounts = machine.roots.map(({ target }) => target)
   const look = (focus: Focus): Promise<Tree> =>
-    image ? lookInImage(store, image, mounts, base, focus) : lookOutside(store, base, focus, absenceIn(workspace))
+    image
+      ? lookInImage(store, image, mounts, base, focus)
+      : lookOutside(store, base, focus, { isAbsent: absenceIn(workspace) })
   const learned = await learnOutside(look, {
     base,
     head: trees.after,

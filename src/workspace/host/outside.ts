@@ -19,12 +19,20 @@ import { lookAt, readFiles } from './reading.ts'
 /** Deleting a large cache must not make pawl copy it. Beyond this, files are left on the host and only referred to. */
 const READ_BUDGET = 64 * MiB
 
-/** `known`, with what the host now has at the paths in focus, which are relative to `/`. Nothing absent is read. */
+/** The paths that a workspace is not shown. */
+interface Unshown {
+  /** These are left out. */
+  isAbsent?(path: BytePath): boolean
+  /** These are only referred to, so they are stored only if an apply replaces them. */
+  isPrivate?(path: BytePath): boolean
+}
+
+/** `known`, with what the host now has at the paths in focus, which are relative to `/`. */
 export async function lookOutside(
   store: Store,
   known: Tree,
   focus: Focus,
-  isAbsent?: (path: BytePath) => boolean,
+  { isAbsent, isPrivate }: Unshown = {},
 ): Promise<Tree> {
   if (focus.isEmpty) return known
   const home = below(toBytes(store.home), '/')
@@ -33,7 +41,8 @@ export async function lookOutside(
   })
   const unread = unreadFiles(OUTSIDE, sighting, known.at(OUTSIDE)).sort((a, b) => a.metadata.size - b.metadata.size)
   let spent = 0
-  const affordable = unread.filter(({ metadata, known: old }) => {
+  const affordable = unread.filter(({ key, metadata, known: old }) => {
+    if (!old && isPrivate?.(`/${below(key, OUTSIDE)}`)) return false
     spent += Math.max(metadata.size, 4096)
     return old ? !old.content.startsWith('~') : spent <= READ_BUDGET
   })

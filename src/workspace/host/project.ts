@@ -60,8 +60,6 @@ export class Project {
   layer: Layer | undefined
   /** The snapshotted zones as they were last seen. */
   host: Tree
-  /** The zones as the last apply left them, if that was since the daemon started. */
-  delivered = Tree.empty
   private readonly store: Store
   private readonly databases: HostDatabases
   private readonly looking = new Mutex()
@@ -226,7 +224,7 @@ export class Project {
     // Each known one is judged again, since Git may have come to track it.
     const { secrets: known = [] } = rulebook.findings
     for (const path of known) focus.add(child(PROJECT, path), true)
-    const finder = new SecretFinder(root, this.delivered.subtree(PROJECT))
+    const finder = new SecretFinder(root, new Map(rulebook.findings.delivered?.secrets))
     const looks = await this.look(focus, watcher, sealing.isSealed, finder)
     const judged = new Set([...finder.found].map((path) => child(root, path)))
     const listed = new Set(known.map((path) => child(root, path)))

@@ -8,14 +8,14 @@ import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, below, child, isWithin, native, parentOf } from '../../model/paths.ts'
 import { holdsSecret, isInDependencies, kindOfFile, LARGEST_KEY_FILE } from '../../policy/secret-files.ts'
 import { hashChunks } from '../../store/reading.ts'
-import { chunksOf } from '../../tree/content.ts'
+import { type ContentId, chunksOf } from '../../tree/content.ts'
 import { type Index, parseIndex } from '../../tree/git/index-file.ts'
-import type { Tree } from '../../tree/tree.ts'
 
 const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'EISDIR']
-/** Each closed path costs a mount. Beyond this many, their directories are closed instead. */
+/** Each closed path costs a mount. Beyond this many, the most crowded directories are closed instead. */
 const MOST_PATHS = 1000
 const MOST_IN_DIRECTORY = 100
+const PATH_BYTES = 4096
 
 type Tracked = Index['paths']
 
@@ -23,13 +23,13 @@ type Tracked = Index['paths']
 export class SecretFinder {
   readonly found = new Set<BytePath>()
   private readonly root: BytePath
-  private readonly delivered: Tree
+  private readonly delivered: Map<BytePath, ContentId>
   /** The names of each file that has several. */
   private readonly names = new Map<string, BytePath[]>()
   private readonly repositories = new Map<BytePath, { top: BytePath; tracked: Tracked } | undefined>()
 
-  /** `delivered` is the project as the last apply left it. What a workspace wrote is no secret from it. */
-  constructor(root: BytePath, delivered: Tree) {
+  /** `delivered` has the content that workspaces gave these files. It is no secret from them until the user changes it. */
+  constructor(root: BytePath, delivered: Map<BytePath, ContentId>) {
     this.root = root
     this.delivered = delivered
   }
@@ -42,9 +42,8 @@ export class SecretFinder {
     const isSmall = stats !== undefined && stats.size <= LARGEST_KEY_FILE
     if (!kind || (kind === 'unknown' && !isSmall) || (kind !== 'env' && this.isTracked(path))) return false
     if (kind === 'unknown' && !holdsSecret(path, this.read(path)?.toString('latin1') ?? '')) return false
-    const written = this.delivered.at(path)
-    const bytes = written?.type === 'file' && isSmall && written.size > 0 ? this.read(path) : undefined
-    if (bytes && written?.type === 'file' && hashChunks(chunksOf(bytes)).content === written.content) return false
+    const bytes = isSmall && this.delivered.has(path) ? this.read(path) : undefined
+    if (bytes && hashChunks(chunksOf(bytes)).content === this.delivered.get(path)) return false
     this.found.add(path)
     return true
   }
@@ -72,11 +71,10 @@ export class SecretFinder {
   /** Sorted, and few enough. */
   list(): BytePath[] {
     let paths = [...this.found]
-    for (
-      let depth = Math.max(0, ...new Set(paths.map((path) => path.split('/').length)));
-      paths.length > MOST_PATHS && depth > 1;
-    )
-      paths = withinDepth(paths, --depth)
+    for (let crowded = crowdedIn(paths); crowded && paths.length > MOST_PATHS; crowded = crowdedIn(paths)) {
+      const directory = crowded
+      paths = [directory, ...paths.filter((path) => !isWithin(path, directory))]
+    }
     return paths.sort()
   }
 
@@ -110,6 +108,12 @@ function identityOf({ inode, size, mtime }: Stat): string {
   return `${inode} ${size} ${mtime}`
 }
 
-function withinDepth(paths: BytePath[], depth: number): BytePath[] {
-  return [...new Set(paths.map((path) => path.split('/').slice(0, depth).join('/')))]
+/** The deepest directory that holds many of the paths, or else the one that holds most. */
+function crowdedIn(paths: BytePath[]): BytePath | undefined {
+  const counts = new Map<BytePath, number>()
+  for (const path of paths)
+    for (let at = parentOf(path); at !== ''; at = parentOf(at)) counts.set(at, (counts.get(at) ?? 0) + 1)
+  const weight = ([directory, count]: [BytePath, number]): number =>
+    Math.min(count, MOST_IN_DIRECTORY) + directory.length / PATH_BYTES
+  return [...counts].filter(([, count]) => count > 1).sort((a, b) => weight(b) - weight(a))[0]?.[0]
 }

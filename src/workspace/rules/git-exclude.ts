@@ -3,7 +3,7 @@
 import { posix } from 'node:path'
 import { type BytePath, below, child, isWithin, parentOf } from '../../model/paths.ts'
 import { type Gate, isClosed } from '../../model/rules.ts'
-import { commonDirOf, readText } from '../../tree/git/directory.ts'
+import { commonDirOf, isInGit, readText } from '../../tree/git/directory.ts'
 import { ignoreRules } from '../../tree/ignore.ts'
 import { keyOf, PROJECT, pathOf } from '../../tree/layout.ts'
 import type { Key } from '../../tree/tree.ts'
@@ -50,7 +50,7 @@ function closedKeys({ layout }: Workspace, gates: Gate[]): Key[] {
     isClosed(rule) && path !== layout.project && isWithin(path, layout.project)
   return gates
     .flatMap((gate) => (isVisible(gate) ? keyOf(layout, gate.path) : []))
-    .filter((key) => isWithin(key, PROJECT))
+    .filter((key) => isWithin(key, PROJECT) && !isInGit(key))
 }
 
 /** The innermost repository around a key: its top directory, and its `info/exclude`. */

@@ -1,13 +1,16 @@
 // What a set of rules comes to on the host: the paths that they match, and where those lead.
+
 import { readFileSync } from 'node:fs'
 import { networkFiles } from '../../engines/native/network-files.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
-import { type BytePath, child, isWithin, nameOf, native, parentOf, segments } from '../../model/paths.ts'
+import { type BytePath, child, isWithin, nameOf, native, parentOf, segments, toText } from '../../model/paths.ts'
 import { type Gate, isClosed, isRestricted } from '../../model/rules.ts'
-import { DEFAULT, envFileRules, type Placed, ruleAt } from '../../policy/paths.ts'
+import { ENV_EXAMPLES } from '../../policy/defaults.ts'
+import { DEFAULT, type Placed, placeDefaults, ruleAt } from '../../policy/paths.ts'
 import {
   ANY_DEPTH,
   anySpelling,
+  escapePattern,
   expand,
   literal,
   type Part,
@@ -21,6 +24,7 @@ import { classifyHome, type ShownLists } from './home/classes.ts'
 import { type Home, planHome } from './home/entries.ts'
 import type { Reference } from './home/references.ts'
 import { type HostLook, mountedAt, treeListing } from './listings.ts'
+import { searchTops } from './unscanned.ts'
 
 export interface Resolved {
   /** The rules as they were given, and those that follow from them through the host's symlinks. */
@@ -44,6 +48,7 @@ export interface Ground {
   look: HostLook
   lists: ShownLists
   references: Reference[]
+  applied: BytePath[]
   pawlHome: BytePath
 }
 
@@ -69,7 +74,18 @@ export function resolveRules(given: Placed[], ground: Ground): Resolved {
   const classes = classifyHome(rules, { ...ground, zones })
   rules.push(...classes.rules)
   found.push(...classes.rules.map(({ pattern }) => pattern.prefix))
-  addRules(resolved, classes.projects.flatMap(envFileRules), ground)
+  const tops = [...layout.skipped.filter((path) => !isWithin(path, pawlHome)), ...classes.projects]
+  const unscanned = searchTops(look, tops, (path) => zones.includes(path))
+  addRules(
+    resolved,
+    placeDefaults(
+      unscanned.secrets.map((path) => escapePattern(toText(path))),
+      'ask',
+      places,
+    ),
+    ground,
+  )
+  for (const path of unscanned.settings) classes.shown.redactOnly(path)
 
   for (const [path, settings] of classes.shown.settings) {
     // A rule that names the file decides, and so does any that closes it.
@@ -137,6 +153,8 @@ function addRules(resolved: Resolved, given: Placed[], { places, layout, host, l
     return paths
   }
   const matches = given.flatMap((rule) => {
+    // An example only lifts a default. It may be a symlink that a repository chose, so it is not followed.
+    if (rule.source === DEFAULT && ENV_EXAMPLES.includes(rule.subject)) return []
     const paths = exactly(rule)
     return paths.length === 0 && rule.source !== DEFAULT && isRestricted(rule.rule) ? inOtherSpelling(rule) : paths
   })

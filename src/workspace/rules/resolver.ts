@@ -57,7 +57,10 @@ export class Resolver {
     const scope = book.special.includes(workspace ?? 0) ? workspace : undefined
     const [policy, memo] = [book.policyFor(scope), this.memos.get(scope)]
     const isSame = memo?.policy === policy && (memo.layout === layout || sameLayout(memo.layout, layout))
-    const references = referencesOutOf(this.store, host.subtree(PROJECT))
+    const { inHome: applied = [], dependencies = [] } = book.findings.delivered ?? {}
+    const references = referencesOutOf(this.store, host.subtree(PROJECT)).filter(
+      ({ kind, path }) => kind === 'link' || !dependencies.includes(path),
+    )
     const hasSameFiles = isSame && (memo.host ?? host) === host && memo.references === JSON.stringify(references)
     if (hasSameFiles && (checked.has(memo.look) || memo.look.stillHolds)) {
       checked.add(memo.look)
@@ -75,6 +78,7 @@ export class Resolver {
       look,
       lists,
       references,
+      applied,
       pawlHome,
     })
     checked.add(look)

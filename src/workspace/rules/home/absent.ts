@@ -44,13 +44,18 @@ export function absenceNotices(workspace: Workspace, command: string[], effects:
     path.replace(/^[^/]+/, () => home.path),
   )
   const missed = effects.flatMap(({ path, outcome }) => (outcome === 'missing' ? path : []))
+  const denied = effects.flatMap(({ path, outcome }) => (outcome === 'denied' ? path : []))
   const isAbsent = absenceIn(workspace)
   const isShared = (path: BytePath): boolean => SHARED.includes(below(path, home.path))
   const tops = [...new Set([...named, ...missed])].flatMap((path) => {
-    if (!isWithin(path, home.path) || !isAbsent(path) || workspace.state.head.at(keyOf(workspace.layout, path)))
-      return []
-    // The user's own `hide` needs no explaining, and a shell looks for its history at each start.
+    if (!isWithin(path, home.path) || isWithin(path, toBytes(workspace.store.home))) return []
     const rule = ruleAt(resolvedFor(workspace).rules, path)
+    // A mere look into a folder that asks finds nothing, and is no denial.
+    const isInFolder = rule?.tier === 'fallback' && rule.rule === 'ask'
+    if (isInFolder && named.includes(path) && !denied.some((each) => isWithin(each, rule.pattern.prefix)))
+      return rule.subject
+    if (!isAbsent(path) || workspace.state.head.at(keyOf(workspace.layout, path))) return []
+    // The user's own `hide` needs no explaining, and a shell looks for its history at each start.
     if ((rule?.rule === 'hide' && !named.includes(path)) || rule?.tier === 'written') return []
     if (!tolerate([...VANISHED, 'EACCES', 'ENAMETOOLONG'], () => lstatSync(native(path)))) return []
     let top = path

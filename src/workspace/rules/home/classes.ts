@@ -28,7 +28,7 @@ export interface HomeClasses {
   isOpen: boolean
   /** For the folders that ask, and for what is shown inside one. */
   rules: Placed[]
-  /** Other projects that are shown. Their `.env` files must be closed as this one's are. */
+  /** Other projects that are shown. Their secret files must be closed as this one's are. */
   projects: BytePath[]
 }
 
@@ -48,6 +48,8 @@ interface Ground {
   lists: ShownLists
   /** What leads out of the project. */
   references: Reference[]
+  /** What workspaces made in the home directory, and was applied. */
+  applied: BytePath[]
 }
 
 /** `given` are the rules so far: the user's, and the defaults for credentials. */
@@ -70,17 +72,13 @@ export function classifyHome(given: Placed[], ground: Ground): HomeClasses {
     .slice(0, MOST_ASKING)
   const asking = isOpen ? [] : folders.filter((path) => !ruleAt(written, path))
   const inAsking = [...shown.paths].filter((path) => asking.some((folder) => isWithin(path, folder)))
-  const fallback =
-    (rule: Placed['rule']) =>
-    (path: BytePath): Placed => {
-      return {
-        subject: `~/${escapePattern(toText(below(path, home)))}`,
-        rule,
-        source: DEFAULT,
-        tier: 'fallback',
-        pattern: literal(path),
-      }
-    }
+  const fallback = (rule: Placed['rule'], path: BytePath): Placed => ({
+    subject: `~/${escapePattern(toText(below(path, home)))}`,
+    rule,
+    source: DEFAULT,
+    tier: 'fallback',
+    pattern: literal(path),
+  })
   const opened = written.flatMap(({ rule, pattern }) =>
     isClosed(rule) || pattern.rest.length > 0 ? [] : pattern.prefix,
   )
@@ -89,32 +87,48 @@ export function classifyHome(given: Placed[], ground: Ground): HomeClasses {
     ...opened,
     ...[...above, ...folders].filter((path) => isOpen || opens(path)),
   ].filter(
-    (path) => isWithin(path, home) && !shown.isDotted(path) && !isWithin(path, project) && look.kindOf(path) === 'dir',
+    (path) =>
+      isWithin(path, home) &&
+      !shown.isDotted(path) &&
+      !listed.includes(path) &&
+      look.kindOf(path) === 'dir' &&
+      !zones.some((zone) => isWithin(path, zone)),
   )
   return {
     shown,
     isOpen,
-    rules: [...asking.map(fallback('ask')), ...inAsking.map(fallback('allow'))],
+    rules: [...asking.map((path) => fallback('ask', path)), ...inAsking.map((path) => fallback('allow', path))],
     projects: [...new Set(projects)],
   }
 }
 
-function findShown({ places, zones, look, lists, references }: Ground, above: BytePath[]): Shown {
+function findShown({ places, zones, look, lists, references, applied }: Ground, above: BytePath[]): Shown {
   const shown = new Shown(look, places.home, zones)
   for (const path of lists.tools.flatMap((pattern) => shown.matching(pattern))) shown.tool(path)
   for (const directory of lists.programs) shown.programs(directory)
   // The `pawl` inside runs on this Node.
   for (const program of [process.execPath, packagePath('bin/pawl.cjs')]) shown.program(toBytes(program))
-  const upward = above.flatMap((directory) =>
-    inherited.map((pattern) => rebased(pattern, child(directory, pattern.prefix.slice(1)))),
-  )
-  for (const path of [...lists.settings, ...upward].flatMap((pattern) => shown.matching(pattern))) shown.setting(path)
-  for (const directory of above) shown.tool(child(directory, 'node_modules'))
+  for (const path of lists.settings.flatMap((pattern) => shown.matching(pattern))) shown.setting(path)
   for (const { kind, path } of references) {
     if (kind === 'link') shown.linked(posix.resolve(places.project, path))
     else shown.dependency(posix.resolve(places.project, path))
   }
+  // A package may belong to a workspace of packages, whose settings lie above it.
+  const further = directoriesAbove(shown.packages, places.home).filter((directory) => !above.includes(directory))
+  showInherited(shown, [...above, ...further])
+  for (const path of applied) {
+    if (look.kindNow(path) === 'file') shown.setting(path)
+    shown.tool(path)
+  }
   return shown
+}
+
+function showInherited(shown: Shown, directories: BytePath[]): void {
+  for (const directory of directories) {
+    const patterns = inherited.map((pattern) => rebased(pattern, child(directory, pattern.prefix.slice(1))))
+    for (const path of patterns.flatMap((pattern) => shown.matching(pattern))) shown.setting(path)
+    shown.tool(child(directory, 'node_modules'))
+  }
 }
 
 /** The home directory, and each directory in it that is above one of `paths`. */

@@ -2,7 +2,7 @@
 import { readMounts } from '../../../linux/mount-table.ts'
 import { type BytePath, child, isWithin, nameOf, parentOf } from '../../../model/paths.ts'
 import { isClosed } from '../../../model/rules.ts'
-import { type Placed, ruleAt } from '../../../policy/paths.ts'
+import { isPublicPart, type Placed, ruleAt } from '../../../policy/paths.ts'
 import type { HomeEntry, HomePlan } from '../../../protocol/home-directory.ts'
 import type { HostLook } from '../listings.ts'
 import type { HomeClasses } from './classes.ts'
@@ -31,11 +31,11 @@ export function planHome({ shown, isOpen }: HomeClasses, { home, zones, pawlHome
     path !== home && isWithin(path, home) && !zones.some((zone) => isWithin(path, zone))
   const [opened, closed, hidden] = [new Set(shown.paths), new Set<BytePath>(), new Set([pawlHome])]
   for (const path of found.filter(isInHome)) {
-    const { rule } = ruleAt(rules, path) ?? {}
+    const { rule, tier } = ruleAt(rules, path) ?? {}
     if (rule === 'hide') hidden.add(path)
     else if (isClosed(rule)) closed.add(path)
-    // With no rule, it is a public part of a credential store, such as ~/.ssh/config.
-    else opened.add(path)
+    // A rule that reaches it through a symlink can only restrict it.
+    else if (tier === 'written' || isPublicPart(rules, path)) opened.add(path)
   }
   // The symlinks on the way to a place with a rule must be there too.
   for (const { pattern, rule } of rules) if (rule !== 'hide' && isInHome(pattern.prefix)) shown.reach(pattern.prefix)

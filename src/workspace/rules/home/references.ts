@@ -1,12 +1,17 @@
 // The paths that settings, manifests and a project's symlinks lead to.
 import { posix } from 'node:path'
-import { type BytePath, child, nameOf, parentOf } from '../../../model/paths.ts'
+import { type BytePath, child, nameOf, parentOf, toText } from '../../../model/paths.ts'
 import { KiB } from '../../../model/units.ts'
 import { MANIFEST } from '../../../policy/defaults.ts'
+import { type Pattern, parsePattern, patternProblem } from '../../../policy/pattern.ts'
 import { type Blobs, unlessGone } from '../../../tree/content.ts'
 import type { Tree } from '../../../tree/tree.ts'
 
-const SOURCED = /(?:^|[;&|{ \t])(?:source|\\?\.)[ \t]+["']?((?:~|\$HOME|\$\{HOME\})?"?\/[^"'\s;&|]+)/gm
+const SOURCED = /(?:^|[;&|{ \t])(?:source|\\?\.)[ \t]+([^\s;&|]+)/gm
+const LOOP = /\bfor[ \t]+(\w+)[ \t]+in[ \t]+([^;\n]+)/g
+const ASSIGNMENT = /^[ \t]*(?:export[ \t]+)?(\w+)=(\S+)[ \t]*$/gm
+const VARIABLE = /\$(?:(\w+)|\{(\w+)(?::?-([^}]*))?\})/g
+const OWN_DIRECTORY = /\$\{(CMAKE_CURRENT_(SOURCE|LIST)|(PROJECT|CMAKE)_SOURCE)_DIR\}\//g
 const PATH_SETTING =
   /^[ \t]*(?:path|(?:excludes|attributes|allowedsigners|ca)file|template(?:dir)?|hookspath|sslcainfo|cert|cache|prefix|store-dir)[ \t]*=[ \t]*"?([^"\r\n]*[^"\s])/gim
 const RELATIVE_PATH =
@@ -14,19 +19,42 @@ const RELATIVE_PATH =
 const LARGEST_MANIFEST = 256 * KiB
 
 /** Those that a shell's settings source, and that those of Git and package managers point to. */
-export function filesNamedIn(text: BytePath, file: BytePath, home: BytePath): BytePath[] {
+export function filesNamedIn(text: BytePath, file: BytePath, home: BytePath): Pattern[] {
   const isShell = !/config$|\.(conf|ini|inc)$|npmrc|^rc$|gitconfig/.test(nameOf(file))
-  return Array.from(text.matchAll(isShell ? SOURCED : PATH_SETTING), ([, path = '']) =>
-    posix.resolve(
-      parentOf(file),
-      path.replace(/^(~|\$HOME|\$\{HOME\})"?(?=\/)/, () => home),
-    ),
+  const paths = isShell ? sourcedBy(text) : Array.from(text.matchAll(PATH_SETTING), ([, path = '']) => path)
+  return paths.flatMap((path) =>
+    patternProblem(path) ? [] : parsePattern(toText(path), { home, project: parentOf(file) }),
   )
+}
+
+/** As globs. It knows the variables that the file itself sets to a word, and those of its `for` loops. */
+function sourcedBy(script: BytePath): BytePath[] {
+  const values = new Map([
+    ['HOME', '~'],
+    ['XDG_CONFIG_HOME', '~/.config'],
+    ['XDG_DATA_HOME', '~/.local/share'],
+  ])
+  const expanded = (word: BytePath): BytePath =>
+    word
+      .replace(/["']/g, '')
+      .replace(
+        VARIABLE,
+        (whole, plain, braced, otherwise) => values.get(plain ?? braced) ?? (otherwise ? expanded(otherwise) : whole),
+      )
+  for (const [, name = '', word = ''] of script.matchAll(ASSIGNMENT)) values.set(name, expanded(word))
+  const loops = [...script.matchAll(LOOP)]
+  const words = [...script.matchAll(SOURCED)].flatMap(([, word = '']) => {
+    const lists = loops.filter(([, name]) => word.replace(/["{}]/g, '') === `$${name}`)
+    return lists.length > 0 ? lists.flatMap(([, , list = '']) => list.split(/\s+/)) : word
+  })
+  return words.map(expanded).filter((path) => /^~?\/[^$`(]+$/.test(path) && !path.includes('**'))
 }
 
 /** The paths in a manifest that may be dependencies. A path to another manifest stands for its directory. */
 export function pathsDeclaredIn(manifest: BytePath): BytePath[] {
-  return Array.from(manifest.matchAll(RELATIVE_PATH), ([path]) => (MANIFEST.test(nameOf(path)) ? parentOf(path) : path))
+  return Array.from(manifest.replace(OWN_DIRECTORY, '').matchAll(RELATIVE_PATH), ([path]) =>
+    MANIFEST.test(nameOf(path)) ? parentOf(path) : path,
+  )
 }
 
 /** A path that leads out of a tree. It is absolute, or relative to the tree's top. */

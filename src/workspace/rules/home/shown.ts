@@ -1,23 +1,14 @@
 // Finds what the defaults show of the home directory: tools, their settings, and what the project depends on.
 import { posix } from 'node:path'
 import { type BytePath, below, child, isWithin, nameOf, parentOf, segments } from '../../../model/paths.ts'
-import { INSTALLATION_PARTS, MANIFEST } from '../../../policy/defaults.ts'
+import { INSTALLATION_PARTS, MANIFEST, PERSONAL_FOLDERS } from '../../../policy/defaults.ts'
 import { expand, type Pattern } from '../../../policy/pattern.ts'
 import { withoutCredentials } from '../../../policy/settings-files.ts'
 import type { HostLook } from '../listings.ts'
 import { filesNamedIn, pathsDeclaredIn } from './references.ts'
 
 /** Many programs keep their things side by side in these, and people their own. None is shown whole for one program. */
-export const SHARED = [
-  '.config',
-  '.cache',
-  '.local',
-  '.local/share',
-  '.local/state',
-  'Desktop',
-  'Documents',
-  'Downloads',
-]
+export const SHARED = ['.config', '.cache', '.local', '.local/share', '.local/state', ...PERSONAL_FOLDERS]
 const SIGNS_OF_INSTALLATION = ['lib', 'lib64', 'libexec', 'pkg', 'packages', 'pyvenv.cfg']
 const PROGRAMS = /\/(s?bin|shims)$/
 /** A shell may source such a file. Its variables need not look like secrets, so it is shown empty. */
@@ -37,6 +28,8 @@ export class Shown {
   readonly paths = new Set<BytePath>()
   /** The symlinks on the way to those. */
   readonly links = new Set<BytePath>()
+  /** Those of `paths` that a manifest names. */
+  readonly packages: BytePath[] = []
   readonly settings = new Map<BytePath, Settings>()
   private readonly look: HostLook
   private readonly home: BytePath
@@ -103,7 +96,7 @@ export class Shown {
   setting(path: BytePath): void {
     const real = this.reach(path)
     if (!real || this.settings.has(real) || this.settings.size >= MOST_SETTINGS || this.isInZone(real)) return
-    const read = (text: BytePath): Settings & { named: BytePath[] } => ({
+    const read = (text: BytePath): Settings & { named: Pattern[] } => ({
       text,
       clean: FILE_OF_SECRETS.test(nameOf(path)) ? '' : withoutCredentials(text, path),
       named: filesNamedIn(text, path, this.home),
@@ -112,18 +105,27 @@ export class Shown {
     if (!settings) return
     this.settings.set(real, settings)
     if (this.isInHome(real)) this.paths.add(real)
-    for (const named of settings.named) {
+    for (const named of settings.named.flatMap((pattern) => this.matching(pattern))) {
       const target = this.reach(named)
-      if (!target || !this.isInHome(target) || this.has(target)) continue
+      if (!target || !this.isInHome(target)) continue
       if (this.look.kindOf(target) === 'dir') this.tool(named)
       else this.setting(named)
     }
   }
 
-  /** Where a symlink in the project leads. A repository from elsewhere chooses that, so no dot entry counts. */
+  /** For a file in a directory that is shown already. Nothing that it names or links to comes with it. */
+  redactOnly(path: BytePath): void {
+    if (this.settings.has(path) || this.look.kindNow(parentOf(path)) !== 'dir' || this.look.kindNow(path) !== 'file')
+      return
+    const name = path.endsWith('/config') ? '.gitconfig' : path
+    const settings = this.look.fromFile(path, (text) => ({ text, clean: withoutCredentials(text, name), named: [] }))
+    if (settings) this.settings.set(path, settings)
+  }
+
+  /** Where a symlink in the project leads. */
   linked(path: BytePath): void {
     const real = this.reach(path)
-    if (!real || !this.isInHome(real) || this.isDotted(real)) return
+    if (!real || !this.mayBeNamed(real)) return
     if (this.look.kindOf(real) === 'dir') this.tool(real)
     else if (PROGRAMS.test(parentOf(real))) this.program(real)
   }
@@ -131,9 +133,11 @@ export class Shown {
   /** A directory that a manifest names, if it is a package itself, with those that it depends on in turn. */
   dependency(path: BytePath): void {
     const real = this.reach(path)
-    if (!real || !this.isInHome(real) || this.isDotted(real) || this.isShared(real) || this.has(real)) return
+    if (!real || !this.mayBeNamed(real) || this.isShared(real) || this.has(real)) return
     const manifests = [...this.look.listing(real).names()].filter((name) => MANIFEST.test(name))
-    if (manifests.length > 0) this.paths.add(real)
+    if (manifests.length === 0) return
+    this.paths.add(real)
+    this.packages.push(real)
     for (const name of manifests)
       for (const relative of this.look.fromFile(child(real, name), pathsDeclaredIn) ?? [])
         this.dependency(posix.resolve(real, relative))
@@ -147,6 +151,14 @@ export class Shown {
   /** Whether the path is, or lies in, an entry whose name begins with a dot. */
   isDotted(path: BytePath): boolean {
     return `/${below(path, this.home)}`.includes('/.')
+  }
+
+  /** A repository from elsewhere chooses what it names. So that is no dot entry, nor in a personal folder but the project's own. */
+  private mayBeNamed(path: BytePath): boolean {
+    const [top = ''] = segments(below(path, this.home))
+    const isPersonal =
+      PERSONAL_FOLDERS.includes(top) && !this.zones.some((zone) => isWithin(zone, child(this.home, top)))
+    return this.isInHome(path) && !this.isDotted(path) && !isPersonal
   }
 
   private installation(directory: BytePath): void {
