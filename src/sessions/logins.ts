@@ -16,7 +16,7 @@ import {
   UNREADABLE,
   useOwnCopy,
 } from '../workspace/agents/own-copy.ts'
-import { blank, settleLogins } from '../workspace/agents/private-files.ts'
+import { blank, noteKeys, settleLogins } from '../workspace/agents/private-files.ts'
 import { replaceFile } from '../workspace/host/own-files.ts'
 import type { Machine } from '../workspace/machine.ts'
 import { learnFile } from '../workspace/redaction.ts'
@@ -61,7 +61,7 @@ export async function followHost(workspace: Workspace, machine: Machine, files: 
 
 /** For a session that has ended. Call in the workspace's turn. */
 export async function returnLogins(workspace: Workspace, { id, step }: Session): Promise<void> {
-  await settleLogins(workspace, step)
+  await settleLogins(workspace, step).finally(() => noteKeys(workspace, step, undefined))
   for (const session of sessionsOf(workspace).filter((each) => each.id === id)) {
     await cleanFiles(workspace, session)
     carryAccount(workspace, session)

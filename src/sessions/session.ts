@@ -9,6 +9,7 @@ import { shellWord } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import { isOutside, keyOf } from '../tree/layout.ts'
 import { readOwnCopy } from '../workspace/agents/own-copy.ts'
+import { noteKeys } from '../workspace/agents/private-files.ts'
 import { seal } from '../workspace/agents/sealed.ts'
 import { hostEnvironment, leastEnvironment } from '../workspace/environment.ts'
 import type { Client } from '../workspace/machine.ts'
@@ -124,6 +125,7 @@ export async function startSession(
       return equipAgent(desk, workspace, machine, { id, casting, cwd, env, mayReadHost, variables: given, isPrivate })
     },
     started({ settings }, step) {
+      noteKeys(workspace, step, keys.given)
       const idle = [...apart(places?.idle), ...(record.history ?? []), ...record.scratch, ...record.own].map((path) =>
         keyOf(workspace.layout, path.replace(/\/$/, '')),
       )

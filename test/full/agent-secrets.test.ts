@@ -104,3 +104,21 @@ for (const [name, { file, expired, args }] of Object.entries(LOGINS))
     expect(box.host(`cat ~/${file}.before-pawl`)).toContain('FIRST-TOKEN')
     expect(box.host('grep -rl -D skip -e FIRST-TOKEN -e SECOND-TOKEN "$PAWL_HOME" 2> /dev/null || :')).toBe('')
   })
+
+test('a placeholder that Codex saves as its login reaches the host as the real key', async () => {
+  const { box, play, requests } = await withAgent('codex')
+  play([{ shell: 'printenv MODEL_KEY' }])
+  // Its first screen offers to save the key that it finds in its environment.
+  const [placeholder] = requests()[1].match(/pawl_placeholder_[\da-f]{32}/)
+  box.host(`echo ${placeholder} | pawl run codex login --with-api-key`)
+  expect(JSON.parse(box.host('cat ~/.codex/auth.json')).OPENAI_API_KEY).toBe(KEY)
+})
+
+test('a list of prompts that a crash has damaged stops no session', async () => {
+  const { box, play } = await withAgent('claude')
+  const prompt = JSON.stringify({ display: 'earlier', project: box.project })
+  box.host(`mkdir ~/.claude; printf '{"display":"caf\\303\\0\\0\\n%s\\n' '${prompt}' > ~/.claude/history.jsonl`)
+  writeFileSync(join(box.project, 'look.sh'), 'cat ~/.claude/history.jsonl > seen')
+  play([{ shell: 'sh look.sh' }])
+  expect(box.inside('cat seen')).toBe(`${prompt}\n`)
+})

@@ -47,7 +47,8 @@ test("its screen works, and pawl's question is answered over it", async () => {
   await until(/deleted {3}numbers[\s\S]*pawl run claude --resume[\s\S]*your files are unchanged[\s\S]*ready>$/)
 })
 
-test("a first login opens in the user's browser, reaches the host, and is in no checkpoint", async () => {
+/** Logs in to a provider that grants `scope`. */
+async function loggedIn(scope, flags = '') {
   const box = new Playground()
   const names = ['platform.claude.com', 'api.anthropic.com', 'claude.com', 'claude.ai']
   // An address of the loopback in this network, which has no other interface.
@@ -58,7 +59,8 @@ test("a first login opens in the user's browser, reaches the host, and is in no 
     access_token: 'ACCESS',
     refresh_token: 'REFRESH',
     expires_in: 3600,
-    scope: 'user:inference user:profile',
+    scope,
+    raw_key: 'sk-dummy-from-the-console',
   }
   const answer = JSON.stringify(JSON.stringify({ ...tokens, account, organization: { uuid: 'o1' } }))
   await serve(
@@ -74,8 +76,13 @@ test("a first login opens in the user's browser, reaches the host, and is in no 
   box.env.BROWSER = join(box.root, 'bin/browser')
 
   const { type, until } = await inTmux(box)
-  type('pawl run claude auth login; echo status $?')
+  type(`pawl run claude auth login ${flags}; echo status $?`)
   await until(/status 0/)
+  return box
+}
+
+test("a first login opens in the user's browser, reaches the host, and is in no checkpoint", async () => {
+  const box = await loggedIn('user:inference user:profile')
   expect(box.host('cd; stat -c %a .claude/.credentials.json; cat .claude/.credentials.json')).toMatch(
     /^600\n.*REFRESH/s,
   )
@@ -83,6 +90,13 @@ test("a first login opens in the user's browser, reaches the host, and is in no 
   box.ok('restore', '0')
   expect(box.ok('log')).not.toContain('credentials')
   expect(JSON.parse(box.ok('run', 'claude', 'auth', 'status'))).toMatchObject({ loggedIn: true })
+})
+
+test('a login with a Console account holds for the next session', async () => {
+  const box = await loggedIn('org:create_api_key user:profile', '--console')
+  const { stdout, stderr } = box.pawl('run', 'claude', 'auth', 'status')
+  expect(JSON.parse(stdout)).toMatchObject({ loggedIn: true })
+  expect(stderr).toContain('its tool calls can read the real value')
 })
 
 test("outside its agent's session a login is closed", async () => {

@@ -3,7 +3,7 @@
 
 import { endpointsIn } from '../../egress/mirrors.ts'
 import { isWithin } from '../../model/paths.ts'
-import { findTokens, PLACEHOLDER } from '../../model/tokens.ts'
+import { findTokens, isStandIn, PLACEHOLDER } from '../../model/tokens.ts'
 import { secretsAmong } from '../../policy/environment.ts'
 import { formatEndpoint } from '../../policy/hosts.ts'
 import { isSecret } from '../../policy/secret-names.ts'
@@ -13,6 +13,13 @@ import type { Keys } from '../keys.ts'
 export const MCP_SECRETS_SCRIPT = 'mcp-secrets.cjs'
 /** Claude Code remembers an approved key by so much of its end. */
 const REMEMBERED = 20
+/** What the user has answered on its first screens, and for a project. It would otherwise ask in every session. */
+const ANSWERS = ['hasCompletedOnboarding', 'lastOnboardingVersion', 'theme', 'bypassPermissionsModeAccepted']
+const PROJECT_ANSWERS = [
+  'hasTrustDialogAccepted',
+  'hasClaudeMdExternalIncludesApproved',
+  'hasClaudeMdExternalIncludesWarningShown',
+]
 const WITH_SECRETS = 'script=$("$1" "$2" "$3" "$4" "$5") || exit; shift 5; eval "$script"'
 
 interface Server {
@@ -25,14 +32,13 @@ interface Server {
 
 interface Scope {
   mcpServers?: Record<string, Server> | undefined
-  hasTrustDialogAccepted?: boolean | undefined
+  [other: string]: unknown
 }
 
 export interface State extends Scope {
   projects?: Record<string, Scope>
   primaryApiKey?: string | undefined
   customApiKeyResponses?: { approved?: string[]; rejected?: string[] }
-  githubRepoPaths?: unknown
   env?: Record<string, string> | undefined
 }
 
@@ -44,7 +50,7 @@ interface Ground {
   original: string | undefined
 }
 
-/** `earlier` is the workspace's last version, of which only the user's answers are kept. */
+/** `earlier` is the workspace's last version, of which only the user's answers and a Console login are kept. */
 export function stateForSession(host: State, earlier: State, ground: Ground): State {
   const { cwd, project, keys } = ground
   const servers = ({ mcpServers }: Scope, scope: string): Scope['mcpServers'] =>
@@ -54,8 +60,8 @@ export function stateForSession(host: State, earlier: State, ground: Ground): St
     .filter((path) => isWithin(cwd, path) || isWithin(path, project))
     .map((path) => {
       const own = host.projects?.[path] ?? {}
-      const hasTrustDialogAccepted = own.hasTrustDialogAccepted || earlier.projects?.[path]?.hasTrustDialogAccepted
-      return [path, { ...own, hasTrustDialogAccepted, mcpServers: servers(own, path) }]
+      const answers = answersIn(own, earlier.projects?.[path] ?? {}, PROJECT_ANSWERS)
+      return [path, { ...own, ...answers, mcpServers: servers(own, path) }]
     })
   const primaryApiKey = host.primaryApiKey && keys.protect('ANTHROPIC_API_KEY', host.primaryApiKey)
   const env = host.env && keys.screen(host.env)
@@ -70,9 +76,22 @@ export function stateForSession(host: State, earlier: State, ground: Ground): St
   return {
     ...host,
     ...{ primaryApiKey, env, githubRepoPaths: undefined, mcpServers: servers(host, '') },
+    ...answersIn(host, earlier, ANSWERS),
+    ...(!primaryApiKey && consoleLogin(earlier, keys)),
     projects: Object.fromEntries(projects),
     customApiKeyResponses: { approved: answered('approved'), rejected: answered('rejected') },
   }
+}
+
+function answersIn(host: Scope, earlier: Scope, names: string[]): Scope {
+  return Object.fromEntries(names.map((name) => [name, host[name] || (earlier[name] ?? host[name])]))
+}
+
+/** A login with a Console account writes its key here. Any command could have too, so it never goes to the host. */
+function consoleLogin({ primaryApiKey, oauthAccount }: State, keys: Keys): State {
+  if (typeof primaryApiKey !== 'string' || isStandIn(primaryApiKey)) return {}
+  keys.plain.add('the key of a Console login that was made in this workspace')
+  return { primaryApiKey, oauthAccount }
 }
 
 /** A remote server's secrets get placeholders. A local one is started by a script that fetches them. */

@@ -1,5 +1,6 @@
 import { closeSync, openSync, readFileSync, statSync } from 'node:fs'
 import { readFully } from '../../linux/editor.ts'
+import { tolerate, VANISHED } from '../../model/errors.ts'
 import { isWithin } from '../../model/paths.ts'
 import type { Env } from '../../model/programs.ts'
 import { KiB, MiB } from '../../model/units.ts'
@@ -104,7 +105,9 @@ export const codex: Profile = {
 /** Codex files chats by their date. The first line of each names its directory. */
 function chatsOf(directory: string, project: string, command: string[]): string[] {
   const isHere = (path: string): boolean => {
-    const fd = openSync(path, 'r')
+    // `sudo codex` leaves chats that the user cannot read.
+    const fd = tolerate([...VANISHED, 'EACCES'], () => openSync(path, 'r'))
+    if (fd === undefined) return false
     try {
       const cwd = /"cwd":("(?:\\.|[^"\\])*")/.exec(readFully(fd, Buffer.allocUnsafe(4 * KiB), 0).toString())?.[1]
       return cwd !== undefined && isWithin(JSON.parse(cwd), project)

@@ -4,7 +4,7 @@ import { readdirSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { parseEnv } from 'node:util'
 import type { Renewal } from '../../egress/renewal.ts'
-import { decodeText } from '../../model/encoding.ts'
+import { decodeText, tryDecodeText } from '../../model/encoding.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { definedOnly, type Env } from '../../model/programs.ts'
 import type { McpServer } from '../../policy/agents.ts'
@@ -172,8 +172,9 @@ export function likeliestFirst(paths: string[], command: string[]): string[] {
     .map(({ path }) => path)
 }
 
-/** The lines of a JSON Lines file that pass a test. */
+/** The lines of a JSON Lines file that pass a test. A line that a crash has damaged is left out. */
 export function linesOf(path: string, isWanted: (entry: Record<string, unknown>) => boolean): Buffer {
-  const lines = readSettings(path).split('\n')
-  return Buffer.from(lines.flatMap((line) => (isWanted(parseObject(line) ?? {}) ? `${line}\n` : [])).join(''))
+  const lines = (tolerate([...VANISHED, 'EACCES', 'EISDIR'], () => readFileSync(path, 'latin1')) ?? '').split('\n')
+  const wanted = lines.filter((line) => isWanted(parseObject(tryDecodeText(Buffer.from(line, 'latin1'))) ?? {}))
+  return Buffer.from(wanted.map((line) => `${line}\n`).join(''), 'latin1')
 }

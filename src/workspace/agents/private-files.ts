@@ -8,8 +8,9 @@
 
 import { existsSync, mkdirSync, statSync } from 'node:fs'
 import type { Renewal } from '../../egress/renewal.ts'
+import type { GivenSecret } from '../../egress/secrets.ts'
 import { tolerate } from '../../model/errors.ts'
-import { type BytePath, native, parentOf } from '../../model/paths.ts'
+import { type BytePath, native, parentOf, toBytes } from '../../model/paths.ts'
 import { secretsInFile } from '../../policy/environment.ts'
 import type { FileAccess, Grant } from '../../protocol/supervisor.ts'
 import { sha256 } from '../../tree/content.ts'
@@ -31,6 +32,16 @@ const MOST_SERVED = 32
 
 /** The logins that agents have read lately, so that a token which the host has replaced since can be recognised. */
 const served = new Set<string>()
+/** Each session's keys, by its step. Its lease has ended by the time that its last login is collected. */
+const keys = new WeakMap<Workspace, Map<number, GivenSecret[]>>()
+
+/** Says what a session's placeholders stand for. Undefined `given` forgets it. */
+export function noteKeys(workspace: Workspace, step: number, given: GivenSecret[] | undefined): void {
+  const known = keys.get(workspace) ?? new Map<number, GivenSecret[]>()
+  keys.set(workspace, known)
+  if (given) known.set(step, given)
+  else known.delete(step)
+}
 
 /** Undefined unless one of an agent's own processes uses one of that agent's private files. */
 export async function decidePrivate(
@@ -103,7 +114,8 @@ export function renewalOf({ renewal, privateFiles = [] }: SessionRecord): Renewa
   return renewal && { ...renewal, isReplaced: (token) => wasServed(token) && !isOnHost(token) }
 }
 
-function giveToHost(workspace: Workspace, step: number, path: BytePath, login: Buffer): void {
+function giveToHost(workspace: Workspace, step: number, path: BytePath, written: Buffer): void {
+  const login = withRealKeys(written, keys.get(workspace)?.get(step) ?? [])
   const previous = readHost(path)
   if (!existsSync(native(parentOf(path)))) mkdirSync(native(parentOf(path)), { recursive: true, mode: 0o700 })
   const isFirst = !privateFilesOf(workspace, step).some((file) => file.path === path && file.isRenewed)
@@ -115,6 +127,13 @@ function giveToHost(workspace: Workspace, step: number, path: BytePath, login: B
   learnFile(workspace.redactor, path)
   remember(login)
   update(workspace, step, path, { writtenOver: undefined, isRenewed: true })
+}
+
+/** An agent may save the key from its environment as its login, and a placeholder would be useless on the host. */
+function withRealKeys(login: Buffer, given: GivenSecret[]): Buffer {
+  const restore = (text: string, { placeholder, value }: GivenSecret): string =>
+    text.replaceAll(placeholder, () => toBytes(JSON.stringify(value).slice(1, -1)))
+  return Buffer.from(given.reduce(restore, login.toString('latin1')), 'latin1')
 }
 
 function update(workspace: Workspace, step: number, path: BytePath, changes: Partial<PrivateFile>): void {
