@@ -50,7 +50,14 @@ test('what is no secret passes as it is, whatever it is called', () => {
     TOKENIZERS_PARALLELISM: 'false',
     GIT_AUTHOR_NAME: 'Me',
     GITHUB_SHA: '9ac67d3f47c03a7b3273eea6b3ffaeea2779ac67',
-    LS_COLORS: 'di=01;34:*.key=00;90:*.token=01;31:',
+    LS_COLORS: 'di=01;34:*.key=00;90:*.token=01;31:*passwd=38;5;116:',
+    MAKEFLAGS: ' -j4 --jobserver-auth=fifo:/tmp/GMfifo1234',
+    REDIS_KEY_PREFIX: 'app:v1:dev',
+    AUTH_REGION: 'us-east-1',
+    SECRET_MANAGER_PROJECT: 'shop',
+    DB_SECRET_ARN: 'arn:aws:secretsmanager:us-east-1:123456789012:secret:db-AbCdEf',
+    PASSWORD_HASHER: 'argon2',
+    JWT_EXPIRES_IN: '15minutes',
     'BASH_FUNC_login%%': '() { local token=$1; echo "$token"\n}',
   }
   expect(screenEnvironment(env, [])).toEqual({ env, dropped: [] })

@@ -13,6 +13,8 @@ const ANONYMOUS =
 const PROXY = /^((https?|all|no)_proxy|npm_config_(https?_)?proxy)$/i
 /** They lead to sockets and daemons that are out of reach. */
 const HOST_ONLY = /^(SSH_AUTH_SOCK|SSH_AGENT_PID|PAWL_URL)$/
+/** They give colours to file names, as in `*passwd=38;5;116`. */
+const COLORS = /^(LS|EZA|EXA|ZLS|TREE)_COLORS$/
 const PRIVATE_KEY = /PRIVATE KEY-----([^-]+)-----END/g
 const MOST_REMEMBERED = 10_000
 
@@ -85,6 +87,7 @@ function secretsOf(name: string, value: string): Found[] {
 }
 
 function search(name: string, value: string): Found[] {
+  if (COLORS.test(name)) return []
   const tokens = findTokens(value)
   // A shell's exported function is a script, which must still parse.
   const syntax = name.startsWith('BASH_FUNC_') ? 'shell' : 'list'
