@@ -37,7 +37,7 @@ const EVERYTHING: SettingsRules = { grants: /^/, harmless: /^(\$schema|version)$
 const VS_CODE: SettingsRules = {
   grants: new RegExp(
     [
-      '(path|paths|bin|home|sdk|runtime|runtimes|program|script|shell|tools?|args|argv|arguments|flags|env|envfile',
+      '(path|paths|bin|home|sdk|runtime|runtimes|program|(?<!java|type)script|npm$|shell|tools?|args|argv|arguments|flags|env|envfile',
       '|environment|plugins?|plugins?locations|wrapper|runner|linter|server|configfile)(\\.|$)',
       '|(^|\\.)(mcp|tasks)\\.|terminal\\.(integrated\\.\\w*profile|external)|eslint\\.options',
       '|auto-?approve|allowAutomaticTasks|workspace\\.trust|permission',
@@ -45,7 +45,7 @@ const VS_CODE: SettingsRules = {
     'i',
   ),
   harmless:
-    /^(settings\.)?(\[[^.]*\]\.)?((editor|files|search|explorer|workbench|window|cSpell|launch|folders|extensions)\.|python\.analysis\.|(yaml|json)\.schemas)/,
+    /^(settings\.)?(\[[^.]*\]\.)?((editor|files|search|explorer|workbench|window|cSpell|launch|folders|extensions)\.|(emmet|tailwindCSS)\.includeLanguages\.|python\.analysis\.|(yaml|json)\.schemas)/,
 }
 
 const MISE_FILES = ['{,.}mise{,.*}.toml', '.rtx.toml', '{,.}mise/config{,.*}.toml', '{,.}mise/conf.d/*.toml']
