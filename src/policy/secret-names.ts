@@ -14,6 +14,8 @@ const NAMES: [RegExp, Suspicion][] = [
     'none',
   ],
   [/_(EXPIRY|EXPIRES_IN|EXPIRATION|LIFETIME|MAX_AGE)$/, 'none'],
+  // A key's id, and what a framework builds into pages for everyone to read.
+  [/(KMS|SIGNING|GPG)_KEY_ID$|^(NEXT|NUXT|EXPO)_PUBLIC_/, 'none'],
   // make tells its children by this option where their pipe is.
   [/^JOBSERVER_AUTH$/, 'none'],
   [
@@ -34,7 +36,7 @@ const NAMES: [RegExp, Suspicion][] = [
 const BUNDLER_LOGIN = /^BUNDLE_(?!(BUILD|LOCAL|MIRROR)__|GEM__(?!.*__)).*__/
 
 const SWITCH = /^(true|false|yes|no|on|off|none|null|nil|auto|always|never|(en|dis)abled|required|optional|-?\d)$/i
-const PATH = /^(~|\.\.?|\/[a-z.]{3}[a-z\d._-]*)\/[\w.@/ -]*$|^[\w./-]+\.(json|pem|key|txt|ya?ml|p12)$/
+const PATH = /^(~|\.\.?|\/[a-z.]{3}[a-z\d._-]*)\/[\w.@/ \x80-\uffff-]*$|^[\w./-]+\.(json|pem|key|txt|ya?ml|p12)$/
 const KEYSTROKE = /^(ctrl|alt|shift|cmd|meta|super|mod)[+-]/i
 const LONGEST_NAME = 256
 const MOST_NAMES = 10_000
