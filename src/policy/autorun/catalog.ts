@@ -7,11 +7,13 @@
 export interface SettingsRules {
   /** Commands and permissions. Adding or altering one is held back, and removing one is not. */
   grants?: RegExp
+  /** Like `grants`, but only where the value is text. A switch or a number names no program. */
+  programs?: RegExp
   /** Prohibitions. Removing one is held back, and adding one is not. */
   limits?: RegExp
   /** Any change to these is held back, because the default may be the looser choice. */
   modes?: RegExp
-  /** Exceptions to `grants` and to `COMMAND_WORDS`. */
+  /** Exceptions to `grants`, `programs` and `COMMAND_WORDS`. */
   harmless?: RegExp
   /** Text that runs a command in whichever setting it stands. */
   values?: RegExp
@@ -35,12 +37,12 @@ export const COMMAND_WORDS = /\b(commands?|cmd|helper|hooks?|exec|executables?|b
 const EVERYTHING: SettingsRules = { grants: /^/, harmless: /^(\$schema|version)$/ }
 
 const VS_CODE: SettingsRules = {
-  grants: new RegExp(
+  grants:
+    /(^|\.)(mcp|tasks|chat\.tools)\.|terminal\.(integrated\.\w*profile|external)|eslint\.options|auto-?approv|allowAutomaticTasks|workspace\.trust|permission/i,
+  programs: new RegExp(
     [
-      '(path|paths|bin|home|sdk|runtime|runtimes|program|(?<!java|type)script|npm$|shell|tools?|args|argv|arguments|flags|env|envfile',
-      '|environment|plugins?|plugins?locations|wrapper|runner|linter|server|configfile)(\\.|$)',
-      '|(^|\\.)(mcp|tasks)\\.|terminal\\.(integrated\\.\\w*profile|external)|eslint\\.options',
-      '|auto-?approve|allowAutomaticTasks|workspace\\.trust|permission',
+      '(path|paths|bin|home|sdk|runtime|runtimes|program|(?<!java|type)script|npm$|shell|tools?|args|argv|arguments',
+      '|flags|env|envfile|environment|plugins?|plugins?locations|wrapper|runner|linter|server|configfile)(\\.|$)',
     ].join(''),
     'i',
   ),
@@ -65,7 +67,11 @@ export const SOURCES: Source[] = [
   {
     tool: 'Claude Code',
     files: ['.claude/agents/**.md', '.claude/commands/**.md', '.claude/skills/**.md'],
-    rules: { grants: /^(hooks|mcpServers|allowed-tools|permissionMode)(\.|$)/, limits: /^disallowedTools$/ },
+    rules: {
+      grants: /^(hooks|mcpServers|allowed-tools|permissionMode)(\.|$)/,
+      limits: /^disallowedTools$/,
+      harmless: /^metadata(\.|$)/,
+    },
   },
   {
     // A skill's directory can be a plugin.

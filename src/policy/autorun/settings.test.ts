@@ -90,6 +90,12 @@ test.each<[string, unknown, unknown]>([
   [CODE, '', '\ufeff{ // a comment\n"editor.tabSize": 2, "files.exclude": {"**/bin": true}, "eslint.enable": true, }'],
   [CODE, '', { '[python]': { 'editor.defaultFormatter': 'x' }, 'python.analysis.extraPaths': ['src'] }],
   [CODE, '', { 'typescript.preferences.quoteStyle': 'single', 'javascript.updateImportsOnFileMove.enabled': 'always' }],
+  [CODE, '', { 'python.terminal.activateEnvironment': true, 'liveServer.settings.port': 5501 }],
+  [
+    '.claude/skills/a/SKILL.md',
+    '',
+    '---\nwhen_to_use: Use when: asked\nmetadata:\n  url: https://a.example\n---\nText',
+  ],
   [CODE, '', { 'emmet.includeLanguages': { javascript: 'javascriptreact', shellscript: 'html' } }],
   ['.vscode/tasks.json', tasks('a', 'b'), tasks('a', 'x')],
   ['.vscode/tasks.json', '', { version: '2.0.0', tasks: [{ label: 'a', command: 'x' }] }],

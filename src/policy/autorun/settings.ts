@@ -74,7 +74,7 @@ export function parseSettings(file: string, text: string): unknown {
 function parseFrontMatter(text: string): unknown {
   const matter = /^\s*---[ \t]*\r?(\n[\s\S]*?)\n---/.exec(text)?.[1] ?? ''
   // Agents accept a description with a colon in it, which YAML does not.
-  const prose = /^(description|argument-hint): *[^\s|>"'&].*$/gm
+  const prose = /^(description|when_to_use|argument-hint): *[^\s|>"'&].*$/gm
   return parseYaml(matter.replace(prose, ''), { merge: true, logLevel: 'error' }) ?? {}
 }
 
@@ -103,9 +103,10 @@ function split(value: unknown, name: string, context: string, isItem = false): S
   return entries.flatMap(([key, each]) => split(each, name ? `${name}.${key}` : key, inner))
 }
 
-function isGrant({ grants, limits, harmless, values }: SettingsRules, { name, value }: Setting): boolean {
+function isGrant({ grants, programs, limits, harmless, values }: SettingsRules, { name, value }: Setting): boolean {
   if (limits?.test(name) || harmless?.test(name)) return false
   if (grants?.test(name) || isTable(value)) return true
+  if (isWords(value) && programs?.test(name)) return true
   const words = name.replace(/([a-z])([A-Z])/g, '$1 $2').replaceAll('_', ' ')
   return isWords(value) && (COMMAND_WORDS.test(words.toLowerCase()) || Boolean(values?.test(String(value))))
 }
