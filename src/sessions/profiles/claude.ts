@@ -90,6 +90,7 @@ export const claude: Profile = {
       scratch: [
         account,
         `${env.CLAUDE_CODE_TMPDIR || env.TMPDIR || '/tmp'}/claude-`,
+        '/tmp/cc-socks-',
         ...['shell-snapshots', 'session-env', 'rm-guard', 'backups', 'sessions', 'telemetry', 'plugins/store/'].map(
           (name) => `${directory}/${name}`,
         ),
