@@ -86,7 +86,7 @@ export const claude: Profile = {
         ]
       },
       own: [`${directory}/`, account, `${home}/.cache/claude`, `${home}/.local/state/claude/`],
-      idle: [`${root}/${AGENT_DIRECTORY}/${AGENT_FILES.claudeMemory}`],
+      idle: [`${root}/${AGENT_DIRECTORY}/${AGENT_FILES.claudeMemory}`, ...within(directory, 'debug plans projects')],
       scratch: [
         account,
         `${env.CLAUDE_CODE_TMPDIR || env.TMPDIR || '/tmp'}/claude-`,
