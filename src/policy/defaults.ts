@@ -54,6 +54,19 @@ export const CREDENTIAL_VARIABLES: Record<string, string> = {
   GEMINI_CLI_HOME: `.gemini/${GEMINI_LOGINS}`,
 }
 
+/** Where agents write their chats and state. Each session is lent its own part, so none of these is a folder that asks. */
+export const AGENT_DIRECTORIES = [
+  ...inside('~', '.claude .codex .gemini'),
+  ...['~/.config', '~/.cache', '~/.local/share', '~/.local/state'].map((directory) => `${directory}/opencode`),
+]
+
+/** Variables that move one of those, each with the name that it has below its value. */
+export const AGENT_VARIABLES: Record<string, string> = {
+  CLAUDE_CONFIG_DIR: '',
+  CODEX_HOME: '',
+  GEMINI_CLI_HOME: '.gemini',
+}
+
 /** Histories, browser profiles, keyrings, and agents' settings, which can hold tokens. They stay absent even where a rule shows the directory around them. */
 export const PRIVATE = [
   ...inside(

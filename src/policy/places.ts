@@ -2,6 +2,8 @@
 import { posix } from 'node:path'
 import type { Env } from '../model/programs.ts'
 import {
+  AGENT_DIRECTORIES,
+  AGENT_VARIABLES,
   CREDENTIAL_VARIABLES,
   CREDENTIALS,
   DIRECTORY_VARIABLES,
@@ -18,6 +20,7 @@ export type NamedPlace = [variable: string, path: string]
 
 /** Patterns, as in a rule. */
 export interface DefaultLists {
+  agents: string[]
   credentials: string[]
   private: string[]
   tools: string[]
@@ -62,11 +65,11 @@ export function defaultLists(named: NamedPlace[]): DefaultLists {
       ),
     ),
   ]
-  const credentials = Object.entries(CREDENTIAL_VARIABLES).flatMap(([variable, name]) =>
-    valuesOf([variable]).map((path) => posix.join(path, name)),
-  )
+  const belowValues = (names: Record<string, string>): string[] =>
+    Object.entries(names).flatMap(([variable, name]) => valuesOf([variable]).map((path) => posix.join(path, name)))
   return {
-    credentials: [...withMoved(CREDENTIALS), ...credentials],
+    agents: [...withMoved(AGENT_DIRECTORIES), ...belowValues(AGENT_VARIABLES)],
+    credentials: [...withMoved(CREDENTIALS), ...belowValues(CREDENTIAL_VARIABLES)],
     private: withMoved(PRIVATE),
     tools: [...withMoved(TOOLS), ...valuesOf(TOOL_VARIABLES)],
     settings: [...withMoved(SETTINGS), ...valuesOf(SETTINGS_VARIABLES)],

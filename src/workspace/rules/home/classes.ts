@@ -17,6 +17,7 @@ const inherited = INHERITED_SETTINGS.map((name) => parsePattern(name, { home: '/
 
 /** The lists of what is shown, parsed once for as long as the variables stay the same. */
 export interface ShownLists {
+  agents: Pattern[]
   programs: BytePath[]
   tools: Pattern[]
   settings: Pattern[]
@@ -33,8 +34,9 @@ export interface HomeClasses {
 }
 
 export function shownLists(named: NamedPlace[], places: Places): ShownLists {
-  const { tools, settings } = defaultLists(named)
+  const { agents, tools, settings } = defaultLists(named)
   return {
+    agents: agents.map((text) => parsePattern(text, places)),
     programs: named.flatMap(([variable, path]) => (variable === 'PATH' ? toBytes(path) : [])),
     tools: tools.map((text) => parsePattern(text, places)),
     settings: settings.map((text) => parsePattern(text, places)),
@@ -64,11 +66,15 @@ export function classifyHome(given: Placed[], ground: Ground): HomeClasses {
 
   // Beside the project, and beside a listed tool such as ~/go/bin, each folder asks for itself.
   const listed = ground.lists.tools.flatMap(({ prefix }) => (shown.paths.has(prefix) ? prefix : []))
-  const parents = directoriesAbove([project, ...zones, ...listed], home).filter((path) => !shown.isDotted(path))
+  // So it does beside an agent's directory that a symlink or a variable has moved, or the agent could save no chat.
+  const agents = ground.lists.agents.flatMap(({ prefix }) => shown.reach(prefix) ?? [])
+  const parents = directoriesAbove([project, ...zones, ...listed, ...agents], home).filter(
+    (path) => !shown.isDotted(path),
+  )
   const folders = parents
     .filter((parent) => !shown.has(parent))
     .flatMap((parent) => foldersIn(look, parent))
-    .filter((path) => !parents.includes(path) && !zones.includes(path) && !shown.paths.has(path))
+    .filter((path) => ![...parents, ...zones, ...agents].includes(path) && !shown.paths.has(path))
     .slice(0, MOST_ASKING)
   const asking = isOpen ? [] : folders.filter((path) => !ruleAt(written, path))
   const inAsking = [...shown.paths].filter((path) => asking.some((folder) => isWithin(path, folder)))
