@@ -46,7 +46,10 @@ export async function bringHistoryIn(
   const beginnings = places.history.map(realPathOf)
   const isOwn = (path: BytePath): boolean => beginnings.some((beginning) => path.startsWith(beginning))
   const copied = Object.fromEntries(Object.entries(workspace.settings.copiedOut ?? {}).filter(([path]) => !isOwn(path)))
+  // The workspace goes on with a database whose chats the host has yet to take.
+  if (places.database && workspace.settings.owesChats) return
   for (const path of (places.rebuilt ?? []).map(realPathOf)) if (mayLend(workspace, path)) await erase(machine, path)
+  const written = new Map(beginnings.flatMap((beginning) => ownCopiesAt(workspace, beginning)))
   const hidden = places.earlier.flatMap(filesBelow).filter((path) => hidesHost(workspace, realPathOf(path)))
   const read = (given: string): Buffer | undefined => readOwnCopy(workspace, realPathOf(given))
   const copies = new Map([...hidden.map((path) => [path, readHost(toBytes(path))] as const), ...parts])
@@ -55,7 +58,10 @@ export async function bringHistoryIn(
     if (!bytes || !mayLend(workspace, path)) continue
     // An agent takes the chat that was written last for the latest.
     const mtime = tolerate(UNREADABLE, () => statSync(given, { bigint: true }).mtimeNs.toString())
-    if (!read(given)?.equals(bytes)) await copyIn(machine, path, bytes, mtime)
+    const own = read(given)
+    // A task or a chat in JSON is saved whole. The host takes no such edit, so the workspace has the only copy.
+    const isEdited = BigInt(written.get(path)?.mtime ?? 0) > BigInt(mtime ?? 0) && own && isJson(path, own)
+    if (!isEdited && !own?.equals(bytes)) await copyIn(machine, path, bytes, mtime)
   }
   // What is there now is the host's already, or was deleted on the host since.
   for (const [path, { size }] of beginnings.flatMap((beginning) => ownCopiesAt(workspace, beginning)))
@@ -84,7 +90,11 @@ export async function returnHistory(workspace: Workspace, session: Session): Pro
   copyHistoryOut(workspace, session)
   // A row that is in the host's database is never changed, so none may go there while it is still being written.
   const isInUse = liveSessions(workspace).some((other) => other.database === database)
-  if (database && !isInUse) addChats(toText(database), (suffix) => readOwnCopy(workspace, database + suffix))
+  if (database && !isInUse) {
+    updateSettings(workspace, { owesChats: true })
+    addChats(toText(database), (suffix) => readOwnCopy(workspace, database + suffix))
+    updateSettings(workspace, { owesChats: undefined })
+  }
   const rewritten = Object.entries(workspace.settings.copiedOut ?? {}).flatMap(([path, { wasRewritten }]) =>
     wasRewritten && history.some((beginning) => path.startsWith(beginning)) ? readable(path) : [],
   )
@@ -115,8 +125,7 @@ function copyNewFile(fd: number, path: BytePath, known: CopiedOut | undefined): 
   const onHost = readHost(path)
   if (onHost ? !known?.isNew || sha256(onHost) !== known.digest : known) return known
   const bytes = readFileSync(fd)
-  if (onHost && !bytes.subarray(0, onHost.length).equals(onHost) && !(path.endsWith('.json') && isJson(bytes)))
-    return known
+  if (onHost && !bytes.subarray(0, onHost.length).equals(onHost) && !isJson(path, bytes)) return known
   mkdirSync(native(parentOf(path)), { recursive: true, mode: 0o700 })
   replaceFile(path, bytes, OWNER_ONLY)
   return { length: bytes.length, digest: sha256(bytes), isNew: true }
@@ -137,9 +146,9 @@ function markOnHost(path: BytePath): CopiedOut {
   }
 }
 
-function isJson(bytes: Buffer): boolean {
+function isJson(path: BytePath, bytes: Buffer): boolean {
   try {
-    return JSON.parse(bytes.toString()) instanceof Object
+    return path.endsWith('.json') && JSON.parse(bytes.toString()) instanceof Object
   } catch {
     return false
   }

@@ -140,6 +140,8 @@ export interface Settings {
   snapshot?: SnapshotRecord | undefined
   sessions?: Record<string, SessionRecord> | undefined
   copiedOut?: Record<BytePath, CopiedOut> | undefined
+  /** Adding its opencode chats to the host's database failed, and is tried again after the next session. */
+  owesChats?: true | undefined
   /** The agent in pawl.yaml that it was forked for, and a digest of that one's rules. */
   forAgent?: { name: string; rules: string } | undefined
   /** Agents' logins, history and scratch files. No checkpoint holds a key that begins like one of these. */

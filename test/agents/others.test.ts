@@ -1,4 +1,6 @@
 // Opt-in, with `npm run test:agents`.
+import { join } from 'node:path'
+import { DatabaseSync } from '@photostructure/sqlite'
 import { expect, test } from 'vitest'
 import { damageAndUndo, ownThings, withAgent } from '../support/agents.ts'
 
@@ -60,4 +62,23 @@ test("opencode's login opens to opencode alone", async () => {
   play([{ shell: 'sh renew.sh' }])
   expect([keys(), box.host(`cat ${file}`)]).toEqual([['sk-dummy-from-the-login'], `${login}\n`])
   expect(requests()[1]).not.toContain('from-the-login')
+})
+
+test("chats that opencode's database on the host cannot take stay in the workspace, and reach it later", async () => {
+  const { box, play } = await withAgent('opencode')
+  const onHost = (work) => {
+    const database = new DatabaseSync(join(box.home, '.local/share/opencode/opencode.db'))
+    const result = work(database)
+    database.close()
+    return result
+  }
+  const chats = () => onHost((database) => database.prepare('SELECT id FROM session').all().length)
+  play([{ shell: 'true' }])
+  const refusing = "CREATE TRIGGER full BEFORE INSERT ON session BEGIN SELECT RAISE(ABORT, 'no room'); END"
+  onHost((database) => database.exec(refusing))
+  expect(play([{ shell: 'true' }]).stderr).toMatch(/could not give the host the chat history.*no room/)
+  expect(chats()).toBe(1)
+  onHost((database) => database.exec('DROP TRIGGER full'))
+  play([{ shell: 'true' }])
+  expect(chats()).toBe(3)
 })

@@ -29,6 +29,22 @@ test('a tool call that deletes and rewrites history is in the log, and the host 
   expect(Number(box.inside('cat found'))).toBeGreaterThan(0)
 })
 
+test('an edit to an earlier task lasts in the workspace, until the host changes that task', async () => {
+  const { box, play } = await withAgent('claude')
+  play([{ shell: 'true' }])
+  const task = box.host('cd ~/.claude; echo $PWD/tasks/$(basename projects/*/*.jsonl .jsonl)/1.json').trim()
+  const saving = (status) => `mkdir -p ${dirname(task)}; echo '{"status": "${status}"}' > ${task}`
+  const status = () => {
+    play([{ shell: `cat ${task} > seen` }])
+    return JSON.parse(box.inside('cat seen')).status
+  }
+  box.host(`${saving('pending')}; echo "${saving('completed').replaceAll('"', '\\"')}" > finish.sh`)
+  play([{ shell: 'sh finish.sh' }])
+  expect([status(), box.host(`cat ${task}`)]).toEqual(['completed', '{"status": "pending"}\n'])
+  box.host(saving('in_progress'))
+  expect(status()).toBe('in_progress')
+})
+
 test("a key in Claude Code's settings is a placeholder too, and it and the history outlast the daemon", async () => {
   const { box, script, headless, requests, keys, calls } = await withAgent('claude', '', { tls: true })
   delete box.env.ANTHROPIC_API_KEY

@@ -84,8 +84,10 @@ test("micromamba reads the user's ~/.mambarc", () => {
   expect(routine(box, script)).toBe(box.host(script))
 })
 
-test('a script that checks for a file in a folder that asks is not told that it is missing', () => {
+test('a script that fails to find a file in a folder that asks is told how to show it', () => {
   const box = developer({ 'package.json': '{}', '../suite/one/package.json': '{"name": "one", "version": "1.0.0"}' })
-  const { stderr } = box.pawl('run', 'sh', '-c', 'test -f ../suite/one/package.json && npm install ../suite/one')
-  expect(box.json('question', 'ls'), stderr).toMatchObject([{ path: join(box.project, '../suite') }])
+  const script = 'test -f ../suite/one/package.json && npm install ../suite/one'
+  const [, folder] = /pawl rule allow (~\S+\/suite)`/.exec(box.fails(1, 'run', 'sh', '-c', script))
+  box.ok('rule', 'allow', folder)
+  routine(box, script)
 })

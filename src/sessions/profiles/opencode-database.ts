@@ -5,6 +5,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { type DatabaseSyncInstance as Database, DatabaseSync } from '@photostructure/sqlite'
+import { PawlError } from '../../model/errors.ts'
 
 const BUSY_MS = 5000
 const MIGRATIONS = /^(__drizzle_migrations|migration|data_migration)$/
@@ -59,12 +60,19 @@ export function addChats(host: string, read: (suffix: string) => Buffer | undefi
     joining(host, file, (database) => {
       const isNew = tablesOf(database, 'main').length === 0
       if (isNew) copySchema(database)
-      const tables = tablesOf(database, 'main').filter((table) => tablesOf(database, 'source').includes(table))
-      for (const table of tables) {
+      const tables = tablesOf(database, 'source')
+      const unknown = tables.find((table) => !tablesOf(database, 'main').includes(table) && holdsChats(database, table))
+      if (unknown)
+        throw new PawlError(
+          'conflict',
+          `${host} has no table ${unknown}. The chats stay in the workspace. Start the same version of opencode on the host once`,
+        )
+      const known = tables.filter((table) => tablesOf(database, 'main').includes(table))
+      for (const table of known) {
         const condition = isNew && MIGRATIONS.test(table) ? 'true' : belonging(database, table, 'source')
         if (condition) copyRows(database, table, condition, NOT_COPIED_OUT)
       }
-      for (const [table, id, column] of ADVANCING.filter(([name]) => tables.includes(name)))
+      for (const [table, id, column] of ADVANCING.filter(([name]) => known.includes(name)))
         database.exec(`UPDATE main.${table} AS ours SET ${column} = theirs.${column} FROM source.${table} AS theirs
           WHERE theirs.${id} = ours.${id} AND theirs.${column} > ours.${column}`)
     })
@@ -75,9 +83,14 @@ export function addChats(host: string, read: (suffix: string) => Buffer | undefi
 function belonging(database: Database, table: string, schema: string): string | undefined {
   if (table === 'session') return 'true'
   if (table === 'project') return `id IN (SELECT project_id FROM ${schema}.session)`
-  const column = columnsOf(database, 'main', table).find((name) => name === 'session_id' || name === 'aggregate_id')
+  const column = columnsOf(database, 'source', table).find((name) => name === 'session_id' || name === 'aggregate_id')
   // A shared chat's row has the secret that lets it be changed.
   return column && table !== 'session_share' ? `${column} IN (SELECT id FROM ${schema}.session)` : undefined
+}
+
+function holdsChats(database: Database, table: string): boolean {
+  const condition = belonging(database, table, 'source')
+  return !!condition && !!database.prepare(`SELECT 1 FROM source.${quoted(table)} WHERE ${condition}`).get()
 }
 
 function copyRows(database: Database, table: string, condition: string, except: string[] = []): void {

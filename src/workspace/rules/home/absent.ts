@@ -1,5 +1,6 @@
 // What the host has in the home directory, and a workspace has not.
 import { lstatSync } from 'node:fs'
+import { posix } from 'node:path'
 import { tolerate, VANISHED } from '../../../model/errors.ts'
 import { type BytePath, below, isWithin, native, parentOf, toBytes } from '../../../model/paths.ts'
 import type { Gate } from '../../../model/rules.ts'
@@ -14,7 +15,7 @@ import { subjectOf } from '../subjects.ts'
 import { isInPlan } from './entries.ts'
 import { SHARED } from './shown.ts'
 
-const HOME_PATH = /(?:~|\$HOME|\$\{HOME\})?\/[^\s"'`;&|<>()]+/g
+const HOME_PATH = /(?:~|\$HOME|\$\{HOME\}|\.\.)?\/[^\s"'`;&|<>()]+/g
 const MOST_HINTS = 3
 
 /** Gives the test of whether the workspace, as it is mounted now, lacks what the host has at a path. */
@@ -41,7 +42,7 @@ export function absenceNotices(workspace: Workspace, command: string[], effects:
   if (!home) return []
   const { places } = workspace.project.rulebook
   const named = (toBytes(command.join(' ')).match(HOME_PATH) ?? []).map((path) =>
-    path.replace(/^[^/]+/, () => home.path),
+    path.startsWith('..') ? posix.resolve(workspace.layout.project, path) : path.replace(/^[^/]+/, () => home.path),
   )
   const missed = effects.flatMap(({ path, outcome }) => (outcome === 'missing' ? path : []))
   const denied = effects.flatMap(({ path, outcome }) => (outcome === 'denied' ? path : []))
