@@ -36,6 +36,8 @@ test.each([
 test('what is no secret passes as it is, whatever it is called', () => {
   const env = {
     SORT_KEY: 'name',
+    S3_KEY: 'data/2024/file.csv',
+    SSH_KEY: 'id_ed25519',
     PRIMARY_KEY: 'customer_account_identifier',
     CACHE_KEY: 'deps-v2-0123456789abcdef',
     SKIP_AUTH: '1',

@@ -37,6 +37,8 @@ const BUNDLER_LOGIN = /^BUNDLE_(?!(BUILD|LOCAL|MIRROR)__|GEM__(?!.*__)).*__/
 
 const SWITCH = /^(true|false|yes|no|on|off|none|null|nil|auto|always|never|(en|dis)abled|required|optional|-?\d)$/i
 const PATH = /^(~|\.\.?|\/[a-z.]{3}[a-z\d._-]*)\/[\w.@/ \x80-\uffff-]*$|^[\w./-]+\.(json|pem|key|txt|ya?ml|p12)$/
+/** What a key is called, as in `S3_KEY=data/2024/sales.csv` and `SSH_KEY=id_ed25519`. */
+const FILE_NAME = /^[\w-]+(\/[\w=-]+)+\.[a-z]{2,7}(\.gz)?$|^id_(rsa|ecdsa|ed25519)(_[a-z]+)?$/
 const KEYSTROKE = /^(ctrl|alt|shift|cmd|meta|super|mod)[+-]/i
 const LONGEST_NAME = 256
 const MOST_NAMES = 10_000
@@ -67,7 +69,7 @@ export function isSecret(name: string, value: string): boolean {
   // A short number is a PIN where a password is meant, and otherwise a count, as in `MAX_TOKEN=4096`.
   if (suspicion === 'sure') return !/^\d{1,6}$/.test(value) || /pass|pwd/i.test(name)
   if (/^\w+:\/\//.test(value)) return /webhook/i.test(name) && /\/[\w-]{16}/.test(value.replace(/^\w+:\/\/[^/]*/, ''))
-  if (/[\s<>]/.test(value) || KEYSTROKE.test(value)) return false
+  if (/[\s<>]/.test(value) || KEYSTROKE.test(value) || FILE_NAME.test(value)) return false
   const isMixed = /\d/.test(value) && /[a-z]/i.test(value)
   return isMixed ? value.length >= 8 : value.length >= 20 && !/^[a-z]{1,12}([_.,-][a-z]{1,12})+$/i.test(value)
 }

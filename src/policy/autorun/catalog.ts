@@ -47,7 +47,7 @@ const VS_CODE: SettingsRules = {
     'i',
   ),
   harmless:
-    /^(settings\.)?(\[[^.]*\]\.)?((editor|files|search|explorer|workbench|window|cSpell|launch|folders|extensions)\.|(emmet|tailwindCSS)\.includeLanguages\.|python\.analysis\.|(yaml|json)\.schemas)/,
+    /^(settings\.)?(\[[^.]*\]\.)?((editor|files|search|explorer|workbench|window|cSpell|launch|folders|extensions)\.|(emmet|tailwindCSS)\.includeLanguages\.|python\.(analysis\.|languageServer$)|C_Cpp\.default\.includePath$|(yaml|json)\.schemas)/,
 }
 
 const MISE_FILES = ['{,.}mise{,.*}.toml', '.rtx.toml', '{,.}mise/config{,.*}.toml', '{,.}mise/conf.d/*.toml']

@@ -82,6 +82,8 @@ test.each<[string, unknown, unknown]>([
   [CLAUDE, hooks('Bash', 'a'), { model: 'x', ...hooks('Bash', 'a'), permissions: { deny: ['Bash'] } }],
   [CLAUDE, { permissions: { allow: ['a', 'b'] } }, { permissions: { allow: ['b'] } }],
   ['.claude/skills/a/SKILL.md', '', '---\nname: a\ndescription: Use when: asked\n---\nText'],
+  ['.claude/agents/a.md', '', '---\nname: a\ndescription: Use when: asked\n  user: "review" it\nmodel: x\n---\nText'],
+  [CODE, '', { 'python.languageServer': 'Pylance', 'C_Cpp.default.includePath': ['include'] }],
   ['.mcp.json', server('x'), { mcpServers: {} }],
   ['.mcp.json', server('x'), '{"mcpServers": {"a": {"args": ["x"], "command": "server"}}}'],
   ['.codex/config.toml', '', 'model = "x" # a comment'],

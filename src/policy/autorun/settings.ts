@@ -74,7 +74,7 @@ export function parseSettings(file: string, text: string): unknown {
 function parseFrontMatter(text: string): unknown {
   const matter = /^\s*---[ \t]*\r?(\n[\s\S]*?)\n---/.exec(text)?.[1] ?? ''
   // Agents accept a description with a colon in it, which YAML does not.
-  const prose = /^(description|when_to_use|argument-hint): *[^\s|>"'&].*$/gm
+  const prose = /^(description|when_to_use|argument-hint): *[^\s|>"'&].*(\r?\n[ \t]+\S.*)*$/gm
   return parseYaml(matter.replace(prose, ''), { merge: true, logLevel: 'error' }) ?? {}
 }
 
