@@ -89,3 +89,10 @@ test.for([
   const box = plant(new Playground(), { [path]: SECRET, 'pawl.yaml': `files: { "${subject}": deny }\n` })
   expect(readable(box)).toEqual([])
 })
+
+test('a key at a path of more than 4096 bytes is closed, and the file beside it is not', () => {
+  const deep = (action) => `perl -e 'for (1..25) { mkdir "n" x 200; chdir "n" x 200 or die } ${action}'`
+  const box = new Playground()
+  box.host(deep('for ("plain", ".env") { open F, ">$_"; print F "TEXT=$_\\n" }'))
+  expect(box.inside(deep('for ("plain", ".env") { open F, "<$_"; print <F> }'))).toBe('TEXT=plain\n')
+})

@@ -2,6 +2,7 @@
 // so no login enters the store. They are put back when the file is written to the host.
 import { readFileSync } from 'node:fs'
 import { AT_FDCWD } from '../../linux/libc.ts'
+import { withShortPath } from '../../linux/long-paths.ts'
 import { type Stat, statAt } from '../../linux/stat.ts'
 import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, native, readable } from '../../model/paths.ts'
@@ -36,11 +37,11 @@ export function loginKindOf(key: Key): LoginFile['kind'] | undefined {
 /** Undefined unless the host's file holds a login. */
 export function readLoginFile(layout: Layout, key: Key): LoginFile | undefined {
   const [kind, path] = [loginKindOf(key), pathOf(layout, key)]
-  const read = (): [Stat, BytePath] | undefined => {
-    const stats = statAt(AT_FDCWD, path)
-    return stats && stats.size <= LARGEST_FILE ? [stats, readFileSync(native(path), 'latin1')] : undefined
+  const read = (short: BytePath): [Stat, BytePath] | undefined => {
+    const stats = statAt(AT_FDCWD, short)
+    return stats && stats.size <= LARGEST_FILE ? [stats, readFileSync(native(short), 'latin1')] : undefined
   }
-  const [stats, text] = (kind && tolerate([...VANISHED, 'EACCES', 'EISDIR'], read)) ?? []
+  const [stats, text] = (kind && tolerate([...VANISHED, 'EACCES', 'EISDIR'], () => withShortPath(path, read))) ?? []
   if (!kind || !stats || text === undefined) return undefined
   // A placeholder is in checkpoints, so it must outlast a step. It tells nothing of the secret.
   const seen: string[] = []

@@ -3,6 +3,7 @@ import { hash } from 'node:crypto'
 import { readdirSync, readFileSync } from 'node:fs'
 import { posix } from 'node:path'
 import { AT_FDCWD } from '../../linux/libc.ts'
+import { withShortPath } from '../../linux/long-paths.ts'
 import { type Stat, statAt } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, below, child, isWithin, native, parentOf } from '../../model/paths.ts'
@@ -51,9 +52,9 @@ export class SecretFinder {
   /** Adds the hard links in the project to the `closed` files, or to files directly in those that are directories. */
   addOtherNames(closed: () => BytePath[]): void {
     for (const path of this.names.size > 0 ? closed() : []) {
-      const inner = tolerate(UNSEEN, () => readdirSync(native(path), 'latin1')) ?? ['']
+      const inner = ifThere(path, (short) => readdirSync(native(short), 'latin1')) ?? ['']
       for (const file of inner.slice(0, MOST_IN_DIRECTORY).map((name) => child(path, name))) {
-        const stats = tolerate(UNSEEN, () => statAt(AT_FDCWD, file))
+        const stats = statOf(file)
         for (const name of (stats && this.names.get(identityOf(stats))) ?? [])
           if (!isWithin(child(this.root, name), path)) this.found.add(name)
       }
@@ -79,7 +80,7 @@ export class SecretFinder {
   }
 
   private read(path: BytePath): Buffer | undefined {
-    return tolerate(UNSEEN, () => readFileSync(native(child(this.root, path))))
+    return bytesOf(child(this.root, path))
   }
 
   private isTracked(path: BytePath): boolean {
@@ -92,15 +93,27 @@ export class SecretFinder {
     if (this.repositories.has(directory)) return this.repositories.get(directory)
     const dotGit = child(directory, '.git')
     let repository: ReturnType<SecretFinder['repositoryOf']>
-    if (tolerate(UNSEEN, () => statAt(AT_FDCWD, child(this.root, dotGit)))) {
+    if (statOf(child(this.root, dotGit))) {
       const pointer = /^gitdir: (.+)/.exec(this.read(dotGit)?.toString('latin1') ?? '')?.[1]?.trim()
       const gitDir = posix.resolve(this.root, directory, pointer ?? '.git')
-      const index = tolerate(UNSEEN, () => readFileSync(native(child(gitDir, 'index'))))
+      const index = bytesOf(child(gitDir, 'index'))
       repository = { top: directory, tracked: (index && parseIndex(index)?.paths) ?? new Map() }
     } else if (directory !== '') repository = this.repositoryOf(parentOf(directory))
     this.repositories.set(directory, repository)
     return repository
   }
+}
+
+function ifThere<T>(path: BytePath, action: (short: BytePath) => T): T | undefined {
+  return tolerate(UNSEEN, () => withShortPath(path, action))
+}
+
+function statOf(path: BytePath): Stat | undefined {
+  return ifThere(path, (short) => statAt(AT_FDCWD, short))
+}
+
+function bytesOf(path: BytePath): Buffer | undefined {
+  return ifThere(path, (short) => readFileSync(native(short)))
 }
 
 /** Inode numbers repeat from one filesystem to the next, so the size and the time count too. */
