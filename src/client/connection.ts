@@ -7,6 +7,7 @@ import { type ErrorJson, errorFromJson, PawlError } from '../model/errors.ts'
 import { JSON_BODY_BYTES } from '../model/limits.ts'
 import { definedOnly } from '../model/programs.ts'
 import { formatBytes } from '../model/units.ts'
+import { JUDGING_ROUTES, VARIABLES_HEADER } from '../protocol/handoff.ts'
 import { connectTo, INSIDE, pawlHome } from '../protocol/home.ts'
 import { ATTACH_PROTOCOL } from '../protocol/live.ts'
 import { RUN_PROTOCOL } from '../protocol/run.ts'
@@ -255,10 +256,15 @@ export class Connection {
     signal?: AbortSignal,
   ): Promise<ClientRequest> {
     const { url } = this
+    const variables = JUDGING_ROUTES.test(path) && this.ambient
     const options: RequestOptions = {
       method,
       path: this.pathOf(path),
-      headers: { ...this.headers, ...headers },
+      headers: {
+        ...this.headers,
+        ...(variables && { [VARIABLES_HEADER]: String(new URLSearchParams(variables)) }),
+        ...headers,
+      },
       signal,
     }
     const socket = await this.dial(path)

@@ -8,19 +8,22 @@ import { canonicalHost, type Endpoint } from '../policy/hosts.ts'
 
 /** A network may answer for these names with a mirror of its own. */
 const USUAL = ['registry.npmjs.org', 'registry.yarnpkg.com', 'pypi.org', 'files.pythonhosted.org']
+const REGISTRIES = [
+  ...USUAL,
+  ...`registry.npmjs.com repo.yarnpkg.com npm.jsr.io index.crates.io static.crates.io crates.io proxy.golang.org
+  sum.golang.org rubygems.org index.rubygems.org repo.maven.apache.org repo1.maven.org plugins.gradle.org
+  services.gradle.org api.nuget.org repo.packagist.org conda.anaconda.org repo.anaconda.com pub.dev repo.hex.pm
+  hackage.haskell.org cran.r-project.org cloud.r-project.org deb.debian.org security.debian.org archive.ubuntu.com
+  security.ubuntu.com dl-cdn.alpinelinux.org`.split(/\s+/),
+]
+const PROJECT_SETTINGS = ['.npmrc', '.yarnrc', '.yarnrc.yml', '.cargo/config.toml', 'uv.toml']
 const VARIABLE =
   /^(npm_config_.*registry|(yarn|corepack)_.*registry.*|(pip|uv)_.*(index|index_url|find_links|proxy)|goproxy)$/i
 const SETTING = /^(?![ \t]*[#;])(?:.*(?:registry|index|proxy|find-links|\[url |^url\b).*|[ \t]+https?:.*)$/gim
 const PORTS: Record<string, number> = { 'http:': 80, 'https:': 443, 'ssh:': 22, 'git:': 9418 }
 
 export function ownEndpoints(env: Env, home: string, gitConfig: string): Endpoint[] {
-  const files = [
-    ...TOOL_SETTINGS.map((name) => join(home, name)),
-    '/etc/pip.conf',
-    '/etc/gitconfig',
-    env.PIP_CONFIG_FILE,
-    env.npm_config_userconfig ?? env.NPM_CONFIG_USERCONFIG,
-  ]
+  const files = settingsFiles(env, home)
   const repository = read(gitConfig)
     .split(/^[ \t]*(?=\[)/m)
     .filter((section) => /^\[(remote|http|url)\b/.test(section))
@@ -30,6 +33,28 @@ export function ownEndpoints(env: Env, home: string, gitConfig: string): Endpoin
     ...Object.entries(env).flatMap(([name, value]) => (VARIABLE.test(name) && value) || []),
   ]
   return [...USUAL.map((host) => ({ host, port: 443 })), ...settings.flatMap(endpointsIn)]
+}
+
+/** The package registries that everybody uses, and those that the settings of the user and of their project name. */
+export function registryEndpoints(env: Env, home: string, project: string): Endpoint[] {
+  const files = [...settingsFiles(env, home), ...PROJECT_SETTINGS.map((name) => join(project, name))]
+  const settings = [
+    ...files.filter((file) => !/git\/?config$/.test(file ?? '')).flatMap((file) => read(file).match(SETTING) ?? []),
+    ...Object.entries(env).flatMap(([name, value]) => (VARIABLE.test(name) ? `${name}=${value}` : [])),
+  ]
+  // A proxy leads to the whole web. Go's leads only to modules.
+  const named = settings.filter((setting) => !/^[^=]*(?<!go)proxy[^=]*=/i.test(setting)).flatMap(endpointsIn)
+  return [...REGISTRIES.flatMap((host) => [80, 443].map((port) => ({ host, port }))), ...named]
+}
+
+function settingsFiles(env: Env, home: string): (string | undefined)[] {
+  return [
+    ...TOOL_SETTINGS.map((name) => join(home, name)),
+    '/etc/pip.conf',
+    '/etc/gitconfig',
+    env.PIP_CONFIG_FILE,
+    env.npm_config_userconfig ?? env.NPM_CONFIG_USERCONFIG,
+  ]
 }
 
 export function endpointsIn(setting: string): Endpoint[] {

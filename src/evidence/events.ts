@@ -44,6 +44,8 @@ export interface CheckResult {
   at: string
   passed: boolean
   external: boolean
+  /** The tests among its inputs that the workspace had changed. */
+  changedTests?: string[] | undefined
   /** A record: what it read, and what was there. */
   inputs: Content
   /** Where it ran, if a fork or a merge brought it. */

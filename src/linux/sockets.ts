@@ -26,8 +26,15 @@ export interface InternetAddress {
   port: number
 }
 
-export function parseAddress(bytes: Buffer): InternetAddress | { path: BytePath } | undefined {
+/** A socket in the abstract namespace has a `name`, and an empty `path`. */
+export interface UnixAddress {
+  path: BytePath
+  name?: string
+}
+
+export function parseAddress(bytes: Buffer): InternetAddress | UnixAddress | undefined {
   const family = bytes.length < 3 ? 0 : bytes.readUInt16LE()
+  if (family === AF_UNIX && bytes[2] === 0) return { path: '', name: bytes.toString('latin1', 3).replace(/\0+$/, '') }
   if (family === AF_UNIX) return { path: bytes.toString('latin1', 2).split('\0')[0] ?? '' }
   if (family === AF_INET && bytes.length >= 8)
     return { family: 4, host: bytes.subarray(4, 8).join('.'), port: bytes.readUInt16BE(2) }
@@ -71,18 +78,36 @@ export function configureLoopback(address: string, mask: string): void {
 
 /** A descriptor of one's own for another process's TCP socket. Undefined if it is anything else. */
 export function takeStreamSocket(process: number, fd: number): number | undefined {
-  const pidfd = syscall(SYSCALL.pidfd_open, process, 0, 0)
-  const taken = pidfd < 0 ? -1 : syscall(SYSCALL.pidfd_getfd, pidfd, fd, 0)
-  if (pidfd >= 0) close(pidfd)
+  const taken = copyDescriptor(process, fd)
   if (taken < 0) return undefined
   if (option(taken, SOL_SOCKET, SO_TYPE) === SOCK_STREAM && localAddress(taken)) return taken
   close(taken)
   return undefined
 }
 
-export function localAddress(fd: number): InternetAddress | undefined {
+/** The address to which a socket of another process is bound. */
+export function boundAddress(process: number, fd: number): InternetAddress | UnixAddress | undefined {
+  const taken = copyDescriptor(process, fd)
+  if (taken < 0) return undefined
+  const address = addressOf(taken)
+  close(taken)
+  return address
+}
+
+function copyDescriptor(process: number, fd: number): number {
+  const pidfd = syscall(SYSCALL.pidfd_open, process, 0, 0)
+  const taken = pidfd < 0 ? -1 : syscall(SYSCALL.pidfd_getfd, pidfd, fd, 0)
+  if (pidfd >= 0) close(pidfd)
+  return taken
+}
+
+function addressOf(fd: number): InternetAddress | UnixAddress | undefined {
   const bytes = Buffer.alloc(SOCKADDR_BYTES)
-  const address = getsockname(fd, bytes, int(bytes.length)) === 0 ? parseAddress(bytes) : undefined
+  return getsockname(fd, bytes, int(bytes.length)) === 0 ? parseAddress(bytes) : undefined
+}
+
+export function localAddress(fd: number): InternetAddress | undefined {
+  const address = addressOf(fd)
   return address && 'port' in address ? address : undefined
 }
 

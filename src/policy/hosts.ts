@@ -13,7 +13,7 @@ export interface Endpoint {
 export type AddressClass = 'loopback' | 'private' | 'link-local' | 'public'
 
 export const LOCALHOST = 'localhost'
-const WEB_PORTS = [80, 443]
+export const WEB_PORTS = [80, 443]
 const STRICTNESS: Verdict[] = ['allow', 'ask', 'deny']
 const RANGES: [AddressClass, string][] = [
   ['loopback', '127.0.0.0/8 0.0.0.0/8 ::/127'],

@@ -3,15 +3,24 @@ import type { BytePath } from '../model/paths.ts'
 import type { EffectOp, Outcome } from './api.ts'
 
 /** Stored tables refer to positions in these, so they only grow at the end. */
-const OPS: TracedOp[] = ['read', 'list', 'write', 'create', 'delete', 'rename', 'attr', 'exec', 'connect', 'look']
+const EFFECT_OPS: EffectOp[] = ['read', 'list', 'write', 'create', 'delete', 'rename', 'attr', 'exec', 'connect']
+const OPS: TracedOp[] = [...EFFECT_OPS, 'look', 'request', 'outdated']
 const OUTCOMES: Outcome[] = ['ok', 'missing', 'denied']
 const ROW = 4
 
-/** `look` is a path that a check asked about. It is among that check's inputs, and is no effect. */
-export type TracedOp = EffectOp | 'look'
+/**
+ * Beside the effects, a table has rows for pawl's own use, which are not shown:
+ * - `look`: a check asked about a path, as with `stat`.
+ * - `request`: it connected to a server that another step runs in the workspace. `serverSubject` gives the subject.
+ * - `outdated`: another step wrote this file after the last time that the table's step read it.
+ */
+export type TracedOp = EffectOp | 'look' | 'request' | 'outdated'
 
-/** The look that stands for a check's use of a server which another step runs. */
-export const OTHERS_SERVER = '/run/pawl/server'
+/** The process that listens on a socket. Both numbers are 0 if it is not known. */
+export interface Server {
+  tag: number
+  pid: number
+}
 
 export interface Program {
   pid: number
@@ -42,8 +51,8 @@ export function rowsOf({ programs, subjects, rows }: EffectTable, only?: Outcome
     if (only && outcome !== only) continue
     const program = programs[rows[at] ?? -1]
     const [path, to] = subjects[rows[at + 1] ?? -1]?.split('\0') ?? []
-    const op = OPS[rows[at + 2] ?? -1]
-    if (program && path !== undefined && op && op !== 'look' && outcome)
+    const op = EFFECT_OPS[rows[at + 2] ?? -1]
+    if (program && path !== undefined && op && outcome)
       found.push({ op, path, to, pid: program.pid, exe: program.exe, parent: program.parent, outcome })
   }
   return found
@@ -59,6 +68,32 @@ export function subjectsOf({ subjects, rows }: EffectTable, op: TracedOp, outcom
   return found
 }
 
+export function serverSubject({ tag, pid }: Server): string {
+  return `${tag} ${pid}`
+}
+
+export function serversIn(table: EffectTable): Server[] {
+  return subjectsOf(table, 'request').map((subject) => {
+    const [tag = 0, pid = 0] = subject.split(' ').map(Number)
+    return { tag, pid }
+  })
+}
+
+/** Whether it connected to a host, or to a server of another step. */
+export function hasConnected(table: EffectTable, outcome?: Outcome): boolean {
+  return subjectsOf(table, 'connect', outcome).length + serversIn(table).length > 0
+}
+
+/** The table with only the rows that pass a test. */
+export function withRows(table: EffectTable, keeps: (program: Program, op: TracedOp) => boolean): EffectTable {
+  const rows = table.rows.filter((_, at) => {
+    const start = at - (at % ROW)
+    const [program, op] = [table.programs[table.rows[start] ?? -1], OPS[table.rows[start + 2] ?? -1]]
+    return program && op && keeps(program, op)
+  })
+  return { ...table, rows }
+}
+
 export function withPaths(table: EffectTable, change: (path: BytePath) => BytePath): EffectTable {
   return { ...table, subjects: table.subjects.map((subject) => subject.split('\0').map(change).join('\0')) }
 }
@@ -72,6 +107,10 @@ export class EffectWriter {
 
   get size(): number {
     return this.table.rows.length / ROW
+  }
+
+  mentions(subject: BytePath): boolean {
+    return this.subjects.has(subject)
   }
 
   add(program: Program, op: TracedOp, subject: BytePath, outcome: Outcome): void {

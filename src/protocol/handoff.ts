@@ -1,6 +1,11 @@
 // The JSON of checks, tasks, the ledger, memory and the briefing.
 import type { TaskState } from '../model/progress.ts'
 
+/** A local client says in this header which variables it has, as a query string. */
+export const VARIABLES_HEADER = 'pawl-variables'
+/** The routes that judge checks, and so need that header. */
+export const JUDGING_ROUTES = /\/(checks|tasks|claims|briefing|standing|report|apply|commit|sql)([/?]|$)/
+
 export type CheckStatus = 'fresh' | 'stale' | 'failed'
 
 export interface CheckInfo {
@@ -15,8 +20,10 @@ export interface CheckInfo {
   status: CheckStatus
   /** It connected to something, so files cannot vouch for it. */
   external: boolean
-  /** The inputs that differ now. */
+  /** The inputs that differ now: paths, and variables as `$NAME`. */
   changed: string[]
+  /** The files that it read, that look like tests, and that were changed in the workspace. */
+  changedTests?: string[] | undefined
 }
 
 export interface TaskInfo {
@@ -28,15 +35,20 @@ export interface TaskInfo {
   expiresAt?: string | undefined
   /** The fork that claimed and finished it, and has not been merged. */
   finishedIn?: string | undefined
+  /** The one that it is judged by. */
   check?: string | undefined
+  /** What a command put in the place of the check that a person gave. Empty if it removed that. */
+  ignoredCheck?: string | undefined
   after: string[]
   /** Those of `after` that hold it up. */
   waitsFor: string[]
-  /** It is done, and has no check. */
+  /** It is done, and has no check, or only one that an agent added to a person's task. */
   unverified?: true | undefined
   /** For a stale one, the inputs of its check that differ, and whether that has failed on these very files. */
   changed?: string[] | undefined
   failing?: true | undefined
+  /** For one that is done, as for its check. */
+  changedTests?: string[] | undefined
 }
 
 export interface NewTask {
@@ -55,7 +67,7 @@ export type Settlement = (typeof SETTLEMENTS)[number]
 
 export interface LedgerEntry {
   key: string
-  /** `unsettled`: it was cut off, and may or may not have happened. `failed`: it may run again. */
+  /** `unsettled`: it was cut off, or failed after it reached a server, and may or may not have happened. `failed`: it may run again. */
   status: 'running' | 'done' | 'failed' | 'unsettled'
   startedAt: string
   command?: string[] | undefined

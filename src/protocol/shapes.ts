@@ -176,11 +176,14 @@ export const event = named('Event', {
 export const check = named('Check', {
   ...{ name: text, command: texts, cwd: text, step: maybeInt, workspace: maybeText },
   ...{ status: z.enum(['fresh', 'stale', 'failed']), external: bool, changed: texts },
+  changedTests: texts.optional(),
 })
 export const task = named('Task', {
   ...{ id: text, title: maybeText, status: z.enum(['pending', 'in_progress', 'done', 'stale', 'failed', 'cancelled']) },
   ...{ owner: maybeText, expiresAt: maybeText, finishedIn: maybeText, check: maybeText, after: texts, waitsFor: texts },
   ...{ unverified: maybeTrue, changed: texts.optional(), failing: maybeTrue },
+  ignoredCheck: maybeText,
+  changedTests: texts.optional(),
 })
 export const ledgerEntry = named('LedgerEntry', {
   ...{ key: text, status: z.enum(['running', 'done', 'failed', 'unsettled']), startedAt: text },

@@ -21,7 +21,10 @@ interface Peer {
 }
 
 export class Tunnels {
-  private readonly ends = new Map<number, { stream: Duplex; unacknowledged: (() => void)[] }>()
+  private readonly ends = new Map<
+    number,
+    { stream: Duplex; unacknowledged: (() => void)[]; onData: (() => void) | undefined }
+  >()
   /** Frames of data, in both directions. */
   carried = 0
   private peer: Peer | undefined
@@ -38,6 +41,7 @@ export class Tunnels {
       noteSpent(pieces)
       this.carried++
       if (pieces.length === 0) end?.stream.push(null)
+      else end?.onData?.()
       if (!end || pieces.reduce((_, piece) => end.stream.push(piece), true)) return undefined
       return new Promise((acknowledge) => end.unacknowledged.push(acknowledge))
     },
@@ -61,8 +65,8 @@ export class Tunnels {
     return this.lastId
   }
 
-  /** Both sides open the same id, the one that chose it first. */
-  open(id: number, onWrite?: () => void): Duplex {
+  /** Both sides open the same id, the one that chose it first. `onData` is called when the other side has sent some. */
+  open(id: number, onWrite?: () => void, onData?: () => void): Duplex {
     const { peer } = this
     const unacknowledged: (() => void)[] = []
     const acknowledge = (): void => {
@@ -100,7 +104,7 @@ export class Tunnels {
       },
     })
     if (this.ends.has(id)) throw new PawlError('invalid', `tunnel ${id} is open already`)
-    this.ends.set(id, { stream, unacknowledged })
+    this.ends.set(id, { stream, unacknowledged, onData })
     return stream.on('error', () => undefined)
   }
 }

@@ -15,7 +15,7 @@ import { readIndex, sameIndex } from '../tree/git/staging.ts'
 import { type Layout, pathOf } from '../tree/layout.ts'
 import { takeChanges } from '../tree/partial.ts'
 import { directory, type Key, Tree, treeOf } from '../tree/tree.ts'
-import { gitIn, linesOf } from './git.ts'
+import { type Git, gitIn, linesOf } from './git.ts'
 
 /** As in Git: fewer objects than this are stored loose. */
 const UNPACK_LIMIT = 100
@@ -80,19 +80,8 @@ export async function transferObjects(
 ): Promise<void> {
   const ids = [...new Set([...wanted.required, ...wanted.optional])].filter((id) => /[1-9a-f]/.test(id))
   if (ids.length === 0) return
-  const scratch = store.path('tmp', randomUUID())
-  mkdirSync(native(scratch))
-  try {
-    await materialize(store, scratch, creation('objects', directory(objectsBeyond(host, source))))
-    await materialize(store, scratch, creation('shallow', source.at('shallow')))
-    const location = { GIT_DIR: toText(gitDir), GIT_WORK_TREE: toText(scratch), GIT_NO_LAZY_FETCH: '1' }
-    const receiver = gitIn(toText(scratch), process.env, location)
-    const both = gitIn(toText(scratch), process.env, {
-      ...location,
-      GIT_OBJECT_DIRECTORY: toText(child(scratch, 'objects')),
-      GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(toText(child(gitDir, 'objects'))),
-      ...(source.at('shallow')?.type === 'file' && { GIT_SHALLOW_FILE: toText(child(scratch, 'shallow')) }),
-    })
+  await withObjectsOf(store, gitDir, host, source, async (both, scratch) => {
+    const receiver = gitIn(toText(scratch), process.env, locationOf(gitDir, scratch))
     const present = new Set(
       linesOf(await both(['cat-file', '--batch-check=%(objectname)'], { input: `${ids.join('\n')}\n` })),
     )
@@ -115,9 +104,36 @@ export async function transferObjects(
     await withFile(openSync(pack, 'r'), (stdin) =>
       receiver(['-c', 'core.fsync=objects,derived-metadata', ...unpack], { stdin }),
     )
+  })
+}
+
+/** Gives `use` a Git that has the refs of the repository at `gitDir`, and the objects of `source` beside its own. */
+export async function withObjectsOf<T>(
+  store: Store,
+  gitDir: BytePath,
+  host: Tree,
+  source: Tree,
+  use: (git: Git, scratch: BytePath) => Promise<T>,
+): Promise<T> {
+  const scratch = store.path('tmp', randomUUID())
+  mkdirSync(native(scratch))
+  try {
+    await materialize(store, scratch, creation('objects', directory(objectsBeyond(host, source))))
+    await materialize(store, scratch, creation('shallow', source.at('shallow')))
+    const git = gitIn(toText(scratch), process.env, {
+      ...locationOf(gitDir, scratch),
+      GIT_OBJECT_DIRECTORY: toText(child(scratch, 'objects')),
+      GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(toText(child(gitDir, 'objects'))),
+      ...(source.at('shallow')?.type === 'file' && { GIT_SHALLOW_FILE: toText(child(scratch, 'shallow')) }),
+    })
+    return await use(git, scratch)
   } finally {
     await removeTree(scratch)
   }
+}
+
+function locationOf(gitDir: BytePath, workTree: BytePath): NodeJS.ProcessEnv {
+  return { GIT_DIR: toText(gitDir), GIT_WORK_TREE: toText(workTree), GIT_NO_LAZY_FETCH: '1' }
 }
 
 /** The object files that the Git directory `source` has and `host` lacks. */

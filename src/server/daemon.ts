@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, openSync, readdirSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { removeTree } from '../linux/directories.ts'
 import { tryLock } from '../linux/files.ts'
+import { JSON_BODY_BYTES } from '../model/limits.ts'
 import { native } from '../model/paths.ts'
 import { HOUR_MS } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
@@ -60,8 +61,8 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     entrances.set(stream, { inside, step, service })
     server.emit('connection', stream)
   }
-  const registry: Registry = new Registry(store, serveAgent, async (workspace) =>
-    standingOf(registry, workspace, await previews.list(workspace)),
+  const registry: Registry = new Registry(store, serveAgent, async (workspace, caller, start) =>
+    standingOf(registry, workspace, { caller, start, previews: await previews.list(workspace) }),
   )
   const tokens = new Tokens(store.catalog)
   const desk = openDesk(registry)
@@ -77,9 +78,11 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     isStopping: () => daemon.isStopping,
     afterWork: () => daemon.afterWork(),
     expiryChanged: watchExpiry(registry, () => daemon.afterWork()),
-    admit: (connection) => void server.emit('connection', connection),
+    admit: (connection) => void served.emit('connection', connection),
   }
-  const server = apiServer(ROUTES, { registry, tokens, triggers, previews, desk, launch, daemon: control })
+  const parts = { registry, tokens, triggers, previews, desk, launch, daemon: control }
+  // A local client's header can hold all its variables. Strangers on TCP get Node's usual limit.
+  const [server, served] = [apiServer(ROUTES, parts, JSON_BODY_BYTES), apiServer(ROUTES, parts)]
   await previews.start()
   const socket = daemonSocket(home)
   rmSync(socket, { force: true })

@@ -6,10 +6,12 @@ import { PawlError } from '../model/errors.ts'
 import type { Env } from '../model/programs.ts'
 import { isAtLeast, type Role } from '../model/roles.ts'
 import type { EngineName } from '../protocol/api.ts'
+import { VARIABLES_HEADER } from '../protocol/handoff.ts'
 import { TOKEN_PROTOCOL, type TokenInfo } from '../protocol/live.ts'
 import type { About } from '../workspace/happenings.ts'
 import { fetchedBy } from '../workspace/memory/fetches.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { parse, variables } from './parse.ts'
 import type { Tokens } from './tokens.ts'
 
 /** How a connection came, unless through the daemon's own socket, which only its user can open. */
@@ -48,7 +50,8 @@ export function identify(request: IncomingMessage, tokens: Tokens): Identity {
 
 function identityOf(request: IncomingMessage, tokens: Tokens, trigger: string): Identity {
   const entrance = entrances.get(request.socket)
-  if (!entrance) return { actor: ownName(), trigger, role: 'admin', scope: null, marks: [] }
+  if (!entrance)
+    return { actor: ownName(), trigger, role: 'admin', scope: null, marks: [], variables: variablesOf(request) }
   if ('inside' in entrance) {
     const { id, settings, machine, log } = entrance.inside
     const { step, service } = entrance
@@ -57,7 +60,7 @@ function identityOf(request: IncomingMessage, tokens: Tokens, trigger: string): 
       throw new PawlError('forbidden', "this address is for an agent's hooks")
     const { session, unattended } = log.started(step) ?? {}
     const marks = [`workspace ${id}`, ...(settings.owners ?? [])]
-    const host = machine?.origins.get(step)?.env ?? {}
+    const { env: host = {}, starter } = machine?.origins.get(step) ?? {}
     return {
       actor: 'agent',
       trigger,
@@ -68,6 +71,8 @@ function identityOf(request: IncomingMessage, tokens: Tokens, trigger: string): 
       inside: { workspace: id, step },
       ...{ session, unattended, fetched: fetchedBy(entrance.inside, step) },
       host,
+      starter,
+      variables: variablesOf(request),
     }
   }
   const given = presentedToken(request)
@@ -132,6 +137,11 @@ export function forbidden({ inside, role, isScoped }: Identity, needed?: Role | 
     ? `this needs ${lacks}, and the token is ${role}${isScoped ? ', tied to workspaces' : ''}`
     : 'the token does not reach that workspace'
   return new PawlError('forbidden', message, { hint: 'ask whoever gave you the token' })
+}
+
+function variablesOf({ headers }: IncomingMessage): Record<string, string> | undefined {
+  const header = headers[VARIABLES_HEADER]
+  return header ? parse(variables, Object.fromEntries(new URLSearchParams(String(header)))) : undefined
 }
 
 function presentedToken({ headers }: IncomingMessage): string | undefined {

@@ -16,7 +16,7 @@ import { workspaceById } from './scope.ts'
 
 const NOBODY: Identity = { actor: 'nobody', trigger: 'api', role: 'viewer', isScoped: true, scope: [], marks: [] }
 
-export function apiServer(routes: Route[], parts: Parts): Server {
+export function apiServer(routes: Route[], parts: Parts, maxHeaderSize?: number): Server {
   const router = new TrieRouter<Route>()
   for (const route of routes) {
     const [method = '', path] = route.at.split(' ')
@@ -42,7 +42,7 @@ export function apiServer(routes: Route[], parts: Parts): Server {
       refuse(request, response, failure)
     }
   }
-  const server = createServer({ requestTimeout: 0 }, answer)
+  const server = createServer({ requestTimeout: 0, maxHeaderSize }, answer)
   // Clients close their own connections. Closing one for them would race with their next request.
   server.keepAliveTimeout = 0
   return server.on('upgrade', (request: IncomingMessage, socket: Socket, early: Buffer) => {

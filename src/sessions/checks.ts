@@ -5,18 +5,23 @@ import { checkName } from '../model/names.ts'
 import { readable, toBytes, toText } from '../model/paths.ts'
 import type { Task } from '../model/progress.ts'
 import { abridge } from '../model/units.ts'
+import type { Notice } from '../protocol/api.ts'
 import type { CheckInfo } from '../protocol/handoff.ts'
 import type { RunRequest } from '../protocol/run.ts'
 import { checkFailed } from '../state/shell.ts'
 import { shownPath } from '../tree/layout.ts'
 import { AgentView } from '../workspace/agent-directory.ts'
-import { type Check, declaredCheck, isSameCheck, judgeCheck, keepResult } from '../workspace/checks/results.ts'
+import { type Conditions, checkSeen } from '../workspace/approvals.ts'
+import { requestForCheck, variablesOfCheck } from '../workspace/checks/environment.ts'
+import type { Verb } from '../workspace/checks/required.ts'
+import { type Check, CheckJudge, declaredCheck, isSameCheck, keepResult } from '../workspace/checks/results.ts'
 import { stepOutput } from '../workspace/inspect.ts'
 import type { Client } from '../workspace/machine.ts'
 import { startCommand } from '../workspace/provision.ts'
 import { DETACHED, type Escort, type Job, type StartedRun } from '../workspace/run.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
 import { tasksIfReadable } from './progress.ts'
+import { withGivenChecks } from './task-checks.ts'
 
 /** What a caller brings for the checks that a verb runs. */
 export type Setting = Pick<RunRequest, 'env' | 'umask'>
@@ -27,11 +32,38 @@ export function checkFor(workspace: Workspace, name: string, line: string): Chec
 }
 
 export function checkOfTask(workspace: Workspace, { id, check = '' }: Pick<Task, 'id' | 'check'>): Check {
-  return checkFor(workspace, `task:${id}`, check)
+  return { ...checkFor(workspace, `task:${id}`, check), isDeclared: true }
 }
 
-export function listChecks(view: AgentView): CheckInfo[] {
-  return knownChecks(view).map((check) => judgeCheck(view.workspace, check, view.host))
+export function listChecks(view: AgentView, caller: Caller): CheckInfo[] {
+  const judge = new CheckJudge(view, caller)
+  return knownChecks(view).map((check) => judge.judge(check))
+}
+
+/** Files cannot vouch for an external check, so one that is required runs again before the verb. Call in no turn. */
+export async function afterExternalChecks<T extends { notices: Notice[] }>(
+  workspace: Workspace,
+  caller: Caller,
+  verb: Verb,
+  { require = [], state, dryRun }: Conditions & { dryRun?: boolean | undefined },
+  deliver: () => Promise<T>,
+): Promise<T> {
+  const isDue = (check: Check): boolean => {
+    const result = workspace.log.checks().get(check.name)
+    return require.includes(check.name) && result?.external === true && !result.imported && isSameCheck(result, check)
+  }
+  const findDue = async (): Promise<Check[]> => {
+    const view = await AgentView.of(workspace)
+    checkSeen(workspace, verb, state)
+    return knownChecks(view).filter(isDue)
+  }
+  const due = require.length > 0 ? await workspace.inTurn(findDue) : []
+  for (const check of dryRun ? [] : due) await passCheck(workspace, caller, check, verb, { env: caller.variables })
+  const result = await workspace.inTurn(deliver)
+  const notices = due.map(({ name }) => ({
+    message: `the check ${name} is external, so it ${dryRun ? 'would run again first' : 'ran again, and passed'}`,
+  }))
+  return { ...result, notices: [...notices, ...result.notices] }
 }
 
 /** With no command it is the check that the name has. */
@@ -90,19 +122,19 @@ function startCheck(
   job: Job,
   client?: Client,
 ): Promise<StartedRun> {
+  const isDeclared = check.isDeclared === true
+  const { env, pass } = requestForCheck(caller, job, isDeclared)
+  let variables: Record<string, string> = {}
   const escort: Escort = {
     marks: { check: check.name },
-    async conclude({ step, exitCode, cutOff }, _, before) {
-      keepResult(workspace, check, step, exitCode === 0 && !cutOff, before)
-      return []
+    started() {
+      variables = variablesOfCheck(workspace, caller, job, isDeclared)
     },
+    conclude: async ({ step, exitCode, cutOff }, _, before) =>
+      keepResult(workspace, check, { step, passed: exitCode === 0 && !cutOff, before, env: variables }),
   }
-  return startCommand(
-    workspace,
-    caller,
-    { ...job, command: check.command, cwd: check.cwd, probed: true, escort },
-    client,
-  )
+  const checking = { ...job, command: check.command, cwd: check.cwd, env, pass, probed: true, escort }
+  return startCommand(workspace, caller, checking, client)
 }
 
 function knownChecks(view: AgentView): Check[] {
@@ -114,7 +146,7 @@ function knownChecks(view: AgentView): Check[] {
     name.includes(':') ? [] : { name, command, cwd },
   )
   const declared = workspace.policy.checks.flatMap(({ name }) => declaredCheck(workspace, name) ?? [])
-  const ofTasks = tasksIfReadable(view)
+  const ofTasks = withGivenChecks(view, tasksIfReadable(view))
     .filter(
       ({ id, check, status }) => check && status !== 'cancelled' && (status === 'done' || results.has(`task:${id}`)),
     )

@@ -1,8 +1,10 @@
 // A command that is a side effect: its outcome and its output go into the ledger.
+import { effectTables } from '../evidence/steps.ts'
 import { MiB, shellWord } from '../model/units.ts'
 import type { Step } from '../protocol/api.ts'
+import { hasConnected } from '../protocol/effects.ts'
 import type { Stream } from '../protocol/run.ts'
-import { isCutOffStatus, type Outcome } from '../state/once.ts'
+import { isCutOffStatus } from '../state/once.ts'
 import type { Client, Running } from '../workspace/machine.ts'
 import { startCommand } from '../workspace/provision.ts'
 import type { Escort, Job, StartedRun } from '../workspace/run.ts'
@@ -39,10 +41,15 @@ export async function startEffect(
         const bytes = Buffer.concat(parts)
         return workspace.redactor.bytes(bytes, room < 0 ? [bytes.length] : []).toString('base64')
       })
-      const status = statusOf(step, run)
+      const mayHaveSent = effectTables(workspace.store, workspace.log.family(step.step, new Map())).some((table) =>
+        hasConnected(table, 'ok'),
+      )
+      const status =
+        step.exitCode === 0 && !step.cutOff ? 'done' : wasCutOff(step, run) || mayHaveSent ? 'unsettled' : 'failed'
       ledger.report(workspace, key, attempt, status, { output: { stdout, stderr, cut: room < 0 } })
       const hint = `find out whether it happened, and then \`pawl once${workspace.flag} ${shellWord(key)} --settle done\` or \`retry\``
-      return status === 'unsettled' ? [{ message: `the effect ${key} was cut off, and stays unsettled`, hint }] : []
+      const why = wasCutOff(step, run) ? 'was cut off' : 'failed after it had reached a server'
+      return status === 'unsettled' ? [{ message: `the effect ${key} ${why}, and stays unsettled`, hint }] : []
     },
   }
   const leave = ledger.attend(attempt)
@@ -62,7 +69,6 @@ export async function startEffect(
   }
 }
 
-function statusOf({ exitCode, cutOff }: Step, { wasSignalled }: Running): Outcome['status'] {
-  if (exitCode === 0 && !cutOff) return 'done'
-  return cutOff || wasSignalled || isCutOffStatus(exitCode) ? 'unsettled' : 'failed'
+function wasCutOff({ exitCode, cutOff }: Step, { wasSignalled }: Running): boolean {
+  return Boolean(cutOff || wasSignalled) || isCutOffStatus(exitCode)
 }

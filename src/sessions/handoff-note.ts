@@ -10,6 +10,7 @@ import type { Notice, Step } from '../protocol/api.ts'
 import { formatNote } from '../state/stamp.ts'
 import { pathOf } from '../tree/layout.ts'
 import { AgentView, type Rewriting, rewrite } from '../workspace/agent-directory.ts'
+import type { Starter } from '../workspace/machine.ts'
 import { fetchedBy } from '../workspace/memory/fetches.ts'
 import { awaitingReview } from '../workspace/memory/verdicts.ts'
 import { ruleFor } from '../workspace/rules/gates.ts'
@@ -33,8 +34,13 @@ export function keepsState(view: AgentView): boolean {
   return isBare || view.files('').some(({ path }) => !isAt(path, AGENT_FILES.claudeMemory))
 }
 
-/** Call in the workspace's turn. Doing it twice does no harm. */
-export async function writeHandoff(desk: Desk, workspace: Workspace, session: Session): Promise<Notice[]> {
+/** Checks are judged by the variables of `starter`. Call in the workspace's turn. Doing it twice does no harm. */
+export async function writeHandoff(
+  desk: Desk,
+  workspace: Workspace,
+  session: Session,
+  starter: Starter | undefined,
+): Promise<Notice[]> {
   const reader = new StepReader(workspace)
   const run = reader.step(session.step)
   const directory = pathOf(workspace.layout, new AgentView(workspace).key(''))
@@ -55,7 +61,9 @@ export async function writeHandoff(desk: Desk, workspace: Workspace, session: Se
         .slice(0, LINES_IN_SECTION)
         .map((words) => `${run.startedAt.slice(0, 19)}Z ${session.id} denied: ${words}`),
     ].map((line) => workspace.redactor.text(line))
-    const files: Rewriting['files'] = [[view.key(path), noteOn(desk, view, session, [run, ...steps.slice(1)], errors)]]
+    const files: Rewriting['files'] = [
+      [view.key(path), noteOn(desk, view, { ...PAWL, starter }, session, [run, ...steps.slice(1)], errors)],
+    ]
     // A log that is not UTF-8 is left as it is.
     const bytes = view.bytes(AGENT_FILES.errors)
     const log = bytes && tryDecodeText(bytes)
@@ -77,6 +85,7 @@ export async function writeHandoff(desk: Desk, workspace: Workspace, session: Se
 function noteOn(
   desk: Desk,
   view: AgentView,
+  caller: Caller,
   { id }: Session,
   [run, ...steps]: [Step, ...Step[]],
   errors: string[],
@@ -100,7 +109,7 @@ function noteOn(
   const effects = desk.ledger
     .list(workspace)
     .filter((entry) => entry.startedAt >= run.startedAt && entry.workspace === workspace.name)
-  const checks = listChecks(view).map((check) => {
+  const checks = listChecks(view, caller).map((check) => {
     const result = check.step === undefined ? undefined : workspace.log.checks().get(check.name)
     return { ...check, command: result?.redacted ?? workspace.redactor.words(check.command) }
   })
@@ -118,7 +127,7 @@ function noteOn(
         undone ? `step ${step}: ${oneLine(command.join(' '), 120)}` : [],
       ),
     ),
-    ...section('Tasks at its end', tasksIfReadable(view).length > 0 ? tasksIn(desk, view).map(taskLine) : []),
+    ...section('Tasks at its end', tasksIfReadable(view).length > 0 ? tasksIn(desk, view, caller).map(taskLine) : []),
     ...section('Checks at its end', checks.map(checkLine)),
     ...section(
       'Side effects',
@@ -126,8 +135,9 @@ function noteOn(
     ),
     ...section('Errors', errors),
   ]
+  const isVerified = checks.length > 0 && checks.every(({ status }) => status === 'fresh')
   return formatNote({
-    stamp: { status: 'verified', source: 'agent', session: id, version: '1' },
+    stamp: { status: isVerified ? 'verified' : 'draft', source: 'agent', session: id, version: '1' },
     other: [],
     body: workspace.redactor.text(`${body.join('\n')}\n`),
   })

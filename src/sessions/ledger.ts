@@ -1,4 +1,4 @@
-// The side effects of a workspace and its forks. An entry is stored as unsettled before its effect starts.
+// The side effects of a project, whichever workspace they came from. An entry is stored as unsettled before its effect starts.
 
 import { randomUUID } from 'node:crypto'
 import { setTimeout } from 'node:timers/promises'
@@ -8,6 +8,7 @@ import type { LedgerEntry, Settlement, Turn } from '../protocol/handoff.ts'
 import * as shapes from '../protocol/shapes.ts'
 import { vet } from '../record/bundle/manifest.ts'
 import { checkSettleable, type Outcome } from '../state/once.ts'
+import { rootOf } from '../workspace/memory/provenance.ts'
 import type { Registry } from '../workspace/registry.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 
@@ -16,25 +17,30 @@ const POLL_MS = 50
 interface Entry extends LedgerEntry {
   attempt: string
   workspaceId: number
+  /** The workspace from which that one's line of forks began. */
+  family: number
   /** Its command's step has been looked at, and says no more than `status`. */
   isConcluded?: true | undefined
 }
 
 type Result = Pick<Turn, 'value' | 'output'>
+type Sharer = Parameters<typeof rootOf>[0]
 type Row = { key: string; status: Outcome['status']; body: string }
 
 export class Ledger {
   private readonly registry: Registry
   /** The attempts whose program is still connected, or whose command this daemon is waiting for. */
   private readonly attended = new Map<string, number>()
+  /** When each of those was granted, by `performance.now`. */
+  private readonly grantedAt = new Map<string, number>()
 
   constructor(registry: Registry) {
     this.registry = registry
   }
 
   list(workspace: Workspace, only?: 'unfinished'): LedgerEntry[] {
-    const sql = `SELECT key, status, body FROM ledger WHERE family = ? ${only ? "AND status = 'unsettled'" : ''} ORDER BY rowid`
-    return this.registry.store.catalog.all<Row>(sql, workspace.family).map((row) => {
+    const sql = `SELECT key, status, body FROM ledger WHERE root = ? ${only ? "AND status = 'unsettled'" : ''} ORDER BY rowid`
+    return this.registry.store.catalog.all<Row>(sql, rootOf(workspace)).map((row) => {
       const { key, status, startedAt, command, workspace: name, step, settledBy } = this.resolve(workspace, row)
       return { key, status, startedAt, command, workspace: name, step, settledBy }
     })
@@ -44,7 +50,7 @@ export class Ledger {
   async take(workspace: Workspace, key: string, gone: AbortSignal, earlier?: Turn): Promise<Turn> {
     while (!gone.aborted && this.find(workspace, key)?.status === 'running') await setTimeout(POLL_MS)
     if (gone.aborted) throw new PawlError('aborted', 'the client left')
-    const fresh = { key, startedAt: new Date().toISOString(), workspace: workspace.name, workspaceId: workspace.id }
+    const fresh = { key, startedAt: new Date().toISOString(), ...placeOf(workspace) }
     if (earlier && earlier.status !== 'granted' && !this.find(workspace, key))
       this.keep(workspace, { ...fresh, status: earlier.status, attempt: earlier.attempt }, { value: earlier.value })
     const known = this.find(workspace, key)
@@ -53,6 +59,7 @@ export class Ledger {
     const attempt = randomUUID()
     this.keep(workspace, { ...fresh, status: 'unsettled', attempt })
     gone.addEventListener('abort', this.attend(attempt))
+    this.grantedAt.set(attempt, performance.now())
     return { status: 'granted', attempt }
   }
 
@@ -61,10 +68,16 @@ export class Ledger {
     const add = (amount: number): void => {
       const count = (this.attended.get(attempt) ?? 0) + amount
       if (count > 0) this.attended.set(attempt, count)
-      else this.attended.delete(attempt)
+      else for (const known of [this.attended, this.grantedAt]) known.delete(attempt)
     }
     add(1)
     return () => add(-1)
+  }
+
+  /** Whether data that was last sent at `sentAt` may be the attempt's. Of one that an earlier daemon granted, nothing is known. */
+  mayHaveSent(attempt: string, sentAt: number | undefined): boolean {
+    const grantedAt = this.grantedAt.get(attempt)
+    return grantedAt === undefined || (sentAt !== undefined && sentAt > grantedAt)
   }
 
   /** Ties a turn to the one command that uses it. */
@@ -72,7 +85,7 @@ export class Ledger {
     const entry = this.find(workspace, key)
     if (entry?.attempt !== attempt || entry.status !== 'running' || entry.step !== undefined)
       throw new PawlError('conflict', `it is not this command's turn to run the effect ${key}`)
-    this.keep(workspace, { ...entry, ...started, workspace: workspace.name, workspaceId: workspace.id })
+    this.keep(workspace, { ...entry, ...started, ...placeOf(workspace) })
   }
 
   /** A late report of success is taken even over a settlement, since it knows better. */
@@ -95,34 +108,36 @@ export class Ledger {
       this.keep(workspace, { ...entry, status: as === 'done' ? 'done' : 'failed', settledBy: by, isConcluded: true })
   }
 
-  /** For an export. An effect that runs is unsettled there. */
+  /** For an export. An effect that runs is unsettled there, and what other workspaces printed stays behind. */
   pack(workspace: Workspace): string {
-    return JSON.stringify(
-      this.list(workspace).map((entry) => ({ ...entry, result: this.resultOf(workspace, entry.key) })),
-    )
+    const resultOf = (key: string): Result =>
+      this.find(workspace, key)?.family === workspace.family ? this.resultOf(workspace, key) : {}
+    return JSON.stringify(this.list(workspace).map((entry) => ({ ...entry, result: resultOf(entry.key) })))
   }
 
-  /** Gives the way to store them for a workspace that is imported. */
-  unpack(json: Buffer): (workspace: number) => void {
+  /** Gives the way to store them for a workspace that is imported. They never make an effect free to run again. */
+  unpack(json: Buffer): (sharer: Sharer) => void {
     const result = shapes.turn.pick({ value: true, output: true })
     const entries = vet(z.array(shapes.ledgerEntry.extend({ result })), json, 'its ledger')
-    return (id) => {
+    return (sharer) => {
+      const { family } = sharer
       for (const { result: kept, ...entry } of entries)
-        this.keep({ family: id }, { ...entry, attempt: randomUUID(), workspaceId: id, isConcluded: true }, kept)
+        if ((this.find(sharer, entry.key)?.status ?? 'failed') === 'failed')
+          this.keep(sharer, { ...entry, attempt: randomUUID(), workspaceId: family, family, isConcluded: true }, kept)
     }
   }
 
-  private find(workspace: Workspace, key: string): Entry | undefined {
+  private find(workspace: Sharer, key: string): Entry | undefined {
     const row = this.registry.store.catalog.get<Row>(
-      'SELECT key, status, body FROM ledger WHERE family = ? AND key = ?',
-      workspace.family,
+      'SELECT key, status, body FROM ledger WHERE root = ? AND key = ?',
+      rootOf(workspace),
       key,
     )
     return row && this.resolve(workspace, row)
   }
 
   /** A command outlives a crash of the daemon, and then its step says how it ended. */
-  private resolve(workspace: Workspace, { key, status, body }: Row): Entry {
+  private resolve(workspace: Sharer, { key, status, body }: Row): Entry {
     const entry = { ...(JSON.parse(body) as Entry), key, status }
     const { registry } = this
     if (status !== 'unsettled' || entry.isConcluded) return entry
@@ -141,16 +156,16 @@ export class Ledger {
     return { ...entry, status: 'done' }
   }
 
-  private resultOf({ family }: Workspace, key: string): Result {
+  private resultOf(workspace: Workspace, key: string): Result {
     const row = this.registry.store.catalog.get<{ result: string | null }>(
-      'SELECT result FROM ledger WHERE family = ? AND key = ?',
-      family,
+      'SELECT result FROM ledger WHERE root = ? AND key = ?',
+      rootOf(workspace),
       key,
     )
     return JSON.parse(row?.result ?? '{}') as Result
   }
 
-  private keep({ family }: Pick<Workspace, 'family'>, { key, status, ...body }: Entry, result?: Result): void {
+  private keep(sharer: Sharer, { key, status, ...body }: Entry, result?: Result): void {
     const { catalog } = this.registry.store
     const stored = [
       status === 'running' ? 'unsettled' : status,
@@ -158,7 +173,11 @@ export class Ledger {
       result ? JSON.stringify(result) : null,
     ]
     catalog.transaction(() =>
-      catalog.run('INSERT OR REPLACE INTO ledger VALUES (?, ?, ?, ?, ?)', family, key, ...stored),
+      catalog.run('INSERT OR REPLACE INTO ledger VALUES (?, ?, ?, ?, ?)', rootOf(sharer), key, ...stored),
     )
   }
+}
+
+function placeOf({ name, id, family }: Workspace): Pick<Entry, 'workspace' | 'workspaceId' | 'family'> {
+  return { workspace: name, workspaceId: id, family }
 }

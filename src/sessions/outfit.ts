@@ -15,7 +15,7 @@ import { AgentView } from '../workspace/agent-directory.ts'
 import { provideOwn } from '../workspace/environment.ts'
 import type { Machine } from '../workspace/machine.ts'
 import { ruleFor } from '../workspace/rules/gates.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
 import type { Casting } from './agents.ts'
 import { briefingOf } from './briefing/briefing.ts'
 import type { Desk } from './desk.ts'
@@ -28,6 +28,7 @@ const OPENERS = 'openers'
 
 interface Start {
   id: string
+  caller: Caller
   casting: Casting
   cwd: string
   env: Record<string, string>
@@ -45,7 +46,7 @@ export async function equipAgent(desk: Desk, workspace: Workspace, machine: Mach
     )
     return `${INSIDE.directory}/sessions/${id}/${name}`
   }
-  const briefing = async (): Promise<string> => briefingOf(desk, await AgentView.of(workspace)).text
+  const briefing = async (): Promise<string> => briefingOf(desk, await AgentView.of(workspace), start.caller).text
   env.PAWL_SESSION = id
   if (!casting.profile) {
     env.PAWL_BRIEFING = await provide('briefing.md', await briefing())

@@ -12,7 +12,7 @@ import { readOwnCopy } from '../workspace/agents/own-copy.ts'
 import { noteKeys } from '../workspace/agents/private-files.ts'
 import { seal } from '../workspace/agents/sealed.ts'
 import { hostEnvironment, leastEnvironment } from '../workspace/environment.ts'
-import type { Client } from '../workspace/machine.ts'
+import type { Client, Starter } from '../workspace/machine.ts'
 import { startCommand } from '../workspace/provision.ts'
 import { raiseGates, raiseGatesUntold } from '../workspace/rules/enforce.ts'
 import type { Escort, Job, StartedRun } from '../workspace/run.ts'
@@ -32,6 +32,9 @@ import { type Places, readSettings } from './profiles/profile.ts'
 import { addressesIn, providerOf } from './provider.ts'
 import { liveSessions, sessionsOf, updateSession } from './records.ts'
 import { tendSessions } from './tending.ts'
+
+/** How each running session was started, by its id. That holds secrets, so it is not in the session's record. */
+const starters = new Map<string, Starter | undefined>()
 
 export async function startSession(
   desk: Desk,
@@ -122,7 +125,9 @@ export async function startSession(
       if (lendRules(workspace, [...liveSessions(workspace), record])) await raiseGatesUntold(workspace, machine)
       const isPrivate = (path: string): boolean => privateFiles.some((file) => file.path === realPathOf(path))
       const given = Object.fromEntries(Object.entries(variables).map(([name, value]) => [name, env[name] ?? value]))
-      return equipAgent(desk, workspace, machine, { id, casting, cwd, env, mayReadHost, variables: given, isPrivate })
+      starters.set(id, origin?.starter)
+      const start = { id, casting, cwd, env, mayReadHost, variables: given, isPrivate }
+      return equipAgent(desk, workspace, machine, { ...start, caller: { ...caller, starter: origin?.starter } })
     },
     started({ settings }, step) {
       noteKeys(workspace, step, keys.given)
@@ -152,6 +157,7 @@ export async function startSession(
     tendSessions(workspace)
     return started
   } catch (error) {
+    starters.delete(id)
     await workspace.inTurn(() => wrapUp(desk, workspace)).catch(() => undefined)
     throw error
   }
@@ -170,8 +176,9 @@ export async function wrapUp(desk: Desk, workspace: Workspace): Promise<Notice[]
     )
     await trying(
       'write the handoff note',
-      writeHandoff(desk, workspace, session).then((said) => notices.push(...said)),
+      writeHandoff(desk, workspace, session, starters.get(session.id)).then((said) => notices.push(...said)),
     )
+    starters.delete(session.id)
     updateSession(workspace, session.id, undefined)
   }
   const { machine } = workspace

@@ -9,20 +9,29 @@ import type { Preview } from '../protocol/live.ts'
 import type { Standing } from '../protocol/record.ts'
 import { graft } from '../tree/draft.ts'
 import { OUTSIDE } from '../tree/layout.ts'
+import type { Tree } from '../tree/tree.ts'
 import { AgentView } from '../workspace/agent-directory.ts'
+import { beforeOwnWork } from '../workspace/applied-work.ts'
 import { approvalsOf, stateId } from '../workspace/approvals.ts'
-import { withoutApplied } from '../workspace/commit.ts'
 import type { Registry } from '../workspace/registry.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
 import { quoted } from './briefing/briefing.ts'
 import { listChecks } from './checks.ts'
 
+interface Asking {
+  caller: Caller
+  /** The project before the changes that are to be listed. */
+  start: Tree | undefined
+  previews: Preview[]
+}
+
 /** Call in the workspace's turn. */
-export async function standingOf(registry: Registry, workspace: Workspace, previews: Preview[]): Promise<Standing> {
+export async function standingOf(registry: Registry, workspace: Workspace, asking: Asking): Promise<Standing> {
+  const { caller, previews } = asking
   const view = await AgentView.of(workspace)
   const { store, layout, log, state, info, redactor } = workspace
   const pending = describe(store, layout, state.base, state.head)
-  const start = graft(withoutApplied(workspace), state.base, [OUTSIDE])
+  const start = graft(asking.start ?? beforeOwnWork(workspace), state.base, [OUTSIDE])
   const all = start.digest === state.base.digest ? pending : describe(store, layout, start, state.head)
   const listed = new Set(all === pending ? [] : pending.changes.map(({ path }) => path))
   // What is pending is listed as such, even where it takes back what was applied.
@@ -42,7 +51,7 @@ export async function standingOf(registry: Registry, workspace: Workspace, previ
     ),
     git: all.git,
     outside: pending.changes.filter(isOutside),
-    checks: listChecks(view).map((check) => ({ ...check, command: shownCommand(check) })),
+    checks: listChecks(view, caller).map((check) => ({ ...check, command: shownCommand(check) })),
     ...{ approvals: approvalsOf(workspace), previews, policy: workspace.policy.hash, imported, log: log.chain.head },
     sources: [...past].map(([id, step]) => ({ id, name: registry.evidence(id)?.name ?? `#${id}`, step })),
   }

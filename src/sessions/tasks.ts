@@ -18,34 +18,45 @@ import {
 import type { Claiming } from '../state/tasks.ts'
 import { AgentView, isPerson, type Rewriting, rewrite } from '../workspace/agent-directory.ts'
 import { openCheckpoint } from '../workspace/checkpoints.ts'
-import { judgeCheck } from '../workspace/checks/results.ts'
+import { CheckJudge } from '../workspace/checks/results.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
 import { checkOfTask, passCheck, type Setting } from './checks.ts'
 import type { HeldClaim } from './claims.ts'
 import type { Desk } from './desk.ts'
 import { lastGoodStep, readProgress } from './progress.ts'
 import { liveSessions } from './records.ts'
+import { giveCheck, withGivenChecks } from './task-checks.ts'
 
-export function tasksIn({ claims }: Desk, view: AgentView): TaskInfo[] {
-  const { workspace, host } = view
-  return describeTasks(readProgress(view).progress.tasks, {
+export function tasksIn({ claims }: Desk, view: AgentView, caller: Caller): TaskInfo[] {
+  const { workspace } = view
+  const judge = new CheckJudge(view, caller)
+  const tasks = withGivenChecks(view, readProgress(view).progress.tasks)
+  const described = describeTasks(tasks, {
     claimOf: claims.asSeenFrom(workspace),
-    checkOf: (task) => judgeCheck(workspace, checkOfTask(workspace, task), host),
+    checkOf: (task) => judge.judge(checkOfTask(workspace, task)),
   })
+  return described.map((task, at) => ({
+    ...task,
+    ignoredCheck: tasks[at]?.ignoredCheck,
+    unverified: task.unverified ?? ((task.status === 'done' && tasks[at]?.isCheckAdded) || undefined),
+  }))
 }
 
-export function listTasks(desk: Desk, workspace: Workspace): Promise<TaskInfo[]> {
-  return workspace.inTurn(async () => tasksIn(desk, await AgentView.of(workspace)))
+export function listTasks(desk: Desk, workspace: Workspace, caller: Caller): Promise<TaskInfo[]> {
+  return workspace.inTurn(async () => tasksIn(desk, await AgentView.of(workspace), caller))
 }
 
+/** A person may add a task again with another check, which is then the one that it is judged by. */
 export function addTask(desk: Desk, workspace: Workspace, caller: Caller, task: NewTask): Promise<TaskInfo> {
   return workspace.inTurn(async () => {
     const { redactor } = workspace
     if (task.check && redactor.knowsOneIn(task.check)) throw secretInCheck(task.id, 'the value of a secret')
-    await rewrite(workspace, caller, ['task', 'add', task.id], (view) =>
-      withTasks(view, (tasks) => withTask(tasks, { ...task, title: task.title && redactor.text(task.title) })),
-    )
-    return findTask(tasksIn(desk, new AgentView(workspace)), task.id)
+    const added = { ...task, title: task.title && redactor.text(task.title) }
+    await rewrite(workspace, caller, ['task', 'add', task.id], (view) => ({
+      ...withTasks(view, (tasks) => withTask(tasks, added, isPerson(caller))),
+      within: () => void (isPerson(caller) && giveCheck(view, task)),
+    }))
+    return findTask(tasksIn(desk, new AgentView(workspace), caller), task.id)
   })
 }
 
@@ -61,7 +72,7 @@ export async function claimTask(
     const chosen = await workspace.inTurn(async () => {
       const view = await AgentView.of(workspace)
       // Nothing is awaited from here on, so no fork can come between the choice and the claim.
-      const tasks = tasksIn(desk, view).map((task) =>
+      const tasks = tasksIn(desk, view, caller).map((task) =>
         task.status === 'stale' ? { ...task, ...rechecked.get(task.id) } : task,
       )
       const task = chooseTask(tasks, claiming.id)
@@ -84,7 +95,7 @@ export function renewClaim(
 ): Promise<TaskInfo> {
   return workspace.inTurn(async () => {
     const view = await AgentView.of(workspace)
-    const task = findTask(tasksIn(desk, view), claiming.id)
+    const task = findTask(tasksIn(desk, view, caller), claiming.id)
     const claim = desk.claims.asSeenFrom(workspace)({ id: task.id, status: 'pending' })
     if (!claim || claim.isFinished || !isHeldBy(claim, workspace, caller, claiming.owner))
       throw notYours(task.id, claim)
@@ -98,7 +109,7 @@ export async function endTask(
   caller: Caller,
   { id, ending, owner, ...setting }: { id: string; ending: TaskEnding; owner?: string | undefined } & Setting,
 ): Promise<TaskInfo> {
-  const checked = findTask(await listTasks(desk, workspace), id)
+  const checked = findTask(await listTasks(desk, workspace, caller), id)
   if (ending === 'done' && checked.check)
     await passCheck(workspace, caller, checkOfTask(workspace, checked), `finish ${checked.id}`, setting)
   return workspace.inTurn(async () => {
@@ -113,7 +124,7 @@ export async function endTask(
         claim || ending === 'release' ? desk.claims.keep(workspace, id, finished || undefined) : undefined
       return { ...withTasks(view, (tasks) => withEnding(tasks, id, ending)), within }
     })
-    return findTask(tasksIn(desk, new AgentView(workspace)), id)
+    return findTask(tasksIn(desk, new AgentView(workspace), caller), id)
   })
 }
 

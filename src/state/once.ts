@@ -4,6 +4,7 @@ import { PawlError, unsettled } from '../model/errors.ts'
 import { findTokens } from '../model/tokens.ts'
 import { type LedgerEntry, SETTLEMENTS, type Settlement, type Turn } from '../protocol/handoff.ts'
 import { asJson } from './records.ts'
+import { watchingConnections } from './sending.ts'
 
 export interface OnceOptions {
   /** Finds out whether an effect that was cut off happened. Undefined leaves it unsettled. */
@@ -41,10 +42,16 @@ export async function once<T>(
     const turn = await ledger.take(key, async (given, report): Promise<Turn> => {
       if (given.status !== 'granted') return given
       let result: T
+      let hasConnected = false
       try {
-        result = await effect(key)
+        result = await watchingConnections(
+          () => effect(key),
+          () => {
+            hasConnected = true
+          },
+        )
       } catch (error) {
-        await report({ status: wasCutOff(error) ? 'unsettled' : 'failed' })
+        await report({ status: hasConnected || wasCutOff(error) ? 'unsettled' : 'failed' })
         throw error
       }
       let value: unknown

@@ -24,7 +24,7 @@ export interface Claim {
 export interface Circumstances {
   /** Only one that still holds. */
   claimOf(task: Task): Claim | undefined
-  checkOf?(task: Task): Pick<CheckInfo, 'status' | 'changed'>
+  checkOf?(task: Task): Pick<CheckInfo, 'status' | 'changed' | 'changedTests'>
 }
 
 const AFTER_ENDING = { release: 'pending', done: 'done', fail: 'failed', cancel: 'cancelled' } as const
@@ -43,6 +43,7 @@ export function describeTasks(tasks: Task[], { claimOf, checkOf }: Circumstances
       ...{ owner: claim?.owner, expiresAt: claim?.expiresAt, finishedIn: claim?.finishedIn, check, after },
       waitsFor: after.filter((earlier) => !settled.has(earlier.toLowerCase())),
       unverified: (task.status === 'done' && !check) || undefined,
+      changedTests: checked?.changedTests,
       changed: isStale ? checked.changed : undefined,
       failing: (checked?.status === 'failed' && checked.changed.length === 0) || undefined,
     }
@@ -103,8 +104,8 @@ export function findTask<T extends { id: string }>(tasks: T[], id: string): T {
   })
 }
 
-/** Adding the very same task again changes nothing, so that a job which starts over can. */
-export function withTask(tasks: Task[], { id, title, check, after = [] }: NewTask): Task[] {
+/** Adding the very same task again changes nothing, so that a job which starts over can. With `mayRecheck`, its check may differ. */
+export function withTask(tasks: Task[], { id, title, check, after = [] }: NewTask, mayRecheck = false): Task[] {
   checkName('task', id)
   const token = findTokens(check ?? '').find(({ secret }) => !STOCK_PASSWORD.test(check?.slice(...secret) ?? ''))
   if (token) throw secretInCheck(id, token.what)
@@ -122,6 +123,11 @@ export function withTask(tasks: Task[], { id, title, check, after = [] }: NewTas
   if (!namesake) return [...tasks, task]
   const terms = (each: Task): string => JSON.stringify([each.title, each.check, each.after])
   if (terms(namesake) === terms(task)) return tasks
+  const isSameOtherwise = (['title', 'after'] as const).every(
+    (field) => !task[field] || JSON.stringify(task[field]) === JSON.stringify(namesake[field]),
+  )
+  if (mayRecheck && task.check && isSameOtherwise)
+    return tasks.map((each) => (each === namesake ? { ...namesake, check: task.check } : each))
   throw new PawlError('conflict', `there is another task ${namesake.id} already`, {
     hint: 'choose another id, or edit .agent/progress.json',
   })

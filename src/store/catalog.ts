@@ -78,8 +78,25 @@ const HISTORY_GRAPH = `
   INSERT INTO sources SELECT project, workspace, step, source, source_step FROM links;
 `
 
+/**
+ * The ledger was kept for a workspace and its forks, and is now kept for a project. Where several have one key, the
+ * entry that is inserted last stays: done before unsettled, and that before failed.
+ */
+const PROJECT_LEDGER = `
+  ALTER TABLE ledger RENAME TO family_ledger;
+  CREATE TABLE ledger (root TEXT, key TEXT, status TEXT NOT NULL, body TEXT NOT NULL, result TEXT, PRIMARY KEY (root, key));
+  INSERT OR REPLACE INTO ledger
+    SELECT coalesce((
+      SELECT root FROM workspaces JOIN projects ON projects.id = project
+      WHERE coalesce(settings ->> 'family', workspaces.id) = family AND root != ''
+    ), family), key, status, json_set(body, '$.family', family), result FROM family_ledger
+    ORDER BY status = 'done', status = 'unsettled', rowid;
+  DROP TABLE family_ledger;
+  CREATE INDEX ledger_by_status ON ledger (root, status);
+`
+
 /** The SQL that leads from each format to the next, starting at `OLDEST_FORMAT`. */
-const MIGRATIONS = [HISTORY_GRAPH]
+const MIGRATIONS = [HISTORY_GRAPH + PROJECT_LEDGER]
 
 /** The version of everything in PAWL_HOME: this schema, packs, trees and events. */
 const STORE_FORMAT = OLDEST_FORMAT + MIGRATIONS.length

@@ -30,6 +30,8 @@ interface Offering {
   head: Tree
   /** What the user named; empty for the whole project. */
   named: Key[]
+  /** Why a ref must not move to a commit, for each such commit. */
+  barred?: Map<string, string> | undefined
 }
 
 /** The base, with the changes that may go to the host. */
@@ -70,6 +72,16 @@ export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBa
     if (!wanted(workTree)) {
       const checkout = key === commonDirOf(layout.gitDir) ? layout.gitDir : key
       anchored.add(positionOf(offering.blobs, base, checkout).branch ?? 'HEAD')
+    }
+    const refs = offering.barred?.size ? readRefs(offering.blobs, fresh) : new Map<string, string>()
+    const { commit = '' } = positionOf(offering.blobs, head, key)
+    // The index belongs to the commit that is checked out.
+    if (offering.barred?.has(commit)) anchored.add('HEAD').add('index')
+    for (const [name, target] of refs) {
+      const reason = offering.barred?.get(target)
+      if (!reason || readRefs(offering.blobs, old).get(name) === target) continue
+      anchored.add(name)
+      if (wanted(child(key, name))) holdBack(name, reason, true)
     }
     if (!isGitDir(key, fresh)) {
       holdBack('', 'it is no longer a repository')

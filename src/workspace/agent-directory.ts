@@ -152,6 +152,7 @@ function writerFor(workspace: Workspace, caller: Caller): Writer {
     sessions: caller.session ? [caller.session] : [],
     doubt: caller.fetched && afterFetch(caller.fetched),
     unattended: isUnwatched(workspace, caller),
+    hasCopied: () => false,
   }
 }
 

@@ -5,11 +5,14 @@ import type { Notice } from '../protocol/api.ts'
 import { withHostCheckout } from '../record/checkout/sparse.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
+import { commonDirOf } from '../tree/git/directory.ts'
+import { changedRefs, readRefs } from '../tree/git/refs.ts'
 import { type HeldBack, offerChanges } from '../tree/offer.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
 import { withoutAutorun } from './autorun/hold.ts'
 import { doubtfulDeletions } from './capturing/sources.ts'
 import { unstoredIn, unstoredKeys, whyUnstored } from './capturing/unstored.ts'
+import { unacceptedInCommits, whyBarred } from './memory/committed.ts'
 import { acceptIt, awaitingReview, withoutFiles } from './memory/verdicts.ts'
 import { listed } from './merging.ts'
 import { closedBetween, OPEN_IT } from './rules/closed.ts'
@@ -30,7 +33,7 @@ export async function offerPending(workspace: Workspace, named: Key[], env: Node
   const { head, notices } = await withHostCheckout({ store, layout, base, head: workspace.state.head, env })
   // A repository or a settings file that the user has just made may name one of the changed files.
   if (head.digest !== base.digest) await workspace.project.refresh()
-  const offer = await offerFrom(workspace, head, named, env)
+  const offer = await offerFrom(workspace, head, named, env, await barredCommits(workspace, head))
   return { ...offer, notices: [...notices, ...offer.notices] }
 }
 
@@ -60,7 +63,28 @@ export async function checkMerged(
   })
 }
 
-async function offerFrom(workspace: Workspace, head: Tree, named: Key[], env: NodeJS.ProcessEnv): Promise<Offer> {
+/** The commits to which the workspace has moved refs, and that hold notes which nobody has accepted, with the reason. */
+async function barredCommits(workspace: Workspace, head: Tree): Promise<Map<string, string>> {
+  const { store, layout, state } = workspace
+  const targets = [...new Set([layout.gitDir, commonDirOf(layout.gitDir)])].flatMap((key) => {
+    if (state.base.subtree(key).digest === head.subtree(key).digest) return []
+    const refs = readRefs(store, head.subtree(key))
+    return changedRefs(readRefs(store, state.base.subtree(key)), refs).flatMap((name) => refs.get(name) ?? [])
+  })
+  const found = await unacceptedInCommits(
+    workspace,
+    targets.filter((target) => !target.startsWith('ref: ')),
+  )
+  return new Map([...found].map(([commit, keys]) => [commit, whyBarred(workspace, keys)]))
+}
+
+async function offerFrom(
+  workspace: Workspace,
+  head: Tree,
+  named: Key[],
+  env: NodeJS.ProcessEnv,
+  commits?: Map<string, string>,
+): Promise<Offer> {
   const { store, layout } = workspace
   const { base } = workspace.state
   const notices: Notice[] = []
@@ -69,7 +93,7 @@ async function offerFrom(workspace: Workspace, head: Tree, named: Key[], env: No
   const stored = graft(head, base, [...closed, ...unstoredKeys(workspace)])
   const doubtful = doubtfulDeletions(workspace, base, stored, named)
   const allowed = withoutFiles(graft(stored, base, doubtful), base, unaccepted)
-  const offered = offerChanges({ blobs: store, layout, base, head: allowed, named })
+  const offered = offerChanges({ blobs: store, layout, base, head: allowed, named, barred: commits })
   const { tree, heldBack: autorun } = await withoutAutorun(workspace, [base, offered.tree], named, env)
   const heldBack = [...offered.heldBack, ...autorun]
 
@@ -88,13 +112,6 @@ async function offerFrom(workspace: Workspace, head: Tree, named: Key[], env: No
     notices.push({
       message: `commits made in the workspace are applied as they are, even if they change ${listed(workspace, keys)}`,
       hint: `\`git stash\`, \`git restore\` or a checkout would write that version, so read it first with \`pawl diff${workspace.flag}\``,
-    })
-  }
-  if (unaccepted.length > 0 && movesRefs()) {
-    const notes = unaccepted.map(({ key }) => key)
-    notices.push({
-      message: `commits made in the workspace are applied as they are, even if they hold ${listed(workspace, notes)}`,
-      hint: 'before you push, look with `git log -- .agent`',
     })
   }
   return { tree, heldBack, notices }

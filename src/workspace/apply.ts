@@ -12,7 +12,8 @@ import type { HeldBack } from '../tree/offer.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { same, type Tree } from '../tree/tree.ts'
 import { checkMerged, offerPending } from './apply-offer.ts'
-import { type Conditions, insistOn } from './approvals.ts'
+import { type Conditions, insistOnReview } from './approvals.ts'
+import { insistOnChecks, requiredChecks } from './checks/required.ts'
 import { refreshBase } from './history/host-line.ts'
 import { projectOf } from './history/zones.ts'
 import { withinDefaultAcls } from './host/attributes.ts'
@@ -47,7 +48,10 @@ export async function apply(workspace: Workspace, caller: Caller, options: Apply
 /** Call while no other apply runs, since one can change what is pending here. */
 async function applyPending(workspace: Workspace, caller: Caller, options: ApplyOptions): Promise<Applied> {
   refreshBase(workspace)
-  const notices = await insistOn(workspace, 'apply', options)
+  const notices = insistOnReview(workspace, 'apply', options)
+  const { require = [] } = options
+  const known = require.length > 0 ? (await workspace.standing(caller)).checks : []
+  const required = requiredChecks(workspace, 'apply', known, require)
   const { store, layout, flag } = workspace
   const { base, head } = workspace.state
   const named = selectKeys(workspace, options.paths ?? [], [base, head])
@@ -65,13 +69,16 @@ async function applyPending(workspace: Workspace, caller: Caller, options: Apply
     notices.push(...leftOutside(workspace))
   const heldBack = showHeldBack(workspace, offer.heldBack)
   const nothing = { changes: [], git: [], heldBack, notices }
-  if (!hasChanges(workspace, offer.tree)) return nothing
+  if (!hasChanges(workspace, offer.tree) && required.length === 0) return nothing
 
   const host = await lookAtHost(workspace, base, offer.tree)
   const spared = sparingFilesInUse(workspace, { base, host, offered: offer.tree })
   heldBack.push(...showHeldBack(workspace, spared.heldBack))
   const offered = spared.tree
-  if (!hasChanges(workspace, offered)) return nothing
+  if (!hasChanges(workspace, offered)) {
+    insistOnChecks(workspace, 'apply', required, { offered, onto: host, result: host })
+    return nothing
+  }
   if (!options.force) checkNoSuspects(workspace, 'apply', base, offered, '; or take them as they are with --force')
   if (!options.force) checkNoMarkers(workspace, 'apply', base, offered)
 
@@ -102,6 +109,7 @@ async function applyPending(workspace: Workspace, caller: Caller, options: Apply
     throw conflictError(workspace, 'apply', conflicts, why, hint)
   }
   await checkMerged(workspace, { host, offered, merged: merged.tree }, named, env)
+  insistOnChecks(workspace, 'apply', required, { offered, onto: host, result: merged.tree })
   notices.push(...parkedNotices(merged.parked))
   const written = withinDefaultAcls(layout, host, merged.tree)
   if (options.dryRun) return { ...describe(store, layout, host, written), heldBack, notices }

@@ -1,22 +1,23 @@
-// A reviewer's word on one exact state, and what apply and commit can insist on.
+// A reviewer's verdict on a checkpoint, and what apply and commit can insist on.
 
 import { describeGit, differVisibly } from '../evidence/describe.ts'
 import { hasExpired, type Logged, type Reviewed } from '../evidence/events.ts'
-import { only } from '../evidence/log.ts'
+import { Log, only } from '../evidence/log.ts'
+import { Sources } from '../evidence/sources.ts'
 import { PawlError } from '../model/errors.ts'
-import { abridge } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
-import type { CheckInfo } from '../protocol/handoff.ts'
-import type { Approval, Standing } from '../protocol/record.ts'
+import type { Approval } from '../protocol/record.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
-import type { Blobs } from '../tree/content.ts'
 import { sha256 } from '../tree/content.ts'
 import { graft } from '../tree/draft.ts'
 import { isOutside, OUTSIDE } from '../tree/layout.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
-import { type Entry, substance } from '../tree/tree.ts'
+import { substance } from '../tree/tree.ts'
 import { openCheckpoint, presentCheckpoint } from './checkpoints.ts'
+import type { Verb } from './checks/required.ts'
 import { catchUp } from './lifecycle.ts'
+import { hasRejectedChanges, versionOf } from './rejections.ts'
+import { scratchIn } from './scratch.ts'
 import { record } from './transaction.ts'
 import type { Caller, State, Workspace } from './workspace.ts'
 
@@ -32,6 +33,11 @@ export interface Reviewing extends Pick<Conditions, 'state'> {
   checkpoint?: string | undefined
   reject?: boolean | undefined
   comment?: string | undefined
+}
+
+/** A verdict, with the checkpoint that it is about. That is absent if it expired or was imported. */
+interface Review extends Logged<Reviewed> {
+  checkpoint: State | undefined
 }
 
 export function stateId({ state: { base, head } }: Workspace): string {
@@ -52,10 +58,10 @@ export async function review(workspace: Workspace, caller: Caller, given: Review
   return approvalsOf(workspace).at(-1) as Approval
 }
 
-/** Oldest first. Of those about the files as they are, the latest holds. */
+/** Oldest first. Of those that apply to the files as they are, the latest holds. */
 export function approvalsOf(workspace: Workspace): Approval[] {
-  const all = workspace.log.ofType('reviewed')
-  const current = all.filter((event) => isCurrent(workspace, event))
+  const all = reviewsIn(workspace, workspace.log)
+  const current = currentAmong(workspace, all)
   return all.map((event) => {
     const { step, verdict, by, at, comment, imported } = event
     const status = event === current.at(-1) ? 'holds' : current.includes(event) ? 'replaced' : 'void'
@@ -64,42 +70,25 @@ export function approvalsOf(workspace: Workspace): Approval[] {
 }
 
 /** Call after a full `catchUp`, and act on the state as this leaves it. A rejection refuses whatever is asked. */
-export async function insistOn(
-  workspace: Workspace,
-  verb: 'apply' | 'commit',
-  { require = [], approved, state }: Conditions,
-  known?: Standing,
-): Promise<Notice[]> {
+export function insistOnReview(workspace: Workspace, verb: Verb, conditions: Conditions): Notice[] {
+  const { require = [], approved, state } = conditions
   const { flag } = workspace
-  const checks = require.length > 0 ? (known ?? (await workspace.standing())).checks : []
-  const refusal = (why: string, hint: string, code: 'refused' | 'check-failed' = 'refused'): PawlError =>
-    new PawlError(code, `cannot ${verb}: ${why}. Nothing was changed.`, { hint })
+  const refusal = (why: string, hint: string): PawlError =>
+    new PawlError('refused', `cannot ${verb}: ${why}. Nothing was changed.`, { hint })
   checkSeen(workspace, verb, state)
   const { problem } = approved || require.length > 0 ? workspace.log.chain.verify() : {}
   if (problem) throw refusal(`no check or approval counts, because ${problem}`, 'see `pawl fsck`')
-  for (const name of require) {
-    const check = checks.find((each) => each.name === name)
-    if (!check) {
-      const others = checks.length > 0 ? `there are ${abridge(checks.map((each) => each.name))}; ` : ''
-      const hint = `${others}run it with \`pawl check${flag} NAME -- COMMAND\``
-      throw refusal(`there is no check named ${JSON.stringify(name)}`, hint, 'check-failed')
-    }
-    if (check.status !== 'fresh')
-      throw refusal(
-        `the check ${name} ${whyNotFresh(check)}`,
-        `run it with \`pawl check${flag} ${name}\``,
-        'check-failed',
-      )
-  }
-  const approvals = approvalsOf(workspace)
-  const [holding, last] = [approvals.find(({ status }) => status === 'holds'), approvals.at(-1)]
+  const own = reviewsIn(workspace, workspace.log)
+  const all = [...inheritedReviews(workspace), ...own].sort((a, b) => a.at.localeCompare(b.at))
+  const [holding, last] = [currentAmong(workspace, all).at(-1), own.at(-1)]
   const hint = `look with \`pawl diff${flag}\`, and then \`pawl approve${flag}\``
-  if (holding?.verdict === 'rejected')
-    throw refusal(
-      `${holding.by} rejected checkpoint ${holding.step}${holding.comment ? ` (${holding.comment})` : ''}`,
-      hint,
-    )
-  if (holding) return []
+  if (holding?.verdict === 'rejected') {
+    const what = own.includes(holding)
+      ? `checkpoint ${holding.step}`
+      : 'these changes in the workspace that they came from'
+    throw refusal(`${holding.by} rejected ${what}${holding.comment ? ` (${holding.comment})` : ''}`, hint)
+  }
+  if (currentAmong(workspace, own).at(-1)?.verdict === 'approved') return []
   if (!approved)
     return last?.verdict === 'rejected' && !last.imported
       ? [{ message: `${last.by} rejected checkpoint ${last.step}, and nobody has reviewed the changes since` }]
@@ -111,11 +100,6 @@ export async function insistOn(
   )
 }
 
-function whyNotFresh({ status, step, changed }: CheckInfo): string {
-  if (status === 'failed') return `failed in step ${step}`
-  return step === undefined ? 'has not run here' : `is stale: ${abridge(changed)} changed since step ${step}`
-}
-
 export function checkSeen(workspace: Workspace, verb: string, state: string | undefined): void {
   if (state === undefined || state === stateId(workspace)) return
   throw new PawlError('conflict', `cannot ${verb}: the workspace has changed since you looked. Nothing was changed.`, {
@@ -123,38 +107,70 @@ export function checkSeen(workspace: Workspace, verb: string, state: string | un
   })
 }
 
-/** Times and Git's caches do not count, and neither does an apply. */
-function isCurrent(workspace: Workspace, { step, imported, verdict }: Logged<Reviewed>): boolean {
-  const { log, store, state } = workspace
-  const events = log.ofStep(step)
-  const [ended] = only(events, 'ended')
-  if (imported || !ended || hasExpired(events)) return false
-  const then = { base: store.tree(ended.base), head: store.tree(ended.head) }
+function reviewsIn({ store }: Workspace, log: Log): Review[] {
+  return log.ofType('reviewed').map((event) => {
+    const events = log.ofStep(event.step)
+    const [ended] = event.imported || hasExpired(events) ? [] : only(events, 'ended')
+    return { ...event, checkpoint: ended && { base: store.tree(ended.base), head: store.tree(ended.head) } }
+  })
+}
+
+/** The verdicts in the workspaces that this one forked from or merged. A rejection follows its changes. */
+function inheritedReviews(workspace: Workspace): Review[] {
+  const { store, project, id, log } = workspace
+  const past = new Sources(store.catalog, project.id).pastOf([id, log.lastStep])
+  // The trees of a workspace that was removed may be gone.
+  const exists = (other: number): unknown => store.catalog.get('SELECT 1 FROM workspaces WHERE id = ?', other)
+  return [...past.keys()]
+    .filter((other) => other !== id && exists(other))
+    .flatMap((other) => reviewsIn(workspace, new Log(store, other)))
+}
+
+/** An approval is for one exact state. A rejection lasts while its changes do, unless they were approved since. */
+function currentAmong(workspace: Workspace, reviews: Review[]): Review[] {
+  return reviews.filter(({ checkpoint, verdict }, at) => {
+    if (!checkpoint) return false
+    if (isSameState(workspace, checkpoint)) return verdict === 'rejected' || wasAllPending(workspace, checkpoint)
+    const covers = (state: State | undefined): boolean =>
+      state !== undefined && hasRejectedChanges(workspace, checkpoint, state)
+    return (
+      verdict === 'rejected' &&
+      covers(workspace.state) &&
+      !reviews.slice(at + 1).some((later) => later.verdict === 'approved' && covers(later.checkpoint))
+    )
+  })
+}
+
+/** Times, Git's caches and scratch do not count, and neither does an apply. */
+function isSameState(workspace: Workspace, then: State): boolean {
+  const { state } = workspace
   // Outside the project a tree has whatever was looked up on the way, so only what is pending can be compared.
   return (
     !differVisibly(workspace, graft(then.head, state.head, [OUTSIDE]), state.head) &&
-    pendingOutside(store, then) === pendingOutside(store, state) &&
-    (verdict === 'rejected' || wasAllPending(workspace, then))
+    pendingOutside(workspace, then) === pendingOutside(workspace, state)
   )
 }
 
 /** After a sync, the same files can mean other changes, such as taking the user's own edit back. */
 function wasAllPending({ store, layout, state }: Workspace, then: State): boolean {
   if (then.base.digest === state.base.digest) return true
-  const look = (entry: Entry | undefined): string | undefined =>
-    entry?.type === 'dir' ? 'dir' : entry && `${entry.mode} ${substance(entry)}`
   const moves = ({ base, head }: State): string[] =>
     describeGit(store, layout, base, head).flatMap(({ path, refs }) => refs.map((ref) => JSON.stringify([path, ref])))
   const seen = new Set(moves(then))
   return (
     listChanges(state.base, withoutReads(store, state.base, state.head))
       .flatMap(keysOf)
-      .every((key) => isOutside(key) || look(then.base.at(key)) === look(state.base.at(key))) &&
+      .every((key) => isOutside(key) || versionOf(then.base.at(key)) === versionOf(state.base.at(key))) &&
     moves(state).every((move) => seen.has(move))
   )
 }
 
-function pendingOutside(blobs: Blobs, { base, head }: State): string {
-  const changes = listChanges(base, withoutReads(blobs, base, graft(base, head, [OUTSIDE])))
-  return JSON.stringify(changes.map(({ key, from, after }) => [key, from, after && [after.mode, substance(after)]]))
+function pendingOutside(workspace: Workspace, { base, head }: State): string {
+  const isScratch = scratchIn(workspace)
+  const changes = listChanges(base, withoutReads(workspace.store, base, graft(base, head, [OUTSIDE])))
+  return JSON.stringify(
+    changes
+      .filter((change) => !keysOf(change).every(isScratch))
+      .map(({ key, from, after }) => [key, from, after && [after.mode, substance(after)]]),
+  )
 }

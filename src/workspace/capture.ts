@@ -92,7 +92,7 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
   machine.backlog = { touches: [], effects: [] }
   machine.storedAhead.clear()
   const isOver = (tag: Tag): boolean => !seen.alive.includes(tag) && !machine.runs.has(tag) && !machine.calls.has(tag)
-  for (const known of [machine.origins, machine.callers])
+  for (const known of [machine.origins, machine.callers, machine.sentAt])
     for (const tag of known.keys()) if (isOver(tag)) known.delete(tag)
   machine.unsure = false
   machine.idle = seen.alive.length === 0 && machine.runs.size === 0 && unstored.length === 0

@@ -1,5 +1,4 @@
 import { shown } from '../evidence/describe.ts'
-import { isApplied } from '../evidence/events.ts'
 import { PawlError } from '../model/errors.ts'
 import { toBytes, toText } from '../model/paths.ts'
 import { count } from '../model/units.ts'
@@ -11,16 +10,17 @@ import { graft } from '../tree/draft.ts'
 import { commonDirOf, isInGit } from '../tree/git/directory.ts'
 import { positionOf } from '../tree/git/refs.ts'
 import { OUTSIDE, pathOf } from '../tree/layout.ts'
-import { mergeTrees } from '../tree/merge.ts'
-import type { Tree } from '../tree/tree.ts'
-import { type Conditions, insistOn } from './approvals.ts'
+import { beforeUncommittedWork } from './applied-work.ts'
+import { type Conditions, insistOnReview } from './approvals.ts'
 import { withoutAutorun } from './autorun/hold.ts'
 import { unstoredNotices } from './capturing/unstored.ts'
+import { checkRefusal, insistOnChecks, requiredChecks } from './checks/required.ts'
 import { filesReadBy } from './checks/results.ts'
 import { needsProject } from './host/no-project.ts'
 import { checkNoOperation } from './host-merge.ts'
 import { catchUp } from './lifecycle.ts'
 import { checkNoMarkers } from './markers.ts'
+import { unacceptedInCommits } from './memory/committed.ts'
 import { acceptIt, awaitingReview, withoutFiles } from './memory/verdicts.ts'
 import { listed, readStep } from './merging.ts'
 import { checkNoSuspects } from './repair/derived.ts'
@@ -43,14 +43,18 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
   if (!workspace.project.isHosted) throw needsProject('commit')
   await adoptLayout(workspace)
   await catchUp(workspace, { full: true })
-  const standing = await workspace.standing()
-  const notices = await insistOn(workspace, 'commit', options, standing)
+  const start = beforeUncommittedWork(workspace)
+  const standing = await workspace.standing(caller, start)
+  const notices = insistOnReview(workspace, 'commit', options)
+  const { require = [] } = options
+  const checks = requiredChecks(workspace, 'commit', standing.checks, require)
   notices.push(...unstoredNotices(workspace))
   const host = await workspace.project.refresh()
   const { store, layout, name } = workspace
   const { base } = workspace.state
   const unaccepted = awaitingReview(workspace)
   const head = withoutFiles(sparingClosed(workspace, base, workspace.state.head), base, unaccepted)
+  insistOnChecks(workspace, 'commit', checks, { offered: head, onto: base, result: head })
   const left = listed(
     workspace,
     unaccepted.map(({ key }) => key),
@@ -68,7 +72,7 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
     })
   }
   checkNoOperation(workspace, 'commit', head, 'the workspace', [base, head])
-  const origin = sparingClosed(workspace, base, withoutApplied(workspace))
+  const origin = sparingClosed(workspace, base, start)
   checkNoSuspects(workspace, 'commit', origin, head)
   checkNoMarkers(workspace, 'commit', origin, head)
   const git = gitIn(toText(layout.project), env, {})
@@ -80,6 +84,7 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
     required,
     optional: [],
   })
+  await checkNotesAccepted(workspace)
   if (standing.imported) await checkHistoryKnown(workspace, git)
   const made = await makeCommit({
     store,
@@ -89,13 +94,21 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
     message: withTrailers(message, problem ? { ...standing, checks: [], approvals: [] } : standing),
     checked: filesReadBy(
       workspace,
-      standing.checks.filter(({ status }) => status === 'fresh'),
+      standing.checks.flatMap((check) => (check.status === 'fresh' ? check.name : [])),
     ),
     env,
   })
   const mixed = made.mixed.map((key) => shown(layout, key))
   if (!made.commit) return { branch, mixed, notices }
   const { id } = made.commit
+  const read = new Set(filesReadBy(workspace, require))
+  const lacking = made.unlike.filter((key) => read.has(key))
+  if (lacking.length > 0)
+    throw checkRefusal(
+      'commit',
+      `a required check read ${listed(workspace, lacking)}, which the commit would lack or have otherwise`,
+      'these are, or have, uncommitted changes of your own: commit or stash them, and run the check again',
+    )
   if (made.unlike.length > 0)
     notices.push({
       message: `the checks read what is not in the commit: ${listed(workspace, made.unlike)}`,
@@ -132,19 +145,14 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
   return { step: readStep(workspace, step), branch, commit: id, mixed, notices }
 }
 
-/** What was applied and not committed since is still the workspace's own work, and no edit of the user's. */
-export function withoutApplied({ store, layout, log, state }: Workspace): Tree {
-  const expired = log.expired()
-  const commitOf = (tree: Tree): string | undefined => positionOf(store, tree, layout.gitDir).commit
-  let ours = state.base
-  const applies = [...log.ofType('changed').filter(isApplied), ...log.ofType('applied-elsewhere')]
-  for (const event of applies.sort((a, b) => b.seq - a.seq)) {
-    if (expired.has(event.step) || event.step <= log.lastImported) break
-    const [theirs, base] = event.base?.map((id) => store.tree(id)) ?? []
-    if (!theirs || !base || [theirs, base].some((tree) => commitOf(tree) !== commitOf(state.base))) break
-    ours = mergeTrees({ base, ours, theirs }, { blobs: store, objects: 'keep' }).tree
-  }
-  return ours
+/** The commit builds on the workspace's own, and would carry the notes in those along. */
+async function checkNotesAccepted(workspace: Workspace): Promise<void> {
+  const { store, layout, state } = workspace
+  const [origin, parent] = [state.base, state.head].map((tree) => positionOf(store, tree, layout.gitDir).commit)
+  const [notes] = (await unacceptedInCommits(workspace, parent && parent !== origin ? [parent] : [])).values()
+  if (!notes) return
+  const message = `cannot commit: the workspace has committed ${listed(workspace, notes)}, which nobody has accepted`
+  throw new PawlError('refused', message, { hint: `${acceptIt(workspace)}, or take it out of that commit` })
 }
 
 /** No diff or report shows what the commits beneath an import hold. */

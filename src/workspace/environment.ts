@@ -92,6 +92,35 @@ export function introduce({ project, store, name, id, layout }: Workspace, machi
   return machine.provide('about.json', () => JSON.stringify(about))
 }
 
+interface GivenVariables {
+  /** What counts as the host's environment. */
+  given: Env
+  /** What a command gets of that, and the names of those that it gets without their secrets. */
+  inherited: Record<string, string>
+  dropped: string[]
+  /** Those that the request sets on purpose. */
+  meant: Record<string, string>
+}
+
+/** `host` stands for the host's environment, for a caller whose own cannot. */
+export function givenVariables(
+  workspace: Workspace,
+  host: Env | undefined,
+  request: Pick<RunRequest, 'env' | 'pass'>,
+): GivenVariables {
+  const { policy, project, image } = workspace
+  const given = lentBy(workspace, host ?? request.env ?? hostEnvironment(workspace))
+  const isMeant = ([variable]: [string, string]): boolean =>
+    host !== undefined || OF_THE_TERMINAL.includes(variable) || request.pass?.includes(variable) === true
+  const meant = Object.fromEntries(Object.entries(request.env ?? {}).filter(isMeant))
+  if (!project.isHosted) return { given, meant, inherited: ownEnvironment(workspace), dropped: [] }
+  const { env, dropped } = screenEnvironment(
+    { ...(!image && toolSettings(project.root)), ...definedOnly(given) },
+    policy.pass,
+  )
+  return { given, meant, inherited: image ? inGuest(env, toText(project.root)) : env, dropped }
+}
+
 /** For a command from outside. One that an agent starts has been through this already. */
 export async function surround(
   workspace: Workspace,
@@ -101,13 +130,9 @@ export async function surround(
   cwd: BytePath,
   agent?: AgentKeys,
 ): Promise<Surroundings> {
-  const { policy, project, settings, seesHost } = workspace
-  const given = lentBy(workspace, caller.host ?? request.env ?? hostEnvironment(workspace))
+  const { project, settings, seesHost } = workspace
+  const { given, meant, ...screened } = givenVariables(workspace, caller.host, request)
   rememberEnvironment(workspace, given)
-  const origin: Origin = { env: given }
-  const isMeant = ([variable]: [string, string]): boolean =>
-    caller.host !== undefined || OF_THE_TERMINAL.includes(variable) || request.pass?.includes(variable) === true
-  const meant = Object.fromEntries(Object.entries(request.env ?? {}).filter(isMeant))
   const { image } = workspace
   await Promise.all([
     ...['cli.cjs', 'ws.cjs'].map((file) => provideOwn(machine, file, 'dist')),
@@ -116,12 +141,12 @@ export async function surround(
     introduce(workspace, machine),
     image && machine.provide(GIT_SETTINGS, () => gitSettings(project.hostDirectory, project.isHosted ? given : {})),
   ])
-  const inherited = project.isHosted
-    ? screenEnvironment({ ...(!image && toolSettings(project.root)), ...definedOnly(given) }, policy.pass)
-    : { env: ownEnvironment(workspace), dropped: [] }
-  if (image && project.isHosted) inherited.env = inGuest(inherited.env, toText(project.root))
-  const env: Record<string, string> = { ...inherited.env, ...agent?.variables, ...settings.env, ...meant }
-  const dropped = inherited.dropped.filter(
+  const env: Record<string, string> = { ...screened.inherited, ...agent?.variables, ...settings.env, ...meant }
+  // What a program sets for this one command, such as an agent's model, is no variable of its caller's.
+  const own = Object.entries(screened.inherited).filter(([variable]) => caller.host || !(variable in meant))
+  const starter = caller.starter ?? { env, variables: { ...Object.fromEntries(own), ...settings.env } }
+  const origin: Origin = { env: given, starter }
+  const dropped = screened.dropped.filter(
     (variable) => variable in env && !(variable in meant) && !settings.env?.[variable] && !agent?.variables[variable],
   )
   // A shell's own PWD may lead through a symlink.

@@ -29,11 +29,22 @@ export interface Client {
 
 export type MachineServices = Pick<Handlers<SupervisorEvents>, 'ask' | 'withdraw' | 'dial' | 'visit' | 'quiet'>
 
+/** The variables of a command that was started from outside. Its descendants run declared checks with them. */
+export interface Starter {
+  /** As it got them. */
+  env: Record<string, string>
+  /** Those of whoever started it, without what pawl added. */
+  variables: Record<string, string>
+}
+
 /** Where a step came from. */
 export interface Origin {
   /** On the host, before anything was dropped. It names the proxy, the certificates and the SSH agent to use. */
   env: Env
   own?: Endpoint[]
+  /** The package registries that its settings name. */
+  registries?: Endpoint[]
+  starter?: Starter | undefined
   /** What its command was given. */
   inside?: Record<string, string>
   /** What stands for each secret there, by its name. */
@@ -51,6 +62,8 @@ export interface Running {
   denied: EffectRow[]
   /** Why connections failed, where the program cannot tell. */
   troubles?: Set<string>
+  /** The databases and other specially allowed hosts to which it sent data. */
+  sentTo?: Set<string>
   /** A terminal or a service. That it runs does not keep the workspace awake. */
   isStanding?: boolean | undefined
   /** Its output is a file's content, and is not stored. */
@@ -114,6 +127,8 @@ export class Machine {
   readonly tunnels = new Tunnels('even')
   /** For each step that may still have processes. */
   readonly origins = new Map<Tag, Origin>()
+  /** When each step last sent data out of the workspace, by `performance.now`. */
+  readonly sentAt = new Map<Tag, number>()
   /** What the supervisor was last told. */
   gates: Gate[] | undefined
   home: HomePlan | undefined

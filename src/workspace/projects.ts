@@ -62,7 +62,7 @@ export class Projects {
     project.close()
     this.loaded.delete(project.id)
     catalog.run('UPDATE projects SET root = ?, layout = ? WHERE id = ?', root, JSON.stringify(layout), project.id)
-    for (const table of ['rulebooks', 'provenance', 'removed'])
+    for (const table of ['rulebooks', 'provenance', 'ledger', 'removed'])
       catalog.run(`UPDATE OR REPLACE ${table} SET root = ? WHERE root = ?`, root, project.root)
   }
 

@@ -16,17 +16,24 @@ import type { Store } from '../store/store.ts'
 import { catchUp } from './lifecycle.ts'
 import type { Evidence } from './removed.ts'
 import { lastStanding } from './standings.ts'
-import { Workspace } from './workspace.ts'
+import { type Caller, Workspace } from './workspace.ts'
 
 const ROWS_IN_LINE = 2000
 const gently = fewAtOnce()
 
 /** Call in no turn. */
-export async function query(store: Store, among: Evidence[], sql: string, gone: AbortSignal): Promise<QueryResult> {
+export async function query(
+  store: Store,
+  caller: Caller,
+  among: Evidence[],
+  sql: string,
+  gone: AbortSignal,
+): Promise<QueryResult> {
   // A view cannot be used without being named, so only those are filled.
   const views = (Object.keys(VIEWS) as View[]).filter((view) => new RegExp(`\\b${view}\\b`, 'i').test(sql))
   const subjects: Subject[] = []
-  for (const evidence of among) subjects.push(await subjectOf(evidence, views).catch((error) => blame(evidence, error)))
+  for (const evidence of among)
+    subjects.push(await subjectOf(evidence, caller, views).catch((error) => blame(evidence, error)))
   const answer = await gently(() => ask(store, feed(views, subjects, sql), gone))
   if (!('error' in answer)) return answer
   const hint = /no such column/.test(answer.error)
@@ -37,12 +44,12 @@ export async function query(store: Store, among: Evidence[], sql: string, gone: 
   throw new PawlError('invalid', `cannot run the query: ${answer.error}`, { hint })
 }
 
-async function subjectOf(evidence: Evidence, views: View[]): Promise<Subject> {
+async function subjectOf(evidence: Evidence, caller: Caller, views: View[]): Promise<Subject> {
   const { store, log, layout, info } = evidence
   const needsStanding = (['checks', 'approvals'] as const).some((view) => views.includes(view))
   const look = async (workspace: Workspace): Promise<Subject['standing']> =>
     needsStanding && log.checks().size + log.latest('reviewed', 1).length > 0
-      ? workspace.standing()
+      ? workspace.standing(caller)
       : void (await catchUp(workspace))
   const standing =
     evidence instanceof Workspace

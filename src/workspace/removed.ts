@@ -24,7 +24,7 @@ export type Evidence = History & About & Pick<Workspace, 'info'>
 /** The rows and rules that a removal took out of the catalog. The workspace's row leads to its files. */
 export interface KeptFiles {
   workspace: WorkspaceRow
-  /** Its claims and ledger stay in their tables, under this number. */
+  /** Its claims stay in their table, under this number. */
   family: number
   rules: OwnRules
   triggers: { id: number; body: string }[]
@@ -212,12 +212,12 @@ export class Removed {
     )
   }
 
-  /** A workspace and its forks share their claims and ledger, which last while any of them exists or can come back. */
+  /** Forks share their claims, and with no project their ledger. Both last while any of them exists or can come back. */
   private dropUnusedLedgers(): void {
     const families = `SELECT coalesce(settings ->> 'family', id) FROM workspaces
       UNION SELECT coalesce(body ->> '$.files.family', 0) FROM removed`
-    for (const table of ['claims', 'ledger'])
-      this.store.catalog.run(`DELETE FROM ${table} WHERE family NOT IN (${families})`)
+    this.store.catalog.run(`DELETE FROM claims WHERE family NOT IN (${families})`)
+    this.store.catalog.run(`DELETE FROM ledger WHERE root NOT LIKE '/%' AND CAST(root AS INTEGER) NOT IN (${families})`)
   }
 
   private select(rest: string, ...values: (string | number)[]): Remains[] {

@@ -9,13 +9,13 @@ import { packagePath } from '../model/programs.ts'
 import { MiB } from '../model/units.ts'
 import type { Report, ReportFormat, Standing, StepRef } from '../protocol/record.ts'
 import { withProgress } from '../store/progress.ts'
-import { withoutApplied } from './commit.ts'
+import { beforeOwnWork } from './applied-work.ts'
 import { patch } from './diff.ts'
 import { catchUp } from './lifecycle.ts'
 import type { Registry } from './registry.ts'
 import type { Evidence, Remains } from './removed.ts'
 import { lastStanding, standingIn } from './standings.ts'
-import type { Workspace } from './workspace.ts'
+import type { Caller, Workspace } from './workspace.ts'
 
 /** What the HTML encloses. */
 const MOST = { patch: 2 * MiB, recordings: 16 * MiB }
@@ -27,11 +27,11 @@ export interface Asking {
 }
 
 /** Call in the workspace's turn. */
-export async function presentReport(workspace: Workspace, asking: Asking): Promise<string> {
+export async function presentReport(workspace: Workspace, caller: Caller, asking: Asking): Promise<string> {
   await catchUp(workspace, { full: true })
-  const standing = await workspace.standing()
+  const standing = await workspace.standing(caller)
   if (asking.format !== 'html') return render(standing, asking)
-  const { bytes } = await patch(workspace, { base: withoutApplied(workspace), brief: true, most: MOST.patch })
+  const { bytes } = await patch(workspace, { base: beforeOwnWork(workspace), brief: true, most: MOST.patch })
   const text = workspace.redactor.bytes(bytes).toString('utf8', 0, MOST.patch)
   return render(standing, asking, { patch: { text, isCut: bytes.length > MOST.patch } })
 }

@@ -2,6 +2,7 @@ import { posix } from 'node:path'
 import type { Started } from '../evidence/events.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { readable, toBytes, toText } from '../model/paths.ts'
+import { abridge } from '../model/units.ts'
 import { secretsAmong } from '../policy/environment.ts'
 import type { Notice, Step } from '../protocol/api.ts'
 import type { RunRequest, RunResult } from '../protocol/run.ts'
@@ -224,6 +225,8 @@ async function finish(
     denied: denialsOf(workspace, step, run.denied),
     notices: [...failureNotices(workspace, step), ...[...(run.troubles ?? [])].map((message) => ({ message }))],
   }
+  if (run.sentTo)
+    result.notices.push({ message: `step ${number} sent data to ${abridge([...run.sentTo])}; undo cannot reach that` })
   result.notices.push(...unstoredNotices(workspace))
   // Nobody waits for a detached command, so its warnings stay for the next verb.
   if (!detached) result.notices.push(...takeDamageWarnings(workspace, run))

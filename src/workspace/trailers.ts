@@ -14,7 +14,9 @@ export function withTrailers(message: string, standing: Standing): string {
   const approval = approvals.find(({ status, verdict }) => status === 'holds' && verdict === 'approved')
   const trailers = [
     ['Pawl-Workspace', `${workspace}, step ${step}`],
-    ...checks.slice(0, MOST_CHECKS).map(({ name, status }) => ['Pawl-Check', `${name} ${status}`]),
+    ...checks
+      .slice(0, MOST_CHECKS)
+      .map(({ name, status, external }) => ['Pawl-Check', `${name} ${status}${external ? ', external' : ''}`]),
     ...(approval ? [['Pawl-Approved-By', approval.by]] : []),
     ['Pawl-Policy', policy],
     [EVIDENCE_TRAILER, evidenceId(standing)],

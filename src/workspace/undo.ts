@@ -14,7 +14,7 @@ import { mergeTrees } from '../tree/merge.ts'
 import type { Conflict } from '../tree/merge-types.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { Tree } from '../tree/tree.ts'
-import { insistOn } from './approvals.ts'
+import { insistOnReview } from './approvals.ts'
 import { endSpentCalls } from './calls.ts'
 import type { Join } from './history/positions.ts'
 import { withProject } from './history/zones.ts'
@@ -56,7 +56,7 @@ export function undo(workspace: Workspace, caller: Caller, reference: string | u
         hint: 'ask the user to do it, outside the workspace',
       })
     if (slices.some((slice) => slice.host)) await adoptLayout(workspace)
-    if (slices.some((slice) => slice.host) && isRedo(workspace, target)) await insistOn(workspace, 'apply', {})
+    if (slices.some((slice) => slice.host) && isRedo(workspace, target)) insistOnReview(workspace, 'apply', {})
     checkZones(workspace, target, slices)
     const { state, conflicts } = revert(workspace, slices)
     checkOpen(workspace, target, slices, state)

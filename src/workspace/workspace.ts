@@ -22,7 +22,7 @@ import type { Happenings } from './happenings.ts'
 import { Positions } from './history/positions.ts'
 import type { Tips } from './history/zones.ts'
 import type { Project } from './host/project.ts'
-import type { Machine, MachineServices } from './machine.ts'
+import type { Machine, MachineServices, Starter } from './machine.ts'
 import type { Questions } from './rules/questions.ts'
 import type { PolicyInForce } from './rules/rulebook.ts'
 import type { Settings, WorkspaceRow } from './settings.ts'
@@ -52,6 +52,10 @@ export interface Caller {
   fetched?: string | undefined
   /** What stands for the host's environment, for a caller whose own cannot. */
   host?: Env | undefined
+  /** Its own variables, if it sent them along. Checks are judged by them. */
+  variables?: Record<string, string> | undefined
+  /** For a caller inside, how the outermost command around it was started. */
+  starter?: Starter | undefined
 }
 
 /** What answers a supervisor's questions. */
@@ -66,7 +70,7 @@ export interface Commons {
   questions: Questions
   happenings: Happenings
   /** It takes the floors above to say how a workspace stands. */
-  survey(workspace: Workspace): Promise<Standing>
+  survey(workspace: Workspace, caller: Caller, start?: Tree): Promise<Standing>
 }
 
 /** A workspace as the catalog has it. Only a `Transaction` changes it; the verbs are functions over it. */
@@ -182,9 +186,9 @@ export class Workspace implements History, Site {
     return !this.machine?.channel.isOpen ? 'stopped' : this.machine.paused ? 'paused' : 'running'
   }
 
-  /** Call in its turn. */
-  standing(): Promise<Standing> {
-    return this.survey(this)
+  /** Its changes are listed from `start`, by default from before all its work. Call in its turn. */
+  standing(caller: Caller, start?: Tree): Promise<Standing> {
+    return this.survey(this, caller, start)
   }
 
   announce(happening: Happening): void {

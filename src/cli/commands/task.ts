@@ -71,7 +71,17 @@ export function task(program: Command): void {
   )
 }
 
-function remarkOn({ owner, finishedIn, waitsFor, unverified, failing, changed, status }: TaskInfo): string {
+function remarkOn(task: TaskInfo): string {
+  const { ignoredCheck, changedTests } = task
+  const remarks = [
+    stateOf(task),
+    ignoredCheck !== undefined && 'a command changed its check in progress.json, which does not count',
+    changedTests && `its check read changed tests: ${abridge(changedTests, 3)}`,
+  ]
+  return remarks.filter(Boolean).join('; ')
+}
+
+function stateOf({ owner, finishedIn, waitsFor, unverified, failing, changed, status, check }: TaskInfo): string {
   if (finishedIn) return `finished in ${finishedIn}, and not merged`
   if (owner) return `claimed by ${owner}`
   if (status === 'stale')
@@ -80,7 +90,7 @@ function remarkOn({ owner, finishedIn, waitsFor, unverified, failing, changed, s
       : changed?.length
         ? `${abridge(changed, 3)} changed`
         : 'its check has not run here'
-  if (unverified) return 'unverified: it has no check'
+  if (unverified) return `unverified: ${check ? 'a command added its check' : 'it has no check'}`
   return status === 'pending' && waitsFor.length > 0 ? `waits for ${abridge(waitsFor)}` : ''
 }
 

@@ -49,6 +49,11 @@ export class Tags {
     return this.steps.get(tag) ?? (step > this.numbering.after && step <= this.knownLast ? step : undefined)
   }
 
+  /** As `stepOf`, but not for a step that came with the memory, of which this log lacks the beginning. */
+  ownStepOf(tag: Tag): number | undefined {
+    return this.steps.has(tag) ? undefined : this.stepOf(tag)
+  }
+
   /** A call's parameters, with tags where they have steps. */
   outgoing<T extends object>(parameters: T): T {
     const { tag, run, step, tags, open } = parameters as Partial<Record<'tag' | 'run' | 'step', number>> & {

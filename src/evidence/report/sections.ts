@@ -38,9 +38,12 @@ export function summaryOf(report: Report): Inline[] {
     const { length } = checks.filter((check) => check.status === status)
     return length > 0 ? [{ badge: `${count(length, 'check')} ${status}`, tone: CHECK_TONES[status] }] : []
   })
+  const external = checks.filter((check) => check.external).length
   const doubts = [
     problems.length > 0 && 'the record is incomplete',
     report.commit?.lacks.length && 'the checks read what is not in the commit',
+    external > 0 && count(external, 'external check'),
+    checks.some(({ changedTests }) => changedTests) && 'tests changed',
     report.imported && 'imported',
     denied.length > 0 && `${denied.length} denied`,
     outside.length > 0 && `${count(outside.length, 'change')} outside the project`,
@@ -184,13 +187,14 @@ function gitLine({ path, kind, refs, index, files }: GitChange): Inline[] {
 }
 
 function checkItem(check: CheckEvidence): Item {
-  const { name, status, command, cwd, step, workspace, exitCode, external, changed, output } = check
+  const { name, status, command, cwd, step, workspace, exitCode, external, changed, changedTests, output } = check
   const line: Inline[] = [{ badge: status, tone: CHECK_TONES[status] }, ' ', code(name), ': ', words(command)]
   if (cwd !== '.') line.push(' in ', code(cwd))
   if (step === undefined) line.push('. It has not run here')
   else line.push(exitCode === undefined ? '' : `, exit ${exitCode}`, ...inSteps([{ step, workspace }]))
   if (changed.length > 0) line.push('. Changed since: ', code(abridge(changed)))
-  if (external) line.push('. It used the network, so files cannot vouch for it')
+  if (changedTests) line.push('. It read tests that were changed in the workspace: ', code(abridge(changedTests, 10)))
+  if (external) line.push('. It is external: it used the network, so files cannot vouch for it')
   return { line, block: output?.trim() ? { text: output, label: 'Output', isOpen: status === 'failed' } : undefined }
 }
 

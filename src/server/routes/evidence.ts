@@ -30,7 +30,7 @@ export const evidenceRoutes = [
     summary: 'Its goal, changes, checks and approvals: the part of a report that is quick to get',
     needs: 'viewer',
     output: shapes.standing,
-    handle: inTurn((workspace) => workspace.standing()),
+    handle: inTurn((workspace, caller) => workspace.standing(caller)),
   }),
   route({
     at: 'GET /workspaces/:workspace/outline',
@@ -54,8 +54,8 @@ export const evidenceRoutes = [
     at: 'GET /workspaces/:workspace/report',
     summary: 'The evidence on its work, as JSON, Markdown or HTML',
     ...reporting,
-    handle: inTurn(async (workspace, _caller, _input, call) =>
-      send(call, await presentReport(workspace, asking(call))),
+    handle: inTurn(async (workspace, caller, _input, call) =>
+      send(call, await presentReport(workspace, caller, asking(call))),
     ),
   }),
   route({
@@ -104,7 +104,7 @@ export const evidenceRoutes = [
         workspace === undefined
           ? [...workspacesAt(call, project), ...remainsAt(call, project)].sort((a, b) => a.id - b.id)
           : [await evidenceNamed(call, project, workspace)]
-      return query(call.registry.store, among, sql, call.gone)
+      return query(call.registry.store, call.identity, among, sql, call.gone)
     },
   }),
   route({

@@ -3,6 +3,7 @@
 import { z } from 'zod'
 import type { Moved } from '../../protocol/api.ts'
 import * as shapes from '../../protocol/shapes.ts'
+import { afterExternalChecks } from '../../sessions/checks.ts'
 import { apply } from '../../workspace/apply.ts'
 import { stateId } from '../../workspace/approvals.ts'
 import { nameCheckpoint, unnameCheckpoint } from '../../workspace/checkpoints.ts'
@@ -163,7 +164,8 @@ export const historyRoutes = [
     needs: 'reviewer',
     input: z.strictObject({ paths, dryRun: flag, force: flag, ...conditions }),
     output: shapes.applied,
-    handle: inTurn((workspace, caller, input) => apply(workspace, caller, input)),
+    handle: ({ workspace, identity, input }) =>
+      afterExternalChecks(workspace, identity, 'apply', input, () => apply(workspace, identity, input)),
   }),
   route({
     at: 'POST /workspaces/:workspace/commit',
@@ -177,7 +179,8 @@ export const historyRoutes = [
       ...conditions,
     }),
     output: shapes.committed,
-    handle: inTurn((workspace, caller, input) => commit(workspace, caller, input)),
+    handle: ({ workspace, identity, input }) =>
+      afterExternalChecks(workspace, identity, 'commit', input, () => commit(workspace, identity, input)),
   }),
 ]
 

@@ -15,7 +15,7 @@ import { inTurn, route } from '../route.ts'
 export const ledgerRoutes = [
   route({
     at: 'GET /workspaces/:workspace/ledger',
-    summary: 'The side effects of the workspace and its forks',
+    summary: 'The side effects of its project',
     needs: 'viewer',
     output: z.array(shapes.ledgerEntry),
     async handle({ desk, workspace }) {
@@ -67,7 +67,10 @@ export const ledgerRoutes = [
       value: z.unknown().optional(),
     }),
     async handle({ desk, workspace, identity, input: { key, attempt, status, value } }) {
-      desk.ledger.report(workspace, key, attempt, status, { value })
+      const sentAt = identity.inside && workspace.machine?.sentAt.get(identity.inside.step)
+      // A program cannot see all that its libraries and its children send, but the daemon can.
+      const isDoubtful = status === 'failed' && identity.inside && desk.ledger.mayHaveSent(attempt, sentAt)
+      desk.ledger.report(workspace, key, attempt, isDoubtful ? 'unsettled' : status, { value })
       await workspace.inTurn(() => markMoment(workspace, identity, ['after', key]))
     },
   }),

@@ -30,9 +30,11 @@ export const sessionRoutes = [
     summary: 'What a new session is told',
     needs: 'viewer',
     output: shapes.briefing,
-    async handle({ desk, workspace }) {
+    async handle({ desk, workspace, identity }) {
       await wrapUpEnded(desk, workspace)
-      return workspace.inTurn(async () => briefingOf(desk, await AgentView.of(workspace), await hostState(workspace)))
+      return workspace.inTurn(async () =>
+        briefingOf(desk, await AgentView.of(workspace), identity, await hostState(workspace)),
+      )
     },
   }),
   route({

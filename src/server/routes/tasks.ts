@@ -18,14 +18,14 @@ export const taskRoutes = [
     summary: 'Its checks, and whether each still holds',
     needs: 'viewer',
     output: z.array(shapes.check),
-    handle: inTurn(async (workspace) => listChecks(await AgentView.of(workspace))),
+    handle: inTurn(async (workspace, caller) => listChecks(await AgentView.of(workspace), caller)),
   }),
   route({
     at: 'GET /workspaces/:workspace/tasks',
     summary: 'Its tasks',
     needs: 'viewer',
     output: z.array(shapes.task),
-    handle: ({ desk, workspace }) => listTasks(desk, workspace),
+    handle: ({ desk, workspace, identity }) => listTasks(desk, workspace, identity),
   }),
   route({
     at: 'POST /workspaces/:workspace/tasks',
@@ -64,7 +64,9 @@ export const taskRoutes = [
     async handle({ desk, workspace, identity, input, gone }) {
       const attempt = (): Promise<TaskInfo | undefined> => claimTask(desk, workspace, identity, input)
       return {
-        task: await (input.wait ? claimWhenFree(attempt, () => listTasks(desk, workspace), input.id, gone) : attempt()),
+        task: await (input.wait
+          ? claimWhenFree(attempt, () => listTasks(desk, workspace, identity), input.id, gone)
+          : attempt()),
       }
     },
   }),

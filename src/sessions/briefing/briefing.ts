@@ -14,7 +14,7 @@ import type { AgentView } from '../../workspace/agent-directory.ts'
 import { hostChanges } from '../../workspace/inspect.ts'
 import { isMemory, provenanceOf, textOf, titleId } from '../../workspace/memory/provenance.ts'
 import { judgeNote } from '../../workspace/memory/verdicts.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Caller, Workspace } from '../../workspace/workspace.ts'
 import { listChecks } from '../checks.ts'
 import type { Desk } from '../desk.ts'
 import { listPaths } from '../hooks/feedback.ts'
@@ -38,14 +38,14 @@ const ABOUT = `You work in a pawl workspace. Writes stay pending until the user 
 - \`pawl brief\`: all this, as it is by then`
 
 /** `host` is the project on the host, for a workspace that does not follow it. */
-export function briefingOf(desk: Desk, view: AgentView, host = view.host): Briefing {
+export function briefingOf(desk: Desk, view: AgentView, caller: Caller, host = view.host): Briefing {
   const { workspace } = view
   const problems: string[] = []
   const memory = listMemory(view)
   const withheld = memory.flatMap(({ path, status, reason = '' }) => (status === 'withheld' ? { path, reason } : []))
   const quote = (path: string): string => quoted(view, path)
-  const tasks = attempt(() => tasksIn(desk, view), problems)
-  const checks = listChecks(view)
+  const tasks = attempt(() => tasksIn(desk, view, caller), problems)
+  const checks = listChecks(view, caller)
   const unfinished = desk.ledger.list(workspace, 'unfinished')
   const unsettled = unfinished.filter(({ status }) => status === 'unsettled')
   const [goal, next] = [quote(GOAL), onOffer(tasks)[0]]
@@ -165,9 +165,11 @@ function taskLines(workspace: Workspace, tasks: TaskInfo[], next: TaskInfo | und
         .reverse(),
       20,
     )
+  const hasDoubt = ({ unverified, check, changedTests, ignoredCheck }: TaskInfo): boolean =>
+    Boolean((unverified && check) || changedTests) || ignoredCheck !== undefined
   const totals = Object.entries({
-    'Done, and verified by a fresh check': ids(({ status, unverified }) => status === 'done' && !unverified),
-    'Done, but unverified (no check)': ids(({ unverified }) => unverified),
+    'Done, and verified by a fresh check': ids((task) => task.status === 'done' && !task.unverified && !hasDoubt(task)),
+    'Done, but unverified (no check)': ids((task) => task.unverified && !hasDoubt(task)),
     Cancelled: ids(({ status }) => status === 'cancelled'),
   })
   const open = (['stale', 'in_progress', 'failed', 'pending'] as const).flatMap((status) =>
@@ -176,7 +178,9 @@ function taskLines(workspace: Workspace, tasks: TaskInfo[], next: TaskInfo | und
   return [
     ...(next ? [`Next: ${taskLine(withDoubts(workspace, next))}`] : []),
     ...totals.flatMap(([label, list]) => (list ? `${label}: ${list}` : [])),
-    ...open.slice(0, MOST_TASKS).map((task) => `- ${taskLine(withDoubts(workspace, task))}`),
+    ...[...tasks.filter((task) => task.status === 'done' && hasDoubt(task)), ...open]
+      .slice(0, MOST_TASKS)
+      .map((task) => `- ${taskLine(withDoubts(workspace, task))}`),
   ]
 }
 

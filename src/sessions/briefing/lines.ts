@@ -36,17 +36,28 @@ export function taskLine(task: TaskInfo): string {
       : status === 'stale'
         ? `was done, now stale: ${why}`
         : unverified
-          ? 'done, unverified: it has no check'
+          ? `done, unverified: ${check ? 'its check was added by a session' : 'it has no check'}`
           : status === 'pending' && waitsFor.length > 0
             ? `waits for ${names(waitsFor)}`
             : status.replace('_', ' ')
-  return `${oneLine(id, 64)}${title ? `: ${redactedLine(title, 160)}` : ''} (${state}${check ? `; check: ${redactedLine(check, 80)}` : ''})`
+  const remarks = [
+    state,
+    check && `check: ${redactedLine(check, 80)}`,
+    task.ignoredCheck !== undefined && "a session changed the check in progress.json, and the person's counts",
+    testsRemark(task.changedTests),
+  ]
+  return `${oneLine(id, 64)}${title ? `: ${redactedLine(title, 160)}` : ''} (${remarks.filter(Boolean).join('; ')})`
 }
 
-export function checkLine({ name, command, step, status, external, changed }: CheckInfo): string {
+function testsRemark(changedTests: string[] | undefined): string | undefined {
+  return changedTests && `the check read tests that were changed in the workspace: ${names(changedTests, 3)}`
+}
+
+export function checkLine({ name, command, step, status, external, changed, changedTests }: CheckInfo): string {
   const state =
     step === undefined ? 'not run' : status === 'stale' ? `stale, since ${names(changed, 3)} changed` : status
-  return `${oneLine(name, 80)} (${commandWords(command)}): ${state}${external ? '; it used the network, so files cannot vouch for it' : ''}`
+  const remarks = [state, external && 'it used the network, so files cannot vouch for it', testsRemark(changedTests)]
+  return `${oneLine(name, 80)} (${commandWords(command)}): ${remarks.filter(Boolean).join('; ')}`
 }
 
 /** Undefined unless the step failed. */

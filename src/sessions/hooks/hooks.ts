@@ -71,7 +71,7 @@ export async function answerHook(
 
 async function answerEvent(desk: Desk, scene: Scene, caller: Caller, event: HookEvent): Promise<HookAnswer> {
   const { workspace, session } = scene
-  const briefing = async (): Promise<string> => briefingOf(desk, await AgentView.of(workspace)).text
+  const briefing = async (): Promise<string> => briefingOf(desk, await AgentView.of(workspace), caller).text
   switch (kindOf(event)) {
     case 'SessionStart':
       return { context: await briefing() }

@@ -10,7 +10,6 @@ import { decode, type Intent } from '../../linux/traced-calls.ts'
 import type { WaitingCall } from '../../linux/waiting-call.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Outcome } from '../../protocol/api.ts'
-import { OTHERS_SERVER } from '../../protocol/effects.ts'
 import type { Asker, FileAccess, Foreseen, Grant, MountPlan, Tag } from '../../protocol/supervisor.ts'
 import { ReplicaGates } from '../host/replica-gates.ts'
 import type { WritingThread } from '../in-flight.ts'
@@ -86,7 +85,7 @@ export class Dispatcher {
     this.usual = new Listener(listener)
     this.listener = this.usual
     this.recorder.onWrite = (tag) => this.tellOfWrite(tag)
-    this.interpreter = new Interpreter(plan, root, this.recorder, this.gates)
+    this.interpreter = new Interpreter(plan, root, this.recorder, this.gates, this.connections)
   }
 
   /** Returns after one call, or a ring. */
@@ -212,14 +211,14 @@ export class Dispatcher {
       return ASIDE
     }
     if (intent.action === 'listen') {
-      const port = this.connections.listen(caller, intent.fd)
+      const port = this.connections.listen(caller, intent.fd, (path) => this.interpreter.socketAt(caller, path)?.path)
       return void (port && announce<TracerEvent>({ type: 'listening', tag: caller.tag, port }))
     }
     if (intent.action === 'connect' && intent.address && 'port' in intent.address) {
       const { host, port } = intent.address
+      const server = this.connections.serverAt(intent.address)
+      if (server) return void this.recorder.request(caller, server)
       const socket = this.connections.leaving(caller, intent.fd, intent.address)
-      if (this.probed.has(caller.tag) && this.connections.isOthers(caller, port))
-        this.recorder.effect(caller, 'look', OTHERS_SERVER, 'ok')
       if (socket === undefined) return undefined
       const asker = { tag: caller.tag, pid: caller.pid, exe: caller.exe }
       announce<TracerEvent>({ type: 'connect', call: this.setAside(caller, intent), asker, socket, host, port })

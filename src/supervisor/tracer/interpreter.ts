@@ -10,10 +10,12 @@ import type { Intent, Opening, Operand } from '../../linux/traced-calls.ts'
 import { type BytePath, innermost, isWithin, parentOf } from '../../model/paths.ts'
 import { isClosed } from '../../model/rules.ts'
 import type { EffectOp, Outcome } from '../../protocol/api.ts'
+import { INSIDE } from '../../protocol/home.ts'
 import type { Foreseen, MountPlan, Tag } from '../../protocol/supervisor.ts'
 import type { Gates } from '../gates/gates.ts'
 import { isHostSocket } from '../host/sockets.ts'
 import { absolutePath, type Caller, mayWrite } from './callers.ts'
+import type { Connections } from './connections.ts'
 import { Guard, type Ruling } from './guard.ts'
 import { migrate } from './migrate.ts'
 import { ReadCache } from './read-cache.ts'
@@ -25,6 +27,8 @@ const INPUT_ACTIONS: Intent['action'][] = ['look', 'chdir', 'open', 'exec']
 /** An absolute path or one that leads upward, alone or as an option's value. */
 const PATH_ARGUMENT = /^(?:-[\w-]+=|-\w)?((?:\.\.)?\/.*)$/
 const MOST_ARGUMENTS = 50
+/** Whoever is behind a socket that was renamed after `listen`, or that takes datagrams. */
+const UNKNOWN_SERVER = { tag: 0, pid: 0 }
 const GIT_PACK = /\/objects\/pack\/pack-\w+\.pack$/
 
 export class Interpreter {
@@ -38,10 +42,12 @@ export class Interpreter {
   private readonly root: BytePath
   private readonly rootFd: number
   private readonly gates: Gates
+  private readonly connections: Connections
   readonly guard: Guard
 
-  constructor(plan: MountPlan, root: BytePath, recorder: Recorder, gates: Gates) {
+  constructor(plan: MountPlan, root: BytePath, recorder: Recorder, gates: Gates, connections: Connections) {
     this.gates = gates
+    this.connections = connections
     this.guard = new Guard(gates, recorder, root)
     this.plan = plan
     this.recorder = recorder
@@ -144,15 +150,26 @@ export class Interpreter {
     return ruling
   }
 
+  socketAt(caller: Caller, path: BytePath): Found | undefined {
+    return path ? this.find(caller, { start: undefined, path, follow: true }, 0) : undefined
+  }
+
   private connect(caller: Caller, intent: Intent & { action: 'connect' }): Ruling {
-    const path = intent.address && 'path' in intent.address ? intent.address.path : ''
-    const found = path ? this.find(caller, { start: undefined, path, follow: true }, 0) : undefined
+    const { path = '', name } = intent.address && 'path' in intent.address ? intent.address : {}
+    const abstract = name !== undefined && this.connections.serverOfSocket(`@${name}`)
+    if (abstract) this.recorder.request(caller, abstract)
+    const found = this.socketAt(caller, path)
     if (!found) return undefined
     const ruling = this.guard.judge(caller, intent, 'connect', found.path)
-    // The kernel refuses it with ECONNREFUSED, on which a program such as tmux starts a server of its own.
-    if (ruling === undefined && isHostSocket(found, this.overlayOf(found.path), this.gates))
+    if (ruling !== undefined || found.type === 'missing' || isWithin(found.path, INSIDE.directory)) return ruling
+    const server = this.connections.serverOfSocket(found.path)
+    // The kernel refuses the host's socket with ECONNREFUSED, on which a program such as tmux starts a server of its own.
+    if (isHostSocket(found, this.overlayOf(found.path), this.gates))
       this.recorder.effect(caller, 'connect', found.path, 'denied')
-    return ruling
+    else if (!server && this.gates.at(found.path)?.rule === 'share')
+      this.recorder.effect(caller, 'connect', found.path, 'ok')
+    else this.recorder.request(caller, server ?? UNKNOWN_SERVER)
+    return undefined
   }
 
   /** A new directory or symlink can change where other paths lead. */

@@ -1,6 +1,6 @@
 import type { BytePath } from '../../model/paths.ts'
 import type { Outcome } from '../../protocol/api.ts'
-import { EffectWriter, subjectsOf, type TracedOp } from '../../protocol/effects.ts'
+import { EffectWriter, type Server, serverSubject, subjectsOf, type TracedOp } from '../../protocol/effects.ts'
 import type { Asker, Observation, Tag, Touch } from '../../protocol/supervisor.ts'
 import { ToolCalls, type Use } from './tool-calls.ts'
 
@@ -12,7 +12,10 @@ const USES: Partial<Record<TracedOp, Use>> = {
   look: 'read',
   exec: 'read',
   connect: 'connect',
+  request: 'connect',
 }
+/** The program of a row that is about no process. */
+const NO_PROGRAM = { pid: 0, exe: '' }
 const PSEUDO = /^\/(proc|sys|dev)(\/|$)/
 
 /** A touch, with a step to blame if no other is known to have written the path. */
@@ -29,6 +32,8 @@ interface StepRecord {
   read: Set<BytePath>
   /** Paths that it read before a sync changed them, with the step of that sync. */
   stale: Map<BytePath, number>
+  /** Paths among its `effects` that another step has written since it last read them. */
+  outdated: Set<BytePath>
   /** Its paths cannot be relied on, so it may have written anywhere. */
   opaque: boolean
 }
@@ -51,7 +56,13 @@ export class Recorder {
       return
     }
     if (step.stale.size > 0 && op === 'read') step.stale.delete(path)
+    if (step.outdated.size > 0 && (op === 'read' || op === 'exec')) step.outdated.delete(path)
     step.effects.add(caller, op, to === undefined ? path : `${path}\0${to}`, outcome)
+  }
+
+  /** For a connection to a server in the workspace. */
+  request(caller: Asker, server: Server): void {
+    if (server.tag !== caller.tag) this.effect(caller, 'request', serverSubject(server), 'ok')
   }
 
   /** A write that looks bound to fail is still checked afterwards, because the inference may be wrong. */
@@ -65,6 +76,7 @@ export class Recorder {
     if (!likely) return
     for (const owner of this.calls.ownersOf(tag, 'write', path))
       if (trace.tags.at(-1) !== owner) trace.tags = [...trace.tags.filter((other) => other !== owner), owner]
+    for (const [other, step] of this.steps) if (other !== tag && step.effects.mentions(path)) step.outdated.add(path)
     this.onWrite?.(tag)
     const { stale } = this.stepOf(tag)
     trace.staleSince ??= stale.get(path)
@@ -102,6 +114,8 @@ export class Recorder {
     const effects: Observation['effects'] = []
     for (const [tag, step] of this.steps) {
       if (step.opaque) this.touch(tag, '/', { deep: true, likely: false })
+      for (const path of step.outdated) step.effects.add(NO_PROGRAM, 'outdated', path, 'ok')
+      step.outdated.clear()
       const { table } = step.effects
       if (step.effects.size > 0) effects.push({ tag, table, dropped: step.dropped })
       step.effects = new EffectWriter()
@@ -122,7 +136,14 @@ export class Recorder {
     // An agent reads in one call what it writes in another.
     const run = this.calls.runOf(tag)
     const { read, stale } = run === tag ? { read: new Set<BytePath>(), stale: new Map() } : this.stepOf(run)
-    const step: StepRecord = { effects: new EffectWriter(), dropped: 0, read, stale, opaque: false }
+    const step: StepRecord = {
+      effects: new EffectWriter(),
+      dropped: 0,
+      read,
+      stale,
+      outdated: new Set(),
+      opaque: false,
+    }
     this.steps.set(tag, step)
     return step
   }

@@ -17,7 +17,7 @@ export function Checks({ checks, family }: { checks: CheckInfo[]; family: Known[
   return (
     <div class="cards">
       {checks.map((check) => {
-        const { name, status, command, step, external } = check
+        const { name, status, command, step, external, changedTests } = check
         const owner = check.workspace ? family.find((each) => each.name === check.workspace) : workspace
         return (
           <article key={name} class="card">
@@ -33,6 +33,11 @@ export function Checks({ checks, family }: { checks: CheckInfo[]; family: Known[
               <Reason check={check} />
               {external && ' It used the network, so files cannot vouch for it.'}
             </p>
+            {changedTests && (
+              <p>
+                It read tests that were changed in the workspace: <Name of={abridge(changedTests, 12)} />
+              </p>
+            )}
           </article>
         )
       })}

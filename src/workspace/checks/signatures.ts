@@ -14,7 +14,7 @@ import { type Key, type Tree, treeOf } from '../../tree/tree.ts'
 const MOST_LINKS = 8
 /** A larger file on the host, such as a compiler, goes by its size and time. */
 const MOST_HASHED = 2 * MiB
-const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'ENAMETOOLONG']
+export const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'ENAMETOOLONG']
 
 /** It covers each symlink on the way. Empty for a path that is absent. */
 export function signatureIn(layout: Layout, root: Tree, key: Key, links = 0): string {

@@ -1,7 +1,7 @@
 // Files that a step wrote while it was connected. They go by their content, and so are known in forks and under any name.
 import { effectTables } from '../../evidence/steps.ts'
 import { readable } from '../../model/paths.ts'
-import { subjectsOf } from '../../protocol/effects.ts'
+import { type EffectTable, subjectsOf } from '../../protocol/effects.ts'
 import type { Tag, Touch } from '../../protocol/supervisor.ts'
 import { fromShown, keyOf, shownPath } from '../../tree/layout.ts'
 import { type Entry, same, type Tree } from '../../tree/tree.ts'
@@ -38,17 +38,24 @@ export function findDownloads(
   return found
 }
 
-/** `fresh` is what the present look has found, and has not stored yet. */
-export function downloadReadBy(
-  workspace: Workspace,
-  tag: Tag,
-  fresh: { effects?: Batch[]; after?: Tree; downloads?: Map<string, Provenance> },
-): string | undefined {
-  const { log, store, layout, state } = workspace
-  const tables = [
+/** What the present capture has found, and has not stored yet. */
+export interface Fresh {
+  effects?: Batch[]
+  after?: Tree
+  downloads?: Map<string, Provenance>
+}
+
+/** All that a step has done so far. */
+export function tablesOf({ log, store }: Workspace, tag: Tag, { effects = [] }: Fresh): EffectTable[] {
+  return [
     ...effectTables(store, log.ofStep(tag)),
-    ...(fresh.effects ?? []).flatMap((batch) => (batch.tag === tag ? batch.table : [])),
+    ...effects.flatMap((batch) => (batch.tag === tag ? batch.table : [])),
   ]
+}
+
+export function downloadReadBy(workspace: Workspace, tag: Tag, fresh: Fresh): string | undefined {
+  const { layout, state } = workspace
+  const tables = tablesOf(workspace, tag, fresh)
   const read = tables.flatMap((table) => [...subjectsOf(table, 'read', 'ok'), ...subjectsOf(table, 'rename', 'ok')])
   for (const path of new Set(read.map((both) => both.split('\0')[0] ?? ''))) {
     const key = keyOf(layout, fromShown(layout, path))

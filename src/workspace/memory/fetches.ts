@@ -2,13 +2,13 @@
 import { shown } from '../../evidence/describe.ts'
 import { type BytePath, readable } from '../../model/paths.ts'
 import { oneLine } from '../../model/text.ts'
-import { hostMatch, parseHost } from '../../policy/hosts.ts'
-import { type EffectTable, rowsOf, subjectsOf } from '../../protocol/effects.ts'
+import { type EffectTable, rowsOf } from '../../protocol/effects.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
 import { inAgentDirectory } from '../../tree/agent-files.ts'
 import { fromShown, keyOf } from '../../tree/layout.ts'
 import { Transaction } from '../transaction.ts'
 import type { Workspace } from '../workspace.ts'
+import { foreignHosts } from './foreign-hosts.ts'
 import { isMemory } from './provenance.ts'
 import { awaitingReview, judgeOrigin } from './verdicts.ts'
 
@@ -41,7 +41,7 @@ export function recordFetches(
 ): Record<'fetches' | 'hosts', Map<Tag, string>> {
   const [fetches, hosts] = [new Map<Tag, string>(), new Map<Tag, string>()]
   for (const { tag, table } of batches) {
-    const host = foreignHost(workspace, tag, table)
+    const [host] = foreignHosts(workspace, tag, table)
     const from = readable(host ?? withheldRead(workspace, table) ?? '')
     if (host) hosts.set(tag, from)
     for (const step of from ? markFetched(workspace, transaction, tag, from, host ? true : undefined) : [])
@@ -63,17 +63,6 @@ export function notePatchRead(workspace: Workspace, step: number, patch: Buffer)
   )
   const seen = paths.find((path) => patch.includes(path))
   if (seen) noteFetch(workspace, step, seen)
-}
-
-function foreignHost({ settings, log }: Workspace, tag: Tag, table: EffectTable): BytePath | undefined {
-  const reached = subjectsOf(table, 'connect', 'ok').filter((subject) => /^[^/]+:\d+$/.test(subject))
-  const session = reached.length > 0 ? settings.sessions?.[log.started(tag)?.session ?? ''] : undefined
-  // Between calls such an agent talks to its provider and sends telemetry. Its hooks tell of what it fetches.
-  if (session?.profile && session.step === tag) return undefined
-  return reached.find((subject) => {
-    const { host = '', port = 0 } = parseHost(subject) ?? {}
-    return session?.profile || !session?.provider.some((pattern) => hostMatch(pattern, { host, port }) >= 0)
-  })
 }
 
 function withheldRead(workspace: Workspace, table: EffectTable): BytePath | undefined {

@@ -1,10 +1,9 @@
 // Notes that came with an import wait for a person, like any other text from outside.
 import { AGENT_FILES } from '../../model/agent-files.ts'
-import { PawlError } from '../../model/errors.ts'
-import { parseProgress } from '../../model/progress.ts'
 import { agentKey } from '../../tree/agent-files.ts'
 import { Tree } from '../../tree/tree.ts'
 import { isQuoted, type Keeper, keepProvenance, provenanceOf, textOf, titleId } from './provenance.ts'
+import { tasksOf } from './task-checks.ts'
 import { changedNotes } from './verdicts.ts'
 
 const DOUBT = 'it came with an import'
@@ -14,7 +13,9 @@ export function doubtImported(keeper: Keeper, checkpoints: Tree[], head: Tree): 
   const idsIn = (tree: Tree): string[] =>
     changedNotes(Tree.empty, tree).flatMap(({ path, entry }) => {
       if (isQuoted(path)) return textOf(keeper, entry).id
-      return path.toLowerCase() === AGENT_FILES.progress ? titlesIn(textOf(keeper, entry).body) : []
+      return path.toLowerCase() === AGENT_FILES.progress
+        ? tasksOf(keeper, entry).flatMap(({ title }) => (title ? titleId(title) : []))
+        : []
     })
   const hosts = new Set(idsIn(keeper.project.host))
   const distinct = new Map(checkpoints.map((tree) => [tree.subtree(agentKey(tree)).id, tree]))
@@ -22,13 +23,4 @@ export function doubtImported(keeper: Keeper, checkpoints: Tree[], head: Tree): 
   keepProvenance(keeper, new Map([...ids].map((id) => [id, { by: 'agent', sessions: [], doubt: DOUBT }])))
   return changedNotes(Tree.empty, head).filter(({ path, entry }) => isQuoted(path) && ids.has(textOf(keeper, entry).id))
     .length
-}
-
-function titlesIn(progress: string): string[] {
-  try {
-    return parseProgress(progress).tasks.flatMap(({ title }) => (title ? titleId(title) : []))
-  } catch (error) {
-    if (error instanceof PawlError) return []
-    throw error
-  }
 }

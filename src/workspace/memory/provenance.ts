@@ -22,7 +22,12 @@ export interface Provenance {
   doubt?: string | undefined
   /** The workspace in which it is served meanwhile. */
   home?: { id: number; name: string } | undefined
+  /** It was written after reading the web, so even there it is served only as a working note. */
+  isForWorkingNote?: true | undefined
   acceptedBy?: string | undefined
+  /** For a task, the check that a person gave it, and the one that the host's file had for it then. */
+  givenCheck?: string | undefined
+  checkOnHost?: string | undefined
 }
 
 /** A file, with the id of its text. Its stamp and its line ends are no part of that. */
@@ -41,6 +46,11 @@ export function isMemory(path: string): boolean {
 const { memory, inbox, goal, plan, context, decisions, errors } = AGENT_FILES
 /** What a briefing may quote. */
 export const QUOTED = [memory, inbox, goal, plan, context, decisions, errors]
+
+/** What an agent writes down to go on with its work, as against long-term memory. */
+export function isWorkingNote(path: string): boolean {
+  return isAt(path, plan, context, decisions)
+}
 
 export function isQuoted(path: string): boolean {
   return isAt(path, ...QUOTED)
@@ -74,7 +84,7 @@ export function textOf({ store }: Keeper, entry: Exclude<Entry, { type: 'dir' }>
   return { ...note, isNote: true, id: sha256(`${note.other.join('\n')}\0${note.body.trim()}`) }
 }
 
-/** A download, a task's title and a conversation have one too, each under an id that starts with its kind. */
+/** A download, a task's title and check, and a conversation have one too, each under an id that starts with its kind. */
 export function provenanceOf(workspace: Keeper, id: string): Provenance | undefined {
   const row = workspace.store.catalog.get<{ body: string }>(
     'SELECT body FROM provenance WHERE root = ? AND text = ?',
@@ -94,7 +104,10 @@ export function keepProvenance(workspace: Keeper, found: Map<string, Provenance>
     )
 }
 
-/** It outlasts a project's workspaces, as applied memory does. Workspaces with no project may be strangers to each other. */
-function rootOf({ project, family }: Keeper): string {
+/**
+ * Under what provenance and the ledger are stored. They outlast a project's workspaces, as applied memory and side
+ * effects do. Workspaces with no project may be strangers to each other, so there only forks share them.
+ */
+export function rootOf({ project, family }: Pick<Keeper, 'project' | 'family'>): string {
   return project.isHosted ? project.root : String(family)
 }

@@ -1,17 +1,27 @@
 // Works out the provenance of a note as it is written, from what its writer had done by then.
 
 import { AGENT_FILES, isAt } from '../../model/agent-files.ts'
-import { tryDecodeText } from '../../model/encoding.ts'
-import { NOTE_BYTES } from '../../model/limits.ts'
-import { parseProgress } from '../../model/progress.ts'
+import type { Task } from '../../model/progress.ts'
 import type { Tag, Touch } from '../../protocol/supervisor.ts'
+import { inAgentDirectory } from '../../tree/agent-files.ts'
 import { pathOf } from '../../tree/layout.ts'
-import type { Entry, Key, Tree } from '../../tree/tree.ts'
+import type { Key, Tree } from '../../tree/tree.ts'
 import { touchFinder } from '../attribution.ts'
 import type { State, Workspace } from '../workspace.ts'
+import { isCopied } from './copies.ts'
 import { downloadReadBy } from './downloads.ts'
 import { type Batch, fetchedBy } from './fetches.ts'
-import { isQuoted, linesIn, type Provenance, provenanceOf, type Text, textOf, titleId } from './provenance.ts'
+import {
+  isQuoted,
+  isWorkingNote,
+  linesIn,
+  type Provenance,
+  provenanceOf,
+  type Text,
+  textOf,
+  titleId,
+} from './provenance.ts'
+import { agentsChecks, tasksOf } from './task-checks.ts'
 import { changedNotes, judgeOrigin } from './verdicts.ts'
 
 /** What is known of whoever writes a note. */
@@ -21,6 +31,8 @@ export interface Writer {
   /** Why what it writes waits in quarantine. */
   doubt?: string | undefined
   unattended?: boolean | undefined
+  /** Whether a note holds text from outside, and not only the writer's own words. */
+  hasCopied?(key: Key, text: Text): boolean
 }
 
 export interface Writes extends State {
@@ -60,6 +72,7 @@ export function writerOf(workspace: Workspace, tags: Tag[], writes: Partial<Writ
     sessions: starts.flatMap(({ session }) => session ?? []),
     doubt: from ? afterFetch(from) : isUnheard ? 'its agent ran no hooks, so what that had read is unknown' : undefined,
     unattended: starts.some(({ unattended }) => unattended),
+    hasCopied: (key, text) => tags.some((tag) => isCopied(workspace, tag, key, text, writes)),
   }
 }
 
@@ -75,11 +88,15 @@ export function provenanceBetween(
 ): Map<string, Provenance> {
   const found = new Map<string, Provenance>()
   for (const { key, path, entry } of changedNotes(before.head, after)) {
-    if (isAt(path, AGENT_FILES.progress))
-      for (const row of doubtedTitles(workspace, [before.head.at(key), entry], writerAt(key))) found.set(...row)
+    if (isAt(path, AGENT_FILES.progress)) {
+      const [old, now] = [tasksOf(workspace, before.head.at(key)), tasksOf(workspace, entry)]
+      const rows = [...doubtedTitles(old, now, writerAt(key)), ...agentsChecks(workspace, before.base, old, now)]
+      for (const row of rows) found.set(...row)
+    }
     if (!isQuoted(path)) continue
     const text = textOf(workspace, entry)
-    const { by, sessions, unattended, doubt: suspicion } = writerAt(key)
+    const writer = writerAt(key)
+    const { by, sessions } = writer
     const known = provenanceOf(workspace, text.id) ?? found.get(text.id)
     const isIngested = text.stamp.source === 'ingested' || isAt(path, AGENT_FILES.inbox)
     // A copy is no better than its original, unless a person vouches for it.
@@ -89,18 +106,28 @@ export function provenanceBetween(
       continue
     }
     const kept = keptFrom(workspace, before, key, text)
-    const doubt = isIngested ? 'it was ingested' : (suspicion ?? (kept?.home ? undefined : kept?.doubt))
-    const home = doubt
-      ? undefined
-      : (kept?.home ?? (unattended ? { id: workspace.id, name: workspace.name } : undefined))
+    const review = isIngested ? { doubt: 'it was ingested' } : reviewFor(workspace, writer, key, text, kept)
     found.set(text.id, {
-      by: kept?.isSame && !doubt ? kept.by : by,
+      by: kept?.isSame && (!review.doubt || review.home) ? kept.by : by,
       sessions: [...new Set([...(kept?.sessions ?? []), ...sessions])],
-      doubt: doubt ?? (home && 'it was written with nobody watching'),
-      home,
+      ...review,
     })
   }
   return found
+}
+
+type Review = Pick<Provenance, 'doubt' | 'home' | 'isForWorkingNote'>
+
+/** Why a note waits for a person, and where it is served meanwhile. `kept` is the standing of its earlier lines. */
+function reviewFor({ id, name }: Workspace, writer: Writer, key: Key, text: Text, kept: Review = {}): Review {
+  const home = kept.home ?? { id, name }
+  if (kept.doubt && !kept.home) return { doubt: writer.doubt ?? kept.doubt }
+  if (writer.doubt) {
+    const isOwnWords = isWorkingNote(inAgentDirectory(key) ?? '') && writer.hasCopied?.(key, text) === false
+    return isOwnWords ? { doubt: writer.doubt, home, isForWorkingNote: true } : { doubt: writer.doubt }
+  }
+  if (kept.home) return { doubt: kept.doubt, home, isForWorkingNote: kept.isForWorkingNote }
+  return writer.unattended ? { doubt: 'it was written with nobody watching', home } : {}
 }
 
 /** The standing of the version before, if any line of that is still there. */
@@ -126,28 +153,16 @@ function keptFrom(
       by: known?.by ?? 'user',
       doubt: isSound ? undefined : reason,
       home: isSound ? undefined : known?.home,
+      isForWorkingNote: isSound ? undefined : known?.isForWorkingNote,
     },
     sessions: [...(known?.sessions ?? []), ...(isSound && old.stamp.session ? [old.stamp.session] : [])],
   }
 }
 
 /** Those that were given after a fetch. A briefing must name its tasks, so it labels these. */
-function doubtedTitles(
-  workspace: Workspace,
-  versions: (Entry | undefined)[],
-  { by, doubt }: Writer,
-): [string, Provenance][] {
-  const [old = [], now = []] = versions.map((entry) => {
-    try {
-      const text =
-        doubt && entry?.type === 'file' && entry.size <= NOTE_BYTES
-          ? tryDecodeText(workspace.store.read(entry))
-          : undefined
-      return parseProgress(text).tasks.flatMap(({ title }) => title ?? [])
-    } catch {
-      return []
-    }
-  })
-  const known = new Set(old)
-  return now.filter((title) => !known.has(title)).map((title) => [titleId(title), { by, sessions: [], doubt }])
+function doubtedTitles(old: Task[], now: Task[], { by, doubt }: Writer): [string, Provenance][] {
+  const known = new Set(old.map(({ title }) => title))
+  return now.flatMap(({ title }): [string, Provenance][] =>
+    doubt && title && !known.has(title) ? [[titleId(title), { by, sessions: [], doubt }]] : [],
+  )
 }

@@ -8,7 +8,7 @@ import { Draft, graft } from '../../tree/draft.ts'
 import { PROJECT } from '../../tree/layout.ts'
 import { type Entry, type Key, substance, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../workspace.ts'
-import { isMemory, isQuoted, provenanceOf, type Text, textOf } from './provenance.ts'
+import { isMemory, isQuoted, isWorkingNote, provenanceOf, type Text, textOf } from './provenance.ts'
 
 export interface Verdict {
   status: 'served' | 'unreviewed' | 'withheld'
@@ -49,13 +49,13 @@ export function judgeOrigin(
   if (isAt(path, AGENT_FILES.inbox)) return withheld(known?.doubt ?? 'it is in the inbox')
   if (!text.isNote) return withheld('it is a symlink, or too large to read')
   // Acceptance travels through Git in the stamp. Neither apply nor commit lets a false one out.
-  if (isFromHost && accepted && (!known?.doubt || known.home)) return served
+  if (isFromHost && accepted && (!known?.doubt || (known.home && !known.isForWorkingNote))) return served
   if (source === 'ingested') return withheld('it was ingested')
   // A working note, such as the goal, needs no stamp, and none is held against it.
   const isStampHeeded = isMemory(path) && !isFromHost
   if (!known && isFromHost && (source === 'user' || !isMemory(path))) return served
   if (!known) return { ...withheld('nothing on record says who wrote it'), isHosts: isFromHost }
-  if (known.doubt && !known.home) return withheld(known.doubt)
+  if (known.doubt && (!known.home || (known.isForWorkingNote && !isWorkingNote(path)))) return withheld(known.doubt)
   if (isStampHeeded && known.by !== 'user' && (source === 'user' || accepted))
     return withheld(`its stamp says that a person ${accepted ? 'accepted' : 'wrote'} it, and the record says otherwise`)
   if (isStampHeeded && session && !known.sessions.includes(session))

@@ -9,10 +9,11 @@ import { usingReserve } from '../../store/reserve.ts'
 import { pathOf } from '../../tree/layout.ts'
 import { describeUnstored, listUnstored, lossNotices, unstoredHint, unstoredIn } from '../capturing/unstored.ts'
 import { catchUp, fold, killSteps, reconnect } from '../lifecycle.ts'
+import { rootOf } from '../memory/provenance.ts'
 import type { Registry } from '../registry.ts'
 import type { Keeping } from '../removed.ts'
 import { keepStanding } from '../standings.ts'
-import type { Workspace } from '../workspace.ts'
+import type { Caller, Workspace } from '../workspace.ts'
 import { unsavedWork } from './unsaved.ts'
 
 export interface RemoveOptions {
@@ -22,6 +23,7 @@ export interface RemoveOptions {
 }
 
 /** The workspaces that are being removed. Two removals at once must not each count on the other's copy of some work. */
+const PAWL: Caller = { actor: 'pawl', trigger: 'removal', role: 'admin' }
 const leaving = new WeakSet<Workspace>()
 
 /** Call in the workspace's turn. */
@@ -39,7 +41,7 @@ async function checkAndRemove(
     await catchUp(workspace, { full: true })
     leaving.add(workspace)
     const staying = registry.all(workspace.project).filter((other) => !leaving.has(other))
-    checkNoneUnsettled(workspace, staying)
+    if (!workspace.project.isHosted) checkNoneUnsettled(workspace, staying)
     checkAllStored(workspace)
     await checkNoneUnsaved(registry, workspace, staying)
   }
@@ -63,7 +65,7 @@ async function closeRecord(workspace: Workspace, keep: Keeping): Promise<Notice[
     if (keep === 'files') notices.push({ message })
   }
   try {
-    keepStanding(workspace, await workspace.standing())
+    keepStanding(workspace, await workspace.standing(PAWL))
   } catch (error) {
     console.error(`${workspace.name}: ${toPawlError(error).message}`)
   }
@@ -110,10 +112,11 @@ async function checkNoneUnsaved(registry: Registry, workspace: Workspace, others
   })
 }
 
-/** The ledger goes with the last of the workspaces that share it. */
-function checkNoneUnsettled({ name, family, store }: Workspace, others: Workspace[]): void {
-  const sql = "SELECT key FROM ledger WHERE family = ? AND status = 'unsettled'"
-  const row = store.catalog.get<{ key: string }>(sql, family)
+/** With no project, the ledger goes with the last of the workspaces that share it. */
+function checkNoneUnsettled(workspace: Workspace, others: Workspace[]): void {
+  const { name, family, store } = workspace
+  const sql = "SELECT key FROM ledger WHERE root = ? AND status = 'unsettled'"
+  const row = store.catalog.get<{ key: string }>(sql, rootOf(workspace))
   if (!row || others.some((other) => other.family === family)) return
   throw new PawlError('refused', `the workspace ${name} has the only record of the unsettled effect ${row.key}`, {
     hint: `see it with \`pawl once --list\`, or drop it with \`pawl rm ${name} --force\``,

@@ -1,15 +1,14 @@
 // Finds the work that exists only in one workspace, and that removing the workspace would lose.
 
-import { tmpdir } from 'node:os'
 import { describeGit } from '../../evidence/describe.ts'
-import { type BytePath, isWithin, nameOf, toBytes } from '../../model/paths.ts'
-import { scratchTest, TEMPORARY_DIRECTORIES } from '../../policy/scratch.ts'
+import { type BytePath, isWithin, nameOf } from '../../model/paths.ts'
+import { TEMPORARY_DIRECTORIES } from '../../policy/scratch.ts'
 import { listChanges, type TreeChange } from '../../tree/changes.ts'
-import { GIT, isOutside, pathOf } from '../../tree/layout.ts'
+import { isOutside, pathOf } from '../../tree/layout.ts'
 import { withoutReads } from '../../tree/sqlite/reads.ts'
 import type { Tree } from '../../tree/tree.ts'
 import { unsharedWork } from '../history/unshared.ts'
-import { GUEST_HOME } from '../vm/environment.ts'
+import { scratchIn } from '../scratch.ts'
 import type { Workspace } from '../workspace.ts'
 import { committedTest, isOnHostRef } from './committed.ts'
 
@@ -23,19 +22,13 @@ export interface Unsaved {
 export async function unsavedWork(workspace: Workspace, others: Workspace[]): Promise<Unsaved> {
   const [before, after] = unsharedWork(workspace, others)
   const pending = listChanges(before, withoutReads(workspace.store, before, after))
-  const isScratch = scratchTestFor(workspace)
+  const isScratchKey = scratchIn(workspace)
+  // A rename out of a directory that is not scratch is pending there too.
+  const isScratch = ({ key, from = key }: TreeChange): boolean => [key, from].every(isScratchKey)
   const wasMoved = pending.some(isScratch) ? movedTest(workspace) : () => false
   const work = pending.filter((change) => (isScratch(change) ? wasMoved(change) : !isEmptyDirectoryOutside(change)))
   const isCommitted = work.length > 0 ? await committedTest(workspace) : () => false
   return { changes: work.filter((change) => !isCommitted(change)), refs: await unsavedRefs(workspace, before, after) }
-}
-
-function scratchTestFor({ layout, project, image, seesHost }: Workspace): (change: TreeChange) => boolean {
-  const places = { project: layout.project, home: image ? GUEST_HOME : project.rulebook.places.home }
-  const chosen = seesHost ? [tmpdir(), process.env.XDG_CACHE_HOME ?? ''] : []
-  const isScratch = scratchTest(places, chosen.filter((path) => path.startsWith('/')).map(toBytes))
-  // A rename out of a directory that is not scratch is pending there too.
-  return ({ key, from = key }) => [key, from].every((each) => !isWithin(each, GIT) && isScratch(pathOf(layout, each)))
 }
 
 /** Programs make empty directories for settings that they never write. */

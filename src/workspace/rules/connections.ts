@@ -14,8 +14,10 @@ import {
   type Endpoint,
   formatEndpoint,
   type HostDecision,
+  hostMatch,
   LOCALHOST,
   parseHost,
+  WEB_PORTS,
 } from '../../policy/hosts.ts'
 import type { Policy } from '../../policy/policy.ts'
 import { EffectWriter } from '../../protocol/effects.ts'
@@ -34,8 +36,8 @@ export const SSH_AGENT = 'ssh-agent'
 type Dial = SupervisorEvents['dial']
 
 /** A step that an earlier daemon started has only this one's environment. */
-function originOf({ log, settings }: Workspace, machine: Machine, tag: number): Origin {
-  const known = machine.origins.get(tag)
+export function originOf({ log, settings }: Workspace, machine: Machine | undefined, tag: number): Origin {
+  const known = machine?.origins.get(tag)
   if (known) return known
   const session = settings.sessions?.[log.started(tag)?.session ?? '']
   return { env: { ...process.env, SSH_AUTH_SOCK: undefined }, provider: session?.isOwners && session.provider }
@@ -102,7 +104,13 @@ export async function dial(
   if (verdict === 'deny' || (verdict === 'ask' && !(await ask()))) return { endpoint: host, refusal: 'denied' }
   const session = workspace.settings.sessions?.[workspace.log.started(tag)?.session ?? '']
   const lease = origin.lease ?? (session && (await reopen(workspace, machine, session)))
-  const refusal = await carryOut(machine.tunnels.open(id), {
+  const run = machine.runOf(tag)
+  const isTold = isSpecial(origin, endpoint, judged)
+  const tunnel = machine.tunnels.open(id, undefined, () => {
+    machine.sentAt.set(tag, performance.now())
+    if (run && isTold) run.sentTo = (run.sentTo ?? new Set()).add(formatEndpoint(endpoint))
+  })
+  const refusal = await carryOut(tunnel, {
     endpoint,
     addresses,
     env: origin.env,
@@ -110,11 +118,18 @@ export async function dial(
     lease,
     renewal: lease && session && renewalOf(session),
     onProxyFailure: (why) => {
-      const run = machine.runOf(tag)
       if (run) run.troubles = (run.troubles ?? new Set()).add(`the host's proxy did not connect: ${why}`)
     },
   })
   return { endpoint: formatEndpoint(endpoint), refusal }
+}
+
+/** Whether an endpoint is open only by a rule or an answer, as a database is, and is not part of routine work. */
+function isSpecial({ own = [], provider = [] }: Origin, endpoint: Endpoint, judged: Endpoint): boolean {
+  const isRoutine =
+    own.some(({ host, port }) => host === endpoint.host && port === endpoint.port) ||
+    provider.some((pattern) => hostMatch(pattern, endpoint) >= 0)
+  return !isRoutine && (judged.host === LOCALHOST || !WEB_PORTS.includes(endpoint.port))
 }
 
 export function serveSshAgent(

@@ -8,7 +8,7 @@ import { type BytePath, isWithin, native, parentOf } from '../../model/paths.ts'
 import { sha256 } from '../../tree/content.ts'
 import { fromShown, isOutside, keyOf, PROJECT } from '../../tree/layout.ts'
 import type { Entry, Key, Tree } from '../../tree/tree.ts'
-import { NOT_THE_HOSTS } from '../checks/inputs.ts'
+import { NOT_THE_HOSTS } from '../checks/outside.ts'
 import type { Workspace } from '../workspace.ts'
 
 export interface Inputs {

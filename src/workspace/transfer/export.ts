@@ -146,7 +146,7 @@ async function momentOf({ workspace, caller, filesOnly, ledger }: Exporting) {
     entries: travelling,
     step: log.lastStep,
     ledger: ledger(),
-    imported: (await workspace.standing()).imported,
+    imported: (await workspace.standing(caller)).imported,
   }
 }
 

@@ -27,6 +27,7 @@ import { placeImported } from '../history/imported.ts'
 import { BARE_TREE } from '../host/no-project.ts'
 import type { Project } from '../host/project.ts'
 import { doubtImported } from '../memory/imported.ts'
+import type { Keeper } from '../memory/provenance.ts'
 import type { Registry } from '../registry.ts'
 import { isPlaceholder } from '../rules/closed.ts'
 import { s3Place } from '../s3.ts'
@@ -43,7 +44,7 @@ export interface Importing {
   name: string | undefined
   gone: AbortSignal
   /** Checks the side effects, and gives the way to store them for a new workspace. */
-  ledger(json: Buffer): (workspace: number) => void
+  ledger(json: Buffer): (keeper: Keeper) => void
 }
 
 export async function importFromFile(importing: Importing, file: AsyncIterable<Buffer>): Promise<Imported> {
@@ -120,8 +121,9 @@ function unpack(
       if (gone.aborted) throw new PawlError('aborted', 'the client left')
       let doubted = 0
       const within = (id: number): void => {
-        addLedger(id)
-        doubted = doubtImported({ store, project, family: id }, trees, head)
+        const keeper = { store, project, family: id }
+        addLedger(keeper)
+        doubted = doubtImported(keeper, trees, head)
       }
       const [workspace] = insert(registry, project, {
         names: [name],

@@ -1,0 +1,30 @@
+// A task is judged by the check that a person gave it, whatever a command has written into progress.json since.
+import type { Task } from '../model/progress.ts'
+import type { NewTask } from '../protocol/handoff.ts'
+import type { AgentView } from '../workspace/agent-directory.ts'
+import { givenChecks, keepGivenCheck } from '../workspace/memory/task-checks.ts'
+
+export interface JudgedTask extends Task {
+  /** What the file has in the place of the person's check. */
+  ignoredCheck?: string | undefined
+  /** A person made the task without a check, and a command added one. */
+  isCheckAdded?: boolean | undefined
+}
+
+export function withGivenChecks({ workspace, users }: AgentView, tasks: Task[]): JudgedTask[] {
+  const givenTo = givenChecks(workspace, users)
+  return tasks.map((task) => {
+    const [given, written = ''] = [givenTo(task.id), task.check]
+    const isReplaced = Boolean(given) && given !== written
+    return {
+      ...task,
+      check: isReplaced ? given : task.check,
+      ignoredCheck: isReplaced ? written : undefined,
+      isCheckAdded: given === '' && written !== '',
+    }
+  })
+}
+
+export function giveCheck({ workspace, users }: AgentView, { id, check = '' }: NewTask): void {
+  keepGivenCheck(workspace, users, id, check.trim())
+}

@@ -1,0 +1,45 @@
+// Which variables a check runs with, and which of them its result depends on.
+import { AGENTS_CONSTANTS } from '../../policy/terminal-variables.ts'
+import type { RunRequest } from '../../protocol/run.ts'
+import { givenVariables } from '../environment.ts'
+import type { Caller, Workspace } from '../workspace.ts'
+
+type Request = Pick<RunRequest, 'env' | 'pass'>
+
+/** What a caller asks for, less the variables that it may not choose. */
+export function requestForCheck(caller: Caller, { env, pass }: Request, isDeclared: boolean): Request {
+  const { starter, session, role } = caller
+  if (!starter) return isDeclared && role === 'agent' && caller.host && !caller.inside ? {} : { env, pass }
+  if (isDeclared || !env) return { env: starter.env }
+  // An agent sets these for every command, and a check under them would be stale for everybody else.
+  const isAgents = (name: string): boolean => session !== undefined && env[name] === AGENTS_CONSTANTS[name]
+  const kept = Object.entries(env).filter(([name]) => !isAgents(name))
+  const restored = Object.entries(starter.env).filter(([name]) => name in env && isAgents(name))
+  return { env: Object.fromEntries([...kept, ...restored]) }
+}
+
+/**
+ * The variables of a check that `caller` starts, without what pawl adds for its own needs, such as placeholders and
+ * certificates. So they are alike whether the check starts inside the workspace or outside.
+ */
+export function variablesOfCheck(
+  workspace: Workspace,
+  caller: Caller,
+  request: Request,
+  isDeclared: boolean,
+): Record<string, string> {
+  const { starter, inside } = caller
+  const allowed = requestForCheck(caller, request, isDeclared)
+  const { env } = allowed
+  // A daemon that took over a running step does not know what that was started with.
+  if (inside && !starter && env) return env
+  if (!starter || !env) {
+    const { inherited, meant } = givenVariables(workspace, inside ? undefined : caller.host, allowed)
+    return { ...inherited, ...workspace.settings.env, ...meant }
+  }
+  const isChosen = (name: string): boolean => env[name] !== starter.env[name]
+  return Object.fromEntries([
+    ...Object.entries(starter.variables).filter(([name]) => !isChosen(name)),
+    ...Object.entries(env).filter(([name]) => isChosen(name)),
+  ])
+}

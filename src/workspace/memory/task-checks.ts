@@ -1,0 +1,70 @@
+// Which check a person gave each task: in the host's progress.json, or with `pawl task add`.
+import { AGENT_FILES } from '../../model/agent-files.ts'
+import { tryDecodeText } from '../../model/encoding.ts'
+import { PawlError } from '../../model/errors.ts'
+import { parseProgress, type Task } from '../../model/progress.ts'
+import { MiB } from '../../model/units.ts'
+import { agentKey } from '../../tree/agent-files.ts'
+import { sha256 } from '../../tree/content.ts'
+import type { Entry, Tree } from '../../tree/tree.ts'
+import { type Keeper, keepProvenance, type Provenance, provenanceOf } from './provenance.ts'
+
+const MOST_READ = 16 * MiB
+
+/** The tasks in a version of progress.json. One that cannot be read has none. */
+export function tasksOf({ store }: Keeper, entry: Entry | undefined): Task[] {
+  if (entry?.type !== 'file' || entry.size > MOST_READ) return []
+  try {
+    return parseProgress(tryDecodeText(store.read(entry))).tasks
+  } catch (error) {
+    if (error instanceof PawlError) return []
+    throw error
+  }
+}
+
+/** Gives the person's check for a task's id: '' if they gave none, and undefined if the task is no person's. */
+export function givenChecks(keeper: Keeper, host: Tree): (id: string) => string | undefined {
+  const onHost = givenOnHost(keeper, host)
+  return (id) => {
+    const [added, hosts] = [provenanceOf(keeper, addedId(keeper, id)), onHost(id)]
+    // What was added here stands until the person changes the host's file.
+    return added && added.checkOnHost === hosts ? added.givenCheck : hosts
+  }
+}
+
+/** For a task that a person adds in a workspace. */
+export function keepGivenCheck(keeper: Keeper, host: Tree, id: string, check: string): void {
+  const vouched: Provenance = { by: 'user', sessions: [], givenCheck: check }
+  keepProvenance(keeper, new Map([[versionId({ id, check }), vouched]]))
+  keepProvenance(keeper, new Map([[addedId(keeper, id), { ...vouched, checkOnHost: givenOnHost(keeper, host)(id) }]]))
+}
+
+/** Notes each check that is not a person's as it is written, so that it does not pass for one once it is applied. */
+export function agentsChecks(keeper: Keeper, host: Tree, before: Task[], after: Task[]): [string, Provenance][] {
+  const known = new Set(before.map(versionId))
+  const written = after.filter((task) => !known.has(versionId(task)))
+  const givenTo = written.length > 0 ? givenChecks(keeper, host) : undefined
+  return written.flatMap((task): [string, Provenance][] => {
+    const givenCheck = givenTo?.(task.id)
+    return givenCheck === (task.check ?? '') ? [] : [[versionId(task), { by: 'agent', sessions: [], givenCheck }]]
+  })
+}
+
+function givenOnHost(keeper: Keeper, host: Tree): (id: string) => string | undefined {
+  const tasks = tasksOf(keeper, host.at(agentKey(host, AGENT_FILES.progress)))
+  const byId = new Map(tasks.map((task) => [task.id.toLowerCase(), task]))
+  return (id) => {
+    const task = byId.get(id.toLowerCase())
+    const known = task && provenanceOf(keeper, versionId(task))
+    return known ? known.givenCheck : task && (task.check ?? '')
+  }
+}
+
+function versionId({ id, check = '' }: Pick<Task, 'id' | 'check'>): string {
+  return `check ${sha256(`${id.toLowerCase()}\0${check}`)}`
+}
+
+/** Forks share their tasks, and other workspaces may use the same ids for other tasks. */
+function addedId({ family }: Keeper, id: string): string {
+  return `task ${family} ${id.toLowerCase()}`
+}

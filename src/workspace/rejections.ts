@@ -1,0 +1,46 @@
+// Whether the changes that a reviewer rejected are still there.
+import { below, isWithin } from '../model/paths.ts'
+import { inAgentDirectory } from '../tree/agent-files.ts'
+import { keysOf, listChanges } from '../tree/changes.ts'
+import { graft } from '../tree/draft.ts'
+import { ignoredIn } from '../tree/ignore.ts'
+import { PROJECT } from '../tree/layout.ts'
+import { mergeTrees } from '../tree/merge.ts'
+import { withoutReads } from '../tree/sqlite/reads.ts'
+import { type Entry, type Key, substance } from '../tree/tree.ts'
+import { scratchIn } from './scratch.ts'
+import type { State, Workspace } from './workspace.ts'
+
+/** Whether `state` has all the changes that were pending in `rejected`, whatever else it has. */
+export function hasRejectedChanges(workspace: Workspace, rejected: State, state: State): boolean {
+  const keys = reviewedKeys(workspace, rejected)
+  // A sync may have merged the user's edits into a rejected file, which leaves the rejected change as it was.
+  const rebased = mergeTrees(
+    { base: rejected.base, ours: state.base, theirs: graft(rejected.base, rejected.head, keys) },
+    { blobs: workspace.store, objects: 'keep', prefer: 'theirs' },
+  ).tree
+  const now = (key: Key): string | undefined => versionOf(state.head.at(key))
+  return (
+    keys.every((key) => [rejected.head, rebased].some((tree) => versionOf(tree.at(key)) === now(key))) &&
+    keys.some((key) => versionOf(state.base.at(key)) !== now(key))
+  )
+}
+
+/** Equal for two entries with the same type, mode and content. All directories are alike. */
+export function versionOf(entry: Entry | undefined): string | undefined {
+  return entry?.type === 'dir' ? 'dir' : entry && `${entry.mode} ${substance(entry)}`
+}
+
+/** Build output and an agent's notes change all the time, so they count only if nothing else was pending. */
+function reviewedKeys(workspace: Workspace, { base, head }: State): Key[] {
+  const { store, layout } = workspace
+  const isScratch = scratchIn(workspace)
+  const isIgnored = ignoredIn(store, layout, head)
+  const keys = listChanges(base, withoutReads(store, base, head))
+    .flatMap(keysOf)
+    .filter((key) => !isScratch(key))
+  const source = keys.filter(
+    (key) => isWithin(key, PROJECT) && !isIgnored(below(key, PROJECT)) && inAgentDirectory(key) === undefined,
+  )
+  return source.length > 0 ? source : keys
+}
