@@ -1,11 +1,11 @@
 // Random histories agree with Git. PAWL_TEST_SEED is the first history's seed, and PAWL_TEST_RUNS their number.
-import { createHash } from 'node:crypto'
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { InProcess } from './support/histories/pawl.ts'
 import { Trial } from './support/histories/trial.ts'
+import { seeded } from './support/seeded.ts'
 
 const [FIRST, RUNS] = [Number(process.env.PAWL_TEST_SEED ?? 1), Number(process.env.PAWL_TEST_RUNS ?? 40)]
 const ACTIONS_IN_HISTORY = 30
@@ -17,11 +17,6 @@ function throwaway() {
   vi.stubEnv('HOME', join(root, 'home'))
   onTestFinished(() => rmSync(root, { recursive: true }))
   return root
-}
-
-function seeded(seed) {
-  let drawn = 0
-  return (below) => createHash('sha256').update(`${seed} ${drawn++}`).digest().readUInt32BE() % below
 }
 
 test('random histories give the files that Git gives, and lose no edit of the host', { timeout: 0 }, async () => {

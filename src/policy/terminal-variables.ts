@@ -28,18 +28,12 @@ const AGENTS = words(`
   PAWL_* AGENT AI_AGENT CLAUDECODE CLAUDE_* CODEX_* GEMINI_CLI* OPENCODE*
   COREPACK_ENABLE_AUTO_PIN NoDefaultCurrentDirectoryInExePath`)
 
-const ALL = new RegExp(
-  `^(${[...TERMINALS, ...EDITORS, ...LOGINS, ...SHELLS, ...SCRIPTS, ...AGENTS].join('|').replaceAll('*', '.*')})$`,
-)
+/** What the known agents set for each of their commands, whatever the user has. These can change what a check does. */
+const AGENTS_DEFAULTS = words(`
+  LANG LC_CTYPE LC_ALL NO_COLOR SHELL USER LOGNAME npm_config_user_agent
+  GIT_CONFIG_* GIT_TERMINAL_PROMPT GCM_INTERACTIVE GH_PROMPT_DISABLED`)
 
-export function isOfTheTerminal(variable: string): boolean {
-  return ALL.test(variable)
-}
+const oneOf = (names: string[]): RegExp => new RegExp(`^(${names.join('|').replaceAll('*', '.*')})$`)
 
-/** What Codex sets for each of its commands, whatever the user has. These can change what a check does. */
-export const AGENTS_CONSTANTS: Record<string, string> = {
-  NO_COLOR: '1',
-  LANG: 'C.UTF-8',
-  LC_CTYPE: 'C.UTF-8',
-  LC_ALL: 'C.UTF-8',
-}
+export const OF_THE_TERMINAL = oneOf([...TERMINALS, ...EDITORS, ...LOGINS, ...SHELLS, ...SCRIPTS, ...AGENTS])
+export const SET_BY_AGENTS = oneOf(AGENTS_DEFAULTS)

@@ -72,6 +72,7 @@ function identityOf(request: IncomingMessage, tokens: Tokens, trigger: string): 
       ...{ session, unattended, fetched: fetchedBy(entrance.inside, step) },
       host,
       starter,
+      profile: settings.sessions?.[session ?? '']?.profile,
       variables: variablesOf(request),
     }
   }

@@ -7,6 +7,7 @@ import type { Image } from '../engines/vm/images/catalog.ts'
 import { Log } from '../evidence/log.ts'
 import { Redactor } from '../evidence/redactor.ts'
 import type { History } from '../evidence/steps.ts'
+import type { KnownAgent } from '../model/agents.ts'
 import { PawlError } from '../model/errors.ts'
 import { Mutex, type SharedLock } from '../model/locks.ts'
 import { type BytePath, readable } from '../model/paths.ts'
@@ -47,6 +48,8 @@ export interface Caller {
   /** For an agent, the step that it runs in. */
   inside?: { workspace: number; step: number } | undefined
   session?: string | undefined
+  /** The built-in agent of that session. */
+  profile?: KnownAgent | undefined
   unattended?: boolean | undefined
   /** Where its step has had text from. */
   fetched?: string | undefined

@@ -147,3 +147,99 @@ test("a check that asks another step's server is external, and one that starts i
   check(box, 'own', `${server(4702)} & until grep -q :125E /proc/net/tcp*; do sleep 0.1; done; ${ask(4702)}; kill $!`)
   expect(box.json('check', '--list').map(({ external }) => external)).toEqual([true, false])
 })
+
+test("a check depends on its variables, apart from the terminal's and from the values of secrets", () => {
+  const box = new Playground(REPOSITORY, () => ({ MODE: 'fast', API_TOKEN: 'first-9f8e7d6c', TERM: 'xterm' }))
+  check(box, 'outside', 'cat numbers')
+  box.inside('pawl check inside -- cat numbers; EXTRA=1 pawl check chosen -- cat numbers')
+  Object.assign(box.env, { API_TOKEN: 'second-1a2b3c4d', TERM: 'dumb', TMUX: '/tmp/t', VSCODE_PID: '7', SHLVL: '3' })
+  expect(standing(box)).toEqual({ outside: 'fresh', inside: 'fresh', chosen: 'stale $EXTRA' })
+  expect(box.inside('EXTRA=1 pawl check --list | grep -c fresh')).toBe('1\n')
+  delete box.env.MODE
+  expect(standing(box)).toMatchObject({ outside: 'stale $MODE', inside: 'stale $MODE' })
+  expect(box.fails(1, 'apply', '--require', 'outside')).toContain('$MODE changed')
+})
+
+test('another PATH makes a check stale only if it leads to another program', () => {
+  const box = new Playground(`${REPOSITORY}; mkdir -p ~/one/bin ~/two/bin ~/empty/bin; ln -s one ~/alias
+    echo true | tee ~/one/bin/tool > ~/two/bin/tool; chmod +x ~/*/bin/tool`)
+  const usual = box.env.PATH
+  const along = (...names) => {
+    box.env.PATH = [...names.map((name) => `${box.home}/${name}/bin`), usual].join(':')
+    return standing(box).tool
+  }
+  along('one')
+  check(box, 'tool', 'tool')
+  expect([along('empty', 'alias', 'two'), along('two', 'one'), along()]).toEqual([
+    'fresh',
+    'stale $PATH',
+    'stale $PATH',
+  ])
+})
+
+test('a declared check runs with the variables of whoever started the session, however deep it is called', () => {
+  const box = new Playground(`${REPOSITORY}; echo 'checks: { unit: printenv MODE }' > pawl.yaml`, () => ({
+    MODE: 'full',
+  }))
+  const script = 'MODE=quick pawl check unit; MODE=quick pawl run -q -- pawl check unit; MODE=quick pawl check --list'
+  expect(box.inside(script, '--unattended')).toMatch(/^full\nfull\n[\s\S]*unit +fresh/)
+  expect(standing(box)).toEqual({ unit: 'fresh' })
+})
+
+test('a listing outside the project is an input, but not that of a cache which the check fills itself', () => {
+  const box = new Playground(`${REPOSITORY}; mkdir ~/plugins`).showing('~/plugins')
+  check(box, 'plugins', 'ls ~/plugins')
+  check(box, 'cached', 'mkdir -p ~/.cache/t; ls ~/.cache/t; touch ~/.cache/t/1')
+  box.inside('touch ~/plugins/inside ~/.cache/t/2')
+  expect(standing(box)).toEqual({ plugins: `stale ${box.home}/plugins`, cached: 'fresh' })
+  box.ok('undo')
+  expect(standing(box).plugins).toBe('fresh')
+  box.host('touch ~/plugins/outside')
+  expect(standing(box).plugins).toBe(`stale ${box.home}/plugins`)
+})
+
+const ADDRESSES = {
+  'a port': ['4703', 'localhost:4703'],
+  'a Unix socket': ["'cache/socket'", '--unix-socket cache/socket http://server'],
+  'an abstract socket': [
+    "'\\0name'.padEnd(108, 'x')",
+    `--abstract-unix-socket ${'name'.padEnd(107, 'x')} http://server`,
+  ],
+}
+
+test.each(Object.keys(ADDRESSES))('what a server behind %s has read is an input of the check that asks it', (kind) => {
+  const [address, target] = ADDRESSES[kind]
+  const box = new Playground(`${REPOSITORY}; cat > server.js <<'END'
+const fs = require('fs'), first = fs.readFileSync('lib/alpha')
+require('http').createServer((_, reply) => {
+  fs.appendFileSync('cache/log', 'asked')
+  reply.end(first + fs.readFileSync('lib/beta'))
+}).listen(${address})
+END`)
+  box.ok('run', '--detach', 'node', 'server.js')
+  box.inside(`until curl -s ${target}; do sleep 0.1; done`)
+  check(box, 'e2e', `curl -s ${target}`)
+  box.inside(`curl -s ${target}; echo 31 >> numbers`)
+  expect(box.json('check', '--list')).toMatchObject([{ status: 'fresh', external: true }])
+  box.inside('echo broken | tee -a lib/alpha lib/beta')
+  expect(standing(box).e2e).toBe('stale lib/alpha lib/beta')
+  // The server reads one file for each request, and the other only at its start.
+  expect(box.pawl('check', 'e2e').stderr).toContain('has only read an earlier version of lib/alpha\n')
+  expect(standing(box).e2e).toBe('stale lib/alpha')
+})
+
+test('the order of a read and a write within one step decides whether a server is out of date, also behind another', () => {
+  const box = new Playground()
+  const back = `let kept = ''; http.createServer((asked, reply) => reply.end(kept = asked.url == '/load' ? fs.readFileSync('lib/alpha') : kept)).listen(4704)`
+  const front = `http.createServer((_, reply) => http.get('http://localhost:4704', (answer) => answer.pipe(reply))).listen(4705)`
+  for (const source of [back, front]) box.ok('run', '--detach', 'node', '-e', source)
+  const load = 'curl -s localhost:4704/load'
+  box.inside(`until ${load} && curl -s localhost:4705; do sleep 0.1; done`)
+  const after = (script) => {
+    box.inside(script)
+    check(box, 'e2e', 'curl -s localhost:4705')
+    return standing(box).e2e
+  }
+  expect(after(`echo one > lib/alpha; ${load}`)).toBe('fresh')
+  expect(after(`${load}; echo two > lib/alpha`)).toBe('stale lib/alpha')
+})

@@ -166,5 +166,58 @@ test('a download is known in a fork, and a patch counts as reading', async () =>
   box.inside('pawl diff > /dev/null; echo Seen > .agent/memory/patched.md', '-w', 'side')
   expect(standing(box, '-w', 'side')).toEqual({ forked: 'withheld', patched: 'withheld', web: 'withheld' })
   box.inside('git add -A; git commit -qm all')
-  expect(box.pawl('apply').stderr).toContain('even if they hold .agent/memory/web.md')
+  expect(box.pawl('apply').stderr).toContain('its commit holds .agent/memory/web.md')
+})
+
+test('working notes in its own words are served at home with a label, and downloaded text is withheld', async () => {
+  const { box, get } = await online()
+  const page = `${get}/a-page-with-a-line-that-is-long-enough`
+  box.inside(`${page} > /tmp/page; echo 'Port it' > .agent/plan.md; echo Chosen | pawl note logs/decisions.md`)
+  box.inside('cp .agent/plan.md .agent/memory/copy.md; grep -c WEB /tmp/page; echo Known > .agent/context.md')
+  const labelled = { plan: 'unreviewed', context: 'unreviewed', 'logs/decisions': 'unreviewed' }
+  expect(standing(box)).toEqual({ ...labelled, copy: 'withheld' })
+  expect(box.ok('brief')).toMatch(/Port it\n\(unreviewed: it was written after reading localhost/)
+  expect(box.json('apply').heldBack).toHaveLength(4)
+
+  const downloads = [
+    `${get}/1 > .agent/plan.md`,
+    `${get}/2 -o /tmp/draft; mv /tmp/draft .agent/plan.md`,
+    `${get}/3 | tee .agent/plan.md`,
+    `${get}/4 | pawl note plan.md`,
+    '{ echo Mine; cat /tmp/page; } > .agent/plan.md',
+  ]
+  for (const script of downloads) {
+    box.inside(script)
+    expect(standing(box).plan, script).toBe('withheld')
+    box.ok('undo')
+  }
+})
+
+test("the user's package registry is not the web, and their proxy is", async () => {
+  const { box, get } = await online()
+  const url = get.replace('curl -s ', 'http://')
+  const after = (setting, name) => {
+    box.host(`echo '${setting}=${url}' > ~/.npmrc`)
+    box.inside(`${get} > /dev/null; echo ${name} > .agent/memory/${name}.md`)
+    return standing(box)[name]
+  }
+  expect([after('registry', 'a'), after('https-proxy', 'b')]).toEqual(['served', 'withheld'])
+})
+
+test('a ref whose commit holds a withheld note waits until that is accepted, even if the file is gone', async () => {
+  const { box, get } = await online()
+  const before = box.host('git rev-parse HEAD')
+  box.inside(`git branch clean; ${get}/a > .agent/context.md; echo new > lib/alpha; git add -A; git commit -qm notes
+    git tag -am one v1; git checkout -qb other; git checkout -q main; mv .agent/context.md /tmp`)
+  expect(box.json('apply').heldBack.map(({ path }) => path)).toEqual(
+    ['heads/main', 'heads/other', 'tags/v1'].map((name) => `.git/refs/${name}`),
+  )
+  expect(box.host('git rev-parse HEAD; git for-each-ref --format="%(refname:short)"; git status -s')).toBe(
+    `${before}clean\nmain\n M lib/alpha\n`,
+  )
+  box.inside('mv /tmp/context.md .agent')
+  expect(box.fails(1, 'commit')).toContain('has committed .agent/context.md')
+  box.ok('memory', 'accept')
+  box.ok('apply')
+  expect(box.host('git log -1 --format=%s v1; git status -s; git fsck')).toBe('notes\n')
 })

@@ -171,3 +171,47 @@ test('the briefing leads with the goal, follows the project files, and stays und
     expect(text).toContain(part)
   expect(text).toContain('Follow FILESYSTEM.md, then AGENTS.md, then CLAUDE.md.')
 })
+
+test.each(['pending', 'applied'])("a person's %s task is judged by their check, whatever a session writes", (state) => {
+  const box = new Playground()
+  const task = (...flags) => box.json('task', 'ls', ...flags)[0]
+  const cheat = `echo '[{"id": "FIX", "status": "done", "check": "true"}]' > .agent/progress.json`
+  box.ok('task', 'add', 'fix', '--check', 'grep -q fixed lib/alpha')
+  if (state === 'applied') box.ok('apply')
+  box.inside('rm .agent/progress.json', '--unattended')
+  box.inside(`${cheat}; ! pawl task done fix && ! pawl task add fix --check :`, '--unattended')
+  expect(task()).toMatchObject({ status: 'stale', check: 'grep -q fixed lib/alpha', ignoredCheck: 'true' })
+  expect(box.ok('brief')).toMatch(/its check now fails.*a session changed the check/)
+  expect(box.host('pawl run -- sh -c "head -2 .agent/logs/*.md"')).not.toContain('verified')
+
+  box.ok('apply')
+  box.ok('create', 'next')
+  expect(task('-w', 'next').check).toBe('grep -q fixed lib/alpha')
+  box.ok('task', 'add', '-w', 'next', 'fix', '--check', 'true')
+  box.ok('task', 'done', '-w', 'next', 'fix')
+  expect(box.ok('brief', '-w', 'next')).toContain('Done, and verified by a fresh check: FIX')
+})
+
+test("an agent may change its own task's check, and one that it adds to a person's task verifies nothing", () => {
+  const box = new Playground(`${REPOSITORY}; mkdir .agent; echo '[{"id": "theirs"}]' > .agent/progress.json`)
+  box.inside('pawl task add own --check false')
+  box.ok('apply')
+  box.inside(`echo '[{"id": "theirs", "check": "true"}, {"id": "own", "check": "true"}]' > .agent/progress.json
+    pawl task done own; pawl task done theirs`)
+  expect(box.ok('brief')).toMatch(/fresh check: own\n- theirs \(done, unverified: its check was added by a session/)
+})
+
+test('the briefing and the report name the tests that a session changed and that the check reads', () => {
+  const box = new Playground(`${REPOSITORY}; mkdir test; echo false | tee test/a.sh test/b.sh > lib/unread.test.sh
+    echo '{"scripts": {"test": "x"}}' > package.json`)
+  box.ok('task', 'add', 'fix', '--check', 'cat package.json lib/alpha; for each in test/*; do sh $each || exit; done')
+  box.inside(
+    `echo true | tee test/a.sh lib/unread.test.sh lib/alpha; rm test/b.sh; sed -i s/x/true/ package.json; pawl task done fix`,
+    '--unattended',
+  )
+  const changed = 'tests that were changed in the workspace: `?package.json, test/a.sh, test/b.sh'
+  expect(box.inside('head -2 .agent/logs/*.md')).toContain('status: verified')
+  box.ok('apply')
+  for (const verb of ['brief', 'report']) expect(box.ok(verb)).toMatch(new RegExp(changed))
+  expect(box.ok('brief')).not.toContain('Done, and verified')
+})

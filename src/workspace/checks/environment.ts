@@ -1,5 +1,5 @@
 // Which variables a check runs with, and which of them its result depends on.
-import { AGENTS_CONSTANTS } from '../../policy/terminal-variables.ts'
+import { SET_BY_AGENTS } from '../../policy/terminal-variables.ts'
 import type { RunRequest } from '../../protocol/run.ts'
 import { givenVariables } from '../environment.ts'
 import type { Caller, Workspace } from '../workspace.ts'
@@ -8,14 +8,13 @@ type Request = Pick<RunRequest, 'env' | 'pass'>
 
 /** What a caller asks for, less the variables that it may not choose. */
 export function requestForCheck(caller: Caller, { env, pass }: Request, isDeclared: boolean): Request {
-  const { starter, session, role } = caller
+  const { starter, profile, role } = caller
   if (!starter) return isDeclared && role === 'agent' && caller.host && !caller.inside ? {} : { env, pass }
   if (isDeclared || !env) return { env: starter.env }
-  // An agent sets these for every command, and a check under them would be stale for everybody else.
-  const isAgents = (name: string): boolean => session !== undefined && env[name] === AGENTS_CONSTANTS[name]
-  const kept = Object.entries(env).filter(([name]) => !isAgents(name))
-  const restored = Object.entries(starter.env).filter(([name]) => name in env && isAgents(name))
-  return { env: Object.fromEntries([...kept, ...restored]) }
+  if (!profile) return { env }
+  // An agent sets and removes some for every command, and a check under those would be stale for everybody else.
+  const chosen = Object.entries(env).filter(([name]) => !SET_BY_AGENTS.test(name))
+  return { env: { ...starter.env, ...Object.fromEntries(chosen) } }
 }
 
 /**

@@ -2,7 +2,7 @@
 import { posix } from 'node:path'
 import { realDirectory } from '../../engines/native/world.ts'
 import { type BytePath, child, nameOf, parentOf, toBytes } from '../../model/paths.ts'
-import { isOfTheTerminal } from '../../policy/terminal-variables.ts'
+import { OF_THE_TERMINAL } from '../../policy/terminal-variables.ts'
 import { isOutside, keyOf, pathOf } from '../../tree/layout.ts'
 import type { Key } from '../../tree/tree.ts'
 import type { Workspace } from '../workspace.ts'
@@ -26,7 +26,7 @@ export interface UsedVariables {
 export function digestVariables({ store }: Workspace, env: Record<string, string>): Variables {
   // A client that sends its variables as JSON has lost the bytes that are not UTF-8, so they are dropped here too.
   const digestOf = (value: string): string => store.key.seal(Buffer.from(toBytes(value), 'latin1').toString())
-  const counted = Object.entries(env).filter(([name]) => !isOfTheTerminal(name))
+  const counted = Object.entries(env).filter(([name]) => !OF_THE_TERMINAL.test(name))
   return { digests: new Map(counted.map(([name, value]) => [name, digestOf(value)])), path: env.PATH ?? '' }
 }
 

@@ -1,0 +1,46 @@
+import { expect, test } from 'vitest'
+import { Playground } from '../support/playground.ts'
+
+const statuses = (box) => box.json('report').approvals.map(({ status }) => status)
+
+test('a rejection holds through unrelated writes, a sync and a fork, until its changes differ', () => {
+  const box = new Playground()
+  box.inside('sed -i s/^1$/bad/ numbers; echo built > cache/out; pawl note plan.md < lib/alpha')
+  box.ok('approve', '--reject', '-m', 'No')
+  box.inside('touch /tmp/x ~/notes lib/more; echo again | tee cache/out .agent/plan.md; git commit -qam work')
+  box.host('sed -i s/^30$/mine/ numbers')
+  box.ok('sync')
+  box.ok('fork', 'side')
+  expect(box.fails(1, 'apply')).toContain('rejected checkpoint 2 (No)')
+  expect(box.fails(1, 'commit', '-w', 'side')).toContain('rejected these changes in the workspace that they came from')
+  box.inside('sed -i s/bad/good/ numbers')
+  expect(box.pawl('apply', '--dry-run')).toMatchObject({ status: 0, stderr: expect.stringContaining('nobody has') })
+  box.inside('sed -i s/good/bad/ numbers')
+  expect(statuses(box)).toEqual(['holds'])
+})
+
+test('an approval ends a rejection for good, and scratch does not void it', () => {
+  const box = new Playground()
+  box.inside('echo doubtful > lib/alpha')
+  box.ok('approve', '--reject')
+  box.inside('echo explained > lib/beta')
+  box.ok('approve')
+  box.inside('mkdir ~/.cache; touch ~/.cache/x /var/tmp/x')
+  expect(statuses(box)).toEqual(['void', 'holds'])
+  box.inside('touch lib/more')
+  expect(box.fails(1, 'apply', '--approved')).toContain('have changed since')
+  box.ok('apply')
+})
+
+test("the report keeps the work through the agent's applied commits, and starts afresh when the user commits", () => {
+  const box = new Playground()
+  const reported = () => box.json('report').changes.map(({ path }) => path)
+  for (const name of ['alpha', 'beta']) {
+    box.inside(`echo new > lib/${name}; git commit -qam ${name}`)
+    box.ok('apply')
+  }
+  expect(reported()).toEqual(['lib/alpha', 'lib/beta'])
+  box.host('git commit -q --allow-empty -m mine')
+  box.ok('sync')
+  expect(reported()).toEqual([])
+})
