@@ -4,6 +4,7 @@ import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { PawlSaver } from '../dist/langgraph.js'
 import { openState } from '../dist/state.js'
+import { editCatalog } from './support/catalog.ts'
 import { BASICS, enter, HISTORIES, unpacked } from './support/fixtures.ts'
 import { served } from './support/sdk.ts'
 
@@ -37,6 +38,41 @@ test.for(BASICS)('the store and the export in %s open whole, and can be worked o
   expect(box.host('cat link b; wc -l < large; test ! -e c')).toBe('one\nbeta\n60000\n')
   box.ok('gc')
   box.ok('fsck')
+})
+
+test('the ledgers of format 5 become one for each project, in which no effect is free to run again', () => {
+  const box = unpacked('format-5.tar.gz', 'old')
+  // `default` and `side` are one family. `side` becomes a second one, and `gone` a third, which can come back as in format 6.
+  const [first, second, third] = [
+    "(SELECT id FROM workspaces WHERE name = 'default')",
+    "(SELECT id FROM workspaces WHERE name = 'side')",
+    "(SELECT id FROM removed WHERE name = 'gone')",
+  ]
+  const entry = (family, key, status, value = null) =>
+    `INSERT INTO ledger SELECT ${family}, '${key}', '${status}', json_set(body, '$.workspaceId', ${family}),
+      json_object('value', ${value}) FROM ledger WHERE key = 'mail' LIMIT 1;`
+  editCatalog(
+    box,
+    `UPDATE workspaces SET settings = json_remove(settings, '$.family') WHERE name = 'side';
+    UPDATE removed SET body = json_set(body, '$.files.family', id);
+    ${entry(first, 'a', 'failed')} ${entry(second, 'a', 'done', 1)} ${entry(third, 'a', 'unsettled')}
+    ${entry(first, 'b', 'unsettled')} ${entry(second, 'b', 'failed')} ${entry(third, 'c', 'done', 3)}
+    ${entry(second, 'd', 'failed')} ${entry(second, 'mail', 'failed')}
+    UPDATE workspaces SET settings = '{' WHERE name = 'side'`,
+  )
+  // The migration comes before the repair, so it must get past settings that are illegible.
+  expect(box.fails(1, 'ls')).toContain('pawl fsck --repair')
+  editCatalog(box, "UPDATE removed SET body = json_remove(body, '$.files')")
+  box.ok('fsck', '--repair')
+  enter(box, 'old')
+  expect(box.json('once', '--list').map(({ key, status }) => `${key} ${status}`)).toEqual([
+    'mail done',
+    'a done',
+    'b unsettled',
+    'c done',
+    'd failed',
+  ])
+  expect(['mail', 'a', 'c'].map((key) => box.ok('once', key, '--', 'false'))).toEqual(['mailed\n', '1\n', '3\n'])
 })
 
 test.for(BASICS)('the .agent directory in %s opens whole', async (name) => {

@@ -111,7 +111,7 @@ export function toPawlError(error: unknown): PawlError {
 export function unsettled(key: string, how: string): PawlError {
   return new PawlError(
     'unsettled',
-    `the effect ${key} is unsettled: it was cut off, or failed after it had reached a server, and may or may not have happened`,
+    `the effect ${key} is unsettled, and may or may not have happened: it was cut off, or it failed and may have reached a server`,
     {
       hint: `find out which, and then ${how}`,
     },

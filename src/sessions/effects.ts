@@ -1,10 +1,8 @@
 // A command that is a side effect: its outcome and its output go into the ledger.
-import { effectTables } from '../evidence/steps.ts'
 import { MiB, shellWord } from '../model/units.ts'
 import type { Step } from '../protocol/api.ts'
-import { hasConnected } from '../protocol/effects.ts'
 import type { Stream } from '../protocol/run.ts'
-import { isCutOffStatus } from '../state/once.ts'
+import { isCutOffStatus, type Outcome } from '../state/once.ts'
 import type { Client, Running } from '../workspace/machine.ts'
 import { startCommand } from '../workspace/provision.ts'
 import type { Escort, Job, StartedRun } from '../workspace/run.ts'
@@ -34,18 +32,16 @@ export async function startEffect(
   }
   const escort: Escort = {
     marks: { once: key },
-    started: (_, step) =>
-      ledger.bind(workspace, key, attempt, { step, command: workspace.redactor.words(job.command) }),
+    started(_, step) {
+      ledger.bind(workspace, key, attempt, { step, command: workspace.redactor.words(job.command) })
+      ledger.begin(workspace, attempt)
+    },
     async conclude(step, run) {
       const [stdout = '', stderr = ''] = [kept.stdout, kept.stderr].map((parts) => {
         const bytes = Buffer.concat(parts)
         return workspace.redactor.bytes(bytes, room < 0 ? [bytes.length] : []).toString('base64')
       })
-      const mayHaveSent = effectTables(workspace.store, workspace.log.family(step.step, new Map())).some((table) =>
-        hasConnected(table, 'ok'),
-      )
-      const status =
-        step.exitCode === 0 && !step.cutOff ? 'done' : wasCutOff(step, run) || mayHaveSent ? 'unsettled' : 'failed'
+      const status = statusOf(step, run, () => ledger.mayHaveSent(workspace, attempt, step.step))
       ledger.report(workspace, key, attempt, status, { output: { stdout, stderr, cut: room < 0 } })
       const hint = `find out whether it happened, and then \`pawl once${workspace.flag} ${shellWord(key)} --settle done\` or \`retry\``
       const why = wasCutOff(step, run) ? 'was cut off' : 'failed after it had reached a server'
@@ -67,6 +63,11 @@ export async function startEffect(
     leave()
     throw error
   }
+}
+
+function statusOf(step: Step, run: Running, mayHaveSent: () => boolean): Outcome['status'] {
+  if (step.exitCode === 0 && !step.cutOff) return 'done'
+  return wasCutOff(step, run) || mayHaveSent() ? 'unsettled' : 'failed'
 }
 
 function wasCutOff({ exitCode, cutOff }: Step, { wasSignalled }: Running): boolean {

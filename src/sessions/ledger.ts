@@ -3,63 +3,99 @@
 import { randomUUID } from 'node:crypto'
 import { setTimeout } from 'node:timers/promises'
 import { z } from 'zod'
+import { only } from '../evidence/log.ts'
+import { effectTables } from '../evidence/steps.ts'
 import { PawlError } from '../model/errors.ts'
+import { hasConnected } from '../protocol/effects.ts'
 import type { LedgerEntry, Settlement, Turn } from '../protocol/handoff.ts'
 import * as shapes from '../protocol/shapes.ts'
 import { vet } from '../record/bundle/manifest.ts'
 import { checkSettleable, type Outcome } from '../state/once.ts'
+import { catchUp } from '../workspace/lifecycle.ts'
 import { rootOf } from '../workspace/memory/provenance.ts'
 import type { Registry } from '../workspace/registry.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 
 const POLL_MS = 50
+/** What is replayed in place of output that stayed behind in an export. */
+const LEFT_BEHIND = { output: { stdout: '', stderr: '', cut: true } }
 
 interface Entry extends LedgerEntry {
   attempt: string
   workspaceId: number
   /** The workspace from which that one's line of forks began. */
   family: number
+  /** It was granted for a command that pawl runs. Until it has a `step`, nothing has happened. */
+  isForCommand?: true | undefined
   /** Its command's step has been looked at, and says no more than `status`. */
   isConcluded?: true | undefined
 }
 
 type Result = Pick<Turn, 'value' | 'output'>
 type Sharer = Parameters<typeof rootOf>[0]
+/** A moment in a workspace, by `performance.now` and by the last event of its log. */
+type Moment = { at: number; seq: number }
 type Row = { key: string; status: Outcome['status']; body: string }
 
 export class Ledger {
   private readonly registry: Registry
   /** The attempts whose program is still connected, or whose command this daemon is waiting for. */
   private readonly attended = new Map<string, number>()
-  /** When each of those was granted, by `performance.now`. */
-  private readonly grantedAt = new Map<string, number>()
+  /** When each of those began. */
+  private readonly beginnings = new Map<string, Moment>()
 
   constructor(registry: Registry) {
     this.registry = registry
   }
 
-  list(workspace: Workspace, only?: 'unfinished'): LedgerEntry[] {
-    const sql = `SELECT key, status, body FROM ledger WHERE root = ? ${only ? "AND status = 'unsettled'" : ''} ORDER BY rowid`
+  list(workspace: Workspace, which?: 'unfinished'): LedgerEntry[] {
+    const sql = `SELECT key, status, body FROM ledger WHERE root = ? ${which ? "AND status = 'unsettled'" : ''} ORDER BY rowid`
     return this.registry.store.catalog.all<Row>(sql, rootOf(workspace)).map((row) => {
       const { key, status, startedAt, command, workspace: name, step, settledBy } = this.resolve(workspace, row)
       return { key, status, startedAt, command, workspace: name, step, settledBy }
     })
   }
 
+  /**
+   * Ends the steps of effects whose supervisor has died. Those would count as running until somebody used their
+   * workspace again. Call in no turn.
+   */
+  async catchUp(workspace: Workspace, key?: string): Promise<void> {
+    const { registry } = this
+    const keys = key === undefined ? this.list(workspace, 'unfinished').map((entry) => entry.key) : [key]
+    for (const entry of keys.map((each) => this.find(workspace, each))) {
+      if (entry?.status !== 'running' || entry.step === undefined || !registry.has(entry.workspaceId)) continue
+      const place = registry.get(entry.workspaceId)
+      const run = place.machine?.channel.isOpen && place.machine.runs.get(entry.step)
+      if (run && !run.ending) continue
+      await place.inTurn(() => catchUp(place)).catch((error) => place.removed || Promise.reject(error))
+    }
+  }
+
   /** Waits while the effect runs. A turn that is granted counts as running until `gone`. `earlier` is what the caller knows. */
-  async take(workspace: Workspace, key: string, gone: AbortSignal, earlier?: Turn): Promise<Turn> {
-    while (!gone.aborted && this.find(workspace, key)?.status === 'running') await setTimeout(POLL_MS)
+  async take(
+    workspace: Workspace,
+    key: string,
+    gone: AbortSignal,
+    { earlier, forCommand }: { earlier: Turn | undefined; forCommand: boolean | undefined },
+  ): Promise<Turn> {
+    while (!gone.aborted && this.find(workspace, key)?.status === 'running') {
+      await this.catchUp(workspace, key)
+      await setTimeout(POLL_MS)
+    }
     if (gone.aborted) throw new PawlError('aborted', 'the client left')
     const fresh = { key, startedAt: new Date().toISOString(), ...placeOf(workspace) }
-    if (earlier && earlier.status !== 'granted' && !this.find(workspace, key))
-      this.keep(workspace, { ...fresh, status: earlier.status, attempt: earlier.attempt }, { value: earlier.value })
+    const status = this.find(workspace, key)?.status
+    if ((earlier?.status === 'done' && status !== 'done') || (earlier?.status === 'unsettled' && !status)) {
+      const { attempt, value } = earlier
+      this.keep(workspace, { ...fresh, status: earlier.status, attempt, isConcluded: true }, { value })
+    }
     const known = this.find(workspace, key)
     if (known?.status === 'done') return { status: 'done', attempt: known.attempt, ...this.resultOf(workspace, key) }
     if (known?.status === 'unsettled') return { status: 'unsettled', attempt: known.attempt }
     const attempt = randomUUID()
-    this.keep(workspace, { ...fresh, status: 'unsettled', attempt })
+    this.keep(workspace, { ...fresh, status: 'unsettled', attempt, isForCommand: forCommand || undefined })
     gone.addEventListener('abort', this.attend(attempt))
-    this.grantedAt.set(attempt, performance.now())
     return { status: 'granted', attempt }
   }
 
@@ -68,16 +104,29 @@ export class Ledger {
     const add = (amount: number): void => {
       const count = (this.attended.get(attempt) ?? 0) + amount
       if (count > 0) this.attended.set(attempt, count)
-      else for (const known of [this.attended, this.grantedAt]) known.delete(attempt)
+      else for (const known of [this.attended, this.beginnings]) known.delete(attempt)
     }
     add(1)
     return () => add(-1)
   }
 
-  /** Whether data that was last sent at `sentAt` may be the attempt's. Of one that an earlier daemon granted, nothing is known. */
-  mayHaveSent(attempt: string, sentAt: number | undefined): boolean {
-    const grantedAt = this.grantedAt.get(attempt)
-    return grantedAt === undefined || (sentAt !== undefined && sentAt > grantedAt)
+  /** Call after a checkpoint, so that the connections which were made before the attempt are in the log already. */
+  begin({ log }: Workspace, attempt: string): void {
+    if (this.attended.has(attempt)) this.beginnings.set(attempt, { at: performance.now(), seq: log.lastSeq })
+  }
+
+  /**
+   * Whether a step has connected to a server since the attempt began, or has sent data to a host on an older connection.
+   * It is true where that is not known, as for an attempt that an earlier daemon granted. Call after a checkpoint.
+   */
+  mayHaveSent({ store, log, machine }: Workspace, attempt: string, step: number): boolean {
+    const beginning = this.beginnings.get(attempt)
+    if (!beginning || (machine?.sentAt.get(step) ?? 0) > beginning.at) return true
+    const events = log.family(step, new Map()).filter(({ seq }) => seq > beginning.seq)
+    return (
+      only(events, 'observed').some(({ dropped }) => dropped) ||
+      effectTables(store, events).some((table) => hasConnected(table, 'ok'))
+    )
   }
 
   /** Ties a turn to the one command that uses it. */
@@ -88,10 +137,10 @@ export class Ledger {
     this.keep(workspace, { ...entry, ...started, ...placeOf(workspace) })
   }
 
-  /** A late report of success is taken even over a settlement, since it knows better. */
+  /** An attempt is reported once. Only a late report of success is taken after that, since it knows better. */
   report(workspace: Workspace, key: string, attempt: string, status: Outcome['status'], result?: Result): void {
     const entry = this.find(workspace, key)
-    if (entry?.attempt === attempt && (status === 'done' || (entry.status !== 'done' && !entry.settledBy)))
+    if (entry?.attempt === attempt && (status === 'done' || (entry.status !== 'done' && !entry.isConcluded)))
       this.keep(workspace, { ...entry, status, isConcluded: true }, result)
   }
 
@@ -108,22 +157,33 @@ export class Ledger {
       this.keep(workspace, { ...entry, status: as === 'done' ? 'done' : 'failed', settledBy: by, isConcluded: true })
   }
 
-  /** For an export. An effect that runs is unsettled there, and what other workspaces printed stays behind. */
+  /** For an export. An effect that runs is unsettled there. The commands and results of other workspaces stay behind. */
   pack(workspace: Workspace): string {
-    const resultOf = (key: string): Result =>
-      this.find(workspace, key)?.family === workspace.family ? this.resultOf(workspace, key) : {}
-    return JSON.stringify(this.list(workspace).map((entry) => ({ ...entry, result: resultOf(entry.key) })))
+    const entries = this.list(workspace).map((entry) =>
+      this.find(workspace, entry.key)?.family === workspace.family
+        ? { ...entry, result: this.resultOf(workspace, entry.key) }
+        : { ...entry, command: undefined, result: LEFT_BEHIND },
+    )
+    return JSON.stringify(entries)
   }
 
-  /** Gives the way to store them for a workspace that is imported. They never make an effect free to run again. */
-  unpack(json: Buffer): (sharer: Sharer) => void {
+  /**
+   * Gives the way to store them for a workspace that is imported, which gives the keys that can no longer run because
+   * of that. An import never makes an effect free to run again, and never settles one.
+   */
+  unpack(json: Buffer): (sharer: Sharer) => string[] {
     const result = shapes.turn.pick({ value: true, output: true })
     const entries = vet(z.array(shapes.ledgerEntry.extend({ result })), json, 'its ledger')
     return (sharer) => {
       const { family } = sharer
-      for (const { result: kept, ...entry } of entries)
-        if ((this.find(sharer, entry.key)?.status ?? 'failed') === 'failed')
-          this.keep(sharer, { ...entry, attempt: randomUUID(), workspaceId: family, family, isConcluded: true }, kept)
+      const added: string[] = []
+      for (const { result: kept, ...entry } of entries) {
+        const known = this.find(sharer, entry.key)
+        if (known && (known.status !== 'failed' || entry.status === 'failed')) continue
+        this.keep(sharer, { ...entry, attempt: randomUUID(), workspaceId: family, family, isConcluded: true }, kept)
+        if (entry.status !== 'failed') added.push(entry.key)
+      }
+      return added
     }
   }
 
@@ -142,10 +202,13 @@ export class Ledger {
     const { registry } = this
     if (status !== 'unsettled' || entry.isConcluded) return entry
     if (this.attended.has(entry.attempt)) return { ...entry, status: 'running' }
-    if (entry.step === undefined || !registry.has(entry.workspaceId)) return entry
-    const { log, settings } = registry.get(entry.workspaceId)
-    if (settings.open.includes(entry.step)) return { ...entry, status: 'running' }
-    const ended = log.started(entry.step)?.once === key ? log.firstOf(entry.step, 'ended') : undefined
+    if (entry.step === undefined) return entry.isForCommand ? { ...entry, status: 'failed' } : entry
+    const place = registry.has(entry.workspaceId) ? registry.get(entry.workspaceId) : undefined
+    const log = (place ?? registry.removed.get(entry.workspaceId))?.log
+    // If a crash came before the step was stored, its number has gone to another one.
+    if (log?.started(entry.step)?.once !== key) return entry
+    if (place?.settings.open.includes(entry.step)) return { ...entry, status: 'running' }
+    const ended = log.firstOf(entry.step, 'ended')
     if (ended?.exitCode !== 0 || ended.cutOff) return entry
     const stdout = ended.output ? registry.store.readRecord(ended.output.record).toString('base64') : ''
     this.keep(

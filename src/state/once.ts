@@ -4,10 +4,10 @@ import { PawlError, unsettled } from '../model/errors.ts'
 import { findTokens } from '../model/tokens.ts'
 import { type LedgerEntry, SETTLEMENTS, type Settlement, type Turn } from '../protocol/handoff.ts'
 import { asJson } from './records.ts'
-import { watchingConnections } from './sending.ts'
+import { SendWatch } from './sending.ts'
 
 export interface OnceOptions {
-  /** Finds out whether an effect that was cut off happened. Undefined leaves it unsettled. */
+  /** Finds out whether an unsettled effect happened. Undefined leaves it unsettled. */
   probe?: ((key: string) => Settlement | undefined | Promise<Settlement | undefined>) | undefined
 }
 
@@ -16,7 +16,11 @@ export interface Outcome {
   value?: unknown
 }
 
+type Failure = Record<string, unknown>
+
 export interface Ledger {
+  /** The daemon traces this process and its children, and knows whether those reached a server. */
+  seesChildren?: boolean
   list(): Promise<LedgerEntry[]>
   /**
    * Waits while another process runs the effect. A turn that is granted is on disk before `use` is called, and is
@@ -42,16 +46,14 @@ export async function once<T>(
     const turn = await ledger.take(key, async (given, report): Promise<Turn> => {
       if (given.status !== 'granted') return given
       let result: T
-      let hasConnected = false
+      const watch = new SendWatch()
       try {
-        result = await watchingConnections(
-          () => effect(key),
-          () => {
-            hasConnected = true
-          },
-        )
+        result = await watch.run(() => effect(key))
       } catch (error) {
-        await report({ status: hasConnected || wasCutOff(error) ? 'unsettled' : 'failed' })
+        const causes = causesOf(error)
+        const hadChild = watch.hadChild || causes.some(isFromChild)
+        const isDoubtful = watch.mayHaveSent || causes.some(isCutOff) || (hadChild && !ledger.seesChildren)
+        await report({ status: isDoubtful ? 'unsettled' : 'failed' })
         throw error
       }
       let value: unknown
@@ -86,7 +88,7 @@ export function checkKey(key: string): void {
     })
 }
 
-/** Only an effect that was cut off, or that failed and happened all the same, can be settled. */
+/** Only an effect that is unsettled, or that failed and happened all the same, can be settled. */
 export function checkSettleable(key: string, status: LedgerEntry['status'] | undefined): void {
   if (!status) throw new PawlError('not-found', `the ledger has no effect ${JSON.stringify(key)}`)
   if (status === 'running' || status === 'done')
@@ -100,8 +102,18 @@ export function isCutOffStatus(status: unknown): boolean {
   return typeof status === 'number' && (status === 124 || (status > 128 && status <= 192))
 }
 
-function wasCutOff(error: unknown, depth = 0): boolean {
-  const { name, code, signal, status, exitCode, cause } = (error ?? {}) as Record<string, unknown>
+/** The error, and the first few that led to it. */
+function causesOf(error: unknown, depth = 0): Failure[] {
+  const failure = (error ?? {}) as Failure
+  return [failure, ...(failure.cause && depth < 4 ? causesOf(failure.cause, depth + 1) : [])]
+}
+
+function isCutOff({ name, code, signal, status, exitCode }: Failure): boolean {
   if (signal || [code, status, exitCode].some(isCutOffStatus)) return true
-  return [name, code].some((word) => CUT_OFF.test(String(word))) || (depth < 4 && wasCutOff(cause, depth + 1))
+  return [name, code].some((word) => CUT_OFF.test(String(word)))
+}
+
+/** Node tells nobody of a synchronous child, but the error of `execSync` has its process id. */
+function isFromChild({ pid }: Failure): boolean {
+  return typeof pid === 'number' && pid > 0
 }

@@ -50,7 +50,9 @@ export function openState(options: StateOptions = {}): State {
     : new Locks(join(root, AGENT_FILES.local, 'locks'), () => folder.prepareLocal())
   const daemon = link && real === agentDirectoryIn(link.directory) ? link : undefined
   const effects = new Records(folder, locks, LEDGER_FILES)
-  const ledger = link ? daemonLedger(link, daemon ? '' : `${real}:`, effects) : fileLedger(effects)
+  const ledger = link
+    ? { ...daemonLedger(link, daemon ? '' : `${real}:`, effects), seesChildren: true }
+    : fileLedger(effects)
   const board = daemon ? daemonBoard(daemon) : new FileBoard(folder, locks)
   return new State({ folder, locks, board, ledger, daemon }, '', options.owner)
 }
@@ -88,7 +90,8 @@ export class State {
 
   /**
    * Runs a side effect unless it has succeeded, in which case its result is replayed. `effect` gets the key, to pass on
-   * as an idempotency key. One that was cut off fails with `unsettled` until it is settled.
+   * as an idempotency key. One that was cut off, or that threw and may have reached a server, fails with `unsettled`
+   * until it is settled.
    */
   once<T>(key: string, effect: (key: string) => T | Promise<T>, options: OnceOptions = {}): Promise<T> {
     return once(this.#ground.ledger, key, effect, options)

@@ -79,24 +79,28 @@ const HISTORY_GRAPH = `
 `
 
 /**
- * The ledger was kept for a workspace and its forks, and is now kept for a project. Where several have one key, the
- * entry that is inserted last stays: done before unsettled, and that before failed.
+ * The ledger was kept for a workspace and its forks, and is now kept for a project. That includes the ledgers of removed
+ * workspaces which can come back. Where several have one key, done wins over unsettled, and that over failed.
+ * Settings may be illegible here, because `fsck --repair` mends those only after the migration.
  */
 const PROJECT_LEDGER = `
   ALTER TABLE ledger RENAME TO family_ledger;
   CREATE TABLE ledger (root TEXT, key TEXT, status TEXT NOT NULL, body TEXT NOT NULL, result TEXT, PRIMARY KEY (root, key));
-  INSERT OR REPLACE INTO ledger
-    SELECT coalesce((
-      SELECT root FROM workspaces JOIN projects ON projects.id = project
-      WHERE coalesce(settings ->> 'family', workspaces.id) = family AND root != ''
-    ), family), key, status, json_set(body, '$.family', family), result FROM family_ledger
-    ORDER BY status = 'done', status = 'unsettled', rowid;
+  WITH members (family, root) AS (
+    SELECT coalesce(iif(json_valid(settings), settings ->> 'family', NULL), workspaces.id), root
+    FROM workspaces JOIN projects ON projects.id = project
+    UNION SELECT body ->> '$.files.family', root FROM removed WHERE json_valid(body)
+  )
+  INSERT OR IGNORE INTO ledger (rowid, root, key, status, body, result)
+    SELECT old.rowid, coalesce(nullif(root, ''), old.family), key, status, json_set(body, '$.family', old.family), result
+    FROM family_ledger AS old LEFT JOIN members ON members.family = old.family
+    ORDER BY status != 'done', status != 'unsettled', old.rowid DESC;
   DROP TABLE family_ledger;
   CREATE INDEX ledger_by_status ON ledger (root, status);
 `
 
 /** The SQL that leads from each format to the next, starting at `OLDEST_FORMAT`. */
-const MIGRATIONS = [HISTORY_GRAPH + PROJECT_LEDGER]
+const MIGRATIONS = [HISTORY_GRAPH, PROJECT_LEDGER]
 
 /** The version of everything in PAWL_HOME: this schema, packs, trees and events. */
 const STORE_FORMAT = OLDEST_FORMAT + MIGRATIONS.length

@@ -151,7 +151,7 @@ export class PawlSaver extends BaseCheckpointSaver {
     return once(this.#ledger, key, effect, { probe })
   }
 
-  /** Says whether an effect that was cut off happened. Its error names the key. */
+  /** Says whether an unsettled effect happened. Its error names the key. */
   settle(key: string, as: Settlement): Promise<void> {
     return settle(this.#ledger, key, as)
   }

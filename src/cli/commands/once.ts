@@ -1,10 +1,11 @@
 import { type Command, Option } from 'commander'
+import type { Handoff } from '../../client/handoff.ts'
 import type { Workspace } from '../../client/workspace.ts'
-import { unsettled } from '../../model/errors.ts'
+import { PawlError, unsettled } from '../../model/errors.ts'
 import { printable } from '../../model/text.ts'
 import { shellWord } from '../../model/units.ts'
 import { SETTLEMENTS, type Settlement, type Turn } from '../../protocol/handoff.ts'
-import { type Common, flagFor, handoffOf, openWorkspace, withHandoff, workspaceVerb } from '../context.ts'
+import { type Common, flagFor, handoffOf, openWorkspace, waitFor, workspaceVerb } from '../context.ts'
 import { exitWith } from '../exit.ts'
 import { colorsFor, print, printJson, printList, say, warn, write } from '../output.ts'
 import { attend } from '../run/attend.ts'
@@ -18,15 +19,15 @@ type Options = Common & { list?: boolean; settle?: Settlement; probe?: string; t
 const PROBED: Record<number, Settlement> = { 0: 'done', 1: 'retry' }
 
 export function once(program: Command): void {
-  workspaceVerb(program, 'once [key] [command...]', 'run a side effect, unless it has succeeded before')
+  workspaceVerb(program, 'once [key] [command...]', 'run a side effect, unless it has succeeded before in this project')
     .usage('[options] <key> -- <command...>')
-    .option('--probe <shell>', 'settles it if it was cut off: exit 0 says that it happened, and 1 that it did not')
+    .option('--probe <shell>', 'settles it if it is unsettled: exit 0 says that it happened, and 1 that it did not')
     .option('--timeout <seconds>', 'cut it off after this long', seconds)
     .option('-q, --quiet', 'print no summary')
     .addOption(
       new Option('--settle <as>', 'say that it happened, or may run again').choices(SETTLEMENTS).conflicts('list'),
     )
-    .option('--list', 'list the ledger')
+    .option('--list', "list the project's side effects")
     .action(async (key: string | undefined, command: string[], options: Options, verb: Command) => {
       if (options.list && key === undefined) return list(options)
       if (options.list || key === undefined || command.length > 0 === Boolean(options.settle))
@@ -34,10 +35,21 @@ export function once(program: Command): void {
       const { settle } = options
       if (!settle && options.json) verb.error('--json goes with --list and --settle')
       if (!settle) return exitWith(async () => runOnce(await openWorkspace(options), key, command, options))
-      await withHandoff(options, (handoff) => handoff.settle(key, settle))
+      await withLedger(options, (handoff) => handoff.settle(key, settle))
       if (options.json) printJson({ key, settled: settle })
       else say(`${printable(key)} ${settle === 'done' ? 'counts as done' : 'may run again'}`)
     })
+}
+
+/** A hint may name a workspace that has gone since, as that of `run --rm` has. Any other has the project's ledger too. */
+async function withLedger<T>(options: Options, verb: (handoff: Handoff) => Promise<T>): Promise<T> {
+  const { workspace: named, ...unnamed } = options
+  const workspace = await openWorkspace(options).catch((error) => {
+    const isGone = named !== undefined && error instanceof PawlError && error.code === 'not-found'
+    if (!isGone || options.project === false) throw error
+    return openWorkspace(unnamed)
+  })
+  return waitFor(verb(handoffOf(workspace)))
 }
 
 async function runOnce(workspace: Workspace, key: string, command: string[], options: Options): Promise<number> {
@@ -68,13 +80,14 @@ function replay(key: string, { output, value }: Turn, options: Options): number 
   if (value !== undefined) print(JSON.stringify(value))
   write(1, Buffer.from(output?.stdout ?? '', 'base64'))
   write(2, Buffer.from(output?.stderr ?? '', 'base64'))
-  if (output?.cut) warn({ message: 'that was only part of its output; the rest was not kept' })
+  const loss = output?.stdout || output?.stderr ? 'that was only part of its output; the rest' : 'its output'
+  if (output?.cut) warn({ message: `${loss} was not kept` })
   if (!options.quiet) say(colorsFor(2).dim(`${printable(key)} was done before, and did not run again`))
   return 0
 }
 
 async function list(options: Options): Promise<void> {
-  const entries = await withHandoff(options, (handoff) => handoff.ledger())
+  const entries = await withLedger(options, (handoff) => handoff.ledger())
   printList(options, 'side effects', entries, ['KEY', 'STATUS', 'STARTED', 'WHERE', 'COMMAND'], (entry) => [
     printable(entry.key),
     (entry.settledBy && entry.status === 'failed' ? 'may run again' : entry.status) +

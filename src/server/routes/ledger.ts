@@ -10,7 +10,7 @@ import { markMoment } from '../../workspace/checkpoints.ts'
 import { catchUp } from '../../workspace/lifecycle.ts'
 import { streamTo, untilAborted } from '../answers.ts'
 import { flag, text } from '../parse.ts'
-import { inTurn, route } from '../route.ts'
+import { route } from '../route.ts'
 
 export const ledgerRoutes = [
   route({
@@ -20,6 +20,7 @@ export const ledgerRoutes = [
     output: z.array(shapes.ledgerEntry),
     async handle({ desk, workspace }) {
       await workspace.inTurn(() => catchUp(workspace))
+      await desk.ledger.catchUp(workspace)
       return desk.ledger.list(workspace)
     },
   }),
@@ -43,11 +44,12 @@ export const ledgerRoutes = [
         const view = await AgentView.of(workspace)
         return turnOnFile(key, (path) => view.text(path))
       })
-      const turn = await ledger.take(workspace, key, gone, earlier ?? alone)
+      const turn = await ledger.take(workspace, key, gone, { earlier: earlier ?? alone, forCommand })
       if (turn.status !== 'granted') return streamTo(response, 'lines')(turn)
       let mayHaveRun = false
       try {
         await workspace.inTurn(() => markMoment(workspace, identity, ['before', key]))
+        ledger.begin(workspace, turn.attempt)
         mayHaveRun = !forCommand && !gone.aborted
         streamTo(response, 'lines')(turn)
         await untilAborted(gone)
@@ -67,25 +69,32 @@ export const ledgerRoutes = [
       value: z.unknown().optional(),
     }),
     async handle({ desk, workspace, identity, input: { key, attempt, status, value } }) {
-      const sentAt = identity.inside && workspace.machine?.sentAt.get(identity.inside.step)
+      const { inside } = identity
       // A program cannot see all that its libraries and its children send, but the daemon can.
-      const isDoubtful = status === 'failed' && identity.inside && desk.ledger.mayHaveSent(attempt, sentAt)
+      const isDoubtful =
+        status === 'failed' &&
+        inside &&
+        (await workspace.inTurn(async () => {
+          await catchUp(workspace)
+          return inside.workspace !== workspace.id || desk.ledger.mayHaveSent(workspace, attempt, inside.step)
+        }))
       desk.ledger.report(workspace, key, attempt, isDoubtful ? 'unsettled' : status, { value })
       await workspace.inTurn(() => markMoment(workspace, identity, ['after', key]))
     },
   }),
   route({
     at: 'POST /workspaces/:workspace/ledger/settle',
-    summary: 'Say whether a side effect that was cut off happened',
+    summary: 'Say whether a side effect that is unsettled happened',
     needs: 'agent',
     input: z.strictObject({
       key: text,
       as: z.enum(SETTLEMENTS),
       attempt: text.optional().describe('Only if that is still its last try.'),
     }),
-    handle: inTurn(async (workspace, { session, actor }, { key, as, attempt }, { desk }) => {
-      await catchUp(workspace)
+    async handle({ desk, workspace, identity: { session, actor }, input: { key, as, attempt } }) {
+      await workspace.inTurn(() => catchUp(workspace))
+      await desk.ledger.catchUp(workspace, key)
       desk.ledger.settle(workspace, key, as, session ?? actor, attempt)
-    }),
+    },
   }),
 ]

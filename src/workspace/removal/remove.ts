@@ -22,8 +22,9 @@ export interface RemoveOptions {
   keep: Keeping
 }
 
-/** The workspaces that are being removed. Two removals at once must not each count on the other's copy of some work. */
 const PAWL: Caller = { actor: 'pawl', trigger: 'removal', role: 'admin' }
+
+/** The workspaces that are being removed. Two removals at once must not each count on the other's copy of some work. */
 const leaving = new WeakSet<Workspace>()
 
 /** Call in the workspace's turn. */
@@ -41,6 +42,7 @@ async function checkAndRemove(
     await catchUp(workspace, { full: true })
     leaving.add(workspace)
     const staying = registry.all(workspace.project).filter((other) => !leaving.has(other))
+    checkNoEffectRuns(workspace)
     if (!workspace.project.isHosted) checkNoneUnsettled(workspace, staying)
     checkAllStored(workspace)
     await checkNoneUnsaved(registry, workspace, staying)
@@ -112,13 +114,24 @@ async function checkNoneUnsaved(registry: Registry, workspace: Workspace, others
   })
 }
 
+/** The removal would cut the effect off, and somebody would have to find out whether it happened. */
+function checkNoEffectRuns({ name, flag, settings, log }: Workspace): void {
+  for (const step of settings.open) {
+    const key = log.started(step)?.once
+    if (key === undefined) continue
+    throw new PawlError('refused', `the workspace ${name} is running the effect ${key}`, {
+      hint: `wait for it with \`pawl wait${flag} ${step}\`, or cut it off with \`pawl rm ${name} --force\``,
+    })
+  }
+}
+
 /** With no project, the ledger goes with the last of the workspaces that share it. */
 function checkNoneUnsettled(workspace: Workspace, others: Workspace[]): void {
-  const { name, family, store } = workspace
+  const { name, flag, family, store } = workspace
   const sql = "SELECT key FROM ledger WHERE root = ? AND status = 'unsettled'"
   const row = store.catalog.get<{ key: string }>(sql, rootOf(workspace))
   if (!row || others.some((other) => other.family === family)) return
   throw new PawlError('refused', `the workspace ${name} has the only record of the unsettled effect ${row.key}`, {
-    hint: `see it with \`pawl once --list\`, or drop it with \`pawl rm ${name} --force\``,
+    hint: `see it with \`pawl once${flag} --list\`, or drop it with \`pawl rm ${name} --force\``,
   })
 }

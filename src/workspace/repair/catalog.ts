@@ -21,7 +21,7 @@ export async function checkCatalogIsLatest(store: Store, repair: boolean): Promi
     store.close()
     const message = `${join(home, 'catalog.db')} is older than the rest of ${home}, or belongs to another store. Nothing was deleted, and your own files are not affected.`
     throw new PawlError('damaged', message, {
-      hint: 'put the latest catalog.db back, with its -wal file if it has one, or go on from this one with `pawl fsck --repair`',
+      hint: 'put the latest catalog.db back, with its -wal file if it has one, or go on from this one with `pawl fsck --repair`. This one lacks the latest side effects, so `pawl once` would repeat them',
     })
   }
   const aside = placeAside(home)

@@ -5,7 +5,8 @@ import { PawlError } from '../../model/errors.ts'
 import { checkName } from '../../model/names.ts'
 import { below, child, readable } from '../../model/paths.ts'
 import type { Env } from '../../model/programs.ts'
-import { count } from '../../model/units.ts'
+import { printable } from '../../model/text.ts'
+import { abridge, count } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Imported, Provenance } from '../../protocol/record.ts'
 import { Customs, type Supply } from '../../record/bundle/customs.ts'
@@ -43,8 +44,8 @@ export interface Importing {
   /** By default the one that it had. */
   name: string | undefined
   gone: AbortSignal
-  /** Checks the side effects, and gives the way to store them for a new workspace. */
-  ledger(json: Buffer): (keeper: Keeper) => void
+  /** Checks the side effects, and gives the way to store them for a new workspace. That gives the keys which are new. */
+  ledger(json: Buffer): (keeper: Keeper) => string[]
 }
 
 export async function importFromFile(importing: Importing, file: AsyncIterable<Buffer>): Promise<Imported> {
@@ -120,9 +121,10 @@ function unpack(
     return registry.lock.shared(() => {
       if (gone.aborted) throw new PawlError('aborted', 'the client left')
       let doubted = 0
+      let effects: string[] = []
       const within = (id: number): void => {
         const keeper = { store, project, family: id }
-        addLedger(keeper)
+        effects = addLedger(keeper)
         doubted = doubtImported(keeper, trees, head)
       }
       const [workspace] = insert(registry, project, {
@@ -134,7 +136,13 @@ function unpack(
         past,
         within,
       }) as [Workspace]
-      return { ...workspace.info, step, from, leftBehind: manifest.leftBehind, notices: adviceFor(workspace, doubted) }
+      return {
+        ...workspace.info,
+        step,
+        from,
+        leftBehind: manifest.leftBehind,
+        notices: adviceFor(workspace, doubted, effects),
+      }
     })
   }
   return registry.transferring(() => withProgress(`importing ${name}`, undefined, work))
@@ -208,7 +216,7 @@ function fitted(tree: Tree, { engine, project: origin }: Manifest, { layout, isH
   return graft(tree, isHosted ? Tree.empty : BARE_TREE, [...skipped, ...(ownsOutside ? [] : [OUTSIDE])])
 }
 
-function adviceFor({ log, flag, project }: Workspace, doubted: number): Notice[] {
+function adviceFor({ log, flag, project }: Workspace, doubted: number, effects: string[]): Notice[] {
   const [memory] = log.latest('remembered', 1)
   const notices: (Notice | false | undefined)[] = [
     memory && {
@@ -224,6 +232,11 @@ function adviceFor({ log, flag, project }: Workspace, doubted: number): Notice[]
         message:
           'this directory is empty, so the work has nothing to be applied to, and a sync would empty the workspace',
         hint: `work in it with \`pawl run${flag}\`, take a patch with \`pawl diff${flag}\`, or import it in a clone`,
+      },
+    project.isHosted &&
+      effects.length > 0 && {
+        message: `its ledger keeps ${count(effects.length, 'side effect')} from running in any workspace of this project: ${abridge(effects.map((key) => printable(key)))}`,
+        hint: `see \`pawl once${flag} --list\``,
       },
     doubted > 0 && {
       message: `${count(doubted, 'note')} in .agent/ will stay out of briefings until accepted`,
