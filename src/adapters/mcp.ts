@@ -104,7 +104,7 @@ function buildServer(handoff: Handoff, running: Set<Promise<unknown>>): McpServe
             value,
             stdout: output && Buffer.from(output.stdout, 'base64').toString().slice(-OUTPUT_SHOWN),
           }
-        throw new Error(`the effect ${key} was cut off, and may or may not have happened. Ask the user to settle it.`)
+        throw new Error(`the effect ${key} is unsettled, and may or may not have happened. Ask the user to settle it.`)
       }),
   )
   tool(

@@ -75,7 +75,7 @@ export function collect(registry: Registry, thorough: boolean, freeRemoved = fal
       const workspaces = registry.all(project)
       const removed = registry.recoverable(project)
       if (workspaces.length === 0) project.close()
-      if (workspaces.length + removed.length === 0) registry.projects.drop(project)
+      if (workspaces.length + removed.length === 0) registry.projects.retire(project)
       else {
         const count = unlessDamaged(() => markProject(project, workspaces, removed, reach, layers))
         if (count === undefined) reach.unwalked.add(`project ${project.id}`)

@@ -47,6 +47,17 @@ export class Projects {
     return project
   }
 
+  /** As `drop`, but a project with side effects stays known, so that pawl notices when it moves away from its ledger. */
+  retire(project: Project): void {
+    const { catalog } = this.store
+    const row = this.rowAt(project.root)
+    catalog.transaction(() => {
+      this.drop(project)
+      if (!row || !catalog.get('SELECT 1 FROM ledger WHERE root = ?', row.root)) return
+      catalog.run('INSERT INTO projects (root, identity, layout) VALUES (?, ?, ?)', row.root, row.identity, row.layout)
+    })
+  }
+
   /** Call while holding the whole lock. */
   drop(project: Project): void {
     project.close()
@@ -62,6 +73,13 @@ export class Projects {
     project.close()
     this.loaded.delete(project.id)
     catalog.run('UPDATE projects SET root = ?, layout = ? WHERE id = ?', root, JSON.stringify(layout), project.id)
+    // Effects may have run at the new place meanwhile. Of two with one key, the one that is less free to run stays.
+    catalog.run(
+      `DELETE FROM ledger AS old WHERE root = ? AND status != 'done'
+        AND EXISTS (SELECT 1 FROM ledger WHERE root = ? AND key = old.key AND status != 'failed')`,
+      project.root,
+      root,
+    )
     for (const table of ['rulebooks', 'provenance', 'ledger', 'removed'])
       catalog.run(`UPDATE OR REPLACE ${table} SET root = ? WHERE root = ?`, root, project.root)
   }
@@ -98,7 +116,7 @@ export class Projects {
     if (!row) return
     throw new PawlError(
       'project-missing',
-      `this project was moved from ${readable(row.root)}, and its workspaces are still tied to that place`,
+      `this project was moved from ${readable(row.root)}, and its workspaces and side effects are still tied to that place`,
       {
         hint: 'bring them along with `pawl relink`',
       },
@@ -106,7 +124,8 @@ export class Projects {
   }
 
   movedTo(root: BytePath): ProjectRow | undefined {
-    const sql = 'SELECT * FROM projects WHERE identity = ? AND id IN (SELECT project FROM workspaces)'
+    const sql = `SELECT * FROM projects WHERE identity = ?
+      AND (id IN (SELECT project FROM workspaces) OR root IN (SELECT root FROM ledger))`
     return this.store.catalog
       .all<ProjectRow>(sql, identityOf(root) ?? '')
       .find((row) => row.root !== NO_PROJECT && identityOf(row.root) !== row.identity)

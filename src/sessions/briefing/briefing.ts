@@ -75,7 +75,9 @@ export function briefingOf(desk: Desk, view: AgentView, caller: Caller, host = v
     section('Tasks', 9, '`pawl task ls`', taskLines(workspace, tasks, next)),
     section('Unsettled effects', 4, '`pawl once --list`', [
       ...(unsettled.length > 0
-        ? ['These were cut off. Find out whether each happened, then `pawl once KEY --settle done` or `retry`.']
+        ? [
+            'These were cut off, or failed after reaching a server. Find out whether each happened, then `pawl once KEY --settle done` or `retry`.',
+          ]
         : []),
       ...items(
         unsettled.map(
