@@ -45,7 +45,7 @@ test('a read is recorded where it led at that moment, however the process or its
   box.ok('run', '--', 'perl', '-e', program)
   expect(inProject(box.json('show')).filter((line) => line.startsWith('perl read') && !/ two /.test(line))).toEqual(
     [
-      ...['one/a ok', 'two/a ok', 'three/b ok', 'two/c ok', `three/locked ${isRoot ? 'ok' : 'denied'}`],
+      ...['one/a ok', 'two/a ok', 'three/b ok', 'two/c ok', `three/locked ${isRoot ? 'ok' : 'failed'}`],
       ...['three/a ok', 'three/c missing', 'two/b ok'],
     ].map((read) => `perl read ${read}`),
   )
@@ -128,13 +128,13 @@ test('a process cannot take another tag, and is still traced in a namespace of i
   expect(describe(box.json('show').changes)).toEqual(['modified lib/alpha'])
 })
 
-test.skipIf(isRoot)('unprivileged, a sandbox inside is denied only what its own mounts refuse', () => {
+test.skipIf(isRoot)('unprivileged, a sandbox inside fails only at what its own mounts refuse', () => {
   const box = new Playground()
   box.inside(`unshare -Urm sh -ec 'mount -n -t tmpfs none /usr/share; cd /usr/share
     mkdir doc2; echo x > file; mv file moved; chmod 700 .
     mount -n -t tmpfs none /etc; echo x > /etc/passwd; ! mkdir /usr/refused'`)
-  const denied = box.json('show').effects.filter(({ outcome }) => outcome === 'denied')
-  expect(denied.map(({ op, path }) => `${op} ${path}`)).toEqual(['create /usr/refused'])
+  const refused = box.json('show').effects.filter(({ outcome }) => outcome === 'denied' || outcome === 'failed')
+  expect(refused.map(({ op, path }) => `${op} ${path}`)).toEqual(['create /usr/refused'])
 })
 
 test('opening a file for writing, or touching it, is no change', () => {
@@ -165,9 +165,104 @@ test('record: writes keeps the writes and drops the reads', () => {
   expect(inProject(box.json('show'))).toEqual(['cat read a ok'])
 })
 
-test.skipIf(isRoot)('unprivileged, a write to the read-only system is refused and shown as a denial', () => {
+test.skipIf(isRoot)('unprivileged, what the user could not do outside either fails, and is no denial', () => {
   const box = new Playground()
-  const { status, stderr } = box.pawl('run', 'touch', '/usr/pawl-test-file')
+  const script = 'touch /usr/pawl-test-file; mkdir /_tmp_probe; cat /etc/shadow; chmod 777 /usr; rm -f /etc/passwd'
+  expect(box.exec('sh', ['-c', 'test -w /usr || test -w / || test -w /etc || test -r /etc/shadow']).status).toBe(1)
+  const { status, stderr } = box.pawl('run', 'sh', '-c', script)
   expect(status).toBe(1)
-  expect(stderr).toContain('denied    create /usr/pawl-test-file by touch')
+  expect(stderr).not.toMatch(/^ +denied/m)
+  const { effects } = box.json('show')
+  expect(effects.filter(({ outcome }) => outcome === 'denied')).toEqual([])
+  expect(effects.filter(({ outcome }) => outcome === 'failed').map(({ op, path }) => `${op} ${path}`)).toEqual([
+    ...['create /usr/pawl-test-file', 'create /_tmp_probe', 'read /etc/shadow', 'attr /usr', 'delete /etc/passwd'],
+  ])
+})
+
+test('a write is recorded as ok exactly if the kernel told the program so', () => {
+  const box = new Playground(`for d in full full2 full3 full4 into; do mkdir $d; touch $d/x; done; mkdir empty dir dir2
+    touch file file2 file3 far far2 mine mine2 tagged untagged a b plain; touch twin; echo 1 > locked`)
+  const program = `import ctypes, os
+def attempt(op, path, call, *args):
+    try: call(*args); print(op, path, 'ok')
+    except OSError: print(op, path, 'failed')
+def exchange(a, b):
+    if ctypes.CDLL(None).renameat2(-100, a, -100, b, 2): raise OSError()
+attempt('delete', 'full', os.rmdir, 'full')
+attempt('delete', 'dir', os.unlink, 'dir')
+attempt('delete', 'file', os.rmdir, 'file')
+attempt('delete', 'empty', os.rmdir, 'empty')
+attempt('rename', 'full2', os.rename, 'full2', 'into')
+attempt('rename', 'full3', os.rename, 'full3', 'full3/below')
+attempt('rename', 'full4', os.rename, 'full4', 'moved')
+attempt('rename', 'file2', os.rename, 'file2', 'dir2')
+attempt('rename', 'far', os.rename, 'far', '/dev/shm/far')
+attempt('rename', 'a', exchange, b'a', b'b')
+attempt('rename', 'file3', exchange, b'file3', b'nothing')
+attempt('create', 'twin2', os.link, 'twin', 'twin2')
+attempt('rename', 'twin', os.rename, 'twin', 'twin2')
+open('/dev/shm/other', 'w')
+attempt('create', 'linked', os.link, '/dev/shm/other', 'linked')
+attempt('create', 'dirlink', os.link, 'dir', 'dirlink')
+attempt('create', 'plain/below', os.mkdir, 'plain/below')
+attempt('create', 'n' * 300, os.mkdir, 'n' * 300)
+attempt('create', 'device', os.mknod, 'device', 0o20600, os.makedev(1, 3))
+attempt('write', 'dir2', os.open, 'dir2', os.O_WRONLY)
+attempt('attr', 'mine', os.chown, 'mine', 1, 1)
+attempt('attr', 'mine2', os.chown, 'mine2', os.getuid(), -1)
+attempt('attr', 'tagged', os.setxattr, 'tagged', 'user.note', b'x')
+attempt('attr', 'far2', os.setxattr, 'far2', 'trusted.note', b'x')
+attempt('attr', 'untagged', os.removexattr, 'untagged', 'user.note')
+attempt('attr', 'locked', os.chmod, 'locked', 0o400)
+attempt('write', 'locked', os.open, 'locked', os.O_WRONLY)
+# Done, and taken back.
+attempt('create', 'brief', os.mkdir, 'brief')
+attempt('create', 'brief/x', os.symlink, 'x', 'brief/x')
+attempt('rename', 'brief', os.rename, 'brief', 'gone')
+attempt('delete', 'gone', os.rmdir, 'gone')
+attempt('delete', 'gone/x', os.unlink, 'gone/x')
+attempt('delete', 'gone', os.rmdir, 'gone')
+attempt('delete', 'b', os.unlink, 'b')
+attempt('create', 'b', os.mkdir, 'b')
+attempt('delete', 'into', os.rmdir, 'into')`
+  const told = box.ok('run', '/usr/bin/python3', '-c', program).trimEnd().split('\n')
+  expect(told.filter((line) => line.endsWith(' failed')).length).toBeGreaterThan(14)
+  const recorded = inProject(box.json('show')).map((line) => line.replace(/^\S+ /, ''))
+  expect(recorded.filter((line) => !/^(read|list) /.test(line))).toEqual(told)
+  expect(box.ok('show')).toMatch(/failed +to delete .*full/)
+})
+
+test('what one process does and another takes back stays ok, and a move across mounts is no denial', () => {
+  const box = new Playground()
+  box.inside(`touch brief; rm brief; mv numbers aside; mv aside numbers; mv lib/alpha /var/tmp/; rmdir lib || :
+    unshare -Urm sh -c 'mount -n -t tmpfs none lib; touch lib/beta; rm lib/beta; rmdir cache || :'`)
+  const step = box.json('show')
+  expect(inProject(step).filter((line) => /^\S+ (create|delete|rename) /.test(line))).toEqual([
+    ...['touch create brief ok', 'rm delete brief ok', 'mv rename numbers ok', 'mv rename aside ok'],
+    ...['mv rename lib/alpha failed', 'mv delete lib/alpha ok', 'rmdir delete lib failed'],
+    ...['rm delete lib/beta ok', 'rmdir delete cache failed'],
+  ])
+  expect(step.effects.filter(({ outcome }) => outcome === 'denied')).toEqual([])
+})
+
+test('the log lists a step where it ended, which is where restore goes', async () => {
+  const box = new Playground()
+  const long = await box.pausedStep('touch early', 'touch late')
+  box.inside('touch meanwhile')
+  const listed = (...flags) =>
+    box
+      .ok('log', ...flags)
+      .match(/step \d+/g)
+      .join()
+  expect(listed()).toBe('step 2,step 1')
+  await long.finish()
+  box.inside('touch afterwards')
+  for (const flags of [[], ['--graph']]) expect(listed(...flags)).toBe('step 2,step 1,step 3')
+  expect(box.json('log').map(({ step, endedAfter }) => [step, endedAfter])).toEqual([
+    [1, 2],
+    [2, undefined],
+    [3, undefined],
+  ])
+  expect(box.pawl('restore', '1').stderr).toContain('step 1 ended after step 2')
+  expect(box.pending()).toEqual(['added early', 'added late', 'added meanwhile'])
 })

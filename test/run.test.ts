@@ -175,3 +175,55 @@ test('the summary leads with deletions, folds bulk, and escapes control characte
   ])
   for (const verb of ['status', 'log', 'show']) expect(box.ok(verb)).not.toContain('\x1b')
 })
+
+test('a command leaves as much of a file on stdin as it does outside, and gets no descriptor of it', () => {
+  const box = new Playground('seq 9 > ../list; seq 400000 > ../long')
+  const script = `{ read first; $VIA true; $VIA sh -c 'read x; echo $x'; $VIA head -n 1; $ONCE head -n 1
+      $VIA sh -c '$VIA head -n 1; read x; echo inner $x'; $VIA no-such-tool 2> /dev/null || :; echo rest; cat; } < ../list
+    { $VIA true; $VIA sh -c 'read x; echo $x'; $VIA head -c 1500000 | cksum; $VIA cat | cksum; cat; } < ../long`
+  const run = (VIA, ONCE) => box.host(script, { env: { ...box.env, VIA, ONCE } })
+  expect(run('pawl run -q --', 'pawl once -q key --')).toBe(run('', ''))
+  box.host(`pawl run sh -c 'echo changed > /proc/self/fd/0; chmod 0 /proc/self/fd/0' < ../list || :`)
+  expect(box.host('stat -c %A ../list | cut -c2-3; xargs < ../list')).toBe('rw\n1 2 3 4 5 6 7 8 9\n')
+})
+
+test('what a command leaves in a pipe is put back, and where it cannot be, pawl says how much was dropped', () => {
+  const box = new Playground()
+  const loop = `seq 4 | while read n; do pawl run -q sh -c 'read next; echo $0 $next' $n; done 2>&1`
+  expect(box.host(loop)).toBe('1 2\n3 4\n')
+  const [, dropped, left] = /dropped ([\d,]+) bytes of stdin[\s\S]*\n(\d+)\n$/.exec(
+    box.host('head -c 3000000 /dev/zero | { pawl run -q head -c 10 2>&1; wc -c; }'),
+  )
+  expect(10 + Number(dropped.replaceAll(',', '')) + Number(left)).toBe(3_000_000)
+  expect(box.host('head -c 20000000 /dev/zero | pawl run -q wc -c 2>&1')).toBe('20000000\n')
+})
+
+test('what a child prints after its step has ended is stored, redacted and capped, and travels in an export', async () => {
+  const box = new Playground(undefined, () => ({ DEPLOY_TOKEN: 'hunter2-hunter2-hunter2' }))
+  box.inside(`mkfifo /dev/shm/go /dev/shm/on; printf early
+    (read x < /dev/shm/go; echo "late $x"; read x < /dev/shm/on; seq 1000000 >&2) &`)
+  box.inside('echo hunter2-hunter2-hunter2 > /dev/shm/go')
+  const output = (...flags) => box.ok('show', '1', '--output', ...flags)
+  await expect.poll(output).toMatch(/^early\n\[pawl: printed after the step ended\]\nlate .+\n$/)
+  expect(output()).not.toContain('hunter2-hunter2')
+  box.inside('echo > /dev/shm/on')
+  await expect.poll(() => box.json('ps')).toEqual([])
+  box.ok('stop')
+  box.ok('gc')
+  box.ok('fsck')
+  const stored = output()
+  expect(stored).toMatch(/^early\n.*\nlate [\s\S]*bytes of output cut here[\s\S]*\n1000000\n$/)
+  expect(stored).not.toContain('hunter2-hunter2')
+  expect(stored.length).toBeLessThan(1024 * 1024 + 200)
+  box.ok('export', '../saved.pawl')
+  box.ok('import', '../saved.pawl', '--as', 'copy')
+  expect(output('-w', 'copy')).toBe(stored)
+})
+
+test('what a child has printed is kept when its workspace is stopped', () => {
+  const box = new Playground()
+  box.inside('mkfifo /dev/shm/go; (read x < /dev/shm/go; echo late; touch /dev/shm/said; exec sleep 600) &')
+  box.inside('echo > /dev/shm/go; until [ -e /dev/shm/said ]; do sleep 0.01; done')
+  box.ok('stop')
+  expect(box.ok('show', '1', '--output')).toBe('[pawl: printed after the step ended]\nlate\n')
+})

@@ -1,4 +1,5 @@
 // The steps of related workspaces in one order, each workspace in a lane of its own.
+import { inCheckpointOrder, placeInTime } from '../model/checkpoint-order.ts'
 import type { Step } from '../protocol/api.ts'
 import type { Branch } from '../protocol/live.ts'
 import type { Colors } from './output.ts'
@@ -45,14 +46,14 @@ export function graphLines(branches: Branch[], colors: Colors): string[] {
 function inOrder(branches: Branch[]): Row[] {
   const rows = branches
     .flatMap((branch): Row[] =>
-      branch.steps.map((step) => ({ branch, at: step.startedAt, step, link: step.merged?.id })),
+      inCheckpointOrder(branch.steps).map((step) => ({ branch, at: placeInTime(step), step, link: step.merged?.id })),
     )
     .sort((a, b) => (a.at < b.at ? -1 : a.at > b.at ? 1 : 0))
   for (const branch of branches) {
     const { id, step = 0 } = branch.forkedFrom ?? {}
     const source = rows.findLastIndex(
       (row) =>
-        (row.branch.id === id && (row.step?.step ?? 0) <= step) ||
+        (row.branch.id === id && (!row.step || row.step.step === step)) ||
         (!row.step && row.link === id && row.branch.forkedFrom?.step === step),
     )
     const later = rows.findIndex((row) => row.at >= branch.createdAt)

@@ -91,6 +91,12 @@ export interface Ended {
   commit?: { branch: string; id: string } | undefined
 }
 
+/** What the step's children printed after it had ended. A step has at most one. */
+export interface Printed {
+  type: 'printed'
+  output: NonNullable<Ended['output']>
+}
+
 /** The step's checkpoint holds a virtual machine's memory. */
 export interface Remembered {
   type: 'remembered'
@@ -129,6 +135,7 @@ export type Event =
   | Changed
   | Observed
   | Ended
+  | Printed
   | CheckResult
   /** Text from outside has reached the step. `direct`: its own processes connected. */
   | { type: 'fetched'; from: string; direct?: true | undefined }
@@ -150,6 +157,7 @@ export type Logged<E extends Event = Event> = E & { seq: number; step: number }
 
 export function recordsOf(event: Event): Content[] {
   if (event.type === 'observed') return [event.effects]
+  if (event.type === 'printed') return [event.output.record]
   if (event.type === 'remembered') return [event.heritage]
   if (event.type === 'checked') return [event.inputs]
   if (event.type === 'reported') return [event.standing]

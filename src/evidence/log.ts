@@ -66,6 +66,12 @@ export class Log {
     return only(this.select('AND step = ? AND +type = ? ORDER BY step, seq LIMIT 1', step, type).map(parse), type)[0]
   }
 
+  /** The highest of the steps that ended between two events, or 0. */
+  highestEnded(afterSeq: number, beforeSeq: number): number {
+    const sql = "SELECT max(+step) AS step FROM events WHERE workspace = ? AND type = 'ended' AND seq > ? AND seq < ?"
+    return this.catalog.all<{ step: number | null }>(sql, this.workspace, afterSeq, beforeSeq)[0]?.step ?? 0
+  }
+
   /** They are few, where a session's events are many. */
   fetches(step: number): Logged<EventOf<'fetched'>>[] {
     if (this.latest('fetched', 1).length === 0) return []

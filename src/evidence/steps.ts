@@ -56,6 +56,16 @@ export function storedOutput({ log, store }: History, step: number): Buffer {
   return output ? store.readRecord(output.record) : Buffer.alloc(0)
 }
 
+/** A step's output, and then what its children printed after its end. `unstored` is that, while they may print more. */
+export function withLateOutput(history: History, step: number, unstored?: Buffer): Buffer {
+  const own = storedOutput(history, step)
+  const printed = history.log.firstOf(step, 'printed')
+  const late = printed ? history.store.readRecord(printed.output.record) : unstored
+  if (!late?.length) return own
+  const lineEnd = own.length === 0 || own.toString('latin1', own.length - 1) === '\n' ? '' : '\n'
+  return Buffer.concat([own, Buffer.from(`${lineEnd}[pawl: printed after the step ended]\n`), late])
+}
+
 export function storedRecording({ log, store }: History, step: number): Buffer {
   const recording = log.firstOf(step, 'ended')?.recording
   if (recording) return store.readRecord(recording.record)
@@ -110,6 +120,7 @@ export class StepReader {
       ...{ step, kind, command, cwd, exitCode: ended?.exitCode, cutOff: ended?.cutOff },
       ...{ startedAt: started.at, endedAt: ended?.at, actor, trigger, parent, target, policy, dropped },
       ...{ triggerId, terminal, service, merged, session, agent, check, once },
+      endedAfter: ended && this.endedAfter(started, ended, events),
       names: this.names.get(step) ?? [],
       memory: only(events, 'remembered')[0]?.needs,
       undone:
@@ -121,6 +132,12 @@ export class StepReader {
       recording: ended?.recording && { seconds: ended.recording.seconds },
       imported: step <= this.lastImported || undefined,
     }
+  }
+
+  private endedAfter(started: Logged, ended: Logged, events: Logged[]): number | undefined {
+    const ranAlone = events.filter(({ seq }) => seq <= ended.seq).length === ended.seq - started.seq + 1
+    const latest = ranAlone ? 0 : this.history.log.highestEnded(started.seq, ended.seq)
+    return latest > ended.step ? latest : undefined
   }
 
   detail(number: number): StepDetail | undefined {

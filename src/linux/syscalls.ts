@@ -15,6 +15,8 @@ const SHARED = {
   faccessat2: 439,
   mount_setattr: 442,
   fchmodat2: 452,
+  setxattrat: 463,
+  removexattrat: 466,
 }
 
 const X64 = {
@@ -48,6 +50,12 @@ const X64 = {
   setrlimit: 160,
   chroot: 161,
   mount: 165,
+  setxattr: 188,
+  lsetxattr: 189,
+  fsetxattr: 190,
+  removexattr: 197,
+  lremovexattr: 198,
+  fremovexattr: 199,
   utimes: 235,
   openat: 257,
   mkdirat: 258,
@@ -72,6 +80,12 @@ const X64 = {
 }
 
 const ARM64 = {
+  setxattr: 5,
+  lsetxattr: 6,
+  fsetxattr: 7,
+  removexattr: 14,
+  lremovexattr: 15,
+  fremovexattr: 16,
   mknodat: 33,
   mkdirat: 34,
   unlinkat: 35,

@@ -35,10 +35,18 @@ export interface Opening {
   mode: number
 }
 
+export type AttributeChange =
+  | { mode: number }
+  | { owner: [user: number, group: number] }
+  | { times: 'now' | 'given' }
+  /** An extended attribute. Its name is undefined if it could not be read. */
+  | { attribute: string | undefined; removes: boolean }
+
 export type Intent =
   | Opening
   | { action: 'delete'; file: Operand; directory: boolean }
-  | { action: 'exec' | 'attr' | 'touch' | 'look' | 'chdir'; file: Operand }
+  | { action: 'exec' | 'look' | 'chdir'; file: Operand }
+  | { action: 'attr' | 'touch'; file: Operand; change: AttributeChange }
   /** A directory has a `mode`, and a symlink a `target`. */
   | { action: 'create'; file: Operand; mode?: number; target?: BytePath | undefined }
   | { action: 'rename'; file: Operand; to: Operand; exchange: boolean; keepsTarget?: boolean; flags: number }
@@ -95,6 +103,28 @@ const RENAME_EXCHANGE = 2
 const remount = (): Intent => ({ action: 'remount' })
 const none = (): Intent => ({ action: 'none' })
 
+// Each of these takes the position of the first argument after those that name the file.
+const chmod = (call: RawCall, file: Operand, next: number): Intent => ({
+  action: 'attr',
+  file,
+  change: { mode: call.int(next) },
+})
+const chown = (call: RawCall, file: Operand, next: number): Intent => ({
+  action: 'attr',
+  file,
+  change: { owner: [call.int(next) >>> 0, call.int(next + 1) >>> 0] },
+})
+const touch = (call: RawCall, file: Operand, next: number): Intent => ({
+  action: 'touch',
+  file,
+  change: { times: call.isNull(next) ? 'now' : 'given' },
+})
+const xattr = (call: RawCall, file: Operand, next: number, removes = false): Intent => ({
+  action: 'attr',
+  file,
+  change: { attribute: call.string(next), removes },
+})
+
 const DECODERS: { [name in SyscallName]?: (call: RawCall) => Intent } = {
   open: (call) => open(path(call, 0), call.int(1), call.int(2)),
   openat: (call) => open(at(call, 0), call.int(2), call.int(3)),
@@ -128,18 +158,26 @@ const DECODERS: { [name in SyscallName]?: (call: RawCall) => Intent } = {
     keepsTarget: (call.int(4) & RENAME_NOREPLACE) !== 0,
     flags: call.int(4),
   }),
-  chmod: (call) => ({ action: 'attr', file: path(call, 0, true) }),
-  fchmod: (call) => ({ action: 'attr', file: descriptor(call) }),
-  fchmodat: (call) => ({ action: 'attr', file: at(call, 0, true) }),
-  fchmodat2: (call) => ({ action: 'attr', file: at(call, 0, follows(call, 3)) }),
-  chown: (call) => ({ action: 'attr', file: path(call, 0, true) }),
-  lchown: (call) => ({ action: 'attr', file: path(call, 0) }),
-  fchown: (call) => ({ action: 'attr', file: descriptor(call) }),
-  fchownat: (call) => ({ action: 'attr', file: at(call, 0, follows(call, 4)) }),
-  utime: (call) => ({ action: 'touch', file: path(call, 0, true) }),
-  utimes: (call) => ({ action: 'touch', file: path(call, 0, true) }),
-  futimesat: (call) => ({ action: 'touch', file: at(call, 0, true) }),
-  utimensat: (call) => ({ action: 'touch', file: at(call, 0, follows(call, 3)) }),
+  chmod: (call) => chmod(call, path(call, 0, true), 1),
+  fchmod: (call) => chmod(call, descriptor(call), 1),
+  fchmodat: (call) => chmod(call, at(call, 0, true), 2),
+  fchmodat2: (call) => chmod(call, at(call, 0, follows(call, 3)), 2),
+  chown: (call) => chown(call, path(call, 0, true), 1),
+  lchown: (call) => chown(call, path(call, 0), 1),
+  fchown: (call) => chown(call, descriptor(call), 1),
+  fchownat: (call) => chown(call, at(call, 0, follows(call, 4)), 2),
+  utime: (call) => touch(call, path(call, 0, true), 1),
+  utimes: (call) => touch(call, path(call, 0, true), 1),
+  futimesat: (call) => touch(call, at(call, 0, true), 2),
+  utimensat: (call) => touch(call, at(call, 0, follows(call, 3)), 2),
+  setxattr: (call) => xattr(call, path(call, 0, true), 1),
+  lsetxattr: (call) => xattr(call, path(call, 0), 1),
+  fsetxattr: (call) => xattr(call, descriptor(call), 1),
+  setxattrat: (call) => xattr(call, at(call, 0, follows(call, 2)), 3),
+  removexattr: (call) => xattr(call, path(call, 0, true), 1, true),
+  lremovexattr: (call) => xattr(call, path(call, 0), 1, true),
+  fremovexattr: (call) => xattr(call, descriptor(call), 1, true),
+  removexattrat: (call) => xattr(call, at(call, 0, follows(call, 2)), 3, true),
   connect: (call) => ({
     action: 'connect',
     fd: call.int(0),

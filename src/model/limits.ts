@@ -35,3 +35,5 @@ export const LENT_BYTES = 32 * MiB
 export function beyondLimit(message: string, hint?: string): PawlError {
   return new PawlError('limit', message, { hint })
 }
+/** Up to this much of a file on stdin is copied for the command. More goes through a pipe. */
+export const COPIED_INPUT_BYTES = 1 * MiB

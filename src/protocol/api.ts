@@ -30,7 +30,8 @@ export interface GitChange {
 }
 
 export type EffectOp = 'read' | 'list' | 'write' | 'create' | 'delete' | 'rename' | 'attr' | 'exec' | 'connect'
-export type Outcome = 'ok' | 'missing' | 'denied'
+/** `denied`: pawl refused it. `failed`: the kernel did, for a reason that is no rule of pawl's. */
+export type Outcome = 'ok' | 'missing' | 'denied' | 'failed'
 
 export interface Effect {
   op: EffectOp
@@ -125,6 +126,8 @@ export interface Step {
   cutOff?: 'timeout' | 'killed' | 'lost' | undefined
   startedAt: string
   endedAt?: string | undefined
+  /** The highest later step that ended before this one did. This step's checkpoint comes after that one's. */
+  endedAfter?: number | undefined
   actor: string
   /** `cli`, `sdk`, `api`, or what made pawl take it: `follow`, `apply`, `background`, `setup`, `service`, `cron`, `webhook`, `fork`, `restore`. */
   trigger: string

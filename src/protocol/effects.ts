@@ -5,7 +5,7 @@ import type { EffectOp, Outcome } from './api.ts'
 /** Stored tables refer to positions in these, so they only grow at the end. */
 const EFFECT_OPS: EffectOp[] = ['read', 'list', 'write', 'create', 'delete', 'rename', 'attr', 'exec', 'connect']
 const OPS: TracedOp[] = [...EFFECT_OPS, 'look', 'request', 'outdated']
-const OUTCOMES: Outcome[] = ['ok', 'missing', 'denied']
+const OUTCOMES: Outcome[] = ['ok', 'missing', 'denied', 'failed']
 const ROW = 4
 
 /**
@@ -98,6 +98,10 @@ export function withPaths(table: EffectTable, change: (path: BytePath) => BytePa
   return { ...table, subjects: table.subjects.map((subject) => subject.split('\0').map(change).join('\0')) }
 }
 
+function rowKey(subject: number, op: number, outcome: number): number {
+  return (subject * OPS.length + op) * OUTCOMES.length + outcome
+}
+
 /** Fills a table, leaving out repeats. */
 export class EffectWriter {
   readonly table: EffectTable = { programs: [], subjects: [], rows: [] }
@@ -113,7 +117,8 @@ export class EffectWriter {
     return this.subjects.has(subject)
   }
 
-  add(program: Program, op: TracedOp, subject: BytePath, outcome: Outcome): void {
+  /** Gives the position of the new row, or undefined for a repeat. */
+  add(program: Program, op: TracedOp, subject: BytePath, outcome: Outcome): number | undefined {
     const { at, done } = this.byIdentity.get(program) ?? this.enrol(program)
     let position = this.subjects.get(subject)
     if (position === undefined) {
@@ -123,8 +128,21 @@ export class EffectWriter {
     const opAt = OPS.indexOf(op)
     const outcomeAt = OUTCOMES.indexOf(outcome)
     const before = done.size
-    done.add((position * OPS.length + opAt) * OUTCOMES.length + outcomeAt)
-    if (done.size > before) this.table.rows.push(at, position, opAt, outcomeAt)
+    done.add(rowKey(position, opAt, outcomeAt))
+    return done.size > before ? this.table.rows.push(at, position, opAt, outcomeAt) - ROW : undefined
+  }
+
+  /** Gives another outcome to a row that `add` made for this program. Other rows keep their positions. */
+  correct(program: Program, row: number, outcome: Outcome): void {
+    const { done } = this.byIdentity.get(program) ?? this.enrol(program)
+    const { rows } = this.table
+    const [, position = 0, opAt = 0, was = 0] = rows.slice(row, row + ROW)
+    const now = OUTCOMES.indexOf(outcome)
+    done.delete(rowKey(position, opAt, was))
+    // A program that keeps trying would otherwise add a row each time.
+    if (done.has(rowKey(position, opAt, now)) && row + ROW === rows.length) rows.length = row
+    else rows[row + 3] = now
+    done.add(rowKey(position, opAt, now))
   }
 
   private enrol(program: Program): { at: number; done: Set<number> } {

@@ -13,6 +13,8 @@ export interface TerminalSize {
 
 export interface Streams {
   stdin: 'none' | 'pipe' | 'terminal'
+  /** With `pipe`: all of the input, in base64. The command gets it as a file, and `input` is not used. */
+  stdinFile?: string | undefined
   stdout: 'pipe' | 'terminal'
   /** `stdout`: one pipe for both, so that their order is kept. */
   stderr: 'pipe' | 'terminal' | 'stdout'
@@ -75,8 +77,8 @@ export interface RunEvents {
   started(parameters: { step: number; notices: Notice[] }): void
   /** The reply is the acknowledgement that lets more follow. */
   output(parameters: { stream: Stream; bytes: Buffer }): void
-  /** The command has exited, and all its output has been sent. */
-  exited(parameters: object): void
+  /** The command has exited, and all its output has been sent. `inputTaken` is how many bytes of stdin it read. */
+  exited(parameters: { inputTaken?: number | undefined }): void
   suspended(parameters: object): void
   /** An agent wants the page of its provider's login opened. */
   browse(parameters: { url: string }): void

@@ -39,6 +39,7 @@ const accelerator = z.enum(['kvm', 'tcg'])
 export const step = named('Step', {
   ...{ step: int, kind: text, command: texts.optional(), cwd: maybeText, exitCode: maybeInt },
   cutOff: z.enum(['timeout', 'killed', 'lost']).optional(),
+  endedAfter: maybeInt,
   ...{ startedAt: text, endedAt: maybeText, actor: text, trigger: text, triggerId: maybeInt },
   ...{ terminal: maybeText, service: maybeText, merged: source.optional(), session: maybeText },
   ...{ agent: maybeText, check: maybeText, once: maybeText },
@@ -58,7 +59,7 @@ export const question = named('Question', {
 })
 const effect = named('Effect', {
   ...{ op: text, path: maybeText, pathBase64: maybeText, host: maybeText, to: maybeText, pid: int, exe: text },
-  ...{ outcome: z.enum(['ok', 'missing', 'denied']), remedy: maybeText },
+  ...{ outcome: z.enum(['ok', 'missing', 'denied', 'failed']), remedy: maybeText },
 })
 export const stepDetail = step.extend({
   effects: z.array(effect),

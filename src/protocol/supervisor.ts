@@ -164,6 +164,8 @@ export interface Ending {
   problem?: string | undefined
   /** It failed, and meanwhile the guest's kernel had ended a process for want of memory. */
   isStarved?: boolean | undefined
+  /** How many bytes of its stdin it read, if that was a client's pipe or file. */
+  inputTaken?: number | undefined
 }
 
 /** A path that was opened or named for writing. */
@@ -203,6 +205,8 @@ export interface Observation {
   alive: Tag[]
   /** The runs whose work is cut into steps at each look. */
   stepwise: Tag[]
+  /** The runs whose children have printed since they ended. `isOpen`: they may print more. */
+  late?: { tag: Tag; isOpen: boolean }[] | undefined
   /** The files that are open or mapped for writing. Absent if nothing had to be stopped; otherwise `proceed` is due. */
   writing?: BytePath[] | undefined
 }
@@ -238,13 +242,13 @@ export interface SupervisorCalls extends TunnelCalls {
   hello(parameters: { version: number }): { version: number; frozen: boolean }
   /** Those that have not been forgotten, and terminals that have not been closed. */
   runs(parameters: object): RunRow[]
-  /** Starts a command. Why it could not be started is also part of its ending. */
-  launch(launch: Launch): { problem?: string | undefined; pid?: number | undefined }
+  /** Starts a command. Why it could not be started is also part of its ending. `hasInput`: it was given `stdinFile`. */
+  launch(launch: Launch): { problem?: string | undefined; pid?: number | undefined; hasInput?: boolean | undefined }
   wait(parameters: { tag: Tag }): Ending
   /** From now on the run works for these calls. `unstored`: something was written that no look has taken yet. */
   calling(calling: Calling): { unstored: boolean }
-  /** Its step is stored. */
-  forget(parameters: { tag: Tag }): void
+  /** Its step is stored, or with `late`, what was printed after its end. */
+  forget(parameters: { tag: Tag; late?: boolean }): void
   /** Its terminal's name is free again, and its screen need not be kept. */
   close(parameters: { tag: Tag }): void
   /** Its client has gone. */
@@ -265,7 +269,7 @@ export interface SupervisorCalls extends TunnelCalls {
   /** The TCP ports that are listened on. */
   ports(parameters: object): { port: number; pid: number }[]
   /** The output so far, as it is to be stored. `env` is for a daemon that did not start the command itself. */
-  output(parameters: { tag: Tag; withTape?: boolean; withEnv?: boolean }): Output
+  output(parameters: { tag: Tag; withTape?: boolean; withEnv?: boolean; late?: boolean }): Output
   /** Empty `bytes` close stdin. */
   input(parameters: { tag: Tag; bytes: Buffer }): void
   closeOutput(parameters: { tag: Tag; stream: Stream }): void

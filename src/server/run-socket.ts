@@ -2,7 +2,7 @@
 import { constants } from 'node:os'
 import { z } from 'zod'
 import { PawlError } from '../model/errors.ts'
-import { JSON_BODY_BYTES } from '../model/limits.ts'
+import { COPIED_INPUT_BYTES, JSON_BODY_BYTES } from '../model/limits.ts'
 import { isAtLeast } from '../model/roles.ts'
 import { Channel, type Handlers } from '../protocol/channel.ts'
 import { RUN_PROTOCOL, type RunCalls, type RunEvents } from '../protocol/run.ts'
@@ -33,6 +33,10 @@ const schemas = {
     },
     streams: z.strictObject({
       stdin: z.enum(['none', 'pipe', 'terminal']),
+      stdinFile: z
+        .string()
+        .max(2 * COPIED_INPUT_BYTES)
+        .optional(),
       stdout: z.enum(['pipe', 'terminal']),
       stderr: z.enum(['pipe', 'terminal', 'stdout']),
       terminal: z.strictObject({ ...size, raw: z.boolean() }).optional(),
@@ -102,7 +106,7 @@ export function upgradeToRun({
     if (job.tethered)
       void channel.closed.then(() => (machine.runs.has(tag) ? kill() : undefined)).catch(() => undefined)
     exited.then(
-      () => channel.tell('exited', {}),
+      ({ inputTaken }) => channel.tell('exited', { inputTaken }),
       () => undefined,
     )
     return result.finally(daemon.afterWork)

@@ -6,7 +6,7 @@ import { AGENT_FILES, isAt } from '../model/agent-files.ts'
 import { decodeText } from '../model/encoding.ts'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { toBytes, toText } from '../model/paths.ts'
-import { packagePath } from '../model/programs.ts'
+import { type Env, packagePath } from '../model/programs.ts'
 import { isClosed, isRestricted } from '../model/rules.ts'
 import type { Notice } from '../protocol/api.ts'
 import { INSIDE } from '../protocol/home.ts'
@@ -21,6 +21,7 @@ import { briefingOf } from './briefing/briefing.ts'
 import type { Desk } from './desk.ts'
 import { listMemory } from './memory.ts'
 import { PROFILES } from './profiles/all.ts'
+import { namesIn, type Places, readSettings } from './profiles/profile.ts'
 
 const CLAUDE_MEMORY = AGENT_FILES.claudeMemory
 /** First on a session's PATH. */
@@ -75,6 +76,29 @@ export function memoryNotices(workspace: Workspace, { profile }: Casting): Notic
   return [{ message, hint: `review it with \`pawl memory ls${workspace.flag}\`` }]
 }
 
+/** pawl leaves an agent's own switches as they are, and says what follows from one that turns its hooks off. */
+export function hookNotices(
+  workspace: Workspace,
+  start: Pick<Start, 'casting' | 'cwd' | 'mayReadHost'> & { env: Env; places: Places | undefined },
+): Notice[] {
+  const { casting, env, mayReadHost, places } = start
+  const read = (path: string): string | undefined => readAsInside(workspace, start, path)
+  const profile = casting.profile && PROFILES[casting.profile]
+  const cause = profile?.hooksOffBy?.({
+    command: casting.command,
+    env,
+    settings: [
+      ...(mayReadHost ? (places?.settings ?? []) : []).map(readSettings),
+      ...(places?.projectSettings ?? []).flatMap((path) => read(path) ?? []),
+    ],
+    read,
+    list: (directory) => (mayReadHost ? namesIn(directory) : []),
+  })
+  if (!cause) return []
+  const message = `${casting.name}'s hooks are switched off by ${cause}, so its tool calls will not be steps of their own, and it will not be told what they did`
+  return [{ message, hint: 'its writes are held back all the same, and the rules still hold' }]
+}
+
 /** Claude Code loads its memory by itself, so it gets all of it or none. */
 function withheldOfClaude(view: AgentView): string[] {
   return listMemory(view).flatMap(({ path, status }) => {
@@ -84,7 +108,11 @@ function withheldOfClaude(view: AgentView): string[] {
   })
 }
 
-function readAsInside(workspace: Workspace, { cwd, mayReadHost }: Start, given: string): string | undefined {
+function readAsInside(
+  workspace: Workspace,
+  { cwd, mayReadHost }: Pick<Start, 'cwd' | 'mayReadHost'>,
+  given: string,
+): string | undefined {
   const path = posix.resolve(cwd, given)
   const key = keyOf(workspace.layout, toBytes(path))
   const entry = workspace.state.head.at(key)

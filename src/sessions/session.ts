@@ -26,7 +26,7 @@ import { bringHistoryIn, returnHistory } from './history.ts'
 import { Keys } from './keys.ts'
 import { lend, lendingNotices, lendRules, realPathOf, rulesForPrivate } from './lending.ts'
 import { prepareFiles, returnLogins } from './logins.ts'
-import { equipAgent, memoryNotices } from './outfit.ts'
+import { equipAgent, hookNotices, memoryNotices } from './outfit.ts'
 import { PROFILES } from './profiles/all.ts'
 import { type Places, readSettings } from './profiles/profile.ts'
 import { addressesIn, providerOf } from './provider.ts'
@@ -91,6 +91,7 @@ export async function startSession(
         ...(await wrapUp(desk, workspace)),
         ...busyNotices(workspace, caller),
         ...memoryNotices(workspace, casting),
+        ...hookNotices(workspace, { casting, cwd, mayReadHost, places, env: { ...workspace.settings.env, ...known } }),
       ]
       keys = new Keys(known, isOwners ? provider.keys : [], [...provider.addresses, ...addresses], workspace.policy)
       const defined = Object.keys(lendable?.variables ?? {}).map((name) => [name, known[name] ?? ''])

@@ -98,7 +98,7 @@ export class Observer {
     const isIdle = isStopping && stop === 'writes' && !full && touches.length === 0
     if (isIdle) void tracer.call('releaseWrites', {})
     const writing = isStopping && !isIdle ? [...pathsOf([...held, ...opening])] : undefined
-    return { touches, effects, ...sightings, alive, stepwise: runs.stepwise(), writing }
+    return { touches, effects, ...sightings, alive, stepwise: runs.stepwise(), late: runs.printingLate(), writing }
   }
 }
 

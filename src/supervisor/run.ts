@@ -9,7 +9,9 @@ import type { BytePath } from '../model/paths.ts'
 import type { Stream, Streams, TerminalSize } from '../protocol/run.ts'
 import type { Ending, Launch, Output, RunRow, Tail } from '../protocol/supervisor.ts'
 import { Backlog } from './backlog.ts'
+import { copiedInput, type MeteredInput, pipedInput } from './input.ts'
 import type { Command } from './keeper/command.ts'
+import { LateOutput } from './late-output.ts'
 import { HeadlessScreen } from './screen.ts'
 import { pipeSink, type Sink, Source, terminalSink } from './streams.ts'
 import { Tape } from './tape.ts'
@@ -41,6 +43,7 @@ export class Run {
   private readonly lent: number[] = []
   private readonly readers: (() => void)[] = []
   private stdin: Sink | undefined
+  private metered: MeteredInput | undefined
   private terminal: { master: number; slave: number; orders: Sink; suspended: boolean } | undefined
   private process: { pid: number; exited(ending: Ending): void } | undefined
   private end: (ending: Ending) => void = () => undefined
@@ -60,7 +63,7 @@ export class Run {
     })
     const jobControl = streams.terminal && this.makeTerminal(root, streams, streams.terminal)
     const terminal = jobControl?.terminal ?? '/dev/null'
-    const stdin = streams.stdin === 'pipe' ? this.makeInput() : streams.stdin === 'none' ? '/dev/null' : terminal
+    const stdin = streams.stdin === 'pipe' ? this.makeInput(streams) : streams.stdin === 'none' ? '/dev/null' : terminal
     const stdout = streams.stdout === 'pipe' ? this.makeOutput('stdout') : terminal
     const stderr =
       streams.stderr === 'pipe' ? this.makeOutput('stderr') : streams.stderr === 'stdout' ? stdout : terminal
@@ -163,9 +166,12 @@ export class Run {
     if (forced) this.audience?.suspended()
   }
 
-  finish(ending: Ending): void {
+  /** Gives what collects the output of its children, if they still have its streams. */
+  finish(exit: Ending): LateOutput | undefined {
     this.closeWiring()
-    for (const source of this.sources.values()) source.finish()
+    const open = [...this.sources.values()].filter((source) => source.drain())
+    const late = open.length > 0 ? new LateOutput(open, this.env) : undefined
+    const ending = { ...exit, inputTaken: this.metered?.finish() }
     if (this.terminal) {
       closeSync(this.terminal.slave)
       this.terminal.orders.end()
@@ -176,6 +182,7 @@ export class Run {
     this.row.ending = ending
     this.wakeReaders()
     this.end(ending)
+    return late
   }
 
   private wakeReaders(): void {
@@ -201,7 +208,12 @@ export class Run {
     return fd
   }
 
-  private makeInput(): number {
+  private makeInput({ stdinFile }: Streams): number {
+    if (stdinFile !== undefined || this.audience) {
+      this.metered = stdinFile === undefined ? pipedInput() : copiedInput(Buffer.from(stdinFile, 'base64'))
+      this.stdin = this.metered.sink
+      return this.metered.fd
+    }
     const { read, write } = makePipe()
     this.stdin = pipeSink(write)
     return this.lend(read)

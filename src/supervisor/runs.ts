@@ -2,8 +2,9 @@
 import { setTimeout } from 'node:timers/promises'
 import { PawlError } from '../model/errors.ts'
 import type { BytePath } from '../model/paths.ts'
-import type { Ending, Launch, RunRow, Tag } from '../protocol/supervisor.ts'
+import type { Ending, Launch, Observation, Output, RunRow, SupervisorCalls, Tag } from '../protocol/supervisor.ts'
 import type { Command } from './keeper/command.ts'
+import type { LateOutput } from './late-output.ts'
 import { type Audience, Run } from './run.ts'
 
 const ENDED_KEPT = 8
@@ -22,6 +23,7 @@ export class Runs {
   private readonly current = new Map<Tag, Run>()
   /** Their steps are stored. */
   private readonly past = new Map<Tag, Run>()
+  private readonly late = new Map<Tag, LateOutput>()
   private readonly restarting = new Map<Tag, AbortController>()
 
   constructor(root: BytePath, starter: Starter) {
@@ -57,7 +59,7 @@ export class Runs {
     return [...this.current].flatMap(([tag, run]) => (run.isStepwise ? tag : []))
   }
 
-  async launch(launch: Launch, audience: Audience): Promise<{ problem?: string | undefined; pid?: number }> {
+  async launch(launch: Launch, audience: Audience): Promise<ReturnType<SupervisorCalls['launch']>> {
     const { tag, argv, env, cwd, umask } = launch
     const run = new Run(this.root, launch, launch.detached ? undefined : audience)
     const start = (): ReturnType<Starter['start']> =>
@@ -65,14 +67,31 @@ export class Runs {
     this.current.set(tag, run)
     const first = await start()
     if (!('pid' in first)) {
-      run.finish(first)
+      this.finish(run, first)
       return { problem: first.problem }
     }
     if (!launch.restart) run.closeWiring()
     void (launch.restart ? this.keepUp(run, first.pid, start) : run.follow(first.pid)).then((ending) =>
-      run.finish(ending),
+      this.finish(run, ending),
     )
-    return { pid: run.row.pid }
+    return { pid: run.row.pid, hasInput: launch.streams.stdinFile !== undefined }
+  }
+
+  /** The runs whose children have printed since they ended. */
+  printingLate(): Observation['late'] {
+    return [...this.late].flatMap(([tag, late]) => {
+      const isOpen = late.catchUp()
+      if (!isOpen && late.isEmpty) this.late.delete(tag)
+      return late.isEmpty ? [] : { tag, isOpen }
+    })
+  }
+
+  lateOutput(tag: Tag, wanted: { withEnv?: boolean }): Output {
+    return this.late.get(tag)?.output(wanted) ?? { bytes: Buffer.alloc(0), total: 0, cut: 0 }
+  }
+
+  forgetLate(tag: Tag): void {
+    this.late.delete(tag)
   }
 
   /** What is ended on purpose does not start again. */
@@ -95,6 +114,11 @@ export class Runs {
     this.current.delete(tag)
     if (run && !run.isAttended) this.past.set(tag, run)
     this.trim()
+  }
+
+  private finish(run: Run, ending: Ending): void {
+    const late = run.finish(ending)
+    if (late) this.late.set(run.row.tag, late)
   }
 
   private trim(): void {

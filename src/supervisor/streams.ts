@@ -10,12 +10,13 @@ import { relay } from '../protocol/relay.ts'
 /** The most that a pipe can hold. */
 const PIPE_BYTES = 1 * MiB
 const RETRY_MS = 5
+const scratch = Buffer.allocUnsafe(64 * KiB)
 
 /** Output of a command. */
 export class Source {
   private readonly fd: number
   private readonly stream: Socket
-  private send: ((bytes: Buffer) => Promise<unknown>) | undefined
+  private send: (bytes: Buffer) => Promise<unknown>
 
   constructor(fd: number, kind: 'pipe' | 'terminal', send: (bytes: Buffer) => Promise<unknown>) {
     this.fd = fd
@@ -23,30 +24,30 @@ export class Source {
     this.stream = kind === 'pipe' ? new Socket({ fd, readable: true, writable: false }) : new ReadStream(fd)
     // A terminal reads EIO once its last user has gone.
     this.stream.on('error', () => this.stream.destroy())
-    relay(this.stream, async (bytes) => this.send?.(bytes))
+    relay(this.stream, async (bytes) => this.send(bytes))
   }
 
   get isOpen(): boolean {
     return !this.stream.destroyed
   }
 
-  /** Sends what the command wrote before it exited. What its children write later is read and dropped. */
-  finish(): void {
-    this.drain()
-    this.send = undefined
+  /** From now on its output goes to `keep`, which cannot hold it up. */
+  divert(keep: (bytes: Buffer) => void): void {
+    this.send = async (bytes) => keep(bytes)
     this.stream.resume()
   }
 
-  /** Sends what has been written, without waiting for the reader. */
-  drain(): void {
+  /** Sends what has been written, without waiting for the reader. Gives whether more can come. */
+  drain(): boolean {
     while (this.isOpen && this.stream.read() !== null);
-    for (let total = 0; this.isOpen && total < PIPE_BYTES; ) {
-      const bytes = Buffer.allocUnsafe(64 * KiB)
-      const length = tolerate(['EAGAIN', 'EIO'], () => readSync(this.fd, bytes))
-      if (!length) break
-      void this.send?.(Buffer.from(bytes.subarray(0, length)))
+    for (let total = 0; this.isOpen && total <= PIPE_BYTES; ) {
+      // A terminal reads EIO where a pipe reads nothing.
+      const length = tolerate(['EAGAIN'], () => tolerate(['EIO'], () => readSync(this.fd, scratch)) ?? 0)
+      if (!length) return length === undefined
+      void this.send(Buffer.from(scratch.subarray(0, length)))
       total += length
     }
+    return this.isOpen
   }
 
   /** The command's next write fails, as it would if its own reader had gone. */

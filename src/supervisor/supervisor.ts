@@ -132,14 +132,15 @@ export class Supervisor {
         }),
       wait: ({ tag }) => runs.get(tag).ended,
       calling: (calling) => this.tracer.call('calling', { calling, present: census.pids(calling.run) }),
-      forget: ({ tag }) => {
+      forget: ({ tag, late }) => {
+        if (late) return runs.forgetLate(tag)
         if (this.watched.delete(tag)) void this.tracer.call('watch', { tag, on: false })
         lulls.forget(tag)
         runs.forget(tag)
       },
       close: ({ tag }) => runs.close(tag),
       detach: ({ tag }) => runs.find(tag)?.detach(),
-      output: ({ tag, ...wanted }) => runs.get(tag).output(wanted),
+      output: ({ tag, late, ...wanted }) => (late ? runs.lateOutput(tag, wanted) : runs.get(tag).output(wanted)),
       tail: ({ tag, from, paces }) => runs.find(tag)?.tail(from, paces) ?? null,
       screen: ({ tag }) => runs.find(tag)?.screen?.read() ?? null,
       input: ({ tag, bytes }) => runs.find(tag)?.input(bytes),

@@ -9,6 +9,10 @@ export class Transcript {
   private tailBytes = 0
   private total = 0
 
+  get isEmpty(): boolean {
+    return this.total === 0
+  }
+
   add(bytes: Buffer): void {
     const room = Math.max(0, KEPT_AT_EACH_END - this.total)
     this.total += bytes.length

@@ -14,6 +14,7 @@ import { NOBODY, splitByOwner } from './attribution.ts'
 import { effectsWithin } from './capturing/effects.ts'
 import { readInstant } from './capturing/instant.ts'
 import { recordUnstored } from './capturing/record.ts'
+import { collectLateOutput, forgetLateOutput, recordLateOutput } from './late-output.ts'
 import type { Machine } from './machine.ts'
 import { findDownloads } from './memory/downloads.ts'
 import { recordFetches } from './memory/fetches.ts'
@@ -47,8 +48,14 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
   machine.unsure = true
   const [{ seen, trees, unstored, room }, ...outputs] = await Promise.all([
     readInstant(workspace, machine, { full, hold: options.hold === true }),
-    ...finished.map(([tag, run]) => (run.isRaw ? undefined : outputOf(workspace, machine, tag, true))),
+    ...finished.map(([tag, run]) => (run.isRaw ? undefined : outputOf(workspace, machine, tag, { withTape: true }))),
   ])
+  const late = await collectLateOutput(
+    workspace,
+    machine,
+    seen,
+    finished.map(([tag]) => tag),
+  )
   const { touches } = machine.backlog
   const effects = machine.backlog.effects.map((batch) => ({
     ...batch,
@@ -75,6 +82,7 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
     const exitCode = cutOff === 'timeout' ? TIMED_OUT : ending?.code
     transaction.end(tag, { exitCode, cutOff, ...stored, withChildren: hasParts || undefined })
   })
+  recordLateOutput(workspace, transaction, late)
   if (recordUnstored(workspace, transaction.settings, { unstored, trees, touches }) || !transaction.isEmpty)
     transaction.commit({ within: () => keepProvenance(workspace, provenance) })
   machine.unstored = unstored
@@ -89,6 +97,7 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
     machine.runs.delete(tag)
     void machine.channel.tell('forget', { tag })
   }
+  forgetLateOutput(machine, late)
   machine.backlog = { touches: [], effects: [] }
   machine.storedAhead.clear()
   const isOver = (tag: Tag): boolean => !seen.alive.includes(tag) && !machine.runs.has(tag) && !machine.calls.has(tag)

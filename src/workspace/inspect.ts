@@ -3,7 +3,7 @@
 import { describe, shown } from '../evidence/describe.ts'
 import type { Logged } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
-import { type History, StepReader, storedOutput, storedRecording } from '../evidence/steps.ts'
+import { type History, StepReader, storedRecording } from '../evidence/steps.ts'
 import { PawlError } from '../model/errors.ts'
 import { below, isWithin, readable } from '../model/paths.ts'
 import { Focus } from '../model/sighting.ts'
@@ -18,6 +18,7 @@ import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
 import { describeUnstored, unstoredNotices } from './capturing/unstored.ts'
 import { lookOutside } from './host/outside.ts'
+import { outputSoFar } from './late-output.ts'
 import { catchUp } from './lifecycle.ts'
 import { markerNotices } from './markers.ts'
 import { hostState, whyApart } from './merging.ts'
@@ -171,14 +172,16 @@ export async function stepOutput(workspace: Workspace, reference: string): Promi
   const tag = await findStep(workspace, reference)
   const { machine } = workspace
   const isRunning = machine?.runs.get(tag)?.isRaw === false
-  return isRunning ? (await outputOf(workspace, machine, tag)).bytes : storedOutput(workspace, tag)
+  return isRunning ? (await outputOf(workspace, machine, tag)).bytes : outputSoFar(workspace, tag)
 }
 
 /** Its terminal, as asciicast. */
 export async function stepRecording(workspace: Workspace, reference: string): Promise<Buffer> {
   const tag = await findStep(workspace, reference)
   const { machine } = workspace
-  const live = machine?.runs.get(tag)?.hasTerminal ? await outputOf(workspace, machine, tag, true) : undefined
+  const live = machine?.runs.get(tag)?.hasTerminal
+    ? await outputOf(workspace, machine, tag, { withTape: true })
+    : undefined
   return live?.recording ? Buffer.from(live.recording.cast) : storedRecording(workspace, tag)
 }
 

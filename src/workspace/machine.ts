@@ -127,6 +127,8 @@ export class Machine {
   readonly tunnels = new Tunnels('even')
   /** For each step that may still have processes. */
   readonly origins = new Map<Tag, Origin>()
+  /** The ended steps whose later output the supervisor held at the last look. */
+  printing: Tag[] = []
   /** When each step last sent data out of the workspace, by `performance.now`. */
   readonly sentAt = new Map<Tag, number>()
   /** What the supervisor was last told. */

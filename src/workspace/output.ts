@@ -1,9 +1,10 @@
 // Following a command from any offset, and waiting for its end. Only a follower that `paces` holds the command up.
 import { only } from '../evidence/log.ts'
+import { storedOutput } from '../evidence/steps.ts'
 import { PawlError } from '../model/errors.ts'
 import type { Step } from '../protocol/api.ts'
 import type { OutputEvent } from '../protocol/live.ts'
-import { findStep, stepOutput } from './inspect.ts'
+import { findStep } from './inspect.ts'
 import { catchUp } from './lifecycle.ts'
 import type { Machine } from './machine.ts'
 import { readStep } from './merging.ts'
@@ -45,8 +46,7 @@ export async function* followOutput(
   const isAtHand = machine?.channel.isOpen && (machine.runs.has(tag) || !machine.guest?.isHibernated)
   const isComplete = isAtHand && !isFileStep && (yield* followLive(machine, tag, position, paces))
   const step = await waitForStep(workspace, String(tag), gone)
-  if (!isComplete)
-    yield* replay(await workspace.inTurn(() => stepOutput(workspace, String(tag))), step, position.offset ?? 0)
+  if (!isComplete) yield* replay(await workspace.inTurn(() => storedOutput(workspace, tag)), step, position.offset ?? 0)
   yield { type: 'exit', step: tag, exitCode: step.exitCode }
 }
 

@@ -21,15 +21,15 @@ const MOST_IN_DIRECTORY = 20
 
 const opened = new WeakMap<Resolved, BytePath[]>()
 
-/** A command's output so far, redacted. With `withTape`, also its terminal's recording. */
+/** A command's output so far, redacted. With `withTape`, also its terminal's recording. With `late`, what came after its end. */
 export async function outputOf(
   workspace: Workspace,
   machine: Machine,
   tag: Tag,
-  withTape = false,
+  { withTape = false, late = false } = {},
 ): Promise<Omit<Output, 'tape' | 'env'> & { recording?: ReturnType<typeof toAsciicast> | undefined }> {
   const withEnv = !machine.origins.get(tag)?.inside
-  const { bytes, total, cut, tape, env = [] } = await machine.channel.call('output', { tag, withTape, withEnv })
+  const { bytes, total, cut, tape, env = [] } = await machine.channel.call('output', { tag, withTape, withEnv, late })
   if (total === 0) return { bytes, total, cut }
   const redactor = redactorOf(workspace)
   redactor.learn(secretsAmong(env.map((each) => toText(each).split(/=(.*)/s) as [string, string])))

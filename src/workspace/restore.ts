@@ -100,7 +100,7 @@ async function restoreFiles(
   const left = listChanges(checkpoint.base, checkpoint.head).flatMap(({ key }) =>
     within(keys)(key) && !isInZone(layout, key) ? key : [],
   )
-  const notices: Notice[] = []
+  const notices = overlapNotices(workspace, reference, checkpoint)
   if (kept.length > 0) notices.push({ message: `the host changed ${listed(workspace, kept)} since; its version stays` })
   if (left.length > 0)
     notices.push({ message: `left out ${listed(workspace, left)}, because \`skip:\` in pawl.yaml has changed since` })
@@ -111,6 +111,15 @@ async function restoreFiles(
     ancestry: (branch, state) => branch.restore(state, checkpoint.tips, exactBase !== undefined),
   })
   return { ...moved, notices: [...notices, ...(keys.length === 0 ? parkedNotices(parked) : []), ...moved.notices] }
+}
+
+/** A checkpoint is made when its step ends, so it has the work of later steps that ended first. */
+function overlapNotices({ log, flag }: Workspace, reference: string, { step, ended }: Checkpoint): Notice[] {
+  const started = log.started(step)
+  const latest = started && reference === String(step) ? log.highestEnded(started.seq, ended.seq) : 0
+  if (latest <= step || log.ancestry(latest).some((each) => each.step === step)) return []
+  const message = `step ${step} ended after step ${latest}, so its checkpoint has what was done meanwhile`
+  return [{ message, hint: `\`pawl log${flag}\` lists the steps in the order of their checkpoints` }]
 }
 
 export function discard(workspace: Workspace, caller: Caller, paths: string[], seen?: string): Promise<Moved> {

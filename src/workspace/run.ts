@@ -6,7 +6,7 @@ import { abridge } from '../model/units.ts'
 import { secretsAmong } from '../policy/environment.ts'
 import type { Notice, Step } from '../protocol/api.ts'
 import type { RunRequest, RunResult } from '../protocol/run.ts'
-import type { Launch } from '../protocol/supervisor.ts'
+import type { Ending, Launch } from '../protocol/supervisor.ts'
 import type { Tree } from '../tree/tree.ts'
 import { privateFilesOf } from './agents/private-files.ts'
 import { apply } from './apply.ts'
@@ -73,7 +73,7 @@ export interface StartedRun {
   /** As the workspace sees it. */
   pid: number | undefined
   /** Settles when the command has exited and its output has been sent. */
-  exited: Promise<unknown>
+  exited: Promise<Ending>
   /** Settles when its checkpoint is stored. Nobody has to wait for it. */
   result: Promise<RunResult>
 }
@@ -181,10 +181,14 @@ export function startRun(
         probed: job.probed,
         paced: job.paced,
       }
-      const { problem, pid } = await machine.channel.call('launch', launching).catch((error) => {
+      const { problem, pid, hasInput } = await machine.channel.call('launch', launching).catch((error) => {
         machine.runs.delete(tag)
         throw error
       })
+      // A supervisor from an earlier release has given the command a pipe instead.
+      if (streams.stdinFile !== undefined && !hasInput)
+        for (const bytes of [Buffer.from(streams.stdinFile, 'base64'), Buffer.alloc(0)])
+          void machine.channel.tell('input', { tag, bytes })
       return { step: tag, problem, pid }
     }
     const { step, problem, pid } = await launch().catch(async (error) => {

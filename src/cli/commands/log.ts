@@ -1,5 +1,6 @@
 import { setTimeout } from 'node:timers/promises'
 import { type Command, Option } from 'commander'
+import { inCheckpointOrder } from '../../model/checkpoint-order.ts'
 import type { Step } from '../../protocol/api.ts'
 import {
   type Common,
@@ -47,13 +48,14 @@ export function log(program: Command): void {
         if (!options.follow) {
           if (options.json) printJson(steps)
           else if (steps.length === 0) say('no steps')
-          else steps.forEach(show)
+          else inCheckpointOrder(steps).forEach(show)
           return
         }
         const shown = new Set<number>()
         // A stopped daemon is not started again just to be watched.
         for (let from = 1; await connection().isUp(); await setTimeout(POLL_MS)) {
-          for (const step of steps) if (step.endedAt && !shown.has(step.step) && shown.add(step.step)) show(step)
+          for (const step of inCheckpointOrder(steps))
+            if (step.endedAt && !shown.has(step.step) && shown.add(step.step)) show(step)
           while (shown.has(from)) shown.delete(from++)
           steps = await connection().json<Step[]>('POST', `/workspaces/${workspace.id}/log`, {
             ...query,

@@ -58,16 +58,19 @@ function detailLines(step: StepDetail, colors: Colors): string[] {
 /** By program. What was only looked for, and what was read outside the project, is left to `--json`. */
 function effectLines(effects: Effect[], colors: Colors): string[] {
   const telling = effects.filter(
-    ({ op, path = '', outcome }) => outcome === 'ok' && (!path.startsWith('/') || (op !== 'read' && op !== 'list')),
+    ({ op, path = '', outcome }) =>
+      (outcome === 'ok' || outcome === 'failed') && (!path.startsWith('/') || (op !== 'read' && op !== 'list')),
   )
   const lines = [...new Set(telling.map(({ exe }) => exe))].flatMap((exe) => {
     const own = telling.filter((effect) => effect.exe === exe)
-    const rows = OPS.flatMap((op) => {
-      const paths = [
-        ...new Set(own.filter((effect) => effect.op === op).map(({ path, host = '' }) => tilde(path ?? host))),
-      ]
-      return paths.length > 0 ? `    ${op.padEnd(8)}${foldPaths(paths, 6).join(', ')}` : []
-    })
+    const rows = (['ok', 'failed'] as const).flatMap((outcome) =>
+      OPS.flatMap((op) => {
+        const some = own.filter((effect) => effect.op === op && effect.outcome === outcome)
+        const paths = [...new Set(some.map(({ path, host = '' }) => tilde(path ?? host)))]
+        const label = outcome === 'ok' ? op.padEnd(8) : `failed  to ${op === 'attr' ? 'change' : op} `
+        return paths.length > 0 ? `    ${label}${foldPaths(paths, 6).join(', ')}` : []
+      }),
+    )
     return [`  ${colors.bold(tilde(exe))}`, ...rows]
   })
   const rest = effects.length - telling.length

@@ -11,6 +11,7 @@ import { warn } from '../output.ts'
 import { showProgress } from '../progress.ts'
 import { Prompt } from '../prompt.ts'
 import { openInBrowser } from './browser.ts'
+import { openInput } from './input.ts'
 import { Stage } from './stage.ts'
 import { describeStreams, isForeground, Outlet, setRaw, terminalSize } from './stdio.ts'
 import { surroundings } from './surroundings.ts'
@@ -37,11 +38,12 @@ export async function attend(
   let reading = false
   let isOver = false
   let step: number | undefined
+  let inputTaken: number | undefined
+  const input = streams.stdin === 'pipe' ? openInput() : undefined
 
   const resize = (): void => void channel.tell('resize', terminalSize())
   const takeInput = (): void => {
-    if ((!running && !prompt.isAsking) || streams.stdin === 'none' || (streams.stdin === 'terminal' && !isForeground()))
-      return
+    if ((!running && !prompt.isAsking) || streams.stdin !== 'terminal' || !isForeground()) return
     if (raw && running) setRaw(true)
     process.stdin.resume()
     if (reading) return
@@ -94,6 +96,7 @@ export async function attend(
       for (const name of PASSED_ON) process.on(name, passOn)
       if (streams.terminal) process.on('SIGWINCH', () => setImmediate(resize))
       takeInput()
+      input?.start((bytes) => channel.tell('input', { bytes }))
     },
     output: ({ stream, bytes }) => stage.pass(bytes, () => outlets[stream].write(bytes)),
     questions: ({ waiting }) => void (isOver || prompt.update(isForeground() ? waiting : [])),
@@ -108,7 +111,8 @@ export async function attend(
       // The kernel ignores that where no shell could resume this job, and then the command must go on too.
       if (isForeground()) passOn('SIGCONT')
     },
-    exited: async () => {
+    exited: async (ending) => {
+      inputTaken = ending.inputTaken
       isOver = true
       await prompt.update([])
       running = false
@@ -121,7 +125,7 @@ export async function attend(
   try {
     return await channel.call('run', {
       ...request,
-      streams,
+      streams: { ...streams, stdinFile: input?.copy?.toString('base64') },
       interactive:
         !request.unattended &&
         streams.stdin === 'terminal' &&
@@ -140,5 +144,6 @@ export async function attend(
     await drained()
     stopProgress()
     leaveInput()
+    if (input && step !== undefined) warn(...(await input.giveBack(inputTaken)))
   }
 }

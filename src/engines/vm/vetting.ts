@@ -60,6 +60,7 @@ const ending = z.object({
   signal: whole.optional(),
   problem: text.optional(),
   isStarved: z.boolean().optional(),
+  inputTaken: whole.optional(),
 })
 
 export interface Vetting {
@@ -95,7 +96,7 @@ export function vettingWith(tags: Tags): Vetting {
         terminal: text.optional(),
         size: size.optional(),
       }),
-      launch: z.object({ problem: text.optional(), pid: whole.optional() }),
+      launch: z.object({ problem: text.optional(), pid: whole.optional(), hasInput: z.boolean().optional() }),
       wait: ending,
       calling: z.object({ unstored: z.boolean() }),
       tail: z.object({ offset: whole, stream, bytes, size: size.optional(), ending: ending.optional() }).nullable(),
@@ -113,6 +114,7 @@ export function vettingWith(tags: Tags): Vetting {
         tooDeep: list(z.string()).optional(),
         alive: steps,
         stepwise: steps,
+        late: rows({ isOpen: z.boolean() }).optional(),
         writing: list(z.string()).optional(),
       }),
       peek: z.object({ uppers, waiting: whole }),

@@ -21,6 +21,7 @@ export type Entry = [step: number, event: Event]
 
 const [at, slice] = [z.iso.datetime(), z.tuple([objectId, objectId])]
 const [maybeText, maybeWhole, maybeTrue] = [text.optional(), whole.optional(), z.literal(true).optional()]
+const output = z.object({ record: content, bytes: whole, cut: whole })
 const words = z.array(z.string())
 const event = <Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) =>
   z.object({ ...shape, type: z.literal(type) })
@@ -62,9 +63,10 @@ const eventShape = z.discriminatedUnion('type', [
       withChildren: maybeTrue,
     },
     ...{ exitCode: maybeWhole, cutOff: shapes.step.shape.cutOff },
-    output: z.object({ record: content, bytes: whole, cut: whole }).optional(),
+    output: output.optional(),
     recording: z.object({ record: content, seconds: z.number().min(0) }).optional(),
   }),
+  event('printed', { output }),
   event('checked', {
     ...{ name: z.string().regex(/^(task:)?[\w.-]{1,64}$/), command: words, cwd: text, at, passed: z.boolean() },
     ...{ external: z.boolean(), inputs: content.transform(() => NO_CONTENT), imported: maybeTrue },
@@ -145,6 +147,7 @@ export function checkRecords(store: Store, [step, given]: Entry): void {
   }
   if (given.type === 'observed') check(given.effects, effectTable)
   if (given.type === 'reported') check(given.standing, shapes.standing)
+  if (given.type === 'printed') check(given.output.record)
   if (given.type !== 'ended') return
   check(given.changes, shapes.step.pick({ changes: true, git: true }))
   check(given.output?.record)

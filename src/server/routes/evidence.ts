@@ -1,7 +1,7 @@
 // Reports, approvals and queries, and what is left of a workspace that was removed.
 
 import { z } from 'zod'
-import { StepReader, storedOutput, storedRecording } from '../../evidence/steps.ts'
+import { StepReader, storedRecording, withLateOutput } from '../../evidence/steps.ts'
 import { PawlError } from '../../model/errors.ts'
 import { REPORT_FORMATS } from '../../protocol/record.ts'
 import * as shapes from '../../protocol/shapes.ts'
@@ -151,7 +151,7 @@ export const evidenceRoutes = [
       return new StepReader(remains).detail(storedStep(remains, call.param('step')))
     },
   }),
-  ...Object.entries({ output: storedOutput, recording: storedRecording }).map(([part, read]) =>
+  ...Object.entries({ output: withLateOutput, recording: storedRecording }).map(([part, read]) =>
     route({
       at: `GET /removed/:id/steps/:step/${part}`,
       summary: `A step's ${part}`,

@@ -5,10 +5,12 @@ import { isWithin } from '../../model/paths.ts'
 import { INSIDE } from '../../protocol/home.ts'
 import { MCP_SECRETS_SCRIPT, stateForSession } from './claude-state.ts'
 import {
+  flagAmong,
   HOOK_PROGRAM,
   HOOK_SECONDS,
   HOOK_URL,
   hooksFor,
+  type Invocation,
   likeliestFirst,
   linesOf,
   looseFilesIn,
@@ -18,6 +20,7 @@ import {
   type Profile,
   parseObject,
   readSettings,
+  variableAmong,
   within,
 } from './profile.ts'
 
@@ -25,6 +28,8 @@ import {
 const LONGEST_SLUG = 200
 /** The tasks and file backups of so many chats are shown. Each costs a mount. */
 const MOST_RECENT = 10
+/** An organization's settings, which outrank `--settings`. */
+const MANAGED = '/etc/claude-code/managed-settings'
 
 type Settings = { hooks?: Record<string, object[]>; env?: Record<string, string> }
 
@@ -98,6 +103,8 @@ export const claude: Profile = {
     }
   },
 
+  hooksOffBy,
+
   async equip(outfit) {
     const { env, mcp, memory, provide, variables } = outfit
     await outfit.provideOwn(MCP_SECRETS_SCRIPT)
@@ -139,8 +146,40 @@ export const claude: Profile = {
   },
 }
 
+function hooksOffBy({ command, env, settings, read, list }: Invocation): string | undefined {
+  const given = takeSettings(command.slice(1), { read })
+  const mode =
+    flagAmong(command, ['--bare', '--safe-mode']) ??
+    variableAmong({ ...env, ...given?.env }, ['CLAUDE_CODE_SIMPLE', 'CLAUDE_CODE_SAFE_MODE'])
+  if (mode) return mode
+  const dropIns = list(`${MANAGED}.d`).filter((name) => /^[^.].*\.json$/.test(name))
+  const managed = [`${MANAGED}.json`, ...dropIns.sort().map((name) => `${MANAGED}.d/${name}`)].map((path) =>
+    parseObject(read(path)),
+  )
+  const policy: Record<string, unknown> = Object.assign({}, ...managed)
+  const lock = ['disableAllHooks', 'allowManagedHooksOnly'].find((name) => policy[name] === true)
+  if (lock) return `${lock} in its managed settings`
+  // The lists of all settings are joined, and with no list every address is allowed.
+  const lists = [...managed, ...settings.map(parseObject), given as Record<string, unknown>]
+    .map((each) => each?.allowedHttpHookUrls)
+    .filter(Array.isArray)
+  return lists.length > 0 && !lists.flat().some(allowsHookUrl)
+    ? `allowedHttpHookUrls in its settings, which lacks ${HOOK_URL}`
+    : undefined
+}
+
+function allowsHookUrl(pattern: unknown): boolean {
+  let at = 0
+  const parts = `^${pattern}$`.split('*')
+  return parts.every((part) => {
+    const found = `^${HOOK_URL}$`.indexOf(part, at)
+    at = found + part.length
+    return found >= 0
+  })
+}
+
 /** Claude Code reads only the last `--settings`, so the user's are taken out of `args` to be merged. */
-function takeSettings(args: string[], { read }: Outfit): Settings {
+function takeSettings(args: string[], { read }: Pick<Outfit, 'read'>): Settings {
   const at = args.findIndex((word) => word === '--' || /^--settings(=|$)/.test(word))
   if (at < 0 || args[at] === '--') return {}
   const value = args

@@ -97,9 +97,31 @@ export const codex: Profile = {
       ...Object.entries(servers).map(([name, server]) => `mcp_servers.${name}=${server}`),
     ]
     env.CODEX_SQLITE_HOME = `${directoryOf(env)}/${DATABASES}`
-    const wishes = quoted({ settings, servers: mcp && Object.keys(mcp) })
+    const wishes = quoted({
+      settings,
+      servers: mcp && Object.keys(mcp),
+      hook: HOOK_PROGRAM,
+      switches: hookSwitches(args),
+    })
     return ['sh', '-c', LAUNCH, 'pawl', program, INSIDE.node, await provideOwn('codex-flags.cjs'), wishes, ...args]
   },
+}
+
+/** What a command says of hooks: its overrides as `NAME=TOML`, and the profile whose file may have more. */
+function hookSwitches(args: string[]): { overrides: string[]; profile?: string | undefined } {
+  const words = args
+    .slice(0, args.includes('--') ? args.indexOf('--') : undefined)
+    .flatMap((word) => /^(--[\w-]+(?==)|-[cp](?=.))=?(.*)$/s.exec(word)?.slice(1) ?? word)
+  const valuesOf = (...flags: string[]): string[] => words.filter((_, at) => flags.includes(words[at - 1] ?? ''))
+  const overrides = [
+    ...valuesOf('-c', '--config'),
+    ...valuesOf('--enable').map((feature) => `features.${feature}=true`),
+    ...valuesOf('--disable').map((feature) => `features.${feature}=false`),
+  ]
+  return {
+    overrides: overrides.filter((each) => /^\s*(hooks\b|features(\.(codex_)?hooks)?\s*=)/.test(each)),
+    profile: valuesOf('-p', '--profile').at(-1),
+  }
 }
 
 /** Codex files chats by their date. The first line of each names its directory. */

@@ -2,6 +2,7 @@ import { posix } from 'node:path'
 import type { Env } from '../../model/programs.ts'
 import { INSIDE } from '../../protocol/home.ts'
 import {
+  flagAmong,
   HOOK_PROGRAM,
   HOOK_SECONDS,
   hooksFor,
@@ -65,6 +66,7 @@ export const gemini: Profile = {
     const wishes = await provide('gemini.json', {
       ...{ directory: directoryOf(env), mcpServers, briefing: await briefing() },
       isPrivate: isPrivate(`${directoryOf(env)}/settings.json`),
+      skipsTrust: flagAmong([program, ...args], ['--skip-trust']) !== undefined,
       hooks: hooksFor('BeforeAgent BeforeTool AfterTool AfterAgent', hook),
     })
     // An empty list would allow all.

@@ -2,7 +2,7 @@ import { mkdirSync } from 'node:fs'
 import { PawlError } from '../../model/errors.ts'
 import { PLACEHOLDER } from '../../model/tokens.ts'
 import { chatsOf, holdsLogin } from './opencode-database.ts'
-import { mapServers, namesIn, type Places, type Profile, within } from './profile.ts'
+import { flagAmong, mapServers, namesIn, type Places, type Profile, variableAmong, within } from './profile.ts'
 
 const PROVIDERS = 'ANTHROPIC OPENAI GEMINI GOOGLE_GENERATIVE_AI OPENROUTER OPENCODE GROQ MISTRAL DEEPSEEK XAI AZURE'
 
@@ -55,6 +55,9 @@ export const opencode: Profile = {
       notice: `opencode keeps a login in ${database}, so its tool calls can read and change that database and its other logins`,
     }
   },
+
+  hooksOffBy: ({ command, env }) =>
+    flagAmong(command, ['--pure', '--pure=true']) ?? variableAmong(env, ['OPENCODE_PURE']),
 
   async equip({ command, env, mcp, provideOwn }) {
     // opencode offers every provider whose variable is set, and may pick such a one before the user's own.

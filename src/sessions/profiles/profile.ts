@@ -91,6 +91,15 @@ export interface Outfit {
   provideOwn(name: string): Promise<string>
 }
 
+/** How an agent is about to be started. */
+export interface Invocation extends Pick<Outfit, 'command' | 'read'> {
+  env: Env
+  /** The text of the user's settings and of the project's. */
+  settings: string[]
+  /** The names in one of the host's directories. */
+  list(directory: string): string[]
+}
+
 export interface Profile {
   /** Variables of its provider. A name may end in `*`. */
   keys(env: Env): string[]
@@ -100,6 +109,11 @@ export interface Profile {
   /** Its arguments for taking up a conversation, where those that it prints itself have pawl's among them. */
   resuming?(conversation: string): string
   places(ground: Ground): Places
+  /**
+   * The flag, variable or setting that keeps it from running pawl's hooks. Where that can be told only in the
+   * workspace, its script in `inside/` says so instead.
+   */
+  hooksOffBy?(invocation: Invocation): string | undefined
   /** Gives the command that starts it with pawl's hooks. */
   equip(outfit: Outfit): Promise<string[]>
 }
@@ -107,6 +121,17 @@ export interface Profile {
 /** The form in which Claude Code and Gemini CLI take hooks. */
 export function hooksFor(events: string, hook: object): Record<string, object[]> {
   return Object.fromEntries(events.split(' ').map((event) => [event, [{ hooks: [hook] }]]))
+}
+
+/** The first of `flags` that a command has before any `--`. */
+export function flagAmong(command: string[], flags: string[]): string | undefined {
+  const end = command.indexOf('--')
+  return command.slice(1, end < 0 ? undefined : end).find((word) => flags.includes(word))
+}
+
+/** The first of the variables that is switched on. */
+export function variableAmong(env: Env, names: string[]): string | undefined {
+  return names.find((name) => /^(1|true|yes|on)$/i.test(String(env[name] ?? '').trim()))
 }
 
 export function mapServers<T>(

@@ -93,6 +93,11 @@ export class Gates {
     return this.home?.isOnlyOnHost(path) ? this.views.hostReadOnly : this.views.open
   }
 
+  /** The host's root with its own mounts, for asking what the user may do there. Never open a file through it. */
+  get hostRoot(): number {
+    return this.roots.host
+  }
+
   /** Whether a rule has a gate at or below a directory. */
   pins(directory: BytePath): boolean {
     return this.wanted.some(({ path }) => this.standing.has(path) && isWithin(path, directory))

@@ -100,6 +100,7 @@ export class Dispatcher {
     if (now - this.since > REMEMBER_MS) {
       this.since = now
       this.callers.clear()
+      this.settleAttempts()
       // Or it would keep the threads that have ended, where nothing is read.
       this.interpreter.reads.isSettled()
       for (const proc of this.writing.keys()) if (!isBusy(proc)) this.writing.delete(proc)
@@ -119,6 +120,11 @@ export class Dispatcher {
   probe(tag: Tag, listener: number): void {
     this.pair ??= new ListenerPair(this.usual, new Listener(listener))
     this.probed.add(tag)
+  }
+
+  /** Corrects the outcomes of the latest writes. Call before anything but a command changes what paths lead to. */
+  settleAttempts(): void {
+    this.interpreter.attempts.settleAll()
   }
 
   forgetPaths(): void {

@@ -81,7 +81,8 @@ export class Guard {
       record('ok')
     } catch (error) {
       const code = errnoOf(error) ?? 'EIO'
-      record(code === 'ENOENT' ? 'missing' : 'denied')
+      // Once it is granted, only EBUSY is a gate's doing.
+      record(code === 'ENOENT' ? 'missing' : !grant || code === 'EBUSY' ? 'denied' : 'failed')
       call.finish(os.errno[code as keyof typeof os.errno] ?? EACCES)
     }
   }

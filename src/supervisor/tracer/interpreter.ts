@@ -1,4 +1,5 @@
-// Works out what a traced call is about to do. A notification comes before the call, so outcomes are inferred.
+// Works out what a traced call is about to do. A notification comes before the call, so each outcome is first inferred,
+// and that of a write is checked afterwards (`attempts.ts`).
 
 import { constants } from 'node:fs'
 import { constants as os } from 'node:os'
@@ -6,6 +7,7 @@ import { posix } from 'node:path'
 import { openDirectory } from '../../linux/beneath.ts'
 import { type Found, lookUp, tidy } from '../../linux/lookup.ts'
 import { commandOf } from '../../linux/processes.ts'
+import { modeAt } from '../../linux/stat.ts'
 import type { Intent, Opening, Operand } from '../../linux/traced-calls.ts'
 import { type BytePath, innermost, isWithin, parentOf } from '../../model/paths.ts'
 import { isClosed } from '../../model/rules.ts'
@@ -14,14 +16,16 @@ import { INSIDE } from '../../protocol/home.ts'
 import type { Foreseen, MountPlan, Tag } from '../../protocol/supervisor.ts'
 import type { Gates } from '../gates/gates.ts'
 import { isHostSocket } from '../host/sockets.ts'
+import { Attempts } from './attempts.ts'
 import { absolutePath, type Caller, mayWrite } from './callers.ts'
 import type { Connections } from './connections.ts'
+import { changed, created, type Evidence, exchanged, isSameFor, removed, renamed } from './evidence.ts'
 import { Guard, type Ruling } from './guard.ts'
 import { migrate } from './migrate.ts'
 import { ReadCache } from './read-cache.ts'
 import type { Recorder } from './recorder.ts'
 
-const { R_OK, W_OK, X_OK, O_RDWR } = constants
+const { R_OK, W_OK, X_OK, O_RDWR, O_DIRECTORY } = constants
 const OTHER_PROCESS = /^\/proc\/\d+\/(task\/\d+\/)?(root|cwd|fd)\//
 const INPUT_ACTIONS: Intent['action'][] = ['look', 'chdir', 'open', 'exec']
 /** An absolute path or one that leads upward, alone or as an option's value. */
@@ -31,7 +35,17 @@ const MOST_ARGUMENTS = 50
 const UNKNOWN_SERVER = { tag: 0, pid: 0 }
 const GIT_PACK = /\/objects\/pack\/pack-\w+\.pack$/
 
+interface Write {
+  op: EffectOp
+  path: BytePath
+  to?: BytePath
+  /** As the workspace's own mounts and permissions suggest. */
+  expected: Outcome
+  evidence?: Evidence
+}
+
 export class Interpreter {
+  readonly attempts: Attempts
   readonly reads: ReadCache
   /** The checks that may still have processes. */
   readonly probed = new Set<Tag>()
@@ -53,6 +67,7 @@ export class Interpreter {
     this.recorder = recorder
     this.root = root
     this.rootFd = openDirectory(root)
+    this.attempts = new Attempts(this.rootFd)
     this.reads = new ReadCache(this.rootFd)
   }
 
@@ -81,6 +96,7 @@ export class Interpreter {
       case 'chdir':
         return void this.reads.willChangeDirectory(caller)
       case 'remount':
+        this.attempts.settleAll()
         this.reads.willRearrange(caller)
         return void this.recorder.loseTrack(caller.tag)
       default:
@@ -131,10 +147,14 @@ export class Interpreter {
     }
     const mappable = (intent.flags & O_RDWR) !== 0
     if (exclusive || (creates && found.type === 'missing')) return void this.create(caller, found, mappable)
-    const outcome = outcomeOf(found)
+    const isWrongType = found.type === 'file' ? (intent.flags & O_DIRECTORY) !== 0 : found.type !== 'missing'
+    const outcome = writes && isWrongType ? 'failed' : this.outcomeOf(found, writes ? W_OK : R_OK)
     if (writes || creates) this.recorder.touch(caller.tag, found.path, { likely: writes && outcome === 'ok', mappable })
     if (reads && isRecorded) this.recorder.effect(caller, found.type === 'dir' ? 'list' : 'read', found.path, outcome)
-    if (writes && found.type !== 'dir') this.recordWrite(caller, 'write', found.path, outcome)
+    const isSameFile = (): boolean =>
+      !this.recorder.hasLostTrack(caller.tag) || isSameFor(caller.proc, this.rootFd, found.path)
+    if (writes && isWrongType && isSameFile()) this.recorder.effect(caller, 'write', found.path, outcome)
+    else if (writes) this.recordWrite(caller, { op: 'write', path: found.path, expected: outcome })
     return undefined
   }
 
@@ -146,7 +166,8 @@ export class Interpreter {
     // Until its first exec, a command is a copy of the supervisor.
     const named = caller.launched && caller.exe === process.execPath ? { ...caller, exe: found.path } : caller
     const ruling = found.type === 'missing' ? undefined : this.guard.judge(named, intent, 'exec', found.path)
-    if (ruling === undefined) this.recorder.effect(named, 'exec', found.path, outcomeOf(found))
+    if (ruling === undefined)
+      this.recorder.effect(named, 'exec', found.path, found.type === 'dir' ? 'failed' : this.outcomeOf(found, X_OK))
     return ruling
   }
 
@@ -165,7 +186,7 @@ export class Interpreter {
     const server = this.connections.serverOfSocket(found.path)
     // The kernel refuses the host's socket with ECONNREFUSED, on which a program such as tmux starts a server of its own.
     if (isHostSocket(found, this.overlayOf(found.path), this.gates))
-      this.recorder.effect(caller, 'connect', found.path, 'denied')
+      this.recorder.effect(caller, 'connect', found.path, this.hostAllows(found.path, W_OK) ? 'denied' : 'failed')
     else if (!server && this.gates.at(found.path)?.rule === 'share')
       this.recorder.effect(caller, 'connect', found.path, 'ok')
     else this.recorder.request(caller, server ?? UNKNOWN_SERVER)
@@ -185,7 +206,8 @@ export class Interpreter {
     // Creating what exists fails and does nothing, as in each `mkdir -p`.
     const outcome = found.type === 'missing' ? this.entryOutcome(found.path) : undefined
     this.recorder.touch(caller.tag, found.path, { likely: outcome === 'ok', mappable })
-    if (outcome) this.recordWrite(caller, 'create', found.path, outcome)
+    if (outcome)
+      this.recordWrite(caller, { op: 'create', path: found.path, expected: outcome, evidence: created(found.path) })
   }
 
   private link(caller: Caller, intent: Intent & { action: 'link' }): Ruling {
@@ -200,7 +222,7 @@ export class Interpreter {
     return void this.create(caller, found, true)
   }
 
-  private alter(caller: Caller, intent: Intent & { file: Operand }): Ruling {
+  private alter(caller: Caller, intent: Intent & { action: 'delete' | 'attr' | 'touch' }): Ruling {
     const { action, file } = intent
     const found = this.findToWrite(caller, file)
     if (!found) return undefined
@@ -215,11 +237,15 @@ export class Interpreter {
     // Git touches a pack to say that it is in use, which would copy all of it up.
     if (action === 'touch' && found.type === 'file' && GIT_PACK.test(found.path) && caller.exe.endsWith('/git'))
       return 0
-    const changeable = (): Outcome => (this.overlayOf(found.path) ? 'ok' : 'denied')
-    const outcome =
-      found.type === 'missing' ? 'missing' : action === 'delete' ? this.entryOutcome(found.path) : changeable()
-    this.recorder.touch(caller.tag, found.path, { likely: outcome === 'ok' })
-    this.recordWrite(caller, action === 'delete' ? 'delete' : 'attr', found.path, outcome)
+    const { path } = found
+    const expected =
+      found.type === 'missing' ? 'missing' : action === 'delete' ? this.entryOutcome(path) : this.attributeOutcome(path)
+    this.recorder.touch(caller.tag, path, { likely: expected === 'ok' })
+    if (intent.action === 'delete') this.recordWrite(caller, { op: 'delete', path, expected, evidence: removed(path) })
+    else {
+      const evidence = changed(this.rootFd, path, intent.change, caller.proc)
+      this.recordWrite(caller, { op: 'attr', path, expected, evidence })
+    }
     return undefined
   }
 
@@ -228,8 +254,12 @@ export class Interpreter {
     const [from, to] = [this.findToWrite(caller, intent.file), this.findToWrite(caller, intent.to)]
     if (!from || !to) return undefined
     // `mv` first tries its last argument as the new name, which is not worth a question.
-    if (intent.keepsTarget && to.type !== 'missing' && (this.gates.at(to.path) || this.gates.hasLeftovers))
-      return os.errno.EEXIST
+    // Like creating what exists, it fails and does nothing.
+    if (intent.keepsTarget && to.type !== 'missing') {
+      if (this.gates.at(to.path) || this.gates.hasLeftovers) return os.errno.EEXIST
+      for (const { path } of [from, to]) this.recorder.touch(caller.tag, path, { deep: true, likely: false })
+      if (!this.recorder.hasLostTrack(caller.tag)) return undefined
+    }
     const ruling = from.type === 'missing' ? undefined : this.guard.judge(caller, intent, 'rename', from.path, to.path)
     if (ruling !== undefined) return ruling
     const moving = (intent.exchange ? [from, to] : [from]).filter((found) => found.type === 'dir')
@@ -238,29 +268,47 @@ export class Interpreter {
     // And moving a gated file from outside its mount namespace, as `migrate` does, would take its gate off.
     const busy = moving.some(({ path }) => this.gates.pins(path) || mountPoints.some((point) => isWithin(point, path)))
     if (busy) {
-      this.recorder.effect(caller, 'rename', from.path, 'denied', to.path)
+      this.recorder.effect(
+        caller,
+        'rename',
+        from.path,
+        this.entryOutcome(from.path) === 'failed' ? 'failed' : 'denied',
+        to.path,
+      )
       return os.errno.EBUSY
     }
-    if (from.type !== 'missing' && this.gates.home?.crosses(from.path, to.path)) return os.errno.EXDEV
+    if (from.type !== 'missing' && this.gates.home?.crosses(from.path, to.path)) {
+      this.recorder.effect(caller, 'rename', from.path, 'failed', to.path)
+      return os.errno.EXDEV
+    }
     const outcomes =
       from.type === 'missing' ? ['missing' as const] : [from, to].map(({ path }) => this.entryOutcome(path))
-    const outcome = outcomes.find((each) => each !== 'ok') ?? 'ok'
-    this.recordWrite(caller, 'rename', from.path, outcome, to.path)
+    const outcome = outcomes.includes('failed') ? 'failed' : (outcomes.find((each) => each !== 'ok') ?? 'ok')
     for (const { path } of [from, to]) this.recorder.touch(caller.tag, path, { deep: true, likely: outcome === 'ok' })
     const overlay = this.overlayOf(from.path)
-    if (outcome !== 'ok' || !overlay || overlay !== this.overlayOf(to.path) || isWithin(to.path, from.path))
-      return undefined
-    for (const { path } of moving.filter((found) => !this.gates.at(found.path))) {
-      migrate(this.root, overlay, path, (moved) => overlay.live && this.recorder.touch(caller.tag, moved))
+    const mayMove = outcome === 'ok' && overlay && overlay === this.overlayOf(to.path) && !isWithin(to.path, from.path)
+    try {
+      for (const { path } of mayMove ? moving.filter((found) => !this.gates.at(found.path)) : [])
+        if (overlay)
+          migrate(this.root, overlay, path, (moved) => overlay.live && this.recorder.touch(caller.tag, moved))
+    } finally {
+      // Only now, because a directory that was migrated has another inode.
+      const evidence = intent.exchange ? exchanged(this.rootFd, from.path) : renamed(from.path, to.path)
+      this.recordWrite(caller, { op: 'rename', path: from.path, to: to.path, expected: outcome, evidence })
     }
     return undefined
   }
 
   /** A sandbox inside the workspace has mounts of its own, and can write where the workspace cannot. */
-  private recordWrite(caller: Caller, op: EffectOp, path: BytePath, outcome: Outcome, to?: BytePath): void {
+  private recordWrite(caller: Caller, { op, path, to, expected: inferred, evidence }: Write): void {
     const needed = (): BytePath[] => (op === 'write' || op === 'attr' ? [path] : [path, to ?? path].map(parentOf))
-    const isInOwnMount = outcome === 'denied' && this.recorder.hasLostTrack(caller.tag) && mayWrite(caller, needed())
-    this.recorder.effect(caller, op, path, isInOwnMount ? 'ok' : outcome, to)
+    const isSandboxed = this.recorder.hasLostTrack(caller.tag)
+    const isRefused = inferred === 'denied' || inferred === 'failed'
+    const expected = isRefused && isSandboxed && mayWrite(caller, needed()) ? 'ok' : inferred
+    const correct = this.recorder.attempt(caller, op, path, expected, to)
+    if (!correct || !evidence || expected === 'missing') return
+    if (isSandboxed && !needed().every((each) => isSameFor(caller.proc, this.rootFd, each))) return
+    this.attempts.add({ proc: caller.proc, paths: to ? [path, to] : [path], expected, evidence, correct })
   }
 
   private overlayOf(path: BytePath): MountPlan['overlays'][number] | undefined {
@@ -269,7 +317,28 @@ export class Interpreter {
 
   /** Adding or removing a name takes the right to write its directory. */
   private entryOutcome(path: BytePath): Outcome {
-    return outcomeOf(lookUp(this.rootFd, parentOf(path) || '/', true, W_OK))
+    return this.outcomeOf(lookUp(this.rootFd, parentOf(path) || '/', true, W_OK), W_OK)
+  }
+
+  /** Changing a file's attributes takes a mount that can be written, whatever the file's mode is. */
+  private attributeOutcome(path: BytePath): Outcome {
+    if (this.overlayOf(path) || this.gates.at(path)?.rule === 'share') return 'ok'
+    return this.outcomeOf(lookUp(this.rootFd, path, false, W_OK), W_OK)
+  }
+
+  /** A refusal is a denial only if it is pawl's doing, which it is not where the user would meet it outside too. */
+  private outcomeOf({ type, allowed, path }: Found, access: number): Outcome {
+    if (type === 'missing') return 'missing'
+    if (allowed) return 'ok'
+    if (!this.hostAllows(path, access)) return 'failed'
+    const modeIn = (root: number): number | undefined => modeAt(root, path.slice(1))?.mode
+    const isWorkspaces = this.overlayOf(path) && !this.plan.masked.some((mask) => isWithin(path, mask))
+    // Then a command has taken the permission away itself.
+    return isWorkspaces && modeIn(this.rootFd) !== modeIn(this.gates.hostRoot) ? 'failed' : 'denied'
+  }
+
+  private hostAllows(path: BytePath, access: number): boolean {
+    return lookUp(this.gates.hostRoot, path, true, access).allowed
   }
 
   private find(caller: Caller, operand: Operand, access: number): Found | undefined {
@@ -282,10 +351,7 @@ export class Interpreter {
     if (path === undefined || OTHER_PROCESS.test(path)) this.recorder.loseTrack(caller.tag)
     const found = path ? lookUp(this.rootFd, path, operand.follow, access) : undefined
     if (found) this.reads.forget(found.path)
+    if (found) this.attempts.beforeWrite(caller.proc, found.path)
     return found
   }
-}
-
-function outcomeOf(found: Found): Outcome {
-  return found.type === 'missing' ? 'missing' : found.allowed ? 'ok' : 'denied'
 }

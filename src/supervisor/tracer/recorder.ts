@@ -60,6 +60,23 @@ export class Recorder {
     step.effects.add(caller, op, to === undefined ? path : `${path}\0${to}`, outcome)
   }
 
+  /** Records a write with the outcome that is expected. Gives the way to correct that, which holds until `take`. */
+  attempt(
+    caller: Asker,
+    op: TracedOp,
+    path: BytePath,
+    expected: Outcome,
+    to?: BytePath,
+  ): ((outcome: Outcome) => void) | undefined {
+    if (PSEUDO.test(path)) return undefined
+    const { effects } = this.stepOf(this.calls.isEmpty ? caller.tag : this.calls.effectOwner(caller, 'write', path))
+    const subject = to === undefined ? path : `${path}\0${to}`
+    const row = effects.add(caller, op, subject, expected)
+    // The row of a repeat stands for an earlier call too.
+    return (outcome) =>
+      row === undefined ? void effects.add(caller, op, subject, outcome) : effects.correct(caller, row, outcome)
+  }
+
   /** For a connection to a server in the workspace. */
   request(caller: Asker, server: Server): void {
     if (server.tag !== caller.tag) this.effect(caller, 'request', serverSubject(server), 'ok')

@@ -25,6 +25,7 @@ function callsOf(dispatcher: Dispatcher) {
       held: HeldFile[]
     }): ReturnType<typeof recorder.take> & { held: HeldFile[] } {
       dispatcher.holding ||= hold
+      dispatcher.settleAttempts()
       for (const tags of [wrapped, probed]) for (const tag of tags) if (!alive.includes(tag)) tags.delete(tag)
       const owned = held.map((file) => ({ ...file, tag: recorder.calls.holderOf(file.tag, file.path) }))
       return { ...recorder.take(alive), held: owned }
@@ -52,6 +53,7 @@ function callsOf(dispatcher: Dispatcher) {
       hasLeftovers: boolean
       overlays: BytePath[]
     } {
+      dispatcher.settleAttempts()
       const fresh = gates.update(wanted.gates, wanted.home).map(({ path, rule }) => ({ path, rule }))
       const { home } = gates
       return { fresh, hasLeftovers: gates.hasLeftovers || home?.hasLeftovers === true, overlays: home?.overlays ?? [] }

@@ -1,4 +1,5 @@
 // The steps of related workspaces as rows, the newest first, with a lane for each workspace.
+import { inCheckpointOrder, placeInTime } from '../../model/checkpoint-order.ts'
 import type { WorkspaceInfo } from '../../protocol/api.ts'
 import type { Outline } from '../../protocol/record.ts'
 
@@ -47,8 +48,8 @@ export function layOut(branches: Branch[]): { rows: GraphRow[]; lines: Line[]; l
   const timed = branches.flatMap(({ info, steps }) => {
     // A clock may have gone back, and imported steps are older than their workspace.
     let at = (steps[0]?.startedAt ?? '') < info.createdAt && steps[0] ? steps[0].startedAt : info.createdAt
-    return [undefined, ...steps].map((step) => {
-      if (step && step.startedAt > at) at = step.startedAt
+    return [undefined, ...inCheckpointOrder(steps)].map((step) => {
+      if (step && placeInTime(step) > at) at = placeInTime(step)
       return { at, key: `${info.id}:${step?.step ?? 0}`, info, step, lane: 0 }
     })
   })
@@ -60,8 +61,8 @@ export function layOut(branches: Branch[]): { rows: GraphRow[]; lines: Line[]; l
 
   const taken: [top: number, foot: number][][] = []
   const lanes = new Map<number, number>()
-  const spans = branches.map(({ info: { id, forkedFrom }, steps }) => {
-    const last = rowOf({ id, step: steps.at(-1)?.step ?? 0 }) ?? 0
+  const spans = branches.map(({ info: { id, forkedFrom } }) => {
+    const last = rows.findIndex(({ info }) => info.id === id)
     const top = Math.min(last, ...merges.flatMap(({ row, source }) => (source.id === id ? row : [])))
     const foot = rowOf(forkedFrom) ?? rowOf({ id, step: 0 }) ?? 0
     const free = taken.findIndex((used) => used.every(([above, below]) => below < top || above > foot))

@@ -105,7 +105,7 @@ function treeOf({ processes, effects }: StepDetail): { process: Process; lines: 
     })
   for (const { pid, op, path, host, outcome } of effects) {
     const process = all.get(pid)
-    if (!process || outcome === 'missing') continue
+    if (!process || outcome === 'missing' || outcome === 'failed') continue
     if (outcome === 'denied') process.denied++
     else if (host) process.hosts.add(host)
     else if (op === 'exec') process.exe = path ?? process.exe

@@ -1,0 +1,30 @@
+import type { BytePath } from '../model/paths.ts'
+import type { Output } from '../protocol/supervisor.ts'
+import type { Source } from './streams.ts'
+import { Transcript } from './transcript.ts'
+
+/** What a command's children print after it has ended. It is held until they have closed its streams. */
+export class LateOutput {
+  private readonly transcript = new Transcript()
+  private readonly sources: Source[]
+  private readonly env: BytePath[]
+
+  constructor(sources: Source[], env: BytePath[]) {
+    this.sources = sources
+    this.env = env
+    for (const source of sources) source.divert((bytes) => this.transcript.add(bytes))
+  }
+
+  get isEmpty(): boolean {
+    return this.transcript.isEmpty
+  }
+
+  /** Takes in what has been written, and gives whether more can come. */
+  catchUp(): boolean {
+    return this.sources.map((source) => source.drain()).includes(true)
+  }
+
+  output({ withEnv }: { withEnv?: boolean }): Output {
+    return { ...this.transcript.read(), env: withEnv ? this.env : undefined }
+  }
+}

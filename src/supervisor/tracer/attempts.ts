@@ -1,0 +1,59 @@
+// The tracer hears of a call before it happens, so it records the outcome that it expects. This corrects that from the files.
+//
+// It looks as late as it can, which is just before the next write that could wipe out the evidence. So a file that is
+// made and deleted within one step is still seen to have been made.
+import { isBusy } from '../../linux/threads.ts'
+import { type BytePath, isWithin } from '../../model/paths.ts'
+import type { Outcome } from '../../protocol/api.ts'
+import type { Evidence } from './evidence.ts'
+
+/** A process that ends after a write makes no further call, so the oldest are looked at to keep the list short. */
+const MOST_OPEN = 16
+
+export interface Attempt {
+  /** The calling thread's directory in /proc. */
+  proc: string
+  paths: BytePath[]
+  expected: Outcome
+  evidence: Evidence
+  correct(outcome: Outcome): void
+}
+
+export class Attempts {
+  private readonly root: number
+  /** The latest write of each thread, oldest first. */
+  private readonly open = new Map<string, Attempt>()
+
+  constructor(root: number) {
+    this.root = root
+  }
+
+  add(attempt: Attempt): void {
+    this.open.set(attempt.proc, attempt)
+    if (this.open.size <= MOST_OPEN) return
+    const [oldest] = this.open.values()
+    if (oldest) this.settle(oldest, false)
+  }
+
+  /** Call before a thread writes a path. Its own last call is over, and those of others may be. */
+  beforeWrite(proc: string, path: BytePath): void {
+    for (const attempt of this.open.values()) {
+      if (attempt.proc === proc) this.settle(attempt, true)
+      else if (attempt.paths.some((each) => isWithin(each, path))) this.settle(attempt, false)
+    }
+  }
+
+  /** Call before the record is taken, and before mounts change. */
+  settleAll(): void {
+    for (const attempt of this.open.values()) this.settle(attempt, false)
+  }
+
+  private settle({ proc, expected, evidence, correct }: Attempt, isOver: boolean): void {
+    this.open.delete(proc)
+    let happened = evidence(this.root)
+    // A thread that is busy may still be in the call. One that is not may have finished it since the first look.
+    if (happened === false && !isOver) happened = isBusy(proc) ? undefined : evidence(this.root)
+    if (happened === false && expected === 'ok') correct('failed')
+    if (happened === true && expected !== 'ok') correct('ok')
+  }
+}

@@ -1,0 +1,123 @@
+// How to tell from a file, after a call, whether that call was carried out.
+import { constants } from 'node:fs'
+import { constants as os } from 'node:os'
+import { getAttribute } from '../../linux/attributes.ts'
+import { descriptorPath } from '../../linux/beneath.ts'
+import { AT_FDCWD, errno } from '../../linux/libc.ts'
+import { readLink } from '../../linux/processes.ts'
+import { modeAt, type Stat, statAt } from '../../linux/stat.ts'
+import type { AttributeChange } from '../../linux/traced-calls.ts'
+import { type BytePath, nameOf } from '../../model/paths.ts'
+
+const { S_IFMT, S_IFSOCK } = constants
+const PERMISSIONS = 0o777
+const LONGEST_NAME = 255
+/** As an argument of `chown`: leave this one as it is. */
+const KEEP_ID = 2 ** 32 - 1
+const USER = process.getuid?.()
+
+/** Looks below `root`. True: the call had its effect. False: it has had none so far. Undefined: the file does not tell. */
+export type Evidence = (root: number) => boolean | undefined
+
+export function created(path: BytePath): Evidence {
+  if (nameOf(path).length > LONGEST_NAME) return () => false
+  return (root) => (modeAt(root, relative(path)) ? true : isAbsence() ? false : undefined)
+}
+
+export function removed(path: BytePath): Evidence {
+  return (root) => {
+    const found = modeAt(root, relative(path))
+    if (!found) return isAbsence() || undefined
+    // `bind` is not traced, and a server makes its socket again right after deleting it.
+    return (found.mode & S_IFMT) === S_IFSOCK ? undefined : false
+  }
+}
+
+export function renamed(from: BytePath, to: BytePath): Evidence {
+  return (root) => {
+    const isGone = removed(from)(root)
+    // A rename between two names of one file succeeds, and leaves both.
+    return isGone === false && isSameFile(look(root, from), look(root, to)) ? undefined : isGone
+  }
+}
+
+/** Call before the exchange. */
+export function exchanged(start: number, path: BytePath): Evidence {
+  const before = look(start, path)?.inode
+  return (root) => {
+    const now = look(root, path)?.inode
+    return before && now ? now !== before : undefined
+  }
+}
+
+/**
+ * Call before the change. A file may have had the wanted value already, so this can only disprove it.
+ * `proc` is the caller's directory in /proc.
+ */
+export function changed(start: number, path: BytePath, change: AttributeChange, proc: string): Evidence {
+  if ('attribute' in change) {
+    const { attribute, removes } = change
+    // The kernel keeps no ACL that says the same as the mode.
+    if (attribute === undefined || attribute.startsWith('system.')) return () => undefined
+    if (removes && hasAttribute(start, path, attribute) === false) return () => false
+    return (root) => (hasAttribute(root, path, attribute) === removes ? false : undefined)
+  }
+  // In a user namespace of its own, the caller's numbers stand for other users.
+  const namesOthers = 'owner' in change && !isOwnId(change.owner) && readLink(`${proc}/ns/user`) !== ownNamespace()
+  return (root) => {
+    const now = namesOthers ? undefined : look(root, path)
+    return now && !isAsWanted(now, change) ? false : undefined
+  }
+}
+
+/** Whether a process with mounts of its own has the same file at `path` as the workspace has. */
+export function isSameFor(proc: string, root: number, path: BytePath): boolean {
+  return isSameFile(look(AT_FDCWD, `${proc}/root${path || '/'}`), look(root, path))
+}
+
+function isAsWanted({ mode, uid, gid }: Stat, change: Exclude<AttributeChange, { attribute: unknown }>): boolean {
+  const isOwner = USER === 0 || USER === uid
+  if ('mode' in change) return isOwner && (mode & PERMISSIONS) === (change.mode & PERMISSIONS)
+  // Whoever may write a file may also give it the present time.
+  if ('times' in change) return isOwner || change.times === 'now'
+  const [user, group] = change.owner
+  return (user === KEEP_ID || (isOwner && user === uid)) && (group === KEEP_ID || (isOwner && group === gid))
+}
+
+function isOwnId([user, group]: [number, number]): boolean {
+  return (user === KEEP_ID || user === USER) && (group === KEEP_ID || group === process.getgid?.())
+}
+
+let namespace: string | undefined
+function ownNamespace(): string | undefined {
+  namespace ??= readLink('/proc/self/ns/user')
+  return namespace
+}
+
+function isSameFile(one: Stat | undefined, other: Stat | undefined): boolean {
+  return one !== undefined && one.inode === other?.inode && one.ctime === other.ctime
+}
+
+function hasAttribute(root: number, path: BytePath, name: string): boolean | undefined {
+  try {
+    return getAttribute(descriptorPath(root) + path, name) !== undefined
+  } catch {
+    return undefined
+  }
+}
+
+function look(root: number, path: BytePath): Stat | undefined {
+  try {
+    return statAt(root, root === AT_FDCWD ? path : relative(path))
+  } catch {
+    return undefined
+  }
+}
+
+function isAbsence(): boolean {
+  return errno() === os.errno.ENOENT || errno() === os.errno.ENOTDIR
+}
+
+function relative(path: BytePath): BytePath {
+  return path.slice(1)
+}
