@@ -4,7 +4,7 @@ import type { EffectOp, Outcome } from './api.ts'
 
 /** Stored tables refer to positions in these, so they only grow at the end. */
 const EFFECT_OPS: EffectOp[] = ['read', 'list', 'write', 'create', 'delete', 'rename', 'attr', 'exec', 'connect']
-const OPS: TracedOp[] = [...EFFECT_OPS, 'look', 'request', 'outdated']
+const OPS: TracedOp[] = [...EFFECT_OPS, 'look', 'request', 'outdated', 'output']
 const OUTCOMES: Outcome[] = ['ok', 'missing', 'denied', 'failed']
 const ROW = 4
 
@@ -13,8 +13,14 @@ const ROW = 4
  * - `look`: a check asked about a path, as with `stat`.
  * - `request`: it connected to a server that another step runs in the workspace. `serverSubject` gives the subject.
  * - `outdated`: another step wrote this file after the last time that the table's step read it.
+ * - `output`: where the standard output of one of the `DOWNLOADERS` led when it connected, which is a file or `PIPED`.
  */
-export type TracedOp = EffectOp | 'look' | 'request' | 'outdated'
+export type TracedOp = EffectOp | 'look' | 'request' | 'outdated' | 'output'
+
+/** Programs that write what they fetch, and nothing of their own. */
+export const DOWNLOADERS = /\/(curl|wget2?|aria2c|xh|gh|glab|ssh|scp|sftp|rsync|nc(at|\.\w+)?|socat|lynx|w3m|e?links)$/
+/** Into another program of the same step. */
+export const PIPED = '|'
 
 /** The process that listens on a socket. Both numbers are 0 if it is not known. */
 export interface Server {

@@ -173,10 +173,11 @@ test('working notes in its own words are served at home with a label, and downlo
   const { box, get } = await online()
   const page = `${get}/a-page-with-a-line-that-is-long-enough`
   box.inside(`${page} > /tmp/page; echo 'Port it' > .agent/plan.md; echo Chosen | pawl note logs/decisions.md`)
+  box.inside(`${page} | wc -c; echo 'Port it' > .agent/plan.md; echo 'and test it' >> .agent/plan.md`)
   box.inside('cp .agent/plan.md .agent/memory/copy.md; grep -c WEB /tmp/page; echo Known > .agent/context.md')
   const labelled = { plan: 'unreviewed', context: 'unreviewed', 'logs/decisions': 'unreviewed' }
   expect(standing(box)).toEqual({ ...labelled, copy: 'withheld' })
-  expect(box.ok('brief')).toMatch(/Port it\n\(unreviewed: it was written after reading localhost/)
+  expect(box.ok('brief')).toMatch(/and test it\n\(unreviewed: it was written after reading localhost/)
   expect(box.json('apply').heldBack).toHaveLength(4)
 
   const downloads = [

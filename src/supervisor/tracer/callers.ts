@@ -7,6 +7,7 @@ import { readLink, statusOf, tagOfThread } from '../../linux/processes.ts'
 import type { Operand } from '../../linux/traced-calls.ts'
 import { tolerate } from '../../model/errors.ts'
 import { type BytePath, child, parentOf } from '../../model/paths.ts'
+import { PIPED } from '../../protocol/effects.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
 
 export interface Caller {
@@ -110,6 +111,19 @@ function from(link: string, relative: BytePath): BytePath | undefined {
   const start = readLink(link)
   if (start === undefined) return undefined
   return start.startsWith('/') && !start.endsWith(' (deleted)') ? child(start, relative) : ''
+}
+
+/** The file to which its standard output leads, or `PIPED` if that is not where its step's own output goes. */
+export function outputOf({ proc, above, tag }: Caller): BytePath | undefined {
+  const own = readLink(`${proc}/fd/1`)
+  if (!own || own.startsWith('/')) return own
+  for (
+    let at = above;
+    at !== process.pid && tagOfThread(at) === tag;
+    at = statusOf(`/proc/${at}`)?.parent ?? process.pid
+  )
+    if (readLink(`/proc/${at}/fd/1`) !== own) return PIPED
+  return undefined
 }
 
 /** Judged from the caller's own root, which need not be the workspace's. */

@@ -10,12 +10,13 @@ import { decode, type Intent } from '../../linux/traced-calls.ts'
 import type { WaitingCall } from '../../linux/waiting-call.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Outcome } from '../../protocol/api.ts'
+import { DOWNLOADERS } from '../../protocol/effects.ts'
 import type { Asker, FileAccess, Foreseen, Grant, MountPlan, Tag } from '../../protocol/supervisor.ts'
 import { ReplicaGates } from '../host/replica-gates.ts'
 import type { WritingThread } from '../in-flight.ts'
 import type { World } from '../keeper/world.ts'
 import { announce } from '../thread.ts'
-import { type Caller, Callers } from './callers.ts'
+import { type Caller, Callers, outputOf } from './callers.ts'
 import { Connections } from './connections.ts'
 import { Enclosure } from './enclosure.ts'
 import type { Ruling } from './guard.ts'
@@ -226,6 +227,8 @@ export class Dispatcher {
       if (server) return void this.recorder.request(caller, server)
       const socket = this.connections.leaving(caller, intent.fd, intent.address)
       if (socket === undefined) return undefined
+      const output = DOWNLOADERS.test(caller.exe) && outputOf(caller)
+      if (output) this.recorder.effect(caller, 'output', output, 'ok')
       const asker = { tag: caller.tag, pid: caller.pid, exe: caller.exe }
       announce<TracerEvent>({ type: 'connect', call: this.setAside(caller, intent), asker, socket, host, port })
       return ASIDE

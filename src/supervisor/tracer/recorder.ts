@@ -13,6 +13,7 @@ const USES: Partial<Record<TracedOp, Use>> = {
   exec: 'read',
   connect: 'connect',
   request: 'connect',
+  output: 'connect',
 }
 /** The program of a row that is about no process. */
 const NO_PROGRAM = { pid: 0, exe: '' }

@@ -1,6 +1,6 @@
 // Tells a note that holds downloaded text from one that an agent wrote in its own words after reading the web.
-import { type BytePath, nameOf } from '../../model/paths.ts'
-import { type EffectRow, rowsOf } from '../../protocol/effects.ts'
+import type { BytePath } from '../../model/paths.ts'
+import { DOWNLOADERS, type EffectRow, PIPED, rowsOf, subjectsOf } from '../../protocol/effects.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
 import { inAgentDirectory } from '../../tree/agent-files.ts'
 import { fromShown, keyOf, shownKey } from '../../tree/layout.ts'
@@ -11,8 +11,6 @@ import { foreignHosts } from './foreign-hosts.ts'
 import { isQuoted, linesIn, provenanceOf, type Text, textOf } from './provenance.ts'
 import { judgeOrigin } from './verdicts.ts'
 
-/** Programs that write what they fetch, and nothing of their own. */
-const DOWNLOADERS = /^(curl|wget2?|aria2c|xh|gh|glab|ssh|scp|sftp|rsync|nc(at|\..*)?|socat|lynx|w3m|e?links)$/
 /** Shorter lines, such as headings, agree by chance. */
 const TELLING_LENGTH = 24
 
@@ -21,8 +19,9 @@ export function isCopied(workspace: Workspace, tag: Tag, key: Key, text: Text, f
   const { layout, state } = workspace
   const tables = tablesOf(workspace, tag, fresh)
   const rows = tables.flatMap((table) => rowsOf(table, 'ok'))
-  const downloaded = downloadedIn(rows, new Set(tables.flatMap((table) => foreignHosts(workspace, tag, table))))
-  if (downloaded.has(shownKey(layout, key))) return true
+  const hosts = new Set(tables.flatMap((table) => foreignHosts(workspace, tag, table)))
+  const outputs = tables.flatMap((table) => subjectsOf(table, 'output'))
+  if (wasDownloaded(shownKey(layout, key), rows, hosts, outputs)) return true
 
   const lines = linesIn(text)
   const isForeign = (path: BytePath): boolean => {
@@ -42,16 +41,15 @@ export function isCopied(workspace: Workspace, tag: Tag, key: Key, text: Text, f
   return [...new Set(rows.flatMap(({ op, path }) => (op === 'read' || op === 'rename' ? path : [])))].some(isForeign)
 }
 
-/** The files that a downloader wrote, or that were open for its output when it connected, and their later names. */
-function downloadedIn(rows: EffectRow[], hosts: Set<string>): Set<BytePath> {
-  const isDownload = ({ op, path, exe }: EffectRow): boolean =>
-    op === 'connect' && hosts.has(path) && DOWNLOADERS.test(nameOf(exe))
-  const last = rows.findLastIndex(isDownload)
-  const paths = new Set<BytePath>()
-  for (const [at, { op, path, to, exe }] of last < 0 ? [] : rows.entries()) {
-    const isOutput = at < last || DOWNLOADERS.test(nameOf(exe)) || nameOf(exe) === 'tee'
-    if ((op === 'write' || op === 'create') && isOutput) paths.add(path)
-    if (op === 'rename' && to && paths.has(path)) paths.add(to)
-  }
-  return paths
+/** Whether a downloader wrote the file, under this name or an earlier one, itself or through a pipe. */
+function wasDownloaded(file: BytePath, rows: EffectRow[], hosts: Set<string>, outputs: BytePath[]): boolean {
+  const downloads = rows.filter(({ op, path, exe }) => op === 'connect' && hosts.has(path) && DOWNLOADERS.test(exe))
+  if (downloads.length === 0) return false
+  const names = new Set([file])
+  for (const { op, path, to = '' } of rows.toReversed()) if (op === 'rename' && names.has(to)) names.add(path)
+  const writes = rows.filter(({ op, path }) => (op === 'write' || op === 'create') && names.has(path))
+  if (outputs.some((path) => names.has(path)) || writes.some(({ exe }) => DOWNLOADERS.test(exe))) return true
+  // The program that started the downloader is the agent or its shell. Any other may be at the end of the pipe.
+  const starters = new Set(downloads.map(({ parent }) => parent))
+  return outputs.includes(PIPED) && !(writes.length > 0 && writes.every(({ pid }) => starters.has(pid)))
 }
