@@ -45,11 +45,15 @@ export function isCopied(workspace: Workspace, tag: Tag, key: Key, text: Text, f
 function wasDownloaded(file: BytePath, rows: EffectRow[], hosts: Set<string>, outputs: BytePath[]): boolean {
   const downloads = rows.filter(({ op, path, exe }) => op === 'connect' && hosts.has(path) && DOWNLOADERS.test(exe))
   if (downloads.length === 0) return false
+  // The program that started the downloader is the agent or its shell. Any other writer only passes on what it is given.
+  const starters = new Set(downloads.map(({ parent }) => parent))
+  const writes = rows.filter(({ op }) => op === 'write' || op === 'create')
   const names = new Set([file])
   for (const { op, path, to = '' } of rows.toReversed()) if (op === 'rename' && names.has(to)) names.add(path)
-  const writes = rows.filter(({ op, path }) => (op === 'write' || op === 'create') && names.has(path))
-  if (outputs.some((path) => names.has(path)) || writes.some(({ exe }) => DOWNLOADERS.test(exe))) return true
-  // The program that started the downloader is the agent or its shell. Any other may be at the end of the pipe.
-  const starters = new Set(downloads.map(({ parent }) => parent))
-  return outputs.includes(PIPED) && !(writes.length > 0 && writes.every(({ pid }) => starters.has(pid)))
+  const writers = writes.flatMap(({ path, pid }) => (names.has(path) ? pid : []))
+  const copiers = new Set(writers.filter((pid) => !starters.has(pid)))
+  for (const { op, path, pid } of rows) if (op === 'read' && copiers.has(pid)) names.add(path)
+  const downloaded = [...outputs, ...writes.flatMap(({ path, exe }) => (DOWNLOADERS.test(exe) ? path : []))]
+  const mayBePiped = outputs.includes(PIPED) && (writers.length === 0 || copiers.size > 0)
+  return mayBePiped || downloaded.some((path) => names.has(path))
 }
