@@ -44,8 +44,8 @@ export interface Findings {
   delivered?: {
     /** Files that would count as secrets, each with the id of the content that was applied. */
     secrets: [path: BytePath, content: string][]
-    /** What was new in the home directory. */
-    inHome: BytePath[]
+    /** The files that were new in the home directory, each with the size and time that it was given. */
+    inHome: [path: BytePath, stamp: string][]
     /** The paths that manifests came to name. */
     dependencies: BytePath[]
   }

@@ -1,20 +1,18 @@
 // Which of a workspace's pending changes may go to the host, before pawl has looked at the host.
-import { describe } from '../evidence/describe.ts'
 import { PawlError } from '../model/errors.ts'
 import type { Notice } from '../protocol/api.ts'
 import { withHostCheckout } from '../record/checkout/sparse.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
-import { commonDirOf } from '../tree/git/directory.ts'
-import { changedRefs, readRefs } from '../tree/git/refs.ts'
 import { type HeldBack, offerChanges } from '../tree/offer.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
 import { withoutAutorun } from './autorun/hold.ts'
 import { doubtfulDeletions } from './capturing/sources.ts'
 import { unstoredIn, unstoredKeys, whyUnstored } from './capturing/unstored.ts'
-import { unacceptedInCommits, whyBarred } from './memory/committed.ts'
+import { unacceptedInCommits } from './memory/committed.ts'
 import { acceptIt, awaitingReview, withoutFiles } from './memory/verdicts.ts'
 import { listed } from './merging.ts'
+import { type CommittedFile, movedRefTargets, newFilesIn } from './new-in-commits.ts'
 import { closedBetween, OPEN_IT } from './rules/closed.ts'
 import { within } from './selection.ts'
 import type { Workspace } from './workspace.ts'
@@ -33,8 +31,10 @@ export async function offerPending(workspace: Workspace, named: Key[], env: Node
   const { head, notices } = await withHostCheckout({ store, layout, base, head: workspace.state.head, env })
   // A repository or a settings file that the user has just made may name one of the changed files.
   if (head.digest !== base.digest) await workspace.project.refresh()
-  const offer = await offerFrom(workspace, head, named, env, await barredCommits(workspace, head))
-  return { ...offer, notices: [...notices, ...offer.notices] }
+  let offer = await offerFrom(workspace, head, named, env)
+  const barred = await barredCommits(workspace, head, offer.autorun)
+  if (barred.size > 0) offer = await offerFrom(workspace, head, named, env, barred)
+  return { ...offer, notices }
 }
 
 /** What a plain apply would hold back until it is named. */
@@ -63,19 +63,22 @@ export async function checkMerged(
   })
 }
 
-/** The commits to which the workspace has moved refs, and that hold notes which nobody has accepted, with the reason. */
-async function barredCommits(workspace: Workspace, head: Tree): Promise<Map<string, string>> {
-  const { store, layout, state } = workspace
-  const targets = [...new Set([layout.gitDir, commonDirOf(layout.gitDir)])].flatMap((key) => {
-    if (state.base.subtree(key).digest === head.subtree(key).digest) return []
-    const refs = readRefs(store, head.subtree(key))
-    return changedRefs(readRefs(store, state.base.subtree(key)), refs).flatMap((name) => refs.get(name) ?? [])
-  })
-  const found = await unacceptedInCommits(
-    workspace,
-    targets.filter((target) => !target.startsWith('ref: ')),
-  )
-  return new Map([...found].map(([commit, keys]) => [commit, whyBarred(workspace, keys)]))
+/**
+ * A ref waits while its commit has a file that is held back, because a checkout, a stash or a clone would write that.
+ * Gives the reason for each such commit.
+ */
+async function barredCommits(workspace: Workspace, head: Tree, autorun: Key[]): Promise<Map<string, string>> {
+  const commits = movedRefTargets(workspace, head)
+  const matches = ({ key }: CommittedFile): boolean => within(autorun)(key)
+  const risky = await newFilesIn(workspace, autorun.length > 0 ? commits : [], { matches })
+  const reasons = new Map<string, string>()
+  for (const [commit, keys] of risky)
+    reasons.set(commit, `its commit holds ${listed(workspace, keys)}; apply that first, or take it out of the commit`)
+  for (const [commit, keys] of await unacceptedInCommits(workspace, commits)) {
+    const what = `its commit holds ${listed(workspace, keys)}, which nobody has accepted`
+    reasons.set(commit, `${what}; ${acceptIt(workspace)}, or take it out of the commit`)
+  }
+  return reasons
 }
 
 async function offerFrom(
@@ -84,10 +87,9 @@ async function offerFrom(
   named: Key[],
   env: NodeJS.ProcessEnv,
   commits?: Map<string, string>,
-): Promise<Offer> {
+): Promise<Omit<Offer, 'notices'> & { autorun: Key[] }> {
   const { store, layout } = workspace
   const { base } = workspace.state
-  const notices: Notice[] = []
   const closed = closedBetween(workspace, base, head)
   const unaccepted = awaitingReview(workspace)
   const stored = graft(head, base, [...closed, ...unstoredKeys(workspace)])
@@ -105,14 +107,5 @@ async function offerFrom(
   for (const { key, reason } of barred) if (within(named)(key)) heldBack.push({ key, reason, isFinal: true })
   for (const key of doubtful.filter(within(named)))
     heldBack.push({ key, reason: 'it was deleted, but may have been moved to a file that cannot be stored' })
-
-  const movesRefs = (): boolean => describe(store, layout, base, tree).git.some(({ refs }) => refs.length > 0)
-  if (autorun.length > 0 && movesRefs()) {
-    const keys = autorun.map(({ key }) => key)
-    notices.push({
-      message: `commits made in the workspace are applied as they are, even if they change ${listed(workspace, keys)}`,
-      hint: `\`git stash\`, \`git restore\` or a checkout would write that version, so read it first with \`pawl diff${workspace.flag}\``,
-    })
-  }
-  return { tree, heldBack, notices }
+  return { tree, heldBack, autorun: autorun.map(({ key }) => key) }
 }

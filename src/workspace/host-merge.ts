@@ -102,7 +102,8 @@ export async function writeHost(
 ): Promise<Notice[]> {
   const { store, layout } = workspace
   await supplyObjects(store, layout, before, after, source)
-  noteDelivered(workspace, before, after)
+  // What an undo brings back is the user's own.
+  if (earlier.length === 0) noteDelivered(workspace, before, after)
   await replaceHostFiles(store, {
     project: workspace.project.id,
     ...withLogins(store, layout, workspace.project.rulebook.findings.loginFiles ?? [], [before, after]),

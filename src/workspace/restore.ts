@@ -17,9 +17,10 @@ import { checkSeen } from './approvals.ts'
 import { dropUnstored, eraseUncaptured } from './capturing/drop.ts'
 import { unstoredNotices } from './capturing/unstored.ts'
 import { type Checkpoint, openCheckpoint } from './checkpoints.ts'
+import { isDisputed } from './history/virtual-base.ts'
 import { withProject } from './history/zones.ts'
 import { catchUp, fold, killSteps, reconnect } from './lifecycle.ts'
-import { freshenIfMoved, hostSide, listed, parkedNotices, readStep } from './merging.ts'
+import { conflictError, freshenIfMoved, hostSide, listed, parkedNotices, readStep } from './merging.ts'
 import { isInZone, movedKeys } from './rezone.ts'
 import { closedInTheWay, isPlaceholder, OPEN_IT, sparingClosed } from './rules/closed.ts'
 import { checkNoneTorn, realPath, selectKeys, within } from './selection.ts'
@@ -129,6 +130,7 @@ export function discard(workspace: Workspace, caller: Caller, paths: string[], s
   const verb = async (): Promise<Moved> => {
     checkSeen(workspace, 'discard', seen)
     keys ??= selectKeys(workspace, paths, [workspace.state.base, workspace.state.head])
+    checkNoneDisputed(workspace, keys)
     dropped.push(...(await dropUnstored(workspace, keys)))
     const ancestry: Ancestry = (branch, to) => branch.discard(to)
     const moved = await goTo(workspace, caller, { kind: 'discard' }, workspace.state.base, keys, { ancestry })
@@ -143,6 +145,18 @@ export function discard(workspace: Workspace, caller: Caller, paths: string[], s
     keys = paths.flatMap((given) => keysUnder(workspace.layout, realPath(workspace, given)))
     return whileHeld(workspace, verb, true)
   })
+}
+
+/** After crossed merges the base can be a virtual one, which has no version to go back to for a file in conflict. */
+function checkNoneDisputed(workspace: Workspace, keys: Key[]): void {
+  const { project, tips, state, store, flag } = workspace
+  if (project.graph.hostBases([tips.project]).length < 2) return
+  const disputed = listChanges(state.base, state.head).filter(
+    ({ key, before }) => within(keys)(key) && isDisputed(store, before),
+  )
+  if (disputed.length === 0) return
+  const hint = `bring your own version in with \`pawl sync${flag} --markers\`, and discard then`
+  throw conflictError(workspace, 'discard', disputed, 'merged in two ways that disagree', hint)
 }
 
 /** The checkpoint's merge base with the host, as that is now. */

@@ -191,3 +191,15 @@ test('an apply starts Git only when a config file has changed', () => {
   expect(held()).toEqual([])
   expect(calls()).toBe(first)
 })
+
+test('a branch waits while its commit has a file that is held back, so that no stash or checkout writes it', () => {
+  const box = new Playground()
+  box.inside(
+    `echo '{"mcpServers": {"a": {"command": "b"}}}' > .mcp.json; echo new > lib/alpha; git add -A; git commit -qm more`,
+  )
+  expect(box.json('apply').heldBack.map(({ path }) => path)).toEqual(['.git/refs/heads/main', '.mcp.json'])
+  expect(box.host('git log --format=%s; git stash -q; ls -A | grep -c mcp || git stash pop -q')).toBe('first\n0\n')
+  box.ok('apply', '.mcp.json')
+  box.ok('apply')
+  expect(box.host('git log -1 --format=%s; git status -s')).toBe('more\n')
+})

@@ -230,3 +230,29 @@ test('what was made in the home directory and applied stays shown, and each appl
   expect(await step.finish()).toBe('mine\nmine\n')
   expect(box.host('cat ~/.old/state; test ! -e ~/out')).toBe('host\n')
 })
+
+test('an apply shows only the files that it made, as it made them, and its undo shows nothing', () => {
+  const box = withHome({ '~/.private/key': SECRET, '~/Documents/tax/return': SECRET })
+  box.inside(
+    `cd; mkdir -p backups .acme; echo 'source ~/.private/key' | tee notes backups/one .acme/state; ln -s .private link`,
+  )
+  box.ok('apply', '../notes', '../backups', '../.acme', '../link')
+  plant(box, { '~/backups/two': SECRET, '~/.acme/state': SECRET })
+  box.ok('create', 'trusted')
+  box.ok('rule', 'allow', '-w', 'trusted', '~/Documents')
+  box.inside('rm -r ~/Documents/tax', '-w', 'trusted')
+  box.ok('apply', '-w', 'trusted', '../Documents/tax')
+  box.ok('undo', '-w', 'trusted')
+  expect(readable(box)).toEqual([])
+  expect(box.inside('cat ~/notes ~/backups/one | wc -l')).toBe('2\n')
+})
+
+test("a loop in a shell's settings shows only the files that it sources", () => {
+  const box = withHome({
+    '~/.bashrc': 'for f in ~/.d/*; do . "$f"; done\nsave() { for f in ~/Documents/*; do cp -r "$f" /mnt; done; }\n',
+    '~/.d/one': 'EDITOR=ed\n',
+    '~/.d/state/login': SECRET,
+    '~/Documents/diary': SECRET,
+  })
+  expect([box.inside('cat ~/.d/one'), readable(box)]).toEqual(['EDITOR=ed\n', []])
+})

@@ -72,3 +72,19 @@ test('a data directory that both sides wrote to is one conflict, and following t
   box.ok('apply', '--force', 'pg')
   expect(box.host(data)).toBe('inside old inside\n')
 })
+
+test('discard refuses to go back to a file about which two merge bases disagree', () => {
+  const box = new Playground()
+  for (const name of ['a', 'b']) {
+    box.ok('create', name)
+    box.inside(`mv numbers ${name}`, '-w', name)
+  }
+  box.ok('fork', '-w', 'a', 'c')
+  box.ok('merge', '-w', 'c', 'b', '--ours')
+  box.ok('apply', '-w', 'a')
+  box.ok('apply', '-w', 'b', '--force')
+  expect(box.fails(1, 'discard', '-w', 'c')).toContain('pawl sync -w c --markers')
+  box.pawl('sync', '-w', 'c', '--markers')
+  box.ok('discard', '-w', 'c')
+  expect(box.inside('ls; cat b', '-w', 'c')).toBe(box.host('ls; cat b'))
+})

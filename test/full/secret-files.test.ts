@@ -96,3 +96,13 @@ test('a key at a path of more than 4096 bytes is closed, and the file beside it 
   box.host(deep('for ("plain", ".env") { open F, ">$_"; print F "TEXT=$_\\n" }'))
   expect(box.inside(deep('for ("plain", ".env") { open F, "<$_"; print <F> }'))).toBe('TEXT=plain\n')
 })
+
+test("an applied edit of the user's secret file leaves it closed to other workspaces", () => {
+  const box = new Playground()
+  plant(box, { 'api/.env': `KEY=${SECRET}\n` })
+  box.ok('create', 'trusted')
+  box.ok('rule', 'allow', '-w', 'trusted', 'api/.env')
+  box.inside('echo PORT=1 >> api/.env', '-w', 'trusted', '--apply')
+  expect(box.host('tail -1 api/.env')).toBe('PORT=1\n')
+  expect(readable(box)).toEqual([])
+})

@@ -73,9 +73,13 @@ export function parseSettings(file: string, text: string): unknown {
 
 function parseFrontMatter(text: string): unknown {
   const matter = /^\s*---[ \t]*\r?(\n[\s\S]*?)\n---/.exec(text)?.[1] ?? ''
-  // Agents accept a description with a colon in it, which YAML does not.
-  const prose = /^(description|when_to_use|argument-hint): *[^\s|>"'&].*(\r?\n[ \t]+\S.*)*$/gm
-  return parseYaml(matter.replace(prose, ''), { merge: true, logLevel: 'error' }) ?? {}
+  const parse = (yaml: string): unknown => parseYaml(yaml, { merge: true, logLevel: 'error' }) ?? {}
+  try {
+    return parse(matter)
+  } catch {
+    // Agents accept a description with a colon in it, which YAML does not.
+    return parse(matter.replace(/^(description|when_to_use|argument-hint): *[^\s|>"'&].*(\r?\n[ \t]+\S.*)*$/gm, ''))
+  }
 }
 
 function settingsIn(rules: SettingsRules, file: string, text: string): Setting[] | undefined {

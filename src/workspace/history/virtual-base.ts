@@ -1,4 +1,5 @@
 // Where two sides have several merge bases, those are merged into one tree, as Git does.
+import { MiB } from '../../model/units.ts'
 import type { Blobs } from '../../tree/content.ts'
 import { isDataDirectory } from '../../tree/data-directories.ts'
 import { Draft } from '../../tree/draft.ts'
@@ -7,6 +8,9 @@ import { mergeTrees } from '../../tree/merge.ts'
 import { keysInConflict, type Three } from '../../tree/merge-types.ts'
 import type { Entry, Key, Tree } from '../../tree/tree.ts'
 
+/** Markers make a file somewhat larger than the two that were merged by line. */
+const MOST_MARKED = 64 * MiB
+const OTHER_BASE = 'another merge base'
 const IN_CONFLICT = 'Two merge bases disagree about this file. Resolve it with `pawl sync`.\n'
 
 /**
@@ -14,7 +18,7 @@ const IN_CONFLICT = 'Two merge bases disagree about this file. Resolve it with `
  * of a file that one side deleted. The two sides then conflict again if they resolved it in opposite ways.
  */
 export function mergeVirtually(blobs: Blobs, trees: Three<Tree>): Tree {
-  const options = { blobs, objects: 'union', renames: true, markers: true, theirName: 'another merge base' } as const
+  const options = { blobs, objects: 'union', renames: true, markers: true, theirName: OTHER_BASE } as const
   const { tree, conflicts } = mergeTrees(trees, options)
   const draft = new Draft(tree, trees.base)
   for (const conflict of conflicts) {
@@ -22,6 +26,12 @@ export function mergeVirtually(blobs: Blobs, trees: Three<Tree>): Tree {
     for (const key of keys) draft.set(key, standIn(blobs, key, keys, trees))
   }
   return draft.finish()
+}
+
+/** Whether a file of a virtual base stands for a conflict, and so is no version that anybody wrote. */
+export function isDisputed(blobs: Blobs, entry: Entry | undefined): boolean {
+  const bytes = entry?.type === 'file' && entry.size <= MOST_MARKED ? blobs.read(entry) : undefined
+  return [`\0${IN_CONFLICT}`, `>>>>>>> ${OTHER_BASE}`].some((sign) => bytes?.includes(sign))
 }
 
 /** `related` are all the keys of the conflict, among them the name that a renamed file had before. */

@@ -1,5 +1,5 @@
 // What an apply brought to the host came from a workspace. So it is no secret from workspaces, and no reason to show them more.
-import { type BytePath, below, child, isWithin } from '../../model/paths.ts'
+import { type BytePath, below, isWithin } from '../../model/paths.ts'
 import type { Findings } from '../../policy/paths.ts'
 import { holdsSecret, kindOfFile, LARGEST_KEY_FILE } from '../../policy/secret-files.ts'
 import { unlessGone } from '../../tree/content.ts'
@@ -11,18 +11,22 @@ import type { Workspace } from '../workspace.ts'
 
 const MOST_REMEMBERED = 500
 
-/** Call when the host is about to go from `before` to `after`. */
+/** Call when an apply is about to take the host from `before` to `after`. */
 export function noteDelivered({ store, layout, project: { rulebook } }: Workspace, before: Tree, after: Tree): void {
   const { home } = rulebook.places
-  const [secrets, inHome]: [[BytePath, string][], BytePath[]] = [[], []]
+  const { secrets: closed = [] } = rulebook.findings
+  const secrets: [BytePath, string][] = []
+  const inHome: typeof secrets = []
+  const earlierInHome = new Map(rulebook.findings.delivered?.inHome)
   compare(before, after, ({ key, before: old, after: entry }) => {
     const path = isOutside(key) ? pathOf(layout, key) : below(key, PROJECT)
-    if (isOutside(key) && !old && entry && isWithin(path, home)) {
-      // A tool on the host may later keep its login in a new dot directory, so only the files there count.
-      if (entry.type === 'dir' && child('/', below(path, home)).includes('/.')) return true
-      inHome.push(path)
-      return false
+    if (isOutside(key)) {
+      const isOwn = !old || earlierInHome.has(path)
+      if (isOwn && entry?.type === 'file' && isWithin(path, home)) inHome.push([path, `${entry.size} ${entry.mtime}`])
+      return true
     }
+    // An edit of one of the user's secrets leaves it a secret.
+    if (closed.some((secret) => isWithin(path, secret))) return false
     const kind = isWithin(key, PROJECT) && entry?.type === 'file' && entry.size <= LARGEST_KEY_FILE && kindOfFile(path)
     if (!kind || entry?.type !== 'file') return true
     if (kind !== 'unknown' || holdsSecret(path, unlessGone(() => store.read(entry).toString('latin1')) ?? ''))
@@ -39,7 +43,7 @@ export function noteDelivered({ store, layout, project: { rulebook } }: Workspac
   const latest = <T>(old: T[] = [], fresh: T[]): T[] => [...new Set([...old, ...fresh])].slice(-MOST_REMEMBERED)
   const delivered: Findings['delivered'] = {
     secrets: latest(earlier?.secrets, secrets),
-    inHome: latest(earlier?.inHome, inHome),
+    inHome: latest([], [...new Map([...earlierInHome, ...inHome])]),
     dependencies: [...new Set([...(earlier?.dependencies ?? []), ...declared])],
   }
   rulebook.update({ delivered })

@@ -68,6 +68,12 @@ export class HostLook {
     return value as T | undefined
   }
 
+  sizeAndTimeOf(file: BytePath): string | undefined {
+    this.dependOn(file)
+    const stats = tolerate(UNSEEN, () => statAt(AT_FDCWD, file))
+    return stats && `${stats.size} ${stats.mtime}`
+  }
+
   /** A symlink cannot change without its directory changing. */
   targetOf(link: BytePath): BytePath | undefined {
     return tolerate([...UNSEEN, 'EINVAL'], () => readlinkSync(native(link), 'latin1'))

@@ -48,7 +48,7 @@ export interface Ground {
   look: HostLook
   lists: ShownLists
   references: Reference[]
-  applied: BytePath[]
+  applied: [path: BytePath, stamp: string][]
   pawlHome: BytePath
 }
 

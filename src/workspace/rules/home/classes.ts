@@ -50,8 +50,8 @@ interface Ground {
   lists: ShownLists
   /** What leads out of the project. */
   references: Reference[]
-  /** What workspaces made in the home directory, and was applied. */
-  applied: BytePath[]
+  /** The files that workspaces made in the home directory and that were applied, each with its size and time. */
+  applied: [path: BytePath, stamp: string][]
 }
 
 /** `given` are the rules so far: the user's, and the defaults for credentials. */
@@ -122,10 +122,9 @@ function findShown({ places, zones, look, lists, references, applied }: Ground, 
   // A package may belong to a workspace of packages, whose settings lie above it.
   const further = directoriesAbove(shown.packages, places.home).filter((directory) => !above.includes(directory))
   showInherited(shown, [...above, ...further])
-  for (const path of applied) {
-    if (look.kindNow(path) === 'file') shown.setting(path)
-    shown.tool(path)
-  }
+  // Once the host has changed such a file, it is the user's like any other.
+  for (const [path, stamp] of applied)
+    if (look.sizeAndTimeOf(path) === stamp && shown.reach(path) === path) shown.tool(path)
   return shown
 }
 

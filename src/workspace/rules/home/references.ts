@@ -20,11 +20,14 @@ const LARGEST_MANIFEST = 256 * KiB
 
 /** Those that a shell's settings source, and that those of Git and package managers point to. */
 export function filesNamedIn(text: BytePath, file: BytePath, home: BytePath): Pattern[] {
-  const isShell = !/config$|\.(conf|ini|inc)$|npmrc|^rc$|gitconfig/.test(nameOf(file))
-  const paths = isShell ? sourcedBy(text) : Array.from(text.matchAll(PATH_SETTING), ([, path = '']) => path)
+  const paths = isShellScript(file) ? sourcedBy(text) : Array.from(text.matchAll(PATH_SETTING), ([, path = '']) => path)
   return paths.flatMap((path) =>
     patternProblem(path) ? [] : parsePattern(toText(path), { home, project: parentOf(file) }),
   )
+}
+
+export function isShellScript(file: BytePath): boolean {
+  return !/config$|\.(conf|ini|inc)$|npmrc|^rc$|gitconfig/.test(nameOf(file))
 }
 
 /** As globs. It knows the variables that the file itself sets to a word, and those of its `for` loops. */
@@ -43,9 +46,9 @@ function sourcedBy(script: BytePath): BytePath[] {
       )
   for (const [, name = '', word = ''] of script.matchAll(ASSIGNMENT)) values.set(name, expanded(word))
   const loops = [...script.matchAll(LOOP)]
-  const words = [...script.matchAll(SOURCED)].flatMap(([, word = '']) => {
-    const lists = loops.filter(([, name]) => word.replace(/["{}]/g, '') === `$${name}`)
-    return lists.length > 0 ? lists.flatMap(([, , list = '']) => list.split(/\s+/)) : word
+  const words = [...script.matchAll(SOURCED)].flatMap(({ 1: word = '', index }) => {
+    const loop = loops.findLast((each) => each.index < index && word.replace(/["{}]/g, '') === `$${each[1]}`)
+    return loop?.[2]?.split(/\s+/) ?? word
   })
   return words.map(expanded).filter((path) => /^~?\/[^$`(]+$/.test(path) && !path.includes('**'))
 }

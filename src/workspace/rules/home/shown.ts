@@ -5,7 +5,7 @@ import { INSTALLATION_PARTS, MANIFEST, PERSONAL_FOLDERS } from '../../../policy/
 import { expand, type Pattern } from '../../../policy/pattern.ts'
 import { withoutCredentials } from '../../../policy/settings-files.ts'
 import type { HostLook } from '../listings.ts'
-import { filesNamedIn, pathsDeclaredIn } from './references.ts'
+import { filesNamedIn, isShellScript, pathsDeclaredIn } from './references.ts'
 
 /** Many programs keep their things side by side in these, and people their own. None is shown whole for one program. */
 export const SHARED = ['.config', '.cache', '.local', '.local/share', '.local/state', ...PERSONAL_FOLDERS]
@@ -108,8 +108,9 @@ export class Shown {
     for (const named of settings.named.flatMap((pattern) => this.matching(pattern))) {
       const target = this.reach(named)
       if (!target || !this.isInHome(target)) continue
-      if (this.look.kindOf(target) === 'dir') this.tool(named)
-      else this.setting(named)
+      if (this.look.kindOf(target) !== 'dir') this.setting(named)
+      // A shell cannot source a directory.
+      else if (!isShellScript(path)) this.tool(named)
     }
   }
 
