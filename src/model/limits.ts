@@ -37,3 +37,5 @@ export function beyondLimit(message: string, hint?: string): PawlError {
 }
 /** Up to this much of a file on stdin is copied for the command. More goes through a pipe. */
 export const COPIED_INPUT_BYTES = 1 * MiB
+/** A file of `.agent/` that pawl reads, such as the list of tasks. */
+export const AGENT_FILE_BYTES = 16 * MiB

@@ -8,7 +8,9 @@ test.each([
   ...['GITHUB_TOKEN', 'AWS_SECRET_ACCESS_KEY', 'OPENAI_API_KEY', 'PGPASSWORD', 'MYSQL_PWD', 'SSHPASS', 'DB_PASS'].map(
     (name) => [name, 'x', P],
   ),
-  ...['BW_SESSION', 'OP_SESSION_my', 'STRIPE_KEY', 'GH_TOKEN_WORK', 'Jwt__SigningKey'].map((name) => [name, RANDOM, P]),
+  ...['BW_SESSION', 'SONAR_TOKEN_PROJECT', 'OP_SESSION_my', 'STRIPE_KEY', 'GH_TOKEN_WORK', 'Jwt__SigningKey'].map(
+    (name) => [name, RANDOM, P],
+  ),
   ['AWS_SECRET_ACCESS_KEY', `/${RANDOM}/a`, P],
   ['ODD', `ghp_${RANDOM}`, P],
   ['DATABASE_URL', 'postgres://app:pw@db/x?sslmode=require', `postgres://app:${P}@db/x?sslmode=require`],

@@ -13,12 +13,10 @@ const ROW = 4
  * - `look`: a check asked about a path, as with `stat`.
  * - `request`: it connected to a server that another step runs in the workspace. `serverSubject` gives the subject.
  * - `outdated`: another step wrote this file after the last time that the table's step read it.
- * - `output`: where the standard output of one of the `DOWNLOADERS` led when it connected, which is a file or `PIPED`.
+ * - `output`: where a program's standard output led when it connected to a host, which is a file or `PIPED`.
  */
 export type TracedOp = EffectOp | 'look' | 'request' | 'outdated' | 'output'
 
-/** Programs that write what they fetch, and nothing of their own. */
-export const DOWNLOADERS = /\/(curl|wget2?|aria2c|xh|gh|glab|ssh|scp|sftp|rsync|nc(at|\.\w+)?|socat|lynx|w3m|e?links)$/
 /** Into another program of the same step. */
 export const PIPED = '|'
 

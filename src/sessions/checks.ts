@@ -20,8 +20,8 @@ import type { Client } from '../workspace/machine.ts'
 import { startCommand } from '../workspace/provision.ts'
 import { DETACHED, type Escort, type Job, type StartedRun } from '../workspace/run.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { withGivenChecks } from './judged-tasks.ts'
 import { tasksIfReadable } from './progress.ts'
-import { withGivenChecks } from './task-checks.ts'
 
 /** What a caller brings for the checks that a verb runs. */
 export type Setting = Pick<RunRequest, 'env' | 'umask'>

@@ -135,7 +135,14 @@ function noteOn(
     ),
     ...section('Errors', errors),
   ]
-  const isVerified = checks.length > 0 && checks.every(({ status }) => status === 'fresh')
+  // A check that failed is not made good by giving its name to another command.
+  const commandOf = ({ command }: Step): string => JSON.stringify(command)
+  const latest = new Map(
+    steps.flatMap((step) => (step.check && !step.undone ? [[commandOf(step), step] as const] : [])),
+  )
+  const isGivenUp = ({ check, exitCode }: Step): boolean => exitCode !== 0 && checks.some(({ name }) => name === check)
+  const isVerified =
+    checks.length > 0 && checks.every(({ status }) => status === 'fresh') && ![...latest.values()].some(isGivenUp)
   return formatNote({
     stamp: { status: isVerified ? 'verified' : 'draft', source: 'agent', session: id, version: '1' },
     other: [],

@@ -7,6 +7,7 @@ import { type Progress, parseProgress, type Task } from '../model/progress.ts'
 import { same } from '../tree/tree.ts'
 import type { AgentView } from '../workspace/agent-directory.ts'
 import type { Workspace } from '../workspace/workspace.ts'
+import { withRemovedTasks } from './judged-tasks.ts'
 
 const CHECKPOINTS_SEARCHED = 5000
 
@@ -16,7 +17,8 @@ export function readProgress(view: AgentView): { progress: Progress; text: strin
   const path = shown(view.workspace.layout, view.key(AGENT_FILES.progress))
   try {
     const text = bytes && decodeText(bytes, path)
-    return { progress: parseProgress(text), text }
+    const progress = parseProgress(text)
+    return { progress: { ...progress, tasks: withRemovedTasks(view, progress.tasks) }, text }
   } catch (cause) {
     if (!(cause instanceof PawlError)) throw cause
     throw unreadable(path, cause, () => wayBack(view))

@@ -23,9 +23,9 @@ import type { Caller, Workspace } from '../workspace/workspace.ts'
 import { checkOfTask, passCheck, type Setting } from './checks.ts'
 import type { HeldClaim } from './claims.ts'
 import type { Desk } from './desk.ts'
+import { giveCheck, withGivenChecks } from './judged-tasks.ts'
 import { lastGoodStep, readProgress } from './progress.ts'
 import { liveSessions } from './records.ts'
-import { giveCheck, withGivenChecks } from './task-checks.ts'
 
 export function tasksIn({ claims }: Desk, view: AgentView, caller: Caller): TaskInfo[] {
   const { workspace } = view

@@ -4,10 +4,11 @@ import { shown } from '../evidence/describe.ts'
 import { AGENT_DIRECTORY } from '../model/agent-files.ts'
 import { decodeText } from '../model/encoding.ts'
 import { PawlError } from '../model/errors.ts'
+import { AGENT_FILE_BYTES } from '../model/limits.ts'
 import { nowNs } from '../model/metadata.ts'
 import { parentOf, readable } from '../model/paths.ts'
 import { isClosed } from '../model/rules.ts'
-import { formatBytes, MiB } from '../model/units.ts'
+import { formatBytes } from '../model/units.ts'
 import type { Moved } from '../protocol/api.ts'
 import { agentKey, inAgentDirectory } from '../tree/agent-files.ts'
 import { walk } from '../tree/diff.ts'
@@ -26,8 +27,6 @@ import { follow } from './sync.ts'
 import { isUnwatched, parentFor, Transaction } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
 import type { Caller, Workspace } from './workspace.ts'
-
-const MOST_READ = 16 * MiB
 
 export class AgentView {
   readonly workspace: Workspace
@@ -73,7 +72,7 @@ export class AgentView {
       new PawlError('refused', `cannot read ${shown(this.workspace.layout, key)}: ${why}`)
     if (!this.isOpen(key)) throw refuse('a rule closes it')
     if (entry.type !== 'file') throw refuse('it is no plain file')
-    if (entry.size > MOST_READ) throw refuse(`it is larger than ${formatBytes(MOST_READ)}`)
+    if (entry.size > AGENT_FILE_BYTES) throw refuse(`it is larger than ${formatBytes(AGENT_FILE_BYTES)}`)
     return this.workspace.store.read(entry)
   }
 

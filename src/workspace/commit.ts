@@ -10,6 +10,7 @@ import { graft } from '../tree/draft.ts'
 import { commonDirOf, isInGit } from '../tree/git/directory.ts'
 import { positionOf } from '../tree/git/refs.ts'
 import { OUTSIDE, pathOf } from '../tree/layout.ts'
+import { same } from '../tree/tree.ts'
 import { beforeUncommittedWork } from './applied-work.ts'
 import { type Conditions, insistOnReview } from './approvals.ts'
 import { withoutAutorun } from './autorun/hold.ts'
@@ -92,10 +93,11 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
     base: origin,
     head,
     message: withTrailers(message, problem ? { ...standing, checks: [], approvals: [] } : standing),
+    // The files that were left out above have their own notice.
     checked: filesReadBy(
       workspace,
       standing.checks.flatMap((check) => (check.status === 'fresh' ? check.name : [])),
-    ),
+    ).filter((key) => same(head.at(key), workspace.state.head.at(key))),
     env,
   })
   const mixed = made.mixed.map((key) => shown(layout, key))

@@ -11,7 +11,7 @@ import { type Entry, type Key, substance } from '../tree/tree.ts'
 import { scratchIn } from './scratch.ts'
 import type { State, Workspace } from './workspace.ts'
 
-/** Whether `state` has all the changes that were pending in `rejected`, whatever else it has. */
+/** Whether some of the changes that were pending in `rejected` still are in `state`, and none of them was edited. */
 export function hasRejectedChanges(workspace: Workspace, rejected: State, state: State): boolean {
   const keys = reviewedKeys(workspace, rejected)
   // A sync may have merged the user's edits into a rejected file, which leaves the rejected change as it was.
@@ -21,7 +21,7 @@ export function hasRejectedChanges(workspace: Workspace, rejected: State, state:
   ).tree
   const now = (key: Key): string | undefined => versionOf(state.head.at(key))
   return (
-    keys.every((key) => [rejected.head, rebased].some((tree) => versionOf(tree.at(key)) === now(key))) &&
+    keys.every((key) => [rejected.head, rebased, state.base].some((tree) => versionOf(tree.at(key)) === now(key))) &&
     keys.some((key) => versionOf(state.base.at(key)) !== now(key))
   )
 }

@@ -185,6 +185,7 @@ test('working notes in its own words are served at home with a label, and downlo
     `${get}/2 -o /tmp/draft; mv /tmp/draft .agent/plan.md`,
     `${get}/3 | tee .agent/plan.md`,
     `${get}/4 | pawl note plan.md`,
+    `node -e 'fetch("${get.replace('curl -s ', 'http://')}/5").then((page) => page.text()).then(console.log)' > .agent/plan.md`,
     '{ echo Mine; cat /tmp/page; } > .agent/plan.md',
   ]
   for (const script of downloads) {

@@ -73,7 +73,7 @@ test('a data directory that both sides wrote to is one conflict, and following t
   expect(box.host(data)).toBe('inside old inside\n')
 })
 
-test('discard refuses to go back to a file about which two merge bases disagree', () => {
+test("discard takes the host's version of a file about which two merge bases disagree", () => {
   const box = new Playground()
   for (const name of ['a', 'b']) {
     box.ok('create', name)
@@ -83,8 +83,8 @@ test('discard refuses to go back to a file about which two merge bases disagree'
   box.ok('merge', '-w', 'c', 'b', '--ours')
   box.ok('apply', '-w', 'a')
   box.ok('apply', '-w', 'b', '--force')
-  expect(box.fails(1, 'discard', '-w', 'c')).toContain('pawl sync -w c --markers')
-  box.pawl('sync', '-w', 'c', '--markers')
   box.ok('discard', '-w', 'c')
   expect(box.inside('ls; cat b', '-w', 'c')).toBe(box.host('ls; cat b'))
+  box.ok('sync', '-w', 'c')
+  expect(box.pending('-w', 'c')).toEqual([])
 })

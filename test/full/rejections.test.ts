@@ -5,9 +5,9 @@ const statuses = (box) => box.json('report').approvals.map(({ status }) => statu
 
 test('a rejection holds through unrelated writes, a sync and a fork, until its changes differ', () => {
   const box = new Playground()
-  box.inside('sed -i s/^1$/bad/ numbers; echo built > cache/out; pawl note plan.md < lib/alpha')
+  box.inside('sed -i s/^1$/bad/ numbers; echo built > cache/out; touch draft; pawl note plan.md < lib/alpha')
   box.ok('approve', '--reject', '-m', 'No')
-  box.inside('touch /tmp/x ~/notes lib/more; echo again | tee cache/out .agent/plan.md; git commit -qam work')
+  box.inside('rm draft; touch /tmp/x ~/notes lib/more; echo again | tee cache/out .agent/plan.md; git commit -qam work')
   box.host('sed -i s/^30$/mine/ numbers')
   box.ok('sync')
   box.ok('fork', 'side')

@@ -72,3 +72,12 @@ test('an external check runs again first, and the trailer and the report call it
   expect(box.fails(1, 'apply', '--require', 'api')).toContain('exit 1')
   expect(box.host('cat lib/alpha')).toBe('alpha\n')
 })
+
+test("a plan that waits for review, Python's cache and an editor's swap file do not hold a part back", () => {
+  const box = new Playground(`${REPOSITORY}; mkdir .agent; echo 'x = 1' > m.py`)
+  box.inside(`echo 'x = 2' > m.py; python3 -c 'import m'; echo Plan > .agent/plan.md`, '--unattended')
+  check(box, 'walks', `python3 -c 'import m'; find . -size +0 > /dev/null`)
+  box.host('touch .m.py.swp; git branch other')
+  box.ok('commit', '--require', 'walks')
+  box.ok('apply', '--require', 'walks', 'm.py')
+})

@@ -215,3 +215,31 @@ test('the briefing and the report name the tests that a session changed and that
   for (const verb of ['brief', 'report']) expect(box.ok(verb)).toMatch(new RegExp(changed))
   expect(box.ok('brief')).not.toContain('Done, and verified')
 })
+
+test("a person's task that a session renames stays pending until somebody ends it", () => {
+  const box = new Playground()
+  const statuses = () => box.json('task', 'ls').map(({ id, status }) => `${id} ${status}`)
+  box.ok('task', 'add', 'hard', '--check', 'false')
+  box.inside('sed -i "s/hard/easy/; s/false/true/" .agent/progress.json', '--unattended')
+  expect(statuses()).toEqual(['easy pending', 'hard pending'])
+  box.fails(1, 'task', 'done', 'hard')
+  box.ok('task', 'cancel', 'hard')
+  box.inside('echo [] > .agent/progress.json')
+  expect(statuses()).toEqual([])
+})
+
+test('a changed script that is the check counts as a test, and a failed check that another replaced verifies no note', () => {
+  const box = new Playground(
+    `${REPOSITORY}; mkdir .agent; echo false > accept.sh; printf 'all:\\n\\tfalse\\n' > Makefile`,
+  )
+  box.inside(
+    `! pawl check first -- test -e none; pawl check first -- true
+    sed -i s/false/true/ accept.sh Makefile; pawl check second -- sh -c 'make && sh accept.sh'`,
+    '--unattended',
+  )
+  expect(box.json('check', '--list').map(({ changedTests }) => changedTests)).toEqual([
+    undefined,
+    ['Makefile', 'accept.sh'],
+  ])
+  expect(box.inside('head -2 .agent/logs/*.md')).toContain('status: draft')
+})

@@ -5,7 +5,7 @@
 import { isBusy } from '../../linux/threads.ts'
 import { type BytePath, isWithin } from '../../model/paths.ts'
 import type { Outcome } from '../../protocol/api.ts'
-import type { Evidence } from './evidence.ts'
+import type { Postcondition } from './postconditions.ts'
 
 /** A process that ends after a write makes no further call, so the oldest are looked at to keep the list short. */
 const MOST_OPEN = 16
@@ -15,7 +15,7 @@ export interface Attempt {
   proc: string
   paths: BytePath[]
   expected: Outcome
-  evidence: Evidence
+  postcondition: Postcondition
   correct(outcome: Outcome): void
 }
 
@@ -48,11 +48,11 @@ export class Attempts {
     for (const attempt of this.open.values()) this.settle(attempt, false)
   }
 
-  private settle({ proc, expected, evidence, correct }: Attempt, isOver: boolean): void {
+  private settle({ proc, expected, postcondition, correct }: Attempt, isOver: boolean): void {
     this.open.delete(proc)
-    let happened = evidence(this.root)
+    let happened = postcondition(this.root)
     // A thread that is busy may still be in the call. One that is not may have finished it since the first look.
-    if (happened === false && !isOver) happened = isBusy(proc) ? undefined : evidence(this.root)
+    if (happened === false && !isOver) happened = isBusy(proc) ? undefined : postcondition(this.root)
     if (happened === false && expected === 'ok') correct('failed')
     if (happened === true && expected !== 'ok') correct('ok')
   }

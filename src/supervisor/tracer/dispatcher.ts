@@ -10,7 +10,6 @@ import { decode, type Intent } from '../../linux/traced-calls.ts'
 import type { WaitingCall } from '../../linux/waiting-call.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Outcome } from '../../protocol/api.ts'
-import { DOWNLOADERS } from '../../protocol/effects.ts'
 import type { Asker, FileAccess, Foreseen, Grant, MountPlan, Tag } from '../../protocol/supervisor.ts'
 import { ReplicaGates } from '../host/replica-gates.ts'
 import type { WritingThread } from '../in-flight.ts'
@@ -227,7 +226,7 @@ export class Dispatcher {
       if (server) return void this.recorder.request(caller, server)
       const socket = this.connections.leaving(caller, intent.fd, intent.address)
       if (socket === undefined) return undefined
-      const output = DOWNLOADERS.test(caller.exe) && outputOf(caller)
+      const output = outputOf(caller)
       if (output) this.recorder.effect(caller, 'output', output, 'ok')
       const asker = { tag: caller.tag, pid: caller.pid, exe: caller.exe }
       announce<TracerEvent>({ type: 'connect', call: this.setAside(caller, intent), asker, socket, host, port })

@@ -19,9 +19,9 @@ import { isHostSocket } from '../host/sockets.ts'
 import { Attempts } from './attempts.ts'
 import { absolutePath, type Caller, mayWrite } from './callers.ts'
 import type { Connections } from './connections.ts'
-import { changed, created, type Evidence, exchanged, isSameFor, removed, renamed } from './evidence.ts'
 import { Guard, type Ruling } from './guard.ts'
 import { migrate } from './migrate.ts'
+import { changed, created, exchanged, isSameFor, type Postcondition, removed, renamed } from './postconditions.ts'
 import { ReadCache } from './read-cache.ts'
 import type { Recorder } from './recorder.ts'
 
@@ -41,7 +41,7 @@ interface Write {
   to?: BytePath
   /** As the workspace's own mounts and permissions suggest. */
   expected: Outcome
-  evidence?: Evidence
+  postcondition?: Postcondition
 }
 
 export class Interpreter {
@@ -207,7 +207,12 @@ export class Interpreter {
     const outcome = found.type === 'missing' ? this.entryOutcome(found.path) : undefined
     this.recorder.touch(caller.tag, found.path, { likely: outcome === 'ok', mappable })
     if (outcome)
-      this.recordWrite(caller, { op: 'create', path: found.path, expected: outcome, evidence: created(found.path) })
+      this.recordWrite(caller, {
+        op: 'create',
+        path: found.path,
+        expected: outcome,
+        postcondition: created(found.path),
+      })
   }
 
   private link(caller: Caller, intent: Intent & { action: 'link' }): Ruling {
@@ -241,10 +246,11 @@ export class Interpreter {
     const expected =
       found.type === 'missing' ? 'missing' : action === 'delete' ? this.entryOutcome(path) : this.attributeOutcome(path)
     this.recorder.touch(caller.tag, path, { likely: expected === 'ok' })
-    if (intent.action === 'delete') this.recordWrite(caller, { op: 'delete', path, expected, evidence: removed(path) })
+    if (intent.action === 'delete')
+      this.recordWrite(caller, { op: 'delete', path, expected, postcondition: removed(path) })
     else {
-      const evidence = changed(this.rootFd, path, intent.change, caller.proc)
-      this.recordWrite(caller, { op: 'attr', path, expected, evidence })
+      const postcondition = changed(this.rootFd, path, intent.change, caller.proc)
+      this.recordWrite(caller, { op: 'attr', path, expected, postcondition })
     }
     return undefined
   }
@@ -293,22 +299,22 @@ export class Interpreter {
           migrate(this.root, overlay, path, (moved) => overlay.live && this.recorder.touch(caller.tag, moved))
     } finally {
       // Only now, because a directory that was migrated has another inode.
-      const evidence = intent.exchange ? exchanged(this.rootFd, from.path) : renamed(from.path, to.path)
-      this.recordWrite(caller, { op: 'rename', path: from.path, to: to.path, expected: outcome, evidence })
+      const postcondition = intent.exchange ? exchanged(this.rootFd, from.path) : renamed(from.path, to.path)
+      this.recordWrite(caller, { op: 'rename', path: from.path, to: to.path, expected: outcome, postcondition })
     }
     return undefined
   }
 
   /** A sandbox inside the workspace has mounts of its own, and can write where the workspace cannot. */
-  private recordWrite(caller: Caller, { op, path, to, expected: inferred, evidence }: Write): void {
+  private recordWrite(caller: Caller, { op, path, to, expected: inferred, postcondition }: Write): void {
     const needed = (): BytePath[] => (op === 'write' || op === 'attr' ? [path] : [path, to ?? path].map(parentOf))
     const isSandboxed = this.recorder.hasLostTrack(caller.tag)
     const isRefused = inferred === 'denied' || inferred === 'failed'
     const expected = isRefused && isSandboxed && mayWrite(caller, needed()) ? 'ok' : inferred
     const correct = this.recorder.attempt(caller, op, path, expected, to)
-    if (!correct || !evidence || expected === 'missing') return
+    if (!correct || !postcondition || expected === 'missing') return
     if (isSandboxed && !needed().every((each) => isSameFor(caller.proc, this.rootFd, each))) return
-    this.attempts.add({ proc: caller.proc, paths: to ? [path, to] : [path], expected, evidence, correct })
+    this.attempts.add({ proc: caller.proc, paths: to ? [path, to] : [path], expected, postcondition, correct })
   }
 
   private overlayOf(path: BytePath): MountPlan['overlays'][number] | undefined {

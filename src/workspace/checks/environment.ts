@@ -9,7 +9,10 @@ type Request = Pick<RunRequest, 'env' | 'pass'>
 /** What a caller asks for, less the variables that it may not choose. */
 export function requestForCheck(caller: Caller, { env, pass }: Request, isDeclared: boolean): Request {
   const { starter, profile, role } = caller
-  if (!starter) return isDeclared && role === 'agent' && caller.host && !caller.inside ? {} : { env, pass }
+  const isAgentsToken = role === 'agent' && caller.host !== undefined && !caller.inside
+  if (isDeclared && isAgentsToken) return {}
+  // A caller outside is the one who starts things, so its variables stand.
+  if (!starter) return { env, pass }
   if (isDeclared || !env) return { env: starter.env }
   if (!profile) return { env }
   // An agent sets and removes some for every command, and a check under those would be stale for everybody else.

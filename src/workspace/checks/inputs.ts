@@ -20,6 +20,9 @@ import { signatureIn, stampOnHost } from './signatures.ts'
 import { usesIn } from './uses.ts'
 import { type UsedVariables, usedVariables, type Variables } from './variables.ts'
 
+/** Caches that tools check against their sources and make again, and what an editor keeps beside an open file. */
+const BY_PRODUCTS = /\/(__pycache__|\.(pytest|mypy|ruff)_cache)(\/|$)|\/(\.[^/]+\.sw[a-p]|\.#[^/]+|\.DS_Store)$/
+
 export interface Inputs {
   /** Each key with its signature. Outside the project, also with the stamp that the host's file had. */
   paths: [key: Key, signature: string, stamp?: string][]
@@ -130,8 +133,9 @@ export function changedOutside(workspace: Workspace, inputs: Inputs): Key[] {
   return [...new Set([...paths, ...listed].map(([key]) => key))]
 }
 
-/** Finishing a task writes these, which must not make the task's own check stale. */
+/** Finishing a task writes some of these, which must not make the task's own check stale. */
 function isBookkeeping(key: Key): boolean {
+  if (BY_PRODUCTS.test(key)) return true
   const path = inAgentDirectory(`${key}/`)?.slice(0, -1)
   const { progress, errors, logs, local, steps } = AGENT_FILES
   return path !== undefined && (path === '' || isAt(path, progress, errors, logs, local, steps))

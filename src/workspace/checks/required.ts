@@ -4,12 +4,14 @@ import { PawlError } from '../../model/errors.ts'
 import { nameOf, parentOf } from '../../model/paths.ts'
 import { abridge } from '../../model/units.ts'
 import type { CheckInfo } from '../../protocol/handoff.ts'
+import { inAgentDirectory } from '../../tree/agent-files.ts'
 import { listChanges } from '../../tree/changes.ts'
 import { graft } from '../../tree/draft.ts'
 import { isInGit } from '../../tree/git/directory.ts'
 import { OUTSIDE } from '../../tree/layout.ts'
 import type { Key, Tree } from '../../tree/tree.ts'
 import { withLinkedEdits } from '../host/linked.ts'
+import { isQuoted, QUOTED } from '../memory/provenance.ts'
 import { scratchIn } from '../scratch.ts'
 import type { Workspace } from '../workspace.ts'
 import { changedOutside, differingInputs, type Inputs } from './inputs.ts'
@@ -56,15 +58,18 @@ export function insistOnChecks(workspace: Workspace, verb: Verb, checks: CheckIn
     const stale = verb === 'commit' ? changed : variables
     if (stale.length + unlike.length + left.length + outside.length === 0) continue
 
-    const isSame = (key: Key, a: Tree, b: Tree): boolean => graft(a, b, [key]).digest === a.digest
-    const moved = unlike.filter((key) => !isSame(key, state.base, delivery.onto))
+    const onHost = differingInputs(workspace, inputs, (_, of) => of(delivery.onto) !== of(state.base))
+    const moved = unlike.filter((key) => onHost.includes(key))
     if (moved.length > 0) {
       const why = `the check ${name} is stale: ${names(moved)} changed on the host since step ${step}`
       throw checkRefusal(verb, why, `run \`pawl sync${flag}\`, and then ${again}`)
     }
     if (changed.length > 0) {
       const why = `the check ${name} is stale: ${abridge(changed)} changed since step ${step}`
-      throw checkRefusal(verb, why, `run it with ${again}`)
+      const restart = result.external
+        ? 'restart any server of the workspace that has read an earlier version, and '
+        : ''
+      throw checkRefusal(verb, why, `${restart}run it with ${again}`)
     }
     throw checkRefusal(
       verb,
@@ -86,11 +91,19 @@ function unlikeDelivery(workspace: Workspace, inputs: Inputs, { offered, onto, r
     inputs.paths.map(([key]) => key),
   )
   return differingInputs(workspace, inputs, (then, of, key) => {
+    // A test runner passes through the notes, and one that waits for review must not hold the work up.
+    if (isAboutNotes(key)) return false
     if (!isInGit(key)) return of(seen) !== then
     // Objects go to the host by Git itself, and the index is written anew, so neither is in `result` as it was read.
     if (/(^|\/)objects(\/|$)/.test(key)) return false
     return of(nameOf(key) === 'index' ? head : offered) !== then || (of(onto) !== then && of(onto) !== of(base))
   })
+}
+
+/** Whether it is a note that a briefing may quote, or a directory of such notes. */
+function isAboutNotes(key: Key): boolean {
+  const path = inAgentDirectory(key)
+  return path !== undefined && (isQuoted(path) || QUOTED.some((note) => parentOf(note) === path))
 }
 
 /** The changes outside the project that the check saw and that stay behind. Scratch is made again where it is missing. */

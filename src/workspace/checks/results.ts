@@ -55,7 +55,7 @@ export function keepResult(workspace: Workspace, check: Check, { step, passed, b
   const events = log.family(step)
   const variables = digestVariables(workspace, env)
   const { inputs, outdated } = inputsOf(workspace, { events, before, variables, cwd: directoryOf(workspace, check) })
-  const tests = changedTests(workspace, inputs, beforeOwnWork(workspace)).slice(0, CHANGES_LISTED)
+  const tests = changedTests(workspace, command, inputs, beforeOwnWork(workspace)).slice(0, CHANGES_LISTED)
   const words = workspace.redactor.words(command)
   record(workspace, step, {
     type: 'checked',

@@ -14,10 +14,11 @@ const TEST_NAMES = [
   /[a-z\d](Tests?|Spec|IT)\.\w+$/,
   /(^|\/)(conftest\.py|pytest\.ini|tox\.ini|noxfile\.py|phpunit\.xml.*|\.rspec|\.mocharc.*)$/,
   /(^|\/)(jest|vitest|playwright|cypress|karma)\.(conf|config|setup|workspace)\.|\.(bats|feature)$/,
+  /(^|\/)((GNU)?makefile|justfile|Taskfile\.ya?ml|Rakefile|(verify|validate|lint|ci)(\.\w+)?)$/i,
 ]
 
 /** `start` is the project before the workspace's work. A deleted test counts if the check looked where it was. */
-export function changedTests(workspace: Workspace, inputs: Inputs, start: Tree): Key[] {
+export function changedTests(workspace: Workspace, command: string[], inputs: Inputs, start: Tree): Key[] {
   const { store, layout, state } = workspace
   const used = new Set(inputs.paths.map(([key]) => key))
   const listed = new Set(inputs.listed.map(([key]) => key))
@@ -30,10 +31,11 @@ export function changedTests(workspace: Workspace, inputs: Inputs, start: Tree):
     const { scripts } = (manifest ?? {}) as { scripts?: object }
     return JSON.stringify(Object.entries(scripts ?? {}).filter(([name]) => /test|check|spec|e2e/.test(name)))
   }
+  const isRunScript = (key: Key): boolean => /\.(ba|z)?sh$/.test(key) && command.join(' ').includes(nameOf(key))
   const isTest = (key: Key): boolean =>
     nameOf(key) === 'package.json'
       ? testScripts(start.at(key)) !== testScripts(state.head.at(key))
-      : TEST_NAMES.some((pattern) => pattern.test(below(key, PROJECT)))
+      : isRunScript(key) || TEST_NAMES.some((pattern) => pattern.test(below(key, PROJECT)))
   return listChanges(start, state.head)
     .filter(({ before, after }) => (after ?? before)?.type !== 'dir')
     .flatMap(({ key, from }) => (from ? [from, key] : key))

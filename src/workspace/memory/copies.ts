@@ -1,6 +1,6 @@
 // Tells a note that holds downloaded text from one that an agent wrote in its own words after reading the web.
 import type { BytePath } from '../../model/paths.ts'
-import { DOWNLOADERS, type EffectRow, PIPED, rowsOf, subjectsOf } from '../../protocol/effects.ts'
+import { type EffectRow, PIPED, rowsOf, subjectsOf } from '../../protocol/effects.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
 import { inAgentDirectory } from '../../tree/agent-files.ts'
 import { fromShown, keyOf, shownKey } from '../../tree/layout.ts'
@@ -11,6 +11,8 @@ import { foreignHosts } from './foreign-hosts.ts'
 import { isQuoted, linesIn, provenanceOf, type Text, textOf } from './provenance.ts'
 import { judgeOrigin } from './verdicts.ts'
 
+/** Programs that write what they fetch, and nothing of their own. */
+const DOWNLOADERS = /\/(curl|wget2?|aria2c|xh|gh|glab|scp|sftp|rsync|lynx|w3m|e?links)$/
 /** Shorter lines, such as headings, agree by chance. */
 const TELLING_LENGTH = 24
 
@@ -41,12 +43,12 @@ export function isCopied(workspace: Workspace, tag: Tag, key: Key, text: Text, f
   return [...new Set(rows.flatMap(({ op, path }) => (op === 'read' || op === 'rename' ? path : [])))].some(isForeign)
 }
 
-/** Whether a downloader wrote the file, under this name or an earlier one, itself or through a pipe. */
+/** Whether the file, under this name or an earlier one, is the output of a program that connected to one of `hosts`. */
 function wasDownloaded(file: BytePath, rows: EffectRow[], hosts: Set<string>, outputs: BytePath[]): boolean {
-  const downloads = rows.filter(({ op, path, exe }) => op === 'connect' && hosts.has(path) && DOWNLOADERS.test(exe))
+  const downloads = rows.filter(({ op, path }) => op === 'connect' && hosts.has(path))
   if (downloads.length === 0) return false
-  // The program that started the downloader is the agent or its shell. Any other writer only passes on what it is given.
-  const starters = new Set(downloads.map(({ parent }) => parent))
+  // A program that connected, or its parent, may be the agent. Any other writer only passes on what it is given.
+  const starters = new Set(downloads.flatMap(({ pid, parent }) => [pid, parent]))
   const writes = rows.filter(({ op }) => op === 'write' || op === 'create')
   const names = new Set([file])
   for (const { op, path, to = '' } of rows.toReversed()) if (op === 'rename' && names.has(to)) names.add(path)

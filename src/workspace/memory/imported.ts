@@ -2,8 +2,8 @@
 import { AGENT_FILES } from '../../model/agent-files.ts'
 import { agentKey } from '../../tree/agent-files.ts'
 import { Tree } from '../../tree/tree.ts'
+import { tasksOf } from './given-tasks.ts'
 import { isQuoted, type Keeper, keepProvenance, provenanceOf, textOf, titleId } from './provenance.ts'
-import { tasksOf } from './task-checks.ts'
 import { changedNotes } from './verdicts.ts'
 
 const DOUBT = 'it came with an import'

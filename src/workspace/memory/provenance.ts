@@ -3,6 +3,7 @@
 import { AGENT_FILES, isAt } from '../../model/agent-files.ts'
 import { diagnose, tryDecodeText } from '../../model/encoding.ts'
 import { NOTE_BYTES } from '../../model/limits.ts'
+import type { Task } from '../../model/progress.ts'
 import { type Note, parseNote } from '../../state/stamp.ts'
 import { sha256 } from '../../tree/content.ts'
 import type { Entry } from '../../tree/tree.ts'
@@ -28,6 +29,8 @@ export interface Provenance {
   /** For a task, the check that a person gave it, and the one that the host's file had for it then. */
   givenCheck?: string | undefined
   checkOnHost?: string | undefined
+  /** For a workspace and its forks, the tasks that a person gave and a command removed. */
+  removedTasks?: Task[] | undefined
 }
 
 /** A file, with the id of its text. Its stamp and its line ends are no part of that. */

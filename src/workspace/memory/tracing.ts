@@ -3,14 +3,15 @@
 import { AGENT_FILES, isAt } from '../../model/agent-files.ts'
 import type { Task } from '../../model/progress.ts'
 import type { Tag, Touch } from '../../protocol/supervisor.ts'
-import { inAgentDirectory } from '../../tree/agent-files.ts'
+import { agentKey, inAgentDirectory } from '../../tree/agent-files.ts'
 import { pathOf } from '../../tree/layout.ts'
-import type { Key, Tree } from '../../tree/tree.ts'
+import { type Key, same, type Tree } from '../../tree/tree.ts'
 import { touchFinder } from '../attribution.ts'
 import type { State, Workspace } from '../workspace.ts'
 import { isCopied } from './copies.ts'
 import { downloadReadBy } from './downloads.ts'
 import { type Batch, fetchedBy } from './fetches.ts'
+import { agentsChecks, removalsIn, tasksOf } from './given-tasks.ts'
 import {
   isQuoted,
   isWorkingNote,
@@ -21,7 +22,6 @@ import {
   textOf,
   titleId,
 } from './provenance.ts'
-import { agentsChecks, tasksOf } from './task-checks.ts'
 import { changedNotes, judgeOrigin } from './verdicts.ts'
 
 /** What is known of whoever writes a note. */
@@ -86,13 +86,8 @@ export function provenanceBetween(
   after: Tree,
   writerAt: (key: Key) => Writer,
 ): Map<string, Provenance> {
-  const found = new Map<string, Provenance>()
+  const found = new Map(traceTasks(workspace, before, after, writerAt))
   for (const { key, path, entry } of changedNotes(before.head, after)) {
-    if (isAt(path, AGENT_FILES.progress)) {
-      const [old, now] = [tasksOf(workspace, before.head.at(key)), tasksOf(workspace, entry)]
-      const rows = [...doubtedTitles(old, now, writerAt(key)), ...agentsChecks(workspace, before.base, old, now)]
-      for (const row of rows) found.set(...row)
-    }
     if (!isQuoted(path)) continue
     const text = textOf(workspace, entry)
     const writer = writerAt(key)
@@ -114,6 +109,22 @@ export function provenanceBetween(
     })
   }
   return found
+}
+
+function traceTasks(
+  workspace: Workspace,
+  { base, head }: State,
+  after: Tree,
+  writerAt: (key: Key) => Writer,
+): [string, Provenance][] {
+  const [from, to] = [agentKey(head, AGENT_FILES.progress), agentKey(after, AGENT_FILES.progress)]
+  if (same(head.at(from), after.at(to))) return []
+  const [old, now] = [tasksOf(workspace, head.at(from)), tasksOf(workspace, after.at(to))]
+  return [
+    ...doubtedTitles(old, now, writerAt(to)),
+    ...agentsChecks(workspace, base, old, now),
+    ...removalsIn(workspace, base, old, now),
+  ]
 }
 
 type Review = Pick<Provenance, 'doubt' | 'home' | 'isForWorkingNote'>

@@ -105,10 +105,10 @@ export async function dial(
   const session = workspace.settings.sessions?.[workspace.log.started(tag)?.session ?? '']
   const lease = origin.lease ?? (session && (await reopen(workspace, machine, session)))
   const run = machine.runOf(tag)
-  const isTold = isSpecial(origin, endpoint, judged)
+  const isWorthANotice = isSpeciallyAllowed(origin, endpoint, judged)
   const tunnel = machine.tunnels.open(id, undefined, () => {
     machine.sentAt.set(tag, performance.now())
-    if (run && isTold) run.sentTo = (run.sentTo ?? new Set()).add(formatEndpoint(endpoint))
+    if (run && isWorthANotice) run.sentTo = (run.sentTo ?? new Set()).add(formatEndpoint(endpoint))
   })
   const refusal = await carryOut(tunnel, {
     endpoint,
@@ -125,7 +125,7 @@ export async function dial(
 }
 
 /** Whether an endpoint is open only by a rule or an answer, as a database is, and is not part of routine work. */
-function isSpecial({ own = [], provider = [] }: Origin, endpoint: Endpoint, judged: Endpoint): boolean {
+function isSpeciallyAllowed({ own = [], provider = [] }: Origin, endpoint: Endpoint, judged: Endpoint): boolean {
   const isRoutine =
     own.some(({ host, port }) => host === endpoint.host && port === endpoint.port) ||
     provider.some((pattern) => hostMatch(pattern, endpoint) >= 0)

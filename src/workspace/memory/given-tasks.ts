@@ -1,19 +1,17 @@
-// Which check a person gave each task: in the host's progress.json, or with `pawl task add`.
+// Which tasks a person gave, and with which checks: in the host's progress.json, or with `pawl task add`.
 import { AGENT_FILES } from '../../model/agent-files.ts'
 import { tryDecodeText } from '../../model/encoding.ts'
 import { PawlError } from '../../model/errors.ts'
+import { AGENT_FILE_BYTES } from '../../model/limits.ts'
 import { parseProgress, type Task } from '../../model/progress.ts'
-import { MiB } from '../../model/units.ts'
 import { agentKey } from '../../tree/agent-files.ts'
 import { sha256 } from '../../tree/content.ts'
 import type { Entry, Tree } from '../../tree/tree.ts'
 import { type Keeper, keepProvenance, type Provenance, provenanceOf } from './provenance.ts'
 
-const MOST_READ = 16 * MiB
-
 /** The tasks in a version of progress.json. One that cannot be read has none. */
 export function tasksOf({ store }: Keeper, entry: Entry | undefined): Task[] {
-  if (entry?.type !== 'file' || entry.size > MOST_READ) return []
+  if (entry?.type !== 'file' || entry.size > AGENT_FILE_BYTES) return []
   try {
     return parseProgress(tryDecodeText(store.read(entry))).tasks
   } catch (error) {
@@ -48,6 +46,29 @@ export function agentsChecks(keeper: Keeper, host: Tree, before: Task[], after: 
     const givenCheck = givenTo?.(task.id)
     return givenCheck === (task.check ?? '') ? [] : [[versionId(task), { by: 'agent', sessions: [], givenCheck }]]
   })
+}
+
+/** A person's unfinished tasks that a command has taken out of progress.json. */
+export function removedTasks(keeper: Keeper): Task[] {
+  return provenanceOf(keeper, removedId(keeper))?.removedTasks ?? []
+}
+
+/** Brings `removedTasks` up to date with a write. */
+export function removalsIn(keeper: Keeper, host: Tree, before: Task[], after: Task[]): [string, Provenance][] {
+  const idsOf = (tasks: Task[]): Set<string> => new Set(tasks.map(({ id }) => id.toLowerCase()))
+  const [had, has, earlier] = [idsOf(before), idsOf(after), removedTasks(keeper)]
+  const gone = before.filter(({ id }) => !has.has(id.toLowerCase()))
+  if (gone.length + earlier.length === 0) return []
+  const givenTo = givenChecks(keeper, host)
+  const removed = [
+    ...earlier.filter(({ id }) => ![had, has].some((ids) => ids.has(id.toLowerCase()))),
+    ...gone.filter(({ id, status }) => status !== 'done' && status !== 'cancelled' && givenTo(id) !== undefined),
+  ]
+  return [[removedId(keeper), { by: 'user', sessions: [], removedTasks: removed }]]
+}
+
+function removedId({ family }: Keeper): string {
+  return `removed tasks ${family}`
 }
 
 function givenOnHost(keeper: Keeper, host: Tree): (id: string) => string | undefined {

@@ -2,7 +2,7 @@
 import type { Task } from '../model/progress.ts'
 import type { NewTask } from '../protocol/handoff.ts'
 import type { AgentView } from '../workspace/agent-directory.ts'
-import { givenChecks, keepGivenCheck } from '../workspace/memory/task-checks.ts'
+import { givenChecks, keepGivenCheck, removedTasks } from '../workspace/memory/given-tasks.ts'
 
 export interface JudgedTask extends Task {
   /** What the file has in the place of the person's check. */
@@ -23,6 +23,13 @@ export function withGivenChecks({ workspace, users }: AgentView, tasks: Task[]):
       isCheckAdded: given === '' && written !== '',
     }
   })
+}
+
+/** `tasks`, and after them the person's unfinished ones that a command has removed. Those stay until they are ended. */
+export function withRemovedTasks({ workspace }: AgentView, tasks: Task[]): Task[] {
+  const ids = new Set(tasks.map(({ id }) => id.toLowerCase()))
+  const removed = removedTasks(workspace).filter(({ id }) => !ids.has(id.toLowerCase()))
+  return removed.length > 0 ? [...tasks, ...removed] : tasks
 }
 
 export function giveCheck({ workspace, users }: AgentView, { id, check = '' }: NewTask): void {

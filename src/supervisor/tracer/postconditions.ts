@@ -17,14 +17,14 @@ const KEEP_ID = 2 ** 32 - 1
 const USER = process.getuid?.()
 
 /** Looks below `root`. True: the call had its effect. False: it has had none so far. Undefined: the file does not tell. */
-export type Evidence = (root: number) => boolean | undefined
+export type Postcondition = (root: number) => boolean | undefined
 
-export function created(path: BytePath): Evidence {
+export function created(path: BytePath): Postcondition {
   if (nameOf(path).length > LONGEST_NAME) return () => false
   return (root) => (modeAt(root, relative(path)) ? true : isAbsence() ? false : undefined)
 }
 
-export function removed(path: BytePath): Evidence {
+export function removed(path: BytePath): Postcondition {
   return (root) => {
     const found = modeAt(root, relative(path))
     if (!found) return isAbsence() || undefined
@@ -33,7 +33,7 @@ export function removed(path: BytePath): Evidence {
   }
 }
 
-export function renamed(from: BytePath, to: BytePath): Evidence {
+export function renamed(from: BytePath, to: BytePath): Postcondition {
   return (root) => {
     const isGone = removed(from)(root)
     // A rename between two names of one file succeeds, and leaves both.
@@ -42,7 +42,7 @@ export function renamed(from: BytePath, to: BytePath): Evidence {
 }
 
 /** Call before the exchange. */
-export function exchanged(start: number, path: BytePath): Evidence {
+export function exchanged(start: number, path: BytePath): Postcondition {
   const before = look(start, path)?.inode
   return (root) => {
     const now = look(root, path)?.inode
@@ -54,7 +54,7 @@ export function exchanged(start: number, path: BytePath): Evidence {
  * Call before the change. A file may have had the wanted value already, so this can only disprove it.
  * `proc` is the caller's directory in /proc.
  */
-export function changed(start: number, path: BytePath, change: AttributeChange, proc: string): Evidence {
+export function changed(start: number, path: BytePath, change: AttributeChange, proc: string): Postcondition {
   if ('attribute' in change) {
     const { attribute, removes } = change
     // The kernel keeps no ACL that says the same as the mode.
