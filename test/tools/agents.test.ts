@@ -22,8 +22,9 @@ test.each(['claude', 'codex', 'gemini', 'opencode'])('%s, installed by npm, edit
     write('main.js', 'console.log(6 * 7)\n'),
     { shell: "sh -e work.sh > result; bash -lc 'pnpm --silent test' >> result" },
   ]
-  // Codex's own sandbox keeps .git read-only unless it is named.
-  const { stderr } = play(turns, [], name === 'codex' ? ['--add-dir', `${box.project}/.git`] : [])
+  // Codex's own sandbox keeps .git, and the place where fnm links each shell's Node, read-only unless they are named.
+  const writable = [`${box.project}/.git`, `${box.home}/.local/state/fnm_multishells`]
+  const { stderr } = play(turns, [], name === 'codex' ? writable.flatMap((path) => ['--add-dir', path]) : [])
   for (const { step } of box.json('log')) expectNoQuestions(box, stderr, [`${step}`])
   const tools = `${box.home}/micromamba/envs/dev/bin`
   expect(box.inside('cat result')).toBe(`42\n${tools}/python\nDev: work\n42\n`)

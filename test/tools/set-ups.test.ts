@@ -50,7 +50,7 @@ test('Python imports a neighbour that `pip install -e` put into the venv on the 
       '../shared/pyproject.toml': '[project]\nname = "shared"\nversion = "1.0"\n',
       '../shared/src/shared/__init__.py': 'NAME = "shared"\n',
     },
-    'uv venv -q --system-site-packages; uv pip install -q --no-index --no-build-isolation -e ../shared',
+    'uv venv -q --system-site-packages; uv pip install -q --python .venv --no-index --no-build-isolation -e ../shared',
   )
   expect(routine(box, ".venv/bin/python -c 'import shared; print(shared.NAME)'")).toBe('shared\n')
 })

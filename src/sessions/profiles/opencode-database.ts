@@ -129,6 +129,8 @@ function joining(target: string, source: string, work: (database: Database) => v
     work(database)
     database.exec('COMMIT')
   } finally {
+    // A connection with prepared statements outlives `close`, and would keep the user's database locked.
+    if (database.isTransaction) database.exec('ROLLBACK')
     database.close()
   }
 }
