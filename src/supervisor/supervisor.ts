@@ -5,7 +5,7 @@ import { Doorbell } from '../linux/doorbell.ts'
 import { Editor } from '../linux/editor.ts'
 import { tagChildren } from '../linux/processes.ts'
 import { Mutex } from '../model/locks.ts'
-import { type BytePath, below } from '../model/paths.ts'
+import { type BytePath, below, isWithin } from '../model/paths.ts'
 import { type Gate, isRestricted } from '../model/rules.ts'
 import { Channel, type Handlers } from '../protocol/channel.ts'
 import {
@@ -210,7 +210,8 @@ export class Supervisor {
       if (command.jobControl) await this.tracer.call('wrap', { tag })
       if (stepwise && this.watched.add(tag)) await this.tracer.call('watch', { tag, on: true })
       if (this.hasLeftoverGates) await this.gate()
-      else if (world.replicas.length > 0) await this.tracer.call('catchUp', {})
+      // What the kernel shows in /sys does not come and go, and is not worth a message before each command.
+      else if (world.replicas.some(({ path }) => !isWithin(path, '/sys'))) await this.tracer.call('catchUp', {})
       const keeper = probed ? await this.proberFor(world, tag) : this.keeper
       tagChildren(tag)
       return keeper.call('start', { command, overlays: this.homeOverlays })

@@ -143,8 +143,9 @@ export async function surround(
   ])
   const env: Record<string, string> = { ...screened.inherited, ...agent?.variables, ...settings.env, ...meant }
   // What a program sets for this one command, such as an agent's model, is no variable of its caller's.
-  const own = Object.entries(screened.inherited).filter(([variable]) => caller.host || !(variable in meant))
-  const starter = caller.starter ?? { env, variables: { ...Object.fromEntries(own), ...settings.env } }
+  const variables = { ...screened.inherited }
+  for (const variable of caller.host ? [] : Object.keys(meant)) delete variables[variable]
+  const starter = caller.starter ?? { env, variables: Object.assign(variables, settings.env) }
   const origin: Origin = { env: given, starter }
   const dropped = screened.dropped.filter(
     (variable) => variable in env && !(variable in meant) && !settings.env?.[variable] && !agent?.variables[variable],

@@ -62,10 +62,17 @@ export async function settleClosed(workspace: Workspace): Promise<void> {
   })
 }
 
+const rootsOfGates = new WeakMap<Gate[], NonNullable<Settings['closed']>>()
+
 export function closedRoots(workspace: Workspace): NonNullable<Settings['closed']> {
-  const closed = gatesOf(workspace).filter(({ rule }) => isClosed(rule))
+  const gates = gatesOf(workspace)
+  const known = rootsOfGates.get(gates)
+  if (known) return known
+  const closed = gates.filter(({ rule }) => isClosed(rule))
   const entries = closed.map(({ path, rule }) => [keyOf(workspace.layout, path), rule] as const)
-  return Object.fromEntries(entries.filter(([key]) => !isOutside(key)))
+  const roots = Object.fromEntries(entries.filter(([key]) => !isOutside(key)))
+  rootsOfGates.set(gates, roots)
+  return roots
 }
 
 /** The keys at which the workspace should take what the host's tree has, or for `hide` nothing. */

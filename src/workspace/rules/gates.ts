@@ -9,6 +9,7 @@ import { count } from '../../model/units.ts'
 import { DEFAULT, type Placed, ruleAt } from '../../policy/paths.ts'
 import { INSIDE } from '../../protocol/home.ts'
 import { isOutside, keyOf, OUTSIDE } from '../../tree/layout.ts'
+import type { Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../workspace.ts'
 import { excludeStandIns, ignoreFilesAbove } from './git-exclude.ts'
 import { forGuest } from './guest.ts'
@@ -16,7 +17,7 @@ import type { Home } from './home/entries.ts'
 import { matchesIn, type Resolved } from './resolve.ts'
 
 const MOST_GATES = 5000
-const memos = new WeakMap<Workspace, { resolved: Resolved; own: string; ignoring: string; gates: Gate[] }>()
+const memos = new WeakMap<Workspace, { resolved: Resolved; head: Tree; own: string; ignoring: string; gates: Gate[] }>()
 
 /** A workspace has its own of these, or cannot do without them. */
 export function isUngateable(path: BytePath): boolean {
@@ -40,18 +41,21 @@ export function homeOf(workspace: Workspace): Home | undefined {
 export function gatesOf(workspace: Workspace): Gate[] {
   const { layout, state, store } = workspace
   const resolved = resolvedFor(workspace)
+  const memo = memos.get(workspace)
+  if (memo?.resolved === resolved && memo.head === state.head) return memo.gates
   // Defaults guard what the host has. What a user wrote also guards what the workspace made.
   const zones = [...layout.zones, { key: OUTSIDE, path: '/' }]
   const own = resolved.rules.flatMap(({ source, pattern }) =>
     source === DEFAULT ? [] : matchesIn(state.head, zones, pattern),
   )
-  const memo = memos.get(workspace)
   if (
     memo?.resolved === resolved &&
     memo.own === own.join('\0') &&
     memo.ignoring === ignoreFilesAbove(workspace, memo.gates)
-  )
+  ) {
+    memo.head = state.head
     return memo.gates
+  }
 
   const gates = new Map<BytePath, Gate>()
   const isLink = (path: BytePath): boolean =>
@@ -78,7 +82,13 @@ export function gatesOf(workspace: Workspace): Gate[] {
   for (const standIn of [...resolved.standIns, ...excludeStandIns(workspace, [...gates.values()])])
     if (!isClosed(gateAbove(gates, standIn.path)?.rule)) gates.set(standIn.path, standIn)
   const all = [...gates.values()]
-  memos.set(workspace, { resolved, own: own.join('\0'), ignoring: ignoreFilesAbove(workspace, all), gates: all })
+  memos.set(workspace, {
+    resolved,
+    head: state.head,
+    own: own.join('\0'),
+    ignoring: ignoreFilesAbove(workspace, all),
+    gates: all,
+  })
   return all
 }
 
