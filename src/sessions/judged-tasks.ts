@@ -26,9 +26,9 @@ export function withGivenChecks({ workspace, users }: AgentView, tasks: Task[]):
 }
 
 /** `tasks`, and after them the person's unfinished ones that a command has removed. Those stay until they are ended. */
-export function withRemovedTasks({ workspace }: AgentView, tasks: Task[]): Task[] {
+export function withRemovedTasks({ workspace, users }: AgentView, tasks: Task[]): Task[] {
   const ids = new Set(tasks.map(({ id }) => id.toLowerCase()))
-  const removed = removedTasks(workspace).filter(({ id }) => !ids.has(id.toLowerCase()))
+  const removed = removedTasks(workspace, users).filter(({ id }) => !ids.has(id.toLowerCase()))
   return removed.length > 0 ? [...tasks, ...removed] : tasks
 }
 

@@ -6,13 +6,14 @@ import { keysOf, listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { type HeldBack, offerChanges } from '../tree/offer.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
+import { autorunInCommits, withoutStaged } from './autorun/committed.ts'
 import { withoutAutorun } from './autorun/hold.ts'
 import { doubtfulDeletions } from './capturing/sources.ts'
 import { unstoredIn, unstoredKeys, whyUnstored } from './capturing/unstored.ts'
 import { unacceptedInCommits } from './memory/committed.ts'
 import { acceptIt, awaitingReview, withoutFiles } from './memory/verdicts.ts'
 import { listed } from './merging.ts'
-import { type CommittedFile, movedRefTargets, newFilesIn } from './new-in-commits.ts'
+import { movedRefTargets } from './new-in-commits.ts'
 import { closedBetween, OPEN_IT } from './rules/closed.ts'
 import { within } from './selection.ts'
 import type { Workspace } from './workspace.ts'
@@ -32,9 +33,9 @@ export async function offerPending(workspace: Workspace, named: Key[], env: Node
   // A repository or a settings file that the user has just made may name one of the changed files.
   if (head.digest !== base.digest) await workspace.project.refresh()
   let offer = await offerFrom(workspace, head, named, env)
-  const barred = await barredCommits(workspace, head, offer.autorun)
+  const barred = await barredCommits(workspace, head, offer.autorun, env)
   if (barred.size > 0) offer = await offerFrom(workspace, head, named, env, barred)
-  return { ...offer, notices }
+  return { ...offer, tree: withoutStaged(workspace, offer.tree, offer.autorun), notices }
 }
 
 /** What a plain apply would hold back until it is named. */
@@ -67,13 +68,20 @@ export async function checkMerged(
  * A ref waits while its commit has a file that is held back, because a checkout, a stash or a clone would write that.
  * Gives the reason for each such commit.
  */
-async function barredCommits(workspace: Workspace, head: Tree, autorun: Key[]): Promise<Map<string, string>> {
+async function barredCommits(
+  workspace: Workspace,
+  head: Tree,
+  autorun: Key[],
+  env: NodeJS.ProcessEnv,
+): Promise<Map<string, string>> {
   const commits = movedRefTargets(workspace, head)
-  const matches = ({ key }: CommittedFile): boolean => within(autorun)(key)
-  const risky = await newFilesIn(workspace, autorun.length > 0 ? commits : [], { matches })
+  const risky = await autorunInCommits(workspace, commits, autorun, env)
   const reasons = new Map<string, string>()
   for (const [commit, keys] of risky)
-    reasons.set(commit, `its commit holds ${listed(workspace, keys)}; apply that first, or take it out of the commit`)
+    reasons.set(
+      commit,
+      `its commit holds ${listed(workspace, keys)}, which the host would run; apply that first, or take it out of the commit`,
+    )
   for (const [commit, keys] of await unacceptedInCommits(workspace, commits)) {
     const what = `its commit holds ${listed(workspace, keys)}, which nobody has accepted`
     reasons.set(commit, `${what}; ${acceptIt(workspace)}, or take it out of the commit`)

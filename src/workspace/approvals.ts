@@ -38,6 +38,8 @@ export interface Reviewing extends Pick<Conditions, 'state'> {
 /** A verdict, with the checkpoint that it is about. That is absent if it expired or was imported. */
 interface Review extends Logged<Reviewed> {
   checkpoint: State | undefined
+  /** It is about a later checkpoint of another workspace than this one took, so this one may never have had its changes. */
+  isLater?: boolean
 }
 
 export function stateId({ state: { base, head } }: Workspace): string {
@@ -123,16 +125,21 @@ function inheritedReviews(workspace: Workspace): Review[] {
   const exists = (other: number): unknown => store.catalog.get('SELECT 1 FROM workspaces WHERE id = ?', other)
   return [...past.keys()]
     .filter((other) => other !== id && exists(other))
-    .flatMap((other) => reviewsIn(workspace, new Log(store, other)))
+    .flatMap((other) =>
+      reviewsIn(workspace, new Log(store, other)).map((each) => ({
+        ...each,
+        isLater: each.step > (past.get(other) ?? 0),
+      })),
+    )
 }
 
 /** An approval is for one exact state. A rejection lasts while its changes do, unless they were approved since. */
 function currentAmong(workspace: Workspace, reviews: Review[]): Review[] {
-  return reviews.filter(({ checkpoint, verdict }, at) => {
+  return reviews.filter(({ checkpoint, verdict, isLater }, at) => {
     if (!checkpoint) return false
     if (isSameState(workspace, checkpoint)) return verdict === 'rejected' || wasAllPending(workspace, checkpoint)
     const covers = (state: State | undefined): boolean =>
-      state !== undefined && hasRejectedChanges(workspace, checkpoint, state)
+      state !== undefined && hasRejectedChanges(workspace, checkpoint, state, isLater)
     return (
       verdict === 'rejected' &&
       covers(workspace.state) &&

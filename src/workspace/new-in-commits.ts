@@ -12,6 +12,8 @@ const LISTED = /^\d+ blob (\w+) +(\d+)\t(.*)$/s
 
 export interface CommittedFile {
   key: Key
+  /** The id of its blob. */
+  id: string
   size: number
   read(): Promise<Buffer>
 }
@@ -23,12 +25,14 @@ export interface Search {
   matches(file: CommittedFile): boolean | Promise<boolean>
 }
 
-/** The objects to which the refs of the project's repository have moved in `head`. */
+/** The objects to which the refs of the project's repository have moved in `head`. What a fetch brought is not among them. */
 export function movedRefTargets({ store, layout, state }: Workspace, head: Tree): string[] {
   const targets = [...new Set([layout.gitDir, commonDirOf(layout.gitDir)])].flatMap((key) => {
     if (state.base.subtree(key).digest === head.subtree(key).digest) return []
     const refs = readRefs(store, head.subtree(key))
-    return changedRefs(readRefs(store, state.base.subtree(key)), refs).flatMap((name) => refs.get(name) ?? [])
+    return changedRefs(readRefs(store, state.base.subtree(key)), refs).flatMap(
+      (name) => (!name.startsWith('refs/remotes/') && refs.get(name)) || [],
+    )
   })
   return [...new Set(targets)].filter((target) => !target.startsWith('ref: '))
 }
@@ -51,7 +55,7 @@ export async function newFilesIn(workspace: Workspace, commits: string[], search
         const [, id = '', size, path = ''] = LISTED.exec(line) ?? []
         const read = async (): Promise<Buffer> => Buffer.from(await git(['cat-file', 'blob', id]), 'latin1')
         const key = child(PROJECT, path)
-        if (fresh.has(id) && (await search.matches({ key, size: Number(size), read })))
+        if (fresh.has(id) && (await search.matches({ key, id, size: Number(size), read })))
           found.set(commit, [...(found.get(commit) ?? []), key])
       }
     }

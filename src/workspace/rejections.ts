@@ -11,8 +11,11 @@ import { type Entry, type Key, substance } from '../tree/tree.ts'
 import { scratchIn } from './scratch.ts'
 import type { State, Workspace } from './workspace.ts'
 
-/** Whether some of the changes that were pending in `rejected` still are in `state`, and none of them was edited. */
-export function hasRejectedChanges(workspace: Workspace, rejected: State, state: State): boolean {
+/**
+ * Whether some of the changes that were pending in `rejected` still are in `state`, and none of them was edited.
+ * With `whole`, all must be there.
+ */
+export function hasRejectedChanges(workspace: Workspace, rejected: State, state: State, whole = false): boolean {
   const keys = reviewedKeys(workspace, rejected)
   // A sync may have merged the user's edits into a rejected file, which leaves the rejected change as it was.
   const rebased = mergeTrees(
@@ -21,8 +24,9 @@ export function hasRejectedChanges(workspace: Workspace, rejected: State, state:
   ).tree
   const now = (key: Key): string | undefined => versionOf(state.head.at(key))
   return (
-    keys.every((key) => [rejected.head, rebased, state.base].some((tree) => versionOf(tree.at(key)) === now(key))) &&
-    keys.some((key) => versionOf(state.base.at(key)) !== now(key))
+    keys.every((key) =>
+      [rejected.head, rebased, ...(whole ? [] : [state.base])].some((tree) => versionOf(tree.at(key)) === now(key)),
+    ) && keys.some((key) => versionOf(state.base.at(key)) !== now(key))
   )
 }
 

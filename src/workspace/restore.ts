@@ -20,11 +20,10 @@ import { type Checkpoint, openCheckpoint } from './checkpoints.ts'
 import { isDisputed } from './history/virtual-base.ts'
 import { withProject } from './history/zones.ts'
 import { catchUp, fold, killSteps, reconnect } from './lifecycle.ts'
-import { freshenIfMoved, hostSide, listed, parkedNotices, readStep } from './merging.ts'
+import { freshenIfMoved, hostSide, hostState, listed, parkedNotices, readStep } from './merging.ts'
 import { isInZone, movedKeys } from './rezone.ts'
 import { closedInTheWay, isPlaceholder, OPEN_IT, sparingClosed } from './rules/closed.ts'
 import { checkNoneTorn, realPath, selectKeys, within } from './selection.ts'
-import { syncFiles } from './sync.ts'
 import { type Ancestry, Transaction } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
 import { takeNews } from './vm/news.ts'
@@ -124,21 +123,19 @@ function overlapNotices({ log, flag }: Workspace, reference: string, { step, end
   return [{ message, hint: `\`pawl log${flag}\` lists the steps in the order of their checkpoints` }]
 }
 
-export async function discard(workspace: Workspace, caller: Caller, paths: string[], seen?: string): Promise<Moved> {
+export function discard(workspace: Workspace, caller: Caller, paths: string[], seen?: string): Promise<Moved> {
   // The verb runs again if it has to stop a service, and by then the files that were not stored are gone.
   let keys: Key[] | undefined
-  let disputed: Key[] = []
   const dropped: Notice[] = []
   const verb = async (): Promise<Moved> => {
     checkSeen(workspace, 'discard', seen)
     keys ??= selectKeys(workspace, paths, [workspace.state.base, workspace.state.head])
-    disputed = disputedAmong(workspace, keys)
     dropped.push(...(await dropUnstored(workspace, keys)))
     const ancestry: Ancestry = (branch, to) => branch.discard(to)
-    const moved = await goTo(workspace, caller, { kind: 'discard' }, workspace.state.base, keys, { ancestry })
+    const moved = await goTo(workspace, caller, { kind: 'discard' }, await realBaseOf(workspace), keys, { ancestry })
     return { ...moved, notices: [...dropped, ...moved.notices] }
   }
-  const moved = await whileHeld(workspace, verb, true).catch(async (error) => {
+  return whileHeld(workspace, verb, true).catch(async (error) => {
     // A caller that has `seen` a state agreed to drop only that, and without a checkpoint nothing can be compared with it.
     const isBlocked = !keys && seen === undefined && toPawlError(error).code === 'disk-full'
     const erased = isBlocked && (await eraseUncaptured(workspace, paths))
@@ -147,16 +144,18 @@ export async function discard(workspace: Workspace, caller: Caller, paths: strin
     keys = paths.flatMap((given) => keysUnder(workspace.layout, realPath(workspace, given)))
     return whileHeld(workspace, verb, true)
   })
-  if (disputed.length > 0) await syncFiles(workspace, disputed)
-  return moved
 }
 
-/** After crossed merges the base can be a virtual one, which has no real version of a file that is in conflict. */
-function disputedAmong({ project, tips, state, store }: Workspace, keys: Key[]): Key[] {
-  if (project.graph.hostBases([tips.project]).length < 2) return []
-  return listChanges(state.base, state.head).flatMap(({ key, from = key, before }) =>
-    within(keys)(from) && isDisputed(store, before) ? from : [],
+/** After crossed merges the base can be a virtual one. Where that has a conflict in place of a file, this has the host's. */
+async function realBaseOf(workspace: Workspace): Promise<Tree> {
+  const { project, tips, store } = workspace
+  const { base } = workspace.state
+  if (project.graph.hostBases([tips.project]).length < 2) return base
+  const host = await hostState(workspace)
+  const disputed = listChanges(base, host).flatMap(({ key, from = key, before }) =>
+    isDisputed(store, before) ? from : [],
   )
+  return graft(base, host, disputed)
 }
 
 /** The checkpoint's merge base with the host, as that is now. */

@@ -110,15 +110,6 @@ export async function follow(workspace: Workspace): Promise<Notice[]> {
   })
 }
 
-/** Brings in the host's version of just these files, of which none may be pending. */
-export function syncFiles(workspace: Workspace, keys: Key[]): Promise<Moved> {
-  return whileHeld(workspace, async () => {
-    const host = await findHost(workspace)
-    const plan = planSync(workspace, { ...host, base: graft(workspace.state.base, host.base, keys) }, false)
-    return take(workspace, FOLLOWER, { ...plan, node: undefined })
-  })
-}
-
 export function suspensionNotice({ flag }: Workspace): Notice {
   return {
     message: 'not following the host, since a sync was undone',

@@ -203,3 +203,14 @@ test('a branch waits while its commit has a file that is held back, so that no s
   box.ok('apply')
   expect(box.host('git log -1 --format=%s; git status -s')).toBe('more\n')
 })
+
+test('neither the index nor a commit whose file is gone again brings the host what it would run', () => {
+  const box = new Playground()
+  box.inside(`echo '{"mcpServers": {"a": {"command": "b"}}}' > .mcp.json; echo new > lib/alpha; git add -A`, '--apply')
+  expect(box.host('git status -s')).toBe('M  lib/alpha\n')
+  box.inside('git commit -qm more; rm .mcp.json')
+  expect(box.json('apply').heldBack.map(({ path }) => path)).toEqual(['.git/refs/heads/main'])
+  expect(box.host('git log --format=%s; git status -s')).toBe('first\nM  lib/alpha\n')
+  box.inside('git commit -qam less; echo later > lib/beta', '--apply')
+  expect(box.host('git log -1 --format=%s; git status -s')).toBe('less\n M lib/beta\n')
+})

@@ -83,7 +83,7 @@ test("discard takes the host's version of a file about which two merge bases dis
   box.ok('merge', '-w', 'c', 'b', '--ours')
   box.ok('apply', '-w', 'a')
   box.ok('apply', '-w', 'b', '--force')
-  box.ok('discard', '-w', 'c')
+  for (const verb of ['discard', 'undo', 'discard']) box.ok(verb, '-w', 'c')
   expect(box.inside('ls; cat b', '-w', 'c')).toBe(box.host('ls; cat b'))
   box.ok('sync', '-w', 'c')
   expect(box.pending('-w', 'c')).toEqual([])

@@ -44,3 +44,13 @@ test("the report keeps the work through the agent's applied commits, and starts 
   box.ok('sync')
   expect(reported()).toEqual([])
 })
+
+test('a rejection does not stop an earlier fork that never had all of its changes', () => {
+  const box = new Playground()
+  box.inside('echo good > lib/alpha')
+  box.ok('fork', 'early')
+  box.inside('echo bad > lib/beta')
+  box.ok('approve', '--reject')
+  box.ok('apply', '-w', 'early')
+  box.fails(1, 'apply')
+})

@@ -5,11 +5,15 @@ import { holdsSecret, kindOfFile, LARGEST_KEY_FILE } from '../../policy/secret-f
 import { unlessGone } from '../../tree/content.ts'
 import { compare } from '../../tree/diff.ts'
 import { isOutside, PROJECT, pathOf } from '../../tree/layout.ts'
-import type { Tree } from '../../tree/tree.ts'
+import type { FileEntry, Tree } from '../../tree/tree.ts'
 import { referencesOutOf } from '../rules/home/references.ts'
 import type { Workspace } from '../workspace.ts'
 
 const MOST_REMEMBERED = 500
+/** Each shown file is looked at before every command. An apply that brings more, such as an installation, shows none. */
+const MOST_SHOWN = 100
+
+const stampOf = ({ size, mtime }: FileEntry): string => `${size} ${mtime}`
 
 /** Call when an apply is about to take the host from `before` to `after`. */
 export function noteDelivered({ store, layout, project: { rulebook } }: Workspace, before: Tree, after: Tree): void {
@@ -21,8 +25,8 @@ export function noteDelivered({ store, layout, project: { rulebook } }: Workspac
   compare(before, after, ({ key, before: old, after: entry }) => {
     const path = isOutside(key) ? pathOf(layout, key) : below(key, PROJECT)
     if (isOutside(key)) {
-      const isOwn = !old || earlierInHome.has(path)
-      if (isOwn && entry?.type === 'file' && isWithin(path, home)) inHome.push([path, `${entry.size} ${entry.mtime}`])
+      const isOwn = !old || (old.type === 'file' && earlierInHome.get(path) === stampOf(old))
+      if (isOwn && entry?.type === 'file' && isWithin(path, home)) inHome.push([path, stampOf(entry)])
       return true
     }
     // An edit of one of the user's secrets leaves it a secret.
@@ -43,7 +47,7 @@ export function noteDelivered({ store, layout, project: { rulebook } }: Workspac
   const latest = <T>(old: T[] = [], fresh: T[]): T[] => [...new Set([...old, ...fresh])].slice(-MOST_REMEMBERED)
   const delivered: Findings['delivered'] = {
     secrets: latest(earlier?.secrets, secrets),
-    inHome: latest([], [...new Map([...earlierInHome, ...inHome])]),
+    inHome: latest([], [...new Map([...earlierInHome, ...(inHome.length > MOST_SHOWN ? [] : inHome)])]),
     dependencies: [...new Set([...(earlier?.dependencies ?? []), ...declared])],
   }
   rulebook.update({ delivered })

@@ -7,6 +7,7 @@ import { parseProgress, type Task } from '../../model/progress.ts'
 import { agentKey } from '../../tree/agent-files.ts'
 import { sha256 } from '../../tree/content.ts'
 import type { Entry, Tree } from '../../tree/tree.ts'
+import type { Workspace } from '../workspace.ts'
 import { type Keeper, keepProvenance, type Provenance, provenanceOf } from './provenance.ts'
 
 /** The tasks in a version of progress.json. One that cannot be read has none. */
@@ -48,27 +49,33 @@ export function agentsChecks(keeper: Keeper, host: Tree, before: Task[], after: 
   })
 }
 
-/** A person's unfinished tasks that a command has taken out of progress.json. */
-export function removedTasks(keeper: Keeper): Task[] {
-  return provenanceOf(keeper, removedId(keeper))?.removedTasks ?? []
+/** A person's unfinished tasks that a command has taken out of progress.json, here or in the workspace that this forked from. */
+export function removedTasks(workspace: Workspace, host: Tree): Task[] {
+  const { id, settings } = workspace
+  const [own, parents] = [id, settings.forkedFrom?.id].map((each) => provenanceOf(workspace, `removed tasks ${each}`))
+  const tasks = (own ?? parents)?.removedTasks ?? []
+  const givenTo = tasks.length > 0 ? givenChecks(workspace, host) : undefined
+  return tasks.filter((task) => givenTo?.(task.id) !== undefined)
 }
 
 /** Brings `removedTasks` up to date with a write. */
-export function removalsIn(keeper: Keeper, host: Tree, before: Task[], after: Task[]): [string, Provenance][] {
-  const idsOf = (tasks: Task[]): Set<string> => new Set(tasks.map(({ id }) => id.toLowerCase()))
-  const [had, has, earlier] = [idsOf(before), idsOf(after), removedTasks(keeper)]
-  const gone = before.filter(({ id }) => !has.has(id.toLowerCase()))
+export function removalsIn(workspace: Workspace, host: Tree, before: Task[], after: Task[]): [string, Provenance][] {
+  const among = (tasks: Task[]): ((id: string) => boolean) => {
+    const ids = new Set(tasks.map(({ id }) => id.toLowerCase()))
+    return (id) => ids.has(id.toLowerCase())
+  }
+  const [wasThere, isThere, earlier] = [among(before), among(after), removedTasks(workspace, host)]
+  const gone = before.filter(({ id, status }) => !isThere(id) && status !== 'done' && status !== 'cancelled')
   if (gone.length + earlier.length === 0) return []
-  const givenTo = givenChecks(keeper, host)
+  const givenTo = givenChecks(workspace, host)
   const removed = [
-    ...earlier.filter(({ id }) => ![had, has].some((ids) => ids.has(id.toLowerCase()))),
-    ...gone.filter(({ id, status }) => status !== 'done' && status !== 'cancelled' && givenTo(id) !== undefined),
+    ...earlier.filter(({ id }) => !wasThere(id) && !isThere(id)),
+    ...gone.filter(({ id }) => givenTo(id) !== undefined),
   ]
-  return [[removedId(keeper), { by: 'user', sessions: [], removedTasks: removed }]]
-}
-
-function removedId({ family }: Keeper): string {
-  return `removed tasks ${family}`
+  // Nothing waits for a task that is no longer listed.
+  const isListed = among([...after, ...removed])
+  const tasks = removed.map((task) => ({ ...task, after: task.after?.filter(isListed) }))
+  return [[`removed tasks ${workspace.id}`, { by: 'user', sessions: [], removedTasks: tasks }]]
 }
 
 function givenOnHost(keeper: Keeper, host: Tree): (id: string) => string | undefined {

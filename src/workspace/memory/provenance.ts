@@ -29,7 +29,7 @@ export interface Provenance {
   /** For a task, the check that a person gave it, and the one that the host's file had for it then. */
   givenCheck?: string | undefined
   checkOnHost?: string | undefined
-  /** For a workspace and its forks, the tasks that a person gave and a command removed. */
+  /** For a workspace, the tasks that a person gave and a command removed. */
   removedTasks?: Task[] | undefined
 }
 
