@@ -20,8 +20,8 @@ const SHELLS = words(`
   _ PWD OLDPWD SHLVL PS0 PS1 PS2 PS4 PROMPT_COMMAND PROMPT_DIRTRIM PROMPT_EOL_MARK RPROMPT HISTFILE HISTSIZE HISTFILESIZE HISTCONTROL LS_COLORS LSCOLORS
   STARSHIP_* ATUIN_* MCFLY_* P9K_* _P9K_* POSH_* DIRENV_* __MISE_* FNM_MULTISHELL_PATH _ZO_*`)
 
-/** What npm says of the script that started pawl. */
-const SCRIPTS = words('INIT_CWD npm_command npm_lifecycle_*')
+/** What npm, and a program that is traced, say of the call that started pawl. */
+const SCRIPTS = words('INIT_CWD npm_command npm_lifecycle_* TRACEPARENT TRACESTATE')
 
 /** What pawl and the agents tell their own children. */
 const AGENTS = words(`

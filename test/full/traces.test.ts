@@ -34,7 +34,7 @@ test("the Collector's own receiver takes spans over each protocol, with a header
     box.ok('run', program)
     await until(new RegExp(`by-${program}.*run ${program}`))
   }
-  box.refuses('printenv OTEL_EXPORTER_OTLP_HEADERS')
+  expect(box.inside('printenv OTEL_EXPORTER_OTLP_HEADERS')).toBe('Authorization=pawl_placeholder_withheld\n')
   box.env.OTEL_EXPORTER_OTLP_HEADERS = ''
   box.ok('run', 'true')
   await expect.poll(() => box.pawl('status').stderr).toContain('traces were not sent')
