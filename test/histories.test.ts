@@ -10,7 +10,7 @@ import { seeded } from './support/seeded.ts'
 const [FIRST, RUNS] = [Number(process.env.PAWL_TEST_SEED ?? 1), Number(process.env.PAWL_TEST_RUNS ?? 40)]
 const ACTIONS_IN_HISTORY = 30
 /** These reach a rename in a virtual base, and applies that are undone after other workspaces have built on them. */
-const RARE_SEEDS = [2766, 4606, 6007, 8157, 8187, 9631]
+const RARE_SEEDS = [2664, 2766, 4606, 6007, 6688, 8157, 8187, 9631]
 
 function throwaway() {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'pawl-test-')))

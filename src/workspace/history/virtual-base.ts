@@ -43,6 +43,10 @@ function standIn(blobs: Blobs, key: Key, related: Key[], { base, ours, theirs }:
   const isOnOneSide = [ours, theirs].filter((side) => side.at(key)).length === 1
   const [older] = wasDeleted && isOnOneSide ? [key, ...related].flatMap((each) => base.at(each) ?? []) : []
   if (older?.type === 'file') return older
+  // Under each of two new names it stays similar to itself, so that a further rename is found, and differs from both sides.
+  const renamed = isOnOneSide && !wasDeleted && !base.at(key) ? (ours.at(key) ?? theirs.at(key)) : undefined
+  if (renamed?.type === 'file' && renamed.size < MOST_MARKED / 2)
+    return newFile(blobs, Buffer.concat([blobs.read(renamed), Buffer.from(`>>>>>>> ${OTHER_BASE}\n`)]), renamed)
   // This one is binary, so it merges with nothing.
   return newFile(blobs, `\0${IN_CONFLICT}`)
 }

@@ -173,7 +173,7 @@ export class Trial {
       const { isTaken } = applied
       // A redo that brings nothing merges nothing, as when Git is already up to date.
       const taken = !isTaken && same(read(), host.files) ? undefined : applied.taken
-      if (isTaken) git.unmerge(host, taken)
+      for (const commit of isTaken ? [taken, applied.shared ?? []].flat() : []) git.unmerge(host, commit)
       this.host = git.commit(read(), isTaken || !taken ? [host] : [host, taken])
       details.applied = { isTaken: !isTaken, taken, before: host.files, after: this.host.files }
     }
@@ -186,7 +186,10 @@ export class Trial {
     const base = await pawl.read(workspace, 'base')
     const isKnown = !(applied || joined) || same(base, this.baseOf(undone))
     if (target === side.steps.at(-1) && target.isLatest?.()) expect(isKnown).toBe(true)
-    this.move(side, moved.step.step, isKnown ? undone : git.commit(files, [undone, this.share(undone, base)]), details)
+    const shared = isKnown ? undefined : this.share(undone, base)
+    // That commit descends from the work that a redo brought back, so it leaves the host with the next undo.
+    if (details.applied?.isTaken) details.applied.shared = shared
+    this.move(side, moved.step.step, shared ? git.commit(files, [undone, shared]) : undone, details)
   }
 
   async discard(side) {
