@@ -60,5 +60,5 @@ export function fullAndEmptyHome(build, root) {
 
 export function emptyHome(build, root) {
   const pawl = runInHome(build, root, 'empty')
-  return { pawl, other: { work: () => execFileSync(process.execPath, ['-e', '0']) }, done: pawl.stop }
+  return { pawl, other: { work: () => execFileSync(process.execPath, ['-e', '0'], { env: {} }) }, done: pawl.stop }
 }
