@@ -13,7 +13,7 @@ import { unstoredIn, unstoredKeys, whyUnstored } from './capturing/unstored.ts'
 import { unacceptedInCommits } from './memory/committed.ts'
 import { acceptIt, awaitingReview, withoutFiles } from './memory/verdicts.ts'
 import { listed } from './merging.ts'
-import { movedRefTargets } from './new-in-commits.ts'
+import { movedRefs } from './new-in-commits.ts'
 import { closedBetween, OPEN_IT } from './rules/closed.ts'
 import { within } from './selection.ts'
 import type { Workspace } from './workspace.ts'
@@ -33,9 +33,9 @@ export async function offerPending(workspace: Workspace, named: Key[], env: Node
   // A repository or a settings file that the user has just made may name one of the changed files.
   if (head.digest !== base.digest) await workspace.project.refresh()
   let offer = await offerFrom(workspace, head, named, env)
-  const barred = await barredCommits(workspace, head, offer.autorun, env)
+  const barred = await barredCommits(workspace, offer.tree, named, env)
   if (barred.size > 0) offer = await offerFrom(workspace, head, named, env, barred)
-  return { ...offer, tree: withoutStaged(workspace, offer.tree, offer.autorun), notices }
+  return { ...offer, tree: await withoutStaged(workspace, offer.tree, env), notices }
 }
 
 /** What a plain apply would hold back until it is named. */
@@ -65,23 +65,25 @@ export async function checkMerged(
 }
 
 /**
- * A ref waits while its commit has a file that is held back, because a checkout, a stash or a clone would write that.
- * Gives the reason for each such commit.
+ * A ref waits while it brings a file that would be held back, because a checkout, a stash or a clone would write that.
+ * Gives the reason for the target of each such ref.
  */
 async function barredCommits(
   workspace: Workspace,
-  head: Tree,
-  autorun: Key[],
+  offered: Tree,
+  named: Key[],
   env: NodeJS.ProcessEnv,
 ): Promise<Map<string, string>> {
-  const commits = movedRefTargets(workspace, head)
-  const risky = await autorunInCommits(workspace, commits, autorun, env)
+  const refs = movedRefs(workspace, offered)
+  const approved = new Set(refs.flatMap(({ key, target }) => (named.includes(key) ? target : [])))
+  const unnamed = refs.filter(({ target }) => !approved.has(target))
   const reasons = new Map<string, string>()
-  for (const [commit, keys] of risky)
-    reasons.set(
-      commit,
-      `its commit holds ${listed(workspace, keys)}, which the host would run; apply that first, or take it out of the commit`,
-    )
+  for (const [{ target }, { commit, keys }] of await autorunInCommits(workspace, unnamed, offered, env)) {
+    const what = `commit ${commit.slice(0, 7)} has a version of ${listed(workspace, keys)} that the host would run`
+    reasons.set(target, `${what}; apply that version first, or name both the project and this ref`)
+  }
+  // What a fetch brought is already on a remote.
+  const commits = [...new Set(refs.flatMap(({ name, target }) => (name.startsWith('refs/remotes/') ? [] : target)))]
   for (const [commit, keys] of await unacceptedInCommits(workspace, commits)) {
     const what = `its commit holds ${listed(workspace, keys)}, which nobody has accepted`
     reasons.set(commit, `${what}; ${acceptIt(workspace)}, or take it out of the commit`)
@@ -95,7 +97,7 @@ async function offerFrom(
   named: Key[],
   env: NodeJS.ProcessEnv,
   commits?: Map<string, string>,
-): Promise<Omit<Offer, 'notices'> & { autorun: Key[] }> {
+): Promise<Omit<Offer, 'notices'>> {
   const { store, layout } = workspace
   const { base } = workspace.state
   const closed = closedBetween(workspace, base, head)
@@ -115,5 +117,5 @@ async function offerFrom(
   for (const { key, reason } of barred) if (within(named)(key)) heldBack.push({ key, reason, isFinal: true })
   for (const key of doubtful.filter(within(named)))
     heldBack.push({ key, reason: 'it was deleted, but may have been moved to a file that cannot be stored' })
-  return { tree, heldBack, autorun: autorun.map(({ key }) => key) }
+  return { tree, heldBack }
 }

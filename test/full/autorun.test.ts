@@ -212,5 +212,41 @@ test('neither the index nor a commit whose file is gone again brings the host wh
   expect(box.json('apply').heldBack.map(({ path }) => path)).toEqual(['.git/refs/heads/main'])
   expect(box.host('git log --format=%s; git status -s')).toBe('first\nM  lib/alpha\n')
   box.inside('git commit -qam less; echo later > lib/beta', '--apply')
+  expect(box.host('git log --format=%s')).toBe('first\n')
+  expect(box.json('apply').heldBack[0].reason).toContain(`${box.inside('git rev-parse --short=7 HEAD~').trim()} has`)
+  box.ok('apply', '.', '.git/refs/heads/main')
   expect(box.host('git log -1 --format=%s; git status -s')).toBe('less\n M lib/beta\n')
+})
+
+const SERVER = `echo '{"mcpServers": {"a": {"command": "b"}}}'`
+const HIDING_PLACES = {
+  'another branch': `git switch -qc side; ${SERVER} > .mcp.json; git add -A; git commit -qm side; git switch -q main`,
+  'a tag': `git switch -qd; ${SERVER} > .mcp.json; git add -A; git commit -qm side; git tag -am v1 v1; git switch -q main`,
+  'a remote-tracking branch': `git switch -qd; ${SERVER} > .mcp.json; git add -A; git commit -qm side
+    git update-ref refs/remotes/origin/side HEAD; git switch -q main`,
+  'an earlier stash': `${SERVER} > .mcp.json; git stash -qu; echo new > lib/alpha; git stash -q`,
+  'the index alone': `${SERVER} > .mcp.json; git add -A; rm .mcp.json`,
+  'a merge that adds it': `git switch -qc side; git commit -qm side --allow-empty; git switch -qc both main
+    git merge -q --no-ff --no-commit side 2>&1; ${SERVER} > .mcp.json; git add -A; git commit -qm both; git switch -q main`,
+  'a copy of a file that the host has committed': `git switch -qc side; cp fixture.json .mcp.json; git add -A
+    git commit -qm side; git switch -q main`,
+  'a symlink': `git switch -qc side; ln -s fixture.json .mcp.json; git add -A; git commit -qm side; git switch -q main`,
+  'a commit whose successor has a directory there': `git switch -qc side; ${SERVER} > .mcp.json; git add -A; git commit -qm one
+    rm .mcp.json; mkdir .mcp.json; touch .mcp.json/file; git add -A; git commit -qm two; git switch -q main`,
+}
+
+test.for(Object.entries(HIDING_PLACES))('Git on the host gets nothing that would run from %s', ([, script]) => {
+  const box = new Playground()
+  box.host(`${SERVER} > fixture.json; git add -A; git commit -qm fixture`)
+  box.inside(`${script}\ngit branch harmless; echo new > lib/beta`, '--apply')
+  const copies = 'git ls-files .mcp.json; git stash list; git log --all -m --format=%s -- .mcp.json'
+  expect(box.host(`${copies}; git branch -l harmless; cat lib/beta`)).toBe('  harmless\nnew\n')
+})
+
+test('a branch does not wait for versions of a settings file that run nothing', () => {
+  const box = new Playground()
+  const commit = (model) => `echo '{"model": "${model}"}' > .claude/settings.json; git add -A; git commit -qm ${model}`
+  box.inside(`mkdir .claude; ${commit('one')}; ${commit('two')}; ln -s lib link; git add -A; git commit -qm three`)
+  expect(box.json('apply').heldBack).toEqual([])
+  expect(box.host('git log -1 --format=%s; git status -s')).toBe('three\n')
 })
