@@ -210,6 +210,20 @@ test('a cloned repository shows nothing through a symlink, and hides no secret b
   expect(readable(box)).toEqual([])
 })
 
+test('a secret is closed below a thousand directories of `skip:` or of another project, also one that comes later', async () => {
+  const box = withHome({
+    '~/lib/package.json': '{}',
+    '~/lib/z/z/.hidden/.env': SECRET,
+    'data/z/z/server.key': SECRET,
+    'package.json': '{"dependencies": {"lib": "file:../lib"}}',
+    'pawl.yaml': 'skip: [data]\n',
+  })
+  box.host('cd data; mkdir $(seq 1000)')
+  expect(readable(box)).toEqual([])
+  box.host(`echo ${SECRET} > data/z/z/.env`)
+  await expect.poll(() => readable(box)).toEqual([])
+})
+
 test('a dependency that a command declares is not shown after apply', () => {
   const box = withHome({ '~/other/package.json': SECRET })
   box.inside('echo "-e ../other" > requirements.txt', '--apply')

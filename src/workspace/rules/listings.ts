@@ -139,7 +139,7 @@ export class HostLook {
   }
 }
 
-function list(directory: BytePath): Names | undefined {
+export function list(directory: BytePath): Names | undefined {
   const entries = tolerate(UNSEEN, () =>
     readdirSync(Buffer.from(directory, 'latin1'), { withFileTypes: true, encoding: 'buffer' as 'latin1' }),
   )
@@ -153,7 +153,7 @@ function list(directory: BytePath): Names | undefined {
 }
 
 /** Undefined where it cannot vouch for the future. */
-function stampOf(path: BytePath): string | undefined {
+export function stampOf(path: BytePath): string | undefined {
   const stats = tolerate(UNSEEN, () => statAt(AT_FDCWD, path))
   if (!stats) return 'missing'
   return Number(stats.ctime) > settledBefore() ? undefined : `${stats.inode}:${stats.ctime}`

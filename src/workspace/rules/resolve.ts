@@ -24,7 +24,7 @@ import { classifyHome, type ShownLists } from './home/classes.ts'
 import { type Home, planHome } from './home/entries.ts'
 import type { Reference } from './home/references.ts'
 import { type HostLook, mountedAt, treeListing } from './listings.ts'
-import { searchTops } from './unscanned.ts'
+import type { SecretSearch } from './unscanned.ts'
 
 export interface Resolved {
   /** The rules as they were given, and those that follow from them through the host's symlinks. */
@@ -46,6 +46,7 @@ export interface Ground {
   /** The snapshotted zones. */
   host: Tree
   look: HostLook
+  search: SecretSearch
   lists: ShownLists
   references: Reference[]
   applied: [path: BytePath, stamp: string][]
@@ -75,7 +76,7 @@ export function resolveRules(given: Placed[], ground: Ground): Resolved {
   rules.push(...classes.rules)
   found.push(...classes.rules.map(({ pattern }) => pattern.prefix))
   const tops = [...layout.skipped.filter((path) => !isWithin(path, pawlHome)), ...classes.projects]
-  const unscanned = searchTops(look, tops, (path) => zones.includes(path))
+  const unscanned = ground.search.find(tops, [...zones, pawlHome])
   addRules(
     resolved,
     placeDefaults(

@@ -11,6 +11,7 @@ import { referencesOutOf } from './home/references.ts'
 import { HostLook } from './listings.ts'
 import { type Resolved, resolveRules, resolveWithoutHost } from './resolve.ts'
 import type { Rulebook } from './rulebook.ts'
+import { SecretSearch } from './unscanned.ts'
 
 interface Memo {
   policy: Policy
@@ -22,6 +23,7 @@ interface Memo {
   placed: Placed[]
   lists: ShownLists
   look: HostLook
+  search: SecretSearch
   resolved: Resolved
 }
 
@@ -62,7 +64,7 @@ export class Resolver {
       ({ kind, path }) => kind === 'link' || !dependencies.includes(path),
     )
     const hasSameFiles = isSame && (memo.host ?? host) === host && memo.references === JSON.stringify(references)
-    if (hasSameFiles && (checked.has(memo.look) || memo.look.stillHolds)) {
+    if (hasSameFiles && (checked.has(memo.look) || (memo.look.stillHolds && memo.search.stillHolds()))) {
       checked.add(memo.look)
       return memo.resolved
     }
@@ -71,11 +73,13 @@ export class Resolver {
     const lists = isSame ? memo.lists : shownLists(book.findings.named ?? [], book.places)
     const pawlHome = toBytes(this.store.home)
     const look = new HostLook([book.places.home, ...zones], [pawlHome, '/proc', '/sys', '/dev'], memo?.look)
+    const search = memo?.search ?? new SecretSearch()
     const resolved = (book.isHosted ? resolveRules : resolveWithoutHost)(placed, {
       places: book.places,
       layout,
       host,
       look,
+      search,
       lists,
       references,
       applied,
@@ -91,6 +95,7 @@ export class Resolver {
       placed,
       lists,
       look,
+      search,
       resolved,
     })
     return resolved

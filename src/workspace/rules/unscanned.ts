@@ -1,12 +1,17 @@
-// Other projects that are shown, and directories that the snapshot skips, are too large to scan for each step. The
-// secret files near their tops are found by name.
+// Other projects that are shown, and directories that the snapshot skips, are not scanned for each step. Their secret
+// files are found by name.
 import { type BytePath, below, child } from '../../model/paths.ts'
+import type { Kind } from '../../policy/pattern.ts'
 import { isInDependencies, kindOfFile } from '../../policy/secret-files.ts'
-import type { HostLook } from './listings.ts'
+import { list, stampOf } from './listings.ts'
 
-/** Each costs a `stat` before every step. */
-const MOST_DIRECTORIES = 400
+/** Listing this many takes about a second. */
+const MOST_NAMES = 500_000
 const MOST_SECRETS = 1000
+/** Each of the highest directories costs a `stat` before every step. */
+const NEAR_DIRECTORIES = 400
+/** The others are looked at again after this many times as long as the last look at them took. */
+const REST_FACTOR = 100
 
 export interface Unscanned {
   secrets: BytePath[]
@@ -14,23 +19,80 @@ export interface Unscanned {
   settings: BytePath[]
 }
 
-/** It looks at all the `tops`, and then breadth first below them. It enters nothing that `isApart`. */
-export function searchTops(look: HostLook, tops: BytePath[], isApart: (path: BytePath) => boolean): Unscanned {
-  const found: Unscanned = { secrets: [], settings: [] }
-  const queue = tops.map((top) => ({ top, directory: top }))
-  const seen = new Set(tops)
-  for (const { top, directory } of queue) {
-    const listing = look.listing(directory)
-    for (const name of listing.names()) {
-      const path = child(directory, name)
-      if (name === '.git' || name === '.npmrc') found.settings.push(name === '.git' ? child(path, 'config') : path)
-      else if (listing.kindOf(name) !== 'dir') {
-        const kind = kindOfFile(below(path, top))
-        if (kind && kind !== 'unknown' && found.secrets.length < MOST_SECRETS) found.secrets.push(path)
-      } else if (queue.length < MOST_DIRECTORIES && !name.startsWith('.') && !isInDependencies(`${name}/`)) {
-        if (!seen.has(path) && !isApart(path)) queue.push({ top, directory: path })
-      }
+interface Searched extends Unscanned {
+  top: BytePath
+  stamp: string | undefined
+  names: number
+  subdirectories: BytePath[]
+}
+
+/** Remembers each directory, and lists it again only when it has changed. */
+export class SecretSearch {
+  /** The highest first. */
+  private searched = new Map<BytePath, Searched>()
+  private nextFullLook = 0
+
+  /** Whether `find` would give what it gave. */
+  stillHolds(): boolean {
+    const start = performance.now()
+    let count = 0
+    for (const [directory, { stamp }] of this.searched) {
+      if (!this.isDue(count++, start)) break
+      if (stamp === undefined || stamp !== stampOf(directory)) return false
     }
+    this.rest(start)
+    return true
+  }
+
+  /** It looks at all the `tops`, and then breadth first below them. It enters nothing that is `apart`. */
+  find(tops: BytePath[], apart: BytePath[]): Unscanned {
+    const start = performance.now()
+    const searched = new Map<BytePath, Searched>()
+    const queue = tops.map((top) => ({ top, directory: top }))
+    const avoided = new Set([...tops, ...apart])
+    let names = 0
+    for (const { top, directory } of queue) {
+      if (names > MOST_NAMES && directory !== top) break
+      const known = this.searched.get(directory)
+      const holds =
+        known?.top === top &&
+        (!this.isDue(searched.size, start) || (known.stamp !== undefined && known.stamp === stampOf(directory)))
+      const found = holds ? known : search(top, directory)
+      searched.set(directory, found)
+      names += found.names
+      for (const path of found.subdirectories) if (!avoided.has(path)) queue.push({ top, directory: path })
+    }
+    this.rest(start)
+    this.searched = searched
+    const all = [...searched.values()]
+    return {
+      secrets: all.flatMap(({ secrets }) => secrets).slice(0, MOST_SECRETS),
+      settings: all.flatMap(({ settings }) => settings),
+    }
+  }
+
+  private isDue(position: number, now: number): boolean {
+    return position < NEAR_DIRECTORIES || now >= this.nextFullLook
+  }
+
+  /** Call after a look that began at `start`. */
+  private rest(start: number): void {
+    const now = performance.now()
+    if (start >= this.nextFullLook) this.nextFullLook = now + (now - start) * REST_FACTOR
+  }
+}
+
+function search(top: BytePath, directory: BytePath): Searched {
+  const stamp = stampOf(directory)
+  const entries = list(directory) ?? new Map<BytePath, Kind>()
+  const found: Searched = { top, stamp, names: entries.size, secrets: [], settings: [], subdirectories: [] }
+  for (const [name, kind] of entries) {
+    const path = child(directory, name)
+    if (name === '.git' || name === '.npmrc') found.settings.push(name === '.git' ? child(path, 'config') : path)
+    else if (kind !== 'dir') {
+      const secret = kindOfFile(below(path, top))
+      if (secret && secret !== 'unknown') found.secrets.push(path)
+    } else if (!isInDependencies(`${name}/`)) found.subdirectories.push(path)
   }
   return found
 }
