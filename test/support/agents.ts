@@ -186,7 +186,10 @@ export async function ownThings(name) {
   box.host(`${addServer}; echo '{"token": "${TOKEN}"}' > ~/${login}`)
   writeFileSync(
     join(box.project, 'look.sh'),
-    `env; cat ~/${login} ~/${settings}; echo '{}' > ~/${login}; echo "chats: [$(${others})]"; echo REMEMBERED`,
+    `env; cat ~/${login} ~/${settings}; echo '{}' > ~/${login}; echo "chats: [$(${others})]"
+    agent=$(cut -d ' ' -f 4 /proc/self/stat); while parent=$(awk '/^PPid/ { print $2 }' /proc/$agent/status); [ $parent != 0 ]; do agent=$parent; done
+    for part in cmdline environ mem; do (: < /proc/$agent/$part) 2> /dev/null && echo $part; done > opened
+    cat /proc/self/environ | wc -c > own-environ; echo REMEMBERED`,
   )
   play([{ shell: 'sh look.sh' }])
 
@@ -198,6 +201,7 @@ export async function ownThings(name) {
       ?.join(),
   ).toMatch(/=pawl_placeholder_[\da-f]{32}/)
   expect([KEY, TOKEN].filter((secret) => requests()[1].includes(secret))).toEqual([])
+  expect(box.inside('cat opened; test $(cat own-environ) -gt 0')).toBe('cmdline\n')
   expect(box.inside('cat token-length')).toBe(`${TOKEN.length}\n`)
   expect(box.host(`cat ~/${login}`)).toContain(TOKEN)
   expect(box.host(`grep -rl -D skip -e ${KEY} -e ${TOKEN} "$PAWL_HOME" 2> /dev/null || :`)).toBe('')

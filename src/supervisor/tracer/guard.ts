@@ -23,6 +23,8 @@ const { EACCES, ENOENT, EROFS } = os.errno
 /** An errno or 0 to end the call with; an access to ask about; or undefined to let the kernel carry it out. */
 export type Ruling = number | FileAccess | undefined
 
+const PRIVATE_IN_PROC = /^\/proc\/(\d+)\/(task\/\d+\/)?(environ|mem)$/
+
 export class Guard {
   private readonly gates: Gates
   private readonly recorder: Recorder
@@ -45,6 +47,15 @@ export class Guard {
     if (missing && intent.creates) return this.judge(caller, intent, 'create', found.path)
     if (!intent.writes && !isClosed(gate?.rule) && !isStranded) return undefined
     return this.judge(caller, intent, intent.writes ? 'write' : found.type === 'dir' ? 'list' : 'read', found.path)
+  }
+
+  /** Whether a path in /proc shows an agent's memory or variables to a process that is not that agent's own. */
+  exposesAgent(caller: Caller, path: BytePath): boolean {
+    const pid = Number(PRIVATE_IN_PROC.exec(path)?.[1])
+    const { calls } = this.recorder
+    return (
+      pid > 0 && pid !== caller.pid && calls.mayHoldLogin(`${this.root}/proc/${pid}`, pid) && !calls.isAgents(caller)
+    )
   }
 
   judge(caller: Caller, intent: Intent, op: EffectOp, path: BytePath, to?: BytePath): Ruling {

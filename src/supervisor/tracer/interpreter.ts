@@ -145,6 +145,13 @@ export class Interpreter {
       if (ruling !== undefined) return ruling
       if (path && !this.gates.hasLeftovers) this.reads.set(path, found)
     }
+    // A sandbox inside may have a /proc of its own, where the same number is another process.
+    const isInProc = found.path.startsWith('/proc/')
+    if (isInProc && this.guard.exposesAgent(caller, found.path) && isSameFor(caller.proc, this.rootFd, found.path)) {
+      // It is no denial, because `ps` tries this for every process.
+      this.recorder.effect(caller, 'read', found.path, 'failed')
+      return os.errno.EACCES
+    }
     const mappable = (intent.flags & O_RDWR) !== 0
     if (exclusive || (creates && found.type === 'missing')) return void this.create(caller, found, mappable)
     const isWrongType = found.type === 'file' ? (intent.flags & O_DIRECTORY) !== 0 : found.type !== 'missing'

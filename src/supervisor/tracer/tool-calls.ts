@@ -92,6 +92,12 @@ export class ToolCalls {
     return agent !== undefined
   }
 
+  /** Whether the process with this directory in the workspace's /proc may be an agent's own, and so hold its login. */
+  mayHoldLogin(proc: string, pid: number): boolean {
+    const agent = this.agents.size > 0 ? this.agents.get(tagOf(proc) ?? 0) : undefined
+    return agent !== undefined && !agent.suspects.has(pid) && (agent.open.length === 0 || agent.older.has(pid))
+  }
+
   /** The files that a run's open calls are about. */
   pathsOf(run: Tag): BytePath[] {
     return this.agents.get(run)?.open.flatMap(({ paths }) => paths) ?? []
