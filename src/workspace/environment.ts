@@ -142,10 +142,7 @@ export async function surround(
     image && machine.provide(GIT_SETTINGS, () => gitSettings(project.hostDirectory, project.isHosted ? given : {})),
   ])
   const env: Record<string, string> = { ...screened.inherited, ...agent?.variables, ...settings.env, ...meant }
-  // What a program sets for this one command, such as an agent's model, is no variable of its caller's.
-  const variables = { ...screened.inherited }
-  for (const variable of caller.host ? [] : Object.keys(meant)) delete variables[variable]
-  const starter = caller.starter ?? { env, variables: Object.assign(variables, settings.env) }
+  const starter = caller.starter ?? { env, variables: { ...screened.inherited, ...settings.env, ...meant } }
   const origin: Origin = { env: given, starter }
   const dropped = screened.dropped.filter(
     (variable) => variable in env && !(variable in meant) && !settings.env?.[variable] && !agent?.variables[variable],

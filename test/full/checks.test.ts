@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
 import { Playground, REPOSITORY } from '../support/playground.ts'
+import { connected, sh } from '../support/sdk.ts'
 import { serve } from '../support/servers.ts'
 
 const standing = (box, ...flags) =>
@@ -184,6 +185,15 @@ test('a declared check runs with the variables of whoever started the session, h
   const script = 'MODE=quick pawl check unit; MODE=quick pawl run -q -- pawl check unit; MODE=quick pawl check --list'
   expect(box.inside(script, '--unattended')).toMatch(/^full\nfull\n[\s\S]*unit +fresh/)
   expect(standing(box)).toEqual({ unit: 'fresh' })
+})
+
+test('a variable that a program gives a command is an input of the checks that the command runs', async () => {
+  const box = new Playground(`${REPOSITORY}; echo 'checks: { unit: printenv SKIP_SLOW }' > pawl.yaml`)
+  const workspace = await (await connected(box)).workspaces.create({ project: box.project, name: 'w' })
+  await sh(workspace, 'pawl check unit; pawl check --list | grep fresh', { env: { SKIP_SLOW: '1' } })
+  expect(await workspace.exec(['pawl', 'check', '--list']).then(({ stdout }) => stdout)).toMatch(
+    /unit +stale.*\$SKIP_SLOW/,
+  )
 })
 
 test('a listing outside the project is an input, but not that of a cache which the check fills itself', () => {

@@ -173,7 +173,7 @@ test('working notes in its own words are served at home with a label, and downlo
   const { box, get } = await online()
   const page = `${get}/a-page-with-a-line-that-is-long-enough`
   box.inside(`${page} > /tmp/page; echo 'Port it' > .agent/plan.md; echo Chosen | pawl note logs/decisions.md`)
-  box.inside(`${page} | wc -c; echo 'Port it' > .agent/plan.md; echo 'and test it' >> .agent/plan.md`)
+  box.inside(`${page} > /dev/null; echo 'Port it' > .agent/plan.md; echo 'and test it' >> .agent/plan.md`)
   box.inside('cp .agent/plan.md .agent/memory/copy.md; grep -c WEB /tmp/page; echo Known > .agent/context.md')
   const labelled = { plan: 'unreviewed', context: 'unreviewed', 'logs/decisions': 'unreviewed' }
   expect(standing(box)).toEqual({ ...labelled, copy: 'withheld' })
@@ -186,6 +186,7 @@ test('working notes in its own words are served at home with a label, and downlo
     `${get}/3 | tee .agent/plan.md`,
     `${get}/4 | pawl note plan.md`,
     `node -e 'fetch("${get.replace('curl -s ', 'http://')}/5").then((page) => page.text()).then(console.log)' > .agent/plan.md`,
+    `text=$(${get}/6); echo "$text" > .agent/plan.md`,
     '{ echo Mine; cat /tmp/page; } > .agent/plan.md',
   ]
   for (const script of downloads) {

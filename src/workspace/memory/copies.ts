@@ -13,6 +13,7 @@ import { judgeOrigin } from './verdicts.ts'
 
 /** Programs that write what they fetch, and nothing of their own. */
 const DOWNLOADERS = /\/(curl|wget2?|aria2c|xh|gh|glab|scp|sftp|rsync|lynx|w3m|e?links)$/
+const SHELLS = /\/((ba|da|a|z|m?k)?sh|fish|busybox)$/
 /** Shorter lines, such as headings, agree by chance. */
 const TELLING_LENGTH = 24
 
@@ -47,13 +48,14 @@ export function isCopied(workspace: Workspace, tag: Tag, key: Key, text: Text, f
 function wasDownloaded(file: BytePath, rows: EffectRow[], hosts: Set<string>, outputs: BytePath[]): boolean {
   const downloads = rows.filter(({ op, path }) => op === 'connect' && hosts.has(path))
   if (downloads.length === 0) return false
-  // A program that connected, or its parent, may be the agent. Any other writer only passes on what it is given.
+  // A program that connected, or its parent, may be the agent, unless it is a shell with the text in a variable.
+  // Any other writer only passes on what it is given.
   const starters = new Set(downloads.flatMap(({ pid, parent }) => [pid, parent]))
   const writes = rows.filter(({ op }) => op === 'write' || op === 'create')
   const names = new Set([file])
   for (const { op, path, to = '' } of rows.toReversed()) if (op === 'rename' && names.has(to)) names.add(path)
-  const writers = writes.flatMap(({ path, pid }) => (names.has(path) ? pid : []))
-  const copiers = new Set(writers.filter((pid) => !starters.has(pid)))
+  const writers = writes.filter(({ path }) => names.has(path))
+  const copiers = new Set(writers.flatMap(({ pid, exe }) => (starters.has(pid) && !SHELLS.test(exe) ? [] : pid)))
   for (const { op, path, pid } of rows) if (op === 'read' && copiers.has(pid)) names.add(path)
   const downloaded = [...outputs, ...writes.flatMap(({ path, exe }) => (DOWNLOADERS.test(exe) ? path : []))]
   const mayBePiped = outputs.includes(PIPED) && (writers.length === 0 || copiers.size > 0)
