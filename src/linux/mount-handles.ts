@@ -46,6 +46,16 @@ export class Namespaces {
     check(setns(namespace, CLONE_NEWNS), 'enter a mount namespace')
   }
 
+  /** Runs `action` in `namespace`, and then enters `afterwards`. */
+  visit<T>(namespace: number, afterwards: number, action: () => T): T {
+    this.enter(namespace)
+    try {
+      return action()
+    } finally {
+      this.enter(afterwards)
+    }
+  }
+
   /** Takes off the topmost mount at the place of `mount`, in the present namespace. False if it is gone already. */
   detach(mount: number): boolean {
     check(fchdir(this.descriptors), 'enter /proc')

@@ -20,6 +20,7 @@ const chdir = declare('int chdir(const void *path)')
 const MS_NOSUID = 2
 const MS_NODEV = 4
 const MS_REMOUNT = 32
+export const REFRESH_FLAGS = MS_REMOUNT | MS_NODEV
 const MS_BIND = 0x1000
 const MS_REC = 0x4000
 const MS_PRIVATE = 0x40000
@@ -81,7 +82,7 @@ function withOptions({ lower, upper, work }: Omit<OverlayMount, 'target'>, use: 
 
 /** Drops the cached names of an overlay, so that it shows what happened to its lower directory. */
 export function refreshOverlay(target: BytePath): void {
-  mount(null, cString(target), null, MS_REMOUNT | MS_NODEV, null)
+  mount(null, cString(target), null, REFRESH_FLAGS, null)
 }
 
 export function mountFilesystem(type: 'tmpfs' | 'devpts' | 'cgroup2', target: BytePath, options: string): void {

@@ -1,6 +1,7 @@
 import { constants as fs } from 'node:fs'
 import { constants as os } from 'node:os'
 import { AT_EMPTY_PATH, addressOf, check, declare, errno, O_PATH } from './libc.ts'
+import { REFRESH_FLAGS } from './mounts.ts'
 import { RLIMIT_LOCKS } from './processes.ts'
 import { AUDIT_ARCH, SYSCALL, type SyscallName } from './syscalls.ts'
 import { LOOKING_CALLS, MOVING_CALLS, TRACED_CALLS } from './traced-calls.ts'
@@ -69,6 +70,8 @@ function program(watching: Watching): Instruction[] {
     ...onCall('io_uring_setup', fail(ENOSYS)),
     // A network namespace does not confine vsock, which leads to the hypervisor and to other virtual machines.
     ...onCall('socket', load(argument(0)), ...ifEqual(AF_VSOCK, fail(EAFNOSUPPORT)), ALLOW),
+    // Each overlay is refreshed before each command. That changes no path, so the tracer need not be waited for.
+    ...onCall('mount', load(argument(3)), ...ifEqual(REFRESH_FLAGS, ALLOW), NOTIFY),
     ...onCall('openat', ...open(2)),
     ...onCall('open', ...open(1)),
     ...onCall('setrlimit', ...guardTag(0)),

@@ -357,12 +357,7 @@ export class Gates {
 
   /** The thread is at home in the host's namespace, where the paths of descriptors and processes work. */
   private within<T>(namespace: number, action: () => T): T {
-    this.namespaces.enter(namespace)
-    try {
-      return action()
-    } finally {
-      this.namespaces.enter(this.world.namespaces.host)
-    }
+    return this.namespaces.visit(namespace, this.world.namespaces.host, action)
   }
 }
 

@@ -96,12 +96,7 @@ export class Replicas {
   }
 
   private within<T>(namespace: number, action: () => T): T {
-    this.namespaces.enter(namespace)
-    try {
-      return action()
-    } finally {
-      this.namespaces.enter(this.world.namespaces.host)
-    }
+    return this.namespaces.visit(namespace, this.world.namespaces.host, action)
   }
 }
 

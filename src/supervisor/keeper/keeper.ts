@@ -40,12 +40,7 @@ const calls = {
 
 /** Not among the gates, where a remount could hit a read-only one and make it writable. */
 function refresh({ live, namespaces: { open, gated } }: World, overlays: BytePath[]): void {
-  namespaces.enter(open)
-  try {
-    for (const path of [...live, ...overlays]) refreshOverlay(path)
-  } finally {
-    namespaces.enter(gated)
-  }
+  namespaces.visit(open, gated, () => [...live, ...overlays].forEach(refreshOverlay))
 }
 
 export type KeeperCalls = typeof calls
