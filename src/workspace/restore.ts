@@ -3,7 +3,7 @@
 import { FILES_ONLY, IN_MEMORY } from '../engines/engine.ts'
 import { differVisibly } from '../evidence/describe.ts'
 import { isApplied, type Started } from '../evidence/events.ts'
-import { toPawlError } from '../model/errors.ts'
+import { PawlError, toPawlError } from '../model/errors.ts'
 import { nowNs } from '../model/metadata.ts'
 import type { Moved, Notice, Restored } from '../protocol/api.ts'
 import { listChanges } from '../tree/changes.ts'
@@ -17,10 +17,11 @@ import { checkSeen } from './approvals.ts'
 import { dropUnstored, eraseUncaptured } from './capturing/drop.ts'
 import { unstoredNotices } from './capturing/unstored.ts'
 import { type Checkpoint, openCheckpoint } from './checkpoints.ts'
+import { recordHost } from './history/host-line.ts'
 import { isDisputed } from './history/virtual-base.ts'
 import { withProject } from './history/zones.ts'
 import { catchUp, fold, killSteps, reconnect } from './lifecycle.ts'
-import { freshenIfMoved, hostSide, hostState, listed, parkedNotices, readStep } from './merging.ts'
+import { freshenIfMoved, hostSide, hostZones, listed, parkedNotices, readStep, syncedBase } from './merging.ts'
 import { isInZone, movedKeys } from './rezone.ts'
 import { closedInTheWay, isPlaceholder, OPEN_IT, sparingClosed } from './rules/closed.ts'
 import { checkNoneTorn, realPath, selectKeys, within } from './selection.ts'
@@ -130,9 +131,13 @@ export function discard(workspace: Workspace, caller: Caller, paths: string[], s
   const verb = async (): Promise<Moved> => {
     checkSeen(workspace, 'discard', seen)
     keys ??= selectKeys(workspace, paths, [workspace.state.base, workspace.state.head])
+    const host = await hostIfDisputed(workspace, keys)
     dropped.push(...(await dropUnstored(workspace, keys)))
-    const ancestry: Ancestry = (branch, to) => branch.discard(to)
-    const moved = await goTo(workspace, caller, { kind: 'discard' }, await realBaseOf(workspace), keys, { ancestry })
+    const moved = await goTo(workspace, caller, { kind: 'discard' }, host?.tree ?? workspace.state.base, keys, {
+      base: host?.tree,
+      always: host !== undefined,
+      ancestry: (branch, to) => branch.discard(to, host?.node),
+    })
     return { ...moved, notices: [...dropped, ...moved.notices] }
   }
   return whileHeld(workspace, verb, true).catch(async (error) => {
@@ -146,16 +151,25 @@ export function discard(workspace: Workspace, caller: Caller, paths: string[], s
   })
 }
 
-/** After crossed merges the base can be a virtual one. Where that has a conflict in place of a file, this has the host's. */
-async function realBaseOf(workspace: Workspace): Promise<Tree> {
-  const { project, tips, store } = workspace
-  const { base } = workspace.state
-  if (project.graph.hostBases([tips.project]).length < 2) return base
-  const host = await hostState(workspace)
-  const disputed = listChanges(base, host).flatMap(({ key, from = key, before }) =>
-    isDisputed(store, before) ? from : [],
+/**
+ * After crossed merges the base can be a virtual one, with a conflict in place of a file. Nobody wrote that, so a discard
+ * goes to the host as it is now instead. One path cannot go there alone, since the host may have renamed it.
+ */
+async function hostIfDisputed(workspace: Workspace, keys: Key[]): Promise<{ tree: Tree; node: number } | undefined> {
+  const { project, tips, store, state, flag } = workspace
+  if (project.graph.hostBases([tips.project]).length < 2) return undefined
+  const disputed = listChanges(state.base, state.head).flatMap(({ key, from = key, before }) =>
+    [key, from].some(within(keys)) && isDisputed(store, before) ? from : [],
   )
-  return graft(base, host, disputed)
+  if (disputed.length === 0) return undefined
+  if (keys.length > 0) {
+    const message = `cannot discard ${listed(workspace, disputed)}: two merge bases disagree about it. Nothing was changed.`
+    throw new PawlError('refused', message, {
+      hint: `settle it with \`pawl sync${flag} --markers\`, or drop everything with \`pawl discard${flag}\``,
+    })
+  }
+  const { tree, node } = await recordHost(project, () => hostZones(workspace, []))
+  return { tree: syncedBase(workspace, tree), node }
 }
 
 /** The checkpoint's merge base with the host, as that is now. */

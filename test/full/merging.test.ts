@@ -73,18 +73,40 @@ test('a data directory that both sides wrote to is one conflict, and following t
   expect(box.host(data)).toBe('inside old inside\n')
 })
 
-test("discard takes the host's version of a file about which two merge bases disagree", () => {
+test.for(['true', 'mv b d'])(
+  "discard takes the host's version of a file about which two merge bases disagree: %s",
+  (onHost) => {
+    const box = new Playground()
+    for (const name of ['a', 'b']) {
+      box.ok('create', name)
+      box.inside(`mv numbers ${name}`, '-w', name)
+    }
+    box.ok('fork', '-w', 'a', 'c')
+    box.ok('merge', '-w', 'c', 'b', '--ours')
+    box.ok('apply', '-w', 'a')
+    box.ok('apply', '-w', 'b', '--force')
+    const files = box.host(`${onHost}; ls; cat [bd]`)
+    expect(box.fails(1, 'discard', '-w', 'c', 'b')).toContain('two merge bases disagree')
+    for (const verb of ['discard', 'undo', 'discard']) box.ok(verb, '-w', 'c')
+    expect(box.pending('-w', 'c')).toEqual([])
+    expect(box.inside('ls; cat [bd]', '-w', 'c')).toBe(files)
+    box.ok('apply', '-w', 'c', '--force')
+    expect(box.host('ls; cat [bd]')).toBe(files)
+    box.ok('sync', '-w', 'c')
+    expect(box.pending('-w', 'c')).toEqual([])
+  },
+)
+
+test('two edits of one line conflict, also where crossed merges gave the file two names', () => {
   const box = new Playground()
-  for (const name of ['a', 'b']) {
+  for (const name of ['x', 'y']) {
     box.ok('create', name)
-    box.inside(`mv numbers ${name}`, '-w', name)
+    box.inside(`mv numbers ${name}; sed -i 5s/.*/${name}/ ${name}`, '-w', name)
   }
-  box.ok('fork', '-w', 'a', 'c')
-  box.ok('merge', '-w', 'c', 'b', '--ours')
-  box.ok('apply', '-w', 'a')
-  box.ok('apply', '-w', 'b', '--force')
-  for (const verb of ['discard', 'undo', 'discard']) box.ok(verb, '-w', 'c')
-  expect(box.inside('ls; cat b', '-w', 'c')).toBe(box.host('ls; cat b'))
-  box.ok('sync', '-w', 'c')
-  expect(box.pending('-w', 'c')).toEqual([])
+  box.ok('fork', '-w', 'x', 'earlier')
+  box.ok('merge', '-w', 'x', 'y', '--ours')
+  box.ok('merge', '-w', 'y', 'earlier', '--ours')
+  box.inside('mv y x', '-w', 'y')
+  expect(box.pawl('merge', '-w', 'x', 'y').stderr).toContain('conflict')
+  expect(box.inside('sed -n 5p x', '-w', 'x')).toBe('x\n')
 })

@@ -93,9 +93,13 @@ export class Branch {
     this.reparent(state, { project: exactly ? ours : graph.mergeAncestry(sides), outside: [checkpoint.outside] })
   }
 
-  /** Dropping all that is pending leaves no ancestor but the base, so that a fork still has that work to give. */
-  discard(state: State): void {
-    this.reparent(state, { project: this.graph.hostBases([this.tips.project]), outside: [] })
+  /**
+   * Dropping all that is pending leaves no ancestor but the base, so that a fork still has that work to give.
+   * With `host`, that state of the host is the base.
+   */
+  discard(state: State, host?: number): void {
+    const project = host === undefined ? this.graph.hostBases([this.tips.project]) : [host]
+    this.reparent(state, { project, outside: [] })
   }
 
   /** The host takes the state's new base and becomes `host`. */

@@ -6,7 +6,7 @@ import { Draft } from '../../tree/draft.ts'
 import { isInGit, newFile } from '../../tree/git/directory.ts'
 import { mergeTrees } from '../../tree/merge.ts'
 import { keysInConflict, type Three } from '../../tree/merge-types.ts'
-import type { Entry, Key, Tree } from '../../tree/tree.ts'
+import { type Entry, type Key, substance, type Tree } from '../../tree/tree.ts'
 
 /** Markers make a file somewhat larger than the two that were merged by line. */
 const MOST_MARKED = 64 * MiB
@@ -43,9 +43,17 @@ function standIn(blobs: Blobs, key: Key, related: Key[], { base, ours, theirs }:
   const isOnOneSide = [ours, theirs].filter((side) => side.at(key)).length === 1
   const [older] = wasDeleted && isOnOneSide ? [key, ...related].flatMap((each) => base.at(each) ?? []) : []
   if (older?.type === 'file') return older
-  // Under each of two new names it stays similar to itself, so that a further rename is found, and differs from both sides.
+  // If both new names have one content, it stays similar to that, so that a further rename is found. With two contents,
+  // the side that the stand-in was made from would seem not to have edited the file.
   const renamed = isOnOneSide && !wasDeleted && !base.at(key) ? (ours.at(key) ?? theirs.at(key)) : undefined
-  if (renamed?.type === 'file' && renamed.size < MOST_MARKED / 2)
+  const versions = related.flatMap((each) =>
+    base.at(each) ? [] : [ours, theirs].flatMap((side) => side.at(each) ?? []),
+  )
+  if (
+    renamed?.type === 'file' &&
+    renamed.size < MOST_MARKED / 2 &&
+    versions.every((each) => substance(each) === renamed.content)
+  )
     return newFile(blobs, Buffer.concat([blobs.read(renamed), Buffer.from(`>>>>>>> ${OTHER_BASE}\n`)]), renamed)
   // This one is binary, so it merges with nothing.
   return newFile(blobs, `\0${IN_CONFLICT}`)
