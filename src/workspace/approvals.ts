@@ -38,8 +38,8 @@ export interface Reviewing extends Pick<Conditions, 'state'> {
 /** A verdict, with the checkpoint that it is about. That is absent if it expired or was imported. */
 interface Review extends Logged<Reviewed> {
   checkpoint: State | undefined
-  /** It is about a later checkpoint of another workspace than this one took, so this one may never have had its changes. */
-  isLater?: boolean
+  /** It is another workspace's, and this one took only some of the changes that it is about. */
+  tookPart?: boolean | undefined
 }
 
 export function stateId({ state: { base, head } }: Workspace): string {
@@ -109,12 +109,16 @@ export function checkSeen(workspace: Workspace, verb: string, state: string | un
   })
 }
 
-function reviewsIn({ store }: Workspace, log: Log): Review[] {
-  return log.ofType('reviewed').map((event) => {
-    const events = log.ofStep(event.step)
-    const [ended] = event.imported || hasExpired(events) ? [] : only(events, 'ended')
-    return { ...event, checkpoint: ended && { base: store.tree(ended.base), head: store.tree(ended.head) } }
-  })
+function reviewsIn(workspace: Workspace, log: Log): Review[] {
+  return log
+    .ofType('reviewed')
+    .map((event) => ({ ...event, checkpoint: event.imported ? undefined : stateAt(workspace, log, event.step) }))
+}
+
+function stateAt({ store }: Workspace, log: Log, step: number): State | undefined {
+  const events = log.ofStep(step)
+  const [ended] = hasExpired(events) ? [] : only(events, 'ended')
+  return ended && { base: store.tree(ended.base), head: store.tree(ended.head) }
 }
 
 /** The verdicts in the workspaces that this one forked from or merged. A rejection follows its changes. */
@@ -123,23 +127,25 @@ function inheritedReviews(workspace: Workspace): Review[] {
   const past = new Sources(store.catalog, project.id).pastOf([id, log.lastStep])
   // The trees of a workspace that was removed may be gone.
   const exists = (other: number): unknown => store.catalog.get('SELECT 1 FROM workspaces WHERE id = ?', other)
-  return [...past.keys()]
-    .filter((other) => other !== id && exists(other))
-    .flatMap((other) =>
-      reviewsIn(workspace, new Log(store, other)).map((each) => ({
-        ...each,
-        isLater: each.step > (past.get(other) ?? 0),
-      })),
-    )
+  return [...past]
+    .filter(([other]) => other !== id && exists(other))
+    .flatMap(([other, taken]) => {
+      const theirs = new Log(store, other)
+      return reviewsIn(workspace, theirs).map((each) => {
+        const { step, verdict, checkpoint } = each
+        const took = verdict === 'rejected' && step > taken ? stateAt(workspace, theirs, taken) : undefined
+        return { ...each, tookPart: took && checkpoint && !hasRejectedChanges(workspace, checkpoint, took, true) }
+      })
+    })
 }
 
 /** An approval is for one exact state. A rejection lasts while its changes do, unless they were approved since. */
 function currentAmong(workspace: Workspace, reviews: Review[]): Review[] {
-  return reviews.filter(({ checkpoint, verdict, isLater }, at) => {
+  return reviews.filter(({ checkpoint, verdict, tookPart }, at) => {
     if (!checkpoint) return false
     if (isSameState(workspace, checkpoint)) return verdict === 'rejected' || wasAllPending(workspace, checkpoint)
     const covers = (state: State | undefined): boolean =>
-      state !== undefined && hasRejectedChanges(workspace, checkpoint, state, isLater)
+      state !== undefined && hasRejectedChanges(workspace, checkpoint, state, tookPart)
     return (
       verdict === 'rejected' &&
       covers(workspace.state) &&

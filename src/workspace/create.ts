@@ -22,6 +22,7 @@ import { recordHost } from './history/host-line.ts'
 import { Positions } from './history/positions.ts'
 import { withProject } from './history/zones.ts'
 import type { Project } from './host/project.ts'
+import { inheritRemovals } from './memory/given-tasks.ts'
 import type { Registry } from './registry.ts'
 import { movedKeys } from './rezone.ts'
 import { closedRoots } from './rules/enforce.ts'
@@ -188,6 +189,7 @@ function insertForks(
       ...(keptAs ? [{ type: 'named', name: keptAs } as const] : []),
       ...resultsToPassOn(parent),
     ],
+    within: (fork) => inheritRemovals(parent, fork),
   })
   for (const each of forks) each.ambient = parent.ambient
   return forks

@@ -16,6 +16,7 @@ import { resultsToPassOn } from './checks/results.ts'
 import { learnFrom, mergeStates } from './history/merge-states.ts'
 import { eachLine, LINES, projectOf, stateFrom, type Tips, withProject } from './history/zones.ts'
 import { checkNoOperation } from './host-merge.ts'
+import { inheritRemovals } from './memory/given-tasks.ts'
 import { conflictError, freshenIfMoved, listed, parkedNotices, readStep } from './merging.ts'
 import type { Registry } from './registry.ts'
 import { adoptLayout } from './rezone.ts'
@@ -150,8 +151,11 @@ async function take(
   transaction.change(step, { base, head: after.head }, { ancestry })
   transaction.end(step)
   const taken = { workspace: workspace.id, step, source: other.id, source_step: checkpoint.step }
-  const commit = (): void =>
-    transaction.commit({ within: () => Sources.add(store.catalog, workspace.project.id, taken) })
+  const within = (): void => {
+    Sources.add(store.catalog, workspace.project.id, taken)
+    inheritRemovals(other, workspace.id)
+  }
+  const commit = (): void => transaction.commit({ within })
   notices.push(...(await land(workspace, transaction, { showing: before.head, commit, from: [to.head] })))
   return { step: readStep(workspace, step), notices, part }
 }

@@ -54,3 +54,13 @@ test('a rejection does not stop an earlier fork that never had all of its change
   box.ok('apply', '-w', 'early')
   box.fails(1, 'apply')
 })
+
+test('a rejection stops a fork that had all of its changes, whatever ran in between', () => {
+  const box = new Playground()
+  box.inside('echo bad > lib/alpha; echo more > lib/other')
+  box.ok('fork', 'side')
+  box.inside('true')
+  box.ok('approve', '--reject')
+  box.ok('discard', '-w', 'side', 'lib/other')
+  expect(box.fails(1, 'apply', '-w', 'side')).toContain('rejected these changes')
+})

@@ -49,33 +49,68 @@ export function agentsChecks(keeper: Keeper, host: Tree, before: Task[], after: 
   })
 }
 
-/** A person's unfinished tasks that a command has taken out of progress.json, here or in the workspace that this forked from. */
+/** A person's unfinished tasks that a command has taken out of progress.json, here or in a version that was applied. */
 export function removedTasks(workspace: Workspace, host: Tree): Task[] {
-  const { id, settings } = workspace
-  const [own, parents] = [id, settings.forkedFrom?.id].map((each) => provenanceOf(workspace, `removed tasks ${each}`))
-  const tasks = (own ?? parents)?.removedTasks ?? []
-  const givenTo = tasks.length > 0 ? givenChecks(workspace, host) : undefined
-  return tasks.filter((task) => givenTo?.(task.id) !== undefined)
+  const own = removedFrom(workspace, workspace.id)
+  const givenTo = own.length > 0 ? givenChecks(workspace, host) : undefined
+  const file = host.at(agentKey(host, AGENT_FILES.progress))
+  return eachOnce([
+    ...own.filter((task) => givenTo?.(task.id) !== undefined),
+    ...(file?.type === 'file' ? removedFrom(workspace, file.content) : []),
+  ])
 }
 
-/** Brings `removedTasks` up to date with a write. */
-export function removalsIn(workspace: Workspace, host: Tree, before: Task[], after: Task[]): [string, Provenance][] {
-  const among = (tasks: Task[]): ((id: string) => boolean) => {
-    const ids = new Set(tasks.map(({ id }) => id.toLowerCase()))
-    return (id) => ids.has(id.toLowerCase())
-  }
+/** Brings `removedTasks` up to date with a write, which made `file` with the tasks `after`. */
+export function removalsIn(
+  workspace: Workspace,
+  host: Tree,
+  [before, after]: [Task[], Task[]],
+  file: Entry | undefined,
+): [string, Provenance][] {
   const [wasThere, isThere, earlier] = [among(before), among(after), removedTasks(workspace, host)]
   const gone = before.filter(({ id, status }) => !isThere(id) && status !== 'done' && status !== 'cancelled')
   if (gone.length + earlier.length === 0) return []
   const givenTo = givenChecks(workspace, host)
   const removed = [
     ...earlier.filter(({ id }) => !wasThere(id) && !isThere(id)),
-    ...gone.filter(({ id }) => givenTo(id) !== undefined),
+    ...gone.flatMap((task) =>
+      givenTo(task.id) === undefined ? [] : { ...task, check: givenTo(task.id) || task.check },
+    ),
   ]
   // Nothing waits for a task that is no longer listed.
   const isListed = among([...after, ...removed])
   const tasks = removed.map((task) => ({ ...task, after: task.after?.filter(isListed) }))
-  return [[`removed tasks ${workspace.id}`, { by: 'user', sessions: [], removedTasks: tasks }]]
+  // Once this version is applied, the host's file no longer says that these were a person's.
+  const onHost = givenOnHost(workspace, host)
+  const hosts = tasks.filter(({ id }) => onHost(id) !== undefined || givenTo(id) === undefined)
+  return [
+    removal(workspace.id, tasks),
+    ...(file?.type === 'file' && hosts.length > 0 ? [removal(file.content, hosts)] : []),
+  ]
+}
+
+/** For a workspace that takes the files of `source`, by a fork or a merge. */
+export function inheritRemovals(source: Workspace, heir: number): void {
+  const tasks = eachOnce([heir, source.id].flatMap((id) => removedFrom(source, id)))
+  if (tasks.length > 0) keepProvenance(source, new Map([removal(heir, tasks)]))
+}
+
+/** `holder` is a workspace's id, or the hash of a version of progress.json. */
+function removedFrom(keeper: Keeper, holder: number | string): Task[] {
+  return provenanceOf(keeper, `removed tasks ${holder}`)?.removedTasks ?? []
+}
+
+function removal(holder: number | string, tasks: Task[]): [string, Provenance] {
+  return [`removed tasks ${holder}`, { by: 'user', sessions: [], removedTasks: tasks }]
+}
+
+function among(tasks: Task[]): (id: string) => boolean {
+  const ids = new Set(tasks.map(({ id }) => id.toLowerCase()))
+  return (id) => ids.has(id.toLowerCase())
+}
+
+function eachOnce(tasks: Task[]): Task[] {
+  return [...new Map(tasks.map((task) => [task.id.toLowerCase(), task])).values()]
 }
 
 function givenOnHost(keeper: Keeper, host: Tree): (id: string) => string | undefined {
