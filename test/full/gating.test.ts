@@ -18,13 +18,15 @@ static char path[16] = "plain";
 static void *swap(void *_) { for (;;) { strcpy(path, "secret"); __sync_synchronize(); strcpy(path, "plain"); __sync_synchronize(); } }
 int main(void) {
   pthread_t thread; pthread_create(&thread, 0, swap, 0);
-  int plain = 0, leaks = 0;
-  for (int n = 0; n < 5000; n++) {
+  int plain = 0, refused = 0, leaks = 0;
+  // On a busy machine the other thread may not run for a long while, so this goes on until it has seen both names.
+  for (int n = 0; n < 50000000 && (n < 5000 || !plain || !refused); n++) {
     char text[8] = ""; int fd = open(path, O_RDONLY);
     if (fd >= 0 && read(fd, text, 7) > 0) text[0] == 'p' ? plain++ : leaks++;
+    refused += fd < 0;
     close(fd);
   }
-  printf("%d %d\\n", plain > 0, leaks);
+  printf("%d %d\\n", plain > 0 && refused > 0, leaks);
 }`
 
 describe.each(['all', 'writes'])('with record: %s', (record) => {
