@@ -164,6 +164,8 @@ export interface Ending {
   problem?: string | undefined
   /** It failed, and meanwhile the guest's kernel had ended a process for want of memory. */
   isStarved?: boolean | undefined
+  /** It printed nothing, so its output need not be asked for. */
+  isSilent?: boolean | undefined
   /** How many bytes of its stdin it read, if that was a client's pipe or file. */
   inputTaken?: number | undefined
 }

@@ -67,12 +67,13 @@ export class Observer {
   private async look({ full, hold, stop }: Observing): Promise<Observation> {
     const { census, uppers, runs, freezer, tracer } = this.parts
     // A service that has failed has no process, and may start again at any moment.
-    const isStopping = stop !== undefined && (!census.isEmpty || runs.isRestarting)
+    const isEmpty = census.isEmpty && !runs.isRestarting
+    const isStopping = stop !== undefined && !isEmpty
     const inCalls = await this.inFlight.settle(isStopping ? await tracer.call('holdWrites', {}) : [])
     if (isStopping && stop === 'processes') await freezer.freeze('checkpoint')
 
     // Processes first: if there are none now, the tracer has seen the last call of each.
-    const { held: open, alive } = census.writers()
+    const { held: open, alive } = isEmpty ? { held: [], alive: [] } : census.writers()
     const since = Date.now()
     const { traces, effects, held } = await tracer.call('take', { alive, hold, held: open })
     const holds = held.map(({ path, tag }): Trace => ({ path, tags: [tag], deep: false, since }))

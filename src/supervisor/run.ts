@@ -171,7 +171,7 @@ export class Run {
     this.closeWiring()
     const open = [...this.sources.values()].filter((source) => source.drain())
     const late = open.length > 0 ? new LateOutput(open, this.env) : undefined
-    const ending = { ...exit, inputTaken: this.metered?.finish() }
+    const ending = { ...exit, inputTaken: this.metered?.finish(), isSilent: this.transcript.isEmpty && !this.tape }
     if (this.terminal) {
       closeSync(this.terminal.slave)
       this.terminal.orders.end()

@@ -5,7 +5,7 @@ import { Doorbell } from '../linux/doorbell.ts'
 import { Editor } from '../linux/editor.ts'
 import { tagChildren } from '../linux/processes.ts'
 import { Mutex } from '../model/locks.ts'
-import { type BytePath, below, isWithin } from '../model/paths.ts'
+import { type BytePath, below } from '../model/paths.ts'
 import { type Gate, isRestricted } from '../model/rules.ts'
 import { Channel, type Handlers } from '../protocol/channel.ts'
 import {
@@ -19,6 +19,7 @@ import {
 import { Census } from './census.ts'
 import { type FreezeMethod, Freezer } from './freezer.ts'
 import { freezeBySeizing } from './freezing/seizing.ts'
+import { ReplicaTimes } from './host/replica-times.ts'
 import type { Command } from './keeper/command.ts'
 import type { KeeperCalls } from './keeper/keeper.ts'
 import type { World } from './keeper/world.ts'
@@ -56,6 +57,7 @@ export class Supervisor {
   private hasLeftoverGates = false
   /** The overlays in the home directory, as the tracer last named them. */
   private homeOverlays: BytePath[] = []
+  private readonly replicaTimes = new ReplicaTimes()
   private channel: Channel<SupervisorEvents, SupervisorCalls> | undefined
   private ready: { handlers: Handlers<SupervisorCalls>; runs: Runs; observer: Observer } | undefined
 
@@ -210,8 +212,7 @@ export class Supervisor {
       if (command.jobControl) await this.tracer.call('wrap', { tag })
       if (stepwise && this.watched.add(tag)) await this.tracer.call('watch', { tag, on: true })
       if (this.hasLeftoverGates) await this.gate()
-      // What the kernel shows in /sys does not come and go, and is not worth a message before each command.
-      else if (world.replicas.some(({ path }) => !isWithin(path, '/sys'))) await this.tracer.call('catchUp', {})
+      else if (this.replicaTimes.haveMoved(world.replicas)) await this.tracer.call('catchUp', {})
       const keeper = probed ? await this.proberFor(world, tag) : this.keeper
       tagChildren(tag)
       return keeper.call('start', { command, overlays: this.homeOverlays })

@@ -48,7 +48,9 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
   machine.unsure = true
   const [{ seen, trees, unstored, room }, ...outputs] = await Promise.all([
     readInstant(workspace, machine, { full, hold: options.hold === true }),
-    ...finished.map(([tag, run]) => (run.isRaw ? undefined : outputOf(workspace, machine, tag, { withTape: true }))),
+    ...finished.map(([tag, run]) =>
+      run.isRaw || run.ending?.isSilent ? undefined : outputOf(workspace, machine, tag, { withTape: true }),
+    ),
   ])
   const late = await collectLateOutput(
     workspace,
@@ -95,7 +97,8 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
   for (const { tag } of calls) machine.calls.delete(tag)
   for (const [tag] of finished) {
     machine.runs.delete(tag)
-    void machine.channel.tell('forget', { tag })
+    // Whoever waits for the step hears first.
+    setImmediate(() => machine.channel.tell('forget', { tag }))
   }
   forgetLateOutput(machine, late)
   machine.backlog = { touches: [], effects: [] }

@@ -60,6 +60,7 @@ const ending = z.object({
   signal: whole.optional(),
   problem: text.optional(),
   isStarved: z.boolean().optional(),
+  isSilent: z.boolean().optional(),
   inputTaken: whole.optional(),
 })
 

@@ -7,9 +7,13 @@ import { type BytePath, child, isWithin, native, parentOf, readable } from '../.
 import { POLICY_FILE } from '../../policy/policy.ts'
 import { GIT, keyOf, type Layout, PROJECT } from '../../tree/layout.ts'
 
+/** Found once, since each step asks. */
+let broadDirectories: BytePath[] | undefined
+
 /** `$HOME`, `/tmp` and what lies above them hold far more than one project. */
 function isTooBroad(path: BytePath): boolean {
-  return path === '/' || writableDirectories().some((directory) => isWithin(directory, path))
+  broadDirectories ??= writableDirectories()
+  return path === '/' || broadDirectories.some((directory) => isWithin(directory, path))
 }
 
 export function findProject(start: BytePath, isKnown: (path: BytePath) => boolean): BytePath {

@@ -138,6 +138,7 @@ export class Project {
       )
     }
     this.rulebook.reload()
+    this.resolver.hasPolicy = true
     const layout = discoverLayout(this.root, this.policy.skip, toBytes(this.store.home))
     if (identity === this.identity && sameLayout(layout, this.layout)) return
     this.close()

@@ -42,6 +42,8 @@ export class Resolver {
   private readonly memos = new Map<number | undefined, Memo>()
   private sealed: { from: Resolved[]; sealing: Sealing } | undefined
   private readonly checked = new Set<HostLook>()
+  /** The rulebook has read its files since `expire`. */
+  hasPolicy = false
 
   constructor(book: Rulebook, store: Store) {
     this.book = book
@@ -51,11 +53,13 @@ export class Resolver {
   /** Until this is called, the policy and the host are not looked at again. */
   expire(): void {
     this.checked.clear()
+    this.hasPolicy = false
   }
 
   resolve(workspace: number | undefined, layout: Layout, host: Tree): Resolved {
     const { book, checked } = this
-    if (checked.size === 0) book.reloadIfValid()
+    if (!this.hasPolicy) book.reloadIfValid()
+    this.hasPolicy = true
     const scope = book.special.includes(workspace ?? 0) ? workspace : undefined
     const [policy, memo] = [book.policyFor(scope), this.memos.get(scope)]
     const isSame = memo?.policy === policy && (memo.layout === layout || sameLayout(memo.layout, layout))
