@@ -43,11 +43,13 @@ const WATCHED = [
  * from terminals with different variables share a workspace.
  */
 export function withPlacesOf(known: NamedPlace[], env: Env): NamedPlace[] {
-  const named = WATCHED.flatMap((variable) =>
-    [...new Set(env[variable]?.split(':'))]
-      .filter((path) => path.startsWith('/'))
-      .map((path): NamedPlace => [variable, posix.resolve(path)]),
-  ).slice(0, MOST_REMEMBERED)
+  const named = WATCHED.filter((variable) => env[variable])
+    .flatMap((variable) =>
+      [...new Set(env[variable]?.split(':'))]
+        .filter((path) => path.startsWith('/'))
+        .map((path): NamedPlace => [variable, posix.resolve(path)]),
+    )
+    .slice(0, MOST_REMEMBERED)
   const isAmong = (places: NamedPlace[], [variable, path]: NamedPlace): boolean =>
     places.some((other) => other[1] === path && other[0] === variable)
   if (named.every((place) => isAmong(known, place))) return known

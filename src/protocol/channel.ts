@@ -19,6 +19,8 @@ interface Header {
 }
 
 const PREFIX = 8
+/** The id of a call that wants no reply. */
+const UNANSWERED = 0
 const MAX_FRAME = 500 * MiB
 
 export class Channel<Remote extends Methods<Remote>, Local extends Methods<Local>> {
@@ -68,6 +70,11 @@ export class Channel<Remote extends Methods<Remote>, Local extends Methods<Local
   /** A call whose outcome does not matter. Settles when it has been handled or never will be. */
   tell<M extends keyof Remote & string>(method: M, value: Parameters<Remote[M]>[0]): Promise<unknown> {
     return this.call(method, value).catch(() => undefined)
+  }
+
+  /** As `tell`, for a caller that does not wait. It gets no reply, which spares both ends a wake-up. */
+  notify<M extends keyof Remote & string>(method: M, value: Parameters<Remote[M]>[0]): void {
+    this.send({ id: UNANSWERED, method }, value)
   }
 
   close(): void {
@@ -137,9 +144,10 @@ export class Channel<Remote extends Methods<Remote>, Local extends Methods<Local
     }
     try {
       if (!Object.hasOwn(this.handlers, method)) throw new PawlError('invalid', `unknown call ${method}`)
-      this.send({ id }, await this.handlers[method as keyof Local](value as never))
+      const result = await this.handlers[method as keyof Local](value as never)
+      if (id !== UNANSWERED) this.send({ id }, result)
     } catch (failure) {
-      this.send({ id, error: toPawlError(failure).toJSON() }, undefined)
+      if (id !== UNANSWERED) this.send({ id, error: toPawlError(failure).toJSON() }, undefined)
     }
   }
 }

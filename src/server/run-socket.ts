@@ -1,5 +1,6 @@
 // A request to run a command is upgraded to a channel, which carries its streams and signals.
 import { constants } from 'node:os'
+import { setImmediate } from 'node:timers/promises'
 import { z } from 'zod'
 import { PawlError } from '../model/errors.ts'
 import { COPIED_INPUT_BYTES, JSON_BODY_BYTES } from '../model/limits.ts'
@@ -86,7 +87,7 @@ export function upgradeToRun({
       if (person) await settleSecretFiles(registry, workspace, job.command[0] ?? '', person.left)
       return launch(workspace, identity, job, {
         started: (step, notices) =>
-          void channel.tell('started', { step, notices: addressNotices(notices, subjectOf(workspace)) }),
+          channel.notify('started', { step, notices: addressNotices(notices, subjectOf(workspace)) }),
         output: (stream, bytes) => channel.tell('output', { stream, bytes }),
         suspended: () => void channel.tell('suspended', {}),
         // The loopback of a client elsewhere is not this host's.
@@ -105,11 +106,12 @@ export function upgradeToRun({
     void channel.closed.then(() => machine.runs.has(tag) && leave())
     if (job.tethered)
       void channel.closed.then(() => (machine.runs.has(tag) ? kill() : undefined)).catch(() => undefined)
-    exited.then(
-      ({ inputTaken }) => channel.tell('exited', { inputTaken }),
+    // The supervisor is asked for the step's files first, and works on that meanwhile.
+    const told = exited.then(
+      ({ inputTaken }) => setImmediate().then(() => channel.notify('exited', { inputTaken })),
       () => undefined,
     )
-    return result.finally(daemon.afterWork)
+    return result.finally(() => told).finally(daemon.afterWork)
   }
   const handlers: Handlers<RunCalls> = {
     run: (body) => withHintsFor(subjectOf(workspace), () => run(body)),

@@ -161,7 +161,6 @@ export function startRun(
       // The tracer must know an agent's private files before the agent opens one.
       if (privateFilesOf(workspace, tag).length > 0) await tellSupervisor(workspace, machine, tag)
 
-      client?.started(tag, notices)
       Object.assign(machine, { idle: false, scanned: false })
       machine.runs.set(tag, run)
       if (origin) machine.origins.set(tag, Object.assign(origin, { inside: env }))
@@ -181,7 +180,9 @@ export function startRun(
         probed: job.probed,
         paced: job.paced,
       }
-      const { problem, pid, hasInput } = await machine.channel.call('launch', launching).catch((error) => {
+      const launched = machine.channel.call('launch', launching)
+      client?.started(tag, notices)
+      const { problem, pid, hasInput } = await launched.catch((error) => {
         machine.runs.delete(tag)
         throw error
       })

@@ -190,12 +190,7 @@ export class Home {
 
   private inOpen(action: () => unknown): void {
     const { open, host } = this.world.namespaces
-    this.namespaces.enter(open)
-    try {
-      action()
-    } finally {
-      this.namespaces.enter(host)
-    }
+    this.namespaces.visit(open, host, action)
   }
 }
 

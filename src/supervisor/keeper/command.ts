@@ -26,7 +26,7 @@ exit $status`
 
 /**
  * Until its exec, which waits for the tracer, a child has the supervisor's descriptors. With `lifeline` among them it would
- * outlive a supervisor that is killed, and wait for ever.
+ * outlive a supervisor that is killed, and wait for ever. The calling thread is left in the command's directory.
  */
 export function startCommand(command: Command, lifeline: number): { pid: number } | Ending {
   const { argv, env, cwd, umask, stdio, jobControl } = command
@@ -59,8 +59,6 @@ export function startCommand(command: Command, lifeline: number): { pid: number 
     if (errnoOf(error) !== 'ENOENT') return { code: 126, problem: (error as Error).message }
     const why = name.includes('/') && existsSync(native(name)) ? 'its interpreter was not found' : 'command not found'
     return { code: 127, problem: `${readable(name)}: ${why}` }
-  } finally {
-    changeDirectory('/')
   }
 }
 

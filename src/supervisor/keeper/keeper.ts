@@ -34,7 +34,12 @@ const calls = {
     const built = world
     if (!built) throw new Error('a command was started before its world was built')
     withCapabilities(() => refresh(built, overlays))
-    return startCommand(command, built.lifeline)
+    try {
+      return startCommand(command, built.lifeline)
+    } finally {
+      // This leaves the command's directory as `chdir` would, without taking the tracer's time from the command.
+      withCapabilities(() => namespaces.enter(built.namespaces.gated))
+    }
   },
 }
 

@@ -91,10 +91,12 @@ export function buildWorld(plan: MountPlan, namespaces: Namespaces): World {
   const home = plan.home && ofHome && prepareHome(plan.home, ofHome)
   const mountLayers = (overlay: Overlay, at: BytePath): void => {
     try {
+      // The home's skeleton changes only when pawl changes it.
+      const skeleton = overlay === ofHome ? home?.root : undefined
       const lower =
-        home && overlay === ofHome ? [descriptorPath(home.root)] : [...hidingLayer(plan, overlay), ...overlay.lower]
+        skeleton === undefined ? [...hidingLayer(plan, overlay), ...overlay.lower] : [descriptorPath(skeleton)]
       mountOverlay({ ...overlay, target: at, lower })
-      if (overlay.live) live.push(overlay.target)
+      if (overlay.live && skeleton === undefined) live.push(overlay.target)
     } catch (error) {
       if (!overlay.optional) throw error
       view.show(overlay.target, at)
