@@ -244,6 +244,8 @@ export interface SupervisorCalls extends TunnelCalls {
   hello(parameters: { version: number }): { version: number; frozen: boolean }
   /** Those that have not been forgotten, and terminals that have not been closed. */
   runs(parameters: object): RunRow[]
+  /** Says that the run `tag` is about to be launched, so that its overlays can be refreshed meanwhile. */
+  prepare(parameters: { tag: Tag }): void
   /** Starts a command. Why it could not be started is also part of its ending. `hasInput`: it was given `stdinFile`. */
   launch(launch: Launch): { problem?: string | undefined; pid?: number | undefined; hasInput?: boolean | undefined }
   wait(parameters: { tag: Tag }): Ending

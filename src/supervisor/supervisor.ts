@@ -57,6 +57,7 @@ export class Supervisor {
   private hasLeftoverGates = false
   /** The overlays in the home directory, as the tracer last named them. */
   private homeOverlays: BytePath[] = []
+  private preparedFor: Tag | undefined
   private readonly replicaTimes = new ReplicaTimes()
   private channel: Channel<SupervisorEvents, SupervisorCalls> | undefined
   private ready: { handlers: Handlers<SupervisorCalls>; runs: Runs; observer: Observer } | undefined
@@ -86,6 +87,7 @@ export class Supervisor {
       ...this.fileHandlers(census, observer, uppers, new Beneath(open)),
       ...this.runHandlers(census, runs, lulls),
       ...this.outlets.tunnels.handlers,
+      prepare: ({ tag }) => this.launching.run(() => this.prepare(world, tag)),
       provide: ({ name, bytes }) => this.outlets.provide(name, bytes),
       reach: ({ id, port }) => this.outlets.reach(id, port),
       hello: () => ({ version: SUPERVISOR_PROTOCOL, frozen: freezer.isPaused }),
@@ -211,12 +213,20 @@ export class Supervisor {
     return this.launching.run(async () => {
       if (command.jobControl) await this.tracer.call('wrap', { tag })
       if (stepwise && this.watched.add(tag)) await this.tracer.call('watch', { tag, on: true })
-      if (this.hasLeftoverGates) await this.gate()
-      else if (this.replicaTimes.haveMoved(world.replicas)) await this.tracer.call('catchUp', {})
+      if (this.preparedFor !== tag) await this.prepare(world, tag)
+      this.preparedFor = undefined
       const keeper = probed ? await this.proberFor(world, tag) : this.keeper
       tagChildren(tag)
-      return keeper.call('start', { command, overlays: this.homeOverlays })
+      return keeper.call('start', command)
     })
+  }
+
+  /** Lets the next command see the host as it is now. */
+  private async prepare(world: World, tag: Tag): Promise<void> {
+    if (this.hasLeftoverGates) await this.gate()
+    else if (this.replicaTimes.haveMoved(world.replicas)) await this.tracer.call('catchUp', {})
+    await this.keeper.call('refresh', { overlays: this.homeOverlays })
+    this.preparedFor = tag
   }
 
   private async proberFor(world: World, tag: Tag): Promise<Thread<KeeperCalls>> {

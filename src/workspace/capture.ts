@@ -97,8 +97,7 @@ export async function capture(workspace: Workspace, machine: Machine, options: C
   for (const { tag } of calls) machine.calls.delete(tag)
   for (const [tag] of finished) {
     machine.runs.delete(tag)
-    // Whoever waits for the step hears first.
-    setImmediate(() => machine.channel.tell('forget', { tag }))
+    void machine.channel.tell('forget', { tag })
   }
   forgetLateOutput(machine, late)
   machine.backlog = { touches: [], effects: [] }

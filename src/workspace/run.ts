@@ -156,6 +156,7 @@ export function startRun(
         ...{ policy: workspace.policy.hash, dropped: dropped.length > 0 ? dropped : undefined, ...escort?.marks },
       })
       escort?.started?.(transaction, tag)
+      if (workspace.seesHost) void machine.channel.tell('prepare', { tag })
       transaction.commit({ durable: false })
 
       // The tracer must know an agent's private files before the agent opens one.

@@ -83,6 +83,7 @@ export function vettingWith(tags: Tags): Vetting {
   const touch = z.object({ path: text, tags: steps, deep: z.boolean(), since: z.number(), staleSince: step.optional() })
   return {
     replies: {
+      prepare: nothing,
       ...{ provide: nothing, forget: nothing, close: nothing, detach: nothing, freeze: nothing, enclose: nothing },
       ...{ input: nothing, closeOutput: nothing, resize: nothing, signal: nothing, kill: nothing, release: nothing },
       ...{ edit: nothing, synced: nothing, carry: nothing, hangUp: nothing, attune: nothing, lend: nothing },

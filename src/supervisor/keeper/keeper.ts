@@ -29,11 +29,17 @@ const calls = {
     return installFilter('looks')
   },
 
-  /** `overlays` are those in the home directory. */
-  start({ command, overlays }: { command: Command; overlays: BytePath[] }): ReturnType<typeof startCommand> {
+  /** Call before each command. `overlays` are those in the home directory. */
+  refresh({ overlays }: { overlays: BytePath[] }): void {
+    if (!world) throw new Error('overlays were refreshed before their world was built')
+    const { live, namespaces: own } = world
+    // Not among the gates, where a remount could hit a read-only one and make it writable.
+    withCapabilities(() => namespaces.visit(own.open, own.gated, () => [...live, ...overlays].forEach(refreshOverlay)))
+  },
+
+  start(command: Command): ReturnType<typeof startCommand> {
     const built = world
     if (!built) throw new Error('a command was started before its world was built')
-    withCapabilities(() => refresh(built, overlays))
     try {
       return startCommand(command, built.lifeline)
     } finally {
@@ -41,11 +47,6 @@ const calls = {
       withCapabilities(() => namespaces.enter(built.namespaces.gated))
     }
   },
-}
-
-/** Not among the gates, where a remount could hit a read-only one and make it writable. */
-function refresh({ live, namespaces: { open, gated } }: World, overlays: BytePath[]): void {
-  namespaces.visit(open, gated, () => [...live, ...overlays].forEach(refreshOverlay))
 }
 
 export type KeeperCalls = typeof calls
