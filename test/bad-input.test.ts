@@ -207,6 +207,19 @@ test("damage to the CLI's compiled form does no harm, and is mended", () => {
   expect(box.host(`cksum ${compiled}`)).not.toBe(damaged)
 })
 
+test('unprivileged, a directory that appears beside a mount keeps following the host', () => {
+  const box = new Playground(REPOSITORY, (root) => ({ TMPDIR: join(root, 'busy') }))
+  box.host('mkdir -p "$TMPDIR/disk"')
+  const read = 'pawl run -q -- sh -c \'cat "$TMPDIR"/new/a "$TMPDIR"/new/b 2> /dev/null || :\''
+  const { stdout } = withOwnMounts(
+    box,
+    'mount -n -t tmpfs none "$TMPDIR/disk"',
+    `pawl run true; mkdir "$TMPDIR/new"; echo old > "$TMPDIR/new/a"; sleep 0.1; ${read}; ${read}
+    (cd "$TMPDIR/new"; echo new > next; mv next a; echo added > b); ${read}`,
+  )
+  expect(stdout).toMatch(/^old\nold\nnew\nadded\n/)
+})
+
 test('unprivileged, a workspace starts while directories come and go beside a mount', () => {
   const box = new Playground(REPOSITORY, (root) => ({ TMPDIR: join(root, 'busy') }))
   const churn =

@@ -19,7 +19,7 @@ import {
 import { Census } from './census.ts'
 import { type FreezeMethod, Freezer } from './freezer.ts'
 import { freezeBySeizing } from './freezing/seizing.ts'
-import { ReplicaTimes } from './host/replica-times.ts'
+import { stampOfReplicas } from './host/replica-stamp.ts'
 import type { Command } from './keeper/command.ts'
 import type { KeeperCalls } from './keeper/keeper.ts'
 import type { World } from './keeper/world.ts'
@@ -58,7 +58,8 @@ export class Supervisor {
   /** The overlays in the home directory, as the tracer last named them. */
   private homeOverlays: BytePath[] = []
   private preparedFor: Tag | undefined
-  private readonly replicaTimes = new ReplicaTimes()
+  /** While the replicas have this stamp, the tracer has nothing to catch up with. */
+  private caughtUpAt: string | undefined
   private channel: Channel<SupervisorEvents, SupervisorCalls> | undefined
   private ready: { handlers: Handlers<SupervisorCalls>; runs: Runs; observer: Observer } | undefined
 
@@ -200,6 +201,7 @@ export class Supervisor {
   private async gate(wanted: Parameters<TracerCalls['gate']>[0] = {}): Promise<Gate[]> {
     const { fresh, hasLeftovers, overlays } = await this.tracer.call('gate', wanted)
     this.homeOverlays = overlays
+    this.caughtUpAt = undefined
     this.hasLeftoverGates = hasLeftovers
     return fresh
   }
@@ -223,8 +225,12 @@ export class Supervisor {
 
   /** Lets the next command see the host as it is now. */
   private async prepare(world: World, tag: Tag): Promise<void> {
+    const stamp = stampOfReplicas(world.replicas)
     if (this.hasLeftoverGates) await this.gate()
-    else if (this.replicaTimes.haveMoved(world.replicas)) await this.tracer.call('catchUp', {})
+    else if (stamp === undefined || stamp !== this.caughtUpAt) {
+      const { hasOverlays } = await this.tracer.call('catchUp', {})
+      this.caughtUpAt = hasOverlays ? undefined : stamp
+    }
     await this.keeper.call('refresh', { overlays: this.homeOverlays })
     this.preparedFor = tag
   }

@@ -21,6 +21,13 @@ export interface HeldBack {
   isFinal?: true | undefined
 }
 
+/** A ref that must not move. */
+export interface BarredRef {
+  gitDir: Key
+  name: string
+  reason: string
+}
+
 const RUN_BY_GIT = /\/\.git\/(.*\/)?(config|hooks\/(?!.*\.sample$).+)$/
 
 interface Offering {
@@ -30,8 +37,7 @@ interface Offering {
   head: Tree
   /** What the user named; empty for the whole project. */
   named: Key[]
-  /** Why a ref must not move to a commit, for each such commit. */
-  barred?: Map<string, string> | undefined
+  barred?: BarredRef[] | undefined
 }
 
 /** The base, with the changes that may go to the host. */
@@ -73,13 +79,12 @@ export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBa
       const checkout = key === commonDirOf(layout.gitDir) ? layout.gitDir : key
       anchored.add(positionOf(offering.blobs, base, checkout).branch ?? 'HEAD')
     }
-    const refs = offering.barred?.size ? readRefs(offering.blobs, fresh) : new Map<string, string>()
-    const { commit = '' } = positionOf(offering.blobs, head, key)
-    // The index belongs to the commit that is checked out.
-    if (offering.barred?.has(commit)) anchored.add('HEAD').add('index')
-    for (const [name, target] of refs) {
-      const reason = offering.barred?.get(target)
-      if (!reason || readRefs(offering.blobs, old).get(name) === target) continue
+    const { branch } = positionOf(offering.blobs, head, key)
+    for (const { gitDir, name, reason } of offering.barred ?? []) {
+      // The index belongs to the commit that is checked out.
+      if (branch ? gitDir === commonDirOf(key) && name === branch : gitDir === key && name === 'HEAD')
+        anchored.add('HEAD').add('index')
+      if (gitDir !== key) continue
       anchored.add(name)
       if (wanted(child(key, name))) holdBack(name, reason, true)
     }

@@ -1,10 +1,13 @@
 // Which of a workspace's pending changes may go to the host, before pawl has looked at the host.
+import { shown } from '../evidence/describe.ts'
 import { PawlError } from '../model/errors.ts'
+import { child } from '../model/paths.ts'
+import { shellWord } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import { withHostCheckout } from '../record/checkout/sparse.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
-import { type HeldBack, offerChanges } from '../tree/offer.ts'
+import { type BarredRef, type HeldBack, offerChanges } from '../tree/offer.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
 import { autorunInCommits, withoutStaged } from './autorun/committed.ts'
 import { withoutAutorun } from './autorun/hold.ts'
@@ -33,8 +36,8 @@ export async function offerPending(workspace: Workspace, named: Key[], env: Node
   // A repository or a settings file that the user has just made may name one of the changed files.
   if (head.digest !== base.digest) await workspace.project.refresh()
   let offer = await offerFrom(workspace, head, named, env)
-  const barred = await barredCommits(workspace, offer.tree, named, env)
-  if (barred.size > 0) offer = await offerFrom(workspace, head, named, env, barred)
+  const barred = await barredRefs(workspace, offer.tree, named, env)
+  if (barred.length > 0) offer = await offerFrom(workspace, head, named, env, barred)
   return { ...offer, tree: await withoutStaged(workspace, offer.tree, env), notices }
 }
 
@@ -64,31 +67,38 @@ export async function checkMerged(
   })
 }
 
-/**
- * A ref waits while it brings a file that would be held back, because a checkout, a stash or a clone would write that.
- * Gives the reason for the target of each such ref.
- */
-async function barredCommits(
+/** A ref waits while it brings a change that would be held back, because a checkout, a stash or a clone would make that. */
+async function barredRefs(
   workspace: Workspace,
   offered: Tree,
   named: Key[],
   env: NodeJS.ProcessEnv,
-): Promise<Map<string, string>> {
+): Promise<BarredRef[]> {
+  const { flag } = workspace
   const refs = movedRefs(workspace, offered)
-  const approved = new Set(refs.flatMap(({ key, target }) => (named.includes(key) ? target : [])))
+  // Naming one ref lets the others at the same commit through, such as its remote-tracking branch.
+  const approved = new Set(
+    refs.flatMap(({ gitDir, name, target }) => (named.includes(child(gitDir, name)) ? target : [])),
+  )
   const unnamed = refs.filter(({ target }) => !approved.has(target))
-  const reasons = new Map<string, string>()
-  for (const [{ target }, { commit, keys }] of await autorunInCommits(workspace, unnamed, offered, env)) {
-    const what = `commit ${commit.slice(0, 7)} has a version of ${listed(workspace, keys)} that the host would run`
-    reasons.set(target, `${what}; apply that version first, or name both the project and this ref`)
-  }
-  // What a fetch brought is already on a remote.
-  const commits = [...new Set(refs.flatMap(({ name, target }) => (name.startsWith('refs/remotes/') ? [] : target)))]
-  for (const [commit, keys] of await unacceptedInCommits(workspace, commits)) {
-    const what = `its commit holds ${listed(workspace, keys)}, which nobody has accepted`
-    reasons.set(commit, `${what}; ${acceptIt(workspace)}, or take it out of the commit`)
-  }
-  return reasons
+  const risky = await autorunInCommits(workspace, unnamed, offered, env)
+  // A note that a fetch brought is already on a remote.
+  const own = refs.filter(({ name }) => !name.startsWith('refs/remotes/'))
+  const unaccepted = await unacceptedInCommits(workspace, [...new Set(own.map(({ target }) => target))])
+  return refs.flatMap((ref) => {
+    const { gitDir, name, target } = ref
+    const [notes, found] = [unaccepted.get(target), risky.get(ref)]
+    if (notes) {
+      const what = `its commit holds ${listed(workspace, notes)}, which nobody has accepted`
+      return { gitDir, name, reason: `${what}; ${acceptIt(workspace)}, or take it out of the commit` }
+    }
+    if (!found) return []
+    const commit = found.commit.slice(0, 7)
+    const what = `commit ${commit} changes what the host would run (${listed(workspace, found.keys)})`
+    const path = shellWord(shown(workspace.layout, child(gitDir, name)))
+    const how = `read it with \`pawl run${flag} git show ${commit}\`, and take it with \`pawl apply${flag} . ${path}\``
+    return { gitDir, name, reason: `${what}; ${how}` }
+  })
 }
 
 async function offerFrom(
@@ -96,7 +106,7 @@ async function offerFrom(
   head: Tree,
   named: Key[],
   env: NodeJS.ProcessEnv,
-  commits?: Map<string, string>,
+  refs: BarredRef[] = [],
 ): Promise<Omit<Offer, 'notices'>> {
   const { store, layout } = workspace
   const { base } = workspace.state
@@ -105,7 +115,7 @@ async function offerFrom(
   const stored = graft(head, base, [...closed, ...unstoredKeys(workspace)])
   const doubtful = doubtfulDeletions(workspace, base, stored, named)
   const allowed = withoutFiles(graft(stored, base, doubtful), base, unaccepted)
-  const offered = offerChanges({ blobs: store, layout, base, head: allowed, named, barred: commits })
+  const offered = offerChanges({ blobs: store, layout, base, head: allowed, named, barred: refs })
   const { tree, heldBack: autorun } = await withoutAutorun(workspace, [base, offered.tree], named, env)
   const heldBack = [...offered.heldBack, ...autorun]
 

@@ -22,6 +22,7 @@ import { needsProject } from './host/no-project.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
 import { catchUp, fold } from './lifecycle.ts'
 import { checkNoMarkers } from './markers.ts'
+import { keepAppliedRemovals } from './memory/given-tasks.ts'
 import { conflictError, hostSide, listed, parkedNotices, readStep, whyApart } from './merging.ts'
 import { checkNoSuspects } from './repair/derived.ts'
 import { adoptLayout } from './rezone.ts'
@@ -122,6 +123,7 @@ async function applyPending(workspace: Workspace, caller: Caller, options: Apply
   transaction.change(number, { base: offered }, { host: [host, written], ancestry })
   transaction.end(number)
   notices.push(...(await writeHost(workspace, transaction, [host, written], head)))
+  keepAppliedRemovals(workspace, base, offered)
   // What was applied outside the project must stop hiding the host's own files.
   if (!same(base.at(OUTSIDE), offered.at(OUTSIDE)) && (workspace.machine?.idle ?? true)) await fold(workspace)
   const step = readStep(workspace, number)

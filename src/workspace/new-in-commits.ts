@@ -24,7 +24,7 @@ export interface Search {
 }
 
 export interface MovedRef {
-  key: Key
+  gitDir: Key
   name: string
   /** The object that it has moved to. */
   target: string
@@ -38,12 +38,16 @@ export function movedRefs({ store, layout, state }: Workspace, tree: Tree): Move
     const [before, after] = [state.base.subtree(gitDir), tree.subtree(gitDir)]
     if (before.digest === after.digest) return []
     const refs = readRefs(store, after)
-    return changedRefs(readRefs(store, before), refs).flatMap((name) => {
+    const stashesIn = (side: Tree): string[] =>
+      readReflog(store, side, STASH).flatMap((line) => reflogTarget(line) ?? [])
+    const known = new Set(stashesIn(before))
+    // A stash can be slipped in below the top one, which leaves the ref as it was.
+    const stashes = stashesIn(after).filter((id) => !known.has(id))
+    const names = new Set([...changedRefs(readRefs(store, before), refs), ...(stashes.length > 0 ? [STASH] : [])])
+    return [...names].flatMap((name) => {
       const target = refs.get(name)
       if (!target || target.startsWith('ref: ')) return []
-      const known = new Set(name === STASH ? readReflog(store, before, name).map(reflogTarget) : [])
-      const stashes = name === STASH ? readReflog(store, after, name).flatMap((line) => reflogTarget(line) ?? []) : []
-      return { key: child(gitDir, name), name, target, brings: [target, ...stashes.filter((id) => !known.has(id))] }
+      return { gitDir, name, target, brings: [target, ...(name === STASH ? stashes : [])] }
     })
   })
 }

@@ -213,7 +213,9 @@ test('neither the index nor a commit whose file is gone again brings the host wh
   expect(box.host('git log --format=%s; git status -s')).toBe('first\nM  lib/alpha\n')
   box.inside('git commit -qam less; echo later > lib/beta', '--apply')
   expect(box.host('git log --format=%s')).toBe('first\n')
-  expect(box.json('apply').heldBack[0].reason).toContain(`${box.inside('git rev-parse --short=7 HEAD~').trim()} has`)
+  expect(box.json('apply').heldBack[0].reason).toContain(
+    `${box.inside('git rev-parse --short=7 HEAD~').trim()} changes`,
+  )
   box.ok('apply', '.', '.git/refs/heads/main')
   expect(box.host('git log -1 --format=%s; git status -s')).toBe('less\n M lib/beta\n')
 })
@@ -225,6 +227,10 @@ const HIDING_PLACES = {
   'a remote-tracking branch': `git switch -qd; ${SERVER} > .mcp.json; git add -A; git commit -qm side
     git update-ref refs/remotes/origin/side HEAD; git switch -q main`,
   'an earlier stash': `${SERVER} > .mcp.json; git stash -qu; echo new > lib/alpha; git stash -q`,
+  'a stash whose predecessor is lost': `echo new > lib/alpha; git stash -q; lost=$(git rev-parse stash | sed 's,..,&/,')
+    ${SERVER} > .mcp.json; git stash -qu; rm -f .git/objects/$lost`,
+  'a conflict in the index': `entry() { printf '100644 %s %s\\t.mcp.json\\n' $(git hash-object -w --stdin) $1; }
+    { ${SERVER} | entry 2; echo {} | entry 3; } | git update-index --index-info`,
   'the index alone': `${SERVER} > .mcp.json; git add -A; rm .mcp.json`,
   'a merge that adds it': `git switch -qc side; git commit -qm side --allow-empty; git switch -qc both main
     git merge -q --no-ff --no-commit side 2>&1; ${SERVER} > .mcp.json; git add -A; git commit -qm both; git switch -q main`,
@@ -241,6 +247,20 @@ test.for(Object.entries(HIDING_PLACES))('Git on the host gets nothing that would
   box.inside(`${script}\ngit branch harmless; echo new > lib/beta`, '--apply')
   const copies = 'git ls-files .mcp.json; git stash list; git log --all -m --format=%s -- .mcp.json'
   expect(box.host(`${copies}; git branch -l harmless; cat lib/beta`)).toBe('  harmless\nnew\n')
+})
+
+test('a stash below the top one, a replaced object and a deleted prohibition wait too', () => {
+  const box = new Playground()
+  box.host(`mkdir .claude; echo '{"permissions": {"deny": ["Bash(rm:*)"]}}' > .claude/settings.json
+    git add -A; git commit -qm settings; echo mine > lib/alpha; git stash -q`)
+  const state = 'git stash list; git replace -l; git log --format=%s; git status -s'
+  const before = box.host(state)
+  box.inside(`top=$(git rev-parse stash); git stash drop -q; ${SERVER} > .mcp.json; git stash -qu; git stash store -m top $top
+    git update-ref refs/replace/$(git rev-parse :lib/alpha) $(git rev-parse :numbers); git rm -q .claude/settings.json`)
+  box.ok('apply')
+  expect(box.host(state)).toBe(before)
+  box.inside('git commit -qm less', '--apply')
+  expect(box.host(state)).toBe(before)
 })
 
 test('a branch does not wait for versions of a settings file that run nothing', () => {

@@ -188,7 +188,9 @@ export async function ownThings(name) {
     join(box.project, 'look.sh'),
     `env; cat ~/${login} ~/${settings}; echo '{}' > ~/${login}; echo "chats: [$(${others})]"
     agent=$(cut -d ' ' -f 4 /proc/self/stat); while parent=$(awk '/^PPid/ { print $2 }' /proc/$agent/status); [ $parent != 0 ]; do agent=$parent; done
-    for part in cmdline environ mem; do (: < /proc/$agent/$part) 2> /dev/null && echo $part; done > opened
+    # Codex's own sandbox can have a /proc in which the agent is not seen at all.
+    parts='cmdline environ mem'; [ ${name}$agent != codex1 ] || parts=cmdline
+    for part in $parts; do (: < /proc/$(ls /proc/$agent/task | sort -n | tail -1)/$part) 2> /dev/null && echo $part; done > opened
     cat /proc/self/environ | wc -c > own-environ; echo REMEMBERED`,
   )
   play([{ shell: 'sh look.sh' }])

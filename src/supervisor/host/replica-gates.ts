@@ -17,8 +17,9 @@ export class ReplicaGates extends Gates {
     return super.update(...wanted)
   }
 
-  /** Call before each command. */
-  catchUp(): void {
+  /** Call when the host may have changed a replica, and before every command while it `hasOverlays` to refresh. */
+  catchUp(): { hasOverlays: boolean } {
     if (this.replicas.update()) super.update()
+    return { hasOverlays: this.replicas.overlays.size > 0 }
   }
 }

@@ -21,7 +21,7 @@ export class Replicas {
   private readonly namespaces = new Namespaces()
   private readonly places: Map<Replica, Place[]>
   /** The overlays that were made here, which the keeper does not know of. */
-  private readonly overlays = new Set<BytePath>()
+  readonly overlays = new Set<BytePath>()
   private readonly world: World
   private readonly stage: BytePath
   private readonly hasGates: (path: BytePath) => boolean

@@ -4,7 +4,7 @@ import { constants as os } from 'node:os'
 import { Beneath } from '../../linux/beneath.ts'
 import { close } from '../../linux/libc.ts'
 import { type Found, lookUp } from '../../linux/lookup.ts'
-import { umaskOf } from '../../linux/processes.ts'
+import { statusOf, umaskOf } from '../../linux/processes.ts'
 import type { Intent, Opening } from '../../linux/traced-calls.ts'
 import type { WaitingCall } from '../../linux/waiting-call.ts'
 import { errnoOf } from '../../model/errors.ts'
@@ -51,11 +51,13 @@ export class Guard {
 
   /** Whether a path in /proc shows an agent's memory or variables to a process that is not that agent's own. */
   exposesAgent(caller: Caller, path: BytePath): boolean {
-    const pid = Number(PRIVATE_IN_PROC.exec(path)?.[1])
+    const [, id] = PRIVATE_IN_PROC.exec(path) ?? []
     const { calls } = this.recorder
-    return (
-      pid > 0 && pid !== caller.pid && calls.mayHoldLogin(`${this.root}/proc/${pid}`, pid) && !calls.isAgents(caller)
-    )
+    if (!id || calls.isEmpty) return false
+    // The number may be a thread's.
+    const proc = `${this.root}/proc/${id}`
+    const [pid = caller.pid] = statusOf(proc)?.ids ?? []
+    return pid !== caller.pid && calls.mayHoldLogin(proc, pid) && !calls.isAgents(caller)
   }
 
   judge(caller: Caller, intent: Intent, op: EffectOp, path: BytePath, to?: BytePath): Ruling {

@@ -94,7 +94,7 @@ export class ToolCalls {
 
   /** Whether the process with this directory in the workspace's /proc may be an agent's own, and so hold its login. */
   mayHoldLogin(proc: string, pid: number): boolean {
-    const agent = this.agents.size > 0 ? this.agents.get(tagOf(proc) ?? 0) : undefined
+    const agent = this.agents.get(tagOf(proc) ?? 0)
     return agent !== undefined && !agent.suspects.has(pid) && (agent.open.length === 0 || agent.older.has(pid))
   }
 

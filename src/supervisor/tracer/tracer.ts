@@ -58,7 +58,7 @@ function callsOf(dispatcher: Dispatcher) {
       const { home } = gates
       return { fresh, hasLeftovers: gates.hasLeftovers || home?.hasLeftovers === true, overlays: home?.overlays ?? [] }
     },
-    catchUp: (_: object): void => gates.catchUp(),
+    catchUp: (_: object): { hasOverlays: boolean } => gates.catchUp(),
     vacate: ({ path }: { path: BytePath }): void => gates.vacate(path),
     enclose: ({ files, spared }: { files: string[]; spared: number }): void => dispatcher.enclosure.use(files, spared),
     resume: (resolution: Resolution): void => dispatcher.resume(resolution),

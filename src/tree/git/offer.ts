@@ -103,7 +103,9 @@ function offerRefs(offer: GitOffer, onto: Tree): Tree {
   const logs: Key[] = []
   for (const name of changedRefs(readRefs(blobs, base), fresh)) {
     if (name === STASH || !offer.wanted(name) || offer.anchored.has(name)) continue
-    if (fresh.has(name) || offer.named(name) || name.startsWith('refs/remotes/')) updates.set(name, fresh.get(name))
+    if (name.startsWith('refs/replace/') && !offer.named(name)) offer.holdBack(name, 'Git would read another object')
+    else if (fresh.has(name) || offer.named(name) || name.startsWith('refs/remotes/'))
+      updates.set(name, fresh.get(name))
     else offer.holdBack(name, 'it deletes a ref')
     if (updates.has(name) && !fresh.has(name)) logs.push(child('logs', name))
   }

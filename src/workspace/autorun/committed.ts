@@ -1,7 +1,7 @@
 // A checkout, a rebase, a stash or a restore on the host writes what Git has. So each version of a file that an apply
 // gives to Git is judged as if it were in the work tree.
 import { hash } from 'node:crypto'
-import { child, isWithin } from '../../model/paths.ts'
+import { below, child, isWithin } from '../../model/paths.ts'
 import { type Git, linesOf } from '../../record/git.ts'
 import { Draft } from '../../tree/draft.ts'
 import { newFile } from '../../tree/git/directory.ts'
@@ -17,7 +17,7 @@ import { withoutAutorun } from './hold.ts'
 /** A file as a commit or the index has it. */
 interface Version {
   key: Key
-  /** As Git stores it, with the type in its upper bits. */
+  /** As Git stores it, with the type in its upper bits. It is 0 for a deletion. */
   mode: number
   /** The id of its blob. */
   id: string
@@ -28,13 +28,13 @@ export interface RiskyCommit {
   keys: Key[]
 }
 
-const [TYPE, FILE, LINK] = [0o170000, 0o100000, 0o120000]
+const [TYPE, FILE, LINK, DELETED] = [0o170000, 0o100000, 0o120000, 0]
 /** A change in `git diff-tree --raw`. A merge has a mode and an id for each parent before its own. */
 const CHANGE = /^:.* (\d{6})(?: [0-9a-f]{40,64})* ([0-9a-f]{40,64}) \w+$/
 /** A program that cannot be read is held back wherever the host would run anything. */
 const UNREADABLE: FileEntry = { type: 'file', mode: 0o755, mtime: '0', stamp: '', content: '', size: LARGEST_BYTES + 1 }
 
-/** The newest of the commits that `ref` brings with a file that the host would run, unless `offered` has that file too. */
+/** For each of `refs` that brings one, a commit with a change that would be held back and that `offered` does not make. */
 export async function autorunInCommits(
   workspace: Workspace,
   refs: MovedRef[],
@@ -42,22 +42,38 @@ export async function autorunInCommits(
   env: NodeJS.ProcessEnv,
 ): Promise<Map<MovedRef, RiskyCommit>> {
   const found = new Map<MovedRef, RiskyCommit>()
-  if (refs.length === 0) return found
+  const tips = [...new Set(refs.flatMap(({ brings }) => brings))]
+  if (tips.length === 0) return found
   await withNewObjects(workspace, async (git) => {
+    // A ref that leads nowhere is refused later, with its own message.
+    const order = ['--parents', '--topo-order', '--reverse', '--ignore-missing']
+    const history = linesOf(await git(['rev-list', ...order, '--stdin', '--not', '--all'], { input: lines(tips) }))
+    const commits = history.map((line) => line.split(' '))
+    const changes = await changesIn(
+      git,
+      commits.map(([commit = '']) => commit),
+    )
+    const watched = await watchedAmong(workspace, [...changes.values()].flat(), offered, env)
+    const held = await heldAmong(workspace, git, watched, offered, env)
+    if (held.size === 0) return
+
+    const risky = new Map<string, RiskyCommit | undefined>()
+    for (const [commit = '', ...parents] of commits) {
+      const keys = (changes.get(commit) ?? []).flatMap((version) => (held.has(identity(version)) ? version.key : []))
+      risky.set(commit, keys.length > 0 ? { commit, keys } : parents.map((parent) => risky.get(parent)).find(Boolean))
+    }
+    const input = lines(tips.map((tip) => `${tip}^{commit}`))
+    const peeled = linesOf(await git(['cat-file', '--batch-check=%(objectname)'], { input }))
+    const byTip = new Map(tips.map((tip, at) => [tip, risky.get(peeled[at] ?? '')]))
     for (const ref of refs) {
-      const commits = await versionsBroughtBy(git, ref.brings)
-      const watched = await watchedAmong(workspace, [...commits.values()].flat(), offered, env)
-      for (const [commit, versions] of commits) {
-        const keys = await heldAmong(workspace, git, versions.filter(watched), offered, env)
-        if (keys.length > 0) found.set(ref, { commit, keys })
-        if (keys.length > 0) break
-      }
+      const first = ref.brings.map((tip) => byTip.get(tip)).find(Boolean)
+      if (first) found.set(ref, first)
     }
   })
   return found
 }
 
-/** `offered`, with an index that stages no file that the host would run, unless `offered` has that file too. */
+/** `offered`, with an index that stages no change which would be held back, unless `offered` makes that change too. */
 export async function withoutStaged(workspace: Workspace, offered: Tree, env: NodeJS.ProcessEnv): Promise<Tree> {
   const { store, layout, state } = workspace
   const indexKey = child(layout.gitDir, 'index')
@@ -65,91 +81,130 @@ export async function withoutStaged(workspace: Workspace, offered: Tree, env: No
   if (file?.type !== 'file' || sameIndex(store, old, file)) return offered
   const [before, index] = [readIndex(store, old)?.paths, readIndex(store, file)]
   if (!index) return offered
-  const versions = [...index.paths]
-    .filter(([path, entries]) => staged(before?.get(path)) !== staged(entries))
-    .flatMap(([path, entries]) =>
-      entries.map(({ id, stat }) => ({ key: child(PROJECT, path), mode: stat.readUInt32BE(STAT.mode), id })),
+  const versions = [...new Set([...(before?.keys() ?? []), ...index.paths.keys()])].flatMap((path) => {
+    const [key, entries] = [child(PROJECT, path), index.paths.get(path)]
+    if (staged(before?.get(path)) === staged(entries)) return []
+    return (
+      entries?.map(({ id, stat }) => ({ key, mode: stat.readUInt32BE(STAT.mode), id })) ?? {
+        key,
+        mode: DELETED,
+        id: '',
+      }
     )
-  const watched = versions.filter(await watchedAmong(workspace, versions, offered, env))
-  if (watched.length === 0) return offered
-  const held = await withNewObjects(workspace, (git) => heldAmong(workspace, git, watched, offered, env))
-  if (!held?.length) return offered
+  })
+  const watched = await watchedAmong(workspace, versions, offered, env)
+  const held =
+    watched.length > 0 && (await withNewObjects(workspace, (git) => heldAmong(workspace, git, watched, offered, env)))
+  if (!held || held.size === 0) return offered
 
   const paths = new Map(index.paths)
-  for (const path of index.paths.keys()) {
-    if (!covers(held, child(PROJECT, path))) continue
+  for (const { key } of watched.filter((version) => held.has(identity(version)))) {
+    const path = below(key, PROJECT)
     const entries = before?.get(path)
     if (entries) paths.set(path, entries)
     else paths.delete(path)
   }
-  return new Draft(offered)
-    .set(indexKey, { ...file, stamp: '', ...store.write(formatIndex({ ...index, paths })) })
-    .finish()
+  const written = store.write(formatIndex({ ...index, paths }))
+  return new Draft(offered).set(indexKey, { ...file, stamp: '', ...written }).finish()
 }
 
-/** For each commit that leads to `tips` and that the host lacks, newest first, the files that it adds or changes. */
-async function versionsBroughtBy(git: Git, tips: string[]): Promise<Map<string, Version[]>> {
-  // A ref that leads nowhere is refused later, with its own message.
-  const input = await git(['rev-list', ...tips, '--not', '--all'], { accept: [128] })
+/** The files that each commit changes. A merge changes those that it takes from none of its parents. */
+async function changesIn(git: Git, commits: string[]): Promise<Map<string, Version[]>> {
   const options = ['--stdin', '--raw', '-r', '-c', '-z', '--root', '--no-renames', '--ignore-submodules']
-  const fields = linesOf(input && (await git(['diff-tree', ...options], { input })), '\0')
-  const commits = new Map<string, Version[]>()
+  const fields =
+    commits.length > 0 ? linesOf(await git(['diff-tree', ...options], { input: lines(commits) }), '\0') : []
+  const changes = new Map<string, Version[]>()
   let versions: Version[] = []
   for (let at = 0; at < fields.length; at++) {
     const [, mode, id] = CHANGE.exec(fields[at] ?? '') ?? []
     if (mode && id) versions.push({ key: child(PROJECT, fields[++at] ?? ''), mode: Number.parseInt(mode, 8), id })
     else {
       versions = []
-      commits.set(fields[at] ?? '', versions)
+      changes.set(fields[at] ?? '', versions)
     }
   }
-  return commits
+  return changes
 }
 
-/** Gives a test for the versions that could be held back. It needs no content, so that Git is asked for few. */
+/** The versions that could be held back, each once. This needs no content, so that Git is asked for few blobs. */
 async function watchedAmong(
   workspace: Workspace,
   versions: Version[],
   offered: Tree,
   env: NodeJS.ProcessEnv,
-): Promise<(version: Version) => boolean> {
+): Promise<Version[]> {
+  const distinct = [...new Map(versions.map((version) => [identity(version), version])).values()]
+  const files = distinct.filter(({ key, mode }) => (mode & TYPE) === FILE || (mode === DELETED && offered.at(key)))
   const draft = new Draft(workspace.state.base)
-  for (const { key, mode } of versions) if ((mode & TYPE) === FILE) draft.set(key, UNREADABLE)
+  for (const { key } of files) draft.set(key, UNREADABLE)
   const probe = draft.finish()
   const held = await heldIn(workspace, probe, env)
-  return ({ key, mode, id }) => {
-    // One commit can have a file where another has a directory.
-    if ((mode & TYPE) === FILE) return covers(held, key) || probe.at(key)?.type !== 'file'
+  const isNewLink = ({ key, mode, id }: Version): boolean => {
     const present = offered.at(key)
     return (mode & TYPE) === LINK && (present?.type !== 'link' || blobId(present.target, id.length) !== id)
   }
+  // One commit can have a file where another has a directory, and then the probe says nothing about one of them.
+  return [
+    ...files.filter(({ key }) => covers(held, key) || probe.at(key) !== UNREADABLE),
+    ...distinct.filter(isNewLink),
+  ]
 }
 
+/** The identities of the versions that would be held back. */
 async function heldAmong(
   workspace: Workspace,
   git: Git,
   versions: Version[],
   offered: Tree,
   env: NodeJS.ProcessEnv,
-): Promise<Key[]> {
-  const draft = new Draft(workspace.state.base)
-  for (const { key, mode, id } of versions) {
-    // The index may name a blob that the repository lacks, as after `git add -N`.
-    const text = await git(['cat-file', 'blob', id], { accept: [128] })
-    const present = offered.at(key)
-    const file = newFile(workspace.store, text, present)
-    const entry: Entry =
-      (mode & TYPE) === LINK
-        ? { type: 'link', mode: 0o777, mtime: '0', target: text }
-        : { ...file, mode: Boolean(mode & 0o100) === Boolean(file.mode & 0o100) ? file.mode : mode & 0o777 }
-    if (!same(entry, present)) draft.set(key, entry)
+): Promise<Set<string>> {
+  const waiting = new Map<Version, Entry | undefined>()
+  for (const version of versions) {
+    const entry = await entryOf(workspace, git, version, offered.at(version.key))
+    if (!same(entry, offered.at(version.key))) waiting.set(version, entry)
   }
-  return heldIn(workspace, draft.finish(), env)
+  const found = new Set<string>()
+  // A tree has room for one version of each file, so each round judges those that no later one has displaced.
+  while (waiting.size > 0) {
+    const draft = new Draft(workspace.state.base)
+    for (const [{ key }, entry] of waiting) draft.set(key, entry)
+    const tree = draft.finish()
+    const held = await heldIn(workspace, tree, env)
+    for (const [version, entry] of waiting) {
+      if (tree.at(version.key) !== entry) continue
+      if (covers(held, version.key)) found.add(identity(version))
+      waiting.delete(version)
+    }
+  }
+  return found
+}
+
+/** Git keeps only whether a file is executable, so the rest of its mode comes from the `present` one. */
+async function entryOf(
+  { store }: Workspace,
+  git: Git,
+  { mode, id }: Version,
+  present: Entry | undefined,
+): Promise<Entry | undefined> {
+  if (mode === DELETED) return undefined
+  // The index may name a blob that the repository lacks, as after `git add -N`.
+  const text = await git(['cat-file', 'blob', id], { accept: [128] })
+  if ((mode & TYPE) === LINK) return { type: 'link', mode: 0o777, mtime: '0', target: text }
+  const file = newFile(store, text, present)
+  return (mode & 0o100) === (file.mode & 0o100) ? file : { ...file, mode: mode & 0o777 }
 }
 
 async function heldIn(workspace: Workspace, tree: Tree, env: NodeJS.ProcessEnv): Promise<Key[]> {
   const { heldBack } = await withoutAutorun(workspace, [workspace.state.base, tree], [], env)
   return heldBack.map(({ key }) => key)
+}
+
+function identity({ key, mode, id }: Version): string {
+  return `${mode} ${id} ${key}`
+}
+
+function lines(words: string[]): string {
+  return words.map((word) => `${word}\n`).join('')
 }
 
 function covers(held: Key[], key: Key): boolean {

@@ -6,7 +6,7 @@ import { AGENT_FILE_BYTES } from '../../model/limits.ts'
 import { parseProgress, type Task } from '../../model/progress.ts'
 import { agentKey } from '../../tree/agent-files.ts'
 import { sha256 } from '../../tree/content.ts'
-import type { Entry, Tree } from '../../tree/tree.ts'
+import { type Entry, same, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../workspace.ts'
 import { type Keeper, keepProvenance, type Provenance, provenanceOf } from './provenance.ts'
 
@@ -53,20 +53,11 @@ export function agentsChecks(keeper: Keeper, host: Tree, before: Task[], after: 
 export function removedTasks(workspace: Workspace, host: Tree): Task[] {
   const own = removedFrom(workspace, workspace.id)
   const givenTo = own.length > 0 ? givenChecks(workspace, host) : undefined
-  const file = host.at(agentKey(host, AGENT_FILES.progress))
-  return eachOnce([
-    ...own.filter((task) => givenTo?.(task.id) !== undefined),
-    ...(file?.type === 'file' ? removedFrom(workspace, file.content) : []),
-  ])
+  return eachOnce([...own.filter((task) => givenTo?.(task.id) !== undefined), ...removedFrom(workspace, 'host')])
 }
 
-/** Brings `removedTasks` up to date with a write, which made `file` with the tasks `after`. */
-export function removalsIn(
-  workspace: Workspace,
-  host: Tree,
-  [before, after]: [Task[], Task[]],
-  file: Entry | undefined,
-): [string, Provenance][] {
+/** Brings `removedTasks` up to date with a write. */
+export function removalsIn(workspace: Workspace, host: Tree, before: Task[], after: Task[]): [string, Provenance][] {
   const [wasThere, isThere, earlier] = [among(before), among(after), removedTasks(workspace, host)]
   const gone = before.filter(({ id, status }) => !isThere(id) && status !== 'done' && status !== 'cancelled')
   if (gone.length + earlier.length === 0) return []
@@ -80,13 +71,16 @@ export function removalsIn(
   // Nothing waits for a task that is no longer listed.
   const isListed = among([...after, ...removed])
   const tasks = removed.map((task) => ({ ...task, after: task.after?.filter(isListed) }))
-  // Once this version is applied, the host's file no longer says that these were a person's.
-  const onHost = givenOnHost(workspace, host)
-  const hosts = tasks.filter(({ id }) => onHost(id) !== undefined || givenTo(id) === undefined)
-  return [
-    removal(workspace.id, tasks),
-    ...(file?.type === 'file' && hosts.length > 0 ? [removal(file.content, hosts)] : []),
-  ]
+  return [removal(workspace.id, tasks)]
+}
+
+/** Call after an apply that took the base from `before` to `after`. The host's file may no longer name a person's task. */
+export function keepAppliedRemovals(workspace: Workspace, before: Tree, after: Tree): void {
+  const [old, file] = [before, after].map((tree) => tree.at(agentKey(tree, AGENT_FILES.progress)))
+  if (same(old, file)) return
+  const [removed, isThere] = [removedTasks(workspace, before), among(tasksOf(workspace, file))]
+  const tasks = removed.filter(({ id }) => !isThere(id))
+  if (removed.length > 0) keepProvenance(workspace, new Map([removal('host', tasks)]))
 }
 
 /** For a workspace that takes the files of `source`, by a fork or a merge. */
@@ -95,12 +89,12 @@ export function inheritRemovals(source: Workspace, heir: number): void {
   if (tasks.length > 0) keepProvenance(source, new Map([removal(heir, tasks)]))
 }
 
-/** `holder` is a workspace's id, or the hash of a version of progress.json. */
-function removedFrom(keeper: Keeper, holder: number | string): Task[] {
+/** `holder` is a workspace's id, or the host. */
+function removedFrom(keeper: Keeper, holder: number | 'host'): Task[] {
   return provenanceOf(keeper, `removed tasks ${holder}`)?.removedTasks ?? []
 }
 
-function removal(holder: number | string, tasks: Task[]): [string, Provenance] {
+function removal(holder: number | 'host', tasks: Task[]): [string, Provenance] {
   return [`removed tasks ${holder}`, { by: 'user', sessions: [], removedTasks: tasks }]
 }
 

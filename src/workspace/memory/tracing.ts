@@ -123,7 +123,7 @@ function traceTasks(
   return [
     ...doubtedTitles(old, now, writerAt(to)),
     ...agentsChecks(workspace, base, old, now),
-    ...removalsIn(workspace, base, [old, now], after.at(to)),
+    ...removalsIn(workspace, base, old, now),
   ]
 }
 

@@ -10,8 +10,8 @@ const MOST_NAMES = 500_000
 const MOST_SECRETS = 1000
 /** Each of the highest directories costs a `stat` before every step. */
 const NEAR_DIRECTORIES = 400
-/** The others are looked at again after this many times as long as the last look at them took. */
-const REST_FACTOR = 100
+/** The others are checked only after a pause of this much for each directory, which is about 50 times its `stat`. */
+const PAUSE_MS = 0.25
 
 export interface Unscanned {
   secrets: BytePath[]
@@ -40,7 +40,7 @@ export class SecretSearch {
       if (!this.isDue(count++, start)) break
       if (stamp === undefined || stamp !== stampOf(directory)) return false
     }
-    this.rest(start)
+    this.pause(start)
     return true
   }
 
@@ -62,8 +62,8 @@ export class SecretSearch {
       names += found.names
       for (const path of found.subdirectories) if (!avoided.has(path)) queue.push({ top, directory: path })
     }
-    this.rest(start)
     this.searched = searched
+    this.pause(start)
     const all = [...searched.values()]
     return {
       secrets: all.flatMap(({ secrets }) => secrets).slice(0, MOST_SECRETS),
@@ -76,9 +76,8 @@ export class SecretSearch {
   }
 
   /** Call after a look that began at `start`. */
-  private rest(start: number): void {
-    const now = performance.now()
-    if (start >= this.nextFullLook) this.nextFullLook = now + (now - start) * REST_FACTOR
+  private pause(start: number): void {
+    if (start >= this.nextFullLook) this.nextFullLook = start + this.searched.size * PAUSE_MS
   }
 }
 
