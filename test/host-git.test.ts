@@ -52,3 +52,13 @@ for (const [name, move] of Object.entries(MOVES)) {
     })
   }
 }
+
+test.for(['--unshallow', '--deepen 1'])('apply brings the history that `git fetch %s` added', (option) => {
+  const box = new Playground()
+  box.host(`for n in 1 2; do echo $n > lib/alpha; git commit -qam $n; done
+    git clone -q --bare . origin.git; rm -rf .git; git clone -q --depth 1 "file://$PWD/origin.git" shallow
+    mv shallow/.git .; rm -r shallow; echo origin.git >> .git/info/exclude`)
+  const log = box.inside(`git fetch -q ${option}; git log --format=%s`)
+  box.ok('apply')
+  expect(box.host('git log --format=%s; git fsck --no-dangling 2>&1')).toBe(log)
+})

@@ -7,7 +7,7 @@ import { type BytePath, child, native, toText } from '../model/paths.ts'
 import { creation, materialize } from '../store/materialize.ts'
 import type { Store } from '../store/store.ts'
 import { compare } from '../tree/diff.ts'
-import { changedGitDirs, commonDirOf } from '../tree/git/directory.ts'
+import { changedGitDirs, commonDirOf, readText } from '../tree/git/directory.ts'
 import { GITLINK, STAT } from '../tree/git/index-file.ts'
 import { OBJECT_FILE } from '../tree/git/offer.ts'
 import { changedRefs, readReflog, readRefs, reflogTarget } from '../tree/git/refs.ts'
@@ -25,6 +25,8 @@ export interface Wanted {
   required: string[]
   /** What reflogs and the index mention. A repository may lack these and still be whole. */
   optional: string[]
+  /** The commits at which a shallow history no longer ends. */
+  deepened?: string[]
 }
 
 /** Before the host goes from `before` to `after`, brings it every object that `after` leads to, out of `source`. */
@@ -50,6 +52,9 @@ export async function supplyObjects(
 }
 
 function addWanted(store: Store, wanted: Wanted, before: Tree, after: Tree): void {
+  const ends = (gitDir: Tree): string[] => linesOf(readText(store, gitDir.at('shallow')))
+  const remaining = new Set(ends(after))
+  wanted.deepened = [...(wanted.deepened ?? []), ...ends(before).filter((id) => !remaining.has(id))]
   const refs = readRefs(store, after)
   for (const name of changedRefs(readRefs(store, before), refs)) {
     const value = refs.get(name)
@@ -79,7 +84,8 @@ export async function transferObjects(
   wanted: Wanted,
 ): Promise<void> {
   const ids = [...new Set([...wanted.required, ...wanted.optional])].filter((id) => /[1-9a-f]/.test(id))
-  if (ids.length === 0) return
+  const { deepened = [] } = wanted
+  if (ids.length + deepened.length === 0) return
   await withObjectsOf(store, gitDir, host, source, async (both, scratch) => {
     const receiver = gitIn(toText(scratch), process.env, locationOf(gitDir, scratch))
     const present = new Set(
@@ -91,10 +97,13 @@ export async function transferObjects(
         'refused',
         `a ref points to ${missing}, which the repository does not have. Nothing was changed.`,
       )
-    const tips = `${ids.filter((id) => present.has(id)).join('\n')}\n`
-    const objects = await both(['rev-list', '--objects', '--missing=allow-promisor', '--stdin', '--not', '--all'], {
-      input: tips,
-    })
+    const list = async (tips: string[], args: string[]): Promise<string> =>
+      tips.length > 0 ? both(args, { input: `${tips.join('\n')}\n` }) : ''
+    const walk = ['rev-list', '--objects', '--missing=allow-promisor', '--ignore-missing', '--stdin']
+    const tips = ids.filter((id) => present.has(id))
+    // The host's refs lead to a deepened commit, but the host lacks what lies behind it, and its own `shallow` ends there.
+    const behind = await list(deepened, ['--shallow-file', toText(child(scratch, 'shallow')), ...walk])
+    const objects = (await list(tips, [...walk, '--not', '--all'])) + behind
     if (objects === '') return
     const pack = native(child(scratch, 'transfer.pack'))
     await withFile(openSync(pack, 'w'), (stdout) =>
@@ -107,7 +116,7 @@ export async function transferObjects(
   })
 }
 
-/** Gives `use` a Git that has the refs of the repository at `gitDir`, and the objects of `source` beside its own. */
+/** Gives `use` a Git that has the refs of the repository at `gitDir`, if that exists, and the objects of `source` too. */
 export async function withObjectsOf<T>(
   store: Store,
   gitDir: BytePath,
@@ -120,10 +129,19 @@ export async function withObjectsOf<T>(
   try {
     await materialize(store, scratch, creation('objects', directory(objectsBeyond(host, source))))
     await materialize(store, scratch, creation('shallow', source.at('shallow')))
+    const isNew = !host.at('objects')
+    if (isNew) {
+      const format = /objectformat *= *sha256/i.test(readText(store, source.at('config'))) ? 'sha256' : 'sha1'
+      await gitIn(
+        toText(scratch),
+        process.env,
+        {},
+      )(['init', '-q', '--bare', '--template=', `--object-format=${format}`])
+    }
     const git = gitIn(toText(scratch), process.env, {
-      ...locationOf(gitDir, scratch),
+      ...locationOf(isNew ? scratch : gitDir, scratch),
       GIT_OBJECT_DIRECTORY: toText(child(scratch, 'objects')),
-      GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(toText(child(gitDir, 'objects'))),
+      ...(!isNew && { GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(toText(child(gitDir, 'objects'))) }),
       ...(source.at('shallow')?.type === 'file' && { GIT_SHALLOW_FILE: toText(child(scratch, 'shallow')) }),
     })
     return await use(git, scratch)

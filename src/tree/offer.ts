@@ -80,10 +80,16 @@ export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBa
       anchored.add(positionOf(offering.blobs, base, checkout).branch ?? 'HEAD')
     }
     const { branch } = positionOf(offering.blobs, head, key)
+    const checkedOut = offering.barred?.find(({ gitDir, name }) =>
+      branch ? gitDir === commonDirOf(key) && name === branch : gitDir === key && name === 'HEAD',
+    )
+    // The index belongs to the commit that is checked out, and a new Git directory would be broken without the two.
+    if (checkedOut && old.entries.size === 0) {
+      if (wanted(key)) holdBack('', checkedOut.reason, true)
+      return
+    }
+    if (checkedOut) anchored.add('HEAD').add('index')
     for (const { gitDir, name, reason } of offering.barred ?? []) {
-      // The index belongs to the commit that is checked out.
-      if (branch ? gitDir === commonDirOf(key) && name === branch : gitDir === key && name === 'HEAD')
-        anchored.add('HEAD').add('index')
       if (gitDir !== key) continue
       anchored.add(name)
       if (wanted(child(key, name))) holdBack(name, reason, true)

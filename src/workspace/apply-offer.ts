@@ -96,7 +96,7 @@ async function barredRefs(
     const commit = found.commit.slice(0, 7)
     const what = `commit ${commit} changes what the host would run (${listed(workspace, found.keys)})`
     const path = shellWord(shown(workspace.layout, child(gitDir, name)))
-    const how = `read it with \`pawl run${flag} git show ${commit}\`, and take it with \`pawl apply${flag} . ${path}\``
+    const how = `read it with \`pawl run${flag} git show ${commit}\`, and take it with \`pawl apply${flag} . ${path}\` in the project's top directory`
     return { gitDir, name, reason: `${what}; ${how}` }
   })
 }

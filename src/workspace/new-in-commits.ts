@@ -52,12 +52,12 @@ export function movedRefs({ store, layout, state }: Workspace, tree: Tree): Move
   })
 }
 
-/** Gives `use` a Git with the host's refs, and the workspace's objects too. A repository that the host lacks has none. */
-export async function withNewObjects<T>(workspace: Workspace, use: (git: Git) => Promise<T>): Promise<T | undefined> {
+/** Gives `use` a Git with the host's refs, and the workspace's objects too. */
+export function withNewObjects<T>(workspace: Workspace, use: (git: Git) => Promise<T>): Promise<T> {
   const { store, layout, state, project } = workspace
   const repository = commonDirOf(layout.gitDir)
   const [host, source] = [project.host.subtree(repository), state.head.subtree(repository)]
-  return host.at('objects') && withObjectsOf(store, pathOf(layout, repository), host, source, use)
+  return withObjectsOf(store, pathOf(layout, repository), host, source, use)
 }
 
 /** For each of these commits that has any, the new files in it that match. */

@@ -10,6 +10,8 @@ import type { Key, Tree } from '../tree/tree.ts'
 import { unstoredIn } from './capturing/unstored.ts'
 import type { Workspace } from './workspace.ts'
 
+const REF = /^(git|.*?\/\.git)\/(.*\/)?refs\//
+
 /** The real path that a user means, by one that is absolute or relative to the project. */
 export function realPath({ layout }: Pick<Workspace, 'layout'>, given: string): BytePath {
   const resolve = (path: BytePath): BytePath => {
@@ -29,8 +31,9 @@ export function selectKeys(workspace: Workspace, paths: string[], trees: Tree[])
   return paths.flatMap((given) => {
     const path = realPath(workspace, given)
     const keys = keysUnder(workspace.layout, path)
-    // A ref need not be a file.
-    if (keys.some((key) => /(^git|\/\.git)\/(.*\/)?refs\//.test(key) || trees.some((tree) => tree.at(key)))) {
+    // A ref need not be a file, so its Git directory stands for it.
+    const exists = (key: Key): boolean => trees.some((tree) => tree.at(REF.exec(key)?.[1] ?? key))
+    if (keys.some(exists)) {
       return keys.flatMap((key) => unitKeys(key, trees, workspace.store))
     }
     if (unstoredIn(workspace).some((file) => within(keys)(file.key))) return keys

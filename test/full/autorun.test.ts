@@ -263,6 +263,34 @@ test('a stash below the top one, a replaced object and a deleted prohibition wai
   expect(box.host(state)).toBe(before)
 })
 
+test('naming a branch stages no reversal, brings a work tree that waited whole, and a dropped stash is named', () => {
+  const box = new Playground()
+  box.host('echo mine > lib/alpha; git stash -q; echo .trees >> .git/info/exclude')
+  box.inside(`git stash drop -q; ${SERVER} > .mcp.json; git stash -qu
+    ${SERVER} > .mcp.json; git add -A; git commit -qm more; git worktree add -q .trees/side -b side`)
+  expect(box.json('apply').heldBack.map(({ reason }) => reason)).toContain('it drops a stash')
+  box.host('git fsck --no-dangling 2>&1')
+  box.ok('apply', '.', '.git/refs/heads/main')
+  const commits = 'git log -1 --format=%s; git diff --cached --name-only; git -C .trees/side log -1 --format=%s'
+  expect(box.host(commits)).toBe('more\nmore\n')
+})
+
+test('a repository that was made in the workspace waits too', () => {
+  const box = new Playground('echo alpha > alpha; touch pawl.yaml')
+  box.inside(`git init -qb main; ${SERVER} > .mcp.json; git add -A; git commit -qm first`, '--apply')
+  expect(box.host('ls -A')).toBe('alpha\npawl.yaml\n')
+  box.ok('apply', '.', '.mcp.json')
+  expect(box.host('git log --format=%s; git status -s')).toBe('first\n')
+})
+
+test('a directory of a sparse index is no deleted file', () => {
+  const box = new Playground()
+  box.host(`mkdir far; echo f > far/f; echo '*.o' >> .gitignore; git add -A; git commit -qm far
+    git sparse-checkout set --sparse-index lib; mkdir far; touch far/x.o`)
+  box.inside('git sparse-checkout add far; echo more >> far/f; git add -A; echo new > lib/alpha', '--apply')
+  expect(box.host('cat lib/alpha')).toBe('new\n')
+})
+
 test('a branch does not wait for versions of a settings file that run nothing', () => {
   const box = new Playground()
   const commit = (model) => `echo '{"model": "${model}"}' > .claude/settings.json; git add -A; git commit -qm ${model}`

@@ -112,7 +112,9 @@ function offerRefs(offer: GitOffer, onto: Tree): Tree {
   const draft = new Draft(graft(onto, Tree.empty, logs), head)
   const moved = [...walk(head.subtree('logs'))].filter(([name, entry]) => entry.type === 'file' && name !== STASH)
   for (const [name] of moved) if (offer.wanted(name) && !offer.anchored.has(name)) appendReflog(offer, draft, name)
-  if (offer.wanted(STASH) && !offer.anchored.has(STASH)) offerStashes(offer, draft, updates)
+  // An anchored stash stays as it is, but whoever goes on to name it must have heard what that drops.
+  if (offer.anchored.has(STASH)) offerStashes(offer, new Draft(onto), new Map())
+  else if (offer.wanted(STASH)) offerStashes(offer, draft, updates)
   return writeRefs(blobs, draft.finish(), updates)
 }
 

@@ -6,6 +6,7 @@ import { type Git, linesOf } from '../../record/git.ts'
 import { Draft } from '../../tree/draft.ts'
 import { newFile } from '../../tree/git/directory.ts'
 import { formatIndex, STAT } from '../../tree/git/index-file.ts'
+import { positionOf } from '../../tree/git/refs.ts'
 import { readIndex, sameIndex, staged } from '../../tree/git/staging.ts'
 import { PROJECT } from '../../tree/layout.ts'
 import { type Entry, type FileEntry, type Key, same, type Tree } from '../../tree/tree.ts'
@@ -83,7 +84,8 @@ export async function withoutStaged(workspace: Workspace, offered: Tree, env: No
   if (!index) return offered
   const versions = [...new Set([...(before?.keys() ?? []), ...index.paths.keys()])].flatMap((path) => {
     const [key, entries] = [child(PROJECT, path), index.paths.get(path)]
-    if (staged(before?.get(path)) === staged(entries)) return []
+    // A sparse index has one entry for a whole directory that is not checked out.
+    if (path.endsWith('/') || staged(before?.get(path)) === staged(entries)) return []
     return (
       entries?.map(({ id, stat }) => ({ key, mode: stat.readUInt32BE(STAT.mode), id })) ?? {
         key,
@@ -93,12 +95,16 @@ export async function withoutStaged(workspace: Workspace, offered: Tree, env: No
     )
   })
   const watched = await watchedAmong(workspace, versions, offered, env)
-  const held =
-    watched.length > 0 && (await withNewObjects(workspace, (git) => heldAmong(workspace, git, watched, offered, env)))
-  if (!held || held.size === 0) return offered
+  if (watched.length === 0) return offered
+  const held = await withNewObjects(workspace, async (git) => {
+    const risky = await heldAmong(workspace, git, watched, offered, env)
+    const found = watched.filter((version) => risky.has(identity(version)))
+    return outsideCommit(git, positionOf(store, offered, layout.gitDir).commit, found)
+  })
+  if (held.length === 0) return offered
 
   const paths = new Map(index.paths)
-  for (const { key } of watched.filter((version) => held.has(identity(version)))) {
+  for (const { key } of held) {
     const path = below(key, PROJECT)
     const entries = before?.get(path)
     if (entries) paths.set(path, entries)
@@ -106,6 +112,17 @@ export async function withoutStaged(workspace: Workspace, offered: Tree, env: No
   }
   const written = store.write(formatIndex({ ...index, paths }))
   return new Draft(offered).set(indexKey, { ...file, stamp: '', ...written }).finish()
+}
+
+/** The versions that `commit` does not have. Unstaging one that it has would stage its reversal. */
+async function outsideCommit(git: Git, commit: string | undefined, versions: Version[]): Promise<Version[]> {
+  if (!commit || versions.length === 0) return versions
+  const listing = linesOf(await git(['ls-tree', '-rz', '--full-tree', commit], { accept: [128] }), '\0')
+  const ids = new Map(listing.map((line) => [line.slice(line.indexOf('\t') + 1), line.slice(0, line.indexOf('\t'))]))
+  return versions.filter(
+    ({ key, mode, id }) =>
+      ids.get(below(key, PROJECT)) !== (mode === DELETED ? undefined : `${mode.toString(8)} blob ${id}`),
+  )
 }
 
 /** The files that each commit changes. A merge changes those that it takes from none of its parents. */
@@ -170,9 +187,10 @@ async function heldAmong(
     for (const [{ key }, entry] of waiting) draft.set(key, entry)
     const tree = draft.finish()
     const held = await heldIn(workspace, tree, env)
-    for (const [version, entry] of waiting) {
-      if (tree.at(version.key) !== entry) continue
-      if (covers(held, version.key)) found.add(identity(version))
+    const placed = [...waiting].filter(([{ key }, entry]) => tree.at(key) === entry)
+    // A path that no tree can hold cannot be judged, so it is held back.
+    for (const [version] of placed.length > 0 ? placed : [...waiting]) {
+      if (placed.length === 0 || covers(held, version.key)) found.add(identity(version))
       waiting.delete(version)
     }
   }

@@ -53,7 +53,12 @@ export function agentsChecks(keeper: Keeper, host: Tree, before: Task[], after: 
 export function removedTasks(workspace: Workspace, host: Tree): Task[] {
   const own = removedFrom(workspace, workspace.id)
   const givenTo = own.length > 0 ? givenChecks(workspace, host) : undefined
-  return eachOnce([...own.filter((task) => givenTo?.(task.id) !== undefined), ...removedFrom(workspace, 'host')])
+  // Whoever deletes the whole file starts afresh.
+  const isAbandoned = !host.at(agentKey(host, AGENT_FILES.progress))
+  return eachOnce([
+    ...own.filter((task) => givenTo?.(task.id) !== undefined),
+    ...(isAbandoned ? [] : removedFrom(workspace, 'host')),
+  ])
 }
 
 /** Brings `removedTasks` up to date with a write. */
