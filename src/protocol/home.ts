@@ -65,3 +65,5 @@ export const HOOK_ADDRESS = { host: '127.112.97.119', port: 80 }
 
 /** Where the stub that answers for every name listens in a workspace. */
 export const NAME_SERVER = '198.18.0.1'
+
+export const GUEST_HOME = '/root'

@@ -19,11 +19,14 @@ import { collect, isCollectionDue, type LastCollection, storedBytes } from '../w
 import { watchExpiry } from '../workspace/expiry.ts'
 import { migrateLinks } from '../workspace/history/migration.ts'
 import { recoverJournals } from '../workspace/host/journal.ts'
-import { catchUp, endSupervisor, shutDown } from '../workspace/lifecycle.ts'
+import { catchUp } from '../workspace/lifecycle.ts'
 import { insisting } from '../workspace/power.ts'
 import { Registry } from '../workspace/registry.ts'
 import { checkCatalogIsLatest } from '../workspace/repair/catalog.ts'
 import type { AgentServer } from '../workspace/rules/services.ts'
+import { services } from '../workspace/rules/services.ts'
+import { shutDown } from '../workspace/stop.ts'
+import { endSupervisor } from '../workspace/teardown.ts'
 import { Traces } from '../workspace/traces.ts'
 import { Triggers } from '../workspace/triggers.ts'
 import type { Workspace } from '../workspace/workspace.ts'
@@ -61,7 +64,7 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     entrances.set(stream, { inside, step, service })
     server.emit('connection', stream)
   }
-  const registry: Registry = new Registry(store, serveAgent, async (workspace, caller, start) =>
+  const registry: Registry = new Registry(store, services(serveAgent), async (workspace, caller, start) =>
     standingOf(registry, workspace, { caller, start, previews: await previews.list(workspace) }),
   )
   const tokens = new Tokens(store.catalog)

@@ -5,9 +5,9 @@ import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import { innermost, isWithin, toBytes, toText } from '../model/paths.ts'
 import { createWorkspace } from '../workspace/create.ts'
 import type { Project } from '../workspace/host/project.ts'
-import { noSuchWorkspace, type Registry } from '../workspace/registry.ts'
-import type { Remains } from '../workspace/removed.ts'
-import { lastCalled } from '../workspace/removed.ts'
+import { noSuchWorkspace, openByName } from '../workspace/open.ts'
+import type { Registry } from '../workspace/registry.ts'
+import { lastCalled, type Remains } from '../workspace/removed.ts'
 import type { Scope } from '../workspace/rules/subjects.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import { forbidden, type Identity, ownsHost, reaches } from './identity.ts'
@@ -64,7 +64,7 @@ export async function openWorkspace(
     const makesVm = identity.needsVm && where === null && wanted === DEFAULT_WORKSPACE && !existing
     return makesVm && !workspacesAt(asker, null).some((each) => each.name === wanted)
       ? createWorkspace(registry, null, { name: wanted, mayExist: true, needsVm: true })
-      : registry.open(where, wanted, existing)
+      : openByName(registry, where, wanted, existing)
   }
   const among = workspacesAt(asker, where)
   const own = name === undefined && among.find(({ id }) => identity.scope?.includes(id))
@@ -112,7 +112,7 @@ export async function siblingOrFail(asker: Asker, workspace: Workspace, name: st
   const found = sibling(asker, workspace, name)
   if (found) return found
   if (!ownsHost(asker.identity)) throw noSuchWorkspace(name, reachable(asker, project))
-  return asker.registry.open(project.isHosted ? toText(layout.project) : null, name, true)
+  return openByName(asker.registry, project.isHosted ? toText(layout.project) : null, name, true)
 }
 
 /** Those that the identity reaches, of one project or of all. */

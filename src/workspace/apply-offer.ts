@@ -15,10 +15,9 @@ import { doubtfulDeletions } from './capturing/sources.ts'
 import { unstoredIn, unstoredKeys, whyUnstored } from './capturing/unstored.ts'
 import { unacceptedInCommits } from './memory/committed.ts'
 import { acceptIt, awaitingReview, withoutFiles } from './memory/verdicts.ts'
-import { listed } from './merging.ts'
 import { movedRefs } from './new-in-commits.ts'
 import { closedBetween, OPEN_IT } from './rules/closed.ts'
-import { within } from './selection.ts'
+import { listed, within } from './selection.ts'
 import type { Workspace } from './workspace.ts'
 
 export interface Offer {

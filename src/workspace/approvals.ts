@@ -15,11 +15,12 @@ import { withoutReads } from '../tree/sqlite/reads.ts'
 import { substance } from '../tree/tree.ts'
 import { openCheckpoint, presentCheckpoint } from './checkpoints.ts'
 import type { Verb } from './checks/required.ts'
+import type { State } from './history/state.ts'
 import { catchUp } from './lifecycle.ts'
 import { hasRejectedChanges, versionOf } from './rejections.ts'
 import { scratchIn } from './scratch.ts'
 import { record } from './transaction.ts'
-import type { Caller, State, Workspace } from './workspace.ts'
+import type { Caller, Workspace } from './workspace.ts'
 
 export interface Conditions {
   /** The names of checks that must be fresh. */

@@ -1,16 +1,16 @@
 import { FILES_ONLY, WHOLE_MACHINE } from '../engines/engine.ts'
-import type { Ended, Logged, Remembered } from '../evidence/events.ts'
-import { hasExpired } from '../evidence/events.ts'
+import { type Ended, hasExpired, type Logged, type Remembered } from '../evidence/events.ts'
 import { only } from '../evidence/log.ts'
 import { PawlError } from '../model/errors.ts'
 import { checkName } from '../model/names.ts'
 import type { Named } from '../protocol/api.ts'
 import { unstoredNotices } from './capturing/unstored.ts'
+import type { State } from './history/state.ts'
 import type { Tips } from './history/zones.ts'
 import { catchUp } from './lifecycle.ts'
 import { parentFor, record, Transaction } from './transaction.ts'
 import { remember, saveNow } from './vm/remember.ts'
-import type { Caller, State, Workspace } from './workspace.ts'
+import type { Caller, Workspace } from './workspace.ts'
 
 export interface Checkpoint extends State {
   step: number

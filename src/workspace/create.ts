@@ -20,10 +20,12 @@ import { resultsToPassOn } from './checks/results.ts'
 import { Branch } from './history/branch.ts'
 import { recordHost } from './history/host-line.ts'
 import { Positions } from './history/positions.ts'
+import type { State } from './history/state.ts'
 import { withProject } from './history/zones.ts'
 import type { Project } from './host/project.ts'
 import { inheritRemovals } from './memory/given-tasks.ts'
 import type { Registry } from './registry.ts'
+import { retire } from './retire.ts'
 import { movedKeys } from './rezone.ts'
 import { closedRoots } from './rules/enforce.ts'
 import type { Settings } from './settings.ts'
@@ -31,7 +33,7 @@ import { updateSettings } from './transaction.ts'
 import { checkEngine, chooseEngine } from './vm/birth.ts'
 import { recalling, type Saved, saveNow } from './vm/remember.ts'
 import { revive } from './vm/revive.ts'
-import type { Caller, State, Workspace } from './workspace.ts'
+import type { Caller, Workspace } from './workspace.ts'
 
 /** What a new workspace can be given. A fork adds it to what its parent has. */
 export interface Endowment
@@ -89,7 +91,7 @@ export async function createWorkspace(
       updateSettings(workspace, { closed: closedRoots(workspace) })
     } catch (error) {
       // Otherwise whoever next asks for this name would get it, with the policy that failed.
-      await workspace.inOwnTurn(() => registry.remove(workspace, 'nothing')).catch(console.error)
+      await workspace.inOwnTurn(() => retire(registry, workspace, 'nothing')).catch(console.error)
       throw error
     }
     return workspace

@@ -1,8 +1,8 @@
-import { catchUp, stop } from './lifecycle.ts'
+import { catchUp, freeze } from './lifecycle.ts'
 import { insisting } from './power.ts'
 import type { Registry } from './registry.ts'
 import { removeWorkspace } from './removal/remove.ts'
-import { freeze } from './sleep.ts'
+import { stop } from './stop.ts'
 import { updateSettings } from './transaction.ts'
 import type { Workspace } from './workspace.ts'
 

@@ -11,7 +11,8 @@ import { graft } from '../tree/draft.ts'
 import { OUTSIDE } from '../tree/layout.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { listProcesses } from './inspect.ts'
-import { catchUp, killSteps } from './lifecycle.ts'
+import { catchUp } from './lifecycle.ts'
+import { killSteps } from './stop.ts'
 import type { Workspace } from './workspace.ts'
 
 /** `snapshots` remembers what each layer reaches, across one listing. */

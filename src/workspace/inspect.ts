@@ -17,6 +17,7 @@ import { OUTSIDE, shownPath } from '../tree/layout.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
 import { describeUnstored, unstoredNotices } from './capturing/unstored.ts'
+import type { State } from './history/state.ts'
 import { lookOutside } from './host/outside.ts'
 import { outputSoFar } from './late-output.ts'
 import { catchUp } from './lifecycle.ts'
@@ -28,7 +29,7 @@ import { withRemedies } from './rules/remedies.ts'
 import { realPath } from './selection.ts'
 import { suspensionNotice } from './sync.ts'
 import { takeNews } from './vm/news.ts'
-import type { State, Workspace } from './workspace.ts'
+import type { Workspace } from './workspace.ts'
 
 const OUTLINED = { words: 20, letters: 200 }
 

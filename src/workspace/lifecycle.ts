@@ -1,35 +1,27 @@
 // Starting a workspace's supervisor, finding it again, and stopping it.
 
-import { dropUnusedDeltas } from '../engines/deltas.ts'
 import type { Dial, DiskRecord } from '../engines/engine.ts'
 import { only } from '../evidence/log.ts'
-import { bootId } from '../linux/mount-table.ts'
-import { PawlError, toPawlError } from '../model/errors.ts'
-import type { Notice } from '../protocol/api.ts'
-import { SUPERVISOR_PROTOCOL, type Tag } from '../protocol/supervisor.ts'
+import { PawlError } from '../model/errors.ts'
+import { SUPERVISOR_PROTOCOL } from '../protocol/supervisor.ts'
 import { creation } from '../store/materialize.ts'
-import { isDamage } from '../store/packs.ts'
-import { usingReserve } from '../store/reserve.ts'
-import { openLayer } from '../store/snapshot/layers.ts'
 import type { Planned } from '../tree/edits.ts'
 import { pathOf } from '../tree/layout.ts'
-import { type Key, Tree } from '../tree/tree.ts'
+import type { Key } from '../tree/tree.ts'
 import { type CaptureOptions, capture } from './capture.ts'
-import { lossNotices } from './capturing/unstored.ts'
-import { superviseRun, withChildren } from './deadline.ts'
+import { superviseRun } from './deadline.ts'
 import { refreshBase } from './history/host-line.ts'
-import { linkedEditNotices, substituteLost } from './host/linked.ts'
-import { Machine, type MachineServices, type Running } from './machine.ts'
-import { checkNoneLost } from './repair/advice.ts'
+import { Machine, type MachineServices, type Running, serviceSpec } from './machine.ts'
+import { checkNoneLost } from './repair/lost-files.ts'
 import { strayChanges, strayNotice } from './repair/stray-changes.ts'
 import { salvage } from './repair/working-files.ts'
-import { homeOf, mountRules } from './rules/gates.ts'
+import { homeOf } from './rules/gates.ts'
 import { takeBackFolders } from './rules/home/folders.ts'
-import { serviceSpec } from './services.ts'
-import { freeze, thaw, watchUse } from './sleep.ts'
+import { thaw, watchUse } from './sleep.ts'
+import { endSupervisor, fold } from './teardown.ts'
 import { Transaction, updateSettings } from './transaction.ts'
-import { bringViewAlong, sendEdits } from './view.ts'
-import { checkImage, tellOfLoss, tellOfStart } from './vm/news.ts'
+import { bringViewAlong, sendEdits } from './view/edits.ts'
+import { tellOfLoss, tellOfStart } from './vm/news.ts'
 import type { Workspace } from './workspace.ts'
 
 /** Brings the head up to date with whatever ran, also after a crash of the daemon or the supervisor. */
@@ -58,7 +50,7 @@ async function reopen(workspace: Workspace): Promise<Machine | undefined> {
 }
 
 /** Call before a stopped workspace starts, or its next checkpoint would take damage to the working files for work. */
-async function undoStrayChanges(workspace: Workspace): Promise<void> {
+export async function undoStrayChanges(workspace: Workspace): Promise<void> {
   const keys = await strayChanges(workspace)
   if (keys.length === 0) return
   await resetWorkingFiles(workspace, keys)
@@ -85,149 +77,6 @@ export async function resetWorkingFiles(workspace: Workspace, keys: Key[]): Prom
     updateSettings(workspace, { disk })
     throw error
   }
-}
-
-/** The supervisor, started or resumed if need be. Call after `catchUp`. */
-export async function wake(workspace: Workspace): Promise<Machine> {
-  try {
-    return await start(workspace, true)
-  } catch (error) {
-    if (!(error instanceof PawlError && error.code === 'expired') || workspace.machine) throw error
-    // The host has edited a linked file in place. A guest's disk can then no longer be made from the snapshot.
-    await fold(workspace)
-    takePresentVersions(workspace)
-    return start(workspace, !workspace.image)
-  }
-}
-
-function takePresentVersions(workspace: Workspace): void {
-  const { base, head } = workspace.state
-  const substitution = substituteLost(workspace, Tree.empty, head)
-  if (!substitution) return
-  const transaction = new Transaction(workspace)
-  transaction.state = { base: substitution.applyTo(base), head: substitution.applyTo(head) }
-  transaction.commit()
-  workspace.untold.push(...substitution.notices)
-}
-
-async function start(workspace: Workspace, usesSnapshot: boolean): Promise<Machine> {
-  const { store, layout, project, engine } = workspace
-  const recordReads = workspace.policy.record === 'all'
-  const rules = mountRules(workspace)
-  const purpose = JSON.stringify([layout, recordReads, rules])
-  if (!workspace.machine && workspace.settings.disk?.unstored) await catchUp(workspace, { full: true })
-  if (workspace.machine?.idle && workspace.settings.disk?.purpose !== purpose) await halt(workspace)
-  await thaw(workspace)
-  if (workspace.machine) return workspace.machine
-
-  await undoStrayChanges(workspace)
-  await checkImage(workspace)
-  const world = engine.describe(workspace, { isHosted: project.isHosted, recordReads, ...rules })
-  let { disk } = workspace.settings
-  if (!disk || JSON.stringify(disk.world.roots) !== JSON.stringify(world.roots)) {
-    await fold(workspace)
-    if (!openLayer(store, workspace.settings.layer)) await project.refresh()
-    const layer = usesSnapshot ? (openLayer(store, workspace.settings.layer) ?? project.layer) : undefined
-    const closed = Object.keys(workspace.settings.closed ?? {})
-    const built = await engine.build(workspace, { ...workspace.state, world, layer, closed }).catch(async (error) => {
-      // The store knows a damaged file only by its hash, and the user needs its path.
-      if (isDamage(error)) await checkNoneLost(workspace)
-      throw error
-    })
-    disk = { boot: bootId(), world, purpose, mountRules: rules, ...built, condition: 'stored' }
-  }
-  const machine = await boot(workspace, { ...disk, world, purpose, mountRules: rules })
-  // A workspace that follows the host has just taken such edits as a sync.
-  if (!workspace.settings.follow) workspace.untold.push(...(await linkedEditNotices(workspace)))
-  return Object.assign(machine, { idle: true, scanned: true, unsure: false })
-}
-
-/** Ends every process and the supervisor. With `force`, writes that cannot be stored are dropped. */
-export async function stop(workspace: Workspace, force = false): Promise<void> {
-  workspace.forwards.remove()
-  try {
-    await killSteps(workspace, undefined)
-    await catchUp(workspace, { full: true })
-    await halt(workspace)
-  } catch (error) {
-    // One that cannot be woken stored all its files before it hibernated.
-    if (!force && !workspace.machine?.guest?.isHibernated) throw error
-    await usingReserve(workspace.store.home, () => fold(workspace))
-  } finally {
-    await workspace.secrets.endAll()
-  }
-}
-
-/** For the end of the daemon. A virtual machine hibernates, or else is left running for the next one. */
-export async function shutDown(workspace: Workspace): Promise<Notice[]> {
-  try {
-    // What a native one cannot store now stays on disk, where its next start finds it.
-    await (workspace.image ? catchUp(workspace).then(() => freeze(workspace)) : stop(workspace).catch(() => undefined))
-    await endSupervisor(workspace)
-    return []
-  } catch (error) {
-    workspace.machine?.channel.close()
-    workspace.machine = undefined
-    if (!(await workspace.engine.isRunning(workspace))) throw error
-    const message = `the virtual machine ${workspace.name} still runs, because it could not hibernate: ${toPawlError(error).message}`
-    return [
-      {
-        message,
-        hint: `try \`pawl pause${workspace.flag}\` again, or end it with \`pawl stop${workspace.flag} --force\``,
-      },
-    ]
-  } finally {
-    await workspace.secrets.endAll()
-  }
-}
-
-/** Ends the processes of some steps, or of all, and waits until their commands are known to have ended. */
-export async function killSteps(workspace: Workspace, chosen: Tag[] | undefined): Promise<void> {
-  const machine = await reconnect(workspace)
-  if (!machine) return
-  const tags = chosen && withChildren(workspace, chosen)
-  const runs = [...machine.runs].filter(([tag, run]) => !run.ending && (!tags || tags.includes(tag)))
-  for (const [, run] of runs) run.cutOff ??= 'killed'
-  await machine.channel.call('kill', { tags })
-  for (const [tag, run] of runs) run.ending ??= await machine.channel.call('wait', { tag })
-}
-
-/** Throws the working files away, and whatever is running with them. They are made again from the head. */
-export async function fold(workspace: Workspace, { isRebuildable = false } = {}): Promise<void> {
-  // On a full disk this may be what makes room, so nothing holds it up.
-  if (!isRebuildable) await salvage(workspace).catch(console.error)
-  workspace.untold.push(...lossNotices(workspace))
-  await dismantle(workspace)
-  if (workspace.settings.disk) updateSettings(workspace, { disk: undefined })
-}
-
-/** As `fold`, but it needs nothing of the store, which may be full or damaged. */
-export async function dismantle(workspace: Workspace): Promise<void> {
-  await endSupervisor(workspace)
-  await workspace.engine.drop(workspace)
-  await dropUnusedDeltas(workspace.store)
-}
-
-/** Only with `keep` need its working files stay whole. */
-export async function endSupervisor(workspace: Workspace, keep = false): Promise<void> {
-  const { machine, engine } = workspace
-  workspace.machine = undefined
-  if (machine?.channel.isOpen) await machine.instance.end(keep)
-  await engine.abort(workspace)
-  await engine.release(workspace)
-}
-
-/** Stops a supervisor that has no processes. The working files stay for the next start. */
-async function halt(workspace: Workspace): Promise<void> {
-  const { machine } = workspace
-  if (!machine) return
-  await capture(workspace, machine, { full: true })
-  const { settings } = workspace
-  if (!settings.disk) return
-  await endSupervisor(workspace, true)
-  const disk: DiskRecord = { ...settings.disk, condition: 'stored' }
-  if (workspace.engine.isWhole(workspace, disk)) updateSettings(workspace, { disk })
-  else await fold(workspace)
 }
 
 /** Finds the supervisor, and stores nothing. */
@@ -259,7 +108,7 @@ function connect(workspace: Workspace, dial: Dial, { world, floor }: DiskRecord)
   return workspace.machine
 }
 
-async function boot(workspace: Workspace, record: DiskRecord): Promise<Machine> {
+export async function boot(workspace: Workspace, record: DiskRecord): Promise<Machine> {
   await endSupervisor(workspace)
   const numbering = workspace.image && { inherited: [], after: workspace.log.lastStep, shift: 0 }
   const disk = { ...record, numbering, movedFrom: undefined }
@@ -272,7 +121,7 @@ async function boot(workspace: Workspace, record: DiskRecord): Promise<Machine> 
     await endSupervisor(workspace)
     throw error
   }
-  watchUse(workspace, machine)
+  watchUse(workspace, machine, freeze)
   await bringViewAlong(workspace, machine)
   tellOfStart(workspace)
   return machine
@@ -291,7 +140,7 @@ async function adopt(workspace: Workspace, machine: Machine): Promise<Machine> {
     })
   }
   machine.paused = frozen || wasHibernated
-  watchUse(workspace, machine)
+  watchUse(workspace, machine, freeze)
   await bringViewAlong(workspace, machine)
   // The last daemon may have ended in the middle of a checkpoint, a fork or a pause.
   if (guest && !wasHibernated) await thaw(workspace)
@@ -317,4 +166,25 @@ async function adopt(workspace: Workspace, machine: Machine): Promise<Machine> {
       .catch((error) => machine.channel.isOpen && console.error(error))
   }
   return machine
+}
+
+/** A virtual machine also hibernates. Call in the workspace's turn, as for `thaw`. */
+export async function freeze(workspace: Workspace): Promise<void> {
+  const { machine } = workspace
+  if (!machine || (machine.guest?.isHibernated ?? machine.paused)) return
+  // First, so that a use which comes meanwhile wakes it again.
+  machine.paused = true
+  try {
+    await machine.instance.pause()
+    // Its files then outlast a reboot, even if its processes do not.
+    await catchUp(workspace, { full: true })
+    // Its record must outlast a power cut too.
+    if (machine.guest) new Transaction(workspace).commit()
+    await machine.guest?.hibernate()
+  } catch (error) {
+    if (machine.guest) await thaw(workspace)
+    throw error
+  } finally {
+    workspace.announceCondition()
+  }
 }

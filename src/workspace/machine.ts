@@ -182,3 +182,8 @@ export class Machine {
     this.provided.add(name)
   }
 }
+
+/** Equal for steps that run a service the same way. */
+export function serviceSpec(command: string[]): string {
+  return JSON.stringify(command)
+}

@@ -8,7 +8,8 @@ import { ignoredIn } from '../tree/ignore.ts'
 import { PROJECT } from '../tree/layout.ts'
 import { hasConflictMarkers } from '../tree/merge-text.ts'
 import { type Entry, type Key, same, type Tree } from '../tree/tree.ts'
-import { conflictError, listed } from './merging.ts'
+import { conflictError } from './merging.ts'
+import { listed } from './selection.ts'
 import type { Workspace } from './workspace.ts'
 
 /** Markers make a file larger than the two that were merged. */

@@ -1,4 +1,5 @@
 // What the verbs that merge have in common.
+
 import { shown } from '../evidence/describe.ts'
 import { StepReader } from '../evidence/steps.ts'
 import { PawlError } from '../model/errors.ts'
@@ -15,6 +16,7 @@ import type { Conflict, MergeOptions } from '../tree/merge-types.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import { sparingClosed } from './rules/closed.ts'
+import { listed } from './selection.ts'
 import type { Workspace } from './workspace.ts'
 
 const CONFLICTS_LISTED = 200
@@ -88,10 +90,6 @@ export function conflictError(
       ? `cannot ${verb}: ${located[0]} was ${because}. Nothing was changed.`
       : `cannot ${verb}: these paths were ${because}. Nothing was changed.\n  ${located.slice(0, CONFLICTS_LISTED).join('\n  ')}${rest}`
   return new PawlError('conflict', message, { hint, paths })
-}
-
-export function listed({ layout }: Workspace, keys: Key[]): string {
-  return abridge(keys.map((key) => shown(layout, key)))
 }
 
 export function parkedNotices(parked: string[]): Notice[] {

@@ -9,10 +9,12 @@ import type { Notice, Preserved } from '../protocol/api.ts'
 import type { Resources, Transition } from '../protocol/live.ts'
 import { usingReserve } from '../store/reserve.ts'
 import { unstoredIn, unstoredNotices } from './capturing/unstored.ts'
-import { catchUp, fold, stop, wake } from './lifecycle.ts'
-import type { Machine } from './machine.ts'
+import { catchUp, freeze } from './lifecycle.ts'
+import { applyLimits, limitNotices } from './limits.ts'
 import { rouse } from './provision.ts'
-import { freeze } from './sleep.ts'
+import { wake } from './start.ts'
+import { stop } from './stop.ts'
+import { fold } from './teardown.ts'
 import { updateSettings } from './transaction.ts'
 import { keepProcesses } from './vm/remember.ts'
 import type { Caller, Workspace } from './workspace.ts'
@@ -107,20 +109,6 @@ async function resizeGuest(workspace: Workspace, caller: Caller, resources: Reso
   return { notices }
 }
 
-/** Says so once, if they cannot be enforced. */
-export async function applyLimits(
-  workspace: Workspace,
-  machine: Machine,
-  own = workspace.settings.resources,
-): Promise<Notice[]> {
-  const resources = { ...workspace.policy.resources, ...own }
-  const asked = JSON.stringify(resources)
-  if (asked === machine.limits?.asked) return []
-  const obstacle = await machine.instance.limit(resources)
-  machine.limits = { asked, obstacle }
-  return limitNotices(workspace, machine)
-}
-
 /** Waits for `work`, and meanwhile ends a supervisor that does not answer, which would hold up every verb. */
 export async function insisting<T>(workspace: Workspace, work: Promise<T>): Promise<T> {
   const done = new AbortController()
@@ -138,14 +126,6 @@ export async function insisting<T>(workspace: Workspace, work: Promise<T>): Prom
   }
   watch().catch(() => undefined)
   return work.finally(() => done.abort())
-}
-
-function limitNotices({ flag }: Workspace, { limits, guest }: Machine): Notice[] {
-  if (!limits?.obstacle) return []
-  const hint = guest
-    ? `start it again with \`pawl resize${flag}\`, which ends its processes`
-    : 'run the daemon as a user service, with `pawl daemon install`, which has them delegated'
-  return [{ message: `\`resources\` are not enforced: ${limits.obstacle}`, hint }]
 }
 
 function transition(workspace: Workspace, action: 'pause' | 'stop' | 'resize', notices: Notice[] = []): Transition {

@@ -4,9 +4,10 @@ import type { Notice } from '../protocol/api.ts'
 import { hostEnvironment, withAmbient } from './environment.ts'
 import type { Client } from './machine.ts'
 import { bringUpToDate, type Job, readyMachine, type StartedRun, startRun } from './run.ts'
-import { hasInterruptedServices, startServices } from './services.ts'
+import { startServices } from './services.ts'
 import { ensureSetup } from './setup/setup.ts'
 import { thaw } from './sleep.ts'
+import { hasInterruptedServices } from './stop-services.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
 /** Starts a command for a caller. */

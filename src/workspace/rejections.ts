@@ -8,8 +8,9 @@ import { PROJECT } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Entry, type Key, substance } from '../tree/tree.ts'
+import type { State } from './history/state.ts'
 import { scratchIn } from './scratch.ts'
-import type { State, Workspace } from './workspace.ts'
+import type { Workspace } from './workspace.ts'
 
 /**
  * Whether some of the changes that were pending in `rejected` still are in `state`, and none of them was edited.

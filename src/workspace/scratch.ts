@@ -2,9 +2,9 @@
 import { tmpdir } from 'node:os'
 import { isWithin, toBytes } from '../model/paths.ts'
 import { scratchTest } from '../policy/scratch.ts'
+import { GUEST_HOME } from '../protocol/home.ts'
 import { GIT, pathOf } from '../tree/layout.ts'
 import type { Key } from '../tree/tree.ts'
-import { GUEST_HOME } from './vm/environment.ts'
 import type { Workspace } from './workspace.ts'
 
 export function scratchIn({ layout, project, image, seesHost }: Workspace): (key: Key) => boolean {

@@ -1,7 +1,9 @@
 import { posix } from 'node:path'
 import { realDirectory } from '../engines/native/world.ts'
+import { shown } from '../evidence/describe.ts'
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, child, isWithin, nameOf, parentOf, readable, toBytes } from '../model/paths.ts'
+import { abridge } from '../model/units.ts'
 import { dataDirectoryOf, differsInData } from '../tree/data-directories.ts'
 import { graft } from '../tree/draft.ts'
 import { keysUnder, shownKey, shownPath } from '../tree/layout.ts'
@@ -57,4 +59,8 @@ export function checkNoneTorn({ layout }: Workspace, keys: Key[], from: Tree, to
 
 export function within(keys: Key[]): (key: Key) => boolean {
   return (key) => keys.length === 0 || keys.some((chosen) => isWithin(key, chosen))
+}
+
+export function listed({ layout }: Workspace, keys: Key[]): string {
+  return abridge(keys.map((key) => shown(layout, key)))
 }

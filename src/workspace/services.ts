@@ -1,27 +1,21 @@
 // The commands that `services:` keeps running. The supervisor starts one again when it fails.
+
 import { setTimeout } from 'node:timers/promises'
 import type { Service } from '../policy/policy.ts'
 import type { Notice } from '../protocol/api.ts'
 import { withProgress } from '../store/progress.ts'
-import { catchUp, killSteps } from './lifecycle.ts'
-import type { Machine } from './machine.ts'
+import { type Machine, serviceSpec } from './machine.ts'
 import { DETACHED, startRun } from './run.ts'
+import { endServices, forgetInterruption } from './stop-services.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
 const LISTEN_PATIENCE_MS = 60_000
 const POLL_MS = 20
 
-const interrupted = new WeakSet<Workspace>()
-
-/** Equal for steps that run a service the same way. */
-export function serviceSpec(command: string[]): string {
-  return JSON.stringify(command)
-}
-
 /** Starts those that this start of the workspace has not had yet, and waits until they listen. */
 export async function startServices(workspace: Workspace, caller: Caller): Promise<Notice[]> {
   const { services } = workspace.policy
-  interrupted.delete(workspace)
+  forgetInterruption(workspace)
   const isCurrent = (name: string, spec: string): boolean =>
     services.some((service) => service.name === name && serviceSpec(commandOf(service)) === spec)
   await stopServices(workspace, (name, spec) => !isCurrent(name, spec))
@@ -51,29 +45,6 @@ export async function stopServices(
     chosen(name, spec) ? name : [],
   )
   if (doomed.length > 0) await workspace.inTurn(() => endServices(workspace, doomed))
-}
-
-/** Stops services whose open files are about to be replaced. Call in the workspace's turn. */
-export async function interruptServices(workspace: Workspace, names: string[]): Promise<void> {
-  interrupted.add(workspace)
-  await endServices(workspace, names)
-}
-
-/** Whether `interruptServices` has stopped some that have not been started since. */
-export function hasInterruptedServices(workspace: Workspace): boolean {
-  return interrupted.has(workspace)
-}
-
-async function endServices(workspace: Workspace, names: string[]): Promise<void> {
-  const { machine } = workspace
-  if (!machine) return
-  await killSteps(
-    workspace,
-    names.flatMap((name) => machine.services.get(name)?.step ?? []),
-  )
-  for (const name of names) machine.services.delete(name)
-  machine.provisioned = false
-  await catchUp(workspace)
 }
 
 function commandOf({ run, port }: Service): string[] {

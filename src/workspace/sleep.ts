@@ -1,10 +1,8 @@
 // Pausing a workspace: when asked to, and when it has been idle. Any use resumes it.
 
 import { introduce } from './environment.ts'
-import { catchUp } from './lifecycle.ts'
 import type { Machine } from './machine.ts'
-import { raiseGatesUntold } from './rules/enforce.ts'
-import { Transaction } from './transaction.ts'
+import { raiseGatesUntold } from './rules/raise-gates.ts'
 import type { Workspace } from './workspace.ts'
 
 const LOOK_MS = { least: 250, most: 30_000 }
@@ -12,27 +10,6 @@ const LOOK_MS = { least: 250, most: 30_000 }
 const QUIET_SHARE = 0.03
 /** CPU time is counted in ticks, so one may fall into any interval. */
 const QUIET_MS = 20
-
-/** A virtual machine also hibernates. Call in the workspace's turn, as for `thaw`. */
-export async function freeze(workspace: Workspace): Promise<void> {
-  const { machine } = workspace
-  if (!machine || (machine.guest?.isHibernated ?? machine.paused)) return
-  // First, so that a use which comes meanwhile wakes it again.
-  machine.paused = true
-  try {
-    await machine.instance.pause()
-    // Its files then outlast a reboot, even if its processes do not.
-    await catchUp(workspace, { full: true })
-    // Its record must outlast a power cut too.
-    if (machine.guest) new Transaction(workspace).commit()
-    await machine.guest?.hibernate()
-  } catch (error) {
-    if (machine.guest) await thaw(workspace)
-    throw error
-  } finally {
-    workspace.announceCondition()
-  }
-}
 
 export async function thaw(workspace: Workspace): Promise<void> {
   const { machine } = workspace
@@ -47,7 +24,11 @@ export async function thaw(workspace: Workspace): Promise<void> {
 }
 
 /** Call once for each connection to a supervisor. While that is paused, nothing here runs. */
-export function watchUse(workspace: Workspace, machine: Machine): void {
+export function watchUse(
+  workspace: Workspace,
+  machine: Machine,
+  onIdle: (workspace: Workspace) => Promise<void>,
+): void {
   let timer: NodeJS.Timeout | undefined
   let waking = false
   let last = { at: Date.now(), cpuMs: 0, carried: 0 }
@@ -62,7 +43,7 @@ export function watchUse(workspace: Workspace, machine: Machine): void {
     if (isComputing || now.carried !== last.carried || isAttended(machine)) machine.usedAt = Date.now()
     last = now
     if (isDue())
-      await workspace.inTurn(() => (isDue() && workspace.machine === machine ? freeze(workspace) : undefined))
+      await workspace.inTurn(() => (isDue() && workspace.machine === machine ? onIdle(workspace) : undefined))
   }
   const arm = (): void => {
     clearTimeout(timer)

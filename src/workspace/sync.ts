@@ -19,7 +19,6 @@ import {
   hostSide,
   hostState,
   hostZones,
-  listed,
   objectPolicy,
   parkedNotices,
   readStep,
@@ -29,6 +28,7 @@ import {
 import { adoptLayout } from './rezone.ts'
 import { settleClosed } from './rules/enforce.ts'
 import { absenceIn } from './rules/home/absent.ts'
+import { listed } from './selection.ts'
 import { type Ancestry, Transaction, updateSettings } from './transaction.ts'
 import { land, whileHeld } from './view.ts'
 import type { Caller, Workspace } from './workspace.ts'

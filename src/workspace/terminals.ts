@@ -8,10 +8,11 @@ import { abridge, count } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { Screen, TerminalInfo } from '../protocol/live.ts'
 import type { RunRequest, TerminalSize } from '../protocol/run.ts'
-import { catchUp, killSteps } from './lifecycle.ts'
+import { catchUp } from './lifecycle.ts'
 import type { Machine } from './machine.ts'
 import type { Launcher } from './run.ts'
 import { thaw } from './sleep.ts'
+import { killSteps } from './stop.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
 /** What the screen in the supervisor emulates. */

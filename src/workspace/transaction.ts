@@ -3,8 +3,9 @@ import { describeStep, unexpired } from '../evidence/steps.ts'
 import type { StepKind } from '../protocol/api.ts'
 import type { Tree } from '../tree/tree.ts'
 import { Branch } from './history/branch.ts'
+import type { State } from './history/state.ts'
 import type { Settings } from './settings.ts'
-import type { Caller, State, Workspace } from './workspace.ts'
+import type { Caller, Workspace } from './workspace.ts'
 
 /** Says how a verb changes the workspace's ancestry. It is called at the commit, with the verb's new state. */
 export type Ancestry = (branch: Branch, state: State) => void

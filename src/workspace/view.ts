@@ -1,35 +1,29 @@
 // Makes what a workspace's processes see agree with a new head.
 
 import { toPawlError } from '../model/errors.ts'
-import { isWithin } from '../model/paths.ts'
-import type { Edit } from '../model/sighting.ts'
-import { MiB } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
-import { withContents } from '../store/materialize.ts'
-import { withProgress } from '../store/progress.ts'
 import { hashChunks } from '../store/reading.ts'
 import { openLayer } from '../store/snapshot/layers.ts'
 import { graft } from '../tree/draft.ts'
 import { editsBetween, type Planned } from '../tree/edits.ts'
-import { keyOf, pathOf, SNAPSHOT_ZONES } from '../tree/layout.ts'
-import { type Key, namesIn, Tree } from '../tree/tree.ts'
+import { keyOf, SNAPSHOT_ZONES } from '../tree/layout.ts'
+import { type Key, Tree } from '../tree/tree.ts'
 import { release } from './capture.ts'
 import { checkNoneReplaced, unstoredIn } from './capturing/unstored.ts'
 import { substituteLost } from './host/linked.ts'
-import { catchUp, fold } from './lifecycle.ts'
-import type { Machine } from './machine.ts'
+import { catchUp } from './lifecycle.ts'
 import { traceBlends } from './memory/blends.ts'
 import { salvageReplaced } from './repair/working-files.ts'
-import { interruptServices } from './services.ts'
+import { interruptServices } from './stop-services.ts'
+import { fold } from './teardown.ts'
 import { type Transaction, updateSettings } from './transaction.ts'
+import { sendEdits, viewEdits } from './view/edits.ts'
 import { planUncovering, uncover } from './view/uncover.ts'
 import { findWriters, ServicesInTheWay, servicesAmong, writerNotices } from './view/writers.ts'
 import type { Workspace } from './workspace.ts'
 
 /** Beyond this many edits, an idle workspace may be quicker to mount afresh. */
 const MANY_EDITS = 1000
-const BATCH = { edits: 500, bytes: 4 * MiB }
-
 /** For each verb in `whileHeld` that has landed nothing yet and can so be run again, the services stopped for it. */
 const repeatable = new WeakMap<Workspace, string[]>()
 
@@ -145,42 +139,6 @@ async function commitAndShow(workspace: Workspace, transaction: Transaction, lan
   }
 }
 
-/** For a guest that has just started from files which show another tree than the head. */
-export async function bringViewAlong(workspace: Workspace, machine: Machine): Promise<void> {
-  const {
-    store,
-    state,
-    settings: { disk },
-  } = workspace
-  if (!disk?.shows) return
-  const plan = [...viewEdits(workspace, store.tree(disk.shows), state.head)]
-  try {
-    if (plan.length > 0) {
-      updateSettings(workspace, { disk: { ...disk, condition: 'torn' } })
-      await sendEdits(workspace, machine, plan)
-    }
-    updateSettings(workspace, { disk: { ...disk, shows: undefined } })
-  } catch (error) {
-    await fold(workspace)
-    throw error
-  }
-}
-
-function* viewEdits({ layout, settings }: Workspace, before: Tree, after: Tree): Generator<Planned> {
-  const roots = settings.disk?.world.roots ?? []
-  for (const zone of namesIn(before, after)) {
-    for (const edit of editsBetween(zone, before.at(zone), after.at(zone), {
-      layer: false,
-      times: SNAPSHOT_ZONES.includes(zone),
-    })) {
-      // A tree from before an overlay was added lacks its top directory, which cannot be removed.
-      if (edit.op === 'rmdir' && roots.some((root) => root.key === edit.path)) continue
-      // The directories above an overlay are in the tree too, and are read-only.
-      if (roots.some((root) => isWithin(edit.path, root.key))) yield { ...edit, path: pathOf(layout, edit.path) }
-    }
-  }
-}
-
 /** A directory is removed only once it is empty, and a new mode or time replaces nothing. */
 function replacedKeys(workspace: Workspace, plan: Planned[]): Key[] {
   if (unstoredIn(workspace).length === 0) return []
@@ -196,25 +154,4 @@ function isNearerToSnapshot(workspace: Workspace, { settings, state }: Transacti
     }
   }
   return true
-}
-
-/** Carries out edits in the merged view of a running workspace. */
-export async function sendEdits({ store }: Workspace, machine: Machine, plan: Planned[]): Promise<void> {
-  let edits: Edit[] = []
-  let data: Buffer[] = []
-  let bytes = 0
-  await withProgress('updating the workspace', plan.length, async (advance) => {
-    const flush = async (): Promise<void> => {
-      await machine.channel.call('edit', { edits, bytes: Buffer.concat(data) })
-      await advance(edits.filter((edit) => edit.op !== 'write').length)
-      ;[edits, data, bytes] = [[], [], 0]
-    }
-    for (const [edit, chunk] of withContents(store, plan)) {
-      edits.push(edit)
-      if (chunk) data.push(chunk)
-      bytes += chunk?.length ?? 0
-      if (edits.length >= BATCH.edits || bytes >= BATCH.bytes) await flush()
-    }
-    await flush()
-  })
 }

@@ -21,19 +21,13 @@ import type { Layout } from '../tree/layout.ts'
 import type { Tree } from '../tree/tree.ts'
 import type { Happenings } from './happenings.ts'
 import { Positions } from './history/positions.ts'
+import type { State } from './history/state.ts'
 import type { Tips } from './history/zones.ts'
 import type { Project } from './host/project.ts'
 import type { Machine, MachineServices, Starter } from './machine.ts'
 import type { Questions } from './rules/questions.ts'
 import type { PolicyInForce } from './rules/rulebook.ts'
 import type { Settings, WorkspaceRow } from './settings.ts'
-
-/** A checkpoint. What is pending is the difference between its two trees. */
-export interface State {
-  /** In the project, the merge base with the host. Outside it, what the host had at the paths that were written. */
-  base: Tree
-  head: Tree
-}
 
 /** Who asked for a step, and through what. */
 export interface Caller {

@@ -12,6 +12,7 @@ import { moveArtifacts } from '../../workspace/artifacts.ts'
 import { collect } from '../../workspace/collect.ts'
 import { fsck } from '../../workspace/fsck.ts'
 import type { About, Listener } from '../../workspace/happenings.ts'
+import { relink } from '../../workspace/relink.ts'
 import { repair } from '../../workspace/repair/repair.ts'
 import type { Watcher } from '../../workspace/rules/questions.ts'
 import { streamTo, untilAborted } from '../answers.ts'
@@ -154,7 +155,7 @@ export const daemonRoutes = [
     input: z.strictObject({ project: absolute, from: absolute.optional() }),
     output: z.object({ from: text, to: text }),
     async handle({ registry, input }) {
-      const moved = await registry.relink(input.project, input.from)
+      const moved = await relink(registry, input.project, input.from)
       moveArtifacts(registry.store, toBytes(moved.from), toBytes(moved.to))
       return moved
     },

@@ -4,7 +4,7 @@ import { isWithin, parentOf } from '../../model/paths.ts'
 import { dataDirectoryAround } from '../../tree/data-directories.ts'
 import { compare } from '../../tree/diff.ts'
 import type { Key } from '../../tree/tree.ts'
-import type { State } from '../workspace.ts'
+import type { State } from '../history/state.ts'
 
 /**
  * Gives the files themselves if there are at most `most` and none is in a server's data directory, which must go back

@@ -8,7 +8,7 @@ import { keyOf, PROJECT, pathOf } from '../../tree/layout.ts'
 import type { Key } from '../../tree/tree.ts'
 import { catchUp } from '../lifecycle.ts'
 import { realPath } from '../selection.ts'
-import { sendEdits } from '../view.ts'
+import { sendEdits } from '../view/edits.ts'
 import type { Workspace } from '../workspace.ts'
 import { lossNotices, unstoredIn } from './unstored.ts'
 

@@ -1,7 +1,7 @@
 import type { Tree } from '../../tree/tree.ts'
-import type { State } from '../workspace.ts'
 import type { Graph } from './graph.ts'
 import { type Join, type Position, type Positions, PRESENT } from './positions.ts'
+import type { State } from './state.ts'
 import { eachLine, type Line, type Parents, projectOf, sameIn, sameProject, type Tips, treeFor } from './zones.ts'
 
 /**

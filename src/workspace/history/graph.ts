@@ -2,10 +2,10 @@
 import { damaged } from '../../store/packs.ts'
 import type { Store } from '../../store/store.ts'
 import { Tree } from '../../tree/tree.ts'
-import type { State } from '../workspace.ts'
 import { descendsFrom, mergeAncestry, mergeBases, type Node, whatIsNeeded } from './ancestry.ts'
 import { Nodes } from './nodes.ts'
 import { partsOf, split } from './split.ts'
+import type { State } from './state.ts'
 import { mergeVirtually } from './virtual-base.ts'
 import { differingKeys, projectOf, sameProject } from './zones.ts'
 

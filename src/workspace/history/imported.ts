@@ -1,8 +1,8 @@
 import type { Event } from '../../evidence/events.ts'
 import type { Store } from '../../store/store.ts'
-import type { State } from '../workspace.ts'
 import { Branch } from './branch.ts'
 import type { Graph } from './graph.ts'
+import type { State } from './state.ts'
 
 /**
  * Places an imported log in the graph, as one line of steps. Its syncs and applies were with another machine's files,

@@ -10,7 +10,7 @@ import type { MergeOptions, Three } from '../../tree/merge-types.ts'
 import { takeChanges } from '../../tree/partial.ts'
 import { type Key, same, type Tree } from '../../tree/tree.ts'
 import { isPlaceholder } from '../rules/closed.ts'
-import type { State } from '../workspace.ts'
+import type { State } from './state.ts'
 
 export interface MergedStates extends Merged {
   /** Our state, once it knows what the host had at the outside paths that are about to change. */

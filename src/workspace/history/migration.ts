@@ -10,10 +10,10 @@ import { mergeTrees } from '../../tree/merge.ts'
 import { Tree } from '../../tree/tree.ts'
 import { BARE_LAYOUT } from '../host/no-project.ts'
 import type { WorkspaceRow } from '../settings.ts'
-import type { State } from '../workspace.ts'
 import { Branch } from './branch.ts'
 import { Graph } from './graph.ts'
 import { Positions, PRESENT } from './positions.ts'
+import type { State } from './state.ts'
 import { eachLine, projectOf, sameProject, type Tips, withProject } from './zones.ts'
 
 /** With the time of the checkpoint that was taken, and its trees as far as they were taken. */

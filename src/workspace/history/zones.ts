@@ -7,9 +7,8 @@ import { Draft, graft } from '../../tree/draft.ts'
 import { isInGit } from '../../tree/git/directory.ts'
 import { sameIndex } from '../../tree/git/staging.ts'
 import { OUTSIDE, SNAPSHOT_ZONES } from '../../tree/layout.ts'
-import type { Key } from '../../tree/tree.ts'
-import { same, Tree } from '../../tree/tree.ts'
-import type { State } from '../workspace.ts'
+import { type Key, same, Tree } from '../../tree/tree.ts'
+import type { State } from './state.ts'
 
 export const LINES = ['project', 'outside'] as const
 export type Line = (typeof LINES)[number]

@@ -1,6 +1,7 @@
 // The provenance of texts that no step wrote: those that a merge made, and the user's edits of a note that was served.
 import type { Entry, Key, Tree } from '../../tree/tree.ts'
-import type { State, Workspace } from '../workspace.ts'
+import type { State } from '../history/state.ts'
+import type { Workspace } from '../workspace.ts'
 import { isQuoted, keepProvenance, linesIn, type Provenance, provenanceOf, type Text, textOf } from './provenance.ts'
 import { changedNotes, judgeNote, type Verdict } from './verdicts.ts'
 

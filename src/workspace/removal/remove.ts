@@ -1,4 +1,5 @@
 // Removing a workspace: when that is refused, and what is stored first.
+
 import { shown } from '../../evidence/describe.ts'
 import { PawlError, toPawlError } from '../../model/errors.ts'
 import { isWithin } from '../../model/paths.ts'
@@ -8,11 +9,14 @@ import type { Removal } from '../../protocol/record.ts'
 import { usingReserve } from '../../store/reserve.ts'
 import { pathOf } from '../../tree/layout.ts'
 import { describeUnstored, listUnstored, lossNotices, unstoredHint, unstoredIn } from '../capturing/unstored.ts'
-import { catchUp, fold, killSteps, reconnect } from '../lifecycle.ts'
+import { catchUp, reconnect } from '../lifecycle.ts'
 import { rootOf } from '../memory/provenance.ts'
 import type { Registry } from '../registry.ts'
 import type { Keeping } from '../removed.ts'
+import { retire } from '../retire.ts'
 import { keepStanding } from '../standings.ts'
+import { killSteps } from '../stop.ts'
+import { fold } from '../teardown.ts'
 import type { Caller, Workspace } from '../workspace.ts'
 import { unsavedWork } from './unsaved.ts'
 
@@ -49,7 +53,7 @@ async function checkAndRemove(
   }
   const notices = keep === 'nothing' ? [] : await closeRecord(workspace, keep)
   if (keep === 'files') notices.push(...lossNotices(workspace))
-  await usingReserve(workspace.store.home, () => registry.remove(workspace, keep))
+  await usingReserve(workspace.store.home, () => retire(registry, workspace, keep))
   return { undoableUntil: registry.removed.get(workspace.id)?.info.undoableUntil, notices }
 }
 

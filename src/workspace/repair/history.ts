@@ -4,9 +4,10 @@ import { unlessDamaged } from '../../store/packs.ts'
 import type { Store } from '../../store/store.ts'
 import { Branch } from '../history/branch.ts'
 import { type Position, PRESENT } from '../history/positions.ts'
+import type { State } from '../history/state.ts'
 import { sameProject } from '../history/zones.ts'
 import type { Project } from '../host/project.ts'
-import type { State, Workspace } from '../workspace.ts'
+import type { Workspace } from '../workspace.ts'
 
 interface NodeRow {
   id: number

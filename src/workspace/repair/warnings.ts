@@ -6,7 +6,7 @@ import type { Tag } from '../../protocol/supervisor.ts'
 import type { Key } from '../../tree/tree.ts'
 import type { Machine, Running } from '../machine.ts'
 import type { Workspace } from '../workspace.ts'
-import { discardCommand } from './advice.ts'
+import { discardCommand } from './lost-files.ts'
 
 /** A file that was marked as suspect, with the damaged file that it was made from. */
 export interface Marked {

@@ -1,25 +1,22 @@
 // Brings a workspace's files and gates into line with its rules.
 
-import { child, parentOf, readable } from '../../model/paths.ts'
+import { child, parentOf } from '../../model/paths.ts'
 import { type Gate, isClosed } from '../../model/rules.ts'
-import { abridge } from '../../model/units.ts'
 import { ANY_DEPTH } from '../../policy/pattern.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { graft } from '../../tree/draft.ts'
-import { isOutside, keyOf, pathOf, sameLayout, shownPath } from '../../tree/layout.ts'
+import { isOutside, keyOf, pathOf, sameLayout } from '../../tree/layout.ts'
 import { type Entry, type Key, namesIn, same, Tree, treeOf } from '../../tree/tree.ts'
 import { catchUp } from '../lifecycle.ts'
-import type { Machine } from '../machine.ts'
 import type { Settings } from '../settings.ts'
 import { Transaction } from '../transaction.ts'
 import { land, whileHeld } from '../view.ts'
 import type { Workspace } from '../workspace.ts'
 import { isPlaceholder } from './closed.ts'
-import { gateAt, gatesOf, homeOf, isWhole, mountRules, resolvedFor } from './gates.ts'
+import { gateAt, gatesOf, isWhole, resolvedFor } from './gates.ts'
 import { withClosedMarked } from './git-index.ts'
 import { concealed } from './guest.ts'
-import { hardLinkNotices } from './hard-links.ts'
-import { gatesForAbsent } from './home/absent.ts'
+import { raiseGates, raiseGatesUntold } from './raise-gates.ts'
 
 /**
  * Placeholders come and go with the host's closed files, and content arrives where a rule has opened. That is nobody's
@@ -111,49 +108,6 @@ function unsettled(workspace: Workspace, host: Tree): Key[] {
     if (hasParent) visit(key, host.at(key), state.base.at(key), state.head.at(key))
   }
   return keys
-}
-
-/** What there is to say of them waits for the next command or rule. */
-export async function raiseGatesUntold(workspace: Workspace, machine: Machine): Promise<void> {
-  const notices = await raiseGates(workspace, machine)
-  machine.untold.push(...notices)
-}
-
-export async function raiseGates(workspace: Workspace, machine: Machine): Promise<Notice[]> {
-  const { settings, flag } = workspace
-  const own = gatesOf(workspace)
-  if (machine.gates === own) return machine.untold.splice(0)
-  const home = settings.disk?.world.builtHome ? homeOf(workspace) : undefined
-  const before = new Set(machine.gates?.map(({ path }) => path))
-  const { behind } = await machine.channel.call('gate', {
-    gates: [...gatesForAbsent(workspace), ...(workspace.image ? own.map(unshare) : own)],
-    home: home?.entries,
-  })
-  machine.home = home
-  machine.gates = own
-
-  const notices = machine.untold.splice(0)
-  const stop = `restart it with \`pawl stop${flag}\`, which keeps its files`
-  if (behind.length > 0) {
-    const message = `processes of step ${abridge(behind.map(String))} in ${workspace.name} were past a new rule already: they are in the directory, have the file open, or have mounts of their own`
-    notices.push({ message, hint: `end them with \`pawl kill${flag} STEP\`` })
-  }
-  if (!machine.idle && JSON.stringify(settings.disk?.mountRules) !== JSON.stringify(mountRules(workspace)))
-    notices.push({
-      message: `a \`hide\` or \`allow\` outside the project takes full effect once nothing runs in ${workspace.name}`,
-      hint: stop,
-    })
-  const unshared = own.filter(({ path, rule }) => rule === 'share' && workspace.image && !before.has(path))
-  if (unshared.length > 0) {
-    const names = abridge(unshared.map(({ path }) => readable(shownPath(workspace.layout, path))))
-    notices.push({ message: `a virtual machine shares nothing with the host, so \`share\` only allows ${names}` })
-  }
-  if (workspace.seesHost) notices.push(...hardLinkNotices(workspace.layout, own, before))
-  return notices
-}
-
-function unshare(gate: Gate): Gate {
-  return gate.rule === 'share' ? { ...gate, rule: 'allow' } : gate
 }
 
 /** Call in the workspace's turn. */

@@ -5,13 +5,13 @@ import type { Services, Workspace } from '../workspace.ts'
 import { dial, serveSshAgent } from './connections.ts'
 import { decideFile } from './file-access.ts'
 import { decideFolder, folderOf } from './home/folders.ts'
-import type { Questions } from './questions.ts'
 
 /** Serves the API to a process of step `tag`. */
 export type AgentServer = (stream: Duplex, workspace: Workspace, tag: number, service: 'api' | 'hooks') => void
 
-export function services(questions: Questions, serveAgent: AgentServer): Services {
+export function services(serveAgent: AgentServer): Services {
   return (workspace, machine) => {
+    const { questions } = workspace
     const waiting = new Map<number, AbortController>()
     const whileWanted = <T>(id: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> => {
       const controller = new AbortController()

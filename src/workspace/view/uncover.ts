@@ -10,10 +10,11 @@ import { bothDirectories, compare } from '../../tree/diff.ts'
 import { Draft, graft } from '../../tree/draft.ts'
 import { OUTSIDE, pathOf } from '../../tree/layout.ts'
 import { directory, type Key, same, Tree } from '../../tree/tree.ts'
+import type { State } from '../history/state.ts'
 import type { Machine } from '../machine.ts'
 import { gatesOf } from '../rules/gates.ts'
 import { absenceIn } from '../rules/home/absent.ts'
-import type { State, Workspace } from '../workspace.ts'
+import type { Workspace } from '../workspace.ts'
 
 export interface Uncovering {
   /** The places at which the host has something to show. */

@@ -4,9 +4,8 @@ import { spawnSync } from 'node:child_process'
 import { existsSync } from 'node:fs'
 import { isWithin } from '../../model/paths.ts'
 import type { Env } from '../../model/programs.ts'
-import { INSIDE } from '../../protocol/home.ts'
+import { GUEST_HOME, INSIDE } from '../../protocol/home.ts'
 
-export const GUEST_HOME = '/root'
 export const GIT_SETTINGS = 'gitconfig'
 
 export const GUEST_ENVIRONMENT = {

@@ -4,7 +4,7 @@ import { recoverImage } from '../../engines/vm/images/images.ts'
 import { POLICY_FILE } from '../../policy/policy.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { takeLeftovers } from '../host/leftovers.ts'
-import { fold } from '../lifecycle.ts'
+import { fold } from '../teardown.ts'
 import { updateSettings } from '../transaction.ts'
 import type { Workspace } from '../workspace.ts'
 
