@@ -13,7 +13,7 @@ import {
   writeFileSync,
 } from 'node:fs'
 import { removeTree } from '../linux/directories.ts'
-import { bootId } from '../linux/mount-table.ts'
+import { bootId } from '../linux/mounts/table.ts'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, child, native } from '../model/paths.ts'
 import type { Store } from '../store/store.ts'

@@ -5,7 +5,7 @@ import { posix } from 'node:path'
 import { type BytePath, child, nameOf, parentOf } from '../model/paths.ts'
 import { descriptorPath, openHandle, RESOLVE } from './beneath.ts'
 import { AT_EMPTY_PATH, close, declare, errno } from './libc.ts'
-import { readLink } from './processes.ts'
+import { readLink } from './processes/processes.ts'
 import { modeAt } from './stat.ts'
 import { SYSCALL } from './syscalls.ts'
 

@@ -2,7 +2,7 @@
 
 import type { BytePath } from '../model/paths.ts'
 import type { Gate } from '../model/rules.ts'
-import type { Edit, Sighting } from '../model/sighting.ts'
+import type { Edit, Sighting } from '../model/scan-result.ts'
 import type { EffectOp } from './api.ts'
 import type { EffectTable, Program } from './effects.ts'
 import type { HomeEntry, HomePlan } from './home-directory.ts'

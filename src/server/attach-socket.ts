@@ -1,12 +1,12 @@
 // A WebSocket to a command that depends on no client. Each client reads at its own pace.
 import { type RawData, type WebSocket, WebSocketServer } from 'ws'
 import { z } from 'zod'
+import { followOutput } from '../exec/output.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { JSON_BODY_BYTES } from '../model/limits.ts'
 import { Mutex } from '../model/locks.ts'
 import { ATTACH_PROTOCOL, type AttachMessage, encodeOutput } from '../protocol/live.ts'
 import type { Machine } from '../workspace/machine.ts'
-import { followOutput } from '../workspace/output.ts'
 import { takeOver, untilAborted } from './answers.ts'
 import { forbidden } from './identity.ts'
 import { parse, signal, size } from './parse.ts'

@@ -1,14 +1,14 @@
 // The project and workspace that a request means.
 
+import type { Scope } from '../access/subjects.ts'
+import { createWorkspace } from '../history/create.ts'
+import { noSuchWorkspace, openByName } from '../history/open.ts'
 import { PawlError } from '../model/errors.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import { innermost, isWithin, toBytes, toText } from '../model/paths.ts'
-import { createWorkspace } from '../workspace/create.ts'
-import type { Project } from '../workspace/host/project.ts'
-import { noSuchWorkspace, openByName } from '../workspace/open.ts'
+import type { Project } from '../sources/project.ts'
 import type { Registry } from '../workspace/registry.ts'
 import { lastCalled, type Remains } from '../workspace/removed.ts'
-import type { Scope } from '../workspace/rules/subjects.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import { forbidden, type Identity, ownsHost, reaches } from './identity.ts'
 

@@ -1,11 +1,11 @@
 // A webhook's request is signed as Standard Webhooks says, or as GitHub does it.
 import { createHmac } from 'node:crypto'
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
+import type { KnownTrigger, Triggers } from '../exec/triggers.ts'
 import { PawlError } from '../model/errors.ts'
 import { WEBHOOK_BODY_BYTES } from '../model/limits.ts'
 import type { Catalog } from '../store/catalog.ts'
 import { sha256 } from '../tree/content.ts'
-import type { KnownTrigger, Triggers } from '../workspace/triggers.ts'
 import { readBody } from './answers.ts'
 import { derive, isSameSecret } from './signing.ts'
 

@@ -1,7 +1,8 @@
 // Who works on which task. A workspace and its forks share them, so that each task has one worker among them all.
+
+import { AgentView } from '../history/agent-directory.ts'
 import type { Task } from '../model/progress.ts'
 import type { Claim } from '../state/task-graph.ts'
-import { AgentView } from '../workspace/agent-directory.ts'
 import type { Registry } from '../workspace/registry.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import { tasksIfReadable } from './progress.ts'

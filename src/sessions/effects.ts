@@ -1,11 +1,12 @@
 // A command that is a side effect: its outcome and its output go into the ledger.
+
+import { startCommand } from '../exec/provision.ts'
+import type { Escort, Job, StartedRun } from '../exec/run.ts'
 import { MiB, shellWord } from '../model/units.ts'
 import type { Step } from '../protocol/api.ts'
 import type { Stream } from '../protocol/run.ts'
 import { isCutOffStatus, type Outcome } from '../state/once.ts'
 import type { Client, Running } from '../workspace/machine.ts'
-import { startCommand } from '../workspace/provision.ts'
-import type { Escort, Job, StartedRun } from '../workspace/run.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
 import type { Ledger } from './ledger.ts'
 

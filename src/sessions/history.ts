@@ -2,12 +2,6 @@
 // and appended lines are copied to the host, so nothing that runs in the workspace can destroy an earlier chat.
 
 import { appendFileSync, closeSync, fstatSync, mkdirSync, openSync, readFileSync, statSync } from 'node:fs'
-import { readFully } from '../linux/editor.ts'
-import { tolerate } from '../model/errors.ts'
-import { type BytePath, native, parentOf, readable, toBytes, toText } from '../model/paths.ts'
-import { abridge, KiB } from '../model/units.ts'
-import type { Notice } from '../protocol/api.ts'
-import { sha256 } from '../tree/content.ts'
 import {
   copyIn,
   erase,
@@ -18,8 +12,14 @@ import {
   readOwnCopy,
   UNREADABLE,
   useOwnCopy,
-} from '../workspace/agents/own-copy.ts'
-import { replaceFile } from '../workspace/host/own-files.ts'
+} from '../access/agents/own-copy.ts'
+import { readFully } from '../linux/editor.ts'
+import { tolerate } from '../model/errors.ts'
+import { type BytePath, native, parentOf, readable, toBytes, toText } from '../model/paths.ts'
+import { abridge, KiB } from '../model/units.ts'
+import type { Notice } from '../protocol/api.ts'
+import { replaceFile } from '../sources/writing/own-files.ts'
+import { sha256 } from '../tree/content.ts'
 import type { Machine } from '../workspace/machine.ts'
 import type { CopiedOut } from '../workspace/settings.ts'
 import { updateSettings } from '../workspace/transaction.ts'

@@ -1,8 +1,9 @@
 // A task is judged by the check that a person gave it, whatever a command has written into progress.json since.
+
+import type { AgentView } from '../history/agent-directory.ts'
 import type { Task } from '../model/progress.ts'
 import type { NewTask } from '../protocol/handoff.ts'
-import type { AgentView } from '../workspace/agent-directory.ts'
-import { givenChecks, keepGivenCheck, removedTasks } from '../workspace/memory/given-tasks.ts'
+import { givenChecks, keepGivenCheck, removedTasks } from '../review/notes/given-tasks.ts'
 
 export interface JudgedTask extends Task {
   /** What the file has in the place of the person's check. */

@@ -1,11 +1,6 @@
 // Sets up an agent's private files at the start of its session, and leaves no secret in them at its end.
 
 import { existsSync, fstatSync, statSync } from 'node:fs'
-import { tryDecodeText } from '../model/encoding.ts'
-import { tolerate } from '../model/errors.ts'
-import { native } from '../model/paths.ts'
-import { withoutCredentials } from '../policy/settings-files.ts'
-import { keyOf } from '../tree/layout.ts'
 import {
   copyIn,
   erase,
@@ -15,11 +10,16 @@ import {
   readOwnCopy,
   UNREADABLE,
   useOwnCopy,
-} from '../workspace/agents/own-copy.ts'
-import { blank, noteKeys, settleLogins } from '../workspace/agents/private-files.ts'
-import { replaceFile } from '../workspace/host/own-files.ts'
+} from '../access/agents/own-copy.ts'
+import { blank, noteKeys, settleLogins } from '../access/agents/private-files.ts'
+import { learnFile } from '../access/redaction.ts'
+import { tryDecodeText } from '../model/encoding.ts'
+import { tolerate } from '../model/errors.ts'
+import { native } from '../model/paths.ts'
+import { withoutCredentials } from '../policy/settings-files.ts'
+import { replaceFile } from '../sources/writing/own-files.ts'
+import { keyOf } from '../tree/layout.ts'
 import type { Machine } from '../workspace/machine.ts'
-import { learnFile } from '../workspace/redaction.ts'
 import type { PrivateFile } from '../workspace/settings.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import { mayLend, realPathOf } from './lending.ts'

@@ -1,14 +1,14 @@
 // What memory there is, and a person's word on what waits.
 import { shown } from '../evidence/describe.ts'
+import { type AgentView, type Rewriting, rewrite } from '../history/agent-directory.ts'
 import { AGENT_FILES, agentPath, isAt } from '../model/agent-files.ts'
 import { PawlError } from '../model/errors.ts'
 import type { Moved } from '../protocol/api.ts'
 import type { MemoryInfo } from '../protocol/handoff.ts'
+import { isMemory, isQuoted, type Provenance, provenanceOf, QUOTED } from '../review/notes/provenance.ts'
+import { isMisencoded, judgeNote, type Verdict } from '../review/notes/verdicts.ts'
 import { restamp, summaryOf, supersededAmong, takesStamp } from '../state/stamp.ts'
 import { same } from '../tree/tree.ts'
-import { type AgentView, type Rewriting, rewrite } from '../workspace/agent-directory.ts'
-import { isMemory, isQuoted, type Provenance, provenanceOf, QUOTED } from '../workspace/memory/provenance.ts'
-import { isMisencoded, judgeNote, type Verdict } from '../workspace/memory/verdicts.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
 
 type Judged = ReturnType<AgentView['files']>[number] & Verdict

@@ -1,14 +1,15 @@
 // Writing notes, and moving artifacts on. Call these in no turn.
+
+import { AgentView, isPerson, type Rewriting, rewrite } from '../history/agent-directory.ts'
 import { AGENT_FILES } from '../model/agent-files.ts'
 import { PawlError } from '../model/errors.ts'
 import { toText } from '../model/paths.ts'
 import type { Moved } from '../protocol/api.ts'
+import { isMemory, isQuoted } from '../review/notes/provenance.ts'
+import { judgeNote } from '../review/notes/verdicts.ts'
 import { artifactName, changedMeanwhile, noSuchNote, notePath, verified } from '../state/notes.ts'
 import { compose, restamp, type Source, takesStamp } from '../state/stamp.ts'
 import { pathOf } from '../tree/layout.ts'
-import { AgentView, isPerson, type Rewriting, rewrite } from '../workspace/agent-directory.ts'
-import { isMemory, isQuoted } from '../workspace/memory/provenance.ts'
-import { judgeNote } from '../workspace/memory/verdicts.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
 import { checkFor, passCheck, type Setting } from './checks.ts'
 

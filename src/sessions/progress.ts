@@ -1,11 +1,11 @@
 import { shown } from '../evidence/describe.ts'
+import type { AgentView } from '../history/agent-directory.ts'
 import { AGENT_FILES } from '../model/agent-files.ts'
 import { decodeText, tryDecodeText } from '../model/encoding.ts'
 import { PawlError } from '../model/errors.ts'
 import { unreadable } from '../model/json.ts'
 import { type Progress, parseProgress, type Task } from '../model/progress.ts'
 import { same } from '../tree/tree.ts'
-import type { AgentView } from '../workspace/agent-directory.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import { withRemovedTasks } from './judged-tasks.ts'
 

@@ -1,9 +1,13 @@
 // Tasks in a workspace. The file is the workspace's own, and the claims are its family's. Call the verbs in no turn.
+
+import { AgentView, isPerson, type Rewriting, rewrite } from '../history/agent-directory.ts'
 import { AGENT_FILES } from '../model/agent-files.ts'
 import { PawlError } from '../model/errors.ts'
 import { formatProgress, type Task } from '../model/progress.ts'
 import type { Moved } from '../protocol/api.ts'
 import type { NewTask, TaskEnding, TaskInfo } from '../protocol/handoff.ts'
+import { CheckJudge } from '../review/checks/results.ts'
+import { openCheckpoint } from '../runtime/checkpoints.ts'
 import {
   chooseTask,
   describeTasks,
@@ -16,13 +20,10 @@ import {
   withTask,
 } from '../state/task-graph.ts'
 import type { Claiming } from '../state/tasks.ts'
-import { AgentView, isPerson, type Rewriting, rewrite } from '../workspace/agent-directory.ts'
-import { openCheckpoint } from '../workspace/checkpoints.ts'
-import { CheckJudge } from '../workspace/checks/results.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
 import { checkOfTask, passCheck, type Setting } from './checks.ts'
 import type { HeldClaim } from './claims.ts'
-import type { Desk } from './desk.ts'
+import type { Desk } from './context.ts'
 import { giveCheck, withGivenChecks } from './judged-tasks.ts'
 import { lastGoodStep, readProgress } from './progress.ts'
 import { liveSessions } from './records.ts'

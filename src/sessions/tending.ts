@@ -1,6 +1,6 @@
 // Keeps the host up to date with the logins and the history of the sessions that run.
 
-import { settleLogins } from '../workspace/agents/private-files.ts'
+import { settleLogins } from '../access/agents/private-files.ts'
 import type { Machine } from '../workspace/machine.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import { copyHistoryOut } from './history.ts'

@@ -2,7 +2,7 @@
 import { Beneath } from '../linux/beneath.ts'
 import { Editor } from '../linux/editor.ts'
 import type { BytePath } from '../model/paths.ts'
-import type { Edit } from '../model/sighting.ts'
+import type { Edit } from '../model/scan-result.ts'
 import { editsBetween, type Planned } from '../tree/edits.ts'
 import type { Entry } from '../tree/tree.ts'
 import { withProgress } from './progress.ts'

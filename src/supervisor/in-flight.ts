@@ -1,6 +1,6 @@
 // The tracer hears of a call before the kernel carries it out, and never hears that it is done.
 import { setTimeout } from 'node:timers/promises'
-import { isBusy, userTicksOf } from '../linux/threads.ts'
+import { isBusy, userTicksOf } from '../linux/processes/threads.ts'
 import type { Tag } from '../protocol/supervisor.ts'
 
 /** Nearly every call takes microseconds. Opening a large file of the snapshot copies it, which can take minutes. */

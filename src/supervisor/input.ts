@@ -1,8 +1,8 @@
 // A command's stdin, where its client wants to know afterwards how much of it was read.
 import { closeSync, writeSync } from 'node:fs'
 import { Socket } from 'node:net'
-import { bytesInPipe, offsetOf, openInMemory } from '../linux/input.ts'
-import { makePipe } from '../linux/spawn.ts'
+import { bytesInPipe, offsetOf, openInMemory } from '../linux/processes/input.ts'
+import { makePipe } from '../linux/processes/spawn.ts'
 import { errnoOf } from '../model/errors.ts'
 import type { Sink } from './streams.ts'
 

@@ -1,8 +1,14 @@
 import { closeSync, constants as fs, openSync } from 'node:fs'
 import { constants as os } from 'node:os'
-import { statusOf } from '../linux/processes.ts'
-import { makePipe, reap } from '../linux/spawn.ts'
-import { configureTerminal, foregroundGroup, openTerminal, resizeTerminal, takesKeys } from '../linux/terminal.ts'
+import { statusOf } from '../linux/processes/processes.ts'
+import { makePipe, reap } from '../linux/processes/spawn.ts'
+import {
+  configureTerminal,
+  foregroundGroup,
+  openTerminal,
+  resizeTerminal,
+  takesKeys,
+} from '../linux/processes/terminal.ts'
 import { tolerate } from '../model/errors.ts'
 import { BACKLOG_BYTES } from '../model/limits.ts'
 import type { BytePath } from '../model/paths.ts'
@@ -14,7 +20,7 @@ import type { Command } from './keeper/command.ts'
 import { LateOutput } from './late-output.ts'
 import { HeadlessScreen } from './screen.ts'
 import { pipeSink, type Sink, Source, terminalSink } from './streams.ts'
-import { Tape } from './tape.ts'
+import { Tape } from './terminal-recording.ts'
 import { Transcript } from './transcript.ts'
 
 const { SIGCONT, SIGSTOP, SIGTSTP } = os.signals

@@ -1,10 +1,10 @@
 // The upper directories of a workspace's overlays, which hold all that it wrote. They are only ever read.
 import { Beneath } from '../linux/beneath.ts'
 import { readRange } from '../linux/ranges.ts'
-import { surveyNow } from '../linux/survey.ts'
+import { surveyNow } from '../linux/scan.ts'
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, below, child, innermost, isWithin } from '../model/paths.ts'
-import { Focus } from '../model/sighting.ts'
+import { Focus } from '../model/scan-result.ts'
 import type { FileRange, Observation, Overlay, SupervisorCalls, Touch } from '../protocol/supervisor.ts'
 
 export class Uppers {

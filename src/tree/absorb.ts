@@ -1,7 +1,7 @@
 // Turns what was seen in a real directory into entries.
 import { CLOSED, type FileMetadata, isUntouched } from '../model/metadata.ts'
 import { child, isWithin } from '../model/paths.ts'
-import type { Sighting } from '../model/sighting.ts'
+import type { Sighting } from '../model/scan-result.ts'
 import { directory, type Entry, type FileEntry, type Key, Tree, treeOf } from './tree.ts'
 
 export interface Unread {

@@ -1,7 +1,7 @@
 // Turns a difference between trees into actions on a real directory.
 import type { Metadata } from '../model/metadata.ts'
 import { type BytePath, child } from '../model/paths.ts'
-import type { Edit } from '../model/sighting.ts'
+import type { Edit } from '../model/scan-result.ts'
 import { type Entry, type FileEntry, namesIn, same, sameAccess, substance, treeOf } from './tree.ts'
 
 /** An edit, or a file whose content has yet to be turned into `write`s. */

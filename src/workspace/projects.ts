@@ -1,11 +1,11 @@
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, isWithin, readable, toBytes } from '../model/paths.ts'
+import { discoverLayout, findProject, identityOf } from '../sources/locate.ts'
+import { BARE_LAYOUT, NO_PROJECT } from '../sources/no-project.ts'
+import { Project, type ProjectRow } from '../sources/project.ts'
 import { damaged } from '../store/packs.ts'
 import type { Store } from '../store/store.ts'
 import type { Layout } from '../tree/layout.ts'
-import { discoverLayout, findProject, identityOf } from './host/locate.ts'
-import { BARE_LAYOUT, NO_PROJECT } from './host/no-project.ts'
-import { Project, type ProjectRow } from './host/project.ts'
 import type { Removed } from './removed.ts'
 
 /** Every project of one PAWL_HOME, and which of them a directory belongs to. */

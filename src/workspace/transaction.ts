@@ -1,9 +1,9 @@
 import { type Changed, type Ended, type Event, isRemark, type Slice, type Started } from '../evidence/events.ts'
 import { describeStep, unexpired } from '../evidence/steps.ts'
+import { Branch } from '../graph/branch.ts'
+import type { State } from '../graph/state.ts'
 import type { StepKind } from '../protocol/api.ts'
 import type { Tree } from '../tree/tree.ts'
-import { Branch } from './history/branch.ts'
-import type { State } from './history/state.ts'
 import type { Settings } from './settings.ts'
 import type { Caller, Workspace } from './workspace.ts'
 

@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream'
-import { bootId } from '../../linux/mount-table.ts'
-import { untilEnded } from '../../linux/processes.ts'
+import { bootId } from '../../linux/mounts/table.ts'
+import { untilEnded } from '../../linux/processes/processes.ts'
 import { toBytes } from '../../model/paths.ts'
 import { Channel } from '../../protocol/channel.ts'
 import type { SupervisorCalls, SupervisorEvents } from '../../protocol/supervisor.ts'

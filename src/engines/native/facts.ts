@@ -1,7 +1,7 @@
 // What can be read about the machine without trying anything.
 import { existsSync, readFileSync } from 'node:fs'
 import { homedir, release } from 'node:os'
-import { readMounts } from '../../linux/mount-table.ts'
+import { readMounts } from '../../linux/mounts/table.ts'
 import { tolerate } from '../../model/errors.ts'
 import { innermost, isWithin, readable, toBytes } from '../../model/paths.ts'
 import { packagePath } from '../../model/programs.ts'

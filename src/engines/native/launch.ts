@@ -4,7 +4,7 @@ import type { Socket } from 'node:net'
 import { constants } from 'node:os'
 import { join } from 'node:path'
 import type { Duplex } from 'node:stream'
-import { commandOf, descendantsOf, signalIf, statusOf, untilEnded } from '../../linux/processes.ts'
+import { commandOf, descendantsOf, signalIf, statusOf, untilEnded } from '../../linux/processes/processes.ts'
 import { peerOf } from '../../linux/sockets.ts'
 import { PawlError } from '../../model/errors.ts'
 import { type BytePath, toText } from '../../model/paths.ts'
@@ -12,7 +12,7 @@ import { connectTo } from '../../protocol/home.ts'
 import type { MountPlan } from '../../protocol/supervisor.ts'
 import { explainFailure } from './diagnose.ts'
 import { gatherFacts } from './facts.ts'
-import { Recruiter, startAfresh } from './recruit.ts'
+import { Recruiter, startAfresh } from './supervisor-pool.ts'
 
 const recruiter = new Recruiter()
 

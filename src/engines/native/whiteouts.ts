@@ -1,10 +1,10 @@
 // Looks into the upper directory of a mounted overlay, and takes whiteouts out of it.
 import { unlinkSync } from 'node:fs'
 import { Beneath } from '../../linux/beneath.ts'
-import { surveyNow } from '../../linux/survey.ts'
+import { surveyNow } from '../../linux/scan.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, native } from '../../model/paths.ts'
-import { Focus, type Sighting } from '../../model/sighting.ts'
+import { Focus, type Sighting } from '../../model/scan-result.ts'
 
 /** A path in one of a workspace's overlays. */
 export interface UpperPath {

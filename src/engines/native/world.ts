@@ -2,8 +2,8 @@
 
 import { accessSync, constants, lstatSync, readdirSync, readFileSync, realpathSync } from 'node:fs'
 import { homedir, tmpdir } from 'node:os'
-import { canAdministerSystem } from '../../linux/capabilities.ts'
-import { type Mount, readMounts } from '../../linux/mount-table.ts'
+import { type Mount, readMounts } from '../../linux/mounts/table.ts'
+import { canAdministerSystem } from '../../linux/processes/capabilities.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, isWithin, native, parentOf, toBytes } from '../../model/paths.ts'
 import { keyOf, type Layout } from '../../tree/layout.ts'

@@ -1,7 +1,7 @@
 // The programs that the VM engine needs on the host.
 
 import { delimiter, isAbsolute } from 'node:path'
-import { findProgram } from '../../linux/programs.ts'
+import { findProgram } from '../../linux/processes/programs.ts'
 import { PawlError } from '../../model/errors.ts'
 
 const PACKAGES = {

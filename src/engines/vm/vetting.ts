@@ -1,7 +1,7 @@
 // The shape of all that a guest may say. Its kernel could be an attacker's, so nothing else gets through.
 
 import { z } from 'zod'
-import type { Sighting } from '../../model/sighting.ts'
+import type { Sighting } from '../../model/scan-result.ts'
 import type { GuestCalls } from '../../protocol/guest.ts'
 import type { SupervisorEvents } from '../../protocol/supervisor.ts'
 import {

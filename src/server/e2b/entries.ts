@@ -1,7 +1,7 @@
 // Paths and files, as E2B words them.
 import { posix } from 'node:path'
+import { listFiles } from '../../exec/files/files.ts'
 import type { FileInfo } from '../../protocol/live.ts'
-import { listFiles } from '../../workspace/files/files.ts'
 import type { Workspace } from '../../workspace/workspace.ts'
 import type { InnerCall } from './call.ts'
 

@@ -1,9 +1,9 @@
 // What a sandbox starts from: nothing, an image, a checkpoint or a snapshot.
 import { findImage } from '../../engines/vm/images/catalog.ts'
+import { createWorkspace, type Endowment, fork } from '../../history/create.ts'
 import { PawlError } from '../../model/errors.ts'
 import { DEFAULT_IMAGE, randomName } from '../../model/names.ts'
-import { nameCheckpoint, unnameCheckpoint } from '../../workspace/checkpoints.ts'
-import { createWorkspace, type Endowment, fork } from '../../workspace/create.ts'
+import { nameCheckpoint, unnameCheckpoint } from '../../runtime/checkpoints.ts'
 import type { Workspace } from '../../workspace/workspace.ts'
 import { reaches } from '../identity.ts'
 import type { E2bCall } from './call.ts'

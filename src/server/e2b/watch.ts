@@ -1,10 +1,11 @@
 // `watchDir`. Its events are worked out from one checkpoint and the next.
+
+import { followHead } from '../../exec/files/watch.ts'
 import { PawlError } from '../../model/errors.ts'
 import { below, isWithin, parentOf, toBytes, toText } from '../../model/paths.ts'
 import { compare, type Difference } from '../../tree/diff.ts'
 import { keyOf } from '../../tree/layout.ts'
 import { type Key, substance, type Tree } from '../../tree/tree.ts'
-import { followHead } from '../../workspace/files/watch.ts'
 import type { InnerCall } from './call.ts'
 import { entryOf, pathIn, statOf, unlessMissing } from './entries.ts'
 import type { Send } from './rpc.ts'

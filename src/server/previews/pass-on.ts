@@ -2,9 +2,9 @@
 import { type IncomingHttpHeaders, type IncomingMessage, type ServerResponse, request as send } from 'node:http'
 import { type Duplex, pipeline } from 'node:stream'
 import { setTimeout } from 'node:timers/promises'
+import { rouse } from '../../exec/provision.ts'
 import { PawlError } from '../../model/errors.ts'
 import { join } from '../../protocol/tunnels.ts'
-import { rouse } from '../../workspace/provision.ts'
 import type { Caller, Workspace } from '../../workspace/workspace.ts'
 
 const VISITOR: Caller = { actor: 'pawl', trigger: 'preview', role: 'agent' }

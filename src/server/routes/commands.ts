@@ -1,11 +1,7 @@
 // Commands and terminals.
 import { z } from 'zod'
-import { PawlError } from '../../model/errors.ts'
-import * as shapes from '../../protocol/shapes.ts'
-import { killStep } from '../../workspace/housekeeping.ts'
-import { findRunningStep, listProcesses } from '../../workspace/inspect.ts'
-import { waitForStep } from '../../workspace/output.ts'
-import { DETACHED } from '../../workspace/run.ts'
+import { waitForStep } from '../../exec/output.ts'
+import { DETACHED } from '../../exec/run.ts'
 import {
   closeTerminal,
   findTerminal,
@@ -13,7 +9,11 @@ import {
   openTerminal,
   readScreen,
   useTerminal,
-} from '../../workspace/terminals.ts'
+} from '../../exec/terminals.ts'
+import { findRunningStep, listProcesses } from '../../history/inspect.ts'
+import { killStep } from '../../maintenance/housekeeping.ts'
+import { PawlError } from '../../model/errors.ts'
+import * as shapes from '../../protocol/shapes.ts'
 import { attach } from '../attach-socket.ts'
 import { casting, command, countInQuery, flag, launching, seconds, text } from '../parse.ts'
 import { inTurn, route } from '../route.ts'

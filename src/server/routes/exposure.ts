@@ -1,13 +1,13 @@
 // The ways into a workspace from outside: forwards, previews, schedules and webhooks.
 
 import { z } from 'zod'
+import { rememberEnvironment } from '../../access/environment/environment.ts'
+import type { KnownTrigger } from '../../exec/triggers.ts'
 import { PawlError } from '../../model/errors.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Trigger } from '../../protocol/live.ts'
 import * as shapes from '../../protocol/shapes.ts'
-import { rememberEnvironment } from '../../workspace/environment.ts'
-import type { KnownTrigger } from '../../workspace/triggers.ts'
 import { forbidden, ownsHost } from '../identity.ts'
 import { absolute, command, flag, port, seconds, text, variables } from '../parse.ts'
 import { LOCALHOST } from '../previews/domains.ts'

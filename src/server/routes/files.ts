@@ -1,7 +1,5 @@
 import { once } from 'node:events'
 import { z } from 'zod'
-import { FILE_BYTES, PATH_DEPTH } from '../../model/limits.ts'
-import * as shapes from '../../protocol/shapes.ts'
 import {
   listFiles,
   makeDirectory,
@@ -10,8 +8,10 @@ import {
   removeFile,
   tooLargeFile,
   writeFile,
-} from '../../workspace/files/files.ts'
-import { watchFiles } from '../../workspace/files/watch.ts'
+} from '../../exec/files/files.ts'
+import { watchFiles } from '../../exec/files/watch.ts'
+import { FILE_BYTES, PATH_DEPTH } from '../../model/limits.ts'
+import * as shapes from '../../protocol/shapes.ts'
 import { streamTo } from '../answers.ts'
 import { countInQuery, flag, flagInQuery, text } from '../parse.ts'
 import { RAW_ANSWERS, route } from '../route.ts'

@@ -1,13 +1,13 @@
 // The ledger of side effects.
 
 import { z } from 'zod'
+import { AgentView } from '../../history/agent-directory.ts'
 import { SETTLEMENTS } from '../../protocol/handoff.ts'
 import * as shapes from '../../protocol/shapes.ts'
+import { markMoment } from '../../runtime/checkpoints.ts'
+import { catchUp } from '../../runtime/lifecycle.ts'
 import { turnOnFile } from '../../state/ledgers.ts'
 import { checkKey } from '../../state/once.ts'
-import { AgentView } from '../../workspace/agent-directory.ts'
-import { markMoment } from '../../workspace/checkpoints.ts'
-import { catchUp } from '../../workspace/lifecycle.ts'
 import { streamTo, untilAborted } from '../answers.ts'
 import { flag, text } from '../parse.ts'
 import { route } from '../route.ts'

@@ -1,14 +1,14 @@
 // A step for each tool call. Call these in the workspace's turn.
 
+import { redactorOf } from '../../access/redaction.ts'
 import { readable, toBytes } from '../../model/paths.ts'
 import { oneLine } from '../../model/text.ts'
 import { KiB } from '../../model/units.ts'
+import { noteFetch } from '../../review/notes/fetches.ts'
+import { catchUp } from '../../runtime/lifecycle.ts'
+import { endCalls, openCallsOf, tellSupervisor } from '../../runtime/tool-calls.ts'
 import { shownPath } from '../../tree/layout.ts'
-import { endCalls, openCallsOf, tellSupervisor } from '../../workspace/calls.ts'
-import { catchUp } from '../../workspace/lifecycle.ts'
 import type { Calling, Machine } from '../../workspace/machine.ts'
-import { noteFetch } from '../../workspace/memory/fetches.ts'
-import { redactorOf } from '../../workspace/redaction.ts'
 import { Transaction } from '../../workspace/transaction.ts'
 import type { Workspace } from '../../workspace/workspace.ts'
 import type { Session } from '../records.ts'

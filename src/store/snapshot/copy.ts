@@ -10,7 +10,7 @@ import { type BytePath, native } from '../../model/paths.ts'
 import { CHUNK_BYTES, type Content, NO_CONTENT } from '../../tree/content.ts'
 import type { Identity } from '../../tree/git/staging.ts'
 import type { FileEntry } from '../../tree/tree.ts'
-import { packContent } from '../loans.ts'
+import { packContent } from '../external-contents.ts'
 import { Hasher, hashChunks, isHole, readChunks } from '../reading.ts'
 
 export interface CopyJob {

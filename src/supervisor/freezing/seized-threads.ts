@@ -1,7 +1,7 @@
 // Keeps track of the threads that the supervisor has seized, until each has been let go or has died.
-import { listThreads, statusOf } from '../../linux/processes.ts'
-import { collectIfDead, detach, seize } from '../../linux/ptrace.ts'
-import { stateOf } from '../../linux/threads.ts'
+import { listThreads, statusOf } from '../../linux/processes/processes.ts'
+import { collectIfDead, detach, seize } from '../../linux/processes/ptrace.ts'
+import { stateOf } from '../../linux/processes/threads.ts'
 
 /** A process, by its id in the supervisor's pid namespace. */
 export interface Outer {

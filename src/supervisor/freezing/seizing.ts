@@ -1,8 +1,8 @@
 // Freezes with ptrace, which needs no control group and sends no signal. SIGSTOP would be reported to each parent,
 // and wrappers such as script(1) and su answer that by stopping themselves, after the thaw and for good.
-import { listPids, statusOf } from '../../linux/processes.ts'
-import type { Census } from '../census.ts'
+import { listPids, statusOf } from '../../linux/processes/processes.ts'
 import type { FreezeMethod } from '../freezer.ts'
+import type { Census } from '../process-table.ts'
 import { type Outer, SeizedThreads } from './seized-threads.ts'
 import { freezeBySignal } from './signals.ts'
 

@@ -2,8 +2,8 @@
 import { constants } from 'node:os'
 import { setTimeout } from 'node:timers/promises'
 import type { ProcessRow } from '../../protocol/supervisor.ts'
-import type { Census } from '../census.ts'
 import type { FreezeMethod } from '../freezer.ts'
+import type { Census } from '../process-table.ts'
 
 const { SIGCONT, SIGSTOP } = constants.signals
 /** A process needs a turn on a core to stop, which takes a while on a crowded machine. */

@@ -1,8 +1,8 @@
 // What covers a closed path. It is made in memory, in the namespace without gates, where no command can reach it.
 import { chmodSync, lstatSync, mkdirSync, readdirSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs'
 import { Beneath, descriptorPath, openDirectory } from '../../linux/beneath.ts'
-import { mountFilesystem } from '../../linux/mounts.ts'
-import { readLink } from '../../linux/processes.ts'
+import { mountFilesystem } from '../../linux/mounts/mounts.ts'
+import { readLink } from '../../linux/processes/processes.ts'
 import type { Stat } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, below, child, native, parentOf } from '../../model/paths.ts'

@@ -4,8 +4,8 @@ import { Beneath, descriptorPath } from '../../linux/beneath.ts'
 import { setMetadataAt } from '../../linux/editor.ts'
 import { renameWithFlags } from '../../linux/files.ts'
 import { close } from '../../linux/libc.ts'
+import { type Intent, NO_DESCRIPTOR, type Opening } from '../../linux/seccomp/traced-calls.ts'
 import { statAt } from '../../linux/stat.ts'
-import { type Intent, NO_DESCRIPTOR, type Opening } from '../../linux/traced-calls.ts'
 import { type BytePath, below, native } from '../../model/paths.ts'
 
 const { O_WRONLY, O_RDWR, O_CREAT, O_EXCL, O_TRUNC, O_APPEND, O_NONBLOCK, O_DIRECTORY, O_SYNC, S_IFMT, S_IFREG } =

@@ -1,10 +1,10 @@
 // The control group of a guest's commands. Its freezer, unlike a signal, goes unnoticed by shells and debuggers.
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
-import { mountFilesystem } from '../../linux/mounts.ts'
+import { mountFilesystem } from '../../linux/mounts/mounts.ts'
 import { KiB, MiB } from '../../model/units.ts'
 import { GUEST } from '../../protocol/guest.ts'
-import type { Census } from '../census.ts'
 import type { FreezeMethod } from '../freezer.ts'
+import type { Census } from '../process-table.ts'
 
 const GROUP = `${GUEST.groups}/commands`
 /** What commands leave of the memory that is free at the start, so that the supervisor can always say what happened. */

@@ -1,7 +1,7 @@
 // Starts a command the way a shell would.
 import { accessSync, constants, existsSync, statSync } from 'node:fs'
-import { changeDirectory } from '../../linux/mounts.ts'
-import { type Spawn, spawn } from '../../linux/spawn.ts'
+import { changeDirectory } from '../../linux/mounts/mounts.ts'
+import { type Spawn, spawn } from '../../linux/processes/spawn.ts'
 import { errnoOf } from '../../model/errors.ts'
 import { type BytePath, child, native, readable } from '../../model/paths.ts'
 import type { Ending, Launch } from '../../protocol/supervisor.ts'

@@ -1,9 +1,9 @@
 // A thread that lives in the workspace's namespaces. Checks are children of a second one, and all else of the first.
 import { parentPort } from 'node:worker_threads'
-import { confineChildren, withCapabilities } from '../../linux/capabilities.ts'
-import { Namespaces } from '../../linux/mount-handles.ts'
-import { refreshOverlay } from '../../linux/mounts.ts'
-import { installFilter } from '../../linux/seccomp-filter.ts'
+import { Namespaces } from '../../linux/mounts/handles.ts'
+import { refreshOverlay } from '../../linux/mounts/mounts.ts'
+import { confineChildren, withCapabilities } from '../../linux/processes/capabilities.ts'
+import { installFilter } from '../../linux/seccomp/filter.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { MountPlan } from '../../protocol/supervisor.ts'
 import { answer, sayLoaded } from '../thread.ts'

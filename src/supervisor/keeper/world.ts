@@ -14,11 +14,18 @@ import { totalmem } from 'node:os'
 import { descriptorPath, openDirectory } from '../../linux/beneath.ts'
 import { setMetadataAt } from '../../linux/editor.ts'
 import { makeWhiteout } from '../../linux/files.ts'
-import { bindReadOnly, type Namespaces } from '../../linux/mount-handles.ts'
-import { bind, isolateThread, makeReadOnly, mountFilesystem, mountOverlay, switchRoot } from '../../linux/mounts.ts'
-import { readLink } from '../../linux/processes.ts'
-import { findProgram } from '../../linux/programs.ts'
-import { makePipe, reap, spawn } from '../../linux/spawn.ts'
+import { bindReadOnly, type Namespaces } from '../../linux/mounts/handles.ts'
+import {
+  bind,
+  isolateThread,
+  makeReadOnly,
+  mountFilesystem,
+  mountOverlay,
+  switchRoot,
+} from '../../linux/mounts/mounts.ts'
+import { readLink } from '../../linux/processes/processes.ts'
+import { findProgram } from '../../linux/processes/programs.ts'
+import { makePipe, reap, spawn } from '../../linux/processes/spawn.ts'
 import { tolerate } from '../../model/errors.ts'
 import {
   type BytePath,

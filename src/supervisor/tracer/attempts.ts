@@ -2,7 +2,7 @@
 //
 // It looks as late as it can, which is just before the next write that could wipe out the evidence. So a file that is
 // made and deleted within one step is still seen to have been made.
-import { isBusy } from '../../linux/threads.ts'
+import { isBusy } from '../../linux/processes/threads.ts'
 import { type BytePath, isWithin } from '../../model/paths.ts'
 import type { Outcome } from '../../protocol/api.ts'
 import type { Postcondition } from './postconditions.ts'

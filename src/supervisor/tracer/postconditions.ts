@@ -4,9 +4,9 @@ import { constants as os } from 'node:os'
 import { getAttribute } from '../../linux/attributes.ts'
 import { descriptorPath } from '../../linux/beneath.ts'
 import { AT_FDCWD, errno } from '../../linux/libc.ts'
-import { readLink } from '../../linux/processes.ts'
+import { readLink } from '../../linux/processes/processes.ts'
+import type { AttributeChange } from '../../linux/seccomp/traced-calls.ts'
 import { modeAt, type Stat, statAt } from '../../linux/stat.ts'
-import type { AttributeChange } from '../../linux/traced-calls.ts'
 import { type BytePath, nameOf } from '../../model/paths.ts'
 
 const { S_IFMT, S_IFSOCK } = constants

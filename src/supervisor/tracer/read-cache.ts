@@ -1,7 +1,7 @@
 import type { Found } from '../../linux/lookup.ts'
+import { isBusy } from '../../linux/processes/threads.ts'
 import { ReadLookup } from '../../linux/read-lookup.ts'
-import { isBusy } from '../../linux/threads.ts'
-import type { Operand } from '../../linux/traced-calls.ts'
+import type { Operand } from '../../linux/seccomp/traced-calls.ts'
 import { type BytePath, child } from '../../model/paths.ts'
 import { absolutePath, type Caller } from './callers.ts'
 

@@ -1,7 +1,7 @@
 // Whose doing it is when an agent works through tool calls. A process that appears during a call, with the call's
 // command in its own, gets that call's tag for good, and so do its descendants. The agent's other processes work for
 // the open calls that have no process of their own.
-import { commandOf, retag, statusOf, tagOf } from '../../linux/processes.ts'
+import { commandOf, retag, statusOf, tagOf } from '../../linux/processes/processes.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Asker, Calling, OpenCall, Tag } from '../../protocol/supervisor.ts'
 import type { Caller } from './callers.ts'

@@ -1,13 +1,13 @@
 // The thread that answers the seccomp listener. It never returns to its event loop; a doorbell brings it requests.
 import { type MessagePort, parentPort, receiveMessageOnPort } from 'node:worker_threads'
-import { Doorbell } from '../../linux/doorbell.ts'
-import { wakePromptly } from '../../linux/scheduling.ts'
+import { wakePromptly } from '../../linux/processes/scheduling.ts'
+import { Doorbell } from '../../linux/seccomp/doorbell.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Gate } from '../../model/rules.ts'
 import type { HomeEntry } from '../../protocol/home-directory.ts'
 import type { Calling, Tag } from '../../protocol/supervisor.ts'
-import type { HeldFile } from '../census.ts'
 import type { WritingThread } from '../in-flight.ts'
+import type { HeldFile } from '../process-table.ts'
 import { answer, sayLoaded } from '../thread.ts'
 import { type Attachment, Dispatcher, type Resolution } from './dispatcher.ts'
 

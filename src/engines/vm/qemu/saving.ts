@@ -8,7 +8,7 @@ import { closeSync, linkSync, openSync, readFileSync, renameSync, rmSync, statSy
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { readFully, writeFully } from '../../../linux/editor.ts'
-import { copyPrivatePages, findMapping } from '../../../linux/private-pages.ts'
+import { copyPrivatePages, findMapping } from '../../../linux/processes/private-pages.ts'
 import { copySparse } from '../../../linux/sparse.ts'
 import { tolerate } from '../../../model/errors.ts'
 import { GiB, MiB } from '../../../model/units.ts'

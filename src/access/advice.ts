@@ -1,0 +1,50 @@
+// What a step's summary says of the rules: each denial that matters, and what else may be why it failed.
+import { StepReader, toEffect } from '../evidence/steps.ts'
+import { nameOf } from '../model/paths.ts'
+import { DEFAULT } from '../policy/paths.ts'
+import type { Denial, Notice, Step } from '../protocol/api.ts'
+import type { EffectRow } from '../protocol/effects.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { absenceNotices } from './absent.ts'
+import { SSH_AGENT } from './connections.ts'
+import { resolvedFor, ruleFor } from './gates.ts'
+import { withRemedies } from './remedies.ts'
+import { subjectOf } from './subjects.ts'
+
+const SSH_PROGRAM = /^ssh(-keygen|-add)?$/
+
+/** ssh tries each private key's file before it turns to the agent. */
+export function isKeyProbe(workspace: Workspace, { op, path, exe }: Pick<EffectRow, 'op' | 'path' | 'exe'>): boolean {
+  return op === 'read' && SSH_PROGRAM.test(nameOf(exe)) && ruleFor(workspace, path)?.source === DEFAULT
+}
+
+/** Where ssh went on to the agent, opening the key would be bad advice. */
+export function denialsOf(workspace: Workspace, step: Step, denied: EffectRow[]): Denial[] {
+  const probes = denied.filter((row) => isKeyProbe(workspace, row))
+  const usedAgent = probes.length > 0 && effectsOf(workspace, step).some(({ path }) => path === SSH_AGENT)
+  return withRemedies(workspace, denied.filter((row) => !usedAgent || !probes.includes(row)).map(toEffect), step.cwd)
+}
+
+/** What a step that failed may have lacked, although nothing was denied. */
+export function failureNotices(workspace: Workspace, step: Step): Notice[] {
+  if (step.exitCode === 0 || !workspace.seesHost) return []
+  const effects = effectsOf(workspace, step)
+  return [...absenceNotices(workspace, step.command ?? [], effects), ...redactionNotices(workspace, effects)]
+}
+
+/** A missing credential is no denial: the server just answers 401. */
+function redactionNotices(workspace: Workspace, effects: EffectRow[]): Notice[] {
+  const { redacted } = resolvedFor(workspace)
+  const online = new Set(effects.flatMap(({ op, outcome, pid }) => (op === 'connect' && outcome === 'ok' ? pid : [])))
+  return redacted
+    .filter((file) => effects.some(({ path, pid }) => path === file && online.has(pid)))
+    .map((file) => subjectOf(workspace.project.rulebook.places, file))
+    .map((file) => ({
+      message: `${file} was read without its credentials`,
+      hint: `if a server wanted them, give it a placeholder under \`secrets:\` in pawl.yaml, or \`pawl rule allow ${file}\``,
+    }))
+}
+
+function effectsOf(workspace: Workspace, { step }: Step): EffectRow[] {
+  return new StepReader(workspace).effectRows(workspace.log.ofStep(step))
+}

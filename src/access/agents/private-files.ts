@@ -1,0 +1,163 @@
+// The files that open only to an agent's own processes: its logins, and its settings where those hold secrets.
+//
+// The workspace has a file without the secrets in each one's place, and the tracer hands the agent the host's instead.
+// A mount over it would not do, because an agent refuses to renew a login that looks read-only.
+//
+// A refresh token works once. So the agent always reads the host's login, and what it writes goes to the host and leaves
+// an empty file behind. No workspace keeps a login that could go stale, or come back with an undo.
+
+import { existsSync, mkdirSync, statSync } from 'node:fs'
+import type { Renewal } from '../../egress/renewal.ts'
+import type { GivenSecret } from '../../egress/secrets.ts'
+import { tolerate } from '../../model/errors.ts'
+import { type BytePath, native, parentOf, toBytes } from '../../model/paths.ts'
+import { secretsInFile } from '../../policy/environment.ts'
+import type { FileAccess, Grant } from '../../protocol/supervisor.ts'
+import { replaceFile } from '../../sources/writing/own-files.ts'
+import { sha256 } from '../../tree/content.ts'
+import type { PrivateFile, SessionRecord } from '../../workspace/settings.ts'
+import { updateSettings } from '../../workspace/transaction.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { learnFile } from '../redaction.ts'
+import { copyIn, OWNER_ONLY, readHost, readOwnCopy, UNREADABLE } from './own-copy.ts'
+
+/** How the source of a rule begins that was lent for a session. */
+export const LENDER = 'the login and history of'
+/** The host keeps the login that a session replaced under this suffix. */
+const PREVIOUS = '.before-pawl'
+/** Gemini CLI's encrypted store. All other logins are JSON. */
+const ENCRYPTED = /^[\da-f]+:[\da-f]+:[\da-f]+$/
+const DONE: Grant = { from: 'host', isDone: true }
+const MOST_SERVED = 32
+
+/** The logins that agents have read lately, so that a token which the host has replaced since can be recognised. */
+const served = new Set<string>()
+/** Each session's keys, by its step. Its lease has ended by the time that its last login is collected. */
+const keys = new WeakMap<Workspace, Map<number, GivenSecret[]>>()
+
+/** Says what a session's placeholders stand for. Undefined `given` forgets it. */
+export function noteKeys(workspace: Workspace, step: number, given: GivenSecret[] | undefined): void {
+  const known = keys.get(workspace) ?? new Map<number, GivenSecret[]>()
+  keys.set(workspace, known)
+  if (given) known.set(step, given)
+  else known.delete(step)
+}
+
+/** Undefined unless one of an agent's own processes uses one of that agent's private files. */
+export async function decidePrivate(
+  workspace: Workspace,
+  { tag, op, path, to, isAgents }: FileAccess,
+): Promise<Grant | undefined> {
+  const target = to ?? path
+  const find = (): PrivateFile | undefined =>
+    privateFilesOf(workspace, tag).find((each) => target.startsWith(each.path))
+  const file = isAgents ? find() : undefined
+  if (!file) return undefined
+  // A draft beside it, which is about to be renamed into place.
+  if (file.path !== target) return to === undefined ? { from: 'workspace' } : null
+  if (op === 'attr') return DONE
+  if (op === 'read') {
+    if (file.isLogin && file.writtenOver !== undefined) await workspace.inTurn(() => settleLogins(workspace, tag))
+    if (find()?.writtenOver !== undefined && !file.isLogin) return { from: 'workspace' }
+    learnFile(workspace.redactor, file.source ?? file.path)
+    if (file.isLogin) remember(readHost(file.path))
+    return { from: 'host', source: file.source }
+  }
+  if (file.source) return null
+  // Logging out in a workspace does not log the user out.
+  if (op === 'delete') return DONE
+  return workspace.inTurn(async (): Promise<Grant> => {
+    if (!file.isLogin || to === undefined) {
+      update(workspace, tag, file.path, { writtenOver: digestOnHost(file.path) })
+      return { from: 'workspace' }
+    }
+    const login = readOwnCopy(workspace, path)
+    if (!login || !isWhole(login)) return null
+    giveToHost(workspace, tag, file.path, login)
+    await blank(workspace, file.path)
+    return DONE
+  })
+}
+
+/** Gives the host each login that the agent has finished writing in place. Call in the workspace's turn. */
+export async function settleLogins(workspace: Workspace, step: number): Promise<void> {
+  for (const { path, isLogin, writtenOver } of privateFilesOf(workspace, step)) {
+    const login = isLogin && writtenOver !== undefined ? readOwnCopy(workspace, path) : undefined
+    if (!login || !isWhole(login)) continue
+    // Where both sides have changed it, the host's wins.
+    if (digestOnHost(path) === writtenOver) giveToHost(workspace, step, path, login)
+    else update(workspace, step, path, { writtenOver: undefined })
+    await blank(workspace, path)
+  }
+}
+
+/** Leaves a file for the agent to find and open. Where reads are not traced, it must have the login itself. */
+export async function blank({ machine, settings }: Workspace, path: BytePath): Promise<void> {
+  const content = settings.disk?.world.recordReads ? undefined : readHost(path)
+  // An agent tells by this time that the login has changed.
+  const mtime = tolerate(UNREADABLE, () => statSync(native(path), { bigint: true }).mtimeNs.toString())
+  if (machine?.channel.isOpen) await copyIn(machine, path, content ?? Buffer.alloc(0), mtime)
+}
+
+export function privateFilesOf({ settings }: Workspace, step: number): PrivateFile[] {
+  return Object.values(settings.sessions ?? {}).find((session) => session.step === step)?.privateFiles ?? []
+}
+
+export function isPrivate({ settings }: Workspace, path: BytePath): boolean {
+  const files = Object.values(settings.sessions ?? {}).flatMap(({ privateFiles = [] }) => privateFiles)
+  return files.some((file) => path.startsWith(file.path))
+}
+
+export function renewalOf({ renewal, privateFiles = [] }: SessionRecord): Renewal | undefined {
+  const isOnHost = (token: string): boolean => privateFiles.some(({ path }) => readHost(path)?.includes(token))
+  const wasServed = (token: string): boolean => [...served].some((login) => login.includes(token))
+  return renewal && { ...renewal, isReplaced: (token) => wasServed(token) && !isOnHost(token) }
+}
+
+function giveToHost(workspace: Workspace, step: number, path: BytePath, written: Buffer): void {
+  const login = withRealKeys(written, keys.get(workspace)?.get(step) ?? [])
+  const previous = readHost(path)
+  if (!existsSync(native(parentOf(path)))) mkdirSync(native(parentOf(path)), { recursive: true, mode: 0o700 })
+  const isFirst = !privateFilesOf(workspace, step).some((file) => file.path === path && file.isRenewed)
+  // A parallel session that got the same tokens writes them again, with another time.
+  const secrets = secretsInFile(previous?.toString() ?? '')
+  const isSame = secrets.length > 0 && secrets.every((secret) => login.includes(secret))
+  if (previous && isFirst && !isSame) replaceFile(path + PREVIOUS, previous, OWNER_ONLY)
+  replaceFile(path, login, OWNER_ONLY)
+  learnFile(workspace.redactor, path)
+  remember(login)
+  update(workspace, step, path, { writtenOver: undefined, isRenewed: true })
+}
+
+/** An agent may save the key from its environment as its login, and a placeholder would be useless on the host. */
+function withRealKeys(login: Buffer, given: GivenSecret[]): Buffer {
+  const restore = (text: string, { placeholder, value }: GivenSecret): string =>
+    text.replaceAll(placeholder, () => toBytes(JSON.stringify(value).slice(1, -1)))
+  return Buffer.from(given.reduce(restore, login.toString('latin1')), 'latin1')
+}
+
+function update(workspace: Workspace, step: number, path: BytePath, changes: Partial<PrivateFile>): void {
+  const change = (file: PrivateFile): PrivateFile => (file.path === path ? { ...file, ...changes } : file)
+  const sessions = Object.entries(workspace.settings.sessions ?? {}).map(([id, session]) => [
+    id,
+    session.step === step ? { ...session, privateFiles: session.privateFiles?.map(change) } : session,
+  ])
+  updateSettings(workspace, { sessions: Object.fromEntries(sessions) })
+}
+
+function remember(login: Buffer | undefined): void {
+  if (login) served.add(login.toString())
+  for (const oldest of served) if (served.size > MOST_SERVED) served.delete(oldest)
+}
+
+function digestOnHost(path: BytePath): string {
+  return sha256(readHost(path) ?? '')
+}
+
+function isWhole(login: Buffer): boolean {
+  try {
+    return ENCRYPTED.test(login.toString()) || JSON.parse(login.toString()) instanceof Object
+  } catch {
+    return false
+  }
+}

@@ -1,0 +1,63 @@
+// A session outlives its daemon, and so must its placeholders. Their values are stored encrypted, and the key is only in
+// the session's environment, which the supervisor holds. So PAWL_HOME alone gives nothing away.
+
+import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto'
+import { Authority, type SavedAuthority } from '../../egress/certificates.ts'
+import type { GivenSecret, Lease } from '../../egress/secrets.ts'
+import type { Machine } from '../../workspace/machine.ts'
+import type { SessionRecord } from '../../workspace/settings.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+
+const VARIABLE = 'PAWL_SESSION_SECRET'
+const CIPHER = 'aes-256-gcm'
+const TAG_BYTES = 16
+/** Each key encrypts one message, so the nonce need not vary. */
+const NONCE = Buffer.alloc(12)
+
+interface Contents {
+  given: GivenSecret[]
+  authority: SavedAuthority
+}
+
+const reopened = new WeakMap<Machine, Map<number, Promise<Lease | undefined>>>()
+
+/** Puts the key into `env`. */
+export function seal({ redactor }: Workspace, { given, authority }: Lease, env: Record<string, string>): string {
+  const key = randomBytes(32)
+  env[VARIABLE] = key.toString('hex')
+  redactor.learn([env[VARIABLE]])
+  const cipher = createCipheriv(CIPHER, key, NONCE)
+  const text = JSON.stringify({ given, authority: authority.saved } satisfies Contents, withoutGuarded)
+  return Buffer.concat([cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString('base64')
+}
+
+/** The lease of a session that an earlier daemon started. */
+export function reopen(workspace: Workspace, machine: Machine, session: SessionRecord): Promise<Lease | undefined> {
+  const leases = reopened.get(machine) ?? new Map<number, Promise<Lease | undefined>>()
+  const lease = leases.get(session.step) ?? unseal(workspace, machine, session)
+  reopened.set(machine, leases.set(session.step, lease))
+  return lease
+}
+
+async function unseal(
+  { secrets }: Workspace,
+  { channel }: Machine,
+  { step: tag, sealed }: SessionRecord,
+): Promise<Lease | undefined> {
+  const output = sealed ? await channel.call('output', { tag, withEnv: true }).catch(() => undefined) : undefined
+  const key = output?.env?.find((each) => each.startsWith(`${VARIABLE}=`))?.slice(VARIABLE.length + 1)
+  if (!sealed || !key) return undefined
+  const bytes = Buffer.from(sealed, 'base64')
+  const decipher = createDecipheriv(CIPHER, Buffer.from(key, 'hex'), NONCE).setAuthTag(bytes.subarray(-TAG_BYTES))
+  const text = Buffer.concat([decipher.update(bytes.subarray(0, -TAG_BYTES)), decipher.final()]).toString()
+  const { given, authority } = JSON.parse(text) as Contents
+  const lease = await secrets.lease([], '/', {}, { given })
+  lease.authority = new Authority(authority)
+  void channel.tell('wait', { tag }).then(() => lease.end())
+  return lease
+}
+
+/** A function cannot be stored, and a secret must not come back without its `admits`. */
+function withoutGuarded(name: string, value: unknown): unknown {
+  return name === 'given' ? (value as GivenSecret[]).filter(({ admits }) => !admits) : value
+}

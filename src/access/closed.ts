@@ -1,0 +1,45 @@
+// Closed files take part in no diff, sync, apply or restore.
+import { CLOSED } from '../model/metadata.ts'
+import { isWithin } from '../model/paths.ts'
+import { type Gate, isClosed } from '../model/rules.ts'
+import { compare } from '../tree/diff.ts'
+import { graft } from '../tree/draft.ts'
+import { pathOf } from '../tree/layout.ts'
+import type { Entry, Key, Tree } from '../tree/tree.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { gateAt, gatesOf } from './gates.ts'
+
+export const OPEN_IT = 'open it first with `pawl rule allow PATH`'
+
+export function isPlaceholder(entry: Entry | undefined): boolean {
+  return entry?.type === 'file' && entry.stamp === CLOSED
+}
+
+function conceals(gate: Gate | undefined): boolean {
+  return isClosed(gate?.rule) || gate?.standIn !== undefined
+}
+
+/** The highest closed keys at which two trees differ. */
+export function closedBetween(workspace: Workspace, before: Tree, after: Tree): Key[] {
+  const gates = gatesOf(workspace)
+  const keys: Key[] = []
+  if (!gates.some(conceals)) return keys
+  compare(before, after, ({ key }) => {
+    const path = pathOf(workspace.layout, key)
+    const leadsToGate = gates.some((gate) => gate.path !== path && isWithin(gate.path, path))
+    if (!leadsToGate && conceals(gateAt(gates, path))) keys.push(key)
+    return leadsToGate
+  })
+  return keys
+}
+
+/** `next`, with whatever is closed as `present` has it. */
+export function sparingClosed(workspace: Workspace, present: Tree, next: Tree): Tree {
+  return graft(next, present, closedBetween(workspace, present, next))
+}
+
+/** Going back may delete a closed file that the workspace itself made. It may not touch any other. */
+export function closedInTheWay(workspace: Workspace, next: Tree): Key[] {
+  const { base, head } = workspace.state
+  return closedBetween(workspace, head, next).filter((key) => next.at(key) || base.at(key))
+}

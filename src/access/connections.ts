@@ -1,0 +1,161 @@
+// Decides a connection out of a workspace, and a signature with the host's SSH agent.
+
+import { isIP } from 'node:net'
+import type { Duplex } from 'node:stream'
+import { carryOut, resolveHost } from '../egress/dial.ts'
+import { ownEndpoints } from '../egress/mirrors.ts'
+import { relayAgent } from '../egress/ssh-agent.ts'
+import { hasTcpListener } from '../linux/socket-table.ts'
+import { child, readable, toText } from '../model/paths.ts'
+import type { Verdict } from '../model/rules.ts'
+import {
+  canonicalHost,
+  decideHost,
+  type Endpoint,
+  formatEndpoint,
+  type HostDecision,
+  hostMatch,
+  LOCALHOST,
+  parseHost,
+  WEB_PORTS,
+} from '../policy/hosts.ts'
+import type { Policy } from '../policy/policy.ts'
+import { EffectWriter } from '../protocol/effects.ts'
+import type { Asker, SupervisorEvents } from '../protocol/supervisor.ts'
+import type { Project } from '../sources/project.ts'
+import { commonDirOf } from '../tree/git/directory.ts'
+import { pathOf } from '../tree/layout.ts'
+import type { Machine, Origin } from '../workspace/machine.ts'
+import type { Questions } from '../workspace/questions.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { renewalOf } from './agents/private-files.ts'
+import { reopen } from './agents/sealed.ts'
+
+export const SSH_AGENT = 'ssh-agent'
+
+type Dial = SupervisorEvents['dial']
+
+/** A step that an earlier daemon started has only this one's environment. */
+export function originOf({ log, settings }: Workspace, machine: Machine | undefined, tag: number): Origin {
+  const known = machine?.origins.get(tag)
+  if (known) return known
+  const session = settings.sessions?.[log.started(tag)?.session ?? '']
+  return { env: { ...process.env, SSH_AUTH_SOCK: undefined }, provider: session?.isOwners && session.provider }
+}
+
+export async function judgeHost(
+  project: Project,
+  workspace: number | undefined,
+  endpoint: Endpoint,
+  origin: Origin,
+  host = endpoint.host,
+): Promise<{ addresses: string[]; decide(): HostDecision }> {
+  const { layout, rulebook } = project
+  const needed = (origin.provider ?? []).map((subject) => ({
+    subject,
+    rule: 'allow' as const,
+    source: "the agent's provider",
+  }))
+  const inForce = (): Policy => {
+    const written = rulebook.policyFor(workspace)
+    return needed.length > 0 ? { ...written, hosts: [...needed, ...written.hosts] } : written
+  }
+  const policy = inForce()
+  origin.own ??= ownEndpoints(
+    origin.env,
+    toText(rulebook.places.home),
+    toText(pathOf(layout, child(commonDirOf(layout.gitDir), 'config'))),
+  )
+  const named = [...policy.secrets.flatMap(({ hosts }) => hosts), ...(origin.provider ?? [])].flatMap(
+    (each) => parseHost(each) ?? [],
+  )
+  const own = [...origin.own, ...named.flatMap(({ host: name, port }) => (port ? { host: name, port } : []))]
+  // A lookup is a message to whoever serves the name, so a name that is bound to be denied is not looked up.
+  const byAddress = policy.hosts.some(
+    ({ rule, subject }) =>
+      rule !== 'deny' && [parseHost(subject)?.host ?? ''].some((each) => isIP(each) || each === LOCALHOST),
+  )
+  const isHopeless = !byAddress && decideHost(policy, endpoint, undefined, own).verdict === 'deny'
+  const addresses = isHopeless ? [] : await resolveHost(host)
+  return { addresses, decide: () => decideHost(inForce(), endpoint, addresses[0], own) }
+}
+
+export async function dial(
+  workspace: Workspace,
+  machine: Machine,
+  questions: Questions,
+  request: Parameters<Dial>[0],
+  signal: AbortSignal,
+): Promise<ReturnType<Dial>> {
+  const { id, tag, exe, port } = request
+  const endpoint = { host: canonicalHost(request.host), port }
+  const origin = originOf(workspace, machine, tag)
+  const { addresses, decide } = await judgeHost(workspace.project, workspace.id, endpoint, origin, request.host)
+  const { verdict, judged } = decide()
+  // Waiting for the workspace's own server to come up is no attempt on the host's.
+  const isOwnForward = workspace.forwards.list().some(({ hostPort }) => hostPort === port)
+  if (verdict !== 'allow' && judged.host === LOCALHOST && (isOwnForward || !hasTcpListener(port)))
+    return { endpoint: formatEndpoint(endpoint), refusal: 'refused' }
+
+  const [host, name] = [formatEndpoint(judged), judged.host === endpoint.host ? undefined : endpoint.host]
+  const matter = { step: tag, op: 'connect' as const, paths: [], host, name, exe: readable(exe) }
+  const ask = (): Promise<boolean> =>
+    questions.ask(workspace, { matter, burst: host, verdict: () => decide().verdict, signal })
+  if (verdict === 'deny' || (verdict === 'ask' && !(await ask()))) return { endpoint: host, refusal: 'denied' }
+  const session = workspace.settings.sessions?.[workspace.log.started(tag)?.session ?? '']
+  const lease = origin.lease ?? (session && (await reopen(workspace, machine, session)))
+  const run = machine.runOf(tag)
+  const isWorthANotice = isSpeciallyAllowed(origin, endpoint, judged)
+  const tunnel = machine.tunnels.open(id, undefined, () => {
+    machine.sentAt.set(tag, performance.now())
+    if (run && isWorthANotice) run.sentTo = (run.sentTo ?? new Set()).add(formatEndpoint(endpoint))
+  })
+  const refusal = await carryOut(tunnel, {
+    endpoint,
+    addresses,
+    env: origin.env,
+    secrets: workspace.secrets,
+    lease,
+    renewal: lease && session && renewalOf(session),
+    onProxyFailure: (why) => {
+      if (run) run.troubles = (run.troubles ?? new Set()).add(`the host's proxy did not connect: ${why}`)
+    },
+  })
+  return { endpoint: formatEndpoint(endpoint), refusal }
+}
+
+/** Whether an endpoint is open only by a rule or an answer, as a database is, and is not part of routine work. */
+function isSpeciallyAllowed({ own = [], provider = [] }: Origin, endpoint: Endpoint, judged: Endpoint): boolean {
+  const isRoutine =
+    own.some(({ host, port }) => host === endpoint.host && port === endpoint.port) ||
+    provider.some((pattern) => hostMatch(pattern, endpoint) >= 0)
+  return !isRoutine && (judged.host === LOCALHOST || !WEB_PORTS.includes(endpoint.port))
+}
+
+export function serveSshAgent(
+  workspace: Workspace,
+  machine: Machine,
+  questions: Questions,
+  asker: Asker,
+  client: Duplex,
+): void {
+  const socket = originOf(workspace, machine, asker.tag).env.SSH_AUTH_SOCK
+  const verdict = (): Verdict => workspace.policy.sshAgent.rule
+  const note = (allowed: boolean): boolean => {
+    const effects = new EffectWriter()
+    effects.add(asker, 'connect', SSH_AGENT, allowed ? 'ok' : 'denied')
+    machine.noted.push({ tag: asker.tag, table: effects.table, dropped: 0 })
+    return allowed
+  }
+  if (!socket || (verdict() === 'deny' && !note(false))) return void client.destroy()
+  const gone = new AbortController()
+  client.once('end', () => gone.abort()).once('close', () => gone.abort())
+  const matter = { step: asker.tag, op: 'sign' as const, paths: [], host: SSH_AGENT, exe: readable(asker.exe) }
+  void relayAgent(client, socket, async () =>
+    note(
+      verdict() === 'allow' ||
+        (verdict() === 'ask' &&
+          (await questions.ask(workspace, { matter, burst: SSH_AGENT, verdict, signal: gone.signal }))),
+    ),
+  )
+}

@@ -1,0 +1,186 @@
+// What a command finds around it: its variables, its placeholders, and pawl itself.
+
+import { existsSync, readFileSync } from 'node:fs'
+import type { GivenSecret, Lease } from '../../egress/secrets.ts'
+import { realDirectory } from '../../engines/native/world.ts'
+import { type BytePath, toBytes, toText } from '../../model/paths.ts'
+import type { Env } from '../../model/programs.ts'
+import { definedOnly, packagePath } from '../../model/programs.ts'
+import { shellWord } from '../../model/units.ts'
+import { screenEnvironment } from '../../policy/environment.ts'
+import { type About, INSIDE } from '../../protocol/home.ts'
+import type { RunRequest } from '../../protocol/run.ts'
+import { BARE_ENVIRONMENT } from '../../sources/no-project.ts'
+import type { Machine, Origin } from '../../workspace/machine.ts'
+import { updateSettings } from '../../workspace/transaction.ts'
+import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import { GIT_SETTINGS, GUEST_ENVIRONMENT, gitSettings, inGuest } from './guest.ts'
+import { issuePlaceholders } from './placeholders.ts'
+import { projectLogins } from './project-logins.ts'
+import { toolSettings } from './tool-settings.ts'
+
+export interface Surroundings {
+  env: Record<string, string>
+  dropped: string[]
+  lease?: Lease | undefined
+  origin: Origin | undefined
+}
+
+/** What an agent needs to reach its provider. */
+export interface AgentKeys {
+  /** They take the place of the caller's, and hold the placeholders of `given`. */
+  variables: Record<string, string>
+  given: GivenSecret[]
+  /** It has a login, which the daemon helps it to renew. */
+  renews: boolean
+}
+
+/** What a workspace with no project takes from its caller without being told to. */
+const OF_THE_TERMINAL = ['TERM', 'COLORTERM']
+const USERS_RUN = '/run/user/'
+
+/** For a command that no caller brings an environment for. */
+export function hostEnvironment({ ambient, settings }: Workspace): Env {
+  return ambient ?? { ...process.env, PATH: settings.path ?? process.env.PATH }
+}
+
+/** What of the host's environment may work on a command's behalf. */
+export function lentBy({ project }: Workspace, host: Env): Env {
+  const { SSH_AUTH_SOCK: _agent, ...rest } = host
+  return project.isHosted ? { ...host } : rest
+}
+
+/** For a child of a step whose environment went with an earlier daemon. */
+export function leastEnvironment(workspace: Workspace): Record<string, string> {
+  const { PATH, HOME, LANG } = hostEnvironment(workspace)
+  return workspace.seesHost ? definedOnly({ PATH, HOME, LANG }) : ownEnvironment(workspace)
+}
+
+/** For one that has nothing of the host's. */
+function ownEnvironment({ image, project }: Workspace): Record<string, string> {
+  if (!image) return BARE_ENVIRONMENT
+  return {
+    ...GUEST_ENVIRONMENT,
+    ...(!project.isHosted && { HOME: BARE_ENVIRONMENT.HOME, PATH: BARE_ENVIRONMENT.PATH }),
+  }
+}
+
+/** Only for a caller that has no stand-in does the environment that it brings count as the host's. */
+export function withAmbient(caller: Caller, ambient: Env | undefined): Caller {
+  return { ...caller, host: caller.host ?? ambient }
+}
+
+/** Call in the workspace's turn. */
+export function rememberEnvironment(workspace: Workspace, env: Env): void {
+  workspace.ambient = env
+  if (env.PATH && env.PATH !== workspace.settings.path) updateSettings(workspace, { path: env.PATH })
+}
+
+/** Puts one of the package's files into pawl's own directory in the workspace. */
+export function provideOwn(machine: Machine, name: string, directory: 'dist' | 'inside'): Promise<void> {
+  return machine.provide(name, () => readFileSync(packagePath(`${directory}/${name}`)))
+}
+
+/** Tells the `pawl` inside which workspace it is in. */
+export function introduce({ project, store, name, id, layout }: Workspace, machine: Machine): Promise<void> {
+  const about: About = {
+    home: project.isHosted ? store.home : '',
+    workspace: name,
+    id,
+    directory: toText(layout.project),
+  }
+  return machine.provide('about.json', () => JSON.stringify(about))
+}
+
+interface GivenVariables {
+  /** What counts as the host's environment. */
+  given: Env
+  /** What a command gets of that, and the names of those that it gets without their secrets. */
+  inherited: Record<string, string>
+  dropped: string[]
+  /** Those that the request sets on purpose. */
+  meant: Record<string, string>
+}
+
+/** `host` stands for the host's environment, for a caller whose own cannot. */
+export function givenVariables(
+  workspace: Workspace,
+  host: Env | undefined,
+  request: Pick<RunRequest, 'env' | 'pass'>,
+): GivenVariables {
+  const { policy, project, image } = workspace
+  const given = lentBy(workspace, host ?? request.env ?? hostEnvironment(workspace))
+  const isMeant = ([variable]: [string, string]): boolean =>
+    host !== undefined || OF_THE_TERMINAL.includes(variable) || request.pass?.includes(variable) === true
+  const meant = Object.fromEntries(Object.entries(request.env ?? {}).filter(isMeant))
+  if (!project.isHosted) return { given, meant, inherited: ownEnvironment(workspace), dropped: [] }
+  const { env, dropped } = screenEnvironment(
+    { ...(!image && toolSettings(project.root)), ...definedOnly(given) },
+    policy.pass,
+  )
+  return { given, meant, inherited: image ? inGuest(env, toText(project.root)) : env, dropped }
+}
+
+/** For a command from outside. One that an agent starts has been through this already. */
+export async function surround(
+  workspace: Workspace,
+  machine: Machine,
+  caller: Caller,
+  request: RunRequest,
+  cwd: BytePath,
+  agent?: AgentKeys,
+): Promise<Surroundings> {
+  const { project, settings, seesHost } = workspace
+  const { given, meant, ...screened } = givenVariables(workspace, caller.host, request)
+  rememberEnvironment(workspace, given)
+  const { image } = workspace
+  await Promise.all([
+    ...['cli.cjs', 'ws.cjs'].map((file) => provideOwn(machine, file, 'dist')),
+    machine.provide('node', () => `#!/bin/sh\n${execNode(workspace)} "$@"\n`),
+    machine.provide('bin/pawl', () => `#!/bin/sh\n${execNode(workspace)} ${INSIDE.directory}/cli.cjs "$@"\n`),
+    introduce(workspace, machine),
+    image && machine.provide(GIT_SETTINGS, () => gitSettings(project.hostDirectory, project.isHosted ? given : {})),
+  ])
+  const env: Record<string, string> = { ...screened.inherited, ...agent?.variables, ...settings.env, ...meant }
+  const starter = caller.starter ?? { env, variables: { ...screened.inherited, ...settings.env, ...meant } }
+  const origin: Origin = { env: given, starter }
+  const dropped = screened.dropped.filter(
+    (variable) => variable in env && !(variable in meant) && !settings.env?.[variable] && !agent?.variables[variable],
+  )
+  // A shell's own PWD may lead through a symlink.
+  if (caller.host || !seesHost || !env.PWD) env.PWD = toText(cwd)
+  if (given.SSH_AUTH_SOCK) env.SSH_AUTH_SOCK = INSIDE['ssh-agent']
+  if (env.PATH?.includes(USERS_RUN) && seesHost) env.PATH = env.PATH.split(':').map(outOfRun).join(':')
+  // An installed pawl knows when it is inside a workspace, so PATH can mostly stay as it is.
+  const hasPawl = (directory: string): boolean => directory.startsWith('/') && existsSync(`${directory}/pawl`)
+  // Otherwise the host's may be a link to somewhere that is out of sight.
+  if (env.PATH && !(seesHost && env.PATH.split(':').some(hasPawl))) env.PATH += `:${INSIDE.bin}`
+  const secrets = [...(agent?.given ?? []), ...projectLogins(workspace, machine, origin)]
+  const { lease, replaced } = await issuePlaceholders(workspace, machine, origin, env, secrets, agent?.renews)
+  const gone = [...new Set([...dropped, ...replaced])].filter((variable) => !lease?.variables[variable]).sort()
+  // Nobody hears what is said to a trigger.
+  if (caller.triggerId === undefined) tellOfWithheld(workspace, gone)
+  return { env, dropped: gone, origin, lease }
+}
+
+/** Each variable is named once for a workspace, before the first command that goes without its secret. */
+function tellOfWithheld(workspace: Workspace, variables: string[]): void {
+  const { withheld = [] } = workspace.settings
+  const fresh = variables.filter((variable) => !withheld.includes(variable))
+  if (fresh.length === 0) return
+  updateSettings(workspace, { withheld: [...withheld, ...fresh] })
+  workspace.untold.push({
+    message: `commands get these variables without their secrets: ${fresh.join(', ')}`,
+    hint: 'to pass one as it is, add `env: { pass: [NAME] }` to pawl.yaml',
+  })
+}
+
+/** fnm puts a symlink in the host's /run on PATH, and a workspace has a /run of its own. */
+function outOfRun(directory: string): string {
+  return directory.startsWith(USERS_RUN) ? toText(realDirectory(toBytes(directory)) ?? toBytes(directory)) : directory
+}
+
+function execNode({ image }: Workspace): string {
+  const check = `command -v node > /dev/null || { echo 'pawl: inside a virtual machine it needs Node in the image' >&2; exit 127; }`
+  return image ? `${check}\nexec node` : `exec ${shellWord(process.execPath)}`
+}

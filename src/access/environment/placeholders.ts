@@ -1,0 +1,43 @@
+// Gives a command placeholders for its secrets, and the certificates that let the daemon swap the real values in.
+
+import { BUNDLE_VARIABLES, trustedCertificates } from '../../egress/certificates.ts'
+import { type GivenSecret, type Lease, localAuthority } from '../../egress/secrets.ts'
+import { PLACEHOLDER } from '../../model/tokens.ts'
+import { INSIDE } from '../../protocol/home.ts'
+import { sha256 } from '../../tree/content.ts'
+import type { Machine, Origin } from '../../workspace/machine.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+
+/**
+ * Leases the policy's secrets and the `given` ones, whose placeholders the caller puts where they belong. It changes
+ * `env` and `origin`. `replaced` names the variables that held one of the real values. With `isIntercepted`, the
+ * command gets the certificates even if it has no secret.
+ */
+export async function issuePlaceholders(
+  { policy, project, image, secrets }: Workspace,
+  machine: Machine,
+  origin: Origin,
+  env: Record<string, string>,
+  given: GivenSecret[] = [],
+  isIntercepted = false,
+): Promise<{ lease?: Lease; replaced: string[] }> {
+  const hasSecrets = isIntercepted || policy.secrets.length + given.length > 0
+  if (!hasSecrets && !image) return { replaced: [] }
+
+  // A guest's connections leave through the host's network, so it trusts whom the host does.
+  const bundle = `${[...trustedCertificates(origin.env), ...(hasSecrets ? [localAuthority().certificate] : [])].join('\n')}\n`
+  const file = `certificates-${sha256(bundle).slice(0, 12)}.pem`
+  await machine.provide(file, () => bundle)
+  for (const variable of BUNDLE_VARIABLES) env[variable] = `${INSIDE.directory}/${file}`
+  // It makes every start of Node slow.
+  if (!hasSecrets && !origin.env.NODE_EXTRA_CA_CERTS) delete env.NODE_EXTRA_CA_CERTS
+  if (!hasSecrets) return { replaced: [] }
+
+  const lease = await secrets.lease(policy.secrets, project.hostDirectory, origin.env, { given })
+  Object.assign(origin, { lease, placeholders: lease.variables })
+  // Whatever it is called, and even if it is passed, no variable brings a real value in.
+  const replaced = Object.keys(env).filter((variable) => lease.isIn(env[variable] ?? ''))
+  for (const variable of replaced) env[variable] = PLACEHOLDER
+  Object.assign(env, lease.variables)
+  return { lease, replaced }
+}

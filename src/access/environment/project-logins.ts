@@ -1,0 +1,91 @@
+// Lets the placeholders in a project's Git config and `.npmrc` work for fetching. A push or a publish asks.
+import type { GivenSecret } from '../../egress/secrets.ts'
+import { readable } from '../../model/paths.ts'
+import type { Verdict } from '../../model/rules.ts'
+import { canonicalHost, formatEndpoint } from '../../policy/hosts.ts'
+import { EffectWriter } from '../../protocol/effects.ts'
+import { type LoginFile, readLoginFile } from '../../sources/login-files.ts'
+import { shownKey } from '../../tree/layout.ts'
+import type { Machine, Origin } from '../../workspace/machine.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+
+/** Stands for a host in the record of a push. */
+export const PUSH = 'push'
+
+/** A token for one repository usually opens its server's whole API, so only Git's own requests get it. */
+const GIT_REQUEST = /^(.*?)\/(info\/refs|git-(?:upload|receive)-pack|info\/lfs\/.+)$/
+const NPM_AUDIT = /\/-\/npm\/v1\/security\//
+/** Tokens, profiles and logins, which no install needs. */
+const NPM_ACCOUNT = /\/-\/(npm\/v1\/(tokens|user)|user\/)/
+
+interface Use {
+  does: 'fetch' | 'push'
+  /** The repository or the registry. */
+  place: string
+}
+
+/** For the command that has this origin. */
+export function projectLogins(workspace: Workspace, machine: Machine, origin: Origin): GivenSecret[] {
+  const { layout, project } = workspace
+  const answers = new Map<string, Promise<boolean>>()
+  const mayPush = (place: string, kind: LoginFile['kind']): Promise<boolean> => {
+    const [step = 0] = [...machine.origins].find(([, each]) => each === origin) ?? []
+    const answer = answers.get(place) ?? askToPush(workspace, machine, { step, place, kind })
+    answers.set(place, answer)
+    // Only a yes lasts, so that a later try can be asked about again.
+    return answer.then((isAllowed) => isAllowed || !answers.delete(place))
+  }
+  return (project.rulebook.findings.loginFiles ?? []).flatMap((key) => {
+    const { kind = 'git', logins = [] } = readLoginFile(layout, key) ?? {}
+    return logins.flatMap(({ server, secret, placeholder }): GivenSecret[] => {
+      if (!server?.protocol.startsWith('http')) return []
+      const admits: GivenSecret['admits'] = ({ method, url }) => {
+        const use = useOf(kind, server.path, method, new URL(url))
+        return use !== undefined && (use.does === 'fetch' || mayPush(use.place, kind))
+      }
+      const hosts = [formatEndpoint({ host: canonicalHost(server.host), port: server.port })]
+      return [{ name: `the login in ${readable(shownKey(layout, key))}`, value: secret, placeholder, hosts, admits }]
+    })
+  })
+}
+
+/** Undefined for a request that the login is not for. `path` is that of the login's own URL. */
+function useOf(kind: LoginFile['kind'], path: string, method: string, url: URL): Use | undefined {
+  // A server may decode the path before it looks at it.
+  const asked = decodeURIComponent(url.pathname)
+  if (asked.split('/').includes('..')) return undefined
+  const isRead = method === 'GET' || method === 'HEAD'
+  if (kind === 'npmrc') {
+    if (NPM_ACCOUNT.test(asked) || (isRead && asked.startsWith('/api/') && !/\/npm\//.test(asked))) return undefined
+    return { does: isRead || (method === 'POST' && NPM_AUDIT.test(asked)) ? 'fetch' : 'push', place: url.host }
+  }
+  const [, repository, request = ''] = GIT_REQUEST.exec(asked) ?? []
+  const bare = (each: string): string => each.replace(/(\.git)?\/*$/, '')
+  if (repository === undefined || !`${bare(repository)}/`.startsWith(`${bare(decodeURIComponent(path))}/`))
+    return undefined
+  const isFetch =
+    request === 'git-upload-pack' ||
+    request === 'info/lfs/objects/batch' ||
+    (isRead && !url.search.includes('receive-pack'))
+  return { does: isFetch ? 'fetch' : 'push', place: url.host + repository }
+}
+
+async function askToPush(
+  workspace: Workspace,
+  machine: Machine,
+  { step, place, kind }: { step: number; place: string; kind: LoginFile['kind'] },
+): Promise<boolean> {
+  const exe = kind === 'git' ? 'git' : 'npm'
+  const verdict = (): Verdict => workspace.policy.push.rule
+  const matter = { step, op: 'push' as const, paths: [], host: place, exe }
+  const gone = new AbortController()
+  void machine.channel.tell('wait', { tag: step }).then(() => gone.abort())
+  const isAllowed =
+    verdict() === 'allow' ||
+    (verdict() === 'ask' &&
+      (await workspace.questions.ask(workspace, { matter, burst: place, verdict, signal: gone.signal })))
+  const effects = new EffectWriter()
+  effects.add({ pid: 0, exe }, 'connect', PUSH, isAllowed ? 'ok' : 'denied')
+  machine.noted.push({ tag: step, table: effects.table, dropped: 0 })
+  return isAllowed
+}

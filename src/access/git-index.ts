@@ -1,0 +1,32 @@
+import { type BytePath, child, isWithin, nameOf } from '../model/paths.ts'
+import { type Gate, isClosed } from '../model/rules.ts'
+import { Draft } from '../tree/draft.ts'
+import { markClosed } from '../tree/git/closed-entries.ts'
+import type { Tree } from '../tree/tree.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { gateAt, gatesOf } from './gates.ts'
+
+/** The last index that was found to be right for these gates. */
+const checked = new WeakMap<Workspace, { content: string; gates: Gate[] }>()
+
+/** `head`, with an index in which Git leaves the closed files alone. The very same tree if it has one. */
+export function withClosedMarked(workspace: Workspace, head: Tree): Tree {
+  const { store, layout, settings } = workspace
+  const key = child(layout.gitDir, 'index')
+  const [file, last, all] = [head.at(key), checked.get(workspace), gatesOf(workspace)]
+  if (file?.type !== 'file' || (last?.content === file.content && last.gates === all)) return head
+  // Git would take what a guest lacks for deleted, and commit that.
+  const absent = (workspace.image ? layout.skipped : []).map((path): Gate => ({ path, rule: 'hide' }))
+  const gates = [...absent, ...all.filter(({ path }) => isWithin(path, layout.project))]
+  // Closed files are seldom tracked, and a search is far quicker than parsing. Version 4 shortens names.
+  const bytes = store.read(file)
+  const isNamed = ({ path, rule }: Gate): boolean =>
+    isClosed(rule) &&
+    (path === layout.project || ['\0', '/'].some((end) => bytes.includes(nameOf(path) + end, 0, 'latin1')))
+  const isClosedPath = (path: BytePath): boolean => isClosed(gateAt(gates, child(layout.project, path))?.rule)
+  const marked =
+    settings.indexMarked || bytes[7] === 4 || gates.some(isNamed) ? markClosed(store, file, isClosedPath) : file
+  if (marked !== file) return new Draft(head).set(key, marked).finish()
+  checked.set(workspace, { content: file.content, gates: all })
+  return head
+}

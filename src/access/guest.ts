@@ -1,0 +1,74 @@
+// Rules in a virtual machine. It has none of the host's files, and gets a closed one only when that is allowed.
+import { closeSync, fstatSync } from 'node:fs'
+import type { Guest } from '../engines/vm/guest.ts'
+import { Beneath } from '../linux/beneath.ts'
+import { openFile, readFully } from '../linux/editor.ts'
+import { tolerate } from '../model/errors.ts'
+import { LENT_BYTES } from '../model/limits.ts'
+import { CLOSED } from '../model/metadata.ts'
+import { type BytePath, below, isWithin } from '../model/paths.ts'
+import type { Gate } from '../model/rules.ts'
+import { formatBytes } from '../model/units.ts'
+import { DEFAULT } from '../policy/paths.ts'
+import { GUEST_NAME } from '../protocol/guest.ts'
+import { NAME_SERVER } from '../protocol/home.ts'
+import type { Resolved } from '../sources/rules/resolve.ts'
+import { placeholder } from '../store/snapshot/copy.ts'
+import { walk } from '../tree/diff.ts'
+import { Draft } from '../tree/draft.ts'
+import type { Layout } from '../tree/layout.ts'
+import type { Entry, Key, Tree } from '../tree/tree.ts'
+
+const NETWORK_FILES: Gate[] = [
+  { path: '/etc/resolv.conf', rule: 'read-only', standIn: `nameserver ${NAME_SERVER}\n` },
+  { path: '/etc/hosts', rule: 'read-only', standIn: `127.0.0.1 localhost\n127.0.0.1 ${GUEST_NAME}\n` },
+]
+const memos = new WeakMap<Resolved, Resolved>()
+
+/** Outside the project the defaults have nothing to guard, and a rule that a user wrote means the image's path. */
+export function forGuest(onHost: Resolved, { zones }: Layout): Resolved {
+  const known = memos.get(onHost)
+  if (known) return known
+  const isInside = (path: BytePath): boolean => zones.some((zone) => isWithin(path, zone.path))
+  const rules = onHost.rules.filter(
+    ({ source, tier, pattern }) => source !== DEFAULT || tier === 'written' || isInside(pattern.prefix),
+  )
+  const named = rules.flatMap(({ pattern: { prefix, rest } }) => (rest.length > 0 || isInside(prefix) ? [] : prefix))
+  const found = [...onHost.found.filter(isInside), ...named]
+  const resolved = {
+    rules,
+    found,
+    links: new Set([...onHost.links].filter(isInside)),
+    standIns: NETWORK_FILES,
+    redacted: [],
+  }
+  memos.set(onHost, resolved)
+  return resolved
+}
+
+/** The host's tree, with a placeholder for each closed file at or below `roots`. Other workspaces may have it open. */
+export function concealed(host: Tree, roots: Key[], isShut: (key: Key) => boolean): Tree {
+  const draft = new Draft(host)
+  for (const root of roots) {
+    const entries: [Key, Entry | undefined][] = [[root, host.at(root)], ...walk(host.subtree(root), root)]
+    for (const [key, entry] of entries)
+      if (entry?.type === 'file' && entry.stamp !== CLOSED && isShut(key))
+        draft.set(key, placeholder({ type: 'file', mode: 0, mtime: '0', size: 0, stamp: CLOSED }))
+  }
+  return draft.finish()
+}
+
+/** Gives the guest the host's file for a read that was approved, or else the reason why not. */
+export async function lend({ channel }: Guest, path: BytePath): Promise<string | undefined> {
+  const fd = tolerate(['EACCES'], () => Beneath.with('/', (host) => openFile(host, below(path, '/'))))
+  if (fd === undefined) return 'it cannot be read on the host'
+  try {
+    const { size, mode } = fstatSync(fd)
+    if (size > LENT_BYTES)
+      return `it is larger than ${formatBytes(LENT_BYTES)}, so only \`pawl rule allow\` can bring it in`
+    await channel.call('lend', { path, mode: mode & 0o777, bytes: readFully(fd, Buffer.allocUnsafe(size), 0) })
+    return undefined
+  } finally {
+    closeSync(fd)
+  }
+}

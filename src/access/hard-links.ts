@@ -1,0 +1,41 @@
+// A closed file's other names in the project are closed with it. Those elsewhere cannot be found without a search.
+import { lstatSync, readdirSync, type Stats } from 'node:fs'
+import { tolerate, VANISHED } from '../model/errors.ts'
+import { type BytePath, child, native, readable } from '../model/paths.ts'
+import { type Gate, isClosed } from '../model/rules.ts'
+import { abridge } from '../model/units.ts'
+import type { Notice } from '../protocol/api.ts'
+import { type Layout, shownPath } from '../tree/layout.ts'
+
+const MOST_IN_DIRECTORY = 100
+
+/** Names the files behind gates that are not among `told`, if they have more names than the gates close. */
+export function hardLinkNotices(layout: Layout, gates: Gate[], told: Set<BytePath>): Notice[] {
+  const closed = gates.filter(({ rule, isFolder }) => isClosed(rule) && !isFolder).map(({ path }) => path)
+  const fresh = closed.filter((path) => !told.has(path)).flatMap(withOtherNames)
+  const all = fresh.length > 0 ? closed.flatMap(withOtherNames) : []
+  const open = fresh.filter(
+    ({ stats }) =>
+      all.filter((other) => other.stats.ino === stats.ino && other.stats.dev === stats.dev).length < stats.nlink,
+  )
+  if (open.length === 0) return []
+  const names = abridge(open.map(({ path }) => readable(shownPath(layout, path))))
+  return [
+    {
+      message: `${names} has hard links outside the project, which a rule for it does not close`,
+      hint: 'find them with `find ~ -samefile PATH`, and give them a rule too',
+    },
+  ]
+}
+
+/** The file, or those directly in the directory, that have several links. */
+function withOtherNames(path: BytePath): { path: BytePath; stats: Stats }[] {
+  const look = (each: BytePath): Stats | undefined => tolerate([...VANISHED, 'EACCES'], () => lstatSync(native(each)))
+  const names = look(path)?.isDirectory()
+    ? (tolerate(['EACCES'], () => readdirSync(native(path), 'latin1')) ?? [])
+    : ['']
+  return names.slice(0, MOST_IN_DIRECTORY).flatMap((name) => {
+    const stats = look(child(path, name))
+    return stats?.isFile() && stats.nlink > 1 ? { path: child(path, name), stats } : []
+  })
+}

@@ -1,0 +1,54 @@
+// Tells a workspace's supervisor which paths to close, as its rules now stand.
+import { readable } from '../model/paths.ts'
+import type { Gate } from '../model/rules.ts'
+import { abridge } from '../model/units.ts'
+import type { Notice } from '../protocol/api.ts'
+import { shownPath } from '../tree/layout.ts'
+import type { Machine } from '../workspace/machine.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { gatesForAbsent } from './absent.ts'
+import { gatesOf, homeOf, mountRules } from './gates.ts'
+import { hardLinkNotices } from './hard-links.ts'
+
+/** What there is to say of them waits for the next command or rule. */
+export async function raiseGatesUntold(workspace: Workspace, machine: Machine): Promise<void> {
+  const notices = await raiseGates(workspace, machine)
+  machine.untold.push(...notices)
+}
+
+export async function raiseGates(workspace: Workspace, machine: Machine): Promise<Notice[]> {
+  const { settings, flag } = workspace
+  const own = gatesOf(workspace)
+  if (machine.gates === own) return machine.untold.splice(0)
+  const home = settings.disk?.world.builtHome ? homeOf(workspace) : undefined
+  const before = new Set(machine.gates?.map(({ path }) => path))
+  const { behind } = await machine.channel.call('gate', {
+    gates: [...gatesForAbsent(workspace), ...(workspace.image ? own.map(unshare) : own)],
+    home: home?.entries,
+  })
+  machine.home = home
+  machine.gates = own
+
+  const notices = machine.untold.splice(0)
+  const stop = `restart it with \`pawl stop${flag}\`, which keeps its files`
+  if (behind.length > 0) {
+    const message = `processes of step ${abridge(behind.map(String))} in ${workspace.name} were past a new rule already: they are in the directory, have the file open, or have mounts of their own`
+    notices.push({ message, hint: `end them with \`pawl kill${flag} STEP\`` })
+  }
+  if (!machine.idle && JSON.stringify(settings.disk?.mountRules) !== JSON.stringify(mountRules(workspace)))
+    notices.push({
+      message: `a \`hide\` or \`allow\` outside the project takes full effect once nothing runs in ${workspace.name}`,
+      hint: stop,
+    })
+  const unshared = own.filter(({ path, rule }) => rule === 'share' && workspace.image && !before.has(path))
+  if (unshared.length > 0) {
+    const names = abridge(unshared.map(({ path }) => readable(shownPath(workspace.layout, path))))
+    notices.push({ message: `a virtual machine shares nothing with the host, so \`share\` only allows ${names}` })
+  }
+  if (workspace.seesHost) notices.push(...hardLinkNotices(workspace.layout, own, before))
+  return notices
+}
+
+function unshare(gate: Gate): Gate {
+  return gate.rule === 'share' ? { ...gate, rule: 'allow' } : gate
+}

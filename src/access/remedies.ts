@@ -1,0 +1,89 @@
+// The command that would allow what was denied.
+
+import { accessSync, constants } from 'node:fs'
+import { bytesOf } from '../evidence/describe.ts'
+import { optionsFor } from '../model/hints.ts'
+import { type BytePath, isWithin, native, parentOf, readable, toBytes } from '../model/paths.ts'
+import { isRestricted } from '../model/rules.ts'
+import { shellWord } from '../model/units.ts'
+import { escapePattern } from '../policy/pattern.ts'
+import type { Denial, Effect } from '../protocol/api.ts'
+import { fromShown } from '../tree/layout.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { SSH_AGENT } from './connections.ts'
+import { PUSH } from './environment/project-logins.ts'
+import { gateAt, gatesOf, isUngateable, resolvedFor } from './gates.ts'
+
+/** Each works when it is typed in `cwd`. */
+export function withRemedies(workspace: Workspace, effects: Effect[], cwd: string | undefined): Denial[] {
+  const known = new Map<string, string | undefined>()
+  return effects.map((effect) => {
+    if (effect.outcome !== 'denied') return effect
+    const id = `${effect.op} ${effect.path} ${effect.to} ${effect.host}`
+    if (!known.has(id)) known.set(id, ruleToSet(workspace, effect, toBytes(cwd ?? '/')))
+    // A rule of the workspace's own would win over one for the project.
+    const hasOwnRules = workspace.project.rulebook.rules.some((rule) => rule.workspace === workspace.id && !rule.lent)
+    const flag = optionsFor({
+      project: workspace.project.isHosted ? undefined : null,
+      workspace: hasOwnRules ? workspace.name : undefined,
+    })
+    return { ...effect, remedy: known.get(id)?.replace(/^\S+/, `pawl rule $&${flag}`) }
+  })
+}
+
+function ruleToSet(
+  workspace: Workspace,
+  { op, path, pathBase64, to, host }: Effect,
+  cwd: BytePath,
+): string | undefined {
+  if (host === PUSH) return 'allow --push'
+  if (host) return host === SSH_AGENT ? 'allow --ssh-agent' : `allow --host ${shellWord(host)}`
+  const { project, home } = workspace.project.rulebook.places
+  const paths = [bytesOf(path ?? '', pathBase64), ...(to ? [toBytes(to)] : [])].map((shown) =>
+    fromShown(workspace.layout, shown),
+  )
+  const gates = gatesOf(workspace)
+  const word = (each: BytePath): string => {
+    const [start, prefix] =
+      isWithin(cwd, project) && isWithin(each, cwd) && cwd !== '/'
+        ? [cwd, '']
+        : isWithin(each, home) && home !== '/'
+          ? [home, '~/']
+          : ['', '']
+    return (
+      prefix +
+      shellWord(escapePattern(readable(start ? each.slice(start.length + 1) || '.' : each)).replace(/^-/, './-'))
+    )
+  }
+  if (op === 'connect') return `share ${word(paths[0] ?? '')}`
+  for (const each of paths) {
+    const gate = gateAt(gates, each)
+    if (!gate || !isRestricted(gate.rule)) continue
+    if (gate.standIn !== undefined && !resolvedFor(workspace).redacted.includes(gate.path)) return undefined
+    if (gate.isFolder) return `allow ${word(gate.path)}`
+    // Unless it asks, a directory must be open for a name to be made or removed in it.
+    const isOwn =
+      gate.path === each ||
+      ['read', 'list', 'write', 'exec'].includes(op) ||
+      gate.rule === 'ask-write' ||
+      (gate.rule === 'ask' && op === 'create')
+    return `allow ${word(isOwn ? each : parentOf(each))}`
+  }
+  const pinning =
+    op === 'rename' ? gates.find((gate) => isRestricted(gate.rule) && isWithin(gate.path, paths[0] ?? '')) : undefined
+  if (pinning) return `allow ${word(pinning.path)}`
+  if (!workspace.seesHost) return undefined
+  const directory = parentOf(paths.at(-1) ?? '/')
+  const isOverlaid = workspace.settings.disk?.world.roots.some(({ target }) => isWithin(directory, target))
+  return !['read', 'list', 'exec'].includes(op) && !isOverlaid && !isUngateable(directory) && isWritable(directory)
+    ? `allow ${word(directory)}`
+    : undefined
+}
+
+function isWritable(path: BytePath): boolean {
+  try {
+    return accessSync(native(path), constants.W_OK) ?? true
+  } catch {
+    return false
+  }
+}

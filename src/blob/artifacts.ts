@@ -1,0 +1,146 @@
+// Artifacts on a shelf: `NAME/SHA256` has the bytes, and `NAME/VERSION.json` says what they are.
+import { createHash } from 'node:crypto'
+import { z } from 'zod'
+import { errnoOf, PawlError } from '../model/errors.ts'
+import { inLanes } from '../model/locks.ts'
+import type { Artifact } from '../protocol/record.ts'
+import * as shapes from '../protocol/shapes.ts'
+import type { Shelf } from './blob-store.ts'
+
+const ARTIFACT_FORMAT = 1
+const LONGEST_KEY = 240
+const VERSION_KEY = /^([^/]+)\/(\d{1,9})\.json$/
+const AT_ONCE = 8
+
+const labelShape = shapes.artifact.extend({
+  format: z.literal(ARTIFACT_FORMAT),
+  sha256: z.string().regex(/^[\da-f]{64}$/),
+  /** Tells who may see it: the key of the PAWL_HOME, and there the workspace and its owners. */
+  origin: z.object({ key: z.string(), id: z.int(), owners: z.array(z.string()).optional() }),
+})
+
+export type Label = z.output<typeof labelShape>
+
+export function checkArtifactName(name: string): void {
+  if (/^[^/\p{Cc}\p{Cs}]+$/u.test(name) && keyOf(name).length <= LONGEST_KEY) return
+  throw new PawlError('invalid', `${JSON.stringify(name)} cannot be the name of an artifact`, {
+    hint: 'give a short one with --name, without slashes or control characters',
+  })
+}
+
+export class Artifacts {
+  private readonly shelf: Shelf
+  private readonly isVisible: (label: Label) => boolean
+
+  constructor(shelf: Shelf, isVisible: (label: Label) => boolean) {
+    this.shelf = shelf
+    this.isVisible = isVisible
+  }
+
+  /** Earlier versions stay. */
+  async put(file: string, about: Omit<Label, 'format' | 'version'>): Promise<Artifact> {
+    const directory = keyOf(about.name)
+    await this.shelf.addFile(`${directory}/${about.sha256}`, file, about.size)
+    const taken = (await this.versions(about.name)).at(-1)?.version ?? 0
+    for (let version = taken + 1; ; version++) {
+      const label: Label = { ...about, format: ARTIFACT_FORMAT, version }
+      if (await this.shelf.add(`${directory}/${version}.json`, Buffer.from(JSON.stringify(label)))) return shown(label)
+    }
+  }
+
+  /** The latest of each name, or `all` versions. */
+  async list({ name, all }: { name?: string | undefined; all?: boolean | undefined }): Promise<Artifact[]> {
+    const byName = new Map<string, string[]>()
+    for (const { directory, key } of await this.versions(name))
+      byName.set(directory, [key, ...(byName.get(directory) ?? [])])
+    const found: Artifact[] = []
+    await inLanes(AT_ONCE, byName.values(), async (keys) => {
+      for (const key of keys) {
+        const label = await this.label(key)
+        if (label && found.push(shown(label)) && !all) return
+      }
+    })
+    return found.sort((a, b) => a.name.localeCompare(b.name) || a.version - b.version)
+  }
+
+  async find(name: string, version?: number): Promise<Artifact> {
+    checkArtifactName(name)
+    const among = await this.list({ name, all: version !== undefined })
+    const found = among.find((each) => each.version === (version ?? each.version))
+    if (found) return found
+    const what =
+      among.length > 0
+        ? `the artifact ${name} has no version ${version}`
+        : `there is no artifact named ${JSON.stringify(name)}`
+    throw new PawlError('not-found', what, { hint: 'list them with `pawl artifact ls --all`' })
+  }
+
+  /** Its bytes can be trusted only once the last has come without an error. */
+  async *read({ name, size, sha256, version }: Artifact): AsyncGenerator<Buffer> {
+    const digest = createHash('sha256')
+    const damaged = (why: string): PawlError =>
+      new PawlError('damaged', `version ${version} of the artifact ${name} is damaged: ${why}`)
+    try {
+      for await (const bytes of this.shelf.read(`${keyOf(name)}/${sha256}`, size)) {
+        digest.update(bytes)
+        yield bytes
+      }
+    } catch (error) {
+      throw errnoOf(error) === 'ENOENT' ? damaged('its file is missing') : error
+    }
+    if (digest.digest('hex') !== sha256) throw damaged('it does not match its SHA-256')
+  }
+
+  /** Every version, the labels first. */
+  async remove(name: string): Promise<void> {
+    checkArtifactName(name)
+    const keys = (await this.shelf.list(`${keyOf(name)}/`)).map(({ key }) => key)
+    if (keys.length === 0) throw new PawlError('not-found', `there is no artifact named ${JSON.stringify(name)}`)
+    const [labels, files] = [
+      keys.filter((key) => VERSION_KEY.test(key)),
+      keys.filter((key) => /\/[\da-f]{64}$/.test(key)),
+    ]
+    for (const some of [labels, files]) await inLanes(AT_ONCE, some, (key) => this.shelf.remove(key))
+  }
+
+  private async versions(name: string | undefined): Promise<{ key: string; directory: string; version: number }[]> {
+    const listed = await this.shelf.list(name === undefined ? '' : `${keyOf(name)}/`)
+    return listed
+      .flatMap(({ key }) => {
+        const [, directory, version] = VERSION_KEY.exec(key) ?? []
+        return directory ? { key, directory, version: Number(version) } : []
+      })
+      .sort((a, b) => a.version - b.version)
+  }
+
+  private async label(key: string): Promise<Label | undefined> {
+    const bytes = await this.shelf.get(key)
+    if (!bytes) return undefined
+    let given: { format?: unknown } | undefined
+    try {
+      given = JSON.parse(bytes.toString())
+    } catch {
+      // The shape's own refusal follows.
+    }
+    if (Number(given?.format) > ARTIFACT_FORMAT)
+      throw new PawlError('newer-format', `the artifact at ${key} has format ${given?.format}`, {
+        hint: 'upgrade pawl',
+      })
+    const { data: label } = labelShape.safeParse(given)
+    if (label && key === `${keyOf(label.name)}/${label.version}.json`) return this.isVisible(label) ? label : undefined
+    throw new PawlError('damaged', `the label of the artifact at ${key} is damaged`, {
+      hint: 'delete that file, or the artifact with `pawl artifact rm NAME`',
+    })
+  }
+}
+
+function shown({ format: _format, origin: _origin, ...artifact }: Label): Artifact {
+  return artifact
+}
+
+/** One that any filesystem and any store takes. */
+function keyOf(name: string): string {
+  return Buffer.from(name)
+    .toString('latin1')
+    .replace(/^\.|[^\w.-]/g, (byte) => `=${byte.charCodeAt(0).toString(16).padStart(2, '0')}`)
+}

@@ -1,0 +1,123 @@
+// An export in S3: its head under its own key, and its objects in packs that all exports in that directory share.
+// A pack is frames back to back. Its index is written after it, and the head last, so each vouches for what it names.
+
+import { createHash } from 'node:crypto'
+import { z } from 'zod'
+import { PawlError } from '../../model/errors.ts'
+import { inLanes } from '../../model/locks.ts'
+import { KiB, MiB } from '../../model/units.ts'
+import { LANES, type S3Shelf } from '../s3/blob-store.ts'
+import { decodeFrame, FRAME_HEAD, framesOf, type Parcel } from './frames.ts'
+import { objectId, unusable } from './manifest.ts'
+
+const PACKS = '.pawl-packs/'
+/** What a transfer that is cut off loses, in each lane. */
+const PACK_BYTES = 4 * MiB
+/** Fetching this much for nothing is cheaper than a request. */
+const WORTH_SKIPPING = 256 * KiB
+
+const indexShape = z.object({ format: z.literal(1), frames: z.array(z.tuple([objectId, z.int().min(FRAME_HEAD)])) })
+
+interface Place {
+  id: string
+  pack: string
+  start: number
+  end: number
+}
+
+export class RemotePacks {
+  private readonly shelf: S3Shelf
+  private readonly places = new Map<string, Place>()
+
+  private constructor(shelf: S3Shelf) {
+    this.shelf = shelf
+  }
+
+  /** A pack whose index is missing or does not fit it is as good as absent. */
+  static async open(shelf: S3Shelf): Promise<RemotePacks> {
+    const packs = new RemotePacks(shelf)
+    const sizes = new Map((await shelf.list(PACKS)).map(({ key, size }) => [key, size]))
+    const indexed = [...sizes.keys()].filter((key) => key.endsWith('.pack') && sizes.has(`${key}.index`))
+    await inLanes(2 * LANES, indexed, async (pack) => {
+      let end = 0
+      const places = framesIn(await shelf.get(`${pack}.index`)).map(([id, length]) => {
+        end += length
+        return { id, pack, start: end - length, end }
+      })
+      if (end === sizes.get(pack)) for (const place of places) packs.places.set(place.id, place)
+    })
+    return packs
+  }
+
+  has(id: string): boolean {
+    return this.places.has(id)
+  }
+
+  add(parcels: AsyncIterable<Parcel>): Promise<void> {
+    return inLanes(LANES, inPacks(parcels), async (frames) => {
+      const body = Buffer.concat(frames.map(({ frame }) => frame))
+      const key = `${PACKS}${createHash('sha256').update(body).digest('hex')}.pack`
+      const index = { format: 1, frames: frames.map(({ id, frame }) => [id, frame.length]) }
+      await this.shelf.put(key, body)
+      await this.shelf.put(`${key}.index`, Buffer.from(JSON.stringify(index)))
+    })
+  }
+
+  /** Hands them to `keep` some at a time, each checked. */
+  fetch(ids: string[], keep: (parcels: Parcel[]) => void): Promise<void> {
+    const wanted = ids.map((id) => this.places.get(id) ?? missing(id))
+    wanted.sort((a, b) => (a.pack === b.pack ? a.start - b.start : a.pack < b.pack ? -1 : 1))
+    const ranges: (Place & { places: Place[] })[] = []
+    for (const place of wanted) {
+      const last = ranges.at(-1)
+      if (last?.pack !== place.pack || place.start - last.end > WORTH_SKIPPING)
+        ranges.push({ ...place, places: [place] })
+      else Object.assign(last, { end: place.end }).places.push(place)
+    }
+    return inLanes(LANES, ranges, async ({ pack, start, end, places }) => {
+      const bytes = await this.shelf.range(pack, start, end - start)
+      const parcels = places.map((place) => {
+        const frame = bytes.subarray(place.start - start, place.end - start)
+        return parcelIn(frame, place)
+      })
+      keep(parcels)
+    })
+  }
+}
+
+function parcelIn(frame: Buffer, { id, pack }: Place): Parcel {
+  try {
+    const parcel = decodeFrame(frame.subarray(0, FRAME_HEAD), frame.subarray(FRAME_HEAD))
+    return parcel.id === id ? parcel : missing(id)
+  } catch (cause) {
+    throw new PawlError('invalid', `cannot import: ${pack} beside it is damaged. Nothing was imported.`, {
+      hint: 'delete that object, and export it again',
+      cause,
+    })
+  }
+}
+
+function missing(id: string): never {
+  throw unusable(`object ${id} is in none of the packs in ${PACKS} beside it`)
+}
+
+function framesIn(index: Buffer | undefined): [id: string, length: number][] {
+  try {
+    return indexShape.parse(JSON.parse(String(index))).frames
+  } catch {
+    return []
+  }
+}
+
+async function* inPacks(parcels: AsyncIterable<Parcel>): AsyncGenerator<{ id: string; frame: Buffer }[]> {
+  let frames: { id: string; frame: Buffer }[] = []
+  let length = 0
+  for await (const each of framesOf(parcels)) {
+    frames.push(each)
+    length += each.frame.length
+    if (length < PACK_BYTES) continue
+    yield frames
+    ;[frames, length] = [[], 0]
+  }
+  if (frames.length > 0) yield frames
+}

@@ -1,0 +1,139 @@
+// Signed requests to one bucket, tried again for as long as the trouble may pass.
+import { hash } from 'node:crypto'
+import { type ErrorCode, PawlError } from '../../model/errors.ts'
+import { oneLine } from '../../model/text.ts'
+import { MiB } from '../../model/units.ts'
+import type { Answer, Send } from '../../protocol/http.ts'
+import { retrying } from '../../protocol/retry.ts'
+import { isRegion, type S3Settings } from './settings.ts'
+
+const LIMITS = { tries: 6, idleMs: 60_000, mostBytes: 256 * MiB }
+const PASSING = [
+  'RequestTimeout',
+  'SlowDown',
+  'InternalError',
+  'BadDigest',
+  'IncompleteBody',
+  'XAmzContentSHA256Mismatch',
+]
+const CODES: Record<number, ErrorCode> = { 401: 'refused', 403: 'refused', 404: 'not-found', 412: 'conflict' }
+const CHECK_KEYS = 'check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE'
+const HINTS: Record<string, string> = {
+  NoSuchBucket: 'make the bucket first, or check AWS_ENDPOINT_URL',
+  InvalidAccessKeyId: CHECK_KEYS,
+  SignatureDoesNotMatch: CHECK_KEYS,
+}
+
+/** Every element is a list of those with its name, and text is an element's own. */
+export interface Xml {
+  [name: string]: (Xml & string)[] | undefined
+}
+
+export interface S3Request {
+  query?: Record<string, string>
+  headers?: Record<string, string>
+  body?: Buffer
+  /** Failures, by S3's code for them, that are an answer. */
+  expected?: string[]
+}
+
+export interface S3Answer extends Answer {
+  /** S3's name for the failure. */
+  code?: string | undefined
+  xml(): Xml
+}
+
+export class S3Client {
+  /** The bytes of the bodies, also of those that were sent again. */
+  sent = 0
+  readonly bucket: string
+  private readonly settings: S3Settings
+  private readonly send: Send
+  private readonly signal: AbortSignal | undefined
+  private readonly keys = new Map<string, ArrayBuffer>()
+
+  constructor(bucket: string, settings: S3Settings, send: Send, signal?: AbortSignal) {
+    this.bucket = bucket
+    this.settings = { ...settings }
+    this.send = send
+    this.signal = signal
+  }
+
+  async request(method: string, key: string, request: S3Request = {}): Promise<S3Answer> {
+    const { signal, settings } = this
+    const isPassing = ({ status, code = '', headers }: S3Answer): boolean => {
+      const region = String(headers['x-amz-bucket-region'] ?? '')
+      const isElsewhere = status >= 300 && isRegion(region) && region !== settings.region
+      if (isElsewhere) settings.region = region
+      return isElsewhere || status === 429 || (status >= 500 && status !== 501) || PASSING.includes(code)
+    }
+    const answer = await retrying({ ...LIMITS, signal }, () => this.attempt(method, key, request), isPassing).catch(
+      (cause: NodeJS.ErrnoException) => {
+        if (signal?.aborted) throw new PawlError('aborted', 'the client left')
+        throw new PawlError('io', `cannot reach S3 at ${this.urlOf('').origin}: ${cause.message || cause.code}`, {
+          hint: 'try again: what has arrived is not sent again',
+          cause,
+        })
+      },
+    )
+    if (!answer.code || request.expected?.includes(answer.code)) return answer
+    const said = oneLine(answer.xml().Message?.[0] ?? '', 300)
+    const message = `S3 refused ${method} s3://${this.bucket}/${key}: ${answer.code}${said && ` (${said})`}`
+    throw new PawlError(CODES[answer.status] ?? 'io', message, { hint: HINTS[answer.code] })
+  }
+
+  private async attempt(method: string, key: string, { query = {}, headers, body }: S3Request): Promise<S3Answer> {
+    const [{ AwsV4Signer }, { XMLParser }] = await Promise.all([import('aws4fetch'), import('fast-xml-parser')])
+    const url = this.urlOf(key)
+    url.search = Object.entries(query)
+      .map((pair) => pair.map(encode).join('='))
+      .join('&')
+    // The server checks the body against both.
+    const checksums = {
+      'x-amz-content-sha256': hash('sha256', body ?? '', 'hex'),
+      ...(body && { 'content-md5': hash('md5', body, 'base64') }),
+    }
+    const signing = { ...this.settings, service: 's3', method, url: url.href, cache: this.keys }
+    const signed = await new AwsV4Signer({ ...signing, headers: { ...headers, ...checksums } }).sign()
+    this.sent += body?.length ?? 0
+    const outgoing = { ...LIMITS, method, headers: Object.fromEntries(signed.headers), body, signal: this.signal }
+    const answer = await this.send(url, outgoing)
+    const options = {
+      isArray: () => true,
+      parseTagValue: false,
+      trimValues: false,
+      ignoreDeclaration: true,
+      htmlEntities: true,
+    }
+    const xml = (): Xml => {
+      try {
+        const { '#text': _, ...roots } = new XMLParser(options).parse(answer.body.toString()) as Xml
+        return Object.values(roots)[0]?.[0] ?? {}
+      } catch {
+        return {}
+      }
+    }
+    // Completing an upload can fail after its status was sent.
+    const code = answer.status >= 300 || method === 'POST' ? xml().Code?.[0] : undefined
+    return {
+      ...answer,
+      xml,
+      code: code ? oneLine(code, 100) : answer.status >= 300 ? `HTTP ${answer.status}` : undefined,
+    }
+  }
+
+  private urlOf(key: string): URL {
+    const { bucket, settings } = this
+    const path = key.split('/').map(encode).join('/')
+    const aws = `s3.${settings.region}.amazonaws.com${settings.region.startsWith('cn-') ? '.cn' : ''}`
+    // A name with a dot fits none of AWS's certificates.
+    const isHost = !settings.endpoint && /^[a-z0-9-]+$/.test(bucket)
+    return new URL(
+      isHost ? `https://${bucket}.${aws}/${path}` : `${settings.endpoint ?? `https://${aws}`}/${bucket}/${path}`,
+    )
+  }
+}
+
+function encode(text: string): string {
+  return encodeURIComponent(text).replace(/[!'()*]/g, (sign) => `%${sign.charCodeAt(0).toString(16).toUpperCase()}`)
+}

@@ -1,0 +1,126 @@
+// A supervisor that has no workspace yet. Most of its start is Node's, which a spare one has behind it.
+import { type ChildProcess, spawn } from 'node:child_process'
+import { closeSync, existsSync, openSync, readFileSync, renameSync, rmSync } from 'node:fs'
+import { join } from 'node:path'
+import { statusOf } from '../../linux/processes/processes.ts'
+import { programPath } from '../../model/programs.ts'
+import type { Assignment, Startup } from '../../protocol/supervisor.ts'
+import { PERMITTED_UNSHARE } from './diagnose.ts'
+import { isPrivileged } from './world.ts'
+
+/** A spare waits until the first command of the last one has had the cores. */
+const SPARE_AFTER_MS = 250
+const SPARE_KEPT_MS = 10 * 60_000
+
+class Recruit {
+  private readonly child: ChildProcess
+  private readonly startup: Promise<Startup>
+  private logFile: string
+
+  constructor(home: string, logFile: string) {
+    this.logFile = logFile
+    // Node has threads, and a process with threads cannot make a user namespace.
+    const unshare = existsSync(PERMITTED_UNSHARE) ? PERMITTED_UNSHARE : 'unshare'
+    const namespaces = ['--net', ...(isPrivileged() ? [] : ['--map-current-user', '--keep-caps'])]
+    const log = openSync(logFile, 'w')
+    const child = spawn(unshare, [...namespaces, process.execPath, programPath('supervisor'), home], {
+      cwd: '/',
+      detached: true,
+      stdio: ['pipe', 'pipe', log],
+      // None of the caller's secrets is to be near a workspace.
+      env: { PATH: process.env.PATH, LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH },
+    })
+    closeSync(log)
+    child.unref()
+    child.stdin?.on('error', () => undefined)
+    this.child = child
+    this.startup = new Promise((resolve) => {
+      child.stdout?.once('data', (line: Buffer) => {
+        resolve(parseStartup(line.toString()))
+        child.stdout?.destroy()
+      })
+      child.once('error', (error) => resolve({ ready: false, message: error.message }))
+      child.once('close', () => resolve({ ready: false, message: this.lastWords() || 'the supervisor ended' }))
+    })
+  }
+
+  /** False if it has ended, was stopped, or cannot log there. */
+  moveLog(to: string): boolean {
+    if (this.child.exitCode !== null || this.child.signalCode !== null) return false
+    if (statusOf(`/proc/${this.child.pid}`)?.stopped) return false
+    try {
+      renameSync(this.logFile, to)
+    } catch {
+      return false
+    }
+    this.logFile = to
+    return true
+  }
+
+  assign(assignment: Assignment): Promise<Startup> {
+    this.child.stdin?.end(JSON.stringify(assignment))
+    return this.startup
+  }
+
+  /** It also ends by itself when the daemon does. */
+  dismiss(): void {
+    this.child.kill('SIGKILL')
+    rmSync(this.logFile, { force: true })
+  }
+
+  private lastWords(): string | undefined {
+    return existsSync(this.logFile) ? readFileSync(this.logFile, 'utf8').trim().split('\n')[0] : undefined
+  }
+}
+
+function parseStartup(line: string): Startup {
+  try {
+    return JSON.parse(line) as Startup
+  } catch {
+    return { ready: false, message: `the supervisor said ${JSON.stringify(line.slice(0, 200))}` }
+  }
+}
+
+function logOf({ directory }: Assignment): string {
+  return join(directory, 'supervisor.log')
+}
+
+export function startAfresh(home: string, assignment: Assignment): Promise<Startup> {
+  return new Recruit(home, logOf(assignment)).assign(assignment)
+}
+
+/** Keeps one spare for a daemon that has started two supervisors lately. Someone with one workspace pays for none. */
+export class Recruiter {
+  private spare: Recruit | undefined
+  private lastStart = Number.NEGATIVE_INFINITY
+  private timer: NodeJS.Timeout | undefined
+
+  async start(home: string, assignment: Assignment): Promise<Startup> {
+    const spare = this.spare?.moveLog(logOf(assignment)) ? this.spare : this.spare?.dismiss()
+    this.spare = undefined
+    const isBusy = performance.now() - this.lastStart < SPARE_KEPT_MS
+    this.lastStart = performance.now()
+    let startup = await spare?.assign(assignment)
+    // Whatever befell a spare while it waited says nothing about this workspace.
+    if (!startup?.ready) startup = await startAfresh(home, assignment)
+    if (isBusy && startup.ready) this.after(SPARE_AFTER_MS, () => this.keepSpare(home))
+    return startup
+  }
+
+  private keepSpare(home: string): void {
+    try {
+      this.spare ??= new Recruit(home, join(home, 'run/spare.log'))
+    } catch {
+      // The next start meets the cause, and reports it.
+    }
+    this.after(SPARE_KEPT_MS, () => {
+      this.spare?.dismiss()
+      this.spare = undefined
+    })
+  }
+
+  private after(ms: number, action: () => void): void {
+    clearTimeout(this.timer)
+    this.timer = setTimeout(action, ms).unref()
+  }
+}

@@ -1,0 +1,146 @@
+// Copying a file out of a workspace for its project to keep, and back into one.
+
+import { createHash, randomUUID } from 'node:crypto'
+import { closeSync, createReadStream, createWriteStream, existsSync, openSync, renameSync, rmSync } from 'node:fs'
+import { open } from 'node:fs/promises'
+import { homedir } from 'node:os'
+import { join, posix } from 'node:path'
+import type { Readable } from 'node:stream'
+import { pipeline } from 'node:stream/promises'
+import type { Scope } from '../access/subjects.ts'
+import { type Artifacts, checkArtifactName } from '../blob/artifacts.ts'
+import { DirectoryShelf, type Shelf } from '../blob/blob-store.ts'
+import type { Changed, Logged } from '../evidence/events.ts'
+import { writeFully } from '../linux/editor.ts'
+import { PawlError } from '../model/errors.ts'
+import { beyondLimit, FILE_BYTES } from '../model/limits.ts'
+import { type BytePath, isWithin, native, readable, toBytes } from '../model/paths.ts'
+import type { Env } from '../model/programs.ts'
+import { isS3, parseS3 } from '../model/s3.ts'
+import { formatBytes } from '../model/units.ts'
+import type { Artifact } from '../protocol/record.ts'
+import { NO_PROJECT } from '../sources/no-project.ts'
+import { withProgress } from '../store/progress.ts'
+import type { Store } from '../store/store.ts'
+import { keyOf, shownPath } from '../tree/layout.ts'
+import { type Key, same } from '../tree/tree.ts'
+import { record } from '../workspace/transaction.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { readFile } from './files/files.ts'
+import { absolutePath } from './files/helpers.ts'
+import { s3Shelf } from './s3.ts'
+
+/** Where the policy says that artifacts go. */
+export function artifactShelf({ project, workspace }: Scope, env: Env, signal: AbortSignal): Shelf {
+  project.rulebook.reload()
+  project.rulebook.checkTrusted()
+  const place = (workspace ?? project).policy.artifacts
+  if (place === undefined)
+    return new DirectoryShelf(usualPlace(project.home, project.isHosted ? project.root : NO_PROJECT))
+  if (isS3(place)) {
+    const { bucket, key } = parseS3(place)
+    return s3Shelf(bucket, key.replace(/[^/]$/, '$&/'), env, signal)
+  }
+  const directory = posix.resolve(place.replace(/^~/, homedir()))
+  if (!isWithin(toBytes(directory), project.root)) return new DirectoryShelf(directory)
+  throw new PawlError('invalid-policy', `\`artifacts\` names ${directory}, which is in the project`, {
+    hint: 'choose a directory outside it, since no workspace may change your files',
+  })
+}
+
+export function moveArtifacts({ home }: Store, from: BytePath, to: BytePath): void {
+  const [old, fresh] = [usualPlace(home, from), usualPlace(home, to)]
+  if (existsSync(old) && !existsSync(fresh)) renameSync(old, fresh)
+}
+
+/** Call in no turn. The file is read as any command would read it. */
+export async function putArtifact(
+  workspace: Workspace,
+  caller: Caller,
+  artifacts: Artifacts,
+  given: { path: string; name?: string | undefined; gone: AbortSignal },
+): Promise<Artifact> {
+  const { store, layout, settings } = workspace
+  const path = toBytes(absolutePath(workspace, given.path))
+  const name = given.name ?? readable(posix.basename(path))
+  checkArtifactName(name)
+  const spool = store.path('tmp', randomUUID())
+  try {
+    const content = await copyOut(workspace, caller, given, spool)
+    const step = await workspace.inTurn(() => lastWriter(workspace, keyOf(layout, path)))
+    const label = {
+      ...{ name, ...content, path: readable(shownPath(layout, path)), workspace: workspace.name, step },
+      ...{ by: caller.actor, at: new Date().toISOString() },
+      origin: { key: store.key.fingerprint, id: workspace.id, owners: settings.owners },
+    }
+    const artifact = await withProgress(`storing ${name}`, undefined, () => artifacts.put(readable(spool), label))
+    await workspace.inTurn(() => record(workspace, step, { type: 'kept', ...artifact }))
+    return artifact
+  } finally {
+    rmSync(native(spool), { force: true })
+  }
+}
+
+/** All of it is fetched and checked before any is given out. */
+export async function openArtifact(store: Store, artifacts: Artifacts, artifact: Artifact): Promise<Readable> {
+  const spool = native(store.path('tmp', randomUUID()))
+  try {
+    await withProgress(`fetching ${artifact.name}`, undefined, () =>
+      pipeline(artifacts.read(artifact), createWriteStream(spool, { mode: 0o600 })),
+    )
+    return createReadStream('', { fd: await open(spool, 'r') })
+  } finally {
+    rmSync(spool, { force: true })
+  }
+}
+
+function usualPlace(home: string, root: BytePath): string {
+  const name =
+    posix
+      .basename(root)
+      .replace(/[^\w.-]/g, '_')
+      .slice(0, 40) || 'no-project'
+  return join(home, 'artifacts', `${name}-${createHash('sha256').update(root).digest('hex').slice(0, 12)}`)
+}
+
+async function copyOut(
+  workspace: Workspace,
+  caller: Caller,
+  { path, gone }: { path: string; gone: AbortSignal },
+  spool: BytePath,
+): Promise<Pick<Artifact, 'size' | 'sha256'>> {
+  const [digest, failing] = [createHash('sha256'), new AbortController()]
+  const fd = openSync(native(spool), 'wx', 0o600)
+  let size = 0
+  const output = async (bytes: Buffer): Promise<void> => {
+    try {
+      if (size + bytes.length > FILE_BYTES) throw beyondLimit(`an artifact can have ${formatBytes(FILE_BYTES)}`)
+      writeFully(fd, bytes, size)
+      size += bytes.length
+      digest.update(bytes)
+    } catch (error) {
+      failing.abort(error)
+    }
+  }
+  try {
+    await readFile(workspace, caller, path, { output, gone: AbortSignal.any([gone, failing.signal]) })
+    return { size, sha256: digest.digest('hex') }
+  } catch (error) {
+    if (!(error instanceof PawlError && error.message.endsWith('Is a directory'))) throw error
+    throw new PawlError('invalid', error.message, {
+      hint: `pack it first: \`pawl run${workspace.flag} tar -czf FILE DIRECTORY\``,
+    })
+  } finally {
+    closeSync(fd)
+    // Its reason comes before that of the helper which it ended.
+    failing.signal.throwIfAborted()
+  }
+}
+
+/** 0 if it was there from the start, or the step that wrote it has expired. */
+function lastWriter({ log, store }: Workspace, key: Key): number {
+  const expired = log.expired()
+  const writes = ({ step, head }: Logged<Changed>): boolean =>
+    head !== undefined && !expired.has(step) && !same(store.tree(head[0]).at(key), store.tree(head[1]).at(key))
+  return log.ofType('changed').findLast(writes)?.step ?? 0
+}

@@ -1,0 +1,85 @@
+// Each file operation is a small program in the workspace. So it meets the same gates as any other, and is a step.
+import { posix } from 'node:path'
+import type { Readable } from 'node:stream'
+import { type ErrorCode, PawlError } from '../../model/errors.ts'
+import { beyondLimit, PATH_BYTES, PATH_DEPTH } from '../../model/limits.ts'
+import { readable, segments, toBytes, toText } from '../../model/paths.ts'
+import type { Step } from '../../protocol/api.ts'
+import type { Tag } from '../../protocol/supervisor.ts'
+import { shownPath } from '../../tree/layout.ts'
+import type { Machine } from '../../workspace/machine.ts'
+import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import { startRun } from '../run.ts'
+
+const NAME_BYTES = 255
+const ENV = { PATH: '/usr/bin:/bin:/run/current-system/sw/bin', LC_ALL: 'C' }
+const OUTSIDE_PROJECT = 'it is outside the project, and a viewer looks only inside'
+/** Follows symlinks, which could lead a viewer anywhere. */
+const CONFINED = `case "$(realpath -m -- "$1")/" in "$PWD"/*) ;; *) echo ": ${OUTSIDE_PROJECT}" >&2; exit 1; esac\n`
+const CAUSES: [RegExp, ErrorCode][] = [
+  [/No such file|Not a directory/, 'not-found'],
+  [/Permission denied|Read-only|not permitted|resource busy|a viewer/, 'forbidden'],
+  [/not empty|File exists/, 'conflict'],
+  [/No space|quota/, 'disk-full'],
+]
+
+export interface Operation {
+  verb: string
+  /** The script's arguments, once they are absolute. */
+  paths: string[]
+  script: string
+  input?: Readable
+  output?(bytes: Buffer): Promise<unknown>
+  /** Ends it early. */
+  gone?: AbortSignal
+}
+
+export function absolutePath({ layout }: Workspace, given: string): string {
+  const path = posix.resolve(toText(layout.project), given)
+  const names = segments(toBytes(path))
+  if (toBytes(path).length > PATH_BYTES || names.length > PATH_DEPTH || names.some(({ length }) => length > NAME_BYTES))
+    throw beyondLimit(`a path can have ${PATH_BYTES} bytes and ${PATH_DEPTH} levels, and each name ${NAME_BYTES} bytes`)
+  return path
+}
+
+/** Call in no turn. A failure becomes an error, and stays in the log. */
+export async function operate(workspace: Workspace, caller: Caller, operation: Operation): Promise<Step> {
+  const { verb, script, input, output, gone } = operation
+  const paths = operation.paths.map((path) => absolutePath(workspace, path))
+  const shown = paths.map((path) => readable(shownPath(workspace.layout, toBytes(path))))
+  const errors: Buffer[] = []
+  const job = {
+    command: ['/bin/sh', '-ec', (caller.role === 'viewer' ? CONFINED : '') + script, 'pawl', ...paths],
+    env: ENV,
+    streams: { stdin: input ? 'pipe' : 'none', stdout: 'pipe', stderr: 'pipe' } as const,
+    fileOperation: [verb, ...shown],
+  }
+  const {
+    machine,
+    step: tag,
+    result,
+  } = await startRun(workspace, caller, job, {
+    started: () => undefined,
+    suspended: () => undefined,
+    isGone: () => gone?.aborted === true,
+    output: async (stream, bytes) => (stream === 'stdout' ? output?.(bytes) : errors.push(bytes)),
+  })
+  const kill = (): void => void machine.channel.tell('kill', { tags: [tag] })
+  gone?.addEventListener('abort', kill)
+  if (gone?.aborted) kill()
+  if (input) feed(machine, tag, input).catch(kill)
+  const { step, denied, problem } = await result.finally(() => gone?.removeEventListener('abort', kill))
+  if (step.exitCode === 0) return step
+  const said = problem ?? Buffer.concat(errors).toString().trim().split('\n')[0]?.split(': ').at(-1)
+  const code = denied.length > 0 ? 'forbidden' : (CAUSES.find(([cause]) => cause.test(said ?? ''))?.[1] ?? 'invalid')
+  const why = denied.some(({ remedy }) => remedy)
+    ? 'a rule does not allow it'
+    : said || `its helper exited with ${step.exitCode}`
+  throw new PawlError(code, `cannot ${verb} ${shown.join(' to ')}: ${why}`, { hint: denied[0]?.remedy, paths: shown })
+}
+
+/** Gives a command its input, and then the end of it. */
+export async function feed({ channel }: Machine, tag: Tag, input: AsyncIterable<Buffer> | Buffer[]): Promise<void> {
+  for await (const bytes of input) if (bytes.length > 0) await channel.call('input', { tag, bytes })
+  await channel.call('input', { tag, bytes: Buffer.alloc(0) })
+}

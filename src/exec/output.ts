@@ -1,0 +1,99 @@
+// Following a command from any offset, and waiting for its end. Only a follower that `paces` holds the command up.
+import { only } from '../evidence/log.ts'
+import { storedOutput } from '../evidence/steps.ts'
+import { findStep } from '../history/inspect.ts'
+import { readStep } from '../history/merging.ts'
+import { PawlError } from '../model/errors.ts'
+import type { Step } from '../protocol/api.ts'
+import type { OutputEvent } from '../protocol/live.ts'
+import { catchUp } from '../runtime/lifecycle.ts'
+import type { Machine } from '../workspace/machine.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+
+/** Call in no turn. It does not wake the workspace. */
+export async function waitForStep(workspace: Workspace, reference: string, gone: AbortSignal): Promise<Step> {
+  const number = await workspace.inTurn(() => findStep(workspace, reference))
+  let changed = (): void => undefined
+  const stop = workspace.happenings.listen((event, { id }) => {
+    if (id === workspace.id && (!('step' in event) || event.step === number)) changed()
+  })
+  gone.addEventListener('abort', () => changed())
+  try {
+    while (!gone.aborted) {
+      const change = new Promise<void>((resolve) => (changed = resolve))
+      const step = await workspace.inTurn(() => catchUp(workspace).then(() => readStep(workspace, number)))
+      if (step?.endedAt) return step
+      await change
+    }
+    throw new PawlError('aborted', 'the client left')
+  } finally {
+    stop()
+  }
+}
+
+/** Without `from` it begins with a terminal's screen, or else with the first byte. It ends with `exit`. */
+export async function* followOutput(
+  workspace: Workspace,
+  tag: number,
+  from: number | undefined,
+  gone: AbortSignal,
+  paces = false,
+): AsyncGenerator<OutputEvent> {
+  const { machine } = workspace
+  const position = { offset: from }
+  // What a file operation prints is the file, which was read with its caller's rights.
+  const isFileStep = only(workspace.log.ofStep(tag), 'started')[0]?.kind === 'file'
+  const isAtHand = machine?.channel.isOpen && (machine.runs.has(tag) || !machine.guest?.isHibernated)
+  const isComplete = isAtHand && !isFileStep && (yield* followLive(machine, tag, position, paces))
+  const step = await waitForStep(workspace, String(tag), gone)
+  if (!isComplete) yield* replay(await workspace.inTurn(() => storedOutput(workspace, tag)), step, position.offset ?? 0)
+  yield { type: 'exit', step: tag, exitCode: step.exitCode }
+}
+
+/** False if the supervisor does not have it to its end. */
+async function* followLive(
+  { channel }: Machine,
+  tag: number,
+  position: { offset: number | undefined },
+  paces: boolean,
+): AsyncGenerator<OutputEvent, boolean> {
+  let size: string | undefined
+  let needsScreen = position.offset === undefined
+  for (;;) {
+    const screen = needsScreen && (await channel.call('screen', { tag }).catch(() => null))
+    if (screen) {
+      yield { type: 'screen', ...screen }
+      position.offset = screen.offset
+      size = JSON.stringify({ rows: screen.rows, columns: screen.columns })
+    }
+    const from = position.offset ?? 0
+    const tail = await channel.call('tail', { tag, from, paces }).catch(() => null)
+    if (!tail) return false
+    const { offset, stream, bytes } = tail
+    if (offset < from)
+      throw new PawlError('invalid', `step ${tag} has written ${offset} bytes, so it has no offset ${from}`)
+    if (offset > from) yield { type: 'gap', from, to: offset }
+    // What follows a gap would be drawn over the wrong picture.
+    needsScreen = offset > from && tail.size !== undefined && !screen && !paces
+    if (needsScreen) continue
+    if (tail.size && size && size !== JSON.stringify(tail.size)) yield { type: 'resize', ...tail.size }
+    size = JSON.stringify(tail.size)
+    if (bytes.length > 0) yield { type: 'output', offset, stream, bytes }
+    position.offset = offset + bytes.length
+    if (tail.ending) return true
+  }
+}
+
+/** Stored output has both streams as one, and of a long one only both ends. */
+function* replay(stored: Buffer, { output = { bytes: 0, cut: 0 } }: Step, from: number): Generator<OutputEvent> {
+  const kept = (output.bytes - output.cut) / (output.cut > 0 ? 2 : 1)
+  const parts = [{ offset: 0, bytes: stored.subarray(0, kept) }]
+  if (output.cut > 0) parts.push({ offset: output.bytes - kept, bytes: stored.subarray(-kept) })
+  let at = from
+  for (const { offset, bytes } of parts.filter((part) => part.offset + part.bytes.length > from)) {
+    if (offset > at) yield { type: 'gap', from: at, to: offset }
+    at = Math.max(at, offset)
+    yield { type: 'output', offset: at, stream: 'stdout', bytes: bytes.subarray(at - offset) }
+    at = offset + bytes.length
+  }
+}

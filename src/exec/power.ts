@@ -1,0 +1,134 @@
+// The verbs that change a workspace's state. Each answers with what it preserved.
+
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
+import { recoverImage } from '../engines/vm/images/images.ts'
+import { sizeFor } from '../engines/vm/qemu/hardware.ts'
+import { templateFor } from '../engines/vm/template.ts'
+import { toPawlError } from '../model/errors.ts'
+import type { Notice, Preserved } from '../protocol/api.ts'
+import type { Resources, Transition } from '../protocol/live.ts'
+import { unstoredIn, unstoredNotices } from '../runtime/capture/unstored.ts'
+import { catchUp, freeze } from '../runtime/lifecycle.ts'
+import { applyLimits, limitNotices } from '../runtime/limits.ts'
+import { wake } from '../runtime/start.ts'
+import { stop } from '../runtime/stop.ts'
+import { fold } from '../runtime/teardown.ts'
+import { keepProcesses } from '../runtime/vm/save.ts'
+import { usingReserve } from '../store/reserve.ts'
+import { updateSettings } from '../workspace/transaction.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { rouse } from './provision.ts'
+
+/** A supervisor that was ended for its silence may have been merely busy, so the next gets longer. */
+const SECOND_TRY_MS = 60_000
+
+/** It waits for `setup:`, because other workspaces may be waiting for that one's result. */
+export function pause(workspace: Workspace): Promise<Transition> {
+  const verb = async (): Promise<Transition> => {
+    await catchUp(workspace)
+    await freeze(workspace)
+    return transition(workspace, workspace.machine ? 'pause' : 'stop')
+  }
+  return workspace.provisioning.run(() => workspace.inTurn(verb))
+}
+
+export async function resume(workspace: Workspace, caller: Caller): Promise<Transition> {
+  const hadProcesses = await workspace.inTurn(() => catchUp(workspace).then(() => workspace.machine !== undefined))
+  const notices = await rouse(workspace, caller, true)
+  return transition(workspace, hadProcesses ? 'pause' : 'stop', notices)
+}
+
+export async function stopWorkspace(workspace: Workspace, force = false): Promise<Transition> {
+  const stopping = workspace.inTurn(async () => {
+    await stop(workspace).catch((error) => (force ? stopAfterFailure(workspace, error) : Promise.reject(error)))
+    if (!force) return unstoredNotices(workspace)
+    if (unstoredIn(workspace).length > 0) await usingReserve(workspace.store.home, () => fold(workspace))
+    return workspace.untold.splice(0)
+  })
+  return transition(workspace, 'stop', await (force ? insisting(workspace, stopping) : stopping))
+}
+
+/** A new supervisor can still read what an aborted one left, so the working files go only if a second try fails too. */
+async function stopAfterFailure(workspace: Workspace, failure: unknown): Promise<void> {
+  await stop(workspace, true)
+  if (workspace.settings.disk) return
+  workspace.untold.push({
+    message: `dropped for good whatever was written since the last checkpoint, because it could not be stored: ${toPawlError(failure).message}`,
+  })
+}
+
+/** Null takes a limit back to the policy's. */
+export async function resize(
+  workspace: Workspace,
+  caller: Caller,
+  wanted: { [name in keyof Resources]: number | null },
+): Promise<Transition> {
+  const { wasUp, obstacle, notices } = await workspace.inTurn(async () => {
+    await catchUp(workspace)
+    const previous = workspace.settings.resources
+    const chosen = (name: keyof Resources): number | undefined =>
+      wanted[name] === null ? undefined : (wanted[name] ?? previous?.[name])
+    const resources = JSON.parse(JSON.stringify({ cpus: chosen('cpus'), memory: chosen('memory') })) as Resources
+    const isUp = workspace.machine !== undefined
+    return {
+      wasUp: isUp,
+      ...(await (workspace.image ? resizeGuest(workspace, caller, resources) : resizeGroups(workspace, resources))),
+    }
+  })
+  if (wasUp && workspace.image) notices.push(...(await rouse(workspace, caller)))
+  const resources = workspace.image ? sizeFor(workspace.resources) : workspace.resources
+  return {
+    ...transition(workspace, wasUp ? 'resize' : 'stop', notices),
+    resources: { ...resources, enforced: !obstacle },
+  }
+}
+
+interface Resized {
+  obstacle?: string | undefined
+  notices: Notice[]
+}
+
+async function resizeGroups(workspace: Workspace, resources: Resources): Promise<Resized> {
+  const wasUp = workspace.machine !== undefined
+  // Only a supervisor that runs can show whether this host enforces them.
+  const machine = workspace.machine ?? (await wake(workspace))
+  await applyLimits(workspace, machine, resources)
+  updateSettings(workspace, { resources })
+  if (!wasUp) await stop(workspace)
+  return { obstacle: machine.limits?.obstacle, notices: limitNotices(workspace, machine) }
+}
+
+/** Nothing is stopped until a guest of the new size has booted. */
+async function resizeGuest(workspace: Workspace, caller: Caller, resources: Resources): Promise<Resized> {
+  const { image, policy } = workspace
+  if (image) await templateFor(await recoverImage(image), { ...policy.resources, ...resources })
+  await catchUp(workspace, { full: true })
+  const notices = await keepProcesses(workspace, caller, 'resize')
+  await stop(workspace)
+  updateSettings(workspace, { resources })
+  return { notices }
+}
+
+/** Waits for `work`, and meanwhile ends a supervisor that does not answer, which would hold up every verb. */
+export async function insisting<T>(workspace: Workspace, work: Promise<T>): Promise<T> {
+  const done = new AbortController()
+  const watch = async (): Promise<void> => {
+    for (let patience = workspace.engine.patienceMs; ; ) {
+      let answered = false
+      void workspace.machine?.channel.tell('usage', {}).then(() => (answered = true))
+      await sleep(patience, undefined, { signal: done.signal })
+      // It may be this process that was busy, with the answer waiting.
+      await setImmediate()
+      if (answered) continue
+      await workspace.engine.abort(workspace)
+      patience = SECOND_TRY_MS
+    }
+  }
+  watch().catch(() => undefined)
+  return work.finally(() => done.abort())
+}
+
+function transition(workspace: Workspace, action: 'pause' | 'stop' | 'resize', notices: Notice[] = []): Transition {
+  const preserved: Preserved = workspace.engine.preserves[action]
+  return { workspace: workspace.name, state: workspace.condition, preserved, notices }
+}

@@ -1,0 +1,80 @@
+// What comes before a workspace is used: `setup:` has run, and `services:` are up.
+
+import { hostEnvironment, withAmbient } from '../access/environment/environment.ts'
+import { toPawlError } from '../model/errors.ts'
+import type { Notice } from '../protocol/api.ts'
+import { thaw } from '../runtime/idle.ts'
+import { hasInterruptedServices } from '../runtime/stop-services.ts'
+import type { Client } from '../workspace/machine.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { bringUpToDate, type Job, readyMachine, type StartedRun, startRun } from './run.ts'
+import { startServices } from './services.ts'
+import { ensureSetup } from './setup/setup.ts'
+
+/** Starts a command for a caller. */
+export async function startCommand(
+  workspace: Workspace,
+  caller: Caller,
+  job: Job,
+  client?: Client,
+): Promise<StartedRun> {
+  // What runs in it already, `setup:` itself included, must not wait for that.
+  const skips = job.bare || caller.inside?.workspace === workspace.id
+  const notices = skips ? [] : await provision(workspace, withAmbient(caller, job.env))
+  const run = await startRun(workspace, caller, job, client, notices)
+  // Following the host on the way may have stopped a service.
+  void restartServices(workspace, caller).then((problems) => workspace.untold.push(...problems))
+  return run
+}
+
+/** Runs a verb that may replace files, and then starts the services that it had to stop, also if it fails. */
+export async function restartingServices<T extends { notices: Notice[] }>(
+  workspace: Workspace,
+  caller: Caller,
+  verb: () => Promise<T>,
+): Promise<T> {
+  const result = await verb().catch(async (error) => {
+    workspace.untold.push(...(await restartServices(workspace, caller)))
+    throw error
+  })
+  return { ...result, notices: [...result.notices, ...(await restartServices(workspace, caller))] }
+}
+
+async function restartServices(workspace: Workspace, caller: Caller): Promise<Notice[]> {
+  if (!hasInterruptedServices(workspace)) return []
+  return provision(workspace, caller).catch((error) => {
+    const { message, hint } = toPawlError(error)
+    return [{ message: `the services could not be started again: ${message}`, hint }]
+  })
+}
+
+/** Makes a workspace ready to be reached, whatever its state. Unless `thorough`, one that is ready costs nothing. */
+export async function rouse(workspace: Workspace, caller: Caller, thorough = false): Promise<Notice[]> {
+  if (!thorough && workspace.condition === 'running' && workspace.machine?.provisioned) return []
+  const notices = await provision(workspace, caller)
+  return workspace.inTurn(async () => {
+    await thaw(workspace)
+    if (workspace.condition === 'stopped')
+      notices.push(...(await bringUpToDate(workspace)), ...(await readyMachine(workspace)).notices)
+    if (workspace.machine) workspace.machine.provisioned = true
+    return notices
+  })
+}
+
+/** It takes many turns, so call it in none. `again` runs `setup:` even if its result could be reused. */
+export async function provision(workspace: Workspace, caller: Caller, again = false): Promise<Notice[]> {
+  workspace.project.rulebook.reloadIfValid()
+  const { setup, services } = workspace.policy
+  if (setup.length + services.length + (workspace.machine?.services.size ?? 0) === 0) return []
+  const as = (trigger: string): Caller => ({
+    actor: caller.actor,
+    role: caller.role,
+    trigger,
+    host: caller.host ?? hostEnvironment(workspace),
+  })
+  return workspace.provisioning.run(async () => [
+    ...(await workspace.inTurn(() => bringUpToDate(workspace))),
+    ...(await ensureSetup(workspace, as('setup'), again)),
+    ...(await startServices(workspace, as('service'))),
+  ])
+}

@@ -1,0 +1,126 @@
+// What an answer does, and the question that comes before a project's first command.
+
+import { resolvedFor, ruleFor } from '../../access/gates.ts'
+import { subjectOf } from '../../access/subjects.ts'
+import { PawlError } from '../../model/errors.ts'
+import { isWithin, nameOf, parentOf, readable, toBytes } from '../../model/paths.ts'
+import { type Answer, isClosed, isRestricted } from '../../model/rules.ts'
+import type { RuleEdit } from '../../policy/editing.ts'
+import { DEFAULT } from '../../policy/paths.ts'
+import type { Answered, Notice } from '../../protocol/api.ts'
+import { describe, type Matter } from '../../workspace/questions.ts'
+import type { Registry } from '../../workspace/registry.ts'
+import { record } from '../../workspace/transaction.ts'
+import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import { addRule, enforceEverywhere } from './verbs.ts'
+
+const answering = new Set<number>()
+
+export async function answerQuestion(
+  registry: Registry,
+  caller: Caller,
+  id: number,
+  answer: Answer,
+  forDirectory = false,
+): Promise<{ answered: Answered; notices: Notice[] }> {
+  const { workspace: number, matter } = registry.questions.find(id)
+  const workspace = registry.get(number)
+  const isLasting = answer === 'always' || answer === 'never'
+  if (forDirectory && (!isLasting || !matter.directory))
+    throw new PawlError(
+      'invalid',
+      isLasting
+        ? `question ${id} is not about a file in a closed directory`
+        : 'only `always` and `never` can hold for a directory',
+    )
+  if (answering.has(id)) throw new PawlError('conflict', `question ${id} is being answered already`)
+  answering.add(id)
+  try {
+    const { op, path, paths, host, directory } = describe(id, workspace, matter, 'waiting')
+    const answered: Answered = {
+      id,
+      op,
+      path,
+      paths,
+      host,
+      answer,
+      directory: forDirectory ? directory : undefined,
+      by: caller.actor,
+      at: new Date().toISOString(),
+    }
+    // It is on record before it has any effect.
+    await workspace.inTurn(() => record(workspace, matter.step, { type: 'answered', ...answered }))
+    const isUpFront = matter.step === 0
+    if (isUpFront) workspace.project.rulebook.update({ secretsSettled: true })
+    const isRule = isLasting || (isUpFront && answer === 'deny')
+    if (isRule) remember(workspace, caller, matter, answer === 'always' ? 'allow' : 'deny', forDirectory)
+    const notices = isRule
+      ? await enforceEverywhere(registry, workspace.project, caller.isScoped ? workspace : undefined)
+      : []
+    registry.questions.settle(id, answer)
+    return { answered, notices }
+  } finally {
+    answering.delete(id)
+  }
+}
+
+function remember(
+  workspace: Workspace,
+  caller: Caller,
+  { op, host, paths, directory }: Matter,
+  rule: string,
+  forDirectory: boolean,
+): void {
+  const { project } = workspace
+  const { places, rules } = project.rulebook
+  const add = (kind: RuleEdit['kind'], subject: string, wanted = rule): void => {
+    // A rule of the workspace's own would win over one for the project.
+    const isOwn =
+      caller.isScoped ||
+      !project.isHosted ||
+      rules.some((other) => other.workspace === workspace.id && other.kind === kind && !other.lent)
+    addRule({ project, workspace: isOwn ? workspace : undefined }, caller, { kind, subject, rule: wanted })
+  }
+  if (op === 'sign') add('sshAgent', 'sshAgent')
+  else if (op === 'push') add('push', 'push')
+  else if (host) add('host', host)
+  for (const path of [...(forDirectory && directory ? [directory] : []), ...paths]) {
+    const present = ruleFor(workspace, path)?.rule
+    // Refusing a write must not take away the reading that was allowed.
+    const wanted = rule === 'deny' && !isClosed(present) ? 'read-only' : rule
+    if (isRestricted(present) && present !== wanted) add('path', subjectOf(places, path), wanted)
+  }
+}
+
+/** A dev server crashes on a `.env` that it cannot read, so a person settles the project's secret files before anything runs. */
+export async function settleSecretFiles(
+  registry: Registry,
+  workspace: Workspace,
+  command: string,
+  signal: AbortSignal,
+): Promise<void> {
+  const { project } = workspace
+  if (project.rulebook.secretsSettled || !project.isHosted) return
+  project.expire()
+  project.reload()
+  project.rulebook.checkTrusted()
+  await project.refresh()
+  const asks = (path: string): boolean =>
+    [ruleFor(workspace, path)].some((rule) => rule?.source === DEFAULT && isClosed(rule.rule))
+  // Where the project is the home directory, its credentials are not the project's.
+  const isOwn = (path: string): boolean =>
+    project.layout.zones.length > 0
+      ? isWithin(path, project.root)
+      : parentOf(path) === project.root && nameOf(path).startsWith('.env')
+  const paths = resolvedFor(workspace)
+    .found.filter((path) => isOwn(path) && asks(path))
+    .sort()
+  if (paths.length === 0) return
+  const matter = { step: 0, op: 'read' as const, paths, exe: readable(toBytes(command)) }
+  await registry.questions.ask(workspace, {
+    matter,
+    burst: '',
+    verdict: () => (paths.some(asks) ? 'ask' : 'allow'),
+    signal,
+  })
+}

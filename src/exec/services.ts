@@ -1,0 +1,63 @@
+// The commands that `services:` keeps running. The supervisor starts one again when it fails.
+
+import { setTimeout } from 'node:timers/promises'
+import type { Service } from '../policy/policy.ts'
+import type { Notice } from '../protocol/api.ts'
+import { endServices, forgetInterruption } from '../runtime/stop-services.ts'
+import { withProgress } from '../store/progress.ts'
+import { type Machine, serviceSpec } from '../workspace/machine.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { DETACHED, startRun } from './run.ts'
+
+const LISTEN_PATIENCE_MS = 60_000
+const POLL_MS = 20
+
+/** Starts those that this start of the workspace has not had yet, and waits until they listen. */
+export async function startServices(workspace: Workspace, caller: Caller): Promise<Notice[]> {
+  const { services } = workspace.policy
+  forgetInterruption(workspace)
+  const isCurrent = (name: string, spec: string): boolean =>
+    services.some((service) => service.name === name && serviceSpec(commandOf(service)) === spec)
+  await stopServices(workspace, (name, spec) => !isCurrent(name, spec))
+  const notices: Notice[] = []
+  const starting: [Service, Machine, number][] = []
+  for (const service of services.filter(({ name }) => !workspace.machine?.services.has(name))) {
+    const command = commandOf(service)
+    const run = await startRun(workspace, caller, { ...DETACHED, command, restart: true, service: service.name })
+    run.machine.services.set(service.name, { step: run.step, spec: serviceSpec(command) })
+    notices.push(...run.notices)
+    starting.push([service, run.machine, run.step])
+  }
+  for (const [{ name, port }, machine, step] of starting) {
+    const problem = port && (await withProgress(`waiting for ${name}`, undefined, () => whyNotUp(machine, step, port)))
+    const hint = `see its output with \`pawl show${workspace.flag} ${step} --output\``
+    if (problem) notices.push({ message: `the service ${name} ${problem}`, hint })
+  }
+  return notices
+}
+
+/** They start again at the next use. */
+export async function stopServices(
+  workspace: Workspace,
+  chosen: (name: string, spec: string) => boolean,
+): Promise<void> {
+  const doomed = [...(workspace.machine?.services ?? [])].flatMap(([name, { spec }]) =>
+    chosen(name, spec) ? name : [],
+  )
+  if (doomed.length > 0) await workspace.inTurn(() => endServices(workspace, doomed))
+}
+
+function commandOf({ run, port }: Service): string[] {
+  return ['sh', '-c', port ? `export PORT=${port}; ${run}` : run]
+}
+
+async function whyNotUp({ channel }: Machine, step: number, port: number): Promise<string | undefined> {
+  for (const deadline = Date.now() + LISTEN_PATIENCE_MS; Date.now() < deadline; await setTimeout(POLL_MS)) {
+    const [ports, runs] = await Promise.all([channel.call('ports', {}), channel.call('runs', {})])
+    if (ports.some((each) => each.port === port)) return undefined
+    const run = runs.find(({ tag }) => tag === step)
+    if (!run || run.ending) return `ended without listening on port ${port}`
+    if (run.restarts > 0) return 'failed, and is being started again'
+  }
+  return `does not listen on port ${port} after ${LISTEN_PATIENCE_MS / 1000} seconds`
+}

@@ -1,0 +1,65 @@
+// What `setup:` made, kept for the project's other workspaces.
+
+import type { Project } from '../../sources/project.ts'
+import type { Catalog } from '../../store/catalog.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import type { Inputs } from './inputs.ts'
+
+const KEPT_FOR_REUSE = 4
+
+export interface SetupResult {
+  inputs: Inputs
+  /** Absent if anything but the commands and their inputs may have gone into it. */
+  reuse?:
+    | {
+        digest: string
+        hostDigest: string
+        /** The ids of the base and the head. */
+        before: [string, string]
+        after: [string, string]
+      }
+    | undefined
+}
+
+interface Row {
+  id: number
+  body: string
+}
+
+export function storeResult(catalog: Catalog, project: Project, recipe: string, result: SetupResult): number {
+  return catalog.run(
+    'INSERT INTO setups (project, recipe, body) VALUES (?, ?, ?)',
+    project.id,
+    recipe,
+    JSON.stringify(result),
+  )
+}
+
+export function readResult(catalog: Catalog, id: number): SetupResult | undefined {
+  const row = catalog.get<Row>('SELECT body FROM setups WHERE id = ?', id)
+  return row && (JSON.parse(row.body) as SetupResult)
+}
+
+/** The latest first. */
+export function resultsFor(catalog: Catalog, project: Project, recipe: string): (SetupResult & { id: number })[] {
+  return catalog
+    .all<Row>('SELECT id, body FROM setups WHERE project = ? AND recipe = ? ORDER BY id DESC', project.id, recipe)
+    .map(({ id, body }) => ({ id, ...(JSON.parse(body) as SetupResult) }))
+}
+
+/** Drops all but the latest results, apart from the inputs that workspaces still refer to. Gives the trees that stay. */
+export function keptSetups(project: Project, workspaces: Workspace[]): string[] {
+  const catalog = workspaces[0]?.store.catalog
+  const rows = catalog?.all<Row>('SELECT id, body FROM setups WHERE project = ? ORDER BY id DESC', project.id) ?? []
+  const used = new Set(
+    rows.length > 0 ? workspaces.flatMap(({ log }) => log.ofType('prepared').map(({ setup }) => setup)) : [],
+  )
+  let room = KEPT_FOR_REUSE
+  return rows.flatMap(({ id, body }) => {
+    const { inputs, reuse } = JSON.parse(body) as SetupResult
+    if (reuse && room-- > 0) return [...reuse.before, ...reuse.after]
+    if (!used.has(id)) catalog?.run('DELETE FROM setups WHERE id = ?', id)
+    else if (reuse) catalog?.run('UPDATE setups SET body = ? WHERE id = ?', JSON.stringify({ inputs }), id)
+    return []
+  })
+}

@@ -1,0 +1,162 @@
+// Runs `setup:` once, or takes the result that another workspace of the same owner got from the same commands and files.
+
+import { only } from '../../evidence/log.ts'
+import type { State } from '../../graph/state.ts'
+import { stepOutput } from '../../history/inspect.ts'
+import { learnFrom, mergeStates } from '../../history/merge-states.ts'
+import { PawlError } from '../../model/errors.ts'
+import type { Notice } from '../../protocol/api.ts'
+import { catchUp } from '../../runtime/lifecycle.ts'
+import { killSteps } from '../../runtime/stop.ts'
+import { land, whileHeld } from '../../runtime/view/view.ts'
+import { withProgress } from '../../store/progress.ts'
+import { anyChange } from '../../tree/changes.ts'
+import { sha256 } from '../../tree/content.ts'
+import { isOutside } from '../../tree/layout.ts'
+import { Transaction } from '../../workspace/transaction.ts'
+import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import { DETACHED, startRun } from '../run.ts'
+import { stopServices } from '../services.ts'
+import { digestIn, digestOnHost, type Inputs, inputsOf } from './inputs.ts'
+import { readResult, resultsFor, storeResult } from './results.ts'
+import { isReproducible, recipeOf } from './sharing.ts'
+
+const LINES_SHOWN = 12
+/** The last base at which the inputs were found unchanged. */
+const verified = new WeakMap<Workspace, string>()
+
+/** Call in no turn. `again` runs the commands whatever was done before. */
+export async function ensureSetup(workspace: Workspace, caller: Caller, again: boolean): Promise<Notice[]> {
+  const { policy, project, flag } = workspace
+  const need = again ? 'first' : policy.setup.length > 0 && (await workspace.inTurn(() => needOf(workspace)))
+  if (!need) return []
+  const isBusy = workspace.machine?.commands.some((step) => !isSetupStep(workspace, step))
+  if (need === 'stale' && isBusy)
+    return [
+      {
+        message: '`setup:` is out of date, and waits until no command runs',
+        hint: `run it now with \`pawl setup${flag}\``,
+      },
+    ]
+  await stopServices(workspace, () => true)
+  await workspace.inTurn(() => endAbandoned(workspace))
+  const reused = (): Promise<Notice[] | undefined> => workspace.inTurn(() => reuse(workspace, caller))
+  const taken = !again && (await reused())
+  if (taken) return taken
+  // Only the first to need it runs it, and a run that is under way holds up nobody who could not use its result.
+  const recipe = recipeOf(workspace, caller)
+  const wasUnshared = (): boolean => {
+    const [latest] = resultsFor(workspace.store.catalog, project, recipe)
+    return latest !== undefined && !latest.reuse
+  }
+  const inLine = async (): Promise<Notice[] | false> =>
+    (!again && (await reused())) || (!wasUnshared() && run(workspace, caller))
+  return (await project.settingUp(recipe).run(inLine)) || run(workspace, caller)
+}
+
+function isSetupStep({ log }: Workspace, step: number): boolean {
+  return only(log.ofStep(step), 'started')[0]?.trigger === 'setup'
+}
+
+/** One that outlived its daemon would run beside the next. */
+async function endAbandoned(workspace: Workspace): Promise<void> {
+  const steps = workspace.settings.open.filter((step) => isSetupStep(workspace, step))
+  if (steps.length > 0) await killSteps(workspace, steps)
+}
+
+/** Only the host's changes make it stale: the workspace's own are its business. */
+function needOf(workspace: Workspace): 'first' | 'stale' | undefined {
+  const { log, state, store, policy } = workspace
+  const done = log.standing('prepared').at(-1)
+  if (!done) return 'first'
+  if (done.commands !== sha256(JSON.stringify(policy.setup))) return 'stale'
+  const stamp = `${done.seq} ${state.base.id}`
+  const inputs = verified.get(workspace) === stamp ? undefined : readResult(store.catalog, done.setup)?.inputs
+  if (inputs && baseDigest(state, inputs) !== done.inputs) return 'stale'
+  verified.set(workspace, stamp)
+  return undefined
+}
+
+/** Listings are left out, or every new file in the project would run it again. */
+function baseDigest({ base }: State, inputs: Inputs): string {
+  return inputs.keys ? digestIn(base, { ...inputs, listed: [] }) : ''
+}
+
+function markDone(workspace: Workspace, transaction: Transaction, step: number, setup: number, inputs: Inputs): void {
+  const commands = sha256(JSON.stringify(workspace.policy.setup))
+  transaction.add(step, { type: 'prepared', setup, commands, inputs: baseDigest(transaction.state, inputs) })
+}
+
+function reuse(workspace: Workspace, caller: Caller): Promise<Notice[] | undefined> {
+  const { store, project } = workspace
+  const stateOf = ([base, head]: [string, string]): State => ({ base: store.tree(base), head: store.tree(head) })
+  return whileHeld(workspace, async () => {
+    for (const { id, inputs, reuse: known } of resultsFor(store.catalog, project, recipeOf(workspace, caller))) {
+      if (known?.digest !== digestIn(workspace.state.head, inputs) || known.hostDigest !== digestOnHost(inputs))
+        continue
+      const [from, to] = [stateOf(known.before), stateOf(known.after)]
+      const states = { base: learnFrom(from, to), ours: workspace.state, theirs: to }
+      const { before, after, conflicts } = mergeStates(states, { blobs: store, objects: 'union' })
+      if (conflicts.some(({ key }) => !isOutside(key))) continue
+      const transaction = new Transaction(workspace)
+      transaction.state = before
+      const step = transaction.start('setup', caller)
+      transaction.change(step, after)
+      markDone(workspace, transaction, step, id, inputs)
+      transaction.end(step)
+      return land(workspace, transaction, { showing: before.head })
+    }
+    return undefined
+  })
+}
+
+async function run(workspace: Workspace, caller: Caller): Promise<Notice[]> {
+  const { store, project, log, policy } = workspace
+  const recipe = recipeOf(workspace, caller)
+  const ids = ({ base, head }: State): [string, string] => [base.id, head.id]
+  const start = await workspace.inTurn(async () => {
+    await catchUp(workspace, { full: true })
+    const { state, machine } = workspace
+    const isPristine = (machine?.idle ?? true) && !anyChange(state.base, state.head, () => true)
+    return { ids: ids(state), isPristine, step: log.lastStep }
+  })
+  const notices: Notice[] = []
+  const steps: number[] = []
+  for (const script of policy.setup) {
+    const started = await startRun(workspace, caller, { ...DETACHED, command: ['sh', '-c', script], asItIs: true })
+    const { step } = await withProgress(`setup: ${script}`, undefined, () => started.result)
+    if (step.exitCode !== 0) throw await failure(workspace, script, step.step, step.exitCode)
+    notices.push(...started.notices)
+    steps.push(step.step)
+  }
+  return workspace.inTurn(async () => {
+    await catchUp(workspace, { full: true })
+    const { state } = workspace
+    const before = store.tree(start.ids[1])
+    const inputs = inputsOf(workspace, steps, before, state.head)
+    // Other workspaces get only what the commands alone made of the host's files.
+    const isClean = start.isPristine && log.lastStep === start.step + steps.length
+    const known =
+      isClean && isReproducible(workspace, steps, before, state.head)
+        ? { digest: digestIn(before, inputs), hostDigest: digestOnHost(inputs), before: start.ids, after: ids(state) }
+        : undefined
+    const transaction = new Transaction(workspace)
+    const id = storeResult(store.catalog, project, recipe, { inputs, reuse: known })
+    markDone(workspace, transaction, steps.at(-1) ?? log.lastStep, id, inputs)
+    transaction.commit()
+    return notices
+  })
+}
+
+async function failure(workspace: Workspace, script: string, step: number, status: number): Promise<PawlError> {
+  const { flag } = workspace
+  const output = await workspace.inTurn(() => stepOutput(workspace, String(step)))
+  const lines = output.toString().trimEnd().split('\n').slice(-LINES_SHOWN).filter(Boolean)
+  return new PawlError(
+    'setup-failed',
+    [`the setup command \`${script}\` exited with ${status}`, ...lines.map((line) => line.slice(0, 300))].join('\n  '),
+    {
+      hint: `see all its output with \`pawl show${flag} ${step} --output\`, or work without it with \`pawl run${flag} --no-setup\``,
+    },
+  )
+}

@@ -1,0 +1,69 @@
+// When one workspace may take what `setup:` made in another: only if running it again would make the same.
+
+import { gateAt, gatesOf } from '../../access/gates.ts'
+import { only } from '../../evidence/log.ts'
+import { isHost, StepReader } from '../../evidence/steps.ts'
+import { nameOf } from '../../model/paths.ts'
+import { hostMatch, parseHost } from '../../policy/hosts.ts'
+import type { EffectRow } from '../../protocol/effects.ts'
+import { sha256 } from '../../tree/content.ts'
+import { fromShown, isOutside, keyOf } from '../../tree/layout.ts'
+import { substance, type Tree } from '../../tree/tree.ts'
+import type { Caller, Workspace } from '../../workspace/workspace.ts'
+
+/** Files in which a package manager pins the exact version of everything that it downloads. */
+const LOCKFILES = new Set([
+  ...['package-lock.json', 'npm-shrinkwrap.json', 'pnpm-lock.yaml', 'yarn.lock', 'bun.lock', 'bun.lockb', 'deno.lock'],
+  ...['uv.lock', 'poetry.lock', 'pdm.lock', 'Pipfile.lock', 'pylock.toml', 'pixi.lock'],
+  ...['Cargo.lock', 'go.sum', 'Gemfile.lock', 'composer.lock', 'mix.lock', 'pubspec.lock', 'packages.lock.json'],
+])
+
+/** A digest of all but the files that goes into a result. Only workspaces with the same recipe share one. */
+export function recipeOf({ policy, settings, layout }: Workspace, { host = {} }: Caller): string {
+  const { setup, files, hosts, networkDefault, sshAgent, secrets, pass } = policy
+  const { owners = [], env = {}, image } = settings
+  const rules = [files, hosts].map((list) => list.map(({ subject, rule }) => [subject, rule]))
+  const isPassed = ([variable]: [string, unknown]): boolean =>
+    pass.some((each) => (each.endsWith('*') ? variable.startsWith(each.slice(0, -1)) : variable === each))
+  const passed = Object.entries(host).filter(isPassed).sort()
+  const access = [rules, networkDefault?.rule, sshAgent.rule, secrets, passed]
+  return sha256(JSON.stringify([setup, owners, env, access, layout, image?.id]))
+}
+
+/**
+ * Whether `steps` took in nothing but what the recipe and their recorded inputs determine.
+ * `before` and `after` are the heads around them.
+ */
+export function isReproducible(workspace: Workspace, steps: number[], before: Tree, after: Tree): boolean {
+  const { log, layout, policy } = workspace
+  const events = steps.flatMap((step) => log.ofStep(step))
+  if (only(events, 'observed').some(({ dropped }) => dropped)) return false
+  const rows = new StepReader(workspace).effectRows(events)
+  const gates = gatesOf(workspace)
+  const ruleOf = ({ path }: EffectRow): string | undefined => gateAt(gates, fromShown(layout, path))?.rule
+  const processOf = ({ pid, exe }: EffectRow): string => `${pid} ${exe}`
+
+  const readsLockfile = ({ op, path }: EffectRow): boolean => {
+    if (op !== 'read' || !LOCKFILES.has(nameOf(path))) return false
+    const key = keyOf(layout, fromShown(layout, path))
+    const [old, now] = [before.at(key), after.at(key)]
+    // One that the setup wrote or updated says what it happened to get, and pinned nothing.
+    return !isOutside(key) && old?.type === 'file' && now !== undefined && substance(old) === substance(now)
+  }
+  const pinned = new Set(rows.filter(readsLockfile).map(processOf))
+  const isPinnedDownload = (row: EffectRow): boolean => {
+    // The SSH agent has no port. What a key or a secret fetched depends on its value, which pawl does not keep.
+    const { host = '', port } = parseHost(row.path) ?? {}
+    if (!port || !pinned.has(processOf(row))) return false
+    return !policy.secrets.some(({ hosts }) => hosts.some((pattern) => hostMatch(pattern, { host, port }) >= 0))
+  }
+
+  return rows.every((row) => {
+    if (row.outcome === 'denied') return true
+    // A socket is the workspace's own, unless a rule or an answer opens one of the host's.
+    if (row.op === 'connect')
+      return isHost(row.path) ? isPinnedDownload(row) : !['share', 'ask'].includes(ruleOf(row) ?? '')
+    // An answer that opened a file held for this workspace only.
+    return row.outcome !== 'ok' || row.op !== 'read' || ruleOf(row) !== 'ask'
+  })
+}

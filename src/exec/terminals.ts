@@ -1,0 +1,124 @@
+// Named terminals. Each is a step whose command has a terminal in the supervisor, and no client that it depends on.
+
+import { only } from '../evidence/log.ts'
+import { PawlError } from '../model/errors.ts'
+import { beyondLimit, TERMINALS } from '../model/limits.ts'
+import { checkName } from '../model/names.ts'
+import { abridge, count } from '../model/units.ts'
+import type { Notice } from '../protocol/api.ts'
+import type { Screen, TerminalInfo } from '../protocol/live.ts'
+import type { RunRequest, TerminalSize } from '../protocol/run.ts'
+import { thaw } from '../runtime/idle.ts'
+import { catchUp } from '../runtime/lifecycle.ts'
+import { killSteps } from '../runtime/stop.ts'
+import type { Machine } from '../workspace/machine.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Launcher } from './run.ts'
+
+/** What the screen in the supervisor emulates. */
+const TERM = 'xterm-256color'
+const OWN_SHELL = [
+  'sh',
+  '-c',
+  'for shell in "$SHELL" bash sh; do command -v "$shell" > /dev/null && exec "$shell"; done',
+]
+
+export interface TerminalRequest
+  extends Partial<TerminalSize>,
+    Pick<RunRequest, 'cwd' | 'env' | 'pass' | 'umask' | 'bare'> {
+  name: string
+  command?: string[] | undefined
+}
+
+/** Call in no turn. The name of a terminal whose command has ended can be used again. */
+export function openTerminal(
+  workspace: Workspace,
+  caller: Caller,
+  { name, command = OWN_SHELL, rows = 24, columns = 80, ...request }: TerminalRequest,
+  launch: Launcher,
+): Promise<TerminalInfo & { notices: Notice[] }> {
+  checkName('terminal', name)
+  return workspace.naming.run(async () => {
+    await workspace.inTurn(() => makeRoom(workspace, name))
+    const terminal = { rows, columns, raw: true }
+    const streams = { stdin: 'terminal', stdout: 'terminal', stderr: 'terminal', terminal } as const
+    const job = { ...request, command, streams, detached: true, terminal: name, overrides: { TERM } }
+    const { step, notices, machine, problem } = await launch(workspace, caller, job)
+    if (problem) {
+      await machine.channel.call('close', { tag: step })
+      throw new PawlError('invalid', problem)
+    }
+    return { name, step, command, rows, columns, clients: 0, notices }
+  })
+}
+
+/** Call in the workspace's turn, as for all below. */
+export async function listTerminals(workspace: Workspace): Promise<TerminalInfo[]> {
+  await attachMachine(workspace)
+  const { machine, log } = workspace
+  const rows = (await machine?.channel.call('runs', {})) ?? []
+  return rows
+    .sort((a, b) => a.tag - b.tag)
+    .flatMap(({ tag, terminal: name, size, ending }) => {
+      if (!name || !size) return []
+      const command = only(log.ofStep(tag), 'started')[0]?.command ?? []
+      return { name, step: tag, command, ...size, clients: machine?.viewers.get(tag) ?? 0, exitCode: ending?.code }
+    })
+}
+
+export async function findTerminal(workspace: Workspace, name: string): Promise<TerminalInfo & { machine: Machine }> {
+  const all = await listTerminals(workspace)
+  const { machine, flag } = workspace
+  const found = all.find((terminal) => terminal.name === name)
+  if (found && machine) return { ...found, machine }
+  const others = all.length > 0 ? `it has ${abridge(all.map((terminal) => terminal.name))}; ` : ''
+  throw new PawlError('not-found', `the workspace has no terminal named ${JSON.stringify(name)}`, {
+    hint: `${others}open one with \`pawl term open${flag} NAME\``,
+  })
+}
+
+export async function readScreen(workspace: Workspace, name: string): Promise<Screen> {
+  const { machine, step } = await findTerminal(workspace, name)
+  const screen = await machine.channel.call('screen', { tag: step })
+  if (!screen) throw new PawlError('not-found', `the terminal ${name} was closed`)
+  return screen
+}
+
+/** For typing or resizing, which wakes the workspace. */
+export async function useTerminal(workspace: Workspace, name: string): Promise<{ machine: Machine; step: number }> {
+  const { machine, step, exitCode } = await findTerminal(workspace, name)
+  if (exitCode !== undefined) {
+    throw new PawlError('refused', `the command of terminal ${name} has exited with ${exitCode}`, {
+      hint: `see its last screen with \`pawl term screen${workspace.flag} ${name}\`, or open it again`,
+    })
+  }
+  await thaw(workspace)
+  return { machine, step }
+}
+
+export async function closeTerminal(workspace: Workspace, name: string): Promise<void> {
+  const { machine, step } = await findTerminal(workspace, name)
+  await killSteps(workspace, [step])
+  await catchUp(workspace)
+  await machine.channel.call('close', { tag: step })
+}
+
+async function makeRoom(workspace: Workspace, name: string): Promise<void> {
+  const all = await listTerminals(workspace)
+  const namesake = all.find((terminal) => terminal.name === name)
+  if (namesake && namesake.exitCode === undefined) {
+    throw new PawlError('conflict', `the terminal ${name} is open already`, {
+      hint: `join it with \`pawl term attach${workspace.flag} ${name}\`, or end it with \`pawl term close${workspace.flag} ${name}\``,
+    })
+  }
+  if (!namesake && all.length < TERMINALS) return
+  const ended = namesake ?? all.find(({ exitCode }) => exitCode !== undefined)
+  if (!ended)
+    throw beyondLimit(`a workspace can have ${count(TERMINALS, 'terminal')}`, 'end one with `pawl term close NAME`')
+  await workspace.machine?.channel.call('close', { tag: ended.step })
+}
+
+/** Finds the supervisor without storing anything, so that a look at a screen stays cheap. */
+async function attachMachine(workspace: Workspace): Promise<void> {
+  if (!workspace.machine?.channel.isOpen) await catchUp(workspace)
+}

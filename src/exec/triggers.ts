@@ -1,0 +1,198 @@
+// Commands that start on a schedule or on a request.
+
+import { Cron } from 'croner'
+import { hostEnvironment } from '../access/environment/environment.ts'
+import { PawlError, toPawlError } from '../model/errors.ts'
+import { beyondLimit, TRIGGERED_AT_ONCE, TRIGGERS } from '../model/limits.ts'
+import { Mutex } from '../model/locks.ts'
+import type { Role } from '../model/roles.ts'
+import { count } from '../model/units.ts'
+import type { Trigger } from '../protocol/live.ts'
+import { catchUp } from '../runtime/lifecycle.ts'
+import type { Registry } from '../workspace/registry.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { feed } from './files/helpers.ts'
+import { DETACHED, type Launcher } from './run.ts'
+
+export interface StoredTrigger extends Omit<Trigger, 'id' | 'nextAt' | 'url' | 'secret'> {
+  cwd?: string | undefined
+  timeoutSeconds?: number | undefined
+  /** It acts as whoever added it, and only while their token lasts. */
+  actor: string
+  role: Role
+  token?: number | undefined
+  /** For a webhook, the name that its URL has. */
+  host?: string | undefined
+  /** When it was added, or last due. */
+  since: string
+  /** Its latest steps, and the ids of its latest deliveries. */
+  steps?: number[]
+  deliveries?: string[]
+}
+
+export type KnownTrigger = StoredTrigger & { id: number; workspace: number }
+
+const DELIVERIES_KEPT = 200
+
+export class Triggers {
+  private readonly registry: Registry
+  private readonly isValid: (token: number) => boolean
+  private readonly launcher: Launcher
+  private readonly turns = new Map<number, Mutex>()
+  private readonly schedules = new Map<number, Cron>()
+
+  constructor(registry: Registry, isValid: (token: number) => boolean, launcher: Launcher) {
+    this.launcher = launcher
+    this.registry = registry
+    this.isValid = isValid
+  }
+
+  /** A schedule that came due while no daemon ran fires once. */
+  start(): void {
+    for (const trigger of this.select('')) {
+      const missed = this.schedule(trigger)?.nextRun(new Date(trigger.since))
+      if (missed && missed.getTime() < Date.now()) void this.tick(trigger.id)
+    }
+  }
+
+  /** Starts the schedules of a workspace whose removal was undone. */
+  resume(workspace: Workspace): void {
+    for (const trigger of this.of(workspace)) if (!this.schedules.has(trigger.id)) this.schedule(trigger)
+  }
+
+  stop(): void {
+    for (const schedule of this.schedules.values()) schedule.stop()
+  }
+
+  add(workspace: Workspace, given: Omit<StoredTrigger, 'since'>): KnownTrigger {
+    if (given.cron !== undefined) checkSchedule(given.cron)
+    if (this.of(workspace).length >= TRIGGERS)
+      throw beyondLimit(`a workspace can have ${count(TRIGGERS, 'trigger')}`, 'remove one with `pawl trigger rm ID`')
+    const stored = { ...given, since: new Date().toISOString() }
+    const { catalog } = this.registry.store
+    const sql = 'INSERT INTO triggers (workspace, body) VALUES (?, ?)'
+    const id = catalog.transaction(() => catalog.run(sql, workspace.id, JSON.stringify(stored)))
+    const trigger = { ...stored, id, workspace: workspace.id }
+    this.schedule(trigger)
+    return trigger
+  }
+
+  of(workspace: Workspace): KnownTrigger[] {
+    return this.select('WHERE workspace = ?', workspace.id)
+  }
+
+  find(id: number): KnownTrigger | undefined {
+    return this.select('WHERE id = ?', id)[0]
+  }
+
+  at(host: string): KnownTrigger | undefined {
+    return this.select("WHERE body ->> 'host' = ?", host)[0]
+  }
+
+  get hosts(): string[] {
+    return this.select('').flatMap(({ host }) => host ?? [])
+  }
+
+  nextAt(id: number): string | undefined {
+    return this.schedules.get(id)?.nextRun()?.toISOString()
+  }
+
+  remove(id: number): void {
+    const { catalog } = this.registry.store
+    catalog.transaction(() => catalog.run('DELETE FROM triggers WHERE id = ?', id))
+    this.schedules.get(id)?.stop()
+    this.schedules.delete(id)
+    this.turns.delete(id)
+  }
+
+  /** Gives the step. A delivery whose id came before starts nothing. */
+  fire(id: number, delivery?: { id: string | undefined; body: Buffer }): Promise<number | undefined> {
+    const turn = this.turns.get(id) ?? new Mutex()
+    this.turns.set(id, turn)
+    return turn.run(async () => {
+      const trigger = this.find(id)
+      if (!trigger) throw new PawlError('not-found', 'the trigger was removed')
+      const { deliveries = [] } = trigger
+      if (delivery?.id !== undefined && deliveries.includes(delivery.id)) return undefined
+      try {
+        const steps = await this.launch(trigger, delivery?.body)
+        const seen = delivery?.id === undefined ? deliveries : [...deliveries, delivery.id].slice(-DELIVERIES_KEPT)
+        this.update(id, { steps, lastStep: steps.at(-1), deliveries: seen, problem: undefined })
+        return steps.at(-1)
+      } catch (error) {
+        this.update(id, { problem: toPawlError(error).message })
+        throw error
+      }
+    })
+  }
+
+  /** Gives its steps that are running, the new one last. */
+  private async launch(trigger: KnownTrigger, input: Buffer | undefined): Promise<number[]> {
+    const { id, kind, actor, role, token, command, cwd, timeoutSeconds, steps = [] } = trigger
+    if (token !== undefined && !this.isValid(token))
+      throw new PawlError('unauthorized', 'the token that added this trigger has ended')
+    const workspace = this.registry.get(trigger.workspace)
+    await workspace.inTurn(() => catchUp(workspace))
+    const running = steps.filter((step) => workspace.settings.open.includes(step))
+    if (running.length >= (kind === 'cron' ? 1 : TRIGGERED_AT_ONCE))
+      throw new PawlError('unavailable', `it is still running, as step ${running.join(', ')}`)
+    const caller = {
+      actor,
+      role,
+      trigger: kind,
+      triggerId: id,
+      unattended: true,
+      isScoped: token !== undefined,
+      host: hostEnvironment(workspace),
+    }
+    const streams = { ...DETACHED.streams, stdin: input ? 'pipe' : 'none' } as const
+    const { step, machine } = await this.launcher(workspace, caller, {
+      ...DETACHED,
+      streams,
+      command,
+      cwd,
+      timeoutSeconds,
+    })
+    if (input) feed(machine, step, [input]).catch(() => undefined)
+    return [...running, step]
+  }
+
+  private schedule({ id, cron }: KnownTrigger): Cron | undefined {
+    if (cron !== undefined) this.schedules.set(id, new Cron(cron, { protect: true }, () => this.tick(id)))
+    return this.schedules.get(id)
+  }
+
+  private async tick(id: number): Promise<void> {
+    try {
+      // It went with its workspace.
+      if (!this.find(id)) return this.remove(id)
+      this.update(id, { since: new Date().toISOString() })
+      await this.fire(id)
+    } catch {
+      // The trigger's listing has the problem.
+    }
+  }
+
+  private update(id: number, changes: Partial<StoredTrigger>): void {
+    const body = JSON.stringify({ ...this.find(id), ...changes, id: undefined, workspace: undefined })
+    this.registry.store.catalog.run('UPDATE triggers SET body = ? WHERE id = ?', body, id)
+  }
+
+  private select(where: string, ...values: (string | number)[]): KnownTrigger[] {
+    return this.registry.store.catalog
+      .all<{ id: number; workspace: number; body: string }>(`SELECT * FROM triggers ${where} ORDER BY id`, ...values)
+      .map(({ body, ...row }) => ({ ...(JSON.parse(body) as StoredTrigger), ...row }))
+  }
+}
+
+function checkSchedule(cron: string): void {
+  const hint = 'write minute, hour, day, month and weekday, as in `*/15 * * * *`; a sixth field in front is seconds'
+  let next: Date | null
+  try {
+    next = new Cron(cron).nextRun()
+  } catch (cause) {
+    const why = (cause as Error).message.replace(/^Cron\w*: /, '')
+    throw new PawlError('invalid', `${JSON.stringify(cron)} is no schedule: ${why}`, { hint, cause })
+  }
+  if (!next) throw new PawlError('invalid', `the schedule ${JSON.stringify(cron)} is never due`, { hint })
+}

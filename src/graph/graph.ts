@@ -1,0 +1,202 @@
+// A project's history: one graph of nodes, each a tree and its parents. The host's states are one line in it.
+import { damaged } from '../store/packs.ts'
+import type { Store } from '../store/store.ts'
+import { Tree } from '../tree/tree.ts'
+import { descendsFrom, mergeAncestry, mergeBases, type Node, whatIsNeeded } from './ancestry.ts'
+import { Nodes } from './nodes.ts'
+import { partsOf, split } from './split.ts'
+import type { State } from './state.ts'
+import { mergeVirtually } from './virtual-base.ts'
+import { differingKeys, projectOf, sameProject } from './zones.ts'
+
+const MOST_CACHED = 1000
+
+export class Graph {
+  /** Goes up whenever the host gains or loses a workspace's work, which can move any workspace's base. */
+  applies = 0
+  private readonly store: Store
+  private readonly nodes: Nodes
+  /** By the ids of the merge bases. Without these, each round of crossed merges would redo all earlier ones. */
+  private readonly virtualBases = new Map<string, Tree>()
+  /** By node. Without these, each merge would walk back to the workspace's last sync or apply. */
+  private readonly knownHostBases = new Map<number, number[]>()
+
+  constructor(store: Store, project: number) {
+    this.store = store
+    this.nodes = new Nodes(store.catalog, project)
+  }
+
+  /** The host's last recorded state. It is empty only before the first workspace. */
+  get host(): number[] {
+    return this.nodes.host === undefined ? [] : [this.nodes.host]
+  }
+
+  mergeBases(ours: number[], theirs: number[]): number[] {
+    return mergeBases(this.nodes.read, ours, theirs)
+  }
+
+  /** The merge bases with the host. Their tree is a workspace's base. */
+  hostBases(ids: number[]): number[] {
+    const { knownHostBases: known, nodes, host } = this
+    const skipping = (id: number): Node => {
+      const bases = known.get(id)
+      return bases && !bases.includes(id) ? { id, parents: bases, tree: undefined } : nodes.read(id)
+    }
+    for (const id of ids) if (!known.has(id)) cache(known, id, mergeBases(skipping, [id], host))
+    return mergeBases(skipping, ids, host)
+  }
+
+  descendsFrom(ids: number[], ancestor: number): boolean {
+    return descendsFrom(this.nodes.read, ids, ancestor)
+  }
+
+  mergeAncestry(sides: { base: number[]; ours: number[]; theirs: number[] }): number[] {
+    return mergeAncestry(this.nodes.read, sides)
+  }
+
+  /** The tree of some merge bases. That of several is their merge, and that of none is empty. */
+  treeOf(bases: number[]): Tree {
+    const [last] = bases.slice(-1)
+    if (last === undefined) return Tree.empty
+    if (bases.length === 1) {
+      const { tree } = this.nodes.read(last)
+      if (tree === undefined) throw damaged(`node ${last} of the history has lost its files`)
+      return this.store.tree(tree)
+    }
+    const known = this.virtualBases.get(bases.join())
+    if (known) return known
+    const rest = bases.slice(0, -1)
+    const base = this.treeOf(this.mergeBases(rest, [last]))
+    const tree = mergeVirtually(this.store, { base, ours: this.treeOf(rest), theirs: this.treeOf([last]) })
+    cache(this.virtualBases, bases.join(), tree)
+    return tree
+  }
+
+  /** Runs `prepare`, which may add nodes, and stores those in one transaction with the rows that `write` adds. */
+  commit<T>(prepare: () => T, write: (prepared: T) => void = () => undefined, durable = true): T {
+    let wasSaved = false
+    try {
+      const prepared = prepare()
+      const action = (): void => {
+        this.nodes.save()
+        write(prepared)
+      }
+      this.store.commit(action, { durable })
+      wasSaved = true
+      return prepared
+    } finally {
+      this.nodes.reset(wasSaved)
+      if (!wasSaved) this.clearCaches()
+    }
+  }
+
+  /** Call within `commit`, as for the methods that follow. A node that would only repeat its one parent is not made. */
+  add(tree: Tree, parents: number[]): number {
+    const [only] = parents
+    if (only !== undefined && parents.length === 1 && this.holds(only, tree)) return only
+    return this.append(tree, parents)
+  }
+
+  /** As `add`, for a tree that is known to be new. */
+  append(tree: Tree, parents: number[], isHost = false): number {
+    return this.nodes.add({ tree: this.store.saveTree(tree), parents, isHost })
+  }
+
+  /** Adds a state to the host's line, unless that ends with it. */
+  addHost(tree: Tree): number {
+    const [last] = this.host
+    return last !== undefined && this.holds(last, tree) ? last : this.append(tree, this.host, true)
+  }
+
+  /** Adds a state to the host's line in which the host has the work of `applied`. */
+  applyToHost(tree: Tree, applied: number): void {
+    this.append(tree, [...this.host, applied], true)
+    this.applies++
+    this.knownHostBases.clear()
+  }
+
+  /** For an apply of `tip` that leaves some of the state pending. Gives the parents for the node that is applied. */
+  split(tip: number, { base, head }: State): number[] {
+    const held = differingKeys(this.store, projectOf(base), projectOf(head))
+    const parents = split(this.store, this, this.nodes, tip, held)
+    this.clearCaches()
+    return parents
+  }
+
+  /** Whether the host has taken a node, or all of it that was not held back. */
+  isApplied(id: number): boolean {
+    return [id, ...partsOf(this.nodes.read(id))].some((each) => this.descendsFrom(this.host, each))
+  }
+
+  /**
+   * Makes `base` the merge base with the host, and gives the parents for a node that is to have that base. Where only
+   * some changes move between a workspace and the host, this adds the node that has just those, as a parent of both.
+   */
+  withBase(parents: number[], base: Tree): number[] {
+    const bases = this.hostBases(parents)
+    // A node for an index that Git has only refreshed would tie the host to these bases, even after their apply is undone.
+    const known = bases.length > 0 ? this.treeOf(bases) : undefined
+    if (known && (sameProject(known, base) || differingKeys(this.store, known, base).length === 0)) return parents
+    const shared = this.append(base, bases)
+    this.append(this.treeOf(this.host), [...this.host, shared], true)
+    return [...parents, shared]
+  }
+
+  /**
+   * Makes the host forget that it took a node, when an apply is undone. No other edge is ever removed. The
+   * host's states since then keep their place, because workspaces may have synced them.
+   */
+  dropFromHost(taken: number): void {
+    let [id = 0] = this.host
+    while (id > taken) {
+      const node = this.nodes.read(id)
+      const [earlier = 0, ...others] = node.parents
+      if (others.includes(taken)) this.nodes.replace({ ...node, parents: [earlier] })
+      id = earlier
+    }
+    this.applies++
+    this.clearCaches()
+  }
+
+  /** Deletes the nodes that no root reaches, and drops the trees that no merge can need. Gives the other trees. */
+  prune(roots: number[]): string[] {
+    this.clearCaches()
+    const all = this.nodes.all()
+    const named = new Set([...roots, ...this.host])
+    // An undo can take an applied node from the host's parents, which makes older nodes merge bases again.
+    const lasting = all.map((node) =>
+      node.isHost ? { ...node, parents: node.parents.filter((id, at) => at === 0 || !named.has(id)) } : node,
+    )
+    const { reached, withTree } = whatIsNeeded(lasting, named)
+    const drop = (): void => {
+      for (const node of all)
+        if (reached.has(node.id) && node.tree && !withTree.has(node.id))
+          this.nodes.replace({ ...node, tree: undefined })
+    }
+    this.commit(drop, () => {
+      for (const { id } of all) if (!reached.has(id)) this.nodes.delete(id)
+    })
+    return all.flatMap(({ id, tree }) => (tree && withTree.has(id) ? tree : []))
+  }
+
+  /** The ids of the trees that it keeps. */
+  trees(): string[] {
+    return this.nodes.all().flatMap(({ tree }) => tree ?? [])
+  }
+
+  /** Call whenever the store drops objects, since nothing keeps the files of a virtual base. */
+  clearCaches(): void {
+    this.virtualBases.clear()
+    this.knownHostBases.clear()
+  }
+
+  private holds(id: number, tree: Tree): boolean {
+    const stored = this.nodes.read(id).tree
+    return stored !== undefined && (stored === tree.id || this.store.tree(stored).digest === tree.digest)
+  }
+}
+
+function cache<Id, Value>(map: Map<Id, Value>, key: Id, value: Value): void {
+  if (map.size >= MOST_CACHED) map.clear()
+  map.set(key, value)
+}

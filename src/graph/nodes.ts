@@ -1,0 +1,93 @@
+// The table that holds the nodes of one project's history graph.
+import type { Catalog } from '../store/catalog.ts'
+import { damaged } from '../store/packs.ts'
+import type { Node } from './ancestry.ts'
+
+export interface StoredNode extends Node {
+  /** It is a state of the user's own files. Its first parent is the state before. */
+  isHost: boolean
+}
+
+/** New ids are multiples of this. Those just below a node's are for the parents that it gains if it is split. */
+export const ID_STEP = 16
+
+interface Row {
+  id: number
+  parents: string
+  tree: string | null
+  host: number
+}
+
+/** What is written can be read at once. It stays in memory until `save`, and `reset` forgets it. */
+export class Nodes {
+  private readonly catalog: Catalog
+  private readonly project: number
+  private readonly unsaved = new Map<number, StoredNode>()
+  private latest: { id: number; host: number | undefined } | undefined
+
+  constructor(catalog: Catalog, project: number) {
+    this.catalog = catalog
+    this.project = project
+  }
+
+  /** The last state of the host that the graph has. */
+  get host(): number | undefined {
+    return this.newest().host
+  }
+
+  readonly read = (id: number): StoredNode => {
+    const unsaved = this.unsaved.get(id)
+    if (unsaved) return unsaved
+    const row = this.catalog.get<Row>('SELECT * FROM nodes WHERE project = ? AND id = ?', this.project, id)
+    if (!row) throw damaged(`node ${id} of the history is missing`)
+    return fromRow(row)
+  }
+
+  /** The saved nodes, newest first. */
+  all(): StoredNode[] {
+    return this.catalog.all<Row>('SELECT * FROM nodes WHERE project = ? ORDER BY id DESC', this.project).map(fromRow)
+  }
+
+  add(node: Omit<StoredNode, 'id'>): number {
+    const latest = this.newest()
+    latest.id += ID_STEP
+    if (node.isHost) latest.host = latest.id
+    this.replace({ ...node, id: latest.id })
+    return latest.id
+  }
+
+  replace(node: StoredNode): void {
+    this.unsaved.set(node.id, node)
+  }
+
+  /** Call inside a transaction, and call `reset` when that has ended. */
+  save(): void {
+    for (const { id, parents, tree = null, isHost } of this.unsaved.values()) {
+      const sql = 'REPLACE INTO nodes VALUES (?, ?, ?, ?, ?)'
+      this.catalog.run(sql, this.project, id, JSON.stringify(parents), tree, Number(isHost))
+    }
+  }
+
+  reset(wasSaved: boolean): void {
+    this.unsaved.clear()
+    if (!wasSaved) this.latest = undefined
+  }
+
+  delete(id: number): void {
+    this.catalog.run('DELETE FROM nodes WHERE project = ? AND id = ?', this.project, id)
+  }
+
+  private newest(): NonNullable<Nodes['latest']> {
+    const last = (condition: string): number | undefined =>
+      this.catalog.get<Row>(
+        `SELECT id FROM nodes WHERE project = ? ${condition} ORDER BY id DESC LIMIT 1`,
+        this.project,
+      )?.id
+    this.latest ??= { id: last('') ?? 0, host: last('AND host') }
+    return this.latest
+  }
+}
+
+function fromRow({ id, parents, tree, host }: Row): StoredNode {
+  return { id, parents: JSON.parse(parents) as number[], tree: tree ?? undefined, isHost: host === 1 }
+}

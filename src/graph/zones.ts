@@ -1,0 +1,69 @@
+// A workspace has two lines of nodes. Its project's files meet the host's line, through sync and apply. What it wrote
+// outside the project only ever meets other workspaces, so an apply must not carry that ancestry to the host.
+import { nameOf } from '../model/paths.ts'
+import type { Blobs } from '../tree/content.ts'
+import { bothDirectories, topDifferences } from '../tree/diff.ts'
+import { Draft, graft } from '../tree/draft.ts'
+import { isInGit } from '../tree/git/directory.ts'
+import { sameIndex } from '../tree/git/staging.ts'
+import { OUTSIDE, SNAPSHOT_ZONES } from '../tree/layout.ts'
+import { type Key, same, Tree } from '../tree/tree.ts'
+import type { State } from './state.ts'
+
+export const LINES = ['project', 'outside'] as const
+export type Line = (typeof LINES)[number]
+
+/** The latest node of each of a workspace's lines. */
+export type Tips = Record<Line, number>
+export type Parents = Record<Line, number[]>
+
+const [OUTSIDE_BASE, OUTSIDE_HEAD] = [`${OUTSIDE}/base`, `${OUTSIDE}/head`]
+
+/** The project and its repository, without what lies outside. */
+export function projectOf(tree: Tree): Tree {
+  return tree.entries.has(OUTSIDE) ? graft(tree, Tree.empty, [OUTSIDE]) : tree
+}
+
+/** `tree`, with the project and its repository as `from` has them. */
+export function withProject(tree: Tree, from: Tree): Tree {
+  return graft(tree, from, SNAPSHOT_ZONES)
+}
+
+export function sameProject(a: Tree, b: Tree): boolean {
+  return a === b || SNAPSHOT_ZONES.every((zone) => same(a.entries.get(zone), b.entries.get(zone)))
+}
+
+/**
+ * The tree that stands for a state in one line. Outside the project a state knows only the paths that it has written,
+ * so that line keeps the base too, which tells a deleted file from one that was never looked at.
+ */
+export function treeFor(line: Line, { base, head }: State): Tree {
+  if (line === 'project') return projectOf(head)
+  return new Draft(Tree.empty).set(OUTSIDE_BASE, base.at(OUTSIDE)).set(OUTSIDE_HEAD, head.at(OUTSIDE)).finish()
+}
+
+/** The inverse of `treeFor`. The base has only what lies outside the project. */
+export function stateFrom(trees: Record<Line, Tree>): State {
+  return {
+    base: new Draft(Tree.empty).set(OUTSIDE, trees.outside.at(OUTSIDE_BASE)).finish(),
+    head: new Draft(trees.project).set(OUTSIDE, trees.outside.at(OUTSIDE_HEAD)).finish(),
+  }
+}
+
+export function sameIn(line: Line, a: State, b: State): boolean {
+  if (line === 'project') return sameProject(a.head, b.head)
+  return (['base', 'head'] as const).every((side) => same(a[side].entries.get(OUTSIDE), b[side].entries.get(OUTSIDE)))
+}
+
+export function eachLine<T>(value: (line: Line) => T): Record<Line, T> {
+  return { project: value('project'), outside: value('outside') }
+}
+
+/** The highest keys at which two trees differ. An index that Git has only refreshed is no difference. */
+export function differingKeys(blobs: Blobs, one: Tree, other: Tree): Key[] {
+  return topDifferences(one, other).flatMap((difference) => {
+    const { key, before, after } = difference
+    const isRefreshed = isInGit(key) && nameOf(key) === 'index' && sameIndex(blobs, before, after)
+    return isRefreshed || bothDirectories(difference) ? [] : key
+  })
+}

@@ -1,0 +1,185 @@
+// Reading and writing `.agent/` as a workspace has it, with no process and under the workspace's rules.
+
+import { gateAt, gatesOf, ruleFor } from '../access/gates.ts'
+import { shown } from '../evidence/describe.ts'
+import { AGENT_DIRECTORY } from '../model/agent-files.ts'
+import { decodeText } from '../model/encoding.ts'
+import { PawlError } from '../model/errors.ts'
+import { AGENT_FILE_BYTES } from '../model/limits.ts'
+import { nowNs } from '../model/metadata.ts'
+import { parentOf, readable } from '../model/paths.ts'
+import { isClosed } from '../model/rules.ts'
+import { formatBytes } from '../model/units.ts'
+import type { Moved } from '../protocol/api.ts'
+import { traceBlends } from '../review/notes/blends.ts'
+import { keepProvenance, type Provenance } from '../review/notes/provenance.ts'
+import { afterFetch, provenanceBetween, type Writer, writerOf } from '../review/notes/tracing.ts'
+import { adoptLayout } from '../runtime/layout-change.ts'
+import { catchUp } from '../runtime/lifecycle.ts'
+import { land, whileHeld } from '../runtime/view/view.ts'
+import { agentKey, inAgentDirectory } from '../tree/agent-files.ts'
+import { walk } from '../tree/diff.ts'
+import { Draft, graft } from '../tree/draft.ts'
+import { isOutside, keyOf, pathOf } from '../tree/layout.ts'
+import { mergeTrees } from '../tree/merge.ts'
+import { directory, type Entry, type Key, Tree } from '../tree/tree.ts'
+import { isUnwatched, parentFor, Transaction } from '../workspace/transaction.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { hostState, readStep, whyApart } from './merging.ts'
+import { follow } from './sync.ts'
+
+export class AgentView {
+  readonly workspace: Workspace
+  readonly tree: Tree
+  /** The project on the host, if the workspace follows it. */
+  readonly host: Tree | undefined
+
+  constructor(workspace: Workspace, tree = workspace.state.head, host?: Tree) {
+    this.workspace = workspace
+    this.tree = tree
+    this.host = host
+  }
+
+  /** What the next command would find there. It syncs nothing. */
+  static async of(workspace: Workspace): Promise<AgentView> {
+    await adoptLayout(workspace)
+    await catchUp(workspace)
+    const { settings, store } = workspace
+    const host = settings.follow && !settings.followSuspended ? await hostState(workspace) : undefined
+    const { base, head } = workspace.state
+    if (!host || host.digest === base.digest || whyApart(workspace, host)) return new AgentView(workspace)
+    const theirs = graft(base, host, [agentKey(base), agentKey(host)])
+    const { tree } = mergeTrees({ base, ours: head, theirs }, { blobs: store, objects: 'keep' })
+    traceBlends(workspace, { base, head }, { base: theirs, head: tree })
+    return new AgentView(workspace, tree, host)
+  }
+
+  /** The project as the user has it, as far as the workspace knows. */
+  get users(): Tree {
+    return this.host ?? this.workspace.state.base
+  }
+
+  key(path: string): Key {
+    return agentKey(this.tree, path)
+  }
+
+  /** Undefined if it is absent. */
+  bytes(path: string): Buffer | undefined {
+    const key = this.key(path)
+    const entry = this.tree.at(key)
+    if (!entry) return undefined
+    const refuse = (why: string): PawlError =>
+      new PawlError('refused', `cannot read ${shown(this.workspace.layout, key)}: ${why}`)
+    if (!this.isOpen(key)) throw refuse('a rule closes it')
+    if (entry.type !== 'file') throw refuse('it is no plain file')
+    if (entry.size > AGENT_FILE_BYTES) throw refuse(`it is larger than ${formatBytes(AGENT_FILE_BYTES)}`)
+    return this.workspace.store.read(entry)
+  }
+
+  /** Undefined if it is absent. It fails for a file that is not UTF-8. */
+  text(path: string): string | undefined {
+    const bytes = this.bytes(path)
+    return bytes && decodeText(bytes, shown(this.workspace.layout, this.key(path)))
+  }
+
+  /** The files and symlinks at or below a path that are not empty and that no rule closes. */
+  files(path: string): { key: Key; path: string; entry: Exclude<Entry, { type: 'dir' }> }[] {
+    const top = this.key(path)
+    const all = [[top, this.tree.at(top)] as const, ...walk(this.tree.subtree(top), top)]
+    return all.flatMap(([key, entry]) =>
+      !entry || entry.type === 'dir' || (entry.type === 'file' && entry.size === 0) || !this.isOpen(key)
+        ? []
+        : { key, entry, path: readable(inAgentDirectory(key) ?? '') },
+    )
+  }
+
+  isOpen(key: Key): boolean {
+    return !isClosed(gateAt(gatesOf(this.workspace), pathOf(this.workspace.layout, key))?.rule)
+  }
+}
+
+export interface Rewriting {
+  /** Undefined deletes a file. */
+  files: [key: Key, data: Buffer | string | undefined, mode?: number | undefined][]
+  /** What is known of their texts, where that is not what their writer had done. */
+  provenance?: Map<string, Provenance>
+  /** Writes further rows in the same transaction. */
+  within?(): void
+}
+
+/** One step, which is named by `words`. There is none if nothing changes. Call in the workspace's turn. */
+export async function rewrite(
+  workspace: Workspace,
+  caller: Caller,
+  words: string[],
+  plan: (view: AgentView) => Rewriting,
+): Promise<Moved> {
+  await adoptLayout(workspace)
+  await catchUp(workspace)
+  const notices = caller.trigger === 'handoff' ? [] : await follow(workspace)
+  return whileHeld(workspace, async () => {
+    const { store, state } = workspace
+    const { files, provenance: given, within } = plan(new AgentView(workspace))
+    const head = files.reduce((tree, file) => withFile(workspace, tree, file), state.head)
+    const provenance = given ?? provenanceBetween(workspace, state, head, () => writerFor(workspace, caller))
+    const keep = (): void => {
+      keepProvenance(workspace, provenance)
+      within?.()
+    }
+    if (head.digest === state.head.digest) {
+      store.catalog.transaction(keep)
+      return { notices }
+    }
+    const transaction = new Transaction(workspace)
+    const step = transaction.start('note', caller, { command: words, parent: parentFor(workspace, caller) })
+    transaction.change(step, { head })
+    transaction.end(step)
+    notices.push(...(await land(workspace, transaction, { commit: () => transaction.commit({ within: keep }) })))
+    return { step: readStep(workspace, step), notices }
+  })
+}
+
+export function isPerson({ role, unattended }: Caller): boolean {
+  return role !== 'agent' && !unattended
+}
+
+function writerFor(workspace: Workspace, caller: Caller): Writer {
+  const step = parentFor(workspace, caller)
+  if (step !== undefined) return writerOf(workspace, [step])
+  return {
+    by: isPerson(caller) ? 'user' : 'agent',
+    sessions: caller.session ? [caller.session] : [],
+    doubt: caller.fetched && afterFetch(caller.fetched),
+    unattended: isUnwatched(workspace, caller),
+    hasCopied: () => false,
+  }
+}
+
+function withFile(workspace: Workspace, tree: Tree, [key, data, mode]: Rewriting['files'][number]): Tree {
+  const { layout, store } = workspace
+  const path = pathOf(layout, key)
+  const refuse = (why: string, hint?: string): PawlError =>
+    new PawlError('refused', `cannot write ${shown(layout, key)}: ${why}`, { hint })
+  if (isOutside(keyOf(layout, path)))
+    throw refuse(
+      `${AGENT_DIRECTORY}/ is not in the snapshot`,
+      'run pawl in a project, and keep that directory out of `skip:`',
+    )
+  const { rule = 'allow', source } = ruleFor(workspace, path) ?? {}
+  if (rule !== 'allow') throw refuse(`its rule is ${rule} (${source})`)
+  const old = tree.at(key)
+  if (old?.type === 'dir') throw refuse('it is a directory')
+  if (data === undefined) return new Draft(tree).set(key, undefined).finish()
+  const mtime = nowNs()
+  const missing: Key[] = []
+  for (let at = parentOf(key); tree.at(at)?.type !== 'dir'; at = parentOf(at)) {
+    if (tree.at(at)) throw refuse(`${shown(layout, at)} is no directory`)
+    missing.unshift(at)
+  }
+  const draft = new Draft(tree)
+  for (const at of missing) draft.set(at, { ...directory(Tree.empty), mtime })
+  const like = old?.type === 'file' ? old : { mode: 0o644 }
+  return draft
+    .set(key, { ...like, mode: mode ?? like.mode, type: 'file', mtime, stamp: '', ...store.write(Buffer.from(data)) })
+    .finish()
+}

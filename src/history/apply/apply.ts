@@ -1,0 +1,172 @@
+import { absenceIn } from '../../access/absent.ts'
+import { describe, differVisibly, shown } from '../../evidence/describe.ts'
+import { projectOf } from '../../graph/zones.ts'
+import { PawlError } from '../../model/errors.ts'
+import { CONTESTED } from '../../model/metadata.ts'
+import { isWithin } from '../../model/paths.ts'
+import { count } from '../../model/units.ts'
+import type { Applied, Notice } from '../../protocol/api.ts'
+import { insistOnChecks, requiredChecks } from '../../review/checks/required.ts'
+import { keepAppliedRemovals } from '../../review/notes/given-tasks.ts'
+import { checkNoSuspects } from '../../runtime/damage/derived.ts'
+import { adoptLayout } from '../../runtime/layout-change.ts'
+import { catchUp } from '../../runtime/lifecycle.ts'
+import { checkNoneTorn, listed, selectKeys } from '../../runtime/selection.ts'
+import { fold } from '../../runtime/teardown.ts'
+import { needsProject } from '../../sources/no-project.ts'
+import { withinDefaultAcls } from '../../sources/writing/attributes.ts'
+import { anyChange, listChanges } from '../../tree/changes.ts'
+import { graft } from '../../tree/draft.ts'
+import { isOutside, OUTSIDE, pathOf } from '../../tree/layout.ts'
+import type { Conflict } from '../../tree/merge-types.ts'
+import type { HeldBack } from '../../tree/offer.ts'
+import { withoutReads } from '../../tree/sqlite/reads.ts'
+import { same, type Tree } from '../../tree/tree.ts'
+import { refreshBase } from '../../workspace/host-line.ts'
+import { type Ancestry, Transaction } from '../../workspace/transaction.ts'
+import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import { type Conditions, insistOnReview } from '../approvals.ts'
+import { checkNoMarkers } from '../markers.ts'
+import { conflictError, hostSide, parkedNotices, readStep, whyApart } from '../merging.ts'
+import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
+import { sparingFilesInUse } from './in-use.ts'
+import { checkMerged, offerPending } from './offer.ts'
+
+export interface ApplyOptions extends Conditions {
+  paths?: string[] | undefined
+  dryRun?: boolean | undefined
+  force?: boolean | undefined
+  /** The step with which this apply is undone. */
+  parent?: number | undefined
+}
+
+export async function apply(workspace: Workspace, caller: Caller, options: ApplyOptions): Promise<Applied> {
+  if (!workspace.project.isHosted) throw needsProject('apply')
+  await adoptLayout(workspace)
+  await catchUp(workspace, { full: true })
+  return workspace.project.writing.run(() => applyPending(workspace, caller, options))
+}
+
+/** Call while no other apply runs, since one can change what is pending here. */
+async function applyPending(workspace: Workspace, caller: Caller, options: ApplyOptions): Promise<Applied> {
+  refreshBase(workspace)
+  const notices = insistOnReview(workspace, 'apply', options)
+  const { require = [] } = options
+  const known = require.length > 0 ? (await workspace.standing(caller)).checks : []
+  const required = requiredChecks(workspace, 'apply', known, require)
+  const { store, layout, flag } = workspace
+  const { base, head } = workspace.state
+  const named = selectKeys(workspace, options.paths ?? [], [base, head])
+  checkNoneTorn(workspace, named, base, head)
+  if (named.some(isOutside) && !workspace.seesHost) {
+    const message = "outside the project, and in a `skip:` directory, a virtual machine's files are not the host's"
+    throw new PawlError('refused', message, { hint: copyOut(workspace) })
+  }
+  if (named.some(isOutside) && (caller.role !== 'admin' || caller.isScoped))
+    throw new PawlError('forbidden', 'only an admin can apply to a path outside the project')
+  const env = caller.host ?? process.env
+  const offer = await offerPending(workspace, named, env)
+  notices.push(...offer.notices)
+  if (named.length === 0 && !workspace.log.started(options.parent ?? 0)?.session)
+    notices.push(...leftOutside(workspace))
+  const heldBack = showHeldBack(workspace, offer.heldBack)
+  const nothing = { changes: [], git: [], heldBack, notices }
+  if (!hasChanges(workspace, offer.tree) && required.length === 0) return nothing
+
+  const host = await lookAtHost(workspace, base, offer.tree)
+  const spared = sparingFilesInUse(workspace, { base, host, offered: offer.tree })
+  heldBack.push(...showHeldBack(workspace, spared.heldBack))
+  const offered = spared.tree
+  if (!hasChanges(workspace, offered)) {
+    insistOnChecks(workspace, 'apply', required, { offered, onto: host, result: host })
+    return nothing
+  }
+  if (!options.force) checkNoSuspects(workspace, 'apply', base, offered, '; or take them as they are with --force')
+  if (!options.force) checkNoMarkers(workspace, 'apply', base, offered)
+
+  checkNoOperation(workspace, 'apply', head, 'the workspace', [base, offered])
+  checkNoOperation(workspace, 'apply', host, 'the host', [base, offered])
+  const apart = graft(offered, base, [OUTSIDE]).digest !== base.digest && whyApart(workspace, host)
+  if (apart) {
+    throw new PawlError('refused', `cannot apply: ${apart}. Nothing was changed.`, {
+      hint: `put the host back where it was, or bring its state into the workspace with \`pawl sync${flag}\``,
+    })
+  }
+  const merged = mergeOntoHost(workspace, base, host, offered, {
+    host: hostSide(workspace, 'ours'),
+    renames: true,
+    prefer: options.force ? 'theirs' : 'ours',
+  })
+  const conflicts = [...merged.conflicts, ...contested(base, offered)]
+  if (conflicts.length > 0 && !options.force) {
+    const remedy = conflicts.every(({ key }) => isOutside(key))
+      ? `keep the host's version with \`pawl discard${flag} PATH\``
+      : `resolve it in the workspace with \`pawl sync${flag} --markers\``
+    const hint = `${remedy}, name the paths to apply, or let the workspace win with --force`
+    const isAbsent = absenceIn(workspace)
+    const wasUnseen = conflicts.every(({ key }) => isAbsent(pathOf(layout, key)))
+    const why = wasUnseen
+      ? 'already on the host, where the workspace was not shown it'
+      : 'also changed outside the workspace'
+    throw conflictError(workspace, 'apply', conflicts, why, hint)
+  }
+  await checkMerged(workspace, { host, offered, merged: merged.tree }, named, env)
+  insistOnChecks(workspace, 'apply', required, { offered, onto: host, result: merged.tree })
+  notices.push(...parkedNotices(merged.parked))
+  const written = withinDefaultAcls(layout, host, merged.tree)
+  if (options.dryRun) return { ...describe(store, layout, host, written), heldBack, notices }
+
+  const transaction = new Transaction(workspace)
+  const number = transaction.start('apply', caller, { parent: options.parent })
+  const isWhole = !differVisibly(workspace, projectOf(offered), projectOf(head))
+  const extent = isWhole ? 'whole' : named.length > 0 ? 'picked' : 'held-back'
+  const ancestry: Ancestry = (branch, applied) => branch.apply(applied, written, extent)
+  transaction.change(number, { base: offered }, { host: [host, written], ancestry })
+  transaction.end(number)
+  notices.push(...(await writeHost(workspace, transaction, [host, written], head)))
+  keepAppliedRemovals(workspace, base, offered)
+  // What was applied outside the project must stop hiding the host's own files.
+  if (!same(base.at(OUTSIDE), offered.at(OUTSIDE)) && (workspace.machine?.idle ?? true)) await fold(workspace)
+  const step = readStep(workspace, number)
+  return { step, changes: step?.changes ?? [], git: step?.git ?? [], heldBack, notices }
+}
+
+function hasChanges({ store, layout, state: { base } }: Workspace, offered: Tree): boolean {
+  return anyChange(base, offered, () => true) || describe(store, layout, base, offered).git.length > 0
+}
+
+function showHeldBack({ layout }: Workspace, heldBack: HeldBack[]): Applied['heldBack'] {
+  return heldBack.map(({ key, reason, isFinal }) => ({ path: shown(layout, key), reason, closed: isFinal }))
+}
+
+function contested(base: Tree, offered: Tree): Conflict[] {
+  return listChanges(graft(offered, base, [OUTSIDE]), offered)
+    .filter(({ before }) => before?.type === 'file' && before.stamp === CONTESTED)
+    .map(({ key, from }) => ({ key: from ?? key }))
+}
+
+function copyOut({ flag }: Workspace): string {
+  return `copy one out with \`pawl run${flag} -q cat PATH > FILE\``
+}
+
+function leftOutside(workspace: Workspace): Notice[] {
+  const { store, state, flag, seesHost, layout } = workspace
+  const { base, head } = state
+  const outside = listChanges(base, withoutReads(store, base, graft(base, head, [OUTSIDE])))
+  const skipped = outside.map(({ key }) => key).filter((key) => isWithin(pathOf(layout, key), layout.project))
+  if (!seesHost && skipped.length > 0)
+    return [
+      {
+        message: `left out ${listed(workspace, skipped)}: a virtual machine has its own \`skip:\` directories`,
+        hint: copyOut(workspace),
+      },
+    ]
+  const { length } = outside
+  if (length === 0 || !seesHost) return []
+  return [
+    {
+      message: `${count(length, 'change')} outside the snapshot left pending`,
+      hint: `name what you want: \`pawl apply${flag} PATH\``,
+    },
+  ]
+}

@@ -1,0 +1,234 @@
+// A checkout, a rebase, a stash or a restore on the host writes what Git has. So each version of a file that an apply
+// gives to Git is judged as if it were in the work tree.
+import { hash } from 'node:crypto'
+import { type Git, linesOf } from '../../../git/git.ts'
+import { below, child, isWithin } from '../../../model/paths.ts'
+import { type MovedRef, withNewObjects } from '../../../review/new-in-commits.ts'
+import { Draft } from '../../../tree/draft.ts'
+import { newFile } from '../../../tree/git/directory.ts'
+import { formatIndex, STAT } from '../../../tree/git/index-file.ts'
+import { positionOf } from '../../../tree/git/refs.ts'
+import { readIndex, sameIndex, staged } from '../../../tree/git/staging.ts'
+import { PROJECT } from '../../../tree/layout.ts'
+import { type Entry, type FileEntry, type Key, same, type Tree } from '../../../tree/tree.ts'
+import type { Workspace } from '../../../workspace/workspace.ts'
+import { LARGEST_BYTES } from './files.ts'
+import { withoutAutorun } from './hold.ts'
+
+/** A file as a commit or the index has it. */
+interface Version {
+  key: Key
+  /** As Git stores it, with the type in its upper bits. It is 0 for a deletion. */
+  mode: number
+  /** The id of its blob. */
+  id: string
+}
+
+export interface RiskyCommit {
+  commit: string
+  keys: Key[]
+}
+
+const [TYPE, FILE, LINK, DELETED] = [0o170000, 0o100000, 0o120000, 0]
+/** A change in `git diff-tree --raw`. A merge has a mode and an id for each parent before its own. */
+const CHANGE = /^:.* (\d{6})(?: [0-9a-f]{40,64})* ([0-9a-f]{40,64}) \w+$/
+/** A program that cannot be read is held back wherever the host would run anything. */
+const UNREADABLE: FileEntry = { type: 'file', mode: 0o755, mtime: '0', stamp: '', content: '', size: LARGEST_BYTES + 1 }
+
+/** For each of `refs` that brings one, a commit with a change that would be held back and that `offered` does not make. */
+export async function autorunInCommits(
+  workspace: Workspace,
+  refs: MovedRef[],
+  offered: Tree,
+  env: NodeJS.ProcessEnv,
+): Promise<Map<MovedRef, RiskyCommit>> {
+  const found = new Map<MovedRef, RiskyCommit>()
+  const tips = [...new Set(refs.flatMap(({ brings }) => brings))]
+  if (tips.length === 0) return found
+  await withNewObjects(workspace, async (git) => {
+    // A ref that leads nowhere is refused later, with its own message.
+    const order = ['--parents', '--topo-order', '--reverse', '--ignore-missing']
+    const history = linesOf(await git(['rev-list', ...order, '--stdin', '--not', '--all'], { input: lines(tips) }))
+    const commits = history.map((line) => line.split(' '))
+    const changes = await changesIn(
+      git,
+      commits.map(([commit = '']) => commit),
+    )
+    const watched = await watchedAmong(workspace, [...changes.values()].flat(), offered, env)
+    const held = await heldAmong(workspace, git, watched, offered, env)
+    if (held.size === 0) return
+
+    const risky = new Map<string, RiskyCommit | undefined>()
+    for (const [commit = '', ...parents] of commits) {
+      const keys = (changes.get(commit) ?? []).flatMap((version) => (held.has(identity(version)) ? version.key : []))
+      risky.set(commit, keys.length > 0 ? { commit, keys } : parents.map((parent) => risky.get(parent)).find(Boolean))
+    }
+    const input = lines(tips.map((tip) => `${tip}^{commit}`))
+    const peeled = linesOf(await git(['cat-file', '--batch-check=%(objectname)'], { input }))
+    const byTip = new Map(tips.map((tip, at) => [tip, risky.get(peeled[at] ?? '')]))
+    for (const ref of refs) {
+      const first = ref.brings.map((tip) => byTip.get(tip)).find(Boolean)
+      if (first) found.set(ref, first)
+    }
+  })
+  return found
+}
+
+/** `offered`, with an index that stages no change which would be held back, unless `offered` makes that change too. */
+export async function withoutStaged(workspace: Workspace, offered: Tree, env: NodeJS.ProcessEnv): Promise<Tree> {
+  const { store, layout, state } = workspace
+  const indexKey = child(layout.gitDir, 'index')
+  const [old, file] = [state.base.at(indexKey), offered.at(indexKey)]
+  if (file?.type !== 'file' || sameIndex(store, old, file)) return offered
+  const [before, index] = [readIndex(store, old)?.paths, readIndex(store, file)]
+  if (!index) return offered
+  const versions = [...new Set([...(before?.keys() ?? []), ...index.paths.keys()])].flatMap((path) => {
+    const [key, entries] = [child(PROJECT, path), index.paths.get(path)]
+    // A sparse index has one entry for a whole directory that is not checked out.
+    if (path.endsWith('/') || staged(before?.get(path)) === staged(entries)) return []
+    return (
+      entries?.map(({ id, stat }) => ({ key, mode: stat.readUInt32BE(STAT.mode), id })) ?? {
+        key,
+        mode: DELETED,
+        id: '',
+      }
+    )
+  })
+  const watched = await watchedAmong(workspace, versions, offered, env)
+  if (watched.length === 0) return offered
+  const held = await withNewObjects(workspace, async (git) => {
+    const risky = await heldAmong(workspace, git, watched, offered, env)
+    const found = watched.filter((version) => risky.has(identity(version)))
+    return outsideCommit(git, positionOf(store, offered, layout.gitDir).commit, found)
+  })
+  if (held.length === 0) return offered
+
+  const paths = new Map(index.paths)
+  for (const { key } of held) {
+    const path = below(key, PROJECT)
+    const entries = before?.get(path)
+    if (entries) paths.set(path, entries)
+    else paths.delete(path)
+  }
+  const written = store.write(formatIndex({ ...index, paths }))
+  return new Draft(offered).set(indexKey, { ...file, stamp: '', ...written }).finish()
+}
+
+/** The versions that `commit` does not have. Unstaging one that it has would stage its reversal. */
+async function outsideCommit(git: Git, commit: string | undefined, versions: Version[]): Promise<Version[]> {
+  if (!commit || versions.length === 0) return versions
+  const listing = linesOf(await git(['ls-tree', '-rz', '--full-tree', commit], { accept: [128] }), '\0')
+  const ids = new Map(listing.map((line) => [line.slice(line.indexOf('\t') + 1), line.slice(0, line.indexOf('\t'))]))
+  return versions.filter(
+    ({ key, mode, id }) =>
+      ids.get(below(key, PROJECT)) !== (mode === DELETED ? undefined : `${mode.toString(8)} blob ${id}`),
+  )
+}
+
+/** The files that each commit changes. A merge changes those that it takes from none of its parents. */
+async function changesIn(git: Git, commits: string[]): Promise<Map<string, Version[]>> {
+  const options = ['--stdin', '--raw', '-r', '-c', '-z', '--root', '--no-renames', '--ignore-submodules']
+  const fields =
+    commits.length > 0 ? linesOf(await git(['diff-tree', ...options], { input: lines(commits) }), '\0') : []
+  const changes = new Map<string, Version[]>()
+  let versions: Version[] = []
+  for (let at = 0; at < fields.length; at++) {
+    const [, mode, id] = CHANGE.exec(fields[at] ?? '') ?? []
+    if (mode && id) versions.push({ key: child(PROJECT, fields[++at] ?? ''), mode: Number.parseInt(mode, 8), id })
+    else {
+      versions = []
+      changes.set(fields[at] ?? '', versions)
+    }
+  }
+  return changes
+}
+
+/** The versions that could be held back, each once. This needs no content, so that Git is asked for few blobs. */
+async function watchedAmong(
+  workspace: Workspace,
+  versions: Version[],
+  offered: Tree,
+  env: NodeJS.ProcessEnv,
+): Promise<Version[]> {
+  const distinct = [...new Map(versions.map((version) => [identity(version), version])).values()]
+  const files = distinct.filter(({ key, mode }) => (mode & TYPE) === FILE || (mode === DELETED && offered.at(key)))
+  const draft = new Draft(workspace.state.base)
+  for (const { key } of files) draft.set(key, UNREADABLE)
+  const probe = draft.finish()
+  const held = await heldIn(workspace, probe, env)
+  const isNewLink = ({ key, mode, id }: Version): boolean => {
+    const present = offered.at(key)
+    return (mode & TYPE) === LINK && (present?.type !== 'link' || blobId(present.target, id.length) !== id)
+  }
+  // One commit can have a file where another has a directory, and then the probe says nothing about one of them.
+  return [
+    ...files.filter(({ key }) => covers(held, key) || probe.at(key) !== UNREADABLE),
+    ...distinct.filter(isNewLink),
+  ]
+}
+
+/** The identities of the versions that would be held back. */
+async function heldAmong(
+  workspace: Workspace,
+  git: Git,
+  versions: Version[],
+  offered: Tree,
+  env: NodeJS.ProcessEnv,
+): Promise<Set<string>> {
+  const waiting = new Map<Version, Entry | undefined>()
+  for (const version of versions) {
+    const entry = await entryOf(workspace, git, version, offered.at(version.key))
+    if (!same(entry, offered.at(version.key))) waiting.set(version, entry)
+  }
+  const found = new Set<string>()
+  // A tree has room for one version of each file, so each round judges those that no later one has displaced.
+  while (waiting.size > 0) {
+    const draft = new Draft(workspace.state.base)
+    for (const [{ key }, entry] of waiting) draft.set(key, entry)
+    const tree = draft.finish()
+    const held = await heldIn(workspace, tree, env)
+    const placed = [...waiting].filter(([{ key }, entry]) => tree.at(key) === entry)
+    // A path that no tree can hold cannot be judged, so it is held back.
+    for (const [version] of placed.length > 0 ? placed : [...waiting]) {
+      if (placed.length === 0 || covers(held, version.key)) found.add(identity(version))
+      waiting.delete(version)
+    }
+  }
+  return found
+}
+
+/** Git keeps only whether a file is executable, so the rest of its mode comes from the `present` one. */
+async function entryOf(
+  { store }: Workspace,
+  git: Git,
+  { mode, id }: Version,
+  present: Entry | undefined,
+): Promise<Entry | undefined> {
+  if (mode === DELETED) return undefined
+  // The index may name a blob that the repository lacks, as after `git add -N`.
+  const text = await git(['cat-file', 'blob', id], { accept: [128] })
+  if ((mode & TYPE) === LINK) return { type: 'link', mode: 0o777, mtime: '0', target: text }
+  const file = newFile(store, text, present)
+  return (mode & 0o100) === (file.mode & 0o100) ? file : { ...file, mode: mode & 0o777 }
+}
+
+async function heldIn(workspace: Workspace, tree: Tree, env: NodeJS.ProcessEnv): Promise<Key[]> {
+  const { heldBack } = await withoutAutorun(workspace, [workspace.state.base, tree], [], env)
+  return heldBack.map(({ key }) => key)
+}
+
+function identity({ key, mode, id }: Version): string {
+  return `${mode} ${id} ${key}`
+}
+
+function lines(words: string[]): string {
+  return words.map((word) => `${word}\n`).join('')
+}
+
+function covers(held: Key[], key: Key): boolean {
+  return held.some((each) => isWithin(key, each))
+}
+
+function blobId(text: string, length: number): string {
+  return hash(length === 40 ? 'sha1' : 'sha256', Buffer.from(`blob ${text.length}\0${text}`, 'latin1'))
+}

@@ -1,0 +1,206 @@
+// Holds back the changes that the host would run by itself, and the symlinks that would open the home directory.
+import { type BytePath, below, child, isWithin, nameOf, parentOf, segments, toBytes } from '../../../model/paths.ts'
+import { whyRisky } from '../../../policy/autorun/settings.ts'
+import { unlessGone } from '../../../tree/content.ts'
+import { compare, type Difference } from '../../../tree/diff.ts'
+import { Draft, graft } from '../../../tree/draft.ts'
+import { isInGit } from '../../../tree/git/directory.ts'
+import { keyOf, PROJECT, pathOf } from '../../../tree/layout.ts'
+import type { HeldBack } from '../../../tree/offer.ts'
+import { type Entry, type Key, same, type Tree, treeOf } from '../../../tree/tree.ts'
+import type { Workspace } from '../../../workspace/workspace.ts'
+import { discover, isBare, isMarker, toolDirectories } from './discover.ts'
+import { HostFiles, LARGEST_BYTES, type Lookup, resolveIn } from './files.ts'
+import { type Watched, Watchlist } from './watchlist.ts'
+
+/** A change from `base` to `offered`, and the host's files that it would meet. */
+interface Review {
+  workspace: Workspace
+  base: Tree
+  offered: Tree
+  files: HostFiles
+  /** The host as it would be afterwards. */
+  afterwards: Lookup
+  /** Naming `key` lets it through, as does naming a directory between it and `top`. */
+  hold(key: Key, reason: string, top?: Key): void
+}
+
+/** `offered` without those changes, apart from the ones that the user has `named`. */
+export async function withoutAutorun(
+  workspace: Workspace,
+  [base, offered]: [Tree, Tree],
+  named: Key[],
+  env: NodeJS.ProcessEnv,
+): Promise<{ tree: Tree; heldBack: HeldBack[] }> {
+  if (base.digest === offered.digest) return { tree: offered, heldBack: [] }
+  const { layout, project } = workspace
+  const files = new HostFiles()
+  const held = new Map<Key, string>()
+  const review: Review = {
+    workspace,
+    base,
+    offered,
+    files,
+    afterwards(path) {
+      const key = keyOf(layout, path)
+      const entry = offered.at(key)
+      return same(base.at(key), entry) ? (files.at(path) ?? entry) : entry
+    },
+    hold(key, reason, top = key) {
+      const whole = replacedParent(offered, key) ?? key
+      const isNamed = named.some((choice) => choice === whole || (isWithin(choice, top) && isWithin(key, choice)))
+      if (!isNamed && !held.has(whole)) held.set(whole, reason)
+    },
+  }
+  const list = new Watchlist(files, project.rulebook.places, (directory) => {
+    const pending = offered.subtree(keyOf(layout, files.resolve(directory).real))
+    return [...new Set([...files.list(directory), ...pending.entries.keys()])]
+  })
+
+  const known = toolDirectories(project.host.subtree(PROJECT)).map((relative) => child(layout.project, relative))
+  const directories = new Set([layout.project, ...known])
+  const links: Key[] = []
+  compare(base, offered, ({ key, after }) => {
+    const path = pathOf(layout, key)
+    if (path !== layout.project && isWithin(path, layout.project)) {
+      if (isMarker(nameOf(key)) || offered.at(child(parentOf(key), 'HEAD'))) directories.add(parentOf(path))
+      if (after?.type === 'link') links.push(key)
+    }
+    return after?.type === 'dir' && !isInGit(`${key}/`) && nameOf(key) !== '.git'
+  })
+  const { secrets, questions } = project.policy
+  for (const command of [questions.notify, ...secrets.flatMap(({ command, revoke }) => [command, revoke])])
+    if (command) list.addCommand(toBytes(command), 'pawl', layout.project)
+  const hooked = await discover(list, directories, env)
+
+  for (const directory of directories) judgeNewRepository(review, directory, hooked.includes(directory))
+  // Most paths on the way to a watched one are shared by many.
+  const differences = new Map<BytePath, Difference>()
+  const sides = (path: BytePath): Difference => {
+    const known = differences.get(path)
+    if (known) return known
+    const key = keyOf(layout, path)
+    const difference = { key, before: base.at(key), after: offered.at(key) }
+    differences.set(path, difference)
+    return difference
+  }
+  for (const watched of list.watched) judge(review, watched, sides)
+  for (const key of links) judgeLink(review, key, list.home)
+  const isTopmost = (key: Key): boolean => key === '' || (!held.has(parentOf(key)) && isTopmost(parentOf(key)))
+  const heldBack = [...held].filter(([key]) => isTopmost(key)).map(([key, reason]) => ({ key, reason }))
+  return { tree: withoutKeys(offered, base, heldBack), heldBack }
+}
+
+function judge(review: Review, watched: Watched, sides: (path: BytePath) => Difference): void {
+  const { hold } = review
+  const { tool, kind, includes, isFlat, real, route } = watched
+  const changed = route.map(sides).filter(({ before, after }) => !same(before, after))
+  if (changed.length === 0 || (!includes && isInert(review, watched))) return
+  const isGit = kind === 'hook' || kind === 'config'
+  for (const { key, before, after } of changed) {
+    if (after?.type === 'link' || (before?.type === 'link' && (after || isGit)))
+      hold(key, `it redirects a path that ${tool} takes commands from`)
+  }
+  const top = sides(real)
+  // The offer for a Git directory has already judged its config, setting by setting.
+  if (same(top.before, top.after) || (kind === 'config' && isInGit(top.key) && nameOf(top.key) === 'config')) return
+  const check = (difference: Difference, name: BytePath): void => {
+    const reason = whyHeld(review, watched, name, difference)
+    if (reason) hold(difference.key, reason, top.key === PROJECT || isFlat ? difference.key : top.key)
+  }
+  if (!includes) check(top, watched.path)
+  const visit = (difference: Difference): boolean => {
+    const name = below(difference.key, top.key)
+    // A new symlink could be a directory of such files.
+    if (includes?.(name) || (difference.after?.type === 'link' && !isFlat)) check(difference, name)
+    return !isFlat
+  }
+  if (includes) compare(treeOf(top.before), treeOf(top.after), visit, top.key)
+}
+
+/** Whether what a command names would be no script afterwards, or would be an interpreter such as a venv's. */
+function isInert({ afterwards, workspace }: Review, { kind, path }: Watched): boolean {
+  if (kind !== 'executable') return false
+  const { real } = resolveIn(afterwards, path)
+  const found = afterwards(real)
+  const isInstalled = !isWithin(real, workspace.layout.project) && [path, real].every(isInBin)
+  return isInstalled || found?.type !== 'file' || (found.mode & 0o111) === 0
+}
+
+function whyHeld({ workspace }: Review, watched: Watched, name: BytePath, difference: Difference): string | undefined {
+  const { tool, kind, rules } = watched
+  const [before, after] = [difference.before, difference.after].map((entry) =>
+    entry?.type === 'dir' ? undefined : entry,
+  )
+  if (!before && !after) return undefined
+  if (kind === 'config') return after ? 'it can make Git run programs' : 'it deletes config that Git reads'
+  if (kind === 'hook') return after ? 'Git would run it' : 'it deletes a Git hook'
+  if (after?.type === 'link') return `it redirects a path that ${tool} takes commands from`
+  if (!rules) return after && `${tool} would run it`
+  const textOf = (entry: Entry | undefined): string | undefined => {
+    if (entry?.type !== 'file') return ''
+    return entry.size > LARGEST_BYTES ? undefined : unlessGone(() => workspace.store.read(entry).toString())
+  }
+  const text = textOf(after)
+  const why = text === undefined ? 'it cannot be read' : whyRisky(rules, name, textOf(before) ?? '', text)
+  return why && `${why} for ${tool}`
+}
+
+/** Files that are harmless alone can start to run once their directory becomes a repository. */
+function judgeNewRepository(
+  { workspace, base, offered, files, hold }: Review,
+  directory: BytePath,
+  hasHooks: boolean,
+): void {
+  const key = keyOf(workspace.layout, directory)
+  const present = files.list(directory)
+  const added = [...offered.subtree(key).entries.keys()].filter((name) => !base.at(child(key, name)))
+  if (hasHooks && added.includes('.git') && !present.includes('.git'))
+    hold(child(key, '.git'), 'Git would run the hooks that are in this directory')
+  if (isBare(present) || !isBare([...present, ...added])) return
+  const parts = added.filter((name) => ['HEAD', 'commondir', 'objects', 'refs'].includes(name))
+  for (const each of base.at(key) ? parts.map((name) => child(key, name)) : [key])
+    hold(each, 'it makes a bare repository, whose config and hooks Git would run', key === PROJECT ? each : key)
+}
+
+/** Later commands are shown what the project links to, so such a link would open a part of the home directory. */
+function judgeLink({ workspace: { layout }, afterwards, hold }: Review, key: Key, home: BytePath): void {
+  const link = afterwards(pathOf(layout, key))
+  // Where `lib/../..` leads depends on `lib`, which a later apply could make a link that is harmless by itself.
+  if (link?.type === 'link' && climbsBack(link.target))
+    hold(key, 'its target has `..` after a name, so another link could send it to your home directory')
+  const { real, route } = resolveIn(afterwards, pathOf(layout, key))
+  if (isWithin(real, layout.project) || !(isWithin(real, home) || isWithin(home, real))) return
+  const found = afterwards(real)
+  const isProgram = found ? found.type === 'file' && (found.mode & 0o111) !== 0 : isInBin(real)
+  const inBin = (path: BytePath): boolean =>
+    isInBin(path) && !isWithin(path, layout.project) && resolveIn(afterwards, path).real === real
+  if (!isProgram || !route.some(inBin))
+    hold(key, 'it links to your home directory, which would show that part to later commands')
+}
+
+function climbsBack(target: BytePath): boolean {
+  const names = segments(target).filter((name) => name !== '.')
+  return names.some((name, at) => name === '..' && (names[at - 1] ?? '..') !== '..')
+}
+
+function isInBin(path: BytePath): boolean {
+  return nameOf(parentOf(path)) === 'bin'
+}
+
+/** The file or symlink that has taken the place of one of a key's directories. */
+function replacedParent(tree: Tree, key: Key): Key | undefined {
+  for (let at = parentOf(key); at !== ''; at = parentOf(at)) if ((tree.at(at)?.type ?? 'dir') !== 'dir') return at
+  return undefined
+}
+
+/** Also leaves out the new directories that would be empty. */
+function withoutKeys(offered: Tree, base: Tree, held: HeldBack[]): Tree {
+  const keys = held.map(({ key }) => key)
+  let tree = graft(offered, base, keys)
+  for (const key of keys) {
+    for (let at = parentOf(key); !base.at(at) && tree.subtree(at).entries.size === 0; at = parentOf(at))
+      tree = new Draft(tree).set(at, undefined).finish()
+  }
+  return tree
+}

@@ -1,0 +1,116 @@
+// Carries a change onto the user's real files: for apply, and for undoing one.
+
+import { absenceIn } from '../../access/absent.ts'
+import { ruleFor } from '../../access/gates.ts'
+import { shown } from '../../evidence/describe.ts'
+import { supplyObjects } from '../../git/objects.ts'
+import { PawlError } from '../../model/errors.ts'
+import { type BytePath, below, isWithin } from '../../model/paths.ts'
+import { isClosed } from '../../model/rules.ts'
+import { Focus } from '../../model/scan-result.ts'
+import type { Notice } from '../../protocol/api.ts'
+import { lookOutside } from '../../runtime/capture/outside.ts'
+import { withLogins } from '../../sources/login-files.ts'
+import { replaceHostFiles } from '../../sources/writing/journal.ts'
+import { takeLeftovers } from '../../sources/writing/leftovers.ts'
+import { bothDirectories, topDifferences } from '../../tree/diff.ts'
+import { graft } from '../../tree/draft.ts'
+import { checkedOutElsewhere, isOwnCheckout } from '../../tree/git/checkouts.ts'
+import { changedGitDirs, operationInProgress } from '../../tree/git/directory.ts'
+import { isOutside, OUTSIDE, pathOf, SNAPSHOT_ZONES } from '../../tree/layout.ts'
+import { type Merged, mergeTrees } from '../../tree/merge.ts'
+import type { MergeOptions } from '../../tree/merge-types.ts'
+import { databaseOf, isDatabase, partsOf, unitAt } from '../../tree/sqlite/unit.ts'
+import { same, type Tree } from '../../tree/tree.ts'
+import type { Transaction } from '../../workspace/transaction.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { freshenIfMoved, hostZones } from '../merging.ts'
+import { noteDelivered } from './delivered.ts'
+import { checkNotInUse } from './in-use.ts'
+
+/** The host now. Whatever lies between `from` and `to` is looked at afresh, since a watcher can miss a write. */
+export async function lookAtHost(workspace: Workspace, from: Tree, to: Tree): Promise<Tree> {
+  const differences = topDifferences(from, to)
+  const suspect = differences.filter((difference) => !isOutside(difference.key) && !bothDirectories(difference))
+  const zones = await hostZones(
+    workspace,
+    suspect.map(({ key }) => key),
+  )
+  const focus = new Focus()
+  for (const difference of differences.filter(({ key }) => isWithin(key, OUTSIDE))) {
+    focus.add(below(difference.key, OUTSIDE), !bothDirectories(difference))
+    // The host's database may have a log that the workspace never saw.
+    const database = databaseOf(difference.key)
+    if (!isDatabase(workspace.store, [unitAt(from, database), unitAt(to, database)])) continue
+    for (const part of partsOf(database)) focus.add(below(part, OUTSIDE), false)
+  }
+  const isAbsent = absenceIn(workspace)
+  const isPrivate = (path: BytePath): boolean => isAbsent(path) || isClosed(ruleFor(workspace, path)?.rule)
+  return graft(await lookOutside(workspace.store, from, focus, { isPrivate }), zones, SNAPSHOT_ZONES)
+}
+
+export function mergeOntoHost(
+  workspace: Workspace,
+  from: Tree,
+  host: Tree,
+  to: Tree,
+  options: Partial<MergeOptions>,
+): Merged {
+  const { store, layout } = workspace
+  const pinned: MergeOptions['pinned'] = (gitDir, repository) => checkedOutElsewhere(store, layout, gitDir, repository)
+  return mergeTrees(
+    { base: from, ours: host, theirs: to },
+    { blobs: store, objects: 'keep', freshen: freshenIfMoved(from, host), pinned, ...options },
+  )
+}
+
+/** Refuses if a repository in `tree` is halfway through a rebase or merge, and the change touches the project. */
+export function checkNoOperation(
+  workspace: Workspace,
+  verb: string,
+  tree: Tree,
+  where: string,
+  [from, to]: [Tree, Tree],
+): void {
+  const { layout } = workspace
+  if (SNAPSHOT_ZONES.every((zone) => same(from.at(zone), to.at(zone)))) return
+  for (const key of [layout.gitDir, ...changedGitDirs(from, to).map((changed) => changed.key)]) {
+    const operation = isOwnCheckout(layout, key) && operationInProgress(tree.subtree(key))
+    if (!operation) continue
+    const repository = key === layout.gitDir ? '' : ` (${shown(layout, key)})`
+    throw new PawlError(
+      'refused',
+      `cannot ${verb}: ${where} is in the middle of a ${operation}${repository}. Nothing was changed.`,
+      {
+        hint: `finish it there with \`git ${operation} --continue\`, or give it up with \`git ${operation} --abort\``,
+      },
+    )
+  }
+}
+
+/**
+ * Commits `transaction` as part of replacing the files. `source` holds any Git objects that the host lacks.
+ * An undo passes `earlier`: the host as it was before each change that it takes back, latest first.
+ * Gives notices of the versions that had to be kept beside the user's files.
+ */
+export async function writeHost(
+  workspace: Workspace,
+  transaction: Transaction,
+  [before, after]: [Tree, Tree],
+  source: Tree,
+  earlier: Tree[] = [],
+): Promise<Notice[]> {
+  const { store, layout } = workspace
+  await supplyObjects(store, layout, before, after, source)
+  // What an undo brings back is the user's own.
+  if (earlier.length === 0) noteDelivered(workspace, before, after)
+  await replaceHostFiles(store, {
+    project: workspace.project.id,
+    ...withLogins(store, layout, workspace.project.rulebook.findings.loginFiles ?? [], [before, after]),
+    earlier,
+    check: () => checkNotInUse(workspace, before, after),
+    pathOf: (key) => pathOf(layout, key),
+    commit: (within) => transaction.commit({ within }),
+  })
+  return takeLeftovers(store.catalog, workspace.project.id)
+}

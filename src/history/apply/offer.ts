@@ -1,0 +1,131 @@
+// Which of a workspace's pending changes may go to the host, before pawl has looked at the host.
+
+import { closedBetween, OPEN_IT } from '../../access/closed.ts'
+import { shown } from '../../evidence/describe.ts'
+import { withHostCheckout } from '../../git/checkout/sparse.ts'
+import { PawlError } from '../../model/errors.ts'
+import { child } from '../../model/paths.ts'
+import { shellWord } from '../../model/units.ts'
+import type { Notice } from '../../protocol/api.ts'
+import { movedRefs } from '../../review/new-in-commits.ts'
+import { unacceptedInCommits } from '../../review/notes/committed.ts'
+import { acceptIt, awaitingReview, withoutFiles } from '../../review/notes/verdicts.ts'
+import { doubtfulDeletions } from '../../runtime/capture/sources.ts'
+import { unstoredIn, unstoredKeys, whyUnstored } from '../../runtime/capture/unstored.ts'
+import { listed, within } from '../../runtime/selection.ts'
+import { keysOf, listChanges } from '../../tree/changes.ts'
+import { graft } from '../../tree/draft.ts'
+import { type BarredRef, type HeldBack, offerChanges } from '../../tree/offer.ts'
+import { type Key, same, type Tree } from '../../tree/tree.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { autorunInCommits, withoutStaged } from './autorun/committed.ts'
+import { withoutAutorun } from './autorun/hold.ts'
+
+export interface Offer {
+  /** The base, with the changes that may go. */
+  tree: Tree
+  heldBack: HeldBack[]
+  notices: Notice[]
+}
+
+/** `named` is what the user asked for, and is empty for the whole project. Git runs with `env` if it is needed. */
+export async function offerPending(workspace: Workspace, named: Key[], env: NodeJS.ProcessEnv): Promise<Offer> {
+  const { store, layout } = workspace
+  const { base } = workspace.state
+  const { head, notices } = await withHostCheckout({ store, layout, base, head: workspace.state.head, env })
+  // A repository or a settings file that the user has just made may name one of the changed files.
+  if (head.digest !== base.digest) await workspace.project.refresh()
+  let offer = await offerFrom(workspace, head, named, env)
+  const barred = await barredRefs(workspace, offer.tree, named, env)
+  if (barred.length > 0) offer = await offerFrom(workspace, head, named, env, barred)
+  return { ...offer, tree: await withoutStaged(workspace, offer.tree, env), notices }
+}
+
+/** What a plain apply would hold back until it is named. */
+export async function heldUntilNamed(workspace: Workspace): Promise<HeldBack[]> {
+  if (!workspace.project.isHosted) return []
+  const { heldBack } = await offerFrom(workspace, workspace.state.head, [], process.env)
+  return heldBack.filter(({ isFinal }) => !isFinal)
+}
+
+/** Refuses if merging with the host's own edits or renames has made a change into one that the host would run. */
+export async function checkMerged(
+  workspace: Workspace,
+  { host, offered, merged }: Record<'host' | 'offered' | 'merged', Tree>,
+  named: Key[],
+  env: NodeJS.ProcessEnv,
+): Promise<void> {
+  if (host.digest === workspace.state.base.digest) return
+  const blended = listChanges(host, merged)
+    .flatMap(keysOf)
+    .filter((key) => !same(merged.at(key), offered.at(key)))
+  const [first] = (await withoutAutorun(workspace, [host, graft(host, merged, blended)], named, env)).heldBack
+  if (!first) return
+  const message = `cannot apply: merged with your own changes, this alters ${listed(workspace, [first.key])}, and ${first.reason}. Nothing was changed.`
+  throw new PawlError('refused', message, {
+    hint: `run \`pawl sync${workspace.flag}\`, and look at the result with \`pawl diff${workspace.flag}\``,
+  })
+}
+
+/** A ref waits while it brings a change that would be held back, because a checkout, a stash or a clone would make that. */
+async function barredRefs(
+  workspace: Workspace,
+  offered: Tree,
+  named: Key[],
+  env: NodeJS.ProcessEnv,
+): Promise<BarredRef[]> {
+  const { flag } = workspace
+  const refs = movedRefs(workspace, offered)
+  // Naming one ref lets the others at the same commit through, such as its remote-tracking branch.
+  const approved = new Set(
+    refs.flatMap(({ gitDir, name, target }) => (named.includes(child(gitDir, name)) ? target : [])),
+  )
+  const unnamed = refs.filter(({ target }) => !approved.has(target))
+  const risky = await autorunInCommits(workspace, unnamed, offered, env)
+  // A note that a fetch brought is already on a remote.
+  const own = refs.filter(({ name }) => !name.startsWith('refs/remotes/'))
+  const unaccepted = await unacceptedInCommits(workspace, [...new Set(own.map(({ target }) => target))])
+  return refs.flatMap((ref) => {
+    const { gitDir, name, target } = ref
+    const [notes, found] = [unaccepted.get(target), risky.get(ref)]
+    if (notes) {
+      const what = `its commit holds ${listed(workspace, notes)}, which nobody has accepted`
+      return { gitDir, name, reason: `${what}; ${acceptIt(workspace)}, or take it out of the commit` }
+    }
+    if (!found) return []
+    const commit = found.commit.slice(0, 7)
+    const what = `commit ${commit} changes what the host would run (${listed(workspace, found.keys)})`
+    const path = shellWord(shown(workspace.layout, child(gitDir, name)))
+    const how = `read it with \`pawl run${flag} git show ${commit}\`, and take it with \`pawl apply${flag} . ${path}\` in the project's top directory`
+    return { gitDir, name, reason: `${what}; ${how}` }
+  })
+}
+
+async function offerFrom(
+  workspace: Workspace,
+  head: Tree,
+  named: Key[],
+  env: NodeJS.ProcessEnv,
+  refs: BarredRef[] = [],
+): Promise<Omit<Offer, 'notices'>> {
+  const { store, layout } = workspace
+  const { base } = workspace.state
+  const closed = closedBetween(workspace, base, head)
+  const unaccepted = awaitingReview(workspace)
+  const stored = graft(head, base, [...closed, ...unstoredKeys(workspace)])
+  const doubtful = doubtfulDeletions(workspace, base, stored, named)
+  const allowed = withoutFiles(graft(stored, base, doubtful), base, unaccepted)
+  const offered = offerChanges({ blobs: store, layout, base, head: allowed, named, barred: refs })
+  const { tree, heldBack: autorun } = await withoutAutorun(workspace, [base, offered.tree], named, env)
+  const heldBack = [...offered.heldBack, ...autorun]
+
+  const barred = [
+    ...closed.map((key) => ({ key, reason: `a rule closes it; ${OPEN_IT}` })),
+    ...unaccepted.map(({ key, reason }) => ({ key, reason: `${reason}; ${acceptIt(workspace)}` })),
+    ...unstoredIn(workspace).map((file) => ({ key: file.key, reason: `it cannot be stored (${whyUnstored(file)})` })),
+  ]
+  for (const { key, reason } of barred) if (within(named)(key)) heldBack.push({ key, reason, isFinal: true })
+  for (const key of doubtful.filter(within(named)))
+    heldBack.push({ key, reason: 'it was deleted, but may have been moved to a file that cannot be stored' })
+  return { tree, heldBack }
+}

@@ -1,0 +1,190 @@
+// A reviewer's verdict on a checkpoint, and what apply and commit can insist on.
+
+import { describeGit, differVisibly } from '../evidence/describe.ts'
+import { hasExpired, type Logged, type Reviewed } from '../evidence/events.ts'
+import { Log, only } from '../evidence/log.ts'
+import { Sources } from '../evidence/sources.ts'
+import type { State } from '../graph/state.ts'
+import { PawlError } from '../model/errors.ts'
+import type { Notice } from '../protocol/api.ts'
+import type { Approval } from '../protocol/record.ts'
+import type { Verb } from '../review/checks/required.ts'
+import { hasRejectedChanges, versionOf } from '../review/rejections.ts'
+import { openCheckpoint, presentCheckpoint } from '../runtime/checkpoints.ts'
+import { catchUp } from '../runtime/lifecycle.ts'
+import { keysOf, listChanges } from '../tree/changes.ts'
+import { sha256 } from '../tree/content.ts'
+import { graft } from '../tree/draft.ts'
+import { isOutside, OUTSIDE } from '../tree/layout.ts'
+import { withoutReads } from '../tree/sqlite/reads.ts'
+import { substance } from '../tree/tree.ts'
+import { scratchIn } from '../workspace/scratch.ts'
+import { record } from '../workspace/transaction.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+
+export interface Conditions {
+  /** The names of checks that must be fresh. */
+  require?: string[] | undefined
+  approved?: boolean | undefined
+  /** As a `Standing` gave it. */
+  state?: string | undefined
+}
+
+export interface Reviewing extends Pick<Conditions, 'state'> {
+  checkpoint?: string | undefined
+  reject?: boolean | undefined
+  comment?: string | undefined
+}
+
+/** A verdict, with the checkpoint that it is about. That is absent if it expired or was imported. */
+interface Review extends Logged<Reviewed> {
+  checkpoint: State | undefined
+  /** It is another workspace's, and this one took only some of the changes that it is about. */
+  tookPart?: boolean | undefined
+}
+
+export function stateId({ state: { base, head } }: Workspace): string {
+  return sha256(`${base.digest} ${head.digest}`)
+}
+
+/** Call in the workspace's turn. */
+export async function review(workspace: Workspace, caller: Caller, given: Reviewing): Promise<Approval> {
+  await catchUp(workspace, { full: true })
+  checkSeen(workspace, given.reject ? 'reject' : 'approve', given.state)
+  const { step } =
+    given.checkpoint === undefined
+      ? await presentCheckpoint(workspace, caller)
+      : openCheckpoint(workspace, given.checkpoint)
+  const verdict = given.reject ? 'rejected' : 'approved'
+  const comment = workspace.redactor.text(given.comment?.trim() ?? '') || undefined
+  record(workspace, step, { type: 'reviewed', verdict, by: caller.actor, at: new Date().toISOString(), comment })
+  return approvalsOf(workspace).at(-1) as Approval
+}
+
+/** Oldest first. Of those that apply to the files as they are, the latest holds. */
+export function approvalsOf(workspace: Workspace): Approval[] {
+  const all = reviewsIn(workspace, workspace.log)
+  const current = currentAmong(workspace, all)
+  return all.map((event) => {
+    const { step, verdict, by, at, comment, imported } = event
+    const status = event === current.at(-1) ? 'holds' : current.includes(event) ? 'replaced' : 'void'
+    return { step, verdict, by, at, comment, imported, status }
+  })
+}
+
+/** Call after a full `catchUp`, and act on the state as this leaves it. A rejection refuses whatever is asked. */
+export function insistOnReview(workspace: Workspace, verb: Verb, conditions: Conditions): Notice[] {
+  const { require = [], approved, state } = conditions
+  const { flag } = workspace
+  const refusal = (why: string, hint: string): PawlError =>
+    new PawlError('refused', `cannot ${verb}: ${why}. Nothing was changed.`, { hint })
+  checkSeen(workspace, verb, state)
+  const { problem } = approved || require.length > 0 ? workspace.log.chain.verify() : {}
+  if (problem) throw refusal(`no check or approval counts, because ${problem}`, 'see `pawl fsck`')
+  const own = reviewsIn(workspace, workspace.log)
+  const all = [...inheritedReviews(workspace), ...own].sort((a, b) => a.at.localeCompare(b.at))
+  const [holding, last] = [currentAmong(workspace, all).at(-1), own.at(-1)]
+  const hint = `look with \`pawl diff${flag}\`, and then \`pawl approve${flag}\``
+  if (holding?.verdict === 'rejected') {
+    const what = own.includes(holding)
+      ? `checkpoint ${holding.step}`
+      : 'these changes in the workspace that they came from'
+    throw refusal(`${holding.by} rejected ${what}${holding.comment ? ` (${holding.comment})` : ''}`, hint)
+  }
+  if (currentAmong(workspace, own).at(-1)?.verdict === 'approved') return []
+  if (!approved)
+    return last?.verdict === 'rejected' && !last.imported
+      ? [{ message: `${last.by} rejected checkpoint ${last.step}, and nobody has reviewed the changes since` }]
+      : []
+  const isOutdated = last?.verdict === 'approved' && !last.imported
+  throw refusal(
+    isOutdated ? `the files have changed since checkpoint ${last.step} was approved` : 'nobody has approved it',
+    hint,
+  )
+}
+
+export function checkSeen(workspace: Workspace, verb: string, state: string | undefined): void {
+  if (state === undefined || state === stateId(workspace)) return
+  throw new PawlError('conflict', `cannot ${verb}: the workspace has changed since you looked. Nothing was changed.`, {
+    hint: 'look again',
+  })
+}
+
+function reviewsIn(workspace: Workspace, log: Log): Review[] {
+  return log
+    .ofType('reviewed')
+    .map((event) => ({ ...event, checkpoint: event.imported ? undefined : stateAt(workspace, log, event.step) }))
+}
+
+function stateAt({ store }: Workspace, log: Log, step: number): State | undefined {
+  const events = log.ofStep(step)
+  const [ended] = hasExpired(events) ? [] : only(events, 'ended')
+  return ended && { base: store.tree(ended.base), head: store.tree(ended.head) }
+}
+
+/** The verdicts in the workspaces that this one forked from or merged. A rejection follows its changes. */
+function inheritedReviews(workspace: Workspace): Review[] {
+  const { store, project, id, log } = workspace
+  const past = new Sources(store.catalog, project.id).pastOf([id, log.lastStep])
+  // The trees of a workspace that was removed may be gone.
+  const exists = (other: number): unknown => store.catalog.get('SELECT 1 FROM workspaces WHERE id = ?', other)
+  return [...past]
+    .filter(([other]) => other !== id && exists(other))
+    .flatMap(([other, taken]) => {
+      const theirs = new Log(store, other)
+      return reviewsIn(workspace, theirs).map((each) => {
+        const { step, verdict, checkpoint } = each
+        const took = verdict === 'rejected' && step > taken ? stateAt(workspace, theirs, taken) : undefined
+        return { ...each, tookPart: took && checkpoint && !hasRejectedChanges(workspace, checkpoint, took, true) }
+      })
+    })
+}
+
+/** An approval is for one exact state. A rejection lasts while its changes do, unless they were approved since. */
+function currentAmong(workspace: Workspace, reviews: Review[]): Review[] {
+  return reviews.filter(({ checkpoint, verdict, tookPart }, at) => {
+    if (!checkpoint) return false
+    if (isSameState(workspace, checkpoint)) return verdict === 'rejected' || wasAllPending(workspace, checkpoint)
+    const covers = (state: State | undefined): boolean =>
+      state !== undefined && hasRejectedChanges(workspace, checkpoint, state, tookPart)
+    return (
+      verdict === 'rejected' &&
+      covers(workspace.state) &&
+      !reviews.slice(at + 1).some((later) => later.verdict === 'approved' && covers(later.checkpoint))
+    )
+  })
+}
+
+/** Times, Git's caches and scratch do not count, and neither does an apply. */
+function isSameState(workspace: Workspace, then: State): boolean {
+  const { state } = workspace
+  // Outside the project a tree has whatever was looked up on the way, so only what is pending can be compared.
+  return (
+    !differVisibly(workspace, graft(then.head, state.head, [OUTSIDE]), state.head) &&
+    pendingOutside(workspace, then) === pendingOutside(workspace, state)
+  )
+}
+
+/** After a sync, the same files can mean other changes, such as taking the user's own edit back. */
+function wasAllPending({ store, layout, state }: Workspace, then: State): boolean {
+  if (then.base.digest === state.base.digest) return true
+  const moves = ({ base, head }: State): string[] =>
+    describeGit(store, layout, base, head).flatMap(({ path, refs }) => refs.map((ref) => JSON.stringify([path, ref])))
+  const seen = new Set(moves(then))
+  return (
+    listChanges(state.base, withoutReads(store, state.base, state.head))
+      .flatMap(keysOf)
+      .every((key) => isOutside(key) || versionOf(then.base.at(key)) === versionOf(state.base.at(key))) &&
+    moves(state).every((move) => seen.has(move))
+  )
+}
+
+function pendingOutside(workspace: Workspace, { base, head }: State): string {
+  const isScratch = scratchIn(workspace)
+  const changes = listChanges(base, withoutReads(workspace.store, base, graft(base, head, [OUTSIDE])))
+  return JSON.stringify(
+    changes
+      .filter((change) => !keysOf(change).every(isScratch))
+      .map(({ key, from, after }) => [key, from, after && [after.mode, substance(after)]]),
+  )
+}

@@ -1,0 +1,67 @@
+// Which engine a new workspace gets, and all that takes long about a first virtual machine.
+import type { Image } from '../engines/vm/images/catalog.ts'
+import { obtainImage } from '../engines/vm/images/images.ts'
+import { qemuProgram, sizeFor } from '../engines/vm/qemu/hardware.ts'
+import { templateFor } from '../engines/vm/template.ts'
+import { PawlError } from '../model/errors.ts'
+import { readable } from '../model/paths.ts'
+import { parsePolicy } from '../policy/policy.ts'
+import type { EngineName } from '../protocol/api.ts'
+import type { Project } from '../sources/project.ts'
+import type { Registry } from '../workspace/registry.ts'
+import type { Caller } from '../workspace/workspace.ts'
+import type { Endowment } from './create.ts'
+
+export interface EngineChoice {
+  engine?: EngineName | undefined
+  image?: Image | undefined
+}
+
+/** It holds the store's lock only at first, since an image takes minutes to build. */
+export async function chooseEngine(
+  registry: Registry,
+  directory: string | null,
+  given: Endowment,
+): Promise<EngineChoice> {
+  const policy = await registry.lock.shared(() => {
+    const project = registry.projects.open(directory)
+    project.reload()
+    const overlay = given.policy && JSON.stringify(given.policy, undefined, 1)
+    if (overlay) project.rulebook.checkOverlay(overlay, undefined, given.mayLoosen === true)
+    const usual = given.needsVm && !project.isHosted ? { ...project.policy, engine: 'vm' as const } : project.policy
+    const own = overlay ? parsePolicy(overlay, usual) : usual
+    const engine = given.engine ?? (given.image === undefined ? own.engine : 'vm')
+    checkEngine(given, project.isHosted, engine)
+    if (engine === 'vm') checkFit(project)
+    return { ...own, engine }
+  })
+  if (policy.engine === 'native') {
+    if (given.image !== undefined) throw new PawlError('invalid', 'the native engine takes no image')
+    return { engine: given.engine }
+  }
+  qemuProgram()
+  sizeFor(policy.resources)
+  const image = await obtainImage(given.image === undefined ? policy.image : { name: given.image })
+  await templateFor(image, policy.resources)
+  return { engine: 'vm', image }
+}
+
+/** Call wherever a workspace comes into being: by a create, a fork, an import or the undoing of a removal. */
+export function checkEngine({ needsVm }: Pick<Caller, 'needsVm'>, hasProject: boolean, engine: EngineName): void {
+  if (!needsVm || hasProject || engine === 'vm') return
+  throw new PawlError(
+    'forbidden',
+    "this server makes only virtual machines, and this workspace would share the host's kernel",
+    {
+      hint: 'make a new workspace, and name no engine',
+    },
+  )
+}
+
+function checkFit({ layout, root, rulebook }: Project): void {
+  rulebook.checkTrusted()
+  if (layout.zones.length > 0) return
+  throw new PawlError('refused', `a virtual machine sees only a snapshot, and ${readable(root)} gets none`, {
+    hint: "go into a project's directory, or use --no-project",
+  })
+}

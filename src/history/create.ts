@@ -1,0 +1,262 @@
+// New workspaces: from the host's project, and from a checkpoint.
+
+import { mkdirSync } from 'node:fs'
+import type { Event } from '../evidence/events.ts'
+import { Log } from '../evidence/log.ts'
+import { Sources, type Taken } from '../evidence/sources.ts'
+import { Branch } from '../graph/branch.ts'
+import { Positions } from '../graph/positions.ts'
+import type { State } from '../graph/state.ts'
+import { withProject } from '../graph/zones.ts'
+import { PawlError } from '../model/errors.ts'
+import { beyondLimit, WORKSPACES_IN_PROJECT } from '../model/limits.ts'
+import { fewAtOnce } from '../model/locks.ts'
+import { checkName, DEFAULT_WORKSPACE } from '../model/names.ts'
+import { native } from '../model/paths.ts'
+import { count } from '../model/units.ts'
+import type { EngineName } from '../protocol/api.ts'
+import { resultsToPassOn } from '../review/checks/results.ts'
+import { inheritRemovals } from '../review/notes/given-tasks.ts'
+import { leftBehindNotices } from '../runtime/capture/unstored.ts'
+import { type Checkpoint, openCheckpoint, presentCheckpoint } from '../runtime/checkpoints.ts'
+import { movedKeys } from '../runtime/layout-change.ts'
+import { retire } from '../runtime/retire.ts'
+import { closedRoots } from '../runtime/rules/enforce.ts'
+import { revive } from '../runtime/vm/restore.ts'
+import { recalling, type Saved, saveNow } from '../runtime/vm/save.ts'
+import type { Project } from '../sources/project.ts'
+import { withLayerIndex } from '../store/snapshot/layers.ts'
+import { graft } from '../tree/draft.ts'
+import type { Tree } from '../tree/tree.ts'
+import { recordHost } from '../workspace/host-line.ts'
+import type { Registry } from '../workspace/registry.ts'
+import type { Settings } from '../workspace/settings.ts'
+import { updateSettings } from '../workspace/transaction.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { checkEngine, chooseEngine } from './choose-engine.ts'
+
+/** What a new workspace can be given. A fork adds it to what its parent has. */
+export interface Endowment
+  extends Pick<Settings, 'labels' | 'env' | 'owners' | 'forAgent' | 'onExpiry' | 'sandbox' | 'snapshot'>,
+    Pick<Caller, 'needsVm'> {
+  engine?: EngineName | undefined
+  /** Its name or id. */
+  image?: string | undefined
+  ttlSeconds?: number | undefined
+  /** In the shape of pawl.yaml. */
+  policy?: object | undefined
+  /** The policy may allow more than the one beneath it. */
+  mayLoosen?: boolean | undefined
+}
+
+interface Birth extends Endowment {
+  names: string[]
+  state: State
+  settings: Omit<Settings, 'open'>
+  /** What its start has, beside its checkpoint. */
+  events: Event[]
+  /** The whole log of one that is imported, in place of that start. */
+  past?: [step: number, event: Event][]
+  /** Writes further rows for each, in the same transaction. */
+  within?(id: number): void
+  /** Gives it its place in the history graph, with its checkpoints marked. */
+  place(): Branch
+  /** The workspace that it is a fork of. */
+  parent?: Pick<Taken, 'source' | 'source_step'>
+}
+
+export async function createWorkspace(
+  registry: Registry,
+  directory: string | null,
+  { name, follow, mayExist, ...endowment }: Endowment & { name: string; follow?: boolean; mayExist?: boolean },
+): Promise<Workspace> {
+  checkName('workspace', name)
+  const known = mayExist ? undefined : registry.projects.find(directory)
+  if (known) checkRoom(registry, known, [name])
+  const choice = await chooseEngine(registry, directory, endowment)
+  return registry.lock.shared(async () => {
+    const project = registry.projects.open(directory)
+    if (!mayExist) checkRoom(registry, project, [name])
+    const { tree: base, node } = await recordHost(project, () => project.refresh())
+    const { layer, layout, isHosted } = project
+    const head = layer ? withLayerIndex(registry.store, layout, layer, base) : base
+    const existing = mayExist && registry.named(project, name)
+    if (existing) return existing
+    const settings = { follow: isHosted && (follow || name === DEFAULT_WORKSPACE), layout, layer: layer?.id, ...choice }
+    const state = { base, head }
+    const place = (): Branch => Branch.start(project.graph, state, [node]).mark(0)
+    const birth = { ...endowment, names: [name], state, place, settings, events: [] }
+    const [workspace] = insert(registry, project, birth) as [Workspace]
+    try {
+      updateSettings(workspace, { closed: closedRoots(workspace) })
+    } catch (error) {
+      // Otherwise whoever next asks for this name would get it, with the policy that failed.
+      await workspace.inOwnTurn(() => retire(registry, workspace, 'nothing')).catch(console.error)
+      throw error
+    }
+    return workspace
+  })
+}
+
+export interface ForkOptions extends Endowment {
+  names: string[]
+  at?: string | undefined
+  /** Without a virtual machine's memory. */
+  filesOnly?: boolean | undefined
+  /** It does not start. Its own first checkpoint gets this name, and keeps the memory. */
+  keptAs?: string | undefined
+  /** Without its parent's labels. */
+  unlabelled?: boolean | undefined
+}
+
+/** All of them are made, or none. Call in the parent's turn. */
+export async function fork(
+  registry: Registry,
+  parent: Workspace,
+  caller: Caller,
+  options: ForkOptions,
+): Promise<Workspace[]> {
+  const { names, at, filesOnly, engine = parent.engine.name, image = parent.image?.name } = options
+  for (const name of names) checkName('workspace', name)
+  if (engine !== parent.engine.name || image !== parent.image?.name)
+    throw new PawlError('invalid', "a fork has its parent's engine and image", {
+      hint: `make a workspace with \`pawl create\`, and merge ${parent.name} into it`,
+    })
+  checkEngine(caller, parent.project.isHosted, engine)
+  checkRoom(registry, parent.project, names)
+  const checkpoint = at === undefined ? await presentCheckpoint(parent, caller) : openCheckpoint(parent, at)
+  const branch = async (saved: Saved | undefined): Promise<Workspace[]> => {
+    const forks = insertForks(registry, parent, checkpoint, options)
+    // A guest's memory comes with its whole disk.
+    if (at === undefined && !saved) for (const each of forks) each.untold.push(...leftBehindNotices(parent))
+    const start = async (each: Workspace, from: Saved): Promise<unknown> =>
+      each.untold.push(...(await revive(each, { ...caller, trigger: 'fork' }, from, checkpoint.head)).notices)
+    // Each turn is taken at once, or a command could start its workspace some other way first.
+    const gently = fewAtOnce()
+    if (saved) await Promise.all(forks.map((each) => each.inOwnTurn(() => gently(() => start(each, saved)))))
+    return forks
+  }
+  // Memory may hold what the new rules close.
+  if (filesOnly || options.policy || options.keptAs) return branch(undefined)
+  if (at === undefined) return branch(await saveNow(parent, caller))
+  const hint = 'fork its files alone with --files'
+  return checkpoint.memory ? recalling(parent, checkpoint.memory, hint, branch) : branch(undefined)
+}
+
+function insertForks(
+  registry: Registry,
+  parent: Workspace,
+  checkpoint: Checkpoint,
+  endowment: ForkOptions,
+): Workspace[] {
+  const { id, name, layout, log, state } = parent
+  const {
+    engine,
+    image,
+    layer,
+    closed,
+    indexMarked,
+    marked,
+    path,
+    resources,
+    labels,
+    env,
+    family = id,
+  } = parent.settings
+  // An older checkpoint may have paths in zones that they have since left.
+  const rezoned = (then: Tree, now: Tree): Tree => graft(then, now, movedKeys(layout, now, then))
+  const { graph } = parent.project
+  // What has been applied since the checkpoint is no longer pending.
+  const base = withProject(checkpoint.base, graph.treeOf(graph.hostBases([checkpoint.tips.project])))
+  const start = { base: rezoned(base, state.base), head: rezoned(checkpoint.head, state.head) }
+  const { keptAs } = endowment
+  const passedOn = [
+    ...log.standing('prepared', checkpoint.step).slice(-1),
+    ...(keptAs && checkpoint.memory ? [checkpoint.memory] : []),
+  ]
+  const forks = insert(registry, parent.project, {
+    ...endowment,
+    labels: { ...(!endowment.unlabelled && labels), ...endowment.labels },
+    env: { ...env, ...endowment.env },
+    parent: { source: id, source_step: checkpoint.step },
+    state: start,
+    place: () => Branch.fork(graph, checkpoint.tips, start).mark(0),
+    settings: {
+      ...{ follow: false, engine, image, layout, layer, closed, indexMarked, marked, path, resources, family },
+      forkedFrom: { id, name, step: checkpoint.step },
+      forAgent: endowment.forAgent ?? parent.settings.forAgent,
+    },
+    events: [
+      ...passedOn.map(({ seq: _seq, step: _step, ...event }) => event),
+      ...(keptAs ? [{ type: 'named', name: keptAs } as const] : []),
+      ...resultsToPassOn(parent),
+    ],
+    within: (fork) => inheritRemovals(parent, fork),
+  })
+  for (const each of forks) each.ambient = parent.ambient
+  return forks
+}
+
+export function insert(registry: Registry, project: Project, birth: Birth): Workspace[] {
+  const { store } = registry
+  const { names, labels, env, owners, ttlSeconds, onExpiry, sandbox, snapshot, parent } = birth
+  const overlay = birth.policy && JSON.stringify(birth.policy, undefined, 1)
+  if (overlay) project.rulebook.checkOverlay(overlay, parent?.source, birth.mayLoosen === true)
+  checkRoom(registry, project, names)
+  const at = new Date().toISOString()
+  const [base, head] = [store.saveTree(birth.state.base), store.saveTree(birth.state.head)]
+  const events: Event[] = [...birth.events, { type: 'ended', at, base, head }]
+  const add = (name: string, branch: Branch): number => {
+    const sql = "INSERT INTO workspaces (project, name, created_at, base, head, settings) VALUES (?, ?, ?, ?, ?, '')"
+    const id = store.catalog.run(sql, project.id, name, at, base, head)
+    new Log(store, id).chain.append(birth.past ?? events.map((event) => [0, event]))
+    const settings: Settings = {
+      ...birth.settings,
+      ...{ labels, env, owners, expiresAt: after(ttlSeconds), onExpiry, sandbox, snapshot },
+      open: [],
+    }
+    store.catalog.run('UPDATE workspaces SET settings = ? WHERE id = ?', JSON.stringify(settings), id)
+    branch.save(new Positions(store.catalog, id))
+    if (parent) Sources.add(store.catalog, project.id, { ...parent, workspace: id, step: 0 })
+    birth.within?.(id)
+    return id
+  }
+  const ids: number[] = []
+  project.graph.commit(birth.place, (branch) => {
+    ids.push(...names.map((name) => add(name, branch)))
+    // A commit that fails frees its ids, while the rulebook keeps the rules that it was given for them.
+    for (const id of ids) project.rulebook.forget(id)
+    project.rulebook.endow(ids, parent?.source, overlay)
+  })
+  return ids.map((id) => {
+    const workspace = registry.get(id)
+    workspace.appliesSeen = project.graph.applies
+    mkdirSync(native(workspace.directory), { recursive: true })
+    workspace.announce({ type: 'created' })
+    return workspace
+  })
+}
+
+export function after(seconds: number | null | undefined): string | undefined {
+  return seconds ? new Date(Date.now() + seconds * 1000).toISOString() : undefined
+}
+
+export function checkRoom(registry: Registry, project: Project, names: string[]): void {
+  const taken = names.find((name) => registry.named(project, name))
+  if (taken !== undefined) {
+    throw new PawlError(
+      'conflict',
+      `${project.isHosted ? 'this project already has' : 'there already is'} a workspace named ${taken}. Nothing was made.`,
+      {
+        hint: `use it, as in \`pawl status -w ${taken}\`, or delete it with \`pawl rm ${taken}\``,
+      },
+    )
+  }
+  const sql = 'SELECT count(*) AS present FROM workspaces WHERE project = ?'
+  const { present = 0 } = registry.store.catalog.get<{ present: number }>(sql, project.id) ?? {}
+  if (present + names.length > WORKSPACES_IN_PROJECT)
+    throw beyondLimit(
+      `a project can have ${count(WORKSPACES_IN_PROJECT, 'workspace')}`,
+      'delete some with `pawl rm NAME`',
+    )
+}

@@ -1,0 +1,180 @@
+import { isPlaceholder, sparingClosed } from '../access/closed.ts'
+import { shown, toChange } from '../evidence/describe.ts'
+import { hasExpired } from '../evidence/events.ts'
+import { only } from '../evidence/log.ts'
+import { netChange, unexpired } from '../evidence/steps.ts'
+import { PawlError } from '../model/errors.ts'
+import { addressError } from '../model/hints.ts'
+import { below, isWithin, parentOf } from '../model/paths.ts'
+import type { Change, FilePair } from '../protocol/api.ts'
+import { openCheckpoint } from '../runtime/checkpoints.ts'
+import { catchUp } from '../runtime/lifecycle.ts'
+import { selectKeys, within } from '../runtime/selection.ts'
+import { keysOf, listChanges, type TreeChange } from '../tree/changes.ts'
+import { gitFileChanges } from '../tree/git/changes.ts'
+import { isInGit } from '../tree/git/directory.ts'
+import { ignoredIn } from '../tree/ignore.ts'
+import { isOutside, PROJECT, pathOf, shownKey } from '../tree/layout.ts'
+import { MAX_TEXT_BYTES } from '../tree/lines.ts'
+import type { HeldBack } from '../tree/offer.ts'
+import { takeChanges } from '../tree/partial.ts'
+import { formatPatch, quote } from '../tree/patch.ts'
+import { withoutReads } from '../tree/sqlite/reads.ts'
+import { type Entry, type Key, Tree } from '../tree/tree.ts'
+import type { Registry } from '../workspace/registry.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { heldUntilNamed } from './apply/offer.ts'
+import { findStep } from './inspect.ts'
+import { noSuchWorkspace } from './open.ts'
+
+export interface DiffQuery {
+  /** Checkpoints. By default from the base to the present. */
+  from?: string | undefined
+  to?: string | undefined
+  /** Trees that those stand for, where they belong to other workspaces. */
+  foreign?: Map<string, { owner: Workspace; head: Tree }> | undefined
+  /** Stands for the base. */
+  base?: Tree | undefined
+  /** The patch ends with the file that takes it past this many bytes. */
+  most?: number | undefined
+  /** What one step did, instead. */
+  step?: string | undefined
+  paths?: string[] | undefined
+  /** Paths outside the project are refused. */
+  insideOnly?: boolean | undefined
+  /** For reading: without ignored files, unless they are named, and without the contents of binary ones. */
+  brief?: boolean | undefined
+}
+
+interface Selection {
+  changes: (TreeChange & Pick<Change, 'heldBack'>)[]
+  /** What is held back and is no file, such as a deleted ref. */
+  others: HeldBack[]
+  omitted: number
+}
+
+/**
+ * Runs `verb` in the workspace's turn, with the references looked up that mean other workspaces: `NAME:CHECKPOINT`,
+ * and a bare name that no checkpoint has.
+ */
+export function acrossWorkspaces<T>(
+  registry: Registry,
+  workspace: Workspace,
+  find: (name: string) => Workspace | undefined,
+  query: DiffQuery,
+  verb: (workspace: Workspace, query: DiffQuery) => Promise<T>,
+): Promise<T> {
+  return registry.lock.shared(async () => {
+    const foreign: DiffQuery['foreign'] = new Map()
+    for (const reference of [query.from ?? '', query.to ?? '']) {
+      const [name = '', checkpoint] = reference.split(':')
+      if (checkpoint === undefined && (/^\d*$/.test(name) || workspace.log.names().has(name))) continue
+      const owner = find(name)
+      if (!owner && checkpoint !== undefined) throw noSuchWorkspace(name, [])
+      if (!owner)
+        throw new PawlError('not-found', `no checkpoint is named ${JSON.stringify(name)}, and no workspace`, {
+          hint: 'list them with `pawl log` and `pawl ls`',
+        })
+      await owner
+        .inOwnTurn(async () => {
+          await catchUp(owner)
+          foreign.set(reference, { owner, head: (checkpoint ? openCheckpoint(owner, checkpoint) : owner.state).head })
+        })
+        .catch((error) => Promise.reject(addressError(error, { workspace: owner.name })))
+    }
+    return workspace.inOwnTurn(() => verb(workspace, { ...query, foreign }))
+  })
+}
+
+/** `omitted` counts the ignored files that a brief patch leaves out. */
+export async function patch(workspace: Workspace, query: DiffQuery): Promise<{ bytes: Buffer; omitted: number }> {
+  const { changes, others, omitted } = await select(workspace, query)
+  const nameOf = (key: Key): string => shownKey(workspace.layout, key).replace(/^\//, '')
+  const note = (key: Key, reason: string): string =>
+    `# held back: ${quote(shownKey(workspace.layout, key))}: ${reason}\n`
+  const parts = others.map(({ key, reason }) => Buffer.from(note(key, reason), 'latin1'))
+  let room = query.most ?? Number.POSITIVE_INFINITY
+  for (const { key, from = key, before, after, heldBack } of changes) {
+    if (room < 0) break
+    let part = formatPatch(workspace.store, { from: nameOf(from), to: nameOf(key), before, after }, !query.brief)
+    // `git apply` refuses a patch with a path in `.git`, and skips comments.
+    if (isInGit(key) && !query.brief && !query.paths?.length) part = part.replace(/[^\n]*\n/g, '# $&')
+    if (heldBack) part = note(key, heldBack) + part
+    parts.push(Buffer.from(part, 'latin1'))
+    room -= part.length
+  }
+  return { bytes: Buffer.concat(parts), omitted }
+}
+
+export async function changesIn(workspace: Workspace, query: DiffQuery): Promise<Change[]> {
+  const { changes } = await select(workspace, query)
+  return changes.map((change) => ({ ...toChange(workspace.layout, change), heldBack: change.heldBack }))
+}
+
+export async function filePairs(workspace: Workspace, query: DiffQuery): Promise<FilePair[]> {
+  const encode = (entry: Entry | undefined): string | undefined => {
+    if (entry?.type !== 'file')
+      return entry?.type === 'link' ? Buffer.from(entry.target, 'latin1').toString('base64') : undefined
+    return (
+      entry.size > MAX_TEXT_BYTES ? Buffer.from(`${entry.size} bytes, ${entry.content}\n`) : workspace.store.read(entry)
+    ).toString('base64')
+  }
+  const { changes } = await select(workspace, query)
+  return changes.map(({ key, before, after, heldBack }) => ({
+    path: shown(workspace.layout, key),
+    before: encode(before),
+    after: encode(after),
+    heldBack,
+  }))
+}
+
+async function select(workspace: Workspace, query: DiffQuery): Promise<Selection> {
+  const { store, layout } = workspace
+  const [before, last] = await ends(workspace, query)
+  const whole = withoutReads(store, before, sparingClosed(workspace, before, last))
+  const keys = selectKeys(workspace, query.paths ?? [], [before, whole, workspace.state.head])
+  if (query.insideOnly && keys.some((key) => !isWithin(pathOf(layout, key), layout.project)))
+    throw new PawlError('forbidden', 'a viewer looks only inside the project')
+  const after = keys.length > 0 ? takeChanges(before, whole, within(keys)) : whole
+  // A patch is for the project. What lies outside it comes only when named.
+  const inProject = ({ key }: TreeChange): boolean =>
+    key.startsWith(`${PROJECT}/`) || (layout.zones.length > 0 && isWithin(pathOf(layout, key), layout.project))
+  // Between checkpoints, a placeholder gives way to content when a rule opens. What is pending hides no content.
+  const isPending = !(query.from ?? query.to ?? query.step)
+  const isVeiled = (sides: (Entry | undefined)[]): boolean =>
+    isPending ? sides.every((side) => !side || isPlaceholder(side)) : sides.some(isPlaceholder)
+  const held = isPending && !query.base ? await heldUntilNamed(workspace) : []
+  const reasons = new Map(held.map(({ key, reason }) => [key, reason]))
+  const reasonAt = (key: Key): string | undefined => (key ? (reasons.get(key) ?? reasonAt(parentOf(key))) : undefined)
+  const isNamed = (key: Key): boolean => keys.some((chosen) => isInGit(`${chosen}/`) && isWithin(key, chosen))
+  const inGit = gitFileChanges(store, before, whole, (key) => isNamed(key) || (reasons.has(key) && within(keys)(key)))
+  const all = [...listChanges(before, after).filter((change) => keys.length > 0 || inProject(change)), ...inGit]
+    .filter((change) => !isVeiled([change.before, change.after]))
+    .map((change) => ({ ...change, heldBack: keysOf(change).map(reasonAt).findLast(Boolean) }))
+  const shownKeys = new Set(inGit.map(({ key }) => key))
+  const others = held.filter(({ key }) => isInGit(`${key}/`) && within(keys)(key) && !shownKeys.has(key))
+  if (!query.brief || keys.some((key) => key !== PROJECT)) return { changes: all, others, omitted: 0 }
+  const isIgnored = ignoredIn(store, layout, after)
+  const changes = all.filter(({ key, heldBack }) => heldBack || isOutside(key) || !isIgnored(below(key, PROJECT)))
+  return { changes, others, omitted: all.length - changes.length }
+}
+
+async function ends(workspace: Workspace, { from, to, step, foreign, base }: DiffQuery): Promise<[Tree, Tree]> {
+  if (step !== undefined) {
+    const number = await findStep(workspace, step)
+    const events = workspace.log.ofStep(number)
+    if (hasExpired(events)) {
+      throw new PawlError('expired', `the files of step ${number} have expired`, {
+        hint: `\`pawl show${workspace.flag} ${number}\` still lists them`,
+      })
+    }
+    const summed = only(events, 'ended')[0]?.withChildren ? unexpired(workspace.log.family(number)) : events
+    return netChange(workspace.store, summed) ?? [Tree.empty, Tree.empty]
+  }
+  // A given base goes with the head as the caller saw it.
+  if (!base) await catchUp(workspace)
+  const headAt = (reference: string | undefined): Tree | undefined =>
+    reference ? (foreign?.get(reference) ?? openCheckpoint(workspace, reference)).head : undefined
+  const [before, after] = [headAt(from) ?? base ?? workspace.state.base, headAt(to) ?? workspace.state.head]
+  return [before, [...(foreign?.values() ?? [])].reduce((tree, { owner }) => sparingClosed(owner, before, tree), after)]
+}

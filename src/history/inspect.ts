@@ -1,0 +1,213 @@
+// The verbs that only look.
+
+import { outputOf } from '../access/redaction.ts'
+import { withRemedies } from '../access/remedies.ts'
+import { describe, shown } from '../evidence/describe.ts'
+import type { Logged } from '../evidence/events.ts'
+import { only } from '../evidence/log.ts'
+import { type History, StepReader, storedRecording } from '../evidence/steps.ts'
+import type { State } from '../graph/state.ts'
+import { PawlError } from '../model/errors.ts'
+import { below, isWithin, readable } from '../model/paths.ts'
+import { Focus } from '../model/scan-result.ts'
+import { LATEST, type Notice, type ProcessInfo, type Status, type Step, type StepDetail } from '../protocol/api.ts'
+import type { Branch } from '../protocol/live.ts'
+import type { Outline } from '../protocol/record.ts'
+import { outputSoFar } from '../runtime/capture/late-output.ts'
+import { lookOutside } from '../runtime/capture/outside.ts'
+import { describeUnstored, unstoredNotices } from '../runtime/capture/unstored.ts'
+import { adoptLayout } from '../runtime/layout-change.ts'
+import { catchUp } from '../runtime/lifecycle.ts'
+import { realPath } from '../runtime/selection.ts'
+import { takeNews } from '../runtime/vm/notices.ts'
+import { keysOf, listChanges } from '../tree/changes.ts'
+import type { Blobs } from '../tree/content.ts'
+import { graft } from '../tree/draft.ts'
+import { OUTSIDE, shownPath } from '../tree/layout.ts'
+import { withoutReads } from '../tree/sqlite/reads.ts'
+import { type Key, same, type Tree } from '../tree/tree.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { markerNotices } from './markers.ts'
+import { hostState, whyApart } from './merging.ts'
+import { suspensionNotice } from './sync.ts'
+
+const OUTLINED = { words: 20, letters: 200 }
+
+export async function status(workspace: Workspace): Promise<Status> {
+  await adoptLayout(workspace)
+  await catchUp(workspace)
+  const host = await withOutside(workspace, await hostState(workspace))
+  const { store, layout, flag } = workspace
+  const { base, head } = workspace.state
+  const { behind, drift } = hostChanges(store, workspace.state, host)
+  const notices: Notice[] = [...takeNews(workspace), ...markerNotices(workspace), ...unstoredNotices(workspace)]
+  const apart = whyApart(workspace, host)
+  if (apart)
+    notices.push({
+      message: `${apart}, so nothing syncs by itself and apply refuses`,
+      hint: `merge all the same with \`pawl sync${flag}\``,
+    })
+  if (workspace.settings.follow && workspace.settings.followSuspended) notices.push(suspensionNotice(workspace))
+  return {
+    workspace: workspace.name,
+    project: workspace.info.project,
+    state: workspace.condition,
+    step: workspace.log.lastStep,
+    ...describe(store, layout, base, head),
+    behind: behind.map((key) => shown(layout, key)),
+    drift: drift.map((key) => shown(layout, key)),
+    unstored: describeUnstored(workspace),
+    notices,
+  }
+}
+
+/** `behind` is what the host changed since the base. `drift` is the part of it that the head changed otherwise. */
+export function hostChanges(blobs: Blobs, state: State, host: Tree): { behind: Key[]; drift: Key[] } {
+  const { base } = state
+  const head = withoutReads(blobs, base, state.head)
+  const behind = listChanges(base, withoutReads(blobs, base, host)).flatMap(keysOf)
+  const drift = behind.filter((key) => !same(base.at(key), head.at(key)) && !same(head.at(key), host.at(key)))
+  return { behind, drift }
+}
+
+/** Outside the project, only the files that the workspace replaced or deleted are compared with the host. */
+async function withOutside({ store, seesHost, state: { base, head } }: Workspace, host: Tree): Promise<Tree> {
+  if (!seesHost) return host
+  const focus = new Focus()
+  for (const { key, from, before } of listChanges(base, graft(base, head, [OUTSIDE]))) {
+    if (before && isWithin(key, OUTSIDE)) focus.add(below(from ?? key, OUTSIDE), false)
+  }
+  return lookOutside(store, host, focus)
+}
+
+export interface LogQuery {
+  /** Only steps from this one on. */
+  from?: number | undefined
+  session?: string | undefined
+  paths?: string[] | undefined
+  /** Only what is in the log already. Asking often then does not checkpoint running steps each time. */
+  settled?: boolean | undefined
+}
+
+export async function listSteps(workspace: Workspace, query: LogQuery): Promise<Step[]> {
+  if (!query.settled) await catchUp(workspace)
+  return storedSteps(workspace, query)
+}
+
+/** The steps that have had an event since `afterSeq`, and where to go on from. */
+export function outline(workspace: Workspace, afterSeq = 0): { steps: Outline[]; seq: number } {
+  const { log } = workspace
+  const reader = new StepReader(workspace)
+  const fresh = log.outlined(afterSeq)
+  // These change how other steps look.
+  const isWhole = afterSeq === 0 || fresh.some(({ type }) => type === 'undid' || type === 'named')
+  const byStep = new Map<number, Logged[]>()
+  for (const event of isWhole && afterSeq > 0 ? log.outlined() : fresh)
+    if (!byStep.get(event.step)?.push(event)) byStep.set(event.step, [event])
+  const steps = [...byStep].flatMap(([step, some]) => {
+    const events = isWhole ? some : log.ofStep(step)
+    const found = reader.outline(step, events)
+    const command = found?.command?.slice(0, OUTLINED.words).map((word) => word.slice(0, OUTLINED.letters))
+    return found ? { ...found, command, dropped: undefined, changeCount: only(events, 'ended')[0]?.changeCount } : []
+  })
+  return { steps, seq: log.lastSeq }
+}
+
+export function storedSteps(workspace: History, { from = 1, session, paths = [] }: LogQuery): Step[] {
+  const reader = new StepReader(workspace)
+  const asked = paths.map((path) => shownPath(workspace.layout, realPath(workspace, path)))
+  const numbers = Array.from({ length: Math.max(0, workspace.log.lastStep - from + 1) }, (_, at) => from + at)
+  return numbers
+    .flatMap((number) => reader.step(number) ?? [])
+    .filter(
+      (step) =>
+        (session === undefined || step.session === session) && (asked.length === 0 || reader.concerns(step, asked)),
+    )
+}
+
+/** `LATEST` is the last top-level step that is no sync, background step, service, handoff note, part of a session, or command that came with saved memory. */
+export async function findStep(workspace: Workspace, reference: string): Promise<number> {
+  await catchUp(workspace)
+  return storedStep(workspace, reference)
+}
+
+export function storedStep({ log, flag = '' }: History & { flag?: string }, reference: string): number {
+  if (reference !== LATEST) {
+    const step = log.resolve(reference)
+    if (step > 0) return step
+    throw new PawlError('not-found', '0 is the start, and no step', {
+      hint: `see what changed since with \`pawl diff${flag} 0\``,
+    })
+  }
+  for (let step = log.lastStep; step > 0; step--) {
+    const [started] = only(log.ofStep(step), 'started')
+    if (
+      started &&
+      started.parent === undefined &&
+      (started.session === undefined || started.agent) &&
+      !['sync', 'background'].includes(started.kind) &&
+      !['service', 'handoff', 'fork', 'restore'].includes(started.trigger)
+    )
+      return step
+  }
+  throw new PawlError('not-found', 'the workspace has no steps yet', {
+    hint: `take one with \`pawl run${flag} -- COMMAND\``,
+  })
+}
+
+/** As `findStep`, but `LATEST` is first of all the last command that still runs, or else the last terminal or service. */
+export async function findRunningStep(workspace: Workspace, reference: string): Promise<number> {
+  await catchUp(workspace)
+  const { machine } = workspace
+  const running = reference === LATEST && machine && [...machine.runs.keys(), ...machine.commands].at(-1)
+  return running || findStep(workspace, reference)
+}
+
+export async function showStep(workspace: Workspace, reference: string): Promise<StepDetail | undefined> {
+  const step = await findStep(workspace, reference)
+  const detail = new StepReader(workspace).detail(step)
+  return detail && { ...detail, effects: withRemedies(workspace, detail.effects, detail.cwd) }
+}
+
+export async function stepOutput(workspace: Workspace, reference: string): Promise<Buffer> {
+  const tag = await findStep(workspace, reference)
+  const { machine } = workspace
+  const isRunning = machine?.runs.get(tag)?.isRaw === false
+  return isRunning ? (await outputOf(workspace, machine, tag)).bytes : outputSoFar(workspace, tag)
+}
+
+/** Its terminal, as asciicast. */
+export async function stepRecording(workspace: Workspace, reference: string): Promise<Buffer> {
+  const tag = await findStep(workspace, reference)
+  const { machine } = workspace
+  const live = machine?.runs.get(tag)?.hasTerminal
+    ? await outputOf(workspace, machine, tag, { withTape: true })
+    : undefined
+  return live?.recording ? Buffer.from(live.recording.cast) : storedRecording(workspace, tag)
+}
+
+export async function listProcesses(workspace: Workspace): Promise<ProcessInfo[]> {
+  await catchUp(workspace)
+  const channel = workspace.machine?.channel
+  const [rows, ports] = channel
+    ? await Promise.all([channel.call('processes', {}), channel.call('ports', {})])
+    : [[], []]
+  return rows
+    .toSorted((a, b) => a.pid - b.pid)
+    .map(({ pid, parent, tag, command }) => ({
+      ...{ pid, parent, step: tag, command: command.map(readable) },
+      ports: ports.flatMap((each) => (each.pid === pid ? each.port : [])).sort((a, b) => a - b),
+    }))
+}
+
+/** The workspace and those of `others` that share an ancestor or a merge with it, each with its steps. */
+export async function graphOf(workspace: Workspace, others: Workspace[]): Promise<Branch[]> {
+  const merged = new Set(workspace.log.ofType('started').map((started) => started.merged?.id))
+  const branches: Branch[] = []
+  for (const each of others.filter((other) => other.family === workspace.family || merged.has(other.id))) {
+    const { id, name, forkedFrom, createdAt } = each.info
+    if (!each.removed)
+      branches.push({ id, name, forkedFrom, createdAt, steps: await each.inTurn(() => listSteps(each, {})) })
+  }
+  return branches
+}

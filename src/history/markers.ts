@@ -1,0 +1,52 @@
+// Conflict markers that pawl wrote must not leave the workspace unnoticed.
+import { below, isWithin } from '../model/paths.ts'
+import { MiB } from '../model/units.ts'
+import type { Notice } from '../protocol/api.ts'
+import { listed } from '../runtime/selection.ts'
+import type { Store } from '../store/store.ts'
+import { listChanges } from '../tree/changes.ts'
+import { ignoredIn } from '../tree/ignore.ts'
+import { PROJECT } from '../tree/layout.ts'
+import { hasConflictMarkers } from '../tree/merge-text.ts'
+import { type Entry, type Key, same, type Tree } from '../tree/tree.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { conflictError } from './merging.ts'
+
+/** Markers make a file larger than the two that were merged. */
+const MOST_READ = 64 * MiB
+const RESOLVE = 'resolve them in the workspace'
+
+/** Markers may have been moved or copied, so it looks in all that differs from `base`. */
+export function checkNoMarkers(workspace: Workspace, verb: 'apply' | 'commit', base: Tree, offered: Tree): void {
+  const { store, layout, settings, flag } = workspace
+  const marked = new Set(settings.marked)
+  if (marked.size === 0) return
+  const isIgnored = ignoredIn(store, layout, offered)
+  const isSource = (key: Key): boolean => isWithin(key, PROJECT) && !isIgnored(below(key, PROJECT), false)
+  const conflicts = listChanges(base, offered).filter(({ key }) =>
+    marked.has(key)
+      ? (verb === 'apply' || isSource(key)) && hasMarkers(store, offered.at(key))
+      : isSource(key) && hasMarkers(store, offered.at(key)) && !hasMarkers(store, base.at(key)),
+  )
+  if (conflicts.length === 0) return
+  const force = verb === 'apply' ? `, or take them as they are with \`pawl apply${flag} --force\`` : ''
+  throw conflictError(
+    workspace,
+    verb,
+    conflicts.map(({ key }) => ({ key })),
+    'left with conflict markers',
+    RESOLVE + force,
+  )
+}
+
+export function markerNotices(workspace: Workspace): Notice[] {
+  const { store, state, settings } = workspace
+  const keys = (settings.marked ?? []).filter(
+    (key) => !same(state.head.at(key), state.base.at(key)) && hasMarkers(store, state.head.at(key)),
+  )
+  return keys.length > 0 ? [{ message: `conflicts are marked in ${listed(workspace, keys)}`, hint: RESOLVE }] : []
+}
+
+function hasMarkers(store: Store, file: Entry | undefined): boolean {
+  return file?.type === 'file' && file.size <= MOST_READ && hasConflictMarkers(store.read(file))
+}

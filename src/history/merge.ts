@@ -1,0 +1,192 @@
+// Brings another workspace's work into this one.
+
+import { closedBetween, isPlaceholder, OPEN_IT, sparingClosed } from '../access/closed.ts'
+import { differVisibly } from '../evidence/describe.ts'
+import { Sources } from '../evidence/sources.ts'
+import type { State } from '../graph/state.ts'
+import { eachLine, LINES, projectOf, stateFrom, type Tips, withProject } from '../graph/zones.ts'
+import { PawlError } from '../model/errors.ts'
+import type { Moved, Notice } from '../protocol/api.ts'
+import { resultsToPassOn } from '../review/checks/results.ts'
+import { inheritRemovals } from '../review/notes/given-tasks.ts'
+import { leftBehindNotices } from '../runtime/capture/unstored.ts'
+import { type Checkpoint, presentCheckpoint } from '../runtime/checkpoints.ts'
+import { adoptLayout } from '../runtime/layout-change.ts'
+import { listed } from '../runtime/selection.ts'
+import { land, whileHeld } from '../runtime/view/view.ts'
+import { graft } from '../tree/draft.ts'
+import { changedGitDirs } from '../tree/git/directory.ts'
+import { isOutside, OUTSIDE, sameLayout } from '../tree/layout.ts'
+import { keysInConflict, type Side } from '../tree/merge-types.ts'
+import { takeChanges } from '../tree/partial.ts'
+import { type Key, same, type Tree } from '../tree/tree.ts'
+import type { Registry } from '../workspace/registry.ts'
+import { type Ancestry, Transaction } from '../workspace/transaction.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { checkNoOperation } from './apply/host-merge.ts'
+import { learnFrom, mergeStates } from './merge-states.ts'
+import { conflictError, freshenIfMoved, parkedNotices, readStep } from './merging.ts'
+import { latestChange } from './undo.ts'
+
+export interface MergeChoices {
+  /** Whose version stands at a conflict, which then refuses nothing. */
+  prefer?: Side | undefined
+  markers?: boolean | undefined
+}
+
+/** A conflict changes nothing. It takes the turns of both workspaces, one after the other. */
+export function merge(
+  registry: Registry,
+  workspace: Workspace,
+  other: Workspace,
+  caller: Caller,
+  choices: MergeChoices,
+): Promise<Moved> {
+  if (other === workspace)
+    throw new PawlError('invalid', `cannot merge ${other.name} into itself`, {
+      hint: 'choose the workspace that is to take the work with -w',
+    })
+  if (other.project !== workspace.project) throw new PawlError('invalid', `${other.name} belongs to another project`)
+  return registry.lock.shared(async () => {
+    const theirs = await other.inOwnTurn(async () => {
+      await adoptLayout(other)
+      return presentCheckpoint(other, caller)
+    })
+    const { part, ...moved } = await workspace.inOwnTurn(async () => {
+      await adoptLayout(workspace)
+      if (!sameLayout(workspace.layout, other.layout))
+        throw new PawlError('refused', "the project's pawl.yaml changed just now. Nothing was changed.", {
+          hint: 'try again',
+        })
+      return whileHeld(workspace, () => take(workspace, other, theirs, caller, choices), true)
+    })
+    if (part && !other.removed) await other.inOwnTurn(() => share(other, theirs.tips, part))
+    return moved
+  })
+}
+
+/** If the merge left paths out, `part` is the nodes that have just what it took. */
+async function take(
+  workspace: Workspace,
+  other: Workspace,
+  checkpoint: Checkpoint,
+  caller: Caller,
+  { prefer, markers }: MergeChoices,
+): Promise<Moved & { part?: Tips | undefined }> {
+  const { store, flag, state } = workspace
+  // Outside the project, a path in one image has nothing to do with the same path in another, or on the host.
+  const isAlike = workspace.image?.id === other.image?.id
+  const reach = (whole: State): State =>
+    isAlike ? whole : { base: projectOf(whole.base), head: projectOf(whole.head) }
+  const theirs = reach(checkpoint)
+  const mergeBase = reach(findMergeBase(workspace, checkpoint))
+  const from = learnFrom(mergeBase, theirs)
+  const closed = [workspace, other].flatMap((each) => closedBetween(each, from.head, theirs.head))
+  const to = { base: theirs.base, head: graft(theirs.head, from.head, closed) }
+  checkNoOperation(workspace, 'merge', to.head, other.name, [from.head, to.head])
+  checkNoOperation(workspace, 'merge', state.head, workspace.name, [from.head, to.head])
+  const { before, after, conflicts, marked, parked } = mergeStates(
+    { base: from, ours: state, theirs: to },
+    {
+      blobs: store,
+      objects: 'union',
+      renames: true,
+      prefer,
+      markers,
+      freshen: freshenIfMoved(from.head, state.head),
+      host: { side: 'ours', parking: `refs/pawl/${other.name}` },
+      theirName: other.name,
+    },
+  )
+
+  // Caches and histories outside the project differ after any work at all.
+  const real = conflicts.filter(({ key }) => !isOutside(key))
+  if (real.length > 0 && !prefer) {
+    const choose = `let one side win with \`pawl merge${flag} ${other.name} --ours\` or \`--theirs\``
+    const hint = markers ? choose : `write the conflicts into the files with --markers, or ${choose}`
+    throw conflictError(workspace, `merge ${other.name}`, real, 'changed in both workspaces', hint)
+  }
+  const notices: Notice[] = [...parkedNotices(parked), ...leftBehindNotices(other)]
+  const tell = (keys: Key[], words: (paths: string) => string, hint?: string): unknown =>
+    keys.length > 0 && notices.push({ message: words(listed(workspace, [...new Set(keys)])), hint })
+  if (!isAlike && !same(checkpoint.base.at(OUTSIDE), checkpoint.head.at(OUTSIDE)))
+    notices.push({ message: `left out what ${other.name} changed outside the project, where it sees other files` })
+  const winner = prefer === 'theirs' ? other.name : workspace.name
+  tell(
+    conflicts.map(({ key }) => key),
+    (paths) => `both changed ${paths}; the version of ${winner} stands`,
+  )
+  tell(marked, (paths) => `conflicts are marked in ${paths}`, 'resolve them in the workspace')
+  const unmerged = closed.filter((key) => !same(theirs.base.at(key), theirs.head.at(key)))
+  tell(unmerged, (paths) => `left out ${paths}: a rule closes it`, `${OPEN_IT}, and merge again`)
+  if (!differVisibly(workspace, before.head, after.head) && isRepeat(workspace, caller, other, checkpoint))
+    return { notices }
+
+  // A branch that could not move was not taken, or merging back would move the other's off its commit.
+  const unmoved = parked.length > 0 ? changedGitDirs(from.head, to.head).map(({ key }) => key) : []
+  // Nor was the other's version of a file outside the project, unless the user chose against it.
+  const untaken = [...unmoved, ...(prefer ? [] : keysInConflict(conflicts))]
+  const leftOut = [...unmerged, ...untaken]
+  const partial = LINES.filter((line) => leftOut.some((key) => isOutside(key) === (line === 'outside')))
+  let part: Tips | undefined
+  const ancestry: Ancestry = (branch, merged) => {
+    const taken = branch.partOf(checkpoint.tips, { ...to, head: graft(to.head, from.head, untaken) }, partial)
+    branch.join(merged, { project: [taken.project], outside: isAlike ? [taken.outside] : [] })
+    part = partial.length > 0 ? taken : undefined
+  }
+  // The base follows the host's changes that came along, and stays where nothing came.
+  const synced = withProject(after.base, baseAfter(workspace, checkpoint))
+  const opened = takeChanges(synced, before.base, (key) => isPlaceholder(mergeBase.head.at(key)))
+  const base = [workspace, other].reduce(
+    (tree, each) => sparingClosed(each, before.base, tree),
+    graft(opened, before.base, unmoved),
+  )
+
+  const transaction = new Transaction(workspace)
+  transaction.state = before
+  const allMarked = new Set([...(workspace.settings.marked ?? []), ...(other.settings.marked ?? []), ...marked])
+  if (allMarked.size > 0) transaction.settings.marked = [...allMarked]
+  const source = { id: other.id, name: other.name, step: checkpoint.step }
+  const step = transaction.start('merge', caller, { merged: source })
+  for (const result of resultsToPassOn(other))
+    if (result.at > (workspace.log.checks().get(result.name)?.at ?? '')) transaction.add(step, result)
+  transaction.change(step, { base, head: after.head }, { ancestry })
+  transaction.end(step)
+  const taken = { workspace: workspace.id, step, source: other.id, source_step: checkpoint.step }
+  const within = (): void => {
+    Sources.add(store.catalog, workspace.project.id, taken)
+    inheritRemovals(other, workspace.id)
+  }
+  const commit = (): void => transaction.commit({ within })
+  notices.push(...(await land(workspace, transaction, { showing: before.head, commit, from: [to.head] })))
+  return { step: readStep(workspace, step), notices, part }
+}
+
+/** The latest state that both descend from. With an import there may be none, and then its pending work is taken. */
+function findMergeBase({ project: { graph }, tips }: Workspace, theirs: Checkpoint): State {
+  const bases = eachLine((line) => graph.mergeBases([tips[line]], [theirs.tips[line]]))
+  const project = bases.project.length > 0 ? graph.treeOf(bases.project) : projectOf(theirs.base)
+  return stateFrom({ project, outside: graph.treeOf(bases.outside) })
+}
+
+/** The merge base with the host, once the workspace has what it takes from `theirs`. */
+function baseAfter({ project: { graph }, tips, state }: Workspace, theirs: Checkpoint): Tree {
+  const [own, other] = [[tips.project], [theirs.tips.project]]
+  if (graph.mergeBases(own, other).length === 0) return state.base
+  return graph.treeOf(graph.hostBases([...own, ...other]))
+}
+
+/**
+ * Whether the last change was this very merge. Any other merge is a step even if it changes no file, so that a bare
+ * `undo` after a merge never takes back something else.
+ */
+function isRepeat(workspace: Workspace, { session }: Caller, other: Workspace, theirs: Checkpoint): boolean {
+  const { merged } = workspace.log.started(latestChange(workspace, session) ?? 0) ?? {}
+  return merged?.id === other.id && merged.step === theirs.step
+}
+
+function share(source: Workspace, checkpoint: Tips, part: Tips): void {
+  const transaction = new Transaction(source)
+  transaction.move({}, (branch) => branch.share(checkpoint, part))
+  transaction.commit()
+}

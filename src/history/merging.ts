@@ -1,0 +1,101 @@
+// What the verbs that merge have in common.
+
+import { sparingClosed } from '../access/closed.ts'
+import { shown } from '../evidence/describe.ts'
+import { StepReader } from '../evidence/steps.ts'
+import { PawlError } from '../model/errors.ts'
+import { nowNs } from '../model/metadata.ts'
+import { below, isWithin } from '../model/paths.ts'
+import { abridge } from '../model/units.ts'
+import type { Notice, Step } from '../protocol/api.ts'
+import { listed } from '../runtime/selection.ts'
+import { anyChange } from '../tree/changes.ts'
+import { graft } from '../tree/draft.ts'
+import { divergence } from '../tree/git/checkouts.ts'
+import { ignoredIn } from '../tree/ignore.ts'
+import { PROJECT, SNAPSHOT_ZONES, sameLayout } from '../tree/layout.ts'
+import type { Conflict, MergeOptions } from '../tree/merge-types.ts'
+import { withoutReads } from '../tree/sqlite/reads.ts'
+import type { Key, Tree } from '../tree/tree.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+
+const CONFLICTS_LISTED = 200
+
+/** The base as it would be after a whole sync. The keys in `suspect` are looked at afresh. */
+export async function hostState(workspace: Workspace, suspect: Key[] = []): Promise<Tree> {
+  return syncedBase(workspace, await hostZones(workspace, suspect))
+}
+
+/** The base as it would be after a whole sync of `zones`. */
+export function syncedBase(workspace: Workspace, zones: Tree): Tree {
+  const { base } = workspace.state
+  return sparingClosed(workspace, base, graft(base, zones, SNAPSHOT_ZONES))
+}
+
+/** Trees of different layouts must never meet: a skipped directory would look deleted. */
+export async function hostZones({ project, layout }: Workspace, suspect: Key[]): Promise<Tree> {
+  const zones = await project.refresh(suspect)
+  if (sameLayout(project.layout, layout)) return zones
+  throw new PawlError('refused', "the project's pawl.yaml or .git changed just now. Nothing was changed.", {
+    hint: 'try again',
+  })
+}
+
+export function hostSide(workspace: Workspace, side: 'ours' | 'theirs'): MergeOptions['host'] {
+  return { side, parking: `refs/pawl/${workspace.name}` }
+}
+
+/** Objects may be dropped only while no Git can be halfway through using them. */
+export function objectPolicy({ machine }: Workspace): MergeOptions['objects'] {
+  return !machine || machine.idle ? 'follow' : 'union'
+}
+
+/** Where the receiving side has moved on, it may have built something from the files that are now replaced. */
+export function freshenIfMoved(base: Tree, ours: Tree): string | undefined {
+  return anyChange(base, ours, (key) => isWithin(key, PROJECT)) ? nowNs() : undefined
+}
+
+/** Why the workspace and the host must not be merged unasked, if they must not. */
+export function whyApart({ store, layout, state }: Workspace, host: Tree): string | undefined {
+  return divergence(store, layout, { base: state.base, ours: state.head, theirs: host }, () => {
+    const isIgnored = ignoredIn(store, layout, state.head)
+    return anyChange(
+      state.base,
+      withoutReads(store, state.base, state.head),
+      (key, isDirectory) => isWithin(key, PROJECT) && !isIgnored(below(key, PROJECT), isDirectory),
+    )
+  })
+}
+
+/** `because` completes "PATH was …". */
+export function conflictError(
+  workspace: Workspace,
+  verb: string,
+  conflicts: Conflict[],
+  because: string,
+  hint: string,
+): PawlError {
+  const paths = conflicts.map(({ key }) => shown(workspace.layout, key))
+  const located = conflicts.map(({ lines, with: others = [] }, at) => {
+    const ranges = lines?.map(([first, last]) => (first === last ? `${first}` : `${first}-${last}`))
+    const details = [
+      ranges && `${/^\d+$/.test(ranges.join()) ? 'line' : 'lines'} ${abridge(ranges, 3)}`,
+      others.length > 0 && `together with ${listed(workspace, others)}`,
+    ].filter(Boolean)
+    return details.length > 0 ? `${paths[at]} (${details.join('; ')})` : paths[at]
+  })
+  const rest = located.length > CONFLICTS_LISTED ? `\n  and ${located.length - CONFLICTS_LISTED} more` : ''
+  const message =
+    located.length === 1
+      ? `cannot ${verb}: ${located[0]} was ${because}. Nothing was changed.`
+      : `cannot ${verb}: these paths were ${because}. Nothing was changed.\n  ${located.slice(0, CONFLICTS_LISTED).join('\n  ')}${rest}`
+  return new PawlError('conflict', message, { hint, paths })
+}
+
+export function parkedNotices(parked: string[]): Notice[] {
+  return parked.length > 0 ? [{ message: `refs that could not move are kept as ${abridge(parked)}` }] : []
+}
+
+export function readStep(workspace: Workspace, step: number): Step | undefined {
+  return new StepReader(workspace).step(step)
+}

@@ -1,0 +1,44 @@
+// Finds a workspace by its name, or says why there is none.
+
+import { PawlError } from '../model/errors.ts'
+import { DEFAULT_WORKSPACE } from '../model/names.ts'
+import { abridge } from '../model/units.ts'
+import type { Registry } from '../workspace/registry.ts'
+import { lastCalled, type Remains, whyNotUndoable } from '../workspace/removed.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { createWorkspace } from './create.ts'
+
+export function noSuchWorkspace(name: string, others: Workspace[]): PawlError {
+  const names = others.map((workspace) => workspace.name)
+  return new PawlError('not-found', `this project has no workspace named ${JSON.stringify(name)}`, {
+    hint: `${names.length > 0 ? `it has ${abridge(names)}; ` : ''}make one with \`pawl create NAME\``,
+  })
+}
+
+export function wasRemoved(remains: Remains, name: string): PawlError {
+  const isGone = whyNotUndoable(remains) !== undefined
+  const message = `there is no workspace named ${JSON.stringify(name)}: it was removed${isGone ? ', with its files' : ''}`
+  // The next command makes a new `default`, and the name alone would then undo a step of that one.
+  const exact = name === DEFAULT_WORKSPACE ? `${name}@${remains.id}` : name
+  const evidence = `\`pawl report -w ${name}\` and \`pawl log -w ${name}\` have its evidence`
+  return new PawlError('not-found', message, {
+    hint: isGone ? evidence : `\`pawl undo -w ${exact}\` brings it back; ${evidence}`,
+  })
+}
+
+/** `default` is made on first use, unless `existing`. */
+export async function openByName(
+  registry: Registry,
+  directory: string | null,
+  name: string,
+  existing = false,
+): Promise<Workspace> {
+  const project = registry.projects.find(directory)
+  const found = project && registry.named(project, name)
+  if (found) return found
+  if (name === DEFAULT_WORKSPACE && !existing) return createWorkspace(registry, directory, { name, mayExist: true })
+  if (!project && directory !== null) registry.projects.checkNotMoved(registry.projects.rootOf(directory))
+  const remains = lastCalled(registry.removed.all(registry.projects.rootFor(directory)), name)
+  if (remains) throw wasRemoved(remains, name)
+  throw noSuchWorkspace(name, project ? registry.all(project) : [])
+}

@@ -1,0 +1,271 @@
+// Going back: to a checkpoint, or to the base.
+
+import { closedInTheWay, isPlaceholder, OPEN_IT, sparingClosed } from '../access/closed.ts'
+import { FILES_ONLY, IN_MEMORY } from '../engines/engine.ts'
+import { differVisibly } from '../evidence/describe.ts'
+import { isApplied, type Started } from '../evidence/events.ts'
+import { isDisputed } from '../graph/virtual-base.ts'
+import { withProject } from '../graph/zones.ts'
+import { PawlError, toPawlError } from '../model/errors.ts'
+import { nowNs } from '../model/metadata.ts'
+import type { Moved, Notice, Restored } from '../protocol/api.ts'
+import { dropUnstored, eraseUncaptured } from '../runtime/capture/drop.ts'
+import { unstoredNotices } from '../runtime/capture/unstored.ts'
+import { type Checkpoint, openCheckpoint } from '../runtime/checkpoints.ts'
+import { isInZone, movedKeys } from '../runtime/layout-change.ts'
+import { catchUp, reconnect } from '../runtime/lifecycle.ts'
+import { checkNoneTorn, listed, realPath, selectKeys, within } from '../runtime/selection.ts'
+import { killSteps } from '../runtime/stop.ts'
+import { fold } from '../runtime/teardown.ts'
+import { land, whileHeld } from '../runtime/view/view.ts'
+import { takeNews } from '../runtime/vm/notices.ts'
+import { revive } from '../runtime/vm/restore.ts'
+import { keepProcesses, recalling, type Saved } from '../runtime/vm/save.ts'
+import { listChanges } from '../tree/changes.ts'
+import { graft } from '../tree/draft.ts'
+import { keysUnder } from '../tree/layout.ts'
+import { mergeTrees } from '../tree/merge.ts'
+import type { MergeOptions } from '../tree/merge-types.ts'
+import { takeChanges } from '../tree/partial.ts'
+import type { Key, Tree } from '../tree/tree.ts'
+import { recordHost } from '../workspace/host-line.ts'
+import { type Ancestry, Transaction } from '../workspace/transaction.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { checkSeen } from './approvals.ts'
+import { freshenIfMoved, hostSide, hostZones, parkedNotices, readStep, syncedBase } from './merging.ts'
+
+export interface RestoreOptions {
+  paths?: string[] | undefined
+  /** Leave a virtual machine's memory as it is, although the checkpoint has its own. */
+  filesOnly?: boolean | undefined
+}
+
+/** Takes back all that the workspace did since a checkpoint, and nothing that came from the host. */
+export async function restore(
+  workspace: Workspace,
+  caller: Caller,
+  reference: string,
+  { paths = [], filesOnly }: RestoreOptions,
+): Promise<Restored> {
+  await reconnect(workspace)
+  const { memory } = openCheckpoint(workspace, reference)
+  const isInside = caller.inside?.workspace === workspace.id
+  const wantsMemory = memory && !filesOnly && paths.length === 0
+  if (wantsMemory && !isInside) {
+    const hint = `take its files alone with \`pawl restore${workspace.flag} ${reference} --files\``
+    return recalling(workspace, memory, hint, (saved) => restoreMachine(workspace, caller, reference, saved))
+  }
+  const moved = await whileHeld(workspace, () => restoreFiles(workspace, caller, reference, paths), true)
+  moved.notices.push(...unstoredNotices(workspace))
+  if (wantsMemory)
+    moved.notices.push({ message: 'its memory can be restored only from outside, since that ends whoever asks' })
+  return { ...moved, preserved: FILES_ONLY }
+}
+
+async function restoreMachine(
+  workspace: Workspace,
+  caller: Caller,
+  reference: string,
+  saved: Saved,
+): Promise<Restored> {
+  const notices = await setAside(workspace, caller)
+  const moved = await restoreFiles(workspace, caller, reference, [], true)
+  const { head } = openCheckpoint(workspace, reference)
+  const revived = await revive(workspace, { ...caller, trigger: 'restore' }, saved, head)
+  notices.push(...moved.notices, ...revived.notices)
+  return { ...moved, notices, preserved: revived.isAlive ? IN_MEMORY : FILES_ONLY }
+}
+
+/** Ends the present machine. If anything runs in it, a checkpoint keeps that first. */
+async function setAside(workspace: Workspace, caller: Caller): Promise<Notice[]> {
+  await catchUp(workspace, { full: true })
+  const notices = await keepProcesses(workspace, caller, 'restore')
+  if (!workspace.machine?.guest?.isHibernated) await killSteps(workspace, undefined).then(() => catchUp(workspace))
+  await fold(workspace)
+  await catchUp(workspace)
+  await workspace.secrets.endAll()
+  return [...takeNews(workspace), ...notices]
+}
+
+/** With `always` it is a step even if no file changes. */
+async function restoreFiles(
+  workspace: Workspace,
+  caller: Caller,
+  reference: string,
+  paths: string[],
+  always = false,
+): Promise<Moved> {
+  const checkpoint = openCheckpoint(workspace, reference)
+  const exactBase = paths.length === 0 ? baseToGoBackTo(workspace, checkpoint) : undefined
+  const { tree, conflicts, parked } = withHostChanges(workspace, checkpoint, exactBase)
+  const keys = selectKeys(workspace, paths, [tree, workspace.state.head])
+  const { layout } = workspace
+  const kept = conflicts.filter((key) => within(keys)(key) && isInZone(layout, key))
+  const left = listChanges(checkpoint.base, checkpoint.head).flatMap(({ key }) =>
+    within(keys)(key) && !isInZone(layout, key) ? key : [],
+  )
+  const notices = overlapNotices(workspace, reference, checkpoint)
+  if (kept.length > 0) notices.push({ message: `the host changed ${listed(workspace, kept)} since; its version stays` })
+  if (left.length > 0)
+    notices.push({ message: `left out ${listed(workspace, left)}, because \`skip:\` in pawl.yaml has changed since` })
+  const moved = await goTo(workspace, caller, { kind: 'restore', target: checkpoint.step }, tree, keys, {
+    origin: checkpoint.head,
+    always,
+    base: exactBase,
+    ancestry: (branch, state) => branch.restore(state, checkpoint.tips, exactBase !== undefined),
+  })
+  return { ...moved, notices: [...notices, ...(keys.length === 0 ? parkedNotices(parked) : []), ...moved.notices] }
+}
+
+/** A checkpoint is made when its step ends, so it has the work of later steps that ended first. */
+function overlapNotices({ log, flag }: Workspace, reference: string, { step, ended }: Checkpoint): Notice[] {
+  const started = log.started(step)
+  const latest = started && reference === String(step) ? log.highestEnded(started.seq, ended.seq) : 0
+  if (latest <= step || log.ancestry(latest).some((each) => each.step === step)) return []
+  const message = `step ${step} ended after step ${latest}, so its checkpoint has what was done meanwhile`
+  return [{ message, hint: `\`pawl log${flag}\` lists the steps in the order of their checkpoints` }]
+}
+
+export function discard(workspace: Workspace, caller: Caller, paths: string[], seen?: string): Promise<Moved> {
+  // The verb runs again if it has to stop a service, and by then the files that were not stored are gone.
+  let keys: Key[] | undefined
+  const dropped: Notice[] = []
+  const verb = async (): Promise<Moved> => {
+    checkSeen(workspace, 'discard', seen)
+    keys ??= selectKeys(workspace, paths, [workspace.state.base, workspace.state.head])
+    const host = await hostIfDisputed(workspace, keys)
+    dropped.push(...(await dropUnstored(workspace, keys)))
+    const moved = await goTo(workspace, caller, { kind: 'discard' }, host?.tree ?? workspace.state.base, keys, {
+      base: host?.tree,
+      always: host !== undefined,
+      ancestry: (branch, to) => branch.discard(to, host?.node),
+    })
+    return { ...moved, notices: [...dropped, ...moved.notices] }
+  }
+  return whileHeld(workspace, verb, true).catch(async (error) => {
+    // A caller that has `seen` a state agreed to drop only that, and without a checkpoint nothing can be compared with it.
+    const isBlocked = !keys && seen === undefined && toPawlError(error).code === 'disk-full'
+    const erased = isBlocked && (await eraseUncaptured(workspace, paths))
+    if (!erased) throw error
+    dropped.push(erased)
+    keys = paths.flatMap((given) => keysUnder(workspace.layout, realPath(workspace, given)))
+    return whileHeld(workspace, verb, true)
+  })
+}
+
+/**
+ * After crossed merges the base can be a virtual one, with a conflict in place of a file. Nobody wrote that, so a discard
+ * goes to the host as it is now instead. One path cannot go there alone, since the host may have renamed it.
+ */
+async function hostIfDisputed(workspace: Workspace, keys: Key[]): Promise<{ tree: Tree; node: number } | undefined> {
+  const { project, tips, store, state, flag } = workspace
+  if (project.graph.hostBases([tips.project]).length < 2) return undefined
+  const disputed = listChanges(state.base, state.head).flatMap(({ key, from = key, before }) =>
+    [key, from].some(within(keys)) && isDisputed(store, before) ? from : [],
+  )
+  if (disputed.length === 0) return undefined
+  if (keys.length > 0) {
+    const message = `cannot discard ${listed(workspace, disputed)}: two merge bases disagree about it. Nothing was changed.`
+    throw new PawlError('refused', message, {
+      hint: `settle it with \`pawl sync${flag} --markers\`, or drop everything with \`pawl discard${flag}\``,
+    })
+  }
+  const { tree, node } = await recordHost(project, () => hostZones(workspace, []))
+  return { tree: syncedBase(workspace, tree), node }
+}
+
+/** The checkpoint's merge base with the host, as that is now. */
+function presentBaseOf({ project: { graph } }: Workspace, { base, tips }: Checkpoint): Tree {
+  return withProject(base, graph.treeOf(graph.hostBases([tips.project])))
+}
+
+/**
+ * If the base has moved only because a fork applied this workspace's later steps, nothing came from the host. The
+ * base then goes back too, which leaves the workspace behind the host.
+ */
+function baseToGoBackTo(workspace: Workspace, checkpoint: Checkpoint): Tree | undefined {
+  const { log, state, layout } = workspace
+  const { seq } = checkpoint.ended
+  if (log.ofType('applied-elsewhere', seq).length === 0) return undefined
+  if (log.ofType('changed', seq).some(({ base }) => base)) return undefined
+  const base = sparingClosed(workspace, state.base, withProject(state.base, presentBaseOf(workspace, checkpoint)))
+  return graft(base, state.base, movedKeys(layout, state.base, base))
+}
+
+/** The base moves by sync and by apply. Only the stretches between applies are the host's doing. */
+function withHostChanges(
+  workspace: Workspace,
+  checkpoint: Checkpoint,
+  last = workspace.state.base,
+): { tree: Tree; conflicts: Key[]; parked: string[] } {
+  const { store, log } = workspace
+  const applies = log.ofType('changed', checkpoint.ended.seq).flatMap((event) => (isApplied(event) && event.base) || [])
+  const first = applies.length > 0 ? checkpoint.base : presentBaseOf(workspace, checkpoint)
+  const stops = [first, ...applies.map((id) => store.tree(id)), last]
+  const result = { tree: checkpoint.head, conflicts: [] as Key[], parked: [] as string[] }
+  for (let at = 0; at < stops.length; at += 2) {
+    const [base = last, theirs = last] = stops.slice(at, at + 2)
+    const options: MergeOptions = {
+      blobs: store,
+      prefer: 'theirs',
+      renames: true,
+      objects: 'union',
+      host: hostSide(workspace, 'theirs'),
+      freshen: freshenIfMoved(base, result.tree),
+    }
+    const merged = mergeTrees({ base, ours: result.tree, theirs }, options)
+    result.tree = merged.tree
+    result.conflicts.push(...merged.conflicts.map(({ key }) => key))
+    result.parked.push(...merged.parked)
+  }
+  return result
+}
+
+interface Going {
+  /** The checkpoint's own head. */
+  origin?: Tree
+  /** It is a step even if no file changes. */
+  always?: boolean
+  base?: Tree | undefined
+  /** For going back with the whole workspace. Taking back some paths is an ordinary step. */
+  ancestry: Ancestry
+}
+
+async function goTo(
+  workspace: Workspace,
+  caller: Caller,
+  started: Pick<Started, 'kind' | 'target'>,
+  target: Tree,
+  keys: Key[],
+  { origin, always, base, ancestry }: Going,
+): Promise<Moved> {
+  checkNoneTorn(workspace, keys, workspace.state.head, target)
+  const { store, layout } = workspace
+  const { head } = workspace.state
+  const moved = movedKeys(layout, head, target)
+  let next = graft(target, head, moved)
+  const closed = closedInTheWay(workspace, next)
+  next = graft(next, head, closed)
+  const named = closed.filter(
+    (key) => within(keys)(key) && !isPlaceholder(head.at(key)) && !isPlaceholder(target.at(key)),
+  )
+  const notices: Notice[] =
+    named.length > 0 ? [{ message: `left ${listed(workspace, named)} alone: a rule closes it`, hint: OPEN_IT }] : []
+  if (keys.length > 0) {
+    // The rest stays, and may have been built from the versions that go.
+    const theirs = takeChanges(head, next, within(keys))
+    next = mergeTrees({ base: head, ours: head, theirs }, { blobs: store, objects: 'union', freshen: nowNs() }).tree
+  }
+  if (!always && !differVisibly(workspace, head, next)) return { notices }
+  const transaction = new Transaction(workspace)
+  const step = transaction.start(started.kind, caller, started)
+  if (keys.length === 0) transaction.add(step, { type: 'rewound', to: started.target ?? -1 })
+  transaction.change(
+    step,
+    { head: next, ...(base && { base }) },
+    { ancestry: keys.length === 0 ? ancestry : undefined },
+  )
+  transaction.end(step)
+  notices.push(...(await land(workspace, transaction, { from: origin && [origin] })))
+  return { step: readStep(workspace, step), notices }
+}

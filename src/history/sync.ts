@@ -1,0 +1,203 @@
+import { absenceIn } from '../access/absent.ts'
+import { differVisibly } from '../evidence/describe.ts'
+import { newlyHidden } from '../git/checkout/sparse.ts'
+import type { Moved, Notice } from '../protocol/api.ts'
+import { refreshCopies } from '../runtime/capture/outside.ts'
+import { unstoredKeys } from '../runtime/capture/unstored.ts'
+import { adoptLayout } from '../runtime/layout-change.ts'
+import { settleClosed } from '../runtime/rules/enforce.ts'
+import { listed } from '../runtime/selection.ts'
+import { land, whileHeld } from '../runtime/view/view.ts'
+import { needsProject } from '../sources/no-project.ts'
+import { keysOf, listChanges } from '../tree/changes.ts'
+import { graft } from '../tree/draft.ts'
+import { movedCheckouts } from '../tree/git/checkouts.ts'
+import { commonDirOf } from '../tree/git/directory.ts'
+import { pathOf, SNAPSHOT_ZONES } from '../tree/layout.ts'
+import { type Merged, mergeTrees } from '../tree/merge.ts'
+import { type Conflict, keysInConflict, type MergeOptions } from '../tree/merge-types.ts'
+import { type Key, same, type Tree } from '../tree/tree.ts'
+import { recordHost, refreshBase } from '../workspace/host-line.ts'
+import { type Ancestry, Transaction, updateSettings } from '../workspace/transaction.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import {
+  conflictError,
+  freshenIfMoved,
+  hostSide,
+  hostState,
+  hostZones,
+  objectPolicy,
+  parkedNotices,
+  readStep,
+  syncedBase,
+  whyApart,
+} from './merging.ts'
+
+const FOLLOWER: Caller = { actor: 'pawl', trigger: 'follow', role: 'admin' }
+
+/** The host as it is now: the base that a whole sync would give, and its node in the history graph. */
+interface Host {
+  base: Tree
+  node: number
+  /** What a sparse checkout in the workspace hides. The host's changes to these go into the base alone. */
+  hidden: Key[]
+}
+
+interface Plan {
+  /** The new base, which lacks the host's side of `conflicts`. */
+  base: Tree
+  merged: Merged
+  conflicts: Conflict[]
+  /** The host's node, if all of it is taken. */
+  node: number | undefined
+}
+
+/** Brings in the host's changes. A conflict changes nothing, unless `markers` can be written for it. */
+export async function sync(workspace: Workspace, caller: Caller, markers: boolean): Promise<Moved> {
+  if (!workspace.project.isHosted) throw needsProject('sync')
+  await adoptLayout(workspace)
+  // A rescan also finds what a watcher cannot hear, such as a write through a hard link.
+  await hostState(workspace, SNAPSHOT_ZONES)
+  const synced = await whileHeld(workspace, async () => {
+    const host = await findHost(workspace)
+    const plan = planSync(workspace, host, markers)
+    const { merged, conflicts } = plan
+    const unresolved = conflicts.map(({ key }) => key)
+    const choose = `keep the host's version with \`pawl discard${workspace.flag} PATH\`, or the workspace's with \`pawl apply${workspace.flag} --force PATH\``
+    if (unresolved.length > 0 && !markers) {
+      const hint = `write the conflicts into the workspace's files with \`pawl sync${workspace.flag} --markers\`, or ${choose}`
+      throw conflictError(workspace, 'sync', conflicts, 'changed both on the host and in the workspace', hint)
+    }
+    const moved = await take(workspace, caller, plan)
+    if (workspace.settings.followSuspended) updateSettings(workspace, { followSuspended: undefined })
+    if (merged.marked.length > 0) {
+      moved.notices.push({
+        message: `conflicts are marked in ${listed(workspace, merged.marked)}`,
+        hint: `resolve them in the workspace, as with \`pawl run${workspace.flag} -- $EDITOR FILE\``,
+      })
+    }
+    if (unresolved.length > 0)
+      moved.notices.push({ message: `cannot merge ${listed(workspace, unresolved)} by line`, hint: choose })
+    return moved
+  })
+  // New directories may hold closed files.
+  await settleClosed(workspace)
+  return synced
+}
+
+/** What happens before a command starts. It leaves conflicting paths alone, and never fails for them. */
+export async function follow(workspace: Workspace): Promise<Notice[]> {
+  if (workspace.seesHost) await followOutside(workspace)
+  const { settings, flag, store, layout } = workspace
+  if (!settings.follow) return []
+  if ((await hostState(workspace)).digest === workspace.state.base.digest) return []
+  if (settings.followSuspended) return [suspensionNotice(workspace)]
+  return whileHeld(workspace, async () => {
+    const host = await findHost(workspace)
+    const apart = whyApart(workspace, host.base)
+    if (apart)
+      return [{ message: `not following the host: ${apart}`, hint: `merge all the same with \`pawl sync${flag}\`` }]
+    // A branch that moved without one of its files would have that file reverted by the next commit.
+    const anchored = (): Key[] => movedCheckouts(store, layout, workspace.state.base, host.base).map(commonDirOf)
+    // The host's version must not replace a file that no checkpoint has.
+    const kept = unstoredKeys(workspace).filter((key) => !same(workspace.state.base.at(key), host.base.at(key)))
+    const plan = planSync(workspace, host, false, anchored, kept)
+    const { notices } = await take(workspace, FOLLOWER, plan)
+    const unresolved = plan.conflicts.map(({ key }) => key)
+    if (unresolved.length === 0) return notices
+    const message = `the host also changed ${listed(workspace, unresolved)}; the workspace keeps its own version`
+    return [...notices, { message, hint: `merge them with \`pawl sync${flag} --markers\`` }]
+  })
+}
+
+export function suspensionNotice({ flag }: Workspace): Notice {
+  return {
+    message: 'not following the host, since a sync was undone',
+    hint: `follow it again with \`pawl sync${flag}\``,
+  }
+}
+
+/** Call within `whileHeld`. */
+async function findHost(workspace: Workspace): Promise<Host> {
+  const { tree, node } = await recordHost(workspace.project, () => hostZones(workspace, []))
+  refreshBase(workspace)
+  const { store, layout, state } = workspace
+  const hidden = await newlyHidden({ store, layout, ...state, env: process.env })
+  return { base: syncedBase(workspace, tree), node, hidden }
+}
+
+/** Paths in conflict stay behind, as do those in `kept`. If there are any, so do those that `anchored` gives. */
+function planSync(
+  workspace: Workspace,
+  host: Host,
+  markers: boolean,
+  anchored = (): Key[] => [],
+  kept: Key[] = [],
+): Plan {
+  const { base, head } = workspace.state
+  const options: MergeOptions = {
+    blobs: workspace.store,
+    markers,
+    renames: true,
+    freshen: freshenIfMoved(base, head),
+    objects: objectPolicy(workspace),
+    host: hostSide(workspace, 'theirs'),
+  }
+  const conflicts: Conflict[] = kept.map((key) => ({ key }))
+  const withoutConflicts = (): Tree => graft(host.base, base, [...keysInConflict(conflicts), ...anchored()])
+  // Leaving a path out can take away one end of a rename, so the rest is merged again.
+  for (let taken = kept.length > 0 ? withoutConflicts() : host.base; ; ) {
+    const merged = mergeTrees({ base, ours: head, theirs: graft(taken, base, host.hidden) }, options)
+    const fresh = merged.conflicts.filter(({ key }) => !conflicts.some((known) => known.key === key))
+    if (fresh.length === 0)
+      return { base: taken, merged, conflicts, node: conflicts.length > 0 ? undefined : host.node }
+    conflicts.push(...fresh)
+    taken = withoutConflicts()
+  }
+}
+
+/** A sync that changes nothing one could see is no step. */
+async function take(workspace: Workspace, caller: Caller, { base, merged, node }: Plan): Promise<Moved> {
+  const { layout, state, project } = workspace
+  const transaction = new Transaction(workspace)
+  const next = { base, head: merged.tree }
+  const ancestry: Ancestry = (branch, synced) => branch.join(synced, { project: node === undefined ? [] : [node] })
+  const step = differVisibly(workspace, state.head, next.head) ? transaction.start('sync', caller) : undefined
+  transaction.settings.layer = project.layer?.id
+  if (merged.marked.length > 0)
+    transaction.settings.marked = [...new Set([...(workspace.settings.marked ?? []), ...merged.marked])]
+  if (step) {
+    transaction.change(step, next, { ancestry })
+    transaction.end(step)
+  } else {
+    transaction.move(next, ancestry)
+  }
+  const notices = await land(workspace, transaction)
+  if (step && workspace.machine && !workspace.machine.idle) {
+    const paths = listChanges(state.head, next.head)
+      .flatMap(keysOf)
+      .map((key) => pathOf(layout, key))
+    await workspace.machine.channel.tell('synced', { step, paths })
+  }
+  return { step: step ? readStep(workspace, step) : undefined, notices: [...notices, ...parkedNotices(merged.parked)] }
+}
+
+/** Outside the project every workspace sees the live host, so this is no step either. */
+async function followOutside(workspace: Workspace): Promise<void> {
+  const { store } = workspace
+  if (
+    (await refreshCopies(store, workspace.state.base, workspace.state.head, absenceIn(workspace))).digest ===
+    workspace.state.base.digest
+  )
+    return
+  await whileHeld(workspace, async () => {
+    const { base, head } = workspace.state
+    const fresh = graft(await refreshCopies(store, base, head, absenceIn(workspace)), base, unstoredKeys(workspace))
+    const transaction = new Transaction(workspace)
+    transaction.state = {
+      base: fresh,
+      head: mergeTrees({ base, ours: head, theirs: fresh }, { blobs: store, objects: 'keep' }).tree,
+    }
+    await land(workspace, transaction)
+  })
+}

@@ -1,0 +1,93 @@
+import { absenceIn } from '../access/absent.ts'
+import { PawlError } from '../model/errors.ts'
+import { parentOf } from '../model/paths.ts'
+import type { Notice } from '../protocol/api.ts'
+import { listed } from '../runtime/selection.ts'
+import { land } from '../runtime/view/view.ts'
+import { anyChange } from '../tree/changes.ts'
+import { topDifferences } from '../tree/diff.ts'
+import { graft } from '../tree/draft.ts'
+import { positionOf } from '../tree/git/refs.ts'
+import { isOutside, pathOf } from '../tree/layout.ts'
+import { mergeTrees } from '../tree/merge.ts'
+import { type Key, same, Tree } from '../tree/tree.ts'
+import { substituteLost } from '../workspace/linked-files.ts'
+import type { Transaction } from '../workspace/transaction.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { withoutAutorun } from './apply/autorun/hold.ts'
+import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './apply/host-merge.ts'
+import { conflictError } from './merging.ts'
+
+/** `applies` are the host after and before each, latest first. All of them are taken back, or none. */
+export function undoOnHost(
+  workspace: Workspace,
+  transaction: Transaction,
+  target: number,
+  applies: [from: Tree, to: Tree][],
+  record: (host: [Tree, Tree]) => void,
+): ReturnType<typeof land> {
+  return workspace.project.writing.run(async () => {
+    let host = Tree.empty
+    for (const [from, to] of applies.toReversed()) host = await lookAtHost(workspace, from, to)
+    let [reverted, source] = [host, host]
+    for (const [from, to] of applies) {
+      checkNoOperation(workspace, `undo step ${target}`, host, 'the host', [from, to])
+      const apart = switchedSince(workspace, from, reverted, to)
+      if (apart)
+        throw new PawlError('refused', `cannot undo step ${target}: ${apart}. Nothing was changed.`, {
+          hint: 'switch back first',
+        })
+      const merged = mergeOntoHost(workspace, from, reverted, to, { renames: true })
+      if (merged.conflicts.length > 0) {
+        const hint = `take back your later edits first; \`pawl show${workspace.flag} ${target} --patch\` prints what the step did`
+        throw conflictError(workspace, `undo step ${target}`, merged.conflicts, 'changed on the host since', hint)
+      }
+      reverted = merged.tree
+      source = to
+    }
+    const lost = substituteLost(workspace, host, reverted)
+    reverted = lost?.applyTo(reverted) ?? reverted
+    record([host, reverted])
+    // Outside the project the view is the host's own files, wherever nothing was pending.
+    const exposed = topDifferences(host, reverted).filter(({ key }) => isOutside(key))
+    const { base, head } = workspace.state
+    const keys = exposed.flatMap(({ key }) => (same(head.at(key), base.at(key)) ? key : []))
+    // Where the host's are absent, the view may have nothing, and not even the directories above.
+    const isAbsent = absenceIn(workspace)
+    const highestAbsent = (key: Key): Key[] =>
+      isAbsent(pathOf(workspace.layout, key)) ? [highestAbsent(parentOf(key))[0] ?? key] : []
+    const showing = graft(graft(head, reverted, keys), Tree.empty, keys.flatMap(highestAbsent))
+    // A redo needs objects that the host may have pruned, and the workspace still has.
+    source = mergeTrees(
+      { base: host, ours: source, theirs: workspace.state.head },
+      { blobs: workspace.store, objects: 'union' },
+    ).tree
+    const earlier = applies.map(([, to]) => to)
+    const notices = [...(lost?.notices ?? []), ...(await autorunNotices(workspace, host, reverted))]
+    const commit = async (): Promise<void> => {
+      notices.push(...(await writeHost(workspace, transaction, [host, reverted], source, earlier)))
+    }
+    const landed = await land(workspace, transaction, { showing, commit })
+    return [...notices, ...landed]
+  })
+}
+
+/** An undo brings back what the host had. An older version of a script may be from before a hook named it. */
+async function autorunNotices(workspace: Workspace, host: Tree, reverted: Tree): Promise<Notice[]> {
+  const { heldBack } = await withoutAutorun(workspace, [host, reverted], [], process.env)
+  const keys = heldBack.map(({ key }) => key).filter((key) => reverted.at(key))
+  if (keys.length === 0) return []
+  return [
+    {
+      message: `this brought back an earlier version of ${listed(workspace, keys)}, which apply would hold back`,
+      hint: 'read it before you next use Git, an agent or an editor here',
+    },
+  ]
+}
+
+function switchedSince({ store, layout }: Workspace, from: Tree, host: Tree, to: Tree): string | undefined {
+  const [then, now] = [from, host].map((tree) => positionOf(store, tree, layout.gitDir).branch)
+  return then !== now && anyChange(from, to, (key) => !isOutside(key))
+    ? `the host is no longer on ${then?.replace('refs/heads/', 'branch ') ?? 'that commit'}`
+    : undefined
+}

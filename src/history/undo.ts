@@ -1,0 +1,276 @@
+import { closedBetween, OPEN_IT } from '../access/closed.ts'
+import { gatesOf } from '../access/gates.ts'
+import { differVisibly } from '../evidence/describe.ts'
+import { type Changed, hasExpired, isUnasked, type Logged } from '../evidence/events.ts'
+import { only } from '../evidence/log.ts'
+import { netChange, StepReader } from '../evidence/steps.ts'
+import type { Join } from '../graph/positions.ts'
+import type { State } from '../graph/state.ts'
+import { withProject } from '../graph/zones.ts'
+import { knownAgentOf } from '../model/agents.ts'
+import { PawlError } from '../model/errors.ts'
+import { isWithin, readable } from '../model/paths.ts'
+import { abridge } from '../model/units.ts'
+import type { Moved, Notice, StepKind } from '../protocol/api.ts'
+import { adoptLayout, movedKeys } from '../runtime/layout-change.ts'
+import { listed } from '../runtime/selection.ts'
+import { endSpentCalls } from '../runtime/tool-calls.ts'
+import { land, whileHeld } from '../runtime/view/view.ts'
+import { memoryBeyondUndo } from '../runtime/vm/save.ts'
+import { anyChange } from '../tree/changes.ts'
+import { isOutside, shownPath } from '../tree/layout.ts'
+import { mergeTrees } from '../tree/merge.ts'
+import type { Conflict } from '../tree/merge-types.ts'
+import { withoutReads } from '../tree/sqlite/reads.ts'
+import { Tree } from '../tree/tree.ts'
+import { Transaction } from '../workspace/transaction.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { insistOnReview } from './approvals.ts'
+import { conflictError, freshenIfMoved, objectPolicy, readStep } from './merging.ts'
+import { undoOnHost } from './undo-host.ts'
+
+const UNDONE_BY_DEFAULT: StepKind[] = [
+  'run',
+  'tool',
+  'activity',
+  'apply',
+  'restore',
+  'discard',
+  'merge',
+  'file',
+  'note',
+]
+
+/** Reverts one step and its children, and keeps the later ones. */
+export function undo(workspace: Workspace, caller: Caller, reference: string | undefined): Promise<Moved> {
+  return whileHeld(workspace, async () => {
+    const { log } = workspace
+    if (!caller.inside) await endSpentCalls(workspace)
+    const target = reference === undefined ? latestChange(workspace, caller.session) : log.resolve(reference)
+    if (target === undefined)
+      throw new PawlError('refused', 'there is nothing to undo', {
+        hint: `list the steps with \`pawl log${workspace.flag}\``,
+      })
+    const slices = slicesToUndo(workspace, target)
+    if (caller.role === 'agent' && slices.some((slice) => slice.host))
+      throw new PawlError('forbidden', `an agent cannot undo step ${target}, which changed the user's files`, {
+        hint: 'ask the user to do it, outside the workspace',
+      })
+    if (slices.some((slice) => slice.host)) await adoptLayout(workspace)
+    if (slices.some((slice) => slice.host) && isRedo(workspace, target)) insistOnReview(workspace, 'apply', {})
+    checkZones(workspace, target, slices)
+    const { state, conflicts } = revert(workspace, slices)
+    checkOpen(workspace, target, slices, state)
+    if (conflicts.length > 0) {
+      const hint = `undo the later steps first (\`pawl log${workspace.flag} -- PATH\` lists them), or go back with \`pawl restore${workspace.flag} ${target - 1}\``
+      throw conflictError(workspace, `undo step ${target}`, conflicts, 'changed again since', hint)
+    }
+
+    const transaction = new Transaction(workspace)
+    const step = transaction.start('undo', caller, { target })
+    transaction.add(step, { type: 'undid', target })
+    const sync = syncBehind(workspace, target)
+    if (sync) transaction.settings.followSuspended = sync === 'undone'
+    const record = (host?: [Tree, Tree]): void => {
+      // If the host has the work already, redoing an apply must not claim it. Undoing that would forget who delivered it.
+      const isIdle = host !== undefined && !differVisibly(workspace, ...host)
+      const joins = slices
+        .flatMap((slice) => joinsOf(workspace, slice).toReversed())
+        .filter((join) => !(isIdle && 'undone' in join))
+      transaction.change(step, state, { host, ancestry: (branch, undone) => branch.undo(undone, joins, host?.[1]) })
+      transaction.end(step)
+    }
+    const applies = slices.flatMap(({ host }) =>
+      host ? [host.map((id) => workspace.store.tree(id)).reverse() as [Tree, Tree]] : [],
+    )
+    if (applies.length === 0) record()
+    const notices = await (applies.length > 0
+      ? undoOnHost(workspace, transaction, target, applies, record)
+      : land(workspace, transaction, {
+          from: slices.slice(-1).flatMap(({ head }) => (head ? workspace.store.tree(head[0]) : [])),
+        }))
+    return {
+      step: readStep(workspace, step),
+      notices: [...notices, ...beyondUndo(workspace, target), ...memoryBeyondUndo(workspace, target)],
+    }
+  })
+}
+
+function checkZones({ store, layout }: Workspace, target: number, slices: Changed[]): void {
+  const moved = slices.flatMap(({ head, host }) => {
+    const ids = head ?? host
+    return ids ? movedKeys(layout, store.tree(ids[0]), store.tree(ids[1])) : []
+  })
+  if (moved.length === 0) return
+  throw new PawlError('refused', `cannot undo step ${target}: \`skip:\` in pawl.yaml has changed for its paths since`, {
+    hint: 'put that back first',
+  })
+}
+
+function checkOpen(workspace: Workspace, target: number, slices: Changed[], { head }: State): void {
+  const { store, state } = workspace
+  const touched = slices.flatMap((slice) => {
+    const [before, after] = (slice.host ?? slice.head ?? []).map((id) => store.tree(id))
+    const keys = before && after ? closedBetween(workspace, before, after) : []
+    return keys.filter((key) => slice.host || head.at(key) || state.base.at(key))
+  })
+  if (touched.length > 0)
+    throw new PawlError('refused', `cannot undo step ${target}: a rule closes ${listed(workspace, touched)}`, {
+      hint: OPEN_IT,
+    })
+}
+
+/** What a step did that no undo reaches. */
+function beyondUndo(workspace: Workspace, target: number): Notice[] {
+  const reader = new StepReader(workspace)
+  const steps = new Set(workspace.log.family(target, new Map()).map(({ step }) => step))
+  // What an agent says to its provider goes without saying.
+  const done = [...steps]
+    .filter((step) => !knownAgentOf(workspace.log.started(step)?.command ?? []))
+    .flatMap((step) => reader.detail(step)?.effects ?? [])
+    .filter(({ outcome }) => outcome === 'ok')
+  const shared = gatesOf(workspace)
+    .filter(({ rule }) => rule === 'share')
+    .map(({ path }) => readable(shownPath(workspace.layout, path)))
+  const hosts = new Set(done.flatMap(({ host }) => host ?? []))
+  const written = shared.filter((directory) =>
+    done.some(({ op, path = '' }) => !['read', 'list', 'exec'].includes(op) && isWithin(path, directory)),
+  )
+  return [
+    ...(hosts.size > 0
+      ? [{ message: `step ${target} also used the network (${abridge([...hosts])}); undo cannot take that back` }]
+      : []),
+    ...(written.length > 0
+      ? [
+          {
+            message: `step ${target} also wrote straight to the shared ${abridge(written)}; undo cannot take that back`,
+          },
+        ]
+      : []),
+  ]
+}
+
+function revert(workspace: Workspace, slices: Logged<Changed>[]): { state: State; conflicts: Conflict[] } {
+  const { store } = workspace
+  const state = { ...workspace.state }
+  const conflicts: Conflict[] = []
+  for (const slice of slices) {
+    const backwards = { blobs: store, renames: true, prefer: 'theirs', objects: 'follow' } as const
+    const [then, since] = baseChange(workspace, slice)
+    state.base = mergeTrees({ base: since, ours: state.base, theirs: then }, backwards).tree
+    if (!slice.head) continue
+    const [before, after] = slice.head.map((id) => store.tree(id)) as [Tree, Tree]
+    const freshen = freshenIfMoved(after, state.head)
+    const merged = mergeTrees(
+      { base: after, ours: state.head, theirs: before },
+      { blobs: store, renames: true, freshen, objects: objectPolicy(workspace) },
+    )
+    state.head = merged.tree
+    // An agent rewrites its own caches in every session, which must not tie one session to the next.
+    conflicts.push(
+      ...merged.conflicts.filter(({ key }) => !isOutside(key) || !workspace.log.started(slice.step)?.agent),
+    )
+  }
+  return { state, conflicts }
+}
+
+function joinsOf({ positions }: Workspace, { step }: Logged<Changed>): Join[] {
+  return positions.find(step)?.joins ?? []
+}
+
+/**
+ * How a step moved the base. For a merge the graph has the answer, because its source may have applied the same work
+ * since: undoing the merge must then leave the workspace behind the host, and not about to revert the host.
+ */
+function baseChange(workspace: Workspace, slice: Logged<Changed>): [before: Tree, after: Tree] {
+  const { store, project } = workspace
+  const { graph } = project
+  const [before = Tree.empty, after = Tree.empty] = slice.base?.map((id) => store.tree(id)) ?? []
+  const [join, ...others] = joinsOf(workspace, slice)
+  if (!join || 'applied' in join || others.length > 0) return [before, after]
+  const nodes = [join.before.project, join.after.project]
+  // A merge that has itself been applied is undone like any other applied step, which leaves its reversal pending.
+  const merged = Math.max(...nodes)
+  if (graph.isApplied(merged) && graph.descendsFrom([workspace.tips.project], merged)) return [before, after]
+  const [then = before, since = after] = nodes.map((node) => graph.treeOf(graph.hostBases([node])))
+  return [withProject(before, then), withProject(after, since)]
+}
+
+/** The changes of a step and of its children that still stand, latest first. */
+function slicesToUndo(workspace: Workspace, target: number): Logged<Changed>[] {
+  const { log, flag } = workspace
+  const undone = log.undone()
+  const refuse = (why: string, hint?: string): PawlError =>
+    new PawlError('refused', `cannot undo step ${target}: ${why}`, { hint })
+  if (workspace.settings.open.includes(target))
+    throw refuse('it is still running', `end it first with \`pawl kill${flag} ${target}\``)
+  const undoneBy = log.undoneBy(target, undone)
+  if (undoneBy) throw refuse(`step ${undoneBy} undid it already`, `redo it with \`pawl undo${flag} ${undoneBy}\``)
+  const events = log.family(target, undone)
+  const running = events.find(({ step }) => workspace.settings.open.includes(step))?.step
+  if (running) throw refuse(`its step ${running} is still running`, `end it first with \`pawl kill${flag} ${running}\``)
+  if (hasExpired(events)) {
+    throw new PawlError('expired', `cannot undo step ${target}: its checkpoint has expired`, {
+      hint: 'keep checkpoints longer with `keep:` in pawl.yaml',
+    })
+  }
+  const slices = only(events, 'changed').reverse()
+  if (slices.length === 0)
+    throw refuse(['it changed no files', ...beyondUndo(workspace, target).map(({ message }) => message)].join('; '))
+  if (target <= log.lastImported && slices.some(({ host }) => host))
+    throw refuse('it was applied before the import, to other files than yours')
+  const shared = slices.flatMap((slice) => slice.shared ?? [])
+  if (shared.length > 0) {
+    throw refuse(
+      `another step wrote ${listed(workspace, shared)} at the same time`,
+      `go back to before both with \`pawl restore${flag} CHECKPOINT -- PATH\``,
+    )
+  }
+  return slices
+}
+
+/** The step that a bare `undo` takes. A session picks only among its own steps. */
+export function latestChange(workspace: Workspace, session: string | undefined): number | undefined {
+  const { log, store } = workspace
+  const undone = log.undone()
+  const appliedSessions = new Set<number | undefined>()
+  for (let step = log.lastStep; step > 0; step--) {
+    const events = log.ofStep(step)
+    const [started] = only(events, 'started')
+    if (!started || undone.has(step) || !UNDONE_BY_DEFAULT.includes(started.kind)) continue
+    if (started.kind === 'apply' && step <= log.lastImported) continue
+    if (isUnasked(started) || (session !== undefined && started.session !== session)) continue
+    // While a session runs, only its calls can be undone.
+    if (log.undoneBy(step, undone) || (started.agent && workspace.settings.open.includes(step))) continue
+    // The apply at a session's end has its turn after the session's calls.
+    if (started.kind === 'apply' && log.started(started.parent ?? 0)?.agent && appliedSessions.add(started.parent))
+      continue
+    const [ended] = only(events, 'ended')
+    const wrote = (): boolean => {
+      const [before, after] = (!hasExpired(events) && netChange(store, events)) || [Tree.empty, Tree.empty]
+      return anyChange(before, withoutReads(store, before, after), () => true)
+    }
+    const changed =
+      ['apply', 'merge'].includes(started.kind) ||
+      appliedSessions.has(step) ||
+      (ended?.changes && !ended.withChildren) ||
+      wrote()
+    // A step and its apply are undone together.
+    if (changed) return started.kind === 'apply' ? (started.parent ?? step) : step
+  }
+  return undefined
+}
+
+/** Whether undoing `step` comes to undoing a sync, or to redoing one. */
+function syncBehind(workspace: Workspace, step: number): 'undone' | 'redone' | undefined {
+  const [started] = only(workspace.log.ofStep(step), 'started')
+  if (started?.kind === 'sync') return 'undone'
+  const inner =
+    started?.kind === 'undo' && started.target !== undefined ? syncBehind(workspace, started.target) : undefined
+  return inner && (inner === 'undone' ? 'redone' : 'undone')
+}
+
+function isRedo(workspace: Workspace, step: number): boolean {
+  const { kind, target } = workspace.log.started(step) ?? {}
+  return kind === 'undo' && target !== undefined && !isRedo(workspace, target)
+}

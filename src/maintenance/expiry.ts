@@ -1,0 +1,57 @@
+import { insisting } from '../exec/power.ts'
+import { catchUp, freeze } from '../runtime/lifecycle.ts'
+import { stop } from '../runtime/stop.ts'
+import type { Registry } from '../workspace/registry.ts'
+import { updateSettings } from '../workspace/transaction.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { removeWorkspace } from './removal/remove.ts'
+
+const LONGEST_WAIT_MS = 60_000
+
+/** Ends the workspaces whose time is up. Gives what to call when the time of one has changed. */
+export function watchExpiry(registry: Registry, afterRemoval: () => void): () => void {
+  let timer: NodeJS.Timeout | undefined
+  /** Those that are being ended, or could not be a moment ago. They must not hold up the others. */
+  const taken = new Set<number>()
+  const sql = "SELECT id, settings ->> 'expiresAt' AS at FROM workspaces WHERE at IS NOT NULL ORDER BY at LIMIT ?"
+  const end = async (id: number): Promise<void> => {
+    taken.add(id)
+    try {
+      const workspace = registry.get(id)
+      await insisting(
+        workspace,
+        workspace.inTurn(() => expire(registry, workspace)),
+      )
+      taken.delete(id)
+      afterRemoval()
+    } catch {
+      setTimeout(() => taken.delete(id) && arm(), LONGEST_WAIT_MS)
+    }
+  }
+  const arm = (): void => {
+    clearTimeout(timer)
+    const due = registry.store.catalog
+      .all<{ id: number; at: string }>(sql, taken.size + 1)
+      .find(({ id }) => !taken.has(id))
+    // A timer stands still while the machine sleeps.
+    const delay = due && Math.max(0, Math.min(Date.parse(due.at) - Date.now(), LONGEST_WAIT_MS))
+    if (due) timer = setTimeout(() => (Date.parse(due.at) <= Date.now() ? end(due.id).then(arm) : arm()), delay)
+  }
+  arm()
+  return arm
+}
+
+async function expire(registry: Registry, workspace: Workspace): Promise<void> {
+  const { onExpiry, sandbox, expiresAt = '' } = workspace.settings
+  if (!(Date.parse(expiresAt) <= Date.now())) return
+  // E2B's protocol has no way to bring a sandbox back, and its clients make them by the thousand.
+  const keep = sandbox ? 'evidence' : 'files'
+  await (onExpiry ? putAway(workspace, onExpiry) : removeWorkspace(registry, workspace, { force: true, keep }))
+}
+
+/** It is kept for good from then on. Call in its turn. */
+export async function putAway(workspace: Workspace, how: 'pause' | 'stop'): Promise<void> {
+  await catchUp(workspace)
+  await (how === 'pause' ? freeze(workspace) : stop(workspace))
+  updateSettings(workspace, { expiresAt: undefined })
+}

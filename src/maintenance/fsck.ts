@@ -1,0 +1,56 @@
+import { readdirSync } from 'node:fs'
+import { join } from 'node:path'
+import { tolerate } from '../model/errors.ts'
+import type { Notice } from '../protocol/api.ts'
+import type { Checked } from '../protocol/upkeep.ts'
+import { LOST_AND_FOUND } from '../store/damage/lost-catalog.ts'
+import { withProgress } from '../store/progress.ts'
+import type { Registry } from '../workspace/registry.ts'
+import { otherKeyNotice } from './repair/advice.ts'
+import { catalogProblems, checkCatalogIsInPlace } from './repair/catalog.ts'
+import { Checker, type Damage } from './repair/checker.ts'
+
+/** Reads back all that the workspaces keep, against its hashes, and follows each log's chain. It changes nothing. */
+export function fsck(registry: Registry): Promise<Checked> {
+  return registry.lock.shared(async () => (await check(registry)).report)
+}
+
+/** Call while holding the registry's lock. */
+export function check(registry: Registry): Promise<{ report: Checked; damage: Damage }> {
+  const { store } = registry
+  checkCatalogIsInPlace(store)
+  return withProgress('checking', undefined, async (advance) => {
+    const checker = new Checker(store, advance)
+    const { report, damage } = checker
+    report.problems.push(...catalogProblems(store))
+    const projects = registry.projects.all().filter((project) => registry.withFiles(project).length > 0)
+    for (const project of projects) await checker.mounted(project, registry.withFiles(project))
+    for (const workspace of registry.all()) {
+      await checker.workspace(workspace)
+      await checker.workingFiles(workspace)
+    }
+    for (const workspace of projects.flatMap((project) => registry.recoverable(project)))
+      await checker.workspace(workspace)
+    for (const remains of registry.removed.all()) if (!remains.files) await checker.workspace(remains)
+    for (const project of projects) {
+      checker.history(project, registry.withFiles(project))
+      await checker.project(project, registry.withFiles(project))
+    }
+    const orphans =
+      'SELECT DISTINCT workspace FROM events EXCEPT SELECT id FROM workspaces EXCEPT SELECT id FROM removed'
+    for (const { workspace } of store.catalog.all<{ workspace: number }>(orphans))
+      report.problems.push(`the log of workspace ${workspace} belongs to none`)
+    if (damage.hasOtherKey) report.notices.push(otherKeyNotice(store.home))
+    report.notices.push(...setAside(store.home))
+    return { report, damage }
+  })
+}
+
+function setAside(home: string): Notice[] {
+  const directory = join(home, LOST_AND_FOUND)
+  // The root of a filesystem has a directory of this name too, which is empty or closed.
+  return (tolerate(['ENOENT', 'EACCES'], () => readdirSync(directory)) ?? []).map((name) => ({
+    message: `${join(directory, name)} holds what the catalog does not know`,
+    hint: 'take any work that you miss from workspaces/*/files there, and then delete it',
+  }))
+}

@@ -1,0 +1,57 @@
+// Listing workspaces, and ending steps.
+
+import { recordsOf, treesOf } from '../evidence/events.ts'
+import { listProcesses } from '../history/inspect.ts'
+import { diskUse } from '../linux/directories.ts'
+import { PawlError } from '../model/errors.ts'
+import type { WorkspaceListing } from '../protocol/api.ts'
+import { catchUp } from '../runtime/lifecycle.ts'
+import { killSteps } from '../runtime/stop.ts'
+import { Reach } from '../store/reach.ts'
+import { openLayer } from '../store/snapshot/layers.ts'
+import { listChanges } from '../tree/changes.ts'
+import { graft } from '../tree/draft.ts'
+import { OUTSIDE } from '../tree/layout.ts'
+import { withoutReads } from '../tree/sqlite/reads.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+
+/** `snapshots` remembers what each layer reaches, across one listing. */
+export async function listing(workspace: Workspace, snapshots: Map<number, Reach>): Promise<WorkspaceListing> {
+  // A workspace that cannot store its writes must still be listed, so that it can be removed.
+  await catchUp(workspace).catch(() => undefined)
+  const { store, log, state, settings } = workspace
+  const layer = openLayer(store, settings.layer)
+  if (layer && !snapshots.has(layer.id)) {
+    const shared = new Reach(store)
+    for (const tree of [layer.source, layer.tree]) shared.addTree(tree.id)
+    snapshots.set(layer.id, shared)
+  }
+  const own = new Reach(store, layer && snapshots.get(layer.id))
+  const expired = log.expired()
+  for (const event of log.all()) {
+    for (const record of recordsOf(event)) own.addContent(record)
+    for (const id of expired.has(event.step) ? [] : treesOf(event)) own.addTree(id)
+  }
+  // What a guest changed in its image can never be applied.
+  const head = workspace.image ? graft(state.head, state.base, [OUTSIDE]) : state.head
+  return {
+    ...workspace.info,
+    state: workspace.condition,
+    step: log.lastStep,
+    pending: listChanges(state.base, withoutReads(store, state.base, head)).length,
+    size: own.bytes + diskUse(workspace.directory),
+    snapshotSize: layer?.bytes ?? 0,
+  }
+}
+
+export async function killStep(workspace: Workspace, reference: string): Promise<void> {
+  const processes = await listProcesses(workspace)
+  const step = workspace.log.resolve(reference)
+  if (!workspace.machine?.runs.has(step) && !processes.some((each) => each.step === step)) {
+    throw new PawlError('not-found', `step ${step} has no processes`, {
+      hint: `list what runs with \`pawl ps${workspace.flag}\``,
+    })
+  }
+  await killSteps(workspace, [step])
+  await catchUp(workspace)
+}

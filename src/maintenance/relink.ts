@@ -1,0 +1,53 @@
+import { PawlError } from '../model/errors.ts'
+import { below, child, readable, toBytes } from '../model/paths.ts'
+import { stop } from '../runtime/stop.ts'
+import { fold } from '../runtime/teardown.ts'
+import { discoverLayout } from '../sources/locate.ts'
+import type { Layout } from '../tree/layout.ts'
+import type { Registry } from '../workspace/registry.ts'
+import { updateSettings } from '../workspace/transaction.ts'
+
+/** Tells pawl that the project at `directory` used to be at `from`, by default where its directory was last seen. */
+export function relink(
+  registry: Registry,
+  directory: string,
+  from: string | undefined,
+): Promise<{ from: string; to: string }> {
+  return registry.lock.exclusive(async () => {
+    const root = registry.projects.rootOf(directory)
+    const row = from === undefined ? registry.projects.movedTo(root) : registry.projects.rowAt(toBytes(from))
+    if (!row || row.root === root) {
+      throw new PawlError('not-found', `no project is known to have moved to ${readable(root)}`, {
+        hint: 'name its old place: `pawl relink DIR`; `pawl ls --all` lists them',
+      })
+    }
+    const occupant = registry.projects.find(directory)
+    const names = occupant
+      ? [
+          ...registry.all(occupant).map(({ name }) => name),
+          ...registry.recoverable(occupant).map(({ name, id }) => `${name}@${id}`),
+        ]
+      : []
+    if (names.length > 0) {
+      throw new PawlError('conflict', `${readable(root)} has workspaces of its own`, {
+        hint: `erase them first with \`pawl rm --forget ${names.join(' ')}\``,
+      })
+    }
+    if (occupant) registry.projects.drop(occupant)
+    const project = registry.projects.get(row.id)
+    const layout = discoverLayout(root, [], toBytes(registry.store.home))
+    const moved = ({ skipped }: Layout): Layout => ({
+      ...layout,
+      skipped: skipped.map((path) => child(root, below(path, row.root))),
+    })
+    registry.removed.updateSettings(project.id, (settings) => ({ ...settings, layout: moved(settings.layout) }))
+    for (const workspace of registry.all(project)) {
+      await stop(workspace)
+      await fold(workspace)
+      updateSettings(workspace, { layout: moved(workspace.layout) })
+      registry.evict(workspace)
+    }
+    registry.projects.move(project, layout, root)
+    return { from: readable(row.root), to: readable(root) }
+  })
+}

@@ -1,0 +1,22 @@
+// What a collection keeps for a workspace whose removal can be undone.
+import { treesOf } from '../../evidence/events.ts'
+import { unlessDamaged } from '../../store/packs.ts'
+import type { Reach } from '../../store/reach.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+
+/** Marks every checkpoint that the workspace had when it was removed. */
+export function markRemoved({ log, state }: Workspace, reach: Reach): void {
+  const events = log.legible()
+  const expired = new Set(events.flatMap(({ type, step }) => (type === 'expired' ? step : [])))
+  const trees = events.flatMap((event) => {
+    // A restore needs to know how each apply moved the base, even if that apply has expired.
+    if (expired.has(event.step)) return (event.type === 'changed' && event.host && event.base) || []
+    return treesOf(event)
+  })
+  for (const id of new Set([state.base.id, state.head.id, ...trees])) reach.addTree(id)
+}
+
+/** Whether every event of the workspace's log can be read. */
+export function hasLegibleLog({ log }: Workspace): boolean {
+  return unlessDamaged(() => log.all()) !== undefined
+}

@@ -1,0 +1,147 @@
+// Removing a workspace: when that is refused, and what is stored first.
+
+import { shown } from '../../evidence/describe.ts'
+import { PawlError, toPawlError } from '../../model/errors.ts'
+import { isWithin } from '../../model/paths.ts'
+import { abridge, count } from '../../model/units.ts'
+import type { Notice } from '../../protocol/api.ts'
+import type { Removal } from '../../protocol/record.ts'
+import { rootOf } from '../../review/notes/provenance.ts'
+import {
+  describeUnstored,
+  listUnstored,
+  lossNotices,
+  unstoredHint,
+  unstoredIn,
+} from '../../runtime/capture/unstored.ts'
+import { catchUp, reconnect } from '../../runtime/lifecycle.ts'
+import { retire } from '../../runtime/retire.ts'
+import { killSteps } from '../../runtime/stop.ts'
+import { fold } from '../../runtime/teardown.ts'
+import { usingReserve } from '../../store/reserve.ts'
+import { pathOf } from '../../tree/layout.ts'
+import type { Registry } from '../../workspace/registry.ts'
+import type { Keeping } from '../../workspace/removed.ts'
+import { keepStanding } from '../../workspace/saved-summaries.ts'
+import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import { unsavedWork } from './unsaved.ts'
+
+export interface RemoveOptions {
+  /** Remove it even if it has work that exists nowhere else. */
+  force?: boolean | undefined
+  keep: Keeping
+}
+
+const PAWL: Caller = { actor: 'pawl', trigger: 'removal', role: 'admin' }
+
+/** The workspaces that are being removed. Two removals at once must not each count on the other's copy of some work. */
+const leaving = new WeakSet<Workspace>()
+
+/** Call in the workspace's turn. */
+export function removeWorkspace(registry: Registry, workspace: Workspace, options: RemoveOptions): Promise<Removal> {
+  if (options.force) leaving.add(workspace)
+  return checkAndRemove(registry, workspace, options).finally(() => leaving.delete(workspace))
+}
+
+async function checkAndRemove(
+  registry: Registry,
+  workspace: Workspace,
+  { force, keep }: RemoveOptions,
+): Promise<Removal> {
+  if (!force) {
+    await catchUp(workspace, { full: true })
+    leaving.add(workspace)
+    const staying = registry.all(workspace.project).filter((other) => !leaving.has(other))
+    checkNoEffectRuns(workspace)
+    if (!workspace.project.isHosted) checkNoneUnsettled(workspace, staying)
+    checkAllStored(workspace)
+    await checkNoneUnsaved(registry, workspace, staying)
+  }
+  const notices = keep === 'nothing' ? [] : await closeRecord(workspace, keep)
+  if (keep === 'files') notices.push(...lossNotices(workspace))
+  await usingReserve(workspace.store.home, () => retire(registry, workspace, keep))
+  return { undoableUntil: registry.removed.get(workspace.id)?.info.undoableUntil, notices }
+}
+
+/**
+ * Ends what runs, and stores its last writes, its output and how things stand. Removal is also the way out of a full
+ * disk and a damaged store, so a failure here does not stop it.
+ */
+async function closeRecord(workspace: Workspace, keep: Keeping): Promise<Notice[]> {
+  const notices: Notice[] = []
+  try {
+    // A supervisor that does not answer is ended during the first try. The second reads its files with a new one.
+    await storeLastWrites(workspace).catch(() => storeLastWrites(workspace))
+  } catch (error) {
+    const message = `the last writes in ${workspace.name} could not be stored, and will not come back: ${toPawlError(error).message}`
+    if (keep === 'files') notices.push({ message })
+  }
+  try {
+    keepStanding(workspace, await workspace.standing(PAWL))
+  } catch (error) {
+    console.error(`${workspace.name}: ${toPawlError(error).message}`)
+  }
+  return notices
+}
+
+async function storeLastWrites(workspace: Workspace): Promise<void> {
+  const machine = await reconnect(workspace)
+  // A guest stored all its files before it hibernated.
+  if (machine?.guest?.isHibernated) await fold(workspace)
+  else if (machine && !machine.idle) await killSteps(workspace, undefined)
+  await catchUp(workspace, { full: true })
+}
+
+function checkAllStored(workspace: Workspace): void {
+  if (unstoredIn(workspace).length === 0) return
+  const { name } = workspace
+  throw new PawlError('refused', `the workspace ${name} has the only copy of ${listUnstored(workspace)}`, {
+    hint: `${unstoredHint(workspace)}; \`pawl rm ${name} --force\` drops that for good too`,
+    paths: describeUnstored(workspace).map(({ path }) => path),
+  })
+}
+
+async function checkNoneUnsaved(registry: Registry, workspace: Workspace, others: Workspace[]): Promise<void> {
+  const { name, layout, settings, seesHost, project } = workspace
+  const { changes, refs } = await unsavedWork(workspace, others)
+  if (changes.length + refs.length === 0) return
+  const paths = changes.map(({ key }) => shown(layout, key))
+  const what =
+    paths.length > 0
+      ? `${count(paths.length, 'pending change')} that nothing else has: ${abridge(paths)}`
+      : `Git refs that are not applied: ${abridge(refs)}`
+  const outside = changes.filter(({ key }) => !isWithin(pathOf(layout, key), layout.project))
+  const parent = settings.forkedFrom && registry.has(settings.forkedFrom.id) && registry.get(settings.forkedFrom.id)
+  const ways = [
+    parent && `\`pawl merge -w ${parent.name} ${name}\``,
+    project.isHosted && outside.length < changes.length + refs.length && '`pawl apply`',
+    seesHost && outside.length > 0 && '`pawl apply PATH`',
+    (!project.isHosted || (!seesHost && outside.length > 0)) && '`pawl export FILE`',
+  ].filter(Boolean)
+  throw new PawlError('refused', `the workspace ${name} has ${what}`, {
+    hint: `keep them with ${ways.join(' or ')}, or drop them with \`pawl rm ${name} --force\``,
+    paths,
+  })
+}
+
+/** The removal would cut the effect off, and somebody would have to find out whether it happened. */
+function checkNoEffectRuns({ name, flag, settings, log }: Workspace): void {
+  for (const step of settings.open) {
+    const key = log.started(step)?.once
+    if (key === undefined) continue
+    throw new PawlError('refused', `the workspace ${name} is running the effect ${key}`, {
+      hint: `wait for it with \`pawl wait${flag} ${step}\`, or cut it off with \`pawl rm ${name} --force\``,
+    })
+  }
+}
+
+/** With no project, the ledger goes with the last of the workspaces that share it. */
+function checkNoneUnsettled(workspace: Workspace, others: Workspace[]): void {
+  const { name, flag, family, store } = workspace
+  const sql = "SELECT key FROM ledger WHERE root = ? AND status = 'unsettled'"
+  const row = store.catalog.get<{ key: string }>(sql, rootOf(workspace))
+  if (!row || others.some((other) => other.family === family)) return
+  throw new PawlError('refused', `the workspace ${name} has the only record of the unsettled effect ${row.key}`, {
+    hint: `see it with \`pawl once${flag} --list\`, or drop it with \`pawl rm ${name} --force\``,
+  })
+}

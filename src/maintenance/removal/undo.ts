@@ -1,0 +1,72 @@
+// Bringing a removed workspace back.
+import { mkdirSync } from 'node:fs'
+import { checkRoom } from '../../history/create.ts'
+import { PawlError } from '../../model/errors.ts'
+import { DEFAULT_WORKSPACE } from '../../model/names.ts'
+import { native } from '../../model/paths.ts'
+import type { Notice } from '../../protocol/api.ts'
+import type { Project } from '../../sources/project.ts'
+import type { Registry } from '../../workspace/registry.ts'
+import { type Remains, whyNotUndoable } from '../../workspace/removed.ts'
+import type { Settings } from '../../workspace/settings.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { removeWorkspace } from './remove.ts'
+
+/** A name has at most 64 characters, which leaves this many before a dash and a number. */
+const STEM_LENGTH = 48
+
+/**
+ * The workspace comes back stopped, with the id that it had. If another has taken its name, it comes back as `NAME-ID`.
+ * `mayRemove` says whether the caller may remove a `default` that is in the way.
+ */
+export function undoRemoval(
+  registry: Registry,
+  id: number,
+  mayRemove: (workspace: Workspace) => boolean,
+): Promise<{ workspace: Workspace; notices: Notice[] }> {
+  return registry.lock.shared(async () => {
+    const { name: oldName, files: found } = undoable(registry, id)
+    const project = registry.projects.get(found.workspace.project)
+    const namesake = registry.named(project, oldName)
+    // Any verb makes `default`, so one that has taken no step is there by accident. Its removal can be undone too.
+    if (namesake?.name === DEFAULT_WORKSPACE && mayRemove(namesake))
+      await namesake.inOwnTurn(async () => {
+        if (namesake.log.lastStep === 0) await removeWorkspace(registry, namesake, { keep: 'files' })
+      })
+
+    // Another request may have brought it back or erased it meanwhile.
+    const { files } = undoable(registry, id)
+    const name = freeName(registry, project, oldName, id)
+    checkRoom(registry, project, [name])
+    const notices: Notice[] = []
+    if (name !== oldName) notices.push({ message: `another workspace is named ${oldName}, so this one is now ${name}` })
+    const settings = JSON.parse(files.workspace.settings) as Settings
+    if (Date.parse(settings.expiresAt ?? '') <= Date.now()) {
+      settings.expiresAt = undefined
+      notices.push({ message: 'its time to live was over, so it now stays until it is removed' })
+    }
+    mkdirSync(native(registry.store.path('workspaces', id)), { recursive: true })
+    const row = { ...files.workspace, name, settings: JSON.stringify(settings) }
+    notices.push(...registry.removed.putBack({ ...files, workspace: row }, project.rulebook))
+    const workspace = registry.get(id)
+    workspace.announce({ type: 'created' })
+    return { workspace, notices }
+  })
+}
+
+function undoable(registry: Registry, id: number): Required<Remains> {
+  const remains = registry.removed.get(id)
+  if (!remains) throw new PawlError('not-found', `no removed workspace has the id ${id}`)
+  const { files, name } = remains
+  const why = whyNotUndoable(remains)
+  if (files && !why) return { ...remains, files }
+  throw new PawlError('expired', `cannot bring back the workspace ${name}: ${why}`, {
+    hint: `\`pawl report -w ${name}@${id}\` and \`pawl log -w ${name}@${id}\` have its evidence`,
+  })
+}
+
+function freeName(registry: Registry, project: Project, wanted: string, id: number): string {
+  let name = wanted
+  for (let number = id; registry.named(project, name); number++) name = `${wanted.slice(0, STEM_LENGTH)}-${number}`
+  return name
+}

@@ -1,0 +1,50 @@
+// Says what the user can do about damage that has no good copy. Each command names the workspace that it means.
+
+import { join } from 'node:path'
+import { addressText } from '../../model/hints.ts'
+import type { Notice } from '../../protocol/api.ts'
+import { discardCommand, lostFiles } from '../../runtime/damage/lost-files.ts'
+import type { Registry } from '../../workspace/registry.ts'
+import { type Checkable, type Damage, labelOf } from './checker.ts'
+
+/** Gives a notice for each workspace that is still damaged after a repair. */
+export async function adviceOnLosses(registry: Registry, damage: Damage): Promise<Notice[]> {
+  const notices: Notice[] = []
+  const live = registry.all()
+  for (const workspace of live) {
+    const { pending } = damage.contents.size > 0 ? await lostFiles(workspace) : { pending: [] }
+    if (pending.length === 0 && !damage.workspaces.includes(workspace)) continue
+    const { isHosted } = workspace.project
+    const ways = [
+      pending.length > 0 && `drop the lost files with \`${discardCommand(workspace, pending)}\``,
+      pending.length === 0 &&
+        isHosted &&
+        damage.contents.size > 0 &&
+        'if a lost file came from the host, take its present version with `pawl sync`',
+      `to be rid of the damage, save what you trust${isHosted ? ' with `pawl apply PATH`' : ''} and delete the workspace with \`pawl rm ${workspace.name} --force --forget\``,
+    ]
+    notices.push(stillDamaged(workspace, ways.filter(Boolean).join('; ')))
+  }
+  for (const removed of damage.workspaces.filter(({ id }) => !registry.has(id)))
+    notices.push(
+      stillDamaged(
+        removed,
+        `if you no longer need it, erase it with \`pawl rm ${removed.name}@${removed.id} --forget\``,
+      ),
+    )
+  return notices
+}
+
+/** A store without its key makes a new one, so this is how a missing key shows. */
+export function otherKeyNotice(home: string): Notice {
+  return {
+    message: `${join(home, 'signing.key')} is not the key that sealed these logs, so nothing vouches for them. That does not harm the workspaces' files.`,
+    hint: 'run `pawl daemon stop`, and put the original signing.key back in its place',
+  }
+}
+
+/** `fsck` covers every project, so the commands name theirs wherever the user is. */
+function stillDamaged(workspace: Checkable, hint: string): Notice {
+  const subject = { project: workspace.info.project, workspace: workspace.name }
+  return { message: `${labelOf(workspace)} is still damaged`, hint: addressText(hint, subject) }
+}

@@ -1,0 +1,83 @@
+// Checks that the catalog can be trusted, and goes on from one that is older than the rest of the store, as a backup is.
+import { constants, copyFileSync, mkdirSync, readdirSync, renameSync, statSync } from 'node:fs'
+import { join } from 'node:path'
+import { matchesRecord } from '../../engines/native/disk.ts'
+import { killSupervisor } from '../../engines/native/launch.ts'
+import { VmFiles } from '../../engines/vm/files.ts'
+import { Qemu } from '../../engines/vm/qemu/qemu.ts'
+import { PawlError } from '../../model/errors.ts'
+import { placeAside } from '../../store/damage/lost-catalog.ts'
+import { unlessDamaged } from '../../store/packs.ts'
+import type { Store } from '../../store/store.ts'
+import type { Settings } from '../../workspace/settings.ts'
+import { checkSettingsAreLegible } from './illegible-settings.ts'
+
+/** Call before anything else uses the store. Without `repair` it refuses a catalog that is outdated or has illegible settings. */
+export async function checkCatalogIsLatest(store: Store, repair: boolean): Promise<void> {
+  const { catalog, home } = store
+  await checkSettingsAreLegible(store, repair)
+  if (!catalog.isOutdated) return
+  if (!repair) {
+    store.close()
+    const message = `${join(home, 'catalog.db')} is older than the rest of ${home}, or belongs to another store. Nothing was deleted, and your own files are not affected.`
+    throw new PawlError('damaged', message, {
+      hint: 'put the latest catalog.db back, with its -wal file if it has one, or go on from this one with `pawl fsck --repair`. This one lacks the latest side effects, so `pawl once` would repeat them',
+    })
+  }
+  const aside = placeAside(home)
+  const keep = (directory: string, name: string, how: (from: string, to: string) => void = renameSync): void => {
+    mkdirSync(join(aside, directory), { recursive: true })
+    how(join(home, directory, name), join(aside, directory, name))
+  }
+  const namesIn = (directory: string): string[] => readdirSync(join(home, directory))
+
+  for (const name of namesIn('workspaces')) {
+    const directory = store.path('workspaces', name)
+    await killSupervisor(directory)
+    await Qemu.killIn(new VmFiles({ directory }).running)
+    if (!unlessDamaged(() => resumeWorkingFiles(store, Number(name)))) keep('workspaces', name)
+  }
+  for (const name of namesIn('layers'))
+    if (!catalog.get('SELECT id FROM layers WHERE id = ? AND tree IS NOT NULL', Number(name))) keep('layers', name)
+  for (const name of namesIn('packs')) {
+    const sql = 'SELECT max(offset + length) AS end FROM objects WHERE pack = ?'
+    const end = catalog.get<{ end: number | null }>(sql, Number.parseInt(name, 10))?.end
+    if (!end) keep('packs', name)
+    else if (statSync(join(home, 'packs', name)).size > end)
+      keep('packs', name, (from, to) => copyFileSync(from, to, constants.COPYFILE_FICLONE))
+  }
+  catalog.acceptAsLatest()
+}
+
+/** Refuses if catalog.db was deleted or replaced under the daemon, which still has the true one open. */
+export function checkCatalogIsInPlace({ catalog, home }: Store): void {
+  if (!catalog.isDisplaced) return
+  const message = `${join(home, 'catalog.db')} was deleted or replaced while the daemon ran. Nothing is lost yet.`
+  throw new PawlError('damaged', message, { hint: 'run `pawl daemon stop`, which writes it again' })
+}
+
+/** A collection deletes whatever the catalog does not lead to, so it needs one that can be trusted. */
+export function checkCatalogIsSound(store: Store): void {
+  checkCatalogIsInPlace(store)
+  const [problem] = catalogProblems(store)
+  if (!problem) return
+  throw new PawlError('damaged', `nothing was deleted, because of damage to the ${problem}`, {
+    hint: 'run `pawl daemon stop`, put catalog.db back from a backup, and run `pawl fsck --repair`. With no backup, apply your work and move PAWL_HOME aside',
+  })
+}
+
+/** What SQLite finds wrong with the catalog as it is on disk. */
+export function catalogProblems({ catalog }: Store): string[] {
+  catalog.run('PRAGMA shrink_memory')
+  const verdicts = catalog.all<{ quick_check: string }>('PRAGMA quick_check').map((row) => row.quick_check)
+  return verdicts.filter((verdict) => verdict !== 'ok').map((verdict) => `catalog: ${verdict}`)
+}
+
+/** If the working files are those that the catalog remembers, what was written there since becomes a background step. */
+function resumeWorkingFiles(store: Store, id: number): boolean {
+  const row = store.catalog.get<{ settings: string }>('SELECT settings FROM workspaces WHERE id = ?', id)
+  const disk = row && (JSON.parse(row.settings) as Settings).disk
+  if (!disk || disk.condition === 'torn' || !matchesRecord(store, store.path('workspaces', id), disk)) return false
+  store.catalog.run("UPDATE workspaces SET settings = json_set(settings, '$.disk.condition', 'ahead') WHERE id = ?", id)
+  return true
+}

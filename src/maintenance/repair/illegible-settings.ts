@@ -1,0 +1,59 @@
+// Deals with a workspace whose settings in the catalog are no longer JSON. Many queries read the settings of all
+// workspaces, so the daemon cannot run with such a row.
+import { existsSync, mkdirSync, renameSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { killSupervisor } from '../../engines/native/launch.ts'
+import { PawlError } from '../../model/errors.ts'
+import { type BytePath, readable } from '../../model/paths.ts'
+import { NO_PROJECT } from '../../sources/no-project.ts'
+import { placeAside } from '../../store/damage/lost-catalog.ts'
+import type { Store } from '../../store/store.ts'
+import type { Settings } from '../../workspace/settings.ts'
+
+interface Row {
+  id: number
+  name: string
+  root: BytePath
+  settings: string
+  /** The layout of its project. It is null for a removed workspace. */
+  layout: string | null
+}
+
+const ILLEGIBLE = `
+  SELECT workspaces.id, name, root, settings, layout FROM workspaces JOIN projects ON projects.id = project
+  WHERE NOT json_valid(settings)
+  UNION ALL SELECT id, name, root, body, NULL FROM removed WHERE NOT json_valid(body)`
+
+/** Call before the daemon reads any workspace. With `repair` it resets such settings where it can, and otherwise it refuses. */
+export async function checkSettingsAreLegible(store: Store, repair: boolean): Promise<void> {
+  for (const row of store.catalog.all<Row>(ILLEGIBLE)) {
+    // The default settings would run the commands of a virtual machine on the host's kernel.
+    const canReset = row.layout !== null && !/"engine":"vm"|"image":/.test(row.settings)
+    if (repair && canReset) await resetSettings(store, row)
+    else {
+      store.close()
+      throw illegible(store.home, row, canReset)
+    }
+  }
+}
+
+function illegible(home: string, { name, root, layout }: Row, canReset: boolean): PawlError {
+  const whose = `${layout === null ? 'removed ' : ''}workspace ${name} of ${root === NO_PROJECT ? 'no project' : readable(root)}`
+  const message = `the settings of the ${whose} are damaged in ${join(home, 'catalog.db')}. Nothing was deleted, and your own files are not affected.`
+  const hint = canReset
+    ? 'give it the default settings with `pawl fsck --repair`, which keeps its steps and files'
+    : `put catalog.db back from a backup and run \`pawl fsck --repair\`, or correct the JSON in its table \`${layout === null ? 'removed' : 'workspaces'}\` with sqlite3`
+  return new PawlError('damaged', message, { hint })
+}
+
+/** The old text goes to lost+found. So do the working files, because only the settings said how they were made. */
+async function resetSettings(store: Store, { id, settings, layout }: Row): Promise<void> {
+  await killSupervisor(store.path('workspaces', id))
+  const aside = join(placeAside(store.home), 'workspaces', String(id))
+  const files = join(store.home, 'workspaces', String(id), 'files')
+  mkdirSync(aside, { recursive: true })
+  writeFileSync(join(aside, 'settings'), settings)
+  if (existsSync(files)) renameSync(files, join(aside, 'files'))
+  const defaults: Settings = { follow: false, layout: JSON.parse(layout ?? ''), layer: undefined, open: [] }
+  store.catalog.run('UPDATE workspaces SET settings = ? WHERE id = ?', JSON.stringify(defaults), id)
+}

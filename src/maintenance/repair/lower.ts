@@ -1,0 +1,104 @@
+// Lists the files of the layers and deltas that workspaces mount, and writes a damaged one again from the store.
+import { chmodSync, closeSync, fsyncSync, ftruncateSync, lstatSync, mkdirSync, openSync } from 'node:fs'
+import { removeTree } from '../../linux/directories.ts'
+import { setMetadata, writeFully } from '../../linux/editor.ts'
+import { tolerate, VANISHED } from '../../model/errors.ts'
+import { type BytePath, below, child, native, parentOf, readable, segments } from '../../model/paths.ts'
+import { lowerFileFinder } from '../../runtime/damage/working-files.ts'
+import type { Project } from '../../sources/project.ts'
+import type { LowerFile } from '../../store/damage/lower-files.ts'
+import { creation, materialize } from '../../store/materialize.ts'
+import { unlessDamaged } from '../../store/packs.ts'
+import { isHole } from '../../store/reading.ts'
+import { type Layer, openLayer } from '../../store/snapshot/layers.ts'
+import { isExposedToEdits } from '../../store/snapshot/linking.ts'
+import type { Store } from '../../store/store.ts'
+import { isInGit } from '../../tree/git/directory.ts'
+import { type Entry, type FileEntry, type Key, Tree, treeOf } from '../../tree/tree.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+
+/** The layers that a project's workspaces mount, or would mount at their next start. */
+export function layersInUse(store: Store, project: Project, workspaces: Workspace[]): Layer[] {
+  const ids = [project.layer?.id, ...workspaces.flatMap(({ settings }) => [settings.layer, settings.disk?.layer])]
+  return [...new Set(ids)].flatMap((id) => openLayer(store, id) ?? [])
+}
+
+/** Every file of those layers, and of the workspaces' deltas. */
+export function* lowerFiles(store: Store, layers: Layer[], workspaces: Workspace[]): Generator<LowerFile> {
+  for (const { id, tree } of layers) {
+    for (const [key, entry] of readableEntries(tree, Tree.empty)) {
+      const [zone = ''] = segments(key)
+      if (entry.type !== 'dir')
+        yield { root: child(store.path('layers', id), zone), path: below(key, zone), key, entry }
+    }
+  }
+  for (const workspace of workspaces) {
+    const { disk } = workspace.settings
+    if (!disk || workspace.image || !workspace.engine.isWhole(workspace, disk)) continue
+    const floor = store.tree(disk.floor)
+    const find = lowerFileFinder(workspace, floor)
+    for (const [key] of readableEntries(floor, openLayer(store, disk.layer)?.tree ?? Tree.empty)) {
+      const file = unlessDamaged(() => find(key))
+      if (file && !file.root.startsWith(store.path('layers'))) yield file
+    }
+  }
+}
+
+/**
+ * The packs must have a good copy. Gives whether it was mended in place, so that running commands and the other layers that
+ * share the file see it at once.
+ */
+export async function rewrite(store: Store, { root, path, key, entry }: LowerFile): Promise<boolean> {
+  const place = child(root, path)
+  const stats = tolerate(VANISHED, () => lstatSync(native(place)))
+  // One that may be a hard link to the host's file is never written to.
+  const mayBeHosts =
+    stats?.nlink !== 1 && (isInGit(key) ? key.includes('/objects/') : isExposedToEdits(key, stats?.size ?? 0))
+  if (entry.type === 'file' && stats?.isFile() && !mayBeHosts) {
+    overwrite(store, place, entry)
+    return true
+  }
+  const directory = native(parentOf(place))
+  mkdirSync(directory, { recursive: true })
+  const { mode } = lstatSync(directory)
+  chmodSync(directory, mode | 0o700)
+  await removeTree(place)
+  await materialize(store, root, creation(path, entry))
+  chmodSync(directory, mode)
+  return false
+}
+
+function overwrite(store: Store, path: BytePath, entry: FileEntry): void {
+  chmodSync(native(path), 0o600)
+  const fd = openSync(native(path), 'w')
+  try {
+    let offset = 0
+    for (const chunk of store.chunks(entry)) {
+      if (!isHole(chunk)) writeFully(fd, chunk, offset)
+      offset += chunk.length
+    }
+    ftruncateSync(fd, entry.size)
+    setMetadata(fd, entry)
+    fsyncSync(fd)
+  } finally {
+    closeSync(fd)
+  }
+}
+
+/** The entries of the directories in which `tree` differs from `beneath`. What lies in a damaged directory is left out. */
+function* readableEntries(tree: Tree, beneath: Tree): Generator<[Key, Entry]> {
+  const waiting: [Key, Tree, Tree][] = [['', tree, beneath]]
+  for (let next = waiting.pop(); next; next = waiting.pop()) {
+    const [at, own, other] = next
+    const others = unlessDamaged(() => other.entries)
+    for (const [name, entry] of (others && own.id !== other.id && unlessDamaged(() => own.entries)) || []) {
+      yield [child(at, name), entry]
+      if (entry.type === 'dir') waiting.push([child(at, name), entry.tree, treeOf(others?.get(name))])
+    }
+  }
+}
+
+/** Where the file lies, for the user. */
+export function nameOfLower({ root, path }: LowerFile): string {
+  return readable(child(root.replace(/\/\.$/, ''), path))
+}

@@ -1,0 +1,184 @@
+// `fsck --repair`: mends what the check found, from whatever good copies there are. It deletes nothing.
+import { toPawlError } from '../../model/errors.ts'
+import { isWithin, readable } from '../../model/paths.ts'
+import { count } from '../../model/units.ts'
+import type { Checked } from '../../protocol/upkeep.ts'
+import { isWalkable, rescan } from '../../runtime/damage/rescan.ts'
+import { catchUp, resetWorkingFiles } from '../../runtime/lifecycle.ts'
+import { stop } from '../../runtime/stop.ts'
+import type { Project } from '../../sources/project.ts'
+import { isIntact, type LowerFile } from '../../store/damage/lower-files.ts'
+import { Wanted } from '../../store/damage/wanted.ts'
+import { isDamage, unlessDamaged } from '../../store/packs.ts'
+import type { Store } from '../../store/store.ts'
+import type { FileEntry, Tree } from '../../tree/tree.ts'
+import type { Registry } from '../../workspace/registry.ts'
+import { check } from '../fsck.ts'
+import { adviceOnLosses } from './advice.ts'
+import { checkCatalogIsInPlace } from './catalog.ts'
+import { type Damage, labelOf } from './checker.ts'
+import { mendHistory } from './history.ts'
+import { nameOfLower, rewrite } from './lower.ts'
+import { searchEverywhere } from './sources.ts'
+
+/** Gives what is still wrong afterwards, and in `repaired` what was mended. */
+export function repair(registry: Registry): Promise<Checked> {
+  return registry.lock.exclusive(async () => {
+    checkCatalogIsInPlace(registry.store)
+    // No checkpoint can be taken in a broken history, so that comes first.
+    const repaired = mendHistories(registry, registry.projects.all())
+    // What commands made from a damaged file can be told only while that is still damaged.
+    for (const workspace of registry.all()) await catchUp(workspace).catch(ignoreDamage)
+    let found = await check(registry)
+    if (found.damage.trees.size > 0) {
+      repaired.push(...(await mendTrees(registry, found.damage)))
+      found = await check(registry)
+    }
+    const { contents, lowerFiles } = found.damage
+    if (contents.size + lowerFiles.length > 0) {
+      repaired.push(...(await mendContents(registry, found.damage)), ...(await mendLowerFiles(registry, lowerFiles)))
+      repaired.push(
+        ...(await replaceSnapshots(
+          registry,
+          lowerFiles.filter((file) => !isIntact(file)),
+        )),
+      )
+      found = await check(registry)
+    }
+    // These are made from the stored files, so they come once those are mended.
+    const { histories, workingFiles } = found.damage
+    if (histories.length + workingFiles.size > 0) {
+      repaired.push(...mendHistories(registry, histories), ...(await mendWorkingFiles(workingFiles)))
+      found = await check(registry)
+    }
+    const notices = [...found.report.notices, ...(await adviceOnLosses(registry, found.damage))]
+    return { ...found.report, repaired, notices }
+  })
+}
+
+function mendHistories(registry: Registry, projects: Project[]): string[] {
+  return projects.flatMap((project) => {
+    const { placed, relinked } = mendHistory(registry.store, project, registry.withFiles(project))
+    return [
+      ...(relinked > 0 ? [`${count(relinked, 'node')} of the history of ${readable(project.root)}`] : []),
+      ...placed.map((workspace) => `the place of ${labelOf(workspace)} in the history, from its checkpoints`),
+    ]
+  })
+}
+
+async function mendWorkingFiles(changed: Damage['workingFiles']): Promise<string[]> {
+  const told: string[] = []
+  for (const [workspace, keys] of changed) {
+    try {
+      await resetWorkingFiles(workspace, keys)
+      told.push(`the working files of ${labelOf(workspace)}, from the store`)
+    } catch (error) {
+      ignoreDamage(error)
+    }
+  }
+  return told
+}
+
+/** A directory's listing has no plain copy anywhere. It comes back from the daemon's memory, or from looking at the files again. */
+async function mendTrees(registry: Registry, { trees }: Damage): Promise<string[]> {
+  const { store } = registry
+  const told: string[] = []
+  for (const project of registry.projects.all()) {
+    const workspaces = registry.withFiles(project)
+    const own = (): Tree[] => [project.host, ...(project.layer ? [project.layer.source, project.layer.tree] : [])]
+    const states = workspaces.flatMap(({ state, machine }) => [
+      state.base,
+      state.head,
+      ...(machine ? [machine.floor] : []),
+    ])
+    storeAgain(store, [...own(), ...states], trees)
+    if (workspaces.length > 0 && !own().every((tree) => isWalkable(store, tree.id))) {
+      told.push(...(await snapshotAgain(project)))
+      storeAgain(store, own(), trees)
+    }
+    for (const workspace of workspaces) {
+      if (!(await rescan(workspace))) continue
+      storeAgain(store, [workspace.state.head], trees)
+      told.push(`the present state of ${workspace.name}, from its working files`)
+    }
+  }
+  const mended = [...trees].filter(([id]) => unlessDamaged(() => store.object(id)))
+  return [...told, ...mended.map(([, where]) => where)]
+}
+
+/** Stores the damaged ones among the trees that are in memory. */
+function storeAgain(store: Store, roots: Tree[], damaged: Damage['trees']): void {
+  const waiting = new Set(roots)
+  for (const tree of waiting) {
+    if (!tree.isLoaded) continue
+    if (damaged.has(tree.id) || !store.packs.has(tree.id)) store.packs.put(Buffer.from(tree.encode()))
+    for (const entry of tree.entries.values()) if (entry.type === 'dir') waiting.add(entry.tree)
+  }
+  store.commit(() => undefined)
+}
+
+/** New workspaces must not start from a snapshot whose damage could not be mended. */
+async function replaceSnapshots({ store, projects }: Registry, damaged: LowerFile[]): Promise<string[]> {
+  const told: string[] = []
+  for (const project of projects.all()) {
+    const { layer } = project
+    if (layer && damaged.some(({ root }) => isWithin(root, store.path('layers', layer.id))))
+      told.push(...(await snapshotAgain(project)))
+  }
+  return told
+}
+
+async function snapshotAgain(project: Project): Promise<string[]> {
+  try {
+    await project.snapshotAgain()
+    return [`the snapshot of ${readable(project.root)} for new workspaces, from your files`]
+  } catch (error) {
+    if (toPawlError(error).code === 'project-missing') return []
+    throw error
+  }
+}
+
+async function mendContents(registry: Registry, { contents }: Damage): Promise<string[]> {
+  const wanted = new Wanted(registry.store)
+  for (const { file, key } of contents.values()) wanted.add(file, key)
+  await searchEverywhere(
+    registry,
+    wanted,
+    [...contents.values()].map(({ key }) => key),
+  )
+  return [...wanted.found].map(([content, origin]) => `${contents.get(content)?.where}, from ${readable(origin)}`)
+}
+
+async function mendLowerFiles(registry: Registry, files: LowerFile[]): Promise<string[]> {
+  const { store } = registry
+  const told: string[] = []
+  let areAllInPlace = true
+  for (const file of files) {
+    const { entry } = file
+    if (entry.type === 'file') {
+      if (!hasGoodCopy(store, entry)) continue
+      store.commit(() => undefined)
+    }
+    if (!(await rewrite(store, file))) areAllInPlace = false
+    told.push(nameOfLower(file))
+  }
+  // A mount goes on showing a file that was replaced below it.
+  for (const workspace of areAllInPlace ? [] : registry.all())
+    if (workspace.machine?.idle && !workspace.image) await stop(workspace).catch(ignoreDamage)
+  return told
+}
+
+function ignoreDamage(error: unknown): void {
+  if (!isDamage(error)) throw error
+}
+
+/** Brings one into the packs if another layer has it. */
+function hasGoodCopy(store: Store, file: FileEntry): boolean {
+  try {
+    store.secure(file)
+    return true
+  } catch (error) {
+    if (['damaged', 'expired'].includes(toPawlError(error).code)) return false
+    throw error
+  }
+}

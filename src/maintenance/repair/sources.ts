@@ -1,0 +1,52 @@
+// Where a repair looks for good copies, the likeliest places first.
+import { randomUUID } from 'node:crypto'
+import { closeSync, lstatSync, openSync, rmSync } from 'node:fs'
+import { gitIn, linesOf } from '../../git/git.ts'
+import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
+import { child, native, toBytes } from '../../model/paths.ts'
+import { workingDirectories } from '../../runtime/damage/working-files.ts'
+import type { Project } from '../../sources/project.ts'
+import { LOST_AND_FOUND } from '../../store/damage/lost-catalog.ts'
+import type { Wanted } from '../../store/damage/wanted.ts'
+import type { Store } from '../../store/store.ts'
+import { pathOf } from '../../tree/layout.ts'
+import type { Key } from '../../tree/tree.ts'
+import type { Registry } from '../../workspace/registry.ts'
+
+/** `keys` are those at which the wanted contents were last seen. */
+export async function searchEverywhere(registry: Registry, wanted: Wanted, keys: Key[]): Promise<void> {
+  const { store } = registry
+  const hosted = registry.projects.all().filter((project) => project.isHosted)
+  for (const path of new Set(hosted.flatMap(({ layout }) => keys.map((key) => pathOf(layout, key))))) {
+    const stats = tolerate([...VANISHED, 'EACCES', 'ENAMETOOLONG'], () => lstatSync(native(path)))
+    if (stats?.isFile()) wanted.consider(path, stats.size)
+  }
+  const directories = [
+    ...registry.all().flatMap(workingDirectories),
+    store.path('layers'),
+    ...hosted.flatMap(({ layout }) => layout.zones.map((zone) => zone.path)),
+    child(toBytes(store.home), LOST_AND_FOUND),
+  ]
+  for (const directory of directories) await wanted.searchBelow(directory)
+  for (const project of hosted) if (!wanted.isEmpty) await searchRepository(store, project, wanted)
+}
+
+/** The project's Git repository has every version of a file that was committed or staged. */
+async function searchRepository(store: Store, project: Project, wanted: Wanted): Promise<void> {
+  const git = gitIn(project.hostDirectory, process.env, {})
+  const draft = store.path('tmp', randomUUID())
+  try {
+    for (const line of linesOf(await git(['cat-file', '--batch-all-objects', '--unordered', '--batch-check']))) {
+      const [id = '', type, size] = line.split(' ')
+      if (type !== 'blob' || !wanted.wantsSize(Number(size))) continue
+      const stdout = openSync(native(draft), 'w', 0o600)
+      await git(['cat-file', 'blob', id], { stdout, accept: [128] }).finally(() => closeSync(stdout))
+      wanted.consider(draft, Number(size), `the Git object ${id}`)
+    }
+  } catch (error) {
+    // The project is no repository, or Git is not installed.
+    if (!(error instanceof PawlError && ['refused', 'unsupported'].includes(error.code))) throw error
+  } finally {
+    rmSync(native(draft), { force: true })
+  }
+}

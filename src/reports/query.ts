@@ -1,0 +1,124 @@
+// Runs a query over the logs that a caller may see.
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { text } from 'node:stream/consumers'
+import { pipeline } from 'node:stream/promises'
+import { rowsFor, type Subject } from '../evidence/sql/rows.ts'
+import { type Cell, type Feed, VIEWS, type View } from '../evidence/sql/views.ts'
+import { PawlError } from '../model/errors.ts'
+import { beyondLimit, QUERY_SECONDS } from '../model/limits.ts'
+import { fewAtOnce } from '../model/locks.ts'
+import { toText } from '../model/paths.ts'
+import { programPath } from '../model/programs.ts'
+import type { QueryResult } from '../protocol/record.ts'
+import { catchUp } from '../runtime/lifecycle.ts'
+import { withProgress } from '../store/progress.ts'
+import type { Store } from '../store/store.ts'
+import type { Evidence } from '../workspace/removed.ts'
+import { lastStanding } from '../workspace/saved-summaries.ts'
+import { type Caller, Workspace } from '../workspace/workspace.ts'
+
+const ROWS_IN_LINE = 2000
+const gently = fewAtOnce()
+
+/** Call in no turn. */
+export async function query(
+  store: Store,
+  caller: Caller,
+  among: Evidence[],
+  sql: string,
+  gone: AbortSignal,
+): Promise<QueryResult> {
+  // A view cannot be used without being named, so only those are filled.
+  const views = (Object.keys(VIEWS) as View[]).filter((view) => new RegExp(`\\b${view}\\b`, 'i').test(sql))
+  const subjects: Subject[] = []
+  for (const evidence of among)
+    subjects.push(await subjectOf(evidence, caller, views).catch((error) => blame(evidence, error)))
+  const answer = await gently(() => ask(store, feed(views, subjects, sql), gone))
+  if (!('error' in answer)) return answer
+  const hint = /no such column/.test(answer.error)
+    ? "list a view's columns with `pawl sql \"SELECT name FROM pragma_table_info('steps')\"`"
+    : /no such table/.test(answer.error)
+      ? `the views are ${Object.keys(VIEWS).join(', ')}`
+      : undefined
+  throw new PawlError('invalid', `cannot run the query: ${answer.error}`, { hint })
+}
+
+async function subjectOf(evidence: Evidence, caller: Caller, views: View[]): Promise<Subject> {
+  const { store, log, layout, info } = evidence
+  const needsStanding = (['checks', 'approvals'] as const).some((view) => views.includes(view))
+  const look = async (workspace: Workspace): Promise<Subject['standing']> =>
+    needsStanding && log.checks().size + log.latest('reviewed', 1).length > 0
+      ? workspace.standing(caller)
+      : void (await catchUp(workspace))
+  const standing =
+    evidence instanceof Workspace
+      ? await evidence.inTurn(() => look(evidence))
+      : needsStanding
+        ? lastStanding(evidence)
+        : undefined
+  return { store, log, layout, info, standing }
+}
+
+function* feed(views: View[], subjects: Subject[], sql: string): Generator<Feed> {
+  for (const view of views) {
+    let rows: Cell[][] = []
+    for (const subject of subjects) {
+      try {
+        for (const some of rowsFor(view, subject)) {
+          rows = rows.concat(some)
+          if (rows.length < ROWS_IN_LINE) continue
+          yield { view, rows }
+          rows = []
+        }
+      } catch (error) {
+        blame(subject, error)
+      }
+    }
+    yield { view, rows }
+  }
+  yield { query: sql }
+}
+
+/** One damaged log stops a query over all of them, so it is named. */
+function blame({ info }: Pick<Evidence, 'info'>, error: unknown): never {
+  if (!(error instanceof PawlError) || error.code !== 'damaged') throw error
+  const name = 'removedAt' in info ? `${info.name}@${info.id}` : info.name
+  throw new PawlError('damaged', `${name}: ${error.message}`, {
+    hint: `ask about another with -w, or delete this one with \`pawl rm ${name} --force --forget\``,
+  })
+}
+
+async function ask(store: Store, lines: Iterable<Feed>, gone: AbortSignal): Promise<QueryResult | { error: string }> {
+  // The limit on its processor time also holds if the daemon has gone.
+  const limited = ['-c', `ulimit -t ${5 * QUERY_SECONDS}; exec "$@"`, 'sh', process.execPath, programPath('sql')]
+  const env = { SQLITE_TMPDIR: toText(store.path('tmp')) }
+  const child = spawn('/bin/sh', limited, {
+    env,
+    stdio: ['pipe', 'pipe', 'inherit'],
+    signal: gone,
+    killSignal: 'SIGKILL',
+  })
+  const ended = Promise.all([text(child.stdout), once(child, 'close')])
+  let timer: NodeJS.Timeout | undefined
+  try {
+    const sending = withProgress('reading the record', undefined, (advance) =>
+      pipeline(async function* () {
+        for (const line of lines) {
+          yield `${JSON.stringify(line)}\n`
+          await advance(0)
+        }
+      }, child.stdin),
+    ).then(() => (timer = setTimeout(() => child.kill('SIGKILL'), QUERY_SECONDS * 1000)))
+    const [, [printed, [code]]] = await Promise.all([sending, ended])
+    if (code === 0) return JSON.parse(printed)
+    throw child.killed
+      ? beyondLimit(`a query can take ${QUERY_SECONDS} seconds`)
+      : new PawlError('io', 'the query could not be answered')
+  } catch (error) {
+    throw gone.aborted ? new PawlError('aborted', 'the client left') : error
+  } finally {
+    clearTimeout(timer)
+    child.kill('SIGKILL')
+  }
+}

@@ -1,0 +1,102 @@
+// The report on a workspace as it is, as it was at a commit, or as it was when it was removed.
+
+import { readFileSync } from 'node:fs'
+import { gather, type Source, sourceOf, sourcesOf } from '../evidence/report/gather.ts'
+import { toHtml } from '../evidence/report/html.ts'
+import { toMarkdown } from '../evidence/report/markdown.ts'
+import { storedRecording } from '../evidence/steps.ts'
+import { patch } from '../history/diff.ts'
+import { packagePath } from '../model/programs.ts'
+import { MiB } from '../model/units.ts'
+import type { Report, ReportFormat, Standing, StepRef } from '../protocol/record.ts'
+import { catchUp } from '../runtime/lifecycle.ts'
+import { withProgress } from '../store/progress.ts'
+import { beforeOwnWork } from '../workspace/applied-work.ts'
+import type { Registry } from '../workspace/registry.ts'
+import type { Evidence, Remains } from '../workspace/removed.ts'
+import { lastStanding, standingIn } from '../workspace/saved-summaries.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+
+/** What the HTML encloses. */
+const MOST = { patch: 2 * MiB, recordings: 16 * MiB }
+
+export interface Asking {
+  format: ReportFormat
+  /** Gives a log, if it is there and the caller may see it. */
+  open(id: number): Evidence | undefined
+}
+
+/** Call in the workspace's turn. */
+export async function presentReport(workspace: Workspace, caller: Caller, asking: Asking): Promise<string> {
+  await catchUp(workspace, { full: true })
+  const standing = await workspace.standing(caller)
+  if (asking.format !== 'html') return render(standing, asking)
+  const { bytes } = await patch(workspace, { base: beforeOwnWork(workspace), brief: true, most: MOST.patch })
+  const text = workspace.redactor.bytes(bytes).toString('utf8', 0, MOST.patch)
+  return render(standing, asking, { patch: { text, isCut: bytes.length > MOST.patch } })
+}
+
+export function lastReport(remains: Remains, asking: Asking): Promise<string> {
+  const standing = lastStanding(remains) ?? leastStanding(remains)
+  return render(standing, asking, { removedAt: remains.info.removedAt })
+}
+
+/** By the id in a commit's trailer. A workspace that has it of its own comes before one that imported it. */
+export async function committedReport({ store }: Registry, id: string, asking: Asking): Promise<string | undefined> {
+  const sql = "SELECT workspace FROM events WHERE type = 'reported' AND body ->> 'id' = ? ORDER BY workspace"
+  for (const { workspace } of store.catalog.all<{ workspace: number }>(sql, id)) {
+    const evidence = asking.open(workspace)
+    const event = evidence?.log.ofType('reported').find((each) => each.id === id)
+    if (evidence && event) return render(standingIn(evidence, event), asking)
+  }
+  return undefined
+}
+
+/** For one that could not be looked at when it was removed, as on a full disk. Nothing vouches for its checks or approvals. */
+function leastStanding({ id, name, info, log }: Remains): Standing {
+  return {
+    ...{ workspace: name, project: info.project, engine: info.engine, at: info.removedAt, step: info.step },
+    ...{ state: '', goal: '', changes: [], git: [], outside: [], previews: [], policy: 'unknown', log: log.chain.head },
+    checks: [...log.checks().values()].map(({ name, command, redacted, cwd, step, source, passed, external }) => ({
+      ...{
+        name,
+        command: redacted ?? command,
+        cwd,
+        external,
+        step: source?.step ?? step,
+        workspace: source?.name,
+        changed: [],
+      },
+      status: passed ? 'stale' : 'failed',
+    })),
+    approvals: log
+      .ofType('reviewed')
+      .map(({ step, verdict, by, at, comment }) => ({ step, verdict, by, at, comment, status: 'void' })),
+    sources: [{ id, name, step: info.step }],
+  }
+}
+
+async function render(
+  standing: Standing,
+  { format, open }: Asking,
+  extra: Pick<Report, 'removedAt'> & Pick<Parameters<typeof toHtml>[1], 'patch'> = {},
+): Promise<string> {
+  const sources = sourcesOf(standing, open)
+  const gathered = await withProgress('reading the record', undefined, (advance) => gather(standing, sources, advance))
+  const report = { ...gathered, removedAt: extra.removedAt }
+  if (standing.state === '') report.problems.push('its files could not be looked at when it was removed')
+  if (format !== 'html') return format === 'json' ? JSON.stringify(report) : toMarkdown(report)
+  const asset = (name: string): string => readFileSync(packagePath(`dist/web/${name}`), 'utf8')
+  const player = (): string => asset('report.js')
+  return toHtml(report, { style: asset('report.css'), player, recording: recordingsIn(sources), patch: extra.patch })
+}
+
+function recordingsIn(sources: Source[]): (of: StepRef) => string | undefined {
+  let room = MOST.recordings
+  return ({ step, workspace }) => {
+    const source = sourceOf(sources, workspace)
+    const cast = source && room > 0 ? storedRecording(source, step) : undefined
+    room -= cast?.length ?? 0
+    return cast?.toString()
+  }
+}

@@ -1,0 +1,121 @@
+// `--require`: a check must have passed on the very files that an apply or a commit delivers.
+import { shown } from '../../evidence/describe.ts'
+import { PawlError } from '../../model/errors.ts'
+import { nameOf, parentOf } from '../../model/paths.ts'
+import { abridge } from '../../model/units.ts'
+import type { CheckInfo } from '../../protocol/handoff.ts'
+import { inAgentDirectory } from '../../tree/agent-files.ts'
+import { listChanges } from '../../tree/changes.ts'
+import { graft } from '../../tree/draft.ts'
+import { isInGit } from '../../tree/git/directory.ts'
+import { OUTSIDE } from '../../tree/layout.ts'
+import type { Key, Tree } from '../../tree/tree.ts'
+import { withLinkedEdits } from '../../workspace/linked-files.ts'
+import { scratchIn } from '../../workspace/scratch.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { isQuoted, QUOTED } from '../notes/provenance.ts'
+import { changedOutside, differingInputs, type Inputs } from './inputs.ts'
+import { storedInputs } from './results.ts'
+
+export type Verb = 'apply' | 'commit'
+
+export interface Delivery {
+  /** The base, with the changes that go. */
+  offered: Tree
+  /** What they go onto, and what comes of that. */
+  onto: Tree
+  result: Tree
+}
+
+/** The checks of these names, each of which must have run here and passed. */
+export function requiredChecks({ flag }: Workspace, verb: Verb, known: CheckInfo[], names: string[]): CheckInfo[] {
+  return names.map((name) => {
+    const check = known.find((each) => each.name === name)
+    if (!check) {
+      const others = known.length > 0 ? `there are ${abridge(known.map((each) => each.name))}; ` : ''
+      const hint = `${others}run it with \`pawl check${flag} NAME -- COMMAND\``
+      throw checkRefusal(verb, `there is no check named ${JSON.stringify(name)}`, hint)
+    }
+    if (check.step !== undefined && check.status !== 'failed') return check
+    const why = check.step === undefined ? 'has not run here' : `failed in step ${check.step}`
+    throw checkRefusal(verb, `the check ${name} ${why}`, `run it with \`pawl check${flag} ${name}\``)
+  })
+}
+
+export function insistOnChecks(workspace: Workspace, verb: Verb, checks: CheckInfo[], delivery: Delivery): void {
+  const { log, store, layout, flag, state } = workspace
+  const names = (keys: Key[]): string => abridge(keys.map((key) => shown(layout, key)))
+  for (const { name, step, changed } of checks) {
+    const result = log.checks().get(name)
+    if (!result) continue
+    const inputs = storedInputs(store, result)
+    const again = `\`pawl check${flag} ${name}\``
+    const variables = changed.filter((each) => each.startsWith('$'))
+    const unlike = unlikeDelivery(workspace, inputs, delivery)
+    const left = verb === 'apply' ? leftOutside(workspace, inputs, delivery.offered) : []
+    const outside = changedOutside(workspace, inputs)
+    // A commit's trailers give each check's status in the workspace, so there that must be fresh too.
+    const stale = verb === 'commit' ? changed : variables
+    if (stale.length + unlike.length + left.length + outside.length === 0) continue
+
+    const onHost = differingInputs(workspace, inputs, (_, of) => of(delivery.onto) !== of(state.base))
+    const moved = unlike.filter((key) => onHost.includes(key))
+    if (moved.length > 0) {
+      const why = `the check ${name} is stale: ${names(moved)} changed on the host since step ${step}`
+      throw checkRefusal(verb, why, `run \`pawl sync${flag}\`, and then ${again}`)
+    }
+    if (changed.length > 0) {
+      const why = `the check ${name} is stale: ${abridge(changed)} changed since step ${step}`
+      const restart = result.external
+        ? 'restart any server of the workspace that has read an earlier version, and '
+        : ''
+      throw checkRefusal(verb, why, `${restart}run it with ${again}`)
+    }
+    throw checkRefusal(
+      verb,
+      `the check ${name} passed with changes to ${names([...unlike, ...left])}, which this ${verb} leaves out`,
+      `${verb === 'apply' ? `name those too in \`pawl apply${flag} PATH…\`, or ` : ''}drop them with \`pawl discard${flag} PATH\` and run ${again}`,
+    )
+  }
+}
+
+export function checkRefusal(verb: Verb, why: string, hint: string): PawlError {
+  return new PawlError('check-failed', `cannot ${verb}: ${why}. Nothing was changed.`, { hint })
+}
+
+function unlikeDelivery(workspace: Workspace, inputs: Inputs, { offered, onto, result }: Delivery): Key[] {
+  const { base, head } = workspace.state
+  const seen = withLinkedEdits(
+    workspace,
+    result,
+    inputs.paths.map(([key]) => key),
+  )
+  return differingInputs(workspace, inputs, (then, of, key) => {
+    // A test runner passes through the notes, and one that waits for review must not hold the work up.
+    if (isAboutNotes(key)) return false
+    if (!isInGit(key)) return of(seen) !== then
+    // Objects go to the host by Git itself, and the index is written anew, so neither is in `result` as it was read.
+    if (/(^|\/)objects(\/|$)/.test(key)) return false
+    return of(nameOf(key) === 'index' ? head : offered) !== then || (of(onto) !== then && of(onto) !== of(base))
+  })
+}
+
+/** Whether it is a note that a briefing may quote, or a directory of such notes. */
+function isAboutNotes(key: Key): boolean {
+  const path = inAgentDirectory(key)
+  return path !== undefined && (isQuoted(path) || QUOTED.some((note) => parentOf(note) === path))
+}
+
+/** The changes outside the project that the check saw and that stay behind. Scratch is made again where it is missing. */
+function leftOutside(workspace: Workspace, { paths, listed }: Inputs, offered: Tree): Key[] {
+  if (!workspace.seesHost) return []
+  const isScratch = scratchIn(workspace)
+  const used = new Set(paths.map(([key]) => key))
+  const owns = new Map(listed.map(([key, , own]) => [key, own]))
+  return listChanges(offered, graft(offered, workspace.state.head, [OUTSIDE]))
+    .filter(({ key, kind, after }) => {
+      const wasListed = kind !== 'modified' && owns.get(parentOf(key))?.includes(nameOf(key)) === false
+      return after?.type !== 'dir' && (used.has(key) || wasListed) && !isScratch(key)
+    })
+    .map(({ key }) => key)
+}

@@ -1,0 +1,85 @@
+// What the workspace's commits would bring into the host's repository, as far as a checkout of them would write it.
+
+import { type Git, linesOf } from '../git/git.ts'
+import { withObjectsOf } from '../git/objects.ts'
+import { type BytePath, child } from '../model/paths.ts'
+import { commonDirOf } from '../tree/git/directory.ts'
+import { changedRefs, readReflog, readRefs, reflogTarget, STASH } from '../tree/git/refs.ts'
+import { PROJECT, pathOf } from '../tree/layout.ts'
+import type { Key, Tree } from '../tree/tree.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+
+const LISTED = /^\d+ blob (\w+) +(\d+)\t(.*)$/s
+
+export interface CommittedFile {
+  key: Key
+  size: number
+  read(): Promise<Buffer>
+}
+
+export interface Search {
+  /** Relative to the project. */
+  directory: BytePath
+  /** Called for each file whose content no ref of the host has. */
+  matches(file: CommittedFile): boolean | Promise<boolean>
+}
+
+export interface MovedRef {
+  gitDir: Key
+  name: string
+  /** The object that it has moved to. */
+  target: string
+  /** The target, and for the stash each new entry below the top one. */
+  brings: string[]
+}
+
+/** The refs of the project's repository that have moved in `tree`. */
+export function movedRefs({ store, layout, state }: Workspace, tree: Tree): MovedRef[] {
+  return [...new Set([layout.gitDir, commonDirOf(layout.gitDir)])].flatMap((gitDir) => {
+    const [before, after] = [state.base.subtree(gitDir), tree.subtree(gitDir)]
+    if (before.digest === after.digest) return []
+    const refs = readRefs(store, after)
+    const stashesIn = (side: Tree): string[] =>
+      readReflog(store, side, STASH).flatMap((line) => reflogTarget(line) ?? [])
+    const known = new Set(stashesIn(before))
+    // A stash can be slipped in below the top one, which leaves the ref as it was.
+    const stashes = stashesIn(after).filter((id) => !known.has(id))
+    const names = new Set([...changedRefs(readRefs(store, before), refs), ...(stashes.length > 0 ? [STASH] : [])])
+    return [...names].flatMap((name) => {
+      const target = refs.get(name)
+      if (!target || target.startsWith('ref: ')) return []
+      return { gitDir, name, target, brings: [target, ...(name === STASH ? stashes : [])] }
+    })
+  })
+}
+
+/** Gives `use` a Git with the host's refs, and the workspace's objects too. */
+export function withNewObjects<T>(workspace: Workspace, use: (git: Git) => Promise<T>): Promise<T> {
+  const { store, layout, state, project } = workspace
+  const repository = commonDirOf(layout.gitDir)
+  const [host, source] = [project.host.subtree(repository), state.head.subtree(repository)]
+  return withObjectsOf(store, pathOf(layout, repository), host, source, use)
+}
+
+/** For each of these commits that has any, the new files in it that match. */
+export async function newFilesIn(workspace: Workspace, commits: string[], search: Search): Promise<Map<string, Key[]>> {
+  const found = new Map<string, Key[]>()
+  if (commits.length === 0) return found
+  await withNewObjects(workspace, async (git) => {
+    // A ref that leads nowhere is refused later, with its own message.
+    const run = (...args: string[]): Promise<string> => git(args, { accept: [128] })
+    for (const commit of commits) {
+      const listing = await run('ls-tree', '-rlz', '--full-tree', commit, '--', search.directory)
+      const unshared = ['--objects', '--no-object-names', '--missing=allow-any', commit, '--not', '--all']
+      const fresh = new Set(listing ? linesOf(await run('rev-list', ...unshared)) : [])
+      for (const line of linesOf(listing, '\0')) {
+        const [, id = '', size, path = ''] = LISTED.exec(line) ?? []
+        const read = async (): Promise<Buffer> => Buffer.from(await git(['cat-file', 'blob', id]), 'latin1')
+        const key = child(PROJECT, path)
+        if (fresh.has(id) && (await search.matches({ key, size: Number(size), read })))
+          found.set(commit, [...(found.get(commit) ?? []), key])
+      }
+    }
+  })
+  return found
+}

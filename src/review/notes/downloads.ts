@@ -1,0 +1,70 @@
+// Files that a step wrote while it was connected. They go by their content, and so are known in forks and under any name.
+import { effectTables } from '../../evidence/steps.ts'
+import { readable } from '../../model/paths.ts'
+import { type EffectTable, subjectsOf } from '../../protocol/effects.ts'
+import type { Tag, Touch } from '../../protocol/supervisor.ts'
+import { fromShown, keyOf, shownPath } from '../../tree/layout.ts'
+import { type Entry, same, type Tree } from '../../tree/tree.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import type { Batch } from './fetches.ts'
+import { type Provenance, provenanceOf } from './provenance.ts'
+
+const MOST_AT_ONCE = 1000
+/** Every program reads these, and they say nothing of what it wrote. */
+const INSTALLED =
+  /(^|\/)(node_modules|site-packages|vendor|\.git|\.cache|\.npm|\.cargo|\.local)\/|^\/(usr|var\/lib|etc)\//
+
+const idOf = (entry: Entry | undefined): string[] =>
+  entry?.type === 'file' && entry.size > 0 ? [`download ${entry.content}`] : []
+
+/** `hosts` are those that steps connected to since the last look. */
+export function findDownloads(
+  workspace: Workspace,
+  touches: Touch[],
+  [before, after]: [Tree, Tree],
+  hosts: Map<Tag, string>,
+): Map<string, Provenance> {
+  const { layout, log } = workspace
+  const sources = new Map<Tag, string | undefined>(hosts)
+  const found = new Map<string, Provenance>()
+  for (const { path, tags } of touches) {
+    for (const tag of tags) if (!sources.has(tag)) sources.set(tag, log.fetches(tag).find(({ direct }) => direct)?.from)
+    const [doubt] = tags.flatMap((tag) => sources.get(tag) ?? [])
+    if (!doubt || found.size >= MOST_AT_ONCE || INSTALLED.test(shownPath(layout, path))) continue
+    const key = keyOf(layout, path)
+    for (const id of same(before.at(key), after.at(key)) ? [] : idOf(after.at(key)))
+      found.set(id, { by: 'agent', sessions: [], doubt })
+  }
+  return found
+}
+
+/** What the present capture has found, and has not stored yet. */
+export interface Fresh {
+  effects?: Batch[]
+  after?: Tree
+  downloads?: Map<string, Provenance>
+}
+
+/** All that a step has done so far. */
+export function tablesOf({ log, store }: Workspace, tag: Tag, { effects = [] }: Fresh): EffectTable[] {
+  return [
+    ...effectTables(store, log.ofStep(tag)),
+    ...effects.flatMap((batch) => (batch.tag === tag ? batch.table : [])),
+  ]
+}
+
+export function downloadReadBy(workspace: Workspace, tag: Tag, fresh: Fresh): string | undefined {
+  const { layout, state } = workspace
+  const tables = tablesOf(workspace, tag, fresh)
+  const read = tables.flatMap((table) => [...subjectsOf(table, 'read', 'ok'), ...subjectsOf(table, 'rename', 'ok')])
+  for (const path of new Set(read.map((both) => both.split('\0')[0] ?? ''))) {
+    const key = keyOf(layout, fromShown(layout, path))
+    // What the user has taken into the project is theirs.
+    const ids = [state.head, fresh.after].flatMap((tree) =>
+      same(tree?.at(key), state.base.at(key)) ? [] : idOf(tree?.at(key)),
+    )
+    const [source] = ids.flatMap((id) => (fresh.downloads?.get(id) ?? provenanceOf(workspace, id))?.doubt ?? [])
+    if (source) return `${readable(path)}, from ${source}`
+  }
+  return undefined
+}

@@ -1,0 +1,79 @@
+// Which steps have had text from outside: from the network, or from memory that is withheld.
+import { shown } from '../../evidence/describe.ts'
+import { type BytePath, readable } from '../../model/paths.ts'
+import { oneLine } from '../../model/text.ts'
+import { type EffectTable, rowsOf } from '../../protocol/effects.ts'
+import type { Tag } from '../../protocol/supervisor.ts'
+import { inAgentDirectory } from '../../tree/agent-files.ts'
+import { fromShown, keyOf } from '../../tree/layout.ts'
+import { Transaction } from '../../workspace/transaction.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { foreignHosts } from './foreign-hosts.ts'
+import { isMemory } from './provenance.ts'
+import { awaitingReview, judgeOrigin } from './verdicts.ts'
+
+export type Batch = { tag: Tag; table: EffectTable }
+
+/** Where a step, or one that it is a child of, has had text from. */
+export function fetchedBy({ log }: Workspace, step: number, fresh = new Map<Tag, string>()): string | undefined {
+  for (const each of log.ancestry(step)) {
+    const from = fresh.get(each.step) ?? log.fetches(each.step)[0]?.from
+    if (from) return from
+  }
+  return undefined
+}
+
+/** What a child reads it can pass to its parents. Gives the steps that it marked. */
+function markFetched({ log }: Workspace, transaction: Transaction, tag: Tag, from: string, direct?: true): Tag[] {
+  return log.ancestry(tag).flatMap(({ step }) => {
+    const isOwn = direct && step === tag
+    if (log.fetches(step).some((event) => event.direct || !isOwn)) return []
+    transaction.add(step, { type: 'fetched', from, direct: isOwn || undefined })
+    return step
+  })
+}
+
+/** Gives the steps that it marked, and the hosts that steps connected to themselves. */
+export function recordFetches(
+  workspace: Workspace,
+  transaction: Transaction,
+  batches: Batch[],
+): Record<'fetches' | 'hosts', Map<Tag, string>> {
+  const [fetches, hosts] = [new Map<Tag, string>(), new Map<Tag, string>()]
+  for (const { tag, table } of batches) {
+    const [host] = foreignHosts(workspace, tag, table)
+    const from = readable(host ?? withheldRead(workspace, table) ?? '')
+    if (host) hosts.set(tag, from)
+    for (const step of from ? markFetched(workspace, transaction, tag, from, host ? true : undefined) : [])
+      fetches.set(step, from)
+  }
+  return { fetches, hosts }
+}
+
+/** Call in the workspace's turn. */
+export function noteFetch(workspace: Workspace, step: number, source: string): void {
+  const transaction = new Transaction(workspace)
+  if (markFetched(workspace, transaction, step, oneLine(source, 100)).length > 0) transaction.commit()
+}
+
+/** A patch that a step asks for shows it the text of withheld notes, without its opening them. */
+export function notePatchRead(workspace: Workspace, step: number, patch: Buffer): void {
+  const paths = awaitingReview(workspace).flatMap(({ key, status }) =>
+    status === 'withheld' ? shown(workspace.layout, key) : [],
+  )
+  const seen = paths.find((path) => patch.includes(path))
+  if (seen) noteFetch(workspace, step, seen)
+}
+
+function withheldRead(workspace: Workspace, table: EffectTable): BytePath | undefined {
+  const { layout, state } = workspace
+  if (!table.subjects.some((subject) => /^\.agent\/(memory|inbox)\//i.test(subject))) return undefined
+  return rowsOf(table, 'ok').find(({ op, path, exe }) => {
+    const key = keyOf(layout, fromShown(layout, path))
+    // Git reads every file, to hash it.
+    const entry = op === 'read' && !exe.endsWith('/git') && isMemory(inAgentDirectory(key) ?? '') && state.head.at(key)
+    const verdict = entry && entry.type === 'file' && entry.size > 0 && judgeOrigin(workspace, key, entry, state.base)
+    // One that merely lacks a stamp is like any other file of the user's.
+    return verdict && verdict.status === 'withheld' && !verdict.isHosts
+  })?.path
+}

@@ -1,0 +1,27 @@
+// Which of a step's connections count as the web. Package registries and the agent's own model do not.
+
+import { originOf } from '../../access/connections.ts'
+import { registryEndpoints } from '../../egress/mirrors.ts'
+import { toText } from '../../model/paths.ts'
+import { hostMatch, parseHost } from '../../policy/hosts.ts'
+import { type EffectTable, subjectsOf } from '../../protocol/effects.ts'
+import type { Tag } from '../../protocol/supervisor.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+
+/** Each as `HOST:PORT`. */
+export function foreignHosts(workspace: Workspace, tag: Tag, table: EffectTable): string[] {
+  const { settings, log, project } = workspace
+  const reached = subjectsOf(table, 'connect', 'ok').filter((subject) => /^[^/]+:\d+$/.test(subject))
+  if (reached.length === 0) return []
+  const session = settings.sessions?.[log.started(tag)?.session ?? '']
+  // Between calls such an agent talks to its provider and sends telemetry. Its hooks tell of what it fetches.
+  if (session?.profile && session.step === tag) return []
+  const origin = originOf(workspace, workspace.machine, tag)
+  origin.registries ??= registryEndpoints(origin.env, toText(project.rulebook.places.home), project.hostDirectory)
+  const provider = session && !session.profile ? session.provider : []
+  return [...new Set(reached)].filter((subject) => {
+    const { host = '', port = 0 } = parseHost(subject) ?? {}
+    const isRegistry = origin.registries?.some((each) => each.host === host && each.port === port)
+    return !isRegistry && !provider.some((pattern) => hostMatch(pattern, { host, port }) >= 0)
+  })
+}

@@ -1,0 +1,109 @@
+// Whether a note may be served: what its stamp says, held against what the record knows.
+import { AGENT_FILES, isAt } from '../../model/agent-files.ts'
+import { parentOf } from '../../model/paths.ts'
+import { takesStamp } from '../../state/stamp.ts'
+import { agentKey, inAgentDirectory } from '../../tree/agent-files.ts'
+import { compare } from '../../tree/diff.ts'
+import { Draft, graft } from '../../tree/draft.ts'
+import { PROJECT } from '../../tree/layout.ts'
+import { type Entry, type Key, substance, type Tree } from '../../tree/tree.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { isMemory, isQuoted, isWorkingNote, provenanceOf, type Text, textOf } from './provenance.ts'
+
+export interface Verdict {
+  status: 'served' | 'unreviewed' | 'withheld'
+  reason?: string | undefined
+  /** The record knows nothing of it, and it is the host's own. */
+  isHosts?: boolean
+  text: Text
+}
+
+/** `host` is the project as the user has it. */
+export function judgeNote(workspace: Workspace, key: Key, entry: Exclude<Entry, { type: 'dir' }>, host: Tree): Verdict {
+  const verdict = judgeOrigin(workspace, key, entry, host)
+  const { text } = verdict
+  return isMisencoded(inAgentDirectory(key) ?? '', text) ? { status: 'withheld', reason: text.problem, text } : verdict
+}
+
+/** Whether it should be text and is not, so that its stamp cannot be checked. Memory may also hold an image or the like. */
+export function isMisencoded(path: string, { problem }: Text): boolean {
+  return problem !== undefined && (takesStamp(path) || !isMemory(path))
+}
+
+/** As `judgeNote`, by where the note came from alone. */
+export function judgeOrigin(
+  workspace: Workspace,
+  key: Key,
+  entry: Exclude<Entry, { type: 'dir' }>,
+  host: Tree,
+): Verdict {
+  const [text, path] = [textOf(workspace, entry), inAgentDirectory(key) ?? '']
+  const { source, session, accepted } = text.stamp
+  const known = provenanceOf(workspace, text.id)
+  const onHost = host.at(key)
+  const isFromHost = onHost !== undefined && substance(onHost) === substance(entry)
+  const withheld = (reason: string): Verdict => ({ status: 'withheld', reason, text })
+  const served: Verdict = { status: 'served', text }
+
+  if (known?.acceptedBy) return served
+  if (isAt(path, AGENT_FILES.inbox)) return withheld(known?.doubt ?? 'it is in the inbox')
+  if (!text.isNote) return withheld('it is a symlink, or too large to read')
+  // Acceptance travels through Git in the stamp. Neither apply nor commit lets a false one out.
+  if (isFromHost && accepted && (!known?.doubt || (known.home && !known.isForWorkingNote))) return served
+  if (source === 'ingested') return withheld('it was ingested')
+  // A working note, such as the goal, needs no stamp, and none is held against it.
+  const isStampHeeded = isMemory(path) && !isFromHost
+  if (!known && isFromHost && (source === 'user' || !isMemory(path))) return served
+  if (!known) return { ...withheld('nothing on record says who wrote it'), isHosts: isFromHost }
+  if (known.doubt && (!known.home || (known.isForWorkingNote && !isWorkingNote(path)))) return withheld(known.doubt)
+  if (isStampHeeded && known.by !== 'user' && (source === 'user' || accepted))
+    return withheld(`its stamp says that a person ${accepted ? 'accepted' : 'wrote'} it, and the record says otherwise`)
+  if (isStampHeeded && session && !known.sessions.includes(session))
+    return withheld('its stamp names a session that did not write it')
+  if (!known.home) return served
+  return known.home.id === workspace.id
+    ? { status: 'unreviewed', reason: known.doubt, text }
+    : withheld(`${known.doubt}, in the workspace ${known.home.name}`)
+}
+
+/** Each file in `.agent/` that `after` has and `before` has not, or has otherwise. */
+export function changedNotes(
+  before: Tree,
+  after: Tree,
+): { key: Key; path: string; entry: Exclude<Entry, { type: 'dir' }> }[] {
+  const found: ReturnType<typeof changedNotes> = []
+  if (!after.at(agentKey(after))) return found
+  compare(before, after, ({ key, after: entry }) => {
+    const path = inAgentDirectory(key)
+    if (path !== undefined && entry && entry.type !== 'dir' && (entry.type === 'link' || entry.size > 0))
+      found.push({ key, path, entry })
+    return key === PROJECT || inAgentDirectory(`${key}/`) !== undefined
+  })
+  return found
+}
+
+/** Pending notes that must not leave the workspace yet. */
+export function awaitingReview(workspace: Workspace): { key: Key; status: string; reason: string }[] {
+  const { base, head } = workspace.state
+  return changedNotes(base, head).flatMap(({ key, path, entry }) => {
+    const { status, reason = '' } = isQuoted(path) ? judgeNote(workspace, key, entry, base) : { status: 'served' }
+    return status === 'served' ? [] : { key, status, reason }
+  })
+}
+
+/** `head` with the base's version of these files, and without the directories that were there only for them. */
+export function withoutFiles(head: Tree, base: Tree, files: { key: Key }[]): Tree {
+  let tree = graft(
+    head,
+    base,
+    files.map(({ key }) => key),
+  )
+  for (const { key } of files)
+    for (let at = parentOf(key); !base.at(at) && tree.subtree(at).entries.size === 0; at = parentOf(at))
+      tree = new Draft(tree).set(at, undefined).finish()
+  return tree
+}
+
+export function acceptIt({ flag }: Workspace): string {
+  return `read it, and then \`pawl memory accept${flag} PATH\``
+}

@@ -1,0 +1,52 @@
+// Whether the changes that a reviewer rejected are still there.
+
+import type { State } from '../graph/state.ts'
+import { below, isWithin } from '../model/paths.ts'
+import { inAgentDirectory } from '../tree/agent-files.ts'
+import { keysOf, listChanges } from '../tree/changes.ts'
+import { graft } from '../tree/draft.ts'
+import { ignoredIn } from '../tree/ignore.ts'
+import { PROJECT } from '../tree/layout.ts'
+import { mergeTrees } from '../tree/merge.ts'
+import { withoutReads } from '../tree/sqlite/reads.ts'
+import { type Entry, type Key, substance } from '../tree/tree.ts'
+import { scratchIn } from '../workspace/scratch.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+
+/**
+ * Whether some of the changes that were pending in `rejected` still are in `state`, and none of them was edited.
+ * With `whole`, all must be there.
+ */
+export function hasRejectedChanges(workspace: Workspace, rejected: State, state: State, whole = false): boolean {
+  const keys = reviewedKeys(workspace, rejected)
+  // A sync may have merged the user's edits into a rejected file, which leaves the rejected change as it was.
+  const rebased = mergeTrees(
+    { base: rejected.base, ours: state.base, theirs: graft(rejected.base, rejected.head, keys) },
+    { blobs: workspace.store, objects: 'keep', prefer: 'theirs' },
+  ).tree
+  const now = (key: Key): string | undefined => versionOf(state.head.at(key))
+  return (
+    keys.every((key) =>
+      [rejected.head, rebased, ...(whole ? [] : [state.base])].some((tree) => versionOf(tree.at(key)) === now(key)),
+    ) && keys.some((key) => versionOf(state.base.at(key)) !== now(key))
+  )
+}
+
+/** Equal for two entries with the same type, mode and content. All directories are alike. */
+export function versionOf(entry: Entry | undefined): string | undefined {
+  return entry?.type === 'dir' ? 'dir' : entry && `${entry.mode} ${substance(entry)}`
+}
+
+/** Build output and an agent's notes change all the time, so they count only if nothing else was pending. */
+function reviewedKeys(workspace: Workspace, { base, head }: State): Key[] {
+  const { store, layout } = workspace
+  const isScratch = scratchIn(workspace)
+  const isIgnored = ignoredIn(store, layout, head)
+  const keys = listChanges(base, withoutReads(store, base, head))
+    .flatMap(keysOf)
+    .filter((key) => !isScratch(key))
+  const source = keys.filter(
+    (key) => isWithin(key, PROJECT) && !isIgnored(below(key, PROJECT)) && inAgentDirectory(key) === undefined,
+  )
+  return source.length > 0 ? source : keys
+}

@@ -1,0 +1,172 @@
+// Turns what a workspace's processes did into events and a new head.
+
+import { outputOf, storeOutput } from '../../access/redaction.ts'
+import { differVisibly } from '../../evidence/describe.ts'
+import { only } from '../../evidence/log.ts'
+import { rowsOf, withPaths } from '../../protocol/effects.ts'
+import type { Tag, Touch } from '../../protocol/supervisor.ts'
+import { findDownloads } from '../../review/notes/downloads.ts'
+import { recordFetches } from '../../review/notes/fetches.ts'
+import { keepProvenance } from '../../review/notes/provenance.ts'
+import { traceNotes } from '../../review/notes/tracing.ts'
+import { growCatalogSoon } from '../../store/catalog-room.ts'
+import { keepReserve } from '../../store/reserve.ts'
+import { graft } from '../../tree/draft.ts'
+import { isInGit } from '../../tree/git/directory.ts'
+import { isOutside, keyOf, PROJECT, shownPath } from '../../tree/layout.ts'
+import { same, type Tree } from '../../tree/tree.ts'
+import { NOBODY, splitByOwner } from '../../workspace/attribution.ts'
+import type { Machine } from '../../workspace/machine.ts'
+import { Transaction } from '../../workspace/transaction.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { traceDamage } from '../damage/derived.ts'
+import { effectsWithin } from './effects.ts'
+import { readInstant } from './instant.ts'
+import { collectLateOutput, forgetLateOutput, recordLateOutput } from './late-output.ts'
+import { recordUnstored } from './record.ts'
+
+const TIMED_OUT = 124
+const DENIALS_SHOWN = 200
+
+export interface CaptureOptions {
+  /** Scan all of the upper directories, and not only what the tracer saw written. */
+  full?: boolean
+  /** Keep processes waiting afterwards, until `release`, so that the view can be rewritten under them. */
+  hold?: boolean
+}
+
+/** Also ends the steps whose commands have exited. */
+export async function capture(workspace: Workspace, machine: Machine, options: CaptureOptions = {}): Promise<void> {
+  // A file that was left out is tried again each time, and only a full scan finds it.
+  const hadUnstored = workspace.settings.disk?.unstored !== undefined
+  const full = machine.unsure || hadUnstored || (options.full === true && !machine.scanned)
+  const finished = [...machine.runs].filter(([, run]) => run.ending)
+  // A guest is looked at in full before it hibernates.
+  if (((machine.idle && !full) || machine.guest?.isHibernated) && finished.length === 0) return
+
+  machine.holding ||= options.hold === true
+  machine.unsure = true
+  const [{ seen, trees, unstored, room }, ...outputs] = await Promise.all([
+    readInstant(workspace, machine, { full, hold: options.hold === true }),
+    ...finished.map(([tag, run]) =>
+      run.isRaw || run.ending?.isSilent ? undefined : outputOf(workspace, machine, tag, { withTape: true }),
+    ),
+  ])
+  const late = await collectLateOutput(
+    workspace,
+    machine,
+    seen,
+    finished.map(([tag]) => tag),
+  )
+  const { touches } = machine.backlog
+  const effects = machine.backlog.effects.map((batch) => ({
+    ...batch,
+    table: withPaths(batch.table, (path) => shownPath(workspace.layout, path)),
+  }))
+
+  const transaction = new Transaction(workspace)
+  transaction.state = { ...transaction.state, base: trees.base, head: trees.before }
+  const head = trees.after
+  revertStaleBases(workspace, transaction, touches)
+  traceDamage(workspace, machine, trees.before, head, seen.alive.length === 0)
+  const { fetches, hosts } = recordFetches(workspace, transaction, effects)
+  const downloads = findDownloads(workspace, touches, [transaction.state.head, head], hosts)
+  const provenance = traceNotes(workspace, { ...transaction.state, after: head, touches, effects, fetches, downloads })
+  const parts = recordChanges(workspace, machine, transaction, { head, touches, full, stepwise: seen.stepwise })
+  for (const { tag, table, dropped } of effectsWithin(effects, room.left)) {
+    const record = workspace.store.writeRecord(JSON.stringify(table))
+    transaction.add(parts.get(tag) ?? tag, { type: 'observed', effects: record, dropped: dropped || undefined })
+  }
+  const calls = [...machine.calls.values()].filter(({ ending, run }) => ending || finished.some(([tag]) => tag === run))
+  for (const { tag, ending = { cutOff: 'killed' as const } } of calls) transaction.end(tag, ending)
+  finished.forEach(([tag, { ending, cutOff, hasParts }], at) => {
+    const stored = outputs[at] && storeOutput(workspace, outputs[at])
+    const exitCode = cutOff === 'timeout' ? TIMED_OUT : ending?.code
+    transaction.end(tag, { exitCode, cutOff, ...stored, withChildren: hasParts || undefined })
+  })
+  recordLateOutput(workspace, transaction, late)
+  if (recordUnstored(workspace, transaction.settings, { unstored, trees, touches }) || !transaction.isEmpty)
+    transaction.commit({ within: () => keepProvenance(workspace, provenance) })
+  machine.unstored = unstored
+  if (room.isShort || hadUnstored) keepReserve(workspace.store.home)
+
+  for (const { tag, table } of effects) {
+    const denied = rowsOf(table, 'denied').slice(0, DENIALS_SHOWN)
+    for (const each of [machine.runOf(tag), machine.calls.get(tag)]) each?.denied.push(...denied)
+  }
+  for (const { tag } of calls) machine.calls.delete(tag)
+  for (const [tag] of finished) {
+    machine.runs.delete(tag)
+    void machine.channel.tell('forget', { tag })
+  }
+  forgetLateOutput(machine, late)
+  machine.backlog = { touches: [], effects: [] }
+  machine.storedAhead.clear()
+  const isOver = (tag: Tag): boolean => !seen.alive.includes(tag) && !machine.runs.has(tag) && !machine.calls.has(tag)
+  for (const known of [machine.origins, machine.callers, machine.sentAt])
+    for (const tag of known.keys()) if (isOver(tag)) known.delete(tag)
+  machine.unsure = false
+  machine.idle = seen.alive.length === 0 && machine.runs.size === 0 && unstored.length === 0
+  machine.scanned = full && machine.idle
+  growCatalogSoon(workspace.store)
+}
+
+export async function release(machine: Machine | undefined): Promise<void> {
+  if (!machine?.holding) return
+  machine.holding = false
+  if (!machine.guest?.isHibernated) await machine.channel.tell('release', {})
+}
+
+/** A step that writes what it read before a sync has not seen that sync, so its write merges against the older base. */
+function revertStaleBases({ store, log, layout }: Workspace, transaction: Transaction, touches: Touch[]): void {
+  for (const { path, staleSince } of touches) {
+    const [older] = (staleSince && only(log.ofStep(staleSince), 'changed')[0]?.base) || []
+    const key = keyOf(layout, path)
+    if (!older || isInGit(key) || isOutside(key)) continue
+    transaction.state = { ...transaction.state, base: graft(transaction.state.base, store.tree(older), [key]) }
+  }
+}
+
+/** Gives the steps that were made for stepwise runs, by run. */
+function recordChanges(
+  workspace: Workspace,
+  machine: Machine,
+  transaction: Transaction,
+  { head, touches, full, stepwise }: { head: Tree; touches: Touch[]; full: boolean; stepwise: Tag[] },
+): Map<Tag, number> {
+  const { layout, log } = workspace
+  const parts = new Map<Tag, number>()
+  for (const { tag, shared, head: next } of splitByOwner(layout, transaction.state.head, head, touches, full)) {
+    const before = transaction.state.head
+    const run = stepwise.includes(tag) ? machine.runs.get(tag) : undefined
+    // What a shell writes as it exits, such as its history, is not worth a step.
+    const isPart = run && (!run.ending || (run.hasParts && !same(before.at(PROJECT), next.at(PROJECT))))
+    const isOpen = workspace.settings.open.includes(tag)
+    if ((isPart || !isOpen) && differVisibly(workspace, before, next)) {
+      const { actor = 'unknown', trigger = 'background', session, unattended } = log.started(tag) ?? {}
+      const step = isPart
+        ? transaction.start('activity', { actor, trigger, session, unattended }, { parent: tag })
+        : transaction.start(
+            'background',
+            { actor, trigger: 'background', session },
+            // A session answers for what its commands go on doing.
+            {
+              target: tag === NOBODY ? undefined : tag,
+              parent: session && !log.undoneBy(tag, log.undone()) ? tag : undefined,
+            },
+          )
+      transaction.change(step, { head: next }, { shared })
+      transaction.end(step)
+      if (isPart) {
+        parts.set(tag, step)
+        run.hasParts = true
+      }
+    } else if (isOpen) {
+      transaction.change(tag, { head: next }, { shared })
+    } else {
+      transaction.state = { ...transaction.state, head: next }
+    }
+  }
+  transaction.state = { ...transaction.state, head }
+  return parts
+}

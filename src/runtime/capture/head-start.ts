@@ -1,0 +1,42 @@
+// Stores files while their command still runs, so that little is left to do when it exits.
+import { setTimeout } from 'node:timers/promises'
+import { freeBytes } from '../../linux/space.ts'
+import { GiB } from '../../model/units.ts'
+import { unreadFiles } from '../../tree/absorb.ts'
+import type { Machine } from '../../workspace/machine.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { ingest } from './ingest.ts'
+
+const PAUSE_MS = { busy: 150, quiet: 600 }
+/** A file that is deleted again was stored for nothing, until the next collection. */
+const MOST_BYTES = 1 * GiB
+
+/** It changes no state, so whatever goes wrong here is left for the checkpoint to meet and report. */
+export async function takeHeadStart(workspace: Workspace, machine: Machine, exited: Promise<unknown>): Promise<void> {
+  let running = true
+  let room = MOST_BYTES
+  const stop = (): boolean => (running = false)
+  exited.then(stop, stop)
+  const storeSome = async (): Promise<boolean> => {
+    if (!running || machine.paused) return false
+    const { uppers, waiting } = await machine.channel.call('peek', {})
+    const written = machine.roots.flatMap(({ key, live }, overlay) =>
+      live
+        ? []
+        : unreadFiles(key, uppers[overlay] ?? null, workspace.state.head.at(key)).map((file) => ({ ...file, overlay })),
+    )
+    // On a disk that is filling up, the command needs the space more.
+    room = Math.min(room, freeBytes(workspace.store.home) / 4)
+    const files = written.filter(({ metadata }) => {
+      room -= metadata.size
+      return room >= 0 && metadata.stamp !== ''
+    })
+    const { read } = await ingest(workspace, machine, files)
+    for (const [key, entry] of read) machine.storedAhead.set(key, entry)
+    return waiting > 0
+  }
+  for (let busy = false; running && room > 0; ) {
+    await setTimeout(busy ? PAUSE_MS.busy : PAUSE_MS.quiet)
+    if (running) busy = await workspace.inTurn(storeSome).catch(stop)
+  }
+}

@@ -1,0 +1,166 @@
+// Brings the files that a workspace wrote into the store.
+
+import type { UnstoredReason } from '../../engines/engine.ts'
+import { UpperReader } from '../../engines/native/disk.ts'
+import { freeBytes } from '../../linux/space.ts'
+import { errnoOf } from '../../model/errors.ts'
+import { STORED_FILE_BYTES } from '../../model/limits.ts'
+import { isUntouched } from '../../model/metadata.ts'
+import { type BytePath, below } from '../../model/paths.ts'
+import { MiB } from '../../model/units.ts'
+import type { FileRange } from '../../protocol/supervisor.ts'
+import { growCatalogSoon } from '../../store/catalog-room.ts'
+import { type Advance, withProgress } from '../../store/progress.ts'
+import { Hasher } from '../../store/reading.ts'
+import type { ContentWriter, Store } from '../../store/store.ts'
+import type { Unread } from '../../tree/absorb.ts'
+import { CHUNK_BYTES, type Content, chunksOf, ZEROS } from '../../tree/content.ts'
+import type { FileEntry, Key } from '../../tree/tree.ts'
+import type { Machine } from '../../workspace/machine.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { ENTRY_BYTES, Estimate, mostNeeded, Room } from './room.ts'
+
+const WINDOW_BYTES = 1 * MiB
+/** With less free space than this, nothing is stored ahead of its checkpoint. */
+const AHEAD_FREE_BYTES = 256 * MiB
+
+export interface Written extends Unread {
+  overlay: number
+}
+
+/** A file that vanished meanwhile is in neither map. */
+export interface Ingested {
+  read: Map<Key, FileEntry>
+  refused: Map<Key, UnstoredReason>
+}
+
+/**
+ * Stores files ahead of their checkpoint, while their command runs. That command may go on to fill the disk, and no
+ * commit would then have room for what is left waiting. So this commits at once, and stops well before the disk is full.
+ */
+export async function ingest(workspace: Workspace, machine: Machine, written: Written[]): Promise<Ingested> {
+  const { store, state } = workspace
+  const isFillingUp = (): boolean => freeBytes(store.home) < AHEAD_FREE_BYTES
+  const ingested = await ingestWithin(workspace, machine, written, new Room(store, state.head), isFillingUp)
+  if (written.length === 0) return ingested
+  store.commit(() => undefined, { durable: false })
+  growCatalogSoon(store)
+  return ingested
+}
+
+/** Stores each file that can be stored, until `mustStop` says so. When `room` is short, the smallest come first. */
+export async function ingestWithin(
+  { store, directory }: Workspace,
+  machine: Machine,
+  written: Written[],
+  room: Room,
+  mustStop?: () => boolean,
+): Promise<Ingested> {
+  const read = new Map<Key, FileEntry>()
+  const refused = new Map<Key, UnstoredReason>()
+  const files: Written[] = []
+  for (const file of written) {
+    const ahead = storedAhead(machine, file)
+    if (ahead && !room.isShort) read.set(file.key, ahead)
+    else if (file.metadata.size > STORED_FILE_BYTES) refused.set(file.key, 'size')
+    else files.push(file)
+  }
+  if (room.isShort) files.sort((a, b) => mostNeeded(a.metadata) - mostNeeded(b.metadata))
+
+  const storeAll = async (advance: Advance): Promise<void> => {
+    const reader = new Reader(machine, directory, advance)
+    try {
+      for (const file of files) {
+        const { key, metadata, known } = file
+        if (room.isShort && !room.take(key, await bytesNeeded(store, reader, file, room.left))) {
+          refused.set(key, 'room')
+          continue
+        }
+        // Opening a file for writing copies it up. If it is the same, the snapshot still lends it.
+        const mayBeLent = known?.size === metadata.size && !store.chunkIds(known)
+        const hashed = mayBeLent ? await reader.pour(file, new Hasher()) : undefined
+        const isSame = hashed && hashed.content === known?.content
+        const content = isSame ? hashed : await reader.pour(file, store.writer(), mustStop)
+        if (content) read.set(key, Object.assign({}, metadata, content))
+        else if (reader.failed.has(key)) refused.set(key, 'io')
+        await advance()
+      }
+    } finally {
+      reader.close()
+    }
+  }
+  if (files.length > 0) await withProgress('storing changes', files.length, storeAll)
+  return { read, refused }
+}
+
+/** The most that `ingestWithin` can take for these files. */
+export function mostIngested(machine: Machine, written: Written[]): number {
+  const needed = (file: Written): number => {
+    if (file.metadata.size > STORED_FILE_BYTES) return 0
+    return storedAhead(machine, file) ? ENTRY_BYTES : mostNeeded(file.metadata)
+  }
+  return written.reduce((sum, file) => sum + needed(file), 0)
+}
+
+function storedAhead(machine: Machine, { key, metadata }: Written): FileEntry | undefined {
+  const ahead = machine.storedAhead.get(key)
+  return ahead && isUntouched(ahead, metadata) ? ahead : undefined
+}
+
+/** What storing a file would take. The count stops once it is above `room`. */
+async function bytesNeeded(store: Store, reader: Reader, file: Written, room: number): Promise<number> {
+  const { metadata, known } = file
+  const estimate = new Estimate(store)
+  const mayBeSame = known?.size === metadata.size
+  const content = await reader.pour(file, estimate, () => !mayBeSame && estimate.bytes + ENTRY_BYTES > room)
+  if (content && content.content === known?.content) return 0
+  return mostNeeded({ ...metadata, allocated: estimate.bytes })
+}
+
+/** Reads files in the upper directories: by itself where it may, and otherwise through the supervisor. */
+class Reader {
+  /** The files for which the disk gave an I/O error. */
+  readonly failed = new Set<Key>()
+  private readonly machine: Machine
+  private readonly direct: UpperReader | undefined
+  private readonly advance: Advance
+
+  constructor(machine: Machine, directory: BytePath, advance: Advance) {
+    this.machine = machine
+    this.direct = machine.guest ? undefined : new UpperReader(directory, WINDOW_BYTES)
+    this.advance = advance
+  }
+
+  /** Gives a file's chunks to `writer`. Undefined if the file is gone or fails, or once `isEnough` says so. */
+  async pour(file: Written, writer: ContentWriter, isEnough?: () => boolean): Promise<Content | undefined> {
+    const { overlay, key, metadata } = file
+    const path = below(key, this.machine.roots[overlay]?.key ?? '')
+    for (let offset = 0; !isEnough?.(); await this.advance(0)) {
+      const length = Math.min(WINDOW_BYTES, metadata.size - offset)
+      const range = { overlay, path, offset, length, align: CHUNK_BYTES }
+      const { skipped, bytes } = this.readDirectly(key, range) ?? (await this.machine.channel.call('read', range))
+      if (skipped === null) return undefined
+      // It may have grown since it was looked at.
+      if (offset + skipped > metadata.size) return writer.finish()
+      for (let hole = 0; hole < skipped; hole += CHUNK_BYTES) writer.add(ZEROS)
+      for (const chunk of chunksOf(bytes)) writer.add(chunk)
+      offset += skipped + bytes.length
+      if (offset >= metadata.size || bytes.length < WINDOW_BYTES) return writer.finish()
+    }
+    return undefined
+  }
+
+  close(): void {
+    this.direct?.close()
+  }
+
+  private readDirectly(key: Key, range: FileRange): ReturnType<UpperReader['read']> {
+    try {
+      return this.direct?.read(range)
+    } catch (error) {
+      if (errnoOf(error) !== 'EIO') throw error
+      this.failed.add(key)
+      return { skipped: null, bytes: Buffer.alloc(0) }
+    }
+  }
+}

@@ -1,0 +1,51 @@
+// What a step's children print after it has ended. Like a running command's output, it stays with the supervisor until
+// no more can come, and is then redacted and stored in one piece.
+
+import { outputOf, storeOutput } from '../../access/redaction.ts'
+import { withLateOutput } from '../../evidence/steps.ts'
+import type { Observation, Tag } from '../../protocol/supervisor.ts'
+import type { Machine } from '../../workspace/machine.ts'
+import type { Transaction } from '../../workspace/transaction.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+
+type Collected = { tag: Tag; printed: Awaited<ReturnType<typeof outputOf>> | undefined }[]
+
+/** Fetches the late output that is complete. `ending` are the steps that end in this capture. */
+export function collectLateOutput(
+  workspace: Workspace,
+  machine: Machine,
+  { late = [] }: Observation,
+  ending: Tag[],
+): Promise<Collected> {
+  const { log } = workspace
+  machine.printing = late.map(({ tag }) => tag)
+  const complete = late.filter(({ tag, isOpen }) => !isOpen && (!machine.runs.has(tag) || ending.includes(tag)))
+  return Promise.all(
+    complete.map(async ({ tag }) => {
+      // What a file operation prints is a file. And an earlier daemon may have died just after storing it.
+      const isWanted = log.started(tag)?.kind !== 'file' && !log.firstOf(tag, 'printed')
+      return { tag, printed: isWanted ? await outputOf(workspace, machine, tag, { late: true }) : undefined }
+    }),
+  )
+}
+
+export function recordLateOutput(workspace: Workspace, transaction: Transaction, collected: Collected): void {
+  for (const { tag, printed } of collected) {
+    const output = printed && storeOutput(workspace, printed).output
+    if (output) transaction.add(tag, { type: 'printed', output })
+  }
+}
+
+/** Call once it is stored. */
+export function forgetLateOutput(machine: Machine, collected: Collected): void {
+  for (const { tag } of collected) void machine.channel.tell('forget', { tag, late: true })
+  machine.printing = machine.printing.filter((tag) => !collected.some((each) => each.tag === tag))
+}
+
+/** All the output of a step that has ended. Call after `catchUp`. */
+export async function outputSoFar(workspace: Workspace, tag: Tag): Promise<Buffer> {
+  const { machine } = workspace
+  const isHeld = machine?.printing.includes(tag) && workspace.log.started(tag)?.kind !== 'file'
+  const live = machine && isHeld ? await outputOf(workspace, machine, tag, { late: true }) : undefined
+  return withLateOutput(workspace, tag, live?.bytes)
+}

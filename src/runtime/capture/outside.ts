@@ -1,0 +1,139 @@
+// The host outside the project is never snapshotted. The base learns what was at a path when a workspace writes it.
+
+import { CONTESTED } from '../../model/metadata.ts'
+import { type BytePath, below, child, toBytes } from '../../model/paths.ts'
+import { Focus, type Sighting } from '../../model/scan-result.ts'
+import { MiB } from '../../model/units.ts'
+import { lookAt, readFiles } from '../../sources/reading.ts'
+import { HOST, unreadContent } from '../../store/external-contents.ts'
+import type { Store } from '../../store/store.ts'
+import { absorb, unreadFiles } from '../../tree/absorb.ts'
+import { compare, walk } from '../../tree/diff.ts'
+import { Draft, graft } from '../../tree/draft.ts'
+import { OUTSIDE } from '../../tree/layout.ts'
+import { takeChanges } from '../../tree/partial.ts'
+import { withoutReads } from '../../tree/sqlite/reads.ts'
+import { databaseOf, partsOf, unitKeys } from '../../tree/sqlite/unit.ts'
+import { type Entry, type Key, same, type Tree, treeOf } from '../../tree/tree.ts'
+
+/** Deleting a large cache must not make pawl copy it. Beyond this, files are left on the host and only referred to. */
+const READ_BUDGET = 64 * MiB
+
+/** The paths that a workspace is not shown. */
+interface Unshown {
+  /** These are left out. */
+  isAbsent?(path: BytePath): boolean
+  /** These are only referred to, so they are stored only if an apply replaces them. */
+  isPrivate?(path: BytePath): boolean
+}
+
+/** `known`, with what the host now has at the paths in focus, which are relative to `/`. */
+export async function lookOutside(
+  store: Store,
+  known: Tree,
+  focus: Focus,
+  { isAbsent, isPrivate }: Unshown = {},
+): Promise<Tree> {
+  if (focus.isEmpty) return known
+  const home = below(toBytes(store.home), '/')
+  const sighting = await lookAt('/', focus, {
+    leave: (path) => (isAbsent?.(`/${path}`) ? 'omit' : path === home ? 'hollow' : undefined),
+  })
+  const unread = unreadFiles(OUTSIDE, sighting, known.at(OUTSIDE)).sort((a, b) => a.metadata.size - b.metadata.size)
+  let spent = 0
+  const affordable = unread.filter(({ key, metadata, known: old }) => {
+    if (!old && isPrivate?.(`/${below(key, OUTSIDE)}`)) return false
+    spent += Math.max(metadata.size, 4096)
+    return old ? !old.content.startsWith('~') : spent <= READ_BUDGET
+  })
+  const read = await readFiles(store, '/', affordable, (key) => below(key, OUTSIDE))
+  const referred = unread.filter(({ key }) => !read.has(key))
+  if (referred.length > 0) {
+    store.catalog.transaction(() => {
+      for (const { key, metadata } of referred) {
+        const path = `/${below(key, OUTSIDE)}`
+        const file = unreadContent(path, metadata)
+        store.loans.add(file.content, { layer: HOST, path, mtime: metadata.mtime })
+        read.set(key, { ...metadata, ...file })
+      }
+    }, false)
+  }
+  return new Draft(known).set(OUTSIDE, absorb(OUTSIDE, sighting, known.at(OUTSIDE), undefined, read)).finish()
+}
+
+export interface Learning {
+  base: Tree
+  head: Tree
+  /** What the upper directories of the live overlays hold. */
+  uppers: { key: Key; sighting: Sighting }[]
+  /** When the workspace first wrote a path, in milliseconds. */
+  writtenAt(path: BytePath): number | undefined
+}
+
+/** The base, with what `look` finds at each path that the workspace wrote for the first time. */
+export async function learnOutside(
+  look: (focus: Focus) => Promise<Tree>,
+  { base, head, uppers, writtenAt }: Learning,
+): Promise<Tree> {
+  const focus = new Focus()
+  const visit = (
+    key: Key,
+    sighting: Sighting | null,
+    old: Entry | undefined,
+    known: Entry | undefined,
+    hidden: boolean,
+  ): void => {
+    const unknown = !old && !known
+    if (sighting?.type !== 'dir') {
+      // Only what was touched in a directory is known, so one that goes is learned whole.
+      const gone = old?.type === 'dir' && known?.type === 'dir'
+      if ((sighting || hidden) && (unknown || gone)) focus.add(below(key, OUTSIDE), true)
+      return
+    }
+    if (unknown) focus.add(below(key, OUTSIDE), false)
+    else if (old?.type !== 'dir') return
+    for (const [name, inner] of sighting.children) {
+      const [a, b] = [old, known].map((entry) => treeOf(entry).entries.get(name))
+      visit(child(key, name), inner, a, b, hidden || sighting.opaque === true)
+    }
+  }
+  for (const { key, sighting } of uppers) visit(key, sighting, base.at(key), head.at(key), false)
+  if (focus.isEmpty) return base
+
+  const learned = takeChanges(base, await look(focus), (key) => !base.at(key))
+  const draft = new Draft(learned)
+  compare(base, learned, ({ key, after }) => {
+    const changedAt = after?.type === 'file' ? Number(after.mtime.slice(0, -6)) : 0
+    const since = writtenAt(`/${below(key, OUTSIDE)}`) ?? Number.POSITIVE_INFINITY
+    if (after?.type === 'file' && changedAt > since && changedAt <= Date.now())
+      draft.set(key, { ...after, stamp: CONTESTED })
+    return true
+  })
+  return draft.finish()
+}
+
+/**
+ * A file that was written and then undone or applied is a copy that hides the host's own.
+ * Gives the base with those files as the host has them now.
+ */
+export async function refreshCopies(
+  store: Store,
+  base: Tree,
+  head: Tree,
+  isAbsent: (path: BytePath) => boolean,
+): Promise<Tree> {
+  const focus = new Focus()
+  const copies = new Set<Key>()
+  const written = withoutReads(store, base, graft(base, head, [OUTSIDE]))
+  for (const [key, entry] of walk(base.subtree(OUTSIDE), OUTSIDE)) {
+    if (entry.type === 'dir' || !same(entry, written.at(key)) || isAbsent(`/${below(key, OUTSIDE)}`)) continue
+    // A database is refreshed whole or not at all, and the host may have companion files that are new.
+    const keys = unitKeys(key, [base, head], store).length > 1 ? partsOf(databaseOf(key)) : [key]
+    if (!keys.every((part) => same(base.at(part), written.at(part)))) continue
+    for (const part of keys) {
+      copies.add(part)
+      focus.add(below(part, OUTSIDE), false)
+    }
+  }
+  return focus.isEmpty ? base : takeChanges(base, await lookOutside(store, base, focus), (key) => copies.has(key))
+}

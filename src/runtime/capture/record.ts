@@ -1,0 +1,48 @@
+// What the catalog keeps about the files that a capture left out, for when no supervisor runs.
+import type { Unstored, UnstoredReason } from '../../engines/engine.ts'
+import type { Touch } from '../../protocol/supervisor.ts'
+import { pathOf } from '../../tree/layout.ts'
+import type { Key } from '../../tree/tree.ts'
+import { touchFinder } from '../../workspace/attribution.ts'
+import type { Settings } from '../../workspace/settings.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { possibleSources } from './sources.ts'
+import { unstoredIn } from './unstored.ts'
+import type { Trees } from './uppers.ts'
+
+/** The disk may be full, so the catalog gets only so many files for each reason. */
+const FILES_RECORDED = 20
+/** More sources than this are recorded as the key of the whole tree. */
+const SOURCES_RECORDED = 100
+
+interface Captured {
+  unstored: Unstored[]
+  trees: Trees
+  touches: Touch[]
+}
+
+/** Brings `settings` up to date with a capture, and gives whether they have changed. */
+export function recordUnstored(workspace: Workspace, settings: Settings, captured: Captured): boolean {
+  const { disk, leftOut } = settings
+  if (!disk || (!disk.unstored && captured.unstored.length === 0)) return false
+  const counts: Partial<Record<UnstoredReason, number>> = {}
+  const first = captured.unstored.filter(({ reason }) => {
+    counts[reason] = (counts[reason] ?? 0) + 1
+    return counts[reason] <= FILES_RECORDED
+  })
+  const earlier = (disk.unstored && leftOut?.sources) || []
+  const sources = [
+    ...new Set([...earlier, ...possibleSources(workspace, writtenNow(workspace, captured), captured.trees)]),
+  ]
+  const hasAny = first.length > 0
+  settings.disk = { ...disk, unstored: hasAny ? first : undefined }
+  settings.leftOut = hasAny ? { counts, sources: sources.length > SOURCES_RECORDED ? [''] : sources } : undefined
+  return JSON.stringify([disk.unstored, leftOut]) !== JSON.stringify([settings.disk.unstored, settings.leftOut])
+}
+
+/** The files that are left out and that were written since the last capture. The others were merely tried again. */
+function writtenNow(workspace: Workspace, { unstored, touches }: Captured): Key[] {
+  const known = new Set(unstoredIn(workspace).map(({ key }) => key))
+  const touchAt = touchFinder(touches)
+  return unstored.map(({ key }) => key).filter((key) => !known.has(key) || touchAt(pathOf(workspace.layout, key)))
+}

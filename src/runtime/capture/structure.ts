@@ -1,0 +1,40 @@
+// New directories and symlinks have no content to read, but thousands of them take room in the store all the same.
+import { child } from '../../model/paths.ts'
+import type { Sighting } from '../../model/scan-result.ts'
+import { type Key, type Tree, treeOf } from '../../tree/tree.ts'
+import { ENTRY_BYTES, type Room } from './room.ts'
+import type { Upper } from './uppers.ts'
+
+/** A new symlink, or a new directory with the directories and symlinks below it. */
+export interface Structure {
+  key: Key
+  bytes: number
+}
+
+export function newStructures(uppers: Upper[], head: Tree): Structure[] {
+  const found: Structure[] = []
+  const visit = (key: Key, sighting: Sighting | null, { entries }: Tree): void => {
+    for (const [name, inner] of sighting?.type === 'dir' ? sighting.children : []) {
+      if (inner?.type !== 'dir' && inner?.type !== 'link') continue
+      const known = entries.get(name)
+      if (known?.type === inner.type) visit(child(key, name), inner, treeOf(known))
+      else found.push({ key: child(key, name), bytes: entriesIn(inner) * ENTRY_BYTES })
+    }
+  }
+  for (const { key, sighting } of uppers) visit(key, sighting, head.subtree(key))
+  return found
+}
+
+/** Takes room for the smallest first, and gives the keys of those that are left out. Half of the room stays for files. */
+export function structuresBeyond(room: Room, structures: Structure[]): Key[] {
+  if (!room.isShort) return []
+  const forFiles = room.left / 2
+  return structures
+    .toSorted((a, b) => a.bytes - b.bytes)
+    .flatMap(({ key, bytes }) => (room.left - bytes >= forFiles && room.take(key, bytes) ? [] : key))
+}
+
+function entriesIn(sighting: Sighting | null): number {
+  if (sighting?.type !== 'dir') return sighting?.type === 'link' ? 1 : 0
+  return sighting.children.reduce((sum, [, inner]) => sum + entriesIn(inner), 1)
+}

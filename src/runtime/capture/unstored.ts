@@ -1,0 +1,110 @@
+// Files that a workspace has and that no checkpoint can hold. They exist only in its working files, where commands go
+// on seeing them. The head keeps the version that was last stored, if there was one.
+import type { Unstored, UnstoredReason } from '../../engines/engine.ts'
+import { shown } from '../../evidence/describe.ts'
+import { PawlError } from '../../model/errors.ts'
+import { PATH_DEPTH, STORED_FILE_BYTES } from '../../model/limits.ts'
+import { isWithin } from '../../model/paths.ts'
+import { count, formatBytes, shellWord } from '../../model/units.ts'
+import type { Notice } from '../../protocol/api.ts'
+import type { Key } from '../../tree/tree.ts'
+import type { LeftOutRecord } from '../../workspace/settings.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { keysToDiscard } from './discard-hint.ts'
+
+const REASONS: Record<UnstoredReason, string> = {
+  size: `larger than ${formatBytes(STORED_FILE_BYTES)}`,
+  depth: `nested more than ${PATH_DEPTH} levels deep`,
+  room: 'the disk is full',
+  io: 'the disk fails to read it',
+  companion: 'another file of the same database is not stored',
+}
+const NAMED = 5
+const LONGEST_NAME = 120
+
+/** As of the last capture. While no supervisor runs, only the first few are known. */
+export function unstoredIn({ machine, settings }: Workspace): Unstored[] {
+  return machine?.unstored ?? settings.disk?.unstored ?? []
+}
+
+/** The keys at which the head has an older version than the working files, or none. */
+export function unstoredKeys(workspace: Workspace): Key[] {
+  // A directory at the limit of depth is itself stored.
+  return unstoredIn(workspace).flatMap(({ key, reason }) => (reason === 'depth' ? [] : key))
+}
+
+export function whyUnstored({ reason }: Unstored): string {
+  return REASONS[reason]
+}
+
+/** In the form that `status` lists them. */
+export function describeUnstored(
+  workspace: Workspace,
+  files = unstoredIn(workspace),
+): { path: string; reason: string }[] {
+  return files.map((file) => ({ path: shown(workspace.layout, file.key), reason: whyUnstored(file) }))
+}
+
+/** Such as `a, b (the disk is full); c (larger than 1024 GiB)`. */
+export function listUnstored(workspace: Workspace, files = unstoredIn(workspace)): string {
+  const counts = recordedCounts(workspace, files)
+  const listFor = (reason: UnstoredReason): string => {
+    const matching = files.filter((file) => file.reason === reason)
+    const paths = matching.slice(0, NAMED).map(({ key }) => shortened(shown(workspace.layout, key)))
+    const rest = (counts?.[reason] ?? matching.length) - paths.length
+    return `${paths.join(', ')}${rest > 0 ? ` and ${count(rest, 'more', 'more')}` : ''} (${REASONS[reason]})`
+  }
+  return [...new Set(files.map(({ reason }) => reason))].map(listFor).join('; ')
+}
+
+/** Says how to store the files after all, and how to drop them. */
+export function unstoredHint(workspace: Workspace, files = unstoredIn(workspace)): string {
+  const total = Object.values(recordedCounts(workspace, files) ?? {}).reduce((sum, each) => sum + each, 0)
+  const keys = total > files.length ? undefined : keysToDiscard(workspace.state, files, NAMED)
+  const paths = keys?.map((key) => shellWord(shown(workspace.layout, key)))
+  const drop = paths
+    ? `drop ${files.length === 1 ? 'it' : 'them'} with \`pawl discard ${paths.join(' ')}\``
+    : "drop some with `pawl discard PATH`, or all with `pawl stop --force`, which also ends the workspace's processes"
+  return files.some(({ reason }) => reason === 'room')
+    ? `free some space, and the next command stores what fits; or ${drop}`
+    : drop
+}
+
+/** How many files there are for each reason, if `files` is the catalog's record, which has only the first few. */
+function recordedCounts({ settings }: Workspace, files: Unstored[]): LeftOutRecord['counts'] | undefined {
+  return files === settings.disk?.unstored ? settings.leftOut?.counts : undefined
+}
+
+/** For every verb that takes or reports a checkpoint. */
+export function unstoredNotices(workspace: Workspace): Notice[] {
+  if (unstoredIn(workspace).length === 0) return []
+  const message = `cannot store ${listUnstored(workspace)}. Commands still see that, but no checkpoint, fork or apply has it; the rest is stored.`
+  return [{ message, hint: unstoredHint(workspace) }]
+}
+
+/** For another workspace, which takes this one's checkpoint. It has no hint, which would be taken to mean the other. */
+export function leftBehindNotices(source: Workspace): Notice[] {
+  if (unstoredIn(source).length === 0) return []
+  return [{ message: `${source.name} cannot store ${listUnstored(source)}, so that stays behind` }]
+}
+
+/** For when the working files go, and these files with them. */
+export function lossNotices(workspace: Workspace, files = unstoredIn(workspace)): Notice[] {
+  if (files.length === 0) return []
+  return [{ message: `dropped for good, because no checkpoint had it: ${listUnstored(workspace, files)}` }]
+}
+
+/** Refuses a verb that would replace or delete such a file, since nothing could bring it back. */
+export function checkNoneReplaced(workspace: Workspace, replaced: Key[]): void {
+  const files = unstoredIn(workspace).filter((file) => replaced.some((key) => isWithin(file.key, key)))
+  if (files.length === 0) return
+  const message = `this would replace what no checkpoint has: ${listUnstored(workspace, files)}. Nothing was changed.`
+  throw new PawlError('refused', message, {
+    hint: unstoredHint(workspace, files),
+    paths: describeUnstored(workspace, files).map(({ path }) => path),
+  })
+}
+
+function shortened(path: string): string {
+  return path.length > LONGEST_NAME ? `${path.slice(0, LONGEST_NAME / 2)}…${path.slice(-LONGEST_NAME / 4)}` : path
+}

@@ -1,0 +1,102 @@
+// Turns what a look found in the overlays' upper directories into trees.
+
+import { absenceIn } from '../../access/absent.ts'
+import { lookInImage } from '../../engines/vm/images/look.ts'
+import type { Root } from '../../engines/world.ts'
+import type { Focus, Sighting } from '../../model/scan-result.ts'
+import type { Observation } from '../../protocol/supervisor.ts'
+import { absorb, unreadFiles, withoutEmpty, withoutKeys } from '../../tree/absorb.ts'
+import { Draft } from '../../tree/draft.ts'
+import { mergeTrees } from '../../tree/merge.ts'
+import type { FileEntry, Key, Tree } from '../../tree/tree.ts'
+import { touchFinder } from '../../workspace/attribution.ts'
+import type { Machine } from '../../workspace/machine.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import type { Written } from './ingest.ts'
+import { learnOutside, lookOutside } from './outside.ts'
+
+/** The trees of a checkpoint that is being taken. */
+export interface Trees {
+  base: Tree
+  /** The head of the last checkpoint. */
+  before: Tree
+  /** The head with all that has been read so far. */
+  after: Tree
+}
+
+export interface Upper extends Root {
+  overlay: number
+  sighting: Sighting
+}
+
+/** The upper directories in which a look found something, without the files that no checkpoint keeps. */
+export function uppersIn({ settings }: Workspace, machine: Machine, seen: Observation, head: Tree): Upper[] {
+  const { unkept = [], unkeptIfEmpty = [] } = settings
+  return machine.roots.flatMap((root, overlay) => {
+    const sighting = unkeptIfEmpty.reduce(
+      (rest, key) => withoutEmpty(root.key, rest, key, head),
+      withoutKeys<Sighting | null | undefined>(root.key, seen.uppers[overlay], unkept),
+    )
+    const unused = sighting?.type === 'dir' && !sighting.children.some(([, inner]) => inner) && !head.at(root.key)
+    return sighting && !unused ? { ...root, overlay, sighting } : []
+  })
+}
+
+/**
+ * Adds what the host has at the paths outside the project that were written for the first time.
+ * That is nobody's change, so it goes into all three trees.
+ */
+export async function withOriginals(
+  workspace: Workspace,
+  machine: Machine,
+  trees: Trees,
+  uppers: Upper[],
+): Promise<Trees> {
+  const live = uppers.filter((upper) => upper.live)
+  if (live.length === 0) return trees
+  const { store } = workspace
+  const { base } = trees
+  const touchAt = touchFinder(machine.backlog.touches)
+  const image = machine.guest?.vm.files.disk('image')
+  const mounts = machine.roots.map(({ target }) => target)
+  const look = (focus: Focus): Promise<Tree> =>
+    image
+      ? lookInImage(store, image, mounts, base, focus)
+      : lookOutside(store, base, focus, { isAbsent: absenceIn(workspace) })
+  const learned = await learnOutside(look, {
+    base,
+    head: trees.after,
+    uppers: live,
+    writtenAt: (path) => touchAt(path)?.since,
+  })
+  if (learned === base) return trees
+  const add = (ours: Tree): Tree => mergeTrees({ base, ours, theirs: learned }, { blobs: store, objects: 'keep' }).tree
+  const before = add(trees.before)
+  return { base: learned, before, after: trees.after === trees.before ? before : add(trees.after) }
+}
+
+/** The files whose content `head` cannot vouch for. */
+export function unreadIn(uppers: Upper[], head: Tree): Written[] {
+  return uppers.flatMap(({ key, sighting, overlay }) =>
+    unreadFiles(key, sighting, head.at(key)).map((file) => ({ ...file, overlay })),
+  )
+}
+
+/** Gives the new head. `read` has the content of the files that `unreadIn` named. */
+export function absorbUppers(
+  machine: Machine,
+  { base, after }: Trees,
+  uppers: Upper[],
+  read: Map<Key, FileEntry>,
+): Tree {
+  if (uppers.length === 0) return after
+  const draft = new Draft(after)
+  for (const [overlay, { key, live }] of machine.roots.entries()) {
+    const sighting = uppers.find((upper) => upper.overlay === overlay)?.sighting
+    const known = after.at(key)
+    // A root within another is set again, because the outer one's upper directory knows nothing of it.
+    const entry = sighting ? absorb(key, sighting, known, (live ? base : machine.floor).at(key), read) : known
+    if (entry) draft.set(key, entry)
+  }
+  return draft.finish()
+}

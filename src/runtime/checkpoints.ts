@@ -1,0 +1,130 @@
+import { FILES_ONLY, WHOLE_MACHINE } from '../engines/engine.ts'
+import { type Ended, hasExpired, type Logged, type Remembered } from '../evidence/events.ts'
+import { only } from '../evidence/log.ts'
+import type { State } from '../graph/state.ts'
+import type { Tips } from '../graph/zones.ts'
+import { PawlError } from '../model/errors.ts'
+import { checkName } from '../model/names.ts'
+import type { Named } from '../protocol/api.ts'
+import { parentFor, record, Transaction } from '../workspace/transaction.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { unstoredNotices } from './capture/unstored.ts'
+import { catchUp } from './lifecycle.ts'
+import { remember, saveNow } from './vm/save.ts'
+
+export interface Checkpoint extends State {
+  step: number
+  /** Its nodes in the history graph. */
+  tips: Tips
+  ended: Logged<Ended>
+  memory: Logged<Remembered> | undefined
+}
+
+export function openCheckpoint({ log, store, positions, flag }: Workspace, reference: string): Checkpoint {
+  const step = log.resolve(reference)
+  const events = log.ofStep(step)
+  const [ended] = only(events, 'ended')
+  if (!ended) {
+    throw new PawlError('refused', `step ${step} is still running, so it has no checkpoint yet`, {
+      hint: `name the present state with \`pawl checkpoint${flag} NAME\``,
+    })
+  }
+  if (hasExpired(events)) {
+    throw new PawlError('expired', `checkpoint ${step} has expired`, {
+      hint: 'a named checkpoint never does, and `keep:` in pawl.yaml sets how long the others last',
+    })
+  }
+  return {
+    step,
+    tips: positions.tips(step),
+    ended,
+    memory: only(events, 'remembered')[0],
+    base: store.tree(ended.base),
+    head: store.tree(ended.head),
+  }
+}
+
+/** The latest step's checkpoint if nothing happened since, and otherwise that of a new step. */
+export async function presentCheckpoint(workspace: Workspace, caller: Caller): Promise<Checkpoint> {
+  await catchUp(workspace, { full: true })
+  const transaction = new Transaction(workspace)
+  const step = presentStep(workspace, caller, transaction, 0)
+  if (!transaction.isEmpty) transaction.commit()
+  // The ancestry can have moved without the files, as by a sync that found nothing new.
+  return { ...openCheckpoint(workspace, String(step)), ...workspace.state, tips: workspace.tips }
+}
+
+/** A step that only marks the moment, such as `before KEY`. */
+export async function markMoment(workspace: Workspace, caller: Caller, words: string[]): Promise<number> {
+  await catchUp(workspace)
+  const transaction = new Transaction(workspace)
+  const step = transaction.start('checkpoint', caller, { command: words, parent: parentFor(workspace, caller) })
+  transaction.end(step)
+  transaction.commit()
+  return step
+}
+
+function presentStep(
+  { log, state, store }: Workspace,
+  caller: Caller,
+  transaction: Transaction,
+  least: number,
+): number {
+  const events = log.ofStep(log.lastStep)
+  const [ended] = only(events, 'ended')
+  const holds = (id: string, tree: State['head']): boolean => id === tree.id || store.tree(id).digest === tree.digest
+  if (
+    ended &&
+    ended.step >= least &&
+    !hasExpired(events) &&
+    // The memory of then is not the present's.
+    only(events, 'remembered').length === 0 &&
+    holds(ended.head, state.head) &&
+    holds(ended.base, state.base)
+  )
+    return ended.step
+  const step = transaction.start('checkpoint', caller)
+  transaction.end(step)
+  return step
+}
+
+/** Names the present state, with a virtual machine's memory. A name in use moves. */
+export async function nameCheckpoint(workspace: Workspace, caller: Caller, name: string): Promise<Named> {
+  checkName('checkpoint', name)
+  await catchUp(workspace, { full: true })
+  const { log } = workspace
+  const previous = log.names().get(name)
+  if (
+    caller.role === 'agent' &&
+    previous !== undefined &&
+    log.ofType('named').findLast((event) => event.name === name)?.by !== caller.actor
+  )
+    throw new PawlError(
+      'forbidden',
+      `the user gave the name ${name} to step ${previous}, and an agent cannot move it`,
+      { hint: 'choose another name' },
+    )
+  const saved = await saveNow(workspace, caller)
+  const remembered = saved && (await remember(workspace, caller, saved))
+  const transaction = remembered?.transaction ?? new Transaction(workspace)
+  const step = remembered?.step ?? presentStep(workspace, caller, transaction, 1)
+  transaction.add(step, { type: 'named', name, by: caller.actor })
+  transaction.commit()
+  const preserved = saved ? WHOLE_MACHINE : FILES_ONLY
+  return {
+    name,
+    step,
+    previous: previous === step ? undefined : previous,
+    preserved,
+    pausedMs: saved?.pausedMs,
+    notices: unstoredNotices(workspace),
+  }
+}
+
+/** The checkpoint stays until it expires. */
+export function unnameCheckpoint(workspace: Workspace, name: string): Named {
+  checkName('checkpoint', name)
+  const step = workspace.log.resolve(name)
+  record(workspace, step, { type: 'named', name, removed: true })
+  return { name, step }
+}

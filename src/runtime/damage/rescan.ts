@@ -1,0 +1,46 @@
+// Makes a workspace's head again from its working files, when a directory of the stored one is lost.
+import { only } from '../../evidence/log.ts'
+import { Reach } from '../../store/reach.ts'
+import type { Store } from '../../store/store.ts'
+import { graft } from '../../tree/draft.ts'
+import { OUTSIDE } from '../../tree/layout.ts'
+import type { Tree } from '../../tree/tree.ts'
+import { updateSettings } from '../../workspace/transaction.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { catchUp } from '../lifecycle.ts'
+
+/** Steps of these kinds leave the project's part of the base as it is. */
+const COMMANDS = ['run', 'tool', 'activity', 'background', 'checkpoint', 'file', 'note', 'commit']
+
+/** Whether every directory of a stored tree can be read. */
+export function isWalkable(store: Store, id: string): boolean {
+  const reach = new Reach(store)
+  reach.addTree(id)
+  return ![...reach.unwalked].some((each) => reach.objects.has(each))
+}
+
+/** Gives whether it was needed and possible. All that the working files add to their lower layers becomes one background step. */
+export async function rescan(workspace: Workspace): Promise<boolean> {
+  const { store, state, settings, engine } = workspace
+  const { disk } = settings
+  if (!disk || workspace.image || disk.condition === 'torn' || !engine.isWhole(workspace, disk)) return false
+  if ([state.base, state.head].every(({ id }) => isWalkable(store, id)) || !isWalkable(store, disk.floor)) return false
+  const base = lastWholeBase(workspace)
+  if (!base) return false
+  workspace.state = { base, head: graft(store.tree(disk.floor), base, [OUTSIDE]) }
+  // Both are stored together, so that after a crash the next start does the scan.
+  updateSettings(workspace, { disk: { ...disk, condition: 'ahead' } })
+  if (workspace.machine) workspace.machine.unsure = true
+  await catchUp(workspace, { full: true })
+  return true
+}
+
+/** A command adds to the base only what the host has outside the project, and the scan finds that out again. */
+function lastWholeBase({ store, log, state }: Workspace): Tree | undefined {
+  if (isWalkable(store, state.base.id)) return state.base
+  for (let step = log.lastStep; step > 0 && COMMANDS.includes(log.started(step)?.kind ?? ''); step--) {
+    const id = only(log.ofStep(step - 1), 'ended')[0]?.base
+    if (id && isWalkable(store, id)) return store.tree(id)
+  }
+  return undefined
+}

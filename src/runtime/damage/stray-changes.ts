@@ -1,0 +1,98 @@
+// Compares the working files of a native workspace that was stopped cleanly with its head. The head had all their content
+// at the stop, and no command has run since, so any difference is damage and not work.
+
+import type { DiskRecord } from '../../engines/engine.ts'
+import type { Root } from '../../engines/world.ts'
+import { shown } from '../../evidence/describe.ts'
+import { Beneath } from '../../linux/beneath.ts'
+import { surveyNow } from '../../linux/scan.ts'
+import { tolerate, VANISHED } from '../../model/errors.ts'
+import { isUntouched } from '../../model/metadata.ts'
+import { type BytePath, below, child, isWithin } from '../../model/paths.ts'
+import { Focus, type Sighting } from '../../model/scan-result.ts'
+import { abridge } from '../../model/units.ts'
+import type { Notice } from '../../protocol/api.ts'
+import { isIntact, type LowerFile } from '../../store/damage/lower-files.ts'
+import { unlessDamaged } from '../../store/packs.ts'
+import { withProgress } from '../../store/progress.ts'
+import { type Entry, type Key, namesIn, same, Tree, treeOf } from '../../tree/tree.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+
+interface Comparison {
+  changed: Key[]
+  /** The files that only their hash can vouch for. */
+  unread: LowerFile[]
+}
+
+/**
+ * Gives the keys at which the working files differ, and none for any other kind of workspace. It trusts a file whose inode
+ * and times are as they were stored, unless `readsAll`.
+ */
+export async function strayChanges(workspace: Workspace, { readsAll = false } = {}): Promise<Key[]> {
+  const { disk, leftOut } = workspace.settings
+  if (disk?.condition !== 'stored' || workspace.image || workspace.machine) return []
+  // The catalog lists only the first unstored files. If there are more, any other difference may be one of them.
+  const unstoredCount = Object.values(leftOut?.counts ?? {}).reduce((sum, count) => sum + count, 0)
+  if ((disk.unstored && disk.unstored.length < unstoredCount) || !workspace.engine.isWhole(workspace, disk)) return []
+  const found: Comparison = { changed: [], unread: [] }
+  for (const [at, root] of disk.world.roots.entries()) {
+    const upper = child(workspace.directory, `files/upper-${at}`)
+    const look = (beneath: Beneath): Sighting | null =>
+      surveyNow(beneath, '', Focus.everything(), { upper: true, isVolatile: () => readsAll })
+    const sighting = tolerate(VANISHED, () => Beneath.with(upper, look))
+    if (!sighting) found.changed.push(root.key)
+    else unlessDamaged(() => compareUpper(workspace, disk, { ...root, upper, sighting }, found))
+  }
+  await withProgress('checking', found.unread.length, async (advance) => {
+    for (const file of found.unread) {
+      if (!isIntact(file)) found.changed.push(file.key)
+      await advance()
+    }
+  })
+  // A check holds no turn, so the workspace may have started meanwhile.
+  return workspace.settings.disk === disk ? found.changed : []
+}
+
+export function strayNotice({ layout, name }: Workspace, keys: Key[]): Notice {
+  const paths = abridge(keys.map((key) => shown(layout, key)))
+  return {
+    message: `the working files of ${name} changed while it was stopped (${paths}), so they were made again from the last checkpoint`,
+    hint: 'check the rest of the store with `pawl fsck`',
+  }
+}
+
+/** Adds to `found` how the view of one overlay differs from the head. */
+function compareUpper(
+  { store, state, settings }: Workspace,
+  { world, floor, unstored = [] }: DiskRecord,
+  root: Root & { upper: BytePath; sighting: Sighting },
+  found: Comparison,
+): void {
+  const inner = world.roots.map(({ key }) => key).filter((key) => key !== root.key && isWithin(key, root.key))
+  const apart = new Set([...inner, ...unstored.map(({ key }) => key)])
+
+  const visit = (key: Key, seen: Sighting | null | undefined, beneath?: Entry, stored?: Entry): void => {
+    if (apart.has(key) || settings.unkept?.some((beginning) => key.startsWith(beginning))) return
+    if (!seen && same(beneath, stored)) return
+    const actual = seen?.type === 'whiteout' ? undefined : (seen ?? beneath)
+    // The head leaves out some empty directories, and has all those above an inner overlay.
+    const areDirectories =
+      actual?.type === 'dir'
+        ? !stored || stored.type === 'dir'
+        : !actual && stored?.type === 'dir' && inner.some((each) => isWithin(each, key))
+    if (areDirectories) {
+      const own = seen?.type === 'dir' ? seen : undefined
+      if (own?.unreadable) return
+      const children = new Map(own?.children)
+      const [lower, wanted] = [own?.opaque || !actual ? Tree.empty : treeOf(beneath), treeOf(stored)]
+      for (const name of new Set([...children.keys(), ...namesIn(lower, wanted)]))
+        visit(child(key, name), children.get(name), lower.entries.get(name), wanted.entries.get(name))
+    } else if (seen?.type === 'file' && stored?.type === 'file' && seen.mode === stored.mode) {
+      if (!isUntouched(stored, seen))
+        found.unread.push({ root: root.upper, path: below(key, root.key), key, entry: stored })
+    } else if (seen?.type === 'link' && stored?.type === 'link') {
+      if (seen.target !== stored.target) found.changed.push(key)
+    } else if (actual || stored) found.changed.push(key)
+  }
+  visit(root.key, root.sighting, (root.live ? state.base : store.tree(floor)).at(root.key), state.head.at(root.key))
+}

@@ -1,0 +1,44 @@
+// Tells whoever ran a command that it made files from a damaged file of the snapshot.
+import { type BytePath, readable } from '../../model/paths.ts'
+import { abridge } from '../../model/units.ts'
+import type { Notice } from '../../protocol/api.ts'
+import type { Tag } from '../../protocol/supervisor.ts'
+import type { Key } from '../../tree/tree.ts'
+import type { Machine, Running } from '../../workspace/machine.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { discardCommand } from './lost-files.ts'
+
+/** A file that was marked as suspect, with the damaged file that it was made from. */
+export interface Marked {
+  key: Key
+  cause: BytePath
+}
+
+const warnings = new WeakMap<Running, Notice[]>()
+
+/** The warning goes with the result of the command `tag`. It is also queued for the next verb, in case nobody takes that. */
+export function warnOfDamage(workspace: Workspace, machine: Machine, tag: Tag | undefined, files: Marked[]): void {
+  const run = tag === undefined ? undefined : machine.runs.get(tag)
+  // The writes of a shell, an agent or a background process go into steps that have no number yet.
+  const wayBack =
+    run?.ending && !run.hasParts && !run.isStanding
+      ? `take step ${tag} back with \`pawl undo${workspace.flag} ${tag}\``
+      : `drop what was made with \`${discardCommand(
+          workspace,
+          files.map(({ key }) => key),
+        )}\``
+  const causes = new Set(files.map(({ cause }) => readable(cause)))
+  const warning = {
+    message: `the snapshot's copy of ${abridge([...causes])} is damaged, so what was made from it cannot be applied`,
+    hint: `mend it with \`pawl fsck --repair\`, ${wayBack}, and run the command again`,
+  }
+  workspace.untold.push(warning)
+  if (run) warnings.set(run, [...(warnings.get(run) ?? []), warning])
+}
+
+/** Gives the warnings about a command that has ended, and takes them out of the queue for the next verb. */
+export function takeDamageWarnings({ untold }: Workspace, run: Running): Notice[] {
+  const own = warnings.get(run) ?? []
+  for (const warning of own) if (untold.includes(warning)) untold.splice(untold.indexOf(warning), 1)
+  return own
+}

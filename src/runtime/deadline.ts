@@ -1,0 +1,50 @@
+import { LONGEST_TIMER_MS } from '../model/units.ts'
+import type { Ending, Tag } from '../protocol/supervisor.ts'
+import type { Machine, Running } from '../workspace/machine.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+
+/** How long a command has to end by itself once its time is up. */
+const GRACE_MS = 1000
+const SIGTERM = 15
+
+/** Waits for a command to end, and ends it when its time is up. */
+export async function superviseRun(
+  workspace: Workspace,
+  machine: Machine,
+  tag: Tag,
+  run: Running,
+  deadline: number | undefined,
+): Promise<Ending> {
+  const ended = machine.channel.call('wait', { tag })
+  let killed: Promise<unknown> | undefined
+  const expire = async (): Promise<void> => {
+    // A signal would wake it, with nobody there to put it to sleep again.
+    while (machine.guest?.isHibernated && machine.channel.isOpen && !run.client)
+      await new Promise((resolve) => setTimeout(resolve, GRACE_MS).unref())
+    run.cutOff ??= 'timeout'
+    void machine.channel.tell('signal', { tag, signal: SIGTERM })
+    await Promise.race([ended.catch(() => undefined), new Promise((resolve) => setTimeout(resolve, GRACE_MS))])
+    const tags = withChildren(workspace, [tag])
+    for (const each of tags.flatMap((child) => machine.runs.get(child) ?? []))
+      if (!each.ending) each.cutOff ??= 'killed'
+    await machine.channel.tell('kill', { tags })
+  }
+  const delay = deadline === undefined ? LONGEST_TIMER_MS : deadline - Date.now()
+  const timer = delay < LONGEST_TIMER_MS ? setTimeout(() => (killed = expire()), delay) : undefined
+  try {
+    const ending = await ended
+    await killed
+    run.ending = ending
+    return ending
+  } finally {
+    clearTimeout(timer)
+  }
+}
+
+/** An agent's `pawl run` makes steps of their own, which must not outlast a timeout or a kill. */
+export function withChildren({ log }: Workspace, tags: Tag[]): Tag[] {
+  const family = [...tags]
+  for (const { step, parent } of log.ofType('started', log.ofStep(Math.min(...tags))[0]?.seq))
+    if (parent !== undefined && family.includes(parent)) family.push(step)
+  return family
+}

@@ -1,0 +1,75 @@
+// Pausing a workspace: when asked to, and when it has been idle. Any use resumes it.
+
+import { introduce } from '../access/environment/environment.ts'
+import { raiseGatesUntold } from '../access/raise-gates.ts'
+import type { Machine } from '../workspace/machine.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+
+const LOOK_MS = { least: 250, most: 30_000 }
+/** The share of one core below which processes count as waiting. Servers that do nothing still tick. */
+const QUIET_SHARE = 0.03
+/** CPU time is counted in ticks, so one may fall into any interval. */
+const QUIET_MS = 20
+
+export async function thaw(workspace: Workspace): Promise<void> {
+  const { machine } = workspace
+  if (machine && workspace.condition === 'paused') {
+    // A guest may wake in the past, or as a copy of another workspace.
+    if (machine.guest) await Promise.all([introduce(workspace, machine), raiseGatesUntold(workspace, machine)])
+    await machine.instance.resume()
+    machine.paused = false
+    workspace.announceCondition()
+  }
+  machine?.onUse?.()
+}
+
+/** Call once for each connection to a supervisor. While that is paused, nothing here runs. */
+export function watchUse(
+  workspace: Workspace,
+  machine: Machine,
+  onIdle: (workspace: Workspace) => Promise<void>,
+): void {
+  let timer: NodeJS.Timeout | undefined
+  let waking = false
+  let last = { at: Date.now(), cpuMs: 0, carried: 0 }
+  let armedFor = 0
+  const timeoutMs = (): number => (workspace.policy.idleTimeoutSeconds ?? Number.POSITIVE_INFINITY) * 1000
+  const isDue = (): boolean => Date.now() - machine.usedAt >= timeoutMs() && !isAttended(machine)
+
+  const look = async (): Promise<void> => {
+    if (machine.paused) return
+    const now = { at: Date.now(), carried: machine.tunnels.carried, ...(await machine.channel.call('usage', {})) }
+    const isComputing = now.cpuMs - last.cpuMs > Math.max(QUIET_MS, QUIET_SHARE * (now.at - last.at))
+    if (isComputing || now.carried !== last.carried || isAttended(machine)) machine.usedAt = Date.now()
+    last = now
+    if (isDue())
+      await workspace.inTurn(() => (isDue() && workspace.machine === machine ? onIdle(workspace) : undefined))
+  }
+  const arm = (): void => {
+    clearTimeout(timer)
+    armedFor = machine.paused || !machine.channel.isOpen ? 0 : timeoutMs()
+    if (armedFor === 0 || armedFor === Number.POSITIVE_INFINITY) return
+    const delay = Math.min(LOOK_MS.most, Math.max(LOOK_MS.least, armedFor / 4))
+    timer = setTimeout(() => look().then(arm, arm), delay).unref()
+  }
+  machine.onUse = () => {
+    machine.usedAt = Date.now()
+    if (!machine.paused && armedFor !== timeoutMs()) arm()
+    if (!machine.paused || waking) return
+    waking = true
+    void workspace
+      .inTurn(() => thaw(workspace))
+      .catch(() => undefined)
+      .then(() => (waking = false))
+  }
+  void machine.channel.closed.then(() => {
+    clearTimeout(timer)
+    workspace.announceCondition()
+  })
+  workspace.announceCondition()
+  arm()
+}
+
+function isAttended({ commands, viewers }: Machine): boolean {
+  return viewers.size > 0 || commands.length > 0
+}

@@ -1,0 +1,92 @@
+// A project's layout changes with `skip:`. Paths then move between zones, and no mount may outlive that.
+import { PawlError } from '../model/errors.ts'
+import { type BytePath, isWithin } from '../model/paths.ts'
+import { keysOf, listChanges } from '../tree/changes.ts'
+import { compare } from '../tree/diff.ts'
+import { Draft } from '../tree/draft.ts'
+import { isOutside, keyOf, type Layout, pathOf, sameLayout } from '../tree/layout.ts'
+import type { Key, Tree } from '../tree/tree.ts'
+import { Transaction, updateSettings } from '../workspace/transaction.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { listUnstored, unstoredHint, unstoredIn } from './capture/unstored.ts'
+import { catchUp } from './lifecycle.ts'
+import { settleClosed } from './rules/enforce.ts'
+import { listed } from './selection.ts'
+import { fold } from './teardown.ts'
+
+/** Call before comparing a workspace with the host. It refuses if a new layout would hide pending work. */
+export async function adoptLayout(workspace: Workspace): Promise<void> {
+  await rezone(workspace)
+  await settleClosed(workspace)
+}
+
+async function rezone(workspace: Workspace): Promise<void> {
+  const { project, flag, layout: old } = workspace
+  project.reload()
+  if (sameLayout(old, project.layout)) return
+  const host = await project.refresh()
+  const { layout } = project
+  if (sameLayout({ ...old, gitDir: layout.gitDir }, layout)) {
+    updateSettings(workspace, { layout })
+    return
+  }
+
+  await catchUp(workspace, { full: true })
+  const what = 'what the snapshot leaves out has changed (`skip:` in pawl.yaml, or the place of .git)'
+  if (unstoredIn(workspace).length > 0)
+    throw new PawlError('refused', `${what}, and no checkpoint has ${listUnstored(workspace)}`, {
+      hint: unstoredHint(workspace),
+    })
+  if (workspace.machine?.idle === false) {
+    throw new PawlError('refused', `${what} while processes run in the workspace`, {
+      hint: `end them with \`pawl stop${flag}\``,
+    })
+  }
+  const { base, head } = workspace.state
+  const stranded = listChanges(base, head)
+    .flatMap(keysOf)
+    .filter((key) => keyOf(layout, pathOf(old, key)) !== key)
+  if (stranded.length > 0) {
+    throw new PawlError('refused', `${what}, and changes are pending there: ${listed(workspace, stranded)}`, {
+      hint: `put it back and apply them first, or drop them with \`pawl discard${flag} PATH\``,
+    })
+  }
+  await fold(workspace)
+  const moved = [...old.skipped, ...layout.skipped].filter(
+    (path) => old.skipped.includes(path) !== layout.skipped.includes(path),
+  )
+  const transaction = new Transaction(workspace)
+  transaction.state = {
+    base: rezoned(base, host, [old, layout], moved),
+    head: rezoned(head, host, [old, layout], moved),
+  }
+  Object.assign(transaction.settings, { layout, layer: project.layer?.id })
+  transaction.commit()
+}
+
+/** Where two trees differ at keys that no longer stand for their paths, as those of an older checkpoint may not. */
+export function movedKeys(layout: Layout, before: Tree, after: Tree): Key[] {
+  const moved: Key[] = []
+  const borders = [...layout.zones.map(({ path }) => path), ...layout.skipped]
+  compare(before, after, ({ key }) => {
+    const path = pathOf(layout, key)
+    const leadsToSkipped = isOutside(key) && layout.skipped.some((directory) => isWithin(directory, path))
+    const hasMoved = !isInZone(layout, key) && !leadsToSkipped
+    if (hasMoved) moved.push(key)
+    return !hasMoved && borders.some((border) => isWithin(border, path))
+  })
+  return moved
+}
+
+/** Nothing is pending in the directories that move, so both trees take them as the host has them. */
+function rezoned(tree: Tree, host: Tree, layouts: Layout[], moved: BytePath[]): Tree {
+  const draft = new Draft(tree, host)
+  for (const key of moved.flatMap((path) => layouts.map((layout) => keyOf(layout, path)))) {
+    draft.set(key, isOutside(key) ? undefined : host.at(key))
+  }
+  return draft.finish()
+}
+
+export function isInZone(layout: Layout, key: Key): boolean {
+  return keyOf(layout, pathOf(layout, key)) === key
+}

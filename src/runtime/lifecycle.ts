@@ -1,0 +1,190 @@
+// Starting a workspace's supervisor, finding it again, and stopping it.
+
+import { homeOf } from '../access/gates.ts'
+import type { Dial, DiskRecord } from '../engines/engine.ts'
+import { only } from '../evidence/log.ts'
+import { PawlError } from '../model/errors.ts'
+import { SUPERVISOR_PROTOCOL } from '../protocol/supervisor.ts'
+import { creation } from '../store/materialize.ts'
+import type { Planned } from '../tree/edits.ts'
+import { pathOf } from '../tree/layout.ts'
+import type { Key } from '../tree/tree.ts'
+import { refreshBase } from '../workspace/host-line.ts'
+import { Machine, type MachineServices, type Running, serviceSpec } from '../workspace/machine.ts'
+import { Transaction, updateSettings } from '../workspace/transaction.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { type CaptureOptions, capture } from './capture/capture.ts'
+import { checkNoneLost } from './damage/lost-files.ts'
+import { strayChanges, strayNotice } from './damage/stray-changes.ts'
+import { salvage } from './damage/working-files.ts'
+import { superviseRun } from './deadline.ts'
+import { thaw, watchUse } from './idle.ts'
+import { takeBackFolders } from './rules/folders.ts'
+import { endSupervisor, fold } from './teardown.ts'
+import { bringViewAlong, sendEdits } from './view/edits.ts'
+import { tellOfLoss, tellOfStart } from './vm/notices.ts'
+
+/** Brings the head up to date with whatever ran, also after a crash of the daemon or the supervisor. */
+export async function catchUp(workspace: Workspace, options?: CaptureOptions): Promise<void> {
+  const machine = (await reconnect(workspace)) ?? (options?.full || options?.hold ? await reopen(workspace) : undefined)
+  if (machine) await capture(workspace, machine, options)
+  refreshBase(workspace)
+  await takeBackFolders(workspace)
+  const orphans = workspace.settings.open.filter((step) => !machine?.runs.has(step) && !machine?.calls.has(step))
+  if (orphans.length === 0) return
+  const transaction = new Transaction(workspace)
+  for (const step of orphans.toReversed())
+    transaction.end(step, { cutOff: 'lost', withChildren: workspace.log.started(step)?.agent ? true : undefined })
+  transaction.commit()
+}
+
+/**
+ * Starts the supervisor of a stopped workspace whose working files hold something that could not be stored. A verb
+ * would otherwise take those files for a mere copy of the head, and throw them away.
+ */
+async function reopen(workspace: Workspace): Promise<Machine | undefined> {
+  const { disk } = workspace.settings
+  if (!disk?.unstored) return undefined
+  await undoStrayChanges(workspace)
+  return workspace.machine ?? boot(workspace, disk)
+}
+
+/** Call before a stopped workspace starts, or its next checkpoint would take damage to the working files for work. */
+export async function undoStrayChanges(workspace: Workspace): Promise<void> {
+  const keys = await strayChanges(workspace)
+  if (keys.length === 0) return
+  await resetWorkingFiles(workspace, keys)
+  workspace.untold.push(strayNotice(workspace, keys))
+}
+
+/** Makes the working files of a stopped workspace agree with its head again, given the `keys` at which they differ. */
+export async function resetWorkingFiles(workspace: Workspace, keys: Key[]): Promise<void> {
+  const { disk } = workspace.settings
+  // If the stored copy is damaged too, the working file is the best that is left, so it stays.
+  await salvage(workspace)
+  await checkNoneLost(workspace)
+  if (!disk?.unstored) return fold(workspace, { isRebuildable: true })
+  // Files that could not be stored exist only there, so the others are rewritten around them.
+  const machine = await boot(workspace, disk)
+  const plan = keys.flatMap((key): Planned[] => {
+    const path = pathOf(workspace.layout, key)
+    return [{ op: 'erase', path }, ...creation(path, workspace.state.head.at(key))]
+  })
+  try {
+    await sendEdits(workspace, machine, plan)
+  } catch (error) {
+    await endSupervisor(workspace, true)
+    updateSettings(workspace, { disk })
+    throw error
+  }
+}
+
+/** Finds the supervisor, and stores nothing. */
+export async function reconnect(workspace: Workspace): Promise<Machine | undefined> {
+  const { machine: lost, engine, settings } = workspace
+  if (lost?.channel.isOpen) return lost
+  workspace.machine = undefined
+  const { disk } = settings
+  if (!disk) return undefined
+  const isUsable = (): boolean => disk.condition !== 'torn' && engine.isWhole(workspace, disk)
+  let cause = lost?.guest?.vm.stream.errored
+  const search = disk.condition === 'ahead' && isUsable() ? engine.find(workspace, disk) : undefined
+  const dial = await search?.catch((error: Error) => {
+    if (!workspace.image) throw error
+    cause = error
+  })
+  if (dial) return adopt(workspace, connect(workspace, dial, disk))
+  if (search) await engine.abort(workspace)
+  // If a native supervisor died, its upper directories still hold the last writes, and a new one can read them.
+  if (isUsable()) return search && boot(workspace, disk)
+  if (disk.condition !== 'stored') tellOfLoss(workspace, cause)
+  await fold(workspace)
+  return undefined
+}
+
+function connect(workspace: Workspace, dial: Dial, { world, floor }: DiskRecord): Machine {
+  const services = (machine: Machine): MachineServices => workspace.services(workspace, machine)
+  workspace.machine = new Machine(dial, world.roots, workspace.store.tree(floor), services)
+  return workspace.machine
+}
+
+export async function boot(workspace: Workspace, record: DiskRecord): Promise<Machine> {
+  await endSupervisor(workspace)
+  const numbering = workspace.image && { inherited: [], after: workspace.log.lastStep, shift: 0 }
+  const disk = { ...record, numbering, movedFrom: undefined }
+  const home = disk.world.builtHome ? homeOf(workspace) : undefined
+  const machine = connect(workspace, await workspace.engine.start(workspace, disk, home?.entries), disk)
+  machine.home = home
+  try {
+    updateSettings(workspace, { disk: { ...disk, condition: 'ahead' } })
+  } catch (error) {
+    await endSupervisor(workspace)
+    throw error
+  }
+  watchUse(workspace, machine, freeze)
+  await bringViewAlong(workspace, machine)
+  tellOfStart(workspace)
+  return machine
+}
+
+/** Commands that an earlier daemon started go on, and their steps end when they do. */
+async function adopt(workspace: Workspace, machine: Machine): Promise<Machine> {
+  const { guest } = machine
+  const wasHibernated = guest?.isHibernated === true
+  const { version, frozen } = await machine.channel.call('hello', { version: SUPERVISOR_PROTOCOL })
+  // A hibernated one of another version can still be looked at.
+  if (version !== SUPERVISOR_PROTOCOL && !wasHibernated) {
+    machine.channel.close()
+    throw new PawlError('newer-format', `another version of pawl is running the workspace ${workspace.name}`, {
+      hint: 'stop it with that version, or drop its unstored writes with `pawl stop --force`',
+    })
+  }
+  machine.paused = frozen || wasHibernated
+  watchUse(workspace, machine, freeze)
+  await bringViewAlong(workspace, machine)
+  // The last daemon may have ended in the middle of a checkpoint, a fork or a pause.
+  if (guest && !wasHibernated) await thaw(workspace)
+  const runs = await machine.channel.call('runs', {})
+  if (guest?.isHibernated && !workspace.settings.disk?.unstored)
+    machine.idle = workspace.settings.open.length === 0 && (await machine.channel.call('processes', {})).length === 0
+  for (const { tag, ending, size } of runs.filter((run) => workspace.settings.open.includes(run.tag))) {
+    const [started] = only(workspace.log.ofStep(tag), 'started')
+    const { terminal, service, kind, command = [] } = started ?? {}
+    const run: Running = {
+      ending,
+      denied: [],
+      isStanding: Boolean(terminal ?? service),
+      isRaw: kind === 'file',
+      hasTerminal: Boolean(size),
+      hasParts: Boolean(started?.agent ?? terminal),
+    }
+    if (service) machine.services.set(service, { step: tag, spec: serviceSpec(command) })
+    const deadline = started?.timeoutSeconds && Date.parse(started.at) + started.timeoutSeconds * 1000
+    machine.runs.set(tag, run)
+    superviseRun(workspace, machine, tag, run, deadline || undefined)
+      .then(() => workspace.inTurn(() => catchUp(workspace)))
+      .catch((error) => machine.channel.isOpen && console.error(error))
+  }
+  return machine
+}
+
+/** A virtual machine also hibernates. Call in the workspace's turn, as for `thaw`. */
+export async function freeze(workspace: Workspace): Promise<void> {
+  const { machine } = workspace
+  if (!machine || (machine.guest?.isHibernated ?? machine.paused)) return
+  // First, so that a use which comes meanwhile wakes it again.
+  machine.paused = true
+  try {
+    await machine.instance.pause()
+    // Its files then outlast a reboot, even if its processes do not.
+    await catchUp(workspace, { full: true })
+    // Its record must outlast a power cut too.
+    if (machine.guest) new Transaction(workspace).commit()
+    await machine.guest?.hibernate()
+  } catch (error) {
+    if (machine.guest) await thaw(workspace)
+    throw error
+  } finally {
+    workspace.announceCondition()
+  }
+}

@@ -1,0 +1,25 @@
+import type { Notice } from '../protocol/api.ts'
+import type { Machine } from '../workspace/machine.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+
+/** Says so once, if they cannot be enforced. */
+export async function applyLimits(
+  workspace: Workspace,
+  machine: Machine,
+  own = workspace.settings.resources,
+): Promise<Notice[]> {
+  const resources = { ...workspace.policy.resources, ...own }
+  const asked = JSON.stringify(resources)
+  if (asked === machine.limits?.asked) return []
+  const obstacle = await machine.instance.limit(resources)
+  machine.limits = { asked, obstacle }
+  return limitNotices(workspace, machine)
+}
+
+export function limitNotices({ flag }: Workspace, { limits, guest }: Machine): Notice[] {
+  if (!limits?.obstacle) return []
+  const hint = guest
+    ? `start it again with \`pawl resize${flag}\`, which ends its processes`
+    : 'run the daemon as a user service, with `pawl daemon install`, which has them delegated'
+  return [{ message: `\`resources\` are not enforced: ${limits.obstacle}`, hint }]
+}

@@ -1,0 +1,124 @@
+// Brings a workspace's files and gates into line with its rules.
+
+import { isPlaceholder } from '../../access/closed.ts'
+import { gateAt, gatesOf, isWhole, resolvedFor } from '../../access/gates.ts'
+import { withClosedMarked } from '../../access/git-index.ts'
+import { concealed } from '../../access/guest.ts'
+import { raiseGates, raiseGatesUntold } from '../../access/raise-gates.ts'
+import { child, parentOf } from '../../model/paths.ts'
+import { type Gate, isClosed } from '../../model/rules.ts'
+import { ANY_DEPTH } from '../../policy/pattern.ts'
+import type { Notice } from '../../protocol/api.ts'
+import { graft } from '../../tree/draft.ts'
+import { isOutside, keyOf, pathOf, sameLayout } from '../../tree/layout.ts'
+import { type Entry, type Key, namesIn, same, Tree, treeOf } from '../../tree/tree.ts'
+import type { Settings } from '../../workspace/settings.ts'
+import { Transaction } from '../../workspace/transaction.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { catchUp } from '../lifecycle.ts'
+import { land, whileHeld } from '../view/view.ts'
+
+/**
+ * Placeholders come and go with the host's closed files, and content arrives where a rule has opened. That is nobody's
+ * change: it goes into the base and the head alike, and is no step.
+ */
+export async function settleClosed(workspace: Workspace): Promise<void> {
+  const { project, layout } = workspace
+  const usesHost = resolvedFor(workspace).rules.some(({ pattern }) => pattern.rest.includes(ANY_DEPTH))
+  if (
+    !usesHost &&
+    (project.rulebook.findings.secrets || !project.isHosted || layout.zones.length === 0) &&
+    !workspace.settings.indexMarked &&
+    !(workspace.image && layout.skipped.length > 0) &&
+    Object.keys({ ...workspace.settings.closed, ...closedRoots(workspace) }).length === 0
+  )
+    return
+  const onHost = await project.refresh()
+  if (!sameLayout(project.layout, layout)) return
+  const isShut = (key: Key): boolean => isClosed(gateAt(gatesOf(workspace), pathOf(layout, key))?.rule)
+  const host = workspace.image ? concealed(onHost, Object.keys(closedRoots(workspace)), isShut) : onHost
+  const isSettled = (): boolean =>
+    JSON.stringify(workspace.settings.closed ?? {}) === JSON.stringify(closedRoots(workspace))
+  const { head } = workspace.state
+  if (isSettled() && unsettled(workspace, host).length === 0 && withClosedMarked(workspace, head) === head) return
+  await whileHeld(workspace, async () => {
+    const keys = unsettled(workspace, host)
+    const from = graft(
+      host,
+      Tree.empty,
+      keys.filter((key) => gateAt(gatesOf(workspace), pathOf(layout, key))?.rule === 'hide'),
+    )
+    const transaction = new Transaction(workspace)
+    transaction.settings.closed = closedRoots(workspace)
+    const settled = graft(workspace.state.head, from, keys)
+    transaction.state = { base: graft(workspace.state.base, from, keys), head: withClosedMarked(workspace, settled) }
+    if (transaction.state.head !== settled) transaction.settings.indexMarked = true
+    await land(workspace, transaction)
+    const { machine } = workspace
+    if (machine) await raiseGatesUntold(workspace, machine)
+  })
+}
+
+const rootsOfGates = new WeakMap<Gate[], NonNullable<Settings['closed']>>()
+
+export function closedRoots(workspace: Workspace): NonNullable<Settings['closed']> {
+  const gates = gatesOf(workspace)
+  const known = rootsOfGates.get(gates)
+  if (known) return known
+  const closed = gates.filter(({ rule }) => isClosed(rule))
+  const entries = closed.map(({ path, rule }) => [keyOf(workspace.layout, path), rule] as const)
+  const roots = Object.fromEntries(entries.filter(([key]) => !isOutside(key)))
+  rootsOfGates.set(gates, roots)
+  return roots
+}
+
+/** The keys at which the workspace should take what the host's tree has, or for `hide` nothing. */
+function unsettled(workspace: Workspace, host: Tree): Key[] {
+  const { layout, state, settings, machine } = workspace
+  const gates = gatesOf(workspace)
+  const keys: Key[] = []
+  const visit = (key: Key, theirs: Entry | undefined, base: Entry | undefined, head: Entry | undefined): void => {
+    const path = pathOf(layout, key)
+    const rule = gateAt(gates, path)?.rule
+    const isUntouched = same(base, head)
+    if (rule === 'hide' && isWhole(gates, path)) {
+      if (base && isUntouched) keys.push(key)
+    } else if (!base && !head) {
+      if (theirs && (isClosed(rule) ? theirs.type === 'dir' || isPlaceholder(theirs) : settings.closed?.[key]))
+        keys.push(key)
+    } else if (base?.type === 'dir' && head?.type === 'dir') {
+      for (const name of namesIn(treeOf(theirs), base.tree))
+        visit(
+          child(key, name),
+          treeOf(theirs).entries.get(name),
+          base.tree.entries.get(name),
+          head.tree.entries.get(name),
+        )
+    } else if (isUntouched && isPlaceholder(base)) {
+      if (!isPlaceholder(theirs) && (!isClosed(rule) || !theirs)) keys.push(key)
+    } else if (isUntouched && isPlaceholder(theirs)) {
+      // Not while a process may have it open.
+      if (machine?.idle ?? true) keys.push(key)
+    }
+  }
+  const roots = Object.keys({ ...settings.closed, ...closedRoots(workspace) })
+  for (const key of roots) {
+    // A placeholder is no reason to bring back a directory that the workspace has deleted, or has not got yet.
+    const hasParent = [state.base, state.head].every((tree) => tree.at(parentOf(key))?.type === 'dir')
+    if (hasParent) visit(key, host.at(key), state.base.at(key), state.head.at(key))
+  }
+  return keys
+}
+
+/** Call in the workspace's turn. */
+export async function enforce(workspace: Workspace): Promise<Notice[]> {
+  await catchUp(workspace)
+  try {
+    await settleClosed(workspace)
+  } catch (error) {
+    // Whatever is wrong with the project, a rule that tightens must reach what runs.
+    if (workspace.machine) await raiseGates(workspace, workspace.machine)
+    throw error
+  }
+  return workspace.machine ? raiseGates(workspace, workspace.machine) : []
+}

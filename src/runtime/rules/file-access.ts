@@ -1,0 +1,93 @@
+// Decides an access that a gate holds up.
+
+import { isKeyProbe } from '../../access/advice.ts'
+import { decidePrivate, isPrivate, LENDER } from '../../access/agents/private-files.ts'
+import { isPlaceholder } from '../../access/closed.ts'
+import { gateAt, gatesOf, ruleFor } from '../../access/gates.ts'
+import { lend } from '../../access/guest.ts'
+import { learnFile } from '../../access/redaction.ts'
+import { type BytePath, below, isWithin, nameOf, parentOf, readable } from '../../model/paths.ts'
+import { isClosed, isRestricted, type Verdict } from '../../model/rules.ts'
+import { Focus } from '../../model/scan-result.ts'
+import type { FileAccess, Grant } from '../../protocol/supervisor.ts'
+import { lookAt, readFiles } from '../../sources/reading.ts'
+import { Draft } from '../../tree/draft.ts'
+import { isOutside, keyOf } from '../../tree/layout.ts'
+import { same } from '../../tree/tree.ts'
+import type { Machine } from '../../workspace/machine.ts'
+import type { Questions } from '../../workspace/questions.ts'
+import { Transaction } from '../../workspace/transaction.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { catchUp } from '../lifecycle.ts'
+import { land, whileHeld } from '../view/view.ts'
+
+export async function decideFile(
+  workspace: Workspace,
+  machine: Machine,
+  questions: Questions,
+  access: FileAccess,
+  signal: AbortSignal,
+): Promise<Grant> {
+  const own = await decidePrivate(workspace, access)
+  if (own !== undefined) return own
+  const { op, path, to, tag, exe } = access
+  const paths = to === undefined ? [path] : [path, to]
+  const writes = op !== 'read' && op !== 'list'
+  const verdict = (): Verdict => {
+    const rules = paths.map((each) => ruleFor(workspace, each)?.rule).filter(isRestricted)
+    if (rules.some((rule) => rule === 'deny' || rule === 'hide' || (writes && rule === 'read-only'))) return 'deny'
+    return rules.some((rule) => writes || rule === 'ask') ? 'ask' : 'allow'
+  }
+  const hasAgent = machine.origins.get(tag)?.env.SSH_AUTH_SOCK && workspace.policy.sshAgent.rule !== 'deny'
+  if (hasAgent && isKeyProbe(workspace, access)) return null
+
+  const gate = gateAt(gatesOf(workspace), path)
+  const rule = ruleFor(workspace, path)
+  const directory = op !== 'list' && isWithin(parentOf(path), gate?.path ?? path) ? parentOf(path) : undefined
+  const matter = { step: tag, op, paths, directory, exe: readable(exe) }
+  const burst = `${op} ${rule?.pattern.id}`
+  // A name that is open has no gate of its own until it exists, as with a first `known_hosts`.
+  if (verdict() === 'deny') return null
+  // An agent's private file opens to others only by a rule of the user's.
+  if ((!rule || rule.source.startsWith(LENDER)) && isPrivate(workspace, path)) return null
+  if (verdict() === 'ask' && !(await questions.ask(workspace, { matter, burst, verdict, signal }))) return null
+
+  if (workspace.project.isHosted && op !== 'list' && isClosed(ruleFor(workspace, path)?.rule))
+    learnFile(workspace.redactor, path)
+  const key = keyOf(workspace.layout, path)
+  if (op === 'write' && isPlaceholder(workspace.state.head.at(key)))
+    await workspace.inTurn(() => bringIn(workspace, path))
+  if (writes || !workspace.project.isHosted) return { from: 'workspace' }
+  if (machine.guest) {
+    if (op !== 'read' || !isPlaceholder(workspace.state.head.at(key))) return { from: 'workspace' }
+    const [refusal, run] = [await lend(machine.guest, path), machine.runOf(tag)]
+    if (refusal && run)
+      run.troubles = (run.troubles ?? new Set()).add(`the guest did not get ${readable(path)}: ${refusal}`)
+    return refusal ? null : { from: 'host' }
+  }
+  // The workspace may have written it since the last look.
+  if (isOutside(key)) await workspace.inTurn(() => catchUp(workspace))
+  const { base, head } = workspace.state
+  return {
+    from: isPlaceholder(head.at(key)) || (isOutside(key) && same(base.at(key), head.at(key))) ? 'host' : 'workspace',
+  }
+}
+
+/** A write that was approved needs the content that the placeholder stands for. It stays behind its gate. */
+function bringIn(workspace: Workspace, path: BytePath): Promise<unknown> {
+  return whileHeld(workspace, async () => {
+    const key = keyOf(workspace.layout, path)
+    const { base, head } = workspace.state
+    if (!isPlaceholder(head.at(key))) return
+    const sighting = await lookAt(parentOf(path), new Focus().add(nameOf(path), false), {})
+    const metadata = sighting?.type === 'dir' ? sighting.children[0]?.[1] : undefined
+    if (metadata?.type !== 'file') return
+    const read = await readFiles(workspace.store, '/', [{ key, metadata, known: undefined }], () => below(path, '/'))
+    const transaction = new Transaction(workspace)
+    transaction.state = {
+      base: new Draft(base).set(key, read.get(key)).finish(),
+      head: new Draft(head).set(key, read.get(key)).finish(),
+    }
+    await land(workspace, transaction)
+  })
+}

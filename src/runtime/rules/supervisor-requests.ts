@@ -1,0 +1,45 @@
+import type { Duplex } from 'node:stream'
+import { dial, serveSshAgent } from '../../access/connections.ts'
+import { TUNNELS } from '../../model/limits.ts'
+import type { Services, Workspace } from '../../workspace/workspace.ts'
+import { catchUp } from '../lifecycle.ts'
+import { decideFile } from './file-access.ts'
+import { decideFolder, folderOf } from './folders.ts'
+
+/** Serves the API to a process of step `tag`. */
+export type AgentServer = (stream: Duplex, workspace: Workspace, tag: number, service: 'api' | 'hooks') => void
+
+export function services(serveAgent: AgentServer): Services {
+  return (workspace, machine) => {
+    const { questions } = workspace
+    const waiting = new Map<number, AbortController>()
+    const whileWanted = <T>(id: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> => {
+      const controller = new AbortController()
+      waiting.set(id, controller)
+      return work(controller.signal).finally(() => waiting.delete(id))
+    }
+    // The machine has no channel until it has these.
+    queueMicrotask(() =>
+      machine.channel.closed.then(() => {
+        for (const controller of waiting.values()) controller.abort()
+      }),
+    )
+    return {
+      ask: (access) =>
+        whileWanted(access.id, async (signal) => {
+          const folder = folderOf(workspace, access)
+          if (folder) return decideFolder(workspace, machine, questions, { ...access, folder }, signal)
+          return access.op === 'look' ? null : decideFile(workspace, machine, questions, access, signal)
+        }),
+      dial: (request) => whileWanted(request.id, (signal) => dial(workspace, machine, questions, request, signal)),
+      withdraw: ({ id }) => waiting.get(id)?.abort(),
+      visit: ({ id, service, ...asker }) => {
+        if (machine.tunnels.size >= TUNNELS) return void machine.channel.tell('hangUp', { id })
+        const stream = machine.tunnels.open(id)
+        if (service === 'ssh-agent') serveSshAgent(workspace, machine, questions, asker, stream)
+        else serveAgent(stream, workspace, asker.tag, service)
+      },
+      quiet: () => workspace.inTurn(() => catchUp(workspace)),
+    }
+  }
+}

@@ -1,0 +1,66 @@
+import { posix } from 'node:path'
+import { realDirectory } from '../engines/native/world.ts'
+import { shown } from '../evidence/describe.ts'
+import { PawlError } from '../model/errors.ts'
+import { type BytePath, child, isWithin, nameOf, parentOf, readable, toBytes } from '../model/paths.ts'
+import { abridge } from '../model/units.ts'
+import { dataDirectoryOf, differsInData } from '../tree/data-directories.ts'
+import { graft } from '../tree/draft.ts'
+import { keysUnder, shownKey, shownPath } from '../tree/layout.ts'
+import { unitKeys } from '../tree/sqlite/unit.ts'
+import type { Key, Tree } from '../tree/tree.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { unstoredIn } from './capture/unstored.ts'
+
+const REF = /^(git|.*?\/\.git)\/(.*\/)?refs\//
+
+/** The real path that a user means, by one that is absolute or relative to the project. */
+export function realPath({ layout }: Pick<Workspace, 'layout'>, given: string): BytePath {
+  const resolve = (path: BytePath): BytePath => {
+    if (path === '/' || isWithin(path, layout.project)) return path
+    return realDirectory(path) === layout.project
+      ? layout.project
+      : child(realDirectory(parentOf(path)) ?? resolve(parentOf(path)), nameOf(path))
+  }
+  return resolve(posix.resolve(layout.project, toBytes(given)))
+}
+
+/**
+ * The keys that paths stand for. One file of a SQLite database stands for all of them.
+ * A path is a mistake if none of `trees` has it, unless it could not be stored.
+ */
+export function selectKeys(workspace: Workspace, paths: string[], trees: Tree[]): Key[] {
+  return paths.flatMap((given) => {
+    const path = realPath(workspace, given)
+    const keys = keysUnder(workspace.layout, path)
+    // A ref need not be a file, so its Git directory stands for it.
+    const exists = (key: Key): boolean => trees.some((tree) => tree.at(REF.exec(key)?.[1] ?? key))
+    if (keys.some(exists)) {
+      return keys.flatMap((key) => unitKeys(key, trees, workspace.store))
+    }
+    if (unstoredIn(workspace).some((file) => within(keys)(file.key))) return keys
+    throw new PawlError('not-found', `the workspace knows nothing of ${readable(shownPath(workspace.layout, path))}`, {
+      hint: `see what is pending with \`pawl status${workspace.flag}\``,
+    })
+  })
+}
+
+/** Refuses to take `keys` from `from` to `to` if that leaves other changes of the same data directory behind. */
+export function checkNoneTorn({ layout }: Workspace, keys: Key[], from: Tree, to: Tree): void {
+  const moved = graft(from, to, keys)
+  for (const key of keys) {
+    const directory = dataDirectoryOf(key, [from, to])
+    if (!directory || !differsInData(moved.subtree(directory), to.subtree(directory))) continue
+    const [file, whole] = [key, directory].map((each) => readable(shownKey(layout, each)))
+    const message = `${file} is only valid with the other changes in the data directory ${whole}. Nothing was changed.`
+    throw new PawlError('refused', message, { hint: `name ${whole} in its place` })
+  }
+}
+
+export function within(keys: Key[]): (key: Key) => boolean {
+  return (key) => keys.length === 0 || keys.some((chosen) => isWithin(key, chosen))
+}
+
+export function listed({ layout }: Workspace, keys: Key[]): string {
+  return abridge(keys.map((key) => shown(layout, key)))
+}

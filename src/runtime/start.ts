@@ -1,0 +1,73 @@
+// Starts a workspace's supervisor, and builds its working copy first if there is none.
+
+import { mountRules } from '../access/gates.ts'
+import { bootId } from '../linux/mounts/table.ts'
+import { PawlError } from '../model/errors.ts'
+import { isDamage } from '../store/packs.ts'
+import { openLayer } from '../store/snapshot/layers.ts'
+import { Tree } from '../tree/tree.ts'
+import { linkedEditNotices, substituteLost } from '../workspace/linked-files.ts'
+import type { Machine } from '../workspace/machine.ts'
+import { Transaction } from '../workspace/transaction.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { checkNoneLost } from './damage/lost-files.ts'
+import { thaw } from './idle.ts'
+import { boot, catchUp, undoStrayChanges } from './lifecycle.ts'
+import { halt } from './stop.ts'
+import { fold } from './teardown.ts'
+import { checkImage } from './vm/notices.ts'
+
+/** The supervisor, started or resumed if need be. Call after `catchUp`. */
+export async function wake(workspace: Workspace): Promise<Machine> {
+  try {
+    return await start(workspace, true)
+  } catch (error) {
+    if (!(error instanceof PawlError && error.code === 'expired') || workspace.machine) throw error
+    // The host has edited a linked file in place. A guest's disk can then no longer be made from the snapshot.
+    await fold(workspace)
+    takePresentVersions(workspace)
+    return start(workspace, !workspace.image)
+  }
+}
+
+function takePresentVersions(workspace: Workspace): void {
+  const { base, head } = workspace.state
+  const substitution = substituteLost(workspace, Tree.empty, head)
+  if (!substitution) return
+  const transaction = new Transaction(workspace)
+  transaction.state = { base: substitution.applyTo(base), head: substitution.applyTo(head) }
+  transaction.commit()
+  workspace.untold.push(...substitution.notices)
+}
+
+async function start(workspace: Workspace, usesSnapshot: boolean): Promise<Machine> {
+  const { store, layout, project, engine } = workspace
+  const recordReads = workspace.policy.record === 'all'
+  const rules = mountRules(workspace)
+  const purpose = JSON.stringify([layout, recordReads, rules])
+  if (!workspace.machine && workspace.settings.disk?.unstored) await catchUp(workspace, { full: true })
+  if (workspace.machine?.idle && workspace.settings.disk?.purpose !== purpose) await halt(workspace)
+  await thaw(workspace)
+  if (workspace.machine) return workspace.machine
+
+  await undoStrayChanges(workspace)
+  await checkImage(workspace)
+  const world = engine.describe(workspace, { isHosted: project.isHosted, recordReads, ...rules })
+  let { disk } = workspace.settings
+  if (!disk || JSON.stringify(disk.world.roots) !== JSON.stringify(world.roots)) {
+    await fold(workspace)
+    if (!openLayer(store, workspace.settings.layer)) await project.refresh()
+    const layer = usesSnapshot ? (openLayer(store, workspace.settings.layer) ?? project.layer) : undefined
+    const closed = Object.keys(workspace.settings.closed ?? {})
+    const built = await engine.build(workspace, { ...workspace.state, world, layer, closed }).catch(async (error) => {
+      // The store knows a damaged file only by its hash, and the user needs its path.
+      if (isDamage(error)) await checkNoneLost(workspace)
+      throw error
+    })
+    disk = { boot: bootId(), world, purpose, mountRules: rules, ...built, condition: 'stored' }
+  }
+  const machine = await boot(workspace, { ...disk, world, purpose, mountRules: rules })
+  // A workspace that follows the host has just taken such edits as a sync.
+  if (!workspace.settings.follow) workspace.untold.push(...(await linkedEditNotices(workspace)))
+  return Object.assign(machine, { idle: true, scanned: true, unsure: false })
+}

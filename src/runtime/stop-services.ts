@@ -1,0 +1,32 @@
+import type { Workspace } from '../workspace/workspace.ts'
+import { catchUp } from './lifecycle.ts'
+import { killSteps } from './stop.ts'
+
+const interrupted = new WeakSet<Workspace>()
+
+/** Stops services whose open files are about to be replaced. Call in the workspace's turn. */
+export async function interruptServices(workspace: Workspace, names: string[]): Promise<void> {
+  interrupted.add(workspace)
+  await endServices(workspace, names)
+}
+
+/** Whether `interruptServices` has stopped some that have not been started since. */
+export function hasInterruptedServices(workspace: Workspace): boolean {
+  return interrupted.has(workspace)
+}
+
+export function forgetInterruption(workspace: Workspace): void {
+  interrupted.delete(workspace)
+}
+
+export async function endServices(workspace: Workspace, names: string[]): Promise<void> {
+  const { machine } = workspace
+  if (!machine) return
+  await killSteps(
+    workspace,
+    names.flatMap((name) => machine.services.get(name)?.step ?? []),
+  )
+  for (const name of names) machine.services.delete(name)
+  machine.provisioned = false
+  await catchUp(workspace)
+}

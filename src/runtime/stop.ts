@@ -1,0 +1,76 @@
+// Ends a workspace's processes, and keeps what they wrote.
+
+import type { DiskRecord } from '../engines/engine.ts'
+import { toPawlError } from '../model/errors.ts'
+import type { Notice } from '../protocol/api.ts'
+import type { Tag } from '../protocol/supervisor.ts'
+import { usingReserve } from '../store/reserve.ts'
+import { updateSettings } from '../workspace/transaction.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { capture } from './capture/capture.ts'
+import { withChildren } from './deadline.ts'
+import { catchUp, freeze, reconnect } from './lifecycle.ts'
+import { endSupervisor, fold } from './teardown.ts'
+
+/** Ends every process and the supervisor. With `force`, writes that cannot be stored are dropped. */
+export async function stop(workspace: Workspace, force = false): Promise<void> {
+  workspace.forwards.remove()
+  try {
+    await killSteps(workspace, undefined)
+    await catchUp(workspace, { full: true })
+    await halt(workspace)
+  } catch (error) {
+    // One that cannot be woken stored all its files before it hibernated.
+    if (!force && !workspace.machine?.guest?.isHibernated) throw error
+    await usingReserve(workspace.store.home, () => fold(workspace))
+  } finally {
+    await workspace.secrets.endAll()
+  }
+}
+
+/** For the end of the daemon. A virtual machine hibernates, or else is left running for the next one. */
+export async function shutDown(workspace: Workspace): Promise<Notice[]> {
+  try {
+    // What a native one cannot store now stays on disk, where its next start finds it.
+    await (workspace.image ? catchUp(workspace).then(() => freeze(workspace)) : stop(workspace).catch(() => undefined))
+    await endSupervisor(workspace)
+    return []
+  } catch (error) {
+    workspace.machine?.channel.close()
+    workspace.machine = undefined
+    if (!(await workspace.engine.isRunning(workspace))) throw error
+    const message = `the virtual machine ${workspace.name} still runs, because it could not hibernate: ${toPawlError(error).message}`
+    return [
+      {
+        message,
+        hint: `try \`pawl pause${workspace.flag}\` again, or end it with \`pawl stop${workspace.flag} --force\``,
+      },
+    ]
+  } finally {
+    await workspace.secrets.endAll()
+  }
+}
+
+/** Ends the processes of some steps, or of all, and waits until their commands are known to have ended. */
+export async function killSteps(workspace: Workspace, chosen: Tag[] | undefined): Promise<void> {
+  const machine = await reconnect(workspace)
+  if (!machine) return
+  const tags = chosen && withChildren(workspace, chosen)
+  const runs = [...machine.runs].filter(([tag, run]) => !run.ending && (!tags || tags.includes(tag)))
+  for (const [, run] of runs) run.cutOff ??= 'killed'
+  await machine.channel.call('kill', { tags })
+  for (const [tag, run] of runs) run.ending ??= await machine.channel.call('wait', { tag })
+}
+
+/** Stops a supervisor that has no processes. The working files stay for the next start. */
+export async function halt(workspace: Workspace): Promise<void> {
+  const { machine } = workspace
+  if (!machine) return
+  await capture(workspace, machine, { full: true })
+  const { settings } = workspace
+  if (!settings.disk) return
+  await endSupervisor(workspace, true)
+  const disk: DiskRecord = { ...settings.disk, condition: 'stored' }
+  if (workspace.engine.isWhole(workspace, disk)) updateSettings(workspace, { disk })
+  else await fold(workspace)
+}

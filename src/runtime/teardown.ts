@@ -1,0 +1,31 @@
+// Ends a workspace's supervisor, and throws its working copy away.
+import { dropUnusedDeltas } from '../engines/deltas.ts'
+import { updateSettings } from '../workspace/transaction.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { lossNotices } from './capture/unstored.ts'
+import { salvage } from './damage/working-files.ts'
+
+/** Throws the working files away, and whatever is running with them. They are made again from the head. */
+export async function fold(workspace: Workspace, { isRebuildable = false } = {}): Promise<void> {
+  // On a full disk this may be what makes room, so nothing holds it up.
+  if (!isRebuildable) await salvage(workspace).catch(console.error)
+  workspace.untold.push(...lossNotices(workspace))
+  await dismantle(workspace)
+  if (workspace.settings.disk) updateSettings(workspace, { disk: undefined })
+}
+
+/** As `fold`, but it needs nothing of the store, which may be full or damaged. */
+export async function dismantle(workspace: Workspace): Promise<void> {
+  await endSupervisor(workspace)
+  await workspace.engine.drop(workspace)
+  await dropUnusedDeltas(workspace.store)
+}
+
+/** Only with `keep` need its working files stay whole. */
+export async function endSupervisor(workspace: Workspace, keep = false): Promise<void> {
+  const { machine, engine } = workspace
+  workspace.machine = undefined
+  if (machine?.channel.isOpen) await machine.instance.end(keep)
+  await engine.abort(workspace)
+  await engine.release(workspace)
+}

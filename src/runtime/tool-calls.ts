@@ -1,0 +1,53 @@
+// The tool calls that are open. Call these in the workspace's turn.
+import type { Tag } from '../protocol/supervisor.ts'
+import type { Calling, Machine } from '../workspace/machine.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+import { catchUp } from './lifecycle.ts'
+
+export function openCallsOf(machine: Machine, run: Tag): Calling[] {
+  return [...machine.calls.values()].filter((call) => call.run === run && !call.ending)
+}
+
+export function tellSupervisor({ settings }: Workspace, machine: Machine, run: Tag): Promise<{ unstored: boolean }> {
+  const {
+    own = [],
+    scratch = [],
+    privateFiles = [],
+  } = Object.values(settings.sessions ?? {}).find(({ step }) => step === run) ?? {}
+  const open = openCallsOf(machine, run).map(({ tag, command, paths, does }) => ({ tag, command, paths, does }))
+  return machine.channel.call('calling', {
+    run,
+    open,
+    own,
+    scratch,
+    privateFiles: privateFiles.map(({ path }) => path),
+  })
+}
+
+export async function endCalls(
+  workspace: Workspace,
+  machine: Machine,
+  calls: Calling[],
+  ending: NonNullable<Calling['ending']>,
+): Promise<void> {
+  if (calls.length === 0) return
+  for (const call of calls) call.ending = ending
+  for (const run of new Set(calls.map((call) => call.run))) await tellSupervisor(workspace, machine, run)
+  await catchUp(workspace)
+}
+
+/** No hook ends a command that the user interrupted, and that is just when they want to undo it. */
+export async function endSpentCalls(workspace: Workspace): Promise<void> {
+  const { machine, log } = workspace
+  const begun = [...(machine?.calls.values() ?? [])].filter(
+    ({ tag, command }) => command && log.firstOf(tag, 'changed'),
+  )
+  if (!machine || begun.length === 0) return
+  const alive = new Set((await machine.channel.call('processes', {})).map(({ tag }) => tag))
+  await endCalls(
+    workspace,
+    machine,
+    begun.filter(({ tag }) => !alive.has(tag)),
+    { cutOff: 'killed' },
+  )
+}

@@ -1,0 +1,157 @@
+// Makes what a workspace's processes see agree with a new head.
+
+import { toPawlError } from '../../model/errors.ts'
+import type { Notice } from '../../protocol/api.ts'
+import { traceBlends } from '../../review/notes/blends.ts'
+import { hashChunks } from '../../store/reading.ts'
+import { openLayer } from '../../store/snapshot/layers.ts'
+import { graft } from '../../tree/draft.ts'
+import { editsBetween, type Planned } from '../../tree/edits.ts'
+import { keyOf, SNAPSHOT_ZONES } from '../../tree/layout.ts'
+import { type Key, Tree } from '../../tree/tree.ts'
+import { substituteLost } from '../../workspace/linked-files.ts'
+import { type Transaction, updateSettings } from '../../workspace/transaction.ts'
+import type { Workspace } from '../../workspace/workspace.ts'
+import { release } from '../capture/capture.ts'
+import { checkNoneReplaced, unstoredIn } from '../capture/unstored.ts'
+import { salvageReplaced } from '../damage/working-files.ts'
+import { catchUp } from '../lifecycle.ts'
+import { interruptServices } from '../stop-services.ts'
+import { fold } from '../teardown.ts'
+import { sendEdits, viewEdits } from './edits.ts'
+import { planUncovering, uncover } from './uncover.ts'
+import { findWriters, ServicesInTheWay, servicesAmong, writerNotices } from './writers.ts'
+
+/** Beyond this many edits, an idle workspace may be quicker to mount afresh. */
+const MANY_EDITS = 1000
+/** For each verb in `whileHeld` that has landed nothing yet and can so be run again, the services stopped for it. */
+const repeatable = new WeakMap<Workspace, string[]>()
+
+/**
+ * Runs a verb that rewrites the view. Processes wait at their next traced call, so none of their writes is lost.
+ * If the verb is about to replace a file that a service has open, the service is stopped and the verb starts over,
+ * because the service may have written more since its files were looked at.
+ */
+export async function whileHeld<T>(workspace: Workspace, verb: () => Promise<T>, full = false): Promise<T> {
+  const stopped: string[] = []
+  for (;;) {
+    try {
+      await catchUp(workspace, { hold: true, full })
+      repeatable.set(workspace, stopped)
+      return await verb()
+    } catch (error) {
+      if (!(error instanceof ServicesInTheWay)) throw error
+      await interruptServices(workspace, error.names)
+      stopped.push(...error.names)
+    } finally {
+      repeatable.delete(workspace)
+      await release(workspace.machine)
+    }
+  }
+}
+
+export interface Landing {
+  /** What the view shows, where that is not the present head. */
+  showing?: Tree
+  /** The trees that the new head was merged from, besides the present one and the base. */
+  from?: Tree[] | undefined
+  /** Commits the transaction, for a verb that must do so in a way of its own. */
+  commit?(): Promise<void> | void
+}
+
+/** Commits a transaction that moves the head, and brings the view along. Call within `whileHeld`. */
+export async function land(workspace: Workspace, transaction: Transaction, landing: Landing = {}): Promise<Notice[]> {
+  const { base, head } = transaction.state
+  const lost = substituteLost(workspace, workspace.state.head, head)
+  if (lost) transaction.state = { base: lost.applyTo(base), head: lost.applyTo(head) }
+  const stopped = (repeatable.get(workspace) ?? []).map((name) => ({
+    message: `stopped the service ${name} while its files were replaced`,
+  }))
+  const notices = await commitAndShow(workspace, transaction, landing)
+  repeatable.delete(workspace)
+  return [...(lost?.notices ?? []), ...stopped, ...notices]
+}
+
+async function commitAndShow(workspace: Workspace, transaction: Transaction, landing: Landing): Promise<Notice[]> {
+  const { state: before } = workspace
+  const { showing = before.head } = landing
+  const commit = async (): Promise<void> => {
+    await (landing.commit ? landing.commit() : transaction.commit())
+    traceBlends(workspace, before, transaction.state, landing.from)
+  }
+  const { machine, settings, store } = workspace
+  const plan = settings.disk ? [...viewEdits(workspace, showing, transaction.state.head)] : []
+  if (!settings.disk || plan.length === 0) {
+    await commit()
+    return []
+  }
+  checkNoneReplaced(workspace, replacedKeys(workspace, plan))
+  // On a full disk this verb may be what makes room, so a failure to store does not hold it up.
+  await salvageReplaced(workspace, showing, plan).catch(console.error)
+  // A stopped guest's disk is worth keeping, and is brought up to date when it starts.
+  if (!machine && workspace.image && (!settings.disk.shows || showing === before.head)) {
+    transaction.settings.disk = { ...settings.disk, shows: settings.disk.shows ?? store.saveTree(showing) }
+    await commit()
+    return []
+  }
+  await machine?.guest?.vm.wake()
+  const writers = machine ? await findWriters(machine, plan, workspace) : []
+  const inTheWay = machine && repeatable.has(workspace) ? servicesAmong(machine, writers) : []
+  if (inTheWay.length > 0) throw new ServicesInTheWay(inTheWay)
+
+  const { head } = transaction.state
+  const { places = [], isGated = false } = machine ? planUncovering(workspace, machine, showing, transaction.state) : {}
+  const mayRemount = machine?.idle === true && unstoredIn(workspace).length === 0
+  const remount =
+    !machine ||
+    (mayRemount && (isGated || (plan.length > MANY_EDITS && isNearerToSnapshot(workspace, transaction, plan.length))))
+  const uncovered = places.map(({ key }) => key)
+  const edits = places.length > 0 ? [...viewEdits(workspace, graft(showing, head, uncovered), head)] : plan
+  // A lent file may turn out to be gone, which must be known before anything changes.
+  for (const edit of remount ? [] : edits)
+    if (edit.op === 'file' && !store.chunkIds(edit.entry)) hashChunks(store.chunks(edit.entry))
+  transaction.settings.disk = { ...settings.disk, condition: 'torn' }
+  await commit()
+  try {
+    if (remount) {
+      await fold(workspace)
+      return []
+    }
+    const show = (from: Tree, to: Tree): Promise<void> =>
+      sendEdits(workspace, machine, [...viewEdits(workspace, from, to)])
+    await sendEdits(workspace, machine, edits)
+    const hidden = await uncover(workspace, machine, showing, places, show)
+    if (hidden.length > 0 && mayRemount) {
+      await fold(workspace)
+      return []
+    }
+    // Until the next mount, a copy stands in for what could not be uncovered.
+    if (hidden.length > 0) await show(graft(head, Tree.empty, hidden), head)
+    updateSettings(workspace, { disk: settings.disk })
+    return writerNotices(workspace, writers)
+  } catch (error) {
+    await fold(workspace)
+    return [
+      {
+        message: `the workspace was stopped, because its files could not be updated in place: ${toPawlError(error).message}`,
+      },
+    ]
+  }
+}
+
+/** A directory is removed only once it is empty, and a new mode or time replaces nothing. */
+function replacedKeys(workspace: Workspace, plan: Planned[]): Key[] {
+  if (unstoredIn(workspace).length === 0) return []
+  return plan.flatMap(({ op, path }) => (op === 'rmdir' || op === 'settle' ? [] : keyOf(workspace.layout, path)))
+}
+
+function isNearerToSnapshot(workspace: Workspace, { settings, state }: Transaction, edits: number): boolean {
+  const layer = openLayer(workspace.store, settings.layer)
+  let needed = 0
+  for (const zone of layer ? SNAPSHOT_ZONES : []) {
+    for (const _ of editsBetween(zone, layer?.tree.at(zone), state.head.at(zone), { layer: true, times: true })) {
+      if (++needed >= edits) return false
+    }
+  }
+  return true
+}

@@ -1,0 +1,133 @@
+// Makes a saved machine go on in a workspace: a new fork, or the one that it came from.
+
+import { randomBytes } from 'node:crypto'
+import { hostEnvironment, lentBy } from '../../access/environment/environment.ts'
+import { gatesOf } from '../../access/gates.ts'
+import { VmFiles } from '../../engines/vm/files.ts'
+import { bootId } from '../../linux/mounts/table.ts'
+import { toPawlError } from '../../model/errors.ts'
+import { nameOf, readable } from '../../model/paths.ts'
+import { VERSION } from '../../model/version.ts'
+import type { Notice } from '../../protocol/api.ts'
+import { INSIDE } from '../../protocol/home.ts'
+import type { Tree } from '../../tree/tree.ts'
+import type { Machine } from '../../workspace/machine.ts'
+import { Transaction } from '../../workspace/transaction.ts'
+import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import { thaw } from '../idle.ts'
+import { catchUp, reconnect } from '../lifecycle.ts'
+import { settleClosed } from '../rules/enforce.ts'
+import { fold } from '../teardown.ts'
+import type { Saved } from './save.ts'
+import type { Heir, Heritage } from './snapshot-info.ts'
+
+/**
+ * Call in the turn of a workspace that has no working files. `shows` is the head that the machine was saved with.
+ * If it fails, the workspace has its files all the same, and a notice says why.
+ */
+export async function revive(
+  workspace: Workspace,
+  caller: Caller,
+  saved: Saved,
+  shows: Tree,
+): Promise<{ isAlive: boolean; notices: Notice[] }> {
+  try {
+    const steps = await inherit(workspace, caller, saved, shows)
+    const machine = await reconnect(workspace)
+    if (!machine) throw new Error('the virtual machine did not start')
+    // Its tracer knows of all that was written since the last look before it was saved.
+    machine.unsure = false
+    skipWhatItKnows(workspace, machine, saved.heritage)
+    const notices = await renewSecrets(workspace, machine, caller, steps)
+    const { movedFrom = workspace.layout.project } = saved.heritage.disk
+    if (movedFrom !== workspace.layout.project)
+      notices.push({
+        message: `until ${workspace.name} stops, its processes see the project at ${readable(movedFrom)}`,
+      })
+    await settleClosed(workspace)
+    await thaw(workspace)
+    return { isAlive: true, notices }
+  } catch (error) {
+    await fold(workspace)
+    await catchUp(workspace)
+    await workspace.secrets.endAll()
+    const why = toPawlError(error).message.replace(/^cannot wake the workspace: | Its files are whole\.$/g, '')
+    return { isAlive: false, notices: [{ message: `${workspace.name} has its files, and not its processes: ${why}` }] }
+  }
+}
+
+/** Leaves it hibernated. Gives the step that each heir has become. */
+async function inherit(workspace: Workspace, caller: Caller, saved: Saved, shows: Tree): Promise<Map<Heir, number>> {
+  const { needs, disk, heirs, doomed, lastTag, unkept, unkeptIfEmpty } = saved.heritage
+  const files = new VmFiles(workspace)
+  files.takeMachine(needs, saved.directory, saved.images)
+  await files.putToRest({ state: 'hibernated', boot: bootId() })
+
+  const transaction = new Transaction(workspace)
+  const steps = new Map<Heir, number>()
+  const sessions = new Map<string | undefined, string>()
+  for (const heir of heirs) {
+    const { started, session: record, fetched } = heir
+    const { command, cwd, timeoutSeconds, terminal, service, agent, actor, unattended } = started
+    if (record) sessions.set(started.session, `${record.agent}-${randomBytes(3).toString('hex')}`)
+    const session = sessions.get(started.session)
+    const parent = [...steps].find(([other]) => other.started.step === started.parent)?.[1]
+    const own = { command, cwd, parent, ...(heir.isRunning && { timeoutSeconds, terminal, service, agent }) }
+    const step = transaction.start('run', { actor, trigger: caller.trigger, session, unattended, fetched }, own)
+    steps.set(heir, step)
+    if (!heir.isRunning) transaction.end(step)
+    // Whoever let it apply its calls meant the original.
+    const renewed = record && { ...record, step, told: workspace.log.lastSeq, applier: undefined }
+    if (session && renewed) transaction.settings.sessions = { ...transaction.settings.sessions, [session]: renewed }
+  }
+  const after = Math.max(workspace.log.lastStep, ...steps.values())
+  const numbering = {
+    inherited: [...steps].map(([{ tag }, step]): [number, number] => [tag, step]),
+    doomed,
+    after,
+    shift: lastTag - after,
+  }
+  Object.assign(transaction.settings, { image: needs.image, unkept, unkeptIfEmpty })
+  transaction.settings.disk = {
+    ...{ ...disk, boot: bootId(), layer: undefined, condition: 'ahead', numbering },
+    shows: shows.id === workspace.state.head.id ? undefined : workspace.store.saveTree(shows),
+  }
+  transaction.commit()
+  return steps
+}
+
+/** Each call is slow while an emulator has yet to translate the guest's code. */
+function skipWhatItKnows(workspace: Workspace, machine: Machine, { told }: Heritage): void {
+  const own = gatesOf(workspace)
+  if (JSON.stringify(told.gates) === JSON.stringify(own)) machine.gates = own
+  for (const name of told.by === VERSION ? told.provided : [])
+    if (name !== nameOf(INSIDE.about)) machine.provided.add(name)
+}
+
+/** Its processes hold placeholders from before. Here those stand for values of this workspace's own. */
+async function renewSecrets(
+  workspace: Workspace,
+  machine: Machine,
+  caller: Caller,
+  steps: Map<Heir, number>,
+): Promise<Notice[]> {
+  const { policy, project, secrets } = workspace
+  const env = lentBy(workspace, caller.host ?? hostEnvironment(workspace))
+  const notices: Notice[] = []
+  const renewed = new Set<string>()
+  for (const [{ placeholders, isRunning, session }, step] of steps) {
+    const origin = { env, provider: session?.isOwners && session.provider, placeholders }
+    machine.origins.set(step, origin)
+    // A command that an agent started has its parent's.
+    const own = policy.secrets.filter(({ name }) => isRunning && placeholders[name] && !renewed.has(placeholders[name]))
+    for (const placeholder of Object.values(placeholders)) renewed.add(placeholder)
+    if (own.length === 0) continue
+    const lease = await secrets.lease(own, project.hostDirectory, env, { known: placeholders }).catch((error) => {
+      const { message, hint } = toPawlError(error)
+      notices.push({ message, hint })
+    })
+    notices.push(...(lease?.notices ?? []))
+    void machine.channel.tell('wait', { tag: step }).then(() => lease?.end())
+  }
+  return notices
+}

@@ -1,0 +1,133 @@
+// Saving a virtual machine: for a fork to start from, and into the store for a checkpoint.
+
+import { randomUUID } from 'node:crypto'
+import { mkdirSync } from 'node:fs'
+import { guestWorld } from '../../engines/vm/engine.ts'
+import type { VmFiles } from '../../engines/vm/files.ts'
+import { hasImage } from '../../engines/vm/images/catalog.ts'
+import { whyUnmet } from '../../engines/vm/needs.ts'
+import { fetchMachine, storeMachine } from '../../engines/vm/pages.ts'
+import type { Remembered } from '../../evidence/events.ts'
+import { removeTree } from '../../linux/directories.ts'
+import { PawlError } from '../../model/errors.ts'
+import { toText } from '../../model/paths.ts'
+import type { Notice } from '../../protocol/api.ts'
+import { type Layout, sameLayout } from '../../tree/layout.ts'
+import { Transaction } from '../../workspace/transaction.ts'
+import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import { type Heritage, heritageOf } from './snapshot-info.ts'
+
+/** A machine as files, which last until the end of the turn. */
+export interface Saved {
+  heritage: Heritage
+  directory: string
+  /** Where its images are, if they need not come from the cache. */
+  images?: VmFiles
+  pausedMs?: number
+}
+
+/** Undefined unless the workspace is a virtual machine that has memory. Call in its turn, after a full `catchUp`. */
+export async function saveNow(workspace: Workspace, caller: Caller): Promise<Saved | undefined> {
+  const {
+    machine,
+    settings: { disk },
+  } = workspace
+  const guest = machine?.guest
+  if (!machine || !guest || !disk) return undefined
+  const heritage = await heritageOf(workspace, { machine, guest, disk }, caller)
+  const pausedMs = await guest.save(!machine.paused)
+  return { heritage, directory: guest.vm.files.saved, images: guest.vm.files, pausedMs }
+}
+
+/** Gives a transaction with a new step, whose checkpoint holds that memory. */
+export async function remember(
+  workspace: Workspace,
+  caller: Caller,
+  { heritage, directory }: Saved,
+  command?: string[],
+): Promise<{ transaction: Transaction; step: number }> {
+  const { store } = workspace
+  const pages = store.saveTree(await storeMachine(store, directory))
+  const { qemu, machine, accelerator, cpu, protocol } = heritage.needs
+  const transaction = new Transaction(workspace)
+  const step = transaction.start('checkpoint', caller, { command })
+  transaction.add(step, {
+    ...{ type: 'remembered', needs: { qemu, machine, accelerator, cpu, protocol }, pages, floor: heritage.disk.floor },
+    heritage: store.writeRecord(JSON.stringify(heritage)),
+  })
+  transaction.end(step)
+  return { transaction, step }
+}
+
+/** Before a verb that ends a guest's processes by the way. Call after a full `catchUp`. */
+export async function keepProcesses(
+  workspace: Workspace,
+  caller: Caller,
+  verb: 'restore' | 'resize',
+): Promise<Notice[]> {
+  const present = workspace.machine?.idle === false ? await saveNow(workspace, caller) : undefined
+  if (!present?.heritage.heirs.length) return []
+  const { transaction, step } = await remember(workspace, caller, present, ['before', verb])
+  transaction.commit()
+  return [keptIn(workspace, step)]
+}
+
+/** An undo takes back only the files of a restore. */
+export function memoryBeyondUndo(workspace: Workspace, undone: number): Notice[] {
+  const { log } = workspace
+  const { kind, target, seq = 0 } = log.started(undone) ?? {}
+  if (kind !== 'restore' || target === undefined || !log.firstOf(target, 'remembered')) return []
+  const kept = log.ofType('remembered').findLast((event) => event.seq < seq)?.step ?? 0
+  const [own, next] = [
+    log.started(kept),
+    log.ofType('started', log.started(kept)?.seq).find((each) => each.kind === kind),
+  ]
+  const hint = own?.command?.at(-1) === kind && next?.step === undone ? keptIn(workspace, kept).hint : undefined
+  return [{ message: 'only files were taken back, and the processes go on as they are', hint }]
+}
+
+function keptIn({ flag }: Workspace, step: number): Notice {
+  const hint = `go back to the earlier processes with \`pawl restore${flag} ${step}\``
+  return { message: `the processes that ran until now are kept in checkpoint ${step}`, hint }
+}
+
+/** Runs `use` on a checkpoint's memory, or refuses with `hint` if that cannot be resumed here. */
+export async function recalling<T>(
+  { store, layout }: Workspace,
+  memory: Remembered & { step: number },
+  hint: string,
+  use: (saved: Saved) => Promise<T>,
+): Promise<T> {
+  const heritage = movedTo(layout, JSON.parse(store.readRecord(memory.heritage).toString()) as Heritage)
+  const { needs } = heritage
+  const gone = [needs.image, needs.system].find(({ id }) => !hasImage(id))
+  const why =
+    whyUnmet(needs) ??
+    (gone && `needs the image ${gone.name} (${gone.id}), which has left the cache`) ??
+    (sameLayout({ ...heritage.layout, gitDir: layout.gitDir }, layout)
+      ? undefined
+      : 'is from before `skip:` changed, or before a project with `skip:` or a linked repository moved')
+  if (why)
+    throw new PawlError(
+      'unsupported',
+      `cannot resume checkpoint ${memory.step}: its memory ${why}. Nothing was changed.`,
+      { hint },
+    )
+  const directory = store.path('tmp', randomUUID())
+  mkdirSync(toText(directory))
+  try {
+    await fetchMachine(store, store.tree(memory.pages), needs.memory, toText(directory))
+    return await use({ heritage, directory: toText(directory) })
+  } finally {
+    await removeTree(directory)
+  }
+}
+
+/** Only a project that is all in one directory can be followed to another. */
+function movedTo(layout: Layout, heritage: Heritage): Heritage {
+  const { layout: then, disk } = heritage
+  const isSimple = ({ zones, skipped }: Layout): boolean => zones.length === 1 && skipped.length === 0
+  if (then.project === layout.project || !isSimple(then) || !isSimple(layout)) return heritage
+  const world = guestWorld(layout, disk.world.recordReads)
+  return { ...heritage, layout, disk: { ...disk, world, movedFrom: disk.movedFrom ?? then.project } }
+}

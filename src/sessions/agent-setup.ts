@@ -1,0 +1,124 @@
+// What an agent finds in the workspace when it starts.
+
+import { readFileSync } from 'node:fs'
+import { posix } from 'node:path'
+import { provideOwn } from '../access/environment/environment.ts'
+import { ruleFor } from '../access/gates.ts'
+import { AgentView } from '../history/agent-directory.ts'
+import { AGENT_FILES, isAt } from '../model/agent-files.ts'
+import { decodeText } from '../model/encoding.ts'
+import { tolerate, VANISHED } from '../model/errors.ts'
+import { toBytes, toText } from '../model/paths.ts'
+import { type Env, packagePath } from '../model/programs.ts'
+import { isClosed, isRestricted } from '../model/rules.ts'
+import type { Notice } from '../protocol/api.ts'
+import { INSIDE } from '../protocol/home.ts'
+import { isOutside, keyOf, pathOf } from '../tree/layout.ts'
+import type { Machine } from '../workspace/machine.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Casting } from './agents.ts'
+import { briefingOf } from './briefing/briefing.ts'
+import type { Desk } from './context.ts'
+import { listMemory } from './memory.ts'
+import { PROFILES } from './profiles/all.ts'
+import { namesIn, type Places, readSettings } from './profiles/profile.ts'
+
+const CLAUDE_MEMORY = AGENT_FILES.claudeMemory
+/** First on a session's PATH. */
+const OPENERS = 'openers'
+
+interface Start {
+  id: string
+  caller: Caller
+  casting: Casting
+  cwd: string
+  env: Record<string, string>
+  mayReadHost: boolean
+  variables: Record<string, string>
+  isPrivate(path: string): boolean
+}
+
+/** Adds to `env`, and gives the command to start. */
+export async function equipAgent(desk: Desk, workspace: Workspace, machine: Machine, start: Start): Promise<string[]> {
+  const { id, casting, env } = start
+  const provide = async (name: string, content: object | string): Promise<string> => {
+    await machine.provide(`sessions/${id}/${name}`, () =>
+      typeof content === 'string' ? content : JSON.stringify(content),
+    )
+    return `${INSIDE.directory}/sessions/${id}/${name}`
+  }
+  const briefing = async (): Promise<string> => briefingOf(desk, await AgentView.of(workspace), start.caller).text
+  env.PAWL_SESSION = id
+  if (!casting.profile) {
+    env.PAWL_BRIEFING = await provide('briefing.md', await briefing())
+    return casting.command
+  }
+  await provideOwn(machine, 'hook', 'inside')
+  await machine.provide(`${OPENERS}/xdg-open`, () => readFileSync(packagePath('inside/xdg-open')))
+  env.BROWSER = `${INSIDE.directory}/${OPENERS}/xdg-open`
+  if (env.PATH) env.PATH = `${INSIDE.directory}/${OPENERS}:${env.PATH}`
+  const view = new AgentView(workspace)
+  const memory = pathOf(workspace.layout, view.key(CLAUDE_MEMORY))
+  return PROFILES[casting.profile].equip({
+    ...{ command: casting.command, env, mcp: casting.mcp, provide, briefing },
+    ...{ variables: start.variables, isPrivate: start.isPrivate },
+    memory:
+      withheldOfClaude(view).length > 0 || isRestricted(ruleFor(workspace, memory)?.rule) ? undefined : toText(memory),
+    read: (path) => readAsInside(workspace, start, path),
+    provideOwn: (name) => provideOwn(machine, name, 'inside').then(() => `${INSIDE.directory}/${name}`),
+  })
+}
+
+export function memoryNotices(workspace: Workspace, { profile }: Casting): Notice[] {
+  const [first] = profile === 'claude' ? withheldOfClaude(new AgentView(workspace)) : []
+  if (!first) return []
+  const message = `Claude's own memory is off for this session, because ${first} must not be served`
+  return [{ message, hint: `review it with \`pawl memory ls${workspace.flag}\`` }]
+}
+
+/** pawl leaves an agent's own switches as they are, and says what follows from one that turns its hooks off. */
+export function hookNotices(
+  workspace: Workspace,
+  start: Pick<Start, 'casting' | 'cwd' | 'mayReadHost'> & { env: Env; places: Places | undefined },
+): Notice[] {
+  const { casting, env, mayReadHost, places } = start
+  const read = (path: string): string | undefined => readAsInside(workspace, start, path)
+  const profile = casting.profile && PROFILES[casting.profile]
+  const cause = profile?.hooksOffBy?.({
+    command: casting.command,
+    env,
+    settings: [
+      ...(mayReadHost ? (places?.settings ?? []) : []).map(readSettings),
+      ...(places?.projectSettings ?? []).flatMap((path) => read(path) ?? []),
+    ],
+    read,
+    list: (directory) => (mayReadHost ? namesIn(directory) : []),
+  })
+  if (!cause) return []
+  const message = `${casting.name}'s hooks are switched off by ${cause}, so its tool calls will not be steps of their own, and it will not be told what they did`
+  return [{ message, hint: 'its writes are held back all the same, and the rules still hold' }]
+}
+
+/** Claude Code loads its memory by itself, so it gets all of it or none. */
+function withheldOfClaude(view: AgentView): string[] {
+  return listMemory(view).flatMap(({ path, status }) => {
+    const inner = path.slice(path.indexOf('/') + 1)
+    const isClaudes = isAt(inner, CLAUDE_MEMORY) || isAt(CLAUDE_MEMORY, inner.toLowerCase())
+    return isClaudes && (status === 'withheld' || status === 'superseded') ? path : []
+  })
+}
+
+function readAsInside(
+  workspace: Workspace,
+  { cwd, mayReadHost }: Pick<Start, 'cwd' | 'mayReadHost'>,
+  given: string,
+): string | undefined {
+  const path = posix.resolve(cwd, given)
+  const key = keyOf(workspace.layout, toBytes(path))
+  const entry = workspace.state.head.at(key)
+  if (isClosed(ruleFor(workspace, toBytes(path))?.rule)) return undefined
+  if (entry?.type === 'file') return decodeText(workspace.store.read(entry), path)
+  return mayReadHost && isOutside(key)
+    ? tolerate([...VANISHED, 'EACCES', 'EISDIR'], () => decodeText(readFileSync(path), path))
+    : undefined
+}

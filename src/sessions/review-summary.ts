@@ -1,0 +1,58 @@
+// How a workspace stands: its goal, its changes, its checks and its approvals.
+
+import { describe } from '../evidence/describe.ts'
+import { Sources } from '../evidence/sources.ts'
+import { AgentView } from '../history/agent-directory.ts'
+import { approvalsOf, stateId } from '../history/approvals.ts'
+import { AGENT_FILES } from '../model/agent-files.ts'
+import type { Change } from '../protocol/api.ts'
+import type { CheckInfo } from '../protocol/handoff.ts'
+import type { Preview } from '../protocol/live.ts'
+import type { Standing } from '../protocol/record.ts'
+import { graft } from '../tree/draft.ts'
+import { OUTSIDE } from '../tree/layout.ts'
+import type { Tree } from '../tree/tree.ts'
+import { beforeOwnWork } from '../workspace/applied-work.ts'
+import type { Registry } from '../workspace/registry.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { quoted } from './briefing/briefing.ts'
+import { listChecks } from './checks.ts'
+
+interface Asking {
+  caller: Caller
+  /** The project before the changes that are to be listed. */
+  start: Tree | undefined
+  previews: Preview[]
+}
+
+/** Call in the workspace's turn. */
+export async function standingOf(registry: Registry, workspace: Workspace, asking: Asking): Promise<Standing> {
+  const { caller, previews } = asking
+  const view = await AgentView.of(workspace)
+  const { store, layout, log, state, info, redactor } = workspace
+  const pending = describe(store, layout, state.base, state.head)
+  const start = graft(asking.start ?? beforeOwnWork(workspace), state.base, [OUTSIDE])
+  const all = start.digest === state.base.digest ? pending : describe(store, layout, start, state.head)
+  const listed = new Set(all === pending ? [] : pending.changes.map(({ path }) => path))
+  // What is pending is listed as such, even where it takes back what was applied.
+  const applied = all === pending ? [] : all.changes.filter(({ path }) => !listed.has(path))
+  const isOutside = ({ path }: Change): boolean => path.startsWith('/')
+  const past = new Sources(store.catalog, workspace.project.id).pastOf([workspace.id, log.lastStep])
+  const [imported] = [...past.keys()].flatMap((id) => registry.evidence(id)?.log.provenance ?? [])
+  const shownCommand = ({ name, command, step }: CheckInfo): string[] => {
+    const result = log.checks().get(name)
+    return redactor.words((step !== undefined && result?.redacted) || command)
+  }
+  return {
+    ...{ workspace: info.name, project: info.project, engine: info.engine, at: new Date().toISOString() },
+    ...{ step: log.lastStep, state: stateId(workspace), goal: redactor.text(quoted(view, AGENT_FILES.goal)) },
+    changes: [...pending.changes, ...applied.map((change) => ({ ...change, applied: true as const }))].filter(
+      (change) => !isOutside(change),
+    ),
+    git: all.git,
+    outside: pending.changes.filter(isOutside),
+    checks: listChecks(view, caller).map((check) => ({ ...check, command: shownCommand(check) })),
+    ...{ approvals: approvalsOf(workspace), previews, policy: workspace.policy.hash, imported, log: log.chain.head },
+    sources: [...past].map(([id, step]) => ({ id, name: registry.evidence(id)?.name ?? `#${id}`, step })),
+  }
+}

@@ -1,0 +1,36 @@
+// Workspaces with no project share one stand-in for it. It is an empty home, and is nowhere on the host.
+import { PawlError } from '../model/errors.ts'
+import { type BytePath, child } from '../model/paths.ts'
+import { Draft } from '../tree/draft.ts'
+import { type Layout, OUTSIDE, PROJECT } from '../tree/layout.ts'
+import { directory, Tree } from '../tree/tree.ts'
+
+/** Its root in the catalog. */
+export const NO_PROJECT: BytePath = ''
+export const EMPTY_HOME: BytePath = '/home/user'
+
+export const BARE_LAYOUT: Layout = {
+  project: EMPTY_HOME,
+  zones: [{ key: PROJECT, path: EMPTY_HOME }],
+  skipped: [],
+  gitDir: child(PROJECT, '.git'),
+}
+
+export const BARE_TREE = new Draft(Tree.empty)
+  .set(PROJECT, directory(Tree.empty))
+  .set(child(OUTSIDE, 'tmp'), { ...directory(Tree.empty), mode: 0o1777 })
+  .set(child(OUTSIDE, 'var/tmp'), { ...directory(Tree.empty), mode: 0o1777 })
+  .finish()
+
+export const BARE_ENVIRONMENT = {
+  HOME: EMPTY_HOME,
+  USER: 'user',
+  LANG: 'C.UTF-8',
+  PATH: `${EMPTY_HOME}/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin`,
+}
+
+export function needsProject(verb: string): PawlError {
+  return new PawlError('refused', `cannot ${verb}: the workspace has no project`, {
+    hint: 'take its work out with `pawl diff`, or through the file API',
+  })
+}

@@ -1,0 +1,71 @@
+// Looking at the host's files, and reading them into the store.
+import { Beneath } from '../linux/beneath.ts'
+import { openFile } from '../linux/editor.ts'
+import { type SurveyOptions, survey } from '../linux/scan.ts'
+import { tolerate } from '../model/errors.ts'
+import { CLOSED } from '../model/metadata.ts'
+import type { BytePath } from '../model/paths.ts'
+import type { Focus, Sighting } from '../model/scan-result.ts'
+import { packContent } from '../store/external-contents.ts'
+import { withProgress } from '../store/progress.ts'
+import { hashChunks, readChunks } from '../store/reading.ts'
+import { placeholder } from '../store/snapshot/copy.ts'
+import type { Store } from '../store/store.ts'
+import type { Unread } from '../tree/absorb.ts'
+import type { FileEntry, Key } from '../tree/tree.ts'
+
+export async function lookAt(root: BytePath, focus: Focus, options: SurveyOptions): Promise<Sighting | null> {
+  const beneath = new Beneath(root)
+  try {
+    return await withProgress('looking at files', undefined, async (advance) => {
+      const walk = survey(beneath, '', focus, options)
+      for (let seen = 0; ; ) {
+        const { done, value } = walk.next()
+        if (done) return value
+        await advance(value - seen)
+        seen = value
+      }
+    })
+  } finally {
+    beneath.close()
+  }
+}
+
+/** `pathOf` gives a key's path below `root`. A file that vanished is left out. */
+export async function readFiles(
+  store: Store,
+  root: BytePath,
+  files: Unread[],
+  pathOf: (key: Key) => BytePath,
+): Promise<Map<Key, FileEntry>> {
+  const read = new Map<Key, FileEntry>()
+  if (files.length === 0) return read
+  const beneath = new Beneath(root)
+  const readOne = ({ key, metadata, known }: Unread): FileEntry | undefined => {
+    if (metadata.stamp === CLOSED) return placeholder(metadata)
+    const chunks = (): Iterable<Buffer> | undefined => {
+      const fd = openFile(beneath, pathOf(key))
+      return fd === undefined ? undefined : readChunks(fd, metadata.size)
+    }
+    if (known && known.content === packContent(key, metadata.size)?.content)
+      return { ...metadata, content: known.content }
+    // A file that was only touched must not be copied out of the snapshot that lends it.
+    if (known?.size === metadata.size && hashChunks(chunks() ?? []).content === known.content) {
+      return { ...metadata, content: known.content }
+    }
+    const content = chunks()
+    return content && { ...metadata, ...store.writeChunks(content) }
+  }
+  try {
+    await withProgress('reading files', files.length, async (advance) => {
+      for (const file of files) {
+        const entry = tolerate(['EACCES', 'EPERM'], () => readOne(file) ?? null)
+        if (entry !== null) read.set(file.key, entry ?? placeholder(file.metadata))
+        await advance()
+      }
+    })
+    return read
+  } finally {
+    beneath.close()
+  }
+}

@@ -1,0 +1,194 @@
+// What a set of rules comes to on the host: the paths that they match, and where those lead.
+
+import { readFileSync } from 'node:fs'
+import { networkFiles } from '../../engines/native/network-files.ts'
+import { tolerate, VANISHED } from '../../model/errors.ts'
+import { type BytePath, child, isWithin, nameOf, native, parentOf, segments, toText } from '../../model/paths.ts'
+import { type Gate, isClosed, isRestricted } from '../../model/rules.ts'
+import { ENV_EXAMPLES } from '../../policy/defaults.ts'
+import { DEFAULT, type Placed, placeDefaults, ruleAt } from '../../policy/paths.ts'
+import {
+  ANY_DEPTH,
+  anySpelling,
+  escapePattern,
+  expand,
+  literal,
+  type Part,
+  type Pattern,
+  type Places,
+  rebased,
+} from '../../policy/pattern.ts'
+import type { Layout } from '../../tree/layout.ts'
+import type { Tree } from '../../tree/tree.ts'
+import { classifyHome, type ShownLists } from './home/classes.ts'
+import { type Home, planHome } from './home/entries.ts'
+import type { Reference } from './home/references.ts'
+import { type HostLook, mountedAt, treeListing } from './listings.ts'
+import type { SecretSearch } from './secret-search.ts'
+
+export interface Resolved {
+  /** The rules as they were given, and those that follow from them through the host's symlinks. */
+  rules: Placed[]
+  /** Real paths on the host at which a rule begins. */
+  found: BytePath[]
+  /** Those of `found` that are symlinks and lead somewhere. */
+  links: Set<BytePath>
+  standIns: Gate[]
+  /** Those of `standIns` that are a user's settings without their credentials. */
+  redacted: BytePath[]
+  /** Absent where the workspace has no home directory of the host's. */
+  home?: Home | undefined
+}
+
+export interface Ground {
+  places: Places
+  layout: Layout
+  /** The snapshotted zones. */
+  host: Tree
+  look: HostLook
+  search: SecretSearch
+  lists: ShownLists
+  references: Reference[]
+  applied: [path: BytePath, stamp: string][]
+  pawlHome: BytePath
+}
+
+/** What a pattern matches in the zones of a tree. */
+export function matchesIn(tree: Tree, zones: Layout['zones'], { parts }: Pick<Pattern, 'parts'>): BytePath[] {
+  return zones.flatMap(({ key, path }) =>
+    expand(mountedAt(path, treeListing(tree.subtree(key))), parts).map((found) => `/${found}`),
+  )
+}
+
+export function resolveRules(given: Placed[], ground: Ground): Resolved {
+  const { places, layout, look, pawlHome } = ground
+  const resolved: Resolved = {
+    rules: [],
+    found: [],
+    links: new Set(),
+    standIns: networkFiles((file) => read(look, file)),
+    redacted: [],
+  }
+  const { rules, found } = resolved
+  addRules(resolved, given, ground)
+  const zones = layout.zones.map(({ path }) => path)
+  const classes = classifyHome(rules, { ...ground, zones })
+  rules.push(...classes.rules)
+  found.push(...classes.rules.map(({ pattern }) => pattern.prefix))
+  const tops = [...layout.skipped.filter((path) => !isWithin(path, pawlHome)), ...classes.projects]
+  const unscanned = ground.search.find(tops, [...zones, pawlHome])
+  addRules(
+    resolved,
+    placeDefaults(
+      unscanned.secrets.map((path) => escapePattern(toText(path))),
+      'ask',
+      places,
+    ),
+    ground,
+  )
+  for (const path of unscanned.settings) classes.shown.redactOnly(path)
+
+  for (const [path, settings] of classes.shown.settings) {
+    // A rule that names the file decides, and so does any that closes it.
+    const rule = ruleAt(rules, path)
+    if (rule?.source !== DEFAULT && rule?.pattern.prefix === path) classes.shown.settings.delete(path)
+    else if (settings.clean !== settings.text && !isClosed(rule?.rule)) {
+      resolved.standIns.push({ path, rule: 'read-only', standIn: settings.clean })
+      resolved.redacted.push(path)
+    }
+  }
+  if (places.home !== '/' && look.kindNow(places.home) === 'dir')
+    resolved.home = planHome(classes, { home: places.home, zones, pawlHome, look, rules, found })
+  return resolved
+}
+
+/** Adds rules, with the places that they match and the rules that follow from them through symlinks. */
+function addRules(resolved: Resolved, given: Placed[], { places, layout, host, look }: Ground): void {
+  resolved.rules.push(...given)
+  const { rules, found, links } = resolved
+  const inZone = (path: BytePath): boolean => layout.zones.some((zone) => isWithin(path, zone.path))
+  // A workspace can get a symlink into the project by way of apply, so only a restriction follows one of those.
+  const derive = (from: Placed, pattern: Pattern): void => {
+    const tier = from.tier === 'written' && isRestricted(from.rule) ? 'floor' : from.tier
+    const tooWide =
+      from.source === DEFAULT &&
+      pattern.rest.length === 0 &&
+      [places.home, places.project].some((path) => isWithin(path, pattern.prefix))
+    if (!tooWide && (isRestricted(from.rule) || !inZone(from.pattern.prefix))) rules.push({ ...from, tier, pattern })
+  }
+  const followLink = (link: BytePath): void => {
+    const [rule, target] = [ruleAt(rules, link), look.realPath(link)]
+    if (target) links.add(link)
+    if (!target || !rule || !isRestricted(rule.rule)) return
+    derive(rule, literal(target))
+    found.push(target)
+  }
+
+  const matchesOf = (start: BytePath, parts: Part[]): BytePath[] => {
+    const rest = parts.slice(segments(start).length)
+    if (!rest.includes(ANY_DEPTH) || !inZone(start) || layout.skipped.some((skipped) => isWithin(start, skipped)))
+      return expand(look.listing(start), rest).map((path) => child(start, path))
+    // The watcher keeps the project's tree up to date, which spares a look at each of its directories.
+    const skipped = layout.skipped.flatMap((path) =>
+      expand(mountedAt(path, look.listing(path)), parts).map((each) => `/${each}`),
+    )
+    return [...matchesIn(host, layout.zones, { parts }), ...skipped]
+  }
+  const exactly = (rule: Placed): BytePath[] => {
+    const { prefix, rest } = rule.pattern
+    const parent = prefix === '/' ? '/' : look.realPath(parentOf(prefix))
+    const start =
+      parent && (rest.length > 0 || !isRestricted(rule.rule) ? look.realPath(prefix) : child(parent, nameOf(prefix)))
+    if (!start) return []
+    const pattern = start === prefix ? rule.pattern : rebased(rule.pattern, start)
+    if (start !== prefix) derive(rule, pattern)
+    if (rest.length === 0) return look.kindOf(start) ? [start] : []
+    return matchesOf(start, pattern.parts)
+  }
+  // A name that was typed on a Mac, or in other capitals, must not leave the file open that it means.
+  const inOtherSpelling = (rule: Placed): BytePath[] => {
+    let start = rule.pattern.prefix
+    while (start !== '/' && look.realPath(start) !== start) start = parentOf(start)
+    const paths = matchesOf(start, anySpelling(rule.pattern.parts, segments(start).length))
+    for (const path of paths) derive(rule, literal(path))
+    return paths
+  }
+  const matches = given.flatMap((rule) => {
+    // An example only lifts a default. It may be a symlink that a repository chose, so it is not followed.
+    if (rule.source === DEFAULT && ENV_EXAMPLES.includes(rule.subject)) return []
+    const paths = exactly(rule)
+    return paths.length === 0 && rule.source !== DEFAULT && isRestricted(rule.rule) ? inOtherSpelling(rule) : paths
+  })
+  found.push(...new Set(matches))
+  for (const path of new Set(matches)) {
+    const isLink = look.kindOf(path) === 'link'
+    const directory = isLink ? look.realPath(path) : path
+    // A directory named `.env` is a Python environment.
+    if (directory && nameOf(path).startsWith('.env') && look.kindOf(directory) === 'dir')
+      rules.push({ subject: nameOf(path), rule: 'allow', source: DEFAULT, tier: 'exception', pattern: literal(path) })
+    if (isLink) followLink(path)
+    // Dotfile managers fill a directory such as ~/.ssh with links.
+    if (!directory || !isClosed(ruleAt(rules, path)?.rule) || look.kindOf(directory) !== 'dir') continue
+    const listing = look.listing(directory)
+    for (const name of listing.names()) if (listing.kindOf(name) === 'link') followLink(child(directory, name))
+  }
+}
+
+/** For a workspace with no project, whose paths are not the host's. The defaults have nothing to guard there. */
+export function resolveWithoutHost(given: Placed[], { layout, look }: Ground): Resolved {
+  const rules = given.filter(({ source, tier }) => source !== DEFAULT || tier === 'written')
+  return {
+    rules,
+    found: rules.flatMap(({ pattern: { prefix, rest } }) =>
+      rest.length > 0 || isWithin(prefix, layout.project) ? [] : prefix,
+    ),
+    links: new Set(),
+    standIns: networkFiles((file) => read(look, file)),
+    redacted: [],
+  }
+}
+
+function read(look: HostLook, file: BytePath): BytePath | undefined {
+  look.dependOn(file)
+  return tolerate([...VANISHED, 'EACCES', 'EISDIR'], () => readFileSync(native(file), 'latin1'))
+}

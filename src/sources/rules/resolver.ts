@@ -1,0 +1,137 @@
+import { type BytePath, isWithin, toBytes } from '../../model/paths.ts'
+import { isClosed } from '../../model/rules.ts'
+import { type Placed, placeRules, ruleAt, ruleFinder } from '../../policy/paths.ts'
+import { ANY_DEPTH } from '../../policy/pattern.ts'
+import type { Policy } from '../../policy/policy.ts'
+import type { Store } from '../../store/store.ts'
+import { type Layout, PROJECT, sameLayout } from '../../tree/layout.ts'
+import type { Tree } from '../../tree/tree.ts'
+import { type ShownLists, shownLists } from './home/classes.ts'
+import { referencesOutOf } from './home/references.ts'
+import { HostLook } from './listings.ts'
+import { type Resolved, resolveRules, resolveWithoutHost } from './resolve.ts'
+import type { Rulebook } from './rulebook.ts'
+import { SecretSearch } from './secret-search.ts'
+
+interface Memo {
+  policy: Policy
+  layout: Layout
+  /** Only if a rule was matched in it. */
+  host: Tree | undefined
+  /** What leads out of the project, as one text. */
+  references: string
+  placed: Placed[]
+  lists: ShownLists
+  look: HostLook
+  search: SecretSearch
+  resolved: Resolved
+}
+
+export interface Sealing {
+  /** Equal ids seal alike. */
+  id: string
+  isSealed(zone: BytePath): (path: BytePath) => boolean
+  /** The places on the host at which a rule closes something to every workspace. */
+  closed(): BytePath[]
+}
+
+/** Keeps a project's rules resolved, and does the work again only when something that it used has changed. */
+export class Resolver {
+  private readonly book: Rulebook
+  private readonly store: Store
+  private readonly memos = new Map<number | undefined, Memo>()
+  private sealed: { from: Resolved[]; sealing: Sealing } | undefined
+  private readonly checked = new Set<HostLook>()
+  /** The rulebook has read its files since `expire`. */
+  hasPolicy = false
+
+  constructor(book: Rulebook, store: Store) {
+    this.book = book
+    this.store = store
+  }
+
+  /** Until this is called, the policy and the host are not looked at again. */
+  expire(): void {
+    this.checked.clear()
+    this.hasPolicy = false
+  }
+
+  resolve(workspace: number | undefined, layout: Layout, host: Tree): Resolved {
+    const { book, checked } = this
+    if (!this.hasPolicy) book.reloadIfValid()
+    this.hasPolicy = true
+    const scope = book.special.includes(workspace ?? 0) ? workspace : undefined
+    const [policy, memo] = [book.policyFor(scope), this.memos.get(scope)]
+    const isSame = memo?.policy === policy && (memo.layout === layout || sameLayout(memo.layout, layout))
+    const { inHome: applied = [], dependencies = [] } = book.findings.delivered ?? {}
+    const references = referencesOutOf(this.store, host.subtree(PROJECT)).filter(
+      ({ kind, path }) => kind === 'link' || !dependencies.includes(path),
+    )
+    const hasSameFiles = isSame && (memo.host ?? host) === host && memo.references === JSON.stringify(references)
+    if (hasSameFiles && (checked.has(memo.look) || (memo.look.stillHolds && memo.search.stillHolds()))) {
+      checked.add(memo.look)
+      return memo.resolved
+    }
+    const zones = layout.zones.map(({ path }) => path)
+    const placed = isSame ? memo.placed : placeRules(policy.files, book.places, zones, book.findings)
+    const lists = isSame ? memo.lists : shownLists(book.findings.named ?? [], book.places)
+    const pawlHome = toBytes(this.store.home)
+    const look = new HostLook([book.places.home, ...zones], [pawlHome, '/proc', '/sys', '/dev'], memo?.look)
+    const search = memo?.search ?? new SecretSearch()
+    const resolved = (book.isHosted ? resolveRules : resolveWithoutHost)(placed, {
+      places: book.places,
+      layout,
+      host,
+      look,
+      search,
+      lists,
+      references,
+      applied,
+      pawlHome,
+    })
+    checked.add(look)
+    const usesHost = placed.some(({ pattern }) => pattern.rest.includes(ANY_DEPTH))
+    this.memos.set(scope, {
+      policy,
+      layout,
+      host: usesHost ? host : undefined,
+      references: JSON.stringify(references),
+      placed,
+      lists,
+      look,
+      search,
+      resolved,
+    })
+    return resolved
+  }
+
+  /** The files that no workspace may see, and which the snapshot therefore leaves empty. */
+  sealing(layout: Layout, host: Tree): Sealing {
+    const scopes = [undefined, ...this.book.special]
+    const from = scopes.map((scope) => this.resolve(scope, layout, host))
+    if (this.sealed?.from.length !== from.length || this.sealed.from.some((each, at) => each !== from[at]))
+      this.sealed = { from, sealing: sealingOf(from, layout) }
+    return this.sealed.sealing
+  }
+}
+
+function sealingOf(scopes: Resolved[], layout: Layout): Sealing {
+  const near = (path: BytePath): boolean =>
+    layout.zones.some((zone) => isWithin(path, zone.path) || isWithin(zone.path, path))
+  const sets = scopes.map(({ rules }) =>
+    rules.filter(({ pattern, tier }) => tier !== 'fallback' && near(pattern.prefix)),
+  )
+  return {
+    id: sets
+      .map((rules) => rules.map(({ pattern, rule, tier }) => `${pattern.id} ${rule} ${tier}`).join('\n'))
+      .join('\n\n'),
+    closed: () =>
+      (scopes[0]?.found ?? []).filter((path) =>
+        scopes.every(({ rules }) => isClosed(ruleAt(rules, path)?.rule) && ruleAt(rules, path)?.tier !== 'fallback'),
+      ),
+    isSealed: (zone) => {
+      const finders = sets.map((rules) => ruleFinder(rules, zone))
+      return (path) => finders.every((ruleOf) => isClosed(ruleOf(path)))
+    },
+  }
+}

@@ -1,0 +1,237 @@
+// A project's policy: the user's own file, the trusted pawl.yaml above it, and the rules set by command above that.
+
+import { homedir } from 'node:os'
+import { isAbsolute, join } from 'node:path'
+import { realDirectory } from '../../engines/native/world.ts'
+import { PawlError } from '../../model/errors.ts'
+import { type BytePath, child, toBytes } from '../../model/paths.ts'
+import type { Env } from '../../model/programs.ts'
+import type { PathRule, Verdict } from '../../model/rules.ts'
+import { loosenings, tightened } from '../../policy/loosening.ts'
+import type { Findings } from '../../policy/paths.ts'
+import type { Places } from '../../policy/pattern.ts'
+import { withPlacesOf } from '../../policy/places.ts'
+import { DEFAULT_POLICY, POLICY_FILE, type Policy, parsePolicy, type Setting } from '../../policy/policy.ts'
+import type { RuleInfo } from '../../protocol/api.ts'
+import type { Catalog } from '../../store/catalog.ts'
+import { sha256 } from '../../tree/content.ts'
+import { EMPTY_HOME, NO_PROJECT } from '../no-project.ts'
+import { readPolicy } from './policy-file.ts'
+
+export interface StoredRule extends RuleInfo {
+  /** The one that it holds for; otherwise it holds for the project. */
+  workspace?: number | undefined
+  /** It holds while a session runs, or until the step with this number ends. No fork inherits it. */
+  lent?: true | number | undefined
+}
+
+interface Stored extends Findings {
+  /** The text of pawl.yaml when it was last trusted. */
+  trusted?: string
+  rules: StoredRule[]
+  /** By workspace, the policies that it and its ancestors were made with. They lie on top of the files. */
+  overlays?: Record<number, string[]>
+  /** The question about its secret files was put before a first command. */
+  secretsSettled?: true
+}
+
+/** What holds for one workspace alone. */
+export interface OwnRules {
+  rules: StoredRule[]
+  overlays: string[]
+}
+
+export interface PolicyInForce extends Policy {
+  hash: string
+}
+
+const OVERLAY = 'policy'
+
+export class Rulebook {
+  readonly places: Places
+  /** What the files say, as far as that is trusted. */
+  policy = DEFAULT_POLICY
+  /** How pawl.yaml is looser than what was trusted. */
+  untrusted: string[] = []
+  text = ''
+  private readonly catalog: Catalog
+  private readonly root: BytePath
+  private stored: Stored
+  private specialKnown: number[] | undefined
+  private userText = ''
+  private isCurrent = false
+  private readonly inForce = new Map<number | undefined, PolicyInForce>()
+
+  /** With `NO_PROJECT` for its root, it reads none of the user's files. */
+  constructor(catalog: Catalog, root: BytePath) {
+    this.catalog = catalog
+    this.root = root
+    this.places =
+      root === NO_PROJECT
+        ? { project: EMPTY_HOME, home: EMPTY_HOME }
+        : { project: root, home: realDirectory(toBytes(homedir())) ?? toBytes(homedir()) }
+    const row = catalog.get<{ body: string }>('SELECT body FROM rulebooks WHERE root = ?', root)
+    this.stored = row ? (JSON.parse(row.body) as Stored) : { rules: [] }
+  }
+
+  get isHosted(): boolean {
+    return this.root !== NO_PROJECT
+  }
+
+  /** The workspaces whose policy is not just the project's. */
+  get special(): number[] {
+    const { rules, overlays = {} } = this.stored
+    this.specialKnown ??= [
+      ...new Set([...rules.flatMap(({ workspace }) => workspace ?? []), ...Object.keys(overlays).map(Number)]),
+    ]
+    return this.specialKnown
+  }
+
+  /** Refuses an overlay that is not valid, and unless `mayLoosen`, one that allows more than `beneath` has. */
+  checkOverlay(text: string, beneath: number | undefined, mayLoosen: boolean): void {
+    const before = this.policyFor(beneath)
+    const after = parsePolicy(text, before, OVERLAY)
+    if (JSON.stringify([after.skip, after.keep]) !== JSON.stringify([before.skip, before.keep]))
+      throw new PawlError('invalid-policy', '`skip` and `keep` hold for a whole project, so they go in its pawl.yaml')
+    const looser = mayLoosen ? [] : loosenings(before, after, this.places)
+    if (looser.length > 0)
+      throw new PawlError('forbidden', `only an admin can give a policy that allows more:\n  ${looser.join('\n  ')}`)
+  }
+
+  /** Gives new workspaces the rules that `parent` has of its own, and an overlay on top. */
+  endow(workspaces: number[], parent: number | undefined, overlay: string | undefined): void {
+    const own = parent === undefined ? [] : this.rules.filter((rule) => rule.workspace === parent && !rule.lent)
+    const texts = [...(this.stored.overlays?.[parent ?? 0] ?? []), ...(overlay ? [overlay] : [])]
+    if (own.length + texts.length === 0) return
+    this.update({
+      rules: [...this.rules, ...workspaces.flatMap((workspace) => own.map((rule) => ({ ...rule, workspace })))],
+      overlays: { ...this.stored.overlays, ...Object.fromEntries(workspaces.map((id) => [id, texts])) },
+    })
+  }
+
+  /** Without the rules that are lent to a session. */
+  ownedBy(workspace: number): OwnRules {
+    const rules = this.rules.filter((rule) => rule.workspace === workspace && !rule.lent)
+    return { rules, overlays: this.stored.overlays?.[workspace] ?? [] }
+  }
+
+  /** Gives a workspace that comes back the rules that it had. */
+  putBack(workspace: number, { rules, overlays }: OwnRules): void {
+    this.forget(workspace)
+    if (rules.length + overlays.length === 0) return
+    this.update({ rules: [...this.rules, ...rules], overlays: { ...this.stored.overlays, [workspace]: overlays } })
+  }
+
+  forget(workspace: number): void {
+    if (!this.special.includes(workspace)) return
+    const { [workspace]: _, ...overlays } = this.stored.overlays ?? {}
+    this.update({ rules: this.rules.filter((rule) => rule.workspace !== workspace), overlays })
+  }
+
+  get rules(): readonly StoredRule[] {
+    return this.stored.rules
+  }
+
+  get findings(): Findings {
+    return this.stored
+  }
+
+  /** Call with the host's variables before a command starts, so that its tools are shown and its credentials closed. */
+  noteVariables(env: Env): void {
+    const { named: known = [] } = this.stored
+    const named = this.isHosted ? withPlacesOf(known, env) : known
+    if (named !== known) this.update({ named })
+  }
+
+  get secretsSettled(): boolean {
+    return this.stored.secretsSettled === true
+  }
+
+  /** Reads the files again. After a mistake in one, the last good policy stays in force. */
+  reload(): void {
+    if (!this.isHosted) return
+    const configured = process.env.XDG_CONFIG_HOME
+    const userFile = join(
+      configured && isAbsolute(configured) ? configured : join(homedir(), '.config'),
+      'pawl',
+      POLICY_FILE,
+    )
+    const userText = readPolicy(toBytes(userFile), userFile)
+    const parseUsers = (): Policy => parsePolicy(userText, DEFAULT_POLICY, userFile)
+    // What was trusted holds even if the project's file cannot be read.
+    if (!this.isCurrent) this.use(parsePolicy(this.stored.trusted ?? '', parseUsers()))
+    const text = readPolicy(child(this.places.project, POLICY_FILE), POLICY_FILE)
+    if (this.isCurrent && userText === this.userText && text === this.text) return
+    const user = parseUsers()
+    const trusted = parsePolicy(this.stored.trusted ?? '', user)
+    const written = parsePolicy(text, user)
+    this.untrusted = loosenings(trusted, written, this.places)
+    this.use(this.untrusted.length > 0 ? tightened(trusted, written, this.places) : written)
+    Object.assign(this, { userText, text, isCurrent: true })
+  }
+
+  /** As `reload`, for a verb that runs nothing and must work whatever the files say. */
+  reloadIfValid(): void {
+    try {
+      this.reload()
+    } catch (error) {
+      if (!(error instanceof PawlError && error.code === 'invalid-policy')) throw error
+    }
+  }
+
+  checkTrusted(): void {
+    if (this.untrusted.length === 0) return
+    throw new PawlError(
+      'untrusted',
+      `${POLICY_FILE} allows more than you have trusted, so nothing runs:\n  ${this.untrusted.join('\n  ')}`,
+      {
+        hint: 'read it, and then accept it with `pawl trust`',
+      },
+    )
+  }
+
+  /** The same object for as long as nothing changes. */
+  policyFor(workspace: number | undefined): PolicyInForce {
+    const known = this.inForce.get(workspace)
+    if (known) return known
+    const own = [undefined, ...(workspace === undefined ? [] : [workspace])].flatMap((scope) =>
+      this.rules.filter((rule) => rule.workspace === scope),
+    )
+    const of = <Rule>(wanted: StoredRule['kind']): Setting<Rule>[] =>
+      own
+        .filter(({ kind }) => kind === wanted)
+        .map(({ subject, rule, source }) => ({ subject, rule: rule as Rule, source }))
+    const overlays = this.stored.overlays?.[workspace ?? 0] ?? []
+    const written = overlays.reduce((beneath, text) => parsePolicy(text, beneath, OVERLAY), this.policy)
+    const { files, hosts, sshAgent, push } = written
+    const policy = {
+      ...written,
+      files: [...files, ...of<PathRule>('path')],
+      hosts: [...hosts, ...of<Verdict>('host')],
+      sshAgent: of<Verdict>('sshAgent').at(-1) ?? sshAgent,
+      push: of<Verdict>('push').at(-1) ?? push,
+    }
+    const made = {
+      ...policy,
+      hash: sha256(JSON.stringify(policy, (key, value) => (key === 'source' ? undefined : value))),
+    }
+    this.inForce.set(workspace, made)
+    return made
+  }
+
+  update(changes: Partial<Stored>): void {
+    const stored = { ...this.stored, ...changes }
+    this.catalog.transaction(() =>
+      this.catalog.run('INSERT OR REPLACE INTO rulebooks VALUES (?, ?)', this.root, JSON.stringify(stored)),
+    )
+    this.stored = stored
+    this.specialKnown = undefined
+    this.isCurrent &&= changes.trusted === undefined
+    this.inForce.clear()
+  }
+
+  private use(policy: Policy): void {
+    this.policy = policy
+    this.inForce.clear()
+  }
+}

@@ -1,0 +1,132 @@
+// Finds a project's secret files while the host is looked at, before any of them can be copied into the store.
+import { hash } from 'node:crypto'
+import { readdirSync, readFileSync } from 'node:fs'
+import { posix } from 'node:path'
+import { AT_FDCWD } from '../linux/libc.ts'
+import { withShortPath } from '../linux/long-paths.ts'
+import { type Stat, statAt } from '../linux/stat.ts'
+import { tolerate, VANISHED } from '../model/errors.ts'
+import { type BytePath, below, child, isWithin, native, parentOf } from '../model/paths.ts'
+import { holdsSecret, isInDependencies, kindOfFile, LARGEST_KEY_FILE } from '../policy/secret-files.ts'
+import { hashChunks } from '../store/reading.ts'
+import { type ContentId, chunksOf } from '../tree/content.ts'
+import { type Index, parseIndex } from '../tree/git/index-file.ts'
+
+const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'EISDIR']
+/** Each closed path costs a mount. Beyond this many, the most crowded directories are closed instead. */
+const MOST_PATHS = 1000
+const MOST_IN_DIRECTORY = 100
+const PATH_BYTES = 4096
+
+type Tracked = Index['paths']
+
+/** Serves one look. Its paths are relative to the project. */
+export class SecretFinder {
+  readonly found = new Set<BytePath>()
+  private readonly root: BytePath
+  private readonly delivered: Map<BytePath, ContentId>
+  /** The names of each file that has several. */
+  private readonly names = new Map<string, BytePath[]>()
+  private readonly repositories = new Map<BytePath, { top: BytePath; tracked: Tracked } | undefined>()
+
+  /** `delivered` has the content that workspaces gave these files. It is no secret from them until the user changes it. */
+  constructor(root: BytePath, delivered: Map<BytePath, ContentId>) {
+    this.root = root
+    this.delivered = delivered
+  }
+
+  /** Judges a file, or with no `stats` a symlink. True if it is a secret. */
+  consider(path: BytePath, stats?: Stat): boolean {
+    if (stats && stats.links > 1 && !isInDependencies(path))
+      this.names.set(identityOf(stats), [...(this.names.get(identityOf(stats)) ?? []), path])
+    const kind = kindOfFile(path)
+    const isSmall = stats !== undefined && stats.size <= LARGEST_KEY_FILE
+    if (!kind || (kind === 'unknown' && !isSmall) || (kind !== 'env' && this.isTracked(path))) return false
+    if (kind === 'unknown' && !holdsSecret(path, this.read(path)?.toString('latin1') ?? '')) return false
+    const bytes = isSmall && this.delivered.has(path) ? this.read(path) : undefined
+    if (bytes && hashChunks(chunksOf(bytes)).content === this.delivered.get(path)) return false
+    this.found.add(path)
+    return true
+  }
+
+  /** Adds the hard links in the project to the `closed` files, or to files directly in those that are directories. */
+  addOtherNames(closed: () => BytePath[]): void {
+    for (const path of this.names.size > 0 ? closed() : []) {
+      const inner = ifThere(path, (short) => readdirSync(native(short), 'latin1')) ?? ['']
+      for (const file of inner.slice(0, MOST_IN_DIRECTORY).map((name) => child(path, name))) {
+        const stats = statOf(file)
+        for (const name of (stats && this.names.get(identityOf(stats))) ?? [])
+          if (!isWithin(child(this.root, name), path)) this.found.add(name)
+      }
+    }
+  }
+
+  /** Whether Git's index has this very text for the file, so that any command can read it from there. */
+  isCommitted(path: BytePath, text: BytePath): boolean {
+    const repository = this.repositoryOf(parentOf(path))
+    const [entry] = repository?.tracked.get(below(path, repository.top)) ?? []
+    const blob = Buffer.from(`blob ${text.length}\0${text}`, 'latin1')
+    return entry !== undefined && entry.id === hash(entry.id.length === 40 ? 'sha1' : 'sha256', blob)
+  }
+
+  /** Sorted, and few enough. */
+  list(): BytePath[] {
+    let paths = [...this.found]
+    for (let crowded = crowdedIn(paths); crowded && paths.length > MOST_PATHS; crowded = crowdedIn(paths)) {
+      const directory = crowded
+      paths = [directory, ...paths.filter((path) => !isWithin(path, directory))]
+    }
+    return paths.sort()
+  }
+
+  private read(path: BytePath): Buffer | undefined {
+    return bytesOf(child(this.root, path))
+  }
+
+  private isTracked(path: BytePath): boolean {
+    const repository = this.repositoryOf(parentOf(path))
+    return repository?.tracked.has(below(path, repository.top)) ?? false
+  }
+
+  /** The innermost one, which may be a submodule. An index that cannot be read tracks nothing. */
+  private repositoryOf(directory: BytePath): { top: BytePath; tracked: Tracked } | undefined {
+    if (this.repositories.has(directory)) return this.repositories.get(directory)
+    const dotGit = child(directory, '.git')
+    let repository: ReturnType<SecretFinder['repositoryOf']>
+    if (statOf(child(this.root, dotGit))) {
+      const pointer = /^gitdir: (.+)/.exec(this.read(dotGit)?.toString('latin1') ?? '')?.[1]?.trim()
+      const gitDir = posix.resolve(this.root, directory, pointer ?? '.git')
+      const index = bytesOf(child(gitDir, 'index'))
+      repository = { top: directory, tracked: (index && parseIndex(index)?.paths) ?? new Map() }
+    } else if (directory !== '') repository = this.repositoryOf(parentOf(directory))
+    this.repositories.set(directory, repository)
+    return repository
+  }
+}
+
+function ifThere<T>(path: BytePath, action: (short: BytePath) => T): T | undefined {
+  return tolerate(UNSEEN, () => withShortPath(path, action))
+}
+
+function statOf(path: BytePath): Stat | undefined {
+  return ifThere(path, (short) => statAt(AT_FDCWD, short))
+}
+
+function bytesOf(path: BytePath): Buffer | undefined {
+  return ifThere(path, (short) => readFileSync(native(short)))
+}
+
+/** Inode numbers repeat from one filesystem to the next, so the size and the time count too. */
+function identityOf({ inode, size, mtime }: Stat): string {
+  return `${inode} ${size} ${mtime}`
+}
+
+/** The deepest directory that holds many of the paths, or else the one that holds most. */
+function crowdedIn(paths: BytePath[]): BytePath | undefined {
+  const counts = new Map<BytePath, number>()
+  for (const path of paths)
+    for (let at = parentOf(path); at !== ''; at = parentOf(at)) counts.set(at, (counts.get(at) ?? 0) + 1)
+  const weight = ([directory, count]: [BytePath, number]): number =>
+    Math.min(count, MOST_IN_DIRECTORY) + directory.length / PATH_BYTES
+  return [...counts].filter(([, count]) => count > 1).sort((a, b) => weight(b) - weight(a))[0]?.[0]
+}

@@ -1,0 +1,96 @@
+import { PawlError } from '../../model/errors.ts'
+import { CLOSED, UNREADABLE } from '../../model/metadata.ts'
+import { type BytePath, child, parentOf, readable } from '../../model/paths.ts'
+import { isUnread } from '../../store/external-contents.ts'
+import type { Store } from '../../store/store.ts'
+import { bothDirectories, topDifferences, walk } from '../../tree/diff.ts'
+import { isInGit } from '../../tree/git/directory.ts'
+import { type Entry, type Key, type Tree, treeOf } from '../../tree/tree.ts'
+
+/** One file, symlink or whole directory that is added, replaced or deleted. */
+export interface Swap {
+  key: Key
+  path: BytePath
+  /** A sibling: first the new version, and after the swap the old one. */
+  aside: BytePath
+  /** Of the new version, once it is staged. */
+  inode?: string | undefined
+}
+
+interface Access {
+  mode: number
+  owner?: string | undefined
+}
+
+export interface Journal {
+  id: string
+  /** The project whose user is told of anything that the journal leaves behind. */
+  project?: number | undefined
+  trees: [before: string, after: string]
+  swaps: Swap[]
+  /** Directories whose mode changes, or that must be made writable for the while. Parents first. */
+  directories: { path: BytePath; before: Access; after: Access }[]
+  /** Git's own lock files, so that no Git writes the same refs or index meanwhile. */
+  locks: BytePath[]
+  committed?: 1
+}
+
+/** Also stores whatever the swaps will replace. */
+export function planJournal(
+  store: Store,
+  id: string,
+  before: Tree,
+  after: Tree,
+  pathOf: (key: Key) => BytePath,
+): Journal {
+  const journal: Journal = {
+    id,
+    trees: [store.saveTree(before), store.saveTree(after)],
+    swaps: [],
+    directories: [],
+    locks: [],
+  }
+  const directories = new Set<Key>()
+  for (const difference of topDifferences(before, after)) {
+    const { key } = difference
+    if (bothDirectories(difference)) {
+      directories.add(key)
+      continue
+    }
+    const path = pathOf(key)
+    journal.swaps.push({ key, path, aside: child(parentOf(path), `.pawl-${id}-${journal.swaps.length}`) })
+    if (((before.at(parentOf(key))?.mode ?? 0o700) & 0o700) !== 0o700) directories.add(parentOf(key))
+    const isLocked =
+      isInGit(key) && !/\/(logs|objects|hooks)\//.test(key) && (difference.before ?? difference.after)?.type === 'file'
+    if (isLocked) journal.locks.push(`${path}.lock`)
+    secure(store, pathOf, key, difference.before)
+    for (const [inner, entry] of walk(treeOf(difference.before), key)) secure(store, pathOf, inner, entry)
+  }
+  // Files first and Git's pointers last, which is also the order in which Git itself switches.
+  journal.swaps.sort((a, b) => Number(isInGit(a.key)) - Number(isInGit(b.key)))
+  const access = (entry: Entry | undefined): Access => ({ mode: entry?.mode ?? 0o755, owner: entry?.owner })
+  for (const key of [...directories].sort()) {
+    journal.directories.push({ path: pathOf(key), before: access(before.at(key)), after: access(after.at(key)) })
+  }
+  return journal
+}
+
+/** Where a lock file is written before it is moved into place. */
+export function draftOf(lock: BytePath, journal: Journal): BytePath {
+  return `${lock}.${journal.id}.lock`
+}
+
+function secure(store: Store, pathOf: (key: Key) => BytePath, key: Key, entry: Entry | undefined): void {
+  if (entry?.type !== 'file') return
+  if (isUnread(entry.content)) store.secure(entry)
+  if (entry.stamp !== UNREADABLE && entry.stamp !== CLOSED) return
+  const path = readable(pathOf(key))
+  throw new PawlError(
+    'refused',
+    `cannot replace ${path}: it ${entry.stamp === CLOSED ? 'is closed by a rule' : 'cannot be read'}, so it could not be brought back. Nothing was changed.`,
+    {
+      hint: 'make it readable, or drop the change with `pawl discard PATH`',
+      paths: [path],
+    },
+  )
+}

@@ -1,0 +1,201 @@
+// Packs a workspace, with its snapshot and its history, for another machine.
+
+import { leastEnvironment } from '../access/environment/environment.ts'
+import { resolvedFor } from '../access/gates.ts'
+import { Cargo, type Closure } from '../blob/bundle/export-writer.ts'
+import { writeExport } from '../blob/bundle/file.ts'
+import { type Entry, rootsOf, toEntries, toPages, withTrees } from '../blob/bundle/history.ts'
+import { encodeHead, type Manifest, MOST_VIA } from '../blob/bundle/manifest.ts'
+import { RemotePacks } from '../blob/bundle/remote.ts'
+import { shown } from '../evidence/describe.ts'
+import { recordsOf } from '../evidence/events.ts'
+import { s3Place } from '../exec/s3.ts'
+import { applyBases } from '../maintenance/collect.ts'
+import { PawlError } from '../model/errors.ts'
+import { type BytePath, below, isWithin, toBytes } from '../model/paths.ts'
+import type { Env } from '../model/programs.ts'
+import { isClosed } from '../model/rules.ts'
+import { DEFAULT, placeRules, ruleAt } from '../policy/paths.ts'
+import { kindOfFile } from '../policy/secret-files.ts'
+import type { Exported } from '../protocol/record.ts'
+import { listUnstored } from '../runtime/capture/unstored.ts'
+import { checkNoSuspects } from '../runtime/damage/derived.ts'
+import { catchUp } from '../runtime/lifecycle.ts'
+import { remember, saveNow } from '../runtime/vm/save.ts'
+import { withProgress } from '../store/progress.ts'
+import { listChanges } from '../tree/changes.ts'
+import { graft } from '../tree/draft.ts'
+import { withOwnRepository, withoutGitLogins } from '../tree/git/standalone.ts'
+import { keyOf, OUTSIDE, pathOf } from '../tree/layout.ts'
+import { type Key, Tree } from '../tree/tree.ts'
+import type { Registry } from '../workspace/registry.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { packMemory, whyMemoryStays } from './vm-memory.ts'
+
+const MOST_LISTED = 1000
+
+export interface Exporting {
+  registry: Registry
+  workspace: Workspace
+  caller: Caller
+  /** Without a virtual machine's memory. */
+  filesOnly?: boolean | undefined
+  /** Its side effects, as JSON. */
+  ledger(): string
+}
+
+/** Call in no turn. The workspace goes on while `send` takes the file. */
+export function exportToFile(
+  exporting: Exporting,
+  send: (file: AsyncIterable<Buffer>) => Promise<void>,
+): Promise<void> {
+  return packed(exporting, (manifest, cargo) =>
+    send(
+      writeExport(
+        encodeHead(manifest, exporting.workspace.store.key),
+        cargo.parcels(() => false),
+      ),
+    ),
+  )
+}
+
+export async function exportToS3(exporting: Exporting, url: string, env: Env, gone: AbortSignal): Promise<Exported> {
+  const { name, store } = exporting.workspace
+  const { shelf, directory, name: given } = s3Place(url, env, gone)
+  const own = given || `${name}.pawl`
+  const packs = await RemotePacks.open(shelf)
+  return packed(exporting, async (manifest, cargo) => {
+    await packs.add(cargo.parcels((id) => packs.has(id)))
+    await shelf.put(own, encodeHead(manifest, store.key))
+    const { workspace, step, memory, leftBehind } = manifest
+    return { workspace, step, memory, leftBehind, sent: shelf.client.sent, url: directory + own }
+  })
+}
+
+function packed<T>(exporting: Exporting, deliver: (manifest: Manifest, cargo: Cargo) => Promise<T>): Promise<T> {
+  const { registry, workspace } = exporting
+  return registry.transferring(async () => {
+    const moment = await workspace.inTurn(() => momentOf(exporting))
+    return withProgress(`exporting ${workspace.name}`, undefined, async (advance) => {
+      const cargo = new Cargo(workspace.store, advance)
+      return deliver(await load(workspace, moment, cargo), cargo)
+    })
+  })
+}
+
+/** A rule that lets commands read a credential does not send it to another machine. Nor does it matter who made the file. */
+function closedByDefault(workspace: Workspace): (path: BytePath) => boolean {
+  const { project, seesHost } = workspace
+  const { places } = project.rulebook
+  // The rules in force have no defaults for a home that is not the host's.
+  const own = seesHost
+    ? []
+    : placeRules([], { ...places, home: toBytes(leastEnvironment(workspace).HOME ?? places.home) })
+  const rules = [...own, ...resolvedFor(workspace).rules.filter(({ source }) => source === DEFAULT)]
+  const isEnvFile = (path: BytePath): boolean =>
+    isWithin(path, places.project) &&
+    kindOfFile(below(path, places.project)) === 'env' &&
+    workspace.state.head.at(keyOf(workspace.layout, path))?.type !== 'dir'
+  return (path) => isClosed(ruleAt(rules, path)?.rule) || isEnvFile(path)
+}
+
+type Moment = Awaited<ReturnType<typeof momentOf>>
+
+/** All that must be read in one turn. */
+async function momentOf({ workspace, caller, filesOnly, ledger }: Exporting) {
+  const { log, project, flag } = workspace
+  if (workspace.layout.zones.length === 0)
+    throw new PawlError('refused', 'cannot export: a workspace of your home directory has no snapshot', {
+      hint: `take its work out with \`pawl diff${flag} -- PATH\``,
+    })
+  const { problem } = log.chain.verify()
+  if (problem) throw new PawlError('damaged', `cannot export: ${problem}`, { hint: 'see `pawl fsck`' })
+  // The rules must be those of now, and a project that has gone leaves the last ones.
+  project.rulebook.reloadIfValid()
+  await catchUp(workspace, { full: true })
+  checkNoSuspects(workspace, 'export', workspace.state.base, workspace.state.head)
+  const { layout } = workspace
+  const { rules } = resolvedFor(workspace)
+  const isClosedByDefault = closedByDefault(workspace)
+  const closure: Closure = (key) => {
+    if (!key.includes('/')) return undefined
+    const path = pathOf(layout, key)
+    const rule = ruleAt(rules, path)?.rule
+    return rule === 'hide' ? 'hidden' : isClosed(rule) || isClosedByDefault(path) ? 'closed' : undefined
+  }
+  const memoryStays = filesOnly ? 'only files were asked for' : whyMemoryStays(workspace, closure)
+  const saved = !memoryStays && workspace.machine?.idle === false ? await saveNow(workspace, caller) : undefined
+  if (saved) (await remember(workspace, caller, saved, ['export'])).transaction.commit()
+
+  const { state, settings } = workspace
+  const [at, base, head] = [new Date().toISOString(), state.base.id, state.head.id]
+  const cutOff = settings.open.map((step): Entry => [step, { type: 'ended', at, base, head, cutOff: 'lost' }])
+  const entries = [...toEntries(log.all()), ...cutOff]
+  const expired = log.expired()
+  const kept = [base, head, ...applyBases(log), ...rootsOf(entries.filter(([step]) => !expired.has(step)))]
+  const travelling = entries.filter(([step, { type }]) => type !== 'remembered' || !expired.has(step))
+  return {
+    at,
+    state,
+    settings,
+    layout,
+    closure,
+    memoryStays,
+    unstored: listUnstored(workspace) || undefined,
+    kept,
+    entries: travelling,
+    step: log.lastStep,
+    ledger: ledger(),
+    imported: (await workspace.standing(caller)).imported,
+  }
+}
+
+async function load(workspace: Workspace, moment: Moment, cargo: Cargo): Promise<Manifest> {
+  const { store, seesHost, info } = workspace
+  const { state, settings, layout, closure, imported } = moment
+  const copies = new Map<string, string>()
+  const floors = new Set(moment.entries.flatMap(([, event]) => (event.type === 'remembered' ? event.floor : [])))
+  const copy = async (id: string): Promise<void> => {
+    const whole = withOwnRepository(store, layout, store.tree(id))
+    const tree = withoutGitLogins(store, whole)
+    if (tree !== whole) cargo.hasLeftContent = true
+    // Out there are this host's own files, which another has others of.
+    copies.set(id, (await cargo.addTree(seesHost ? graft(tree, Tree.empty, [OUTSIDE]) : tree, closure)).id)
+  }
+  for (const id of new Set(moment.kept)) await copy(id)
+  const isSpoilt = cargo.hasLeftContent || cargo.lost.size > 0
+  const memoryStays = moment.memoryStays ?? (isSpoilt ? 'it may hold files that stay behind' : undefined)
+  const entries = moment.entries
+    .filter(([, { type }]) => type !== 'remembered' || !memoryStays)
+    .map(([step, event]): Entry => [step, withTrees(event, (id) => copies.get(id) ?? Tree.empty.id)])
+  for (const record of entries.flatMap(([, event]) => recordsOf(event))) await cargo.addContent(record)
+  const ledger = store.writeRecord(moment.ledger)
+  await cargo.addContent(ledger)
+  const images = await packMemory(store, entries, cargo)
+  const listed = (keys: Set<Key>): string[] =>
+    [...keys]
+      .sort()
+      .slice(0, MOST_LISTED)
+      .map((key) => shown(layout, key))
+  const hasMemory = floors.size > 0 || workspace.machine?.guest !== undefined
+  return {
+    ...{
+      workspace: info.name,
+      project: info.project,
+      engine: info.engine,
+      image: settings.image,
+      exportedAt: moment.at,
+    },
+    ...{ key: store.key.publicKey, step: moment.step, indexMarked: settings.indexMarked, ledger, images },
+    marked: settings.marked,
+    via: imported && [imported.key, ...(imported.via ?? [])].slice(0, MOST_VIA),
+    ...{ base: copies.get(state.base.id) ?? '', head: copies.get(state.head.id) ?? '' },
+    pages: toPages(entries).map((page) => cargo.addObject(page)),
+    memory: entries.flatMap(([step, { type }]) => (type === 'remembered' ? step : [])),
+    leftBehind: {
+      ...{ closed: listed(cargo.closed), lost: listed(cargo.lost), memory: hasMemory ? memoryStays : undefined },
+      unstored: moment.unstored,
+      outside: seesHost ? listChanges(state.base, graft(state.base, state.head, [OUTSIDE])).length : 0,
+    },
+  }
+}

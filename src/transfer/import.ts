@@ -1,0 +1,247 @@
+// Makes a workspace of an export. Nothing in that is trusted, and nothing in it runs.
+
+import { isPlaceholder } from '../access/closed.ts'
+import { ExportReader } from '../blob/bundle/file.ts'
+import type { Parcel } from '../blob/bundle/frames.ts'
+import { checkRecords, type Entry, fromPages, openRecord, rootsOf, withTrees } from '../blob/bundle/history.ts'
+import { Customs, type Supply } from '../blob/bundle/import-validator.ts'
+import { decodeHead, type Manifest, unusable } from '../blob/bundle/manifest.ts'
+import { RemotePacks } from '../blob/bundle/remote.ts'
+import { recordsOf } from '../evidence/events.ts'
+import { s3Place } from '../exec/s3.ts'
+import { placeImported } from '../graph/imported.ts'
+import { checkEngine } from '../history/choose-engine.ts'
+import { checkRoom, insert } from '../history/create.ts'
+import { PawlError } from '../model/errors.ts'
+import { checkName } from '../model/names.ts'
+import { below, child, readable } from '../model/paths.ts'
+import type { Env } from '../model/programs.ts'
+import { printable } from '../model/text.ts'
+import { abridge, count } from '../model/units.ts'
+import type { Notice } from '../protocol/api.ts'
+import type { Imported, Provenance } from '../protocol/record.ts'
+import { doubtImported } from '../review/notes/imported.ts'
+import type { Keeper } from '../review/notes/provenance.ts'
+import { BARE_TREE } from '../sources/no-project.ts'
+import type { Project } from '../sources/project.ts'
+import { fingerprintOf } from '../store/key.ts'
+import { type Advance, withProgress } from '../store/progress.ts'
+import type { Store } from '../store/store.ts'
+import { walk } from '../tree/diff.ts'
+import { graft } from '../tree/draft.ts'
+import { OUTSIDE, PROJECT } from '../tree/layout.ts'
+import { Tree } from '../tree/tree.ts'
+import { recordHost } from '../workspace/host-line.ts'
+import type { Registry } from '../workspace/registry.ts'
+import type { Settings } from '../workspace/settings.ts'
+import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { admitImages, admitMemory, imageFor, lacksImages } from './vm-memory.ts'
+
+export interface Importing {
+  registry: Registry
+  caller: Caller
+  directory: string | null
+  /** By default the one that it had. */
+  name: string | undefined
+  gone: AbortSignal
+  /** Checks the side effects, and gives the way to store them for a new workspace. That gives the keys which are new. */
+  ledger(json: Buffer): (keeper: Keeper) => string[]
+}
+
+export async function importFromFile(importing: Importing, file: AsyncIterable<Buffer>): Promise<Imported> {
+  const { store } = importing.registry
+  const reader = new ExportReader(file)
+  const manifest = await reader.manifest()
+  return unpack(importing, manifest, async (advance) => {
+    for await (const { id, bytes } of reader.parcels(lacksImages(manifest))) {
+      store.packs.put(bytes, id)
+      await advance(0)
+    }
+    return ([id]) => Promise.reject(unusable(`it lacks object ${id}`))
+  })
+}
+
+export async function importFromS3(importing: Importing, url: string, env: Env): Promise<Imported> {
+  const { store } = importing.registry
+  const { shelf, name } = s3Place(url, env, importing.gone)
+  const head = name && (await shelf.get(name))
+  if (!head)
+    throw new PawlError('not-found', `there is no export at ${url}`, {
+      hint: 'give the URL that `pawl export` printed',
+    })
+  // What has come is stored at once, so that another try need not fetch it again.
+  const keep = (parcels: Parcel[]): void => {
+    for (const { id, bytes } of parcels) store.packs.put(bytes, id)
+    store.commit(() => undefined, { durable: false })
+  }
+  return unpack(importing, decodeHead(head.toString().split('\n', 3)), async () => {
+    const packs = await RemotePacks.open(shelf)
+    return (ids) => packs.fetch(ids, keep)
+  })
+}
+
+function unpack(
+  importing: Importing,
+  manifest: Manifest,
+  connect: (advance: Advance) => Promise<Supply>,
+): Promise<Imported> {
+  const { registry, caller, name = manifest.workspace, gone } = importing
+  const { store } = registry
+  const isGuest = manifest.engine === 'vm'
+  const work = async (advance: Advance): Promise<Imported> => {
+    const project = await registry.lock.shared(() => receiver(importing, manifest, name))
+    const { layout, layer } = project
+    const customs = new Customs(store, await connect(advance), advance, isGuest || process.getuid?.() === 0)
+    const { entries, trees, base, head } = await admitHistory(store, customs, manifest, project)
+    const addLedger = importing.ledger(openRecord(store, manifest.ledger))
+    const images = await admitImages(store, customs, manifest)
+    const image = manifest.image && (images.get(manifest.image.id) ?? (await imageFor(manifest.image)))
+    const past = entries.map(
+      ([step, event]): Entry => [step, event.type === 'remembered' ? admitMemory(store, event, images) : event],
+    )
+    const step = past.reduce((last, [each]) => Math.max(last, each), 0)
+    const from: Provenance = {
+      ...{ workspace: manifest.workspace, project: manifest.project, exportedAt: manifest.exportedAt },
+      ...{ key: fingerprintOf(manifest.key), via: manifest.via, by: caller.actor, at: new Date().toISOString() },
+    }
+    past.push([step, { type: 'imported', ...from }])
+    // Their own rules close these. This host's are put in their place before anything runs.
+    const closed = [...walk(base)].flatMap(([key, entry]) => (isPlaceholder(entry) ? [[key, 'ask'] as const] : []))
+    const settings: Omit<Settings, 'open'> = {
+      ...{
+        follow: false,
+        layout,
+        layer: layer?.id,
+        indexMarked: manifest.indexMarked,
+        marked: manifest.marked,
+        closed: Object.fromEntries(closed),
+      },
+      ...(isGuest && { engine: 'vm', image }),
+    }
+    return registry.lock.shared(() => {
+      if (gone.aborted) throw new PawlError('aborted', 'the client left')
+      let doubted = 0
+      let effects: string[] = []
+      const within = (id: number): void => {
+        const keeper = { store, project, family: id }
+        effects = addLedger(keeper)
+        doubted = doubtImported(keeper, trees, head)
+      }
+      const [workspace] = insert(registry, project, {
+        names: [name],
+        state: { base, head },
+        place: () => placeImported(store, project.graph, past, { base, head }),
+        settings,
+        events: [],
+        past,
+        within,
+      }) as [Workspace]
+      return {
+        ...workspace.info,
+        step,
+        from,
+        leftBehind: manifest.leftBehind,
+        notices: adviceFor(workspace, doubted, effects),
+      }
+    })
+  }
+  return registry.transferring(() => withProgress(`importing ${name}`, undefined, work))
+}
+
+/** The project, with its snapshot taken, if it has room for such a workspace. */
+async function receiver(
+  { registry, directory, caller }: Importing,
+  manifest: Manifest,
+  name: string,
+): Promise<Project> {
+  checkName('workspace', name)
+  if ((manifest.engine === 'vm') !== (manifest.image !== undefined))
+    throw unusable('its engine and its image do not agree')
+  const project = registry.projects.open(directory)
+  project.reload()
+  if (registry.named(project, name))
+    throw new PawlError('conflict', `this project already has a workspace named ${name}. Nothing was imported.`, {
+      hint: 'give another name with --as NAME',
+    })
+  checkRoom(registry, project, [name])
+  checkEngine(caller, project.isHosted, manifest.engine)
+  if (project.policy.engine === 'vm' && manifest.engine !== 'vm')
+    throw new PawlError(
+      'refused',
+      "cannot import: pawl.yaml asks for the vm engine, and this one would share the host's kernel",
+    )
+  if (project.layout.zones.length !== 1)
+    throw new PawlError(
+      'refused',
+      `cannot import into ${readable(project.root)}, which is no project with a repository of its own`,
+      {
+        hint: 'go into a clone or an empty directory, and not your home, a linked worktree or a submodule',
+      },
+    )
+  await recordHost(project, () => project.refresh())
+  return project
+}
+
+async function admitHistory(store: Store, customs: Customs, manifest: Manifest, project: Project) {
+  await customs.objects(manifest.pages)
+  const given = fromPages(manifest.pages.map((id) => store.object(id)))
+  const saved = given.flatMap(([, event]) => (event.type === 'remembered' ? event : []))
+  if (saved.length > 0 && manifest.engine !== 'vm') throw unusable('a native workspace has no memory')
+  await customs.admitContents([manifest.ledger, ...given.flatMap(([, event]) => recordsOf(event))])
+  for (const entry of given) checkRecords(store, entry)
+  const roots = [manifest.base, manifest.head, ...rootsOf(given)]
+  const admitted = await customs.admitTrees([...roots, ...saved.map(({ pages }) => pages)])
+  const open = (id: string): Tree => admitted.get(id) ?? Tree.empty
+  for (const event of saved) event.pages = open(event.pages).id
+  if (![manifest.base, manifest.head].every((id) => open(id).at(PROJECT))) throw unusable('it has no project directory')
+  const ids = new Map(roots.map((id) => [id, store.saveTree(fitted(open(id), manifest, project))]))
+  const own = (id: string): string => ids.get(id) ?? Tree.empty.id
+  return {
+    entries: given.map(([step, event]): Entry => [step, withTrees(event, own)]),
+    trees: [...ids.values()].map((id) => store.tree(id)),
+    ...{ base: store.tree(own(manifest.base)), head: store.tree(own(manifest.head)) },
+  }
+}
+
+/** A checkpoint with nothing at a path of the host's own. */
+function fitted(tree: Tree, { engine, project: origin }: Manifest, { layout, isHosted, root }: Project): Tree {
+  for (const [zone, { type }] of tree.entries)
+    if (type !== 'dir' || ![PROJECT, OUTSIDE].includes(zone))
+      throw unusable(
+        `a checkpoint has the ${type} ${JSON.stringify(readable(zone))} at its top, which could lead out of the workspace`,
+      )
+  if (tree.entries.size === 0) return tree
+  const skipped = layout.skipped.map((path) => child(PROJECT, below(path, root)))
+  const ownsOutside = engine === 'vm' || (origin === null && !isHosted)
+  return graft(tree, isHosted ? Tree.empty : BARE_TREE, [...skipped, ...(ownsOutside ? [] : [OUTSIDE])])
+}
+
+function adviceFor({ log, flag, project }: Workspace, doubted: number, effects: string[]): Notice[] {
+  const [memory] = log.latest('remembered', 1)
+  const notices: (Notice | false | undefined)[] = [
+    memory && {
+      message: `checkpoint ${memory.step} holds its processes, and none of them runs until you ask`,
+      hint: `resume them with \`pawl restore${flag} ${memory.step}\``,
+    },
+    log.checks().size + log.latest('reviewed', 1).length > 0 && {
+      message: 'its checks and approvals do not count here',
+      hint: `see their commands with \`pawl check${flag} --list\`, and run them with --stale`,
+    },
+    project.isHosted &&
+      project.host.subtree(PROJECT).entries.size === 0 && {
+        message:
+          'this directory is empty, so the work has nothing to be applied to, and a sync would empty the workspace',
+        hint: `work in it with \`pawl run${flag}\`, take a patch with \`pawl diff${flag}\`, or import it in a clone`,
+      },
+    project.isHosted &&
+      effects.length > 0 && {
+        message: `its ledger keeps ${count(effects.length, 'side effect')} from running in any workspace of this project: ${abridge(effects.map((key) => printable(key)))}`,
+        hint: `see \`pawl once${flag} --list\``,
+      },
+    doubted > 0 && {
+      message: `${count(doubted, 'note')} in .agent/ will stay out of briefings until accepted`,
+      hint: `see them with \`pawl memory ls${flag}\``,
+    },
+  ]
+  return notices.filter((notice) => typeof notice === 'object')
+}

@@ -1,0 +1,129 @@
+// A virtual machine's memory in an export, with the images that it needs.
+import { createWriteStream } from 'node:fs'
+import { join } from 'node:path'
+import { pipeline } from 'node:stream/promises'
+import { z } from 'zod'
+import type { Cargo, Closure } from '../blob/bundle/export-writer.ts'
+import { type Entry, openRecord, started } from '../blob/bundle/history.ts'
+import type { Customs } from '../blob/bundle/import-validator.ts'
+import { image, type Manifest, unusable, vet } from '../blob/bundle/manifest.ts'
+import { addingTo } from '../engines/vm/cache.ts'
+import { guestWorld } from '../engines/vm/engine.ts'
+import { findImage, hasImage, type Image, keepImage, rootOf } from '../engines/vm/images/catalog.ts'
+import { obtainImage, shortHash } from '../engines/vm/images/images.ts'
+import type { Remembered } from '../evidence/events.ts'
+import { effectTables } from '../evidence/steps.ts'
+import { PawlError } from '../model/errors.ts'
+import { GUEST_CPUS, LEAST_GUEST_MEMORY } from '../model/limits.ts'
+import { DEFAULT_IMAGE } from '../model/names.ts'
+import { readable } from '../model/paths.ts'
+import { GiB } from '../model/units.ts'
+import { subjectsOf } from '../protocol/effects.ts'
+import * as shapes from '../protocol/shapes.ts'
+import { isPlainPath, text, whole } from '../protocol/vetted.ts'
+import type { Heir, Heritage } from '../runtime/vm/snapshot-info.ts'
+import type { Store } from '../store/store.ts'
+import { fromShown, GIT, keyOf, type Layout, PROJECT } from '../tree/layout.ts'
+import type { Workspace } from '../workspace/workspace.ts'
+
+const path = z.string().refine(isPlainPath)
+/** Sessions, secrets and all else that would give its processes something of this host's are not among these. */
+const heritageShape = z.object({
+  needs: shapes.step.shape.memory.unwrap().extend({
+    ...{ cpus: whole.min(1).max(GUEST_CPUS), memory: whole.min(LEAST_GUEST_MEMORY).max(1024 * GiB) },
+    ...{ system: image, image },
+  }),
+  layout: z.object({ project: path, skipped: z.array(path) }),
+  disk: z.object({ purpose: text, world: z.object({ recordReads: z.boolean() }), movedFrom: path.optional() }),
+  heirs: z
+    .array(z.object({ tag: whole, started: started.extend({ step: whole }), isRunning: z.boolean() }))
+    .max(10_000),
+  doomed: z.array(whole),
+  lastTag: whole,
+})
+
+export function whyMemoryStays({ image: own, log, store, layout }: Workspace, closure: Closure): string | undefined {
+  if (!own) return undefined
+  if (layout.zones.some(({ key }) => key === GIT)) return "its repository lies outside the project's directory"
+  const read = new Set(effectTables(store, log.ofType('observed')).flatMap((table) => subjectsOf(table, 'read', 'ok')))
+  const closed = [...read].find((each) => closure(keyOf(layout, fromShown(layout, each))))
+  if (closed) return `it may hold ${readable(closed)}, which a rule closes`
+  const gone = imagesIn(store, log.ofType('remembered')).find(({ id }) => !hasImage(id))
+  return gone && `it needs the image ${gone.name}, which has left the cache`
+}
+
+/** Call after all else is in the cargo. */
+export async function packMemory(store: Store, entries: Entry[], cargo: Cargo): Promise<Manifest['images']> {
+  const saved = entries.flatMap(([, event]) => (event.type === 'remembered' ? event : []))
+  for (const event of saved) event.pages = (await cargo.addTree(store.tree(event.pages))).id
+  const images: Manifest['images'] = []
+  for (const each of imagesIn(store, saved)) images.push({ ...each, root: await cargo.addImage(rootOf(each.id)) })
+  return images
+}
+
+export function lacksImages({ images }: Manifest): boolean {
+  return images.some((each) => !knownAs(each))
+}
+
+/** From each image's id in the export to the image here. One that is new gets an id and a name that no other can have. */
+export async function admitImages(store: Store, customs: Customs, { images }: Manifest): Promise<Map<string, Image>> {
+  const admitted = new Map<string, Image>()
+  for (const given of images) {
+    const write = async (draft: string): Promise<Image> => {
+      await pipeline(store.chunks(given.root), createWriteStream(join(draft, 'root'), { mode: 0o600 }))
+      const id = importedId(given)
+      return keepImage(draft, { id, name: `imported-${id.slice(0, 8)}` })
+    }
+    const known = knownAs(given)
+    if (!known) await customs.admitContents([given.root])
+    const { id, name, packages } = known ?? (await addingTo('images', write))
+    admitted.set(given.id, { id, name, packages })
+  }
+  return admitted
+}
+
+/** For files that came without their image. Building one runs its packages' scripts here, so an export cannot ask for that. */
+export async function imageFor(wanted: Image): Promise<Image> {
+  const name = findImage(wanted.id)?.id ?? wanted.name
+  if (findImage(name) || name === DEFAULT_IMAGE) return obtainImage({ name })
+  const packages = wanted.packages?.map((each) => ` -p ${each}`).join('')
+  throw new PawlError('not-found', `cannot import: it needs the image ${name}, which is not here`, {
+    hint: `make it with \`pawl image ${packages === undefined ? 'import FILE --as' : 'build'} ${name}${packages ?? ''}\``,
+  })
+}
+
+/** `event` has the ids of this store's trees. */
+export function admitMemory(store: Store, event: Remembered, images: Map<string, Image>): Remembered {
+  const given = vet(heritageShape, openRecord(store, event.heritage), 'a saved machine')
+  const [system, own] = [given.needs.system, given.needs.image].map(({ id }) => images.get(id))
+  if (!system || !own) throw unusable('a saved machine lacks its image')
+  const { project, skipped } = given.layout
+  const layout: Layout = { project, zones: [{ key: PROJECT, path: project }], skipped, gitDir: `${PROJECT}/.git` }
+  const heirs = given.heirs.map(({ started: { agent: _agent, session: _session, ...start }, ...heir }) => ({
+    ...{ ...heir, started: start as Heir['started'] },
+    ...{ fetched: 'an import', session: undefined, placeholders: {} },
+  }))
+  const mountRules = { hidden: [], writable: [] }
+  const world = guestWorld(layout, given.disk.world.recordReads)
+  const heritage: Heritage = {
+    ...{ ...given, layout, heirs, needs: { ...given.needs, system, image: own } },
+    ...{
+      disk: { ...given.disk, world, mountRules, floor: event.floor },
+      told: { provided: [], gates: undefined, by: '' },
+    },
+  }
+  return { ...event, heritage: store.writeRecord(JSON.stringify(heritage)) }
+}
+
+function imagesIn(store: Store, saved: Remembered[]): Image[] {
+  const needs = saved.map(({ heritage }) => (JSON.parse(store.readRecord(heritage).toString()) as Heritage).needs)
+  return [...new Map(needs.flatMap((each) => [each.system, each.image]).map((each) => [each.id, each])).values()]
+}
+
+function importedId({ root }: Manifest['images'][number]): string {
+  return shortHash(`imported ${root.content}`, 16)
+}
+
+function knownAs(given: Manifest['images'][number]): Image | undefined {
+  return [given.id, importedId(given)].map((id) => findImage(id)).find((found) => found?.size === given.root.size)
+}

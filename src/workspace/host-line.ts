@@ -1,0 +1,42 @@
+// Keeps the graph, and each workspace's base, in step with the host.
+
+import { projectOf, sameProject, withProject } from '../graph/zones.ts'
+import type { Project } from '../sources/project.ts'
+import { damaged } from '../store/packs.ts'
+import type { Tree } from '../tree/tree.ts'
+import { Transaction } from './transaction.ts'
+import type { Workspace } from './workspace.ts'
+
+/**
+ * Adds the host as `look` finds it to the host's line. No apply runs meanwhile, since a state from before an apply
+ * that was recorded after it would look as if the user had reverted that.
+ */
+export function recordHost(project: Project, look: () => Promise<Tree>): Promise<{ tree: Tree; node: number }> {
+  const { graph } = project
+  return project.writing.run(async () => {
+    const tree = await look()
+    return { tree, node: graph.commit(() => graph.addHost(projectOf(tree)), undefined, false) }
+  })
+}
+
+/**
+ * When one workspace applies work that another has too, that work is no longer pending in the other, and when the
+ * apply is undone it is pending again. This moves the base accordingly. No file changes, so it is no step.
+ */
+export function refreshBase(workspace: Workspace): void {
+  const { graph } = workspace.project
+  if (workspace.appliesSeen === graph.applies) return
+  const { base, head } = workspace.state
+  const bases = graph.hostBases([workspace.tips.project])
+  // An empty base would make every file pending, and a discard would then delete them all.
+  if (bases.length === 0) throw damaged(`the history of ${workspace.name} has lost what it shares with your files`)
+  const fresh = withProject(base, graph.treeOf(bases))
+  if (!sameProject(base, fresh)) {
+    const { store, log } = workspace
+    const transaction = new Transaction(workspace)
+    transaction.add(log.lastStep, { type: 'applied-elsewhere', base: [store.saveTree(base), store.saveTree(fresh)] })
+    transaction.state = { base: fresh, head }
+    transaction.commit({ durable: false })
+  }
+  workspace.appliesSeen = graph.applies
+}

@@ -1,0 +1,268 @@
+// Questions that wait for a person, and those that nobody answered.
+import { runOnHost } from '../egress/host-command.ts'
+import { PawlError } from '../model/errors.ts'
+import { type BytePath, readable } from '../model/paths.ts'
+import type { Answer, Verdict } from '../model/rules.ts'
+import type { Question } from '../protocol/api.ts'
+import type { Catalog } from '../store/catalog.ts'
+import { shownPath } from '../tree/layout.ts'
+import type { Workspace } from './workspace.ts'
+
+/** Accesses join a question until it is shown: after this much quiet, and at the latest after this long. */
+const GATHER_MS = { quiet: 120, most: 1000 }
+const MISSED_KEPT = 200
+
+/** What a question is about. It is stored. */
+export interface Matter
+  extends Omit<Question, 'id' | 'state' | 'workspace' | 'askedAt' | 'path' | 'paths' | 'directory'> {
+  paths: BytePath[]
+  directory?: BytePath | undefined
+  askedAt?: string
+}
+
+export interface Asking {
+  matter: Matter
+  /** Accesses of one step in the same burst make one question. */
+  burst: string
+  /** What the rules say of it now. */
+  verdict(): Verdict
+  /** The process has gone. */
+  signal: AbortSignal
+}
+
+interface Waiting {
+  id: number
+  workspace: Workspace
+  matter: Matter
+  burst: string
+  shown: boolean
+  since: number
+  timer?: NodeJS.Timeout
+  askers: Map<Asking, (allowed: boolean) => void>
+}
+
+export interface Watcher {
+  sees(workspace: Workspace): boolean
+  changed(waiting: Question[]): void
+}
+
+interface Row {
+  id: number
+  workspace: number
+  state: string
+  body: string
+}
+
+export class Questions {
+  private readonly catalog: Catalog
+  private readonly waiting = new Set<Waiting>()
+  private readonly watchers = new Set<Watcher>()
+
+  constructor(catalog: Catalog) {
+    this.catalog = catalog
+  }
+
+  /** Gives the way to stop. */
+  watch(watcher: Watcher): () => void {
+    this.watchers.add(watcher)
+    if (this.shownTo(watcher).length > 0) watcher.changed(this.shownTo(watcher))
+    return () => {
+      this.watchers.delete(watcher)
+      for (const question of this.waiting) if (!this.isAttended(question.workspace)) this.close(question, false)
+    }
+  }
+
+  /** Whether the access may go ahead. */
+  async ask(workspace: Workspace, asking: Asking): Promise<boolean> {
+    const { matter, burst, signal } = asking
+    const topic = topicOf(matter)
+    const sql =
+      "SELECT id, state FROM questions WHERE workspace = ? AND topic = ? AND state IN ('granted', 'missed') ORDER BY state"
+    const earlier = this.catalog.get<Row>(sql, workspace.id, topic)
+    if (earlier?.state === 'granted') {
+      this.forget(earlier.id)
+      return true
+    }
+    const attended = this.isAttended(workspace)
+    if (!attended && !earlier) this.store(workspace, matter)
+    if (!attended || signal.aborted) return false
+
+    const covers = (other: Matter): boolean =>
+      other.op === matter.op && other.host === matter.host && matter.paths.every((path) => other.paths.includes(path))
+    let question = [...this.waiting].find(
+      (other) =>
+        other.workspace === workspace &&
+        (covers(other.matter) || (!other.shown && other.burst === burst && other.matter.step === matter.step)),
+    )
+    if (!question) {
+      if (earlier) this.forget(earlier.id)
+      question = {
+        id: this.store(workspace, matter),
+        workspace,
+        matter: { ...matter, askedAt: new Date().toISOString() },
+        burst,
+        shown: false,
+        since: Date.now(),
+        askers: new Map(),
+      }
+      this.waiting.add(question)
+    }
+    const joined = question
+    if (!joined.shown) {
+      joined.matter.paths = [...new Set([...joined.matter.paths, ...matter.paths])]
+      if (joined.matter.directory !== matter.directory) joined.matter.directory = undefined
+      clearTimeout(joined.timer)
+      joined.timer = setTimeout(
+        () => this.show(joined),
+        Math.min(GATHER_MS.quiet, joined.since + GATHER_MS.most - Date.now()),
+      )
+    }
+    return new Promise((resolve) => {
+      joined.askers.set(asking, resolve)
+      signal.addEventListener('abort', () => this.release(joined, asking, false))
+    })
+  }
+
+  list(workspaces: Workspace[]): Question[] {
+    return workspaces.flatMap((workspace) =>
+      this.catalog
+        .all<Row>("SELECT * FROM questions WHERE workspace = ? AND state = 'missed' ORDER BY id", workspace.id)
+        .flatMap((row) => {
+          const waiting = this.waitingWith(row.id)
+          return waiting?.shown === false
+            ? []
+            : describe(row.id, workspace, waiting?.matter ?? JSON.parse(row.body), waiting ? 'waiting' : 'missed')
+        }),
+    )
+  }
+
+  find(id: number): { workspace: number; matter: Matter } {
+    const row = this.catalog.get<Row>("SELECT * FROM questions WHERE id = ? AND state = 'missed'", id)
+    if (row && this.waitingWith(id)?.shown !== false)
+      return { workspace: row.workspace, matter: JSON.parse(row.body) as Matter }
+    throw new PawlError('not-found', `there is no open question ${id}`, { hint: 'list them with `pawl question ls`' })
+  }
+
+  /** For a missed question, `once` lets the next such access through. */
+  settle(id: number, answer: Answer): void {
+    const waiting = this.waitingWith(id)
+    if (waiting || answer !== 'once') this.forget(id)
+    else this.catalog.run("UPDATE questions SET state = 'granted' WHERE id = ?", id)
+    if (waiting) this.close(waiting, answer === 'once' || answer === 'always')
+  }
+
+  /** Call when rules have changed, and are in force. */
+  reconsider(): void {
+    for (const question of this.waiting) {
+      for (const asking of question.askers.keys()) {
+        const verdict = asking.verdict()
+        if (verdict !== 'ask' && question.askers.size === 1) this.forget(question.id)
+        if (verdict !== 'ask') this.release(question, asking, verdict === 'allow')
+      }
+    }
+  }
+
+  isAttended(workspace: Workspace): boolean {
+    return (
+      workspace.policy.questions.notify !== undefined || [...this.watchers].some((watcher) => watcher.sees(workspace))
+    )
+  }
+
+  /** A question is stored as missed from the start, which is what a crash would make of it. */
+  private store(workspace: Workspace, matter: Matter): number {
+    const body = JSON.stringify({ ...matter, askedAt: new Date().toISOString() })
+    const id = this.catalog.run(
+      "INSERT INTO questions (workspace, topic, state, body) VALUES (?, ?, 'missed', ?)",
+      workspace.id,
+      topicOf(matter),
+      body,
+    )
+    const kept = 'SELECT id FROM questions WHERE workspace = ? ORDER BY id DESC LIMIT ?'
+    const waiting = JSON.stringify([...this.waiting].map((question) => question.id))
+    this.catalog.run(
+      `DELETE FROM questions WHERE workspace = ? AND id NOT IN (${kept}) AND id NOT IN (SELECT value FROM json_each(?))`,
+      workspace.id,
+      workspace.id,
+      MISSED_KEPT,
+      waiting,
+    )
+    return id
+  }
+
+  private forget(id: number): void {
+    this.catalog.run('DELETE FROM questions WHERE id = ?', id)
+  }
+
+  private show(question: Waiting): void {
+    const { id, workspace, matter } = question
+    const { timeoutSeconds, notify } = workspace.policy.questions
+    question.shown = true
+    question.timer = setTimeout(() => this.close(question, false), timeoutSeconds * 1000)
+    try {
+      this.catalog.run('UPDATE questions SET body = ? WHERE id = ?', JSON.stringify(matter), id)
+    } catch {
+      // What is answered must be what was shown.
+      this.close(question, false)
+      return
+    }
+    this.tell(workspace)
+    workspace.announce({ type: 'question', question: describe(id, workspace, matter, 'waiting') })
+    if (!notify) return
+    const { op, path, host, exe } = describe(id, workspace, matter, 'waiting')
+    const env = { ...process.env, PAWL_QUESTION_ID: String(id), PAWL_QUESTION: `${exe} wants to ${op} ${path ?? host}` }
+    // Names are the workspace's words, so they reach the shell only as a variable.
+    runOnHost(`${notify} "$PAWL_QUESTION"`, workspace.project.hostDirectory, env).catch((error) =>
+      console.error(`${notify}: ${error.message}`),
+    )
+  }
+
+  private release(question: Waiting, asking: Asking, allowed: boolean): void {
+    question.askers.get(asking)?.(allowed)
+    if (question.askers.delete(asking) && question.askers.size === 0) this.close(question, false)
+  }
+
+  private close(question: Waiting, allowed: boolean): void {
+    clearTimeout(question.timer)
+    for (const resolve of question.askers.values()) resolve(allowed)
+    question.askers.clear()
+    if (this.waiting.delete(question) && question.shown) this.tell(question.workspace)
+  }
+
+  private tell(workspace: Workspace): void {
+    for (const watcher of this.watchers) if (watcher.sees(workspace)) watcher.changed(this.shownTo(watcher))
+  }
+
+  private shownTo(watcher: Watcher): Question[] {
+    return [...this.waiting].flatMap(({ id, workspace, matter, shown }) =>
+      shown && watcher.sees(workspace) ? describe(id, workspace, matter, 'waiting') : [],
+    )
+  }
+
+  private waitingWith(id: number): Waiting | undefined {
+    return [...this.waiting].find((question) => question.id === id)
+  }
+}
+
+function topicOf({ op, paths, host }: Matter): string {
+  return JSON.stringify([op, host, paths])
+}
+
+export function describe(
+  id: number,
+  { name, layout }: Workspace,
+  { paths, directory, askedAt = '', ...rest }: Matter,
+  state: Question['state'],
+): Question {
+  const show = (path: BytePath): string => readable(shownPath(layout, path))
+  const shown = paths.map(show)
+  return {
+    id,
+    state,
+    workspace: name,
+    ...rest,
+    path: shown[0],
+    paths: shown.length > 1 ? shown : undefined,
+    directory: directory && show(directory),
+    askedAt,
+  }
+}
