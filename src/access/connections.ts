@@ -98,9 +98,9 @@ export async function dial(
     return { endpoint: formatEndpoint(endpoint), refusal: 'refused' }
 
   const [host, name] = [formatEndpoint(judged), judged.host === endpoint.host ? undefined : endpoint.host]
-  const matter = { step: tag, op: 'connect' as const, paths: [], host, name, exe: readable(exe) }
+  const accessRequest = { step: tag, op: 'connect' as const, paths: [], host, name, exe: readable(exe) }
   const ask = (): Promise<boolean> =>
-    questions.ask(workspace, { matter, burst: host, verdict: () => decide().verdict, signal })
+    questions.ask(workspace, { accessRequest, burst: host, verdict: () => decide().verdict, signal })
   if (verdict === 'deny' || (verdict === 'ask' && !(await ask()))) return { endpoint: host, refusal: 'denied' }
   const session = workspace.settings.sessions?.[workspace.log.started(tag)?.session ?? '']
   const lease = origin.lease ?? (session && (await reopen(workspace, machine, session)))
@@ -150,12 +150,12 @@ export function serveSshAgent(
   if (!socket || (verdict() === 'deny' && !note(false))) return void client.destroy()
   const gone = new AbortController()
   client.once('end', () => gone.abort()).once('close', () => gone.abort())
-  const matter = { step: asker.tag, op: 'sign' as const, paths: [], host: SSH_AGENT, exe: readable(asker.exe) }
+  const accessRequest = { step: asker.tag, op: 'sign' as const, paths: [], host: SSH_AGENT, exe: readable(asker.exe) }
   void relayAgent(client, socket, async () =>
     note(
       verdict() === 'allow' ||
         (verdict() === 'ask' &&
-          (await questions.ask(workspace, { matter, burst: SSH_AGENT, verdict, signal: gone.signal }))),
+          (await questions.ask(workspace, { accessRequest, burst: SSH_AGENT, verdict, signal: gone.signal }))),
     ),
   )
 }

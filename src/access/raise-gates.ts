@@ -11,15 +11,15 @@ import { gatesOf, homeOf, mountRules } from './gates.ts'
 import { hardLinkNotices } from './hard-links.ts'
 
 /** What there is to say of them waits for the next command or rule. */
-export async function raiseGatesUntold(workspace: Workspace, machine: Machine): Promise<void> {
+export async function raiseGatesQuietly(workspace: Workspace, machine: Machine): Promise<void> {
   const notices = await raiseGates(workspace, machine)
-  machine.untold.push(...notices)
+  machine.pendingNotices.push(...notices)
 }
 
 export async function raiseGates(workspace: Workspace, machine: Machine): Promise<Notice[]> {
   const { settings, flag } = workspace
   const own = gatesOf(workspace)
-  if (machine.gates === own) return machine.untold.splice(0)
+  if (machine.gates === own) return machine.pendingNotices.splice(0)
   const home = settings.disk?.world.builtHome ? homeOf(workspace) : undefined
   const before = new Set(machine.gates?.map(({ path }) => path))
   const { behind } = await machine.channel.call('gate', {
@@ -29,7 +29,7 @@ export async function raiseGates(workspace: Workspace, machine: Machine): Promis
   machine.home = home
   machine.gates = own
 
-  const notices = machine.untold.splice(0)
+  const notices = machine.pendingNotices.splice(0)
   const stop = `restart it with \`pawl stop${flag}\`, which keeps its files`
   if (behind.length > 0) {
     const message = `processes of step ${abridge(behind.map(String))} in ${workspace.name} were past a new rule already: they are in the directory, have the file open, or have mounts of their own`

@@ -5,7 +5,7 @@ import { errnoOf, PawlError } from '../model/errors.ts'
 import { inLanes } from '../model/locks.ts'
 import type { Artifact } from '../protocol/record.ts'
 import * as shapes from '../protocol/shapes.ts'
-import type { Shelf } from './blob-store.ts'
+import type { BlobStore } from './blob-store.ts'
 
 const ARTIFACT_FORMAT = 1
 const LONGEST_KEY = 240
@@ -29,22 +29,23 @@ export function checkArtifactName(name: string): void {
 }
 
 export class Artifacts {
-  private readonly shelf: Shelf
+  private readonly blobStore: BlobStore
   private readonly isVisible: (label: Label) => boolean
 
-  constructor(shelf: Shelf, isVisible: (label: Label) => boolean) {
-    this.shelf = shelf
+  constructor(blobStore: BlobStore, isVisible: (label: Label) => boolean) {
+    this.blobStore = blobStore
     this.isVisible = isVisible
   }
 
   /** Earlier versions stay. */
   async put(file: string, about: Omit<Label, 'format' | 'version'>): Promise<Artifact> {
     const directory = keyOf(about.name)
-    await this.shelf.addFile(`${directory}/${about.sha256}`, file, about.size)
+    await this.blobStore.addFile(`${directory}/${about.sha256}`, file, about.size)
     const taken = (await this.versions(about.name)).at(-1)?.version ?? 0
     for (let version = taken + 1; ; version++) {
       const label: Label = { ...about, format: ARTIFACT_FORMAT, version }
-      if (await this.shelf.add(`${directory}/${version}.json`, Buffer.from(JSON.stringify(label)))) return shown(label)
+      if (await this.blobStore.add(`${directory}/${version}.json`, Buffer.from(JSON.stringify(label))))
+        return shown(label)
     }
   }
 
@@ -81,7 +82,7 @@ export class Artifacts {
     const damaged = (why: string): PawlError =>
       new PawlError('damaged', `version ${version} of the artifact ${name} is damaged: ${why}`)
     try {
-      for await (const bytes of this.shelf.read(`${keyOf(name)}/${sha256}`, size)) {
+      for await (const bytes of this.blobStore.read(`${keyOf(name)}/${sha256}`, size)) {
         digest.update(bytes)
         yield bytes
       }
@@ -94,17 +95,17 @@ export class Artifacts {
   /** Every version, the labels first. */
   async remove(name: string): Promise<void> {
     checkArtifactName(name)
-    const keys = (await this.shelf.list(`${keyOf(name)}/`)).map(({ key }) => key)
+    const keys = (await this.blobStore.list(`${keyOf(name)}/`)).map(({ key }) => key)
     if (keys.length === 0) throw new PawlError('not-found', `there is no artifact named ${JSON.stringify(name)}`)
     const [labels, files] = [
       keys.filter((key) => VERSION_KEY.test(key)),
       keys.filter((key) => /\/[\da-f]{64}$/.test(key)),
     ]
-    for (const some of [labels, files]) await inLanes(AT_ONCE, some, (key) => this.shelf.remove(key))
+    for (const some of [labels, files]) await inLanes(AT_ONCE, some, (key) => this.blobStore.remove(key))
   }
 
   private async versions(name: string | undefined): Promise<{ key: string; directory: string; version: number }[]> {
-    const listed = await this.shelf.list(name === undefined ? '' : `${keyOf(name)}/`)
+    const listed = await this.blobStore.list(name === undefined ? '' : `${keyOf(name)}/`)
     return listed
       .flatMap(({ key }) => {
         const [, directory, version] = VERSION_KEY.exec(key) ?? []
@@ -114,7 +115,7 @@ export class Artifacts {
   }
 
   private async label(key: string): Promise<Label | undefined> {
-    const bytes = await this.shelf.get(key)
+    const bytes = await this.blobStore.get(key)
     if (!bytes) return undefined
     let given: { format?: unknown } | undefined
     try {

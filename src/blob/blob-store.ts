@@ -20,7 +20,7 @@ import { tolerate, VANISHED } from '../model/errors.ts'
 import { toBytes } from '../model/paths.ts'
 
 /** A key is names joined by slashes. Whatever has one is whole, and never changes. */
-export interface Shelf {
+export interface BlobStore {
   /** False if the key is taken. */
   add(key: string, bytes: Buffer): Promise<boolean>
   /** For a key that only these bytes can have. It goes on from where an earlier try was cut off. */
@@ -32,7 +32,7 @@ export interface Shelf {
   remove(key: string): Promise<void>
 }
 
-export class DirectoryShelf implements Shelf {
+export class DirectoryBlobStore implements BlobStore {
   private readonly root: string
 
   constructor(root: string) {

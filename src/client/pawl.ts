@@ -12,7 +12,7 @@ import { Images } from './images.ts'
 import { Questions, Rules } from './rules.ts'
 import { Tokens } from './tokens.ts'
 import { importFrom } from './transfer.ts'
-import { type Endowment, Workspace } from './workspace.ts'
+import { Workspace, type WorkspaceOptions } from './workspace.ts'
 
 export interface InProject {
   /**
@@ -22,7 +22,7 @@ export interface InProject {
   project?: string | null | undefined
 }
 
-export interface CreateOptions extends InProject, Endowment {
+export interface CreateOptions extends InProject, WorkspaceOptions {
   /** Bring in the host's changes before each command, as `default` does. */
   follow?: boolean | undefined
   /** Start from a workspace, as it is or at a checkpoint. As text it is `WORKSPACE` or `WORKSPACE:CHECKPOINT`. */

@@ -51,7 +51,7 @@ export interface Conditions {
 }
 
 /** What a new workspace can be given. A fork adds it to what its parent has. */
-export interface Endowment {
+export interface WorkspaceOptions {
   /** By default a random one. */
   name?: string | undefined
   labels?: Record<string, string> | undefined
@@ -150,7 +150,7 @@ export class Workspace extends Evidence {
 
   /** With `count` they are NAME-1, NAME-2 and so on. All are made, or none. With `agent` they get that agent's rules. */
   async fork(
-    options: Endowment & {
+    options: WorkspaceOptions & {
       count?: number | undefined
       at?: Reference | undefined
       agent?: string | undefined

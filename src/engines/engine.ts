@@ -10,14 +10,14 @@ import type { Layout } from '../tree/layout.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import type { Image } from './vm/images/catalog.ts'
 import type { Numbering } from './vm/numbering.ts'
-import type { Wishes, World } from './world.ts'
+import type { MountOptions, World } from './world.ts'
 
 export const FILES_ONLY: Preserved = { files: true, processes: false, terminals: false, reboot: true }
 export const IN_MEMORY: Preserved = { files: true, processes: true, terminals: true, reboot: false }
 export const WHOLE_MACHINE: Preserved = { ...IN_MEMORY, reboot: true }
 
 /** What an engine knows of a workspace. */
-export interface Site {
+export interface EngineContext {
   readonly store: Store
   /** Its directory in PAWL_HOME. */
   readonly directory: BytePath
@@ -43,7 +43,7 @@ export interface DiskRecord {
   world: World
   /** The layout, record level and rules that `world` was made for. */
   purpose: string
-  mountRules: Pick<Wishes, 'hidden' | 'writable' | 'home'>
+  mountRules: Pick<MountOptions, 'hidden' | 'writable' | 'home'>
   layer: number | undefined
   /** What the lower layers show. */
   floor: string
@@ -92,19 +92,19 @@ export interface Engine {
   readonly preserves: Record<'fork' | 'pause' | 'stop' | 'resize', Preserved>
   /** How long a supervisor may leave a call unanswered before a verb that insists ends it. */
   readonly patienceMs: number
-  describe(site: Site, wishes: Wishes): World
+  describe(context: EngineContext, mountOptions: MountOptions): World
   /** Makes the working files afresh. The trees that it names are saved. */
-  build(site: Site, blueprint: Blueprint): Promise<Pick<DiskRecord, 'layer' | 'floor' | 'shows'>>
+  build(context: EngineContext, blueprint: Blueprint): Promise<Pick<DiskRecord, 'layer' | 'floor' | 'shows'>>
   /** Whether the working files can be used: by a supervisor that still has them, or else by a new one. */
-  isWhole(site: Site, disk: DiskRecord): boolean
-  drop(site: Site): Promise<void>
+  isWhole(context: EngineContext, disk: DiskRecord): boolean
+  drop(context: EngineContext): Promise<void>
   /** `home` has the entries to start with, for a world that builds its home directory. */
-  start(site: Site, disk: DiskRecord, home?: HomeEntry[]): Promise<Dial>
-  isRunning(site: Site): Promise<boolean>
+  start(context: EngineContext, disk: DiskRecord, home?: HomeEntry[]): Promise<Dial>
+  isRunning(context: EngineContext): Promise<boolean>
   /** The supervisor that an earlier daemon started, if it is still there. */
-  find(site: Site, disk: DiskRecord): Promise<Dial | undefined>
+  find(context: EngineContext, disk: DiskRecord): Promise<Dial | undefined>
   /** Ends a supervisor and its processes without its help. Does nothing if none runs. */
-  abort(site: Site): Promise<void>
+  abort(context: EngineContext): Promise<void>
   /** Gives back what the host lent to a supervisor that has ended. */
-  release(site: Site): Promise<void>
+  release(context: EngineContext): Promise<void>
 }

@@ -23,7 +23,7 @@ export interface World {
 }
 
 /** What the policy asks of the mounts. */
-export interface Wishes {
+export interface MountOptions {
   /** False for a workspace with no project. */
   isHosted: boolean
   recordReads: boolean

@@ -1,6 +1,6 @@
 // A terminal's recording in asciicast v2, which `asciinema play` takes.
 import { StringDecoder } from 'node:string_decoder'
-import type { Taped } from '../protocol/supervisor.ts'
+import type { RecordedOutput } from '../protocol/supervisor.ts'
 import type { Redactor } from './redactor.ts'
 
 const MARK = 4
@@ -9,7 +9,7 @@ const IDLE_SECONDS = 2
 const GAP = '\r\n[pawl: part of the recording was cut here]\r\n'
 
 export function toAsciicast(
-  { text, marks, gapAt }: Taped,
+  { text, marks, gapAt }: RecordedOutput,
   { at, title, redactor }: { at: string; title: string; redactor: Redactor },
 ): { cast: string; seconds: number } {
   const stretches: { time: number; start: number; end: number; size: string }[] = []

@@ -118,7 +118,7 @@ export interface Reported {
   type: 'reported'
   /** The log's hash until then, by which a commit's trailer finds it. */
   id: string
-  /** A record: the `Standing`, as JSON. */
+  /** A record: the `ReviewSummary`, as JSON. */
   standing: Content
 }
 

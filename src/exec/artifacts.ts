@@ -9,7 +9,7 @@ import type { Readable } from 'node:stream'
 import { pipeline } from 'node:stream/promises'
 import type { Scope } from '../access/subjects.ts'
 import { type Artifacts, checkArtifactName } from '../blob/artifacts.ts'
-import { DirectoryShelf, type Shelf } from '../blob/blob-store.ts'
+import { type BlobStore, DirectoryBlobStore } from '../blob/blob-store.ts'
 import type { Changed, Logged } from '../evidence/events.ts'
 import { writeFully } from '../linux/editor.ts'
 import { PawlError } from '../model/errors.ts'
@@ -31,18 +31,18 @@ import { absolutePath } from './files/helpers.ts'
 import { s3Shelf } from './s3.ts'
 
 /** Where the policy says that artifacts go. */
-export function artifactShelf({ project, workspace }: Scope, env: Env, signal: AbortSignal): Shelf {
+export function artifactStore({ project, workspace }: Scope, env: Env, signal: AbortSignal): BlobStore {
   project.rulebook.reload()
   project.rulebook.checkTrusted()
   const place = (workspace ?? project).policy.artifacts
   if (place === undefined)
-    return new DirectoryShelf(usualPlace(project.home, project.isHosted ? project.root : NO_PROJECT))
+    return new DirectoryBlobStore(usualPlace(project.home, project.isHosted ? project.root : NO_PROJECT))
   if (isS3(place)) {
     const { bucket, key } = parseS3(place)
     return s3Shelf(bucket, key.replace(/[^/]$/, '$&/'), env, signal)
   }
   const directory = posix.resolve(place.replace(/^~/, homedir()))
-  if (!isWithin(toBytes(directory), project.root)) return new DirectoryShelf(directory)
+  if (!isWithin(toBytes(directory), project.root)) return new DirectoryBlobStore(directory)
   throw new PawlError('invalid-policy', `\`artifacts\` names ${directory}, which is in the project`, {
     hint: 'choose a directory outside it, since no workspace may change your files',
   })
@@ -67,14 +67,14 @@ export async function putArtifact(
   const spool = store.path('tmp', randomUUID())
   try {
     const content = await copyOut(workspace, caller, given, spool)
-    const step = await workspace.inTurn(() => lastWriter(workspace, keyOf(layout, path)))
+    const step = await workspace.withLock(() => lastWriter(workspace, keyOf(layout, path)))
     const label = {
       ...{ name, ...content, path: readable(shownPath(layout, path)), workspace: workspace.name, step },
       ...{ by: caller.actor, at: new Date().toISOString() },
       origin: { key: store.key.fingerprint, id: workspace.id, owners: settings.owners },
     }
     const artifact = await withProgress(`storing ${name}`, undefined, () => artifacts.put(readable(spool), label))
-    await workspace.inTurn(() => record(workspace, step, { type: 'kept', ...artifact }))
+    await workspace.withLock(() => record(workspace, step, { type: 'kept', ...artifact }))
     return artifact
   } finally {
     rmSync(native(spool), { force: true })

@@ -6,22 +6,22 @@ import { readStep } from '../history/merging.ts'
 import { PawlError } from '../model/errors.ts'
 import type { Step } from '../protocol/api.ts'
 import type { OutputEvent } from '../protocol/live.ts'
-import { catchUp } from '../runtime/lifecycle.ts'
+import { captureChanges } from '../runtime/lifecycle.ts'
 import type { Machine } from '../workspace/machine.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 
 /** Call in no turn. It does not wake the workspace. */
 export async function waitForStep(workspace: Workspace, reference: string, gone: AbortSignal): Promise<Step> {
-  const number = await workspace.inTurn(() => findStep(workspace, reference))
+  const number = await workspace.withLock(() => findStep(workspace, reference))
   let changed = (): void => undefined
-  const stop = workspace.happenings.listen((event, { id }) => {
+  const stop = workspace.eventBus.listen((event, { id }) => {
     if (id === workspace.id && (!('step' in event) || event.step === number)) changed()
   })
   gone.addEventListener('abort', () => changed())
   try {
     while (!gone.aborted) {
       const change = new Promise<void>((resolve) => (changed = resolve))
-      const step = await workspace.inTurn(() => catchUp(workspace).then(() => readStep(workspace, number)))
+      const step = await workspace.withLock(() => captureChanges(workspace).then(() => readStep(workspace, number)))
       if (step?.endedAt) return step
       await change
     }
@@ -46,7 +46,8 @@ export async function* followOutput(
   const isAtHand = machine?.channel.isOpen && (machine.runs.has(tag) || !machine.guest?.isHibernated)
   const isComplete = isAtHand && !isFileStep && (yield* followLive(machine, tag, position, paces))
   const step = await waitForStep(workspace, String(tag), gone)
-  if (!isComplete) yield* replay(await workspace.inTurn(() => storedOutput(workspace, tag)), step, position.offset ?? 0)
+  if (!isComplete)
+    yield* replay(await workspace.withLock(() => storedOutput(workspace, tag)), step, position.offset ?? 0)
   yield { type: 'exit', step: tag, exitCode: step.exitCode }
 }
 

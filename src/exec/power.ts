@@ -8,16 +8,16 @@ import { toPawlError } from '../model/errors.ts'
 import type { Notice, Preserved } from '../protocol/api.ts'
 import type { Resources, Transition } from '../protocol/live.ts'
 import { unstoredIn, unstoredNotices } from '../runtime/capture/unstored.ts'
-import { catchUp, freeze } from '../runtime/lifecycle.ts'
+import { captureChanges, freeze } from '../runtime/lifecycle.ts'
 import { applyLimits, limitNotices } from '../runtime/limits.ts'
 import { wake } from '../runtime/start.ts'
 import { stop } from '../runtime/stop.ts'
-import { fold } from '../runtime/teardown.ts'
+import { discardWorkingCopy } from '../runtime/teardown.ts'
 import { keepProcesses } from '../runtime/vm/save.ts'
 import { usingReserve } from '../store/reserve.ts'
 import { updateSettings } from '../workspace/transaction.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
-import { rouse } from './provision.ts'
+import { ensureReady } from './provision.ts'
 
 /** A supervisor that was ended for its silence may have been merely busy, so the next gets longer. */
 const SECOND_TRY_MS = 60_000
@@ -25,25 +25,27 @@ const SECOND_TRY_MS = 60_000
 /** It waits for `setup:`, because other workspaces may be waiting for that one's result. */
 export function pause(workspace: Workspace): Promise<Transition> {
   const verb = async (): Promise<Transition> => {
-    await catchUp(workspace)
+    await captureChanges(workspace)
     await freeze(workspace)
     return transition(workspace, workspace.machine ? 'pause' : 'stop')
   }
-  return workspace.provisioning.run(() => workspace.inTurn(verb))
+  return workspace.provisioning.run(() => workspace.withLock(verb))
 }
 
 export async function resume(workspace: Workspace, caller: Caller): Promise<Transition> {
-  const hadProcesses = await workspace.inTurn(() => catchUp(workspace).then(() => workspace.machine !== undefined))
-  const notices = await rouse(workspace, caller, true)
+  const hadProcesses = await workspace.withLock(() =>
+    captureChanges(workspace).then(() => workspace.machine !== undefined),
+  )
+  const notices = await ensureReady(workspace, caller, true)
   return transition(workspace, hadProcesses ? 'pause' : 'stop', notices)
 }
 
 export async function stopWorkspace(workspace: Workspace, force = false): Promise<Transition> {
-  const stopping = workspace.inTurn(async () => {
+  const stopping = workspace.withLock(async () => {
     await stop(workspace).catch((error) => (force ? stopAfterFailure(workspace, error) : Promise.reject(error)))
     if (!force) return unstoredNotices(workspace)
-    if (unstoredIn(workspace).length > 0) await usingReserve(workspace.store.home, () => fold(workspace))
-    return workspace.untold.splice(0)
+    if (unstoredIn(workspace).length > 0) await usingReserve(workspace.store.home, () => discardWorkingCopy(workspace))
+    return workspace.pendingNotices.splice(0)
   })
   return transition(workspace, 'stop', await (force ? insisting(workspace, stopping) : stopping))
 }
@@ -52,7 +54,7 @@ export async function stopWorkspace(workspace: Workspace, force = false): Promis
 async function stopAfterFailure(workspace: Workspace, failure: unknown): Promise<void> {
   await stop(workspace, true)
   if (workspace.settings.disk) return
-  workspace.untold.push({
+  workspace.pendingNotices.push({
     message: `dropped for good whatever was written since the last checkpoint, because it could not be stored: ${toPawlError(failure).message}`,
   })
 }
@@ -63,8 +65,8 @@ export async function resize(
   caller: Caller,
   wanted: { [name in keyof Resources]: number | null },
 ): Promise<Transition> {
-  const { wasUp, obstacle, notices } = await workspace.inTurn(async () => {
-    await catchUp(workspace)
+  const { wasUp, obstacle, notices } = await workspace.withLock(async () => {
+    await captureChanges(workspace)
     const previous = workspace.settings.resources
     const chosen = (name: keyof Resources): number | undefined =>
       wanted[name] === null ? undefined : (wanted[name] ?? previous?.[name])
@@ -75,7 +77,7 @@ export async function resize(
       ...(await (workspace.image ? resizeGuest(workspace, caller, resources) : resizeGroups(workspace, resources))),
     }
   })
-  if (wasUp && workspace.image) notices.push(...(await rouse(workspace, caller)))
+  if (wasUp && workspace.image) notices.push(...(await ensureReady(workspace, caller)))
   const resources = workspace.image ? sizeFor(workspace.resources) : workspace.resources
   return {
     ...transition(workspace, wasUp ? 'resize' : 'stop', notices),
@@ -102,7 +104,7 @@ async function resizeGroups(workspace: Workspace, resources: Resources): Promise
 async function resizeGuest(workspace: Workspace, caller: Caller, resources: Resources): Promise<Resized> {
   const { image, policy } = workspace
   if (image) await templateFor(await recoverImage(image), { ...policy.resources, ...resources })
-  await catchUp(workspace, { full: true })
+  await captureChanges(workspace, { full: true })
   const notices = await keepProcesses(workspace, caller, 'resize')
   await stop(workspace)
   updateSettings(workspace, { resources })

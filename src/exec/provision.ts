@@ -1,6 +1,6 @@
 // What comes before a workspace is used: `setup:` has run, and `services:` are up.
 
-import { hostEnvironment, withAmbient } from '../access/environment/environment.ts'
+import { hostEnvironment, withCallerEnv } from '../access/environment/environment.ts'
 import { toPawlError } from '../model/errors.ts'
 import type { Notice } from '../protocol/api.ts'
 import { thaw } from '../runtime/idle.ts'
@@ -20,10 +20,10 @@ export async function startCommand(
 ): Promise<StartedRun> {
   // What runs in it already, `setup:` itself included, must not wait for that.
   const skips = job.bare || caller.inside?.workspace === workspace.id
-  const notices = skips ? [] : await provision(workspace, withAmbient(caller, job.env))
+  const notices = skips ? [] : await provision(workspace, withCallerEnv(caller, job.env))
   const run = await startRun(workspace, caller, job, client, notices)
   // Following the host on the way may have stopped a service.
-  void restartServices(workspace, caller).then((problems) => workspace.untold.push(...problems))
+  void restartServices(workspace, caller).then((problems) => workspace.pendingNotices.push(...problems))
   return run
 }
 
@@ -34,7 +34,7 @@ export async function restartingServices<T extends { notices: Notice[] }>(
   verb: () => Promise<T>,
 ): Promise<T> {
   const result = await verb().catch(async (error) => {
-    workspace.untold.push(...(await restartServices(workspace, caller)))
+    workspace.pendingNotices.push(...(await restartServices(workspace, caller)))
     throw error
   })
   return { ...result, notices: [...result.notices, ...(await restartServices(workspace, caller))] }
@@ -49,10 +49,10 @@ async function restartServices(workspace: Workspace, caller: Caller): Promise<No
 }
 
 /** Makes a workspace ready to be reached, whatever its state. Unless `thorough`, one that is ready costs nothing. */
-export async function rouse(workspace: Workspace, caller: Caller, thorough = false): Promise<Notice[]> {
+export async function ensureReady(workspace: Workspace, caller: Caller, thorough = false): Promise<Notice[]> {
   if (!thorough && workspace.condition === 'running' && workspace.machine?.provisioned) return []
   const notices = await provision(workspace, caller)
-  return workspace.inTurn(async () => {
+  return workspace.withLock(async () => {
     await thaw(workspace)
     if (workspace.condition === 'stopped')
       notices.push(...(await bringUpToDate(workspace)), ...(await readyMachine(workspace)).notices)
@@ -73,7 +73,7 @@ export async function provision(workspace: Workspace, caller: Caller, again = fa
     host: caller.host ?? hostEnvironment(workspace),
   })
   return workspace.provisioning.run(async () => [
-    ...(await workspace.inTurn(() => bringUpToDate(workspace))),
+    ...(await workspace.withLock(() => bringUpToDate(workspace))),
     ...(await ensureSetup(workspace, as('setup'), again)),
     ...(await startServices(workspace, as('service'))),
   ])

@@ -3,10 +3,10 @@ import { denialsOf, failureNotices } from '../access/advice.ts'
 import { privateFilesOf } from '../access/agents/private-files.ts'
 import {
   type AgentKeys,
+  type CommandEnvironment,
   hostEnvironment,
   leastEnvironment,
-  type Surroundings,
-  surround,
+  prepareEnvironment,
 } from '../access/environment/environment.ts'
 import { raiseGates } from '../access/raise-gates.ts'
 import { redactorOf } from '../access/redaction.ts'
@@ -26,7 +26,7 @@ import { unstoredNotices } from '../runtime/capture/unstored.ts'
 import { takeDamageWarnings } from '../runtime/damage/warnings.ts'
 import { superviseRun } from '../runtime/deadline.ts'
 import { adoptLayout } from '../runtime/layout-change.ts'
-import { catchUp } from '../runtime/lifecycle.ts'
+import { captureChanges } from '../runtime/lifecycle.ts'
 import { applyLimits } from '../runtime/limits.ts'
 import { settleClosed } from '../runtime/rules/enforce.ts'
 import { wake } from '../runtime/start.ts'
@@ -42,7 +42,7 @@ const USUAL_UMASK = 0o022
 export interface Job
   extends RunRequest,
     Pick<Launch, 'detached' | 'paced' | 'restart' | 'terminal' | 'probed' | 'stepwise'> {
-  escort?: Escort | undefined
+  runHooks?: RunHooks | undefined
   service?: string | undefined
   /** Variables that it gets whatever the caller has. */
   overrides?: Record<string, string> | undefined
@@ -53,14 +53,14 @@ export interface Job
 }
 
 /** What makes a command a check, a side effect or a session. Each method is called in the workspace's turn. */
-export interface Escort {
+export interface RunHooks {
   marks: Pick<Started, 'agent' | 'check' | 'once'>
   /** Called after `arrange`. */
   keys?(): AgentKeys
   /** Before the rules are put in force. */
   arrange?(): Promise<Notice[]>
   /** May change the variables. Gives what is really started, where that is not the job's own command. */
-  equip?(machine: Machine, surroundings: Surroundings): Promise<string[]>
+  prepare?(machine: Machine, commandEnvironment: CommandEnvironment): Promise<string[]>
   started?(transaction: Transaction, step: number): void
   /** Its step is stored. `before` is the head that it started on. */
   conclude?(step: Step, run: Running, before: Tree): Promise<Notice[]>
@@ -91,7 +91,7 @@ export async function bringUpToDate(workspace: Workspace, syncing = true): Promi
   const { project } = workspace
   await adoptLayout(workspace)
   project.rulebook.checkTrusted()
-  await catchUp(workspace)
+  await captureChanges(workspace)
   const { base } = workspace.state
   const notices = [...(syncing ? await follow(workspace) : []), ...project.takeNotices()]
   if (workspace.state.base !== base) await settleClosed(workspace)
@@ -111,28 +111,28 @@ export function startRun(
   client?: Client,
   earlier: Notice[] = [],
 ): Promise<StartedRun> {
-  return workspace.inTurn(async () => {
-    const { escort } = job
+  return workspace.withLock(async () => {
+    const { runHooks } = job
     if (!caller.inside && !job.fileOperation)
       workspace.project.rulebook.noteVariables(caller.host ?? job.env ?? hostEnvironment(workspace))
     const notices = [
       ...earlier,
       ...(await bringUpToDate(workspace, !job.asItIs)),
-      ...((await escort?.arrange?.()) ?? []),
+      ...((await runHooks?.arrange?.()) ?? []),
     ]
     const { machine, notices: later } = await readyMachine(workspace)
     const parent = parentFor(workspace, caller)
     const cwd = toBytes(posix.resolve(toText(workspace.layout.project), job.cwd ?? '.'))
     const inherited = machine.origins.get(parent ?? 0)
-    const surroundings: Surroundings =
+    const commandEnvironment: CommandEnvironment =
       parent === undefined && !job.fileOperation
-        ? await surround(workspace, machine, caller, job, cwd, escort?.keys?.())
+        ? await prepareEnvironment(workspace, machine, caller, job, cwd, runHooks?.keys?.())
         : {
             env: { ...(job.env ?? inherited?.inside ?? leastEnvironment(workspace)) },
             dropped: [],
             origin: inherited && { ...inherited },
           }
-    const { env, dropped, lease, origin } = surroundings
+    const { env, dropped, lease, origin } = commandEnvironment
     const known = { ...origin?.env, ...workspace.settings.env, ...job.env }
     redactorOf(workspace).learn(secretsAmong(Object.entries(known)))
     notices.push(...takeNews(workspace), ...later, ...(lease?.notices ?? []))
@@ -141,14 +141,14 @@ export function startRun(
     const run: Running = {
       client,
       denied: [],
-      isStanding: Boolean(terminal ?? service),
+      isLongLived: Boolean(terminal ?? service),
       isRaw: Boolean(fileOperation),
       hasTerminal: streams.terminal?.raw,
-      hasParts: Boolean(escort?.marks.agent),
+      hasParts: Boolean(runHooks?.marks.agent),
     }
 
     const launch = async (): Promise<Pick<StartedRun, 'step' | 'problem' | 'pid'>> => {
-      const argv = ((await escort?.equip?.(machine, surroundings)) ?? job.command).map(toBytes)
+      const argv = ((await runHooks?.prepare?.(machine, commandEnvironment)) ?? job.command).map(toBytes)
       // Whoever gave up during a long snapshot does not expect the command to run after all.
       if (client?.isGone()) throw new PawlError('unavailable', 'the client left before the command started')
       const transaction = new Transaction(workspace)
@@ -161,9 +161,9 @@ export function startRun(
           terminal,
           service,
         },
-        ...{ policy: workspace.policy.hash, dropped: dropped.length > 0 ? dropped : undefined, ...escort?.marks },
+        ...{ policy: workspace.policy.hash, dropped: dropped.length > 0 ? dropped : undefined, ...runHooks?.marks },
       })
-      escort?.started?.(transaction, tag)
+      runHooks?.started?.(transaction, tag)
       if (workspace.seesHost) void machine.channel.tell('prepare', { tag })
       transaction.commit({ durable: false })
 
@@ -174,7 +174,7 @@ export function startRun(
       machine.runs.set(tag, run)
       if (origin) machine.origins.set(tag, Object.assign(origin, { inside: env }))
       const variables = Object.entries({ ...env, ...job.overrides }).map(([name, value]) => toBytes(`${name}=${value}`))
-      const stepwise = escort ? job.stepwise : streams.terminal?.raw ? ('interactive' as const) : undefined
+      const stepwise = runHooks ? job.stepwise : streams.terminal?.raw ? ('interactive' as const) : undefined
       const launching = {
         tag,
         argv,
@@ -206,12 +206,12 @@ export function startRun(
       throw error
     })
     const exited = superviseRun(workspace, machine, step, run, timeoutSeconds && Date.now() + timeoutSeconds * 1000)
-    if (!run.isStanding) void takeHeadStart(workspace, machine, exited)
+    if (!run.isLongLived) void takeHeadStart(workspace, machine, exited)
     const result = exited
       .finally(() => lease?.end())
       .then(async () => {
         machine.usedAt = Date.now()
-        const finished = await workspace.inTurn(() => finish(workspace, caller, job, { number: step, run, before }))
+        const finished = await workspace.withLock(() => finish(workspace, caller, job, { number: step, run, before }))
         return { ...finished, notices: [...finished.notices, ...((await lease?.end()) ?? [])] }
       })
     // With no client to hear of a failure, the next verb meets it.
@@ -223,10 +223,10 @@ export function startRun(
 async function finish(
   workspace: Workspace,
   caller: Caller,
-  { escort, apply: applying, detached }: Job,
+  { runHooks, apply: applying, detached }: Job,
   { number, run, before }: { number: number; run: Running; before: Tree },
 ): Promise<RunResult> {
-  await catchUp(workspace)
+  await captureChanges(workspace)
   const step = readStep(workspace, number)
   if (step?.exitCode === undefined) {
     throw new PawlError('unavailable', `the workspace stopped before step ${number} was stored`, {
@@ -249,7 +249,7 @@ async function finish(
       message: 'the guest ran out of memory, and its kernel ended a process',
       hint: `give it more with \`pawl resize${workspace.flag} --memory SIZE\`, which ends the others too`,
     })
-  result.notices.push(...((await escort?.conclude?.(step, run, before)) ?? []))
+  result.notices.push(...((await runHooks?.conclude?.(step, run, before)) ?? []))
   if (!applying) return result
   try {
     result.applied = await apply(workspace, { ...caller, trigger: 'apply' }, { parent: number })

@@ -1,15 +1,15 @@
 // Places in S3, reached with a caller's variables.
 
-import { S3Shelf } from '../blob/s3/blob-store.ts'
+import { S3BlobStore } from '../blob/s3/blob-store.ts'
 import { S3Client } from '../blob/s3/client.ts'
 import { s3Settings } from '../blob/s3/settings.ts'
 import { sendRequest } from '../egress/request.ts'
 import type { Env } from '../model/programs.ts'
 import { parseS3 } from '../model/s3.ts'
 
-export function s3Shelf(bucket: string, prefix: string, env: Env, signal: AbortSignal): S3Shelf {
+export function s3Shelf(bucket: string, prefix: string, env: Env, signal: AbortSignal): S3BlobStore {
   const client = new S3Client(bucket, s3Settings(env), (url, request) => sendRequest(env, url, request), signal)
-  return new S3Shelf(client, prefix)
+  return new S3BlobStore(client, prefix)
 }
 
 /** The directory that a URL leads into, and the name after it, which may be empty. */
@@ -17,11 +17,11 @@ export function s3Place(
   url: string,
   env: Env,
   signal: AbortSignal,
-): { shelf: S3Shelf; directory: string; name: string } {
+): { blobStore: S3BlobStore; directory: string; name: string } {
   const { bucket, key } = parseS3(url)
   const prefix = key.slice(0, key.lastIndexOf('/') + 1)
   return {
-    shelf: s3Shelf(bucket, prefix, env, signal),
+    blobStore: s3Shelf(bucket, prefix, env, signal),
     directory: `s3://${bucket}/${prefix}`,
     name: key.slice(prefix.length),
   }

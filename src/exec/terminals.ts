@@ -9,7 +9,7 @@ import type { Notice } from '../protocol/api.ts'
 import type { Screen, TerminalInfo } from '../protocol/live.ts'
 import type { RunRequest, TerminalSize } from '../protocol/run.ts'
 import { thaw } from '../runtime/idle.ts'
-import { catchUp } from '../runtime/lifecycle.ts'
+import { captureChanges } from '../runtime/lifecycle.ts'
 import { killSteps } from '../runtime/stop.ts'
 import type { Machine } from '../workspace/machine.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
@@ -39,7 +39,7 @@ export function openTerminal(
 ): Promise<TerminalInfo & { notices: Notice[] }> {
   checkName('terminal', name)
   return workspace.naming.run(async () => {
-    await workspace.inTurn(() => makeRoom(workspace, name))
+    await workspace.withLock(() => makeRoom(workspace, name))
     const terminal = { rows, columns, raw: true }
     const streams = { stdin: 'terminal', stdout: 'terminal', stderr: 'terminal', terminal } as const
     const job = { ...request, command, streams, detached: true, terminal: name, overrides: { TERM } }
@@ -99,7 +99,7 @@ export async function useTerminal(workspace: Workspace, name: string): Promise<{
 export async function closeTerminal(workspace: Workspace, name: string): Promise<void> {
   const { machine, step } = await findTerminal(workspace, name)
   await killSteps(workspace, [step])
-  await catchUp(workspace)
+  await captureChanges(workspace)
   await machine.channel.call('close', { tag: step })
 }
 
@@ -120,5 +120,5 @@ async function makeRoom(workspace: Workspace, name: string): Promise<void> {
 
 /** Finds the supervisor without storing anything, so that a look at a screen stays cheap. */
 async function attachMachine(workspace: Workspace): Promise<void> {
-  if (!workspace.machine?.channel.isOpen) await catchUp(workspace)
+  if (!workspace.machine?.channel.isOpen) await captureChanges(workspace)
 }

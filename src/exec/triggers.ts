@@ -8,7 +8,7 @@ import { Mutex } from '../model/locks.ts'
 import type { Role } from '../model/roles.ts'
 import { count } from '../model/units.ts'
 import type { Trigger } from '../protocol/live.ts'
-import { catchUp } from '../runtime/lifecycle.ts'
+import { captureChanges } from '../runtime/lifecycle.ts'
 import type { Registry } from '../workspace/registry.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import { feed } from './files/helpers.ts'
@@ -132,7 +132,7 @@ export class Triggers {
     if (token !== undefined && !this.isValid(token))
       throw new PawlError('unauthorized', 'the token that added this trigger has ended')
     const workspace = this.registry.get(trigger.workspace)
-    await workspace.inTurn(() => catchUp(workspace))
+    await workspace.withLock(() => captureChanges(workspace))
     const running = steps.filter((step) => workspace.settings.open.includes(step))
     if (running.length >= (kind === 'cron' ? 1 : TRIGGERED_AT_ONCE))
       throw new PawlError('unavailable', `it is still running, as step ${running.join(', ')}`)

@@ -15,8 +15,8 @@ import { traceBlends } from '../review/notes/blends.ts'
 import { keepProvenance, type Provenance } from '../review/notes/provenance.ts'
 import { afterFetch, provenanceBetween, type Writer, writerOf } from '../review/notes/tracing.ts'
 import { adoptLayout } from '../runtime/layout-change.ts'
-import { catchUp } from '../runtime/lifecycle.ts'
-import { land, whileHeld } from '../runtime/view/view.ts'
+import { captureChanges } from '../runtime/lifecycle.ts'
+import { commitAndCheckOut, whileHeld } from '../runtime/view/view.ts'
 import { agentKey, inAgentDirectory } from '../tree/agent-files.ts'
 import { walk } from '../tree/diff.ts'
 import { Draft, graft } from '../tree/draft.ts'
@@ -43,7 +43,7 @@ export class AgentView {
   /** What the next command would find there. It syncs nothing. */
   static async of(workspace: Workspace): Promise<AgentView> {
     await adoptLayout(workspace)
-    await catchUp(workspace)
+    await captureChanges(workspace)
     const { settings, store } = workspace
     const host = settings.follow && !settings.followSuspended ? await hostState(workspace) : undefined
     const { base, head } = workspace.state
@@ -115,7 +115,7 @@ export async function rewrite(
   plan: (view: AgentView) => Rewriting,
 ): Promise<Moved> {
   await adoptLayout(workspace)
-  await catchUp(workspace)
+  await captureChanges(workspace)
   const notices = caller.trigger === 'handoff' ? [] : await follow(workspace)
   return whileHeld(workspace, async () => {
     const { store, state } = workspace
@@ -134,7 +134,9 @@ export async function rewrite(
     const step = transaction.start('note', caller, { command: words, parent: parentFor(workspace, caller) })
     transaction.change(step, { head })
     transaction.end(step)
-    notices.push(...(await land(workspace, transaction, { commit: () => transaction.commit({ within: keep }) })))
+    notices.push(
+      ...(await commitAndCheckOut(workspace, transaction, { commit: () => transaction.commit({ within: keep }) })),
+    )
     return { step: readStep(workspace, step), notices }
   })
 }

@@ -11,7 +11,7 @@ import type { Approval } from '../protocol/record.ts'
 import type { Verb } from '../review/checks/required.ts'
 import { hasRejectedChanges, versionOf } from '../review/rejections.ts'
 import { openCheckpoint, presentCheckpoint } from '../runtime/checkpoints.ts'
-import { catchUp } from '../runtime/lifecycle.ts'
+import { captureChanges } from '../runtime/lifecycle.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
 import { sha256 } from '../tree/content.ts'
 import { graft } from '../tree/draft.ts'
@@ -26,7 +26,7 @@ export interface Conditions {
   /** The names of checks that must be fresh. */
   require?: string[] | undefined
   approved?: boolean | undefined
-  /** As a `Standing` gave it. */
+  /** As a `ReviewSummary` gave it. */
   state?: string | undefined
 }
 
@@ -49,7 +49,7 @@ export function stateId({ state: { base, head } }: Workspace): string {
 
 /** Call in the workspace's turn. */
 export async function review(workspace: Workspace, caller: Caller, given: Reviewing): Promise<Approval> {
-  await catchUp(workspace, { full: true })
+  await captureChanges(workspace, { full: true })
   checkSeen(workspace, given.reject ? 'reject' : 'approve', given.state)
   const { step } =
     given.checkpoint === undefined
@@ -72,7 +72,7 @@ export function approvalsOf(workspace: Workspace): Approval[] {
   })
 }
 
-/** Call after a full `catchUp`, and act on the state as this leaves it. A rejection refuses whatever is asked. */
+/** Call after a full `captureChanges`, and act on the state as this leaves it. A rejection refuses whatever is asked. */
 export function insistOnReview(workspace: Workspace, verb: Verb, conditions: Conditions): Notice[] {
   const { require = [], approved, state } = conditions
   const { flag } = workspace

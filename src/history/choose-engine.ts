@@ -10,7 +10,7 @@ import type { EngineName } from '../protocol/api.ts'
 import type { Project } from '../sources/project.ts'
 import type { Registry } from '../workspace/registry.ts'
 import type { Caller } from '../workspace/workspace.ts'
-import type { Endowment } from './create.ts'
+import type { WorkspaceOptions } from './create.ts'
 
 export interface EngineChoice {
   engine?: EngineName | undefined
@@ -21,7 +21,7 @@ export interface EngineChoice {
 export async function chooseEngine(
   registry: Registry,
   directory: string | null,
-  given: Endowment,
+  given: WorkspaceOptions,
 ): Promise<EngineChoice> {
   const policy = await registry.lock.shared(() => {
     const project = registry.projects.open(directory)

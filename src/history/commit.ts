@@ -14,7 +14,7 @@ import { acceptIt, awaitingReview, withoutFiles } from '../review/notes/verdicts
 import { unstoredNotices } from '../runtime/capture/unstored.ts'
 import { checkNoSuspects } from '../runtime/damage/derived.ts'
 import { adoptLayout } from '../runtime/layout-change.ts'
-import { catchUp } from '../runtime/lifecycle.ts'
+import { captureChanges } from '../runtime/lifecycle.ts'
 import { listed } from '../runtime/selection.ts'
 import { needsProject } from '../sources/no-project.ts'
 import { graft } from '../tree/draft.ts'
@@ -23,7 +23,7 @@ import { positionOf } from '../tree/git/refs.ts'
 import { OUTSIDE, pathOf } from '../tree/layout.ts'
 import { same } from '../tree/tree.ts'
 import { beforeUncommittedWork } from '../workspace/applied-work.ts'
-import { keepStanding } from '../workspace/saved-summaries.ts'
+import { saveSummary } from '../workspace/saved-summaries.ts'
 import { Transaction } from '../workspace/transaction.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
 import { withoutAutorun } from './apply/autorun/hold.ts'
@@ -44,9 +44,9 @@ export interface CommitOptions extends Conditions {
 export async function commit(workspace: Workspace, caller: Caller, options: CommitOptions): Promise<Committed> {
   if (!workspace.project.isHosted) throw needsProject('commit')
   await adoptLayout(workspace)
-  await catchUp(workspace, { full: true })
+  await captureChanges(workspace, { full: true })
   const start = beforeUncommittedWork(workspace)
-  const standing = await workspace.standing(caller, start)
+  const standing = await workspace.reviewSummary(caller, start)
   const notices = insistOnReview(workspace, 'commit', options)
   const { require = [] } = options
   const checks = requiredChecks(workspace, 'commit', standing.checks, require)
@@ -135,7 +135,7 @@ export async function commit(workspace: Workspace, caller: Caller, options: Comm
   }
   const leftOut = new Set(made.ignored.map((key) => shown(layout, key)))
   const ignored = standing.changes.filter(({ path }) => leftOut.has(path)).length
-  keepStanding(workspace, {
+  saveSummary(workspace, {
     ...standing,
     commit: { ...made.commit, lacks: made.unlike.map((key) => shown(layout, key)), ignored },
   })

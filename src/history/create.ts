@@ -22,7 +22,7 @@ import { type Checkpoint, openCheckpoint, presentCheckpoint } from '../runtime/c
 import { movedKeys } from '../runtime/layout-change.ts'
 import { retire } from '../runtime/retire.ts'
 import { closedRoots } from '../runtime/rules/enforce.ts'
-import { revive } from '../runtime/vm/restore.ts'
+import { restoreVm } from '../runtime/vm/restore.ts'
 import { recalling, type Saved, saveNow } from '../runtime/vm/save.ts'
 import type { Project } from '../sources/project.ts'
 import { withLayerIndex } from '../store/snapshot/layers.ts'
@@ -36,7 +36,7 @@ import type { Caller, Workspace } from '../workspace/workspace.ts'
 import { checkEngine, chooseEngine } from './choose-engine.ts'
 
 /** What a new workspace can be given. A fork adds it to what its parent has. */
-export interface Endowment
+export interface WorkspaceOptions
   extends Pick<Settings, 'labels' | 'env' | 'owners' | 'forAgent' | 'onExpiry' | 'sandbox' | 'snapshot'>,
     Pick<Caller, 'needsVm'> {
   engine?: EngineName | undefined
@@ -49,7 +49,7 @@ export interface Endowment
   mayLoosen?: boolean | undefined
 }
 
-interface Birth extends Endowment {
+interface NewWorkspace extends WorkspaceOptions {
   names: string[]
   state: State
   settings: Omit<Settings, 'open'>
@@ -68,12 +68,17 @@ interface Birth extends Endowment {
 export async function createWorkspace(
   registry: Registry,
   directory: string | null,
-  { name, follow, mayExist, ...endowment }: Endowment & { name: string; follow?: boolean; mayExist?: boolean },
+  {
+    name,
+    follow,
+    mayExist,
+    ...workspaceOptions
+  }: WorkspaceOptions & { name: string; follow?: boolean; mayExist?: boolean },
 ): Promise<Workspace> {
   checkName('workspace', name)
   const known = mayExist ? undefined : registry.projects.find(directory)
   if (known) checkRoom(registry, known, [name])
-  const choice = await chooseEngine(registry, directory, endowment)
+  const choice = await chooseEngine(registry, directory, workspaceOptions)
   return registry.lock.shared(async () => {
     const project = registry.projects.open(directory)
     if (!mayExist) checkRoom(registry, project, [name])
@@ -85,20 +90,20 @@ export async function createWorkspace(
     const settings = { follow: isHosted && (follow || name === DEFAULT_WORKSPACE), layout, layer: layer?.id, ...choice }
     const state = { base, head }
     const place = (): Branch => Branch.start(project.graph, state, [node]).mark(0)
-    const birth = { ...endowment, names: [name], state, place, settings, events: [] }
-    const [workspace] = insert(registry, project, birth) as [Workspace]
+    const newWorkspace = { ...workspaceOptions, names: [name], state, place, settings, events: [] }
+    const [workspace] = insert(registry, project, newWorkspace) as [Workspace]
     try {
       updateSettings(workspace, { closed: closedRoots(workspace) })
     } catch (error) {
       // Otherwise whoever next asks for this name would get it, with the policy that failed.
-      await workspace.inOwnTurn(() => retire(registry, workspace, 'nothing')).catch(console.error)
+      await workspace.withOwnLock(() => retire(registry, workspace, 'nothing')).catch(console.error)
       throw error
     }
     return workspace
   })
 }
 
-export interface ForkOptions extends Endowment {
+export interface ForkOptions extends WorkspaceOptions {
   names: string[]
   at?: string | undefined
   /** Without a virtual machine's memory. */
@@ -128,12 +133,14 @@ export async function fork(
   const branch = async (saved: Saved | undefined): Promise<Workspace[]> => {
     const forks = insertForks(registry, parent, checkpoint, options)
     // A guest's memory comes with its whole disk.
-    if (at === undefined && !saved) for (const each of forks) each.untold.push(...leftBehindNotices(parent))
+    if (at === undefined && !saved) for (const each of forks) each.pendingNotices.push(...leftBehindNotices(parent))
     const start = async (each: Workspace, from: Saved): Promise<unknown> =>
-      each.untold.push(...(await revive(each, { ...caller, trigger: 'fork' }, from, checkpoint.head)).notices)
+      each.pendingNotices.push(
+        ...(await restoreVm(each, { ...caller, trigger: 'fork' }, from, checkpoint.head)).notices,
+      )
     // Each turn is taken at once, or a command could start its workspace some other way first.
     const gently = fewAtOnce()
-    if (saved) await Promise.all(forks.map((each) => each.inOwnTurn(() => gently(() => start(each, saved)))))
+    if (saved) await Promise.all(forks.map((each) => each.withOwnLock(() => gently(() => start(each, saved)))))
     return forks
   }
   // Memory may hold what the new rules close.
@@ -147,7 +154,7 @@ function insertForks(
   registry: Registry,
   parent: Workspace,
   checkpoint: Checkpoint,
-  endowment: ForkOptions,
+  workspaceOptions: ForkOptions,
 ): Workspace[] {
   const { id, name, layout, log, state } = parent
   const {
@@ -169,22 +176,22 @@ function insertForks(
   // What has been applied since the checkpoint is no longer pending.
   const base = withProject(checkpoint.base, graph.treeOf(graph.hostBases([checkpoint.tips.project])))
   const start = { base: rezoned(base, state.base), head: rezoned(checkpoint.head, state.head) }
-  const { keptAs } = endowment
+  const { keptAs } = workspaceOptions
   const passedOn = [
     ...log.standing('prepared', checkpoint.step).slice(-1),
     ...(keptAs && checkpoint.memory ? [checkpoint.memory] : []),
   ]
   const forks = insert(registry, parent.project, {
-    ...endowment,
-    labels: { ...(!endowment.unlabelled && labels), ...endowment.labels },
-    env: { ...env, ...endowment.env },
+    ...workspaceOptions,
+    labels: { ...(!workspaceOptions.unlabelled && labels), ...workspaceOptions.labels },
+    env: { ...env, ...workspaceOptions.env },
     parent: { source: id, source_step: checkpoint.step },
     state: start,
     place: () => Branch.fork(graph, checkpoint.tips, start).mark(0),
     settings: {
       ...{ follow: false, engine, image, layout, layer, closed, indexMarked, marked, path, resources, family },
       forkedFrom: { id, name, step: checkpoint.step },
-      forAgent: endowment.forAgent ?? parent.settings.forAgent,
+      forAgent: workspaceOptions.forAgent ?? parent.settings.forAgent,
     },
     events: [
       ...passedOn.map(({ seq: _seq, step: _step, ...event }) => event),
@@ -193,36 +200,36 @@ function insertForks(
     ],
     within: (fork) => inheritRemovals(parent, fork),
   })
-  for (const each of forks) each.ambient = parent.ambient
+  for (const each of forks) each.callerEnv = parent.callerEnv
   return forks
 }
 
-export function insert(registry: Registry, project: Project, birth: Birth): Workspace[] {
+export function insert(registry: Registry, project: Project, newWorkspace: NewWorkspace): Workspace[] {
   const { store } = registry
-  const { names, labels, env, owners, ttlSeconds, onExpiry, sandbox, snapshot, parent } = birth
-  const overlay = birth.policy && JSON.stringify(birth.policy, undefined, 1)
-  if (overlay) project.rulebook.checkOverlay(overlay, parent?.source, birth.mayLoosen === true)
+  const { names, labels, env, owners, ttlSeconds, onExpiry, sandbox, snapshot, parent } = newWorkspace
+  const overlay = newWorkspace.policy && JSON.stringify(newWorkspace.policy, undefined, 1)
+  if (overlay) project.rulebook.checkOverlay(overlay, parent?.source, newWorkspace.mayLoosen === true)
   checkRoom(registry, project, names)
   const at = new Date().toISOString()
-  const [base, head] = [store.saveTree(birth.state.base), store.saveTree(birth.state.head)]
-  const events: Event[] = [...birth.events, { type: 'ended', at, base, head }]
+  const [base, head] = [store.saveTree(newWorkspace.state.base), store.saveTree(newWorkspace.state.head)]
+  const events: Event[] = [...newWorkspace.events, { type: 'ended', at, base, head }]
   const add = (name: string, branch: Branch): number => {
     const sql = "INSERT INTO workspaces (project, name, created_at, base, head, settings) VALUES (?, ?, ?, ?, ?, '')"
     const id = store.catalog.run(sql, project.id, name, at, base, head)
-    new Log(store, id).chain.append(birth.past ?? events.map((event) => [0, event]))
+    new Log(store, id).chain.append(newWorkspace.past ?? events.map((event) => [0, event]))
     const settings: Settings = {
-      ...birth.settings,
+      ...newWorkspace.settings,
       ...{ labels, env, owners, expiresAt: after(ttlSeconds), onExpiry, sandbox, snapshot },
       open: [],
     }
     store.catalog.run('UPDATE workspaces SET settings = ? WHERE id = ?', JSON.stringify(settings), id)
     branch.save(new Positions(store.catalog, id))
     if (parent) Sources.add(store.catalog, project.id, { ...parent, workspace: id, step: 0 })
-    birth.within?.(id)
+    newWorkspace.within?.(id)
     return id
   }
   const ids: number[] = []
-  project.graph.commit(birth.place, (branch) => {
+  project.graph.commit(newWorkspace.place, (branch) => {
     ids.push(...names.map((name) => add(name, branch)))
     // A commit that fails frees its ids, while the rulebook keeps the rules that it was given for them.
     for (const id of ids) project.rulebook.forget(id)
@@ -232,7 +239,7 @@ export function insert(registry: Registry, project: Project, birth: Birth): Work
     const workspace = registry.get(id)
     workspace.appliesSeen = project.graph.applies
     mkdirSync(native(workspace.directory), { recursive: true })
-    workspace.announce({ type: 'created' })
+    workspace.emit({ type: 'created' })
     return workspace
   })
 }

@@ -8,7 +8,7 @@ import { addressError } from '../model/hints.ts'
 import { below, isWithin, parentOf } from '../model/paths.ts'
 import type { Change, FilePair } from '../protocol/api.ts'
 import { openCheckpoint } from '../runtime/checkpoints.ts'
-import { catchUp } from '../runtime/lifecycle.ts'
+import { captureChanges } from '../runtime/lifecycle.ts'
 import { selectKeys, within } from '../runtime/selection.ts'
 import { keysOf, listChanges, type TreeChange } from '../tree/changes.ts'
 import { gitFileChanges } from '../tree/git/changes.ts'
@@ -76,13 +76,13 @@ export function acrossWorkspaces<T>(
           hint: 'list them with `pawl log` and `pawl ls`',
         })
       await owner
-        .inOwnTurn(async () => {
-          await catchUp(owner)
+        .withOwnLock(async () => {
+          await captureChanges(owner)
           foreign.set(reference, { owner, head: (checkpoint ? openCheckpoint(owner, checkpoint) : owner.state).head })
         })
         .catch((error) => Promise.reject(addressError(error, { workspace: owner.name })))
     }
-    return workspace.inOwnTurn(() => verb(workspace, { ...query, foreign }))
+    return workspace.withOwnLock(() => verb(workspace, { ...query, foreign }))
   })
 }
 
@@ -172,7 +172,7 @@ async function ends(workspace: Workspace, { from, to, step, foreign, base }: Dif
     return netChange(workspace.store, summed) ?? [Tree.empty, Tree.empty]
   }
   // A given base goes with the head as the caller saw it.
-  if (!base) await catchUp(workspace)
+  if (!base) await captureChanges(workspace)
   const headAt = (reference: string | undefined): Tree | undefined =>
     reference ? (foreign?.get(reference) ?? openCheckpoint(workspace, reference)).head : undefined
   const [before, after] = [headAt(from) ?? base ?? workspace.state.base, headAt(to) ?? workspace.state.head]

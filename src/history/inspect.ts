@@ -17,7 +17,7 @@ import { outputSoFar } from '../runtime/capture/late-output.ts'
 import { lookOutside } from '../runtime/capture/outside.ts'
 import { describeUnstored, unstoredNotices } from '../runtime/capture/unstored.ts'
 import { adoptLayout } from '../runtime/layout-change.ts'
-import { catchUp } from '../runtime/lifecycle.ts'
+import { captureChanges } from '../runtime/lifecycle.ts'
 import { realPath } from '../runtime/selection.ts'
 import { takeNews } from '../runtime/vm/notices.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
@@ -35,7 +35,7 @@ const OUTLINED = { words: 20, letters: 200 }
 
 export async function status(workspace: Workspace): Promise<Status> {
   await adoptLayout(workspace)
-  await catchUp(workspace)
+  await captureChanges(workspace)
   const host = await withOutside(workspace, await hostState(workspace))
   const { store, layout, flag } = workspace
   const { base, head } = workspace.state
@@ -90,7 +90,7 @@ export interface LogQuery {
 }
 
 export async function listSteps(workspace: Workspace, query: LogQuery): Promise<Step[]> {
-  if (!query.settled) await catchUp(workspace)
+  if (!query.settled) await captureChanges(workspace)
   return storedSteps(workspace, query)
 }
 
@@ -127,7 +127,7 @@ export function storedSteps(workspace: History, { from = 1, session, paths = [] 
 
 /** `LATEST` is the last top-level step that is no sync, background step, service, handoff note, part of a session, or command that came with saved memory. */
 export async function findStep(workspace: Workspace, reference: string): Promise<number> {
-  await catchUp(workspace)
+  await captureChanges(workspace)
   return storedStep(workspace, reference)
 }
 
@@ -157,7 +157,7 @@ export function storedStep({ log, flag = '' }: History & { flag?: string }, refe
 
 /** As `findStep`, but `LATEST` is first of all the last command that still runs, or else the last terminal or service. */
 export async function findRunningStep(workspace: Workspace, reference: string): Promise<number> {
-  await catchUp(workspace)
+  await captureChanges(workspace)
   const { machine } = workspace
   const running = reference === LATEST && machine && [...machine.runs.keys(), ...machine.commands].at(-1)
   return running || findStep(workspace, reference)
@@ -187,7 +187,7 @@ export async function stepRecording(workspace: Workspace, reference: string): Pr
 }
 
 export async function listProcesses(workspace: Workspace): Promise<ProcessInfo[]> {
-  await catchUp(workspace)
+  await captureChanges(workspace)
   const channel = workspace.machine?.channel
   const [rows, ports] = channel
     ? await Promise.all([channel.call('processes', {}), channel.call('ports', {})])
@@ -207,7 +207,7 @@ export async function graphOf(workspace: Workspace, others: Workspace[]): Promis
   for (const each of others.filter((other) => other.family === workspace.family || merged.has(other.id))) {
     const { id, name, forkedFrom, createdAt } = each.info
     if (!each.removed)
-      branches.push({ id, name, forkedFrom, createdAt, steps: await each.inTurn(() => listSteps(each, {})) })
+      branches.push({ id, name, forkedFrom, createdAt, steps: await each.withLock(() => listSteps(each, {})) })
   }
   return branches
 }

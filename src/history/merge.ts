@@ -13,7 +13,7 @@ import { leftBehindNotices } from '../runtime/capture/unstored.ts'
 import { type Checkpoint, presentCheckpoint } from '../runtime/checkpoints.ts'
 import { adoptLayout } from '../runtime/layout-change.ts'
 import { listed } from '../runtime/selection.ts'
-import { land, whileHeld } from '../runtime/view/view.ts'
+import { commitAndCheckOut, whileHeld } from '../runtime/view/view.ts'
 import { graft } from '../tree/draft.ts'
 import { changedGitDirs } from '../tree/git/directory.ts'
 import { isOutside, OUTSIDE, sameLayout } from '../tree/layout.ts'
@@ -48,11 +48,11 @@ export function merge(
     })
   if (other.project !== workspace.project) throw new PawlError('invalid', `${other.name} belongs to another project`)
   return registry.lock.shared(async () => {
-    const theirs = await other.inOwnTurn(async () => {
+    const theirs = await other.withOwnLock(async () => {
       await adoptLayout(other)
       return presentCheckpoint(other, caller)
     })
-    const { part, ...moved } = await workspace.inOwnTurn(async () => {
+    const { part, ...moved } = await workspace.withOwnLock(async () => {
       await adoptLayout(workspace)
       if (!sameLayout(workspace.layout, other.layout))
         throw new PawlError('refused', "the project's pawl.yaml changed just now. Nothing was changed.", {
@@ -60,7 +60,7 @@ export function merge(
         })
       return whileHeld(workspace, () => take(workspace, other, theirs, caller, choices), true)
     })
-    if (part && !other.removed) await other.inOwnTurn(() => share(other, theirs.tips, part))
+    if (part && !other.removed) await other.withOwnLock(() => share(other, theirs.tips, part))
     return moved
   })
 }
@@ -158,7 +158,7 @@ async function take(
     inheritRemovals(other, workspace.id)
   }
   const commit = (): void => transaction.commit({ within })
-  notices.push(...(await land(workspace, transaction, { showing: before.head, commit, from: [to.head] })))
+  notices.push(...(await commitAndCheckOut(workspace, transaction, { showing: before.head, commit, from: [to.head] })))
   return { step: readStep(workspace, step), notices, part }
 }
 

@@ -4,7 +4,7 @@ import { PawlError } from '../model/errors.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import { abridge } from '../model/units.ts'
 import type { Registry } from '../workspace/registry.ts'
-import { lastCalled, type Remains, whyNotUndoable } from '../workspace/removed.ts'
+import { lastCalled, type RemovedRecord, whyNotUndoable } from '../workspace/removed.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import { createWorkspace } from './create.ts'
 
@@ -15,11 +15,11 @@ export function noSuchWorkspace(name: string, others: Workspace[]): PawlError {
   })
 }
 
-export function wasRemoved(remains: Remains, name: string): PawlError {
-  const isGone = whyNotUndoable(remains) !== undefined
+export function wasRemoved(removedRecord: RemovedRecord, name: string): PawlError {
+  const isGone = whyNotUndoable(removedRecord) !== undefined
   const message = `there is no workspace named ${JSON.stringify(name)}: it was removed${isGone ? ', with its files' : ''}`
   // The next command makes a new `default`, and the name alone would then undo a step of that one.
-  const exact = name === DEFAULT_WORKSPACE ? `${name}@${remains.id}` : name
+  const exact = name === DEFAULT_WORKSPACE ? `${name}@${removedRecord.id}` : name
   const evidence = `\`pawl report -w ${name}\` and \`pawl log -w ${name}\` have its evidence`
   return new PawlError('not-found', message, {
     hint: isGone ? evidence : `\`pawl undo -w ${exact}\` brings it back; ${evidence}`,
@@ -38,7 +38,7 @@ export async function openByName(
   if (found) return found
   if (name === DEFAULT_WORKSPACE && !existing) return createWorkspace(registry, directory, { name, mayExist: true })
   if (!project && directory !== null) registry.projects.checkNotMoved(registry.projects.rootOf(directory))
-  const remains = lastCalled(registry.removed.all(registry.projects.rootFor(directory)), name)
-  if (remains) throw wasRemoved(remains, name)
+  const removedRecord = lastCalled(registry.removed.all(registry.projects.rootFor(directory)), name)
+  if (removedRecord) throw wasRemoved(removedRecord, name)
   throw noSuchWorkspace(name, project ? registry.all(project) : [])
 }

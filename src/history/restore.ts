@@ -13,13 +13,13 @@ import { dropUnstored, eraseUncaptured } from '../runtime/capture/drop.ts'
 import { unstoredNotices } from '../runtime/capture/unstored.ts'
 import { type Checkpoint, openCheckpoint } from '../runtime/checkpoints.ts'
 import { isInZone, movedKeys } from '../runtime/layout-change.ts'
-import { catchUp, reconnect } from '../runtime/lifecycle.ts'
+import { captureChanges, reconnect } from '../runtime/lifecycle.ts'
 import { checkNoneTorn, listed, realPath, selectKeys, within } from '../runtime/selection.ts'
 import { killSteps } from '../runtime/stop.ts'
-import { fold } from '../runtime/teardown.ts'
-import { land, whileHeld } from '../runtime/view/view.ts'
+import { discardWorkingCopy } from '../runtime/teardown.ts'
+import { commitAndCheckOut, whileHeld } from '../runtime/view/view.ts'
 import { takeNews } from '../runtime/vm/notices.ts'
-import { revive } from '../runtime/vm/restore.ts'
+import { restoreVm } from '../runtime/vm/restore.ts'
 import { keepProcesses, recalling, type Saved } from '../runtime/vm/save.ts'
 import { listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
@@ -71,18 +71,19 @@ async function restoreMachine(
   const notices = await setAside(workspace, caller)
   const moved = await restoreFiles(workspace, caller, reference, [], true)
   const { head } = openCheckpoint(workspace, reference)
-  const revived = await revive(workspace, { ...caller, trigger: 'restore' }, saved, head)
-  notices.push(...moved.notices, ...revived.notices)
-  return { ...moved, notices, preserved: revived.isAlive ? IN_MEMORY : FILES_ONLY }
+  const restoredVm = await restoreVm(workspace, { ...caller, trigger: 'restore' }, saved, head)
+  notices.push(...moved.notices, ...restoredVm.notices)
+  return { ...moved, notices, preserved: restoredVm.isAlive ? IN_MEMORY : FILES_ONLY }
 }
 
 /** Ends the present machine. If anything runs in it, a checkpoint keeps that first. */
 async function setAside(workspace: Workspace, caller: Caller): Promise<Notice[]> {
-  await catchUp(workspace, { full: true })
+  await captureChanges(workspace, { full: true })
   const notices = await keepProcesses(workspace, caller, 'restore')
-  if (!workspace.machine?.guest?.isHibernated) await killSteps(workspace, undefined).then(() => catchUp(workspace))
-  await fold(workspace)
-  await catchUp(workspace)
+  if (!workspace.machine?.guest?.isHibernated)
+    await killSteps(workspace, undefined).then(() => captureChanges(workspace))
+  await discardWorkingCopy(workspace)
+  await captureChanges(workspace)
   await workspace.secrets.endAll()
   return [...takeNews(workspace), ...notices]
 }
@@ -266,6 +267,6 @@ async function goTo(
     { ancestry: keys.length === 0 ? ancestry : undefined },
   )
   transaction.end(step)
-  notices.push(...(await land(workspace, transaction, { from: origin && [origin] })))
+  notices.push(...(await commitAndCheckOut(workspace, transaction, { from: origin && [origin] })))
   return { step: readStep(workspace, step), notices }
 }

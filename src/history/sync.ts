@@ -7,7 +7,7 @@ import { unstoredKeys } from '../runtime/capture/unstored.ts'
 import { adoptLayout } from '../runtime/layout-change.ts'
 import { settleClosed } from '../runtime/rules/enforce.ts'
 import { listed } from '../runtime/selection.ts'
-import { land, whileHeld } from '../runtime/view/view.ts'
+import { commitAndCheckOut, whileHeld } from '../runtime/view/view.ts'
 import { needsProject } from '../sources/no-project.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
@@ -172,7 +172,7 @@ async function take(workspace: Workspace, caller: Caller, { base, merged, node }
   } else {
     transaction.move(next, ancestry)
   }
-  const notices = await land(workspace, transaction)
+  const notices = await commitAndCheckOut(workspace, transaction)
   if (step && workspace.machine && !workspace.machine.idle) {
     const paths = listChanges(state.head, next.head)
       .flatMap(keysOf)
@@ -198,6 +198,6 @@ async function followOutside(workspace: Workspace): Promise<void> {
       base: fresh,
       head: mergeTrees({ base, ours: head, theirs: fresh }, { blobs: store, objects: 'keep' }).tree,
     }
-    await land(workspace, transaction)
+    await commitAndCheckOut(workspace, transaction)
   })
 }

@@ -2,14 +2,14 @@
 
 import { oneLine } from '../model/text.ts'
 import { withoutTokens } from '../model/tokens.ts'
-import { EVIDENCE_TRAILER, type Standing } from '../protocol/record.ts'
+import { EVIDENCE_TRAILER, type ReviewSummary } from '../protocol/record.ts'
 import { evidenceId } from '../workspace/saved-summaries.ts'
 
 const TRAILER = /^([\w-]+: .*|\s+\S.*|\(cherry picked from .*)$/
 const MOST_CHECKS = 20
 
 /** Lines of the message that could pass for these trailers are quoted. */
-export function withTrailers(message: string, standing: Standing): string {
+export function withTrailers(message: string, standing: ReviewSummary): string {
   const { workspace, step, checks, approvals, policy } = standing
   const approval = approvals.find(({ status, verdict }) => status === 'holds' && verdict === 'approved')
   const trailers = [

@@ -3,7 +3,7 @@ import { PawlError } from '../model/errors.ts'
 import { parentOf } from '../model/paths.ts'
 import type { Notice } from '../protocol/api.ts'
 import { listed } from '../runtime/selection.ts'
-import { land } from '../runtime/view/view.ts'
+import { commitAndCheckOut } from '../runtime/view/view.ts'
 import { anyChange } from '../tree/changes.ts'
 import { topDifferences } from '../tree/diff.ts'
 import { graft } from '../tree/draft.ts'
@@ -25,7 +25,7 @@ export function undoOnHost(
   target: number,
   applies: [from: Tree, to: Tree][],
   record: (host: [Tree, Tree]) => void,
-): ReturnType<typeof land> {
+): ReturnType<typeof commitAndCheckOut> {
   return workspace.project.writing.run(async () => {
     let host = Tree.empty
     for (const [from, to] of applies.toReversed()) host = await lookAtHost(workspace, from, to)
@@ -67,7 +67,7 @@ export function undoOnHost(
     const commit = async (): Promise<void> => {
       notices.push(...(await writeHost(workspace, transaction, [host, reverted], source, earlier)))
     }
-    const landed = await land(workspace, transaction, { showing, commit })
+    const landed = await commitAndCheckOut(workspace, transaction, { showing, commit })
     return [...notices, ...landed]
   })
 }

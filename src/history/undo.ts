@@ -15,7 +15,7 @@ import type { Moved, Notice, StepKind } from '../protocol/api.ts'
 import { adoptLayout, movedKeys } from '../runtime/layout-change.ts'
 import { listed } from '../runtime/selection.ts'
 import { endSpentCalls } from '../runtime/tool-calls.ts'
-import { land, whileHeld } from '../runtime/view/view.ts'
+import { commitAndCheckOut, whileHeld } from '../runtime/view/view.ts'
 import { memoryBeyondUndo } from '../runtime/vm/save.ts'
 import { anyChange } from '../tree/changes.ts'
 import { isOutside, shownPath } from '../tree/layout.ts'
@@ -86,7 +86,7 @@ export function undo(workspace: Workspace, caller: Caller, reference: string | u
     if (applies.length === 0) record()
     const notices = await (applies.length > 0
       ? undoOnHost(workspace, transaction, target, applies, record)
-      : land(workspace, transaction, {
+      : commitAndCheckOut(workspace, transaction, {
           from: slices.slice(-1).flatMap(({ head }) => (head ? workspace.store.tree(head[0]) : [])),
         }))
     return {

@@ -3,13 +3,13 @@ import { tolerate, VANISHED } from '../model/errors.ts'
 import { NAME_BYTES, PATH_DEPTH } from '../model/limits.ts'
 import { CLOSED } from '../model/metadata.ts'
 import { type BytePath, child, nameOf, native, parentOf } from '../model/paths.ts'
-import type { DirSighting, Focus, Sighting } from '../model/scan-result.ts'
+import type { DirScanResult, Focus, ScanResult } from '../model/scan-result.ts'
 import type { Beneath } from './beneath.ts'
 import { isOpaque } from './files.ts'
 import { isOnlyMountPoint, MOUNT_POINT_TIME } from './mounts/points.ts'
 import { type Stat, settledBefore, statAt } from './stat.ts'
 
-export interface SurveyOptions {
+export interface ScanOptions {
   /** The directory is the upper one of an overlay, with whiteouts and opaque directories. */
   upper?: boolean
   /** `omit` treats a path as absent, and `hollow` as an empty directory. */
@@ -35,17 +35,17 @@ const REPLACED = [...VANISHED, 'EINVAL', 'ENAMETOOLONG']
 const isRoot = process.getuid?.() === 0
 
 /** Looks at `path`, and at what is in focus below it. Yields the count of entries now and then. */
-export function* survey(
+export function* scan(
   beneath: Beneath,
   path: BytePath,
   focus: Focus,
-  options: SurveyOptions = {},
-): Generator<number, Sighting | null> {
+  options: ScanOptions = {},
+): Generator<number, ScanResult | null> {
   const settled = settledBefore()
   let seen = 0
   let reported = 0
 
-  const look = (at: BytePath): Sighting | null => {
+  const look = (at: BytePath): ScanResult | null => {
     seen++
     const stats = statAt(beneath.directory(parentOf(at)), nameOf(at))
     if (!stats) return null
@@ -75,12 +75,12 @@ export function* survey(
     }
   }
 
-  const lookAt = (at: BytePath): Sighting | null =>
+  const lookAt = (at: BytePath): ScanResult | null =>
     options.leave?.(at) === 'omit' ? null : (tolerate(REPLACED, () => look(at)) ?? null)
 
   function* descend(
     at: BytePath,
-    directory: DirSighting,
+    directory: DirScanResult,
     within: Focus | undefined,
     deep: boolean,
     depth: number,
@@ -105,7 +105,10 @@ export function* survey(
       return asked.length > 0 ? [...new Set([...present, ...asked])] : present
     }
     const children = tolerate(['EACCES'], () =>
-      (tolerate(VANISHED, list) ?? []).map((name): DirSighting['children'][number] => [name, lookAt(child(at, name))]),
+      (tolerate(VANISHED, list) ?? []).map((name): DirScanResult['children'][number] => [
+        name,
+        lookAt(child(at, name)),
+      ]),
     )
     if (!children) {
       Object.assign(directory, { unreadable: true, complete: true })
@@ -127,9 +130,9 @@ export function* survey(
   return top
 }
 
-/** `survey`, in one go. */
-export function surveyNow(...args: Parameters<typeof survey>): Sighting | null {
-  const walk = survey(...args)
+/** `scan`, in one go. */
+export function scanNow(...args: Parameters<typeof scan>): ScanResult | null {
+  const walk = scan(...args)
   for (;;) {
     const { done, value } = walk.next()
     if (done) return value

@@ -15,8 +15,8 @@ import type { Notice } from '../protocol/api.ts'
 import { COMPILED } from '../protocol/home.ts'
 import type { Collected } from '../protocol/upkeep.ts'
 import { isRebuildable } from '../runtime/damage/working-files.ts'
-import { catchUp } from '../runtime/lifecycle.ts'
-import { fold } from '../runtime/teardown.ts'
+import { captureChanges } from '../runtime/lifecycle.ts'
+import { discardWorkingCopy } from '../runtime/teardown.ts'
 import type { Project } from '../sources/project.ts'
 import { journalTrees } from '../sources/writing/journal.ts'
 import { isDamage, unlessDamaged } from '../store/packs.ts'
@@ -66,7 +66,7 @@ export function collect(registry: Registry, thorough: boolean, freeRemoved = fal
     registry.removed.freeFiles(registry.removed.withFiles().filter((each) => freeRemoved || whyNotUndoable(each)))
     const notices: Notice[] = []
     for (const workspace of thorough ? registry.all() : [])
-      if (!(await foldIfIdle(registry, workspace))) notices.push(keptWorkingFiles(workspace))
+      if (!(await discardIdleWorkingCopy(registry, workspace))) notices.push(keptWorkingFiles(workspace))
 
     const reach = new Reach(store)
     const layers = new Set<number>()
@@ -146,12 +146,12 @@ function abandonWrites({ store, projects }: Registry): void {
 }
 
 /** False if it kept the working files because their stored copy is damaged. */
-async function foldIfIdle(registry: Registry, workspace: Workspace): Promise<boolean> {
+async function discardIdleWorkingCopy(registry: Registry, workspace: Workspace): Promise<boolean> {
   try {
-    await catchUp(workspace, { full: true })
+    await captureChanges(workspace, { full: true })
     if (workspace.machine?.idle === false) return true
     if (workspace.settings.disk && !(await isRebuildable(workspace))) return false
-    await fold(workspace, { isRebuildable: true })
+    await discardWorkingCopy(workspace, { isRebuildable: true })
   } catch (error) {
     if (isDamage(error)) return false
     // Its writes wait for the room that this collection makes.

@@ -1,5 +1,5 @@
 import { insisting } from '../exec/power.ts'
-import { catchUp, freeze } from '../runtime/lifecycle.ts'
+import { captureChanges, freeze } from '../runtime/lifecycle.ts'
 import { stop } from '../runtime/stop.ts'
 import type { Registry } from '../workspace/registry.ts'
 import { updateSettings } from '../workspace/transaction.ts'
@@ -20,7 +20,7 @@ export function watchExpiry(registry: Registry, afterRemoval: () => void): () =>
       const workspace = registry.get(id)
       await insisting(
         workspace,
-        workspace.inTurn(() => expire(registry, workspace)),
+        workspace.withLock(() => expire(registry, workspace)),
       )
       taken.delete(id)
       afterRemoval()
@@ -51,7 +51,7 @@ async function expire(registry: Registry, workspace: Workspace): Promise<void> {
 
 /** It is kept for good from then on. Call in its turn. */
 export async function putAway(workspace: Workspace, how: 'pause' | 'stop'): Promise<void> {
-  await catchUp(workspace)
+  await captureChanges(workspace)
   await (how === 'pause' ? freeze(workspace) : stop(workspace))
   updateSettings(workspace, { expiresAt: undefined })
 }

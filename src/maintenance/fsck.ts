@@ -31,7 +31,7 @@ export function check(registry: Registry): Promise<{ report: Checked; damage: Da
     }
     for (const workspace of projects.flatMap((project) => registry.recoverable(project)))
       await checker.workspace(workspace)
-    for (const remains of registry.removed.all()) if (!remains.files) await checker.workspace(remains)
+    for (const removedRecord of registry.removed.all()) if (!removedRecord.files) await checker.workspace(removedRecord)
     for (const project of projects) {
       checker.history(project, registry.withFiles(project))
       await checker.project(project, registry.withFiles(project))

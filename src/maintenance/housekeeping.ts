@@ -5,7 +5,7 @@ import { listProcesses } from '../history/inspect.ts'
 import { diskUse } from '../linux/directories.ts'
 import { PawlError } from '../model/errors.ts'
 import type { WorkspaceListing } from '../protocol/api.ts'
-import { catchUp } from '../runtime/lifecycle.ts'
+import { captureChanges } from '../runtime/lifecycle.ts'
 import { killSteps } from '../runtime/stop.ts'
 import { Reach } from '../store/reach.ts'
 import { openLayer } from '../store/snapshot/layers.ts'
@@ -18,7 +18,7 @@ import type { Workspace } from '../workspace/workspace.ts'
 /** `snapshots` remembers what each layer reaches, across one listing. */
 export async function listing(workspace: Workspace, snapshots: Map<number, Reach>): Promise<WorkspaceListing> {
   // A workspace that cannot store its writes must still be listed, so that it can be removed.
-  await catchUp(workspace).catch(() => undefined)
+  await captureChanges(workspace).catch(() => undefined)
   const { store, log, state, settings } = workspace
   const layer = openLayer(store, settings.layer)
   if (layer && !snapshots.has(layer.id)) {
@@ -53,5 +53,5 @@ export async function killStep(workspace: Workspace, reference: string): Promise
     })
   }
   await killSteps(workspace, [step])
-  await catchUp(workspace)
+  await captureChanges(workspace)
 }

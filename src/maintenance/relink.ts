@@ -1,7 +1,7 @@
 import { PawlError } from '../model/errors.ts'
 import { below, child, readable, toBytes } from '../model/paths.ts'
 import { stop } from '../runtime/stop.ts'
-import { fold } from '../runtime/teardown.ts'
+import { discardWorkingCopy } from '../runtime/teardown.ts'
 import { discoverLayout } from '../sources/locate.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { Registry } from '../workspace/registry.ts'
@@ -43,7 +43,7 @@ export function relink(
     registry.removed.updateSettings(project.id, (settings) => ({ ...settings, layout: moved(settings.layout) }))
     for (const workspace of registry.all(project)) {
       await stop(workspace)
-      await fold(workspace)
+      await discardWorkingCopy(workspace)
       updateSettings(workspace, { layout: moved(workspace.layout) })
       registry.evict(workspace)
     }

@@ -2,9 +2,9 @@
 import type { DirMetadata, FileMetadata, LinkMetadata, Metadata } from './metadata.ts'
 import { type BytePath, segments } from './paths.ts'
 
-export interface DirSighting extends DirMetadata {
+export interface DirScanResult extends DirMetadata {
   /** `null` for a name that was looked for and is absent. */
-  children: [BytePath, Sighting | null][]
+  children: [BytePath, ScanResult | null][]
   /** `children` holds every name, and not only those in focus. */
   complete: boolean
   /** In an overlay's upper directory: it hides the directory beneath it. */
@@ -13,7 +13,7 @@ export interface DirSighting extends DirMetadata {
   unreadable?: boolean
 }
 
-export type Sighting = FileMetadata | LinkMetadata | DirSighting | { type: 'whiteout' }
+export type ScanResult = FileMetadata | LinkMetadata | DirScanResult | { type: 'whiteout' }
 
 /** The paths that are worth a look. Below a `deep` one, everything is. */
 export class Focus {

@@ -145,7 +145,7 @@ export interface FileInfo {
   target?: string | undefined
 }
 
-export type Happening =
+export type EventBody =
   | { type: 'created' | 'removed' }
   | { type: 'state'; state: WorkspaceState }
   | { type: 'step-started'; step: number; kind: Step['kind'] }
@@ -155,5 +155,5 @@ export type Happening =
 
 /** `ready` comes first. `gap`: events were missed, so read again whatever matters. */
 export type WorkspaceEvent =
-  | (Happening & { id: string; at: string; workspace: { id: number; name: string } })
+  | (EventBody & { id: string; at: string; workspace: { id: number; name: string } })
   | { type: 'ready' | 'gap'; id: string }

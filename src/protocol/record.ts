@@ -50,7 +50,7 @@ export interface Provenance {
 }
 
 /** How a workspace stands: the part of a report that its files decide. */
-export interface Standing {
+export interface ReviewSummary {
   workspace: string
   project: string | null
   engine: EngineName
@@ -91,7 +91,7 @@ export interface CheckEvidence extends CheckInfo {
   output?: string | undefined
 }
 
-export interface Report extends Omit<Standing, 'checks'> {
+export interface Report extends Omit<ReviewSummary, 'checks'> {
   checks: CheckEvidence[]
   denied: { op: EffectOp; subject: string; exe: string; steps: StepRef[] }[]
   hosts: { host: string; steps: StepRef[] }[]

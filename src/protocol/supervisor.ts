@@ -2,7 +2,7 @@
 
 import type { BytePath } from '../model/paths.ts'
 import type { Gate } from '../model/rules.ts'
-import type { Edit, Sighting } from '../model/scan-result.ts'
+import type { Edit, ScanResult } from '../model/scan-result.ts'
 import type { EffectOp } from './api.ts'
 import type { EffectTable, Program } from './effects.ts'
 import type { HomeEntry, HomePlan } from './home-directory.ts'
@@ -143,12 +143,12 @@ export interface Output {
   bytes: Buffer
   total: number
   cut: number
-  tape?: Taped | undefined
+  tape?: RecordedOutput | undefined
   env?: BytePath[] | undefined
 }
 
 /** What a terminal showed, and when. */
-export interface Taped {
+export interface RecordedOutput {
   /** One byte in each character. */
   text: string
   /** Four numbers for each stretch of it: milliseconds from the start, its length, and the terminal's rows and columns. */
@@ -200,7 +200,7 @@ export interface Observation {
   /** With how many reads went unrecorded, because there were too many. */
   effects: { tag: Tag; table: EffectTable; dropped: number }[]
   /** For each overlay of the plan, what its upper directory holds at the touched paths. */
-  uppers: (Sighting | null)[]
+  uppers: (ScanResult | null)[]
   /** The directories whose content is left out of `uppers`, because it lies too deep. */
   tooDeep?: BytePath[] | undefined
   /** The steps that still have processes. */

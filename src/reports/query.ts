@@ -11,11 +11,11 @@ import { fewAtOnce } from '../model/locks.ts'
 import { toText } from '../model/paths.ts'
 import { programPath } from '../model/programs.ts'
 import type { QueryResult } from '../protocol/record.ts'
-import { catchUp } from '../runtime/lifecycle.ts'
+import { captureChanges } from '../runtime/lifecycle.ts'
 import { withProgress } from '../store/progress.ts'
 import type { Store } from '../store/store.ts'
 import type { Evidence } from '../workspace/removed.ts'
-import { lastStanding } from '../workspace/saved-summaries.ts'
+import { lastSummary } from '../workspace/saved-summaries.ts'
 import { type Caller, Workspace } from '../workspace/workspace.ts'
 
 const ROWS_IN_LINE = 2000
@@ -46,16 +46,16 @@ export async function query(
 
 async function subjectOf(evidence: Evidence, caller: Caller, views: View[]): Promise<Subject> {
   const { store, log, layout, info } = evidence
-  const needsStanding = (['checks', 'approvals'] as const).some((view) => views.includes(view))
+  const needsSummary = (['checks', 'approvals'] as const).some((view) => views.includes(view))
   const look = async (workspace: Workspace): Promise<Subject['standing']> =>
-    needsStanding && log.checks().size + log.latest('reviewed', 1).length > 0
-      ? workspace.standing(caller)
-      : void (await catchUp(workspace))
+    needsSummary && log.checks().size + log.latest('reviewed', 1).length > 0
+      ? workspace.reviewSummary(caller)
+      : void (await captureChanges(workspace))
   const standing =
     evidence instanceof Workspace
-      ? await evidence.inTurn(() => look(evidence))
-      : needsStanding
-        ? lastStanding(evidence)
+      ? await evidence.withLock(() => look(evidence))
+      : needsSummary
+        ? lastSummary(evidence)
         : undefined
   return { store, log, layout, info, standing }
 }

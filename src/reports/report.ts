@@ -8,13 +8,13 @@ import { storedRecording } from '../evidence/steps.ts'
 import { patch } from '../history/diff.ts'
 import { packagePath } from '../model/programs.ts'
 import { MiB } from '../model/units.ts'
-import type { Report, ReportFormat, Standing, StepRef } from '../protocol/record.ts'
-import { catchUp } from '../runtime/lifecycle.ts'
+import type { Report, ReportFormat, ReviewSummary, StepRef } from '../protocol/record.ts'
+import { captureChanges } from '../runtime/lifecycle.ts'
 import { withProgress } from '../store/progress.ts'
 import { beforeOwnWork } from '../workspace/applied-work.ts'
 import type { Registry } from '../workspace/registry.ts'
-import type { Evidence, Remains } from '../workspace/removed.ts'
-import { lastStanding, standingIn } from '../workspace/saved-summaries.ts'
+import type { Evidence, RemovedRecord } from '../workspace/removed.ts'
+import { lastSummary, summaryIn } from '../workspace/saved-summaries.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
 
 /** What the HTML encloses. */
@@ -28,17 +28,17 @@ export interface Asking {
 
 /** Call in the workspace's turn. */
 export async function presentReport(workspace: Workspace, caller: Caller, asking: Asking): Promise<string> {
-  await catchUp(workspace, { full: true })
-  const standing = await workspace.standing(caller)
+  await captureChanges(workspace, { full: true })
+  const standing = await workspace.reviewSummary(caller)
   if (asking.format !== 'html') return render(standing, asking)
   const { bytes } = await patch(workspace, { base: beforeOwnWork(workspace), brief: true, most: MOST.patch })
   const text = workspace.redactor.bytes(bytes).toString('utf8', 0, MOST.patch)
   return render(standing, asking, { patch: { text, isCut: bytes.length > MOST.patch } })
 }
 
-export function lastReport(remains: Remains, asking: Asking): Promise<string> {
-  const standing = lastStanding(remains) ?? leastStanding(remains)
-  return render(standing, asking, { removedAt: remains.info.removedAt })
+export function lastReport(removedRecord: RemovedRecord, asking: Asking): Promise<string> {
+  const standing = lastSummary(removedRecord) ?? minimalSummary(removedRecord)
+  return render(standing, asking, { removedAt: removedRecord.info.removedAt })
 }
 
 /** By the id in a commit's trailer. A workspace that has it of its own comes before one that imported it. */
@@ -47,13 +47,13 @@ export async function committedReport({ store }: Registry, id: string, asking: A
   for (const { workspace } of store.catalog.all<{ workspace: number }>(sql, id)) {
     const evidence = asking.open(workspace)
     const event = evidence?.log.ofType('reported').find((each) => each.id === id)
-    if (evidence && event) return render(standingIn(evidence, event), asking)
+    if (evidence && event) return render(summaryIn(evidence, event), asking)
   }
   return undefined
 }
 
 /** For one that could not be looked at when it was removed, as on a full disk. Nothing vouches for its checks or approvals. */
-function leastStanding({ id, name, info, log }: Remains): Standing {
+function minimalSummary({ id, name, info, log }: RemovedRecord): ReviewSummary {
   return {
     ...{ workspace: name, project: info.project, engine: info.engine, at: info.removedAt, step: info.step },
     ...{ state: '', goal: '', changes: [], git: [], outside: [], previews: [], policy: 'unknown', log: log.chain.head },
@@ -77,7 +77,7 @@ function leastStanding({ id, name, info, log }: Remains): Standing {
 }
 
 async function render(
-  standing: Standing,
+  standing: ReviewSummary,
   { format, open }: Asking,
   extra: Pick<Report, 'removedAt'> & Pick<Parameters<typeof toHtml>[1], 'patch'> = {},
 ): Promise<string> {

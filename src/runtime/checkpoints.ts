@@ -9,8 +9,8 @@ import type { Named } from '../protocol/api.ts'
 import { parentFor, record, Transaction } from '../workspace/transaction.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
 import { unstoredNotices } from './capture/unstored.ts'
-import { catchUp } from './lifecycle.ts'
-import { remember, saveNow } from './vm/save.ts'
+import { captureChanges } from './lifecycle.ts'
+import { saveNow, saveVm } from './vm/save.ts'
 
 export interface Checkpoint extends State {
   step: number
@@ -46,7 +46,7 @@ export function openCheckpoint({ log, store, positions, flag }: Workspace, refer
 
 /** The latest step's checkpoint if nothing happened since, and otherwise that of a new step. */
 export async function presentCheckpoint(workspace: Workspace, caller: Caller): Promise<Checkpoint> {
-  await catchUp(workspace, { full: true })
+  await captureChanges(workspace, { full: true })
   const transaction = new Transaction(workspace)
   const step = presentStep(workspace, caller, transaction, 0)
   if (!transaction.isEmpty) transaction.commit()
@@ -56,7 +56,7 @@ export async function presentCheckpoint(workspace: Workspace, caller: Caller): P
 
 /** A step that only marks the moment, such as `before KEY`. */
 export async function markMoment(workspace: Workspace, caller: Caller, words: string[]): Promise<number> {
-  await catchUp(workspace)
+  await captureChanges(workspace)
   const transaction = new Transaction(workspace)
   const step = transaction.start('checkpoint', caller, { command: words, parent: parentFor(workspace, caller) })
   transaction.end(step)
@@ -91,7 +91,7 @@ function presentStep(
 /** Names the present state, with a virtual machine's memory. A name in use moves. */
 export async function nameCheckpoint(workspace: Workspace, caller: Caller, name: string): Promise<Named> {
   checkName('checkpoint', name)
-  await catchUp(workspace, { full: true })
+  await captureChanges(workspace, { full: true })
   const { log } = workspace
   const previous = log.names().get(name)
   if (
@@ -105,7 +105,7 @@ export async function nameCheckpoint(workspace: Workspace, caller: Caller, name:
       { hint: 'choose another name' },
     )
   const saved = await saveNow(workspace, caller)
-  const remembered = saved && (await remember(workspace, caller, saved))
+  const remembered = saved && (await saveVm(workspace, caller, saved))
   const transaction = remembered?.transaction ?? new Transaction(workspace)
   const step = remembered?.step ?? presentStep(workspace, caller, transaction, 1)
   transaction.add(step, { type: 'named', name, by: caller.actor })

@@ -1,7 +1,7 @@
 // Pausing a workspace: when asked to, and when it has been idle. Any use resumes it.
 
 import { introduce } from '../access/environment/environment.ts'
-import { raiseGatesUntold } from '../access/raise-gates.ts'
+import { raiseGatesQuietly } from '../access/raise-gates.ts'
 import type { Machine } from '../workspace/machine.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 
@@ -15,10 +15,10 @@ export async function thaw(workspace: Workspace): Promise<void> {
   const { machine } = workspace
   if (machine && workspace.condition === 'paused') {
     // A guest may wake in the past, or as a copy of another workspace.
-    if (machine.guest) await Promise.all([introduce(workspace, machine), raiseGatesUntold(workspace, machine)])
+    if (machine.guest) await Promise.all([introduce(workspace, machine), raiseGatesQuietly(workspace, machine)])
     await machine.instance.resume()
     machine.paused = false
-    workspace.announceCondition()
+    workspace.emitStateChange()
   }
   machine?.onUse?.()
 }
@@ -43,7 +43,7 @@ export function watchUse(
     if (isComputing || now.carried !== last.carried || isAttended(machine)) machine.usedAt = Date.now()
     last = now
     if (isDue())
-      await workspace.inTurn(() => (isDue() && workspace.machine === machine ? onIdle(workspace) : undefined))
+      await workspace.withLock(() => (isDue() && workspace.machine === machine ? onIdle(workspace) : undefined))
   }
   const arm = (): void => {
     clearTimeout(timer)
@@ -58,15 +58,15 @@ export function watchUse(
     if (!machine.paused || waking) return
     waking = true
     void workspace
-      .inTurn(() => thaw(workspace))
+      .withLock(() => thaw(workspace))
       .catch(() => undefined)
       .then(() => (waking = false))
   }
   void machine.channel.closed.then(() => {
     clearTimeout(timer)
-    workspace.announceCondition()
+    workspace.emitStateChange()
   })
-  workspace.announceCondition()
+  workspace.emitStateChange()
   arm()
 }
 

@@ -9,10 +9,10 @@ import type { Key, Tree } from '../tree/tree.ts'
 import { Transaction, updateSettings } from '../workspace/transaction.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import { listUnstored, unstoredHint, unstoredIn } from './capture/unstored.ts'
-import { catchUp } from './lifecycle.ts'
+import { captureChanges } from './lifecycle.ts'
 import { settleClosed } from './rules/enforce.ts'
 import { listed } from './selection.ts'
-import { fold } from './teardown.ts'
+import { discardWorkingCopy } from './teardown.ts'
 
 /** Call before comparing a workspace with the host. It refuses if a new layout would hide pending work. */
 export async function adoptLayout(workspace: Workspace): Promise<void> {
@@ -31,7 +31,7 @@ async function rezone(workspace: Workspace): Promise<void> {
     return
   }
 
-  await catchUp(workspace, { full: true })
+  await captureChanges(workspace, { full: true })
   const what = 'what the snapshot leaves out has changed (`skip:` in pawl.yaml, or the place of .git)'
   if (unstoredIn(workspace).length > 0)
     throw new PawlError('refused', `${what}, and no checkpoint has ${listUnstored(workspace)}`, {
@@ -51,7 +51,7 @@ async function rezone(workspace: Workspace): Promise<void> {
       hint: `put it back and apply them first, or drop them with \`pawl discard${flag} PATH\``,
     })
   }
-  await fold(workspace)
+  await discardWorkingCopy(workspace)
   const moved = [...old.skipped, ...layout.skipped].filter(
     (path) => old.skipped.includes(path) !== layout.skipped.includes(path),
   )

@@ -20,12 +20,12 @@ import { salvage } from './damage/working-files.ts'
 import { superviseRun } from './deadline.ts'
 import { thaw, watchUse } from './idle.ts'
 import { takeBackFolders } from './rules/folders.ts'
-import { endSupervisor, fold } from './teardown.ts'
+import { discardWorkingCopy, endSupervisor } from './teardown.ts'
 import { bringViewAlong, sendEdits } from './view/edits.ts'
 import { tellOfLoss, tellOfStart } from './vm/notices.ts'
 
 /** Brings the head up to date with whatever ran, also after a crash of the daemon or the supervisor. */
-export async function catchUp(workspace: Workspace, options?: CaptureOptions): Promise<void> {
+export async function captureChanges(workspace: Workspace, options?: CaptureOptions): Promise<void> {
   const machine = (await reconnect(workspace)) ?? (options?.full || options?.hold ? await reopen(workspace) : undefined)
   if (machine) await capture(workspace, machine, options)
   refreshBase(workspace)
@@ -54,7 +54,7 @@ export async function undoStrayChanges(workspace: Workspace): Promise<void> {
   const keys = await strayChanges(workspace)
   if (keys.length === 0) return
   await resetWorkingFiles(workspace, keys)
-  workspace.untold.push(strayNotice(workspace, keys))
+  workspace.pendingNotices.push(strayNotice(workspace, keys))
 }
 
 /** Makes the working files of a stopped workspace agree with its head again, given the `keys` at which they differ. */
@@ -63,7 +63,7 @@ export async function resetWorkingFiles(workspace: Workspace, keys: Key[]): Prom
   // If the stored copy is damaged too, the working file is the best that is left, so it stays.
   await salvage(workspace)
   await checkNoneLost(workspace)
-  if (!disk?.unstored) return fold(workspace, { isRebuildable: true })
+  if (!disk?.unstored) return discardWorkingCopy(workspace, { isRebuildable: true })
   // Files that could not be stored exist only there, so the others are rewritten around them.
   const machine = await boot(workspace, disk)
   const plan = keys.flatMap((key): Planned[] => {
@@ -98,7 +98,7 @@ export async function reconnect(workspace: Workspace): Promise<Machine | undefin
   // If a native supervisor died, its upper directories still hold the last writes, and a new one can read them.
   if (isUsable()) return search && boot(workspace, disk)
   if (disk.condition !== 'stored') tellOfLoss(workspace, cause)
-  await fold(workspace)
+  await discardWorkingCopy(workspace)
   return undefined
 }
 
@@ -153,7 +153,7 @@ async function adopt(workspace: Workspace, machine: Machine): Promise<Machine> {
     const run: Running = {
       ending,
       denied: [],
-      isStanding: Boolean(terminal ?? service),
+      isLongLived: Boolean(terminal ?? service),
       isRaw: kind === 'file',
       hasTerminal: Boolean(size),
       hasParts: Boolean(started?.agent ?? terminal),
@@ -162,7 +162,7 @@ async function adopt(workspace: Workspace, machine: Machine): Promise<Machine> {
     const deadline = started?.timeoutSeconds && Date.parse(started.at) + started.timeoutSeconds * 1000
     machine.runs.set(tag, run)
     superviseRun(workspace, machine, tag, run, deadline || undefined)
-      .then(() => workspace.inTurn(() => catchUp(workspace)))
+      .then(() => workspace.withLock(() => captureChanges(workspace)))
       .catch((error) => machine.channel.isOpen && console.error(error))
   }
   return machine
@@ -177,7 +177,7 @@ export async function freeze(workspace: Workspace): Promise<void> {
   try {
     await machine.instance.pause()
     // Its files then outlast a reboot, even if its processes do not.
-    await catchUp(workspace, { full: true })
+    await captureChanges(workspace, { full: true })
     // Its record must outlast a power cut too.
     if (machine.guest) new Transaction(workspace).commit()
     await machine.guest?.hibernate()
@@ -185,6 +185,6 @@ export async function freeze(workspace: Workspace): Promise<void> {
     if (machine.guest) await thaw(workspace)
     throw error
   } finally {
-    workspace.announceCondition()
+    workspace.emitStateChange()
   }
 }

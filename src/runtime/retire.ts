@@ -8,7 +8,7 @@ import type { Keeping } from '../workspace/removed.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import { rescan } from './damage/rescan.ts'
 import { salvage } from './damage/working-files.ts'
-import { dismantle } from './teardown.ts'
+import { deleteWorkingCopy } from './teardown.ts'
 
 /** Stores again what only the working files have a good copy of. Even an erased workspace may share that with a fork. */
 async function rescue(workspace: Workspace, keep: Keeping): Promise<void> {
@@ -19,7 +19,7 @@ async function rescue(workspace: Workspace, keep: Keeping): Promise<void> {
 export async function retire(registry: Registry, workspace: Workspace, keep: Keeping): Promise<void> {
   // Removal is the way out of a full disk, so a failure to store does not hold it up.
   await rescue(workspace, keep).catch(console.error)
-  await dismantle(workspace)
+  await deleteWorkingCopy(workspace)
   workspace.forwards.remove()
   await workspace.secrets.endAll()
   // Once the removal is stored it can be undone, and then the directory must be free.
@@ -31,6 +31,6 @@ export async function retire(registry: Registry, workspace: Workspace, keep: Kee
     throw error
   }
   registry.evict(workspace)
-  workspace.announce({ type: 'removed' })
+  workspace.emit({ type: 'removed' })
   workspace.project.rulebook.forget(workspace.id)
 }

@@ -12,19 +12,19 @@ import { Transaction } from '../workspace/transaction.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import { checkNoneLost } from './damage/lost-files.ts'
 import { thaw } from './idle.ts'
-import { boot, catchUp, undoStrayChanges } from './lifecycle.ts'
+import { boot, captureChanges, undoStrayChanges } from './lifecycle.ts'
 import { halt } from './stop.ts'
-import { fold } from './teardown.ts'
+import { discardWorkingCopy } from './teardown.ts'
 import { checkImage } from './vm/notices.ts'
 
-/** The supervisor, started or resumed if need be. Call after `catchUp`. */
+/** The supervisor, started or resumed if need be. Call after `captureChanges`. */
 export async function wake(workspace: Workspace): Promise<Machine> {
   try {
     return await start(workspace, true)
   } catch (error) {
     if (!(error instanceof PawlError && error.code === 'expired') || workspace.machine) throw error
     // The host has edited a linked file in place. A guest's disk can then no longer be made from the snapshot.
-    await fold(workspace)
+    await discardWorkingCopy(workspace)
     takePresentVersions(workspace)
     return start(workspace, !workspace.image)
   }
@@ -37,7 +37,7 @@ function takePresentVersions(workspace: Workspace): void {
   const transaction = new Transaction(workspace)
   transaction.state = { base: substitution.applyTo(base), head: substitution.applyTo(head) }
   transaction.commit()
-  workspace.untold.push(...substitution.notices)
+  workspace.pendingNotices.push(...substitution.notices)
 }
 
 async function start(workspace: Workspace, usesSnapshot: boolean): Promise<Machine> {
@@ -45,7 +45,7 @@ async function start(workspace: Workspace, usesSnapshot: boolean): Promise<Machi
   const recordReads = workspace.policy.record === 'all'
   const rules = mountRules(workspace)
   const purpose = JSON.stringify([layout, recordReads, rules])
-  if (!workspace.machine && workspace.settings.disk?.unstored) await catchUp(workspace, { full: true })
+  if (!workspace.machine && workspace.settings.disk?.unstored) await captureChanges(workspace, { full: true })
   if (workspace.machine?.idle && workspace.settings.disk?.purpose !== purpose) await halt(workspace)
   await thaw(workspace)
   if (workspace.machine) return workspace.machine
@@ -55,7 +55,7 @@ async function start(workspace: Workspace, usesSnapshot: boolean): Promise<Machi
   const world = engine.describe(workspace, { isHosted: project.isHosted, recordReads, ...rules })
   let { disk } = workspace.settings
   if (!disk || JSON.stringify(disk.world.roots) !== JSON.stringify(world.roots)) {
-    await fold(workspace)
+    await discardWorkingCopy(workspace)
     if (!openLayer(store, workspace.settings.layer)) await project.refresh()
     const layer = usesSnapshot ? (openLayer(store, workspace.settings.layer) ?? project.layer) : undefined
     const closed = Object.keys(workspace.settings.closed ?? {})
@@ -68,6 +68,6 @@ async function start(workspace: Workspace, usesSnapshot: boolean): Promise<Machi
   }
   const machine = await boot(workspace, { ...disk, world, purpose, mountRules: rules })
   // A workspace that follows the host has just taken such edits as a sync.
-  if (!workspace.settings.follow) workspace.untold.push(...(await linkedEditNotices(workspace)))
+  if (!workspace.settings.follow) workspace.pendingNotices.push(...(await linkedEditNotices(workspace)))
   return Object.assign(machine, { idle: true, scanned: true, unsure: false })
 }

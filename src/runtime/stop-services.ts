@@ -1,5 +1,5 @@
 import type { Workspace } from '../workspace/workspace.ts'
-import { catchUp } from './lifecycle.ts'
+import { captureChanges } from './lifecycle.ts'
 import { killSteps } from './stop.ts'
 
 const interrupted = new WeakSet<Workspace>()
@@ -28,5 +28,5 @@ export async function endServices(workspace: Workspace, names: string[]): Promis
   )
   for (const name of names) machine.services.delete(name)
   machine.provisioned = false
-  await catchUp(workspace)
+  await captureChanges(workspace)
 }

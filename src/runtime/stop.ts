@@ -9,20 +9,20 @@ import { updateSettings } from '../workspace/transaction.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import { capture } from './capture/capture.ts'
 import { withChildren } from './deadline.ts'
-import { catchUp, freeze, reconnect } from './lifecycle.ts'
-import { endSupervisor, fold } from './teardown.ts'
+import { captureChanges, freeze, reconnect } from './lifecycle.ts'
+import { discardWorkingCopy, endSupervisor } from './teardown.ts'
 
 /** Ends every process and the supervisor. With `force`, writes that cannot be stored are dropped. */
 export async function stop(workspace: Workspace, force = false): Promise<void> {
   workspace.forwards.remove()
   try {
     await killSteps(workspace, undefined)
-    await catchUp(workspace, { full: true })
+    await captureChanges(workspace, { full: true })
     await halt(workspace)
   } catch (error) {
     // One that cannot be woken stored all its files before it hibernated.
     if (!force && !workspace.machine?.guest?.isHibernated) throw error
-    await usingReserve(workspace.store.home, () => fold(workspace))
+    await usingReserve(workspace.store.home, () => discardWorkingCopy(workspace))
   } finally {
     await workspace.secrets.endAll()
   }
@@ -32,7 +32,9 @@ export async function stop(workspace: Workspace, force = false): Promise<void> {
 export async function shutDown(workspace: Workspace): Promise<Notice[]> {
   try {
     // What a native one cannot store now stays on disk, where its next start finds it.
-    await (workspace.image ? catchUp(workspace).then(() => freeze(workspace)) : stop(workspace).catch(() => undefined))
+    await (workspace.image
+      ? captureChanges(workspace).then(() => freeze(workspace))
+      : stop(workspace).catch(() => undefined))
     await endSupervisor(workspace)
     return []
   } catch (error) {
@@ -72,5 +74,5 @@ export async function halt(workspace: Workspace): Promise<void> {
   await endSupervisor(workspace, true)
   const disk: DiskRecord = { ...settings.disk, condition: 'stored' }
   if (workspace.engine.isWhole(workspace, disk)) updateSettings(workspace, { disk })
-  else await fold(workspace)
+  else await discardWorkingCopy(workspace)
 }

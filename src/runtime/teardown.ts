@@ -6,16 +6,16 @@ import { lossNotices } from './capture/unstored.ts'
 import { salvage } from './damage/working-files.ts'
 
 /** Throws the working files away, and whatever is running with them. They are made again from the head. */
-export async function fold(workspace: Workspace, { isRebuildable = false } = {}): Promise<void> {
+export async function discardWorkingCopy(workspace: Workspace, { isRebuildable = false } = {}): Promise<void> {
   // On a full disk this may be what makes room, so nothing holds it up.
   if (!isRebuildable) await salvage(workspace).catch(console.error)
-  workspace.untold.push(...lossNotices(workspace))
-  await dismantle(workspace)
+  workspace.pendingNotices.push(...lossNotices(workspace))
+  await deleteWorkingCopy(workspace)
   if (workspace.settings.disk) updateSettings(workspace, { disk: undefined })
 }
 
-/** As `fold`, but it needs nothing of the store, which may be full or damaged. */
-export async function dismantle(workspace: Workspace): Promise<void> {
+/** As `discardWorkingCopy`, but it needs nothing of the store, which may be full or damaged. */
+export async function deleteWorkingCopy(workspace: Workspace): Promise<void> {
   await endSupervisor(workspace)
   await workspace.engine.drop(workspace)
   await dropUnusedDeltas(workspace.store)

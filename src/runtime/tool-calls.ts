@@ -2,7 +2,7 @@
 import type { Tag } from '../protocol/supervisor.ts'
 import type { Calling, Machine } from '../workspace/machine.ts'
 import type { Workspace } from '../workspace/workspace.ts'
-import { catchUp } from './lifecycle.ts'
+import { captureChanges } from './lifecycle.ts'
 
 export function openCallsOf(machine: Machine, run: Tag): Calling[] {
   return [...machine.calls.values()].filter((call) => call.run === run && !call.ending)
@@ -33,7 +33,7 @@ export async function endCalls(
   if (calls.length === 0) return
   for (const call of calls) call.ending = ending
   for (const run of new Set(calls.map((call) => call.run))) await tellSupervisor(workspace, machine, run)
-  await catchUp(workspace)
+  await captureChanges(workspace)
 }
 
 /** No hook ends a command that the user interrupted, and that is just when they want to undo it. */

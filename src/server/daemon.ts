@@ -14,14 +14,14 @@ import { HOUR_MS } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import { daemonSocket, socketAddress } from '../protocol/home.ts'
 import { Traces } from '../reports/traces/exporter.ts'
-import { catchUp } from '../runtime/lifecycle.ts'
+import { captureChanges } from '../runtime/lifecycle.ts'
 import type { AgentServer } from '../runtime/rules/supervisor-requests.ts'
 import { services } from '../runtime/rules/supervisor-requests.ts'
 import { shutDown } from '../runtime/stop.ts'
 import { endSupervisor } from '../runtime/teardown.ts'
-import { openDesk } from '../sessions/context.ts'
+import { createSessionContext } from '../sessions/context.ts'
 import { adoptSessions, launcher } from '../sessions/launch.ts'
-import { standingOf } from '../sessions/review-summary.ts'
+import { reviewSummaryOf } from '../sessions/review-summary.ts'
 import { recoverJournals } from '../sources/writing/journal.ts'
 import { keepReserve } from '../store/reserve.ts'
 import { syncLayers } from '../store/snapshot/layers.ts'
@@ -65,11 +65,11 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     server.emit('connection', stream)
   }
   const registry: Registry = new Registry(store, services(serveAgent), async (workspace, caller, start) =>
-    standingOf(registry, workspace, { caller, start, previews: await previews.list(workspace) }),
+    reviewSummaryOf(registry, workspace, { caller, start, previews: await previews.list(workspace) }),
   )
   const tokens = new Tokens(store.catalog)
-  const desk = openDesk(registry)
-  const launch = launcher(desk)
+  const sessionContext = createSessionContext(registry)
+  const launch = launcher(sessionContext)
   const triggers = new Triggers(registry, (token) => tokens.isValid(token), launch)
   const previews: Previews = new Previews(registry, tokens, triggers)
   const daemon = new Daemon(registry, triggers)
@@ -83,7 +83,7 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     expiryChanged: watchExpiry(registry, () => daemon.afterWork()),
     admit: (connection) => void served.emit('connection', connection),
   }
-  const parts = { registry, tokens, triggers, previews, desk, launch, daemon: control }
+  const parts = { registry, tokens, triggers, previews, sessionContext, launch, daemon: control }
   // A local client's header can hold all its variables. Strangers on TCP get Node's usual limit.
   const [server, served] = [apiServer(ROUTES, parts, JSON_BODY_BYTES), apiServer(ROUTES, parts)]
   await previews.start()
@@ -98,11 +98,11 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     .filter(({ settings }) => settings.open.length > 0 || settings.disk?.condition === 'ahead')) {
     const resume = async (): Promise<void> => {
       if (workspace.settings.open.length > 0 || (!workspace.machine && (await workspace.engine.isRunning(workspace))))
-        await catchUp(workspace)
+        await captureChanges(workspace)
     }
-    workspace.inTurn(resume).catch(console.error)
+    workspace.withLock(resume).catch(console.error)
   }
-  adoptSessions(desk, registry)
+  adoptSessions(sessionContext, registry)
   triggers.start()
   return true
 }
@@ -135,7 +135,7 @@ class Daemon {
     for (const workspace of registry.all()) {
       await insisting(
         workspace,
-        workspace.inTurn(() => end(workspace)),
+        workspace.withLock(() => end(workspace)),
       ).catch(console.error)
     }
     await Promise.race([this.traces.flush(true), new Promise((resolve) => setTimeout(resolve, LAST_TRACES_MS))])

@@ -43,7 +43,7 @@ export const launching = {
 export const checking = { env: launching.env, umask: launching.umask }
 export const command = z.array(text).min(1)
 /** A command, or an agent and its further arguments. */
-export const casting = {
+export const agentLaunchFields = {
   command: z.array(text),
   agent: text.optional().describe('One that pawl knows or pawl.yaml defines. `command` is then added to its own.'),
   unattended: flag.describe('It is a session that no person watches.'),

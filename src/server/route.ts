@@ -6,7 +6,7 @@ import type { Launcher } from '../exec/run.ts'
 import type { Triggers } from '../exec/triggers.ts'
 import type { Role } from '../model/roles.ts'
 import type { Notice } from '../protocol/api.ts'
-import type { Desk } from '../sessions/context.ts'
+import type { SessionContext } from '../sessions/context.ts'
 import type { Registry } from '../workspace/registry.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import type { Identity } from './identity.ts'
@@ -19,7 +19,7 @@ export interface Parts {
   tokens: Tokens
   previews: Previews
   triggers: Triggers
-  desk: Desk
+  sessionContext: SessionContext
   launch: Launcher
   daemon: {
     /** Stops every workspace. The process ends once the answer has been sent. */
@@ -84,9 +84,9 @@ export function takesQuery({ at, takesBytes }: Route): boolean {
 }
 
 /** For a route whose work is one verb in the workspace's turn. */
-export function inTurn<Input, Result>(
+export function withLock<Input, Result>(
   verb: (workspace: Workspace, caller: Identity, input: Input, call: Call<Input>) => Result | Promise<Result>,
 ) {
   return (call: Call<Input>): Promise<Result> =>
-    call.workspace.inTurn(() => verb(call.workspace, call.identity, call.input, call))
+    call.workspace.withLock(() => verb(call.workspace, call.identity, call.input, call))
 }

@@ -9,14 +9,14 @@ import { COPIED_INPUT_BYTES, JSON_BODY_BYTES } from '../model/limits.ts'
 import { isAtLeast } from '../model/roles.ts'
 import { Channel, type Handlers } from '../protocol/channel.ts'
 import { RUN_PROTOCOL, type RunCalls, type RunEvents } from '../protocol/run.ts'
-import { catchUp } from '../runtime/lifecycle.ts'
+import { captureChanges } from '../runtime/lifecycle.ts'
 import { killSteps } from '../runtime/stop.ts'
 import type { Registry } from '../workspace/registry.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import { takeOver } from './answers.ts'
 import { addressNotices, subjectOf, withHintsFor } from './hints.ts'
 import { forbidden, type Identity } from './identity.ts'
-import { casting, flag, launching, parse, signal, size, text } from './parse.ts'
+import { agentLaunchFields, flag, launching, parse, signal, size, text } from './parse.ts'
 import type { Call } from './route.ts'
 
 const MOST_FORWARDS = 200
@@ -24,7 +24,7 @@ const INTERRUPTING = (['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const).map((
 
 const schemas = {
   run: z.strictObject({
-    ...casting,
+    ...agentLaunchFields,
     ...{ check: text.optional(), once: z.strictObject({ key: text, attempt: text }).optional() },
     ...{
       ...launching,
@@ -77,7 +77,7 @@ export function upgradeToRun({
     await act(machine.channel, step)
   }
   const kill = (): Promise<void> =>
-    toRun((_, tag) => workspace.inTurn(() => killSteps(workspace, [tag]).then(() => catchUp(workspace))))
+    toRun((_, tag) => workspace.withLock(() => killSteps(workspace, [tag]).then(() => captureChanges(workspace))))
   const run: Handlers<RunCalls>['run'] = async (body) => {
     if (starting) throw new PawlError('invalid', 'a connection runs one command')
     const job = parse(schemas.run, body)

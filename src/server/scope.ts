@@ -8,7 +8,7 @@ import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import { innermost, isWithin, toBytes, toText } from '../model/paths.ts'
 import type { Project } from '../sources/project.ts'
 import type { Registry } from '../workspace/registry.ts'
-import { lastCalled, type Remains } from '../workspace/removed.ts'
+import { lastCalled, type RemovedRecord } from '../workspace/removed.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 import { forbidden, type Identity, ownsHost, reaches } from './identity.ts'
 
@@ -121,7 +121,7 @@ export function reachable({ registry, identity }: Asker, project?: Project): Wor
 }
 
 /** Oldest first. For anyone but the host's owner, a path only picks among what they reach. */
-export function remainsAt(asker: Asker, where: Where): Remains[] {
+export function removedRecordsAt(asker: Asker, where: Where): RemovedRecord[] {
   const { registry, identity } = asker
   if (where === null || (where !== undefined && ownsHost(identity)))
     return registry.removed.all(registry.projects.rootFor(where)).filter((each) => reaches(identity, each))
@@ -130,7 +130,11 @@ export function remainsAt(asker: Asker, where: Where): Remains[] {
   return reached.filter(({ info }) => info.project !== null && isWithin(where, info.project))
 }
 
-export function remainsById({ registry, identity, param }: Asker & { param(name: string): string }): Remains {
+export function removedRecordById({
+  registry,
+  identity,
+  param,
+}: Asker & { param(name: string): string }): RemovedRecord {
   const found = registry.removed.get(Number(param('id')) || 0)
   if (found && reaches(identity, found)) return found
   throw new PawlError('not-found', `no removed workspace has the id ${param('id')}`, {
@@ -139,8 +143,8 @@ export function remainsById({ registry, identity, param }: Asker & { param(name:
 }
 
 /** The workspace of that name, or else the last that had it. `NAME@ID` is one that was removed. */
-export async function evidenceNamed(asker: Asker, where: Where, name: string): Promise<Workspace | Remains> {
+export async function evidenceNamed(asker: Asker, where: Where, name: string): Promise<Workspace | RemovedRecord> {
   const isThere = (): boolean => workspacesAt(asker, where).some((each) => each.name === name)
-  const removed = isThere() ? [] : remainsAt(asker, where)
+  const removed = isThere() ? [] : removedRecordsAt(asker, where)
   return lastCalled(removed, name) ?? openWorkspace(asker, where, name)
 }

@@ -16,9 +16,9 @@ import { INSIDE } from '../protocol/home.ts'
 import { isOutside, keyOf, pathOf } from '../tree/layout.ts'
 import type { Machine } from '../workspace/machine.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
-import type { Casting } from './agents.ts'
+import type { AgentLaunch } from './agents.ts'
 import { briefingOf } from './briefing/briefing.ts'
-import type { Desk } from './context.ts'
+import type { SessionContext } from './context.ts'
 import { listMemory } from './memory.ts'
 import { PROFILES } from './profiles/all.ts'
 import { namesIn, type Places, readSettings } from './profiles/profile.ts'
@@ -30,7 +30,7 @@ const OPENERS = 'openers'
 interface Start {
   id: string
   caller: Caller
-  casting: Casting
+  agentLaunch: AgentLaunch
   cwd: string
   env: Record<string, string>
   mayReadHost: boolean
@@ -39,19 +39,25 @@ interface Start {
 }
 
 /** Adds to `env`, and gives the command to start. */
-export async function equipAgent(desk: Desk, workspace: Workspace, machine: Machine, start: Start): Promise<string[]> {
-  const { id, casting, env } = start
+export async function prepareAgent(
+  sessionContext: SessionContext,
+  workspace: Workspace,
+  machine: Machine,
+  start: Start,
+): Promise<string[]> {
+  const { id, agentLaunch, env } = start
   const provide = async (name: string, content: object | string): Promise<string> => {
     await machine.provide(`sessions/${id}/${name}`, () =>
       typeof content === 'string' ? content : JSON.stringify(content),
     )
     return `${INSIDE.directory}/sessions/${id}/${name}`
   }
-  const briefing = async (): Promise<string> => briefingOf(desk, await AgentView.of(workspace), start.caller).text
+  const briefing = async (): Promise<string> =>
+    briefingOf(sessionContext, await AgentView.of(workspace), start.caller).text
   env.PAWL_SESSION = id
-  if (!casting.profile) {
+  if (!agentLaunch.profile) {
     env.PAWL_BRIEFING = await provide('briefing.md', await briefing())
-    return casting.command
+    return agentLaunch.command
   }
   await provideOwn(machine, 'hook', 'inside')
   await machine.provide(`${OPENERS}/xdg-open`, () => readFileSync(packagePath('inside/xdg-open')))
@@ -59,8 +65,8 @@ export async function equipAgent(desk: Desk, workspace: Workspace, machine: Mach
   if (env.PATH) env.PATH = `${INSIDE.directory}/${OPENERS}:${env.PATH}`
   const view = new AgentView(workspace)
   const memory = pathOf(workspace.layout, view.key(CLAUDE_MEMORY))
-  return PROFILES[casting.profile].equip({
-    ...{ command: casting.command, env, mcp: casting.mcp, provide, briefing },
+  return PROFILES[agentLaunch.profile].prepare({
+    ...{ command: agentLaunch.command, env, mcp: agentLaunch.mcp, provide, briefing },
     ...{ variables: start.variables, isPrivate: start.isPrivate },
     memory:
       withheldOfClaude(view).length > 0 || isRestricted(ruleFor(workspace, memory)?.rule) ? undefined : toText(memory),
@@ -69,7 +75,7 @@ export async function equipAgent(desk: Desk, workspace: Workspace, machine: Mach
   })
 }
 
-export function memoryNotices(workspace: Workspace, { profile }: Casting): Notice[] {
+export function memoryNotices(workspace: Workspace, { profile }: AgentLaunch): Notice[] {
   const [first] = profile === 'claude' ? withheldOfClaude(new AgentView(workspace)) : []
   if (!first) return []
   const message = `Claude's own memory is off for this session, because ${first} must not be served`
@@ -79,13 +85,13 @@ export function memoryNotices(workspace: Workspace, { profile }: Casting): Notic
 /** pawl leaves an agent's own switches as they are, and says what follows from one that turns its hooks off. */
 export function hookNotices(
   workspace: Workspace,
-  start: Pick<Start, 'casting' | 'cwd' | 'mayReadHost'> & { env: Env; places: Places | undefined },
+  start: Pick<Start, 'agentLaunch' | 'cwd' | 'mayReadHost'> & { env: Env; places: Places | undefined },
 ): Notice[] {
-  const { casting, env, mayReadHost, places } = start
+  const { agentLaunch, env, mayReadHost, places } = start
   const read = (path: string): string | undefined => readAsInside(workspace, start, path)
-  const profile = casting.profile && PROFILES[casting.profile]
+  const profile = agentLaunch.profile && PROFILES[agentLaunch.profile]
   const cause = profile?.hooksOffBy?.({
-    command: casting.command,
+    command: agentLaunch.command,
     env,
     settings: [
       ...(mayReadHost ? (places?.settings ?? []) : []).map(readSettings),
@@ -95,7 +101,7 @@ export function hookNotices(
     list: (directory) => (mayReadHost ? namesIn(directory) : []),
   })
   if (!cause) return []
-  const message = `${casting.name}'s hooks are switched off by ${cause}, so its tool calls will not be steps of their own, and it will not be told what they did`
+  const message = `${agentLaunch.name}'s hooks are switched off by ${cause}, so its tool calls will not be steps of their own, and it will not be told what they did`
   return [{ message, hint: 'its writes are held back all the same, and the rules still hold' }]
 }
 

@@ -1,7 +1,7 @@
 // Which agent a job means, if any.
 import { posix } from 'node:path'
 import type { Job } from '../exec/run.ts'
-import type { Endowment } from '../history/create.ts'
+import type { WorkspaceOptions } from '../history/create.ts'
 import { KNOWN_AGENTS, type KnownAgent, knownAgentOf } from '../model/agents.ts'
 import { PawlError } from '../model/errors.ts'
 import { abridge } from '../model/units.ts'
@@ -10,7 +10,7 @@ import type { AgentInfo } from '../protocol/handoff.ts'
 import { sha256 } from '../tree/content.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 
-export interface Casting {
+export interface AgentLaunch {
   name: string
   command: string[]
   profile: KnownAgent | undefined
@@ -18,7 +18,7 @@ export interface Casting {
 }
 
 /** Undefined for a plain command. */
-export function castingFor(workspace: Workspace, job: Job): Casting | undefined {
+export function agentLaunchFor(workspace: Workspace, job: Job): AgentLaunch | undefined {
   const name = job.agent ?? knownAgentOf(job.command)
   if (name === undefined) {
     const program =
@@ -57,7 +57,7 @@ export function listAgents(workspace: Workspace): AgentInfo[] {
 }
 
 /** What a fork needs for the agent to run in it. */
-export function endowmentFor(workspace: Workspace, name: string): Pick<Endowment, 'policy' | 'forAgent'> {
+export function workspaceOptionsFor(workspace: Workspace, name: string): Pick<WorkspaceOptions, 'policy' | 'forAgent'> {
   const agent = findAgent(workspace, name)
   return { policy: overlayOf(agent), forAgent: { name, rules: digestOf(agent) } }
 }

@@ -1,7 +1,7 @@
 // The checks of a workspace: those in pawl.yaml, those of its tasks, and those that were run by name.
 import { posix } from 'node:path'
 import { startCommand } from '../exec/provision.ts'
-import { DETACHED, type Escort, type Job, type StartedRun } from '../exec/run.ts'
+import { DETACHED, type Job, type RunHooks, type StartedRun } from '../exec/run.ts'
 import { AgentView } from '../history/agent-directory.ts'
 import { type Conditions, checkSeen } from '../history/approvals.ts'
 import { stepOutput } from '../history/inspect.ts'
@@ -57,9 +57,9 @@ export async function afterExternalChecks<T extends { notices: Notice[] }>(
     checkSeen(workspace, verb, state)
     return knownChecks(view).filter(isDue)
   }
-  const due = require.length > 0 ? await workspace.inTurn(findDue) : []
+  const due = require.length > 0 ? await workspace.withLock(findDue) : []
   for (const check of dryRun ? [] : due) await passCheck(workspace, caller, check, verb, { env: caller.variables })
-  const result = await workspace.inTurn(deliver)
+  const result = await workspace.withLock(deliver)
   const notices = due.map(({ name }) => ({
     message: `the check ${name} is external, so it ${dryRun ? 'would run again first' : 'ran again, and passed'}`,
   }))
@@ -74,7 +74,7 @@ export async function startNamedCheck(
   job: Job,
   client?: Client,
 ): Promise<StartedRun> {
-  const known = await workspace.inTurn(async () => knownChecks(await AgentView.of(workspace)))
+  const known = await workspace.withLock(async () => knownChecks(await AgentView.of(workspace)))
   const earlier = known.find((check) => check.name === name)
   if (job.command.length === 0) {
     if (earlier) return startCheck(workspace, caller, earlier, job, client)
@@ -106,7 +106,7 @@ export async function passCheck(
   const { result } = await startCheck(workspace, caller, check, { ...DETACHED, command: [], env, umask, overrides })
   const { step, problem } = await result
   if (step.exitCode === 0) return
-  const output = problem ?? (await workspace.inTurn(() => stepOutput(workspace, String(step.step)))).toString()
+  const output = problem ?? (await workspace.withLock(() => stepOutput(workspace, String(step.step)))).toString()
   const ending = `${check.command.at(-1)}: exit ${step.exitCode}`
   throw checkFailed(
     what,
@@ -125,7 +125,7 @@ function startCheck(
   const isDeclared = check.isDeclared === true
   const { env, pass } = requestForCheck(caller, job, isDeclared)
   let variables: Record<string, string> = {}
-  const escort: Escort = {
+  const runHooks: RunHooks = {
     marks: { check: check.name },
     started() {
       variables = variablesOfCheck(workspace, caller, job, isDeclared)
@@ -133,7 +133,7 @@ function startCheck(
     conclude: async ({ step, exitCode, cutOff }, _, before) =>
       keepResult(workspace, check, { step, passed: exitCode === 0 && !cutOff, before, env: variables }),
   }
-  const checking = { ...job, command: check.command, cwd: check.cwd, env, pass, probed: true, escort }
+  const checking = { ...job, command: check.command, cwd: check.cwd, env, pass, probed: true, runHooks }
   return startCommand(workspace, caller, checking, client)
 }
 

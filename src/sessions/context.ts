@@ -3,11 +3,11 @@ import { Claims } from './claims.ts'
 import { Ledger } from './ledger.ts'
 
 /** What a workspace shares with its forks, and what no undo reaches. */
-export interface Desk {
+export interface SessionContext {
   claims: Claims
   ledger: Ledger
 }
 
-export function openDesk(registry: Registry): Desk {
+export function createSessionContext(registry: Registry): SessionContext {
   return { claims: new Claims(registry), ledger: new Ledger(registry) }
 }

@@ -1,7 +1,7 @@
 // A command that is a side effect: its outcome and its output go into the ledger.
 
 import { startCommand } from '../exec/provision.ts'
-import type { Escort, Job, StartedRun } from '../exec/run.ts'
+import type { Job, RunHooks, StartedRun } from '../exec/run.ts'
 import { MiB, shellWord } from '../model/units.ts'
 import type { Step } from '../protocol/api.ts'
 import type { Stream } from '../protocol/run.ts'
@@ -31,7 +31,7 @@ export async function startEffect(
       await client?.output(stream, bytes)
     },
   }
-  const escort: Escort = {
+  const runHooks: RunHooks = {
     marks: { once: key },
     started(_, step) {
       ledger.bind(workspace, key, attempt, { step, command: workspace.redactor.words(job.command) })
@@ -54,7 +54,7 @@ export async function startEffect(
     const started = await startCommand(
       workspace,
       caller,
-      { ...job, escort, overrides: { PAWL_IDEMPOTENCY_KEY: key } },
+      { ...job, runHooks, overrides: { PAWL_IDEMPOTENCY_KEY: key } },
       listener,
     )
     started.result.then(leave, leave)

@@ -18,7 +18,7 @@ import type { Starter } from '../workspace/machine.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
 import { checkLine, errorLine, taskLine } from './briefing/lines.ts'
 import { listChecks } from './checks.ts'
-import type { Desk } from './context.ts'
+import type { SessionContext } from './context.ts'
 import { denialWords, listPaths } from './hooks/feedback.ts'
 import { tasksIfReadable } from './progress.ts'
 import type { Session } from './records.ts'
@@ -37,7 +37,7 @@ export function keepsState(view: AgentView): boolean {
 
 /** Checks are judged by the variables of `starter`. Call in the workspace's turn. Doing it twice does no harm. */
 export async function writeHandoff(
-  desk: Desk,
+  sessionContext: SessionContext,
   workspace: Workspace,
   session: Session,
   starter: Starter | undefined,
@@ -63,7 +63,7 @@ export async function writeHandoff(
         .map((words) => `${run.startedAt.slice(0, 19)}Z ${session.id} denied: ${words}`),
     ].map((line) => workspace.redactor.text(line))
     const files: Rewriting['files'] = [
-      [view.key(path), noteOn(desk, view, { ...PAWL, starter }, session, [run, ...steps.slice(1)], errors)],
+      [view.key(path), noteOn(sessionContext, view, { ...PAWL, starter }, session, [run, ...steps.slice(1)], errors)],
     ]
     // A log that is not UTF-8 is left as it is.
     const bytes = view.bytes(AGENT_FILES.errors)
@@ -84,7 +84,7 @@ export async function writeHandoff(
 }
 
 function noteOn(
-  desk: Desk,
+  sessionContext: SessionContext,
   view: AgentView,
   caller: Caller,
   { id }: Session,
@@ -107,7 +107,7 @@ function noteOn(
     )
     return paths ? `${kind} ${paths}` : []
   })
-  const effects = desk.ledger
+  const effects = sessionContext.ledger
     .list(workspace)
     .filter((entry) => entry.startedAt >= run.startedAt && entry.workspace === workspace.name)
   const checks = listChecks(view, caller).map((check) => {
@@ -128,7 +128,10 @@ function noteOn(
         undone ? `step ${step}: ${oneLine(command.join(' '), 120)}` : [],
       ),
     ),
-    ...section('Tasks at its end', tasksIfReadable(view).length > 0 ? tasksIn(desk, view, caller).map(taskLine) : []),
+    ...section(
+      'Tasks at its end',
+      tasksIfReadable(view).length > 0 ? tasksIn(sessionContext, view, caller).map(taskLine) : [],
+    ),
     ...section('Checks at its end', checks.map(checkLine)),
     ...section(
       'Side effects',

@@ -11,7 +11,7 @@ import { hasConnected } from '../protocol/effects.ts'
 import type { LedgerEntry, Settlement, Turn } from '../protocol/handoff.ts'
 import * as shapes from '../protocol/shapes.ts'
 import { rootOf } from '../review/notes/provenance.ts'
-import { catchUp } from '../runtime/lifecycle.ts'
+import { captureChanges } from '../runtime/lifecycle.ts'
 import { checkSettleable, type Outcome } from '../state/once.ts'
 import type { Registry } from '../workspace/registry.ts'
 import type { Workspace } from '../workspace/workspace.ts'
@@ -60,7 +60,7 @@ export class Ledger {
    * Ends the steps of effects whose supervisor has died. Those would count as running until somebody used their
    * workspace again. Call in no turn.
    */
-  async catchUp(workspace: Workspace, key?: string): Promise<void> {
+  async captureChanges(workspace: Workspace, key?: string): Promise<void> {
     const { registry } = this
     const keys = key === undefined ? this.list(workspace, 'unfinished').map((entry) => entry.key) : [key]
     for (const entry of keys.map((each) => this.find(workspace, each))) {
@@ -68,7 +68,7 @@ export class Ledger {
       const place = registry.get(entry.workspaceId)
       const run = place.machine?.channel.isOpen && place.machine.runs.get(entry.step)
       if (run && !run.ending) continue
-      await place.inTurn(() => catchUp(place)).catch((error) => place.removed || Promise.reject(error))
+      await place.withLock(() => captureChanges(place)).catch((error) => place.removed || Promise.reject(error))
     }
   }
 
@@ -80,7 +80,7 @@ export class Ledger {
     { earlier, forCommand }: { earlier: Turn | undefined; forCommand: boolean | undefined },
   ): Promise<Turn> {
     while (!gone.aborted && this.find(workspace, key)?.status === 'running') {
-      await this.catchUp(workspace, key)
+      await this.captureChanges(workspace, key)
       await setTimeout(POLL_MS)
     }
     if (gone.aborted) throw new PawlError('aborted', 'the client left')

@@ -31,7 +31,7 @@ export function writeNote(workspace: Workspace, caller: Caller, note: NewNote): 
     throw new PawlError('invalid', `${path} takes no stamp, so it could not say that it was ingested`, {
       hint: `name it .md, or put it in ${AGENT_FILES.inbox}/`,
     })
-  return workspace.inTurn(async () => {
+  return workspace.withLock(async () => {
     const moved = await rewrite(workspace, caller, ['note', path], (view) => {
       if (supersedes && !view.bytes(supersedes)) throw noSuchNote(supersedes)
       const files: Rewriting['files'] = [
@@ -62,7 +62,7 @@ export async function promote(
 ): Promise<Moved> {
   const { wip, output, done } = AGENT_FILES
   const name = artifactName(request.path)
-  const { from, key, checked } = await workspace.inTurn(async () => {
+  const { from, key, checked } = await workspace.withLock(async () => {
     const view = await AgentView.of(workspace)
     const found = `${view.bytes(`${wip}/${name}`) ? wip : output}/${name}`
     return { from: found, key: view.key(found), checked: view.bytes(found) }
@@ -73,7 +73,7 @@ export async function promote(
     ...request,
     overrides,
   })
-  return workspace.inTurn(() =>
+  return workspace.withLock(() =>
     rewrite(workspace, caller, ['promote', name], (view) => {
       if (!view.bytes(from)?.equals(checked)) throw changedMeanwhile(name)
       return {

@@ -8,7 +8,7 @@ import { AGENT_FILES } from '../model/agent-files.ts'
 import type { Change } from '../protocol/api.ts'
 import type { CheckInfo } from '../protocol/handoff.ts'
 import type { Preview } from '../protocol/live.ts'
-import type { Standing } from '../protocol/record.ts'
+import type { ReviewSummary } from '../protocol/record.ts'
 import { graft } from '../tree/draft.ts'
 import { OUTSIDE } from '../tree/layout.ts'
 import type { Tree } from '../tree/tree.ts'
@@ -26,7 +26,11 @@ interface Asking {
 }
 
 /** Call in the workspace's turn. */
-export async function standingOf(registry: Registry, workspace: Workspace, asking: Asking): Promise<Standing> {
+export async function reviewSummaryOf(
+  registry: Registry,
+  workspace: Workspace,
+  asking: Asking,
+): Promise<ReviewSummary> {
   const { caller, previews } = asking
   const view = await AgentView.of(workspace)
   const { store, layout, log, state, info, redactor } = workspace

@@ -7,9 +7,9 @@ import { readOwnCopy } from '../access/agents/own-copy.ts'
 import { noteKeys } from '../access/agents/private-files.ts'
 import { seal } from '../access/agents/sealed.ts'
 import { hostEnvironment, leastEnvironment } from '../access/environment/environment.ts'
-import { raiseGates, raiseGatesUntold } from '../access/raise-gates.ts'
+import { raiseGates, raiseGatesQuietly } from '../access/raise-gates.ts'
 import { startCommand } from '../exec/provision.ts'
-import type { Escort, Job, StartedRun } from '../exec/run.ts'
+import type { Job, RunHooks, StartedRun } from '../exec/run.ts'
 import { toPawlError } from '../model/errors.ts'
 import { type BytePath, toText } from '../model/paths.ts'
 import { shellWord } from '../model/units.ts'
@@ -19,9 +19,9 @@ import type { Client, Starter } from '../workspace/machine.ts'
 import type { SessionRecord } from '../workspace/settings.ts'
 import { updateSettings } from '../workspace/transaction.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
-import { equipAgent, hookNotices, memoryNotices } from './agent-setup.ts'
-import type { Casting } from './agents.ts'
-import type { Desk } from './context.ts'
+import { hookNotices, memoryNotices, prepareAgent } from './agent-setup.ts'
+import type { AgentLaunch } from './agents.ts'
+import type { SessionContext } from './context.ts'
 import { writeHandoff } from './handoff-note.ts'
 import { bringHistoryIn, returnHistory } from './history.ts'
 import { Keys } from './keys.ts'
@@ -37,16 +37,16 @@ import { tendSessions } from './tending.ts'
 const starters = new Map<string, Starter | undefined>()
 
 export async function startSession(
-  desk: Desk,
+  sessionContext: SessionContext,
   workspace: Workspace,
   given: Caller,
   job: Job,
-  casting: Casting,
+  agentLaunch: AgentLaunch,
   client?: Client,
 ): Promise<StartedRun> {
-  const id = `${casting.name}-${randomBytes(3).toString('hex')}`
+  const id = `${agentLaunch.name}-${randomBytes(3).toString('hex')}`
   const caller = { ...given, session: id, unattended: given.unattended || job.unattended }
-  const profile = casting.profile && PROFILES[casting.profile]
+  const profile = agentLaunch.profile && PROFILES[agentLaunch.profile]
   // Any program can be called `claude`. So the host's keys, logins and history go only to what the host's owner starts.
   const isOwners = caller.role === 'admin' && !caller.isScoped && workspace.project.isHosted
   const env = (caller.inside ? job.env : (caller.host ?? job.env)) ?? hostEnvironment(workspace)
@@ -54,13 +54,13 @@ export async function startSession(
   const home = workspace.seesHost ? env.HOME || homedir() : (leastEnvironment(workspace).HOME ?? '/')
   const mayReadHost = isOwners && workspace.seesHost
   const places = profile?.places({
-    ...{ home, cwd, env, project: toText(workspace.layout.project), command: casting.command },
+    ...{ home, cwd, env, project: toText(workspace.layout.project), command: agentLaunch.command },
     ...{ seesHost: mayReadHost, tracesReads: workspace.policy.record === 'all', keys: () => keys },
   })
   const lendable = mayReadHost ? places : undefined
   // Claude Code's settings outrank its environment. A `.env` file only adds to it.
-  const known = { ...lendable?.variables, ...env, ...(casting.profile === 'claude' && lendable?.variables) }
-  const provider = providerOf(profile, known, lendable?.settings ?? [], casting.command)
+  const known = { ...lendable?.variables, ...env, ...(agentLaunch.profile === 'claude' && lendable?.variables) }
+  const provider = providerOf(profile, known, lendable?.settings ?? [], agentLaunch.command)
   // The project's own settings open no host, but the agent would send its key there on the host too.
   const addresses = addressesIn({}, (lendable?.projectSettings ?? []).map(readSettings).join('\n'))
   let keys: Keys
@@ -73,10 +73,10 @@ export async function startSession(
       .filter((path) => ![workspace.layout.project, realPathOf(home)].some((own) => `${own}/`.startsWith(path)))
   const record: Omit<SessionRecord, 'step'> = {
     ...{
-      agent: casting.name,
-      profile: casting.profile,
+      agent: agentLaunch.name,
+      profile: agentLaunch.profile,
       provider: provider.hosts,
-      mcp: casting.mcp && Object.keys(casting.mcp),
+      mcp: agentLaunch.mcp && Object.keys(agentLaunch.mcp),
     },
     ...{ own: apart(places?.own), scratch: apart(places?.scratch) },
     ...{ lent: [], conversations: [], told: 0 },
@@ -84,14 +84,20 @@ export async function startSession(
     applier: job.apply ? { actor: caller.actor, role: caller.role, isScoped: caller.isScoped } : undefined,
   }
 
-  const escort: Escort = {
-    marks: { agent: casting.name },
+  const runHooks: RunHooks = {
+    marks: { agent: agentLaunch.name },
     async arrange() {
       const notices = [
-        ...(await wrapUp(desk, workspace)),
+        ...(await wrapUp(sessionContext, workspace)),
         ...busyNotices(workspace, caller),
-        ...memoryNotices(workspace, casting),
-        ...hookNotices(workspace, { casting, cwd, mayReadHost, places, env: { ...workspace.settings.env, ...known } }),
+        ...memoryNotices(workspace, agentLaunch),
+        ...hookNotices(workspace, {
+          agentLaunch,
+          cwd,
+          mayReadHost,
+          places,
+          env: { ...workspace.settings.env, ...known },
+        }),
       ]
       keys = new Keys(known, isOwners ? provider.keys : [], [...provider.addresses, ...addresses], workspace.policy)
       const defined = Object.keys(lendable?.variables ?? {}).map((name) => [name, known[name] ?? ''])
@@ -103,14 +109,14 @@ export async function startSession(
         notices.push(...lendingNotices(workspace, lendable, record))
       }
       lendRules(workspace, [...liveSessions(workspace), record])
-      return [...notices, ...keys.notices(casting.name)]
+      return [...notices, ...keys.notices(agentLaunch.name)]
     },
     keys: () => ({
       variables: { ...variables, ...keys.forProvider(known) },
       given: keys.given,
       renews: record.renewal !== undefined,
     }),
-    async equip(machine, { env, origin, lease }) {
+    async prepare(machine, { env, origin, lease }) {
       if (record.isOwners && origin) origin.provider = provider.hosts
       if (lease) record.sealed = seal(workspace, lease, env)
       const { privateFiles = [] } = record
@@ -118,17 +124,23 @@ export async function startSession(
       const unkept = [...privateFiles.map(({ path }) => path), ...(record.history ?? []), ...record.scratch]
       const added = unkept.map((path) => keyOf(workspace.layout, path)).filter(isOutside)
       updateSettings(workspace, { unkept: [...new Set([...(workspace.settings.unkept ?? []), ...added])] })
-      if (lendable && !liveSessions(workspace).some((other) => other.history && other.profile === casting.profile)) {
+      if (
+        lendable &&
+        !liveSessions(workspace).some((other) => other.history && other.profile === agentLaunch.profile)
+      ) {
         await prepareFiles(workspace, machine, lendable, privateFiles)
         await bringHistoryIn(workspace, machine, lendable, copies)
       }
       if (lendable) record.lent.push(...rulesForPrivate(workspace, lendable, privateFiles))
-      if (lendRules(workspace, [...liveSessions(workspace), record])) await raiseGatesUntold(workspace, machine)
+      if (lendRules(workspace, [...liveSessions(workspace), record])) await raiseGatesQuietly(workspace, machine)
       const isPrivate = (path: string): boolean => privateFiles.some((file) => file.path === realPathOf(path))
       const given = Object.fromEntries(Object.entries(variables).map(([name, value]) => [name, env[name] ?? value]))
       starters.set(id, origin?.starter)
-      const start = { id, casting, cwd, env, mayReadHost, variables: given, isPrivate }
-      return equipAgent(desk, workspace, machine, { ...start, caller: { ...caller, starter: origin?.starter } })
+      const start = { id, agentLaunch, cwd, env, mayReadHost, variables: given, isPrivate }
+      return prepareAgent(sessionContext, workspace, machine, {
+        ...start,
+        caller: { ...caller, starter: origin?.starter },
+      })
     },
     started({ settings }, step) {
       noteKeys(workspace, step, keys.given)
@@ -142,9 +154,9 @@ export async function startSession(
       const conversation = workspace.settings.sessions?.[id]?.conversations.at(-1)
       const again = hasTerminal && conversation && profile?.resuming?.(shellWord(conversation))
       const hint = again
-        ? [{ message: `take it up again with \`pawl run${workspace.flag} ${casting.profile} ${again}\`` }]
+        ? [{ message: `take it up again with \`pawl run${workspace.flag} ${agentLaunch.profile} ${again}\`` }]
         : []
-      return [...(await wrapUp(desk, workspace)), ...hint]
+      return [...(await wrapUp(sessionContext, workspace)), ...hint]
     },
   }
   try {
@@ -152,20 +164,20 @@ export async function startSession(
     const started = await startCommand(
       workspace,
       caller,
-      { ...job, command: casting.command, escort, stepwise },
+      { ...job, command: agentLaunch.command, runHooks, stepwise },
       client,
     )
     tendSessions(workspace)
     return started
   } catch (error) {
     starters.delete(id)
-    await workspace.inTurn(() => wrapUp(desk, workspace)).catch(() => undefined)
+    await workspace.withLock(() => wrapUp(sessionContext, workspace)).catch(() => undefined)
     throw error
   }
 }
 
-/** Finishes with each session that has ended, however it did. Call in the workspace's turn, after `catchUp`. */
-export async function wrapUp(desk: Desk, workspace: Workspace): Promise<Notice[]> {
+/** Finishes with each session that has ended, however it did. Call in the workspace's turn, after `captureChanges`. */
+export async function wrapUp(sessionContext: SessionContext, workspace: Workspace): Promise<Notice[]> {
   const notices: Notice[] = []
   const trying = (what: string, work: Promise<unknown>): Promise<unknown> =>
     work.catch((error) => notices.push({ message: `could not ${what}: ${toPawlError(error).message}` }))
@@ -177,7 +189,7 @@ export async function wrapUp(desk: Desk, workspace: Workspace): Promise<Notice[]
     )
     await trying(
       'write the handoff note',
-      writeHandoff(desk, workspace, session, starters.get(session.id)).then((said) => notices.push(...said)),
+      writeHandoff(sessionContext, workspace, session, starters.get(session.id)).then((said) => notices.push(...said)),
     )
     starters.delete(session.id)
     updateSession(workspace, session.id, undefined)

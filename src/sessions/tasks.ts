@@ -23,12 +23,12 @@ import type { Claiming } from '../state/tasks.ts'
 import type { Caller, Workspace } from '../workspace/workspace.ts'
 import { checkOfTask, passCheck, type Setting } from './checks.ts'
 import type { HeldClaim } from './claims.ts'
-import type { Desk } from './context.ts'
+import type { SessionContext } from './context.ts'
 import { giveCheck, withGivenChecks } from './judged-tasks.ts'
 import { lastGoodStep, readProgress } from './progress.ts'
 import { liveSessions } from './records.ts'
 
-export function tasksIn({ claims }: Desk, view: AgentView, caller: Caller): TaskInfo[] {
+export function tasksIn({ claims }: SessionContext, view: AgentView, caller: Caller): TaskInfo[] {
   const { workspace } = view
   const judge = new CheckJudge(view, caller)
   const tasks = withGivenChecks(view, readProgress(view).progress.tasks)
@@ -43,13 +43,18 @@ export function tasksIn({ claims }: Desk, view: AgentView, caller: Caller): Task
   }))
 }
 
-export function listTasks(desk: Desk, workspace: Workspace, caller: Caller): Promise<TaskInfo[]> {
-  return workspace.inTurn(async () => tasksIn(desk, await AgentView.of(workspace), caller))
+export function listTasks(sessionContext: SessionContext, workspace: Workspace, caller: Caller): Promise<TaskInfo[]> {
+  return workspace.withLock(async () => tasksIn(sessionContext, await AgentView.of(workspace), caller))
 }
 
 /** A person may add a task again with another check, which is then the one that it is judged by. */
-export function addTask(desk: Desk, workspace: Workspace, caller: Caller, task: NewTask): Promise<TaskInfo> {
-  return workspace.inTurn(async () => {
+export function addTask(
+  sessionContext: SessionContext,
+  workspace: Workspace,
+  caller: Caller,
+  task: NewTask,
+): Promise<TaskInfo> {
+  return workspace.withLock(async () => {
     const { redactor } = workspace
     if (task.check && redactor.knowsOneIn(task.check)) throw secretInCheck(task.id, 'the value of a secret')
     const added = { ...task, title: task.title && redactor.text(task.title) }
@@ -57,27 +62,29 @@ export function addTask(desk: Desk, workspace: Workspace, caller: Caller, task: 
       ...withTasks(view, (tasks) => withTask(tasks, added, isPerson(caller))),
       within: () => void (isPerson(caller) && giveCheck(view, task)),
     }))
-    return findTask(tasksIn(desk, new AgentView(workspace), caller), task.id)
+    return findTask(tasksIn(sessionContext, new AgentView(workspace), caller), task.id)
   })
 }
 
 /** A stale task is checked again first, and is offered only if that fails. */
 export async function claimTask(
-  desk: Desk,
+  sessionContext: SessionContext,
   workspace: Workspace,
   caller: Caller,
   claiming: Claiming & Setting,
 ): Promise<TaskInfo | undefined> {
   const rechecked = new Map<string, Partial<TaskInfo>>()
   for (;;) {
-    const chosen = await workspace.inTurn(async () => {
+    const chosen = await workspace.withLock(async () => {
       const view = await AgentView.of(workspace)
       // Nothing is awaited from here on, so no fork can come between the choice and the claim.
-      const tasks = tasksIn(desk, view, caller).map((task) =>
+      const tasks = tasksIn(sessionContext, view, caller).map((task) =>
         task.status === 'stale' ? { ...task, ...rechecked.get(task.id) } : task,
       )
       const task = chooseTask(tasks, claiming.id)
-      return !task || (task.status === 'stale' && !task.failing) ? task : lease(desk, workspace, caller, task, claiming)
+      return !task || (task.status === 'stale' && !task.failing)
+        ? task
+        : lease(sessionContext, workspace, caller, task, claiming)
     })
     if (chosen?.status !== 'stale') return chosen
     const outcome = await passCheck(workspace, caller, checkOfTask(workspace, chosen), '', claiming).then(
@@ -89,49 +96,49 @@ export async function claimTask(
 }
 
 export function renewClaim(
-  desk: Desk,
+  sessionContext: SessionContext,
   workspace: Workspace,
   caller: Caller,
   claiming: Claiming & { id: string },
 ): Promise<TaskInfo> {
-  return workspace.inTurn(async () => {
+  return workspace.withLock(async () => {
     const view = await AgentView.of(workspace)
-    const task = findTask(tasksIn(desk, view, caller), claiming.id)
-    const claim = desk.claims.asSeenFrom(workspace)({ id: task.id, status: 'pending' })
+    const task = findTask(tasksIn(sessionContext, view, caller), claiming.id)
+    const claim = sessionContext.claims.asSeenFrom(workspace)({ id: task.id, status: 'pending' })
     if (!claim || claim.isFinished || !isHeldBy(claim, workspace, caller, claiming.owner))
       throw notYours(task.id, claim)
-    return lease(desk, workspace, caller, task, { ...claiming, owner: claim.owner })
+    return lease(sessionContext, workspace, caller, task, { ...claiming, owner: claim.owner })
   })
 }
 
 export async function endTask(
-  desk: Desk,
+  sessionContext: SessionContext,
   workspace: Workspace,
   caller: Caller,
   { id, ending, owner, ...setting }: { id: string; ending: TaskEnding; owner?: string | undefined } & Setting,
 ): Promise<TaskInfo> {
-  const checked = findTask(await listTasks(desk, workspace, caller), id)
+  const checked = findTask(await listTasks(sessionContext, workspace, caller), id)
   if (ending === 'done' && checked.check)
     await passCheck(workspace, caller, checkOfTask(workspace, checked), `finish ${checked.id}`, setting)
-  return workspace.inTurn(async () => {
+  return workspace.withLock(async () => {
     await rewrite(workspace, caller, ['task', ending, checked.id], (view) => {
-      const claim = desk.claims.asSeenFrom(workspace)(findTask(readProgress(view).progress.tasks, id))
+      const claim = sessionContext.claims.asSeenFrom(workspace)(findTask(readProgress(view).progress.tasks, id))
       if (claim && ending !== 'done' && !isPerson(caller) && !isHeldBy(claim, workspace, caller, owner))
         throw notYours(checked.id, claim)
       const finished = claim &&
         (ending === 'done' || ending === 'cancel') && { ...claim, workspace: workspace.id, isFinished: true as const }
       // A claim that was finished here before stays so, for the forks that have not got that work.
       const within = (): void =>
-        claim || ending === 'release' ? desk.claims.keep(workspace, id, finished || undefined) : undefined
+        claim || ending === 'release' ? sessionContext.claims.keep(workspace, id, finished || undefined) : undefined
       return { ...withTasks(view, (tasks) => withEnding(tasks, id, ending)), within }
     })
-    return findTask(tasksIn(desk, new AgentView(workspace), caller), id)
+    return findTask(tasksIn(sessionContext, new AgentView(workspace), caller), id)
   })
 }
 
 /** Puts the last good version in the place of a damaged file, as a step that can be undone. */
 export function recoverTasks(workspace: Workspace, caller: Caller): Promise<Moved> {
-  return workspace.inTurn(() =>
+  return workspace.withLock(() =>
     rewrite(workspace, caller, ['task', 'recover'], (view) => {
       try {
         readProgress(view)
@@ -159,7 +166,13 @@ function withTasks(view: AgentView, change: (tasks: Task[]) => Task[]): Rewritin
   }
 }
 
-function lease({ claims }: Desk, workspace: Workspace, caller: Caller, task: TaskInfo, claiming: Claiming): TaskInfo {
+function lease(
+  { claims }: SessionContext,
+  workspace: Workspace,
+  caller: Caller,
+  task: TaskInfo,
+  claiming: Claiming,
+): TaskInfo {
   const during = liveSessions(workspace).find(({ id }) => id === caller.session)?.step
   const seconds = claiming.leaseSeconds ?? (during === undefined ? LEASE_SECONDS : undefined)
   const holder = holderOf(workspace, caller)

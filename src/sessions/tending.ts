@@ -30,7 +30,7 @@ export function tendSessions(workspace: Workspace): void {
     for (const session of due()) copyHistoryOut(workspace, session)
   }
   setTimeout(async () => {
-    if (!workspace.removed) await workspace.inTurn(look).catch(console.error)
+    if (!workspace.removed) await workspace.withLock(look).catch(console.error)
     tended.delete(machine)
     if (!workspace.removed) tendSessions(workspace)
   }, LOOK_MS).unref()

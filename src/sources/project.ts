@@ -4,7 +4,7 @@ import { PATH_DEPTH } from '../model/limits.ts'
 import { Mutex } from '../model/locks.ts'
 import { UNREADABLE } from '../model/metadata.ts'
 import { type BytePath, below, child, isWithin, readable, toBytes, toText } from '../model/paths.ts'
-import { Focus, type Sighting } from '../model/scan-result.ts'
+import { Focus, type ScanResult } from '../model/scan-result.ts'
 import { abridge, MiB } from '../model/units.ts'
 import { DEFAULT, ruleAt } from '../policy/paths.ts'
 import type { Policy } from '../policy/policy.ts'
@@ -41,7 +41,7 @@ const LARGE_CHANGE = { files: 2000, bytes: 128 * MiB }
 
 interface ZoneLook {
   zone: Layout['zones'][number]
-  sighting: Sighting | null
+  scanResult: ScanResult | null
   unread: Unread[]
   isClosed(path: BytePath): boolean
   loginFiles: Map<Key, LoginFile>
@@ -271,7 +271,7 @@ export class Project {
         if (!file || (isProject && finder.isCommitted(path, file.text))) return false
         return Boolean(loginFiles.set(key, file))
       }
-      const sighting = await lookAt(zone.path, focus.deep ? focus : (focus.children.get(zone.key) ?? new Focus()), {
+      const scanResult = await lookAt(zone.path, focus.deep ? focus : (focus.children.get(zone.key) ?? new Focus()), {
         budget: 2 * snapshotLimits().files,
         // A lock belongs to a Git that runs on the host. In a workspace nothing would ever release it.
         leave: (path) =>
@@ -289,8 +289,8 @@ export class Project {
       })
       looks.push({
         zone,
-        sighting,
-        unread: unreadFiles(zone.key, sighting, this.host.at(zone.key)),
+        scanResult,
+        unread: unreadFiles(zone.key, scanResult, this.host.at(zone.key)),
         isClosed,
         loginFiles,
       })
@@ -302,8 +302,8 @@ export class Project {
     const { store, layout } = this
     const unread = looks.flatMap((look) => look.unread)
     const treeWith = (read: Map<Key, FileEntry>): Tree => {
-      const entries = looks.flatMap(({ zone: { key }, sighting }) => {
-        const entry = absorb(key, sighting, this.host.at(key), undefined, read)
+      const entries = looks.flatMap(({ zone: { key }, scanResult }) => {
+        const entry = absorb(key, scanResult, this.host.at(key), undefined, read)
         return entry ? [[key, entry] as const] : []
       })
       return new Tree(new Map(entries))

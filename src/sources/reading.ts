@@ -1,11 +1,11 @@
 // Looking at the host's files, and reading them into the store.
 import { Beneath } from '../linux/beneath.ts'
 import { openFile } from '../linux/editor.ts'
-import { type SurveyOptions, survey } from '../linux/scan.ts'
+import { type ScanOptions, scan } from '../linux/scan.ts'
 import { tolerate } from '../model/errors.ts'
 import { CLOSED } from '../model/metadata.ts'
 import type { BytePath } from '../model/paths.ts'
-import type { Focus, Sighting } from '../model/scan-result.ts'
+import type { Focus, ScanResult } from '../model/scan-result.ts'
 import { packContent } from '../store/external-contents.ts'
 import { withProgress } from '../store/progress.ts'
 import { hashChunks, readChunks } from '../store/reading.ts'
@@ -14,11 +14,11 @@ import type { Store } from '../store/store.ts'
 import type { Unread } from '../tree/absorb.ts'
 import type { FileEntry, Key } from '../tree/tree.ts'
 
-export async function lookAt(root: BytePath, focus: Focus, options: SurveyOptions): Promise<Sighting | null> {
+export async function lookAt(root: BytePath, focus: Focus, options: ScanOptions): Promise<ScanResult | null> {
   const beneath = new Beneath(root)
   try {
     return await withProgress('looking at files', undefined, async (advance) => {
-      const walk = survey(beneath, '', focus, options)
+      const walk = scan(beneath, '', focus, options)
       for (let seen = 0; ; ) {
         const { done, value } = walk.next()
         if (done) return value

@@ -15,7 +15,7 @@ import { Hasher, hashChunks, readChunks } from './reading.ts'
 /** The layer of a loan from the host itself. */
 export const HOST = 0
 
-export interface Loan {
+export interface ExternalContent {
   layer: number
   path: BytePath
   mtime: string
@@ -36,7 +36,7 @@ export function isUnread(content: ContentId): boolean {
   return content.startsWith('~')
 }
 
-export class Loans {
+export class ExternalContents {
   private readonly catalog: Catalog
   private readonly layers: BytePath
   private readonly tree: (id: string) => Tree
@@ -47,7 +47,7 @@ export class Loans {
     this.layers = layers
   }
 
-  add(content: ContentId, { layer, path, mtime }: Loan): void {
+  add(content: ContentId, { layer, path, mtime }: ExternalContent): void {
     this.catalog.run('INSERT OR IGNORE INTO loans VALUES (?, ?, ?, ?)', content, layer, path, mtime)
   }
 
@@ -57,14 +57,14 @@ export class Loans {
     this.catalog.run(`INSERT OR IGNORE INTO loans ${select}`, layer, JSON.stringify(rows))
   }
 
-  of(content: ContentId): Loan[] {
+  of(content: ContentId): ExternalContent[] {
     return this.catalog.all('SELECT layer, path, mtime FROM loans WHERE content = ? ORDER BY layer DESC', content)
   }
 
   /** The chunks of a lent file. They can be trusted only once the last has come without an error. */
-  *chunks(file: Content, loans: Loan[]): Generator<Buffer> {
-    const lender = this.lender(file, loans)
-    const loan = lender ?? loans.at(-1)
+  *chunks(file: Content, externalContents: ExternalContent[]): Generator<Buffer> {
+    const lender = this.lender(file, externalContents)
+    const external = lender ?? externalContents.at(-1)
     const fd = lender && this.open(file, lender)
     const hasher = new Hasher()
     for (const chunk of fd === undefined ? [] : readChunks(fd, file.size)) {
@@ -72,7 +72,7 @@ export class Loans {
       yield chunk
     }
     if (isUnread(file.content) ? hasher.size === file.size : hasher.finish().content === file.content) return
-    const path = loan?.layer === HOST ? loan.path : (loan?.path.replace(/^\w+\//, '') ?? '')
+    const path = external?.layer === HOST ? external.path : (external?.path.replace(/^\w+\//, '') ?? '')
     throw new PawlError(
       'expired',
       `an earlier version of ${readable(path)} is gone: its only copy was changed in place`,
@@ -84,17 +84,19 @@ export class Loans {
   }
 
   /** The loan to read a file from. Undefined if every copy has changed. */
-  lender(file: Content, loans: Loan[]): Loan | undefined {
+  lender(file: Content, externalContents: ExternalContent[]): ExternalContent | undefined {
     // The last one is spared hashing while it looks untouched, since whoever reads it hashes it anyway.
-    const isGood = (loan: Loan): boolean =>
-      (loan === loans.at(-1) && this.isUntouched(file, loan)) || this.holds(file, loan)
-    return loans.find(isGood) ?? loans.flatMap((loan) => this.twinsOf(file, loan)).find(isGood)
+    const isGood = (external: ExternalContent): boolean =>
+      (external === externalContents.at(-1) && this.isUntouched(file, external)) || this.holds(file, external)
+    return (
+      externalContents.find(isGood) ?? externalContents.flatMap((external) => this.twinsOf(file, external)).find(isGood)
+    )
   }
 
   /** A layer has one loan for a content, although several of its files may hold that content. */
-  private twinsOf({ content }: Content, { layer, path }: Loan): Loan[] {
+  private twinsOf({ content }: Content, { layer, path }: ExternalContent): ExternalContent[] {
     const id = this.catalog.get<{ tree: string | null }>('SELECT tree FROM layers WHERE id = ?', layer)?.tree
-    const twins: Loan[] = []
+    const twins: ExternalContent[] = []
     for (const [key, entry] of id ? walk(this.tree(id)) : []) {
       if (entry.type === 'file' && entry.content === content && key !== path)
         twins.push({ layer, path: key, mtime: entry.mtime })
@@ -102,24 +104,24 @@ export class Loans {
     return twins
   }
 
-  private isUntouched(file: Content, loan: Loan): boolean {
-    const fd = this.open(file, loan)
+  private isUntouched(file: Content, external: ExternalContent): boolean {
+    const fd = this.open(file, external)
     if (fd === undefined) return false
     const { mtimeNs, size } = fstatSync(fd, { bigint: true })
     closeSync(fd)
-    return String(mtimeNs) === loan.mtime && Number(size) === file.size
+    return String(mtimeNs) === external.mtime && Number(size) === file.size
   }
 
   /** Whether this loan's file is there and has the content. It reads all of it. */
-  holds(file: Content, loan: Loan): boolean {
-    const fd = this.open(file, loan)
+  holds(file: Content, external: ExternalContent): boolean {
+    const fd = this.open(file, external)
     if (fd === undefined) return false
     if (!isUnread(file.content)) return hashChunks(readChunks(fd, file.size)).content === file.content
     closeSync(fd)
     return true
   }
 
-  private open(file: Content, { layer, path, mtime }: Loan): number | undefined {
+  private open(file: Content, { layer, path, mtime }: ExternalContent): number | undefined {
     const [root, relative] = layer === HOST ? ['/', below(path, '/')] : [child(this.layers, String(layer)), path]
     const fd = tolerate([...VANISHED, 'EACCES'], () => Beneath.with(root, (beneath) => openFile(beneath, relative)))
     if (fd === undefined || !isUnread(file.content)) return fd

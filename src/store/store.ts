@@ -8,7 +8,7 @@ import { Catalog } from './catalog.ts'
 import { PackChecksum } from './damage/git-pack.ts'
 import { Suspects } from './damage/suspects.ts'
 import { deflate, inflate } from './deflate.ts'
-import { HOST, isUnread, Loans } from './external-contents.ts'
+import { ExternalContents, HOST, isUnread } from './external-contents.ts'
 import { SigningKey } from './key.ts'
 import { damaged, isDamage, Packs, unlessDamaged } from './packs.ts'
 import { Hasher, hashChunks } from './reading.ts'
@@ -32,7 +32,7 @@ export class Store implements Blobs {
   readonly home: string
   readonly catalog: Catalog
   readonly packs: Packs
-  readonly loans: Loans
+  readonly externalContents: ExternalContents
   readonly key: SigningKey
   readonly suspects: Suspects
   /** The damaged file behind a suspect content that was just read. */
@@ -47,7 +47,7 @@ export class Store implements Blobs {
     this.suspects = new Suspects(this.catalog)
     this.key = new SigningKey(home)
     this.packs = new Packs(this.catalog, join(home, 'packs'))
-    this.loans = new Loans(this.catalog, this.path('layers'), (id) => this.tree(id))
+    this.externalContents = new ExternalContents(this.catalog, this.path('layers'), (id) => this.tree(id))
   }
 
   path(directory: (typeof DIRECTORIES)[number], name: string | number = ''): BytePath {
@@ -196,19 +196,19 @@ export class Store implements Blobs {
   }
 
   private has(file: Content): boolean {
-    return this.chunkIds(file) !== undefined || this.loans.of(file.content).length > 0
+    return this.chunkIds(file) !== undefined || this.externalContents.of(file.content).length > 0
   }
 
   /** A lent file that has changed is damage, unless the user can have edited it: on the host, or through a hard link. */
   private *lentChunks(file: Content): Generator<Buffer> {
-    const loans = this.loans.of(file.content)
-    if (loans.length === 0) throw damaged(`content ${file.content} is missing`)
-    const copy = loans.find(({ layer, path }) => layer !== HOST && !isExposedToEdits(path, file.size))
+    const externalContents = this.externalContents.of(file.content)
+    if (externalContents.length === 0) throw damaged(`content ${file.content} is missing`)
+    const copy = externalContents.find(({ layer, path }) => layer !== HOST && !isExposedToEdits(path, file.size))
     const mismatch = (): PawlError =>
       damaged(`${readable(child(this.path('layers', copy?.layer), copy?.path ?? ''))} does not match its hash`)
     const checksum = copy && isUnread(file.content) ? new PackChecksum(copy.path, file.size) : undefined
     try {
-      for (const chunk of this.loans.chunks(file, loans)) {
+      for (const chunk of this.externalContents.chunks(file, externalContents)) {
         checksum?.add(chunk)
         yield chunk
       }

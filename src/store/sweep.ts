@@ -67,23 +67,23 @@ export async function sweep(store: Store, { reach, layers, thorough }: Sweep): P
 function rescue(store: Store, reach: Reach, staying: Set<number>, content: string, going: number): void {
   const size = reach.contents.get(content)
   if (size === undefined) return
-  const loans = store.loans.of(content)
-  const own = loans.find(({ layer }) => layer === going)
+  const externalContents = store.externalContents.of(content)
+  const own = externalContents.find(({ layer }) => layer === going)
   const inodeOf = ({ layer, path }: { layer: number; path: BytePath }): bigint | undefined =>
     tolerate(
       [...VANISHED, 'EACCES', 'ENAMETOOLONG'],
       () => lstatSync(native(child(store.path('layers', layer), path)), { bigint: true }).ino,
     )
   // Layers mostly share the very same file. Where they do not, the one that goes may have the last good copy.
-  const holds = (loan: (typeof loans)[number]): boolean =>
-    (own && inodeOf(own) === inodeOf(loan)) || store.loans.holds({ content, size }, loan)
-  if (loans.some((loan) => staying.has(loan.layer) && holds(loan))) return
+  const holds = (external: (typeof externalContents)[number]): boolean =>
+    (own && inodeOf(own) === inodeOf(external)) || store.externalContents.holds({ content, size }, external)
+  if (externalContents.some((external) => staying.has(external.layer) && holds(external))) return
   try {
     store.secure({ content, size })
   } catch (error) {
     // It was lost before, and keeping its layer would not bring it back.
     if (!(error instanceof PawlError && error.code === 'expired')) throw error
-    store.loans.add(content, { layer: HOST, path: `/${error.paths?.[0] ?? ''}`, mtime: '' })
+    store.externalContents.add(content, { layer: HOST, path: `/${error.paths?.[0] ?? ''}`, mtime: '' })
   }
   reach.contents.delete(content)
   reach.addContent({ content, size })

@@ -1,19 +1,19 @@
 import type { Tag } from '../protocol/supervisor.ts'
-import type { Census } from './process-table.ts'
+import type { ProcessTable } from './process-table.ts'
 
-const LULL_MS = 700
+const IDLE_MS = 700
 /** Above this share of a core it is still at work, as a build is between two files. A spinner takes less. */
 const BUSY_SHARE = 0.3
 
 /** Notices when a run has stopped writing and computing. */
-export class Lulls {
-  private readonly census: Census
-  private readonly onLull: (tag: Tag) => void
+export class IdleDetector {
+  private readonly processTable: ProcessTable
+  private readonly onIdle: (tag: Tag) => void
   private readonly watched = new Map<Tag, { timer: NodeJS.Timeout; hasWritten: boolean }>()
 
-  constructor(census: Census, onLull: (tag: Tag) => void) {
-    this.census = census
-    this.onLull = onLull
+  constructor(processTable: ProcessTable, onIdle: (tag: Tag) => void) {
+    this.processTable = processTable
+    this.onIdle = onIdle
   }
 
   wrote(tag: Tag): void {
@@ -28,13 +28,13 @@ export class Lulls {
   }
 
   private wait(tag: Tag): void {
-    const before = this.census.cpuMs(tag)
+    const before = this.processTable.cpuMs(tag)
     const judge = (): void => {
       this.watched.delete(tag)
-      if (watch.hasWritten || this.census.cpuMs(tag) - before > BUSY_SHARE * LULL_MS) this.wait(tag)
-      else this.onLull(tag)
+      if (watch.hasWritten || this.processTable.cpuMs(tag) - before > BUSY_SHARE * IDLE_MS) this.wait(tag)
+      else this.onIdle(tag)
     }
-    const watch = { timer: setTimeout(judge, LULL_MS), hasWritten: false }
+    const watch = { timer: setTimeout(judge, IDLE_MS), hasWritten: false }
     this.watched.set(tag, watch)
   }
 }

@@ -3,7 +3,7 @@ import type { BytePath } from '../model/paths.ts'
 import type { Observation, Observing, SupervisorCalls, Tag, Touch } from '../protocol/supervisor.ts'
 import type { Freezer } from './freezer.ts'
 import { InFlightCalls } from './in-flight.ts'
-import type { Census } from './process-table.ts'
+import type { ProcessTable } from './process-table.ts'
 import type { Runs } from './runs.ts'
 import type { Thread } from './thread.ts'
 import type { Trace } from './tracer/recorder.ts'
@@ -21,7 +21,7 @@ interface Unsettled {
 }
 
 interface Parts {
-  census: Census
+  processTable: ProcessTable
   uppers: Uppers
   runs: Runs
   freezer: Freezer
@@ -55,25 +55,25 @@ export class Observer {
   }
 
   async peek(): Promise<ReturnType<SupervisorCalls['peek']>> {
-    const { census, tracer, uppers } = this.parts
+    const { processTable, tracer, uppers } = this.parts
     const { ripening } = this
-    const held = new Set(ripening.length > 0 ? census.writers().held.map(({ path }) => path) : [])
+    const held = new Set(ripening.length > 0 ? processTable.writers().held.map(({ path }) => path) : [])
     const ripe = ripening.filter((path) => !held.has(path)).map((path) => ({ path, deep: false }))
     const fresh = await tracer.call('peek', {})
     this.ripening = [...ripening.filter((path) => held.has(path)), ...fresh]
-    return { uppers: uppers.survey(ripe, false, new Set()).uppers, waiting: fresh.length }
+    return { uppers: uppers.scan(ripe, false, new Set()).uppers, waiting: fresh.length }
   }
 
   private async look({ full, hold, stop }: Observing): Promise<Observation> {
-    const { census, uppers, runs, freezer, tracer } = this.parts
+    const { processTable, uppers, runs, freezer, tracer } = this.parts
     // A service that has failed has no process, and may start again at any moment.
-    const isEmpty = census.isEmpty && !runs.isRestarting
+    const isEmpty = processTable.isEmpty && !runs.isRestarting
     const isStopping = stop !== undefined && !isEmpty
     const inCalls = await this.inFlight.settle(isStopping ? await tracer.call('holdWrites', {}) : [])
     if (isStopping && stop === 'processes') await freezer.freeze('checkpoint')
 
     // Processes first: if there are none now, the tracer has seen the last call of each.
-    const { held: open, alive } = isEmpty ? { held: [], alive: [] } : census.writers()
+    const { held: open, alive } = isEmpty ? { held: [], alive: [] } : processTable.writers()
     const since = Date.now()
     const { traces, effects, held } = await tracer.call('take', { alive, hold, held: open })
     const holds = held.map(({ path, tag }): Trace => ({ path, tags: [tag], deep: false, since }))
@@ -93,13 +93,13 @@ export class Observer {
     const pathsOf = (files: { path: BytePath }[]): Set<BytePath> =>
       new Set(uppers.withAliases(files).map(({ path }) => path))
     const volatile = pathsOf([...held.filter((file) => file.mapped), ...traces.filter((trace) => trace.mappable)])
-    const sightings = uppers.survey(touches, full, volatile)
+    const scanResults = uppers.scan(touches, full, volatile)
     const opening = this.unsettled.flatMap(({ trace }) => (inCalls.has(trace.suspect) ? trace : []))
     // With nothing to read, the daemon need not be waited for.
     const isIdle = isStopping && stop === 'writes' && !full && touches.length === 0
     if (isIdle) void tracer.call('releaseWrites', {})
     const writing = isStopping && !isIdle ? [...pathsOf([...held, ...opening])] : undefined
-    return { touches, effects, ...sightings, alive, stepwise: runs.stepwise(), late: runs.printingLate(), writing }
+    return { touches, effects, ...scanResults, alive, stepwise: runs.stepwise(), late: runs.printingLate(), writing }
   }
 }
 

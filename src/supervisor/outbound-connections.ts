@@ -22,7 +22,7 @@ const { EACCES, ECONNREFUSED, EHOSTUNREACH } = constants.errno
 const ERRNOS: Record<Refusal, number> = { denied: EACCES, refused: ECONNREFUSED, unreachable: EHOSTUNREACH }
 const ABANDONED_CHECK_MS = 250
 
-export class Outlets {
+export class OutboundConnections {
   readonly tunnels = new Tunnels('odd')
   onWrite: ((tag: Tag) => void) | undefined
   private readonly names = new Names()

@@ -31,7 +31,7 @@ export interface HeldFile {
   tag: Tag
 }
 
-export class Census {
+export class ProcessTable {
   private readonly proc: BytePath
 
   constructor(root: BytePath) {

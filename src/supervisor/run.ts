@@ -20,7 +20,7 @@ import type { Command } from './keeper/command.ts'
 import { LateOutput } from './late-output.ts'
 import { HeadlessScreen } from './screen.ts'
 import { pipeSink, type Sink, Source, terminalSink } from './streams.ts'
-import { Tape } from './terminal-recording.ts'
+import { TerminalRecording } from './terminal-recording.ts'
 import { Transcript } from './transcript.ts'
 
 const { SIGCONT, SIGSTOP, SIGTSTP } = os.signals
@@ -40,7 +40,7 @@ export class Run {
   screen: HeadlessScreen | undefined
   private readonly transcript = new Transcript()
   private readonly env: BytePath[]
-  private tape: Tape | undefined
+  private tape: TerminalRecording | undefined
   private audience: Audience | undefined
   private stepwise: Launch['stepwise']
   private readonly backlog = new Backlog(BACKLOG_BYTES)
@@ -256,7 +256,7 @@ export class Run {
     // A client's own terminal answers for itself.
     if (size.raw) this.screen = new HeadlessScreen(size, (answer) => void (this.audience || this.stdin?.write(answer)))
     this.row.size = this.screen?.size
-    this.tape = this.row.size && new Tape(this.row.size)
+    this.tape = this.row.size && new TerminalRecording(this.row.size)
     return { terminal: path, report: this.lend(reports.write), order: this.lend(orders.read) }
   }
 }

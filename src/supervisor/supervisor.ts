@@ -19,13 +19,13 @@ import {
 import { type FreezeMethod, Freezer } from './freezer.ts'
 import { freezeBySeizing } from './freezing/seizing.ts'
 import { stampOfReplicas } from './host/replica-stamp.ts'
-import { Lulls } from './idle-detector.ts'
+import { IdleDetector } from './idle-detector.ts'
 import type { Command } from './keeper/command.ts'
 import type { KeeperCalls } from './keeper/keeper.ts'
 import type { World } from './keeper/world.ts'
 import { Observer } from './observer.ts'
-import { Outlets } from './outbound-connections.ts'
-import { Census } from './process-table.ts'
+import { OutboundConnections } from './outbound-connections.ts'
+import { ProcessTable } from './process-table.ts'
 import { Runs, type Starter } from './runs.ts'
 import { Thread } from './thread.ts'
 import type { TracerEvent } from './tracer/dispatcher.ts'
@@ -37,7 +37,7 @@ const ENDING_SIGNALS = [SIGINT, SIGTERM, SIGKILL]
 
 /** What a supervisor does otherwise where it has a kernel to itself. */
 export interface Adaptation {
-  freezeMethod(census: Census): FreezeMethod
+  freezeMethod(processTable: ProcessTable): FreezeMethod
   /** Gives what is to answer the daemon. `init` is the first process of the workspace. */
   handlers(usual: Handlers<SupervisorCalls>, init: number): Handlers<SupervisorCalls>
 }
@@ -50,7 +50,7 @@ export class Supervisor {
   /** The second keeper, from the first check on. */
   private prober: { thread: Thread<KeeperCalls>; listener: number } | undefined
   private readonly tracer = new Thread<TracerCalls, TracerEvent>('tracer')
-  private readonly outlets = new Outlets(this.tracer)
+  private readonly outbound = new OutboundConnections(this.tracer)
   private readonly watched = new Set<Tag>()
   private readonly launching = new Mutex()
   /** They come off before the next command, once their processes have left. */
@@ -71,30 +71,33 @@ export class Supervisor {
     const root = `/proc/${init}/root`
     await Promise.all([
       this.tracer.call('attach', { plan, world, listener, doorbell: doorbell.shared }),
-      this.outlets.open(open),
+      this.outbound.open(open),
     ])
     this.tracer.wake = () => doorbell.ring()
-    const census = new Census(root)
-    const freezer = new Freezer(adaptation.freezeMethod(census))
+    const processTable = new ProcessTable(root)
+    const freezer = new Freezer(adaptation.freezeMethod(processTable))
     const runs = new Runs(root, {
       start: (launch, command) => this.startCommand(world, launch, command),
-      clear: (tag) => census.kill([tag]).then(() => freezer.untilThawed()),
+      clear: (tag) => processTable.kill([tag]).then(() => freezer.untilThawed()),
     })
-    const lulls = new Lulls(census, (tag) => runs.find(tag)?.isStepwise && void this.channel?.tell('quiet', { tag }))
-    this.outlets.onWrite = (tag) => lulls.wrote(tag)
+    const idleDetector = new IdleDetector(
+      processTable,
+      (tag) => runs.find(tag)?.isStepwise && void this.channel?.tell('quiet', { tag }),
+    )
+    this.outbound.onWrite = (tag) => idleDetector.wrote(tag)
     const uppers = new Uppers(plan.overlays)
-    const observer = new Observer({ census, uppers, runs, freezer, tracer: this.tracer })
+    const observer = new Observer({ processTable, uppers, runs, freezer, tracer: this.tracer })
     const handlers: Handlers<SupervisorCalls> = {
-      ...this.fileHandlers(census, observer, uppers, new Beneath(open)),
-      ...this.runHandlers(census, runs, lulls),
-      ...this.outlets.tunnels.handlers,
+      ...this.fileHandlers(processTable, observer, uppers, new Beneath(open)),
+      ...this.runHandlers(processTable, runs, idleDetector),
+      ...this.outbound.tunnels.handlers,
       prepare: ({ tag }) => this.launching.run(() => this.prepare(world, tag)),
-      provide: ({ name, bytes }) => this.outlets.provide(name, bytes),
-      reach: ({ id, port }) => this.outlets.reach(id, port),
+      provide: ({ name, bytes }) => this.outbound.provide(name, bytes),
+      reach: ({ id, port }) => this.outbound.reach(id, port),
       hello: () => ({ version: SUPERVISOR_PROTOCOL, frozen: freezer.isPaused }),
       freeze: ({ frozen }) => (frozen ? freezer.freeze('pause') : freezer.thaw('pause')),
-      usage: () => ({ cpuMs: census.cpuMs() }),
-      ports: () => census.ports(),
+      usage: () => ({ cpuMs: processTable.cpuMs() }),
+      ports: () => processTable.ports(),
       enclose: ({ files }) => this.tracer.call('enclose', { files, spared: init }),
       exit: () => {
         setImmediate(exit)
@@ -115,7 +118,7 @@ export class Supervisor {
     this.channel?.close()
     const channel = new Channel<SupervisorEvents, SupervisorCalls>(stream, 'the daemon', this.ready.handlers)
     this.channel = channel
-    this.outlets.use(channel)
+    this.outbound.use(channel)
     await channel.closed
     this.ready.runs.detachAll()
     // The daemon may have died in the middle of a checkpoint.
@@ -127,7 +130,7 @@ export class Supervisor {
     return this.channel?.isOpen === true
   }
 
-  private runHandlers(census: Census, runs: Runs, lulls: Lulls) {
+  private runHandlers(processTable: ProcessTable, runs: Runs, idleDetector: IdleDetector) {
     return {
       runs: () => runs.rows(),
       launch: (launch) =>
@@ -136,11 +139,11 @@ export class Supervisor {
           suspended: () => void this.channel?.tell('suspended', { tag: launch.tag }),
         }),
       wait: ({ tag }) => runs.get(tag).ended,
-      calling: (calling) => this.tracer.call('calling', { calling, present: census.pids(calling.run) }),
+      calling: (calling) => this.tracer.call('calling', { calling, present: processTable.pids(calling.run) }),
       forget: ({ tag, late }) => {
         if (late) return runs.forgetLate(tag)
         if (this.watched.delete(tag)) void this.tracer.call('watch', { tag, on: false })
-        lulls.forget(tag)
+        idleDetector.forget(tag)
         runs.forget(tag)
       },
       close: ({ tag }) => runs.close(tag),
@@ -157,22 +160,24 @@ export class Supervisor {
       },
       kill: async ({ tags }) => {
         runs.letEnd(tags)
-        await this.tracer.call('doom', { tags: tags ?? [...new Set(census.processes().map(({ tag }) => tag))] })
+        await this.tracer.call('doom', { tags: tags ?? [...new Set(processTable.processes().map(({ tag }) => tag))] })
         // One that is starting just now must be there to be found.
         await this.launching.run(() => undefined)
-        await census.kill(tags)
+        await processTable.kill(tags)
       },
       processes: ({ withWriting }) =>
-        census.processes().map((row) => (withWriting ? { ...row, writing: census.writtenBy(row.pid) } : row)),
+        processTable
+          .processes()
+          .map((row) => (withWriting ? { ...row, writing: processTable.writtenBy(row.pid) } : row)),
     } satisfies Partial<Handlers<SupervisorCalls>>
   }
 
-  private fileHandlers(census: Census, observer: Observer, uppers: Uppers, view: Beneath) {
+  private fileHandlers(processTable: ProcessTable, observer: Observer, uppers: Uppers, view: Beneath) {
     const editor = new Editor(view, { live: true })
     return {
       gate: async (wanted) => {
         const fresh = await this.gate(wanted)
-        return { behind: census.behind(fresh.filter(({ rule }) => isRestricted(rule)).map(({ path }) => path)) }
+        return { behind: processTable.behind(fresh.filter(({ rule }) => isRestricted(rule)).map(({ path }) => path)) }
       },
       observe: (how) => observer.observe(how),
       proceed: () => observer.proceed(),

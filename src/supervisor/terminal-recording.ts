@@ -1,6 +1,6 @@
 import { MiB } from '../model/units.ts'
 import type { TerminalSize } from '../protocol/run.ts'
-import type { Taped } from '../protocol/supervisor.ts'
+import type { RecordedOutput } from '../protocol/supervisor.ts'
 
 const KEPT_AT_EACH_END = 2 * MiB
 /** What comes within one frame of a display is one stretch. */
@@ -15,7 +15,7 @@ interface Stretch extends TerminalSize {
 }
 
 /** A terminal's output with its times and sizes: all of it, or both ends. */
-export class Tape {
+export class TerminalRecording {
   private readonly began = performance.now()
   private readonly stretches: Stretch[]
   private weight = 0
@@ -46,7 +46,7 @@ export class Tape {
     if (this.weight > 3 * KEPT_AT_EACH_END) this.trim()
   }
 
-  read(): Taped {
+  read(): RecordedOutput {
     const { stretches } = this
     return {
       text: stretches.map(({ text }) => text).join(''),

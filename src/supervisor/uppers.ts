@@ -1,7 +1,7 @@
 // The upper directories of a workspace's overlays, which hold all that it wrote. They are only ever read.
 import { Beneath } from '../linux/beneath.ts'
 import { readRange } from '../linux/ranges.ts'
-import { surveyNow } from '../linux/scan.ts'
+import { scanNow } from '../linux/scan.ts'
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, below, child, innermost, isWithin } from '../model/paths.ts'
 import { Focus } from '../model/scan-result.ts'
@@ -29,7 +29,7 @@ export class Uppers {
   }
 
   /** A write to a `mapped` file need not move its times. */
-  survey(
+  scan(
     touches: Pick<Touch, 'path' | 'deep'>[],
     full: boolean,
     mapped: Set<BytePath>,
@@ -48,7 +48,7 @@ export class Uppers {
       const onHardLink = (path: BytePath, inode: string): void => this.noteLink(child(target, path), inode)
       const isVolatile = (path: BytePath): boolean => mapped.has(child(target, path))
       const onTooDeep = (path: BytePath): void => void tooDeep.push(child(target, path))
-      return focus.isEmpty ? null : surveyNow(beneath, '', focus, { upper: true, onHardLink, isVolatile, onTooDeep })
+      return focus.isEmpty ? null : scanNow(beneath, '', focus, { upper: true, onHardLink, isVolatile, onTooDeep })
     })
     return { uppers, tooDeep }
   }

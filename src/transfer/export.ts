@@ -2,7 +2,7 @@
 
 import { leastEnvironment } from '../access/environment/environment.ts'
 import { resolvedFor } from '../access/gates.ts'
-import { Cargo, type Closure } from '../blob/bundle/export-writer.ts'
+import { type Closure, ExportWriter } from '../blob/bundle/export-writer.ts'
 import { writeExport } from '../blob/bundle/file.ts'
 import { type Entry, rootsOf, toEntries, toPages, withTrees } from '../blob/bundle/history.ts'
 import { encodeHead, type Manifest, MOST_VIA } from '../blob/bundle/manifest.ts'
@@ -20,8 +20,8 @@ import { kindOfFile } from '../policy/secret-files.ts'
 import type { Exported } from '../protocol/record.ts'
 import { listUnstored } from '../runtime/capture/unstored.ts'
 import { checkNoSuspects } from '../runtime/damage/derived.ts'
-import { catchUp } from '../runtime/lifecycle.ts'
-import { remember, saveNow } from '../runtime/vm/save.ts'
+import { captureChanges } from '../runtime/lifecycle.ts'
+import { saveNow, saveVm } from '../runtime/vm/save.ts'
 import { withProgress } from '../store/progress.ts'
 import { listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
@@ -49,11 +49,11 @@ export function exportToFile(
   exporting: Exporting,
   send: (file: AsyncIterable<Buffer>) => Promise<void>,
 ): Promise<void> {
-  return packed(exporting, (manifest, cargo) =>
+  return packed(exporting, (manifest, exportWriter) =>
     send(
       writeExport(
         encodeHead(manifest, exporting.workspace.store.key),
-        cargo.parcels(() => false),
+        exportWriter.exportObjects(() => false),
       ),
     ),
   )
@@ -61,24 +61,27 @@ export function exportToFile(
 
 export async function exportToS3(exporting: Exporting, url: string, env: Env, gone: AbortSignal): Promise<Exported> {
   const { name, store } = exporting.workspace
-  const { shelf, directory, name: given } = s3Place(url, env, gone)
+  const { blobStore, directory, name: given } = s3Place(url, env, gone)
   const own = given || `${name}.pawl`
-  const packs = await RemotePacks.open(shelf)
-  return packed(exporting, async (manifest, cargo) => {
-    await packs.add(cargo.parcels((id) => packs.has(id)))
-    await shelf.put(own, encodeHead(manifest, store.key))
+  const packs = await RemotePacks.open(blobStore)
+  return packed(exporting, async (manifest, exportWriter) => {
+    await packs.add(exportWriter.exportObjects((id) => packs.has(id)))
+    await blobStore.put(own, encodeHead(manifest, store.key))
     const { workspace, step, memory, leftBehind } = manifest
-    return { workspace, step, memory, leftBehind, sent: shelf.client.sent, url: directory + own }
+    return { workspace, step, memory, leftBehind, sent: blobStore.client.sent, url: directory + own }
   })
 }
 
-function packed<T>(exporting: Exporting, deliver: (manifest: Manifest, cargo: Cargo) => Promise<T>): Promise<T> {
+function packed<T>(
+  exporting: Exporting,
+  deliver: (manifest: Manifest, exportWriter: ExportWriter) => Promise<T>,
+): Promise<T> {
   const { registry, workspace } = exporting
   return registry.transferring(async () => {
-    const moment = await workspace.inTurn(() => momentOf(exporting))
+    const moment = await workspace.withLock(() => momentOf(exporting))
     return withProgress(`exporting ${workspace.name}`, undefined, async (advance) => {
-      const cargo = new Cargo(workspace.store, advance)
-      return deliver(await load(workspace, moment, cargo), cargo)
+      const exportWriter = new ExportWriter(workspace.store, advance)
+      return deliver(await load(workspace, moment, exportWriter), exportWriter)
     })
   })
 }
@@ -112,7 +115,7 @@ async function momentOf({ workspace, caller, filesOnly, ledger }: Exporting) {
   if (problem) throw new PawlError('damaged', `cannot export: ${problem}`, { hint: 'see `pawl fsck`' })
   // The rules must be those of now, and a project that has gone leaves the last ones.
   project.rulebook.reloadIfValid()
-  await catchUp(workspace, { full: true })
+  await captureChanges(workspace, { full: true })
   checkNoSuspects(workspace, 'export', workspace.state.base, workspace.state.head)
   const { layout } = workspace
   const { rules } = resolvedFor(workspace)
@@ -125,7 +128,7 @@ async function momentOf({ workspace, caller, filesOnly, ledger }: Exporting) {
   }
   const memoryStays = filesOnly ? 'only files were asked for' : whyMemoryStays(workspace, closure)
   const saved = !memoryStays && workspace.machine?.idle === false ? await saveNow(workspace, caller) : undefined
-  if (saved) (await remember(workspace, caller, saved, ['export'])).transaction.commit()
+  if (saved) (await saveVm(workspace, caller, saved, ['export'])).transaction.commit()
 
   const { state, settings } = workspace
   const [at, base, head] = [new Date().toISOString(), state.base.id, state.head.id]
@@ -146,11 +149,11 @@ async function momentOf({ workspace, caller, filesOnly, ledger }: Exporting) {
     entries: travelling,
     step: log.lastStep,
     ledger: ledger(),
-    imported: (await workspace.standing(caller)).imported,
+    imported: (await workspace.reviewSummary(caller)).imported,
   }
 }
 
-async function load(workspace: Workspace, moment: Moment, cargo: Cargo): Promise<Manifest> {
+async function load(workspace: Workspace, moment: Moment, exportWriter: ExportWriter): Promise<Manifest> {
   const { store, seesHost, info } = workspace
   const { state, settings, layout, closure, imported } = moment
   const copies = new Map<string, string>()
@@ -158,20 +161,20 @@ async function load(workspace: Workspace, moment: Moment, cargo: Cargo): Promise
   const copy = async (id: string): Promise<void> => {
     const whole = withOwnRepository(store, layout, store.tree(id))
     const tree = withoutGitLogins(store, whole)
-    if (tree !== whole) cargo.hasLeftContent = true
+    if (tree !== whole) exportWriter.hasLeftContent = true
     // Out there are this host's own files, which another has others of.
-    copies.set(id, (await cargo.addTree(seesHost ? graft(tree, Tree.empty, [OUTSIDE]) : tree, closure)).id)
+    copies.set(id, (await exportWriter.addTree(seesHost ? graft(tree, Tree.empty, [OUTSIDE]) : tree, closure)).id)
   }
   for (const id of new Set(moment.kept)) await copy(id)
-  const isSpoilt = cargo.hasLeftContent || cargo.lost.size > 0
+  const isSpoilt = exportWriter.hasLeftContent || exportWriter.lost.size > 0
   const memoryStays = moment.memoryStays ?? (isSpoilt ? 'it may hold files that stay behind' : undefined)
   const entries = moment.entries
     .filter(([, { type }]) => type !== 'remembered' || !memoryStays)
     .map(([step, event]): Entry => [step, withTrees(event, (id) => copies.get(id) ?? Tree.empty.id)])
-  for (const record of entries.flatMap(([, event]) => recordsOf(event))) await cargo.addContent(record)
+  for (const record of entries.flatMap(([, event]) => recordsOf(event))) await exportWriter.addContent(record)
   const ledger = store.writeRecord(moment.ledger)
-  await cargo.addContent(ledger)
-  const images = await packMemory(store, entries, cargo)
+  await exportWriter.addContent(ledger)
+  const images = await packMemory(store, entries, exportWriter)
   const listed = (keys: Set<Key>): string[] =>
     [...keys]
       .sort()
@@ -190,10 +193,14 @@ async function load(workspace: Workspace, moment: Moment, cargo: Cargo): Promise
     marked: settings.marked,
     via: imported && [imported.key, ...(imported.via ?? [])].slice(0, MOST_VIA),
     ...{ base: copies.get(state.base.id) ?? '', head: copies.get(state.head.id) ?? '' },
-    pages: toPages(entries).map((page) => cargo.addObject(page)),
+    pages: toPages(entries).map((page) => exportWriter.addObject(page)),
     memory: entries.flatMap(([step, { type }]) => (type === 'remembered' ? step : [])),
     leftBehind: {
-      ...{ closed: listed(cargo.closed), lost: listed(cargo.lost), memory: hasMemory ? memoryStays : undefined },
+      ...{
+        closed: listed(exportWriter.closed),
+        lost: listed(exportWriter.lost),
+        memory: hasMemory ? memoryStays : undefined,
+      },
       unstored: moment.unstored,
       outside: seesHost ? listChanges(state.base, graft(state.base, state.head, [OUTSIDE])).length : 0,
     },

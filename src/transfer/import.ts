@@ -2,9 +2,9 @@
 
 import { isPlaceholder } from '../access/closed.ts'
 import { ExportReader } from '../blob/bundle/file.ts'
-import type { Parcel } from '../blob/bundle/frames.ts'
+import type { ExportObject } from '../blob/bundle/frames.ts'
 import { checkRecords, type Entry, fromPages, openRecord, rootsOf, withTrees } from '../blob/bundle/history.ts'
-import { Customs, type Supply } from '../blob/bundle/import-validator.ts'
+import { ImportValidator, type Supply } from '../blob/bundle/import-validator.ts'
 import { decodeHead, type Manifest, unusable } from '../blob/bundle/manifest.ts'
 import { RemotePacks } from '../blob/bundle/remote.ts'
 import { recordsOf } from '../evidence/events.ts'
@@ -53,7 +53,7 @@ export async function importFromFile(importing: Importing, file: AsyncIterable<B
   const reader = new ExportReader(file)
   const manifest = await reader.manifest()
   return unpack(importing, manifest, async (advance) => {
-    for await (const { id, bytes } of reader.parcels(lacksImages(manifest))) {
+    for await (const { id, bytes } of reader.exportObjects(lacksImages(manifest))) {
       store.packs.put(bytes, id)
       await advance(0)
     }
@@ -63,19 +63,19 @@ export async function importFromFile(importing: Importing, file: AsyncIterable<B
 
 export async function importFromS3(importing: Importing, url: string, env: Env): Promise<Imported> {
   const { store } = importing.registry
-  const { shelf, name } = s3Place(url, env, importing.gone)
-  const head = name && (await shelf.get(name))
+  const { blobStore, name } = s3Place(url, env, importing.gone)
+  const head = name && (await blobStore.get(name))
   if (!head)
     throw new PawlError('not-found', `there is no export at ${url}`, {
       hint: 'give the URL that `pawl export` printed',
     })
   // What has come is stored at once, so that another try need not fetch it again.
-  const keep = (parcels: Parcel[]): void => {
-    for (const { id, bytes } of parcels) store.packs.put(bytes, id)
+  const keep = (exportObjects: ExportObject[]): void => {
+    for (const { id, bytes } of exportObjects) store.packs.put(bytes, id)
     store.commit(() => undefined, { durable: false })
   }
   return unpack(importing, decodeHead(head.toString().split('\n', 3)), async () => {
-    const packs = await RemotePacks.open(shelf)
+    const packs = await RemotePacks.open(blobStore)
     return (ids) => packs.fetch(ids, keep)
   })
 }
@@ -91,10 +91,10 @@ function unpack(
   const work = async (advance: Advance): Promise<Imported> => {
     const project = await registry.lock.shared(() => receiver(importing, manifest, name))
     const { layout, layer } = project
-    const customs = new Customs(store, await connect(advance), advance, isGuest || process.getuid?.() === 0)
-    const { entries, trees, base, head } = await admitHistory(store, customs, manifest, project)
+    const validator = new ImportValidator(store, await connect(advance), advance, isGuest || process.getuid?.() === 0)
+    const { entries, trees, base, head } = await admitHistory(store, validator, manifest, project)
     const addLedger = importing.ledger(openRecord(store, manifest.ledger))
-    const images = await admitImages(store, customs, manifest)
+    const images = await admitImages(store, validator, manifest)
     const image = manifest.image && (images.get(manifest.image.id) ?? (await imageFor(manifest.image)))
     const past = entries.map(
       ([step, event]): Entry => [step, event.type === 'remembered' ? admitMemory(store, event, images) : event],
@@ -182,15 +182,15 @@ async function receiver(
   return project
 }
 
-async function admitHistory(store: Store, customs: Customs, manifest: Manifest, project: Project) {
-  await customs.objects(manifest.pages)
+async function admitHistory(store: Store, validator: ImportValidator, manifest: Manifest, project: Project) {
+  await validator.objects(manifest.pages)
   const given = fromPages(manifest.pages.map((id) => store.object(id)))
   const saved = given.flatMap(([, event]) => (event.type === 'remembered' ? event : []))
   if (saved.length > 0 && manifest.engine !== 'vm') throw unusable('a native workspace has no memory')
-  await customs.admitContents([manifest.ledger, ...given.flatMap(([, event]) => recordsOf(event))])
+  await validator.admitContents([manifest.ledger, ...given.flatMap(([, event]) => recordsOf(event))])
   for (const entry of given) checkRecords(store, entry)
   const roots = [manifest.base, manifest.head, ...rootsOf(given)]
-  const admitted = await customs.admitTrees([...roots, ...saved.map(({ pages }) => pages)])
+  const admitted = await validator.admitTrees([...roots, ...saved.map(({ pages }) => pages)])
   const open = (id: string): Tree => admitted.get(id) ?? Tree.empty
   for (const event of saved) event.pages = open(event.pages).id
   if (![manifest.base, manifest.head].every((id) => open(id).at(PROJECT))) throw unusable('it has no project directory')

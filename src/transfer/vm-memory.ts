@@ -3,9 +3,9 @@ import { createWriteStream } from 'node:fs'
 import { join } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import { z } from 'zod'
-import type { Cargo, Closure } from '../blob/bundle/export-writer.ts'
+import type { Closure, ExportWriter } from '../blob/bundle/export-writer.ts'
 import { type Entry, openRecord, started } from '../blob/bundle/history.ts'
-import type { Customs } from '../blob/bundle/import-validator.ts'
+import type { ImportValidator } from '../blob/bundle/import-validator.ts'
 import { image, type Manifest, unusable, vet } from '../blob/bundle/manifest.ts'
 import { addingTo } from '../engines/vm/cache.ts'
 import { guestWorld } from '../engines/vm/engine.ts'
@@ -21,14 +21,14 @@ import { GiB } from '../model/units.ts'
 import { subjectsOf } from '../protocol/effects.ts'
 import * as shapes from '../protocol/shapes.ts'
 import { isPlainPath, text, whole } from '../protocol/vetted.ts'
-import type { Heir, Heritage } from '../runtime/vm/snapshot-info.ts'
+import type { Heir, VmSnapshotInfo } from '../runtime/vm/snapshot-info.ts'
 import type { Store } from '../store/store.ts'
 import { fromShown, GIT, keyOf, type Layout, PROJECT } from '../tree/layout.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 
 const path = z.string().refine(isPlainPath)
 /** Sessions, secrets and all else that would give its processes something of this host's are not among these. */
-const heritageShape = z.object({
+const snapshotInfoShape = z.object({
   needs: shapes.step.shape.memory.unwrap().extend({
     ...{ cpus: whole.min(1).max(GUEST_CPUS), memory: whole.min(LEAST_GUEST_MEMORY).max(1024 * GiB) },
     ...{ system: image, image },
@@ -53,11 +53,16 @@ export function whyMemoryStays({ image: own, log, store, layout }: Workspace, cl
 }
 
 /** Call after all else is in the cargo. */
-export async function packMemory(store: Store, entries: Entry[], cargo: Cargo): Promise<Manifest['images']> {
+export async function packMemory(
+  store: Store,
+  entries: Entry[],
+  exportWriter: ExportWriter,
+): Promise<Manifest['images']> {
   const saved = entries.flatMap(([, event]) => (event.type === 'remembered' ? event : []))
-  for (const event of saved) event.pages = (await cargo.addTree(store.tree(event.pages))).id
+  for (const event of saved) event.pages = (await exportWriter.addTree(store.tree(event.pages))).id
   const images: Manifest['images'] = []
-  for (const each of imagesIn(store, saved)) images.push({ ...each, root: await cargo.addImage(rootOf(each.id)) })
+  for (const each of imagesIn(store, saved))
+    images.push({ ...each, root: await exportWriter.addImage(rootOf(each.id)) })
   return images
 }
 
@@ -66,7 +71,11 @@ export function lacksImages({ images }: Manifest): boolean {
 }
 
 /** From each image's id in the export to the image here. One that is new gets an id and a name that no other can have. */
-export async function admitImages(store: Store, customs: Customs, { images }: Manifest): Promise<Map<string, Image>> {
+export async function admitImages(
+  store: Store,
+  validator: ImportValidator,
+  { images }: Manifest,
+): Promise<Map<string, Image>> {
   const admitted = new Map<string, Image>()
   for (const given of images) {
     const write = async (draft: string): Promise<Image> => {
@@ -75,7 +84,7 @@ export async function admitImages(store: Store, customs: Customs, { images }: Ma
       return keepImage(draft, { id, name: `imported-${id.slice(0, 8)}` })
     }
     const known = knownAs(given)
-    if (!known) await customs.admitContents([given.root])
+    if (!known) await validator.admitContents([given.root])
     const { id, name, packages } = known ?? (await addingTo('images', write))
     admitted.set(given.id, { id, name, packages })
   }
@@ -94,7 +103,7 @@ export async function imageFor(wanted: Image): Promise<Image> {
 
 /** `event` has the ids of this store's trees. */
 export function admitMemory(store: Store, event: Remembered, images: Map<string, Image>): Remembered {
-  const given = vet(heritageShape, openRecord(store, event.heritage), 'a saved machine')
+  const given = vet(snapshotInfoShape, openRecord(store, event.heritage), 'a saved machine')
   const [system, own] = [given.needs.system, given.needs.image].map(({ id }) => images.get(id))
   if (!system || !own) throw unusable('a saved machine lacks its image')
   const { project, skipped } = given.layout
@@ -105,7 +114,7 @@ export function admitMemory(store: Store, event: Remembered, images: Map<string,
   }))
   const mountRules = { hidden: [], writable: [] }
   const world = guestWorld(layout, given.disk.world.recordReads)
-  const heritage: Heritage = {
+  const heritage: VmSnapshotInfo = {
     ...{ ...given, layout, heirs, needs: { ...given.needs, system, image: own } },
     ...{
       disk: { ...given.disk, world, mountRules, floor: event.floor },
@@ -116,7 +125,7 @@ export function admitMemory(store: Store, event: Remembered, images: Map<string,
 }
 
 function imagesIn(store: Store, saved: Remembered[]): Image[] {
-  const needs = saved.map(({ heritage }) => (JSON.parse(store.readRecord(heritage).toString()) as Heritage).needs)
+  const needs = saved.map(({ heritage }) => (JSON.parse(store.readRecord(heritage).toString()) as VmSnapshotInfo).needs)
   return [...new Map(needs.flatMap((each) => [each.system, each.image]).map((each) => [each.id, each])).values()]
 }
 

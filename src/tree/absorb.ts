@@ -1,7 +1,7 @@
 // Turns what was seen in a real directory into entries.
 import { CLOSED, type FileMetadata, isUntouched } from '../model/metadata.ts'
 import { child, isWithin } from '../model/paths.ts'
-import type { Sighting } from '../model/scan-result.ts'
+import type { ScanResult } from '../model/scan-result.ts'
 import { directory, type Entry, type FileEntry, type Key, Tree, treeOf } from './tree.ts'
 
 export interface Unread {
@@ -14,16 +14,16 @@ export interface Unread {
 /** The files in a sighting whose content `known` cannot vouch for. */
 export function unreadFiles(
   key: Key,
-  sighting: Sighting | null,
+  scanResult: ScanResult | null,
   known: Entry | undefined,
   found: Unread[] = [],
 ): Unread[] {
-  if (sighting?.type === 'file') {
+  if (scanResult?.type === 'file') {
     const file = known?.type === 'file' ? known : undefined
-    if (!file || !isUntouched(file, sighting)) found.push({ key, metadata: sighting, known: file })
-  } else if (sighting?.type === 'dir') {
+    if (!file || !isUntouched(file, scanResult)) found.push({ key, metadata: scanResult, known: file })
+  } else if (scanResult?.type === 'dir') {
     const { entries } = treeOf(known)
-    for (const [name, inner] of sighting.children) unreadFiles(child(key, name), inner, entries.get(name), found)
+    for (const [name, inner] of scanResult.children) unreadFiles(child(key, name), inner, entries.get(name), found)
   }
   return found
 }
@@ -34,59 +34,59 @@ export function unreadFiles(
  */
 export function absorb(
   key: Key,
-  sighting: Sighting | null,
+  scanResult: ScanResult | null,
   known: Entry | undefined,
   floor: Entry | undefined,
   read: ReadonlyMap<Key, FileEntry>,
 ): Entry | undefined {
-  if (sighting === null) return floor
-  if (sighting.type === 'whiteout') return undefined
-  if (sighting.type === 'link') return sighting
-  if (sighting.type === 'file') {
+  if (scanResult === null) return floor
+  if (scanResult.type === 'whiteout') return undefined
+  if (scanResult.type === 'link') return scanResult
+  if (scanResult.type === 'file') {
     // A placeholder that pawl wrote into an upper directory looks like any empty file there.
-    if (known?.type === 'file' && known.stamp === CLOSED && sighting.size === 0 && sighting.mode === 0) return known
-    if (known?.type !== 'file' || !isUntouched(known, sighting)) return read.get(key) ?? known
-    return known.mode === sighting.mode && known.owner === sighting.owner ? known : { ...known, ...sighting }
+    if (known?.type === 'file' && known.stamp === CLOSED && scanResult.size === 0 && scanResult.mode === 0) return known
+    if (known?.type !== 'file' || !isUntouched(known, scanResult)) return read.get(key) ?? known
+    return known.mode === scanResult.mode && known.owner === scanResult.owner ? known : { ...known, ...scanResult }
   }
-  const beneath = sighting.opaque ? Tree.empty : treeOf(floor)
+  const beneath = scanResult.opaque ? Tree.empty : treeOf(floor)
   const old = treeOf(known)
-  const entries = new Map((sighting.complete || known?.type !== 'dir' ? beneath : old).entries)
+  const entries = new Map((scanResult.complete || known?.type !== 'dir' ? beneath : old).entries)
   let changed = false
-  for (const [name, inner] of sighting.children) {
+  for (const [name, inner] of scanResult.children) {
     const entry = absorb(child(key, name), inner, old.entries.get(name), beneath.entries.get(name), read)
     if (entry) entries.set(name, entry)
     else entries.delete(name)
   }
   // Keeping the very same tree spares hashing it again.
   for (const [name, entry] of entries) changed ||= old.entries.get(name) !== entry
-  if (changed || entries.size !== old.entries.size) return directory(new Tree(entries), sighting)
-  const unchanged = known?.type === 'dir' && known.mode === sighting.mode && known.owner === sighting.owner
-  return unchanged && known.mtime === sighting.mtime ? known : directory(old, sighting)
+  if (changed || entries.size !== old.entries.size) return directory(new Tree(entries), scanResult)
+  const unchanged = known?.type === 'dir' && known.mode === scanResult.mode && known.owner === scanResult.owner
+  return unchanged && known.mtime === scanResult.mtime ? known : directory(old, scanResult)
 }
 
 /** A sighting at `key`, without whatever has a key that begins like one of `beginnings`. */
-export function withoutKeys<S extends Sighting | null | undefined>(key: Key, sighting: S, beginnings: Key[]): S {
+export function withoutKeys<S extends ScanResult | null | undefined>(key: Key, scanResult: S, beginnings: Key[]): S {
   const inner = beginnings.filter((beginning) => beginning.startsWith(`${key}/`))
-  if (sighting?.type !== 'dir' || inner.length === 0) return sighting
-  const children = sighting.children
+  if (scanResult?.type !== 'dir' || inner.length === 0) return scanResult
+  const children = scanResult.children
     .filter(([name]) => !inner.some((beginning) => child(key, name).startsWith(beginning)))
     .map(([name, each]) => [name, withoutKeys(child(key, name), each, inner)])
-  return { ...sighting, children }
+  return { ...scanResult, children }
 }
 
 /** A sighting at `key`, without the directory `target` and those above it, as far as they are empty and new to `known`. */
 export function withoutEmpty(
   key: Key,
-  sighting: Sighting | null | undefined,
+  scanResult: ScanResult | null | undefined,
   target: Key,
   known: Tree,
-): typeof sighting {
-  if (sighting?.type !== 'dir' || !isWithin(target, key)) return sighting
-  const children = sighting.children.flatMap(([name, inner]): typeof sighting.children => {
+): typeof scanResult {
+  if (scanResult?.type !== 'dir' || !isWithin(target, key)) return scanResult
+  const children = scanResult.children.flatMap(([name, inner]): typeof scanResult.children => {
     const kept = withoutEmpty(child(key, name), inner, target, known)
     return kept === undefined ? [] : [[name, kept]]
   })
   const isUnused =
-    (key === target || children.length < sighting.children.length) && !children.some(([, inner]) => inner)
-  return isUnused && !known.at(key) ? undefined : { ...sighting, children }
+    (key === target || children.length < scanResult.children.length) && !children.some(([, inner]) => inner)
+  return isUnused && !known.at(key) ? undefined : { ...scanResult, children }
 }

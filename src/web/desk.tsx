@@ -4,7 +4,7 @@ import type { JSX } from 'preact'
 import { useMemo, useRef } from 'preact/hooks'
 import type { Question } from '../protocol/api.ts'
 import type { MemoryInfo } from '../protocol/handoff.ts'
-import type { Standing } from '../protocol/record.ts'
+import type { ReviewSummary } from '../protocol/record.ts'
 import { CHECK_TONES } from '../protocol/record.ts'
 import { json } from './api.ts'
 import { Graph } from './graph/graph.tsx'
@@ -50,7 +50,7 @@ export function Desk({ all, place, questions, beat }: Props): JSX.Element {
   wasBusy.current = branches.some(({ isBusy }) => isBusy)
 
   const seen = `${version} ${own?.state}`
-  const standing = useLoad(base, seen, () => json<Standing>(`${base}/standing`))
+  const standing = useLoad(base, seen, () => json<ReviewSummary>(`${base}/standing`))
   const memory = useLoad(base, seen, () => json<MemoryInfo[]>(`${base}/memory`))
   const asked = useLoad(base, `${seen} ${own?.seq} ${questions.length}`, () =>
     json<Question[]>(

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto'
-import type { Happening, WorkspaceEvent } from '../protocol/live.ts'
+import type { EventBody, WorkspaceEvent } from '../protocol/live.ts'
 import type { Workspace } from './workspace.ts'
 
 const KEPT = 2000
@@ -9,7 +9,7 @@ export type Listener = (event: Extract<WorkspaceEvent, { at: string }>, about: A
 export type About = Pick<Workspace, 'id' | 'name'> & { settings: Pick<Workspace['settings'], 'owners'> }
 
 /** What happens in the workspaces, as it happens. The latest are kept in memory for listeners that reconnect. */
-export class Happenings {
+export class EventBus {
   private readonly era = randomBytes(4).toString('hex')
   private readonly listeners = new Set<Listener>()
   private readonly recent: Parameters<Listener>[] = []
@@ -19,9 +19,9 @@ export class Happenings {
     return `${this.era}-${this.count}`
   }
 
-  add({ id, name, settings: { owners } }: About, happening: Happening): void {
+  add({ id, name, settings: { owners } }: About, eventBody: EventBody): void {
     this.count++
-    const event = { ...happening, id: this.lastId, at: new Date().toISOString(), workspace: { id, name } }
+    const event = { ...eventBody, id: this.lastId, at: new Date().toISOString(), workspace: { id, name } }
     const about = { id, name, settings: { owners } }
     if (this.recent.push([event, about]) > KEPT) this.recent.shift()
     for (const listener of [...this.listeners]) listener(event, about)

@@ -75,10 +75,10 @@ export function substituteLost(workspace: Workspace, from: Tree, to: Tree): Subs
   for (const key of changedFiles(from, to)) {
     const entry = to.at(key)
     if (entry?.type !== 'file' || !isExposed(key, to) || store.chunkIds(entry)) continue
-    const loans = store.loans.of(entry.content)
-    if (loans.length === 0 || store.loans.lender(entry, loans)) continue
+    const externalContents = store.externalContents.of(entry.content)
+    if (externalContents.length === 0 || store.externalContents.lender(entry, externalContents)) continue
     // The snapshot's file is what other workspaces see. Once the snapshot is collected, only the host's is left.
-    const places = loans.map(({ layer }): [BytePath, BytePath] => [store.path('layers', layer), key])
+    const places = externalContents.map(({ layer }): [BytePath, BytePath] => [store.path('layers', layer), key])
     places.push(['/', below(pathOf(layout, key), '/')])
     let present: FileEntry | undefined
     for (const [root, path] of places)

@@ -65,7 +65,7 @@ export interface Running {
   /** The databases and other specially allowed hosts to which it sent data. */
   sentTo?: Set<string>
   /** A terminal or a service. That it runs does not keep the workspace awake. */
-  isStanding?: boolean | undefined
+  isLongLived?: boolean | undefined
   /** Its output is a file's content, and is not stored. */
   isRaw?: boolean | undefined
   hasTerminal?: boolean | undefined
@@ -135,7 +135,7 @@ export class Machine {
   gates: Gate[] | undefined
   home: HomePlan | undefined
   /** What there was to say of gates that were raised on the way, for the next command or rule. */
-  readonly untold: Notice[] = []
+  readonly pendingNotices: Notice[] = []
   /** What the daemon's own services saw, for the next look. */
   noted: Observation['effects'] = []
   /** The names of the files that it has been given. */
@@ -163,7 +163,7 @@ export class Machine {
 
   /** The steps whose commands still run, apart from terminals and services. */
   get commands(): Tag[] {
-    return [...this.runs].flatMap(([tag, run]) => (run.isStanding || run.ending ? [] : tag))
+    return [...this.runs].flatMap(([tag, run]) => (run.isLongLived || run.ending ? [] : tag))
   }
 
   /** A connection to a port in the workspace, if something listens there. What is sent through it counts as use. */

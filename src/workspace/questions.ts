@@ -13,7 +13,7 @@ const GATHER_MS = { quiet: 120, most: 1000 }
 const MISSED_KEPT = 200
 
 /** What a question is about. It is stored. */
-export interface Matter
+export interface AccessRequest
   extends Omit<Question, 'id' | 'state' | 'workspace' | 'askedAt' | 'path' | 'paths' | 'directory'> {
   paths: BytePath[]
   directory?: BytePath | undefined
@@ -21,7 +21,7 @@ export interface Matter
 }
 
 export interface Asking {
-  matter: Matter
+  accessRequest: AccessRequest
   /** Accesses of one step in the same burst make one question. */
   burst: string
   /** What the rules say of it now. */
@@ -33,7 +33,7 @@ export interface Asking {
 interface Waiting {
   id: number
   workspace: Workspace
-  matter: Matter
+  accessRequest: AccessRequest
   burst: string
   shown: boolean
   since: number
@@ -74,8 +74,8 @@ export class Questions {
 
   /** Whether the access may go ahead. */
   async ask(workspace: Workspace, asking: Asking): Promise<boolean> {
-    const { matter, burst, signal } = asking
-    const topic = topicOf(matter)
+    const { accessRequest, burst, signal } = asking
+    const topic = topicOf(accessRequest)
     const sql =
       "SELECT id, state FROM questions WHERE workspace = ? AND topic = ? AND state IN ('granted', 'missed') ORDER BY state"
     const earlier = this.catalog.get<Row>(sql, workspace.id, topic)
@@ -84,22 +84,25 @@ export class Questions {
       return true
     }
     const attended = this.isAttended(workspace)
-    if (!attended && !earlier) this.store(workspace, matter)
+    if (!attended && !earlier) this.store(workspace, accessRequest)
     if (!attended || signal.aborted) return false
 
-    const covers = (other: Matter): boolean =>
-      other.op === matter.op && other.host === matter.host && matter.paths.every((path) => other.paths.includes(path))
+    const covers = (other: AccessRequest): boolean =>
+      other.op === accessRequest.op &&
+      other.host === accessRequest.host &&
+      accessRequest.paths.every((path) => other.paths.includes(path))
     let question = [...this.waiting].find(
       (other) =>
         other.workspace === workspace &&
-        (covers(other.matter) || (!other.shown && other.burst === burst && other.matter.step === matter.step)),
+        (covers(other.accessRequest) ||
+          (!other.shown && other.burst === burst && other.accessRequest.step === accessRequest.step)),
     )
     if (!question) {
       if (earlier) this.forget(earlier.id)
       question = {
-        id: this.store(workspace, matter),
+        id: this.store(workspace, accessRequest),
         workspace,
-        matter: { ...matter, askedAt: new Date().toISOString() },
+        accessRequest: { ...accessRequest, askedAt: new Date().toISOString() },
         burst,
         shown: false,
         since: Date.now(),
@@ -109,8 +112,8 @@ export class Questions {
     }
     const joined = question
     if (!joined.shown) {
-      joined.matter.paths = [...new Set([...joined.matter.paths, ...matter.paths])]
-      if (joined.matter.directory !== matter.directory) joined.matter.directory = undefined
+      joined.accessRequest.paths = [...new Set([...joined.accessRequest.paths, ...accessRequest.paths])]
+      if (joined.accessRequest.directory !== accessRequest.directory) joined.accessRequest.directory = undefined
       clearTimeout(joined.timer)
       joined.timer = setTimeout(
         () => this.show(joined),
@@ -131,15 +134,20 @@ export class Questions {
           const waiting = this.waitingWith(row.id)
           return waiting?.shown === false
             ? []
-            : describe(row.id, workspace, waiting?.matter ?? JSON.parse(row.body), waiting ? 'waiting' : 'missed')
+            : describe(
+                row.id,
+                workspace,
+                waiting?.accessRequest ?? JSON.parse(row.body),
+                waiting ? 'waiting' : 'missed',
+              )
         }),
     )
   }
 
-  find(id: number): { workspace: number; matter: Matter } {
+  find(id: number): { workspace: number; accessRequest: AccessRequest } {
     const row = this.catalog.get<Row>("SELECT * FROM questions WHERE id = ? AND state = 'missed'", id)
     if (row && this.waitingWith(id)?.shown !== false)
-      return { workspace: row.workspace, matter: JSON.parse(row.body) as Matter }
+      return { workspace: row.workspace, accessRequest: JSON.parse(row.body) as AccessRequest }
     throw new PawlError('not-found', `there is no open question ${id}`, { hint: 'list them with `pawl question ls`' })
   }
 
@@ -169,12 +177,12 @@ export class Questions {
   }
 
   /** A question is stored as missed from the start, which is what a crash would make of it. */
-  private store(workspace: Workspace, matter: Matter): number {
-    const body = JSON.stringify({ ...matter, askedAt: new Date().toISOString() })
+  private store(workspace: Workspace, accessRequest: AccessRequest): number {
+    const body = JSON.stringify({ ...accessRequest, askedAt: new Date().toISOString() })
     const id = this.catalog.run(
       "INSERT INTO questions (workspace, topic, state, body) VALUES (?, ?, 'missed', ?)",
       workspace.id,
-      topicOf(matter),
+      topicOf(accessRequest),
       body,
     )
     const kept = 'SELECT id FROM questions WHERE workspace = ? ORDER BY id DESC LIMIT ?'
@@ -194,21 +202,21 @@ export class Questions {
   }
 
   private show(question: Waiting): void {
-    const { id, workspace, matter } = question
+    const { id, workspace, accessRequest } = question
     const { timeoutSeconds, notify } = workspace.policy.questions
     question.shown = true
     question.timer = setTimeout(() => this.close(question, false), timeoutSeconds * 1000)
     try {
-      this.catalog.run('UPDATE questions SET body = ? WHERE id = ?', JSON.stringify(matter), id)
+      this.catalog.run('UPDATE questions SET body = ? WHERE id = ?', JSON.stringify(accessRequest), id)
     } catch {
       // What is answered must be what was shown.
       this.close(question, false)
       return
     }
     this.tell(workspace)
-    workspace.announce({ type: 'question', question: describe(id, workspace, matter, 'waiting') })
+    workspace.emit({ type: 'question', question: describe(id, workspace, accessRequest, 'waiting') })
     if (!notify) return
-    const { op, path, host, exe } = describe(id, workspace, matter, 'waiting')
+    const { op, path, host, exe } = describe(id, workspace, accessRequest, 'waiting')
     const env = { ...process.env, PAWL_QUESTION_ID: String(id), PAWL_QUESTION: `${exe} wants to ${op} ${path ?? host}` }
     // Names are the workspace's words, so they reach the shell only as a variable.
     runOnHost(`${notify} "$PAWL_QUESTION"`, workspace.project.hostDirectory, env).catch((error) =>
@@ -233,8 +241,8 @@ export class Questions {
   }
 
   private shownTo(watcher: Watcher): Question[] {
-    return [...this.waiting].flatMap(({ id, workspace, matter, shown }) =>
-      shown && watcher.sees(workspace) ? describe(id, workspace, matter, 'waiting') : [],
+    return [...this.waiting].flatMap(({ id, workspace, accessRequest, shown }) =>
+      shown && watcher.sees(workspace) ? describe(id, workspace, accessRequest, 'waiting') : [],
     )
   }
 
@@ -243,14 +251,14 @@ export class Questions {
   }
 }
 
-function topicOf({ op, paths, host }: Matter): string {
+function topicOf({ op, paths, host }: AccessRequest): string {
   return JSON.stringify([op, host, paths])
 }
 
 export function describe(
   id: number,
   { name, layout }: Workspace,
-  { paths, directory, askedAt = '', ...rest }: Matter,
+  { paths, directory, askedAt = '', ...rest }: AccessRequest,
   state: Question['state'],
 ): Question {
   const show = (path: BytePath): string => readable(shownPath(layout, path))

@@ -2,29 +2,29 @@ import { PawlError } from '../model/errors.ts'
 import { SharedLock } from '../model/locks.ts'
 import type { Project } from '../sources/project.ts'
 import type { Store } from '../store/store.ts'
-import { Happenings } from './event-bus.ts'
+import { EventBus } from './event-bus.ts'
 import { Projects } from './projects.ts'
 import { Questions } from './questions.ts'
 import { type Evidence, Removed } from './removed.ts'
 import type { WorkspaceRow } from './settings.ts'
-import { type Commons, type Services, Workspace } from './workspace.ts'
+import { type Services, Workspace, type WorkspaceDependencies } from './workspace.ts'
 
 /** Every workspace of one PAWL_HOME. */
-export class Registry implements Commons {
+export class Registry implements WorkspaceDependencies {
   readonly store: Store
   readonly lock = new SharedLock()
   readonly questions: Questions
-  readonly happenings = new Happenings()
+  readonly eventBus = new EventBus()
   readonly services: Services
-  readonly survey: Commons['survey']
+  readonly summarize: WorkspaceDependencies['summarize']
   readonly removed: Removed
   readonly projects: Projects
   /** How many exports and imports are under way. They hold no lock, and no collection starts meanwhile. */
   transfers = 0
   private readonly workspaces = new Map<number, Workspace>()
 
-  constructor(store: Store, services: Services, survey: Commons['survey']) {
-    this.survey = survey
+  constructor(store: Store, services: Services, summarize: WorkspaceDependencies['summarize']) {
+    this.summarize = summarize
     this.removed = new Removed(store)
     this.projects = new Projects(store, this.removed)
     this.questions = new Questions(store.catalog)

@@ -31,23 +31,23 @@ export interface KeptFiles {
   previews: { host: string; body: string }[]
 }
 
-export interface Remains extends Evidence {
+export interface RemovedRecord extends Evidence {
   info: RemovedWorkspace
   /** Absent once they are freed, and if they were never kept. */
   files?: KeptFiles
 }
 
-interface Body extends Pick<Remains, 'info' | 'settings' | 'files'> {
+interface Body extends Pick<RemovedRecord, 'info' | 'settings' | 'files'> {
   layout: Layout
 }
 
 /** `NAME@ID` tells apart those that had the same name. */
-export function isCalled(remains: Remains, name: string): boolean {
-  return name === remains.name || name === `${remains.name}@${remains.id}`
+export function isCalled(removedRecord: RemovedRecord, name: string): boolean {
+  return name === removedRecord.name || name === `${removedRecord.name}@${removedRecord.id}`
 }
 
 /** Of those that are called `name`, the one that was removed last. */
-export function lastCalled(among: Remains[], name: string): Remains | undefined {
+export function lastCalled(among: RemovedRecord[], name: string): RemovedRecord | undefined {
   return among
     .filter((each) => isCalled(each, name))
     .sort((a, b) => Date.parse(a.info.removedAt) - Date.parse(b.info.removedAt))
@@ -55,7 +55,7 @@ export function lastCalled(among: Remains[], name: string): Remains | undefined 
 }
 
 /** Undefined if the removal can be undone. */
-export function whyNotUndoable({ files, info }: Remains): string | undefined {
+export function whyNotUndoable({ files, info }: RemovedRecord): string | undefined {
   if (!files) return 'its files were deleted'
   return Date.parse(info.undoableUntil ?? '') > Date.now()
     ? undefined
@@ -145,22 +145,22 @@ export class Removed {
     return notices
   }
 
-  get(id: number): Remains | undefined {
+  get(id: number): RemovedRecord | undefined {
     return this.select('WHERE id = ?', id)[0]
   }
 
   /** Oldest first. Without `root`, those of every project. */
-  all(root?: BytePath): Remains[] {
+  all(root?: BytePath): RemovedRecord[] {
     return root === undefined ? this.select('') : this.select('WHERE root = ?', root)
   }
 
   /** Those whose files are still in the store, of one project or of all. */
-  withFiles(project?: number): Required<Remains>[] {
+  withFiles(project?: number): Required<RemovedRecord>[] {
     const found =
       project === undefined
         ? this.select("WHERE body -> 'files' IS NOT NULL")
         : this.select("WHERE body ->> '$.files.workspace.project' = ?", project)
-    return found as Required<Remains>[]
+    return found as Required<RemovedRecord>[]
   }
 
   has(root: BytePath): boolean {
@@ -177,7 +177,7 @@ export class Removed {
   }
 
   /** These removals can no longer be undone. The files go at the next collection, and the evidence stays. */
-  freeFiles(chosen: Remains[]): void {
+  freeFiles(chosen: RemovedRecord[]): void {
     const { catalog } = this.store
     if (chosen.length === 0) return
     catalog.transaction(() => {
@@ -220,7 +220,7 @@ export class Removed {
     this.store.catalog.run(`DELETE FROM ledger WHERE root NOT LIKE '/%' AND CAST(root AS INTEGER) NOT IN (${families})`)
   }
 
-  private select(rest: string, ...values: (string | number)[]): Remains[] {
+  private select(rest: string, ...values: (string | number)[]): RemovedRecord[] {
     const { store } = this
     return store.catalog
       .all<{ id: number; name: string; body: string }>(`SELECT * FROM removed ${rest} ORDER BY id`, ...values)

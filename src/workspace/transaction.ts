@@ -123,7 +123,7 @@ export class Transaction {
     }
     project.graph.commit(() => this.extendGraph(), write, durable)
     Object.assign(this.workspace, { state: this.state, settings: { ...settings } })
-    this.announce()
+    this.emit()
   }
 
   private extendGraph(): Branch | undefined {
@@ -144,12 +144,12 @@ export class Transaction {
     return [...stored, ...this.events.flatMap(([number, event]) => (steps.has(number) ? event : []))]
   }
 
-  private announce(): void {
+  private emit(): void {
     const { workspace } = this
     for (const [step, event] of this.events) {
-      if (event.type === 'started') workspace.announce({ type: 'step-started', step, kind: event.kind })
-      if (event.type === 'ended') workspace.announce({ type: 'step-ended', step, exitCode: event.exitCode })
-      if (isRemark(event)) workspace.announce({ type: 'recorded', step, what: event.type })
+      if (event.type === 'started') workspace.emit({ type: 'step-started', step, kind: event.kind })
+      if (event.type === 'ended') workspace.emit({ type: 'step-ended', step, exitCode: event.exitCode })
+      if (isRemark(event)) workspace.emit({ type: 'recorded', step, what: event.type })
     }
     // The transaction is stored, so nothing that goes wrong here may look like its failure.
     for (const watcher of workspace.headWatchers) {

@@ -1,6 +1,6 @@
 import { Forwards } from '../egress/forwards.ts'
 import { Secrets } from '../egress/secrets.ts'
-import type { Engine, Site } from '../engines/engine.ts'
+import type { Engine, EngineContext } from '../engines/engine.ts'
 import { nativeEngine } from '../engines/native/engine.ts'
 import { vmEngine } from '../engines/vm/engine.ts'
 import type { Image } from '../engines/vm/images/catalog.ts'
@@ -17,14 +17,14 @@ import { type BytePath, readable } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
 import type { Role } from '../model/roles.ts'
 import type { Notice, WorkspaceInfo, WorkspaceState } from '../protocol/api.ts'
-import type { Happening, Resources } from '../protocol/live.ts'
-import type { Standing } from '../protocol/record.ts'
+import type { EventBody, Resources } from '../protocol/live.ts'
+import type { ReviewSummary } from '../protocol/record.ts'
 import type { Project } from '../sources/project.ts'
 import type { PolicyInForce } from '../sources/rules/rulebook.ts'
 import type { Store } from '../store/store.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { Tree } from '../tree/tree.ts'
-import type { Happenings } from './event-bus.ts'
+import type { EventBus } from './event-bus.ts'
 import type { Machine, MachineServices, Starter } from './machine.ts'
 import type { Questions } from './questions.ts'
 import type { Settings, WorkspaceRow } from './settings.ts'
@@ -59,19 +59,19 @@ export interface Caller {
 export type Services = (workspace: Workspace, machine: Machine) => MachineServices
 
 /** What the workspaces of one PAWL_HOME have in common. */
-export interface Commons {
+export interface WorkspaceDependencies {
   store: Store
   /** Shared by every verb, and taken whole by a collection. */
   lock: SharedLock
   services: Services
   questions: Questions
-  happenings: Happenings
+  eventBus: EventBus
   /** It takes the floors above to say how a workspace stands. */
-  survey(workspace: Workspace, caller: Caller, start?: Tree): Promise<Standing>
+  summarize(workspace: Workspace, caller: Caller, start?: Tree): Promise<ReviewSummary>
 }
 
 /** A workspace as the catalog has it. Only a `Transaction` changes it; the verbs are functions over it. */
-export class Workspace implements History, Site {
+export class Workspace implements History, EngineContext {
   readonly id: number
   readonly name: string
   readonly store: Store
@@ -83,9 +83,9 @@ export class Workspace implements History, Site {
   readonly questions: Questions
   readonly redactor = new Redactor()
   readonly secrets = new Secrets((value) => this.redactor.learn([value]))
-  readonly happenings: Happenings
+  readonly eventBus: EventBus
   /** What there was to say when nobody was asking. */
-  readonly untold: Notice[] = []
+  readonly pendingNotices: Notice[] = []
   readonly forwards = new Forwards(async (port) => this.machine?.reach(port))
   /** Held while `setup:` runs and services start, which takes many turns. */
   readonly provisioning = new Mutex()
@@ -94,22 +94,26 @@ export class Workspace implements History, Site {
   /** Each is called when the head has moved. */
   readonly headWatchers = new Set<() => void>()
   /** The host's environment as the last command from outside gave it. It may hold secrets, so it is not stored. */
-  ambient: Env | undefined
+  callerEnv: Env | undefined
   state: State
   settings: Settings
   machine: Machine | undefined
   removed = false
   /** `Graph.applies` when its base was last compared with the graph. */
   appliesSeen: number | undefined
-  private announced: WorkspaceState = 'stopped'
+  private lastEmittedState: WorkspaceState = 'stopped'
   private readonly createdAt: string
-  private readonly turn = new Mutex()
+  private readonly mutex = new Mutex()
   private readonly storeLock: SharedLock
-  private readonly survey: Commons['survey']
+  private readonly summarize: WorkspaceDependencies['summarize']
 
-  constructor({ store, lock, services, questions, happenings, survey }: Commons, project: Project, row: WorkspaceRow) {
-    this.survey = survey
-    this.happenings = happenings
+  constructor(
+    { store, lock, services, questions, eventBus, summarize }: WorkspaceDependencies,
+    project: Project,
+    row: WorkspaceRow,
+  ) {
+    this.summarize = summarize
+    this.eventBus = eventBus
     this.services = services
     this.questions = questions
     this.id = row.id
@@ -184,19 +188,19 @@ export class Workspace implements History, Site {
   }
 
   /** Its changes are listed from `start`, by default from before all its work. Call in its turn. */
-  standing(caller: Caller, start?: Tree): Promise<Standing> {
-    return this.survey(this, caller, start)
+  reviewSummary(caller: Caller, start?: Tree): Promise<ReviewSummary> {
+    return this.summarize(this, caller, start)
   }
 
-  announce(happening: Happening): void {
-    this.happenings.add(this, happening)
+  emit(eventBody: EventBody): void {
+    this.eventBus.add(this, eventBody)
   }
 
   /** Call whenever `condition` may have changed. */
-  announceCondition(): void {
-    if (this.condition === this.announced || this.removed) return
-    this.announced = this.condition
-    this.announce({ type: 'state', state: this.announced })
+  emitStateChange(): void {
+    if (this.condition === this.lastEmittedState || this.removed) return
+    this.lastEmittedState = this.condition
+    this.emit({ type: 'state', state: this.lastEmittedState })
   }
 
   get policy(): PolicyInForce {
@@ -209,13 +213,13 @@ export class Workspace implements History, Site {
   }
 
   /** Runs one verb at a time, and none during a collection. A command that is merely running holds no turn. */
-  inTurn<T>(verb: () => Promise<T> | T): Promise<T> {
-    return this.storeLock.shared(() => this.inOwnTurn(verb))
+  withLock<T>(verb: () => Promise<T> | T): Promise<T> {
+    return this.storeLock.shared(() => this.withOwnLock(verb))
   }
 
-  /** As `inTurn`, for a caller that shares the store's lock already. */
-  inOwnTurn<T>(verb: () => Promise<T> | T): Promise<T> {
-    return this.turn.run(() => {
+  /** As `withLock`, for a caller that shares the store's lock already. */
+  withOwnLock<T>(verb: () => Promise<T> | T): Promise<T> {
+    return this.mutex.run(() => {
       if (this.removed) throw new PawlError('not-found', `the workspace ${this.name} was removed`)
       this.project.expire()
       return verb()

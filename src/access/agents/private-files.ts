@@ -57,7 +57,7 @@ export async function decidePrivate(
   if (file.path !== target) return to === undefined ? { from: 'workspace' } : null
   if (op === 'attr') return DONE
   if (op === 'read') {
-    if (file.isLogin && file.writtenOver !== undefined) await workspace.inTurn(() => settleLogins(workspace, tag))
+    if (file.isLogin && file.writtenOver !== undefined) await workspace.withLock(() => settleLogins(workspace, tag))
     if (find()?.writtenOver !== undefined && !file.isLogin) return { from: 'workspace' }
     learnFile(workspace.redactor, file.source ?? file.path)
     if (file.isLogin) remember(readHost(file.path))
@@ -66,7 +66,7 @@ export async function decidePrivate(
   if (file.source) return null
   // Logging out in a workspace does not log the user out.
   if (op === 'delete') return DONE
-  return workspace.inTurn(async (): Promise<Grant> => {
+  return workspace.withLock(async (): Promise<Grant> => {
     if (!file.isLogin || to === undefined) {
       update(workspace, tag, file.path, { writtenOver: digestOnHost(file.path) })
       return { from: 'workspace' }

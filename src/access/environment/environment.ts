@@ -19,7 +19,7 @@ import { issuePlaceholders } from './placeholders.ts'
 import { projectLogins } from './project-logins.ts'
 import { toolSettings } from './tool-settings.ts'
 
-export interface Surroundings {
+export interface CommandEnvironment {
   env: Record<string, string>
   dropped: string[]
   lease?: Lease | undefined
@@ -40,8 +40,8 @@ const OF_THE_TERMINAL = ['TERM', 'COLORTERM']
 const USERS_RUN = '/run/user/'
 
 /** For a command that no caller brings an environment for. */
-export function hostEnvironment({ ambient, settings }: Workspace): Env {
-  return ambient ?? { ...process.env, PATH: settings.path ?? process.env.PATH }
+export function hostEnvironment({ callerEnv, settings }: Workspace): Env {
+  return callerEnv ?? { ...process.env, PATH: settings.path ?? process.env.PATH }
 }
 
 /** What of the host's environment may work on a command's behalf. */
@@ -66,13 +66,13 @@ function ownEnvironment({ image, project }: Workspace): Record<string, string> {
 }
 
 /** Only for a caller that has no stand-in does the environment that it brings count as the host's. */
-export function withAmbient(caller: Caller, ambient: Env | undefined): Caller {
+export function withCallerEnv(caller: Caller, ambient: Env | undefined): Caller {
   return { ...caller, host: caller.host ?? ambient }
 }
 
 /** Call in the workspace's turn. */
 export function rememberEnvironment(workspace: Workspace, env: Env): void {
-  workspace.ambient = env
+  workspace.callerEnv = env
   if (env.PATH && env.PATH !== workspace.settings.path) updateSettings(workspace, { path: env.PATH })
 }
 
@@ -122,14 +122,14 @@ export function givenVariables(
 }
 
 /** For a command from outside. One that an agent starts has been through this already. */
-export async function surround(
+export async function prepareEnvironment(
   workspace: Workspace,
   machine: Machine,
   caller: Caller,
   request: RunRequest,
   cwd: BytePath,
   agent?: AgentKeys,
-): Promise<Surroundings> {
+): Promise<CommandEnvironment> {
   const { project, settings, seesHost } = workspace
   const { given, meant, ...screened } = givenVariables(workspace, caller.host, request)
   rememberEnvironment(workspace, given)
@@ -169,7 +169,7 @@ function tellOfWithheld(workspace: Workspace, variables: string[]): void {
   const fresh = variables.filter((variable) => !withheld.includes(variable))
   if (fresh.length === 0) return
   updateSettings(workspace, { withheld: [...withheld, ...fresh] })
-  workspace.untold.push({
+  workspace.pendingNotices.push({
     message: `commands get these variables without their secrets: ${fresh.join(', ')}`,
     hint: 'to pass one as it is, add `env: { pass: [NAME] }` to pawl.yaml',
   })

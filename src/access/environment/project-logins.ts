@@ -77,13 +77,13 @@ async function askToPush(
 ): Promise<boolean> {
   const exe = kind === 'git' ? 'git' : 'npm'
   const verdict = (): Verdict => workspace.policy.push.rule
-  const matter = { step, op: 'push' as const, paths: [], host: place, exe }
+  const accessRequest = { step, op: 'push' as const, paths: [], host: place, exe }
   const gone = new AbortController()
   void machine.channel.tell('wait', { tag: step }).then(() => gone.abort())
   const isAllowed =
     verdict() === 'allow' ||
     (verdict() === 'ask' &&
-      (await workspace.questions.ask(workspace, { matter, burst: place, verdict, signal: gone.signal })))
+      (await workspace.questions.ask(workspace, { accessRequest, burst: place, verdict, signal: gone.signal })))
   const effects = new EffectWriter()
   effects.add({ pid: 0, exe }, 'connect', PUSH, isAllowed ? 'ok' : 'denied')
   machine.noted.push({ tag: step, table: effects.table, dropped: 0 })

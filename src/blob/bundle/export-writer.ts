@@ -8,7 +8,7 @@ import { Hasher, readChunks } from '../../store/reading.ts'
 import type { Store } from '../../store/store.ts'
 import { type Content, contentId, NO_CONTENT, ZERO_CHUNK } from '../../tree/content.ts'
 import { type Entry, type Key, Tree } from '../../tree/tree.ts'
-import type { Parcel } from './frames.ts'
+import type { ExportObject } from './frames.ts'
 
 /** `closed` leaves its placeholder in the tree, and `hidden` nothing. Both are listed. */
 export type Closure = (key: Key) => 'closed' | 'hidden' | undefined
@@ -19,7 +19,7 @@ interface Item {
   isOfImage?: boolean
 }
 
-export class Cargo {
+export class ExportWriter {
   readonly closed = new Set<Key>()
   readonly lost = new Set<Key>()
   /** Some tree had the content of a file that is left out. */
@@ -82,7 +82,7 @@ export class Cargo {
   }
 
   /** Each that the other side lacks, once. */
-  async *parcels(has: (id: string) => boolean): AsyncGenerator<Parcel> {
+  async *exportObjects(has: (id: string) => boolean): AsyncGenerator<ExportObject> {
     const given = new Set([ZERO_CHUNK])
     const isWanted = (id: string): boolean => !given.has(id) && !has(id)
     const structure = [...this.structure].map((id): Item => ({ chunks: [id], read: () => [this.store.object(id)] }))

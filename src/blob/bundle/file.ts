@@ -1,6 +1,6 @@
 // An export as one file: its head, a frame for each object, and a last line.
 import { KiB, MiB } from '../../model/units.ts'
-import { decodeFrame, FRAME_HEAD, framesOf, isOfImage, lengthOf, type Parcel } from './frames.ts'
+import { decodeFrame, type ExportObject, FRAME_HEAD, framesOf, isOfImage, lengthOf } from './frames.ts'
 import { checkFormat, decodeHead, type Manifest, unusable } from './manifest.ts'
 
 /** As long as a frame's head, which never begins with a newline. */
@@ -8,9 +8,9 @@ const END = Buffer.from('\nend of the pawl export'.padEnd(FRAME_HEAD - 1, '.').c
 const LONGEST_LINES = [32, 64 * MiB, 128]
 const WRITTEN_AT_ONCE = 256 * KiB
 
-export async function* writeExport(head: Buffer, parcels: AsyncIterable<Parcel>): AsyncGenerator<Buffer> {
+export async function* writeExport(head: Buffer, exportObjects: AsyncIterable<ExportObject>): AsyncGenerator<Buffer> {
   let [waiting, length] = [[head], head.length]
-  for await (const { frame } of framesOf(parcels)) {
+  for await (const { frame } of framesOf(exportObjects)) {
     waiting.push(frame)
     length += frame.length
     if (length < WRITTEN_AT_ONCE) continue
@@ -40,7 +40,7 @@ export class ExportReader {
   }
 
   /** All of them, each checked. It fails unless the file ends where it should. */
-  async *parcels(withImages: boolean): AsyncGenerator<Parcel> {
+  async *exportObjects(withImages: boolean): AsyncGenerator<ExportObject> {
     for (let head = await this.take(FRAME_HEAD); !head.equals(END); head = await this.take(FRAME_HEAD)) {
       const body = await this.take(lengthOf(head))
       if (withImages || !isOfImage(head)) yield decodeFrame(head, body)

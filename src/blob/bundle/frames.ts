@@ -13,7 +13,7 @@ const [DEFLATED, OF_IMAGE] = [1, 2]
 const WORTH_A_THREAD = 32 * KiB
 const AHEAD = 4
 
-export interface Parcel {
+export interface ExportObject {
   id: string
   bytes: Buffer
   /** Only an image needs it. */
@@ -21,10 +21,12 @@ export interface Parcel {
 }
 
 /** In order, while the next few are being compressed. */
-export async function* framesOf(parcels: AsyncIterable<Parcel>): AsyncGenerator<{ id: string; frame: Buffer }> {
+export async function* framesOf(
+  exportObjects: AsyncIterable<ExportObject>,
+): AsyncGenerator<{ id: string; frame: Buffer }> {
   const queue: Promise<{ id: string; frame: Buffer }>[] = []
-  for await (const parcel of parcels) {
-    const first = queue.push(encode(parcel)) > AHEAD ? queue.shift() : undefined
+  for await (const exportObject of exportObjects) {
+    const first = queue.push(encode(exportObject)) > AHEAD ? queue.shift() : undefined
     if (first) yield await first
   }
   yield* queue
@@ -41,7 +43,7 @@ export function isOfImage(head: Buffer): boolean {
 }
 
 /** Checks the bytes against their hash. */
-export function decodeFrame(head: Buffer, body: Buffer): Parcel {
+export function decodeFrame(head: Buffer, body: Buffer): ExportObject {
   const id = head.toString('base64url', 5, FRAME_HEAD)
   try {
     const bytes = (head[0] ?? 0) & DEFLATED ? inflateRawSync(body, { maxOutputLength: LARGEST_OBJECT }) : body
@@ -52,7 +54,7 @@ export function decodeFrame(head: Buffer, body: Buffer): Parcel {
   throw unusable(`it is damaged: object ${id} does not match its hash`)
 }
 
-async function encode({ id, bytes, isOfImage: forImage }: Parcel): Promise<{ id: string; frame: Buffer }> {
+async function encode({ id, bytes, isOfImage: forImage }: ExportObject): Promise<{ id: string; frame: Buffer }> {
   const options = { level: 1 }
   const small =
     bytes.length < WORTH_A_THREAD ? deflateRawSync(bytes, options) : await promisify(deflateRaw)(bytes, options)

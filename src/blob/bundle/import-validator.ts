@@ -37,7 +37,7 @@ interface Admitted {
   depth: number
 }
 
-export class Customs {
+export class ImportValidator {
   private readonly store: Store
   private readonly supply: Supply
   private readonly advance: Advance
@@ -108,7 +108,8 @@ export class Customs {
   /** A file that the project's snapshot has need not be fetched. */
   private borrow(file: Content): boolean {
     const { store } = this
-    if (store.chunkIds(file) || !store.loans.of(file.content).some(({ layer }) => layer !== HOST)) return false
+    if (store.chunkIds(file) || !store.externalContents.of(file.content).some(({ layer }) => layer !== HOST))
+      return false
     try {
       let size = 0
       for (const { length } of store.chunks(file)) size += length

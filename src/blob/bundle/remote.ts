@@ -6,8 +6,8 @@ import { z } from 'zod'
 import { PawlError } from '../../model/errors.ts'
 import { inLanes } from '../../model/locks.ts'
 import { KiB, MiB } from '../../model/units.ts'
-import { LANES, type S3Shelf } from '../s3/blob-store.ts'
-import { decodeFrame, FRAME_HEAD, framesOf, type Parcel } from './frames.ts'
+import { LANES, type S3BlobStore } from '../s3/blob-store.ts'
+import { decodeFrame, type ExportObject, FRAME_HEAD, framesOf } from './frames.ts'
 import { objectId, unusable } from './manifest.ts'
 
 const PACKS = '.pawl-packs/'
@@ -26,21 +26,21 @@ interface Place {
 }
 
 export class RemotePacks {
-  private readonly shelf: S3Shelf
+  private readonly blobStore: S3BlobStore
   private readonly places = new Map<string, Place>()
 
-  private constructor(shelf: S3Shelf) {
-    this.shelf = shelf
+  private constructor(blobStore: S3BlobStore) {
+    this.blobStore = blobStore
   }
 
   /** A pack whose index is missing or does not fit it is as good as absent. */
-  static async open(shelf: S3Shelf): Promise<RemotePacks> {
-    const packs = new RemotePacks(shelf)
-    const sizes = new Map((await shelf.list(PACKS)).map(({ key, size }) => [key, size]))
+  static async open(blobStore: S3BlobStore): Promise<RemotePacks> {
+    const packs = new RemotePacks(blobStore)
+    const sizes = new Map((await blobStore.list(PACKS)).map(({ key, size }) => [key, size]))
     const indexed = [...sizes.keys()].filter((key) => key.endsWith('.pack') && sizes.has(`${key}.index`))
     await inLanes(2 * LANES, indexed, async (pack) => {
       let end = 0
-      const places = framesIn(await shelf.get(`${pack}.index`)).map(([id, length]) => {
+      const places = framesIn(await blobStore.get(`${pack}.index`)).map(([id, length]) => {
         end += length
         return { id, pack, start: end - length, end }
       })
@@ -53,18 +53,18 @@ export class RemotePacks {
     return this.places.has(id)
   }
 
-  add(parcels: AsyncIterable<Parcel>): Promise<void> {
-    return inLanes(LANES, inPacks(parcels), async (frames) => {
+  add(exportObjects: AsyncIterable<ExportObject>): Promise<void> {
+    return inLanes(LANES, inPacks(exportObjects), async (frames) => {
       const body = Buffer.concat(frames.map(({ frame }) => frame))
       const key = `${PACKS}${createHash('sha256').update(body).digest('hex')}.pack`
       const index = { format: 1, frames: frames.map(({ id, frame }) => [id, frame.length]) }
-      await this.shelf.put(key, body)
-      await this.shelf.put(`${key}.index`, Buffer.from(JSON.stringify(index)))
+      await this.blobStore.put(key, body)
+      await this.blobStore.put(`${key}.index`, Buffer.from(JSON.stringify(index)))
     })
   }
 
   /** Hands them to `keep` some at a time, each checked. */
-  fetch(ids: string[], keep: (parcels: Parcel[]) => void): Promise<void> {
+  fetch(ids: string[], keep: (exportObjects: ExportObject[]) => void): Promise<void> {
     const wanted = ids.map((id) => this.places.get(id) ?? missing(id))
     wanted.sort((a, b) => (a.pack === b.pack ? a.start - b.start : a.pack < b.pack ? -1 : 1))
     const ranges: (Place & { places: Place[] })[] = []
@@ -75,20 +75,20 @@ export class RemotePacks {
       else Object.assign(last, { end: place.end }).places.push(place)
     }
     return inLanes(LANES, ranges, async ({ pack, start, end, places }) => {
-      const bytes = await this.shelf.range(pack, start, end - start)
-      const parcels = places.map((place) => {
+      const bytes = await this.blobStore.range(pack, start, end - start)
+      const exportObjects = places.map((place) => {
         const frame = bytes.subarray(place.start - start, place.end - start)
-        return parcelIn(frame, place)
+        return exportObjectIn(frame, place)
       })
-      keep(parcels)
+      keep(exportObjects)
     })
   }
 }
 
-function parcelIn(frame: Buffer, { id, pack }: Place): Parcel {
+function exportObjectIn(frame: Buffer, { id, pack }: Place): ExportObject {
   try {
-    const parcel = decodeFrame(frame.subarray(0, FRAME_HEAD), frame.subarray(FRAME_HEAD))
-    return parcel.id === id ? parcel : missing(id)
+    const exportObject = decodeFrame(frame.subarray(0, FRAME_HEAD), frame.subarray(FRAME_HEAD))
+    return exportObject.id === id ? exportObject : missing(id)
   } catch (cause) {
     throw new PawlError('invalid', `cannot import: ${pack} beside it is damaged. Nothing was imported.`, {
       hint: 'delete that object, and export it again',
@@ -109,10 +109,10 @@ function framesIn(index: Buffer | undefined): [id: string, length: number][] {
   }
 }
 
-async function* inPacks(parcels: AsyncIterable<Parcel>): AsyncGenerator<{ id: string; frame: Buffer }[]> {
+async function* inPacks(exportObjects: AsyncIterable<ExportObject>): AsyncGenerator<{ id: string; frame: Buffer }[]> {
   let frames: { id: string; frame: Buffer }[] = []
   let length = 0
-  for await (const each of framesOf(parcels)) {
+  for await (const each of framesOf(exportObjects)) {
     frames.push(each)
     length += each.frame.length
     if (length < PACK_BYTES) continue

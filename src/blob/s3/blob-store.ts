@@ -3,7 +3,7 @@ import { open } from 'node:fs/promises'
 import { PawlError } from '../../model/errors.ts'
 import { inLanes } from '../../model/locks.ts'
 import { MiB } from '../../model/units.ts'
-import type { Shelf } from '../blob-store.ts'
+import type { BlobStore } from '../blob-store.ts'
 import type { S3Client, Xml } from './client.ts'
 
 /** Ten thousand of these hold the largest file that pawl takes. */
@@ -11,7 +11,7 @@ const PART_BYTES = 8 * MiB
 export const LANES = 4
 
 /** The keys of a bucket that begin with a prefix. */
-export class S3Shelf implements Shelf {
+export class S3BlobStore implements BlobStore {
   readonly client: S3Client
   private readonly prefix: string
 

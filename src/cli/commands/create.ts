@@ -1,12 +1,12 @@
 import { type Command, Option } from 'commander'
-import type { Endowment } from '../../client/workspace.ts'
+import type { WorkspaceOptions } from '../../client/workspace.ts'
 import { ENGINES } from '../../protocol/api.ts'
 import { type Common, dataVerb, flagFor, inProject, pawl, projectOf, waitFor } from '../context.ts'
 import { moveSubjectTo } from '../hints.ts'
 import { printJson, say, warn } from '../output.ts'
 import { pairs, seconds } from '../values.ts'
 
-export interface Endowing {
+export interface WorkspaceFlags {
   label?: Record<string, string>
   env?: Record<string, string>
   ttl?: number
@@ -15,12 +15,12 @@ export interface Endowing {
 
 export function create(program: Command): void {
   choosingEngine(
-    endowing(inProject(dataVerb(program, 'create <name>', 'make a workspace from the project as it is now'))),
+    workspaceFlags(inProject(dataVerb(program, 'create <name>', 'make a workspace from the project as it is now'))),
   )
     .option('--follow', "bring in the host's changes before each command, as `default` does")
-    .action(async (name: string, options: Common & Endowing & EngineChoice & { follow?: boolean }) => {
+    .action(async (name: string, options: Common & WorkspaceFlags & EngineChoice & { follow?: boolean }) => {
       const { follow, engine, image } = options
-      const given = { project: projectOf(options), name, follow, engine, image, ...endowmentOf(options) }
+      const given = { project: projectOf(options), name, follow, engine, image, ...workspaceOptionsOf(options) }
       const workspace = await waitFor(pawl().workspaces.create(given))
       moveSubjectTo(workspace)
       if (options.json) printJson(workspace)
@@ -29,7 +29,7 @@ export function create(program: Command): void {
     })
 }
 
-export type EngineChoice = Pick<Endowment, 'engine' | 'image'>
+export type EngineChoice = Pick<WorkspaceOptions, 'engine' | 'image'>
 
 export function choosingEngine(command: Command): Command {
   return command
@@ -42,7 +42,7 @@ export function choosingEngine(command: Command): Command {
 }
 
 /** The options of every verb that makes a workspace. */
-export function endowing(command: Command): Command {
+export function workspaceFlags(command: Command): Command {
   return command
     .option('--label <name=value>', 'a label to list it by', pairs)
     .option('--env <name=value>', 'a variable for every command; it is stored', pairs)
@@ -50,6 +50,6 @@ export function endowing(command: Command): Command {
     .option('--no-setup', 'leave `setup:` and `services:` for its first use')
 }
 
-export function endowmentOf({ label, env, ttl, setup }: Endowing): Endowment {
+export function workspaceOptionsOf({ label, env, ttl, setup }: WorkspaceFlags): WorkspaceOptions {
   return { labels: label, env, ttlSeconds: ttl, start: setup }
 }

@@ -5,7 +5,7 @@ import { toBytes } from '../../model/paths.ts'
 import { Channel } from '../../protocol/channel.ts'
 import type { SupervisorCalls, SupervisorEvents } from '../../protocol/supervisor.ts'
 import { openLayer } from '../../store/snapshot/layers.ts'
-import { type Dial, type Engine, FILES_ONLY, IN_MEMORY, type Site } from '../engine.ts'
+import { type Dial, type Engine, type EngineContext, FILES_ONLY, IN_MEMORY } from '../engine.ts'
 import { describeBareWorld } from './bare-world.ts'
 import { limitGroups, removeGroups } from './cgroups.ts'
 import { buildDisk, dropDisk, hasDisk, planMounts } from './disk.ts'
@@ -16,10 +16,10 @@ export const nativeEngine: Engine = {
   name: 'native',
   preserves: { fork: FILES_ONLY, stop: FILES_ONLY, pause: IN_MEMORY, resize: IN_MEMORY },
   patienceMs: 3000,
-  describe: ({ layout, store }, wishes) =>
-    wishes.isHosted
-      ? describeWorld(layout, toBytes(store.home), wishes)
-      : describeBareWorld(layout, toBytes(store.home), wishes.recordReads),
+  describe: ({ layout, store }, mountOptions) =>
+    mountOptions.isHosted
+      ? describeWorld(layout, toBytes(store.home), mountOptions)
+      : describeBareWorld(layout, toBytes(store.home), mountOptions.recordReads),
   async build({ store, directory }, { world, layer, base, head }) {
     await buildDisk(store, { directory, world, layer }, base, head)
     return { layer: layer?.id, floor: head.id }
@@ -28,22 +28,22 @@ export const nativeEngine: Engine = {
   isWhole: ({ store, directory }, { boot, layer }) =>
     boot === bootId() && hasDisk(directory) && (!layer || openLayer(store, layer) !== undefined),
   drop: ({ directory }) => dropDisk(directory),
-  async start(site, { world, layer }, entries = []) {
-    const { store, directory } = site
+  async start(context, { world, layer }, entries = []) {
+    const { store, directory } = context
     const home = world.builtHome ? { path: world.builtHome, entries } : undefined
     const plan = await planMounts(store, { directory, world, layer: openLayer(store, layer) })
-    return dial(site, await startSupervisor(store.home, directory, { ...plan, home }))
+    return dial(context, await startSupervisor(store.home, directory, { ...plan, home }))
   },
   isRunning: async ({ directory }) => (await findSupervisor(directory))?.destroy() !== undefined,
-  async find(site) {
-    const stream = await findSupervisor(site.directory)
-    return stream && dial(site, stream)
+  async find(context) {
+    const stream = await findSupervisor(context.directory)
+    return stream && dial(context, stream)
   },
   abort: ({ directory }) => killSupervisor(directory),
   release: ({ directory }) => removeGroups(directory),
 }
 
-function dial({ directory }: Site, stream: Duplex): Dial {
+function dial({ directory }: EngineContext, stream: Duplex): Dial {
   return (handlers) => {
     const channel = new Channel<SupervisorCalls, SupervisorEvents>(stream, "the workspace's supervisor", handlers)
     return {

@@ -12,9 +12,9 @@ import { connectTo } from '../../protocol/home.ts'
 import type { MountPlan } from '../../protocol/supervisor.ts'
 import { explainFailure } from './diagnose.ts'
 import { gatherFacts } from './facts.ts'
-import { Recruiter, startAfresh } from './supervisor-pool.ts'
+import { SupervisorPool, startAfresh } from './supervisor-pool.ts'
 
-const recruiter = new Recruiter()
+const supervisorPool = new SupervisorPool()
 
 export function findSupervisor(directory: BytePath): Promise<Socket | undefined> {
   return connectTo(socketIn(directory))
@@ -28,7 +28,7 @@ export async function startSupervisor(
   { isTrial = false } = {},
 ): Promise<Duplex> {
   const assignment = { directory: toText(directory), socket: socketIn(directory), plan }
-  const startup = await (isTrial ? startAfresh(home, assignment) : recruiter.start(home, assignment))
+  const startup = await (isTrial ? startAfresh(home, assignment) : supervisorPool.start(home, assignment))
   const stream = startup.ready ? await findSupervisor(directory) : undefined
   if (stream) return stream
   if (!startup.ready && ['ENOSPC', 'EDQUOT'].includes(startup.errno ?? '')) {

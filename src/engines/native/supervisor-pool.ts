@@ -12,7 +12,7 @@ import { isPrivileged } from './world.ts'
 const SPARE_AFTER_MS = 250
 const SPARE_KEPT_MS = 10 * 60_000
 
-class Recruit {
+class SupervisorProcess {
   private readonly child: ChildProcess
   private readonly startup: Promise<Startup>
   private logFile: string
@@ -86,12 +86,12 @@ function logOf({ directory }: Assignment): string {
 }
 
 export function startAfresh(home: string, assignment: Assignment): Promise<Startup> {
-  return new Recruit(home, logOf(assignment)).assign(assignment)
+  return new SupervisorProcess(home, logOf(assignment)).assign(assignment)
 }
 
 /** Keeps one spare for a daemon that has started two supervisors lately. Someone with one workspace pays for none. */
-export class Recruiter {
-  private spare: Recruit | undefined
+export class SupervisorPool {
+  private spare: SupervisorProcess | undefined
   private lastStart = Number.NEGATIVE_INFINITY
   private timer: NodeJS.Timeout | undefined
 
@@ -109,7 +109,7 @@ export class Recruiter {
 
   private keepSpare(home: string): void {
     try {
-      this.spare ??= new Recruit(home, join(home, 'run/spare.log'))
+      this.spare ??= new SupervisorProcess(home, join(home, 'run/spare.log'))
     } catch {
       // The next start meets the cause, and reports it.
     }

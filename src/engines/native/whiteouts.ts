@@ -1,10 +1,10 @@
 // Looks into the upper directory of a mounted overlay, and takes whiteouts out of it.
 import { unlinkSync } from 'node:fs'
 import { Beneath } from '../../linux/beneath.ts'
-import { surveyNow } from '../../linux/scan.ts'
+import { scanNow } from '../../linux/scan.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, native } from '../../model/paths.ts'
-import { Focus, type Sighting } from '../../model/scan-result.ts'
+import { Focus, type ScanResult } from '../../model/scan-result.ts'
 
 /** A path in one of a workspace's overlays. */
 export interface UpperPath {
@@ -17,7 +17,7 @@ export interface UpperPath {
 
 /** Whether the upper directory has a directory there that hides the lower one. */
 export function isOpaqueDirectory(at: UpperPath): boolean {
-  return inUpper(at, (sighting) => sighting?.type === 'dir' && sighting.opaque === true)
+  return inUpper(at, (scanResult) => scanResult?.type === 'dir' && scanResult.opaque === true)
 }
 
 /**
@@ -27,8 +27,8 @@ export function isOpaqueDirectory(at: UpperPath): boolean {
  * that is deleted, so the next lookup reads the layers again. No process may look the name up between the two.
  */
 export function removeWhiteout(at: UpperPath): boolean {
-  return inUpper(at, (sighting, upper) => {
-    if (sighting?.type !== 'whiteout') return false
+  return inUpper(at, (scanResult, upper) => {
+    if (scanResult?.type !== 'whiteout') return false
     unlinkSync(native(upper.at(at.path)))
     return true
   })
@@ -36,11 +36,11 @@ export function removeWhiteout(at: UpperPath): boolean {
 
 function inUpper(
   { directory, overlay, path }: UpperPath,
-  use: (sighting: Sighting | null, upper: Beneath) => boolean,
+  use: (scanResult: ScanResult | null, upper: Beneath) => boolean,
 ): boolean {
   const upper = new Beneath(child(directory, `files/upper-${overlay}`))
   try {
-    const look = (): boolean => use(surveyNow(upper, path, new Focus(), { upper: true }), upper)
+    const look = (): boolean => use(scanNow(upper, path, new Focus(), { upper: true }), upper)
     return tolerate([...VANISHED, 'EACCES'], look) ?? false
   } finally {
     upper.close()

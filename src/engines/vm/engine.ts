@@ -15,9 +15,9 @@ import {
   type Dial,
   type DiskRecord,
   type Engine,
+  type EngineContext,
   FILES_ONLY,
   IN_MEMORY,
-  type Site,
   WHOLE_MACHINE,
 } from '../engine.ts'
 import type { Root, World } from '../world.ts'
@@ -47,29 +47,29 @@ export const vmEngine: Engine = {
       shows: store.saveTree(graft(floor, blueprint.base, [OUTSIDE])),
     }
   },
-  isWhole(site, { condition }) {
-    const { needs, rest, running } = new VmFiles(site)
+  isWhole(context, { condition }) {
+    const { needs, rest, running } = new VmFiles(context)
     if (!needs) return false
     return condition === 'stored'
       ? rest?.state === 'stopped'
       : rest?.state === 'hibernated' || Qemu.pidIn(running) !== undefined
   },
-  drop: (site) => removeTree(toBytes(new VmFiles(site).home)),
+  drop: (context) => removeTree(toBytes(new VmFiles(context).home)),
   start,
-  isRunning: async (site) => Qemu.pidIn(new VmFiles(site).running) !== undefined,
-  async find(site, disk) {
-    const { needs, rest, running } = new VmFiles(site)
+  isRunning: async (context) => Qemu.pidIn(new VmFiles(context).running) !== undefined,
+  async find(context, disk) {
+    const { needs, rest, running } = new VmFiles(context)
     // A daemon that crashed may have left one that was about to end, or had not yet begun.
     if (rest) await Qemu.killIn(running)
     const qemu = await Qemu.find(running)
     if (!needs || !(qemu || rest?.state === 'hibernated')) return undefined
-    const vm = new Vm(site, disk, needs)
+    const vm = new Vm(context, disk, needs)
     if (qemu) await vm.adopt(qemu).catch((error: Error) => vm.fail(error.message))
     if (vm.stream.errored) throw vm.stream.errored
-    return dial(site, disk, vm)
+    return dial(context, disk, vm)
   },
-  abort: (site) => Qemu.killIn(new VmFiles(site).running),
-  release: async (site) => new VmFiles(site).clearRunning(),
+  abort: (context) => Qemu.killIn(new VmFiles(context).running),
+  release: async (context) => new VmFiles(context).clearRunning(),
 }
 
 export function guestWorld(layout: Layout, recordReads: boolean): World {
@@ -82,15 +82,15 @@ export function guestWorld(layout: Layout, recordReads: boolean): World {
   return { roots, rebound: [], masked: [], hidden: [], recordReads }
 }
 
-async function start(site: Site, disk: DiskRecord): Promise<Dial> {
-  if (!site.image) throw new PawlError('internal', 'a virtual machine needs an image')
-  const files = new VmFiles(site)
-  const template = await templateFor(site.image, site.resources)
+async function start(context: EngineContext, disk: DiskRecord): Promise<Dial> {
+  if (!context.image) throw new PawlError('internal', 'a virtual machine needs an image')
+  const files = new VmFiles(context)
+  const template = await templateFor(context.image, context.resources)
   const work = join(files.saved, 'work')
   await files.takeTemplate(template.needs, template.directory)
   const isBlank = !existsSync(work)
   if (isBlank) makeSparse(work, DISK_BYTES)
-  const vm = new Vm(site, disk, template.needs)
+  const vm = new Vm(context, disk, template.needs)
   try {
     await vm.wake()
     const boot = new Channel<BootCalls, object>(vm.stream, 'the guest', {})
@@ -100,10 +100,10 @@ async function start(site: Site, disk: DiskRecord): Promise<Dial> {
     await vm.end()
     throw error
   }
-  return dial(site, disk, vm)
+  return dial(context, disk, vm)
 }
 
-function dial({ log }: Site, { numbering = { inherited: [], after: 0, shift: 0 } }: DiskRecord, vm: Vm): Dial {
+function dial({ log }: EngineContext, { numbering = { inherited: [], after: 0, shift: 0 } }: DiskRecord, vm: Vm): Dial {
   return (handlers) => new Guest(vm, new Tags(numbering, log), handlers)
 }
 

@@ -5,7 +5,7 @@ import { bootId } from '../../linux/mounts/table.ts'
 import { copySparse, reserveIfInMemory } from '../../linux/sparse.ts'
 import { tolerate } from '../../model/errors.ts'
 import { toText } from '../../model/paths.ts'
-import type { Site } from '../engine.ts'
+import type { EngineContext } from '../engine.ts'
 import { flushAll } from './cache.ts'
 import type { Looks } from './guest-channel.ts'
 import { rootOf } from './images/catalog.ts'
@@ -30,7 +30,7 @@ export class VmFiles {
   /** Where QEMU runs. */
   readonly running: string
 
-  constructor({ directory }: Pick<Site, 'directory'>) {
+  constructor({ directory }: Pick<EngineContext, 'directory'>) {
     this.home = join(toText(directory), 'vm')
     this.saved = join(this.home, 'saved')
     this.running = join(this.home, 'running')

@@ -1,7 +1,7 @@
 // The shape of all that a guest may say. Its kernel could be an attacker's, so nothing else gets through.
 
 import { z } from 'zod'
-import type { Sighting } from '../../model/scan-result.ts'
+import type { ScanResult } from '../../model/scan-result.ts'
 import type { GuestCalls } from '../../protocol/guest.ts'
 import type { SupervisorEvents } from '../../protocol/supervisor.ts'
 import {
@@ -44,16 +44,16 @@ const entry = z
 const named = z.tuple([z.string().refine(isFileName), entry])
 
 /** Without recursion, because any command can make a deep directory. */
-const sighting = entry.transform((top) => {
+const scanResult = entry.transform((top) => {
   const directories = top?.type === 'dir' ? [top] : []
   for (const directory of directories) {
     const children = directory.children.map((row) => named.parse(row))
     directory.children = children
     for (const [, inner] of children) if (inner?.type === 'dir') directories.push(inner)
   }
-  return top as Sighting | null
+  return top as ScanResult | null
 })
-const uppers = list(sighting)
+const uppers = list(scanResult)
 const tape = z.object({ text: z.string(), marks: list(whole), gapAt: whole.optional() })
 const ending = z.object({
   code: whole.max(255),

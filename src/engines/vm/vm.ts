@@ -5,7 +5,7 @@ import { PawlError } from '../../model/errors.ts'
 import { Mutex } from '../../model/locks.ts'
 import { PORTS } from '../../protocol/guest.ts'
 import { HostLink } from '../../protocol/link.ts'
-import type { DiskRecord, Site } from '../engine.ts'
+import type { DiskRecord, EngineContext } from '../engine.ts'
 import { VmFiles } from './files.ts'
 import type { Looks, Sleeper } from './guest-channel.ts'
 import { type Needs, whyUnmet } from './needs.ts'
@@ -23,19 +23,19 @@ export class Vm implements Sleeper {
   looks: Looks | undefined
   /** Called when it has woken, with its processes still frozen. */
   onWake: (() => void) | undefined
-  private readonly site: Site
+  private readonly context: EngineContext
   private readonly disk: DiskRecord
   private readonly changing = new Mutex()
   private link = new HostLink()
   private live: { qemu: Qemu; watchdog: Watchdog; port: Duplex } | undefined
 
   /** It counts as hibernated until `wake` or `adopt`. */
-  constructor(site: Site, disk: DiskRecord, needs: Needs) {
-    this.site = site
+  constructor(context: EngineContext, disk: DiskRecord, needs: Needs) {
+    this.context = context
     this.disk = disk
     this.needs = needs
-    this.relocation = new Relocation(site.layout.project, disk.movedFrom)
-    this.files = new VmFiles(site)
+    this.relocation = new Relocation(context.layout.project, disk.movedFrom)
+    this.files = new VmFiles(context)
     this.looks = this.files.rest?.looks ?? {}
     this.watchStream()
   }
@@ -152,7 +152,7 @@ export class Vm implements Sleeper {
   }
 
   private async launch(): Promise<Qemu> {
-    const { site, disk, files, needs } = this
+    const { context, disk, files, needs } = this
     const unresumable = (why: string): PawlError =>
       new PawlError('unsupported', `cannot wake the workspace: its memory ${why}. Its files are whole.`, {
         hint: 'try again once that is mended, or give up its processes with `pawl stop`',
@@ -161,9 +161,9 @@ export class Vm implements Sleeper {
     if (why) throw unresumable(why)
     await Qemu.killIn(files.running)
     await useSnapshotDisk(
-      site.store,
+      context.store,
       files.disk('snapshot'),
-      site.store.tree(disk.floor),
+      context.store.tree(disk.floor),
       this.relocation.toGuest(disk.world),
     )
     files.prepareToRun()

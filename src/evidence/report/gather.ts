@@ -5,7 +5,7 @@ import { plainOutput } from '../../model/text.ts'
 import { withoutTokens } from '../../model/tokens.ts'
 import { rowsOf, subjectsOf } from '../../protocol/effects.ts'
 import type { CheckInfo } from '../../protocol/handoff.ts'
-import type { CheckEvidence, Report, Standing, StepRef } from '../../protocol/record.ts'
+import type { CheckEvidence, Report, ReviewSummary, StepRef } from '../../protocol/record.ts'
 import type { Advance } from '../../store/progress.ts'
 import type { Logged } from '../events.ts'
 import { effectTables, type History, isHost, storedOutput } from '../steps.ts'
@@ -21,7 +21,7 @@ export interface Source extends History {
 }
 
 /** `open` gives a log, unless it is gone or is not for this caller. */
-export function sourcesOf(standing: Standing, open: (id: number) => History | undefined): Source[] {
+export function sourcesOf(standing: ReviewSummary, open: (id: number) => History | undefined): Source[] {
   return standing.sources.flatMap(({ id, name, step: last }, at) => {
     const history = open(id)
     if (!history) return []
@@ -32,7 +32,7 @@ export function sourcesOf(standing: Standing, open: (id: number) => History | un
   })
 }
 
-export async function gather(standing: Standing, sources: Source[], advance: Advance): Promise<Report> {
+export async function gather(standing: ReviewSummary, sources: Source[], advance: Advance): Promise<Report> {
   const report: Report = {
     ...{ ...standing, checks: standing.checks.map((check) => withOutcome(check, sources)) },
     ...{ denied: [], hosts: [], answers: [], recordings: [], artifacts: [], earlierPolicies: [] },

@@ -3,14 +3,14 @@
 import { readable } from '../../model/paths.ts'
 import { shellWord } from '../../model/units.ts'
 import type { WorkspaceInfo } from '../../protocol/api.ts'
-import type { Standing } from '../../protocol/record.ts'
+import type { ReviewSummary } from '../../protocol/record.ts'
 import { type History, isHost, StepReader } from '../steps.ts'
 import type { Cell, View } from './views.ts'
 
 export interface Subject extends History {
   info: WorkspaceInfo & { removedAt?: string }
   /** Only for the views that have a `status`. */
-  standing: Pick<Standing, 'checks' | 'approvals'> | undefined
+  standing: Pick<ReviewSummary, 'checks' | 'approvals'> | undefined
 }
 
 const line = (command: string[] | undefined): Cell => command?.map(shellWord).join(' ')

@@ -3,7 +3,7 @@ import { sparingClosed } from '../../access/closed.ts'
 import { toChange } from '../../evidence/describe.ts'
 import { isWithin, toBytes } from '../../model/paths.ts'
 import type { Change } from '../../protocol/api.ts'
-import { catchUp } from '../../runtime/lifecycle.ts'
+import { captureChanges } from '../../runtime/lifecycle.ts'
 import { keysOf, listChanges } from '../../tree/changes.ts'
 import { pathOf } from '../../tree/layout.ts'
 import type { Tree } from '../../tree/tree.ts'
@@ -37,7 +37,7 @@ export async function followHead(
   moved: (before: Tree, after: Tree) => void,
   gone: AbortSignal,
 ): Promise<void> {
-  await workspace.inTurn(() => catchUp(workspace))
+  await workspace.withLock(() => captureChanges(workspace))
   let seen = workspace.state.head
   const report = (): void => {
     const before = seen
@@ -50,7 +50,7 @@ export async function followHead(
     while (!gone.aborted && !workspace.removed) {
       await setTimeout(POLL_MS)
       if (workspace.condition === 'running' && !workspace.machine?.idle)
-        await workspace.inTurn(() => catchUp(workspace))
+        await workspace.withLock(() => captureChanges(workspace))
     }
   } finally {
     workspace.headWatchers.delete(report)

@@ -8,7 +8,7 @@ import { type Answer, isClosed, isRestricted } from '../../model/rules.ts'
 import type { RuleEdit } from '../../policy/editing.ts'
 import { DEFAULT } from '../../policy/paths.ts'
 import type { Answered, Notice } from '../../protocol/api.ts'
-import { describe, type Matter } from '../../workspace/questions.ts'
+import { type AccessRequest, describe } from '../../workspace/questions.ts'
 import type { Registry } from '../../workspace/registry.ts'
 import { record } from '../../workspace/transaction.ts'
 import type { Caller, Workspace } from '../../workspace/workspace.ts'
@@ -23,10 +23,10 @@ export async function answerQuestion(
   answer: Answer,
   forDirectory = false,
 ): Promise<{ answered: Answered; notices: Notice[] }> {
-  const { workspace: number, matter } = registry.questions.find(id)
+  const { workspace: number, accessRequest } = registry.questions.find(id)
   const workspace = registry.get(number)
   const isLasting = answer === 'always' || answer === 'never'
-  if (forDirectory && (!isLasting || !matter.directory))
+  if (forDirectory && (!isLasting || !accessRequest.directory))
     throw new PawlError(
       'invalid',
       isLasting
@@ -36,7 +36,7 @@ export async function answerQuestion(
   if (answering.has(id)) throw new PawlError('conflict', `question ${id} is being answered already`)
   answering.add(id)
   try {
-    const { op, path, paths, host, directory } = describe(id, workspace, matter, 'waiting')
+    const { op, path, paths, host, directory } = describe(id, workspace, accessRequest, 'waiting')
     const answered: Answered = {
       id,
       op,
@@ -49,11 +49,11 @@ export async function answerQuestion(
       at: new Date().toISOString(),
     }
     // It is on record before it has any effect.
-    await workspace.inTurn(() => record(workspace, matter.step, { type: 'answered', ...answered }))
-    const isUpFront = matter.step === 0
+    await workspace.withLock(() => record(workspace, accessRequest.step, { type: 'answered', ...answered }))
+    const isUpFront = accessRequest.step === 0
     if (isUpFront) workspace.project.rulebook.update({ secretsSettled: true })
     const isRule = isLasting || (isUpFront && answer === 'deny')
-    if (isRule) remember(workspace, caller, matter, answer === 'always' ? 'allow' : 'deny', forDirectory)
+    if (isRule) remember(workspace, caller, accessRequest, answer === 'always' ? 'allow' : 'deny', forDirectory)
     const notices = isRule
       ? await enforceEverywhere(registry, workspace.project, caller.isScoped ? workspace : undefined)
       : []
@@ -67,7 +67,7 @@ export async function answerQuestion(
 function remember(
   workspace: Workspace,
   caller: Caller,
-  { op, host, paths, directory }: Matter,
+  { op, host, paths, directory }: AccessRequest,
   rule: string,
   forDirectory: boolean,
 ): void {
@@ -116,9 +116,9 @@ export async function settleSecretFiles(
     .found.filter((path) => isOwn(path) && asks(path))
     .sort()
   if (paths.length === 0) return
-  const matter = { step: 0, op: 'read' as const, paths, exe: readable(toBytes(command)) }
+  const accessRequest = { step: 0, op: 'read' as const, paths, exe: readable(toBytes(command)) }
   await registry.questions.ask(workspace, {
-    matter,
+    accessRequest,
     burst: '',
     verdict: () => (paths.some(asks) ? 'ask' : 'allow'),
     signal,

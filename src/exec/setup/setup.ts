@@ -6,9 +6,9 @@ import { stepOutput } from '../../history/inspect.ts'
 import { learnFrom, mergeStates } from '../../history/merge-states.ts'
 import { PawlError } from '../../model/errors.ts'
 import type { Notice } from '../../protocol/api.ts'
-import { catchUp } from '../../runtime/lifecycle.ts'
+import { captureChanges } from '../../runtime/lifecycle.ts'
 import { killSteps } from '../../runtime/stop.ts'
-import { land, whileHeld } from '../../runtime/view/view.ts'
+import { commitAndCheckOut, whileHeld } from '../../runtime/view/view.ts'
 import { withProgress } from '../../store/progress.ts'
 import { anyChange } from '../../tree/changes.ts'
 import { sha256 } from '../../tree/content.ts'
@@ -28,7 +28,7 @@ const verified = new WeakMap<Workspace, string>()
 /** Call in no turn. `again` runs the commands whatever was done before. */
 export async function ensureSetup(workspace: Workspace, caller: Caller, again: boolean): Promise<Notice[]> {
   const { policy, project, flag } = workspace
-  const need = again ? 'first' : policy.setup.length > 0 && (await workspace.inTurn(() => needOf(workspace)))
+  const need = again ? 'first' : policy.setup.length > 0 && (await workspace.withLock(() => needOf(workspace)))
   if (!need) return []
   const isBusy = workspace.machine?.commands.some((step) => !isSetupStep(workspace, step))
   if (need === 'stale' && isBusy)
@@ -39,8 +39,8 @@ export async function ensureSetup(workspace: Workspace, caller: Caller, again: b
       },
     ]
   await stopServices(workspace, () => true)
-  await workspace.inTurn(() => endAbandoned(workspace))
-  const reused = (): Promise<Notice[] | undefined> => workspace.inTurn(() => reuse(workspace, caller))
+  await workspace.withLock(() => endAbandoned(workspace))
+  const reused = (): Promise<Notice[] | undefined> => workspace.withLock(() => reuse(workspace, caller))
   const taken = !again && (await reused())
   if (taken) return taken
   // Only the first to need it runs it, and a run that is under way holds up nobody who could not use its result.
@@ -104,7 +104,7 @@ function reuse(workspace: Workspace, caller: Caller): Promise<Notice[] | undefin
       transaction.change(step, after)
       markDone(workspace, transaction, step, id, inputs)
       transaction.end(step)
-      return land(workspace, transaction, { showing: before.head })
+      return commitAndCheckOut(workspace, transaction, { showing: before.head })
     }
     return undefined
   })
@@ -114,8 +114,8 @@ async function run(workspace: Workspace, caller: Caller): Promise<Notice[]> {
   const { store, project, log, policy } = workspace
   const recipe = recipeOf(workspace, caller)
   const ids = ({ base, head }: State): [string, string] => [base.id, head.id]
-  const start = await workspace.inTurn(async () => {
-    await catchUp(workspace, { full: true })
+  const start = await workspace.withLock(async () => {
+    await captureChanges(workspace, { full: true })
     const { state, machine } = workspace
     const isPristine = (machine?.idle ?? true) && !anyChange(state.base, state.head, () => true)
     return { ids: ids(state), isPristine, step: log.lastStep }
@@ -129,8 +129,8 @@ async function run(workspace: Workspace, caller: Caller): Promise<Notice[]> {
     notices.push(...started.notices)
     steps.push(step.step)
   }
-  return workspace.inTurn(async () => {
-    await catchUp(workspace, { full: true })
+  return workspace.withLock(async () => {
+    await captureChanges(workspace, { full: true })
     const { state } = workspace
     const before = store.tree(start.ids[1])
     const inputs = inputsOf(workspace, steps, before, state.head)
@@ -150,7 +150,7 @@ async function run(workspace: Workspace, caller: Caller): Promise<Notice[]> {
 
 async function failure(workspace: Workspace, script: string, step: number, status: number): Promise<PawlError> {
   const { flag } = workspace
-  const output = await workspace.inTurn(() => stepOutput(workspace, String(step)))
+  const output = await workspace.withLock(() => stepOutput(workspace, String(step)))
   const lines = output.toString().trimEnd().split('\n').slice(-LINES_SHOWN).filter(Boolean)
   return new PawlError(
     'setup-failed',

@@ -10,9 +10,9 @@ import { insistOnChecks, requiredChecks } from '../../review/checks/required.ts'
 import { keepAppliedRemovals } from '../../review/notes/given-tasks.ts'
 import { checkNoSuspects } from '../../runtime/damage/derived.ts'
 import { adoptLayout } from '../../runtime/layout-change.ts'
-import { catchUp } from '../../runtime/lifecycle.ts'
+import { captureChanges } from '../../runtime/lifecycle.ts'
 import { checkNoneTorn, listed, selectKeys } from '../../runtime/selection.ts'
-import { fold } from '../../runtime/teardown.ts'
+import { discardWorkingCopy } from '../../runtime/teardown.ts'
 import { needsProject } from '../../sources/no-project.ts'
 import { withinDefaultAcls } from '../../sources/writing/attributes.ts'
 import { anyChange, listChanges } from '../../tree/changes.ts'
@@ -43,7 +43,7 @@ export interface ApplyOptions extends Conditions {
 export async function apply(workspace: Workspace, caller: Caller, options: ApplyOptions): Promise<Applied> {
   if (!workspace.project.isHosted) throw needsProject('apply')
   await adoptLayout(workspace)
-  await catchUp(workspace, { full: true })
+  await captureChanges(workspace, { full: true })
   return workspace.project.writing.run(() => applyPending(workspace, caller, options))
 }
 
@@ -52,7 +52,7 @@ async function applyPending(workspace: Workspace, caller: Caller, options: Apply
   refreshBase(workspace)
   const notices = insistOnReview(workspace, 'apply', options)
   const { require = [] } = options
-  const known = require.length > 0 ? (await workspace.standing(caller)).checks : []
+  const known = require.length > 0 ? (await workspace.reviewSummary(caller)).checks : []
   const required = requiredChecks(workspace, 'apply', known, require)
   const { store, layout, flag } = workspace
   const { base, head } = workspace.state
@@ -126,7 +126,8 @@ async function applyPending(workspace: Workspace, caller: Caller, options: Apply
   notices.push(...(await writeHost(workspace, transaction, [host, written], head)))
   keepAppliedRemovals(workspace, base, offered)
   // What was applied outside the project must stop hiding the host's own files.
-  if (!same(base.at(OUTSIDE), offered.at(OUTSIDE)) && (workspace.machine?.idle ?? true)) await fold(workspace)
+  if (!same(base.at(OUTSIDE), offered.at(OUTSIDE)) && (workspace.machine?.idle ?? true))
+    await discardWorkingCopy(workspace)
   const step = readStep(workspace, number)
   return { step, changes: step?.changes ?? [], git: step?.git ?? [], heldBack, notices }
 }

@@ -14,15 +14,15 @@ import {
   unstoredHint,
   unstoredIn,
 } from '../../runtime/capture/unstored.ts'
-import { catchUp, reconnect } from '../../runtime/lifecycle.ts'
+import { captureChanges, reconnect } from '../../runtime/lifecycle.ts'
 import { retire } from '../../runtime/retire.ts'
 import { killSteps } from '../../runtime/stop.ts'
-import { fold } from '../../runtime/teardown.ts'
+import { discardWorkingCopy } from '../../runtime/teardown.ts'
 import { usingReserve } from '../../store/reserve.ts'
 import { pathOf } from '../../tree/layout.ts'
 import type { Registry } from '../../workspace/registry.ts'
 import type { Keeping } from '../../workspace/removed.ts'
-import { keepStanding } from '../../workspace/saved-summaries.ts'
+import { saveSummary } from '../../workspace/saved-summaries.ts'
 import type { Caller, Workspace } from '../../workspace/workspace.ts'
 import { unsavedWork } from './unsaved.ts'
 
@@ -49,7 +49,7 @@ async function checkAndRemove(
   { force, keep }: RemoveOptions,
 ): Promise<Removal> {
   if (!force) {
-    await catchUp(workspace, { full: true })
+    await captureChanges(workspace, { full: true })
     leaving.add(workspace)
     const staying = registry.all(workspace.project).filter((other) => !leaving.has(other))
     checkNoEffectRuns(workspace)
@@ -77,7 +77,7 @@ async function closeRecord(workspace: Workspace, keep: Keeping): Promise<Notice[
     if (keep === 'files') notices.push({ message })
   }
   try {
-    keepStanding(workspace, await workspace.standing(PAWL))
+    saveSummary(workspace, await workspace.reviewSummary(PAWL))
   } catch (error) {
     console.error(`${workspace.name}: ${toPawlError(error).message}`)
   }
@@ -87,9 +87,9 @@ async function closeRecord(workspace: Workspace, keep: Keeping): Promise<Notice[
 async function storeLastWrites(workspace: Workspace): Promise<void> {
   const machine = await reconnect(workspace)
   // A guest stored all its files before it hibernated.
-  if (machine?.guest?.isHibernated) await fold(workspace)
+  if (machine?.guest?.isHibernated) await discardWorkingCopy(workspace)
   else if (machine && !machine.idle) await killSteps(workspace, undefined)
-  await catchUp(workspace, { full: true })
+  await captureChanges(workspace, { full: true })
 }
 
 function checkAllStored(workspace: Workspace): void {

@@ -7,7 +7,7 @@ import { native } from '../../model/paths.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Project } from '../../sources/project.ts'
 import type { Registry } from '../../workspace/registry.ts'
-import { type Remains, whyNotUndoable } from '../../workspace/removed.ts'
+import { type RemovedRecord, whyNotUndoable } from '../../workspace/removed.ts'
 import type { Settings } from '../../workspace/settings.ts'
 import type { Workspace } from '../../workspace/workspace.ts'
 import { removeWorkspace } from './remove.ts'
@@ -30,7 +30,7 @@ export function undoRemoval(
     const namesake = registry.named(project, oldName)
     // Any verb makes `default`, so one that has taken no step is there by accident. Its removal can be undone too.
     if (namesake?.name === DEFAULT_WORKSPACE && mayRemove(namesake))
-      await namesake.inOwnTurn(async () => {
+      await namesake.withOwnLock(async () => {
         if (namesake.log.lastStep === 0) await removeWorkspace(registry, namesake, { keep: 'files' })
       })
 
@@ -49,17 +49,17 @@ export function undoRemoval(
     const row = { ...files.workspace, name, settings: JSON.stringify(settings) }
     notices.push(...registry.removed.putBack({ ...files, workspace: row }, project.rulebook))
     const workspace = registry.get(id)
-    workspace.announce({ type: 'created' })
+    workspace.emit({ type: 'created' })
     return { workspace, notices }
   })
 }
 
-function undoable(registry: Registry, id: number): Required<Remains> {
-  const remains = registry.removed.get(id)
-  if (!remains) throw new PawlError('not-found', `no removed workspace has the id ${id}`)
-  const { files, name } = remains
-  const why = whyNotUndoable(remains)
-  if (files && !why) return { ...remains, files }
+function undoable(registry: Registry, id: number): Required<RemovedRecord> {
+  const removedRecord = registry.removed.get(id)
+  if (!removedRecord) throw new PawlError('not-found', `no removed workspace has the id ${id}`)
+  const { files, name } = removedRecord
+  const why = whyNotUndoable(removedRecord)
+  if (files && !why) return { ...removedRecord, files }
   throw new PawlError('expired', `cannot bring back the workspace ${name}: ${why}`, {
     hint: `\`pawl report -w ${name}@${id}\` and \`pawl log -w ${name}@${id}\` have its evidence`,
   })

@@ -70,7 +70,7 @@ export class Checker {
       const { entry } = file
       if (isIntact(file)) {
         const isLender = entry.type === 'file' && file.root.startsWith(store.path('layers')) && !store.chunkIds(entry)
-        if (isLender && store.loans.of(entry.content).length > 0) this.isNew(entry.content)
+        if (isLender && store.externalContents.of(entry.content).length > 0) this.isNew(entry.content)
       } else if (!isSharedWithHost(file)) {
         this.damage.lowerFiles.push(file)
         this.report.problems.push(`${nameOfLower(file)} is missing, or is not as it was stored`)

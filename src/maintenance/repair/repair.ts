@@ -4,7 +4,7 @@ import { isWithin, readable } from '../../model/paths.ts'
 import { count } from '../../model/units.ts'
 import type { Checked } from '../../protocol/upkeep.ts'
 import { isWalkable, rescan } from '../../runtime/damage/rescan.ts'
-import { catchUp, resetWorkingFiles } from '../../runtime/lifecycle.ts'
+import { captureChanges, resetWorkingFiles } from '../../runtime/lifecycle.ts'
 import { stop } from '../../runtime/stop.ts'
 import type { Project } from '../../sources/project.ts'
 import { isIntact, type LowerFile } from '../../store/damage/lower-files.ts'
@@ -28,7 +28,7 @@ export function repair(registry: Registry): Promise<Checked> {
     // No checkpoint can be taken in a broken history, so that comes first.
     const repaired = mendHistories(registry, registry.projects.all())
     // What commands made from a damaged file can be told only while that is still damaged.
-    for (const workspace of registry.all()) await catchUp(workspace).catch(ignoreDamage)
+    for (const workspace of registry.all()) await captureChanges(workspace).catch(ignoreDamage)
     let found = await check(registry)
     if (found.damage.trees.size > 0) {
       repaired.push(...(await mendTrees(registry, found.damage)))

@@ -26,7 +26,7 @@ export class Traces {
   private isSending = false
 
   constructor(registry: Registry) {
-    registry.happenings.listen((event, { id }) => {
+    registry.eventBus.listen((event, { id }) => {
       if (event.type === 'step-ended' && registry.has(id)) this.add(registry.get(id), event.step)
     })
   }
@@ -41,7 +41,7 @@ export class Traces {
 
   private add(workspace: Workspace, step: number): void {
     const own = workspace.machine?.origins.get(step)?.env
-    const env = own ?? workspace.ambient ?? process.env
+    const env = own ?? workspace.callerEnv ?? process.env
     try {
       const destination = destinationOf(env)
       if (!destination) return
@@ -79,7 +79,7 @@ export class Traces {
   private tell(workspace: Workspace, error: unknown): void {
     const { message, code } = error as NodeJS.ErrnoException
     const notice = { message: `traces were not sent: ${message || code}`, hint: 'check the OTEL_* variables' }
-    if (this.told.get(workspace) !== notice.message) workspace.untold.push(notice)
+    if (this.told.get(workspace) !== notice.message) workspace.pendingNotices.push(notice)
     this.told.set(workspace, notice.message)
   }
 }

@@ -7,7 +7,7 @@ import type { Planned } from '../../tree/edits.ts'
 import { keyOf, PROJECT, pathOf } from '../../tree/layout.ts'
 import type { Key } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/workspace.ts'
-import { catchUp } from '../lifecycle.ts'
+import { captureChanges } from '../lifecycle.ts'
 import { realPath } from '../selection.ts'
 import { sendEdits } from '../view/edits.ts'
 import { lossNotices, unstoredIn } from './unstored.ts'
@@ -27,7 +27,7 @@ export async function dropUnstored(workspace: Workspace, keys: Key[]): Promise<N
     ...paths.flatMap(({ key, path }) => [...creation(path, state.head.at(key))]),
   ]
   await sendEdits(workspace, machine, plan)
-  await catchUp(workspace, { hold: true, full: true })
+  await captureChanges(workspace, { hold: true, full: true })
   return lossNotices(workspace, files)
 }
 

@@ -37,6 +37,6 @@ export async function takeHeadStart(workspace: Workspace, machine: Machine, exit
   }
   for (let busy = false; running && room > 0; ) {
     await setTimeout(busy ? PAUSE_MS.busy : PAUSE_MS.quiet)
-    if (running) busy = await workspace.inTurn(storeSome).catch(stop)
+    if (running) busy = await workspace.withLock(storeSome).catch(stop)
   }
 }

@@ -42,7 +42,7 @@ export function forgetLateOutput(machine: Machine, collected: Collected): void {
   machine.printing = machine.printing.filter((tag) => !collected.some((each) => each.tag === tag))
 }
 
-/** All the output of a step that has ended. Call after `catchUp`. */
+/** All the output of a step that has ended. Call after `captureChanges`. */
 export async function outputSoFar(workspace: Workspace, tag: Tag): Promise<Buffer> {
   const { machine } = workspace
   const isHeld = machine?.printing.includes(tag) && workspace.log.started(tag)?.kind !== 'file'

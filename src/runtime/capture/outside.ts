@@ -2,7 +2,7 @@
 
 import { CONTESTED } from '../../model/metadata.ts'
 import { type BytePath, below, child, toBytes } from '../../model/paths.ts'
-import { Focus, type Sighting } from '../../model/scan-result.ts'
+import { Focus, type ScanResult } from '../../model/scan-result.ts'
 import { MiB } from '../../model/units.ts'
 import { lookAt, readFiles } from '../../sources/reading.ts'
 import { HOST, unreadContent } from '../../store/external-contents.ts'
@@ -36,10 +36,10 @@ export async function lookOutside(
 ): Promise<Tree> {
   if (focus.isEmpty) return known
   const home = below(toBytes(store.home), '/')
-  const sighting = await lookAt('/', focus, {
+  const scanResult = await lookAt('/', focus, {
     leave: (path) => (isAbsent?.(`/${path}`) ? 'omit' : path === home ? 'hollow' : undefined),
   })
-  const unread = unreadFiles(OUTSIDE, sighting, known.at(OUTSIDE)).sort((a, b) => a.metadata.size - b.metadata.size)
+  const unread = unreadFiles(OUTSIDE, scanResult, known.at(OUTSIDE)).sort((a, b) => a.metadata.size - b.metadata.size)
   let spent = 0
   const affordable = unread.filter(({ key, metadata, known: old }) => {
     if (!old && isPrivate?.(`/${below(key, OUTSIDE)}`)) return false
@@ -53,19 +53,19 @@ export async function lookOutside(
       for (const { key, metadata } of referred) {
         const path = `/${below(key, OUTSIDE)}`
         const file = unreadContent(path, metadata)
-        store.loans.add(file.content, { layer: HOST, path, mtime: metadata.mtime })
+        store.externalContents.add(file.content, { layer: HOST, path, mtime: metadata.mtime })
         read.set(key, { ...metadata, ...file })
       }
     }, false)
   }
-  return new Draft(known).set(OUTSIDE, absorb(OUTSIDE, sighting, known.at(OUTSIDE), undefined, read)).finish()
+  return new Draft(known).set(OUTSIDE, absorb(OUTSIDE, scanResult, known.at(OUTSIDE), undefined, read)).finish()
 }
 
 export interface Learning {
   base: Tree
   head: Tree
   /** What the upper directories of the live overlays hold. */
-  uppers: { key: Key; sighting: Sighting }[]
+  uppers: { key: Key; scanResult: ScanResult }[]
   /** When the workspace first wrote a path, in milliseconds. */
   writtenAt(path: BytePath): number | undefined
 }
@@ -78,26 +78,26 @@ export async function learnOutside(
   const focus = new Focus()
   const visit = (
     key: Key,
-    sighting: Sighting | null,
+    scanResult: ScanResult | null,
     old: Entry | undefined,
     known: Entry | undefined,
     hidden: boolean,
   ): void => {
     const unknown = !old && !known
-    if (sighting?.type !== 'dir') {
+    if (scanResult?.type !== 'dir') {
       // Only what was touched in a directory is known, so one that goes is learned whole.
       const gone = old?.type === 'dir' && known?.type === 'dir'
-      if ((sighting || hidden) && (unknown || gone)) focus.add(below(key, OUTSIDE), true)
+      if ((scanResult || hidden) && (unknown || gone)) focus.add(below(key, OUTSIDE), true)
       return
     }
     if (unknown) focus.add(below(key, OUTSIDE), false)
     else if (old?.type !== 'dir') return
-    for (const [name, inner] of sighting.children) {
+    for (const [name, inner] of scanResult.children) {
       const [a, b] = [old, known].map((entry) => treeOf(entry).entries.get(name))
-      visit(child(key, name), inner, a, b, hidden || sighting.opaque === true)
+      visit(child(key, name), inner, a, b, hidden || scanResult.opaque === true)
     }
   }
-  for (const { key, sighting } of uppers) visit(key, sighting, base.at(key), head.at(key), false)
+  for (const { key, scanResult } of uppers) visit(key, scanResult, base.at(key), head.at(key), false)
   if (focus.isEmpty) return base
 
   const learned = takeChanges(base, await look(focus), (key) => !base.at(key))

@@ -1,6 +1,6 @@
 // New directories and symlinks have no content to read, but thousands of them take room in the store all the same.
 import { child } from '../../model/paths.ts'
-import type { Sighting } from '../../model/scan-result.ts'
+import type { ScanResult } from '../../model/scan-result.ts'
 import { type Key, type Tree, treeOf } from '../../tree/tree.ts'
 import { ENTRY_BYTES, type Room } from './room.ts'
 import type { Upper } from './uppers.ts'
@@ -13,15 +13,15 @@ export interface Structure {
 
 export function newStructures(uppers: Upper[], head: Tree): Structure[] {
   const found: Structure[] = []
-  const visit = (key: Key, sighting: Sighting | null, { entries }: Tree): void => {
-    for (const [name, inner] of sighting?.type === 'dir' ? sighting.children : []) {
+  const visit = (key: Key, scanResult: ScanResult | null, { entries }: Tree): void => {
+    for (const [name, inner] of scanResult?.type === 'dir' ? scanResult.children : []) {
       if (inner?.type !== 'dir' && inner?.type !== 'link') continue
       const known = entries.get(name)
       if (known?.type === inner.type) visit(child(key, name), inner, treeOf(known))
       else found.push({ key: child(key, name), bytes: entriesIn(inner) * ENTRY_BYTES })
     }
   }
-  for (const { key, sighting } of uppers) visit(key, sighting, head.subtree(key))
+  for (const { key, scanResult } of uppers) visit(key, scanResult, head.subtree(key))
   return found
 }
 
@@ -34,7 +34,7 @@ export function structuresBeyond(room: Room, structures: Structure[]): Key[] {
     .flatMap(({ key, bytes }) => (room.left - bytes >= forFiles && room.take(key, bytes) ? [] : key))
 }
 
-function entriesIn(sighting: Sighting | null): number {
-  if (sighting?.type !== 'dir') return sighting?.type === 'link' ? 1 : 0
-  return sighting.children.reduce((sum, [, inner]) => sum + entriesIn(inner), 1)
+function entriesIn(scanResult: ScanResult | null): number {
+  if (scanResult?.type !== 'dir') return scanResult?.type === 'link' ? 1 : 0
+  return scanResult.children.reduce((sum, [, inner]) => sum + entriesIn(inner), 1)
 }

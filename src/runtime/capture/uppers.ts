@@ -3,7 +3,7 @@
 import { absenceIn } from '../../access/absent.ts'
 import { lookInImage } from '../../engines/vm/images/look.ts'
 import type { Root } from '../../engines/world.ts'
-import type { Focus, Sighting } from '../../model/scan-result.ts'
+import type { Focus, ScanResult } from '../../model/scan-result.ts'
 import type { Observation } from '../../protocol/supervisor.ts'
 import { absorb, unreadFiles, withoutEmpty, withoutKeys } from '../../tree/absorb.ts'
 import { Draft } from '../../tree/draft.ts'
@@ -26,19 +26,19 @@ export interface Trees {
 
 export interface Upper extends Root {
   overlay: number
-  sighting: Sighting
+  scanResult: ScanResult
 }
 
 /** The upper directories in which a look found something, without the files that no checkpoint keeps. */
 export function uppersIn({ settings }: Workspace, machine: Machine, seen: Observation, head: Tree): Upper[] {
   const { unkept = [], unkeptIfEmpty = [] } = settings
   return machine.roots.flatMap((root, overlay) => {
-    const sighting = unkeptIfEmpty.reduce(
+    const scanResult = unkeptIfEmpty.reduce(
       (rest, key) => withoutEmpty(root.key, rest, key, head),
-      withoutKeys<Sighting | null | undefined>(root.key, seen.uppers[overlay], unkept),
+      withoutKeys<ScanResult | null | undefined>(root.key, seen.uppers[overlay], unkept),
     )
-    const unused = sighting?.type === 'dir' && !sighting.children.some(([, inner]) => inner) && !head.at(root.key)
-    return sighting && !unused ? { ...root, overlay, sighting } : []
+    const unused = scanResult?.type === 'dir' && !scanResult.children.some(([, inner]) => inner) && !head.at(root.key)
+    return scanResult && !unused ? { ...root, overlay, scanResult } : []
   })
 }
 
@@ -77,8 +77,8 @@ export async function withOriginals(
 
 /** The files whose content `head` cannot vouch for. */
 export function unreadIn(uppers: Upper[], head: Tree): Written[] {
-  return uppers.flatMap(({ key, sighting, overlay }) =>
-    unreadFiles(key, sighting, head.at(key)).map((file) => ({ ...file, overlay })),
+  return uppers.flatMap(({ key, scanResult, overlay }) =>
+    unreadFiles(key, scanResult, head.at(key)).map((file) => ({ ...file, overlay })),
   )
 }
 
@@ -92,10 +92,10 @@ export function absorbUppers(
   if (uppers.length === 0) return after
   const draft = new Draft(after)
   for (const [overlay, { key, live }] of machine.roots.entries()) {
-    const sighting = uppers.find((upper) => upper.overlay === overlay)?.sighting
+    const scanResult = uppers.find((upper) => upper.overlay === overlay)?.scanResult
     const known = after.at(key)
     // A root within another is set again, because the outer one's upper directory knows nothing of it.
-    const entry = sighting ? absorb(key, sighting, known, (live ? base : machine.floor).at(key), read) : known
+    const entry = scanResult ? absorb(key, scanResult, known, (live ? base : machine.floor).at(key), read) : known
     if (entry) draft.set(key, entry)
   }
   return draft.finish()

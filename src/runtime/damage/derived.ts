@@ -65,7 +65,7 @@ export function traceDamage(workspace: Workspace, machine: Machine, before: Tree
     const writers = found.readers.size > 0 ? (touchAt(pathOf(layout, key))?.tags ?? [...found.readers.keys()]) : []
     const cause = causeIn(key, old, true) ?? writers.map((tag) => found.readers.get(tag)).find(Boolean)
     // A content that a snapshot has, or that a command makes from sound files, owes nothing to the damage.
-    if (!cause || store.loans.of(file.content).length > 0) store.suspects.delete(file.content)
+    if (!cause || store.externalContents.of(file.content).length > 0) store.suspects.delete(file.content)
     else {
       store.suspects.add(file.content, cause)
       const tag = touchAt(pathOf(layout, key))?.tags.at(-1)

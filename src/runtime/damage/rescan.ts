@@ -7,7 +7,7 @@ import { OUTSIDE } from '../../tree/layout.ts'
 import type { Tree } from '../../tree/tree.ts'
 import { updateSettings } from '../../workspace/transaction.ts'
 import type { Workspace } from '../../workspace/workspace.ts'
-import { catchUp } from '../lifecycle.ts'
+import { captureChanges } from '../lifecycle.ts'
 
 /** Steps of these kinds leave the project's part of the base as it is. */
 const COMMANDS = ['run', 'tool', 'activity', 'background', 'checkpoint', 'file', 'note', 'commit']
@@ -31,7 +31,7 @@ export async function rescan(workspace: Workspace): Promise<boolean> {
   // Both are stored together, so that after a crash the next start does the scan.
   updateSettings(workspace, { disk: { ...disk, condition: 'ahead' } })
   if (workspace.machine) workspace.machine.unsure = true
-  await catchUp(workspace, { full: true })
+  await captureChanges(workspace, { full: true })
   return true
 }
 

@@ -5,11 +5,11 @@ import type { DiskRecord } from '../../engines/engine.ts'
 import type { Root } from '../../engines/world.ts'
 import { shown } from '../../evidence/describe.ts'
 import { Beneath } from '../../linux/beneath.ts'
-import { surveyNow } from '../../linux/scan.ts'
+import { scanNow } from '../../linux/scan.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { isUntouched } from '../../model/metadata.ts'
 import { type BytePath, below, child, isWithin } from '../../model/paths.ts'
-import { Focus, type Sighting } from '../../model/scan-result.ts'
+import { Focus, type ScanResult } from '../../model/scan-result.ts'
 import { abridge } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { isIntact, type LowerFile } from '../../store/damage/lower-files.ts'
@@ -37,11 +37,11 @@ export async function strayChanges(workspace: Workspace, { readsAll = false } = 
   const found: Comparison = { changed: [], unread: [] }
   for (const [at, root] of disk.world.roots.entries()) {
     const upper = child(workspace.directory, `files/upper-${at}`)
-    const look = (beneath: Beneath): Sighting | null =>
-      surveyNow(beneath, '', Focus.everything(), { upper: true, isVolatile: () => readsAll })
-    const sighting = tolerate(VANISHED, () => Beneath.with(upper, look))
-    if (!sighting) found.changed.push(root.key)
-    else unlessDamaged(() => compareUpper(workspace, disk, { ...root, upper, sighting }, found))
+    const look = (beneath: Beneath): ScanResult | null =>
+      scanNow(beneath, '', Focus.everything(), { upper: true, isVolatile: () => readsAll })
+    const scanResult = tolerate(VANISHED, () => Beneath.with(upper, look))
+    if (!scanResult) found.changed.push(root.key)
+    else unlessDamaged(() => compareUpper(workspace, disk, { ...root, upper, scanResult }, found))
   }
   await withProgress('checking', found.unread.length, async (advance) => {
     for (const file of found.unread) {
@@ -65,13 +65,13 @@ export function strayNotice({ layout, name }: Workspace, keys: Key[]): Notice {
 function compareUpper(
   { store, state, settings }: Workspace,
   { world, floor, unstored = [] }: DiskRecord,
-  root: Root & { upper: BytePath; sighting: Sighting },
+  root: Root & { upper: BytePath; scanResult: ScanResult },
   found: Comparison,
 ): void {
   const inner = world.roots.map(({ key }) => key).filter((key) => key !== root.key && isWithin(key, root.key))
   const apart = new Set([...inner, ...unstored.map(({ key }) => key)])
 
-  const visit = (key: Key, seen: Sighting | null | undefined, beneath?: Entry, stored?: Entry): void => {
+  const visit = (key: Key, seen: ScanResult | null | undefined, beneath?: Entry, stored?: Entry): void => {
     if (apart.has(key) || settings.unkept?.some((beginning) => key.startsWith(beginning))) return
     if (!seen && same(beneath, stored)) return
     const actual = seen?.type === 'whiteout' ? undefined : (seen ?? beneath)
@@ -94,5 +94,5 @@ function compareUpper(
       if (seen.target !== stored.target) found.changed.push(key)
     } else if (actual || stored) found.changed.push(key)
   }
-  visit(root.key, root.sighting, (root.live ? state.base : store.tree(floor)).at(root.key), state.head.at(root.key))
+  visit(root.key, root.scanResult, (root.live ? state.base : store.tree(floor)).at(root.key), state.head.at(root.key))
 }

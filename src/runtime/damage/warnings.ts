@@ -21,7 +21,7 @@ export function warnOfDamage(workspace: Workspace, machine: Machine, tag: Tag | 
   const run = tag === undefined ? undefined : machine.runs.get(tag)
   // The writes of a shell, an agent or a background process go into steps that have no number yet.
   const wayBack =
-    run?.ending && !run.hasParts && !run.isStanding
+    run?.ending && !run.hasParts && !run.isLongLived
       ? `take step ${tag} back with \`pawl undo${workspace.flag} ${tag}\``
       : `drop what was made with \`${discardCommand(
           workspace,
@@ -32,13 +32,14 @@ export function warnOfDamage(workspace: Workspace, machine: Machine, tag: Tag | 
     message: `the snapshot's copy of ${abridge([...causes])} is damaged, so what was made from it cannot be applied`,
     hint: `mend it with \`pawl fsck --repair\`, ${wayBack}, and run the command again`,
   }
-  workspace.untold.push(warning)
+  workspace.pendingNotices.push(warning)
   if (run) warnings.set(run, [...(warnings.get(run) ?? []), warning])
 }
 
 /** Gives the warnings about a command that has ended, and takes them out of the queue for the next verb. */
-export function takeDamageWarnings({ untold }: Workspace, run: Running): Notice[] {
+export function takeDamageWarnings({ pendingNotices }: Workspace, run: Running): Notice[] {
   const own = warnings.get(run) ?? []
-  for (const warning of own) if (untold.includes(warning)) untold.splice(untold.indexOf(warning), 1)
+  for (const warning of own)
+    if (pendingNotices.includes(warning)) pendingNotices.splice(pendingNotices.indexOf(warning), 1)
   return own
 }

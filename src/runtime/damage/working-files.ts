@@ -67,7 +67,8 @@ export async function salvageReplaced(workspace: Workspace, showing: Tree, plan:
     const key = keyOf(layout, path)
     const entry = op === 'settle' ? undefined : showing.at(key)
     // A file that the snapshot lends stays in the snapshot, so it need not be read.
-    const isAtRisk = entry?.type === 'file' && (store.chunkIds(entry) || store.loans.of(entry.content).length === 0)
+    const isAtRisk =
+      entry?.type === 'file' && (store.chunkIds(entry) || store.externalContents.of(entry.content).length === 0)
     return isAtRisk ? [[key, entry]] : []
   })
   await storeAgain(workspace, await damagedAmong(store, replaced))

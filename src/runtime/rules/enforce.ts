@@ -4,7 +4,7 @@ import { isPlaceholder } from '../../access/closed.ts'
 import { gateAt, gatesOf, isWhole, resolvedFor } from '../../access/gates.ts'
 import { withClosedMarked } from '../../access/git-index.ts'
 import { concealed } from '../../access/guest.ts'
-import { raiseGates, raiseGatesUntold } from '../../access/raise-gates.ts'
+import { raiseGates, raiseGatesQuietly } from '../../access/raise-gates.ts'
 import { child, parentOf } from '../../model/paths.ts'
 import { type Gate, isClosed } from '../../model/rules.ts'
 import { ANY_DEPTH } from '../../policy/pattern.ts'
@@ -15,8 +15,8 @@ import { type Entry, type Key, namesIn, same, Tree, treeOf } from '../../tree/tr
 import type { Settings } from '../../workspace/settings.ts'
 import { Transaction } from '../../workspace/transaction.ts'
 import type { Workspace } from '../../workspace/workspace.ts'
-import { catchUp } from '../lifecycle.ts'
-import { land, whileHeld } from '../view/view.ts'
+import { captureChanges } from '../lifecycle.ts'
+import { commitAndCheckOut, whileHeld } from '../view/view.ts'
 
 /**
  * Placeholders come and go with the host's closed files, and content arrives where a rule has opened. That is nobody's
@@ -53,9 +53,9 @@ export async function settleClosed(workspace: Workspace): Promise<void> {
     const settled = graft(workspace.state.head, from, keys)
     transaction.state = { base: graft(workspace.state.base, from, keys), head: withClosedMarked(workspace, settled) }
     if (transaction.state.head !== settled) transaction.settings.indexMarked = true
-    await land(workspace, transaction)
+    await commitAndCheckOut(workspace, transaction)
     const { machine } = workspace
-    if (machine) await raiseGatesUntold(workspace, machine)
+    if (machine) await raiseGatesQuietly(workspace, machine)
   })
 }
 
@@ -112,7 +112,7 @@ function unsettled(workspace: Workspace, host: Tree): Key[] {
 
 /** Call in the workspace's turn. */
 export async function enforce(workspace: Workspace): Promise<Notice[]> {
-  await catchUp(workspace)
+  await captureChanges(workspace)
   try {
     await settleClosed(workspace)
   } catch (error) {

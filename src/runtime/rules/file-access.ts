@@ -18,8 +18,8 @@ import type { Machine } from '../../workspace/machine.ts'
 import type { Questions } from '../../workspace/questions.ts'
 import { Transaction } from '../../workspace/transaction.ts'
 import type { Workspace } from '../../workspace/workspace.ts'
-import { catchUp } from '../lifecycle.ts'
-import { land, whileHeld } from '../view/view.ts'
+import { captureChanges } from '../lifecycle.ts'
+import { commitAndCheckOut, whileHeld } from '../view/view.ts'
 
 export async function decideFile(
   workspace: Workspace,
@@ -44,19 +44,19 @@ export async function decideFile(
   const gate = gateAt(gatesOf(workspace), path)
   const rule = ruleFor(workspace, path)
   const directory = op !== 'list' && isWithin(parentOf(path), gate?.path ?? path) ? parentOf(path) : undefined
-  const matter = { step: tag, op, paths, directory, exe: readable(exe) }
+  const accessRequest = { step: tag, op, paths, directory, exe: readable(exe) }
   const burst = `${op} ${rule?.pattern.id}`
   // A name that is open has no gate of its own until it exists, as with a first `known_hosts`.
   if (verdict() === 'deny') return null
   // An agent's private file opens to others only by a rule of the user's.
   if ((!rule || rule.source.startsWith(LENDER)) && isPrivate(workspace, path)) return null
-  if (verdict() === 'ask' && !(await questions.ask(workspace, { matter, burst, verdict, signal }))) return null
+  if (verdict() === 'ask' && !(await questions.ask(workspace, { accessRequest, burst, verdict, signal }))) return null
 
   if (workspace.project.isHosted && op !== 'list' && isClosed(ruleFor(workspace, path)?.rule))
     learnFile(workspace.redactor, path)
   const key = keyOf(workspace.layout, path)
   if (op === 'write' && isPlaceholder(workspace.state.head.at(key)))
-    await workspace.inTurn(() => bringIn(workspace, path))
+    await workspace.withLock(() => bringIn(workspace, path))
   if (writes || !workspace.project.isHosted) return { from: 'workspace' }
   if (machine.guest) {
     if (op !== 'read' || !isPlaceholder(workspace.state.head.at(key))) return { from: 'workspace' }
@@ -66,7 +66,7 @@ export async function decideFile(
     return refusal ? null : { from: 'host' }
   }
   // The workspace may have written it since the last look.
-  if (isOutside(key)) await workspace.inTurn(() => catchUp(workspace))
+  if (isOutside(key)) await workspace.withLock(() => captureChanges(workspace))
   const { base, head } = workspace.state
   return {
     from: isPlaceholder(head.at(key)) || (isOutside(key) && same(base.at(key), head.at(key))) ? 'host' : 'workspace',
@@ -79,8 +79,8 @@ function bringIn(workspace: Workspace, path: BytePath): Promise<unknown> {
     const key = keyOf(workspace.layout, path)
     const { base, head } = workspace.state
     if (!isPlaceholder(head.at(key))) return
-    const sighting = await lookAt(parentOf(path), new Focus().add(nameOf(path), false), {})
-    const metadata = sighting?.type === 'dir' ? sighting.children[0]?.[1] : undefined
+    const scanResult = await lookAt(parentOf(path), new Focus().add(nameOf(path), false), {})
+    const metadata = scanResult?.type === 'dir' ? scanResult.children[0]?.[1] : undefined
     if (metadata?.type !== 'file') return
     const read = await readFiles(workspace.store, '/', [{ key, metadata, known: undefined }], () => below(path, '/'))
     const transaction = new Transaction(workspace)
@@ -88,6 +88,6 @@ function bringIn(workspace: Workspace, path: BytePath): Promise<unknown> {
       base: new Draft(base).set(key, read.get(key)).finish(),
       head: new Draft(head).set(key, read.get(key)).finish(),
     }
-    await land(workspace, transaction)
+    await commitAndCheckOut(workspace, transaction)
   })
 }

@@ -1,7 +1,7 @@
 // A folder of the home directory is one question. The answer `once` shows it until the step that asked has ended.
 
 import { ruleFor } from '../../access/gates.ts'
-import { raiseGatesUntold } from '../../access/raise-gates.ts'
+import { raiseGatesQuietly } from '../../access/raise-gates.ts'
 import { subjectOf } from '../../access/subjects.ts'
 import { type BytePath, readable } from '../../model/paths.ts'
 import type { Verdict } from '../../model/rules.ts'
@@ -36,17 +36,17 @@ export async function decideFolder(
     const { rule = 'allow' } = ruleFor(workspace, folder) ?? {}
     return rule === 'ask' ? 'ask' : rule === 'deny' || rule === 'hide' ? 'deny' : 'allow'
   }
-  const matter = { step: tag, op: 'read' as const, paths: [folder], exe: readable(exe) }
-  if (!(await questions.ask(workspace, { matter, burst: folder, verdict, signal }))) {
+  const accessRequest = { step: tag, op: 'read' as const, paths: [folder], exe: readable(exe) }
+  if (!(await questions.ask(workspace, { accessRequest, burst: folder, verdict, signal }))) {
     for (const step of bySteps.keys())
       if (!machine.origins.has(step) && !machine.callers.has(step)) bySteps.delete(step)
     if (!signal.aborted && questions.isAttended(workspace))
       bySteps.set(tag, (bySteps.get(tag) ?? new Set()).add(folder))
     return null
   }
-  await workspace.inTurn(async () => {
+  await workspace.withLock(async () => {
     if (verdict() === 'ask') lend(workspace, folder, tag)
-    await raiseGatesUntold(workspace, machine)
+    await raiseGatesQuietly(workspace, machine)
   })
   return { from: 'workspace' }
 }
@@ -59,7 +59,7 @@ export async function takeBackFolders(workspace: Workspace): Promise<void> {
   const { rulebook } = project
   if (!rulebook.rules.some(hasEnded)) return
   rulebook.update({ rules: rulebook.rules.filter((rule) => !hasEnded(rule)) })
-  if (machine?.channel.isOpen) await raiseGatesUntold(workspace, machine)
+  if (machine?.channel.isOpen) await raiseGatesQuietly(workspace, machine)
 }
 
 function lend({ id, project: { rulebook } }: Workspace, folder: BytePath, step: number): void {

@@ -2,7 +2,7 @@ import type { Duplex } from 'node:stream'
 import { dial, serveSshAgent } from '../../access/connections.ts'
 import { TUNNELS } from '../../model/limits.ts'
 import type { Services, Workspace } from '../../workspace/workspace.ts'
-import { catchUp } from '../lifecycle.ts'
+import { captureChanges } from '../lifecycle.ts'
 import { decideFile } from './file-access.ts'
 import { decideFolder, folderOf } from './folders.ts'
 
@@ -39,7 +39,7 @@ export function services(serveAgent: AgentServer): Services {
         if (service === 'ssh-agent') serveSshAgent(workspace, machine, questions, asker, stream)
         else serveAgent(stream, workspace, asker.tag, service)
       },
-      quiet: () => workspace.inTurn(() => catchUp(workspace)),
+      quiet: () => workspace.withLock(() => captureChanges(workspace)),
     }
   }
 }

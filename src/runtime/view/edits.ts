@@ -9,7 +9,7 @@ import { namesIn, type Tree } from '../../tree/tree.ts'
 import type { Machine } from '../../workspace/machine.ts'
 import { updateSettings } from '../../workspace/transaction.ts'
 import type { Workspace } from '../../workspace/workspace.ts'
-import { fold } from '../teardown.ts'
+import { discardWorkingCopy } from '../teardown.ts'
 
 const BATCH = { edits: 500, bytes: 4 * MiB }
 
@@ -29,7 +29,7 @@ export async function bringViewAlong(workspace: Workspace, machine: Machine): Pr
     }
     updateSettings(workspace, { disk: { ...disk, shows: undefined } })
   } catch (error) {
-    await fold(workspace)
+    await discardWorkingCopy(workspace)
     throw error
   }
 }

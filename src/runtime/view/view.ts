@@ -15,9 +15,9 @@ import type { Workspace } from '../../workspace/workspace.ts'
 import { release } from '../capture/capture.ts'
 import { checkNoneReplaced, unstoredIn } from '../capture/unstored.ts'
 import { salvageReplaced } from '../damage/working-files.ts'
-import { catchUp } from '../lifecycle.ts'
+import { captureChanges } from '../lifecycle.ts'
 import { interruptServices } from '../stop-services.ts'
-import { fold } from '../teardown.ts'
+import { discardWorkingCopy } from '../teardown.ts'
 import { sendEdits, viewEdits } from './edits.ts'
 import { planUncovering, uncover } from './uncover.ts'
 import { findWriters, ServicesInTheWay, servicesAmong, writerNotices } from './writers.ts'
@@ -36,7 +36,7 @@ export async function whileHeld<T>(workspace: Workspace, verb: () => Promise<T>,
   const stopped: string[] = []
   for (;;) {
     try {
-      await catchUp(workspace, { hold: true, full })
+      await captureChanges(workspace, { hold: true, full })
       repeatable.set(workspace, stopped)
       return await verb()
     } catch (error) {
@@ -50,7 +50,7 @@ export async function whileHeld<T>(workspace: Workspace, verb: () => Promise<T>,
   }
 }
 
-export interface Landing {
+export interface CheckOutOptions {
   /** What the view shows, where that is not the present head. */
   showing?: Tree
   /** The trees that the new head was merged from, besides the present one and the base. */
@@ -60,24 +60,32 @@ export interface Landing {
 }
 
 /** Commits a transaction that moves the head, and brings the view along. Call within `whileHeld`. */
-export async function land(workspace: Workspace, transaction: Transaction, landing: Landing = {}): Promise<Notice[]> {
+export async function commitAndCheckOut(
+  workspace: Workspace,
+  transaction: Transaction,
+  checkOutOptions: CheckOutOptions = {},
+): Promise<Notice[]> {
   const { base, head } = transaction.state
   const lost = substituteLost(workspace, workspace.state.head, head)
   if (lost) transaction.state = { base: lost.applyTo(base), head: lost.applyTo(head) }
   const stopped = (repeatable.get(workspace) ?? []).map((name) => ({
     message: `stopped the service ${name} while its files were replaced`,
   }))
-  const notices = await commitAndShow(workspace, transaction, landing)
+  const notices = await commitAndShow(workspace, transaction, checkOutOptions)
   repeatable.delete(workspace)
   return [...(lost?.notices ?? []), ...stopped, ...notices]
 }
 
-async function commitAndShow(workspace: Workspace, transaction: Transaction, landing: Landing): Promise<Notice[]> {
+async function commitAndShow(
+  workspace: Workspace,
+  transaction: Transaction,
+  checkOutOptions: CheckOutOptions,
+): Promise<Notice[]> {
   const { state: before } = workspace
-  const { showing = before.head } = landing
+  const { showing = before.head } = checkOutOptions
   const commit = async (): Promise<void> => {
-    await (landing.commit ? landing.commit() : transaction.commit())
-    traceBlends(workspace, before, transaction.state, landing.from)
+    await (checkOutOptions.commit ? checkOutOptions.commit() : transaction.commit())
+    traceBlends(workspace, before, transaction.state, checkOutOptions.from)
   }
   const { machine, settings, store } = workspace
   const plan = settings.disk ? [...viewEdits(workspace, showing, transaction.state.head)] : []
@@ -114,7 +122,7 @@ async function commitAndShow(workspace: Workspace, transaction: Transaction, lan
   await commit()
   try {
     if (remount) {
-      await fold(workspace)
+      await discardWorkingCopy(workspace)
       return []
     }
     const show = (from: Tree, to: Tree): Promise<void> =>
@@ -122,7 +130,7 @@ async function commitAndShow(workspace: Workspace, transaction: Transaction, lan
     await sendEdits(workspace, machine, edits)
     const hidden = await uncover(workspace, machine, showing, places, show)
     if (hidden.length > 0 && mayRemount) {
-      await fold(workspace)
+      await discardWorkingCopy(workspace)
       return []
     }
     // Until the next mount, a copy stands in for what could not be uncovered.
@@ -130,7 +138,7 @@ async function commitAndShow(workspace: Workspace, transaction: Transaction, lan
     updateSettings(workspace, { disk: settings.disk })
     return writerNotices(workspace, writers)
   } catch (error) {
-    await fold(workspace)
+    await discardWorkingCopy(workspace)
     return [
       {
         message: `the workspace was stopped, because its files could not be updated in place: ${toPawlError(error).message}`,

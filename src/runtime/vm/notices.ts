@@ -6,33 +6,35 @@ import type { Notice } from '../../protocol/api.ts'
 import { takeLeftovers } from '../../sources/writing/leftovers.ts'
 import { updateSettings } from '../../workspace/transaction.ts'
 import type { Workspace } from '../../workspace/workspace.ts'
-import { fold } from '../teardown.ts'
+import { discardWorkingCopy } from '../teardown.ts'
 
-export function tellOfStart({ image, log, untold }: Workspace): void {
-  if (image && log.lastStep === 0) untold.push({ message: describeAccelerator() })
+export function tellOfStart({ image, log, pendingNotices }: Workspace): void {
+  if (image && log.lastStep === 0) pendingNotices.push({ message: describeAccelerator() })
 }
 
-export function tellOfLoss({ image, untold }: Workspace, cause: Error | null | undefined): void {
+export function tellOfLoss({ image, pendingNotices }: Workspace, cause: Error | null | undefined): void {
   const unknown =
     'the virtual machine was found stopped, as after a reboot of the host. Its checkpoints are whole; its processes and their last writes are lost.'
-  if (image) untold.push({ message: cause?.message ?? unknown })
+  if (image) pendingNotices.push({ message: cause?.message ?? unknown })
 }
 
 /** Call before it starts. The cache may have been emptied. */
 export async function checkImage(workspace: Workspace): Promise<void> {
   const image = workspace.image && (await recoverImage(workspace.image))
   if (!image || image.id === workspace.image?.id) return
-  await fold(workspace)
+  await discardWorkingCopy(workspace)
   updateSettings(workspace, { image })
-  workspace.untold.push({ message: `its image is gone, so the workspace's files now lie over a newer ${image.name}` })
+  workspace.pendingNotices.push({
+    message: `its image is gone, so the workspace's files now lie over a newer ${image.name}`,
+  })
 }
 
 /** Each is given once, apart from the one that the workspace is less isolated than the policy asks. */
-export function takeNews({ untold, settings, project, name, store }: Workspace): Notice[] {
+export function takeNews({ pendingNotices, settings, project, name, store }: Workspace): Notice[] {
   const isOutdated = settings.engine === undefined && project.policy.engine === 'vm'
   const outdated = {
     message: `${POLICY_FILE} asks for the vm engine, and this workspace was made before that with the native one`,
     hint: `make another with \`pawl create NAME\`, or start this one afresh with \`pawl rm ${name}\``,
   }
-  return [...untold.splice(0), ...takeLeftovers(store.catalog, project.id), ...(isOutdated ? [outdated] : [])]
+  return [...pendingNotices.splice(0), ...takeLeftovers(store.catalog, project.id), ...(isOutdated ? [outdated] : [])]
 }

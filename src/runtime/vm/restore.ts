@@ -15,17 +15,17 @@ import type { Machine } from '../../workspace/machine.ts'
 import { Transaction } from '../../workspace/transaction.ts'
 import type { Caller, Workspace } from '../../workspace/workspace.ts'
 import { thaw } from '../idle.ts'
-import { catchUp, reconnect } from '../lifecycle.ts'
+import { captureChanges, reconnect } from '../lifecycle.ts'
 import { settleClosed } from '../rules/enforce.ts'
-import { fold } from '../teardown.ts'
+import { discardWorkingCopy } from '../teardown.ts'
 import type { Saved } from './save.ts'
-import type { Heir, Heritage } from './snapshot-info.ts'
+import type { Heir, VmSnapshotInfo } from './snapshot-info.ts'
 
 /**
  * Call in the turn of a workspace that has no working files. `shows` is the head that the machine was saved with.
  * If it fails, the workspace has its files all the same, and a notice says why.
  */
-export async function revive(
+export async function restoreVm(
   workspace: Workspace,
   caller: Caller,
   saved: Saved,
@@ -48,8 +48,8 @@ export async function revive(
     await thaw(workspace)
     return { isAlive: true, notices }
   } catch (error) {
-    await fold(workspace)
-    await catchUp(workspace)
+    await discardWorkingCopy(workspace)
+    await captureChanges(workspace)
     await workspace.secrets.endAll()
     const why = toPawlError(error).message.replace(/^cannot wake the workspace: | Its files are whole\.$/g, '')
     return { isAlive: false, notices: [{ message: `${workspace.name} has its files, and not its processes: ${why}` }] }
@@ -97,7 +97,7 @@ async function inherit(workspace: Workspace, caller: Caller, saved: Saved, shows
 }
 
 /** Each call is slow while an emulator has yet to translate the guest's code. */
-function skipWhatItKnows(workspace: Workspace, machine: Machine, { told }: Heritage): void {
+function skipWhatItKnows(workspace: Workspace, machine: Machine, { told }: VmSnapshotInfo): void {
   const own = gatesOf(workspace)
   if (JSON.stringify(told.gates) === JSON.stringify(own)) machine.gates = own
   for (const name of told.by === VERSION ? told.provided : [])

@@ -15,18 +15,18 @@ import type { Notice } from '../../protocol/api.ts'
 import { type Layout, sameLayout } from '../../tree/layout.ts'
 import { Transaction } from '../../workspace/transaction.ts'
 import type { Caller, Workspace } from '../../workspace/workspace.ts'
-import { type Heritage, heritageOf } from './snapshot-info.ts'
+import { snapshotInfoOf, type VmSnapshotInfo } from './snapshot-info.ts'
 
 /** A machine as files, which last until the end of the turn. */
 export interface Saved {
-  heritage: Heritage
+  heritage: VmSnapshotInfo
   directory: string
   /** Where its images are, if they need not come from the cache. */
   images?: VmFiles
   pausedMs?: number
 }
 
-/** Undefined unless the workspace is a virtual machine that has memory. Call in its turn, after a full `catchUp`. */
+/** Undefined unless the workspace is a virtual machine that has memory. Call in its turn, after a full `captureChanges`. */
 export async function saveNow(workspace: Workspace, caller: Caller): Promise<Saved | undefined> {
   const {
     machine,
@@ -34,13 +34,13 @@ export async function saveNow(workspace: Workspace, caller: Caller): Promise<Sav
   } = workspace
   const guest = machine?.guest
   if (!machine || !guest || !disk) return undefined
-  const heritage = await heritageOf(workspace, { machine, guest, disk }, caller)
+  const heritage = await snapshotInfoOf(workspace, { machine, guest, disk }, caller)
   const pausedMs = await guest.save(!machine.paused)
   return { heritage, directory: guest.vm.files.saved, images: guest.vm.files, pausedMs }
 }
 
 /** Gives a transaction with a new step, whose checkpoint holds that memory. */
-export async function remember(
+export async function saveVm(
   workspace: Workspace,
   caller: Caller,
   { heritage, directory }: Saved,
@@ -59,7 +59,7 @@ export async function remember(
   return { transaction, step }
 }
 
-/** Before a verb that ends a guest's processes by the way. Call after a full `catchUp`. */
+/** Before a verb that ends a guest's processes by the way. Call after a full `captureChanges`. */
 export async function keepProcesses(
   workspace: Workspace,
   caller: Caller,
@@ -67,7 +67,7 @@ export async function keepProcesses(
 ): Promise<Notice[]> {
   const present = workspace.machine?.idle === false ? await saveNow(workspace, caller) : undefined
   if (!present?.heritage.heirs.length) return []
-  const { transaction, step } = await remember(workspace, caller, present, ['before', verb])
+  const { transaction, step } = await saveVm(workspace, caller, present, ['before', verb])
   transaction.commit()
   return [keptIn(workspace, step)]
 }
@@ -98,7 +98,7 @@ export async function recalling<T>(
   hint: string,
   use: (saved: Saved) => Promise<T>,
 ): Promise<T> {
-  const heritage = movedTo(layout, JSON.parse(store.readRecord(memory.heritage).toString()) as Heritage)
+  const heritage = movedTo(layout, JSON.parse(store.readRecord(memory.heritage).toString()) as VmSnapshotInfo)
   const { needs } = heritage
   const gone = [needs.image, needs.system].find(({ id }) => !hasImage(id))
   const why =
@@ -124,7 +124,7 @@ export async function recalling<T>(
 }
 
 /** Only a project that is all in one directory can be followed to another. */
-function movedTo(layout: Layout, heritage: Heritage): Heritage {
+function movedTo(layout: Layout, heritage: VmSnapshotInfo): VmSnapshotInfo {
   const { layout: then, disk } = heritage
   const isSimple = ({ zones, skipped }: Layout): boolean => zones.length === 1 && skipped.length === 0
   if (then.project === layout.project || !isSimple(then) || !isSimple(layout)) return heritage

@@ -23,7 +23,7 @@ export interface Heir {
   placeholders: Record<string, string>
 }
 
-export interface Heritage extends Pick<Settings, 'unkept' | 'unkeptIfEmpty'> {
+export interface VmSnapshotInfo extends Pick<Settings, 'unkept' | 'unkeptIfEmpty'> {
   needs: Needs
   layout: Layout
   disk: Pick<DiskRecord, 'world' | 'purpose' | 'mountRules' | 'floor' | 'movedFrom'>
@@ -36,11 +36,11 @@ export interface Heritage extends Pick<Settings, 'unkept' | 'unkeptIfEmpty'> {
   told: { provided: string[]; gates: Machine['gates']; by: string }
 }
 
-export async function heritageOf(
+export async function snapshotInfoOf(
   workspace: Workspace,
   { machine, guest, disk }: { machine: Machine; guest: Guest; disk: DiskRecord },
   caller: Caller,
-): Promise<Heritage> {
+): Promise<VmSnapshotInfo> {
   const { log, layout, settings } = workspace
   const processes = machine.idle ? [] : await machine.channel.call('processes', {})
   const steps = [...new Set([...machine.runs.keys(), ...processes.map(({ tag }) => tag)])].sort((a, b) => a - b)

@@ -2,8 +2,8 @@
 import { unescape as unescapeQuery } from 'node:querystring'
 import { z } from 'zod'
 import { insisting, stopWorkspace } from '../../exec/power.ts'
-import { rouse } from '../../exec/provision.ts'
-import { type Endowment, fork } from '../../history/create.ts'
+import { ensureReady } from '../../exec/provision.ts'
+import { fork, type WorkspaceOptions } from '../../history/create.ts'
 import { putAway } from '../../maintenance/expiry.ts'
 import { removeWorkspace } from '../../maintenance/removal/remove.ts'
 import { PawlError } from '../../model/errors.ts'
@@ -78,7 +78,7 @@ export const CONTROL_ROUTES: ControlRoute[] = [
       const sandbox = openSandbox(call, id)
       const { memory } = parse(z.object({ memory: flag }), body)
       checkOwns(call.identity, sandbox)
-      return sandbox.inTurn(() => {
+      return sandbox.withLock(() => {
         if (isPaused(sandbox)) throw new PawlError('conflict', 'the sandbox is paused already')
         return putAway(sandbox, memory === false ? 'stop' : 'pause')
       })
@@ -133,7 +133,7 @@ async function create(call: E2bCall, body: unknown): Promise<object> {
   if (unknown.length > 0) throw unsupported(`the option ${unknown.join(', ')} of a new sandbox`)
   checkMayMake(call)
   const [isOffline, isPrivate] = [given.allow_internet_access === false, network.allowPublicTraffic === false]
-  const endowment: Endowment = {
+  const workspaceOptions: WorkspaceOptions = {
     ...{ labels: given.metadata, env: given.envVars, owners: identity.marks, ttlSeconds: timeout },
     policy: isOffline ? OFFLINE : undefined,
     onExpiry: given.autoPause ? (given.autoPauseMemory === false ? 'stop' : 'pause') : undefined,
@@ -145,7 +145,7 @@ async function create(call: E2bCall, body: unknown): Promise<object> {
       isPrivate,
     },
   }
-  return start(call, (await instantiate(call, template, newSandboxId(), endowment)) as Sandbox)
+  return start(call, (await instantiate(call, template, newSandboxId(), workspaceOptions)) as Sandbox)
 }
 
 /** As in pawl's own API, a token that is tied to certain workspaces makes forks of them, and nothing else. */
@@ -166,7 +166,7 @@ async function forkSandbox(call: E2bCall, id: string, body: unknown): Promise<ob
     ...{ names: Array.from({ length: count }, newSandboxId), owners: identity.marks, ttlSeconds: timeout, onExpiry },
     sandbox: { ...sandbox, timeoutSeconds: timeout, tokens: [] },
   }
-  const forks = (await parent.inTurn(() => fork(registry, parent, identity, options))) as Sandbox[]
+  const forks = (await parent.withLock(() => fork(registry, parent, identity, options))) as Sandbox[]
   const results: object[] = []
   for (const each of forks)
     results.push(
@@ -183,9 +183,9 @@ async function start(call: E2bCall, sandbox: Sandbox): Promise<object> {
   call.daemon.expiryChanged()
   try {
     // A fork whose memory could not be resumed has no machine, and says why.
-    const [failure] = sandbox.machine ? [] : sandbox.untold
+    const [failure] = sandbox.machine ? [] : sandbox.pendingNotices
     if (failure) throw new PawlError('io', failure.message)
-    await rouse(sandbox, call.identity)
+    await ensureReady(sandbox, call.identity)
     if (call.gone.aborted) throw new PawlError('aborted', 'the client left')
     await liveFor(call, sandbox, sandbox.settings.sandbox.timeoutSeconds)
     return await admit(call, sandbox)
@@ -200,10 +200,10 @@ async function connect(call: E2bCall, id: string, body: unknown): Promise<object
   const { timeout = USUAL_SECONDS, memory } = parse(z.object({ timeout: lifetime.optional(), memory: flag }), body)
   const isOwner = owns(call.identity, sandbox)
   if (memory === false && isPaused(sandbox)) await stopWorkspace(sandbox)
-  await rouse(sandbox, call.identity)
+  await ensureReady(sandbox, call.identity)
   // Whoever may not remove it moves no deadline, and a pause that they end comes back.
   if (!isOwner && isPaused(sandbox))
-    await sandbox.inTurn(() => updateSettings(sandbox, { onExpiry: sandbox.settings.onExpiry ?? 'pause' }))
+    await sandbox.withLock(() => updateSettings(sandbox, { onExpiry: sandbox.settings.onExpiry ?? 'pause' }))
   const endsSooner = Date.parse(sandbox.settings.expiresAt ?? '') < Date.now() + timeout * 1000
   if (isPaused(sandbox) || (isOwner && endsSooner)) await liveFor(call, sandbox, timeout)
   return admit(call, sandbox)
@@ -211,7 +211,7 @@ async function connect(call: E2bCall, id: string, body: unknown): Promise<object
 
 async function admit({ identity, tokens, request }: E2bCall, sandbox: Sandbox): Promise<object> {
   const token = identity.token?.id ?? 0
-  await sandbox.inTurn(() => {
+  await sandbox.withLock(() => {
     const record = sandbox.settings.sandbox
     if (record.tokens.includes(token)) return
     updateSettings(sandbox, {
@@ -230,7 +230,7 @@ async function remove({ registry, identity }: E2bCall, workspace: Workspace): Pr
   checkOwns(identity, workspace)
   await insisting(
     workspace,
-    workspace.inTurn(() => removeWorkspace(registry, workspace, { force: true, keep: 'evidence' })),
+    workspace.withLock(() => removeWorkspace(registry, workspace, { force: true, keep: 'evidence' })),
   )
 }
 

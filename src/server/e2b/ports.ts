@@ -63,7 +63,7 @@ export async function visit(
   for (const name of NOT_PASSED_ON) delete request.headers[name]
   await ensureRunning(parts, sandbox)
   // What goes through a connection wakes the workspace, so none outlasts a pause.
-  const stopListening = registry.happenings.listen((event, about) => {
+  const stopListening = registry.eventBus.listen((event, about) => {
     if (about.id === sandbox.id && event.type === 'state' && event.state === 'paused') request.socket.destroy()
   })
   lifetime.once('close', stopListening)

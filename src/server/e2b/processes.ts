@@ -6,7 +6,7 @@ import { DETACHED } from '../../exec/run.ts'
 import { killStep } from '../../maintenance/housekeeping.ts'
 import { PawlError } from '../../model/errors.ts'
 import { thaw } from '../../runtime/idle.ts'
-import { catchUp } from '../../runtime/lifecycle.ts'
+import { captureChanges } from '../../runtime/lifecycle.ts'
 import type { Machine } from '../../workspace/machine.ts'
 import { flag, seconds, text, variables } from '../parse.ts'
 import type { InnerCall, InnerRoutes } from './call.ts'
@@ -84,7 +84,7 @@ export const PROCESS_ROUTES: InnerRoutes = {
     async (call, { process, signal }) => {
       const { channel, tag } = await use(call, process.pid)
       if (signal === 'SIGNAL_SIGTERM') await channel.call('signal', { tag, signal: constants.signals.SIGTERM })
-      else await call.sandbox.inTurn(() => killStep(call.sandbox, String(tag)))
+      else await call.sandbox.withLock(() => killStep(call.sandbox, String(tag)))
     },
   ),
 }
@@ -152,7 +152,7 @@ async function follow({ sandbox, gone }: InnerCall, machine: Machine, known: Kno
 async function survey({
   sandbox,
 }: InnerCall): Promise<{ machine?: Machine; known: Map<number, Known>; running: Known[] }> {
-  if (!sandbox.machine?.channel.isOpen) await sandbox.inTurn(() => catchUp(sandbox))
+  if (!sandbox.machine?.channel.isOpen) await sandbox.withLock(() => captureChanges(sandbox))
   const { machine, log } = sandbox
   if (!machine) return { known: new Map(), running: [] }
   const known = tableOf(machine)
@@ -172,7 +172,7 @@ async function use(
   const { machine, running } = await survey(call)
   const found = running.find((each) => each.pid === pid)
   if (!machine || !found) throw noSuchProcess(pid)
-  await call.sandbox.inTurn(() => thaw(call.sandbox))
+  await call.sandbox.withLock(() => thaw(call.sandbox))
   return { channel: machine.channel, tag: found.step, hasNoInput: found.hasNoInput }
 }
 

@@ -59,7 +59,7 @@ export function isPaused({ settings }: Workspace): boolean {
 
 /** This also ends a pause. The processes wake with the next use. */
 export async function liveFor({ daemon }: Parts, sandbox: Workspace, seconds: number): Promise<void> {
-  await sandbox.inTurn(() => updateSettings(sandbox, { expiresAt: after(seconds) }))
+  await sandbox.withLock(() => updateSettings(sandbox, { expiresAt: after(seconds) }))
   daemon.expiryChanged()
 }
 

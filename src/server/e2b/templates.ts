@@ -1,6 +1,6 @@
 // What a sandbox starts from: nothing, an image, a checkpoint or a snapshot.
 import { findImage } from '../../engines/vm/images/catalog.ts'
-import { createWorkspace, type Endowment, fork } from '../../history/create.ts'
+import { createWorkspace, fork, type WorkspaceOptions } from '../../history/create.ts'
 import { PawlError } from '../../model/errors.ts'
 import { DEFAULT_IMAGE, randomName } from '../../model/names.ts'
 import { nameCheckpoint, unnameCheckpoint } from '../../runtime/checkpoints.ts'
@@ -13,7 +13,12 @@ export const BASE_TEMPLATE = 'base'
 /** The one checkpoint of a snapshot's workspace. */
 const KEPT = 'snapshot'
 
-export async function instantiate(call: E2bCall, template: string, name: string, given: Endowment): Promise<Workspace> {
+export async function instantiate(
+  call: E2bCall,
+  template: string,
+  name: string,
+  given: WorkspaceOptions,
+): Promise<Workspace> {
   const { registry, identity } = call
   if (template === BASE_TEMPLATE) return createWorkspace(registry, null, { ...given, name, needsVm: identity.needsVm })
   if (template === DEFAULT_IMAGE || findImage(template))
@@ -26,7 +31,7 @@ export async function instantiate(call: E2bCall, template: string, name: string,
       hint: `name ${BASE_TEMPLATE}, an image from \`pawl image ls\`, a snapshot, or WORKSPACE:CHECKPOINT of a workspace with no project`,
     })
   const options = { ...given, names: [name], at: snapshot ? KEPT : checkpoint || undefined, unlabelled: true }
-  return (await source.inTurn(() => fork(registry, source, identity, options)))[0] as Workspace
+  return (await source.withLock(() => fork(registry, source, identity, options)))[0] as Workspace
 }
 
 export function takeSnapshot({ registry, identity }: E2bCall, sandbox: Workspace, name?: string): Promise<Workspace> {
@@ -34,7 +39,7 @@ export function takeSnapshot({ registry, identity }: E2bCall, sandbox: Workspace
     throw new PawlError('invalid', `${name} names a template already, so a snapshot cannot have that name`)
   const id = randomName('snapshot')
   const snapshot = { name, isShared: !identity.isScoped }
-  return sandbox.inTurn(async () => {
+  return sandbox.withLock(async () => {
     await nameCheckpoint(sandbox, identity, id)
     const options = { names: [id], at: id, keptAs: KEPT, unlabelled: true, owners: identity.marks, snapshot }
     const [holder] = await fork(registry, sandbox, identity, options).finally(() => unnameCheckpoint(sandbox, id))

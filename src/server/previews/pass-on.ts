@@ -2,7 +2,7 @@
 import { type IncomingHttpHeaders, type IncomingMessage, type ServerResponse, request as send } from 'node:http'
 import { type Duplex, pipeline } from 'node:stream'
 import { setTimeout } from 'node:timers/promises'
-import { rouse } from '../../exec/provision.ts'
+import { ensureReady } from '../../exec/provision.ts'
 import { PawlError } from '../../model/errors.ts'
 import { join } from '../../protocol/tunnels.ts'
 import type { Caller, Workspace } from '../../workspace/workspace.ts'
@@ -66,7 +66,7 @@ async function whenListening(
 ): Promise<Duplex> {
   // Whoever pauses it meanwhile has the last word.
   for (let isFirst = true; !socket.destroyed && (isFirst || workspace.condition !== 'paused'); isFirst = false) {
-    await rouse(workspace, VISITOR).catch((error) => {
+    await ensureReady(workspace, VISITOR).catch((error) => {
       // The visitor may be anyone, and the cause may hold a command's output.
       console.error(error)
       throw new PawlError('unavailable', 'the workspace could not be started', {

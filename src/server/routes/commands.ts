@@ -15,8 +15,8 @@ import { killStep } from '../../maintenance/housekeeping.ts'
 import { PawlError } from '../../model/errors.ts'
 import * as shapes from '../../protocol/shapes.ts'
 import { attach } from '../attach-socket.ts'
-import { casting, command, countInQuery, flag, launching, seconds, text } from '../parse.ts'
-import { inTurn, route } from '../route.ts'
+import { agentLaunchFields, command, countInQuery, flag, launching, seconds, text } from '../parse.ts'
+import { route, withLock } from '../route.ts'
 import { checkMayApply, upgradeToRun } from '../run-socket.ts'
 
 const [rows, columns] = [z.int().min(1).max(1000), z.int().min(2).max(1000)]
@@ -37,7 +37,7 @@ export const commandRoutes = [
     summary: 'Start a command that depends on no client',
     needs: 'agent',
     input: z.strictObject({
-      ...{ ...casting, ...launching, timeoutSeconds: seconds.optional(), apply: flag },
+      ...{ ...agentLaunchFields, ...launching, timeoutSeconds: seconds.optional(), apply: flag },
       restart: z.literal('on-failure').optional(),
       stdin: flag.describe('Keep its input open, for attached clients to write to.'),
     }),
@@ -67,27 +67,27 @@ export const commandRoutes = [
     input: attaching,
     raw: 'upgrade',
     handle: async (call) =>
-      attach(call, await call.workspace.inTurn(() => findRunningStep(call.workspace, call.param('step')))),
+      attach(call, await call.workspace.withLock(() => findRunningStep(call.workspace, call.param('step')))),
   }),
   route({
     at: 'POST /workspaces/:workspace/steps/:step/kill',
     summary: "End a step's processes",
     needs: 'agent',
-    handle: inTurn((workspace, _caller, _input, { param }) => killStep(workspace, param('step'))),
+    handle: withLock((workspace, _caller, _input, { param }) => killStep(workspace, param('step'))),
   }),
   route({
     at: 'GET /workspaces/:workspace/processes',
     summary: 'Its processes, with the ports that they listen on',
     needs: 'viewer',
     output: z.array(shapes.process),
-    handle: inTurn(listProcesses),
+    handle: withLock(listProcesses),
   }),
   route({
     at: 'GET /workspaces/:workspace/terminals',
     summary: 'Its terminals',
     needs: 'viewer',
     output: z.array(shapes.terminal),
-    handle: inTurn(listTerminals),
+    handle: withLock(listTerminals),
   }),
   route({
     at: 'POST /workspaces/:workspace/terminals',
@@ -109,7 +109,7 @@ export const commandRoutes = [
     summary: 'What a terminal shows',
     needs: 'viewer',
     output: shapes.screen,
-    handle: inTurn((workspace, _caller, _input, { param }) => readScreen(workspace, param('name'))),
+    handle: withLock((workspace, _caller, _input, { param }) => readScreen(workspace, param('name'))),
   }),
   route({
     at: 'GET /workspaces/:workspace/terminals/:name/attach',
@@ -118,7 +118,7 @@ export const commandRoutes = [
     input: attaching,
     raw: 'upgrade',
     handle: async (call) =>
-      attach(call, (await call.workspace.inTurn(() => findTerminal(call.workspace, call.param('name')))).step),
+      attach(call, (await call.workspace.withLock(() => findTerminal(call.workspace, call.param('name')))).step),
   }),
   route({
     at: 'POST /workspaces/:workspace/terminals/:name/input',
@@ -126,7 +126,7 @@ export const commandRoutes = [
     needs: 'agent',
     input: z.strictObject({ text: z.string().min(1) }),
     async handle({ workspace, input, param }) {
-      const { machine, step } = await workspace.inTurn(() => useTerminal(workspace, param('name')))
+      const { machine, step } = await workspace.withLock(() => useTerminal(workspace, param('name')))
       // In no turn, because a program that does not read would hold it for ever.
       await machine.channel.call('input', { tag: step, bytes: Buffer.from(input.text) })
     },
@@ -136,7 +136,7 @@ export const commandRoutes = [
     summary: "Set a terminal's size",
     needs: 'agent',
     input: z.strictObject({ rows, columns }),
-    handle: inTurn(async (workspace, _, size, { param }) => {
+    handle: withLock(async (workspace, _, size, { param }) => {
       const { machine, step } = await useTerminal(workspace, param('name'))
       await machine.channel.call('resize', { tag: step, ...size })
     }),
@@ -145,6 +145,6 @@ export const commandRoutes = [
     at: 'DELETE /workspaces/:workspace/terminals/:name',
     summary: "End a terminal's processes, and drop its screen",
     needs: 'agent',
-    handle: inTurn((workspace, _caller, _input, { param }) => closeTerminal(workspace, param('name'))),
+    handle: withLock((workspace, _caller, _input, { param }) => closeTerminal(workspace, param('name'))),
   }),
 ]

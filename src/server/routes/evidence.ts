@@ -10,12 +10,12 @@ import { REPORT_FORMATS } from '../../protocol/record.ts'
 import * as shapes from '../../protocol/shapes.ts'
 import { query } from '../../reports/query.ts'
 import { type Asking, committedReport, lastReport, presentReport } from '../../reports/report.ts'
-import { catchUp } from '../../runtime/lifecycle.ts'
+import { captureChanges } from '../../runtime/lifecycle.ts'
 import { sendBytes } from '../answers.ts'
 import { ownsHost, reaches } from '../identity.ts'
 import { countInQuery, flag, logQuery, text, where, whereInQuery } from '../parse.ts'
-import { type Call, inTurn, route } from '../route.ts'
-import { evidenceNamed, reachable, remainsAt, remainsById, workspacesAt } from '../scope.ts'
+import { type Call, route, withLock } from '../route.ts'
+import { evidenceNamed, reachable, removedRecordById, removedRecordsAt, workspacesAt } from '../scope.ts'
 
 const reporting = {
   needs: 'viewer',
@@ -30,7 +30,7 @@ export const evidenceRoutes = [
     summary: 'Its goal, changes, checks and approvals: the part of a report that is quick to get',
     needs: 'viewer',
     output: shapes.standing,
-    handle: inTurn((workspace, caller) => workspace.standing(caller)),
+    handle: withLock((workspace, caller) => workspace.reviewSummary(caller)),
   }),
   route({
     at: 'GET /workspaces/:workspace/outline',
@@ -38,8 +38,8 @@ export const evidenceRoutes = [
     needs: 'viewer',
     input: z.strictObject({ after: countInQuery.optional() }),
     output: z.object({ steps: z.array(shapes.outline), seq: z.int(), state: text }),
-    handle: inTurn(async (workspace, _caller, { after }) => {
-      await catchUp(workspace)
+    handle: withLock(async (workspace, _caller, { after }) => {
+      await captureChanges(workspace)
       return { ...outline(workspace, after), state: stateId(workspace) }
     }),
   }),
@@ -54,7 +54,7 @@ export const evidenceRoutes = [
     at: 'GET /workspaces/:workspace/report',
     summary: 'The evidence on its work, as JSON, Markdown or HTML',
     ...reporting,
-    handle: inTurn(async (workspace, caller, _input, call) =>
+    handle: withLock(async (workspace, caller, _input, call) =>
       send(call, await presentReport(workspace, caller, asking(call))),
     ),
   }),
@@ -76,7 +76,7 @@ export const evidenceRoutes = [
     summary: "A step's terminal, as asciicast v2",
     needs: 'viewer',
     raw: 'bytes',
-    handle: inTurn(async (workspace, _caller, _input, { param, response }) =>
+    handle: withLock(async (workspace, _caller, _input, { param, response }) =>
       sendBytes(response, await stepRecording(workspace, param('step'))),
     ),
   }),
@@ -90,7 +90,7 @@ export const evidenceRoutes = [
     }),
     status: 201,
     output: shapes.approval,
-    handle: inTurn(review),
+    handle: withLock(review),
   }),
   route({
     at: 'POST /sql',
@@ -102,7 +102,7 @@ export const evidenceRoutes = [
       const { project, workspace, query: sql } = call.input
       const among =
         workspace === undefined
-          ? [...workspacesAt(call, project), ...remainsAt(call, project)].sort((a, b) => a.id - b.id)
+          ? [...workspacesAt(call, project), ...removedRecordsAt(call, project)].sort((a, b) => a.id - b.id)
           : [await evidenceNamed(call, project, workspace)]
       return query(call.registry.store, call.identity, among, sql, call.gone)
     },
@@ -113,7 +113,7 @@ export const evidenceRoutes = [
     needs: 'viewer',
     input: z.strictObject({ project: whereInQuery }),
     output: z.array(shapes.removed),
-    handle: (call) => remainsAt(call, call.input.project).map(({ info }) => info),
+    handle: (call) => removedRecordsAt(call, call.input.project).map(({ info }) => info),
   }),
   route({
     at: 'DELETE /removed/:id',
@@ -122,7 +122,7 @@ export const evidenceRoutes = [
     output: shapes.collected,
     handle(call) {
       const { registry, identity } = call
-      registry.removed.forget(remainsById(call).id)
+      registry.removed.forget(removedRecordById(call).id)
       return ownsHost(identity) ? collect(registry, false) : { notices: [] }
     },
   }),
@@ -131,7 +131,7 @@ export const evidenceRoutes = [
     summary: 'The report as it stood when the workspace was removed',
     ...reporting,
     handle: async (call) =>
-      send(call, await call.registry.lock.shared(() => lastReport(remainsById(call), asking(call)))),
+      send(call, await call.registry.lock.shared(() => lastReport(removedRecordById(call), asking(call)))),
   }),
   route({
     at: 'POST /removed/:id/log',
@@ -139,7 +139,7 @@ export const evidenceRoutes = [
     needs: 'viewer',
     input: logQuery,
     output: z.array(shapes.step),
-    handle: (call) => storedSteps(remainsById(call), call.input),
+    handle: (call) => storedSteps(removedRecordById(call), call.input),
   }),
   route({
     at: 'GET /removed/:id/steps/:step',
@@ -147,8 +147,8 @@ export const evidenceRoutes = [
     needs: 'viewer',
     output: shapes.stepDetail,
     handle(call) {
-      const remains = remainsById(call)
-      return new StepReader(remains).detail(storedStep(remains, call.param('step')))
+      const removedRecord = removedRecordById(call)
+      return new StepReader(removedRecord).detail(storedStep(removedRecord, call.param('step')))
     },
   }),
   ...Object.entries({ output: withLateOutput, recording: storedRecording }).map(([part, read]) =>
@@ -158,8 +158,8 @@ export const evidenceRoutes = [
       needs: 'viewer',
       raw: 'bytes',
       handle(call) {
-        const remains = remainsById(call)
-        sendBytes(call.response, read(remains, storedStep(remains, call.param('step'))))
+        const removedRecord = removedRecordById(call)
+        sendBytes(call.response, read(removedRecord, storedStep(removedRecord, call.param('step'))))
       },
     }),
   ),

@@ -11,7 +11,7 @@ import * as shapes from '../../protocol/shapes.ts'
 import { forbidden, ownsHost } from '../identity.ts'
 import { absolute, command, flag, port, seconds, text, variables } from '../parse.ts'
 import { LOCALHOST } from '../previews/domains.ts'
-import { type Call, inTurn, type Parts, route } from '../route.ts'
+import { type Call, type Parts, route, withLock } from '../route.ts'
 import { deliver, secretOf } from '../webhooks.ts'
 
 const LINK_SECONDS = 3600
@@ -39,7 +39,7 @@ export const exposureRoutes = [
     needs: 'host',
     input: z.strictObject({ port, hostPort: port.or(z.literal(0)).optional() }),
     output: shapes.forward,
-    handle: inTurn(({ forwards }, _, input) => forwards.add(input.port, input.hostPort ?? input.port)),
+    handle: withLock(({ forwards }, _, input) => forwards.add(input.port, input.hostPort ?? input.port)),
   }),
   route({
     at: 'DELETE /workspaces/:workspace/forwards/:port',
@@ -110,7 +110,7 @@ export const exposureRoutes = [
       const { registry, previews, triggers, workspace, identity, input } = call
       const { actor, role, token, host: env = input.ambient } = identity
       const { domain, notices = [] } = input.webhook ? await prepareDomain(call) : {}
-      if (env) await workspace.inTurn(() => rememberEnvironment(workspace, env))
+      if (env) await workspace.withLock(() => rememberEnvironment(workspace, env))
       const trigger = triggers.add(workspace, {
         ...{ command: input.command, cron: input.cron, cwd: input.cwd, timeoutSeconds: input.timeoutSeconds },
         ...{

@@ -20,7 +20,7 @@ import type { Workspace } from '../../workspace/workspace.ts'
 import { sendBytes, sendJson } from '../answers.ts'
 import type { Identity } from '../identity.ts'
 import { conditions, flag, logQuery, paths, text, variables } from '../parse.ts'
-import { type Call, inTurn, route } from '../route.ts'
+import { type Call, route, withLock } from '../route.ts'
 import { reachable, sibling, siblingOrFail } from '../scope.ts'
 
 const reference = text.optional().describe('A checkpoint, a workspace, or WORKSPACE:CHECKPOINT.')
@@ -32,7 +32,7 @@ export const historyRoutes = [
     summary: 'What is pending, and what changed on the host',
     needs: 'viewer',
     output: shapes.status,
-    handle: inTurn(status),
+    handle: withLock(status),
   }),
   route({
     at: 'POST /workspaces/:workspace/log',
@@ -40,7 +40,7 @@ export const historyRoutes = [
     needs: 'viewer',
     input: logQuery,
     output: z.array(shapes.step),
-    handle: inTurn((workspace, _, query) => listSteps(workspace, query)),
+    handle: withLock((workspace, _, query) => listSteps(workspace, query)),
   }),
   route({
     at: 'GET /workspaces/:workspace/graph',
@@ -54,14 +54,14 @@ export const historyRoutes = [
     summary: 'One step with its effects, by number or name. `@` is the latest',
     needs: 'viewer',
     output: shapes.stepDetail,
-    handle: inTurn((workspace, _caller, _input, { param }) => showStep(workspace, param('step'))),
+    handle: withLock((workspace, _caller, _input, { param }) => showStep(workspace, param('step'))),
   }),
   route({
     at: 'GET /workspaces/:workspace/steps/:step/output',
     summary: "A step's stored output",
     needs: 'viewer',
     raw: 'bytes',
-    handle: inTurn(async (workspace, _caller, _input, { param, response }) =>
+    handle: withLock(async (workspace, _caller, _input, { param, response }) =>
       sendBytes(response, await stepOutput(workspace, param('step'))),
     ),
   }),
@@ -101,14 +101,14 @@ export const historyRoutes = [
     needs: 'agent',
     input: z.strictObject({ name: text }),
     output: shapes.checkpoint,
-    handle: inTurn((workspace, caller, { name }) => nameCheckpoint(workspace, caller, name)),
+    handle: withLock((workspace, caller, { name }) => nameCheckpoint(workspace, caller, name)),
   }),
   route({
     at: 'DELETE /workspaces/:workspace/checkpoints/:name',
     summary: 'Take the name off a checkpoint',
     needs: 'reviewer',
     output: shapes.checkpoint,
-    handle: inTurn((workspace, _caller, _input, { param }) => unnameCheckpoint(workspace, param('name'))),
+    handle: withLock((workspace, _caller, _input, { param }) => unnameCheckpoint(workspace, param('name'))),
   }),
   route({
     at: 'POST /workspaces/:workspace/undo',
@@ -184,10 +184,10 @@ export const historyRoutes = [
   }),
 ]
 
-/** As `inTurn`, for a verb that stops the services whose files it replaces. */
+/** As `withLock`, for a verb that stops the services whose files it replaces. */
 function replacingFiles<Input, Result extends Moved>(
   verb: (workspace: Workspace, caller: Identity, input: Input) => Promise<Result>,
 ) {
   return (call: Call<Input>): Promise<Result> =>
-    restartingServices(call.workspace, call.identity, () => inTurn(verb)(call))
+    restartingServices(call.workspace, call.identity, () => withLock(verb)(call))
 }

@@ -5,7 +5,7 @@ import { AgentView } from '../../history/agent-directory.ts'
 import { SETTLEMENTS } from '../../protocol/handoff.ts'
 import * as shapes from '../../protocol/shapes.ts'
 import { markMoment } from '../../runtime/checkpoints.ts'
-import { catchUp } from '../../runtime/lifecycle.ts'
+import { captureChanges } from '../../runtime/lifecycle.ts'
 import { turnOnFile } from '../../state/ledgers.ts'
 import { checkKey } from '../../state/once.ts'
 import { streamTo, untilAborted } from '../answers.ts'
@@ -18,10 +18,10 @@ export const ledgerRoutes = [
     summary: 'The side effects of its project',
     needs: 'viewer',
     output: z.array(shapes.ledgerEntry),
-    async handle({ desk, workspace }) {
-      await workspace.inTurn(() => catchUp(workspace))
-      await desk.ledger.catchUp(workspace)
-      return desk.ledger.list(workspace)
+    async handle({ sessionContext, workspace }) {
+      await workspace.withLock(() => captureChanges(workspace))
+      await sessionContext.ledger.captureChanges(workspace)
+      return sessionContext.ledger.list(workspace)
     },
   }),
   route({
@@ -38,9 +38,16 @@ export const ledgerRoutes = [
     }),
     raw: 'lines',
     output: shapes.turn,
-    async handle({ desk: { ledger }, workspace, identity, input: { key, earlier, forCommand }, response, gone }) {
+    async handle({
+      sessionContext: { ledger },
+      workspace,
+      identity,
+      input: { key, earlier, forCommand },
+      response,
+      gone,
+    }) {
       checkKey(key)
-      const alone = await workspace.inTurn(async () => {
+      const alone = await workspace.withLock(async () => {
         const view = await AgentView.of(workspace)
         return turnOnFile(key, (path) => view.text(path))
       })
@@ -48,7 +55,7 @@ export const ledgerRoutes = [
       if (turn.status !== 'granted') return streamTo(response, 'lines')(turn)
       let mayHaveRun = false
       try {
-        await workspace.inTurn(() => markMoment(workspace, identity, ['before', key]))
+        await workspace.withLock(() => markMoment(workspace, identity, ['before', key]))
         ledger.begin(workspace, turn.attempt)
         mayHaveRun = !forCommand && !gone.aborted
         streamTo(response, 'lines')(turn)
@@ -68,18 +75,18 @@ export const ledgerRoutes = [
       status: z.enum(['done', 'failed', 'unsettled']),
       value: z.unknown().optional(),
     }),
-    async handle({ desk, workspace, identity, input: { key, attempt, status, value } }) {
+    async handle({ sessionContext, workspace, identity, input: { key, attempt, status, value } }) {
       const { inside } = identity
       // A program cannot see all that its libraries and its children send, but the daemon can.
       const isDoubtful =
         status === 'failed' &&
         inside &&
-        (await workspace.inTurn(async () => {
-          await catchUp(workspace)
-          return inside.workspace !== workspace.id || desk.ledger.mayHaveSent(workspace, attempt, inside.step)
+        (await workspace.withLock(async () => {
+          await captureChanges(workspace)
+          return inside.workspace !== workspace.id || sessionContext.ledger.mayHaveSent(workspace, attempt, inside.step)
         }))
-      desk.ledger.report(workspace, key, attempt, isDoubtful ? 'unsettled' : status, { value })
-      await workspace.inTurn(() => markMoment(workspace, identity, ['after', key]))
+      sessionContext.ledger.report(workspace, key, attempt, isDoubtful ? 'unsettled' : status, { value })
+      await workspace.withLock(() => markMoment(workspace, identity, ['after', key]))
     },
   }),
   route({
@@ -91,10 +98,10 @@ export const ledgerRoutes = [
       as: z.enum(SETTLEMENTS),
       attempt: text.optional().describe('Only if that is still its last try.'),
     }),
-    async handle({ desk, workspace, identity: { session, actor }, input: { key, as, attempt } }) {
-      await workspace.inTurn(() => catchUp(workspace))
-      await desk.ledger.catchUp(workspace, key)
-      desk.ledger.settle(workspace, key, as, session ?? actor, attempt)
+    async handle({ sessionContext, workspace, identity: { session, actor }, input: { key, as, attempt } }) {
+      await workspace.withLock(() => captureChanges(workspace))
+      await sessionContext.ledger.captureChanges(workspace, key)
+      sessionContext.ledger.settle(workspace, key, as, session ?? actor, attempt)
     },
   }),
 ]

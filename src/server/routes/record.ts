@@ -2,7 +2,7 @@
 import { z } from 'zod'
 import type { Scope } from '../../access/subjects.ts'
 import { Artifacts, type Label } from '../../blob/artifacts.ts'
-import { artifactShelf, openArtifact, putArtifact } from '../../exec/artifacts.ts'
+import { artifactStore, openArtifact, putArtifact } from '../../exec/artifacts.ts'
 import { writeFile } from '../../exec/files/files.ts'
 import * as shapes from '../../protocol/shapes.ts'
 import { type Exporting, exportToFile, exportToS3 } from '../../transfer/export.ts'
@@ -127,14 +127,14 @@ function artifactsOf(call: Ambient, scope: Scope): Artifacts {
   const seesAll = !identity.isScoped || (identity.inside !== undefined && scope.project.isHosted)
   const isVisible = ({ origin: { key, id, owners }, workspace: name }: Label): boolean =>
     seesAll || (key === registry.store.key.fingerprint && reaches(identity, { id, name, settings: { owners } }))
-  return new Artifacts(artifactShelf(scope, environmentOf(call), gone), isVisible)
+  return new Artifacts(artifactStore(scope, environmentOf(call), gone), isVisible)
 }
 
 function exporting({
   registry,
   workspace,
   identity,
-  desk,
+  sessionContext,
   input,
 }: Call<{ filesOnly?: boolean | undefined }>): Exporting {
   return {
@@ -142,12 +142,12 @@ function exporting({
     workspace,
     caller: identity,
     filesOnly: input.filesOnly,
-    ledger: () => desk.ledger.pack(workspace),
+    ledger: () => sessionContext.ledger.pack(workspace),
   }
 }
 
 function importing(call: Call<{ project?: string | null | undefined; name?: string | undefined }>): Importing {
-  const { registry, identity, desk, gone, input } = call
-  const ledger: Importing['ledger'] = (json) => desk.ledger.unpack(json)
+  const { registry, identity, sessionContext, gone, input } = call
+  const ledger: Importing['ledger'] = (json) => sessionContext.ledger.unpack(json)
   return { registry, caller: identity, directory: input.project ?? null, name: input.name, gone, ledger }
 }

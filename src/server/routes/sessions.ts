@@ -18,7 +18,7 @@ import { promote, writeNote } from '../../sessions/notes.ts'
 import { SOURCES } from '../../state/stamp.ts'
 import { readBody } from '../answers.ts'
 import { checking, flag, flagInQuery, paths, text } from '../parse.ts'
-import { inTurn, route } from '../route.ts'
+import { route, withLock } from '../route.ts'
 
 /** An event carries a tool's whole result, which may be an image. */
 const HOOK_BODY_BYTES = 64 * MiB
@@ -30,10 +30,10 @@ export const sessionRoutes = [
     summary: 'What a new session is told',
     needs: 'viewer',
     output: shapes.briefing,
-    async handle({ desk, workspace, identity }) {
-      await wrapUpEnded(desk, workspace)
-      return workspace.inTurn(async () =>
-        briefingOf(desk, await AgentView.of(workspace), identity, await hostState(workspace)),
+    async handle({ sessionContext, workspace, identity }) {
+      await wrapUpEnded(sessionContext, workspace)
+      return workspace.withLock(async () =>
+        briefingOf(sessionContext, await AgentView.of(workspace), identity, await hostState(workspace)),
       )
     },
   }),
@@ -72,7 +72,7 @@ export const sessionRoutes = [
     needs: 'viewer',
     input: z.strictObject({ whole: z.string().optional().describe('The path of one whose `text` is wanted.') }),
     output: z.array(shapes.memory),
-    handle: inTurn(async (workspace, { role }, { whole }) =>
+    handle: withLock(async (workspace, { role }, { whole }) =>
       listMemory(await AgentView.of(workspace), role === 'agent' ? undefined : whole).map((note) =>
         role === 'agent' && (note.status === 'withheld' || note.status === 'superseded')
           ? { ...note, summary: '' }
@@ -90,7 +90,7 @@ export const sessionRoutes = [
       seen: z.array(z.string()).optional().describe('Each must still have one of these ids.'),
     }),
     output: shapes.moved.extend({ paths: z.array(z.string()) }),
-    handle: inTurn((workspace, caller, input) =>
+    handle: withLock((workspace, caller, input) =>
       review(workspace, caller, input.verdict, input.paths ?? [], input.seen),
     ),
   }),
@@ -110,11 +110,17 @@ export const sessionRoutes = [
     input: z.strictObject({ searched: flagInQuery }),
     takesBytes: true,
     output: z.record(z.string(), z.unknown()),
-    async handle({ desk, registry, identity, input, request }) {
+    async handle({ sessionContext, registry, identity, input, request }) {
       if (!identity.inside) throw new PawlError('invalid', 'hooks come from inside a workspace')
       const event = parseEvent(await readBody(request, HOOK_BODY_BYTES))
       const workspace = registry.get(identity.inside.workspace)
-      const { context, denial, veto } = await answerHook(desk, workspace, identity, event, input.searched === true)
+      const { context, denial, veto } = await answerHook(
+        sessionContext,
+        workspace,
+        identity,
+        event,
+        input.searched === true,
+      )
       if (veto) return { decision: 'block', reason: veto }
       const said = denial
         ? { permissionDecision: 'deny', permissionDecisionReason: denial }

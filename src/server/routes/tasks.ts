@@ -7,7 +7,7 @@ import { listChecks } from '../../sessions/checks.ts'
 import { addTask, claimTask, endTask, listTasks, recoverTasks, renewClaim } from '../../sessions/tasks.ts'
 import { claimWhenFree } from '../../state/task-graph.ts'
 import { checking, flag, seconds, text } from '../parse.ts'
-import { inTurn, route } from '../route.ts'
+import { route, withLock } from '../route.ts'
 
 const owner = text.min(1).max(200).optional().describe('The name on the claim. By default the session, or the caller.')
 const leaseSeconds = seconds.optional().describe('By default half an hour, or for as long as the session lasts.')
@@ -18,14 +18,14 @@ export const taskRoutes = [
     summary: 'Its checks, and whether each still holds',
     needs: 'viewer',
     output: z.array(shapes.check),
-    handle: inTurn(async (workspace, caller) => listChecks(await AgentView.of(workspace), caller)),
+    handle: withLock(async (workspace, caller) => listChecks(await AgentView.of(workspace), caller)),
   }),
   route({
     at: 'GET /workspaces/:workspace/tasks',
     summary: 'Its tasks',
     needs: 'viewer',
     output: z.array(shapes.task),
-    handle: ({ desk, workspace, identity }) => listTasks(desk, workspace, identity),
+    handle: ({ sessionContext, workspace, identity }) => listTasks(sessionContext, workspace, identity),
   }),
   route({
     at: 'POST /workspaces/:workspace/tasks',
@@ -38,7 +38,7 @@ export const taskRoutes = [
       after: z.array(text).optional(),
     }),
     output: shapes.task,
-    handle: ({ desk, workspace, identity, input }) => addTask(desk, workspace, identity, input),
+    handle: ({ sessionContext, workspace, identity, input }) => addTask(sessionContext, workspace, identity, input),
   }),
   route({
     at: 'POST /workspaces/:workspace/tasks/end',
@@ -46,7 +46,7 @@ export const taskRoutes = [
     needs: 'agent',
     input: z.strictObject({ id: text, ending: z.enum(TASK_ENDINGS), owner, ...checking }),
     output: shapes.task,
-    handle: ({ desk, workspace, identity, input }) => endTask(desk, workspace, identity, input),
+    handle: ({ sessionContext, workspace, identity, input }) => endTask(sessionContext, workspace, identity, input),
   }),
   route({
     at: 'POST /workspaces/:workspace/tasks/recover',
@@ -61,11 +61,11 @@ export const taskRoutes = [
     needs: 'agent',
     input: z.strictObject({ id: text.optional(), owner, leaseSeconds, wait: flag, ...checking }),
     output: z.object({ task: shapes.task.optional() }),
-    async handle({ desk, workspace, identity, input, gone }) {
-      const attempt = (): Promise<TaskInfo | undefined> => claimTask(desk, workspace, identity, input)
+    async handle({ sessionContext, workspace, identity, input, gone }) {
+      const attempt = (): Promise<TaskInfo | undefined> => claimTask(sessionContext, workspace, identity, input)
       return {
         task: await (input.wait
-          ? claimWhenFree(attempt, () => listTasks(desk, workspace, identity), input.id, gone)
+          ? claimWhenFree(attempt, () => listTasks(sessionContext, workspace, identity), input.id, gone)
           : attempt()),
       }
     },
@@ -76,6 +76,6 @@ export const taskRoutes = [
     needs: 'agent',
     input: z.strictObject({ id: text, owner, leaseSeconds }),
     output: shapes.task,
-    handle: ({ desk, workspace, identity, input }) => renewClaim(desk, workspace, identity, input),
+    handle: ({ sessionContext, workspace, identity, input }) => renewClaim(sessionContext, workspace, identity, input),
   }),
 ]

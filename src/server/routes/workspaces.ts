@@ -1,12 +1,12 @@
 // Making, finding and removing workspaces, and changing their state.
 
 import { z } from 'zod'
-import { withAmbient } from '../../access/environment/environment.ts'
+import { withCallerEnv } from '../../access/environment/environment.ts'
 import { FILES_ONLY } from '../../engines/engine.ts'
 import { insisting, pause, resize, resume, stopWorkspace } from '../../exec/power.ts'
-import { provision, rouse } from '../../exec/provision.ts'
+import { ensureReady, provision } from '../../exec/provision.ts'
 import { checkEngine } from '../../history/choose-engine.ts'
-import { after, createWorkspace, type Endowment, fork } from '../../history/create.ts'
+import { after, createWorkspace, fork, type WorkspaceOptions } from '../../history/create.ts'
 import { collect } from '../../maintenance/collect.ts'
 import { listing } from '../../maintenance/housekeeping.ts'
 import { removeWorkspace } from '../../maintenance/removal/remove.ts'
@@ -19,20 +19,20 @@ import { formatBytes } from '../../model/units.ts'
 import { ENGINES } from '../../protocol/api.ts'
 import type { Created } from '../../protocol/live.ts'
 import * as shapes from '../../protocol/shapes.ts'
-import { endowmentFor } from '../../sessions/agents.ts'
+import { workspaceOptionsFor } from '../../sessions/agents.ts'
 import { adoptSessionsOf } from '../../sessions/launch.ts'
 import type { Reach } from '../../store/reach.ts'
 import { updateSettings } from '../../workspace/transaction.ts'
 import type { Workspace } from '../../workspace/workspace.ts'
 import { checkOwns, forbidden, type Identity, owns, ownsHost, reaches } from '../identity.ts'
 import { flag, labels, seconds, text, variables, where, whereInQuery } from '../parse.ts'
-import { type Call, inTurn, route } from '../route.ts'
-import { evidenceNamed, openWorkspace, remainsById, workspacesAt } from '../scope.ts'
+import { type Call, route, withLock } from '../route.ts'
+import { evidenceNamed, openWorkspace, removedRecordById, workspacesAt } from '../scope.ts'
 
 const ambient = variables
   .optional()
   .describe("The caller's environment, for `setup:` and `services:`. Only the daemon's own user has one.")
-const endowment = {
+const workspaceOptions = {
   labels: labels.optional(),
   env: variables.optional().describe('Variables for every command. They are stored, so put no secret here.'),
   ttlSeconds: seconds.optional().describe('It is removed after this long, whatever is pending.'),
@@ -62,7 +62,7 @@ export const workspaceRoutes = [
       const listed = []
       for (const workspace of workspacesAt(call, project).filter(matches)) {
         const row = await workspace
-          .inTurn(() => listing(workspace, snapshots))
+          .withLock(() => listing(workspace, snapshots))
           .catch((error) => (workspace.removed ? undefined : Promise.reject(error)))
         if (row) listed.push(row)
       }
@@ -74,7 +74,7 @@ export const workspaceRoutes = [
     summary: 'Make a workspace from a project, which only an admin of the host can name, or with no project',
     needs: 'agent',
     notInside: true,
-    input: z.strictObject({ project: where, name: text, follow: flag, ...endowment }),
+    input: z.strictObject({ project: where, name: text, follow: flag, ...workspaceOptions }),
     status: 201,
     output: shapes.created,
     async handle(call) {
@@ -116,7 +116,7 @@ export const workspaceRoutes = [
     needs: 'agent',
     input: z.strictObject({ labels: labels.optional(), ttlSeconds: seconds.nullable().optional() }),
     output: shapes.workspace,
-    handle: inTurn((workspace, identity, { labels, ttlSeconds }, { daemon }) => {
+    handle: withLock((workspace, identity, { labels, ttlSeconds }, { daemon }) => {
       checkOwns(identity, workspace)
       updateSettings(workspace, {
         ...(labels && { labels }),
@@ -142,7 +142,7 @@ export const workspaceRoutes = [
       if (input.forget && identity.role !== 'admin') throw forbidden(identity, 'admin')
       const isErased = input.forget || input.temporary
       const keep = !isErased ? 'files' : identity.role === 'admin' ? 'nothing' : 'evidence'
-      const removing = workspace.inTurn(() => removeWorkspace(registry, workspace, { force: input.force, keep }))
+      const removing = workspace.withLock(() => removeWorkspace(registry, workspace, { force: input.force, keep }))
       const removal = await (input.force ? insisting(workspace, removing) : removing)
       // A collection makes every verb wait, which is not for just anyone to cause.
       if (input.collect === false || !ownsHost(identity)) return removal
@@ -161,14 +161,14 @@ export const workspaceRoutes = [
     needs: 'agent',
     output: shapes.created,
     async handle(call) {
-      const { registry, identity, triggers, previews, desk, daemon } = call
-      const remains = remainsById(call)
-      checkOwns(identity, remains)
-      checkEngine(identity, remains.info.project !== null, remains.info.engine)
+      const { registry, identity, triggers, previews, sessionContext, daemon } = call
+      const removedRecord = removedRecordById(call)
+      checkOwns(identity, removedRecord)
+      checkEngine(identity, removedRecord.info.project !== null, removedRecord.info.engine)
       const mayRemove = (other: Workspace): boolean => reaches(identity, other) && owns(identity, other)
-      const { workspace, notices } = await undoRemoval(registry, remains.id, mayRemove)
+      const { workspace, notices } = await undoRemoval(registry, removedRecord.id, mayRemove)
       daemon.expiryChanged()
-      adoptSessionsOf(desk, registry, workspace)
+      adoptSessionsOf(sessionContext, registry, workspace)
       triggers.resume(workspace)
       await previews.start()
       return { ...workspace.info, notices }
@@ -184,7 +184,7 @@ export const workspaceRoutes = [
       count: z.int().min(1).optional(),
       filesOnly: flag.describe("Without a virtual machine's memory, as also with `agent` or `policy`."),
       agent: text.optional().describe('It gets the rules that pawl.yaml gives this agent.'),
-      ...endowment,
+      ...workspaceOptions,
     }),
     status: 201,
     output: z.array(shapes.created),
@@ -200,9 +200,9 @@ export const workspaceRoutes = [
         at,
         filesOnly,
         ...endow(identity, call.input),
-        ...(agent !== undefined && endowmentFor(workspace, agent)),
+        ...(agent !== undefined && workspaceOptionsFor(workspace, agent)),
       }
-      const forks = await workspace.inTurn(() => fork(registry, workspace, identity, given))
+      const forks = await workspace.withLock(() => fork(registry, workspace, identity, given))
       const gently = fewAtOnce()
       const begin = async (each: Workspace): Promise<Created> => {
         const preserved = each.machine ? each.engine.preserves.fork : FILES_ONLY
@@ -225,7 +225,7 @@ export const workspaceRoutes = [
     needs: 'agent',
     input: z.strictObject({ ambient }),
     output: shapes.transition,
-    handle: ({ workspace, identity, input }) => resume(workspace, withAmbient(identity, input.ambient)),
+    handle: ({ workspace, identity, input }) => resume(workspace, withCallerEnv(identity, input.ambient)),
   }),
   route({
     at: 'POST /workspaces/:workspace/stop',
@@ -263,12 +263,12 @@ export const workspaceRoutes = [
         throw new PawlError('refused', 'the policy has no `setup:`', {
           hint: 'add it to pawl.yaml, as in `setup: [npm ci]`',
         })
-      return { notices: await provision(workspace, withAmbient(identity, input.ambient), true) }
+      return { notices: await provision(workspace, withCallerEnv(identity, input.ambient), true) }
     },
   }),
 ]
 
-function endow(identity: Identity, given: z.output<z.ZodObject<typeof endowment>>): Endowment {
+function endow(identity: Identity, given: z.output<z.ZodObject<typeof workspaceOptions>>): WorkspaceOptions {
   const { labels, env, ttlSeconds, policy, engine, image } = given
   if (policy && 'resources' in policy && !isAtLeast(identity.role, 'admin')) throw forbidden(identity, 'admin')
   const { marks: owners, needsVm } = identity
@@ -285,7 +285,7 @@ async function welcome(
   const failed = (error: unknown): Created['notices'] =>
     [toPawlError(error)].map(({ message, hint }) => ({ message, hint }))
   // A guest starts at once, so that whoever made it hears how it runs, or why it does not.
-  const ready = workspace.image && !workspace.settings.forkedFrom ? rouse : provision
-  const notices = start ? await ready(workspace, withAmbient(identity, input.ambient)).catch(failed) : []
-  return { ...workspace.info, notices: [...workspace.untold.splice(0), ...notices] }
+  const ready = workspace.image && !workspace.settings.forkedFrom ? ensureReady : provision
+  const notices = start ? await ready(workspace, withCallerEnv(identity, input.ambient)).catch(failed) : []
+  return { ...workspace.info, notices: [...workspace.pendingNotices.splice(0), ...notices] }
 }

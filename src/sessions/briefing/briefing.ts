@@ -16,7 +16,7 @@ import { OUTSIDE } from '../../tree/layout.ts'
 import type { Tree } from '../../tree/tree.ts'
 import type { Caller, Workspace } from '../../workspace/workspace.ts'
 import { listChecks } from '../checks.ts'
-import type { Desk } from '../context.ts'
+import type { SessionContext } from '../context.ts'
 import { listPaths } from '../hooks/feedback.ts'
 import { listMemory } from '../memory.ts'
 import { tasksIn } from '../tasks.ts'
@@ -38,15 +38,20 @@ const ABOUT = `You work in a pawl workspace. Writes stay pending until the user 
 - \`pawl brief\`: all this, as it is by then`
 
 /** `host` is the project on the host, for a workspace that does not follow it. */
-export function briefingOf(desk: Desk, view: AgentView, caller: Caller, host = view.host): Briefing {
+export function briefingOf(
+  sessionContext: SessionContext,
+  view: AgentView,
+  caller: Caller,
+  host = view.host,
+): Briefing {
   const { workspace } = view
   const problems: string[] = []
   const memory = listMemory(view)
   const withheld = memory.flatMap(({ path, status, reason = '' }) => (status === 'withheld' ? { path, reason } : []))
   const quote = (path: string): string => quoted(view, path)
-  const tasks = attempt(() => tasksIn(desk, view, caller), problems)
+  const tasks = attempt(() => tasksIn(sessionContext, view, caller), problems)
   const checks = listChecks(view, caller)
-  const unfinished = desk.ledger.list(workspace, 'unfinished')
+  const unfinished = sessionContext.ledger.list(workspace, 'unfinished')
   const unsettled = unfinished.filter(({ status }) => status === 'unsettled')
   const [goal, next] = [quote(GOAL), onOffer(tasks)[0]]
   const inAgent = (path: string): string => `${AGENT_DIRECTORY}/${path}`

@@ -5,7 +5,7 @@ import { readable, toBytes } from '../../model/paths.ts'
 import { oneLine } from '../../model/text.ts'
 import { KiB } from '../../model/units.ts'
 import { noteFetch } from '../../review/notes/fetches.ts'
-import { catchUp } from '../../runtime/lifecycle.ts'
+import { captureChanges } from '../../runtime/lifecycle.ts'
 import { endCalls, openCallsOf, tellSupervisor } from '../../runtime/tool-calls.ts'
 import { shownPath } from '../../tree/layout.ts'
 import type { Calling, Machine } from '../../workspace/machine.ts'
@@ -61,7 +61,7 @@ export async function openCall(scene: Scene, call: ToolCall, by: string | undefi
   if (origin) machine.origins.set(tag, origin)
   const { unstored } = await tellSupervisor(workspace, machine, session.step)
   // Otherwise what came before would share a checkpoint with the call, and could not be kept when it is undone.
-  if (unstored) await catchUp(workspace)
+  if (unstored) await captureChanges(workspace)
   if (call.source) noteFetch(workspace, tag, workspace.redactor.text(call.source))
 }
 

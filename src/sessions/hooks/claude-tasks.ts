@@ -6,17 +6,22 @@ import { oneLine } from '../../model/text.ts'
 import { SECRET_IN_CHECK } from '../../state/task-graph.ts'
 import { sha256 } from '../../tree/content.ts'
 import type { Caller, Workspace } from '../../workspace/workspace.ts'
-import type { Desk } from '../context.ts'
+import type { SessionContext } from '../context.ts'
 import { keepsState } from '../handoff-note.ts'
 import { readProgress } from '../progress.ts'
 import { addTask, endTask } from '../tasks.ts'
 import type { HookEvent } from './events.ts'
 
 /** Call in no turn. It fails with `check-failed` where the agent must not call the task done. */
-export async function followTask(desk: Desk, workspace: Workspace, caller: Caller, event: HookEvent): Promise<void> {
+export async function followTask(
+  sessionContext: SessionContext,
+  workspace: Workspace,
+  caller: Caller,
+  event: HookEvent,
+): Promise<void> {
   const title = oneLine(workspace.redactor.text(event.task_subject ?? ''), 200)
   const check = /^check:[ \t]*`?(.+?)`?[ \t]*$/im.exec(event.task_description ?? '')?.[1]
-  const view = await workspace.inTurn(() => AgentView.of(workspace))
+  const view = await workspace.withLock(() => AgentView.of(workspace))
   const { tasks } = readProgress(view).progress
   const isSame = (name: string | undefined): boolean => name?.toLowerCase() === title.toLowerCase()
   let id = tasks.find((task) => isSame(task.id) || isSame(task.title) || isSame(`${task.id}: ${task.title}`))?.id
@@ -32,10 +37,10 @@ export async function followTask(desk: Desk, workspace: Workspace, caller: Calle
     id = tasks.some((task) => task.id.toLowerCase() === slug)
       ? `${slug}-${sha256(title).replace(/\W/g, '').slice(0, 4)}`
       : slug
-    await addTask(desk, workspace, caller, { id, title, check })
+    await addTask(sessionContext, workspace, caller, { id, title, check })
   }
   if (id !== undefined && event.hook_event_name === 'TaskCompleted')
-    await endTask(desk, workspace, caller, { id, ending: 'done' })
+    await endTask(sessionContext, workspace, caller, { id, ending: 'done' })
 }
 
 /** The agent is told of these: a check that failed, and one that could not be stored because it holds a secret. */

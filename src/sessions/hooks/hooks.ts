@@ -10,11 +10,11 @@ import { readable, toBytes } from '../../model/paths.ts'
 import { fetchedBy, noteFetch } from '../../review/notes/fetches.ts'
 import { keepProvenance, provenanceOf } from '../../review/notes/provenance.ts'
 import { markMoment } from '../../runtime/checkpoints.ts'
-import { catchUp } from '../../runtime/lifecycle.ts'
+import { captureChanges } from '../../runtime/lifecycle.ts'
 import { shownPath } from '../../tree/layout.ts'
 import type { Caller, Workspace } from '../../workspace/workspace.ts'
 import { briefingOf } from '../briefing/briefing.ts'
-import type { Desk } from '../context.ts'
+import type { SessionContext } from '../context.ts'
 import { PROFILES } from '../profiles/all.ts'
 import { liveSessions, updateSession } from '../records.ts'
 import { closeCalls, openCall, openCalls, type Scene } from './calls.ts'
@@ -36,7 +36,7 @@ export interface HookAnswer {
 
 /** `searched`: the agent's transcript shows a web search. */
 export async function answerHook(
-  desk: Desk,
+  sessionContext: SessionContext,
   workspace: Workspace,
   caller: Caller,
   event: HookEvent,
@@ -44,13 +44,13 @@ export async function answerHook(
 ): Promise<HookAnswer> {
   const kind = kindOf(event)
   if (kind === 'TaskCreated' || kind === 'TaskCompleted')
-    return followTask(desk, workspace, caller, event).then(
+    return followTask(sessionContext, workspace, caller, event).then(
       () => ({}),
       (error) => (isVeto(error) ? { veto: `pawl: ${error.message}` } : Promise.reject(error)),
     )
-  return workspace.inTurn(async () => {
+  return workspace.withLock(async () => {
     // After a restart of the daemon, this finds the supervisor again.
-    if (!workspace.machine) await catchUp(workspace)
+    if (!workspace.machine) await captureChanges(workspace)
     const { machine } = workspace
     const session = liveSessions(workspace).find(({ id }) => id === caller.session)
     if (!machine || !session) return {}
@@ -60,7 +60,7 @@ export async function answerHook(
     if (searched) noteFetch(workspace, session.step, 'the results of a web search')
     joinConversation(scene, event.session_id)
     const answer = await answerEvent(
-      desk,
+      sessionContext,
       scene,
       { ...caller, inside: { workspace: workspace.id, step: session.step } },
       event,
@@ -70,9 +70,14 @@ export async function answerHook(
   })
 }
 
-async function answerEvent(desk: Desk, scene: Scene, caller: Caller, event: HookEvent): Promise<HookAnswer> {
+async function answerEvent(
+  sessionContext: SessionContext,
+  scene: Scene,
+  caller: Caller,
+  event: HookEvent,
+): Promise<HookAnswer> {
   const { workspace, session } = scene
-  const briefing = async (): Promise<string> => briefingOf(desk, await AgentView.of(workspace), caller).text
+  const briefing = async (): Promise<string> => briefingOf(sessionContext, await AgentView.of(workspace), caller).text
   switch (kindOf(event)) {
     case 'SessionStart':
       return { context: await briefing() }

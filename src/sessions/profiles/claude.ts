@@ -5,6 +5,7 @@ import { isWithin } from '../../model/paths.ts'
 import { INSIDE } from '../../protocol/home.ts'
 import { MCP_SECRETS_SCRIPT, stateForSession } from './claude-state.ts'
 import {
+  type AgentSetup,
   flagAmong,
   HOOK_PROGRAM,
   HOOK_SECONDS,
@@ -16,7 +17,6 @@ import {
   looseFilesIn,
   mapServers,
   namesIn,
-  type Outfit,
   type Profile,
   parseObject,
   readSettings,
@@ -105,11 +105,11 @@ export const claude: Profile = {
 
   hooksOffBy,
 
-  async equip(outfit) {
-    const { env, mcp, memory, provide, variables } = outfit
-    await outfit.provideOwn(MCP_SECRETS_SCRIPT)
-    const [program = 'claude', ...args] = outfit.command
-    const users = takeSettings(args, outfit)
+  async prepare(agentSetup) {
+    const { env, mcp, memory, provide, variables } = agentSetup
+    await agentSetup.provideOwn(MCP_SECRETS_SCRIPT)
+    const [program = 'claude', ...args] = agentSetup.command
+    const users = takeSettings(args, agentSetup)
     const hooks = {
       ...hooksFor(
         'UserPromptSubmit PreToolUse PostToolUse PostToolUseFailure PostToolBatch SubagentStart PreCompact Stop TaskCreated TaskCompleted',
@@ -179,7 +179,7 @@ function allowsHookUrl(pattern: unknown): boolean {
 }
 
 /** Claude Code reads only the last `--settings`, so the user's are taken out of `args` to be merged. */
-function takeSettings(args: string[], { read }: Pick<Outfit, 'read'>): Settings {
+function takeSettings(args: string[], { read }: Pick<AgentSetup, 'read'>): Settings {
   const at = args.findIndex((word) => word === '--' || /^--settings(=|$)/.test(word))
   if (at < 0 || args[at] === '--') return {}
   const value = args

@@ -80,7 +80,7 @@ export const codex: Profile = {
     }
   },
 
-  async equip({ command: [program = 'codex', ...args], env, mcp, provideOwn }) {
+  async prepare({ command: [program = 'codex', ...args], env, mcp, provideOwn }) {
     const quoted = JSON.stringify
     const hook = `{type="command",command=${quoted(`${HOOK_PROGRAM} '${SEARCH_MARK}'`)},timeout=${HOOK_SECONDS}}`
     const servers = mapServers(

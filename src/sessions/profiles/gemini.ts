@@ -54,7 +54,7 @@ export const gemini: Profile = {
     }
   },
 
-  async equip({ command: [program = 'gemini', ...args], env, mcp, provide, provideOwn, briefing, isPrivate }) {
+  async prepare({ command: [program = 'gemini', ...args], env, mcp, provide, provideOwn, briefing, isPrivate }) {
     const hook = { type: 'command', command: HOOK_PROGRAM, timeout: 1000 * HOOK_SECONDS }
     const mcpServers =
       mcp &&

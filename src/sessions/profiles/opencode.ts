@@ -59,7 +59,7 @@ export const opencode: Profile = {
   hooksOffBy: ({ command, env }) =>
     flagAmong(command, ['--pure', '--pure=true']) ?? variableAmong(env, ['OPENCODE_PURE']),
 
-  async equip({ command, env, mcp, provideOwn }) {
+  async prepare({ command, env, mcp, provideOwn }) {
     // opencode offers every provider whose variable is set, and may pick such a one before the user's own.
     for (const [name, value] of Object.entries(env)) if (value === PLACEHOLDER) delete env[name]
     const config = parseConfig(env.OPENCODE_CONFIG_CONTENT || '{}')

@@ -71,7 +71,7 @@ export interface Ground {
   keys(): Keys
 }
 
-export interface Outfit {
+export interface AgentSetup {
   command: string[]
   /** To be added to. */
   env: Record<string, string>
@@ -92,7 +92,7 @@ export interface Outfit {
 }
 
 /** How an agent is about to be started. */
-export interface Invocation extends Pick<Outfit, 'command' | 'read'> {
+export interface Invocation extends Pick<AgentSetup, 'command' | 'read'> {
   env: Env
   /** The text of the user's settings and of the project's. */
   settings: string[]
@@ -115,7 +115,7 @@ export interface Profile {
    */
   hooksOffBy?(invocation: Invocation): string | undefined
   /** Gives the command that starts it with pawl's hooks. */
-  equip(outfit: Outfit): Promise<string[]>
+  prepare(agentSetup: AgentSetup): Promise<string[]>
 }
 
 /** The form in which Claude Code and Gemini CLI take hooks. */

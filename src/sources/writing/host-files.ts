@@ -2,11 +2,11 @@ import { lstatSync, renameSync } from 'node:fs'
 import { Beneath } from '../../linux/beneath.ts'
 import { openFile } from '../../linux/editor.ts'
 import { renameAtomically } from '../../linux/files.ts'
-import { surveyNow } from '../../linux/scan.ts'
+import { scanNow } from '../../linux/scan.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type FileMetadata, isUntouched } from '../../model/metadata.ts'
 import { type BytePath, below, child, native, readable } from '../../model/paths.ts'
-import { Focus, type Sighting } from '../../model/scan-result.ts'
+import { Focus, type ScanResult } from '../../model/scan-result.ts'
 import { isUnread } from '../../store/external-contents.ts'
 import { hashChunks, readChunks } from '../../store/reading.ts'
 import type { Entry, FileEntry } from '../../tree/tree.ts'
@@ -48,8 +48,8 @@ export class HostFiles {
     return tolerate(['EACCES', 'EPERM'], () => openFile(this.root, below(path, '/')))
   }
 
-  look(path: BytePath): Sighting | null {
-    return surveyNow(this.root, below(path, '/'), Focus.everything())
+  look(path: BytePath): ScanResult | null {
+    return scanNow(this.root, below(path, '/'), Focus.everything())
   }
 
   /** Renames within one directory, and never over something else. */
@@ -69,12 +69,12 @@ export class HostFiles {
   }
 
   /** Whether what lies at `path` is `entry`. */
-  holds(path: BytePath, entry: Entry | undefined, how: Comparison = {}, sighting = this.look(path)): boolean {
-    if (entry?.type === 'link') return sighting?.type === 'link' && sighting.target === entry.target
-    if (entry?.type === 'file') return sighting?.type === 'file' && this.holdsFile(path, entry, how, sighting)
-    if (!entry || sighting?.type !== 'dir') return !entry && !sighting
-    if (sighting.unreadable) return how.written === true
-    const present = sighting.children.filter(([, inner]) => inner)
+  holds(path: BytePath, entry: Entry | undefined, how: Comparison = {}, scanResult = this.look(path)): boolean {
+    if (entry?.type === 'link') return scanResult?.type === 'link' && scanResult.target === entry.target
+    if (entry?.type === 'file') return scanResult?.type === 'file' && this.holdsFile(path, entry, how, scanResult)
+    if (!entry || scanResult?.type !== 'dir') return !entry && !scanResult
+    if (scanResult.unreadable) return how.written === true
+    const present = scanResult.children.filter(([, inner]) => inner)
     const { entries } = entry.tree
     return (
       (how.partial === true || present.length === entries.size) &&

@@ -4,7 +4,7 @@ import { closeSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
 import { Beneath } from '../../linux/beneath.ts'
 import { openFile, readFully } from '../../linux/editor.ts'
-import { surveyNow } from '../../linux/scan.ts'
+import { scanNow } from '../../linux/scan.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { CLOSED, type FileMetadata, isUntouched } from '../../model/metadata.ts'
 import { type BytePath, below } from '../../model/paths.ts'
@@ -161,7 +161,7 @@ class Database {
 
   private look(): Parts<FileMetadata> {
     return partsOf(this.path).map((path) => {
-      const seen = surveyNow(this.root, path, new Focus(), { isClosed: this.isClosed })
+      const seen = scanNow(this.root, path, new Focus(), { isClosed: this.isClosed })
       return seen?.type === 'file' ? seen : undefined
     })
   }

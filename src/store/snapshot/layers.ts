@@ -14,7 +14,7 @@ import { Draft } from '../../tree/draft.ts'
 import { type Copy, mergeIndex, restampIndex } from '../../tree/git/staging.ts'
 import { type Layout, PROJECT } from '../../tree/layout.ts'
 import { type DirEntry, type FileEntry, type Key, same, type Tree } from '../../tree/tree.ts'
-import type { Loans } from '../external-contents.ts'
+import type { ExternalContents } from '../external-contents.ts'
 import { creation, materialize } from '../materialize.ts'
 import type { Store } from '../store.ts'
 import { CANNOT_LINK, type Copied, type CopyJob } from './copy.ts'
@@ -56,11 +56,11 @@ export async function takeLayer(store: Store, request: LayerRequest): Promise<La
   const directory = store.path('layers', id)
   try {
     mkdirSync(native(directory), 0o700)
-    const { loans, ...filled } = await fill(store, directory, request)
+    const { externalContents, ...filled } = await fill(store, directory, request)
     const layer = { id, ...filled }
     const [source, tree] = [store.saveTree(layer.source), store.saveTree(layer.tree)]
     store.commit(() => {
-      store.loans.addAll(id, loans)
+      store.externalContents.addAll(id, externalContents)
       const update = 'UPDATE layers SET source = ?, tree = ?, bytes = ?, unsynced_boot = ? WHERE id = ?'
       store.catalog.run(update, source, tree, layer.bytes, bootId(), id)
     })
@@ -98,7 +98,7 @@ async function fill(
   store: Store,
   directory: BytePath,
   request: LayerRequest,
-): Promise<Omit<Layer, 'id'> & { loans: Parameters<Loans['addAll']>[1] }> {
+): Promise<Omit<Layer, 'id'> & { externalContents: Parameters<ExternalContents['addAll']>[1] }> {
   const { layout, shape, previous } = request
   const target = new Beneath(directory)
   const earlier = previous && new Beneath(store.path('layers', previous.id))
@@ -118,10 +118,10 @@ async function fill(
     const draft = new Draft(shape)
     const copies = new Map<Key, Copy>()
     let bytes = 0
-    const loans: Parameters<Loans['addAll']>[1] = []
+    const externalContents: Parameters<ExternalContents['addAll']>[1] = []
     const directories: [Key, DirEntry][] = []
     const lend = (key: Key, { content, size, mtime }: FileEntry): unknown =>
-      size > 0 && loans.push([content, key, mtime])
+      size > 0 && externalContents.push([content, key, mtime])
     function* jobsIn(zone: Key): Generator<CopyJob> {
       for (const [key, entry] of walk(shape.subtree(zone), zone)) {
         if (entry.type === 'dir') {
@@ -158,7 +158,7 @@ async function fill(
     for (const [path, metadata] of directories.reverse()) editor.apply({ op: 'settle', path, metadata })
     const index = tree.at(indexKey)
     if (index?.type === 'file') lend(indexKey, index)
-    return { source, tree, bytes, loans }
+    return { source, tree, bytes, externalContents }
   } finally {
     target.close()
     earlier?.close()

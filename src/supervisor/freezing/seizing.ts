@@ -2,15 +2,15 @@
 // and wrappers such as script(1) and su answer that by stopping themselves, after the thaw and for good.
 import { listPids, statusOf } from '../../linux/processes/processes.ts'
 import type { FreezeMethod } from '../freezer.ts'
-import type { Census } from '../process-table.ts'
+import type { ProcessTable } from '../process-table.ts'
 import { type Outer, SeizedThreads } from './seized-threads.ts'
 import { freezeBySignal } from './signals.ts'
 
 /** A process that cannot be seized, because it has a debugger already, gets signals instead. */
-export function freezeBySeizing(census: Census): FreezeMethod {
+export function freezeBySeizing(processTable: ProcessTable): FreezeMethod {
   const threads = new SeizedThreads()
   const seized = new Set<number>()
-  const others = freezeBySignal(census, seized)
+  const others = freezeBySignal(processTable, seized)
   return {
     async stop() {
       const foreign = new Set<number>()
@@ -20,7 +20,7 @@ export function freezeBySeizing(census: Census): FreezeMethod {
       // A thread can start another until it has stopped, so this goes on until a scan after that finds nothing new.
       for (let known = -1; known < tried.size; ) {
         known = tried.size
-        if (census.others().some((pid) => !found.has(pid))) findOuter(found, foreign)
+        if (processTable.others().some((pid) => !found.has(pid))) findOuter(found, foreign)
         for (const [pid, outer] of found) {
           if (refused.has(pid)) continue
           if (threads.seize(outer, tried)) seized.add(pid)
@@ -29,11 +29,11 @@ export function freezeBySeizing(census: Census): FreezeMethod {
             refused.add(pid)
           }
         }
-        if (known < tried.size) await census.untilAtRest([...seized])
+        if (known < tried.size) await processTable.untilAtRest([...seized])
         // A process that runs free could start others without end, and so keep this loop going.
         if (refused.size > 0) await others.stop()
       }
-      if (census.others().some((pid) => !seized.has(pid))) await others.stop()
+      if (processTable.others().some((pid) => !seized.has(pid))) await others.stop()
     },
     resume() {
       others.resume()

@@ -3,14 +3,14 @@ import { constants } from 'node:os'
 import { setTimeout } from 'node:timers/promises'
 import type { ProcessRow } from '../../protocol/supervisor.ts'
 import type { FreezeMethod } from '../freezer.ts'
-import type { Census } from '../process-table.ts'
+import type { ProcessTable } from '../process-table.ts'
 
 const { SIGCONT, SIGSTOP } = constants.signals
 /** A process needs a turn on a core to stop, which takes a while on a crowded machine. */
 const PATIENCE_MS = 2000
 
 /** Freezes the processes that are not `spared`. A process that was stopped already stays stopped. */
-export function freezeBySignal(census: Census, spared: ReadonlySet<number>): FreezeMethod {
+export function freezeBySignal(processTable: ProcessTable, spared: ReadonlySet<number>): FreezeMethod {
   const stopped: number[] = []
   return {
     // Parents stop first and resume last, because a shell that sees its job stopped takes the terminal back.
@@ -18,16 +18,16 @@ export function freezeBySignal(census: Census, spared: ReadonlySet<number>): Fre
       const seen = new Set(spared)
       // A process can fork between the scan and the signal, so this goes on until two scans find nothing new.
       for (let clean = 0; clean < 2; ) {
-        const generation = eldest(census.processes().filter(({ pid }) => !seen.has(pid)))
-        const running = generation.filter((pid) => seen.add(pid) && !census.isStopped(pid))
+        const generation = eldest(processTable.processes().filter(({ pid }) => !seen.has(pid)))
+        const running = generation.filter((pid) => seen.add(pid) && !processTable.isStopped(pid))
         stopped.push(...running)
-        await Promise.all(running.map((pid) => stopProcess(census, pid)))
+        await Promise.all(running.map((pid) => stopProcess(processTable, pid)))
         clean = generation.length > 0 ? 0 : clean + 1
       }
-      await census.untilAtRest()
+      await processTable.untilAtRest()
     },
     resume() {
-      for (const pid of stopped.splice(0).reverse()) census.signal(pid, SIGCONT)
+      for (const pid of stopped.splice(0).reverse()) processTable.signal(pid, SIGCONT)
     },
   }
 }
@@ -36,19 +36,19 @@ export function freezeBySignal(census: Census, spared: ReadonlySet<number>): Fre
  * The kernel gives a signal to one thread, and the others stop only once that thread has acted on it. A thread that
  * waits for the tracer does not act, so the signal is then taken back and sent by way of another.
  */
-async function stopProcess(census: Census, pid: number): Promise<void> {
+async function stopProcess(processTable: ProcessTable, pid: number): Promise<void> {
   const deadline = Date.now() + PATIENCE_MS
   let addressee = pid
-  census.signal(addressee, SIGSTOP)
+  processTable.signal(addressee, SIGSTOP)
   while (Date.now() < deadline) {
-    const threads = [...census.threadStates(pid)]
+    const threads = [...processTable.threadStates(pid)]
     const able = threads.flatMap(([id, state]) => (state === 'R' || state === 'S' ? id : []))
     const [other] = able
     if (other === undefined) return
     if (!able.includes(addressee) && !threads.some(([, state]) => state === 'T')) {
       addressee = other
-      census.signal(addressee, SIGCONT)
-      census.signal(addressee, SIGSTOP)
+      processTable.signal(addressee, SIGCONT)
+      processTable.signal(addressee, SIGSTOP)
     }
     await setTimeout(1)
   }

@@ -19,7 +19,7 @@ import { Masks } from './masks.ts'
 /** Root reads a file of any mode, but not this one. */
 const UNREADABLE_EVEN_BY_ROOT = '/proc/sys/vm/drop_caches'
 
-interface Standing extends Gate {
+interface ReviewSummary extends Gate {
   /** For one that brings in a mount of the home directory, which mount that is. */
   serial?: number | undefined
   type: number
@@ -43,7 +43,7 @@ export class Gates {
   private readonly world: World
   private readonly roots: { host: number; gated: number }
   private readonly masks: Masks
-  private readonly standing = new Map<BytePath, Standing>()
+  private readonly standing = new Map<BytePath, ReviewSummary>()
   private readonly asksToRead: boolean
   private wanted: Gate[] = []
   private leftovers = false
@@ -135,7 +135,7 @@ export class Gates {
   /** Brings the likeness of a file up to date, and gives its real size. */
   refresh(path: BytePath, from: 'host' | 'workspace'): number | undefined {
     const stats = statOf(handleOn(from === 'host' ? this.roots.host : this.views.open, below(path, '/')))
-    const { mask, rule, path: top = '' } = (this.at(path) ?? {}) as Partial<Standing>
+    const { mask, rule, path: top = '' } = (this.at(path) ?? {}) as Partial<ReviewSummary>
     if (stats && mask && rule === 'ask') this.masks.resemble(child(mask, below(path, top)), stats)
     return stats?.size
   }
@@ -144,10 +144,10 @@ export class Gates {
   update(given = this.wanted, home?: HomeEntry[]): Gate[] {
     this.wanted = given
     this.home?.update(home, () => this.pathsHeld())
-    const wanted: (Gate & Pick<Standing, 'serial'>)[] = this.home?.withGates(given) ?? given
+    const wanted: (Gate & Pick<ReviewSummary, 'serial'>)[] = this.home?.withGates(given) ?? given
     const lingering: typeof wanted = this.lingering(wanted)
     const unshared: Gate[] = []
-    const fresh = new Map<BytePath, Standing>()
+    const fresh = new Map<BytePath, ReviewSummary>()
     const present = new Set<BytePath>()
     for (const gate of [...wanted, ...lingering].sort((a, b) => a.path.length - b.path.length)) {
       const type = this.typeAt(gate)
@@ -220,7 +220,7 @@ export class Gates {
   }
 
   /** Gives it as a restriction, because a file that is open for writing still leads to the host. */
-  private unshare({ path, mounts }: Standing): Gate {
+  private unshare({ path, mounts }: ReviewSummary): Gate {
     this.within(this.world.namespaces.gated, () => {
       for (const mount of mounts) tolerate(['EBUSY', 'EINVAL'], () => makeReadOnly('', mount, AT_EMPTY_PATH))
     })
@@ -228,7 +228,7 @@ export class Gates {
   }
 
   /** In every layer that a process can be in: the one that its path leads to, and those that gates above it cover. */
-  private cover(gate: Standing, obsolete: Standing[], cameWithOuter: boolean): void {
+  private cover(gate: ReviewSummary, obsolete: ReviewSummary[], cameWithOuter: boolean): void {
     const above = [...this.standing.values(), ...obsolete].filter(
       ({ path }) => path !== gate.path && isWithin(gate.path, path),
     )
@@ -258,7 +258,7 @@ export class Gates {
     }
   }
 
-  private uncover({ mounts, covered }: Standing): void {
+  private uncover({ mounts, covered }: ReviewSummary): void {
     this.within(this.world.namespaces.gated, () => {
       for (const mount of mounts.toReversed()) this.namespaces.detach(mount)
     })
@@ -266,7 +266,7 @@ export class Gates {
   }
 
   /** A gate's mount with those of the gates inside it, so that they all appear at once. */
-  private assemble(gate: Standing): number {
+  private assemble(gate: ReviewSummary): number {
     const { open } = this.world.namespaces
     const mount = this.source(gate)
     const inner = this.inside(gate, false)
@@ -287,7 +287,7 @@ export class Gates {
     return whole
   }
 
-  private source(gate: Standing): number {
+  private source(gate: ReviewSummary): number {
     const { host, open } = this.world.namespaces
     const clone = (namespace: number, root: number, path: BytePath, how: Parameters<typeof cloneMount>[1]): number => {
       const handle = this.handle(root, path.replace(/^\//, ''))
@@ -320,7 +320,7 @@ export class Gates {
     return own?.mode === constants.S_IFREG && own.size === 0 ? statOf(handleOn(this.roots.host, below(path, '/'))) : own
   }
 
-  private inside({ path }: Gate, deep: boolean): Standing[] {
+  private inside({ path }: Gate, deep: boolean): ReviewSummary[] {
     const all = [...this.standing.values()].filter((other) => other.path !== path && isWithin(other.path, path))
     return deep ? all : all.filter((gate) => !all.some((other) => other !== gate && isWithin(gate.path, other.path)))
   }
@@ -343,7 +343,7 @@ export class Gates {
     return type
   }
 
-  private isInPlace({ path, mounts, type }: Standing): boolean {
+  private isInPlace({ path, mounts, type }: ReviewSummary): boolean {
     const handle = type === 0 ? undefined : handleOn(this.roots.gated, below(path, '/'))
     if (handle === undefined) return false
     const found = mountIdOf(handle)

@@ -4,7 +4,7 @@ import { mountFilesystem } from '../../linux/mounts/mounts.ts'
 import { KiB, MiB } from '../../model/units.ts'
 import { GUEST } from '../../protocol/guest.ts'
 import type { FreezeMethod } from '../freezer.ts'
-import type { Census } from '../process-table.ts'
+import type { ProcessTable } from '../process-table.ts'
 
 const GROUP = `${GUEST.groups}/commands`
 /** What commands leave of the memory that is free at the start, so that the supervisor can always say what happened. */
@@ -21,11 +21,11 @@ export function makeGroup(): void {
   writeFileSync(`${GROUP}/memory.max`, String(available - SPARED_BYTES))
 }
 
-export function freezeByGroup(census: Census): FreezeMethod {
+export function freezeByGroup(processTable: ProcessTable): FreezeMethod {
   return {
     stop() {
       writeFileSync(`${GROUP}/cgroup.freeze`, '1')
-      return census.untilAtRest()
+      return processTable.untilAtRest()
     },
     resume: () => writeFileSync(`${GROUP}/cgroup.freeze`, '0'),
   }

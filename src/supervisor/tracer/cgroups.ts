@@ -9,7 +9,7 @@ const FIRST_TO_GO = '1000'
  * The control groups of a workspace's processes, and their place in line when memory runs out.
  * The supervisor stays out of both, so that no limit can end or slow it, and it can store what they wrote.
  */
-export class Enclosure {
+export class Cgroups {
   private files: string[] = []
 
   /** Takes in all that runs already, apart from `spared`. */

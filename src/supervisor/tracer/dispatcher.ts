@@ -16,7 +16,7 @@ import type { WritingThread } from '../in-flight.ts'
 import type { World } from '../keeper/world.ts'
 import { announce } from '../thread.ts'
 import { type Caller, Callers, outputOf } from './callers.ts'
-import { Enclosure } from './cgroups.ts'
+import { Cgroups } from './cgroups.ts'
 import { Connections } from './connections.ts'
 import type { Ruling } from './guard.ts'
 import { Interpreter } from './interpreter.ts'
@@ -51,7 +51,7 @@ export type Resolution = { call: number } & (
 export class Dispatcher {
   readonly recorder = new Recorder()
   readonly gates: ReplicaGates
-  readonly enclosure = new Enclosure()
+  readonly cgroups = new Cgroups()
   readonly doomed = new Set<Tag>()
   /** Steps whose first process is pawl's own job-control shell. */
   readonly wrapped = new Set<Tag>()
@@ -255,7 +255,7 @@ export class Dispatcher {
 
   private tryToEnclose({ process }: Caller): boolean {
     try {
-      this.enclosure.admit(process)
+      this.cgroups.admit(process)
       return true
     } catch (error) {
       writeSync(2, `${(error as Error).stack}\n`)

@@ -60,7 +60,7 @@ function callsOf(dispatcher: Dispatcher) {
     },
     catchUp: (_: object): { hasOverlays: boolean } => gates.catchUp(),
     vacate: ({ path }: { path: BytePath }): void => gates.vacate(path),
-    enclose: ({ files, spared }: { files: string[]; spared: number }): void => dispatcher.enclosure.use(files, spared),
+    enclose: ({ files, spared }: { files: string[]; spared: number }): void => dispatcher.cgroups.use(files, spared),
     resume: (resolution: Resolution): void => dispatcher.resume(resolution),
     abandoned: (_: object): number[] => dispatcher.abandoned(),
   }

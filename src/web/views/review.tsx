@@ -5,7 +5,7 @@ import { useMemo } from 'preact/hooks'
 import { oneLine, printable } from '../../model/text.ts'
 import { abridge, count } from '../../model/units.ts'
 import type { Applied, Moved } from '../../protocol/api.ts'
-import type { Approval, Standing } from '../../protocol/record.ts'
+import type { Approval, ReviewSummary } from '../../protocol/record.ts'
 import { CHECK_TONES } from '../../protocol/record.ts'
 import type { Action, Outcome } from '../actions/action.ts'
 import { ActionButton } from '../actions/button.tsx'
@@ -15,7 +15,7 @@ import { type Entry, pathsOf } from '../changes/entries.ts'
 import { Badge, Empty, Name } from '../parts.tsx'
 import { type Known, useScene } from '../scene.ts'
 
-export function Review({ standing }: { standing: Standing }): JSX.Element {
+export function Review({ standing }: { standing: ReviewSummary }): JSX.Element {
   const { workspace, go } = useScene()
   const pending = useMemo(
     () => [...standing.changes.filter(({ applied }) => !applied), ...standing.outside],
@@ -90,7 +90,7 @@ export function Review({ standing }: { standing: Standing }): JSX.Element {
   )
 }
 
-function gitWords({ git }: Standing): string {
+function gitWords({ git }: ReviewSummary): string {
   const names = git.flatMap(({ refs, files, path }) => [
     ...refs.map(({ name }) => name.replace(/^refs\/(heads\/)?/, '')),
     ...files.map((file) => `${path}/${file}`),
@@ -155,7 +155,7 @@ function FileActions({ entry, state }: { entry: Entry; state: string | undefined
   )
 }
 
-function applyAllAction({ id, project }: Known, { state, checks, changes }: Standing): Action {
+function applyAllAction({ id, project }: Known, { state, checks, changes }: ReviewSummary): Action {
   return {
     label: 'Apply all',
     title: `Apply ${count(changes.filter(({ applied }) => !applied).length, 'change')}`,
@@ -173,7 +173,11 @@ function applyAllAction({ id, project }: Known, { state, checks, changes }: Stan
   }
 }
 
-function verdictAction(label: 'Approve' | 'Reject', { id }: Known, { state, checks, approvals }: Standing): Action {
+function verdictAction(
+  label: 'Approve' | 'Reject',
+  { id }: Known,
+  { state, checks, approvals }: ReviewSummary,
+): Action {
   const reject = label === 'Reject'
   return {
     label,
@@ -195,7 +199,7 @@ function verdictAction(label: 'Approve' | 'Reject', { id }: Known, { state, chec
   }
 }
 
-function CheckWarning({ checks }: Pick<Standing, 'checks'>): JSX.Element | null {
+function CheckWarning({ checks }: Pick<ReviewSummary, 'checks'>): JSX.Element | null {
   const doubts = checks
     .filter(({ status }) => status !== 'fresh')
     .map(({ name, status }) => `${printable(name)} ${status === 'failed' ? 'has' : 'is'} ${status}`)

@@ -10,7 +10,7 @@ import { discard } from '../../../src/history/restore.ts'
 import { sync } from '../../../src/history/sync.ts'
 import { undo } from '../../../src/history/undo.ts'
 import { collect } from '../../../src/maintenance/collect.ts'
-import { catchUp } from '../../../src/runtime/lifecycle.ts'
+import { captureChanges } from '../../../src/runtime/lifecycle.ts'
 import { Store } from '../../../src/store/store.ts'
 import { walk } from '../../../src/tree/diff.ts'
 import { Draft } from '../../../src/tree/draft.ts'
@@ -49,7 +49,7 @@ export class InProcess {
 
   /** The workspace's `base` or `head`. */
   async read(workspace, side) {
-    await workspace.inTurn(() => catchUp(workspace))
+    await workspace.withLock(() => captureChanges(workspace))
     const entries = [...walk(workspace.state[side].subtree('project'))].filter(
       ([path, { type }]) => type === 'file' && isOwn(path),
     )
@@ -75,7 +75,7 @@ export class InProcess {
   }
 
   async fork(parent, name, at) {
-    return (await parent.inTurn(() => fork(this.registry, parent, USER, { names: [name], at })))[0]
+    return (await parent.withLock(() => fork(this.registry, parent, USER, { names: [name], at })))[0]
   }
 
   merge(workspace, other, prefer) {
@@ -83,19 +83,19 @@ export class InProcess {
   }
 
   sync(workspace, markers = false) {
-    return workspace.inTurn(() => sync(workspace, USER, markers))
+    return workspace.withLock(() => sync(workspace, USER, markers))
   }
 
   apply(workspace, options) {
-    return workspace.inTurn(() => apply(workspace, USER, options))
+    return workspace.withLock(() => apply(workspace, USER, options))
   }
 
   undo(workspace, step) {
-    return workspace.inTurn(() => undo(workspace, USER, String(step)))
+    return workspace.withLock(() => undo(workspace, USER, String(step)))
   }
 
   discard(workspace) {
-    return workspace.inTurn(() => discard(workspace, USER, []))
+    return workspace.withLock(() => discard(workspace, USER, []))
   }
 
   gc() {

@@ -1,6 +1,6 @@
 // What an image has at some paths. It is read on the host, so a guest has no say in what it is taken to have replaced.
 import { type BytePath, below, child, isWithin } from '../../../model/paths.ts'
-import type { Focus, Sighting } from '../../../model/scan-result.ts'
+import type { Focus, ScanResult } from '../../../model/scan-result.ts'
 import { withProgress } from '../../../store/progress.ts'
 import type { Store } from '../../../store/store.ts'
 import { absorb, unreadFiles } from '../../../tree/absorb.ts'
@@ -22,14 +22,19 @@ export async function lookInImage(
   focus: Focus,
 ): Promise<Tree> {
   const image = new ErofsReader(file)
-  const see = (path: BytePath, found: Found | undefined, within: Focus | undefined, deep: boolean): Sighting | null => {
+  const see = (
+    path: BytePath,
+    found: Found | undefined,
+    within: Focus | undefined,
+    deep: boolean,
+  ): ScanResult | null => {
     const node = found ?? (mounts.some((mount) => isWithin(mount, path)) ? MADE_FOR_A_MOUNT : undefined)
     if (!node) return null
     const { type, mode, mtime, owner, size } = node
     if (type === 'file') return { type, mode, mtime, owner, size, stamp: STAMP }
     if (type === 'link') return { type, mode, mtime, owner, target: image.read(node).toString('latin1') }
     const children = (deep ? image.names(node) : [...(within?.children.keys() ?? [])]).map(
-      (name): [BytePath, Sighting | null] => {
+      (name): [BytePath, ScanResult | null] => {
         const inner = within?.children.get(name)
         return [name, see(child(path, name), image.at(name, node), inner, deep || inner?.deep === true)]
       },
@@ -37,8 +42,8 @@ export async function lookInImage(
     return { type, mode, mtime, owner, children, complete: deep }
   }
   try {
-    const sighting = see('/', image.root, focus, focus.deep)
-    const unread = unreadFiles(OUTSIDE, sighting, known.at(OUTSIDE))
+    const scanResult = see('/', image.root, focus, focus.deep)
+    const unread = unreadFiles(OUTSIDE, scanResult, known.at(OUTSIDE))
     const read = new Map<Key, FileEntry>()
     await withProgress('reading files', unread.length, async (advance) => {
       for (const { key, metadata } of unread) {
@@ -47,7 +52,7 @@ export async function lookInImage(
         await advance()
       }
     })
-    return new Draft(known).set(OUTSIDE, absorb(OUTSIDE, sighting, known.at(OUTSIDE), undefined, read)).finish()
+    return new Draft(known).set(OUTSIDE, absorb(OUTSIDE, scanResult, known.at(OUTSIDE), undefined, read)).finish()
   } finally {
     image.close()
   }
