@@ -10,7 +10,7 @@ import { gatesForAbsent } from './absent.ts'
 import { gatesOf, homeOf, mountRules } from './gates.ts'
 import { hardLinkNotices } from './hard-links.ts'
 
-/** What there is to say of them waits for the next command or rule. */
+/** As `raiseGates`, but its notices wait for the next command or change of a rule. */
 export async function raiseGatesQuietly(workspace: Workspace, machine: Machine): Promise<void> {
   const notices = await raiseGates(workspace, machine)
   machine.pendingNotices.push(...notices)

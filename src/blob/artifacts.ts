@@ -1,4 +1,4 @@
-// Artifacts on a shelf: `NAME/SHA256` has the bytes, and `NAME/VERSION.json` says what they are.
+// Artifacts in a blob store: `NAME/SHA256` has the bytes, and `NAME/VERSION.json` says what they are.
 import { createHash } from 'node:crypto'
 import { z } from 'zod'
 import { errnoOf, PawlError } from '../model/errors.ts'

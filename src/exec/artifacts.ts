@@ -53,7 +53,7 @@ export function moveArtifacts({ home }: Store, from: BytePath, to: BytePath): vo
   if (existsSync(old) && !existsSync(fresh)) renameSync(old, fresh)
 }
 
-/** Call in no turn. The file is read as any command would read it. */
+/** It takes the workspace's lock itself. The file is read as any command would read it. */
 export async function putArtifact(
   workspace: Workspace,
   caller: Caller,

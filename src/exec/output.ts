@@ -10,9 +10,9 @@ import { captureChanges } from '../runtime/lifecycle.ts'
 import type { Machine } from '../workspace/machine.ts'
 import type { Workspace } from '../workspace/workspace.ts'
 
-/** Call in no turn. It does not wake the workspace. */
+/** It takes the workspace's lock itself. It does not wake the workspace. */
 export async function waitForStep(workspace: Workspace, reference: string, gone: AbortSignal): Promise<Step> {
-  const number = await workspace.withLock(() => findStep(workspace, reference))
+  const number = await workspace.withLock((locked) => findStep(locked, reference))
   let changed = (): void => undefined
   const stop = workspace.eventBus.listen((event, { id }) => {
     if (id === workspace.id && (!('step' in event) || event.step === number)) changed()
@@ -21,7 +21,7 @@ export async function waitForStep(workspace: Workspace, reference: string, gone:
   try {
     while (!gone.aborted) {
       const change = new Promise<void>((resolve) => (changed = resolve))
-      const step = await workspace.withLock(() => captureChanges(workspace).then(() => readStep(workspace, number)))
+      const step = await workspace.withLock((locked) => captureChanges(locked).then(() => readStep(locked, number)))
       if (step?.endedAt) return step
       await change
     }

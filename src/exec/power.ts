@@ -16,7 +16,7 @@ import { discardWorkingCopy } from '../runtime/teardown.ts'
 import { keepProcesses } from '../runtime/vm/save.ts'
 import { usingReserve } from '../store/reserve.ts'
 import { updateSettings } from '../workspace/transaction.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
 import { ensureReady } from './provision.ts'
 
 /** A supervisor that was ended for its silence may have been merely busy, so the next gets longer. */
@@ -24,34 +24,34 @@ const SECOND_TRY_MS = 60_000
 
 /** It waits for `setup:`, because other workspaces may be waiting for that one's result. */
 export function pause(workspace: Workspace): Promise<Transition> {
-  const verb = async (): Promise<Transition> => {
-    await captureChanges(workspace)
-    await freeze(workspace)
+  const verb = async (locked: Locked): Promise<Transition> => {
+    await captureChanges(locked)
+    await freeze(locked)
     return transition(workspace, workspace.machine ? 'pause' : 'stop')
   }
   return workspace.provisioning.run(() => workspace.withLock(verb))
 }
 
 export async function resume(workspace: Workspace, caller: Caller): Promise<Transition> {
-  const hadProcesses = await workspace.withLock(() =>
-    captureChanges(workspace).then(() => workspace.machine !== undefined),
+  const hadProcesses = await workspace.withLock((locked) =>
+    captureChanges(locked).then(() => locked.machine !== undefined),
   )
   const notices = await ensureReady(workspace, caller, true)
   return transition(workspace, hadProcesses ? 'pause' : 'stop', notices)
 }
 
 export async function stopWorkspace(workspace: Workspace, force = false): Promise<Transition> {
-  const stopping = workspace.withLock(async () => {
-    await stop(workspace).catch((error) => (force ? stopAfterFailure(workspace, error) : Promise.reject(error)))
-    if (!force) return unstoredNotices(workspace)
-    if (unstoredIn(workspace).length > 0) await usingReserve(workspace.store.home, () => discardWorkingCopy(workspace))
-    return workspace.pendingNotices.splice(0)
+  const stopping = workspace.withLock(async (locked) => {
+    await stop(locked).catch((error) => (force ? stopAfterFailure(locked, error) : Promise.reject(error)))
+    if (!force) return unstoredNotices(locked)
+    if (unstoredIn(locked).length > 0) await usingReserve(locked.store.home, () => discardWorkingCopy(locked))
+    return locked.pendingNotices.splice(0)
   })
   return transition(workspace, 'stop', await (force ? insisting(workspace, stopping) : stopping))
 }
 
 /** A new supervisor can still read what an aborted one left, so the working files go only if a second try fails too. */
-async function stopAfterFailure(workspace: Workspace, failure: unknown): Promise<void> {
+async function stopAfterFailure(workspace: Locked, failure: unknown): Promise<void> {
   await stop(workspace, true)
   if (workspace.settings.disk) return
   workspace.pendingNotices.push({
@@ -65,16 +65,16 @@ export async function resize(
   caller: Caller,
   wanted: { [name in keyof Resources]: number | null },
 ): Promise<Transition> {
-  const { wasUp, obstacle, notices } = await workspace.withLock(async () => {
-    await captureChanges(workspace)
-    const previous = workspace.settings.resources
+  const { wasUp, obstacle, notices } = await workspace.withLock(async (locked) => {
+    await captureChanges(locked)
+    const previous = locked.settings.resources
     const chosen = (name: keyof Resources): number | undefined =>
       wanted[name] === null ? undefined : (wanted[name] ?? previous?.[name])
     const resources = JSON.parse(JSON.stringify({ cpus: chosen('cpus'), memory: chosen('memory') })) as Resources
-    const isUp = workspace.machine !== undefined
+    const isUp = locked.machine !== undefined
     return {
       wasUp: isUp,
-      ...(await (workspace.image ? resizeGuest(workspace, caller, resources) : resizeGroups(workspace, resources))),
+      ...(await (locked.image ? resizeGuest(locked, caller, resources) : resizeGroups(locked, resources))),
     }
   })
   if (wasUp && workspace.image) notices.push(...(await ensureReady(workspace, caller)))
@@ -90,7 +90,7 @@ interface Resized {
   notices: Notice[]
 }
 
-async function resizeGroups(workspace: Workspace, resources: Resources): Promise<Resized> {
+async function resizeGroups(workspace: Locked, resources: Resources): Promise<Resized> {
   const wasUp = workspace.machine !== undefined
   // Only a supervisor that runs can show whether this host enforces them.
   const machine = workspace.machine ?? (await wake(workspace))
@@ -101,7 +101,7 @@ async function resizeGroups(workspace: Workspace, resources: Resources): Promise
 }
 
 /** Nothing is stopped until a guest of the new size has booted. */
-async function resizeGuest(workspace: Workspace, caller: Caller, resources: Resources): Promise<Resized> {
+async function resizeGuest(workspace: Locked, caller: Caller, resources: Resources): Promise<Resized> {
   const { image, policy } = workspace
   if (image) await templateFor(await recoverImage(image), { ...policy.resources, ...resources })
   await captureChanges(workspace, { full: true })

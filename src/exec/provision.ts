@@ -52,16 +52,16 @@ async function restartServices(workspace: Workspace, caller: Caller): Promise<No
 export async function ensureReady(workspace: Workspace, caller: Caller, thorough = false): Promise<Notice[]> {
   if (!thorough && workspace.condition === 'running' && workspace.machine?.provisioned) return []
   const notices = await provision(workspace, caller)
-  return workspace.withLock(async () => {
-    await thaw(workspace)
-    if (workspace.condition === 'stopped')
-      notices.push(...(await bringUpToDate(workspace)), ...(await readyMachine(workspace)).notices)
-    if (workspace.machine) workspace.machine.provisioned = true
+  return workspace.withLock(async (locked) => {
+    await thaw(locked)
+    if (locked.condition === 'stopped')
+      notices.push(...(await bringUpToDate(locked)), ...(await readyMachine(locked)).notices)
+    if (locked.machine) locked.machine.provisioned = true
     return notices
   })
 }
 
-/** It takes many turns, so call it in none. `again` runs `setup:` even if its result could be reused. */
+/** It takes the workspace's lock many times, so the caller must not hold it. `again` runs `setup:` even if its result could be reused. */
 export async function provision(workspace: Workspace, caller: Caller, again = false): Promise<Notice[]> {
   workspace.project.rulebook.reloadIfValid()
   const { setup, services } = workspace.policy
@@ -73,7 +73,7 @@ export async function provision(workspace: Workspace, caller: Caller, again = fa
     host: caller.host ?? hostEnvironment(workspace),
   })
   return workspace.provisioning.run(async () => [
-    ...(await workspace.withLock(() => bringUpToDate(workspace))),
+    ...(await workspace.withLock((locked) => bringUpToDate(locked))),
     ...(await ensureSetup(workspace, as('setup'), again)),
     ...(await startServices(workspace, as('service'))),
   ])

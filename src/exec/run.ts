@@ -35,7 +35,7 @@ import { takeNews } from '../runtime/vm/notices.ts'
 import type { Tree } from '../tree/tree.ts'
 import type { Client, Machine, Running } from '../workspace/machine.ts'
 import { parentFor, Transaction } from '../workspace/transaction.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
 
 const USUAL_UMASK = 0o022
 
@@ -52,18 +52,18 @@ export interface Job
   fileOperation?: string[] | undefined
 }
 
-/** What makes a command a check, a side effect or a session. Each method is called in the workspace's turn. */
+/** What makes a command a check, a side effect or a session. Each method is called with the workspace's lock held. */
 export interface RunHooks {
   marks: Pick<Started, 'agent' | 'check' | 'once'>
   /** Called after `arrange`. */
   keys?(): AgentKeys
   /** Before the rules are put in force. */
-  arrange?(): Promise<Notice[]>
+  arrange?(locked: Locked): Promise<Notice[]>
   /** May change the variables. Gives what is really started, where that is not the job's own command. */
-  prepare?(machine: Machine, commandEnvironment: CommandEnvironment): Promise<string[]>
+  prepare?(locked: Locked, machine: Machine, commandEnvironment: CommandEnvironment): Promise<string[]>
   started?(transaction: Transaction, step: number): void
   /** Its step is stored. `before` is the head that it started on. */
-  conclude?(step: Step, run: Running, before: Tree): Promise<Notice[]>
+  conclude?(locked: Locked, step: Step, run: Running, before: Tree): Promise<Notice[]>
 }
 
 /** Starts whatever a caller asks for. */
@@ -86,8 +86,8 @@ export interface StartedRun {
   result: Promise<RunResult>
 }
 
-/** What happens to the files before anything starts. Call in the workspace's turn, as for `readyMachine`. */
-export async function bringUpToDate(workspace: Workspace, syncing = true): Promise<Notice[]> {
+/** What happens to the files before anything starts. */
+export async function bringUpToDate(workspace: Locked, syncing = true): Promise<Notice[]> {
   const { project } = workspace
   await adoptLayout(workspace)
   project.rulebook.checkTrusted()
@@ -99,7 +99,7 @@ export async function bringUpToDate(workspace: Workspace, syncing = true): Promi
 }
 
 /** A supervisor that is awake, with its rules and limits in force. */
-export async function readyMachine(workspace: Workspace): Promise<{ machine: Machine; notices: Notice[] }> {
+export async function readyMachine(workspace: Locked): Promise<{ machine: Machine; notices: Notice[] }> {
   const machine = await wake(workspace)
   return { machine, notices: [...(await raiseGates(workspace, machine)), ...(await applyLimits(workspace, machine))] }
 }
@@ -111,32 +111,32 @@ export function startRun(
   client?: Client,
   earlier: Notice[] = [],
 ): Promise<StartedRun> {
-  return workspace.withLock(async () => {
+  return workspace.withLock(async (locked) => {
     const { runHooks } = job
     if (!caller.inside && !job.fileOperation)
-      workspace.project.rulebook.noteVariables(caller.host ?? job.env ?? hostEnvironment(workspace))
+      locked.project.rulebook.noteVariables(caller.host ?? job.env ?? hostEnvironment(locked))
     const notices = [
       ...earlier,
-      ...(await bringUpToDate(workspace, !job.asItIs)),
-      ...((await runHooks?.arrange?.()) ?? []),
+      ...(await bringUpToDate(locked, !job.asItIs)),
+      ...((await runHooks?.arrange?.(locked)) ?? []),
     ]
-    const { machine, notices: later } = await readyMachine(workspace)
-    const parent = parentFor(workspace, caller)
-    const cwd = toBytes(posix.resolve(toText(workspace.layout.project), job.cwd ?? '.'))
+    const { machine, notices: later } = await readyMachine(locked)
+    const parent = parentFor(locked, caller)
+    const cwd = toBytes(posix.resolve(toText(locked.layout.project), job.cwd ?? '.'))
     const inherited = machine.origins.get(parent ?? 0)
     const commandEnvironment: CommandEnvironment =
       parent === undefined && !job.fileOperation
-        ? await prepareEnvironment(workspace, machine, caller, job, cwd, runHooks?.keys?.())
+        ? await prepareEnvironment(locked, machine, caller, job, cwd, runHooks?.keys?.())
         : {
-            env: { ...(job.env ?? inherited?.inside ?? leastEnvironment(workspace)) },
+            env: { ...(job.env ?? inherited?.inside ?? leastEnvironment(locked)) },
             dropped: [],
             origin: inherited && { ...inherited },
           }
     const { env, dropped, lease, origin } = commandEnvironment
-    const known = { ...origin?.env, ...workspace.settings.env, ...job.env }
-    redactorOf(workspace).learn(secretsAmong(Object.entries(known)))
-    notices.push(...takeNews(workspace), ...later, ...(lease?.notices ?? []))
-    const before = workspace.state.head
+    const known = { ...origin?.env, ...locked.settings.env, ...job.env }
+    redactorOf(locked).learn(secretsAmong(Object.entries(known)))
+    notices.push(...takeNews(locked), ...later, ...(lease?.notices ?? []))
+    const before = locked.state.head
     const { timeoutSeconds, umask = USUAL_UMASK, streams, detached, restart, terminal, service, fileOperation } = job
     const run: Running = {
       client,
@@ -148,10 +148,10 @@ export function startRun(
     }
 
     const launch = async (): Promise<Pick<StartedRun, 'step' | 'problem' | 'pid'>> => {
-      const argv = ((await runHooks?.prepare?.(machine, commandEnvironment)) ?? job.command).map(toBytes)
+      const argv = ((await runHooks?.prepare?.(locked, machine, commandEnvironment)) ?? job.command).map(toBytes)
       // Whoever gave up during a long snapshot does not expect the command to run after all.
       if (client?.isGone()) throw new PawlError('unavailable', 'the client left before the command started')
-      const transaction = new Transaction(workspace)
+      const transaction = new Transaction(locked)
       const tag = transaction.start(fileOperation ? 'file' : 'run', caller, {
         ...{
           command: fileOperation ?? job.command.map(toBytes).map(readable),
@@ -161,14 +161,14 @@ export function startRun(
           terminal,
           service,
         },
-        ...{ policy: workspace.policy.hash, dropped: dropped.length > 0 ? dropped : undefined, ...runHooks?.marks },
+        ...{ policy: locked.policy.hash, dropped: dropped.length > 0 ? dropped : undefined, ...runHooks?.marks },
       })
       runHooks?.started?.(transaction, tag)
-      if (workspace.seesHost) void machine.channel.tell('prepare', { tag })
+      if (locked.seesHost) void machine.channel.tell('prepare', { tag })
       transaction.commit({ durable: false })
 
       // The tracer must know an agent's private files before the agent opens one.
-      if (privateFilesOf(workspace, tag).length > 0) await tellSupervisor(workspace, machine, tag)
+      if (privateFilesOf(locked, tag).length > 0) await tellSupervisor(locked, machine, tag)
 
       Object.assign(machine, { idle: false, scanned: false })
       machine.runs.set(tag, run)
@@ -205,13 +205,13 @@ export function startRun(
       await lease?.end()
       throw error
     })
-    const exited = superviseRun(workspace, machine, step, run, timeoutSeconds && Date.now() + timeoutSeconds * 1000)
-    if (!run.isLongLived) void takeHeadStart(workspace, machine, exited)
+    const exited = superviseRun(locked, machine, step, run, timeoutSeconds && Date.now() + timeoutSeconds * 1000)
+    if (!run.isLongLived) void takeHeadStart(locked, machine, exited)
     const result = exited
       .finally(() => lease?.end())
       .then(async () => {
         machine.usedAt = Date.now()
-        const finished = await workspace.withLock(() => finish(workspace, caller, job, { number: step, run, before }))
+        const finished = await locked.withLock(() => finish(locked, caller, job, { number: step, run, before }))
         return { ...finished, notices: [...finished.notices, ...((await lease?.end()) ?? [])] }
       })
     // With no client to hear of a failure, the next verb meets it.
@@ -221,7 +221,7 @@ export function startRun(
 }
 
 async function finish(
-  workspace: Workspace,
+  workspace: Locked,
   caller: Caller,
   { runHooks, apply: applying, detached }: Job,
   { number, run, before }: { number: number; run: Running; before: Tree },
@@ -249,7 +249,7 @@ async function finish(
       message: 'the guest ran out of memory, and its kernel ended a process',
       hint: `give it more with \`pawl resize${workspace.flag} --memory SIZE\`, which ends the others too`,
     })
-  result.notices.push(...((await runHooks?.conclude?.(step, run, before)) ?? []))
+  result.notices.push(...((await runHooks?.conclude?.(workspace, step, run, before)) ?? []))
   if (!applying) return result
   try {
     result.applied = await apply(workspace, { ...caller, trigger: 'apply' }, { parent: number })

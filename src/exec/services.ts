@@ -44,7 +44,7 @@ export async function stopServices(
   const doomed = [...(workspace.machine?.services ?? [])].flatMap(([name, { spec }]) =>
     chosen(name, spec) ? name : [],
   )
-  if (doomed.length > 0) await workspace.withLock(() => endServices(workspace, doomed))
+  if (doomed.length > 0) await workspace.withLock((locked) => endServices(locked, doomed))
 }
 
 function commandOf({ run, port }: Service): string[] {

@@ -12,7 +12,7 @@ import { thaw } from '../runtime/idle.ts'
 import { captureChanges } from '../runtime/lifecycle.ts'
 import { killSteps } from '../runtime/stop.ts'
 import type { Machine } from '../workspace/machine.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
 import type { Launcher } from './run.ts'
 
 /** What the screen in the supervisor emulates. */
@@ -30,7 +30,7 @@ export interface TerminalRequest
   command?: string[] | undefined
 }
 
-/** Call in no turn. The name of a terminal whose command has ended can be used again. */
+/** It takes the workspace's lock itself. The name of a terminal whose command has ended can be used again. */
 export function openTerminal(
   workspace: Workspace,
   caller: Caller,
@@ -39,7 +39,7 @@ export function openTerminal(
 ): Promise<TerminalInfo & { notices: Notice[] }> {
   checkName('terminal', name)
   return workspace.naming.run(async () => {
-    await workspace.withLock(() => makeRoom(workspace, name))
+    await workspace.withLock((locked) => makeRoom(locked, name))
     const terminal = { rows, columns, raw: true }
     const streams = { stdin: 'terminal', stdout: 'terminal', stderr: 'terminal', terminal } as const
     const job = { ...request, command, streams, detached: true, terminal: name, overrides: { TERM } }
@@ -52,8 +52,7 @@ export function openTerminal(
   })
 }
 
-/** Call in the workspace's turn, as for all below. */
-export async function listTerminals(workspace: Workspace): Promise<TerminalInfo[]> {
+export async function listTerminals(workspace: Locked): Promise<TerminalInfo[]> {
   await attachMachine(workspace)
   const { machine, log } = workspace
   const rows = (await machine?.channel.call('runs', {})) ?? []
@@ -66,7 +65,7 @@ export async function listTerminals(workspace: Workspace): Promise<TerminalInfo[
     })
 }
 
-export async function findTerminal(workspace: Workspace, name: string): Promise<TerminalInfo & { machine: Machine }> {
+export async function findTerminal(workspace: Locked, name: string): Promise<TerminalInfo & { machine: Machine }> {
   const all = await listTerminals(workspace)
   const { machine, flag } = workspace
   const found = all.find((terminal) => terminal.name === name)
@@ -77,7 +76,7 @@ export async function findTerminal(workspace: Workspace, name: string): Promise<
   })
 }
 
-export async function readScreen(workspace: Workspace, name: string): Promise<Screen> {
+export async function readScreen(workspace: Locked, name: string): Promise<Screen> {
   const { machine, step } = await findTerminal(workspace, name)
   const screen = await machine.channel.call('screen', { tag: step })
   if (!screen) throw new PawlError('not-found', `the terminal ${name} was closed`)
@@ -85,7 +84,7 @@ export async function readScreen(workspace: Workspace, name: string): Promise<Sc
 }
 
 /** For typing or resizing, which wakes the workspace. */
-export async function useTerminal(workspace: Workspace, name: string): Promise<{ machine: Machine; step: number }> {
+export async function useTerminal(workspace: Locked, name: string): Promise<{ machine: Machine; step: number }> {
   const { machine, step, exitCode } = await findTerminal(workspace, name)
   if (exitCode !== undefined) {
     throw new PawlError('refused', `the command of terminal ${name} has exited with ${exitCode}`, {
@@ -96,14 +95,14 @@ export async function useTerminal(workspace: Workspace, name: string): Promise<{
   return { machine, step }
 }
 
-export async function closeTerminal(workspace: Workspace, name: string): Promise<void> {
+export async function closeTerminal(workspace: Locked, name: string): Promise<void> {
   const { machine, step } = await findTerminal(workspace, name)
   await killSteps(workspace, [step])
   await captureChanges(workspace)
   await machine.channel.call('close', { tag: step })
 }
 
-async function makeRoom(workspace: Workspace, name: string): Promise<void> {
+async function makeRoom(workspace: Locked, name: string): Promise<void> {
   const all = await listTerminals(workspace)
   const namesake = all.find((terminal) => terminal.name === name)
   if (namesake && namesake.exitCode === undefined) {
@@ -119,6 +118,6 @@ async function makeRoom(workspace: Workspace, name: string): Promise<void> {
 }
 
 /** Finds the supervisor without storing anything, so that a look at a screen stays cheap. */
-async function attachMachine(workspace: Workspace): Promise<void> {
+async function attachMachine(workspace: Locked): Promise<void> {
   if (!workspace.machine?.channel.isOpen) await captureChanges(workspace)
 }

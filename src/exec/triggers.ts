@@ -132,7 +132,7 @@ export class Triggers {
     if (token !== undefined && !this.isValid(token))
       throw new PawlError('unauthorized', 'the token that added this trigger has ended')
     const workspace = this.registry.get(trigger.workspace)
-    await workspace.withLock(() => captureChanges(workspace))
+    await workspace.withLock((locked) => captureChanges(locked))
     const running = steps.filter((step) => workspace.settings.open.includes(step))
     if (running.length >= (kind === 'cron' ? 1 : TRIGGERED_AT_ONCE))
       throw new PawlError('unavailable', `it is still running, as step ${running.join(', ')}`)

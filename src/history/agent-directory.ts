@@ -24,7 +24,7 @@ import { isOutside, keyOf, pathOf } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { directory, type Entry, type Key, Tree } from '../tree/tree.ts'
 import { isUnwatched, parentFor, Transaction } from '../workspace/transaction.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
 import { hostState, readStep, whyApart } from './merging.ts'
 import { follow } from './sync.ts'
 
@@ -41,7 +41,7 @@ export class AgentView {
   }
 
   /** What the next command would find there. It syncs nothing. */
-  static async of(workspace: Workspace): Promise<AgentView> {
+  static async of(workspace: Locked): Promise<AgentView> {
     await adoptLayout(workspace)
     await captureChanges(workspace)
     const { settings, store } = workspace
@@ -107,9 +107,9 @@ export interface Rewriting {
   within?(): void
 }
 
-/** One step, which is named by `words`. There is none if nothing changes. Call in the workspace's turn. */
+/** One step, which is named by `words`. There is none if nothing changes. */
 export async function rewrite(
-  workspace: Workspace,
+  workspace: Locked,
   caller: Caller,
   words: string[],
   plan: (view: AgentView) => Rewriting,

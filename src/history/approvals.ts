@@ -20,7 +20,7 @@ import { withoutReads } from '../tree/sqlite/reads.ts'
 import { substance } from '../tree/tree.ts'
 import { scratchIn } from '../workspace/scratch.ts'
 import { record } from '../workspace/transaction.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
 
 export interface Conditions {
   /** The names of checks that must be fresh. */
@@ -47,8 +47,7 @@ export function stateId({ state: { base, head } }: Workspace): string {
   return sha256(`${base.digest} ${head.digest}`)
 }
 
-/** Call in the workspace's turn. */
-export async function review(workspace: Workspace, caller: Caller, given: Reviewing): Promise<Approval> {
+export async function review(workspace: Locked, caller: Caller, given: Reviewing): Promise<Approval> {
   await captureChanges(workspace, { full: true })
   checkSeen(workspace, given.reject ? 'reject' : 'approve', given.state)
   const { step } =

@@ -25,7 +25,7 @@ import { same } from '../tree/tree.ts'
 import { beforeUncommittedWork } from '../workspace/applied-work.ts'
 import { saveSummary } from '../workspace/saved-summaries.ts'
 import { Transaction } from '../workspace/transaction.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
 import { withoutAutorun } from './apply/autorun/hold.ts'
 import { checkNoOperation } from './apply/host-merge.ts'
 import { type Conditions, insistOnReview } from './approvals.ts'
@@ -41,7 +41,7 @@ export interface CommitOptions extends Conditions {
 }
 
 /** Commits to a branch of the real repository, and leaves its work tree, index and HEAD alone. */
-export async function commit(workspace: Workspace, caller: Caller, options: CommitOptions): Promise<Committed> {
+export async function commit(workspace: Locked, caller: Caller, options: CommitOptions): Promise<Committed> {
   if (!workspace.project.isHosted) throw needsProject('commit')
   await adoptLayout(workspace)
   await captureChanges(workspace, { full: true })

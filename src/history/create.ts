@@ -32,7 +32,7 @@ import { recordHost } from '../workspace/host-line.ts'
 import type { Registry } from '../workspace/registry.ts'
 import type { Settings } from '../workspace/settings.ts'
 import { updateSettings } from '../workspace/transaction.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
 import { checkEngine, chooseEngine } from './choose-engine.ts'
 
 /** What a new workspace can be given. A fork adds it to what its parent has. */
@@ -96,7 +96,7 @@ export async function createWorkspace(
       updateSettings(workspace, { closed: closedRoots(workspace) })
     } catch (error) {
       // Otherwise whoever next asks for this name would get it, with the policy that failed.
-      await workspace.withOwnLock(() => retire(registry, workspace, 'nothing')).catch(console.error)
+      await workspace.withOwnLock((locked) => retire(registry, locked, 'nothing')).catch(console.error)
       throw error
     }
     return workspace
@@ -114,10 +114,10 @@ export interface ForkOptions extends WorkspaceOptions {
   unlabelled?: boolean | undefined
 }
 
-/** All of them are made, or none. Call in the parent's turn. */
+/** All of them are made, or none. */
 export async function fork(
   registry: Registry,
-  parent: Workspace,
+  parent: Locked,
   caller: Caller,
   options: ForkOptions,
 ): Promise<Workspace[]> {
@@ -134,13 +134,13 @@ export async function fork(
     const forks = insertForks(registry, parent, checkpoint, options)
     // A guest's memory comes with its whole disk.
     if (at === undefined && !saved) for (const each of forks) each.pendingNotices.push(...leftBehindNotices(parent))
-    const start = async (each: Workspace, from: Saved): Promise<unknown> =>
+    const start = async (each: Locked, from: Saved): Promise<unknown> =>
       each.pendingNotices.push(
         ...(await restoreVm(each, { ...caller, trigger: 'fork' }, from, checkpoint.head)).notices,
       )
-    // Each turn is taken at once, or a command could start its workspace some other way first.
+    // Each fork's lock is taken at once, or a command could start its workspace some other way first.
     const gently = fewAtOnce()
-    if (saved) await Promise.all(forks.map((each) => each.withOwnLock(() => gently(() => start(each, saved)))))
+    if (saved) await Promise.all(forks.map((each) => each.withOwnLock((locked) => gently(() => start(locked, saved)))))
     return forks
   }
   // Memory may hold what the new rules close.

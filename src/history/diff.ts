@@ -22,7 +22,7 @@ import { formatPatch, quote } from '../tree/patch.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Entry, type Key, Tree } from '../tree/tree.ts'
 import type { Registry } from '../workspace/registry.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked, Workspace } from '../workspace/workspace.ts'
 import { heldUntilNamed } from './apply/offer.ts'
 import { findStep } from './inspect.ts'
 import { noSuchWorkspace } from './open.ts'
@@ -54,7 +54,7 @@ interface Selection {
 }
 
 /**
- * Runs `verb` in the workspace's turn, with the references looked up that mean other workspaces: `NAME:CHECKPOINT`,
+ * Runs `verb` with the workspace's lock held, with the references looked up that mean other workspaces: `NAME:CHECKPOINT`,
  * and a bare name that no checkpoint has.
  */
 export function acrossWorkspaces<T>(
@@ -62,7 +62,7 @@ export function acrossWorkspaces<T>(
   workspace: Workspace,
   find: (name: string) => Workspace | undefined,
   query: DiffQuery,
-  verb: (workspace: Workspace, query: DiffQuery) => Promise<T>,
+  verb: (workspace: Locked, query: DiffQuery) => Promise<T>,
 ): Promise<T> {
   return registry.lock.shared(async () => {
     const foreign: DiffQuery['foreign'] = new Map()
@@ -76,18 +76,21 @@ export function acrossWorkspaces<T>(
           hint: 'list them with `pawl log` and `pawl ls`',
         })
       await owner
-        .withOwnLock(async () => {
-          await captureChanges(owner)
-          foreign.set(reference, { owner, head: (checkpoint ? openCheckpoint(owner, checkpoint) : owner.state).head })
+        .withOwnLock(async (locked) => {
+          await captureChanges(locked)
+          foreign.set(reference, {
+            owner: locked,
+            head: (checkpoint ? openCheckpoint(locked, checkpoint) : locked.state).head,
+          })
         })
         .catch((error) => Promise.reject(addressError(error, { workspace: owner.name })))
     }
-    return workspace.withOwnLock(() => verb(workspace, { ...query, foreign }))
+    return workspace.withOwnLock((locked) => verb(locked, { ...query, foreign }))
   })
 }
 
 /** `omitted` counts the ignored files that a brief patch leaves out. */
-export async function patch(workspace: Workspace, query: DiffQuery): Promise<{ bytes: Buffer; omitted: number }> {
+export async function patch(workspace: Locked, query: DiffQuery): Promise<{ bytes: Buffer; omitted: number }> {
   const { changes, others, omitted } = await select(workspace, query)
   const nameOf = (key: Key): string => shownKey(workspace.layout, key).replace(/^\//, '')
   const note = (key: Key, reason: string): string =>
@@ -106,12 +109,12 @@ export async function patch(workspace: Workspace, query: DiffQuery): Promise<{ b
   return { bytes: Buffer.concat(parts), omitted }
 }
 
-export async function changesIn(workspace: Workspace, query: DiffQuery): Promise<Change[]> {
+export async function changesIn(workspace: Locked, query: DiffQuery): Promise<Change[]> {
   const { changes } = await select(workspace, query)
   return changes.map((change) => ({ ...toChange(workspace.layout, change), heldBack: change.heldBack }))
 }
 
-export async function filePairs(workspace: Workspace, query: DiffQuery): Promise<FilePair[]> {
+export async function filePairs(workspace: Locked, query: DiffQuery): Promise<FilePair[]> {
   const encode = (entry: Entry | undefined): string | undefined => {
     if (entry?.type !== 'file')
       return entry?.type === 'link' ? Buffer.from(entry.target, 'latin1').toString('base64') : undefined
@@ -128,7 +131,7 @@ export async function filePairs(workspace: Workspace, query: DiffQuery): Promise
   }))
 }
 
-async function select(workspace: Workspace, query: DiffQuery): Promise<Selection> {
+async function select(workspace: Locked, query: DiffQuery): Promise<Selection> {
   const { store, layout } = workspace
   const [before, last] = await ends(workspace, query)
   const whole = withoutReads(store, before, sparingClosed(workspace, before, last))
@@ -159,7 +162,7 @@ async function select(workspace: Workspace, query: DiffQuery): Promise<Selection
   return { changes, others, omitted: all.length - changes.length }
 }
 
-async function ends(workspace: Workspace, { from, to, step, foreign, base }: DiffQuery): Promise<[Tree, Tree]> {
+async function ends(workspace: Locked, { from, to, step, foreign, base }: DiffQuery): Promise<[Tree, Tree]> {
   if (step !== undefined) {
     const number = await findStep(workspace, step)
     const events = workspace.log.ofStep(number)

@@ -26,14 +26,14 @@ import { graft } from '../tree/draft.ts'
 import { OUTSIDE, shownPath } from '../tree/layout.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked, Workspace } from '../workspace/workspace.ts'
 import { markerNotices } from './markers.ts'
 import { hostState, whyApart } from './merging.ts'
 import { suspensionNotice } from './sync.ts'
 
 const OUTLINED = { words: 20, letters: 200 }
 
-export async function status(workspace: Workspace): Promise<Status> {
+export async function status(workspace: Locked): Promise<Status> {
   await adoptLayout(workspace)
   await captureChanges(workspace)
   const host = await withOutside(workspace, await hostState(workspace))
@@ -89,7 +89,7 @@ export interface LogQuery {
   settled?: boolean | undefined
 }
 
-export async function listSteps(workspace: Workspace, query: LogQuery): Promise<Step[]> {
+export async function listSteps(workspace: Locked, query: LogQuery): Promise<Step[]> {
   if (!query.settled) await captureChanges(workspace)
   return storedSteps(workspace, query)
 }
@@ -126,7 +126,7 @@ export function storedSteps(workspace: History, { from = 1, session, paths = [] 
 }
 
 /** `LATEST` is the last top-level step that is no sync, background step, service, handoff note, part of a session, or command that came with saved memory. */
-export async function findStep(workspace: Workspace, reference: string): Promise<number> {
+export async function findStep(workspace: Locked, reference: string): Promise<number> {
   await captureChanges(workspace)
   return storedStep(workspace, reference)
 }
@@ -156,20 +156,20 @@ export function storedStep({ log, flag = '' }: History & { flag?: string }, refe
 }
 
 /** As `findStep`, but `LATEST` is first of all the last command that still runs, or else the last terminal or service. */
-export async function findRunningStep(workspace: Workspace, reference: string): Promise<number> {
+export async function findRunningStep(workspace: Locked, reference: string): Promise<number> {
   await captureChanges(workspace)
   const { machine } = workspace
   const running = reference === LATEST && machine && [...machine.runs.keys(), ...machine.commands].at(-1)
   return running || findStep(workspace, reference)
 }
 
-export async function showStep(workspace: Workspace, reference: string): Promise<StepDetail | undefined> {
+export async function showStep(workspace: Locked, reference: string): Promise<StepDetail | undefined> {
   const step = await findStep(workspace, reference)
   const detail = new StepReader(workspace).detail(step)
   return detail && { ...detail, effects: withRemedies(workspace, detail.effects, detail.cwd) }
 }
 
-export async function stepOutput(workspace: Workspace, reference: string): Promise<Buffer> {
+export async function stepOutput(workspace: Locked, reference: string): Promise<Buffer> {
   const tag = await findStep(workspace, reference)
   const { machine } = workspace
   const isRunning = machine?.runs.get(tag)?.isRaw === false
@@ -177,7 +177,7 @@ export async function stepOutput(workspace: Workspace, reference: string): Promi
 }
 
 /** Its terminal, as asciicast. */
-export async function stepRecording(workspace: Workspace, reference: string): Promise<Buffer> {
+export async function stepRecording(workspace: Locked, reference: string): Promise<Buffer> {
   const tag = await findStep(workspace, reference)
   const { machine } = workspace
   const live = machine?.runs.get(tag)?.hasTerminal
@@ -186,7 +186,7 @@ export async function stepRecording(workspace: Workspace, reference: string): Pr
   return live?.recording ? Buffer.from(live.recording.cast) : storedRecording(workspace, tag)
 }
 
-export async function listProcesses(workspace: Workspace): Promise<ProcessInfo[]> {
+export async function listProcesses(workspace: Locked): Promise<ProcessInfo[]> {
   await captureChanges(workspace)
   const channel = workspace.machine?.channel
   const [rows, ports] = channel
@@ -207,7 +207,7 @@ export async function graphOf(workspace: Workspace, others: Workspace[]): Promis
   for (const each of others.filter((other) => other.family === workspace.family || merged.has(other.id))) {
     const { id, name, forkedFrom, createdAt } = each.info
     if (!each.removed)
-      branches.push({ id, name, forkedFrom, createdAt, steps: await each.withLock(() => listSteps(each, {})) })
+      branches.push({ id, name, forkedFrom, createdAt, steps: await each.withLock((locked) => listSteps(locked, {})) })
   }
   return branches
 }

@@ -22,7 +22,7 @@ import { takeChanges } from '../tree/partial.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
 import type { Registry } from '../workspace/registry.ts'
 import { type Ancestry, Transaction } from '../workspace/transaction.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
 import { checkNoOperation } from './apply/host-merge.ts'
 import { learnFrom, mergeStates } from './merge-states.ts'
 import { conflictError, freshenIfMoved, parkedNotices, readStep } from './merging.ts'
@@ -34,7 +34,7 @@ export interface MergeChoices {
   markers?: boolean | undefined
 }
 
-/** A conflict changes nothing. It takes the turns of both workspaces, one after the other. */
+/** A conflict changes nothing. It takes the locks of both workspaces, one after the other. */
 export function merge(
   registry: Registry,
   workspace: Workspace,
@@ -48,17 +48,17 @@ export function merge(
     })
   if (other.project !== workspace.project) throw new PawlError('invalid', `${other.name} belongs to another project`)
   return registry.lock.shared(async () => {
-    const theirs = await other.withOwnLock(async () => {
-      await adoptLayout(other)
-      return presentCheckpoint(other, caller)
+    const theirs = await other.withOwnLock(async (locked) => {
+      await adoptLayout(locked)
+      return presentCheckpoint(locked, caller)
     })
-    const { part, ...moved } = await workspace.withOwnLock(async () => {
-      await adoptLayout(workspace)
-      if (!sameLayout(workspace.layout, other.layout))
+    const { part, ...moved } = await workspace.withOwnLock(async (locked) => {
+      await adoptLayout(locked)
+      if (!sameLayout(locked.layout, other.layout))
         throw new PawlError('refused', "the project's pawl.yaml changed just now. Nothing was changed.", {
           hint: 'try again',
         })
-      return whileHeld(workspace, () => take(workspace, other, theirs, caller, choices), true)
+      return whileHeld(locked, () => take(locked, other, theirs, caller, choices), true)
     })
     if (part && !other.removed) await other.withOwnLock(() => share(other, theirs.tips, part))
     return moved
@@ -67,7 +67,7 @@ export function merge(
 
 /** If the merge left paths out, `part` is the nodes that have just what it took. */
 async function take(
-  workspace: Workspace,
+  workspace: Locked,
   other: Workspace,
   checkpoint: Checkpoint,
   caller: Caller,

@@ -30,7 +30,7 @@ import { takeChanges } from '../tree/partial.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import { recordHost } from '../workspace/host-line.ts'
 import { type Ancestry, Transaction } from '../workspace/transaction.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
 import { checkSeen } from './approvals.ts'
 import { freshenIfMoved, hostSide, hostZones, parkedNotices, readStep, syncedBase } from './merging.ts'
 
@@ -42,7 +42,7 @@ export interface RestoreOptions {
 
 /** Takes back all that the workspace did since a checkpoint, and nothing that came from the host. */
 export async function restore(
-  workspace: Workspace,
+  workspace: Locked,
   caller: Caller,
   reference: string,
   { paths = [], filesOnly }: RestoreOptions,
@@ -62,12 +62,7 @@ export async function restore(
   return { ...moved, preserved: FILES_ONLY }
 }
 
-async function restoreMachine(
-  workspace: Workspace,
-  caller: Caller,
-  reference: string,
-  saved: Saved,
-): Promise<Restored> {
+async function restoreMachine(workspace: Locked, caller: Caller, reference: string, saved: Saved): Promise<Restored> {
   const notices = await setAside(workspace, caller)
   const moved = await restoreFiles(workspace, caller, reference, [], true)
   const { head } = openCheckpoint(workspace, reference)
@@ -77,7 +72,7 @@ async function restoreMachine(
 }
 
 /** Ends the present machine. If anything runs in it, a checkpoint keeps that first. */
-async function setAside(workspace: Workspace, caller: Caller): Promise<Notice[]> {
+async function setAside(workspace: Locked, caller: Caller): Promise<Notice[]> {
   await captureChanges(workspace, { full: true })
   const notices = await keepProcesses(workspace, caller, 'restore')
   if (!workspace.machine?.guest?.isHibernated)
@@ -90,7 +85,7 @@ async function setAside(workspace: Workspace, caller: Caller): Promise<Notice[]>
 
 /** With `always` it is a step even if no file changes. */
 async function restoreFiles(
-  workspace: Workspace,
+  workspace: Locked,
   caller: Caller,
   reference: string,
   paths: string[],
@@ -127,7 +122,7 @@ function overlapNotices({ log, flag }: Workspace, reference: string, { step, end
   return [{ message, hint: `\`pawl log${flag}\` lists the steps in the order of their checkpoints` }]
 }
 
-export function discard(workspace: Workspace, caller: Caller, paths: string[], seen?: string): Promise<Moved> {
+export function discard(workspace: Locked, caller: Caller, paths: string[], seen?: string): Promise<Moved> {
   // The verb runs again if it has to stop a service, and by then the files that were not stored are gone.
   let keys: Key[] | undefined
   const dropped: Notice[] = []
@@ -233,7 +228,7 @@ interface Going {
 }
 
 async function goTo(
-  workspace: Workspace,
+  workspace: Locked,
   caller: Caller,
   started: Pick<Started, 'kind' | 'target'>,
   target: Tree,

@@ -19,7 +19,7 @@ import { type Conflict, keysInConflict, type MergeOptions } from '../tree/merge-
 import { type Key, same, type Tree } from '../tree/tree.ts'
 import { recordHost, refreshBase } from '../workspace/host-line.ts'
 import { type Ancestry, Transaction, updateSettings } from '../workspace/transaction.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
 import {
   conflictError,
   freshenIfMoved,
@@ -53,7 +53,7 @@ interface Plan {
 }
 
 /** Brings in the host's changes. A conflict changes nothing, unless `markers` can be written for it. */
-export async function sync(workspace: Workspace, caller: Caller, markers: boolean): Promise<Moved> {
+export async function sync(workspace: Locked, caller: Caller, markers: boolean): Promise<Moved> {
   if (!workspace.project.isHosted) throw needsProject('sync')
   await adoptLayout(workspace)
   // A rescan also finds what a watcher cannot hear, such as a write through a hard link.
@@ -86,7 +86,7 @@ export async function sync(workspace: Workspace, caller: Caller, markers: boolea
 }
 
 /** What happens before a command starts. It leaves conflicting paths alone, and never fails for them. */
-export async function follow(workspace: Workspace): Promise<Notice[]> {
+export async function follow(workspace: Locked): Promise<Notice[]> {
   if (workspace.seesHost) await followOutside(workspace)
   const { settings, flag, store, layout } = workspace
   if (!settings.follow) return []
@@ -157,7 +157,7 @@ function planSync(
 }
 
 /** A sync that changes nothing one could see is no step. */
-async function take(workspace: Workspace, caller: Caller, { base, merged, node }: Plan): Promise<Moved> {
+async function take(workspace: Locked, caller: Caller, { base, merged, node }: Plan): Promise<Moved> {
   const { layout, state, project } = workspace
   const transaction = new Transaction(workspace)
   const next = { base, head: merged.tree }
@@ -183,7 +183,7 @@ async function take(workspace: Workspace, caller: Caller, { base, merged, node }
 }
 
 /** Outside the project every workspace sees the live host, so this is no step either. */
-async function followOutside(workspace: Workspace): Promise<void> {
+async function followOutside(workspace: Locked): Promise<void> {
   const { store } = workspace
   if (
     (await refreshCopies(store, workspace.state.base, workspace.state.head, absenceIn(workspace))).digest ===

@@ -13,14 +13,14 @@ import { mergeTrees } from '../tree/merge.ts'
 import { type Key, same, Tree } from '../tree/tree.ts'
 import { substituteLost } from '../workspace/linked-files.ts'
 import type { Transaction } from '../workspace/transaction.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked, Workspace } from '../workspace/workspace.ts'
 import { withoutAutorun } from './apply/autorun/hold.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './apply/host-merge.ts'
 import { conflictError } from './merging.ts'
 
 /** `applies` are the host after and before each, latest first. All of them are taken back, or none. */
 export function undoOnHost(
-  workspace: Workspace,
+  workspace: Locked,
   transaction: Transaction,
   target: number,
   applies: [from: Tree, to: Tree][],

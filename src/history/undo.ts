@@ -24,7 +24,7 @@ import type { Conflict } from '../tree/merge-types.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { Tree } from '../tree/tree.ts'
 import { Transaction } from '../workspace/transaction.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
 import { insistOnReview } from './approvals.ts'
 import { conflictError, freshenIfMoved, objectPolicy, readStep } from './merging.ts'
 import { undoOnHost } from './undo-host.ts'
@@ -42,7 +42,7 @@ const UNDONE_BY_DEFAULT: StepKind[] = [
 ]
 
 /** Reverts one step and its children, and keeps the later ones. */
-export function undo(workspace: Workspace, caller: Caller, reference: string | undefined): Promise<Moved> {
+export function undo(workspace: Locked, caller: Caller, reference: string | undefined): Promise<Moved> {
   return whileHeld(workspace, async () => {
     const { log } = workspace
     if (!caller.inside) await endSpentCalls(workspace)
@@ -242,7 +242,7 @@ export function latestChange(workspace: Workspace, session: string | undefined):
     if (isUnasked(started) || (session !== undefined && started.session !== session)) continue
     // While a session runs, only its calls can be undone.
     if (log.undoneBy(step, undone) || (started.agent && workspace.settings.open.includes(step))) continue
-    // The apply at a session's end has its turn after the session's calls.
+    // The apply at a session's end gets the lock after the session's calls.
     if (started.kind === 'apply' && log.started(started.parent ?? 0)?.agent && appliedSessions.add(started.parent))
       continue
     const [ended] = only(events, 'ended')

@@ -22,7 +22,7 @@ export interface ScanOptions {
   /** Whether a file can change without its times showing it. */
   isVolatile?(path: BytePath): boolean
   onUnreadable?(directory: BytePath): void
-  /** Called for a directory at `PATH_DEPTH` that is not empty. The survey goes no deeper. */
+  /** Called for a directory at `PATH_DEPTH` that is not empty. The scan goes no deeper. */
   onTooDeep?(directory: BytePath): void
   onHardLink?(path: BytePath, inode: string): void
   /** After this many entries, directories are reported as empty. */

@@ -25,10 +25,10 @@ import { Reach } from '../store/reach.ts'
 import { usingReserve } from '../store/reserve.ts'
 import { openLayer } from '../store/snapshot/layers.ts'
 import { sweep } from '../store/sweep.ts'
-import type { Registry } from '../workspace/registry.ts'
+import type { ExclusiveRegistry, Registry } from '../workspace/registry.ts'
 import { whyNotUndoable } from '../workspace/removed.ts'
 import { Transaction } from '../workspace/transaction.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked, Workspace } from '../workspace/workspace.ts'
 import { hasLegibleLog, markRemoved } from './removal/marking.ts'
 import { checkCatalogIsSound } from './repair/catalog.ts'
 
@@ -51,9 +51,9 @@ interface Kept {
  * `thorough` also drops the working files of idle workspaces, which are made again when next needed. `freeRemoved` frees
  * the files of every removed workspace, and not only of those whose time is up.
  */
-export function collect(registry: Registry, thorough: boolean, freeRemoved = false): Promise<Collected> {
-  const { store } = registry
-  const work = async (advance: Advance): Promise<Collected> => {
+export function collect(shared: Registry, thorough: boolean, freeRemoved = false): Promise<Collected> {
+  const { store } = shared
+  const work = async (registry: ExclusiveRegistry, advance: Advance): Promise<Collected> => {
     if (registry.transfers > 0 && !thorough) return { expired: 0, freed: 0, notices: [] }
     if (registry.transfers > 0)
       throw new PawlError('refused', 'an export or an import is under way', { hint: 'try again when it has ended' })
@@ -103,7 +103,9 @@ export function collect(registry: Registry, thorough: boolean, freeRemoved = fal
       if (name.startsWith(COMPILED)) rmSync(`${store.home}/run/${name}`, { force: true })
     return { expired, freed: Math.max(0, before - diskUse(toBytes(store.home))), notices }
   }
-  return registry.lock.exclusive(() => usingReserve(store.home, () => withProgress('collecting', undefined, work)))
+  return shared.withExclusiveLock((registry) =>
+    usingReserve(store.home, () => withProgress('collecting', undefined, (advance) => work(registry, advance))),
+  )
 }
 
 export interface LastCollection {
@@ -146,7 +148,7 @@ function abandonWrites({ store, projects }: Registry): void {
 }
 
 /** False if it kept the working files because their stored copy is damaged. */
-async function discardIdleWorkingCopy(registry: Registry, workspace: Workspace): Promise<boolean> {
+async function discardIdleWorkingCopy(registry: Registry, workspace: Locked): Promise<boolean> {
   try {
     await captureChanges(workspace, { full: true })
     if (workspace.machine?.idle === false) return true

@@ -3,7 +3,7 @@ import { captureChanges, freeze } from '../runtime/lifecycle.ts'
 import { stop } from '../runtime/stop.ts'
 import type { Registry } from '../workspace/registry.ts'
 import { updateSettings } from '../workspace/transaction.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked } from '../workspace/workspace.ts'
 import { removeWorkspace } from './removal/remove.ts'
 
 const LONGEST_WAIT_MS = 60_000
@@ -20,7 +20,7 @@ export function watchExpiry(registry: Registry, afterRemoval: () => void): () =>
       const workspace = registry.get(id)
       await insisting(
         workspace,
-        workspace.withLock(() => expire(registry, workspace)),
+        workspace.withLock((locked) => expire(registry, locked)),
       )
       taken.delete(id)
       afterRemoval()
@@ -41,7 +41,7 @@ export function watchExpiry(registry: Registry, afterRemoval: () => void): () =>
   return arm
 }
 
-async function expire(registry: Registry, workspace: Workspace): Promise<void> {
+async function expire(registry: Registry, workspace: Locked): Promise<void> {
   const { onExpiry, sandbox, expiresAt = '' } = workspace.settings
   if (!(Date.parse(expiresAt) <= Date.now())) return
   // E2B's protocol has no way to bring a sandbox back, and its clients make them by the thousand.
@@ -49,8 +49,8 @@ async function expire(registry: Registry, workspace: Workspace): Promise<void> {
   await (onExpiry ? putAway(workspace, onExpiry) : removeWorkspace(registry, workspace, { force: true, keep }))
 }
 
-/** It is kept for good from then on. Call in its turn. */
-export async function putAway(workspace: Workspace, how: 'pause' | 'stop'): Promise<void> {
+/** It is kept for good from then on. */
+export async function putAway(workspace: Locked, how: 'pause' | 'stop'): Promise<void> {
   await captureChanges(workspace)
   await (how === 'pause' ? freeze(workspace) : stop(workspace))
   updateSettings(workspace, { expiresAt: undefined })

@@ -13,10 +13,10 @@ import { listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { OUTSIDE } from '../tree/layout.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked } from '../workspace/workspace.ts'
 
 /** `snapshots` remembers what each layer reaches, across one listing. */
-export async function listing(workspace: Workspace, snapshots: Map<number, Reach>): Promise<WorkspaceListing> {
+export async function listing(workspace: Locked, snapshots: Map<number, Reach>): Promise<WorkspaceListing> {
   // A workspace that cannot store its writes must still be listed, so that it can be removed.
   await captureChanges(workspace).catch(() => undefined)
   const { store, log, state, settings } = workspace
@@ -44,7 +44,7 @@ export async function listing(workspace: Workspace, snapshots: Map<number, Reach
   }
 }
 
-export async function killStep(workspace: Workspace, reference: string): Promise<void> {
+export async function killStep(workspace: Locked, reference: string): Promise<void> {
   const processes = await listProcesses(workspace)
   const step = workspace.log.resolve(reference)
   if (!workspace.machine?.runs.has(step) && !processes.some((each) => each.step === step)) {

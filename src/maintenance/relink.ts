@@ -9,11 +9,11 @@ import { updateSettings } from '../workspace/transaction.ts'
 
 /** Tells pawl that the project at `directory` used to be at `from`, by default where its directory was last seen. */
 export function relink(
-  registry: Registry,
+  shared: Registry,
   directory: string,
   from: string | undefined,
 ): Promise<{ from: string; to: string }> {
-  return registry.lock.exclusive(async () => {
+  return shared.withExclusiveLock(async (registry) => {
     const root = registry.projects.rootOf(directory)
     const row = from === undefined ? registry.projects.movedTo(root) : registry.projects.rowAt(toBytes(from))
     if (!row || row.root === root) {

@@ -1,4 +1,5 @@
 // Runs a query over the logs that a caller may see.
+
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { text } from 'node:stream/consumers'
@@ -16,12 +17,13 @@ import { withProgress } from '../store/progress.ts'
 import type { Store } from '../store/store.ts'
 import type { Evidence } from '../workspace/removed.ts'
 import { lastSummary } from '../workspace/saved-summaries.ts'
+import type { Locked } from '../workspace/workspace.ts'
 import { type Caller, Workspace } from '../workspace/workspace.ts'
 
 const ROWS_IN_LINE = 2000
 const gently = fewAtOnce()
 
-/** Call in no turn. */
+/** It takes the workspace's lock itself. */
 export async function query(
   store: Store,
   caller: Caller,
@@ -47,13 +49,13 @@ export async function query(
 async function subjectOf(evidence: Evidence, caller: Caller, views: View[]): Promise<Subject> {
   const { store, log, layout, info } = evidence
   const needsSummary = (['checks', 'approvals'] as const).some((view) => views.includes(view))
-  const look = async (workspace: Workspace): Promise<Subject['standing']> =>
+  const look = async (workspace: Locked): Promise<Subject['standing']> =>
     needsSummary && log.checks().size + log.latest('reviewed', 1).length > 0
       ? workspace.reviewSummary(caller)
       : void (await captureChanges(workspace))
   const standing =
     evidence instanceof Workspace
-      ? await evidence.withLock(() => look(evidence))
+      ? await evidence.withLock((locked) => look(locked))
       : needsSummary
         ? lastSummary(evidence)
         : undefined

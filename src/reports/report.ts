@@ -15,7 +15,7 @@ import { beforeOwnWork } from '../workspace/applied-work.ts'
 import type { Registry } from '../workspace/registry.ts'
 import type { Evidence, RemovedRecord } from '../workspace/removed.ts'
 import { lastSummary, summaryIn } from '../workspace/saved-summaries.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked } from '../workspace/workspace.ts'
 
 /** What the HTML encloses. */
 const MOST = { patch: 2 * MiB, recordings: 16 * MiB }
@@ -26,8 +26,7 @@ export interface Asking {
   open(id: number): Evidence | undefined
 }
 
-/** Call in the workspace's turn. */
-export async function presentReport(workspace: Workspace, caller: Caller, asking: Asking): Promise<string> {
+export async function presentReport(workspace: Locked, caller: Caller, asking: Asking): Promise<string> {
   await captureChanges(workspace, { full: true })
   const standing = await workspace.reviewSummary(caller)
   if (asking.format !== 'html') return render(standing, asking)

@@ -7,7 +7,7 @@ import { PawlError } from '../model/errors.ts'
 import { checkName } from '../model/names.ts'
 import type { Named } from '../protocol/api.ts'
 import { parentFor, record, Transaction } from '../workspace/transaction.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
 import { unstoredNotices } from './capture/unstored.ts'
 import { captureChanges } from './lifecycle.ts'
 import { saveNow, saveVm } from './vm/save.ts'
@@ -45,7 +45,7 @@ export function openCheckpoint({ log, store, positions, flag }: Workspace, refer
 }
 
 /** The latest step's checkpoint if nothing happened since, and otherwise that of a new step. */
-export async function presentCheckpoint(workspace: Workspace, caller: Caller): Promise<Checkpoint> {
+export async function presentCheckpoint(workspace: Locked, caller: Caller): Promise<Checkpoint> {
   await captureChanges(workspace, { full: true })
   const transaction = new Transaction(workspace)
   const step = presentStep(workspace, caller, transaction, 0)
@@ -55,7 +55,7 @@ export async function presentCheckpoint(workspace: Workspace, caller: Caller): P
 }
 
 /** A step that only marks the moment, such as `before KEY`. */
-export async function markMoment(workspace: Workspace, caller: Caller, words: string[]): Promise<number> {
+export async function markMoment(workspace: Locked, caller: Caller, words: string[]): Promise<number> {
   await captureChanges(workspace)
   const transaction = new Transaction(workspace)
   const step = transaction.start('checkpoint', caller, { command: words, parent: parentFor(workspace, caller) })
@@ -89,7 +89,7 @@ function presentStep(
 }
 
 /** Names the present state, with a virtual machine's memory. A name in use moves. */
-export async function nameCheckpoint(workspace: Workspace, caller: Caller, name: string): Promise<Named> {
+export async function nameCheckpoint(workspace: Locked, caller: Caller, name: string): Promise<Named> {
   checkName('checkpoint', name)
   await captureChanges(workspace, { full: true })
   const { log } = workspace

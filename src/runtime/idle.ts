@@ -3,7 +3,7 @@
 import { introduce } from '../access/environment/environment.ts'
 import { raiseGatesQuietly } from '../access/raise-gates.ts'
 import type { Machine } from '../workspace/machine.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked, Workspace } from '../workspace/workspace.ts'
 
 const LOOK_MS = { least: 250, most: 30_000 }
 /** The share of one core below which processes count as waiting. Servers that do nothing still tick. */
@@ -11,7 +11,7 @@ const QUIET_SHARE = 0.03
 /** CPU time is counted in ticks, so one may fall into any interval. */
 const QUIET_MS = 20
 
-export async function thaw(workspace: Workspace): Promise<void> {
+export async function thaw(workspace: Locked): Promise<void> {
   const { machine } = workspace
   if (machine && workspace.condition === 'paused') {
     // A guest may wake in the past, or as a copy of another workspace.
@@ -24,11 +24,7 @@ export async function thaw(workspace: Workspace): Promise<void> {
 }
 
 /** Call once for each connection to a supervisor. While that is paused, nothing here runs. */
-export function watchUse(
-  workspace: Workspace,
-  machine: Machine,
-  onIdle: (workspace: Workspace) => Promise<void>,
-): void {
+export function watchUse(workspace: Workspace, machine: Machine, onIdle: (workspace: Locked) => Promise<void>): void {
   let timer: NodeJS.Timeout | undefined
   let waking = false
   let last = { at: Date.now(), cpuMs: 0, carried: 0 }
@@ -43,7 +39,7 @@ export function watchUse(
     if (isComputing || now.carried !== last.carried || isAttended(machine)) machine.usedAt = Date.now()
     last = now
     if (isDue())
-      await workspace.withLock(() => (isDue() && workspace.machine === machine ? onIdle(workspace) : undefined))
+      await workspace.withLock((locked) => (isDue() && locked.machine === machine ? onIdle(locked) : undefined))
   }
   const arm = (): void => {
     clearTimeout(timer)
@@ -58,7 +54,7 @@ export function watchUse(
     if (!machine.paused || waking) return
     waking = true
     void workspace
-      .withLock(() => thaw(workspace))
+      .withLock((locked) => thaw(locked))
       .catch(() => undefined)
       .then(() => (waking = false))
   }

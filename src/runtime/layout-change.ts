@@ -1,4 +1,5 @@
 // A project's layout changes with `skip:`. Paths then move between zones, and no mount may outlive that.
+
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, isWithin } from '../model/paths.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
@@ -7,7 +8,7 @@ import { Draft } from '../tree/draft.ts'
 import { isOutside, keyOf, type Layout, pathOf, sameLayout } from '../tree/layout.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import { Transaction, updateSettings } from '../workspace/transaction.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked } from '../workspace/workspace.ts'
 import { listUnstored, unstoredHint, unstoredIn } from './capture/unstored.ts'
 import { captureChanges } from './lifecycle.ts'
 import { settleClosed } from './rules/enforce.ts'
@@ -15,12 +16,12 @@ import { listed } from './selection.ts'
 import { discardWorkingCopy } from './teardown.ts'
 
 /** Call before comparing a workspace with the host. It refuses if a new layout would hide pending work. */
-export async function adoptLayout(workspace: Workspace): Promise<void> {
+export async function adoptLayout(workspace: Locked): Promise<void> {
   await rezone(workspace)
   await settleClosed(workspace)
 }
 
-async function rezone(workspace: Workspace): Promise<void> {
+async function rezone(workspace: Locked): Promise<void> {
   const { project, flag, layout: old } = workspace
   project.reload()
   if (sameLayout(old, project.layout)) return

@@ -12,7 +12,7 @@ import type { Key } from '../tree/tree.ts'
 import { refreshBase } from '../workspace/host-line.ts'
 import { Machine, type MachineServices, type Running, serviceSpec } from '../workspace/machine.ts'
 import { Transaction, updateSettings } from '../workspace/transaction.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked, Workspace } from '../workspace/workspace.ts'
 import { type CaptureOptions, capture } from './capture/capture.ts'
 import { checkNoneLost } from './damage/lost-files.ts'
 import { strayChanges, strayNotice } from './damage/stray-changes.ts'
@@ -25,7 +25,7 @@ import { bringViewAlong, sendEdits } from './view/edits.ts'
 import { tellOfLoss, tellOfStart } from './vm/notices.ts'
 
 /** Brings the head up to date with whatever ran, also after a crash of the daemon or the supervisor. */
-export async function captureChanges(workspace: Workspace, options?: CaptureOptions): Promise<void> {
+export async function captureChanges(workspace: Locked, options?: CaptureOptions): Promise<void> {
   const machine = (await reconnect(workspace)) ?? (options?.full || options?.hold ? await reopen(workspace) : undefined)
   if (machine) await capture(workspace, machine, options)
   refreshBase(workspace)
@@ -42,7 +42,7 @@ export async function captureChanges(workspace: Workspace, options?: CaptureOpti
  * Starts the supervisor of a stopped workspace whose working files hold something that could not be stored. A verb
  * would otherwise take those files for a mere copy of the head, and throw them away.
  */
-async function reopen(workspace: Workspace): Promise<Machine | undefined> {
+async function reopen(workspace: Locked): Promise<Machine | undefined> {
   const { disk } = workspace.settings
   if (!disk?.unstored) return undefined
   await undoStrayChanges(workspace)
@@ -50,7 +50,7 @@ async function reopen(workspace: Workspace): Promise<Machine | undefined> {
 }
 
 /** Call before a stopped workspace starts, or its next checkpoint would take damage to the working files for work. */
-export async function undoStrayChanges(workspace: Workspace): Promise<void> {
+export async function undoStrayChanges(workspace: Locked): Promise<void> {
   const keys = await strayChanges(workspace)
   if (keys.length === 0) return
   await resetWorkingFiles(workspace, keys)
@@ -58,7 +58,7 @@ export async function undoStrayChanges(workspace: Workspace): Promise<void> {
 }
 
 /** Makes the working files of a stopped workspace agree with its head again, given the `keys` at which they differ. */
-export async function resetWorkingFiles(workspace: Workspace, keys: Key[]): Promise<void> {
+export async function resetWorkingFiles(workspace: Locked, keys: Key[]): Promise<void> {
   const { disk } = workspace.settings
   // If the stored copy is damaged too, the working file is the best that is left, so it stays.
   await salvage(workspace)
@@ -80,7 +80,7 @@ export async function resetWorkingFiles(workspace: Workspace, keys: Key[]): Prom
 }
 
 /** Finds the supervisor, and stores nothing. */
-export async function reconnect(workspace: Workspace): Promise<Machine | undefined> {
+export async function reconnect(workspace: Locked): Promise<Machine | undefined> {
   const { machine: lost, engine, settings } = workspace
   if (lost?.channel.isOpen) return lost
   workspace.machine = undefined
@@ -108,7 +108,7 @@ function connect(workspace: Workspace, dial: Dial, { world, floor }: DiskRecord)
   return workspace.machine
 }
 
-export async function boot(workspace: Workspace, record: DiskRecord): Promise<Machine> {
+export async function boot(workspace: Locked, record: DiskRecord): Promise<Machine> {
   await endSupervisor(workspace)
   const numbering = workspace.image && { inherited: [], after: workspace.log.lastStep, shift: 0 }
   const disk = { ...record, numbering, movedFrom: undefined }
@@ -128,7 +128,7 @@ export async function boot(workspace: Workspace, record: DiskRecord): Promise<Ma
 }
 
 /** Commands that an earlier daemon started go on, and their steps end when they do. */
-async function adopt(workspace: Workspace, machine: Machine): Promise<Machine> {
+async function adopt(workspace: Locked, machine: Machine): Promise<Machine> {
   const { guest } = machine
   const wasHibernated = guest?.isHibernated === true
   const { version, frozen } = await machine.channel.call('hello', { version: SUPERVISOR_PROTOCOL })
@@ -162,14 +162,14 @@ async function adopt(workspace: Workspace, machine: Machine): Promise<Machine> {
     const deadline = started?.timeoutSeconds && Date.parse(started.at) + started.timeoutSeconds * 1000
     machine.runs.set(tag, run)
     superviseRun(workspace, machine, tag, run, deadline || undefined)
-      .then(() => workspace.withLock(() => captureChanges(workspace)))
+      .then(() => workspace.withLock((locked) => captureChanges(locked)))
       .catch((error) => machine.channel.isOpen && console.error(error))
   }
   return machine
 }
 
-/** A virtual machine also hibernates. Call in the workspace's turn, as for `thaw`. */
-export async function freeze(workspace: Workspace): Promise<void> {
+/** A virtual machine also hibernates. */
+export async function freeze(workspace: Locked): Promise<void> {
   const { machine } = workspace
   if (!machine || (machine.guest?.isHibernated ?? machine.paused)) return
   // First, so that a use which comes meanwhile wakes it again.

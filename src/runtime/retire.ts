@@ -5,18 +5,18 @@ import { removeTree } from '../linux/directories.ts'
 import { native } from '../model/paths.ts'
 import type { Registry } from '../workspace/registry.ts'
 import type { Keeping } from '../workspace/removed.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked } from '../workspace/workspace.ts'
 import { rescan } from './damage/rescan.ts'
 import { salvage } from './damage/working-files.ts'
 import { deleteWorkingCopy } from './teardown.ts'
 
 /** Stores again what only the working files have a good copy of. Even an erased workspace may share that with a fork. */
-async function rescue(workspace: Workspace, keep: Keeping): Promise<void> {
+async function rescue(workspace: Locked, keep: Keeping): Promise<void> {
   if (!(await salvage(workspace)) && keep === 'files') await rescan(workspace)
 }
 
-/** Call in the workspace's turn. What `keep` does not cover leaves the store at the next collection. */
-export async function retire(registry: Registry, workspace: Workspace, keep: Keeping): Promise<void> {
+/** What `keep` does not cover leaves the store at the next collection. */
+export async function retire(registry: Registry, workspace: Locked, keep: Keeping): Promise<void> {
   // Removal is the way out of a full disk, so a failure to store does not hold it up.
   await rescue(workspace, keep).catch(console.error)
   await deleteWorkingCopy(workspace)

@@ -9,7 +9,7 @@ import { Tree } from '../tree/tree.ts'
 import { linkedEditNotices, substituteLost } from '../workspace/linked-files.ts'
 import type { Machine } from '../workspace/machine.ts'
 import { Transaction } from '../workspace/transaction.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked, Workspace } from '../workspace/workspace.ts'
 import { checkNoneLost } from './damage/lost-files.ts'
 import { thaw } from './idle.ts'
 import { boot, captureChanges, undoStrayChanges } from './lifecycle.ts'
@@ -18,7 +18,7 @@ import { discardWorkingCopy } from './teardown.ts'
 import { checkImage } from './vm/notices.ts'
 
 /** The supervisor, started or resumed if need be. Call after `captureChanges`. */
-export async function wake(workspace: Workspace): Promise<Machine> {
+export async function wake(workspace: Locked): Promise<Machine> {
   try {
     return await start(workspace, true)
   } catch (error) {
@@ -40,7 +40,7 @@ function takePresentVersions(workspace: Workspace): void {
   workspace.pendingNotices.push(...substitution.notices)
 }
 
-async function start(workspace: Workspace, usesSnapshot: boolean): Promise<Machine> {
+async function start(workspace: Locked, usesSnapshot: boolean): Promise<Machine> {
   const { store, layout, project, engine } = workspace
   const recordReads = workspace.policy.record === 'all'
   const rules = mountRules(workspace)

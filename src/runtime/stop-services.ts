@@ -1,11 +1,11 @@
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked, Workspace } from '../workspace/workspace.ts'
 import { captureChanges } from './lifecycle.ts'
 import { killSteps } from './stop.ts'
 
 const interrupted = new WeakSet<Workspace>()
 
-/** Stops services whose open files are about to be replaced. Call in the workspace's turn. */
-export async function interruptServices(workspace: Workspace, names: string[]): Promise<void> {
+/** Stops services whose open files are about to be replaced. */
+export async function interruptServices(workspace: Locked, names: string[]): Promise<void> {
   interrupted.add(workspace)
   await endServices(workspace, names)
 }
@@ -19,7 +19,7 @@ export function forgetInterruption(workspace: Workspace): void {
   interrupted.delete(workspace)
 }
 
-export async function endServices(workspace: Workspace, names: string[]): Promise<void> {
+export async function endServices(workspace: Locked, names: string[]): Promise<void> {
   const { machine } = workspace
   if (!machine) return
   await killSteps(

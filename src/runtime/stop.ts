@@ -6,14 +6,14 @@ import type { Notice } from '../protocol/api.ts'
 import type { Tag } from '../protocol/supervisor.ts'
 import { usingReserve } from '../store/reserve.ts'
 import { updateSettings } from '../workspace/transaction.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked } from '../workspace/workspace.ts'
 import { capture } from './capture/capture.ts'
 import { withChildren } from './deadline.ts'
 import { captureChanges, freeze, reconnect } from './lifecycle.ts'
 import { discardWorkingCopy, endSupervisor } from './teardown.ts'
 
 /** Ends every process and the supervisor. With `force`, writes that cannot be stored are dropped. */
-export async function stop(workspace: Workspace, force = false): Promise<void> {
+export async function stop(workspace: Locked, force = false): Promise<void> {
   workspace.forwards.remove()
   try {
     await killSteps(workspace, undefined)
@@ -29,7 +29,7 @@ export async function stop(workspace: Workspace, force = false): Promise<void> {
 }
 
 /** For the end of the daemon. A virtual machine hibernates, or else is left running for the next one. */
-export async function shutDown(workspace: Workspace): Promise<Notice[]> {
+export async function shutDown(workspace: Locked): Promise<Notice[]> {
   try {
     // What a native one cannot store now stays on disk, where its next start finds it.
     await (workspace.image
@@ -54,7 +54,7 @@ export async function shutDown(workspace: Workspace): Promise<Notice[]> {
 }
 
 /** Ends the processes of some steps, or of all, and waits until their commands are known to have ended. */
-export async function killSteps(workspace: Workspace, chosen: Tag[] | undefined): Promise<void> {
+export async function killSteps(workspace: Locked, chosen: Tag[] | undefined): Promise<void> {
   const machine = await reconnect(workspace)
   if (!machine) return
   const tags = chosen && withChildren(workspace, chosen)
@@ -65,7 +65,7 @@ export async function killSteps(workspace: Workspace, chosen: Tag[] | undefined)
 }
 
 /** Stops a supervisor that has no processes. The working files stay for the next start. */
-export async function halt(workspace: Workspace): Promise<void> {
+export async function halt(workspace: Locked): Promise<void> {
   const { machine } = workspace
   if (!machine) return
   await capture(workspace, machine, { full: true })

@@ -1,12 +1,13 @@
 // Ends a workspace's supervisor, and throws its working copy away.
+
 import { dropUnusedDeltas } from '../engines/deltas.ts'
 import { updateSettings } from '../workspace/transaction.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked } from '../workspace/workspace.ts'
 import { lossNotices } from './capture/unstored.ts'
 import { salvage } from './damage/working-files.ts'
 
 /** Throws the working files away, and whatever is running with them. They are made again from the head. */
-export async function discardWorkingCopy(workspace: Workspace, { isRebuildable = false } = {}): Promise<void> {
+export async function discardWorkingCopy(workspace: Locked, { isRebuildable = false } = {}): Promise<void> {
   // On a full disk this may be what makes room, so nothing holds it up.
   if (!isRebuildable) await salvage(workspace).catch(console.error)
   workspace.pendingNotices.push(...lossNotices(workspace))
@@ -15,14 +16,14 @@ export async function discardWorkingCopy(workspace: Workspace, { isRebuildable =
 }
 
 /** As `discardWorkingCopy`, but it needs nothing of the store, which may be full or damaged. */
-export async function deleteWorkingCopy(workspace: Workspace): Promise<void> {
+export async function deleteWorkingCopy(workspace: Locked): Promise<void> {
   await endSupervisor(workspace)
   await workspace.engine.drop(workspace)
   await dropUnusedDeltas(workspace.store)
 }
 
 /** Only with `keep` need its working files stay whole. */
-export async function endSupervisor(workspace: Workspace, keep = false): Promise<void> {
+export async function endSupervisor(workspace: Locked, keep = false): Promise<void> {
   const { machine, engine } = workspace
   workspace.machine = undefined
   if (machine?.channel.isOpen) await machine.instance.end(keep)

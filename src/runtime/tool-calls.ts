@@ -1,7 +1,8 @@
-// The tool calls that are open. Call these in the workspace's turn.
+// The tool calls that are open.
+
 import type { Tag } from '../protocol/supervisor.ts'
 import type { Calling, Machine } from '../workspace/machine.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked, Workspace } from '../workspace/workspace.ts'
 import { captureChanges } from './lifecycle.ts'
 
 export function openCallsOf(machine: Machine, run: Tag): Calling[] {
@@ -25,7 +26,7 @@ export function tellSupervisor({ settings }: Workspace, machine: Machine, run: T
 }
 
 export async function endCalls(
-  workspace: Workspace,
+  workspace: Locked,
   machine: Machine,
   calls: Calling[],
   ending: NonNullable<Calling['ending']>,
@@ -37,7 +38,7 @@ export async function endCalls(
 }
 
 /** No hook ends a command that the user interrupted, and that is just when they want to undo it. */
-export async function endSpentCalls(workspace: Workspace): Promise<void> {
+export async function endSpentCalls(workspace: Locked): Promise<void> {
   const { machine, log } = workspace
   const begun = [...(machine?.calls.values() ?? [])].filter(
     ({ tag, command }) => command && log.firstOf(tag, 'changed'),

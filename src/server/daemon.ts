@@ -29,7 +29,7 @@ import { unshareLargeFiles } from '../store/snapshot/unshare.ts'
 import { Store } from '../store/store.ts'
 import { migrateLinks } from '../workspace/migration.ts'
 import { Registry } from '../workspace/registry.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked } from '../workspace/workspace.ts'
 import { entrances } from './identity.ts'
 import { Previews } from './previews/previews.ts'
 import type { Parts } from './route.ts'
@@ -96,9 +96,9 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   for (const workspace of registry
     .all()
     .filter(({ settings }) => settings.open.length > 0 || settings.disk?.condition === 'ahead')) {
-    const resume = async (): Promise<void> => {
+    const resume = async (locked: Locked): Promise<void> => {
       if (workspace.settings.open.length > 0 || (!workspace.machine && (await workspace.engine.isRunning(workspace))))
-        await captureChanges(workspace)
+        await captureChanges(locked)
     }
     workspace.withLock(resume).catch(console.error)
   }
@@ -129,20 +129,20 @@ class Daemon {
 
   async stop(): Promise<{ notices: Notice[] }> {
     const notices: Notice[] = []
-    const end = async (workspace: Workspace): Promise<unknown> => notices.push(...(await shutDown(workspace)))
+    const end = async (workspace: Locked): Promise<unknown> => notices.push(...(await shutDown(workspace)))
     const { registry } = this
     this.triggers.stop()
     for (const workspace of registry.all()) {
       await insisting(
         workspace,
-        workspace.withLock(() => end(workspace)),
+        workspace.withLock((locked) => end(locked)),
       ).catch(console.error)
     }
     await Promise.race([this.traces.flush(true), new Promise((resolve) => setTimeout(resolve, LAST_TRACES_MS))])
     await new Promise<void>((stopped) => {
-      void registry.lock.exclusive(async () => {
+      void registry.withExclusiveLock(async (exclusive) => {
         // A request may have woken one meanwhile.
-        for (const workspace of registry.all().filter(({ image, machine }) => !image || machine))
+        for (const workspace of exclusive.all().filter(({ image, machine }) => !image || machine))
           await (workspace.image ? end : endSupervisor)(workspace).catch(console.error)
         this.isStopping = true
         rmSync(daemonSocket(registry.store.home), { force: true })

@@ -8,7 +8,7 @@ import type { Role } from '../model/roles.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { SessionContext } from '../sessions/context.ts'
 import type { Registry } from '../workspace/registry.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked, Workspace } from '../workspace/workspace.ts'
 import type { Identity } from './identity.ts'
 import type { Previews } from './previews/previews.ts'
 import type { Tokens } from './tokens.ts'
@@ -83,10 +83,10 @@ export function takesQuery({ at, takesBytes }: Route): boolean {
   return at.startsWith('GET') || takesBytes === true
 }
 
-/** For a route whose work is one verb in the workspace's turn. */
+/** For a route whose work is one verb that holds the workspace's lock. */
 export function withLock<Input, Result>(
-  verb: (workspace: Workspace, caller: Identity, input: Input, call: Call<Input>) => Result | Promise<Result>,
+  verb: (workspace: Locked, caller: Identity, input: Input, call: Call<Input>) => Result | Promise<Result>,
 ) {
   return (call: Call<Input>): Promise<Result> =>
-    call.workspace.withLock(() => verb(call.workspace, call.identity, call.input, call))
+    call.workspace.withLock((locked) => verb(locked, call.identity, call.input, call))
 }

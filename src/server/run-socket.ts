@@ -77,7 +77,7 @@ export function upgradeToRun({
     await act(machine.channel, step)
   }
   const kill = (): Promise<void> =>
-    toRun((_, tag) => workspace.withLock(() => killSteps(workspace, [tag]).then(() => captureChanges(workspace))))
+    toRun((_, tag) => workspace.withLock((locked) => killSteps(locked, [tag]).then(() => captureChanges(locked))))
   const run: Handlers<RunCalls>['run'] = async (body) => {
     if (starting) throw new PawlError('invalid', 'a connection runs one command')
     const job = parse(schemas.run, body)

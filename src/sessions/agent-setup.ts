@@ -15,7 +15,7 @@ import type { Notice } from '../protocol/api.ts'
 import { INSIDE } from '../protocol/home.ts'
 import { isOutside, keyOf, pathOf } from '../tree/layout.ts'
 import type { Machine } from '../workspace/machine.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
 import type { AgentLaunch } from './agents.ts'
 import { briefingOf } from './briefing/briefing.ts'
 import type { SessionContext } from './context.ts'
@@ -41,7 +41,7 @@ interface Start {
 /** Adds to `env`, and gives the command to start. */
 export async function prepareAgent(
   sessionContext: SessionContext,
-  workspace: Workspace,
+  workspace: Locked,
   machine: Machine,
   start: Start,
 ): Promise<string[]> {

@@ -1,4 +1,5 @@
 // The checks of a workspace: those in pawl.yaml, those of its tasks, and those that were run by name.
+
 import { posix } from 'node:path'
 import { startCommand } from '../exec/provision.ts'
 import { DETACHED, type Job, type RunHooks, type StartedRun } from '../exec/run.ts'
@@ -19,7 +20,7 @@ import { type Check, CheckJudge, declaredCheck, isSameCheck, keepResult } from '
 import { checkFailed } from '../state/shell.ts'
 import { shownPath } from '../tree/layout.ts'
 import type { Client } from '../workspace/machine.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
 import { withGivenChecks } from './judged-tasks.ts'
 import { tasksIfReadable } from './progress.ts'
 
@@ -40,20 +41,20 @@ export function listChecks(view: AgentView, caller: Caller): CheckInfo[] {
   return knownChecks(view).map((check) => judge.judge(check))
 }
 
-/** Files cannot vouch for an external check, so one that is required runs again before the verb. Call in no turn. */
+/** Files cannot vouch for an external check, so one that is required runs again before the verb. It takes the workspace's lock itself. */
 export async function afterExternalChecks<T extends { notices: Notice[] }>(
   workspace: Workspace,
   caller: Caller,
   verb: Verb,
   { require = [], state, dryRun }: Conditions & { dryRun?: boolean | undefined },
-  deliver: () => Promise<T>,
+  deliver: (locked: Locked) => Promise<T>,
 ): Promise<T> {
   const isDue = (check: Check): boolean => {
     const result = workspace.log.checks().get(check.name)
     return require.includes(check.name) && result?.external === true && !result.imported && isSameCheck(result, check)
   }
-  const findDue = async (): Promise<Check[]> => {
-    const view = await AgentView.of(workspace)
+  const findDue = async (locked: Locked): Promise<Check[]> => {
+    const view = await AgentView.of(locked)
     checkSeen(workspace, verb, state)
     return knownChecks(view).filter(isDue)
   }
@@ -74,7 +75,7 @@ export async function startNamedCheck(
   job: Job,
   client?: Client,
 ): Promise<StartedRun> {
-  const known = await workspace.withLock(async () => knownChecks(await AgentView.of(workspace)))
+  const known = await workspace.withLock(async (locked) => knownChecks(await AgentView.of(locked)))
   const earlier = known.find((check) => check.name === name)
   if (job.command.length === 0) {
     if (earlier) return startCheck(workspace, caller, earlier, job, client)
@@ -106,7 +107,7 @@ export async function passCheck(
   const { result } = await startCheck(workspace, caller, check, { ...DETACHED, command: [], env, umask, overrides })
   const { step, problem } = await result
   if (step.exitCode === 0) return
-  const output = problem ?? (await workspace.withLock(() => stepOutput(workspace, String(step.step)))).toString()
+  const output = problem ?? (await workspace.withLock((locked) => stepOutput(locked, String(step.step)))).toString()
   const ending = `${check.command.at(-1)}: exit ${step.exitCode}`
   throw checkFailed(
     what,
@@ -130,7 +131,7 @@ function startCheck(
     started() {
       variables = variablesOfCheck(workspace, caller, job, isDeclared)
     },
-    conclude: async ({ step, exitCode, cutOff }, _, before) =>
+    conclude: async (workspace, { step, exitCode, cutOff }, _, before) =>
       keepResult(workspace, check, { step, passed: exitCode === 0 && !cutOff, before, env: variables }),
   }
   const checking = { ...job, command: check.command, cwd: check.cwd, env, pass, probed: true, runHooks }

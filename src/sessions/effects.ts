@@ -37,7 +37,7 @@ export async function startEffect(
       ledger.bind(workspace, key, attempt, { step, command: workspace.redactor.words(job.command) })
       ledger.begin(workspace, attempt)
     },
-    async conclude(step, run) {
+    async conclude(_, step, run) {
       const [stdout = '', stderr = ''] = [kept.stdout, kept.stderr].map((parts) => {
         const bytes = Buffer.concat(parts)
         return workspace.redactor.bytes(bytes, room < 0 ? [bytes.length] : []).toString('base64')

@@ -15,7 +15,7 @@ import { awaitingReview } from '../review/notes/verdicts.ts'
 import { formatNote } from '../state/stamp.ts'
 import { pathOf } from '../tree/layout.ts'
 import type { Starter } from '../workspace/machine.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked } from '../workspace/workspace.ts'
 import { checkLine, errorLine, taskLine } from './briefing/lines.ts'
 import { listChecks } from './checks.ts'
 import type { SessionContext } from './context.ts'
@@ -35,10 +35,10 @@ export function keepsState(view: AgentView): boolean {
   return isBare || view.files('').some(({ path }) => !isAt(path, AGENT_FILES.claudeMemory))
 }
 
-/** Checks are judged by the variables of `starter`. Call in the workspace's turn. Doing it twice does no harm. */
+/** Checks are judged by the variables of `starter`. Doing it twice does no harm. */
 export async function writeHandoff(
   sessionContext: SessionContext,
-  workspace: Workspace,
+  workspace: Locked,
   session: Session,
   starter: Starter | undefined,
 ): Promise<Notice[]> {

@@ -23,7 +23,7 @@ import { sha256 } from '../tree/content.ts'
 import type { Machine } from '../workspace/machine.ts'
 import type { CopiedOut } from '../workspace/settings.ts'
 import { updateSettings } from '../workspace/transaction.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked, Workspace } from '../workspace/workspace.ts'
 import { mayLend, realPathOf } from './lending.ts'
 import { addChats } from './profiles/opencode-database.ts'
 import { filesBelow, type Places } from './profiles/profile.ts'
@@ -69,8 +69,7 @@ export async function bringHistoryIn(
   updateSettings(workspace, { copiedOut: copied })
 }
 
-/** Call in the workspace's turn. */
-export function copyHistoryOut(workspace: Workspace, { history = [], guarded = [] }: Session): void {
+export function copyHistoryOut(workspace: Locked, { history = [], guarded = [] }: Session): void {
   const stamps = looked.get(workspace) ?? new Map<BytePath, string>()
   looked.set(workspace, stamps)
   for (const [path, { size, ctime }] of history.flatMap((beginning) => ownCopiesAt(workspace, beginning))) {
@@ -84,8 +83,8 @@ export function copyHistoryOut(workspace: Workspace, { history = [], guarded = [
   }
 }
 
-/** For a session that has ended. Call in the workspace's turn. */
-export async function returnHistory(workspace: Workspace, session: Session): Promise<Notice[]> {
+/** For a session that has ended. */
+export async function returnHistory(workspace: Locked, session: Session): Promise<Notice[]> {
   const { history = [], database } = session
   copyHistoryOut(workspace, session)
   // A row that is in the host's database is never changed, so none may go there while it is still being written.

@@ -30,14 +30,14 @@ export function launcher(sessionContext: SessionContext): Launcher {
   }
 }
 
-/** For sessions whose end nobody waited for, as after a crash. Call in no turn. */
+/** For sessions whose end nobody waited for, as after a crash. It takes the workspace's lock itself. */
 export async function wrapUpEnded(sessionContext: SessionContext, workspace: Workspace): Promise<void> {
   const isKnownToRun =
     workspace.machine?.channel.isOpen && liveSessions(workspace).length === sessionsOf(workspace).length
   if (sessionsOf(workspace).length === 0 || isKnownToRun) return
-  await workspace.withLock(async () => {
-    await captureChanges(workspace)
-    await wrapUp(sessionContext, workspace)
+  await workspace.withLock(async (locked) => {
+    await captureChanges(locked)
+    await wrapUp(sessionContext, locked)
   })
 }
 

@@ -58,7 +58,7 @@ export class Ledger {
 
   /**
    * Ends the steps of effects whose supervisor has died. Those would count as running until somebody used their
-   * workspace again. Call in no turn.
+   * workspace again. It takes the workspace's lock itself.
    */
   async captureChanges(workspace: Workspace, key?: string): Promise<void> {
     const { registry } = this
@@ -68,7 +68,7 @@ export class Ledger {
       const place = registry.get(entry.workspaceId)
       const run = place.machine?.channel.isOpen && place.machine.runs.get(entry.step)
       if (run && !run.ending) continue
-      await place.withLock(() => captureChanges(place)).catch((error) => place.removed || Promise.reject(error))
+      await place.withLock((locked) => captureChanges(locked)).catch((error) => place.removed || Promise.reject(error))
     }
   }
 

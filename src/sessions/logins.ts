@@ -21,7 +21,7 @@ import { replaceFile } from '../sources/writing/own-files.ts'
 import { keyOf } from '../tree/layout.ts'
 import type { Machine } from '../workspace/machine.ts'
 import type { PrivateFile } from '../workspace/settings.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked, Workspace } from '../workspace/workspace.ts'
 import { mayLend, realPathOf } from './lending.ts'
 import { type Places, parseObject } from './profiles/profile.ts'
 import { liveSessions, type Session, sessionsOf } from './records.ts'
@@ -59,8 +59,8 @@ export async function followHost(workspace: Workspace, machine: Machine, files: 
   }
 }
 
-/** For a session that has ended. Call in the workspace's turn. */
-export async function returnLogins(workspace: Workspace, { id, step }: Session): Promise<void> {
+/** For a session that has ended. */
+export async function returnLogins(workspace: Locked, { id, step }: Session): Promise<void> {
   await settleLogins(workspace, step).finally(() => noteKeys(workspace, step, undefined))
   for (const session of sessionsOf(workspace).filter((each) => each.id === id)) {
     await cleanFiles(workspace, session)

@@ -1,4 +1,5 @@
 // What memory there is, and a person's word on what waits.
+
 import { shown } from '../evidence/describe.ts'
 import { type AgentView, type Rewriting, rewrite } from '../history/agent-directory.ts'
 import { AGENT_FILES, agentPath, isAt } from '../model/agent-files.ts'
@@ -9,7 +10,7 @@ import { isMemory, isQuoted, type Provenance, provenanceOf, QUOTED } from '../re
 import { isMisencoded, judgeNote, type Verdict } from '../review/notes/verdicts.ts'
 import { restamp, summaryOf, supersededAmong, takesStamp } from '../state/stamp.ts'
 import { same } from '../tree/tree.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked } from '../workspace/workspace.ts'
 
 type Judged = ReturnType<AgentView['files']>[number] & Verdict
 
@@ -33,9 +34,9 @@ export function listMemory(view: AgentView, whole?: string): MemoryInfo[] {
   }))
 }
 
-/** With no `paths`, all that waits. Call in the workspace's turn. */
+/** With no `paths`, all that waits. */
 export async function review(
-  workspace: Workspace,
+  workspace: Locked,
   caller: Caller,
   verdict: 'accept' | 'reject',
   paths: string[],

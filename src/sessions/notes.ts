@@ -1,4 +1,4 @@
-// Writing notes, and moving artifacts on. Call these in no turn.
+// Writing notes, and moving artifacts on. These take the workspace's lock themselves.
 
 import { AgentView, isPerson, type Rewriting, rewrite } from '../history/agent-directory.ts'
 import { AGENT_FILES } from '../model/agent-files.ts'
@@ -31,8 +31,8 @@ export function writeNote(workspace: Workspace, caller: Caller, note: NewNote): 
     throw new PawlError('invalid', `${path} takes no stamp, so it could not say that it was ingested`, {
       hint: `name it .md, or put it in ${AGENT_FILES.inbox}/`,
     })
-  return workspace.withLock(async () => {
-    const moved = await rewrite(workspace, caller, ['note', path], (view) => {
+  return workspace.withLock(async (locked) => {
+    const moved = await rewrite(locked, caller, ['note', path], (view) => {
       if (supersedes && !view.bytes(supersedes)) throw noSuchNote(supersedes)
       const files: Rewriting['files'] = [
         [view.key(path), compose(path, text, view.text(path), { source, session: caller.session, append, supersedes })],
@@ -42,13 +42,13 @@ export function writeNote(workspace: Workspace, caller: Caller, note: NewNote): 
         files.push([view.key(supersedes), restamp(view.text(supersedes) ?? '', { status: 'superseded' })])
       return { files }
     })
-    const view = new AgentView(workspace)
+    const view = new AgentView(locked)
     const [file] = isQuoted(path) ? view.files(path) : []
-    const { status = 'served', reason } = file ? judgeNote(workspace, file.key, file.entry, view.users) : {}
+    const { status = 'served', reason } = file ? judgeNote(locked, file.key, file.entry, view.users) : {}
     if (status !== 'served')
       moved.notices.push({
         message: `${path} ${status === 'withheld' ? 'waits in quarantine' : 'is unreviewed, and stays in this workspace'}: ${reason}`,
-        hint: `a person can accept it with \`pawl memory accept${workspace.flag} ${path}\``,
+        hint: `a person can accept it with \`pawl memory accept${locked.flag} ${path}\``,
       })
     return moved
   })
@@ -62,8 +62,8 @@ export async function promote(
 ): Promise<Moved> {
   const { wip, output, done } = AGENT_FILES
   const name = artifactName(request.path)
-  const { from, key, checked } = await workspace.withLock(async () => {
-    const view = await AgentView.of(workspace)
+  const { from, key, checked } = await workspace.withLock(async (locked) => {
+    const view = await AgentView.of(locked)
     const found = `${view.bytes(`${wip}/${name}`) ? wip : output}/${name}`
     return { from: found, key: view.key(found), checked: view.bytes(found) }
   })
@@ -73,8 +73,8 @@ export async function promote(
     ...request,
     overrides,
   })
-  return workspace.withLock(() =>
-    rewrite(workspace, caller, ['promote', name], (view) => {
+  return workspace.withLock((locked) =>
+    rewrite(locked, caller, ['promote', name], (view) => {
       if (!view.bytes(from)?.equals(checked)) throw changedMeanwhile(name)
       return {
         files: [

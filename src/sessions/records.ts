@@ -2,7 +2,7 @@
 
 import type { SessionRecord } from '../workspace/settings.ts'
 import { updateSettings } from '../workspace/transaction.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked, Workspace } from '../workspace/workspace.ts'
 
 export interface Session extends SessionRecord {
   id: string
@@ -16,8 +16,8 @@ export function liveSessions(workspace: Workspace): Session[] {
   return sessionsOf(workspace).filter(({ step }) => workspace.settings.open.includes(step))
 }
 
-/** Call in the workspace's turn. Undefined `changes` forget it. */
-export function updateSession(workspace: Workspace, id: string, changes: Partial<SessionRecord> | undefined): void {
+/** Undefined `changes` forget it. */
+export function updateSession(workspace: Locked, id: string, changes: Partial<SessionRecord> | undefined): void {
   const { [id]: record, ...others } = workspace.settings.sessions ?? {}
   if (record) updateSettings(workspace, { sessions: changes ? { ...others, [id]: { ...record, ...changes } } : others })
 }

@@ -14,7 +14,7 @@ import { OUTSIDE } from '../tree/layout.ts'
 import type { Tree } from '../tree/tree.ts'
 import { beforeOwnWork } from '../workspace/applied-work.ts'
 import type { Registry } from '../workspace/registry.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked } from '../workspace/workspace.ts'
 import { quoted } from './briefing/briefing.ts'
 import { listChecks } from './checks.ts'
 
@@ -25,12 +25,7 @@ interface Asking {
   previews: Preview[]
 }
 
-/** Call in the workspace's turn. */
-export async function reviewSummaryOf(
-  registry: Registry,
-  workspace: Workspace,
-  asking: Asking,
-): Promise<ReviewSummary> {
+export async function reviewSummaryOf(registry: Registry, workspace: Locked, asking: Asking): Promise<ReviewSummary> {
   const { caller, previews } = asking
   const view = await AgentView.of(workspace)
   const { store, layout, log, state, info, redactor } = workspace

@@ -18,7 +18,7 @@ import { isOutside, keyOf } from '../tree/layout.ts'
 import type { Client, Starter } from '../workspace/machine.ts'
 import type { SessionRecord } from '../workspace/settings.ts'
 import { updateSettings } from '../workspace/transaction.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
 import { hookNotices, memoryNotices, prepareAgent } from './agent-setup.ts'
 import type { AgentLaunch } from './agents.ts'
 import type { SessionContext } from './context.ts'
@@ -86,7 +86,7 @@ export async function startSession(
 
   const runHooks: RunHooks = {
     marks: { agent: agentLaunch.name },
-    async arrange() {
+    async arrange(workspace) {
       const notices = [
         ...(await wrapUp(sessionContext, workspace)),
         ...busyNotices(workspace, caller),
@@ -116,7 +116,7 @@ export async function startSession(
       given: keys.given,
       renews: record.renewal !== undefined,
     }),
-    async prepare(machine, { env, origin, lease }) {
+    async prepare(workspace, machine, { env, origin, lease }) {
       if (record.isOwners && origin) origin.provider = provider.hosts
       if (lease) record.sealed = seal(workspace, lease, env)
       const { privateFiles = [] } = record
@@ -150,7 +150,7 @@ export async function startSession(
       settings.unkeptIfEmpty = [...new Set([...(settings.unkeptIfEmpty ?? []), ...idle])]
       settings.sessions = { ...settings.sessions, [id]: { ...record, step, told: workspace.log.lastSeq } }
     },
-    async conclude(_, { hasTerminal }) {
+    async conclude(workspace, _, { hasTerminal }) {
       const conversation = workspace.settings.sessions?.[id]?.conversations.at(-1)
       const again = hasTerminal && conversation && profile?.resuming?.(shellWord(conversation))
       const hint = again
@@ -171,13 +171,13 @@ export async function startSession(
     return started
   } catch (error) {
     starters.delete(id)
-    await workspace.withLock(() => wrapUp(sessionContext, workspace)).catch(() => undefined)
+    await workspace.withLock((locked) => wrapUp(sessionContext, locked)).catch(() => undefined)
     throw error
   }
 }
 
-/** Finishes with each session that has ended, however it did. Call in the workspace's turn, after `captureChanges`. */
-export async function wrapUp(sessionContext: SessionContext, workspace: Workspace): Promise<Notice[]> {
+/** Finishes with each session that has ended, however it did. Call after `captureChanges`. */
+export async function wrapUp(sessionContext: SessionContext, workspace: Locked): Promise<Notice[]> {
   const notices: Notice[] = []
   const trying = (what: string, work: Promise<unknown>): Promise<unknown> =>
     work.catch((error) => notices.push({ message: `could not ${what}: ${toPawlError(error).message}` }))

@@ -1,4 +1,4 @@
-// Tasks in a workspace. The file is the workspace's own, and the claims are its family's. Call the verbs in no turn.
+// Tasks in a workspace. The file is the workspace's own, and the claims are its family's. These take the workspace's lock themselves.
 
 import { AgentView, isPerson, type Rewriting, rewrite } from '../history/agent-directory.ts'
 import { AGENT_FILES } from '../model/agent-files.ts'
@@ -44,7 +44,7 @@ export function tasksIn({ claims }: SessionContext, view: AgentView, caller: Cal
 }
 
 export function listTasks(sessionContext: SessionContext, workspace: Workspace, caller: Caller): Promise<TaskInfo[]> {
-  return workspace.withLock(async () => tasksIn(sessionContext, await AgentView.of(workspace), caller))
+  return workspace.withLock(async (locked) => tasksIn(sessionContext, await AgentView.of(locked), caller))
 }
 
 /** A person may add a task again with another check, which is then the one that it is judged by. */
@@ -54,15 +54,15 @@ export function addTask(
   caller: Caller,
   task: NewTask,
 ): Promise<TaskInfo> {
-  return workspace.withLock(async () => {
-    const { redactor } = workspace
+  return workspace.withLock(async (locked) => {
+    const { redactor } = locked
     if (task.check && redactor.knowsOneIn(task.check)) throw secretInCheck(task.id, 'the value of a secret')
     const added = { ...task, title: task.title && redactor.text(task.title) }
-    await rewrite(workspace, caller, ['task', 'add', task.id], (view) => ({
+    await rewrite(locked, caller, ['task', 'add', task.id], (view) => ({
       ...withTasks(view, (tasks) => withTask(tasks, added, isPerson(caller))),
       within: () => void (isPerson(caller) && giveCheck(view, task)),
     }))
-    return findTask(tasksIn(sessionContext, new AgentView(workspace), caller), task.id)
+    return findTask(tasksIn(sessionContext, new AgentView(locked), caller), task.id)
   })
 }
 
@@ -75,8 +75,8 @@ export async function claimTask(
 ): Promise<TaskInfo | undefined> {
   const rechecked = new Map<string, Partial<TaskInfo>>()
   for (;;) {
-    const chosen = await workspace.withLock(async () => {
-      const view = await AgentView.of(workspace)
+    const chosen = await workspace.withLock(async (locked) => {
+      const view = await AgentView.of(locked)
       // Nothing is awaited from here on, so no fork can come between the choice and the claim.
       const tasks = tasksIn(sessionContext, view, caller).map((task) =>
         task.status === 'stale' ? { ...task, ...rechecked.get(task.id) } : task,
@@ -84,7 +84,7 @@ export async function claimTask(
       const task = chooseTask(tasks, claiming.id)
       return !task || (task.status === 'stale' && !task.failing)
         ? task
-        : lease(sessionContext, workspace, caller, task, claiming)
+        : lease(sessionContext, locked, caller, task, claiming)
     })
     if (chosen?.status !== 'stale') return chosen
     const outcome = await passCheck(workspace, caller, checkOfTask(workspace, chosen), '', claiming).then(
@@ -101,13 +101,12 @@ export function renewClaim(
   caller: Caller,
   claiming: Claiming & { id: string },
 ): Promise<TaskInfo> {
-  return workspace.withLock(async () => {
-    const view = await AgentView.of(workspace)
+  return workspace.withLock(async (locked) => {
+    const view = await AgentView.of(locked)
     const task = findTask(tasksIn(sessionContext, view, caller), claiming.id)
-    const claim = sessionContext.claims.asSeenFrom(workspace)({ id: task.id, status: 'pending' })
-    if (!claim || claim.isFinished || !isHeldBy(claim, workspace, caller, claiming.owner))
-      throw notYours(task.id, claim)
-    return lease(sessionContext, workspace, caller, task, { ...claiming, owner: claim.owner })
+    const claim = sessionContext.claims.asSeenFrom(locked)({ id: task.id, status: 'pending' })
+    if (!claim || claim.isFinished || !isHeldBy(claim, locked, caller, claiming.owner)) throw notYours(task.id, claim)
+    return lease(sessionContext, locked, caller, task, { ...claiming, owner: claim.owner })
   })
 }
 
@@ -120,37 +119,35 @@ export async function endTask(
   const checked = findTask(await listTasks(sessionContext, workspace, caller), id)
   if (ending === 'done' && checked.check)
     await passCheck(workspace, caller, checkOfTask(workspace, checked), `finish ${checked.id}`, setting)
-  return workspace.withLock(async () => {
-    await rewrite(workspace, caller, ['task', ending, checked.id], (view) => {
-      const claim = sessionContext.claims.asSeenFrom(workspace)(findTask(readProgress(view).progress.tasks, id))
-      if (claim && ending !== 'done' && !isPerson(caller) && !isHeldBy(claim, workspace, caller, owner))
+  return workspace.withLock(async (locked) => {
+    await rewrite(locked, caller, ['task', ending, checked.id], (view) => {
+      const claim = sessionContext.claims.asSeenFrom(locked)(findTask(readProgress(view).progress.tasks, id))
+      if (claim && ending !== 'done' && !isPerson(caller) && !isHeldBy(claim, locked, caller, owner))
         throw notYours(checked.id, claim)
       const finished = claim &&
-        (ending === 'done' || ending === 'cancel') && { ...claim, workspace: workspace.id, isFinished: true as const }
+        (ending === 'done' || ending === 'cancel') && { ...claim, workspace: locked.id, isFinished: true as const }
       // A claim that was finished here before stays so, for the forks that have not got that work.
       const within = (): void =>
-        claim || ending === 'release' ? sessionContext.claims.keep(workspace, id, finished || undefined) : undefined
+        claim || ending === 'release' ? sessionContext.claims.keep(locked, id, finished || undefined) : undefined
       return { ...withTasks(view, (tasks) => withEnding(tasks, id, ending)), within }
     })
-    return findTask(tasksIn(sessionContext, new AgentView(workspace), caller), id)
+    return findTask(tasksIn(sessionContext, new AgentView(locked), caller), id)
   })
 }
 
 /** Puts the last good version in the place of a damaged file, as a step that can be undone. */
 export function recoverTasks(workspace: Workspace, caller: Caller): Promise<Moved> {
-  return workspace.withLock(() =>
-    rewrite(workspace, caller, ['task', 'recover'], (view) => {
+  return workspace.withLock((locked) =>
+    rewrite(locked, caller, ['task', 'recover'], (view) => {
       try {
         readProgress(view)
         return { files: [] }
       } catch (error) {
         const key = view.key(AGENT_FILES.progress)
-        const step = error instanceof PawlError && error.code === 'damaged' ? lastGoodStep(workspace, key) : undefined
+        const step = error instanceof PawlError && error.code === 'damaged' ? lastGoodStep(locked, key) : undefined
         if (step === undefined) throw error
         return {
-          files: [
-            [key, new AgentView(workspace, openCheckpoint(workspace, String(step)).head).bytes(AGENT_FILES.progress)],
-          ],
+          files: [[key, new AgentView(locked, openCheckpoint(locked, String(step)).head).bytes(AGENT_FILES.progress)]],
         }
       }
     }),

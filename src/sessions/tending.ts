@@ -2,7 +2,7 @@
 
 import { settleLogins } from '../access/agents/private-files.ts'
 import type { Machine } from '../workspace/machine.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Locked, Workspace } from '../workspace/workspace.ts'
 import { copyHistoryOut } from './history.ts'
 import { followHost } from './logins.ts'
 import { liveSessions, type Session } from './records.ts'
@@ -17,9 +17,9 @@ export function tendSessions(workspace: Workspace): void {
   const due = (): Session[] => liveSessions(workspace).filter(({ history }) => history)
   if (!machine || tended.has(machine) || due().length === 0) return
   tended.add(machine)
-  const look = async (): Promise<void> => {
+  const look = async (locked: Locked): Promise<void> => {
     if (machine.paused || !machine.channel.isOpen) return
-    for (const { step } of due()) await settleLogins(workspace, step)
+    for (const { step } of due()) await settleLogins(locked, step)
     const files = due().flatMap(({ privateFiles = [] }) => privateFiles)
     const isAtRest = (path: string): boolean => !files.some((file) => file.path === path && file.writtenOver)
     await followHost(
@@ -27,7 +27,7 @@ export function tendSessions(workspace: Workspace): void {
       machine,
       files.filter(({ path }) => isAtRest(path)),
     )
-    for (const session of due()) copyHistoryOut(workspace, session)
+    for (const session of due()) copyHistoryOut(locked, session)
   }
   setTimeout(async () => {
     if (!workspace.removed) await workspace.withLock(look).catch(console.error)

@@ -12,7 +12,7 @@ import type { Tree } from '../tree/tree.ts'
 import type { Catalog } from './catalog.ts'
 import { Hasher, hashChunks, readChunks } from './reading.ts'
 
-/** The layer of a loan from the host itself. */
+/** Stands for the layer where the file is the host's own. */
 export const HOST = 0
 
 export interface ExternalContent {
@@ -51,7 +51,7 @@ export class ExternalContents {
     this.catalog.run('INSERT OR IGNORE INTO loans VALUES (?, ?, ?, ?)', content, layer, path, mtime)
   }
 
-  /** In one statement and in key order, because a snapshot has a loan for each file. */
+  /** In one statement and in key order, because a snapshot has a row for each file. */
   addAll(layer: number, rows: [ContentId, path: BytePath, mtime: string][]): void {
     const select = 'SELECT value ->> 0, ?, value ->> 1, value ->> 2 FROM json_each(?) ORDER BY 1'
     this.catalog.run(`INSERT OR IGNORE INTO loans ${select}`, layer, JSON.stringify(rows))
@@ -61,7 +61,7 @@ export class ExternalContents {
     return this.catalog.all('SELECT layer, path, mtime FROM loans WHERE content = ? ORDER BY layer DESC', content)
   }
 
-  /** The chunks of a lent file. They can be trusted only once the last has come without an error. */
+  /** The chunks of a content that is outside the packs. They can be trusted only once the last has come without an error. */
   *chunks(file: Content, externalContents: ExternalContent[]): Generator<Buffer> {
     const lender = this.lender(file, externalContents)
     const external = lender ?? externalContents.at(-1)
@@ -83,7 +83,7 @@ export class ExternalContents {
     )
   }
 
-  /** The loan to read a file from. Undefined if every copy has changed. */
+  /** The copy to read a file from. Undefined if every copy has changed. */
   lender(file: Content, externalContents: ExternalContent[]): ExternalContent | undefined {
     // The last one is spared hashing while it looks untouched, since whoever reads it hashes it anyway.
     const isGood = (external: ExternalContent): boolean =>
@@ -93,7 +93,7 @@ export class ExternalContents {
     )
   }
 
-  /** A layer has one loan for a content, although several of its files may hold that content. */
+  /** A layer has one row for a content, although several of its files may hold that content. */
   private twinsOf({ content }: Content, { layer, path }: ExternalContent): ExternalContent[] {
     const id = this.catalog.get<{ tree: string | null }>('SELECT tree FROM layers WHERE id = ?', layer)?.tree
     const twins: ExternalContent[] = []
@@ -112,7 +112,7 @@ export class ExternalContents {
     return String(mtimeNs) === external.mtime && Number(size) === file.size
   }
 
-  /** Whether this loan's file is there and has the content. It reads all of it. */
+  /** Whether this copy is there and has the content. It reads all of it. */
   holds(file: Content, external: ExternalContent): boolean {
     const fd = this.open(file, external)
     if (fd === undefined) return false

@@ -7,7 +7,7 @@ import { addsUp, type Store } from './store.ts'
 export class Reach {
   readonly objects = new Set<string>()
   readonly contents = new Map<ContentId, number>()
-  /** The size of the objects, without contents that are only lent. */
+  /** The size of the objects, without contents that are only in external files. */
   bytes = 0
   /** The damaged objects whose contents could not be listed. Anything in the store may lie below them. */
   readonly unwalked = new Set<string>()

@@ -92,7 +92,7 @@ export class Store implements Blobs {
     return content
   }
 
-  /** The ids of a file's chunks, if it is in the packs and not merely lent. */
+  /** The ids of a file's chunks, if it is in the packs and not only in an external file. */
   chunkIds({ content, size }: Content): string[] | undefined {
     if (size === 0) return []
     if (!/^[+~]/.test(content)) return content === ZERO_CHUNK || this.packs.has(content) ? [content] : undefined
@@ -131,7 +131,7 @@ export class Store implements Blobs {
     return Buffer.concat([...this.chunks(file)])
   }
 
-  /** Copies a lent file into the packs, unless they have a good copy. */
+  /** Copies an external file into the packs, unless they have a good copy. */
   secure(file: Content): void {
     if (!this.chunkIds(file) || this.isDamaged(file))
       this.writeChunks(this.lentChunks(file), isUnread(file.content) ? file.content : undefined)
@@ -199,7 +199,7 @@ export class Store implements Blobs {
     return this.chunkIds(file) !== undefined || this.externalContents.of(file.content).length > 0
   }
 
-  /** A lent file that has changed is damage, unless the user can have edited it: on the host, or through a hard link. */
+  /** An external file that has changed is damage, unless the user can have edited it: on the host, or through a hard link. */
   private *lentChunks(file: Content): Generator<Buffer> {
     const externalContents = this.externalContents.of(file.content)
     if (externalContents.length === 0) throw damaged(`content ${file.content} is missing`)

@@ -29,7 +29,7 @@ import { withOwnRepository, withoutGitLogins } from '../tree/git/standalone.ts'
 import { keyOf, OUTSIDE, pathOf } from '../tree/layout.ts'
 import { type Key, Tree } from '../tree/tree.ts'
 import type { Registry } from '../workspace/registry.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
 import { packMemory, whyMemoryStays } from './vm-memory.ts'
 
 const MOST_LISTED = 1000
@@ -44,7 +44,7 @@ export interface Exporting {
   ledger(): string
 }
 
-/** Call in no turn. The workspace goes on while `send` takes the file. */
+/** It takes the workspace's lock itself. The workspace goes on while `send` takes the file. */
 export function exportToFile(
   exporting: Exporting,
   send: (file: AsyncIterable<Buffer>) => Promise<void>,
@@ -78,7 +78,7 @@ function packed<T>(
 ): Promise<T> {
   const { registry, workspace } = exporting
   return registry.transferring(async () => {
-    const moment = await workspace.withLock(() => momentOf(exporting))
+    const moment = await workspace.withLock((locked) => momentOf(locked, exporting))
     return withProgress(`exporting ${workspace.name}`, undefined, async (advance) => {
       const exportWriter = new ExportWriter(workspace.store, advance)
       return deliver(await load(workspace, moment, exportWriter), exportWriter)
@@ -104,8 +104,8 @@ function closedByDefault(workspace: Workspace): (path: BytePath) => boolean {
 
 type Moment = Awaited<ReturnType<typeof momentOf>>
 
-/** All that must be read in one turn. */
-async function momentOf({ workspace, caller, filesOnly, ledger }: Exporting) {
+/** All that must be read without letting go of the lock. */
+async function momentOf(workspace: Locked, { caller, filesOnly, ledger }: Exporting) {
   const { log, project, flag } = workspace
   if (workspace.layout.zones.length === 0)
     throw new PawlError('refused', 'cannot export: a workspace of your home directory has no snapshot', {

@@ -11,7 +11,7 @@ export interface Unread {
   known: FileEntry | undefined
 }
 
-/** The files in a sighting whose content `known` cannot vouch for. */
+/** The files in a scan result whose content `known` cannot vouch for. */
 export function unreadFiles(
   key: Key,
   scanResult: ScanResult | null,
@@ -64,7 +64,7 @@ export function absorb(
   return unchanged && known.mtime === scanResult.mtime ? known : directory(old, scanResult)
 }
 
-/** A sighting at `key`, without whatever has a key that begins like one of `beginnings`. */
+/** A scan result at `key`, without whatever has a key that begins like one of `beginnings`. */
 export function withoutKeys<S extends ScanResult | null | undefined>(key: Key, scanResult: S, beginnings: Key[]): S {
   const inner = beginnings.filter((beginning) => beginning.startsWith(`${key}/`))
   if (scanResult?.type !== 'dir' || inner.length === 0) return scanResult
@@ -74,7 +74,7 @@ export function withoutKeys<S extends ScanResult | null | undefined>(key: Key, s
   return { ...scanResult, children }
 }
 
-/** A sighting at `key`, without the directory `target` and those above it, as far as they are empty and new to `known`. */
+/** A scan result at `key`, without the directory `target` and those above it, as far as they are empty and new to `known`. */
 export function withoutEmpty(
   key: Key,
   scanResult: ScanResult | null | undefined,

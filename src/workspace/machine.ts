@@ -134,7 +134,7 @@ export class Machine {
   /** What the supervisor was last told. */
   gates: Gate[] | undefined
   home: HomePlan | undefined
-  /** What there was to say of gates that were raised on the way, for the next command or rule. */
+  /** Notices about gates that were raised in passing, to send with the next command or rule. */
   readonly pendingNotices: Notice[] = []
   /** What the daemon's own services saw, for the next look. */
   noted: Observation['effects'] = []

@@ -7,7 +7,11 @@ import { Projects } from './projects.ts'
 import { Questions } from './questions.ts'
 import { type Evidence, Removed } from './removed.ts'
 import type { WorkspaceRow } from './settings.ts'
+import type { Locked } from './workspace.ts'
 import { type Services, Workspace, type WorkspaceDependencies } from './workspace.ts'
+
+/** The registry while no verb can run anywhere, which is as good as holding the lock of every workspace. */
+export type ExclusiveRegistry = { all(project?: Project): Locked[]; withFiles(project: Project): Locked[] } & Registry
 
 /** Every workspace of one PAWL_HOME. */
 export class Registry implements WorkspaceDependencies {
@@ -84,6 +88,11 @@ export class Registry implements WorkspaceDependencies {
   /** The project's workspaces, followed by the removed ones that can still be brought back. */
   withFiles(project: Project): Workspace[] {
     return [...this.all(project), ...this.recoverable(project)]
+  }
+
+  /** Waits until no verb runs in any workspace, and lets none start until `work` has ended. */
+  withExclusiveLock<T>(work: (registry: ExclusiveRegistry) => Promise<T>): Promise<T> {
+    return this.lock.exclusive(() => work(this as Registry as ExclusiveRegistry))
   }
 
   async transferring<T>(work: () => Promise<T>): Promise<T> {

@@ -58,7 +58,7 @@ export interface Caller {
 /** What answers a supervisor's questions. */
 export type Services = (workspace: Workspace, machine: Machine) => MachineServices
 
-/** What the workspaces of one PAWL_HOME have in common. */
+/** What every workspace of one PAWL_HOME needs from the registry. */
 export interface WorkspaceDependencies {
   store: Store
   /** Shared by every verb, and taken whole by a collection. */
@@ -66,9 +66,17 @@ export interface WorkspaceDependencies {
   services: Services
   questions: Questions
   eventBus: EventBus
-  /** It takes the floors above to say how a workspace stands. */
-  summarize(workspace: Workspace, caller: Caller, start?: Tree): Promise<ReviewSummary>
+  /** Builds the review summary. It is injected, because it needs the session layer. */
+  summarize(workspace: Locked, caller: Caller, start?: Tree): Promise<ReviewSummary>
 }
+
+declare const IS_LOCKED: unique symbol
+
+/**
+ * A workspace whose lock the caller holds. Only `withLock` gives one, so a function that takes one cannot be called
+ * without the lock. The lock is not re-entrant: such a function must not wait for `withLock` on the same workspace.
+ */
+export type Locked = Workspace & { readonly [IS_LOCKED]: true }
 
 /** A workspace as the catalog has it. Only a `Transaction` changes it; the verbs are functions over it. */
 export class Workspace implements History, EngineContext {
@@ -84,10 +92,10 @@ export class Workspace implements History, EngineContext {
   readonly redactor = new Redactor()
   readonly secrets = new Secrets((value) => this.redactor.learn([value]))
   readonly eventBus: EventBus
-  /** What there was to say when nobody was asking. */
+  /** Notices to send with the next response. */
   readonly pendingNotices: Notice[] = []
   readonly forwards = new Forwards(async (port) => this.machine?.reach(port))
-  /** Held while `setup:` runs and services start, which takes many turns. */
+  /** Held while `setup:` runs and services start, which takes the workspace's lock many times. */
   readonly provisioning = new Mutex()
   /** Held from choosing a terminal's name until it is in use. */
   readonly naming = new Mutex()
@@ -187,8 +195,8 @@ export class Workspace implements History, EngineContext {
     return !this.machine?.channel.isOpen ? 'stopped' : this.machine.paused ? 'paused' : 'running'
   }
 
-  /** Its changes are listed from `start`, by default from before all its work. Call in its turn. */
-  reviewSummary(caller: Caller, start?: Tree): Promise<ReviewSummary> {
+  /** Its changes are listed from `start`, by default from before all its work. */
+  reviewSummary(this: Locked, caller: Caller, start?: Tree): Promise<ReviewSummary> {
     return this.summarize(this, caller, start)
   }
 
@@ -212,17 +220,17 @@ export class Workspace implements History, EngineContext {
     return (this.project.isHosted ? '' : ' --no-project') + (this.name === 'default' ? '' : ` -w ${this.name}`)
   }
 
-  /** Runs one verb at a time, and none during a collection. A command that is merely running holds no turn. */
-  withLock<T>(verb: () => Promise<T> | T): Promise<T> {
+  /** Runs one verb at a time, and none during a collection. A command that is merely running does not hold the lock. */
+  withLock<T>(verb: (locked: this & Locked) => Promise<T> | T): Promise<T> {
     return this.storeLock.shared(() => this.withOwnLock(verb))
   }
 
   /** As `withLock`, for a caller that shares the store's lock already. */
-  withOwnLock<T>(verb: () => Promise<T> | T): Promise<T> {
+  withOwnLock<T>(verb: (locked: this & Locked) => Promise<T> | T): Promise<T> {
     return this.mutex.run(() => {
       if (this.removed) throw new PawlError('not-found', `the workspace ${this.name} was removed`)
       this.project.expire()
-      return verb()
+      return verb(this as this & Locked)
     })
   }
 }

@@ -17,7 +17,7 @@ import { replaceFile } from '../../sources/writing/own-files.ts'
 import { sha256 } from '../../tree/content.ts'
 import type { PrivateFile, SessionRecord } from '../../workspace/settings.ts'
 import { updateSettings } from '../../workspace/transaction.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Locked, Workspace } from '../../workspace/workspace.ts'
 import { learnFile } from '../redaction.ts'
 import { copyIn, OWNER_ONLY, readHost, readOwnCopy, UNREADABLE } from './own-copy.ts'
 
@@ -57,7 +57,7 @@ export async function decidePrivate(
   if (file.path !== target) return to === undefined ? { from: 'workspace' } : null
   if (op === 'attr') return DONE
   if (op === 'read') {
-    if (file.isLogin && file.writtenOver !== undefined) await workspace.withLock(() => settleLogins(workspace, tag))
+    if (file.isLogin && file.writtenOver !== undefined) await workspace.withLock((locked) => settleLogins(locked, tag))
     if (find()?.writtenOver !== undefined && !file.isLogin) return { from: 'workspace' }
     learnFile(workspace.redactor, file.source ?? file.path)
     if (file.isLogin) remember(readHost(file.path))
@@ -79,8 +79,8 @@ export async function decidePrivate(
   })
 }
 
-/** Gives the host each login that the agent has finished writing in place. Call in the workspace's turn. */
-export async function settleLogins(workspace: Workspace, step: number): Promise<void> {
+/** Gives the host each login that the agent has finished writing in place. */
+export async function settleLogins(workspace: Locked, step: number): Promise<void> {
   for (const { path, isLogin, writtenOver } of privateFilesOf(workspace, step)) {
     const login = isLogin && writtenOver !== undefined ? readOwnCopy(workspace, path) : undefined
     if (!login || !isWhole(login)) continue

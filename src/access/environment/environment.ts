@@ -13,7 +13,7 @@ import type { RunRequest } from '../../protocol/run.ts'
 import { BARE_ENVIRONMENT } from '../../sources/no-project.ts'
 import type { Machine, Origin } from '../../workspace/machine.ts'
 import { updateSettings } from '../../workspace/transaction.ts'
-import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../../workspace/workspace.ts'
 import { GIT_SETTINGS, GUEST_ENVIRONMENT, gitSettings, inGuest } from './guest.ts'
 import { issuePlaceholders } from './placeholders.ts'
 import { projectLogins } from './project-logins.ts'
@@ -70,8 +70,7 @@ export function withCallerEnv(caller: Caller, ambient: Env | undefined): Caller 
   return { ...caller, host: caller.host ?? ambient }
 }
 
-/** Call in the workspace's turn. */
-export function rememberEnvironment(workspace: Workspace, env: Env): void {
+export function rememberEnvironment(workspace: Locked, env: Env): void {
   workspace.callerEnv = env
   if (env.PATH && env.PATH !== workspace.settings.path) updateSettings(workspace, { path: env.PATH })
 }
@@ -123,7 +122,7 @@ export function givenVariables(
 
 /** For a command from outside. One that an agent starts has been through this already. */
 export async function prepareEnvironment(
-  workspace: Workspace,
+  workspace: Locked,
   machine: Machine,
   caller: Caller,
   request: RunRequest,

@@ -43,7 +43,7 @@ export class ExportWriter {
     return id
   }
 
-  /** Gives its name by its bytes. Undefined if it was lent, and is gone. */
+  /** Gives its name by its bytes. Undefined if its content was outside the packs, and is gone. */
   async addContent(file: Content): Promise<Content | undefined> {
     if (file.size === 0) return NO_CONTENT
     if (this.names.has(file.content)) return this.names.get(file.content)

@@ -42,7 +42,7 @@ export function absolutePath({ layout }: Workspace, given: string): string {
   return path
 }
 
-/** Call in no turn. A failure becomes an error, and stays in the log. */
+/** It takes the workspace's lock itself. A failure becomes an error, and stays in the log. */
 export async function operate(workspace: Workspace, caller: Caller, operation: Operation): Promise<Step> {
   const { verb, script, input, output, gone } = operation
   const paths = operation.paths.map((path) => absolutePath(workspace, path))

@@ -37,7 +37,7 @@ export async function followHead(
   moved: (before: Tree, after: Tree) => void,
   gone: AbortSignal,
 ): Promise<void> {
-  await workspace.withLock(() => captureChanges(workspace))
+  await workspace.withLock((locked) => captureChanges(locked))
   let seen = workspace.state.head
   const report = (): void => {
     const before = seen
@@ -50,7 +50,7 @@ export async function followHead(
     while (!gone.aborted && !workspace.removed) {
       await setTimeout(POLL_MS)
       if (workspace.condition === 'running' && !workspace.machine?.idle)
-        await workspace.withLock(() => captureChanges(workspace))
+        await workspace.withLock((locked) => captureChanges(locked))
     }
   } finally {
     workspace.headWatchers.delete(report)

@@ -14,7 +14,7 @@ import { anyChange } from '../../tree/changes.ts'
 import { sha256 } from '../../tree/content.ts'
 import { isOutside } from '../../tree/layout.ts'
 import { Transaction } from '../../workspace/transaction.ts'
-import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../../workspace/workspace.ts'
 import { DETACHED, startRun } from '../run.ts'
 import { stopServices } from '../services.ts'
 import { digestIn, digestOnHost, type Inputs, inputsOf } from './inputs.ts'
@@ -25,7 +25,7 @@ const LINES_SHOWN = 12
 /** The last base at which the inputs were found unchanged. */
 const verified = new WeakMap<Workspace, string>()
 
-/** Call in no turn. `again` runs the commands whatever was done before. */
+/** It takes the workspace's lock itself. `again` runs the commands whatever was done before. */
 export async function ensureSetup(workspace: Workspace, caller: Caller, again: boolean): Promise<Notice[]> {
   const { policy, project, flag } = workspace
   const need = again ? 'first' : policy.setup.length > 0 && (await workspace.withLock(() => needOf(workspace)))
@@ -39,8 +39,8 @@ export async function ensureSetup(workspace: Workspace, caller: Caller, again: b
       },
     ]
   await stopServices(workspace, () => true)
-  await workspace.withLock(() => endAbandoned(workspace))
-  const reused = (): Promise<Notice[] | undefined> => workspace.withLock(() => reuse(workspace, caller))
+  await workspace.withLock((locked) => endAbandoned(locked))
+  const reused = (): Promise<Notice[] | undefined> => workspace.withLock((locked) => reuse(locked, caller))
   const taken = !again && (await reused())
   if (taken) return taken
   // Only the first to need it runs it, and a run that is under way holds up nobody who could not use its result.
@@ -59,7 +59,7 @@ function isSetupStep({ log }: Workspace, step: number): boolean {
 }
 
 /** One that outlived its daemon would run beside the next. */
-async function endAbandoned(workspace: Workspace): Promise<void> {
+async function endAbandoned(workspace: Locked): Promise<void> {
   const steps = workspace.settings.open.filter((step) => isSetupStep(workspace, step))
   if (steps.length > 0) await killSteps(workspace, steps)
 }
@@ -87,7 +87,7 @@ function markDone(workspace: Workspace, transaction: Transaction, step: number, 
   transaction.add(step, { type: 'prepared', setup, commands, inputs: baseDigest(transaction.state, inputs) })
 }
 
-function reuse(workspace: Workspace, caller: Caller): Promise<Notice[] | undefined> {
+function reuse(workspace: Locked, caller: Caller): Promise<Notice[] | undefined> {
   const { store, project } = workspace
   const stateOf = ([base, head]: [string, string]): State => ({ base: store.tree(base), head: store.tree(head) })
   return whileHeld(workspace, async () => {
@@ -114,9 +114,9 @@ async function run(workspace: Workspace, caller: Caller): Promise<Notice[]> {
   const { store, project, log, policy } = workspace
   const recipe = recipeOf(workspace, caller)
   const ids = ({ base, head }: State): [string, string] => [base.id, head.id]
-  const start = await workspace.withLock(async () => {
-    await captureChanges(workspace, { full: true })
-    const { state, machine } = workspace
+  const start = await workspace.withLock(async (locked) => {
+    await captureChanges(locked, { full: true })
+    const { state, machine } = locked
     const isPristine = (machine?.idle ?? true) && !anyChange(state.base, state.head, () => true)
     return { ids: ids(state), isPristine, step: log.lastStep }
   })
@@ -129,20 +129,20 @@ async function run(workspace: Workspace, caller: Caller): Promise<Notice[]> {
     notices.push(...started.notices)
     steps.push(step.step)
   }
-  return workspace.withLock(async () => {
-    await captureChanges(workspace, { full: true })
-    const { state } = workspace
+  return workspace.withLock(async (locked) => {
+    await captureChanges(locked, { full: true })
+    const { state } = locked
     const before = store.tree(start.ids[1])
-    const inputs = inputsOf(workspace, steps, before, state.head)
+    const inputs = inputsOf(locked, steps, before, state.head)
     // Other workspaces get only what the commands alone made of the host's files.
     const isClean = start.isPristine && log.lastStep === start.step + steps.length
     const known =
-      isClean && isReproducible(workspace, steps, before, state.head)
+      isClean && isReproducible(locked, steps, before, state.head)
         ? { digest: digestIn(before, inputs), hostDigest: digestOnHost(inputs), before: start.ids, after: ids(state) }
         : undefined
-    const transaction = new Transaction(workspace)
+    const transaction = new Transaction(locked)
     const id = storeResult(store.catalog, project, recipe, { inputs, reuse: known })
-    markDone(workspace, transaction, steps.at(-1) ?? log.lastStep, id, inputs)
+    markDone(locked, transaction, steps.at(-1) ?? log.lastStep, id, inputs)
     transaction.commit()
     return notices
   })
@@ -150,7 +150,7 @@ async function run(workspace: Workspace, caller: Caller): Promise<Notice[]> {
 
 async function failure(workspace: Workspace, script: string, step: number, status: number): Promise<PawlError> {
   const { flag } = workspace
-  const output = await workspace.withLock(() => stepOutput(workspace, String(step)))
+  const output = await workspace.withLock((locked) => stepOutput(locked, String(step)))
   const lines = output.toString().trimEnd().split('\n').slice(-LINES_SHOWN).filter(Boolean)
   return new PawlError(
     'setup-failed',

@@ -24,7 +24,7 @@ import { withoutReads } from '../../tree/sqlite/reads.ts'
 import { same, type Tree } from '../../tree/tree.ts'
 import { refreshBase } from '../../workspace/host-line.ts'
 import { type Ancestry, Transaction } from '../../workspace/transaction.ts'
-import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../../workspace/workspace.ts'
 import { type Conditions, insistOnReview } from '../approvals.ts'
 import { checkNoMarkers } from '../markers.ts'
 import { conflictError, hostSide, parkedNotices, readStep, whyApart } from '../merging.ts'
@@ -40,7 +40,7 @@ export interface ApplyOptions extends Conditions {
   parent?: number | undefined
 }
 
-export async function apply(workspace: Workspace, caller: Caller, options: ApplyOptions): Promise<Applied> {
+export async function apply(workspace: Locked, caller: Caller, options: ApplyOptions): Promise<Applied> {
   if (!workspace.project.isHosted) throw needsProject('apply')
   await adoptLayout(workspace)
   await captureChanges(workspace, { full: true })
@@ -48,7 +48,7 @@ export async function apply(workspace: Workspace, caller: Caller, options: Apply
 }
 
 /** Call while no other apply runs, since one can change what is pending here. */
-async function applyPending(workspace: Workspace, caller: Caller, options: ApplyOptions): Promise<Applied> {
+async function applyPending(workspace: Locked, caller: Caller, options: ApplyOptions): Promise<Applied> {
   refreshBase(workspace)
   const notices = insistOnReview(workspace, 'apply', options)
   const { require = [] } = options

@@ -23,7 +23,7 @@ import { pathOf } from '../../tree/layout.ts'
 import type { Registry } from '../../workspace/registry.ts'
 import type { Keeping } from '../../workspace/removed.ts'
 import { saveSummary } from '../../workspace/saved-summaries.ts'
-import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../../workspace/workspace.ts'
 import { unsavedWork } from './unsaved.ts'
 
 export interface RemoveOptions {
@@ -37,17 +37,12 @@ const PAWL: Caller = { actor: 'pawl', trigger: 'removal', role: 'admin' }
 /** The workspaces that are being removed. Two removals at once must not each count on the other's copy of some work. */
 const leaving = new WeakSet<Workspace>()
 
-/** Call in the workspace's turn. */
-export function removeWorkspace(registry: Registry, workspace: Workspace, options: RemoveOptions): Promise<Removal> {
+export function removeWorkspace(registry: Registry, workspace: Locked, options: RemoveOptions): Promise<Removal> {
   if (options.force) leaving.add(workspace)
   return checkAndRemove(registry, workspace, options).finally(() => leaving.delete(workspace))
 }
 
-async function checkAndRemove(
-  registry: Registry,
-  workspace: Workspace,
-  { force, keep }: RemoveOptions,
-): Promise<Removal> {
+async function checkAndRemove(registry: Registry, workspace: Locked, { force, keep }: RemoveOptions): Promise<Removal> {
   if (!force) {
     await captureChanges(workspace, { full: true })
     leaving.add(workspace)
@@ -67,7 +62,7 @@ async function checkAndRemove(
  * Ends what runs, and stores its last writes, its output and how things stand. Removal is also the way out of a full
  * disk and a damaged store, so a failure here does not stop it.
  */
-async function closeRecord(workspace: Workspace, keep: Keeping): Promise<Notice[]> {
+async function closeRecord(workspace: Locked, keep: Keeping): Promise<Notice[]> {
   const notices: Notice[] = []
   try {
     // A supervisor that does not answer is ended during the first try. The second reads its files with a new one.
@@ -84,7 +79,7 @@ async function closeRecord(workspace: Workspace, keep: Keeping): Promise<Notice[
   return notices
 }
 
-async function storeLastWrites(workspace: Workspace): Promise<void> {
+async function storeLastWrites(workspace: Locked): Promise<void> {
   const machine = await reconnect(workspace)
   // A guest stored all its files before it hibernated.
   if (machine?.guest?.isHibernated) await discardWorkingCopy(workspace)
@@ -101,7 +96,7 @@ function checkAllStored(workspace: Workspace): void {
   })
 }
 
-async function checkNoneUnsaved(registry: Registry, workspace: Workspace, others: Workspace[]): Promise<void> {
+async function checkNoneUnsaved(registry: Registry, workspace: Locked, others: Workspace[]): Promise<void> {
   const { name, layout, settings, seesHost, project } = workspace
   const { changes, refs } = await unsavedWork(workspace, others)
   if (changes.length + refs.length === 0) return

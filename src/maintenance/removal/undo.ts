@@ -30,8 +30,8 @@ export function undoRemoval(
     const namesake = registry.named(project, oldName)
     // Any verb makes `default`, so one that has taken no step is there by accident. Its removal can be undone too.
     if (namesake?.name === DEFAULT_WORKSPACE && mayRemove(namesake))
-      await namesake.withOwnLock(async () => {
-        if (namesake.log.lastStep === 0) await removeWorkspace(registry, namesake, { keep: 'files' })
+      await namesake.withOwnLock(async (locked) => {
+        if (locked.log.lastStep === 0) await removeWorkspace(registry, locked, { keep: 'files' })
       })
 
     // Another request may have brought it back or erased it meanwhile.

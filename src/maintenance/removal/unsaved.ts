@@ -9,7 +9,7 @@ import { isOutside, pathOf } from '../../tree/layout.ts'
 import { withoutReads } from '../../tree/sqlite/reads.ts'
 import type { Tree } from '../../tree/tree.ts'
 import { scratchIn } from '../../workspace/scratch.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Locked, Workspace } from '../../workspace/workspace.ts'
 import { committedTest, isOnHostRef } from './committed.ts'
 
 export interface Unsaved {
@@ -18,8 +18,8 @@ export interface Unsaved {
   refs: string[]
 }
 
-/** Leaves out what one of `others` has through a fork or a merge. Call in the workspace's turn, after a full capture. */
-export async function unsavedWork(workspace: Workspace, others: Workspace[]): Promise<Unsaved> {
+/** Leaves out what one of `others` has through a fork or a merge. Call after a full capture. */
+export async function unsavedWork(workspace: Locked, others: Workspace[]): Promise<Unsaved> {
   const [before, after] = unsharedWork(workspace, others)
   const pending = listChanges(before, withoutReads(workspace.store, before, after))
   const isScratchKey = scratchIn(workspace)

@@ -1,4 +1,5 @@
 // `fsck --repair`: mends what the check found, from whatever good copies there are. It deletes nothing.
+
 import { toPawlError } from '../../model/errors.ts'
 import { isWithin, readable } from '../../model/paths.ts'
 import { count } from '../../model/units.ts'
@@ -12,7 +13,7 @@ import { Wanted } from '../../store/damage/wanted.ts'
 import { isDamage, unlessDamaged } from '../../store/packs.ts'
 import type { Store } from '../../store/store.ts'
 import type { FileEntry, Tree } from '../../tree/tree.ts'
-import type { Registry } from '../../workspace/registry.ts'
+import type { ExclusiveRegistry, Registry } from '../../workspace/registry.ts'
 import { check } from '../fsck.ts'
 import { adviceOnLosses } from './advice.ts'
 import { checkCatalogIsInPlace } from './catalog.ts'
@@ -22,8 +23,8 @@ import { nameOfLower, rewrite } from './lower.ts'
 import { searchEverywhere } from './sources.ts'
 
 /** Gives what is still wrong afterwards, and in `repaired` what was mended. */
-export function repair(registry: Registry): Promise<Checked> {
-  return registry.lock.exclusive(async () => {
+export function repair(shared: Registry): Promise<Checked> {
+  return shared.withExclusiveLock(async (registry) => {
     checkCatalogIsInPlace(registry.store)
     // No checkpoint can be taken in a broken history, so that comes first.
     const repaired = mendHistories(registry, registry.projects.all())
@@ -48,7 +49,7 @@ export function repair(registry: Registry): Promise<Checked> {
     // These are made from the stored files, so they come once those are mended.
     const { histories, workingFiles } = found.damage
     if (histories.length + workingFiles.size > 0) {
-      repaired.push(...mendHistories(registry, histories), ...(await mendWorkingFiles(workingFiles)))
+      repaired.push(...mendHistories(registry, histories), ...(await mendWorkingFiles(registry, workingFiles)))
       found = await check(registry)
     }
     const notices = [...found.report.notices, ...(await adviceOnLosses(registry, found.damage))]
@@ -56,7 +57,7 @@ export function repair(registry: Registry): Promise<Checked> {
   })
 }
 
-function mendHistories(registry: Registry, projects: Project[]): string[] {
+function mendHistories(registry: ExclusiveRegistry, projects: Project[]): string[] {
   return projects.flatMap((project) => {
     const { placed, relinked } = mendHistory(registry.store, project, registry.withFiles(project))
     return [
@@ -66,9 +67,11 @@ function mendHistories(registry: Registry, projects: Project[]): string[] {
   })
 }
 
-async function mendWorkingFiles(changed: Damage['workingFiles']): Promise<string[]> {
+async function mendWorkingFiles(registry: ExclusiveRegistry, changed: Damage['workingFiles']): Promise<string[]> {
   const told: string[] = []
-  for (const [workspace, keys] of changed) {
+  for (const workspace of registry.all()) {
+    const keys = changed.get(workspace)
+    if (!keys) continue
     try {
       await resetWorkingFiles(workspace, keys)
       told.push(`the working files of ${labelOf(workspace)}, from the store`)
@@ -80,7 +83,7 @@ async function mendWorkingFiles(changed: Damage['workingFiles']): Promise<string
 }
 
 /** A directory's listing has no plain copy anywhere. It comes back from the daemon's memory, or from looking at the files again. */
-async function mendTrees(registry: Registry, { trees }: Damage): Promise<string[]> {
+async function mendTrees(registry: ExclusiveRegistry, { trees }: Damage): Promise<string[]> {
   const { store } = registry
   const told: string[] = []
   for (const project of registry.projects.all()) {
@@ -138,7 +141,7 @@ async function snapshotAgain(project: Project): Promise<string[]> {
   }
 }
 
-async function mendContents(registry: Registry, { contents }: Damage): Promise<string[]> {
+async function mendContents(registry: ExclusiveRegistry, { contents }: Damage): Promise<string[]> {
   const wanted = new Wanted(registry.store)
   for (const { file, key } of contents.values()) wanted.add(file, key)
   await searchEverywhere(
@@ -149,7 +152,7 @@ async function mendContents(registry: Registry, { contents }: Damage): Promise<s
   return [...wanted.found].map(([content, origin]) => `${contents.get(content)?.where}, from ${readable(origin)}`)
 }
 
-async function mendLowerFiles(registry: Registry, files: LowerFile[]): Promise<string[]> {
+async function mendLowerFiles(registry: ExclusiveRegistry, files: LowerFile[]): Promise<string[]> {
   const { store } = registry
   const told: string[] = []
   let areAllInPlace = true

@@ -1,4 +1,5 @@
 // The results of checks, and whether they still hold.
+
 import { shown } from '../../evidence/describe.ts'
 import type { CheckResult } from '../../evidence/events.ts'
 import { effectTables } from '../../evidence/steps.ts'
@@ -15,7 +16,7 @@ import type { Key, Tree } from '../../tree/tree.ts'
 import { beforeOwnWork } from '../../workspace/applied-work.ts'
 import { withLinkedEdits } from '../../workspace/linked-files.ts'
 import { record } from '../../workspace/transaction.ts'
-import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../../workspace/workspace.ts'
 import { variablesOfCheck } from './environment.ts'
 import { changedOutside, differingInputs, type Inputs, inputsOf } from './inputs.ts'
 import { changedTests } from './test-files.ts'
@@ -48,8 +49,8 @@ export function isSameCheck(a: Check, b: Check): boolean {
   return a.cwd === b.cwd && JSON.stringify(a.command) === JSON.stringify(b.command)
 }
 
-/** Call in the turn in which its step was stored. */
-export function keepResult(workspace: Workspace, check: Check, { step, passed, before, env }: Finished): Notice[] {
+/** Call before the lock under which its step was stored is released. */
+export function keepResult(workspace: Locked, check: Check, { step, passed, before, env }: Finished): Notice[] {
   const { log, store, layout, flag } = workspace
   const { name, command, cwd } = check
   const events = log.family(step)

@@ -1,4 +1,5 @@
 // Which steps have had text from outside: from the network, or from memory that is withheld.
+
 import { shown } from '../../evidence/describe.ts'
 import { type BytePath, readable } from '../../model/paths.ts'
 import { oneLine } from '../../model/text.ts'
@@ -7,7 +8,7 @@ import type { Tag } from '../../protocol/supervisor.ts'
 import { inAgentDirectory } from '../../tree/agent-files.ts'
 import { fromShown, keyOf } from '../../tree/layout.ts'
 import { Transaction } from '../../workspace/transaction.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Locked, Workspace } from '../../workspace/workspace.ts'
 import { foreignHosts } from './foreign-hosts.ts'
 import { isMemory } from './provenance.ts'
 import { awaitingReview, judgeOrigin } from './verdicts.ts'
@@ -50,14 +51,13 @@ export function recordFetches(
   return { fetches, hosts }
 }
 
-/** Call in the workspace's turn. */
-export function noteFetch(workspace: Workspace, step: number, source: string): void {
+export function noteFetch(workspace: Locked, step: number, source: string): void {
   const transaction = new Transaction(workspace)
   if (markFetched(workspace, transaction, step, oneLine(source, 100)).length > 0) transaction.commit()
 }
 
 /** A patch that a step asks for shows it the text of withheld notes, without its opening them. */
-export function notePatchRead(workspace: Workspace, step: number, patch: Buffer): void {
+export function notePatchRead(workspace: Locked, step: number, patch: Buffer): void {
   const paths = awaitingReview(workspace).flatMap(({ key, status }) =>
     status === 'withheld' ? shown(workspace.layout, key) : [],
   )

@@ -18,7 +18,7 @@ import { same, type Tree } from '../../tree/tree.ts'
 import { NOBODY, splitByOwner } from '../../workspace/attribution.ts'
 import type { Machine } from '../../workspace/machine.ts'
 import { Transaction } from '../../workspace/transaction.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Locked, Workspace } from '../../workspace/workspace.ts'
 import { traceDamage } from '../damage/derived.ts'
 import { effectsWithin } from './effects.ts'
 import { readInstant } from './instant.ts'
@@ -36,7 +36,7 @@ export interface CaptureOptions {
 }
 
 /** Also ends the steps whose commands have exited. */
-export async function capture(workspace: Workspace, machine: Machine, options: CaptureOptions = {}): Promise<void> {
+export async function capture(workspace: Locked, machine: Machine, options: CaptureOptions = {}): Promise<void> {
   // A file that was left out is tried again each time, and only a full scan finds it.
   const hadUnstored = workspace.settings.disk?.unstored !== undefined
   const full = machine.unsure || hadUnstored || (options.full === true && !machine.scanned)

@@ -6,7 +6,7 @@ import { creation } from '../../store/materialize.ts'
 import type { Planned } from '../../tree/edits.ts'
 import { keyOf, PROJECT, pathOf } from '../../tree/layout.ts'
 import type { Key } from '../../tree/tree.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Locked, Workspace } from '../../workspace/workspace.ts'
 import { captureChanges } from '../lifecycle.ts'
 import { realPath } from '../selection.ts'
 import { sendEdits } from '../view/edits.ts'
@@ -16,7 +16,7 @@ import { lossNotices, unstoredIn } from './unstored.ts'
  * Takes the files that could not be stored back to the version that the head has, or deletes them if it has none.
  * It drops those below `keys`, or all of them if there are no keys. Call within `whileHeld`.
  */
-export async function dropUnstored(workspace: Workspace, keys: Key[]): Promise<Notice[]> {
+export async function dropUnstored(workspace: Locked, keys: Key[]): Promise<Notice[]> {
   const { machine, layout, state } = workspace
   const files = unstoredIn(workspace).filter(({ key }) => keys.length === 0 || keys.some((top) => isWithin(key, top)))
   if (!machine || files.length === 0) return []

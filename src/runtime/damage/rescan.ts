@@ -1,4 +1,5 @@
 // Makes a workspace's head again from its working files, when a directory of the stored one is lost.
+
 import { only } from '../../evidence/log.ts'
 import { Reach } from '../../store/reach.ts'
 import type { Store } from '../../store/store.ts'
@@ -6,7 +7,7 @@ import { graft } from '../../tree/draft.ts'
 import { OUTSIDE } from '../../tree/layout.ts'
 import type { Tree } from '../../tree/tree.ts'
 import { updateSettings } from '../../workspace/transaction.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Locked, Workspace } from '../../workspace/workspace.ts'
 import { captureChanges } from '../lifecycle.ts'
 
 /** Steps of these kinds leave the project's part of the base as it is. */
@@ -20,7 +21,7 @@ export function isWalkable(store: Store, id: string): boolean {
 }
 
 /** Gives whether it was needed and possible. All that the working files add to their lower layers becomes one background step. */
-export async function rescan(workspace: Workspace): Promise<boolean> {
+export async function rescan(workspace: Locked): Promise<boolean> {
   const { store, state, settings, engine } = workspace
   const { disk } = settings
   if (!disk || workspace.image || disk.condition === 'torn' || !engine.isWhole(workspace, disk)) return false

@@ -49,7 +49,7 @@ export async function strayChanges(workspace: Workspace, { readsAll = false } = 
       await advance()
     }
   })
-  // A check holds no turn, so the workspace may have started meanwhile.
+  // A check does not hold the lock, so the workspace may have started meanwhile.
   return workspace.settings.disk === disk ? found.changed : []
 }
 

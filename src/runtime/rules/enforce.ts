@@ -14,7 +14,7 @@ import { isOutside, keyOf, pathOf, sameLayout } from '../../tree/layout.ts'
 import { type Entry, type Key, namesIn, same, Tree, treeOf } from '../../tree/tree.ts'
 import type { Settings } from '../../workspace/settings.ts'
 import { Transaction } from '../../workspace/transaction.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Locked, Workspace } from '../../workspace/workspace.ts'
 import { captureChanges } from '../lifecycle.ts'
 import { commitAndCheckOut, whileHeld } from '../view/view.ts'
 
@@ -22,7 +22,7 @@ import { commitAndCheckOut, whileHeld } from '../view/view.ts'
  * Placeholders come and go with the host's closed files, and content arrives where a rule has opened. That is nobody's
  * change: it goes into the base and the head alike, and is no step.
  */
-export async function settleClosed(workspace: Workspace): Promise<void> {
+export async function settleClosed(workspace: Locked): Promise<void> {
   const { project, layout } = workspace
   const usesHost = resolvedFor(workspace).rules.some(({ pattern }) => pattern.rest.includes(ANY_DEPTH))
   if (
@@ -110,8 +110,7 @@ function unsettled(workspace: Workspace, host: Tree): Key[] {
   return keys
 }
 
-/** Call in the workspace's turn. */
-export async function enforce(workspace: Workspace): Promise<Notice[]> {
+export async function enforce(workspace: Locked): Promise<Notice[]> {
   await captureChanges(workspace)
   try {
     await settleClosed(workspace)

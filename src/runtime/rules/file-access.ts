@@ -17,7 +17,7 @@ import { same } from '../../tree/tree.ts'
 import type { Machine } from '../../workspace/machine.ts'
 import type { Questions } from '../../workspace/questions.ts'
 import { Transaction } from '../../workspace/transaction.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Locked, Workspace } from '../../workspace/workspace.ts'
 import { captureChanges } from '../lifecycle.ts'
 import { commitAndCheckOut, whileHeld } from '../view/view.ts'
 
@@ -56,7 +56,7 @@ export async function decideFile(
     learnFile(workspace.redactor, path)
   const key = keyOf(workspace.layout, path)
   if (op === 'write' && isPlaceholder(workspace.state.head.at(key)))
-    await workspace.withLock(() => bringIn(workspace, path))
+    await workspace.withLock((locked) => bringIn(locked, path))
   if (writes || !workspace.project.isHosted) return { from: 'workspace' }
   if (machine.guest) {
     if (op !== 'read' || !isPlaceholder(workspace.state.head.at(key))) return { from: 'workspace' }
@@ -66,7 +66,7 @@ export async function decideFile(
     return refusal ? null : { from: 'host' }
   }
   // The workspace may have written it since the last look.
-  if (isOutside(key)) await workspace.withLock(() => captureChanges(workspace))
+  if (isOutside(key)) await workspace.withLock((locked) => captureChanges(locked))
   const { base, head } = workspace.state
   return {
     from: isPlaceholder(head.at(key)) || (isOutside(key) && same(base.at(key), head.at(key))) ? 'host' : 'workspace',
@@ -74,7 +74,7 @@ export async function decideFile(
 }
 
 /** A write that was approved needs the content that the placeholder stands for. It stays behind its gate. */
-function bringIn(workspace: Workspace, path: BytePath): Promise<unknown> {
+function bringIn(workspace: Locked, path: BytePath): Promise<unknown> {
   return whileHeld(workspace, async () => {
     const key = keyOf(workspace.layout, path)
     const { base, head } = workspace.state

@@ -9,7 +9,7 @@ import type { FileAccess, Foreseen, Grant } from '../../protocol/supervisor.ts'
 import type { StoredRule } from '../../sources/rules/rulebook.ts'
 import type { Machine } from '../../workspace/machine.ts'
 import type { Questions } from '../../workspace/questions.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Locked, Workspace } from '../../workspace/workspace.ts'
 
 /** For each step, the folders that were refused to it. It is not asked about those again. */
 const refused = new WeakMap<Machine, Map<number, Set<BytePath>>>()
@@ -51,8 +51,8 @@ export async function decideFolder(
   return { from: 'workspace' }
 }
 
-/** Closes the folders again whose steps have ended. Call in the workspace's turn. */
-export async function takeBackFolders(workspace: Workspace): Promise<void> {
+/** Closes the folders again whose steps have ended. */
+export async function takeBackFolders(workspace: Locked): Promise<void> {
   const { id, machine, project, settings } = workspace
   const hasEnded = ({ workspace: owner, lent }: StoredRule): boolean =>
     owner === id && typeof lent === 'number' && !settings.open.includes(lent)

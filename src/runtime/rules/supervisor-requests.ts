@@ -39,7 +39,7 @@ export function services(serveAgent: AgentServer): Services {
         if (service === 'ssh-agent') serveSshAgent(workspace, machine, questions, asker, stream)
         else serveAgent(stream, workspace, asker.tag, service)
       },
-      quiet: () => workspace.withLock(() => captureChanges(workspace)),
+      quiet: () => workspace.withLock((locked) => captureChanges(locked)),
     }
   }
 }

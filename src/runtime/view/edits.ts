@@ -8,13 +8,13 @@ import { pathOf, SNAPSHOT_ZONES } from '../../tree/layout.ts'
 import { namesIn, type Tree } from '../../tree/tree.ts'
 import type { Machine } from '../../workspace/machine.ts'
 import { updateSettings } from '../../workspace/transaction.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Locked, Workspace } from '../../workspace/workspace.ts'
 import { discardWorkingCopy } from '../teardown.ts'
 
 const BATCH = { edits: 500, bytes: 4 * MiB }
 
 /** For a guest that has just started from files which show another tree than the head. */
-export async function bringViewAlong(workspace: Workspace, machine: Machine): Promise<void> {
+export async function bringViewAlong(workspace: Locked, machine: Machine): Promise<void> {
   const {
     store,
     state,

@@ -11,7 +11,7 @@ import { keyOf, SNAPSHOT_ZONES } from '../../tree/layout.ts'
 import { type Key, Tree } from '../../tree/tree.ts'
 import { substituteLost } from '../../workspace/linked-files.ts'
 import { type Transaction, updateSettings } from '../../workspace/transaction.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Locked, Workspace } from '../../workspace/workspace.ts'
 import { release } from '../capture/capture.ts'
 import { checkNoneReplaced, unstoredIn } from '../capture/unstored.ts'
 import { salvageReplaced } from '../damage/working-files.ts'
@@ -24,7 +24,7 @@ import { findWriters, ServicesInTheWay, servicesAmong, writerNotices } from './w
 
 /** Beyond this many edits, an idle workspace may be quicker to mount afresh. */
 const MANY_EDITS = 1000
-/** For each verb in `whileHeld` that has landed nothing yet and can so be run again, the services stopped for it. */
+/** For each verb in `whileHeld` that has committed nothing yet and can so be run again, the services stopped for it. */
 const repeatable = new WeakMap<Workspace, string[]>()
 
 /**
@@ -32,7 +32,7 @@ const repeatable = new WeakMap<Workspace, string[]>()
  * If the verb is about to replace a file that a service has open, the service is stopped and the verb starts over,
  * because the service may have written more since its files were looked at.
  */
-export async function whileHeld<T>(workspace: Workspace, verb: () => Promise<T>, full = false): Promise<T> {
+export async function whileHeld<T>(workspace: Locked, verb: () => Promise<T>, full = false): Promise<T> {
   const stopped: string[] = []
   for (;;) {
     try {
@@ -61,7 +61,7 @@ export interface CheckOutOptions {
 
 /** Commits a transaction that moves the head, and brings the view along. Call within `whileHeld`. */
 export async function commitAndCheckOut(
-  workspace: Workspace,
+  workspace: Locked,
   transaction: Transaction,
   checkOutOptions: CheckOutOptions = {},
 ): Promise<Notice[]> {
@@ -77,7 +77,7 @@ export async function commitAndCheckOut(
 }
 
 async function commitAndShow(
-  workspace: Workspace,
+  workspace: Locked,
   transaction: Transaction,
   checkOutOptions: CheckOutOptions,
 ): Promise<Notice[]> {
@@ -115,7 +115,7 @@ async function commitAndShow(
     (mayRemount && (isGated || (plan.length > MANY_EDITS && isNearerToSnapshot(workspace, transaction, plan.length))))
   const uncovered = places.map(({ key }) => key)
   const edits = places.length > 0 ? [...viewEdits(workspace, graft(showing, head, uncovered), head)] : plan
-  // A lent file may turn out to be gone, which must be known before anything changes.
+  // A file whose content is outside the packs may turn out to be gone, which must be known before anything changes.
   for (const edit of remount ? [] : edits)
     if (edit.op === 'file' && !store.chunkIds(edit.entry)) hashChunks(store.chunks(edit.entry))
   transaction.settings.disk = { ...settings.disk, condition: 'torn' }

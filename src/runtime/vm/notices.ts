@@ -1,11 +1,12 @@
 // What the user of a virtual machine should hear, and may not be there for.
+
 import { describeAccelerator } from '../../engines/vm/accelerator.ts'
 import { recoverImage } from '../../engines/vm/images/images.ts'
 import { POLICY_FILE } from '../../policy/policy.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { takeLeftovers } from '../../sources/writing/leftovers.ts'
 import { updateSettings } from '../../workspace/transaction.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Locked, Workspace } from '../../workspace/workspace.ts'
 import { discardWorkingCopy } from '../teardown.ts'
 
 export function tellOfStart({ image, log, pendingNotices }: Workspace): void {
@@ -19,7 +20,7 @@ export function tellOfLoss({ image, pendingNotices }: Workspace, cause: Error | 
 }
 
 /** Call before it starts. The cache may have been emptied. */
-export async function checkImage(workspace: Workspace): Promise<void> {
+export async function checkImage(workspace: Locked): Promise<void> {
   const image = workspace.image && (await recoverImage(workspace.image))
   if (!image || image.id === workspace.image?.id) return
   await discardWorkingCopy(workspace)

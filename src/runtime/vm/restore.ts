@@ -13,7 +13,7 @@ import { INSIDE } from '../../protocol/home.ts'
 import type { Tree } from '../../tree/tree.ts'
 import type { Machine } from '../../workspace/machine.ts'
 import { Transaction } from '../../workspace/transaction.ts'
-import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../../workspace/workspace.ts'
 import { thaw } from '../idle.ts'
 import { captureChanges, reconnect } from '../lifecycle.ts'
 import { settleClosed } from '../rules/enforce.ts'
@@ -22,11 +22,11 @@ import type { Saved } from './save.ts'
 import type { Heir, VmSnapshotInfo } from './snapshot-info.ts'
 
 /**
- * Call in the turn of a workspace that has no working files. `shows` is the head that the machine was saved with.
+ * The workspace must have no working files. `shows` is the head that the machine was saved with.
  * If it fails, the workspace has its files all the same, and a notice says why.
  */
 export async function restoreVm(
-  workspace: Workspace,
+  workspace: Locked,
   caller: Caller,
   saved: Saved,
   shows: Tree,

@@ -14,10 +14,10 @@ import { toText } from '../../model/paths.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { type Layout, sameLayout } from '../../tree/layout.ts'
 import { Transaction } from '../../workspace/transaction.ts'
-import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import type { Caller, Locked, Workspace } from '../../workspace/workspace.ts'
 import { snapshotInfoOf, type VmSnapshotInfo } from './snapshot-info.ts'
 
-/** A machine as files, which last until the end of the turn. */
+/** A machine as files, which last until the workspace's lock is released. */
 export interface Saved {
   heritage: VmSnapshotInfo
   directory: string
@@ -26,8 +26,8 @@ export interface Saved {
   pausedMs?: number
 }
 
-/** Undefined unless the workspace is a virtual machine that has memory. Call in its turn, after a full `captureChanges`. */
-export async function saveNow(workspace: Workspace, caller: Caller): Promise<Saved | undefined> {
+/** Undefined unless the workspace is a virtual machine that has memory. Call after a full `captureChanges`. */
+export async function saveNow(workspace: Locked, caller: Caller): Promise<Saved | undefined> {
   const {
     machine,
     settings: { disk },
@@ -60,11 +60,7 @@ export async function saveVm(
 }
 
 /** Before a verb that ends a guest's processes by the way. Call after a full `captureChanges`. */
-export async function keepProcesses(
-  workspace: Workspace,
-  caller: Caller,
-  verb: 'restore' | 'resize',
-): Promise<Notice[]> {
+export async function keepProcesses(workspace: Locked, caller: Caller, verb: 'restore' | 'resize'): Promise<Notice[]> {
   const present = workspace.machine?.idle === false ? await saveNow(workspace, caller) : undefined
   if (!present?.heritage.heirs.length) return []
   const { transaction, step } = await saveVm(workspace, caller, present, ['before', verb])

@@ -78,9 +78,9 @@ export const CONTROL_ROUTES: ControlRoute[] = [
       const sandbox = openSandbox(call, id)
       const { memory } = parse(z.object({ memory: flag }), body)
       checkOwns(call.identity, sandbox)
-      return sandbox.withLock(() => {
-        if (isPaused(sandbox)) throw new PawlError('conflict', 'the sandbox is paused already')
-        return putAway(sandbox, memory === false ? 'stop' : 'pause')
+      return sandbox.withLock((locked) => {
+        if (isPaused(locked)) throw new PawlError('conflict', 'the sandbox is paused already')
+        return putAway(locked, memory === false ? 'stop' : 'pause')
       })
     },
   },
@@ -166,7 +166,7 @@ async function forkSandbox(call: E2bCall, id: string, body: unknown): Promise<ob
     ...{ names: Array.from({ length: count }, newSandboxId), owners: identity.marks, ttlSeconds: timeout, onExpiry },
     sandbox: { ...sandbox, timeoutSeconds: timeout, tokens: [] },
   }
-  const forks = (await parent.withLock(() => fork(registry, parent, identity, options))) as Sandbox[]
+  const forks = (await parent.withLock((locked) => fork(registry, locked, identity, options))) as Sandbox[]
   const results: object[] = []
   for (const each of forks)
     results.push(
@@ -230,7 +230,7 @@ async function remove({ registry, identity }: E2bCall, workspace: Workspace): Pr
   checkOwns(identity, workspace)
   await insisting(
     workspace,
-    workspace.withLock(() => removeWorkspace(registry, workspace, { force: true, keep: 'evidence' })),
+    workspace.withLock((locked) => removeWorkspace(registry, locked, { force: true, keep: 'evidence' })),
   )
 }
 

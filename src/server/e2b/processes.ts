@@ -84,7 +84,7 @@ export const PROCESS_ROUTES: InnerRoutes = {
     async (call, { process, signal }) => {
       const { channel, tag } = await use(call, process.pid)
       if (signal === 'SIGNAL_SIGTERM') await channel.call('signal', { tag, signal: constants.signals.SIGTERM })
-      else await call.sandbox.withLock(() => killStep(call.sandbox, String(tag)))
+      else await call.sandbox.withLock((locked) => killStep(locked, String(tag)))
     },
   ),
 }
@@ -152,7 +152,7 @@ async function follow({ sandbox, gone }: InnerCall, machine: Machine, known: Kno
 async function survey({
   sandbox,
 }: InnerCall): Promise<{ machine?: Machine; known: Map<number, Known>; running: Known[] }> {
-  if (!sandbox.machine?.channel.isOpen) await sandbox.withLock(() => captureChanges(sandbox))
+  if (!sandbox.machine?.channel.isOpen) await sandbox.withLock((locked) => captureChanges(locked))
   const { machine, log } = sandbox
   if (!machine) return { known: new Map(), running: [] }
   const known = tableOf(machine)
@@ -172,7 +172,7 @@ async function use(
   const { machine, running } = await survey(call)
   const found = running.find((each) => each.pid === pid)
   if (!machine || !found) throw noSuchProcess(pid)
-  await call.sandbox.withLock(() => thaw(call.sandbox))
+  await call.sandbox.withLock((locked) => thaw(locked))
   return { channel: machine.channel, tag: found.step, hasNoInput: found.hasNoInput }
 }
 

@@ -67,7 +67,7 @@ export const commandRoutes = [
     input: attaching,
     raw: 'upgrade',
     handle: async (call) =>
-      attach(call, await call.workspace.withLock(() => findRunningStep(call.workspace, call.param('step')))),
+      attach(call, await call.workspace.withLock((locked) => findRunningStep(locked, call.param('step')))),
   }),
   route({
     at: 'POST /workspaces/:workspace/steps/:step/kill',
@@ -118,7 +118,7 @@ export const commandRoutes = [
     input: attaching,
     raw: 'upgrade',
     handle: async (call) =>
-      attach(call, (await call.workspace.withLock(() => findTerminal(call.workspace, call.param('name')))).step),
+      attach(call, (await call.workspace.withLock((locked) => findTerminal(locked, call.param('name')))).step),
   }),
   route({
     at: 'POST /workspaces/:workspace/terminals/:name/input',
@@ -126,8 +126,8 @@ export const commandRoutes = [
     needs: 'agent',
     input: z.strictObject({ text: z.string().min(1) }),
     async handle({ workspace, input, param }) {
-      const { machine, step } = await workspace.withLock(() => useTerminal(workspace, param('name')))
-      // In no turn, because a program that does not read would hold it for ever.
+      const { machine, step } = await workspace.withLock((locked) => useTerminal(locked, param('name')))
+      // Without the lock, because a program that does not read would hold it for ever.
       await machine.channel.call('input', { tag: step, bytes: Buffer.from(input.text) })
     },
   }),

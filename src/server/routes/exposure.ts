@@ -110,7 +110,7 @@ export const exposureRoutes = [
       const { registry, previews, triggers, workspace, identity, input } = call
       const { actor, role, token, host: env = input.ambient } = identity
       const { domain, notices = [] } = input.webhook ? await prepareDomain(call) : {}
-      if (env) await workspace.withLock(() => rememberEnvironment(workspace, env))
+      if (env) await workspace.withLock((locked) => rememberEnvironment(locked, env))
       const trigger = triggers.add(workspace, {
         ...{ command: input.command, cron: input.cron, cwd: input.cwd, timeoutSeconds: input.timeoutSeconds },
         ...{

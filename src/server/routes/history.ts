@@ -16,7 +16,7 @@ import * as shapes from '../../protocol/shapes.ts'
 import { notePatchRead } from '../../review/notes/fetches.ts'
 import { nameCheckpoint, unnameCheckpoint } from '../../runtime/checkpoints.ts'
 import { afterExternalChecks } from '../../sessions/checks.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Locked } from '../../workspace/workspace.ts'
 import { sendBytes, sendJson } from '../answers.ts'
 import type { Identity } from '../identity.ts'
 import { conditions, flag, logQuery, paths, text, variables } from '../parse.ts'
@@ -85,11 +85,11 @@ export const historyRoutes = [
         workspace,
         (name) => sibling(call, workspace, name),
         input,
-        async (_, query) => {
+        async (locked, query) => {
           if (input.format !== 'patch')
-            return sendJson(response, 200, await (input.format === 'files' ? filePairs : changesIn)(workspace, query))
-          const { bytes, omitted } = await patch(workspace, query)
-          if (identity.inside?.workspace === workspace.id) notePatchRead(workspace, identity.inside.step, bytes)
+            return sendJson(response, 200, await (input.format === 'files' ? filePairs : changesIn)(locked, query))
+          const { bytes, omitted } = await patch(locked, query)
+          if (identity.inside?.workspace === workspace.id) notePatchRead(locked, identity.inside.step, bytes)
           sendBytes(response, bytes, { 'pawl-omitted': String(omitted), 'pawl-state': stateId(workspace) })
         },
       )
@@ -165,7 +165,7 @@ export const historyRoutes = [
     input: z.strictObject({ paths, dryRun: flag, force: flag, ...conditions }),
     output: shapes.applied,
     handle: ({ workspace, identity, input }) =>
-      afterExternalChecks(workspace, identity, 'apply', input, () => apply(workspace, identity, input)),
+      afterExternalChecks(workspace, identity, 'apply', input, (locked) => apply(locked, identity, input)),
   }),
   route({
     at: 'POST /workspaces/:workspace/commit',
@@ -180,13 +180,13 @@ export const historyRoutes = [
     }),
     output: shapes.committed,
     handle: ({ workspace, identity, input }) =>
-      afterExternalChecks(workspace, identity, 'commit', input, () => commit(workspace, identity, input)),
+      afterExternalChecks(workspace, identity, 'commit', input, (locked) => commit(locked, identity, input)),
   }),
 ]
 
 /** As `withLock`, for a verb that stops the services whose files it replaces. */
 function replacingFiles<Input, Result extends Moved>(
-  verb: (workspace: Workspace, caller: Identity, input: Input) => Promise<Result>,
+  verb: (workspace: Locked, caller: Identity, input: Input) => Promise<Result>,
 ) {
   return (call: Call<Input>): Promise<Result> =>
     restartingServices(call.workspace, call.identity, () => withLock(verb)(call))

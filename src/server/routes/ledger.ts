@@ -19,7 +19,7 @@ export const ledgerRoutes = [
     needs: 'viewer',
     output: z.array(shapes.ledgerEntry),
     async handle({ sessionContext, workspace }) {
-      await workspace.withLock(() => captureChanges(workspace))
+      await workspace.withLock((locked) => captureChanges(locked))
       await sessionContext.ledger.captureChanges(workspace)
       return sessionContext.ledger.list(workspace)
     },
@@ -47,15 +47,15 @@ export const ledgerRoutes = [
       gone,
     }) {
       checkKey(key)
-      const alone = await workspace.withLock(async () => {
-        const view = await AgentView.of(workspace)
+      const alone = await workspace.withLock(async (locked) => {
+        const view = await AgentView.of(locked)
         return turnOnFile(key, (path) => view.text(path))
       })
       const turn = await ledger.take(workspace, key, gone, { earlier: earlier ?? alone, forCommand })
       if (turn.status !== 'granted') return streamTo(response, 'lines')(turn)
       let mayHaveRun = false
       try {
-        await workspace.withLock(() => markMoment(workspace, identity, ['before', key]))
+        await workspace.withLock((locked) => markMoment(locked, identity, ['before', key]))
         ledger.begin(workspace, turn.attempt)
         mayHaveRun = !forCommand && !gone.aborted
         streamTo(response, 'lines')(turn)
@@ -81,12 +81,12 @@ export const ledgerRoutes = [
       const isDoubtful =
         status === 'failed' &&
         inside &&
-        (await workspace.withLock(async () => {
-          await captureChanges(workspace)
-          return inside.workspace !== workspace.id || sessionContext.ledger.mayHaveSent(workspace, attempt, inside.step)
+        (await workspace.withLock(async (locked) => {
+          await captureChanges(locked)
+          return inside.workspace !== locked.id || sessionContext.ledger.mayHaveSent(locked, attempt, inside.step)
         }))
       sessionContext.ledger.report(workspace, key, attempt, isDoubtful ? 'unsettled' : status, { value })
-      await workspace.withLock(() => markMoment(workspace, identity, ['after', key]))
+      await workspace.withLock((locked) => markMoment(locked, identity, ['after', key]))
     },
   }),
   route({
@@ -99,7 +99,7 @@ export const ledgerRoutes = [
       attempt: text.optional().describe('Only if that is still its last try.'),
     }),
     async handle({ sessionContext, workspace, identity: { session, actor }, input: { key, as, attempt } }) {
-      await workspace.withLock(() => captureChanges(workspace))
+      await workspace.withLock((locked) => captureChanges(locked))
       await sessionContext.ledger.captureChanges(workspace, key)
       sessionContext.ledger.settle(workspace, key, as, session ?? actor, attempt)
     },

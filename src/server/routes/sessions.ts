@@ -32,8 +32,8 @@ export const sessionRoutes = [
     output: shapes.briefing,
     async handle({ sessionContext, workspace, identity }) {
       await wrapUpEnded(sessionContext, workspace)
-      return workspace.withLock(async () =>
-        briefingOf(sessionContext, await AgentView.of(workspace), identity, await hostState(workspace)),
+      return workspace.withLock(async (locked) =>
+        briefingOf(sessionContext, await AgentView.of(locked), identity, await hostState(locked)),
       )
     },
   }),

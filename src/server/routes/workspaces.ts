@@ -62,7 +62,7 @@ export const workspaceRoutes = [
       const listed = []
       for (const workspace of workspacesAt(call, project).filter(matches)) {
         const row = await workspace
-          .withLock(() => listing(workspace, snapshots))
+          .withLock((locked) => listing(locked, snapshots))
           .catch((error) => (workspace.removed ? undefined : Promise.reject(error)))
         if (row) listed.push(row)
       }
@@ -142,7 +142,7 @@ export const workspaceRoutes = [
       if (input.forget && identity.role !== 'admin') throw forbidden(identity, 'admin')
       const isErased = input.forget || input.temporary
       const keep = !isErased ? 'files' : identity.role === 'admin' ? 'nothing' : 'evidence'
-      const removing = workspace.withLock(() => removeWorkspace(registry, workspace, { force: input.force, keep }))
+      const removing = workspace.withLock((locked) => removeWorkspace(registry, locked, { force: input.force, keep }))
       const removal = await (input.force ? insisting(workspace, removing) : removing)
       // A collection makes every verb wait, which is not for just anyone to cause.
       if (input.collect === false || !ownsHost(identity)) return removal
@@ -202,7 +202,7 @@ export const workspaceRoutes = [
         ...endow(identity, call.input),
         ...(agent !== undefined && workspaceOptionsFor(workspace, agent)),
       }
-      const forks = await workspace.withLock(() => fork(registry, workspace, identity, given))
+      const forks = await workspace.withLock((locked) => fork(registry, locked, identity, given))
       const gently = fewAtOnce()
       const begin = async (each: Workspace): Promise<Created> => {
         const preserved = each.machine ? each.engine.preserves.fork : FILES_ONLY

@@ -1,4 +1,4 @@
-// A step for each tool call. Call these in the workspace's turn.
+// A step for each tool call.
 
 import { redactorOf } from '../../access/redaction.ts'
 import { readable, toBytes } from '../../model/paths.ts'
@@ -10,7 +10,7 @@ import { endCalls, openCallsOf, tellSupervisor } from '../../runtime/tool-calls.
 import { shownPath } from '../../tree/layout.ts'
 import type { Calling, Machine } from '../../workspace/machine.ts'
 import { Transaction } from '../../workspace/transaction.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Locked } from '../../workspace/workspace.ts'
 import type { Session } from '../records.ts'
 import type { ToolCall } from './events.ts'
 
@@ -19,7 +19,7 @@ const SUBJECT_KEPT = 16 * KiB
 const OUTPUT_KEPT = 256 * KiB
 
 export interface Scene {
-  workspace: Workspace
+  workspace: Locked
   machine: Machine
   session: Session
 }

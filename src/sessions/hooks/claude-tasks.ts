@@ -12,7 +12,7 @@ import { readProgress } from '../progress.ts'
 import { addTask, endTask } from '../tasks.ts'
 import type { HookEvent } from './events.ts'
 
-/** Call in no turn. It fails with `check-failed` where the agent must not call the task done. */
+/** It takes the workspace's lock itself. It fails with `check-failed` where the agent must not call the task done. */
 export async function followTask(
   sessionContext: SessionContext,
   workspace: Workspace,
@@ -21,7 +21,7 @@ export async function followTask(
 ): Promise<void> {
   const title = oneLine(workspace.redactor.text(event.task_subject ?? ''), 200)
   const check = /^check:[ \t]*`?(.+?)`?[ \t]*$/im.exec(event.task_description ?? '')?.[1]
-  const view = await workspace.withLock(() => AgentView.of(workspace))
+  const view = await workspace.withLock((locked) => AgentView.of(locked))
   const { tasks } = readProgress(view).progress
   const isSame = (name: string | undefined): boolean => name?.toLowerCase() === title.toLowerCase()
   let id = tasks.find((task) => isSame(task.id) || isSame(task.title) || isSame(`${task.id}: ${task.title}`))?.id

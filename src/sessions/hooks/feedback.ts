@@ -11,7 +11,7 @@ import type { Change, Denial, Step, StepKind } from '../../protocol/api.ts'
 import { hashChunks } from '../../store/reading.ts'
 import { listChanges } from '../../tree/changes.ts'
 import { chunksOf } from '../../tree/content.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Locked, Workspace } from '../../workspace/workspace.ts'
 import { commandWords } from '../briefing/lines.ts'
 import { type Session, updateSession } from '../records.ts'
 
@@ -107,8 +107,8 @@ export function withCommandsOf(workspace: Workspace, call: number): Step | undef
   return own && { ...own, changes: all.flatMap(({ changes }) => changes), git: all.flatMap(({ git }) => git) }
 }
 
-/** What has changed its files since it was last told, and was not the doing of a call that it has heard about. Call in the workspace's turn. */
-export function takeNews(workspace: Workspace, { id }: Session): string {
+/** What has changed its files since it was last told, and was not the doing of a call that it has heard about. */
+export function takeNews(workspace: Locked, { id }: Session): string {
   const { log, settings } = workspace
   const started = log.ofType('started', settings.sessions?.[id]?.told)
   const lines = started

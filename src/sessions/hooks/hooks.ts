@@ -48,21 +48,21 @@ export async function answerHook(
       () => ({}),
       (error) => (isVeto(error) ? { veto: `pawl: ${error.message}` } : Promise.reject(error)),
     )
-  return workspace.withLock(async () => {
+  return workspace.withLock(async (locked) => {
     // After a restart of the daemon, this finds the supervisor again.
-    if (!workspace.machine) await captureChanges(workspace)
-    const { machine } = workspace
-    const session = liveSessions(workspace).find(({ id }) => id === caller.session)
+    if (!locked.machine) await captureChanges(locked)
+    const { machine } = locked
+    const session = liveSessions(locked).find(({ id }) => id === caller.session)
     if (!machine || !session) return {}
-    const scene = { workspace, machine, session }
+    const scene = { workspace: locked, machine, session }
     machine.onUse?.()
     if (kind === 'Browse') return browse(scene, event.url ?? '')
-    if (searched) noteFetch(workspace, session.step, 'the results of a web search')
+    if (searched) noteFetch(locked, session.step, 'the results of a web search')
     joinConversation(scene, event.session_id)
     const answer = await answerEvent(
       sessionContext,
       scene,
-      { ...caller, inside: { workspace: workspace.id, step: session.step } },
+      { ...caller, inside: { workspace: locked.id, step: session.step } },
       event,
     )
     rememberFetch(scene)
