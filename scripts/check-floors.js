@@ -1,4 +1,5 @@
-// Imports run downward through these floors, never sideways or up. docs/design.md says what each folder is for.
+// Checks the shape of the source. Imports run downward through these floors, never sideways or up, and form no cycle.
+// A folder that has an index.ts is imported only through it. docs/architecture.md says what each folder is for.
 import { readdirSync, readFileSync } from 'node:fs'
 import { dirname, join, relative, resolve, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
@@ -32,6 +33,12 @@ const PORTABLE = {
   cli: ['model', 'protocol', 'client', 'adapters'],
 }
 const STARTED_BY_PATH = ['server', 'supervisor']
+/** Programs choose among their files, so that the CLI and the supervisor load only what they use. */
+const WITHOUT_INDEX = ['model', 'tree', 'policy', 'protocol', 'linux', 'state', 'client', 'adapters']
+const MOST_FILES = 30
+/** It has one file for each verb. */
+const CROWDED = join('cli', 'commands')
+const IMPORT = /^(?:import|export)( type\b)?[^'=(]*'([^']+)'|\bimport\('([^']+)'/gm
 const NO_IO = /^node:(fs|net|http|child_process)/
 /** It takes only the arithmetic of addresses from `node:net`. */
 const PURE_USE = join('policy', 'hosts.ts')
@@ -48,19 +55,51 @@ function problemWith(from, file, specifier) {
   if (to === from) return undefined
   if (STARTED_BY_PATH.includes(to)) return `${to}/ is started by path, not imported`
   if (floorOf(to) < 0 || floorOf(to) >= floorOf(from)) return `${to}/ is not below ${from}/`
+  const index = join(source, to, 'index.ts')
+  if (!WITHOUT_INDEX.includes(to) && join(dirname(file), specifier) !== index) return `import ${to}/index.ts instead`
   return PORTABLE[from]?.includes(to) === false ? `${from}/ must load on any system` : undefined
 }
 
 const files = readdirSync(source, { recursive: true }).filter(
   (name) => /\.tsx?$/.test(name) && !name.endsWith('.test.ts'),
 )
-const problems = files.flatMap((name) => {
+const importsOf = (name) =>
+  [...readFileSync(join(source, name), 'utf8').matchAll(IMPORT)].map(([, type, specifier, lazy]) => ({
+    specifier: specifier ?? lazy,
+    // Only these are evaluated before the file itself, and so can meet a value that does not exist yet.
+    isLoaded: !type && !lazy,
+  }))
+const imports = new Map(files.map((name) => [name, importsOf(name)]))
+
+function wrongImports(name) {
   const file = join(source, name)
   if (floorOf(folderOf(file)) < 0) return `${name}: its folder is on no floor`
-  return [...readFileSync(file, 'utf8').matchAll(/(?:from|import)\s*\(?'([^']+)'/g)].flatMap(([, specifier]) => {
+  return imports.get(name).flatMap(({ specifier }) => {
     const problem = problemWith(folderOf(file), file, specifier)
     return problem ? `${name} imports ${specifier}: ${problem}` : []
   })
-})
+}
+
+const visited = new Set()
+
+/** `route` are the files whose imports lead to this one. */
+function cyclesFrom(name, route = []) {
+  if (route.includes(name)) return `an import cycle: ${[...route.slice(route.indexOf(name)), name].join(' -> ')}`
+  if (visited.has(name) || !imports.has(name)) return []
+  visited.add(name)
+  const loaded = imports.get(name).filter(({ specifier, isLoaded }) => isLoaded && specifier.startsWith('.'))
+  return loaded.flatMap(({ specifier }) => cyclesFrom(join(dirname(name), specifier), [...route, name]))
+}
+
+function crowding(folder) {
+  const { length } = files.filter((name) => dirname(name) === folder)
+  return length > MOST_FILES && folder !== CROWDED ? `${folder}/ has ${length} files: split it by job` : []
+}
+
+const problems = [
+  ...files.flatMap(wrongImports),
+  ...files.flatMap((name) => cyclesFrom(name)),
+  ...[...new Set(files.map(dirname))].flatMap(crowding),
+]
 console.log(problems.join('\n') || `The imports of ${files.length} files follow the floors.`)
 process.exitCode = problems.length > 0 ? 1 : 0

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest'
 import { CHECKOUT, Playground } from './support/playground.ts'
 
 test('the floor check refuses imports that go up or sideways', () => {
-  const box = new Playground(`mkdir tree store; echo "import '../store/a.ts'; import 'koffi'" > tree/up.ts
+  const box = new Playground(`mkdir tree store; printf '%s\\n' "import '../store/a.ts'" "import 'koffi'" > tree/up.ts
     echo "import { a } from '../policy/a.ts'" > tree/side.ts; echo "import '../tree/up.ts'" > store/down.ts`)
   const { status, stdout } = box.exec('node', [`${CHECKOUT}/scripts/check-floors.js`, '.'])
   expect(status).toBe(1)
@@ -10,5 +10,19 @@ test('the floor check refuses imports that go up or sideways', () => {
     'tree/side.ts imports ../policy/a.ts',
     'tree/up.ts imports ../store/a.ts',
     'tree/up.ts imports koffi',
+  ])
+})
+
+test("the floor check refuses a cycle, an import past a folder's index and a crowded folder", () => {
+  const box = new Playground(`mkdir store git tree; for n in $(seq 31); do touch tree/$n.ts; done
+    echo "import { b } from './b.ts'" > store/a.ts; echo "export { a } from './a.ts'" > store/b.ts
+    echo "import type { D } from './d.ts'" > store/c.ts; echo "import { c } from './c.ts'" > store/d.ts
+    echo "import { a } from '../store/a.ts'" > git/past.ts; echo "import { a } from '../store/index.ts'" > git/through.ts`)
+  const { status, stdout } = box.exec('node', [`${CHECKOUT}/scripts/check-floors.js`, '.'])
+  expect(status).toBe(1)
+  expect(stdout.trim().split('\n')).toEqual([
+    'git/past.ts imports ../store/a.ts: import store/index.ts instead',
+    'an import cycle: store/a.ts -> store/b.ts -> store/a.ts',
+    'tree/ has 31 files: split it by job',
   ])
 })

@@ -1,10 +1,10 @@
 // What a step's summary says of the rules: each denial that matters, and what else may be why it failed.
-import { StepReader, toEffect } from '../evidence/steps.ts'
+import { StepReader, toEffect } from '../evidence/index.ts'
 import { nameOf } from '../model/paths.ts'
 import { DEFAULT } from '../policy/paths.ts'
 import type { Denial, Notice, Step } from '../protocol/api.ts'
 import type { EffectRow } from '../protocol/effects.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Workspace } from '../workspace/index.ts'
 import { absenceNotices } from './absent.ts'
 import { SSH_AGENT } from './connections.ts'
 import { resolvedFor, ruleFor } from './gates.ts'

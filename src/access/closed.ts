@@ -6,7 +6,7 @@ import { compare } from '../tree/diff.ts'
 import { graft } from '../tree/draft.ts'
 import { pathOf } from '../tree/layout.ts'
 import type { Entry, Key, Tree } from '../tree/tree.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Workspace } from '../workspace/index.ts'
 import { gateAt, gatesOf } from './gates.ts'
 
 export const OPEN_IT = 'open it first with `pawl rule allow PATH`'

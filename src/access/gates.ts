@@ -1,18 +1,16 @@
 // The gates of one workspace: each place at which its rule changes.
 
-import type { DiskRecord } from '../engines/engine.ts'
-import { lacksOverlay } from '../engines/native/world.ts'
+import { type DiskRecord, lacksOverlay } from '../engines/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, innermost, isWithin, readable, toBytes } from '../model/paths.ts'
 import { type Gate, gateAbove, isClosed, type PathRule } from '../model/rules.ts'
 import { count } from '../model/units.ts'
 import { DEFAULT, type Placed, ruleAt } from '../policy/paths.ts'
 import { INSIDE } from '../protocol/home.ts'
-import type { Home } from '../sources/rules/home/entries.ts'
-import { matchesIn, type Resolved } from '../sources/rules/resolve.ts'
+import { type Home, matchesIn, type Resolved } from '../sources/index.ts'
 import { isOutside, keyOf, OUTSIDE } from '../tree/layout.ts'
 import type { Tree } from '../tree/tree.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Workspace } from '../workspace/index.ts'
 import { excludeStandIns, ignoreFilesAbove } from './git-exclude.ts'
 import { forGuest } from './guest.ts'
 

@@ -7,7 +7,7 @@ import { commonDirOf, isInGit, readText } from '../tree/git/directory.ts'
 import { ignoreRules } from '../tree/ignore.ts'
 import { keyOf, PROJECT, pathOf } from '../tree/layout.ts'
 import type { Key } from '../tree/tree.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Workspace } from '../workspace/index.ts'
 
 const HEADING = '# pawl closes these, so it shows this file read-only and with their names.'
 

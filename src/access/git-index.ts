@@ -3,7 +3,7 @@ import { type Gate, isClosed } from '../model/rules.ts'
 import { Draft } from '../tree/draft.ts'
 import { markClosed } from '../tree/git/closed-entries.ts'
 import type { Tree } from '../tree/tree.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Workspace } from '../workspace/index.ts'
 import { gateAt, gatesOf } from './gates.ts'
 
 /** The last index that was found to be right for these gates. */

@@ -1,8 +1,6 @@
 // Which secret values a workspace's output may hold, and storing that output without them.
 import { closeSync, constants, fstatSync, openSync, readdirSync } from 'node:fs'
-import { toAsciicast } from '../evidence/asciicast.ts'
-import type { Ended } from '../evidence/events.ts'
-import type { Redactor } from '../evidence/redactor.ts'
+import { type Ended, type Redactor, toAsciicast } from '../evidence/index.ts'
 import { readFully } from '../linux/editor.ts'
 import { errnoOf } from '../model/errors.ts'
 import { type BytePath, child, native, toText } from '../model/paths.ts'
@@ -11,9 +9,8 @@ import { KiB, shellWord } from '../model/units.ts'
 import { secretsAmong, secretsInFile } from '../policy/environment.ts'
 import { DEFAULT, ruleAt } from '../policy/paths.ts'
 import type { Output, Tag } from '../protocol/supervisor.ts'
-import type { Resolved } from '../sources/rules/resolve.ts'
-import type { Machine } from '../workspace/machine.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Resolved } from '../sources/index.ts'
+import type { Machine, Workspace } from '../workspace/index.ts'
 import { resolvedFor } from './gates.ts'
 
 const LARGEST_FILE = 64 * KiB

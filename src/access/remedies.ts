@@ -1,7 +1,7 @@
 // The command that would allow what was denied.
 
 import { accessSync, constants } from 'node:fs'
-import { bytesOf } from '../evidence/describe.ts'
+import { bytesOf } from '../evidence/index.ts'
 import { optionsFor } from '../model/hints.ts'
 import { type BytePath, isWithin, native, parentOf, readable, toBytes } from '../model/paths.ts'
 import { isRestricted } from '../model/rules.ts'
@@ -9,7 +9,7 @@ import { shellWord } from '../model/units.ts'
 import { escapePattern } from '../policy/pattern.ts'
 import type { Denial, Effect } from '../protocol/api.ts'
 import { fromShown } from '../tree/layout.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Workspace } from '../workspace/index.ts'
 import { SSH_AGENT } from './connections.ts'
 import { PUSH } from './environment/project-logins.ts'
 import { gateAt, gatesOf, isUngateable, resolvedFor } from './gates.ts'

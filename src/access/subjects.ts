@@ -1,14 +1,14 @@
 // What a rule is about, in the one form in which it is kept.
 import { posix } from 'node:path'
-import { realDirectory } from '../engines/native/world.ts'
+import { realDirectory } from '../engines/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, below, child, isWithin, nameOf, parentOf, readable, toBytes, toText } from '../model/paths.ts'
 import { VERDICTS, type Verdict } from '../model/rules.ts'
 import type { RuleEdit } from '../policy/editing.ts'
 import { formatEndpoint, parseHost } from '../policy/hosts.ts'
 import { escapePattern, type Places, parsePattern, patternProblem } from '../policy/pattern.ts'
-import type { Project } from '../sources/project.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Project } from '../sources/index.ts'
+import type { Workspace } from '../workspace/index.ts'
 import { isUngateable } from './gates.ts'
 
 export interface Scope {

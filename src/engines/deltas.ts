@@ -16,7 +16,7 @@ import { removeTree } from '../linux/directories.ts'
 import { bootId } from '../linux/mounts/table.ts'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, child, native } from '../model/paths.ts'
-import type { Store } from '../store/store.ts'
+import type { Store } from '../store/index.ts'
 import { sha256 } from '../tree/content.ts'
 
 const building = new Map<BytePath, Promise<void>>()

@@ -1,8 +1,7 @@
 // What makes a log tamper-evident. Each event's hash covers the one before, and the last is signed.
 // Whoever alters an event can work out the hashes again, so each also has a seal, which tells the one that it was.
 import type { LogHead } from '../protocol/record.ts'
-import { isSignedBy } from '../store/key.ts'
-import type { Store } from '../store/store.ts'
+import { isSignedBy, type Store } from '../store/index.ts'
 import { sha256 } from '../tree/content.ts'
 import type { Event } from './events.ts'
 

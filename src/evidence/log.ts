@@ -1,7 +1,6 @@
 import { PawlError } from '../model/errors.ts'
 import type { Provenance } from '../protocol/record.ts'
-import type { Catalog } from '../store/catalog.ts'
-import type { Store } from '../store/store.ts'
+import type { Catalog, Store } from '../store/index.ts'
 import { Chain, type Row } from './chain.ts'
 import type { CheckResult, Event, EventOf, Logged, Started } from './events.ts'
 

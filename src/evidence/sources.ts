@@ -1,6 +1,6 @@
 // Which checkpoints each workspace has taken from others, by a fork or a merge. A report follows these to the logs that
 // it must read. Unlike the history graph, they do not forget a merge that was undone.
-import type { Catalog } from '../store/catalog.ts'
+import type { Catalog } from '../store/index.ts'
 
 /** Step `step` of `workspace` took checkpoint `source_step` of `source`. For a fork the step is 0. */
 export interface Taken {

@@ -4,13 +4,12 @@ import { type BytePath, isWithin, pathFields, readable } from '../model/paths.ts
 import type { Effect, Step, StepDetail } from '../protocol/api.ts'
 import { type EffectRow, type EffectTable, rowsOf } from '../protocol/effects.ts'
 import type { Outline } from '../protocol/record.ts'
-import type { Store } from '../store/store.ts'
+import type { Store } from '../store/index.ts'
 import type { Layout } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { Tree } from '../tree/tree.ts'
 import { bytesOf, type Description, describe } from './describe.ts'
-import type { Event, Logged } from './events.ts'
-import { hasExpired } from './events.ts'
+import { type Event, hasExpired, type Logged } from './events.ts'
 import { type Log, only } from './log.ts'
 
 export interface History {

@@ -1,14 +1,11 @@
 // Following a command from any offset, and waiting for its end. Only a follower that `paces` holds the command up.
-import { only } from '../evidence/log.ts'
-import { storedOutput } from '../evidence/steps.ts'
-import { findStep } from '../history/inspect.ts'
-import { readStep } from '../history/merging.ts'
+import { only, storedOutput } from '../evidence/index.ts'
+import { findStep, readStep } from '../history/index.ts'
 import { PawlError } from '../model/errors.ts'
 import type { Step } from '../protocol/api.ts'
 import type { OutputEvent } from '../protocol/live.ts'
-import { captureChanges } from '../runtime/lifecycle.ts'
-import type { Machine } from '../workspace/machine.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import { captureChanges } from '../runtime/index.ts'
+import type { Machine, Workspace } from '../workspace/index.ts'
 
 /** It takes the workspace's lock itself. It does not wake the workspace. */
 export async function waitForStep(workspace: Workspace, reference: string, gone: AbortSignal): Promise<Step> {

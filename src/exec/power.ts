@@ -1,22 +1,24 @@
 // The verbs that change a workspace's state. Each answers with what it preserved.
 
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
-import { recoverImage } from '../engines/vm/images/images.ts'
-import { sizeFor } from '../engines/vm/qemu/hardware.ts'
-import { templateFor } from '../engines/vm/template.ts'
+import { recoverImage, sizeFor, templateFor } from '../engines/index.ts'
 import { toPawlError } from '../model/errors.ts'
 import type { Notice, Preserved } from '../protocol/api.ts'
 import type { Resources, Transition } from '../protocol/live.ts'
-import { unstoredIn, unstoredNotices } from '../runtime/capture/unstored.ts'
-import { captureChanges, freeze } from '../runtime/lifecycle.ts'
-import { applyLimits, limitNotices } from '../runtime/limits.ts'
-import { wake } from '../runtime/start.ts'
-import { stop } from '../runtime/stop.ts'
-import { discardWorkingCopy } from '../runtime/teardown.ts'
-import { keepProcesses } from '../runtime/vm/save.ts'
-import { usingReserve } from '../store/reserve.ts'
-import { updateSettings } from '../workspace/transaction.ts'
-import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
+import {
+  applyLimits,
+  captureChanges,
+  discardWorkingCopy,
+  freeze,
+  keepProcesses,
+  limitNotices,
+  stop,
+  unstoredIn,
+  unstoredNotices,
+  wake,
+} from '../runtime/index.ts'
+import { usingReserve } from '../store/index.ts'
+import { type Caller, type Locked, updateSettings, type Workspace } from '../workspace/index.ts'
 import { ensureReady } from './provision.ts'
 
 /** A supervisor that was ended for its silence may have been merely busy, so the next gets longer. */

@@ -1,12 +1,10 @@
 // What comes before a workspace is used: `setup:` has run, and `services:` are up.
 
-import { hostEnvironment, withCallerEnv } from '../access/environment/environment.ts'
+import { hostEnvironment, withCallerEnv } from '../access/index.ts'
 import { toPawlError } from '../model/errors.ts'
 import type { Notice } from '../protocol/api.ts'
-import { thaw } from '../runtime/idle.ts'
-import { hasInterruptedServices } from '../runtime/stop-services.ts'
-import type { Client } from '../workspace/machine.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { hasInterruptedServices, thaw } from '../runtime/index.ts'
+import type { Caller, Client, Workspace } from '../workspace/index.ts'
 import { bringUpToDate, type Job, readyMachine, type StartedRun, startRun } from './run.ts'
 import { startServices } from './services.ts'
 import { ensureSetup } from './setup/setup.ts'

@@ -1,19 +1,18 @@
 import { posix } from 'node:path'
-import { denialsOf, failureNotices } from '../access/advice.ts'
-import { privateFilesOf } from '../access/agents/private-files.ts'
 import {
   type AgentKeys,
   type CommandEnvironment,
+  denialsOf,
+  failureNotices,
   hostEnvironment,
   leastEnvironment,
   prepareEnvironment,
-} from '../access/environment/environment.ts'
-import { raiseGates } from '../access/raise-gates.ts'
-import { redactorOf } from '../access/redaction.ts'
-import type { Started } from '../evidence/events.ts'
-import { apply } from '../history/apply/apply.ts'
-import { readStep } from '../history/merging.ts'
-import { follow } from '../history/sync.ts'
+  privateFilesOf,
+  raiseGates,
+  redactorOf,
+} from '../access/index.ts'
+import type { Started } from '../evidence/index.ts'
+import { apply, follow, readStep } from '../history/index.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { readable, toBytes, toText } from '../model/paths.ts'
 import { abridge } from '../model/units.ts'
@@ -21,21 +20,30 @@ import { secretsAmong } from '../policy/environment.ts'
 import type { Notice, Step } from '../protocol/api.ts'
 import type { RunRequest, RunResult } from '../protocol/run.ts'
 import type { Ending, Launch } from '../protocol/supervisor.ts'
-import { takeHeadStart } from '../runtime/capture/head-start.ts'
-import { unstoredNotices } from '../runtime/capture/unstored.ts'
-import { takeDamageWarnings } from '../runtime/damage/warnings.ts'
-import { superviseRun } from '../runtime/deadline.ts'
-import { adoptLayout } from '../runtime/layout-change.ts'
-import { captureChanges } from '../runtime/lifecycle.ts'
-import { applyLimits } from '../runtime/limits.ts'
-import { settleClosed } from '../runtime/rules/enforce.ts'
-import { wake } from '../runtime/start.ts'
-import { tellSupervisor } from '../runtime/tool-calls.ts'
-import { takeNews } from '../runtime/vm/notices.ts'
+import {
+  adoptLayout,
+  applyLimits,
+  captureChanges,
+  settleClosed,
+  superviseRun,
+  takeDamageWarnings,
+  takeHeadStart,
+  takeNews,
+  tellSupervisor,
+  unstoredNotices,
+  wake,
+} from '../runtime/index.ts'
 import type { Tree } from '../tree/tree.ts'
-import type { Client, Machine, Running } from '../workspace/machine.ts'
-import { parentFor, Transaction } from '../workspace/transaction.ts'
-import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
+import {
+  type Caller,
+  type Client,
+  type Locked,
+  type Machine,
+  parentFor,
+  type Running,
+  Transaction,
+  type Workspace,
+} from '../workspace/index.ts'
 
 const USUAL_UMASK = 0o022
 

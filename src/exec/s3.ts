@@ -1,9 +1,7 @@
 // Places in S3, reached with a caller's variables.
 
-import { S3BlobStore } from '../blob/s3/blob-store.ts'
-import { S3Client } from '../blob/s3/client.ts'
-import { s3Settings } from '../blob/s3/settings.ts'
-import { sendRequest } from '../egress/request.ts'
+import { S3BlobStore, S3Client, s3Settings } from '../blob/index.ts'
+import { sendRequest } from '../egress/index.ts'
 import type { Env } from '../model/programs.ts'
 import { parseS3 } from '../model/s3.ts'
 

@@ -3,10 +3,9 @@
 import { setTimeout } from 'node:timers/promises'
 import type { Service } from '../policy/policy.ts'
 import type { Notice } from '../protocol/api.ts'
-import { endServices, forgetInterruption } from '../runtime/stop-services.ts'
-import { withProgress } from '../store/progress.ts'
-import { type Machine, serviceSpec } from '../workspace/machine.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { endServices, forgetInterruption } from '../runtime/index.ts'
+import { withProgress } from '../store/index.ts'
+import { type Caller, type Machine, serviceSpec, type Workspace } from '../workspace/index.ts'
 import { DETACHED, startRun } from './run.ts'
 
 const LISTEN_PATIENCE_MS = 60_000

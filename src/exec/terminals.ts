@@ -1,6 +1,6 @@
 // Named terminals. Each is a step whose command has a terminal in the supervisor, and no client that it depends on.
 
-import { only } from '../evidence/log.ts'
+import { only } from '../evidence/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { beyondLimit, TERMINALS } from '../model/limits.ts'
 import { checkName } from '../model/names.ts'
@@ -8,11 +8,8 @@ import { abridge, count } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { Screen, TerminalInfo } from '../protocol/live.ts'
 import type { RunRequest, TerminalSize } from '../protocol/run.ts'
-import { thaw } from '../runtime/idle.ts'
-import { captureChanges } from '../runtime/lifecycle.ts'
-import { killSteps } from '../runtime/stop.ts'
-import type { Machine } from '../workspace/machine.ts'
-import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
+import { captureChanges, killSteps, thaw } from '../runtime/index.ts'
+import type { Caller, Locked, Machine, Workspace } from '../workspace/index.ts'
 import type { Launcher } from './run.ts'
 
 /** What the screen in the supervisor emulates. */

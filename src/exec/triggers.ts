@@ -1,16 +1,15 @@
 // Commands that start on a schedule or on a request.
 
 import { Cron } from 'croner'
-import { hostEnvironment } from '../access/environment/environment.ts'
+import { hostEnvironment } from '../access/index.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { beyondLimit, TRIGGERED_AT_ONCE, TRIGGERS } from '../model/limits.ts'
 import { Mutex } from '../model/locks.ts'
 import type { Role } from '../model/roles.ts'
 import { count } from '../model/units.ts'
 import type { Trigger } from '../protocol/live.ts'
-import { captureChanges } from '../runtime/lifecycle.ts'
-import type { Registry } from '../workspace/registry.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import { captureChanges } from '../runtime/index.ts'
+import type { Registry, Workspace } from '../workspace/index.ts'
 import { feed } from './files/helpers.ts'
 import { DETACHED, type Launcher } from './run.ts'
 

@@ -1,6 +1,5 @@
 // A project's history: one graph of nodes, each a tree and its parents. The host's states are one line in it.
-import { damaged } from '../store/packs.ts'
-import type { Store } from '../store/store.ts'
+import { damaged, type Store } from '../store/index.ts'
 import { Tree } from '../tree/tree.ts'
 import { descendsFrom, mergeAncestry, mergeBases, type Node, whatIsNeeded } from './ancestry.ts'
 import { Nodes } from './nodes.ts'

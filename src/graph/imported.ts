@@ -1,5 +1,5 @@
-import type { Event } from '../evidence/events.ts'
-import type { Store } from '../store/store.ts'
+import type { Event } from '../evidence/index.ts'
+import type { Store } from '../store/index.ts'
 import { Branch } from './branch.ts'
 import type { Graph } from './graph.ts'
 import type { State } from './state.ts'

@@ -1,6 +1,5 @@
 // The table that holds the nodes of one project's history graph.
-import type { Catalog } from '../store/catalog.ts'
-import { damaged } from '../store/packs.ts'
+import { type Catalog, damaged } from '../store/index.ts'
 import type { Node } from './ancestry.ts'
 
 export interface StoredNode extends Node {

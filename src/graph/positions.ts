@@ -1,6 +1,5 @@
 // The table that says where in the graph each checkpoint of a workspace lies, and how its steps changed the ancestry.
-import type { Catalog } from '../store/catalog.ts'
-import { damaged } from '../store/packs.ts'
+import { type Catalog, damaged } from '../store/index.ts'
 import type { Tips } from './zones.ts'
 
 /** What an undo must reverse besides files. */

@@ -2,7 +2,7 @@
 // steps, since it lacks some of their changes. So each is split: it gains a parent, its part, that has all the others.
 // The parts form a history of their own. Once the host has the last, no workspace has that work pending, wherever it forked.
 import { child, isWithin } from '../model/paths.ts'
-import type { Store } from '../store/store.ts'
+import type { Store } from '../store/index.ts'
 import { Draft, graft } from '../tree/draft.ts'
 import { changedGitDirs } from '../tree/git/directory.ts'
 import { offerGitDir } from '../tree/git/offer.ts'

@@ -1,7 +1,7 @@
 // Reading and writing `.agent/` as a workspace has it, with no process and under the workspace's rules.
 
-import { gateAt, gatesOf, ruleFor } from '../access/gates.ts'
-import { shown } from '../evidence/describe.ts'
+import { gateAt, gatesOf, ruleFor } from '../access/index.ts'
+import { shown } from '../evidence/index.ts'
 import { AGENT_DIRECTORY } from '../model/agent-files.ts'
 import { decodeText } from '../model/encoding.ts'
 import { PawlError } from '../model/errors.ts'
@@ -11,20 +11,23 @@ import { parentOf, readable } from '../model/paths.ts'
 import { isClosed } from '../model/rules.ts'
 import { formatBytes } from '../model/units.ts'
 import type { Moved } from '../protocol/api.ts'
-import { traceBlends } from '../review/notes/blends.ts'
-import { keepProvenance, type Provenance } from '../review/notes/provenance.ts'
-import { afterFetch, provenanceBetween, type Writer, writerOf } from '../review/notes/tracing.ts'
-import { adoptLayout } from '../runtime/layout-change.ts'
-import { captureChanges } from '../runtime/lifecycle.ts'
-import { commitAndCheckOut, whileHeld } from '../runtime/view/view.ts'
+import {
+  afterFetch,
+  keepProvenance,
+  type Provenance,
+  provenanceBetween,
+  traceBlends,
+  type Writer,
+  writerOf,
+} from '../review/index.ts'
+import { adoptLayout, captureChanges, commitAndCheckOut, whileHeld } from '../runtime/index.ts'
 import { agentKey, inAgentDirectory } from '../tree/agent-files.ts'
 import { walk } from '../tree/diff.ts'
 import { Draft, graft } from '../tree/draft.ts'
 import { isOutside, keyOf, pathOf } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { directory, type Entry, type Key, Tree } from '../tree/tree.ts'
-import { isUnwatched, parentFor, Transaction } from '../workspace/transaction.ts'
-import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
+import { type Caller, isUnwatched, type Locked, parentFor, Transaction, type Workspace } from '../workspace/index.ts'
 import { hostState, readStep, whyApart } from './merging.ts'
 import { follow } from './sync.ts'
 

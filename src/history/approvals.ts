@@ -1,26 +1,28 @@
 // A reviewer's verdict on a checkpoint, and what apply and commit can insist on.
 
-import { describeGit, differVisibly } from '../evidence/describe.ts'
-import { hasExpired, type Logged, type Reviewed } from '../evidence/events.ts'
-import { Log, only } from '../evidence/log.ts'
-import { Sources } from '../evidence/sources.ts'
-import type { State } from '../graph/state.ts'
+import {
+  describeGit,
+  differVisibly,
+  hasExpired,
+  Log,
+  type Logged,
+  only,
+  type Reviewed,
+  Sources,
+} from '../evidence/index.ts'
+import type { State } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { Approval } from '../protocol/record.ts'
-import type { Verb } from '../review/checks/required.ts'
-import { hasRejectedChanges, versionOf } from '../review/rejections.ts'
-import { openCheckpoint, presentCheckpoint } from '../runtime/checkpoints.ts'
-import { captureChanges } from '../runtime/lifecycle.ts'
+import { hasRejectedChanges, type Verb, versionOf } from '../review/index.ts'
+import { captureChanges, openCheckpoint, presentCheckpoint } from '../runtime/index.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
 import { sha256 } from '../tree/content.ts'
 import { graft } from '../tree/draft.ts'
 import { isOutside, OUTSIDE } from '../tree/layout.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { substance } from '../tree/tree.ts'
-import { scratchIn } from '../workspace/scratch.ts'
-import { record } from '../workspace/transaction.ts'
-import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
+import { type Caller, type Locked, record, scratchIn, type Workspace } from '../workspace/index.ts'
 
 export interface Conditions {
   /** The names of checks that must be fresh. */

@@ -1,15 +1,11 @@
 // Which engine a new workspace gets, and all that takes long about a first virtual machine.
-import type { Image } from '../engines/vm/images/catalog.ts'
-import { obtainImage } from '../engines/vm/images/images.ts'
-import { qemuProgram, sizeFor } from '../engines/vm/qemu/hardware.ts'
-import { templateFor } from '../engines/vm/template.ts'
+import { type Image, obtainImage, qemuProgram, sizeFor, templateFor } from '../engines/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { readable } from '../model/paths.ts'
 import { parsePolicy } from '../policy/policy.ts'
 import type { EngineName } from '../protocol/api.ts'
-import type { Project } from '../sources/project.ts'
-import type { Registry } from '../workspace/registry.ts'
-import type { Caller } from '../workspace/workspace.ts'
+import type { Project } from '../sources/index.ts'
+import type { Caller, Registry } from '../workspace/index.ts'
 import type { WorkspaceOptions } from './create.ts'
 
 export interface EngineChoice {

@@ -1,31 +1,35 @@
-import { sparingClosed } from '../access/closed.ts'
-import { shown } from '../evidence/describe.ts'
-import { makeCommit } from '../git/commit.ts'
-import { type Git, gitIn, linesOf } from '../git/git.ts'
-import { transferObjects } from '../git/objects.ts'
+import { sparingClosed } from '../access/index.ts'
+import { shown } from '../evidence/index.ts'
+import { type Git, gitIn, linesOf, makeCommit, transferObjects } from '../git/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { toBytes, toText } from '../model/paths.ts'
 import { count } from '../model/units.ts'
 import type { Committed } from '../protocol/api.ts'
-import { checkRefusal, insistOnChecks, requiredChecks } from '../review/checks/required.ts'
-import { filesReadBy } from '../review/checks/results.ts'
-import { unacceptedInCommits } from '../review/notes/committed.ts'
-import { acceptIt, awaitingReview, withoutFiles } from '../review/notes/verdicts.ts'
-import { unstoredNotices } from '../runtime/capture/unstored.ts'
-import { checkNoSuspects } from '../runtime/damage/derived.ts'
-import { adoptLayout } from '../runtime/layout-change.ts'
-import { captureChanges } from '../runtime/lifecycle.ts'
-import { listed } from '../runtime/selection.ts'
-import { needsProject } from '../sources/no-project.ts'
+import {
+  acceptIt,
+  awaitingReview,
+  checkRefusal,
+  filesReadBy,
+  insistOnChecks,
+  requiredChecks,
+  unacceptedInCommits,
+  withoutFiles,
+} from '../review/index.ts'
+import { adoptLayout, captureChanges, checkNoSuspects, listed, unstoredNotices } from '../runtime/index.ts'
+import { needsProject } from '../sources/index.ts'
 import { graft } from '../tree/draft.ts'
 import { commonDirOf, isInGit } from '../tree/git/directory.ts'
 import { positionOf } from '../tree/git/refs.ts'
 import { OUTSIDE, pathOf } from '../tree/layout.ts'
 import { same } from '../tree/tree.ts'
-import { beforeUncommittedWork } from '../workspace/applied-work.ts'
-import { saveSummary } from '../workspace/saved-summaries.ts'
-import { Transaction } from '../workspace/transaction.ts'
-import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
+import {
+  beforeUncommittedWork,
+  type Caller,
+  type Locked,
+  saveSummary,
+  Transaction,
+  type Workspace,
+} from '../workspace/index.ts'
 import { withoutAutorun } from './apply/autorun/hold.ts'
 import { checkNoOperation } from './apply/host-merge.ts'
 import { type Conditions, insistOnReview } from './approvals.ts'

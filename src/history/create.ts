@@ -1,13 +1,8 @@
 // New workspaces: from the host's project, and from a checkpoint.
 
 import { mkdirSync } from 'node:fs'
-import type { Event } from '../evidence/events.ts'
-import { Log } from '../evidence/log.ts'
-import { Sources, type Taken } from '../evidence/sources.ts'
-import { Branch } from '../graph/branch.ts'
-import { Positions } from '../graph/positions.ts'
-import type { State } from '../graph/state.ts'
-import { withProject } from '../graph/zones.ts'
+import { type Event, Log, Sources, type Taken } from '../evidence/index.ts'
+import { Branch, Positions, type State, withProject } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { beyondLimit, WORKSPACES_IN_PROJECT } from '../model/limits.ts'
 import { fewAtOnce } from '../model/locks.ts'
@@ -15,24 +10,33 @@ import { checkName, DEFAULT_WORKSPACE } from '../model/names.ts'
 import { native } from '../model/paths.ts'
 import { count } from '../model/units.ts'
 import type { EngineName } from '../protocol/api.ts'
-import { resultsToPassOn } from '../review/checks/results.ts'
-import { inheritRemovals } from '../review/notes/given-tasks.ts'
-import { leftBehindNotices } from '../runtime/capture/unstored.ts'
-import { type Checkpoint, openCheckpoint, presentCheckpoint } from '../runtime/checkpoints.ts'
-import { movedKeys } from '../runtime/layout-change.ts'
-import { retire } from '../runtime/retire.ts'
-import { closedRoots } from '../runtime/rules/enforce.ts'
-import { restoreVm } from '../runtime/vm/restore.ts'
-import { recalling, type Saved, saveNow } from '../runtime/vm/save.ts'
-import type { Project } from '../sources/project.ts'
-import { withLayerIndex } from '../store/snapshot/layers.ts'
+import { inheritRemovals, resultsToPassOn } from '../review/index.ts'
+import {
+  type Checkpoint,
+  closedRoots,
+  leftBehindNotices,
+  movedKeys,
+  openCheckpoint,
+  presentCheckpoint,
+  recalling,
+  restoreVm,
+  retire,
+  type Saved,
+  saveNow,
+} from '../runtime/index.ts'
+import type { Project } from '../sources/index.ts'
+import { withLayerIndex } from '../store/index.ts'
 import { graft } from '../tree/draft.ts'
 import type { Tree } from '../tree/tree.ts'
-import { recordHost } from '../workspace/host-line.ts'
-import type { Registry } from '../workspace/registry.ts'
-import type { Settings } from '../workspace/settings.ts'
-import { updateSettings } from '../workspace/transaction.ts'
-import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
+import {
+  type Caller,
+  type Locked,
+  type Registry,
+  recordHost,
+  type Settings,
+  updateSettings,
+  type Workspace,
+} from '../workspace/index.ts'
 import { checkEngine, chooseEngine } from './choose-engine.ts'
 
 /** What a new workspace can be given. A fork adds it to what its parent has. */

@@ -1,32 +1,31 @@
 // The verbs that only look.
 
-import { outputOf } from '../access/redaction.ts'
-import { withRemedies } from '../access/remedies.ts'
-import { describe, shown } from '../evidence/describe.ts'
-import type { Logged } from '../evidence/events.ts'
-import { only } from '../evidence/log.ts'
-import { type History, StepReader, storedRecording } from '../evidence/steps.ts'
-import type { State } from '../graph/state.ts'
+import { outputOf, withRemedies } from '../access/index.ts'
+import { describe, type History, type Logged, only, StepReader, shown, storedRecording } from '../evidence/index.ts'
+import type { State } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { below, isWithin, readable } from '../model/paths.ts'
 import { Focus } from '../model/scan-result.ts'
 import { LATEST, type Notice, type ProcessInfo, type Status, type Step, type StepDetail } from '../protocol/api.ts'
 import type { Branch } from '../protocol/live.ts'
 import type { Outline } from '../protocol/record.ts'
-import { outputSoFar } from '../runtime/capture/late-output.ts'
-import { lookOutside } from '../runtime/capture/outside.ts'
-import { describeUnstored, unstoredNotices } from '../runtime/capture/unstored.ts'
-import { adoptLayout } from '../runtime/layout-change.ts'
-import { captureChanges } from '../runtime/lifecycle.ts'
-import { realPath } from '../runtime/selection.ts'
-import { takeNews } from '../runtime/vm/notices.ts'
+import {
+  adoptLayout,
+  captureChanges,
+  describeUnstored,
+  lookOutside,
+  outputSoFar,
+  realPath,
+  takeNews,
+  unstoredNotices,
+} from '../runtime/index.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
 import type { Blobs } from '../tree/content.ts'
 import { graft } from '../tree/draft.ts'
 import { OUTSIDE, shownPath } from '../tree/layout.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
-import type { Locked, Workspace } from '../workspace/workspace.ts'
+import type { Locked, Workspace } from '../workspace/index.ts'
 import { markerNotices } from './markers.ts'
 import { hostState, whyApart } from './merging.ts'
 import { suspensionNotice } from './sync.ts'

@@ -2,14 +2,14 @@
 import { below, isWithin } from '../model/paths.ts'
 import { MiB } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
-import { listed } from '../runtime/selection.ts'
-import type { Store } from '../store/store.ts'
+import { listed } from '../runtime/index.ts'
+import type { Store } from '../store/index.ts'
 import { listChanges } from '../tree/changes.ts'
 import { ignoredIn } from '../tree/ignore.ts'
 import { PROJECT } from '../tree/layout.ts'
 import { hasConflictMarkers } from '../tree/merge-text.ts'
 import { type Entry, type Key, same, type Tree } from '../tree/tree.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Workspace } from '../workspace/index.ts'
 import { conflictError } from './merging.ts'
 
 /** Markers make a file larger than the two that were merged. */

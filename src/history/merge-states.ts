@@ -4,8 +4,8 @@
 // used it, and its base then has what the host had there. So before the merge each side learns what the other knows.
 // That is nobody's change.
 
-import { isPlaceholder } from '../access/closed.ts'
-import type { State } from '../graph/state.ts'
+import { isPlaceholder } from '../access/index.ts'
+import type { State } from '../graph/index.ts'
 import { graft } from '../tree/draft.ts'
 import { isOutside, OUTSIDE } from '../tree/layout.ts'
 import { type Merged, mergeTrees } from '../tree/merge.ts'

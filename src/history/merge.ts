@@ -1,28 +1,34 @@
 // Brings another workspace's work into this one.
 
-import { closedBetween, isPlaceholder, OPEN_IT, sparingClosed } from '../access/closed.ts'
-import { differVisibly } from '../evidence/describe.ts'
-import { Sources } from '../evidence/sources.ts'
-import type { State } from '../graph/state.ts'
-import { eachLine, LINES, projectOf, stateFrom, type Tips, withProject } from '../graph/zones.ts'
+import { closedBetween, isPlaceholder, OPEN_IT, sparingClosed } from '../access/index.ts'
+import { differVisibly, Sources } from '../evidence/index.ts'
+import { eachLine, LINES, projectOf, type State, stateFrom, type Tips, withProject } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
 import type { Moved, Notice } from '../protocol/api.ts'
-import { resultsToPassOn } from '../review/checks/results.ts'
-import { inheritRemovals } from '../review/notes/given-tasks.ts'
-import { leftBehindNotices } from '../runtime/capture/unstored.ts'
-import { type Checkpoint, presentCheckpoint } from '../runtime/checkpoints.ts'
-import { adoptLayout } from '../runtime/layout-change.ts'
-import { listed } from '../runtime/selection.ts'
-import { commitAndCheckOut, whileHeld } from '../runtime/view/view.ts'
+import { inheritRemovals, resultsToPassOn } from '../review/index.ts'
+import {
+  adoptLayout,
+  type Checkpoint,
+  commitAndCheckOut,
+  leftBehindNotices,
+  listed,
+  presentCheckpoint,
+  whileHeld,
+} from '../runtime/index.ts'
 import { graft } from '../tree/draft.ts'
 import { changedGitDirs } from '../tree/git/directory.ts'
 import { isOutside, OUTSIDE, sameLayout } from '../tree/layout.ts'
 import { keysInConflict, type Side } from '../tree/merge-types.ts'
 import { takeChanges } from '../tree/partial.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
-import type { Registry } from '../workspace/registry.ts'
-import { type Ancestry, Transaction } from '../workspace/transaction.ts'
-import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
+import {
+  type Ancestry,
+  type Caller,
+  type Locked,
+  type Registry,
+  Transaction,
+  type Workspace,
+} from '../workspace/index.ts'
 import { checkNoOperation } from './apply/host-merge.ts'
 import { learnFrom, mergeStates } from './merge-states.ts'
 import { conflictError, freshenIfMoved, parkedNotices, readStep } from './merging.ts'

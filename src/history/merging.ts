@@ -1,14 +1,13 @@
 // What the verbs that merge have in common.
 
-import { sparingClosed } from '../access/closed.ts'
-import { shown } from '../evidence/describe.ts'
-import { StepReader } from '../evidence/steps.ts'
+import { sparingClosed } from '../access/index.ts'
+import { StepReader, shown } from '../evidence/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { nowNs } from '../model/metadata.ts'
 import { below, isWithin } from '../model/paths.ts'
 import { abridge } from '../model/units.ts'
 import type { Notice, Step } from '../protocol/api.ts'
-import { listed } from '../runtime/selection.ts'
+import { listed } from '../runtime/index.ts'
 import { anyChange } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { divergence } from '../tree/git/checkouts.ts'
@@ -17,7 +16,7 @@ import { PROJECT, SNAPSHOT_ZONES, sameLayout } from '../tree/layout.ts'
 import type { Conflict, MergeOptions } from '../tree/merge-types.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import type { Key, Tree } from '../tree/tree.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Workspace } from '../workspace/index.ts'
 
 const CONFLICTS_LISTED = 200
 

@@ -3,9 +3,7 @@
 import { PawlError } from '../model/errors.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import { abridge } from '../model/units.ts'
-import type { Registry } from '../workspace/registry.ts'
-import { lastCalled, type RemovedRecord, whyNotUndoable } from '../workspace/removed.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import { lastCalled, type Registry, type RemovedRecord, type Workspace, whyNotUndoable } from '../workspace/index.ts'
 import { createWorkspace } from './create.ts'
 
 export function noSuchWorkspace(name: string, others: Workspace[]): PawlError {

@@ -1,26 +1,37 @@
 // Going back: to a checkpoint, or to the base.
 
-import { closedInTheWay, isPlaceholder, OPEN_IT, sparingClosed } from '../access/closed.ts'
-import { FILES_ONLY, IN_MEMORY } from '../engines/engine.ts'
-import { differVisibly } from '../evidence/describe.ts'
-import { isApplied, type Started } from '../evidence/events.ts'
-import { isDisputed } from '../graph/virtual-base.ts'
-import { withProject } from '../graph/zones.ts'
+import { closedInTheWay, isPlaceholder, OPEN_IT, sparingClosed } from '../access/index.ts'
+import { FILES_ONLY, IN_MEMORY } from '../engines/index.ts'
+import { differVisibly, isApplied, type Started } from '../evidence/index.ts'
+import { isDisputed, withProject } from '../graph/index.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { nowNs } from '../model/metadata.ts'
 import type { Moved, Notice, Restored } from '../protocol/api.ts'
-import { dropUnstored, eraseUncaptured } from '../runtime/capture/drop.ts'
-import { unstoredNotices } from '../runtime/capture/unstored.ts'
-import { type Checkpoint, openCheckpoint } from '../runtime/checkpoints.ts'
-import { isInZone, movedKeys } from '../runtime/layout-change.ts'
-import { captureChanges, reconnect } from '../runtime/lifecycle.ts'
-import { checkNoneTorn, listed, realPath, selectKeys, within } from '../runtime/selection.ts'
-import { killSteps } from '../runtime/stop.ts'
-import { discardWorkingCopy } from '../runtime/teardown.ts'
-import { commitAndCheckOut, whileHeld } from '../runtime/view/view.ts'
-import { takeNews } from '../runtime/vm/notices.ts'
-import { restoreVm } from '../runtime/vm/restore.ts'
-import { keepProcesses, recalling, type Saved } from '../runtime/vm/save.ts'
+import {
+  type Checkpoint,
+  captureChanges,
+  checkNoneTorn,
+  commitAndCheckOut,
+  discardWorkingCopy,
+  dropUnstored,
+  eraseUncaptured,
+  isInZone,
+  keepProcesses,
+  killSteps,
+  listed,
+  movedKeys,
+  openCheckpoint,
+  realPath,
+  recalling,
+  reconnect,
+  restoreVm,
+  type Saved,
+  selectKeys,
+  takeNews,
+  unstoredNotices,
+  whileHeld,
+  within,
+} from '../runtime/index.ts'
 import { listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { keysUnder } from '../tree/layout.ts'
@@ -28,9 +39,7 @@ import { mergeTrees } from '../tree/merge.ts'
 import type { MergeOptions } from '../tree/merge-types.ts'
 import { takeChanges } from '../tree/partial.ts'
 import type { Key, Tree } from '../tree/tree.ts'
-import { recordHost } from '../workspace/host-line.ts'
-import { type Ancestry, Transaction } from '../workspace/transaction.ts'
-import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
+import { type Ancestry, type Caller, type Locked, recordHost, Transaction, type Workspace } from '../workspace/index.ts'
 import { checkSeen } from './approvals.ts'
 import { freshenIfMoved, hostSide, hostZones, parkedNotices, readStep, syncedBase } from './merging.ts'
 

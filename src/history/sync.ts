@@ -1,14 +1,17 @@
-import { absenceIn } from '../access/absent.ts'
-import { differVisibly } from '../evidence/describe.ts'
-import { newlyHidden } from '../git/checkout/sparse.ts'
+import { absenceIn } from '../access/index.ts'
+import { differVisibly } from '../evidence/index.ts'
+import { newlyHidden } from '../git/index.ts'
 import type { Moved, Notice } from '../protocol/api.ts'
-import { refreshCopies } from '../runtime/capture/outside.ts'
-import { unstoredKeys } from '../runtime/capture/unstored.ts'
-import { adoptLayout } from '../runtime/layout-change.ts'
-import { settleClosed } from '../runtime/rules/enforce.ts'
-import { listed } from '../runtime/selection.ts'
-import { commitAndCheckOut, whileHeld } from '../runtime/view/view.ts'
-import { needsProject } from '../sources/no-project.ts'
+import {
+  adoptLayout,
+  commitAndCheckOut,
+  listed,
+  refreshCopies,
+  settleClosed,
+  unstoredKeys,
+  whileHeld,
+} from '../runtime/index.ts'
+import { needsProject } from '../sources/index.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { movedCheckouts } from '../tree/git/checkouts.ts'
@@ -17,9 +20,16 @@ import { pathOf, SNAPSHOT_ZONES } from '../tree/layout.ts'
 import { type Merged, mergeTrees } from '../tree/merge.ts'
 import { type Conflict, keysInConflict, type MergeOptions } from '../tree/merge-types.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
-import { recordHost, refreshBase } from '../workspace/host-line.ts'
-import { type Ancestry, Transaction, updateSettings } from '../workspace/transaction.ts'
-import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
+import {
+  type Ancestry,
+  type Caller,
+  type Locked,
+  recordHost,
+  refreshBase,
+  Transaction,
+  updateSettings,
+  type Workspace,
+} from '../workspace/index.ts'
 import {
   conflictError,
   freshenIfMoved,

@@ -3,7 +3,7 @@
 import { oneLine } from '../model/text.ts'
 import { withoutTokens } from '../model/tokens.ts'
 import { EVIDENCE_TRAILER, type ReviewSummary } from '../protocol/record.ts'
-import { evidenceId } from '../workspace/saved-summaries.ts'
+import { evidenceId } from '../workspace/index.ts'
 
 const TRAILER = /^([\w-]+: .*|\s+\S.*|\(cherry picked from .*)$/
 const MOST_CHECKS = 20

@@ -1,30 +1,36 @@
-import { closedBetween, OPEN_IT } from '../access/closed.ts'
-import { gatesOf } from '../access/gates.ts'
-import { differVisibly } from '../evidence/describe.ts'
-import { type Changed, hasExpired, isUnasked, type Logged } from '../evidence/events.ts'
-import { only } from '../evidence/log.ts'
-import { netChange, StepReader } from '../evidence/steps.ts'
-import type { Join } from '../graph/positions.ts'
-import type { State } from '../graph/state.ts'
-import { withProject } from '../graph/zones.ts'
+import { closedBetween, gatesOf, OPEN_IT } from '../access/index.ts'
+import {
+  type Changed,
+  differVisibly,
+  hasExpired,
+  isUnasked,
+  type Logged,
+  netChange,
+  only,
+  StepReader,
+} from '../evidence/index.ts'
+import { type Join, type State, withProject } from '../graph/index.ts'
 import { knownAgentOf } from '../model/agents.ts'
 import { PawlError } from '../model/errors.ts'
 import { isWithin, readable } from '../model/paths.ts'
 import { abridge } from '../model/units.ts'
 import type { Moved, Notice, StepKind } from '../protocol/api.ts'
-import { adoptLayout, movedKeys } from '../runtime/layout-change.ts'
-import { listed } from '../runtime/selection.ts'
-import { endSpentCalls } from '../runtime/tool-calls.ts'
-import { commitAndCheckOut, whileHeld } from '../runtime/view/view.ts'
-import { memoryBeyondUndo } from '../runtime/vm/save.ts'
+import {
+  adoptLayout,
+  commitAndCheckOut,
+  endSpentCalls,
+  listed,
+  memoryBeyondUndo,
+  movedKeys,
+  whileHeld,
+} from '../runtime/index.ts'
 import { anyChange } from '../tree/changes.ts'
 import { isOutside, shownPath } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { Conflict } from '../tree/merge-types.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { Tree } from '../tree/tree.ts'
-import { Transaction } from '../workspace/transaction.ts'
-import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
+import { type Caller, type Locked, Transaction, type Workspace } from '../workspace/index.ts'
 import { insistOnReview } from './approvals.ts'
 import { conflictError, freshenIfMoved, objectPolicy, readStep } from './merging.ts'
 import { undoOnHost } from './undo-host.ts'

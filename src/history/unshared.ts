@@ -1,7 +1,7 @@
-import { eachLine, stateFrom } from '../graph/zones.ts'
+import { eachLine, stateFrom } from '../graph/index.ts'
 import { takeChanges } from '../tree/partial.ts'
 import { same, type Tree } from '../tree/tree.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Workspace } from '../workspace/index.ts'
 import { learnFrom } from './merge-states.ts'
 
 /** The pending changes that neither the host nor any of `others` has taken, as the head without and with them. */

@@ -1,12 +1,20 @@
 // Expiry, and giving disk space back.
 
 import { readdirSync, rmSync } from 'node:fs'
-import { dropUnusedDeltas } from '../engines/deltas.ts'
-import { hasExpired, isApplied, type Logged, recordsOf, treesOf } from '../evidence/events.ts'
-import { type Log, only } from '../evidence/log.ts'
-import { Sources, takenFrom } from '../evidence/sources.ts'
-import { keptSetups } from '../exec/setup/results.ts'
-import { keepPositionsOf } from '../graph/positions.ts'
+import { dropUnusedDeltas } from '../engines/index.ts'
+import {
+  hasExpired,
+  isApplied,
+  type Log,
+  type Logged,
+  only,
+  recordsOf,
+  Sources,
+  takenFrom,
+  treesOf,
+} from '../evidence/index.ts'
+import { keptSetups } from '../exec/index.ts'
+import { keepPositionsOf } from '../graph/index.ts'
 import { diskUse, removeTree } from '../linux/directories.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { native, toBytes } from '../model/paths.ts'
@@ -14,21 +22,26 @@ import { DAY_MS, HOUR_MS } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import { COMPILED } from '../protocol/home.ts'
 import type { Collected } from '../protocol/upkeep.ts'
-import { isRebuildable } from '../runtime/damage/working-files.ts'
-import { captureChanges } from '../runtime/lifecycle.ts'
-import { discardWorkingCopy } from '../runtime/teardown.ts'
-import type { Project } from '../sources/project.ts'
-import { journalTrees } from '../sources/writing/journal.ts'
-import { isDamage, unlessDamaged } from '../store/packs.ts'
-import { type Advance, withProgress } from '../store/progress.ts'
-import { Reach } from '../store/reach.ts'
-import { usingReserve } from '../store/reserve.ts'
-import { openLayer } from '../store/snapshot/layers.ts'
-import { sweep } from '../store/sweep.ts'
-import type { ExclusiveRegistry, Registry } from '../workspace/registry.ts'
-import { whyNotUndoable } from '../workspace/removed.ts'
-import { Transaction } from '../workspace/transaction.ts'
-import type { Locked, Workspace } from '../workspace/workspace.ts'
+import { captureChanges, discardWorkingCopy, isRebuildable } from '../runtime/index.ts'
+import { journalTrees, type Project } from '../sources/index.ts'
+import {
+  type Advance,
+  isDamage,
+  openLayer,
+  Reach,
+  sweep,
+  unlessDamaged,
+  usingReserve,
+  withProgress,
+} from '../store/index.ts'
+import {
+  type ExclusiveRegistry,
+  type Locked,
+  type Registry,
+  Transaction,
+  type Workspace,
+  whyNotUndoable,
+} from '../workspace/index.ts'
 import { hasLegibleLog, markRemoved } from './removal/marking.ts'
 import { checkCatalogIsSound } from './repair/catalog.ts'
 

@@ -1,9 +1,6 @@
-import { insisting } from '../exec/power.ts'
-import { captureChanges, freeze } from '../runtime/lifecycle.ts'
-import { stop } from '../runtime/stop.ts'
-import type { Registry } from '../workspace/registry.ts'
-import { updateSettings } from '../workspace/transaction.ts'
-import type { Locked } from '../workspace/workspace.ts'
+import { insisting } from '../exec/index.ts'
+import { captureChanges, freeze, stop } from '../runtime/index.ts'
+import { type Locked, type Registry, updateSettings } from '../workspace/index.ts'
 import { removeWorkspace } from './removal/remove.ts'
 
 const LONGEST_WAIT_MS = 60_000

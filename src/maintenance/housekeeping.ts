@@ -1,19 +1,17 @@
 // Listing workspaces, and ending steps.
 
-import { recordsOf, treesOf } from '../evidence/events.ts'
-import { listProcesses } from '../history/inspect.ts'
+import { recordsOf, treesOf } from '../evidence/index.ts'
+import { listProcesses } from '../history/index.ts'
 import { diskUse } from '../linux/directories.ts'
 import { PawlError } from '../model/errors.ts'
 import type { WorkspaceListing } from '../protocol/api.ts'
-import { captureChanges } from '../runtime/lifecycle.ts'
-import { killSteps } from '../runtime/stop.ts'
-import { Reach } from '../store/reach.ts'
-import { openLayer } from '../store/snapshot/layers.ts'
+import { captureChanges, killSteps } from '../runtime/index.ts'
+import { openLayer, Reach } from '../store/index.ts'
 import { listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { OUTSIDE } from '../tree/layout.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
-import type { Locked } from '../workspace/workspace.ts'
+import type { Locked } from '../workspace/index.ts'
 
 /** `snapshots` remembers what each layer reaches, across one listing. */
 export async function listing(workspace: Locked, snapshots: Map<number, Reach>): Promise<WorkspaceListing> {

@@ -1,11 +1,9 @@
 import { PawlError } from '../model/errors.ts'
 import { below, child, readable, toBytes } from '../model/paths.ts'
-import { stop } from '../runtime/stop.ts'
-import { discardWorkingCopy } from '../runtime/teardown.ts'
-import { discoverLayout } from '../sources/locate.ts'
+import { discardWorkingCopy, stop } from '../runtime/index.ts'
+import { discoverLayout } from '../sources/index.ts'
 import type { Layout } from '../tree/layout.ts'
-import type { Registry } from '../workspace/registry.ts'
-import { updateSettings } from '../workspace/transaction.ts'
+import { type Registry, updateSettings } from '../workspace/index.ts'
 
 /** Tells pawl that the project at `directory` used to be at `from`, by default where its directory was last seen. */
 export function relink(

@@ -1,21 +1,23 @@
 // The report on a workspace as it is, as it was at a commit, or as it was when it was removed.
 
 import { readFileSync } from 'node:fs'
-import { gather, type Source, sourceOf, sourcesOf } from '../evidence/report/gather.ts'
-import { toHtml } from '../evidence/report/html.ts'
-import { toMarkdown } from '../evidence/report/markdown.ts'
-import { storedRecording } from '../evidence/steps.ts'
-import { patch } from '../history/diff.ts'
+import { gather, type Source, sourceOf, sourcesOf, storedRecording, toHtml, toMarkdown } from '../evidence/index.ts'
+import { patch } from '../history/index.ts'
 import { packagePath } from '../model/programs.ts'
 import { MiB } from '../model/units.ts'
 import type { Report, ReportFormat, ReviewSummary, StepRef } from '../protocol/record.ts'
-import { captureChanges } from '../runtime/lifecycle.ts'
-import { withProgress } from '../store/progress.ts'
-import { beforeOwnWork } from '../workspace/applied-work.ts'
-import type { Registry } from '../workspace/registry.ts'
-import type { Evidence, RemovedRecord } from '../workspace/removed.ts'
-import { lastSummary, summaryIn } from '../workspace/saved-summaries.ts'
-import type { Caller, Locked } from '../workspace/workspace.ts'
+import { captureChanges } from '../runtime/index.ts'
+import { withProgress } from '../store/index.ts'
+import {
+  beforeOwnWork,
+  type Caller,
+  type Evidence,
+  type Locked,
+  lastSummary,
+  type Registry,
+  type RemovedRecord,
+  summaryIn,
+} from '../workspace/index.ts'
 
 /** What the HTML encloses. */
 const MOST = { patch: 2 * MiB, recordings: 16 * MiB }

@@ -1,13 +1,12 @@
 // What the workspace's commits would bring into the host's repository, as far as a checkout of them would write it.
 
-import { type Git, linesOf } from '../git/git.ts'
-import { withObjectsOf } from '../git/objects.ts'
+import { type Git, linesOf, withObjectsOf } from '../git/index.ts'
 import { type BytePath, child } from '../model/paths.ts'
 import { commonDirOf } from '../tree/git/directory.ts'
 import { changedRefs, readReflog, readRefs, reflogTarget, STASH } from '../tree/git/refs.ts'
 import { PROJECT, pathOf } from '../tree/layout.ts'
 import type { Key, Tree } from '../tree/tree.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Workspace } from '../workspace/index.ts'
 
 const LISTED = /^\d+ blob (\w+) +(\d+)\t(.*)$/s
 

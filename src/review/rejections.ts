@@ -1,6 +1,6 @@
 // Whether the changes that a reviewer rejected are still there.
 
-import type { State } from '../graph/state.ts'
+import type { State } from '../graph/index.ts'
 import { below, isWithin } from '../model/paths.ts'
 import { inAgentDirectory } from '../tree/agent-files.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
@@ -10,8 +10,7 @@ import { PROJECT } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Entry, type Key, substance } from '../tree/tree.ts'
-import { scratchIn } from '../workspace/scratch.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import { scratchIn, type Workspace } from '../workspace/index.ts'
 
 /**
  * Whether some of the changes that were pending in `rejected` still are in `state`, and none of them was edited.

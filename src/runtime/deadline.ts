@@ -1,7 +1,6 @@
 import { LONGEST_TIMER_MS } from '../model/units.ts'
 import type { Ending, Tag } from '../protocol/supervisor.ts'
-import type { Machine, Running } from '../workspace/machine.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Machine, Running, Workspace } from '../workspace/index.ts'
 
 /** How long a command has to end by itself once its time is up. */
 const GRACE_MS = 1000

@@ -1,9 +1,7 @@
 // Pausing a workspace: when asked to, and when it has been idle. Any use resumes it.
 
-import { introduce } from '../access/environment/environment.ts'
-import { raiseGatesQuietly } from '../access/raise-gates.ts'
-import type { Machine } from '../workspace/machine.ts'
-import type { Locked, Workspace } from '../workspace/workspace.ts'
+import { introduce, raiseGatesQuietly } from '../access/index.ts'
+import type { Locked, Machine, Workspace } from '../workspace/index.ts'
 
 const LOOK_MS = { least: 250, most: 30_000 }
 /** The share of one core below which processes count as waiting. Servers that do nothing still tick. */

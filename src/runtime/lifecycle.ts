@@ -1,18 +1,25 @@
 // Starting a workspace's supervisor, finding it again, and stopping it.
 
-import { homeOf } from '../access/gates.ts'
-import type { Dial, DiskRecord } from '../engines/engine.ts'
-import { only } from '../evidence/log.ts'
+import { homeOf } from '../access/index.ts'
+import type { Dial, DiskRecord } from '../engines/index.ts'
+import { only } from '../evidence/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { SUPERVISOR_PROTOCOL } from '../protocol/supervisor.ts'
-import { creation } from '../store/materialize.ts'
+import { creation } from '../store/index.ts'
 import type { Planned } from '../tree/edits.ts'
 import { pathOf } from '../tree/layout.ts'
 import type { Key } from '../tree/tree.ts'
-import { refreshBase } from '../workspace/host-line.ts'
-import { Machine, type MachineServices, type Running, serviceSpec } from '../workspace/machine.ts'
-import { Transaction, updateSettings } from '../workspace/transaction.ts'
-import type { Locked, Workspace } from '../workspace/workspace.ts'
+import {
+  type Locked,
+  Machine,
+  type MachineServices,
+  type Running,
+  refreshBase,
+  serviceSpec,
+  Transaction,
+  updateSettings,
+  type Workspace,
+} from '../workspace/index.ts'
 import { type CaptureOptions, capture } from './capture/capture.ts'
 import { checkNoneLost } from './damage/lost-files.ts'
 import { strayChanges, strayNotice } from './damage/stray-changes.ts'

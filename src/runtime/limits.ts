@@ -1,6 +1,5 @@
 import type { Notice } from '../protocol/api.ts'
-import type { Machine } from '../workspace/machine.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Machine, Workspace } from '../workspace/index.ts'
 
 /** Says so once, if they cannot be enforced. */
 export async function applyLimits(

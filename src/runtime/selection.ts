@@ -1,6 +1,6 @@
 import { posix } from 'node:path'
-import { realDirectory } from '../engines/native/world.ts'
-import { shown } from '../evidence/describe.ts'
+import { realDirectory } from '../engines/index.ts'
+import { shown } from '../evidence/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, child, isWithin, nameOf, parentOf, readable, toBytes } from '../model/paths.ts'
 import { abridge } from '../model/units.ts'
@@ -9,7 +9,7 @@ import { graft } from '../tree/draft.ts'
 import { keysUnder, shownKey, shownPath } from '../tree/layout.ts'
 import { unitKeys } from '../tree/sqlite/unit.ts'
 import type { Key, Tree } from '../tree/tree.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Workspace } from '../workspace/index.ts'
 import { unstoredIn } from './capture/unstored.ts'
 
 const REF = /^(git|.*?\/\.git)\/(.*\/)?refs\//

@@ -1,15 +1,18 @@
 // Starts a workspace's supervisor, and builds its working copy first if there is none.
 
-import { mountRules } from '../access/gates.ts'
+import { mountRules } from '../access/index.ts'
 import { bootId } from '../linux/mounts/table.ts'
 import { PawlError } from '../model/errors.ts'
-import { isDamage } from '../store/packs.ts'
-import { openLayer } from '../store/snapshot/layers.ts'
+import { isDamage, openLayer } from '../store/index.ts'
 import { Tree } from '../tree/tree.ts'
-import { linkedEditNotices, substituteLost } from '../workspace/linked-files.ts'
-import type { Machine } from '../workspace/machine.ts'
-import { Transaction } from '../workspace/transaction.ts'
-import type { Locked, Workspace } from '../workspace/workspace.ts'
+import {
+  type Locked,
+  linkedEditNotices,
+  type Machine,
+  substituteLost,
+  Transaction,
+  type Workspace,
+} from '../workspace/index.ts'
 import { checkNoneLost } from './damage/lost-files.ts'
 import { thaw } from './idle.ts'
 import { boot, captureChanges, undoStrayChanges } from './lifecycle.ts'

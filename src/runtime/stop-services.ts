@@ -1,4 +1,4 @@
-import type { Locked, Workspace } from '../workspace/workspace.ts'
+import type { Locked, Workspace } from '../workspace/index.ts'
 import { captureChanges } from './lifecycle.ts'
 import { killSteps } from './stop.ts'
 

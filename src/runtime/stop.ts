@@ -1,12 +1,11 @@
 // Ends a workspace's processes, and keeps what they wrote.
 
-import type { DiskRecord } from '../engines/engine.ts'
+import type { DiskRecord } from '../engines/index.ts'
 import { toPawlError } from '../model/errors.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { Tag } from '../protocol/supervisor.ts'
-import { usingReserve } from '../store/reserve.ts'
-import { updateSettings } from '../workspace/transaction.ts'
-import type { Locked } from '../workspace/workspace.ts'
+import { usingReserve } from '../store/index.ts'
+import { type Locked, updateSettings } from '../workspace/index.ts'
 import { capture } from './capture/capture.ts'
 import { withChildren } from './deadline.ts'
 import { captureChanges, freeze, reconnect } from './lifecycle.ts'

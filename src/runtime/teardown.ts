@@ -1,8 +1,7 @@
 // Ends a workspace's supervisor, and throws its working copy away.
 
-import { dropUnusedDeltas } from '../engines/deltas.ts'
-import { updateSettings } from '../workspace/transaction.ts'
-import type { Locked } from '../workspace/workspace.ts'
+import { dropUnusedDeltas } from '../engines/index.ts'
+import { type Locked, updateSettings } from '../workspace/index.ts'
 import { lossNotices } from './capture/unstored.ts'
 import { salvage } from './damage/working-files.ts'
 

@@ -1,8 +1,7 @@
 // The tool calls that are open.
 
 import type { Tag } from '../protocol/supervisor.ts'
-import type { Calling, Machine } from '../workspace/machine.ts'
-import type { Locked, Workspace } from '../workspace/workspace.ts'
+import type { Calling, Locked, Machine, Workspace } from '../workspace/index.ts'
 import { captureChanges } from './lifecycle.ts'
 
 export function openCallsOf(machine: Machine, run: Tag): Calling[] {

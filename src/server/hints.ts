@@ -2,7 +2,7 @@
 import { addressError, addressNotice, type Subject } from '../model/hints.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import type { Notice } from '../protocol/api.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Workspace } from '../workspace/index.ts'
 
 /** The daemon does not know where a client is, so only the client can add `--project`. */
 export function subjectOf(workspace: Workspace | undefined, input?: unknown): Subject {

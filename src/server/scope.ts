@@ -1,15 +1,12 @@
 // The project and workspace that a request means.
 
-import type { Scope } from '../access/subjects.ts'
-import { createWorkspace } from '../history/create.ts'
-import { noSuchWorkspace, openByName } from '../history/open.ts'
+import type { Scope } from '../access/index.ts'
+import { createWorkspace, noSuchWorkspace, openByName } from '../history/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import { innermost, isWithin, toBytes, toText } from '../model/paths.ts'
-import type { Project } from '../sources/project.ts'
-import type { Registry } from '../workspace/registry.ts'
-import { lastCalled, type RemovedRecord } from '../workspace/removed.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Project } from '../sources/index.ts'
+import { lastCalled, type Registry, type RemovedRecord, type Workspace } from '../workspace/index.ts'
 import { forbidden, type Identity, ownsHost, reaches } from './identity.ts'
 
 /** Any directory in a project. Null: the workspaces that have none. Absent: whatever the identity reaches. */

@@ -1,5 +1,5 @@
 import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto'
-import type { Catalog } from '../store/catalog.ts'
+import type { Catalog } from '../store/index.ts'
 
 /** A secret that is always the same for one purpose and one PAWL_HOME. No workspace can reach what it is made from. */
 export function derive(catalog: Catalog, purpose: string): Buffer {

@@ -4,7 +4,7 @@ import { randomBytes } from 'node:crypto'
 import type { ServerResponse } from 'node:http'
 import type { Duplex } from 'node:stream'
 import type { TokenInfo } from '../protocol/live.ts'
-import type { Catalog } from '../store/catalog.ts'
+import type { Catalog } from '../store/index.ts'
 import { sha256 } from '../tree/content.ts'
 
 const RECHECK_MS = 3_600_000

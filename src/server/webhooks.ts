@@ -1,10 +1,10 @@
 // A webhook's request is signed as Standard Webhooks says, or as GitHub does it.
 import { createHmac } from 'node:crypto'
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
-import type { KnownTrigger, Triggers } from '../exec/triggers.ts'
+import type { KnownTrigger, Triggers } from '../exec/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { WEBHOOK_BODY_BYTES } from '../model/limits.ts'
-import type { Catalog } from '../store/catalog.ts'
+import type { Catalog } from '../store/index.ts'
 import { sha256 } from '../tree/content.ts'
 import { readBody } from './answers.ts'
 import { derive, isSameSecret } from './signing.ts'

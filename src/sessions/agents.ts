@@ -1,14 +1,14 @@
 // Which agent a job means, if any.
 import { posix } from 'node:path'
-import type { Job } from '../exec/run.ts'
-import type { WorkspaceOptions } from '../history/create.ts'
+import type { Job } from '../exec/index.ts'
+import type { WorkspaceOptions } from '../history/index.ts'
 import { KNOWN_AGENTS, type KnownAgent, knownAgentOf } from '../model/agents.ts'
 import { PawlError } from '../model/errors.ts'
 import { abridge } from '../model/units.ts'
 import { type Agent, hasRules, overlayOf } from '../policy/agents.ts'
 import type { AgentInfo } from '../protocol/handoff.ts'
 import { sha256 } from '../tree/content.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Workspace } from '../workspace/index.ts'
 
 export interface AgentLaunch {
   name: string

@@ -1,11 +1,8 @@
 // The checks of a workspace: those in pawl.yaml, those of its tasks, and those that were run by name.
 
 import { posix } from 'node:path'
-import { startCommand } from '../exec/provision.ts'
-import { DETACHED, type Job, type RunHooks, type StartedRun } from '../exec/run.ts'
-import { AgentView } from '../history/agent-directory.ts'
-import { type Conditions, checkSeen } from '../history/approvals.ts'
-import { stepOutput } from '../history/inspect.ts'
+import { DETACHED, type Job, type RunHooks, type StartedRun, startCommand } from '../exec/index.ts'
+import { AgentView, type Conditions, checkSeen, stepOutput } from '../history/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { checkName } from '../model/names.ts'
 import { readable, toBytes, toText } from '../model/paths.ts'
@@ -14,13 +11,19 @@ import { abridge } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { CheckInfo } from '../protocol/handoff.ts'
 import type { RunRequest } from '../protocol/run.ts'
-import { requestForCheck, variablesOfCheck } from '../review/checks/environment.ts'
-import type { Verb } from '../review/checks/required.ts'
-import { type Check, CheckJudge, declaredCheck, isSameCheck, keepResult } from '../review/checks/results.ts'
+import {
+  type Check,
+  CheckJudge,
+  declaredCheck,
+  isSameCheck,
+  keepResult,
+  requestForCheck,
+  type Verb,
+  variablesOfCheck,
+} from '../review/index.ts'
 import { checkFailed } from '../state/shell.ts'
 import { shownPath } from '../tree/layout.ts'
-import type { Client } from '../workspace/machine.ts'
-import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Client, Locked, Workspace } from '../workspace/index.ts'
 import { withGivenChecks } from './judged-tasks.ts'
 import { tasksIfReadable } from './progress.ts'
 

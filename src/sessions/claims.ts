@@ -1,10 +1,9 @@
 // Who works on which task. A workspace and its forks share them, so that each task has one worker among them all.
 
-import { AgentView } from '../history/agent-directory.ts'
+import { AgentView } from '../history/index.ts'
 import type { Task } from '../model/progress.ts'
 import type { Claim } from '../state/task-graph.ts'
-import type { Registry } from '../workspace/registry.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Registry, Workspace } from '../workspace/index.ts'
 import { tasksIfReadable } from './progress.ts'
 
 export interface HeldClaim extends Claim {

@@ -1,4 +1,4 @@
-import type { Registry } from '../workspace/registry.ts'
+import type { Registry } from '../workspace/index.ts'
 import { Claims } from './claims.ts'
 import { Ledger } from './ledger.ts'
 

@@ -1,13 +1,11 @@
 // A command that is a side effect: its outcome and its output go into the ledger.
 
-import { startCommand } from '../exec/provision.ts'
-import type { Job, RunHooks, StartedRun } from '../exec/run.ts'
+import { type Job, type RunHooks, type StartedRun, startCommand } from '../exec/index.ts'
 import { MiB, shellWord } from '../model/units.ts'
 import type { Step } from '../protocol/api.ts'
 import type { Stream } from '../protocol/run.ts'
 import { isCutOffStatus, type Outcome } from '../state/once.ts'
-import type { Client, Running } from '../workspace/machine.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Client, Running, Workspace } from '../workspace/index.ts'
 import type { Ledger } from './ledger.ts'
 
 const OUTPUT_KEPT = 2 * MiB

@@ -12,18 +12,15 @@ import {
   readOwnCopy,
   UNREADABLE,
   useOwnCopy,
-} from '../access/agents/own-copy.ts'
+} from '../access/index.ts'
 import { readFully } from '../linux/editor.ts'
 import { tolerate } from '../model/errors.ts'
 import { type BytePath, native, parentOf, readable, toBytes, toText } from '../model/paths.ts'
 import { abridge, KiB } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
-import { replaceFile } from '../sources/writing/own-files.ts'
+import { replaceFile } from '../sources/index.ts'
 import { sha256 } from '../tree/content.ts'
-import type { Machine } from '../workspace/machine.ts'
-import type { CopiedOut } from '../workspace/settings.ts'
-import { updateSettings } from '../workspace/transaction.ts'
-import type { Locked, Workspace } from '../workspace/workspace.ts'
+import { type CopiedOut, type Locked, type Machine, updateSettings, type Workspace } from '../workspace/index.ts'
 import { mayLend, realPathOf } from './lending.ts'
 import { addChats } from './profiles/opencode-database.ts'
 import { filesBelow, type Places } from './profiles/profile.ts'

@@ -1,9 +1,9 @@
 // A task is judged by the check that a person gave it, whatever a command has written into progress.json since.
 
-import type { AgentView } from '../history/agent-directory.ts'
+import type { AgentView } from '../history/index.ts'
 import type { Task } from '../model/progress.ts'
 import type { NewTask } from '../protocol/handoff.ts'
-import { givenChecks, keepGivenCheck, removedTasks } from '../review/notes/given-tasks.ts'
+import { givenChecks, keepGivenCheck, removedTasks } from '../review/index.ts'
 
 export interface JudgedTask extends Task {
   /** What the file has in the place of the person's check. */

@@ -1,7 +1,7 @@
 // Which of an agent's variables get placeholders, and to which hosts their real values may go.
 
 import { createHash } from 'node:crypto'
-import type { GivenSecret } from '../egress/secrets.ts'
+import type { GivenSecret } from '../egress/index.ts'
 import type { Env } from '../model/programs.ts'
 import { isAmong, screenEnvironment, secretsAmong } from '../policy/environment.ts'
 import type { Policy } from '../policy/policy.ts'

@@ -3,18 +3,16 @@
 import { randomUUID } from 'node:crypto'
 import { setTimeout } from 'node:timers/promises'
 import { z } from 'zod'
-import { vet } from '../blob/bundle/manifest.ts'
-import { only } from '../evidence/log.ts'
-import { effectTables } from '../evidence/steps.ts'
+import { vet } from '../blob/index.ts'
+import { effectTables, only } from '../evidence/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { hasConnected } from '../protocol/effects.ts'
 import type { LedgerEntry, Settlement, Turn } from '../protocol/handoff.ts'
 import * as shapes from '../protocol/shapes.ts'
-import { rootOf } from '../review/notes/provenance.ts'
-import { captureChanges } from '../runtime/lifecycle.ts'
+import { rootOf } from '../review/index.ts'
+import { captureChanges } from '../runtime/index.ts'
 import { checkSettleable, type Outcome } from '../state/once.ts'
-import type { Registry } from '../workspace/registry.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Registry, Workspace } from '../workspace/index.ts'
 
 const POLL_MS = 50
 /** What is replayed in place of output that stayed behind in an export. */

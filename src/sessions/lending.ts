@@ -2,19 +2,15 @@
 
 import { existsSync, realpathSync } from 'node:fs'
 import { posix } from 'node:path'
-import { readHost, readOwnCopy } from '../access/agents/own-copy.ts'
-import { LENDER } from '../access/agents/private-files.ts'
-import { ruleFor } from '../access/gates.ts'
-import { subjectOf } from '../access/subjects.ts'
+import { LENDER, readHost, readOwnCopy, ruleFor, subjectOf } from '../access/index.ts'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, child, isWithin, nameOf, native, parentOf, toBytes } from '../model/paths.ts'
 import { isRestricted, type PathRule } from '../model/rules.ts'
 import { DEFAULT } from '../policy/paths.ts'
 import { withoutCredentials } from '../policy/settings-files.ts'
 import type { Notice } from '../protocol/api.ts'
-import type { StoredRule } from '../sources/rules/rulebook.ts'
-import type { PrivateFile, SessionRecord } from '../workspace/settings.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { StoredRule } from '../sources/index.ts'
+import type { PrivateFile, SessionRecord, Workspace } from '../workspace/index.ts'
 import { type Places, readSettings } from './profiles/profile.ts'
 
 const UNUSABLE = [...VANISHED, 'EACCES', 'EPERM', 'EROFS']

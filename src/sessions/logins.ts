@@ -2,26 +2,26 @@
 
 import { existsSync, fstatSync, statSync } from 'node:fs'
 import {
+  blank,
   copyIn,
   erase,
   hidesHost,
+  learnFile,
+  noteKeys,
   OWNER_ONLY,
   readHost,
   readOwnCopy,
+  settleLogins,
   UNREADABLE,
   useOwnCopy,
-} from '../access/agents/own-copy.ts'
-import { blank, noteKeys, settleLogins } from '../access/agents/private-files.ts'
-import { learnFile } from '../access/redaction.ts'
+} from '../access/index.ts'
 import { tryDecodeText } from '../model/encoding.ts'
 import { tolerate } from '../model/errors.ts'
 import { native } from '../model/paths.ts'
 import { withoutCredentials } from '../policy/settings-files.ts'
-import { replaceFile } from '../sources/writing/own-files.ts'
+import { replaceFile } from '../sources/index.ts'
 import { keyOf } from '../tree/layout.ts'
-import type { Machine } from '../workspace/machine.ts'
-import type { PrivateFile } from '../workspace/settings.ts'
-import type { Locked, Workspace } from '../workspace/workspace.ts'
+import type { Locked, Machine, PrivateFile, Workspace } from '../workspace/index.ts'
 import { mayLend, realPathOf } from './lending.ts'
 import { type Places, parseObject } from './profiles/profile.ts'
 import { liveSessions, type Session, sessionsOf } from './records.ts'

@@ -1,16 +1,24 @@
 // What memory there is, and a person's word on what waits.
 
-import { shown } from '../evidence/describe.ts'
-import { type AgentView, type Rewriting, rewrite } from '../history/agent-directory.ts'
+import { shown } from '../evidence/index.ts'
+import { type AgentView, type Rewriting, rewrite } from '../history/index.ts'
 import { AGENT_FILES, agentPath, isAt } from '../model/agent-files.ts'
 import { PawlError } from '../model/errors.ts'
 import type { Moved } from '../protocol/api.ts'
 import type { MemoryInfo } from '../protocol/handoff.ts'
-import { isMemory, isQuoted, type Provenance, provenanceOf, QUOTED } from '../review/notes/provenance.ts'
-import { isMisencoded, judgeNote, type Verdict } from '../review/notes/verdicts.ts'
+import {
+  isMemory,
+  isMisencoded,
+  isQuoted,
+  judgeNote,
+  type Provenance,
+  provenanceOf,
+  QUOTED,
+  type Verdict,
+} from '../review/index.ts'
 import { restamp, summaryOf, supersededAmong, takesStamp } from '../state/stamp.ts'
 import { same } from '../tree/tree.ts'
-import type { Caller, Locked } from '../workspace/workspace.ts'
+import type { Caller, Locked } from '../workspace/index.ts'
 
 type Judged = ReturnType<AgentView['files']>[number] & Verdict
 

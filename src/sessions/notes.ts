@@ -1,16 +1,15 @@
 // Writing notes, and moving artifacts on. These take the workspace's lock themselves.
 
-import { AgentView, isPerson, type Rewriting, rewrite } from '../history/agent-directory.ts'
+import { AgentView, isPerson, type Rewriting, rewrite } from '../history/index.ts'
 import { AGENT_FILES } from '../model/agent-files.ts'
 import { PawlError } from '../model/errors.ts'
 import { toText } from '../model/paths.ts'
 import type { Moved } from '../protocol/api.ts'
-import { isMemory, isQuoted } from '../review/notes/provenance.ts'
-import { judgeNote } from '../review/notes/verdicts.ts'
+import { isMemory, isQuoted, judgeNote } from '../review/index.ts'
 import { artifactName, changedMeanwhile, noSuchNote, notePath, verified } from '../state/notes.ts'
 import { compose, restamp, type Source, takesStamp } from '../state/stamp.ts'
 import { pathOf } from '../tree/layout.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Workspace } from '../workspace/index.ts'
 import { checkFor, passCheck, type Setting } from './checks.ts'
 
 export interface NewNote {

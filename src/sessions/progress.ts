@@ -1,12 +1,12 @@
-import { shown } from '../evidence/describe.ts'
-import type { AgentView } from '../history/agent-directory.ts'
+import { shown } from '../evidence/index.ts'
+import type { AgentView } from '../history/index.ts'
 import { AGENT_FILES } from '../model/agent-files.ts'
 import { decodeText, tryDecodeText } from '../model/encoding.ts'
 import { PawlError } from '../model/errors.ts'
 import { unreadable } from '../model/json.ts'
 import { type Progress, parseProgress, type Task } from '../model/progress.ts'
 import { same } from '../tree/tree.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Workspace } from '../workspace/index.ts'
 import { withRemovedTasks } from './judged-tasks.ts'
 
 const CHECKPOINTS_SEARCHED = 5000

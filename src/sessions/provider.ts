@@ -1,4 +1,4 @@
-import { endpointsIn } from '../egress/mirrors.ts'
+import { endpointsIn } from '../egress/index.ts'
 import type { Env } from '../model/programs.ts'
 import { formatEndpoint } from '../policy/hosts.ts'
 import { PROFILES } from './profiles/all.ts'

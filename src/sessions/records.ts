@@ -1,8 +1,6 @@
 // The sessions that a workspace has not wrapped up yet.
 
-import type { SessionRecord } from '../workspace/settings.ts'
-import { updateSettings } from '../workspace/transaction.ts'
-import type { Locked, Workspace } from '../workspace/workspace.ts'
+import { type Locked, type SessionRecord, updateSettings, type Workspace } from '../workspace/index.ts'
 
 export interface Session extends SessionRecord {
   id: string

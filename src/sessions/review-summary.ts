@@ -1,9 +1,7 @@
 // How a workspace stands: its goal, its changes, its checks and its approvals.
 
-import { describe } from '../evidence/describe.ts'
-import { Sources } from '../evidence/sources.ts'
-import { AgentView } from '../history/agent-directory.ts'
-import { approvalsOf, stateId } from '../history/approvals.ts'
+import { describe, Sources } from '../evidence/index.ts'
+import { AgentView, approvalsOf, stateId } from '../history/index.ts'
 import { AGENT_FILES } from '../model/agent-files.ts'
 import type { Change } from '../protocol/api.ts'
 import type { CheckInfo } from '../protocol/handoff.ts'
@@ -12,9 +10,7 @@ import type { ReviewSummary } from '../protocol/record.ts'
 import { graft } from '../tree/draft.ts'
 import { OUTSIDE } from '../tree/layout.ts'
 import type { Tree } from '../tree/tree.ts'
-import { beforeOwnWork } from '../workspace/applied-work.ts'
-import type { Registry } from '../workspace/registry.ts'
-import type { Caller, Locked } from '../workspace/workspace.ts'
+import { beforeOwnWork, type Caller, type Locked, type Registry } from '../workspace/index.ts'
 import { quoted } from './briefing/briefing.ts'
 import { listChecks } from './checks.ts'
 

@@ -3,22 +3,30 @@
 import { randomBytes } from 'node:crypto'
 import { homedir } from 'node:os'
 import { posix } from 'node:path'
-import { readOwnCopy } from '../access/agents/own-copy.ts'
-import { noteKeys } from '../access/agents/private-files.ts'
-import { seal } from '../access/agents/sealed.ts'
-import { hostEnvironment, leastEnvironment } from '../access/environment/environment.ts'
-import { raiseGates, raiseGatesQuietly } from '../access/raise-gates.ts'
-import { startCommand } from '../exec/provision.ts'
-import type { Job, RunHooks, StartedRun } from '../exec/run.ts'
+import {
+  hostEnvironment,
+  leastEnvironment,
+  noteKeys,
+  raiseGates,
+  raiseGatesQuietly,
+  readOwnCopy,
+  seal,
+} from '../access/index.ts'
+import { type Job, type RunHooks, type StartedRun, startCommand } from '../exec/index.ts'
 import { toPawlError } from '../model/errors.ts'
 import { type BytePath, toText } from '../model/paths.ts'
 import { shellWord } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import { isOutside, keyOf } from '../tree/layout.ts'
-import type { Client, Starter } from '../workspace/machine.ts'
-import type { SessionRecord } from '../workspace/settings.ts'
-import { updateSettings } from '../workspace/transaction.ts'
-import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
+import {
+  type Caller,
+  type Client,
+  type Locked,
+  type SessionRecord,
+  type Starter,
+  updateSettings,
+  type Workspace,
+} from '../workspace/index.ts'
 import { hookNotices, memoryNotices, prepareAgent } from './agent-setup.ts'
 import type { AgentLaunch } from './agents.ts'
 import type { SessionContext } from './context.ts'

@@ -1,13 +1,13 @@
 // Tasks in a workspace. The file is the workspace's own, and the claims are its family's. These take the workspace's lock themselves.
 
-import { AgentView, isPerson, type Rewriting, rewrite } from '../history/agent-directory.ts'
+import { AgentView, isPerson, type Rewriting, rewrite } from '../history/index.ts'
 import { AGENT_FILES } from '../model/agent-files.ts'
 import { PawlError } from '../model/errors.ts'
 import { formatProgress, type Task } from '../model/progress.ts'
 import type { Moved } from '../protocol/api.ts'
 import type { NewTask, TaskEnding, TaskInfo } from '../protocol/handoff.ts'
-import { CheckJudge } from '../review/checks/results.ts'
-import { openCheckpoint } from '../runtime/checkpoints.ts'
+import { CheckJudge } from '../review/index.ts'
+import { openCheckpoint } from '../runtime/index.ts'
 import {
   chooseTask,
   describeTasks,
@@ -20,7 +20,7 @@ import {
   withTask,
 } from '../state/task-graph.ts'
 import type { Claiming } from '../state/tasks.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Workspace } from '../workspace/index.ts'
 import { checkOfTask, passCheck, type Setting } from './checks.ts'
 import type { HeldClaim } from './claims.ts'
 import type { SessionContext } from './context.ts'

@@ -1,8 +1,7 @@
 // Keeps the host up to date with the logins and the history of the sessions that run.
 
-import { settleLogins } from '../access/agents/private-files.ts'
-import type { Machine } from '../workspace/machine.ts'
-import type { Locked, Workspace } from '../workspace/workspace.ts'
+import { settleLogins } from '../access/index.ts'
+import type { Locked, Machine, Workspace } from '../workspace/index.ts'
 import { copyHistoryOut } from './history.ts'
 import { followHost } from './logins.ts'
 import { liveSessions, type Session } from './records.ts'

@@ -1,7 +1,7 @@
 // Finds a project on the host, and its repository.
 import { existsSync, lstatSync, readFileSync } from 'node:fs'
 import { posix } from 'node:path'
-import { realDirectory, writableDirectories } from '../engines/native/world.ts'
+import { realDirectory, writableDirectories } from '../engines/index.ts'
 import { PawlError, tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, child, isWithin, native, parentOf, readable } from '../model/paths.ts'
 import { POLICY_FILE } from '../policy/policy.ts'

@@ -1,4 +1,4 @@
-import { Graph } from '../graph/graph.ts'
+import { Graph } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { PATH_DEPTH } from '../model/limits.ts'
 import { Mutex } from '../model/locks.ts'
@@ -9,10 +9,15 @@ import { abridge, MiB } from '../model/units.ts'
 import { DEFAULT, ruleAt } from '../policy/paths.ts'
 import type { Policy } from '../policy/policy.ts'
 import type { Notice } from '../protocol/api.ts'
-import { HostDatabases } from '../store/snapshot/databases.ts'
-import { type Layer, openLayer, takeLayer } from '../store/snapshot/layers.ts'
-import { checkWeight, snapshotLimits } from '../store/snapshot/limits.ts'
-import type { Store } from '../store/store.ts'
+import {
+  checkWeight,
+  HostDatabases,
+  type Layer,
+  openLayer,
+  type Store,
+  snapshotLimits,
+  takeLayer,
+} from '../store/index.ts'
 import { absorb, type Unread, unreadFiles } from '../tree/absorb.ts'
 import { NO_CONTENT } from '../tree/content.ts'
 import { isInGit } from '../tree/git/directory.ts'

@@ -8,7 +8,7 @@ import { type Stat, statAt } from '../linux/stat.ts'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, below, child, isWithin, native, parentOf } from '../model/paths.ts'
 import { holdsSecret, isInDependencies, kindOfFile, LARGEST_KEY_FILE } from '../policy/secret-files.ts'
-import { hashChunks } from '../store/reading.ts'
+import { hashChunks } from '../store/index.ts'
 import { type ContentId, chunksOf } from '../tree/content.ts'
 import { type Index, parseIndex } from '../tree/git/index-file.ts'
 

@@ -1,16 +1,23 @@
 // Packs a workspace, with its snapshot and its history, for another machine.
 
-import { leastEnvironment } from '../access/environment/environment.ts'
-import { resolvedFor } from '../access/gates.ts'
-import { type Closure, ExportWriter } from '../blob/bundle/export-writer.ts'
-import { writeExport } from '../blob/bundle/file.ts'
-import { type Entry, rootsOf, toEntries, toPages, withTrees } from '../blob/bundle/history.ts'
-import { encodeHead, type Manifest, MOST_VIA } from '../blob/bundle/manifest.ts'
-import { RemotePacks } from '../blob/bundle/remote.ts'
-import { shown } from '../evidence/describe.ts'
-import { recordsOf } from '../evidence/events.ts'
-import { s3Place } from '../exec/s3.ts'
-import { applyBases } from '../maintenance/collect.ts'
+import { leastEnvironment, resolvedFor } from '../access/index.ts'
+import {
+  type Closure,
+  type Entry,
+  ExportWriter,
+  encodeHead,
+  type Manifest,
+  MOST_VIA,
+  RemotePacks,
+  rootsOf,
+  toEntries,
+  toPages,
+  withTrees,
+  writeExport,
+} from '../blob/index.ts'
+import { recordsOf, shown } from '../evidence/index.ts'
+import { s3Place } from '../exec/index.ts'
+import { applyBases } from '../maintenance/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, below, isWithin, toBytes } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
@@ -18,18 +25,14 @@ import { isClosed } from '../model/rules.ts'
 import { DEFAULT, placeRules, ruleAt } from '../policy/paths.ts'
 import { kindOfFile } from '../policy/secret-files.ts'
 import type { Exported } from '../protocol/record.ts'
-import { listUnstored } from '../runtime/capture/unstored.ts'
-import { checkNoSuspects } from '../runtime/damage/derived.ts'
-import { captureChanges } from '../runtime/lifecycle.ts'
-import { saveNow, saveVm } from '../runtime/vm/save.ts'
-import { withProgress } from '../store/progress.ts'
+import { captureChanges, checkNoSuspects, listUnstored, saveNow, saveVm } from '../runtime/index.ts'
+import { withProgress } from '../store/index.ts'
 import { listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { withOwnRepository, withoutGitLogins } from '../tree/git/standalone.ts'
 import { keyOf, OUTSIDE, pathOf } from '../tree/layout.ts'
 import { type Key, Tree } from '../tree/tree.ts'
-import type { Registry } from '../workspace/registry.ts'
-import type { Caller, Locked, Workspace } from '../workspace/workspace.ts'
+import type { Caller, Locked, Registry, Workspace } from '../workspace/index.ts'
 import { packMemory, whyMemoryStays } from './vm-memory.ts'
 
 const MOST_LISTED = 1000

@@ -1,17 +1,26 @@
 // Makes a workspace of an export. Nothing in that is trusted, and nothing in it runs.
 
-import { isPlaceholder } from '../access/closed.ts'
-import { ExportReader } from '../blob/bundle/file.ts'
-import type { ExportObject } from '../blob/bundle/frames.ts'
-import { checkRecords, type Entry, fromPages, openRecord, rootsOf, withTrees } from '../blob/bundle/history.ts'
-import { ImportValidator, type Supply } from '../blob/bundle/import-validator.ts'
-import { decodeHead, type Manifest, unusable } from '../blob/bundle/manifest.ts'
-import { RemotePacks } from '../blob/bundle/remote.ts'
-import { recordsOf } from '../evidence/events.ts'
-import { s3Place } from '../exec/s3.ts'
-import { placeImported } from '../graph/imported.ts'
-import { checkEngine } from '../history/choose-engine.ts'
-import { checkRoom, insert } from '../history/create.ts'
+import { isPlaceholder } from '../access/index.ts'
+import {
+  checkRecords,
+  decodeHead,
+  type Entry,
+  type ExportObject,
+  ExportReader,
+  fromPages,
+  ImportValidator,
+  type Manifest,
+  openRecord,
+  RemotePacks,
+  rootsOf,
+  type Supply,
+  unusable,
+  withTrees,
+} from '../blob/index.ts'
+import { recordsOf } from '../evidence/index.ts'
+import { s3Place } from '../exec/index.ts'
+import { placeImported } from '../graph/index.ts'
+import { checkEngine, checkRoom, insert } from '../history/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { checkName } from '../model/names.ts'
 import { below, child, readable } from '../model/paths.ts'
@@ -20,21 +29,14 @@ import { printable } from '../model/text.ts'
 import { abridge, count } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { Imported, Provenance } from '../protocol/record.ts'
-import { doubtImported } from '../review/notes/imported.ts'
-import type { Keeper } from '../review/notes/provenance.ts'
-import { BARE_TREE } from '../sources/no-project.ts'
-import type { Project } from '../sources/project.ts'
-import { fingerprintOf } from '../store/key.ts'
-import { type Advance, withProgress } from '../store/progress.ts'
-import type { Store } from '../store/store.ts'
+import { doubtImported, type Keeper } from '../review/index.ts'
+import { BARE_TREE, type Project } from '../sources/index.ts'
+import { type Advance, fingerprintOf, type Store, withProgress } from '../store/index.ts'
 import { walk } from '../tree/diff.ts'
 import { graft } from '../tree/draft.ts'
 import { OUTSIDE, PROJECT } from '../tree/layout.ts'
 import { Tree } from '../tree/tree.ts'
-import { recordHost } from '../workspace/host-line.ts'
-import type { Registry } from '../workspace/registry.ts'
-import type { Settings } from '../workspace/settings.ts'
-import type { Caller, Workspace } from '../workspace/workspace.ts'
+import { type Caller, type Registry, recordHost, type Settings, type Workspace } from '../workspace/index.ts'
 import { admitImages, admitMemory, imageFor, lacksImages } from './vm-memory.ts'
 
 export interface Importing {

@@ -3,16 +3,30 @@ import { createWriteStream } from 'node:fs'
 import { join } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import { z } from 'zod'
-import type { Closure, ExportWriter } from '../blob/bundle/export-writer.ts'
-import { type Entry, openRecord, started } from '../blob/bundle/history.ts'
-import type { ImportValidator } from '../blob/bundle/import-validator.ts'
-import { image, type Manifest, unusable, vet } from '../blob/bundle/manifest.ts'
-import { addingTo } from '../engines/vm/cache.ts'
-import { guestWorld } from '../engines/vm/engine.ts'
-import { findImage, hasImage, type Image, keepImage, rootOf } from '../engines/vm/images/catalog.ts'
-import { obtainImage, shortHash } from '../engines/vm/images/images.ts'
-import type { Remembered } from '../evidence/events.ts'
-import { effectTables } from '../evidence/steps.ts'
+import {
+  type Closure,
+  type Entry,
+  type ExportWriter,
+  type ImportValidator,
+  image,
+  type Manifest,
+  openRecord,
+  started,
+  unusable,
+  vet,
+} from '../blob/index.ts'
+import {
+  addingTo,
+  findImage,
+  guestWorld,
+  hasImage,
+  type Image,
+  keepImage,
+  obtainImage,
+  rootOf,
+  shortHash,
+} from '../engines/index.ts'
+import { effectTables, type Remembered } from '../evidence/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { GUEST_CPUS, LEAST_GUEST_MEMORY } from '../model/limits.ts'
 import { DEFAULT_IMAGE } from '../model/names.ts'
@@ -21,10 +35,10 @@ import { GiB } from '../model/units.ts'
 import { subjectsOf } from '../protocol/effects.ts'
 import * as shapes from '../protocol/shapes.ts'
 import { isPlainPath, text, whole } from '../protocol/vetted.ts'
-import type { Heir, VmSnapshotInfo } from '../runtime/vm/snapshot-info.ts'
-import type { Store } from '../store/store.ts'
+import type { Heir, VmSnapshotInfo } from '../runtime/index.ts'
+import type { Store } from '../store/index.ts'
 import { fromShown, GIT, keyOf, type Layout, PROJECT } from '../tree/layout.ts'
-import type { Workspace } from '../workspace/workspace.ts'
+import type { Workspace } from '../workspace/index.ts'
 
 const path = z.string().refine(isPlainPath)
 /** Sessions, secrets and all else that would give its processes something of this host's are not among these. */

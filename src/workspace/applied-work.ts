@@ -1,5 +1,5 @@
 // Work that was applied is no longer pending, but it is still the workspace's own, and no edit of the user's.
-import { isApplied } from '../evidence/events.ts'
+import { isApplied } from '../evidence/index.ts'
 import { positionOf } from '../tree/git/refs.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { Tree } from '../tree/tree.ts'

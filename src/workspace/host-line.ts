@@ -1,8 +1,8 @@
 // Keeps the graph, and each workspace's base, in step with the host.
 
-import { projectOf, sameProject, withProject } from '../graph/zones.ts'
-import type { Project } from '../sources/project.ts'
-import { damaged } from '../store/packs.ts'
+import { projectOf, sameProject, withProject } from '../graph/index.ts'
+import type { Project } from '../sources/index.ts'
+import { damaged } from '../store/index.ts'
 import type { Tree } from '../tree/tree.ts'
 import { Transaction } from './transaction.ts'
 import type { Workspace } from './workspace.ts'

@@ -1,17 +1,21 @@
 // From store format 5 to 6. Format 5 kept a link for each fork and merge. This replays those, and the workspaces' logs,
 // in order of time, so that the graph remembers every merge and each workspace keeps its base.
-import { differVisibly } from '../evidence/describe.ts'
-import type { Logged } from '../evidence/events.ts'
-import { Log, only } from '../evidence/log.ts'
-import type { Taken } from '../evidence/sources.ts'
-import { Branch } from '../graph/branch.ts'
-import { Graph } from '../graph/graph.ts'
-import { Positions, PRESENT } from '../graph/positions.ts'
-import type { State } from '../graph/state.ts'
-import { eachLine, projectOf, sameProject, type Tips, withProject } from '../graph/zones.ts'
+import { differVisibly, Log, type Logged, only, type Taken } from '../evidence/index.ts'
+import {
+  Branch,
+  eachLine,
+  Graph,
+  Positions,
+  PRESENT,
+  projectOf,
+  type State,
+  sameProject,
+  type Tips,
+  withProject,
+} from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
-import { BARE_LAYOUT } from '../sources/no-project.ts'
-import type { Store } from '../store/store.ts'
+import { BARE_LAYOUT } from '../sources/index.ts'
+import type { Store } from '../store/index.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { Tree } from '../tree/tree.ts'
 import type { WorkspaceRow } from './settings.ts'

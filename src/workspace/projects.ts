@@ -1,10 +1,15 @@
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, isWithin, readable, toBytes } from '../model/paths.ts'
-import { discoverLayout, findProject, identityOf } from '../sources/locate.ts'
-import { BARE_LAYOUT, NO_PROJECT } from '../sources/no-project.ts'
-import { Project, type ProjectRow } from '../sources/project.ts'
-import { damaged } from '../store/packs.ts'
-import type { Store } from '../store/store.ts'
+import {
+  BARE_LAYOUT,
+  discoverLayout,
+  findProject,
+  identityOf,
+  NO_PROJECT,
+  Project,
+  type ProjectRow,
+} from '../sources/index.ts'
+import { damaged, type Store } from '../store/index.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { Removed } from './removed.ts'
 

@@ -1,10 +1,10 @@
 // Questions that wait for a person, and those that nobody answered.
-import { runOnHost } from '../egress/host-command.ts'
+import { runOnHost } from '../egress/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, readable } from '../model/paths.ts'
 import type { Answer, Verdict } from '../model/rules.ts'
 import type { Question } from '../protocol/api.ts'
-import type { Catalog } from '../store/catalog.ts'
+import type { Catalog } from '../store/index.ts'
 import { shownPath } from '../tree/layout.ts'
 import type { Workspace } from './workspace.ts'
 

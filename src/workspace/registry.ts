@@ -1,14 +1,13 @@
 import { PawlError } from '../model/errors.ts'
 import { SharedLock } from '../model/locks.ts'
-import type { Project } from '../sources/project.ts'
-import type { Store } from '../store/store.ts'
+import type { Project } from '../sources/index.ts'
+import type { Store } from '../store/index.ts'
 import { EventBus } from './event-bus.ts'
 import { Projects } from './projects.ts'
 import { Questions } from './questions.ts'
 import { type Evidence, Removed } from './removed.ts'
 import type { WorkspaceRow } from './settings.ts'
-import type { Locked } from './workspace.ts'
-import { type Services, Workspace, type WorkspaceDependencies } from './workspace.ts'
+import { type Locked, type Services, Workspace, type WorkspaceDependencies } from './workspace.ts'
 
 /** The registry while no verb can run anywhere, which is as good as holding the lock of every workspace. */
 export type ExclusiveRegistry = { all(project?: Project): Locked[]; withFiles(project: Project): Locked[] } & Registry

@@ -1,6 +1,6 @@
 // How a workspace stood at a commit or at its removal, as its log keeps that.
 import { createHash } from 'node:crypto'
-import type { Logged, Reported } from '../evidence/events.ts'
+import type { Logged, Reported } from '../evidence/index.ts'
 import type { ReviewSummary } from '../protocol/record.ts'
 import * as shapes from '../protocol/shapes.ts'
 import type { Evidence } from './removed.ts'

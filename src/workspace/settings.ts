@@ -1,6 +1,5 @@
-import type { Renewal } from '../egress/renewal.ts'
-import type { DiskRecord, UnstoredReason } from '../engines/engine.ts'
-import type { Image } from '../engines/vm/images/catalog.ts'
+import type { Renewal } from '../egress/index.ts'
+import type { DiskRecord, Image, UnstoredReason } from '../engines/index.ts'
 import type { KnownAgent } from '../model/agents.ts'
 import type { BytePath } from '../model/paths.ts'
 import type { Gate, PathRule } from '../model/rules.ts'

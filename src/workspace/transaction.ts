@@ -1,7 +1,14 @@
-import { type Changed, type Ended, type Event, isRemark, type Slice, type Started } from '../evidence/events.ts'
-import { describeStep, unexpired } from '../evidence/steps.ts'
-import { Branch } from '../graph/branch.ts'
-import type { State } from '../graph/state.ts'
+import {
+  type Changed,
+  describeStep,
+  type Ended,
+  type Event,
+  isRemark,
+  type Slice,
+  type Started,
+  unexpired,
+} from '../evidence/index.ts'
+import { Branch, type State } from '../graph/index.ts'
 import type { StepKind } from '../protocol/api.ts'
 import type { Tree } from '../tree/tree.ts'
 import type { Settings } from './settings.ts'

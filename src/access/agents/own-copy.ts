@@ -10,8 +10,7 @@ import { tolerate, VANISHED } from '../../model/errors.ts'
 import { nowNs } from '../../model/metadata.ts'
 import { type BytePath, below, child, innermost, nameOf, native, parentOf, segments } from '../../model/paths.ts'
 import type { Edit } from '../../model/scan-result.ts'
-import type { Machine } from '../../workspace/machine.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Machine, Workspace } from '../../workspace/index.ts'
 
 const { S_IFMT, S_IFDIR, S_IFREG } = constants
 export const UNREADABLE = [...VANISHED, 'EACCES', 'EISDIR']

@@ -7,17 +7,20 @@
 // an empty file behind. No workspace keeps a login that could go stale, or come back with an undo.
 
 import { existsSync, mkdirSync, statSync } from 'node:fs'
-import type { Renewal } from '../../egress/renewal.ts'
-import type { GivenSecret } from '../../egress/secrets.ts'
+import type { GivenSecret, Renewal } from '../../egress/index.ts'
 import { tolerate } from '../../model/errors.ts'
 import { type BytePath, native, parentOf, toBytes } from '../../model/paths.ts'
 import { secretsInFile } from '../../policy/environment.ts'
 import type { FileAccess, Grant } from '../../protocol/supervisor.ts'
-import { replaceFile } from '../../sources/writing/own-files.ts'
+import { replaceFile } from '../../sources/index.ts'
 import { sha256 } from '../../tree/content.ts'
-import type { PrivateFile, SessionRecord } from '../../workspace/settings.ts'
-import { updateSettings } from '../../workspace/transaction.ts'
-import type { Locked, Workspace } from '../../workspace/workspace.ts'
+import {
+  type Locked,
+  type PrivateFile,
+  type SessionRecord,
+  updateSettings,
+  type Workspace,
+} from '../../workspace/index.ts'
 import { learnFile } from '../redaction.ts'
 import { copyIn, OWNER_ONLY, readHost, readOwnCopy, UNREADABLE } from './own-copy.ts'
 

@@ -2,11 +2,8 @@
 // the session's environment, which the supervisor holds. So PAWL_HOME alone gives nothing away.
 
 import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto'
-import { Authority, type SavedAuthority } from '../../egress/certificates.ts'
-import type { GivenSecret, Lease } from '../../egress/secrets.ts'
-import type { Machine } from '../../workspace/machine.ts'
-import type { SessionRecord } from '../../workspace/settings.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import { Authority, type GivenSecret, type Lease, type SavedAuthority } from '../../egress/index.ts'
+import type { Machine, SessionRecord, Workspace } from '../../workspace/index.ts'
 
 const VARIABLE = 'PAWL_SESSION_SECRET'
 const CIPHER = 'aes-256-gcm'

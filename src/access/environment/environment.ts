@@ -1,19 +1,23 @@
 // What a command finds around it: its variables, its placeholders, and pawl itself.
 
 import { existsSync, readFileSync } from 'node:fs'
-import type { GivenSecret, Lease } from '../../egress/secrets.ts'
-import { realDirectory } from '../../engines/native/world.ts'
+import type { GivenSecret, Lease } from '../../egress/index.ts'
+import { realDirectory } from '../../engines/index.ts'
 import { type BytePath, toBytes, toText } from '../../model/paths.ts'
-import type { Env } from '../../model/programs.ts'
-import { definedOnly, packagePath } from '../../model/programs.ts'
+import { definedOnly, type Env, packagePath } from '../../model/programs.ts'
 import { shellWord } from '../../model/units.ts'
 import { screenEnvironment } from '../../policy/environment.ts'
 import { type About, INSIDE } from '../../protocol/home.ts'
 import type { RunRequest } from '../../protocol/run.ts'
-import { BARE_ENVIRONMENT } from '../../sources/no-project.ts'
-import type { Machine, Origin } from '../../workspace/machine.ts'
-import { updateSettings } from '../../workspace/transaction.ts'
-import type { Caller, Locked, Workspace } from '../../workspace/workspace.ts'
+import { BARE_ENVIRONMENT } from '../../sources/index.ts'
+import {
+  type Caller,
+  type Locked,
+  type Machine,
+  type Origin,
+  updateSettings,
+  type Workspace,
+} from '../../workspace/index.ts'
 import { GIT_SETTINGS, GUEST_ENVIRONMENT, gitSettings, inGuest } from './guest.ts'
 import { issuePlaceholders } from './placeholders.ts'
 import { projectLogins } from './project-logins.ts'

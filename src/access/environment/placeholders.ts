@@ -1,12 +1,16 @@
 // Gives a command placeholders for its secrets, and the certificates that let the daemon swap the real values in.
 
-import { BUNDLE_VARIABLES, trustedCertificates } from '../../egress/certificates.ts'
-import { type GivenSecret, type Lease, localAuthority } from '../../egress/secrets.ts'
+import {
+  BUNDLE_VARIABLES,
+  type GivenSecret,
+  type Lease,
+  localAuthority,
+  trustedCertificates,
+} from '../../egress/index.ts'
 import { PLACEHOLDER } from '../../model/tokens.ts'
 import { INSIDE } from '../../protocol/home.ts'
 import { sha256 } from '../../tree/content.ts'
-import type { Machine, Origin } from '../../workspace/machine.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Machine, Origin, Workspace } from '../../workspace/index.ts'
 
 /**
  * Leases the policy's secrets and the `given` ones, whose placeholders the caller puts where they belong. It changes

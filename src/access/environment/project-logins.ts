@@ -1,13 +1,12 @@
 // Lets the placeholders in a project's Git config and `.npmrc` work for fetching. A push or a publish asks.
-import type { GivenSecret } from '../../egress/secrets.ts'
+import type { GivenSecret } from '../../egress/index.ts'
 import { readable } from '../../model/paths.ts'
 import type { Verdict } from '../../model/rules.ts'
 import { canonicalHost, formatEndpoint } from '../../policy/hosts.ts'
 import { EffectWriter } from '../../protocol/effects.ts'
-import { type LoginFile, readLoginFile } from '../../sources/login-files.ts'
+import { type LoginFile, readLoginFile } from '../../sources/index.ts'
 import { shownKey } from '../../tree/layout.ts'
-import type { Machine, Origin } from '../../workspace/machine.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Machine, Origin, Workspace } from '../../workspace/index.ts'
 
 /** Stands for a host in the record of a push. */
 export const PUSH = 'push'

@@ -6,7 +6,7 @@ import { oneLine } from '../../model/text.ts'
 import { ENGINES } from '../../protocol/api.ts'
 import { EXPORT_HEAD } from '../../protocol/record.ts'
 import * as shapes from '../../protocol/shapes.ts'
-import { isSignedBy, type SigningKey } from '../../store/key.ts'
+import { isSignedBy, type SigningKey } from '../../store/index.ts'
 
 const EXPORT_FORMAT = 1
 export const MOST_VIA = 100

@@ -8,7 +8,7 @@ import { isAbsolute, join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { tryLock } from '../../linux/files.ts'
 import { tolerate } from '../../model/errors.ts'
-import { withProgress } from '../../store/progress.ts'
+import { withProgress } from '../../store/index.ts'
 import { Qemu } from './qemu/qemu.ts'
 
 const RETRY_MS = 200

@@ -6,7 +6,7 @@ import { withoutTokens } from '../../model/tokens.ts'
 import { rowsOf, subjectsOf } from '../../protocol/effects.ts'
 import type { CheckInfo } from '../../protocol/handoff.ts'
 import type { CheckEvidence, Report, ReviewSummary, StepRef } from '../../protocol/record.ts'
-import type { Advance } from '../../store/progress.ts'
+import type { Advance } from '../../store/index.ts'
 import type { Logged } from '../events.ts'
 import { effectTables, type History, isHost, storedOutput } from '../steps.ts'
 

@@ -9,7 +9,7 @@ import { formatBytes, MiB } from '../../model/units.ts'
 import type { Step } from '../../protocol/api.ts'
 import type { FileInfo } from '../../protocol/live.ts'
 import { shownPath } from '../../tree/layout.ts'
-import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import type { Caller, Workspace } from '../../workspace/index.ts'
 import { absolutePath, type Operation, operate } from './helpers.ts'
 
 /** Opening a FIFO would wait for ever, and a device may have no end. */

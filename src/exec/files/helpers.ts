@@ -7,8 +7,7 @@ import { readable, segments, toBytes, toText } from '../../model/paths.ts'
 import type { Step } from '../../protocol/api.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
 import { shownPath } from '../../tree/layout.ts'
-import type { Machine } from '../../workspace/machine.ts'
-import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import type { Caller, Machine, Workspace } from '../../workspace/index.ts'
 import { startRun } from '../run.ts'
 
 const NAME_BYTES = 255

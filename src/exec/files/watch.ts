@@ -1,13 +1,13 @@
 import { setTimeout } from 'node:timers/promises'
-import { sparingClosed } from '../../access/closed.ts'
-import { toChange } from '../../evidence/describe.ts'
+import { sparingClosed } from '../../access/index.ts'
+import { toChange } from '../../evidence/index.ts'
 import { isWithin, toBytes } from '../../model/paths.ts'
 import type { Change } from '../../protocol/api.ts'
-import { captureChanges } from '../../runtime/lifecycle.ts'
+import { captureChanges } from '../../runtime/index.ts'
 import { keysOf, listChanges } from '../../tree/changes.ts'
 import { pathOf } from '../../tree/layout.ts'
 import type { Tree } from '../../tree/tree.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 import { absolutePath } from './helpers.ts'
 
 const POLL_MS = 250

@@ -1,17 +1,20 @@
 // What an answer does, and the question that comes before a project's first command.
 
-import { resolvedFor, ruleFor } from '../../access/gates.ts'
-import { subjectOf } from '../../access/subjects.ts'
+import { resolvedFor, ruleFor, subjectOf } from '../../access/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { isWithin, nameOf, parentOf, readable, toBytes } from '../../model/paths.ts'
 import { type Answer, isClosed, isRestricted } from '../../model/rules.ts'
 import type { RuleEdit } from '../../policy/editing.ts'
 import { DEFAULT } from '../../policy/paths.ts'
 import type { Answered, Notice } from '../../protocol/api.ts'
-import { type AccessRequest, describe } from '../../workspace/questions.ts'
-import type { Registry } from '../../workspace/registry.ts'
-import { record } from '../../workspace/transaction.ts'
-import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import {
+  type AccessRequest,
+  type Caller,
+  describe,
+  type Registry,
+  record,
+  type Workspace,
+} from '../../workspace/index.ts'
 import { addRule, enforceEverywhere } from './verbs.ts'
 
 const answering = new Set<number>()

@@ -1,7 +1,6 @@
 // Setting rules, and trusting pawl.yaml.
 
-import { listRules } from '../../access/explain.ts'
-import { type Scope, tidySubject } from '../../access/subjects.ts'
+import { listRules, type Scope, tidySubject } from '../../access/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { child } from '../../model/paths.ts'
 import { isAtLeast } from '../../model/roles.ts'
@@ -12,13 +11,9 @@ import { couldLoosen, DEFAULT, placeRules } from '../../policy/paths.ts'
 import { type Places, parsePattern } from '../../policy/pattern.ts'
 import { POLICY_FILE, type Policy, parsePolicy } from '../../policy/policy.ts'
 import type { Notice } from '../../protocol/api.ts'
-import { enforce } from '../../runtime/rules/enforce.ts'
-import { needsProject } from '../../sources/no-project.ts'
-import type { Project } from '../../sources/project.ts'
-import type { StoredRule } from '../../sources/rules/rulebook.ts'
-import { replaceFile } from '../../sources/writing/own-files.ts'
-import type { Registry } from '../../workspace/registry.ts'
-import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import { enforce } from '../../runtime/index.ts'
+import { needsProject, type Project, replaceFile, type StoredRule } from '../../sources/index.ts'
+import type { Caller, Registry, Workspace } from '../../workspace/index.ts'
 
 /** An undefined `rule` removes the one that was set for the subject. */
 export async function setRule(

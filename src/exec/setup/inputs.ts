@@ -1,15 +1,14 @@
 // What `setup:` read, and whether that is still the same.
 
 import { statSync } from 'node:fs'
-import { only } from '../../evidence/log.ts'
-import { StepReader } from '../../evidence/steps.ts'
+import { only, StepReader } from '../../evidence/index.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, isWithin, native, parentOf } from '../../model/paths.ts'
-import { NOT_THE_HOSTS } from '../../review/checks/outside.ts'
+import { NOT_THE_HOSTS } from '../../review/index.ts'
 import { sha256 } from '../../tree/content.ts'
 import { fromShown, isOutside, keyOf, PROJECT } from '../../tree/layout.ts'
 import type { Entry, Key, Tree } from '../../tree/tree.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 
 export interface Inputs {
   /** Opened or looked for. Null: not all reads were recorded, so the whole project counts. */

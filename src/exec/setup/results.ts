@@ -1,8 +1,8 @@
 // What `setup:` made, kept for the project's other workspaces.
 
-import type { Project } from '../../sources/project.ts'
-import type { Catalog } from '../../store/catalog.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Project } from '../../sources/index.ts'
+import type { Catalog } from '../../store/index.ts'
+import type { Workspace } from '../../workspace/index.ts'
 import type { Inputs } from './inputs.ts'
 
 const KEPT_FOR_REUSE = 4

@@ -1,15 +1,14 @@
 // When one workspace may take what `setup:` made in another: only if running it again would make the same.
 
-import { gateAt, gatesOf } from '../../access/gates.ts'
-import { only } from '../../evidence/log.ts'
-import { isHost, StepReader } from '../../evidence/steps.ts'
+import { gateAt, gatesOf } from '../../access/index.ts'
+import { isHost, only, StepReader } from '../../evidence/index.ts'
 import { nameOf } from '../../model/paths.ts'
 import { hostMatch, parseHost } from '../../policy/hosts.ts'
 import type { EffectRow } from '../../protocol/effects.ts'
 import { sha256 } from '../../tree/content.ts'
 import { fromShown, isOutside, keyOf } from '../../tree/layout.ts'
 import { substance, type Tree } from '../../tree/tree.ts'
-import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import type { Caller, Workspace } from '../../workspace/index.ts'
 
 /** Files in which a package manager pins the exact version of everything that it downloads. */
 const LOCKFILES = new Set([

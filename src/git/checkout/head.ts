@@ -1,6 +1,6 @@
 import { PawlError } from '../../model/errors.ts'
 import { toText } from '../../model/paths.ts'
-import type { Store } from '../../store/store.ts'
+import type { Store } from '../../store/index.ts'
 import { commonDirOf } from '../../tree/git/directory.ts'
 import { type Position, positionOf } from '../../tree/git/refs.ts'
 import { usesReftable } from '../../tree/git/reftable.ts'

@@ -1,20 +1,22 @@
-import { absenceIn } from '../../access/absent.ts'
-import { describe, differVisibly, shown } from '../../evidence/describe.ts'
-import { projectOf } from '../../graph/zones.ts'
+import { absenceIn } from '../../access/index.ts'
+import { describe, differVisibly, shown } from '../../evidence/index.ts'
+import { projectOf } from '../../graph/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { CONTESTED } from '../../model/metadata.ts'
 import { isWithin } from '../../model/paths.ts'
 import { count } from '../../model/units.ts'
 import type { Applied, Notice } from '../../protocol/api.ts'
-import { insistOnChecks, requiredChecks } from '../../review/checks/required.ts'
-import { keepAppliedRemovals } from '../../review/notes/given-tasks.ts'
-import { checkNoSuspects } from '../../runtime/damage/derived.ts'
-import { adoptLayout } from '../../runtime/layout-change.ts'
-import { captureChanges } from '../../runtime/lifecycle.ts'
-import { checkNoneTorn, listed, selectKeys } from '../../runtime/selection.ts'
-import { discardWorkingCopy } from '../../runtime/teardown.ts'
-import { needsProject } from '../../sources/no-project.ts'
-import { withinDefaultAcls } from '../../sources/writing/attributes.ts'
+import { insistOnChecks, keepAppliedRemovals, requiredChecks } from '../../review/index.ts'
+import {
+  adoptLayout,
+  captureChanges,
+  checkNoneTorn,
+  checkNoSuspects,
+  discardWorkingCopy,
+  listed,
+  selectKeys,
+} from '../../runtime/index.ts'
+import { needsProject, withinDefaultAcls } from '../../sources/index.ts'
 import { anyChange, listChanges } from '../../tree/changes.ts'
 import { graft } from '../../tree/draft.ts'
 import { isOutside, OUTSIDE, pathOf } from '../../tree/layout.ts'
@@ -22,9 +24,14 @@ import type { Conflict } from '../../tree/merge-types.ts'
 import type { HeldBack } from '../../tree/offer.ts'
 import { withoutReads } from '../../tree/sqlite/reads.ts'
 import { same, type Tree } from '../../tree/tree.ts'
-import { refreshBase } from '../../workspace/host-line.ts'
-import { type Ancestry, Transaction } from '../../workspace/transaction.ts'
-import type { Caller, Locked, Workspace } from '../../workspace/workspace.ts'
+import {
+  type Ancestry,
+  type Caller,
+  type Locked,
+  refreshBase,
+  Transaction,
+  type Workspace,
+} from '../../workspace/index.ts'
 import { type Conditions, insistOnReview } from '../approvals.ts'
 import { checkNoMarkers } from '../markers.ts'
 import { conflictError, hostSide, parkedNotices, readStep, whyApart } from '../merging.ts'

@@ -2,12 +2,12 @@
 import { type BytePath, below, isWithin } from '../../model/paths.ts'
 import type { Findings } from '../../policy/paths.ts'
 import { holdsSecret, kindOfFile, LARGEST_KEY_FILE } from '../../policy/secret-files.ts'
-import { referencesOutOf } from '../../sources/rules/home/references.ts'
+import { referencesOutOf } from '../../sources/index.ts'
 import { unlessGone } from '../../tree/content.ts'
 import { compare } from '../../tree/diff.ts'
 import { isOutside, PROJECT, pathOf } from '../../tree/layout.ts'
 import type { FileEntry, Tree } from '../../tree/tree.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 
 const MOST_REMEMBERED = 500
 /** Each shown file is looked at before every command. An apply that brings more, such as an installation, shows none. */

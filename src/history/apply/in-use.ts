@@ -3,7 +3,7 @@ import { programOf, type Writer, Writers } from '../../linux/processes/writers.t
 import { PawlError } from '../../model/errors.ts'
 import { below, child, isWithin, parentOf, readable } from '../../model/paths.ts'
 import { abridge } from '../../model/units.ts'
-import { originsOf } from '../../sources/origins.ts'
+import { originsOf } from '../../sources/index.ts'
 import type { Blobs } from '../../tree/content.ts'
 import { compare, differsItself } from '../../tree/diff.ts'
 import { Draft, graft } from '../../tree/draft.ts'

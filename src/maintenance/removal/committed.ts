@@ -1,12 +1,12 @@
 // Asks the host's repository which of a workspace's pending changes `pawl commit` has put there.
 
-import { gitIn, linesOf } from '../../git/git.ts'
+import { gitIn, linesOf } from '../../git/index.ts'
 import { below, toText } from '../../model/paths.ts'
-import { awaitingReview } from '../../review/notes/verdicts.ts'
+import { awaitingReview } from '../../review/index.ts'
 import { keysOf, type TreeChange } from '../../tree/changes.ts'
 import { isOutside, PROJECT } from '../../tree/layout.ts'
 import { type Key, same } from '../../tree/tree.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 
 /** Gives the test of whether a change is in the workspace's last commit. Ignored files and later edits are not. */
 export async function committedTest(workspace: Workspace): Promise<(change: TreeChange) => boolean> {

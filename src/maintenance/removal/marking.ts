@@ -1,8 +1,7 @@
 // What a collection keeps for a workspace whose removal can be undone.
-import { treesOf } from '../../evidence/events.ts'
-import { unlessDamaged } from '../../store/packs.ts'
-import type { Reach } from '../../store/reach.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import { treesOf } from '../../evidence/index.ts'
+import { type Reach, unlessDamaged } from '../../store/index.ts'
+import type { Workspace } from '../../workspace/index.ts'
 
 /** Marks every checkpoint that the workspace had when it was removed. */
 export function markRemoved({ log, state }: Workspace, reach: Reach): void {

@@ -1,29 +1,34 @@
 // Removing a workspace: when that is refused, and what is stored first.
 
-import { shown } from '../../evidence/describe.ts'
+import { shown } from '../../evidence/index.ts'
 import { PawlError, toPawlError } from '../../model/errors.ts'
 import { isWithin } from '../../model/paths.ts'
 import { abridge, count } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Removal } from '../../protocol/record.ts'
-import { rootOf } from '../../review/notes/provenance.ts'
+import { rootOf } from '../../review/index.ts'
 import {
+  captureChanges,
   describeUnstored,
+  discardWorkingCopy,
+  killSteps,
   listUnstored,
   lossNotices,
+  reconnect,
+  retire,
   unstoredHint,
   unstoredIn,
-} from '../../runtime/capture/unstored.ts'
-import { captureChanges, reconnect } from '../../runtime/lifecycle.ts'
-import { retire } from '../../runtime/retire.ts'
-import { killSteps } from '../../runtime/stop.ts'
-import { discardWorkingCopy } from '../../runtime/teardown.ts'
-import { usingReserve } from '../../store/reserve.ts'
+} from '../../runtime/index.ts'
+import { usingReserve } from '../../store/index.ts'
 import { pathOf } from '../../tree/layout.ts'
-import type { Registry } from '../../workspace/registry.ts'
-import type { Keeping } from '../../workspace/removed.ts'
-import { saveSummary } from '../../workspace/saved-summaries.ts'
-import type { Caller, Locked, Workspace } from '../../workspace/workspace.ts'
+import {
+  type Caller,
+  type Keeping,
+  type Locked,
+  type Registry,
+  saveSummary,
+  type Workspace,
+} from '../../workspace/index.ts'
 import { unsavedWork } from './unsaved.ts'
 
 export interface RemoveOptions {

@@ -1,15 +1,18 @@
 // Bringing a removed workspace back.
 import { mkdirSync } from 'node:fs'
-import { checkRoom } from '../../history/create.ts'
+import { checkRoom } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { DEFAULT_WORKSPACE } from '../../model/names.ts'
 import { native } from '../../model/paths.ts'
 import type { Notice } from '../../protocol/api.ts'
-import type { Project } from '../../sources/project.ts'
-import type { Registry } from '../../workspace/registry.ts'
-import { type RemovedRecord, whyNotUndoable } from '../../workspace/removed.ts'
-import type { Settings } from '../../workspace/settings.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Project } from '../../sources/index.ts'
+import {
+  type Registry,
+  type RemovedRecord,
+  type Settings,
+  type Workspace,
+  whyNotUndoable,
+} from '../../workspace/index.ts'
 import { removeWorkspace } from './remove.ts'
 
 /** A name has at most 64 characters, which leaves this many before a dash and a number. */

@@ -1,15 +1,14 @@
 // Finds the work that exists only in one workspace, and that removing the workspace would lose.
 
-import { describeGit } from '../../evidence/describe.ts'
-import { unsharedWork } from '../../history/unshared.ts'
+import { describeGit } from '../../evidence/index.ts'
+import { unsharedWork } from '../../history/index.ts'
 import { type BytePath, isWithin, nameOf } from '../../model/paths.ts'
 import { TEMPORARY_DIRECTORIES } from '../../policy/scratch.ts'
 import { listChanges, type TreeChange } from '../../tree/changes.ts'
 import { isOutside, pathOf } from '../../tree/layout.ts'
 import { withoutReads } from '../../tree/sqlite/reads.ts'
 import type { Tree } from '../../tree/tree.ts'
-import { scratchIn } from '../../workspace/scratch.ts'
-import type { Locked, Workspace } from '../../workspace/workspace.ts'
+import { type Locked, scratchIn, type Workspace } from '../../workspace/index.ts'
 import { committedTest, isOnHostRef } from './committed.ts'
 
 export interface Unsaved {

@@ -3,8 +3,8 @@
 import { join } from 'node:path'
 import { addressText } from '../../model/hints.ts'
 import type { Notice } from '../../protocol/api.ts'
-import { discardCommand, lostFiles } from '../../runtime/damage/lost-files.ts'
-import type { Registry } from '../../workspace/registry.ts'
+import { discardCommand, lostFiles } from '../../runtime/index.ts'
+import type { Registry } from '../../workspace/index.ts'
 import { type Checkable, type Damage, labelOf } from './checker.ts'
 
 /** Gives a notice for each workspace that is still damaged after a repair. */

@@ -1,15 +1,10 @@
 // Checks that the catalog can be trusted, and goes on from one that is older than the rest of the store, as a backup is.
 import { constants, copyFileSync, mkdirSync, readdirSync, renameSync, statSync } from 'node:fs'
 import { join } from 'node:path'
-import { matchesRecord } from '../../engines/native/disk.ts'
-import { killSupervisor } from '../../engines/native/launch.ts'
-import { VmFiles } from '../../engines/vm/files.ts'
-import { Qemu } from '../../engines/vm/qemu/qemu.ts'
+import { killSupervisor, matchesRecord, Qemu, VmFiles } from '../../engines/index.ts'
 import { PawlError } from '../../model/errors.ts'
-import { placeAside } from '../../store/damage/lost-catalog.ts'
-import { unlessDamaged } from '../../store/packs.ts'
-import type { Store } from '../../store/store.ts'
-import type { Settings } from '../../workspace/settings.ts'
+import { placeAside, type Store, unlessDamaged } from '../../store/index.ts'
+import type { Settings } from '../../workspace/index.ts'
 import { checkSettingsAreLegible } from './illegible-settings.ts'
 
 /** Call before anything else uses the store. Without `repair` it refuses a catalog that is outdated or has illegible settings. */

@@ -1,14 +1,10 @@
 // Checks a project's history graph, and gives a workspace that has lost its place there a new one. It reads the rows by
 // itself, because the graph's own classes refuse damaged ones.
 
-import { Branch } from '../../graph/branch.ts'
-import { type Position, PRESENT } from '../../graph/positions.ts'
-import type { State } from '../../graph/state.ts'
-import { sameProject } from '../../graph/zones.ts'
-import type { Project } from '../../sources/project.ts'
-import { unlessDamaged } from '../../store/packs.ts'
-import type { Store } from '../../store/store.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import { Branch, type Position, PRESENT, type State, sameProject } from '../../graph/index.ts'
+import type { Project } from '../../sources/index.ts'
+import { type Store, unlessDamaged } from '../../store/index.ts'
+import type { Workspace } from '../../workspace/index.ts'
 
 interface NodeRow {
   id: number

@@ -2,13 +2,12 @@
 // workspaces, so the daemon cannot run with such a row.
 import { existsSync, mkdirSync, renameSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { killSupervisor } from '../../engines/native/launch.ts'
+import { killSupervisor } from '../../engines/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { type BytePath, readable } from '../../model/paths.ts'
-import { NO_PROJECT } from '../../sources/no-project.ts'
-import { placeAside } from '../../store/damage/lost-catalog.ts'
-import type { Store } from '../../store/store.ts'
-import type { Settings } from '../../workspace/settings.ts'
+import { NO_PROJECT } from '../../sources/index.ts'
+import { placeAside, type Store } from '../../store/index.ts'
+import type { Settings } from '../../workspace/index.ts'
 
 interface Row {
   id: number

@@ -4,18 +4,22 @@ import { removeTree } from '../../linux/directories.ts'
 import { setMetadata, writeFully } from '../../linux/editor.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, below, child, native, parentOf, readable, segments } from '../../model/paths.ts'
-import { lowerFileFinder } from '../../runtime/damage/working-files.ts'
-import type { Project } from '../../sources/project.ts'
-import type { LowerFile } from '../../store/damage/lower-files.ts'
-import { creation, materialize } from '../../store/materialize.ts'
-import { unlessDamaged } from '../../store/packs.ts'
-import { isHole } from '../../store/reading.ts'
-import { type Layer, openLayer } from '../../store/snapshot/layers.ts'
-import { isExposedToEdits } from '../../store/snapshot/linking.ts'
-import type { Store } from '../../store/store.ts'
+import { lowerFileFinder } from '../../runtime/index.ts'
+import type { Project } from '../../sources/index.ts'
+import {
+  creation,
+  isExposedToEdits,
+  isHole,
+  type Layer,
+  type LowerFile,
+  materialize,
+  openLayer,
+  type Store,
+  unlessDamaged,
+} from '../../store/index.ts'
 import { isInGit } from '../../tree/git/directory.ts'
 import { type Entry, type FileEntry, type Key, Tree, treeOf } from '../../tree/tree.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 
 /** The layers that a project's workspaces mount, or would mount at their next start. */
 export function layersInUse(store: Store, project: Project, workspaces: Workspace[]): Layer[] {

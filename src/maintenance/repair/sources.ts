@@ -1,17 +1,15 @@
 // Where a repair looks for good copies, the likeliest places first.
 import { randomUUID } from 'node:crypto'
 import { closeSync, lstatSync, openSync, rmSync } from 'node:fs'
-import { gitIn, linesOf } from '../../git/git.ts'
+import { gitIn, linesOf } from '../../git/index.ts'
 import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
 import { child, native, toBytes } from '../../model/paths.ts'
-import { workingDirectories } from '../../runtime/damage/working-files.ts'
-import type { Project } from '../../sources/project.ts'
-import { LOST_AND_FOUND } from '../../store/damage/lost-catalog.ts'
-import type { Wanted } from '../../store/damage/wanted.ts'
-import type { Store } from '../../store/store.ts'
+import { workingDirectories } from '../../runtime/index.ts'
+import type { Project } from '../../sources/index.ts'
+import { LOST_AND_FOUND, type Store, type Wanted } from '../../store/index.ts'
 import { pathOf } from '../../tree/layout.ts'
 import type { Key } from '../../tree/tree.ts'
-import type { Registry } from '../../workspace/registry.ts'
+import type { Registry } from '../../workspace/index.ts'
 
 /** `keys` are those at which the wanted contents were last seen. */
 export async function searchEverywhere(registry: Registry, wanted: Wanted, keys: Key[]): Promise<void> {

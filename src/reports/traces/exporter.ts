@@ -1,9 +1,8 @@
 // Sends each step as a span, where the variables that it ran with ask for that. No step ever waits for it.
 
-import { sendRequest } from '../../egress/request.ts'
+import { sendRequest } from '../../egress/index.ts'
 import type { Env } from '../../model/programs.ts'
-import type { Registry } from '../../workspace/registry.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Registry, Workspace } from '../../workspace/index.ts'
 import { sendSpans } from './otlp.ts'
 import { type Destination, destinationOf } from './settings.ts'
 import { spanOf } from './spans.ts'

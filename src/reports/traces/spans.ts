@@ -1,7 +1,7 @@
 // A step as a span. A session is one trace, with its tool calls as children.
 import { createHash } from 'node:crypto'
 import { posix } from 'node:path'
-import { effectTables, type History, isHost } from '../../evidence/steps.ts'
+import { effectTables, type History, isHost } from '../../evidence/index.ts'
 import { readable } from '../../model/paths.ts'
 import type { Env } from '../../model/programs.ts'
 import { oneLine } from '../../model/text.ts'

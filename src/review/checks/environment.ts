@@ -1,9 +1,9 @@
 // Which variables a check runs with, and which of them its result depends on.
 
-import { givenVariables } from '../../access/environment/environment.ts'
+import { givenVariables } from '../../access/index.ts'
 import { SET_BY_AGENTS } from '../../policy/terminal-variables.ts'
 import type { RunRequest } from '../../protocol/run.ts'
-import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import type { Caller, Workspace } from '../../workspace/index.ts'
 
 type Request = Pick<RunRequest, 'env' | 'pass'>
 

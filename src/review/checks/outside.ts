@@ -1,13 +1,12 @@
 // A check's inputs outside the project. There a workspace sees the host's files, with its own pending changes on top.
 import { readdirSync } from 'node:fs'
-import { absenceIn } from '../../access/absent.ts'
-import { gateAt, gatesOf } from '../../access/gates.ts'
+import { absenceIn, gateAt, gatesOf } from '../../access/index.ts'
 import { tolerate } from '../../model/errors.ts'
 import { type BytePath, child, isWithin, native } from '../../model/paths.ts'
 import { isClosed } from '../../model/rules.ts'
 import { pathOf } from '../../tree/layout.ts'
 import { type Key, same } from '../../tree/tree.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 import { signatureIn, signatureOnHost, UNSEEN } from './signatures.ts'
 
 /** A workspace has its own of these. */

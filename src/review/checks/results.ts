@@ -1,22 +1,24 @@
 // The results of checks, and whether they still hold.
 
-import { shown } from '../../evidence/describe.ts'
-import type { CheckResult } from '../../evidence/events.ts'
-import { effectTables } from '../../evidence/steps.ts'
+import { type CheckResult, effectTables, shown } from '../../evidence/index.ts'
 import { type BytePath, below, isWithin, toBytes } from '../../model/paths.ts'
 import { abridge } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { hasConnected } from '../../protocol/effects.ts'
 import type { CheckInfo } from '../../protocol/handoff.ts'
-import type { Store } from '../../store/store.ts'
+import type { Store } from '../../store/index.ts'
 import { isInGit } from '../../tree/git/directory.ts'
 import { ignoredIn } from '../../tree/ignore.ts'
 import { fromShown, PROJECT } from '../../tree/layout.ts'
 import type { Key, Tree } from '../../tree/tree.ts'
-import { beforeOwnWork } from '../../workspace/applied-work.ts'
-import { withLinkedEdits } from '../../workspace/linked-files.ts'
-import { record } from '../../workspace/transaction.ts'
-import type { Caller, Locked, Workspace } from '../../workspace/workspace.ts'
+import {
+  beforeOwnWork,
+  type Caller,
+  type Locked,
+  record,
+  type Workspace,
+  withLinkedEdits,
+} from '../../workspace/index.ts'
 import { variablesOfCheck } from './environment.ts'
 import { changedOutside, differingInputs, type Inputs, inputsOf } from './inputs.ts'
 import { changedTests } from './test-files.ts'

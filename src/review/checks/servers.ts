@@ -1,11 +1,9 @@
 // A check that asks a server of another step depends on what that server read, also long before the check began.
-import type { Logged } from '../../evidence/events.ts'
-import { only } from '../../evidence/log.ts'
-import { effectTables } from '../../evidence/steps.ts'
+import { effectTables, type Logged, only } from '../../evidence/index.ts'
 import { type EffectTable, serversIn, subjectsOf, withRows } from '../../protocol/effects.ts'
 import { fromShown, isOutside, keyOf } from '../../tree/layout.ts'
 import type { Key } from '../../tree/tree.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 import { signatureIn } from './signatures.ts'
 import { usesIn } from './uses.ts'
 

@@ -5,7 +5,7 @@ import { listChanges } from '../../tree/changes.ts'
 import { ignoredIn } from '../../tree/ignore.ts'
 import { PROJECT } from '../../tree/layout.ts'
 import type { Entry, Key, Tree } from '../../tree/tree.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 import type { Inputs } from './inputs.ts'
 
 /** Tests, their data and their runners' settings, as in `tests/a.py`, `a_test.go`, `ParserTest.java` or `jest.config.js`. */

@@ -1,11 +1,11 @@
 // A check depends on its variables. Only keyed digests of their values are stored, because some are secrets.
 import { posix } from 'node:path'
-import { realDirectory } from '../../engines/native/world.ts'
+import { realDirectory } from '../../engines/index.ts'
 import { type BytePath, child, nameOf, parentOf, toBytes } from '../../model/paths.ts'
 import { OF_THE_TERMINAL } from '../../policy/terminal-variables.ts'
 import { isOutside, keyOf, pathOf } from '../../tree/layout.ts'
 import type { Key } from '../../tree/tree.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 import { isPending } from './outside.ts'
 import { signatureIn, stampOnHost } from './signatures.ts'
 

@@ -1,8 +1,8 @@
 // The provenance of texts that no step wrote: those that a merge made, and the user's edits of a note that was served.
 
-import type { State } from '../../graph/state.ts'
+import type { State } from '../../graph/index.ts'
 import type { Entry, Key, Tree } from '../../tree/tree.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 import { isQuoted, keepProvenance, linesIn, type Provenance, provenanceOf, type Text, textOf } from './provenance.ts'
 import { changedNotes, judgeNote, type Verdict } from './verdicts.ts'
 

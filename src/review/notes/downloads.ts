@@ -1,11 +1,11 @@
 // Files that a step wrote while it was connected. They go by their content, and so are known in forks and under any name.
-import { effectTables } from '../../evidence/steps.ts'
+import { effectTables } from '../../evidence/index.ts'
 import { readable } from '../../model/paths.ts'
 import { type EffectTable, subjectsOf } from '../../protocol/effects.ts'
 import type { Tag, Touch } from '../../protocol/supervisor.ts'
 import { fromShown, keyOf, shownPath } from '../../tree/layout.ts'
 import { type Entry, same, type Tree } from '../../tree/tree.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 import type { Batch } from './fetches.ts'
 import { type Provenance, provenanceOf } from './provenance.ts'
 

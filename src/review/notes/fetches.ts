@@ -1,14 +1,13 @@
 // Which steps have had text from outside: from the network, or from memory that is withheld.
 
-import { shown } from '../../evidence/describe.ts'
+import { shown } from '../../evidence/index.ts'
 import { type BytePath, readable } from '../../model/paths.ts'
 import { oneLine } from '../../model/text.ts'
 import { type EffectTable, rowsOf } from '../../protocol/effects.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
 import { inAgentDirectory } from '../../tree/agent-files.ts'
 import { fromShown, keyOf } from '../../tree/layout.ts'
-import { Transaction } from '../../workspace/transaction.ts'
-import type { Locked, Workspace } from '../../workspace/workspace.ts'
+import { type Locked, Transaction, type Workspace } from '../../workspace/index.ts'
 import { foreignHosts } from './foreign-hosts.ts'
 import { isMemory } from './provenance.ts'
 import { awaitingReview, judgeOrigin } from './verdicts.ts'

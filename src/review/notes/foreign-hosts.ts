@@ -1,12 +1,12 @@
 // Which of a step's connections count as the web. Package registries and the agent's own model do not.
 
-import { originOf } from '../../access/connections.ts'
-import { registryEndpoints } from '../../egress/mirrors.ts'
+import { originOf } from '../../access/index.ts'
+import { registryEndpoints } from '../../egress/index.ts'
 import { toText } from '../../model/paths.ts'
 import { hostMatch, parseHost } from '../../policy/hosts.ts'
 import { type EffectTable, subjectsOf } from '../../protocol/effects.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 
 /** Each as `HOST:PORT`. */
 export function foreignHosts(workspace: Workspace, tag: Tag, table: EffectTable): string[] {

@@ -7,7 +7,7 @@ import { parseProgress, type Task } from '../../model/progress.ts'
 import { agentKey } from '../../tree/agent-files.ts'
 import { sha256 } from '../../tree/content.ts'
 import { type Entry, same, type Tree } from '../../tree/tree.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 import { type Keeper, keepProvenance, type Provenance, provenanceOf } from './provenance.ts'
 
 /** The tasks in a version of progress.json. One that cannot be read has none. */

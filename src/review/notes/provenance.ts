@@ -7,7 +7,7 @@ import type { Task } from '../../model/progress.ts'
 import { type Note, parseNote } from '../../state/stamp.ts'
 import { sha256 } from '../../tree/content.ts'
 import type { Entry } from '../../tree/tree.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 
 /** With its stamp. */
 const MOST_READ = 2 * NOTE_BYTES

@@ -1,14 +1,13 @@
 // Works out the provenance of a note as it is written, from what its writer had done by then.
 
-import type { State } from '../../graph/state.ts'
+import type { State } from '../../graph/index.ts'
 import { AGENT_FILES, isAt } from '../../model/agent-files.ts'
 import type { Task } from '../../model/progress.ts'
 import type { Tag, Touch } from '../../protocol/supervisor.ts'
 import { agentKey, inAgentDirectory } from '../../tree/agent-files.ts'
 import { pathOf } from '../../tree/layout.ts'
 import { type Key, same, type Tree } from '../../tree/tree.ts'
-import { touchFinder } from '../../workspace/attribution.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import { touchFinder, type Workspace } from '../../workspace/index.ts'
 import { isCopied } from './copies.ts'
 import { downloadReadBy } from './downloads.ts'
 import { type Batch, fetchedBy } from './fetches.ts'

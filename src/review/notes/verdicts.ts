@@ -7,7 +7,7 @@ import { compare } from '../../tree/diff.ts'
 import { Draft, graft } from '../../tree/draft.ts'
 import { PROJECT } from '../../tree/layout.ts'
 import { type Entry, type Key, substance, type Tree } from '../../tree/tree.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 import { isMemory, isQuoted, isWorkingNote, provenanceOf, type Text, textOf } from './provenance.ts'
 
 export interface Verdict {

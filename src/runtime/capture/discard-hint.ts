@@ -1,6 +1,6 @@
 // Chooses the paths for a `pawl discard` that drops all files which could not be stored.
-import type { Unstored } from '../../engines/engine.ts'
-import type { State } from '../../graph/state.ts'
+import type { Unstored } from '../../engines/index.ts'
+import type { State } from '../../graph/index.ts'
 import { isWithin, parentOf } from '../../model/paths.ts'
 import { dataDirectoryAround } from '../../tree/data-directories.ts'
 import { compare } from '../../tree/diff.ts'

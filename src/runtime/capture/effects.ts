@@ -1,7 +1,7 @@
 // Fits the record of what the tracer saw a step do onto a full disk, where the step's files matter more.
 import { KiB } from '../../model/units.ts'
 import type { EffectTable } from '../../protocol/effects.ts'
-import { deflate } from '../../store/deflate.ts'
+import { deflate } from '../../store/index.ts'
 
 /** The effects may always take this much of the space that a checkpoint keeps free. */
 const LEAST_BYTES = 16 * KiB

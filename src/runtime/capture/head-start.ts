@@ -3,8 +3,7 @@ import { setTimeout } from 'node:timers/promises'
 import { freeBytes } from '../../linux/space.ts'
 import { GiB } from '../../model/units.ts'
 import { unreadFiles } from '../../tree/absorb.ts'
-import type { Machine } from '../../workspace/machine.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Machine, Workspace } from '../../workspace/index.ts'
 import { ingest } from './ingest.ts'
 
 const PAUSE_MS = { busy: 150, quiet: 600 }

@@ -1,7 +1,6 @@
 // Brings the files that a workspace wrote into the store.
 
-import type { UnstoredReason } from '../../engines/engine.ts'
-import { UpperReader } from '../../engines/native/disk.ts'
+import { type UnstoredReason, UpperReader } from '../../engines/index.ts'
 import { freeBytes } from '../../linux/space.ts'
 import { errnoOf } from '../../model/errors.ts'
 import { STORED_FILE_BYTES } from '../../model/limits.ts'
@@ -9,15 +8,18 @@ import { isUntouched } from '../../model/metadata.ts'
 import { type BytePath, below } from '../../model/paths.ts'
 import { MiB } from '../../model/units.ts'
 import type { FileRange } from '../../protocol/supervisor.ts'
-import { growCatalogSoon } from '../../store/catalog-room.ts'
-import { type Advance, withProgress } from '../../store/progress.ts'
-import { Hasher } from '../../store/reading.ts'
-import type { ContentWriter, Store } from '../../store/store.ts'
+import {
+  type Advance,
+  type ContentWriter,
+  growCatalogSoon,
+  Hasher,
+  type Store,
+  withProgress,
+} from '../../store/index.ts'
 import type { Unread } from '../../tree/absorb.ts'
 import { CHUNK_BYTES, type Content, chunksOf, ZEROS } from '../../tree/content.ts'
 import type { FileEntry, Key } from '../../tree/tree.ts'
-import type { Machine } from '../../workspace/machine.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Machine, Workspace } from '../../workspace/index.ts'
 import { ENTRY_BYTES, Estimate, mostNeeded, Room } from './room.ts'
 
 const WINDOW_BYTES = 1 * MiB

@@ -5,16 +5,14 @@
 //   That is enough unless a file which is open already has changed.
 // - If one has, a last pass follows with all processes frozen.
 // - If the first pass finds much to read, it lets the processes go on, and only makes the next one short.
-import type { Unstored } from '../../engines/engine.ts'
+import type { Unstored } from '../../engines/index.ts'
 import { parentOf } from '../../model/paths.ts'
 import { MiB } from '../../model/units.ts'
 import type { Observation, Observing } from '../../protocol/supervisor.ts'
 import { graft } from '../../tree/draft.ts'
 import { keyOf } from '../../tree/layout.ts'
 import type { FileEntry, Key } from '../../tree/tree.ts'
-import { joinTouches } from '../../workspace/attribution.ts'
-import type { Machine } from '../../workspace/machine.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import { joinTouches, type Machine, type Workspace } from '../../workspace/index.ts'
 import { effectsBytes } from './effects.ts'
 import { type Ingested, ingestWithin, mostIngested, type Written } from './ingest.ts'
 import { Room } from './room.ts'

@@ -1,12 +1,10 @@
 // What a step's children print after it has ended. Like a running command's output, it stays with the supervisor until
 // no more can come, and is then redacted and stored in one piece.
 
-import { outputOf, storeOutput } from '../../access/redaction.ts'
-import { withLateOutput } from '../../evidence/steps.ts'
+import { outputOf, storeOutput } from '../../access/index.ts'
+import { withLateOutput } from '../../evidence/index.ts'
 import type { Observation, Tag } from '../../protocol/supervisor.ts'
-import type { Machine } from '../../workspace/machine.ts'
-import type { Transaction } from '../../workspace/transaction.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Machine, Transaction, Workspace } from '../../workspace/index.ts'
 
 type Collected = { tag: Tag; printed: Awaited<ReturnType<typeof outputOf>> | undefined }[]
 

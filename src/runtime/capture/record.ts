@@ -1,11 +1,9 @@
 // What the catalog keeps about the files that a capture left out, for when no supervisor runs.
-import type { Unstored, UnstoredReason } from '../../engines/engine.ts'
+import type { Unstored, UnstoredReason } from '../../engines/index.ts'
 import type { Touch } from '../../protocol/supervisor.ts'
 import { pathOf } from '../../tree/layout.ts'
 import type { Key } from '../../tree/tree.ts'
-import { touchFinder } from '../../workspace/attribution.ts'
-import type { Settings } from '../../workspace/settings.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import { type Settings, touchFinder, type Workspace } from '../../workspace/index.ts'
 import { possibleSources } from './sources.ts'
 import { unstoredIn } from './unstored.ts'
 import type { Trees } from './uppers.ts'

@@ -2,13 +2,13 @@
 // applying that would leave the host with neither file. pawl cannot compare a file that it has not read, so it suspects
 // every deletion that came with such a file.
 import { isWithin } from '../../model/paths.ts'
-import { originsOf } from '../../sources/origins.ts'
+import { originsOf } from '../../sources/index.ts'
 import { dataDirectoryAround } from '../../tree/data-directories.ts'
 import { compare, topDifferences } from '../../tree/diff.ts'
 import { isInGit } from '../../tree/git/directory.ts'
 import { databaseOf } from '../../tree/sqlite/unit.ts'
 import type { Key, Tree } from '../../tree/tree.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 import type { Trees } from './uppers.ts'
 
 /** The deleted keys from which a capture's `unstored` keys may have come, also by way of an earlier step's rename. */

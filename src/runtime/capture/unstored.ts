@@ -1,15 +1,14 @@
 // Files that a workspace has and that no checkpoint can hold. They exist only in its working files, where commands go
 // on seeing them. The head keeps the version that was last stored, if there was one.
-import type { Unstored, UnstoredReason } from '../../engines/engine.ts'
-import { shown } from '../../evidence/describe.ts'
+import type { Unstored, UnstoredReason } from '../../engines/index.ts'
+import { shown } from '../../evidence/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { PATH_DEPTH, STORED_FILE_BYTES } from '../../model/limits.ts'
 import { isWithin } from '../../model/paths.ts'
 import { count, formatBytes, shellWord } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Key } from '../../tree/tree.ts'
-import type { LeftOutRecord } from '../../workspace/settings.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { LeftOutRecord, Workspace } from '../../workspace/index.ts'
 import { keysToDiscard } from './discard-hint.ts'
 
 const REASONS: Record<UnstoredReason, string> = {

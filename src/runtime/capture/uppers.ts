@@ -1,17 +1,14 @@
 // Turns what a look found in the overlays' upper directories into trees.
 
-import { absenceIn } from '../../access/absent.ts'
-import { lookInImage } from '../../engines/vm/images/look.ts'
-import type { Root } from '../../engines/world.ts'
+import { absenceIn } from '../../access/index.ts'
+import { lookInImage, type Root } from '../../engines/index.ts'
 import type { Focus, ScanResult } from '../../model/scan-result.ts'
 import type { Observation } from '../../protocol/supervisor.ts'
 import { absorb, unreadFiles, withoutEmpty, withoutKeys } from '../../tree/absorb.ts'
 import { Draft } from '../../tree/draft.ts'
 import { mergeTrees } from '../../tree/merge.ts'
 import type { FileEntry, Key, Tree } from '../../tree/tree.ts'
-import { touchFinder } from '../../workspace/attribution.ts'
-import type { Machine } from '../../workspace/machine.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import { type Machine, touchFinder, type Workspace } from '../../workspace/index.ts'
 import type { Written } from './ingest.ts'
 import { learnOutside, lookOutside } from './outside.ts'
 

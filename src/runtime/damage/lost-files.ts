@@ -1,9 +1,9 @@
-import { shown } from '../../evidence/describe.ts'
+import { shown } from '../../evidence/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { abridge, shellWord } from '../../model/units.ts'
-import { unlessDamaged } from '../../store/packs.ts'
+import { unlessDamaged } from '../../store/index.ts'
 import { type Key, substance } from '../../tree/tree.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 import { damagedFiles } from './working-files.ts'
 
 /** A hint names at most this many paths. The next hint names the rest. */

@@ -1,13 +1,11 @@
 // Makes a workspace's head again from its working files, when a directory of the stored one is lost.
 
-import { only } from '../../evidence/log.ts'
-import { Reach } from '../../store/reach.ts'
-import type { Store } from '../../store/store.ts'
+import { only } from '../../evidence/index.ts'
+import { Reach, type Store } from '../../store/index.ts'
 import { graft } from '../../tree/draft.ts'
 import { OUTSIDE } from '../../tree/layout.ts'
 import type { Tree } from '../../tree/tree.ts'
-import { updateSettings } from '../../workspace/transaction.ts'
-import type { Locked, Workspace } from '../../workspace/workspace.ts'
+import { type Locked, updateSettings, type Workspace } from '../../workspace/index.ts'
 import { captureChanges } from '../lifecycle.ts'
 
 /** Steps of these kinds leave the project's part of the base as it is. */

@@ -1,9 +1,8 @@
 // Compares the working files of a native workspace that was stopped cleanly with its head. The head had all their content
 // at the stop, and no command has run since, so any difference is damage and not work.
 
-import type { DiskRecord } from '../../engines/engine.ts'
-import type { Root } from '../../engines/world.ts'
-import { shown } from '../../evidence/describe.ts'
+import type { DiskRecord, Root } from '../../engines/index.ts'
+import { shown } from '../../evidence/index.ts'
 import { Beneath } from '../../linux/beneath.ts'
 import { scanNow } from '../../linux/scan.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
@@ -12,11 +11,9 @@ import { type BytePath, below, child, isWithin } from '../../model/paths.ts'
 import { Focus, type ScanResult } from '../../model/scan-result.ts'
 import { abridge } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
-import { isIntact, type LowerFile } from '../../store/damage/lower-files.ts'
-import { unlessDamaged } from '../../store/packs.ts'
-import { withProgress } from '../../store/progress.ts'
+import { isIntact, type LowerFile, unlessDamaged, withProgress } from '../../store/index.ts'
 import { type Entry, type Key, namesIn, same, Tree, treeOf } from '../../tree/tree.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 
 interface Comparison {
   changed: Key[]

@@ -4,8 +4,7 @@ import { abridge } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
 import type { Key } from '../../tree/tree.ts'
-import type { Machine, Running } from '../../workspace/machine.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Machine, Running, Workspace } from '../../workspace/index.ts'
 import { discardCommand } from './lost-files.ts'
 
 /** A file that was marked as suspect, with the damaged file that it was made from. */

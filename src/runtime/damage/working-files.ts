@@ -1,17 +1,12 @@
 // How a workspace's working files relate to the store: which plain file shows a key, and whether they can be made again.
-import { hasDisk } from '../../engines/native/disk.ts'
+import { hasDisk } from '../../engines/index.ts'
 import { type BytePath, below, child, innermost } from '../../model/paths.ts'
-import type { LowerFile } from '../../store/damage/lower-files.ts'
-import { Wanted } from '../../store/damage/wanted.ts'
-import { unlessDamaged } from '../../store/packs.ts'
-import { withProgress } from '../../store/progress.ts'
-import { openLayer } from '../../store/snapshot/layers.ts'
-import type { Store } from '../../store/store.ts'
+import { type LowerFile, openLayer, type Store, unlessDamaged, Wanted, withProgress } from '../../store/index.ts'
 import { compare } from '../../tree/diff.ts'
 import type { Planned } from '../../tree/edits.ts'
 import { keyOf } from '../../tree/layout.ts'
 import { type FileEntry, type Key, same, Tree } from '../../tree/tree.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 
 type KeyedFile = [Key, FileEntry]
 

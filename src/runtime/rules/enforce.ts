@@ -1,10 +1,16 @@
 // Brings a workspace's files and gates into line with its rules.
 
-import { isPlaceholder } from '../../access/closed.ts'
-import { gateAt, gatesOf, isWhole, resolvedFor } from '../../access/gates.ts'
-import { withClosedMarked } from '../../access/git-index.ts'
-import { concealed } from '../../access/guest.ts'
-import { raiseGates, raiseGatesQuietly } from '../../access/raise-gates.ts'
+import {
+  concealed,
+  gateAt,
+  gatesOf,
+  isPlaceholder,
+  isWhole,
+  raiseGates,
+  raiseGatesQuietly,
+  resolvedFor,
+  withClosedMarked,
+} from '../../access/index.ts'
 import { child, parentOf } from '../../model/paths.ts'
 import { type Gate, isClosed } from '../../model/rules.ts'
 import { ANY_DEPTH } from '../../policy/pattern.ts'
@@ -12,9 +18,7 @@ import type { Notice } from '../../protocol/api.ts'
 import { graft } from '../../tree/draft.ts'
 import { isOutside, keyOf, pathOf, sameLayout } from '../../tree/layout.ts'
 import { type Entry, type Key, namesIn, same, Tree, treeOf } from '../../tree/tree.ts'
-import type { Settings } from '../../workspace/settings.ts'
-import { Transaction } from '../../workspace/transaction.ts'
-import type { Locked, Workspace } from '../../workspace/workspace.ts'
+import { type Locked, type Settings, Transaction, type Workspace } from '../../workspace/index.ts'
 import { captureChanges } from '../lifecycle.ts'
 import { commitAndCheckOut, whileHeld } from '../view/view.ts'
 

@@ -1,23 +1,26 @@
 // Decides an access that a gate holds up.
 
-import { isKeyProbe } from '../../access/advice.ts'
-import { decidePrivate, isPrivate, LENDER } from '../../access/agents/private-files.ts'
-import { isPlaceholder } from '../../access/closed.ts'
-import { gateAt, gatesOf, ruleFor } from '../../access/gates.ts'
-import { lend } from '../../access/guest.ts'
-import { learnFile } from '../../access/redaction.ts'
+import {
+  decidePrivate,
+  gateAt,
+  gatesOf,
+  isKeyProbe,
+  isPlaceholder,
+  isPrivate,
+  LENDER,
+  learnFile,
+  lend,
+  ruleFor,
+} from '../../access/index.ts'
 import { type BytePath, below, isWithin, nameOf, parentOf, readable } from '../../model/paths.ts'
 import { isClosed, isRestricted, type Verdict } from '../../model/rules.ts'
 import { Focus } from '../../model/scan-result.ts'
 import type { FileAccess, Grant } from '../../protocol/supervisor.ts'
-import { lookAt, readFiles } from '../../sources/reading.ts'
+import { lookAt, readFiles } from '../../sources/index.ts'
 import { Draft } from '../../tree/draft.ts'
 import { isOutside, keyOf } from '../../tree/layout.ts'
 import { same } from '../../tree/tree.ts'
-import type { Machine } from '../../workspace/machine.ts'
-import type { Questions } from '../../workspace/questions.ts'
-import { Transaction } from '../../workspace/transaction.ts'
-import type { Locked, Workspace } from '../../workspace/workspace.ts'
+import { type Locked, type Machine, type Questions, Transaction, type Workspace } from '../../workspace/index.ts'
 import { captureChanges } from '../lifecycle.ts'
 import { commitAndCheckOut, whileHeld } from '../view/view.ts'
 

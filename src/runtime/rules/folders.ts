@@ -1,15 +1,11 @@
 // A folder of the home directory is one question. The answer `once` shows it until the step that asked has ended.
 
-import { ruleFor } from '../../access/gates.ts'
-import { raiseGatesQuietly } from '../../access/raise-gates.ts'
-import { subjectOf } from '../../access/subjects.ts'
+import { raiseGatesQuietly, ruleFor, subjectOf } from '../../access/index.ts'
 import { type BytePath, readable } from '../../model/paths.ts'
 import type { Verdict } from '../../model/rules.ts'
 import type { FileAccess, Foreseen, Grant } from '../../protocol/supervisor.ts'
-import type { StoredRule } from '../../sources/rules/rulebook.ts'
-import type { Machine } from '../../workspace/machine.ts'
-import type { Questions } from '../../workspace/questions.ts'
-import type { Locked, Workspace } from '../../workspace/workspace.ts'
+import type { StoredRule } from '../../sources/index.ts'
+import type { Locked, Machine, Questions, Workspace } from '../../workspace/index.ts'
 
 /** For each step, the folders that were refused to it. It is not asked about those again. */
 const refused = new WeakMap<Machine, Map<number, Set<BytePath>>>()

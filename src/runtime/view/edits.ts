@@ -1,14 +1,11 @@
 import { isWithin } from '../../model/paths.ts'
 import type { Edit } from '../../model/scan-result.ts'
 import { MiB } from '../../model/units.ts'
-import { withContents } from '../../store/materialize.ts'
-import { withProgress } from '../../store/progress.ts'
+import { withContents, withProgress } from '../../store/index.ts'
 import { editsBetween, type Planned } from '../../tree/edits.ts'
 import { pathOf, SNAPSHOT_ZONES } from '../../tree/layout.ts'
 import { namesIn, type Tree } from '../../tree/tree.ts'
-import type { Machine } from '../../workspace/machine.ts'
-import { updateSettings } from '../../workspace/transaction.ts'
-import type { Locked, Workspace } from '../../workspace/workspace.ts'
+import { type Locked, type Machine, updateSettings, type Workspace } from '../../workspace/index.ts'
 import { discardWorkingCopy } from '../teardown.ts'
 
 const BATCH = { edits: 500, bytes: 4 * MiB }

@@ -2,10 +2,9 @@
 // again. Deleting the workspace's file through the overlay would hide that one too, and writing the old content would
 // hide the host's later edits.
 import { lstatSync } from 'node:fs'
-import { absenceIn } from '../../access/absent.ts'
-import { gatesOf } from '../../access/gates.ts'
-import { isOpaqueDirectory, removeWhiteout, type UpperPath } from '../../engines/native/whiteouts.ts'
-import type { State } from '../../graph/state.ts'
+import { absenceIn, gatesOf } from '../../access/index.ts'
+import { isOpaqueDirectory, removeWhiteout, type UpperPath } from '../../engines/index.ts'
+import type { State } from '../../graph/index.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { below, innermost, isWithin, native } from '../../model/paths.ts'
 import { isRestricted } from '../../model/rules.ts'
@@ -13,8 +12,7 @@ import { bothDirectories, compare } from '../../tree/diff.ts'
 import { Draft, graft } from '../../tree/draft.ts'
 import { OUTSIDE, pathOf } from '../../tree/layout.ts'
 import { directory, type Key, same, Tree } from '../../tree/tree.ts'
-import type { Machine } from '../../workspace/machine.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Machine, Workspace } from '../../workspace/index.ts'
 
 export interface Uncovering {
   /** The places at which the host has something to show. */

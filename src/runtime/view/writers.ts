@@ -7,8 +7,7 @@ import type { ProcessRow } from '../../protocol/supervisor.ts'
 import { dataDirectoryAround } from '../../tree/data-directories.ts'
 import type { Planned } from '../../tree/edits.ts'
 import { keyOf, pathOf, shownPath } from '../../tree/layout.ts'
-import type { Machine } from '../../workspace/machine.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Machine, Workspace } from '../../workspace/index.ts'
 
 /** A process, with those of its open files that are about to be replaced or deleted. */
 export interface Writer extends ProcessRow {

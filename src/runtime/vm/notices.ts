@@ -1,12 +1,10 @@
 // What the user of a virtual machine should hear, and may not be there for.
 
-import { describeAccelerator } from '../../engines/vm/accelerator.ts'
-import { recoverImage } from '../../engines/vm/images/images.ts'
+import { describeAccelerator, recoverImage } from '../../engines/index.ts'
 import { POLICY_FILE } from '../../policy/policy.ts'
 import type { Notice } from '../../protocol/api.ts'
-import { takeLeftovers } from '../../sources/writing/leftovers.ts'
-import { updateSettings } from '../../workspace/transaction.ts'
-import type { Locked, Workspace } from '../../workspace/workspace.ts'
+import { takeLeftovers } from '../../sources/index.ts'
+import { type Locked, updateSettings, type Workspace } from '../../workspace/index.ts'
 import { discardWorkingCopy } from '../teardown.ts'
 
 export function tellOfStart({ image, log, pendingNotices }: Workspace): void {

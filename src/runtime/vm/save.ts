@@ -2,19 +2,14 @@
 
 import { randomUUID } from 'node:crypto'
 import { mkdirSync } from 'node:fs'
-import { guestWorld } from '../../engines/vm/engine.ts'
-import type { VmFiles } from '../../engines/vm/files.ts'
-import { hasImage } from '../../engines/vm/images/catalog.ts'
-import { whyUnmet } from '../../engines/vm/needs.ts'
-import { fetchMachine, storeMachine } from '../../engines/vm/pages.ts'
-import type { Remembered } from '../../evidence/events.ts'
+import { fetchMachine, guestWorld, hasImage, storeMachine, type VmFiles, whyUnmet } from '../../engines/index.ts'
+import type { Remembered } from '../../evidence/index.ts'
 import { removeTree } from '../../linux/directories.ts'
 import { PawlError } from '../../model/errors.ts'
 import { toText } from '../../model/paths.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { type Layout, sameLayout } from '../../tree/layout.ts'
-import { Transaction } from '../../workspace/transaction.ts'
-import type { Caller, Locked, Workspace } from '../../workspace/workspace.ts'
+import { type Caller, type Locked, Transaction, type Workspace } from '../../workspace/index.ts'
 import { snapshotInfoOf, type VmSnapshotInfo } from './snapshot-info.ts'
 
 /** A machine as files, which last until the workspace's lock is released. */

@@ -1,16 +1,12 @@
 // What ran in a virtual machine when it was saved. A copy makes steps of its own for all that goes on in it.
 
-import type { DiskRecord } from '../../engines/engine.ts'
-import type { Guest } from '../../engines/vm/guest.ts'
-import type { Needs } from '../../engines/vm/needs.ts'
-import type { Started } from '../../evidence/events.ts'
+import type { DiskRecord, Guest, Needs } from '../../engines/index.ts'
+import type { Started } from '../../evidence/index.ts'
 import { VERSION } from '../../model/version.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
-import { fetchedBy } from '../../review/notes/fetches.ts'
+import { fetchedBy } from '../../review/index.ts'
 import type { Layout } from '../../tree/layout.ts'
-import type { Machine } from '../../workspace/machine.ts'
-import type { SessionRecord, Settings } from '../../workspace/settings.ts'
-import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import type { Caller, Machine, SessionRecord, Settings, Workspace } from '../../workspace/index.ts'
 
 export interface Heir {
   tag: Tag

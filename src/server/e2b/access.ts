@@ -1,7 +1,7 @@
 // The secrets of a sandbox. Each stands for one pawl token in one sandbox, and ends with that token.
 import { hash } from 'node:crypto'
 import { PawlError } from '../../model/errors.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 import type { Parts } from '../route.ts'
 import { derive, isSameSecret } from '../signing.ts'
 import { allSandboxes, type Sandbox } from './sandboxes.ts'

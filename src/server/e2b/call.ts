@@ -2,7 +2,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { PawlError } from '../../model/errors.ts'
 import type { Role } from '../../model/roles.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 import type { Identity, Served } from '../identity.ts'
 import type { Parts } from '../route.ts'
 

@@ -1,8 +1,8 @@
 // Paths and files, as E2B words them.
 import { posix } from 'node:path'
-import { listFiles } from '../../exec/files/files.ts'
+import { listFiles } from '../../exec/index.ts'
 import type { FileInfo } from '../../protocol/live.ts'
-import type { Workspace } from '../../workspace/workspace.ts'
+import type { Workspace } from '../../workspace/index.ts'
 import type { InnerCall } from './call.ts'
 
 /** With the letter that `ls` gives it. */

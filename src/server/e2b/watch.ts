@@ -1,6 +1,6 @@
 // `watchDir`. Its events are worked out from one checkpoint and the next.
 
-import { followHead } from '../../exec/files/watch.ts'
+import { followHead } from '../../exec/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { below, isWithin, parentOf, toBytes, toText } from '../../model/paths.ts'
 import { compare, type Difference } from '../../tree/diff.ts'

@@ -2,7 +2,7 @@
 
 import type { IncomingMessage } from 'node:http'
 import { PawlError } from '../../model/errors.ts'
-import type { Catalog } from '../../store/catalog.ts'
+import type { Catalog } from '../../store/index.ts'
 import { pathAndQuery } from '../answers.ts'
 import { derive, isSameSecret } from '../signing.ts'
 

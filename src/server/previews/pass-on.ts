@@ -2,10 +2,10 @@
 import { type IncomingHttpHeaders, type IncomingMessage, type ServerResponse, request as send } from 'node:http'
 import { type Duplex, pipeline } from 'node:stream'
 import { setTimeout } from 'node:timers/promises'
-import { ensureReady } from '../../exec/provision.ts'
+import { ensureReady } from '../../exec/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { join } from '../../protocol/tunnels.ts'
-import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import type { Caller, Workspace } from '../../workspace/index.ts'
 
 const VISITOR: Caller = { actor: 'pawl', trigger: 'preview', role: 'agent' }
 const HOLD = { mostMs: 60_000, retryMs: 50 }

@@ -1,17 +1,17 @@
 // Commands and terminals.
 import { z } from 'zod'
-import { waitForStep } from '../../exec/output.ts'
-import { DETACHED } from '../../exec/run.ts'
 import {
   closeTerminal,
+  DETACHED,
   findTerminal,
   listTerminals,
   openTerminal,
   readScreen,
   useTerminal,
-} from '../../exec/terminals.ts'
-import { findRunningStep, listProcesses } from '../../history/inspect.ts'
-import { killStep } from '../../maintenance/housekeeping.ts'
+  waitForStep,
+} from '../../exec/index.ts'
+import { findRunningStep, listProcesses } from '../../history/index.ts'
+import { killStep } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import * as shapes from '../../protocol/shapes.ts'
 import { attach } from '../attach-socket.ts'

@@ -1,8 +1,8 @@
 // The ways into a workspace from outside: forwards, previews, schedules and webhooks.
 
 import { z } from 'zod'
-import { rememberEnvironment } from '../../access/environment/environment.ts'
-import type { KnownTrigger } from '../../exec/triggers.ts'
+import { rememberEnvironment } from '../../access/index.ts'
+import type { KnownTrigger } from '../../exec/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import type { Notice } from '../../protocol/api.ts'

@@ -7,9 +7,9 @@ import {
   readFile,
   removeFile,
   tooLargeFile,
+  watchFiles,
   writeFile,
-} from '../../exec/files/files.ts'
-import { watchFiles } from '../../exec/files/watch.ts'
+} from '../../exec/index.ts'
 import { FILE_BYTES, PATH_DEPTH } from '../../model/limits.ts'
 import * as shapes from '../../protocol/shapes.ts'
 import { streamTo } from '../answers.ts'

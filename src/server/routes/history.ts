@@ -1,22 +1,32 @@
 // Looking at a workspace's work, and moving it.
 
 import { z } from 'zod'
-import { restartingServices } from '../../exec/provision.ts'
-import { apply } from '../../history/apply/apply.ts'
-import { stateId } from '../../history/approvals.ts'
-import { commit } from '../../history/commit.ts'
-import { acrossWorkspaces, changesIn, filePairs, patch } from '../../history/diff.ts'
-import { graphOf, listSteps, showStep, status, stepOutput } from '../../history/inspect.ts'
-import { merge } from '../../history/merge.ts'
-import { discard, restore } from '../../history/restore.ts'
-import { sync } from '../../history/sync.ts'
-import { undo } from '../../history/undo.ts'
+import { restartingServices } from '../../exec/index.ts'
+import {
+  acrossWorkspaces,
+  apply,
+  changesIn,
+  commit,
+  discard,
+  filePairs,
+  graphOf,
+  listSteps,
+  merge,
+  patch,
+  restore,
+  showStep,
+  stateId,
+  status,
+  stepOutput,
+  sync,
+  undo,
+} from '../../history/index.ts'
 import type { Moved } from '../../protocol/api.ts'
 import * as shapes from '../../protocol/shapes.ts'
-import { notePatchRead } from '../../review/notes/fetches.ts'
-import { nameCheckpoint, unnameCheckpoint } from '../../runtime/checkpoints.ts'
-import { afterExternalChecks } from '../../sessions/checks.ts'
-import type { Locked } from '../../workspace/workspace.ts'
+import { notePatchRead } from '../../review/index.ts'
+import { nameCheckpoint, unnameCheckpoint } from '../../runtime/index.ts'
+import { afterExternalChecks } from '../../sessions/index.ts'
+import type { Locked } from '../../workspace/index.ts'
 import { sendBytes, sendJson } from '../answers.ts'
 import type { Identity } from '../identity.ts'
 import { conditions, flag, logQuery, paths, text, variables } from '../parse.ts'

@@ -1,6 +1,5 @@
 import { z } from 'zod'
-import { findImage, listImages, removeImage } from '../../engines/vm/images/catalog.ts'
-import { buildImage, importImage } from '../../engines/vm/images/images.ts'
+import { buildImage, findImage, importImage, listImages, removeImage } from '../../engines/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { abridge } from '../../model/units.ts'
 import * as shapes from '../../protocol/shapes.ts'

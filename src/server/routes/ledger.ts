@@ -1,11 +1,10 @@
 // The ledger of side effects.
 
 import { z } from 'zod'
-import { AgentView } from '../../history/agent-directory.ts'
+import { AgentView } from '../../history/index.ts'
 import { SETTLEMENTS } from '../../protocol/handoff.ts'
 import * as shapes from '../../protocol/shapes.ts'
-import { markMoment } from '../../runtime/checkpoints.ts'
-import { captureChanges } from '../../runtime/lifecycle.ts'
+import { captureChanges, markMoment } from '../../runtime/index.ts'
 import { turnOnFile } from '../../state/ledgers.ts'
 import { checkKey } from '../../state/once.ts'
 import { streamTo, untilAborted } from '../answers.ts'

@@ -1,12 +1,17 @@
 // Artifacts, exports and imports.
 import { z } from 'zod'
-import type { Scope } from '../../access/subjects.ts'
-import { Artifacts, type Label } from '../../blob/artifacts.ts'
-import { artifactStore, openArtifact, putArtifact } from '../../exec/artifacts.ts'
-import { writeFile } from '../../exec/files/files.ts'
+import type { Scope } from '../../access/index.ts'
+import { Artifacts, type Label } from '../../blob/index.ts'
+import { artifactStore, openArtifact, putArtifact, writeFile } from '../../exec/index.ts'
 import * as shapes from '../../protocol/shapes.ts'
-import { type Exporting, exportToFile, exportToS3 } from '../../transfer/export.ts'
-import { type Importing, importFromFile, importFromS3 } from '../../transfer/import.ts'
+import {
+  type Exporting,
+  exportToFile,
+  exportToS3,
+  type Importing,
+  importFromFile,
+  importFromS3,
+} from '../../transfer/index.ts'
 import { sendStream, takingBody } from '../answers.ts'
 import { reaches } from '../identity.ts'
 import { flag, text, variables, where, whereInQuery } from '../parse.ts'

@@ -1,20 +1,23 @@
 // The briefing, notes and memory, and the agents with their hooks.
 
 import { z } from 'zod'
-import { provideOwn } from '../../access/environment/environment.ts'
-import { AgentView } from '../../history/agent-directory.ts'
-import { hostState } from '../../history/merging.ts'
+import { provideOwn } from '../../access/index.ts'
+import { AgentView, hostState } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { NOTE_BYTES } from '../../model/limits.ts'
 import { formatBytes, MiB } from '../../model/units.ts'
 import * as shapes from '../../protocol/shapes.ts'
-import { listAgents } from '../../sessions/agents.ts'
-import { briefingOf } from '../../sessions/briefing/briefing.ts'
-import { parseEvent } from '../../sessions/hooks/events.ts'
-import { answerHook } from '../../sessions/hooks/hooks.ts'
-import { wrapUpEnded } from '../../sessions/launch.ts'
-import { listMemory, review } from '../../sessions/memory.ts'
-import { promote, writeNote } from '../../sessions/notes.ts'
+import {
+  answerHook,
+  briefingOf,
+  listAgents,
+  listMemory,
+  parseEvent,
+  promote,
+  review,
+  wrapUpEnded,
+  writeNote,
+} from '../../sessions/index.ts'
 import { SOURCES } from '../../state/stamp.ts'
 import { readBody } from '../answers.ts'
 import { checking, flag, flagInQuery, paths, text } from '../parse.ts'

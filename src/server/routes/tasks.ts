@@ -1,10 +1,9 @@
 // Tasks, and the checks that say whether they are done.
 import { z } from 'zod'
-import { AgentView } from '../../history/agent-directory.ts'
+import { AgentView } from '../../history/index.ts'
 import { TASK_ENDINGS, type TaskInfo } from '../../protocol/handoff.ts'
 import * as shapes from '../../protocol/shapes.ts'
-import { listChecks } from '../../sessions/checks.ts'
-import { addTask, claimTask, endTask, listTasks, recoverTasks, renewClaim } from '../../sessions/tasks.ts'
+import { addTask, claimTask, endTask, listChecks, listTasks, recoverTasks, renewClaim } from '../../sessions/index.ts'
 import { claimWhenFree } from '../../state/task-graph.ts'
 import { checking, flag, seconds, text } from '../parse.ts'
 import { route, withLock } from '../route.ts'

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { after } from '../../history/create.ts'
+import { after } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { beyondLimit, TOKEN_DEPTH } from '../../model/limits.ts'
 import { checkName } from '../../model/names.ts'

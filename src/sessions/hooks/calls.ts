@@ -1,16 +1,13 @@
 // A step for each tool call.
 
-import { redactorOf } from '../../access/redaction.ts'
+import { redactorOf } from '../../access/index.ts'
 import { readable, toBytes } from '../../model/paths.ts'
 import { oneLine } from '../../model/text.ts'
 import { KiB } from '../../model/units.ts'
-import { noteFetch } from '../../review/notes/fetches.ts'
-import { captureChanges } from '../../runtime/lifecycle.ts'
-import { endCalls, openCallsOf, tellSupervisor } from '../../runtime/tool-calls.ts'
+import { noteFetch } from '../../review/index.ts'
+import { captureChanges, endCalls, openCallsOf, tellSupervisor } from '../../runtime/index.ts'
 import { shownPath } from '../../tree/layout.ts'
-import type { Calling, Machine } from '../../workspace/machine.ts'
-import { Transaction } from '../../workspace/transaction.ts'
-import type { Locked } from '../../workspace/workspace.ts'
+import { type Calling, type Locked, type Machine, Transaction } from '../../workspace/index.ts'
 import type { Session } from '../records.ts'
 import type { ToolCall } from './events.ts'
 

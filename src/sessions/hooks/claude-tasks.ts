@@ -1,11 +1,11 @@
 // Claude Code's own task list, held to the same checks. Its tasks and pawl's are matched by their titles.
 
-import { AgentView } from '../../history/agent-directory.ts'
+import { AgentView } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { oneLine } from '../../model/text.ts'
 import { SECRET_IN_CHECK } from '../../state/task-graph.ts'
 import { sha256 } from '../../tree/content.ts'
-import type { Caller, Workspace } from '../../workspace/workspace.ts'
+import type { Caller, Workspace } from '../../workspace/index.ts'
 import type { SessionContext } from '../context.ts'
 import { keepsState } from '../handoff-note.ts'
 import { readProgress } from '../progress.ts'

@@ -1,17 +1,15 @@
 // What an agent is told: what a call really did, and what others did under it.
 
-import { shown } from '../../evidence/describe.ts'
-import { only } from '../../evidence/log.ts'
-import { netChange } from '../../evidence/steps.ts'
-import { readStep } from '../../history/merging.ts'
+import { netChange, only, shown } from '../../evidence/index.ts'
+import { readStep } from '../../history/index.ts'
 import { foldPaths } from '../../model/fold.ts'
 import { oneLine } from '../../model/text.ts'
 import { abridge, MiB } from '../../model/units.ts'
 import type { Change, Denial, Step, StepKind } from '../../protocol/api.ts'
-import { hashChunks } from '../../store/reading.ts'
+import { hashChunks } from '../../store/index.ts'
 import { listChanges } from '../../tree/changes.ts'
 import { chunksOf } from '../../tree/content.ts'
-import type { Locked, Workspace } from '../../workspace/workspace.ts'
+import type { Locked, Workspace } from '../../workspace/index.ts'
 import { commandWords } from '../briefing/lines.ts'
 import { type Session, updateSession } from '../records.ts'
 

@@ -1,7 +1,7 @@
 // Claude Code rewrites and backs up `.claude.json` all the time, so no secret may be in the version that it gets.
 // That version also leaves out the other projects, whose entries hold prompts and MCP servers of their own.
 
-import { endpointsIn } from '../../egress/mirrors.ts'
+import { endpointsIn } from '../../egress/index.ts'
 import { isWithin } from '../../model/paths.ts'
 import { findTokens, isStandIn, PLACEHOLDER } from '../../model/tokens.ts'
 import { secretsAmong } from '../../policy/environment.ts'

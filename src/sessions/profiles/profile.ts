@@ -3,7 +3,7 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { parseEnv } from 'node:util'
-import type { Renewal } from '../../egress/renewal.ts'
+import type { Renewal } from '../../egress/index.ts'
 import { decodeText, tryDecodeText } from '../../model/encoding.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { definedOnly, type Env } from '../../model/programs.ts'

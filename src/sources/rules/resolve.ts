@@ -1,7 +1,7 @@
 // What a set of rules comes to on the host: the paths that they match, and where those lead.
 
 import { readFileSync } from 'node:fs'
-import { networkFiles } from '../../engines/native/network-files.ts'
+import { networkFiles } from '../../engines/index.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, isWithin, nameOf, native, parentOf, segments, toText } from '../../model/paths.ts'
 import { type Gate, isClosed, isRestricted } from '../../model/rules.ts'

@@ -7,8 +7,7 @@ import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type FileMetadata, isUntouched } from '../../model/metadata.ts'
 import { type BytePath, below, child, native, readable } from '../../model/paths.ts'
 import { Focus, type ScanResult } from '../../model/scan-result.ts'
-import { isUnread } from '../../store/external-contents.ts'
-import { hashChunks, readChunks } from '../../store/reading.ts'
+import { hashChunks, isUnread, readChunks } from '../../store/index.ts'
 import type { Entry, FileEntry } from '../../tree/tree.ts'
 
 /** How closely the real files must agree with a stored entry. */

@@ -1,7 +1,7 @@
 // Remembers what an apply had to leave among the user's files until the user has been told, also across a crash.
 import { type BytePath, readable } from '../../model/paths.ts'
 import type { Notice } from '../../protocol/api.ts'
-import type { Catalog } from '../../store/catalog.ts'
+import type { Catalog } from '../../store/index.ts'
 
 const FACT = 'leftovers'
 

@@ -1,7 +1,7 @@
 import { closeSync, ftruncateSync, openSync } from 'node:fs'
 import { writeFully } from '../../../linux/editor.ts'
 import { type BytePath, byteOrder, native, segments } from '../../../model/paths.ts'
-import { isHole } from '../../../store/reading.ts'
+import { isHole } from '../../../store/index.ts'
 import {
   BLOCK,
   type Directory,

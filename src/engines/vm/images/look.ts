@@ -1,8 +1,7 @@
 // What an image has at some paths. It is read on the host, so a guest has no say in what it is taken to have replaced.
 import { type BytePath, below, child, isWithin } from '../../../model/paths.ts'
 import type { Focus, ScanResult } from '../../../model/scan-result.ts'
-import { withProgress } from '../../../store/progress.ts'
-import type { Store } from '../../../store/store.ts'
+import { type Store, withProgress } from '../../../store/index.ts'
 import { absorb, unreadFiles } from '../../../tree/absorb.ts'
 import { Draft } from '../../../tree/draft.ts'
 import { OUTSIDE } from '../../../tree/layout.ts'

@@ -6,7 +6,7 @@ import { createGunzip } from 'node:zlib'
 import type { TarHeader } from 'modern-tar'
 import { errnoOf, PawlError } from '../../../model/errors.ts'
 import { type BytePath, nameOf, parentOf, segments, toBytes } from '../../../model/paths.ts'
-import type { Advance } from '../../../store/progress.ts'
+import type { Advance } from '../../../store/index.ts'
 import type { Attributes, Directory, Inode } from '../erofs/format.ts'
 import { directoryAt, ErofsWriter, emptyDirectory } from '../erofs/writer.ts'
 

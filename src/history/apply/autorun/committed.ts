@@ -1,9 +1,9 @@
 // A checkout, a rebase, a stash or a restore on the host writes what Git has. So each version of a file that an apply
 // gives to Git is judged as if it were in the work tree.
 import { hash } from 'node:crypto'
-import { type Git, linesOf } from '../../../git/git.ts'
+import { type Git, linesOf } from '../../../git/index.ts'
 import { below, child, isWithin } from '../../../model/paths.ts'
-import { type MovedRef, withNewObjects } from '../../../review/new-in-commits.ts'
+import { type MovedRef, withNewObjects } from '../../../review/index.ts'
 import { Draft } from '../../../tree/draft.ts'
 import { newFile } from '../../../tree/git/directory.ts'
 import { formatIndex, STAT } from '../../../tree/git/index-file.ts'
@@ -11,7 +11,7 @@ import { positionOf } from '../../../tree/git/refs.ts'
 import { readIndex, sameIndex, staged } from '../../../tree/git/staging.ts'
 import { PROJECT } from '../../../tree/layout.ts'
 import { type Entry, type FileEntry, type Key, same, type Tree } from '../../../tree/tree.ts'
-import type { Workspace } from '../../../workspace/workspace.ts'
+import type { Workspace } from '../../../workspace/index.ts'
 import { LARGEST_BYTES } from './files.ts'
 import { withoutAutorun } from './hold.ts'
 

@@ -1,6 +1,6 @@
 // What Git on the host runs for a repository: its hooks, and the commands in every config file that it may read.
 
-import { type ConfigEntry, configEntries, gitIn, linesOf } from '../../../git/git.ts'
+import { type ConfigEntry, configEntries, gitIn, linesOf } from '../../../git/index.ts'
 import { PawlError } from '../../../model/errors.ts'
 import { type BytePath, child, nameOf, parentOf, toBytes } from '../../../model/paths.ts'
 import { GIT_COMMANDS, GIT_HOOKS, HOOK_DIRECTORY } from '../../../policy/autorun/catalog.ts'

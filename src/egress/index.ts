@@ -1,0 +1,11 @@
+// A workspace's way out to the network: dialling, proxies, forwarded ports, and swapping placeholders for secrets.
+export { Authority, BUNDLE_VARIABLES, makeAuthority, type SavedAuthority, trustedCertificates } from './certificates.ts'
+export { carryOut, resolveHost } from './dial.ts'
+export { Forwards } from './forwards.ts'
+export { runOnHost } from './host-command.ts'
+export { type Listening, listenOn, whyNotListening } from './listen.ts'
+export { endpointsIn, ownEndpoints, registryEndpoints } from './mirrors.ts'
+export type { Renewal } from './renewal.ts'
+export { sendRequest } from './request.ts'
+export { type GivenSecret, type Lease, localAuthority, Secrets } from './secrets.ts'
+export { relayAgent } from './ssh-agent.ts'

@@ -1,0 +1,37 @@
+// The two ways to run a workspace: in namespaces of the host's kernel, or in a virtual machine.
+export { dropUnusedDeltas } from './deltas.ts'
+export {
+  type Dial,
+  type DiskRecord,
+  type Engine,
+  type EngineContext,
+  FILES_ONLY,
+  IN_MEMORY,
+  type Instance,
+  type SupervisorChannel,
+  type Unstored,
+  type UnstoredReason,
+  WHOLE_MACHINE,
+} from './engine.ts'
+export { hasDisk, matchesRecord, UpperReader } from './native/disk.ts'
+export { doctor } from './native/doctor.ts'
+export { nativeEngine } from './native/engine.ts'
+export { killSupervisor } from './native/launch.ts'
+export { networkFiles } from './native/network-files.ts'
+export { isOpaqueDirectory, removeWhiteout, type UpperPath } from './native/whiteouts.ts'
+export { lacksOverlay, realDirectory, writableDirectories } from './native/world.ts'
+export { describeAccelerator } from './vm/accelerator.ts'
+export { addingTo } from './vm/cache.ts'
+export { checkVmEngine } from './vm/doctor.ts'
+export { guestWorld, vmEngine } from './vm/engine.ts'
+export { VmFiles } from './vm/files.ts'
+export { Guest } from './vm/guest.ts'
+export { findImage, hasImage, type Image, keepImage, listImages, removeImage, rootOf } from './vm/images/catalog.ts'
+export { buildImage, importImage, obtainImage, recoverImage, shortHash } from './vm/images/images.ts'
+export { lookInImage } from './vm/images/look.ts'
+export { type Needs, whyUnmet } from './vm/needs.ts'
+export { fetchMachine, storeMachine } from './vm/pages.ts'
+export { qemuProgram, sizeFor } from './vm/qemu/hardware.ts'
+export { Qemu } from './vm/qemu/qemu.ts'
+export { templateFor } from './vm/template.ts'
+export type { Root } from './world.ts'

@@ -1,0 +1,5 @@
+// Runs real Git: on the user's repository for a commit or a transfer of objects, and on scratch repositories.
+export { newlyHidden, withHostCheckout } from './checkout/sparse.ts'
+export { makeCommit } from './commit.ts'
+export { type ConfigEntry, configEntries, type Git, gitIn, linesOf } from './git.ts'
+export { supplyObjects, transferObjects, withObjectsOf } from './objects.ts'

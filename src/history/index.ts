@@ -1,0 +1,31 @@
+// The verbs that move or show work: create, fork, sync, merge, undo, restore, apply, commit and diff.
+export { AgentView, isPerson, type Rewriting, rewrite } from './agent-directory.ts'
+export { apply } from './apply/apply.ts'
+export { approvalsOf, type Conditions, checkSeen, review, stateId } from './approvals.ts'
+export { checkEngine } from './choose-engine.ts'
+export { commit } from './commit.ts'
+export { after, checkRoom, createWorkspace, fork, insert, type WorkspaceOptions } from './create.ts'
+export { acrossWorkspaces, changesIn, filePairs, patch } from './diff.ts'
+export {
+  findRunningStep,
+  findStep,
+  graphOf,
+  hostChanges,
+  listProcesses,
+  listSteps,
+  outline,
+  showStep,
+  status,
+  stepOutput,
+  stepRecording,
+  storedStep,
+  storedSteps,
+} from './inspect.ts'
+export { merge } from './merge.ts'
+export { learnFrom, mergeStates } from './merge-states.ts'
+export { hostState, readStep } from './merging.ts'
+export { noSuchWorkspace, openByName } from './open.ts'
+export { discard, restore } from './restore.ts'
+export { follow, sync } from './sync.ts'
+export { undo } from './undo.ts'
+export { unsharedWork } from './unshared.ts'

@@ -1,0 +1,10 @@
+// Upkeep of the store: garbage collection, fsck and repair, expiry, and the removal of workspaces.
+export { applyBases, collect, isCollectionDue, type LastCollection, storedBytes } from './collect.ts'
+export { putAway, watchExpiry } from './expiry.ts'
+export { fsck } from './fsck.ts'
+export { killStep, listing } from './housekeeping.ts'
+export { relink } from './relink.ts'
+export { removeWorkspace } from './removal/remove.ts'
+export { undoRemoval } from './removal/undo.ts'
+export { checkCatalogIsLatest } from './repair/catalog.ts'
+export { repair } from './repair/repair.ts'

@@ -1,0 +1,12 @@
+// An agent's session: its profile, login and hooks, its briefing, its tasks and the ledger of side effects.
+export { listAgents, workspaceOptionsFor } from './agents.ts'
+export { briefingOf } from './briefing/briefing.ts'
+export { afterExternalChecks, listChecks } from './checks.ts'
+export { createSessionContext, type SessionContext } from './context.ts'
+export { parseEvent } from './hooks/events.ts'
+export { answerHook } from './hooks/hooks.ts'
+export { adoptSessions, adoptSessionsOf, launcher, wrapUpEnded } from './launch.ts'
+export { listMemory, review } from './memory.ts'
+export { promote, writeNote } from './notes.ts'
+export { reviewSummaryOf } from './review-summary.ts'
+export { addTask, claimTask, endTask, listTasks, recoverTasks, renewClaim } from './tasks.ts'
