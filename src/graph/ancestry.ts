@@ -1,10 +1,11 @@
-// The questions that a history graph answers from its edges alone. Nothing here reads a tree or the catalog.
+// Ancestry algorithms for the history graph, such as merge bases. They use only its edges, and read neither trees nor
+// the catalog.
 
 export interface Node {
   /** A node is always newer than its parents, so its id is higher than theirs. */
   id: number
   parents: number[]
-  /** The id of its tree. A collection drops that once the node can no longer be a merge base. */
+  /** The id of the node's tree. Garbage collection drops it once the node can no longer be a merge base. */
   tree: string | undefined
 }
 
@@ -14,7 +15,10 @@ const [OURS, THEIRS, BASE] = [1, 2, 4]
 const BOTH = OURS | THEIRS
 const ALL = OURS | THEIRS | BASE
 
-/** Hands out nodes newest first, so that a node has the marks of all its descendants by the time it comes. */
+/**
+ * A queue that yields nodes newest first, so that a node has the marks of all its descendants by the time it is
+ * visited.
+ */
 class Walk {
   private readonly waiting: number[] = []
   private readonly marks = new Map<number, number>()
@@ -41,11 +45,12 @@ class Walk {
   }
 }
 
-/** The latest nodes that both sides descend from, oldest first. Crossed merges leave several. */
+/** Returns the latest nodes that both sides descend from, oldest first. Criss-cross merges leave several. */
 export function mergeBases(read: ReadNode, ours: number[], theirs: number[]): number[] {
   const walk = new Walk().mark(ours, OURS).mark(theirs, THEIRS)
   const found: number[] = []
-  // Here BASE marks the ancestors of a merge base. Another can come only while both sides have a node without it.
+  // Here BASE marks the ancestors of a merge base. Another merge base can exist only while each side still has a queued
+  // node without that mark.
   const isOpen = (side: number): boolean => walk.some((marks) => (marks & (side | BASE)) === side)
   while (isOpen(OURS) && isOpen(THEIRS)) {
     const [id, marks] = walk.next()
@@ -69,8 +74,8 @@ export function descendsFrom(read: ReadNode, ids: number[], ancestor: number): b
 }
 
 /**
- * The ancestors of `ids`, with those themselves, that `others` do not descend from. They come oldest first, each with
- * the parents that `follow` chose, which lets it end the walk early.
+ * Returns `ids` and their ancestors, oldest first, except the nodes that `others` descend from. `follow` chooses the
+ * parents to visit for each node, which lets it end the walk early, and the returned nodes have only those parents.
  */
 export function ancestorsApart(
   read: ReadNode,
@@ -91,9 +96,9 @@ export function ancestorsApart(
 }
 
 /**
- * A three-way merge of ancestries: the parents for a node that has our ancestors, with those that theirs gained since
- * `base` and without those that it lost. With a merge as `base` and the node before it as `theirs`, this undoes the merge.
- * As in a rebase, a node goes when one of its own ancestors does.
+ * A three-way merge of ancestries. Returns the parents for a node that has the ancestors of `ours`, plus those that
+ * `theirs` gained since `base`, minus those that it lost. With a merge as `base` and the node before it as `theirs`,
+ * this undoes the merge. As in a rebase, a node is dropped when one of its own ancestors is.
  */
 export function mergeAncestry(read: ReadNode, sides: { base: number[]; ours: number[]; theirs: number[] }): number[] {
   const walk = new Walk().mark(sides.base, BASE).mark(sides.ours, OURS).mark(sides.theirs, THEIRS)
@@ -115,14 +120,16 @@ export function mergeAncestry(read: ReadNode, sides: { base: number[]; ours: num
 }
 
 /**
- * Sorts all the nodes of a graph, given newest first, by what `roots` need of them. A node can be a merge base only
- * if the nodes that reach it are not just those that reach one of its children. Those that can be one count as roots,
- * since merge bases are merged in their turn.
+ * Given all the nodes of a graph, newest first, finds those that `roots` reach, and those that must keep their tree
+ * because they are roots or can be a merge base. A node cannot be a merge base if one of its children is reached by the
+ * same roots. Each possible merge base counts as a further root, since merge bases are themselves merged.
  */
 export function whatIsNeeded(nodes: Node[], roots: Set<number>): { reached: Set<number>; withTree: Set<number> } {
   const reached = new Set<number>()
   const withTree = new Set<number>()
-  /** For each node to come, the roots that reach each of its children, with one bit for a root. */
+  /**
+   * For each node still to be visited, the set of roots that reach each of its children, with one bit for each root.
+   */
   const fromChildren = new Map<number, bigint[]>()
   for (const { id, parents, tree } of nodes) {
     const children = fromChildren.get(id) ?? []

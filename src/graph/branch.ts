@@ -11,8 +11,8 @@ import { eachLine, type Line, type Parents, projectOf, sameIn, sameProject, type
 export type Extent = 'whole' | 'held-back' | 'picked'
 
 /**
- * A workspace's place in the graph, as it moves during one `Graph.commit`. After each method two things hold: the tips
- * have the files of the state that was given, and their merge base with the host has the files of its base.
+ * A workspace's position in the graph, as it moves during one `Graph.commit`. After each method two things hold: the
+ * tips have the files of the given state, and their merge base with the host has the files of that state's base.
  */
 export class Branch {
   tips: Tips
@@ -27,20 +27,20 @@ export class Branch {
     this.state = state
   }
 
-  /** A new workspace. Its base is the host as it is now, unless it was imported. */
+  /** Starts the branch of a new workspace from the node `host`, which is empty for an imported workspace. */
   static start(graph: Graph, state: State, host: number[]): Branch {
     const project = graph.add(treeFor('project', state), graph.withBase(host, projectOf(state.base)))
     return new Branch(graph, { project, outside: graph.append(treeFor('outside', state), []) }, state)
   }
 
-  /** A fork, whose parent is the checkpoint that it took. */
+  /** Starts the branch of a fork, whose parent is the checkpoint that it was forked from. */
   static fork(graph: Graph, checkpoint: Tips, state: State): Branch {
     const branch = new Branch(graph, checkpoint, state)
     branch.moveTo(state, branch.parents)
     return branch
   }
 
-  /** An ordinary step, whose parent is the step before. */
+  /** Records an ordinary step, whose parent is the step before. */
   advance(state: State): void {
     const { graph, tips, state: old } = this
     if (state === old) return
@@ -54,7 +54,7 @@ export class Branch {
     this.state = state
   }
 
-  /** A merge or a sync. The workspace now holds all the changes of `others`. */
+  /** Records a merge or a sync, after which the workspace has all the changes of `others`. */
   join(state: State, others: Partial<Parents>): void {
     const isNew = (line: Line) => (id: number) => !this.graph.descendsFrom([this.tips[line]], id)
     this.reparent(
@@ -64,8 +64,8 @@ export class Branch {
   }
 
   /**
-   * For a merge that leaves paths out in some `lines`: the nodes that have just what it takes from `source`. They are
-   * what the workspace joins, and the source must then `share` them.
+   * For a merge that leaves paths out in some `lines`, adds nodes that have only what the merge takes from `source`.
+   * This workspace must then `join` the returned nodes, and the source must `share` them.
    */
   partOf(source: Tips, taken: State, lines: Line[]): Tips {
     const { graph, tips } = this
@@ -75,7 +75,7 @@ export class Branch {
     })
   }
 
-  /** Notes that another workspace took `part` of this one's checkpoint `source`, if this still has that work. */
+  /** Records that another workspace took `part` of this one's checkpoint `source`, if this one still has that work. */
   share(source: Tips, part: Tips): void {
     const { graph, tips } = this
     const holds = (line: Line): boolean => part[line] !== source[line] && graph.descendsFrom([tips[line]], source[line])
@@ -85,7 +85,10 @@ export class Branch {
     )
   }
 
-  /** Going back to a checkpoint, whose ancestors it gets. It keeps those that it has from the host, unless `exactly`. */
+  /**
+   * Records a restore, which gives the workspace the checkpoint's ancestors. It keeps the ancestors that it shares with
+   * the host now, unless `exactly`.
+   */
   restore(state: State, checkpoint: Tips, exactly: boolean): void {
     const { graph } = this
     const ours = [checkpoint.project]
@@ -94,15 +97,15 @@ export class Branch {
   }
 
   /**
-   * Dropping all that is pending leaves no ancestor but the base, so that a fork still has that work to give.
-   * With `host`, that state of the host is the base.
+   * Records that all pending work was dropped. The base becomes the only ancestor, so that merging a fork can bring
+   * that work back. If `host` is given, that node of the host becomes the base.
    */
   discard(state: State, host?: number): void {
     const project = host === undefined ? this.graph.hostBases([this.tips.project]) : [host]
     this.reparent(state, { project, outside: [] })
   }
 
-  /** The host takes the state's new base and becomes `host`. */
+  /** Records an apply: the host gains the work in the state's new base, and its files are now `host`. */
   apply(state: State, host: Tree, extent: Extent): void {
     const { graph, tips } = this
     const own = [tips.project]
@@ -114,7 +117,10 @@ export class Branch {
     this.moveTo(state, { ...this.parents, project: applied > tips.project ? [...own, applied] : own })
   }
 
-  /** Reverses `joins`, latest first. `host` is what that makes of the host, if an apply is among them. */
+  /**
+   * Records an undo by reversing `joins`, which come latest first. If an apply is among them, `host` is the host's tree
+   * after the undo.
+   */
   undo(state: State, joins: Join[], host?: Tree): void {
     const { graph } = this
     let { parents } = this
@@ -140,19 +146,19 @@ export class Branch {
     this.moveTo(state, { ...parents, project })
   }
 
-  /** The present place becomes the checkpoint of `step`, with the joins since the last one. */
+  /** Records the current tips as the checkpoint of `step`, with the joins since the previous checkpoint. */
   mark(step: number): this {
     this.checkpoints.set(step, { tips: this.tips, joins: this.joins })
     this.joins = []
     return this
   }
 
-  /** A checkpoint that was marked here. */
+  /** Returns a checkpoint that `mark` recorded on this object. */
   at(step: number): Position | undefined {
     return this.checkpoints.get(step)
   }
 
-  /** Call inside the transaction. */
+  /** Stores the marked checkpoints and the current tips. Call inside the catalog's transaction. */
   save(positions: Positions): void {
     for (const [step, position] of this.checkpoints) positions.set(step, position)
     positions.set(PRESENT, { tips: this.tips, joins: [] })

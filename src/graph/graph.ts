@@ -11,13 +11,18 @@ import { differingKeys, projectOf, sameProject } from './zones.ts'
 const MOST_CACHED = 1000
 
 export class Graph {
-  /** Goes up whenever the host gains or loses a workspace's work, which can move any workspace's base. */
+  /**
+   * A counter that goes up whenever the host gains or loses a workspace's work, which can move any workspace's base.
+   */
   applies = 0
   private readonly store: Store
   private readonly nodes: Nodes
-  /** By the ids of the merge bases. Without these, each round of crossed merges would redo all earlier ones. */
+  /**
+   * Caches the merged tree of several merge bases, by their ids. Without it, each criss-cross merge would redo all
+   * earlier ones.
+   */
   private readonly virtualBases = new Map<string, Tree>()
-  /** By node. Without these, each merge would walk back to the workspace's last sync or apply. */
+  /** Caches each node's merge bases with the host. Without it, each merge would walk back to the last sync or apply. */
   private readonly knownHostBases = new Map<number, number[]>()
 
   constructor(store: Store, project: number) {
@@ -25,7 +30,7 @@ export class Graph {
     this.nodes = new Nodes(store.catalog, project)
   }
 
-  /** The host's last recorded state. It is empty only before the first workspace. */
+  /** The host's latest node, as a list of one. The list is empty only before the first workspace is made. */
   get host(): number[] {
     return this.nodes.host === undefined ? [] : [this.nodes.host]
   }
@@ -34,7 +39,7 @@ export class Graph {
     return mergeBases(this.nodes.read, ours, theirs)
   }
 
-  /** The merge bases with the host. Their tree is a workspace's base. */
+  /** Returns the merge bases of `ids` with the host. Their tree is a workspace's base. */
   hostBases(ids: number[]): number[] {
     const { knownHostBases: known, nodes, host } = this
     const skipping = (id: number): Node => {
@@ -53,7 +58,9 @@ export class Graph {
     return mergeAncestry(this.nodes.read, sides)
   }
 
-  /** The tree of some merge bases. That of several is their merge, and that of none is empty. */
+  /**
+   * Returns the tree for a list of merge bases: their merge if there are several, and the empty tree if there are none.
+   */
   treeOf(bases: number[]): Tree {
     const [last] = bases.slice(-1)
     if (last === undefined) return Tree.empty
@@ -89,7 +96,10 @@ export class Graph {
     }
   }
 
-  /** Call within `commit`, as for the methods that follow. A node that would only repeat its one parent is not made. */
+  /**
+   * Adds a node and returns its id, or returns its only parent if that has the same tree. Call this and the following
+   * methods that add or change nodes within `commit`.
+   */
   add(tree: Tree, parents: number[]): number {
     const [only] = parents
     if (only !== undefined && parents.length === 1 && this.holds(only, tree)) return only
@@ -101,7 +111,7 @@ export class Graph {
     return this.nodes.add({ tree: this.store.saveTree(tree), parents, isHost })
   }
 
-  /** Adds a state to the host's line, unless that ends with it. */
+  /** Adds a state to the host's line, unless it equals the latest one. Returns the host's latest node. */
   addHost(tree: Tree): number {
     const [last] = this.host
     return last !== undefined && this.holds(last, tree) ? last : this.append(tree, this.host, true)
@@ -114,7 +124,10 @@ export class Graph {
     this.knownHostBases.clear()
   }
 
-  /** For an apply of `tip` that leaves some of the state pending. Gives the parents for the node that is applied. */
+  /**
+   * Splits the history up to `tip` for an apply that holds some changes back (see split.ts). Returns the parents for
+   * the node that is applied.
+   */
   split(tip: number, { base, head }: State): number[] {
     const held = differingKeys(this.store, projectOf(base), projectOf(head))
     const parents = split(this.store, this, this.nodes, tip, held)
@@ -122,18 +135,19 @@ export class Graph {
     return parents
   }
 
-  /** Whether the host has taken a node, or all of it that was not held back. */
+  /** Whether a node's work was applied to the host, apart from any changes that were held back. */
   isApplied(id: number): boolean {
     return [id, ...partsOf(this.nodes.read(id))].some((each) => this.descendsFrom(this.host, each))
   }
 
   /**
-   * Makes `base` the merge base with the host, and gives the parents for a node that is to have that base. Where only
-   * some changes move between a workspace and the host, this adds the node that has just those, as a parent of both.
+   * Makes `base` the merge base with the host, and returns the parents for a node that is to have that base. When only
+   * some changes move between a workspace and the host, this adds a node with just those changes as a parent of both.
    */
   withBase(parents: number[], base: Tree): number[] {
     const bases = this.hostBases(parents)
-    // A node for an index that Git has only refreshed would tie the host to these bases, even after their apply is undone.
+    // Add no node if Git has only refreshed its index. Such a node would tie the host to these bases even after their
+    // apply is undone.
     const known = bases.length > 0 ? this.treeOf(bases) : undefined
     if (known && (sameProject(known, base) || differingKeys(this.store, known, base).length === 0)) return parents
     const shared = this.append(base, bases)
@@ -142,8 +156,8 @@ export class Graph {
   }
 
   /**
-   * Makes the host forget that it took a node, when an apply is undone. No other edge is ever removed. The
-   * host's states since then keep their place, because workspaces may have synced them.
+   * Removes the node `taken` from the host's ancestors, when an apply is undone. No other edge is ever removed. The
+   * host's later states stay in the graph, because workspaces may have synced them.
    */
   dropFromHost(taken: number): void {
     let [id = 0] = this.host
@@ -157,12 +171,15 @@ export class Graph {
     this.clearCaches()
   }
 
-  /** Deletes the nodes that no root reaches, and drops the trees that no merge can need. Gives the other trees. */
+  /**
+   * Deletes the nodes that no root reaches, and drops the trees that no merge can need. Returns the ids of the
+   * remaining trees.
+   */
   prune(roots: number[]): string[] {
     this.clearCaches()
     const all = this.nodes.all()
     const named = new Set([...roots, ...this.host])
-    // An undo can take an applied node from the host's parents, which makes older nodes merge bases again.
+    // Ignore the host's edges to applied nodes: an undo can remove them, which makes older nodes merge bases again.
     const lasting = all.map((node) =>
       node.isHost ? { ...node, parents: node.parents.filter((id, at) => at === 0 || !named.has(id)) } : node,
     )
@@ -178,12 +195,15 @@ export class Graph {
     return all.flatMap(({ id, tree }) => (tree && withTree.has(id) ? tree : []))
   }
 
-  /** The ids of the trees that it keeps. */
+  /** The ids of all the trees that the graph refers to. */
   trees(): string[] {
     return this.nodes.all().flatMap(({ tree }) => tree ?? [])
   }
 
-  /** Call whenever the store drops objects, since nothing keeps the files of a virtual base. */
+  /**
+   * Call whenever the store drops objects, because nothing protects the files of a cached virtual base from garbage
+   * collection.
+   */
   clearCaches(): void {
     this.virtualBases.clear()
     this.knownHostBases.clear()

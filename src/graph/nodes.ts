@@ -3,11 +3,11 @@ import { type Catalog, damaged } from '../store/index.ts'
 import type { Node } from './ancestry.ts'
 
 export interface StoredNode extends Node {
-  /** It is a state of the user's own files. Its first parent is the state before. */
+  /** The node is a state of the user's own files. Its first parent is the host's previous state. */
   isHost: boolean
 }
 
-/** New ids are multiples of this. Those just below a node's are for the parents that it gains if it is split. */
+/** New ids are multiples of this. The ids just below a node's are reserved for the parents that it gains in a split. */
 export const ID_STEP = 16
 
 interface Row {
@@ -17,7 +17,9 @@ interface Row {
   host: number
 }
 
-/** What is written can be read at once. It stays in memory until `save`, and `reset` forgets it. */
+/**
+ * Reads and writes nodes. A written node can be read at once, but is only in memory until `save`; `reset` forgets it.
+ */
 export class Nodes {
   private readonly catalog: Catalog
   private readonly project: number
@@ -29,7 +31,7 @@ export class Nodes {
     this.project = project
   }
 
-  /** The last state of the host that the graph has. */
+  /** The id of the host's latest node. */
   get host(): number | undefined {
     return this.newest().host
   }

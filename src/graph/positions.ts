@@ -2,11 +2,11 @@
 import { type Catalog, damaged } from '../store/index.ts'
 import type { Tips } from './zones.ts'
 
-/** What an undo must reverse besides files. */
+/** A change of ancestry that a step made. An undo must reverse it along with the files. */
 export type Join =
   /** A merge, a sync, a restore or the like gave the workspace other ancestors. */
   | { before: Tips; after: Tips }
-  /** The host took this node, or with `undone` forgot it. */
+  /** An apply made this node an ancestor of the host, or with `undone`, an undo removed it again. */
   | { applied: number; undone?: true }
 
 export interface Position {
@@ -14,7 +14,7 @@ export interface Position {
   joins: Join[]
 }
 
-/** Stands in place of a step for the workspace's present state. */
+/** The step number under which the workspace's current position is stored. */
 export const PRESENT = Number.MAX_SAFE_INTEGER
 
 interface Row extends Tips {
@@ -31,7 +31,7 @@ export class Positions {
     this.workspace = workspace
   }
 
-  /** Undefined for a step that still runs, or has expired. */
+  /** Returns a checkpoint's position, or undefined if its step still runs or has expired. */
   find(step: number): Position | undefined {
     const row = this.catalog.get<Row>('SELECT * FROM positions WHERE workspace = ? AND step = ?', this.workspace, step)
     return row && fromRow(row)
@@ -49,7 +49,7 @@ export class Positions {
     this.catalog.run(sql, this.workspace, step, tips.project, tips.outside, text)
   }
 
-  /** Deletes the rows of the steps that have expired, and gives the nodes that the others name. */
+  /** Deletes the rows of the expired steps, and returns the nodes that the remaining rows refer to. */
   keepAllBut(expired: Set<number>): number[] {
     return this.catalog.all<Row>('SELECT * FROM positions WHERE workspace = ?', this.workspace).flatMap((row) => {
       if (!expired.has(row.step)) return nodesOf(fromRow(row))

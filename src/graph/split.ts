@@ -1,6 +1,7 @@
-// A plain apply that holds something back still delivers the work of every step. The host cannot descend from those
-// steps, since it lacks some of their changes. So each is split: it gains a parent, its part, that has all the others.
-// The parts form a history of their own. Once the host has the last, no workspace has that work pending, wherever it forked.
+// Splits history for an apply that holds some changes back. Such an apply still delivers work from every step, but the
+// host cannot descend from those steps' nodes, since it lacks the held-back changes. So each node gains a new parent,
+// called its part, which has all its changes except those. The parts form a history of their own. Once the host
+// descends from the last part, no workspace has that work pending, wherever it was forked.
 import { child, isWithin } from '../model/paths.ts'
 import type { Store } from '../store/index.ts'
 import { Draft, graft } from '../tree/draft.ts'
@@ -11,17 +12,23 @@ import { ancestorsApart, type Node } from './ancestry.ts'
 import type { Graph } from './graph.ts'
 import { ID_STEP, type Nodes } from './nodes.ts'
 
-/** The parts that a node has gained, latest last. It gains another when a later apply holds back something else. */
+/**
+ * Returns the parts that a node has gained, latest last. A node gains another part when a later apply holds back
+ * something else.
+ */
 export function partsOf({ id, parents }: Node): number[] {
   return id % ID_STEP === 0 ? parents.filter((parent) => parent > id - ID_STEP) : []
 }
 
-/** Splits the nodes up to `tip` that the host lacks, leaving out the keys in `held`. Gives what the host is to descend from. */
+/**
+ * Splits `tip` and those of its ancestors that the host lacks, leaving the keys in `held` out of the parts. Returns the
+ * nodes that the host must descend from.
+ */
 export function split(store: Store, graph: Graph, nodes: Nodes, tip: number, held: Key[]): number[] {
   const partOf = (id: number, bases: number[]): Tree =>
     withoutHeldBack(store, graph.treeOf(bases), graph.treeOf([id]), held)
 
-  // Nothing behind a node needs another part if the host has all of that node which may go.
+  // Stop at a node whose applied part already has everything that is not held back: its ancestors need no new parts.
   let hasMore = false
   const follow = (node: Node): number[] => {
     const applied = hasMore || !node.tree ? [] : partsOf(node).filter((id) => graph.descendsFrom(graph.host, id))
@@ -54,7 +61,7 @@ export function split(store: Store, graph: Graph, nodes: Nodes, tip: number, hel
     const addsNothing =
       part?.digest === graph.treeOf(base).digest && parents.every((parent) => graph.descendsFrom(base, parent))
     if (part && part.digest === graph.treeOf([id]).digest) parts.set(id, [id])
-    // A part is not split again, and nor is a node with no id left. Its changes then count as picked anew.
+    // A part is not split again, nor is a node whose reserved ids are used up. Its changes then count as cherry-picked.
     else if (addsNothing || id % ID_STEP !== 0 || next === id) parts.set(id, base)
     else {
       nodes.replace({ id: next, parents, tree: part && store.saveTree(part), isHost: false })
@@ -65,7 +72,10 @@ export function split(store: Store, graph: Graph, nodes: Nodes, tip: number, hel
   return parts.get(tip) ?? [tip]
 }
 
-/** Git directories are held back by setting and by ref, not by file, so they go through the same offer as in an apply. */
+/**
+ * Returns `whole` with the `held` keys as `base` has them. In a Git directory, settings and refs are held back one by
+ * one and not as files, so it goes through `offerGitDir` as in an apply.
+ */
 function withoutHeldBack(store: Store, base: Tree, whole: Tree, held: Key[]): Tree {
   const part = graft(whole, base, held)
   if (part.digest === whole.digest) return whole

@@ -14,8 +14,9 @@ const OTHER_BASE = 'another merge base'
 const IN_CONFLICT = 'Two merge bases disagree about this file. Resolve it with `pawl sync`.\n'
 
 /**
- * A conflict here must stay one, so the result has what neither side chose. That is markers in text, and the older version
- * of a file that one side deleted. The two sides then conflict again if they resolved it in opposite ways.
+ * Merges two merge bases. Where they conflict, the result has a version that neither side chose: a stand-in with a
+ * marker, or the older version of a file that one side deleted. The two sides then conflict again if they resolved the
+ * conflict in opposite ways.
  */
 export function mergeVirtually(blobs: Blobs, trees: Three<Tree>): Tree {
   const options = { blobs, objects: 'union', renames: true, markers: true, theirName: OTHER_BASE } as const
@@ -28,23 +29,29 @@ export function mergeVirtually(blobs: Blobs, trees: Three<Tree>): Tree {
   return draft.finish()
 }
 
-/** Whether a file of a virtual base stands for a conflict, and so is no version that anybody wrote. */
+/** Whether a file of a virtual base is a stand-in for a conflict, and not a version that anybody wrote. */
 export function isDisputed(blobs: Blobs, entry: Entry | undefined): boolean {
   const bytes = entry?.type === 'file' && entry.size <= MOST_MARKED ? blobs.read(entry) : undefined
   return [`\0${IN_CONFLICT}`, `>>>>>>> ${OTHER_BASE}`].some((sign) => bytes?.includes(sign))
 }
 
-/** `related` are all the keys of the conflict, among them the name that a renamed file had before. */
+/**
+ * Chooses the entry that stands for a conflict at `key`. `related` are all the keys of the conflict, including a
+ * renamed file's old name.
+ */
 function standIn(blobs: Blobs, key: Key, related: Key[], { base, ours, theirs }: Three<Tree>): Entry | undefined {
-  // Git's files must stay legible and a data directory a directory. Their older version differs from both sides too.
+  // Git's files must stay parseable, and a data directory must stay a directory. So use the older version, which also
+  // differs from both sides.
   if (isInGit(`${key}/`) || isDataDirectory(key, base.subtree(key))) return base.at(key)
-  // A file with two new names gets no older version. Each side would seem to have deleted the other's name, and both would go.
+  // A file that the two sides renamed differently must not get its older version. Each side would seem to have deleted
+  // the other's name, and both names would be lost.
   const wasDeleted = [ours, theirs].some((side) => !related.some((each) => side.at(each)))
   const isOnOneSide = [ours, theirs].filter((side) => side.at(key)).length === 1
   const [older] = wasDeleted && isOnOneSide ? [key, ...related].flatMap((each) => base.at(each) ?? []) : []
   if (older?.type === 'file') return older
-  // If both new names have one content, it stays similar to that, so that a further rename is found. With two contents,
-  // the side that the stand-in was made from would seem not to have edited the file.
+  // If both new names have the same content, the stand-in stays similar to it, so that a further rename is detected.
+  // With different contents that is wrong: the side that the stand-in was made from would seem not to have edited the
+  // file.
   const renamed = isOnOneSide && !wasDeleted && !base.at(key) ? (ours.at(key) ?? theirs.at(key)) : undefined
   const versions = related.flatMap((each) =>
     base.at(each) ? [] : [ours, theirs].flatMap((side) => side.at(each) ?? []),
@@ -55,6 +62,6 @@ function standIn(blobs: Blobs, key: Key, related: Key[], { base, ours, theirs }:
     versions.every((each) => substance(each) === renamed.content)
   )
     return newFile(blobs, Buffer.concat([blobs.read(renamed), Buffer.from(`>>>>>>> ${OTHER_BASE}\n`)]), renamed)
-  // This one is binary, so it merges with nothing.
+  // The NUL byte makes this stand-in binary, so that it is never merged by line.
   return newFile(blobs, `\0${IN_CONFLICT}`)
 }

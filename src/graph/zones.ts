@@ -1,5 +1,6 @@
-// A workspace has two lines of nodes. Its project's files meet the host's line, through sync and apply. What it wrote
-// outside the project only ever meets other workspaces, so an apply must not carry that ancestry to the host.
+// A workspace has two lines of nodes in the graph. The `project` line joins the host's line through sync and apply. The
+// `outside` line has what was written outside the project. It only ever joins other workspaces' lines, so that an apply
+// does not carry that ancestry to the host.
 import { nameOf } from '../model/paths.ts'
 import type { Blobs } from '../tree/content.ts'
 import { bothDirectories, topDifferences } from '../tree/diff.ts'
@@ -34,8 +35,8 @@ export function sameProject(a: Tree, b: Tree): boolean {
 }
 
 /**
- * The tree that stands for a state in one line. Outside the project a state knows only the paths that it has written,
- * so that line keeps the base too, which tells a deleted file from one that was never looked at.
+ * Returns the tree that represents a state in one line. Outside the project a state has only the paths that were
+ * written, so that line stores the base too, which tells a deleted file from one that was never touched.
  */
 export function treeFor(line: Line, { base, head }: State): Tree {
   if (line === 'project') return projectOf(head)
@@ -59,7 +60,7 @@ export function eachLine<T>(value: (line: Line) => T): Record<Line, T> {
   return { project: value('project'), outside: value('outside') }
 }
 
-/** The highest keys at which two trees differ. An index that Git has only refreshed is no difference. */
+/** Returns the topmost keys at which two trees differ. It ignores an index that Git has only refreshed. */
 export function differingKeys(blobs: Blobs, one: Tree, other: Tree): Key[] {
   return topDifferences(one, other).flatMap((difference) => {
     const { key, before, after } = difference

@@ -11,7 +11,7 @@ import { saveNow, saveVm } from './vm/save.ts'
 
 export interface Checkpoint extends State {
   step: number
-  /** Its nodes in the history graph. */
+  /** The checkpoint's nodes in the history graph. */
   tips: Tips
   ended: Logged<Ended>
   memory: Logged<Remembered> | undefined
@@ -41,7 +41,7 @@ export function openCheckpoint({ log, store, positions, flag }: Workspace, refer
   }
 }
 
-/** The latest step's checkpoint if nothing happened since, and otherwise that of a new step. */
+/** Returns a checkpoint of the current state: the latest step's if nothing has changed since, or else a new step's. */
 export async function presentCheckpoint(workspace: Locked, caller: Caller): Promise<Checkpoint> {
   await captureChanges(workspace, { full: true })
   const transaction = new Transaction(workspace)
@@ -51,7 +51,7 @@ export async function presentCheckpoint(workspace: Locked, caller: Caller): Prom
   return { ...openCheckpoint(workspace, String(step)), ...workspace.state, tips: workspace.tips }
 }
 
-/** A step that only marks the moment, such as `before KEY`. */
+/** Logs a step that only marks a moment to go back to, such as `before KEY`, and returns its number. */
 export async function markMoment(workspace: Locked, caller: Caller, words: string[]): Promise<number> {
   await captureChanges(workspace)
   const transaction = new Transaction(workspace)
@@ -74,7 +74,7 @@ function presentStep(
     ended &&
     ended.step >= least &&
     !hasExpired(events) &&
-    // The memory of then is not the present's.
+    // A checkpoint with a guest's memory cannot stand for the present, because the memory has changed since.
     only(events, 'remembered').length === 0 &&
     holds(ended.head, state.head) &&
     holds(ended.base, state.base)
@@ -85,7 +85,9 @@ function presentStep(
   return step
 }
 
-/** Names the present state, with a virtual machine's memory. A name in use moves. */
+/**
+ * Names a checkpoint of the current state, including a virtual machine's memory. A name that is in use is moved to it.
+ */
 export async function nameCheckpoint(workspace: Locked, caller: Caller, name: string): Promise<Named> {
   checkName('checkpoint', name)
   await captureChanges(workspace, { full: true })
@@ -118,7 +120,7 @@ export async function nameCheckpoint(workspace: Locked, caller: Caller, name: st
   }
 }
 
-/** The checkpoint stays until it expires. */
+/** Removes a checkpoint's name. The checkpoint itself stays until it expires. */
 export function unnameCheckpoint(workspace: Workspace, name: string): Named {
   checkName('checkpoint', name)
   const step = workspace.log.resolve(name)

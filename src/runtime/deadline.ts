@@ -17,7 +17,7 @@ export async function superviseRun(
   const ended = machine.channel.call('wait', { tag })
   let killed: Promise<unknown> | undefined
   const expire = async (): Promise<void> => {
-    // A signal would wake it, with nobody there to put it to sleep again.
+    // A signal would wake the hibernated guest, and nothing would hibernate it again. So wait until it is in use.
     while (machine.guest?.isHibernated && machine.channel.isOpen && !run.client)
       await new Promise((resolve) => setTimeout(resolve, GRACE_MS).unref())
     run.cutOff ??= 'timeout'
@@ -40,7 +40,10 @@ export async function superviseRun(
   }
 }
 
-/** An agent's `pawl run` makes steps of their own, which must not outlast a timeout or a kill. */
+/**
+ * Returns `tags` with all their descendant steps. An agent's `pawl run` makes child steps, which must not outlast a
+ * timeout or a kill of their parent.
+ */
 export function withChildren({ log }: Workspace, tags: Tag[]): Tag[] {
   const family = [...tags]
   for (const { step, parent } of log.ofType('started', log.ofStep(Math.min(...tags))[0]?.seq))

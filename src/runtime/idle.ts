@@ -3,16 +3,18 @@
 import { introduce, raiseGatesQuietly } from '../access/index.ts'
 import type { Locked, Machine, Workspace } from '../workspace/index.ts'
 
+/** The bounds on the interval between two checks for idleness. */
 const LOOK_MS = { least: 250, most: 30_000 }
-/** The share of one core below which processes count as waiting. Servers that do nothing still tick. */
+/** The share of one core below which processes count as idle. Even an idle server uses a little CPU time. */
 const QUIET_SHARE = 0.03
-/** CPU time is counted in ticks, so one may fall into any interval. */
+/** This much CPU time always counts as idle, because it is measured in ticks and one may fall into any interval. */
 const QUIET_MS = 20
 
+/** Resumes the workspace if it is paused, and counts this as a use. */
 export async function thaw(workspace: Locked): Promise<void> {
   const { machine } = workspace
   if (machine && workspace.condition === 'paused') {
-    // A guest may wake in the past, or as a copy of another workspace.
+    // A guest may wake from an older checkpoint or as a copy of another workspace, so resend its identity and gates.
     if (machine.guest) await Promise.all([introduce(workspace, machine), raiseGatesQuietly(workspace, machine)])
     await machine.instance.resume()
     machine.paused = false
@@ -21,7 +23,10 @@ export async function thaw(workspace: Locked): Promise<void> {
   machine?.onUse?.()
 }
 
-/** Call once for each connection to a supervisor. While that is paused, nothing here runs. */
+/**
+ * Calls `onIdle` when the workspace has been unused for its idle timeout, and resumes a paused workspace when it is
+ * used. Call once for each connection to a supervisor. No timer runs while the workspace is paused.
+ */
 export function watchUse(workspace: Workspace, machine: Machine, onIdle: (workspace: Locked) => Promise<void>): void {
   let timer: NodeJS.Timeout | undefined
   let waking = false

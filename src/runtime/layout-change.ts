@@ -1,4 +1,5 @@
-// A project's layout changes with `skip:`. Paths then move between zones, and no mount may outlive that.
+// Moves a workspace to its project's new layout, as after a change of `skip:`. Paths then move between zones, so the
+// working copy and its mounts must be rebuilt.
 
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, isWithin } from '../model/paths.ts'
@@ -14,7 +15,10 @@ import { settleClosed } from './rules/enforce.ts'
 import { listed } from './selection.ts'
 import { discardWorkingCopy } from './teardown.ts'
 
-/** Call before comparing a workspace with the host. It refuses if a new layout would hide pending work. */
+/**
+ * Updates the workspace to the project's current layout and closed files. Call before comparing a workspace with the
+ * host. It refuses if a new layout would hide pending work.
+ */
 export async function adoptLayout(workspace: Locked): Promise<void> {
   await rezone(workspace)
   await settleClosed(workspace)
@@ -64,7 +68,10 @@ async function rezone(workspace: Locked): Promise<void> {
   transaction.commit()
 }
 
-/** Where two trees differ at keys that no longer stand for their paths, as those of an older checkpoint may not. */
+/**
+ * Returns the keys at which two trees differ and whose paths belong to another zone in `layout`. A checkpoint from
+ * before a layout change can have such keys.
+ */
 export function movedKeys(layout: Layout, before: Tree, after: Tree): Key[] {
   const moved: Key[] = []
   const borders = [...layout.zones.map(({ path }) => path), ...layout.skipped]
@@ -78,7 +85,10 @@ export function movedKeys(layout: Layout, before: Tree, after: Tree): Key[] {
   return moved
 }
 
-/** Nothing is pending in the directories that move, so both trees take them as the host has them. */
+/**
+ * Returns `tree` with the `moved` directories in their new zones. Nothing is pending in them, so they are taken as the
+ * host has them.
+ */
 function rezoned(tree: Tree, host: Tree, layouts: Layout[], moved: BytePath[]): Tree {
   const draft = new Draft(tree, host)
   for (const key of moved.flatMap((path) => layouts.map((layout) => keyOf(layout, path)))) {
@@ -87,6 +97,7 @@ function rezoned(tree: Tree, host: Tree, layouts: Layout[], moved: BytePath[]): 
   return draft.finish()
 }
 
+/** Whether `key` is the key that this layout gives to its path. */
 export function isInZone(layout: Layout, key: Key): boolean {
   return keyOf(layout, pathOf(layout, key)) === key
 }

@@ -1,4 +1,4 @@
-// Starting a workspace's supervisor, finding it again, and stopping it.
+// Starts a workspace's supervisor or reconnects to it, brings the head up to date, and pauses the workspace.
 
 import { homeOf } from '../access/index.ts'
 import type { Dial, DiskRecord } from '../engines/index.ts'
@@ -56,7 +56,10 @@ async function reopen(workspace: Locked): Promise<Machine | undefined> {
   return workspace.machine ?? boot(workspace, disk)
 }
 
-/** Call before a stopped workspace starts, or its next checkpoint would take damage to the working files for work. */
+/**
+ * Reverts changes that were made to the working files while the workspace was stopped. Call before it starts, or its
+ * next checkpoint would record that damage as work.
+ */
 export async function undoStrayChanges(workspace: Locked): Promise<void> {
   const keys = await strayChanges(workspace)
   if (keys.length === 0) return
@@ -71,7 +74,7 @@ export async function resetWorkingFiles(workspace: Locked, keys: Key[]): Promise
   await salvage(workspace)
   await checkNoneLost(workspace)
   if (!disk?.unstored) return discardWorkingCopy(workspace, { isRebuildable: true })
-  // Files that could not be stored exist only there, so the others are rewritten around them.
+  // Unstored files exist only in the working files, so keep the working copy and rewrite just the files that differ.
   const machine = await boot(workspace, disk)
   const plan = keys.flatMap((key): Planned[] => {
     const path = pathOf(workspace.layout, key)
@@ -86,7 +89,10 @@ export async function resetWorkingFiles(workspace: Locked, keys: Key[]): Promise
   }
 }
 
-/** Finds the supervisor, and stores nothing. */
+/**
+ * Connects to the workspace's supervisor, or replaces one that died, without capturing anything. Returns undefined if
+ * the workspace is stopped.
+ */
 export async function reconnect(workspace: Locked): Promise<Machine | undefined> {
   const { machine: lost, engine, settings } = workspace
   if (lost?.channel.isOpen) return lost
@@ -115,6 +121,7 @@ function connect(workspace: Workspace, dial: Dial, { world, floor }: DiskRecord)
   return workspace.machine
 }
 
+/** Starts a supervisor on the existing working files that `record` describes. */
 export async function boot(workspace: Locked, record: DiskRecord): Promise<Machine> {
   await endSupervisor(workspace)
   const numbering = workspace.image && { inherited: [], after: workspace.log.lastStep, shift: 0 }
@@ -134,12 +141,15 @@ export async function boot(workspace: Locked, record: DiskRecord): Promise<Machi
   return machine
 }
 
-/** Commands that an earlier daemon started go on, and their steps end when they do. */
+/**
+ * Takes over a supervisor that is already running. Commands that an earlier daemon started go on, and their steps end
+ * when they do.
+ */
 async function adopt(workspace: Locked, machine: Machine): Promise<Machine> {
   const { guest } = machine
   const wasHibernated = guest?.isHibernated === true
   const { version, frozen } = await machine.channel.call('hello', { version: SUPERVISOR_PROTOCOL })
-  // A hibernated one of another version can still be looked at.
+  // A hibernated guest of another version is accepted, so that its workspace can still be inspected.
   if (version !== SUPERVISOR_PROTOCOL && !wasHibernated) {
     machine.channel.close()
     throw new PawlError('newer-format', `another version of pawl is running the workspace ${workspace.name}`, {
@@ -175,17 +185,17 @@ async function adopt(workspace: Locked, machine: Machine): Promise<Machine> {
   return machine
 }
 
-/** A virtual machine also hibernates. */
+/** Pauses the workspace's processes and captures their changes. A virtual machine also hibernates. */
 export async function freeze(workspace: Locked): Promise<void> {
   const { machine } = workspace
   if (!machine || (machine.guest?.isHibernated ?? machine.paused)) return
-  // First, so that a use which comes meanwhile wakes it again.
+  // Set this first, so that a use which arrives meanwhile resumes the workspace.
   machine.paused = true
   try {
     await machine.instance.pause()
-    // Its files then outlast a reboot, even if its processes do not.
+    // Capture now, so that the files survive a reboot even if the processes do not.
     await captureChanges(workspace, { full: true })
-    // Its record must outlast a power cut too.
+    // An empty durable commit flushes the catalog, so that the guest's record survives a power cut too.
     if (machine.guest) new Transaction(workspace).commit()
     await machine.guest?.hibernate()
   } catch (error) {

@@ -1,7 +1,7 @@
 import type { Notice } from '../protocol/api.ts'
 import type { Machine, Workspace } from '../workspace/index.ts'
 
-/** Says so once, if they cannot be enforced. */
+/** Applies the resource limits if they have changed. Returns a notice, once, if they cannot be enforced. */
 export async function applyLimits(
   workspace: Workspace,
   machine: Machine,

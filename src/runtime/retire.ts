@@ -8,19 +8,22 @@ import { rescan } from './damage/rescan.ts'
 import { salvage } from './damage/working-files.ts'
 import { deleteWorkingCopy } from './teardown.ts'
 
-/** Stores again what only the working files have a good copy of. Even an erased workspace may share that with a fork. */
+/**
+ * Repairs the store from the working files before they are deleted. This is done even if nothing is kept, because a
+ * fork may share the damaged content.
+ */
 async function rescue(workspace: Locked, keep: Keeping): Promise<void> {
   if (!(await salvage(workspace)) && keep === 'files') await rescan(workspace)
 }
 
-/** What `keep` does not cover leaves the store at the next collection. */
+/** Removes a workspace. The next garbage collection deletes whatever `keep` does not cover. */
 export async function retire(registry: Registry, workspace: Locked, keep: Keeping): Promise<void> {
-  // Removal is the way out of a full disk, so a failure to store does not hold it up.
+  // Removing a workspace is how a user frees a full disk, so a failure to store must not block it.
   await rescue(workspace, keep).catch(console.error)
   await deleteWorkingCopy(workspace)
   workspace.forwards.remove()
   await workspace.secrets.endAll()
-  // Once the removal is stored it can be undone, and then the directory must be free.
+  // Delete the directory first: once the removal is stored it can be undone, and the undo needs this path to be free.
   await removeTree(workspace.directory)
   try {
     registry.store.catalog.transaction(() => registry.removed.add(workspace, keep))

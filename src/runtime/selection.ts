@@ -1,3 +1,4 @@
+// Turns the paths that a user names on the command line into keys of the workspace's trees.
 import { posix } from 'node:path'
 import { realDirectory } from '../engines/index.ts'
 import { shown } from '../evidence/index.ts'
@@ -14,7 +15,7 @@ import { unstoredIn } from './capture/unstored.ts'
 
 const REF = /^(git|.*?\/\.git)\/(.*\/)?refs\//
 
-/** The real path that a user means, by one that is absolute or relative to the project. */
+/** Resolves a path that a user gave, absolute or relative to the project, to a real path. */
 export function realPath({ layout }: Pick<Workspace, 'layout'>, given: string): BytePath {
   const resolve = (path: BytePath): BytePath => {
     if (path === '/' || isWithin(path, layout.project)) return path
@@ -26,14 +27,14 @@ export function realPath({ layout }: Pick<Workspace, 'layout'>, given: string): 
 }
 
 /**
- * The keys that paths stand for. One file of a SQLite database stands for all of them.
- * A path is a mistake if none of `trees` has it, unless it could not be stored.
+ * Returns the keys for the user's paths. Naming one file of a SQLite database selects all its files. It throws for a
+ * path that none of `trees` has, unless the path has files that could not be stored.
  */
 export function selectKeys(workspace: Workspace, paths: string[], trees: Tree[]): Key[] {
   return paths.flatMap((given) => {
     const path = realPath(workspace, given)
     const keys = keysUnder(workspace.layout, path)
-    // A ref need not be a file, so its Git directory stands for it.
+    // A ref may be packed and have no file of its own, so it counts as existing if its Git directory does.
     const exists = (key: Key): boolean => trees.some((tree) => tree.at(REF.exec(key)?.[1] ?? key))
     if (keys.some(exists)) {
       return keys.flatMap((key) => unitKeys(key, trees, workspace.store))
@@ -57,6 +58,7 @@ export function checkNoneTorn({ layout }: Workspace, keys: Key[], from: Tree, to
   }
 }
 
+/** Returns a test for whether a key lies within one of `keys`. With no keys, every key passes. */
 export function within(keys: Key[]): (key: Key) => boolean {
   return (key) => keys.length === 0 || keys.some((chosen) => isWithin(key, chosen))
 }

@@ -20,7 +20,7 @@ import { halt } from './stop.ts'
 import { discardWorkingCopy } from './teardown.ts'
 import { checkImage } from './vm/notices.ts'
 
-/** The supervisor, started or resumed if need be. Call after `captureChanges`. */
+/** Returns the workspace's supervisor, starting or resuming it if need be. Call after `captureChanges`. */
 export async function wake(workspace: Locked): Promise<Machine> {
   try {
     return await start(workspace, true)
@@ -70,7 +70,7 @@ async function start(workspace: Locked, usesSnapshot: boolean): Promise<Machine>
     disk = { boot: bootId(), world, purpose, mountRules: rules, ...built, condition: 'stored' }
   }
   const machine = await boot(workspace, { ...disk, world, purpose, mountRules: rules })
-  // A workspace that follows the host has just taken such edits as a sync.
+  // A workspace that follows the host needs no notice: it has just synced the host's in-place edits.
   if (!workspace.settings.follow) workspace.pendingNotices.push(...(await linkedEditNotices(workspace)))
   return Object.assign(machine, { idle: true, scanned: true, unsure: false })
 }

@@ -10,7 +10,7 @@ export async function interruptServices(workspace: Locked, names: string[]): Pro
   await endServices(workspace, names)
 }
 
-/** Whether `interruptServices` has stopped some that have not been started since. */
+/** Whether `interruptServices` has stopped services that have not been restarted since. */
 export function hasInterruptedServices(workspace: Workspace): boolean {
   return interrupted.has(workspace)
 }

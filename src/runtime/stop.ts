@@ -19,7 +19,7 @@ export async function stop(workspace: Locked, force = false): Promise<void> {
     await captureChanges(workspace, { full: true })
     await halt(workspace)
   } catch (error) {
-    // One that cannot be woken stored all its files before it hibernated.
+    // A hibernated guest that cannot be woken is safe to discard: all its files were stored before it hibernated.
     if (!force && !workspace.machine?.guest?.isHibernated) throw error
     await usingReserve(workspace.store.home, () => discardWorkingCopy(workspace))
   } finally {
@@ -27,10 +27,13 @@ export async function stop(workspace: Locked, force = false): Promise<void> {
   }
 }
 
-/** For the end of the daemon. A virtual machine hibernates, or else is left running for the next one. */
+/**
+ * Stops a workspace because the daemon is exiting. A virtual machine hibernates instead, and if that fails it is left
+ * running for the next daemon.
+ */
 export async function shutDown(workspace: Locked): Promise<Notice[]> {
   try {
-    // What a native one cannot store now stays on disk, where its next start finds it.
+    // What a native workspace cannot store now stays on disk, where its next start finds it.
     await (workspace.image
       ? captureChanges(workspace).then(() => freeze(workspace))
       : stop(workspace).catch(() => undefined))

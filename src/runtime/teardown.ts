@@ -5,9 +5,9 @@ import { type Locked, updateSettings } from '../workspace/index.ts'
 import { lossNotices } from './capture/unstored.ts'
 import { salvage } from './damage/working-files.ts'
 
-/** Throws the working files away, and whatever is running with them. They are made again from the head. */
+/** Deletes the working files, and ends any processes that use them. The next start rebuilds them from the head. */
 export async function discardWorkingCopy(workspace: Locked, { isRebuildable = false } = {}): Promise<void> {
-  // On a full disk this may be what makes room, so nothing holds it up.
+  // On a full disk this discard may be what frees space, so a failure to salvage must not block it.
   if (!isRebuildable) await salvage(workspace).catch(console.error)
   workspace.pendingNotices.push(...lossNotices(workspace))
   await deleteWorkingCopy(workspace)
@@ -21,7 +21,7 @@ export async function deleteWorkingCopy(workspace: Locked): Promise<void> {
   await dropUnusedDeltas(workspace.store)
 }
 
-/** Only with `keep` need its working files stay whole. */
+/** Ends the supervisor and its processes. The working files are sure to stay usable only with `keep`. */
 export async function endSupervisor(workspace: Locked, keep = false): Promise<void> {
   const { machine, engine } = workspace
   workspace.machine = undefined

@@ -1,4 +1,4 @@
-// The tool calls that are open.
+// Tracks an agent's open tool calls, each of which is a step, and ends them.
 
 import type { Tag } from '../protocol/supervisor.ts'
 import type { Calling, Locked, Machine, Workspace } from '../workspace/index.ts'
@@ -8,6 +8,7 @@ export function openCallsOf(machine: Machine, run: Tag): Calling[] {
   return [...machine.calls.values()].filter((call) => call.run === run && !call.ending)
 }
 
+/** Tells the supervisor which of a run's tool calls are open, so that the tracer can attribute writes to them. */
 export function tellSupervisor({ settings }: Workspace, machine: Machine, run: Tag): Promise<{ unstored: boolean }> {
   const {
     own = [],
@@ -36,7 +37,10 @@ export async function endCalls(
   await captureChanges(workspace)
 }
 
-/** No hook ends a command that the user interrupted, and that is just when they want to undo it. */
+/**
+ * Ends the open tool calls whose command has changed files and has no process left. No hook fires for a command that
+ * the user interrupted, and that is just the step that they will want to undo.
+ */
 export async function endSpentCalls(workspace: Locked): Promise<void> {
   const { machine, log } = workspace
   const begun = [...(machine?.calls.values() ?? [])].filter(

@@ -7,10 +7,10 @@ import { type BytePath, child, isWithin, native, parentOf, readable } from '../m
 import { POLICY_FILE } from '../policy/policy.ts'
 import { GIT, keyOf, type Layout, PROJECT } from '../tree/layout.ts'
 
-/** Found once, since each step asks. */
+/** Cached, because every step calls `isTooBroad`. */
 let broadDirectories: BytePath[] | undefined
 
-/** `$HOME`, `/tmp` and what lies above them hold far more than one project. */
+/** Whether a directory holds far more than one project, as `$HOME`, `/tmp` and everything above them do. */
 function isTooBroad(path: BytePath): boolean {
   broadDirectories ??= writableDirectories()
   return path === '/' || broadDirectories.some((directory) => isWithin(directory, path))
@@ -27,7 +27,10 @@ export function findProject(start: BytePath, isKnown: (path: BytePath) => boolea
   return directory
 }
 
-/** Stays the same when a directory is renamed. Undefined if there is none. */
+/**
+ * Returns an id for a directory that stays the same when it is renamed, or undefined if there is no directory at
+ * `path`.
+ */
 export function identityOf(path: BytePath): string | undefined {
   const stats = tolerate(VANISHED, () => lstatSync(native(path), { bigint: true }))
   return stats?.isDirectory() ? `${stats.dev}:${stats.ino}:${stats.birthtimeNs}` : undefined

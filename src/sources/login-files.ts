@@ -1,5 +1,6 @@
-// A project's `.npmrc` and its Git config may hold logins. The host's tree has such a file with a placeholder for each,
-// so no login enters the store. They are put back when the file is written to the host.
+// A project's `.npmrc` and its Git config may hold logins. In pawl's tree of the host, each login in such a file is
+// replaced by a placeholder, so that no login enters the store. The logins are put back when the file is written to the
+// host.
 import { readFileSync } from 'node:fs'
 import { AT_FDCWD } from '../linux/libc.ts'
 import { withShortPath } from '../linux/long-paths.ts'
@@ -17,14 +18,16 @@ import { type Layout, pathOf, shownKey } from '../tree/layout.ts'
 import { type Entry, type FileEntry, type Key, same, type Tree } from '../tree/tree.ts'
 
 const LARGEST_FILE = 256 * KiB
-/** The stamp of such a file's entry. No real file has it, so each look at the file reads it again. */
+/**
+ * The stamp of the entry of a file with placeholders. No real file has this stamp, so each scan reads the file again.
+ */
 const WITH_PLACEHOLDERS = 'logins'
 
 export interface LoginFile {
   kind: 'npmrc' | 'git'
   stats: Stat
   text: BytePath
-  /** As a workspace sees it. It has the same lines. */
+  /** The text as a workspace sees it, with placeholders. Its lines correspond one to one with those of `text`. */
   shown: BytePath
   logins: (Login & { placeholder: string })[]
 }
@@ -34,7 +37,7 @@ export function loginKindOf(key: Key): LoginFile['kind'] | undefined {
   return /\/config(\.worktree)?$/.test(key) && isInGit(key) ? 'git' : undefined
 }
 
-/** Undefined unless the host's file holds a login. */
+/** Reads a host file and works out its placeholders. Returns undefined unless the file holds a login. */
 export function readLoginFile(layout: Layout, key: Key): LoginFile | undefined {
   const [kind, path] = [loginKindOf(key), pathOf(layout, key)]
   const read = (short: BytePath): [Stat, BytePath] | undefined => {
@@ -43,7 +46,8 @@ export function readLoginFile(layout: Layout, key: Key): LoginFile | undefined {
   }
   const [stats, text] = (kind && tolerate([...VANISHED, 'EACCES', 'EISDIR'], () => withShortPath(path, read))) ?? []
   if (!kind || !stats || text === undefined) return undefined
-  // A placeholder is in checkpoints, so it must outlast a step. It tells nothing of the secret.
+  // Checkpoints contain the placeholder, so it must be the same in every step. It is derived from the login's place,
+  // and reveals nothing of the secret.
   const seen: string[] = []
   const logins = loginsIn(text, kind).map((login) => {
     const place = JSON.stringify([key, login.setting, login.server])
@@ -58,7 +62,7 @@ export function readLoginFile(layout: Layout, key: Key): LoginFile | undefined {
     : undefined
 }
 
-/** `host`, in which a look has left these files empty, with them as a workspace sees them. */
+/** Returns `host` with the login files, which the scan left empty, filled in as a workspace sees them. */
 export function withLoginFiles(blobs: Blobs, host: Tree, files: Map<Key, LoginFile>): Tree {
   const draft = new Draft(host)
   for (const [key, { stats, shown }] of files) {
@@ -80,13 +84,18 @@ export function hasPlaceholders(entry: Entry | undefined): entry is FileEntry {
 }
 
 export interface Revealed {
-  /** The trees as the host's files really are, and will be. The store lacks the content of those with logins. */
+  /**
+   * The trees with the real logins, as the host's files are and will be. The store lacks the content of those files.
+   */
   before: Tree
   after: Tree
   texts: Map<ContentId, Buffer>
 }
 
-/** Refuses a change that would lose a login or send it elsewhere, since no undo could bring it back. */
+/**
+ * Puts the real logins back into the trees of a change to the host. It refuses a change that would lose a login or send
+ * it to another server, since no undo could bring the login back.
+ */
 export function withLogins(blobs: Blobs, layout: Layout, keys: Key[], [before, after]: [Tree, Tree]): Revealed {
   const [old, fresh, texts] = [new Draft(before), new Draft(after), new Map<ContentId, Buffer>()]
   for (const key of keys) {
@@ -113,7 +122,10 @@ export function withLogins(blobs: Blobs, layout: Layout, keys: Key[], [before, a
   return { before: old.finish(), after: fresh.finish(), texts }
 }
 
-/** Only a line that is unchanged gets its login back. Undefined unless each is then for the same server as before. */
+/**
+ * Puts the logins back into an edited text, on the lines that are unchanged. Returns undefined unless every login is
+ * then there, and for the same server as before.
+ */
 function revealed({ kind, text, shown, logins }: LoginFile, edited: BytePath): BytePath | undefined {
   const real = text.split('\n')
   const lines = new Map(shown.split('\n').map((line, at) => [line, real[at] ?? line]))

@@ -1,11 +1,11 @@
-// Workspaces with no project share one stand-in for it. It is an empty home, and is nowhere on the host.
+// Workspaces with no project share one stand-in project. It is an empty home directory that does not exist on the host.
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, child } from '../model/paths.ts'
 import { Draft } from '../tree/draft.ts'
 import { type Layout, OUTSIDE, PROJECT } from '../tree/layout.ts'
 import { directory, Tree } from '../tree/tree.ts'
 
-/** Its root in the catalog. */
+/** The stand-in project's root in the catalog. */
 export const NO_PROJECT: BytePath = ''
 export const EMPTY_HOME: BytePath = '/home/user'
 

@@ -1,5 +1,5 @@
-// Works out where a file or directory came from, so that both ends of a rename are treated alike.
-// A merge leaves out renames that are in doubt. Here a likely one counts, since missing it could widen access.
+// Works out where a file or directory came from, so that both ends of a rename are treated alike. A merge ignores
+// uncertain renames, but here a likely rename counts, since missing it could widen access to the file.
 import { child, nameOf, parentOf } from '../model/paths.ts'
 import type { Blobs } from '../tree/content.ts'
 import { compare } from '../tree/diff.ts'
@@ -14,13 +14,16 @@ interface File {
   entry: FileEntry
 }
 
-/** Finding a file that was edited as well as renamed takes reading, so it is done only for the sources that matter. */
+/**
+ * Enables the search for files that were edited as well as renamed. That search reads contents, so it covers only the
+ * sources for which `matters` is true.
+ */
 export interface Edited {
   blobs: Blobs
   matters(source: Key): boolean
 }
 
-/** Gives the key in `before` of each entry that `after` has at another key, also where it took another's place. */
+/** Maps the key of each moved entry in `after` to its key in `before`, even if the entry has replaced another. */
 export function originsOf(before: Tree, after: Tree, edited?: Edited): Map<Key, Key> {
   const [departed, arrived]: [File[], File[]] = [[], []]
   compare(before, after, ({ key, before: old, after: fresh }) => {
@@ -39,7 +42,7 @@ export function originsOf(before: Tree, after: Tree, edited?: Edited): Map<Key, 
       if (origin && !origins.has(file.key)) origins.set(file.key, origin)
     }
   }
-  // A rename keeps the modification time. Without that sign, only a file that is gone counts.
+  // A rename keeps the modification time. Without a matching time, only a deleted file can be an origin.
   pairBy(departed, ({ key, entry }) => `${entry.content} ${entry.mtime} ${nameOf(key)}`)
   pairBy(departed, ({ entry }) => `${entry.content} ${entry.mtime}`)
   pairBy(deleted, ({ key, entry }) => `${entry.content} ${nameOf(key)}`)
@@ -59,13 +62,13 @@ export function originsOf(before: Tree, after: Tree, edited?: Edited): Map<Key, 
 }
 
 function addDirectories(origins: Map<Key, Key>, before: Tree, after: Tree): void {
-  // A directory that appears, with files from one that disappears, is that directory.
+  // A new directory that has files from a deleted directory counts as a rename of it.
   for (const [key, origin] of [...origins]) {
     let [to, from] = [parentOf(key), parentOf(origin)]
     for (; !before.at(to) && !after.at(from) && !origins.has(to); [to, from] = [parentOf(to), parentOf(from)])
       origins.set(to, from)
   }
-  // The entries that kept their names in it came along, even if they were rewritten.
+  // The entries that kept their names in a renamed directory moved with it, even if they were rewritten.
   for (const [key, origin] of origins) {
     for (const [name, { type }] of after.subtree(key).entries) {
       if (!origins.has(child(key, name)) && before.at(child(origin, name))?.type === type)

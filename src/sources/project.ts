@@ -41,9 +41,12 @@ export interface ProjectRow {
   host: string | null
 }
 
-/** A change beyond this gets a new layer, which can link what the packs would have to copy. */
+/**
+ * A larger change on the host gets a new layer, because a layer can hard-link files that the packs would have to copy.
+ */
 const LARGE_CHANGE = { files: 2000, bytes: 128 * MiB }
 
+/** The result of scanning one zone on the host. */
 interface ZoneLook {
   zone: Layout['zones'][number]
   scanResult: ScanResult | null
@@ -71,7 +74,7 @@ export class Project {
   private readonly setups = new Map<string, Mutex>()
   private identity: string
   private isLoaded = false
-  /** Stands for the rules by which `host` has placeholders. */
+  /** The `Sealing.id` of the rules that decided which files are placeholders in `host`. */
   private sealedBy = ''
   private watcher: Watcher | undefined
   private readonly unreadable = new Map<Key, { told: boolean; isTooDeep: boolean }>()
@@ -90,12 +93,12 @@ export class Project {
     this.host = row.host && this.layer ? store.tree(row.host) : this.isHosted ? Tree.empty : BARE_TREE
   }
 
-  /** False for the one that stands for no project. */
+  /** False for the stand-in project of workspaces that have no project. */
   get isHosted(): boolean {
     return this.rulebook.isHosted
   }
 
-  /** Where its policy's commands run on the host. */
+  /** The directory in which the policy's commands run on the host. */
   get hostDirectory(): string {
     return this.isHosted ? toText(this.root) : '/'
   }
@@ -112,14 +115,14 @@ export class Project {
     return this.watcher?.directories ?? 0
   }
 
-  /** Held while a `setup:` with this recipe runs. */
+  /** Returns the lock that is held while a `setup:` with this recipe runs. */
   settingUp(recipe: string): Mutex {
     const turn = this.setups.get(recipe) ?? new Mutex()
     this.setups.set(recipe, turn)
     return turn
   }
 
-  /** Call when a verb begins. Within one, the policy and the layout are read once. */
+  /** Marks the policy and the layout as out of date. Call when a verb begins, so that each verb reads them once. */
   expire(): void {
     this.isLoaded = false
     this.resolver.expire()
@@ -157,7 +160,10 @@ export class Project {
     this.layout = layout
   }
 
-  /** The host as it is now. The keys in `suspect` are looked at even if the watcher heard nothing of them. */
+  /**
+   * Rescans what has changed on the host, and returns the host's current tree. The keys in `suspect` are scanned even
+   * if the watcher reported no change there.
+   */
   refresh(suspect: Key[] = []): Promise<Tree> {
     return this.looking.run(async () => {
       if (!this.isHosted) return this.host
@@ -175,7 +181,10 @@ export class Project {
     })
   }
 
-  /** Takes a new snapshot that owes nothing to the last one, for when that is damaged. Workspaces keep theirs. */
+  /**
+   * Takes a new snapshot that reuses nothing from the last one, for when that is damaged. Existing workspaces keep
+   * theirs.
+   */
   async snapshotAgain(): Promise<void> {
     const { layer, host } = this
     this.close()
@@ -189,7 +198,9 @@ export class Project {
     })
   }
 
-  /** What the user should hear about the project. Each unreadable file is named once. */
+  /**
+   * Takes the notices about unreadable files and possibly corrupt database copies. Each unreadable file is named once.
+   */
   takeNotices(): Notice[] {
     const notices: Notice[] = []
     const untold = [...this.unreadable].filter(([, { told }]) => !told)
@@ -217,7 +228,10 @@ export class Project {
     this.watcher = undefined
   }
 
-  /** Undefined if nothing may have changed. It also brings the list of secret files up to date. */
+  /**
+   * Scans the paths that may have changed, and updates the list of secret files. Returns undefined if there is nothing
+   * to scan.
+   */
   private async lookForChanges(watcher: Watcher, suspect: Key[]): Promise<ZoneLook[] | undefined> {
     const { resolver, rulebook, root } = this
     const sealing = resolver.sealing(this.layout, this.host)
@@ -227,7 +241,7 @@ export class Project {
     for (const key of suspect) focus.add(key, true)
     if (focus.isEmpty) return undefined
 
-    // Each known one is judged again, since Git may have come to track it.
+    // Check each known secret file again, since Git may have started to track it.
     const { secrets: known = [] } = rulebook.findings
     for (const path of known) focus.add(child(PROJECT, path), true)
     const finder = new SecretFinder(root, new Map(rulebook.findings.delivered?.secrets))
@@ -243,7 +257,8 @@ export class Project {
     if (rulebook.findings.secrets?.join('\0') === secrets.join('\0')) return looks
     rulebook.update({ secrets })
 
-    // The look closed each new secret. It must be repeated if a rule opens one, or if it closed too little or too much.
+    // The scan treated each new secret file as closed. Repeat it if a rule opens one of them, or if it closed too few
+    // or too many files.
     const now = resolver.sealing(this.layout, this.host)
     const isSealedNow = now.isSealed(root)
     const paths = secrets.map((path) => child(root, path))
@@ -278,7 +293,7 @@ export class Project {
       }
       const scanResult = await lookAt(zone.path, focus.deep ? focus : (focus.children.get(zone.key) ?? new Focus()), {
         budget: 2 * snapshotLimits().files,
-        // A lock belongs to a Git that runs on the host. In a workspace nothing would ever release it.
+        // A lock file belongs to a Git process on the host. In a workspace nothing would ever release it.
         leave: (path) =>
           hollow.has(child(zone.path, path))
             ? 'hollow'
@@ -352,7 +367,7 @@ export class Project {
     }
   }
 
-  /** A rule for the very file shows it as it is. */
+  /** Whether a rule of the user's names this exact file. Such a file is shown as it is, with its logins. */
   private isNamedByRule(key: Key): boolean {
     const path = pathOf(this.layout, key)
     const rule = ruleAt(this.resolver.resolve(undefined, this.layout, this.host).rules, path)

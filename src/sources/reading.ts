@@ -1,4 +1,4 @@
-// Looking at the host's files, and reading them into the store.
+// Scans the host's files, and reads them into the store.
 import { Beneath } from '../linux/beneath.ts'
 import { openFile } from '../linux/editor.ts'
 import { type ScanOptions, scan } from '../linux/scan.ts'
@@ -27,7 +27,10 @@ export async function lookAt(root: BytePath, focus: Focus, options: ScanOptions)
   }
 }
 
-/** `pathOf` gives a key's path below `root`. A file that vanished is left out. */
+/**
+ * Reads files into the store, and returns their entries. `pathOf` gives a key's path below `root`. A file that vanished
+ * is left out.
+ */
 export async function readFiles(
   store: Store,
   root: BytePath,
@@ -45,7 +48,7 @@ export async function readFiles(
     }
     if (known && known.content === packContent(key, metadata.size)?.content)
       return { ...metadata, content: known.content }
-    // A file that was only touched must not be copied out of the snapshot that lends it.
+    // If only the file's times have changed, do not store it: the snapshot still has its content.
     if (known?.size === metadata.size && hashChunks(chunks() ?? []).content === known.content) {
       return { ...metadata, content: known.content }
     }

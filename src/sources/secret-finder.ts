@@ -1,4 +1,4 @@
-// Finds a project's secret files while the host is looked at, before any of them can be copied into the store.
+// Finds a project's secret files during the scan of the host, before any of them can be copied into the store.
 import { hash } from 'node:crypto'
 import { readdirSync, readFileSync } from 'node:fs'
 import { posix } from 'node:path'
@@ -20,22 +20,25 @@ const PATH_BYTES = 4096
 
 type Tracked = Index['paths']
 
-/** Serves one look. Its paths are relative to the project. */
+/** Collects the secret files of one scan. Its paths are relative to the project. */
 export class SecretFinder {
   readonly found = new Set<BytePath>()
   private readonly root: BytePath
   private readonly delivered: Map<BytePath, ContentId>
-  /** The names of each file that has several. */
+  /** The paths of each file that has several hard links. */
   private readonly names = new Map<string, BytePath[]>()
   private readonly repositories = new Map<BytePath, { top: BytePath; tracked: Tracked } | undefined>()
 
-  /** `delivered` has the content that workspaces gave these files. It is no secret from them until the user changes it. */
+  /**
+   * `delivered` has the content that applies wrote to these files. Workspaces already know that content, so such a file
+   * is not secret until the user changes it.
+   */
   constructor(root: BytePath, delivered: Map<BytePath, ContentId>) {
     this.root = root
     this.delivered = delivered
   }
 
-  /** Judges a file, or with no `stats` a symlink. True if it is a secret. */
+  /** Returns whether a file is secret, and if so adds it to `found`. A symlink is passed without `stats`. */
   consider(path: BytePath, stats?: Stat): boolean {
     if (stats && stats.links > 1 && !isInDependencies(path))
       this.names.set(identityOf(stats), [...(this.names.get(identityOf(stats)) ?? []), path])
@@ -49,7 +52,10 @@ export class SecretFinder {
     return true
   }
 
-  /** Adds the hard links in the project to the `closed` files, or to files directly in those that are directories. */
+  /**
+   * Adds to `found` the project's hard links to the `closed` files, and to the files directly inside `closed`
+   * directories.
+   */
   addOtherNames(closed: () => BytePath[]): void {
     for (const path of this.names.size > 0 ? closed() : []) {
       const inner = ifThere(path, (short) => readdirSync(native(short), 'latin1')) ?? ['']
@@ -69,7 +75,9 @@ export class SecretFinder {
     return entry !== undefined && entry.id === hash(entry.id.length === 40 ? 'sha1' : 'sha256', blob)
   }
 
-  /** Sorted, and few enough. */
+  /**
+   * Returns the secret paths, sorted. If there are too many, crowded directories are listed in place of their files.
+   */
   list(): BytePath[] {
     let paths = [...this.found]
     for (let crowded = crowdedIn(paths); crowded && paths.length > MOST_PATHS; crowded = crowdedIn(paths)) {
@@ -88,7 +96,10 @@ export class SecretFinder {
     return repository?.tracked.has(below(path, repository.top)) ?? false
   }
 
-  /** The innermost one, which may be a submodule. An index that cannot be read tracks nothing. */
+  /**
+   * Finds the innermost Git repository around a directory, which may be a submodule. If its index cannot be read, no
+   * file counts as tracked.
+   */
   private repositoryOf(directory: BytePath): { top: BytePath; tracked: Tracked } | undefined {
     if (this.repositories.has(directory)) return this.repositories.get(directory)
     const dotGit = child(directory, '.git')

@@ -5,7 +5,7 @@ import { type BytePath, child, innermost, isWithin } from '../model/paths.ts'
 import { Focus } from '../model/scan-result.ts'
 import type { Key } from '../tree/tree.ts'
 
-/** Knows which parts of a project may have changed on the host. When in doubt, that is all of it. */
+/** Uses inotify to track which parts of a project may have changed on the host. When in doubt, it reports all of it. */
 export class Watcher {
   private readonly watched = new Map<number, Key>()
   private inotify: Inotify | undefined
@@ -25,18 +25,18 @@ export class Watcher {
     return this.watched.size
   }
 
-  /** Call before listing a directory. */
+  /** Starts watching a directory. Call before listing it, so that no change is missed. */
   watch(key: Key, handle: BytePath): void {
     try {
       if (this.inotify) this.watched.set(this.inotify.watch(handle), key)
     } catch (error) {
       if (errnoOf(error) !== 'ENOSPC') throw error
-      // Half a watch is of no use, and other programs need theirs.
+      // The limit on watches is reached. Watching part of a project is useless, so free the watches for other programs.
       this.close()
     }
   }
 
-  /** What changed since the last call. */
+  /** Returns the paths that may have changed since the last call. */
   take(): Focus {
     const focus = new Focus()
     for (const { watch, name, kind } of this.inotify?.drain() ?? []) {
@@ -51,7 +51,7 @@ export class Watcher {
     return everything ? Focus.everything() : focus
   }
 
-  /** What `take` gave was not dealt with. */
+  /** Makes the next `take` report everything, as when its last result was not processed. */
   rewind(): void {
     this.lost = true
   }

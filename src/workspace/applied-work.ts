@@ -1,16 +1,20 @@
-// Work that was applied is no longer pending, but it is still the workspace's own, and no edit of the user's.
+// Reconstructs a workspace's base as it was before its applies. Applied work is no longer pending, but commits and
+// reports must still count it as the workspace's work, and not as the user's edits.
 import { isApplied } from '../evidence/index.ts'
 import { positionOf } from '../tree/git/refs.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { Tree } from '../tree/tree.ts'
 import type { Workspace } from './workspace.ts'
 
-/** The base without what was applied and is in no commit yet. The next `pawl commit` starts from it. */
+/** Returns the base without the applied changes that no Git commit has yet. The next `pawl commit` starts from it. */
 export function beforeUncommittedWork(workspace: Workspace): Tree {
   return withoutApplies(workspace, false)
 }
 
-/** The base without all that was applied since the user last committed, also the workspace's own commits. */
+/**
+ * Returns the base without anything that was applied since the user last committed, including the workspace's own Git
+ * commits.
+ */
 export function beforeOwnWork(workspace: Workspace): Tree {
   return withoutApplies(workspace, true)
 }

@@ -1,4 +1,4 @@
-// Which step made which change.
+// Works out which step made each change that a capture found, since several steps can run at once.
 
 import { type BytePath, parentOf } from '../model/paths.ts'
 import type { Tag, Touch } from '../protocol/supervisor.ts'
@@ -11,17 +11,19 @@ import { databaseOf, partsOf } from '../tree/sqlite/unit.ts'
 import { type Key, same, type Tree, treeOf } from '../tree/tree.ts'
 import { findMoves } from './moves.ts'
 
-/** The owner of what only a full scan found. */
+/** The owner of a change that the tracer did not report, and that only a full scan found. */
 export const NOBODY: Tag = 0
 
+/** The part of a capture's changes that one step made. */
 export interface Share {
   tag: Tag
   /** The head once this share is added to the earlier ones. */
   head: Tree
+  /** The files that this step and another one both used, so that their changes cannot be told apart. */
   shared: Key[] | undefined
 }
 
-/** The touches of two looks, with one for each path. */
+/** Merges two batches of the tracer's write reports (touches) into a list with one touch for each path. */
 export function joinTouches(earlier: Touch[], later: Touch[]): Touch[] {
   if (earlier.length === 0) return later
   const byPath = new Map(earlier.map((touch) => [touch.path, touch]))
@@ -38,7 +40,7 @@ export function joinTouches(earlier: Touch[], later: Touch[]): Touch[] {
   return [...byPath.values()]
 }
 
-/** Finds the touch of a path, or of a renamed directory above it. */
+/** Returns a function that finds the touch for a path, or for a renamed directory above that path. */
 export function touchFinder(touches: Touch[]): (path: BytePath) => Touch | undefined {
   const byPath = new Map(touches.map((touch) => [touch.path, touch]))
   return (path) => {
@@ -50,7 +52,10 @@ export function touchFinder(touches: Touch[]): (path: BytePath) => Touch | undef
   }
 }
 
-/** Splits the change from `before` to `after` by owner. After a `full` scan, some of it may have none. */
+/**
+ * Splits the change from `before` to `after` by the step that made each part. After a `full` scan, some changes may
+ * belong to `NOBODY`.
+ */
 export function splitByOwner(layout: Layout, before: Tree, after: Tree, touches: Touch[], full: boolean): Share[] {
   if (before.digest === after.digest) return []
   const writers = new Set(touches.flatMap((touch) => touch.tags))
@@ -72,7 +77,7 @@ export function splitByOwner(layout: Layout, before: Tree, after: Tree, touches:
         if (tags.length > 1 && !isDirectory && !isInGit(difference.key)) {
           for (const tag of tags) append(shared, tag, [difference.key])
         }
-        // What was in a deleted directory went with it.
+        // A file that has no touch of its own belongs to the step that deleted its directory.
         visit(difference.key, difference.after ? [] : tags, treeOf(difference.before), treeOf(difference.after))
         return false
       },
@@ -81,14 +86,15 @@ export function splitByOwner(layout: Layout, before: Tree, after: Tree, touches:
   visit('', [], before, after)
   keepDatabasesWhole(owners)
 
-  // A rename belongs wholly to the step that made it, and moves each file as it was. What another step wrote to such a
-  // file follows in a share of its own.
+  // A rename belongs wholly to the step that made it, and that step's share moves each file with its old content. If
+  // another step wrote to a moved file, that write follows in a separate share.
   const draft = new Draft(after)
   const later = new Map<Tag, Key[]>()
   for (const { files, renamer, users } of findMoves(layout, before, after, touches)) {
     const keys = files.flatMap(({ from, to }) => [from, to])
     for (const key of keys) owners.set(key, renamer)
-    // If the renamer wrote the file too, or there is a new one under the old name, the two cannot be told apart.
+    // If the renamer also wrote the file, or a new file has the old name, the rename cannot be separated from the
+    // write.
     if (users.includes(renamer) || files.some(({ from }) => after.at(from))) {
       for (const tag of new Set([...users, renamer])) append(shared, tag, keys)
       continue
@@ -119,7 +125,7 @@ function append(lists: Map<Tag, Key[]>, tag: Tag, keys: Key[]): void {
   list.push(...keys)
 }
 
-/** Gives all files of a SQLite database to the last step that wrote one, so that no checkpoint has a mix of two versions. */
+/** Assigns all files of a SQLite database to the last step that wrote one, so no checkpoint mixes two versions. */
 function keepDatabasesWhole(owners: Map<Key, Tag>): void {
   for (const key of owners.keys()) {
     if (databaseOf(key) === key) continue

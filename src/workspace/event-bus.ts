@@ -5,11 +5,12 @@ import type { Workspace } from './workspace.ts'
 const KEPT = 2000
 
 export type Listener = (event: Extract<WorkspaceEvent, { at: string }>, about: About) => void
-/** Enough to tell who may hear of it, also once the workspace is gone. */
+/** The workspace that an event is about: enough to decide who may receive the event, even after a removal. */
 export type About = Pick<Workspace, 'id' | 'name'> & { settings: Pick<Workspace['settings'], 'owners'> }
 
-/** What happens in the workspaces, as it happens. The latest are kept in memory for listeners that reconnect. */
+/** Broadcasts the live events of all workspaces. The latest events are kept in memory for listeners that reconnect. */
 export class EventBus {
+  /** A random prefix for event ids, so that an id from an earlier daemon is not taken for one of this daemon's. */
   private readonly era = randomBytes(4).toString('hex')
   private readonly listeners = new Set<Listener>()
   private readonly recent: Parameters<Listener>[] = []
@@ -27,13 +28,13 @@ export class EventBus {
     for (const listener of [...this.listeners]) listener(event, about)
   }
 
-  /** Gives the way to stop. */
+  /** Adds a listener, and returns a function that removes it. */
   listen(listener: Listener): () => void {
     this.listeners.add(listener)
     return () => void this.listeners.delete(listener)
   }
 
-  /** Undefined if not all of them are kept. */
+  /** Returns the events that came after `id`, or undefined if some of them are no longer kept. */
   after(id: string): Parameters<Listener>[] | undefined {
     const [era, count] = id.split('-')
     const missed = this.count - Number(count)

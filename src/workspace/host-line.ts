@@ -8,8 +8,9 @@ import { Transaction } from './transaction.ts'
 import type { Workspace } from './workspace.ts'
 
 /**
- * Adds the host as `look` finds it to the host's line. No apply runs meanwhile, since a state from before an apply
- * that was recorded after it would look as if the user had reverted that.
+ * Scans the host with `look`, and records the result as the host's latest node in the graph. It locks out applies
+ * meanwhile: a state that was read before an apply and recorded after it would look as if the user had reverted the
+ * apply.
  */
 export function recordHost(project: Project, look: () => Promise<Tree>): Promise<{ tree: Tree; node: number }> {
   const { graph } = project
@@ -20,8 +21,8 @@ export function recordHost(project: Project, look: () => Promise<Tree>): Promise
 }
 
 /**
- * When one workspace applies work that another has too, that work is no longer pending in the other, and when the
- * apply is undone it is pending again. This moves the base accordingly. No file changes, so it is no step.
+ * Recomputes the workspace's base from the graph. When one workspace applies work that another also has, that work is
+ * no longer pending in the other, and undoing the apply makes it pending again. No file changes, so no step is logged.
  */
 export function refreshBase(workspace: Workspace): void {
   const { graph } = workspace.project

@@ -1,5 +1,6 @@
-// A snapshot shares the files of dependency directories with the host, by hard links. When the host edits one in place,
-// the edit shows in every workspace and the earlier content is gone. pawl then goes by the present version.
+// A snapshot shares the files of dependency directories with the host, by hard links. When the host edits such a file
+// in place, the edit shows in every workspace and the earlier content is gone. pawl then uses the file's present
+// content.
 import { Beneath } from '../linux/beneath.ts'
 import { openFile } from '../linux/editor.ts'
 import { type Stat, statAt } from '../linux/stat.ts'
@@ -18,12 +19,12 @@ import type { Workspace } from './workspace.ts'
 const UNSEEN = [...VANISHED, 'EACCES']
 const HASHES_KEPT = 1000
 
-/** The contents of edited files, by inode and change time. */
+/** Caches the hashes of edited files, by inode and change time. */
 const hashes = new Map<string, Content>()
 
 /**
- * `tree` as a command sees it at `keys`, with the edits that show through the mounted snapshot. It is the very same
- * tree if there are none. The new contents are not stored, so the result is only for comparing.
+ * Returns `tree` as a command sees it at `keys`, with the host's in-place edits that show through the mounted snapshot.
+ * Without such edits it returns the same object. The new contents are not stored, so the result is only for comparing.
  */
 export function withLinkedEdits({ store, settings, image }: Workspace, tree: Tree, keys: Iterable<Key>): Tree {
   const exposed = [...keys].filter((key) => isExposed(key, tree))
@@ -46,7 +47,7 @@ export function withLinkedEdits({ store, settings, image }: Workspace, tree: Tre
   return draft.finish()
 }
 
-/** Says which of the workspace's files show an edit that the host made in place, if any do. */
+/** Returns a notice that names the workspace's files which the host has edited in place, if there are any. */
 export async function linkedEditNotices(workspace: Workspace): Promise<Notice[]> {
   const { store, settings, project, state } = workspace
   const layer = workspace.seesHost && openLayer(store, settings.disk?.layer ?? settings.layer)
@@ -66,7 +67,10 @@ export interface Substitution {
   notices: Notice[]
 }
 
-/** Finds the files whose content is lost among those that take `from` to `to`. Undefined if there are none. */
+/**
+ * Finds the files that differ from `from` to `to` and whose content an in-place edit has destroyed, and stores their
+ * present versions as substitutes. Returns undefined if no content is lost.
+ */
 export function substituteLost(workspace: Workspace, from: Tree, to: Tree): Substitution | undefined {
   const { store, layout } = workspace
   const lost = new Map<Key, { content: string; present: FileEntry | undefined }>()
@@ -75,7 +79,8 @@ export function substituteLost(workspace: Workspace, from: Tree, to: Tree): Subs
     if (entry?.type !== 'file' || !isExposed(key, to) || store.chunkIds(entry)) continue
     const externalContents = store.externalContents.of(entry.content)
     if (externalContents.length === 0 || store.externalContents.lender(entry, externalContents)) continue
-    // The snapshot's file is what other workspaces see. Once the snapshot is collected, only the host's is left.
+    // Try the snapshot's file first, because other workspaces see that one. Once the snapshot has been
+    // garbage-collected, only the host's file is left.
     const places = externalContents.map(({ layer }): [BytePath, BytePath] => [store.path('layers', layer), key])
     places.push(['/', below(pathOf(layout, key), '/')])
     let present: FileEntry | undefined

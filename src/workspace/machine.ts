@@ -1,3 +1,4 @@
+// The daemon's handle on a workspace's supervisor, and its records of the commands that run there.
 import type { Duplex } from 'node:stream'
 import type { Lease } from '../egress/index.ts'
 import { type Dial, Guest, type Instance, type Root, type SupervisorChannel, type Unstored } from '../engines/index.ts'
@@ -16,7 +17,7 @@ import type { FileEntry, Key, Tree } from '../tree/tree.ts'
 
 /** Whoever is attached to a running command. */
 export interface Client {
-  /** Comes before any output. */
+  /** Called once the step has started, before any output. */
   started(step: number, notices: Notice[]): void
   isGone(): boolean
   output(stream: Stream, bytes: Buffer): Promise<unknown>
@@ -27,28 +28,35 @@ export interface Client {
 
 export type MachineServices = Pick<Handlers<SupervisorEvents>, 'ask' | 'withdraw' | 'dial' | 'visit' | 'quiet'>
 
-/** The variables of a command that was started from outside. Its descendants run declared checks with them. */
+/**
+ * The variables of a command that was started from outside the workspace. When one of its descendants asks for a
+ * declared check, the check runs with these.
+ */
 export interface Starter {
-  /** As it got them. */
+  /** The environment that the command received. */
   env: Record<string, string>
-  /** Those of whoever started it, without what pawl added. */
+  /** The variables of whoever started the command, without those that pawl added. */
   variables: Record<string, string>
 }
 
-/** Where a step came from. */
+/** The context in which a step was started, kept for deciding on its processes' requests. */
 export interface Origin {
-  /** On the host, before anything was dropped. It names the proxy, the certificates and the SSH agent to use. */
+  /**
+   * The environment on the host, before any variable was dropped. It names the proxy, the certificates and the SSH
+   * agent to use.
+   */
   env: Env
+  /** The servers that the user's own settings name. Computed on first use. */
   own?: Endpoint[]
-  /** The package registries that its settings name. */
+  /** The package registries that the user's settings name. Computed on first use. */
   registries?: Endpoint[]
   starter?: Starter | undefined
-  /** What its command was given. */
+  /** The environment that the step's command got inside the workspace. */
   inside?: Record<string, string>
-  /** What stands for each secret there, by its name. */
+  /** The placeholder that the command got for each secret, by the secret's name. */
   placeholders?: Record<string, string> | undefined
   lease?: Lease | undefined
-  /** Host patterns that its agent needs. Only a rule that names one closes it. */
+  /** Host patterns of the agent's model provider. They are allowed unless a rule names them. */
   provider?: string[] | undefined
 }
 
@@ -58,28 +66,29 @@ export interface Running {
   ending?: Ending | undefined
   cutOff?: Step['cutOff']
   denied: EffectRow[]
-  /** Why connections failed, where the program cannot tell. */
+  /** Messages that explain failed connections and reads to the user, since the program sees only an error code. */
   troubles?: Set<string>
-  /** The databases and other specially allowed hosts to which it sent data. */
+  /** The databases and other specially allowed hosts to which the command sent data. */
   sentTo?: Set<string>
-  /** A terminal or a service. That it runs does not keep the workspace awake. */
+  /** The command is a terminal or a service, so the workspace can count as idle while it runs. */
   isLongLived?: boolean | undefined
-  /** Its output is a file's content, and is not stored. */
+  /** The command's output is a file's content, and is not stored. */
   isRaw?: boolean | undefined
   hasTerminal?: boolean | undefined
-  /** It is a session, or was cut into steps. Its own step then sums up its children. */
+  /** The command is a session, or its work was split into child steps. Its own step then sums up its children. */
   hasParts?: boolean | undefined
   wasSignalled?: boolean | undefined
 }
 
 /** A tool call whose step is open. */
 export interface Calling extends OpenCall {
+  /** The step of the agent's command, in which the call was made. */
   run: Tag
-  /** The agent's own names for it, and for the subagent that made it. */
+  /** The agent's own id for the call. `by` is its id for the subagent that made the call. */
   id: string
   by: string | undefined
   denied: EffectRow[]
-  /** The next look ends it so. */
+  /** Set once the call is over. The next capture ends the call's step with these details. */
   ending?: Pick<Ended, 'exitCode' | 'cutOff' | 'output'> | undefined
 }
 
@@ -90,53 +99,59 @@ export class Machine {
   /** The same as `instance`, for a virtual machine. */
   readonly guest: Guest | undefined
   readonly roots: Root[]
-  /** What the snapshot's overlays show where their upper directories have nothing. */
+  /** The tree in the lower layers of the snapshot's overlays, which shows wherever no command has written. */
   readonly floor: Tree
   readonly runs = new Map<Tag, Running>()
   readonly calls = new Map<Tag, Calling>()
-  /** From each tool call that may still have processes to its run. */
+  /** Maps each tool call that may still have processes to the step of the agent's command. */
   readonly callers = new Map<Tag, Tag>()
-  /** There was no process at the last look, none was started since, and the head has all that the working files hold. */
+  /** The last capture found no process, none has started since, and the head has everything in the working files. */
   idle = false
   /** Nothing has run since the last full scan. */
   scanned = false
-  /** What the tracer reported may not be all that changed, so the next look must be a full scan. */
+  /** The tracer may have missed changes, so the next capture must be a full scan. */
   unsure = true
+  /** A capture has left processes waiting at their next traced call, until `release`. */
   holding = false
   paused = false
-  /** When it was last used, in milliseconds. */
+  /** When the workspace was last used, in milliseconds since the epoch. */
   usedAt = Date.now()
-  /** Called on each use. */
+  /** Called on each use of the workspace, to reset its idle time and to resume it if it is paused. */
   onUse: (() => void) | undefined
   /** How many clients are attached to each step. */
   readonly viewers = new Map<Tag, number>()
-  /** The services that were started since it was, whether or not they still run. */
+  /** The services that were started under this supervisor, by name, whether or not they still run. */
   readonly services = new Map<string, { step: Tag; spec: string }>()
-  /** `setup:` and `services:` have been seen to. */
+  /** `setup:` has run and `services:` have been started, where the policy has any. */
   provisioned = false
-  /** The limits that were last asked for, and why they do not hold. */
+  /** The resource limits that were last requested, as JSON, and the reason if they cannot be enforced. */
   limits: { asked: string; obstacle?: string | undefined } | undefined
-  /** What was taken from the tracer and could not be stored. */
+  /** The tracer's reports that the daemon has fetched but not stored yet. They stay here if a capture fails. */
   backlog: Pick<Observation, 'touches' | 'effects'> = { touches: [], effects: [] }
-  /** Files whose content is in the store, though no checkpoint has it yet. A collection drops them. */
+  /**
+   * Files whose content was stored while their command still ran, and which no checkpoint has yet. Garbage collection
+   * drops them.
+   */
   readonly storedAhead = new Map<Key, FileEntry>()
   /** The files that the last capture had to leave out. Undefined before the first one. */
   unstored: Unstored[] | undefined
   readonly tunnels = new Tunnels('even')
-  /** For each step that may still have processes. */
+  /** The origin of each step that may still have processes. */
   readonly origins = new Map<Tag, Origin>()
-  /** The ended steps whose later output the supervisor held at the last look. */
+  /** The ended steps whose background processes printed output that the supervisor still held at the last capture. */
   printing: Tag[] = []
   /** When each step last sent data out of the workspace, by `performance.now`. */
   readonly sentAt = new Map<Tag, number>()
-  /** What the supervisor was last told. */
+  /** The gates that were last sent to the supervisor. `home` is the same for the plan of the home directory. */
   gates: Gate[] | undefined
   home: HomePlan | undefined
-  /** Notices about gates that were raised in passing, to send with the next command or rule. */
+  /**
+   * Notices about gates that were raised as a side effect of other work, to send with the next command or rule change.
+   */
   readonly pendingNotices: Notice[] = []
-  /** What the daemon's own services saw, for the next look. */
+  /** Effects that the daemon observed itself, such as connections. The next capture records them. */
   noted: Observation['effects'] = []
-  /** The names of the files that it has been given. */
+  /** The names of the files that `provide` has sent to the supervisor. */
   readonly provided = new Set<string>()
 
   constructor(dial: Dial, roots: Root[], floor: Tree, services: (machine: Machine) => MachineServices) {
@@ -164,7 +179,10 @@ export class Machine {
     return [...this.runs].flatMap(([tag, run]) => (run.isLongLived || run.ending ? [] : tag))
   }
 
-  /** A connection to a port in the workspace, if something listens there. What is sent through it counts as use. */
+  /**
+   * Connects to a port in the workspace, or returns undefined if nothing listens there. Traffic on the connection
+   * counts as use of the workspace.
+   */
   async reach(port: number): Promise<Duplex | undefined> {
     if (!this.channel.isOpen) return undefined
     const id = this.tunnels.nextId()
@@ -181,7 +199,7 @@ export class Machine {
   }
 }
 
-/** Equal for steps that run a service the same way. */
+/** Returns a string that is equal for two steps if they run a service with the same command. */
 export function serviceSpec(command: string[]): string {
   return JSON.stringify(command)
 }

@@ -1,5 +1,6 @@
-// From store format 5 to 6. Format 5 kept a link for each fork and merge. This replays those, and the workspaces' logs,
-// in order of time, so that the graph remembers every merge and each workspace keeps its base.
+// Migrates a store from format 5 to 6. Format 5 kept a link for each fork and merge, and had no history graph. The
+// migration replays those links and the workspaces' logs in order of time, so that the graph has every merge and each
+// workspace keeps its base.
 import { differVisibly, Log, type Logged, only, type Taken } from '../evidence/index.ts'
 import {
   Branch,
@@ -20,7 +21,9 @@ import { mergeTrees } from '../tree/merge.ts'
 import { Tree } from '../tree/tree.ts'
 import type { WorkspaceRow } from './settings.ts'
 
-/** With the time of the checkpoint that was taken, and its trees as far as they were taken. */
+/**
+ * A fork or merge in format 5. It has the time of the source's checkpoint, and the parts of its trees that were taken.
+ */
 interface Link extends Taken {
   at: string
   base: string
@@ -37,14 +40,20 @@ interface Checkpoint {
 
 interface Replayed {
   log: Log
-  /** Those that are still to come, oldest first. */
+  /** The checkpoints that have not been replayed yet, oldest first. */
   checkpoints: Checkpoint[]
   branch?: Branch
-  /** Format 5 left the base behind where a merge brought the host's changes into a file that was pending. */
+  /**
+   * The stored base and the correct one, where they differ. Format 5 did not advance the base when a merge brought the
+   * host's changes into a pending file.
+   */
   laggingBase?: { stored: Tree; actual: Tree } | undefined
 }
 
-/** The table of links goes last, so a migration that was cut off goes on at the next start. */
+/**
+ * Builds the graph of each project that has none. The `links` table is dropped last, so an interrupted migration
+ * continues at the next start.
+ */
 export function migrateLinks(store: Store): void {
   const { catalog } = store
   if (!catalog.get("SELECT name FROM sqlite_schema WHERE name = 'links'")) return
@@ -106,7 +115,7 @@ class Migration {
     return checkpoints
   }
 
-  /** Gives the tips at that step's checkpoint. */
+  /** Replays a workspace's checkpoints up to `step`, and returns its tips at that checkpoint. */
   private replayUntil(id: number, step: number): Tips | undefined {
     const workspace = this.workspaces.get(id) as Replayed
     while (!workspace.branch?.at(step) && workspace.checkpoints.some((each) => each.step === step)) {
@@ -114,7 +123,7 @@ class Migration {
       try {
         this.replay(id, workspace, checkpoint)
       } catch (error) {
-        // A checkpoint that cannot be read must not keep the whole store shut. `fsck` reports it.
+        // An unreadable checkpoint must not keep the whole store from opening. `fsck` reports it.
         if (!(error instanceof PawlError && ['damaged', 'expired'].includes(error.code))) throw error
       }
       workspace.branch?.mark(checkpoint.step)
@@ -146,7 +155,8 @@ class Migration {
     if (isReverting && laggingBase && !(checkpoint.state && this.isBehind(checkpoint.state, laggingBase.actual)))
       workspace.laggingBase = undefined
 
-    // Where the files have expired the last known ones stand in. No merge base can be such a node, since none was taken.
+    // If a checkpoint's files have expired, the last known state stands in. Such a node cannot be a merge base, because
+    // no fork or merge took that checkpoint.
     const state = withActualBase(workspace, checkpoint.state) ?? branch.state
     const [started] = isImported ? [] : only(events, 'started')
     const [{ base, head, host } = { base: undefined, head: undefined, host: undefined }] = only(events, 'changed')
@@ -173,7 +183,10 @@ class Migration {
     } else branch.advance(state)
   }
 
-  /** A merge that left paths out took less than its source's checkpoint, and both sides get a node for that part. */
+  /**
+   * Replays a merge. If the merge left paths out, it took only part of its source's checkpoint, and both workspaces get
+   * a node for that part.
+   */
   private replayMerge(workspace: Replayed, branch: Branch, { state }: Checkpoint, link: Link, source: Tips): void {
     const { graph, store } = this
     const other = this.workspaces.get(link.source)?.branch as Branch
@@ -188,7 +201,10 @@ class Migration {
     if (isPartial) other.share(source, part)
   }
 
-  /** Whether a state's head has all the changes from its base to `newer`, which can then be its base and revert nothing. */
+  /**
+   * Whether the head already has all the changes from its base to `newer`. If so, `newer` can become the base without
+   * making any of them look reverted.
+   */
   private isBehind({ base, head }: State, newer: Tree): boolean {
     if (sameProject(base, newer)) return false
     const sides = { base: projectOf(base), ours: projectOf(head), theirs: projectOf(newer) }
@@ -196,14 +212,14 @@ class Migration {
     return conflicts.length === 0 && !differVisibly({ store: this.store, layout: BARE_LAYOUT }, sides.ours, tree)
   }
 
-  /** What an expired sync took, if a later checkpoint still has that base. */
+  /** Recovers the base that an expired sync produced, if a later checkpoint still has that base. */
   private laterBase({ checkpoints }: Replayed): Tree | undefined {
     const movesBase = ({ events }: Checkpoint): boolean => only(events, 'changed').some(({ base }) => base)
     const next = checkpoints.find((each) => each.state || movesBase(each))
     return next && !movesBase(next) ? next.state?.base : undefined
   }
 
-  /** The state with these trees, unless a collection has dropped one. */
+  /** Loads the state with these tree ids. Returns undefined if garbage collection has dropped either tree. */
   private kept(ids: { base: string; head: string } | undefined): State | undefined {
     const { store } = this
     const isKept = ids && [ids.base, ids.head].every((id) => id === Tree.empty.id || store.packs.has(id))

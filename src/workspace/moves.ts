@@ -14,7 +14,7 @@ export interface Move {
 }
 
 export function findMoves(layout: Layout, before: Tree, after: Tree, touches: Touch[]): Move[] {
-  // A deep touch of the root is no rename. It stands for a step of which the tracer has lost track.
+  // A deep touch of the root is not a rename: it marks a step whose writes the tracer has lost track of.
   const renamed = new Map(touches.flatMap(({ path, deep, tags }) => (deep && path !== '/' ? [[path, tags]] : [])))
   if (renamed.size === 0) return []
   const isFile = (tree: Tree, key: Key): boolean => tree.at(key)?.type === 'file'

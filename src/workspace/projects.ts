@@ -37,7 +37,10 @@ export class Projects {
     return row && this.get(row.id)
   }
 
-  /** What stands for a directory's project in what outlasts its workspaces. One that is gone is found by its exact path. */
+  /**
+   * Returns the root path that identifies a directory's project in records that outlast its workspaces, such as the
+   * ledger. A project whose directory is gone is found by its exact path.
+   */
   rootFor(directory: string | null): BytePath {
     if (directory === null) return NO_PROJECT
     const path = toBytes(directory)
@@ -45,14 +48,17 @@ export class Projects {
     return isKnown(path) || (this.removed.has(path) && !identityOf(path)) ? path : this.rootOf(directory)
   }
 
-  /** It takes no snapshot, so that rules can come first. Null stands for no project. */
+  /**
+   * Finds or registers a directory's project; null means no project. It takes no snapshot, so that rules can be set
+   * before any file is copied.
+   */
   open(directory: string | null): Project {
     const project = this.find(directory) ?? this.add(directory === null ? NO_PROJECT : this.rootOf(directory))
     project.expire()
     return project
   }
 
-  /** As `drop`, but a project with side effects stays known, so that pawl notices when it moves away from its ledger. */
+  /** As `drop`, but a project with side effects stays known, so that pawl notices if it moves away from its ledger. */
   retire(project: Project): void {
     const { catalog } = this.store
     const row = this.rowAt(project.root)
@@ -63,7 +69,7 @@ export class Projects {
     })
   }
 
-  /** Call while holding the whole lock. */
+  /** Deletes a project and its history graph from the catalog. Call while holding the registry's exclusive lock. */
   drop(project: Project): void {
     project.close()
     this.loaded.delete(project.id)
@@ -72,13 +78,17 @@ export class Projects {
     this.store.catalog.run('DELETE FROM projects WHERE id = ?', project.id)
   }
 
-  /** Call while holding the whole lock, with none of its workspaces loaded. */
+  /**
+   * Points a project and its records at a new root. Call while holding the registry's exclusive lock, with none of the
+   * project's workspaces loaded.
+   */
   move(project: Project, layout: Layout, root: BytePath): void {
     const { catalog } = this.store
     project.close()
     this.loaded.delete(project.id)
     catalog.run('UPDATE projects SET root = ?, layout = ? WHERE id = ?', root, JSON.stringify(layout), project.id)
-    // Effects may have run at the new place meanwhile. Of two with one key, the one that is less free to run stays.
+    // Side effects may have been recorded under the new root meanwhile. Where both roots have the same key, keep the
+    // entry that is more likely to prevent a second run.
     catalog.run(
       `DELETE FROM ledger AS old WHERE root = ? AND status != 'done'
         AND EXISTS (SELECT 1 FROM ledger WHERE root = ? AND key = old.key AND status != 'failed')`,
@@ -115,7 +125,10 @@ export class Projects {
     )
   }
 
-  /** A fresh `default` in its place would look as if the work were lost. */
+  /**
+   * Throws if `root` is a known project that was moved here. Treating it as a new project would create an empty
+   * `default` workspace, and the user's work would seem lost.
+   */
   checkNotMoved(root: BytePath): void {
     const row = root === NO_PROJECT ? undefined : this.movedTo(root)
     if (!row) return
@@ -128,6 +141,7 @@ export class Projects {
     )
   }
 
+  /** Finds the project with workspaces or side effects whose directory was renamed to `root`, if there is one. */
   movedTo(root: BytePath): ProjectRow | undefined {
     const sql = `SELECT * FROM projects WHERE identity = ?
       AND (id IN (SELECT project FROM workspaces) OR root IN (SELECT root FROM ledger))`

@@ -8,11 +8,11 @@ import type { Catalog } from '../store/index.ts'
 import { shownPath } from '../tree/layout.ts'
 import type { Workspace } from './workspace.ts'
 
-/** Accesses join a question until it is shown: after this much quiet, and at the latest after this long. */
+/** Accesses are gathered into one question, which is shown after `quiet` ms without a new one, or after `most` ms. */
 const GATHER_MS = { quiet: 120, most: 1000 }
 const MISSED_KEPT = 200
 
-/** What a question is about. It is stored. */
+/** The access that a question asks about, in the form that the catalog stores. */
 export interface AccessRequest
   extends Omit<Question, 'id' | 'state' | 'workspace' | 'askedAt' | 'path' | 'paths' | 'directory'> {
   paths: BytePath[]
@@ -22,11 +22,11 @@ export interface AccessRequest
 
 export interface Asking {
   accessRequest: AccessRequest
-  /** Accesses of one step in the same burst make one question. */
+  /** Groups accesses: those of one step that have the same `burst` are gathered into one question. */
   burst: string
-  /** What the rules say of it now. */
+  /** Returns what the current rules say about the access. */
   verdict(): Verdict
-  /** The process has gone. */
+  /** Aborts when the process no longer waits for the answer. */
   signal: AbortSignal
 }
 
@@ -41,6 +41,7 @@ interface Waiting {
   askers: Map<Asking, (allowed: boolean) => void>
 }
 
+/** A client that shows questions to a person. */
 export interface Watcher {
   sees(workspace: Workspace): boolean
   changed(waiting: Question[]): void
@@ -62,7 +63,10 @@ export class Questions {
     this.catalog = catalog
   }
 
-  /** Gives the way to stop. */
+  /**
+   * Registers a watcher, and returns a function that removes it. Removing it denies the questions that nobody else
+   * sees.
+   */
   watch(watcher: Watcher): () => void {
     this.watchers.add(watcher)
     if (this.shownTo(watcher).length > 0) watcher.changed(this.shownTo(watcher))
@@ -72,7 +76,10 @@ export class Questions {
     }
   }
 
-  /** Whether the access may go ahead. */
+  /**
+   * Asks a person about an access, and resolves to whether it may go ahead. If nobody is there to ask, the access is
+   * denied and recorded as a missed question.
+   */
   async ask(workspace: Workspace, asking: Asking): Promise<boolean> {
     const { accessRequest, burst, signal } = asking
     const topic = topicOf(accessRequest)
@@ -151,7 +158,7 @@ export class Questions {
     throw new PawlError('not-found', `there is no open question ${id}`, { hint: 'list them with `pawl question ls`' })
   }
 
-  /** For a missed question, `once` lets the next such access through. */
+  /** Answers a question. For a missed question, `once` lets the next such access through. */
   settle(id: number, answer: Answer): void {
     const waiting = this.waitingWith(id)
     if (waiting || answer !== 'once') this.forget(id)
@@ -159,7 +166,7 @@ export class Questions {
     if (waiting) this.close(waiting, answer === 'once' || answer === 'always')
   }
 
-  /** Call when rules have changed, and are in force. */
+  /** Releases the waiting accesses that the rules now allow or deny. Call once changed rules are in force. */
   reconsider(): void {
     for (const question of this.waiting) {
       for (const asking of question.askers.keys()) {
@@ -170,13 +177,17 @@ export class Questions {
     }
   }
 
+  /** Whether a person would learn of a question, through a watcher or the policy's `notify` command. */
   isAttended(workspace: Workspace): boolean {
     return (
       workspace.policy.questions.notify !== undefined || [...this.watchers].some((watcher) => watcher.sees(workspace))
     )
   }
 
-  /** A question is stored as missed from the start, which is what a crash would make of it. */
+  /**
+   * Stores a question, and returns its id. It is stored as missed from the start, so that the row is right after a
+   * crash.
+   */
   private store(workspace: Workspace, accessRequest: AccessRequest): number {
     const body = JSON.stringify({ ...accessRequest, askedAt: new Date().toISOString() })
     const id = this.catalog.run(
@@ -209,7 +220,7 @@ export class Questions {
     try {
       this.catalog.run('UPDATE questions SET body = ? WHERE id = ?', JSON.stringify(accessRequest), id)
     } catch {
-      // What is answered must be what was shown.
+      // An answer applies to the stored request. If that cannot be made to match what would be shown, deny the access.
       this.close(question, false)
       return
     }
@@ -218,7 +229,7 @@ export class Questions {
     if (!notify) return
     const { op, path, host, exe } = describe(id, workspace, accessRequest, 'waiting')
     const env = { ...process.env, PAWL_QUESTION_ID: String(id), PAWL_QUESTION: `${exe} wants to ${op} ${path ?? host}` }
-    // Names are the workspace's words, so they reach the shell only as a variable.
+    // The workspace controls the names in the message, so they reach the shell only in a variable.
     runOnHost(`${notify} "$PAWL_QUESTION"`, workspace.project.hostDirectory, env).catch((error) =>
       console.error(`${notify}: ${error.message}`),
     )

@@ -22,7 +22,7 @@ export class Registry implements WorkspaceDependencies {
   readonly summarize: WorkspaceDependencies['summarize']
   readonly removed: Removed
   readonly projects: Projects
-  /** How many exports and imports are under way. They hold no lock, and no collection starts meanwhile. */
+  /** How many exports and imports are under way. They hold no lock, so garbage collection does not start during one. */
   transfers = 0
   private readonly workspaces = new Map<number, Workspace>()
 
@@ -50,7 +50,7 @@ export class Registry implements WorkspaceDependencies {
     return this.workspaces.has(id) || this.store.catalog.get('SELECT id FROM workspaces WHERE id = ?', id) !== undefined
   }
 
-  /** Whether or not it was removed. */
+  /** Returns a workspace for reading its log, or what is left of it if it was removed. */
   evidence(id: number): Evidence | undefined {
     return this.has(id) ? this.get(id) : this.removed.get(id)
   }
@@ -69,7 +69,10 @@ export class Registry implements WorkspaceDependencies {
     return row && this.get(row.id)
   }
 
-  /** No verb can run in this object again. The next `get` reads the workspace from the catalog, if it is still there. */
+  /**
+   * Drops the workspace from the cache, and makes any further verb on this object fail. The next `get` reads the
+   * workspace from the catalog, if it is still there.
+   */
   evict(workspace: Workspace): void {
     workspace.removed = true
     this.workspaces.delete(workspace.id)
@@ -94,6 +97,7 @@ export class Registry implements WorkspaceDependencies {
     return this.lock.exclusive(() => work(this as Registry as ExclusiveRegistry))
   }
 
+  /** Runs an export or an import, counting it in `transfers`. It first waits for any holder of the exclusive lock. */
   async transferring<T>(work: () => Promise<T>): Promise<T> {
     await this.lock.shared(() => this.transfers++)
     return work().finally(() => this.transfers--)

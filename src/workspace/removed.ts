@@ -1,4 +1,5 @@
-// What is left of a workspace after `rm`: its log and the records in it, and for a week all that brings it back.
+// What is kept of a workspace after `rm`: its log with the records in it, and for a week everything that is needed to
+// undo the removal.
 import { type History, Log } from '../evidence/index.ts'
 import type { BytePath } from '../model/paths.ts'
 import { count, DAY_MS } from '../model/units.ts'
@@ -16,13 +17,13 @@ const UNDOABLE_DAYS = 7
 /** What a removal leaves. With `files` it can be undone; with `evidence` only the log and its records stay. */
 export type Keeping = 'files' | 'evidence' | 'nothing'
 
-/** A workspace, or what is left of one. */
+/** The log and identity of a workspace, which may have been removed. */
 export type Evidence = History & About & Pick<Workspace, 'info'>
 
 /** The rows and rules that a removal took out of the catalog. The workspace's row leads to its files. */
 export interface KeptFiles {
   workspace: WorkspaceRow
-  /** Its claims stay in their table, under this number. */
+  /** The id of the workspace's family of forks. The family's claims stay in the `claims` table under this id. */
   family: number
   rules: OwnRules
   triggers: { id: number; body: string }[]
@@ -31,7 +32,7 @@ export interface KeptFiles {
 
 export interface RemovedRecord extends Evidence {
   info: RemovedWorkspace
-  /** Absent once they are freed, and if they were never kept. */
+  /** What is needed to undo the removal. Absent if the files were never kept, or have been freed. */
   files?: KeptFiles
 }
 
@@ -39,12 +40,12 @@ interface Body extends Pick<RemovedRecord, 'info' | 'settings' | 'files'> {
   layout: Layout
 }
 
-/** `NAME@ID` tells apart those that had the same name. */
+/** Whether a removed workspace goes by `name`. The form `NAME@ID` tells apart workspaces that had the same name. */
 export function isCalled(removedRecord: RemovedRecord, name: string): boolean {
   return name === removedRecord.name || name === `${removedRecord.name}@${removedRecord.id}`
 }
 
-/** Of those that are called `name`, the one that was removed last. */
+/** Returns the most recently removed of the workspaces that are called `name`. */
 export function lastCalled(among: RemovedRecord[], name: string): RemovedRecord | undefined {
   return among
     .filter((each) => isCalled(each, name))
@@ -92,13 +93,13 @@ export class Removed {
     this.dropUnusedLedgers()
   }
 
-  /** The reverse of `add`. Tells of the triggers and previews, which are in force again. */
+  /** Reverses `add`. Returns notices about the workspace's triggers and previews, which are active again. */
   putBack({ workspace, rules, triggers, previews }: KeptFiles, rulebook: Rulebook): Notice[] {
     const { catalog } = this.store
     const { id } = workspace
-    // A schedule does not make up for the time that the workspace was away.
+    // A scheduled trigger must not catch up on the runs that it missed while the workspace was removed.
     const since = new Date().toISOString()
-    // A certificate without a wildcard has a single name, which another workspace may have taken.
+    // A certificate without a wildcard allows a single host name, which another workspace may have taken meanwhile.
     const isFree = (host: string | undefined): boolean =>
       host === undefined ||
       !catalog.get(
@@ -147,12 +148,12 @@ export class Removed {
     return this.select('WHERE id = ?', id)[0]
   }
 
-  /** Oldest first. Without `root`, those of every project. */
+  /** Lists the removed workspaces of the project at `root`, or of every project, oldest first. */
   all(root?: BytePath): RemovedRecord[] {
     return root === undefined ? this.select('') : this.select('WHERE root = ?', root)
   }
 
-  /** Those whose files are still in the store, of one project or of all. */
+  /** Lists the removed workspaces whose files are still in the store, for one project or for all. */
   withFiles(project?: number): Required<RemovedRecord>[] {
     const found =
       project === undefined
@@ -174,7 +175,7 @@ export class Removed {
     }
   }
 
-  /** These removals can no longer be undone. The files go at the next collection, and the evidence stays. */
+  /** Makes these removals final. The next garbage collection deletes their files, and their logs stay. */
   freeFiles(chosen: RemovedRecord[]): void {
     const { catalog } = this.store
     if (chosen.length === 0) return
@@ -185,7 +186,7 @@ export class Removed {
     })
   }
 
-  /** Its files and records go at the next collection. */
+  /** Deletes a removed workspace's log. The next garbage collection deletes its files and records. */
   forget(id: number): void {
     const { catalog } = this.store
     catalog.transaction(() => {
@@ -200,7 +201,7 @@ export class Removed {
     const row = catalog.get<WorkspaceRow>('SELECT * FROM workspaces WHERE id = ?', id)
     return (
       row && {
-        // The working files go, and are made again from the store.
+        // The removal deletes the working files, so leave out their record. They can be rebuilt from the store.
         workspace: { ...row, settings: JSON.stringify({ ...settings, disk: undefined }) },
         family,
         rules: project.rulebook.ownedBy(id),
@@ -210,7 +211,10 @@ export class Removed {
     )
   }
 
-  /** Forks share their claims, and with no project their ledger. Both last while any of them exists or can come back. */
+  /**
+   * Deletes the claims and ledgers that no workspace can use any more. A family of forks shares its claims, and also
+   * its ledger if it has no project. Both last while any of the forks exists or can be brought back.
+   */
   private dropUnusedLedgers(): void {
     const families = `SELECT coalesce(settings ->> 'family', id) FROM workspaces
       UNION SELECT coalesce(body ->> '$.files.family', 0) FROM removed`

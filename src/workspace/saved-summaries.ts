@@ -1,4 +1,4 @@
-// How a workspace stood at a commit or at its removal, as its log keeps that.
+// Saves a workspace's review summary in its log, at a commit or at its removal, and reads it back.
 import { createHash } from 'node:crypto'
 import type { Logged, Reported } from '../evidence/index.ts'
 import type { ReviewSummary } from '../protocol/record.ts'
@@ -7,7 +7,10 @@ import type { Evidence } from './removed.ts'
 import { record } from './transaction.ts'
 import type { Workspace } from './workspace.ts'
 
-/** It follows from the log's head, so it also shows that the log has not been cut short before that. */
+/**
+ * Returns the id by which a commit refers to a summary. It is derived from the hash of the log's latest event, so it
+ * also shows that the log has not been truncated before that event.
+ */
 export function evidenceId({ log }: ReviewSummary): string {
   return createHash('sha256').update(`${log.hash} ${log.key}`).digest('hex').slice(0, 32)
 }
@@ -17,7 +20,7 @@ export function saveSummary(workspace: Workspace, standing: ReviewSummary): void
   record(workspace, standing.step, { type: 'reported', id: evidenceId(standing), standing: kept })
 }
 
-/** As it was kept when the workspace was removed. */
+/** Returns the summary that was saved when the workspace was removed, if there is one. */
 export function lastSummary(removedRecord: Evidence): ReviewSummary | undefined {
   const [event] = removedRecord.log.latest('reported', 1)
   return event?.seq === removedRecord.log.lastSeq ? summaryIn(removedRecord, event) : undefined
@@ -26,7 +29,8 @@ export function lastSummary(removedRecord: Evidence): ReviewSummary | undefined 
 export function summaryIn({ store, log, id, name }: Evidence, event: Logged<Reported>): ReviewSummary {
   const stored: unknown = JSON.parse(store.readRecord(event.standing).toString())
   if ((log.latest('imported', 1)[0]?.seq ?? 0) < event.seq) return stored as ReviewSummary
-  // The sender wrote it, so it has no field beyond the known ones, and vouches for nothing.
+  // This summary came with an import, so it is not trusted: keep only the known fields, and count none of its checks or
+  // approvals as valid.
   const claimed = shapes.standing.parse(stored) as ReviewSummary
   return {
     ...{ ...claimed, workspace: name, imported: log.provenance, sources: [{ id, name, step: claimed.step }] },

@@ -1,3 +1,4 @@
+// The types of a workspace's settings, which the catalog stores as JSON.
 import type { Renewal } from '../egress/index.ts'
 import type { DiskRecord, Image, UnstoredReason } from '../engines/index.ts'
 import type { KnownAgent } from '../model/agents.ts'
@@ -12,23 +13,24 @@ import type { Caller } from './workspace.ts'
 /** A file that opens only to an agent's own processes. */
 export interface PrivateFile {
   path: BytePath
-  /** What the agent writes there goes to the host. */
+  /** The file is the agent's login, so what the agent writes to it is copied to the host. */
   isLogin?: true | undefined
   /** The host's file that is read in its place. */
   source?: BytePath | undefined
-  /** The agent has written the workspace's copy, when the host's had this digest. */
+  /** Set once the agent has written the workspace's copy: the digest that the host's file had at that time. */
   writtenOver?: string | undefined
-  /** The agent has given the host a new login. */
+  /** The agent has renewed its login, and the new one was copied to the host. */
   isRenewed?: true | undefined
 }
 
-/** How much of a file of history the host has got. */
+/** How much of one of an agent's history files has been copied to the host. */
 export interface CopiedOut {
   length: number
-  /** Of the end of that much, or of all of a file that `isNew`. */
+  /** A digest of the last bytes before `length`, or of the whole file if it `isNew`. */
   digest: string
-  /** The running session made it. */
+  /** The running session created the file. */
   isNew?: true | undefined
+  /** The agent changed the file other than by appending to it. */
   wasRewritten?: true | undefined
 }
 
@@ -36,19 +38,21 @@ export interface CopiedOut {
 export interface SessionRecord {
   step: number
   agent: string
-  /** The built-in agent that it is. That has hooks, which say when it fetches. */
+  /** Which built-in agent this is, if any. A built-in agent has hooks, which report when it fetches from the web. */
   profile?: KnownAgent | undefined
-  /** Host patterns of its model's provider. What comes from there is the agent's own thinking. */
+  /**
+   * Host patterns of the model's provider. Text from those hosts is the agent's own output, and not foreign content.
+   */
   provider: string[]
-  /** The host's owner started it, so it has the host's keys and login, and can reach its provider. */
+  /** The host's owner started the session, so it gets the host's keys and login, and can reach its provider. */
   isOwners?: true | undefined
-  /** Paths that its calls are not blamed for. */
+  /** The agent's own paths. Writes to them are not attributed to its tool calls. */
   own: BytePath[]
   scratch: BytePath[]
-  /** Rules for its settings and history, which hold while it runs. */
+  /** Rules for the agent's settings and history files, which hold only while the session runs. */
   lent: Pick<Gate, 'path' | 'rule'>[]
   privateFiles?: PrivateFile[] | undefined
-  /** Beginnings of the paths whose new files and appends go to the host, and of those among them that do not. */
+  /** Path prefixes under which new files and appended text are copied to the host, except under those in `guarded`. */
   history?: BytePath[] | undefined
   guarded?: BytePath[] | undefined
   /** opencode's database, whose new rows go to the host. */
@@ -56,17 +60,17 @@ export interface SessionRecord {
   /** The fields of a JSON file that go to the host along with a login. */
   account?: { path: BytePath; fields: string[] } | undefined
   renewal?: Pick<Renewal, 'urls' | 'lock'> | undefined
-  /** The values of its placeholders, encrypted with a key that only its processes have. */
+  /** The secrets behind the session's placeholders, encrypted with a key that only the session's processes have. */
   sealed?: string | undefined
-  /** The only MCP servers that it may use. */
+  /** The only MCP servers that the agent may use. */
   mcp?: string[] | undefined
-  /** As whom each of its calls is applied. */
+  /** If set, the changes of each tool call are applied to the host at once, as this caller. */
   applier?: Pick<Caller, 'actor' | 'role' | 'isScoped'> | undefined
-  /** The agent's own ids for the conversations in it. */
+  /** The agent's own ids for the conversations in this session. */
   conversations: string[]
-  /** The last event of the log that it was told of. */
+  /** The sequence number of the last log event that the agent was told about. */
   told: number
-  /** What it could not be told when it happened. */
+  /** Feedback that could not be given to the agent when it arose, kept for the next chance. */
   untold?: string | undefined
 }
 
@@ -74,78 +78,83 @@ export interface SessionRecord {
 export interface SandboxRecord {
   template: string
   timeoutSeconds: number
-  /** The ids of the tokens that were given access to it. */
+  /** The ids of the tokens that were given access to the sandbox. */
   tokens: number[]
-  /** A command or a visitor ends its pause. */
+  /** A command or a request to one of its ports resumes the paused sandbox. */
   autoResume?: boolean | undefined
-  /** Its ports need the traffic token. */
+  /** Requests to the sandbox's ports need the traffic token. */
   isPrivate?: boolean | undefined
 }
 
-/** A workspace that only keeps a sandbox's checkpoint, so that this outlasts the sandbox. */
+/**
+ * Marks a workspace that exists only to keep a checkpoint of an E2B sandbox, so that the checkpoint outlasts the
+ * sandbox.
+ */
 export interface SnapshotRecord {
   name?: string | undefined
-  /** Its name holds for every identity that reaches it. */
+  /** Every identity that can access the snapshot can find it by its name, and not only the one that made it. */
   isShared: boolean
 }
 
-/** What is known of the files that could not be stored, beyond the first few that the disk's record names. */
+/** More about the files that could not be stored, of which `DiskRecord.unstored` names only the first few. */
 export interface LeftOutRecord {
   counts: Partial<Record<UnstoredReason, number>>
-  /** The deleted files and directories from which they may have been moved. */
+  /** The deleted files and directories from which the unstored files may have been moved. */
   sources: Key[]
 }
 
 export interface Settings {
-  /** Absent for one that is native without anybody having asked for that. */
+  /** Absent if the workspace is native by default, and nobody chose an engine. */
   engine?: EngineName | undefined
   image?: Image | undefined
   follow: boolean
-  /** A sync was undone. */
+  /** The workspace has stopped following the host, because a sync was undone. */
   followSuspended?: boolean | undefined
-  /** What the keys of its trees mean. It catches up with the project's in `adoptLayout`. */
+  /** Maps the keys of the workspace's trees to paths. `adoptLayout` updates it when the project's layout changes. */
   layout: Layout
   /** Files into which a sync wrote conflict markers. */
   marked?: Key[] | undefined
-  /** The closed keys that its trees were last brought into line with. */
+  /** The closed keys and their rules, as of the last time that `settleClosed` updated the workspace's trees. */
   closed?: Record<Key, PathRule> | undefined
-  /** Git's index has, or in some checkpoint had, closed files marked. */
+  /** pawl has marked closed files in Git's index, in the head or in an earlier checkpoint. */
   indexMarked?: true | undefined
   /** The snapshot to mount next. */
   layer: number | undefined
   /** Steps that have started and not ended. */
   open: number[]
   disk?: DiskRecord | undefined
-  /** It holds only while `disk.unstored` is set. */
+  /** Details of the files that could not be stored. Valid only while `disk.unstored` is set. */
   leftOut?: LeftOutRecord | undefined
   labels?: Record<string, string> | undefined
   /** Variables that every command gets. */
   env?: Record<string, string> | undefined
-  /** The variables whose secrets it has said that commands do not get. */
+  /** The variables whose secrets commands do not get, and about which the user has already had a notice. */
   withheld?: string[] | undefined
-  /** The PATH of the last command from outside, for those that start when no caller is there. */
+  /** The PATH of the last command from outside, for commands that start with no caller, such as triggers. */
   path?: string | undefined
-  /** Set by `resize`, over those of the policy. */
+  /** Resource limits that `resize` has set. They override the policy's. */
   resources?: Resources | undefined
   forkedFrom?: Source | undefined
-  /** The workspace from which its line of forks began. */
+  /** The id of the first workspace in this one's chain of forks. */
   family?: number | undefined
-  /** The identities that reach it because one of them made it. */
+  /** The identities that can access the workspace because one of them created it. */
   owners?: string[] | undefined
   expiresAt?: string | undefined
-  /** What happens then, in place of its removal. */
+  /** What happens to the workspace at `expiresAt`. By default it is removed. */
   onExpiry?: 'pause' | 'stop' | undefined
   sandbox?: SandboxRecord | undefined
   snapshot?: SnapshotRecord | undefined
   sessions?: Record<string, SessionRecord> | undefined
   copiedOut?: Record<BytePath, CopiedOut> | undefined
-  /** Adding its opencode chats to the host's database failed, and is tried again after the next session. */
+  /** Copying the workspace's opencode chats to the host's database failed, and is retried after the next session. */
   owesChats?: true | undefined
-  /** The agent in pawl.yaml that it was forked for, and a digest of that one's rules. */
+  /** The agent in pawl.yaml that the workspace was forked for, and a digest of that agent's rules. */
   forAgent?: { name: string; rules: string } | undefined
-  /** Agents' logins, history and scratch files. No checkpoint holds a key that begins like one of these. */
+  /**
+   * Key prefixes of agents' logins, history and scratch files. No checkpoint holds a key with one of these prefixes.
+   */
   unkept?: Key[] | undefined
-  /** Directories that agents make whether or not they use them. */
+  /** Directories that agents create whether or not they use them. Checkpoints leave them out while they are empty. */
   unkeptIfEmpty?: Key[] | undefined
 }
 

@@ -23,7 +23,7 @@ export class Transaction {
   settings: Settings
   private readonly workspace: Workspace
   private readonly events: [number, Event][] = []
-  /** Trees that are in memory already, with their hashes worked out. */
+  /** The trees that this transaction has saved, by id, so that they need not be loaded and hashed again. */
   private readonly trees = new Map<string, Tree>()
   /** What the commit does to the history graph, in order. */
   private readonly moves: ((branch: Branch) => void)[] = []
@@ -46,6 +46,7 @@ export class Transaction {
     this.events.push([step, event])
   }
 
+  /** Logs the start of a new step, and returns its number. */
   start(
     kind: StepKind,
     caller: Pick<Caller, 'actor' | 'trigger'> & Partial<Caller>,
@@ -63,7 +64,7 @@ export class Transaction {
     return step
   }
 
-  /** Moves the state with no step. Without `ancestry`, the new state's parent is the state before. */
+  /** Changes the state without logging a step. Without `ancestry`, the new state's parent is the state before. */
   move(next: Partial<State>, ancestry?: Ancestry): void {
     const [before, after] = [this.state, { ...this.state, ...next }]
     this.state = after
@@ -74,7 +75,7 @@ export class Transaction {
     })
   }
 
-  /** Moves the state, as the doing of `step`. */
+  /** Changes the state, and logs the change under `step`. */
   change(
     step: number,
     next: Partial<State>,
@@ -93,7 +94,7 @@ export class Transaction {
     this.move(next, details.ancestry)
   }
 
-  /** The state as it is now becomes the step's checkpoint. */
+  /** Ends a step. The transaction's current state becomes the step's checkpoint. */
   end(step: number, details: Partial<Ended> = {}): void {
     const { store } = this.workspace
     const events = this.eventsOf(step, details.withChildren === true)
@@ -116,7 +117,10 @@ export class Transaction {
     })
   }
 
-  /** `within` writes further rows in the same transaction. */
+  /**
+   * Stores the events, state and settings, and updates the workspace. `within` writes further rows in the same SQLite
+   * transaction.
+   */
   commit({ durable = true, within }: { durable?: boolean; within?: () => void } = {}): void {
     const { store, log, id, project, positions } = this.workspace
     const [base, head] = [this.save(this.state.base), this.save(this.state.head)]
@@ -174,12 +178,18 @@ export class Transaction {
   }
 }
 
-/** The record cannot see what an agent reads while it runs somewhere else. */
+/**
+ * Whether the caller is unattended, or is an agent that runs outside this workspace, where pawl cannot record what it
+ * reads.
+ */
 export function isUnwatched({ id }: Workspace, { unattended, role, inside }: Partial<Caller>): boolean {
   return unattended === true || (role === 'agent' && inside?.workspace !== id)
 }
 
-/** The step of this workspace that a caller runs in, and that its own steps are children of. */
+/**
+ * Returns the step of this workspace in which the caller runs, if any. The steps that the caller starts are its
+ * children.
+ */
 export function parentFor({ id }: Workspace, { inside }: Caller): number | undefined {
   return inside?.workspace === id ? inside.step : undefined
 }

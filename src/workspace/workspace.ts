@@ -26,9 +26,11 @@ export interface Caller {
   trigger: string
   triggerId?: number | undefined
   role: Role
-  /** It reaches some workspaces only, so nothing that it does may hold for others. */
+  /** The caller can access only some workspaces, so nothing that it does may affect the others. */
   isScoped?: boolean | undefined
-  /** It came through `serve --engine vm`, so each workspace with no project that it makes is a virtual machine. */
+  /**
+   * The caller came through `serve --engine vm`, so each workspace with no project that it makes is a virtual machine.
+   */
   needsVm?: boolean | undefined
   /** For an agent, the step that it runs in. */
   inside?: { workspace: number; step: number } | undefined
@@ -36,23 +38,25 @@ export interface Caller {
   /** The built-in agent of that session. */
   profile?: KnownAgent | undefined
   unattended?: boolean | undefined
-  /** Where its step has had text from. */
+  /** Where the caller has fetched outside text from, such as a web page, if it has. */
   fetched?: string | undefined
-  /** What stands for the host's environment, for a caller whose own cannot. */
+  /**
+   * The environment to use as the host's, for a caller whose own environment cannot serve, such as one with a token.
+   */
   host?: Env | undefined
-  /** Its own variables, if it sent them along. Checks are judged by them. */
+  /** The caller's own variables, if it sent them. They are used to decide whether a check is fresh. */
   variables?: Record<string, string> | undefined
-  /** For a caller inside, how the outermost command around it was started. */
+  /** For a caller inside a workspace, the variables that its outermost enclosing command was started with. */
   starter?: Starter | undefined
 }
 
-/** What answers a supervisor's questions. */
+/** Builds the handlers for the requests that a workspace's supervisor sends to the daemon. */
 export type Services = (workspace: Workspace, machine: Machine) => MachineServices
 
 /** What every workspace of one PAWL_HOME needs from the registry. */
 export interface WorkspaceDependencies {
   store: Store
-  /** Shared by every verb, and taken whole by a collection. */
+  /** The registry's lock. Every verb holds it shared, and garbage collection holds it exclusively. */
   lock: SharedLock
   services: Services
   questions: Questions
@@ -90,7 +94,7 @@ export class Workspace implements History, EngineContext {
   readonly provisioning = new Mutex()
   /** Held from choosing a terminal's name until it is in use. */
   readonly naming = new Mutex()
-  /** Each is called when the head has moved. */
+  /** Callbacks that run after each committed transaction, which may have moved the head. */
   readonly headWatchers = new Set<() => void>()
   /** The host's environment as the last command from outside gave it. It may hold secrets, so it is not stored. */
   callerEnv: Env | undefined
@@ -98,7 +102,7 @@ export class Workspace implements History, EngineContext {
   settings: Settings
   machine: Machine | undefined
   removed = false
-  /** `Graph.applies` when its base was last compared with the graph. */
+  /** The value of `Graph.applies` when `refreshBase` last compared the base with the graph. */
   appliesSeen: number | undefined
   private lastEmittedState: WorkspaceState = 'stopped'
   private readonly createdAt: string
@@ -128,7 +132,7 @@ export class Workspace implements History, EngineContext {
     this.settings = JSON.parse(row.settings) as Settings
   }
 
-  /** Its latest nodes in the project's history graph. */
+  /** The workspace's latest nodes in the project's history graph. */
   get tips(): Tips {
     return this.positions.tips()
   }
@@ -141,12 +145,12 @@ export class Workspace implements History, EngineContext {
     return this.settings.engine === 'vm' ? vmEngine : nativeEngine
   }
 
-  /** Only a virtual machine has one. */
+  /** The image that a virtual machine boots from. Undefined for a native workspace. */
   get image(): Image | undefined {
     return this.settings.image
   }
 
-  /** Whether its paths outside the project are the host's. */
+  /** Whether the workspace sees the host's files outside the project. */
   get seesHost(): boolean {
     return this.project.isHosted && !this.image
   }
@@ -155,7 +159,7 @@ export class Workspace implements History, EngineContext {
     return { ...this.policy.resources, ...this.settings.resources }
   }
 
-  /** The same for a workspace and all its forks. */
+  /** An id that a workspace shares with all its forks. */
   get family(): number {
     return this.settings.family ?? this.id
   }
@@ -186,7 +190,9 @@ export class Workspace implements History, EngineContext {
     return !this.machine?.channel.isOpen ? 'stopped' : this.machine.paused ? 'paused' : 'running'
   }
 
-  /** Its changes are listed from `start`, by default from before all its work. */
+  /**
+   * Builds the review summary. It lists the changes since `start`, by default since before the workspace's own work.
+   */
   reviewSummary(this: Locked, caller: Caller, start?: Tree): Promise<ReviewSummary> {
     return this.summarize(this, caller, start)
   }
@@ -195,7 +201,7 @@ export class Workspace implements History, EngineContext {
     this.eventBus.add(this, eventBody)
   }
 
-  /** Call whenever `condition` may have changed. */
+  /** Emits a `state` event if `condition` has changed. Call whenever it may have. */
   emitStateChange(): void {
     if (this.condition === this.lastEmittedState || this.removed) return
     this.lastEmittedState = this.condition
@@ -206,17 +212,20 @@ export class Workspace implements History, EngineContext {
     return this.project.rulebook.policyFor(this.id)
   }
 
-  /** What a hint must add to a verb for it to mean this workspace. */
+  /** The flags that a `pawl` command in a hint needs to select this workspace, with a leading space. */
   get flag(): string {
     return (this.project.isHosted ? '' : ' --no-project') + (this.name === 'default' ? '' : ` -w ${this.name}`)
   }
 
-  /** Runs one verb at a time, and none during a collection. A command that is merely running does not hold the lock. */
+  /**
+   * Runs `verb` under the workspace's lock: one verb at a time, and none during garbage collection. A command that is
+   * merely running does not hold the lock.
+   */
   withLock<T>(verb: (locked: this & Locked) => Promise<T> | T): Promise<T> {
     return this.storeLock.shared(() => this.withOwnLock(verb))
   }
 
-  /** As `withLock`, for a caller that shares the store's lock already. */
+  /** As `withLock`, for a caller that already holds the registry's shared lock. */
   withOwnLock<T>(verb: (locked: this & Locked) => Promise<T> | T): Promise<T> {
     return this.mutex.run(() => {
       if (this.removed) throw new PawlError('not-found', `the workspace ${this.name} was removed`)

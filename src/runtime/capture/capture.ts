@@ -23,17 +23,19 @@ const DENIALS_SHOWN = 200
 export interface CaptureOptions {
   /** Scan all of the upper directories, and not only what the tracer saw written. */
   full?: boolean
-  /** Keep processes waiting afterwards, until `release`, so that the view can be rewritten under them. */
+  /** Keep processes waiting afterwards, until `release`, so that the working files can be rewritten while they wait. */
   hold?: boolean
 }
 
-/** Also ends the steps whose commands have exited. */
+/**
+ * Stores what processes have written and done since the last capture, and ends the steps whose commands have exited.
+ */
 export async function capture(workspace: Locked, machine: Machine, options: CaptureOptions = {}): Promise<void> {
   // A file that was left out is tried again each time, and only a full scan finds it.
   const hadUnstored = workspace.settings.disk?.unstored !== undefined
   const full = machine.unsure || hadUnstored || (options.full === true && !machine.scanned)
   const finished = [...machine.runs].filter(([, run]) => run.ending)
-  // A guest is looked at in full before it hibernates.
+  // A hibernated guest has nothing new, because it gets a full capture before it hibernates.
   if (((machine.idle && !full) || machine.guest?.isHibernated) && finished.length === 0) return
 
   machine.holding ||= options.hold === true
@@ -103,13 +105,17 @@ export async function capture(workspace: Locked, machine: Machine, options: Capt
   growCatalogSoon(workspace.store)
 }
 
+/** Lets the processes continue that a capture with `hold` has kept waiting. */
 export async function release(machine: Machine | undefined): Promise<void> {
   if (!machine?.holding) return
   machine.holding = false
   if (!machine.guest?.isHibernated) await machine.channel.tell('release', {})
 }
 
-/** A step that writes what it read before a sync has not seen that sync, so its write merges against the older base. */
+/**
+ * Resets the base of each file that a step read before a sync and wrote after it. The step has not seen what the sync
+ * brought, so its write must be merged against the older base.
+ */
 function revertStaleBases({ store, log, layout }: Workspace, transaction: Transaction, touches: Touch[]): void {
   for (const { path, staleSince } of touches) {
     const [older] = (staleSince && only(log.ofStep(staleSince), 'changed')[0]?.base) || []
@@ -119,7 +125,10 @@ function revertStaleBases({ store, log, layout }: Workspace, transaction: Transa
   }
 }
 
-/** Gives the steps that were made for stepwise runs, by run. */
+/**
+ * Logs each change under the step that made it. The changes of a stepwise run, such as a shell, and those of an ended
+ * step's processes get new steps. Returns the new step of each stepwise run, by the run's tag.
+ */
 function recordChanges(
   workspace: Workspace,
   machine: Machine,
@@ -141,7 +150,7 @@ function recordChanges(
         : transaction.start(
             'background',
             { actor, trigger: 'background', session },
-            // A session answers for what its commands go on doing.
+            // What a session's commands write in the background still belongs to that session.
             {
               target: tag === NOBODY ? undefined : tag,
               parent: session && !log.undoneBy(tag, log.undone()) ? tag : undefined,

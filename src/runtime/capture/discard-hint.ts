@@ -7,8 +7,9 @@ import { compare } from '../../tree/diff.ts'
 import type { Key } from '../../tree/tree.ts'
 
 /**
- * Gives the files themselves if there are at most `most` and none is in a server's data directory, which must go back
- * whole. Otherwise it gives their common directory, or undefined if discarding that would take stored work with it.
+ * Returns the files' own keys if there are at most `most` and none is in a server's data directory, which must be
+ * discarded as a whole. Otherwise returns their common directory, or undefined if discarding that would also drop
+ * stored work.
  */
 export function keysToDiscard({ base, head }: State, files: Unstored[], most: number): Key[] | undefined {
   const keys = files.map(({ key }) => key)

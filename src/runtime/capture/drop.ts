@@ -1,3 +1,4 @@
+// Removes from the working files what no checkpoint could store.
 import { shown } from '../../evidence/index.ts'
 import { isWithin } from '../../model/paths.ts'
 import { abridge } from '../../model/units.ts'
@@ -32,8 +33,8 @@ export async function dropUnstored(workspace: Locked, keys: Key[]): Promise<Noti
 }
 
 /**
- * Makes room when the disk is too full for any checkpoint. It deletes from the working files those `paths` of the
- * project that the base lacks, since a discard would delete them anyway. It gives undefined if there are none.
+ * Frees space when the disk is too full for any checkpoint. It deletes from the working files those `paths` of the
+ * project that the base lacks, since a discard would delete them anyway. Returns undefined if there are none.
  */
 export async function eraseUncaptured(workspace: Workspace, paths: string[]): Promise<Notice | undefined> {
   const { machine, layout, state } = workspace

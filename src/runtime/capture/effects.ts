@@ -1,4 +1,4 @@
-// Fits the record of what the tracer saw a step do onto a full disk, where the step's files matter more.
+// Shortens the list of a step's effects when the disk is nearly full, because storing the step's files matters more.
 import { KiB } from '../../model/units.ts'
 import type { EffectTable } from '../../protocol/effects.ts'
 import { deflate } from '../../store/index.ts'
@@ -30,7 +30,10 @@ export function effectsWithin<B extends Batch>(batches: B[], room: number): B[] 
   })
 }
 
-/** Programs and subjects are listed in the order of their first use, so the later ones go with the later rows. */
+/**
+ * Keeps the first half of a table's effects. Programs and subjects are listed in order of first use, so their lists can
+ * be cut short too.
+ */
 function firstHalf({ programs, subjects, rows }: EffectTable): EffectTable {
   const kept = rows.slice(0, Math.floor(rows.length / ROW / 2) * ROW)
   const used = (column: number): number =>

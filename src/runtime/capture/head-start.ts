@@ -7,10 +7,15 @@ import type { Machine, Workspace } from '../../workspace/index.ts'
 import { ingest } from './ingest.ts'
 
 const PAUSE_MS = { busy: 150, quiet: 600 }
-/** A file that is deleted again was stored for nothing, until the next collection. */
+/**
+ * The most to store ahead for one command. A file that the command deletes again wastes space until garbage collection.
+ */
 const MOST_BYTES = 1 * GiB
 
-/** It changes no state, so whatever goes wrong here is left for the checkpoint to meet and report. */
+/**
+ * Periodically stores the files that a command has written, until `exited` settles. It changes no state, so it ignores
+ * errors and leaves them for the final capture to report.
+ */
 export async function takeHeadStart(workspace: Workspace, machine: Machine, exited: Promise<unknown>): Promise<void> {
   let running = true
   let room = MOST_BYTES

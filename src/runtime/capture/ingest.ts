@@ -30,15 +30,17 @@ export interface Written extends Unread {
   overlay: number
 }
 
-/** A file that vanished meanwhile is in neither map. */
+/**
+ * The files that were stored, and the reasons why others were not. A file that vanished meanwhile is in neither map.
+ */
 export interface Ingested {
   read: Map<Key, FileEntry>
   refused: Map<Key, UnstoredReason>
 }
 
 /**
- * Stores files ahead of their checkpoint, while their command runs. That command may go on to fill the disk, and no
- * commit would then have room for what is left waiting. So this commits at once, and stops well before the disk is full.
+ * Stores files ahead of their checkpoint, while their command runs. The command may go on to fill the disk, and
+ * uncommitted content could then never be committed. So this commits at once, and stops well before the disk is full.
  */
 export async function ingest(workspace: Workspace, machine: Machine, written: Written[]): Promise<Ingested> {
   const { store, state } = workspace
@@ -78,7 +80,8 @@ export async function ingestWithin(
           refused.set(key, 'room')
           continue
         }
-        // Opening a file for writing copies it up. If it is the same, the snapshot still lends it.
+        // Opening a file for writing makes the overlay copy it up. If its content is unchanged, the snapshot's copy
+        // still serves and nothing needs storing.
         const mayBeLent = known?.size === metadata.size && !store.chunkIds(known)
         const hashed = mayBeLent ? await reader.pour(file, new Hasher()) : undefined
         const isSame = hashed && hashed.content === known?.content
@@ -95,7 +98,7 @@ export async function ingestWithin(
   return { read, refused }
 }
 
-/** The most that `ingestWithin` can take for these files. */
+/** An upper bound on the bytes of disk space that `ingestWithin` needs for these files. */
 export function mostIngested(machine: Machine, written: Written[]): number {
   const needed = (file: Written): number => {
     if (file.metadata.size > STORED_FILE_BYTES) return 0
@@ -109,7 +112,7 @@ function storedAhead(machine: Machine, { key, metadata }: Written): FileEntry | 
   return ahead && isUntouched(ahead, metadata) ? ahead : undefined
 }
 
-/** What storing a file would take. The count stops once it is above `room`. */
+/** Estimates the bytes needed to store a file. It stops counting once the estimate exceeds `room`. */
 async function bytesNeeded(store: Store, reader: Reader, file: Written, room: number): Promise<number> {
   const { metadata, known } = file
   const estimate = new Estimate(store)
@@ -119,7 +122,9 @@ async function bytesNeeded(store: Store, reader: Reader, file: Written, room: nu
   return mostNeeded({ ...metadata, allocated: estimate.bytes })
 }
 
-/** Reads files in the upper directories: by itself where it may, and otherwise through the supervisor. */
+/**
+ * Reads files in the overlays' upper directories: directly where the daemon can, and otherwise through the supervisor.
+ */
 class Reader {
   /** The files for which the disk gave an I/O error. */
   readonly failed = new Set<Key>()
@@ -133,7 +138,9 @@ class Reader {
     this.advance = advance
   }
 
-  /** Gives a file's chunks to `writer`. Undefined if the file is gone or fails, or once `isEnough` says so. */
+  /**
+   * Feeds a file's chunks to `writer`. Returns undefined if the file is gone or unreadable, or once `isEnough` is true.
+   */
   async pour(file: Written, writer: ContentWriter, isEnough?: () => boolean): Promise<Content | undefined> {
     const { overlay, key, metadata } = file
     const path = below(key, this.machine.roots[overlay]?.key ?? '')
@@ -142,7 +149,7 @@ class Reader {
       const range = { overlay, path, offset, length, align: CHUNK_BYTES }
       const { skipped, bytes } = this.readDirectly(key, range) ?? (await this.machine.channel.call('read', range))
       if (skipped === null) return undefined
-      // It may have grown since it was looked at.
+      // The file may have grown since it was scanned.
       if (offset + skipped > metadata.size) return writer.finish()
       for (let hole = 0; hole < skipped; hole += CHUNK_BYTES) writer.add(ZEROS)
       for (const chunk of chunksOf(bytes)) writer.add(chunk)

@@ -20,15 +20,15 @@ import { newStructures, type Structure, structuresBeyond } from './structure.ts'
 import { companionsOf } from './units.ts'
 import { absorbUppers, type Trees, unreadIn, uppersIn, withOriginals } from './uppers.ts'
 
-/** Up to this much is read in a few milliseconds, which is less than a second pass would cost. */
+/** Up to this much can be read in a few milliseconds, which is less than a second pass would cost. */
 const QUICK_READ = { files: 100, bytes: 4 * MiB }
 
 export interface Instant {
-  /** The last look. The touches and effects of all of them are in the machine's backlog. */
+  /** The last pass's observation. The touches and effects of all passes are in the machine's backlog. */
   seen: Observation
   trees: Trees
   unstored: Unstored[]
-  /** What is left of the disk for the rest of the checkpoint. */
+  /** The disk space that is left for the rest of the checkpoint. */
   room: Room
 }
 
@@ -66,7 +66,7 @@ export async function readInstant(workspace: Workspace, machine: Machine, how: O
       ]
       if (mustFreeze) stop = 'processes'
       else if (!isHeadStart) return { seen, trees, unstored, room }
-      // Only a full scan comes upon a file again that was left out.
+      // Only a full scan finds a file again that was left out.
       full = unstored.length > 0
     }
   } finally {
@@ -74,7 +74,9 @@ export async function readInstant(workspace: Workspace, machine: Machine, how: O
   }
 }
 
-/** A new directory that does not fit is refused as a whole, and its files are not read. */
+/**
+ * Stores the files that fit in `room`. A new directory that does not fit is refused whole, and its files are not read.
+ */
 async function storeWhatFits(
   workspace: Workspace,
   machine: Machine,
@@ -92,10 +94,13 @@ async function storeWhatFits(
   return ingested
 }
 
-/** What is taken from the tracer goes into the backlog at once, where it outlasts a failure to store it. */
+/**
+ * Asks the supervisor what has changed. The tracer's reports go into the backlog at once, so that they survive a
+ * failure to store them.
+ */
 async function observe(machine: Machine, how: Observing): Promise<Observation> {
   const seen = await machine.channel.call('observe', how).catch((error) => {
-    // It may have failed after it stopped the processes.
+    // The call may have failed after the supervisor stopped the processes.
     void machine.channel.tell('proceed', {})
     throw error
   })
@@ -107,7 +112,10 @@ async function observe(machine: Machine, how: Observing): Promise<Observation> {
   return seen
 }
 
-/** A mapped file is read in every pass, so a head start gains nothing for one that looks unchanged. */
+/**
+ * Whether there is enough to read to justify an extra pass while processes run. An open file that looks unchanged does
+ * not count: a memory-mapped file is read in every pass, so reading it early gains nothing.
+ */
 function isSlowToRead(files: Written[], open: Set<Key>): boolean {
   const changed = files.filter(
     ({ key, metadata, known }) => !open.has(key) || known?.mtime !== metadata.mtime || known.size !== metadata.size,

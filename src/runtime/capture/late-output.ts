@@ -1,5 +1,5 @@
-// What a step's children print after it has ended. Like a running command's output, it stays with the supervisor until
-// no more can come, and is then redacted and stored in one piece.
+// Handles late output, which a step's background processes print after the step has ended. Like a running command's
+// output, it stays with the supervisor until no more can come, and is then redacted and stored in one piece.
 
 import { outputOf, storeOutput } from '../../access/index.ts'
 import { withLateOutput } from '../../evidence/index.ts'
@@ -20,7 +20,8 @@ export function collectLateOutput(
   const complete = late.filter(({ tag, isOpen }) => !isOpen && (!machine.runs.has(tag) || ending.includes(tag)))
   return Promise.all(
     complete.map(async ({ tag }) => {
-      // What a file operation prints is a file. And an earlier daemon may have died just after storing it.
+      // A file operation's output is a file's content, and is never stored. Other output may already have been stored
+      // by an earlier daemon that died just afterwards.
       const isWanted = log.started(tag)?.kind !== 'file' && !log.firstOf(tag, 'printed')
       return { tag, printed: isWanted ? await outputOf(workspace, machine, tag, { late: true }) : undefined }
     }),
@@ -34,7 +35,7 @@ export function recordLateOutput(workspace: Workspace, transaction: Transaction,
   }
 }
 
-/** Call once it is stored. */
+/** Tells the supervisor to drop the collected output. Call once the output is stored. */
 export function forgetLateOutput(machine: Machine, collected: Collected): void {
   for (const { tag } of collected) void machine.channel.tell('forget', { tag, late: true })
   machine.printing = machine.printing.filter((tag) => !collected.some((each) => each.tag === tag))

@@ -1,4 +1,5 @@
-// The host outside the project is never snapshotted. The base learns what was at a path when a workspace writes it.
+// The host outside the project is never snapshotted. When a workspace first writes a path there, the host's version of
+// that path is added to the base.
 
 import { CONTESTED } from '../../model/metadata.ts'
 import { type BytePath, below, child, toBytes } from '../../model/paths.ts'
@@ -15,18 +16,21 @@ import { withoutReads } from '../../tree/sqlite/reads.ts'
 import { databaseOf, partsOf, unitKeys } from '../../tree/sqlite/unit.ts'
 import { type Entry, type Key, same, type Tree, treeOf } from '../../tree/tree.ts'
 
-/** Deleting a large cache must not make pawl copy it. Beyond this, files are left on the host and only referred to. */
+/**
+ * The most bytes of new host files to store in one scan, so that deleting a large cache does not make pawl copy it.
+ * Further files stay on the host, and the store only refers to them.
+ */
 const READ_BUDGET = 64 * MiB
 
 /** The paths that a workspace is not shown. */
 interface Unshown {
-  /** These are left out. */
+  /** Whether to leave a path out of the tree. */
   isAbsent?(path: BytePath): boolean
-  /** These are only referred to, so they are stored only if an apply replaces them. */
+  /** Whether to only refer to a file, so that its content is stored only if an apply replaces it. */
   isPrivate?(path: BytePath): boolean
 }
 
-/** `known`, with what the host now has at the paths in focus, which are relative to `/`. */
+/** Returns `known`, updated with what the host now has at the paths in `focus`, which are relative to `/`. */
 export async function lookOutside(
   store: Store,
   known: Tree,
@@ -63,13 +67,16 @@ export async function lookOutside(
 export interface Learning {
   base: Tree
   head: Tree
-  /** What the upper directories of the live overlays hold. */
+  /** The contents of the upper directories of the live overlays, which are those that lie directly over the host. */
   uppers: { key: Key; scanResult: ScanResult }[]
   /** When the workspace first wrote a path, in milliseconds. */
   writtenAt(path: BytePath): number | undefined
 }
 
-/** The base, with what `look` finds at each path that the workspace wrote for the first time. */
+/**
+ * Returns the base, with what `look` finds at each path that the workspace wrote for the first time. A file that the
+ * host changed after that write is marked `CONTESTED`.
+ */
 export async function learnOutside(
   look: (focus: Focus) => Promise<Tree>,
   { base, head, uppers, writtenAt }: Learning,
@@ -84,7 +91,7 @@ export async function learnOutside(
   ): void => {
     const unknown = !old && !known
     if (scanResult?.type !== 'dir') {
-      // Only what was touched in a directory is known, so one that goes is learned whole.
+      // The base has only the touched entries of a directory, so read all of one that was deleted or replaced.
       const gone = old?.type === 'dir' && known?.type === 'dir'
       if ((scanResult || hidden) && (unknown || gone)) focus.add(below(key, OUTSIDE), true)
       return
@@ -112,8 +119,8 @@ export async function learnOutside(
 }
 
 /**
- * A file that was written and then undone or applied is a copy that hides the host's own.
- * Gives the base with those files as the host has them now.
+ * A file outside the project whose change was undone or applied remains as a copy that hides the host's own file.
+ * Returns the base with those files as the host has them now.
  */
 export async function refreshCopies(
   store: Store,

@@ -1,4 +1,4 @@
-// What the catalog keeps about the files that a capture left out, for when no supervisor runs.
+// Records in the catalog which files a capture could not store, so that they are known while no supervisor runs.
 import type { Unstored, UnstoredReason } from '../../engines/index.ts'
 import type { Touch } from '../../protocol/supervisor.ts'
 import { pathOf } from '../../tree/layout.ts'
@@ -10,7 +10,7 @@ import type { Trees } from './uppers.ts'
 
 /** The disk may be full, so the catalog gets only so many files for each reason. */
 const FILES_RECORDED = 20
-/** More sources than this are recorded as the key of the whole tree. */
+/** With more possible sources than this, the record has only the root key, which covers every deletion. */
 const SOURCES_RECORDED = 100
 
 interface Captured {
@@ -38,7 +38,7 @@ export function recordUnstored(workspace: Workspace, settings: Settings, capture
   return JSON.stringify([disk.unstored, leftOut]) !== JSON.stringify([settings.disk.unstored, settings.leftOut])
 }
 
-/** The files that are left out and that were written since the last capture. The others were merely tried again. */
+/** Returns the unstored files that were written since the last capture, and not those that were merely retried. */
 function writtenNow(workspace: Workspace, { unstored, touches }: Captured): Key[] {
   const known = new Set(unstoredIn(workspace).map(({ key }) => key))
   const touchAt = touchFinder(touches)

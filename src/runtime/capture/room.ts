@@ -11,22 +11,33 @@ import type { Key, Tree } from '../../tree/tree.ts'
 const KEPT_FREE_BYTES = 384 * KiB
 /** What a file, directory or symlink takes in its directory, in the step's list of changes and in the catalog. */
 export const ENTRY_BYTES = 1 * KiB
-/** A chunk's place in its file's list, with its row in the catalog. Holes have one too. */
+/**
+ * The overhead for each byte of a file: each chunk has an entry in the file's list and a row in the catalog. Holes
+ * count too.
+ */
 const CHUNK_SHARE = 1 / 1024
-/** A new row can make SQLite copy a 4 KiB page to its log, which is four times what the entry itself takes. */
+/**
+ * The share of the free space to set aside for SQLite's log. A new row can make SQLite copy a 4 KiB page to its log,
+ * which is four times what the entry itself takes.
+ */
 const LOG_SHARE = 4 / 5
-/** A change rewrites each directory above it. The space that is kept free covers this many rows of each. */
+/** A change rewrites each directory above it. `KEPT_FREE_BYTES` covers this many entries of each such directory. */
 const ORDINARY_ROWS = 200
 const ROW_BYTES = 200
 
-/** The most that storing a file can take. */
+/** An upper bound on the bytes needed to store a file. */
 export function mostNeeded({ size, allocated = size }: FileMetadata): number {
   return allocated + size * CHUNK_SHARE + ENTRY_BYTES
 }
 
-/** The budget of one checkpoint. It lasts through all passes, because the disk does not yet show what they have stored. */
+/**
+ * The disk budget of one checkpoint. It spans all passes of a capture, because the disk's free space does not yet
+ * reflect what earlier passes have stored.
+ */
 export class Room {
-  /** Not everything may fit, so the store's reserve has been released and each part has to ask. */
+  /**
+   * The checkpoint may not fit. The store's reserve has been released, and each entry must get its space from `take`.
+   */
   isShort = false
   private bytes = Number.POSITIVE_INFINITY
   private readonly store: Store
@@ -74,7 +85,10 @@ export class Room {
   }
 }
 
-/** Writes nothing, and adds up the chunks of a file that the store lacks. They are few for a database that changed a little. */
+/**
+ * A writer that stores nothing, and adds up the bytes of the chunks that the store lacks. For a database that changed a
+ * little, that is far less than its size.
+ */
 export class Estimate implements ContentWriter {
   bytes = 0
   private readonly store: Store

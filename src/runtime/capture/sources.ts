@@ -11,7 +11,10 @@ import type { Key, Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import type { Trees } from './uppers.ts'
 
-/** The deleted keys from which a capture's `unstored` keys may have come, also by way of an earlier step's rename. */
+/**
+ * Returns the deleted keys from which a capture's `unstored` files may have been moved, directly or through an earlier
+ * step's rename.
+ */
 export function possibleSources({ store }: Workspace, unstored: Key[], { base, before, after }: Trees): Key[] {
   if (unstored.length === 0) return []
   const deleted = topDifferences(before, after).flatMap(({ key, before: old, after: fresh }) =>
@@ -28,7 +31,7 @@ export function doubtfulDeletions({ settings }: Workspace, base: Tree, head: Tre
   if (sources.length === 0) return []
   const released = named.filter((key) => !head.at(key))
   const renamed = new Set(originsOf(base, head).values())
-  // A database that stays must lose its old files along with its other changes, or it would be corrupt.
+  // If a database stays, its old files must be deleted along with its other changes, or it would be corrupt.
   const isOfDatabase = (key: Key): boolean =>
     head.at(databaseOf(key))?.type === 'file' || dataDirectoryAround(head, key) !== undefined
   const found: Key[] = []

@@ -1,4 +1,5 @@
-// New directories and symlinks have no content to read, but thousands of them take room in the store all the same.
+// Budgets disk space for new directories and symlinks. They have no content, but thousands of them still take space in
+// the store.
 import { child } from '../../model/paths.ts'
 import type { ScanResult } from '../../model/scan-result.ts'
 import { type Key, type Tree, treeOf } from '../../tree/tree.ts'
@@ -25,7 +26,10 @@ export function newStructures(uppers: Upper[], head: Tree): Structure[] {
   return found
 }
 
-/** Takes room for the smallest first, and gives the keys of those that are left out. Half of the room stays for files. */
+/**
+ * Takes room for the structures, smallest first, and returns the keys of those that do not fit. Half of the room is
+ * kept for files.
+ */
 export function structuresBeyond(room: Room, structures: Structure[]): Key[] {
   if (!room.isShort) return []
   const forFiles = room.left / 2

@@ -8,8 +8,8 @@ import type { Written } from './ingest.ts'
 import type { Trees } from './uppers.ts'
 
 /**
- * Gives the keys that were added, changed or deleted in the same SQLite database or data directory as one of the
- * `refused` keys. `written` has the files that the look found, whether or not they were stored.
+ * Returns the keys that were added, changed or deleted in the same SQLite database or data directory as one of the
+ * `refused` keys. `written` has the files that the scan found, whether or not they were stored.
  */
 export function companionsOf(refused: Key[], written: Written[], { before, after }: Trees): Key[] {
   if (refused.length === 0) return []

@@ -21,14 +21,14 @@ const REASONS: Record<UnstoredReason, string> = {
 const NAMED = 5
 const LONGEST_NAME = 120
 
-/** As of the last capture. While no supervisor runs, only the first few are known. */
+/** The files that the last capture could not store. While no supervisor runs, only the first few are known. */
 export function unstoredIn({ machine, settings }: Workspace): Unstored[] {
   return machine?.unstored ?? settings.disk?.unstored ?? []
 }
 
 /** The keys at which the head has an older version than the working files, or none. */
 export function unstoredKeys(workspace: Workspace): Key[] {
-  // A directory at the limit of depth is itself stored.
+  // For `depth`, the key names a directory that is itself stored. Only its contents are not.
   return unstoredIn(workspace).flatMap(({ key, reason }) => (reason === 'depth' ? [] : key))
 }
 
@@ -36,7 +36,7 @@ export function whyUnstored({ reason }: Unstored): string {
   return REASONS[reason]
 }
 
-/** In the form that `status` lists them. */
+/** Returns the path and the reason for each unstored file, in the form that `status` lists. */
 export function describeUnstored(
   workspace: Workspace,
   files = unstoredIn(workspace),
@@ -44,7 +44,7 @@ export function describeUnstored(
   return files.map((file) => ({ path: shown(workspace.layout, file.key), reason: whyUnstored(file) }))
 }
 
-/** Such as `a, b (the disk is full); c (larger than 1024 GiB)`. */
+/** Lists unstored files for a message, such as `a, b (the disk is full); c (larger than 1024 GiB)`. */
 export function listUnstored(workspace: Workspace, files = unstoredIn(workspace)): string {
   const counts = recordedCounts(workspace, files)
   const listFor = (reason: UnstoredReason): string => {
@@ -74,26 +74,31 @@ function recordedCounts({ settings }: Workspace, files: Unstored[]): LeftOutReco
   return files === settings.disk?.unstored ? settings.leftOut?.counts : undefined
 }
 
-/** For every verb that takes or reports a checkpoint. */
+/**
+ * Returns a notice about the unstored files, if there are any. Every verb that takes or reports a checkpoint sends it.
+ */
 export function unstoredNotices(workspace: Workspace): Notice[] {
   if (unstoredIn(workspace).length === 0) return []
   const message = `cannot store ${listUnstored(workspace)}. Commands still see that, but no checkpoint, fork or apply has it; the rest is stored.`
   return [{ message, hint: unstoredHint(workspace) }]
 }
 
-/** For another workspace, which takes this one's checkpoint. It has no hint, which would be taken to mean the other. */
+/**
+ * Returns a notice for a workspace that takes `source`'s checkpoint without its unstored files. It has no hint, because
+ * the user would run the hinted command in the wrong workspace.
+ */
 export function leftBehindNotices(source: Workspace): Notice[] {
   if (unstoredIn(source).length === 0) return []
   return [{ message: `${source.name} cannot store ${listUnstored(source)}, so that stays behind` }]
 }
 
-/** For when the working files go, and these files with them. */
+/** Returns a notice that the unstored files are lost, for when they are dropped from the working files. */
 export function lossNotices(workspace: Workspace, files = unstoredIn(workspace)): Notice[] {
   if (files.length === 0) return []
   return [{ message: `dropped for good, because no checkpoint had it: ${listUnstored(workspace, files)}` }]
 }
 
-/** Refuses a verb that would replace or delete such a file, since nothing could bring it back. */
+/** Refuses a verb that would replace or delete an unstored file, since nothing could bring that file back. */
 export function checkNoneReplaced(workspace: Workspace, replaced: Key[]): void {
   const files = unstoredIn(workspace).filter((file) => replaced.some((key) => isWithin(file.key, key)))
   if (files.length === 0) return

@@ -1,4 +1,4 @@
-// Turns what a look found in the overlays' upper directories into trees.
+// Turns the supervisor's scans of the overlays' upper directories into trees.
 
 import { absenceIn } from '../../access/index.ts'
 import { lookInImage, type Root } from '../../engines/index.ts'
@@ -26,7 +26,7 @@ export interface Upper extends Root {
   scanResult: ScanResult
 }
 
-/** The upper directories in which a look found something, without the files that no checkpoint keeps. */
+/** Returns the upper directories in which the scan found something, without the files that no checkpoint keeps. */
 export function uppersIn({ settings }: Workspace, machine: Machine, seen: Observation, head: Tree): Upper[] {
   const { unkept = [], unkeptIfEmpty = [] } = settings
   return machine.roots.flatMap((root, overlay) => {
@@ -40,8 +40,8 @@ export function uppersIn({ settings }: Workspace, machine: Machine, seen: Observ
 }
 
 /**
- * Adds what the host has at the paths outside the project that were written for the first time.
- * That is nobody's change, so it goes into all three trees.
+ * Adds the host's version of each path outside the project that was written for the first time. No step made that
+ * change, so it goes into all three trees.
  */
 export async function withOriginals(
   workspace: Workspace,
@@ -72,7 +72,7 @@ export async function withOriginals(
   return { base: learned, before, after: trees.after === trees.before ? before : add(trees.after) }
 }
 
-/** The files whose content `head` cannot vouch for. */
+/** Returns the files that must be read, because their metadata does not prove that `head` has their content. */
 export function unreadIn(uppers: Upper[], head: Tree): Written[] {
   return uppers.flatMap(({ key, scanResult, overlay }) =>
     unreadFiles(key, scanResult, head.at(key)).map((file) => ({ ...file, overlay })),
@@ -91,7 +91,7 @@ export function absorbUppers(
   for (const [overlay, { key, live }] of machine.roots.entries()) {
     const scanResult = uppers.find((upper) => upper.overlay === overlay)?.scanResult
     const known = after.at(key)
-    // A root within another is set again, because the outer one's upper directory knows nothing of it.
+    // A root within another root is set again, because the outer root's upper directory does not contain it.
     const entry = scanResult ? absorb(key, scanResult, known, (live ? base : machine.floor).at(key), read) : known
     if (entry) draft.set(key, entry)
   }

@@ -1,5 +1,5 @@
-// Keeps a damaged file of the snapshot from reaching the host through a command that appended to it, copied it or built from it.
-// What such a command writes is stored like any other work, and is marked as suspect.
+// Keeps a damaged file of the snapshot from reaching the host through a command that appended to it, copied it or
+// built from it. What such a command writes is stored like any other work, and is marked as suspect.
 import { PawlError } from '../../model/errors.ts'
 import { type BytePath, readable } from '../../model/paths.ts'
 import { abridge } from '../../model/units.ts'
@@ -16,7 +16,7 @@ import { type LowerFileFinder, lowerFileFinder } from './working-files.ts'
 interface Findings {
   /** The steps that have read damage, each with the path of the damaged file. Their later writes are suspect too. */
   readers: Map<Tag, BytePath>
-  /** The change time at which a lower file was last found intact. */
+  /** For each file of the lower layers, the change time at which it was last found intact. */
   intactAt: Map<Key, bigint>
   lowerFile: LowerFileFinder
 }
@@ -29,7 +29,10 @@ interface Written {
 
 const findings = new WeakMap<Machine, Findings>()
 
-/** Call for each checkpoint, before it is committed. `isOver` says that no process is left which could write later. */
+/**
+ * Marks as suspect the files that were written from damaged ones between `before` and `after`. Call for each
+ * checkpoint, before it is committed. `isOver` says that no process is left which could write later.
+ */
 export function traceDamage(workspace: Workspace, machine: Machine, before: Tree, after: Tree, isOver: boolean): void {
   const { layout, store } = workspace
   const written = writtenFiles(before, after)
@@ -61,7 +64,7 @@ export function traceDamage(workspace: Workspace, machine: Machine, before: Tree
   for (const { key, before: old, after: file } of written) {
     const writers = found.readers.size > 0 ? (touchAt(pathOf(layout, key))?.tags ?? [...found.readers.keys()]) : []
     const cause = causeIn(key, old, true) ?? writers.map((tag) => found.readers.get(tag)).find(Boolean)
-    // A content that a snapshot has, or that a command makes from sound files, owes nothing to the damage.
+    // Content is not suspect if a snapshot has it too, or if a command has made it from intact files.
     if (!cause || store.externalContents.of(file.content).length > 0) store.suspects.delete(file.content)
     else {
       store.suspects.add(file.content, cause)
@@ -72,7 +75,10 @@ export function traceDamage(workspace: Workspace, machine: Machine, before: Tree
   for (const [tag, files] of marked) warnOfDamage(workspace, machine, tag, files)
 }
 
-/** Refuses if a file that is new in `after` was made from a damaged one. `otherwise` tells of a way to insist. */
+/**
+ * Refuses if a file that is new in `after` was made from a damaged one. `otherwise` is added to the hint, to say how to
+ * override the refusal.
+ */
 export function checkNoSuspects(workspace: Workspace, verb: string, before: Tree, after: Tree, otherwise = ''): void {
   const { store, layout, flag } = workspace
   if (store.suspects.isEmpty) return
@@ -87,7 +93,7 @@ export function checkNoSuspects(workspace: Workspace, verb: string, before: Tree
   })
 }
 
-/** Gives a function that names the damaged file which an entry is, or was made from. */
+/** Returns a function that gives the path of the damaged file that an entry is or was made from, if there is one. */
 function inspector(
   workspace: Workspace,
   { intactAt, lowerFile }: Findings,
@@ -97,7 +103,8 @@ function inspector(
   const isDamaged = (file: LowerFile, size: number, wasRewritten: boolean): boolean => {
     if (!completed.has(file.root)) completed.set(file.root, completedAt(file.root))
     const touched = touchedAt(file, completed.get(file.root) ?? 0n)
-    // Decay on the disk moves no time. So a file that may have been copied is hashed in any case, and any other only if touched.
+    // Corruption on the disk changes no timestamp. So a file that may have been copied is always hashed, and any other
+    // file only if its change time has moved.
     const mayBeCopied = wasRewritten || writtenSizes.has(size)
     if (touched === undefined ? !mayBeCopied : intactAt.get(file.key) === touched) return false
     if (isSharedWithHost(file)) return false
@@ -108,7 +115,8 @@ function inspector(
   return (key, entry, wasRewritten) => {
     if (entry?.type !== 'file') return undefined
     const cause = workspace.store.suspects.causeOf(entry.content)
-    // Most reads are of dependencies and Git objects, which are the host's own files and have just the inode as their stamp.
+    // Most reads are of dependencies and Git objects. Those are hard links to the host's own files, which have just the
+    // inode as their stamp, and need no check.
     if (cause || (!wasRewritten && /^\d+$/.test(entry.stamp))) return cause
     const file = unlessDamaged(() => lowerFile(key))
     const isShown = file && substance(file.entry) === entry.content

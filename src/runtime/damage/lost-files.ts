@@ -1,3 +1,4 @@
+// Finds the files of a workspace's head whose stored copy is damaged, and tells the user how to go on.
 import { shown } from '../../evidence/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { abridge, shellWord } from '../../model/units.ts'

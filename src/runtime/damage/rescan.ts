@@ -1,4 +1,4 @@
-// Makes a workspace's head again from its working files, when a directory of the stored one is lost.
+// Rebuilds a workspace's head from its working files, when a directory of the stored head is lost.
 
 import { only } from '../../evidence/index.ts'
 import { Reach, type Store } from '../../store/index.ts'
@@ -18,7 +18,10 @@ export function isWalkable(store: Store, id: string): boolean {
   return ![...reach.unwalked].some((each) => reach.objects.has(each))
 }
 
-/** Gives whether it was needed and possible. All that the working files add to their lower layers becomes one background step. */
+/**
+ * Rebuilds the head, and returns whether that was both needed and possible. Everything that the working files add to
+ * their lower layers becomes one background step.
+ */
 export async function rescan(workspace: Locked): Promise<boolean> {
   const { store, state, settings, engine } = workspace
   const { disk } = settings
@@ -27,14 +30,17 @@ export async function rescan(workspace: Locked): Promise<boolean> {
   const base = lastWholeBase(workspace)
   if (!base) return false
   workspace.state = { base, head: graft(store.tree(disk.floor), base, [OUTSIDE]) }
-  // Both are stored together, so that after a crash the next start does the scan.
+  // The reset state and the `ahead` condition are stored together, so that after a crash the next start does the scan.
   updateSettings(workspace, { disk: { ...disk, condition: 'ahead' } })
   if (workspace.machine) workspace.machine.unsure = true
   await captureChanges(workspace, { full: true })
   return true
 }
 
-/** A command adds to the base only what the host has outside the project, and the scan finds that out again. */
+/**
+ * Returns the latest readable base, going back only across commands. A command adds to the base only the host's files
+ * outside the project, and the scan finds those again.
+ */
 function lastWholeBase({ store, log, state }: Workspace): Tree | undefined {
   if (isWalkable(store, state.base.id)) return state.base
   for (let step = log.lastStep; step > 0 && COMMANDS.includes(log.started(step)?.kind ?? ''); step--) {

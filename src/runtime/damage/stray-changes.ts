@@ -1,5 +1,5 @@
-// Compares the working files of a native workspace that was stopped cleanly with its head. The head had all their content
-// at the stop, and no command has run since, so any difference is damage and not work.
+// Compares the working files of a native workspace that was stopped cleanly with its head. The head had all their
+// content at the stop, and no command has run since, so any difference is damage and not work.
 
 import type { DiskRecord, Root } from '../../engines/index.ts'
 import { shown } from '../../evidence/index.ts'
@@ -17,13 +17,13 @@ import type { Workspace } from '../../workspace/index.ts'
 
 interface Comparison {
   changed: Key[]
-  /** The files that only their hash can vouch for. */
+  /** The files that must be hashed to tell whether they have changed. */
   unread: LowerFile[]
 }
 
 /**
- * Gives the keys at which the working files differ, and none for any other kind of workspace. It trusts a file whose inode
- * and times are as they were stored, unless `readsAll`.
+ * Returns the keys at which a cleanly stopped native workspace's working files differ from its head, and none for any
+ * other workspace. Unless `readsAll`, it trusts a file whose inode and times are as they were stored.
  */
 export async function strayChanges(workspace: Workspace, { readsAll = false } = {}): Promise<Key[]> {
   const { disk, leftOut } = workspace.settings
@@ -46,7 +46,7 @@ export async function strayChanges(workspace: Workspace, { readsAll = false } = 
       await advance()
     }
   })
-  // A check does not hold the lock, so the workspace may have started meanwhile.
+  // `fsck` calls this without the lock, so the workspace may have started meanwhile.
   return workspace.settings.disk === disk ? found.changed : []
 }
 

@@ -15,7 +15,10 @@ export interface Marked {
 
 const warnings = new WeakMap<Running, Notice[]>()
 
-/** The warning goes with the result of the command `tag`. It is also queued for the next verb, in case nobody takes that. */
+/**
+ * Attaches a warning to the result of the command `tag`. The warning is also queued for the next verb, in case nobody
+ * reads that result.
+ */
 export function warnOfDamage(workspace: Workspace, machine: Machine, tag: Tag | undefined, files: Marked[]): void {
   const run = tag === undefined ? undefined : machine.runs.get(tag)
   // The writes of a shell, an agent or a background process go into steps that have no number yet.

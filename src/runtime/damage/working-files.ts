@@ -1,4 +1,4 @@
-// How a workspace's working files relate to the store: which plain file shows a key, and whether they can be made again.
+// Finds the file on disk behind a key, checks that the store can rebuild the working files, and repairs it from them.
 import { hasDisk } from '../../engines/index.ts'
 import { type BytePath, below, child, innermost } from '../../model/paths.ts'
 import { type LowerFile, openLayer, type Store, unlessDamaged, Wanted, withProgress } from '../../store/index.ts'
@@ -12,7 +12,10 @@ type KeyedFile = [Key, FileEntry]
 
 export type LowerFileFinder = (key: Key) => LowerFile | undefined
 
-/** Gives a function that finds the file which a native workspace shows at a key until a command writes there. */
+/**
+ * Returns a function that finds the lower-layer file that a native workspace shows at a key until a command writes
+ * there.
+ */
 export function lowerFileFinder(workspace: Workspace, floor: Tree): LowerFileFinder {
   const { store, settings, image } = workspace
   const roots = (!image && settings.disk?.world.roots) || []
@@ -38,14 +41,15 @@ export function workingDirectories(workspace: Workspace): BytePath[] {
   ])
 }
 
-/** Whether the store can give back all that the head has besides the snapshot. It reads all of that. */
+/** Whether the store has an intact copy of every file that the head adds to the snapshot. It reads them all. */
 export async function isRebuildable(workspace: Workspace): Promise<boolean> {
   return (await damagedFiles(workspace))?.length === 0
 }
 
 /**
- * Call before working files are dropped. Where they hold the only good copy of a file of the head, it stores that again.
- * It gives false if a directory of the head is damaged, because it then cannot tell which files to look for.
+ * Repairs the store from the working files, where they hold the only good copy of a file of the head. Call before they
+ * are dropped. Returns false if a directory of the head is damaged, because it then cannot tell which files to look
+ * for.
  */
 export async function salvage(workspace: Workspace): Promise<boolean> {
   if (!hasPlainFiles(workspace)) return true
@@ -54,14 +58,16 @@ export async function salvage(workspace: Workspace): Promise<boolean> {
   return damaged !== undefined
 }
 
-/** Call before the edits of `plan` are made to working files that show `showing`. It salvages the files that they replace. */
+/**
+ * As `salvage`, for the files that `plan` replaces. Call before making its edits to working files that show `showing`.
+ */
 export async function salvageReplaced(workspace: Workspace, showing: Tree, plan: Planned[]): Promise<void> {
   const { store, layout } = workspace
   if (!hasPlainFiles(workspace)) return
   const replaced = plan.flatMap(({ op, path }): KeyedFile[] => {
     const key = keyOf(layout, path)
     const entry = op === 'settle' ? undefined : showing.at(key)
-    // A file that the snapshot lends stays in the snapshot, so it need not be read.
+    // A file whose content is kept in the snapshot survives the edit, so it need not be read.
     const isAtRisk =
       entry?.type === 'file' && (store.chunkIds(entry) || store.externalContents.of(entry.content).length === 0)
     return isAtRisk ? [[key, entry]] : []
@@ -69,7 +75,7 @@ export async function salvageReplaced(workspace: Workspace, showing: Tree, plan:
   await storeAgain(workspace, await damagedAmong(store, replaced))
 }
 
-/** Whether the workspace has working files that the daemon can read by itself, which a guest's disk is not. */
+/** Whether the workspace has working files that the daemon can read directly. It cannot read a guest's disk. */
 function hasPlainFiles({ settings, image, directory }: Workspace): boolean {
   return settings.disk !== undefined && !image && hasDisk(directory)
 }
@@ -81,11 +87,11 @@ async function storeAgain(workspace: Workspace, damaged: KeyedFile[]): Promise<v
   for (const each of workingDirectories(workspace)) await wanted.searchBelow(each)
 }
 
-/** Lists the damaged files among those that the head adds to the snapshot. It gives undefined if a directory cannot be read. */
+/** Lists the damaged files that the head adds to the snapshot. Returns undefined if a directory cannot be read. */
 export async function damagedFiles({ store, settings, state }: Workspace): Promise<KeyedFile[] | undefined> {
   const files: KeyedFile[] = []
   const isListed = unlessDamaged(() => {
-    // The head is read afresh, since the one in memory says nothing of the store.
+    // Load the head again, because the copy in memory does not show whether the stored one is damaged.
     compare(
       openLayer(store, settings.disk?.layer ?? settings.layer)?.tree ?? Tree.empty,
       store.tree(state.head.id),
@@ -110,7 +116,10 @@ function damagedAmong(store: Store, files: KeyedFile[]): Promise<KeyedFile[]> {
   })
 }
 
-/** It ends in a dot, because the delta's own name is a symbolic link. */
+/**
+ * The path of an overlay's delta, the lower layer that has what the snapshot lacks. It ends in a dot, because the
+ * delta's own name is a symbolic link.
+ */
 function deltaOf({ directory }: Workspace, at: number): BytePath {
   return child(directory, `files/delta-${at}/.`)
 }

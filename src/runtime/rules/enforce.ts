@@ -23,8 +23,9 @@ import { captureChanges } from '../lifecycle.ts'
 import { commitAndCheckOut, whileHeld } from '../view/view.ts'
 
 /**
- * Placeholders come and go with the host's closed files, and content arrives where a rule has opened. That is nobody's
- * change: it goes into the base and the head alike, and is no step.
+ * Updates the workspace's trees for closed files. Placeholders are added and removed as the host's closed files come
+ * and go, and real content replaces a placeholder once a rule opens the file. No step made these changes, so they go
+ * into both the base and the head, and none is logged.
  */
 export async function settleClosed(workspace: Locked): Promise<void> {
   const { project, layout } = workspace
@@ -65,6 +66,7 @@ export async function settleClosed(workspace: Locked): Promise<void> {
 
 const rootsOfGates = new WeakMap<Gate[], NonNullable<Settings['closed']>>()
 
+/** Returns the keys in the snapshot's zones at which a gate closes a file or directory, each with its rule. */
 export function closedRoots(workspace: Workspace): NonNullable<Settings['closed']> {
   const gates = gatesOf(workspace)
   const known = rootsOfGates.get(gates)
@@ -76,7 +78,9 @@ export function closedRoots(workspace: Workspace): NonNullable<Settings['closed'
   return roots
 }
 
-/** The keys at which the workspace should take what the host's tree has, or for `hide` nothing. */
+/**
+ * Returns the keys at which the workspace must take the host's entry, or must lose its entry because of a `hide` rule.
+ */
 function unsettled(workspace: Workspace, host: Tree): Key[] {
   const { layout, state, settings, machine } = workspace
   const gates = gatesOf(workspace)
@@ -101,7 +105,7 @@ function unsettled(workspace: Workspace, host: Tree): Key[] {
     } else if (isUntouched && isPlaceholder(base)) {
       if (!isPlaceholder(theirs) && (!isClosed(rule) || !theirs)) keys.push(key)
     } else if (isUntouched && isPlaceholder(theirs)) {
-      // Not while a process may have it open.
+      // Do not replace a file with a placeholder while a process may have it open.
       if (machine?.idle ?? true) keys.push(key)
     }
   }
@@ -114,12 +118,13 @@ function unsettled(workspace: Workspace, host: Tree): Key[] {
   return keys
 }
 
+/** Puts changed rules into force, in the workspace's files and for its running processes. */
 export async function enforce(workspace: Locked): Promise<Notice[]> {
   await captureChanges(workspace)
   try {
     await settleClosed(workspace)
   } catch (error) {
-    // Whatever is wrong with the project, a rule that tightens must reach what runs.
+    // Whatever is wrong with the project, a stricter rule must still reach the running processes.
     if (workspace.machine) await raiseGates(workspace, workspace.machine)
     throw error
   }

@@ -1,4 +1,5 @@
-// Decides an access that a gate holds up.
+// Decides whether a process that waits at a gate may access a file, and whether it gets the workspace's or the host's
+// copy.
 
 import {
   decidePrivate,
@@ -49,7 +50,8 @@ export async function decideFile(
   const directory = op !== 'list' && isWithin(parentOf(path), gate?.path ?? path) ? parentOf(path) : undefined
   const accessRequest = { step: tag, op, paths, directory, exe: readable(exe) }
   const burst = `${op} ${rule?.pattern.id}`
-  // A name that is open has no gate of its own until it exists, as with a first `known_hosts`.
+  // A file that the rules allow can still arrive here: until it exists it has no gate of its own, as with a first
+  // `known_hosts`.
   if (verdict() === 'deny') return null
   // An agent's private file opens to others only by a rule of the user's.
   if ((!rule || rule.source.startsWith(LENDER)) && isPrivate(workspace, path)) return null
@@ -68,7 +70,7 @@ export async function decideFile(
       run.troubles = (run.troubles ?? new Set()).add(`the guest did not get ${readable(path)}: ${refusal}`)
     return refusal ? null : { from: 'host' }
   }
-  // The workspace may have written it since the last look.
+  // The workspace may have written the file since the last capture.
   if (isOutside(key)) await workspace.withLock((locked) => captureChanges(locked))
   const { base, head } = workspace.state
   return {
@@ -76,7 +78,9 @@ export async function decideFile(
   }
 }
 
-/** A write that was approved needs the content that the placeholder stands for. It stays behind its gate. */
+/**
+ * Replaces a placeholder with the host's real content, which an approved write needs. The file stays behind its gate.
+ */
 function bringIn(workspace: Locked, path: BytePath): Promise<unknown> {
   return whileHeld(workspace, async () => {
     const key = keyOf(workspace.layout, path)

@@ -1,4 +1,5 @@
-// A folder of the home directory is one question. The answer `once` shows it until the step that asked has ended.
+// Handles access to folders of the home directory, with one question for a whole folder. The answer `once` shows the
+// folder until the step that asked has ended.
 
 import { raiseGatesQuietly, ruleFor, subjectOf } from '../../access/index.ts'
 import { type BytePath, readable } from '../../model/paths.ts'
@@ -7,16 +8,19 @@ import type { FileAccess, Foreseen, Grant } from '../../protocol/supervisor.ts'
 import type { StoredRule } from '../../sources/index.ts'
 import type { Locked, Machine, Questions, Workspace } from '../../workspace/index.ts'
 
-/** For each step, the folders that were refused to it. It is not asked about those again. */
+/** For each step, the folders that were refused to it, so that the user is not asked about them again. */
 const refused = new WeakMap<Machine, Map<number, Set<BytePath>>>()
 
-/** The folder that asks for an access, unless a rule or another default decides it. */
+/** Returns the home folder to ask about for this access, or undefined if a rule or another default decides it. */
 export function folderOf(workspace: Workspace, { path, to }: FileAccess | Foreseen): BytePath | undefined {
   const rule = to === undefined ? ruleFor(workspace, path) : undefined
   return rule?.tier === 'fallback' && rule.rule === 'ask' ? rule.pattern.prefix : undefined
 }
 
-/** With a grant, the folder's gate is gone, so the call simply goes ahead. */
+/**
+ * Asks whether a step may read a folder. If it may, the folder's gate is removed, so the waiting call simply goes
+ * ahead.
+ */
 export async function decideFolder(
   workspace: Workspace,
   machine: Machine,
@@ -26,7 +30,7 @@ export async function decideFolder(
 ): Promise<Grant> {
   const bySteps = refused.get(machine) ?? new Map<number, Set<BytePath>>()
   refused.set(machine, bySteps)
-  // A look comes before any access, and is worth a question only to someone who is there.
+  // `look` only foretells an access, and its call goes on whatever the answer, so ask only if somebody is there.
   if (bySteps.get(tag)?.has(folder) || (op === 'look' && !questions.isAttended(workspace))) return null
   const verdict = (): Verdict => {
     const { rule = 'allow' } = ruleFor(workspace, folder) ?? {}
@@ -47,7 +51,7 @@ export async function decideFolder(
   return { from: 'workspace' }
 }
 
-/** Closes the folders again whose steps have ended. */
+/** Closes the folders that were opened for one step, once that step has ended. */
 export async function takeBackFolders(workspace: Locked): Promise<void> {
   const { id, machine, project, settings } = workspace
   const hasEnded = ({ workspace: owner, lent }: StoredRule): boolean =>

@@ -1,3 +1,4 @@
+// The daemon's handlers for what a supervisor asks of it: file accesses, connections, tunnels and captures.
 import type { Duplex } from 'node:stream'
 import { dial, serveSshAgent } from '../../access/index.ts'
 import { TUNNELS } from '../../model/limits.ts'
@@ -18,7 +19,7 @@ export function services(serveAgent: AgentServer): Services {
       waiting.set(id, controller)
       return work(controller.signal).finally(() => waiting.delete(id))
     }
-    // The machine has no channel until it has these.
+    // Deferred, because the machine's constructor sets `channel` only after this function has returned the handlers.
     queueMicrotask(() =>
       machine.channel.closed.then(() => {
         for (const controller of waiting.values()) controller.abort()

@@ -1,3 +1,4 @@
+// Plans and sends the edits that take a running workspace's files from one tree to another.
 import { isWithin } from '../../model/paths.ts'
 import type { Edit } from '../../model/scan-result.ts'
 import { MiB } from '../../model/units.ts'
@@ -10,7 +11,7 @@ import { discardWorkingCopy } from '../teardown.ts'
 
 const BATCH = { edits: 500, bytes: 4 * MiB }
 
-/** For a guest that has just started from files which show another tree than the head. */
+/** Updates a guest that has just started from a disk which shows a tree other than the head. */
 export async function bringViewAlong(workspace: Locked, machine: Machine): Promise<void> {
   const {
     store,

@@ -1,6 +1,6 @@
-// Outside the project a workspace sees the live host. Where its change is taken back, the host's own file must show
-// again. Deleting the workspace's file through the overlay would hide that one too, and writing the old content would
-// hide the host's later edits.
+// Outside the project a workspace sees the live host. When its change there is undone, the host's own file must show
+// again, so the workspace's entry is removed from the upper directory. Deleting the file through the overlay would hide
+// the host's file too, and writing the old content would hide the host's later edits.
 import { lstatSync } from 'node:fs'
 import { absenceIn, gatesOf } from '../../access/index.ts'
 import { isOpaqueDirectory, removeWhiteout, type UpperPath } from '../../engines/index.ts'
@@ -15,9 +15,9 @@ import { directory, type Key, same, Tree } from '../../tree/tree.ts'
 import type { Machine, Workspace } from '../../workspace/index.ts'
 
 export interface Uncovering {
-  /** The places at which the host has something to show. */
+  /** The paths at which the host has an entry that must show again. */
   places: (UpperPath & { key: Key })[]
-  /** Another such place has a gate in it, or a mount of the home directory. Only a new start can put those up again. */
+  /** A further such path involves a gate, or a mount of the home directory. Only a restart can set those up again. */
   isGated: boolean
 }
 
@@ -59,7 +59,7 @@ export function planUncovering(
 }
 
 /**
- * Takes the workspace's own entries out of these places, and gives the keys at which the host's are still hidden.
+ * Removes the workspace's own entries at these places, and returns the keys at which the host's are still hidden.
  * `show` edits the view from one tree to another.
  */
 export async function uncover(

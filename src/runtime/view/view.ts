@@ -21,13 +21,16 @@ import { findWriters, ServicesInTheWay, servicesAmong, writerNotices } from './w
 
 /** Beyond this many edits, an idle workspace may be quicker to mount afresh. */
 const MANY_EDITS = 1000
-/** For each verb in `whileHeld` that has committed nothing yet and can so be run again, the services stopped for it. */
+/**
+ * Has an entry while a workspace's verb in `whileHeld` has committed nothing, and so can be run again. The entry lists
+ * the services that were stopped for the verb.
+ */
 const repeatable = new WeakMap<Workspace, string[]>()
 
 /**
- * Runs a verb that rewrites the view. Processes wait at their next traced call, so none of their writes is lost.
- * If the verb is about to replace a file that a service has open, the service is stopped and the verb starts over,
- * because the service may have written more since its files were looked at.
+ * Runs a verb that rewrites the view. Processes wait at their next traced call, so none of their writes is lost. If the
+ * verb is about to replace a file that a service has open, the service is stopped and the verb starts over, because the
+ * service may have written more since its files were captured.
  */
 export async function whileHeld<T>(workspace: Locked, verb: () => Promise<T>, full = false): Promise<T> {
   const stopped: string[] = []
@@ -56,7 +59,7 @@ export interface CheckOutOptions {
   commit?(): Promise<void> | void
 }
 
-/** Commits a transaction that moves the head, and brings the view along. Call within `whileHeld`. */
+/** Commits a transaction that moves the head, and updates the working files to match. Call within `whileHeld`. */
 export async function commitAndCheckOut(
   workspace: Locked,
   transaction: Transaction,
@@ -91,7 +94,7 @@ async function commitAndShow(
     return []
   }
   checkNoneReplaced(workspace, replacedKeys(workspace, plan))
-  // On a full disk this verb may be what makes room, so a failure to store does not hold it up.
+  // On a full disk this verb may be what frees space, so a failure to salvage must not block it.
   await salvageReplaced(workspace, showing, plan).catch(console.error)
   // A stopped guest's disk is worth keeping, and is brought up to date when it starts.
   if (!machine && workspace.image && (!settings.disk.shows || showing === before.head)) {
@@ -112,7 +115,8 @@ async function commitAndShow(
     (mayRemount && (isGated || (plan.length > MANY_EDITS && isNearerToSnapshot(workspace, transaction, plan.length))))
   const uncovered = places.map(({ key }) => key)
   const edits = places.length > 0 ? [...viewEdits(workspace, graft(showing, head, uncovered), head)] : plan
-  // A file whose content is outside the packs may turn out to be gone, which must be known before anything changes.
+  // Read the files whose content is outside the packs now. One may be gone, which must be known before anything
+  // changes.
   for (const edit of remount ? [] : edits)
     if (edit.op === 'file' && !store.chunkIds(edit.entry)) hashChunks(store.chunks(edit.entry))
   transaction.settings.disk = { ...settings.disk, condition: 'torn' }
@@ -144,12 +148,16 @@ async function commitAndShow(
   }
 }
 
-/** A directory is removed only once it is empty, and a new mode or time replaces nothing. */
+/**
+ * Returns the keys whose content the plan replaces or deletes. `rmdir` removes only an empty directory, and `settle`
+ * sets only a mode or time, so neither counts.
+ */
 function replacedKeys(workspace: Workspace, plan: Planned[]): Key[] {
   if (unstoredIn(workspace).length === 0) return []
   return plan.flatMap(({ op, path }) => (op === 'rmdir' || op === 'settle' ? [] : keyOf(workspace.layout, path)))
 }
 
+/** Whether building the new head from the snapshot takes fewer than `edits` edits. */
 function isNearerToSnapshot(workspace: Workspace, { settings, state }: Transaction, edits: number): boolean {
   const layer = openLayer(workspace.store, settings.layer)
   let needed = 0

@@ -1,5 +1,5 @@
-// A process that has a file open keeps writing the old one after that file is replaced. So a declared service is
-// stopped before its files are replaced, and any other process is named.
+// A process that has a file open keeps writing to the old file after it is replaced. So a declared service is stopped
+// before its files are replaced, and any other such process is named in a notice.
 import { type BytePath, isWithin, readable } from '../../model/paths.ts'
 import { abridge } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
@@ -16,7 +16,7 @@ export interface Writer extends ProcessRow {
   directories: BytePath[]
 }
 
-/** Ends a verb before it has changed anything. `whileHeld` stops these services, and runs the verb again. */
+/** Thrown to abort a verb before it has changed anything. `whileHeld` stops these services, and runs the verb again. */
 export class ServicesInTheWay extends Error {
   readonly names: string[]
 
@@ -41,7 +41,10 @@ export async function findWriters(machine: Machine, plan: Planned[], workspace: 
   })
 }
 
-/** A server has only some of its files open at any moment, and relies on the others staying as it left them. */
+/**
+ * Returns the servers' data directories that contain any of `paths`. The whole directory matters, because a server has
+ * only some of its files open at any moment, and relies on the others staying as it left them.
+ */
 function dataDirectoriesAround({ layout, state }: Workspace, paths: BytePath[]): BytePath[] {
   const keys = new Set(paths.flatMap((path) => dataDirectoryAround(state.head, keyOf(layout, path)) ?? []))
   return [...keys].map((key) => pathOf(layout, key))
@@ -52,7 +55,7 @@ export function servicesAmong({ services }: Machine, writers: Writer[]): string[
   return [...services].flatMap(([name, { step }]) => (writers.some(({ tag }) => tag === step) ? name : []))
 }
 
-/** One notice for each step. */
+/** Warns about the processes that still use replaced files, with one notice for each step. */
 export function writerNotices({ layout }: Workspace, writers: Writer[]): Notice[] {
   return [...new Set(writers.map(({ tag }) => tag))].map((step) => {
     const own = writers.filter(({ tag }) => tag === step)

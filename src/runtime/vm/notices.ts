@@ -1,4 +1,5 @@
-// What the user of a virtual machine should hear, and may not be there for.
+// Notices about a virtual machine. They are queued for the next response, because the user may not be there when they
+// arise.
 
 import { describeAccelerator, recoverImage } from '../../engines/index.ts'
 import { POLICY_FILE } from '../../policy/policy.ts'
@@ -17,7 +18,10 @@ export function tellOfLoss({ image, pendingNotices }: Workspace, cause: Error | 
   if (image) pendingNotices.push({ message: cause?.message ?? unknown })
 }
 
-/** Call before it starts. The cache may have been emptied. */
+/**
+ * Makes sure that the guest's image exists, since the cache may have been emptied. If only a newer image can be had,
+ * the working copy is rebuilt on that. Call before the guest starts.
+ */
 export async function checkImage(workspace: Locked): Promise<void> {
   const image = workspace.image && (await recoverImage(workspace.image))
   if (!image || image.id === workspace.image?.id) return
@@ -28,7 +32,10 @@ export async function checkImage(workspace: Locked): Promise<void> {
   })
 }
 
-/** Each is given once, apart from the one that the workspace is less isolated than the policy asks. */
+/**
+ * Takes the queued notices for a workspace. Each is returned once, except the warning that the workspace is less
+ * isolated than the policy asks, which is repeated.
+ */
 export function takeNews({ pendingNotices, settings, project, name, store }: Workspace): Notice[] {
   const isOutdated = settings.engine === undefined && project.policy.engine === 'vm'
   const outdated = {

@@ -1,4 +1,4 @@
-// Makes a saved machine go on in a workspace: a new fork, or the one that it came from.
+// Resumes a saved virtual machine in a workspace: a new fork, or the workspace that it was saved from.
 
 import { randomBytes } from 'node:crypto'
 import { gatesOf, hostEnvironment, lentBy } from '../../access/index.ts'
@@ -19,8 +19,8 @@ import type { Saved } from './save.ts'
 import type { Heir, VmSnapshotInfo } from './snapshot-info.ts'
 
 /**
- * The workspace must have no working files. `shows` is the head that the machine was saved with.
- * If it fails, the workspace has its files all the same, and a notice says why.
+ * Resumes `saved` in a workspace that has no working files. `shows` is the head that the machine was saved with. If
+ * resuming fails, the workspace still has its files, and a notice says why its processes are gone.
  */
 export async function restoreVm(
   workspace: Locked,
@@ -32,7 +32,7 @@ export async function restoreVm(
     const steps = await inherit(workspace, caller, saved, shows)
     const machine = await reconnect(workspace)
     if (!machine) throw new Error('the virtual machine did not start')
-    // Its tracer knows of all that was written since the last look before it was saved.
+    // No full scan is needed: the guest's tracer knows of every write since the last capture before the save.
     machine.unsure = false
     skipWhatItKnows(workspace, machine, saved.heritage)
     const notices = await renewSecrets(workspace, machine, caller, steps)
@@ -53,7 +53,10 @@ export async function restoreVm(
   }
 }
 
-/** Leaves it hibernated. Gives the step that each heir has become. */
+/**
+ * Installs the saved machine in the workspace, still hibernated, and logs a new step for each heir. Returns those
+ * steps.
+ */
 async function inherit(workspace: Workspace, caller: Caller, saved: Saved, shows: Tree): Promise<Map<Heir, number>> {
   const { needs, disk, heirs, doomed, lastTag, unkept, unkeptIfEmpty } = saved.heritage
   const files = new VmFiles(workspace)
@@ -73,7 +76,7 @@ async function inherit(workspace: Workspace, caller: Caller, saved: Saved, shows
     const step = transaction.start('run', { actor, trigger: caller.trigger, session, unattended, fetched }, own)
     steps.set(heir, step)
     if (!heir.isRunning) transaction.end(step)
-    // Whoever let it apply its calls meant the original.
+    // Drop `applier`: permission to apply each tool call was given to the original session, and not to a copy.
     const renewed = record && { ...record, step, told: workspace.log.lastSeq, applier: undefined }
     if (session && renewed) transaction.settings.sessions = { ...transaction.settings.sessions, [session]: renewed }
   }
@@ -93,7 +96,10 @@ async function inherit(workspace: Workspace, caller: Caller, saved: Saved, shows
   return steps
 }
 
-/** Each call is slow while an emulator has yet to translate the guest's code. */
+/**
+ * Notes the gates and files that the saved supervisor already has, so that they are not sent again. Each call is slow
+ * while an emulator has yet to translate the guest's code.
+ */
 function skipWhatItKnows(workspace: Workspace, machine: Machine, { told }: VmSnapshotInfo): void {
   const own = gatesOf(workspace)
   if (JSON.stringify(told.gates) === JSON.stringify(own)) machine.gates = own
@@ -101,7 +107,7 @@ function skipWhatItKnows(workspace: Workspace, machine: Machine, { told }: VmSna
     if (name !== nameOf(INSIDE.about)) machine.provided.add(name)
 }
 
-/** Its processes hold placeholders from before. Here those stand for values of this workspace's own. */
+/** Binds the placeholders that the resumed processes still hold to this workspace's own secrets. */
 async function renewSecrets(
   workspace: Workspace,
   machine: Machine,
@@ -115,7 +121,7 @@ async function renewSecrets(
   for (const [{ placeholders, isRunning, session }, step] of steps) {
     const origin = { env, provider: session?.isOwners && session.provider, placeholders }
     machine.origins.set(step, origin)
-    // A command that an agent started has its parent's.
+    // A command that an agent started shares its parent's placeholders, so each is leased only once.
     const own = policy.secrets.filter(({ name }) => isRunning && placeholders[name] && !renewed.has(placeholders[name]))
     for (const placeholder of Object.values(placeholders)) renewed.add(placeholder)
     if (own.length === 0) continue

@@ -12,16 +12,19 @@ import { type Layout, sameLayout } from '../../tree/layout.ts'
 import { type Caller, type Locked, Transaction, type Workspace } from '../../workspace/index.ts'
 import { snapshotInfoOf, type VmSnapshotInfo } from './snapshot-info.ts'
 
-/** A machine as files, which last until the workspace's lock is released. */
+/** A saved virtual machine, as files that last until the workspace's lock is released. */
 export interface Saved {
   heritage: VmSnapshotInfo
   directory: string
-  /** Where its images are, if they need not come from the cache. */
+  /** Where the machine's disk images are, if they need not come from the cache. */
   images?: VmFiles
   pausedMs?: number
 }
 
-/** Undefined unless the workspace is a virtual machine that has memory. Call after a full `captureChanges`. */
+/**
+ * Saves a guest's memory and disks to files. Returns undefined unless the workspace is a virtual machine that is
+ * running or hibernated. Call after a full `captureChanges`.
+ */
 export async function saveNow(workspace: Locked, caller: Caller): Promise<Saved | undefined> {
   const {
     machine,
@@ -34,7 +37,9 @@ export async function saveNow(workspace: Locked, caller: Caller): Promise<Saved 
   return { heritage, directory: guest.vm.files.saved, images: guest.vm.files, pausedMs }
 }
 
-/** Gives a transaction with a new step, whose checkpoint holds that memory. */
+/**
+ * Puts a saved machine into the store. Returns an uncommitted transaction with a new step whose checkpoint holds it.
+ */
 export async function saveVm(
   workspace: Workspace,
   caller: Caller,
@@ -54,7 +59,10 @@ export async function saveVm(
   return { transaction, step }
 }
 
-/** Before a verb that ends a guest's processes by the way. Call after a full `captureChanges`. */
+/**
+ * Saves a guest's running processes in a checkpoint, before a verb that would end them as a side effect. Call after a
+ * full `captureChanges`.
+ */
 export async function keepProcesses(workspace: Locked, caller: Caller, verb: 'restore' | 'resize'): Promise<Notice[]> {
   const present = workspace.machine?.idle === false ? await saveNow(workspace, caller) : undefined
   if (!present?.heritage.heirs.length) return []
@@ -63,7 +71,7 @@ export async function keepProcesses(workspace: Locked, caller: Caller, verb: 're
   return [keptIn(workspace, step)]
 }
 
-/** An undo takes back only the files of a restore. */
+/** Returns a notice if the undone step restored a guest's memory, because an undo takes back only the files. */
 export function memoryBeyondUndo(workspace: Workspace, undone: number): Notice[] {
   const { log } = workspace
   const { kind, target, seq = 0 } = log.started(undone) ?? {}
@@ -82,7 +90,10 @@ function keptIn({ flag }: Workspace, step: number): Notice {
   return { message: `the processes that ran until now are kept in checkpoint ${step}`, hint }
 }
 
-/** Runs `use` on a checkpoint's memory, or refuses with `hint` if that cannot be resumed here. */
+/**
+ * Unpacks a checkpoint's saved machine and runs `use` on it. It refuses with `hint` if the machine cannot be resumed
+ * here.
+ */
 export async function recalling<T>(
   { store, layout }: Workspace,
   memory: Remembered & { step: number },
@@ -114,7 +125,10 @@ export async function recalling<T>(
   }
 }
 
-/** Only a project that is all in one directory can be followed to another. */
+/**
+ * Adapts a saved machine's record to a project that has moved. That works only for a project with one zone and no
+ * skipped directories.
+ */
 function movedTo(layout: Layout, heritage: VmSnapshotInfo): VmSnapshotInfo {
   const { layout: then, disk } = heritage
   const isSimple = ({ zones, skipped }: Layout): boolean => zones.length === 1 && skipped.length === 0

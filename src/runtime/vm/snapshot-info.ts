@@ -1,4 +1,5 @@
-// What ran in a virtual machine when it was saved. A copy makes steps of its own for all that goes on in it.
+// Records what ran in a virtual machine when it was saved. A workspace that resumes the machine logs new steps for
+// those processes.
 
 import type { DiskRecord, Guest, Needs } from '../../engines/index.ts'
 import type { Started } from '../../evidence/index.ts'
@@ -8,14 +9,15 @@ import { fetchedBy } from '../../review/index.ts'
 import type { Layout } from '../../tree/layout.ts'
 import type { Caller, Machine, SessionRecord, Settings, Workspace } from '../../workspace/index.ts'
 
+/** A step whose processes go on when the saved machine is resumed. */
 export interface Heir {
   tag: Tag
   started: Started & { step: number }
-  /** Otherwise only processes that its command left behind are there. */
+  /** The step's command still runs. If false, only the background processes that it left behind do. */
   isRunning: boolean
   fetched: string | undefined
   session: SessionRecord | undefined
-  /** By the names of their secrets. */
+  /** The placeholders that the step's processes hold, by the names of their secrets. */
   placeholders: Record<string, string>
 }
 
@@ -23,12 +25,12 @@ export interface VmSnapshotInfo extends Pick<Settings, 'unkept' | 'unkeptIfEmpty
   needs: Needs
   layout: Layout
   disk: Pick<DiskRecord, 'world' | 'purpose' | 'mountRules' | 'floor' | 'movedFrom'>
-  /** Parents first. */
+  /** The steps that go on in a copy, parents first. */
   heirs: Heir[]
-  /** These must not go on in a copy. */
+  /** The steps whose processes must be killed in a copy. See `mustEnd`. */
   doomed: Tag[]
   lastTag: Tag
-  /** What its supervisor had been told, which a copy's need not hear again. */
+  /** What the supervisor had been sent, and by which version of pawl, so that it need not be sent to a copy again. */
   told: { provided: string[]; gates: Machine['gates']; by: string }
 }
 
@@ -59,8 +61,8 @@ export async function snapshotInfoOf(
 }
 
 /**
- * A side effect would happen twice, and a check, a setup or a file operation has nobody to take its result.
- * Whoever asked for the copy would go on to ask for another.
+ * Whether a step's processes must not go on in a copy. A side effect would happen twice, and nobody would receive the
+ * result of a check, a setup or a file operation. The process that asked for the copy would go on to ask for another.
  */
 function mustEnd(
   { id, settings }: Workspace,

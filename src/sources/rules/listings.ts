@@ -1,4 +1,5 @@
-// Where patterns are matched: the host's directories, and trees. Neither is walked again unless it has changed.
+// Directory listings for matching patterns, from the host and from trees. Both are cached, so that only changed
+// directories are listed again.
 
 import { constants, readdirSync, readFileSync, readlinkSync, realpathSync } from 'node:fs'
 import { AT_FDCWD } from '../../linux/libc.ts'
@@ -28,7 +29,10 @@ const KINDS: Record<number, Kind> = { [constants.S_IFDIR]: 'dir', [constants.S_I
 
 type Names = Map<BytePath, Kind>
 
-/** One look at the host. It can tell, by one `stat` for each directory that it used, whether it still holds. */
+/**
+ * A cached view of the host's directories. With one `stat` for each path that it used, it can tell whether it is still
+ * current.
+ */
 export class HostLook {
   private readonly seen = new Map<BytePath, { stamp: string | undefined; names?: Names | undefined }>()
   private readonly files = new Map<BytePath, { stamp: string | undefined; value: unknown }>()
@@ -49,11 +53,14 @@ export class HostLook {
     return true
   }
 
+  /** Makes `stillHolds` false once this file changes. */
   dependOn(file: BytePath): void {
     if (!this.seen.has(file)) this.seen.set(file, { stamp: stampOf(file) })
   }
 
-  /** What `derive` makes of a small file's text. It is worked out again only when the file has changed. */
+  /**
+   * Returns what `derive` makes of a small file's text. The result is computed again only when the file has changed.
+   */
   fromFile<T>(file: BytePath, derive: (text: BytePath) => T): T | undefined {
     this.dependOn(file)
     const [stamp, before] = [this.seen.get(file)?.stamp, this.earlier?.files.get(file)]
@@ -74,7 +81,7 @@ export class HostLook {
     return stats && `${stats.size} ${stats.mtime}`
   }
 
-  /** A symlink cannot change without its directory changing. */
+  /** Reads a symlink. It records no dependency, because a symlink cannot change without its directory changing. */
   targetOf(link: BytePath): BytePath | undefined {
     return tolerate([...UNSEEN, 'EINVAL'], () => readlinkSync(native(link), 'latin1'))
   }
@@ -85,12 +92,12 @@ export class HostLook {
     return mode === undefined ? undefined : (KINDS[mode & constants.S_IFMT] ?? 'file')
   }
 
-  /** Of a path with no symlink above it. */
+  /** Returns the kind of entry at a path, which must have no symlink above it. */
   kindOf(path: BytePath): Kind | undefined {
     return this.real.includes(path) ? 'dir' : this.kindIn(parentOf(path), nameOf(path))
   }
 
-  /** With every symlink resolved. Undefined if nothing is there. */
+  /** Resolves every symlink in a path. Returns undefined if nothing is there. */
   realPath(path: BytePath): BytePath | undefined {
     let at: BytePath | undefined = innermost(this.real, (each) => each, path) ?? '/'
     for (const name of segments(below(path, at))) {
@@ -98,7 +105,7 @@ export class HostLook {
       const next: BytePath = child(at, name)
       at = kind === 'link' ? tolerate(UNSEEN, () => realpathSync.native(native(next), 'latin1')) : kind && next
       if (kind === 'link' && at) this.dependOn(at)
-      // It may come to lead somewhere at any time.
+      // A dangling symlink may gain a target at any time, so never treat this view as current.
       else if (kind === 'link') this.seen.set(`${next}/`, { stamp: undefined })
       if (!at) return undefined
     }
@@ -152,7 +159,10 @@ export function list(directory: BytePath): Names | undefined {
   )
 }
 
-/** Undefined where it cannot vouch for the future. */
+/**
+ * Returns a string that changes whenever the entry does. Returns undefined if the entry changed so recently that a
+ * further change could leave the same change time.
+ */
 export function stampOf(path: BytePath): string | undefined {
   const stats = tolerate(UNSEEN, () => statAt(AT_FDCWD, path))
   if (!stats) return 'missing'
@@ -161,7 +171,9 @@ export function stampOf(path: BytePath): string | undefined {
 
 const listings = new WeakMap<Tree, Listing>()
 
-/** Trees never change and share their unchanged parts, so what was found in each is remembered. */
+/**
+ * Returns a listing of a tree. Trees are immutable and share their unchanged parts, so the matches in each are cached.
+ */
 export function treeListing(tree: Tree): Listing {
   const listing = listings.get(tree) ?? {
     kindOf: (name) => tree.entries.get(name)?.type,
@@ -173,7 +185,7 @@ export function treeListing(tree: Tree): Listing {
   return listing
 }
 
-/** A root that holds nothing but `listing`, at `path`. */
+/** Returns a listing of the root directory that contains only `listing`, at `path`. */
 export function mountedAt(path: BytePath, listing: Listing, from: BytePath = '/'): Listing {
   if (path === from || !isWithin(path, from)) return listing
   const [next = ''] = segments(below(path, from))

@@ -10,15 +10,21 @@ import { formatBytes, shellWord } from '../../model/units.ts'
 import { MAX_POLICY_BYTES } from '../../policy/document.ts'
 import { POLICY_FILE } from '../../policy/policy.ts'
 
-/** Names that were meant as pawl.yaml. A backup or a sample, such as `pawl.yaml.bak` or `pawl.example.yaml`, is none. */
+/**
+ * Matches names that were probably meant as pawl.yaml, but not a backup or a sample, such as `pawl.yaml.bak` or
+ * `pawl.example.yaml`.
+ */
 const NEAR_NAME = /^ *[._]?pawl(\.config)?(\.(ya?ml|yam|ymal))+(\.txt)?[ .]*$/i
-/** In the user's own directory for pawl, these can mean nothing else either. */
+/** Further names that count as a misnamed pawl.yaml, but only in the user's own configuration directory for pawl. */
 const NEAR_NAME_OF_THE_USERS = /^(config|policy|settings)\.ya?ml$/i
 
 /** The directories that had no misnamed file, each with its inode and change time then. */
 const checked = new Map<BytePath, string>()
 
-/** Empty if there is none. `name` is what messages call it: pawl.yaml for the project's, and the whole path for the user's. */
+/**
+ * Returns a policy file's text, which is empty if there is no file. `name` is what messages call it: pawl.yaml for the
+ * project's, and the whole path for the user's.
+ */
 export function readPolicy(path: BytePath, name: string): string {
   try {
     checkNames(parentOf(path), name)
@@ -33,7 +39,7 @@ export function readPolicy(path: BytePath, name: string): string {
 }
 
 function readBytes(path: BytePath, name: string): Buffer | undefined {
-  // Most projects have none, and a thrown error is slow.
+  // Most projects have no policy file, and a thrown error is slow.
   if (!tolerate(VANISHED, () => statAt(AT_FDCWD, path))) return undefined
   const fd = openSync(native(path), constants.O_RDONLY | constants.O_NONBLOCK)
   try {
@@ -49,9 +55,12 @@ function readBytes(path: BytePath, name: string): Buffer | undefined {
   }
 }
 
-/** Lists the directory only when a name in it has changed, so a warm run pays for one `statx`. */
+/**
+ * Throws if the directory has a misnamed policy file. It lists the directory only when that has changed, so a warm run
+ * costs one `statx`.
+ */
 function checkNames(directory: BytePath, name: string): void {
-  // The dot makes it follow a symlink to the directory.
+  // The trailing dot makes `statAt` follow a symlink to the directory.
   const stat = tolerate(VANISHED, () => statAt(AT_FDCWD, child(directory, '.')))
   const stamp = `${stat?.inode} ${stat?.ctime}`
   if (!stat || checked.get(directory) === stamp) return
@@ -72,7 +81,10 @@ function misnamed(found: string, name: string, hasBoth: boolean): PawlError {
   })
 }
 
-/** A program that misread the file's encoding has saved U+FFFD in place of a letter, and such a rule matches nothing. */
+/**
+ * Throws if a rule contains U+FFFD. A program that misread the file's encoding saves that in place of a letter, and the
+ * rule then matches nothing.
+ */
 function checkUndamaged(text: string, name: string): void {
   if (!text.includes('\ufffd')) return
   const at = text.split(/\r\n?|\n/).findIndex((line) => line.replace(/(^|\s)#.*/, '').includes('\ufffd'))

@@ -1,4 +1,4 @@
-// What a set of rules comes to on the host: the paths that they match, and where those lead.
+// Resolves rules against the host: finds the paths that they match, and follows the symlinks among those.
 
 import { readFileSync } from 'node:fs'
 import { networkFiles } from '../../engines/index.ts'
@@ -33,6 +33,7 @@ export interface Resolved {
   found: BytePath[]
   /** Those of `found` that are symlinks and lead somewhere. */
   links: Set<BytePath>
+  /** Gates that show a substitute text in place of the host's file. */
   standIns: Gate[]
   /** Those of `standIns` that are a user's settings without their credentials. */
   redacted: BytePath[]
@@ -40,6 +41,7 @@ export interface Resolved {
   home?: Home | undefined
 }
 
+/** Everything about the host and the project that resolving the rules needs. */
 export interface Ground {
   places: Places
   layout: Layout
@@ -89,7 +91,7 @@ export function resolveRules(given: Placed[], ground: Ground): Resolved {
   for (const path of unscanned.settings) classes.shown.redactOnly(path)
 
   for (const [path, settings] of classes.shown.settings) {
-    // A rule that names the file decides, and so does any that closes it.
+    // Do not redact a file that a user's rule names exactly, or that any rule closes: the rule decides.
     const rule = ruleAt(rules, path)
     if (rule?.source !== DEFAULT && rule?.pattern.prefix === path) classes.shown.settings.delete(path)
     else if (settings.clean !== settings.text && !isClosed(rule?.rule)) {
@@ -107,7 +109,7 @@ function addRules(resolved: Resolved, given: Placed[], { places, layout, host, l
   resolved.rules.push(...given)
   const { rules, found, links } = resolved
   const inZone = (path: BytePath): boolean => layout.zones.some((zone) => isWithin(path, zone.path))
-  // A workspace can get a symlink into the project by way of apply, so only a restriction follows one of those.
+  // A workspace can plant a symlink in the project through an apply, so only restricting rules follow symlinks there.
   const derive = (from: Placed, pattern: Pattern): void => {
     const tier = from.tier === 'written' && isRestricted(from.rule) ? 'floor' : from.tier
     const tooWide =
@@ -128,7 +130,7 @@ function addRules(resolved: Resolved, given: Placed[], { places, layout, host, l
     const rest = parts.slice(segments(start).length)
     if (!rest.includes(ANY_DEPTH) || !inZone(start) || layout.skipped.some((skipped) => isWithin(start, skipped)))
       return expand(look.listing(start), rest).map((path) => child(start, path))
-    // The watcher keeps the project's tree up to date, which spares a look at each of its directories.
+    // Match against the project's tree, which the watcher keeps current, to avoid listing each of its directories.
     const skipped = layout.skipped.flatMap((path) =>
       expand(mountedAt(path, look.listing(path)), parts).map((each) => `/${each}`),
     )
@@ -145,7 +147,7 @@ function addRules(resolved: Resolved, given: Placed[], { places, layout, host, l
     if (rest.length === 0) return look.kindOf(start) ? [start] : []
     return matchesOf(start, pattern.parts)
   }
-  // A name that was typed on a Mac, or in other capitals, must not leave the file open that it means.
+  // A rule whose name differs only in case or Unicode form, as when typed on a Mac, must still close the file it means.
   const inOtherSpelling = (rule: Placed): BytePath[] => {
     let start = rule.pattern.prefix
     while (start !== '/' && look.realPath(start) !== start) start = parentOf(start)
@@ -154,7 +156,8 @@ function addRules(resolved: Resolved, given: Placed[], { places, layout, host, l
     return paths
   }
   const matches = given.flatMap((rule) => {
-    // An example only lifts a default. It may be a symlink that a repository chose, so it is not followed.
+    // The default for `.env.example` and the like only lifts another default. Such a file may be a symlink that a
+    // repository chose, so it is not followed.
     if (rule.source === DEFAULT && ENV_EXAMPLES.includes(rule.subject)) return []
     const paths = exactly(rule)
     return paths.length === 0 && rule.source !== DEFAULT && isRestricted(rule.rule) ? inOtherSpelling(rule) : paths
@@ -174,7 +177,10 @@ function addRules(resolved: Resolved, given: Placed[], { places, layout, host, l
   }
 }
 
-/** For a workspace with no project, whose paths are not the host's. The defaults have nothing to guard there. */
+/**
+ * Resolves the rules for a workspace with no project. Its paths are not the host's, so the defaults that guard the
+ * host's files are dropped.
+ */
 export function resolveWithoutHost(given: Placed[], { layout, look }: Ground): Resolved {
   const rules = given.filter(({ source, tier }) => source !== DEFAULT || tier === 'written')
   return {

@@ -13,12 +13,13 @@ import { type Resolved, resolveRules, resolveWithoutHost } from './resolve.ts'
 import type { Rulebook } from './rulebook.ts'
 import { SecretSearch } from './secret-search.ts'
 
+/** A cached result of `resolve`, with the inputs that it was computed from. */
 interface Memo {
   policy: Policy
   layout: Layout
-  /** Only if a rule was matched in it. */
+  /** The host's tree, kept only if a rule was matched against it. */
   host: Tree | undefined
-  /** What leads out of the project, as one text. */
+  /** The project's references to paths outside it, as JSON. */
   references: string
   placed: Placed[]
   lists: ShownLists
@@ -27,15 +28,16 @@ interface Memo {
   resolved: Resolved
 }
 
+/** Says which files are sealed: closed to every workspace, and so left empty in the snapshot. */
 export interface Sealing {
-  /** Equal ids seal alike. */
+  /** Two sealings with the same id seal the same files. */
   id: string
   isSealed(zone: BytePath): (path: BytePath) => boolean
   /** The places on the host at which a rule closes something to every workspace. */
   closed(): BytePath[]
 }
 
-/** Keeps a project's rules resolved, and does the work again only when something that it used has changed. */
+/** Caches a project's resolved rules, and resolves them again only when one of their inputs has changed. */
 export class Resolver {
   private readonly book: Rulebook
   private readonly store: Store
@@ -50,7 +52,7 @@ export class Resolver {
     this.store = store
   }
 
-  /** Until this is called, the policy and the host are not looked at again. */
+  /** Makes the next `resolve` check the policy and the host again. Between two calls, each is checked only once. */
   expire(): void {
     this.checked.clear()
     this.hasPolicy = false

@@ -19,9 +19,12 @@ import { EMPTY_HOME, NO_PROJECT } from '../no-project.ts'
 import { readPolicy } from './policy-file.ts'
 
 export interface StoredRule extends RuleInfo {
-  /** The one that it holds for; otherwise it holds for the project. */
+  /** The workspace that the rule applies to. If absent, the rule applies to the whole project. */
   workspace?: number | undefined
-  /** It holds while a session runs, or until the step with this number ends. No fork inherits it. */
+  /**
+   * Marks a temporary rule, which holds while a session runs (`true`) or until the step with this number ends. No fork
+   * inherits it.
+   */
   lent?: true | number | undefined
 }
 
@@ -29,13 +32,16 @@ interface Stored extends Findings {
   /** The text of pawl.yaml when it was last trusted. */
   trusted?: string
   rules: StoredRule[]
-  /** By workspace, the policies that it and its ancestors were made with. They lie on top of the files. */
+  /**
+   * By workspace, the texts of the extra policies that it and its ancestors were created with. They override the policy
+   * files.
+   */
   overlays?: Record<number, string[]>
-  /** The question about its secret files was put before a first command. */
+  /** The question about the project's secret files, which comes before the first command, has been answered. */
   secretsSettled?: true
 }
 
-/** What holds for one workspace alone. */
+/** The rules and extra policies that apply to one workspace alone. */
 export interface OwnRules {
   rules: StoredRule[]
   overlays: string[]
@@ -49,9 +55,9 @@ const OVERLAY = 'policy'
 
 export class Rulebook {
   readonly places: Places
-  /** What the files say, as far as that is trusted. */
+  /** The policy from the user's and the project's files, without any loosening that is not trusted yet. */
   policy = DEFAULT_POLICY
-  /** How pawl.yaml is looser than what was trusted. */
+  /** The ways in which pawl.yaml is looser than its last trusted version. */
   untrusted: string[] = []
   text = ''
   private readonly catalog: Catalog
@@ -62,7 +68,7 @@ export class Rulebook {
   private isCurrent = false
   private readonly inForce = new Map<number | undefined, PolicyInForce>()
 
-  /** With `NO_PROJECT` for its root, it reads none of the user's files. */
+  /** If `root` is `NO_PROJECT`, the rulebook reads none of the user's files. */
   constructor(catalog: Catalog, root: BytePath) {
     this.catalog = catalog
     this.root = root
@@ -78,7 +84,7 @@ export class Rulebook {
     return this.root !== NO_PROJECT
   }
 
-  /** The workspaces whose policy is not just the project's. */
+  /** The ids of the workspaces that have rules or overlays of their own. */
   get special(): number[] {
     const { rules, overlays = {} } = this.stored
     this.specialKnown ??= [
@@ -87,7 +93,10 @@ export class Rulebook {
     return this.specialKnown
   }
 
-  /** Refuses an overlay that is not valid, and unless `mayLoosen`, one that allows more than `beneath` has. */
+  /**
+   * Refuses an invalid overlay. Unless `mayLoosen`, it also refuses one that allows more than the policy of the
+   * workspace `beneath`.
+   */
   checkOverlay(text: string, beneath: number | undefined, mayLoosen: boolean): void {
     const before = this.policyFor(beneath)
     const after = parsePolicy(text, before, OVERLAY)
@@ -98,7 +107,7 @@ export class Rulebook {
       throw new PawlError('forbidden', `only an admin can give a policy that allows more:\n  ${looser.join('\n  ')}`)
   }
 
-  /** Gives new workspaces the rules that `parent` has of its own, and an overlay on top. */
+  /** Copies the rules and overlays of the workspace `parent` to new workspaces, and adds `overlay` on top. */
   endow(workspaces: number[], parent: number | undefined, overlay: string | undefined): void {
     const own = parent === undefined ? [] : this.rules.filter((rule) => rule.workspace === parent && !rule.lent)
     const texts = [...(this.stored.overlays?.[parent ?? 0] ?? []), ...(overlay ? [overlay] : [])]
@@ -109,13 +118,13 @@ export class Rulebook {
     })
   }
 
-  /** Without the rules that are lent to a session. */
+  /** Returns a workspace's own rules and overlays, without its temporary (`lent`) rules. */
   ownedBy(workspace: number): OwnRules {
     const rules = this.rules.filter((rule) => rule.workspace === workspace && !rule.lent)
     return { rules, overlays: this.stored.overlays?.[workspace] ?? [] }
   }
 
-  /** Gives a workspace that comes back the rules that it had. */
+  /** Restores a workspace's rules when its removal is undone. */
   putBack(workspace: number, { rules, overlays }: OwnRules): void {
     this.forget(workspace)
     if (rules.length + overlays.length === 0) return
@@ -136,7 +145,10 @@ export class Rulebook {
     return this.stored
   }
 
-  /** Call with the host's variables before a command starts, so that its tools are shown and its credentials closed. */
+  /**
+   * Records the paths that the host's variables name. Call before a command starts, so that the tools there are shown
+   * and the credentials closed.
+   */
   noteVariables(env: Env): void {
     const { named: known = [] } = this.stored
     const named = this.isHosted ? withPlacesOf(known, env) : known
@@ -190,7 +202,7 @@ export class Rulebook {
     )
   }
 
-  /** The same object for as long as nothing changes. */
+  /** Returns the policy in force for a workspace, or for the project. It is the same object until something changes. */
   policyFor(workspace: number | undefined): PolicyInForce {
     const known = this.inForce.get(workspace)
     if (known) return known

@@ -1,16 +1,19 @@
-// Other projects that are shown, and directories that the snapshot skips, are not scanned for each step. Their secret
-// files are found by name.
+// Finds secret files, by name, in the places that the snapshot's scan does not cover: other projects that are shown,
+// and skipped directories.
 import { type BytePath, below, child } from '../../model/paths.ts'
 import type { Kind } from '../../policy/pattern.ts'
 import { isInDependencies, kindOfFile } from '../../policy/secret-files.ts'
 import { list, stampOf } from './listings.ts'
 
-/** Listing this many takes about a second. */
+/** The most directory entries to search. Listing this many takes about a second. */
 const MOST_NAMES = 500_000
 const MOST_SECRETS = 1000
-/** Each of the highest directories costs a `stat` before every step. */
+/** How many of the topmost directories are checked before every step, at the cost of one `stat` each. */
 const NEAR_DIRECTORIES = 400
-/** The others are checked only after a pause of this much for each directory, which is about 50 times its `stat`. */
+/**
+ * The pause between checks of the deeper directories, for each directory searched. It is about 50 times the cost of a
+ * `stat`.
+ */
 const PAUSE_MS = 0.25
 
 export interface Unscanned {
@@ -28,11 +31,11 @@ interface Searched extends Unscanned {
 
 /** Remembers each directory, and lists it again only when it has changed. */
 export class SecretSearch {
-  /** The highest first. */
+  /** The directories that were searched, topmost first. */
   private searched = new Map<BytePath, Searched>()
   private nextFullLook = 0
 
-  /** Whether `find` would give what it gave. */
+  /** Whether the last result of `find` is still current. */
   stillHolds(): boolean {
     const start = performance.now()
     let count = 0
@@ -44,7 +47,7 @@ export class SecretSearch {
     return true
   }
 
-  /** It looks at all the `tops`, and then breadth first below them. It enters nothing that is `apart`. */
+  /** Searches all the `tops`, and then breadth first below them. It does not enter the directories in `apart`. */
   find(tops: BytePath[], apart: BytePath[]): Unscanned {
     const start = performance.now()
     const searched = new Map<BytePath, Searched>()
@@ -75,7 +78,7 @@ export class SecretSearch {
     return position < NEAR_DIRECTORIES || now >= this.nextFullLook
   }
 
-  /** Call after a look that began at `start`. */
+  /** Schedules the next check of the deeper directories, if the search that began at `start` included them. */
   private pause(start: number): void {
     if (start >= this.nextFullLook) this.nextFullLook = start + this.searched.size * PAUSE_MS
   }

@@ -34,21 +34,31 @@ interface Attributes {
 
 type Access = Pick<Entry, 'type' | 'mode' | 'owner'>
 
-/** Each distinct set of attributes, with the keys that had it. Keys that had none of note are left out. */
+/**
+ * Each distinct set of attributes, with the keys that had it. Keys with the default group and no attributes are left
+ * out.
+ */
 type Remembered = [Attributes, Key[]][]
 
-/** The facts with this prefix end in the id of a tree of the host, and last as long as that tree. */
+/**
+ * The prefix of the catalog's facts that hold remembered attributes. Each name ends in the id of a tree of the host,
+ * and the fact lasts as long as that tree.
+ */
 const FACT = 'attributes '
-/** These vouch for the content or grant it privileges, so they do not pass to other content. */
+/**
+ * These attributes vouch for a file's content or grant it privileges, so they are not copied to a different content.
+ */
 const OF_THE_CONTENT = ['security.capability', 'security.ima', 'security.evm']
 const SETGID = 0o2000
 const PLAIN: Attributes = { gid: process.getegid?.() ?? 0, values: {} }
 const isRoot = process.getuid?.() === 0
 
 export interface TakenAttributes {
-  /** What each new version must have. An entry that is new to the host has none, and inherits from its directory. */
+  /**
+   * The attributes for each new version. An entry that is new to the host has none, and inherits from its directory.
+   */
   wanted: Map<Key, Attributes>
-  /** Stores those of the old versions. Call it in the transaction that records the change. */
+  /** Stores the attributes of the old versions, for an undo. Call it in the transaction that records the change. */
   remember(): void
 }
 
@@ -87,7 +97,10 @@ export function takeAttributes(
   return { wanted, remember: () => remember(store, before, present) }
 }
 
-/** The edits that stage each new version. One stays private until it has its ACL and group. */
+/**
+ * Yields the edits that stage each new version beside the old one. A staged file stays private until it has its ACL and
+ * group.
+ */
 export function* stagingEdits(
   host: HostFiles,
   swaps: Swap[],
@@ -141,7 +154,10 @@ export function withinDefaultAcls(layout: Layout, before: Tree, after: Tree): Tr
   return draft.finish()
 }
 
-/** Under SELinux every file has a label, which a new file gets from its directory. */
+/**
+ * Whether a file has attributes worth following through a rename. `security.*` does not count: under SELinux every file
+ * has a label, which a new file gets from its directory.
+ */
 function isOfNote({ gid, values }: Attributes): boolean {
   return gid !== PLAIN.gid || Object.keys(values).some((name) => !name.startsWith('security.'))
 }
@@ -160,7 +176,7 @@ function readAttributes(path: BytePath): Attributes {
   return { gid: lstatSync(native(path)).gid, values: Object.fromEntries(values) }
 }
 
-/** `draft` is the staged version of the file at `path`. */
+/** Sets the owner, group, attributes and mode of `draft`, which is the staged version of the file at `path`. */
 function writeAttributes(draft: BytePath, entry: Access, { gid, values }: Attributes, path: BytePath): void {
   // The owner comes first, because a change of owner clears capabilities. Only root's checkpoints record one.
   if (isRoot) setMetadataAt(draft, { owner: entry.owner, mode: entry.type === 'dir' ? 0o700 : 0o600 })
@@ -207,7 +223,10 @@ function remember({ catalog, packs }: Store, host: Tree, present: Map<Key, Attri
   catalog.keepFact<Remembered>(FACT + host.id, [...sets.values()])
 }
 
-/** Gives a function that finds what an entry had when the earliest of the changes replaced it. */
+/**
+ * Returns a function that finds, for an undo, the attributes that an entry had when the earliest of the undone changes
+ * replaced it.
+ */
 function recallFrom({ catalog }: Store, earlier: Tree[]): (key: Key, entry: Entry) => Attributes | undefined {
   const records = earlier.toReversed().flatMap((tree) => {
     const remembered = catalog.fact<Remembered>(FACT + tree.id)

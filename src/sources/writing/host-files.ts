@@ -12,11 +12,11 @@ import type { Entry, FileEntry } from '../../tree/tree.ts'
 
 /** How closely the real files must agree with a stored entry. */
 export interface Comparison {
-  /** pawl wrote them itself, perhaps on a filesystem that rounds the times it is given and keeps no modes. */
+  /** pawl wrote the files itself, perhaps on a filesystem that rounds times and keeps no modes. */
   written?: boolean
-  /** Some may be missing, as after a removal that was cut short. */
+  /** Some files of a directory may be missing, as after an interrupted removal. */
   partial?: boolean
-  /** The content is read where the times cannot vouch for it. */
+  /** Read a file's content if its times cannot prove that it is unchanged. */
   thorough?: boolean
 }
 
@@ -33,7 +33,7 @@ export class HostFiles {
     }
   }
 
-  /** A short path for system calls. It is good until this is asked about another directory. */
+  /** Returns a short path to the file for system calls. It is valid until this object is used for another directory. */
   at(path: BytePath): BytePath {
     return this.root.at(below(path, '/'))
   }
@@ -67,7 +67,7 @@ export class HostFiles {
     this.move(limboOf(aside), aside)
   }
 
-  /** Whether what lies at `path` is `entry`. */
+  /** Whether the real file, symlink or directory at `path` matches `entry`. */
   holds(path: BytePath, entry: Entry | undefined, how: Comparison = {}, scanResult = this.look(path)): boolean {
     if (entry?.type === 'link') return scanResult?.type === 'link' && scanResult.target === entry.target
     if (entry?.type === 'file') return scanResult?.type === 'file' && this.holdsFile(path, entry, how, scanResult)

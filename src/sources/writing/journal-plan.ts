@@ -1,3 +1,4 @@
+// Plans a journal: the list of swaps that takes the user's files from one tree to another.
 import { PawlError } from '../../model/errors.ts'
 import { CLOSED, UNREADABLE } from '../../model/metadata.ts'
 import { type BytePath, child, parentOf, readable } from '../../model/paths.ts'
@@ -10,9 +11,9 @@ import { type Entry, type Key, type Tree, treeOf } from '../../tree/tree.ts'
 export interface Swap {
   key: Key
   path: BytePath
-  /** A sibling: first the new version, and after the swap the old one. */
+  /** A temporary path beside `path`. It holds the new version before the swap, and the old version after it. */
   aside: BytePath
-  /** Of the new version, once it is staged. */
+  /** The inode of the new version, once that is staged. */
   inode?: string | undefined
 }
 
@@ -27,14 +28,17 @@ export interface Journal {
   project?: number | undefined
   trees: [before: string, after: string]
   swaps: Swap[]
-  /** Directories whose mode changes, or that must be made writable for the while. Parents first. */
+  /** Directories whose mode changes, or that must be made writable temporarily. Parents come first. */
   directories: { path: BytePath; before: Access; after: Access }[]
   /** Git's own lock files, so that no Git writes the same refs or index meanwhile. */
   locks: BytePath[]
   committed?: 1
 }
 
-/** Also stores whatever the swaps will replace. */
+/**
+ * Plans the swaps from `before` to `after`. It also stores the files that they will replace, so that an undo can
+ * restore them.
+ */
 export function planJournal(
   store: Store,
   id: string,
@@ -65,7 +69,7 @@ export function planJournal(
     secure(store, pathOf, key, difference.before)
     for (const [inner, entry] of walk(treeOf(difference.before), key)) secure(store, pathOf, inner, entry)
   }
-  // Files first and Git's pointers last, which is also the order in which Git itself switches.
+  // Swap the working files first and Git's own files last, which is the order that Git uses to switch branches.
   journal.swaps.sort((a, b) => Number(isInGit(a.key)) - Number(isInGit(b.key)))
   const access = (entry: Entry | undefined): Access => ({ mode: entry?.mode ?? 0o755, owner: entry?.owner })
   for (const key of [...directories].sort()) {

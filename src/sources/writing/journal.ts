@@ -32,7 +32,7 @@ export interface Replacement {
   pathOf(key: Key): BytePath
   /** Called just before the first file is replaced. It may refuse. */
   check(): void
-  /** Records the step, calling `within` in the same transaction. From then on the change stands. */
+  /** Records the step, calling `within` in the same transaction. After that, the change is not rolled back. */
   commit(within: () => void): void
 }
 
@@ -56,13 +56,17 @@ export async function replaceHostFiles(store: Store, replacement: Replacement): 
   await settle(store, journal)
 }
 
-/** Finishes or rolls back whatever a crash interrupted. One that cannot be settled yet stays for the next start. */
+/**
+ * Finishes or rolls back the journals that a crash interrupted. A journal that cannot be settled yet stays for the next
+ * start.
+ */
 export async function recoverJournals(store: Store): Promise<void> {
   for (const { body } of store.catalog.all<{ body: string }>('SELECT body FROM journals')) {
     await settle(store, JSON.parse(body) as Journal).catch((error) => console.error(error))
   }
 }
 
+/** The ids of the trees that unfinished journals need, which garbage collection must keep. */
 export function journalTrees(store: Store): string[] {
   return store.catalog
     .all<{ body: string }>('SELECT body FROM journals')
@@ -118,8 +122,8 @@ function explained(error: unknown, { swaps }: Journal): unknown {
 }
 
 /**
- * The exchange is a compare-and-swap: what it brings out is checked. A lease makes a program that opens the old file
- * just then wait, and the exchange is taken back before it goes on.
+ * Puts one new version in place as a compare-and-swap: the old version is checked again once it has been moved aside.
+ * If a program opens the old file just then, a lease makes it wait, and the exchange is reversed before it goes on.
  */
 function exchange(host: HostFiles, swap: Swap, expected: Entry | undefined): void {
   const { path, aside } = swap
@@ -148,7 +152,7 @@ function changedMeanwhile({ path }: Swap): PawlError {
 }
 
 function takeLock(host: HostFiles, journal: Journal, lock: BytePath): void {
-  // Written whole and then moved, so that a lock with this journal's id is the only kind that it can leave.
+  // Write the lock under another name and then rename it, so that any lock left by a crash contains the journal's id.
   const draft = draftOf(lock, journal)
   writeFileSync(native(host.at(draft)), journal.id)
   if (tolerate(['EEXIST'], () => host.move(draft, lock) ?? true)) return

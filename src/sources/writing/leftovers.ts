@@ -1,4 +1,5 @@
-// Remembers what an apply had to leave among the user's files until the user has been told, also across a crash.
+// Records the files that an apply had to leave among the user's own, until the user has been told. The record survives
+// a crash.
 import { type BytePath, readable } from '../../model/paths.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Catalog } from '../../store/index.ts'
@@ -22,7 +23,7 @@ export function rememberLeftovers(catalog: Catalog, project: number | undefined,
   catalog.keepFact(FACT, [...earlier, ...leftovers.map((leftover) => ({ ...leftover, project }))])
 }
 
-/** Gives each notice once. */
+/** Returns a notice for each of the project's leftovers, and forgets them. */
 export function takeLeftovers(catalog: Catalog, project: number): Notice[] {
   const all = catalog.fact<Untold[]>(FACT) ?? []
   const own = all.filter((leftover) => (leftover.project ?? project) === project)

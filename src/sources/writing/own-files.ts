@@ -1,4 +1,4 @@
-// The files that pawl itself writes into a project, when the user says so.
+// Writes the files that pawl itself puts into a project at the user's request, such as pawl.yaml.
 import { randomUUID } from 'node:crypto'
 import { chmodSync, existsSync, mkdirSync, realpathSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { tolerate, VANISHED } from '../../model/errors.ts'
@@ -6,7 +6,7 @@ import { type BytePath, child, native, parentOf } from '../../model/paths.ts'
 import { POLICY_FILE } from '../../policy/policy.ts'
 import { copyAttributes } from './attributes.ts'
 
-/** Keeps its mode, ACL, attributes and group, and a symlink that leads to it. */
+/** Replaces a file's content atomically. It keeps the file's mode, ACL, attributes and group, and any symlink to it. */
 export function replaceFile(given: BytePath, text: string | Buffer, modeIfNew = 0o644): void {
   const path = tolerate(VANISHED, () => realpathSync.native(native(given), 'latin1')) ?? given
   const draft = child(parentOf(path), `.pawl-${randomUUID()}`)
@@ -54,7 +54,7 @@ Read this first, and then AGENTS.md if there is one.
   '.agent/goals/goal.md': '# Goal\n\nWhat is to be done.\n\n## Acceptance criteria\n\n- How to tell that it is done.\n',
 }
 
-/** Gives those that it wrote. One that is there already is left alone. */
+/** Writes the starting files that the project lacks, and returns their names. Existing files are left alone. */
 export function writeStartingFiles(project: BytePath): string[] {
   return Object.entries(STARTING_FILES).flatMap(([name, text]) => {
     mkdirSync(native(parentOf(child(project, name))), { recursive: true })

@@ -15,12 +15,15 @@ import { HostFiles, limboOf } from './host-files.ts'
 import { draftOf, type Journal, type Swap } from './journal-plan.ts'
 import { type Leftover, rememberLeftovers } from './leftovers.ts'
 
-/** A program that opens a file for each line has closed it again long before this. */
+/** How long to wait in all for programs to close their files. One that reopens a file for each line needs far less. */
 const PATIENCE_MS = 500
 /** Leaves room for a suffix within the 255 bytes of a name. */
 const KEPT_NAME_BYTES = 200
 
-/** Can be repeated after a crash at any point. Gives whether the user's files are now all-before or all-after. */
+/**
+ * Ends a journal, and can be repeated after a crash at any point. Returns whether the user's files are now wholly in
+ * the old state or wholly in the new one.
+ */
 export async function settle(store: Store, journal: Journal): Promise<boolean> {
   const settling = new Settling(store, journal)
   try {
@@ -89,11 +92,12 @@ class Settling {
     return true
   }
 
-  /** Deletes the version that lies aside, unless something would be lost with it. */
+  /** Deletes the version at `aside`, unless data would be lost with it. Returns whether it was deleted. */
   private async clear(swap: Swap, old: Entry | undefined, staged: Entry | undefined): Promise<boolean> {
     const { host } = this
     const { path, aside } = swap
-    // Nothing is exchanged until the journal names the inodes, so without one this is a half-written draft.
+    // Nothing is exchanged until the journal has the inodes. Without an inode, the file is a half-written draft, and
+    // safe to delete.
     if (!staged || swap.inode) {
       // Some filesystems number their inodes afresh at each mount, so after a rollback the content decides.
       const written = !this.journal.committed
@@ -137,7 +141,7 @@ class Settling {
     }
   }
 
-  /** Passes lines on to the file that the program meant them for. */
+  /** Appends lines to the file at `path`, which the program meant to write when it wrote to the version aside. */
   private append(path: BytePath, lines: Buffer): boolean {
     const flags = constants.O_WRONLY | constants.O_APPEND | constants.O_NOFOLLOW | constants.O_NONBLOCK
     const refusals = [...VANISHED, 'EACCES', 'EPERM', 'EISDIR', 'ENXIO', 'EAGAIN', 'ETXTBSY']

@@ -1,4 +1,5 @@
-// Sorts the home directory into what is shown and what asks. A dot entry that is neither is absent.
+// Sorts the home directory into what a workspace is shown and what it must ask for. A dot entry that is neither is
+// absent from the workspace.
 import { posix } from 'node:path'
 import { type BytePath, below, child, isWithin, parentOf, toBytes, toText } from '../../../model/paths.ts'
 import { packagePath } from '../../../model/programs.ts'
@@ -11,11 +12,11 @@ import type { HostLook } from '../listings.ts'
 import type { Reference } from './references.ts'
 import { Shown } from './shown.ts'
 
-/** Each folder that asks costs a mount. Beyond this many, the rest are absent. */
+/** Each folder with an `ask` rule costs a mount. Beyond this many, the rest are absent. */
 const MOST_ASKING = 300
 const inherited = INHERITED_SETTINGS.map((name) => parsePattern(name, { home: '/', project: '/' }))
 
-/** The lists of what is shown, parsed once for as long as the variables stay the same. */
+/** The default lists of what is shown. They are parsed again only when the host's variables or the policy change. */
 export interface ShownLists {
   agents: Pattern[]
   programs: BytePath[]
@@ -25,9 +26,11 @@ export interface ShownLists {
 
 export interface HomeClasses {
   shown: Shown
-  /** A rule shows the whole home directory, or it is itself the project. */
+  /** The whole home directory is shown, because a rule opens it or because it lies within the project. */
   isOpen: boolean
-  /** For the folders that ask, and for what is shown inside one. */
+  /**
+   * Fallback rules: `ask` for each folder that needs a question, and `allow` for the shown paths inside such a folder.
+   */
   rules: Placed[]
   /** Other projects that are shown. Their secret files must be closed as this one's are. */
   projects: BytePath[]
@@ -48,13 +51,13 @@ interface Ground {
   zones: BytePath[]
   look: HostLook
   lists: ShownLists
-  /** What leads out of the project. */
+  /** The paths outside the project that its symlinks and manifests refer to. */
   references: Reference[]
   /** The files that workspaces made in the home directory and that were applied, each with its size and time. */
   applied: [path: BytePath, stamp: string][]
 }
 
-/** `given` are the rules so far: the user's, and the defaults for credentials. */
+/** Classifies the home directory. `given` are the rules so far: the user's, and the defaults for credentials. */
 export function classifyHome(given: Placed[], ground: Ground): HomeClasses {
   const { places, look, zones } = ground
   const { home, project } = places
@@ -64,9 +67,10 @@ export function classifyHome(given: Placed[], ground: Ground): HomeClasses {
   const opens = (path: BytePath): boolean => [ruleAt(written, path)].some((rule) => rule && !isClosed(rule.rule))
   const isOpen = isWithin(home, project) || opens(home)
 
-  // Beside the project, and beside a listed tool such as ~/go/bin, each folder asks for itself.
+  // Each folder beside the project, or beside a listed tool such as ~/go/bin, gets a question of its own.
   const listed = ground.lists.tools.flatMap(({ prefix }) => (shown.paths.has(prefix) ? prefix : []))
-  // So it does beside an agent's directory that a symlink or a variable has moved, or the agent could save no chat.
+  // The same holds beside an agent's directory that a symlink or a variable has moved. Otherwise the directory would
+  // lie inside a closed folder, and the agent could not save its chats.
   const agents = ground.lists.agents.flatMap(({ prefix }) => shown.reach(prefix) ?? [])
   const parents = directoriesAbove([project, ...zones, ...listed, ...agents], home).filter(
     (path) => !shown.isDotted(path),
@@ -119,10 +123,10 @@ function findShown({ places, zones, look, lists, references, applied }: Ground, 
     if (kind === 'link') shown.linked(posix.resolve(places.project, path))
     else shown.dependency(posix.resolve(places.project, path))
   }
-  // A package may belong to a workspace of packages, whose settings lie above it.
+  // A package may belong to a monorepo, whose settings lie in a directory above it.
   const further = directoriesAbove(shown.packages, places.home).filter((directory) => !above.includes(directory))
   showInherited(shown, [...above, ...further])
-  // Once the host has changed such a file, it is the user's like any other.
+  // Show the files that were applied, but only until the host changes them. Then they are the user's like any other.
   for (const [path, stamp] of applied)
     if (look.sizeAndTimeOf(path) === stamp && shown.reach(path) === path) shown.tool(path)
   return shown
@@ -144,7 +148,10 @@ function directoriesAbove(paths: BytePath[], home: BytePath): BytePath[] {
   return [...found]
 }
 
-/** The entries whose names begin with no dot, directories first. A symlink has the class of what it leads to. */
+/**
+ * Lists the entries whose names do not begin with a dot, directories first. It skips symlinks, which take the class of
+ * their target.
+ */
 function foldersIn(look: HostLook, directory: BytePath): BytePath[] {
   const listing = look.listing(directory)
   const names = [...listing.names()].filter((name) => !name.startsWith('.'))

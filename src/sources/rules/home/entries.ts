@@ -12,7 +12,7 @@ const MOST_NAMES = 1000
 
 export interface Home extends HomePlan {
   isOpen: boolean
-  /** What the host has in the directories that are `bare`, and the workspace has not. */
+  /** The host's entries in the `bare` directories that the workspace does not get. */
   absent: BytePath[]
 }
 
@@ -34,7 +34,7 @@ export function planHome({ shown, isOpen }: HomeClasses, { home, zones, pawlHome
     const { rule, tier } = ruleAt(rules, path) ?? {}
     if (rule === 'hide') hidden.add(path)
     else if (isClosed(rule)) closed.add(path)
-    // A rule that reaches it through a symlink can only restrict it.
+    // A rule that reaches the path through a symlink can only restrict it, so only a direct rule opens it.
     else if (tier === 'written' || isPublicPart(rules, path)) opened.add(path)
   }
   // The symlinks on the way to a place with a rule must be there too.
@@ -55,7 +55,7 @@ export function planHome({ shown, isOpen }: HomeClasses, { home, zones, pawlHome
     }
     if (zones.includes(path)) add('bare')
     else if (kind === 'link') {
-      // A link that is no dot entry hides nothing: what it leads to has a class of its own.
+      // A symlink whose name has no leading dot is safe to show: its target is classified separately.
       const isWanted = own || shown.links.has(path) || !shown.isDotted(path)
       if (isWanted && !hidden.has(path)) add('shown')
       else plan.absent.push(path)

@@ -1,4 +1,4 @@
-// The paths that settings, manifests and a project's symlinks lead to.
+// Finds the paths that settings files, manifests and a project's symlinks refer to.
 import { posix } from 'node:path'
 import { type BytePath, child, nameOf, parentOf, toText } from '../../../model/paths.ts'
 import { KiB } from '../../../model/units.ts'
@@ -18,7 +18,7 @@ const RELATIVE_PATH =
   /(?<![\w./-])(?:\.\.\/)+[\w@+./-]+|(?<=\b(?:file|link):(?:\/\/)?|\bpath ?[=:] ?["']|=> )\/[\w@+./-]+/g
 const LARGEST_MANIFEST = 256 * KiB
 
-/** Those that a shell's settings source, and that those of Git and package managers point to. */
+/** Returns the files that a shell script sources, or that a settings file of Git or a package manager points to. */
 export function filesNamedIn(text: BytePath, file: BytePath, home: BytePath): Pattern[] {
   const paths = isShellScript(file) ? sourcedBy(text) : Array.from(text.matchAll(PATH_SETTING), ([, path = '']) => path)
   return paths.flatMap((path) =>
@@ -30,7 +30,10 @@ export function isShellScript(file: BytePath): boolean {
   return !/config$|\.(conf|ini|inc)$|npmrc|^rc$|gitconfig/.test(nameOf(file))
 }
 
-/** As globs. It knows the variables that the file itself sets to a word, and those of its `for` loops. */
+/**
+ * Returns the paths that a shell script sources, as globs. It expands the variables that the script itself sets to a
+ * single word, and those of its `for` loops.
+ */
 function sourcedBy(script: BytePath): BytePath[] {
   const values = new Map([
     ['HOME', '~'],
@@ -68,7 +71,10 @@ export interface Reference {
 
 const found = new WeakMap<Tree, Reference[]>()
 
-/** Trees never change and share their unchanged parts, so each is searched once. */
+/**
+ * Returns the symlink targets and declared dependencies that lie outside `tree`. Trees are immutable and share their
+ * unchanged parts, so each is searched only once.
+ */
 export function referencesOutOf(blobs: Blobs, tree: Tree): Reference[] {
   const known = found.get(tree) ?? search(blobs, tree)
   found.set(tree, known)
@@ -91,7 +97,10 @@ function search(blobs: Blobs, tree: Tree): Reference[] {
   return [...new Map(leaving.map((reference) => [reference.kind + reference.path, reference])).values()]
 }
 
-/** The links that `npm link` makes. Deeper ones belong to the packages. */
+/**
+ * Returns the symlinks that `npm link` makes in `node_modules`. Deeper symlinks belong to the packages, and are
+ * ignored.
+ */
 function linkedPackages(modules: Tree): Reference[] {
   return [...modules.entries].flatMap(([name, entry]): Reference[] => {
     if (entry.type === 'link') return [{ kind: 'link', path: entry.target }]

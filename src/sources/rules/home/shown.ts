@@ -7,26 +7,32 @@ import { withoutCredentials } from '../../../policy/settings-files.ts'
 import type { HostLook } from '../listings.ts'
 import { filesNamedIn, isShellScript, pathsDeclaredIn } from './references.ts'
 
-/** Many programs keep their things side by side in these, and people their own. None is shown whole for one program. */
+/** Directories that hold the files of many programs, or a person's own. None is shown whole for one program's sake. */
 export const SHARED = ['.config', '.cache', '.local', '.local/share', '.local/state', ...PERSONAL_FOLDERS]
 const SIGNS_OF_INSTALLATION = ['lib', 'lib64', 'libexec', 'pkg', 'packages', 'pyvenv.cfg']
 const PROGRAMS = /\/(s?bin|shims)$/
-/** A shell may source such a file. Its variables need not look like secrets, so it is shown empty. */
+/**
+ * Names of files that a shell may source for secrets. Their variables need not look like secrets, so such a file is
+ * shown empty.
+ */
 const FILE_OF_SECRETS = /secret|token|credential|password|^\.env($|\.)/i
 const MOST_LINKS = 40
 const MOST_SETTINGS = 500
 
 export interface Settings {
   text: BytePath
-  /** Equal to `text` if that holds no secret. */
+  /** The text without credentials. Equal to `text` if that holds none. */
   clean: BytePath
 }
 
-/** Collects real paths in the home directory. Each method takes a path as a program would name it. */
+/**
+ * Collects the real paths to show in the home directory. Each method takes a path as a program would name it, possibly
+ * through symlinks.
+ */
 export class Shown {
   /** Files and whole directories. */
   readonly paths = new Set<BytePath>()
-  /** The symlinks on the way to those. */
+  /** The symlinks that lead to `paths`. */
   readonly links = new Set<BytePath>()
   /** Those of `paths` that a manifest names. */
   readonly packages: BytePath[] = []
@@ -41,7 +47,10 @@ export class Shown {
     this.zones = zones
   }
 
-  /** The real path, if something is there. It notes the symlinks in the home directory that lead to it. */
+  /**
+   * Resolves a path to its real path, or to undefined if nothing is there. The home directory's symlinks on the way are
+   * added to `links`.
+   */
   reach(path: BytePath, links = 0): BytePath | undefined {
     const start = isWithin(path, this.home) ? this.home : '/'
     const names = segments(below(path, start))
@@ -69,12 +78,13 @@ export class Shown {
       : []
   }
 
+  /** Shows a file or a whole directory, unless it is a shared directory such as ~/.config. */
   tool(path: BytePath): void {
     const real = this.reach(path)
     if (real && this.isInHome(real) && !this.isShared(real)) this.paths.add(real)
   }
 
-  /** A directory of PATH, with the installation of each program in it. */
+  /** Shows a directory of PATH, with the installation of each program in it. */
   programs(directory: BytePath): void {
     const real = this.reach(directory)
     if (!real || !(this.isInHome(real) || real === '/usr/local/bin')) return
@@ -83,16 +93,20 @@ export class Shown {
     for (const name of listing.names()) if (listing.kindOf(name) === 'link') this.program(child(real, name))
   }
 
+  /** Shows a program, with the installation that it belongs to. */
   program(path: BytePath): void {
     const real = this.reach(path)
     if (!real || !this.isInHome(real) || this.has(real) || this.look.kindOf(real) !== 'file') return
     const directory = parentOf(real)
-    // A top folder such as ~/scripts is not one program's.
+    // A top-level folder such as ~/scripts does not belong to one program, so only the file is shown.
     if (PROGRAMS.test(directory) || parentOf(directory) !== this.home) this.installation(directory)
     this.paths.add(real)
   }
 
-  /** With the files and directories that it names, such as those that a shell sources. */
+  /**
+   * Shows a settings file without its credentials, and the files and directories that it names, such as those that a
+   * shell sources.
+   */
   setting(path: BytePath): void {
     const real = this.reach(path)
     if (!real || this.settings.has(real) || this.settings.size >= MOST_SETTINGS || this.isInZone(real)) return
@@ -114,7 +128,7 @@ export class Shown {
     }
   }
 
-  /** For a file in a directory that is shown already. Nothing that it names or links to comes with it. */
+  /** Redacts a settings file in a directory that is already shown. It shows nothing that the file names or links to. */
   redactOnly(path: BytePath): void {
     if (this.settings.has(path) || this.look.kindNow(parentOf(path)) !== 'dir' || this.look.kindNow(path) !== 'file')
       return
@@ -123,7 +137,7 @@ export class Shown {
     if (settings) this.settings.set(path, settings)
   }
 
-  /** Where a symlink in the project leads. */
+  /** Shows the target of a symlink in the project, if that is a directory or a program. */
   linked(path: BytePath): void {
     const real = this.reach(path)
     if (!real || !this.mayBeNamed(real)) return
@@ -131,7 +145,7 @@ export class Shown {
     else if (PROGRAMS.test(parentOf(real))) this.program(real)
   }
 
-  /** A directory that a manifest names, if it is a package itself, with those that it depends on in turn. */
+  /** Shows a directory that a manifest names, if it is itself a package, and then that package's own dependencies. */
   dependency(path: BytePath): void {
     const real = this.reach(path)
     if (!real || !this.mayBeNamed(real) || this.isShared(real) || this.has(real)) return
@@ -154,7 +168,10 @@ export class Shown {
     return `/${below(path, this.home)}`.includes('/.')
   }
 
-  /** A repository from elsewhere chooses what it names. So that is no dot entry, nor in a personal folder but the project's own. */
+  /**
+   * Whether a project's symlink or manifest may cause this path to be shown. An untrusted repository chooses those, so
+   * dot entries are excluded, and so are personal folders other than the one that holds the project.
+   */
   private mayBeNamed(path: BytePath): boolean {
     const [top = ''] = segments(below(path, this.home))
     const isPersonal =
@@ -168,7 +185,7 @@ export class Shown {
     if (modules || !PROGRAMS.test(directory) || !this.isInHome(directory)) return
     const top = parentOf(directory)
     if (this.isShared(top) || this.has(top)) return
-    // A tool that installs itself in ~/.tool/bin keeps its login beside that.
+    // A tool that installs itself in ~/.tool/bin keeps its login in ~/.tool, so show only the installation's parts.
     const holdsState = this.isDotted(top) && this.isShared(parentOf(top))
     if (holdsState) for (const name of INSTALLATION_PARTS) this.tool(child(top, name))
     else if (SIGNS_OF_INSTALLATION.some((name) => this.look.kindOf(child(top, name)))) this.tool(top)
@@ -182,7 +199,7 @@ export class Shown {
     )
   }
 
-  /** A project has its own overlay, and its files are not the home directory's. */
+  /** Whether a path is below the home directory and outside the project, which has an overlay of its own. */
   private isInHome(path: BytePath): boolean {
     return path !== this.home && isWithin(path, this.home) && !this.isInZone(path)
   }
