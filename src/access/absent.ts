@@ -1,4 +1,4 @@
-// What the host has in the home directory, and a workspace has not.
+// Deals with the paths in the host's home directory that a workspace is not shown.
 import { lstatSync } from 'node:fs'
 import { posix } from 'node:path'
 import { tolerate, VANISHED } from '../model/errors.ts'
@@ -17,7 +17,7 @@ import { subjectOf } from './subjects.ts'
 const HOME_PATH = /(?:~|\$HOME|\$\{HOME\}|\.\.)?\/[^\s"'`;&|<>()]+/g
 const MOST_HINTS = 3
 
-/** Gives the test of whether the workspace, as it is mounted now, lacks what the host has at a path. */
+/** Returns a function that says whether a host path is absent from the workspace as it is mounted now. */
 export function absenceIn(workspace: Workspace): (path: BytePath) => boolean {
   const { layout, machine, settings } = workspace
   const { builtHome, hidden = [] } = settings.disk?.world ?? {}
@@ -28,14 +28,20 @@ export function absenceIn(workspace: Workspace): (path: BytePath) => boolean {
     (plan && isWithin(path, plan.path) ? !isInPlan(plan, path) : hidden.some((each) => isWithin(path, each)))
 }
 
-/** An open home directory is the host's own, less what was absent at the start. Gates hide the rest until the next. */
+/**
+ * Returns gates that hide the paths which should have become absent since the workspace started. An open home directory
+ * is the host's own, less what was absent at the start, so gates must hide these until the next start.
+ */
 export function gatesForAbsent(workspace: Workspace): Gate[] {
   const { builtHome, hidden = [] } = workspace.settings.disk?.world ?? {}
   const late = builtHome ? [] : (homeOf(workspace)?.absent ?? []).filter((path) => !hidden.includes(path))
   return late.map((path) => ({ path, rule: 'hide' }))
 }
 
-/** For a step that failed. A mere look is not traced, so the paths in its command count too. */
+/**
+ * Explains that a failed step looked for paths which the workspace is not shown. A mere lookup is not traced, so the
+ * paths on its command line count too.
+ */
 export function absenceNotices(workspace: Workspace, command: string[], effects: EffectRow[]): Notice[] {
   const home = homeOf(workspace)
   if (!home) return []
@@ -50,7 +56,7 @@ export function absenceNotices(workspace: Workspace, command: string[], effects:
   const tops = [...new Set([...named, ...missed])].flatMap((path) => {
     if (!isWithin(path, home.path) || isWithin(path, toBytes(workspace.store.home))) return []
     const rule = ruleAt(resolvedFor(workspace).rules, path)
-    // A mere look into a folder that asks finds nothing, and is no denial.
+    // A lookup in a folder with the rule `ask` just finds nothing, so no denial would tell the user of it.
     const isInFolder = rule?.tier === 'fallback' && rule.rule === 'ask'
     if (isInFolder && named.includes(path) && !denied.some((each) => isWithin(each, rule.pattern.prefix)))
       return rule.subject

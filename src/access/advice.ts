@@ -1,4 +1,4 @@
-// What a step's summary says of the rules: each denial that matters, and what else may be why it failed.
+// Explains in a step's summary how the rules affected it: the denials that matter, and other likely causes of failure.
 import { StepReader, toEffect } from '../evidence/index.ts'
 import { nameOf } from '../model/paths.ts'
 import { DEFAULT } from '../policy/paths.ts'
@@ -13,26 +13,29 @@ import { subjectOf } from './subjects.ts'
 
 const SSH_PROGRAM = /^ssh(-keygen|-add)?$/
 
-/** ssh tries each private key's file before it turns to the agent. */
+/** Whether an access is ssh trying a private key's file, which it does before it turns to the SSH agent. */
 export function isKeyProbe(workspace: Workspace, { op, path, exe }: Pick<EffectRow, 'op' | 'path' | 'exe'>): boolean {
   return op === 'read' && SSH_PROGRAM.test(nameOf(exe)) && ruleFor(workspace, path)?.source === DEFAULT
 }
 
-/** Where ssh went on to the agent, opening the key would be bad advice. */
+/**
+ * Returns a step's denials with their remedies. Key files are left out if ssh went on to use the SSH agent, because
+ * opening a key would then be bad advice.
+ */
 export function denialsOf(workspace: Workspace, step: Step, denied: EffectRow[]): Denial[] {
   const probes = denied.filter((row) => isKeyProbe(workspace, row))
   const usedAgent = probes.length > 0 && effectsOf(workspace, step).some(({ path }) => path === SSH_AGENT)
   return withRemedies(workspace, denied.filter((row) => !usedAgent || !probes.includes(row)).map(toEffect), step.cwd)
 }
 
-/** What a step that failed may have lacked, although nothing was denied. */
+/** Returns notices about what a failed step may have lacked without being denied: absent files, or credentials. */
 export function failureNotices(workspace: Workspace, step: Step): Notice[] {
   if (step.exitCode === 0 || !workspace.seesHost) return []
   const effects = effectsOf(workspace, step)
   return [...absenceNotices(workspace, step.command ?? [], effects), ...redactionNotices(workspace, effects)]
 }
 
-/** A missing credential is no denial: the server just answers 401. */
+/** Names the redacted files that a connecting process read. They cause no denial: the server just answers 401. */
 function redactionNotices(workspace: Workspace, effects: EffectRow[]): Notice[] {
   const { redacted } = resolvedFor(workspace)
   const online = new Set(effects.flatMap(({ op, outcome, pid }) => (op === 'connect' && outcome === 'ok' ? pid : [])))

@@ -1,4 +1,4 @@
-// Closed files take part in no diff, sync, apply or restore.
+// Keeps closed files out of diffs, syncs, applies and restores.
 import { CLOSED } from '../model/metadata.ts'
 import { isWithin } from '../model/paths.ts'
 import { type Gate, isClosed } from '../model/rules.ts'
@@ -11,6 +11,7 @@ import { gateAt, gatesOf } from './gates.ts'
 
 export const OPEN_IT = 'open it first with `pawl rule allow PATH`'
 
+/** Whether a tree entry stands in for a closed file, whose content is not stored. */
 export function isPlaceholder(entry: Entry | undefined): boolean {
   return entry?.type === 'file' && entry.stamp === CLOSED
 }
@@ -19,7 +20,7 @@ function conceals(gate: Gate | undefined): boolean {
   return isClosed(gate?.rule) || gate?.standIn !== undefined
 }
 
-/** The highest closed keys at which two trees differ. */
+/** Returns the topmost closed keys at which two trees differ. */
 export function closedBetween(workspace: Workspace, before: Tree, after: Tree): Key[] {
   const gates = gatesOf(workspace)
   const keys: Key[] = []
@@ -33,12 +34,15 @@ export function closedBetween(workspace: Workspace, before: Tree, after: Tree): 
   return keys
 }
 
-/** `next`, with whatever is closed as `present` has it. */
+/** Returns `next`, with the closed paths left as `present` has them. */
 export function sparingClosed(workspace: Workspace, present: Tree, next: Tree): Tree {
   return graft(next, present, closedBetween(workspace, present, next))
 }
 
-/** Going back may delete a closed file that the workspace itself made. It may not touch any other. */
+/**
+ * Returns the closed keys that a restore or a discard to `next` must leave alone. It may delete a closed file that the
+ * workspace itself made, but may not touch any other.
+ */
 export function closedInTheWay(workspace: Workspace, next: Tree): Key[] {
   const { base, head } = workspace.state
   return closedBetween(workspace, head, next).filter((key) => next.at(key) || base.at(key))

@@ -1,4 +1,4 @@
-// Decides a connection out of a workspace, and a signature with the host's SSH agent.
+// Decides whether a workspace may open a connection, or sign with the host's SSH agent.
 
 import { isIP } from 'node:net'
 import type { Duplex } from 'node:stream'
@@ -31,7 +31,7 @@ export const SSH_AGENT = 'ssh-agent'
 
 type Dial = SupervisorEvents['dial']
 
-/** A step that an earlier daemon started has only this one's environment. */
+/** Returns the host environment that a step came from. A step from an earlier daemon gets this daemon's instead. */
 export function originOf({ log, settings }: Workspace, machine: Machine | undefined, tag: number): Origin {
   const known = machine?.origins.get(tag)
   if (known) return known
@@ -39,6 +39,7 @@ export function originOf({ log, settings }: Workspace, machine: Machine | undefi
   return { env: { ...process.env, SSH_AUTH_SOCK: undefined }, provider: session?.isOwners && session.provider }
 }
 
+/** Resolves a host name, and returns its addresses with a function that judges the connection by the latest rules. */
 export async function judgeHost(
   project: Project,
   workspace: number | undefined,
@@ -66,7 +67,7 @@ export async function judgeHost(
     (each) => parseHost(each) ?? [],
   )
   const own = [...origin.own, ...named.flatMap(({ host: name, port }) => (port ? { host: name, port } : []))]
-  // A lookup is a message to whoever serves the name, so a name that is bound to be denied is not looked up.
+  // A DNS lookup can carry data to whoever serves the name, so a name that is bound to be denied is not looked up.
   const byAddress = policy.hosts.some(
     ({ rule, subject }) =>
       rule !== 'deny' && [parseHost(subject)?.host ?? ''].some((each) => isIP(each) || each === LOCALHOST),
@@ -88,7 +89,8 @@ export async function dial(
   const origin = originOf(workspace, machine, tag)
   const { addresses, decide } = await judgeHost(workspace.project, workspace.id, endpoint, origin, request.host)
   const { verdict, judged } = decide()
-  // Waiting for the workspace's own server to come up is no attempt on the host's.
+  // A command that polls for its own server on localhost is not trying to reach the host, so nothing is asked or
+  // denied.
   const isOwnForward = workspace.forwards.list().some(({ hostPort }) => hostPort === port)
   if (verdict !== 'allow' && judged.host === LOCALHOST && (isOwnForward || !hasTcpListener(port)))
     return { endpoint: formatEndpoint(endpoint), refusal: 'refused' }

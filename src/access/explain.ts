@@ -1,4 +1,4 @@
-// Which rules are in force, and why.
+// Lists the rules that are in force, and explains which of them applies to a path or a host.
 
 import { realpathSync } from 'node:fs'
 import { tolerate, VANISHED } from '../model/errors.ts'
@@ -14,7 +14,7 @@ import { keyOf, pathOf } from '../tree/layout.ts'
 import { judgeHost } from './connections.ts'
 import { hostOf, type Scope, subjectOf, withRealParents } from './subjects.ts'
 
-/** Defaults come first, and of those for paths only the ones that match something. */
+/** Lists the rules, with defaults first. A default for paths is listed only if it matches something. */
 export function listRules({ project, workspace }: Scope): RuleInfo[] {
   const { rulebook, resolver, layout, host } = project
   const policy = rulebook.policyFor(workspace?.id)
@@ -43,7 +43,7 @@ export function listRules({ project, workspace }: Scope): RuleInfo[] {
   ]
 }
 
-/** Unless `followsLinks`, it tells nothing of what the host has at the path. */
+/** Finds the rule for a path. Without `followsLinks`, the answer reveals nothing about what the host has there. */
 export function explainPath(
   { project, workspace }: Scope,
   given: string,

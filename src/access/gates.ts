@@ -1,4 +1,4 @@
-// The gates of one workspace: each place at which its rule changes.
+// Works out a workspace's gates: the mounts that enforce its rules, one at each path where the rule changes.
 
 import { type DiskRecord, lacksOverlay } from '../engines/index.ts'
 import { PawlError } from '../model/errors.ts'
@@ -17,7 +17,7 @@ import { forGuest } from './guest.ts'
 const MOST_GATES = 5000
 const memos = new WeakMap<Workspace, { resolved: Resolved; head: Tree; own: string; ignoring: string; gates: Gate[] }>()
 
-/** A workspace has its own of these, or cannot do without them. */
+/** Whether a path cannot have a gate, because a workspace has its own version of it or cannot do without it. */
 export function isUngateable(path: BytePath): boolean {
   return path === '/' || path === '/run' || ['/proc', '/dev', INSIDE.directory].some((own) => isWithin(path, own))
 }
@@ -35,13 +35,13 @@ export function homeOf(workspace: Workspace): Home | undefined {
   return workspace.seesHost ? resolvedFor(workspace).home : undefined
 }
 
-/** Parents first. The same array for as long as nothing changes. */
+/** Returns the workspace's gates, parents first. The array is the same object for as long as nothing changes. */
 export function gatesOf(workspace: Workspace): Gate[] {
   const { layout, state, store } = workspace
   const resolved = resolvedFor(workspace)
   const memo = memos.get(workspace)
   if (memo?.resolved === resolved && memo.head === state.head) return memo.gates
-  // Defaults guard what the host has. What a user wrote also guards what the workspace made.
+  // Default rules guard only the host's files. Rules that a user wrote also guard files that the workspace made.
   const zones = [...layout.zones, { key: OUTSIDE, path: '/' }]
   const own = resolved.rules.flatMap(({ source, pattern }) =>
     source === DEFAULT ? [] : matchesIn(state.head, zones, pattern),
@@ -63,7 +63,7 @@ export function gatesOf(workspace: Workspace): Gate[] {
   )
   for (const path of places.sort((a, b) => a.length - b.length)) {
     const { rule = 'allow', source, tier } = ruleAt(resolved.rules, path) ?? {}
-    // A history or a browser's profile is merely absent, so that a command can start one of its own.
+    // A shell history or a browser profile gets no gate and is merely absent, so that a command can start its own.
     if (rule === 'hide' && source === DEFAULT && resolved.home && isWithin(path, resolved.home.path)) continue
     // What a symlink leads to has a gate of its own.
     if (rule === (gateAbove(gates, path)?.rule ?? 'allow') || (isClosed(rule) && isLink(path))) continue
@@ -117,7 +117,7 @@ export function mountRules(workspace: Workspace): DiskRecord['mountRules'] {
   }
 }
 
-/** No other gate is inside it. */
+/** Whether a directory has no other gate inside it. */
 export function isWhole(gates: Gate[], directory: BytePath): boolean {
   return !gates.some(({ path }) => path !== directory && isWithin(path, directory))
 }

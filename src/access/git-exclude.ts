@@ -11,7 +11,7 @@ import type { Workspace } from '../workspace/index.ts'
 
 const HEADING = '# pawl closes these, so it shows this file read-only and with their names.'
 
-/** Changes whenever the result of `excludeStandIns` may. */
+/** Fingerprints the ignore files that affect closed files. It changes whenever the result of `excludeStandIns` may. */
 export function ignoreFilesAbove(workspace: Workspace, gates: Gate[]): string {
   const { head } = workspace.state
   const keys = closedKeys(workspace, gates).flatMap((key) => [
@@ -62,7 +62,7 @@ function repositoryOf({ store, state, layout }: Workspace, key: Key): { top: Key
   return { top, exclude: child(commonDirOf(gitDir), 'info/exclude') }
 }
 
-/** The innermost first. */
+/** Returns the project directories above a key, innermost first. */
 function directoriesAbove(key: Key): BytePath[] {
   return key === PROJECT ? [] : [parentOf(key), ...directoriesAbove(parentOf(key))]
 }

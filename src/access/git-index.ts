@@ -1,3 +1,5 @@
+// Marks closed files in the Git index, so that Git does not take them for changed or deleted.
+
 import { type BytePath, child, isWithin, nameOf } from '../model/paths.ts'
 import { type Gate, isClosed } from '../model/rules.ts'
 import { Draft } from '../tree/draft.ts'
@@ -6,19 +8,22 @@ import type { Tree } from '../tree/tree.ts'
 import type { Workspace } from '../workspace/index.ts'
 import { gateAt, gatesOf } from './gates.ts'
 
-/** The last index that was found to be right for these gates. */
+/**
+ * For each workspace, the last index that was found to be marked correctly, and the gates that it was checked against.
+ */
 const checked = new WeakMap<Workspace, { content: string; gates: Gate[] }>()
 
-/** `head`, with an index in which Git leaves the closed files alone. The very same tree if it has one. */
+/** Returns `head` with an index in which Git leaves the closed files alone, or `head` itself if it has one already. */
 export function withClosedMarked(workspace: Workspace, head: Tree): Tree {
   const { store, layout, settings } = workspace
   const key = child(layout.gitDir, 'index')
   const [file, last, all] = [head.at(key), checked.get(workspace), gatesOf(workspace)]
   if (file?.type !== 'file' || (last?.content === file.content && last.gates === all)) return head
-  // Git would take what a guest lacks for deleted, and commit that.
+  // A guest lacks the `skip:` directories. Git would take their files for deleted, and commit that.
   const absent = (workspace.image ? layout.skipped : []).map((path): Gate => ({ path, rule: 'hide' }))
   const gates = [...absent, ...all.filter(({ path }) => isWithin(path, layout.project))]
-  // Closed files are seldom tracked, and a search is far quicker than parsing. Version 4 shortens names.
+  // Closed files are seldom tracked, and searching the index for their names is far quicker than parsing it. Index
+  // version 4 compresses names, so it is always parsed.
   const bytes = store.read(file)
   const isNamed = ({ path, rule }: Gate): boolean =>
     isClosed(rule) &&

@@ -1,4 +1,4 @@
-// Rules in a virtual machine. It has none of the host's files, and gets a closed one only when that is allowed.
+// Adapts the rules for a virtual machine, which has none of the host's files and gets a closed one only when allowed.
 import { closeSync, fstatSync } from 'node:fs'
 import type { Guest } from '../engines/index.ts'
 import { Beneath } from '../linux/beneath.ts'
@@ -25,7 +25,10 @@ const NETWORK_FILES: Gate[] = [
 ]
 const memos = new WeakMap<Resolved, Resolved>()
 
-/** Outside the project the defaults have nothing to guard, and a rule that a user wrote means the image's path. */
+/**
+ * Converts the host's rules for a guest. Outside the project the defaults have nothing to guard, and a rule that a user
+ * wrote refers to the path in the image.
+ */
 export function forGuest(onHost: Resolved, { zones }: Layout): Resolved {
   const known = memos.get(onHost)
   if (known) return known
@@ -46,7 +49,10 @@ export function forGuest(onHost: Resolved, { zones }: Layout): Resolved {
   return resolved
 }
 
-/** The host's tree, with a placeholder for each closed file at or below `roots`. Other workspaces may have it open. */
+/**
+ * Returns the host's tree with a placeholder for each closed file at or below `roots`. The tree may have the file's
+ * content, because the rules of other workspaces may open it.
+ */
 export function concealed(host: Tree, roots: Key[], isShut: (key: Key) => boolean): Tree {
   const draft = new Draft(host)
   for (const root of roots) {
@@ -58,7 +64,7 @@ export function concealed(host: Tree, roots: Key[], isShut: (key: Key) => boolea
   return draft.finish()
 }
 
-/** Gives the guest the host's file for a read that was approved, or else the reason why not. */
+/** Sends the guest the host's file for a read that was approved. Returns the reason if it cannot. */
 export async function lend({ channel }: Guest, path: BytePath): Promise<string | undefined> {
   const fd = tolerate(['EACCES'], () => Beneath.with('/', (host) => openFile(host, below(path, '/'))))
   if (fd === undefined) return 'it cannot be read on the host'

@@ -1,4 +1,5 @@
-// A closed file's other names in the project are closed with it. Those elsewhere cannot be found without a search.
+// Warns about hard links to closed files. Links in the project are closed along with the file, but those elsewhere
+// cannot be found without a search.
 import { lstatSync, readdirSync, type Stats } from 'node:fs'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, child, native, readable } from '../model/paths.ts'
@@ -9,7 +10,7 @@ import { type Layout, shownPath } from '../tree/layout.ts'
 
 const MOST_IN_DIRECTORY = 100
 
-/** Names the files behind gates that are not among `told`, if they have more names than the gates close. */
+/** Returns a notice about the closed files that have more links than the gates close. Gates in `told` are skipped. */
 export function hardLinkNotices(layout: Layout, gates: Gate[], told: Set<BytePath>): Notice[] {
   const closed = gates.filter(({ rule, isFolder }) => isClosed(rule) && !isFolder).map(({ path }) => path)
   const fresh = closed.filter((path) => !told.has(path)).flatMap(withOtherNames)
@@ -28,7 +29,7 @@ export function hardLinkNotices(layout: Layout, gates: Gate[], told: Set<BytePat
   ]
 }
 
-/** The file, or those directly in the directory, that have several links. */
+/** Returns the file at `path`, or the files directly in that directory, that have several hard links. */
 function withOtherNames(path: BytePath): { path: BytePath; stats: Stats }[] {
   const look = (each: BytePath): Stats | undefined => tolerate([...VANISHED, 'EACCES'], () => lstatSync(native(each)))
   const names = look(path)?.isDirectory()

@@ -9,7 +9,7 @@ import { gatesForAbsent } from './absent.ts'
 import { gatesOf, homeOf, mountRules } from './gates.ts'
 import { hardLinkNotices } from './hard-links.ts'
 
-/** As `raiseGates`, but its notices wait for the next command or change of a rule. */
+/** Like `raiseGates`, but queues the notices for the next command or rule change. */
 export async function raiseGatesQuietly(workspace: Workspace, machine: Machine): Promise<void> {
   const notices = await raiseGates(workspace, machine)
   machine.pendingNotices.push(...notices)

@@ -1,4 +1,4 @@
-// Which secret values a workspace's output may hold, and storing that output without them.
+// Learns which secret values a workspace's output may hold, and stores that output without them.
 import { closeSync, constants, fstatSync, openSync, readdirSync } from 'node:fs'
 import { type Ended, type Redactor, toAsciicast } from '../evidence/index.ts'
 import { readFully } from '../linux/editor.ts'
@@ -18,7 +18,10 @@ const MOST_IN_DIRECTORY = 20
 
 const opened = new WeakMap<Resolved, BytePath[]>()
 
-/** A command's output so far, redacted. With `withTape`, also its terminal's recording. With `late`, what came after its end. */
+/**
+ * Returns a command's output so far, redacted. `withTape` adds its terminal's recording. `late` asks for the output
+ * that its children printed after it ended.
+ */
 export async function outputOf(
   workspace: Workspace,
   machine: Machine,
@@ -48,13 +51,16 @@ export function storeOutput(
   }
 }
 
-/** It knows the credential files that a rule has opened. Closed ones it must not: redaction would confirm a guess. */
+/**
+ * Returns the workspace's redactor, after teaching it the credential files that a rule has opened. It must not learn
+ * closed files, because redacting a value would confirm a command's guess of it.
+ */
 export function redactorOf(workspace: Workspace): Redactor {
   if (workspace.project.isHosted) for (const path of openedCredentials(workspace)) learnFile(workspace.redactor, path)
   return workspace.redactor
 }
 
-/** Of a directory, the files that are directly in it. */
+/** Teaches the redactor the secrets in a file or, for a directory, in the files directly inside it. */
 export function learnFile(redactor: Redactor, path: BytePath, isInDirectory = false): void {
   let fd: number | undefined
   try {

@@ -1,4 +1,4 @@
-// The command that would allow what was denied.
+// Suggests the `pawl rule` command that would allow a denied access.
 
 import { accessSync, constants } from 'node:fs'
 import { bytesOf } from '../evidence/index.ts'
@@ -14,14 +14,14 @@ import { SSH_AGENT } from './connections.ts'
 import { PUSH } from './environment/project-logins.ts'
 import { gateAt, gatesOf, isUngateable, resolvedFor } from './gates.ts'
 
-/** Each works when it is typed in `cwd`. */
+/** Adds to each denied effect the command that would allow it, written to work when typed in `cwd`. */
 export function withRemedies(workspace: Workspace, effects: Effect[], cwd: string | undefined): Denial[] {
   const known = new Map<string, string | undefined>()
   return effects.map((effect) => {
     if (effect.outcome !== 'denied') return effect
     const id = `${effect.op} ${effect.path} ${effect.to} ${effect.host}`
     if (!known.has(id)) known.set(id, ruleToSet(workspace, effect, toBytes(cwd ?? '/')))
-    // A rule of the workspace's own would win over one for the project.
+    // A workspace's own rule would win over one for the project, so if it has any, the remedy names the workspace.
     const hasOwnRules = workspace.project.rulebook.rules.some((rule) => rule.workspace === workspace.id && !rule.lent)
     const flag = optionsFor({
       project: workspace.project.isHosted ? undefined : null,
@@ -61,7 +61,7 @@ function ruleToSet(
     if (!gate || !isRestricted(gate.rule)) continue
     if (gate.standIn !== undefined && !resolvedFor(workspace).redacted.includes(gate.path)) return undefined
     if (gate.isFolder) return `allow ${word(gate.path)}`
-    // Unless it asks, a directory must be open for a name to be made or removed in it.
+    // Making or removing a name needs its parent directory to be open, unless the gate asks about that name.
     const isOwn =
       gate.path === each ||
       ['read', 'list', 'write', 'exec'].includes(op) ||

@@ -1,4 +1,4 @@
-// What a rule is about, in the one form in which it is kept.
+// Normalises a rule's subject, the path or host that it is about, into the one form in which it is stored.
 import { posix } from 'node:path'
 import { realDirectory } from '../engines/index.ts'
 import { PawlError } from '../model/errors.ts'
@@ -16,7 +16,7 @@ export interface Scope {
   workspace: Workspace | undefined
 }
 
-/** The way to write a path in a rule. */
+/** Writes a path as a rule's subject: relative to the project, or from `~`, or absolute. */
 export function subjectOf({ project, home }: Places, path: BytePath): string {
   if (isWithin(path, project)) return escapePattern(toText(below(path, project))) || '.'
   return isWithin(path, home) && home !== '/'

@@ -1,4 +1,4 @@
-// Copying a file out of a workspace for its project to keep, and back into one.
+// Artifacts: files that are copied out of a workspace, kept for its project, and fetched again.
 
 import { createHash, randomUUID } from 'node:crypto'
 import { closeSync, createReadStream, createWriteStream, existsSync, openSync, renameSync, rmSync } from 'node:fs'
@@ -27,7 +27,7 @@ import { readFile } from './files/files.ts'
 import { absolutePath } from './files/helpers.ts'
 import { s3Shelf } from './s3.ts'
 
-/** Where the policy says that artifacts go. */
+/** Opens the store that the policy names for artifacts: S3, a directory, or by default a directory in PAWL_HOME. */
 export function artifactStore({ project, workspace }: Scope, env: Env, signal: AbortSignal): BlobStore {
   project.rulebook.reload()
   project.rulebook.checkTrusted()
@@ -50,7 +50,9 @@ export function moveArtifacts({ home }: Store, from: BytePath, to: BytePath): vo
   if (existsSync(old) && !existsSync(fresh)) renameSync(old, fresh)
 }
 
-/** It takes the workspace's lock itself. The file is read as any command would read it. */
+/**
+ * Stores a workspace's file as an artifact, reading it under the same rules as a command. Takes the workspace's lock.
+ */
 export async function putArtifact(
   workspace: Workspace,
   caller: Caller,
@@ -78,7 +80,7 @@ export async function putArtifact(
   }
 }
 
-/** All of it is fetched and checked before any is given out. */
+/** Returns a stream of an artifact. The whole artifact is fetched and verified before any of it is handed out. */
 export async function openArtifact(store: Store, artifacts: Artifacts, artifact: Artifact): Promise<Readable> {
   const spool = native(store.path('tmp', randomUUID()))
   try {
@@ -129,12 +131,12 @@ async function copyOut(
     })
   } finally {
     closeSync(fd)
-    // Its reason comes before that of the helper which it ended.
+    // If `output` failed, its error replaces that of the helper process, which was killed because of it.
     failing.signal.throwIfAborted()
   }
 }
 
-/** 0 if it was there from the start, or the step that wrote it has expired. */
+/** Returns the last step that changed a file, or 0 if it was there from the start or that step has expired. */
 function lastWriter({ log, store }: Workspace, key: Key): number {
   const expired = log.expired()
   const writes = ({ step, head }: Logged<Changed>): boolean =>

@@ -1,4 +1,5 @@
-// Following a command from any offset, and waiting for its end. Only a follower that `paces` holds the command up.
+// Streams a command's output from any offset, and waits for its end. A slow reader holds the command up only if it asks
+// to with `paces`.
 import { only, storedOutput } from '../evidence/index.ts'
 import { findStep, readStep } from '../history/index.ts'
 import { PawlError } from '../model/errors.ts'
@@ -7,7 +8,7 @@ import type { OutputEvent } from '../protocol/live.ts'
 import { captureChanges } from '../runtime/index.ts'
 import type { Machine, Workspace } from '../workspace/index.ts'
 
-/** It takes the workspace's lock itself. It does not wake the workspace. */
+/** Waits until a step has ended, without waking the workspace. Takes the workspace's lock. */
 export async function waitForStep(workspace: Workspace, reference: string, gone: AbortSignal): Promise<Step> {
   const number = await workspace.withLock((locked) => findStep(locked, reference))
   let changed = (): void => undefined
@@ -28,7 +29,10 @@ export async function waitForStep(workspace: Workspace, reference: string, gone:
   }
 }
 
-/** Without `from` it begins with a terminal's screen, or else with the first byte. It ends with `exit`. */
+/**
+ * Yields a step's output and then an `exit` event. Without `from` it starts with a terminal's present screen, or else
+ * with the first byte.
+ */
 export async function* followOutput(
   workspace: Workspace,
   tag: number,
@@ -38,7 +42,7 @@ export async function* followOutput(
 ): AsyncGenerator<OutputEvent> {
   const { machine } = workspace
   const position = { offset: from }
-  // What a file operation prints is the file, which was read with its caller's rights.
+  // A file operation's output is the file, which was read with its caller's rights, so others must not get it.
   const isFileStep = only(workspace.log.ofStep(tag), 'started')[0]?.kind === 'file'
   const isAtHand = machine?.channel.isOpen && (machine.runs.has(tag) || !machine.guest?.isHibernated)
   const isComplete = isAtHand && !isFileStep && (yield* followLive(machine, tag, position, paces))
@@ -48,7 +52,7 @@ export async function* followOutput(
   yield { type: 'exit', step: tag, exitCode: step.exitCode }
 }
 
-/** False if the supervisor does not have it to its end. */
+/** Yields the output that the supervisor holds. Returns false if the supervisor could not supply it to the end. */
 async function* followLive(
   { channel }: Machine,
   tag: number,
@@ -71,7 +75,7 @@ async function* followLive(
     if (offset < from)
       throw new PawlError('invalid', `step ${tag} has written ${offset} bytes, so it has no offset ${from}`)
     if (offset > from) yield { type: 'gap', from, to: offset }
-    // What follows a gap would be drawn over the wrong picture.
+    // Terminal output after a gap would be drawn over an outdated screen, so the screen is sent again.
     needsScreen = offset > from && tail.size !== undefined && !screen && !paces
     if (needsScreen) continue
     if (tail.size && size && size !== JSON.stringify(tail.size)) yield { type: 'resize', ...tail.size }
@@ -82,7 +86,7 @@ async function* followLive(
   }
 }
 
-/** Stored output has both streams as one, and of a long one only both ends. */
+/** Yields stored output from an offset. It has stdout and stderr as one stream, and only both ends of a long output. */
 function* replay(stored: Buffer, { output = { bytes: 0, cut: 0 } }: Step, from: number): Generator<OutputEvent> {
   const kept = (output.bytes - output.cut) / (output.cut > 0 ? 2 : 1)
   const parts = [{ offset: 0, bytes: stored.subarray(0, kept) }]

@@ -1,4 +1,4 @@
-// The verbs that change a workspace's state. Each answers with what it preserved.
+// The verbs that pause, resume, stop and resize a workspace. Each reports what it preserved.
 
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
 import { recoverImage, sizeFor, templateFor } from '../engines/index.ts'
@@ -21,10 +21,15 @@ import { usingReserve } from '../store/index.ts'
 import { type Caller, type Locked, updateSettings, type Workspace } from '../workspace/index.ts'
 import { ensureReady } from './provision.ts'
 
-/** A supervisor that was ended for its silence may have been merely busy, so the next gets longer. */
+/**
+ * How long the next supervisor gets to answer after one was killed for not answering. The first may just have been
+ * busy.
+ */
 const SECOND_TRY_MS = 60_000
 
-/** It waits for `setup:`, because other workspaces may be waiting for that one's result. */
+/**
+ * Freezes the workspace's processes. Waits for `setup:` first, because other workspaces may be waiting for its result.
+ */
 export function pause(workspace: Workspace): Promise<Transition> {
   const verb = async (locked: Locked): Promise<Transition> => {
     await captureChanges(locked)
@@ -52,7 +57,10 @@ export async function stopWorkspace(workspace: Workspace, force = false): Promis
   return transition(workspace, 'stop', await (force ? insisting(workspace, stopping) : stopping))
 }
 
-/** A new supervisor can still read what an aborted one left, so the working files go only if a second try fails too. */
+/**
+ * Forces a stop after a normal one failed. A new supervisor can still read what a killed one left, so the working copy
+ * is dropped only if this second try fails too.
+ */
 async function stopAfterFailure(workspace: Locked, failure: unknown): Promise<void> {
   await stop(workspace, true)
   if (workspace.settings.disk) return
@@ -61,7 +69,7 @@ async function stopAfterFailure(workspace: Locked, failure: unknown): Promise<vo
   })
 }
 
-/** Null takes a limit back to the policy's. */
+/** Changes the workspace's CPU and memory limits. Null resets a limit to the policy's. */
 export async function resize(
   workspace: Workspace,
   caller: Caller,
@@ -94,7 +102,7 @@ interface Resized {
 
 async function resizeGroups(workspace: Locked, resources: Resources): Promise<Resized> {
   const wasUp = workspace.machine !== undefined
-  // Only a supervisor that runs can show whether this host enforces them.
+  // Only a running supervisor can tell whether this host enforces the limits.
   const machine = workspace.machine ?? (await wake(workspace))
   await applyLimits(workspace, machine, resources)
   updateSettings(workspace, { resources })
@@ -102,7 +110,7 @@ async function resizeGroups(workspace: Locked, resources: Resources): Promise<Re
   return { obstacle: machine.limits?.obstacle, notices: limitNotices(workspace, machine) }
 }
 
-/** Nothing is stopped until a guest of the new size has booted. */
+/** Resizes a virtual machine. The present guest is stopped only after one of the new size has booted. */
 async function resizeGuest(workspace: Locked, caller: Caller, resources: Resources): Promise<Resized> {
   const { image, policy } = workspace
   if (image) await templateFor(await recoverImage(image), { ...policy.resources, ...resources })
@@ -121,7 +129,7 @@ export async function insisting<T>(workspace: Workspace, work: Promise<T>): Prom
       let answered = false
       void workspace.machine?.channel.tell('usage', {}).then(() => (answered = true))
       await sleep(patience, undefined, { signal: done.signal })
-      // It may be this process that was busy, with the answer waiting.
+      // The daemon itself may have been the busy one, so let an answer that has already arrived be read.
       await setImmediate()
       if (answered) continue
       await workspace.engine.abort(workspace)

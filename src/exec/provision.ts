@@ -1,4 +1,4 @@
-// What comes before a workspace is used: `setup:` has run, and `services:` are up.
+// Provisions a workspace before it is used: runs `setup:` and starts `services:`.
 
 import { hostEnvironment, withCallerEnv } from '../access/index.ts'
 import { toPawlError } from '../model/errors.ts'
@@ -9,18 +9,18 @@ import { bringUpToDate, type Job, readyMachine, type StartedRun, startRun } from
 import { startServices } from './services.ts'
 import { ensureSetup } from './setup/setup.ts'
 
-/** Starts a command for a caller. */
+/** Provisions the workspace if need be, and then starts a command. */
 export async function startCommand(
   workspace: Workspace,
   caller: Caller,
   job: Job,
   client?: Client,
 ): Promise<StartedRun> {
-  // What runs in it already, `setup:` itself included, must not wait for that.
+  // A caller inside the workspace must not wait for provisioning, because it may be `setup:` itself.
   const skips = job.bare || caller.inside?.workspace === workspace.id
   const notices = skips ? [] : await provision(workspace, withCallerEnv(caller, job.env))
   const run = await startRun(workspace, caller, job, client, notices)
-  // Following the host on the way may have stopped a service.
+  // The sync in `startRun` may have stopped a service.
   void restartServices(workspace, caller).then((problems) => workspace.pendingNotices.push(...problems))
   return run
 }
@@ -46,7 +46,7 @@ async function restartServices(workspace: Workspace, caller: Caller): Promise<No
   })
 }
 
-/** Makes a workspace ready to be reached, whatever its state. Unless `thorough`, one that is ready costs nothing. */
+/** Provisions the workspace, and thaws or starts it. Unless `thorough`, this does nothing if it is ready already. */
 export async function ensureReady(workspace: Workspace, caller: Caller, thorough = false): Promise<Notice[]> {
   if (!thorough && workspace.condition === 'running' && workspace.machine?.provisioned) return []
   const notices = await provision(workspace, caller)
@@ -59,7 +59,10 @@ export async function ensureReady(workspace: Workspace, caller: Caller, thorough
   })
 }
 
-/** It takes the workspace's lock many times, so the caller must not hold it. `again` runs `setup:` even if its result could be reused. */
+/**
+ * Runs `setup:` if need be, and starts the services. `again` runs `setup:` even if its result could be reused. This
+ * takes the workspace's lock many times, so the caller must not hold it.
+ */
 export async function provision(workspace: Workspace, caller: Caller, again = false): Promise<Notice[]> {
   workspace.project.rulebook.reloadIfValid()
   const { setup, services } = workspace.policy

@@ -1,3 +1,5 @@
+// Starts a command in a workspace as a step, and builds its result once it has exited.
+
 import { posix } from 'node:path'
 import {
   type AgentKeys,
@@ -52,11 +54,11 @@ export interface Job
     Pick<Launch, 'detached' | 'paced' | 'restart' | 'terminal' | 'probed' | 'stepwise'> {
   runHooks?: RunHooks | undefined
   service?: string | undefined
-  /** Variables that it gets whatever the caller has. */
+  /** Variables that the command gets regardless of the caller's. */
   overrides?: Record<string, string> | undefined
-  /** Nothing is synced first. */
+  /** Skips the sync with the host before the command. */
   asItIs?: boolean | undefined
-  /** It is one of pawl's own helpers for files. This is what its step says was done; `env` is all that it gets. */
+  /** Marks a file API helper, and is logged as its command. Such a helper gets no variables except `env`. */
   fileOperation?: string[] | undefined
 }
 
@@ -65,36 +67,36 @@ export interface RunHooks {
   marks: Pick<Started, 'agent' | 'check' | 'once'>
   /** Called after `arrange`. */
   keys?(): AgentKeys
-  /** Before the rules are put in force. */
+  /** Called before the rules are put in force. */
   arrange?(locked: Locked): Promise<Notice[]>
-  /** May change the variables. Gives what is really started, where that is not the job's own command. */
+  /** Returns the command line to launch in place of the job's own. May also change the variables. */
   prepare?(locked: Locked, machine: Machine, commandEnvironment: CommandEnvironment): Promise<string[]>
   started?(transaction: Transaction, step: number): void
-  /** Its step is stored. `before` is the head that it started on. */
+  /** Called once the step is stored. `before` is the head that the command started on. */
   conclude?(locked: Locked, step: Step, run: Running, before: Tree): Promise<Notice[]>
 }
 
-/** Starts whatever a caller asks for. */
+/** Starts a job of any kind: a plain command, a check, a side effect or a session. */
 export type Launcher = (workspace: Workspace, caller: Caller, job: Job, client?: Client) => Promise<StartedRun>
 
 export const DETACHED = { detached: true, streams: { stdin: 'none', stdout: 'pipe', stderr: 'pipe' } } as const
 
 export interface StartedRun {
   step: number
-  /** For input and signals, with the step as the tag. */
+  /** For sending input and signals to the command, with `step` as the tag. */
   machine: Machine
   notices: Notice[]
   /** Why the program could not be started. */
   problem: string | undefined
-  /** As the workspace sees it. */
+  /** The process id inside the workspace. */
   pid: number | undefined
   /** Settles when the command has exited and its output has been sent. */
   exited: Promise<Ending>
-  /** Settles when its checkpoint is stored. Nobody has to wait for it. */
+  /** Settles when the step's checkpoint is stored. It is safe not to await this. */
   result: Promise<RunResult>
 }
 
-/** What happens to the files before anything starts. */
+/** Prepares the files for a command: captures earlier writes and, if `syncing`, follows the host. */
 export async function bringUpToDate(workspace: Locked, syncing = true): Promise<Notice[]> {
   const { project } = workspace
   await adoptLayout(workspace)
@@ -106,7 +108,7 @@ export async function bringUpToDate(workspace: Locked, syncing = true): Promise<
   return notices
 }
 
-/** A supervisor that is awake, with its rules and limits in force. */
+/** Starts or wakes the supervisor, and puts the rules and limits in force. */
 export async function readyMachine(workspace: Locked): Promise<{ machine: Machine; notices: Notice[] }> {
   const machine = await wake(workspace)
   return { machine, notices: [...(await raiseGates(workspace, machine)), ...(await applyLimits(workspace, machine))] }
@@ -157,7 +159,7 @@ export function startRun(
 
     const launch = async (): Promise<Pick<StartedRun, 'step' | 'problem' | 'pid'>> => {
       const argv = ((await runHooks?.prepare?.(locked, machine, commandEnvironment)) ?? job.command).map(toBytes)
-      // Whoever gave up during a long snapshot does not expect the command to run after all.
+      // A client that gave up during a long snapshot does not expect the command to run after all.
       if (client?.isGone()) throw new PawlError('unavailable', 'the client left before the command started')
       const transaction = new Transaction(locked)
       const tag = transaction.start(fileOperation ? 'file' : 'run', caller, {
@@ -222,7 +224,7 @@ export function startRun(
         const finished = await locked.withLock(() => finish(locked, caller, job, { number: step, run, before }))
         return { ...finished, notices: [...finished.notices, ...((await lease?.end()) ?? [])] }
       })
-    // With no client to hear of a failure, the next verb meets it.
+    // There may be no client to await a failure. The next verb then runs into the same problem, and reports it.
     result.catch(() => undefined)
     return { step, machine, notices, problem, pid, exited, result }
   })
@@ -262,7 +264,7 @@ async function finish(
   try {
     result.applied = await apply(workspace, { ...caller, trigger: 'apply' }, { parent: number })
   } catch (error) {
-    // The command's own status is what a caller is waiting for.
+    // A failed apply is only a notice, because the caller is waiting for the command's own exit status.
     const { message, hint } = toPawlError(error)
     result.notices.push({ message, hint })
   }

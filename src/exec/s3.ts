@@ -1,4 +1,4 @@
-// Places in S3, reached with a caller's variables.
+// Opens S3 locations with the credentials and settings in a caller's environment.
 
 import { S3BlobStore, S3Client, s3Settings } from '../blob/index.ts'
 import { sendRequest } from '../egress/index.ts'
@@ -10,7 +10,7 @@ export function s3Shelf(bucket: string, prefix: string, env: Env, signal: AbortS
   return new S3BlobStore(client, prefix)
 }
 
-/** The directory that a URL leads into, and the name after it, which may be empty. */
+/** Splits an S3 URL into a directory, which it opens, and the name after it, which may be empty. */
 export function s3Place(
   url: string,
   env: Env,

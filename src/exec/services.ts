@@ -1,4 +1,4 @@
-// The commands that `services:` keeps running. The supervisor starts one again when it fails.
+// Starts and stops the commands in `services:`. The supervisor restarts a service that fails.
 
 import { setTimeout } from 'node:timers/promises'
 import type { Service } from '../policy/policy.ts'
@@ -11,7 +11,7 @@ import { DETACHED, startRun } from './run.ts'
 const LISTEN_PATIENCE_MS = 60_000
 const POLL_MS = 20
 
-/** Starts those that this start of the workspace has not had yet, and waits until they listen. */
+/** Starts the services that were not started since the workspace last started, and waits until they listen. */
 export async function startServices(workspace: Workspace, caller: Caller): Promise<Notice[]> {
   const { services } = workspace.policy
   forgetInterruption(workspace)
@@ -35,7 +35,7 @@ export async function startServices(workspace: Workspace, caller: Caller): Promi
   return notices
 }
 
-/** They start again at the next use. */
+/** Stops the chosen services. They start again when the workspace is next used. */
 export async function stopServices(
   workspace: Workspace,
   chosen: (name: string, spec: string) => boolean,

@@ -1,4 +1,4 @@
-// Named terminals. Each is a step whose command has a terminal in the supervisor, and no client that it depends on.
+// Named terminals. Each is a step whose terminal lives in the supervisor, so it runs on with no client attached.
 
 import { only } from '../evidence/index.ts'
 import { PawlError } from '../model/errors.ts'
@@ -12,7 +12,7 @@ import { captureChanges, killSteps, thaw } from '../runtime/index.ts'
 import type { Caller, Locked, Machine, Workspace } from '../workspace/index.ts'
 import type { Launcher } from './run.ts'
 
-/** What the screen in the supervisor emulates. */
+/** The terminal type that the supervisor emulates. */
 const TERM = 'xterm-256color'
 const OWN_SHELL = [
   'sh',
@@ -27,7 +27,7 @@ export interface TerminalRequest
   command?: string[] | undefined
 }
 
-/** It takes the workspace's lock itself. The name of a terminal whose command has ended can be used again. */
+/** Opens a named terminal, taking the workspace's lock. A name can be reused once its terminal's command has ended. */
 export function openTerminal(
   workspace: Workspace,
   caller: Caller,
@@ -80,7 +80,7 @@ export async function readScreen(workspace: Locked, name: string): Promise<Scree
   return screen
 }
 
-/** For typing or resizing, which wakes the workspace. */
+/** Finds a running terminal to type into or resize, and thaws the workspace. */
 export async function useTerminal(workspace: Locked, name: string): Promise<{ machine: Machine; step: number }> {
   const { machine, step, exitCode } = await findTerminal(workspace, name)
   if (exitCode !== undefined) {
@@ -114,7 +114,9 @@ async function makeRoom(workspace: Locked, name: string): Promise<void> {
   await workspace.machine?.channel.call('close', { tag: ended.step })
 }
 
-/** Finds the supervisor without storing anything, so that a look at a screen stays cheap. */
+/**
+ * Reconnects to the supervisor if need be. It captures nothing when connected, so that reading a screen stays cheap.
+ */
 async function attachMachine(workspace: Locked): Promise<void> {
   if (!workspace.machine?.channel.isOpen) await captureChanges(workspace)
 }

@@ -16,15 +16,15 @@ import { DETACHED, type Launcher } from './run.ts'
 export interface StoredTrigger extends Omit<Trigger, 'id' | 'nextAt' | 'url' | 'secret'> {
   cwd?: string | undefined
   timeoutSeconds?: number | undefined
-  /** It acts as whoever added it, and only while their token lasts. */
+  /** Who added the trigger. Its commands run as them, and only while their token is valid. */
   actor: string
   role: Role
   token?: number | undefined
-  /** For a webhook, the name that its URL has. */
+  /** For a webhook, the host name in its URL. */
   host?: string | undefined
-  /** When it was added, or last due. */
+  /** When the trigger was added, or was last due. */
   since: string
-  /** Its latest steps, and the ids of its latest deliveries. */
+  /** The trigger's latest steps, and the ids of its latest webhook deliveries. */
   steps?: number[]
   deliveries?: string[]
 }
@@ -46,7 +46,7 @@ export class Triggers {
     this.isValid = isValid
   }
 
-  /** A schedule that came due while no daemon ran fires once. */
+  /** Starts all schedules. One that came due while no daemon ran fires once. */
   start(): void {
     for (const trigger of this.select('')) {
       const missed = this.schedule(trigger)?.nextRun(new Date(trigger.since))
@@ -104,7 +104,7 @@ export class Triggers {
     this.turns.delete(id)
   }
 
-  /** Gives the step. A delivery whose id came before starts nothing. */
+  /** Starts the trigger's command and returns its step. A delivery with an id that was seen before starts nothing. */
   fire(id: number, delivery?: { id: string | undefined; body: Buffer }): Promise<number | undefined> {
     const turn = this.turns.get(id) ?? new Mutex()
     this.turns.set(id, turn)
@@ -125,7 +125,7 @@ export class Triggers {
     })
   }
 
-  /** Gives its steps that are running, the new one last. */
+  /** Starts the command. Returns the trigger's running steps, with the new one last. */
   private async launch(trigger: KnownTrigger, input: Buffer | undefined): Promise<number[]> {
     const { id, kind, actor, role, token, command, cwd, timeoutSeconds, steps = [] } = trigger
     if (token !== undefined && !this.isValid(token))
@@ -163,12 +163,12 @@ export class Triggers {
 
   private async tick(id: number): Promise<void> {
     try {
-      // It went with its workspace.
+      // The trigger was deleted along with its workspace.
       if (!this.find(id)) return this.remove(id)
       this.update(id, { since: new Date().toISOString() })
       await this.fire(id)
     } catch {
-      // The trigger's listing has the problem.
+      // `fire` has stored the error as the trigger's `problem`, which its listing shows.
     }
   }
 

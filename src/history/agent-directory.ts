@@ -1,4 +1,5 @@
-// Reading and writing `.agent/` as a workspace has it, with no process and under the workspace's rules.
+// Reads and writes a workspace's `.agent/` directory in its stored tree. No process is started, but the workspace's
+// rules still apply.
 
 import { gateAt, gatesOf, ruleFor } from '../access/index.ts'
 import { shown } from '../evidence/index.ts'
@@ -31,10 +32,11 @@ import { type Caller, isUnwatched, type Locked, parentFor, Transaction, type Wor
 import { hostState, readStep, whyApart } from './merging.ts'
 import { follow } from './sync.ts'
 
+/** Reads the files of `.agent/` in one tree. Paths are relative to that directory. */
 export class AgentView {
   readonly workspace: Workspace
   readonly tree: Tree
-  /** The project on the host, if the workspace follows it. */
+  /** The project's files on the host. Set only if the workspace follows the host and is behind it. */
   readonly host: Tree | undefined
 
   constructor(workspace: Workspace, tree = workspace.state.head, host?: Tree) {
@@ -43,7 +45,7 @@ export class AgentView {
     this.host = host
   }
 
-  /** What the next command would find there. It syncs nothing. */
+  /** Returns `.agent/` as the next command would find it, with the host's changes merged in, but without syncing. */
   static async of(workspace: Locked): Promise<AgentView> {
     await adoptLayout(workspace)
     await captureChanges(workspace)
@@ -57,7 +59,7 @@ export class AgentView {
     return new AgentView(workspace, tree, host)
   }
 
-  /** The project as the user has it, as far as the workspace knows. */
+  /** The user's version of the project: the host's files if they were read, and otherwise the base. */
   get users(): Tree {
     return this.host ?? this.workspace.state.base
   }
@@ -66,7 +68,7 @@ export class AgentView {
     return agentKey(this.tree, path)
   }
 
-  /** Undefined if it is absent. */
+  /** Reads a file, or returns undefined if it is absent. Throws if it is closed, too large or not a regular file. */
   bytes(path: string): Buffer | undefined {
     const key = this.key(path)
     const entry = this.tree.at(key)
@@ -79,7 +81,7 @@ export class AgentView {
     return this.workspace.store.read(entry)
   }
 
-  /** Undefined if it is absent. It fails for a file that is not UTF-8. */
+  /** Reads a file as text, or returns undefined if it is absent. Throws if it is not UTF-8. */
   text(path: string): string | undefined {
     const bytes = this.bytes(path)
     return bytes && decodeText(bytes, shown(this.workspace.layout, this.key(path)))
@@ -102,15 +104,15 @@ export class AgentView {
 }
 
 export interface Rewriting {
-  /** Undefined deletes a file. */
+  /** The files to write. Undefined `data` deletes the file. */
   files: [key: Key, data: Buffer | string | undefined, mode?: number | undefined][]
-  /** What is known of their texts, where that is not what their writer had done. */
+  /** The provenance to record for the new texts. By default it is worked out from what the caller has done. */
   provenance?: Map<string, Provenance>
   /** Writes further rows in the same transaction. */
   within?(): void
 }
 
-/** One step, which is named by `words`. There is none if nothing changes. */
+/** Writes the files that `plan` returns as one step, with `words` as its command. Logs no step if nothing changes. */
 export async function rewrite(
   workspace: Locked,
   caller: Caller,

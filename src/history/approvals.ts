@@ -1,4 +1,4 @@
-// A reviewer's verdict on a checkpoint, and what apply and commit can insist on.
+// Records a reviewer's approval or rejection of a checkpoint, and enforces it for apply and commit.
 
 import {
   describeGit,
@@ -28,7 +28,7 @@ export interface Conditions {
   /** The names of checks that must be fresh. */
   require?: string[] | undefined
   approved?: boolean | undefined
-  /** As a `ReviewSummary` gave it. */
+  /** The `stateId` that the caller saw in a `ReviewSummary`. The verb refuses if the workspace has changed since. */
   state?: string | undefined
 }
 
@@ -38,10 +38,10 @@ export interface Reviewing extends Pick<Conditions, 'state'> {
   comment?: string | undefined
 }
 
-/** A verdict, with the checkpoint that it is about. That is absent if it expired or was imported. */
+/** A verdict with the checkpoint that it is about. `checkpoint` is absent if it expired or the verdict was imported. */
 interface Review extends Logged<Reviewed> {
   checkpoint: State | undefined
-  /** It is another workspace's, and this one took only some of the changes that it is about. */
+  /** The verdict is from another workspace, and this workspace took only some of the rejected changes. */
   tookPart?: boolean | undefined
 }
 
@@ -62,7 +62,7 @@ export async function review(workspace: Locked, caller: Caller, given: Reviewing
   return approvalsOf(workspace).at(-1) as Approval
 }
 
-/** Oldest first. Of those that apply to the files as they are, the latest holds. */
+/** Lists the workspace's verdicts, oldest first. Of those that apply to the present files, the latest holds. */
 export function approvalsOf(workspace: Workspace): Approval[] {
   const all = reviewsIn(workspace, workspace.log)
   const current = currentAmong(workspace, all)
@@ -73,7 +73,10 @@ export function approvalsOf(workspace: Workspace): Approval[] {
   })
 }
 
-/** Call after a full `captureChanges`, and act on the state as this leaves it. A rejection refuses whatever is asked. */
+/**
+ * Refuses `verb` if the changes were rejected, whatever the conditions, or if they lack a required approval. Call after
+ * a full `captureChanges`, and act on that state without capturing again.
+ */
 export function insistOnReview(workspace: Workspace, verb: Verb, conditions: Conditions): Notice[] {
   const { require = [], approved, state } = conditions
   const { flag } = workspace
@@ -104,6 +107,7 @@ export function insistOnReview(workspace: Workspace, verb: Verb, conditions: Con
   )
 }
 
+/** Refuses if the workspace has changed since the caller saw the `stateId` in `state`. */
 export function checkSeen(workspace: Workspace, verb: string, state: string | undefined): void {
   if (state === undefined || state === stateId(workspace)) return
   throw new PawlError('conflict', `cannot ${verb}: the workspace has changed since you looked. Nothing was changed.`, {
@@ -123,7 +127,9 @@ function stateAt({ store }: Workspace, log: Log, step: number): State | undefine
   return ended && { base: store.tree(ended.base), head: store.tree(ended.head) }
 }
 
-/** The verdicts in the workspaces that this one forked from or merged. A rejection follows its changes. */
+/**
+ * Returns the verdicts of the workspaces that this one forked from or merged, since a rejection follows its changes.
+ */
 function inheritedReviews(workspace: Workspace): Review[] {
   const { store, project, id, log } = workspace
   const past = new Sources(store.catalog, project.id).pastOf([id, log.lastStep])
@@ -141,7 +147,10 @@ function inheritedReviews(workspace: Workspace): Review[] {
     })
 }
 
-/** An approval is for one exact state. A rejection lasts while its changes do, unless they were approved since. */
+/**
+ * Keeps the verdicts that still apply. An approval covers one exact state. A rejection lasts as long as its changes are
+ * pending, unless they were approved since.
+ */
 function currentAmong(workspace: Workspace, reviews: Review[]): Review[] {
   return reviews.filter(({ checkpoint, verdict, tookPart }, at) => {
     if (!checkpoint) return false
@@ -156,17 +165,20 @@ function currentAmong(workspace: Workspace, reviews: Review[]): Review[] {
   })
 }
 
-/** Times, Git's caches and scratch do not count, and neither does an apply. */
+/** Whether the workspace still has the files of `then`. File times, Git's caches, scratch and applies do not count. */
 function isSameState(workspace: Workspace, then: State): boolean {
   const { state } = workspace
-  // Outside the project a tree has whatever was looked up on the way, so only what is pending can be compared.
+  // Outside the project a tree also has the paths that were only looked up, so only pending changes can be compared.
   return (
     !differVisibly(workspace, graft(then.head, state.head, [OUTSIDE]), state.head) &&
     pendingOutside(workspace, then) === pendingOutside(workspace, state)
   )
 }
 
-/** After a sync, the same files can mean other changes, such as taking the user's own edit back. */
+/**
+ * Whether every change that is pending now was also pending in `then`. After a sync the same files can mean different
+ * changes, such as reverting the user's own edit.
+ */
 function wasAllPending({ store, layout, state }: Workspace, then: State): boolean {
   if (then.base.digest === state.base.digest) return true
   const moves = ({ base, head }: State): string[] =>

@@ -1,4 +1,4 @@
-// Which engine a new workspace gets, and all that takes long about a first virtual machine.
+// Chooses a new workspace's engine. For a virtual machine it also does the slow preparation: its image and template.
 import { type Image, obtainImage, qemuProgram, sizeFor, templateFor } from '../engines/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { readable } from '../model/paths.ts'
@@ -13,7 +13,7 @@ export interface EngineChoice {
   image?: Image | undefined
 }
 
-/** It holds the store's lock only at first, since an image takes minutes to build. */
+/** Holds the registry's lock only while it reads the policy, because an image can take minutes to build. */
 export async function chooseEngine(
   registry: Registry,
   directory: string | null,
@@ -42,7 +42,10 @@ export async function chooseEngine(
   return { engine: 'vm', image }
 }
 
-/** Call wherever a workspace comes into being: by a create, a fork, an import or the undoing of a removal. */
+/**
+ * Refuses the native engine for a workspace with no project if the server makes only virtual machines. Call wherever a
+ * workspace is made: in a create, a fork, an import, or the undo of a removal.
+ */
 export function checkEngine({ needsVm }: Pick<Caller, 'needsVm'>, hasProject: boolean, engine: EngineName): void {
   if (!needsVm || hasProject || engine === 'vm') return
   throw new PawlError(

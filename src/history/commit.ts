@@ -152,7 +152,7 @@ export async function commit(workspace: Locked, caller: Caller, options: CommitO
   return { step: readStep(workspace, step), branch, commit: id, mixed, notices }
 }
 
-/** The commit builds on the workspace's own, and would carry the notes in those along. */
+/** Refuses if the workspace's own commits hold an unaccepted note, because the new commit builds on them. */
 async function checkNotesAccepted(workspace: Workspace): Promise<void> {
   const { store, layout, state } = workspace
   const [origin, parent] = [state.base, state.head].map((tree) => positionOf(store, tree, layout.gitDir).commit)
@@ -162,7 +162,7 @@ async function checkNotesAccepted(workspace: Workspace): Promise<void> {
   throw new PawlError('refused', message, { hint: `${acceptIt(workspace)}, or take it out of that commit` })
 }
 
-/** No diff or report shows what the commits beneath an import hold. */
+/** Refuses if an imported workspace builds on commits that the host lacks, because no diff or report shows those. */
 async function checkHistoryKnown({ store, layout, state, flag }: Workspace, git: Git): Promise<void> {
   const { commit: beneath } = positionOf(store, state.base, layout.gitDir)
   const unknown = beneath ? linesOf(await git(['rev-list', beneath, '--not', '--all'])).length : 0
@@ -176,7 +176,7 @@ async function checkHistoryKnown({ store, layout, state, flag }: Workspace, git:
   )
 }
 
-/** Gives the branch's present commit; empty if there is no such branch. */
+/** Refuses a branch that has an invalid name or is checked out. Returns its commit, or '' if it does not exist yet. */
 async function checkBranch(git: Git, branch: string, ref: string): Promise<string> {
   if (
     branch.startsWith('-') ||
@@ -205,7 +205,7 @@ async function push(git: Git, branch: string, ref: string): Promise<void> {
     (remotes.length === 1 ? remotes[0] : undefined) ||
     'origin'
   try {
-    // Each commit from a workspace replaces its last one, but never what someone else pushed.
+    // A workspace's commit replaces its previous one, so the push is forced. The lease protects what others pushed.
     await git(['push', '--force-with-lease', '--force-if-includes', '--', remote, `${ref}:${ref}`], { hooks: true })
   } catch (cause) {
     throw new PawlError('refused', `committed to ${branch}, but ${(cause as Error).message}`, {

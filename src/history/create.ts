@@ -1,4 +1,4 @@
-// New workspaces: from the host's project, and from a checkpoint.
+// Creates workspaces, from the host's project or as forks of a checkpoint.
 
 import { mkdirSync } from 'node:fs'
 import { type Event, Log, Sources, type Taken } from '../evidence/index.ts'
@@ -39,17 +39,17 @@ import {
 } from '../workspace/index.ts'
 import { checkEngine, chooseEngine } from './choose-engine.ts'
 
-/** What a new workspace can be given. A fork adds it to what its parent has. */
+/** The options for a new workspace. For a fork, they are added to what the parent has. */
 export interface WorkspaceOptions
   extends Pick<Settings, 'labels' | 'env' | 'owners' | 'forAgent' | 'onExpiry' | 'sandbox' | 'snapshot'>,
     Pick<Caller, 'needsVm'> {
   engine?: EngineName | undefined
-  /** Its name or id. */
+  /** The image's name or id. */
   image?: string | undefined
   ttlSeconds?: number | undefined
-  /** In the shape of pawl.yaml. */
+  /** Settings in the shape of pawl.yaml, laid over the project's or the parent's policy. */
   policy?: object | undefined
-  /** The policy may allow more than the one beneath it. */
+  /** Whether `policy` may allow more than the policy that it is laid over. */
   mayLoosen?: boolean | undefined
 }
 
@@ -57,15 +57,15 @@ interface NewWorkspace extends WorkspaceOptions {
   names: string[]
   state: State
   settings: Omit<Settings, 'open'>
-  /** What its start has, beside its checkpoint. */
+  /** The events to log for step 0, before its checkpoint. */
   events: Event[]
-  /** The whole log of one that is imported, in place of that start. */
+  /** For an import, the whole log. It is stored instead of step 0. */
   past?: [step: number, event: Event][]
-  /** Writes further rows for each, in the same transaction. */
+  /** Writes further rows for each new workspace, in the same transaction. */
   within?(id: number): void
-  /** Gives it its place in the history graph, with its checkpoints marked. */
+  /** Places the workspace in the history graph, with its checkpoints marked. */
   place(): Branch
-  /** The workspace that it is a fork of. */
+  /** For a fork, the workspace and the step that it starts from. */
   parent?: Pick<Taken, 'source' | 'source_step'>
 }
 
@@ -110,15 +110,15 @@ export async function createWorkspace(
 export interface ForkOptions extends WorkspaceOptions {
   names: string[]
   at?: string | undefined
-  /** Without a virtual machine's memory. */
+  /** Leaves out a virtual machine's memory. */
   filesOnly?: boolean | undefined
-  /** It does not start. Its own first checkpoint gets this name, and keeps the memory. */
+  /** Keeps the fork stopped, as a template. Its first checkpoint gets this name, and holds the saved memory. */
   keptAs?: string | undefined
-  /** Without its parent's labels. */
+  /** Leaves out the parent's labels. */
   unlabelled?: boolean | undefined
 }
 
-/** All of them are made, or none. */
+/** Makes a fork for each of `options.names`. Either all of them are made, or none. */
 export async function fork(
   registry: Registry,
   parent: Locked,
@@ -136,18 +136,18 @@ export async function fork(
   const checkpoint = at === undefined ? await presentCheckpoint(parent, caller) : openCheckpoint(parent, at)
   const branch = async (saved: Saved | undefined): Promise<Workspace[]> => {
     const forks = insertForks(registry, parent, checkpoint, options)
-    // A guest's memory comes with its whole disk.
+    // Saved memory comes with the guest's whole disk, so such a fork leaves nothing behind.
     if (at === undefined && !saved) for (const each of forks) each.pendingNotices.push(...leftBehindNotices(parent))
     const start = async (each: Locked, from: Saved): Promise<unknown> =>
       each.pendingNotices.push(
         ...(await restoreVm(each, { ...caller, trigger: 'fork' }, from, checkpoint.head)).notices,
       )
-    // Each fork's lock is taken at once, or a command could start its workspace some other way first.
+    // All the forks' locks are taken right away, or a command could start a fork before its memory is restored.
     const gently = fewAtOnce()
     if (saved) await Promise.all(forks.map((each) => each.withOwnLock((locked) => gently(() => start(locked, saved)))))
     return forks
   }
-  // Memory may hold what the new rules close.
+  // A fork with its own policy gets no memory, because that may hold files which the new rules close.
   if (filesOnly || options.policy || options.keptAs) return branch(undefined)
   if (at === undefined) return branch(await saveNow(parent, caller))
   const hint = 'fork its files alone with --files'
@@ -174,7 +174,7 @@ function insertForks(
     env,
     family = id,
   } = parent.settings
-  // An older checkpoint may have paths in zones that they have since left.
+  // An older checkpoint may have paths that have since moved to another zone. Those get their present version.
   const rezoned = (then: Tree, now: Tree): Tree => graft(then, now, movedKeys(layout, now, then))
   const { graph } = parent.project
   // What has been applied since the checkpoint is no longer pending.
@@ -208,6 +208,7 @@ function insertForks(
   return forks
 }
 
+/** Adds a workspace to the catalog and the history graph for each name, in one transaction. */
 export function insert(registry: Registry, project: Project, newWorkspace: NewWorkspace): Workspace[] {
   const { store } = registry
   const { names, labels, env, owners, ttlSeconds, onExpiry, sandbox, snapshot, parent } = newWorkspace
@@ -235,7 +236,7 @@ export function insert(registry: Registry, project: Project, newWorkspace: NewWo
   const ids: number[] = []
   project.graph.commit(newWorkspace.place, (branch) => {
     ids.push(...names.map((name) => add(name, branch)))
-    // A commit that fails frees its ids, while the rulebook keeps the rules that it was given for them.
+    // A failed transaction frees its ids for reuse, and the rulebook may still have rules for them.
     for (const id of ids) project.rulebook.forget(id)
     project.rulebook.endow(ids, parent?.source, overlay)
   })
@@ -248,10 +249,12 @@ export function insert(registry: Registry, project: Project, newWorkspace: NewWo
   })
 }
 
+/** Returns the time `seconds` from now as an ISO string, or undefined for no limit. */
 export function after(seconds: number | null | undefined): string | undefined {
   return seconds ? new Date(Date.now() + seconds * 1000).toISOString() : undefined
 }
 
+/** Refuses if one of the names is taken, or if the project would have too many workspaces. */
 export function checkRoom(registry: Registry, project: Project, names: string[]): void {
   const taken = names.find((name) => registry.named(project, name))
   if (taken !== undefined) {

@@ -22,34 +22,34 @@ import { findStep } from './inspect.ts'
 import { noSuchWorkspace } from './open.ts'
 
 export interface DiffQuery {
-  /** Checkpoints. By default from the base to the present. */
+  /** The checkpoints to compare. By default, the base is compared with the head. */
   from?: string | undefined
   to?: string | undefined
-  /** Trees that those stand for, where they belong to other workspaces. */
+  /** The trees for `from` and `to`, where those name other workspaces. `acrossWorkspaces` fills this in. */
   foreign?: Map<string, { owner: Workspace; head: Tree }> | undefined
-  /** Stands for the base. */
+  /** A tree to use instead of the workspace's base. */
   base?: Tree | undefined
   /** The patch ends with the file that takes it past this many bytes. */
   most?: number | undefined
-  /** What one step did, instead. */
+  /** Shows what this step changed, instead of comparing checkpoints. */
   step?: string | undefined
   paths?: string[] | undefined
   /** Paths outside the project are refused. */
   insideOnly?: boolean | undefined
-  /** For reading: without ignored files, unless they are named, and without the contents of binary ones. */
+  /** For a person to read: leaves out ignored files, unless they are named, and the contents of binary files. */
   brief?: boolean | undefined
 }
 
 interface Selection {
   changes: (TreeChange & Pick<Change, 'heldBack'>)[]
-  /** What is held back and is no file, such as a deleted ref. */
+  /** The held-back changes that are not shown as files, such as a deleted ref. */
   others: HeldBack[]
   omitted: number
 }
 
 /**
- * Runs `verb` with the workspace's lock held, with the references looked up that mean other workspaces: `NAME:CHECKPOINT`,
- * and a bare name that no checkpoint has.
+ * Resolves the references in `query` that mean other workspaces, and then runs `verb` under this workspace's lock.
+ * Those references are `NAME:CHECKPOINT`, and a bare name that no checkpoint has.
  */
 export function acrossWorkspaces<T>(
   registry: Registry,
@@ -83,7 +83,7 @@ export function acrossWorkspaces<T>(
   })
 }
 
-/** `omitted` counts the ignored files that a brief patch leaves out. */
+/** Formats the selected changes as a patch. `omitted` counts the ignored files that a brief patch leaves out. */
 export async function patch(workspace: Locked, query: DiffQuery): Promise<{ bytes: Buffer; omitted: number }> {
   const { changes, others, omitted } = await select(workspace, query)
   const nameOf = (key: Key): string => shownKey(workspace.layout, key).replace(/^\//, '')
@@ -94,7 +94,7 @@ export async function patch(workspace: Locked, query: DiffQuery): Promise<{ byte
   for (const { key, from = key, before, after, heldBack } of changes) {
     if (room < 0) break
     let part = formatPatch(workspace.store, { from: nameOf(from), to: nameOf(key), before, after }, !query.brief)
-    // `git apply` refuses a patch with a path in `.git`, and skips comments.
+    // `git apply` refuses a patch with a path in `.git`, so such a change is written as comments, which it skips.
     if (isInGit(key) && !query.brief && !query.paths?.length) part = part.replace(/[^\n]*\n/g, '# $&')
     if (heldBack) part = note(key, heldBack) + part
     parts.push(Buffer.from(part, 'latin1'))
@@ -133,10 +133,11 @@ async function select(workspace: Locked, query: DiffQuery): Promise<Selection> {
   if (query.insideOnly && keys.some((key) => !isWithin(pathOf(layout, key), layout.project)))
     throw new PawlError('forbidden', 'a viewer looks only inside the project')
   const after = keys.length > 0 ? takeChanges(before, whole, within(keys)) : whole
-  // A patch is for the project. What lies outside it comes only when named.
+  // Changes outside the project are included only when their paths are named.
   const inProject = ({ key }: TreeChange): boolean =>
     key.startsWith(`${PROJECT}/`) || (layout.zones.length > 0 && isWithin(pathOf(layout, key), layout.project))
-  // Between checkpoints, a placeholder gives way to content when a rule opens. What is pending hides no content.
+  // Between checkpoints, a closed file's placeholder turns into content when a rule opens it, which is no change. A
+  // pending change is left out only if neither side has content.
   const isPending = !(query.from ?? query.to ?? query.step)
   const isVeiled = (sides: (Entry | undefined)[]): boolean =>
     isPending ? sides.every((side) => !side || isPlaceholder(side)) : sides.some(isPlaceholder)
@@ -156,6 +157,7 @@ async function select(workspace: Locked, query: DiffQuery): Promise<Selection> {
   return { changes, others, omitted: all.length - changes.length }
 }
 
+/** Returns the two trees that the query compares. */
 async function ends(workspace: Locked, { from, to, step, foreign, base }: DiffQuery): Promise<[Tree, Tree]> {
   if (step !== undefined) {
     const number = await findStep(workspace, step)
@@ -168,7 +170,7 @@ async function ends(workspace: Locked, { from, to, step, foreign, base }: DiffQu
     const summed = only(events, 'ended')[0]?.withChildren ? unexpired(workspace.log.family(number)) : events
     return netChange(workspace.store, summed) ?? [Tree.empty, Tree.empty]
   }
-  // A given base goes with the head as the caller saw it.
+  // A caller that gives a base has captured already, and wants the head that it saw.
   if (!base) await captureChanges(workspace)
   const headAt = (reference: string | undefined): Tree | undefined =>
     reference ? (foreign?.get(reference) ?? openCheckpoint(workspace, reference)).head : undefined

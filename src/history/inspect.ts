@@ -1,4 +1,4 @@
-// The verbs that only look.
+// The verbs that only report on a workspace, such as status, log, show and ps.
 
 import { outputOf, withRemedies } from '../access/index.ts'
 import { describe, type History, type Logged, only, StepReader, shown, storedRecording } from '../evidence/index.ts'
@@ -60,7 +60,10 @@ export async function status(workspace: Locked): Promise<Status> {
   }
 }
 
-/** `behind` is what the host changed since the base. `drift` is the part of it that the head changed otherwise. */
+/**
+ * Compares the host with a state. `behind` has the keys that the host changed since the base. `drift` has those among
+ * them that the workspace changed too, in a different way.
+ */
 export function hostChanges(blobs: Blobs, state: State, host: Tree): { behind: Key[]; drift: Key[] } {
   const { base } = state
   const head = withoutReads(blobs, base, state.head)
@@ -69,7 +72,7 @@ export function hostChanges(blobs: Blobs, state: State, host: Tree): { behind: K
   return { behind, drift }
 }
 
-/** Outside the project, only the files that the workspace replaced or deleted are compared with the host. */
+/** Adds to `host` its present version of each file outside the project that the workspace replaced or deleted. */
 async function withOutside({ store, seesHost, state: { base, head } }: Workspace, host: Tree): Promise<Tree> {
   if (!seesHost) return host
   const focus = new Focus()
@@ -84,7 +87,7 @@ export interface LogQuery {
   from?: number | undefined
   session?: string | undefined
   paths?: string[] | undefined
-  /** Only what is in the log already. Asking often then does not checkpoint running steps each time. */
+  /** Skips the capture and lists only what is logged, so that polling does not checkpoint running steps each time. */
   settled?: boolean | undefined
 }
 
@@ -93,12 +96,12 @@ export async function listSteps(workspace: Locked, query: LogQuery): Promise<Ste
   return storedSteps(workspace, query)
 }
 
-/** The steps that have had an event since `afterSeq`, and where to go on from. */
+/** Outlines the steps that have had an event since `afterSeq`. Pass the returned `seq` as the next `afterSeq`. */
 export function outline(workspace: Workspace, afterSeq = 0): { steps: Outline[]; seq: number } {
   const { log } = workspace
   const reader = new StepReader(workspace)
   const fresh = log.outlined(afterSeq)
-  // These change how other steps look.
+  // An undo or a new checkpoint name changes how other steps are shown, so all steps are sent again.
   const isWhole = afterSeq === 0 || fresh.some(({ type }) => type === 'undid' || type === 'named')
   const byStep = new Map<number, Logged[]>()
   for (const event of isWhole && afterSeq > 0 ? log.outlined() : fresh)
@@ -124,7 +127,10 @@ export function storedSteps(workspace: History, { from = 1, session, paths = [] 
     )
 }
 
-/** `LATEST` is the last top-level step that is no sync, background step, service, handoff note, part of a session, or command that came with saved memory. */
+/**
+ * Resolves a reference to a step number. `LATEST` is the last top-level step that is not a sync, a background step, a
+ * service, a handoff note, a part of a session, or a command that came with saved memory.
+ */
 export async function findStep(workspace: Locked, reference: string): Promise<number> {
   await captureChanges(workspace)
   return storedStep(workspace, reference)
@@ -154,7 +160,7 @@ export function storedStep({ log, flag = '' }: History & { flag?: string }, refe
   })
 }
 
-/** As `findStep`, but `LATEST` is first of all the last command that still runs, or else the last terminal or service. */
+/** Like `findStep`, but `LATEST` prefers the last command that still runs, and then the last terminal or service. */
 export async function findRunningStep(workspace: Locked, reference: string): Promise<number> {
   await captureChanges(workspace)
   const { machine } = workspace
@@ -175,7 +181,7 @@ export async function stepOutput(workspace: Locked, reference: string): Promise<
   return isRunning ? (await outputOf(workspace, machine, tag)).bytes : outputSoFar(workspace, tag)
 }
 
-/** Its terminal, as asciicast. */
+/** Returns the recording of a step's terminal, in asciicast format. */
 export async function stepRecording(workspace: Locked, reference: string): Promise<Buffer> {
   const tag = await findStep(workspace, reference)
   const { machine } = workspace

@@ -16,7 +16,7 @@ import { conflictError } from './merging.ts'
 const MOST_READ = 64 * MiB
 const RESOLVE = 'resolve them in the workspace'
 
-/** Markers may have been moved or copied, so it looks in all that differs from `base`. */
+/** Refuses if `offered` still has conflict markers. Every changed file is searched, since markers can be copied. */
 export function checkNoMarkers(workspace: Workspace, verb: 'apply' | 'commit', base: Tree, offered: Tree): void {
   const { store, layout, settings, flag } = workspace
   const marked = new Set(settings.marked)

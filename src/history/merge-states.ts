@@ -1,8 +1,8 @@
-// A three-way merge of whole states, for `merge` and for a setup that is reused.
+// A three-way merge of whole states (base and head), for `merge` and for reusing the result of `setup:`.
 //
-// Inside the project a tree is complete. Outside it, and behind a placeholder, a state knows a path only once it has
-// used it, and its base then has what the host had there. So before the merge each side learns what the other knows.
-// That is nobody's change.
+// Inside the project a tree is complete. Outside it, and behind a closed file's placeholder, a state has a path only
+// once the workspace has used it, and its base then has the host's version. So before the merge, each side is given the
+// host's files that only the other has. That does not count as a change by either side.
 
 import { isPlaceholder } from '../access/index.ts'
 import type { State } from '../graph/index.ts'
@@ -14,19 +14,21 @@ import { takeChanges } from '../tree/partial.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
 
 export interface MergedStates extends Merged {
-  /** Our state, once it knows what the host had at the outside paths that are about to change. */
+  /** Our state before the merge, plus the host's versions of the outside paths that are about to change. */
   before: State
-  /** Inside the project its base is still ours. */
+  /** The merged state. Inside the project, its base is still ours. */
   after: State
 }
 
-/** Carries the change from `base.head` to `theirs.head` onto ours. `base` is what `learnFrom(base, theirs)` gave. */
+/**
+ * Carries the change from `base.head` to `theirs.head` onto ours. Pass `base` through `learnFrom(base, theirs)` first.
+ */
 export function mergeStates({ base, ours, theirs }: Three<State>, options: MergeOptions): MergedStates {
   const before = learnOutside(ours, theirs.base)
   const heads = { base: base.head, ours: before.head, theirs: learnOutside(theirs, base.base).head }
   const merged = mergeTrees(heads, options)
 
-  // Where we now have their file, we also take their idea of the host's, which moves when they apply it.
+  // Where the result has their file, it also takes their base for that path, which moves when they apply the file.
   const outsideOf = (state: State): Tree => graft(before.base, state.base, [OUTSIDE])
   const bases = { base: outsideOf(base), ours: before.base, theirs: outsideOf(theirs) }
   const moved = mergeTrees(bases, { blobs: options.blobs, objects: 'keep' }).tree
@@ -37,14 +39,14 @@ export function mergeStates({ base, ours, theirs }: Three<State>, options: Merge
   return { ...merged, before, after: { base: takeChanges(before.base, moved, isTheirs), head: merged.tree } }
 }
 
-/** A common ancestor, with the host's files that a descendant has come to know since. */
+/** Returns `ancestor` plus the host's files that a descendant has used or opened since, taken from that one's base. */
 export function learnFrom(ancestor: State, { base }: State): State {
   const learned = learnOutside(ancestor, base)
   const isOpened = (key: Key): boolean => isPlaceholder(learned.head.at(key)) && base.at(key) !== undefined
   return { ...learned, head: takeChanges(learned.head, base, isOpened) }
 }
 
-/** `state`, with what `host` has at the outside paths that it does not know. */
+/** Returns `state` plus the versions in `host` of the outside paths that `state` does not have. */
 function learnOutside(state: State, host: Tree): State {
   const isUnknown = (key: Key): boolean => isOutside(key) && !state.base.at(key) && !state.head.at(key)
   const learn = (tree: Tree): Tree => takeChanges(tree, graft(tree, host, [OUTSIDE]), isUnknown)

@@ -35,12 +35,15 @@ import { conflictError, freshenIfMoved, parkedNotices, readStep } from './mergin
 import { latestChange } from './undo.ts'
 
 export interface MergeChoices {
-  /** Whose version stands at a conflict, which then refuses nothing. */
+  /** The side that wins a conflict. With this set, conflicts do not stop the merge. */
   prefer?: Side | undefined
   markers?: boolean | undefined
 }
 
-/** A conflict changes nothing. It takes the locks of both workspaces, one after the other. */
+/**
+ * Merges the work of `other` into `workspace`. An unresolved conflict refuses, and changes nothing. The locks of the
+ * two workspaces are taken one after the other, never together.
+ */
 export function merge(
   registry: Registry,
   workspace: Workspace,
@@ -71,7 +74,9 @@ export function merge(
   })
 }
 
-/** If the merge left paths out, `part` is the nodes that have just what it took. */
+/**
+ * Merges `checkpoint` in as one step. If paths were left out, `part` has the graph nodes that hold just what was taken.
+ */
 async function take(
   workspace: Locked,
   other: Workspace,
@@ -105,7 +110,7 @@ async function take(
     },
   )
 
-  // Caches and histories outside the project differ after any work at all.
+  // Conflicts outside the project do not refuse, because caches and shell histories there differ after any work.
   const real = conflicts.filter(({ key }) => !isOutside(key))
   if (real.length > 0 && !prefer) {
     const choose = `let one side win with \`pawl merge${flag} ${other.name} --ours\` or \`--theirs\``
@@ -128,9 +133,9 @@ async function take(
   if (!differVisibly(workspace, before.head, after.head) && isRepeat(workspace, caller, other, checkpoint))
     return { notices }
 
-  // A branch that could not move was not taken, or merging back would move the other's off its commit.
+  // A Git branch that could not move counts as not taken, or merging back would move the other's branch off its commit.
   const unmoved = parked.length > 0 ? changedGitDirs(from.head, to.head).map(({ key }) => key) : []
-  // Nor was the other's version of a file outside the project, unless the user chose against it.
+  // The other's version of a conflicting outside file counts as not taken either, unless the user chose a side.
   const untaken = [...unmoved, ...(prefer ? [] : keysInConflict(conflicts))]
   const leftOut = [...unmerged, ...untaken]
   const partial = LINES.filter((line) => leftOut.some((key) => isOutside(key) === (line === 'outside')))
@@ -140,7 +145,7 @@ async function take(
     branch.join(merged, { project: [taken.project], outside: isAlike ? [taken.outside] : [] })
     part = partial.length > 0 ? taken : undefined
   }
-  // The base follows the host's changes that came along, and stays where nothing came.
+  // The base moves by the host's changes that came along with the merge, and stays put at paths that were left out.
   const synced = withProject(after.base, baseAfter(workspace, checkpoint))
   const opened = takeChanges(synced, before.base, (key) => isPlaceholder(mergeBase.head.at(key)))
   const base = [workspace, other].reduce(
@@ -168,14 +173,17 @@ async function take(
   return { step: readStep(workspace, step), notices, part }
 }
 
-/** The latest state that both descend from. With an import there may be none, and then its pending work is taken. */
+/**
+ * Returns the latest state that both workspaces descend from. An imported workspace may share none, and then the base
+ * of `theirs` is used, so that its pending changes are merged.
+ */
 function findMergeBase({ project: { graph }, tips }: Workspace, theirs: Checkpoint): State {
   const bases = eachLine((line) => graph.mergeBases([tips[line]], [theirs.tips[line]]))
   const project = bases.project.length > 0 ? graph.treeOf(bases.project) : projectOf(theirs.base)
   return stateFrom({ project, outside: graph.treeOf(bases.outside) })
 }
 
-/** The merge base with the host, once the workspace has what it takes from `theirs`. */
+/** Returns the merge base with the host that the workspace will have after merging `theirs`. */
 function baseAfter({ project: { graph }, tips, state }: Workspace, theirs: Checkpoint): Tree {
   const [own, other] = [[tips.project], [theirs.tips.project]]
   if (graph.mergeBases(own, other).length === 0) return state.base
@@ -191,6 +199,7 @@ function isRepeat(workspace: Workspace, { session }: Caller, other: Workspace, t
   return merged?.id === other.id && merged.step === theirs.step
 }
 
+/** Records in the source's history that a merge took only `part` of its checkpoint. */
 function share(source: Workspace, checkpoint: Tips, part: Tips): void {
   const transaction = new Transaction(source)
   transaction.move({}, (branch) => branch.share(checkpoint, part))

@@ -1,4 +1,4 @@
-// What the verbs that merge have in common.
+// Helpers for the verbs that merge trees, such as sync, apply, merge, undo and restore.
 
 import { sparingClosed } from '../access/index.ts'
 import { StepReader, shown } from '../evidence/index.ts'
@@ -20,18 +20,21 @@ import type { Workspace } from '../workspace/index.ts'
 
 const CONFLICTS_LISTED = 200
 
-/** The base as it would be after a whole sync. The keys in `suspect` are looked at afresh. */
+/** Returns the base as it would be after a full sync. The keys in `suspect` are rescanned on the host. */
 export async function hostState(workspace: Workspace, suspect: Key[] = []): Promise<Tree> {
   return syncedBase(workspace, await hostZones(workspace, suspect))
 }
 
-/** The base as it would be after a whole sync of `zones`. */
+/** Returns the base as it would be after a full sync with `zones`, the host's files. Closed files stay as they are. */
 export function syncedBase(workspace: Workspace, zones: Tree): Tree {
   const { base } = workspace.state
   return sparingClosed(workspace, base, graft(base, zones, SNAPSHOT_ZONES))
 }
 
-/** Trees of different layouts must never meet: a skipped directory would look deleted. */
+/**
+ * Refreshes and returns the host's files. Refuses if the project's layout is no longer the workspace's, because a newly
+ * skipped directory would look deleted.
+ */
 export async function hostZones({ project, layout }: Workspace, suspect: Key[]): Promise<Tree> {
   const zones = await project.refresh(suspect)
   if (sameLayout(project.layout, layout)) return zones
@@ -44,17 +47,20 @@ export function hostSide(workspace: Workspace, side: 'ours' | 'theirs'): MergeOp
   return { side, parking: `refs/pawl/${workspace.name}` }
 }
 
-/** Objects may be dropped only while no Git can be halfway through using them. */
+/** Says how a merge treats Git objects. They may be deleted only while nothing runs, or Git could be using them. */
 export function objectPolicy({ machine }: Workspace): MergeOptions['objects'] {
   return !machine || machine.idle ? 'follow' : 'union'
 }
 
-/** Where the receiving side has moved on, it may have built something from the files that are now replaced. */
+/**
+ * Returns the modification time to give merged files, if the receiving side has changed since `base`. That side may
+ * have built something from the replaced files, and build tools must see the new ones as newer.
+ */
 export function freshenIfMoved(base: Tree, ours: Tree): string | undefined {
   return anyChange(base, ours, (key) => isWithin(key, PROJECT)) ? nowNs() : undefined
 }
 
-/** Why the workspace and the host must not be merged unasked, if they must not. */
+/** Says why the workspace and the host have diverged too far to be merged automatically. Undefined if they have not. */
 export function whyApart({ store, layout, state }: Workspace, host: Tree): string | undefined {
   return divergence(store, layout, { base: state.base, ours: state.head, theirs: host }, () => {
     const isIgnored = ignoredIn(store, layout, state.head)
@@ -66,7 +72,7 @@ export function whyApart({ store, layout, state }: Workspace, host: Tree): strin
   })
 }
 
-/** `because` completes "PATH was …". */
+/** Builds the error that lists conflicts. `because` completes the sentence "PATH was …". */
 export function conflictError(
   workspace: Workspace,
   verb: string,

@@ -24,7 +24,7 @@ export function wasRemoved(removedRecord: RemovedRecord, name: string): PawlErro
   })
 }
 
-/** `default` is made on first use, unless `existing`. */
+/** Finds a workspace by name. `default` is created on first use, unless `existing` is set. */
 export async function openByName(
   registry: Registry,
   directory: string | null,

@@ -1,4 +1,4 @@
-// Going back: to a checkpoint, or to the base.
+// The verbs that go back: `restore` to a checkpoint, and `discard` to the base.
 
 import { closedInTheWay, isPlaceholder, OPEN_IT, sparingClosed } from '../access/index.ts'
 import { FILES_ONLY, IN_MEMORY } from '../engines/index.ts'
@@ -49,7 +49,7 @@ export interface RestoreOptions {
   filesOnly?: boolean | undefined
 }
 
-/** Takes back all that the workspace did since a checkpoint, and nothing that came from the host. */
+/** Reverts all that the workspace did since a checkpoint, but keeps the changes that came from the host. */
 export async function restore(
   workspace: Locked,
   caller: Caller,
@@ -80,7 +80,7 @@ async function restoreMachine(workspace: Locked, caller: Caller, reference: stri
   return { ...moved, notices, preserved: restoredVm.isAlive ? IN_MEMORY : FILES_ONLY }
 }
 
-/** Ends the present machine. If anything runs in it, a checkpoint keeps that first. */
+/** Stops the running virtual machine. If it has processes, they are saved in a checkpoint first. */
 async function setAside(workspace: Locked, caller: Caller): Promise<Notice[]> {
   await captureChanges(workspace, { full: true })
   const notices = await keepProcesses(workspace, caller, 'restore')
@@ -92,7 +92,7 @@ async function setAside(workspace: Locked, caller: Caller): Promise<Notice[]> {
   return [...takeNews(workspace), ...notices]
 }
 
-/** With `always` it is a step even if no file changes. */
+/** Restores a checkpoint's files, or only those at `paths`. With `always`, logs a step even if no file changes. */
 async function restoreFiles(
   workspace: Locked,
   caller: Caller,
@@ -122,7 +122,7 @@ async function restoreFiles(
   return { ...moved, notices: [...notices, ...(keys.length === 0 ? parkedNotices(parked) : []), ...moved.notices] }
 }
 
-/** A checkpoint is made when its step ends, so it has the work of later steps that ended first. */
+/** Warns if the checkpoint includes later steps. It is made when its step ends, so it has those that ended first. */
 function overlapNotices({ log, flag }: Workspace, reference: string, { step, ended }: Checkpoint): Notice[] {
   const started = log.started(step)
   const latest = started && reference === String(step) ? log.highestEnded(started.seq, ended.seq) : 0
@@ -131,8 +131,10 @@ function overlapNotices({ log, flag }: Workspace, reference: string, { step, end
   return [{ message, hint: `\`pawl log${flag}\` lists the steps in the order of their checkpoints` }]
 }
 
+/** Drops the pending changes, or those at `paths`. `seen` is the `stateId` that the caller agreed to drop. */
 export function discard(workspace: Locked, caller: Caller, paths: string[], seen?: string): Promise<Moved> {
-  // The verb runs again if it has to stop a service, and by then the files that were not stored are gone.
+  // `whileHeld` reruns the verb if it has to stop a service. The unstored files are gone by then, so the keys and
+  // notices of the first run are kept.
   let keys: Key[] | undefined
   const dropped: Notice[] = []
   const verb = async (): Promise<Moved> => {
@@ -148,7 +150,8 @@ export function discard(workspace: Locked, caller: Caller, paths: string[], seen
     return { ...moved, notices: [...dropped, ...moved.notices] }
   }
   return whileHeld(workspace, verb, true).catch(async (error) => {
-    // A caller that has `seen` a state agreed to drop only that, and without a checkpoint nothing can be compared with it.
+    // On a full disk, uncaptured writes are erased to make room, unless the caller gave `seen`. That caller agreed to
+    // drop only that state, and without a checkpoint the files cannot be compared with it.
     const isBlocked = !keys && seen === undefined && toPawlError(error).code === 'disk-full'
     const erased = isBlocked && (await eraseUncaptured(workspace, paths))
     if (!erased) throw error
@@ -159,8 +162,9 @@ export function discard(workspace: Locked, caller: Caller, paths: string[], seen
 }
 
 /**
- * After crossed merges the base can be a virtual one, with a conflict in place of a file. Nobody wrote that, so a discard
- * goes to the host as it is now instead. One path cannot go there alone, since the host may have renamed it.
+ * Returns the host's present files if a discard must go to them instead of the base. After criss-cross merges the base
+ * can be a virtual one, with a conflict in place of a file, and nobody wrote that version. A discard of single paths is
+ * refused in that case, since the host may have renamed them.
  */
 async function hostIfDisputed(workspace: Workspace, keys: Key[]): Promise<{ tree: Tree; node: number } | undefined> {
   const { project, tips, store, state, flag } = workspace
@@ -179,14 +183,15 @@ async function hostIfDisputed(workspace: Workspace, keys: Key[]): Promise<{ tree
   return { tree: syncedBase(workspace, tree), node }
 }
 
-/** The checkpoint's merge base with the host, as that is now. */
+/** Returns the checkpoint's merge base with the present host. */
 function presentBaseOf({ project: { graph } }: Workspace, { base, tips }: Checkpoint): Tree {
   return withProject(base, graph.treeOf(graph.hostBases([tips.project])))
 }
 
 /**
- * If the base has moved only because a fork applied this workspace's later steps, nothing came from the host. The
- * base then goes back too, which leaves the workspace behind the host.
+ * Returns the base to restore along with a checkpoint, or undefined if the base stays. If the base has moved only
+ * because a fork applied this workspace's later steps, nothing came from the host. The base then goes back too, which
+ * leaves the workspace behind the host.
  */
 function baseToGoBackTo(workspace: Workspace, checkpoint: Checkpoint): Tree | undefined {
   const { log, state, layout } = workspace
@@ -197,7 +202,10 @@ function baseToGoBackTo(workspace: Workspace, checkpoint: Checkpoint): Tree | un
   return graft(base, state.base, movedKeys(layout, state.base, base))
 }
 
-/** The base moves by sync and by apply. Only the stretches between applies are the host's doing. */
+/**
+ * Merges into a checkpoint the changes that came from the host since. Both syncs and applies move the base, so only its
+ * changes between applies are the host's.
+ */
 function withHostChanges(
   workspace: Workspace,
   checkpoint: Checkpoint,
@@ -229,13 +237,14 @@ function withHostChanges(
 interface Going {
   /** The checkpoint's own head. */
   origin?: Tree
-  /** It is a step even if no file changes. */
+  /** Logs a step even if no file changes. */
   always?: boolean
   base?: Tree | undefined
-  /** For going back with the whole workspace. Taking back some paths is an ordinary step. */
+  /** Moves the workspace in the history graph. Unused when only some paths go back, which is an ordinary step. */
   ancestry: Ancestry
 }
 
+/** Moves the head to `target` as one step: all of it, or only `keys` if there are any. Closed files are left alone. */
 async function goTo(
   workspace: Locked,
   caller: Caller,
@@ -257,7 +266,7 @@ async function goTo(
   const notices: Notice[] =
     named.length > 0 ? [{ message: `left ${listed(workspace, named)} alone: a rule closes it`, hint: OPEN_IT }] : []
   if (keys.length > 0) {
-    // The rest stays, and may have been built from the versions that go.
+    // The other files stay, and may have been built from the replaced versions, so the restored files get a new time.
     const theirs = takeChanges(head, next, within(keys))
     next = mergeTrees({ base: head, ours: head, theirs }, { blobs: store, objects: 'union', freshen: nowNs() }).tree
   }

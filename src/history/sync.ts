@@ -45,11 +45,11 @@ import {
 
 const FOLLOWER: Caller = { actor: 'pawl', trigger: 'follow', role: 'admin' }
 
-/** The host as it is now: the base that a whole sync would give, and its node in the history graph. */
+/** The host as it is now: the base that a full sync would give, and its node in the history graph. */
 interface Host {
   base: Tree
   node: number
-  /** What a sparse checkout in the workspace hides. The host's changes to these go into the base alone. */
+  /** The files that a sparse checkout in the workspace hides. The host's changes to them go only into the base. */
   hidden: Key[]
 }
 
@@ -58,15 +58,15 @@ interface Plan {
   base: Tree
   merged: Merged
   conflicts: Conflict[]
-  /** The host's node, if all of it is taken. */
+  /** The host's node in the history graph. Undefined if some of the host's changes were left out. */
   node: number | undefined
 }
 
-/** Brings in the host's changes. A conflict changes nothing, unless `markers` can be written for it. */
+/** Merges the host's changes into the workspace. A conflict refuses and changes nothing, unless `markers` is set. */
 export async function sync(workspace: Locked, caller: Caller, markers: boolean): Promise<Moved> {
   if (!workspace.project.isHosted) throw needsProject('sync')
   await adoptLayout(workspace)
-  // A rescan also finds what a watcher cannot hear, such as a write through a hard link.
+  // Rescan everything, to find what a file watcher misses, such as a write through a hard link.
   await hostState(workspace, SNAPSHOT_ZONES)
   const synced = await whileHeld(workspace, async () => {
     const host = await findHost(workspace)
@@ -95,7 +95,7 @@ export async function sync(workspace: Locked, caller: Caller, markers: boolean):
   return synced
 }
 
-/** What happens before a command starts. It leaves conflicting paths alone, and never fails for them. */
+/** The automatic sync before a command starts. Conflicting paths are left alone, and cause a notice but no failure. */
 export async function follow(workspace: Locked): Promise<Notice[]> {
   if (workspace.seesHost) await followOutside(workspace)
   const { settings, flag, store, layout } = workspace
@@ -107,7 +107,8 @@ export async function follow(workspace: Locked): Promise<Notice[]> {
     const apart = whyApart(workspace, host.base)
     if (apart)
       return [{ message: `not following the host: ${apart}`, hint: `merge all the same with \`pawl sync${flag}\`` }]
-    // A branch that moved without one of its files would have that file reverted by the next commit.
+    // After a conflict Git's refs stay too. If a branch moved without one of its files, the next commit would revert
+    // that file.
     const anchored = (): Key[] => movedCheckouts(store, layout, workspace.state.base, host.base).map(commonDirOf)
     // The host's version must not replace a file that no checkpoint has.
     const kept = unstoredKeys(workspace).filter((key) => !same(workspace.state.base.at(key), host.base.at(key)))
@@ -127,7 +128,7 @@ export function suspensionNotice({ flag }: Workspace): Notice {
   }
 }
 
-/** Call within `whileHeld`. */
+/** Reads the host, and records it in the history graph. Call within `whileHeld`. */
 async function findHost(workspace: Workspace): Promise<Host> {
   const { tree, node } = await recordHost(workspace.project, () => hostZones(workspace, []))
   refreshBase(workspace)
@@ -136,7 +137,10 @@ async function findHost(workspace: Workspace): Promise<Host> {
   return { base: syncedBase(workspace, tree), node, hidden }
 }
 
-/** Paths in conflict stay behind, as do those in `kept`. If there are any, so do those that `anchored` gives. */
+/**
+ * Works out a sync without changing the workspace. The host's changes to conflicting paths and to `kept` are left out.
+ * If there are any such paths, those that `anchored` returns are left out too.
+ */
 function planSync(
   workspace: Workspace,
   host: Host,
@@ -166,7 +170,7 @@ function planSync(
   }
 }
 
-/** A sync that changes nothing one could see is no step. */
+/** Carries out a planned sync. It is logged as a step only if it visibly changes the files. */
 async function take(workspace: Locked, caller: Caller, { base, merged, node }: Plan): Promise<Moved> {
   const { layout, state, project } = workspace
   const transaction = new Transaction(workspace)
@@ -192,7 +196,10 @@ async function take(workspace: Locked, caller: Caller, { base, merged, node }: P
   return { step: step ? readStep(workspace, step) : undefined, notices: [...notices, ...parkedNotices(merged.parked)] }
 }
 
-/** Outside the project every workspace sees the live host, so this is no step either. */
+/**
+ * Updates the workspace's unchanged copies of host files outside the project. Every workspace sees the live host there,
+ * so this is not logged as a step.
+ */
 async function followOutside(workspace: Locked): Promise<void> {
   const { store } = workspace
   if (

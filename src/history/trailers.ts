@@ -1,4 +1,4 @@
-// What ties a commit to its evidence.
+// The Git trailers that tie a commit to its evidence.
 
 import { oneLine } from '../model/text.ts'
 import { withoutTokens } from '../model/tokens.ts'
@@ -8,7 +8,7 @@ import { evidenceId } from '../workspace/index.ts'
 const TRAILER = /^([\w-]+: .*|\s+\S.*|\(cherry picked from .*)$/
 const MOST_CHECKS = 20
 
-/** Lines of the message that could pass for these trailers are quoted. */
+/** Appends pawl's trailers to a commit message. Lines of the message that could pass for such trailers are quoted. */
 export function withTrailers(message: string, standing: ReviewSummary): string {
   const { workspace, step, checks, approvals, policy } = standing
   const approval = approvals.find(({ status, verdict }) => status === 'holds' && verdict === 'approved')

@@ -1,3 +1,5 @@
+// Undoes applies, by reverting their changes to the host's files.
+
 import { absenceIn } from '../access/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { parentOf } from '../model/paths.ts'
@@ -15,7 +17,10 @@ import { withoutAutorun } from './apply/autorun/hold.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './apply/host-merge.ts'
 import { conflictError } from './merging.ts'
 
-/** `applies` are the host after and before each, latest first. All of them are taken back, or none. */
+/**
+ * Reverts all of `applies` on the host, or none. Each is the host after and before one apply, latest first. `record`
+ * adds the resulting change of the host to `transaction`.
+ */
 export function undoOnHost(
   workspace: Locked,
   transaction: Transaction,
@@ -45,11 +50,11 @@ export function undoOnHost(
     const lost = substituteLost(workspace, host, reverted)
     reverted = lost?.applyTo(reverted) ?? reverted
     record([host, reverted])
-    // Outside the project the view is the host's own files, wherever nothing was pending.
+    // Outside the project, commands see the host's own files wherever nothing is pending, so they see the revert too.
     const exposed = topDifferences(host, reverted).filter(({ key }) => isOutside(key))
     const { base, head } = workspace.state
     const keys = exposed.flatMap(({ key }) => (same(head.at(key), base.at(key)) ? key : []))
-    // Where the host's are absent, the view may have nothing, and not even the directories above.
+    // Where the host's files are not shown, the working copy may lack the file and even its parent directories.
     const isAbsent = absenceIn(workspace)
     const highestAbsent = (key: Key): Key[] =>
       isAbsent(pathOf(workspace.layout, key)) ? [highestAbsent(parentOf(key))[0] ?? key] : []
@@ -69,7 +74,9 @@ export function undoOnHost(
   })
 }
 
-/** An undo brings back what the host had. An older version of a script may be from before a hook named it. */
+/**
+ * Warns if an undo brings back a file that the host would run. That version may be from before a hook named the file.
+ */
 async function autorunNotices(workspace: Workspace, host: Tree, reverted: Tree): Promise<Notice[]> {
   const { heldBack } = await withoutAutorun(workspace, [host, reverted], [], process.env)
   const keys = heldBack.map(({ key }) => key).filter((key) => reverted.at(key))

@@ -78,7 +78,8 @@ export function undo(workspace: Locked, caller: Caller, reference: string | unde
     const sync = syncBehind(workspace, target)
     if (sync) transaction.settings.followSuspended = sync === 'undone'
     const record = (host?: [Tree, Tree]): void => {
-      // If the host has the work already, redoing an apply must not claim it. Undoing that would forget who delivered it.
+      // If the host already has the work, redoing an apply must not record this workspace as its source. Undoing that
+      // redo would then forget which workspace delivered the work.
       const isIdle = host !== undefined && !differVisibly(workspace, ...host)
       const joins = slices
         .flatMap((slice) => joinsOf(workspace, slice).toReversed())
@@ -126,11 +127,11 @@ function checkOpen(workspace: Workspace, target: number, slices: Changed[], { he
     })
 }
 
-/** What a step did that no undo reaches. */
+/** Returns notices about what a step did that undo cannot take back: network use, and writes to shared directories. */
 function beyondUndo(workspace: Workspace, target: number): Notice[] {
   const reader = new StepReader(workspace)
   const steps = new Set(workspace.log.family(target, new Map()).map(({ step }) => step))
-  // What an agent says to its provider goes without saying.
+  // An agent's own step is skipped, because its connections to its provider are expected.
   const done = [...steps]
     .filter((step) => !knownAgentOf(workspace.log.started(step)?.command ?? []))
     .flatMap((step) => reader.detail(step)?.effects ?? [])
@@ -172,7 +173,7 @@ function revert(workspace: Workspace, slices: Logged<Changed>[]): { state: State
       { blobs: store, renames: true, freshen, objects: objectPolicy(workspace) },
     )
     state.head = merged.tree
-    // An agent rewrites its own caches in every session, which must not tie one session to the next.
+    // An agent rewrites its own caches in every session. Conflicts there must not block undoing an earlier session.
     conflicts.push(
       ...merged.conflicts.filter(({ key }) => !isOutside(key) || !workspace.log.started(slice.step)?.agent),
     )
@@ -185,8 +186,9 @@ function joinsOf({ positions }: Workspace, { step }: Logged<Changed>): Join[] {
 }
 
 /**
- * How a step moved the base. For a merge the graph has the answer, because its source may have applied the same work
- * since: undoing the merge must then leave the workspace behind the host, and not about to revert the host.
+ * Returns the base before and after a step. For a merge these come from the history graph, because the merge's source
+ * may have applied the same work since. Undoing the merge must then leave the workspace behind the host, rather than
+ * with pending changes that would revert the host.
  */
 function baseChange(workspace: Workspace, slice: Logged<Changed>): [before: Tree, after: Tree] {
   const { store, project } = workspace
@@ -202,7 +204,7 @@ function baseChange(workspace: Workspace, slice: Logged<Changed>): [before: Tree
   return [withProject(before, then), withProject(after, since)]
 }
 
-/** The changes of a step and of its children that still stand, latest first. */
+/** Returns the changes of a step and its children that still stand, latest first. Throws if they cannot be undone. */
 function slicesToUndo(workspace: Workspace, target: number): Logged<Changed>[] {
   const { log, flag } = workspace
   const undone = log.undone()
@@ -235,7 +237,7 @@ function slicesToUndo(workspace: Workspace, target: number): Logged<Changed>[] {
   return slices
 }
 
-/** The step that a bare `undo` takes. A session picks only among its own steps. */
+/** Returns the step that `undo` reverts when none is named. A session picks only among its own steps. */
 export function latestChange(workspace: Workspace, session: string | undefined): number | undefined {
   const { log, store } = workspace
   const undone = log.undone()
@@ -246,9 +248,9 @@ export function latestChange(workspace: Workspace, session: string | undefined):
     if (!started || undone.has(step) || !UNDONE_BY_DEFAULT.includes(started.kind)) continue
     if (started.kind === 'apply' && step <= log.lastImported) continue
     if (isUnasked(started) || (session !== undefined && started.session !== session)) continue
-    // While a session runs, only its calls can be undone.
+    // While a session runs, its tool calls can be undone but the session itself cannot.
     if (log.undoneBy(step, undone) || (started.agent && workspace.settings.open.includes(step))) continue
-    // The apply at a session's end gets the lock after the session's calls.
+    // A session's closing apply is logged after its tool calls. Skip it here, and count the session as changed instead.
     if (started.kind === 'apply' && log.started(started.parent ?? 0)?.agent && appliedSessions.add(started.parent))
       continue
     const [ended] = only(events, 'ended')

@@ -4,7 +4,7 @@ import { same, type Tree } from '../tree/tree.ts'
 import type { Workspace } from '../workspace/index.ts'
 import { learnFrom } from './merge-states.ts'
 
-/** The pending changes that neither the host nor any of `others` has taken, as the head without and with them. */
+/** Finds the pending changes that neither the host nor any of `others` has. Returns the head without and with them. */
 export function unsharedWork(workspace: Workspace, others: Workspace[]): [before: Tree, after: Tree] {
   const { project, state, tips } = workspace
   const { graph } = project

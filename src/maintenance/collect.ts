@@ -1,4 +1,4 @@
-// Expiry, and giving disk space back.
+// Garbage collection: expires old checkpoints, and frees the disk space of whatever is no longer needed.
 
 import { readdirSync, rmSync } from 'node:fs'
 import { dropUnusedDeltas } from '../engines/index.ts'
@@ -61,8 +61,9 @@ interface Kept {
 }
 
 /**
- * `thorough` also drops the working files of idle workspaces, which are made again when next needed. `freeRemoved` frees
- * the files of every removed workspace, and not only of those whose time is up.
+ * Collects garbage under the registry's exclusive lock. `thorough` also drops the working files of idle workspaces,
+ * which are made again when next needed. `freeRemoved` frees the files of every removed workspace, and not only of
+ * those whose time is up.
  */
 export function collect(shared: Registry, thorough: boolean, freeRemoved = false): Promise<Collected> {
   const { store } = shared
@@ -72,7 +73,7 @@ export function collect(shared: Registry, thorough: boolean, freeRemoved = false
       throw new PawlError('refused', 'an export or an import is under way', { hint: 'try again when it has ended' })
     checkCatalogIsSound(store)
     const before = diskUse(toBytes(store.home))
-    // On a full disk, this alone must make room for the rest.
+    // On a full disk, dropping uncommitted writes must make enough room for the rest of the collection.
     abandonWrites(registry)
     for (const { machine } of registry.all()) machine?.storedAhead.clear()
     store.packs.compact(() => false)
@@ -111,7 +112,7 @@ export function collect(shared: Registry, thorough: boolean, freeRemoved = false
     const known = new Set(registry.all().map(({ id }) => String(id)))
     for (const name of readdirSync(native(store.path('workspaces'))))
       if (!known.has(name)) await removeTree(store.path('workspaces', name))
-    // With the last workspace goes what only made commands quicker.
+    // Once no workspace is left, delete the compiled-code caches too, which only make commands start faster.
     for (const name of known.size === 0 ? readdirSync(`${store.home}/run`) : [])
       if (name.startsWith(COMPILED)) rmSync(`${store.home}/run/${name}`, { force: true })
     return { expired, freed: Math.max(0, before - diskUse(toBytes(store.home))), notices }
@@ -126,7 +127,9 @@ export interface LastCollection {
   stored: number
 }
 
-/** Verbs wait while a collection runs, so one is due only if it is likely to free something, and not too often. */
+/**
+ * Whether to collect now. Verbs wait during a collection, so it must be likely to free something, and not too frequent.
+ */
 export function isCollectionDue(registry: Registry, last: LastCollection): boolean {
   const stored = storedBytes(registry)
   const workspaces = registry.all()
@@ -160,7 +163,7 @@ function abandonWrites({ store, projects }: Registry): void {
   for (const { graph } of projects.all()) graph.clearCaches()
 }
 
-/** False if it kept the working files because their stored copy is damaged. */
+/** Drops the working files of an idle workspace. Returns false if it kept them because their stored copy is damaged. */
 async function discardIdleWorkingCopy(registry: Registry, workspace: Locked): Promise<boolean> {
   try {
     await captureChanges(workspace, { full: true })
@@ -169,7 +172,7 @@ async function discardIdleWorkingCopy(registry: Registry, workspace: Locked): Pr
     await discardWorkingCopy(workspace, { isRebuildable: true })
   } catch (error) {
     if (isDamage(error)) return false
-    // Its writes wait for the room that this collection makes.
+    // On a full disk, the workspace's writes stay uncaptured until this collection has made room.
     if (toPawlError(error).code !== 'disk-full') throw error
     abandonWrites(registry)
     workspace.store.packs.compact(() => false)
@@ -241,7 +244,7 @@ function markProject(
   return doomed.length
 }
 
-/** A policy that cannot be read expires nothing. */
+/** Returns the project's `keep:` limits. If the policy cannot be read there are no limits, so that nothing expires. */
 function policyOf(project: Project): Project['policy']['keep'] {
   try {
     project.expire()
@@ -253,7 +256,7 @@ function policyOf(project: Project): Project['policy']['keep'] {
   }
 }
 
-/** Marks every record, and the steps that cannot expire. Gives the ones that can. */
+/** Marks as reachable every record, and the trees of the steps that cannot expire. Returns the steps that can. */
 function markPinned(workspace: Workspace, reach: Reach): Kept[] {
   const { log } = workspace
   const steps = new Map<number, Logged[]>()
@@ -272,13 +275,18 @@ function markPinned(workspace: Workspace, reach: Reach): Kept[] {
   })
 }
 
-/** The latest step, those with names, those that a fork or a merge took, and the one that was reviewed last. */
+/**
+ * Returns the steps that never expire: the latest, the named, those that a fork or merge took, and the last reviewed.
+ */
 function pinnedIn({ id, log, store }: Workspace): number[] {
   const reviewed = log.latest('reviewed', 1).map(({ step }) => step)
   return [log.lastStep, ...log.names().values(), ...takenFrom(store.catalog, id), ...reviewed]
 }
 
-/** To restore a checkpoint, pawl must know how each later apply moved the base. */
+/**
+ * Returns the bases before and after each apply since the oldest checkpoint that has not expired. To restore a
+ * checkpoint, pawl must know how each later apply moved the base.
+ */
 export function applyBases(log: Log): string[] {
   const expired = log.expired()
   const oldest = log.ofType('ended').find(({ step }) => !expired.has(step))

@@ -1,3 +1,5 @@
+// Removes, pauses or stops a workspace when its time to live is over.
+
 import { insisting } from '../exec/index.ts'
 import { captureChanges, freeze, stop } from '../runtime/index.ts'
 import { type Locked, type Registry, updateSettings } from '../workspace/index.ts'
@@ -5,10 +7,10 @@ import { removeWorkspace } from './removal/remove.ts'
 
 const LONGEST_WAIT_MS = 60_000
 
-/** Ends the workspaces whose time is up. Gives what to call when the time of one has changed. */
+/** Ends each workspace when its time is up. Returns a function to call whenever an expiry time has changed. */
 export function watchExpiry(registry: Registry, afterRemoval: () => void): () => void {
   let timer: NodeJS.Timeout | undefined
-  /** Those that are being ended, or could not be a moment ago. They must not hold up the others. */
+  /** The workspaces that are being ended, or that just failed to end. They are skipped so as not to hold up others. */
   const taken = new Set<number>()
   const sql = "SELECT id, settings ->> 'expiresAt' AS at FROM workspaces WHERE at IS NOT NULL ORDER BY at LIMIT ?"
   const end = async (id: number): Promise<void> => {
@@ -30,7 +32,7 @@ export function watchExpiry(registry: Registry, afterRemoval: () => void): () =>
     const due = registry.store.catalog
       .all<{ id: number; at: string }>(sql, taken.size + 1)
       .find(({ id }) => !taken.has(id))
-    // A timer stands still while the machine sleeps.
+    // The wait is capped, because a timer stands still while the computer sleeps.
     const delay = due && Math.max(0, Math.min(Date.parse(due.at) - Date.now(), LONGEST_WAIT_MS))
     if (due) timer = setTimeout(() => (Date.parse(due.at) <= Date.now() ? end(due.id).then(arm) : arm()), delay)
   }
@@ -46,7 +48,7 @@ async function expire(registry: Registry, workspace: Locked): Promise<void> {
   await (onExpiry ? putAway(workspace, onExpiry) : removeWorkspace(registry, workspace, { force: true, keep }))
 }
 
-/** It is kept for good from then on. */
+/** Pauses or stops a workspace, and clears its expiry time so that it is kept for good. */
 export async function putAway(workspace: Locked, how: 'pause' | 'stop'): Promise<void> {
   await captureChanges(workspace)
   await (how === 'pause' ? freeze(workspace) : stop(workspace))

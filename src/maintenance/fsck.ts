@@ -9,12 +9,12 @@ import { otherKeyNotice } from './repair/advice.ts'
 import { catalogProblems, checkCatalogIsInPlace } from './repair/catalog.ts'
 import { Checker, type Damage } from './repair/checker.ts'
 
-/** Reads back all that the workspaces keep, against its hashes, and follows each log's chain. It changes nothing. */
+/** Verifies all stored data against its hashes, and each log's hash chain. Changes nothing. */
 export function fsck(registry: Registry): Promise<Checked> {
   return registry.lock.shared(async () => (await check(registry)).report)
 }
 
-/** Call while holding the registry's lock. */
+/** Does the work of `fsck`, and also returns the damage for a repair. Call while holding the registry's lock. */
 export function check(registry: Registry): Promise<{ report: Checked; damage: Damage }> {
   const { store } = registry
   checkCatalogIsInPlace(store)
@@ -45,6 +45,7 @@ export function check(registry: Registry): Promise<{ report: Checked; damage: Da
   })
 }
 
+/** Returns a notice for each directory that a repair has set aside in lost+found. */
 function setAside(home: string): Notice[] {
   const directory = join(home, LOST_AND_FOUND)
   // The root of a filesystem has a directory of this name too, which is empty or closed.

@@ -13,7 +13,7 @@ import { OUTSIDE } from '../tree/layout.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import type { Locked } from '../workspace/index.ts'
 
-/** `snapshots` remembers what each layer reaches, across one listing. */
+/** Describes a workspace for `pawl ls`. `snapshots` caches the objects that each layer reaches, across one listing. */
 export async function listing(workspace: Locked, snapshots: Map<number, Reach>): Promise<WorkspaceListing> {
   // A workspace that cannot store its writes must still be listed, so that it can be removed.
   await captureChanges(workspace).catch(() => undefined)

@@ -1,4 +1,4 @@
-// Runs a query over the logs that a caller may see.
+// Runs an SQL query, in a separate process, over the logs that a caller may see.
 
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
@@ -18,7 +18,7 @@ import { type Caller, type Evidence, type Locked, lastSummary, Workspace } from 
 const ROWS_IN_LINE = 2000
 const gently = fewAtOnce()
 
-/** It takes the workspace's lock itself. */
+/** Runs `sql` over the logs in `among`. Takes the lock of each live workspace in turn. */
 export async function query(
   store: Store,
   caller: Caller,
@@ -26,7 +26,7 @@ export async function query(
   sql: string,
   gone: AbortSignal,
 ): Promise<QueryResult> {
-  // A view cannot be used without being named, so only those are filled.
+  // A query cannot use a view without naming it, so only the views that it names are filled.
   const views = (Object.keys(VIEWS) as View[]).filter((view) => new RegExp(`\\b${view}\\b`, 'i').test(sql))
   const subjects: Subject[] = []
   for (const evidence of among)
@@ -77,7 +77,7 @@ function* feed(views: View[], subjects: Subject[], sql: string): Generator<Feed>
   yield { query: sql }
 }
 
-/** One damaged log stops a query over all of them, so it is named. */
+/** Rethrows an error, adding the workspace's name if its log is damaged, since one such log stops the whole query. */
 function blame({ info }: Pick<Evidence, 'info'>, error: unknown): never {
   if (!(error instanceof PawlError) || error.code !== 'damaged') throw error
   const name = 'removedAt' in info ? `${info.name}@${info.id}` : info.name
@@ -87,7 +87,7 @@ function blame({ info }: Pick<Evidence, 'info'>, error: unknown): never {
 }
 
 async function ask(store: Store, lines: Iterable<Feed>, gone: AbortSignal): Promise<QueryResult | { error: string }> {
-  // The limit on its processor time also holds if the daemon has gone.
+  // `ulimit` caps the child's CPU time, which still holds if the daemon is gone and cannot kill it.
   const limited = ['-c', `ulimit -t ${5 * QUERY_SECONDS}; exec "$@"`, 'sh', process.execPath, programPath('sql')]
   const env = { SQLITE_TMPDIR: toText(store.path('tmp')) }
   const child = spawn('/bin/sh', limited, {

@@ -19,12 +19,12 @@ import {
   summaryIn,
 } from '../workspace/index.ts'
 
-/** What the HTML encloses. */
+/** The most bytes of patch and of terminal recordings that an HTML report embeds. */
 const MOST = { patch: 2 * MiB, recordings: 16 * MiB }
 
 export interface Asking {
   format: ReportFormat
-  /** Gives a log, if it is there and the caller may see it. */
+  /** Opens a workspace's log, if it exists and the caller may see it. */
   open(id: number): Evidence | undefined
 }
 
@@ -42,7 +42,10 @@ export function lastReport(removedRecord: RemovedRecord, asking: Asking): Promis
   return render(standing, asking, { removedAt: removedRecord.info.removedAt })
 }
 
-/** By the id in a commit's trailer. A workspace that has it of its own comes before one that imported it. */
+/**
+ * Returns the report for the evidence id in a commit's trailer. The workspace that made the commit is preferred to one
+ * that imported it.
+ */
 export async function committedReport({ store }: Registry, id: string, asking: Asking): Promise<string | undefined> {
   const sql = "SELECT workspace FROM events WHERE type = 'reported' AND body ->> 'id' = ? ORDER BY workspace"
   for (const { workspace } of store.catalog.all<{ workspace: number }>(sql, id)) {
@@ -53,7 +56,10 @@ export async function committedReport({ store }: Registry, id: string, asking: A
   return undefined
 }
 
-/** For one that could not be looked at when it was removed, as on a full disk. Nothing vouches for its checks or approvals. */
+/**
+ * Builds a summary from the log alone, for a workspace whose summary could not be saved at its removal, as on a full
+ * disk. Nothing vouches for its checks or approvals, so none counts as valid.
+ */
 function minimalSummary({ id, name, info, log }: RemovedRecord): ReviewSummary {
   return {
     ...{ workspace: name, project: info.project, engine: info.engine, at: info.removedAt, step: info.step },

@@ -1,4 +1,4 @@
-// What the workspace's commits would bring into the host's repository, as far as a checkout of them would write it.
+// Finds the refs and files that the workspace's commits would bring into the host's repository.
 
 import { type Git, linesOf, withObjectsOf } from '../git/index.ts'
 import { type BytePath, child } from '../model/paths.ts'
@@ -16,8 +16,9 @@ export interface CommittedFile {
   read(): Promise<Buffer>
 }
 
+/** Says which files `newFilesIn` looks for. */
 export interface Search {
-  /** Relative to the project. */
+  /** The directory to search, relative to the project. */
   directory: BytePath
   /** Called for each file whose content no ref of the host has. */
   matches(file: CommittedFile): boolean | Promise<boolean>
@@ -26,9 +27,9 @@ export interface Search {
 export interface MovedRef {
   gitDir: Key
   name: string
-  /** The object that it has moved to. */
+  /** The object that the ref has moved to. */
   target: string
-  /** The target, and for the stash each new entry below the top one. */
+  /** The objects that the ref brings: its target and, for the stash, each new entry below the top one. */
   brings: string[]
 }
 
@@ -52,7 +53,7 @@ export function movedRefs({ store, layout, state }: Workspace, tree: Tree): Move
   })
 }
 
-/** Gives `use` a Git with the host's refs, and the workspace's objects too. */
+/** Calls `use` with a Git that sees the host's refs, and both the host's and the workspace's objects. */
 export function withNewObjects<T>(workspace: Workspace, use: (git: Git) => Promise<T>): Promise<T> {
   const { store, layout, state, project } = workspace
   const repository = commonDirOf(layout.gitDir)
@@ -60,7 +61,7 @@ export function withNewObjects<T>(workspace: Workspace, use: (git: Git) => Promi
   return withObjectsOf(store, pathOf(layout, repository), host, source, use)
 }
 
-/** For each of these commits that has any, the new files in it that match. */
+/** Returns the files in each commit that are new to the host and match `search`. Commits with none are left out. */
 export async function newFilesIn(workspace: Workspace, commits: string[], search: Search): Promise<Map<string, Key[]>> {
   const found = new Map<string, Key[]>()
   if (commits.length === 0) return found

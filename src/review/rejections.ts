@@ -13,8 +13,8 @@ import { type Entry, type Key, substance } from '../tree/tree.ts'
 import { scratchIn, type Workspace } from '../workspace/index.ts'
 
 /**
- * Whether some of the changes that were pending in `rejected` still are in `state`, and none of them was edited.
- * With `whole`, all must be there.
+ * Whether some of the changes that were pending in `rejected` are still pending in `state`, with none of them edited.
+ * With `whole`, all of them must still be there.
  */
 export function hasRejectedChanges(workspace: Workspace, rejected: State, state: State, whole = false): boolean {
   const keys = reviewedKeys(workspace, rejected)
@@ -36,7 +36,10 @@ export function versionOf(entry: Entry | undefined): string | undefined {
   return entry?.type === 'dir' ? 'dir' : entry && `${entry.mode} ${substance(entry)}`
 }
 
-/** Build output and an agent's notes change all the time, so they count only if nothing else was pending. */
+/**
+ * Returns the changed keys that a verdict is about. Build output and an agent's notes change all the time, so they
+ * count only if nothing else was pending.
+ */
 function reviewedKeys(workspace: Workspace, { base, head }: State): Key[] {
   const { store, layout } = workspace
   const isScratch = scratchIn(workspace)

@@ -41,13 +41,13 @@ export interface Exporting {
   registry: Registry
   workspace: Workspace
   caller: Caller
-  /** Without a virtual machine's memory. */
+  /** Leaves out a virtual machine's memory. */
   filesOnly?: boolean | undefined
-  /** Its side effects, as JSON. */
+  /** Returns the workspace's side effects, as JSON. */
   ledger(): string
 }
 
-/** It takes the workspace's lock itself. The workspace goes on while `send` takes the file. */
+/** Streams an export to `send`. Takes the workspace's lock only at first, so the workspace can be used meanwhile. */
 export function exportToFile(
   exporting: Exporting,
   send: (file: AsyncIterable<Buffer>) => Promise<void>,
@@ -89,11 +89,14 @@ function packed<T>(
   })
 }
 
-/** A rule that lets commands read a credential does not send it to another machine. Nor does it matter who made the file. */
+/**
+ * Returns a function that says whether the default rules close a path. Such a credential is not exported, even if a
+ * rule lets commands read it, and whoever made the file.
+ */
 function closedByDefault(workspace: Workspace): (path: BytePath) => boolean {
   const { project, seesHost } = workspace
   const { places } = project.rulebook
-  // The rules in force have no defaults for a home that is not the host's.
+  // The rules in force have no defaults for a home directory that is not the host's, so those are added here.
   const own = seesHost
     ? []
     : placeRules([], { ...places, home: toBytes(leastEnvironment(workspace).HOME ?? places.home) })
@@ -107,7 +110,7 @@ function closedByDefault(workspace: Workspace): (path: BytePath) => boolean {
 
 type Moment = Awaited<ReturnType<typeof momentOf>>
 
-/** All that must be read without letting go of the lock. */
+/** Reads all that must come from one moment of the workspace, under its lock. */
 async function momentOf(workspace: Locked, { caller, filesOnly, ledger }: Exporting) {
   const { log, project, flag } = workspace
   if (workspace.layout.zones.length === 0)
@@ -116,7 +119,7 @@ async function momentOf(workspace: Locked, { caller, filesOnly, ledger }: Export
     })
   const { problem } = log.chain.verify()
   if (problem) throw new PawlError('damaged', `cannot export: ${problem}`, { hint: 'see `pawl fsck`' })
-  // The rules must be those of now, and a project that has gone leaves the last ones.
+  // Export by the latest rules. If the project's directory is gone, the last known rules stay.
   project.rulebook.reloadIfValid()
   await captureChanges(workspace, { full: true })
   checkNoSuspects(workspace, 'export', workspace.state.base, workspace.state.head)
@@ -156,6 +159,7 @@ async function momentOf(workspace: Locked, { caller, filesOnly, ledger }: Export
   }
 }
 
+/** Adds the workspace's trees, records and memory to `exportWriter`, and returns the manifest. */
 async function load(workspace: Workspace, moment: Moment, exportWriter: ExportWriter): Promise<Manifest> {
   const { store, seesHost, info } = workspace
   const { state, settings, layout, closure, imported } = moment
@@ -165,7 +169,7 @@ async function load(workspace: Workspace, moment: Moment, exportWriter: ExportWr
     const whole = withOwnRepository(store, layout, store.tree(id))
     const tree = withoutGitLogins(store, whole)
     if (tree !== whole) exportWriter.hasLeftContent = true
-    // Out there are this host's own files, which another has others of.
+    // Outside the project the tree has this host's own files, which would be wrong on another host.
     copies.set(id, (await exportWriter.addTree(seesHost ? graft(tree, Tree.empty, [OUTSIDE]) : tree, closure)).id)
   }
   for (const id of new Set(moment.kept)) await copy(id)

@@ -1,4 +1,4 @@
-// Makes a workspace of an export. Nothing in that is trusted, and nothing in it runs.
+// Creates a workspace from an export. Nothing in the export is trusted, and nothing in it is run.
 
 import { isPlaceholder } from '../access/index.ts'
 import {
@@ -43,10 +43,10 @@ export interface Importing {
   registry: Registry
   caller: Caller
   directory: string | null
-  /** By default the one that it had. */
+  /** The new workspace's name. By default, the name that it was exported with. */
   name: string | undefined
   gone: AbortSignal
-  /** Checks the side effects, and gives the way to store them for a new workspace. That gives the keys which are new. */
+  /** Validates the exported side effects. Returns a function that stores them, which returns the keys that are new. */
   ledger(json: Buffer): (keeper: Keeper) => string[]
 }
 
@@ -71,7 +71,7 @@ export async function importFromS3(importing: Importing, url: string, env: Env):
     throw new PawlError('not-found', `there is no export at ${url}`, {
       hint: 'give the URL that `pawl export` printed',
     })
-  // What has come is stored at once, so that another try need not fetch it again.
+  // Each fetched batch is stored at once, so that a retry need not fetch it again.
   const keep = (exportObjects: ExportObject[]): void => {
     for (const { id, bytes } of exportObjects) store.packs.put(bytes, id)
     store.commit(() => undefined, { durable: false })
@@ -107,7 +107,7 @@ function unpack(
       ...{ key: fingerprintOf(manifest.key), via: manifest.via, by: caller.actor, at: new Date().toISOString() },
     }
     past.push([step, { type: 'imported', ...from }])
-    // Their own rules close these. This host's are put in their place before anything runs.
+    // The exporter's rules closed these files. This host's rules take over before anything runs.
     const closed = [...walk(base)].flatMap(([key, entry]) => (isPlaceholder(entry) ? [[key, 'ask'] as const] : []))
     const settings: Omit<Settings, 'open'> = {
       ...{
@@ -150,7 +150,7 @@ function unpack(
   return registry.transferring(() => withProgress(`importing ${name}`, undefined, work))
 }
 
-/** The project, with its snapshot taken, if it has room for such a workspace. */
+/** Opens the project to import into, and takes its snapshot. Refuses if the project cannot hold this workspace. */
 async function receiver(
   { registry, directory, caller }: Importing,
   manifest: Manifest,
@@ -205,7 +205,10 @@ async function admitHistory(store: Store, validator: ImportValidator, manifest: 
   }
 }
 
-/** A checkpoint with nothing at a path of the host's own. */
+/**
+ * Fits an imported checkpoint to this project, by removing its files at paths where the workspace sees the host's own:
+ * the `skip:` directories and, usually, everything outside the project.
+ */
 function fitted(tree: Tree, { engine, project: origin }: Manifest, { layout, isHosted, root }: Project): Tree {
   for (const [zone, { type }] of tree.entries)
     if (type !== 'dir' || ![PROJECT, OUTSIDE].includes(zone))

@@ -1,4 +1,4 @@
-// A virtual machine's memory in an export, with the images that it needs.
+// Exports and imports a virtual machine's saved memory, with the images that it needs.
 import { createWriteStream } from 'node:fs'
 import { join } from 'node:path'
 import { pipeline } from 'node:stream/promises'
@@ -41,7 +41,10 @@ import { fromShown, GIT, keyOf, type Layout, PROJECT } from '../tree/layout.ts'
 import type { Workspace } from '../workspace/index.ts'
 
 const path = z.string().refine(isPlainPath)
-/** Sessions, secrets and all else that would give its processes something of this host's are not among these. */
+/**
+ * The fields of a saved machine that an import accepts. It leaves out sessions, secrets and all else that would give
+ * the machine's processes something of this host's.
+ */
 const snapshotInfoShape = z.object({
   needs: shapes.step.shape.memory.unwrap().extend({
     ...{ cpus: whole.min(1).max(GUEST_CPUS), memory: whole.min(LEAST_GUEST_MEMORY).max(1024 * GiB) },
@@ -66,7 +69,7 @@ export function whyMemoryStays({ image: own, log, store, layout }: Workspace, cl
   return gone && `it needs the image ${gone.name}, which has left the cache`
 }
 
-/** Call after all else is in the cargo. */
+/** Adds the saved memory and its images to the export. Call after everything else is in `exportWriter`. */
 export async function packMemory(
   store: Store,
   entries: Entry[],
@@ -84,7 +87,10 @@ export function lacksImages({ images }: Manifest): boolean {
   return images.some((each) => !knownAs(each))
 }
 
-/** From each image's id in the export to the image here. One that is new gets an id and a name that no other can have. */
+/**
+ * Installs the export's images, and maps each one's id in the export to the local image. A new image gets an id and a
+ * name that are derived from its content, so that it cannot pose as another.
+ */
 export async function admitImages(
   store: Store,
   validator: ImportValidator,
@@ -105,7 +111,10 @@ export async function admitImages(
   return admitted
 }
 
-/** For files that came without their image. Building one runs its packages' scripts here, so an export cannot ask for that. */
+/**
+ * Finds the image for an export that came without it. Only the default image is built if it is missing, because a build
+ * runs its packages' scripts on this host, and an export must not be able to ask for that.
+ */
 export async function imageFor(wanted: Image): Promise<Image> {
   const name = findImage(wanted.id)?.id ?? wanted.name
   if (findImage(name) || name === DEFAULT_IMAGE) return obtainImage({ name })
@@ -115,7 +124,9 @@ export async function imageFor(wanted: Image): Promise<Image> {
   })
 }
 
-/** `event` has the ids of this store's trees. */
+/**
+ * Validates an imported saved machine, and rewrites its record for this host. `event` must have this store's tree ids.
+ */
 export function admitMemory(store: Store, event: Remembered, images: Map<string, Image>): Remembered {
   const given = vet(snapshotInfoShape, openRecord(store, event.heritage), 'a saved machine')
   const [system, own] = [given.needs.system, given.needs.image].map(({ id }) => images.get(id))

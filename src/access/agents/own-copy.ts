@@ -1,5 +1,5 @@
-// An agent's files that no checkpoint keeps. They are read from the upper directory on disk, so that they can still be
-// copied to the host after a crash.
+// Accesses the workspace's copies of an agent's files, which no checkpoint keeps. They are read from the overlay's
+// upper directory on disk, so that they can still be copied to the host after a crash.
 
 import { closeSync, constants, readdirSync, readFileSync } from 'node:fs'
 import { Beneath } from '../../linux/beneath.ts'
@@ -20,7 +20,7 @@ export function readHost(path: BytePath): Buffer | undefined {
   return tolerate(UNREADABLE, () => readFileSync(native(path)))
 }
 
-/** Undefined unless the workspace has written that file. */
+/** Opens the workspace's copy of a file for `use`. Returns undefined unless the workspace has written that file. */
 export function useOwnCopy<T>(workspace: Workspace, path: BytePath, use: (fd: number) => T): T | undefined {
   const fd = inUpper(workspace, path, openFile)
   if (fd === undefined) return undefined
@@ -35,7 +35,7 @@ export function readOwnCopy(workspace: Workspace, path: BytePath): Buffer | unde
   return useOwnCopy(workspace, path, (fd) => readFileSync(fd))
 }
 
-/** The files that the workspace has written and whose paths begin so. No symlink is followed. */
+/** Lists the files that the workspace has written whose paths start with `beginning`. Symlinks are not followed. */
 export function ownCopiesAt(workspace: Workspace, beginning: BytePath): [BytePath, Stat][] {
   const directory = beginning.slice(0, beginning.lastIndexOf('/'))
   const entries = inUpper(workspace, directory, (upper, relative) =>
@@ -66,7 +66,7 @@ export function hidesHost(workspace: Workspace, path: BytePath): boolean {
   return inUpper(workspace, path, hides) ?? false
 }
 
-/** False where the workspace cannot write there. */
+/** Writes an owner-only file into the workspace. Returns false if the workspace cannot write there. */
 export async function copyIn({ channel }: Machine, path: BytePath, bytes: Buffer, mtime = nowNs()): Promise<boolean> {
   const names = segments(below(parentOf(path), '/'))
   const edits: Edit[] = [

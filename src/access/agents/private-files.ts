@@ -1,10 +1,10 @@
-// The files that open only to an agent's own processes: its logins, and its settings where those hold secrets.
+// The files that only an agent's own processes can open: its logins, and its settings where those hold secrets.
 //
-// The workspace has a file without the secrets in each one's place, and the tracer hands the agent the host's instead.
-// A mount over it would not do, because an agent refuses to renew a login that looks read-only.
+// The workspace has a copy of each without the secrets, and the tracer hands the agent the host's file instead. A mount
+// over the copy would not do, because an agent refuses to renew a login that looks read-only.
 //
-// A refresh token works once. So the agent always reads the host's login, and what it writes goes to the host and leaves
-// an empty file behind. No workspace keeps a login that could go stale, or come back with an undo.
+// A refresh token works only once. So the agent always reads the host's login, and what it writes goes to the host and
+// leaves an empty file behind. No workspace keeps a login that could go stale, or come back with an undo.
 
 import { existsSync, mkdirSync, statSync } from 'node:fs'
 import type { GivenSecret, Renewal } from '../../egress/index.ts'
@@ -24,9 +24,9 @@ import {
 import { learnFile } from '../redaction.ts'
 import { copyIn, OWNER_ONLY, readHost, readOwnCopy, UNREADABLE } from './own-copy.ts'
 
-/** How the source of a rule begins that was lent for a session. */
+/** The start of the `source` of a rule that was added only for the length of a session. */
 export const LENDER = 'the login and history of'
-/** The host keeps the login that a session replaced under this suffix. */
+/** When a session replaces a login, the old one is kept on the host with this suffix. */
 const PREVIOUS = '.before-pawl'
 /** Gemini CLI's encrypted store. All other logins are JSON. */
 const ENCRYPTED = /^[\da-f]+:[\da-f]+:[\da-f]+$/
@@ -35,10 +35,12 @@ const MOST_SERVED = 32
 
 /** The logins that agents have read lately, so that a token which the host has replaced since can be recognised. */
 const served = new Set<string>()
-/** Each session's keys, by its step. Its lease has ended by the time that its last login is collected. */
+/**
+ * Each session's API keys, by its step. Kept here because its lease has ended by the time its last login is collected.
+ */
 const keys = new WeakMap<Workspace, Map<number, GivenSecret[]>>()
 
-/** Says what a session's placeholders stand for. Undefined `given` forgets it. */
+/** Records the real values of a session's placeholders. An undefined `given` forgets them. */
 export function noteKeys(workspace: Workspace, step: number, given: GivenSecret[] | undefined): void {
   const known = keys.get(workspace) ?? new Map<number, GivenSecret[]>()
   keys.set(workspace, known)
@@ -46,7 +48,7 @@ export function noteKeys(workspace: Workspace, step: number, given: GivenSecret[
   else known.delete(step)
 }
 
-/** Undefined unless one of an agent's own processes uses one of that agent's private files. */
+/** Decides an access by an agent's own process to one of its private files. Returns undefined for any other access. */
 export async function decidePrivate(
   workspace: Workspace,
   { tag, op, path, to, isAgents }: FileAccess,
@@ -56,7 +58,7 @@ export async function decidePrivate(
     privateFilesOf(workspace, tag).find((each) => target.startsWith(each.path))
   const file = isAgents ? find() : undefined
   if (!file) return undefined
-  // A draft beside it, which is about to be renamed into place.
+  // The target is a temporary file beside the private one, which the agent is about to rename into place.
   if (file.path !== target) return to === undefined ? { from: 'workspace' } : null
   if (op === 'attr') return DONE
   if (op === 'read') {
@@ -82,22 +84,25 @@ export async function decidePrivate(
   })
 }
 
-/** Gives the host each login that the agent has finished writing in place. */
+/** Copies to the host each login that the agent has finished writing in place. */
 export async function settleLogins(workspace: Locked, step: number): Promise<void> {
   for (const { path, isLogin, writtenOver } of privateFilesOf(workspace, step)) {
     const login = isLogin && writtenOver !== undefined ? readOwnCopy(workspace, path) : undefined
     if (!login || !isWhole(login)) continue
-    // Where both sides have changed it, the host's wins.
+    // If the host's login has changed too, the host's wins.
     if (digestOnHost(path) === writtenOver) giveToHost(workspace, step, path, login)
     else update(workspace, step, path, { writtenOver: undefined })
     await blank(workspace, path)
   }
 }
 
-/** Leaves a file for the agent to find and open. Where reads are not traced, it must have the login itself. */
+/**
+ * Puts an empty file in the workspace in place of a login, for the agent to find and open. If reads are not traced, the
+ * tracer cannot swap in the host's file, so the copy gets the real login.
+ */
 export async function blank({ machine, settings }: Workspace, path: BytePath): Promise<void> {
   const content = settings.disk?.world.recordReads ? undefined : readHost(path)
-  // An agent tells by this time that the login has changed.
+  // The copy gets the host's modification time, by which an agent tells that the login has changed.
   const mtime = tolerate(UNREADABLE, () => statSync(native(path), { bigint: true }).mtimeNs.toString())
   if (machine?.channel.isOpen) await copyIn(machine, path, content ?? Buffer.alloc(0), mtime)
 }
@@ -122,7 +127,7 @@ function giveToHost(workspace: Workspace, step: number, path: BytePath, written:
   const previous = readHost(path)
   if (!existsSync(native(parentOf(path)))) mkdirSync(native(parentOf(path)), { recursive: true, mode: 0o700 })
   const isFirst = !privateFilesOf(workspace, step).some((file) => file.path === path && file.isRenewed)
-  // A parallel session that got the same tokens writes them again, with another time.
+  // A parallel session that got the same tokens writes them again with another time, which needs no backup.
   const secrets = secretsInFile(previous?.toString() ?? '')
   const isSame = secrets.length > 0 && secrets.every((secret) => login.includes(secret))
   if (previous && isFirst && !isSame) replaceFile(path + PREVIOUS, previous, OWNER_ONLY)
@@ -132,7 +137,10 @@ function giveToHost(workspace: Workspace, step: number, path: BytePath, written:
   update(workspace, step, path, { writtenOver: undefined, isRenewed: true })
 }
 
-/** An agent may save the key from its environment as its login, and a placeholder would be useless on the host. */
+/**
+ * Replaces the placeholders in a login with their real values. An agent may save the key from its environment as its
+ * login, and a placeholder would be useless on the host.
+ */
 function withRealKeys(login: Buffer, given: GivenSecret[]): Buffer {
   const restore = (text: string, { placeholder, value }: GivenSecret): string =>
     text.replaceAll(placeholder, () => toBytes(JSON.stringify(value).slice(1, -1)))

@@ -1,5 +1,5 @@
-// A session outlives its daemon, and so must its placeholders. Their values are stored encrypted, and the key is only in
-// the session's environment, which the supervisor holds. So PAWL_HOME alone gives nothing away.
+// Keeps a session's placeholders working after its daemon has gone. Their values are stored encrypted, and the key is
+// only in the session's environment, which the supervisor holds. So PAWL_HOME alone gives nothing away.
 
 import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto'
 import { Authority, type GivenSecret, type Lease, type SavedAuthority } from '../../egress/index.ts'
@@ -18,7 +18,7 @@ interface Contents {
 
 const reopened = new WeakMap<Machine, Map<number, Promise<Lease | undefined>>>()
 
-/** Puts the key into `env`. */
+/** Encrypts a lease's secrets with a new key, and puts that key into `env`. */
 export function seal({ redactor }: Workspace, { given, authority }: Lease, env: Record<string, string>): string {
   const key = randomBytes(32)
   env[VARIABLE] = key.toString('hex')
@@ -28,7 +28,7 @@ export function seal({ redactor }: Workspace, { given, authority }: Lease, env: 
   return Buffer.concat([cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString('base64')
 }
 
-/** The lease of a session that an earlier daemon started. */
+/** Recovers the lease of a session that an earlier daemon started. */
 export function reopen(workspace: Workspace, machine: Machine, session: SessionRecord): Promise<Lease | undefined> {
   const leases = reopened.get(machine) ?? new Map<number, Promise<Lease | undefined>>()
   const lease = leases.get(session.step) ?? unseal(workspace, machine, session)
@@ -54,7 +54,10 @@ async function unseal(
   return lease
 }
 
-/** A function cannot be stored, and a secret must not come back without its `admits`. */
+/**
+ * A JSON replacer that drops each secret with an `admits` function. The function cannot be stored, and the secret must
+ * not come back without that restriction.
+ */
 function withoutGuarded(name: string, value: unknown): unknown {
   return name === 'given' ? (value as GivenSecret[]).filter(({ admits }) => !admits) : value
 }

@@ -1,4 +1,4 @@
-// What a command finds around it: its variables, its placeholders, and pawl itself.
+// Prepares what a command finds around it: its variables, its placeholders, and the `pawl` program.
 
 import { existsSync, readFileSync } from 'node:fs'
 import type { GivenSecret, Lease } from '../../egress/index.ts'
@@ -32,35 +32,35 @@ export interface CommandEnvironment {
 
 /** What an agent needs to reach its provider. */
 export interface AgentKeys {
-  /** They take the place of the caller's, and hold the placeholders of `given`. */
+  /** Variables that replace the caller's, and that hold the placeholders of `given`. */
   variables: Record<string, string>
   given: GivenSecret[]
-  /** It has a login, which the daemon helps it to renew. */
+  /** The agent has a login, which the daemon helps it to renew. */
   renews: boolean
 }
 
-/** What a workspace with no project takes from its caller without being told to. */
+/** The variables that a workspace with no project takes from its caller without being told to. */
 const OF_THE_TERMINAL = ['TERM', 'COLORTERM']
 const USERS_RUN = '/run/user/'
 
-/** For a command that no caller brings an environment for. */
+/** Returns the host environment to use when the caller brings none: the last caller's, or else the daemon's. */
 export function hostEnvironment({ callerEnv, settings }: Workspace): Env {
   return callerEnv ?? { ...process.env, PATH: settings.path ?? process.env.PATH }
 }
 
-/** What of the host's environment may work on a command's behalf. */
+/** Returns the host variables that pawl may use on a command's behalf. With no project, the SSH agent is left out. */
 export function lentBy({ project }: Workspace, host: Env): Env {
   const { SSH_AUTH_SOCK: _agent, ...rest } = host
   return project.isHosted ? { ...host } : rest
 }
 
-/** For a child of a step whose environment went with an earlier daemon. */
+/** Returns a minimal environment, such as for a child of a step whose own was lost with an earlier daemon. */
 export function leastEnvironment(workspace: Workspace): Record<string, string> {
   const { PATH, HOME, LANG } = hostEnvironment(workspace)
   return workspace.seesHost ? definedOnly({ PATH, HOME, LANG }) : ownEnvironment(workspace)
 }
 
-/** For one that has nothing of the host's. */
+/** Returns the environment of a workspace that inherits no variables from the host. */
 function ownEnvironment({ image, project }: Workspace): Record<string, string> {
   if (!image) return BARE_ENVIRONMENT
   return {
@@ -69,7 +69,7 @@ function ownEnvironment({ image, project }: Workspace): Record<string, string> {
   }
 }
 
-/** Only for a caller that has no stand-in does the environment that it brings count as the host's. */
+/** Uses the environment that a caller sent as its host environment, unless `caller.host` is set already. */
 export function withCallerEnv(caller: Caller, ambient: Env | undefined): Caller {
   return { ...caller, host: caller.host ?? ambient }
 }
@@ -79,12 +79,12 @@ export function rememberEnvironment(workspace: Locked, env: Env): void {
   if (env.PATH && env.PATH !== workspace.settings.path) updateSettings(workspace, { path: env.PATH })
 }
 
-/** Puts one of the package's files into pawl's own directory in the workspace. */
+/** Copies a file from pawl's npm package into pawl's own directory in the workspace. */
 export function provideOwn(machine: Machine, name: string, directory: 'dist' | 'inside'): Promise<void> {
   return machine.provide(name, () => readFileSync(packagePath(`${directory}/${name}`)))
 }
 
-/** Tells the `pawl` inside which workspace it is in. */
+/** Tells the `pawl` program inside a workspace which workspace it is in. */
 export function introduce({ project, store, name, id, layout }: Workspace, machine: Machine): Promise<void> {
   const about: About = {
     home: project.isHosted ? store.home : '',
@@ -96,16 +96,16 @@ export function introduce({ project, store, name, id, layout }: Workspace, machi
 }
 
 interface GivenVariables {
-  /** What counts as the host's environment. */
+  /** The variables that count as the host's environment. */
   given: Env
-  /** What a command gets of that, and the names of those that it gets without their secrets. */
+  /** The variables that a command inherits from `given`, and the names of those whose secrets were taken out. */
   inherited: Record<string, string>
   dropped: string[]
-  /** Those that the request sets on purpose. */
+  /** The variables that the request sets on purpose. */
   meant: Record<string, string>
 }
 
-/** `host` stands for the host's environment, for a caller whose own cannot. */
+/** Sorts out a request's variables. `host` is set for a caller whose own variables cannot count as the host's. */
 export function givenVariables(
   workspace: Workspace,
   host: Env | undefined,
@@ -124,7 +124,7 @@ export function givenVariables(
   return { given, meant, inherited: image ? inGuest(env, toText(project.root)) : env, dropped }
 }
 
-/** For a command from outside. One that an agent starts has been through this already. */
+/** Builds the environment of a command from outside the workspace. One that an agent starts inherits a prepared one. */
 export async function prepareEnvironment(
   workspace: Locked,
   machine: Machine,
@@ -156,17 +156,17 @@ export async function prepareEnvironment(
   if (env.PATH?.includes(USERS_RUN) && seesHost) env.PATH = env.PATH.split(':').map(outOfRun).join(':')
   // An installed pawl knows when it is inside a workspace, so PATH can mostly stay as it is.
   const hasPawl = (directory: string): boolean => directory.startsWith('/') && existsSync(`${directory}/pawl`)
-  // Otherwise the host's may be a link to somewhere that is out of sight.
+  // Otherwise pawl's own directory is added. Without the host's files, its `pawl` may be missing or a dangling link.
   if (env.PATH && !(seesHost && env.PATH.split(':').some(hasPawl))) env.PATH += `:${INSIDE.bin}`
   const secrets = [...(agent?.given ?? []), ...projectLogins(workspace, machine, origin)]
   const { lease, replaced } = await issuePlaceholders(workspace, machine, origin, env, secrets, agent?.renews)
   const gone = [...new Set([...dropped, ...replaced])].filter((variable) => !lease?.variables[variable]).sort()
-  // Nobody hears what is said to a trigger.
+  // A trigger has no client, so the one-time notice would be wasted on it.
   if (caller.triggerId === undefined) tellOfWithheld(workspace, gone)
   return { env, dropped: gone, origin, lease }
 }
 
-/** Each variable is named once for a workspace, before the first command that goes without its secret. */
+/** Queues a notice about the variables whose secrets were taken out. Each is named only once for a workspace. */
 function tellOfWithheld(workspace: Workspace, variables: string[]): void {
   const { withheld = [] } = workspace.settings
   const fresh = variables.filter((variable) => !withheld.includes(variable))
@@ -178,7 +178,7 @@ function tellOfWithheld(workspace: Workspace, variables: string[]): void {
   })
 }
 
-/** fnm puts a symlink in the host's /run on PATH, and a workspace has a /run of its own. */
+/** Resolves a PATH entry in /run/user. fnm puts a symlink there on PATH, but a workspace has a /run of its own. */
 function outOfRun(directory: string): string {
   return directory.startsWith(USERS_RUN) ? toText(realDirectory(toBytes(directory)) ?? toBytes(directory)) : directory
 }

@@ -1,4 +1,4 @@
-// A caller's variables, as far as they mean anything in a guest.
+// Adapts a caller's variables and Git settings for a virtual machine.
 
 import { spawnSync } from 'node:child_process'
 import { existsSync } from 'node:fs'
@@ -20,7 +20,7 @@ export const GUEST_ENVIRONMENT = {
 
 const OF_THE_HOST = /^(LC_\w+|LANGUAGE|LD_\w+|XDG_\w+|DBUS_\w+|(WAYLAND_)?DISPLAY|HOSTNAME|NODE_OPTIONS)$/
 
-/** Without those that describe the host, or name a path of it outside the project. */
+/** Returns the variables for a guest, without those that describe the host or name a host path outside the project. */
 export function inGuest(env: Record<string, string>, project: string): Record<string, string> {
   // A value such as `/api` is no path, unless the host has it.
   const isHostPath = (value: string): boolean => /^\/[^/]/.test(value) && !isWithin(value, project) && existsSync(value)
@@ -29,7 +29,10 @@ export function inGuest(env: Record<string, string>, project: string): Record<st
   return { ...Object.fromEntries(Object.entries(env).filter(travels)), ...GUEST_ENVIRONMENT }
 }
 
-/** Who commits. The user's other settings name programs and files that a guest lacks. */
+/**
+ * Builds a guest's Git config. It takes only the user's name and email, because the other settings name programs and
+ * files that a guest lacks.
+ */
 export function gitSettings(cwd: string, env: Env): string {
   const setting = (name: string): string[] => {
     const value = spawnSync('git', ['config', '--get', `user.${name}`], { cwd, env, encoding: 'utf8' }).stdout?.trim()

@@ -28,18 +28,18 @@ export async function issuePlaceholders(
   const hasSecrets = isIntercepted || policy.secrets.length + given.length > 0
   if (!hasSecrets && !image) return { replaced: [] }
 
-  // A guest's connections leave through the host's network, so it trusts whom the host does.
+  // A guest's connections leave through the host's network, so it trusts the same certificates as the host.
   const bundle = `${[...trustedCertificates(origin.env), ...(hasSecrets ? [localAuthority().certificate] : [])].join('\n')}\n`
   const file = `certificates-${sha256(bundle).slice(0, 12)}.pem`
   await machine.provide(file, () => bundle)
   for (const variable of BUNDLE_VARIABLES) env[variable] = `${INSIDE.directory}/${file}`
-  // It makes every start of Node slow.
+  // NODE_EXTRA_CA_CERTS slows down every start of Node, so it is set only when needed.
   if (!hasSecrets && !origin.env.NODE_EXTRA_CA_CERTS) delete env.NODE_EXTRA_CA_CERTS
   if (!hasSecrets) return { replaced: [] }
 
   const lease = await secrets.lease(policy.secrets, project.hostDirectory, origin.env, { given })
   Object.assign(origin, { lease, placeholders: lease.variables })
-  // Whatever it is called, and even if it is passed, no variable brings a real value in.
+  // No variable may bring a real value in, whatever its name, and even if the policy passes it.
   const replaced = Object.keys(env).filter((variable) => lease.isIn(env[variable] ?? ''))
   for (const variable of replaced) env[variable] = PLACEHOLDER
   Object.assign(env, lease.variables)

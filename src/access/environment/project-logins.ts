@@ -8,7 +8,7 @@ import { type LoginFile, readLoginFile } from '../../sources/index.ts'
 import { shownKey } from '../../tree/layout.ts'
 import type { Machine, Origin, Workspace } from '../../workspace/index.ts'
 
-/** Stands for a host in the record of a push. */
+/** Takes the place of the host name in the effect that records a push. */
 export const PUSH = 'push'
 
 /** A token for one repository usually opens its server's whole API, so only Git's own requests get it. */
@@ -23,7 +23,7 @@ interface Use {
   place: string
 }
 
-/** For the command that has this origin. */
+/** Returns the project's Git and npm logins as secrets for the command that has this `origin`. */
 export function projectLogins(workspace: Workspace, machine: Machine, origin: Origin): GivenSecret[] {
   const { layout, project } = workspace
   const answers = new Map<string, Promise<boolean>>()
@@ -31,7 +31,7 @@ export function projectLogins(workspace: Workspace, machine: Machine, origin: Or
     const [step = 0] = [...machine.origins].find(([, each]) => each === origin) ?? []
     const answer = answers.get(place) ?? askToPush(workspace, machine, { step, place, kind })
     answers.set(place, answer)
-    // Only a yes lasts, so that a later try can be asked about again.
+    // Only a yes is remembered, so that a later try can be asked about again.
     return answer.then((isAllowed) => isAllowed || !answers.delete(place))
   }
   return (project.rulebook.findings.loginFiles ?? []).flatMap((key) => {
@@ -48,7 +48,9 @@ export function projectLogins(workspace: Workspace, machine: Machine, origin: Or
   })
 }
 
-/** Undefined for a request that the login is not for. `path` is that of the login's own URL. */
+/**
+ * Says whether a request fetches or pushes, or undefined if the login is not for it. `path` is from the login's URL.
+ */
 function useOf(kind: LoginFile['kind'], path: string, method: string, url: URL): Use | undefined {
   // A server may decode the path before it looks at it.
   const asked = decodeURIComponent(url.pathname)

@@ -1,4 +1,4 @@
-// Reading and changing a workspace's files without a command of one's own.
+// The file API, which reads and changes a workspace's files without the caller having to run a command.
 import { randomUUID } from 'node:crypto'
 import { createReadStream, createWriteStream, rmSync } from 'node:fs'
 import { posix } from 'node:path'
@@ -12,7 +12,7 @@ import { shownPath } from '../../tree/layout.ts'
 import type { Caller, Workspace } from '../../workspace/index.ts'
 import { absolutePath, type Operation, operate } from './helpers.ts'
 
-/** Opening a FIFO would wait for ever, and a device may have no end. */
+/** Refuses FIFOs and devices: opening a FIFO would wait for ever, and a device may have no end. */
 const PLAIN = 'if [ -p "$1" ] || [ -c "$1" ] || [ -b "$1" ]; then echo ": it is no plain file" >&2; exit 1; fi\n'
 const parentOf = (argument: string): string => `[ -d "\${${argument}%/*}/" ] || mkdir -p -- "\${${argument}%/*}"\n`
 const FIELDS = `-printf '%y %s %m %T@\\0%P\\0%l\\0%u\\0%g\\0'`
@@ -27,7 +27,7 @@ export function readFile(
   return operate(workspace, caller, { verb: 'read', paths: [path], script: `${PLAIN}exec cat -- "$1"`, ...to })
 }
 
-/** All of `content` is taken first, so an upload that breaks off changes nothing. */
+/** Writes a file as one step. `content` is spooled to disk first, so an upload that breaks off changes nothing. */
 export async function writeFile(
   workspace: Workspace,
   caller: Caller,
@@ -49,7 +49,7 @@ export async function writeFile(
   }
 }
 
-/** The entries down to `depth` levels, or for 0 the path itself. */
+/** Lists a directory down to `depth` levels. A `depth` of 0 describes the path itself. */
 export async function listFiles(
   workspace: Workspace,
   caller: Caller,

@@ -1,4 +1,4 @@
-// Each file operation is a small program in the workspace. So it meets the same gates as any other, and is a step.
+// Runs each file operation as a shell script in the workspace, so that it obeys the rules and is logged as a step.
 import { posix } from 'node:path'
 import type { Readable } from 'node:stream'
 import { type ErrorCode, PawlError } from '../../model/errors.ts'
@@ -13,7 +13,7 @@ import { startRun } from '../run.ts'
 const NAME_BYTES = 255
 const ENV = { PATH: '/usr/bin:/bin:/run/current-system/sw/bin', LC_ALL: 'C' }
 const OUTSIDE_PROJECT = 'it is outside the project, and a viewer looks only inside'
-/** Follows symlinks, which could lead a viewer anywhere. */
+/** Confines a viewer to the project. It resolves symlinks, which could otherwise lead anywhere. */
 const CONFINED = `case "$(realpath -m -- "$1")/" in "$PWD"/*) ;; *) echo ": ${OUTSIDE_PROJECT}" >&2; exit 1; esac\n`
 const CAUSES: [RegExp, ErrorCode][] = [
   [/No such file|Not a directory/, 'not-found'],
@@ -24,12 +24,12 @@ const CAUSES: [RegExp, ErrorCode][] = [
 
 export interface Operation {
   verb: string
-  /** The script's arguments, once they are absolute. */
+  /** The script's arguments. They are made absolute first. */
   paths: string[]
   script: string
   input?: Readable
   output?(bytes: Buffer): Promise<unknown>
-  /** Ends it early. */
+  /** Kills the script when aborted. */
   gone?: AbortSignal
 }
 
@@ -41,7 +41,7 @@ export function absolutePath({ layout }: Workspace, given: string): string {
   return path
 }
 
-/** It takes the workspace's lock itself. A failure becomes an error, and stays in the log. */
+/** Runs a file operation as a step, taking the workspace's lock. A failure is thrown, and its step stays in the log. */
 export async function operate(workspace: Workspace, caller: Caller, operation: Operation): Promise<Step> {
   const { verb, script, input, output, gone } = operation
   const paths = operation.paths.map((path) => absolutePath(workspace, path))
@@ -77,7 +77,7 @@ export async function operate(workspace: Workspace, caller: Caller, operation: O
   throw new PawlError(code, `cannot ${verb} ${shown.join(' to ')}: ${why}`, { hint: denied[0]?.remedy, paths: shown })
 }
 
-/** Gives a command its input, and then the end of it. */
+/** Sends `input` to a command's standard input, and then closes that. */
 export async function feed({ channel }: Machine, tag: Tag, input: AsyncIterable<Buffer> | Buffer[]): Promise<void> {
   for await (const bytes of input) if (bytes.length > 0) await channel.call('input', { tag, bytes })
   await channel.call('input', { tag, bytes: Buffer.alloc(0) })

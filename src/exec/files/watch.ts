@@ -12,7 +12,7 @@ import { absolutePath } from './helpers.ts'
 
 const POLL_MS = 250
 
-/** Sends an empty list once it is ready, and then what changes at or below a path, whoever changes it. */
+/** Sends an empty list once the watch is ready, and then each change at or below a path, whoever makes it. */
 export function watchFiles(
   workspace: Workspace,
   given: string,
@@ -30,7 +30,10 @@ export function watchFiles(
   return followHead(workspace, () => send([]), report, gone)
 }
 
-/** It follows the checkpoints, so it needs no process inside, outlasts a stop, and neither wakes the workspace nor keeps it awake. */
+/**
+ * Calls `moved` each time the head changes, until `gone` aborts. It works from checkpoints, so it needs no process in
+ * the workspace, survives a stop, and neither wakes the workspace nor keeps it awake.
+ */
 export async function followHead(
   workspace: Workspace,
   ready: () => void,

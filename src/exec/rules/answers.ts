@@ -1,4 +1,4 @@
-// What an answer does, and the question that comes before a project's first command.
+// Carries out a person's answer to a question, and asks about secret files before a project's first command.
 
 import { resolvedFor, ruleFor, subjectOf } from '../../access/index.ts'
 import { PawlError } from '../../model/errors.ts'
@@ -51,7 +51,7 @@ export async function answerQuestion(
       by: caller.actor,
       at: new Date().toISOString(),
     }
-    // It is on record before it has any effect.
+    // The answer is logged before it has any effect.
     await workspace.withLock(() => record(workspace, accessRequest.step, { type: 'answered', ...answered }))
     const isUpFront = accessRequest.step === 0
     if (isUpFront) workspace.project.rulebook.update({ secretsSettled: true })
@@ -67,6 +67,7 @@ export async function answerQuestion(
   }
 }
 
+/** Stores a lasting answer as rules for the hosts or paths that the question was about. */
 function remember(
   workspace: Workspace,
   caller: Caller,
@@ -77,7 +78,7 @@ function remember(
   const { project } = workspace
   const { places, rules } = project.rulebook
   const add = (kind: RuleEdit['kind'], subject: string, wanted = rule): void => {
-    // A rule of the workspace's own would win over one for the project.
+    // A workspace's own rule would win over one for the project, so if it has any, the new rule is its own too.
     const isOwn =
       caller.isScoped ||
       !project.isHosted ||
@@ -95,7 +96,10 @@ function remember(
   }
 }
 
-/** A dev server crashes on a `.env` that it cannot read, so a person settles the project's secret files before anything runs. */
+/**
+ * Asks once about the project's closed secret files before anything runs, because a dev server crashes on a `.env` that
+ * it cannot read.
+ */
 export async function settleSecretFiles(
   registry: Registry,
   workspace: Workspace,
@@ -110,7 +114,7 @@ export async function settleSecretFiles(
   await project.refresh()
   const asks = (path: string): boolean =>
     [ruleFor(workspace, path)].some((rule) => rule?.source === DEFAULT && isClosed(rule.rule))
-  // Where the project is the home directory, its credentials are not the project's.
+  // If the project is the home directory, only its `.env` files count, and not the user's other credentials.
   const isOwn = (path: string): boolean =>
     project.layout.zones.length > 0
       ? isWithin(path, project.root)

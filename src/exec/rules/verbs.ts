@@ -15,7 +15,7 @@ import { enforce } from '../../runtime/index.ts'
 import { needsProject, type Project, replaceFile, type StoredRule } from '../../sources/index.ts'
 import type { Caller, Registry, Workspace } from '../../workspace/index.ts'
 
-/** An undefined `rule` removes the one that was set for the subject. */
+/** Sets a rule and puts it in force. An undefined `given.rule` removes the rule. `save` writes to pawl.yaml. */
 export async function setRule(
   registry: Registry,
   scope: Scope,
@@ -59,7 +59,7 @@ export function addRule(scope: Scope, caller: Caller, edit: RuleEdit): void {
   })
 }
 
-/** With `only`, the notices of no other workspace are given. */
+/** Puts the present rules in force in all of a project's workspaces. With `only`, returns just that one's notices. */
 export async function enforceEverywhere(registry: Registry, project: Project, only?: Workspace): Promise<Notice[]> {
   const notices: Notice[] = []
   for (const workspace of registry.all(project)) {
@@ -131,7 +131,7 @@ function saveRule({ project, workspace }: Scope, edit: RuleEdit): void {
   if (workspace)
     throw new PawlError('invalid', `${POLICY_FILE} holds for the whole project, so --save cannot go with a workspace`)
   rulebook.reload()
-  // Saving must not slip in whatever else the file has that was never trusted.
+  // Saving trusts the whole file, so it must not have other changes that were never trusted.
   rulebook.checkTrusted()
   const text = withRule(rulebook.text, edit, rulebook.places)
   const count = (policy: Policy): number =>

@@ -1,4 +1,4 @@
-// What `setup:` read, and whether that is still the same.
+// Works out which files `setup:` read, and digests them to tell whether they have changed.
 
 import { statSync } from 'node:fs'
 import { only, StepReader } from '../../evidence/index.ts'
@@ -11,14 +11,16 @@ import type { Entry, Key, Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 
 export interface Inputs {
-  /** Opened or looked for. Null: not all reads were recorded, so the whole project counts. */
+  /**
+   * The paths that were opened or looked for. Null if not all reads were recorded, and then the whole project counts.
+   */
   keys: Key[] | null
   listed: Key[]
   /** Programs and settings outside the project. */
   host: BytePath[]
 }
 
-/** `before` and `after` are the heads around `steps`. What those made themselves is no input. */
+/** Returns what `steps` read, except what they made themselves. `before` and `after` are the heads around the steps. */
 export function inputsOf(workspace: Workspace, steps: number[], before: Tree, after: Tree): Inputs {
   const { log, layout } = workspace
   const events = steps.flatMap((step) => log.ofStep(step))
@@ -36,13 +38,13 @@ export function inputsOf(workspace: Workspace, steps: number[], before: Tree, af
       if (old && now) listed.add(key)
     } else keys.add(key)
   }
-  // Below a directory that it made, such as node_modules, even a name that is missing is its own doing.
+  // Nothing below a directory that the setup made, such as node_modules, is an input, not even a missing name.
   const isOwn = (key: Key): boolean =>
     key !== '' && !before.at(key) && (after.at(key) !== undefined || isOwn(parentOf(key)))
   return { keys: [...keys].filter((key) => !isOwn(key)), listed: [...listed], host: [...host] }
 }
 
-/** Times do not count. */
+/** Digests the inputs as `tree` has them. File times do not count. */
 export function digestIn(tree: Tree, { keys, listed }: Inputs): string {
   if (keys === null)
     return sha256(

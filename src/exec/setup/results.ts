@@ -1,4 +1,4 @@
-// What `setup:` made, kept for the project's other workspaces.
+// Stores the results of `setup:`, so that the project's other workspaces can reuse them.
 
 import type { Project } from '../../sources/index.ts'
 import type { Catalog } from '../../store/index.ts'
@@ -9,7 +9,7 @@ const KEPT_FOR_REUSE = 4
 
 export interface SetupResult {
   inputs: Inputs
-  /** Absent if anything but the commands and their inputs may have gone into it. */
+  /** What another workspace needs to reuse the result. Absent if it may depend on more than the commands and inputs. */
   reuse?:
     | {
         digest: string
@@ -40,14 +40,17 @@ export function readResult(catalog: Catalog, id: number): SetupResult | undefine
   return row && (JSON.parse(row.body) as SetupResult)
 }
 
-/** The latest first. */
+/** Returns the stored results for a recipe, latest first. */
 export function resultsFor(catalog: Catalog, project: Project, recipe: string): (SetupResult & { id: number })[] {
   return catalog
     .all<Row>('SELECT id, body FROM setups WHERE project = ? AND recipe = ? ORDER BY id DESC', project.id, recipe)
     .map(({ id, body }) => ({ id, ...(JSON.parse(body) as SetupResult) }))
 }
 
-/** Drops all but the latest results, apart from the inputs that workspaces still refer to. Gives the trees that stay. */
+/**
+ * Deletes all but the latest reusable results, keeping the inputs of those that a workspace still refers to. Returns
+ * the ids of the trees that garbage collection must keep.
+ */
 export function keptSetups(project: Project, workspaces: Workspace[]): string[] {
   const catalog = workspaces[0]?.store.catalog
   const rows = catalog?.all<Row>('SELECT id, body FROM setups WHERE project = ? ORDER BY id DESC', project.id) ?? []

@@ -1,4 +1,4 @@
-// Runs `setup:` once, or takes the result that another workspace of the same owner got from the same commands and files.
+// Runs `setup:` once, or reuses what another workspace of the same owner got from the same commands and files.
 
 import { only } from '../../evidence/index.ts'
 import type { State } from '../../graph/index.ts'
@@ -18,10 +18,10 @@ import { readResult, resultsFor, storeResult } from './results.ts'
 import { isReproducible, recipeOf } from './sharing.ts'
 
 const LINES_SHOWN = 12
-/** The last base at which the inputs were found unchanged. */
+/** For each workspace, the last base at which the setup's inputs were found unchanged. */
 const verified = new WeakMap<Workspace, string>()
 
-/** It takes the workspace's lock itself. `again` runs the commands whatever was done before. */
+/** Runs or reuses `setup:` if it is missing or out of date. `again` always runs it. Takes the workspace's lock. */
 export async function ensureSetup(workspace: Workspace, caller: Caller, again: boolean): Promise<Notice[]> {
   const { policy, project, flag } = workspace
   const need = again ? 'first' : policy.setup.length > 0 && (await workspace.withLock(() => needOf(workspace)))
@@ -39,7 +39,8 @@ export async function ensureSetup(workspace: Workspace, caller: Caller, again: b
   const reused = (): Promise<Notice[] | undefined> => workspace.withLock((locked) => reuse(locked, caller))
   const taken = !again && (await reused())
   if (taken) return taken
-  // Only the first to need it runs it, and a run that is under way holds up nobody who could not use its result.
+  // Workspaces with the same recipe queue up, so that the first runs the setup and the others reuse its result. If the
+  // last result could not be shared, waiting is pointless, and each runs the setup outside the queue.
   const recipe = recipeOf(workspace, caller)
   const wasUnshared = (): boolean => {
     const [latest] = resultsFor(workspace.store.catalog, project, recipe)
@@ -54,13 +55,13 @@ function isSetupStep({ log }: Workspace, step: number): boolean {
   return only(log.ofStep(step), 'started')[0]?.trigger === 'setup'
 }
 
-/** One that outlived its daemon would run beside the next. */
+/** Kills a setup that outlived an earlier daemon, because it would run beside the new one. */
 async function endAbandoned(workspace: Locked): Promise<void> {
   const steps = workspace.settings.open.filter((step) => isSetupStep(workspace, step))
   if (steps.length > 0) await killSteps(workspace, steps)
 }
 
-/** Only the host's changes make it stale: the workspace's own are its business. */
+/** Says why `setup:` must run, if it must. Only the host's changes make it stale, and not the workspace's own. */
 function needOf(workspace: Workspace): 'first' | 'stale' | undefined {
   const { log, state, store, policy } = workspace
   const done = log.standing('prepared').at(-1)
@@ -73,7 +74,7 @@ function needOf(workspace: Workspace): 'first' | 'stale' | undefined {
   return undefined
 }
 
-/** Listings are left out, or every new file in the project would run it again. */
+/** Digests the inputs in the base. Directory listings are left out, or every new file would rerun the setup. */
 function baseDigest({ base }: State, inputs: Inputs): string {
   return inputs.keys ? digestIn(base, { ...inputs, listed: [] }) : ''
 }
@@ -130,7 +131,7 @@ async function run(workspace: Workspace, caller: Caller): Promise<Notice[]> {
     const { state } = locked
     const before = store.tree(start.ids[1])
     const inputs = inputsOf(locked, steps, before, state.head)
-    // Other workspaces get only what the commands alone made of the host's files.
+    // The result is shared only if the setup started on the host's unchanged files, and no other step ran meanwhile.
     const isClean = start.isPristine && log.lastStep === start.step + steps.length
     const known =
       isClean && isReproducible(locked, steps, before, state.head)

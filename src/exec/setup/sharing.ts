@@ -1,4 +1,4 @@
-// When one workspace may take what `setup:` made in another: only if running it again would make the same.
+// Decides when a workspace may reuse another's `setup:` result: only if running the setup again would make the same.
 
 import { gateAt, gatesOf } from '../../access/index.ts'
 import { isHost, only, StepReader } from '../../evidence/index.ts'
@@ -17,7 +17,9 @@ const LOCKFILES = new Set([
   ...['Cargo.lock', 'go.sum', 'Gemfile.lock', 'composer.lock', 'mix.lock', 'pubspec.lock', 'packages.lock.json'],
 ])
 
-/** A digest of all but the files that goes into a result. Only workspaces with the same recipe share one. */
+/**
+ * Digests all that goes into a setup's result except its files. Only workspaces with the same recipe share a result.
+ */
 export function recipeOf({ policy, settings, layout }: Workspace, { host = {} }: Caller): string {
   const { setup, files, hosts, networkDefault, sshAgent, secrets, pass } = policy
   const { owners = [], env = {}, image } = settings
@@ -46,12 +48,12 @@ export function isReproducible(workspace: Workspace, steps: number[], before: Tr
     if (op !== 'read' || !LOCKFILES.has(nameOf(path))) return false
     const key = keyOf(layout, fromShown(layout, path))
     const [old, now] = [before.at(key), after.at(key)]
-    // One that the setup wrote or updated says what it happened to get, and pinned nothing.
+    // A lockfile that the setup wrote or updated only records what it happened to get, so it pinned nothing.
     return !isOutside(key) && old?.type === 'file' && now !== undefined && substance(old) === substance(now)
   }
   const pinned = new Set(rows.filter(readsLockfile).map(processOf))
   const isPinnedDownload = (row: EffectRow): boolean => {
-    // The SSH agent has no port. What a key or a secret fetched depends on its value, which pawl does not keep.
+    // A row without a port is the SSH agent. What a key or a secret fetches depends on its value, which is not stored.
     const { host = '', port } = parseHost(row.path) ?? {}
     if (!port || !pinned.has(processOf(row))) return false
     return !policy.secrets.some(({ hosts }) => hosts.some((pattern) => hostMatch(pattern, { host, port }) >= 0))
@@ -59,10 +61,10 @@ export function isReproducible(workspace: Workspace, steps: number[], before: Tr
 
   return rows.every((row) => {
     if (row.outcome === 'denied') return true
-    // A socket is the workspace's own, unless a rule or an answer opens one of the host's.
+    // A Unix socket belongs to the workspace, unless a rule or an answer opened one of the host's.
     if (row.op === 'connect')
       return isHost(row.path) ? isPinnedDownload(row) : !['share', 'ask'].includes(ruleOf(row) ?? '')
-    // An answer that opened a file held for this workspace only.
+    // A file that was opened by an answer was opened for this workspace only.
     return row.outcome !== 'ok' || row.op !== 'read' || ruleOf(row) !== 'ask'
   })
 }

@@ -43,10 +43,11 @@ export interface ApplyOptions extends Conditions {
   paths?: string[] | undefined
   dryRun?: boolean | undefined
   force?: boolean | undefined
-  /** The step with which this apply is undone. */
+  /** The step that this apply belongs to. Undoing that step undoes the apply too. */
   parent?: number | undefined
 }
 
+/** Merges the workspace's pending changes, or those at `options.paths`, into the host's files. */
 export async function apply(workspace: Locked, caller: Caller, options: ApplyOptions): Promise<Applied> {
   if (!workspace.project.isHosted) throw needsProject('apply')
   await adoptLayout(workspace)
@@ -54,7 +55,7 @@ export async function apply(workspace: Locked, caller: Caller, options: ApplyOpt
   return workspace.project.writing.run(() => applyPending(workspace, caller, options))
 }
 
-/** Call while no other apply runs, since one can change what is pending here. */
+/** Call while holding `Project.writing`, because another workspace's apply can change what is pending in this one. */
 async function applyPending(workspace: Locked, caller: Caller, options: ApplyOptions): Promise<Applied> {
   refreshBase(workspace)
   const notices = insistOnReview(workspace, 'apply', options)
@@ -132,7 +133,7 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
   transaction.end(number)
   notices.push(...(await writeHost(workspace, transaction, [host, written], head)))
   keepAppliedRemovals(workspace, base, offered)
-  // What was applied outside the project must stop hiding the host's own files.
+  // The working copy's versions of the files applied outside the project would go on hiding the host's own.
   if (!same(base.at(OUTSIDE), offered.at(OUTSIDE)) && (workspace.machine?.idle ?? true))
     await discardWorkingCopy(workspace)
   const step = readStep(workspace, number)

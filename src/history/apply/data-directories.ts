@@ -1,4 +1,5 @@
-// A server's files are only valid together, although it has just some of them open at any moment.
+// Recognises the data directory of a running server, such as a database. Its files are only valid together, although
+// the server has just some of them open at any moment.
 import { lstatSync, readFileSync } from 'node:fs'
 import { filesHeldForWriting, readLink, statusOf } from '../../linux/processes/processes.ts'
 import type { Writer, Writers } from '../../linux/processes/writers.ts'
@@ -20,12 +21,12 @@ const HELD_WHILE_RUNNING = [
 
 export interface Candidate {
   path: BytePath
-  /** Whether the directory may hold a file of this name. It spares a system call where the answer is known. */
+  /** Whether the directory may hold a file of this name. Saves a system call where it is known not to. */
   mayHold(name: BytePath): boolean
   isIgnored(): boolean
 }
 
-/** Gives the running server whose data directory this is, if it is one. */
+/** Returns the running server that keeps its data in this directory, if there is one. */
 export function serverOf(writers: Writers, { path, mayHold, isIgnored }: Candidate): Writer | undefined {
   for (const name of HELD_WHILE_RUNNING.filter(mayHold)) {
     const writer = isFile(child(path, name)) && writers.of(child(path, name))
@@ -33,12 +34,12 @@ export function serverOf(writers: Writers, { path, mayHold, isIgnored }: Candida
   }
   const postmaster = mayHold('postmaster.pid') && postmasterOf(writers, path)
   if (postmaster) return postmaster
-  // Most other servers make their data directory their working directory. Sources are never held back for this.
+  // Most other servers work in their data directory. Only ignored directories count, so source is never held back.
   const pid = writers.workingIn(path).find((each) => writesBelowItself(each) && isIgnored())
   return pid ? { pid } : undefined
 }
 
-/** An idle PostgreSQL may have no file open. It names itself in this file, and deletes the file when it stops. */
+/** Finds PostgreSQL by its `postmaster.pid`, which it deletes when it stops. An idle server may have no file open. */
 function postmasterOf(writers: Writers, directory: BytePath): Writer | undefined {
   const file = child(directory, 'postmaster.pid')
   if (!isFile(file)) return undefined

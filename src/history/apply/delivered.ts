@@ -1,4 +1,5 @@
-// What an apply brought to the host came from a workspace. So it is no secret from workspaces, and no reason to show them more.
+// Remembers what an apply delivered to the host. A delivered file came from a workspace, so it need not be closed as a
+// secret, and a delivered dependency must not make pawl show workspaces more of the host.
 import { type BytePath, below, isWithin } from '../../model/paths.ts'
 import type { Findings } from '../../policy/paths.ts'
 import { holdsSecret, kindOfFile, LARGEST_KEY_FILE } from '../../policy/secret-files.ts'
@@ -10,12 +11,15 @@ import type { FileEntry, Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 
 const MOST_REMEMBERED = 500
-/** Each shown file is looked at before every command. An apply that brings more, such as an installation, shows none. */
+/**
+ * The most files in the home directory that one apply can have shown to workspaces, since each is checked before every
+ * command. If an apply delivers more, as an installation does, none of them is shown.
+ */
 const MOST_SHOWN = 100
 
 const stampOf = ({ size, mtime }: FileEntry): string => `${size} ${mtime}`
 
-/** Call when an apply is about to take the host from `before` to `after`. */
+/** Records the delivered secrets, home files and dependencies. Call before the host goes from `before` to `after`. */
 export function noteDelivered({ store, layout, project: { rulebook } }: Workspace, before: Tree, after: Tree): void {
   const { home } = rulebook.places
   const { secrets: closed = [] } = rulebook.findings

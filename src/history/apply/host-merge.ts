@@ -24,7 +24,9 @@ import { freshenIfMoved, hostZones } from '../merging.ts'
 import { noteDelivered } from './delivered.ts'
 import { checkNotInUse } from './in-use.ts'
 
-/** The host now. Whatever lies between `from` and `to` is looked at afresh, since a watcher can miss a write. */
+/**
+ * Returns the host's files. The paths at which `from` and `to` differ are rescanned, since a watcher can miss a write.
+ */
 export async function lookAtHost(workspace: Workspace, from: Tree, to: Tree): Promise<Tree> {
   const differences = topDifferences(from, to)
   const suspect = differences.filter((difference) => !isOutside(difference.key) && !bothDirectories(difference))
@@ -35,7 +37,7 @@ export async function lookAtHost(workspace: Workspace, from: Tree, to: Tree): Pr
   const focus = new Focus()
   for (const difference of differences.filter(({ key }) => isWithin(key, OUTSIDE))) {
     focus.add(below(difference.key, OUTSIDE), !bothDirectories(difference))
-    // The host's database may have a log that the workspace never saw.
+    // The host's SQLite database may have a journal or write-ahead log that the workspace never saw.
     const database = databaseOf(difference.key)
     if (!isDatabase(workspace.store, [unitAt(from, database), unitAt(to, database)])) continue
     for (const part of partsOf(database)) focus.add(below(part, OUTSIDE), false)
@@ -85,9 +87,9 @@ export function checkNoOperation(
 }
 
 /**
- * Commits `transaction` as part of replacing the files. `source` holds any Git objects that the host lacks.
- * An undo passes `earlier`: the host as it was before each change that it takes back, latest first.
- * Gives notices of the versions that had to be kept beside the user's files.
+ * Takes the host's files from `before` to `after`, and commits `transaction` as part of that. `source` holds any Git
+ * objects that the host lacks. An undo passes `earlier`: the host as it was before each change that it takes back,
+ * latest first. Returns notices about the versions that had to be kept beside the user's files.
  */
 export async function writeHost(
   workspace: Workspace,
@@ -98,7 +100,7 @@ export async function writeHost(
 ): Promise<Notice[]> {
   const { store, layout } = workspace
   await supplyObjects(store, layout, before, after, source)
-  // What an undo brings back is the user's own.
+  // An undo brings back the user's own files, so they do not count as delivered.
   if (earlier.length === 0) noteDelivered(workspace, before, after)
   await replaceHostFiles(store, {
     project: workspace.project.id,

@@ -1,4 +1,5 @@
-// A process that has a file open for writing would go on writing to the replaced version, and those writes would be lost.
+// Keeps an apply from replacing a file that a host process has open for writing. The process would go on writing to the
+// replaced version, and those writes would be lost.
 import { programOf, type Writer, Writers } from '../../linux/processes/writers.ts'
 import { PawlError } from '../../model/errors.ts'
 import { below, child, isWithin, parentOf, readable } from '../../model/paths.ts'
@@ -29,7 +30,7 @@ export function sparingFilesInUse(
   const useOf = usesOn(place, host, [base, offered])
   const changed = changedKeys(base, offered, (key) => !isInGit(`${key}/`) && !same(host.at(key), offered.at(key)))
   const held = new Map<Key, string>()
-  // An edit follows a rename that the host made.
+  // If the host renamed a file, the workspace's edit lands on the new name, so that name is the one to check.
   const gone = new Set(changed.filter((key) => base.at(key) && !host.at(key)))
   const moves = gone.size > 0 ? originsOf(base, host, { blobs: store, matters: (key) => gone.has(key) }) : []
   const renamedOnHost = new Map([...moves].filter(([, from]) => gone.has(from)).map(([to, from]) => [from, to]))
@@ -86,7 +87,7 @@ interface Use {
   directory?: Key
 }
 
-/** Gives a function that says why the host's file at a key must stay as it is, if it must. */
+/** Returns a function that says how the host's file at a key is in use, or undefined if it is not. */
 function usesOn(place: Place, host: Tree, others: Tree[]): (key: Key) => Use | undefined {
   const { store, layout } = place
   const writers = new Writers()

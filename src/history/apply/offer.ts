@@ -1,4 +1,4 @@
-// Which of a workspace's pending changes may go to the host, before pawl has looked at the host.
+// Picks the pending changes that an apply may deliver. This comes before they are merged with the host's files.
 
 import { closedBetween, OPEN_IT } from '../../access/index.ts'
 import { shown } from '../../evidence/index.ts'
@@ -18,13 +18,16 @@ import { autorunInCommits, withoutStaged } from './autorun/committed.ts'
 import { withoutAutorun } from './autorun/hold.ts'
 
 export interface Offer {
-  /** The base, with the changes that may go. */
+  /** The base, plus the changes that may be applied. */
   tree: Tree
   heldBack: HeldBack[]
   notices: Notice[]
 }
 
-/** `named` is what the user asked for, and is empty for the whole project. Git runs with `env` if it is needed. */
+/**
+ * Splits the pending changes into those to apply and those to hold back. `named` has the paths that the user asked for,
+ * and is empty for the whole project. `env` is the environment for Git.
+ */
 export async function offerPending(workspace: Workspace, named: Key[], env: NodeJS.ProcessEnv): Promise<Offer> {
   const { store, layout } = workspace
   const { base } = workspace.state
@@ -37,14 +40,14 @@ export async function offerPending(workspace: Workspace, named: Key[], env: Node
   return { ...offer, tree: await withoutStaged(workspace, offer.tree, env), notices }
 }
 
-/** What a plain apply would hold back until it is named. */
+/** Returns the changes that apply holds back unless the user names them. */
 export async function heldUntilNamed(workspace: Workspace): Promise<HeldBack[]> {
   if (!workspace.project.isHosted) return []
   const { heldBack } = await offerFrom(workspace, workspace.state.head, [], process.env)
   return heldBack.filter(({ isFinal }) => !isFinal)
 }
 
-/** Refuses if merging with the host's own edits or renames has made a change into one that the host would run. */
+/** Refuses if the merge with the host's own edits or renames has turned a change into one that the host would run. */
 export async function checkMerged(
   workspace: Workspace,
   { host, offered, merged }: Record<'host' | 'offered' | 'merged', Tree>,
@@ -63,7 +66,10 @@ export async function checkMerged(
   })
 }
 
-/** A ref waits while it brings a change that would be held back, because a checkout, a stash or a clone would make that. */
+/**
+ * Returns the refs to hold back: those whose commits have an unaccepted note, or a change that apply would hold back. A
+ * later checkout, stash or clone would write that change to the host.
+ */
 async function barredRefs(
   workspace: Workspace,
   offered: Tree,
@@ -78,7 +84,7 @@ async function barredRefs(
   )
   const unnamed = refs.filter(({ target }) => !approved.has(target))
   const risky = await autorunInCommits(workspace, unnamed, offered, env)
-  // A note that a fetch brought is already on a remote.
+  // Remote-tracking refs are skipped, because a note that came with a fetch is already on the remote.
   const own = refs.filter(({ name }) => !name.startsWith('refs/remotes/'))
   const unaccepted = await unacceptedInCommits(workspace, [...new Set(own.map(({ target }) => target))])
   return refs.flatMap((ref) => {

@@ -8,7 +8,10 @@ import { isOutside, PROJECT } from '../../tree/layout.ts'
 import { type Key, same } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 
-/** Gives the test of whether a change is in the workspace's last commit. Ignored files and later edits are not. */
+/**
+ * Returns a function that says whether a change is in the workspace's last commit. Ignored files and later edits are
+ * not.
+ */
 export async function committedTest(workspace: Workspace): Promise<(change: TreeChange) => boolean> {
   const { store, log, state } = workspace
   const ended = log.ofType('ended').findLast(({ commit }) => commit)
@@ -34,7 +37,9 @@ export async function isOnHostRef(workspace: Workspace, commit: string): Promise
   return Boolean(await askGit(workspace, ['for-each-ref', '--count=1', '--contains', commit]))
 }
 
-/** Undefined if Git fails, as it does for an unknown commit or a project that is gone. */
+/**
+ * Runs Git in the host's project. Undefined if it fails, as it does for an unknown commit or a project that is gone.
+ */
 async function askGit({ project, layout }: Workspace, args: string[]): Promise<string | undefined> {
   if (!project.isHosted) return undefined
   return gitIn(toText(layout.project), process.env, {})(args).catch(() => undefined)

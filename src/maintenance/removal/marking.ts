@@ -1,4 +1,4 @@
-// What a collection keeps for a workspace whose removal can be undone.
+// Marks what garbage collection must keep for a workspace whose removal can still be undone.
 import { treesOf } from '../../evidence/index.ts'
 import { type Reach, unlessDamaged } from '../../store/index.ts'
 import type { Workspace } from '../../workspace/index.ts'

@@ -64,8 +64,8 @@ async function checkAndRemove(registry: Registry, workspace: Locked, { force, ke
 }
 
 /**
- * Ends what runs, and stores its last writes, its output and how things stand. Removal is also the way out of a full
- * disk and a damaged store, so a failure here does not stop it.
+ * Ends the workspace's processes, and stores its last writes, its output and its review summary. Removal is also the
+ * way out of a full disk or a damaged store, so a failure here does not stop it.
  */
 async function closeRecord(workspace: Locked, keep: Keeping): Promise<Notice[]> {
   const notices: Notice[] = []
@@ -124,7 +124,9 @@ async function checkNoneUnsaved(registry: Registry, workspace: Locked, others: W
   })
 }
 
-/** The removal would cut the effect off, and somebody would have to find out whether it happened. */
+/**
+ * Refuses while a side effect runs. Removal would cut it off, and somebody would have to find out whether it happened.
+ */
 function checkNoEffectRuns({ name, flag, settings, log }: Workspace): void {
   for (const step of settings.open) {
     const key = log.started(step)?.once
@@ -135,7 +137,10 @@ function checkNoEffectRuns({ name, flag, settings, log }: Workspace): void {
   }
 }
 
-/** With no project, the ledger goes with the last of the workspaces that share it. */
+/**
+ * Refuses if removal would lose the record of an unsettled side effect. With no project, the ledger is deleted with the
+ * last of the workspaces that share it.
+ */
 function checkNoneUnsettled(workspace: Workspace, others: Workspace[]): void {
   const { name, flag, family, store } = workspace
   const sql = "SELECT key FROM ledger WHERE root = ? AND status = 'unsettled'"

@@ -19,8 +19,8 @@ import { removeWorkspace } from './remove.ts'
 const STEM_LENGTH = 48
 
 /**
- * The workspace comes back stopped, with the id that it had. If another has taken its name, it comes back as `NAME-ID`.
- * `mayRemove` says whether the caller may remove a `default` that is in the way.
+ * Brings a removed workspace back, stopped and with its old id. If another has taken its name, it comes back as
+ * `NAME-ID`. `mayRemove` says whether the caller may remove a `default` that is in the way.
  */
 export function undoRemoval(
   registry: Registry,

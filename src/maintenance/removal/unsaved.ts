@@ -17,12 +17,14 @@ export interface Unsaved {
   refs: string[]
 }
 
-/** Leaves out what one of `others` has through a fork or a merge. Call after a full capture. */
+/**
+ * Returns the work that only this workspace has, and that `others` did not fork or merge. Call after a full capture.
+ */
 export async function unsavedWork(workspace: Locked, others: Workspace[]): Promise<Unsaved> {
   const [before, after] = unsharedWork(workspace, others)
   const pending = listChanges(before, withoutReads(workspace.store, before, after))
   const isScratchKey = scratchIn(workspace)
-  // A rename out of a directory that is not scratch is pending there too.
+  // A rename into scratch also deletes its source, so a rename is scratch only if both its ends are.
   const isScratch = ({ key, from = key }: TreeChange): boolean => [key, from].every(isScratchKey)
   const wasMoved = pending.some(isScratch) ? movedTest(workspace) : () => false
   const work = pending.filter((change) => (isScratch(change) ? wasMoved(change) : !isEmptyDirectoryOutside(change)))
@@ -30,14 +32,16 @@ export async function unsavedWork(workspace: Locked, others: Workspace[]): Promi
   return { changes: work.filter((change) => !isCommitted(change)), refs: await unsavedRefs(workspace, before, after) }
 }
 
-/** Programs make empty directories for settings that they never write. */
+/**
+ * Whether a change only adds a directory outside the project. Programs make these for settings that they never write.
+ */
 function isEmptyDirectoryOutside({ key, before, after }: TreeChange): boolean {
   return isOutside(key) && !before && after?.type === 'dir'
 }
 
 /**
- * Gives the test of whether a file in scratch came out of the project, as after `mv notes /tmp`. Once the deletion is
- * applied or committed, that file is the only copy.
+ * Returns a function that says whether a file in scratch came out of the project, as after `mv notes /tmp`. Once the
+ * deletion is applied or committed, that file is the only copy.
  */
 function movedTest({ store, log, layout, state }: Workspace): (change: TreeChange) => boolean {
   const expired = log.expired()

@@ -35,7 +35,9 @@ export async function adviceOnLosses(registry: Registry, damage: Damage): Promis
   return notices
 }
 
-/** A store without its key makes a new one, so this is how a missing key shows. */
+/**
+ * Reports logs that were sealed with another key. A store that lost its key makes a new one, so this is how that shows.
+ */
 export function otherKeyNotice(home: string): Notice {
   return {
     message: `${join(home, 'signing.key')} is not the key that sealed these logs, so nothing vouches for them. That does not harm the workspaces' files.`,
@@ -43,7 +45,7 @@ export function otherKeyNotice(home: string): Notice {
   }
 }
 
-/** `fsck` covers every project, so the commands name theirs wherever the user is. */
+/** Builds the notice for a damaged workspace. `fsck` covers all projects, so the hint's commands name the project. */
 function stillDamaged(workspace: Checkable, hint: string): Notice {
   const subject = { project: workspace.info.project, workspace: workspace.name }
   return { message: `${labelOf(workspace)} is still damaged`, hint: addressText(hint, subject) }

@@ -1,4 +1,5 @@
-// Checks that the catalog can be trusted, and goes on from one that is older than the rest of the store, as a backup is.
+// Checks that the catalog can be trusted, and recovers from one that is older than the rest of the store, as a restored
+// backup is.
 import { constants, copyFileSync, mkdirSync, readdirSync, renameSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { killSupervisor, matchesRecord, Qemu, VmFiles } from '../../engines/index.ts'
@@ -7,7 +8,10 @@ import { placeAside, type Store, unlessDamaged } from '../../store/index.ts'
 import type { Settings } from '../../workspace/index.ts'
 import { checkSettingsAreLegible } from './illegible-settings.ts'
 
-/** Call before anything else uses the store. Without `repair` it refuses a catalog that is outdated or has illegible settings. */
+/**
+ * Refuses a catalog that is outdated or has illegible settings. With `repair` it accepts the catalog instead, and sets
+ * aside the files that the catalog does not know. Call before anything else uses the store.
+ */
 export async function checkCatalogIsLatest(store: Store, repair: boolean): Promise<void> {
   const { catalog, home } = store
   await checkSettingsAreLegible(store, repair)
@@ -51,7 +55,7 @@ export function checkCatalogIsInPlace({ catalog, home }: Store): void {
   throw new PawlError('damaged', message, { hint: 'run `pawl daemon stop`, which writes it again' })
 }
 
-/** A collection deletes whatever the catalog does not lead to, so it needs one that can be trusted. */
+/** Refuses a displaced or corrupt catalog, because a collection deletes whatever the catalog does not refer to. */
 export function checkCatalogIsSound(store: Store): void {
   checkCatalogIsInPlace(store)
   const [problem] = catalogProblems(store)
@@ -68,7 +72,10 @@ export function catalogProblems({ catalog }: Store): string[] {
   return verdicts.filter((verdict) => verdict !== 'ok').map((verdict) => `catalog: ${verdict}`)
 }
 
-/** If the working files are those that the catalog remembers, what was written there since becomes a background step. */
+/**
+ * Keeps a workspace's working files if they match the catalog's record, and returns whether they do. What was written
+ * there since then becomes a background step.
+ */
 function resumeWorkingFiles(store: Store, id: number): boolean {
   const row = store.catalog.get<{ settings: string }>('SELECT settings FROM workspaces WHERE id = ?', id)
   const disk = row && (JSON.parse(row.settings) as Settings).disk

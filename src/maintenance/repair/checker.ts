@@ -16,7 +16,7 @@ import { checkHistory, treesInHistory } from './history.ts'
 import { layersInUse, lowerFiles, nameOfLower } from './lower.ts'
 
 export interface Damage {
-  /** Each with a key at which it was seen, and with words that say where that is. */
+  /** The damaged file contents, each with a key at which it was seen and a description of that place. */
   contents: Map<ContentId, { file: Content; key: Key; where: string }>
   trees: Map<string, string>
   lowerFiles: LowerFile[]
@@ -24,7 +24,7 @@ export interface Damage {
   workingFiles: Map<Workspace, Key[]>
   /** The projects whose history graph is broken. */
   histories: Project[]
-  /** The workspaces in which damaged data or an altered log was found. What several share counts for the first. */
+  /** The workspaces with damaged data or an altered log. Damage to shared data counts only for the first workspace. */
   workspaces: Checkable[]
   /** Whether a log was sealed with another key than the store has now. */
   hasOtherKey: boolean
@@ -58,7 +58,10 @@ export class Checker {
     this.advance = advance
   }
 
-  /** The plain files that the workspaces mount. Call this first, so that what a layer lends is hashed only once. */
+  /**
+   * Checks the files on disk that the workspaces mount. Call this first, so that content which the store keeps only in
+   * a layer is hashed just once.
+   */
   async mounted(project: Project, workspaces: Workspace[]): Promise<void> {
     const { store } = this
     for (const file of lowerFiles(store, layersInUse(store, project, workspaces), workspaces)) {
@@ -74,7 +77,9 @@ export class Checker {
     }
   }
 
-  /** Of one that has no files any more, only the log and its records are checked. */
+  /**
+   * Checks a workspace's log, records and checkpoints. If its files were freed, checks only the log and the records.
+   */
   async workspace(workspace: Checkable): Promise<void> {
     const { log, state } = workspace
     const label = labelOf(workspace)
@@ -95,7 +100,7 @@ export class Checker {
     if ((problem && !hasOtherKey) || this.report.problems.length > known) this.damage.workspaces.push(workspace)
   }
 
-  /** The working files of a workspace that was stopped cleanly. */
+  /** Checks that the working files of a cleanly stopped workspace still match its head. */
   async workingFiles(workspace: Workspace): Promise<void> {
     const keys = await strayChanges(workspace, { readsAll: true })
     if (keys.length > 0) this.damage.workingFiles.set(workspace, keys)
@@ -105,7 +110,7 @@ export class Checker {
       )
   }
 
-  /** The edges of a project's history graph, and the place that each workspace has in it. */
+  /** Checks the edges of a project's history graph, and the place that each workspace has in it. */
   history(project: Project, workspaces: Workspace[]): void {
     const { brokenNodes, unplaced } = checkHistory(this.store, project, workspaces)
     if (brokenNodes.length + unplaced.size > 0) this.damage.histories.push(project)
@@ -117,7 +122,7 @@ export class Checker {
     }
   }
 
-  /** The trees that later merges and new workspaces need. */
+  /** Checks the trees that later merges and new workspaces need: those of the history graph and of the snapshot. */
   async project(project: Project, workspaces: Workspace[]): Promise<void> {
     const name = readable(project.root)
     for (const id of treesInHistory(project)) await this.tree(id, `the history of ${name}`)

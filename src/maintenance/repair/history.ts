@@ -61,9 +61,9 @@ export function treesInHistory({ graph }: Project): string[] {
 }
 
 /**
- * Cuts the edges that lead to missing nodes, and places each lost checkpoint as a new workspace with its base and head
- * would be. It then no longer knows what it merged or was forked from, because a wrong guess could make a later merge
- * delete work. Gives how many nodes lost an edge, and the workspaces that got a place.
+ * Cuts the edges that lead to missing nodes, and places each lost checkpoint as if it were a new workspace with that
+ * base and head. The workspace then no longer knows what it merged or was forked from, because a wrong guess could make
+ * a later merge delete work. Returns how many nodes lost an edge, and the workspaces that got a place.
  */
 export function mendHistory(
   store: Store,
@@ -73,7 +73,7 @@ export function mendHistory(
   const { catalog } = store
   const { graph } = project
   const { brokenNodes, unplaced } = checkHistory(store, project, workspaces)
-  // The positions go together with the broken edges, or after a crash they would look sound.
+  // The positions are deleted in the same transaction as the broken edges, or after a crash they would look sound.
   catalog.transaction(() => {
     for (const { id, parents } of brokenNodes)
       catalog.run('UPDATE nodes SET parents = ? WHERE project = ? AND id = ?', JSON.stringify(parents), project.id, id)
@@ -93,7 +93,7 @@ export function mendHistory(
   return { relinked: brokenNodes.length, placed }
 }
 
-/** Call within `Graph.commit`. It leaves out a checkpoint whose own directories are damaged. */
+/** Makes new positions for `steps`, except for checkpoints whose trees are damaged. Call within `Graph.commit`. */
 function placeAgain(workspace: Workspace, steps: number[]): Map<number, Position> {
   const { graph } = workspace.project
   const lost = new Set(steps)
@@ -131,7 +131,7 @@ function nodesIn({ tips, joins }: Position): number[] {
   return [...[tips, ...joined].flatMap((each) => Object.values(each)), ...applied]
 }
 
-/** Gives what `read` gives, or undefined if it meets a row that is missing or is not the JSON that it should be. */
+/** Calls `read`, and returns undefined if it meets a row that is missing or is not the JSON that it should be. */
 function unlessIllegible<T>(read: () => T): T | undefined {
   try {
     return unlessDamaged(read)

@@ -23,10 +23,13 @@ const ILLEGIBLE = `
   WHERE NOT json_valid(settings)
   UNION ALL SELECT id, name, root, body, NULL FROM removed WHERE NOT json_valid(body)`
 
-/** Call before the daemon reads any workspace. With `repair` it resets such settings where it can, and otherwise it refuses. */
+/**
+ * Refuses if a workspace's settings are not JSON or, with `repair`, resets them where that is safe. Call before the
+ * daemon reads any workspace.
+ */
 export async function checkSettingsAreLegible(store: Store, repair: boolean): Promise<void> {
   for (const row of store.catalog.all<Row>(ILLEGIBLE)) {
-    // The default settings would run the commands of a virtual machine on the host's kernel.
+    // A virtual machine is never reset, because the default settings would run its commands on the host's kernel.
     const canReset = row.layout !== null && !/"engine":"vm"|"image":/.test(row.settings)
     if (repair && canReset) await resetSettings(store, row)
     else {
@@ -45,7 +48,10 @@ function illegible(home: string, { name, root, layout }: Row, canReset: boolean)
   return new PawlError('damaged', message, { hint })
 }
 
-/** The old text goes to lost+found. So do the working files, because only the settings said how they were made. */
+/**
+ * Gives a workspace the default settings, and moves the old text to lost+found. The working files go there too, because
+ * only the settings said how they were made.
+ */
 async function resetSettings(store: Store, { id, settings, layout }: Row): Promise<void> {
   await killSupervisor(store.path('workspaces', id))
   const aside = join(placeAside(store.home), 'workspaces', String(id))

@@ -49,13 +49,13 @@ export function* lowerFiles(store: Store, layers: Layer[], workspaces: Workspace
 }
 
 /**
- * The packs must have a good copy. Gives whether it was mended in place, so that running commands and the other layers that
- * share the file see it at once.
+ * Writes a damaged file again from the packs, which must have a good copy. Returns whether it was mended in place, in
+ * which case running commands and the other layers that share the file see the repair at once.
  */
 export async function rewrite(store: Store, { root, path, key, entry }: LowerFile): Promise<boolean> {
   const place = child(root, path)
   const stats = tolerate(VANISHED, () => lstatSync(native(place)))
-  // One that may be a hard link to the host's file is never written to.
+  // A file that may be a hard link to the host's is replaced, and never written to.
   const mayBeHosts =
     stats?.nlink !== 1 && (isInGit(key) ? key.includes('/objects/') : isExposedToEdits(key, stats?.size ?? 0))
   if (entry.type === 'file' && stats?.isFile() && !mayBeHosts) {
@@ -89,7 +89,7 @@ function overwrite(store: Store, path: BytePath, entry: FileEntry): void {
   }
 }
 
-/** The entries of the directories in which `tree` differs from `beneath`. What lies in a damaged directory is left out. */
+/** Yields the entries of the directories in which `tree` differs from `beneath`. Damaged directories are skipped. */
 function* readableEntries(tree: Tree, beneath: Tree): Generator<[Key, Entry]> {
   const waiting: [Key, Tree, Tree][] = [['', tree, beneath]]
   for (let next = waiting.pop(); next; next = waiting.pop()) {
@@ -102,7 +102,7 @@ function* readableEntries(tree: Tree, beneath: Tree): Generator<[Key, Entry]> {
   }
 }
 
-/** Where the file lies, for the user. */
+/** Returns the file's path on disk, for messages. */
 export function nameOfLower({ root, path }: LowerFile): string {
   return readable(child(root.replace(/\/\.$/, ''), path))
 }

@@ -17,13 +17,14 @@ import { mendHistory } from './history.ts'
 import { nameOfLower, rewrite } from './lower.ts'
 import { searchEverywhere } from './sources.ts'
 
-/** Gives what is still wrong afterwards, and in `repaired` what was mended. */
+/** Repairs the store. The report has the problems that remain, and in `repaired` what was mended. */
 export function repair(shared: Registry): Promise<Checked> {
   return shared.withExclusiveLock(async (registry) => {
     checkCatalogIsInPlace(registry.store)
     // No checkpoint can be taken in a broken history, so that comes first.
     const repaired = mendHistories(registry, registry.projects.all())
-    // What commands made from a damaged file can be told only while that is still damaged.
+    // Capture before mending, because what commands made from a damaged file can be identified only while it is
+    // damaged.
     for (const workspace of registry.all()) await captureChanges(workspace).catch(ignoreDamage)
     let found = await check(registry)
     if (found.damage.trees.size > 0) {
@@ -41,7 +42,7 @@ export function repair(shared: Registry): Promise<Checked> {
       )
       found = await check(registry)
     }
-    // These are made from the stored files, so they come once those are mended.
+    // Histories and working files are rebuilt from stored data, so they are mended after it.
     const { histories, workingFiles } = found.damage
     if (histories.length + workingFiles.size > 0) {
       repaired.push(...mendHistories(registry, histories), ...(await mendWorkingFiles(registry, workingFiles)))
@@ -77,7 +78,10 @@ async function mendWorkingFiles(registry: ExclusiveRegistry, changed: Damage['wo
   return told
 }
 
-/** A directory's listing has no plain copy anywhere. It comes back from the daemon's memory, or from looking at the files again. */
+/**
+ * Mends damaged trees. No plain file holds a copy of a tree, so it is recovered from the daemon's memory or by scanning
+ * the files again.
+ */
 async function mendTrees(registry: ExclusiveRegistry, { trees }: Damage): Promise<string[]> {
   const { store } = registry
   const told: string[] = []
@@ -104,7 +108,7 @@ async function mendTrees(registry: ExclusiveRegistry, { trees }: Damage): Promis
   return [...told, ...mended.map(([, where]) => where)]
 }
 
-/** Stores the damaged ones among the trees that are in memory. */
+/** Writes to the packs again each damaged or missing tree below `roots` that is still loaded in memory. */
 function storeAgain(store: Store, roots: Tree[], damaged: Damage['trees']): void {
   const waiting = new Set(roots)
   for (const tree of waiting) {
@@ -115,7 +119,9 @@ function storeAgain(store: Store, roots: Tree[], damaged: Damage['trees']): void
   store.commit(() => undefined)
 }
 
-/** New workspaces must not start from a snapshot whose damage could not be mended. */
+/**
+ * Takes a new snapshot of each project whose present one could not be mended, so that new workspaces start undamaged.
+ */
 async function replaceSnapshots({ store, projects }: Registry, damaged: LowerFile[]): Promise<string[]> {
   const told: string[] = []
   for (const project of projects.all()) {
@@ -160,7 +166,7 @@ async function mendLowerFiles(registry: ExclusiveRegistry, files: LowerFile[]): 
     if (!(await rewrite(store, file))) areAllInPlace = false
     told.push(nameOfLower(file))
   }
-  // A mount goes on showing a file that was replaced below it.
+  // A mount goes on showing the old file after it was replaced in a lower directory, so idle workspaces are stopped.
   for (const workspace of areAllInPlace ? [] : registry.all())
     if (workspace.machine?.idle && !workspace.image) await stop(workspace).catch(ignoreDamage)
   return told
@@ -170,7 +176,7 @@ function ignoreDamage(error: unknown): void {
   if (!isDamage(error)) throw error
 }
 
-/** Brings one into the packs if another layer has it. */
+/** Whether the store has a good copy of a file. If only another layer has it, this copies it into the packs. */
 function hasGoodCopy(store: Store, file: FileEntry): boolean {
   try {
     store.secure(file)

@@ -1,4 +1,4 @@
-// Where a repair looks for good copies, the likeliest places first.
+// Searches for good copies of damaged content, in the likeliest places first.
 import { randomUUID } from 'node:crypto'
 import { closeSync, lstatSync, openSync, rmSync } from 'node:fs'
 import { gitIn, linesOf } from '../../git/index.ts'
@@ -11,7 +11,9 @@ import { pathOf } from '../../tree/layout.ts'
 import type { Key } from '../../tree/tree.ts'
 import type { Registry } from '../../workspace/index.ts'
 
-/** `keys` are those at which the wanted contents were last seen. */
+/**
+ * Searches the host, working files, layers, lost+found and Git. `keys` are where the wanted contents were last seen.
+ */
 export async function searchEverywhere(registry: Registry, wanted: Wanted, keys: Key[]): Promise<void> {
   const { store } = registry
   const hosted = registry.projects.all().filter((project) => project.isHosted)
@@ -29,7 +31,7 @@ export async function searchEverywhere(registry: Registry, wanted: Wanted, keys:
   for (const project of hosted) if (!wanted.isEmpty) await searchRepository(store, project, wanted)
 }
 
-/** The project's Git repository has every version of a file that was committed or staged. */
+/** Searches the project's Git repository, which has every version of a file that was committed or staged. */
 async function searchRepository(store: Store, project: Project, wanted: Wanted): Promise<void> {
   const git = gitIn(project.hostDirectory, process.env, {})
   const draft = store.path('tmp', randomUUID())

@@ -1,4 +1,4 @@
-// Sends each step as a span, where the variables that it ran with ask for that. No step ever waits for it.
+// Sends each step as an OpenTelemetry span, if its `OTEL_*` variables ask for that. No step ever waits for the sending.
 
 import { sendRequest } from '../../egress/index.ts'
 import type { Env } from '../../model/programs.ts'
@@ -18,7 +18,7 @@ interface Waiting {
 
 export class Traces {
   private readonly batches = new Map<string, { destination: Destination; steps: Waiting[] }>()
-  /** The last trouble that each has heard of. */
+  /** The last failure that each workspace got a notice of, so that it is not repeated. */
   private readonly told = new WeakMap<Workspace, string>()
   private timer: NodeJS.Timeout | undefined
   private sending: Promise<void> = Promise.resolve()
@@ -30,7 +30,7 @@ export class Traces {
     })
   }
 
-  /** With `isLast` nothing is tried twice. */
+  /** Sends the waiting spans now. With `isLast`, a failed request is not retried. */
   flush(isLast = false): Promise<void> {
     clearTimeout(this.timer)
     this.timer = undefined
@@ -47,7 +47,7 @@ export class Traces {
       const batch = this.batches.get(JSON.stringify(destination)) ?? { destination, steps: [] }
       this.batches.set(JSON.stringify(destination), batch)
       if (batch.steps.length >= MOST.waiting) throw new Error('the collector does not keep up')
-      // An earlier caller's span is not this step's parent.
+      // If the variables are an earlier caller's, their TRACEPARENT does not name this step's parent.
       const isRelated = own ?? workspace.log.started(step)?.parent
       batch.steps.push({ workspace, step, env: isRelated ? env : { ...env, TRACEPARENT: undefined } })
       this.timer ??= setTimeout(() => this.flush(), GATHER_MS)

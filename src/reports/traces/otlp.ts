@@ -57,7 +57,7 @@ async function encode({ protocol, resource: attributes }: Destination, spans: Sp
     ...{ droppedAttributesCount: 0, droppedEventsCount: 0, droppedLinksCount: 0 },
   }))
   const serializer = protocol === 'http/json' ? JsonTraceSerializer : ProtobufTraceSerializer
-  // These have what the serializer reads of the SDK's own spans.
+  // These objects have only the fields of the SDK's spans that the serializer reads, hence the cast.
   return Buffer.from(serializer.serializeRequest(readable as never) ?? [])
 }
 

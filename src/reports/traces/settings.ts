@@ -1,4 +1,4 @@
-// What the standard `OTEL_*` variables ask for.
+// Reads the standard `OTEL_*` variables.
 import type { Env } from '../../model/programs.ts'
 
 const PROTOCOLS = ['http/protobuf', 'http/json', 'grpc'] as const
@@ -9,12 +9,12 @@ export interface Destination {
   headers: Record<string, string>
   gzip: boolean
   timeoutMs: number
-  /** Files. */
+  /** The paths of the certificate and key files. */
   tls: { ca?: string | undefined; cert?: string | undefined; key?: string | undefined }
   resource: Record<string, string>
 }
 
-/** Undefined while traces are off. It throws where they are on and cannot be sent. */
+/** Returns where to send spans, or undefined if tracing is off. Throws if it is on and the settings are invalid. */
 export function destinationOf(env: Env): Destination | undefined {
   const setting = (name: string): string | undefined =>
     env[`OTEL_EXPORTER_OTLP_TRACES_${name}`]?.trim() || env[`OTEL_EXPORTER_OTLP_${name}`]?.trim() || undefined

@@ -1,4 +1,4 @@
-// A step as a span. A session is one trace, with its tool calls as children.
+// Converts a step into a span. A session is one trace, with its tool calls as children.
 import { createHash } from 'node:crypto'
 import { posix } from 'node:path'
 import { effectTables, type History, isHost } from '../../evidence/index.ts'
@@ -21,13 +21,13 @@ export interface Span {
   name: string
   startedAt: string
   endedAt: string
-  /** Why it failed. */
+  /** Why the step failed, if it did. */
   failure: string | undefined
   attributes: Attributes
   events: { name: string; attributes: Attributes }[]
 }
 
-/** Undefined if it is not sampled. Neither output nor file contents are in it. */
+/** Returns a step's span, or undefined if it is not sampled. A span has neither output nor file contents. */
 export function spanOf(
   { store, log, info }: History & { info: WorkspaceInfo },
   step: number,

@@ -7,16 +7,16 @@ import type { Caller, Workspace } from '../../workspace/index.ts'
 
 type Request = Pick<RunRequest, 'env' | 'pass'>
 
-/** What a caller asks for, less the variables that it may not choose. */
+/** Returns the caller's request for a check, without the variables that this caller may not choose. */
 export function requestForCheck(caller: Caller, { env, pass }: Request, isDeclared: boolean): Request {
   const { starter, profile, role } = caller
   const isAgentsToken = role === 'agent' && caller.host !== undefined && !caller.inside
   if (isDeclared && isAgentsToken) return {}
-  // A caller outside is the one who starts things, so its variables stand.
+  // A caller outside the workspace has no `starter` to be held to, so its own variables stand.
   if (!starter) return { env, pass }
   if (isDeclared || !env) return { env: starter.env }
   if (!profile) return { env }
-  // An agent sets and removes some for every command, and a check under those would be stale for everybody else.
+  // An agent sets and removes some variables for every command. With those, the check would be stale for everyone else.
   const chosen = Object.entries(env).filter(([name]) => !SET_BY_AGENTS.test(name))
   return { env: { ...starter.env, ...Object.fromEntries(chosen) } }
 }
@@ -34,7 +34,7 @@ export function variablesOfCheck(
   const { starter, inside } = caller
   const allowed = requestForCheck(caller, request, isDeclared)
   const { env } = allowed
-  // A daemon that took over a running step does not know what that was started with.
+  // A daemon that took over a running step does not know which variables that step was started with.
   if (inside && !starter && env) return env
   if (!starter || !env) {
     const { inherited, meant } = givenVariables(workspace, inside ? undefined : caller.host, allowed)

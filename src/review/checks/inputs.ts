@@ -16,30 +16,33 @@ import { signatureIn, stampOnHost } from './signatures.ts'
 import { usesIn } from './uses.ts'
 import { type UsedVariables, usedVariables, type Variables } from './variables.ts'
 
-/** Caches that tools check against their sources and make again, and what an editor keeps beside an open file. */
+/** Files that are never inputs: caches that tools rebuild from their sources, and editors' swap and lock files. */
 const BY_PRODUCTS = /\/(__pycache__|\.(pytest|mypy|ruff)_cache)(\/|$)|\/(\.[^/]+\.sw[a-p]|\.#[^/]+|\.DS_Store)$/
 
 export interface Inputs {
   /** Each key with its signature. Outside the project, also with the stamp that the host's file had. */
   paths: [key: Key, signature: string, stamp?: string][]
-  /** Each directory with a digest of its names, apart from those that the check wrote. */
+  /** Each listed directory with a digest of its names. The digest leaves out `own`, the names that the check wrote. */
   listed: [key: Key, digest: string, own: BytePath[]][]
-  /** Not all reads were recorded, so this digest of the whole project counts too. */
+  /** A digest of the whole project. Set if not all reads were recorded, so that any change makes the check stale. */
   whole?: string | undefined
   /** Absent from a result in store format 5. */
   variables?: UsedVariables | undefined
 }
 
 export interface Execution {
-  /** Those of the check's step and its children. */
+  /** The events of the check's step and its children. */
   events: Logged[]
-  /** The head that it started on. The workspace's own is the one after. */
+  /** The head that the check started on. The workspace's present head is the one that it ended on. */
   before: Tree
   variables: Variables
   cwd: BytePath
 }
 
-/** `outdated` are the files of which a server that it asked has read only an earlier version. */
+/**
+ * Works out a finished check's inputs. `outdated` has the files of which a server that the check connected to has read
+ * only an earlier version.
+ */
 export function inputsOf(workspace: Workspace, execution: Execution): { inputs: Inputs; outdated: Key[] } {
   const { layout, store, state } = workspace
   const { events, before } = execution
@@ -49,7 +52,8 @@ export function inputsOf(workspace: Workspace, execution: Execution): { inputs: 
   const servers = serversAsked(workspace, tables)
   const byServers = usesIn(layout, servers.tables).written
   const { read, listed, looked, written } = usesIn(layout, [...tables, ...servers.tables])
-  // What it read and also wrote is still an input if it is source, or came out the same. A cache is not, nor a server's data.
+  // A file that the check both read and wrote is still an input if it is source, or if it came out the same. That
+  // leaves out caches and a server's data.
   const isStillInput = (key: Key): boolean =>
     read.has(key) &&
     before.at(key)?.type === 'file' &&
@@ -59,7 +63,7 @@ export function inputsOf(workspace: Workspace, execution: Execution): { inputs: 
   const isMade = (key: Key): boolean => key !== '' && !before.at(key) && (own.has(key) || isMade(parentOf(key)))
   const counts = (key: Key): boolean => !own.has(key) && !isMade(key) && !isBookkeeping(key)
   const seen = withLinkedEdits(workspace, before, [...read, ...looked])
-  // Only a file counts as outdated. What the server did not find earlier, it may look for again.
+  // Only files that existed can be outdated, because a server may look again for one that it did not find.
   const outdated = [...servers.versions]
     .filter(([key, then]) => counts(key) && !written.has(key) && then !== '' && !isInGit(key))
     .filter(([key, then]) => ![before, state.head].some((tree) => signatureIn(layout, tree, key) === then))
@@ -101,7 +105,10 @@ function listings(workspace: Workspace, listed: Key[], written: Set<Key>, before
 /** Gives a digest of an input as a tree has it. */
 type Measure = (tree: Tree) => string
 
-/** The inputs in the project that fail a test. It gets what the check saw, and the way to measure a tree. */
+/**
+ * Returns the inputs in the project for which `differs` is true. `differs` gets the digest that the check saw, and a
+ * function that computes the same digest in any tree.
+ */
 export function differingInputs(
   { layout }: Workspace,
   inputs: Inputs,
@@ -129,7 +136,10 @@ export function changedOutside(workspace: Workspace, inputs: Inputs): Key[] {
   return [...new Set([...paths, ...listed].map(([key]) => key))]
 }
 
-/** Finishing a task writes some of these, which must not make the task's own check stale. */
+/**
+ * Whether a key is a by-product or one of pawl's own files in `.agent/`, and so no input. Finishing a task writes some
+ * of these, which must not make the task's own check stale.
+ */
 function isBookkeeping(key: Key): boolean {
   if (BY_PRODUCTS.test(key)) return true
   const path = inAgentDirectory(`${key}/`)?.slice(0, -1)

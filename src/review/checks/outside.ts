@@ -9,7 +9,7 @@ import { type Key, same } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import { signatureIn, signatureOnHost, UNSEEN } from './signatures.ts'
 
-/** A workspace has its own of these. */
+/** Directories of which a workspace has its own, rather than the host's. */
 export const NOT_THE_HOSTS = ['/proc', '/sys', '/dev', '/run']
 
 export function isPending({ state: { base, head } }: Workspace, key: Key): boolean {
@@ -17,6 +17,7 @@ export function isPending({ state: { base, head } }: Workspace, key: Key): boole
   return !same(old, now) && (old?.type !== 'dir' || now?.type !== 'dir')
 }
 
+/** Whether the workspace sees the host's own file at this key, with no pending change on top. */
 export function isHosts(workspace: Workspace, key: Key): boolean {
   return workspace.seesHost && !isPending(workspace, key)
 }
@@ -32,7 +33,7 @@ export function signatureOutside(workspace: Workspace, key: Key): string {
   return seesHost ? signatureOnHost(pathOf(layout, key)) : `as in ${image?.id ?? 'the system'}`
 }
 
-/** The names in a directory, sorted. An image never changes, so its own names are left out. */
+/** Returns the sorted names in a directory outside the project. An image never changes, so its names are left out. */
 export function namesOutside(workspace: Workspace, key: Key): BytePath[] {
   const { layout, state, seesHost } = workspace
   const path = pathOf(layout, key)

@@ -18,14 +18,14 @@ import { storedInputs } from './results.ts'
 export type Verb = 'apply' | 'commit'
 
 export interface Delivery {
-  /** The base, with the changes that go. */
+  /** The base, plus the changes that are delivered. */
   offered: Tree
-  /** What they go onto, and what comes of that. */
+  /** The tree that the changes are merged onto, and the result of that merge. */
   onto: Tree
   result: Tree
 }
 
-/** The checks of these names, each of which must have run here and passed. */
+/** Returns the checks with these names. Refuses unless each has run in this workspace and passed. */
 export function requiredChecks({ flag }: Workspace, verb: Verb, known: CheckInfo[], names: string[]): CheckInfo[] {
   return names.map((name) => {
     const check = known.find((each) => each.name === name)
@@ -40,6 +40,7 @@ export function requiredChecks({ flag }: Workspace, verb: Verb, known: CheckInfo
   })
 }
 
+/** Refuses unless each check's inputs are still the same in the files that will be delivered. */
 export function insistOnChecks(workspace: Workspace, verb: Verb, checks: CheckInfo[], delivery: Delivery): void {
   const { log, store, layout, flag, state } = workspace
   const names = (keys: Key[]): string => abridge(keys.map((key) => shown(layout, key)))
@@ -52,7 +53,7 @@ export function insistOnChecks(workspace: Workspace, verb: Verb, checks: CheckIn
     const unlike = unlikeDelivery(workspace, inputs, delivery)
     const left = verb === 'apply' ? leftOutside(workspace, inputs, delivery.offered) : []
     const outside = changedOutside(workspace, inputs)
-    // A commit's trailers give each check's status in the workspace, so there that must be fresh too.
+    // A commit's trailers give each check's status in the workspace, so for a commit it must be fresh there too.
     const stale = verb === 'commit' ? changed : variables
     if (stale.length + unlike.length + left.length + outside.length === 0) continue
 
@@ -89,7 +90,7 @@ function unlikeDelivery(workspace: Workspace, inputs: Inputs, { offered, onto, r
     inputs.paths.map(([key]) => key),
   )
   return differingInputs(workspace, inputs, (then, of, key) => {
-    // A test runner passes through the notes, and one that waits for review must not hold the work up.
+    // A test runner may read the notes in passing, and a note that awaits review must not block the delivery.
     if (isAboutNotes(key)) return false
     if (!isInGit(key)) return of(seen) !== then
     // Objects go to the host by Git itself, and the index is written anew, so neither is in `result` as it was read.
@@ -98,13 +99,16 @@ function unlikeDelivery(workspace: Workspace, inputs: Inputs, { offered, onto, r
   })
 }
 
-/** Whether it is a note that a briefing may quote, or a directory of such notes. */
+/** Whether a key is a note that a briefing may quote, or a directory of such notes. */
 function isAboutNotes(key: Key): boolean {
   const path = inAgentDirectory(key)
   return path !== undefined && (isQuoted(path) || QUOTED.some((note) => parentOf(note) === path))
 }
 
-/** The changes outside the project that the check saw and that stay behind. Scratch is made again where it is missing. */
+/**
+ * Returns the changes outside the project that the check saw but that are not delivered. Scratch does not count,
+ * because tools make it again where it is missing.
+ */
 function leftOutside(workspace: Workspace, { paths, listed }: Inputs, offered: Tree): Key[] {
   if (!workspace.seesHost) return []
   const isScratch = scratchIn(workspace)

@@ -27,19 +27,19 @@ import { changedVariables, digestVariables, type Variables } from './variables.t
 const CHANGES_LISTED = 200
 
 export interface Check extends Pick<CheckResult, 'name' | 'command' | 'cwd'> {
-  /** It stands in pawl.yaml or in a task, so a session cannot choose its variables. */
+  /** The check is declared in pawl.yaml or in a task, so a session cannot choose its variables. */
   isDeclared?: boolean | undefined
 }
 
 export interface Finished {
   step: number
   passed: boolean
-  /** The head that it started on. */
+  /** The head that the check started on. */
   before: Tree
   env: Record<string, string>
 }
 
-/** For each head, what was worked out about it. */
+/** For each head, caches each result's parsed inputs and which of them have changed. */
 const memos = new WeakMap<Tree, Map<string, { inputs: Inputs; changed: Key[] }>>()
 
 export function declaredCheck({ policy }: Workspace, name: string): Check | undefined {
@@ -51,7 +51,7 @@ export function isSameCheck(a: Check, b: Check): boolean {
   return a.cwd === b.cwd && JSON.stringify(a.command) === JSON.stringify(b.command)
 }
 
-/** Call before the lock under which its step was stored is released. */
+/** Logs a finished check's result with its inputs. Call before releasing the lock under which its step was stored. */
 export function keepResult(workspace: Locked, check: Check, { step, passed, before, env }: Finished): Notice[] {
   const { log, store, layout, flag } = workspace
   const { name, command, cwd } = check
@@ -82,7 +82,7 @@ export function keepResult(workspace: Locked, check: Check, { step, passed, befo
   ]
 }
 
-/** A result speaks of content, so it is as good in another workspace. */
+/** Returns the results to copy into a fork or a merge. A result depends on file content, so it is valid there too. */
 export function resultsToPassOn({ log, name }: Workspace): CheckResult[] {
   return [...log.checks().values()].map(({ seq: _, step, ...result }) => ({ source: { name, step }, ...result }))
 }
@@ -92,7 +92,7 @@ export class CheckJudge {
   private readonly workspace: Workspace
   private readonly caller: Caller
   private readonly host: Tree | undefined
-  /** By whether they are for a declared check. */
+  /** The caller's variables, cached separately for declared checks (true) and other checks (false). */
   private readonly variables = new Map<boolean, Variables>()
 
   /** `host` is the project on the host, for a workspace that follows it. */
@@ -102,7 +102,9 @@ export class CheckJudge {
     this.host = host
   }
 
-  /** Stale if it has not run here as `check` says. */
+  /**
+   * Says whether a check is fresh, stale or failed. It is stale if it has not run here with this command and directory.
+   */
   judge(check: Check): CheckInfo {
     const { workspace, host } = this
     const { name, command, cwd } = check
@@ -124,7 +126,7 @@ export class CheckJudge {
     }
   }
 
-  /** Each as `$NAME`. */
+  /** Returns the variables that differ from those that the check ran with, each as `$NAME`. */
   changedVariables(check: Check, { variables: used }: Inputs): string[] {
     const { workspace, caller } = this
     if (!used) return []
@@ -173,7 +175,7 @@ function changedInputs(workspace: Workspace, result: CheckResult, host?: Tree): 
     )
   const changed = memo.get(id)?.changed ?? changedIn(state.head)
   memo.set(id, { inputs, changed })
-  // An edit in place of a linked file changes what the workspace sees, and leaves its head as it is.
+  // Editing a hard-linked host file in place changes what the workspace sees, without changing its head.
   const seen = withLinkedEdits(
     workspace,
     state.head,

@@ -1,4 +1,5 @@
-// A check that asks a server of another step depends on what that server read, also long before the check began.
+// Finds what the servers that a check connected to have read. The check depends on those files too, even if a server in
+// another step read them long before the check began.
 import { effectTables, type Logged, only } from '../../evidence/index.ts'
 import { type EffectTable, serversIn, subjectsOf, withRows } from '../../protocol/effects.ts'
 import { fromShown, isOutside, keyOf } from '../../tree/layout.ts'
@@ -11,15 +12,15 @@ import { usesIn } from './uses.ts'
 const EARLIER_VERSION = 'earlier'
 
 export interface Servers {
-  /** What their processes did. */
+  /** The effects of the servers' processes. */
   tables: EffectTable[]
-  /** Each file of the project that they read, with the signature that it had when they last read it. */
+  /** Each project file that the servers read, with the signature that it had when they last read it. */
   versions: Map<Key, string>
-  /** Some of what they read is not on record. */
+  /** Some of the servers' reads were not recorded. */
   isPartial: boolean
 }
 
-/** The servers that were asked in `tables`, and those that these asked in turn. */
+/** Finds the servers that `tables` has connections to, and those that these servers connected to in turn. */
 export function serversAsked(workspace: Workspace, tables: EffectTable[]): Servers {
   const { log, store, machine, policy } = workspace
   const found: Servers = { tables: [], versions: new Map(), isPartial: false }
@@ -49,7 +50,9 @@ function ofProcessTree(tables: EffectTable[], root: number): EffectTable[] {
   return tables.map((table) => withRows(table, ({ pid }, op) => op === 'outdated' || pids.has(pid)))
 }
 
-/** `tables` has the effects of each of the `observed` events. */
+/**
+ * Returns the signature that each project file had when it was last read. `tables[i]` has the effects of `observed[i]`.
+ */
 function versionsRead({ log, store, layout, state }: Workspace, observed: Logged[], tables: EffectTable[]) {
   const moves = log.ofType('changed', observed[0]?.seq ?? log.lastSeq).filter(({ head }) => head)
   const expired = log.expired()

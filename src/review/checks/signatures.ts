@@ -1,4 +1,4 @@
-// What is at a path, in a form that is equal exactly when content, type and mode are. Times do not count.
+// A signature describes what is at a path. Two are equal exactly when content, type and mode are. Times do not count.
 import { closeSync, constants, lstatSync, openSync } from 'node:fs'
 import { posix } from 'node:path'
 import { readFully } from '../../linux/editor.ts'
@@ -12,11 +12,11 @@ import { keyOf, type Layout, pathOf } from '../../tree/layout.ts'
 import { type Key, type Tree, treeOf } from '../../tree/tree.ts'
 
 const MOST_LINKS = 8
-/** A larger file on the host, such as a compiler, goes by its size and time. */
+/** A larger file on the host, such as a compiler, is identified by its size and time instead of a hash. */
 const MOST_HASHED = 2 * MiB
 export const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'ENAMETOOLONG']
 
-/** It covers each symlink on the way. Empty for a path that is absent. */
+/** Returns a key's signature in a tree, including each symlink on the way. It is '' for a path that is absent. */
 export function signatureIn(layout: Layout, root: Tree, key: Key, links = 0): string {
   const names = segments(key)
   let [tree, at] = [root, '']
@@ -35,7 +35,7 @@ export function signatureIn(layout: Layout, root: Tree, key: Key, links = 0): st
   return ''
 }
 
-/** Equal for as long as the host's file has not been touched, which spares reading it. */
+/** Returns a stamp that stays the same until the host's file is touched, so that an untouched file need not be read. */
 export function stampOnHost(path: BytePath): string {
   const stats = tolerate(UNSEEN, () => lstatSync(native(path), { throwIfNoEntry: false }))
   return stats ? `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}` : ''

@@ -8,7 +8,10 @@ import type { Entry, Key, Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import type { Inputs } from './inputs.ts'
 
-/** Tests, their data and their runners' settings, as in `tests/a.py`, `a_test.go`, `ParserTest.java` or `jest.config.js`. */
+/**
+ * Matches tests, their data and their runners' settings, as in `tests/a.py`, `a_test.go`, `ParserTest.java` or
+ * `jest.config.js`.
+ */
 const TEST_NAMES = [
   /(^|[/._-])(tests?|specs?|e2e|fixtures?|testdata|snapshots?|snap|golden|mocks?|checks?)([/._-]|$)/i,
   /[a-z\d](Tests?|Spec|IT)\.\w+$/,
@@ -17,7 +20,10 @@ const TEST_NAMES = [
   /(^|\/)((GNU)?makefile|justfile|Taskfile\.ya?ml|Rakefile|(verify|validate|lint|ci)(\.\w+)?)$/i,
 ]
 
-/** `start` is the project before the workspace's work. A deleted test counts if the check looked where it was. */
+/**
+ * Returns the test files that the check used and that differ from `start`, the project before the workspace's work. A
+ * deleted test counts if the check looked where it was.
+ */
 export function changedTests(workspace: Workspace, command: string[], inputs: Inputs, start: Tree): Key[] {
   const { store, layout, state } = workspace
   const used = new Set(inputs.paths.map(([key]) => key))

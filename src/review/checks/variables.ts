@@ -19,7 +19,7 @@ export interface Variables {
 /** What a check's result keeps of its variables. */
 export interface UsedVariables {
   digests: [name: string, digest: string][]
-  /** Each program that it looked for along PATH, with the real directory that has it, or '' if none has. */
+  /** Each program that the check looked for along PATH, with the real directory that has it, or '' if none has. */
   programs: [name: BytePath, directory: BytePath][]
 }
 
@@ -30,7 +30,9 @@ export function digestVariables({ store }: Workspace, env: Record<string, string
   return { digests: new Map(counted.map(([name, value]) => [name, digestOf(value)])), path: env.PATH ?? '' }
 }
 
-/** `sought` has every path that the check looked for, and `cwd` is where it started. */
+/**
+ * Builds the record of a check's variables. `sought` has every path that it looked for, and `cwd` is where it started.
+ */
 export function usedVariables(workspace: Workspace, given: Variables, cwd: BytePath, sought: Key[]): UsedVariables {
   const directories = new Set([...directoriesOf(given, cwd), ...realDirectoriesOf(given, cwd)])
   const paths = sought.map((key) => pathOf(workspace.layout, key))
@@ -51,7 +53,10 @@ export function changedVariables(workspace: Workspace, used: UsedVariables, now:
     .sort()
 }
 
-/** Gives the search for a program. Its own symlink is not followed, since a virtual environment's Python is one. */
+/**
+ * Returns a function that finds the PATH directory of a program. The program's own symlink is not followed, because a
+ * virtual environment's Python is one.
+ */
 function finderFor(workspace: Workspace, variables: Variables, cwd: BytePath): (name: BytePath) => BytePath {
   const { layout, state } = workspace
   const directories = realDirectoriesOf(variables, cwd)

@@ -1,4 +1,4 @@
-// The provenance of texts that no step wrote: those that a merge made, and the user's edits of a note that was served.
+// Works out the provenance of notes that no step wrote: those that a merge made, and the user's edits of a served note.
 
 import type { State } from '../../graph/index.ts'
 import type { Entry, Key, Tree } from '../../tree/tree.ts'
@@ -8,7 +8,10 @@ import { changedNotes, judgeNote, type Verdict } from './verdicts.ts'
 
 const CONFLICT_MARKER = /^(<{7}|>{7}|\|{7}) /
 
-/** `others` are the further trees that `after` was made from. A text that this cannot account for stays unknown. */
+/**
+ * Records the provenance of the notes that changed between two states. `others` are the further trees that `after` was
+ * merged from. A text that these cannot account for stays unknown.
+ */
 export function traceBlends(workspace: Workspace, before: State, after: State, others: Tree[] = []): void {
   const trace = (from: Tree, to: Tree, standing: (key: Key, text: Text) => Provenance | undefined): void => {
     for (const { key, path, entry } of changedNotes(from, to)) {
@@ -37,7 +40,10 @@ export function traceBlends(workspace: Workspace, before: State, after: State, o
   })
 }
 
-/** It is as doubtful as the worst parent from which alone it has a line. */
+/**
+ * Returns a merged note's provenance, which is that of the least trusted parent that alone supplied one of its lines.
+ * Undefined if a line comes from no parent.
+ */
 function blend(workspace: Workspace, text: Text, parents: Verdict[]): Provenance | undefined {
   let unexplained = linesIn(text).filter((line) => !CONFLICT_MARKER.test(line))
   let worst: Verdict | undefined

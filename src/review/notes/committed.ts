@@ -1,4 +1,5 @@
-// A commit carries a note to every clone, where nothing knows who wrote it. So a ref waits for the notes at its tip.
+// Finds unaccepted notes in commits. A commit carries a note to every clone, where nothing records who wrote it, so a
+// ref is held back until the notes at its tip are accepted.
 import { NOTE_BYTES } from '../../model/limits.ts'
 import { nameOf } from '../../model/paths.ts'
 import { agentKey, inAgentDirectory } from '../../tree/agent-files.ts'
@@ -8,7 +9,7 @@ import { newFilesIn } from '../new-in-commits.ts'
 import { isQuoted, linesIn, provenanceOf } from './provenance.ts'
 import { judgeNote } from './verdicts.ts'
 
-/** For each of these commits that has any, the notes in it that nobody has accepted and that no ref of the host has. */
+/** Returns the notes in each commit that nobody has accepted and no host ref has. Commits with none are left out. */
 export function unacceptedInCommits(workspace: Workspace, commits: string[]): Promise<Map<string, Key[]>> {
   return newFilesIn(workspace, commits, {
     directory: nameOf(agentKey(workspace.state.head)),
@@ -18,7 +19,10 @@ export function unacceptedInCommits(workspace: Workspace, commits: string[]): Pr
   })
 }
 
-/** A version that was committed between two captures is not on record, and is as good as the note is now. */
+/**
+ * Whether a committed note still needs a person's acceptance. A version that was committed between two captures has no
+ * provenance, so it passes only if the present note is served and has all its lines.
+ */
 function isUnaccepted(workspace: Workspace, key: Key, bytes: Buffer): boolean {
   const { store, state } = workspace
   const entry: FileEntry = { type: 'file', mode: 0o644, mtime: '0', stamp: '', ...store.write(bytes) }

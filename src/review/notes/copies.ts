@@ -14,7 +14,7 @@ import { judgeOrigin } from './verdicts.ts'
 /** Programs that write what they fetch, and nothing of their own. */
 const DOWNLOADERS = /\/(curl|wget2?|aria2c|xh|gh|glab|scp|sftp|rsync|lynx|w3m|e?links)$/
 const SHELLS = /\/((ba|da|a|z|m?k)?sh|fish|busybox)$/
-/** Shorter lines, such as headings, agree by chance. */
+/** The shortest line that shows copying. Shorter lines, such as headings, match by chance. */
 const TELLING_LENGTH = 24
 
 /** Whether a step put text from outside into the note at `key`. */
@@ -48,8 +48,8 @@ export function isCopied(workspace: Workspace, tag: Tag, key: Key, text: Text, f
 function wasDownloaded(file: BytePath, rows: EffectRow[], hosts: Set<string>, outputs: BytePath[]): boolean {
   const downloads = rows.filter(({ op, path }) => op === 'connect' && hosts.has(path))
   if (downloads.length === 0) return false
-  // A program that connected, or its parent, may be the agent, unless it is a shell with the text in a variable.
-  // Any other writer only passes on what it is given.
+  // A program that connected, or its parent, may be the agent writing its own words, unless it is a shell, which may
+  // have the download in a variable. Any other writer is assumed to pass on what it is given.
   const starters = new Set(downloads.flatMap(({ pid, parent }) => [pid, parent]))
   const writes = rows.filter(({ op }) => op === 'write' || op === 'create')
   const names = new Set([file])

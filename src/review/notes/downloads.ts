@@ -1,4 +1,5 @@
-// Files that a step wrote while it was connected. They go by their content, and so are known in forks and under any name.
+// Tracks the files that a step wrote after connecting to the web. They are identified by content, so they are
+// recognised in forks and under any name.
 import { effectTables } from '../../evidence/index.ts'
 import { readable } from '../../model/paths.ts'
 import { type EffectTable, subjectsOf } from '../../protocol/effects.ts'
@@ -10,14 +11,16 @@ import type { Batch } from './fetches.ts'
 import { type Provenance, provenanceOf } from './provenance.ts'
 
 const MOST_AT_ONCE = 1000
-/** Every program reads these, and they say nothing of what it wrote. */
+/** Installed packages and system files. Every program reads these, so reading them says nothing about what it wrote. */
 const INSTALLED =
   /(^|\/)(node_modules|site-packages|vendor|\.git|\.cache|\.npm|\.cargo|\.local)\/|^\/(usr|var\/lib|etc)\//
 
 const idOf = (entry: Entry | undefined): string[] =>
   entry?.type === 'file' && entry.size > 0 ? [`download ${entry.content}`] : []
 
-/** `hosts` are those that steps connected to since the last look. */
+/**
+ * Returns provenance for the newly downloaded files. `hosts` has what each step connected to since the last capture.
+ */
 export function findDownloads(
   workspace: Workspace,
   touches: Touch[],
@@ -45,7 +48,7 @@ export interface Fresh {
   downloads?: Map<string, Provenance>
 }
 
-/** All that a step has done so far. */
+/** Returns all of a step's effects so far, including those that are not stored yet. */
 export function tablesOf({ log, store }: Workspace, tag: Tag, { effects = [] }: Fresh): EffectTable[] {
   return [
     ...effectTables(store, log.ofStep(tag)),
@@ -53,13 +56,14 @@ export function tablesOf({ log, store }: Workspace, tag: Tag, { effects = [] }: 
   ]
 }
 
+/** Describes a downloaded file that a step has read, as "PATH, from HOST". Undefined if it has read none. */
 export function downloadReadBy(workspace: Workspace, tag: Tag, fresh: Fresh): string | undefined {
   const { layout, state } = workspace
   const tables = tablesOf(workspace, tag, fresh)
   const read = tables.flatMap((table) => [...subjectsOf(table, 'read', 'ok'), ...subjectsOf(table, 'rename', 'ok')])
   for (const path of new Set(read.map((both) => both.split('\0')[0] ?? ''))) {
     const key = keyOf(layout, fromShown(layout, path))
-    // What the user has taken into the project is theirs.
+    // A download that is in the base has been taken into the project by the user, and so is trusted.
     const ids = [state.head, fresh.after].flatMap((tree) =>
       same(tree?.at(key), state.base.at(key)) ? [] : idOf(tree?.at(key)),
     )

@@ -1,4 +1,4 @@
-// Which steps have had text from outside: from the network, or from memory that is withheld.
+// Tracks which steps have read untrusted text: from the web, or from a memory note that is withheld.
 
 import { shown } from '../../evidence/index.ts'
 import { type BytePath, readable } from '../../model/paths.ts'
@@ -14,7 +14,7 @@ import { awaitingReview, judgeOrigin } from './verdicts.ts'
 
 export type Batch = { tag: Tag; table: EffectTable }
 
-/** Where a step, or one that it is a child of, has had text from. */
+/** Returns where a step, or one of its ancestors, has read untrusted text from. Undefined if none of them has. */
 export function fetchedBy({ log }: Workspace, step: number, fresh = new Map<Tag, string>()): string | undefined {
   for (const each of log.ancestry(step)) {
     const from = fresh.get(each.step) ?? log.fetches(each.step)[0]?.from
@@ -23,7 +23,10 @@ export function fetchedBy({ log }: Workspace, step: number, fresh = new Map<Tag,
   return undefined
 }
 
-/** What a child reads it can pass to its parents. Gives the steps that it marked. */
+/**
+ * Logs that a step read untrusted text, and marks its ancestors too, since a child can pass on what it reads. Returns
+ * the steps that it newly marked.
+ */
 function markFetched({ log }: Workspace, transaction: Transaction, tag: Tag, from: string, direct?: true): Tag[] {
   return log.ancestry(tag).flatMap(({ step }) => {
     const isOwn = direct && step === tag
@@ -33,7 +36,10 @@ function markFetched({ log }: Workspace, transaction: Transaction, tag: Tag, fro
   })
 }
 
-/** Gives the steps that it marked, and the hosts that steps connected to themselves. */
+/**
+ * Marks the steps whose effects show that they read untrusted text. `fetches` has the source for each newly marked
+ * step, and `hosts` the host for each step that made a connection itself.
+ */
 export function recordFetches(
   workspace: Workspace,
   transaction: Transaction,
@@ -55,7 +61,9 @@ export function noteFetch(workspace: Locked, step: number, source: string): void
   if (markFetched(workspace, transaction, step, oneLine(source, 100)).length > 0) transaction.commit()
 }
 
-/** A patch that a step asks for shows it the text of withheld notes, without its opening them. */
+/**
+ * Marks a step if the patch that it asked for names a withheld note, because it then sees the text without opening it.
+ */
 export function notePatchRead(workspace: Locked, step: number, patch: Buffer): void {
   const paths = awaitingReview(workspace).flatMap(({ key, status }) =>
     status === 'withheld' ? shown(workspace.layout, key) : [],
@@ -72,7 +80,7 @@ function withheldRead(workspace: Workspace, table: EffectTable): BytePath | unde
     // Git reads every file, to hash it.
     const entry = op === 'read' && !exe.endsWith('/git') && isMemory(inAgentDirectory(key) ?? '') && state.head.at(key)
     const verdict = entry && entry.type === 'file' && entry.size > 0 && judgeOrigin(workspace, key, entry, state.base)
-    // One that merely lacks a stamp is like any other file of the user's.
+    // A host's note that is withheld only for lacking a stamp is like any other file of the user's.
     return verdict && verdict.status === 'withheld' && !verdict.isHosts
   })?.path
 }

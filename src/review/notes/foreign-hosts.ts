@@ -8,13 +8,13 @@ import { type EffectTable, subjectsOf } from '../../protocol/effects.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
 import type { Workspace } from '../../workspace/index.ts'
 
-/** Each as `HOST:PORT`. */
+/** Returns the web hosts that a step connected to in `table`, each as `HOST:PORT`. */
 export function foreignHosts(workspace: Workspace, tag: Tag, table: EffectTable): string[] {
   const { settings, log, project } = workspace
   const reached = subjectsOf(table, 'connect', 'ok').filter((subject) => /^[^/]+:\d+$/.test(subject))
   if (reached.length === 0) return []
   const session = settings.sessions?.[log.started(tag)?.session ?? '']
-  // Between calls such an agent talks to its provider and sends telemetry. Its hooks tell of what it fetches.
+  // A built-in agent's own step only talks to its provider and sends telemetry. Its hooks report what it fetches.
   if (session?.profile && session.step === tag) return []
   const origin = originOf(workspace, workspace.machine, tag)
   origin.registries ??= registryEndpoints(origin.env, toText(project.rulebook.places.home), project.hostDirectory)

@@ -1,4 +1,4 @@
-// Which tasks a person gave, and with which checks: in the host's progress.json, or with `pawl task add`.
+// Tracks which tasks and checks a person set, either in the host's progress.json or with `pawl task add`.
 import { AGENT_FILES } from '../../model/agent-files.ts'
 import { tryDecodeText } from '../../model/encoding.ts'
 import { PawlError } from '../../model/errors.ts'
@@ -10,7 +10,7 @@ import { type Entry, same, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import { type Keeper, keepProvenance, type Provenance, provenanceOf } from './provenance.ts'
 
-/** The tasks in a version of progress.json. One that cannot be read has none. */
+/** Returns the tasks in a version of progress.json, or none if that cannot be parsed. */
 export function tasksOf({ store }: Keeper, entry: Entry | undefined): Task[] {
   if (entry?.type !== 'file' || entry.size > AGENT_FILE_BYTES) return []
   try {
@@ -21,24 +21,30 @@ export function tasksOf({ store }: Keeper, entry: Entry | undefined): Task[] {
   }
 }
 
-/** Gives the person's check for a task's id: '' if they gave none, and undefined if the task is no person's. */
+/**
+ * Returns a function from a task's id to the check that a person gave it. That is '' if they gave it none, and
+ * undefined if the task did not come from a person.
+ */
 export function givenChecks(keeper: Keeper, host: Tree): (id: string) => string | undefined {
   const onHost = givenOnHost(keeper, host)
   return (id) => {
     const [added, hosts] = [provenanceOf(keeper, addedId(keeper, id)), onHost(id)]
-    // What was added here stands until the person changes the host's file.
+    // A check that was added in a workspace stands until the person changes that task's check in the host's file.
     return added && added.checkOnHost === hosts ? added.givenCheck : hosts
   }
 }
 
-/** For a task that a person adds in a workspace. */
+/** Records the check of a task that a person adds in a workspace. */
 export function keepGivenCheck(keeper: Keeper, host: Tree, id: string, check: string): void {
   const vouched: Provenance = { by: 'user', sessions: [], givenCheck: check }
   keepProvenance(keeper, new Map([[versionId({ id, check }), vouched]]))
   keepProvenance(keeper, new Map([[addedId(keeper, id), { ...vouched, checkOnHost: givenOnHost(keeper, host)(id) }]]))
 }
 
-/** Notes each check that is not a person's as it is written, so that it does not pass for one once it is applied. */
+/**
+ * Returns provenance for each newly written check that is not the one a person gave, so that it cannot pass for a
+ * person's once it is applied to the host.
+ */
 export function agentsChecks(keeper: Keeper, host: Tree, before: Task[], after: Task[]): [string, Provenance][] {
   const known = new Set(before.map(versionId))
   const written = after.filter((task) => !known.has(versionId(task)))
@@ -53,7 +59,7 @@ export function agentsChecks(keeper: Keeper, host: Tree, before: Task[], after: 
 export function removedTasks(workspace: Workspace, host: Tree): Task[] {
   const own = removedFrom(workspace, workspace.id)
   const givenTo = own.length > 0 ? givenChecks(workspace, host) : undefined
-  // Whoever deletes the whole file starts afresh.
+  // If the host's progress.json was deleted, the user is starting afresh, so the applied removals no longer count.
   const isAbandoned = !host.at(agentKey(host, AGENT_FILES.progress))
   return eachOnce([
     ...own.filter((task) => givenTo?.(task.id) !== undefined),
@@ -61,7 +67,7 @@ export function removedTasks(workspace: Workspace, host: Tree): Task[] {
   ])
 }
 
-/** Brings `removedTasks` up to date with a write. */
+/** Returns the provenance that brings `removedTasks` up to date after progress.json went from `before` to `after`. */
 export function removalsIn(workspace: Workspace, host: Tree, before: Task[], after: Task[]): [string, Provenance][] {
   const [wasThere, isThere, earlier] = [among(before), among(after), removedTasks(workspace, host)]
   const gone = before.filter(({ id, status }) => !isThere(id) && status !== 'done' && status !== 'cancelled')
@@ -73,13 +79,16 @@ export function removalsIn(workspace: Workspace, host: Tree, before: Task[], aft
       givenTo(task.id) === undefined ? [] : { ...task, check: givenTo(task.id) || task.check },
     ),
   ]
-  // Nothing waits for a task that is no longer listed.
+  // Drop the dependencies on tasks that are no longer listed.
   const isListed = among([...after, ...removed])
   const tasks = removed.map((task) => ({ ...task, after: task.after?.filter(isListed) }))
   return [removal(workspace.id, tasks)]
 }
 
-/** Call after an apply that took the base from `before` to `after`. The host's file may no longer name a person's task. */
+/**
+ * Remembers the person's tasks that an apply removed from the host's progress.json, which no longer names them. Call
+ * after an apply that took the base from `before` to `after`.
+ */
 export function keepAppliedRemovals(workspace: Workspace, before: Tree, after: Tree): void {
   const [old, file] = [before, after].map((tree) => tree.at(agentKey(tree, AGENT_FILES.progress)))
   if (same(old, file)) return
@@ -88,7 +97,7 @@ export function keepAppliedRemovals(workspace: Workspace, before: Tree, after: T
   if (removed.length > 0) keepProvenance(workspace, new Map([removal('host', tasks)]))
 }
 
-/** For a workspace that takes the files of `source`, by a fork or a merge. */
+/** Copies the removed tasks of `source` to a workspace that takes its files, by a fork or a merge. */
 export function inheritRemovals(source: Workspace, heir: number): void {
   const tasks = eachOnce([heir, source.id].flatMap((id) => removedFrom(source, id)))
   if (tasks.length > 0) keepProvenance(source, new Map([removal(heir, tasks)]))
@@ -126,7 +135,7 @@ function versionId({ id, check = '' }: Pick<Task, 'id' | 'check'>): string {
   return `check ${sha256(`${id.toLowerCase()}\0${check}`)}`
 }
 
-/** Forks share their tasks, and other workspaces may use the same ids for other tasks. */
+/** The provenance id of an added task. It includes the family, because only forks mean the same task by the same id. */
 function addedId({ family }: Keeper, id: string): string {
   return `task ${family} ${id.toLowerCase()}`
 }

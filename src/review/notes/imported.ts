@@ -1,4 +1,4 @@
-// Notes that came with an import wait for a person, like any other text from outside.
+// Withholds imported notes until a person accepts them, like any other text from outside.
 import { AGENT_FILES } from '../../model/agent-files.ts'
 import { agentKey } from '../../tree/agent-files.ts'
 import { Tree } from '../../tree/tree.ts'
@@ -8,7 +8,10 @@ import { changedNotes } from './verdicts.ts'
 
 const DOUBT = 'it came with an import'
 
-/** Those that the host has too, and those whose origin is known, stay as they are. Gives how many of `head` now wait. */
+/**
+ * Marks the notes and task titles in imported checkpoints as doubtful, except those that the host has too and those
+ * whose provenance is known. Returns how many notes in `head` now await review.
+ */
 export function doubtImported(keeper: Keeper, checkpoints: Tree[], head: Tree): number {
   const idsIn = (tree: Tree): string[] =>
     changedNotes(Tree.empty, tree).flatMap(({ path, entry }) => {

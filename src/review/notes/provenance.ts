@@ -1,4 +1,5 @@
-// Where each text in `.agent/` came from. It goes by the text, so it outlasts an undo, a rename, a fork and an apply.
+// Stores where each text in `.agent/` came from. A text is identified by its content, so its provenance survives an
+// undo, a rename, a fork and an apply.
 
 import { AGENT_FILES, isAt } from '../../model/agent-files.ts'
 import { diagnose, tryDecodeText } from '../../model/encoding.ts'
@@ -9,36 +10,36 @@ import { sha256 } from '../../tree/content.ts'
 import type { Entry } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 
-/** With its stamp. */
+/** The largest file that is read as a note, with room for its stamp. */
 const MOST_READ = 2 * NOTE_BYTES
 
-/** As much of a workspace as it takes, which is there before the workspace is. */
+/** The parts of a workspace that provenance needs. An import has these before its workspace exists. */
 export type Keeper = Pick<Workspace, 'store' | 'project' | 'family'>
 
 export interface Provenance {
   by: 'user' | 'agent'
-  /** Those that had a hand in it. */
+  /** The sessions that wrote any of the text. */
   sessions: string[]
-  /** Why it waits for a person. */
+  /** Why the text awaits a person's review. Absent if it is trusted. */
   doubt?: string | undefined
-  /** The workspace in which it is served meanwhile. */
+  /** The one workspace whose briefings may quote the text until it is reviewed. */
   home?: { id: number; name: string } | undefined
-  /** It was written after reading the web, so even there it is served only as a working note. */
+  /** The text was written after reading the web, so even in `home` it is served only as a working note. */
   isForWorkingNote?: true | undefined
   acceptedBy?: string | undefined
-  /** For a task, the check that a person gave it, and the one that the host's file had for it then. */
+  /** For a task: the check that a person gave it, and the check that the host's progress.json had for it then. */
   givenCheck?: string | undefined
   checkOnHost?: string | undefined
   /** For a workspace, the tasks that a person gave and a command removed. */
   removedTasks?: Task[] | undefined
 }
 
-/** A file, with the id of its text. Its stamp and its line ends are no part of that. */
+/** A parsed note, with an id that identifies its text. The id ignores the stamp and the line endings. */
 export interface Text extends Note {
   id: string
-  /** It is a plain file of a size that pawl reads. */
+  /** Whether it is a regular file that is small enough for pawl to read. */
   isNote: boolean
-  /** Why its bytes are no text, with the line. It then has no stamp and no body. */
+  /** Why the file cannot be decoded, with the line number. It then has no stamp and no body. */
   problem?: string | undefined
 }
 
@@ -47,10 +48,10 @@ export function isMemory(path: string): boolean {
 }
 
 const { memory, inbox, goal, plan, context, decisions, errors } = AGENT_FILES
-/** What a briefing may quote. */
+/** The paths in `.agent/` that a briefing may quote. */
 export const QUOTED = [memory, inbox, goal, plan, context, decisions, errors]
 
-/** What an agent writes down to go on with its work, as against long-term memory. */
+/** Whether a path is one of the notes that an agent keeps to go on with its work, as opposed to long-term memory. */
 export function isWorkingNote(path: string): boolean {
   return isAt(path, plan, context, decisions)
 }
@@ -59,7 +60,7 @@ export function isQuoted(path: string): boolean {
   return isAt(path, ...QUOTED)
 }
 
-/** Those of its lines that say something. */
+/** Returns the lines of a note that have a letter or a digit, trimmed. */
 export function linesIn({ other, body }: Text): string[] {
   return [...other, ...body.split('\n')].flatMap((line) => (/[\p{L}\p{N}]/u.test(line) ? line.trim() : []))
 }
@@ -87,7 +88,10 @@ export function textOf({ store }: Keeper, entry: Exclude<Entry, { type: 'dir' }>
   return { ...note, isNote: true, id: sha256(`${note.other.join('\n')}\0${note.body.trim()}`) }
 }
 
-/** A download, a task's title and check, and a conversation have one too, each under an id that starts with its kind. */
+/**
+ * Looks up provenance by a text's id. Downloads, task titles, task checks and conversations have provenance too, each
+ * under an id that starts with its kind.
+ */
 export function provenanceOf(workspace: Keeper, id: string): Provenance | undefined {
   const row = workspace.store.catalog.get<{ body: string }>(
     'SELECT body FROM provenance WHERE root = ? AND text = ?',
@@ -108,8 +112,9 @@ export function keepProvenance(workspace: Keeper, found: Map<string, Provenance>
 }
 
 /**
- * Under what provenance and the ledger are stored. They outlast a project's workspaces, as applied memory and side
- * effects do. Workspaces with no project may be strangers to each other, so there only forks share them.
+ * Returns the key under which provenance and the ledger are stored. It is the project's root, because they outlast its
+ * workspaces, as applied memory and side effects do. Workspaces with no project may have nothing to do with each other,
+ * so there only forks share a key.
  */
 export function rootOf({ project, family }: Pick<Keeper, 'project' | 'family'>): string {
   return project.isHosted ? project.root : String(family)

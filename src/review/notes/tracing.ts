@@ -28,7 +28,7 @@ import { changedNotes, judgeOrigin } from './verdicts.ts'
 export interface Writer {
   by: Provenance['by']
   sessions: string[]
-  /** Why what it writes waits in quarantine. */
+  /** Why this writer's notes must await a person's review. */
   doubt?: string | undefined
   unattended?: boolean | undefined
   /** Whether a note holds text from outside, and not only the writer's own words. */
@@ -43,7 +43,7 @@ export interface Writes extends State {
   downloads: Map<string, Provenance>
 }
 
-/** For what processes wrote between `head` and `after`. */
+/** Returns the provenance of the notes and downloads that processes wrote between `writes.head` and `writes.after`. */
 export function traceNotes(workspace: Workspace, writes: Writes): Map<string, Provenance> {
   let touchAt: ReturnType<typeof touchFinder> | undefined
   const writers = new Map<string, Writer>()
@@ -94,7 +94,7 @@ export function provenanceBetween(
     const { by, sessions } = writer
     const known = provenanceOf(workspace, text.id) ?? found.get(text.id)
     const isIngested = text.stamp.source === 'ingested' || isAt(path, AGENT_FILES.inbox)
-    // A copy is no better than its original, unless a person vouches for it.
+    // A copy keeps the provenance of its original, unless a person vouches for it by writing it.
     if (known && !(by === 'user' && !isIngested && !known.acceptedBy)) {
       if (sessions.some((session) => !known.sessions.includes(session)))
         found.set(text.id, { ...known, sessions: [...new Set([...known.sessions, ...sessions])] })
@@ -129,7 +129,7 @@ function traceTasks(
 
 type Review = Pick<Provenance, 'doubt' | 'home' | 'isForWorkingNote'>
 
-/** Why a note waits for a person, and where it is served meanwhile. `kept` is the standing of its earlier lines. */
+/** Decides why a note awaits review, and where it is served meanwhile. `kept` has the same for its earlier lines. */
 function reviewFor({ id, name }: Workspace, writer: Writer, key: Key, text: Text, kept: Review = {}): Review {
   const home = kept.home ?? { id, name }
   if (kept.doubt && !kept.home) return { doubt: writer.doubt ?? kept.doubt }
@@ -141,7 +141,9 @@ function reviewFor({ id, name }: Workspace, writer: Writer, key: Key, text: Text
   return writer.unattended ? { doubt: 'it was written with nobody watching', home } : {}
 }
 
-/** The standing of the version before, if any line of that is still there. */
+/**
+ * Returns the provenance that a note inherits from its previous version, if any line of that version is still there.
+ */
 function keptFrom(
   workspace: Workspace,
   { base, head }: State,
@@ -153,7 +155,7 @@ function keptFrom(
   const { status, reason, text: old } = judgeOrigin(workspace, key, entry, base)
   const lines = new Set(linesIn(old))
   const isSame = old.id === text.id
-  // Lines that cannot be read may be the same, so a detour through another encoding clears no doubt.
+  // Undecodable text may share lines too. Otherwise a detour through another encoding would clear the doubt.
   const mayShareLines = old.problem || text.problem || linesIn(text).some((line) => lines.has(line))
   if (!isSame && !mayShareLines) return undefined
   const known = provenanceOf(workspace, old.id)
@@ -170,7 +172,10 @@ function keptFrom(
   }
 }
 
-/** Those that were given after a fetch. A briefing must name its tasks, so it labels these. */
+/**
+ * Marks the new task titles of a doubted writer. A briefing must name its tasks, so it labels these instead of
+ * withholding them.
+ */
 function doubtedTitles(old: Task[], now: Task[], { by, doubt }: Writer): [string, Provenance][] {
   const known = new Set(old.map(({ title }) => title))
   return now.flatMap(({ title }): [string, Provenance][] =>

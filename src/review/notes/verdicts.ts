@@ -1,4 +1,5 @@
-// Whether a note may be served: what its stamp says, held against what the record knows.
+// Decides whether a note is served, which means that briefings may quote it. Its stamp, the header that claims who
+// wrote it, is checked against the recorded provenance.
 import { AGENT_FILES, isAt } from '../../model/agent-files.ts'
 import { parentOf } from '../../model/paths.ts'
 import { takesStamp } from '../../state/stamp.ts'
@@ -13,24 +14,27 @@ import { isMemory, isQuoted, isWorkingNote, provenanceOf, type Text, textOf } fr
 export interface Verdict {
   status: 'served' | 'unreviewed' | 'withheld'
   reason?: string | undefined
-  /** The record knows nothing of it, and it is the host's own. */
+  /** The note is the host's own file, and has no recorded provenance. */
   isHosts?: boolean
   text: Text
 }
 
-/** `host` is the project as the user has it. */
+/** Judges a note by its origin and its encoding. `host` is the project as the user has it. */
 export function judgeNote(workspace: Workspace, key: Key, entry: Exclude<Entry, { type: 'dir' }>, host: Tree): Verdict {
   const verdict = judgeOrigin(workspace, key, entry, host)
   const { text } = verdict
   return isMisencoded(inAgentDirectory(key) ?? '', text) ? { status: 'withheld', reason: text.problem, text } : verdict
 }
 
-/** Whether it should be text and is not, so that its stamp cannot be checked. Memory may also hold an image or the like. */
+/**
+ * Whether a note should be text but cannot be decoded, so that its stamp cannot be checked. Memory may also hold binary
+ * files, such as images.
+ */
 export function isMisencoded(path: string, { problem }: Text): boolean {
   return problem !== undefined && (takesStamp(path) || !isMemory(path))
 }
 
-/** As `judgeNote`, by where the note came from alone. */
+/** Like `judgeNote`, but judges only where the note came from, and not its encoding. */
 export function judgeOrigin(
   workspace: Workspace,
   key: Key,
@@ -48,10 +52,10 @@ export function judgeOrigin(
   if (known?.acceptedBy) return served
   if (isAt(path, AGENT_FILES.inbox)) return withheld(known?.doubt ?? 'it is in the inbox')
   if (!text.isNote) return withheld('it is a symlink, or too large to read')
-  // Acceptance travels through Git in the stamp. Neither apply nor commit lets a false one out.
+  // The stamp carries acceptance through Git. It is trusted on the host, since apply and commit let no false one out.
   if (isFromHost && accepted && (!known?.doubt || (known.home && !known.isForWorkingNote))) return served
   if (source === 'ingested') return withheld('it was ingested')
-  // A working note, such as the goal, needs no stamp, and none is held against it.
+  // Only memory is judged by its stamp. Other notes, such as the goal, need none, and a wrong one does them no harm.
   const isStampHeeded = isMemory(path) && !isFromHost
   if (!known && isFromHost && (source === 'user' || !isMemory(path))) return served
   if (!known) return { ...withheld('nothing on record says who wrote it'), isHosts: isFromHost }
@@ -66,7 +70,7 @@ export function judgeOrigin(
     : withheld(`${known.doubt}, in the workspace ${known.home.name}`)
 }
 
-/** Each file in `.agent/` that `after` has and `before` has not, or has otherwise. */
+/** Returns the symlinks and non-empty files in `.agent/` that were added or changed between two trees. */
 export function changedNotes(
   before: Tree,
   after: Tree,
@@ -82,7 +86,7 @@ export function changedNotes(
   return found
 }
 
-/** Pending notes that must not leave the workspace yet. */
+/** Returns the pending notes that must not leave the workspace until a person accepts them. */
 export function awaitingReview(workspace: Workspace): { key: Key; status: string; reason: string }[] {
   const { base, head } = workspace.state
   return changedNotes(base, head).flatMap(({ key, path, entry }) => {

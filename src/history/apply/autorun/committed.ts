@@ -1,5 +1,5 @@
-// A checkout, a rebase, a stash or a restore on the host writes what Git has. So each version of a file that an apply
-// gives to Git is judged as if it were in the work tree.
+// Finds changes in commits and in the index that the host would run by itself. A checkout, rebase, stash or restore on
+// the host writes out what Git has stored, so each version that an apply gives to Git is judged like a work tree file.
 import { hash } from 'node:crypto'
 import { type Git, linesOf } from '../../../git/index.ts'
 import { below, child, isWithin } from '../../../model/paths.ts'
@@ -18,7 +18,7 @@ import { withoutAutorun } from './hold.ts'
 /** A file as a commit or the index has it. */
 interface Version {
   key: Key
-  /** As Git stores it, with the type in its upper bits. It is 0 for a deletion. */
+  /** Git's mode, with the file type in the upper bits. 0 means a deletion. */
   mode: number
   /** The id of its blob. */
   id: string
@@ -32,10 +32,13 @@ export interface RiskyCommit {
 const [TYPE, FILE, LINK, DELETED] = [0o170000, 0o100000, 0o120000, 0]
 /** A change in `git diff-tree --raw`. A merge has a mode and an id for each parent before its own. */
 const CHANGE = /^:.* (\d{6})(?: [0-9a-f]{40,64})* ([0-9a-f]{40,64}) \w+$/
-/** A program that cannot be read is held back wherever the host would run anything. */
+/** Stands in for any content. An executable that is too large to read is held back at every path that the host runs. */
 const UNREADABLE: FileEntry = { type: 'file', mode: 0o755, mtime: '0', stamp: '', content: '', size: LARGEST_BYTES + 1 }
 
-/** For each of `refs` that brings one, a commit with a change that would be held back and that `offered` does not make. */
+/**
+ * Finds the refs that bring a risky commit, and returns one such commit for each. A commit is risky if it has a change
+ * that apply would hold back and that `offered` does not make too.
+ */
 export async function autorunInCommits(
   workspace: Workspace,
   refs: MovedRef[],
@@ -74,7 +77,7 @@ export async function autorunInCommits(
   return found
 }
 
-/** `offered`, with an index that stages no change which would be held back, unless `offered` makes that change too. */
+/** Returns `offered` with each change that apply would hold back unstaged, unless `offered` makes that change too. */
 export async function withoutStaged(workspace: Workspace, offered: Tree, env: NodeJS.ProcessEnv): Promise<Tree> {
   const { store, layout, state } = workspace
   const indexKey = child(layout.gitDir, 'index')
@@ -114,7 +117,7 @@ export async function withoutStaged(workspace: Workspace, offered: Tree, env: No
   return new Draft(offered).set(indexKey, { ...file, stamp: '', ...written }).finish()
 }
 
-/** The versions that `commit` does not have. Unstaging one that it has would stage its reversal. */
+/** Returns the versions that `commit` does not have. Unstaging a committed version would stage its reversal. */
 async function outsideCommit(git: Git, commit: string | undefined, versions: Version[]): Promise<Version[]> {
   if (!commit || versions.length === 0) return versions
   const listing = linesOf(await git(['ls-tree', '-rz', '--full-tree', commit], { accept: [128] }), '\0')
@@ -143,7 +146,9 @@ async function changesIn(git: Git, commits: string[]): Promise<Map<string, Versi
   return changes
 }
 
-/** The versions that could be held back, each once. This needs no content, so that Git is asked for few blobs. */
+/**
+ * Returns the distinct versions whose paths could be held back. This reads no content, so Git is asked for few blobs.
+ */
 async function watchedAmong(
   workspace: Workspace,
   versions: Version[],
@@ -160,14 +165,14 @@ async function watchedAmong(
     const present = offered.at(key)
     return (mode & TYPE) === LINK && (present?.type !== 'link' || blobId(present.target, id.length) !== id)
   }
-  // One commit can have a file where another has a directory, and then the probe says nothing about one of them.
+  // One commit can have a file where another has a directory. The probe holds only one, so the other is kept too.
   return [
     ...files.filter(({ key }) => covers(held, key) || probe.at(key) !== UNREADABLE),
     ...distinct.filter(isNewLink),
   ]
 }
 
-/** The identities of the versions that would be held back. */
+/** Reads each version's content, and returns the `identity` of those that apply would hold back. */
 async function heldAmong(
   workspace: Workspace,
   git: Git,
@@ -181,7 +186,7 @@ async function heldAmong(
     if (!same(entry, offered.at(version.key))) waiting.set(version, entry)
   }
   const found = new Set<string>()
-  // A tree has room for one version of each file, so each round judges those that no later one has displaced.
+  // A tree holds one version of each file, so each round judges the versions that no later one has overwritten.
   while (waiting.size > 0) {
     const draft = new Draft(workspace.state.base)
     for (const [{ key }, entry] of waiting) draft.set(key, entry)
@@ -197,7 +202,9 @@ async function heldAmong(
   return found
 }
 
-/** Git keeps only whether a file is executable, so the rest of its mode comes from the `present` one. */
+/**
+ * Reads a version from Git as a tree entry. Git keeps only the executable bit, so the other bits come from `present`.
+ */
 async function entryOf(
   { store }: Workspace,
   git: Git,

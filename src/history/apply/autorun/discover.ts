@@ -12,7 +12,7 @@ const isToolName = matcherOf(`{${[...FIRST_NAMES, '.git', '.envrc', 'HEAD'].join
 /** Trees are immutable and share their unchanged parts, so each directory is searched once. */
 const searched = new WeakMap<Tree, BytePath[]>()
 
-/** Whether an entry with this name makes its directory one that a tool reads. */
+/** Whether a file or directory with this name shows that a tool, such as Git or direnv, reads its parent directory. */
 export function isMarker(name: BytePath): boolean {
   return isToolName(name)
 }
@@ -30,13 +30,15 @@ export function toolDirectories(tree: Tree): BytePath[] {
   return found
 }
 
-/** Git takes any directory with these entries for a repository, whatever its name. */
+/** Whether a directory with these entries is a bare repository. Git treats it as one whatever its name. */
 export function isBare(names: BytePath[]): boolean {
   const has = (name: string): boolean => names.includes(name)
   return has('HEAD') && (has('commondir') || (has('objects') && has('refs')))
 }
 
-/** Fills the list. Gives the work trees that already have hooks among their files. */
+/**
+ * Adds to `list` all that tools run for `directories`. Returns the work trees whose own files already include hooks.
+ */
 export async function discover(
   list: Watchlist,
   directories: Set<BytePath>,
@@ -63,7 +65,10 @@ export async function discover(
   return (await watchRepositories(list, repositories, env)).map(({ top }) => top)
 }
 
-/** direnv asks again when `.envrc` changes, unless its whitelist has it. It never asks about what that file loads. */
+/**
+ * Watches the files that `.envrc` loads, which direnv never asks about. `.envrc` itself is watched only if it is on
+ * direnv's whitelist, because otherwise direnv asks the user again when it changes.
+ */
 function watchEnvrc(list: Watchlist, directory: BytePath, env: NodeJS.ProcessEnv): void {
   const envrc = child(directory, '.envrc')
   const absolute = (path: string): BytePath => fromDirectory('/', toBytes(path), list.home)

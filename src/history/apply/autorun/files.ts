@@ -9,16 +9,16 @@ export type Found = { type: 'link'; target: BytePath } | { type: 'file'; mode: n
 export type Lookup = (path: BytePath) => Found | undefined
 
 export interface Resolved {
-  /** Where the path leads. Nothing need be there. */
+  /** Where the path leads, whether or not anything exists there. */
   real: BytePath
   /** Every directory and symlink on the way. A new symlink at any of them would send the path elsewhere. */
   route: BytePath[]
 }
 
-/** No settings file or script is larger. */
+/** The most that is read of a file. Settings files and scripts are smaller than this. */
 export const LARGEST_BYTES = MiB
 const MOST_LINKS = 40
-/** What the user cannot read, the user's programs cannot run. */
+/** Errors that count as a missing file, because the user's programs cannot run what the user cannot read. */
 const UNREADABLE = [...VANISHED, 'EACCES', 'EPERM', 'ELOOP', 'ENAMETOOLONG', 'EINVAL', 'ERR_INVALID_ARG_VALUE']
 
 export class HostFiles {
@@ -26,7 +26,7 @@ export class HostFiles {
   private readonly resolved = new Map<BytePath, Resolved>()
   private readonly listed = new Map<BytePath, BytePath[]>()
 
-  /** The path's directory must be a real one. */
+  /** Returns what is at a path, without following symlinks. A path below a symlink counts as missing. */
   readonly at: Lookup = (path) => {
     if (!this.seen.has(path)) this.seen.set(path, this.look(path))
     return this.seen.get(path)
@@ -42,7 +42,9 @@ export class HostFiles {
     return this.at(this.resolve(path).real) !== undefined
   }
 
-  /** One byte in each character. Empty unless the path leads to a file. */
+  /**
+   * Reads a file as Latin-1, one character for each byte. Returns '' unless the path leads to a readable, small file.
+   */
   read(path: BytePath): string {
     const { real } = this.resolve(path)
     const found = this.at(real)
@@ -86,7 +88,7 @@ export function resolveIn(lookup: Lookup, path: BytePath): Resolved {
   return { real, route }
 }
 
-/** Keeps each `..`, since what that means depends on the symlinks before it. */
+/** Makes a path absolute, and expands `~`. Each `..` is kept, because its meaning depends on the symlinks before it. */
 export function fromDirectory(directory: BytePath, path: BytePath, home: BytePath): BytePath {
   if (/^~(\/|$)/.test(path)) return home + path.slice(1)
   return path.startsWith('/') ? path : child(directory, path)

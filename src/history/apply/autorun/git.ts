@@ -1,4 +1,4 @@
-// What Git on the host runs for a repository: its hooks, and the commands in every config file that it may read.
+// Finds what Git on the host runs for a repository: its hooks, and the commands in every config file that it may read.
 
 import { type ConfigEntry, configEntries, gitIn, linesOf } from '../../../git/index.ts'
 import { PawlError } from '../../../model/errors.ts'
@@ -16,10 +16,12 @@ export interface Repository {
 /** Git's own limit. */
 const INCLUDE_DEPTH = 10
 const MOST_ANSWERS = 1000
-/** Git's answers by their question, so that an apply starts Git only after a config file has changed. */
+/** Caches the output of `git config` by its input, so that an apply starts Git only after a config file has changed. */
 const answers = new Map<string, string>()
 
-/** Gives the repositories that already have a hook or script on the host outside their Git directory. */
+/**
+ * Watches the repositories' hooks and config. Returns those with a relative `core.hooksPath` that already has a hook.
+ */
 export async function watchRepositories(
   list: Watchlist,
   repositories: Repository[],
@@ -42,7 +44,7 @@ export async function watchRepositories(
     if (isBare) list.add(child(gitDir, 'commondir'), { tool: 'Git', kind: 'config' })
 
     watchHooks(list, child(common, 'hooks'), top)
-    // Every value counts, also one that is overridden now, because a condition on the branch can change that.
+    // Overridden values count too, because a conditional include can make them win on another branch.
     for (const { name, value } of entries) {
       if (GIT_COMMANDS.test(name)) list.addCommand(value, 'Git', top)
       if (name !== 'core.hookspath' || value === '') continue
@@ -55,7 +57,7 @@ export async function watchRepositories(
   return hooked
 }
 
-/** Says whether the directory has a hook. */
+/** Watches a directory of hooks and the scripts that they name. Returns whether it has a hook now. */
 function watchHooks(list: Watchlist, directory: BytePath, cwd: BytePath): boolean {
   const isDedicated = HOOK_DIRECTORY.test(nameOf(directory)) && list.files.resolve(directory).real !== cwd
   const includes = (name: BytePath): boolean => GIT_HOOKS.test(name) || (isDedicated && !/\.(sample|md)$/.test(name))

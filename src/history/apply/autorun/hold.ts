@@ -13,19 +13,19 @@ import { discover, isBare, isMarker, toolDirectories } from './discover.ts'
 import { HostFiles, LARGEST_BYTES, type Lookup, resolveIn } from './files.ts'
 import { type Watched, Watchlist } from './watchlist.ts'
 
-/** A change from `base` to `offered`, and the host's files that it would meet. */
+/** The change from `base` to `offered` that is being judged, with the host's files that it would land on. */
 interface Review {
   workspace: Workspace
   base: Tree
   offered: Tree
   files: HostFiles
-  /** The host as it would be afterwards. */
+  /** Looks up a path on the host as it would be after the apply. */
   afterwards: Lookup
-  /** Naming `key` lets it through, as does naming a directory between it and `top`. */
+  /** Holds back the change at `key`, unless the user named `key` or a directory between it and `top`. */
   hold(key: Key, reason: string, top?: Key): void
 }
 
-/** `offered` without those changes, apart from the ones that the user has `named`. */
+/** Removes from `offered` the changes that the host would run by itself, except those that the user has `named`. */
 export async function withoutAutorun(
   workspace: Workspace,
   [base, offered]: [Tree, Tree],
@@ -74,7 +74,7 @@ export async function withoutAutorun(
   const hooked = await discover(list, directories, env)
 
   for (const directory of directories) judgeNewRepository(review, directory, hooked.includes(directory))
-  // Most paths on the way to a watched one are shared by many.
+  // Cached, because many watched paths share the same parent directories.
   const differences = new Map<BytePath, Difference>()
   const sides = (path: BytePath): Difference => {
     const known = differences.get(path)
@@ -91,6 +91,7 @@ export async function withoutAutorun(
   return { tree: withoutKeys(offered, base, heldBack), heldBack }
 }
 
+/** Holds back the risky changes to one watched path, and the changed symlinks on the way to it. */
 function judge(review: Review, watched: Watched, sides: (path: BytePath) => Difference): void {
   const { hold } = review
   const { tool, kind, includes, isFlat, real, route } = watched
@@ -102,7 +103,7 @@ function judge(review: Review, watched: Watched, sides: (path: BytePath) => Diff
       hold(key, `it redirects a path that ${tool} takes commands from`)
   }
   const top = sides(real)
-  // The offer for a Git directory has already judged its config, setting by setting.
+  // `offerChanges` has already judged the config in a Git directory, setting by setting.
   if (same(top.before, top.after) || (kind === 'config' && isInGit(top.key) && nameOf(top.key) === 'config')) return
   const check = (difference: Difference, name: BytePath): void => {
     const reason = whyHeld(review, watched, name, difference)
@@ -111,14 +112,17 @@ function judge(review: Review, watched: Watched, sides: (path: BytePath) => Diff
   if (!includes) check(top, watched.path)
   const visit = (difference: Difference): boolean => {
     const name = below(difference.key, top.key)
-    // A new symlink could be a directory of such files.
+    // A new symlink could lead to a directory of watched files.
     if (includes?.(name) || (difference.after?.type === 'link' && !isFlat)) check(difference, name)
     return !isFlat
   }
   if (includes) compare(treeOf(top.before), treeOf(top.after), visit, top.key)
 }
 
-/** Whether what a command names would be no script afterwards, or would be an interpreter such as a venv's. */
+/**
+ * Whether a path that a command names is harmless after the apply: it is not an executable file, or it leads to an
+ * installed program, as a virtual environment's `bin/python` does.
+ */
 function isInert({ afterwards, workspace }: Review, { kind, path }: Watched): boolean {
   if (kind !== 'executable') return false
   const { real } = resolveIn(afterwards, path)
@@ -146,7 +150,7 @@ function whyHeld({ workspace }: Review, watched: Watched, name: BytePath, differ
   return why && `${why} for ${tool}`
 }
 
-/** Files that are harmless alone can start to run once their directory becomes a repository. */
+/** Holds back a change that turns a directory into a repository, because Git could then run files that are in it. */
 function judgeNewRepository(
   { workspace, base, offered, files, hold }: Review,
   directory: BytePath,
@@ -163,7 +167,10 @@ function judgeNewRepository(
     hold(each, 'it makes a bare repository, whose config and hooks Git would run', key === PROJECT ? each : key)
 }
 
-/** Later commands are shown what the project links to, so such a link would open a part of the home directory. */
+/**
+ * Holds back a symlink into the home directory. Later commands are shown what the project links to, so the link would
+ * expose that part of it.
+ */
 function judgeLink({ workspace: { layout }, afterwards, hold }: Review, key: Key, home: BytePath): void {
   const link = afterwards(pathOf(layout, key))
   // Where `lib/../..` leads depends on `lib`, which a later apply could make a link that is harmless by itself.
@@ -194,7 +201,7 @@ function replacedParent(tree: Tree, key: Key): Key | undefined {
   return undefined
 }
 
-/** Also leaves out the new directories that would be empty. */
+/** Puts the held paths back as `base` has them, and drops the new directories that this leaves empty. */
 function withoutKeys(offered: Tree, base: Tree, held: HeldBack[]): Tree {
   const keys = held.map(({ key }) => key)
   let tree = graft(offered, base, keys)

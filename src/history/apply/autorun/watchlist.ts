@@ -7,7 +7,7 @@ import { commandsIn } from '../../../policy/autorun/settings.ts'
 import { fromDirectory, type HostFiles, type Resolved } from './files.ts'
 
 export interface Watch {
-  /** The program that would run it. */
+  /** The program that would run the file. */
   tool: string
   /** Git's hooks and config are held back even when they are deleted, as those in `.git` are. */
   kind: 'hook' | 'config' | 'code' | 'settings' | 'executable'
@@ -19,7 +19,7 @@ export interface Watch {
 }
 
 export interface Watched extends Watch, Resolved {
-  /** As the tool names it. */
+  /** The path as the tool names it, before symlinks are resolved. */
   path: BytePath
 }
 
@@ -56,7 +56,7 @@ export class Watchlist {
     return names
   }
 
-  /** Gives the files that the host has there now. */
+  /** Watches a path. Returns the files that the host now has at it or, for a directory, below it. */
   add(path: BytePath, watch: Watch): BytePath[] {
     const resolved = this.files.resolve(path)
     this.watched.push({ ...watch, ...resolved, path })
@@ -73,7 +73,7 @@ export class Watchlist {
       for (const path of this.expand(directory, segments(start), watch)) {
         for (const file of this.add(path, { ...watch, ...below })) {
           if (!rules) this.addNamedIn(file, tool, cwd)
-          // A skill's or a subagent's commands run only while it is in use, and there can be hundreds.
+          // Markdown files are skills or subagents. Their commands run only during use, and there can be hundreds.
           else if (!file.endsWith('.md'))
             for (const command of commandsIn(rules, file, toText(this.files.read(file))))
               this.addCommand(toBytes(command), tool, cwd, parentOf(file))
@@ -82,7 +82,9 @@ export class Watchlist {
     }
   }
 
-  /** Watches what a command names. A relative name may start from `cwd`, or from the directory of its own file. */
+  /**
+   * Watches the files that a command names. A relative name is tried from `cwd` and from `own`, its script's directory.
+   */
   addCommand(text: string, tool: string, cwd: BytePath, own = cwd): void {
     for (const { path, isInterpreted } of filesNamedBy(text))
       for (const directory of new Set([cwd, own]))
@@ -114,6 +116,7 @@ export class Watchlist {
     for (const own of new Set([parentOf(file), parentOf(real)])) this.addCommand(text, tool, cwd, own)
   }
 
+  /** Returns true only the first time that it is called with these arguments. */
   isFirst(...what: (string | undefined)[]): boolean {
     const { size } = this.done
     return this.done.add(what.join('\0')).size > size
@@ -124,15 +127,17 @@ export class Watchlist {
     const { real } = this.files.resolve(path)
     const found = this.files.at(real)
     if (watch.kind === 'executable' && !(found?.type === 'file' && found.mode & 0o111)) return
-    // An installed program is not read. A script of the user's own, such as a shared hook, may name one of the project's.
+    // Installed programs are not searched for names. The user's hooks are, since they may name a script in the project.
     const isHook = HOOK_DIRECTORY.test(nameOf(parentOf(real)))
     if (isHook || isWithin(real, this.project)) this.addNamedIn(path, watch.tool, cwd)
-    // `src/hooks` is more likely React's, so only a tool's own directory counts whole.
+    // Only a `hooks` directory in a dot directory is watched whole, because `src/hooks` more likely holds React hooks.
     if (isHook && nameOf(parentOf(parentOf(real))).startsWith('.') && this.isFirst('hooks', parentOf(real)))
       this.add(parentOf(real), { tool: watch.tool, kind: 'code', includes: (name) => !/\.(md|log|jsonl)$/.test(name) })
   }
 
-  /** The paths that match. A directory on the way is watched too, because a symlink could take its place. */
+  /**
+   * Expands a glob's segments into paths. Each directory on the way is watched too, because a symlink could replace it.
+   */
   private expand(directory: BytePath, [glob, ...rest]: string[], watch: Watch): BytePath[] {
     if (glob === undefined) return [directory]
     const names = /^\.\.?$/.test(glob) ? [glob] : this.namesIn(directory).filter((name) => matcherOf(glob)(name))
