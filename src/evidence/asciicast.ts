@@ -1,10 +1,10 @@
-// A terminal's recording in asciicast v2, which `asciinema play` takes.
+// Converts a terminal's recording to asciicast v2, the format that `asciinema play` reads.
 import { StringDecoder } from 'node:string_decoder'
 import type { RecordedOutput } from '../protocol/supervisor.ts'
 import type { Redactor } from './redactor.ts'
 
 const MARK = 4
-/** Players skip the rest of a longer pause. */
+/** Players shorten any longer pause to this. */
 const IDLE_SECONDS = 2
 const GAP = '\r\n[pawl: part of the recording was cut here]\r\n'
 
@@ -18,7 +18,7 @@ export function toAsciicast(
     stretches.push({ time: ms / 1000, start, end: start + length, size: `${columns}x${rows}` })
     start += length
   }
-  // As a whole, since a value may have been written, or typed, in pieces.
+  // Redact the recording as a whole, because a secret may have been written or typed in pieces.
   const gap = gapAt === undefined ? undefined : stretches[gapAt]
   const bytes = redactor.bytes(Buffer.from(text, 'latin1'), gap && [gap.start])
   const [, , height = 24, width = 80] = marks

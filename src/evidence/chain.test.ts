@@ -16,7 +16,7 @@ function logOfSix() {
   const add = (step, workspace = 1) => new Chain(store, workspace).append([[step, { type: 'named', name: `n${step}` }]])
   for (let step = 1; step <= 6; step++) add(step)
   const run = (sql) => sql.split(';').map((each) => store.catalog.run(each))
-  /** All that can be done without the key. */
+  /** Recomputes the hashes, which is all that a tamperer can do without the key. */
   const coverUp = () => {
     let hash = ''
     for (const [at, row] of store.catalog.all('SELECT * FROM events WHERE workspace = 1 ORDER BY seq').entries()) {

@@ -1,5 +1,5 @@
-// What makes a log tamper-evident. Each event's hash covers the one before, and the last is signed.
-// Whoever alters an event can work out the hashes again, so each also has a seal, which tells the one that it was.
+// Makes a log tamper-evident: each event's hash covers the one before, and the last hash is signed. Anyone who alters
+// an event can recompute the hashes, so each event also has a keyed seal, which shows which one was altered.
 import type { LogHead } from '../protocol/record.ts'
 import { isSignedBy, type Store } from '../store/index.ts'
 import { sha256 } from '../tree/content.ts'
@@ -23,7 +23,7 @@ const START: Position = { seq: 0, hash: '' }
 export class Chain {
   private readonly store: Store
   private readonly workspace: number
-  /** The head that was last signed or checked here. */
+  /** The head that this object last signed or checked, whose signature need not be verified again. */
   private trusted = ''
 
   constructor(store: Store, workspace: number) {
@@ -36,7 +36,10 @@ export class Chain {
     return { events: seq, hash, key: this.store.key.fingerprint }
   }
 
-  /** Call inside a transaction. It goes on from the signed head, so that a new signature hides no loss. */
+  /**
+   * Appends events and signs the new head. Call it inside a transaction. The chain continues from the signed head, so
+   * that a new signature cannot hide lost events.
+   */
   append(events: [step: number, event: Event][]): void {
     const { catalog } = this.store
     const head = this.storedHead()
@@ -54,7 +57,7 @@ export class Chain {
     this.sign({ seq, hash })
   }
 
-  /** Names the first event that is not as it was written. */
+  /** Verifies the log. `problem` names the first event that differs from what was written. */
   verify(): { events: number; problem?: string | undefined } {
     const rows = this.rows()
     return { events: rows.length, problem: this.firstProblem(rows) }
@@ -78,7 +81,7 @@ export class Chain {
     return head.hash === hash ? undefined : `the log's signed head is not its last event, ${rows.length}`
   }
 
-  /** `found` stands where event `seq` should. */
+  /** Works out how the log was altered, given that `found` stands where event `seq` should. */
   private whatHappened(rows: Row[], seq: number, found: Row, signed: number): string {
     const belongsHere = (row: Row): boolean => [row.seal, found.seal].includes(this.seal({ ...row, seq }))
     const moved = rows.find((row) => row.seq !== seq && belongsHere(row))

@@ -1,4 +1,4 @@
-// Differences between trees, as users see them.
+// Describes the differences between two trees as users see them.
 
 import { type BytePath, pathFields, readable } from '../model/paths.ts'
 import type { Change, GitChange } from '../protocol/api.ts'

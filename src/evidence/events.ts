@@ -1,11 +1,11 @@
-// A workspace's log is a series of these. They never change; a step is a view of the events with its number.
+// The events that make up a workspace's log. Events never change, and a step is a view of those with its number.
 
 import type { Answered, MemoryNeeds, Source, Step, StepKind } from '../protocol/api.ts'
 import { type Approval, type Artifact, type Provenance, REMARKS } from '../protocol/record.ts'
 import type { Content } from '../tree/content.ts'
 import type { Key } from '../tree/tree.ts'
 
-/** The ids of a tree before and after. */
+/** The ids of a tree before and after a change. */
 export type Slice = [before: string, after: string]
 
 export interface Started {
@@ -26,14 +26,14 @@ export interface Started {
   service?: string | undefined
   merged?: Source | undefined
   session?: string | undefined
-  /** No person watches it, so what it notes waits for one. */
+  /** No person watches the step, so the notes that it writes wait for a person's review. */
   unattended?: true | undefined
   agent?: string | undefined
   check?: string | undefined
   once?: string | undefined
 }
 
-/** The result of a check. The latest for each name stands. */
+/** The result of a check. Only the latest result for each name counts. */
 export interface CheckResult {
   type: 'checked'
   name: string
@@ -44,49 +44,49 @@ export interface CheckResult {
   at: string
   passed: boolean
   external: boolean
-  /** The tests among its inputs that the workspace had changed. */
+  /** The tests among the check's inputs that the workspace had changed. */
   changedTests?: string[] | undefined
-  /** A record: what it read, and what was there. */
+  /** A stored record of the files that the check read, and of their state at the time. */
   inputs: Content
-  /** Where it ran, if a fork or a merge brought it. */
+  /** Where the check ran, if the result came through a fork or a merge. */
   source?: Pick<Source, 'name' | 'step'> | undefined
-  /** Only an export says so, which proves nothing. */
+  /** The result came with an import, so it proves nothing here. */
   imported?: true | undefined
 }
 
-/** A step that runs beside others makes several. */
+/** A step changed the head, the base or the host. A step that overlaps with others can have several of these. */
 export interface Changed {
   type: 'changed'
   head?: Slice | undefined
   base?: Slice | undefined
   host?: Slice | undefined
-  /** Keys that another step wrote in the same interval. */
+  /** Keys that another step also wrote between the same two captures. */
   shared?: Key[] | undefined
 }
 
 export interface Observed {
   type: 'observed'
-  /** A record: an `EffectTable`, as JSON. */
+  /** A stored record of an `EffectTable`, as JSON. */
   effects: Content
   dropped?: number | undefined
 }
 
-/** Step 0 has this event, and no `Started`. */
+/** A step ended. Step 0 has this event, and no `Started`. */
 export interface Ended {
   type: 'ended'
   at: string
-  /** The checkpoint. */
+  /** `base` and `head` are the ids of the checkpoint's trees. */
   base: string
   head: string
-  /** A record: the step's `changes` and `git`, as JSON. Absent if it changed nothing. */
+  /** A stored record of the step's `changes` and `git`, as JSON. Absent if the step changed nothing. */
   changes?: Content | undefined
   changeCount?: number | undefined
-  /** `changes` takes in those of its children. */
+  /** `changes` includes the changes of the step's children. */
   withChildren?: true | undefined
   exitCode?: number | undefined
   cutOff?: Step['cutOff']
   output?: { record: Content; bytes: number; cut: number } | undefined
-  /** A record: its terminal, as asciicast. */
+  /** A stored record of the step's terminal, as asciicast. */
   recording?: { record: Content; seconds: number } | undefined
   commit?: { branch: string; id: string } | undefined
 }
@@ -104,21 +104,21 @@ export interface Remembered {
   /** The ids of two trees: the saved machine, and the files of its read-only disk. */
   pages: string
   floor: string
-  /** A record: what ran in it. */
+  /** A stored record of what was running in the machine. */
   heritage: Content
 }
 
-/** A reviewer's word on the step's checkpoint. */
+/** A reviewer's verdict on the step's checkpoint. */
 export interface Reviewed extends Pick<Approval, 'verdict' | 'by' | 'at' | 'comment' | 'imported'> {
   type: 'reviewed'
 }
 
-/** Where things stood at a commit, or when the workspace was removed. */
+/** The workspace's review summary at a commit, or when the workspace was removed. */
 export interface Reported {
   type: 'reported'
-  /** The log's hash until then, by which a commit's trailer finds it. */
+  /** The log's hash at that point. A commit's trailer refers to the event by this id. */
   id: string
-  /** A record: the `ReviewSummary`, as JSON. */
+  /** A stored record of the `ReviewSummary`, as JSON. */
   standing: Content
 }
 
@@ -126,9 +126,9 @@ export type Event =
   | Reviewed
   | Reported
   | ({ type: 'kept' } & Artifact)
-  /** All that is before it came from an export. */
+  /** All earlier events came from an export. */
   | ({ type: 'imported' } & Provenance)
-  /** The log's head did not hold when this was added. */
+  /** The log's signed head was forged or missing when this event was added. */
   | { type: 'broken' }
   | Remembered
   | Started
@@ -137,17 +137,17 @@ export type Event =
   | Ended
   | Printed
   | CheckResult
-  /** Text from outside has reached the step. `direct`: its own processes connected. */
+  /** Text from outside, such as a web page, reached the step. `direct`: the step's own processes connected. */
   | { type: 'fetched'; from: string; direct?: true | undefined }
-  /** A name belongs to the step that was given it last. */
+  /** Names a checkpoint. A name belongs to the last step that was given it. */
   | { type: 'named'; name: string; by?: string; removed?: true | undefined }
   | ({ type: 'answered' } & Answered)
   | { type: 'undid'; target: number }
-  /** Another workspace applied work that this one has too, or undid that, which moved this one's base. */
+  /** This workspace's base moved, because another one applied work that they share, or undid that apply. */
   | { type: 'applied-elsewhere'; base: Slice }
-  /** `setup:` is done. `inputs` stands for what the base had at the paths that it read. */
+  /** `setup:` has finished. `inputs` is a digest of what the base had at the paths that it read. */
   | { type: 'prepared'; setup: number; commands: string; inputs: string }
-  /** The whole workspace went back to that step; -1 is the base. */
+  /** The whole workspace went back to step `to`, or to the base if that is -1. */
   | { type: 'rewound'; to: number }
   /** The step's trees are no longer kept. */
   | { type: 'expired' }
@@ -165,7 +165,7 @@ export function recordsOf(event: Event): Content[] {
   return [event.changes, event.output?.record, event.recording?.record].filter((record) => record !== undefined)
 }
 
-/** Whether it says something of a step, which may have ended long before. */
+/** Whether the event annotates a step, which may have ended long before. */
 export function isRemark(event: Event): event is EventOf<(typeof REMARKS)[number]> {
   return REMARKS.some((type) => type === event.type)
 }
@@ -177,7 +177,7 @@ export function treesOf(event: Event): string[] {
   return event.type === 'changed' ? [event.head, event.base, event.host].flatMap((slice) => slice ?? []) : []
 }
 
-/** Whether it is an apply, or the undoing of one. */
+/** Whether the change is an apply, or the undo of one. */
 export function isApplied(event: Changed): boolean {
   return event.host !== undefined
 }
@@ -186,7 +186,7 @@ export function hasExpired(events: Event[]): boolean {
   return events.some((event) => event.type === 'expired')
 }
 
-/** Whether pawl took the step for `setup:`, `services:` or a handoff note, and nobody asked for it. */
+/** Whether pawl took the step by itself, for `setup:`, `services:` or a handoff note. */
 export function isUnasked({ trigger }: Started): boolean {
   return trigger === 'setup' || trigger === 'service' || trigger === 'handoff'
 }

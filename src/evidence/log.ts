@@ -6,7 +6,7 @@ import type { CheckResult, Event, EventOf, Logged, Started } from './events.ts'
 
 type Selected = Pick<Row, 'seq' | 'step' | 'body'>
 
-/** One workspace's events, which only its `chain` adds to. */
+/** Reads one workspace's events. Only `chain` appends to them. */
 export class Log {
   readonly chain: Chain
   private readonly catalog: Catalog
@@ -31,12 +31,12 @@ export class Log {
     return this.select('ORDER BY seq').map(parse)
   }
 
-  /** Those that are not damaged. */
+  /** All the events that are not damaged. */
   legible(): Logged[] {
     return this.select('AND json_valid(body) ORDER BY seq').map(parse)
   }
 
-  /** Without changes and effects, which are half of a log. */
+  /** The events after `afterSeq`, without `changed` and `observed`, which make up half of a log. */
   outlined(afterSeq = 0): Logged[] {
     return this.select("AND seq > ? AND +type NOT IN ('changed', 'observed') ORDER BY seq", afterSeq).map(parse)
   }
@@ -61,7 +61,7 @@ export class Log {
   }
 
   firstOf<T extends Event['type']>(step: number, type: T): Logged<EventOf<T>> | undefined {
-    // The plus keeps SQLite to the index by step.
+    // The plus makes SQLite use the index by step, and not the one by type.
     return only(this.select('AND step = ? AND +type = ? ORDER BY step, seq LIMIT 1', step, type).map(parse), type)[0]
   }
 
@@ -71,14 +71,14 @@ export class Log {
     return this.catalog.all<{ step: number | null }>(sql, this.workspace, afterSeq, beforeSeq)[0]?.step ?? 0
   }
 
-  /** They are few, where a session's events are many. */
+  /** A step's `fetched` events. They are looked up by type, because they are few and a session's events are many. */
   fetches(step: number): Logged<EventOf<'fetched'>>[] {
     if (this.latest('fetched', 1).length === 0) return []
     const rest = "AND type = 'fetched' AND seq > ? AND +step = ? ORDER BY type, seq"
     return only(this.select(rest, this.started(step)?.seq ?? 0, step).map(parse), 'fetched')
   }
 
-  /** A step's start, and then those of the steps that it is a child of. */
+  /** The `started` events of a step, of its parent, and so on up. */
   ancestry(step: number | undefined): Logged<Started>[] {
     const started = step === undefined ? undefined : this.started(step)
     return started ? [started, ...this.ancestry(started.parent)] : []
@@ -92,7 +92,7 @@ export class Log {
     return [...family].flatMap((member) => this.ofStep(member)).sort((a, b) => a.seq - b.seq)
   }
 
-  /** The undo that took back a step, or a step that it is a child of. */
+  /** The undo step that reverted a step or one of its ancestors. */
   undoneBy(step: number, undone: Map<number, number>): number | undefined {
     return undone.size === 0 ? undefined : this.ancestry(step).flatMap((each) => undone.get(each.step) ?? [])[0]
   }
@@ -106,7 +106,7 @@ export class Log {
     return this.checked.byName
   }
 
-  /** From each name to its step. */
+  /** Maps each checkpoint name to its step. */
   names(): Map<string, number> {
     const names = new Map<string, number>()
     for (const { name, step, removed } of this.ofType('named')) {
@@ -116,7 +116,7 @@ export class Log {
     return names
   }
 
-  /** From each step that is undone to the undo that did it. An undo that was itself undone does not count. */
+  /** Maps each undone step to the undo that reverted it. An undo that was itself undone does not count. */
   undone(upTo = Number.MAX_SAFE_INTEGER): Map<number, number> {
     const undone = new Map<number, number>()
     for (const { step, target } of this.ofType('undid').reverse())
@@ -124,7 +124,7 @@ export class Log {
     return undone
   }
 
-  /** The events of one type that had not been taken back, by an undo or by going back, at the end of step `upTo`. */
+  /** The events of one type that were still in effect at the end of step `upTo`: neither undone nor rewound. */
   standing<T extends 'prepared'>(type: T, upTo = Number.MAX_SAFE_INTEGER): Logged<EventOf<T>>[] {
     const own = this.ofType(type)
     const undone = own.length > 0 ? this.undone(upTo) : new Map()
@@ -139,7 +139,7 @@ export class Log {
     return (history.at(-1)?.events ?? []) as typeof own
   }
 
-  /** Where it came from, if it was imported. */
+  /** Where the workspace came from, if it was imported. */
   get provenance(): Provenance | undefined {
     return this.latest('imported', 1).map(({ type: _type, seq: _seq, step: _step, ...from }) => from)[0]
   }

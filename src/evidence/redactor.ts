@@ -1,9 +1,9 @@
-// Takes secrets out of what is stored: the values that it has learned, and whatever has a token's well-known form.
-// What replaces one is as long, so offsets and timings still hold.
+// Removes secrets from text before it is stored: values that the redactor has learned, and anything in a well-known
+// token format. Each replacement is as long as the secret, so offsets and timings stay valid.
 import { blanked, findTokens } from '../model/tokens.ts'
 
 const SHORTEST = 6
-/** These are in too much output by chance. */
+/** Values that are not treated as secrets, because they turn up in too much output by chance. */
 const COMMONPLACE =
   /^(\D{1,7}|\d{1,7}|password|postgres|changeme|undefined|disabled|required|optional|localhost|production|development)$|^-----|^pawl_placeholder_/i
 const MOST_FORMS = 5000
@@ -12,10 +12,10 @@ const AT_A_CUT = 256
 const PART_OF_TOKEN = 20
 const SPACE = 0x20
 
-/** Its values are only ever in the daemon's memory. */
+/** Redacts secrets. The values that it learns are kept only in the daemon's memory. */
 export class Redactor {
   private readonly values = new Set<string>()
-  /** One byte in each character, the oldest first. */
+  /** The encodings of the learned values, as Latin-1 strings, oldest first. */
   private readonly forms = new Set<string>()
 
   learn(values: Iterable<string>): void {
@@ -31,8 +31,8 @@ export class Redactor {
   }
 
   /**
-   * `cuts` are offsets at which some bytes are missing, perhaps those of a value. The words there are blanked whatever they
-   * are: if only the start of a value were, a program could guess it a letter at a time.
+   * Redacts a buffer. `cuts` are offsets at which bytes were dropped, perhaps part of a secret. The words at a cut are
+   * always blanked: if that happened only for the start of a real secret, a program could guess it a letter at a time.
    */
   bytes(given: Buffer, cuts: number[] = []): Buffer {
     const text = given.toString('latin1')
@@ -44,7 +44,7 @@ export class Redactor {
         clean.write(blanked(form), at, 'latin1')
     }
     for (const { secret } of tokens) clean.write(blanked(text.slice(...secret)), secret[0], 'latin1')
-    // With no value to guess at, only a word that is long enough to be the rest of a token goes.
+    // With no learned secret to guess at, blank only a word that is long enough to be the rest of a token.
     const shortest = this.forms.size > 0 ? 0 : PART_OF_TOKEN
     for (const cut of cuts) {
       let [start, end] = [cut, cut]
@@ -68,7 +68,7 @@ export class Redactor {
     return [...this.forms].some((form) => bytes.includes(form, 0, 'latin1'))
   }
 
-  /** A command's words are searched as one line, because `--token` says that the next word is a secret. */
+  /** Redacts a command's words. They are searched as one line, because `--token` marks the next word as a secret. */
   words(given: string[]): string[] {
     const line = Buffer.from(given.join(' '))
     const clean = this.bytes(line)
@@ -82,7 +82,10 @@ export class Redactor {
   }
 }
 
-/** As it is, in a URL, in JSON and in base64. A terminal changes line ends, so each line stands for itself. */
+/**
+ * The encodings in which a secret may appear: plain, in a URL, in JSON and in base64. Each line is matched separately,
+ * because a terminal changes line ends.
+ */
 function formsOf(value: string): string[] {
   const lines = value.split(/\s*\n\s*/).map((line) => line.trim())
   const telling = lines.filter((line) => line.length >= SHORTEST && !COMMONPLACE.test(line))
@@ -93,7 +96,7 @@ function formsOf(value: string): string[] {
   })
 }
 
-/** For each place that it can have in a group of three bytes, the letters that depend on it alone. */
+/** For each of the three alignments that `bytes` can have in base64, the characters that depend on `bytes` alone. */
 function inBase64(bytes: Buffer): string[] {
   return [0, 1, 2].map((before) => {
     const encoded = Buffer.concat([Buffer.alloc(before), bytes]).toString('base64')

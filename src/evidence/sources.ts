@@ -15,7 +15,10 @@ export function takenFrom(catalog: Catalog, workspace: number): number[] {
   return catalog.all<Taken>('SELECT source_step FROM sources WHERE source = ?', workspace).map((row) => row.source_step)
 }
 
-/** The rows of one project, as they are now. They outlast both workspaces while any other descends from them. */
+/**
+ * One project's fork and merge records, read at construction. A record outlives both of its workspaces for as long as
+ * another workspace descends from them.
+ */
 export class Sources {
   private readonly catalog: Catalog
   private readonly byWorkspace = new Map<number, Taken[]>()
@@ -30,7 +33,7 @@ export class Sources {
     catalog.run('INSERT INTO sources VALUES (?, ?, ?, ?, ?)', project, workspace, step, source, source_step)
   }
 
-  /** For each workspace that these checkpoints have work from, the last step that they have. */
+  /** Maps each workspace whose work these checkpoints contain to the last of its steps that they contain. */
   pastOf(...checkpoints: [workspace: number, step: number][]): Map<number, number> {
     const past = new Map<number, number>()
     for (const [workspace, step] of checkpoints) {

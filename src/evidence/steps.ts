@@ -19,8 +19,8 @@ export interface History {
 }
 
 /**
- * What a step's changes come to, without what other steps did between its slices.
- * For a step that changed the host and not the workspace, they are the host's.
+ * The trees before and after a step's own changes, leaving out what other steps changed in between. For a step that
+ * changed the host and not the workspace, they are the host's trees.
  */
 export function netChange(
   store: Store,
@@ -40,7 +40,7 @@ export function netChange(
   return [before, last[1]]
 }
 
-/** Of a family's events, those whose trees are still kept. */
+/** Drops the events of steps that have expired, whose trees are no longer kept. */
 export function unexpired(events: Logged[]): Logged[] {
   const expired = new Set(only(events, 'expired').map(({ step }) => step))
   return events.filter(({ step }) => !expired.has(step))
@@ -55,7 +55,10 @@ export function storedOutput({ log, store }: History, step: number): Buffer {
   return output ? store.readRecord(output.record) : Buffer.alloc(0)
 }
 
-/** A step's output, and then what its children printed after its end. `unstored` is that, while they may print more. */
+/**
+ * A step's output, followed by what its children printed after it ended. Pass that late output as `unstored` while it
+ * is not in the log yet, because the children may print more.
+ */
 export function withLateOutput(history: History, step: number, unstored?: Buffer): Buffer {
   const own = storedOutput(history, step)
   const printed = history.log.firstOf(step, 'printed')
@@ -97,7 +100,7 @@ export class StepReader {
     this.lastImported = history.log.lastImported
   }
 
-  /** Undefined for step 0, which is only a checkpoint. */
+  /** A step with its changes. Undefined for step 0, which is only a checkpoint. */
   step(step: number, events = this.history.log.ofStep(step)): Step | undefined {
     const outline = this.outline(step, events)
     if (!outline) return undefined
@@ -108,7 +111,7 @@ export class StepReader {
     return { ...outline, changes, git }
   }
 
-  /** It reads no record. */
+  /** A step without its changes. This is cheap, because it reads no stored record. */
   outline(step: number, events: Logged[]): Outline | undefined {
     const [started] = only(events, 'started')
     const [ended] = only(events, 'ended')
@@ -175,7 +178,7 @@ export class StepReader {
   }
 }
 
-/** What is connected to may also be a socket's path. */
+/** Whether the subject of a `connect` effect is a host, as opposed to a socket's path. */
 export function isHost(subject: string): boolean {
   return !subject.includes('/') && /:\d+$|^(ssh-agent|push)$/.test(subject)
 }

@@ -3,7 +3,7 @@ import type { ErrorJson } from '../model/errors.ts'
 import type { Answer, RuleKind } from '../model/rules.ts'
 
 export const API_VERSION = 1
-/** In place of a step: the latest. No checkpoint can have this name. */
+/** Refers to the latest step, wherever a step is expected. No checkpoint can have this name. */
 export const LATEST = '@'
 
 export interface Change {
@@ -13,9 +13,9 @@ export interface Change {
   kind: 'added' | 'modified' | 'deleted' | 'renamed'
   from?: string
   fromBase64?: string
-  /** Another step wrote it in the same interval. */
+  /** Another step wrote the same file between the same two captures. */
   shared?: true
-  /** In a diff of what is pending: why a plain apply would leave it behind. */
+  /** In a diff of pending changes: why a plain apply would hold this change back. */
   heldBack?: string | undefined
 }
 
@@ -30,7 +30,7 @@ export interface GitChange {
 }
 
 export type EffectOp = 'read' | 'list' | 'write' | 'create' | 'delete' | 'rename' | 'attr' | 'exec' | 'connect'
-/** `denied`: pawl refused it. `failed`: the kernel did, for a reason that is no rule of pawl's. */
+/** `denied`: pawl refused the access. `failed`: the kernel refused it, for a reason other than pawl's rules. */
 export type Outcome = 'ok' | 'missing' | 'denied' | 'failed'
 
 export interface Effect {
@@ -41,31 +41,31 @@ export interface Effect {
   host?: string
   /** The new name, for a rename. */
   to?: string
-  /** As processes in the workspace see it. */
+  /** The pid as processes in the workspace see it. */
   pid: number
   exe: string
   outcome: Outcome
 }
 
 export interface Denial extends Effect {
-  /** The command that would allow it, where one would. */
+  /** The command that would allow the access, if there is one. */
   remedy?: string | undefined
 }
 
 export interface Question {
   id: number
-  /** `missed`: it was denied for want of an answer, and can still be answered for next time. */
+  /** `missed`: nobody answered, so the access was denied. The question can still be answered for next time. */
   state: 'waiting' | 'missed'
   workspace: string
-  /** Its workspace's, in a list of questions. Null for a workspace with no project. */
+  /** The workspace's project, given in a list of questions. Null for a workspace with no project. */
   project?: string | null | undefined
   /** 0 for the question about `.env` that comes before a first command. */
   step: number
   op: EffectOp | 'sign' | 'push'
   path?: string | undefined
-  /** Every path of a burst, where there are several. An answer covers them all. */
+  /** Every path, when several accesses in quick succession share one question. An answer covers them all. */
   paths?: string[] | undefined
-  /** What `always` can allow instead of the file. */
+  /** The directory that the answer `always` can allow instead of the single file. */
   directory?: string | undefined
   host?: string | undefined
   /** The name that was asked for, where `host` is the address that it resolves to. */
@@ -86,7 +86,7 @@ export interface RuleInfo {
   kind: RuleKind
   subject: string
   rule: string
-  /** `FILE:LINE`, `default`, or who set it and for what. */
+  /** Where the rule comes from: `FILE:LINE`, `default`, or who set it and for what. */
   source: string
 }
 
@@ -109,9 +109,9 @@ export type StepKind =
   | 'merge'
   | 'setup'
   | 'file'
-  /** An agent's tool call. Its `command` is the tool's name, and what it was about. */
+  /** An agent's tool call. The step's `command` holds the tool's name and its subject, such as a path. */
   | 'tool'
-  /** What a program with no hooks did before it went quiet. */
+  /** The work of a program that has no hooks, up to the point where it went quiet. */
   | 'activity'
   /** pawl wrote in `.agent/`. */
   | 'note'
@@ -122,68 +122,71 @@ export interface Step {
   command?: string[] | undefined
   cwd?: string | undefined
   exitCode?: number | undefined
-  /** Why a command ended, where it did not do so by itself. */
+  /** Why a command ended, if it did not exit by itself. */
   cutOff?: 'timeout' | 'killed' | 'lost' | undefined
   startedAt: string
   endedAt?: string | undefined
   /** The highest later step that ended before this one did. This step's checkpoint comes after that one's. */
   endedAfter?: number | undefined
   actor: string
-  /** `cli`, `sdk`, `api`, or what made pawl take it: `follow`, `apply`, `background`, `setup`, `service`, `cron`, `webhook`, `fork`, `restore`. */
+  /**
+   * The client that asked for the step, such as `cli`, `sdk`, `mcp` or `api`, or what made pawl take it, such as
+   * `follow`, `apply`, `background`, `setup`, `service`, `cron`, `webhook`, `fork`, `restore`, `hook` or `handoff`.
+   */
   trigger: string
-  /** Which schedule or webhook it was. */
+  /** The id of the schedule or webhook that started the step. */
   triggerId?: number | undefined
-  /** The name of the terminal or the service that it is. */
+  /** The name of the terminal or service that this step runs. */
   terminal?: string | undefined
   service?: string | undefined
-  /** For a merge, the checkpoint that it took. */
+  /** For a merge, the checkpoint that was merged. */
   merged?: Source | undefined
   session?: string | undefined
-  /** For the run that is a session, its agent. Its `changes` take in those of its children. */
+  /** The agent's name, if this step is a session. Its `changes` then include those of its child steps. */
   agent?: string | undefined
-  /** The name of the check that it is, or the key of the side effect. */
+  /** The name of the check, or the key of the side effect, that this step runs. */
   check?: string | undefined
   once?: string | undefined
   parent?: number | undefined
   /** For a command, the hash of the policy that it started under. */
   policy?: string | undefined
-  /** The variables that it did not get, because they look like secrets. */
+  /** The variables that were withheld from the command because they look like secrets. */
   dropped?: string[] | undefined
   /** The step that an undo reverted, a restore went back to, or whose processes wrote in the background. */
   target?: number | undefined
   names: string[]
-  /** Its checkpoint holds a virtual machine's memory too. */
+  /** Present if the step's checkpoint also holds a virtual machine's memory. */
   memory?: MemoryNeeds | undefined
   undone?: true | undefined
-  /** Its files are gone from the store. Its record stays. */
+  /** The step's files are gone from the store. Its entry in the log remains. */
   expired?: true | undefined
   /** For an apply, and an undo of one, these are changes to the host. */
   changes: Change[]
   git: GitChange[]
   /** The size of a command's output, and how much of its middle was not stored. */
   output?: { bytes: number; cut: number } | undefined
-  /** Its terminal was recorded. */
+  /** Present if the step's terminal was recorded. */
   recording?: { seconds: number } | undefined
-  /** It came with an import, so no kernel here saw it. */
+  /** The step came with an import, so this machine's kernel did not observe it. */
   imported?: true | undefined
 }
 
-/** What saved memory can be resumed with. */
+/** What a machine must match in order to resume a virtual machine's saved memory. */
 export interface MemoryNeeds {
   qemu: string
   machine: string
   accelerator: 'kvm' | 'tcg'
   cpu: string
-  /** The supervisor's. */
+  /** The version of the supervisor's protocol. */
   protocol: number
 }
 
 export interface StepDetail extends Step {
   effects: Denial[]
   answers: Answered[]
-  /** Each program that a process was, in order. `parent` is absent for one that pawl started. */
+  /** One entry for each program that a process ran, in order. `parent` is absent if pawl started the process. */
   processes: { pid: number; parent?: number | undefined; exe: string }[]
-  /** Reads beyond a million that were not recorded. */
+  /** How many reads went unrecorded because the limit of a million was reached. */
   effectsDropped?: number | undefined
 }
 
@@ -205,14 +208,14 @@ export interface WorkspaceInfo {
   /** Where commands start, and what paths are relative to: the project, or else the empty home. */
   directory: string
   engine: EngineName
-  /** Of a virtual machine: its image's name, and once it has started, whether KVM runs it or QEMU emulates it. */
+  /** For a virtual machine: its image's name and, once it has started, whether KVM runs it or QEMU emulates it. */
   image?: string | undefined
   accelerator?: MemoryNeeds['accelerator'] | undefined
   follow: boolean
   labels: Record<string, string>
   forkedFrom?: Source | undefined
   createdAt: string
-  /** When it is to be removed. */
+  /** When the workspace will be removed automatically. */
   expiresAt?: string | undefined
 }
 
@@ -236,45 +239,49 @@ export interface Status {
   step: number
   changes: Change[]
   git: GitChange[]
-  /** Changed on the host since the base. */
+  /** Paths that changed on the host since the base. */
   behind: string[]
-  /** Changed on both sides. */
+  /** Paths that both the host and the workspace changed, in different ways. */
   drift: string[]
-  /** What commands wrote and no checkpoint can hold. It is not among `changes`. */
+  /** Files that commands wrote but that no checkpoint can hold. They are not among `changes`. */
   unstored: { path: string; reason: string }[]
   notices: Notice[]
 }
 
-/** Something that the user should know and that is no failure. */
+/** A message for the user that is not an error. */
 export interface Notice {
   message: string
   hint?: string | undefined
 }
 
-/** The result of a verb that moves work. There is no step if there was nothing to do. */
+/** The result of a verb that moves work, such as undo or sync. `step` is absent if there was nothing to do. */
 export interface Moved {
   step?: Step | undefined
   notices: Notice[]
 }
 
+/** Which parts of a workspace survive an operation such as a pause, a fork or a restore. */
 export interface Preserved {
   files: boolean
-  /** With their memory. */
+  /** Running processes, with their memory. */
   processes: boolean
   terminals: boolean
-  /** Whether all that is preserved would outlast a reboot of the host. */
+  /** Whether everything that is preserved would also survive a reboot of the host. */
   reboot: boolean
 }
 
 export interface Restored extends Moved {
-  /** What came back. */
+  /** Which parts of the workspace were restored. */
   preserved: Preserved
 }
 
 export interface Applied extends Moved {
   changes: Change[]
   git: GitChange[]
-  /** Naming a path applies it all the same, unless it is `closed`: by a rule, as unaccepted memory, as a file in use, or as a reftable. */
+  /**
+   * Changes that were left pending. Naming a path applies it anyway, unless it is `closed`: a rule closes it, or it is
+   * unaccepted memory, a file in use or a reftable.
+   */
   heldBack: { path: string; reason: string; closed?: true }[]
 }
 
@@ -282,7 +289,7 @@ export interface Committed extends Moved {
   branch: string
   /** Absent if there was nothing to commit. */
   commit?: string | undefined
-  /** Files that carry edits which the user had not committed, because they could not be separated. */
+  /** Files that were committed along with the user's own uncommitted edits, which could not be separated. */
   mixed: string[]
 }
 
@@ -293,7 +300,7 @@ export interface Named {
   previous?: number | undefined
   /** What the checkpoint holds. */
   preserved?: Preserved | undefined
-  /** For how long a virtual machine's processes stood still. */
+  /** How long a virtual machine's processes were paused. */
   pausedMs?: number | undefined
   notices?: Notice[] | undefined
 }
@@ -334,7 +341,7 @@ export interface Finding {
   remedy?: string | undefined
 }
 
-/** Long work that the daemon is doing. */
+/** The progress of a long-running operation in the daemon. */
 export interface Activity {
   label: string
   done: number
@@ -347,5 +354,5 @@ export interface DaemonInfo {
   version: string
 }
 
-/** The line that a starting daemon prints. `taken`: another has this home. */
+/** The line that a daemon prints at startup. `taken`: another daemon already serves this `PAWL_HOME`. */
 export type DaemonStartup = { state: 'ready' | 'taken' } | { state: 'failed'; error: ErrorJson }

@@ -3,7 +3,10 @@ import type { Duplex } from 'node:stream'
 import { type ErrorJson, errorFromJson, PawlError, toPawlError } from '../model/errors.ts'
 import { MiB } from '../model/units.ts'
 
-/** Methods by name. A parameter or result may have a `bytes` field, which travels raw, or `pieces`, which are not copied either. */
+/**
+ * Methods by name. A parameter or result may have a `bytes` field, which is sent raw instead of as JSON, or a `pieces`
+ * field, a list of buffers that is sent raw and is not copied into one.
+ */
 export type Methods<T> = { [name in keyof T]: (parameters: never) => unknown }
 export type Handlers<T extends Methods<T>> = {
   [name in keyof T]: (parameters: Parameters<T[name]>[0]) => ReturnType<T[name]> | Promise<ReturnType<T[name]>>
@@ -32,11 +35,11 @@ export class Channel<Remote extends Methods<Remote>, Local extends Methods<Local
   private readonly waiting = new Map<number, { resolve(value: unknown): void; reject(error: Error): void }>()
   private readonly received: Buffer[] = []
   private length = 0
-  /** The lengths of the next frame's header and body, once they have come. */
+  /** The lengths of the next frame's header and body, once its prefix has arrived. */
   private next: [number, number] | undefined
   private lastId = 0
 
-  /** `peer` names the other end in errors. A frame beyond `maxFrame` ends the channel. */
+  /** `peer` names the other end in errors. A frame larger than `maxFrame` closes the channel. */
   constructor(stream: Duplex, peer: string, handlers: Handlers<Local>, maxFrame = MAX_FRAME) {
     this.maxFrame = maxFrame
     this.stream = stream
@@ -67,12 +70,12 @@ export class Channel<Remote extends Methods<Remote>, Local extends Methods<Local
     })
   }
 
-  /** A call whose outcome does not matter. Settles when it has been handled or never will be. */
+  /** Makes a call and ignores its failure. Resolves when the peer has handled it, or the channel has closed. */
   tell<M extends keyof Remote & string>(method: M, value: Parameters<Remote[M]>[0]): Promise<unknown> {
     return this.call(method, value).catch(() => undefined)
   }
 
-  /** As `tell`, for a caller that does not wait. It gets no reply, which spares both ends a wake-up. */
+  /** Like `tell`, for a caller that does not wait. The peer sends no reply, which saves both ends a wake-up. */
   notify<M extends keyof Remote & string>(method: M, value: Parameters<Remote[M]>[0]): void {
     this.send({ id: UNANSWERED, method }, value)
   }

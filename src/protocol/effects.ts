@@ -1,23 +1,24 @@
-// Effects as they travel and are stored. A build opens the same few files from many processes, so each is named once.
+// The compact table in which effects are sent and stored. A build opens the same few files from many processes, so each
+// path and each program is listed only once.
 import type { BytePath } from '../model/paths.ts'
 import type { EffectOp, Outcome } from './api.ts'
 
-/** Stored tables refer to positions in these, so they only grow at the end. */
+/** Stored tables refer to entries of these lists by index, so only ever append to them. */
 const EFFECT_OPS: EffectOp[] = ['read', 'list', 'write', 'create', 'delete', 'rename', 'attr', 'exec', 'connect']
 const OPS: TracedOp[] = [...EFFECT_OPS, 'look', 'request', 'outdated', 'output']
 const OUTCOMES: Outcome[] = ['ok', 'missing', 'denied', 'failed']
 const ROW = 4
 
 /**
- * Beside the effects, a table has rows for pawl's own use, which are not shown:
- * - `look`: a check asked about a path, as with `stat`.
- * - `request`: it connected to a server that another step runs in the workspace. `serverSubject` gives the subject.
- * - `outdated`: another step wrote this file after the last time that the table's step read it.
- * - `output`: where a program's standard output led when it connected to a host, which is a file or `PIPED`.
+ * Besides the effects, a table has rows for pawl's own use, which users do not see:
+ * - `look`: a check asked about a path without opening it, as `stat` does.
+ * - `request`: the step connected to a server that another step runs in the workspace. See `serverSubject`.
+ * - `outdated`: another step wrote this file after the table's step last read it.
+ * - `output`: where a program's standard output led when it connected to a host: a file, or `PIPED`.
  */
 export type TracedOp = EffectOp | 'look' | 'request' | 'outdated' | 'output'
 
-/** Into another program of the same step. */
+/** The subject of an `output` row when the output is piped into another program of the same step. */
 export const PIPED = '|'
 
 /** The process that listens on a socket. Both numbers are 0 if it is not known. */
@@ -35,9 +36,9 @@ export interface Program {
 
 export interface EffectTable {
   programs: Program[]
-  /** For a rename, both paths, with a NUL between them. For a connection, the host and port. */
+  /** The paths that rows refer to. A rename has both paths, separated by a NUL. A connection has host and port. */
   subjects: BytePath[]
-  /** Four numbers for each effect: the positions of its program, subject, op and outcome. */
+  /** Four numbers for each effect: the indexes of its program, subject, op and outcome. */
   rows: number[]
 }
 
@@ -62,7 +63,7 @@ export function rowsOf({ programs, subjects, rows }: EffectTable, only?: Outcome
   return found
 }
 
-/** The subjects of one kind of call, each as often as it is recorded. */
+/** The subjects of all rows with this op and, if given, this outcome. Duplicates are kept. */
 export function subjectsOf({ subjects, rows }: EffectTable, op: TracedOp, outcome?: Outcome): BytePath[] {
   const found: BytePath[] = []
   for (let at = 0; at < rows.length; at += ROW) {
@@ -83,7 +84,7 @@ export function serversIn(table: EffectTable): Server[] {
   })
 }
 
-/** Whether it connected to a host, or to a server of another step. */
+/** Whether the step connected to a host, or to a server that another step runs. */
 export function hasConnected(table: EffectTable, outcome?: Outcome): boolean {
   return subjectsOf(table, 'connect', outcome).length + serversIn(table).length > 0
 }
@@ -121,7 +122,7 @@ export class EffectWriter {
     return this.subjects.has(subject)
   }
 
-  /** Gives the position of the new row, or undefined for a repeat. */
+  /** Adds a row and returns its offset in `rows`, or undefined if the table has that row already. */
   add(program: Program, op: TracedOp, subject: BytePath, outcome: Outcome): number | undefined {
     const { at, done } = this.byIdentity.get(program) ?? this.enrol(program)
     let position = this.subjects.get(subject)
@@ -136,7 +137,7 @@ export class EffectWriter {
     return done.size > before ? this.table.rows.push(at, position, opAt, outcomeAt) - ROW : undefined
   }
 
-  /** Gives another outcome to a row that `add` made for this program. Other rows keep their positions. */
+  /** Changes the outcome of a row that `add` made for this program. Other rows keep their offsets. */
   correct(program: Program, row: number, outcome: Outcome): void {
     const { done } = this.byIdentity.get(program) ?? this.enrol(program)
     const { rows } = this.table

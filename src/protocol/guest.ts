@@ -1,8 +1,8 @@
-// What the daemon says to a supervisor in a virtual machine, besides what it says to any.
+// The additional calls and constants that the daemon shares with a supervisor inside a virtual machine.
 import type { BytePath } from '../model/paths.ts'
 import type { MountPlan, SupervisorCalls } from './supervisor.ts'
 
-/** Places in the guest's own root, which no command sees. */
+/** Paths in the guest's own root filesystem, which commands cannot see. */
 export const GUEST = {
   runtime: '/run/own',
   work: '/run/work',
@@ -12,12 +12,18 @@ export const GUEST = {
   groups: '/run/groups',
 }
 
-/** The serial numbers of the disks that a template has only stand-ins for. */
+/**
+ * The serial numbers of a guest's disks. A template, the saved machine that guests start from, has only stand-ins for
+ * them.
+ */
 export const DISKS = ['image', 'snapshot', 'work'] as const
 export const PORTS = { stream: 'supervisor', pulse: 'pulse' }
 export const GUEST_NAME = 'pawl'
 
-/** A restored guest's clock is behind, and its copies would all draw the same random numbers. */
+/**
+ * The current time and a fresh random seed. A restored guest's clock is behind, and its copies would otherwise all draw
+ * the same random numbers.
+ */
 export interface Attunement {
   /** Milliseconds since 1970. */
   now: number
@@ -25,15 +31,15 @@ export interface Attunement {
   seed: string
 }
 
-/** Until `begin`, which the next connection finds done. */
+/** The calls that a guest answers until `begin` has set it up. The next connection gets `GuestCalls`. */
 export interface BootCalls {
   hello(parameters: object): { version: number }
   begin(parameters: Attunement & { plan: MountPlan; isBlank: boolean }): void
 }
 
 export interface GuestCalls extends SupervisorCalls {
-  /** With `thaw`, its processes go on afterwards. */
+  /** Sets the guest's clock and reseeds its random numbers. With `thaw`, its processes resume afterwards. */
   attune(parameters: Attunement & { thaw: boolean }): void
-  /** The host's version of a closed file, for a read that was approved. */
+  /** Gives the guest the host's version of a closed file, for a read that was approved. */
   lend(parameters: { path: BytePath; mode: number; bytes: Buffer }): void
 }

@@ -1,9 +1,9 @@
 // The JSON of checks, tasks, the ledger, memory and the briefing.
 import type { TaskState } from '../model/progress.ts'
 
-/** A local client says in this header which variables it has, as a query string. */
+/** The header in which a local client sends its environment variables, encoded as a query string. */
 export const VARIABLES_HEADER = 'pawl-variables'
-/** The routes that judge checks, and so need that header. */
+/** The routes that decide whether checks are fresh, and so need `VARIABLES_HEADER`. */
 export const JUDGING_ROUTES = /\/(checks|tasks|claims|briefing|standing|report|apply|commit|sql)([/?]|$)/
 
 export type CheckStatus = 'fresh' | 'stale' | 'failed'
@@ -13,16 +13,16 @@ export interface CheckInfo {
   command: string[]
   /** Relative to the project. */
   cwd: string
-  /** Absent for one in pawl.yaml that has not run. */
+  /** The step of the latest result. Absent for a check in pawl.yaml that has not run. */
   step?: number | undefined
-  /** The workspace that has that step, where the result came by a fork or a merge. */
+  /** The workspace that ran that step, if the result came through a fork or a merge. */
   workspace?: string | undefined
   status: CheckStatus
-  /** It connected to something, so files cannot vouch for it. */
+  /** The check connected to a server, so unchanged files do not prove that it would still pass. */
   external: boolean
-  /** The inputs that differ now: paths, and variables as `$NAME`. */
+  /** The inputs that have changed since the check ran: paths, and variables as `$NAME`. */
   changed: string[]
-  /** The files that it read, that look like tests, and that were changed in the workspace. */
+  /** The files that the check read, that look like tests, and that were changed in the workspace. */
   changedTests?: string[] | undefined
 }
 
@@ -31,23 +31,23 @@ export interface TaskInfo {
   title?: string | undefined
   status: TaskState | 'stale'
   owner?: string | undefined
-  /** When the claim lapses. One that a session holds ends with the session. */
+  /** When the claim expires. A claim that a session holds ends with the session. */
   expiresAt?: string | undefined
-  /** The fork that claimed and finished it, and has not been merged. */
+  /** The fork that claimed and finished the task, and has not been merged yet. */
   finishedIn?: string | undefined
-  /** The one that it is judged by. */
+  /** The check that decides whether the task is done. */
   check?: string | undefined
-  /** What a command put in the place of the check that a person gave. Empty if it removed that. */
+  /** The check that a command wrote over the person's, and that pawl ignores. Empty if the command removed it. */
   ignoredCheck?: string | undefined
   after: string[]
-  /** Those of `after` that hold it up. */
+  /** The tasks in `after` that still block this one. */
   waitsFor: string[]
-  /** It is done, and has no check, or only one that an agent added to a person's task. */
+  /** The task is done but has no check, or only a check that an agent added to a person's task. */
   unverified?: true | undefined
-  /** For a stale one, the inputs of its check that differ, and whether that has failed on these very files. */
+  /** For a stale task: which inputs of its check changed, and whether the check has failed on the current files. */
   changed?: string[] | undefined
   failing?: true | undefined
-  /** For one that is done, as for its check. */
+  /** For a task that is done, the `changedTests` of its check. */
   changedTests?: string[] | undefined
 }
 
@@ -62,12 +62,15 @@ export const TASK_ENDINGS = ['release', 'done', 'fail', 'cancel'] as const
 export type TaskEnding = (typeof TASK_ENDINGS)[number]
 
 export const SETTLEMENTS = ['done', 'retry'] as const
-/** `done`: the effect happened. `retry`: it did not, so it may run again. */
+/** `done`: the side effect happened. `retry`: it did not, so it may run again. */
 export type Settlement = (typeof SETTLEMENTS)[number]
 
 export interface LedgerEntry {
   key: string
-  /** `unsettled`: it was cut off, or failed after it reached a server, and may or may not have happened. `failed`: it may run again. */
+  /**
+   * `unsettled`: the side effect was cut off, or failed after reaching a server, so it may or may not have happened.
+   * `failed`: it may run again.
+   */
   status: 'running' | 'done' | 'failed' | 'unsettled'
   startedAt: string
   command?: string[] | undefined
@@ -76,32 +79,35 @@ export interface LedgerEntry {
   settledBy?: string | undefined
 }
 
-/** The answer to a program that wants to run an effect. Only `granted` lets it. */
+/** The ledger's answer to a program that asks to run a side effect. Only `granted` allows it to run. */
 export interface Turn {
   status: 'granted' | 'done' | 'unsettled'
-  /** Names this try, for reporting its outcome or settling it. */
+  /** Identifies this attempt, for reporting its outcome or settling it. */
   attempt: string
   value?: unknown
-  /** What a command printed, in base64. `cut`: there was more. */
+  /** What the command printed, in base64. `cut`: the output was truncated. */
   output?: { stdout: string; stderr: string; cut: boolean } | undefined
 }
 
 export interface MemoryInfo {
   /** Relative to the project. */
   path: string
-  /** `unreviewed` is served in its own workspace alone. Neither it nor `withheld` leaves by apply or commit. */
+  /**
+   * An `unreviewed` note is given to sessions only in its own workspace. Apply and commit hold back both `unreviewed`
+   * and `withheld` notes.
+   */
   status: 'served' | 'unreviewed' | 'withheld' | 'superseded'
   reason?: string | undefined
-  /** Its first line. */
+  /** The note's first line. */
   summary: string
-  /** Changes when its text does. A review takes it as `seen`. */
+  /** Changes whenever the note's text does. Pass it in a review's `seen` to act only on the text that was read. */
   id: string
-  /** Only where it was asked for. */
+  /** Present only if the request asked for this note's text. */
   text?: string | undefined
 }
 
 export interface Briefing {
-  /** What an agent is given. */
+  /** The briefing as the agent gets it. */
   text: string
   goal: string
   tasks: TaskInfo[]
@@ -115,6 +121,6 @@ export interface Briefing {
 
 export interface AgentInfo {
   name: string
-  /** It has rules of its own, and so runs in a fork that was made for it. */
+  /** The agent has rules of its own, so it must run in a fork that was made for it. */
   forks: boolean
 }

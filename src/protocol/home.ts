@@ -11,21 +11,24 @@ export function pawlHome(env: NodeJS.ProcessEnv = process.env): string {
   return resolve(env.PAWL_HOME || join(data, 'pawl'))
 }
 
-/** How the names of the CLI's compiled forms in `run/` begin. */
+/** The name prefix of the CLI's compile cache files in `run/`. */
 export const COMPILED = 'compiled-'
 
 export function daemonSocket(home: string): string {
   return join(home, 'run/daemon.sock')
 }
 
-/** An address for a socket at any depth. It works until `release`, which a server must put off until it closes. */
+/**
+ * An address for a Unix socket, even if its path exceeds the kernel's length limit. The address works until `release`
+ * is called, so a server must not release it before closing.
+ */
 export function socketAddress(path: string): { address: string; release(): void } {
   if (Buffer.byteLength(path) <= MAX_SOCKET_PATH) return { address: path, release: () => undefined }
   const directory = openSync(dirname(path), 'r')
   return { address: `/proc/self/fd/${directory}/${basename(path)}`, release: () => closeSync(directory) }
 }
 
-/** Undefined if nothing listens there. */
+/** Connects to a Unix socket. Returns undefined if nothing listens there. */
 export async function connectTo(path: string): Promise<Socket | undefined> {
   let release = (): void => undefined
   try {
@@ -52,7 +55,7 @@ export const INSIDE = {
   about: '/run/pawl/about.json',
 }
 
-/** What `INSIDE.about` holds: where the workspace belongs. */
+/** The content of `INSIDE.about`, which tells a command which workspace it runs in. */
 export interface About {
   home: string
   workspace: string
@@ -60,10 +63,10 @@ export interface About {
   directory: string
 }
 
-/** Where an agent's hooks reach the daemon, for those that speak only TCP. Nothing else is served there. */
+/** Where hooks that can only use TCP reach the daemon from a workspace. Nothing but hooks is served there. */
 export const HOOK_ADDRESS = { host: '127.112.97.119', port: 80 }
 
-/** Where the stub that answers for every name listens in a workspace. */
+/** The address, inside a workspace, of the stub DNS server that answers for every name. */
 export const NAME_SERVER = '198.18.0.1'
 
 export const GUEST_HOME = '/root'

@@ -1,13 +1,14 @@
-// A request of the daemon's own, between the floor that makes it and the one that has the way out.
+// The daemon's own outgoing HTTP requests. These types are shared by the layer that makes a request and the layer that
+// has network access.
 
 export interface Outgoing {
   method: string
   headers: Record<string, string>
   body?: Buffer | undefined
   signal?: AbortSignal | undefined
-  /** It fails after this long without a byte. */
+  /** The request fails after this long without a byte. */
   idleMs: number
-  /** It fails if the answer is longer. */
+  /** The request fails if the response is larger than this. */
   mostBytes: number
   tls?: { ca?: Buffer | undefined; cert?: Buffer | undefined; key?: Buffer | undefined } | undefined
 }

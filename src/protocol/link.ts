@@ -1,5 +1,6 @@
-// A serial port has no connections: a guest that is found again, or restored, may be halfway through a message.
-// So the stream travels in packets, and a new daemon can always get both ends to a clean start.
+// Carries a byte stream between the daemon and a guest over a serial port. A port has no connections, so a guest that
+// is reattached or restored may be halfway through a message. The stream therefore travels in packets, which lets a new
+// daemon reset both ends to a clean state.
 import { randomBytes } from 'node:crypto'
 import { Duplex } from 'node:stream'
 import { KiB } from '../model/units.ts'
@@ -10,7 +11,7 @@ const HEAD = 3
 const MOST_PAYLOAD = 8 * KiB
 const END = 0xff
 const NOTHING = Buffer.alloc(0)
-/** It completes any packet that was cut short, and with a wrong end. */
+/** Zeros that pad out any truncated packet. The packet then lacks its `END`, so the receiver drops it. */
 const FILLER = Buffer.alloc(HEAD + MOST_PAYLOAD + 1)
 
 type Send = (bytes: Buffer, sent: () => void) => void
@@ -28,12 +29,12 @@ function encode(type: number, payload: Buffer = NOTHING): Buffer {
   return packets
 }
 
-/** Hands on each whole packet, and gives back what is left. */
+/** Passes each complete packet to `take`, and returns the bytes that are left over. */
 function decode(bytes: Buffer, take: (type: number, payload: Buffer) => void): Buffer {
   for (let at = 0; ; ) {
     while (bytes[at] === 0) at++
     const end = at + HEAD > bytes.length ? bytes.length : at + HEAD + bytes.readUInt16LE(at + 1)
-    // Only noise says so, and the filler would not complete it.
+    // Only noise can claim such a length, and `FILLER` would be too short to complete that packet.
     if (at + HEAD <= bytes.length && end - at - HEAD > MOST_PAYLOAD) {
       at++
       continue
@@ -44,7 +45,7 @@ function decode(bytes: Buffer, take: (type: number, payload: Buffer) => void): B
   }
 }
 
-/** One connection. What is written while it has no `send` waits. */
+/** One connection over the link. Writes wait while it has no `send`. */
 class Connection extends Duplex {
   private send: Send | undefined
   private waiting: (() => void) | undefined
@@ -58,7 +59,7 @@ class Connection extends Duplex {
   }
 
   override _read(): void {
-    // The channel takes all that comes, and limits it by its acknowledgements.
+    // The channel consumes all incoming data, and applies back-pressure through its acknowledgements.
   }
 
   override _writev(writes: { chunk: Buffer }[], done: () => void): void {
@@ -67,14 +68,14 @@ class Connection extends Duplex {
   }
 }
 
-/** The daemon's end. Its stream can outlast the port, so that nothing notices when the guest hibernates. */
+/** The daemon's end of the link. Its stream can outlive the port, so its users do not notice a guest hibernating. */
 export class HostLink {
   readonly stream = new Connection()
   private port: Duplex | undefined
   private isOpen = false
   private onHushed: (() => void) | undefined
 
-  /** Goes on where `hush` left off, or else starts afresh. */
+  /** Starts to use a port. Resumes the stream that `hush` paused, or else resets the link. */
   attach(port: Duplex): void {
     const greeting = encode(PACKET.reset, randomBytes(16))
     let rest: Buffer = NOTHING
@@ -82,7 +83,7 @@ export class HostLink {
     port.on('data', (data: Buffer) => {
       rest = rest.length > 0 ? Buffer.concat([rest, data]) : data
       if (!this.isOpen) {
-        // What comes before the echo was meant for somebody else.
+        // Bytes before the echo of the greeting were meant for an earlier connection.
         const echo = rest.indexOf(greeting)
         rest = rest.subarray(echo < 0 ? -greeting.length : echo + greeting.length)
         this.isOpen = echo >= 0
@@ -93,7 +94,7 @@ export class HostLink {
     this.flow()
   }
 
-  /** Settles when nothing is on its way in either direction, and nothing will be until `speak` or `attach`. */
+  /** Pauses the link until `speak` or `attach`. Resolves once no data is in flight in either direction. */
   hush(): Promise<void> {
     this.stream.sendThrough(undefined)
     this.port?.write(encode(PACKET.hush))
@@ -117,7 +118,7 @@ export class HostLink {
   }
 }
 
-/** The guest's end. `send` must keep the order. */
+/** The guest's end of the link. `send` must deliver its bytes in order. */
 export class GuestLink {
   private readonly send: Send
   private readonly accept: (stream: Duplex) => void
@@ -129,7 +130,7 @@ export class GuestLink {
     this.accept = accept
   }
 
-  /** It keeps `data`. */
+  /** Takes bytes from the port. `data` is not copied, so the caller must not reuse it. */
   receive(data: Buffer): void {
     const bytes = this.rest.length > 0 ? Buffer.concat([this.rest, data]) : data
     this.rest = decode(bytes, (type, payload) => this.take(type, payload))

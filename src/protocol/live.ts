@@ -24,22 +24,22 @@ export interface Transition {
 export interface ImageInfo {
   id: string
   name: string
-  /** For one that pawl built, what it has beyond the default. Absent for one that was imported. */
+  /** For an image that pawl built, its packages beyond the default ones. Absent for an imported image. */
   packages?: string[] | undefined
   /** Bytes. */
   size: number
   createdAt: string
-  /** A later one has its name. Workspaces that were made from it go on using it. */
+  /** A newer image has taken this one's name. Workspaces that were made from this one keep using it. */
   replaced?: true | undefined
 }
 
 export interface Created extends WorkspaceInfo {
-  /** Of a fork: what it has of its parent. */
+  /** For a fork: which parts of its parent it inherited. */
   preserved?: Preserved | undefined
   notices: Notice[]
 }
 
-/** One workspace's part of the graph. */
+/** One workspace's part of the history graph. */
 export interface Branch {
   id: number
   name: string
@@ -53,26 +53,26 @@ export interface TerminalInfo extends TerminalSize {
   step: number
   command: string[]
   clients: number
-  /** Absent while it runs. */
+  /** Absent while the terminal's command runs. */
   exitCode?: number | undefined
 }
 
 export interface Screen extends TerminalSize {
-  /** What is in sight, as plain lines. */
+  /** The visible screen, as lines of plain text. */
   text: string
-  /** Draws it on a blank terminal of the same size, with its scrollback, colours and modes. */
+  /** Output that redraws the screen on a blank terminal of the same size, with its scrollback, colours and modes. */
   ansi: string
   cursor: { row: number; column: number }
-  /** How many bytes of output it has taken in. */
+  /** How many bytes of the command's output the screen reflects. */
   offset: number
 }
 
 /** What an attached client gets. On a WebSocket `output` is a binary frame, and the others are JSON. */
 export type OutputEvent =
   | { type: 'output'; offset: number; stream: Stream; bytes: Uint8Array }
-  /** It replaces all that came before. */
+  /** A snapshot of the screen, which replaces all earlier output. */
   | ({ type: 'screen' } & Screen)
-  /** The bytes from `from` up to `to` are no longer held. */
+  /** The bytes from `from` up to `to` are no longer buffered. */
   | { type: 'gap'; from: number; to: number }
   | ({ type: 'resize' } & TerminalSize)
   | { type: 'exit'; step: number; exitCode?: number | undefined }
@@ -102,7 +102,7 @@ export function decodeOutput(frame: Buffer): OutputEvent {
 export interface Preview {
   port: number
   public: boolean
-  /** For a private one, a signed link, except in a listing. */
+  /** For a private preview this is a signed link, except in a listing. */
   url: string
   expiresAt?: string | undefined
 }
@@ -114,10 +114,10 @@ export interface Trigger {
   cron?: string | undefined
   nextAt?: string | undefined
   url?: string | undefined
-  /** What a webhook's requests are signed with. Only the answer that makes it has this. */
+  /** The secret that signs a webhook's requests. It is returned only when the webhook is created. */
   secret?: string | undefined
   lastStep?: number | undefined
-  /** Why it last failed to start its command. */
+  /** Why the trigger last failed to start its command. */
   problem?: string | undefined
 }
 
@@ -125,11 +125,11 @@ export interface TokenInfo {
   id: number
   name: string
   role: Role
-  /** Ids. Null: all of them. */
+  /** The ids of the workspaces that the token was given. Null means all of them. */
   workspaces: number[] | null
   createdAt: string
   expiresAt: string | null
-  /** The token that handed it out, and with which it ends. */
+  /** The token that created this one. When the parent ends, so does this token. */
   parent: number | null
 }
 
@@ -153,7 +153,7 @@ export type EventBody =
   | { type: 'question'; question: Question }
   | { type: 'recorded'; step: number; what: (typeof REMARKS)[number] }
 
-/** `ready` comes first. `gap`: events were missed, so read again whatever matters. */
+/** `ready` comes first. `gap` means that events were missed, so the client should reload its state. */
 export type WorkspaceEvent =
   | (EventBody & { id: string; at: string; workspace: { id: number; name: string } })
   | { type: 'ready' | 'gap'; id: string }

@@ -3,12 +3,12 @@ import type { Answered, Change, EffectOp, EngineName, GitChange, Notice, Step, W
 import type { CheckInfo } from './handoff.ts'
 import type { Preview } from './live.ts'
 
-/** What can be added to a step's record apart from its own work. */
+/** The types of event that annotate a step, rather than record its own work. */
 export const REMARKS = ['named', 'checked', 'answered', 'reviewed', 'kept'] as const
 
 export const EVIDENCE_TRAILER = 'Pawl-Evidence'
 
-/** An export begins with this and its format, and its second line is JSON with the fields of `Exported`. */
+/** An export begins with this text and its format. Its second line is JSON with the fields of `Exported`. */
 export const EXPORT_HEAD = 'pawl export '
 
 /** How the page and a report colour a check. */
@@ -17,18 +17,18 @@ export const CHECK_TONES = { fresh: 'good', stale: 'doubt', failed: 'bad' } as c
 export const VERDICTS = ['approved', 'rejected'] as const
 
 export interface Approval {
-  /** The checkpoint. */
+  /** The checkpoint that was reviewed. */
   step: number
   verdict: (typeof VERDICTS)[number]
   by: string
   at: string
   comment?: string | undefined
-  /** `void`: the files have changed since, or it was imported. `replaced`: a later verdict stands in its place. */
+  /** `void`: the files have changed since, or the approval was imported. `replaced`: there is a later verdict. */
   status: 'holds' | 'void' | 'replaced'
   imported?: true | undefined
 }
 
-/** Without its signature, with which the log could later be cut back to here. */
+/** The end of a log. The signature is left out, because it would let someone truncate the log back to this point. */
 export interface LogHead {
   events: number
   hash: string
@@ -36,30 +36,30 @@ export interface LogHead {
   key: string
 }
 
-/** Where an imported workspace came from. All but `key` is the export's own word. */
+/** Where an imported workspace came from. Only `key` is verified: the rest is what the export claims. */
 export interface Provenance {
   workspace: string
   project: string | null
   exportedAt: string
   key: string
-  /** The keys of earlier exports, latest first, where the sender had imported it in turn. */
+  /** The keys of earlier exports, latest first, if the sender had itself imported the workspace. */
   via?: string[] | undefined
   /** Who imported it, and when. */
   by: string
   at: string
 }
 
-/** How a workspace stands: the part of a report that its files decide. */
+/** A workspace's current state, for a reviewer. This is the part of a report that depends on its files. */
 export interface ReviewSummary {
   workspace: string
   project: string | null
   engine: EngineName
   at: string
   step: number
-  /** Stands for its files. `approve` and `apply` take it, to act on just what was seen. */
+  /** Identifies the current files. `approve` and `apply` take it, to act only on what the reviewer saw. */
   state: string
   goal: string
-  /** In the project: what is pending, and what was applied since the last commit. */
+  /** Changes in the project: those that are pending, and those that were applied since the last commit. */
   changes: (Change & { applied?: true })[]
   git: GitChange[]
   outside: Change[]
@@ -68,17 +68,17 @@ export interface ReviewSummary {
   previews: Preview[]
   policy: string
   imported?: Provenance | undefined
-  /** The logs that its work is in, each up to a step: its own, and those of what it forked from or merged. */
+  /** The logs that record this work, each up to a step: the workspace's own, and those it forked from or merged. */
   sources: { id: number; name: string; step: number }[]
   log: LogHead
   /**
-   * For a commit's report. `lacks` are the files that its fresh checks read, and that it lacks or has otherwise.
-   * `ignored` counts the changes that it leaves out because Git ignores them.
+   * Present in a commit's report. `lacks` lists the files that fresh checks read but that are missing or different in
+   * the commit. `ignored` counts the changes that the commit leaves out because Git ignores them.
    */
   commit?: { id: string; tree: string; lacks: string[]; ignored?: number | undefined } | undefined
 }
 
-/** A step, with its workspace where that is not the report's own. */
+/** A reference to a step. `workspace` is absent for the report's own workspace. */
 export interface StepRef {
   step: number
   workspace?: string | undefined
@@ -87,7 +87,7 @@ export interface StepRef {
 export interface CheckEvidence extends CheckInfo {
   exitCode?: number | undefined
   endedAt?: string | undefined
-  /** The end of it, as plain text. */
+  /** The end of the check's output, as plain text. */
   output?: string | undefined
 }
 
@@ -98,11 +98,11 @@ export interface Report extends Omit<ReviewSummary, 'checks'> {
   answers: (Answered & StepRef)[]
   recordings: (StepRef & { command: string[]; terminal?: string | undefined; seconds: number })[]
   artifacts: Artifact[]
-  /** The hashes of other policies that its commands ran under. */
+  /** The hashes of other policies that the workspace's commands ran under. */
   earlierPolicies: string[]
-  /** What is wrong with the logs that it rests on. */
+  /** Problems with the logs that the report is based on. */
   problems: string[]
-  /** One of them does not fit its chain. */
+  /** One of those logs failed the verification of its hash chain. */
   altered?: true | undefined
   removedAt?: string | undefined
 }
@@ -123,27 +123,27 @@ export interface Removal extends Pick<RemovedWorkspace, 'undoableUntil'> {
 
 /** A step without its changes, for a list of thousands. */
 export interface Outline extends Omit<Step, 'changes' | 'git'> {
-  /** Absent if it changed no file. */
+  /** Absent if the step changed no file. */
   changeCount?: number | undefined
 }
 
 export interface Artifact {
   name: string
-  /** Counts up for each name. */
+  /** Counts up separately for each name. */
   version: number
   size: number
   /** In hex. */
   sha256: string
-  /** Where it was in the workspace. */
+  /** Where the file was in the workspace. */
   path: string
   workspace: string
-  /** The step that last wrote it. 0: it was there from the start. */
+  /** The step that last wrote the file, or 0 if it was there from the start. */
   step: number
   by: string
   at: string
 }
 
-/** What an export does not carry. */
+/** What an export leaves out. */
 export interface LeftBehind {
   /** Files that a rule closes. */
   closed: string[]
@@ -153,19 +153,19 @@ export interface LeftBehind {
   outside: number
   /** The files that no checkpoint has, and why, as a phrase such as `big.img (the disk is full)`. */
   unstored?: string | undefined
-  /** Why memory is left out, where there is some. */
+  /** Why a virtual machine's saved memory was left out, if the workspace has any. */
   memory?: string | undefined
 }
 
 export interface Exported {
   workspace: string
   step: number
-  /** Bytes, apart from the headers of requests. */
+  /** The number of bytes sent, not counting request headers. */
   sent: number
-  /** The checkpoints that hold memory. */
+  /** The checkpoints that hold a virtual machine's memory. */
   memory: number[]
   leftBehind: LeftBehind
-  /** For S3, where it is. */
+  /** For an export to S3, its URL. */
   url?: string | undefined
 }
 

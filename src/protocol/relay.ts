@@ -1,11 +1,11 @@
 import type { Readable } from 'node:stream'
 
-/** How many chunks may be on their way. More would only fill buffers; fewer would wait for each round trip. */
+/** How many chunks may be in flight. More would only fill buffers; fewer would wait for each round trip. */
 const WINDOW = 8
 
 /**
- * Hands each chunk of `source` to `send`, and stops reading while too many have not been acknowledged.
- * Gives a function that ends this, and leaves the source paused.
+ * Passes each chunk of `source` to `send`, and pauses `source` while too many chunks are unacknowledged. Returns a
+ * function that stops relaying and leaves the source paused.
  */
 export function relay(source: Readable, send: (bytes: Buffer) => Promise<unknown>): () => void {
   let unacknowledged = 0

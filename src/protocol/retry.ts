@@ -2,7 +2,10 @@ import { setTimeout } from 'node:timers/promises'
 
 const FIRST_DELAY_MS = 200
 
-/** Tries again after an error or an answer that `isPassing`, with a delay that doubles. The last of either stands. */
+/**
+ * Runs `attempt`, and retries with exponential backoff after an error or an answer that `isPassing` calls transient.
+ * The last try's answer or error goes to the caller.
+ */
 export async function retrying<T>(
   { tries, signal }: { tries: number; signal?: AbortSignal | undefined },
   attempt: () => Promise<T>,

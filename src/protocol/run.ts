@@ -27,27 +27,30 @@ export interface RunRequest {
   command: string[]
   /** Absolute, or relative to the workspace's directory. */
   cwd?: string | undefined
-  /** The caller's environment. Only that of the daemon's own user stands for the host's; any other is added to that. */
+  /**
+   * The caller's environment. For the daemon's own user it counts as the host's environment. For any other caller it is
+   * added to the host's.
+   */
   env?: Record<string, string> | undefined
   umask?: number | undefined
   streams: Streams
-  /** Start it without `setup:` and `services:`. */
+  /** Start the command without first running `setup:` and starting `services:`. */
   bare?: boolean | undefined
   timeoutSeconds?: number | undefined
   apply?: boolean | undefined
-  /** Variables to pass on although they look like secrets. */
+  /** Variables to pass to the command although they look like secrets. */
   pass?: string[] | undefined
-  /** It is ended if its client leaves first. */
+  /** Kill the command if its client disconnects first. */
   tethered?: boolean | undefined
-  /** A person is there: questions come as events, and new listeners are forwarded. */
+  /** A person is watching: questions are sent as events, and ports that the command listens on are forwarded. */
   interactive?: boolean | undefined
-  /** One that pawl knows or pawl.yaml defines. `command` is then only its further arguments. */
+  /** A built-in agent, or one that pawl.yaml defines. `command` then holds only its extra arguments. */
   agent?: string | undefined
-  /** It is a session that no person watches. */
+  /** Run the command as a session that no person watches. */
   unattended?: boolean | undefined
-  /** The name of the check that it is. An empty `command` is the one that the name has. */
+  /** Run the command as the check of this name. An empty `command` means the check's known command. */
   check?: string | undefined
-  /** The turn in the ledger that it uses. */
+  /** Run the command as a side effect, using this attempt that the ledger granted. */
   once?: { key: string; attempt: string } | undefined
 }
 
@@ -75,13 +78,13 @@ export interface RunCalls {
 
 export interface RunEvents {
   started(parameters: { step: number; notices: Notice[] }): void
-  /** The reply is the acknowledgement that lets more follow. */
+  /** The client's reply acknowledges the chunk, which lets the daemon send more. */
   output(parameters: { stream: Stream; bytes: Buffer }): void
   /** The command has exited, and all its output has been sent. `inputTaken` is how many bytes of stdin it read. */
   exited(parameters: { inputTaken?: number | undefined }): void
   suspended(parameters: object): void
-  /** An agent wants the page of its provider's login opened. */
+  /** Asks the client to open the login page of an agent's provider in a browser. */
   browse(parameters: { url: string }): void
-  /** The questions that wait now, whenever that changes. */
+  /** The questions that are waiting for an answer, sent whenever that list changes. */
   questions(parameters: { waiting: Question[] }): void
 }

@@ -1,4 +1,5 @@
-// What the API answers with. The type checker holds each route to its shape, and the types beside this file explain the fields.
+// Zod schemas of the API's responses. The type checker holds each route to its schema, and the types in the
+// neighbouring files explain the fields.
 
 import { z } from 'zod'
 import { ROLES } from '../model/roles.ts'

@@ -18,26 +18,26 @@ export interface Overlay {
   lower: BytePath[]
   upper: BytePath
   work: BytePath
-  /** Its lower directory is the host's own, which changes under it. */
+  /** The lower directory is the host's own, so it can change under the overlay. */
   live: boolean
-  /** If it cannot be mounted, the host's directory is shown read-only instead. */
+  /** If the overlay cannot be mounted, the host's directory is shown read-only instead. */
   optional: boolean
 }
 
 export interface MountPlan {
   /** An empty directory in which the workspace's root is put together. */
   stage: BytePath
-  /** Parents first. Without one at `/`, the rest of the host is shown read-only. */
+  /** Parents first. Without an overlay at `/`, the rest of the host is shown read-only. */
   overlays: Overlay[]
-  /** If it is there, nothing else of the host is: these are shown read-only in an empty root. */
+  /** If present, only these host paths are shown, read-only and in an otherwise empty root. */
   system?: BytePath[] | undefined
   /** Host mounts that an overlay covers and that are shown again, read-only. */
   rebound: BytePath[]
-  /** Directories and files that look empty inside. */
+  /** Directories and files that look empty inside the workspace. */
   masked: BytePath[]
-  /** Paths in live overlays that do not exist inside. */
+  /** Paths in live overlays that do not exist inside the workspace. */
   hidden: BytePath[]
-  /** The overlay at its path has only these entries of the host's. */
+  /** Limits the overlay of the home directory to these entries of the host's. */
   home?: HomePlan | undefined
   recordReads: boolean
   /** Tells a guest's supervisor from an earlier release to leave /var/tmp on its overlay. */
@@ -46,7 +46,7 @@ export interface MountPlan {
   hostRoot?: BytePath | undefined
 }
 
-/** The program behind an access. */
+/** The program that made an access, and its step. */
 export interface Asker extends Program {
   tag: Tag
 }
@@ -56,17 +56,17 @@ export interface FileAccess extends Asker {
   path: BytePath
   /** The new name, for a rename. */
   to?: BytePath | undefined
-  /** One of an agent's own processes is using one of its private files, and not for a tool call. */
+  /** The agent's own process, and not one of its tool calls, is using one of the agent's private files. */
   isAgents?: boolean | undefined
 }
 
 /**
- * Whose version of a file an approved access gets. With `isDone`, the daemon has carried it out itself. `source` is
- * the host's file to read, if that has another name. Null refuses the access.
+ * The daemon's answer to an access: whose version of the file it gets, or null to refuse it. `isDone` means that the
+ * daemon has carried out the access itself. `source` is the host's file to read, if that has another name.
  */
 export type Grant = { from: 'host' | 'workspace'; isDone?: boolean | undefined; source?: BytePath | undefined } | null
 
-/** A process is about to use a path in a folder that asks. Its call goes on whatever the answer is. */
+/** A process is about to use a path in a folder whose rule is `ask`. Its call proceeds whatever the answer is. */
 export interface Foreseen extends Omit<FileAccess, 'op'> {
   op: 'look'
 }
@@ -84,27 +84,32 @@ export interface Launch {
   cwd: BytePath
   umask: number
   streams: Streams
-  /** No client gets its output as it comes, so none can hold it up. */
+  /** No client streams the command's output, so no client can block it. */
   detached?: boolean | undefined
-  /** Its output waits for a reader that `paces`, until that detaches. */
+  /** The command's output waits for a reader that calls `tail` with `paces`, until that reader detaches. */
   paced?: boolean | undefined
-  /** It starts again, as the same step, whenever it fails. */
+  /** Restart the command, as the same step, whenever it fails. */
   restart?: boolean | undefined
-  /** The name of its terminal, whose last screen is then kept until it is closed. */
+  /** The name of the command's terminal. A named terminal's last screen is kept until it is closed. */
   terminal?: string | undefined
-  /** It is a check: all that it reads is recorded, and the paths that it only asks about too. */
+  /**
+   * The command is a check: record everything that it reads, and also the paths that it only probes, as with `stat`.
+   */
   probed?: boolean | undefined
-  /** The daemon is told when it goes quiet after writing: always, or if it turns out to be used from a keyboard. */
+  /**
+   * Send `quiet` when the command pauses after writing, so that the daemon can cut its work into steps. `interactive`
+   * does so only if the command turns out to be used from a keyboard.
+   */
   stepwise?: 'always' | 'interactive' | undefined
 }
 
 /** A tool call that is under way. */
 export interface OpenCall {
   tag: Tag
-  /** These tell calls apart that run side by side. */
+  /** The command and the paths tell apart calls that run at the same time. */
   command?: string | undefined
   paths: BytePath[]
-  /** What the agent's own process may do for it. */
+  /** What the agent's own process may do on behalf of this call. */
   does: 'read' | 'write' | 'fetch' | 'anything'
 }
 
@@ -112,16 +117,16 @@ export interface OpenCall {
 export interface Calling {
   run: Tag
   open: OpenCall[]
-  /** Paths that begin so belong to no call: `own` where the agent itself uses them, and `scratch` whoever does. */
+  /** Path prefixes whose accesses belong to no call: `own` if the agent itself makes them, `scratch` whoever does. */
   own: BytePath[]
   scratch: BytePath[]
-  /** Paths that begin so open only to the agent's own processes. */
+  /** Path prefixes that only the agent's own processes can open. */
   privateFiles?: BytePath[] | undefined
 }
 
 export interface RunRow {
   tag: Tag
-  /** As the workspace sees it. */
+  /** The pid as the workspace sees it. */
   pid?: number | undefined
   ending?: Ending | undefined
   restarts: number
@@ -129,13 +134,13 @@ export interface RunRow {
   size?: TerminalSize | undefined
 }
 
-/** Output from `offset` on, which is later than what was asked for if that is no longer held. */
+/** A command's output from `offset` on. `offset` is later than requested if that part is no longer buffered. */
 export interface Tail {
   offset: number
   stream: Stream
   bytes: Buffer
   size?: TerminalSize | undefined
-  /** Only once there is no more output. */
+  /** Present only once there is no more output. */
   ending?: Ending | undefined
 }
 
@@ -149,11 +154,14 @@ export interface Output {
 
 /** What a terminal showed, and when. */
 export interface RecordedOutput {
-  /** One byte in each character. */
+  /** The bytes of output, one in each character (Latin-1). */
   text: string
-  /** Four numbers for each stretch of it: milliseconds from the start, its length, and the terminal's rows and columns. */
+  /**
+   * Four numbers for each stretch of `text`: milliseconds from the start, its length, and the terminal's rows and
+   * columns.
+   */
   marks: number[]
-  /** The stretch before which some are missing. */
+  /** The index of the stretch before which part of the recording was cut. */
   gapAt?: number | undefined
 }
 
@@ -162,42 +170,42 @@ export interface Ending {
   signal?: number | undefined
   /** Why the program could not be started. */
   problem?: string | undefined
-  /** It failed, and meanwhile the guest's kernel had ended a process for want of memory. */
+  /** The command failed, and while it ran the guest's kernel killed a process for lack of memory. */
   isStarved?: boolean | undefined
-  /** It printed nothing, so its output need not be asked for. */
+  /** The command printed nothing, so the daemon need not ask for its output. */
   isSilent?: boolean | undefined
-  /** How many bytes of its stdin it read, if that was a client's pipe or file. */
+  /** How many bytes of its stdin the command read, if that was a client's pipe or file. */
   inputTaken?: number | undefined
 }
 
 /** A path that was opened or named for writing. */
 export interface Touch {
   path: BytePath
-  /** The last to write comes last. */
+  /** The steps that wrote the path, with the latest writer last. */
   tags: Tag[]
-  /** It was renamed from or to, so everything below it moved as well. */
+  /** The path was the source or target of a rename, so everything below it moved as well. */
   deep: boolean
   /** Milliseconds since 1970. */
   since: number
-  /** The writer last read it before this step, a sync, changed it. */
+  /** The sync step that changed the file after the writer last read it. */
   staleSince?: number | undefined
 }
 
 export interface Observing {
   /** Scan all of the upper directories, and not only the touched paths. */
   full: boolean
-  /** Keep processes at their next traced call until `release`. */
+  /** Block processes at their next traced call, until `release`. */
   hold: boolean
   /**
-   * What stands still from before the look until `proceed`. With `writes`, a call that would change a file or open one
-   * for writing waits, so only files that are open already can change. With `processes`, nothing can.
+   * What to pause from before the scan until `proceed`. With `writes`, a call that would change a file or open one for
+   * writing waits, so only files that are already open can change. With `processes`, nothing can change.
    */
   stop?: 'writes' | 'processes' | undefined
 }
 
 export interface Observation {
   touches: Touch[]
-  /** With how many reads went unrecorded, because there were too many. */
+  /** Each step's effects. `dropped` counts the reads that went unrecorded because there were too many. */
   effects: { tag: Tag; table: EffectTable; dropped: number }[]
   /** For each overlay of the plan, what its upper directory holds at the touched paths. */
   uppers: (ScanResult | null)[]
@@ -205,11 +213,14 @@ export interface Observation {
   tooDeep?: BytePath[] | undefined
   /** The steps that still have processes. */
   alive: Tag[]
-  /** The runs whose work is cut into steps at each look. */
+  /** The runs whose work is cut into a new step at each capture. */
   stepwise: Tag[]
   /** The runs whose children have printed since they ended. `isOpen`: they may print more. */
   late?: { tag: Tag; isOpen: boolean }[] | undefined
-  /** The files that are open or mapped for writing. Absent if nothing had to be stopped; otherwise `proceed` is due. */
+  /**
+   * The files that are open or mapped for writing. Absent if nothing had to be paused. If it is present, the daemon
+   * must call `proceed`.
+   */
   writing?: BytePath[] | undefined
 }
 
@@ -227,14 +238,14 @@ export interface ProcessRow {
   parent: number
   tag: Tag
   command: BytePath[]
-  /** The files that it has open or mapped for writing, if those were asked for. */
+  /** The files that the process has open or mapped for writing, if `withWriting` was set. */
   writing?: BytePath[] | undefined
 }
 
 export interface SupervisorCalls extends TunnelCalls {
   /**
-   * Puts these gates in force, and no others, and gives the home directory these entries.
-   * Gives the steps whose processes got behind a new gate before it was there.
+   * Replaces the gates in force with these, and gives the home directory these entries. Returns the steps whose
+   * processes already had access behind a new gate, as through an open file.
    */
   gate(parameters: { gates: Gate[]; home?: HomeEntry[] | undefined }): { behind: Tag[] }
   /** Puts a file into pawl's own directory in the workspace. */
@@ -242,33 +253,37 @@ export interface SupervisorCalls extends TunnelCalls {
   /** Joins a tunnel to a port in the workspace. False if nothing listens there. */
   reach(parameters: { id: number; port: number }): boolean
   hello(parameters: { version: number }): { version: number; frozen: boolean }
-  /** Those that have not been forgotten, and terminals that have not been closed. */
+  /** Lists the runs that have not been forgotten, and the terminals that have not been closed. */
   runs(parameters: object): RunRow[]
-  /** Says that the run `tag` is about to be launched, so that its overlays can be refreshed meanwhile. */
+  /** Announces that the run `tag` is about to be launched, so that the overlays can be refreshed meanwhile. */
   prepare(parameters: { tag: Tag }): void
-  /** Starts a command. Why it could not be started is also part of its ending. `hasInput`: it was given `stdinFile`. */
+  /**
+   * Starts a command. `problem` says why it could not be started, and is repeated in its `Ending`. `hasInput` says that
+   * it was given `stdinFile`.
+   */
   launch(launch: Launch): { problem?: string | undefined; pid?: number | undefined; hasInput?: boolean | undefined }
   wait(parameters: { tag: Tag }): Ending
-  /** From now on the run works for these calls. `unstored`: something was written that no look has taken yet. */
+  /** Sets the tool calls that an agent's run now works for. `unstored`: some writes have not been captured yet. */
   calling(calling: Calling): { unstored: boolean }
-  /** Its step is stored, or with `late`, what was printed after its end. */
+  /** Drops a run once its step is stored or, with `late`, once what was printed after its end is stored. */
   forget(parameters: { tag: Tag; late?: boolean }): void
-  /** Its terminal's name is free again, and its screen need not be kept. */
+  /** Closes a run's terminal, which frees its name and drops its screen. */
   close(parameters: { tag: Tag }): void
-  /** Its client has gone. */
+  /** Says that the run's client has disconnected. */
   detach(parameters: { tag: Tag }): void
   /**
-   * Waits until there is output after `from`, or a new size, or no more to come. Null: it is not held.
-   * With `paces` the command waits rather than overwrite what follows, until `detach`.
+   * Waits until there is output after `from`, a new terminal size, or the end of the output. Returns null if the
+   * supervisor does not hold the run's output. With `paces`, the command waits rather than overwrite unread output,
+   * until `detach`.
    */
   tail(parameters: { tag: Tag; from: number; paces?: boolean | undefined }): Tail | null
   /** Null for a command that has no terminal. */
   screen(parameters: { tag: Tag }): Screen | null
-  /** Stops every process where it is, or lets them go on. */
+  /** Pauses every process, or resumes them. */
   freeze(parameters: { frozen: boolean }): void
-  /** The CPU time that its processes have used. */
+  /** The CPU time that the workspace's processes have used. */
   usage(parameters: object): { cpuMs: number }
-  /** Puts its processes, and all later ones, into the control groups that have these `cgroup.procs` files. */
+  /** Moves the workspace's processes, and all later ones, into the control groups with these `cgroup.procs` files. */
   enclose(parameters: { files: string[] }): void
   /** The TCP ports that are listened on. */
   ports(parameters: object): { port: number; pid: number }[]
@@ -283,25 +298,28 @@ export interface SupervisorCalls extends TunnelCalls {
   /** Ends every process of these steps, or all of them, and returns when they are gone. */
   kill(parameters: { tags?: Tag[] | undefined }): void
   processes(parameters: { withWriting?: boolean }): ProcessRow[]
-  /** Takes what was traced since the last time. */
+  /** Hands over the writes and effects that were traced since the last call. */
   observe(parameters: Observing): Observation
-  /** Lets go what `observe` stopped, as the end of the connection does too. A pause and a `hold` stay in force. */
+  /** Resumes what `observe` stopped, as closing the connection also does. A `freeze` and a `hold` stay in force. */
   proceed(parameters: object): void
-  /** Looks at files that were written and then left alone, each once. It takes nothing from `observe`. */
+  /**
+   * Scans the files that were written and then left alone, each once, so that the daemon can store them while the
+   * command still runs. `observe` still reports them afterwards.
+   */
   peek(parameters: object): { uppers: Observation['uppers']; waiting: number }
   release(parameters: object): void
-  /** `skipped` bytes of hole come before the data. Null: the file is gone. */
+  /** Reads part of a file. A hole of `skipped` bytes comes before the data. `skipped` is null if the file is gone. */
   read(range: FileRange): { skipped: number | null; bytes: Buffer }
-  /** Edits the merged view, so that watchers see it. `bytes` is the data of all the `write`s. */
+  /** Edits files through the merged overlay, so that file watchers notice. `bytes` is the data of all the `write`s. */
   edit(parameters: { edits: Edit[]; bytes: Buffer }): void
-  /** A sync changed these paths under running steps. */
+  /** Says that a sync changed these paths while steps were running. */
   synced(parameters: { step: number; paths: BytePath[] }): void
-  /** Answers, and ends. Its mounts are gone once these processes are. */
+  /** Replies, and then exits. The workspace's mounts are gone once the returned processes have ended. */
   exit(parameters: object): { pids: number[] }
 }
 
 export interface SupervisorEvents extends TunnelCalls {
-  /** The access waits for the reply. */
+  /** Asks the daemon to decide an access. The process waits for the reply. */
   ask(access: (FileAccess | Foreseen) & { id: number }): Grant
   /** The process that waited for an `ask` or a `dial` has gone. */
   withdraw(parameters: { id: number }): void
@@ -313,19 +331,19 @@ export interface SupervisorEvents extends TunnelCalls {
   /** Joins a tunnel to one of the daemon's own services. */
   visit(parameters: Asker & { id: number; service: Service }): void
   listening(parameters: { tag: Tag; port: number }): void
-  /** A stepwise run has written, and then gone quiet. */
+  /** A run that was launched with `stepwise` has written files, and then gone quiet. */
   quiet(parameters: { tag: Tag }): void
-  /** The reply is the acknowledgement that lets more follow. */
+  /** The daemon's reply acknowledges the chunk, which lets the supervisor send more. */
   output(parameters: { tag: Tag; stream: Stream; bytes: Buffer }): void
   suspended(parameters: { tag: Tag }): void
 }
 
-/** What a new supervisor reads from its standard input. `directory` is its workspace's, in PAWL_HOME. */
+/** What a new supervisor reads from its standard input. `directory` is the workspace's directory in PAWL_HOME. */
 export interface Assignment {
   directory: string
   socket: string
   plan: MountPlan
 }
 
-/** The line that a supervisor prints once it listens, or cannot. */
+/** The line that a supervisor prints once it listens on its socket, or has failed to start. */
 export type Startup = { ready: true } | { ready: false; message: string; errno?: string | undefined }

@@ -5,12 +5,12 @@ import { PawlError } from '../model/errors.ts'
 import { KiB } from '../model/units.ts'
 import { noteSpent } from './spent-buffers.ts'
 
-/** Frames on their way. What is written meanwhile goes in the next, so a busy tunnel sends few and large ones. */
+/** How many frames may be in flight. Later writes are batched, so a busy tunnel sends few, large frames. */
 const WINDOW = 3
 const BUFFER_BYTES = 512 * KiB
 
 export interface TunnelCalls {
-  /** No `pieces` end the stream. The reply is the acknowledgement that lets more follow. */
+  /** Carries a tunnel's data. An empty `pieces` ends the stream. The reply lets the sender go on. */
   carry(parameters: { id: number; pieces: Buffer[] }): void
   hangUp(parameters: { id: number }): void
 }
@@ -25,7 +25,7 @@ export class Tunnels {
     number,
     { stream: Duplex; unacknowledged: (() => void)[]; onData: (() => void) | undefined }
   >()
-  /** Frames of data, in both directions. */
+  /** How many frames of data have been carried, in both directions. */
   carried = 0
   private peer: Peer | undefined
   private lastId: number
@@ -65,7 +65,10 @@ export class Tunnels {
     return this.lastId
   }
 
-  /** Both sides open the same id, the one that chose it first. `onData` is called when the other side has sent some. */
+  /**
+   * Opens this side's end of a tunnel. Both sides open the same id, starting with the side that chose it. `onData` is
+   * called when the other side has sent data.
+   */
   open(id: number, onWrite?: () => void, onData?: () => void): Duplex {
     const { peer } = this
     const unacknowledged: (() => void)[] = []
@@ -109,7 +112,7 @@ export class Tunnels {
   }
 }
 
-/** Passes on data and the end of data in both directions. If one breaks off, so does the other. */
+/** Pipes two streams into each other, including the end of data. If one breaks off, the other is destroyed. */
 export function join(a: Duplex, b: Duplex): void {
   for (const [from, to] of [
     [a, b],

@@ -1,4 +1,4 @@
-// The shapes that both a guest and an export must keep to, since neither is trusted.
+// Zod schemas for validating what comes from a guest or an export, since neither is trusted.
 import { z } from 'zod'
 import { PATH_BYTES } from '../model/limits.ts'
 
@@ -6,7 +6,7 @@ export const whole = z.int().min(0)
 export const text = z.string().max(64 * PATH_BYTES)
 
 export const anyList = z.custom<unknown[]>(Array.isArray)
-/** It stops at the first fault, and throws, where zod's own would list millions. */
+/** An array schema that throws at the first invalid item, where `z.array` could list millions of errors. */
 export const list = <T>(item: z.ZodType<T>): z.ZodType<T[]> =>
   anyList.transform((items) => items.map((each) => item.parse(each)))
 

@@ -1,4 +1,4 @@
-// Reading a request's body, and answers that are not one JSON value.
+// Helpers for reading a request's body and for sending responses: JSON, bytes, streams and upgrades.
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Duplex } from 'node:stream'
 import { decodeText } from '../model/encoding.ts'
@@ -7,10 +7,10 @@ import { JSON_BODY_BYTES } from '../model/limits.ts'
 import { formatBytes, MiB } from '../model/units.ts'
 import { RAW_ANSWERS } from './route.ts'
 
-/** A client that lets this much pile up is cut off. It can come back and ask for what it missed. */
+/** A client with this much unsent data is disconnected. It can reconnect and ask for what it missed. */
 const MOST_UNSENT = 16 * MiB
 
-/** One that says it is too large is refused before any of it is read. */
+/** Reads a body of at most `most` bytes. A larger Content-Length is refused before anything is read. */
 export async function readBody(request: IncomingMessage, most: number): Promise<Buffer> {
   const tooLarge = (): PawlError => new PawlError('too-large', `the body is larger than ${formatBytes(most)}`)
   if (Number(request.headers['content-length']) > most) throw tooLarge()
@@ -32,7 +32,7 @@ export async function readJson(request: IncomingMessage): Promise<unknown> {
   return parseJson(await readBody(request, JSON_BODY_BYTES))
 }
 
-/** An empty body is an empty object. */
+/** Parses a JSON body. An empty body counts as an empty object. */
 export function parseJson(body: Buffer): unknown {
   const text = decodeText(body, "the request's body")
   try {
@@ -42,7 +42,7 @@ export function parseJson(body: Buffer): unknown {
   }
 }
 
-/** `send` words it, unless it is too late for that. */
+/** Reports a failure through `send`, or drops the connection if the response has already begun. */
 export function sendFailure(
   request: IncomingMessage,
   response: ServerResponse,
@@ -54,7 +54,7 @@ export function sendFailure(
   // Half an answer must not look like a whole one.
   if (response.headersSent || !response.socket) return void request.socket.destroy()
   send(error)
-  // The rest of a refused body is read for a moment only, so that the client gets to see why.
+  // Read the rest of a refused body for a moment, so that the client gets to see the error, and then disconnect.
   if (!request.complete) setTimeout(() => request.complete || request.socket.destroy(), 2000).unref()
 }
 
@@ -76,13 +76,13 @@ export function sendBytes(response: ServerResponse, bytes: Buffer, headers = {})
   response.writeHead(200, { 'content-type': RAW_ANSWERS.bytes, 'content-length': bytes.length, ...headers }).end(bytes)
 }
 
-/** The route's end ends it, so a failure on the way leaves it visibly cut off. */
+/** Streams bytes without ending the response. The router ends it, so a failure midway leaves it visibly cut off. */
 export async function sendStream(response: ServerResponse, source: AsyncIterable<Buffer>): Promise<void> {
   response.setHeader('content-type', RAW_ANSWERS.bytes)
   for await (const bytes of source) await sendPart(response, bytes)
 }
 
-/** Waits for a client that is slow. */
+/** Writes part of a response, and waits if the client is slow to read. */
 export async function sendPart(response: ServerResponse, bytes: Buffer): Promise<void> {
   if (response.destroyed) throw new PawlError('aborted', 'the client left')
   if (!response.write(bytes)) await drained(response)
@@ -95,7 +95,9 @@ function drained(response: ServerResponse): Promise<void> {
   })
 }
 
-/** What `use` leaves of the body is read too, since a client that is still sending would not get to read the answer. */
+/**
+ * Passes the body to `use`, then drains the rest, because a client that is still sending would not read the response.
+ */
 export async function takingBody<T>(
   request: IncomingMessage,
   use: (body: AsyncIterable<Buffer>) => Promise<T>,
@@ -109,7 +111,7 @@ export async function takingBody<T>(
   }
 }
 
-/** Gives the way to add to an answer that goes on. The first addition sends its head. */
+/** Returns a function that appends a value to a streamed response. Its first call sends the headers. */
 export function streamTo(response: ServerResponse, kind: 'lines' | 'events'): (value: object, id?: string) => void {
   return (value, id) => {
     if (!response.headersSent) response.writeHead(200, { 'content-type': RAW_ANSWERS[kind] })
@@ -123,7 +125,7 @@ export function untilAborted(signal: AbortSignal): Promise<void> {
   return new Promise((resolve) => (signal.aborted ? resolve() : signal.addEventListener('abort', () => resolve())))
 }
 
-/** The connection of a request to upgrade, for the route to speak its own protocol on. */
+/** Takes the socket of an upgrade request from the HTTP server, so that the route can speak its own protocol on it. */
 export function takeOver(request: IncomingMessage, response: ServerResponse, protocol: string): Duplex {
   if (request.headers.upgrade?.toLowerCase() !== protocol || !/upgrade/i.test(request.headers.connection ?? ''))
     throw new PawlError('invalid', `this route needs \`Upgrade: ${protocol}\``)

@@ -1,4 +1,4 @@
-// A WebSocket to a command that depends on no client. Each client reads at its own pace.
+// Attaches a WebSocket to a command that runs independently of any client. Each client reads at its own pace.
 import { type RawData, type WebSocket, WebSocketServer } from 'ws'
 import { z } from 'zod'
 import { followOutput } from '../exec/index.ts'
@@ -13,7 +13,10 @@ import { parse, signal, size } from './parse.ts'
 import type { Call } from './route.ts'
 
 const ESC = '\x1b'
-/** The supervisor's screen answers a program's queries once. Each client's own terminal would answer them again. */
+/**
+ * A terminal's replies to a program's queries, which are removed from the input. The supervisor's screen has answered
+ * each query already, and every client's terminal would answer it again.
+ */
 const ANSWERS = new RegExp(`${ESC}\\[(?:[?>][\\d;]*c|\\??\\d+;\\d+R|0n|\\??\\d+;\\d\\$y)`, 'g')
 const CLOSED = { done: 1000, refused: 1008 }
 
@@ -55,7 +58,7 @@ async function serve(call: Attaching, step: number, socket: WebSocket): Promise<
   let waiting = 0
   socket.on('error', () => socket.terminate())
   socket.on('message', (data, isBinary) => {
-    // Input that the program does not take must not pile up here.
+    // Apply back-pressure, so that input which the program does not read cannot pile up here.
     if (++waiting > 16) socket.pause()
     inOrder
       .run(() => obey(call, machine, step, data, isBinary))
@@ -93,7 +96,7 @@ async function obey(
   isBinary: boolean,
 ): Promise<unknown> {
   const given = isBinary ? undefined : parse(order, parseOrder(data.toString()))
-  // A viewer's window may change its size, and that is nobody else's business.
+  // A viewer's resize is ignored rather than refused, because its window may change size at any time.
   if (identity.role === 'viewer' && given?.type !== 'resize') throw forbidden(identity, 'agent')
   const run = machine?.runs.get(tag)
   if (!machine || !run || run.isRaw || identity.role === 'viewer') return undefined

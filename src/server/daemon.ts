@@ -34,16 +34,19 @@ const ORPHAN_CHECK_MS = 5000
 /** Housekeeping comes this long after work, and every hour. */
 const AFTER_WORK_MS = 15_000
 const LAST_TRACES_MS = 3000
-/** Lets the last answers leave. */
+/** How long the daemon waits before exiting, so that its last responses are sent. */
 const EXIT_DELAY_MS = 20
 
-/** False if another daemon has this home. With `repair` it goes on from a catalog that is older than the store. */
+/**
+ * Starts the daemon. Returns false if another daemon already serves this home. With `repair`, it accepts a catalog that
+ * is older than the store.
+ */
 export async function startDaemon(home: string, repair: boolean): Promise<boolean> {
   mkdirSync(join(home, 'run'), { recursive: true, mode: 0o700 })
   if (!tryLock(openSync(join(home, 'run/daemon.lock'), 'a', 0o600))) return false
   const store = new Store(home)
   await checkCatalogIsLatest(store, repair)
-  // The system sends this at a shutdown. Workspaces go on as after a crash, but catalog.db is left whole.
+  // The system sends SIGTERM at shutdown. Workspaces recover as after a crash, but catalog.db is closed cleanly.
   process.once('SIGTERM', () => {
     store.close()
     process.kill(process.pid, 'SIGTERM')
@@ -77,7 +80,7 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     admit: (connection) => void served.emit('connection', connection),
   }
   const parts = { registry, tokens, triggers, previews, sessionContext, launch, daemon: control }
-  // A local client's header can hold all its variables. Strangers on TCP get Node's usual limit.
+  // A local client's header can hold all its variables, so its limit is higher. Clients on TCP get Node's usual limit.
   const [server, served] = [apiServer(ROUTES, parts, JSON_BODY_BYTES), apiServer(ROUTES, parts)]
   await previews.start()
   const socket = daemonSocket(home)
@@ -85,7 +88,8 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   await once(server.listen(socketAddress(socket).address), 'listening')
   setInterval(() => existsSync(socket) || daemon.isStopping || process.exit(), ORPHAN_CHECK_MS)
 
-  // Commands that outlived the last daemon have steps to end and timeouts to meet, and their children need the network.
+  // Reconnect to commands that outlived the last daemon: their steps must be ended, their timeouts enforced, and their
+  // children need the network.
   for (const workspace of registry
     .all()
     .filter(({ settings }) => settings.open.length > 0 || settings.disk?.condition === 'ahead')) {
@@ -134,7 +138,7 @@ class Daemon {
     await Promise.race([this.traces.flush(true), new Promise((resolve) => setTimeout(resolve, LAST_TRACES_MS))])
     await new Promise<void>((stopped) => {
       void registry.withExclusiveLock(async (exclusive) => {
-        // A request may have woken one meanwhile.
+        // A request may have woken a workspace in the meantime.
         for (const workspace of exclusive.all().filter(({ image, machine }) => !image || machine))
           await (workspace.image ? end : endSupervisor)(workspace).catch(console.error)
         this.isStopping = true

@@ -4,7 +4,7 @@ import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { Workspace } from '../workspace/index.ts'
 
-/** The daemon does not know where a client is, so only the client can add `--project`. */
+/** What hints should name. The daemon does not know a client's directory, so only the client can add `--project`. */
 export function subjectOf(workspace: Workspace | undefined, input?: unknown): Subject {
   if (!workspace) return { project: (input as Subject | undefined)?.project === null ? null : undefined }
   return {
@@ -13,7 +13,7 @@ export function subjectOf(workspace: Workspace | undefined, input?: unknown): Su
   }
 }
 
-/** Runs `work`, and addresses the hints in its error, or in the `notices` of its result. */
+/** Runs `work`, and makes the hints in its error, or in the `notices` of its result, name `subject`. */
 export async function withHintsFor<T>(subject: Subject, work: () => T | Promise<T>): Promise<T> {
   try {
     const result = await work()

@@ -1,4 +1,5 @@
-// Who is behind a request. An agent inside is known by the stream that it came through, never by what it claims.
+// Works out who sent a request. An agent inside a workspace is identified by the stream that it came through, never by
+// what it claims.
 import type { IncomingMessage } from 'node:http'
 import { userInfo } from 'node:os'
 import type { Duplex } from 'node:stream'
@@ -13,18 +14,19 @@ import type { About, Caller, Workspace } from '../workspace/index.ts'
 import { parse, variables } from './parse.ts'
 import type { Tokens } from './tokens.ts'
 
-/** How a connection came, unless through the daemon's own socket, which only its user can open. */
+/** How a connection arrived. There is no entrance for the daemon's own socket, which only its user can open. */
 export type Entrance = { inside: Workspace; step: number; service: 'api' | 'hooks' } | { served: Served }
 
+/** The settings of one `pawl serve` listener. */
 export interface Served {
   env: Env
-  /** For a new workspace with no project. */
+  /** The engine for a new workspace with no project. */
   engine: EngineName | undefined
   isOwnName(name: string): boolean
   /** Refuses a request that a browser was tricked into. */
   check(request: IncomingMessage): void
   origins: string[]
-  /** Gives a token for the code, the first time. */
+  /** Exchanges a one-time code for its token. Undefined if the code is wrong or was used already. */
   redeem(code: string): string | undefined
 }
 
@@ -32,16 +34,19 @@ export const entrances = new WeakMap<Duplex, Entrance>()
 
 export interface Identity extends Caller {
   token?: TokenInfo | undefined
-  /** The ids of the workspaces that it was given. Null: all. */
+  /** The ids of the workspaces that the identity was given. Null means all. */
   scope: number[] | null
-  /** Its own mark first, and then those of whoever else is to reach the workspaces that it makes. */
+  /**
+   * The owner marks for the workspaces that this identity makes: its own first, then those of the others who may reach
+   * them, such as its parent tokens.
+   */
   marks: string[]
 }
 
 export function identify(request: IncomingMessage, tokens: Tokens): Identity {
   const trigger = ['cli', 'sdk', 'mcp', 'ui'].find((client) => client === request.headers['pawl-client']) ?? 'api'
   const identity = identityOf(request, tokens, trigger)
-  // Whoever started the MCP server, it is a model that calls its tools.
+  // An MCP client is limited to the agent's role: whoever started the server, a model calls its tools.
   return trigger === 'mcp' && isAtLeast(identity.role, 'reviewer')
     ? { ...identity, actor: 'agent', role: 'agent' }
     : identity
@@ -54,7 +59,7 @@ function identityOf(request: IncomingMessage, tokens: Tokens, trigger: string): 
   if ('inside' in entrance) {
     const { id, settings, machine, log } = entrance.inside
     const { step, service } = entrance
-    // A page in a browser there can reach that address too.
+    // A web page in a browser inside the workspace can reach the hooks' address too, so refuse any `Origin`.
     if (service === 'hooks' && (!/^\/v1\/agent-hook(\?|$)/.test(request.url ?? '') || request.headers.origin))
       throw new PawlError('forbidden', "this address is for an agent's hooks")
     const { session, unattended } = log.started(step) ?? {}
@@ -83,13 +88,13 @@ function identityOf(request: IncomingMessage, tokens: Tokens, trigger: string): 
   })
 }
 
-/** Undefined for the empty chain of a token that has ended. */
+/** The identity of a token's holder. Undefined for the empty chain of a token that has ended. */
 export function holderOf(chain: TokenInfo[], { env, engine }: Served, trigger: string): Identity | undefined {
   const [token] = chain
   if (!token) return undefined
   const { id, name, role, workspaces: scope } = token
   const marks = chain.map((each) => `token ${each.id}`)
-  // Whoever hands out a token chooses its name, so the id is what tells.
+  // Whoever creates a token chooses its name, so the actor includes the id to be unambiguous.
   return {
     actor: `${name}#${id}`,
     trigger,
@@ -107,7 +112,10 @@ export function reaches({ scope, marks: [mark = ''] }: Identity, { id, settings 
   return scope === null || scope.includes(id) || settings.owners?.includes(mark) === true
 }
 
-/** Only such an identity may name a path of the host, or do what holds for every workspace. */
+/**
+ * Whether the identity is an admin with no scope. Only such an identity may name a path on the host, or do anything
+ * that affects every workspace.
+ */
 export function ownsHost({ role, scope }: Identity): boolean {
   return role === 'admin' && scope === null
 }
@@ -117,7 +125,7 @@ export function servedBy({ socket }: IncomingMessage): Served | undefined {
   return entrance && 'served' in entrance ? entrance.served : undefined
 }
 
-/** Below admin, only a workspace's maker may end it, or set when it ends. */
+/** Whether the identity may remove the workspace or set its expiry: it is an admin, or it made the workspace. */
 export function owns({ role, marks: [mark = ''] }: Identity, { settings }: About): boolean {
   return role === 'admin' || settings.owners?.includes(mark) === true
 }

@@ -1,4 +1,5 @@
-// The daemon process. Its arguments are PAWL_HOME and perhaps `--repair`. Its first line of output says how starting went.
+// The daemon's entry point. Its arguments are PAWL_HOME and, optionally, `--repair`. Its first line of output is a
+// `DaemonStartup`.
 import { realpathSync, writeSync } from 'node:fs'
 import { setFlagsFromString } from 'node:v8'
 import { toPawlError } from '../model/errors.ts'
@@ -10,7 +11,7 @@ function report(startup: DaemonStartup): void {
   try {
     writeSync(1, `${JSON.stringify(startup)}\n`)
   } catch {
-    // Whoever started it has gone, and others may still want it.
+    // The process that started the daemon has gone. Carry on, because other clients may still want it.
   }
   if (startup.state !== 'ready') process.exit()
 }

@@ -11,7 +11,7 @@ const BYTES = { type: 'string', contentMediaType: RAW_ANSWERS.bytes }
 export function openApiDocument(routes: Route[]): object {
   const schemas: Record<string, unknown> = {}
   const convert = (type: z.ZodType): Schema => {
-    // Inside an object, so that a named shape becomes a reference even at the top.
+    // Wrap the type in an object, so that a named schema becomes a reference even at the top level.
     const text = JSON.stringify(z.toJSONSchema(z.object({ it: type }), { io: 'input' }))
     const { $defs, properties } = JSON.parse(text.replaceAll('"#/$defs/', '"#/components/schemas/')) as Schema
     Object.assign(schemas, $defs)

@@ -1,4 +1,4 @@
-// The parts that requests are made of.
+// Zod schemas for the fields that requests share, and `parse`, which validates a request.
 import { z } from 'zod'
 import { PawlError } from '../model/errors.ts'
 
@@ -9,7 +9,7 @@ export const flag = z.boolean().optional()
 export const port = z.int().min(1).max(65_535)
 export const size = { rows: z.int().min(0).max(65_535), columns: z.int().min(0).max(65_535) }
 export const signal = z.int().min(1).max(64)
-/** One check for all of them, because each step brings a whole environment. */
+/** Environment variables. One refinement checks them all, for speed, because each step brings a whole environment. */
 export const variables = z
   .record(z.string(), z.string())
   .refine(
@@ -17,10 +17,10 @@ export const variables = z
     'a name must not be empty or have `=`, and nothing may have a NUL',
   )
 export const labels = z.record(text.regex(/^[^=]{1,128}$/, 'must be up to 128 characters without `=`'), text.max(1024))
-/** Up to a century, which a date can still hold. */
+/** A duration of up to a century, which can still be added to a date. */
 export const seconds = z.number().positive().max(3.2e9)
 export const where = absolute.nullable().optional().describe('Any directory in the project. Null: no project.')
-/** A query cannot say null, so there the empty string does. */
+/** Like `where`, for a query string. A query cannot hold null, so the empty string stands for it. */
 export const whereInQuery = absolute
   .or(z.literal('').transform(() => null))
   .optional()
@@ -31,7 +31,7 @@ export const countInQuery = z
   .transform(Number)
 export const flagInQuery = z.stringbool().optional()
 
-/** What every way of starting a command takes. */
+/** The fields that every way of starting a command takes. */
 export const launching = {
   cwd: text.optional().describe("Absolute, or relative to the workspace's directory."),
   env: variables.optional(),
@@ -39,7 +39,7 @@ export const launching = {
   umask: z.int().min(0).max(0o777).optional(),
   bare: flag.describe('Start it without `setup:` and `services:`.'),
 }
-/** For a verb that may run a check. */
+/** The fields of a verb that may run a check. */
 export const checking = { env: launching.env, umask: launching.umask }
 export const command = z.array(text).min(1)
 /** A command, or an agent and its further arguments. */
@@ -55,7 +55,7 @@ export const logQuery = z.strictObject({
   paths,
   settled: flag,
 })
-/** What an apply or a commit can insist on. */
+/** The conditions that an apply or a commit can require. */
 export const conditions = {
   require: z.array(text).optional().describe('Checks that must be fresh.'),
   approved: flag.describe('An approval must hold.'),

@@ -1,4 +1,4 @@
-// What a route is. The router, the checks of who may call it and the OpenAPI document all come from this one form.
+// The definition of a route. The router, the permission checks and the OpenAPI document are all derived from it.
 
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { z } from 'zod'
@@ -22,7 +22,7 @@ export interface Parts {
   daemon: {
     /** Stops every workspace. The process ends once the answer has been sent. */
     stop(): Promise<{ notices: Notice[] }>
-    /** The store is closed. */
+    /** True once the store has been closed. */
     isStopping(): boolean
     afterWork(): void
     expiryChanged(): void
@@ -37,13 +37,13 @@ export interface Call<Input> extends Parts {
   request: IncomingMessage
   response: ServerResponse
   param(name: string): string
-  /** The one in the path, which the identity is known to reach. */
+  /** The workspace in the path. The router has checked that the identity can reach it. */
   readonly workspace: Workspace
-  /** The client has left. */
+  /** Aborts when the client disconnects. */
   readonly gone: AbortSignal
 }
 
-/** A route that answers in one of these ways writes the answer itself. */
+/** The content types of raw responses. A route with a raw response writes that response itself. */
 export const RAW_ANSWERS = {
   bytes: 'application/octet-stream',
   lines: 'application/x-ndjson',
@@ -55,17 +55,17 @@ export interface Route<Input extends z.ZodType = z.ZodType, Output extends z.Zod
   /** The method, and the path below `/v1`. */
   at: `${'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'} /${string}`
   summary: string
-  /** The least role. `host` is an admin that is tied to no workspaces, and `owner` the daemon's own user on its socket. */
+  /** The least role needed. `host` is an admin with no scope, and `owner` the daemon's own user on its socket. */
   needs: Role | 'host' | 'owner' | 'nothing'
-  /** The agent inside a workspace is refused, although its role would do. */
+  /** Refuses an agent inside a workspace, although its role would suffice. */
   notInside?: true
-  /** In the query for GET and PUT, and otherwise in the body as JSON. */
+  /** The input's schema. Input is in the query for GET and with `takesBytes`, and otherwise in the body as JSON. */
   input?: Input
   /** The body is bytes, which the route reads itself. */
   takesBytes?: true
   /** The JSON of the answer, or of each of its lines or events. */
   output?: Output
-  /** `bytes` with an `output` means that it answers with either. */
+  /** How the route responds, if not with one JSON value. `bytes` with an `output` means that it may send either. */
   raw?: keyof typeof RAW_ANSWERS
   status?: 201 | 202
   handle(call: Call<z.output<Input>>): Answer<z.input<Output>>
@@ -81,7 +81,7 @@ export function takesQuery({ at, takesBytes }: Route): boolean {
   return at.startsWith('GET') || takesBytes === true
 }
 
-/** For a route whose work is one verb that holds the workspace's lock. */
+/** Makes a handler that runs one verb while holding the workspace's lock. */
 export function withLock<Input, Result>(
   verb: (workspace: Locked, caller: Identity, input: Input, call: Call<Input>) => Result | Promise<Result>,
 ) {

@@ -1,4 +1,5 @@
-// Takes each request through the same steps: where it came from, who sent it, what they may do, and what it says.
+// The API's HTTP server. For each request it checks the origin, identifies the caller, checks their permission and
+// validates the input.
 
 import { createServer, type IncomingMessage, type Server, ServerResponse } from 'node:http'
 import type { Socket } from 'node:net'
@@ -52,8 +53,9 @@ export function apiServer(routes: Route[], parts: Parts, maxHeaderSize?: number)
 }
 
 /**
- * Lets a request to upgrade be answered, and so refused, like any other. Node reads no body of such a request. So one
- * that merely offers HTTP/2, or may have a body, is put back without its offer, and `readAgain` is called.
+ * Makes a response for an upgrade request, so that it can be answered or refused like any other. Node reads no body for
+ * such a request. So if it merely offers HTTP/2, or may have a body, it is pushed back onto the socket without its
+ * Upgrade header, and `readAgain` is called.
  */
 export function responseOn(
   request: IncomingMessage,
@@ -118,7 +120,7 @@ function checkPermitted({ needs, notInside }: Route, identity: Identity, { socke
   if (notInside && identity.inside) throw forbidden(identity)
 }
 
-/** True if that was all that the request asked for. */
+/** Checks a TCP request's host and origin, and sets the CORS headers. Returns true if it has answered a preflight. */
 function admitBrowser(request: IncomingMessage, response: ServerResponse): boolean {
   const served = servedBy(request)
   if (!served) return false

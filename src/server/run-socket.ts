@@ -64,7 +64,7 @@ export function upgradeToRun({
   socket.write(`HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: ${RUN_PROTOCOL}\r\n\r\n`)
 
   let starting: Promise<StartedRun> | undefined
-  /** Whatever a client does to its command wakes the workspace. */
+  /** Acts on the connection's command. Anything that a client does to its command wakes the workspace. */
   const toRun = async (
     act: (supervisor: StartedRun['machine']['channel'], tag: number) => Promise<unknown>,
   ): Promise<void> => {
@@ -88,7 +88,7 @@ export function upgradeToRun({
           channel.notify('started', { step, notices: addressNotices(notices, subjectOf(workspace)) }),
         output: (stream, bytes) => channel.tell('output', { stream, bytes }),
         suspended: () => void channel.tell('suspended', {}),
-        // The loopback of a client elsewhere is not this host's.
+        // Forward no ports for a client with a token, which may be on another machine with its own loopback.
         listening: (port) => identity.token || person?.forward(port),
         ...(person && { browse: (url) => void channel.tell('browse', { url }) }),
         isGone: () => !channel.isOpen,
@@ -96,7 +96,7 @@ export function upgradeToRun({
     }
     starting = start()
     const { machine, step: tag, exited, result } = await starting
-    // The ledger still wants the output of an effect whose client has gone.
+    // For a side effect, close stdin instead of detaching: the ledger needs its output even after the client has gone.
     const leave = (): unknown =>
       job.once
         ? machine.channel.tell('input', { tag, bytes: Buffer.alloc(0) })
@@ -104,7 +104,7 @@ export function upgradeToRun({
     void channel.closed.then(() => machine.runs.has(tag) && leave())
     if (job.tethered)
       void channel.closed.then(() => (machine.runs.has(tag) ? kill() : undefined)).catch(() => undefined)
-    // The supervisor is asked for the step's files first, and works on that meanwhile.
+    // Defer `exited`, so that the supervisor is asked for the step's files first and works on that meanwhile.
     const told = exited.then(
       ({ inputTaken }) => setImmediate().then(() => channel.notify('exited', { inputTaken })),
       () => undefined,
@@ -129,7 +129,7 @@ export function upgradeToRun({
   const channel: Channel<RunEvents, RunCalls> = new Channel(socket, 'the client', handlers, JSON_BODY_BYTES)
 }
 
-/** For as long as a person is connected, questions go to them and their servers are forwarded. */
+/** While a person is connected, sends them the workspace's questions and forwards the ports that its command opens. */
 function attend(
   registry: Registry,
   workspace: Workspace,
@@ -153,6 +153,6 @@ function attend(
     forwarded.add(port)
     if (leaving.signal.aborted) withdraw()
   }
-  // A port that the host uses is left to it.
+  // A port that is already in use on the host is silently not forwarded.
   return { left: leaving.signal, forward: (port) => void forward(port).catch(() => undefined) }
 }

@@ -1,4 +1,4 @@
-// The project and workspace that a request means.
+// Finds the project and workspace that a request refers to.
 
 import type { Scope } from '../access/index.ts'
 import { createWorkspace, noSuchWorkspace, openByName } from '../history/index.ts'
@@ -19,13 +19,16 @@ interface Asker {
 
 export function workspaceById({ registry, identity }: Asker, id: number): Workspace {
   const isKnown = Number.isSafeInteger(id) && registry.has(id)
-  // One that it does not reach looks the same whether or not it exists.
+  // Give the same error for an unreachable workspace whether or not it exists.
   if (identity.isScoped && !identity.scope?.includes(id) && !(isKnown && reaches(identity, registry.get(id))))
     throw forbidden(identity)
   return registry.get(isKnown ? id : 0)
 }
 
-/** For anyone but the host's owner, a path only picks among what they reach. The host is not looked at. */
+/**
+ * The workspaces at `where` that the identity can reach. For anyone but the host's owner, the path only filters those,
+ * and the host's files are not read.
+ */
 export function workspacesAt(asker: Asker, where: Where): Workspace[] {
   const { registry, identity } = asker
   if (where !== undefined && (ownsHost(identity) || where === null)) {
@@ -34,7 +37,7 @@ export function workspacesAt(asker: Asker, where: Where): Workspace[] {
   }
   const reached = reachable(asker)
   if (typeof where !== 'string') return reached
-  // An agent means its own project wherever it has changed directory to, unless that is into another.
+  // An agent means its own project, whatever its current directory is, unless that lies in another project.
   const known = registry.projects.all().filter(({ isHosted, layout }) => isHosted && layout.zones.length > 0)
   const project = innermost(
     [...reached.map((each) => each.project), ...(identity.inside ? known : [])],
@@ -47,7 +50,7 @@ export function workspacesAt(asker: Asker, where: Where): Workspace[] {
   throw forbidden(identity, 'host')
 }
 
-/** Without a name it is `default`, or the one that the identity was given. */
+/** Opens a workspace by name. Without a name, opens the one that the identity was given, or else `default`. */
 export async function openWorkspace(
   asker: Asker,
   where: Where,
@@ -57,7 +60,7 @@ export async function openWorkspace(
   const { registry, identity } = asker
   if (ownsHost(identity) && where !== undefined) {
     const wanted = name ?? DEFAULT_WORKSPACE
-    // `default` is made on first use, and then it too must be a virtual machine.
+    // `default` is made on first use. If the identity needs virtual machines, it must be made as one.
     const makesVm = identity.needsVm && where === null && wanted === DEFAULT_WORKSPACE && !existing
     return makesVm && !workspacesAt(asker, null).some((each) => each.name === wanted)
       ? createWorkspace(registry, null, { name: wanted, mayExist: true, needsVm: true })
@@ -79,7 +82,7 @@ export async function openWorkspace(
   return found
 }
 
-/** An identity that is tied to workspaces never means a whole project. */
+/** The project that a request means, and its workspace if any. A scoped identity always means one workspace. */
 export async function scopeOf(
   asker: Asker,
   given: { project?: Where; workspace?: string | undefined },
@@ -97,7 +100,7 @@ export async function scopeOf(
   return { project, workspace }
 }
 
-/** A workspace of the same project, by name. One that the identity does not reach does not exist. */
+/** A workspace of the same project, by name. Undefined if there is none, or the identity cannot reach it. */
 export function sibling({ registry, identity }: Asker, workspace: Workspace, name: string): Workspace | undefined {
   const found = registry.named(workspace.project, name)
   return found && reaches(identity, found) ? found : undefined
@@ -112,12 +115,15 @@ export async function siblingOrFail(asker: Asker, workspace: Workspace, name: st
   return openByName(asker.registry, project.isHosted ? toText(layout.project) : null, name, true)
 }
 
-/** Those that the identity reaches, of one project or of all. */
+/** The workspaces that the identity can reach, in one project or in all. */
 export function reachable({ registry, identity }: Asker, project?: Project): Workspace[] {
   return registry.all(project).filter((each) => reaches(identity, each))
 }
 
-/** Oldest first. For anyone but the host's owner, a path only picks among what they reach. */
+/**
+ * The removed workspaces at `where`, oldest first. For anyone but the host's owner, the path only filters those that
+ * they can reach.
+ */
 export function removedRecordsAt(asker: Asker, where: Where): RemovedRecord[] {
   const { registry, identity } = asker
   if (where === null || (where !== undefined && ownsHost(identity)))
@@ -139,7 +145,7 @@ export function removedRecordById({
   })
 }
 
-/** The workspace of that name, or else the last that had it. `NAME@ID` is one that was removed. */
+/** The workspace of that name, or else the last removed one that had it. `NAME@ID` names a removed workspace. */
 export async function evidenceNamed(asker: Asker, where: Where, name: string): Promise<Workspace | RemovedRecord> {
   const isThere = (): boolean => workspacesAt(asker, where).some((each) => each.name === name)
   const removed = isThere() ? [] : removedRecordsAt(asker, where)

@@ -1,4 +1,4 @@
-// The API on TCP, for as long as `pawl serve` runs.
+// Serves the API on TCP, for as long as `pawl serve` runs.
 
 import { createPrivateKey, X509Certificate } from 'node:crypto'
 import type { IncomingMessage } from 'node:http'
@@ -15,16 +15,19 @@ const KEEP_ALIVE_MS = 30_000
 
 export interface ServeOptions {
   listen: string
-  /** PEM. */
+  /** The certificate and its key, as PEM text. */
   cert?: string | undefined
   key?: string | undefined
-  /** Further names that requests may be for, as behind a proxy. */
+  /** Further host names that requests may use, as behind a proxy. */
   hosts?: string[] | undefined
-  /** The web pages that may call it. */
+  /** The origins of the web pages that may call the API. */
   origins?: string[] | undefined
   env: Env
   engine?: EngineName | undefined
-  /** Every user can read a browser's arguments, so it is opened with a code that works once, and not with the token. */
+  /**
+   * A one-time code that a browser exchanges for the token. Every user can read a browser's arguments, so the token
+   * itself must not be in them.
+   */
   ticket?: { code: string; token: string } | undefined
 }
 
@@ -63,7 +66,7 @@ export function loadCertificate(cert: string, key: string): { context: SecureCon
   }
 }
 
-/** Closing it also ends its connections. */
+/** Starts the listener. Closing it also ends its connections. */
 export async function serveApi(
   options: ServeOptions,
   admit: (socket: Socket) => void,
@@ -122,7 +125,10 @@ export async function serveApi(
   }
 }
 
-/** A page can make a browser send requests anywhere, and with a name of its own that leads here, read the answers too. */
+/**
+ * Refuses a request with a foreign Host or Origin. Any web page can make a browser send requests here and, through DNS
+ * rebinding, read the responses too.
+ */
 function checkBrowser(
   { headers }: IncomingMessage,
   scheme: string,

@@ -1,4 +1,4 @@
-// Tokens are stored as hashes. One lasts while it, and each token above it, is neither revoked nor expired.
+// API tokens, stored as hashes. A token is valid while neither it nor any of its ancestors is revoked or expired.
 
 import { randomBytes } from 'node:crypto'
 import type { ServerResponse } from 'node:http'
@@ -16,7 +16,7 @@ interface Row {
 
 export class Tokens {
   private readonly catalog: Catalog
-  /** What each open connection does when its token may have ended. */
+  /** A callback for each open connection, which checks whether its token has ended. */
   private readonly holders = new Set<() => void>()
   private readonly lent = new Set<number>()
 
@@ -35,7 +35,7 @@ export class Tokens {
     return { id, ...stored, token }
   }
 
-  /** The token and those above it. Empty if any has ended. */
+  /** The token, followed by its ancestors. Empty if any of them is revoked or expired. */
   chain(id: number | undefined): TokenInfo[] {
     const row = id === undefined ? undefined : this.catalog.get<Row>('SELECT id, body FROM tokens WHERE id = ?', id)
     const info = row && ({ id: row.id, ...JSON.parse(row.body) } as TokenInfo)
@@ -52,7 +52,7 @@ export class Tokens {
     return this.chain(this.catalog.get<Row>('SELECT id FROM tokens WHERE hash = ?', sha256(token))?.id)
   }
 
-  /** Those that last, and with `below`, only that one and what it handed out. */
+  /** Lists the valid tokens. With `below`, lists only that token and its descendants. */
   list(below?: number): TokenInfo[] {
     return this.catalog
       .all<Row>('SELECT id FROM tokens ORDER BY id')
@@ -60,7 +60,7 @@ export class Tokens {
       .flatMap((chain) => (below === undefined || chain.some(({ id }) => id === below) ? chain.slice(0, 1) : []))
   }
 
-  /** Gives all that ended with it. Call `enforce` once the caller has its answer. */
+  /** Revokes a token and its descendants, and returns them. Call `enforce` once the caller has its response. */
   revoke(id: number): TokenInfo[] {
     const ended = this.list(id)
     this.catalog.transaction(() => {
@@ -69,7 +69,7 @@ export class Tokens {
     return ended
   }
 
-  /** Gives the way to revoke it, which `takeBackAll` does too. */
+  /** Marks a token as temporary, and returns a function that revokes it. `takeBackAll` revokes it too. */
   lend(id: number): () => void {
     this.lent.add(id)
     return () => {
@@ -84,6 +84,7 @@ export class Tokens {
     this.lent.clear()
   }
 
+  /** Cuts off the connections whose tokens have ended. */
   enforce(): void {
     for (const check of [...this.holders]) check()
   }
@@ -97,7 +98,7 @@ export class Tokens {
     )
   }
 
-  /** Calls `cut` as soon as the token ends. Gives the way to stop that. */
+  /** Calls `cut` as soon as the token ends. Returns a function that cancels this. */
   hold(id: number, cut: () => void): () => void {
     let timer: NodeJS.Timeout | undefined
     const release = (): void => {

@@ -1,4 +1,4 @@
-// A webhook's request is signed as Standard Webhooks says, or as GitHub does it.
+// Verifies and delivers webhook requests, which are signed in the manner of Standard Webhooks or of GitHub.
 import { createHmac } from 'node:crypto'
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
 import type { KnownTrigger, Triggers } from '../exec/index.ts'
@@ -16,7 +16,7 @@ export function secretOf(catalog: Catalog, { id, host }: KnownTrigger): string {
   return PREFIX + derive(catalog, `webhook ${id} ${host}`).toString('base64')
 }
 
-/** Gives the step that it started, or none for a delivery that came before. */
+/** Verifies a request and fires its trigger. Returns the step that it started, or null for a repeated delivery. */
 export async function deliver(
   catalog: Catalog,
   triggers: Triggers,

@@ -1,4 +1,4 @@
-// What an agent finds in the workspace when it starts.
+// Prepares the files, variables and command line that an agent starts with in the workspace.
 
 import { readFileSync } from 'node:fs'
 import { posix } from 'node:path'
@@ -22,7 +22,7 @@ import { PROFILES } from './profiles/all.ts'
 import { namesIn, type Places, readSettings } from './profiles/profile.ts'
 
 const CLAUDE_MEMORY = AGENT_FILES.claudeMemory
-/** First on a session's PATH. */
+/** The directory of pawl's `xdg-open`, which comes first on a session's PATH. */
 const OPENERS = 'openers'
 
 interface Start {
@@ -36,7 +36,7 @@ interface Start {
   isPrivate(path: string): boolean
 }
 
-/** Adds to `env`, and gives the command to start. */
+/** Provides the agent's files and adds its variables to `start.env`. Returns the command to start. */
 export async function prepareAgent(
   sessionContext: SessionContext,
   workspace: Locked,
@@ -80,7 +80,7 @@ export function memoryNotices(workspace: Workspace, { profile }: AgentLaunch): N
   return [{ message, hint: `review it with \`pawl memory ls${workspace.flag}\`` }]
 }
 
-/** pawl leaves an agent's own switches as they are, and says what follows from one that turns its hooks off. */
+/** Warns if a flag, variable or setting turns the agent's hooks off. pawl does not override such a switch. */
 export function hookNotices(
   workspace: Workspace,
   start: Pick<Start, 'agentLaunch' | 'cwd' | 'mayReadHost'> & { env: Env; places: Places | undefined },
@@ -103,7 +103,10 @@ export function hookNotices(
   return [{ message, hint: 'its writes are held back all the same, and the rules still hold' }]
 }
 
-/** Claude Code loads its memory by itself, so it gets all of it or none. */
+/**
+ * The files in Claude Code's memory that are withheld or superseded. Claude Code loads its memory by itself, so it gets
+ * all of it or none.
+ */
 function withheldOfClaude(view: AgentView): string[] {
   return listMemory(view).flatMap(({ path, status }) => {
     const inner = path.slice(path.indexOf('/') + 1)

@@ -1,4 +1,4 @@
-// Which agent a job means, if any.
+// Works out which agent a job starts, if any, and with what command.
 import { posix } from 'node:path'
 import type { Job } from '../exec/index.ts'
 import type { WorkspaceOptions } from '../history/index.ts'
@@ -17,7 +17,7 @@ export interface AgentLaunch {
   mcp: Agent['mcp']
 }
 
-/** Undefined for a plain command. */
+/** How to launch the job as an agent's session. Undefined for a plain command. */
 export function agentLaunchFor(workspace: Workspace, job: Job): AgentLaunch | undefined {
   const name = job.agent ?? knownAgentOf(job.command)
   if (name === undefined) {
@@ -56,7 +56,7 @@ export function listAgents(workspace: Workspace): AgentInfo[] {
   return [...names].map((name) => ({ name, forks: needsFork(workspace, findAgent(workspace, name)) }))
 }
 
-/** What a fork needs for the agent to run in it. */
+/** The options that a fork needs so that the agent can run in it. */
 export function workspaceOptionsFor(workspace: Workspace, name: string): Pick<WorkspaceOptions, 'policy' | 'forAgent'> {
   const agent = findAgent(workspace, name)
   return { policy: overlayOf(agent), forAgent: { name, rules: digestOf(agent) } }

@@ -27,10 +27,10 @@ import type { Caller, Client, Locked, Workspace } from '../workspace/index.ts'
 import { withGivenChecks } from './judged-tasks.ts'
 import { tasksIfReadable } from './progress.ts'
 
-/** What a caller brings for the checks that a verb runs. */
+/** The environment and umask that a caller supplies for the checks that a verb runs. */
 export type Setting = Pick<RunRequest, 'env' | 'umask'>
 
-/** `line` is for the shell, or the name of a check in pawl.yaml. */
+/** Makes a check from `line`, which is the name of a check in pawl.yaml, or else a shell command. */
 export function checkFor(workspace: Workspace, name: string, line: string): Check {
   return declaredCheck(workspace, line) ?? { name, command: ['sh', '-c', line], cwd: '.' }
 }
@@ -44,7 +44,10 @@ export function listChecks(view: AgentView, caller: Caller): CheckInfo[] {
   return knownChecks(view).map((check) => judge.judge(check))
 }
 
-/** Files cannot vouch for an external check, so one that is required runs again before the verb. It takes the workspace's lock itself. */
+/**
+ * Reruns the required external checks, and then calls `deliver`. Such a check used the network, so unchanged files do
+ * not prove that it still passes. Takes the workspace's lock itself.
+ */
 export async function afterExternalChecks<T extends { notices: Notice[] }>(
   workspace: Workspace,
   caller: Caller,
@@ -70,7 +73,7 @@ export async function afterExternalChecks<T extends { notices: Notice[] }>(
   return { ...result, notices: [...notices, ...result.notices] }
 }
 
-/** With no command it is the check that the name has. */
+/** Starts the check called `name`. If the job has no command, the check's known command runs. */
 export async function startNamedCheck(
   workspace: Workspace,
   caller: Caller,
@@ -90,7 +93,7 @@ export async function startNamedCheck(
   const cwd = toBytes(posix.resolve(toText(workspace.layout.project), job.cwd ?? '.'))
   const check = { name, command: job.command, cwd: readable(shownPath(workspace.layout, cwd)) }
   const declared = declaredCheck(workspace, name)
-  // Otherwise anyone could make "test" pass.
+  // A check in pawl.yaml cannot be given another command, or anyone could make "test" pass.
   if (declared && !isSameCheck(declared, check) && declared.command.at(-1) !== job.command.join(' '))
     throw new PawlError('refused', `pawl.yaml says what the check ${name} runs: ${declared.command.at(-1)}`, {
       hint: `run that with \`pawl check${workspace.flag} ${name}\`, or choose another name`,
@@ -98,7 +101,7 @@ export async function startNamedCheck(
   return startCheck(workspace, caller, declared ?? check, job, client)
 }
 
-/** Runs it to its end. `what` completes "cannot …" for the error if it fails. */
+/** Runs a check to its end, and throws if it fails. `what` completes "cannot …" in that error. */
 export async function passCheck(
   workspace: Workspace,
   caller: Caller,
@@ -145,7 +148,7 @@ function knownChecks(view: AgentView): Check[] {
   const { workspace } = view
   workspace.project.rulebook.reloadIfValid()
   const results = workspace.log.checks()
-  // A name with a colon is pawl's own, and counts only while its task has it.
+  // A name with a colon, such as `task:ID`, is pawl's own. It counts only while its task still has that check.
   const byName = [...results.values()].flatMap(({ name, command, cwd }) =>
     name.includes(':') ? [] : { name, command, cwd },
   )

@@ -1,4 +1,4 @@
-// Who works on which task. A workspace and its forks share them, so that each task has one worker among them all.
+// Claims record who works on which task. A workspace and its forks share them, so a task has one worker among them all.
 
 import { AgentView } from '../history/index.ts'
 import type { Task } from '../model/progress.ts'
@@ -7,12 +7,12 @@ import type { Registry, Workspace } from '../workspace/index.ts'
 import { tasksIfReadable } from './progress.ts'
 
 export interface HeldClaim extends Claim {
-  /** Who may renew or release it, whatever name they gave. */
+  /** Who may renew or release the claim, whatever `owner` name they gave. */
   holder: string
-  /** Where it was made, and the step of the session that it ends with. */
+  /** The workspace where the claim was made and, in `during`, the step of the session that it ends with. */
   workspace: number
   during?: number | undefined
-  /** Its task has been ended there. Until that is merged, the other forks must not do it again. */
+  /** The task was finished or cancelled in that workspace. Until that is merged, other forks must not redo it. */
   isFinished?: true | undefined
 }
 
@@ -23,7 +23,7 @@ export class Claims {
     this.registry = registry
   }
 
-  /** Gives the claim on a task, if one holds as seen from `workspace`. It is as of this call. */
+  /** Returns a lookup for the claim in force on a task, as seen from `workspace`. The claims are read once, now. */
   asSeenFrom(workspace: Workspace): (task: Task) => HeldClaim | undefined {
     const { registry } = this
     const rows = registry.store.catalog.all<{ task: string; body: string }>(
@@ -55,7 +55,7 @@ export class Claims {
     }
   }
 
-  /** Undefined drops it. */
+  /** Stores a task's claim, or deletes it if `claim` is undefined. */
   keep({ family }: Workspace, id: string, claim: HeldClaim | undefined): void {
     const { catalog } = this.registry.store
     catalog.transaction(() =>

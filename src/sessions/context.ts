@@ -2,7 +2,7 @@ import type { Registry } from '../workspace/index.ts'
 import { Claims } from './claims.ts'
 import { Ledger } from './ledger.ts'
 
-/** What a workspace shares with its forks, and what no undo reaches. */
+/** The state that a workspace shares with its forks, and that undo does not revert. */
 export interface SessionContext {
   claims: Claims
   ledger: Ledger

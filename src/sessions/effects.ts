@@ -1,4 +1,4 @@
-// A command that is a side effect: its outcome and its output go into the ledger.
+// Runs a command as a side effect, and records its outcome and output in the ledger.
 
 import { type Job, type RunHooks, type StartedRun, startCommand } from '../exec/index.ts'
 import { MiB, shellWord } from '../model/units.ts'

@@ -1,4 +1,4 @@
-// What a session leaves for the next. It comes from the record, and none of it from the agent's own account.
+// Writes the note that a session leaves for the next one. It is built from the log, never from the agent's own account.
 
 import { ruleFor } from '../access/index.ts'
 import { type Logged, only, type Started, StepReader, toEffect } from '../evidence/index.ts'
@@ -24,14 +24,17 @@ const PAWL: Caller = { actor: 'pawl', trigger: 'handoff', role: 'admin' }
 const LINES_IN_SECTION = 30
 const ERRORS_KEPT = { most: 2000, afterCut: 1000 }
 
-/** Whether the project has `.agent/` for more than the memory that pawl points Claude Code at. */
+/** Whether the project uses `.agent/` for more than the memory directory that pawl gives Claude Code. */
 export function keepsState(view: AgentView): boolean {
   const top = view.key('')
   const isBare = view.users.at(top)?.type === 'dir' && !view.users.at(view.key(AGENT_FILES.claudeMemory))
   return isBare || view.files('').some(({ path }) => !isAt(path, AGENT_FILES.claudeMemory))
 }
 
-/** Checks are judged by the variables of `starter`. Doing it twice does no harm. */
+/**
+ * Writes a session's handoff note, and appends its errors to the error log. Checks are judged with the variables of
+ * `starter`. Calling it twice is harmless.
+ */
 export async function writeHandoff(
   sessionContext: SessionContext,
   workspace: Locked,
@@ -43,7 +46,7 @@ export async function writeHandoff(
   const directory = pathOf(workspace.layout, new AgentView(workspace).key(''))
   if (!run || (ruleFor(workspace, directory)?.rule ?? 'allow') !== 'allow') return []
   const events = workspace.log.family(session.step, new Map())
-  // As after `claude --version`.
+  // The agent exited without starting a conversation, as `claude --version` does.
   const didNothing = session.profile !== undefined && session.conversations.length === 0 && run.exitCode !== undefined
   await rewrite(workspace, PAWL, ['handoff', session.id], (view) => {
     const path = `${AGENT_FILES.logs}/${run.startedAt.slice(0, 16).replace(':', '')}-${session.id}.md`
@@ -135,7 +138,7 @@ function noteOn(
     ),
     ...section('Errors', errors),
   ]
-  // A check that failed is not made good by giving its name to another command.
+  // Results are keyed by command, so that giving a failed check's name to another command does not hide the failure.
   const commandOf = ({ command }: Step): string => JSON.stringify(command)
   const latest = new Map(
     steps.flatMap((step) => (step.check && !step.undone ? [[commandOf(step), step] as const] : [])),

@@ -1,5 +1,6 @@
-// An agent's chat history is copy-on-write like any file, and in no checkpoint, so no undo reaches it. Only new files
-// and appended lines are copied to the host, so nothing that runs in the workspace can destroy an earlier chat.
+// Copies an agent's chat history between the host and the workspace. The history is copy-on-write like any file, but is
+// in no checkpoint, so undo does not touch it. Only new files and appended lines are copied to the host, so nothing
+// that runs in the workspace can destroy an earlier chat.
 
 import { appendFileSync, closeSync, fstatSync, mkdirSync, openSync, readFileSync, statSync } from 'node:fs'
 import {
@@ -26,14 +27,14 @@ import { addChats } from './profiles/opencode-database.ts'
 import { filesBelow, type Places } from './profiles/profile.ts'
 import { liveSessions, type Session } from './records.ts'
 
-/** So much of a file's end is compared, to tell an append from a rewrite. */
+/** How much of a file's end is compared, to tell an append from a rewrite. */
 const COMPARED = 4 * KiB
 const LINES = /\.jsonl$/
 
-/** The size and time of each file when it was last looked at. */
+/** The size and ctime of each file when `copyHistoryOut` last examined it. */
 const looked = new WeakMap<Workspace, Map<BytePath, string>>()
 
-/** Makes the workspace's history the host's again. Call only while no other session of that agent runs there. */
+/** Resets the workspace's chat history to the host's. Call only while no other session of that agent runs there. */
 export async function bringHistoryIn(
   workspace: Workspace,
   machine: Machine,
@@ -43,7 +44,7 @@ export async function bringHistoryIn(
   const beginnings = places.history.map(realPathOf)
   const isOwn = (path: BytePath): boolean => beginnings.some((beginning) => path.startsWith(beginning))
   const copied = Object.fromEntries(Object.entries(workspace.settings.copiedOut ?? {}).filter(([path]) => !isOwn(path)))
-  // The workspace goes on with a database whose chats the host has yet to take.
+  // Keep the workspace's database while it holds chats that have not reached the host yet.
   if (places.database && workspace.settings.owesChats) return
   for (const path of (places.rebuilt ?? []).map(realPathOf)) if (mayLend(workspace, path)) await erase(machine, path)
   const written = new Map(beginnings.flatMap((beginning) => ownCopiesAt(workspace, beginning)))
@@ -53,14 +54,14 @@ export async function bringHistoryIn(
   for (const [given, bytes] of copies) {
     const path = realPathOf(given)
     if (!bytes || !mayLend(workspace, path)) continue
-    // An agent takes the chat that was written last for the latest.
+    // Keep the mtime, because an agent treats the most recently written chat as the latest.
     const mtime = tolerate(UNREADABLE, () => statSync(given, { bigint: true }).mtimeNs.toString())
     const own = read(given)
-    // A task or a chat in JSON is saved whole. The host takes no such edit, so the workspace has the only copy.
+    // An agent rewrites a JSON task or chat whole. Such an edit is not copied out, so the workspace has the only copy.
     const isEdited = BigInt(written.get(path)?.mtime ?? 0) > BigInt(mtime ?? 0) && own && isJson(path, own)
     if (!isEdited && !own?.equals(bytes)) await copyIn(machine, path, bytes, mtime)
   }
-  // What is there now is the host's already, or was deleted on the host since.
+  // Mark every file as copied out: the host either has it already, or has deleted it since.
   for (const [path, { size }] of beginnings.flatMap((beginning) => ownCopiesAt(workspace, beginning)))
     copied[path] = useOwnCopy(workspace, path, (fd) => markOf(fd, size)) ?? { length: 0, digest: '' }
   updateSettings(workspace, { copiedOut: copied })
@@ -80,11 +81,11 @@ export function copyHistoryOut(workspace: Locked, { history = [], guarded = [] }
   }
 }
 
-/** For a session that has ended. */
+/** Copies the rest of an ended session's chat history to the host. Returns a notice if any was rewritten. */
 export async function returnHistory(workspace: Locked, session: Session): Promise<Notice[]> {
   const { history = [], database } = session
   copyHistoryOut(workspace, session)
-  // A row that is in the host's database is never changed, so none may go there while it is still being written.
+  // Rows in the host's database are never updated, so copy none while another session may still be writing them.
   const isInUse = liveSessions(workspace).some((other) => other.database === database)
   if (database && !isInUse) {
     updateSettings(workspace, { owesChats: true })
@@ -102,21 +103,24 @@ function appendLines(fd: number, path: BytePath, known: CopiedOut | undefined): 
   const { size } = fstatSync(fd)
   const onHost = markOnHost(path)
   const before = known ?? onHost
-  // The host keeps what it has, and gets what is appended from now on.
+  // The file was rewritten. The host keeps its version, and gets only what is appended from now on.
   if (size < before.length || markOf(fd, before.length).digest !== before.digest)
     return { ...markOf(fd, size), wasRewritten: true }
   const added = readFully(fd, Buffer.allocUnsafe(size - before.length), before.length)
   const lines = added.subarray(0, added.lastIndexOf('\n') + 1)
   if (lines.length === 0) return before
   const after = markOf(fd, before.length + lines.length)
-  // A daemon may have died after it appended, and before it could note that.
+  // Skip what the host has already: a daemon may have died after appending, but before recording that.
   const done = onHost.length <= after.length && markOf(fd, onHost.length).digest === onHost.digest ? onHost.length : 0
   mkdirSync(native(parentOf(path)), { recursive: true, mode: 0o700 })
   appendFileSync(native(path), lines.subarray(Math.max(0, done - before.length)), { mode: OWNER_ONLY })
   return { ...before, ...after }
 }
 
-/** A file that this session made may still grow, and a task's JSON may change. */
+/**
+ * Copies a new file to the host. It is copied again only if this session made it, and it has grown or is JSON, such as
+ * a task, which is rewritten whole.
+ */
 function copyNewFile(fd: number, path: BytePath, known: CopiedOut | undefined): CopiedOut | undefined {
   const onHost = readHost(path)
   if (onHost ? !known?.isNew || sha256(onHost) !== known.digest : known) return known

@@ -6,7 +6,7 @@ import type { NewTask } from '../protocol/handoff.ts'
 import { givenChecks, keepGivenCheck, removedTasks } from '../review/index.ts'
 
 export interface JudgedTask extends Task {
-  /** What the file has in the place of the person's check. */
+  /** The check that progress.json has in place of the person's. */
   ignoredCheck?: string | undefined
   /** A person made the task without a check, and a command added one. */
   isCheckAdded?: boolean | undefined
@@ -26,7 +26,7 @@ export function withGivenChecks({ workspace, users }: AgentView, tasks: Task[]):
   })
 }
 
-/** `tasks`, and after them the person's unfinished ones that a command has removed. Those stay until they are ended. */
+/** `tasks`, followed by the person's unfinished tasks that a command removed, which stay until they are ended. */
 export function withRemovedTasks({ workspace, users }: AgentView, tasks: Task[]): Task[] {
   const ids = new Set(tasks.map(({ id }) => id.toLowerCase()))
   const removed = removedTasks(workspace, users).filter(({ id }) => !ids.has(id.toLowerCase()))

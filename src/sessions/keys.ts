@@ -1,4 +1,4 @@
-// Which of an agent's variables get placeholders, and to which hosts their real values may go.
+// Decides which of an agent's variables get placeholders, and to which hosts their real values may go.
 
 import { createHash } from 'node:crypto'
 import type { GivenSecret } from '../egress/index.ts'
@@ -21,20 +21,26 @@ const HOSTS: [RegExp, string[]][] = [
   [/^DEEPSEEK_/, ['api.deepseek.com']],
   [/^XAI_/, ['api.x.ai']],
 ]
-/** The agent reads these itself, signs with them, or sends them in a request's body. */
+/** Secrets that cannot be placeholders: the agent reads them itself, signs with them, or sends them in a body. */
 const NEVER_SENT_AS_IS =
   /^(CODEX_ACCESS_TOKEN|AWS_(?!BEARER)\w+|\w+_(REFRESH_TOKEN|PASSWORD|PASSPHRASE|CONTENT|CLIENT_KEY))$/
-/** One line of ASCII, as a header takes. A short one such as `ollama` would be scrubbed from the model's answers too. */
+/**
+ * The secrets that can get a placeholder: one line of ASCII, as in a header. A short value such as `ollama` is
+ * excluded, because it would be scrubbed from the model's answers too.
+ */
 const FITS = /^[ -~]{16,}$/
-/** The daemon cannot present the agent's client certificate. */
+/** With this variable set, no placeholders are used: the daemon cannot present the agent's client certificate. */
 const CLIENT_CERTIFICATE = 'CLAUDE_CODE_CLIENT_CERT'
 
-/** Gives the placeholder for a value. It depends on the name alone, so an agent that remembers a key knows it again. */
+/**
+ * Returns the placeholder for a secret. The placeholder depends on the name and not on the value, so an agent that
+ * remembers a key recognises it in a later session.
+ */
 export type Protect = (name: string, value: string, hosts?: string[]) => string
 
 export class Keys {
   readonly given: GivenSecret[] = []
-  /** The variables that the agent gets as they are. */
+  /** The secret variables whose real values the agent gets. */
   readonly plain = new Set<string>()
   private readonly env: Env
   private readonly names: string[]
@@ -58,7 +64,7 @@ export class Keys {
     return placeholder
   }
 
-  /** The provider's variables among these, as the agent gets them. What pawl.yaml says of a name comes first. */
+  /** The provider's variables among these, with placeholders for secrets. Skips names that pawl.yaml handles itself. */
   forProvider(variables: Env): Record<string, string> {
     const { pass, secrets } = this.policy
     const own = Object.entries(variables).filter(
@@ -67,7 +73,10 @@ export class Keys {
     return Object.fromEntries(own.map(([name, value = '']) => [name, this.standInFor(name, value)]))
   }
 
-  /** For variables that the agent's settings define: other secrets are withheld, as those of the caller are. */
+  /**
+   * Screens the variables that the agent's settings define. The provider's keys get placeholders, and other secrets are
+   * withheld, as the caller's are.
+   */
   screen(variables: Record<string, string>): Record<string, string> {
     return { ...screenEnvironment(variables, this.policy.pass).env, ...this.forProvider(variables) }
   }
@@ -83,7 +92,7 @@ export class Keys {
 
   private standInFor(name: string, value: string): string {
     const found = secretsAmong([[name, value]]).sort((a, b) => b.length - a.length)
-    // A variable that the settings name as the key is one, whatever it is called.
+    // A variable that the settings name as the API key is a secret, whatever it is called.
     const isNamed = this.names.includes(name) && !HOSTS.some(([pattern]) => pattern.test(name))
     const secrets = found.length === 0 && isNamed && value ? [value] : found
     if (secrets.length === 0) return value

@@ -28,7 +28,7 @@ export function launcher(sessionContext: SessionContext): Launcher {
   }
 }
 
-/** For sessions whose end nobody waited for, as after a crash. It takes the workspace's lock itself. */
+/** Wraps up the sessions whose end nobody waited for, as after a crash. Takes the workspace's lock itself. */
 export async function wrapUpEnded(sessionContext: SessionContext, workspace: Workspace): Promise<void> {
   const isKnownToRun =
     workspace.machine?.channel.isOpen && liveSessions(workspace).length === sessionsOf(workspace).length
@@ -39,7 +39,7 @@ export async function wrapUpEnded(sessionContext: SessionContext, workspace: Wor
   })
 }
 
-/** Takes up the sessions that an earlier daemon started. */
+/** Takes over the sessions that an earlier daemon started. */
 export function adoptSessions(sessionContext: SessionContext, registry: Registry): void {
   for (const workspace of registry.all()) adoptSessionsOf(sessionContext, registry, workspace)
 }

@@ -1,4 +1,5 @@
-// The side effects of a project, whichever workspace they came from. An entry is stored as unsettled before its effect starts.
+// The ledger of a project's side effects, from all its workspaces. An entry is stored as unsettled before its side
+// effect starts.
 
 import { randomUUID } from 'node:crypto'
 import { setTimeout } from 'node:timers/promises'
@@ -15,17 +16,17 @@ import { checkSettleable, type Outcome } from '../state/once.ts'
 import type { Registry, Workspace } from '../workspace/index.ts'
 
 const POLL_MS = 50
-/** What is replayed in place of output that stayed behind in an export. */
+/** The result that is replayed in place of output that an export left out. */
 const LEFT_BEHIND = { output: { stdout: '', stderr: '', cut: true } }
 
 interface Entry extends LedgerEntry {
   attempt: string
   workspaceId: number
-  /** The workspace from which that one's line of forks began. */
+  /** The id of the workspace at the root of that workspace's tree of forks. */
   family: number
-  /** It was granted for a command that pawl runs. Until it has a `step`, nothing has happened. */
+  /** The attempt was granted for a command that pawl runs. Until the entry has a `step`, nothing has happened. */
   isForCommand?: true | undefined
-  /** Its command's step has been looked at, and says no more than `status`. */
+  /** `status` is final for this attempt, so the command's step need not be consulted again. */
   isConcluded?: true | undefined
 }
 
@@ -37,9 +38,9 @@ type Row = { key: string; status: Outcome['status']; body: string }
 
 export class Ledger {
   private readonly registry: Registry
-  /** The attempts whose program is still connected, or whose command this daemon is waiting for. */
+  /** Reference counts of the attempts whose program is still connected, or whose command this daemon waits for. */
   private readonly attended = new Map<string, number>()
-  /** When each of those began. */
+  /** When each attended attempt began. */
   private readonly beginnings = new Map<string, Moment>()
 
   constructor(registry: Registry) {
@@ -55,8 +56,8 @@ export class Ledger {
   }
 
   /**
-   * Ends the steps of effects whose supervisor has died. Those would count as running until somebody used their
-   * workspace again. It takes the workspace's lock itself.
+   * Ends the steps of side effects whose supervisor has died. They would otherwise count as running until somebody used
+   * their workspace again. Takes the workspace's lock itself.
    */
   async captureChanges(workspace: Workspace, key?: string): Promise<void> {
     const { registry } = this
@@ -70,7 +71,10 @@ export class Ledger {
     }
   }
 
-  /** Waits while the effect runs. A turn that is granted counts as running until `gone`. `earlier` is what the caller knows. */
+  /**
+   * Asks to run the side effect `key`, first waiting for any attempt that is running. A granted attempt counts as
+   * running until `gone` aborts. `earlier` is what the caller knows from a ledger of its own.
+   */
   async take(
     workspace: Workspace,
     key: string,
@@ -97,7 +101,7 @@ export class Ledger {
     return { status: 'granted', attempt }
   }
 
-  /** The attempt counts as running until the function that this gives is called. */
+  /** Makes the attempt count as running until the returned function is called. */
   attend(attempt: string): () => void {
     const add = (amount: number): void => {
       const count = (this.attended.get(attempt) ?? 0) + amount
@@ -108,14 +112,15 @@ export class Ledger {
     return () => add(-1)
   }
 
-  /** Call after a checkpoint, so that the connections which were made before the attempt are in the log already. */
+  /** Marks the start of an attempt. Call it after a checkpoint, so that earlier connections are already in the log. */
   begin({ log }: Workspace, attempt: string): void {
     if (this.attended.has(attempt)) this.beginnings.set(attempt, { at: performance.now(), seq: log.lastSeq })
   }
 
   /**
-   * Whether a step has connected to a server since the attempt began, or has sent data to a host on an older connection.
-   * It is true where that is not known, as for an attempt that an earlier daemon granted. Call after a checkpoint.
+   * Whether a step has connected to a server since the attempt began, or has sent data to a host on an older
+   * connection. Also true if that is unknown, as for an attempt that an earlier daemon granted. Call after a
+   * checkpoint.
    */
   mayHaveSent({ store, log, machine }: Workspace, attempt: string, step: number): boolean {
     const beginning = this.beginnings.get(attempt)
@@ -127,7 +132,7 @@ export class Ledger {
     )
   }
 
-  /** Ties a turn to the one command that uses it. */
+  /** Ties a granted attempt to the one command that uses it. */
   bind(workspace: Workspace, key: string, attempt: string, started: Pick<Entry, 'step' | 'command'>): void {
     const entry = this.find(workspace, key)
     if (entry?.attempt !== attempt || entry.status !== 'running' || entry.step !== undefined)
@@ -135,14 +140,14 @@ export class Ledger {
     this.keep(workspace, { ...entry, ...started, ...placeOf(workspace) })
   }
 
-  /** An attempt is reported once. Only a late report of success is taken after that, since it knows better. */
+  /** Records an attempt's outcome. Only the first report counts, except that a later success overrides it. */
   report(workspace: Workspace, key: string, attempt: string, status: Outcome['status'], result?: Result): void {
     const entry = this.find(workspace, key)
     if (entry?.attempt === attempt && (status === 'done' || (entry.status !== 'done' && !entry.isConcluded)))
       this.keep(workspace, { ...entry, status, isConcluded: true }, result)
   }
 
-  /** Its command never started, so the effect did not happen. */
+  /** Marks an attempt as failed if its command never started, since the side effect cannot have happened. */
   withdraw(workspace: Workspace, key: string, attempt: string): void {
     if (this.find(workspace, key)?.step === undefined) this.report(workspace, key, attempt, 'failed')
   }
@@ -155,7 +160,10 @@ export class Ledger {
       this.keep(workspace, { ...entry, status: as === 'done' ? 'done' : 'failed', settledBy: by, isConcluded: true })
   }
 
-  /** For an export. An effect that runs is unsettled there. The commands and results of other workspaces stay behind. */
+  /**
+   * Serializes the ledger for an export, where a running side effect counts as unsettled. The commands and results of
+   * unrelated workspaces are left out.
+   */
   pack(workspace: Workspace): string {
     const entries = this.list(workspace).map((entry) =>
       this.find(workspace, entry.key)?.family === workspace.family
@@ -166,8 +174,9 @@ export class Ledger {
   }
 
   /**
-   * Gives the way to store them for a workspace that is imported, which gives the keys that can no longer run because
-   * of that. An import never makes an effect free to run again, and never settles one.
+   * Parses an export's ledger, and returns a function that stores its entries for the imported workspace. That function
+   * returns the keys that can no longer run as a result. An import never frees a side effect to run again, and never
+   * settles one.
    */
   unpack(json: Buffer): (sharer: Sharer) => string[] {
     const result = shapes.turn.pick({ value: true, output: true })
@@ -194,7 +203,10 @@ export class Ledger {
     return row && this.resolve(workspace, row)
   }
 
-  /** A command outlives a crash of the daemon, and then its step says how it ended. */
+  /**
+   * Works out an entry's current status. A command can outlive a crash of the daemon, and its step then says how it
+   * ended.
+   */
   private resolve(workspace: Sharer, { key, status, body }: Row): Entry {
     const entry = { ...(JSON.parse(body) as Entry), key, status }
     const { registry } = this
@@ -203,7 +215,7 @@ export class Ledger {
     if (entry.step === undefined) return entry.isForCommand ? { ...entry, status: 'failed' } : entry
     const place = registry.has(entry.workspaceId) ? registry.get(entry.workspaceId) : undefined
     const log = (place ?? registry.removed.get(entry.workspaceId))?.log
-    // If a crash came before the step was stored, its number has gone to another one.
+    // If the daemon crashed before the step was stored, its number now belongs to another step.
     if (log?.started(entry.step)?.once !== key) return entry
     if (place?.settings.open.includes(entry.step)) return { ...entry, status: 'running' }
     const ended = log.firstOf(entry.step, 'ended')

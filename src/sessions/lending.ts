@@ -1,4 +1,5 @@
-// What a session is shown of its agent's own files, by rules that hold while it runs.
+// Lends a session its agent's own files from the host, such as settings, logins and history, through rules that last
+// while the session runs.
 
 import { existsSync, realpathSync } from 'node:fs'
 import { posix } from 'node:path'
@@ -14,10 +15,10 @@ import type { PrivateFile, SessionRecord, Workspace } from '../workspace/index.t
 import { type Places, readSettings } from './profiles/profile.ts'
 
 const UNUSABLE = [...VANISHED, 'EACCES', 'EPERM', 'EROFS']
-/** A script in the home directory, as a hook, a status line or an MCP server names it. */
+/** Matches the path of a script, as a hook, a status line or an MCP server in the settings names it. */
 const SCRIPT = /(?<![\w/])(~|\$HOME|\$\{HOME\})?(\/[\w./@+-]+\.(?:sh|bash|py|[cm]?[jt]s|rb|pl))\b(?!\.)/g
 
-/** With the symlinks resolved in as much of it as exists. A slash at its end stays. */
+/** Resolves the symlinks in as much of a path as exists. A trailing slash is kept. */
 export function realPathOf(given: string): BytePath {
   const resolve = (path: BytePath): BytePath =>
     tolerate(UNUSABLE, () => realpathSync.native(native(path), 'latin1')) ??
@@ -25,12 +26,14 @@ export function realPathOf(given: string): BytePath {
   return resolve(toBytes(posix.resolve('/', given))) + (given.endsWith('/') ? '/' : '')
 }
 
-/** pawl opens nothing for an agent that the user has closed, and nothing in the project. */
+/**
+ * Whether a path may be opened for an agent: not if the user has closed it, or it overlaps the project or PAWL_HOME.
+ */
 export function mayLend(workspace: Workspace, given: BytePath): boolean {
   const path = given.replace(/\/$/, '')
   const own = [...workspace.layout.zones.map((zone) => zone.path), toBytes(workspace.store.home)]
   if (own.some((each) => isWithin(path, each) || isWithin(each, path))) return false
-  // A default that is stricter can cover up the user's rule for a directory above.
+  // Walk up the directories, because a stricter default can hide the user's rule for a directory above.
   for (let at = path; at.length > 1; at = parentOf(at)) {
     const { rule, source = DEFAULT } = ruleFor(workspace, at) ?? {}
     if (source !== DEFAULT && !source.startsWith(LENDER)) return !isRestricted(rule)
@@ -38,7 +41,7 @@ export function mayLend(workspace: Workspace, given: BytePath): boolean {
   return true
 }
 
-/** The part of a session's record that says what it has of the host's. */
+/** Works out which of the host's files a session gets, and returns that part of the session's record. */
 export function lend(workspace: Workspace, places: Places, home: string): Partial<SessionRecord> {
   const { account, database, renewal, logins } = places
   const lendable = (paths: string[]): BytePath[] => paths.map(realPathOf).filter((path) => mayLend(workspace, path))
@@ -98,7 +101,10 @@ function rulesFor(
   ]
 }
 
-/** Call once the workspace has its own versions of these files, or the rules would show the host's. */
+/**
+ * The rules that open the private files. Call it once the workspace has its own versions of them, or the rules would
+ * expose the host's.
+ */
 export function rulesForPrivate(workspace: Workspace, places: Places, files: PrivateFile[]): SessionRecord['lent'] {
   const isCovered = (path: BytePath): boolean =>
     files.some((file) => file.path === path) && (!readHost(path) || readOwnCopy(workspace, path) !== undefined)
@@ -108,7 +114,7 @@ export function rulesForPrivate(workspace: Workspace, places: Places, files: Pri
     .map((path) => ({ path, rule: 'allow' }))
 }
 
-/** Makes the lent rules those of these sessions. True if that changed them. */
+/** Replaces the workspace's lent rules with those of these sessions. Returns true if that changed them. */
 export function lendRules(
   { id, project: { rulebook } }: Workspace,
   sessions: Pick<SessionRecord, 'agent' | 'lent'>[],
@@ -121,7 +127,7 @@ export function lendRules(
   )
   const isOwn = (rule: StoredRule): boolean => rule.workspace === id && rule.lent === true
   if (JSON.stringify(rulebook.rules.filter(isOwn)) === JSON.stringify(wanted)) return false
-  // First, so that the user's own rules win ties.
+  // The lent rules go first, so that the user's own rules win ties.
   rulebook.update({ rules: [...wanted, ...rulebook.rules.filter((rule) => !isOwn(rule))] })
   return true
 }

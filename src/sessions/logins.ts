@@ -26,7 +26,10 @@ import { mayLend, realPathOf } from './lending.ts'
 import { type Places, parseObject } from './profiles/profile.ts'
 import { liveSessions, type Session, sessionsOf } from './records.ts'
 
-/** Call only while no other session of that agent runs in the workspace. */
+/**
+ * Gives the workspace its own versions of the agent's private files. Call only while no other session of that agent
+ * runs there.
+ */
 export async function prepareFiles(
   workspace: Workspace,
   machine: Machine,
@@ -47,7 +50,10 @@ export async function prepareFiles(
   }
 }
 
-/** An agent looks for its login before it opens it, so the workspace has a file there just when the host has. */
+/**
+ * Makes each login file exist in the workspace exactly when it exists on the host, because an agent checks for its
+ * login before opening it.
+ */
 export async function followHost(workspace: Workspace, machine: Machine, files: PrivateFile[]): Promise<void> {
   for (const { path, isLogin, writtenOver } of files) {
     if (!isLogin || writtenOver !== undefined) continue
@@ -59,7 +65,7 @@ export async function followHost(workspace: Workspace, machine: Machine, files: 
   }
 }
 
-/** For a session that has ended. */
+/** After a session has ended, gives the host any new login, and removes the secrets from the workspace's copies. */
 export async function returnLogins(workspace: Locked, { id, step }: Session): Promise<void> {
   await settleLogins(workspace, step).finally(() => noteKeys(workspace, step, undefined))
   for (const session of sessionsOf(workspace).filter((each) => each.id === id)) {
@@ -68,7 +74,7 @@ export async function returnLogins(workspace: Locked, { id, step }: Session): Pr
   }
 }
 
-/** Any command can open these files once the session has ended. */
+/** Removes the secrets from a session's private files, because any command can open them once it has ended. */
 async function cleanFiles(workspace: Workspace, { id, privateFiles = [] }: Session): Promise<void> {
   const { machine } = workspace
   const inUse = liveSessions(workspace).flatMap((other) => (other.id !== id && other.privateFiles) || [])
@@ -79,7 +85,9 @@ async function cleanFiles(workspace: Workspace, { id, privateFiles = [] }: Sessi
   }
 }
 
-/** After a login, gives the host the fields that name the account. The rest of that file can name programs to run. */
+/**
+ * After a login, copies only the account's fields to the host, since the rest of that file can name programs to run.
+ */
 function carryAccount(workspace: Workspace, { account, privateFiles = [] }: Session): void {
   if (!account || !privateFiles.some(({ isRenewed }) => isRenewed) || !mayLend(workspace, account.path)) return
   const { path, fields } = account

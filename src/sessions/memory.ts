@@ -1,4 +1,4 @@
-// What memory there is, and a person's word on what waits.
+// Lists an agent's memory notes, and lets a person accept or reject those that wait for review.
 
 import { shown } from '../evidence/index.ts'
 import { type AgentView, type Rewriting, rewrite } from '../history/index.ts'
@@ -24,11 +24,11 @@ type Judged = ReturnType<AgentView['files']>[number] & Verdict
 
 const { memory, inbox } = AGENT_FILES
 
-/** The note at `whole` comes with its text. */
+/** Lists the memory notes. Only the note at the path `whole` comes with its text. */
 export function listMemory(view: AgentView, whole?: string): MemoryInfo[] {
-  // A working note is listed only while it waits.
+  // A note that is not memory, such as the plan, is listed only while it waits for review.
   const files = judged(view, QUOTED).filter(({ path, status }) => isMemory(path) || status !== 'served')
-  // What is not believed cannot replace what is.
+  // A withheld note is not trusted, so it cannot supersede another.
   const isReplaced = supersededAmong(
     files.flatMap(({ path, status, text }) => (status === 'withheld' ? [] : { path, note: text })),
   )
@@ -42,7 +42,7 @@ export function listMemory(view: AgentView, whole?: string): MemoryInfo[] {
   }))
 }
 
-/** With no `paths`, all that waits. */
+/** Accepts or rejects the notes at `paths` or, if that is empty, all the notes that wait for review. */
 export async function review(
   workspace: Locked,
   caller: Caller,
@@ -52,7 +52,8 @@ export async function review(
 ): Promise<Moved & { paths: string[] }> {
   let chosen: Judged[] = []
   const moved = await rewrite(workspace, caller, ['memory', verdict, ...paths], (view) => {
-    // Nobody means to delete their own files by not naming them, and a note that cannot be read holds up no other.
+    // Notes that were not named are skipped if rejecting would delete the user's own file, or if they cannot be read
+    // and so would block accepting the others.
     const isMeant = ({ key, path, entry, status, text }: Judged): boolean =>
       status !== 'served' && (verdict === 'accept' ? !isMisencoded(path, text) : !same(entry, view.users.at(key)))
     chosen =
@@ -73,7 +74,7 @@ function judged(view: AgentView, places: string[]): Judged[] {
     .map((file) => ({ ...file, ...judgeNote(view.workspace, file.key, file.entry, view.users) }))
 }
 
-/** A directory stands for what waits in it. */
+/** The notes that a given path names. A directory stands for the notes in it that wait for review. */
 function named(view: AgentView, given: string, isMeant: (file: Judged) => boolean): Judged[] {
   const path = agentPath(given.replace(/\/$/, ''))
   const place = [path, `${memory}/${path}`, `${inbox}/${path}`].find((each) => view.files(each).length > 0)
@@ -90,7 +91,7 @@ function accepting(view: AgentView, chosen: Judged[], by: string): Rewriting {
     provenance.set(text.id, { by: 'agent', sessions: [], ...provenanceOf(view.workspace, text.id), acceptedBy: by })
     if (!text.isNote) return []
     const isStamped = isMemory(path) && takesStamp(path)
-    // This refuses a note that is not UTF-8, with its line: no verdict could make it readable.
+    // `view.text` refuses a note that is not UTF-8, and names the line: accepting could not make it readable.
     const written = isStamped || isMisencoded(path, text) ? view.text(path) : undefined
     const data = written === undefined ? view.bytes(path) : restamp(written, { accepted: by })
     if (!isAt(path, inbox)) return [[key, data]]
@@ -105,7 +106,7 @@ function accepting(view: AgentView, chosen: Judged[], by: string): Rewriting {
   return { files, provenance }
 }
 
-/** The version that the user has comes back. One that is rejected itself is deleted. */
+/** Restores the base's version of each note. A note is deleted if the base has none, or has the rejected text. */
 function rejecting({ workspace }: AgentView, chosen: Judged[]): Rewriting {
   const { base } = workspace.state
   const files = chosen.map(({ key, entry }): Rewriting['files'][number] => {

@@ -1,4 +1,4 @@
-// Writing notes, and moving artifacts on. These take the workspace's lock themselves.
+// Writes notes, and promotes artifacts from `wip/` to `done/`. Both functions take the workspace's lock themselves.
 
 import { AgentView, isPerson, type Rewriting, rewrite } from '../history/index.ts'
 import { AGENT_FILES } from '../model/agent-files.ts'
@@ -36,7 +36,7 @@ export function writeNote(workspace: Workspace, caller: Caller, note: NewNote): 
       const files: Rewriting['files'] = [
         [view.key(path), compose(path, text, view.text(path), { source, session: caller.session, append, supersedes })],
       ]
-      // Memory says in its own stamp what it replaces, which counts only once it is served itself.
+      // A memory note names what it supersedes in its own stamp, which takes effect only once that note is served.
       if (supersedes && supersedes !== path && !isMemory(path) && takesStamp(supersedes))
         files.push([view.key(supersedes), restamp(view.text(supersedes) ?? '', { status: 'superseded' })])
       return { files }
@@ -53,7 +53,7 @@ export function writeNote(workspace: Workspace, caller: Caller, note: NewNote): 
   })
 }
 
-/** From `wip/` to `done/`, if the check passes on that very content. */
+/** Moves an artifact from `wip/` to `done/`, if the check passes on exactly that content. */
 export async function promote(
   workspace: Workspace,
   caller: Caller,

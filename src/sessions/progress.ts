@@ -1,3 +1,4 @@
+// Reads the tasks in `.agent/progress.json`, and finds the last good version of a damaged file.
 import { shown } from '../evidence/index.ts'
 import type { AgentView } from '../history/index.ts'
 import { AGENT_FILES } from '../model/agent-files.ts'
@@ -11,7 +12,7 @@ import { withRemovedTasks } from './judged-tasks.ts'
 
 const CHECKPOINTS_SEARCHED = 5000
 
-/** A damaged file fails, with the way to its last good version. */
+/** Reads progress.json. If the file is damaged, the error's hint says how to recover its last good version. */
 export function readProgress(view: AgentView): { progress: Progress; text: string | undefined } {
   const bytes = view.bytes(AGENT_FILES.progress)
   const path = shown(view.workspace.layout, view.key(AGENT_FILES.progress))
@@ -25,7 +26,7 @@ export function readProgress(view: AgentView): { progress: Progress; text: strin
   }
 }
 
-/** For what must work whatever the file holds. */
+/** The tasks, or none if progress.json is damaged. For callers that must work whatever the file holds. */
 export function tasksIfReadable(view: AgentView): Task[] {
   try {
     return readProgress(view).progress.tasks

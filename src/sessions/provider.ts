@@ -1,3 +1,4 @@
+// Works out the hosts and key variables of an agent's model provider, from its environment and settings.
 import { endpointsIn } from '../egress/index.ts'
 import type { Env } from '../model/programs.ts'
 import { formatEndpoint } from '../policy/hosts.ts'
@@ -20,7 +21,10 @@ export function addressesIn(env: Env, settings: string): string[] {
   return urls.flatMap(endpointsIn).map(formatEndpoint)
 }
 
-/** `settings` are the user's files on the host. With no profile, any known provider may be the one. */
+/**
+ * The provider's hosts, custom base URLs and key variables. `settings` are the paths of the user's files on the host.
+ * With no profile, the hosts of every known provider are included.
+ */
 export function providerOf(
   profile: Profile | undefined,
   env: Env,

@@ -14,7 +14,7 @@ export function liveSessions(workspace: Workspace): Session[] {
   return sessionsOf(workspace).filter(({ step }) => workspace.settings.open.includes(step))
 }
 
-/** Undefined `changes` forget it. */
+/** Updates a session's record, or deletes it if `changes` is undefined. */
 export function updateSession(workspace: Locked, id: string, changes: Partial<SessionRecord> | undefined): void {
   const { [id]: record, ...others } = workspace.settings.sessions ?? {}
   if (record) updateSettings(workspace, { sessions: changes ? { ...others, [id]: { ...record, ...changes } } : others })

@@ -1,4 +1,4 @@
-// How a workspace stands: its goal, its changes, its checks and its approvals.
+// Builds the review summary of a workspace: its goal, its changes, its checks and its approvals.
 
 import { describe, Sources } from '../evidence/index.ts'
 import { AgentView, approvalsOf, stateId } from '../history/index.ts'
@@ -29,7 +29,7 @@ export async function reviewSummaryOf(registry: Registry, workspace: Locked, ask
   const start = graft(asking.start ?? beforeOwnWork(workspace), state.base, [OUTSIDE])
   const all = start.digest === state.base.digest ? pending : describe(store, layout, start, state.head)
   const listed = new Set(all === pending ? [] : pending.changes.map(({ path }) => path))
-  // What is pending is listed as such, even where it takes back what was applied.
+  // A pending change is listed as pending, even if it reverts a change that was applied.
   const applied = all === pending ? [] : all.changes.filter(({ path }) => !listed.has(path))
   const isOutside = ({ path }: Change): boolean => path.startsWith('/')
   const past = new Sources(store.catalog, workspace.project.id).pastOf([workspace.id, log.lastStep])

@@ -1,4 +1,4 @@
-// One run of an agent, from what it is given to what it leaves for the next.
+// Starts an agent's session with its keys, files and history, and wraps the session up when it ends.
 
 import { randomBytes } from 'node:crypto'
 import { homedir } from 'node:os'
@@ -41,7 +41,7 @@ import { addressesIn, providerOf } from './provider.ts'
 import { liveSessions, sessionsOf, updateSession } from './records.ts'
 import { tendSessions } from './tending.ts'
 
-/** How each running session was started, by its id. That holds secrets, so it is not in the session's record. */
+/** How each running session was started, by session id. That holds secrets, so it is not in the stored record. */
 const starters = new Map<string, Starter | undefined>()
 
 export async function startSession(
@@ -69,12 +69,13 @@ export async function startSession(
   // Claude Code's settings outrank its environment. A `.env` file only adds to it.
   const known = { ...lendable?.variables, ...env, ...(agentLaunch.profile === 'claude' && lendable?.variables) }
   const provider = providerOf(profile, known, lendable?.settings ?? [], agentLaunch.command)
-  // The project's own settings open no host, but the agent would send its key there on the host too.
+  // The project's settings open no host. Their URLs may get the key, since the agent would send it there outside pawl
+  // too.
   const addresses = addressesIn({}, (lendable?.projectSettings ?? []).map(readSettings).join('\n'))
   let keys: Keys
   let variables: Record<string, string> = {}
   let copies: ReturnType<Places['copies']> = []
-  // A project or a home can lie in what looks like a scratch directory.
+  // Drop any prefix that covers the project or the home, which can lie in what looks like a scratch directory.
   const apart = (paths: string[] = []): BytePath[] =>
     paths
       .map(realPathOf)
@@ -128,7 +129,7 @@ export async function startSession(
       if (record.isOwners && origin) origin.provider = provider.hosts
       if (lease) record.sealed = seal(workspace, lease, env)
       const { privateFiles = [] } = record
-      // Before anything is copied in, or a checkpoint could take it.
+      // Exclude these paths from checkpoints before anything is copied in, or a capture could store it.
       const unkept = [...privateFiles.map(({ path }) => path), ...(record.history ?? []), ...record.scratch]
       const added = unkept.map((path) => keyOf(workspace.layout, path)).filter(isOutside)
       updateSettings(workspace, { unkept: [...new Set([...(workspace.settings.unkept ?? []), ...added])] })
@@ -184,7 +185,10 @@ export async function startSession(
   }
 }
 
-/** Finishes with each session that has ended, however it did. Call after `captureChanges`. */
+/**
+ * Wraps up each session that has ended, however it ended: gives the host its logins and history, and writes its handoff
+ * note. Call after `captureChanges`.
+ */
 export async function wrapUp(sessionContext: SessionContext, workspace: Locked): Promise<Notice[]> {
   const notices: Notice[] = []
   const trying = (what: string, work: Promise<unknown>): Promise<unknown> =>

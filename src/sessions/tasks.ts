@@ -1,4 +1,5 @@
-// Tasks in a workspace. The file is the workspace's own, and the claims are its family's. These take the workspace's lock themselves.
+// The verbs for tasks. Each workspace has its own progress.json, but shares the claims with its forks. The verbs take
+// the workspace's lock themselves.
 
 import { AgentView, isPerson, type Rewriting, rewrite } from '../history/index.ts'
 import { AGENT_FILES } from '../model/agent-files.ts'
@@ -47,7 +48,7 @@ export function listTasks(sessionContext: SessionContext, workspace: Workspace, 
   return workspace.withLock(async (locked) => tasksIn(sessionContext, await AgentView.of(locked), caller))
 }
 
-/** A person may add a task again with another check, which is then the one that it is judged by. */
+/** Adds a task. A person may add the same task again with another check, which then replaces the earlier one. */
 export function addTask(
   sessionContext: SessionContext,
   workspace: Workspace,
@@ -66,7 +67,7 @@ export function addTask(
   })
 }
 
-/** A stale task is checked again first, and is offered only if that fails. */
+/** Claims a task. A stale task's check runs again first, and the task is offered only if that fails. */
 export async function claimTask(
   sessionContext: SessionContext,
   workspace: Workspace,
@@ -126,7 +127,7 @@ export async function endTask(
         throw notYours(checked.id, claim)
       const finished = claim &&
         (ending === 'done' || ending === 'cancel') && { ...claim, workspace: locked.id, isFinished: true as const }
-      // A claim that was finished here before stays so, for the forks that have not got that work.
+      // A claim that was finished here earlier is kept, for the forks that do not have that work yet.
       const within = (): void =>
         claim || ending === 'release' ? sessionContext.claims.keep(locked, id, finished || undefined) : undefined
       return { ...withTasks(view, (tasks) => withEnding(tasks, id, ending)), within }
@@ -135,7 +136,7 @@ export async function endTask(
   })
 }
 
-/** Puts the last good version in the place of a damaged file, as a step that can be undone. */
+/** Replaces a damaged progress.json with its last good version, as a step that can be undone. */
 export function recoverTasks(workspace: Workspace, caller: Caller): Promise<Moved> {
   return workspace.withLock((locked) =>
     rewrite(locked, caller, ['task', 'recover'], (view) => {

@@ -1,4 +1,4 @@
-// Keeps the host up to date with the logins and the history of the sessions that run.
+// Copies the logins and chat history of running sessions to the host.
 
 import { settleLogins } from '../access/index.ts'
 import type { Locked, Machine, Workspace } from '../workspace/index.ts'
@@ -10,7 +10,7 @@ const LOOK_MS = 500
 
 const tended = new WeakSet<Machine>()
 
-/** Goes on for as long as such a session runs. */
+/** Polls the workspace for as long as a session that has the host's history runs in it. */
 export function tendSessions(workspace: Workspace): void {
   const { machine } = workspace
   const due = (): Session[] => liveSessions(workspace).filter(({ history }) => history)

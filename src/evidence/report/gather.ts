@@ -1,4 +1,4 @@
-// A report is how a workspace stands, and what its logs say up to then.
+// Builds a report from a workspace's review summary and what its logs record up to that point.
 
 import { readable } from '../../model/paths.ts'
 import { plainOutput } from '../../model/text.ts'
@@ -10,17 +10,17 @@ import type { Advance } from '../../store/index.ts'
 import type { Logged } from '../events.ts'
 import { effectTables, type History, isHost, storedOutput } from '../steps.ts'
 
-/** A failure is at the end. */
+/** How many characters of a check's output a report keeps. It keeps the end, where a failure shows. */
 const OUTPUT_KEPT = 16_000
 
 export interface Source extends History {
   name: string
   isOwn: boolean
-  /** The events that count. */
+  /** The events of this log that the report covers. */
   events: Logged[]
 }
 
-/** `open` gives a log, unless it is gone or is not for this caller. */
+/** Opens the logs that a summary rests on. `open` returns undefined if a log is gone or the caller may not read it. */
 export function sourcesOf(standing: ReviewSummary, open: (id: number) => History | undefined): Source[] {
   return standing.sources.flatMap(({ id, name, step: last }, at) => {
     const history = open(id)
@@ -82,7 +82,7 @@ function withOutcome(check: CheckInfo, sources: Source[]): CheckEvidence {
   const source = sourceOf(sources, check.workspace)
   const ended = check.step === undefined ? undefined : source?.log.firstOf(check.step, 'ended')
   if (!source || !ended) return check
-  // Without its colours, output may show a token that they had split.
+  // Redact again, because stripping colour codes can join up a token that they had split.
   const output = withoutTokens(plainOutput(storedOutput(source, ended.step).toString()))
   const kept = output.length > OUTPUT_KEPT ? `…${output.slice(-OUTPUT_KEPT)}` : output
   return { ...check, exitCode: ended.exitCode, endedAt: ended.at, output: kept }

@@ -1,4 +1,5 @@
-// A report as one file. Its policy lets it load nothing, and run no script but its own player.
+// Renders a report as one HTML file. Its Content Security Policy lets it load nothing, and run no script but its own
+// player.
 
 import { createHash } from 'node:crypto'
 import { optionsFor } from '../../model/hints.ts'
@@ -17,7 +18,7 @@ export interface Enclosures {
   style: string
   /** The script that plays recordings. */
   player(): string
-  /** As asciicast, if there is room for it. */
+  /** A step's recording as asciicast, or undefined if there is no room for it. */
   recording(of: StepRef): string | undefined
   patch?: { text: string; isCut: boolean } | undefined
 }

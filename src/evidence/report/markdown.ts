@@ -1,11 +1,12 @@
-// A report for a pull request. Whatever is not pawl's own is in a code span or a fence, where nothing is a link or a mention.
+// Renders a report as Markdown for a pull request. All text that is not pawl's own goes in a code span or a fence,
+// where it cannot become a link or a mention.
 import { printable } from '../../model/text.ts'
 import type { Report } from '../../protocol/record.ts'
 import { type Inline, type Item, sectionsOf, summaryOf } from './sections.ts'
 
-/** GitHub takes 65,536 characters. */
+/** GitHub accepts at most 65,536 characters. */
 const MOST_CHARACTERS = 60_000
-/** Each is tried until the report fits. */
+/** Size limits, which are tried in order until the report fits. */
 const BUDGETS = [
   { lines: 50, block: 4000, span: 500 },
   { lines: 20, block: 1000, span: 200 },
@@ -33,7 +34,7 @@ function item({ line, block }: Item, budget: Budget): string {
   if (!block) return head
   const { text, label, isOpen } = block
   const whole = printable(text.trimEnd(), '\n\t')
-  // Of output the end tells most, and of prose the start.
+  // Keep the end of a command's output, which tells most, but the start of prose.
   const short = label ? `…${whole.slice(-budget.block)}` : `${whole.slice(0, budget.block)}…`
   const shown = whole.length > budget.block ? short : whole
   const fence = ticksAround(shown, 3)

@@ -1,4 +1,5 @@
-// What a report says, for Markdown and HTML alike. A plain string is pawl's own; all else goes in `code` or a block.
+// The content of a report, shared by the Markdown and HTML renderers. A plain string is always pawl's own text. All
+// other text goes in `code` or a block.
 
 import { AGENT_DIRECTORY, AGENT_FILES } from '../../model/agent-files.ts'
 import { foldPaths } from '../../model/fold.ts'
@@ -20,7 +21,7 @@ export interface Item {
 export interface Section {
   title: string
   items: Item[]
-  /** What it says if it has no items. Without that it is left out. */
+  /** The text to show if there are no items. Without it, an empty section is left out. */
   ifEmpty?: string
 }
 
@@ -29,7 +30,7 @@ const KINDS = { deleted: 'bad', modified: 'doubt', renamed: 'doubt', added: 'goo
 const code = (text: string): Inline => ({ code: text })
 const words = (command: string[]): Inline => code(command.map(shellWord).join(' '))
 
-/** What a reviewer wants to know first. */
+/** The badges at the top of a report, with what a reviewer wants to know first. */
 export function summaryOf(report: Report): Inline[] {
   const { checks, changes, denied, outside, approvals, problems } = report
   if (report.altered) return [{ badge: 'the log was altered, so nothing below can be trusted', tone: 'bad' }]
@@ -58,7 +59,7 @@ export function summaryOf(report: Report): Inline[] {
   ]
 }
 
-/** No list has more than about `most` lines. */
+/** The report's sections, with each list cut to about `most` lines. */
 export function sectionsOf(report: Report, most: number): Section[] {
   const lines = <T>(all: T[], itemOf: (each: T) => Inline[] | Item): Item[] => [
     ...all

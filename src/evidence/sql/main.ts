@@ -1,4 +1,4 @@
-// Answers one query, in a process of its own that can be ended. Its database has nothing but what the caller may see.
+// Runs one SQL query, in a separate process that can be killed. Its database holds only what the caller may see.
 import { createInterface } from 'node:readline'
 import { constants, DatabaseSync } from '@photostructure/sqlite'
 import { QUERY_BYTES, QUERY_ROWS } from '../../model/limits.ts'
@@ -9,7 +9,7 @@ import { type Feed, VIEWS } from './views.ts'
 const INTEGERS = /^(id|\w+_id|\w*step|\w*pid|exit_code|parent|target|undone|expired|imported|outside|passed|external)$/
 const READ_ONLY = 'only one SELECT can be run: the views are read-only'
 
-// With no name it is in memory while small, and otherwise in a file that nothing else can open.
+// An unnamed database stays in memory while it is small, and then spills to a file that nothing else can open.
 const database = new DatabaseSync('')
 
 function answer(query: string): QueryResult {

@@ -1,4 +1,4 @@
-// The rows that one log gives each view, in the order of `VIEWS`.
+// Turns one workspace's log into rows for the SQL views, with the columns in the order of `VIEWS`.
 
 import { readable } from '../../model/paths.ts'
 import { shellWord } from '../../model/units.ts'
@@ -9,13 +9,13 @@ import type { Cell, View } from './views.ts'
 
 export interface Subject extends History {
   info: WorkspaceInfo & { removedAt?: string }
-  /** Only for the views that have a `status`. */
+  /** Needed only for the views that have a `status` column. */
   standing: Pick<ReviewSummary, 'checks' | 'approvals'> | undefined
 }
 
 const line = (command: string[] | undefined): Cell => command?.map(shellWord).join(' ')
 
-/** A step's rows at a time. */
+/** Yields a view's rows in batches. The views that walk the whole log yield one step at a time. */
 export function* rowsFor(view: View, subject: Subject): Generator<Cell[][]> {
   const { log, info, standing } = subject
   const own = (step: number | undefined, ...cells: Cell[]): Cell[] => [info.name, info.id, step, ...cells]

@@ -1,4 +1,4 @@
-// What `pawl sql` can ask about. These are a promise: columns are added, and none is changed or taken away.
+// The views that `pawl sql` can query. They are a stable interface: add columns, but never change or remove one.
 
 export const VIEWS = {
   workspaces: 'id, name, project, engine, forked_from, forked_at_step, created_at, removed_at',
@@ -13,5 +13,5 @@ export const VIEWS = {
 export type View = keyof typeof VIEWS
 export type Cell = string | number | boolean | null | undefined
 
-/** Each line that the daemon sends: rows for a view, and at last the query. */
+/** One line that the daemon sends to the query process: rows for a view or, last of all, the query. */
 export type Feed = { view: View; rows: Cell[][] } | { query: string }

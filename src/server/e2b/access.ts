@@ -1,4 +1,4 @@
-// The secrets of a sandbox. Each stands for one pawl token in one sandbox, and ends with that token.
+// A sandbox's access secrets. Each stands for one pawl token in one sandbox, and stops working when that token ends.
 import { hash } from 'node:crypto'
 import { PawlError } from '../../model/errors.ts'
 import type { Workspace } from '../../workspace/index.ts'
@@ -18,7 +18,10 @@ export function tokenBehind(sandbox: Workspace, purpose: Purpose, secret: unknow
   return isSameSecret(String(secret), secretFor(sandbox, purpose, token)) ? token : undefined
 }
 
-/** For a link from `downloadUrl` or `uploadUrl`. It names no sandbox, so each is tried. */
+/**
+ * Finds the sandbox and token that signed a link from the SDK's `downloadUrl` or `uploadUrl`. The link names no
+ * sandbox, so each one is tried.
+ */
 export function signerOf(
   { registry }: Parts,
   operation: 'read' | 'write',

@@ -1,4 +1,4 @@
-// What the two halves of E2B's protocol share: the calls on sandboxes, and the calls into one.
+// Types shared by both halves of E2B's protocol: control calls, which manage sandboxes, and inner calls into one.
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { PawlError } from '../../model/errors.ts'
 import type { Role } from '../../model/roles.ts'
@@ -15,7 +15,7 @@ export interface E2bCall extends Parts {
   gone: AbortSignal
 }
 
-/** The identity has been given access to the sandbox, and that is not paused. */
+/** A call into a sandbox. The identity has been given access to it, and it is not paused. */
 export interface InnerCall extends E2bCall {
   sandbox: Workspace
 }
@@ -23,13 +23,13 @@ export interface InnerCall extends E2bCall {
 export interface ControlRoute {
   at: `${'GET' | 'POST' | 'DELETE'} /${string}`
   needs: Role
-  /** 200, unless there is no result, which is 204. */
+  /** The status on success. By default it is 200, or 204 if there is no result. */
   status?: 201
   /** `id` is the one in the path. */
   handle(call: E2bCall, id: string, body: unknown): unknown
 }
 
-/** By method and path. Each writes its own answer. */
+/** Handlers by method and path. Each writes its own response. */
 export type InnerRoutes = Record<string, (call: InnerCall) => Promise<void>>
 
 export function unsupported(what: string, instead?: string): PawlError {
@@ -38,7 +38,7 @@ export function unsupported(what: string, instead?: string): PawlError {
   })
 }
 
-/** The SDK shows only a message. */
+/** Joins an error's message and hint, because E2B's SDK shows only a message. */
 export function inWords({ message, hint }: PawlError): string {
   return hint ? `${message} (${hint})` : message
 }

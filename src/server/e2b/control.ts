@@ -1,4 +1,4 @@
-// The calls that make, find and end sandboxes and snapshots. They come with a pawl token as the API key.
+// E2B's calls that make, find and end sandboxes and snapshots. Their API key is a pawl token.
 import { unescape as unescapeQuery } from 'node:querystring'
 import { z } from 'zod'
 import { ensureReady, insisting, stopWorkspace } from '../../exec/index.ts'
@@ -34,7 +34,7 @@ const USUAL_PAGE = 100
 const MOST_FORKS = 20
 const OFFLINE = { network: { default: 'deny' } }
 
-/** A time to live of 0 would mean none. */
+/** A timeout in seconds. 0 becomes a millisecond, because a time to live of 0 would mean no limit. */
 const lifetime = seconds.or(z.literal(0).transform(() => 0.001))
 const creation = z.looseObject({
   ...{ templateID: text.default(BASE_TEMPLATE), timeout: seconds.default(USUAL_SECONDS) },
@@ -122,7 +122,7 @@ async function create(call: E2bCall, body: unknown): Promise<object> {
   const { identity } = call
   const given = parse(creation, body)
   const { templateID: template, timeout, network } = given
-  // To ignore one might open what the caller meant to close.
+  // Refuse unknown options, because ignoring one might open what the caller meant to close.
   const unknown = [
     ...Object.keys(given).filter((name) => !Object.hasOwn(creation.shape, name)),
     ...Object.keys(network).flatMap((name) => (name === 'allowPublicTraffic' ? [] : `network.${name}`)),
@@ -145,7 +145,7 @@ async function create(call: E2bCall, body: unknown): Promise<object> {
   return start(call, (await instantiate(call, template, newSandboxId(), workspaceOptions)) as Sandbox)
 }
 
-/** As in pawl's own API, a token that is tied to certain workspaces makes forks of them, and nothing else. */
+/** As in pawl's own API, a token that is tied to certain workspaces may fork them, but may make no others. */
 function checkMayMake({ identity }: E2bCall): void {
   if (identity.scope?.length)
     throw new PawlError('forbidden', 'the token is tied to certain workspaces', {
@@ -175,11 +175,11 @@ async function forkSandbox(call: E2bCall, id: string, body: unknown): Promise<ob
   return results
 }
 
-/** The SDK has no place for a notice, so a new sandbox starts as it should or does not exist. */
+/** Starts a new sandbox, and removes it if that fails, because the SDK has no way to show a notice. */
 async function start(call: E2bCall, sandbox: Sandbox): Promise<object> {
   call.daemon.expiryChanged()
   try {
-    // A fork whose memory could not be resumed has no machine, and says why.
+    // A fork whose memory could not be resumed has no machine, and its first pending notice says why.
     const [failure] = sandbox.machine ? [] : sandbox.pendingNotices
     if (failure) throw new PawlError('io', failure.message)
     await ensureReady(sandbox, call.identity)
@@ -198,7 +198,7 @@ async function connect(call: E2bCall, id: string, body: unknown): Promise<object
   const isOwner = owns(call.identity, sandbox)
   if (memory === false && isPaused(sandbox)) await stopWorkspace(sandbox)
   await ensureReady(sandbox, call.identity)
-  // Whoever may not remove it moves no deadline, and a pause that they end comes back.
+  // A caller who does not own the sandbox cannot extend its deadline. If they resume it, it pauses again on expiry.
   if (!isOwner && isPaused(sandbox))
     await sandbox.withLock(() => updateSettings(sandbox, { onExpiry: sandbox.settings.onExpiry ?? 'pause' }))
   const endsSooner = Date.parse(sandbox.settings.expiresAt ?? '') < Date.now() + timeout * 1000
@@ -222,7 +222,7 @@ async function admit({ identity, tokens, request }: E2bCall, sandbox: Sandbox): 
   }
 }
 
-/** The protocol has no way to undo this, so the files are not kept. */
+/** Removes a sandbox or snapshot. E2B's protocol cannot undo that, so the files are not kept. */
 async function remove({ registry, identity }: E2bCall, workspace: Workspace): Promise<void> {
   checkOwns(identity, workspace)
   await insisting(
@@ -247,7 +247,7 @@ function list(call: E2bCall): object[] {
   return pageOf(call, found).map((each) => describeSandbox(each, domainFor(request)))
 }
 
-/** Takes them oldest first. The token for the next page is the last one's id, so removals shift nothing. */
+/** One page of `all`, which must be oldest first. The next page's token is the last id, so removals shift nothing. */
 function pageOf<T extends Workspace>({ query, response }: E2bCall, all: T[]): T[] {
   const { limit, nextToken: last } = parse(paging, Object.fromEntries(query))
   const rest =

@@ -1,11 +1,11 @@
-// Paths and files, as E2B words them.
+// Converts paths and file information between pawl's form and E2B's.
 import { posix } from 'node:path'
 import { listFiles } from '../../exec/index.ts'
 import type { FileInfo } from '../../protocol/live.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import type { InnerCall } from './call.ts'
 
-/** With the letter that `ls` gives it. */
+/** E2B's name for each type of file, and the letter that `ls` gives it. */
 const TYPES: Record<FileInfo['type'], [string, string]> = {
   file: ['FILE_TYPE_FILE', '-'],
   directory: ['FILE_TYPE_DIRECTORY', 'd'],
@@ -13,7 +13,7 @@ const TYPES: Record<FileInfo['type'], [string, string]> = {
   other: ['FILE_TYPE_UNSPECIFIED', '?'],
 }
 
-/** A sandbox's directory is its home. */
+/** Resolves a path in a sandbox. The workspace's directory is also its home, so `~` means that directory. */
 export function pathIn({ info }: Workspace, path: string): string {
   return posix.resolve(info.directory, path.replace(/^~(?=\/|$)/, '.'))
 }

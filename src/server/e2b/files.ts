@@ -1,4 +1,4 @@
-// The SDK's `files`, on pawl's own file operations. Each is a step, under the rules.
+// Implements the SDK's `files` with pawl's own file operations. Each is a step, and the rules apply to it.
 import { posix } from 'node:path'
 import { pipeline, type Readable } from 'node:stream'
 import { createGunzip } from 'node:zlib'
@@ -14,7 +14,7 @@ import { entryOf, pathIn, statOf, unlessMissing } from './entries.ts'
 import { streaming, unary } from './rpc.ts'
 import { watchDirectory } from './watch.ts'
 
-/** Connect leaves an empty string out. */
+/** The Connect protocol omits an empty string, so the path has a default. */
 const atPath = z.object({ path: text.default('') })
 const named = z.object({ path: text.min(1) })
 
@@ -78,7 +78,7 @@ async function upload({ sandbox, identity, query, request, response }: InnerCall
   sendJson(response, 200, written)
 }
 
-/** One after the other. */
+/** Passes the files of a multipart body to `take`, one after the other. */
 async function takeParts(
   body: Readable,
   headers: InnerCall['request']['headers'],
@@ -92,7 +92,7 @@ async function takeParts(
       const parser = busboy({ headers, preservePath: true, defParamCharset: 'utf8' })
       parser.on('file', (_field, content, { filename }) => {
         content.on('error', malformed)
-        // A form has these three escaped.
+        // A multipart form escapes quotes, line feeds and carriage returns in a file's name.
         taken = taken.then(() => take(filename?.replace(/%(22|0A|0D)/g, decodeURIComponent), content))
         taken.catch(fail)
       })

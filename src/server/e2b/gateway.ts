@@ -1,4 +1,4 @@
-// E2B's protocol on `pawl serve`. Its requests are told from pawl's own by their credentials.
+// Serves E2B's protocol on `pawl serve`. Its requests are distinguished from pawl's own by their credentials.
 
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { TrieRouter } from 'hono/router/trie-router'
@@ -17,7 +17,7 @@ import { refuseRpc } from './rpc.ts'
 import { ensureRunning, findSandbox, isPaused, type Sandbox } from './sandboxes.ts'
 
 const TRIGGER = 'e2b'
-/** Both are the one user that a workspace has. */
+/** The user names that the SDK may ask for. Both mean the one user that a workspace has. */
 const USERS = ['user', 'root']
 const INNER_ROUTES: InnerRoutes = { ...PROCESS_ROUTES, ...FILE_ROUTES }
 
@@ -26,7 +26,7 @@ for (const route of CONTROL_ROUTES) controlRouter.add(...(route.at.split(' ') as
 
 type Arrival = Omit<E2bCall, 'identity'> & { path: string }
 
-/** False unless the request is for a port of a sandbox. */
+/** Proxies a request for a sandbox's port. Returns false if the request is for something else. */
 export async function answerVisitor(
   parts: Parts,
   request: IncomingMessage,
@@ -41,7 +41,7 @@ export async function answerVisitor(
   return destination !== undefined
 }
 
-/** False if the request is not in this protocol. */
+/** Answers a request in E2B's protocol. Returns false if the request is not in that protocol. */
 export async function answerE2b(parts: Parts, request: IncomingMessage, response: ServerResponse): Promise<boolean> {
   const { url = '', headers } = request
   const served = servedBy(request)
@@ -93,7 +93,7 @@ function addressee(arrival: Arrival): { sandbox: Sandbox; token: number | undefi
   return { sandbox, token: tokenBehind(sandbox, 'access', headers['x-access-token']) }
 }
 
-/** The request ends with its token. */
+/** Turns a token's chain into an identity, and arranges for the request to be cut off if the token ends. */
 function admit({ served, response, tokens }: Arrival, chain: Parameters<typeof holderOf>[0]): Identity {
   const identity = holderOf(chain, served, TRIGGER)
   if (!identity?.token)
@@ -104,13 +104,15 @@ function admit({ served, response, tokens }: Arrival, chain: Parameters<typeof h
   return identity
 }
 
-/** The SDK would repeat a call after a 503, and take a 409 from `pause` for success. */
+/**
+ * Sends a control call's error. Some become 500: the SDK retries after a 503, and takes a 409 from `pause` for success.
+ */
 function refuseControl(response: ServerResponse, error: PawlError): void {
   const code = error.code === 'unavailable' || error.code === 'refused' ? 500 : error.status
   sendJson(response, code, { code, message: inWords(error) })
 }
 
-/** 502 tells the SDK that the sandbox does not run. */
+/** Sends an inner call's error. The status 502 tells the SDK that the sandbox is not running. */
 function refuseInner(response: ServerResponse, error: PawlError): void {
   const code = error.code === 'unavailable' ? 502 : error.status
   sendJson(response, code, { code, message: inWords(error) })

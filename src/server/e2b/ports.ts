@@ -1,4 +1,4 @@
-// The route to a sandbox's port: by the host name `PORT-ID.DOMAIN`, or by two headers.
+// Routes requests to a sandbox's port, by the host name `PORT-ID.DOMAIN` or by two headers.
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { isIP } from 'node:net'
 import { PawlError } from '../../model/errors.ts'
@@ -8,9 +8,9 @@ import type { Parts } from '../route.ts'
 import { tokenBehind } from './access.ts'
 import { ensureRunning, findSandbox, SANDBOX_ID } from './sandboxes.ts'
 
-/** Calls with this port are pawl's to answer. */
+/** The port of envd, E2B's daemon inside a sandbox. pawl answers calls to this port itself. */
 const ENVD_PORT = 49_983
-/** Programs for E2B poll a port, so they wait only briefly. */
+/** How long a request waits for the port to listen. It is brief, because programs written for E2B poll. */
 const HOLD_MS = 5000
 const TRAFFIC_HEADER = 'e2b-traffic-access-token'
 const NOT_PASSED_ON = [TRAFFIC_HEADER, 'x-access-token', 'e2b-sandbox-id', 'e2b-sandbox-port']
@@ -20,17 +20,20 @@ export interface Destination {
   port: number
 }
 
-/** What `getHost` puts after the port and the id: the name that the client used. An address can have no names below it. */
+/**
+ * The domain that the SDK's `getHost` puts after the port and the id: the name that the client used. An IP address has
+ * no subdomains, so `localhost` replaces it.
+ */
 export function domainFor({ headers }: IncomingMessage): string {
   const { host, hostname, port } = new URL(`x://${headers.host}`)
   return isIP(hostname.replace(/^\[|\]$/g, '')) ? `localhost${port && `:${port}`}` : host
 }
 
-/** Undefined if the request is not for a port. */
+/** The sandbox and port that a request is for, or undefined if it is not for a port. */
 export function destinationOf(request: IncomingMessage, served: Served): Destination | undefined {
   const { host = '', 'e2b-sandbox-id': named, 'e2b-sandbox-port': asked = ENVD_PORT } = request.headers
   const [, port, id = '', domain = ''] = /^(\d+)-([a-z\d]+)\.([\w.-]+)(?::\d+)?$/.exec(host.toLowerCase()) ?? []
-  // Such a name is an origin of its own, so the checks that guard the API's do not apply.
+  // Such a host name is a separate origin, so the checks that guard the API's origin do not apply.
   if (port && served.isOwnName(domain) && SANDBOX_ID.test(id)) return { id, port: Number(port) }
   if (named === undefined || Number(asked) === ENVD_PORT) return undefined
   served.check(request)
@@ -62,7 +65,7 @@ export async function visit(
   )
   for (const name of NOT_PASSED_ON) delete request.headers[name]
   await ensureRunning(parts, sandbox)
-  // What goes through a connection wakes the workspace, so none outlasts a pause.
+  // Close the connection on a pause, because its traffic would wake the workspace again.
   const stopListening = registry.eventBus.listen((event, about) => {
     if (about.id === sandbox.id && event.type === 'state' && event.state === 'paused') request.socket.destroy()
   })

@@ -1,4 +1,4 @@
-// Commands and PTYs. Each is a step that depends on no client, and is known to the SDK by its pid.
+// E2B's commands and PTYs. Each is a step that runs independently of any client, and the SDK refers to it by pid.
 import { constants } from 'node:os'
 import { z } from 'zod'
 import { DETACHED, followOutput } from '../../exec/index.ts'
@@ -12,7 +12,7 @@ import { pathIn } from './entries.ts'
 import { type Send, streaming, unary } from './rpc.ts'
 
 const PING = { event: { keepalive: {} } }
-/** How many commands that ended unheard can still be connected to. */
+/** How many commands that ended with no client listening can still be connected to. */
 const UNHEARD_KEPT = 256
 
 interface Known {
@@ -20,13 +20,13 @@ interface Known {
   step: number
   isTerminal: boolean
   hasNoInput?: boolean
-  /** How much of its output a client has been sent. The next to connect goes on from there. */
+  /** How many bytes of output have been sent to a client. The next client to connect continues from there. */
   sent: number
-  /** They may be secret, so they are not stored. */
+  /** The command's variables. They may be secret, so they are kept only in memory. */
   envs?: Record<string, string>
 }
 
-/** By pid. The supervisor can tell a new daemon the pid and the step. */
+/** Each machine's commands, by pid. A new daemon can recover the pid and the step from the supervisor. */
 const knownIn = new WeakMap<Machine, Map<number, Known>>()
 
 const side = z.int().min(0).max(1000).default(0)
@@ -65,7 +65,7 @@ export const PROCESS_ROUTES: InnerRoutes = {
       if (hasNoInput)
         throw new PawlError('invalid', 'the command has no input', { hint: 'start it with `stdin: true`' })
       const given = input.stdin ?? input.pty
-      // No bytes would close it.
+      // Skip empty input, which would close stdin.
       if (given?.length) await channel.call('input', { tag, bytes: given })
     },
   ),
@@ -146,7 +146,7 @@ async function follow({ sandbox, gone }: InnerCall, machine: Machine, known: Kno
   }
 }
 
-/** `known` also has the commands that ended while no client listened. */
+/** Lists the sandbox's running commands. `known` also has those that ended while no client listened. */
 async function survey({
   sandbox,
 }: InnerCall): Promise<{ machine?: Machine; known: Map<number, Known>; running: Known[] }> {
@@ -162,7 +162,7 @@ async function survey({
   return { machine, known, running }
 }
 
-/** For a call that needs the process to be awake. */
+/** Finds a running command and thaws the sandbox, for a call that needs the process to be awake. */
 async function use(
   call: InnerCall,
   pid: number,

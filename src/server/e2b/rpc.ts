@@ -1,4 +1,4 @@
-// Connect's JSON protocol, in which the SDK calls into a sandbox.
+// The JSON form of the Connect RPC protocol, which the SDK uses to call into a sandbox.
 import type { ServerResponse } from 'node:http'
 import type { z } from 'zod'
 import { type ErrorCode, PawlError, toPawlError } from '../../model/errors.ts'
@@ -8,7 +8,7 @@ import { parse } from '../parse.ts'
 import { type InnerCall, type InnerRoutes, inWords } from './call.ts'
 
 const STREAM_TYPE = 'application/connect+json'
-/** A byte of flags, and four of length. */
+/** The size of a frame's prefix: one byte of flags, and four of length. */
 const PREFIX = 5
 const LAST_FRAME = 2
 const KEEP_ALIVE_MS = 30_000
@@ -35,7 +35,7 @@ export function unary<Input extends z.ZodType>(
     sendJson(call.response, 200, (await handle(call, parse(input, await readJson(call.request)))) ?? {})
 }
 
-/** `ping` is sent now and then, so that no proxy takes a quiet stream for a dead one. */
+/** Makes a streaming route. `ping` is sent periodically, so that no proxy takes a quiet stream for a dead one. */
 export function streaming<Input extends z.ZodType>(
   input: Input,
   ping: object,

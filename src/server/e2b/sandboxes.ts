@@ -1,4 +1,5 @@
-// A sandbox is a workspace with no project, whose name is its id. While it runs it has a time to live, and paused it has none.
+// A sandbox is a workspace with no project, whose name is its id. A running sandbox has a time to live, and a paused
+// one has none.
 import { randomBytes } from 'node:crypto'
 import { availableParallelism, totalmem } from 'node:os'
 import { sizeFor } from '../../engines/index.ts'
@@ -10,7 +11,7 @@ import { reaches } from '../identity.ts'
 import type { Parts } from '../route.ts'
 import type { E2bCall } from './call.ts'
 
-/** The SDK decides by this which calls it may make. */
+/** The version of E2B's envd that pawl reports. The SDK decides by it which calls it may make. */
 const ENVD_VERSION = '0.6.4'
 export const USUAL_SECONDS = 300
 
@@ -18,7 +19,7 @@ export const SANDBOX_ID = /^s[\da-f]{24}$/
 
 export type Sandbox = Workspace & { settings: { sandbox: SandboxRecord } }
 
-/** It is part of a host name, and is all that a visitor of a public port needs. */
+/** A random id. It is part of a host name, and knowing it is enough to visit a public port. */
 export function newSandboxId(): string {
   return `s${randomBytes(12).toString('hex')}`
 }
@@ -43,7 +44,7 @@ export function findSandbox(registry: Registry, id: string): Sandbox | undefined
   return found && isSandbox(found) ? found : undefined
 }
 
-/** One that the identity does not reach does not exist. */
+/** Finds a sandbox, or throws. A sandbox that the identity cannot reach is reported as missing. */
 export function openSandbox({ registry, identity }: E2bCall, id: string): Sandbox {
   const found = findSandbox(registry, id)
   if (found && reaches(identity, found)) return found
@@ -54,13 +55,13 @@ export function isPaused({ settings }: Workspace): boolean {
   return settings.expiresAt === undefined
 }
 
-/** This also ends a pause. The processes wake with the next use. */
+/** Sets the sandbox's time to live, which also ends a pause. Its processes wake at the next use. */
 export async function liveFor({ daemon }: Parts, sandbox: Workspace, seconds: number): Promise<void> {
   await sandbox.withLock(() => updateSettings(sandbox, { expiresAt: after(seconds) }))
   daemon.expiryChanged()
 }
 
-/** For a call into it, or a visitor of a port. */
+/** Before a call into a paused sandbox or a visit to its port, resumes it if it has `autoResume`, or else throws. */
 export async function ensureRunning(parts: Parts, sandbox: Sandbox): Promise<void> {
   if (!isPaused(sandbox)) return
   const { autoResume, timeoutSeconds } = sandbox.settings.sandbox

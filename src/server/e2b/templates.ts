@@ -1,4 +1,4 @@
-// What a sandbox starts from: nothing, an image, a checkpoint or a snapshot.
+// E2B's templates, from which a sandbox starts: an empty workspace, an image, a checkpoint or a snapshot.
 import { findImage } from '../../engines/index.ts'
 import { createWorkspace, fork, type WorkspaceOptions } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
@@ -10,7 +10,7 @@ import type { E2bCall } from './call.ts'
 import { projectless, projectlessNamed } from './sandboxes.ts'
 
 export const BASE_TEMPLATE = 'base'
-/** The one checkpoint of a snapshot's workspace. */
+/** The name of the one checkpoint in the workspace that holds a snapshot. */
 const KEPT = 'snapshot'
 
 export async function instantiate(
@@ -47,12 +47,15 @@ export function takeSnapshot({ registry, identity }: E2bCall, sandbox: Workspace
   })
 }
 
-/** Those that the identity reaches, oldest first. */
+/** The snapshots that the identity can reach, oldest first. */
 export function allSnapshots({ registry, identity }: E2bCall): Workspace[] {
   return projectless(registry).filter((each) => each.settings.snapshot && reaches(identity, each))
 }
 
-/** A name that a tied token gave holds only for that token, which could otherwise choose what others start from. */
+/**
+ * The snapshots with this id or name. A name that a scoped token gave works only for that token, which could otherwise
+ * choose what other users' sandboxes start from.
+ */
 export function snapshotsCalled(call: E2bCall, idOrName: string): Workspace[] {
   return allSnapshots(call).filter(
     ({ name, settings: { snapshot, owners } }) =>

@@ -1,4 +1,4 @@
-// `watchDir`. Its events are worked out from one checkpoint and the next.
+// Implements the SDK's `watchDir`, by comparing each checkpoint with the one before.
 
 import { followHead } from '../../exec/index.ts'
 import { PawlError } from '../../model/errors.ts'

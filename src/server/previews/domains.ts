@@ -1,4 +1,4 @@
-// The names that previews and webhooks have, with the certificate and the address for each.
+// The domains under which previews and webhooks are served, each with its certificate and listening address.
 import { randomBytes, X509Certificate } from 'node:crypto'
 import { readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
@@ -13,10 +13,12 @@ export const LOCALHOST = 'localhost'
 const RENEWED_BEFORE_MS = 30 * DAY_MS
 
 export interface Domain {
-  /** Paths on the host. They are read again when they change, so a renewal needs no restart. */
+  /**
+   * The paths of the certificate and key on the host. They are reread when they change, so renewal needs no restart.
+   */
   cert?: string | undefined
   key?: string | undefined
-  /** HOST:PORT. By default the loopback port that `localhost` has. */
+  /** HOST:PORT. By default, the loopback port on which `localhost` is served. */
   listen?: string | undefined
 }
 
@@ -24,7 +26,7 @@ export class Domains {
   private readonly store: Store
   private readonly loaded = new Map<string, { stamp: string } & ReturnType<typeof loadCertificate>>()
   private local: Authority | undefined
-  /** For a domain that was given no certificate. Nothing trusts it. */
+  /** The certificate authority for domains that were given no certificate. Nothing trusts it. */
   private makeshift: Authority | undefined
 
   constructor(store: Store) {
@@ -35,12 +37,12 @@ export class Domains {
     return this.store.catalog.fact('domains') ?? {}
   }
 
-  /** What to trust for names below `localhost`. It can vouch for no others. */
+  /** The CA certificate that a client should trust for names below `localhost`. It is valid for no other names. */
   get authorityFile(): string {
     return join(this.store.home, 'previews-ca.pem')
   }
 
-  /** Checks what is given, and gives the domain as it would then be. */
+  /** Validates `given`, and returns the domain's settings with it merged in. Nothing is stored. */
   merged(name: string, given: Domain): Domain {
     if (!/^(?=.{1,190}$)([a-z\d]([a-z\d-]{0,61}[a-z\d])?\.)*[a-z]([a-z\d-]*[a-z\d])?$/.test(name))
       throw new PawlError('invalid', `${JSON.stringify(name)} is no domain`, {
@@ -61,7 +63,7 @@ export class Domains {
     if (name === LOCALHOST) this.localAuthority()
   }
 
-  /** A name that nobody can guess. A certificate with no wildcard leaves only the domain's own. */
+  /** Makes an unguessable host name below the domain. Returns the domain itself if its certificate has no wildcard. */
   newHost(name: string, words: string): string {
     const label = `${words
       .toLowerCase()
@@ -107,7 +109,7 @@ export class Domains {
       this.loaded.set(`${cert}\0${key}`, current)
       return current
     } catch (cause) {
-      // A renewal replaces one file after the other.
+      // Keep the previous pair, because a renewal replaces one file after the other.
       if (known) return known
       throw cause instanceof PawlError
         ? cause

@@ -1,4 +1,4 @@
-// A private preview opens to a signed link. That leaves a cookie, which the workspace never sees.
+// Access to private previews. A signed link carries a pass, which then moves to a cookie that the workspace never sees.
 
 import type { IncomingMessage } from 'node:http'
 import { PawlError } from '../../model/errors.ts'
@@ -13,7 +13,7 @@ const COOKIE = '__Host-pawl-preview'
 export interface Pass {
   /** Milliseconds since 1970. */
   expires: number
-  /** The token that asked for the link, which ends with it. */
+  /** The token that asked for the link. The link stops working when that token ends. */
   token: number | undefined
 }
 
@@ -21,7 +21,9 @@ export function signPass(catalog: Catalog, host: string, { expires, token = 0 }:
   return `${expires}.${token}.${derive(catalog, `preview ${host} ${expires} ${token}`).toString('base64url')}`
 }
 
-/** Takes the pass out of the request, or refuses it. `cookie` is there if it came in the link. */
+/**
+ * Removes the pass from a request and returns it, or throws if none is valid. `cookie` is set if it came in the link.
+ */
 export function takePass(
   catalog: Catalog,
   host: string,
@@ -32,7 +34,7 @@ export function takePass(
   const [path, query] = pathAndQuery(request)
   const [inLink, otherParameters] = takeOut(query.split('&'), PARAMETER)
   const [inCookie, otherCookies] = takeOut(headers.cookie?.split(/;\s*/) ?? [], COOKIE)
-  // A browser sends the cookie whichever page asks it to, so only the preview's own pages may use that.
+  // A browser sends the cookie whichever page makes the request, so accept it only from the preview's own pages.
   const site = headers['sec-fetch-site'] ?? 'none'
   const isOwnPage =
     (headers.origin ?? `https://${headers.host}`) === `https://${headers.host}` &&

@@ -1,4 +1,4 @@
-// Carries a preview's request to a port in the workspace, which it wakes if need be.
+// Proxies a preview's request to a port in the workspace, and wakes the workspace if need be.
 import { type IncomingHttpHeaders, type IncomingMessage, type ServerResponse, request as send } from 'node:http'
 import { type Duplex, pipeline } from 'node:stream'
 import { setTimeout } from 'node:timers/promises'
@@ -11,7 +11,7 @@ const VISITOR: Caller = { actor: 'pawl', trigger: 'preview', role: 'agent' }
 const HOLD = { mostMs: 60_000, retryMs: 50 }
 const OF_ONE_HOP = ['connection', 'keep-alive', 'proxy-connection', 'te', 'upgrade']
 
-/** `cookie` is added to the answer. `holdMs` is how long the port has to begin listening. */
+/** Proxies one request. `cookie` is added to the response. `holdMs` is how long to wait for the port to listen. */
 export async function passOn(
   workspace: Workspace,
   port: number,
@@ -57,17 +57,17 @@ export async function passOn(
   })
 }
 
-/** A request waits while something runs that may yet listen. */
+/** Opens a tunnel to the port. Retries until the deadline, as long as some process runs that may yet listen. */
 async function whenListening(
   workspace: Workspace,
   port: number,
   { socket }: IncomingMessage,
   deadline: number,
 ): Promise<Duplex> {
-  // Whoever pauses it meanwhile has the last word.
+  // Stop retrying if someone pauses the workspace meanwhile, since another try would wake it.
   for (let isFirst = true; !socket.destroyed && (isFirst || workspace.condition !== 'paused'); isFirst = false) {
     await ensureReady(workspace, VISITOR).catch((error) => {
-      // The visitor may be anyone, and the cause may hold a command's output.
+      // Log the cause but do not send it: the visitor may be anyone, and it may hold a command's output.
       console.error(error)
       throw new PawlError('unavailable', 'the workspace could not be started', {
         hint: 'its owner sees why with `pawl resume`',

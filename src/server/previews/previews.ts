@@ -34,7 +34,7 @@ export class Previews {
   private readonly catalog: Catalog
   private readonly tokens: Tokens
   private readonly triggers: Triggers
-  /** By the address that was asked for. The empty one is the loopback port that pawl chose. */
+  /** Listeners by the address that was asked for. The empty address is the loopback port that pawl chose. */
   private readonly listeners = new Map<string, Promise<Listening>>()
   /** The requests and upgraded connections that are under way, with their hosts. */
   private readonly open = new Map<{ destroy(): void }, string>()
@@ -47,13 +47,13 @@ export class Previews {
     this.domains = new Domains(registry.store)
   }
 
-  /** Listens again for what an earlier daemon served. */
+  /** Starts the listeners for the previews and webhooks that an earlier daemon served. */
   async start(): Promise<void> {
     for (const host of [...this.select('').map((known) => known.host), ...this.triggers.hosts])
       await this.urlOf(host).catch(console.error)
   }
 
-  /** Makes a domain ready, with what is `given` for it from now on. */
+  /** Starts a domain's listener, and stores the `given` settings for it. */
   async prepare(name: string, given: Domain): Promise<Notice[]> {
     const domain = this.domains.merged(name, given)
     const { port } = await this.listener(domain.listen)
@@ -67,7 +67,7 @@ export class Previews {
     ]
   }
 
-  /** The same port, kind and domain keep their name. */
+  /** Creates a preview. A preview with the same port, visibility and domain is reused, so its host name stays. */
   async add(workspace: Workspace, port: number, domain: string, pass: Pass | 'public'): Promise<Preview> {
     const isPublic = pass === 'public'
     const isSame = (known: Known): boolean =>
@@ -101,7 +101,7 @@ export class Previews {
     )
   }
 
-  /** Its links mean nothing from now on, and its connections end. */
+  /** Removes a port's previews. Their links stop working, and their open connections are closed. */
   remove(workspace: Workspace, port: number): Promise<Preview[]> {
     const doomed = this.of(workspace).filter((known) => known.port === port)
     this.catalog.transaction(() => {
@@ -124,7 +124,7 @@ export class Previews {
     return this.select('WHERE host = ?', host).length > 0 || this.triggers.at(host) !== undefined
   }
 
-  /** An address with port 0 keeps the port that it got. */
+  /** Replaces the port in `address` with the one that its listener got, so that port 0 keeps the same port later. */
   private pin(address: string, port: number): string {
     const pinned = address.replace(/\d+$/, String(port))
     const listener = this.listeners.get(address)
@@ -161,7 +161,7 @@ export class Previews {
     return listening
   }
 
-  /** On the port of last time, so that links go on working. */
+  /** Listens on loopback, on the same port as last time if possible, so that links keep working. */
   private async listenLocally(accept: (socket: Socket) => void): Promise<Listening> {
     const usual = this.catalog.fact<number>('preview port') ?? 0
     const listening = await listenOn(undefined, usual, accept).catch(() => listenOn(undefined, 0, accept))
@@ -176,7 +176,7 @@ export class Previews {
   ): Promise<void> {
     try {
       const host = request.headers.host?.toLowerCase().replace(/:\d+$/, '') ?? ''
-      // The name of the handshake was checked against the address that it came to.
+      // The Host header must match the TLS server name, which was checked against the listener's address.
       const isMeant = host === String((request.socket as TLSSocket).servername).toLowerCase()
       const [preview] = isMeant ? this.select('WHERE host = ?', host) : []
       const trigger = isMeant && !preview && request.method === 'POST' ? this.triggers.at(host) : undefined
@@ -185,7 +185,7 @@ export class Previews {
       const pass = preview.public
         ? undefined
         : takePass(this.catalog, host, request, (token) => this.tokens.isValid(token))
-      // The pass leaves the address bar, where the page's own scripts could read it.
+      // Redirect to take the pass out of the address bar, where the page's own scripts could read it.
       if (pass?.cookie && request.headers['sec-fetch-mode'] === 'navigate' && request.method === 'GET')
         return void response
           .writeHead(303, { location: `https://${request.headers.host}${request.url}`, 'set-cookie': pass.cookie })
@@ -200,7 +200,7 @@ export class Previews {
     }
   }
 
-  /** What is under way ends with its pass. */
+  /** Tracks a request or connection, and cuts it off when its pass expires or the pass's token ends. */
   private watch(host: string, pass: Pass | undefined, lifetime: Socket | ServerResponse): void {
     const cut = (): void => void lifetime.destroy()
     const timer = pass && setTimeout(cut, Math.min(pass.expires - Date.now(), LONGEST_TIMER_MS))

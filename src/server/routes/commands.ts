@@ -127,7 +127,7 @@ export const commandRoutes = [
     input: z.strictObject({ text: z.string().min(1) }),
     async handle({ workspace, input, param }) {
       const { machine, step } = await workspace.withLock((locked) => useTerminal(locked, param('name')))
-      // Without the lock, because a program that does not read would hold it for ever.
+      // Send the input without the lock, because a program that does not read would hold the lock for ever.
       await machine.channel.call('input', { tag: step, bytes: Buffer.from(input.text) })
     },
   }),

@@ -170,7 +170,7 @@ function asking({ registry, identity, input: { format } }: Reporting): Asking {
   return { format, open }
 }
 
-/** HTML goes as bytes, so that no browser takes it for a page of this server's. */
+/** Sends a report. HTML goes as plain bytes, so that no browser runs it as a page of this server's origin. */
 function send({ response, input }: Reporting, report: string): undefined {
   sendBytes(response, Buffer.from(report), input.format === 'json' ? { 'content-type': 'application/json' } : {})
 }

@@ -155,7 +155,9 @@ export const exposureRoutes = [
   }),
 ]
 
-/** Only an admin of the host can bring in a domain. Others may use one that it has. */
+/**
+ * Prepares the requested domain. Only an admin of the host can add or configure one. Others may use an existing one.
+ */
 async function prepareDomain({
   previews,
   identity,

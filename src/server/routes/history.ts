@@ -1,4 +1,4 @@
-// Looking at a workspace's work, and moving it.
+// Routes that inspect a workspace's work, and routes that move it, such as undo, merge and apply.
 
 import { z } from 'zod'
 import { restartingServices } from '../../exec/index.ts'
@@ -35,7 +35,7 @@ import { reachable, sibling, siblingOrFail } from '../scope.ts'
 
 const reference = text.optional().describe('A checkpoint, a workspace, or WORKSPACE:CHECKPOINT.')
 
-// Looking is a POST where it takes paths, which a URL cannot always carry.
+// A read-only route is a POST if it takes paths, which a URL cannot always carry.
 export const historyRoutes = [
   route({
     at: 'GET /workspaces/:workspace/status',
@@ -194,7 +194,7 @@ export const historyRoutes = [
   }),
 ]
 
-/** As `withLock`, for a verb that stops the services whose files it replaces. */
+/** Like `withLock`, for a verb that replaces files. Services that use those files are stopped and restarted. */
 function replacingFiles<Input, Result extends Moved>(
   verb: (workspace: Locked, caller: Identity, input: Input) => Promise<Result>,
 ) {

@@ -76,7 +76,7 @@ export const ledgerRoutes = [
     }),
     async handle({ sessionContext, workspace, identity, input: { key, attempt, status, value } }) {
       const { inside } = identity
-      // A program cannot see all that its libraries and its children send, but the daemon can.
+      // A program cannot see all that its libraries and children send, so check a reported failure against the trace.
       const isDoubtful =
         status === 'failed' &&
         inside &&

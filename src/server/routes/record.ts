@@ -126,7 +126,10 @@ function environmentOf({ identity, input }: Ambient): NodeJS.ProcessEnv {
   return identity.host ?? input.ambient ?? process.env
 }
 
-/** An agent in a project gets what earlier work left for it. Any other that is tied to workspaces sees only theirs. */
+/**
+ * The artifacts that the caller may see. An agent inside a project's workspace sees all that earlier work left. Any
+ * other scoped identity sees only those of the workspaces that it can reach.
+ */
 function artifactsOf(call: Ambient, scope: Scope): Artifacts {
   const { identity, registry, gone } = call
   const seesAll = !identity.isScoped || (identity.inside !== undefined && scope.project.isHosted)

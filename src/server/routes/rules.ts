@@ -60,7 +60,7 @@ export const ruleRoutes = [
       const { identity, input } = call
       const found = await scopeOf(call, input)
       found.project.rulebook.reload()
-      // An agent inside sees the host's symlinks anyway.
+      // An agent inside a workspace may have the host's symlinks resolved too, because it sees them anyway.
       if (input.kind === 'path')
         return explainPath(found, input.subject, ownsHost(identity) || identity.inside !== undefined)
       // Explaining a host looks its name up, and reads the files that the variables name.
@@ -132,13 +132,13 @@ export const ruleRoutes = [
   }),
 ]
 
-/** It also picks workspaces that are made later. */
+/** Returns a filter for the workspaces that the request means. It also matches workspaces that are made later. */
 async function chooser(call: Call<z.output<typeof scopeInQuery>>): Promise<(workspace: Workspace) => boolean> {
   const { identity, input } = call
   const named = input.workspace === undefined ? undefined : await openWorkspace(call, input.project, input.workspace)
   if (named) return (each) => each === named
   const project = identity.isScoped || input.project === undefined ? undefined : (await scopeOf(call, input)).project
-  // A project with no workspaces may be dropped and made again meanwhile.
+  // Compare by root, because a project with no workspaces may be dropped and made again meanwhile.
   return (each) =>
     reaches(identity, each) &&
     (!project || (each.project.root === project.root && each.project.isHosted === project.isHosted))

@@ -23,7 +23,7 @@ import { readBody } from '../answers.ts'
 import { checking, flag, flagInQuery, paths, text } from '../parse.ts'
 import { route, withLock } from '../route.ts'
 
-/** An event carries a tool's whole result, which may be an image. */
+/** The size limit is high because a hook event carries a tool's whole result, which may be an image. */
 const HOOK_BODY_BYTES = 64 * MiB
 const inAgentDirectory = text.describe('Relative to `.agent/`.')
 

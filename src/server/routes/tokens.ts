@@ -35,7 +35,7 @@ export const tokenRoutes = [
       const { role = identity.role === 'viewer' ? 'viewer' : 'agent', name = role, ttlSeconds = USUAL_SECONDS } = input
       checkName('token', name)
       if (!isAtLeast(identity.role, role)) throw forbidden(identity, role)
-      // An empty scope is the right to make workspaces, which a token that is tied to some does not have.
+      // An empty scope is the right to make workspaces, which a token that is tied to certain ones does not have.
       if (input.workspaces?.length === 0 && identity.scope?.length) throw forbidden(identity, 'host')
       if (identity.marks.length >= TOKEN_DEPTH) throw beyondLimit(`tokens can be handed on ${TOKEN_DEPTH} deep`)
       const workspaces = input.workspaces?.map((id) => workspaceById(call, id).id) ?? identity.scope
@@ -63,7 +63,7 @@ export const tokenRoutes = [
         throw new PawlError('not-found', `there is no token ${param('token')}`, {
           hint: 'list them with `pawl token ls`',
         })
-      // A token may revoke itself, and still get this answer.
+      // Close connections only after responding, so that a token which revokes itself still gets this answer.
       setImmediate(() => tokens.enforce())
       return tokens.revoke(token.id)
     },

@@ -137,7 +137,7 @@ export const workspaceRoutes = [
       const keep = !isErased ? 'files' : identity.role === 'admin' ? 'nothing' : 'evidence'
       const removing = workspace.withLock((locked) => removeWorkspace(registry, locked, { force: input.force, keep }))
       const removal = await (input.force ? insisting(workspace, removing) : removing)
-      // A collection makes every verb wait, which is not for just anyone to cause.
+      // Garbage collection makes every verb wait, so only an admin of the host may trigger it.
       if (input.collect === false || !ownsHost(identity)) return removal
       try {
         const collected = await collect(registry, false)
@@ -268,7 +268,7 @@ function endow(identity: Identity, given: z.output<z.ZodObject<typeof workspaceO
   return { labels, env, ttlSeconds, policy, engine, image, owners, needsVm, mayLoosen: ownsHost(identity) }
 }
 
-/** A workspace that fails to start exists all the same, so that is a notice. */
+/** Starts a new workspace. It exists even if starting fails, so a failure is returned as a notice. */
 async function welcome(
   { identity, daemon, input }: Call<{ ambient?: Record<string, string> }>,
   workspace: Workspace,
@@ -277,7 +277,7 @@ async function welcome(
   if (workspace.settings.expiresAt) daemon.expiryChanged()
   const failed = (error: unknown): Created['notices'] =>
     [toPawlError(error)].map(({ message, hint }) => ({ message, hint }))
-  // A guest starts at once, so that whoever made it hears how it runs, or why it does not.
+  // A new virtual machine boots at once, so that its maker learns how it runs, or why it does not.
   const ready = workspace.image && !workspace.settings.forkedFrom ? ensureReady : provision
   const notices = start ? await ready(workspace, withCallerEnv(identity, input.ambient)).catch(failed) : []
   return { ...workspace.info, notices: [...workspace.pendingNotices.splice(0), ...notices] }

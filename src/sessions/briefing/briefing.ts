@@ -1,4 +1,4 @@
-// What a new session is told. Nothing here reads more of the log as that grows.
+// Builds the briefing for a new session. The amount of the log that it reads does not grow with the log.
 
 import { describe, shown } from '../../evidence/index.ts'
 import { type AgentView, hostChanges } from '../../history/index.ts'
@@ -21,9 +21,9 @@ import { tasksIn } from '../tasks.ts'
 import { fitInto, type Section } from './fit.ts'
 import { checkLine, commandWords, errorLine, names, taskLine } from './lines.ts'
 
-/** Below 9,000 with room for a line to a subagent. Claude Code passes little more than that whole. */
+/** Claude Code passes on little more than 9,000 bytes uncut. This leaves room for one more line to a subagent. */
 const BRIEFING_BYTES = 8800
-/** More than could fit. */
+/** More tasks than could ever fit in a briefing. */
 const MOST_TASKS = 1000
 const RECENT = { steps: 100, errors: 6, decisions: 12 }
 const { goal: GOAL, plan, context, decisions, errors, logs, wip, output, done } = AGENT_FILES
@@ -35,7 +35,7 @@ const ABOUT = `You work in a pawl workspace. Writes stay pending until the user 
 - \`pawl note memory/NAME.md\`, \`pawl note --append logs/decisions.md\`: keep stdin for later sessions
 - \`pawl brief\`: all this, as it is by then`
 
-/** `host` is the project on the host, for a workspace that does not follow it. */
+/** Builds the briefing. Pass `host`, the project on the host, for a workspace that does not follow it. */
 export function briefingOf(
   sessionContext: SessionContext,
   view: AgentView,
@@ -132,7 +132,7 @@ function attempt<T>(read: () => T[], problems: string[]): T[] {
   }
 }
 
-/** In place of a version that is withheld comes the one that the user has. */
+/** A note's text, for quoting. If the workspace's version is withheld, the user's version is used instead. */
 export function quoted(view: AgentView, path: string): string {
   const key = view.key(path)
   for (const entry of view.isOpen(key) && view.tree.at(key) ? [view.tree.at(key), view.users.at(key)] : []) {
@@ -149,7 +149,7 @@ function withDoubts(workspace: Workspace, task: TaskInfo): TaskInfo {
   return doubt ? { ...task, title: `[unreviewed: ${oneLine(doubt, 60)}] ${task.title}` } : task
 }
 
-/** Headings go two levels down, so that none passes for one of the briefing's own. */
+/** Splits quoted text into lines. Headings are demoted two levels, so that none passes for the briefing's own. */
 function linesOf(text: string): string[] {
   return text === ''
     ? []
@@ -251,7 +251,10 @@ function memoryLine({ path, status, summary }: MemoryInfo): string[] {
   return [`${oneLine(path, 100)}${status === 'unreviewed' ? ' (unreviewed)' : ''}: ${summary}`]
 }
 
-/** Agents load the last two by themselves, if they know them. So those are named, and not repeated. The first is quoted as the user has it. */
+/**
+ * Points to the project's instruction files. FILESYSTEM.md is quoted, in the user's version. AGENTS.md and CLAUDE.md
+ * are only named, because agents that know them load them by themselves.
+ */
 function instructionLines(view: AgentView): string[] {
   const { workspace, tree } = view
   const found = ['FILESYSTEM.md', 'AGENTS.md', 'CLAUDE.md']

@@ -1,12 +1,12 @@
-// Fits sections of any length into a fixed size. Sizes are in bytes, which no way of counting characters exceeds.
+// Fits sections of any length into a fixed size. Sizes are in bytes, which is never less than a count of characters.
 
 export interface Section {
   title: string
   /** The most important first. */
   lines: string[]
-  /** Its share of the room, against those of the others that want more than they get. */
+  /** The section's share of the room, relative to the other sections that do not fit whole. */
   weight: number
-  /** Where the rest is. */
+  /** Where to find the rest, if the section is cut short. */
   more: string
 }
 
@@ -17,7 +17,7 @@ export function fitInto(given: Section[], room: number): string {
   const whole = ({ title, lines }: Section): string[] => ['', `## ${title}`, ...lines]
   const fitted = new Map<Section, string[]>()
   let [left, weights] = [room, sections.reduce((sum, { weight }) => sum + weight, 0)]
-  // What a modest section does not use goes to the others.
+  // Smallest first, so that the room which a short section does not use goes to the others.
   for (const section of sections.toSorted((a, b) => sizeOf(whole(a)) / a.weight - sizeOf(whole(b)) / b.weight)) {
     const lines = cut(whole(section), Math.floor((left * section.weight) / weights), section.more)
     fitted.set(section, lines)

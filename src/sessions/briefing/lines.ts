@@ -1,4 +1,4 @@
-// One line for each thing that a briefing or a handoff note names. Names and commands are hostile text.
+// Formats tasks, checks and errors as single lines for a briefing or a handoff note. Names and commands are untrusted.
 
 import { oneLine } from '../../model/text.ts'
 import { withoutTokens } from '../../model/tokens.ts'
@@ -17,7 +17,7 @@ export function commandWords(command: string[] = []): string {
   return redactedLine((command[0] === 'sh' && command[1] === '-c' ? command.slice(2) : command).join(' '), 120)
 }
 
-/** A token goes before the line is cut short, after which it might not be recognised. */
+/** Redacts tokens before shortening the line, because a truncated token might not be recognised. */
 function redactedLine(text: string, most: number): string {
   return oneLine(withoutTokens(text), most)
 }
@@ -60,7 +60,7 @@ export function checkLine({ name, command, step, status, external, changed, chan
   return `${oneLine(name, 80)} (${commandWords(command)}): ${remarks.filter(Boolean).join('; ')}`
 }
 
-/** Undefined unless the step failed. */
+/** Describes a failed step. Undefined if the step did not fail. */
 export function errorLine({
   step,
   session,

@@ -1,4 +1,4 @@
-// A step for each tool call.
+// Opens and closes a step for each of an agent's tool calls.
 
 import { redactorOf } from '../../access/index.ts'
 import { readable, toBytes } from '../../model/paths.ts'
@@ -57,7 +57,7 @@ export async function openCall(scene: Scene, call: ToolCall, by: string | undefi
   const origin = machine.origins.get(session.step)
   if (origin) machine.origins.set(tag, origin)
   const { unstored } = await tellSupervisor(workspace, machine, session.step)
-  // Otherwise what came before would share a checkpoint with the call, and could not be kept when it is undone.
+  // Capture earlier writes now, or they would share a checkpoint with the call and be lost when it is undone.
   if (unstored) await captureChanges(workspace)
   if (call.source) noteFetch(workspace, tag, workspace.redactor.text(call.source))
 }

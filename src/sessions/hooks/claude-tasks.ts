@@ -1,4 +1,4 @@
-// Claude Code's own task list, held to the same checks. Its tasks and pawl's are matched by their titles.
+// Mirrors Claude Code's own task list into pawl's, so that the same checks apply. Tasks are matched by title.
 
 import { AgentView } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
@@ -12,7 +12,10 @@ import { readProgress } from '../progress.ts'
 import { addTask, endTask } from '../tasks.ts'
 import type { HookEvent } from './events.ts'
 
-/** It takes the workspace's lock itself. It fails with `check-failed` where the agent must not call the task done. */
+/**
+ * Adds or finishes the pawl task that matches a Claude Code task event. Throws `check-failed` if the agent must not
+ * mark the task done. Takes the workspace's lock itself.
+ */
 export async function followTask(
   sessionContext: SessionContext,
   workspace: Workspace,
@@ -25,7 +28,7 @@ export async function followTask(
   const { tasks } = readProgress(view).progress
   const isSame = (name: string | undefined): boolean => name?.toLowerCase() === title.toLowerCase()
   let id = tasks.find((task) => isSame(task.id) || isSame(task.title) || isSame(`${task.id}: ${task.title}`))?.id
-  // A project that keeps no `.agent/` gets none for a mere to-do list.
+  // Do not create `.agent/` in a project that has none, just for a to-do item without a check.
   if (id === undefined && title && (check || keepsState(view))) {
     const slug =
       title
@@ -43,7 +46,7 @@ export async function followTask(
     await endTask(sessionContext, workspace, caller, { id, ending: 'done' })
 }
 
-/** The agent is told of these: a check that failed, and one that could not be stored because it holds a secret. */
+/** Whether to report the error to the agent: a check failed, or could not be stored because it holds a secret. */
 export function isVeto(error: unknown): error is PawlError {
   return error instanceof PawlError && (error.code === 'check-failed' || error.cause === SECRET_IN_CHECK)
 }

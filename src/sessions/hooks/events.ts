@@ -1,4 +1,4 @@
-// What the agents' hooks send, in one form.
+// Parses the hook events of all supported agents into one form.
 import { posix } from 'node:path'
 import { z } from 'zod'
 import { PawlError } from '../../model/errors.ts'
@@ -16,14 +16,14 @@ const EVENT = z.object({
 
 export type HookEvent = z.output<typeof EVENT>
 
-/** Gemini CLI's names. */
+/** Maps Gemini CLI's event names to Claude Code's. */
 const ALIASES: Record<string, string> = {
   ...{ BeforeTool: 'PreToolUse', AfterTool: 'PostToolUse' },
   ...{ BeforeAgent: 'UserPromptSubmit', AfterAgent: 'Stop' },
 }
 
 const SHELL = /^(bash|powershell|shell|exec_command|run_shell_command)$/i
-/** It changes part of a file that it names, which is no news to the agent. */
+/** Tools that change part of a file that they name. The agent expects that change, so it is not reported. */
 const EDIT = /^((multi|notebook)?edit|replace|(apply_)?patch)$/i
 const WRITE = /^write(_file)?$/i
 const FETCH = /^((google_)?web_?(fetch|search)|codesearch|(read|list)_?mcp_?resource.*|mcp_.*)$/i
@@ -35,13 +35,13 @@ export interface ToolCall extends Omit<OpenCall, 'tag' | 'paths'> {
   id: string
   name: string
   paths: string[]
-  /** What its step says that it was about. */
+  /** The command, URL or query that the call's step shows. */
   subject: string | undefined
   isEdit: boolean
   startsSubagent: boolean
-  /** The MCP server that it belongs to. */
+  /** The MCP server that the tool belongs to. */
   server: string | undefined
-  /** What it fetches, if it does. */
+  /** Where the call fetches text from, if it does. */
   source: string | undefined
 }
 
@@ -98,7 +98,10 @@ export function callOf({
   }
 }
 
-/** As the agent tells it. Only a shell's output is kept: another tool's may be a file that a rule closes. */
+/**
+ * A call's exit code and output, as the agent reports them. Only a shell's output is kept, because another tool's may
+ * be the content of a closed file.
+ */
 export function outcomeOf(event: HookEvent, call: ToolCall): { exitCode: number | undefined; output: string } {
   const { hook_event_name: name, tool_response: response, error } = event
   const fields = (typeof response === 'string' ? { stdout: response } : (response ?? {})) as Record<string, unknown>

@@ -1,4 +1,4 @@
-// What an agent is told: what a call really did, and what others did under it.
+// Composes feedback for an agent: what a tool call really did, and what others changed in the meantime.
 
 import { netChange, only, shown } from '../../evidence/index.ts'
 import { readStep } from '../../history/index.ts'
@@ -37,12 +37,12 @@ export function denialWords({ op, path, host, exe }: Pick<Denial, 'op' | 'path' 
 
 interface Circumstances {
   denied?: Denial[]
-  /** The files that it said it would change. */
+  /** The files that the call said it would edit. */
   edited?: string[]
   wasApplied?: boolean
 }
 
-/** Empty unless the call deleted, overwrote or was denied something. */
+/** Tells the agent what a step deleted, overwrote or was denied. Empty if there was nothing of the kind. */
 export function feedbackOn(
   workspace: Workspace,
   step: Step,
@@ -105,7 +105,10 @@ export function withCommandsOf(workspace: Workspace, call: number): Step | undef
   return own && { ...own, changes: all.flatMap(({ changes }) => changes), git: all.flatMap(({ git }) => git) }
 }
 
-/** What has changed its files since it was last told, and was not the doing of a call that it has heard about. */
+/**
+ * Describes the changes that the session has not been told about, such as the user's undo or a background command's
+ * writes, and marks them as told.
+ */
 export function takeNews(workspace: Locked, { id }: Session): string {
   const { log, settings } = workspace
   const started = log.ofType('started', settings.sessions?.[id]?.told)

@@ -1,4 +1,4 @@
-// Answers an agent's hooks. They mark steps and carry words to the model; they enforce nothing.
+// Answers an agent's hooks. Hooks mark where steps begin and end, and pass text to the model. They enforce nothing.
 
 import { denialsOf } from '../../access/index.ts'
 import { bringUpToDate } from '../../exec/index.ts'
@@ -23,15 +23,15 @@ const CONVERSATIONS_KEPT = 20
 const UNTOLD_KEPT = 4000
 
 export interface HookAnswer {
-  /** For the model. */
+  /** Text to add to the model's context. */
   context?: string
-  /** The tool must not run. */
+  /** Why the tool must not run. */
   denial?: string
-  /** The task is not done. */
+  /** Why the task must not be marked done. */
   veto?: string
 }
 
-/** `searched`: the agent's transcript shows a web search. */
+/** Handles one hook event. `searched` says that the agent's transcript shows a web search. */
 export async function answerHook(
   sessionContext: SessionContext,
   workspace: Workspace,
@@ -46,7 +46,7 @@ export async function answerHook(
       (error) => (isVeto(error) ? { veto: `pawl: ${error.message}` } : Promise.reject(error)),
     )
   return workspace.withLock(async (locked) => {
-    // After a restart of the daemon, this finds the supervisor again.
+    // After a restart of the daemon, a capture reconnects to the supervisor.
     if (!locked.machine) await captureChanges(locked)
     const { machine } = locked
     const session = liveSessions(locked).find(({ id }) => id === caller.session)
@@ -102,7 +102,7 @@ async function answerEvent(
     case 'PostToolUse':
     case 'PostToolUseFailure': {
       const feedback = await finishCall(scene, event)
-      // A subagent ends soon, and the news would end with it.
+      // Keep the news for the main agent: a subagent ends soon, and the news would be lost with it.
       return { context: [feedback, event.agent_id ? '' : takeNews(workspace, session)].filter(Boolean).join('\n') }
     }
     case 'PreCompact':
@@ -138,7 +138,10 @@ async function finishCall(scene: Scene, event: HookEvent): Promise<string> {
   })
 }
 
-/** No hook ends a call that the user refused or interrupted, or a command that the agent stopped waiting for. */
+/**
+ * Closes the calls of one agent or subagent that are still open. No hook ends a call that the user refused or
+ * interrupted, or a command that the agent stopped waiting for.
+ */
 async function closeRest(scene: Scene, by: string | undefined): Promise<void> {
   const { workspace, session } = scene
   const calls = openCalls(scene).filter((call) => call.by === by)
@@ -164,7 +167,10 @@ function browse({ machine, session }: Scene, url: string): HookAnswer {
   return {}
 }
 
-/** A conversation that is resumed still holds what it fetched in an earlier session. */
+/**
+ * Records that the session is in a conversation. A resumed conversation still holds the text that it fetched in an
+ * earlier session, so this session is marked as having fetched it too.
+ */
 function joinConversation({ workspace, session }: Scene, id = ''): void {
   if (session.conversations.includes(id)) return
   session.conversations = [...session.conversations, id].slice(-CONVERSATIONS_KEPT)
@@ -173,6 +179,7 @@ function joinConversation({ workspace, session }: Scene, id = ''): void {
   if (from) noteFetch(workspace, session.step, from)
 }
 
+/** Records that the session's conversations hold fetched text, for later sessions that resume them. */
 function rememberFetch({ workspace, session }: Scene): void {
   const doubt = fetchedBy(workspace, session.step)
   const ids = doubt ? session.conversations.filter(Boolean).map((id) => `conversation ${id}`) : []

@@ -1,5 +1,5 @@
-// Claude Code rewrites and backs up `.claude.json` all the time, so no secret may be in the version that it gets.
-// That version also leaves out the other projects, whose entries hold prompts and MCP servers of their own.
+// Builds the `.claude.json` that a session gets. Claude Code constantly rewrites and backs up that file, so it must
+// hold no secret. It also leaves out other projects, whose entries hold their own prompts and MCP servers.
 
 import { endpointsIn } from '../../egress/index.ts'
 import { isWithin } from '../../model/paths.ts'
@@ -11,9 +11,11 @@ import { INSIDE } from '../../protocol/home.ts'
 import type { Keys } from '../keys.ts'
 
 export const MCP_SECRETS_SCRIPT = 'mcp-secrets.cjs'
-/** Claude Code remembers an approved key by so much of its end. */
+/** Claude Code remembers an approved API key by this many of its last characters. */
 const REMEMBERED = 20
-/** What the user has answered on its first screens, and for a project. It would otherwise ask in every session. */
+/**
+ * The user's answers to Claude Code's onboarding and per-project prompts, which it would otherwise ask every session.
+ */
 const ANSWERS = ['hasCompletedOnboarding', 'lastOnboardingVersion', 'theme', 'bypassPermissionsModeAccepted']
 const PROJECT_ANSWERS = [
   'hasTrustDialogAccepted',
@@ -46,11 +48,14 @@ interface Ground {
   cwd: string
   project: string
   keys: Keys
-  /** Where the agent's own processes can read the host's version. Without it, local servers keep their secrets. */
+  /** Where the agent's own processes can read the host's file. Without it, local MCP servers keep their secrets. */
   original: string | undefined
 }
 
-/** `earlier` is the workspace's last version, of which only the user's answers and a Console login are kept. */
+/**
+ * Builds a session's state from the host's. `earlier` is the workspace's last version, of which only the user's answers
+ * and a Console login are kept.
+ */
 export function stateForSession(host: State, earlier: State, ground: Ground): State {
   const { cwd, project, keys } = ground
   const servers = ({ mcpServers }: Scope, scope: string): Scope['mcpServers'] =>
@@ -87,14 +92,20 @@ function answersIn(host: Scope, earlier: Scope, names: string[]): Scope {
   return Object.fromEntries(names.map((name) => [name, host[name] || (earlier[name] ?? host[name])]))
 }
 
-/** A login with a Console account writes its key here. Any command could have too, so it never goes to the host. */
+/**
+ * Keeps the key that a Console login wrote in the workspace. Any command could have written it, so it never goes to the
+ * host.
+ */
 function consoleLogin({ primaryApiKey, oauthAccount }: State, keys: Keys): State {
   if (typeof primaryApiKey !== 'string' || isStandIn(primaryApiKey)) return {}
   keys.plain.add('the key of a Console login that was made in this workspace')
   return { primaryApiKey, oauthAccount }
 }
 
-/** A remote server's secrets get placeholders. A local one is started by a script that fetches them. */
+/**
+ * Takes the secrets out of an MCP server's entry. A remote server gets placeholders. A local one is started through a
+ * script that fetches its secrets.
+ */
 function withoutSecrets(server: Server, scope: string, name: string, { keys, original }: Ground): Server {
   const { command, args = [], env = {}, url, headers = {} } = server
   if (url) {

@@ -24,9 +24,9 @@ import {
   within,
 } from './profile.ts'
 
-/** Beyond this, Claude Code names a project's directory with a hash of its own. */
+/** For a longer name, Claude Code shortens a project's directory name and adds a hash of its own. */
 const LONGEST_SLUG = 200
-/** The tasks and file backups of so many chats are shown. Each costs a mount. */
+/** How many chats have their tasks and file backups shown. Each one costs a mount. */
 const MOST_RECENT = 10
 /** An organization's settings, which outrank `--settings`. */
 const MANAGED = '/etc/claude-code/managed-settings'
@@ -117,7 +117,7 @@ export const claude: Profile = {
           ...{ type: 'http', url: HOOK_URL, timeout: HOOK_SECONDS },
         },
       ),
-      // This one takes no HTTP hook.
+      // Claude Code accepts no HTTP hook for SessionStart.
       ...hooksFor('SessionStart', {
         type: 'command',
         command: HOOK_PROGRAM,
@@ -125,12 +125,12 @@ export const claude: Profile = {
       }),
     }
     for (const [event, theirs] of Object.entries(users.hooks ?? {})) hooks[event] = [...(hooks[event] ?? []), ...theirs]
-    // A project's `disableAllHooks` would silence these too.
+    // Override `disableAllHooks`, with which a project's settings would turn pawl's hooks off too.
     const settings = { ...users, hooks, disableAllHooks: false, ...(memory && { autoMemoryDirectory: memory }) }
-    // These outrank the variables in the user's settings, which have the real values.
+    // These placeholders outrank the variables in the user's settings, which have the real values.
     if (Object.keys(variables).length > 0) settings.env = { ...variables, ...users.env }
     if (!memory) env.CLAUDE_CODE_DISABLE_AUTO_MEMORY = '1'
-    // Each new workspace would download these again.
+    // Each new workspace would otherwise download updates and the plugin marketplace again.
     Object.assign(env, { DISABLE_AUTOUPDATER: '1', CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: '1' })
     const mcpServers =
       mcp &&
@@ -159,7 +159,7 @@ function hooksOffBy({ command, env, settings, read, list }: Invocation): string 
   const policy: Record<string, unknown> = Object.assign({}, ...managed)
   const lock = ['disableAllHooks', 'allowManagedHooksOnly'].find((name) => policy[name] === true)
   if (lock) return `${lock} in its managed settings`
-  // The lists of all settings are joined, and with no list every address is allowed.
+  // Claude Code joins the lists from all its settings. If there is no list, it allows every URL.
   const lists = [...managed, ...settings.map(parseObject), given as Record<string, unknown>]
     .map((each) => each?.allowedHttpHookUrls)
     .filter(Array.isArray)

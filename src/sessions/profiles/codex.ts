@@ -20,13 +20,16 @@ import {
 } from './profile.ts'
 
 const EVENTS = ['SessionStart', 'UserPromptSubmit', 'PreToolUse', 'PostToolUse', 'SubagentStart', 'PreCompact', 'Stop']
-/** The provider does a web search by itself, and only the transcript shows it. */
+/** Marks a web search in the transcript. The provider runs searches itself, so nothing else shows them. */
 const SEARCH_MARK = '"type":"web_search_call"'
 const LAUNCH =
   'program=$1; flags=$("$2" "$3" "$1" "$4") || exit; shift 4; eval "exec \\"\\$program\\" $flags \\"\\$@\\""'
-/** Its own databases have every project's chats. Codex fills these from `sessions/`. */
+/**
+ * A separate directory for Codex's databases, since the usual ones have every project's chats. Codex fills the new ones
+ * from `sessions/`.
+ */
 const DATABASES = 'sqlite-pawl'
-/** Chats are copied into the workspace, so it gets only the latest that fit in this. */
+/** Chats are copied into the workspace, so it gets only the latest ones that fit in this size. */
 const MOST_CHAT_BYTES = 64 * MiB
 
 const directoryOf = (env: Env, home = env.HOME): string => env.CODEX_HOME || `${home}/.codex`
@@ -67,7 +70,7 @@ export const codex: Profile = {
         ]
       },
       own: [`${directory}/`],
-      // Its sandbox mounts over these while a command runs.
+      // Codex's sandbox mounts over these while a command runs.
       idle: [cwd, '/tmp', env.TMPDIR || '/tmp'].flatMap((root) =>
         ['.git', '.codex', '.agents', '.aws'].map((name) => `${root}/${name}`),
       ),
@@ -90,7 +93,7 @@ export const codex: Profile = {
     )
     const settings = [
       ...EVENTS.map((event) => `hooks.${event}=[{hooks=[${hook}]}]`),
-      // Without it, Codex's own sandbox keeps `pawl` from its socket. pawl's rules gate the network all the same.
+      // Without this, Codex's own sandbox blocks `pawl` from its socket. pawl's rules still gate the network.
       'sandbox_workspace_write.network_access=true',
       // A login shell may set PATH afresh, without `pawl`.
       'allow_login_shell=false',
@@ -107,7 +110,7 @@ export const codex: Profile = {
   },
 }
 
-/** What a command says of hooks: its overrides as `NAME=TOML`, and the profile whose file may have more. */
+/** The hook settings on a command line: its overrides as `NAME=TOML`, and the profile whose file may have more. */
 function hookSwitches(args: string[]): { overrides: string[]; profile?: string | undefined } {
   const words = args
     .slice(0, args.includes('--') ? args.indexOf('--') : undefined)
@@ -124,7 +127,7 @@ function hookSwitches(args: string[]): { overrides: string[]; profile?: string |
   }
 }
 
-/** Codex files chats by their date. The first line of each names its directory. */
+/** This project's chat files. Codex sorts chats by date, so the project is read from the first line of each. */
 function chatsOf(directory: string, project: string, command: string[]): string[] {
   const isHere = (path: string): boolean => {
     // `sudo codex` leaves chats that the user cannot read.

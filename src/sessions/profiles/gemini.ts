@@ -69,7 +69,7 @@ export const gemini: Profile = {
       skipsTrust: flagAmong([program, ...args], ['--skip-trust']) !== undefined,
       hooks: hooksFor('BeforeAgent BeforeTool AfterTool AfterAgent', hook),
     })
-    // An empty list would allow all.
+    // An empty list would allow every server, so `-` stands in for it.
     const limits = mcp ? [`--allowed-mcp-server-names=${Object.keys(mcp).join() || '-'}`] : []
     return [
       'sh',
@@ -86,7 +86,7 @@ export const gemini: Profile = {
   },
 }
 
-/** The name that Gemini CLI has given a project's directory, or else the one that it is going to. */
+/** The directory name that Gemini CLI has given a project, or else the name that it will give it. */
 function slugOf(directory: string, project: string, read: (path: string) => string): string {
   const named = [...read(`${directory}/projects.json`).matchAll(/("(?:\\.|[^"\\])*"):\s*"([a-z0-9-]+)"/g)]
   const own = named.find(([, path]) => path === JSON.stringify(project))?.[2]

@@ -10,9 +10,9 @@ import { PawlError } from '../../model/errors.ts'
 const BUSY_MS = 5000
 const MIGRATIONS = /^(__drizzle_migrations|migration|data_migration)$/
 const LOGINS = ['account', 'control_account', 'credential']
-/** A project's start-up command, and a chat's standing permissions, would act on the host. */
+/** Columns that would act on the host: a project's start-up command, and a chat's standing permissions. */
 const NOT_COPIED_OUT = ['project.commands', 'session.permission']
-/** These move on when an earlier chat is resumed. */
+/** Columns that advance when an earlier chat is resumed, as table, id column and advancing column. */
 const ADVANCING = [
   ['session', 'id', 'time_updated'],
   ['event_sequence', 'aggregate_id', 'seq'],
@@ -20,7 +20,9 @@ const ADVANCING = [
 
 const quoted = (name: string): string => `"${name.replaceAll('"', '""')}"`
 
-/** opencode renews such a login in the database itself, so a copy would spend the host's token. */
+/**
+ * Whether the database holds a login. opencode renews such a login in place, so a copy would spend the host's token.
+ */
 export function holdsLogin(host: string): boolean {
   if (!existsSync(host)) return false
   const database = new DatabaseSync(host, { readOnly: true, timeout: BUSY_MS })
@@ -49,7 +51,10 @@ export function chatsOf(host: string, project: string): Buffer | undefined {
   })
 }
 
-/** `read` gives the workspace's database, or the file beside it that has this suffix. */
+/**
+ * Adds the workspace's new chats to the host's database. `read` returns the workspace's database, or the file beside it
+ * with the given suffix.
+ */
 export function addChats(host: string, read: (suffix: string) => Buffer | undefined): void {
   const main = read('')
   if (!main?.length) return
@@ -84,7 +89,7 @@ function belonging(database: Database, table: string, schema: string): string | 
   if (table === 'session') return 'true'
   if (table === 'project') return `id IN (SELECT project_id FROM ${schema}.session)`
   const column = columnsOf(database, 'source', table).find((name) => name === 'session_id' || name === 'aggregate_id')
-  // A shared chat's row has the secret that lets it be changed.
+  // `session_share` is skipped, because its rows hold the secret that lets a shared chat be changed.
   return column && table !== 'session_share' ? `${column} IN (SELECT id FROM ${schema}.session)` : undefined
 }
 
@@ -102,7 +107,7 @@ function copyRows(database: Database, table: string, condition: string, except: 
     SELECT ${columns} FROM source.${quoted(table)} WHERE ${condition}`)
 }
 
-/** Tables and indexes only. A trigger from a workspace would run in the host's opencode. */
+/** Copies only tables and indexes, because a trigger from a workspace would run in the host's opencode. */
 function copySchema(database: Database): void {
   const wanted = "type IN ('table', 'index') AND name NOT LIKE 'sqlite_%' AND sql NOT LIKE 'CREATE VIRTUAL%'"
   const rows = database.prepare(`SELECT sql FROM source.sqlite_schema WHERE ${wanted} ORDER BY type DESC`).all()

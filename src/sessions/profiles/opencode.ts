@@ -60,7 +60,7 @@ export const opencode: Profile = {
     flagAmong(command, ['--pure', '--pure=true']) ?? variableAmong(env, ['OPENCODE_PURE']),
 
   async prepare({ command, env, mcp, provideOwn }) {
-    // opencode offers every provider whose variable is set, and may pick such a one before the user's own.
+    // opencode offers every provider whose variable is set, and might prefer one with a placeholder to the user's own.
     for (const [name, value] of Object.entries(env)) if (value === PLACEHOLDER) delete env[name]
     const config = parseConfig(env.OPENCODE_CONFIG_CONTENT || '{}')
     const plugin = [...(config.plugin ?? []), `file://${await provideOwn('opencode-plugin.mjs')}`]

@@ -1,4 +1,4 @@
-// What pawl must know of an agent to run it with no set-up, and without editing the user's settings.
+// A profile holds what pawl must know about an agent to run it with no set-up, and without editing the user's settings.
 
 import { readdirSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
@@ -16,47 +16,48 @@ export const HOOK_URL = `http://${HOOK_ADDRESS.host}/v1/agent-hook`
 /** A hook may wait for a check, or for a large checkpoint. */
 export const HOOK_SECONDS = 3600
 
-/** Absolute paths. That of a directory ends with a slash. */
+/** Where an agent keeps its files. Paths are absolute, and a prefix that means a directory ends with a slash. */
 export interface Places {
-  /** Its instructions, skills, plugins and installation. Every process in the workspace sees them. */
+  /** The agent's instructions, skills, plugins and installation. Every process in the workspace sees them. */
   shown: string[]
-  /** The user's settings. They may name another endpoint, and are private where they hold a secret. */
+  /** The user's settings files. They may name another endpoint, and are private if they hold a secret. */
   settings: string[]
-  /** The project's own, which may name another endpoint too. */
+  /** The project's settings files, which may name another endpoint too. */
   projectSettings?: string[]
   /** Variables that the agent would take from the user's files, and hand to its tool calls. */
   variables?: Record<string, string>
   logins: string[]
-  /** Private files that stand for a file of the host with another name. */
+  /** Maps a private path in the workspace to the host file, of another name, that is read in its place. */
   aliases?: Record<string, string>
   /** The fields of a JSON file that go to the host along with a login. */
   account?: { path: string; fields: string[] }
   renewal?: Pick<Renewal, 'urls' | 'lock'>
-  /** Beginnings of the paths of chat history. New files and appends there go to the host. */
+  /** Path prefixes of the chat history. New files and appends there are copied to the host. */
   history: string[]
-  /** Places within `history` whose content the host would run or believe. They stay in the workspace. */
+  /** Places within `history` whose content the host would run or trust. They stay in the workspace. */
   guarded?: string[]
   /** The directories that have this project's earlier history, and no other's. */
   earlier: string[]
   /**
-   * This project's part of the files that have other projects' too. Each session starts with these. `read` gives the
-   * workspace's last version. They must lie within `history` or `scratch`.
+   * This project's part of files that other projects share, which each session starts with. `read` returns the
+   * workspace's last version of a file. The paths must lie within `history` or `scratch`.
    */
   copies(read: (path: string) => Buffer | undefined): [path: string, content: Buffer | undefined][]
-  /** What is deleted before that, because it would be out of date. */
+  /** Paths that are deleted before `copies` are written, because they would be out of date. */
   rebuilt?: string[]
-  /** opencode's chats. */
+  /** opencode's database of chats. */
   database?: string
-  /** What must be written straight to the host, and why. */
+  /** Paths that must be written straight to the host. `notice` tells the user why. */
   shared?: string[]
   notice?: string
-  /** Beginnings of the paths that the agent writes for itself, and of scratch files, which no checkpoint holds. */
+  /** Path prefixes: `own` for what the agent writes for itself, and `scratch` for files that no checkpoint holds. */
   own: string[]
   scratch: string[]
-  /** Directories that it makes and may leave empty. */
+  /** Directories that the agent makes and may leave empty. */
   idle: string[]
 }
 
+/** The circumstances of a session, from which a profile works out its `Places`. */
 export interface Ground {
   home: string
   cwd: string
@@ -73,21 +74,21 @@ export interface Ground {
 
 export interface AgentSetup {
   command: string[]
-  /** To be added to. */
+  /** The session's environment, which `prepare` adds to. */
   env: Record<string, string>
-  /** If present, the only servers that it may use. */
+  /** If present, the only MCP servers that the agent may use. */
   mcp: Record<string, McpServer> | undefined
-  /** Where its own memory may go. Undefined while something there is withheld. */
+  /** The directory for the agent's own memory. Undefined while a note there is withheld. */
   memory: string | undefined
-  /** Those of `Places.variables`, with their secrets replaced. They are in `env` too. */
+  /** The variables of `Places.variables`, with their secrets replaced. They are in `env` too. */
   variables: Record<string, string>
   isPrivate(path: string): boolean
   briefing(): Promise<string>
-  /** A file as the agent would see it. */
+  /** Reads a file as the agent would see it. */
   read(path: string): string | undefined
-  /** Puts a file of this session into the workspace, and gives its path. */
+  /** Puts a file for this session into the workspace, and returns its path. */
   provide(name: string, content: object | string): Promise<string>
-  /** The same for a file of the package's `inside/`. */
+  /** Like `provide`, for a file from the package's `inside/` directory. */
   provideOwn(name: string): Promise<string>
 }
 
@@ -101,24 +102,24 @@ export interface Invocation extends Pick<AgentSetup, 'command' | 'read'> {
 }
 
 export interface Profile {
-  /** Variables of its provider. A name may end in `*`. */
+  /** The names of the provider's variables. A name may end in `*`. */
   keys(env: Env): string[]
-  /** Where its provider is, for the model and for logging in. */
+  /** The provider's hosts, for the model and for logging in. */
   hosts: string[]
   loginPage: RegExp
-  /** Its arguments for taking up a conversation, where those that it prints itself have pawl's among them. */
+  /** The arguments that resume a conversation. Needed if the agent's own hint would include pawl's arguments. */
   resuming?(conversation: string): string
   places(ground: Ground): Places
   /**
-   * The flag, variable or setting that keeps it from running pawl's hooks. Where that can be told only in the
-   * workspace, its script in `inside/` says so instead.
+   * Names the flag, variable or setting that keeps the agent from running pawl's hooks. If that can be detected only in
+   * the workspace, the agent's script in `inside/` reports it instead.
    */
   hooksOffBy?(invocation: Invocation): string | undefined
-  /** Gives the command that starts it with pawl's hooks. */
+  /** Returns the command that starts the agent with pawl's hooks. */
   prepare(agentSetup: AgentSetup): Promise<string[]>
 }
 
-/** The form in which Claude Code and Gemini CLI take hooks. */
+/** Registers `hook` for each of the space-separated `events`, in the form that Claude Code and Gemini CLI take. */
 export function hooksFor(events: string, hook: object): Record<string, object[]> {
   return Object.fromEntries(events.split(' ').map((event) => [event, [{ hooks: [hook] }]]))
 }
@@ -144,7 +145,7 @@ export function mapServers<T>(
   return Object.fromEntries(Object.entries(servers).map(([name, server]) => [name, shape(server)]))
 }
 
-/** Empty if the host has no such file. */
+/** Reads one of the host's settings files. Empty if there is no such file. */
 export function readSettings(path: string): string {
   return tolerate([...VANISHED, 'EACCES', 'EISDIR'], () => decodeText(readFileSync(path), path)) ?? ''
 }
@@ -162,7 +163,7 @@ export function parseObject(text: string | undefined): Record<string, unknown> |
   }
 }
 
-/** `names` are separated by white space. */
+/** The paths of `names`, which are separated by white space, in `directory`. */
 export function within(directory: string, names: string): string[] {
   return names.split(/\s+/).map((name) => `${directory}/${name}`)
 }
@@ -184,7 +185,7 @@ export function filesBelow(directory: string): string[] {
   })
 }
 
-/** The chats that a command names, and then the others from the latest on. */
+/** Sorts chat files: first those whose id the command names, and then the others, latest first. */
 export function likeliestFirst(paths: string[], command: string[]): string[] {
   const ids = command.join(' ').match(/[\da-f]{8}-[\da-f-]{27}/g) ?? []
   const rank = (path: string): number =>
