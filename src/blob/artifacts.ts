@@ -15,7 +15,7 @@ const AT_ONCE = 8
 const labelShape = shapes.artifact.extend({
   format: z.literal(ARTIFACT_FORMAT),
   sha256: z.string().regex(/^[\da-f]{64}$/),
-  /** Tells who may see it: the key of the PAWL_HOME, and there the workspace and its owners. */
+  /** Decides who may see the artifact: the signing key of its PAWL_HOME, and the workspace and its owners there. */
   origin: z.object({ key: z.string(), id: z.int(), owners: z.array(z.string()).optional() }),
 })
 
@@ -37,7 +37,7 @@ export class Artifacts {
     this.isVisible = isVisible
   }
 
-  /** Earlier versions stay. */
+  /** Adds a new version of an artifact. Earlier versions stay. */
   async put(file: string, about: Omit<Label, 'format' | 'version'>): Promise<Artifact> {
     const directory = keyOf(about.name)
     await this.blobStore.addFile(`${directory}/${about.sha256}`, file, about.size)
@@ -49,7 +49,7 @@ export class Artifacts {
     }
   }
 
-  /** The latest of each name, or `all` versions. */
+  /** Lists the latest version of each name, or `all` versions. */
   async list({ name, all }: { name?: string | undefined; all?: boolean | undefined }): Promise<Artifact[]> {
     const byName = new Map<string, string[]>()
     for (const { directory, key } of await this.versions(name))
@@ -76,7 +76,7 @@ export class Artifacts {
     throw new PawlError('not-found', what, { hint: 'list them with `pawl artifact ls --all`' })
   }
 
-  /** Its bytes can be trusted only once the last has come without an error. */
+  /** Yields an artifact's bytes. They can be trusted only once the last has come without an error. */
   async *read({ name, size, sha256, version }: Artifact): AsyncGenerator<Buffer> {
     const digest = createHash('sha256')
     const damaged = (why: string): PawlError =>
@@ -92,7 +92,7 @@ export class Artifacts {
     if (digest.digest('hex') !== sha256) throw damaged('it does not match its SHA-256')
   }
 
-  /** Every version, the labels first. */
+  /** Removes every version. The labels go first, so that none is left without its file. */
   async remove(name: string): Promise<void> {
     checkArtifactName(name)
     const keys = (await this.blobStore.list(`${keyOf(name)}/`)).map(({ key }) => key)
@@ -121,7 +121,7 @@ export class Artifacts {
     try {
       given = JSON.parse(bytes.toString())
     } catch {
-      // The shape's own refusal follows.
+      // The schema check below reports the damage.
     }
     if (Number(given?.format) > ARTIFACT_FORMAT)
       throw new PawlError('newer-format', `the artifact at ${key} has format ${given?.format}`, {
@@ -139,7 +139,7 @@ function shown({ format: _format, origin: _origin, ...artifact }: Label): Artifa
   return artifact
 }
 
-/** One that any filesystem and any store takes. */
+/** Escapes a name into a key that any filesystem and any object store accepts. */
 function keyOf(name: string): string {
   return Buffer.from(name)
     .toString('latin1')

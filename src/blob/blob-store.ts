@@ -1,4 +1,4 @@
-// Where things are kept that outlast a workspace: a directory, or a place in S3.
+// Storage for what outlasts a workspace: a directory, or a prefix in S3.
 
 import { randomUUID } from 'node:crypto'
 import {
@@ -19,15 +19,15 @@ import { flush } from '../linux/directories.ts'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { toBytes } from '../model/paths.ts'
 
-/** A key is names joined by slashes. Whatever has one is whole, and never changes. */
+/** Blobs by key. A key is names joined by slashes. A blob appears only once it is complete, and never changes. */
 export interface BlobStore {
   /** False if the key is taken. */
   add(key: string, bytes: Buffer): Promise<boolean>
-  /** For a key that only these bytes can have. It goes on from where an earlier try was cut off. */
+  /** Stores a file under a key that only these bytes can have, such as their hash. Resumes an interrupted upload. */
   addFile(key: string, file: string, size: number): Promise<void>
   get(key: string): Promise<Buffer | undefined>
   read(key: string, size: number): AsyncIterable<Buffer>
-  /** All below `directory`, which is empty or ends in a slash. */
+  /** Lists all blobs below `directory`, which is empty or ends in a slash. */
   list(directory: string): Promise<{ key: string; size: number }[]>
   remove(key: string): Promise<void>
 }
@@ -44,7 +44,7 @@ export class DirectoryBlobStore implements BlobStore {
   }
 
   async addFile(key: string, file: string): Promise<void> {
-    // One that is there may have been damaged.
+    // Replace any existing file, because it may have been damaged.
     await this.place(key, (draft) => copyFile(file, draft, constants.COPYFILE_FICLONE), true)
   }
 

@@ -13,7 +13,7 @@ import { isIPv4 } from 'node:net'
 import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls'
 import { DAY_MS } from '../model/units.ts'
 
-/** Each of these names a file of certificates that some tool trusts. */
+/** Environment variables that name a file of certificates which some tool trusts. */
 export const BUNDLE_VARIABLES = [
   ...['SSL_CERT_FILE', 'CURL_CA_BUNDLE', 'GIT_SSL_CAINFO', 'REQUESTS_CA_BUNDLE', 'PIP_CERT', 'NODE_EXTRA_CA_CERTS'],
   ...['AWS_CA_BUNDLE', 'CARGO_HTTP_CAINFO', 'DENO_CERT', 'NIX_SSL_CERT_FILE', 'npm_config_cafile'],
@@ -21,7 +21,7 @@ export const BUNDLE_VARIABLES = [
 const SYSTEM_BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem']
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g
 
-/** All that the system trusts, and all that the caller's variables add. */
+/** The certificates that the system trusts, plus those in the files that the caller's variables name. */
 export function trustedCertificates(env: Record<string, string | undefined>): string[] {
   const read = (file: string | undefined): string[] => {
     try {
@@ -47,7 +47,10 @@ export interface SavedAuthority {
   certificate: string
 }
 
-/** With `only`, it can vouch for nothing but that name and those below it, so trusting it risks little. */
+/**
+ * Makes a certificate authority. With `only`, it is valid just for that name and its subdomains, so trusting it risks
+ * little.
+ */
 export function makeAuthority(purpose: string, only?: string): SavedAuthority {
   const own = party(`pawl ${purpose} ${randomBytes(4).toString('hex')}`)
   const extensions = [
@@ -92,7 +95,7 @@ export class Authority {
   }
 }
 
-// As much of DER as two fixed shapes of certificate take (RFC 5280).
+// Just enough DER encoding for pawl's two kinds of certificate (RFC 5280).
 const [INTEGER, BITS, OCTETS] = [2, 3, 4]
 const TRUE = Buffer.of(1, 1, 0xff)
 

@@ -15,11 +15,16 @@ import { proxyFor, reachProxy, tunnelThrough } from './proxy.ts'
 import type { Renewal } from './renewal.ts'
 import type { Lease, Secrets } from './secrets.ts'
 
-/** A program cannot time out a `connect` that is waiting here, so a slow one succeeds, and breaks off if it must. */
+/**
+ * How long a program's `connect` may wait here, where it cannot time out. After that the call succeeds, and the
+ * connection is closed later if the dial fails.
+ */
 const PATIENCE_MS = 1000
 const LOOPBACKS = ['127.0.0.1', '::1']
 
-/** The addresses that share the fate of the first, so that one decision holds for them all. */
+/**
+ * Resolves a host to the addresses that the rules treat like the first one, so that one decision holds for them all.
+ */
 export async function resolveHost(host: string): Promise<string[]> {
   if (host === LOCALHOST) return LOOPBACKS
   if (isIP(host))
@@ -33,17 +38,18 @@ export async function resolveHost(host: string): Promise<string[]> {
 
 export interface Route {
   endpoint: Endpoint
-  /** Those that were judged. The name is not looked up again. */
+  /** The addresses that the rules allowed. The name is not looked up again. */
   addresses: string[]
-  /** The caller's, for its proxy and certificates. */
+  /** The caller's environment, for its proxy and certificates. */
   env: Env
   secrets: Secrets
-  /** That of the step that connects. */
+  /** The lease of the step that connects. */
   lease?: Lease | undefined
   renewal?: Renewal | undefined
   onProxyFailure(why: string): void
 }
 
+/** Connects a tunnel to its destination, directly or through a proxy. Returns the reason if that fails in time. */
 export async function carryOut(tunnel: Duplex, route: Route): Promise<Refusal | undefined> {
   const work = async (): Promise<undefined> => {
     const { endpoint, env, secrets, addresses } = route

@@ -5,7 +5,7 @@ import type { Forward } from '../protocol/api.ts'
 import { join } from '../protocol/tunnels.ts'
 import { type Listening, listenOn, whyNotListening } from './listen.ts'
 
-/** The ports of one workspace that the host's loopback leads to. */
+/** Forwards ports on the host's loopback to ports in one workspace. */
 export class Forwards {
   private readonly open = new Map<number, { port: number; listening: Listening }>()
   private readonly reach: (port: number) => Promise<Duplex | undefined>
@@ -36,7 +36,7 @@ export class Forwards {
     return forward(port, listening.port)
   }
 
-  /** Connections that are open go on. */
+  /** Stops listening for the chosen forwards. Connections that are already open go on. */
   remove(chosen: (forward: Forward) => boolean = () => true): Forward[] {
     const removed = this.list().filter(chosen)
     for (const { hostPort } of removed) {

@@ -21,7 +21,10 @@ const DECODERS: Record<string, () => Transform> = {
   deflate: createUnzip,
   br: createBrotliDecompress,
 }
-/** They would let a value come back in a form, or in pieces, that cannot be recognised. */
+/**
+ * Request headers that are dropped, because they could make a secret come back compressed or in pieces, where scrubbing
+ * would miss it.
+ */
 const RESHAPING = /^(accept-encoding|te|range|if-range)$/i
 const FRAMING = /^(content-length|content-encoding|transfer-encoding)$/i
 const RENEWAL_MS = 60_000
@@ -30,12 +33,15 @@ const PLAIN_TEXT = { 'content-type': 'text/plain', connection: 'close' }
 
 interface Interception extends Route {
   open(): Promise<Socket>
-  /** A proxy that `open` reaches, and that takes requests. */
+  /** The proxy that `open` connects to, if it takes plain HTTP requests in place of a tunnel. */
   forwarder: URL | undefined
   isLoopback: boolean
 }
 
-/** What turns out to be neither TLS nor HTTP passes untouched. */
+/**
+ * Relays a connection as TLS or as plain HTTP, going by its first bytes. Anything else passes untouched, or is closed
+ * if there is a `forwarder`.
+ */
 export function intercept(inner: Duplex, outer: Socket, how: Interception): void {
   const abandon = (): void => void [inner, outer].map((end) => end.destroy())
   const decide = (): void => {
@@ -78,7 +84,7 @@ function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean)
     return request({ agent, method: incoming.method, path, headers: headers.flat() as never, setHost: false })
   }
 
-  /** Its answer is kept for others, so it is read to the end even if this client leaves. */
+  /** Sends a login renewal. Other clients may get the same answer, so it is read to the end even if this one leaves. */
   const renew = async (incoming: IncomingMessage, body: Buffer): Promise<Answer> => {
     const headers = pairs(incoming.rawHeaders).filter(([name]) => !RESHAPING.test(name))
     const socket = await open()
@@ -95,7 +101,7 @@ function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean)
     return { status: answer.statusCode ?? 502, headers: answer.rawHeaders, body: content }
   }
 
-  // Node throws at what it will not send, and both sides choose what that is.
+  // Node throws on an invalid header or path, which either side can send. That must end only this connection.
   const guarded =
     <Args extends unknown[]>(action: (...args: Args) => unknown) =>
     async (...args: Args): Promise<void> => {
@@ -135,7 +141,7 @@ function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean)
       incoming.pipe(outgoing)
     }),
   )
-  // What follows an upgrade cannot be scrubbed, so it gets only the secrets that are meant for that.
+  // Traffic after an upgrade cannot be scrubbed, so its request gets only the secrets that allow `upgrades`.
   server.on(
     'upgrade',
     guarded(async (incoming: IncomingMessage, _: Duplex, early: Buffer) => {
@@ -176,7 +182,10 @@ function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean)
   server.emit('connection', inner)
 }
 
-/** A server that is shared by several names picks by the Host header, so that must be the named host too. */
+/**
+ * The secrets that may go into a request. Its Host header must name the connection's host too, because a server that
+ * has several names picks by that header.
+ */
 function secretsFor(
   { rawHeaders, url }: IncomingMessage,
   { endpoint, secrets, lease, isLoopback }: Interception,

@@ -7,7 +7,10 @@ export interface Listening {
   close(): void
 }
 
-/** Without `host`, on both loopback addresses, since a browser may take `localhost` for either. Port 0 takes any. */
+/**
+ * Listens on `host`, or else on both loopback addresses, since a browser may take `localhost` for either. Port 0 picks
+ * a free port.
+ */
 export async function listenOn(
   host: string | undefined,
   port: number,

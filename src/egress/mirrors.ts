@@ -68,7 +68,7 @@ export function endpointsIn(setting: string): Endpoint[] {
     })
 }
 
-/** Only the addresses in it matter, so its bytes are not decoded. */
+/** Reads a settings file, or '' if that fails. Only the addresses in it matter, so its bytes are not decoded. */
 function read(file: string | undefined): string {
   try {
     return file ? readFileSync(file, 'latin1') : ''

@@ -1,4 +1,4 @@
-// The proxy that the caller's variables name.
+// Finds the HTTP proxy that the caller's environment names, and connects through it.
 
 import { once } from 'node:events'
 import { request } from 'node:http'

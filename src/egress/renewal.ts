@@ -1,5 +1,5 @@
-// A refresh token works once, and a provider may end the whole login when it sees one twice. So the daemon carries each
-// request that renews an agent's login, and lets a token out only once.
+// Relays the requests that renew an agent's login, and sends each refresh token only once. Such a token works once, and
+// a provider may end the whole login when it sees one twice.
 
 import { closeSync, mkdirSync, openSync, rmdirSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
@@ -19,7 +19,7 @@ export interface Answer {
 
 /** How one session renews its login. */
 export interface Renewal {
-  /** Of the requests that renew it. */
+  /** The URLs of the requests that renew the login. */
   urls: string[]
   /** What the agent holds while it renews on the host: a directory that it makes, or a file that it locks. */
   lock?: { path: string; isFile?: boolean } | undefined
@@ -29,7 +29,7 @@ export interface Renewal {
 
 const answers = new Map<string, Promise<Answer>>()
 
-/** Whoever brings a token that has gone out already gets the same answer as the first. */
+/** Sends a renewal. A later request with the same refresh token is not sent, and gets the first one's answer. */
 export function renewOnce(renewal: Renewal, body: string, send: () => Promise<Answer>): Promise<Answer> {
   const token = /"refresh_token"\s*:\s*"([^"]+)"/.exec(body)?.[1] ?? new URLSearchParams(body).get('refresh_token')
   if (!token) return send()
@@ -54,7 +54,7 @@ async function renew({ lock, isReplaced }: Renewal, token: string, send: () => P
     })
   let answer: Answer | undefined
   try {
-    // The agent takes this for a passing fault, and reads the login again.
+    // The agent treats a 503 as a temporary fault, and reads the login again.
     const body = Buffer.from('pawl: the login was renewed on the host meanwhile\n')
     answer = isReplaced(token) ? { status: 503, headers: ['content-type', 'text/plain'], body } : await send()
     return answer
@@ -66,7 +66,7 @@ async function renew({ lock, isReplaced }: Renewal, token: string, send: () => P
   }
 }
 
-/** Gives the function that releases it, or nothing if another holds it. */
+/** Returns a function that releases the lock, or undefined if another process holds it. */
 function tryToLock({ path, isFile }: NonNullable<Renewal['lock']>): (() => void) | undefined {
   if (!isFile)
     return tolerate(['EEXIST'], () => {

@@ -1,4 +1,4 @@
-// A request of the daemon's own, through the proxy and with the certificates that the caller's variables name.
+// Sends an HTTP request for the daemon itself, with the proxy and the certificates that the caller's environment names.
 
 import { once } from 'node:events'
 import { type IncomingMessage, request as plainRequest } from 'node:http'

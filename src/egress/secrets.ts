@@ -9,14 +9,14 @@ import { runOnHost } from './host-command.ts'
 
 /** A secret whose value and placeholder the caller chooses. It works only for the step that holds its lease. */
 export interface GivenSecret {
-  /** What a refusal calls it. */
+  /** The name that an error shows for the secret. */
   name: string
   value: string
   placeholder: string
   hosts: string[]
   /** Asked before the value goes into a request that carries the placeholder. `url` is absolute. */
   admits?: ((request: { method: string; url: string }) => boolean | Promise<boolean>) | undefined
-  /** It also goes into a WebSocket's handshake, although the messages after that cannot be scrubbed. */
+  /** Whether the value may go into a WebSocket's handshake, although later messages cannot be scrubbed. */
   upgrades?: boolean | undefined
 }
 
@@ -30,22 +30,22 @@ interface Extras {
 
 /** The placeholders that one step holds. */
 export interface Lease {
-  /** Those of the policy's secrets, by name. */
+  /** The placeholders of the policy's secrets, by variable name. */
   variables: Record<string, string>
-  /** Empty once it has ended. */
+  /** The secrets that the caller gave. Empty once the lease has ended. */
   given: GivenSecret[]
-  /** The one that the step trusts. */
+  /** The certificate authority that the step trusts. */
   authority: Authority
   notices: Notice[]
   /** Whether a text is one of the real values, or holds one that is too long to be there by chance. */
   isIn(text: string): boolean
-  /** Makes them mean nothing, and then revokes the values. Calling it again does no more. */
+  /** Disables the placeholders, and then revokes the values. Idempotent. */
   end(): Promise<Notice[]>
 }
 
 let authority: Authority | undefined
 
-/** Its key is never stored in the clear. */
+/** The daemon's certificate authority for intercepted connections. Its key is never stored in the clear. */
 export function localAuthority(): Authority {
   authority ??= new Authority(makeAuthority('workspace'))
   return authority
@@ -61,7 +61,7 @@ export class Secrets {
     this.onValue = onValue
   }
 
-  /** `lease` is that of the step that connects. */
+  /** The secrets that may be sent to an endpoint. `lease` is that of the step that connects. */
   forHost(endpoint: Endpoint, lease?: Lease): Issued[] {
     return [...this.live, ...(lease?.given ?? [])].filter(({ hosts }) =>
       hosts.some((host) => hostMatch(host, endpoint) >= 0),

@@ -5,7 +5,7 @@ import { KiB } from '../model/units.ts'
 
 const [LIST_KEYS, SIGN, EXTENSION] = [11, 13, 27]
 const FAILURE = Buffer.of(0, 0, 0, 1, 5)
-/** It tells the agent which server a signature is for, which keys with a destination constraint need. */
+/** The extension that tells the agent which server a signature is for. Keys with a destination constraint need it. */
 const SESSION_BIND = Buffer.from('\0\0\0\x18session-bind@openssh.com')
 const MAX_MESSAGE = 256 * KiB
 

@@ -10,7 +10,7 @@ export function carries(texts: string[], placeholder: string): boolean {
   return texts.some((text) => text.includes(placeholder) || decoded(text).includes(placeholder))
 }
 
-/** For one request. */
+/** Swaps the secrets of one request and its response. */
 export class Swap {
   private readonly secrets: Issued[]
   /** From each form in which a value may come back, to what the workspace sees in its place. */
@@ -47,7 +47,10 @@ export class Swap {
     return [...this.back].reduce((clean, [real, shown]) => clean.replaceAll(real, shown), text)
   }
 
-  /** Holds back only an end that could be the start of a value, so that streamed answers still stream. */
+  /**
+   * A stream that replaces values with placeholders. It holds back only a tail that could be the start of a value, so
+   * that streamed answers still stream.
+   */
   scrubbing(): Transform {
     let held = ''
     return new Transform({

@@ -1,4 +1,5 @@
-// What a checkpoint adds to the snapshot is a layer, made once and shared by every workspace that starts from it.
+// A delta is a layer with what a checkpoint adds to the snapshot. It is made once, and shared by every workspace that
+// starts from that checkpoint.
 
 import { randomUUID } from 'node:crypto'
 import {
@@ -22,8 +23,9 @@ import { sha256 } from '../tree/content.ts'
 const building = new Map<BytePath, Promise<void>>()
 
 /**
- * Makes `link` lead to the layer that `identity` stands for. `make` makes it, at the path that it is given, if no other
- * workspace has it. Each user holds a hard link to the layer's `claim`, so the kernel counts them, also across a crash.
+ * Makes `link` a symlink to the delta for `identity`. If no workspace has that delta yet, `make` builds it at the path
+ * that it is given. Each user holds a hard link to the delta's `claim` file, so the link count says how many there are,
+ * even after a crash.
  */
 export async function useDelta(
   store: Store,
@@ -57,7 +59,7 @@ export function isDelta(store: Store, link: BytePath, identity: string): boolean
 }
 
 export async function dropUnusedDeltas(store: Store): Promise<void> {
-  // Out of the way first, because a workspace may come to claim it while it is being removed.
+  // Rename them first, because a workspace may come to claim one while it is being removed.
   const unused = readdirSync(native(store.path('deltas')))
     .map((name) => store.path('deltas', name))
     .filter((home) => (statSync(native(child(home, 'claim')), { throwIfNoEntry: false })?.nlink ?? 0) < 2)
@@ -69,7 +71,7 @@ export async function dropUnusedDeltas(store: Store): Promise<void> {
   for (const aside of unused) await removeTree(aside)
 }
 
-/** A layer is never flushed, so it means nothing after a reboot. */
+/** A delta's directory. Its name depends on the boot, because a delta is not flushed and may not survive a reboot. */
 function homeOf(store: Store, identity: string): BytePath {
   return store.path('deltas', sha256(`${bootId()} ${identity}`))
 }

@@ -1,3 +1,4 @@
+// The interface between the daemon and the engines that run workspaces.
 import type { BytePath } from '../model/paths.ts'
 import type { EngineName, Preserved } from '../protocol/api.ts'
 import type { Channel, Handlers } from '../protocol/channel.ts'
@@ -18,7 +19,7 @@ export const WHOLE_MACHINE: Preserved = { ...IN_MEMORY, reboot: true }
 /** What an engine knows of a workspace. */
 export interface EngineContext {
   readonly store: Store
-  /** Its directory in PAWL_HOME. */
+  /** The workspace's directory in PAWL_HOME. */
   readonly directory: BytePath
   readonly layout: Layout
   readonly image: Image | undefined
@@ -26,37 +27,44 @@ export interface EngineContext {
   readonly log: { readonly lastStep: number }
 }
 
-/** Why a file cannot be stored: its size, its depth, no room on the disk, a read error, or another file of its database. */
+/**
+ * Why a file cannot be stored: its size, its depth, a full disk, a read error, or (`companion`) another file of the
+ * same database that cannot be stored.
+ */
 export type UnstoredReason = 'size' | 'depth' | 'room' | 'io' | 'companion'
 
-/** A file that only the working files have. For `depth` it is a directory, and stands for all that is in it. */
+/** A file that is only in the working copy. For `depth` it is a directory, and stands for all that is in it. */
 export interface Unstored {
   key: Key
   reason: UnstoredReason
 }
 
-/** The working files on disk, which outlast the supervisor. */
+/** Describes the working files on disk, which outlast the supervisor. */
 export interface DiskRecord {
-  /** The boot of the host in which they were made. */
+  /** The host's boot id when the files were made. */
   boot: string
   world: World
   /** The layout, record level and rules that `world` was made for. */
   purpose: string
   mountRules: Pick<MountOptions, 'hidden' | 'writable' | 'home'>
   layer: number | undefined
-  /** What the lower layers show. */
+  /** The id of the tree that the lower layers show. */
   floor: string
-  /** `stored`: the head has all that they hold. `ahead`: processes may have written more. `torn`: they are being rewritten. */
+  /**
+   * `stored`: the head has all that the files hold. `ahead`: processes may have written more. `torn`: the files are
+   * being rewritten.
+   */
   condition: 'stored' | 'ahead' | 'torn'
-  /** What they show, while that is not the head. Only a guest can bring its own up to date. */
+  /** The tree that the files show, while that is not the head. A guest's disk can be updated only once it runs. */
   shows?: string | undefined
-  /** The first few files that they have and the head lacks, because those could not be stored. */
+  /** The first few files that are on disk and not in the head, because they could not be stored. */
   unstored?: Unstored[] | undefined
   numbering?: Numbering | undefined
-  /** Where a guest has the project, if that has moved since its memory was saved. */
+  /** The project's path inside a guest, if the project has moved on the host since the guest's memory was saved. */
   movedFrom?: BytePath | undefined
 }
 
+/** What an engine builds the working files from. */
 export interface Blueprint {
   world: World
   layer: Layer | undefined
@@ -74,36 +82,37 @@ export type SupervisorChannel = Pick<
 /** A supervisor that the daemon is connected to. */
 export interface Instance {
   readonly channel: SupervisorChannel
-  /** Both are idempotent. While it is paused its processes use no CPU, and its files can still be read and edited. */
+  /** `pause` and `resume` are idempotent. Paused processes use no CPU, and files can still be read and edited. */
   pause(): Promise<void>
   resume(): Promise<void>
-  /** Replaces the limits. Gives the reason if they do not hold, which is no error. */
+  /** Replaces the resource limits. If they cannot be enforced, returns the reason and does not throw. */
   limit(resources: Resources): Promise<string | undefined>
-  /** Ends it, with every process and mount. Only with `keep` need its working files stay whole. */
+  /** Ends the supervisor, with every process and mount. The working files need to stay usable only with `keep`. */
   end(keep: boolean): Promise<void>
 }
 
+/** Completes the connection to a supervisor, given the handlers for its events. */
 export type Dial = (handlers: Handlers<SupervisorEvents>) => Instance
 
 /** What differs between ways of running a supervisor. `test/support/conformance.ts` says how each must behave. */
 export interface Engine {
   readonly name: EngineName
   readonly preserves: Record<'fork' | 'pause' | 'stop' | 'resize', Preserved>
-  /** How long a supervisor may leave a call unanswered before a verb that insists ends it. */
+  /** How long a supervisor may leave a call unanswered before a verb that must go through kills it. */
   readonly patienceMs: number
   describe(context: EngineContext, mountOptions: MountOptions): World
-  /** Makes the working files afresh. The trees that it names are saved. */
+  /** Makes the working files afresh. The trees whose ids it returns are saved in the store. */
   build(context: EngineContext, blueprint: Blueprint): Promise<Pick<DiskRecord, 'layer' | 'floor' | 'shows'>>
   /** Whether the working files can be used: by a supervisor that still has them, or else by a new one. */
   isWhole(context: EngineContext, disk: DiskRecord): boolean
   drop(context: EngineContext): Promise<void>
-  /** `home` has the entries to start with, for a world that builds its home directory. */
+  /** Starts a supervisor. `home` has the first entries of the home directory, if the world builds one. */
   start(context: EngineContext, disk: DiskRecord, home?: HomeEntry[]): Promise<Dial>
   isRunning(context: EngineContext): Promise<boolean>
   /** The supervisor that an earlier daemon started, if it is still there. */
   find(context: EngineContext, disk: DiskRecord): Promise<Dial | undefined>
   /** Ends a supervisor and its processes without its help. Does nothing if none runs. */
   abort(context: EngineContext): Promise<void>
-  /** Gives back what the host lent to a supervisor that has ended. */
+  /** Frees the host's resources, such as control groups, that a supervisor used. Call it once that has ended. */
   release(context: EngineContext): Promise<void>
 }

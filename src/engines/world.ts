@@ -5,11 +5,12 @@ import type { Key } from '../tree/tree.ts'
 export interface Root {
   key: Key
   target: BytePath
-  /** Over the host's own directory or a guest's image, and not over a snapshot. */
+  /** Whether the overlay lies over the host's own directory or a guest's image, and not over a snapshot. */
   live: boolean
   optional: boolean
 }
 
+/** The mounts that a workspace needs. The fields that `MountPlan` also has are explained there. */
 export interface World {
   /** Parents first. */
   roots: Root[]
@@ -28,7 +29,7 @@ export interface MountOptions {
   isHosted: boolean
   recordReads: boolean
   hidden: BytePath[]
-  /** With `isOpen`, all of it is shown that is not `hidden`. */
+  /** The home directory. With `isOpen`, all of it is shown except what is `hidden`. */
   home?: { path: BytePath; isOpen: boolean } | undefined
   /** Further places to write, which get overlays if they have none. */
   writable: BytePath[]

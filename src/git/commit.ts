@@ -1,4 +1,4 @@
-// Makes a commit in the real repository out of a workspace's own changes, in an index and work tree of its own.
+// Makes a commit in the real repository out of a workspace's own changes, using a temporary index and work tree.
 import { randomUUID } from 'node:crypto'
 import { lstatSync, mkdirSync, readFileSync, readlinkSync } from 'node:fs'
 import { removeTree } from '../linux/directories.ts'
@@ -26,16 +26,16 @@ export interface CommitRequest {
   message: string
   /** Files that the checks read. */
   checked: Key[]
-  /** The caller's, for identity and signing. */
+  /** The caller's environment, for identity and signing. */
   env: NodeJS.ProcessEnv
 }
 
 export interface MadeCommit {
-  /** Absent if there is nothing to commit. It is an empty one if the workspace has committed all its work itself. */
+  /** Absent if there is nothing to commit. The commit is empty if the workspace has committed all its work itself. */
   commit?: { id: string; tree: string }
-  /** These carry edits of the user's. */
+  /** The committed files that also carry uncommitted edits of the user's, which could not be taken out. */
   mixed: Key[]
-  /** Of `checked`, those that the commit lacks or has otherwise. */
+  /** The files of `checked` that the commit lacks, or has in another version. */
   unlike: Key[]
   /** The changed files that Git ignores, and that it therefore leaves out. */
   ignored: Key[]
@@ -45,11 +45,11 @@ export interface MadeCommit {
 interface HiddenFiles {
   inBase: Map<BytePath, IndexEntry>
   inHead: Map<BytePath, IndexEntry>
-  /** Those of the head's whose content the workspace staged or committed. */
+  /** The head's hidden files whose content the workspace staged or committed. */
   staged: [BytePath, IndexEntry][]
 }
 
-/** Also gives the real repository the staged contents, since no file holds them. */
+/** Finds the hidden files. Also copies their staged contents to the real repository, since no file holds them. */
 async function hiddenFiles(request: CommitRequest): Promise<HiddenFiles> {
   const { store, layout } = request
   const [base, head] = (await sparseCheckouts(request, layout.gitDir)) ?? []
@@ -73,7 +73,8 @@ export async function makeCommit(request: CommitRequest): Promise<MadeCommit> {
   mkdirSync(native(scratch))
   const [project, gitDir] = [toText(layout.project), toText(pathOf(layout, layout.gitDir))]
   const indexOf = (name: string): string => `${toText(child(scratch, name))}.index`
-  // What needs no files runs in the real project, since signing and fetching start programs that may have relative names.
+  // Commands that need no files run in the real project, since signing and fetching start programs that may have
+  // relative paths.
   const atHome = (name: string): Git => gitIn(project, env, { GIT_DIR: gitDir, GIT_INDEX_FILE: indexOf(name) })
   const gitAt = async (name: string, commit: string | undefined, files: Tree): Promise<Git> => {
     await materialize(store, scratch, creation(name, directory(files.subtree(PROJECT))))
@@ -125,7 +126,7 @@ export async function makeCommit(request: CommitRequest): Promise<MadeCommit> {
     const keys = candidates.filter(counts)
     const ignored = candidates.filter((key) => !counts(key))
 
-    // Merging towards what the user last committed takes their uncommitted edits out again.
+    // Merging towards what the user last committed takes their uncommitted edits out of the workspace's files.
     const tracked = new Set(linesOf(await original(['ls-files', '-z']), '\0'))
     for (const path of hidden.inBase.keys()) tracked.delete(path)
     await original(['checkout-index', '-z', '--stdin'], {
@@ -189,12 +190,14 @@ function settingsFor(keys: Key[], head: Tree): Key[] {
   return files.filter((key) => head.at(key)?.type === 'file')
 }
 
-/** A prefix of `./` keeps a name that starts with a colon from being read as a pathspec. */
+/**
+ * Lists keys as NUL-terminated paths for Git. A `./` prefix keeps a leading colon from being read as pathspec magic.
+ */
 function listOf(keys: Key[], prefix = ''): string {
   return keys.map((key) => `${prefix}${below(key, PROJECT)}\0`).join('')
 }
 
-/** Git knows only whether a file is executable, so the rest of its mode is taken from `like`. */
+/** Stores a file that Git checked out. Git knows only whether it is executable, so the rest of its mode is `like`'s. */
 function checkedOut(store: Store, path: BytePath, like: Entry | undefined): Entry | undefined {
   const stats = tolerate(VANISHED, () => lstatSync(native(path)))
   if (!stats || stats.isDirectory()) return like?.type === 'dir' ? like : undefined

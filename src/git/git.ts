@@ -8,24 +8,26 @@ export interface GitOptions {
   /** Descriptors, for data too large to hold. */
   stdin?: number
   stdout?: number
-  /** Exit statuses that are an answer, and no failure. */
+  /** Exit statuses that do not count as a failure. */
   accept?: number[]
   /** Run the user's hooks. Only for a command that works in the real project. */
   hooks?: boolean
 }
 
-/** Runs the user's Git. Output is one byte in each character. */
+/** Runs the user's Git, and returns its output as latin1, one byte in each character. */
 export type Git = (args: string[], options?: GitOptions) => Promise<string>
 
-/** These would point Git at another repository than the one that is meant. */
+/** Variables that are dropped, because they would point Git at another repository. */
 const LOCATION =
   /^GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|COMMON_DIR|NAMESPACE|PREFIX)$/
 
-/** Hooks and monitors may be files of the project, which a workspace could have written. */
+/**
+ * Settings for every command. Hooks and monitors are off, as they may be project files that a workspace has written.
+ */
 const INERT = ['core.hooksPath=/dev/null', 'core.fsmonitor=false', 'core.splitIndex=false', 'core.sparseCheckout=false']
 /** These commands start no hook and no filter, so the config need not be read for them. */
 const PLAIN = /^(config|cat-file|rev-list|rev-parse|pack-objects|for-each-ref|ls-tree|check-ref-format)$/
-/** These filters look at the file in the work tree, and run nothing from there. */
+/** Filters that are not moved to the real project. They read the file in the work tree, and run nothing from there. */
 const NEEDS_WORK_TREE = /^git[- ](lfs|annex) [\w %-]+$/
 
 export interface ConfigEntry {
@@ -33,10 +35,13 @@ export interface ConfigEntry {
   value: string
 }
 
-/** If `cwd` holds a workspace's files, pass the real `project`. The user's filters then start there. */
+/**
+ * Makes a `Git` that runs in `cwd`, with the variables in `location`. If `cwd` holds a workspace's files, pass the real
+ * `project`, so that the user's filters start there.
+ */
 export function gitIn(cwd: string, env: NodeJS.ProcessEnv, location: NodeJS.ProcessEnv, project?: string): Git {
   const inherited = Object.fromEntries(Object.entries(env).filter(([name]) => !LOCATION.test(name)))
-  // A relative entry would find programs among the workspace's files.
+  // Drop relative entries of PATH, which would find programs among the workspace's files.
   if (inherited.PATH) inherited.PATH = inherited.PATH.split(':').filter(isAbsolute).join(':') || undefined
   let overrides: Promise<string[]> | undefined
   const git: Git = async (args, options = {}) => {
@@ -57,7 +62,7 @@ export function gitIn(cwd: string, env: NodeJS.ProcessEnv, location: NodeJS.Proc
       const [output, errors]: [Buffer[], Buffer[]] = [[], []]
       child.stdout?.on('data', (data: Buffer) => output.push(data))
       child.stderr?.on('data', (data: Buffer) => errors.push(data))
-      // Git may exit without reading it all; its status says why.
+      // Git may exit without reading all its input. Its exit status then says why.
       child.stdin?.on('error', () => undefined).end(typeof input === 'string' ? Buffer.from(input, 'latin1') : input)
       child.on('error', (cause) =>
         reject(new PawlError('unsupported', `cannot run git: ${cause.message}`, { hint: 'install Git', cause })),

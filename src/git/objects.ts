@@ -22,13 +22,13 @@ const UNPACK_LIMIT = 100
 export interface Wanted {
   /** What refs point to. */
   required: string[]
-  /** What reflogs and the index mention. A repository may lack these and still be whole. */
+  /** What reflogs and the index mention. A repository may lack these and still be valid. */
   optional: string[]
   /** The commits at which a shallow history no longer ends. */
   deepened?: string[]
 }
 
-/** Before the host goes from `before` to `after`, brings it every object that `after` leads to, out of `source`. */
+/** Copies from `source` to the host's repositories every object that they need to go from `before` to `after`. */
 export async function supplyObjects(
   store: Store,
   layout: Layout,
@@ -74,7 +74,10 @@ function addWanted(store: Store, wanted: Wanted, before: Tree, after: Tree): voi
   }
 }
 
-/** `host` is the Git directory at `gitDir` as last seen, and `source` one that has the objects. */
+/**
+ * Copies the `wanted` objects into the repository at `gitDir`. `host` is that Git directory as last scanned, and
+ * `source` is one that has the objects.
+ */
 export async function transferObjects(
   store: Store,
   gitDir: BytePath,
@@ -100,7 +103,8 @@ export async function transferObjects(
       tips.length > 0 ? both(args, { input: `${tips.join('\n')}\n` }) : ''
     const walk = ['rev-list', '--objects', '--missing=allow-promisor', '--ignore-missing', '--stdin']
     const tips = ids.filter((id) => present.has(id))
-    // The host's refs lead to a deepened commit, but the host lacks what lies behind it, and its own `shallow` ends there.
+    // The host's refs lead to a deepened commit, but the host lacks its ancestors, and its own `shallow` file ends the
+    // walk there. So they are listed separately.
     const behind = await list(deepened, ['--shallow-file', toText(child(scratch, 'shallow')), ...walk])
     const objects = (await list(tips, [...walk, '--not', '--all'])) + behind
     if (objects === '') return
@@ -115,7 +119,7 @@ export async function transferObjects(
   })
 }
 
-/** Gives `use` a Git that has the refs of the repository at `gitDir`, if that exists, and the objects of `source` too. */
+/** Runs `use` with a Git that has the refs of the repository at `gitDir`, if any, and the objects of `source` too. */
 export async function withObjectsOf<T>(
   store: Store,
   gitDir: BytePath,

@@ -1,4 +1,4 @@
-// The disk space that the catalog takes, and the space that it is yet to take.
+// Tracks the catalog's size on disk, and grows its file before a full disk would prevent that.
 import { statSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
@@ -7,9 +7,11 @@ import { toPawlError } from '../model/errors.ts'
 import { GiB, KiB } from '../model/units.ts'
 import type { Store } from './store.ts'
 
-/** This much growth fits in the store's reserve, beside the commit that frees a full disk. */
+/**
+ * How much growth may wait in SQLite's log. This fits in the store's reserve, beside the commit that frees a full disk.
+ */
 const MOST_DEFERRED_BYTES = 128 * KiB
-/** No disk writes this much within the delay. */
+/** With this much free space the checkpoint can be delayed, because no disk fills it within `DELAY_MS`. */
 const ROOMY_BYTES = 4 * GiB
 const DELAY_MS = 250
 
@@ -21,9 +23,9 @@ export function catalogBytes({ catalog }: Store): number {
 }
 
 /**
- * Call after a commit that may have been large. SQLite lets up to 4 MiB of new pages wait in its log, and on a disk
- * that fills meanwhile they would use up the reserve. So this moves them into catalog.db while there is room. That takes
- * two flushes, for which a step waits only if the disk could fill in a moment.
+ * Moves new pages from SQLite's log into catalog.db while there is room. Call it after a commit that may have been
+ * large. SQLite lets up to 4 MiB wait in its log, and on a disk that fills meanwhile they would use up the reserve. The
+ * move takes two flushes, so it is delayed unless the disk could fill in a moment.
  */
 export function growCatalogSoon(store: Store): void {
   if (freeBytes(store.home) < ROOMY_BYTES) growCatalog(store)

@@ -61,7 +61,10 @@ const SCHEMA = `
   CREATE INDEX removed_by_name ON removed (root, name);
 `
 
-/** The daemon then fills the graph from the logs and from `links`, and drops that (workspace/history/migration.ts). */
+/**
+ * Adds the history graph. The daemon then fills it from the logs and from `links`, and drops that table
+ * (`src/workspace/migration.ts`).
+ */
 const HISTORY_GRAPH = `
   CREATE TABLE nodes (
     project INTEGER, id INTEGER, parents TEXT NOT NULL, tree TEXT, host INTEGER NOT NULL, PRIMARY KEY (project, id)
@@ -79,9 +82,9 @@ const HISTORY_GRAPH = `
 `
 
 /**
- * The ledger was kept for a workspace and its forks, and is now kept for a project. That includes the ledgers of removed
- * workspaces which can come back. Where several have one key, done wins over unsettled, and that over failed.
- * Settings may be illegible here, because `fsck --repair` mends those only after the migration.
+ * Turns the ledgers of each workspace and its forks into one for the project, including those of removed workspaces
+ * that can come back. Where several have one key, done wins over unsettled, and unsettled over failed. Settings may be
+ * invalid JSON here, because `fsck --repair` mends those only after the migration.
  */
 const PROJECT_LEDGER = `
   ALTER TABLE ledger RENAME TO family_ledger;
@@ -149,19 +152,22 @@ export class Catalog {
     return this.database.isOpen
   }
 
-  /** Whether the store has gone on since this catalog was current, as when it comes from a backup. */
+  /** Whether the rest of the store is newer than this catalog, as when the catalog comes from a backup. */
   get isOutdated(): boolean {
     return this.generation === undefined
   }
 
-  /** Whether the file was deleted or replaced since it was opened. The open one is still whole, and `close` puts it back. */
+  /**
+   * Whether the file was deleted or replaced since it was opened. The open database is still whole, and `close` puts it
+   * back.
+   */
   get isDisplaced(): boolean {
     return statSync(this.file, { bigint: true, throwIfNoEntry: false })?.ino !== this.inode
   }
 
-  /** Call once all that an outdated catalog does not know is out of the way. */
+  /** Accepts an outdated catalog as the current one. Call it once the files that it does not know are set aside. */
   acceptAsLatest(): void {
-    // Under a new id, the catalog that this one replaced is refused in its turn.
+    // A new store id means that the catalog which this one replaced would now count as outdated.
     this.generation = firstGeneration()
     this.transaction(() => undefined)
   }
@@ -184,7 +190,10 @@ export class Catalog {
     return Number(this.prepare(sql).run(...values).lastInsertRowid)
   }
 
-  /** One that is not `durable` survives a crash of pawl, but not of the machine, until a durable one follows. */
+  /**
+   * Runs `action` in a transaction, or in the current one. A transaction that is not `durable` survives a crash of
+   * pawl, but not of the machine, until a durable one follows.
+   */
   transaction<T>(action: () => T, durable = true): T {
     if (this.database.isTransaction) return action()
     if (durable !== this.durable) this.exec(`PRAGMA synchronous = ${durable ? 'FULL' : 'NORMAL'}`)
@@ -207,7 +216,7 @@ export class Catalog {
     }
   }
 
-  /** A value that the daemon keeps for itself. */
+  /** Reads a named JSON value that the daemon keeps for itself. */
   fact<T>(name: string): T | undefined {
     const row = this.get<{ value: string }>('SELECT value FROM facts WHERE name = ?', name)
     return row && (JSON.parse(row.value) as T)
@@ -223,13 +232,13 @@ export class Catalog {
     this.exec('PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)')
   }
 
-  /** SQLite lets its -wal file grow to 4 MiB before it reuses it. On a full disk it must do so after each commit. */
+  /** While the disk is short of room, makes SQLite reuse its -wal file after each commit, and not only at 4 MiB. */
   saveRoom(isShort: boolean): void {
     if (isShort !== this.isShortOfRoom) this.exec(`PRAGMA wal_autocheckpoint = ${isShort ? 1 : 1000}`)
     this.isShortOfRoom = isShort
   }
 
-  /** Leaves everything in the file itself, so that a copy of that alone is whole. */
+  /** Moves the log into the database file and closes it, so that a copy of that file alone is complete. */
   close(): void {
     if (!this.isOpen) return
     try {

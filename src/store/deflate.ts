@@ -1,4 +1,4 @@
-// Raw DEFLATE. Most records are short, and starting zlib for those takes longer than all else that is done with them.
+// Raw DEFLATE. Short records, which most are, stay uncompressed, since starting zlib would be their largest cost.
 import { deflateRawSync, inflateRawSync } from 'node:zlib'
 
 const SHORT_BYTES = 512

@@ -1,4 +1,5 @@
-// Contents that lie in a snapshot, or still on the host, and have not been copied into a pack.
+// External contents: file contents that are not in a pack, and are read from a snapshot's layer or from the host. The
+// catalog lists them in the table `loans`.
 import { closeSync, fstatSync } from 'node:fs'
 import { Beneath } from '../linux/beneath.ts'
 import { openFile } from '../linux/editor.ts'
@@ -12,7 +13,7 @@ import type { Tree } from '../tree/tree.ts'
 import type { Catalog } from './catalog.ts'
 import { Hasher, hashChunks, readChunks } from './reading.ts'
 
-/** Stands for the layer where the file is the host's own. */
+/** The layer id that means the file is on the host itself. */
 export const HOST = 0
 
 export interface ExternalContent {
@@ -21,12 +22,12 @@ export interface ExternalContent {
   mtime: string
 }
 
-/** Names a host file that was too costly to read, for as long as it stays as it is. */
+/** Makes a content id for a host file that was too costly to read. It is valid while the file stays unchanged. */
 export function unreadContent(path: BytePath, { mtime, size }: FileMetadata): Content {
   return { content: `~${sha256(`${path}\0${mtime} ${size}`)}`, size }
 }
 
-/** A large Git pack is named after its own checksum, so hashing it again would say nothing new. */
+/** Makes a content id for a large Git pack from its name. That is already a checksum, so it need not be hashed. */
 export function packContent(path: BytePath, size: number): Content | undefined {
   const name = size > MiB ? /(?:^|\/)objects\/pack\/(pack-[0-9a-f]{40,64}\.pack)$/.exec(path)?.[1] : undefined
   return name ? { content: `~${sha256(`${name} ${size}`)}`, size } : undefined
@@ -51,7 +52,7 @@ export class ExternalContents {
     this.catalog.run('INSERT OR IGNORE INTO loans VALUES (?, ?, ?, ?)', content, layer, path, mtime)
   }
 
-  /** In one statement and in key order, because a snapshot has a row for each file. */
+  /** Adds a layer's files in one statement and in key order, for speed: a snapshot has a row for each file. */
   addAll(layer: number, rows: [ContentId, path: BytePath, mtime: string][]): void {
     const select = 'SELECT value ->> 0, ?, value ->> 1, value ->> 2 FROM json_each(?) ORDER BY 1'
     this.catalog.run(`INSERT OR IGNORE INTO loans ${select}`, layer, JSON.stringify(rows))
@@ -61,7 +62,7 @@ export class ExternalContents {
     return this.catalog.all('SELECT layer, path, mtime FROM loans WHERE content = ? ORDER BY layer DESC', content)
   }
 
-  /** The chunks of a content that is outside the packs. They can be trusted only once the last has come without an error. */
+  /** Reads an external content. The chunks can be trusted only once the last has come without an error. */
   *chunks(file: Content, externalContents: ExternalContent[]): Generator<Buffer> {
     const lender = this.lender(file, externalContents)
     const external = lender ?? externalContents.at(-1)
@@ -85,7 +86,7 @@ export class ExternalContents {
 
   /** The copy to read a file from. Undefined if every copy has changed. */
   lender(file: Content, externalContents: ExternalContent[]): ExternalContent | undefined {
-    // The last one is spared hashing while it looks untouched, since whoever reads it hashes it anyway.
+    // Do not hash the last copy while it looks untouched, since reading it checks the hash anyway.
     const isGood = (external: ExternalContent): boolean =>
       (external === externalContents.at(-1) && this.isUntouched(file, external)) || this.holds(file, external)
     return (
@@ -93,7 +94,7 @@ export class ExternalContents {
     )
   }
 
-  /** A layer has one row for a content, although several of its files may hold that content. */
+  /** The other files of a layer that have this content. The catalog lists only one for each layer. */
   private twinsOf({ content }: Content, { layer, path }: ExternalContent): ExternalContent[] {
     const id = this.catalog.get<{ tree: string | null }>('SELECT tree FROM layers WHERE id = ?', layer)?.tree
     const twins: ExternalContent[] = []
@@ -112,7 +113,7 @@ export class ExternalContents {
     return String(mtimeNs) === external.mtime && Number(size) === file.size
   }
 
-  /** Whether this copy is there and has the content. It reads all of it. */
+  /** Whether this copy exists and has the content. This reads all of it. */
   holds(file: Content, external: ExternalContent): boolean {
     const fd = this.open(file, external)
     if (fd === undefined) return false
@@ -126,7 +127,7 @@ export class ExternalContents {
     const fd = tolerate([...VANISHED, 'EACCES'], () => Beneath.with(root, (beneath) => openFile(beneath, relative)))
     if (fd === undefined || !isUnread(file.content)) return fd
     const stats = fstatSync(fd, { bigint: true })
-    // Git touches a pack that it finds in use.
+    // In a layer only the size is compared, because Git updates the time of a pack that it finds in use.
     if ((layer !== HOST || String(stats.mtimeNs) === mtime) && Number(stats.size) === file.size) return fd
     closeSync(fd)
     return undefined

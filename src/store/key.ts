@@ -46,7 +46,7 @@ export class SigningKey {
     return sign(null, Buffer.from(text), this.key).toString('base64url')
   }
 
-  /** Far cheaper than a signature, and only this key can check it. */
+  /** Makes an HMAC of `text`. It is far cheaper than a signature, but only this key can check it. */
   seal(text: string): string {
     const code = createHmac('sha256', this.sealing).update(text).digest('base64url')
     return this.fingerprint.slice(0, SEAL_PREFIX) + code.slice(0, SEAL_CHARACTERS)

@@ -9,7 +9,7 @@ import { withProgress } from './progress.ts'
 import { isHole } from './reading.ts'
 import type { Store } from './store.ts'
 
-/** Each edit, and for a `write` its data. */
+/** Expands a plan into edits, each `write` with its data from the store. */
 export function* withContents(store: Pick<Store, 'chunks'>, plan: Iterable<Planned>): Generator<[Edit, Buffer?]> {
   for (const planned of plan) {
     if (planned.op !== 'file') {

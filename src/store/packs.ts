@@ -1,4 +1,4 @@
-// Objects by hash: in append-only pack files, or for a small commit in the catalog, which saves an fsync.
+// Stores objects by hash in append-only pack files. A small commit's objects go in the catalog, which saves an fsync.
 import {
   closeSync,
   existsSync,
@@ -56,18 +56,18 @@ export function isDamage(error: unknown): error is PawlError {
 export class Packs {
   private readonly catalog: Catalog
   private readonly directory: string
-  /** Used over and over, because fresh buffers would keep the garbage collector busy. */
+  /** One reused buffer for new objects, because fresh buffers would keep the garbage collector busy. */
   private readonly staging = Buffer.allocUnsafe(BUFFER_BYTES)
-  /** Not yet in any file. They lie back to back in `staging`, except for one that is larger than it. */
+  /** Objects that are not yet in any file. They lie back to back in `staging`, unless one is larger than that. */
   private readonly buffered = new Map<string, Buffer>()
   private bufferedBytes = 0
   private readonly flushing = new Set<number>()
   /** Packs that are full, and that the next commit must flush. */
   private readonly filled: number[] = []
-  /** In a pack, but not yet in the catalog. */
+  /** Objects that are in a pack, but not yet in the catalog. */
   private readonly unlisted = new Map<string, Place>()
   private active: { pack: number; fd: number; size: number } | undefined
-  /** The pack that `put` last compared with, which stays open until the next commit because duplicates come in runs. */
+  /** The pack that `put` last compared with. It stays open until the next commit, because duplicates come in runs. */
   private compared: { pack: number; fd: number } | undefined
   private readonly comparing = Buffer.allocUnsafe(CHUNK_BYTES)
 
@@ -84,7 +84,7 @@ export class Packs {
     return this.catalog.get<{ length: number }>('SELECT length FROM objects WHERE id = ?', id)?.length
   }
 
-  /** The next commit stores them. If they are stored already but that copy is damaged, these take its place. */
+  /** Adds an object for the next commit to store. If it is stored already but damaged, these bytes replace it. */
   put(bytes: Buffer, id = sha256(bytes)): string {
     if (!this.holds(id, bytes)) this.buffer(id, bytes)
     return id
@@ -103,7 +103,7 @@ export class Packs {
     )
   }
 
-  /** Data, fsync, then the rows, in one transaction with whatever `action` writes. */
+  /** Writes and flushes the new objects, and then inserts their rows in one transaction with what `action` writes. */
   commit<T>(action: () => T, durable: boolean): T {
     if (this.bufferedBytes > INLINE_BYTES) this.spill()
     this.closeFilled()
@@ -127,7 +127,10 @@ export class Packs {
     this.bufferedBytes = 0
   }
 
-  /** Cuts off what is dead at the end of each pack, which needs no free space, then rewrites those that are partly dead. Nothing else may be writing. */
+  /**
+   * Frees the space of deleted objects. It first truncates each pack after its last live object, which needs no free
+   * space, and then rewrites the packs for which `worthIt` is true. Nothing else may be writing.
+   */
   compact(worthIt: (deadShare: number) => boolean): void {
     this.seal()
     const used = this.catalog.all<{ pack: number; live: number; end: number }>(
@@ -207,7 +210,7 @@ export class Packs {
   }
 
   private spill(): void {
-    // Whatever went into a pack that was deleted meanwhile would be lost at once.
+    // Start a new pack if this one is full, or was deleted, since anything written to it would then be lost.
     if (this.active && (this.active.size >= PACK_BYTES || !existsSync(this.fileOf(this.active.pack)))) this.retire()
     this.active ??= this.begin()
     const { active } = this
@@ -226,7 +229,10 @@ export class Packs {
     this.flushAhead(active.pack)
   }
 
-  /** Leaves the commit's own flush little to do. Its descriptor is apart, so that the commit still hears of errors. */
+  /**
+   * Starts a flush in the background, to shorten the commit's own. It uses a separate descriptor, so that the commit is
+   * still told of write errors.
+   */
   private flushAhead(pack: number): void {
     if (this.flushing.has(pack)) return
     const fd = openSync(this.fileOf(pack), 'r')

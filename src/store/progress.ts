@@ -4,7 +4,9 @@ import type { Activity } from '../protocol/api.ts'
 const BETWEEN_PAUSES_MS = 25
 const underWay = new Set<Activity>()
 
-/** Call after each piece of long work. It lets the daemon answer others now and then. */
+/**
+ * Reports progress after each piece of long work. Await it: now and then it yields, so the daemon can answer others.
+ */
 export type Advance = (pieces?: number) => Promise<void> | undefined
 
 export function activities(): Activity[] {

@@ -3,15 +3,15 @@ import { Tree } from '../tree/tree.ts'
 import { unlessDamaged } from './packs.ts'
 import { addsUp, type Store } from './store.ts'
 
-/** Everything in the store that some roots lead to. */
+/** The set of all that can be reached in the store from some trees and contents. */
 export class Reach {
   readonly objects = new Set<string>()
   readonly contents = new Map<ContentId, number>()
   /** The size of the objects, without contents that are only in external files. */
   bytes = 0
-  /** The damaged objects whose contents could not be listed. Anything in the store may lie below them. */
+  /** The damaged trees and chunk lists that could not be walked. Anything in the store may lie below them. */
   readonly unwalked = new Set<string>()
-  /** Apart from `objects`, since a file may have the very bytes of a tree. */
+  /** The trees already walked. This is separate from `objects`, since a file may have the same bytes as a tree. */
   private readonly trees = new Set<string>()
   private readonly store: Store
   private readonly beyond: Reach | undefined
@@ -39,7 +39,7 @@ export class Reach {
     this.contents.set(content, size)
     const ids = this.store.chunkIds({ content, size }) ?? []
     if (ids.length > 0 && !addsUp({ content, size }, ids)) this.unwalked.add(content)
-    // All chunks but the last are alike, which spares asking for the length of each page of a guest's memory.
+    // All chunks but the last have one length, which saves a query for each page of a guest's memory.
     const usual = ids.length > 1 && size <= (ids.length - 1) * CHUNK_BYTES ? size / ids.length : CHUNK_BYTES
     for (const [at, id] of ids.entries()) if (id !== ZERO_CHUNK) this.addObject(id, Math.min(usual, size - at * usual))
   }

@@ -4,8 +4,8 @@ import { nextData } from '../linux/files.ts'
 import { CHUNK_BYTES, type Content, contentId, sha256, ZERO_CHUNK, ZEROS } from '../tree/content.ts'
 
 /**
- * The chunks of an open file, up to `size`, and then closes it. A hole is `ZEROS` itself, and is not read.
- * With `scratch`, each chunk takes the place of the one before.
+ * Yields the chunks of an open file, up to `size`, and then closes it. A hole is not read, and yields the `ZEROS`
+ * buffer. With `scratch`, each chunk overwrites the one before.
  */
 export function* readChunks(fd: number, size: number, scratch?: Buffer): Generator<Buffer> {
   try {
@@ -25,7 +25,7 @@ export function* readChunks(fd: number, size: number, scratch?: Buffer): Generat
   }
 }
 
-/** Works out what a file's content is called, a chunk at a time. */
+/** Computes a file's content id, a chunk at a time. */
 export class Hasher {
   readonly chunks: string[] = []
   size = 0

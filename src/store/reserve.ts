@@ -1,4 +1,4 @@
-// Deleting rows takes room too. A little is set aside, so that pawl can still free space on a full disk.
+// A file that reserves a little disk space. Deleting rows takes room too, so pawl needs it to clean up a full disk.
 import { randomBytes } from 'node:crypto'
 import { appendFileSync, rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'

@@ -16,14 +16,14 @@ import { isExposedToEdits } from './snapshot/linking.ts'
 
 const DIRECTORIES = ['packs', 'layers', 'deltas', 'workspaces', 'tmp'] as const
 
-/** It writes nothing if the list is there, unless that one is damaged. */
+/** Stores a content's list of chunks. It writes nothing if the list is there already, unless that copy is damaged. */
 const KEEP_LIST =
   'INSERT INTO lists VALUES (?, ?) ON CONFLICT DO UPDATE SET chunks = excluded.chunks WHERE chunks != excluded.chunks'
 
 /** Takes a file's chunks in order. Every chunk but the last is a whole one. */
 export interface ContentWriter {
   add(chunk: Buffer): void
-  /** `alias` stores it under a name that it was given before it was read. */
+  /** `alias` stores the content under the id that it was given before it was read. */
   finish(alias?: ContentId): Content
 }
 
@@ -75,7 +75,10 @@ export class Store implements Blobs {
     return writer.finish(alias)
   }
 
-  /** A merge reads the versions of a file and at once writes the result, which is suspect if one of them was. */
+  /**
+   * Stores bytes. If a suspect content was just read, new bytes are marked suspect too, because a merge reads the
+   * versions of a file and at once writes the result.
+   */
   write(bytes: Buffer): Content {
     const cause = this.readingSuspect
     this.readingSuspect = undefined
@@ -137,7 +140,7 @@ export class Store implements Blobs {
       this.writeChunks(this.lentChunks(file), isUnread(file.content) ? file.content : undefined)
   }
 
-  /** Effects, output and lists of changes, which are many and compress well. */
+  /** Stores data compressed. It is for effects, output and lists of changes, which are many and compress well. */
   writeRecord(data: Buffer | string): Content {
     return this.writeChunks(chunksOf(deflate(data)))
   }
@@ -150,7 +153,7 @@ export class Store implements Blobs {
     return id === Tree.empty.id ? Tree.empty : Tree.stored((each) => this.object(each), id, digest)
   }
 
-  /** Children go first, so a tree that is there has everything below it. */
+  /** Saves a tree for the next commit. Children go first, so a stored tree always has everything below it. */
   saveTree(tree: Tree): string {
     if (!this.saved.has(tree) && !this.isStored(tree)) {
       for (const entry of tree.entries.values()) if (entry.type === 'dir') this.saveTree(entry.tree)
@@ -199,7 +202,10 @@ export class Store implements Blobs {
     return this.chunkIds(file) !== undefined || this.externalContents.of(file.content).length > 0
   }
 
-  /** An external file that has changed is damage, unless the user can have edited it: on the host, or through a hard link. */
+  /**
+   * Reads an external content. A changed file counts as damage, unless the user can have edited it: on the host, or
+   * through a hard link.
+   */
   private *lentChunks(file: Content): Generator<Buffer> {
     const externalContents = this.externalContents.of(file.content)
     if (externalContents.length === 0) throw damaged(`content ${file.content} is missing`)
@@ -219,13 +225,15 @@ export class Store implements Blobs {
     if (checksum?.holds() === false) throw mismatch()
   }
 
-  /** A tree that is in memory can replace a damaged copy of itself, so that copy is checked. */
+  /**
+   * Whether the store has a tree. For a loaded tree the stored copy is verified, since a damaged one can be replaced.
+   */
   private isStored(tree: Tree): boolean {
     return tree.isLoaded ? unlessDamaged(() => this.packs.get(tree.id)) !== undefined : this.packs.has(tree.id)
   }
 }
 
-/** Whether these chunks are the ones that a content is named after. One that was named before it was read cannot tell. */
+/** Whether these chunks hash to the content's id. Always true for an id that was given before the file was read. */
 export function addsUp({ content, size }: Content, chunks: string[]): boolean {
   return size === 0 || isUnread(content) || contentId(chunks) === content
 }

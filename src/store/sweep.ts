@@ -1,3 +1,4 @@
+// The sweep phase of garbage collection.
 import { lstatSync, readdirSync } from 'node:fs'
 import { removeTree } from '../linux/directories.ts'
 import { PawlError, tolerate, VANISHED } from '../model/errors.ts'
@@ -9,19 +10,19 @@ import { withProgress } from './progress.ts'
 import type { Reach } from './reach.ts'
 import type { Store } from './store.ts'
 
-/** A pack is rewritten for less dead weight than this only when the user asks. */
+/** The share of dead bytes above which a pack is rewritten, unless the collection is `thorough`. */
 const WORTH_REWRITING = 0.25
 
 export interface Sweep {
-  /** What must stay. It grows by what has to be copied out of the layers that go. */
+  /** What must stay. Contents that are copied out of deleted layers are added to it. */
   reach: Reach
   layers: Set<number>
   thorough: boolean
 }
 
 /**
- * Deletes all that is not reached. Nothing else may use the store meanwhile. If the walk met damage it deletes nothing, since
- * a repair may yet make the rest reachable.
+ * Deletes all that `reach` lacks, and the layers that are not in `layers`. Nothing else may use the store meanwhile. If
+ * the walk met damage it deletes nothing, since a repair may yet make the rest reachable.
  */
 export async function sweep(store: Store, { reach, layers, thorough }: Sweep): Promise<void> {
   const { catalog } = store
@@ -74,14 +75,14 @@ function rescue(store: Store, reach: Reach, staying: Set<number>, content: strin
       [...VANISHED, 'EACCES', 'ENAMETOOLONG'],
       () => lstatSync(native(child(store.path('layers', layer), path)), { bigint: true }).ino,
     )
-  // Layers mostly share the very same file. Where they do not, the one that goes may have the last good copy.
+  // Layers mostly share one inode. Where they do not, the layer being deleted may have the last good copy.
   const holds = (external: (typeof externalContents)[number]): boolean =>
     (own && inodeOf(own) === inodeOf(external)) || store.externalContents.holds({ content, size }, external)
   if (externalContents.some((external) => staying.has(external.layer) && holds(external))) return
   try {
     store.secure({ content, size })
   } catch (error) {
-    // It was lost before, and keeping its layer would not bring it back.
+    // The content was already lost, and keeping its layer would not bring it back.
     if (!(error instanceof PawlError && error.code === 'expired')) throw error
     store.externalContents.add(content, { layer: HOST, path: `/${error.paths?.[0] ?? ''}`, mtime: '' })
   }

@@ -3,7 +3,10 @@ import type { Stream } from '../protocol/run.ts'
 
 const MOST_AT_ONCE = 256 * KiB
 
-/** The latest output of a command, by offset. Adding never waits for a reader, but a writer can ask for `room`. */
+/**
+ * A ring buffer of a command's latest output, read by offset. `add` never waits for a reader; a writer that should wait
+ * calls `room`.
+ */
 export class Backlog {
   /** The offset of the next byte to come. */
   end = 0
@@ -31,19 +34,22 @@ export class Backlog {
     if (current !== 0 && current !== 1) this.turns = this.turns.slice(current < 0 ? -1 : current - 1)
   }
 
-  /** A reader still wants what follows this offset. */
+  /** Marks the output from `offset` on as still wanted by a reader, which `room` respects. Undefined clears it. */
   holdFrom(offset: number | undefined): void {
     this.wanted = offset
     for (const wake of this.writers.splice(0)) wake()
   }
 
-  /** Half stays free for what the pipes hold when the command ends. */
+  /**
+   * Waits until the wanted output fills at most half of the buffer. The other half stays free for what the pipes still
+   * hold when the command ends.
+   */
   async room(): Promise<void> {
     while (this.end - (this.wanted ?? this.end) > this.capacity / 2)
       await new Promise<void>((wake) => this.writers.push(wake))
   }
 
-  /** Some bytes of one stream, from `from` or else from the oldest that are held. */
+  /** Returns consecutive bytes of one stream, starting at `from`, or at the oldest byte held if that is later. */
   read(from: number): { offset: number; stream: Stream; bytes: Buffer } {
     const { capacity, turns, end } = this
     const offset = Math.min(end, Math.max(from, end - capacity))

@@ -1,9 +1,9 @@
-// Stops all of a workspace's processes: for a pause, or for the moment in which a checkpoint copies their open files.
+// Stops all of a workspace's processes, for a pause or while a checkpoint copies the files that they have open.
 import { Mutex } from '../model/locks.ts'
 
 export type FreezeReason = 'pause' | 'checkpoint'
 
-/** A way to stop processes. The two methods are called in turn. */
+/** A way to stop processes. Calls to its methods never overlap. */
 export interface FreezeMethod {
   /** Settles when no process can change a file any more. */
   stop(): Promise<void>

@@ -2,7 +2,7 @@ import type { Tag } from '../protocol/supervisor.ts'
 import type { ProcessTable } from './process-table.ts'
 
 const IDLE_MS = 700
-/** Above this share of a core it is still at work, as a build is between two files. A spinner takes less. */
+/** A run that uses more than this share of a core is busy, like a build between two files. A spinner uses less. */
 const BUSY_SHARE = 0.3
 
 /** Notices when a run has stopped writing and computing. */

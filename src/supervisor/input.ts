@@ -1,4 +1,4 @@
-// A command's stdin, where its client wants to know afterwards how much of it was read.
+// A command's stdin, for a client that wants to know afterwards how many bytes the command read.
 import { closeSync, writeSync } from 'node:fs'
 import { Socket } from 'node:net'
 import { bytesInPipe, offsetOf, openInMemory } from '../linux/processes/input.ts'
@@ -7,14 +7,14 @@ import { errnoOf } from '../model/errors.ts'
 import type { Sink } from './streams.ts'
 
 export interface MeteredInput {
-  /** The command's end. It stays open until `finish`. */
+  /** The descriptor that the command reads. It stays open until `finish`. */
   fd: number
   sink?: Sink
   /** Gives how many bytes the command has read. Call once, when it has ended. */
   finish(): number
 }
 
-/** A copy of a file, in which a command such as `head -n 1` can seek back over what it did not want. */
+/** Stdin from an in-memory file, in which a command such as `head -n 1` can seek back over what it did not use. */
 export function copiedInput(content: Buffer): MeteredInput {
   const fd = openInMemory(content)
   const { length } = content
@@ -37,7 +37,7 @@ export function pipedInput(): MeteredInput {
   let queue = Promise.resolve()
   const send = async (bytes: Buffer): Promise<void> => {
     for (let at = 0; at < bytes.length && stream.writable; ) {
-      // A socket does not say how much of a write is done, so it gets only one byte, with which to wait for room.
+      // A Socket does not report partial writes, so it is given only one byte, as a way to wait for room in the pipe.
       const length = tryToWrite(write, bytes, at) || (await whenWritten(stream, bytes.subarray(at, at + 1)))
       at += length
       written += length

@@ -3,7 +3,7 @@ import type { Output } from '../protocol/supervisor.ts'
 import type { Source } from './streams.ts'
 import { Transcript } from './transcript.ts'
 
-/** What a command's children print after it has ended. It is held until they have closed its streams. */
+/** Collects what a command's children print after the command has ended, until they close its streams. */
 export class LateOutput {
   private readonly transcript = new Transcript()
   private readonly sources: Source[]
@@ -19,7 +19,7 @@ export class LateOutput {
     return this.transcript.isEmpty
   }
 
-  /** Takes in what has been written, and gives whether more can come. */
+  /** Reads what has been written so far, and returns whether more can come. */
   catchUp(): boolean {
     return this.sources.map((source) => source.drain()).includes(true)
   }

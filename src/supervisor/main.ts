@@ -11,7 +11,10 @@ import { Supervisor } from './supervisor.ts'
 
 const ORPHAN_CHECK_MS = 5000
 
-/** `process.exit` would wait for the tracer's thread, which never returns. The kernel takes down the rest. */
+/**
+ * Ends the supervisor. `process.exit` would wait for the tracer's thread, which never returns. The kernel then removes
+ * the workspace's processes and mounts.
+ */
 function exit(): void {
   process.kill(process.pid, 'SIGKILL')
 }
@@ -25,14 +28,15 @@ async function main(): Promise<void> {
   const given = readFileSync(0, 'utf8')
   if (given === '') return exit()
   const { directory, socket, plan } = JSON.parse(given) as Assignment
-  // It overwrites the command line, which has room because PAWL_HOME is an argument.
+  // The title overwrites the command line, which has room for it because PAWL_HOME is an argument.
   process.title = `pawl supervisor ${directory}`
   await supervisor.start(plan, exit)
-  // Only now: with other flags, its threads could not use the code that Node has compiled for their start.
+  // Set V8's flags only now. With changed flags, starting threads could not use Node's precompiled code.
   setFlagsFromString(EAGER_COMPILING)
   rmSync(socket, { force: true })
   let check: NodeJS.Timeout | undefined
-  // Without its socket nothing could find this process again. While a daemon has it, it need not wake to look.
+  // Exit if the socket is deleted, as nothing could find this process again. No need to poll while a daemon is
+  // connected.
   const watchSocket = (): void => {
     clearInterval(check)
     if (!supervisor.isServing) check = setInterval(() => existsSync(socket) || exit(), ORPHAN_CHECK_MS)

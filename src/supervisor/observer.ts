@@ -10,13 +10,16 @@ import type { Trace } from './tracer/recorder.ts'
 import type { TracerCalls } from './tracer/tracer.ts'
 import type { Uppers } from './uppers.ts'
 
-/** A scan of /proc can miss a descriptor that a shell is just moving, so a file that was open is watched a while longer. */
+/**
+ * How long a file is still scanned after it was last seen open. A scan of /proc can miss a descriptor that a shell is
+ * just moving.
+ */
 const WATCH_CLOSED_MS = 1000
 
-/** A path to look at again, because its writer may not have been done. */
+/** A path to scan again, because its writer may not have finished. */
 interface Unsettled {
   trace: Trace & { suspect: Tag }
-  /** The first look after this time is its last. */
+  /** The path is dropped after the first scan that is later than this time. */
   until: number
 }
 
@@ -28,14 +31,14 @@ interface Parts {
   tracer: Pick<Thread<TracerCalls>, 'call'>
 }
 
-/** Looks at the files that the tracer saw written, and at those that processes hold open. */
+/** Scans the files that the tracer saw written, and those that processes hold open, for the daemon to capture. */
 export class Observer {
   private readonly parts: Parts
   private readonly inFlight = new InFlightCalls()
-  /** Makes `proceed` wait for a look that is under way, which may have yet to stop the processes. */
+  /** Makes `proceed` wait for a scan in progress, which may not have stopped the processes yet. */
   private readonly looking = new Mutex()
   private unsettled: Unsettled[] = []
-  /** Paths for the next peek, by when their writers may have finished. */
+  /** Written paths that the next `peek` scans, by which time their writers may have finished. */
   private ripening: BytePath[] = []
 
   constructor(parts: Parts) {
@@ -46,7 +49,7 @@ export class Observer {
     return this.looking.run(() => this.look(how))
   }
 
-  /** Ends what `observe` did for its `stop`. */
+  /** Releases the processes and the writes that `observe` stopped because of its `stop` option. */
   proceed(): Promise<void> {
     return this.looking.run(async () => {
       await this.parts.freezer.thaw('checkpoint')
@@ -54,6 +57,7 @@ export class Observer {
     })
   }
 
+  /** Scans the files that were written before the last peek and are now closed, so that they can be stored early. */
   async peek(): Promise<ReturnType<SupervisorCalls['peek']>> {
     const { processTable, tracer, uppers } = this.parts
     const { ripening } = this
@@ -72,7 +76,7 @@ export class Observer {
     const inCalls = await this.inFlight.settle(isStopping ? await tracer.call('holdWrites', {}) : [])
     if (isStopping && stop === 'processes') await freezer.freeze('checkpoint')
 
-    // Processes first: if there are none now, the tracer has seen the last call of each.
+    // List the processes first: if there are none now, the tracer has already seen the last call of each.
     const { held: open, alive } = isEmpty ? { held: [], alive: [] } : processTable.writers()
     const since = Date.now()
     const { traces, effects, held } = await tracer.call('take', { alive, hold, held: open })
@@ -95,7 +99,7 @@ export class Observer {
     const volatile = pathsOf([...held.filter((file) => file.mapped), ...traces.filter((trace) => trace.mappable)])
     const scanResults = uppers.scan(touches, full, volatile)
     const opening = this.unsettled.flatMap(({ trace }) => (inCalls.has(trace.suspect) ? trace : []))
-    // With nothing to read, the daemon need not be waited for.
+    // If the daemon has nothing to read, writes can go on without waiting for its `proceed`.
     const isIdle = isStopping && stop === 'writes' && !full && touches.length === 0
     if (isIdle) void tracer.call('releaseWrites', {})
     const writing = isStopping && !isIdle ? [...pathsOf([...held, ...opening])] : undefined
@@ -110,7 +114,7 @@ function unsettledAmong(traces: Trace[], alive: Tag[], until: number): Unsettled
   })
 }
 
-/** One touch for each path. A mere suspect counts only where no writer is known. */
+/** Merges the traces into one touch for each path. A suspect counts as the writer only where no writer is known. */
 function combine(traces: Trace[]): Touch[] {
   const byPath = new Map<BytePath, Trace>()
   for (const trace of traces) {

@@ -1,4 +1,4 @@
-// Every way out of a workspace leads to the daemon. Without one, each is closed.
+// Passes a workspace's connections and questions to the daemon. While no daemon is connected, all of them are refused.
 import { once } from 'node:events'
 import { chmodSync, mkdirSync, renameSync, writeFileSync } from 'node:fs'
 import { createServer, type Socket } from 'node:net'
@@ -39,7 +39,10 @@ export class OutboundConnections {
     tracer.onEvent = (event) => void this.handle(event)
   }
 
-  /** `root` is the workspace without gates, in which pawl's own directory can be written. */
+  /**
+   * Starts the DNS server, the relay and the service sockets. `root` is the workspace without gates, in which pawl's
+   * own directory can be written.
+   */
   async open(root: BytePath): Promise<void> {
     configureLoopback(NAME_SERVER, ADDRESS_MASK)
     this.own = root + INSIDE.directory
@@ -57,9 +60,10 @@ export class OutboundConnections {
     this.tunnels.use(daemon)
   }
 
+  /** Puts an executable file into pawl's own directory in the workspace. */
   provide(name: string, bytes: Buffer): void {
     mkdirSync(dirname(`${this.own}/${name}`), { recursive: true })
-    // A running program may be reading the one before.
+    // Replace the file by a rename, because a running program may be reading the old one.
     writeFileSync(`${this.own}/draft`, bytes)
     chmodSync(`${this.own}/draft`, 0o755)
     renameSync(`${this.own}/draft`, `${this.own}/${name}`)
@@ -69,6 +73,7 @@ export class OutboundConnections {
     return reach(port, this.tunnels.open(id))
   }
 
+  /** Tunnels a connection from the workspace to one of the daemon's own services. */
   private visit(service: Service, socket: Socket): void {
     const caller = identify(peerOf(socket))
     if (!caller || !this.daemon?.isOpen) return void socket.destroy()

@@ -21,7 +21,7 @@ import { type BytePath, isWithin } from '../model/paths.ts'
 import type { ProcessRow, Tag } from '../protocol/supervisor.ts'
 
 const KILL_PATIENCE_MS = 10_000
-/** One `write` can be of gigabytes, and a signal to stop does not cut it short. */
+/** How long to wait for processes to stop. One `write` can be of gigabytes, and a stop signal does not interrupt it. */
 const STOP_PATIENCE_MS = 10_000
 const MOST_RESCANS = 4
 
@@ -48,7 +48,7 @@ export class ProcessTable {
     })
   }
 
-  /** Undefined for one that has gone. */
+  /** Undefined for a process that has ended. */
   isStopped(pid: number): boolean | undefined {
     const status = statusOf(`${this.proc}/${pid}`)
     return status?.dead ? undefined : status?.stopped
@@ -77,7 +77,7 @@ export class ProcessTable {
     return this.others().length === 0
   }
 
-  /** Of one step, or of all. */
+  /** The CPU time of one step's processes, or of all. */
   cpuMs(tag?: Tag): number {
     return this.pids(tag).reduce((sum, pid) => sum + cpuMsOf(`${this.proc}/${pid}`), 0)
   }
@@ -86,7 +86,7 @@ export class ProcessTable {
     return this.others().filter((pid) => tag === undefined || tagOf(`${this.proc}/${pid}`) === tag)
   }
 
-  /** A socket that several processes share is given to the oldest. */
+  /** The listening TCP ports with their processes. A socket that several processes share counts for the oldest. */
   ports(): { port: number; pid: number }[] {
     const listeners = tcpListeners()
     const owners = new Map<number, number>()
@@ -119,7 +119,10 @@ export class ProcessTable {
     return { held, alive: [...alive] }
   }
 
-  /** The steps with a process that has one of `paths` open, is inside it, or has mounts of its own. */
+  /**
+   * The steps that new gates at `paths` may not stop: one of their processes has such a path open, is inside it, or has
+   * its own mount namespace.
+   */
   behind(paths: BytePath[]): Tag[] {
     const own = readLink(`${this.proc}/1/ns/mnt`)
     const isBehind = (directory: string): boolean =>

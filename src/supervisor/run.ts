@@ -25,17 +25,17 @@ import { Transcript } from './transcript.ts'
 
 const { SIGCONT, SIGSTOP, SIGTSTP } = os.signals
 
-/** The client that started a command. While there is one, it gets all the output, and so sets the pace. */
+/** The client that started a command. While attached it gets all the output, so a slow client slows the command. */
 export interface Audience {
   output(stream: Stream, bytes: Buffer): Promise<unknown>
   suspended(): void
 }
 
-/** One command, from its streams being made until its ending is collected. */
+/** One command, from the creation of its streams until its exit status is collected. */
 export class Run {
   readonly ended: Promise<Ending>
   readonly row: RunRow
-  /** What the command is to be given. */
+  /** The descriptors and the terminal to start the command with. */
   readonly wiring: Pick<Command, 'stdio' | 'jobControl'>
   screen: HeadlessScreen | undefined
   private readonly transcript = new Transcript()
@@ -80,13 +80,16 @@ export class Run {
     return this.audience !== undefined
   }
 
-  /** A command that merely prints to a terminal stays one step. */
+  /**
+   * Whether the run is split into several steps. An interactive run is, once it gets input or reads single keys. A
+   * command that merely prints to a terminal stays one step.
+   */
   get isStepwise(): boolean {
     if (this.stepwise && this.terminal && takesKeys(this.terminal.master)) this.stepwise = 'always'
     return this.stepwise === 'always'
   }
 
-  /** Waits for a process that was given the wiring. */
+  /** Waits for the exit of a process that was started with `wiring`. */
   follow(pid: number): Promise<Ending> {
     return new Promise((exited) => {
       this.process = { pid, exited }
@@ -95,12 +98,12 @@ export class Run {
     })
   }
 
-  /** Call once no further process is to get the wiring. */
+  /** Closes the supervisor's copies of the command's pipe ends. Call it once no further process will use `wiring`. */
   closeWiring(): void {
     for (const fd of this.lent.splice(0)) closeSync(fd)
   }
 
-  /** Call when some child has changed state. */
+  /** Collects the exit status, if the process has ended. Call it on SIGCHLD. */
   poll(): void {
     const exit = this.process && reap(this.process.pid)
     if (!exit) return
@@ -136,7 +139,7 @@ export class Run {
     else this.stdin?.end()
   }
 
-  /** Its client has gone. A terminal stays open, as under `screen`; a pipe ends. */
+  /** Handles the departure of the client. A terminal stays open, as under `screen`; a piped stdin is closed. */
   detach(): void {
     if (this.audience && !this.terminal) this.stdin?.end()
     this.audience = undefined
@@ -172,7 +175,7 @@ export class Run {
     if (forced) this.audience?.suspended()
   }
 
-  /** Gives what collects the output of its children, if they still have its streams. */
+  /** Records the command's end. If its children still have its streams open, returns a collector for their output. */
   finish(exit: Ending): LateOutput | undefined {
     this.closeWiring()
     const open = [...this.sources.values()].filter((source) => source.drain())
@@ -249,11 +252,11 @@ export class Run {
       this.stdin = terminalSink(master, () => source.isOpen && this.terminal !== undefined)
     new Source(reports.read, 'pipe', async () => {
       terminal.suspended = true
-      // With no client there is no shell that could bring it back.
+      // With no client, no shell could resume the command, so resume it here.
       if (this.audience) this.audience.suspended()
       else this.signal(SIGCONT)
     })
-    // A client's own terminal answers for itself.
+    // While a client is attached, its real terminal answers the program's queries, and the headless one must not.
     if (size.raw) this.screen = new HeadlessScreen(size, (answer) => void (this.audience || this.stdin?.write(answer)))
     this.row.size = this.screen?.size
     this.tape = this.row.size && new TerminalRecording(this.row.size)

@@ -13,7 +13,7 @@ const RESTART_MS = { first: 250, most: 30_000, lasting: 10_000 }
 
 export interface Starter {
   start(launch: Launch, command: Command): Promise<{ pid: number } | Ending>
-  /** Ends what a failed attempt left behind, and settles when another may start. */
+  /** Kills the processes that a failed attempt left behind, and resolves when the next attempt may start. */
   clear(tag: Tag): Promise<void>
 }
 
@@ -21,7 +21,7 @@ export class Runs {
   private readonly root: BytePath
   private readonly starter: Starter
   private readonly current = new Map<Tag, Run>()
-  /** Their steps are stored. */
+  /** Runs that have ended and whose steps are stored, kept for late readers. */
   private readonly past = new Map<Tag, Run>()
   private readonly late = new Map<Tag, LateOutput>()
   private readonly restarting = new Map<Tag, AbortController>()
@@ -50,7 +50,7 @@ export class Runs {
     )
   }
 
-  /** Whether any command starts again when it fails. */
+  /** Whether any running command is set to restart when it fails. */
   get isRestarting(): boolean {
     return this.restarting.size > 0
   }
@@ -94,7 +94,7 @@ export class Runs {
     this.late.delete(tag)
   }
 
-  /** What is ended on purpose does not start again. */
+  /** Stops these runs, or all, from restarting. Call it before ending one on purpose. */
   letEnd(tags: Tag[] | undefined): void {
     for (const tag of tags ?? this.restarting.keys()) this.restarting.get(tag)?.abort()
   }
@@ -126,6 +126,7 @@ export class Runs {
       this.past.delete(old)
   }
 
+  /** Restarts a command, with a growing delay, until it succeeds or `letEnd` is called. */
   private async keepUp(run: Run, pid: number, start: () => ReturnType<Starter['start']>): Promise<Ending> {
     const { tag } = run.row
     const controller = new AbortController()

@@ -1,4 +1,4 @@
-// A terminal with no display. It keeps what a real one would show, and answers what programs ask of one.
+// A terminal with no display. It keeps what a real one would show, and answers programs' queries as a real one would.
 import { createRequire } from 'node:module'
 import type { SerializeAddon } from '@xterm/addon-serialize'
 import type { Terminal } from '@xterm/headless'
@@ -18,7 +18,7 @@ const OTHER_MODES: [number, boolean][] = [
   [1006, false],
 ]
 
-/** Most workspaces never have a terminal, and should not pay for loading one. */
+/** Loads xterm on demand, because most workspaces never have a terminal. */
 export function loadTerminal(): {
   headless: typeof import('@xterm/headless')
   addon: typeof import('@xterm/addon-serialize')
@@ -54,7 +54,10 @@ export class HeadlessScreen {
     return { rows: this.terminal.rows, columns: this.terminal.cols }
   }
 
-  /** Only whole sequences are parsed, so that a client can take over from the screen at its offset. */
+  /**
+   * Feeds output to the terminal. An unfinished sequence is held back, so that a client can draw the screen and
+   * continue with the raw output from its `offset`.
+   */
   write(bytes: Buffer): Promise<void> {
     const all = this.unfinished.length > 0 ? Buffer.concat([this.unfinished, bytes]) : bytes
     const whole = all.length - (UNFINISHED.exec(all.subarray(-LONGEST_SEQUENCE).toString('latin1'))?.[0].length ?? 0)
@@ -67,7 +70,7 @@ export class HeadlessScreen {
     )
   }
 
-  /** A terminal that does not know its size says 0. */
+  /** Uses 80 by 24 in place of 0, which a terminal reports when it does not know its size. */
   resize({ rows, columns }: TerminalSize): void {
     this.terminal.resize(Math.min(columns || 80, 1000), Math.min(rows || 24, 1000))
   }

@@ -31,7 +31,7 @@ export class Source {
     return !this.stream.destroyed
   }
 
-  /** From now on its output goes to `keep`, which cannot hold it up. */
+  /** Sends all further output to `keep`, without backpressure. */
   divert(keep: (bytes: Buffer) => void): void {
     this.send = async (bytes) => keep(bytes)
     this.stream.resume()
@@ -50,13 +50,13 @@ export class Source {
     return this.isOpen
   }
 
-  /** The command's next write fails, as it would if its own reader had gone. */
+  /** Closes the stream, so the command's next write fails as it would if its reader had exited. */
   close(): void {
     this.stream.destroy()
   }
 }
 
-/** Input to a command. `write` settles once the bytes are taken, or never will be. */
+/** Input to a command. `write` resolves once the bytes have been accepted, or can no longer be. */
 export interface Sink {
   write(bytes: Buffer): Promise<void>
   end(): void
@@ -71,7 +71,7 @@ export function pipeSink(fd: number): Sink {
   }
 }
 
-/** Node would block on a terminal's master, so this polls instead. */
+/** Input through a terminal's master. Node would block on that, so this polls instead. */
 export function terminalSink(master: number, isOpen: () => boolean): Sink {
   let queue = Promise.resolve()
   const write = (bytes: Buffer): Promise<void> => {

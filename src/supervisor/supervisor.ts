@@ -35,10 +35,10 @@ import { Uppers } from './uppers.ts'
 const { SIGINT, SIGTERM, SIGKILL } = constants.signals
 const ENDING_SIGNALS = [SIGINT, SIGTERM, SIGKILL]
 
-/** What a supervisor does otherwise where it has a kernel to itself. */
+/** The parts of a supervisor that differ in a virtual machine. */
 export interface Adaptation {
   freezeMethod(processTable: ProcessTable): FreezeMethod
-  /** Gives what is to answer the daemon. `init` is the first process of the workspace. */
+  /** Returns the handlers for the daemon's calls. `init` is the first process of the workspace. */
   handlers(usual: Handlers<SupervisorCalls>, init: number): Handlers<SupervisorCalls>
 }
 
@@ -47,18 +47,18 @@ const NATIVE: Adaptation = { freezeMethod: freezeBySeizing, handlers: (usual) =>
 /** Holds one workspace's mounts and processes, and serves one daemon at a time. */
 export class Supervisor {
   private readonly keeper = new Thread<KeeperCalls>('keeper')
-  /** The second keeper, from the first check on. */
+  /** The second keeper thread, which starts checks. It is created for the first check. */
   private prober: { thread: Thread<KeeperCalls>; listener: number } | undefined
   private readonly tracer = new Thread<TracerCalls, TracerEvent>('tracer')
   private readonly outbound = new OutboundConnections(this.tracer)
   private readonly watched = new Set<Tag>()
   private readonly launching = new Mutex()
-  /** They come off before the next command, once their processes have left. */
+  /** Whether obsolete gates remain because processes were inside them. Removal is tried again before each command. */
   private hasLeftoverGates = false
   /** The overlays in the home directory, as the tracer last named them. */
   private homeOverlays: BytePath[] = []
   private preparedFor: Tag | undefined
-  /** While the replicas have this stamp, the tracer has nothing to catch up with. */
+  /** The stamp of the replicas at their last update. While it is unchanged, they need no update. */
   private caughtUpAt: string | undefined
   private channel: Channel<SupervisorEvents, SupervisorCalls> | undefined
   private ready: { handlers: Handlers<SupervisorCalls>; runs: Runs; observer: Observer } | undefined
@@ -107,12 +107,12 @@ export class Supervisor {
     this.ready = { handlers: adaptation.handlers(handlers, init), runs, observer }
   }
 
-  /** Settles when its threads have loaded, so that a template has them ready. */
+  /** Resolves when the keeper and tracer threads have loaded, so that a VM template is saved with them ready. */
   async untilLoaded(): Promise<void> {
     await Promise.all([this.keeper.loaded, this.tracer.loaded])
   }
 
-  /** Settles when that daemon has gone. */
+  /** Serves a daemon in place of the previous one. Resolves when it has disconnected. */
   async serve(stream: Duplex): Promise<void> {
     if (!this.ready) return
     this.channel?.close()
@@ -161,7 +161,7 @@ export class Supervisor {
       kill: async ({ tags }) => {
         runs.letEnd(tags)
         await this.tracer.call('doom', { tags: tags ?? [...new Set(processTable.processes().map(({ tag }) => tag))] })
-        // One that is starting just now must be there to be found.
+        // Wait for a command that is just starting, so that the kill finds it.
         await this.launching.run(() => undefined)
         await processTable.kill(tags)
       },
@@ -211,7 +211,10 @@ export class Supervisor {
     return fresh
   }
 
-  /** The tag is a limit of this whole process, so one command starts at a time. */
+  /**
+   * Starts a command with its step's tag. The child inherits the tag from a resource limit of this whole process, so
+   * only one command starts at a time.
+   */
   private startCommand(
     world: World,
     { tag, probed, stepwise }: Launch,

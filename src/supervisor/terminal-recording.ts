@@ -3,10 +3,10 @@ import type { TerminalSize } from '../protocol/run.ts'
 import type { RecordedOutput } from '../protocol/supervisor.ts'
 
 const KEPT_AT_EACH_END = 2 * MiB
-/** What comes within one frame of a display is one stretch. */
+/** Output that arrives within one display frame is recorded as one stretch. */
 const FRAME_MS = 16
 const LONGEST_STRETCH = 0.25 * MiB
-/** What a stretch costs beside its text. */
+/** The bytes that a stretch counts for, beside its text. */
 const OVERHEAD = 32
 
 interface Stretch extends TerminalSize {
@@ -14,12 +14,12 @@ interface Stretch extends TerminalSize {
   text: string
 }
 
-/** A terminal's output with its times and sizes: all of it, or both ends. */
+/** A terminal's output with its times and sizes. Of a long recording, only the start and the end are kept. */
 export class TerminalRecording {
   private readonly began = performance.now()
   private readonly stretches: Stretch[]
   private weight = 0
-  /** How many stretches the first end has, once it is full. */
+  /** How many stretches belong to the start that is kept. Undefined until that part is full. */
   private first: number | undefined
   private hasGap = false
 

@@ -13,7 +13,7 @@ type Reply = { value: unknown } | { failure: { message: string; code: string | u
 
 export class Thread<Calls extends Methods<Calls>, Event = never> {
   onEvent: ((event: Event) => void) | undefined
-  /** Runs again and again until a request is answered, for a thread that is not waiting on its port. */
+  /** Called repeatedly until a request is answered, to wake a thread that is not waiting on its message port. */
   wake: (() => void) | undefined
   readonly loaded: Promise<void>
   private readonly worker: Worker
@@ -51,7 +51,7 @@ export function answer<Calls extends Methods<Calls>>(calls: Calls, { method, val
   parentPort?.postMessage(reply)
 }
 
-/** A thread's first message. */
+/** Tells the main thread that this thread has loaded. It must be the thread's first message. */
 export function sayLoaded(): void {
   parentPort?.postMessage({ value: undefined } satisfies Reply)
 }

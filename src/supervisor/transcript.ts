@@ -2,7 +2,7 @@ import { count, KiB } from '../model/units.ts'
 
 const KEPT_AT_EACH_END = 512 * KiB
 
-/** A command's output as it is stored: all of it, or both ends. */
+/** A command's output as it is stored. Of a long output, only the start and the end are kept. */
 export class Transcript {
   private readonly head: Buffer[] = []
   private readonly tail: Buffer[] = []

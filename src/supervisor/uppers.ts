@@ -1,4 +1,4 @@
-// The upper directories of a workspace's overlays, which hold all that it wrote. They are only ever read.
+// The upper directories of a workspace's overlays, which hold all that it wrote. This file only reads them.
 import { Beneath } from '../linux/beneath.ts'
 import { readRange } from '../linux/ranges.ts'
 import { scanNow } from '../linux/scan.ts'
@@ -9,7 +9,7 @@ import type { FileRange, Observation, Overlay, SupervisorCalls, Touch } from '..
 
 export class Uppers {
   private readonly uppers: { target: BytePath; beneath: Beneath }[]
-  /** The names of each file that has several. Writing one of them changes them all. */
+  /** For each hard-linked file, all of its paths. A write through one of them changes them all. */
   private readonly names = new Map<BytePath, Set<BytePath>>()
   private readonly byInode = new Map<string, Set<BytePath>>()
 
@@ -17,7 +17,7 @@ export class Uppers {
     this.uppers = overlays.map(({ target, upper }) => ({ target, beneath: new Beneath(upper) }))
   }
 
-  /** The touches, and the same again for the other names of each file. */
+  /** Returns the touches, plus a copy of each for the other hard links to its file. */
   withAliases<T extends { path: BytePath }>(touches: T[]): T[] {
     const touched = new Set(touches.map((touch) => touch.path))
     const aliases = touches.flatMap((touch) =>
@@ -28,7 +28,10 @@ export class Uppers {
     return [...touches, ...aliases]
   }
 
-  /** A write to a `mapped` file need not move its times. */
+  /**
+   * Scans the touched paths, or everything if `full`. The timestamps of `mapped` files are not trusted, because a write
+   * through a mapping need not update them.
+   */
   scan(
     touches: Pick<Touch, 'path' | 'deep'>[],
     full: boolean,

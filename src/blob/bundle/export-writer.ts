@@ -1,4 +1,4 @@
-// The objects that an export is made of. A content of several chunks travels with their list, whose hash is its name.
+// Collects the objects of an export. A content of several chunks also gets their list, whose hash is its id.
 import { openSync, statSync } from 'node:fs'
 import { PawlError } from '../../model/errors.ts'
 import { CLOSED, UNREADABLE } from '../../model/metadata.ts'
@@ -8,7 +8,10 @@ import { type Content, contentId, NO_CONTENT, ZERO_CHUNK } from '../../tree/cont
 import { type Entry, type Key, Tree } from '../../tree/tree.ts'
 import type { ExportObject } from './frames.ts'
 
-/** `closed` leaves its placeholder in the tree, and `hidden` nothing. Both are listed. */
+/**
+ * Says which files to leave out of an export. A `closed` file keeps its placeholder in the tree, and a `hidden` one
+ * leaves nothing. Both are listed in `ExportWriter.closed`.
+ */
 export type Closure = (key: Key) => 'closed' | 'hidden' | undefined
 
 interface Item {
@@ -20,7 +23,7 @@ interface Item {
 export class ExportWriter {
   readonly closed = new Set<Key>()
   readonly lost = new Set<Key>()
-  /** Some tree had the content of a file that is left out. */
+  /** Whether some tree had the content of a file that is left out. */
   hasLeftContent = false
   private readonly store: Store
   private readonly advance: Advance
@@ -41,7 +44,10 @@ export class ExportWriter {
     return id
   }
 
-  /** Gives its name by its bytes. Undefined if its content was outside the packs, and is gone. */
+  /**
+   * Adds a file's content, and returns its id as hashed from its bytes. Undefined if it was an external content that is
+   * gone.
+   */
   async addContent(file: Content): Promise<Content | undefined> {
     if (file.size === 0) return NO_CONTENT
     if (this.names.has(file.content)) return this.names.get(file.content)
@@ -56,14 +62,14 @@ export class ExportWriter {
     return this.names.get(file.content)
   }
 
-  /** Add these last. */
+  /** Adds a guest image's file. Call it after all else has been added. */
   async addImage(path: string): Promise<Content> {
     const { size } = statSync(path)
     const read = (): Iterable<Buffer> => readChunks(openSync(path, 'r'), size)
     return this.add({ chunks: await this.hash(read()), read, isOfImage: true }, size)
   }
 
-  /** Gives a copy without what is closed, and without the inodes of this machine. */
+  /** Adds a tree, and returns the copy that is exported: without closed files, and without this machine's inodes. */
   async addTree(tree: Tree, closure?: Closure, at: Key = ''): Promise<Tree> {
     const memo = `${tree.id} ${closure ? at : '/'}`
     const known = this.copies.get(memo)
@@ -79,7 +85,7 @@ export class ExportWriter {
     return copy
   }
 
-  /** Each that the other side lacks, once. */
+  /** Yields each object once, except those that the receiver already `has`. */
   async *exportObjects(has: (id: string) => boolean): AsyncGenerator<ExportObject> {
     const given = new Set([ZERO_CHUNK])
     const isWanted = (id: string): boolean => !given.has(id) && !has(id)

@@ -3,7 +3,9 @@ import { KiB, MiB } from '../../model/units.ts'
 import { decodeFrame, type ExportObject, FRAME_HEAD, framesOf, isOfImage, lengthOf } from './frames.ts'
 import { checkFormat, decodeHead, type Manifest, unusable } from './manifest.ts'
 
-/** As long as a frame's head, which never begins with a newline. */
+/**
+ * The end marker. It is as long as a frame's head, which never begins with a newline, so the two cannot be confused.
+ */
 const END = Buffer.from('\nend of the pawl export'.padEnd(FRAME_HEAD - 1, '.').concat('\n'))
 const LONGEST_LINES = [32, 64 * MiB, 128]
 const WRITTEN_AT_ONCE = 256 * KiB
@@ -39,7 +41,7 @@ export class ExportReader {
     return decodeHead(lines)
   }
 
-  /** All of them, each checked. It fails unless the file ends where it should. */
+  /** Yields every object, checked against its hash. Throws unless the file ends where it should. */
   async *exportObjects(withImages: boolean): AsyncGenerator<ExportObject> {
     for (let head = await this.take(FRAME_HEAD); !head.equals(END); head = await this.take(FRAME_HEAD)) {
       const body = await this.take(lengthOf(head))
@@ -55,7 +57,7 @@ export class ExportReader {
     return taken
   }
 
-  /** False if the source ends before this much is held. */
+  /** Reads until `length` bytes are buffered. False if the source ends first. */
   private async fill(length: number): Promise<boolean> {
     const parts = [this.held]
     for (let total = this.held.length; total < length; ) {

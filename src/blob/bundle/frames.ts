@@ -1,4 +1,4 @@
-// An object on its way: one byte of flags, its length in four, its hash in 32, and its bytes.
+// A frame carries one object of an export: one byte of flags, its length in four, its hash in 32, and its bytes.
 import { promisify } from 'node:util'
 import { deflateRaw, deflateRawSync, inflateRawSync } from 'node:zlib'
 import { KiB, MiB } from '../../model/units.ts'
@@ -6,21 +6,21 @@ import { sha256 } from '../../tree/content.ts'
 import { unusable } from './manifest.ts'
 
 export const FRAME_HEAD = 37
-/** The listing of a directory with a million entries is the largest. */
+/** The limit on an object's size. The largest real one is the listing of a directory with a million entries. */
 export const LARGEST_OBJECT = 256 * MiB
 const [DEFLATED, OF_IMAGE] = [1, 2]
-/** A smaller one is done before another thread would have begun. */
+/** A smaller object is compressed synchronously, which is quicker than handing it to another thread. */
 const WORTH_A_THREAD = 32 * KiB
 const AHEAD = 4
 
 export interface ExportObject {
   id: string
   bytes: Buffer
-  /** Only an image needs it. */
+  /** Whether only a guest image needs this object. */
   isOfImage?: boolean | undefined
 }
 
-/** In order, while the next few are being compressed. */
+/** Yields the objects' frames in order, while the next few are being compressed. */
 export async function* framesOf(
   exportObjects: AsyncIterable<ExportObject>,
 ): AsyncGenerator<{ id: string; frame: Buffer }> {
@@ -49,7 +49,7 @@ export function decodeFrame(head: Buffer, body: Buffer): ExportObject {
     const bytes = (head[0] ?? 0) & DEFLATED ? inflateRawSync(body, { maxOutputLength: LARGEST_OBJECT }) : body
     if (sha256(bytes) === id) return { id, bytes }
   } catch {
-    // What does not inflate does not match either.
+    // Data that does not inflate is reported below, like a wrong hash.
   }
   throw unusable(`it is damaged: object ${id} does not match its hash`)
 }

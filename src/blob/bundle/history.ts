@@ -1,4 +1,4 @@
-// A log as an export carries it, and as an import takes it.
+// Converts a workspace's log to the form that an export carries, and validates it on import.
 
 import { inflateRawSync } from 'node:zlib'
 import { z } from 'zod'
@@ -13,7 +13,7 @@ import { Tree } from '../../tree/tree.ts'
 import { LARGEST_OBJECT } from './frames.ts'
 import { content, name, objectId, unusable, vet } from './manifest.ts'
 
-/** A log only grows, so all pages but the last are the same in the next export. */
+/** A log is exported in pages. It only grows, so all pages but the last are the same in the next export. */
 const EVENTS_IN_PAGE = 64
 const NOTHING: Slice = [Tree.empty.id, Tree.empty.id]
 
@@ -38,14 +38,14 @@ export const started = event('started', {
   ...{ policy: maybeText, dropped: words.optional(), parent: maybeWhole, target: maybeWhole, unattended: maybeTrue },
   ...{ terminal: name.optional(), service: name.optional(), session: maybeText, agent: maybeText },
   ...{ check: maybeText, once: maybeText },
-  // The id is that of a workspace on another machine.
+  // The source's id is that of a workspace on another machine, so it is reset.
   merged: z
     .object({ name, step: whole })
     .transform((source) => ({ ...source, id: 0 }))
     .optional(),
 })
 
-/** What is not here means nothing on another machine, or would be believed there. */
+/** The events and fields that travel. The rest mean nothing on another machine, or would wrongly be trusted there. */
 const eventShape = z.discriminatedUnion('type', [
   started,
   event('changed', {
@@ -89,7 +89,7 @@ const eventShape = z.discriminatedUnion('type', [
 ])
 const TRAVELLING = new Set<string>(eventShape.options.map(({ shape }) => shape.type.value))
 
-/** Without the events and fields that stay behind. */
+/** Converts a log for export, without the events and fields that do not travel. */
 export function toEntries(events: Logged[]): Entry[] {
   const travelling = events.filter(({ type }) => TRAVELLING.has(type))
   return travelling.map(({ step, seq: _, ...own }) => {
@@ -108,7 +108,7 @@ export function toPages(entries: Entry[]): Buffer[] {
   )
 }
 
-/** Its checks and approvals are marked, so that none counts here. */
+/** Parses and validates an imported log. Its checks and approvals are marked `imported`, so that none counts here. */
 export function fromPages(pages: Buffer[]): Entry[] {
   const entries = pages.flatMap((page) => vet(z.array(z.tuple([whole, eventShape])), page, 'its log')) as Entry[]
   const steps: Event[][] = [[]]
@@ -125,7 +125,7 @@ export function fromPages(pages: Buffer[]): Entry[] {
   return entries
 }
 
-/** The event with other ids for the trees of its workspace's files. */
+/** Returns the event with `change` applied to the id of each tree of the workspace's files. */
 export function withTrees(given: Event, change: (id: string) => string): Event {
   const both = (ids: Slice | undefined): Slice | undefined => ids && [change(ids[0]), change(ids[1])]
   if (given.type === 'changed') return { ...given, head: both(given.head), base: both(given.base) }
@@ -139,7 +139,10 @@ export function rootsOf(entries: Entry[]): string[] {
   return [...ids]
 }
 
-/** Whatever reads these later takes them to be pawl's own. Call once they are in the store. */
+/**
+ * Validates the records that an event refers to, since later readers trust them as pawl's own. Call it once they are in
+ * the store.
+ */
 export function checkRecords(store: Store, [step, given]: Entry): void {
   const check = (record: Content | undefined, shape?: z.ZodType): void => {
     const bytes = record && openRecord(store, record)

@@ -1,4 +1,4 @@
-// Lets an export's trees and contents into the store. It believes nothing that they say of themselves.
+// Admits an export's trees and contents into the store. It checks every size, name and digest, and trusts none.
 import { z } from 'zod'
 import { STORED_FILE_BYTES } from '../../model/limits.ts'
 import { CLOSED, UNREADABLE } from '../../model/metadata.ts'
@@ -11,7 +11,10 @@ import { type Entry, Tree } from '../../tree/tree.ts'
 import { content, objectId, unusable, vet } from './manifest.ts'
 
 const DEEPEST = 1000
-/** A tree can name another many times over, so a few objects could stand for more than any disk holds. */
+/**
+ * The limit on a checkpoint, as a multiple of the snapshot limits. A tree can name another many times over, so a few
+ * objects could stand for more than any disk holds.
+ */
 const TIMES_A_SNAPSHOT = 4
 
 const { mode, mtime, owner } = vetted.metadata
@@ -39,7 +42,7 @@ export class ImportValidator {
   private readonly supply: Supply
   private readonly advance: Advance
   private readonly keepsOwners: boolean
-  /** From each content that is here to its size, and how much of that is no hole. */
+  /** For each admitted content, its size and how many of its bytes are not in holes. */
   private readonly contents = new Map([[NO_CONTENT.content, { size: 0, allocated: 0 }]])
   private readonly admitted = new Map<string, Admitted>()
 
@@ -55,7 +58,7 @@ export class ImportValidator {
     if (lacking.length > 0) await this.supply(lacking)
   }
 
-  /** Afterwards each can be read, and is as long as it says. */
+  /** Fetches contents, and checks that each is complete and has the size that it claims. */
   async admitContents(files: Content[]): Promise<void> {
     const { store, contents } = this
     const fresh = [...new Map(files.map((file) => [file.content, file])).values()].filter(
@@ -79,7 +82,7 @@ export class ImportValidator {
       throw unusable('a file is not as long as it says')
   }
 
-  /** Gives each as a tree of this store's own, with its digests worked out anew. */
+  /** Fetches and validates trees, and returns each rebuilt in this store, with its digests computed anew. */
   async admitTrees(roots: string[]): Promise<Map<string, Tree>> {
     const seen = new Set([Tree.empty.id])
     const files = new Map<string, Content>()
@@ -102,7 +105,7 @@ export class ImportValidator {
     return trees
   }
 
-  /** A file that the project's snapshot has need not be fetched. */
+  /** Admits a content that a snapshot's layer already has, so that it need not be fetched. False if none has it. */
   private borrow(file: Content): boolean {
     const { store } = this
     if (store.chunkIds(file) || !store.externalContents.of(file.content).some(({ layer }) => layer !== HOST))
@@ -146,7 +149,7 @@ export class ImportValidator {
         total.bytes += inner.bytes
         total.depth = Math.max(total.depth, inner.depth + 1)
       } else if (entry.type === 'file') {
-        // Any other stamp would vouch for a file that was never read here.
+        // Clear all stamps but a placeholder's, or pawl would take a file that it never read here to be unchanged.
         if (entry.size > 0 || ![CLOSED, UNREADABLE].includes(entry.stamp)) entry.stamp = ''
         total.bytes += this.contents.get(entry.content)?.allocated ?? 0
       }

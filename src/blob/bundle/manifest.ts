@@ -32,9 +32,9 @@ const manifestShape = z.object({
   marked: z.array(z.string()).optional(),
   /** Each is a JSON array of `[step, event]`. */
   pages: z.array(objectId),
-  /** JSON. */
+  /** The content that holds the ledger, as JSON. */
   ledger: content,
-  /** Those that its memory needs. */
+  /** The guest images that the memory checkpoints need. */
   images: z.array(image.extend({ root: content })),
   memory: z.array(z.int()),
   leftBehind: shapes.leftBehind,
@@ -46,7 +46,7 @@ export function unusable(why: string): PawlError {
   return new PawlError('invalid', `cannot import: ${why}. Nothing was imported.`, { hint: 'export it again' })
 }
 
-/** Refuses with what is wrong in it. */
+/** Parses JSON against a schema, or throws an error that says where `what` is malformed. */
 export function vet<Shape extends z.ZodType>(shape: Shape, json: Buffer | string, what: string): z.output<Shape> {
   try {
     return shape.parse(JSON.parse(json.toString()))
@@ -62,7 +62,7 @@ export function encodeHead(manifest: Manifest, key: SigningKey): Buffer {
   return Buffer.from(`${signed}${key.sign(signed)}\n`)
 }
 
-/** Call as soon as there is a first line. */
+/** Throws unless this first line names an export format that pawl reads. Call it as soon as the line has arrived. */
 export function checkFormat(line: string): void {
   const format = line.startsWith(EXPORT_HEAD) ? /^\d{1,9}$/.exec(line.slice(EXPORT_HEAD.length))?.[0] : undefined
   if (!format) throw new PawlError('invalid', 'cannot import: it is not what `pawl export` writes')
@@ -72,7 +72,10 @@ export function checkFormat(line: string): void {
     })
 }
 
-/** The signature shows that it is whole, and whose it is. Anyone can make a key, so it shows no more. */
+/**
+ * Parses an export's head and checks its signature. That shows only that the manifest is intact and which key signed
+ * it, because anyone can make a key.
+ */
 export function decodeHead([format = '', json = '', signature = '']: string[]): Manifest {
   checkFormat(format)
   const manifest = vet(manifestShape, json, 'its manifest')

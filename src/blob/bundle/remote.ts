@@ -1,5 +1,5 @@
-// An export in S3: its head under its own key, and its objects in packs that all exports in that directory share.
-// A pack is frames back to back. Its index is written after it, and the head last, so each vouches for what it names.
+// An export in S3: its head under its own key, and its objects in packs that all exports in that directory share. A
+// pack is frames back to back. Its index is written after it, and the head last, so all that they name exists.
 
 import { createHash } from 'node:crypto'
 import { z } from 'zod'
@@ -11,9 +11,9 @@ import { decodeFrame, type ExportObject, FRAME_HEAD, framesOf } from './frames.t
 import { objectId, unusable } from './manifest.ts'
 
 const PACKS = '.pawl-packs/'
-/** What a transfer that is cut off loses, in each lane. */
+/** The size of a pack, which is what each parallel upload loses if it is cut off. */
 const PACK_BYTES = 4 * MiB
-/** Fetching this much for nothing is cheaper than a request. */
+/** The largest gap to fetch between two wanted objects, since that is cheaper than another request. */
 const WORTH_SKIPPING = 256 * KiB
 
 const indexShape = z.object({ format: z.literal(1), frames: z.array(z.tuple([objectId, z.int().min(FRAME_HEAD)])) })
@@ -33,7 +33,7 @@ export class RemotePacks {
     this.blobStore = blobStore
   }
 
-  /** A pack whose index is missing or does not fit it is as good as absent. */
+  /** Reads the index of every pack. A pack whose index is missing or does not fit it counts as absent. */
   static async open(blobStore: S3BlobStore): Promise<RemotePacks> {
     const packs = new RemotePacks(blobStore)
     const sizes = new Map((await blobStore.list(PACKS)).map(({ key, size }) => [key, size]))
@@ -63,7 +63,7 @@ export class RemotePacks {
     })
   }
 
-  /** Hands them to `keep` some at a time, each checked. */
+  /** Downloads objects, checks each against its hash, and passes them to `keep` in batches. */
   fetch(ids: string[], keep: (exportObjects: ExportObject[]) => void): Promise<void> {
     const wanted = ids.map((id) => this.places.get(id) ?? missing(id))
     wanted.sort((a, b) => (a.pack === b.pack ? a.start - b.start : a.pack < b.pack ? -1 : 1))

@@ -6,11 +6,11 @@ import { MiB } from '../../model/units.ts'
 import type { BlobStore } from '../blob-store.ts'
 import type { S3Client, Xml } from './client.ts'
 
-/** Ten thousand of these hold the largest file that pawl takes. */
+/** The part size of a multipart upload. S3 allows ten thousand parts, which hold the largest file that pawl takes. */
 const PART_BYTES = 8 * MiB
 export const LANES = 4
 
-/** The keys of a bucket that begin with a prefix. */
+/** A blob store in the keys of a bucket that begin with a prefix. */
 export class S3BlobStore implements BlobStore {
   readonly client: S3Client
   private readonly prefix: string
@@ -27,9 +27,9 @@ export class S3BlobStore implements BlobStore {
       headers: { 'if-none-match': '*' },
       expected,
     })
-    // Some stores take no conditions.
+    // Some S3 servers do not support conditional writes.
     if (code === 'NotImplemented') await this.put(key, body)
-    // What took the key may be an earlier try whose answer was lost.
+    // The key may have been taken by an earlier try of this request, whose answer was lost.
     return code === undefined || code === 'NotImplemented' || (await this.get(key))?.equals(body) === true
   }
 
@@ -63,7 +63,7 @@ export class S3BlobStore implements BlobStore {
     return status === 206 ? body : body.subarray(start, start + length)
   }
 
-  /** In parts, so that a broken connection costs only one. */
+  /** Reads a blob in parts, so that a broken connection loses only one. */
   async *read(key: string, size: number): AsyncGenerator<Buffer> {
     for (let at = 0; at < size; at += PART_BYTES) yield await this.range(key, at, Math.min(PART_BYTES, size - at))
   }
@@ -108,21 +108,23 @@ export class S3BlobStore implements BlobStore {
     )
     const body = Buffer.from(`<CompleteMultipartUpload>${parts.join('')}</CompleteMultipartUpload>`)
     const { code } = await client.request('POST', path, { query: { uploadId }, body, expected: ['NoSuchUpload'] })
-    // An earlier try may have completed it, and its answer been lost.
+    // An earlier try may have completed the upload, and its answer been lost.
     if (code && !(await this.has(key, size)))
       throw new PawlError('io', `the upload of s3://${client.bucket}/${path} was given up by the server`, {
         hint: 'try again',
       })
   }
 
-  /** Without the right to list uploads, each begins afresh. */
+  /**
+   * The id of an interrupted upload to resume. Without the right to list uploads there is none, so each begins afresh.
+   */
   private async unfinished(path: string): Promise<string | undefined> {
     const asking = { query: { uploads: '', prefix: path }, expected: ['AccessDenied', 'NotImplemented'] }
     const { Upload = [] } = (await this.client.request('GET', '', asking)).xml()
     return Upload.findLast(({ Key }) => Key?.[0] === path)?.UploadId?.[0]
   }
 
-  /** `parameter` asks for the next page, and `element` has its value. */
+  /** Fetches every page of a listing. `element` holds the token for the next page, which is sent as `parameter`. */
   private async pages(
     path: string,
     query: Record<string, string>,

@@ -1,4 +1,4 @@
-// Signed requests to one bucket, tried again for as long as the trouble may pass.
+// Sends signed requests to one bucket, and retries after errors that may be temporary.
 import { hash } from 'node:crypto'
 import { type ErrorCode, PawlError } from '../../model/errors.ts'
 import { oneLine } from '../../model/text.ts'
@@ -24,7 +24,7 @@ const HINTS: Record<string, string> = {
   SignatureDoesNotMatch: CHECK_KEYS,
 }
 
-/** Every element is a list of those with its name, and text is an element's own. */
+/** Parsed XML. Each name maps to the list of child elements with that name, and a text-only element is a string. */
 export interface Xml {
   [name: string]: (Xml & string)[] | undefined
 }
@@ -33,7 +33,7 @@ export interface S3Request {
   query?: Record<string, string>
   headers?: Record<string, string>
   body?: Buffer
-  /** Failures, by S3's code for them, that are an answer. */
+  /** S3 error codes that are returned as an answer, and not thrown. */
   expected?: string[]
 }
 
@@ -44,7 +44,7 @@ export interface S3Answer extends Answer {
 }
 
 export class S3Client {
-  /** The bytes of the bodies, also of those that were sent again. */
+  /** The bytes sent in request bodies, retries included. */
   sent = 0
   readonly bucket: string
   private readonly settings: S3Settings
@@ -88,7 +88,7 @@ export class S3Client {
     url.search = Object.entries(query)
       .map((pair) => pair.map(encode).join('='))
       .join('&')
-    // The server checks the body against both.
+    // The server checks the body against both checksums.
     const checksums = {
       'x-amz-content-sha256': hash('sha256', body ?? '', 'hex'),
       ...(body && { 'content-md5': hash('md5', body, 'base64') }),
@@ -126,7 +126,7 @@ export class S3Client {
     const { bucket, settings } = this
     const path = key.split('/').map(encode).join('/')
     const aws = `s3.${settings.region}.amazonaws.com${settings.region.startsWith('cn-') ? '.cn' : ''}`
-    // A name with a dot fits none of AWS's certificates.
+    // A bucket name with a dot fits none of AWS's certificates as a host name, so it goes in the path.
     const isHost = !settings.endpoint && /^[a-z0-9-]+$/.test(bucket)
     return new URL(
       isHost ? `https://${bucket}.${aws}/${path}` : `${settings.endpoint ?? `https://${aws}`}/${bucket}/${path}`,

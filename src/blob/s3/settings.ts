@@ -1,4 +1,4 @@
-// Where a bucket is and who asks, from the variables and files that AWS's own tools read.
+// Reads the S3 endpoint and credentials from the variables and files that AWS's own tools use.
 import { readFileSync } from 'node:fs'
 import { decodeText } from '../../model/encoding.ts'
 import { PawlError, tolerate } from '../../model/errors.ts'
@@ -14,7 +14,7 @@ export interface S3Settings {
   endpoint: string | undefined
 }
 
-/** It asks no metadata service and runs no program. */
+/** Uses only variables and files: it asks no metadata service and runs no program. */
 export function s3Settings(env: Env): S3Settings {
   const name = env.AWS_PROFILE || 'default'
   const profile = {
@@ -40,7 +40,9 @@ export function isRegion(name: string): boolean {
   return /^[\w-]+$/.test(name)
 }
 
-/** Settings that are indented below another belong to one service, and are left out. */
+/**
+ * Reads one profile of an AWS settings file. Settings indented below another belong to one service, and are left out.
+ */
 function section(file: string, profile: string): Record<string, string> {
   const text = tolerate(['ENOENT', 'ENOTDIR'], () => decodeText(readFileSync(file), file)) ?? ''
   const sections = tidyText(text).split(/^[ \t]*\[/m)

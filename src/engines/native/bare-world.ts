@@ -29,7 +29,7 @@ export function describeBareWorld(layout: Layout, home: BytePath, recordReads: b
   }
 }
 
-/** What this user can read there and others cannot. For root that includes /etc/shadow and the host's keys. */
+/** The paths in `directory` that this user can read and others cannot, such as /etc/shadow and host keys for root. */
 function notForEveryone(directory: BytePath): BytePath[] {
   return (tolerate(UNSEEN, () => readdirSync(native(directory), 'latin1')) ?? []).flatMap((name) => {
     const path = child(directory, name)

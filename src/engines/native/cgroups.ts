@@ -18,7 +18,10 @@ export interface Place {
   version: 1 | 2
 }
 
-/** Gives the `cgroup.procs` files of the workspace's groups, or why some limit has none. */
+/**
+ * Applies limits to a workspace's control groups, creating them if need be. Returns their `cgroup.procs` files, and an
+ * `obstacle` if some limit could get no group.
+ */
 export function limitGroups(directory: BytePath, resources: Resources): { files: string[]; obstacle?: string } {
   const groups = readGroups(directory)
   const missing: Controller[] = []
@@ -49,7 +52,10 @@ export async function removeGroups(directory: BytePath): Promise<void> {
   rmSync(recordIn(directory), { force: true })
 }
 
-/** The first file holds the limit. The second keeps memory from merely moving to swap, where there is any. */
+/**
+ * The control files to write for a limit, with their values. The first holds the limit. The second, for memory, keeps
+ * the excess from merely moving to swap.
+ */
 export function limitFiles(controller: Controller, version: 1 | 2, amount: number | undefined): [string, string][] {
   const value = amount && (controller === 'cpu' ? Math.round(amount * PERIOD_US) : amount)
   if (controller === 'cpu')
@@ -79,8 +85,8 @@ function setLimit(group: string, files: [string, string][]): void {
 }
 
 /**
- * In version 1, the daemon's own group. In version 2 a group with processes cannot pass controllers on, so it is the
- * nearest one above that does, and that this user may write.
+ * Finds the parent for a workspace's group. In version 1 it is the daemon's own group. In version 2 a group with
+ * processes cannot pass controllers on, so it is the nearest ancestor that does and that this user may write.
  */
 export function placeFor(
   controller: Controller,
@@ -108,7 +114,7 @@ function groupIn({ parent }: Place, directory: BytePath): string {
   return join(parent, `pawl-${sha256(directory).slice(0, 16)}`)
 }
 
-/** A later daemon may be in another group, and must still find these. */
+/** The file that records where a workspace's groups are. A later daemon may be in another group, and must find them. */
 function recordIn(directory: BytePath): string {
   return join(toText(directory), 'cgroups.json')
 }

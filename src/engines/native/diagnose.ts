@@ -1,4 +1,4 @@
-// From facts about the machine to what is wrong and how to put it right.
+// Turns facts about the machine into a diagnosis and a remedy.
 import { abridge, count } from '../../model/units.ts'
 import type { Finding } from '../../protocol/api.ts'
 
@@ -89,7 +89,7 @@ function persistently(name: string, value: number): string {
   return `echo ${name}=${value} | sudo tee -a /etc/sysctl.d/60-pawl.conf && sudo sysctl --system`
 }
 
-/** Why a supervisor did not start. `run` and `doctor` both say this. */
+/** Explains why a supervisor did not start. `pawl run` and `pawl doctor` both use it. */
 export function explainFailure(facts: Facts, failure: string): Blocker {
   const unexplained = {
     detail: failure,
@@ -113,7 +113,7 @@ export function explainFailure(facts: Facts, failure: string): Blocker {
   )
 }
 
-/** The checks that need no trial. `directories` is how many the current project has, if that is known. */
+/** The checks that need no trial run. `directories` is how many the current project has, if that is known. */
 export function inspect(facts: Facts, directories = 0): Finding[] {
   const finding = (check: string, fine: string, found: Blocker | undefined, status: Finding['status']): Finding =>
     found ? { check, status, ...found } : { check, status: 'ok', detail: fine }

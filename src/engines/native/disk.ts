@@ -1,4 +1,4 @@
-// A workspace's working files. They can always be made again from the store, which is the truth.
+// A native workspace's working files. They can always be rebuilt from the store.
 
 import { existsSync, lstatSync, mkdirSync, renameSync } from 'node:fs'
 import { Beneath } from '../../linux/beneath.ts'
@@ -25,8 +25,8 @@ export interface Disk {
 }
 
 /**
- * Makes the files that show `head`. Over a snapshot, what differs from it becomes a shared layer. Over a live
- * directory it goes into the upper one, because a lower layer may not lie inside another.
+ * Builds working files that show `head`. Over a snapshot, the differences become a shared layer. Over a live directory
+ * they go into the upper directory, because a lower layer may not lie inside another.
  */
 export async function buildDisk(
   store: Store,
@@ -50,7 +50,7 @@ export async function buildDisk(
   }
 }
 
-/** Gives what a supervisor's `read` would, without the copies through its socket. */
+/** Reads upper directories directly, like a supervisor's `read` but without copying the data through its socket. */
 export class UpperReader {
   private readonly home: BytePath
   private readonly window: Buffer
@@ -61,7 +61,7 @@ export class UpperReader {
     this.window = Buffer.allocUnsafe(mostBytes)
   }
 
-  /** The bytes last until the next call. Undefined if only the supervisor may read the file. */
+  /** The returned bytes are valid until the next call. Undefined if only the supervisor may read the file. */
   read(range: FileRange): ReturnType<SupervisorCalls['read']> | undefined {
     return tolerate(['EACCES'], () => {
       const upper = this.uppers[range.overlay] ?? new Beneath(child(this.home, `files/upper-${range.overlay}`))
@@ -90,14 +90,17 @@ export function matchesRecord(store: Store, home: BytePath, disk: DiskRecord): b
   return disk.boot === bootId() && disk.world.roots.every(matches)
 }
 
-/** Renames them first, so that a crash cannot leave half of them, which would look like the work of a command. */
+/**
+ * Deletes the working files. They are renamed first, because half of them, left by a crash, would look like a command's
+ * changes.
+ */
 export async function dropDisk(home: BytePath): Promise<void> {
   await removeTree(child(home, 'dropped'))
   if (hasDisk(home)) renameSync(native(child(home, 'files')), native(child(home, 'dropped')))
   await removeTree(child(home, 'dropped'))
 }
 
-/** A work directory that was mounted `volatile` does not mount again, so each start gets new ones. */
+/** Makes the mount plan, with new work directories, because one that was mounted `volatile` does not mount again. */
 export async function planMounts(store: Store, { directory: home, world, layer }: Disk): Promise<MountPlan> {
   const [files, scratch] = [child(home, 'files'), child(home, 'files/scratch')]
   await removeTree(scratch)
@@ -140,7 +143,7 @@ function withoutInnerRoots(tree: Tree, root: Root, world: World): Tree {
   return draft.finish()
 }
 
-/** An overlay's top directory takes its mode from the upper one. */
+/** The host directory's metadata, for the upper directory, from which an overlay's top directory takes its mode. */
 function hostMetadata(path: BytePath): DirMetadata {
   const stats = tolerate(VANISHED, () => lstatSync(native(path)))
   return directory(

@@ -14,7 +14,7 @@ import { gatherFacts } from './facts.ts'
 import { startSupervisor } from './launch.ts'
 import { describeWorld } from './world.ts'
 
-/** Checks the machine, last of all by running a command in a workspace of no project. */
+/** Checks the machine, and finally runs a command in a trial workspace that has no project. */
 export async function doctor(store: Store, directories: number): Promise<Finding[]> {
   const facts = gatherFacts(store.home)
   const findings = inspect(facts, directories)

@@ -24,7 +24,7 @@ export const nativeEngine: Engine = {
     await buildDisk(store, { directory, world, layer }, base, head)
     return { layer: layer?.id, floor: head.id }
   },
-  // They are never flushed, so they mean nothing after a reboot.
+  // The working files are never flushed, so they cannot be trusted after a reboot.
   isWhole: ({ store, directory }, { boot, layer }) =>
     boot === bootId() && hasDisk(directory) && (!layer || openLayer(store, layer) !== undefined),
   drop: ({ directory }) => dropDisk(directory),

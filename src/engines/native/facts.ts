@@ -1,4 +1,4 @@
-// What can be read about the machine without trying anything.
+// Reads the facts about the machine that a diagnosis needs, without trying to start anything.
 import { existsSync, readFileSync } from 'node:fs'
 import { homedir, release } from 'node:os'
 import { readMounts } from '../../linux/mounts/table.ts'

@@ -20,7 +20,7 @@ export function findSupervisor(directory: BytePath): Promise<Socket | undefined>
   return connectTo(socketIn(directory))
 }
 
-/** Refuses, with the cause and its remedy, where the machine cannot protect a workspace. */
+/** Starts a supervisor and connects to it. Throws, with the cause and a remedy, if the machine cannot run one. */
 export async function startSupervisor(
   home: string,
   directory: BytePath,
@@ -38,7 +38,10 @@ export async function startSupervisor(
   throw new PawlError('unsupported', `cannot protect a workspace here: ${detail}`, { hint: remedy })
 }
 
-/** The kernel accepts a connection for one that hangs, and says who it is. */
+/**
+ * Kills a supervisor and its processes. This works even if it hangs, because the kernel still accepts a connection to
+ * its socket and reports its pid.
+ */
 export async function killSupervisor(directory: BytePath): Promise<void> {
   const socket = await findSupervisor(directory)
   if (!socket) return
@@ -46,7 +49,7 @@ export async function killSupervisor(directory: BytePath): Promise<void> {
   const family = descendantsOf(pid)
   const isSupervisor = (process: string): boolean => commandOf(process).join(' ').includes(directory)
   const isItsChild = (process: string): boolean => statusOf(process)?.parent === pid && isSupervisor(`/proc/${pid}`)
-  // The first process of its namespace takes the rest with it, but does not end by itself if it was stopped too.
+  // Kill its children too. The namespace's init takes the rest with it, but does not end by itself if it is stopped.
   for (const member of family) signalIf(`/proc/${member}`, constants.signals.SIGKILL, isItsChild)
   signalIf(`/proc/${pid}`, constants.signals.SIGKILL, isSupervisor)
   socket.destroy()

@@ -1,4 +1,4 @@
-// The files of /etc that a workspace sees otherwise, so that every name goes to its own name server.
+// The files of /etc that are replaced in a workspace, so that every name lookup goes to its own name server.
 import { readdirSync } from 'node:fs'
 import { hostname } from 'node:os'
 import { tolerate, VANISHED } from '../../model/errors.ts'
@@ -16,7 +16,7 @@ export function networkFiles(read: (file: BytePath) => BytePath | undefined): Ga
     ['/etc/hosts', ['127.0.0.1 localhost\n', ...loopback, `127.0.0.1 ${hostname()}\n`].join('')],
     ['/etc/nsswitch.conf', read('/etc/nsswitch.conf')?.replace(/^hosts:.*$/m, 'hosts: files dns')],
   ]
-  // In a user namespace root's files seem to be nobody's, and ssh refuses to include those.
+  // In a user namespace root's files seem to be nobody's, and ssh refuses to include those. So it gets copies.
   const included =
     process.getuid?.() === 0 ? [] : (tolerate([...VANISHED, 'EACCES'], () => readdirSync(SSH_SETTINGS, 'latin1')) ?? [])
   for (const name of included) files.push([`${SSH_SETTINGS}/${name}`, read(`${SSH_SETTINGS}/${name}`)])

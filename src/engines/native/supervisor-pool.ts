@@ -1,4 +1,5 @@
-// A supervisor that has no workspace yet. Most of its start is Node's, which a spare one has behind it.
+// Starts supervisor processes, and keeps a spare one. Most of a supervisor's start-up time is Node's, which the spare
+// has already spent.
 import { type ChildProcess, spawn } from 'node:child_process'
 import { closeSync, existsSync, openSync, readFileSync, renameSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
@@ -8,7 +9,7 @@ import type { Assignment, Startup } from '../../protocol/supervisor.ts'
 import { PERMITTED_UNSHARE } from './diagnose.ts'
 import { isPrivileged } from './world.ts'
 
-/** A spare waits until the first command of the last one has had the cores. */
+/** The delay before starting a spare, so that it does not compete for CPU with the new workspace's first command. */
 const SPARE_AFTER_MS = 250
 const SPARE_KEPT_MS = 10 * 60_000
 
@@ -19,7 +20,8 @@ class SupervisorProcess {
 
   constructor(home: string, logFile: string) {
     this.logFile = logFile
-    // Node has threads, and a process with threads cannot make a user namespace.
+    // `unshare` makes the namespaces, because Node has threads, and a process with threads cannot make a user
+    // namespace.
     const unshare = existsSync(PERMITTED_UNSHARE) ? PERMITTED_UNSHARE : 'unshare'
     const namespaces = ['--net', ...(isPrivileged() ? [] : ['--map-current-user', '--keep-caps'])]
     const log = openSync(logFile, 'w')
@@ -27,7 +29,7 @@ class SupervisorProcess {
       cwd: '/',
       detached: true,
       stdio: ['pipe', 'pipe', log],
-      // None of the caller's secrets is to be near a workspace.
+      // Pass on almost no variables, to keep the caller's secrets away from the workspace.
       env: { PATH: process.env.PATH, LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH },
     })
     closeSync(log)
@@ -44,7 +46,7 @@ class SupervisorProcess {
     })
   }
 
-  /** False if it has ended, was stopped, or cannot log there. */
+  /** Moves the log file to `to`. False if the process has ended or was stopped, or if the move fails. */
   moveLog(to: string): boolean {
     if (this.child.exitCode !== null || this.child.signalCode !== null) return false
     if (statusOf(`/proc/${this.child.pid}`)?.stopped) return false
@@ -62,7 +64,7 @@ class SupervisorProcess {
     return this.startup
   }
 
-  /** It also ends by itself when the daemon does. */
+  /** Kills an unused spare. A spare also ends by itself when the daemon does. */
   dismiss(): void {
     this.child.kill('SIGKILL')
     rmSync(this.logFile, { force: true })
@@ -89,7 +91,7 @@ export function startAfresh(home: string, assignment: Assignment): Promise<Start
   return new SupervisorProcess(home, logOf(assignment)).assign(assignment)
 }
 
-/** Keeps one spare for a daemon that has started two supervisors lately. Someone with one workspace pays for none. */
+/** Keeps one spare once the daemon has started two supervisors lately, so a user with one workspace pays for none. */
 export class SupervisorPool {
   private spare: SupervisorProcess | undefined
   private lastStart = Number.NEGATIVE_INFINITY
@@ -101,7 +103,7 @@ export class SupervisorPool {
     const isBusy = performance.now() - this.lastStart < SPARE_KEPT_MS
     this.lastStart = performance.now()
     let startup = await spare?.assign(assignment)
-    // Whatever befell a spare while it waited says nothing about this workspace.
+    // A spare may have broken while it waited, so its failure says nothing about this workspace. Try a new process.
     if (!startup?.ready) startup = await startAfresh(home, assignment)
     if (isBusy && startup.ready) this.after(SPARE_AFTER_MS, () => this.keepSpare(home))
     return startup
@@ -111,7 +113,7 @@ export class SupervisorPool {
     try {
       this.spare ??= new SupervisorProcess(home, join(home, 'run/spare.log'))
     } catch {
-      // The next start meets the cause, and reports it.
+      // The next start runs into the same error, and reports it.
     }
     this.after(SPARE_KEPT_MS, () => {
       this.spare?.dismiss()

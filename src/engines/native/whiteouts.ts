@@ -1,4 +1,4 @@
-// Looks into the upper directory of a mounted overlay, and takes whiteouts out of it.
+// Inspects the upper directory of a mounted overlay, and removes whiteouts from it.
 import { unlinkSync } from 'node:fs'
 import { Beneath } from '../../linux/beneath.ts'
 import { scanNow } from '../../linux/scan.ts'

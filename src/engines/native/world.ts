@@ -11,11 +11,14 @@ import type { MountOptions, Root, World } from '../world.ts'
 
 const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'ENOTCONN', 'ESTALE', 'EIO']
 const OVERLAYABLE = /^(ext[234]|xfs|btrfs|f2fs|zfs|bcachefs|tmpfs|nfs4?|virtiofs|9p|ecryptfs)$/
-/** The workspace has its own of these. */
+/** Directories of which the workspace has its own version. */
 const REPLACED = ['/proc', '/dev']
 const RUN = '/run'
 
-/** Real root can overlay all of `/`. Anyone else, and root in a container, works in a user namespace. */
+/**
+ * Whether pawl runs as real root, which can overlay all of `/`. Anyone else, even root in a container, needs a user
+ * namespace.
+ */
 export function isPrivileged(): boolean {
   return (
     process.getuid?.() === 0 &&
@@ -60,7 +63,8 @@ export function describeWorld(layout: Layout, pawlHome: BytePath, mountOptions: 
     .flatMap((path) => realDirectory(path) ?? realDirectory(parentOf(path)) ?? [])
     .filter((path) => path !== '/' && path !== RUN)
   const wanted = [...new Set([...(privileged ? ['/'] : []), ...writableDirectories(), ...allowed, ...skipped])]
-  // The workspace has a /run of its own. And nothing can be copied up through another user's directory.
+  // Whether the overlay at `outer` makes `path` writable too. It does not reach into /run, of which the workspace has
+  // its own. And nothing can be copied up through another user's directory.
   const reaches = (outer: BytePath, path: BytePath): boolean =>
     outer !== path &&
     isWithin(path, outer) &&
@@ -115,6 +119,7 @@ export function describeWorld(layout: Layout, pawlHome: BytePath, mountOptions: 
   }
 }
 
+/** Whether this user owns `path` and every directory between it and `outer`. */
 function isOwnWay(outer: BytePath, path: BytePath): boolean {
   return (
     path === outer ||

@@ -1,4 +1,5 @@
-// KVM where a guest really boots, and emulation otherwise. /dev/kvm can be there and still hang a stock kernel.
+// Chooses KVM where a guest really boots with it, and emulation otherwise. /dev/kvm can exist and still hang a stock
+// kernel.
 import { accessSync, constants, existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { release } from 'node:os'
 import { PawlError, tolerate } from '../../model/errors.ts'
@@ -8,7 +9,7 @@ import { type Accelerator, qemuVersion } from './qemu/hardware.ts'
 const DEVICE = '/dev/kvm'
 const KVM_TRIAL = 'kvm-failed'
 
-/** Undefined if KVM is worth trying. */
+/** The reason not to use KVM, or undefined if it is worth trying. */
 export function whyNotKvm(): string | undefined {
   const chosen = process.env.PAWL_ACCELERATOR
   if (chosen && chosen !== 'kvm' && chosen !== 'tcg')
@@ -25,7 +26,7 @@ export function bestAccelerator(): Accelerator {
   return whyNotKvm() ? 'tcg' : 'kvm'
 }
 
-/** It is tried again with another kernel or QEMU. */
+/** Remembers that a guest did not boot with KVM. KVM is tried again once the kernel or QEMU changes. */
 export function noteKvmFailure(): void {
   writeFileSync(cachePath(KVM_TRIAL), setting())
 }

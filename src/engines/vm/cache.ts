@@ -22,7 +22,7 @@ export function namesInCache(directory: string): string[] {
   return tolerate(['ENOENT'], () => readdirSync(cachePath(directory))) ?? []
 }
 
-/** Runs `work` while no other process adds one of this kind, with an empty directory that it may rename into place. */
+/** Runs `work` under the lock on this kind of cache entry, with an empty directory that it may rename into place. */
 export async function addingTo<T>(kind: 'images' | 'templates', work: (draft: string) => Promise<T>): Promise<T> {
   mkdirSync(cachePath(kind), { recursive: true, mode: 0o700 })
   const lock = openSync(cachePath(`${kind}.lock`), 'a')
@@ -31,7 +31,7 @@ export async function addingTo<T>(kind: 'images' | 'templates', work: (draft: st
     await withProgress(`waiting for other work on guest ${kind}`, undefined, async () => {
       while (!tryLock(lock)) await setTimeout(RETRY_MS)
     })
-    // A daemon that was killed may have left one booting.
+    // A daemon that was killed may have left a QEMU booting in a draft.
     for (const name of namesInCache(`${kind}.drafts`)) await Qemu.killIn(join(drafts, name))
     const draft = join(drafts, randomUUID())
     mkdirSync(draft, { recursive: true })

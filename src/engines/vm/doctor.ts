@@ -5,7 +5,7 @@ import { listImages } from './images/catalog.ts'
 import { qemuVersion } from './qemu/hardware.ts'
 import { needTool } from './tools.ts'
 
-/** It boots nothing. Few need the engine, so what it lacks is no failure. */
+/** The `doctor` check of the VM engine. It boots nothing. Few need this engine, so a missing part is only a warning. */
 export function checkVmEngine(): Finding {
   const check = 'vm engine'
   try {

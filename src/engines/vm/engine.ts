@@ -30,7 +30,7 @@ import { guestPlan } from './snapshot-disk.ts'
 import { templateFor } from './template.ts'
 import { Vm } from './vm.ts'
 
-/** Up to this many differences are quicker to send to a guest than a disk of its own is to make. */
+/** Up to this many edits are quicker to send to a guest than it is to build a separate disk for it. */
 const FEW_EDITS = 200
 
 export const vmEngine: Engine = {
@@ -59,7 +59,7 @@ export const vmEngine: Engine = {
   isRunning: async (context) => Qemu.pidIn(new VmFiles(context).running) !== undefined,
   async find(context, disk) {
     const { needs, rest, running } = new VmFiles(context)
-    // A daemon that crashed may have left one that was about to end, or had not yet begun.
+    // If the machine is saved, any QEMU here was left by a crashed daemon, just before its end or before it had run.
     if (rest) await Qemu.killIn(running)
     const qemu = await Qemu.find(running)
     if (!needs || !(qemu || rest?.state === 'hibernated')) return undefined
@@ -107,13 +107,16 @@ function dial({ log }: EngineContext, { numbering = { inherited: [], after: 0, s
   return (handlers) => new Guest(vm, new Tags(numbering, log), handlers)
 }
 
-/** The project's snapshot, which other guests share, if the head is near it. Never with a file that a rule closes. */
+/**
+ * Chooses the tree for a guest's project disk: the snapshot, which other guests share, if the head is close to it, and
+ * otherwise the head. The result never holds the content of a file that a rule closes.
+ */
 function floorFor({ layer, head, closed }: Blueprint): Tree {
   const own = graft(Tree.empty, head, SNAPSHOT_ZONES)
   const shared = layer ? graft(layer.tree, head, closed) : own
   let edits = 0
   for (const { op } of editsBetween('', directory(shared), directory(own), { layer: false, times: true })) {
-    // A file that has gone may be a closed one now, under another name.
+    // A file that the head lacks may have been renamed to a closed path, so its content must stay off the disk.
     if (++edits > FEW_EDITS || op === 'unlink') return own
   }
   return shared

@@ -14,18 +14,18 @@ import { SAVED_FILES } from './qemu/saving.ts'
 
 const CANNOT_LINK = ['EXDEV', 'EPERM', 'EMLINK', 'ENOTSUP']
 
-/** What the saved files hold, while no QEMU has gone on from them. */
+/** What the saved files hold. The record is removed as soon as a QEMU resumes from them. */
 export interface Rest {
-  /** A whole machine, or only its disk. */
+  /** `hibernated`: the whole machine was saved. `stopped`: only its disk was. */
   state: 'hibernated' | 'stopped'
   looks?: Looks | undefined
-  /** The boot of the host, if they were not flushed. */
+  /** The host's boot id, if the files were not flushed. They are then valid only until a reboot. */
   boot?: string | undefined
 }
 
 export class VmFiles {
   readonly home: string
-  /** `SAVED_FILES`. */
+  /** The directory with the `SAVED_FILES`. */
   readonly saved: string
   /** Where QEMU runs. */
   readonly running: string
@@ -36,7 +36,7 @@ export class VmFiles {
     this.running = join(this.home, 'running')
   }
 
-  /** `system`, `image` or `snapshot`. */
+  /** The path of a read-only disk: `system`, `image` or `snapshot`. */
   disk(name: string): string {
     return join(this.home, name)
   }
@@ -50,19 +50,22 @@ export class VmFiles {
     return (rest?.boot ?? bootId()) === bootId() ? rest : undefined
   }
 
-  /** Copies, so that its first forks can share these very files with it. A disk that it has stays. */
+  /**
+   * Takes a template's memory and devices, and keeps any existing work disk. The files are copied and not linked, so
+   * that this machine can save into them and share them with its first forks.
+   */
   async takeTemplate(needs: Needs, template: string): Promise<void> {
     this.furnish(needs, undefined)
     for (const name of ['ram', 'devices']) await copySparse(join(template, name), this.vacant(name))
   }
 
-  /** Links the `SAVED_FILES` in `directory`, and the images that `origin` has, or else those in the cache. */
+  /** Takes a saved machine: links the `SAVED_FILES` in `directory`, and the images of `origin` or else of the cache. */
   takeMachine(needs: Needs, directory: string, origin: VmFiles | undefined): void {
     this.furnish(needs, origin)
     for (const name of SAVED_FILES) linkSync(join(directory, name), this.vacant(name))
   }
 
-  /** Call only while no QEMU runs. */
+  /** Sets up the directory that QEMU runs in. Call it only while no QEMU runs. */
   prepareToRun(): void {
     this.clearRunning()
     reserveIfInMemory(join(this.saved, 'ram'))
@@ -75,7 +78,7 @@ export class VmFiles {
     rmSync(this.running, { recursive: true, force: true })
   }
 
-  /** Unless it names a `boot`, the files are flushed first and it after them. */
+  /** Records what the saved files hold. Unless `rest` names a `boot`, flushes the files first and the record after. */
   async putToRest(rest: Rest): Promise<void> {
     const draft = join(this.home, 'rest.draft')
     const kept = rest.state === 'hibernated' ? SAVED_FILES : ['work']
@@ -86,7 +89,10 @@ export class VmFiles {
     if (!rest.boot) await flushAll(this.home)
   }
 
-  /** Call before the guest runs. It must not be resumed from the same moment twice, even after a crash of the host. */
+  /**
+   * Removes the `Rest` record. Call it before the guest runs, which must not resume from the same moment twice, even
+   * after a crash of the host.
+   */
   async endRest(): Promise<void> {
     const wasFlushed = this.rest !== undefined && !this.rest.boot
     rmSync(join(this.home, 'rest.json'), { force: true })
@@ -98,13 +104,13 @@ export class VmFiles {
     for (const name of ['system', 'image'] as const) {
       const [source, link] = [origin?.disk(name) ?? rootOf(needs[name].id), this.disk(name)]
       rmSync(link, { force: true })
-      // With a hard link it does not depend on the cache.
+      // A hard link keeps the image even if it leaves the cache.
       if (!tolerate(CANNOT_LINK, () => linkSync(source, link) ?? true)) symlinkSync(source, link)
     }
     writeFileSync(join(this.home, 'needs.json'), JSON.stringify(needs))
   }
 
-  /** Others may have links to the file that was there. */
+  /** Unlinks a saved file and returns its path. It must not be overwritten, as other machines may have links to it. */
   private vacant(name: string): string {
     rmSync(join(this.saved, name), { force: true })
     return join(this.saved, name)
@@ -115,7 +121,7 @@ export class VmFiles {
     try {
       return text === undefined ? undefined : (JSON.parse(text) as T)
     } catch {
-      // It was not flushed, and neither was what it describes.
+      // A crash tore the record because it was not flushed, so the files that it describes were not either.
       return undefined
     }
   }

@@ -6,7 +6,10 @@ import { Channel } from '../../protocol/channel.ts'
 import { GuestChannel } from './guest-channel.ts'
 import { Tags } from './numbering.ts'
 
-/** Tag 7 came with its memory and is step 1. Steps 2 and 3 have the tags 12 and 13. */
+/**
+ * Connects a channel to a fake guest. Tag 7 came with its saved memory and is step 1; steps 2 and 3 have the tags 12
+ * and 13.
+ */
 function facing(answers = {}, handlers = {}) {
   const end = (other) =>
     new Duplex({

@@ -1,4 +1,4 @@
-// The channel to a supervisor in a guest. It trusts nothing that comes, and stays open while the guest hibernates.
+// The channel to a supervisor in a guest. It validates all that arrives, and stays open while the guest hibernates.
 
 import type { Duplex } from 'node:stream'
 import type { z } from 'zod'
@@ -12,21 +12,22 @@ import type { Tags } from './numbering.ts'
 import type { Relocation } from './relocation.ts'
 import { type Vetting, vettingWith } from './vetting.ts'
 
-/** What a guest can make the daemon hold. An honest one waits for acknowledgements long before. */
+/** Limits on what a guest can make the daemon hold. An honest guest waits for acknowledgements well below them. */
 const MOST = { frame: 64 * MiB, calls: 20_000, bytes: 512 * MiB }
-/** These wait for a hibernated guest, and do not wake it. */
+/** Calls that wait for a hibernated guest to wake, and do not wake it themselves. */
 const PATIENT: (keyof GuestCalls)[] = ['wait', 'tail', 'carry', 'hangUp', 'detach', 'forget', 'release', 'closeOutput']
 
 const WITH_PATHS = ['observe', 'ask']
 
 type Method = keyof GuestCalls
 
-/** Answers that a guest gave before it hibernated, by `lookName`. */
+/** Cached replies that a guest gave before it hibernated, keyed by `lookName`. */
 export type Looks = Record<string, unknown>
 
+/** What the channel needs of a virtual machine that can hibernate. */
 export interface Sleeper {
   readonly stream: Duplex
-  /** Undefined while it is awake. */
+  /** The cached replies while the guest hibernates. Undefined while it is awake. */
   readonly looks: Looks | undefined
   readonly relocation?: Relocation
   wake(): Promise<void>
@@ -68,7 +69,7 @@ export class GuestChannel {
     return this.callAsIs(method, this.tags.outgoing(this.guest.relocation?.toGuest(value) ?? value))
   }
 
-  /** With the guest's own tags, and without waking it. */
+  /** Like `call`, but does not translate the parameters' tags and paths, and does not wake the guest. */
   async callAsIs<M extends Method>(method: M, value: Parameters<GuestCalls[M]>[0]): Promise<ReturnType<GuestCalls[M]>> {
     const reply = await this.channel.call(method, value).catch((error: PawlError) => {
       if (!this.isOpen) throw error

@@ -11,7 +11,7 @@ import type { Tags } from './numbering.ts'
 import { sizeFor } from './qemu/hardware.ts'
 import type { Vm } from './vm.ts'
 
-/** A guest's clock stands still while the host sleeps. */
+/** How often the guest's clock is set, because it stands still while the host sleeps. */
 const ATTUNE_MS = 10_000
 
 export function attunement(): Attunement {
@@ -49,7 +49,7 @@ export class Guest implements Instance {
     await this.channel.callAsIs('attune', { ...attunement(), thaw: true })
   }
 
-  /** Call while it is paused. Afterwards no process is left on the host, and it can still be looked at. */
+  /** Saves the paused machine and ends its QEMU. Caches some replies first, so it can be inspected without waking. */
   async hibernate(): Promise<void> {
     if (this.isHibernated) return
     const { channel } = this
@@ -61,12 +61,12 @@ export class Guest implements Instance {
     await this.vm.hibernate(looks)
   }
 
-  /** Brings its saved files up to date, and gives for how many milliseconds its processes stood still. */
+  /** Brings the saved files up to date, and returns for how many milliseconds the guest's processes were paused. */
   async save(goOn: boolean): Promise<number> {
     let pausedMs = 0
     await this.vm.save(async (pause) => {
       const began = performance.now()
-      // So that a copy's processes run only once it has its own time and randomness.
+      // Save with the processes frozen, so that in a copy they run only once it has its own clock and random seed.
       await this.pause()
       await pause().finally(() => goOn && this.resume())
       pausedMs = performance.now() - began
@@ -82,7 +82,9 @@ export class Guest implements Instance {
       : `the guest keeps its ${count(cpus, 'core')} and ${formatBytes(memory)} for as long as it runs`
   }
 
-  /** A disk that cannot be kept is made again from the store. */
+  /**
+   * Ends the machine, and with `keep` saves its disk first. If that fails, the disk is later rebuilt from the store.
+   */
   async end(keep: boolean): Promise<void> {
     const keepDisk = async (): Promise<void> => {
       await this.channel.call('exit', {})

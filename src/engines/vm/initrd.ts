@@ -1,4 +1,4 @@
-// What a guest's kernel starts with: enough to mount the system image, and this very pawl's supervisor.
+// Builds a guest's initrd: enough to mount the system image, plus the supervisor of the running pawl.
 import { createHash } from 'node:crypto'
 import { existsSync, readdirSync, readFileSync, realpathSync } from 'node:fs'
 import { createRequire } from 'node:module'
@@ -48,7 +48,7 @@ exec node $NODE_FLAGS dist/guest.cjs
 
 let runtime: { files: Files; digest: string } | undefined
 
-/** It is read once, so that a daemon's guests all run the version that it started with. */
+/** The supervisor's files for a guest. They are read once, so all of a daemon's guests run the same version. */
 export function guestRuntime(): NonNullable<typeof runtime> {
   if (runtime) return runtime
   const own = programPath('guest')
@@ -97,7 +97,9 @@ function packageFiles(name: string, from: string): Files {
     .map((path) => [`node_modules/${name}/${path}`, readFileSync(join(directory, path))])
 }
 
-/** The "newc" form: thirteen numbers in hex, the name and the content, each padded to four bytes. */
+/**
+ * Makes a cpio archive in "newc" format. An entry has thirteen hex numbers, a name and content, padded to four bytes.
+ */
 function cpio(files: Files): Buffer {
   const [DIRECTORY, PROGRAM] = [0o40755, 0o100755]
   const padded = (bytes: Buffer): Buffer => Buffer.concat([bytes], Math.ceil(bytes.length / 4) * 4)

@@ -7,6 +7,7 @@ import { whyNotKvm } from './accelerator.ts'
 import type { Image } from './images/catalog.ts'
 import { cpuName, type Hardware, MACHINE, qemuVersion } from './qemu/hardware.ts'
 
+/** What a host must have to resume a guest's saved memory. */
 export interface Needs extends Hardware, MemoryNeeds {
   system: Image
   image: Image
@@ -17,7 +18,7 @@ export function needsOf(hardware: Hardware, system: Image, image: Image): Needs 
   return { ...hardware, qemu: qemuVersion(), machine: MACHINE, cpu, protocol: SUPERVISOR_PROTOCOL, system, image }
 }
 
-/** Completes "its memory …". Undefined if this host meets them. */
+/** Why this host cannot resume the memory, as words that follow "its memory …". Undefined if it can. */
 export function whyUnmet(needs: Needs): string | undefined {
   let here: Needs
   try {

@@ -1,17 +1,18 @@
-// A process keeps its tag through a fork or a restore, while the log that it now belongs to has other numbers.
+// Translates between a guest's tags and step numbers. A process keeps its tag through a fork or a restore, but the log
+// that it then belongs to numbers its steps differently.
 import type { Tag } from '../../protocol/supervisor.ts'
 
 export interface Numbering {
-  /** The tags that came with its memory, and the steps that they became. */
+  /** The tags that came with the guest's saved memory, and the steps that they became. */
   inherited: [tag: Tag, step: number][]
-  /** Others that came with it, whose processes are ended before any goes on. */
+  /** Other tags that came with the memory. Their processes are killed before any process resumes. */
   doomed?: Tag[] | undefined
-  /** Any later step has a tag that is `shift` more than its number. */
+  /** A step later than `after` has its number plus `shift` as its tag. */
   after: number
   shift: number
 }
 
-/** No process has it. */
+/** A tag that no process has. */
 const NO_TAG: Tag = 2 ** 31
 
 export class Tags {
@@ -32,7 +33,7 @@ export class Tags {
     return this.numbering.doomed ?? []
   }
 
-  /** None in the guest is higher. */
+  /** The highest tag that the guest can have. */
   get last(): Tag {
     return this.log.lastStep + this.numbering.shift
   }
@@ -49,12 +50,12 @@ export class Tags {
     return this.steps.get(tag) ?? (step > this.numbering.after && step <= this.knownLast ? step : undefined)
   }
 
-  /** As `stepOf`, but not for a step that came with the memory, of which this log lacks the beginning. */
+  /** Like `stepOf`, but undefined for an inherited step, whose beginning is not in this log. */
   ownStepOf(tag: Tag): number | undefined {
     return this.steps.has(tag) ? undefined : this.stepOf(tag)
   }
 
-  /** A call's parameters, with tags where they have steps. */
+  /** Returns a call's parameters with each step number replaced by its tag. */
   outgoing<T extends object>(parameters: T): T {
     const { tag, run, step, tags, open } = parameters as Partial<Record<'tag' | 'run' | 'step', number>> & {
       tags?: number[]

@@ -1,4 +1,4 @@
-// A saved machine in the store. It is a tree like any other, whose files are runs of pages, so equal pages are stored once.
+// A saved machine in the store. It is an ordinary tree whose files are runs of pages, so equal pages are stored once.
 import { closeSync, openSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { readFully, writeFully } from '../../linux/editor.ts'
@@ -12,13 +12,16 @@ import { Draft } from '../../tree/draft.ts'
 import { type FileEntry, Tree } from '../../tree/tree.ts'
 import { DISK_BYTES } from './qemu/hardware.ts'
 
-/** An idle guest writes a few hundred pages, all over its memory. A disk is larger, and is written in runs. */
+/**
+ * The unit of deduplication. It is small for memory, where an idle guest writes a few hundred scattered pages, and
+ * larger for the disk, which is bigger and is written in runs.
+ */
 const PAGE_BYTES = { ram: 4 * KiB, work: 64 * KiB }
 const PAGES_IN_RUN = 64
 const RUNS_IN_DIRECTORY = 256
 const PARTS = ['ram', 'work'] as const
 
-/** `directory` has `SAVED_FILES`. The next commit stores the tree. */
+/** Reads the `SAVED_FILES` in `directory` into a tree, which the next commit stores. */
 export function storeMachine(store: Store, directory: string): Promise<Tree> {
   return withProgress('storing memory', undefined, async (advance) => {
     const draft = new Draft(Tree.empty).set('devices', entryOf(store.write(readFileSync(join(directory, 'devices')))))

@@ -1,4 +1,4 @@
-// A guest that was saved while its project lay elsewhere keeps it there. Paths are translated on their way in and out.
+// Translates paths to and from a guest that was saved before its project moved, and so still has it at the old path.
 import { type BytePath, isWithin } from '../../model/paths.ts'
 
 export class Relocation {
@@ -19,7 +19,10 @@ export class Relocation {
   }
 }
 
-/** Also the value of a variable, and both ends of a rename. A symlink's target is content, and stays. */
+/**
+ * Rewrites the paths below `from` anywhere in a value, including variables and both ends of a rename. A symlink's
+ * target is content, and stays as it is.
+ */
 function moved(value: unknown, from: BytePath, to: BytePath): unknown {
   if (typeof value === 'string')
     return value.replace(/(?<=^|^\w+=|\0)\/[^\0]*/g, (path) =>

@@ -11,10 +11,10 @@ import type { Inode } from './erofs/format.ts'
 import { directoryAt, ErofsWriter, emptyDirectory } from './erofs/writer.ts'
 import { MACHINE } from './qemu/hardware.ts'
 
-/** Beside the zones: empty directories, so that an image has a place for each overlay. */
+/** A directory beside the zones on the disk. It holds empty directories, so that every overlay has a mount point. */
 const PLACES = 'places'
 
-/** Makes `link` lead to it. Guests with the same files share one. */
+/** Makes `link` lead to a disk that holds `floor`. Guests with the same files share one disk. */
 export function useSnapshotDisk(store: Store, link: string, floor: Tree, { roots }: World): Promise<void> {
   const targets = roots.map(({ target }) => target)
   for (const old of [link, `${link}-claim`]) rmSync(old, { force: true })

@@ -1,4 +1,4 @@
-// A guest that has booted and waits for a workspace, saved. New workspaces start from a copy.
+// A template is a saved guest that has booted and waits for a workspace. New workspaces start from a copy of one.
 import { createHash } from 'node:crypto'
 import { existsSync, mkdirSync, renameSync, rmSync, statSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
@@ -27,7 +27,7 @@ const BOOT_PATIENCE_MS = { kvm: 15_000, tcg: 300_000 }
 const TEMPLATES_KEPT = 6
 
 export interface Template {
-  /** It has `ram` and `devices`. */
+  /** The directory with the `ram` and `devices` files. */
   directory: string
   needs: Needs
 }
@@ -98,7 +98,7 @@ async function boot(needs: Needs, draft: string): Promise<Qemu> {
   const qemu = await Qemu.launch(draft, [...machineArguments(needs, true), ...bootArguments(needs.accelerator)])
   const over = new AbortController()
   const abandon = (): void => void qemu.kill()
-  // Nothing would find it again.
+  // Kill QEMU if the daemon exits, because no later daemon would adopt it.
   process.once('exit', abandon)
   try {
     const link = new HostLink()

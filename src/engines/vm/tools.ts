@@ -10,7 +10,7 @@ const PACKAGES = {
   newuidmap: 'uidmap',
 }
 
-/** Its path. */
+/** Returns the path of a program, or throws with a hint on how to install it. */
 export function needTool(name: keyof typeof PACKAGES): string {
   if (process.arch !== 'x64')
     throw new PawlError('unsupported', `the VM engine needs an x86-64 host, and this one is ${process.arch}`)

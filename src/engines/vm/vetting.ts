@@ -1,4 +1,4 @@
-// The shape of all that a guest may say. Its kernel could be an attacker's, so nothing else gets through.
+// Schemas for every message from a guest. An attacker may control its kernel, so nothing else gets through.
 
 import { z } from 'zod'
 import type { ScanResult } from '../../model/scan-result.ts'
@@ -23,13 +23,13 @@ const bytes = z.instanceof(Buffer)
 const nothing = z.unknown().transform((): void => undefined)
 const stream = z.enum(['stdout', 'stderr'])
 const size = z.object({ rows: whole.max(1000), columns: whole.max(1000) })
-/** The daemon's own tunnels have the even ones. */
+/** An id that the guest chose. It must be odd, because the daemon's own tunnels have the even ids. */
 const ownId = whole.refine((id) => id % 2 === 1)
 
 const entry = z
   .discriminatedUnion('type', [
     z.object({ type: z.literal('whiteout') }),
-    // A stamp with letters would say something of the host, such as that a rule closes the file.
+    // No letters: such stamps have a meaning on the host, for example that a rule closes the file.
     z.object({ type: z.literal('file'), ...metadata, size: whole, stamp: z.string().regex(/^[\d:-]{0,64}$/) }),
     z.object({ type: z.literal('link'), ...metadata, target: linkTarget }),
     z.object({
@@ -43,7 +43,7 @@ const entry = z
   .nullable()
 const named = z.tuple([z.string().refine(isFileName), entry])
 
-/** Without recursion, because any command can make a deep directory. */
+/** Validates a scanned tree without recursion, because any command can make a very deep directory. */
 const scanResult = entry.transform((top) => {
   const directories = top?.type === 'dir' ? [top] : []
   for (const directory of directories) {
@@ -69,7 +69,10 @@ export interface Vetting {
   events: { [name in keyof SupervisorEvents]: z.ZodType<Parameters<SupervisorEvents[name]>[0] | undefined> }
 }
 
-/** It also turns tags into steps. What has a tag that belongs to no step is left out, and such an event is undefined. */
+/**
+ * Makes the schemas, which also turn tags into steps. A row whose tag belongs to no step is left out, and such an event
+ * parses as undefined.
+ */
 export function vettingWith(tags: Tags): Vetting {
   const step = whole.transform((tag) => tags.stepOf(tag))
   const steps = list(step).transform((all) => all.filter((each) => each !== undefined))
@@ -121,7 +124,7 @@ export function vettingWith(tags: Tags): Vetting {
       }),
       peek: z.object({ uppers, waiting: whole }),
       read: z.object({ skipped: whole.nullable(), bytes }),
-      // Its processes are not the host's.
+      // The guest's pids mean nothing on the host, so they are dropped.
       exit: z.unknown().transform(() => ({ pids: [] })),
     },
     events: {

@@ -1,4 +1,4 @@
-// One workspace's virtual machine, through all the QEMU processes that it lives in.
+// One workspace's virtual machine. It outlasts any one QEMU process, since each wake from hibernation starts a new one.
 
 import type { Duplex } from 'node:stream'
 import { PawlError } from '../../model/errors.ts'
@@ -21,7 +21,7 @@ export class Vm implements Sleeper {
   readonly needs: Needs
   readonly relocation: Relocation
   looks: Looks | undefined
-  /** Called when it has woken, with its processes still frozen. */
+  /** Called when the machine has woken, with its processes still frozen. */
   onWake: (() => void) | undefined
   private readonly context: EngineContext
   private readonly disk: DiskRecord
@@ -29,7 +29,7 @@ export class Vm implements Sleeper {
   private link = new HostLink()
   private live: { qemu: Qemu; watchdog: Watchdog; port: Duplex } | undefined
 
-  /** It counts as hibernated until `wake` or `adopt`. */
+  /** The machine counts as hibernated until `wake` or `adopt`. */
   constructor(context: EngineContext, disk: DiskRecord, needs: Needs) {
     this.context = context
     this.disk = disk
@@ -48,7 +48,7 @@ export class Vm implements Sleeper {
     return this.live?.qemu.pid
   }
 
-  /** An earlier daemon may have left it in the middle of anything. */
+  /** Takes over a QEMU from an earlier daemon, which may have left it stopped or in the middle of a save. */
   async adopt(qemu: Qemu): Promise<void> {
     const watchdog = await this.connect(qemu)
     const { status } = await qemu.run<{ status: string }>('query-status')
@@ -58,7 +58,7 @@ export class Vm implements Sleeper {
     this.looks = undefined
   }
 
-  /** If it cannot, it stays as it is. */
+  /** Starts QEMU from the saved files. If they cannot be loaded, the machine stays hibernated. */
   wake(): Promise<void> {
     return this.changing.run(async () => {
       if (this.live) return
@@ -87,7 +87,7 @@ export class Vm implements Sleeper {
     if (port) this.link.attach(port)
   }
 
-  /** Brings the saved files up to date. `around` gets the part during which the guest is stopped. */
+  /** Brings the saved files up to date. `around` wraps the part during which the guest is stopped. */
   save(around: (pause: () => Promise<void>) => Promise<void>): Promise<void> {
     return this.changing.run(async () => {
       const { live } = this
@@ -95,7 +95,7 @@ export class Vm implements Sleeper {
     })
   }
 
-  /** Its processes must be frozen. If it cannot be saved, it stays awake. */
+  /** Saves the machine and ends QEMU. The guest's processes must be frozen. If the save fails, it stays awake. */
   hibernate(looks: Looks): Promise<void> {
     return this.changing.run(async () => {
       const { live, link, files } = this
@@ -118,7 +118,7 @@ export class Vm implements Sleeper {
     })
   }
 
-  /** For a guest that has written out its disk. */
+  /** Saves the disk for the next start. The guest must have flushed it. */
   keepDisk(): Promise<void> {
     return this.changing.run(async () => {
       if (this.live) await saveDisk(this.live.qemu, this.files.saved)
@@ -146,7 +146,7 @@ export class Vm implements Sleeper {
     this.stream.destroy()
   }
 
-  /** The channel closes it on a frame that it cannot read. */
+  /** Kills QEMU when the stream closes, as it does when the channel gets a frame that it cannot read. */
   private watchStream(): void {
     this.stream.on('error', () => undefined).once('close', () => void this.kill())
   }
@@ -188,7 +188,7 @@ export class Vm implements Sleeper {
     return watchdog
   }
 
-  /** `work` stops the guest. It goes on afterwards if `resumes`, and after a failure. */
+  /** Runs `work`, which stops the guest, with the watchdog excused. Resumes it if `resumes`, and after a failure. */
   private async stopped(work: () => Promise<void>, resumes: boolean): Promise<void> {
     const { live } = this
     if (!live) return work()

@@ -1,4 +1,4 @@
-// Lets Git read a checkpoint's refs or index. The repository is a temporary one, without the workspace's config or hooks.
+// Lets Git read a checkpoint's refs or index, in a temporary repository without the workspace's config or hooks.
 import { randomUUID } from 'node:crypto'
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { removeTree } from '../../linux/directories.ts'

@@ -1,4 +1,5 @@
-// Which files a checkout shows is a setting of that checkout. A change to it inside a workspace is no change to the files.
+// Handles sparse checkouts. Which files a checkout shows is its own setting, so changing that inside a workspace must
+// not count as adding or deleting files.
 import { lstatSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs'
 import { posix } from 'node:path'
 import { Beneath } from '../../linux/beneath.ts'
@@ -29,7 +30,7 @@ export interface Sides {
   env: NodeJS.ProcessEnv
 }
 
-/** Both checkouts of a Git directory. Undefined if neither can have files that Git hides. */
+/** The base's and the head's checkout of a Git directory. Undefined if neither can have files that Git hides. */
 export async function sparseCheckouts(
   sides: Sides,
   gitDir: Key,
@@ -52,7 +53,10 @@ export async function newlyHidden(sides: Sides): Promise<Key[]> {
     : []
 }
 
-/** Gives `head` with the files and the index that it would have if it had kept the host's sparse checkout, or lack of one. */
+/**
+ * Returns `head` with the files and the index that it would have if it had kept the host's sparse checkout, or lack of
+ * one.
+ */
 export async function withHostCheckout(sides: Sides): Promise<{ head: Tree; notices: Notice[] }> {
   const { store, layout, base } = sides
   let { head } = sides
@@ -83,7 +87,7 @@ export async function withHostCheckout(sides: Sides): Promise<{ head: Tree; noti
   return { head, notices: files > 0 ? [{ message }] : [] }
 }
 
-/** A submodule's Git directory says where its files are. */
+/** Finds the work tree of a Git directory. A submodule's config says where its files are. */
 function workTreeOf({ store, layout, base }: Sides, gitDir: Key): Key | undefined {
   if (gitDir === layout.gitDir) return PROJECT
   if (nameOf(gitDir) === '.git') return parentOf(gitDir)
@@ -95,7 +99,10 @@ function workTreeOf({ store, layout, base }: Sides, gitDir: Key): Key | undefine
   return key && isWithin(key, PROJECT) ? key : undefined
 }
 
-/** An index with an entry for each file. Git has to spell out a sparse index, which lists whole directories, or a split one. */
+/**
+ * Reads an index with an entry for each file. Git has to expand a sparse index, which lists whole directories, or a
+ * split one.
+ */
 async function wholeIndex(sides: Sides, gitDir: Key, root: Tree): Promise<Index> {
   const { entries } = root.subtree(gitDir)
   const parsed = readIndex(sides.store, entries.get('index'))
@@ -138,7 +145,7 @@ async function checkOut(sides: Sides, gitDir: Key, index: Index, paths: BytePath
   })
 }
 
-/** A scratch repository that has the workspace's objects, and borrows the host's. */
+/** Runs `use` in a scratch repository that has the workspace's objects, and the host's as an alternate. */
 async function withObjects<T>(
   { store, layout, base, head, env }: Sides,
   gitDir: Key,

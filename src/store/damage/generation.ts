@@ -1,5 +1,5 @@
-// Tells whether catalog.db is the latest one. A catalog from a backup does not know the newer packs, layers and working files,
-// so a collection would take them for garbage.
+// Tells whether catalog.db is the latest one. A catalog from a backup does not know the newer packs, layers and working
+// files, so garbage collection would delete them.
 import { randomUUID } from 'node:crypto'
 import { closeSync, constants, openSync, readFileSync, writeSync } from 'node:fs'
 import { join } from 'node:path'
@@ -13,7 +13,10 @@ export interface Generation {
   count: number
 }
 
-/** The copy is written after each commit and is never flushed. So it may lag behind the true catalog, but is never ahead of it. */
+/**
+ * A copy of the generation, outside the catalog. It is written after each commit and never flushed, so it may lag
+ * behind the true catalog but is never ahead of it.
+ */
 export class GenerationFile {
   private readonly path: string
   private fd: number | undefined
@@ -29,7 +32,7 @@ export class GenerationFile {
     return store ? { store, count: Number(count) } : undefined
   }
 
-  /** It never throws, because the transaction that it follows is stored and must not look as if it had failed. */
+  /** Never throws, because the transaction before it is already stored and must not look as if it had failed. */
   write({ store, count }: Generation): void {
     try {
       this.fd ??= openSync(this.path, constants.O_WRONLY | constants.O_CREAT, 0o600)

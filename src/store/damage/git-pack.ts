@@ -1,10 +1,10 @@
-// A large Git pack is not hashed when a snapshot takes it. It ends with a checksum of its own, which is checked instead.
+// Verifies a Git pack by its own trailing checksum, because a large pack is not hashed when a snapshot takes it.
 import { createHash, type Hash } from 'node:crypto'
 import type { BytePath } from '../../model/paths.ts'
 
 const ALGORITHMS: Record<number, string> = { 40: 'sha1', 64: 'sha256' }
 
-/** Takes the chunks of a file in order. For a file that is no Git pack it finds nothing wrong. */
+/** Takes the chunks of a file in order. A file that is not a Git pack always passes. */
 export class PackChecksum {
   private readonly hash: Hash | undefined
   /** How many bytes are still to come before the checksum. */

@@ -7,7 +7,10 @@ import { shellWord } from '../../model/units.ts'
 /** The directory in PAWL_HOME for what a repair sets aside. pawl never deletes anything there. */
 export const LOST_AND_FOUND = 'lost+found'
 
-/** Call before making a new catalog. In a store that was used, an empty one would declare everything garbage. */
+/**
+ * Throws if the store has been used. Call it before making a new catalog, since an empty one would make everything in
+ * the store garbage.
+ */
 export function checkIsUnused(home: string): void {
   const holdsAnything = (name: string): boolean =>
     (tolerate(['ENOENT'], () => readdirSync(join(home, name))) ?? []).length > 0

@@ -1,5 +1,5 @@
-// Checks the plain files that workspaces mount: those of a snapshot's layer, and of a delta. The kernel hands them to
-// commands as they are, with no hash in between.
+// Checks the files in a snapshot's layer or in a delta for damage. Workspaces mount them, so commands read them with no
+// hash check in between.
 import { lstatSync, readlinkSync } from 'node:fs'
 import { Beneath } from '../../linux/beneath.ts'
 import { openFile } from '../../linux/editor.ts'
@@ -17,11 +17,14 @@ export interface LowerFile {
   root: BytePath
   path: BytePath
   key: Key
-  /** What it should be. */
+  /** What the file should be. */
   entry: FileEntry | LinkMetadata
 }
 
-/** Reads the whole file. One that this user may not read counts as intact, since no command can read it either. */
+/**
+ * Whether a file matches its entry; this reads all of it. A file that this user may not read counts as intact, since no
+ * command can read it either.
+ */
 export function isIntact({ root, path, entry }: LowerFile): boolean {
   const check = (beneath: Beneath): boolean => {
     if (entry.type === 'link') return readlinkSync(native(beneath.at(path)), 'latin1') === entry.target
@@ -38,7 +41,10 @@ export function isIntact({ root, path, entry }: LowerFile): boolean {
   return tolerate([...VANISHED, 'EINVAL', 'EIO'], attempt) ?? false
 }
 
-/** Whether the file is, or was, a hard link to one of the host's dependencies. A change there is the user's edit, and no damage. */
+/**
+ * Whether the file is, or was, a hard link to a dependency on the host. A change to it is then the user's edit, and not
+ * damage.
+ */
 export function isSharedWithHost({ root, path, key, entry }: LowerFile): boolean {
   // A stamp has the change time only if the host's file had no other link.
   if (entry.type !== 'file' || !isExposedToEdits(key, entry.size) || entry.stamp.includes(':')) return false
@@ -47,8 +53,8 @@ export function isSharedWithHost({ root, path, key, entry }: LowerFile): boolean
 }
 
 /**
- * The change time of a file that anything may have written to since `root` was completed, and otherwise undefined. A file that
- * two layers share always counts, because linking it moved its change time.
+ * Returns a file's ctime if it may have been written since `root` was completed, and otherwise undefined. A file that
+ * two layers share always counts, because linking it changed its ctime.
  */
 export function touchedAt({ root, path, entry }: LowerFile, completed: bigint): bigint | undefined {
   const look = () => lstatSync(native(child(root, path)), { bigint: true })
@@ -58,7 +64,7 @@ export function touchedAt({ root, path, entry }: LowerFile, completed: bigint): 
   return isAsMade ? undefined : stats.ctimeNs
 }
 
-/** When a mounted directory was completed. Its own mode and time are set after all its files are there. */
+/** When a mounted directory was completed. That is its ctime, since its mode and time are set after all its files. */
 export function completedAt(root: BytePath): bigint {
   return tolerate(VANISHED, () => lstatSync(native(root), { bigint: true }).ctimeNs) ?? 0n
 }

@@ -1,9 +1,10 @@
-// Contents that a command made from a damaged file of the snapshot. They match their own hashes, so only this list tells them apart.
+// Tracks contents that a command made from a damaged file of the snapshot. They match their own hashes, so only this
+// list tells them apart.
 import type { BytePath } from '../../model/paths.ts'
 import type { ContentId } from '../../tree/content.ts'
 import type { Catalog } from '../catalog.ts'
 
-/** For each such content, the path of the damaged file as users see it. It is nearly always empty. */
+/** Maps each such content to the path of the damaged file, as users see it. The map is nearly always empty. */
 export class Suspects {
   private readonly catalog: Catalog
   private readonly causes: Map<ContentId, BytePath>

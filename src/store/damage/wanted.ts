@@ -1,5 +1,5 @@
-// Finds good copies of damaged contents among plain files, and stores them again. A file is taken only if its hash is the wanted
-// one, so it does not matter where it lies or who wrote it.
+// Finds good copies of damaged contents among ordinary files, and stores them again. A file is used only if it has the
+// wanted hash, so it does not matter where it lies or who wrote it.
 import { constants, lstatSync, openSync, readdirSync } from 'node:fs'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, nameOf, native } from '../../model/paths.ts'
@@ -18,7 +18,7 @@ export class Wanted {
   readonly found = new Map<ContentId, BytePath>()
   private readonly store: Store
   private readonly bySize = new Map<number, Map<ContentId, Content>>()
-  /** A later version of a file often has the chunks of an earlier one, as a log does. */
+  /** The wanted contents by file name. A later version of a file, such as a log, often has an earlier one's chunks. */
   private readonly byName = new Map<BytePath, Map<ContentId, Content>>()
   private readonly missing = new Set<ContentId>()
 
@@ -41,7 +41,7 @@ export class Wanted {
     return this.stillMissing(this.bySize.get(size)).length > 0
   }
 
-  /** Looks at every file below a directory, without following links, until nothing is missing. */
+  /** Searches every file below a directory, without following links, until nothing is missing. */
   searchBelow(top: BytePath): Promise<void> {
     return withProgress('looking for good copies', undefined, async (advance) => {
       const waiting = [top]
@@ -56,7 +56,7 @@ export class Wanted {
     })
   }
 
-  /** Takes from one file whatever is wanted. `origin` names it for the user. */
+  /** Stores any wanted content or chunks that one file has. `origin` is the path to show the user. */
   consider(path: BytePath, size: number, origin = path): void {
     const read = (length: number): Iterable<Buffer> =>
       readChunks(openSync(native(path), O_RDONLY | O_NOFOLLOW | O_NONBLOCK), length)

@@ -10,15 +10,15 @@ import { type Copied, type CopyBatch, type CopyJob, copyBatch } from './copy.ts'
 
 const BATCH_FILES = 250
 const MAX_THREADS = 4
-/** Less than this is done before a thread has started. */
+/** Up to this many bytes are copied on the calling thread, which is quicker than starting a worker. */
 const SMALL_BYTES = 32 * MiB
 
 export interface Copying {
   from: BytePath
   to: BytePath
-  /** They are taken as threads need them, so whatever makes them runs beside the copying. So does `done`. */
+  /** The files to copy. They are pulled as threads need them, so the iterator and `done` run beside the copying. */
   jobs: Iterator<CopyJob>
-  /** About how many there are. */
+  /** About how many jobs there are. */
   total: number
   done(job: CopyJob, copied: Copied): void
 }
@@ -48,7 +48,7 @@ export async function copyFiles({ from, to, jobs, total, done }: Copying): Promi
         if (batch.length > 0) sent.push(batch)
       }
       try {
-        // One batch waits behind the one in hand, so that a thread never waits for this one.
+        // Send two batches, so that a worker always has the next one and never waits for the main thread.
         send()
         send()
         for await (const [reply] of sent.length > 0 ? on(worker, 'message') : []) {

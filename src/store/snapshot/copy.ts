@@ -26,7 +26,7 @@ export interface CopyBatch {
   jobs: CopyJob[]
 }
 
-/** Null for a file that vanished. The rest of its entry is the job's `metadata`. */
+/** The result of one job, or null if the file vanished. The rest of its entry is the job's `metadata`. */
 export type Copied = { file: Content & Partial<FileEntry>; linked: boolean; identity?: Identity | undefined } | null
 
 export const CANNOT_LINK = ['EXDEV', 'EPERM', 'EMLINK', 'EACCES', 'ENOTSUP', 'EROFS', 'ENOENT']
@@ -49,7 +49,7 @@ function copyFile(source: Beneath, target: Beneath, { path, metadata, link }: Co
   if (fd === null) return null
   const share = (): boolean => linkSync(native(source.at(path)), native(target.at(path))) ?? true
   if (fd !== undefined && link && tolerate(CANNOT_LINK, share)) {
-    // The link moved the change time, so from now on the inode and the modification time vouch for the file.
+    // Linking changed the ctime, so from now on the inode and the mtime show whether the file has changed.
     const stamp = metadata.stamp && (statAt(fd)?.inode ?? '')
     const pack = packContent(path, metadata.size)
     if (pack) closeSync(fd)

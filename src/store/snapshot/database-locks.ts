@@ -17,8 +17,8 @@ const SHARED = { start: 0x40000002, length: 510 }
 const READER_SLOTS = { start: 123, length: 2 }
 
 /**
- * Runs `action` under the locks, or gives undefined at once if a writer is in the way. A database that has no write-ahead
- * log is never locked, because the user's own commits would fail as busy meanwhile.
+ * Runs `action` under the locks, or returns undefined at once if a writer is in the way. A database that has no
+ * write-ahead log is never locked, because the user's own commits would fail as busy meanwhile.
  */
 export function withReadLocks<T>(root: Beneath, database: BytePath, action: () => T): T | undefined {
   const openIndex = (): number | undefined => openFile(root, `${database}-shm`)

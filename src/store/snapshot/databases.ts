@@ -1,5 +1,6 @@
-// A SQLite database that the host writes while it is copied comes out corrupt, because its pages and its log are from
-// different moments. So after each copy, a database that has changed meanwhile is read again, under SQLite's own locks or while it rests.
+// Keeps copies of the host's SQLite databases consistent. One that is written while it is copied comes out corrupt,
+// because its pages and its log are from different moments. So a database that changed during the copy is read again,
+// under SQLite's own locks or while nothing writes it.
 import { closeSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
 import { Beneath } from '../../linux/beneath.ts'
@@ -23,7 +24,9 @@ const SMALLEST_PAGE_BYTES = 512
 /** Up to this much is read into memory first, so that the locks are gone before the slow work of storing it begins. */
 const BUFFERED_BYTES = 256 * MiB
 const PATIENCE_MS = 2000
-/** A database that could not be read the last time probably cannot be now, and must not hold up every verb. */
+/**
+ * The wait for a database that could not be read last time. It will probably fail again, and must not delay every verb.
+ */
 const SHORT_PATIENCE_MS = 100
 const RETRY_MS = 1
 
@@ -37,7 +40,7 @@ export interface CopiedZone {
   isClosed(path: BytePath): boolean
 }
 
-/** What is at each of a database's `partsOf`. */
+/** One value for each of a database's files, in the order of `partsOf`. */
 type Parts<T> = (T | undefined)[]
 
 /** Keeps one project's copies of its databases consistent, and knows those for which that has failed. */
@@ -77,7 +80,7 @@ export class HostDatabases {
     return draft.finish()
   }
 
-  /** The databases whose copies may be corrupt. Each is given once for each such copy. */
+  /** The databases whose copies may be corrupt and have not been reported yet. Each bad copy is reported once. */
   takeTorn(): Key[] {
     const keys = [...this.untold]
     this.untold.clear()
@@ -85,7 +88,7 @@ export class HostDatabases {
   }
 }
 
-/** This goes by name and size alone, so that hardly any other file costs a system call. */
+/** Guesses by name and size alone, so that hardly any other file costs a system call. */
 function mayBeDatabase({ key, metadata: { size } }: Unread): boolean {
   return (size > 0 && size % SMALLEST_PAGE_BYTES === 0) || databaseOf(key) !== key
 }
@@ -104,7 +107,7 @@ class Database {
     this.isClosed = isClosed
   }
 
-  /** It is false too if a rule closes any of its files, because a closed file must never be read. */
+  /** Whether this is a SQLite database. False too if a rule closes any of its files, which must then never be read. */
   isSqlite(): boolean {
     const fd = this.isClosed(this.path) ? undefined : unlessUnreadable(() => openFile(this.root, this.path))
     if (fd === undefined) return false
@@ -116,12 +119,12 @@ class Database {
     return !this.look().some((part) => part?.stamp === CLOSED)
   }
 
-  /** Whether no file has come, gone or changed since it looked like this. */
+  /** Whether no file of the database has appeared, vanished or changed since `earlier`. */
   isStill(earlier: Parts<FileMetadata>): boolean {
     return this.look().every((now, at) => (now && earlier[at] ? isUntouched(earlier[at], now) : now === earlier[at]))
   }
 
-  /** Gives undefined if no consistent version could be had in time. */
+  /** Stores a consistent version of the database. Returns undefined if none could be read in time. */
   async read(patienceMs: number): Promise<Parts<FileEntry> | undefined> {
     for (const deadline = Date.now() + patienceMs; Date.now() < deadline; await setTimeout(RETRY_MS)) {
       const store = unlessUnreadable(() => this.tryLocked() ?? this.tryUnlocked())
@@ -134,7 +137,10 @@ class Database {
     return withReadLocks(this.root, this.path, () => this.take(this.look()))
   }
 
-  /** For a database that cannot be locked. Files that stand still are a state that a crash could leave. */
+  /**
+   * Reads a database that cannot be locked. If its files do not change meanwhile, they are a state that a crash could
+   * leave, from which SQLite recovers.
+   */
   private tryUnlocked(): (() => Parts<FileEntry>) | undefined {
     const parts = this.look()
     // A file that has only just changed has no stamp, and could change again without its times showing it.

@@ -1,4 +1,5 @@
-// A layer is a whole, immutable copy of a project's zones. Workspaces mount it, and the store borrows from it.
+// A layer is a complete, immutable copy of a project's zones. Workspaces mount it, and the store reads external
+// contents from it.
 
 import { execFile } from 'node:child_process'
 import { linkSync, lstatSync, mkdirSync, readFileSync, renameSync } from 'node:fs'
@@ -40,7 +41,7 @@ export interface LayerRequest {
   previous: Layer | undefined
 }
 
-/** Undefined for a layer that is missing, or that a crash of the machine may have torn. */
+/** Undefined for a layer that is missing, or that was not flushed before the host last rebooted. */
 export function openLayer(store: Store, id: number | null | undefined): Layer | undefined {
   const row = store.catalog.get<{ source: string; tree: string; bytes: number; unsynced_boot: string | null }>(
     'SELECT * FROM layers WHERE id = ? AND tree IS NOT NULL',
@@ -71,7 +72,7 @@ export async function takeLayer(store: Store, request: LayerRequest): Promise<La
   }
 }
 
-/** `host`, with an index that stages the same and whose cache fits the layer's copies. */
+/** Returns `host` with a Git index that stages the same files, but whose stat cache matches the layer's copies. */
 export function withLayerIndex(store: Store, layout: Layout, layer: Layer, host: Tree): Tree {
   const key = child(layout.gitDir, 'index')
   const files = { base: layer.source.at(key), ours: layer.tree.at(key), theirs: host.at(key) }
@@ -79,7 +80,7 @@ export function withLayerIndex(store: Store, layout: Layout, layer: Layer, host:
   return index && index !== 'conflict' ? new Draft(host).set(key, index).finish() : host
 }
 
-/** Flushes layers to disk. That takes seconds, so nothing waits for it; `openLayer` covers the gap. */
+/** Flushes layers in the background, since that takes seconds. `openLayer` refuses any that a crash left unflushed. */
 export function syncLayers(store: Store, stillOpen: () => boolean): void {
   const waiting = store.catalog.all<{ id: number }>('SELECT id FROM layers WHERE unsynced_boot = ?', bootId())
   if (waiting.length === 0) return
@@ -154,7 +155,7 @@ async function fill(
     }
     const source = draft.finish()
     const tree = await withOwnIndex(store, directory, target, layout, source, copies)
-    // Last, and children first: a directory may forbid writing in it.
+    // Set directory modes last, and children first, because a mode may forbid writing in the directory.
     for (const [path, metadata] of directories.reverse()) editor.apply({ op: 'settle', path, metadata })
     const index = tree.at(indexKey)
     if (index?.type === 'file') lend(indexKey, index)
@@ -165,7 +166,10 @@ async function fill(
   }
 }
 
-/** Copies have new inodes, for which Git would hash every file again in each new workspace. */
+/**
+ * Rewrites the stat cache in the layer's Git index. The copies have new inodes, so Git would otherwise hash every file
+ * again in each new workspace.
+ */
 async function withOwnIndex(
   store: Store,
   directory: BytePath,

@@ -25,7 +25,7 @@ export function weigh(tree: Tree, weight: Weight = { files: 0, bytes: 0 }): Weig
   return weight
 }
 
-/** Refuses a project that is over a limit, naming where its weight lies. */
+/** Throws if a project is over a limit, and names its biggest directories. */
 export function checkWeight(shape: Tree, limits: Weight): void {
   const total = weigh(shape)
   const measure = (['files', 'bytes'] as const).find((each) => total[each] > limits[each])

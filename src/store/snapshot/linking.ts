@@ -1,4 +1,5 @@
-// Which files a snapshot may share with the host: bulk that tools replace and do not rewrite, and nothing tracked.
+// Decides which files a snapshot may hard-link to the host's: bulky ones that tools replace and never rewrite in place,
+// and none that Git tracks.
 import { readFileSync } from 'node:fs'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { below, child, isWithin, native, parentOf } from '../../model/paths.ts'
@@ -30,7 +31,7 @@ export function isExposedToEdits(key: Key, size: number): boolean {
   return isWithin(key, PROJECT) && !isInGit(key) && (isDependency(key) || wasOnceLinked(key, size))
 }
 
-/** `shape` is the tree that is being copied. Only its names are used. */
+/** Returns a test for whether a file may be hard-linked. Only the names in `shape`, the tree to copy, are used. */
 export function linkRule(layout: Layout, shape: Tree): (key: Key) => boolean {
   const read = (key: Key): Buffer | undefined =>
     shape.at(key)?.type === 'file'

@@ -1,4 +1,5 @@
-// The first release hard-linked large ignored files into its layers, so a write on the host changed every checkpoint.
+// Repairs layers from the first release. Those hard-link large ignored files, so a write on the host would change every
+// checkpoint.
 import { randomUUID } from 'node:crypto'
 import { linkSync, mkdirSync, renameSync } from 'node:fs'
 import { Beneath } from '../../linux/beneath.ts'
@@ -52,7 +53,7 @@ function unshare(
     if (!copy) {
       const to = child(scratch, stats.inode)
       mkdirSync(native(to))
-      // The file keeps its present time, which tells whether the host has edited it already.
+      // The copy keeps the file's current mtime, which shows whether the host has already edited it.
       const metadata = { ...entry, size: stats.size, mtime: stats.mtime }
       copyBatch({ from: files.inside(parentOf(key)), to, jobs: [{ path: name, metadata, link: false }] })
       copy = child(to, name)

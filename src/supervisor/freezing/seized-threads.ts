@@ -1,4 +1,4 @@
-// Keeps track of the threads that the supervisor has seized, until each has been let go or has died.
+// Tracks the threads that the supervisor has seized with ptrace, until each has been detached or has died.
 import { listThreads, statusOf } from '../../linux/processes/processes.ts'
 import { collectIfDead, detach, seize } from '../../linux/processes/ptrace.ts'
 import { stateOf } from '../../linux/processes/threads.ts'
@@ -6,7 +6,7 @@ import { stateOf } from '../../linux/processes/threads.ts'
 /** A process, by its id in the supervisor's pid namespace. */
 export interface Outer {
   pid: number
-  /** It is the supervisor's own child, whose exit status is for its `Run` to collect. */
+  /** Whether the process is the supervisor's own child. Its exit status must then be left for its `Run` to collect. */
   isCommand: boolean
 }
 
@@ -26,7 +26,10 @@ export class SeizedThreads {
     })
   }
 
-  /** Seizes the threads of a process that are not in `tried`, and adds them to it. Gives false if one is refused. */
+  /**
+   * Seizes the threads of a process that are not in `tried`, and adds them to that set. Returns false if a live thread
+   * cannot be seized.
+   */
   seize(owner: Outer, tried: Set<number>): boolean {
     this.isHolding = true
     let isWhole = true
@@ -39,12 +42,16 @@ export class SeizedThreads {
     return isWhole
   }
 
-  /** A thread that is still in a call, such as one that waits for the tracer, is let go as soon as it stops. */
+  /**
+   * Detaches from all threads. A thread that is still in a system call, such as one that waits for the tracer, is
+   * detached as soon as it stops.
+   */
   release(): void {
     this.isHolding = false
     this.sweep()
   }
 
+  /** Detaches from the threads that have stopped, unless they are to stay frozen, and forgets those that have died. */
   private sweep(): void {
     this.isSweepDue = false
     for (const [thread, owner] of this.threads) {

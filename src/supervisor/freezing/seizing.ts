@@ -6,7 +6,7 @@ import type { ProcessTable } from '../process-table.ts'
 import { type Outer, SeizedThreads } from './seized-threads.ts'
 import { freezeBySignal } from './signals.ts'
 
-/** A process that cannot be seized, because it has a debugger already, gets signals instead. */
+/** Freezes processes with ptrace. A process that already has a debugger cannot be seized, and gets signals instead. */
 export function freezeBySeizing(processTable: ProcessTable): FreezeMethod {
   const threads = new SeizedThreads()
   const seized = new Set<number>()
@@ -17,7 +17,7 @@ export function freezeBySeizing(processTable: ProcessTable): FreezeMethod {
       const found = new Map<number, Outer>()
       const refused = new Set<number>()
       const tried = new Set<number>()
-      // A thread can start another until it has stopped, so this goes on until a scan after that finds nothing new.
+      // A thread can start another until it has stopped, so repeat until a scan finds no new thread.
       for (let known = -1; known < tried.size; ) {
         known = tried.size
         if (processTable.others().some((pid) => !found.has(pid))) findOuter(found, foreign)
@@ -30,7 +30,7 @@ export function freezeBySeizing(processTable: ProcessTable): FreezeMethod {
           }
         }
         if (known < tried.size) await processTable.untilAtRest([...seized])
-        // A process that runs free could start others without end, and so keep this loop going.
+        // Stop the processes that could not be seized, or they could keep forking and this loop would never end.
         if (refused.size > 0) await others.stop()
       }
       if (processTable.others().some((pid) => !seized.has(pid))) await others.stop()
@@ -44,8 +44,9 @@ export function freezeBySeizing(processTable: ProcessTable): FreezeMethod {
 }
 
 /**
- * Adds the workspace's processes to `found`, by their ids inside, because ptrace takes their ids outside.
- * They all descend from the supervisor. `foreign` spares later scans the processes that are in no nested namespace.
+ * Finds the workspace's processes, which all descend from the supervisor, and adds them to `found`. That maps each pid
+ * inside the workspace to the pid outside, which ptrace needs. `foreign` collects the processes that are in no nested
+ * pid namespace, so that later scans can skip them.
  */
 function findOuter(found: Map<number, Outer>, foreign: Set<number>): void {
   const children = new Map<number, { pid: number; inner: number }[]>()

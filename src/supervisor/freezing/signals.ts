@@ -1,4 +1,4 @@
-// Freezes with SIGSTOP and SIGCONT. Programs and their parents can notice those, so it is the last resort.
+// Freezes with SIGSTOP and SIGCONT. Programs and their parents can notice those signals, so this is the last resort.
 import { constants } from 'node:os'
 import { setTimeout } from 'node:timers/promises'
 import type { ProcessRow } from '../../protocol/supervisor.ts'
@@ -9,7 +9,7 @@ const { SIGCONT, SIGSTOP } = constants.signals
 /** A process needs a turn on a core to stop, which takes a while on a crowded machine. */
 const PATIENCE_MS = 2000
 
-/** Freezes the processes that are not `spared`. A process that was stopped already stays stopped. */
+/** Freezes the processes that are not `spared`. A process that was already stopped stays stopped after the thaw. */
 export function freezeBySignal(processTable: ProcessTable, spared: ReadonlySet<number>): FreezeMethod {
   const stopped: number[] = []
   return {
@@ -33,8 +33,9 @@ export function freezeBySignal(processTable: ProcessTable, spared: ReadonlySet<n
 }
 
 /**
- * The kernel gives a signal to one thread, and the others stop only once that thread has acted on it. A thread that
- * waits for the tracer does not act, so the signal is then taken back and sent by way of another.
+ * Stops one process with SIGSTOP. The kernel gives the signal to one thread, and the others stop only once that thread
+ * has handled it. A thread that waits for the tracer handles no signal, so the stop is then cancelled with SIGCONT and
+ * sent to another thread.
  */
 async function stopProcess(processTable: ProcessTable, pid: number): Promise<void> {
   const deadline = Date.now() + PATIENCE_MS
@@ -54,7 +55,7 @@ async function stopProcess(processTable: ProcessTable, pid: number): Promise<voi
   }
 }
 
-/** Those whose parents are not among them. */
+/** The pids of the processes whose parent is not in the list. */
 function eldest(processes: ProcessRow[]): number[] {
   const pids = new Set(processes.map(({ pid }) => pid))
   return processes.flatMap(({ pid, parent }) => (pids.has(parent) ? [] : pid))

@@ -1,4 +1,4 @@
-// The mounts that enforce rules. They are changed from the tracer's thread, so no traced call sees them half done.
+// Gates are the mounts that enforce rules. The tracer's thread changes them, so no traced call sees them half done.
 
 import { constants, mkdirSync, writeFileSync } from 'node:fs'
 import { descriptorPath, openDirectory, openHandle, RESOLVE } from '../../linux/beneath.ts'
@@ -16,27 +16,31 @@ import { Home } from '../home/home.ts'
 import type { World } from '../keeper/world.ts'
 import { Masks } from './masks.ts'
 
-/** Root reads a file of any mode, but not this one. */
+/** A file that even root cannot read. It masks closed files for root, who could read an ordinary file of any mode. */
 const UNREADABLE_EVEN_BY_ROOT = '/proc/sys/vm/drop_caches'
 
+/** A gate that is in force, with the mounts that were made for it. */
 interface ReviewSummary extends Gate {
-  /** For one that brings in a mount of the home directory, which mount that is. */
+  /** For a gate that exposes a mount of the home directory, the serial number of that mount. */
   serial?: number | undefined
   type: number
-  /** The name of what covers it, among the masks. */
+  /** The name in `Masks` of the file or directory that covers the path. */
   mask: BytePath | undefined
-  /** Each mount that was made for it, the latest last. */
+  /** Descriptors of the mounts that were made for this gate, the latest last. */
   mounts: number[]
-  /** What those cover. A process that was inside a directory before it was covered still sees that. */
+  /** Descriptors of the directories that those mounts cover. A process that was inside one still sees its content. */
   covered: number[]
-  /** The ids of its mounts that were made for an earlier rule. */
+  /** The ids of this gate's mounts that were made for an earlier rule. */
   outdated: bigint[]
-  /** The mask among those. A process that is still on it looks at its likenesses before it opens. */
+  /** The mask of the earlier rule. A process that is still inside it stats the mask's entries before it opens. */
   formerMask?: BytePath | undefined
 }
 
 export class Gates {
-  /** Roots of the workspace without gates, and of the host. What is opened through `readOnly` cannot be written. */
+  /**
+   * Root directories of the workspace without gates, and of the host. A file opened through `openReadOnly` or
+   * `hostReadOnly` cannot be written.
+   */
   readonly views: { open: number; openReadOnly: number; hostReadOnly: number }
   readonly home: Home | undefined
   private readonly namespaces = new Namespaces()
@@ -72,12 +76,15 @@ export class Gates {
     return gate?.rule === 'allow' ? undefined : gate
   }
 
-  /** Whether some gate stands only because a process is still inside it, or has a mount for an earlier rule. */
+  /** Whether some gate remains only because a process is still inside it, or has a mount for an earlier rule. */
   get hasLeftovers(): boolean {
     return this.leftovers
   }
 
-  /** Whether `start`, a link in /proc from which a process looks up `path`, is on a mount for an earlier rule. */
+  /**
+   * Whether a process would look up `path` from a mount that was made for an earlier rule. `start` is the link in /proc
+   * to the directory where the lookup begins.
+   */
   strands(start: BytePath, path: BytePath): boolean {
     if (!this.leftovers) return false
     const outdated = [...this.standing.values()].flatMap((gate) => (isWithin(path, gate.path) ? gate.outdated : []))
@@ -88,7 +95,7 @@ export class Gates {
     return outdated.includes(mount)
   }
 
-  /** The root below which is what a gate covers at this path. */
+  /** The root directory, of the host or of the workspace, under which the real file behind a gate is found. */
   behind(path: BytePath): number {
     return this.home?.isOnlyOnHost(path) ? this.views.hostReadOnly : this.views.open
   }
@@ -103,7 +110,10 @@ export class Gates {
     return this.wanted.some(({ path }) => this.standing.has(path) && isWithin(path, directory))
   }
 
-  /** A program is about to use a path. It may look before it opens, and only an open can ask, so the name must be there. True if it asks. */
+  /**
+   * Returns whether the rule at `path` is to ask, and if so makes the name appear in its mask. A program may stat a
+   * file before it opens it, and only the open can raise a question.
+   */
   expect(path: BytePath): boolean {
     const gate = gateAbove(this.standing, path)
     if (gate?.rule !== 'ask' || !this.asksToRead) return false
@@ -111,7 +121,7 @@ export class Gates {
     return true
   }
 
-  /** Call before a directory is deleted, which a mount of the home directory would prevent. */
+  /** Removes the home directory's mount from an empty directory. Call it before the delete, which the mount blocks. */
   vacate(directory: BytePath): void {
     if (this.home?.vacate(directory)) this.update()
   }
@@ -120,7 +130,7 @@ export class Gates {
     return [...this.standing.keys()].some((path) => isWithin(path, directory) && (orAt || path !== directory))
   }
 
-  /** Makes a directory that asks show all its names, for a listing that was approved. */
+  /** Fills the mask of a directory whose rule is `ask` with all its names, once a listing has been approved. */
   showNames(directory: BytePath): void {
     const gate = gateAbove(this.standing, directory)
     for (const mask of gate ? [gate.mask, gate.formerMask] : [])
@@ -132,7 +142,7 @@ export class Gates {
     return statOf(handleOn(this.roots.gated, below(path, '/')))?.size
   }
 
-  /** Brings the likeness of a file up to date, and gives its real size. */
+  /** Gives a file's stand-in in its mask the size and execute bits of the real file, and returns that size. */
   refresh(path: BytePath, from: 'host' | 'workspace'): number | undefined {
     const stats = statOf(handleOn(from === 'host' ? this.roots.host : this.views.open, below(path, '/')))
     const { mask, rule, path: top = '' } = (this.at(path) ?? {}) as Partial<ReviewSummary>
@@ -140,7 +150,10 @@ export class Gates {
     return stats?.size
   }
 
-  /** Gives the gates that are new. Without `wanted`, it puts back those that an edit took off or gave a path to. */
+  /**
+   * Makes the mounts match the `given` gates, and returns the gates that are new. Without `given`, it mounts those of
+   * the last call again where an edit removed their mount or created their path.
+   */
   update(given = this.wanted, home?: HomeEntry[]): Gate[] {
     this.wanted = given
     this.home?.update(home, () => this.pathsHeld())
@@ -179,7 +192,7 @@ export class Gates {
     for (const gate of obsolete) if (gate.rule === 'share') unshared.push(this.unshare(gate))
     this.leftovers = lingering.length > 0 || [...this.standing.values()].some(({ outdated }) => outdated.length > 0)
     try {
-      // New ones first, so that nothing is open in between.
+      // Mount the new gates before removing the old, so that no path is unprotected in between.
       const directories = [...fresh.values()].filter(({ type }) => type === constants.S_IFDIR)
       for (const gate of fresh.values())
         this.cover(
@@ -188,18 +201,22 @@ export class Gates {
           directories.some((outer) => outer !== gate && isWithin(gate.path, outer.path)),
         )
     } catch (error) {
-      // They are tried again next time.
+      // Type 0 makes `isInPlace` false, so the next update tries these gates again.
       for (const gate of fresh.values()) gate.type = 0
       for (const gate of obsolete) this.standing.set(gate.path, gate)
       throw error
     }
     for (const { path, formerMask } of fresh.values()) if (formerMask) this.showNames(path)
     for (const gate of obsolete.reverse()) this.uncover(gate)
-    // A gate that opens is only in the topmost layer, and went with the one around it.
+    // A gate that permits access is mounted only in the topmost layer, so it was unmounted along with an obsolete gate
+    // around it. Another update puts it back.
     return [...fresh.values(), ...unshared, ...(obsolete.some(({ path }) => this.anyBelow(path)) ? this.update() : [])]
   }
 
-  /** A process on a mount that is taken off has no way back, and no path. So such a gate stays, with the rule around it. */
+  /**
+   * Returns the directory gates that are no longer wanted but have a process inside, with the rule of their
+   * surroundings. They stay mounted, because a process on a detached mount has no path and no way back.
+   */
   private lingering(gates: Gate[]): Gate[] {
     const wanted = new Map(gates.map((gate) => [gate.path, gate]))
     const directories = [...this.standing.values()].filter(({ type }) => type === constants.S_IFDIR)
@@ -219,7 +236,10 @@ export class Gates {
     return listPids(proc).flatMap((pid) => pathsHeld(`${proc}/${pid}`))
   }
 
-  /** Gives it as a restriction, because a file that is open for writing still leads to the host. */
+  /**
+   * Makes the mounts of a path that is no longer shared read-only. Returns it as a restricting gate, because a file
+   * that is already open for writing still leads to the host.
+   */
   private unshare({ path, mounts }: ReviewSummary): Gate {
     this.within(this.world.namespaces.gated, () => {
       for (const mount of mounts) tolerate(['EBUSY', 'EINVAL'], () => makeReadOnly('', mount, AT_EMPTY_PATH))
@@ -227,7 +247,10 @@ export class Gates {
     return { path, rule: 'read-only' }
   }
 
-  /** In every layer that a process can be in: the one that its path leads to, and those that gates above it cover. */
+  /**
+   * Mounts a gate in every layer that a process can be in: the one that its path leads to, and the directories that
+   * gates above it cover.
+   */
   private cover(gate: ReviewSummary, obsolete: ReviewSummary[], cameWithOuter: boolean): void {
     const above = [...this.standing.values(), ...obsolete].filter(
       ({ path }) => path !== gate.path && isWithin(gate.path, path),
@@ -242,7 +265,7 @@ export class Gates {
       const place = handleOn(layer, path)
       if (place === undefined) continue
       const mount = this.assemble(gate)
-      // A layer that an earlier change took off can have no mounts, and no process can get into it any more.
+      // Mounting fails in a layer that an earlier change detached. That is safe, as no process can enter it any more.
       const gone = layer === this.roots.gated ? [] : ['ENOENT', 'EINVAL']
       if (!tolerate(gone, () => this.within(this.world.namespaces.gated, () => attachMount(mount, place) ?? true))) {
         for (const fd of [mount, place]) close(fd)
@@ -265,7 +288,7 @@ export class Gates {
     for (const fd of [...mounts, ...covered]) close(fd)
   }
 
-  /** A gate's mount with those of the gates inside it, so that they all appear at once. */
+  /** Builds a gate's mount with the gates inside it already attached, so that they all appear at once. */
   private assemble(gate: ReviewSummary): number {
     const { open } = this.world.namespaces
     const mount = this.source(gate)
@@ -287,6 +310,7 @@ export class Gates {
     return whole
   }
 
+  /** Makes the detached mount for one gate: a bind of the host's or the workspace's own path, or else a mask. */
   private source(gate: ReviewSummary): number {
     const { host, open } = this.world.namespaces
     const clone = (namespace: number, root: number, path: BytePath, how: Parameters<typeof cloneMount>[1]): number => {
@@ -314,7 +338,7 @@ export class Gates {
     return clone(open, this.masks.root, gate.mask, { deep: false, readOnly: true })
   }
 
-  /** For a placeholder, the host's file. */
+  /** Stats the file behind a gate. An empty file of mode 0 is only a placeholder, so the host's file is used then. */
   private original(path: BytePath): Stat | undefined {
     const own = statOf(handleOn(this.behind(path), below(path, '/')))
     return own?.mode === constants.S_IFREG && own.size === 0 ? statOf(handleOn(this.roots.host, below(path, '/'))) : own
@@ -325,12 +349,12 @@ export class Gates {
     return deep ? all : all.filter((gate) => !all.some((other) => other !== gate && isWithin(gate.path, other.path)))
   }
 
-  /** Undefined if there is nothing to mount on. */
+  /** The file type of a gate's mount point, or undefined if there is nothing to mount on. */
   private typeAt({ path, rule }: Gate): number | undefined {
     const isShared = rule === 'share' || this.wanted.some((gate) => gate.rule === 'share' && isWithin(path, gate.path))
     const type = typeOf(handleOn(isShared ? this.roots.host : this.views.open, below(path, '/')))
     if (type === undefined || rule !== 'share' || !isWithin(path, '/run')) return type
-    // The workspace has a /run of its own, so the place must be made. A symlink there would lead elsewhere.
+    // The workspace has its own /run, so the mount point must be created. A symlink on the way would lead elsewhere.
     const place = descriptorPath(this.views.open) + path
     for (let end = path.indexOf('/', 1); end > 0; end = path.indexOf('/', end + 1)) {
       const parent = typeOf(handleOn(this.views.open, path.slice(1, end)))
@@ -355,7 +379,7 @@ export class Gates {
     return check(openHandle(root, path, RESOLVE.beneath, constants.O_NOFOLLOW), `open ${readable(path)}`)
   }
 
-  /** The thread is at home in the host's namespace, where the paths of descriptors and processes work. */
+  /** Runs `action` in a mount namespace. The thread then returns to the host's, where its paths in /proc work. */
   private within<T>(namespace: number, action: () => T): T {
     return this.namespaces.visit(namespace, this.world.namespaces.host, action)
   }
@@ -366,7 +390,7 @@ function handleOn(root: number, path: BytePath): number | undefined {
   return handle < 0 ? undefined : handle
 }
 
-/** Closes the handle. */
+/** Stats a handle, and closes it. */
 function statOf(handle: number | undefined): Stat | undefined {
   if (handle === undefined) return undefined
   const stats = statAt(handle)

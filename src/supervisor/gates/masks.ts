@@ -1,4 +1,5 @@
-// What covers a closed path. It is made in memory, in the namespace without gates, where no command can reach it.
+// Masks are the empty files and directories that are mounted over closed paths. They are made on a tmpfs in the
+// namespace without gates, where no command can reach them.
 import { chmodSync, lstatSync, mkdirSync, readdirSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs'
 import { Beneath, descriptorPath, openDirectory } from '../../linux/beneath.ts'
 import { mountFilesystem } from '../../linux/mounts/mounts.ts'
@@ -9,12 +10,15 @@ import { type BytePath, below, child, native, parentOf } from '../../model/paths
 
 const SCRATCH = '/dev/shm'
 const SEARCH_ONLY = 0o111
-/** Programs look before they open, and only an open can ask. So this many names of a directory that asks are there. */
+/**
+ * How many names the mask of an `ask` directory shows at first. Programs stat a file before they open it, and only the
+ * open can raise a question, so the name must exist.
+ */
 const NAMES_SHOWN = 100
 
-/** What the masks cover. */
+/** Access to the real files that the masks cover. */
 export interface Covered {
-  /** The root below which a path is. */
+  /** The root directory under which the real file is found. */
   viewOf(path: BytePath): number
   statOf(path: BytePath): Stat | undefined
 }
@@ -22,7 +26,7 @@ export interface Covered {
 export class Masks {
   readonly root: number
   private readonly covered: Covered
-  /** The likenesses of directories whose names `expect` has shown. */
+  /** The directories in masks that `expect` has already filled with names. */
   private readonly expected = new Set<BytePath>()
   private made = 0
 
@@ -33,7 +37,7 @@ export class Masks {
     this.root = openDirectory(SCRATCH)
   }
 
-  /** Each of these gives a name below `root`. */
+  /** Creates a mask for a file, unreadable unless it has `content`. Returns its name below `root`. */
   file(content?: BytePath): BytePath {
     const name = String(++this.made)
     writeFileSync(this.at(name), content ?? '', 'latin1')
@@ -41,20 +45,24 @@ export class Masks {
     return name
   }
 
-  /** Git takes a file's size from a look before the open, and would store an approved file cut to that. */
+  /**
+   * Gives an empty stand-in file the size and execute bits of the real one. Git takes a file's size from a stat before
+   * the open, and would store an approved file truncated to that size.
+   */
   resemble(name: BytePath, { size, mode }: Pick<Stat, 'size' | 'mode'>): void {
     if (!lstatSync(this.at(name), { throwIfNoEntry: false })?.isFile()) return
     truncateSync(this.at(name), size)
     chmodSync(this.at(name), mode & SEARCH_ONLY)
   }
 
+  /** Creates a mask for a directory, which can be entered but not listed. Returns its name below `root`. */
   directory(): BytePath {
     const name = String(++this.made)
     mkdirSync(this.at(name), SEARCH_ONLY)
     return name
   }
 
-  /** Gives `mask`, which covers `directory`, empty likenesses of what is in it. */
+  /** Fills `mask`, which covers `directory`, with empty stand-ins for up to `most` entries below `from`. */
   showNames(mask: BytePath, directory: BytePath, from = directory, most = NAMES_SHOWN): void {
     const queue = [from]
     for (let left = most, next = queue.shift(); next !== undefined && left > 0; next = queue.shift()) {
@@ -68,7 +76,7 @@ export class Masks {
     }
   }
 
-  /** Shows a name, and some of those in it or beside it. */
+  /** Adds a stand-in for `path` to a mask, with some of its entries if it is a directory, or else of its siblings. */
   expect(mask: BytePath, directory: BytePath, path: BytePath): void {
     const isDirectory = this.showName(mask, directory, path)
     if (!isDirectory)
@@ -79,7 +87,7 @@ export class Masks {
     this.showNames(mask, directory, around)
   }
 
-  /** True for a directory. */
+  /** Adds stand-ins for `path` and its parents to `mask`, which covers `directory`. True if `path` is a directory. */
   showName(mask: BytePath, directory: BytePath, path: BytePath): boolean {
     if (path === directory) return true
     if (!this.showName(mask, directory, parentOf(path))) return false

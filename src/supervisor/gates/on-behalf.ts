@@ -12,13 +12,17 @@ const { O_WRONLY, O_RDWR, O_CREAT, O_EXCL, O_TRUNC, O_APPEND, O_NONBLOCK, O_DIRE
   constants
 const PASSED_ON = O_WRONLY | O_RDWR | O_TRUNC | O_APPEND | O_DIRECTORY | O_SYNC
 
+/** Whether the supervisor can carry out this call on the process's behalf. */
 export function canStandIn(intent: Intent): boolean {
   if (intent.action === 'open') return !(intent.flags & NO_DESCRIPTOR)
   if (intent.action === 'create') return intent.mode !== undefined || intent.target !== undefined
   return intent.action === 'delete' || intent.action === 'rename'
 }
 
-/** Only a plain file: a directory's descriptor would lead to all that the gates cover. */
+/**
+ * Opens a file on a process's behalf. Only a regular file is allowed, because a directory's descriptor would lead to
+ * everything that the gates cover.
+ */
 export function openFor(root: number, path: BytePath, { flags, mode }: Opening, isNew: boolean, umask: number): number {
   const fd = Beneath.with(descriptorPath(root), (view) =>
     view.openFile(below(path, '/'), (flags & PASSED_ON) | O_NONBLOCK | (isNew ? O_CREAT | O_EXCL : 0)),

@@ -1,4 +1,4 @@
-// Where a supervisor that has a kernel to itself answers otherwise.
+// The handlers that differ when the supervisor runs in a virtual machine.
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs'
 import { freezeFilesystem, reseed, setClock } from '../../linux/guest.ts'
 import { native, parentOf } from '../../model/paths.ts'
@@ -7,9 +7,10 @@ import { type Attunement, GUEST, type GuestCalls } from '../../protocol/guest.ts
 import type { SupervisorCalls, Tag } from '../../protocol/supervisor.ts'
 import { killedForMemory, MEMBERS } from './group.ts'
 
-/** A smaller error is mostly the time that the message took. */
+/** The clock error that is tolerated, because a smaller one is mostly the delay of the message. */
 const CLOCK_ERROR_MS = 250
 
+/** Sets the guest's clock to the host's time, and reseeds its random number generator. */
 export function attune({ now, seed }: Attunement, isExact = true): void {
   if (isExact || Math.abs(now - Date.now()) > CLOCK_ERROR_MS) setClock(now)
   reseed(Buffer.from(seed, 'hex'))

@@ -1,4 +1,5 @@
-// A template is booted with stand-ins for a workspace's disks. Their driver takes hold again once the real ones are there.
+// A guest's disks. A template boots with dummy disks and unbinds their driver. The driver is bound again once a
+// workspace's real disks are attached.
 import { execFileSync } from 'node:child_process'
 import { lstatSync, mkdirSync, readdirSync, readFileSync, readlinkSync, rmSync, writeFileSync } from 'node:fs'
 import { basename } from 'node:path'
@@ -9,7 +10,10 @@ import { DISKS, GUEST } from '../../protocol/guest.ts'
 import type { MountPlan } from '../../protocol/supervisor.ts'
 
 const DRIVER = '/sys/bus/virtio/drivers/virtio_blk'
-/** After a crash the store is the truth, so it needs no journal. The rest keeps a blank one small. */
+/**
+ * Options of mkfs.ext4. No journal is needed, because the disk is rebuilt from the store after a crash. The other
+ * options keep a blank disk small.
+ */
 const FORMAT = ['-q', '-m0', '-O', '^has_journal,^resize_inode,sparse_super2', '-E', 'nodiscard,lazy_itable_init']
 
 const released: string[] = []

@@ -7,7 +7,7 @@ import type { FreezeMethod } from '../freezer.ts'
 import type { ProcessTable } from '../process-table.ts'
 
 const GROUP = `${GUEST.groups}/commands`
-/** What commands leave of the memory that is free at the start, so that the supervisor can always say what happened. */
+/** Memory that commands may not use, out of what is free at the start, so that the supervisor can always report. */
 const SPARED_BYTES = 64 * MiB
 
 export const MEMBERS = `${GROUP}/cgroup.procs`

@@ -1,4 +1,4 @@
-// The first process of a virtual machine. A template is saved while it waits for `begin`.
+// The first process of a virtual machine. A template is a saved guest in which this process waits for `begin`.
 
 import { writeFileSync, writeSync } from 'node:fs'
 import type { Duplex } from 'node:stream'
@@ -14,7 +14,7 @@ import { listen } from './port.ts'
 
 process.on('uncaughtException', (error) => {
   writeSync(2, `the supervisor failed: ${error.stack}\n`)
-  // The daemon hears of a panic, and reads the console.
+  // Crash the kernel, so that the daemon notices and reads the error from the console.
   writeFileSync('/proc/sysrq-trigger', 'c')
 })
 

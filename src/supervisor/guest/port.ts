@@ -1,13 +1,17 @@
+// The guest's end of the virtio-serial port that connects it to the daemon.
 import { openSync, read, write } from 'node:fs'
 import type { Duplex } from 'node:stream'
 import { KiB } from '../../model/units.ts'
 import { GUEST, PORTS } from '../../protocol/guest.ts'
 import { GuestLink } from '../../protocol/link.ts'
 
-/** With no daemon there, a read gives nothing at once. */
+/** How long to wait before retrying. While no daemon is connected, a read returns at once with no data. */
 const ALONE_MS = 20
 
-/** Node cannot poll such a device, so each read and write takes a thread of its pool. */
+/**
+ * Calls `accept` with the stream of each daemon that connects. Node cannot poll a virtio port, so each read and write
+ * takes a thread of its pool.
+ */
 export function listen(accept: (stream: Duplex) => void): void {
   const port = openSync(`${GUEST.runtime}/${PORTS.stream}`, 'r+')
   const queue: { bytes: Buffer; sent(): void }[] = []

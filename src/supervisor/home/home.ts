@@ -16,8 +16,9 @@ import { type BuiltHome, makeMount, makeMountPoint, stateInUpper } from './overl
 import { LARGEST_COPY, place, prune, statOnHost, typeOf, UNSEEN } from './skeleton.ts'
 
 /**
- * The part that comes before the home's own overlay is mounted, whose lower layer is then the result's `root`. Linux logs
- * a warning for each overlay that is made later inside that one's upper directory.
+ * Builds the home directory's skeleton and the mounts of its shown directories. The result's `root` becomes the lower
+ * layer of the home's own overlay. Call it before that is mounted, because Linux logs a warning for each overlay that
+ * is made inside the upper directory of a mounted one.
  */
 export function prepareHome({ path, entries }: HomePlan, { upper, work }: Overlay): BuiltHome {
   const layer = `${work}-skeleton`
@@ -54,7 +55,7 @@ export class Home {
   private leftovers: BytePath[] = []
 
   constructor(built: BuiltHome, { entries }: HomePlan, world: World, namespaces: Namespaces) {
-    // The keeper's descriptor is of a mount that it has let go of, and on which no overlay can be made.
+    // The keeper's descriptor refers to a mount that it has since detached, and no overlay can be made on that.
     close(built.host)
     this.built = { ...built, host: openDirectory(built.home) }
     this.world = world
@@ -67,12 +68,12 @@ export class Home {
     return this.leftovers.length > 0
   }
 
-  /** They must be refreshed before each command, as every overlay over a live directory is. */
+  /** The overlays of the shown directories. They lie over live directories, so each command needs them refreshed. */
   get overlays(): BytePath[] {
     return [...this.built.mounts.values()].flatMap(({ overlays }) => overlays)
   }
 
-  /** `held` gives the paths that processes are in, or have open. */
+  /** Makes the skeleton and the mounts match `given`. `held` returns the paths that processes are in or have open. */
   update(given: HomeEntry[] | undefined, held: () => BytePath[]): void {
     if (!given && !this.hasLeftovers) return
     const { built } = this
@@ -98,7 +99,9 @@ export class Home {
     for (const { entry, stats } of placed) if (needsMount(built, entry, stats)) this.mount(entry.path, stats)
   }
 
-  /** `wanted`, with a gate that brings each mount into the namespace of commands, or keeps a leftover out of it. */
+  /**
+   * Returns `wanted` plus a gate for each mount, which exposes the mount to commands, or hides it if it is a leftover.
+   */
   withGates(wanted: Gate[]): (Gate & { serial?: number })[] {
     const given = new Map(wanted.map((gate) => [gate.path, gate]))
     const gates = new Map<BytePath, Gate & { serial?: number }>(given)
@@ -111,7 +114,7 @@ export class Home {
     return [...gates.values()]
   }
 
-  /** Whether only the host has what a gate covers there, since the workspace has an empty place for it. */
+  /** Whether the real file behind a gate is only on the host, because the workspace has an empty stand-in for it. */
   isOnlyOnHost(path: BytePath): boolean {
     const entry = this.closedAbove(path)
     if (!entry || this.filled.has(entry.path) || this.built.mounts.has(entry.path)) return false
@@ -135,7 +138,7 @@ export class Home {
     )
   }
 
-  /** Takes the mount off a directory that has been emptied, so that it can be deleted. False if there was none. */
+  /** Unmounts an overlay from an empty directory, so that the directory can be deleted. Returns whether it did. */
   vacate(path: BytePath): boolean {
     if (!this.built.mounts.get(path)?.isOverlay) return false
     const names = Beneath.with(descriptorPath(this.world.openRoot), (view) =>
@@ -159,7 +162,8 @@ export class Home {
   private mount(path: BytePath, stats: Stat): void {
     const { built, world } = this
     const makePoint = (view: Beneath): boolean => makeMountPoint(built, path, view) ?? true
-    // The workspace may have made a parent of its own, which the host's new one then cannot join until the next start.
+    // This fails if the workspace has made its own parent directory. The host's entry must then wait for the next
+    // start.
     const hasPoint =
       typeOf(stats) !== constants.S_IFDIR ||
       tolerate(UNSEEN, () => Beneath.with(descriptorPath(world.openRoot), makePoint))
@@ -194,13 +198,13 @@ export class Home {
   }
 }
 
-/** Gives the host's metadata, or nothing if the host has removed the path since the daemon looked. */
+/** Adds an entry to the skeleton. Returns the host's metadata, or undefined if the host has since removed the path. */
 function placeEntry(built: BuiltHome, entry: HomeEntry): Stat | undefined {
   const stats = statOnHost(built, entry.path)
   return stats && tolerate(UNSEEN, () => place(built, entry, stats) ?? stats)
 }
 
-/** A closed directory gets its overlay only once the workspace has written in it. */
+/** Whether an entry needs a mount of its own. A closed directory gets one only once the workspace has written in it. */
 function needsMount(built: BuiltHome, { path, kind }: HomeEntry, stats: Stat): boolean {
   const isLargeFile = typeOf(stats) === constants.S_IFREG && stats.size > LARGEST_COPY
   if (kind === 'bare' || !(isLargeFile || typeOf(stats) === constants.S_IFDIR)) return false

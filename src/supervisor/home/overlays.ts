@@ -17,17 +17,17 @@ import { type Skeleton, statOnHost, typeOf } from './skeleton.ts'
 /** A mount of one of the host's directories, or of a file that is too large to copy. */
 export interface ShownMount {
   fd: number
-  /** Of the host's directory. Another one in its place needs another mount. */
+  /** The inode of the host's directory. If the host replaces the directory, a new mount is needed. */
   inode: string
-  /** Otherwise it is read-only. */
+  /** False for a read-only mount. */
   isOverlay: boolean
-  /** The overlays that it consists of. */
+  /** The paths of the overlays that this mount consists of. */
   overlays: BytePath[]
-  /** No two mounts have the same. */
+  /** A number that is unique to this mount. */
   serial: number
 }
 
-/** Plain data, as its skeleton is. */
+/** The skeleton with its mounts. It is plain data, so that the keeper thread can hand it to the tracer thread. */
 export interface BuiltHome extends Skeleton {
   /** The upper and the work directory of the home's own overlay. */
   upper: BytePath
@@ -36,7 +36,7 @@ export interface BuiltHome extends Skeleton {
   serial: number
 }
 
-/** What the workspace has done at a path: nothing, something in it, or it has deleted or replaced it or a parent. */
+/** What the workspace has done at a path: nothing, written inside it, or deleted or replaced it or a parent. */
 export function stateInUpper({ home, upper }: BuiltHome, path: BytePath): 'untouched' | 'written' | 'replaced' {
   return Beneath.with(upper, (layer) => {
     for (const at of stepsTo(below(path, home))) {
@@ -49,8 +49,8 @@ export function stateInUpper({ home, upper }: BuiltHome, path: BytePath): 'untou
 }
 
 /**
- * Gives the home's upper directory the directories down to `path`. Once that is mounted, this must go through `view`,
- * the overlay itself, where setting a time copies a directory up.
+ * Creates the directories down to `path` in the home's upper directory. Once the home's overlay is mounted, they must
+ * be created through that overlay, `view`, where setting a directory's time copies it up.
  */
 export function makeMountPoint(built: BuiltHome, path: BytePath, view?: Beneath): void {
   Beneath.with(built.upper, (layer) => {
@@ -66,7 +66,7 @@ export function makeMountPoint(built: BuiltHome, path: BytePath, view?: Beneath)
   })
 }
 
-/** Call in the host's namespace. The mount is attached nowhere. Undefined if the host no longer has the path. */
+/** Makes a detached mount of a host path, or returns undefined if the path is gone. Call it in the host's namespace. */
 export function makeMount(built: BuiltHome, path: BytePath, stats: Stat): ShownMount | undefined {
   const relative = below(path, built.home)
   const lower = openHandle(built.host, relative, RESOLVE.beneath, constants.O_NOFOLLOW)
@@ -87,7 +87,7 @@ export function makeMount(built: BuiltHome, path: BytePath, stats: Stat): ShownM
   }
 }
 
-/** Undefined where the kernel refuses one, as it does for some filesystems. */
+/** Makes an overlay over a host directory. Undefined if the kernel refuses, as it does for some filesystems. */
 function overlayOn({ upper, work }: BuiltHome, lower: number, relative: BytePath, serial: number): number | undefined {
   const own = `${work}-${serial}`
   mkdirSync(native(own))

@@ -11,10 +11,10 @@ import type { HomeEntry } from '../../protocol/home-directory.ts'
 
 const { S_IFMT, S_IFDIR, S_IFLNK, S_IFREG, O_WRONLY, O_CREAT } = constants
 export const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'ENOTCONN', 'ESTALE', 'EIO']
-/** A larger file is bound read-only instead. */
+/** The largest file that is copied into the skeleton. A larger one is bind-mounted read-only instead. */
 export const LARGEST_COPY = 8 * MiB
 
-/** Plain data, because the keeper makes it and the tracer keeps it up to date. */
+/** Plain data, because the keeper thread makes it and the tracer thread keeps it up to date. */
 export interface Skeleton {
   home: BytePath
   /** Descriptors of the layer, and of the host's home directory. */
@@ -24,7 +24,7 @@ export interface Skeleton {
   made: Map<BytePath, { type: number; version: string }>
 }
 
-/** What the host has at a path in the home directory, reached through no symlink. */
+/** Stats a path in the host's home directory, without following any symlink. */
 export function statOnHost({ home, host }: Skeleton, path: BytePath): Stat | undefined {
   const relative = below(path, home)
   return tolerate(UNSEEN, () =>
@@ -36,7 +36,7 @@ export function typeOf({ mode }: Stat): number {
   return mode & S_IFMT
 }
 
-/** Removes all but these paths. */
+/** Removes every entry for which `isKept` is false. */
 export function prune(skeleton: Skeleton, isKept: (path: BytePath) => boolean): void {
   for (const path of [...skeleton.made.keys()]) if (!isKept(path)) remove(skeleton, path)
 }
@@ -67,7 +67,7 @@ export function place(skeleton: Skeleton, { path, kind, text }: HomeEntry, stats
           : text === undefined
             ? read(skeleton, relative, stats)
             : Buffer.from(text, 'latin1')
-      // It is rewritten in place, because the overlay holds on to a file that a gate stands on.
+      // Rewrite the file in place, because the overlay keeps using the old inode while a gate is mounted on it.
       const fd = layer.openFile(relative, O_WRONLY | O_CREAT)
       try {
         ftruncateSync(fd, 0)

@@ -3,7 +3,7 @@ import { Gates } from '../gates/gates.ts'
 import type { World } from '../keeper/world.ts'
 import { Replicas } from './replicas.ts'
 
-/** Gates that bring the replicas up to date first, because a gate needs its file to be there, and not deleted. */
+/** Gates that first update the replicas (see `Replica`), because a gate needs a current file to be mounted on. */
 export class ReplicaGates extends Gates {
   private readonly replicas: Replicas
 
@@ -17,7 +17,10 @@ export class ReplicaGates extends Gates {
     return super.update(...wanted)
   }
 
-  /** Call when the host may have changed a replica, and before every command while it `hasOverlays` to refresh. */
+  /**
+   * Updates the replicas, and the gates if an entry changed. Call it when the host may have changed a replica, and
+   * before every command while `hasOverlays` is true, because those overlays need refreshing.
+   */
   catchUp(): { hasOverlays: boolean } {
     if (this.replicas.update()) super.update()
     return { hasOverlays: this.replicas.overlays.size > 0 }

@@ -4,7 +4,10 @@ import { tolerate, VANISHED } from '../../model/errors.ts'
 import { isWithin } from '../../model/paths.ts'
 import type { Replica } from './view.ts'
 
-/** It changes when the host adds, replaces or removes an entry of a replica. Undefined while that could go unnoticed. */
+/**
+ * A value that changes when the host adds, replaces or removes an entry of a replicated directory. Undefined if one
+ * changed so recently that a further change could get the same ctime.
+ */
 export function stampOfReplicas(replicas: Replica[]): string | undefined {
   const times = replicas
     // What the kernel shows in /sys does not come and go.

@@ -11,7 +11,7 @@ import { addEntry, type Entry, mountEntry, namesIn, type Replica, typeOf, withEn
 
 const { S_IFDIR, S_IFLNK, S_IFREG, O_NOFOLLOW } = constants
 
-/** A replica's mount in one namespace. The handle leads beneath any gate that covers it later. */
+/** A replica's mount in one namespace. The handle still reaches the replica if a gate covers it later. */
 interface Place {
   namespace: number
   directory: number
@@ -20,13 +20,13 @@ interface Place {
 export class Replicas {
   private readonly namespaces = new Namespaces()
   private readonly places: Map<Replica, Place[]>
-  /** The overlays that were made here, which the keeper does not know of. */
+  /** The overlays that this class has mounted, which the keeper does not know of and so does not refresh. */
   readonly overlays = new Set<BytePath>()
   private readonly world: World
   private readonly stage: BytePath
   private readonly hasGates: (path: BytePath) => boolean
 
-  /** Call before any gate is raised. */
+  /** Call before any gate is mounted. */
   constructor(world: World, stage: BytePath, hasGates: (path: BytePath) => boolean) {
     this.world = world
     this.stage = stage
@@ -42,7 +42,7 @@ export class Replicas {
     this.places = new Map(world.replicas.map((replica) => [replica, placesOf(replica)]))
   }
 
-  /** True if an entry has changed, which may then need its gate. */
+  /** Copies the host's changes into every replica. True if an entry changed, which may then need its gate again. */
   update(): boolean {
     let hasChanged = false
     for (const replica of this.places.keys())
@@ -55,7 +55,8 @@ export class Replicas {
   private updateEntry(replica: Replica, name: BytePath): boolean {
     const path = child(replica.path, name)
     const old = replica.entries.get(name)
-    // Removing an entry would take its gates off. A bound file that the host has replaced has lost its gate already.
+    // Removing an entry would unmount its gates. A bind-mounted file that the host has replaced has lost its gate
+    // already.
     if (replica.fixed.includes(name) || (old && typeOf(old) !== S_IFREG && this.hasGates(path))) return false
     const changed = withEntry(path, (handle, stats) => {
       if (old && isSame(old, stats)) return false
@@ -71,7 +72,7 @@ export class Replicas {
     return changed ?? gone !== undefined
   }
 
-  /** Deleting a mount point from another namespace takes off what is mounted on it. */
+  /** Removes an entry. Deleting a mount point from another namespace also unmounts what is on it. */
   private remove({ path, writable, entries }: Replica, name: BytePath, entry: Entry): void {
     const place = native(child(descriptorPath(writable), name))
     if (typeOf(entry) === S_IFDIR) rmdirSync(place)
@@ -100,7 +101,10 @@ export class Replicas {
   }
 }
 
-/** A mount keeps its inode's number from being used again. A symlink is only copied, so its time counts too. */
+/**
+ * Whether an entry is still the same file. A mount keeps its inode number from being reused. A symlink is copied and
+ * not mounted, so its ctime is compared too.
+ */
 function isSame(old: Entry, now: Entry): boolean {
   return old.inode === now.inode && typeOf(old) === typeOf(now) && (typeOf(now) !== S_IFLNK || old.ctime === now.ctime)
 }

@@ -1,4 +1,4 @@
-// Tells the host's Unix sockets from the workspace's own. This is only for the record: the mounts do the refusing.
+// Tells the host's Unix sockets from the workspace's own. This is only for the record: the mounts block the access.
 import { constants } from 'node:fs'
 import { openDirectory, openHandle, RESOLVE } from '../../linux/beneath.ts'
 import { close } from '../../linux/libc.ts'
@@ -8,10 +8,10 @@ import { type BytePath, below, isWithin } from '../../model/paths.ts'
 import type { Overlay } from '../../protocol/supervisor.ts'
 import type { Gates } from '../gates/gates.ts'
 
-/** The workspace has its own of these, in memory. */
+/** Directories of which the workspace has its own version, in memory. */
 const PRIVATE = ['/run', '/dev']
 
-/** Whether a path shows a socket of the host's that is not shared. `overlay` is the innermost one around it. */
+/** Whether a path is a socket of the host's that is not shared. `overlay` is the innermost overlay around the path. */
 export function isHostSocket({ path, type }: Found, overlay: Overlay | undefined, gates: Gates): boolean {
   if (type === 'missing' || gates.at(path)?.rule === 'share') return false
   if (PRIVATE.some((own) => isWithin(path, own) && !isWithin(overlay?.target ?? '/', own))) return false

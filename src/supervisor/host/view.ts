@@ -22,8 +22,8 @@ const SOCKETLESS =
   /^(sysfs|proc|cgroup2?|devpts|mqueue|bpf|pstore|autofs|binfmt_misc|fusectl|(security|debug|trace|config|efivar|selinux|ns)fs|squashfs|erofs|iso9660|vfat|msdos|exfat)$/
 
 /**
- * A directory with mounts below it, which a user namespace may not use as a layer. A tmpfs stands in for it, with a
- * mount for each entry.
+ * A tmpfs copy of a host directory that has mounts below it, with a mount for each entry. It is needed because a user
+ * namespace may not use such a directory as an overlay's layer.
  */
 export interface Replica {
   path: BytePath
@@ -31,15 +31,15 @@ export interface Replica {
   writable: number
   /** The host's entries as they were copied, by name. */
   entries: Map<BytePath, Entry>
-  /** The names that lead to other mounts. Replacing one would take those off. */
+  /** The entries that lead to other mounts. They are never replaced, because that would unmount those. */
   fixed: BytePath[]
 }
 
 export type Entry = Pick<Stat, 'mode' | 'inode' | 'ctime'>
 
-/** Use it where the host's files are at their own paths. */
+/** Mounts read-only views of host paths. Use it in a namespace where the host's files are at their own paths. */
 export class HostView {
-  /** They must be refreshed before each command, as every overlay over a live directory is. */
+  /** The overlays that were mounted. They lie over live directories, so each command needs them refreshed. */
   readonly overlays: BytePath[] = []
   readonly replicas: Replica[] = []
   private readonly mounts: Mount[] = readMounts()
@@ -94,7 +94,10 @@ export function namesIn(directory: BytePath): BytePath[] {
   return tolerate(UNSEEN, () => readdirSync(native(directory), 'latin1')) ?? []
 }
 
-/** The handle keeps to one file, so the host cannot put a socket in its place meanwhile. Undefined if there is none. */
+/**
+ * Runs `action` with a handle on `path`, or returns undefined if nothing is there. The handle pins one file, so the
+ * host cannot swap in a socket meanwhile.
+ */
 export function withEntry<T>(path: BytePath, action: (handle: number, stats: Stat) => T): T | undefined {
   const handle = openHandle(AT_FDCWD, path, RESOLVE.anywhere, O_NOFOLLOW)
   if (handle < 0) return undefined
@@ -107,7 +110,10 @@ export function withEntry<T>(path: BytePath, action: (handle: number, stats: Sta
   }
 }
 
-/** Copies a symlink, and makes a mount point for anything else. A socket's stays an empty file, which `share` can cover. */
+/**
+ * Adds an entry to a replica: a copy of a symlink, or a mount point for anything else. A socket's mount point stays an
+ * empty file, which a `share` gate can cover.
+ */
 export function addEntry({ path, writable, entries }: Replica, name: BytePath, stats: Stat): void {
   const place = native(child(descriptorPath(writable), name))
   if (typeOf(stats) === S_IFDIR) mkdirSync(place)
@@ -126,7 +132,7 @@ export function mountEntry(path: BytePath, handle: number, stats: Stat, at: Byte
   return false
 }
 
-/** Lets `fill` mount something out of sight, on the empty directory `stage`, for as long as `use` takes to clone it. */
+/** Lets `fill` mount something temporarily under the empty directory `stage`, so that `use` can clone the mount. */
 export function withStaged<T>(
   stage: BytePath,
   like: Entry,

@@ -13,8 +13,9 @@ export interface Command extends Pick<Launch, 'argv' | 'env' | 'cwd' | 'umask'> 
 }
 
 /**
- * The kernel ignores Ctrl-Z for a process group with no parent in its session, so on a terminal a shell stands
- * between. Bash finds the terminal through descriptor 2, so the command's own stderr comes as 5.
+ * A wrapper script that gives a command job control. The kernel ignores Ctrl-Z for a process group with no parent in
+ * its session, so on a terminal this shell is the parent. Bash finds the terminal through descriptor 2, so the
+ * command's own stderr is passed as 5.
  */
 const JOB_CONTROL = `set -m
 [ -n "$BASH_VERSION" ] || exec 2>/dev/null
@@ -25,8 +26,11 @@ done
 exit $status`
 
 /**
- * Until its exec, which waits for the tracer, a child has the supervisor's descriptors. With `lifeline` among them it would
- * outlive a supervisor that is killed, and wait for ever. The calling thread is left in the command's directory.
+ * Spawns a command, and returns its pid or why it could not start. Leaves the calling thread in the command's
+ * directory.
+ *
+ * The child closes `lifeline` first. It holds the supervisor's descriptors until its exec, which waits for the tracer.
+ * With `lifeline` open it would outlive a killed supervisor, and wait for ever.
  */
 export function startCommand(command: Command, lifeline: number): { pid: number } | Ending {
   const { argv, env, cwd, umask, stdio, jobControl } = command
@@ -62,7 +66,7 @@ export function startCommand(command: Command, lifeline: number): { pid: number 
   }
 }
 
-/** By the command's own PATH, which `posix_spawnp` would not use. */
+/** Finds a program by the command's own PATH, which `posix_spawnp` would not use. */
 function findProgram(name: BytePath, env: BytePath[]): BytePath {
   const path =
     env.find((variable) => variable.startsWith('PATH='))?.slice('PATH='.length) ?? '/usr/local/bin:/usr/bin:/bin'
@@ -81,7 +85,10 @@ function findProgram(name: BytePath, env: BytePath[]): BytePath {
   throw Object.assign(new Error(code), { code })
 }
 
-/** A shell drops variables whose names are no identifiers. They pass under other names, and `env` puts them back. */
+/**
+ * Carries variables through the wrapper shell, which drops those whose names are not identifiers. They pass under other
+ * names, and the `env` command in `prefix` restores them.
+ */
 function throughShell(env: BytePath[]): { env: BytePath[]; prefix: BytePath[] } {
   const isOdd = (variable: BytePath): boolean => !/^[A-Za-z_]\w*=/.test(variable)
   const odd = env.filter((variable) => isOdd(variable) && !variable.startsWith('-'))

@@ -1,4 +1,5 @@
-// A thread that lives in the workspace's namespaces. Checks are children of a second one, and all else of the first.
+// The keeper: a thread that lives in the workspace's namespaces and starts commands. A second keeper starts checks,
+// under a seccomp filter that reports more calls.
 import { parentPort } from 'node:worker_threads'
 import { Namespaces } from '../../linux/mounts/handles.ts'
 import { refreshOverlay } from '../../linux/mounts/mounts.ts'
@@ -20,7 +21,7 @@ const calls = {
     return { ...world, listener: installFilter(plan.recordReads ? 'reads' : 'writes') }
   },
 
-  /** For the second. Gives its listener. */
+  /** Sets up the second keeper in the first one's namespaces. Returns the listener of its seccomp filter. */
   join(built: World): number {
     world = built
     namespaces.join(built.namespaces.others)
@@ -29,11 +30,14 @@ const calls = {
     return installFilter('looks')
   },
 
-  /** Call before each command. `overlays` are those in the home directory. */
+  /**
+   * Remounts the overlays over live directories, so that the next command sees the host's changes. `overlays` are those
+   * in the home directory.
+   */
   refresh({ overlays }: { overlays: BytePath[] }): void {
     if (!world) throw new Error('overlays were refreshed before their world was built')
     const { live, namespaces: own } = world
-    // Not among the gates, where a remount could hit a read-only one and make it writable.
+    // Remount in the namespace without gates. Elsewhere a remount could hit a read-only gate and make it writable.
     withCapabilities(() => namespaces.visit(own.open, own.gated, () => [...live, ...overlays].forEach(refreshOverlay)))
   },
 
@@ -43,7 +47,7 @@ const calls = {
     try {
       return startCommand(command, built.lifeline)
     } finally {
-      // This leaves the command's directory as `chdir` would, without taking the tracer's time from the command.
+      // Entering the namespace again leaves the command's directory. A `chdir` is traced, and would delay the command.
       withCapabilities(() => namespaces.enter(built.namespaces.gated))
     }
   },

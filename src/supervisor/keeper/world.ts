@@ -54,7 +54,7 @@ const DEVICE_LINKS = {
   stderr: '/proc/self/fd/2',
   ptmx: 'pts/ptmx',
 }
-/** Root may write these without any capability, and they act on the host. */
+/** Entries of /proc that are made read-only. Root may write them without any capability, and they act on the host. */
 const KERNEL_CONTROLS = ['sys', 'sysrq-trigger', 'irq', 'bus', 'fs', 'acpi', 'scsi', 'driver']
 /** The share of the machine's memory that /dev/shm may take. A tmpfs would take up to half. */
 const MEMORY_SHARE = 1 / 8
@@ -63,12 +63,16 @@ const LEAST_SHARED_BYTES = 512 * MiB
 const RUN_BYTES = 256 * MiB
 const SYSTEM_PATH = ['/usr/bin', '/bin', '/run/current-system/sw/bin']
 
+/** The namespaces and mounts that `buildWorld` made. */
 export interface World {
-  /** The namespace's first process, which lives as long as this one does. */
+  /** The first process of the pid namespace, which lives as long as the supervisor. */
   init: number
   /** When this descriptor closes, `init` ends, and with it every process. */
   lifeline: number
-  /** Mount namespaces: the host's, the workspace's before any gate, and the one that commands run in. Then the other kinds. */
+  /**
+   * Descriptors of the mount namespaces: the host's, the workspace's without gates (`open`), and the one that commands
+   * run in (`gated`). `others` are the namespaces of other kinds.
+   */
   namespaces: { host: number; open: number; gated: number; others: number[] }
   /** The root of `open`. */
   openRoot: number
@@ -78,7 +82,7 @@ export interface World {
   home: BuiltHome | undefined
 }
 
-/** Leaves the calling thread in the gated namespace. */
+/** Makes the workspace's namespaces and mounts. Leaves the calling thread in the gated namespace. */
 export function buildWorld(plan: MountPlan, namespaces: Namespaces): World {
   const { stage } = plan
   isolateThread()
@@ -129,7 +133,7 @@ export function buildWorld(plan: MountPlan, namespaces: Namespaces): World {
     try {
       mountAt(plan, path, mount)
     } catch (error) {
-      // The host may have removed it since the plan was made, as it often does in /tmp.
+      // The host may have removed the directory since the plan was made, as it often does in /tmp.
       if (!dispensable.includes(path) || existsSync(native(path))) throw error
     }
   }
@@ -152,7 +156,7 @@ export function buildWorld(plan: MountPlan, namespaces: Namespaces): World {
   }
 }
 
-/** A plan that was stored before /var/tmp was checkpointed may have no overlay there. */
+/** Whether /var/tmp is on an overlay. A plan that an earlier release stored may have none there. */
 function keepsVarTmp({ overlays }: MountPlan): boolean {
   return overlays.some(({ target }) => isWithin('/var/tmp', target) || isWithin(target, '/var/tmp'))
 }
@@ -165,7 +169,7 @@ function mountAt({ stage, overlays }: MountPlan, path: BytePath, mount: (at: Byt
   else if (path !== '/var/tmp') throw new Error(`${readable(path)} is behind a symlink in the workspace`)
 }
 
-/** An empty, read-only root, with places for the overlays and with these paths of the host. */
+/** Mounts an empty, read-only root, with mount points for the overlays and with these paths of the host. */
 function mountSystem(paths: BytePath[], overlays: Overlay[], at: BytePath, view: HostView): void {
   mountFilesystem('tmpfs', at, 'mode=755,size=1m')
   const made = ['/dev', '/proc', '/run', '/var/tmp', ...overlays.map(({ target }) => target), ...paths.map(parentOf)]
@@ -181,7 +185,7 @@ function mountSystem(paths: BytePath[], overlays: Overlay[], at: BytePath, view:
   makeReadOnly(at)
 }
 
-/** The host's holds the state of its own services, and a workspace's servers need a place for theirs. */
+/** Mounts a private /run. The host's holds the state of its services, and a workspace's servers need their own. */
 function mountRun(at: BytePath): void {
   mountInMemory(at, '755', Math.min(RUN_BYTES, totalmem() * MEMORY_SHARE))
   mkdirSync(native(`${at}/user/${process.getuid?.()}`), { recursive: true, mode: 0o700 })
@@ -196,7 +200,7 @@ function mountRun(at: BytePath): void {
   }
 }
 
-/** A layer of whiteouts. It is in memory, because a layer may not lie inside another. */
+/** Makes a layer of whiteouts for the hidden paths. It is a tmpfs, because a layer may not lie inside another. */
 function hidingLayer({ hidden, overlays }: MountPlan, overlay: Overlay): BytePath[] {
   const own = hidden.filter(
     (path) => path !== overlay.target && innermost(overlays, ({ target }) => target, path) === overlay,
@@ -224,7 +228,7 @@ function mask(at: BytePath): void {
   makeReadOnly(at)
 }
 
-/** Files in memory outlast their processes, so the kernel could not get that memory back by ending one. */
+/** Mounts a tmpfs of limited size. Its files outlast their processes, so killing one would not free that memory. */
 function mountInMemory(at: BytePath, mode: string, bytes: number): void {
   // An empty file takes memory too.
   const files = Math.ceil(bytes / (4 * KiB))
@@ -244,14 +248,14 @@ function mountDevices(at: BytePath): void {
   mountInMemory(`${at}/shm`, '1777', Math.max(totalmem() * MEMORY_SHARE, Math.min(totalmem() / 2, LEAST_SHARED_BYTES)))
 }
 
-/** `cat` on a pipe that is never written: the kernel reaps orphans for it, and it ends when the supervisor does. */
+/** Starts pid 1, a `cat` on a pipe that is never written. The kernel reaps its orphans; it ends with the supervisor. */
 function startInit(): Pick<World, 'init' | 'lifeline'> {
   const { read, write } = makePipe()
   const fds = [read, '/dev/null', '/dev/null']
   return { init: spawn({ program: systemProgram('cat'), argv: ['cat'], env: [], fds, reaper: true }), lifeline: write }
 }
 
-/** Only a process inside the pid namespace can mount its /proc. */
+/** Mounts /proc by running `mount`, because only a process inside the pid namespace can do so. */
 function mountProc(at: BytePath): void {
   const argv = ['mount', '-n', '-t', 'proc', '-o', 'nosuid,nodev,noexec', 'proc', at]
   const pid = spawn({ program: systemProgram('mount'), argv, env: [], fds: ['/dev/null', '/dev/null', 2] })
@@ -261,7 +265,7 @@ function mountProc(at: BytePath): void {
     if (existsSync(native(`${at}/${name}`))) bindReadOnly(`${at}/${name}`, `${at}/${name}`)
 }
 
-/** Never from the user's PATH, which may lead into a project. */
+/** Finds a program in the system's directories. The user's PATH is not used, because it may lead into a project. */
 function systemProgram(name: string): BytePath {
   const found = findProgram(name, SYSTEM_PATH)
   if (!found) throw Object.assign(new Error(`${name} is not installed`), { code: 'ENOENT' })

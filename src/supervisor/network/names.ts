@@ -1,9 +1,9 @@
-// The workspace's name server. It gives every name an address that stands for it, and asks nobody, so no query leaves.
+// The workspace's DNS server. It gives each name a stand-in address and asks no other server, so no query leaves.
 import { createSocket } from 'node:dgram'
 import { once } from 'node:events'
 import { NAME_SERVER } from '../../protocol/home.ts'
 
-/** Within 198.18.0.0/15, which is set aside for tests of network devices. */
+/** The stand-in addresses. They lie in 198.18.0.0/15, which is reserved for tests of network devices. */
 const ADDRESSES = { first: 0xc6120100, count: 0x1fe00 }
 export const ADDRESS_MASK = '255.254.0.0'
 const HEADER = 12

@@ -1,4 +1,5 @@
-// Takes over a process's own socket, so that it keeps its options and its place in any epoll set.
+// Connects a process's own socket to a tunnel, by way of a loopback server. The socket is not replaced, so it keeps its
+// options and its place in any epoll set.
 import { once } from 'node:events'
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net'
 import { constants } from 'node:os'
@@ -9,7 +10,7 @@ import { join } from '../../protocol/tunnels.ts'
 const ACCEPT_MS = 10_000
 
 export class Relay {
-  /** By the port that each connection comes from. */
+  /** The tunnels that wait for their connection, by the source port of that connection. */
   private readonly expected = new Map<number, Duplex[]>()
   private port = 0
 
@@ -20,12 +21,12 @@ export class Relay {
       else socket.destroy()
     })
     await once(server.listen({ port: 0, backlog: 4096 }), 'listening')
-    // Running out of descriptors costs a connection, and not the workspace.
+    // If descriptors run out, lose one connection and not the whole workspace.
     server.on('error', () => undefined)
     this.port = (server.address() as AddressInfo).port
   }
 
-  /** Gives the result for the process's `connect`. */
+  /** Connects `socket` to the relay, which joins it to `tunnel`. Returns the errno for the process's `connect`. */
   take(socket: number, tunnel: Duplex): number {
     const errno = connectToLoopback(socket, this.port)
     const port = localAddress(socket)?.port

@@ -1,13 +1,17 @@
-// The tracer hears of a call before it happens, so it records the outcome that it expects. This corrects that from the files.
+// Corrects the recorded outcome of writes. The tracer is told of a call before it happens, so it records the outcome
+// that it expects, and this checks that against the files afterwards.
 //
-// It looks as late as it can, which is just before the next write that could wipe out the evidence. So a file that is
-// made and deleted within one step is still seen to have been made.
+// The check comes as late as possible: just before the next write that could wipe out the evidence. So a file that is
+// created and deleted within one step is still seen to have been created.
 import { isBusy } from '../../linux/processes/threads.ts'
 import { type BytePath, isWithin } from '../../model/paths.ts'
 import type { Outcome } from '../../protocol/api.ts'
 import type { Postcondition } from './postconditions.ts'
 
-/** A process that ends after a write makes no further call, so the oldest are looked at to keep the list short. */
+/**
+ * How many attempts may stay unchecked. A process that exits after a write makes no further call to trigger the check,
+ * so beyond this number the oldest is checked.
+ */
 const MOST_OPEN = 16
 
 export interface Attempt {
@@ -35,7 +39,10 @@ export class Attempts {
     if (oldest) this.settle(oldest, false)
   }
 
-  /** Call before a thread writes a path. Its own last call is over, and those of others may be. */
+  /**
+   * Call before a thread writes a path. Checks that thread's previous write, which is over, and other threads' writes
+   * at or below the path, which may be.
+   */
   beforeWrite(proc: string, path: BytePath): void {
     for (const attempt of this.open.values()) {
       if (attempt.proc === proc) this.settle(attempt, true)
@@ -43,7 +50,7 @@ export class Attempts {
     }
   }
 
-  /** Call before the record is taken, and before mounts change. */
+  /** Checks every open attempt. Call it before the record is taken, and before mounts change. */
   settleAll(): void {
     for (const attempt of this.open.values()) this.settle(attempt, false)
   }
@@ -51,7 +58,7 @@ export class Attempts {
   private settle({ proc, expected, postcondition, correct }: Attempt, isOver: boolean): void {
     this.open.delete(proc)
     let happened = postcondition(this.root)
-    // A thread that is busy may still be in the call. One that is not may have finished it since the first look.
+    // A busy thread may still be in the call. An idle one may have finished it since the first check, so check again.
     if (happened === false && !isOver) happened = isBusy(proc) ? undefined : postcondition(this.root)
     if (happened === false && expected === 'ok') correct('failed')
     if (happened === true && expected !== 'ok') correct('ok')

@@ -10,35 +10,36 @@ import { type BytePath, child, parentOf } from '../../model/paths.ts'
 import { PIPED } from '../../protocol/effects.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
 
+/** The thread that made a traced call, and its process. */
 export interface Caller {
-  /** Its directory in the supervisor's /proc. */
+  /** The thread's directory in the supervisor's /proc. */
   proc: string
-  /** As the supervisor sees it. */
+  /** The process id in the supervisor's pid namespace. */
   process: number
-  /** As the workspace sees it. */
+  /** The process id in the workspace's pid namespace. */
   pid: number
   tag: Tag
   exe: BytePath
   parent?: number | undefined
-  /** Its parent, as the supervisor sees that. */
+  /** The parent's id in the supervisor's pid namespace. */
   above: number
-  /** The supervisor started it itself. */
+  /** Whether the supervisor itself started the process. */
   launched: boolean
 }
 
 const MOST_UNSEEN = 3
 const OWN_LINK = /^\/(?:proc\/(?:self|thread-self)\/(fd\/\d+|cwd|root)|dev\/(fd\/\d+))(\/.*)?$/
 
-/** Who is behind each thread that makes a traced call. */
+/** A cache of the `Caller` for each thread that makes a traced call. */
 export class Callers {
   private readonly known = new Map<number, Caller>()
   private readonly becoming = new Set<number>()
-  /** The supervisor's threads that have called. They never end, so their ids are not used again. */
+  /** The supervisor's own threads that have made a traced call. They never end, so their ids are not reused. */
   private readonly own = new Set<number>()
-  /** The call that `of` was last asked about is the first that its process has made since an exec. */
+  /** Whether the call that `of` was last asked about is its process's first since an exec. */
   isNewProgram = false
 
-  /** Undefined for the supervisor's own threads, and for one that has died. */
+  /** Undefined for the supervisor's own threads, and for a thread that has died. */
   of(thread: number): Caller | undefined {
     const known = this.known.get(thread)
     this.isNewProgram = false
@@ -52,19 +53,22 @@ export class Callers {
     return caller
   }
 
-  /** Call often enough that no thread id comes round again in between. */
+  /** Empties the cache. Call it often enough that no thread id is reused in between. */
   clear(): void {
     this.known.clear()
     this.becoming.clear()
   }
 
-  /** Call when a thread is about to become another program. */
+  /** Call when a thread is about to exec, so that its next call looks up the new program. */
   willExecute({ process }: Caller, thread: number): void {
     // Whichever thread executes takes over the process's id.
     this.becoming.add(thread).add(process)
   }
 
-  /** A subshell that only forks is in no record, so its children count as its parent's. */
+  /**
+   * The parent to record for a process. A subshell that only forks is in no record, so its children count as its
+   * parent's.
+   */
   private parentOf({ above }: Caller): number | undefined {
     let direct: number | undefined
     for (let depth = 0, ancestor = above; depth < MOST_UNSEEN && ancestor !== process.pid; depth++) {
@@ -99,7 +103,7 @@ export function identify(thread: number): Caller | undefined {
   }
 }
 
-/** The absolute path that an operand names, with its symlinks unresolved. Empty if it is no file; undefined if unknown. */
+/** The absolute path that an operand names, symlinks unresolved. Empty if it is not a file; undefined if unknown. */
 export function absolutePath({ proc }: Caller, { start, path }: Operand): BytePath | undefined {
   if (path === undefined) return undefined
   if (!path.startsWith('/')) return from(`${proc}/${start === undefined ? 'cwd' : `fd/${start}`}`, path)
@@ -113,7 +117,7 @@ function from(link: string, relative: BytePath): BytePath | undefined {
   return start.startsWith('/') && !start.endsWith(' (deleted)') ? child(start, relative) : ''
 }
 
-/** The file to which its standard output leads, or `PIPED` if that is not where its step's own output goes. */
+/** The file to which a process's stdout leads, or `PIPED` if it is a pipe other than its step's own output. */
 export function outputOf({ proc, above, tag }: Caller): BytePath | undefined {
   const own = readLink(`${proc}/fd/1`)
   if (!own || own.startsWith('/')) return own
@@ -126,12 +130,12 @@ export function outputOf({ proc, above, tag }: Caller): BytePath | undefined {
   return undefined
 }
 
-/** Judged from the caller's own root, which need not be the workspace's. */
+/** Whether the caller may write all these paths, judged from its own root, which need not be the workspace's. */
 export function mayWrite({ proc }: Caller, paths: BytePath[]): boolean {
   const root = tolerate(['ENOENT', 'ESRCH', 'EACCES'], () => openDirectory(`${proc}/root`))
   if (root === undefined) return false
   const find = (path: BytePath): Found => lookUp(root, path || '/', true, constants.W_OK)
-  // What the workspace has at a path, the caller may have yet to make.
+  // A path that the workspace has may be missing under the caller's root. Its parent directory decides then.
   const allowed = paths.every((path) => {
     const found = find(path)
     return (found.type === 'missing' ? find(parentOf(path)) : found).allowed

@@ -6,13 +6,13 @@ import { tolerate } from '../../model/errors.ts'
 const FIRST_TO_GO = '1000'
 
 /**
- * The control groups of a workspace's processes, and their place in line when memory runs out.
- * The supervisor stays out of both, so that no limit can end or slow it, and it can store what they wrote.
+ * Puts a workspace's processes into its control groups, and makes them the OOM killer's first choice. The supervisor is
+ * exempt from both, so that no limit can end or slow it, and it can still store what they wrote.
  */
 export class Cgroups {
   private files: string[] = []
 
-  /** Takes in all that runs already, apart from `spared`. */
+  /** Sets the `cgroup.procs` files, and moves every running process except `spared` into those groups. */
   use(files: string[], spared: number): void {
     this.files = files
     const done = new Set([spared])
@@ -22,7 +22,7 @@ export class Cgroups {
     }
   }
 
-  /** Call while a new command waits to execute, so that it has no children yet. */
+  /** Moves one process into the groups. Call it while a new command waits to exec, so that it has no children yet. */
   admit(pid: number): void {
     tolerate(['ENOENT', 'ESRCH'], () => writeFileSync(`/proc/${pid}/oom_score_adj`, FIRST_TO_GO))
     for (const file of this.files) tolerate(['ESRCH'], () => writeFileSync(file, String(pid)))

@@ -1,5 +1,5 @@
-// Which connections leave the workspace, and which step's server takes the others.
-// Nothing can leave by itself: the workspace's network namespace has no route out.
+// Decides which connections leave the workspace, and which step's server receives the others. None can leave without
+// the supervisor, because the workspace's network namespace has no route out.
 
 import { close } from '../../linux/libc.ts'
 import {
@@ -17,12 +17,12 @@ import type { Caller } from './callers.ts'
 const LOOPBACK = /^(127|0)\.|^(0000:){7}000[01]$/
 
 export class Connections {
-  /** Every port that was listened on, with the process that did so last. 0 stands for one that the kernel chose at the last moment. */
+  /** The process that last listened on each port. Port 0 stands for any that the kernel picked during `listen`. */
   private readonly ports = new Map<number, Server>()
   /** The same for Unix sockets, by their real paths, or by `@` and an abstract name. */
   private readonly sockets = new Map<BytePath, Server>()
 
-  /** Gives the port, for a TCP socket. `resolve` gives the real path of a path of the caller's. */
+  /** Records a `listen`, and returns the port if it is TCP. `resolve` turns a caller's path into a real path. */
   listen(caller: Caller, fd: number, resolve: (path: BytePath) => BytePath | undefined): number | undefined {
     const address = boundAddress(caller.process, fd)
     const server = { tag: caller.tag, pid: caller.pid }
@@ -45,7 +45,10 @@ export class Connections {
     return this.sockets.get(name)
   }
 
-  /** The caller's socket, if it is for a TCP connection. Call it for an address at which no server listens. */
+  /**
+   * Returns a copy of the caller's socket if it is an unconnected TCP socket, whose connection the daemon must make.
+   * Call it for an address at which no server in the workspace listens.
+   */
   leaving(caller: Caller, fd: number, { host }: InternetAddress): number | undefined {
     const socket = host === NAME_SERVER ? undefined : takeStreamSocket(caller.process, fd)
     if (socket === undefined || isUnconnected(socket)) return socket

@@ -22,11 +22,17 @@ import type { Ruling } from './guard.ts'
 import { Interpreter } from './interpreter.ts'
 import { Recorder } from './recorder.ts'
 
-/** The host can change a live directory unseen, and thread ids are used again, so nothing is remembered for long. */
+/**
+ * How long cached paths and callers are used. The host can change a live directory unseen, and thread ids are reused.
+ */
 const REMEMBER_MS = 1000
 const WRITES_TOLD_MS = 100
-/** These would silently store a file cut to the size that its likeness had. Their next try sees the right one. */
+/**
+ * Programs that would silently truncate an approved file to the size that its mask showed. If that size was wrong their
+ * open fails, and their next try sees the right one.
+ */
 const TRUSTS_SIZES = /\/(git|git-lfs|(bsd|g)?tar|cpio|pax)$/
+/** The result for a call that was set aside, to be answered later. */
 const ASIDE = Symbol('aside')
 const WRITING_ACTIONS: Intent['action'][] = ['create', 'link', 'rename', 'delete', 'attr', 'touch']
 
@@ -52,18 +58,19 @@ export class Dispatcher {
   readonly recorder = new Recorder()
   readonly gates: ReplicaGates
   readonly cgroups = new Cgroups()
+  /** Steps that are being killed. Their processes die at their next traced call. */
   readonly doomed = new Set<Tag>()
   /** Steps whose first process is pawl's own job-control shell. */
   readonly wrapped = new Set<Tag>()
-  /** When the main thread last heard that each stepwise run wrote. */
+  /** For each run that is split into steps, when the main thread was last told that it wrote. */
   readonly stepwise = new Map<Tag, number>()
-  /** No call is received at all. */
+  /** While true, no call is received, so every process waits at its next traced call. */
   holding = false
   private readonly callers = new Callers()
   private readonly connections = new Connections()
   private readonly usual: Listener
   private pair: ListenerPair | undefined
-  /** The one whose call is being answered. */
+  /** The listener whose call is being answered. */
   private listener: Listener
   private readonly interpreter: Interpreter
   private readonly waiting = new Map<
@@ -71,7 +78,7 @@ export class Dispatcher {
     { call: WaitingCall; caller: Caller; intent: Intent; access?: FileAccess | Foreseen; size?: number | undefined }
   >()
   private readonly postponed: Resolution[] = []
-  /** Writes are received and set aside. So reads go on meanwhile, and no signal can make a write fail with EINTR. */
+  /** While true, writes are received and set aside. So reads go on, and no signal can make a write fail with EINTR. */
   private holdingWrites = false
   private readonly heldWrites: { call: WaitingCall; caller: Caller; intent: Intent }[] = []
   /** The threads whose latest call was a write, by their directories in /proc. */
@@ -88,7 +95,7 @@ export class Dispatcher {
     this.interpreter = new Interpreter(plan, root, this.recorder, this.gates, this.connections)
   }
 
-  /** Returns after one call, or a ring. */
+  /** Waits for one call and answers it. Returns early if the doorbell rings. */
   answerNext(doorbell: Doorbell): void {
     doorbell.expose()
     const listener = this.pair && this.probed.size > 0 ? this.pair.ready() : this.usual
@@ -101,7 +108,7 @@ export class Dispatcher {
       this.since = now
       this.callers.clear()
       this.settleAttempts()
-      // Or it would keep the threads that have ended, where nothing is read.
+      // Called for its side effect: it drops ended threads, which would pile up while nothing is read.
       this.interpreter.reads.isSettled()
       for (const proc of this.writing.keys()) if (!isBusy(proc)) this.writing.delete(proc)
       this.forgetPaths()
@@ -116,7 +123,7 @@ export class Dispatcher {
     return this.interpreter.probed
   }
 
-  /** `listener` is that of the filter which checks run under. */
+  /** Marks a step as a check. `listener` belongs to the seccomp filter that checks run under. */
   probe(tag: Tag, listener: number): void {
     this.pair ??= new ListenerPair(this.usual, new Listener(listener))
     this.probed.add(tag)
@@ -136,7 +143,7 @@ export class Dispatcher {
     this.answerHeld()
   }
 
-  /** Gives the threads that may be in the middle of a write, each once. */
+  /** Starts setting writes aside. Returns the threads that may be in the middle of a write; each is reported once. */
   holdWrites(): WritingThread[] {
     this.holdingWrites = true
     const threads = [...this.writing].map(([proc, tag]) => ({ proc, tag }))
@@ -195,7 +202,7 @@ export class Dispatcher {
     for (const { call, caller, intent } of this.heldWrites.splice(0)) this.answerLate(call, caller, intent)
   }
 
-  /** For a call that was set aside before it was judged. */
+  /** Judges and answers a call that was set aside before it was judged. */
   private answerLate(call: WaitingCall, caller: Caller, intent: Intent): void {
     if (!call.isWaiting) return
     const ruling = this.interpret(caller, intent)

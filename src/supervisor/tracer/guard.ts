@@ -1,4 +1,4 @@
-// What becomes of a call that meets a gate. The mounts would stop it anyway; this names the denial, or asks.
+// Decides what happens to a call that meets a gate. The mounts would stop it anyway; this records the denial, or asks.
 import { constants } from 'node:fs'
 import { constants as os } from 'node:os'
 import { Beneath } from '../../linux/beneath.ts'
@@ -36,7 +36,7 @@ export class Guard {
     this.root = root
   }
 
-  /** `seen` is what the path is among the gates. */
+  /** Judges an `open`. `seen` is what the path leads to with the gates in place. */
   open(caller: Caller, intent: Opening, seen: Found): Ruling {
     const gate = this.restriction(seen.path)
     const isStranded = this.isStranded(caller, intent, seen.path)
@@ -68,7 +68,8 @@ export class Guard {
     if (isPrivate && (canStandIn(intent) || op === 'attr') && this.isAgents(caller, to ?? path))
       return { ...access, isAgents: true }
     const isOpen = gates.length === 0 || (!closed && (op === 'read' || op === 'list'))
-    // The daemon grants it without a question. A shared path cannot be opened for another, so that is refused.
+    // The daemon grants this without a question. A shared path cannot be opened on a process's behalf, so it is
+    // refused.
     if (isOpen && this.isStranded(caller, intent, path)) return this.gates.at(path)?.rule === 'share' ? EACCES : access
     if (gates.length === 0 || (!closed && (op === 'exec' || op === 'connect'))) return undefined
     const asks = gates.every(({ rule }) => rule === 'ask-write' || (rule === 'ask' && intent.action === 'open'))
@@ -77,7 +78,7 @@ export class Guard {
     return closed?.rule === 'hide' ? ENOENT : closed ? EACCES : EROFS
   }
 
-  /** Ends a call that was asked about, and that a gate still stops. */
+  /** Finishes a call that the daemon was asked about and that a gate still blocks: carries it out, or refuses it. */
   settle(caller: Caller, intent: Intent, access: FileAccess, call: WaitingCall, grant: Grant): void {
     const { op, path, to } = access
     const record = (outcome: Outcome): void => {
@@ -87,14 +88,14 @@ export class Guard {
     }
     try {
       if (!grant) throw refusal()
-      // The daemon has taken the draft's content, so only the draft is left to remove.
+      // The daemon has already taken the content of the file that is being renamed, so only its removal is left.
       if (grant.isDone && op === 'rename') removeFor(this.gates.views.open, path)
       if (grant.isDone) call.finish(0)
       else this.carryOut(caller, intent, { ...access, path: grant.source ?? path }, call, grant.from)
       record('ok')
     } catch (error) {
       const code = errnoOf(error) ?? 'EIO'
-      // Once it is granted, only EBUSY is a gate's doing.
+      // After a grant, only EBUSY is caused by a gate. Any other error is an ordinary failure.
       record(code === 'ENOENT' ? 'missing' : !grant || code === 'EBUSY' ? 'denied' : 'failed')
       call.finish(os.errno[code as keyof typeof os.errno] ?? EACCES)
     }
@@ -112,7 +113,7 @@ export class Guard {
     const reading = op === 'read' || op === 'list'
     if (reading) gates.expect(path)
     else for (const each of [path, to ?? path]) gates.home?.fill(each)
-    // Through a read-only mount, or /proc/self/fd would open the file again for writing.
+    // Reads go through a read-only mount. Otherwise the process could reopen the file for writing by /proc/self/fd.
     const root = !reading ? open : from === 'host' ? hostReadOnly : openReadOnly
     // The supervisor's capabilities must not do what the user could not.
     const needed = reading || op === 'write' ? [path] : [path, to ?? path].map(parentOf)
@@ -141,7 +142,10 @@ export class Guard {
     close(fd)
   }
 
-  /** A process that was in a directory when its rule changed still has the old mount, so its calls are made for it. */
+  /**
+   * Whether the call starts from the mount of an earlier rule. A process that was in a directory when its rule changed
+   * still has the old mount, so its calls are made on its behalf.
+   */
   private isStranded({ proc }: Caller, intent: Intent, path: BytePath): boolean {
     if (!this.gates.hasLeftovers || !('file' in intent) || !canStandIn(intent)) return false
     const { start } = intent.file
@@ -155,7 +159,10 @@ export class Guard {
     return gate?.rule !== 'share' && this.recorder.calls.isPrivate(path) ? { path, rule: 'ask' } : undefined
   }
 
-  /** The agent's own process also carries out calls such as `Read`, and then it acts for the model. */
+  /**
+   * Whether the agent uses `path` for itself. Its own process also carries out tool calls such as `Read`, and then it
+   * acts for the model.
+   */
   private isAgents(caller: Caller, path: BytePath): boolean {
     const { calls } = this.recorder
     const named = calls.pathsOf(caller.tag).map((each) => lookUp(this.gates.views.open, each, true, 0).path)

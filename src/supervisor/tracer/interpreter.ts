@@ -31,7 +31,7 @@ const INPUT_ACTIONS: Intent['action'][] = ['look', 'chdir', 'open', 'exec']
 /** An absolute path or one that leads upward, alone or as an option's value. */
 const PATH_ARGUMENT = /^(?:-[\w-]+=|-\w)?((?:\.\.)?\/.*)$/
 const MOST_ARGUMENTS = 50
-/** Whoever is behind a socket that was renamed after `listen`, or that takes datagrams. */
+/** Stands for the server of a socket that was renamed after `listen`, or that takes datagrams. */
 const UNKNOWN_SERVER = { tag: 0, pid: 0 }
 const GIT_PACK = /\/objects\/pack\/pack-\w+\.pack$/
 
@@ -39,7 +39,7 @@ interface Write {
   op: EffectOp
   path: BytePath
   to?: BytePath
-  /** As the workspace's own mounts and permissions suggest. */
+  /** The outcome that the workspace's own mounts and permissions suggest. */
   expected: Outcome
   postcondition?: Postcondition
 }
@@ -71,7 +71,7 @@ export class Interpreter {
     this.reads = new ReadCache(this.rootFd)
   }
 
-  /** Records the call, or leaves that to whoever settles the question. */
+  /** Records a call and rules on it. If the ruling is to ask, the call is recorded once the answer has come. */
   interpret(caller: Caller, intent: Intent): Ruling {
     this.reads.heardFrom(caller)
     if (this.probed.has(caller.tag) && 'file' in intent && INPUT_ACTIONS.includes(intent.action))
@@ -105,8 +105,8 @@ export class Interpreter {
   }
 
   /**
-   * A program looks at a file before it opens it, and a look is not traced. So a folder that asks is asked about as soon
-   * as a process enters it, runs a program in it, or starts with a path in it among its arguments.
+   * Raises the question for an `ask` folder early: as soon as a process enters it, runs a program in it, or starts with
+   * a path in it among its arguments. A program stats a file before it opens it, and a stat is not traced.
    */
   foresee(caller: Caller, intent: Intent, isNewProgram: boolean): Foreseen | undefined {
     if (!this.gates.home) return undefined
@@ -121,7 +121,7 @@ export class Interpreter {
     return path === undefined ? undefined : { tag: caller.tag, pid: caller.pid, exe: caller.exe, op: 'look', path }
   }
 
-  /** The way to a file is an input too, where it leads through a symlink. */
+  /** Records a path as an input of a check. If it leads through a symlink, both it and its target are inputs. */
   private look(caller: Caller, file: Operand): void {
     const path = file.path && absolutePath(caller, file)
     if (!path) return
@@ -132,7 +132,7 @@ export class Interpreter {
 
   private open(caller: Caller, intent: Opening): Ruling {
     const { file, reads, writes, creates, exclusive } = intent
-    // Where reads are not recorded, neither is `chdir` announced.
+    // Where reads are not recorded, `chdir` is not traced either, and the cache depends on that.
     const isRecorded = this.plan.recordReads || this.probed.has(caller.tag)
     const plain = !writes && !creates && file.follow && isRecorded && this.reads.isSettled()
     const path = plain ? this.reads.locate(caller, file) : undefined
@@ -148,7 +148,7 @@ export class Interpreter {
     // A sandbox inside may have a /proc of its own, where the same number is another process.
     const isInProc = found.path.startsWith('/proc/')
     if (isInProc && this.guard.exposesAgent(caller, found.path) && isSameFor(caller.proc, this.rootFd, found.path)) {
-      // It is no denial, because `ps` tries this for every process.
+      // Recorded as a failure and not as a denial, because `ps` tries this for every process.
       this.recorder.effect(caller, 'read', found.path, 'failed')
       return os.errno.EACCES
     }
@@ -191,7 +191,7 @@ export class Interpreter {
     const ruling = this.guard.judge(caller, intent, 'connect', found.path)
     if (ruling !== undefined || found.type === 'missing' || isWithin(found.path, INSIDE.directory)) return ruling
     const server = this.connections.serverOfSocket(found.path)
-    // The kernel refuses the host's socket with ECONNREFUSED, on which a program such as tmux starts a server of its own.
+    // Let the kernel refuse a host socket. Its ECONNREFUSED makes a program such as tmux start its own server.
     if (isHostSocket(found, this.overlayOf(found.path), this.gates))
       this.recorder.effect(caller, 'connect', found.path, this.hostAllows(found.path, W_OK) ? 'denied' : 'failed')
     else if (!server && this.gates.at(found.path)?.rule === 'share')
@@ -200,7 +200,7 @@ export class Interpreter {
     return undefined
   }
 
-  /** A new directory or symlink can change where other paths lead. */
+  /** Handles a call such as `mkdir` or `symlink`. It clears the read cache, as it can change where paths lead. */
   private make(caller: Caller, intent: Intent & { file: Operand }): Ruling {
     const found = this.findToWrite(caller, intent.file)
     if (found?.type !== 'missing') return void this.create(caller, found)
@@ -230,7 +230,7 @@ export class Interpreter {
     if (original && isClosed(this.gates.at(original.path)?.rule))
       return this.guard.judge(caller, intent, 'read', original.path)
     if (original) this.recorder.touch(caller.tag, original.path, { likely: false })
-    // Its other name may be mapped.
+    // The file may be memory-mapped under its other name.
     return void this.create(caller, found, true)
   }
 
@@ -266,8 +266,8 @@ export class Interpreter {
     this.reads.willRearrange(caller)
     const [from, to] = [this.findToWrite(caller, intent.file), this.findToWrite(caller, intent.to)]
     if (!from || !to) return undefined
-    // `mv` first tries its last argument as the new name, which is not worth a question.
-    // Like creating what exists, it fails and does nothing.
+    // `mv` first tries its last argument as the new name, without replacing it. If that exists, the call fails and
+    // changes nothing, so it is not worth a question.
     if (intent.keepsTarget && to.type !== 'missing') {
       if (this.gates.at(to.path) || this.gates.hasLeftovers) return os.errno.EEXIST
       for (const { path } of [from, to]) this.recorder.touch(caller.tag, path, { deep: true, likely: false })
@@ -277,8 +277,8 @@ export class Interpreter {
     if (ruling !== undefined) return ruling
     const moving = (intent.exchange ? [from, to] : [from]).filter((found) => found.type === 'dir')
     const mountPoints = [...this.plan.overlays.map((overlay) => overlay.target), ...this.plan.masked]
-    // EXDEV would make `mv` copy the project and then empty it.
-    // And moving a gated file from outside its mount namespace, as `migrate` does, would take its gate off.
+    // Refuse with EBUSY, because EXDEV would make `mv` copy the project and then empty it. Also, moving a gated file
+    // from outside its mount namespace, as `migrate` does, would unmount its gate.
     const busy = moving.some(({ path }) => this.gates.pins(path) || mountPoints.some((point) => isWithin(point, path)))
     if (busy) {
       this.recorder.effect(
@@ -312,7 +312,10 @@ export class Interpreter {
     return undefined
   }
 
-  /** A sandbox inside the workspace has mounts of its own, and can write where the workspace cannot. */
+  /**
+   * Records a write, and schedules the check of its outcome. A sandbox inside the workspace has its own mounts, and may
+   * be able to write where the workspace cannot.
+   */
   private recordWrite(caller: Caller, { op, path, to, expected: inferred, postcondition }: Write): void {
     const needed = (): BytePath[] => (op === 'write' || op === 'attr' ? [path] : [path, to ?? path].map(parentOf))
     const isSandboxed = this.recorder.hasLostTrack(caller.tag)
@@ -328,25 +331,28 @@ export class Interpreter {
     return innermost(this.plan.overlays, (overlay) => overlay.target, path)
   }
 
-  /** Adding or removing a name takes the right to write its directory. */
+  /** The expected outcome of adding or removing a name, which needs write permission on its directory. */
   private entryOutcome(path: BytePath): Outcome {
     return this.outcomeOf(lookUp(this.rootFd, parentOf(path) || '/', true, W_OK), W_OK)
   }
 
-  /** Changing a file's attributes takes a mount that can be written, whatever the file's mode is. */
+  /** The expected outcome of changing a file's attributes, which needs a writable mount whatever the file's mode. */
   private attributeOutcome(path: BytePath): Outcome {
     if (this.overlayOf(path) || this.gates.at(path)?.rule === 'share') return 'ok'
     return this.outcomeOf(lookUp(this.rootFd, path, false, W_OK), W_OK)
   }
 
-  /** A refusal is a denial only if it is pawl's doing, which it is not where the user would meet it outside too. */
+  /**
+   * The expected outcome of an access. It is `denied` only if pawl causes the refusal, and `failed` if the user would
+   * be refused outside the workspace too.
+   */
   private outcomeOf({ type, allowed, path }: Found, access: number): Outcome {
     if (type === 'missing') return 'missing'
     if (allowed) return 'ok'
     if (!this.hostAllows(path, access)) return 'failed'
     const modeIn = (root: number): number | undefined => modeAt(root, path.slice(1))?.mode
     const isWorkspaces = this.overlayOf(path) && !this.plan.masked.some((mask) => isWithin(path, mask))
-    // Then a command has taken the permission away itself.
+    // If the modes differ, a command in the workspace has removed the permission itself.
     return isWorkspaces && modeIn(this.rootFd) !== modeIn(this.gates.hostRoot) ? 'failed' : 'denied'
   }
 

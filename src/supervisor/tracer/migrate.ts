@@ -1,4 +1,4 @@
-// Overlayfs refuses to rename a directory that a lower layer has. Rebuilt in the upper one, it can be renamed.
+// Rebuilds a directory in an overlay's upper layer, because overlayfs refuses to rename one that a lower layer has.
 import { chmodSync, lstatSync, mkdirSync, readdirSync, renameSync, rmdirSync } from 'node:fs'
 import { Beneath } from '../../linux/beneath.ts'
 import { setMetadataAt } from '../../linux/editor.ts'
@@ -6,7 +6,10 @@ import { errnoOf, tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, below, child, native, parentOf } from '../../model/paths.ts'
 import type { Overlay } from '../../protocol/supervisor.ts'
 
-/** Leaves the directory where it is. `onMoved` hears of each entry in it. If it fails, all is as it was. */
+/**
+ * Moves a directory aside, entry by entry, and then back, so that it ends up at the same path in the upper layer.
+ * `onMoved` is called for each entry. After a failure, everything is as it was.
+ */
 export function migrate(root: BytePath, overlay: Overlay, path: BytePath, onMoved: (path: BytePath) => void): void {
   const inLower = (lower: BytePath): boolean =>
     tolerate([...VANISHED, 'EACCES'], () =>

@@ -16,7 +16,7 @@ const LONGEST_NAME = 255
 const KEEP_ID = 2 ** 32 - 1
 const USER = process.getuid?.()
 
-/** Looks below `root`. True: the call had its effect. False: it has had none so far. Undefined: the file does not tell. */
+/** Checks a file below `root`. True: the call had its effect. False: none so far. Undefined: the file does not tell. */
 export type Postcondition = (root: number) => boolean | undefined
 
 export function created(path: BytePath): Postcondition {
@@ -41,7 +41,7 @@ export function renamed(from: BytePath, to: BytePath): Postcondition {
   }
 }
 
-/** Call before the exchange. */
+/** The postcondition of a rename that swaps two paths. Call it before the swap, to note the old inode. */
 export function exchanged(start: number, path: BytePath): Postcondition {
   const before = look(start, path)?.inode
   return (root) => {
@@ -51,8 +51,8 @@ export function exchanged(start: number, path: BytePath): Postcondition {
 }
 
 /**
- * Call before the change. A file may have had the wanted value already, so this can only disprove it.
- * `proc` is the caller's directory in /proc.
+ * The postcondition of an attribute change; call it before the change. A file may have had the wanted value already, so
+ * this can only show that the call failed. `proc` is the caller's directory in /proc.
  */
 export function changed(start: number, path: BytePath, change: AttributeChange, proc: string): Postcondition {
   if ('attribute' in change) {

@@ -8,8 +8,8 @@ import { absolutePath, type Caller } from './callers.ts'
 const HERE: Operand = { start: undefined, path: '', follow: true }
 
 /**
- * Where the paths that are read lead: each compiler in a build opens the same headers. A stale answer would spoil the record
- * and skip a question, though the mounts would still refuse the read.
+ * Caches what read paths resolve to, since each compiler in a build opens the same headers. A stale entry would spoil
+ * the record and skip a question, though the mounts would still refuse the read.
  */
 export class ReadCache {
   private readonly found = new Map<BytePath, Found>()
@@ -23,19 +23,19 @@ export class ReadCache {
     this.lookup = new ReadLookup(root)
   }
 
-  /** Nothing may be learnt unless this holds. */
+  /** Whether no call that changes where paths lead is in progress. Nothing may be cached unless this is true. */
   isSettled(): boolean {
     if (this.moving.size === 0) return true
     for (const thread of this.moving) if (!isBusy(thread)) this.moving.delete(thread)
     return this.moving.size === 0
   }
 
-  /** A thread that makes a call has finished the one before. */
+  /** Notes that a thread has made a new call, so its previous one has finished. */
   heardFrom({ proc }: Caller): void {
     if (this.moving.size > 0) this.moving.delete(proc)
   }
 
-  /** As `absolutePath`. It counts on hearing of the caller's every `chdir`. */
+  /** Like `absolutePath`, with the working directory cached. So every `chdir` of the caller must be traced. */
   locate(caller: Caller, file: Operand): BytePath | undefined {
     const { start, path } = file
     if (start !== undefined || !path || path.startsWith('/')) return absolutePath(caller, file)
@@ -56,7 +56,7 @@ export class ReadCache {
     this.found.set(path, found)
   }
 
-  /** A plain file is about to be made, changed or deleted. */
+  /** Stops using the cache for a regular file that is about to be created, changed or deleted. */
   forget(path: BytePath): void {
     this.written.add(path)
   }

@@ -15,31 +15,31 @@ const USES: Partial<Record<TracedOp, Use>> = {
   request: 'connect',
   output: 'connect',
 }
-/** The program of a row that is about no process. */
+/** The program given for an effect that no process caused. */
 const NO_PROGRAM = { pid: 0, exe: '' }
 const PSEUDO = /^\/(proc|sys|dev)(\/|$)/
 
 /** A touch, with a step to blame if no other is known to have written the path. */
 export interface Trace extends Touch {
   suspect?: Tag | undefined
-  /** It may have been written through a mapping, which need not move its times. */
+  /** The file may have been written through a memory mapping, which need not update its timestamps. */
   mappable?: true
 }
 
 interface StepRecord {
   effects: EffectWriter
   dropped: number
-  /** What it read before it was last asked. */
+  /** The paths that the step read before the last `take`. */
   read: Set<BytePath>
-  /** Paths that it read before a sync changed them, with the step of that sync. */
+  /** Paths that the step read before a sync changed them, with the step number of that sync. */
   stale: Map<BytePath, number>
-  /** Paths among its `effects` that another step has written since it last read them. */
+  /** Paths in `effects` that another step has written since this step last read them. */
   outdated: Set<BytePath>
-  /** Its paths cannot be relied on, so it may have written anywhere. */
+  /** The tracer cannot resolve this step's paths reliably, so it may have written anywhere. */
   opaque: boolean
 }
 
-/** What each step did since it was last asked. */
+/** Records what each step has done since the last `take`. */
 export class Recorder {
   readonly calls = new ToolCalls()
   /** Called for each write that looks bound to succeed. */
@@ -61,7 +61,7 @@ export class Recorder {
     step.effects.add(caller, op, to === undefined ? path : `${path}\0${to}`, outcome)
   }
 
-  /** Records a write with the outcome that is expected. Gives the way to correct that, which holds until `take`. */
+  /** Records a write with its expected outcome. Returns a function that corrects it, which is valid until `take`. */
   attempt(
     caller: Asker,
     op: TracedOp,
@@ -73,17 +73,20 @@ export class Recorder {
     const { effects } = this.stepOf(this.calls.isEmpty ? caller.tag : this.calls.effectOwner(caller, 'write', path))
     const subject = to === undefined ? path : `${path}\0${to}`
     const row = effects.add(caller, op, subject, expected)
-    // The row of a repeat stands for an earlier call too.
+    // A repeated call shares its row with an earlier one, so its correction adds a row and changes none.
     return (outcome) =>
       row === undefined ? void effects.add(caller, op, subject, outcome) : effects.correct(caller, row, outcome)
   }
 
-  /** For a connection to a server in the workspace. */
+  /** Records a connection to another step's server in the workspace. */
   request(caller: Asker, server: Server): void {
     if (server.tag !== caller.tag) this.effect(caller, 'request', serverSubject(server), 'ok')
   }
 
-  /** A write that looks bound to fail is still checked afterwards, because the inference may be wrong. */
+  /**
+   * Marks a path for the next scan. A write that is not `likely` to succeed is marked too, because that guess may be
+   * wrong.
+   */
   touch(tag: Tag, path: BytePath, { deep = false, likely = true, mappable = false } = {}): void {
     if (PSEUDO.test(path)) return
     const trace = this.traces.get(path) ?? { path, tags: [], deep, since: Date.now() }
@@ -109,7 +112,7 @@ export class Recorder {
     return this.stepOf(tag).opaque
   }
 
-  /** Call after `take`, while the processes are held. */
+  /** Notes which paths a sync changed after a step had read them. Call it after `take`, while processes are held. */
   synced(step: number, paths: BytePath[]): void {
     for (const { read, stale } of this.steps.values()) {
       for (const path of paths) if (read.has(path) && !stale.has(path)) stale.set(path, step)
@@ -151,7 +154,7 @@ export class Recorder {
   private stepOf(tag: Tag): StepRecord {
     const known = this.steps.get(tag)
     if (known) return known
-    // An agent reads in one call what it writes in another.
+    // Tool calls share these sets with their run, because an agent reads in one call what it writes in another.
     const run = this.calls.runOf(tag)
     const { read, stale } = run === tag ? { read: new Set<BytePath>(), stale: new Map() } : this.stepOf(run)
     const step: StepRecord = {

@@ -1,15 +1,15 @@
-// Whose doing it is when an agent works through tool calls. A process that appears during a call, with the call's
-// command in its own, gets that call's tag for good, and so do its descendants. The agent's other processes work for
-// the open calls that have no process of their own.
+// Attributes an agent's activity to its tool calls. A process that appears during a call, with the call's command in
+// its command line, gets that call's tag for good, and so do its descendants. What the agent's other processes do
+// counts for the open calls that have no process of their own.
 import { commandOf, retag, statusOf, tagOf } from '../../linux/processes/processes.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Asker, Calling, OpenCall, Tag } from '../../protocol/supervisor.ts'
 import type { Caller } from './callers.ts'
 
 interface Agent extends Calling {
-  /** The run's processes that came before the open calls. */
+  /** The run's processes that existed before the open calls began. */
   older: Set<number>
-  /** The open calls that a process has joined. */
+  /** The open calls that have a process of their own. */
   staffed: Set<Tag>
   /** The run's processes that appeared during a call. Even one that was given to no call may be doing its work. */
   suspects: Set<number>
@@ -31,7 +31,7 @@ export class ToolCalls {
     return this.agents.size === 0
   }
 
-  /** `present` are the run's processes now. */
+  /** Sets the open calls of a run. `present` are the run's current processes. */
   set(calling: Calling, present: number[]): void {
     const { open: before = [], older, staffed = [], suspects } = this.agents.get(calling.run) ?? {}
     // A call's process may be starting just as the next call opens.
@@ -51,7 +51,7 @@ export class ToolCalls {
     for (const agent of this.agents.values()) agent.open = []
   }
 
-  /** Forgets what no process can come back to. */
+  /** Forgets the runs that have no processes left, and the calls that have none and are closed. */
   keep(alive: Tag[]): void {
     for (const run of this.agents.keys()) if (!alive.includes(run)) this.agents.delete(run)
     for (const [call, run] of this.runs)
@@ -62,6 +62,7 @@ export class ToolCalls {
     return this.runs.get(tag) ?? tag
   }
 
+  /** Gives a new process the tag of the open call that it belongs to, if exactly one call matches. */
   admit(caller: Caller): void {
     const agent = this.agents.get(caller.tag)
     if (!agent || agent.open.length === 0 || agent.older.has(caller.pid)) return
@@ -71,7 +72,7 @@ export class ToolCalls {
     agent.staffed.add(call.tag)
   }
 
-  /** Whether a path is one of an agent's private files, or a draft beside one. */
+  /** Whether a path is one of an agent's private files, or a temporary file whose name begins like one. */
   isPrivate(path: BytePath): boolean {
     for (const { privateFiles = [] } of this.agents.values()) if (begins(path, privateFiles)) return true
     return false
@@ -105,17 +106,17 @@ export class ToolCalls {
 
   effectOwner({ tag, pid }: Asker, use: Use, path: BytePath): Tag {
     const agent = this.agents.get(tag)
-    // Only the agent's own connections, to its provider, are no call's.
+    // A connection from a new process counts for a call. Only the agent's own, as to its provider, count for none.
     const isNew = use === 'connect' && agent?.older.has(pid) === false
     return this.ownersOf(tag, isNew ? 'spawn' : use, path).at(-1) ?? tag
   }
 
-  /** Several, if a write could be for any one of them. */
+  /** The steps that an access counts for. There are several if it could be for any one of them. */
   ownersOf(tag: Tag, use: Use, path: BytePath): Tag[] {
     const agent = this.agents.get(this.runOf(tag))
     if (!agent) return [tag]
     if (tag !== agent.run) return [this.holderOf(tag, path)]
-    // An editor writes beside a file and renames that into place.
+    // Paths match by prefix, because an editor writes a temporary file beside the named one and renames it.
     const able = agent.open.filter((call) => does(call, use) && !agent.staffed.has(call.tag))
     const named = able.filter(({ paths }) => begins(path, paths))
     const unnamed = able.filter(({ paths }) => paths.length === 0)
@@ -136,7 +137,10 @@ export class ToolCalls {
   }
 }
 
-/** The calls that a new process may be for. Before its exec it cannot be told, and it is asked again after. */
+/**
+ * The open calls that a new process may belong to, by its command line. Before its exec that is still its parent's, so
+ * the process is tried again afterwards.
+ */
 function candidates(open: OpenCall[], { proc }: Caller): OpenCall[] {
   const spawning = open.filter((call) => call.does === 'anything')
   const line = spawning.some(({ command }) => command) ? withoutQuoting(commandOf(proc).join('')) : ''
@@ -153,7 +157,7 @@ function begins(path: BytePath, beginnings: BytePath[]): boolean {
   return beginnings.some((beginning) => path.startsWith(beginning))
 }
 
-/** An agent wraps a command in quotes, escapes and redirections of its own. */
+/** Reduces a command to its word characters, since an agent wraps it in its own quotes, escapes and redirections. */
 function withoutQuoting(command: string): string {
   return command.replace(/\W/g, '').replaceAll('devnull', '')
 }

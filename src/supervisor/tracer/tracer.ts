@@ -14,7 +14,10 @@ import { type Attachment, Dispatcher, type Resolution } from './dispatcher.ts'
 function callsOf(dispatcher: Dispatcher) {
   const { recorder, gates, wrapped, doomed, probed, stepwise } = dispatcher
   return {
-    /** `held` are the files that processes have open for writing. They come back with the step that each counts for. */
+    /**
+     * Takes what was recorded since the last time. `held` are the files that processes have open for writing, which are
+     * returned with the step that each counts for.
+     */
     take({
       alive,
       hold,
@@ -43,7 +46,7 @@ function callsOf(dispatcher: Dispatcher) {
     holdWrites: (_: object): WritingThread[] => dispatcher.holdWrites(),
     releaseWrites: (_: object): void => dispatcher.releaseWrites(),
     wrap: ({ tag }: { tag: Tag }): void => void wrapped.add(tag),
-    /** A process that outruns the scan of /proc dies at its next traced call. */
+    /** Marks steps as being killed, so that a process which outruns the scan of /proc dies at its next traced call. */
     doom({ tags }: { tags: Tag[] }): void {
       for (const tag of tags) doomed.add(tag)
     },

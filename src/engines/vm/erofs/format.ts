@@ -1,5 +1,6 @@
-// The plainest form of EROFS, a read-only filesystem: no compression, no attributes, and each file in one piece.
-// The tools that make one need the files laid out with their owners, which takes root. pawl has them as a tree or a tar.
+// The simplest form of EROFS, a read-only filesystem: no compression, no extended attributes, and contiguous files.
+// pawl writes it itself from a tree or a tar. The usual tools need the files unpacked with their owners, which takes
+// root.
 import type { BytePath } from '../../../model/paths.ts'
 import { KiB } from '../../../model/units.ts'
 
@@ -11,7 +12,7 @@ export const IN_INODE = { mode: 4, size: 8, block: 16, number: 20, uid: 24, gid:
 export const IN_ENTRY = { nameAt: 8, type: 10 }
 export const INODE_BYTES = 64
 export const ENTRY_BYTES = 12
-/** An inode goes by its offset, in these. */
+/** The unit of an inode's address, which is its offset in the inode table. */
 export const SLOT_BYTES = 32
 export const NS_PER_SECOND = 1_000_000_000n
 
@@ -34,7 +35,7 @@ export interface Attributes {
   owner?: string | undefined
 }
 
-/** The same object under two names is a hard link. */
+/** A node of the tree to write. The same object under two names is a hard link. */
 export type Inode = Attributes &
   (({ type: 'file' | 'link' } & Stretch) | { type: 'dir'; children: Map<BytePath, Inode> })
 export type Directory = Inode & { type: 'dir' }

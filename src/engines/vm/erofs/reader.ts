@@ -43,7 +43,7 @@ export class ErofsReader {
     })
   }
 
-  /** It follows no symlink. */
+  /** Finds the inode at a path, without following symlinks. */
   at(path: BytePath, from = this.root): Found | undefined {
     return segments(path).reduce((here: Found | undefined, name) => {
       const slot = here?.type === 'dir' ? this.listing(here).get(name) : undefined

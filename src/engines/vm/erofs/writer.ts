@@ -19,14 +19,14 @@ import {
 } from './format.ts'
 
 type Row = [name: BytePath, inode: Inode]
-/** A position counts from 1, because an inode numbered 0 is left out of listings. */
+/** Each inode's place in the inode table. Positions start at 1, because inode 0 is left out of listings. */
 type ProcessTable = Map<Inode, { position: number; links: number; parent: Directory }>
 
 export function emptyDirectory(mode = 0o755): Directory {
   return { type: 'dir', mode, mtime: '0', children: new Map() }
 }
 
-/** Makes those on the way that are missing. Undefined if something else is there. */
+/** Finds the directory at `path`, creating any that are missing. Undefined if something else is in the way. */
 export function directoryAt(root: Directory, path: BytePath): Directory | undefined {
   let here: Inode = root
   for (const name of segments(path)) {
@@ -38,7 +38,7 @@ export function directoryAt(root: Directory, path: BytePath): Directory | undefi
   return here.type === 'dir' ? here : undefined
 }
 
-/** The same calls give the same bytes, on which a restored guest's caches depend. */
+/** Writes an EROFS image. The same calls give the same bytes, which the caches of a restored guest depend on. */
 export class ErofsWriter {
   private readonly fd: number
   private start = BLOCK
@@ -48,7 +48,7 @@ export class ErofsWriter {
     this.fd = openSync(native(file), 'wx', 0o600)
   }
 
-  /** Adds to the stretch that the next `cut` ends. */
+  /** Appends bytes to the current stretch, which the next `cut` ends. */
   append(bytes: Buffer): void {
     if (!isHole(bytes)) writeFully(this.fd, bytes, this.end)
     this.end += bytes.length
@@ -112,7 +112,10 @@ function processTableOf(root: Directory): ProcessTable {
   return processTable
 }
 
-/** The kernel searches them by halves, so `.` and `..` are sorted in with the rest. Only the last block may be short. */
+/**
+ * Encodes a directory's entries. The kernel uses binary search, so `.` and `..` are sorted in with the rest. Only the
+ * last block may be short.
+ */
 function* directoryBlocks(directory: Directory, parent: Directory, processTable: ProcessTable): Generator<Buffer> {
   const block = (rows: Row[], size: number): Buffer => {
     const bytes = Buffer.alloc(size)

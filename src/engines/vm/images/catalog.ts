@@ -1,4 +1,4 @@
-// Guest images. Each is kept under its id, and a name leads to the latest that was given it.
+// The guest images in the cache. Each is stored under its id, and a name refers to the latest image with that name.
 import { existsSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { PawlError, tolerate } from '../../../model/errors.ts'
@@ -20,7 +20,7 @@ export function hasImage(id: string): boolean {
   return existsSync(rootOf(id))
 }
 
-/** The latest first. */
+/** Lists the images, the latest first. */
 export function listImages(): ImageInfo[] {
   const images = namesInCache('images').flatMap((id) => (ID.test(id) && read(id)) || [])
   return images
@@ -39,7 +39,7 @@ export function noSuchImage(name: string): PawlError {
   })
 }
 
-/** `draft` holds its `root`. */
+/** Moves a finished image into the cache. `draft` is a directory with the image's `root` file. */
 export async function keepImage(draft: string, image: Image): Promise<ImageInfo> {
   const [home, about] = [cachePath('images', image.id), join(draft, 'image.json')]
   writeFileSync(about, JSON.stringify({ version: IMAGE_FORMAT, ...image, createdAt: new Date().toISOString() }))
@@ -58,7 +58,7 @@ export function removeImage(nameOrId: string): ImageInfo {
   return image
 }
 
-/** One that is damaged, or of another format, is as good as absent. */
+/** Reads an image's description. An image that is damaged, or of another format, counts as absent. */
 function read(id: string): ImageInfo | undefined {
   try {
     const { version, name, packages, createdAt } = JSON.parse(

@@ -1,4 +1,4 @@
-// A Debian root as a tar, from mmdebstrap, which needs no root. It also holds what boots a guest.
+// Builds a Debian root as a tar with mmdebstrap, which needs no root. The tar also holds what boots a guest.
 import { spawn } from 'node:child_process'
 import { readFileSync } from 'node:fs'
 import { userInfo } from 'node:os'
@@ -6,7 +6,7 @@ import { createInterface } from 'node:readline'
 import { PawlError, tolerate } from '../../../model/errors.ts'
 import { needTool } from '../tools.ts'
 
-/** The first whose Node can run the supervisor. */
+/** The first Debian release whose Node can run the supervisor. */
 const SUITE = 'trixie'
 const FOR_BOOTING = ['nodejs', 'busybox-static', 'e2fsprogs', 'mount']
 const FOR_WORK =
@@ -19,7 +19,10 @@ export const BOOT = {
   modules: ['virtio_mmio', 'virtio_blk', 'libcrc32c', 'erofs', 'overlay'],
 }
 
-/** The kernel is only unpacked, which spares building an initramfs. The package lists stay, so `apt-get install` works at once. */
+/**
+ * The last step of a build. It only unpacks the kernel, to avoid building an initramfs, and keeps the package lists, so
+ * that `apt-get install` works at once.
+ */
 const FINISH = `set -e
 mkdir /tmp/kernel ${BOOT.directory}; cd /tmp/kernel
 apt-get -qq -o APT::Sandbox::User=root download $(apt-cache depends linux-image-cloud-amd64 | awk '/Depends:/ { print $2 }')
@@ -31,7 +34,7 @@ echo 'Dir::Cache::pkgcache "";' > /etc/apt/apt.conf.d/pawl
 echo 'Acquire::Languages "none";' >> /etc/apt/apt.conf.d/pawl
 apt-cache gencaches`
 
-/** It throws in place of ending if the build fails. `say` gets each phase as it begins. */
+/** Yields the tar, and throws at its end if the build failed. `say` is called as each phase begins. */
 export async function* debianRoot(packages: string[], say: (phase: string) => void): AsyncGenerator<Buffer> {
   const program = needTool('mmdebstrap')
   if (process.getuid?.() !== 0) checkSubordinateIds()
@@ -44,7 +47,7 @@ export async function* debianRoot(packages: string[], say: (phase: string) => vo
     ...[SUITE, '-', ...(process.env.PAWL_DEBIAN_MIRROR ? [process.env.PAWL_DEBIAN_MIRROR] : [])],
   ]
   const { PATH, http_proxy, https_proxy, no_proxy } = process.env
-  // Its other users must be able to reach its scratch directory, which a private TMPDIR would not allow.
+  // mmdebstrap's subordinate users must reach its scratch directory, which a private TMPDIR would not allow.
   const env = { PATH: `${PATH}:/usr/sbin:/sbin`, TMPDIR: '/var/tmp', http_proxy, https_proxy, no_proxy, FINISH }
   const child = spawn(program, args, { cwd: '/', env, stdio: ['ignore', 'pipe', 'pipe'] })
   const status = new Promise((resolve) => child.once('close', resolve).once('error', resolve))
@@ -69,7 +72,7 @@ export async function* debianRoot(packages: string[], say: (phase: string) => vo
   )
 }
 
-/** Files in the image belong to several users, so the user needs a range of ids to map them to. */
+/** Throws unless the user has subordinate ids, which are needed because files in the image belong to several users. */
 function checkSubordinateIds(): void {
   needTool('newuidmap')
   const { username, uid } = userInfo()

@@ -24,19 +24,19 @@ export async function obtainImage({ name, packages }: ImageWish): Promise<Image>
   return { id: found.id, name: found.name, packages: found.packages }
 }
 
-/** That very image, or if it has left the cache, the one that now has its name. */
+/** Returns the same image, or if it has left the cache, the image that now has its name. */
 export async function recoverImage(image: Image): Promise<Image> {
   return hasImage(image.id) ? image : obtainImage(image)
 }
 
-/** The one whose kernel and Node run the supervisor. An imported image need have neither, so it borrows a built one. */
+/** The image whose kernel and Node run the supervisor. An imported image may lack both, so it uses a built one. */
 export async function systemFor(image: Image): Promise<Image> {
   if (image.packages) return image
   const { name, packages } = findImage(DEFAULT_IMAGE) ?? listImages().find((each) => each.packages) ?? {}
   return obtainImage({ name, packages })
 }
 
-/** Unless `again`, one that another process has built meanwhile will do. */
+/** Builds a Debian image. Unless `again` is set, it reuses one that another process has built meanwhile. */
 export function buildImage({ name, packages = [] }: ImageWish, again: boolean): Promise<ImageInfo> {
   const chosen = name ?? nameFor(packages)
   checkName('image', chosen)
@@ -64,7 +64,7 @@ export function importImage(name: string, tar: AsyncIterable<Buffer>): Promise<I
   )
 }
 
-/** The same tar under the same name gets the same id, and so resumes the same checkpoints. */
+/** Makes an image from a tar. The same tar and name give the same id, so the image can resume the same checkpoints. */
 async function make(
   draft: string,
   image: Omit<Image, 'id'>,

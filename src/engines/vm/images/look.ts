@@ -1,4 +1,4 @@
-// What an image has at some paths. It is read on the host, so a guest has no say in what it is taken to have replaced.
+// Scans paths in a guest image. The image is read on the host, so a guest cannot lie about what its changes replaced.
 import { type BytePath, below, child, isWithin } from '../../../model/paths.ts'
 import type { Focus, ScanResult } from '../../../model/scan-result.ts'
 import { type Store, withProgress } from '../../../store/index.ts'
@@ -8,11 +8,14 @@ import { OUTSIDE } from '../../../tree/layout.ts'
 import type { FileEntry, Key, Tree } from '../../../tree/tree.ts'
 import { ErofsReader, type Found } from '../erofs/reader.ts'
 
-/** An image never changes, so any stamp vouches for its files. */
+/** The stamp of every file in an image. A constant will do, because an image never changes. */
 const STAMP = 'image'
 const MADE_FOR_A_MOUNT: Found = { type: 'dir', mode: 0o755, mtime: '0', block: 0, size: 0 }
 
-/** `known`, with what the image has at the paths in focus. A guest also has the directories that lead to `mounts`. */
+/**
+ * Returns `known`, updated with what the image has at the paths in `focus`. The directories that lead to `mounts` count
+ * as present, because a guest has them too.
+ */
 export async function lookInImage(
   store: Store,
   file: string,

@@ -1,4 +1,4 @@
-// Turns a tar of a root directory into a guest's disk. Nothing in it is ever a file on the host, so no name can lead out.
+// Turns a tar of a root directory into a guest's disk. No entry is extracted on the host, so no name in it can escape.
 import { createHash } from 'node:crypto'
 import { posix } from 'node:path'
 import { pipeline, Readable } from 'node:stream'
@@ -12,12 +12,12 @@ import { directoryAt, ErofsWriter, emptyDirectory } from '../erofs/writer.ts'
 
 const LONGEST_NAME = 255
 const LONGEST_TARGET = 4095
-/** The supervisor mounts on these. */
+/** Directories that every image gets, with their modes, because the supervisor mounts on them. */
 const DIRECTORIES = { dev: 0o755, proc: 0o555, sys: 0o555, run: 0o755, tmp: 0o1777, root: 0o700, 'var/tmp': 0o1777 }
-/** These may name the machine that the tar was made on, and a workspace is shown its own. */
+/** Files of /etc that are emptied. They may name the machine that made the tar, and a workspace gets its own. */
 const EMPTIED = ['resolv.conf', 'hosts', 'hostname']
 
-/** Gives a digest of the tar. Devices and FIFOs are left out. */
+/** Writes the disk to `file`, and returns a digest of the tar. Devices and FIFOs are left out. */
 export async function unpack(tar: AsyncIterable<Buffer>, file: string, advance: Advance): Promise<string> {
   const { createTarDecoder } = await import('modern-tar')
   const digest = createHash('sha256')

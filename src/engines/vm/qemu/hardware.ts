@@ -1,4 +1,4 @@
-// The machine that a guest runs on. Saved memory fits only the very same.
+// The virtual hardware that a guest runs on. Saved memory can be resumed only on exactly the same.
 import { execFileSync } from 'node:child_process'
 import { createHash } from 'node:crypto'
 import { readFileSync, statSync } from 'node:fs'
@@ -18,12 +18,12 @@ export interface Hardware {
   memory: number
 }
 
-/** Count it up when the devices below, or the bytes that a tree's EROFS has, change. */
+/** The hardware's version. Increase it when the devices below, or the EROFS bytes written for a tree, change. */
 export const MACHINE = 'microvm-1'
 export const CONSOLE = 'console'
 export const DISK_BYTES = 64 * GiB
 const USUAL = { cpus: 1, memory: 1 * GiB }
-/** An emulator takes long string moves a byte at a time, and five levels of page tables slowly. */
+/** The CPU for emulation, without fast string moves, which QEMU does a byte at a time, or slow five-level paging. */
 const EMULATED_CPU = 'max,erms=off,fsrm=off,la57=off'
 const versions = new Map<string, string>()
 
@@ -38,7 +38,7 @@ export function qemuProgram(): string {
   return needTool('qemu-system-x86_64')
 }
 
-/** As `7.2`: the releases within one keep the form of their devices' state. */
+/** QEMU's major and minor version, such as `7.2`. Releases that share it save device state in the same format. */
 export function qemuVersion(): string {
   const program = qemuProgram()
   const build = `${program} ${statSync(program).ctimeMs}`
@@ -55,7 +55,10 @@ export function cpuName(accelerator: Accelerator): string {
   return `${cpuField('model name')} with features ${features}`
 }
 
-/** Paths are relative to the process's directory. A template has stand-ins for the disks that `isTemplate` leaves out. */
+/**
+ * QEMU's arguments for the machine, with paths relative to its working directory. A template gets dummies for all disks
+ * but `system`.
+ */
 export function machineArguments({ accelerator, cpus, memory }: Hardware, isTemplate: boolean): string[] {
   const drive = (name: string, options: string): string[] => [
     '-drive',
@@ -86,9 +89,9 @@ export function machineArguments({ accelerator, cpus, memory }: Hardware, isTemp
 
 export function bootArguments(accelerator: Accelerator): string[] {
   const emulated = [
-    // It cannot measure its clock, and may hang trying. Linux gives twice the rate as `bogomips`.
+    // An emulated kernel cannot measure its clock, and may hang trying. The host's `bogomips` is twice the rate.
     `tsc_early_khz=${Math.round(500 * Number(cpuField('bogomips')))} tsc=reliable no_timer_check mitigations=off`,
-    // Code that is new, or at a new address, has to be translated. That costs the supervisor more than compiling gains.
+    // QEMU must translate code that is new or has moved. That costs the supervisor more than JIT compilation gains.
     'norandmaps NODE_FLAGS="--jitless --no-flush-bytecode"',
   ]
   const line = ['console=ttyS0 quiet panic=-1 reboot=t audit=0', ...(accelerator === 'tcg' ? emulated : [])].join(' ')

@@ -1,4 +1,4 @@
-// A QEMU process, through its monitor. Like a native supervisor, it outlives the daemon.
+// A QEMU process, controlled through its QMP monitor. Like a native supervisor, it outlives the daemon.
 import { spawn } from 'node:child_process'
 import { EventEmitter } from 'node:events'
 import { closeSync, openSync, readFileSync } from 'node:fs'
@@ -27,9 +27,9 @@ interface Message {
 export class Qemu {
   readonly directory: string
   readonly pid: number
-  /** QEMU's own, by their names. */
+  /** Emits QEMU's QMP events under their own names. */
   readonly events = new EventEmitter()
-  /** It has ended, or was let go. */
+  /** Resolves when QEMU has ended, or after `letGo`. */
   readonly closed: Promise<void>
   private readonly monitor: Socket
   private readonly ports: Socket[] = []
@@ -49,7 +49,7 @@ export class Qemu {
     })
   }
 
-  /** `directory` has the files that `args` name, and gets its sockets. */
+  /** Starts QEMU in `directory`, which has the files that `args` name and gets QEMU's sockets. */
   static async launch(directory: string, args: string[]): Promise<Qemu> {
     const log = openSync(join(directory, 'log'), 'w')
     const own = ['-qmp', 'unix:monitor.sock,server=on,wait=off', '-pidfile', pidFile(directory)]
@@ -70,7 +70,7 @@ export class Qemu {
     throw failure(`QEMU did not start: ${logged(directory) || 'it gave no reason'}`)
   }
 
-  /** One that does not answer is ended. */
+  /** Connects to the QEMU that runs in `directory`, if any. Kills a QEMU that does not answer. */
   static async find(directory: string): Promise<Qemu | undefined> {
     const pid = Qemu.pidIn(directory)
     const monitor = pid === undefined ? undefined : await connectTo(join(directory, 'monitor.sock'))
@@ -106,7 +106,7 @@ export class Qemu {
     return answer.return as T
   }
 
-  /** The data of the next such event. Call it before whatever causes that. */
+  /** Resolves with the data of the next such event, or undefined if QEMU ends. Call it before causing the event. */
   async next<T>(event: string): Promise<T | undefined> {
     return Promise.race([
       new Promise<T>((resolve) => this.events.once(event, resolve)),
@@ -121,7 +121,7 @@ export class Qemu {
     return socket.on('error', () => undefined)
   }
 
-  /** It goes on, for a later daemon to find. */
+  /** Disconnects and leaves QEMU running, for a later daemon to find. */
   letGo(): void {
     for (const socket of [this.monitor, ...this.ports]) socket.destroy()
   }
@@ -143,12 +143,12 @@ export class Qemu {
       if (message.event) this.events.emit(message.event, message.data)
       else this.waiting.get(message.id ?? 0)?.(message)
     } catch {
-      // Its last line is cut short when it is killed.
+      // QEMU's last line may be cut short when it is killed.
     }
   }
 }
 
-/** QEMU reports the host's errors as text. */
+/** Makes an error from a message of QEMU's. QEMU reports a full disk only as text, so that gets its errno here. */
 export function failure(message: string): Error {
   return /No space left on device|Disk quota exceeded/.test(message)
     ? Object.assign(new Error(message), { code: 'ENOSPC' })

@@ -1,8 +1,9 @@
 // Saves a machine into three files: `ram`, `work` and `devices`.
 //
-// QEMU never writes the `ram` and `work` that it started from. So a copy of those, with what the guest has changed
-// since, is the machine as it is now. Where nothing else uses the original, it serves as that copy: what is written
-// into it is hidden from QEMU by its own version. A failure halfway therefore harms nothing that runs.
+// QEMU never writes the `ram` and `work` that it started from. So a copy of those, plus what the guest has changed
+// since, is the machine as it is now. If no other machine uses the original, the changes are written straight into it.
+// QEMU does not see those writes, because it has its own version of each changed page and block. A failure halfway
+// therefore harms no running machine.
 
 import { closeSync, linkSync, openSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'
@@ -23,7 +24,7 @@ const TARGET = 'saved'
 /** A microvm has its memory beyond `end` moved up by `gap`, to make room for devices. */
 const LOW_MEMORY = { end: 3 * GiB, gap: 1 * GiB }
 
-/** For a QEMU that was started with `LOADING`. The guest does not run yet afterwards. */
+/** Loads saved devices into a QEMU that was started with `LOADING`. The guest is left stopped. */
 export async function loadMachine(qemu: Qemu, saved: string): Promise<void> {
   await qemu.run('migrate-incoming', { uri: `unix:${INCOMING}.sock` })
   ;(await qemu.port(INCOMING)).end(readFileSync(join(saved, 'devices')))
@@ -31,7 +32,10 @@ export async function loadMachine(qemu: Qemu, saved: string): Promise<void> {
   await qemu.run('block-dirty-bitmap-add', { node: 'work', name: CHANGED_BLOCKS })
 }
 
-/** `standStill` runs the short part, for which the guest must not run. It is stopped when that returns. */
+/**
+ * Saves a running machine. `standStill` wraps the short part during which the guest must not run. Its `save` callback
+ * stops the guest, and leaves it stopped.
+ */
 export async function saveMachine(
   qemu: Qemu,
   saved: string,
@@ -48,14 +52,14 @@ export async function saveMachine(
   )
 }
 
-/** For a guest whose filesystem is at rest. */
+/** Saves only the disk. The guest must have frozen its filesystem. */
 export function saveDisk(qemu: Qemu, saved: string): Promise<void> {
   return copyingDisk(qemu, saved, (begin) => begin())
 }
 
-/** Call while it is stopped. */
+/** Saves the memory and the devices. Call it while the guest is stopped. */
 export async function saveMemory(qemu: Qemu, saved: string): Promise<void> {
-  // Others may have links to the last one.
+  // Unlink the old file, because other machines may have hard links to it.
   rmSync(join(saved, 'devices'), { force: true })
   await qemu.run('xen-save-devices-state', { filename: join(saved, 'devices'), live: false })
   const { size } = statSync(join(saved, 'ram'))
@@ -72,7 +76,10 @@ export async function saveMemory(qemu: Qemu, saved: string): Promise<void> {
   }
 }
 
-/** Where only a parent may read a process's memory, a QEMU that an earlier daemon started must write it out itself. */
+/**
+ * Has QEMU write out all its memory, and copies the parts that changed. This is for hosts where only a parent may read
+ * a process's memory, and an earlier daemon started QEMU.
+ */
 async function copyAllPages(qemu: Qemu, size: number, target: number): Promise<void> {
   const PIECE = 64 * MiB
   const file = join(qemu.directory, 'pages')
@@ -93,7 +100,7 @@ async function copyAllPages(qemu: Qemu, size: number, target: number): Promise<v
   }
 }
 
-/** The copy is of the disk as it is at `begin`, however the guest goes on. */
+/** Saves the disk's changed blocks as they are when `during` calls `begin`, whatever the guest writes afterwards. */
 async function copyingDisk(
   qemu: Qemu,
   saved: string,
@@ -118,7 +125,7 @@ async function copyingDisk(
   if (!outcome || outcome.error) throw failure(`the guest's disk was not saved: ${outcome?.error ?? qemu.lastWords()}`)
 }
 
-/** A daemon that crashed may have left it, and the job that writes to it. */
+/** Waits for any backup job, and removes its target from QEMU. A daemon that crashed may have left both behind. */
 export async function forgetTarget(qemu: Qemu): Promise<void> {
   const completed = qemu.next('BLOCK_JOB_COMPLETED')
   if ((await qemu.run<unknown[]>('query-block-jobs')).length > 0) await completed
@@ -126,7 +133,10 @@ export async function forgetTarget(qemu: Qemu): Promise<void> {
   await qemu.run('blockdev-del', { 'node-name': TARGET }).catch(() => undefined)
 }
 
-/** Once the forks that had the original memory are gone, it serves again, and the next ones share it with their parent. */
+/**
+ * Makes the memory file that QEMU started from the saved one again, once no fork uses it. The next forks then share
+ * that file with their parent.
+ */
 function returnToOriginal({ directory }: Qemu, saved: string): void {
   const [original, link] = [join(directory, 'ram'), join(saved, 'link')]
   if (statSync(original).nlink > 1) return
@@ -134,7 +144,10 @@ function returnToOriginal({ directory }: Qemu, saved: string): void {
   renameSync(link, join(saved, 'ram'))
 }
 
-/** Hard links count who uses a file. QEMU's directory has one for as long as it runs. */
+/**
+ * Replaces a saved file with a copy if another machine uses it, which its link count shows. QEMU's own directory holds
+ * one link for as long as it runs.
+ */
 async function makeOwn({ directory }: Qemu, saved: string, name: 'ram' | 'work'): Promise<void> {
   const [file, copy] = [join(saved, name), join(saved, 'copy')]
   const { nlink, ino } = statSync(file, { bigint: true })

@@ -6,10 +6,13 @@ import { CONSOLE } from './hardware.ts'
 import type { Qemu } from './qemu.ts'
 
 const BEAT_MS = 1000
-/** Beats are counted, and not seconds, so that a busy daemon or a sleeping host blames no guest. */
+/**
+ * How many heartbeats may go unanswered. Counting beats, not seconds, keeps a busy daemon or a sleeping host from
+ * looking like a hung guest.
+ */
 const BEATS_MISSED = { running: 20, excused: 600 }
 
-/** A program apart from the supervisor echoes the beats, because that can be busy for long. */
+/** Sends heartbeats to a guest. A separate program echoes them, because the supervisor can be busy for long. */
 export class Watchdog {
   private patience = BEATS_MISSED.running
   private readonly qemu: Qemu
@@ -36,7 +39,7 @@ export class Watchdog {
     )
   }
 
-  /** For as long as the daemon has stopped the guest itself. */
+  /** Suspends the heartbeats and allows a much longer silence, while the daemon itself has stopped the guest. */
   excuse(isExcused: boolean): void {
     this.patience = isExcused ? BEATS_MISSED.excused : BEATS_MISSED.running
     this.missed = 0
@@ -70,7 +73,7 @@ export class Watchdog {
   }
 }
 
-/** Completes "the guest …", from its console. */
+/** Reads from the console why a guest ended, as words that follow "the guest …". */
 export async function lastWordsOf(qemu: Qemu): Promise<string> {
   const encoded = await qemu
     .run<string>('ringbuf-read', { device: CONSOLE, size: 32_768, format: 'base64' })
