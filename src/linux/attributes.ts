@@ -10,10 +10,10 @@ const lremovexattr = declare('int lremovexattr(const void *path, const void *nam
 
 export const ACCESS_ACL = 'system.posix_acl_access'
 export const DEFAULT_ACL = 'system.posix_acl_default'
-/** How a filesystem says that it has no attributes. Both names stand for one number. */
+/** The errors from a filesystem without extended attributes. Both names stand for the same number. */
 export const NO_ATTRIBUTES = ['ENOTSUP', 'EOPNOTSUPP']
 
-/** The kernel's limit for a value, and for the list of names. */
+/** A buffer as large as the kernel's limit for a value, and for the list of names. */
 const scratch = Buffer.alloc(64 * 1024)
 
 const ACL = { header: 4, entry: 8, group: 0x04, mask: 0x10, other: 0x20 }

@@ -21,7 +21,9 @@ export const RESOLVE = {
 
 const how = Buffer.alloc(24)
 
-/** Opens a handle that names a file without giving access to it. Returns -1 and sets errno on failure. */
+/**
+ * Opens an `O_PATH` descriptor, which names a file without giving access to it. Returns -1 and sets errno on failure.
+ */
 export function openHandle(directory: number, path: BytePath, resolve: number, flags = 0): number {
   how.writeUInt32LE(O_PATH | O_CLOEXEC | flags, 0)
   how.writeUInt32LE(resolve, 16)
@@ -37,8 +39,8 @@ export function descriptorPath(fd: number): BytePath {
 }
 
 /**
- * Reaches the paths below one directory without following any symlink on the way, however long they are.
- * Anything that a workspace could have written is touched through this.
+ * Gives access to the paths below one directory, however long they are, without following any symlink on the way. pawl
+ * uses it for every path that a workspace could have written.
  */
 export class Beneath {
   private readonly root: number
@@ -59,19 +61,19 @@ export class Beneath {
   }
 
   /**
-   * A short path to `relative`, good until `at` is asked about another directory.
+   * Returns a short path to `relative` through /proc. It is valid until this object is asked about another directory.
    * The caller must not follow its last component.
    */
   at(relative: BytePath): BytePath {
     return `${this.inside(parentOf(relative))}/${nameOf(relative) || '.'}`
   }
 
-  /** A short path to the directory `relative`, good for as long as one from `at`. */
+  /** Returns a short path to the directory `relative`. It is valid for as long as a path from `at`. */
   inside(relative: BytePath): BytePath {
     return descriptorPath(this.directory(relative))
   }
 
-  /** A handle on the directory `relative`, good for as long as a path from `at`. */
+  /** Returns a descriptor for the directory `relative`. It is valid for as long as a path from `at`. */
   directory(relative: BytePath): number {
     if (relative === '') return this.root
     if (this.last?.path !== relative) {
@@ -81,7 +83,10 @@ export class Beneath {
     return this.last.fd
   }
 
-  /** Opens a file without following it. Worker threads that close it with `node:fs` must not track descriptors. */
+  /**
+   * Opens a file without following a symlink. A worker thread that closes it with `node:fs` must have Node's tracking
+   * of descriptors turned off.
+   */
   openFile(relative: BytePath, flags: number, mode = 0): number {
     const fd = openat(
       this.directory(parentOf(relative)),
@@ -92,7 +97,7 @@ export class Beneath {
     return fd >= 0 ? fd : check(fd, `open ${readable(relative)}`)
   }
 
-  /** Call after moving or deleting a directory. */
+  /** Closes the cached directory. Call this after moving or deleting a directory. */
   forget(): void {
     if (this.last) close(this.last.fd)
     this.last = undefined

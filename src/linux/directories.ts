@@ -1,4 +1,4 @@
-// Whole-directory chores that must cope with any mode, depth and name.
+// Removes, measures and flushes directories, whatever their modes, depth and names.
 import { chmodSync, closeSync, fsyncSync, lstatSync, openSync, readdirSync, rmdirSync, unlinkSync } from 'node:fs'
 import { setImmediate } from 'node:timers/promises'
 import { tolerate, VANISHED } from '../model/errors.ts'
@@ -6,10 +6,10 @@ import { type BytePath, child, nameOf, native, parentOf } from '../model/paths.t
 import { Beneath } from './beneath.ts'
 
 const BETWEEN_PAUSES = 2000
-/** Opening a path costs in proportion to its depth, so a removal starts afresh from a directory this far down. */
+/** Opening a path costs more the deeper it is, so at this depth a removal continues from a new `Beneath`. */
 const LEVELS_FROM_ONE_HANDLE = 200
 
-/** Deletes `path` with everything below it, read-only directories too. Other work goes on meanwhile. */
+/** Deletes `path` and everything below it, including read-only directories. It yields to the event loop regularly. */
 export async function removeTree(path: BytePath): Promise<void> {
   const beneath = tolerate(VANISHED, () => new Beneath(parentOf(path)))
   if (!beneath) return
@@ -30,7 +30,7 @@ export function* removal(beneath: Beneath, top: BytePath): Generator<void> {
     if (isEmptied) rmdirSync(at)
     else if (!tolerate(['EISDIR', 'EPERM', 'ENOENT'], () => unlinkSync(at) ?? true)) {
       const stats = lstatSync(at, { throwIfNoEntry: false })
-      // For anything but a directory, the failure was real, and this reports it.
+      // If the entry is not a directory, the failure was real. Unlink it again to throw that error.
       if (stats && !stats.isDirectory()) unlinkSync(at)
       if (!stats?.isDirectory()) continue
       if ((stats.mode & 0o700) !== 0o700) chmodSync(at, 0o700)
@@ -52,7 +52,7 @@ function* removalWithin(directory: BytePath, names: BytePath[]): Generator<void>
   }
 }
 
-/** The disk space that deleting `top` would give back, as far as it can be read. */
+/** The disk space that deleting `top` would free. Unreadable entries and files with several links are not counted. */
 export function diskUse(top: BytePath): number {
   const ignoring = <T>(action: () => T): T | undefined => tolerate([...VANISHED, 'EACCES', 'ENAMETOOLONG'], action)
   let bytes = 0

@@ -18,13 +18,13 @@ export class Editor {
   private readonly live: boolean
   private open: { fd: number; path: BytePath } | undefined
 
-  /** In a `live` directory, which others are using, a file is written beside its place and renamed into it. */
+  /** `live` means that others are using the directory, so each file is written under a temporary name and renamed. */
   constructor(beneath: Beneath, { live }: { live: boolean }) {
     this.beneath = beneath
     this.live = live
   }
 
-  /** `bytes` is the data of a `write`. */
+  /** Carries out one edit. `bytes` is the data for a `write`. */
   apply(edit: Edit, bytes?: Buffer): void {
     const at = (): string | Buffer => native(this.beneath.at(edit.path))
     if (edit.op === 'write') {
@@ -47,7 +47,7 @@ export class Editor {
     }
   }
 
-  /** Lets go of a file that was left half written. */
+  /** Closes and deletes a file that was left half written, if there is one. */
   close(): void {
     if (!this.open) return
     const { fd, path } = this.open
@@ -74,7 +74,7 @@ export class Editor {
       setMtime(draft, metadata.mtime)
     } else {
       const fd = this.file(path)
-      // Holes are never written, and one may come last.
+      // Set the size explicitly, because holes are never written and the file may end in one.
       fs.ftruncateSync(fd, metadata.size)
       setMetadata(fd, metadata)
       this.open = undefined
@@ -96,7 +96,7 @@ export function readFully(fd: number, buffer: Buffer, offset: number): Buffer {
   return buffer.subarray(0, at)
 }
 
-/** Opens a file to read it. Undefined if it is gone, or has become something else. */
+/** Opens a regular file for reading. Returns undefined if it is gone, or is no longer a regular file. */
 export function openFile(beneath: Beneath, path: BytePath): number | undefined {
   const { O_RDONLY, O_NONBLOCK, S_IFMT, S_IFREG } = fs.constants
   const fd = tolerate(NO_FILE, () => beneath.openFile(path, O_RDONLY | O_NONBLOCK))
@@ -112,7 +112,9 @@ export function setMetadata(fd: number, metadata: Metadata): void {
   setMtime(fd, metadata.mtime)
 }
 
-/** Goes through a handle, because `chmod` would follow a symlink that took the entry's place. */
+/**
+ * Sets the metadata at a path. It uses a descriptor, because `chmod` would follow a symlink that replaced the entry.
+ */
 export function setMetadataAt(path: BytePath, metadata: Pick<Metadata, 'mode' | 'owner'> & { mtime?: string }): void {
   const fd = check(openHandle(AT_FDCWD, path, RESOLVE.anywhere, fs.constants.O_NOFOLLOW), 'open')
   try {
@@ -127,6 +129,6 @@ export function setMetadataAt(path: BytePath, metadata: Pick<Metadata, 'mode' | 
 
 function setOwner({ owner = '0:0' }: Pick<Metadata, 'owner'>, chown: (uid: number, gid: number) => void): void {
   const [uid = 0, gid = 0] = owner.split(':').map(Number)
-  // Root in a user namespace cannot name other users.
+  // Failures are ignored, because root in a user namespace cannot give files to unmapped users.
   if (isRoot) tolerate(['EINVAL', 'EPERM'], () => chown(uid, gid))
 }

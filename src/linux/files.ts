@@ -34,12 +34,12 @@ export function setMtime(file: number | BytePath, nanoseconds: string): void {
 
 const RENAME_FLAGS = { 'no-replace': 1, exchange: 2 }
 
-/** With the flags as a traced call gave them. */
+/** Calls `renameat2` with raw flags, such as those that a traced process passed. */
 export function renameWithFlags(from: BytePath, to: BytePath, flags: number): void {
   check(renameat2(SYSCALL.renameat2, AT_FDCWD, cString(from), AT_FDCWD, cString(to), flags), 'rename')
 }
 
-/** Fails with EINVAL on a filesystem that cannot rename in this manner. */
+/** Renames without replacing, or exchanges two paths. Fails with EINVAL if the filesystem does not support that. */
 export function renameAtomically(from: BytePath, to: BytePath, manner: keyof typeof RENAME_FLAGS): void {
   renameWithFlags(from, to, RENAME_FLAGS[manner])
 }
@@ -52,7 +52,7 @@ export function nextData(fd: number, offset: number): number {
   return errno() === os.errno.ENXIO ? Number.POSITIVE_INFINITY : offset
 }
 
-/** The end of a file counts as a hole. */
+/** Where the next hole after `offset` starts, or Infinity if that is unknown. The end of a file counts as a hole. */
 export function nextHole(fd: number, offset: number): number {
   const SEEK_HOLE = 4
   const found = lseek(fd, offset, SEEK_HOLE)
@@ -65,7 +65,7 @@ export function reflink(from: number, to: number): boolean {
   return ioctlWithNumber(to, FICLONE, from) === 0
 }
 
-/** Makes the entry by which an overlay layer says "deleted". */
+/** Creates a whiteout, the entry that marks a path as deleted in an overlay's layer. */
 export function makeWhiteout(path: BytePath): void {
   const S_IFCHR = 0o020000
   check(mknodat(SYSCALL.mknodat, AT_FDCWD, cString(path), S_IFCHR, 0), 'make whiteout')

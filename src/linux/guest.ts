@@ -1,4 +1,4 @@
-// What only the owner of a whole kernel does.
+// Calls that act on the whole kernel, which pawl makes only inside a VM.
 import { closeSync, openSync } from 'node:fs'
 import { check, declare, ioctl } from './libc.ts'
 
@@ -10,7 +10,7 @@ export function setClock(milliseconds: number): void {
   check(clockSettime(CLOCK_REALTIME, new Uint8Array(time.buffer)), 'set the clock')
 }
 
-/** All that the kernel hands out from now on depends on `seed`. */
+/** Reseeds the kernel's random number generator, so that all its later output depends on `seed`. */
 export function reseed(seed: Buffer): void {
   const [RNDADDENTROPY, RNDRESEEDCRNG] = [0x40085203, 0x5207]
   const bitsAndBytes = new Uint8Array(Int32Array.of(8 * seed.length, seed.length).buffer)
@@ -20,7 +20,7 @@ export function reseed(seed: Buffer): void {
   })
 }
 
-/** Writes it out, as clean as an unmount would leave it, and lets nothing change it again. */
+/** Flushes a filesystem, leaving it as clean as an unmount would, and blocks all further changes to it. */
 export function freezeFilesystem(directory: string): void {
   const FIFREEZE = 0xc0045877
   withOpen(directory, (fd) => check(ioctl(fd, FIFREEZE, null), 'freeze a filesystem'))

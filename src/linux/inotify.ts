@@ -20,7 +20,10 @@ export interface WatchEvent {
   kind: 'changed' | 'replaced' | 'unwatched' | 'lost'
 }
 
-/** Read on demand and synchronously, so that a caller sees every change that was finished before it asked. */
+/**
+ * Watches directories. Events are read synchronously on demand, so a caller sees every change that was finished before
+ * it asked.
+ */
 export class Inotify {
   private readonly fd = check(init(constants.O_NONBLOCK | O_CLOEXEC), 'inotify_init')
   private readonly buffer = Buffer.alloc(64 * 1024)

@@ -1,4 +1,5 @@
-// The kernel grants a read lease only on a file that no process has open or mapped for writing, whoever owns that process.
+// Uses file leases to tell whether a file is being written. The kernel grants a read lease only if no process, of any
+// user, has the file open or mapped for writing.
 import { closeSync, constants, openSync, statfsSync } from 'node:fs'
 import { constants as os } from 'node:os'
 import { tolerate, VANISHED } from '../model/errors.ts'
@@ -16,7 +17,7 @@ const F_RDLCK = 0
 /** NFS, CIFS and SMB2 refuse a lease whenever the server has not delegated the file. */
 const DELEGATING_FILESYSTEMS = [0x6969, 0xff534d42, 0xfe534d42]
 
-/** It is `unknown` for another user's file, and on a filesystem that has no leases. */
+/** Whether a file is open for writing. It is `unknown` for another user's file, or on a filesystem without leases. */
 export type WriteState = 'closed' | 'open' | 'unknown'
 
 /**

@@ -1,3 +1,4 @@
+// Calls into the C library through koffi, and turns its failures into errors like those of `node:fs`.
 import { constants } from 'node:os'
 import { getSystemErrorMap } from 'node:util'
 import koffi from 'koffi'
@@ -17,7 +18,9 @@ export function declare(prototype: string): CFunction {
   }
 }
 
-/** For a function that is called so often that the indirection of `declare` shows. */
+/**
+ * Declares a C function and looks it up at once. Use it for hot functions, where the indirection of `declare` is slow.
+ */
 export function declareNow(prototype: string): CFunction {
   return libc.func(prototype) as CFunction
 }
@@ -46,7 +49,7 @@ export function cString(bytes: BytePath): Buffer {
   return Buffer.from(`${bytes}\0`, 'latin1')
 }
 
-/** As `cString`, and quicker, for an argument that is declared `const char *`. */
+/** Like `cString`, but faster for ASCII. The argument must be declared as `const char *`. */
 export function cName(bytes: BytePath): string | Buffer {
   return typeof native(bytes) === 'string' ? bytes : cString(bytes)
 }
@@ -58,5 +61,5 @@ export const O_CLOEXEC = 0o2000000
 export const O_PATH = 0o10000000
 
 export const ioctl = declare('int ioctl(int fd, unsigned long request, void *argument)')
-/** For descriptors that Node did not open: a worker thread warns when `node:fs` closes one of those. */
+/** Closes a descriptor that Node did not open. A worker thread prints a warning if `node:fs` closes one of those. */
 export const close = declare('int close(int fd)')

@@ -12,7 +12,7 @@ import { SYSCALL } from './syscalls.ts'
 const faccessat2 = declare('long syscall(long nr, long dirfd, const void *path, long mode, long flags)')
 
 export interface Found {
-  /** With every symlink on the way resolved. */
+  /** The path, with every symlink on the way resolved. */
   path: BytePath
   type: 'file' | 'link' | 'dir' | 'missing'
   /** Whether the access that was asked about is allowed. */
@@ -24,7 +24,10 @@ const UNTIDY = /\/\/|\/\.\.?(\/|$)|.\/$/
 const TYPES: Record<number, Found['type']> = { [constants.S_IFDIR]: 'dir', [constants.S_IFLNK]: 'link' }
 const MAX_DANGLING = 8
 
-/** `access` is a mask of `R_OK`, `W_OK` and `X_OK`, judged for the real user without any capability. */
+/**
+ * Resolves `path` with the descriptor `root` as its root directory. `access` is a mask of `R_OK`, `W_OK` and `X_OK`,
+ * which is checked for the real user without any capability.
+ */
 export function lookUp(root: number, path: BytePath, follow: boolean, access: number, hops = 0): Found {
   const flags = follow ? 0 : constants.O_NOFOLLOW
   let fd = openHandle(root, path, RESOLVE.inRootWithoutLinks, flags)
@@ -45,7 +48,7 @@ export function tidy(path: BytePath): BytePath {
   return UNTIDY.test(path) ? posix.resolve(path) : path
 }
 
-/** Creating through a dangling symlink creates its target. */
+/** The path at which a missing file would be created. Creating through a dangling symlink creates the link's target. */
 function whereItWouldBe(root: number, path: BytePath, follow: boolean, hops: number): BytePath {
   const trimmed = path.replace(/\/+$/, '')
   const parent = lookUp(root, parentOf(trimmed) || '/', true, 0, hops + 1)

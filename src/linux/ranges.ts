@@ -4,7 +4,10 @@ import type { Beneath } from './beneath.ts'
 import { openFile, readFully } from './editor.ts'
 import { nextData } from './files.ts'
 
-/** Reads into `buffer` from `offset`, after skipping any hole in whole multiples of `align`. `skipped` is null if the file is gone. */
+/**
+ * Reads part of a file into `buffer`, from `offset`. A hole there is first skipped in whole multiples of `align`.
+ * `skipped` is the number of bytes skipped, or null if the file is gone.
+ */
 export function readRange(
   beneath: Beneath,
   { path, offset, align }: { path: BytePath; offset: number; align: number },

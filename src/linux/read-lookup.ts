@@ -1,4 +1,5 @@
-// Programs read the files of one directory in a row. With that directory open, each takes one system call, not four.
+// A faster `lookUp` for reads. Programs tend to read the files of one directory in a row, and with that directory kept
+// open, each lookup takes one system call instead of four.
 import { constants } from 'node:fs'
 import { constants as os } from 'node:os'
 import { type BytePath, child, nameOf, parentOf } from '../model/paths.ts'
@@ -9,7 +10,7 @@ import { modeAt } from './stat.ts'
 
 const { O_DIRECTORY, R_OK, S_IFDIR, S_IFLNK, S_IFMT, S_IRUSR } = constants
 const MOST_OPEN = 16
-/** Every owner that a user namespace does not map looks like this one. */
+/** The uid that a user namespace shows for every owner that it does not map. */
 const UNMAPPED = 65534
 
 export class ReadLookup {
@@ -21,18 +22,24 @@ export class ReadLookup {
     this.root = root
   }
 
-  /** As `lookUp`, for an open that follows symlinks and only reads. */
+  /** Like `lookUp`, for an open that follows symlinks and only reads. */
   find(path: BytePath): Found {
     return this.findPlain(parentOf(path), nameOf(path)) ?? lookUp(this.root, path, true, R_OK)
   }
 
-  /** Call when a directory may move, and before mounts change: an open one keeps what it was on. */
+  /**
+   * Closes the cached directories. Call it when a directory may move and before mounts change, because an open
+   * descriptor keeps referring to the old directory.
+   */
   forget(): void {
     for (const { fd } of this.directories.values()) close(fd)
     this.directories.clear()
   }
 
-  /** Undefined where it takes more to tell: a symlink, or a file that is not plainly the user's to read. */
+  /**
+   * The fast path. Undefined if a full lookup is needed: for a symlink, or unless the user owns the file and may read
+   * it.
+   */
   private findPlain(parent: BytePath, name: BytePath): Found | undefined {
     const directory = name === '' || name === '.' || name === '..' ? undefined : this.open(parent)
     if (!directory) return undefined

@@ -14,7 +14,7 @@ export interface ScanOptions {
   upper?: boolean
   /** `omit` treats a path as absent, and `hollow` as an empty directory. */
   leave?(path: BytePath): 'omit' | 'hollow' | undefined
-  /** Of such a file, only the name is reported. */
+  /** Whether a rule closes the file. A closed file is reported as an empty placeholder, with only its name. */
   isClosed?(path: BytePath, stats: Stat): boolean
   onLink?(path: BytePath): void
   /** Called before a directory is listed, with a path that leads to it. */
@@ -30,11 +30,11 @@ export interface ScanOptions {
 }
 
 const REPORT_EVERY = 2000
-/** A look fails so at a name that is gone, has become something else, or is too long for its filesystem. */
+/** The errors for a name that is gone, has changed its type, or is too long for its filesystem. */
 const REPLACED = [...VANISHED, 'EINVAL', 'ENAMETOOLONG']
 const isRoot = process.getuid?.() === 0
 
-/** Looks at `path`, and at what is in focus below it. Yields the count of entries now and then. */
+/** Scans `path`, and the paths below it that `focus` selects. Yields the number of entries seen, now and then. */
 export function* scan(
   beneath: Beneath,
   path: BytePath,
@@ -55,7 +55,7 @@ export function* scan(
       case constants.S_IFREG: {
         if (options.isClosed?.(at, stats)) return { type: 'file', mode: 0, mtime: '0', size: 0, stamp: CLOSED }
         if (stats.links > 1) options.onHardLink?.(at, inode)
-        // On the host, pawl's own links move the change time.
+        // On the host, pawl's own hard links change a file's ctime, so the stamp of a linked file leaves it out.
         const byInode = stats.links > 1 && !options.upper
         const racy = Number(byInode ? mtime : stats.ctime) > settled || options.isVolatile?.(at)
         const stamp = racy ? '' : byInode ? inode : `${inode}:${stats.ctime}`
@@ -97,7 +97,7 @@ export function* scan(
       return
     }
     const list = (): BytePath[] => {
-      // The tracer also reports the names that the kernel went on to refuse.
+      // Skip names that are too long to exist. The tracer reports them even though the kernel then refuses them.
       const asked = [...(within?.children.keys() ?? [])].filter((name) => name.length <= NAME_BYTES)
       if (!deep) return asked
       options.onDirectory?.(at, beneath.inside(at))
@@ -130,7 +130,7 @@ export function* scan(
   return top
 }
 
-/** `scan`, in one go. */
+/** Runs `scan` to its end without pausing. */
 export function scanNow(...args: Parameters<typeof scan>): ScanResult | null {
   const walk = scan(...args)
   for (;;) {

@@ -1,4 +1,4 @@
-// What listens in the caller's network namespace.
+// Reads from /proc which TCP ports have a listener in the caller's network namespace.
 import { readFileSync } from 'node:fs'
 import { tolerate } from '../model/errors.ts'
 
@@ -11,7 +11,7 @@ export function hasTcpListener(port: number): boolean {
   return listening.test(table('tcp')) || listening.test(table('tcp6'))
 }
 
-/** From the name that /proc gives each listening socket to its port. */
+/** Maps each listening socket's name in /proc, such as `socket:[123]`, to its port. */
 export function tcpListeners(): Map<string, number> {
   const rows = (table('tcp') + table('tcp6')).matchAll(/^ *\d+: \w+:(\w+) \w+:0000 0A (?:\S+ +){5}(\d+)/gm)
   return new Map(Array.from(rows, ([, port = '', inode]) => [`socket:[${inode}]`, Number.parseInt(port, 16)]))

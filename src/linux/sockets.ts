@@ -19,7 +19,7 @@ const [SOCK_STREAM, SOCK_DGRAM] = [1, 2]
 const [SOL_SOCKET, SO_REUSEADDR, SO_TYPE, SO_PEERCRED] = [1, 2, 3, 17]
 export const SOCKADDR_BYTES = 128
 
-/** `host` is dotted for IPv4, also where an IPv6 socket maps it, and otherwise has all its eight groups. */
+/** `host` is dotted for IPv4, even when an IPv6 socket maps it. An IPv6 address has all its eight groups. */
 export interface InternetAddress {
   family: 4 | 6
   host: string
@@ -76,7 +76,7 @@ export function configureLoopback(address: string, mask: string): void {
   }
 }
 
-/** A descriptor of one's own for another process's TCP socket. Undefined if it is anything else. */
+/** Copies another process's TCP socket into this process. Returns undefined if `fd` is anything else. */
 export function takeStreamSocket(process: number, fd: number): number | undefined {
   const taken = copyDescriptor(process, fd)
   if (taken < 0) return undefined
@@ -111,13 +111,16 @@ export function localAddress(fd: number): InternetAddress | undefined {
   return address && 'port' in address ? address : undefined
 }
 
-/** Programs call `connect` again to learn how the first call went. */
+/**
+ * Whether a TCP socket is neither connected nor connecting. Programs call `connect` again to learn how the first call
+ * went, and that is not a new connection.
+ */
 export function isUnconnected(fd: number): boolean {
   const [SOL_TCP, TCP_INFO, TCP_CLOSE] = [6, 11, 7]
   return (option(fd, SOL_TCP, TCP_INFO) & 0xff) === TCP_CLOSE
 }
 
-/** Connects a socket to a port of the loopback. Gives what its owner's `connect` would: an errno, or 0. */
+/** Connects a socket to a loopback port. Returns what its owner's `connect` would get: an errno, or 0. */
 export function connectToLoopback(fd: number, port: number): number {
   const [SOL_IPV6, IPV6_V6ONLY] = [41, 26]
   const { family = 4, host: bound = '' } = localAddress(fd) ?? {}
@@ -139,7 +142,7 @@ export function isListening(port: number): boolean {
   })
 }
 
-/** The process that made a connection to a Unix socket. */
+/** The pid of the process at the other end of a Unix socket. */
 export function peerOf(connection: Socket): number {
   return option((connection as unknown as { _handle: { fd: number } })._handle.fd, SOL_SOCKET, SO_PEERCRED)
 }
@@ -148,7 +151,7 @@ function int(value: number): Uint8Array {
   return new Uint8Array(Int32Array.of(value).buffer)
 }
 
-/** The first four bytes of its value; -1 if it has none. */
+/** Reads the first four bytes of a socket option, or returns -1 on failure. */
 function option(fd: number, level: number, name: number): number {
   const value = Buffer.alloc(4)
   return getsockopt(fd, level, name, value, int(value.length)) === 0 ? value.readInt32LE() : -1

@@ -1,4 +1,4 @@
-// Files that are mostly holes.
+// Creates, reads and copies sparse files, which are mostly holes.
 
 import { closeSync, fstatSync, ftruncateSync, openSync, statfsSync } from 'node:fs'
 import { setImmediate } from 'node:timers/promises'
@@ -9,7 +9,10 @@ import { check, declare } from './libc.ts'
 
 const fallocate = declare('int fallocate(int fd, int mode, long offset, long length)')
 
-/** The kernel caches a file in pieces as large as its writes, and maps a whole piece for a touch of one page. */
+/**
+ * Writes are kept this small, because the kernel caches a file in pieces as large as its writes, and maps a whole piece
+ * when one page of it is touched.
+ */
 const WRITE_BYTES = 16 * KiB
 
 export type Extent = [start: number, end: number]
@@ -24,7 +27,7 @@ export function* extentsOf(fd: number, align: number, most = align): Generator<E
   }
 }
 
-/** By reflink where the filesystem can. Other work goes on meanwhile. */
+/** Copies a file and keeps its holes, by reflink if possible. It yields to the event loop as it goes. */
 export async function copySparse(from: string, to: string): Promise<void> {
   const source = openSync(from, 'r')
   let target: number | undefined
@@ -46,7 +49,10 @@ export async function copySparse(from: string, to: string): Promise<void> {
   }
 }
 
-/** On a tmpfs, even reading a mapped hole takes space, and a process that finds none is killed. */
+/**
+ * Allocates a file's holes if it is on a tmpfs. There even reading a mapped hole takes space, and a process is killed
+ * if none is left.
+ */
 export function reserveIfInMemory(file: string): void {
   const TMPFS = 0x01021994
   if (statfsSync(file).type !== TMPFS) return

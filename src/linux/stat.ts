@@ -1,4 +1,5 @@
-// A snapshot asks about every file several times, and Node's `Stats` cost more to make than the system call does.
+// Calls `statx` directly. A snapshot stats every file several times, and Node's `Stats` objects cost more to build than
+// the system call does.
 import { constants as os } from 'node:os'
 import { type BytePath, readable } from '../model/paths.ts'
 import { AT_EMPTY_PATH, AT_SYMLINK_NOFOLLOW, check, cName, declareNow, errno, systemError } from './libc.ts'
@@ -10,7 +11,7 @@ const answer = Buffer.alloc(256)
 const words = new Uint32Array(answer.buffer)
 const WORD = { links: 4, uid: 5, gid: 6, mode: 7, inode: 8, size: 10, blocks: 12, ctime: 24, mtime: 28, mount: 36 }
 
-/** What may not fit a number is in decimal. Times are nanoseconds since 1970. */
+/** A file's status. Values that may not fit a number are decimal strings. Times are nanoseconds since 1970. */
 export interface Stat {
   /** The type and the permission bits. */
   mode: number
@@ -24,7 +25,9 @@ export interface Stat {
   mtime: string
 }
 
-/** Of a name in a directory, not followed; or of `fd` itself. Undefined if there is no such name. */
+/**
+ * Stats `name` in the directory `fd`, or else `fd` itself, following no symlink. Undefined if there is no such name.
+ */
 export function statAt(fd: number, name: BytePath = ''): Stat | undefined {
   if (statx(fd, cName(name), AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, BASIC_STATS, answer) !== 0) {
     if (errno() === os.errno.ENOENT) return undefined
@@ -43,7 +46,7 @@ export function statAt(fd: number, name: BytePath = ''): Stat | undefined {
   }
 }
 
-/** As `statAt`, with less to ask. Undefined on any failure, which `errno` tells. */
+/** Like `statAt`, for only the mode and the owner. Returns undefined on any failure, and `errno` says which. */
 export function modeAt(fd: number, name: BytePath = ''): Pick<Stat, 'mode' | 'uid'> | undefined {
   const TYPE_MODE_UID = 0xb
   if (statx(fd, cName(name), AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, TYPE_MODE_UID, answer) !== 0) return undefined
@@ -69,7 +72,10 @@ function time(at: number): string {
   return String(answer.readBigInt64LE(4 * at) * 1_000_000_000n + BigInt(word(at + 2)))
 }
 
-/** In nanoseconds. What changed after this could change again within the same tick of the kernel's clock. */
+/**
+ * The time, in nanoseconds, before which timestamps can be trusted. A file that changed later could change again within
+ * the same tick of the kernel's clock, and keep its timestamp.
+ */
 export function settledBefore(): number {
   return Date.now() * 1e6 - 30e6
 }

@@ -124,7 +124,7 @@ export type SyscallName = keyof typeof X64 | keyof typeof SHARED
 
 const arm = process.arch === 'arm64'
 
-/** arm64 lacks the calls that have an `at` successor. */
+/** The numbers for this architecture. arm64 lacks the calls that have an `at` successor, such as `open`. */
 export const SYSCALL: typeof ARM64 & typeof SHARED & Partial<typeof X64> = { ...SHARED, ...(arm ? ARM64 : X64) }
 export const AUDIT_ARCH = arm ? 0xc00000b7 : 0xc000003e
 

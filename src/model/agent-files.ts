@@ -1,4 +1,4 @@
-// The names in `.agent/`.
+// The layout of `.agent/`, the directory in a project where agents keep their plans, tasks and memory.
 import { posix } from 'node:path'
 import { PawlError } from './errors.ts'
 
@@ -17,13 +17,13 @@ export const AGENT_FILES = {
   output: 'output',
   done: 'done',
   memory: 'memory',
-  /** Where Claude Code's own memory is pointed. */
+  /** The directory in which pawl has Claude Code keep its own memory. */
   claudeMemory: 'memory/claude',
   inbox: 'inbox',
   steps: 'steps',
   store: 'store',
   scopes: 'agents',
-  /** What holds on one machine alone. Git ignores it. */
+  /** State that is valid only on this machine. Git ignores it. */
   local: '.local',
 } as const
 
@@ -32,7 +32,7 @@ export function isAt(path: string, ...places: string[]): boolean {
   return places.some((place) => `${path.toLowerCase()}/`.startsWith(`${place}/`))
 }
 
-/** What a caller means by a path in `.agent/`, relative to that. */
+/** Normalizes a path from a caller so that it is relative to `.agent/`. Throws if it cannot name a file there. */
 export function agentPath(given: string): string {
   const path = posix.normalize(given).replace(/^\.agent\//i, '')
   if (!/^(\/|\.\.?(\/|$)|[a-z]:)|[\\\p{Cc}]|\/$|(^|\/)\.git(\/|$)|[^/]{201}/iu.test(path)) return path

@@ -2,12 +2,15 @@
 // rule, and a lenient decoder would damage the file when pawl writes it back.
 import { type ErrorCode, PawlError } from './errors.ts'
 
-/** It leaves a byte-order mark in the text, so that a rewritten file keeps it. */
+/** This decoder leaves a byte-order mark in the text, so that a rewritten file keeps it. */
 const UTF8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true })
 
 export class EncodingError extends PawlError {}
 
-/** Undefined unless the bytes are UTF-8 text. UTF-16 without a mark can be valid UTF-8, and only its NULs give it away. */
+/**
+ * Decodes UTF-8 text, or returns undefined for anything else. NUL bytes are refused, because UTF-16 without a
+ * byte-order mark can otherwise pass for UTF-8.
+ */
 export function tryDecodeText(bytes: Buffer): string | undefined {
   if (bytes.includes(0)) return undefined
   try {
@@ -17,7 +20,7 @@ export function tryDecodeText(bytes: Buffer): string | undefined {
   }
 }
 
-/** Refuses anything but UTF-8 text. `file` is what the message calls it. */
+/** Decodes UTF-8 text, and throws an `EncodingError` for anything else. `file` names the file in the message. */
 export function decodeText(bytes: Buffer, file: string, code: ErrorCode = 'invalid'): string {
   const text = tryDecodeText(bytes)
   if (text !== undefined) return text

@@ -107,7 +107,7 @@ export function toPawlError(error: unknown): PawlError {
   return new PawlError(errno ? 'io' : 'internal', message, { cause: error })
 }
 
-/** `how` says how to settle it. */
+/** The error for a side effect that may or may not have happened. `how` tells the user how to record which. */
 export function unsettled(key: string, how: string): PawlError {
   return new PawlError(
     'unsettled',

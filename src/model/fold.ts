@@ -1,10 +1,13 @@
 import { count } from './units.ts'
 
-/** At most `limit` labels for `paths`: the fullest directories are folded first. */
+/**
+ * Summarizes `paths` in at most `limit` labels, by folding a directory's files into one label such as
+ * `src/ (12 files)`. The directories with the most files are folded first.
+ */
 export function foldPaths(paths: string[], limit: number): string[] {
   const groups = new Map<string, string[]>()
   for (const path of paths) {
-    // Outside the project the first name says little: `~/.npm`, `/tmp/build`.
+    // Outside the project the first name says little, so group by two names, as in `~/.npm` and `/tmp/build`.
     const top = path.split('/', path.startsWith('/') ? 3 : path.startsWith('~/') ? 2 : 1).join('/')
     if (!groups.get(top)?.push(path)) groups.set(top, [path])
   }

@@ -1,9 +1,9 @@
-// A hint quotes a plain command, such as `pawl rm job`. On its way to the user, each command gets the options that
-// make it mean the right project and workspace, so that no author of a hint can forget them.
+// Adds `--project` and `-w` to the commands that hints quote. A hint is written with a plain command, such as
+// `pawl rm job`, and gets the options on its way to the user, so that no author of a hint can forget them.
 import { PawlError } from './errors.ts'
 import { shellWord } from './units.ts'
 
-/** What a command must name. A field that is absent needs no option. */
+/** The project and workspace that a quoted command must name. An absent field needs no option. */
 export interface Subject {
   /** A directory, or null for the workspaces that have no project. */
   project?: string | null | undefined
@@ -17,17 +17,17 @@ interface Hinted {
 
 const words = (text: string): Set<string> => new Set(text.split(/\s+/))
 
-/** These act on one workspace. A test compares the three lists with the CLI's own options. */
+/** The verbs that act on one workspace. A test compares these three lists with the CLI's own options. */
 const IN_WORKSPACE =
   words(`run term attach wait setup status diff log show checkpoint undo restore discard fork merge ui
   report approve sync apply commit artifact export brief task check once note promote memory mcp forward preview trigger
   ps kill pause resume stop resize`)
-/** These act on a project. Where they take `-w`, it changes what they do. */
+/** The verbs that act on a project. They get no `-w`, because that would change what some of them do. */
 const IN_PROJECT = words('create import sql rule question trust init ls rm relink')
-/** Their options follow a second word. */
+/** The verbs that have subcommands, as in `pawl task add`. Their options go after the subcommand. */
 const GROUPS = words('term artifact task memory trigger rule question')
 
-/** Adds to one command the options that it lacks. One that already names a project or a workspace keeps it. */
+/** Adds `--project` and `-w` to a command. A project or workspace that the command already names is kept. */
 export function addressCommand(command: string, { project, workspace }: Subject): string {
   const [program, verb = '', ...rest] = command.split(' ')
   if (program !== 'pawl' || !(IN_WORKSPACE.has(verb) || IN_PROJECT.has(verb))) return command
@@ -52,7 +52,7 @@ export function optionsFor({ project, workspace }: Subject): string {
   return place + (workspace === undefined ? '' : ` -w ${workspace}`)
 }
 
-/** Addresses each command that a text has between backticks. */
+/** Applies `addressCommand` to each pawl command that `text` quotes between backticks. */
 export function addressText(text: string, subject: Subject): string {
   return text.replace(/`(pawl [^`\n]+)`/g, (_, command: string) => `\`${addressCommand(command, subject)}\``)
 }
@@ -61,7 +61,7 @@ export function addressNotice({ message, hint }: Hinted, subject: Subject): Hint
   return { message: addressText(message, subject), hint: hint && addressText(hint, subject) }
 }
 
-/** Gives any other failure back as it is. */
+/** Applies `addressText` to the message and hint of a `PawlError`. Any other failure is returned unchanged. */
 export function addressError(failure: unknown, subject: Subject): unknown {
   if (!(failure instanceof PawlError)) return failure
   const { message, hint } = addressNotice(failure, subject)

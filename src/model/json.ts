@@ -1,4 +1,4 @@
-// JSON files that people may have edited.
+// Parses JSON files that people may have edited by hand, and builds the errors for those that are damaged.
 import { EncodingError } from './encoding.ts'
 import { PawlError } from './errors.ts'
 import { plain, tidyText } from './text.ts'
@@ -14,7 +14,10 @@ export function parseJson(given: string): unknown {
   }
 }
 
-/** An object's fields, with those that are `known` spelt as they are there. */
+/**
+ * Returns the fields of a JSON object. A name that differs from one in `known` only in case or separators gets the
+ * spelling in `known`. `what` names the object in errors.
+ */
 export function fieldsOf(value: unknown, what: string, known: string[]): Record<string, unknown> {
   if (typeof value !== 'object' || value === null || Array.isArray(value)) throw malformed(`${what} is no object`)
   const fields = Object.entries(value).map(([name, each]) => [known.find((own) => own === plain(name)) ?? name, each])
@@ -27,12 +30,12 @@ export function checkFormat(version: unknown, known: number): void {
     throw new PawlError('newer-format', `it has format ${version}, and this pawl reads ${known}`)
 }
 
-/** Its message completes "FILE is damaged: ". */
+/** The error that a parser throws for bad content. `unreadable` later puts "FILE is damaged: " before `why`. */
 export function malformed(why: string): PawlError {
   return new PawlError('damaged', why)
 }
 
-/** What to throw when a file's parser threw `cause`. `repair` is the hint for a damaged one. */
+/** Turns a parser's error into one that names the file. `repair` supplies the hint if the file is damaged. */
 export function unreadable(file: string, cause: PawlError, repair: () => string, paths = [file]): PawlError {
   if (cause instanceof EncodingError)
     return new PawlError('damaged', `${cause.message}. Nothing was changed.`, { hint: repair(), paths })

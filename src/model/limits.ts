@@ -1,15 +1,15 @@
-// What pawl refuses beyond.
+// The limits on sizes and counts that pawl enforces.
 import { PawlError } from './errors.ts'
 import { GiB, MiB } from './units.ts'
 
 export const JSON_BODY_BYTES = 8 * MiB
 export const WEBHOOK_BODY_BYTES = 25 * MiB
 export const FILE_BYTES = 16 * GiB
-/** Holes count, since each chunk of them has its place in a list. */
+/** The largest file that a checkpoint stores. Holes count, because each takes entries in the file's list of chunks. */
 export const STORED_FILE_BYTES = 1024 * GiB
 export const TUNNELS = 10_000
 export const NOTE_BYTES = 1 * MiB
-/** The levels of a path in the file API, and of one in a checkpoint, counted from the top of its overlay. */
+/** The most levels in a path, in the file API and in a checkpoint. A checkpoint counts from its overlay's root. */
 export const PATH_DEPTH = 256
 export const NAME_BYTES = 255
 export const PATH_BYTES = 4095
@@ -29,7 +29,7 @@ export const LEAST_CPUS = 0.01
 export const LEAST_MEMORY = 16 * MiB
 export const LEAST_GUEST_MEMORY = 384 * MiB
 export const GUEST_CPUS = 64
-/** The largest closed file that a guest can be given for one read. */
+/** The largest closed file that pawl copies into a VM when the user allows a single read of it. */
 export const LENT_BYTES = 32 * MiB
 
 export function beyondLimit(message: string, hint?: string): PawlError {
@@ -37,5 +37,5 @@ export function beyondLimit(message: string, hint?: string): PawlError {
 }
 /** Up to this much of a file on stdin is copied for the command. More goes through a pipe. */
 export const COPIED_INPUT_BYTES = 1 * MiB
-/** A file of `.agent/` that pawl reads, such as the list of tasks. */
+/** The largest file in `.agent/` that pawl reads, such as the list of tasks. */
 export const AGENT_FILE_BYTES = 16 * MiB

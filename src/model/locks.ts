@@ -9,7 +9,10 @@ export class Mutex {
   }
 }
 
-/** Many tasks may share it; an exclusive one waits for those, and later ones wait for it. Not reentrant. */
+/**
+ * A readers-writer lock. An exclusive task waits for the running shared tasks, and later tasks wait for it. The lock is
+ * not reentrant.
+ */
 export class SharedLock {
   private readonly entrance = new Mutex()
   private readonly inside = new Set<Promise<unknown>>()
@@ -33,7 +36,7 @@ export class SharedLock {
   }
 }
 
-/** Runs tasks in four queues, so that many workspaces do not all start at the same moment. */
+/** Returns a function that runs at most four tasks at once, so that many workspaces do not all start together. */
 export function fewAtOnce(): Mutex['run'] {
   const queues = Array.from({ length: 4 }, () => new Mutex())
   return (task) => {
@@ -43,7 +46,10 @@ export function fewAtOnce(): Mutex['run'] {
   }
 }
 
-/** Works on a few items at once, and takes no further one after a failure. It settles when all work has. */
+/**
+ * Runs `work` on up to `lanes` items at once. After a failure it starts no more, waits for the running ones, and throws
+ * the first error.
+ */
 export async function inLanes<T>(
   lanes: number,
   items: Iterable<T> | AsyncIterable<T>,

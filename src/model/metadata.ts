@@ -3,24 +3,27 @@ import type { BytePath } from './paths.ts'
 interface Common {
   /** Permission bits, with setuid, setgid and sticky. */
   mode: number
-  /** Nanoseconds since 1970, in decimal. It is kept and restored, but a new time alone is no change. */
+  /** Nanoseconds since 1970, in decimal. pawl stores and restores it, but a new time alone is not a change. */
   mtime: string
-  /** `uid:gid`. Only root records it, and only for what is not root's. */
+  /** `uid:gid`. Recorded only when pawl runs as root, and only for entries that root does not own. */
   owner?: string | undefined
 }
 
 export interface FileMetadata extends Common {
   type: 'file'
   size: number
-  /** The inode and change time at which the content was read; empty when they cannot vouch for it. */
+  /**
+   * The file's inode and ctime when its content was read. While they stay the same, the file need not be read again.
+   * Empty if they cannot be trusted to show a change.
+   */
   stamp: string
-  /** The bytes that it takes on disk, where that is less than its size. Not stored. */
+  /** The bytes that the file occupies on disk, if that is less than its size. Not saved in the store. */
   allocated?: number | undefined
 }
 
 /** The stamp of the empty placeholder that stands for a host file which cannot be read. */
 export const UNREADABLE = 'unreadable'
-/** The stamp of the one that stands for a file which a rule closes. */
+/** The stamp of the empty placeholder that stands for a file which a rule makes unreadable. */
 export const CLOSED = 'closed'
 /** The stamp of a host file outside the project that changed after the workspace first wrote over it. */
 export const CONTESTED = 'contested'
@@ -36,7 +39,7 @@ export interface DirMetadata extends Common {
 
 export type Metadata = FileMetadata | LinkMetadata | DirMetadata
 
-/** Whether a file that looked like `known` when it was read can be taken to hold the same bytes now. */
+/** Whether a file can be assumed to be unchanged, given its metadata when it was last read and its metadata now. */
 export function isUntouched(known: FileMetadata, now: FileMetadata): boolean {
   return known.stamp !== '' && known.stamp === now.stamp && known.size === now.size && known.mtime === now.mtime
 }

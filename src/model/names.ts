@@ -5,7 +5,7 @@ export const DEFAULT_IMAGE = 'default'
 
 const NAME = /^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$/
 
-/** Names end up in Git refs and in `A..B` ranges. */
+/** Whether `name` is valid for a workspace, checkpoint or the like. It must also fit in a Git ref and in `A..B`. */
 export function isName(name: string): boolean {
   return NAME.test(name) && !/\.\.|\.$|\.lock$/.test(name)
 }
@@ -27,7 +27,7 @@ export function checkName(
   )
 }
 
-/** To apt, a name that ends in a dash means "remove". */
+/** Whether `name` is valid for a Debian package. It must not end in a dash, which apt takes to mean "remove". */
 export function isPackage(name: string): boolean {
   return /^[a-z0-9][a-z0-9+.-]{0,126}[a-z0-9+]$/.test(name)
 }

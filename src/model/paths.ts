@@ -32,12 +32,12 @@ export function toText(path: BytePath): string {
   return text
 }
 
-/** The form that `node:fs` takes. */
+/** Converts a path to the form that `node:fs` takes: a string if it is ASCII, and otherwise a Buffer. */
 export function native(path: BytePath): string | Buffer {
   return NON_ASCII.test(path) ? Buffer.from(path, 'latin1') : path
 }
 
-/** The form that JSON shows: readable text, and the exact bytes beside it where the text cannot hold them. */
+/** The fields that represent a path in JSON: readable text, plus the exact bytes if they are not valid UTF-8. */
 export function pathFields(path: BytePath): { path: string; pathBase64?: string } {
   if (!NON_ASCII.test(path)) return { path }
   const bytes = Buffer.from(path, 'latin1')
@@ -77,7 +77,7 @@ export function below(path: BytePath, directory: BytePath): BytePath {
   return path.slice(directory === '' || directory === '/' ? directory.length : directory.length + 1)
 }
 
-/** The item whose directory holds `path` most closely. */
+/** The item with the deepest directory that contains `path`. */
 export function innermost<T>(items: readonly T[], directoryOf: (item: T) => BytePath, path: BytePath): T | undefined {
   let best: T | undefined
   for (const item of items) {

@@ -1,3 +1,4 @@
+// Locates pawl's own programs, and prepares the environment that they start with.
 import { fileURLToPath } from 'node:url'
 
 /** Programs and threads that are started by path. The build puts them all in one directory. */
@@ -11,13 +12,16 @@ export function packagePath(relative: string): string {
   return fileURLToPath(new URL(`../${relative}`, import.meta.url))
 }
 
-/** For pawl's own Node processes: `NODE_OPTIONS` is meant for the user's, and extra CAs triple the start-up time. */
+/**
+ * Removes Node's settings from the environment of pawl's own processes. `NODE_OPTIONS` is meant for the user's
+ * programs, and extra CA certificates triple the start-up time.
+ */
 export function withoutNodeSettings(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   const { NODE_OPTIONS: _options, NODE_EXTRA_CA_CERTS: _certificates, ...rest } = env
   return rest
 }
 
-/** A step runs much code a few times each, so V8 should not wait to see which of it is hot. */
+/** V8 flags that compile code at once. A step runs much code a few times each, so waiting for hot code is slower. */
 export const EAGER_COMPILING = '--always-sparkplug --no-lazy-feedback-allocation'
 
 export function definedOnly(env: NodeJS.ProcessEnv): Record<string, string> {

@@ -1,4 +1,4 @@
-// `.agent/progress.json`, as people and other tools write it. Whatever pawl does not know in it is kept.
+// Reads and writes `.agent/progress.json`, which people and other tools also edit. Unknown fields are kept.
 import { checkFormat, fieldsOf, malformed, parseJson } from './json.ts'
 import { inStyleOf, plain } from './text.ts'
 
@@ -31,7 +31,7 @@ const STATES = new Map(
   }).flatMap(([state, words]) => words.split(' ').map((word) => [word, state as TaskState])),
 )
 
-/** An absent file has no tasks. An empty one is damaged, as a cut-off write leaves it. */
+/** Parses the task list. A missing file has no tasks. An empty file is damaged, since a cut-off write leaves one. */
 export function parseProgress(text: string | undefined): Progress {
   if (text === undefined) return { tasks: [], rest: {} }
   const json = parseJson(text)

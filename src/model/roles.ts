@@ -1,4 +1,4 @@
-/** Each may do all that the ones before it may. */
+/** The roles, from the least to the most privileged. Each may do everything that the earlier ones may. */
 export const ROLES = ['viewer', 'agent', 'reviewer', 'admin'] as const
 
 export type Role = (typeof ROLES)[number]

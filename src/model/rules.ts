@@ -1,9 +1,12 @@
-// The words of rules, which the policy decides by and the supervisor enforces.
+// The names and types of rules, shared by the policy, which decides, and the supervisor, which enforces.
 import { type BytePath, parentOf } from './paths.ts'
 
 export const PATH_RULES = ['allow', 'read-only', 'ask', 'ask-write', 'deny', 'hide', 'share'] as const
 export const VERDICTS = ['allow', 'ask', 'deny'] as const
-/** Rules that are about one thing and name no path or host: signing with the SSH agent, and pushing with the project's logins. */
+/**
+ * The rules that name no path or host. `sshAgent` covers signing with the SSH agent, and `push` covers pushing with the
+ * project's logins.
+ */
 export const SWITCHES = ['sshAgent', 'push'] as const
 export const RULE_KINDS = ['path', 'host', ...SWITCHES] as const
 export const ANSWERS = ['once', 'always', 'deny', 'never'] as const
@@ -14,17 +17,20 @@ export type RuleKind = (typeof RULE_KINDS)[number]
 export type Verdict = (typeof VERDICTS)[number]
 export type Answer = (typeof ANSWERS)[number]
 
-/** A real path at which the rule differs from that of the directory above. */
+/** A path, free of symlinks, whose rule differs from its parent directory's. A mount there enforces the rule. */
 export interface Gate {
   path: BytePath
   rule: PathRule
-  /** Shown in place of the file, for settings that hold a credential. */
+  /** A file to show in place of the real one. It is used for settings files that hold a credential. */
   standIn?: BytePath | undefined
-  /** It asks only because it is in the home directory. There can be many such, so no name in it is shown until needed. */
+  /**
+   * Set for a folder that has the rule `ask` only because it is in the home directory. There can be many of these, so
+   * the names inside one are not shown until they are needed.
+   */
   isFolder?: true | undefined
 }
 
-/** Whether the content is out of the workspace's sight. */
+/** Whether the rule keeps commands from reading the content, at least until a person agrees. */
 export function isClosed(rule: PathRule | undefined): boolean {
   return rule === 'ask' || rule === 'deny' || rule === 'hide'
 }

@@ -2,7 +2,7 @@ import { PawlError } from './errors.ts'
 
 export interface S3Place {
   bucket: string
-  /** It may be empty, or end in a slash. */
+  /** The object's key or a prefix. It may be empty, or end in a slash. */
   key: string
 }
 
@@ -10,7 +10,7 @@ export function isS3(place: string): boolean {
   return /^s3:\/\//i.test(place)
 }
 
-/** A URL cannot carry a `.` or `..` in its path. */
+/** Parses `s3://BUCKET/KEY`, or returns undefined. A `.` or `..` segment is refused, since a URL cannot carry one. */
 export function s3Place(url: string): S3Place | undefined {
   const [, bucket, key = ''] = /^s3:\/\/([a-z0-9][\w.-]{1,254})(?:\/([^\p{Cc}\p{Cs}]*))?$/iu.exec(url) ?? []
   return bucket && !/(^|\/)(\.\.?(\/|$)|\/)/.test(key) ? { bucket, key } : undefined

@@ -1,21 +1,21 @@
-// What a look at a real directory reports, and what to do to one. Both cross process boundaries as JSON.
+// The result of scanning a real directory, and the edits to make in one. Both pass between processes as JSON.
 import type { DirMetadata, FileMetadata, LinkMetadata, Metadata } from './metadata.ts'
 import { type BytePath, segments } from './paths.ts'
 
 export interface DirScanResult extends DirMetadata {
   /** `null` for a name that was looked for and is absent. */
   children: [BytePath, ScanResult | null][]
-  /** `children` holds every name, and not only those in focus. */
+  /** Whether `children` lists every name in the directory, and not only those in the scan's `Focus`. */
   complete: boolean
-  /** In an overlay's upper directory: it hides the directory beneath it. */
+  /** Set for a directory in an overlay's upper layer that hides the same directory in the lower layers. */
   opaque?: boolean
-  /** What it holds is not known: it may not be listed, or lies at the limit of depth. */
+  /** Set if the contents are unknown, because listing the directory was denied or it lies at the depth limit. */
   unreadable?: boolean
 }
 
 export type ScanResult = FileMetadata | LinkMetadata | DirScanResult | { type: 'whiteout' }
 
-/** The paths that are worth a look. Below a `deep` one, everything is. */
+/** The paths that a scan should visit, as a tree of names. Everything below a `deep` node is visited. */
 export class Focus {
   deep = false
   isEmpty = true
@@ -38,7 +38,10 @@ export class Focus {
   }
 }
 
-/** One action on a real directory. A file arrives as `write`s, and takes its place at `place`. */
+/**
+ * One action on a real directory. A file is sent as a series of `write`s, and `place` then puts it at its path.
+ * `settle` sets the metadata of an existing entry.
+ */
 export type Edit =
   | { op: 'unlink' | 'rmdir' | 'whiteout' | 'mkdir'; path: BytePath }
   /** Deletes whatever is at the path, with all that is below it. */

@@ -1,27 +1,30 @@
-// Text as people's editors save it.
+// Helpers for text that people edit, and for showing untrusted text safely in a terminal.
 
-/** With no byte-order mark, and with plain newlines. */
+/** Removes a byte-order mark, and converts all line ends to `\n`. */
 export function tidyText(text: string): string {
   return text.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n')
 }
 
-/** Tidy `text`, with the mark and the line ends that `original` has. */
+/** The reverse of `tidyText`: gives `text` the byte-order mark and the line ends that `original` has. */
 export function inStyleOf(original: string | undefined, text: string): string {
   const mark = original?.startsWith('\ufeff') ? '\ufeff' : ''
   return mark + (original?.includes('\r\n') ? text.replaceAll('\n', '\r\n') : text)
 }
 
-/** A name without what people vary: its case, hyphens, underscores and spaces. */
+/** Normalizes a name for comparison: lower case, without hyphens, underscores or spaces. */
 export function plain(name: string): string {
   return name.toLowerCase().replace(/[-_ ]/g, '')
 }
 
-/** The very name if it is there, and otherwise one that differs only in case. */
+/** Finds `wanted` among `names`: the exact name if it is there, and otherwise one that differs only in case. */
 export function spelling(names: string[], wanted: string): string | undefined {
   return names.includes(wanted) ? wanted : names.toSorted().find((name) => name.toLowerCase() === wanted.toLowerCase())
 }
 
-/** One line of at most `most` characters, in which nothing can pass for a line or a control code of its own. */
+/**
+ * Shortens `text` to one line of at most `most` characters. Line breaks and control characters become spaces, so that
+ * the text cannot forge a line or a terminal code.
+ */
 export function oneLine(text: string, most: number): string {
   const line = text
     .slice(0, 8 * most)
@@ -49,7 +52,10 @@ export function printable(text: string, keep = ''): string {
   })
 }
 
-/** A program's output without its control sequences. What it wrote over stays, on a line of its own. */
+/**
+ * Strips the terminal's control sequences from a program's output. Text that the program overwrote after a carriage
+ * return stays, on a line of its own.
+ */
 export function plainOutput(output: string): string {
   return printable(output.replace(SEQUENCE, '').replace(/\r+\n?/g, '\n'), '\n\t')
 }

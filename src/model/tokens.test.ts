@@ -47,7 +47,7 @@ test.each([
   expect(secretsIn(text)).toEqual([])
 })
 
-// A search that took quadratic time would not end on these.
+// These inputs are so large that a search in quadratic time would never finish.
 test.each(['eyJ-', 'eyJa', '://a:', 'sk-a', KEY(''), 'curl ', 'TOKEN=', 'Bearer ', '?a_', 'authorization:'])(
   'a token is found after megabytes of `%s`',
   (piece) => {

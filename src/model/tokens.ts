@@ -1,19 +1,18 @@
-// Secrets that can be told by their form alone. Variables, settings, output and all that pawl stores are held to this list.
-//
-// The text may be large and hostile. So each pattern starts with fixed text, and then either takes all that it
-// reads or reads a bounded stretch: the search takes linear time.
+// Finds secrets that can be recognised by their form alone. Variables, settings, output and everything that pawl stores
+// are checked against these patterns. The text may be large and hostile. To keep the search linear, each pattern starts
+// with fixed text, and then either consumes all that it reads or reads a bounded stretch.
 
 export type Range = [start: number, end: number]
 
 export interface Token {
-  /** What it is, as a message would name it. */
+  /** The kind of secret, in words for a message, such as "a private key". */
   what: string
   secret: Range
-  /** What to remove so that the URL or the header asks anonymously. */
+  /** The range to remove so that the URL or header makes an anonymous request. */
   login?: Range | undefined
 }
 
-/** Issuer, prefix and what follows the prefix. The whole token is the secret. */
+/** Tokens that have a well-known prefix, such as `ghp_`. The whole token is the secret. */
 const ISSUED: [issuer: string, prefix: RegExp, rest: RegExp][] = [
   ['GitHub', /gh[pousr]_|github_pat_/, /\w{20,1000}/],
   ['GitLab', /gl(?:pat|dt|rt|ptt|cbt|ft|imt|oas|soat|agent)-/, /[\w-]{20,1000}(?:\.\w{2,20}){0,2}/],
@@ -52,8 +51,8 @@ const ISSUED: [issuer: string, prefix: RegExp, rest: RegExp][] = [
 const KEY_BEGINS = /-----BEGIN [A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)?-----/.source
 const IN_KEY = /(?:[^-]|-(?!----))/.source
 /**
- * The letters of a token. Sentences and code have such words too, so this asks for a digit, or for many letters. It takes
- * in a bracket that follows, by which a function's name is told from a secret.
+ * Matches a token that has no known prefix. It requires a digit or a long run of letters, to avoid ordinary words in
+ * prose and code. It includes a following `(`, so that `STAND_IN` can tell a function call from a secret.
  */
 const OPAQUE = /(?<secret>(?=[\w.~+/=-]{0,63}\d|[A-Za-z+/=]{20})[\w.~+/=-]{8}[\w.~+/=-]*\(?)/.source
 const NAME_ENDS = /\\?["']?[ \t]{0,8}[:=][ \t]{0,8}\\?["']?/.source
@@ -66,7 +65,7 @@ const IN_CONTEXT: [what: string, pattern: RegExp][] = [
       `${KEY_BEGINS}(?:\\r?\\n|\\\\n)?(?=${IN_KEY}{0,300}?[\\w+/-]{20})(?<secret>${IN_KEY}{1,20000}?)(?:\\r?\\n|\\\\n)?-----END`,
     ),
   ],
-  // One whose end is missing, as after `head`.
+  // A private key whose END line is missing, as in the output of `head`.
   [
     'a private key',
     RegExp(`${KEY_BEGINS}(?:\\r?\\n|\\\\n)(?<secret>(?:[A-Za-z\\d+/=]{16}[A-Za-z\\d+/=]*(?:\\r?\\n|\\\\n)?)+)`),
@@ -115,10 +114,13 @@ const IN_CONTEXT: [what: string, pattern: RegExp][] = [
   ['an npm token', /_auth(?:Token)? ?= ?"?(?<secret>[\w.+/=-]{16,4000}\(?)/],
 ]
 
-/** What pawl puts in the place of a secret that a command must not have. It opens nothing, and never changes. */
+/** The text that replaces a secret which a command must not have. It grants no access, and never changes. */
 export const PLACEHOLDER = 'pawl_placeholder_withheld'
 const MARK = '[redacted]'
-/** A reference to a variable, a call, a blank to fill in, or what is left of a secret that was taken out. */
+/**
+ * Matches values that only stand for a secret: a reference to a variable, a function call, a blank to fill in, or the
+ * mark that replaced a removed secret.
+ */
 const STAND_IN =
   /^(?:\$[{(]|\$[a-z_]{0,30}(?:pass|pw|token|secret|key)[a-z_]*$|\$[A-Z_][A-Z\d_]*$|%\w+%$|`|\{[\w:./~ {}-]*\}$|[\w.]+\($|\*+$|\[redacted\]|pawl_placeholder_)/
 /** A word starts after punctuation, a terminal's colour code, or an escape such as `\n` or `%3D`. */
@@ -130,7 +132,7 @@ const ANY_ISSUED = RegExp(
 )
 const CONTEXTS = IN_CONTEXT.map(([what, { source, flags }]) => ({ what, pattern: RegExp(source, `${flags}dg`) }))
 
-/** In order. Two may overlap. */
+/** Finds the secrets in `text`, in order of position. Their ranges may overlap. */
 export function findTokens(text: string): Token[] {
   const found: Token[] = []
   for (const match of matchesOf(ANY_ISSUED, text)) {
@@ -150,7 +152,7 @@ export function isStandIn(value: string): boolean {
   return STAND_IN.test(value)
 }
 
-/** What replaces a secret in a record. It is as long and has the same lines, so offsets and layout still hold. */
+/** Redacts a secret for a record. The result has the same length and lines, so offsets and layout still hold. */
 export function blanked(secret: string): string {
   return secret.replace(/[^\r\n]+/g, ({ length }) => (length < MARK.length ? '' : MARK).padEnd(length, '*'))
 }
@@ -167,7 +169,7 @@ export interface Edit {
   put: string | ((old: string) => string)
 }
 
-/** Edits that overlap are joined, and the one that starts first says what to put. */
+/** Applies `edits` to `text`. Overlapping edits are joined, and the one that starts first supplies the replacement. */
 export function edited(text: string, edits: Edit[]): string {
   const joined: Edit[] = []
   for (const { range, put } of edits.toSorted((a, b) => a.range[0] - b.range[0] || b.range[1] - a.range[1])) {
@@ -182,7 +184,7 @@ export function edited(text: string, edits: Edit[]): string {
   return parts.join('') + text.slice(joined.at(-1)?.range[1] ?? 0)
 }
 
-/** `matchAll` copies its pattern each time, which costs more than the search of a short text. */
+/** Like `matchAll`, but without copying the pattern each time, which costs more than searching a short text. */
 function matchesOf(pattern: RegExp, text: string): RegExpExecArray[] {
   const matches: RegExpExecArray[] = []
   for (let match = pattern.exec(text); match; match = pattern.exec(text)) matches.push(match)

@@ -3,7 +3,7 @@ export const MiB = 1024 * KiB
 export const GiB = 1024 * MiB
 export const HOUR_MS = 3_600_000
 export const DAY_MS = 24 * HOUR_MS
-/** Node fires a timer with a longer delay at once. */
+/** The longest delay that a timer can have. Node fires a timer with a longer one immediately. */
 export const LONGEST_TIMER_MS = 2 ** 31 - 1
 
 export function formatBytes(bytes: number): string {
@@ -12,7 +12,7 @@ export function formatBytes(bytes: number): string {
   return `${(bytes / unit).toFixed(1).replace(/\.0$/, '')} ${name}`
 }
 
-/** `30,112 files`. Groups digits by hand, because loading `Intl` costs a short command a third of its time. */
+/** Formats a count, as in `30,112 files`. It avoids `Intl`, whose loading costs a short command a third of its time. */
 export function count(amount: number, noun: string, plural = `${noun}s`): string {
   return `${String(amount).replace(/\B(?=(\d{3})+$)/g, ',')} ${amount === 1 ? noun : plural}`
 }
@@ -31,7 +31,7 @@ export function parseNumber(text: string): number | undefined {
   return /^\d+(\.\d+)?$/.test(text) ? Number(text) : undefined
 }
 
-/** `2GiB` and `2G` count in 1024s, and `2GB` in thousands. */
+/** Parses a size into bytes. `2GiB` and `2G` count in 1024s, and `2GB` in thousands. */
 export function parseSize(text: string): number | undefined {
   const [, amount, prefix = '', unit] = /^(\d+(?:\.\d+)?) ?([kmgt]?)(i?b)?$/.exec(text.toLowerCase()) ?? []
   if (amount === undefined) return undefined

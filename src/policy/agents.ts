@@ -1,4 +1,4 @@
-// `agents:` and `checks:` in pawl.yaml.
+// Reads `agents:` and `checks:` in pawl.yaml, and applies an agent's rules to a policy.
 import { isMap, isSeq } from 'yaml'
 import { isName } from '../model/names.ts'
 import { VERDICTS } from '../model/rules.ts'
@@ -12,17 +12,17 @@ export type McpServer = { command: string[] } | { url: string }
 
 export interface Agent {
   name: string
-  /** By default its name. */
+  /** The command that starts the agent. By default it is the agent's name. */
   run: string[]
   rules: AgentRules
-  /** The only servers that it may use. Absent: those of its own settings. */
+  /** The only MCP servers that the agent may use. If absent, it uses those in its own settings. */
   mcp?: Record<string, McpServer>
 }
 
 const EXAMPLE = 'reviewer: { run: [claude, -p, Review the last commit], files: { .: read-only }, mcp: {} }'
 const NAMING = 'has letters, digits, dashes and underscores'
 
-/** `ruleReaders` reads `files`, `network` and `env` into the rules that it is given. */
+/** The readers for `checks:` and `agents:`. `ruleReaders` reads an agent's `files`, `network` and `env`. */
 export function agentReaders(
   yaml: PolicyDocument,
   policy: Policy,
@@ -58,7 +58,7 @@ export function hasRules({ rules: { files, hosts, pass, networkDefault } }: Agen
   return files.length + hosts.length + pass.length > 0 || networkDefault !== undefined
 }
 
-/** The policy that an agent's fork has. */
+/** The policy for the fork that an agent runs in: `policy` with that agent's own rules added. */
 export function withRulesOf(policy: Policy, name: string): Policy {
   const {
     files = [],
@@ -74,7 +74,7 @@ export function withRulesOf(policy: Policy, name: string): Policy {
   }
 }
 
-/** Its rules in the shape of pawl.yaml. */
+/** An agent's rules as an object in the shape of pawl.yaml. */
 export function overlayOf({ rules: { files, hosts, pass, networkDefault } }: Agent): object {
   const lists = VERDICTS.map((verdict) => [
     verdict,
@@ -99,7 +99,10 @@ function readServers(yaml: PolicyDocument, node: unknown): Record<string, McpSer
   return Object.fromEntries(servers)
 }
 
-/** A plain line is split, so that pawl can see which program it runs. */
+/**
+ * Reads a command as a list of words. A line with no shell syntax is split, so that pawl can see which program it runs.
+ * Any other line runs through `sh -c`.
+ */
 function words(yaml: PolicyDocument, node: unknown): string[] {
   if (isSeq(node))
     return node.items.length > 0 ? node.items.map((item) => yaml.text(item)) : yaml.refuse(node, 'expected a command')

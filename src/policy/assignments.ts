@@ -1,5 +1,5 @@
-// Finds the secrets that a text assigns to names, in the syntaxes of settings files. It parses no file as a whole, so
-// it also finds what is commented out, or is inside an alias, and a file with a mistake in it hides nothing.
+// Finds the secrets that a settings file assigns to names. The file is never parsed as a whole, so this also finds
+// secrets in comments and aliases, and a syntax error hides nothing.
 import type { Range } from '../model/tokens.ts'
 import { isSecret, suspicionOf } from './secret-names.ts'
 
@@ -13,17 +13,17 @@ export type Syntax = 'shell' | 'code' | 'lines' | 'list'
 
 export interface Assignment {
   name: string
-  /** Without its quotes. */
+  /** The range of the value, without its quotes. */
   value: Range
   isQuoted: boolean
-  /** Its whole line, if nothing else is set there. */
+  /** The range of the assignment's whole line, if nothing else is set on that line. */
   line: Range | undefined
 }
 
-/** Each ends where a value starts. Its one group is the name. */
+/** Patterns for the part of an assignment before its value. Each has one group, which captures the name. */
 const HEADS = [
   /(?<![\w.-])(BUNDLE_HTTPS?:\S{1,200}(?=: )|[\w.-]{1,200})(?:\\?["']\]?)?[ \t]{0,40}(?::?[=-](?<=:-|=)|:)[ \t]{0,40}/,
-  // fish and csh; then Yarn 1; then Vim's, Lua's and Emacs's calls.
+  // The next three are for fish and csh, for Yarn 1, and for calls in Vim script, Lua and Emacs Lisp.
   /\b(?:set(?: +-[\w-]{1,20}){1,4}|set(?<=(?:^|\n)[ \t]{0,40}set)|setenv|SETUVAR(?: --\w{1,20}){0,4}) +(\w{1,200})(?: +|:)/,
   /\b(_auth|_authToken|_password)"? +(?![ =])/,
   /\bset(?:env|q)[( ] ?["']?([\w-]{1,200})["']?,? +/,
@@ -62,7 +62,10 @@ export function findAssignments(text: string, syntax: Syntax): Assignment[] {
   return found
 }
 
-/** In `alias pass='gopass'`, the name is a command's. Within an alias's quotes it is a variable's again. */
+/**
+ * Whether a name is being defined as an alias, as in `alias pass='gopass'`. Inside the alias's quotes, a name is a
+ * variable again.
+ */
 function namesAlias(before: string): boolean {
   return /\b(alias|abbr) [^"';]*$/.test(before.replace(/'[^']*'|"[^"]*"/g, ''))
 }
@@ -73,7 +76,7 @@ interface Place {
   at: number
   /** The line up to the name. */
   before: string
-  /** It has the form `name = value` or `name: value`. */
+  /** Whether the assignment has the form `name = value` or `name: value`. */
   isPlain: boolean
 }
 
@@ -81,7 +84,7 @@ interface Value {
   value: Range
   end: number
   isQuoted: boolean
-  /** A command or another variable gives it. */
+  /** Whether the value comes from a command or another variable, and so is not a literal secret. */
   isComputed: boolean
 }
 
@@ -91,7 +94,7 @@ function readValue(text: string, place: Place, syntax: Syntax): Value | undefine
   const inner = quoted?.indices?.slice(1).find(Boolean)
   const expands = syntax === 'shell' && !quoted?.[0].endsWith("'")
   if (inner) {
-    // The quote ends a string, as in `read -p "password: " word`, where what follows it cannot start a value.
+    // If the next character cannot start a value, this quote closes a string, as in `read -p "password: " word`.
     if (/[ \t),;|]/.test(text.charAt(inner[0]))) return undefined
     return { value: inner, end: QUOTED.lastIndex, isQuoted: true, isComputed: expands && text[inner[0]] === '$' }
   }
@@ -110,10 +113,10 @@ function bareValue(text: string, { head, at, before, isPlain }: Place, syntax: S
   if (syntax === 'list') return /(=|: )$/.test(head) ? sticky(IN_LIST, text, at) : undefined
   const start = syntax === 'lines' ? LINE_STARTS.exec(before.replace(/^([ \t]*)- /, '$1  ')) : null
   if (start && (!head.endsWith(':') || before === '')) {
-    // YAML's block of text is the lines that are indented further than its name.
+    // A YAML block scalar consists of the lines that are indented further than its name.
     const block = RegExp(`[|>][+-]?(?:\\r?\\n {${before.length + 1},}.*)+`, 'y')
     const range = sticky(block, text, at) ?? sticky(REST_OF_LINE, text, at)
-    // A comment of several words is a sentence.
+    // In a comment, a value of several words is taken for prose.
     return range && start[1] && /\S \S+ \S/.test(text.slice(...range)) ? undefined : range
   }
   if (syntax === 'lines' && head.endsWith(': ') && /[{,] ?$/.test(before)) return sticky(IN_BRACES, text, at)

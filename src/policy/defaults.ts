@@ -1,14 +1,16 @@
-// What a command is shown with no rule at all. Of the home directory it gets only what is listed here.
+// The lists behind the default rules. Of the home directory's hidden entries, a command gets only those listed here.
 
 const words = (text: string): string[] => text.trim().split(/\s+/)
 const inside = (directory: string, names: string): string[] => words(names).map((name) => `${directory}/${name}`)
 
-/** An agent's logins, for its provider and for MCP servers. The star also takes in drafts and the previous login. */
+/**
+ * The files with an agent's logins, for its provider and MCP servers. The `*` also covers temporary files and backups.
+ */
 const CLAUDE_LOGINS = '.credentials.json*'
 const CODEX_LOGINS = '{auth,.credentials}.json*'
 const GEMINI_LOGINS = '{oauth_creds,gemini-credentials,mcp-oauth-tokens,a2a-oauth-tokens}.json*'
 
-/** Credentials that a user may want to lend. Each asks. */
+/** Credentials that a user may want to let a command use. They have the rule `ask`. */
 export const CREDENTIALS = [
   ...inside(
     '~',
@@ -30,13 +32,13 @@ export const CREDENTIALS = [
   ...inside('~/.local/share', 'gem/credentials uv/credentials opencode/auth.json* opencode/mcp-auth.json*'),
 ]
 
-/** The parts of those that are no secret. */
+/** The parts of `CREDENTIALS` that are not secret. */
 export const PUBLIC_PARTS = [
   ...inside('~/.ssh', 'config config.d known_hosts* allowed_signers *.pub'),
   ...inside('~/.gnupg', 'gpg.conf pubring.* trustdb.gpg'),
 ]
 
-/** Variables that move credentials, each with the name that they have below its value. */
+/** Variables that relocate credentials, each with the credentials' path relative to the variable's value. */
 export const CREDENTIAL_VARIABLES: Record<string, string> = {
   ...Object.fromEntries(
     words(`KUBECONFIG AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE AWS_WEB_IDENTITY_TOKEN_FILE CLOUDSDK_CONFIG
@@ -54,20 +56,26 @@ export const CREDENTIAL_VARIABLES: Record<string, string> = {
   GEMINI_CLI_HOME: `.gemini/${GEMINI_LOGINS}`,
 }
 
-/** Where agents write their chats and state. Each session is lent its own part, so none of these is a folder that asks. */
+/**
+ * The directories in which agents keep their chats and state. Each session is given its own part of them, so they do
+ * not get the rule `ask` as other folders in the home directory do.
+ */
 export const AGENT_DIRECTORIES = [
   ...inside('~', '.claude .codex .gemini'),
   ...['~/.config', '~/.cache', '~/.local/share', '~/.local/state'].map((directory) => `${directory}/opencode`),
 ]
 
-/** Variables that move one of those, each with the name that it has below its value. */
+/** Variables that relocate one of `AGENT_DIRECTORIES`, each with its path relative to the variable's value. */
 export const AGENT_VARIABLES: Record<string, string> = {
   CLAUDE_CONFIG_DIR: '',
   CODEX_HOME: '',
   GEMINI_CLI_HOME: '.gemini',
 }
 
-/** Histories, browser profiles, keyrings, and agents' settings, which can hold tokens. They stay absent even where a rule shows the directory around them. */
+/**
+ * Histories, browser profiles, keyrings, and agents' settings, which can hold tokens. They stay hidden even if a rule
+ * shows the directory that contains them.
+ */
 export const PRIVATE = [
   ...inside(
     '~',
@@ -130,10 +138,13 @@ export const TOOL_VARIABLES = words(`
   PLAYWRIGHT_BROWSERS_PATH PUPPETEER_CACHE_DIR CYPRESS_CACHE_FOLDER TMPDIR
   NODE_EXTRA_CA_CERTS SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO`)
 
-/** What belongs to an installation, beside its `bin`, in a directory that may hold its tool's own state too. */
+/**
+ * The entries beside `bin` that belong to a tool's installation. Only these are shown of a directory such as `~/.tool`,
+ * which may also hold the tool's login.
+ */
 export const INSTALLATION_PARTS = words('lib lib64 libexec include share versions plugins env pyvenv.cfg node_modules')
 
-/** In the home directory: the settings that name a tool's mirror. */
+/** The settings files that can name a tool's mirror, relative to the home directory. */
 export const TOOL_SETTINGS = words(`.npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .pip/pip.conf .config/pip/pip.conf
   .config/uv/uv.toml .cargo/config.toml .gitconfig .config/git/config`)
 
@@ -168,7 +179,7 @@ export const SETTINGS_VARIABLES = words(`
   GIT_CONFIG_GLOBAL npm_config_userconfig NPM_CONFIG_USERCONFIG PIP_CONFIG_FILE UV_CONFIG_FILE CONDARC BASH_ENV ENV INPUTRC
   RIPGREP_CONFIG_PATH`)
 
-/** Variables that move a directory of the lists above, each with the place that it takes over. */
+/** Variables that relocate a directory in the lists above, each with the path prefix that it replaces. */
 export const DIRECTORY_VARIABLES: Record<string, string> = {
   XDG_CONFIG_HOME: '~/.config/',
   XDG_CACHE_HOME: '~/.cache/',
@@ -192,10 +203,10 @@ export const INHERITED_SETTINGS = words(`
 export const MANIFEST =
   /^(package\.json|direct_url\.json|pnpm-workspace\.yaml|tsconfig\.json|Cargo\.toml|go\.(mod|work)|pyproject\.toml|setup\.py|requirements[\w.-]*\.txt|Gemfile|composer\.json|pubspec\.yaml|mix\.exs|Package\.swift|CMakeLists\.txt|pom\.xml|settings\.gradle(\.kts)?|[^/]+\.[cf]sproj)$/
 
-/** People keep their own things in these folders of the home directory. No link or manifest in a project shows any of it. */
+/** Personal folders in the home directory. A symlink or a manifest in a project never causes them to be shown. */
 export const PERSONAL_FOLDERS = words('Desktop Documents Downloads Music Pictures Videos')
 
-/** In the project. Each asks. */
+/** The `.env` files in a project, and editors' copies of them. They have the rule `ask`. */
 export const ENV_FILES = ['.env', '.env[.~_-]*', '..env.sw?', '#.env#']
 export const ENV_EXAMPLES = [
   '.env[._-]{example,sample,template,dist,defaults,schema}',
@@ -203,7 +214,7 @@ export const ENV_EXAMPLES = [
   '.env.d.ts',
 ]
 
-/** In the project: the names of files that are secrets unless Git tracks them. An editor's backup of one counts too. */
+/** Names of project files that are secrets unless Git tracks them. An editor's backup of one counts too. */
 export const SECRET_FILES = words(`
   *.{key,p12,pfx,p8,jks,keystore,ppk,kdbx,ovpn} id_{rsa,dsa,ecdsa,ed25519} id_{ecdsa,ed25519}_sk
   *.tfstate *.tfstate.*.backup *.tfvars *.tfvars.json kubeconfig kubeconfig.{yaml,yml} *.kubeconfig
@@ -218,6 +229,6 @@ export const FIXTURE_DIRECTORIES = words(
   'test tests __tests__ spec e2e fixture fixtures __fixtures__ testdata example examples',
 )
 
-/** What is in these came from a registry, test keys and all. */
+/** Directories of installed packages. Their files came from a registry, so a test key in one is not a secret. */
 export const DEPENDENCY_DIRECTORIES = words(`
   node_modules bower_components .pnpm-store .yarn site-packages dist-packages .venv venv .tox vendor Pods _deps`)

@@ -1,4 +1,4 @@
-// A YAML file as people write it. Every complaint names its line.
+// Reads a policy file as hand-written YAML. Every error names the line at fault.
 
 import {
   type Document,
@@ -20,7 +20,7 @@ export const MAX_POLICY_BYTES = 256 * KiB
 const MAX_NESTING = 16
 
 export interface Field {
-  /** As it was typed. */
+  /** The key's text, as it was typed. */
   name: string
   key: unknown
   value: unknown
@@ -52,7 +52,7 @@ export class PolicyDocument {
     })
   }
 
-  /** `FILE:LINE`, of a node or an offset. */
+  /** The position of a node or a text offset, as `FILE:LINE`. */
   where(at: unknown): string {
     const offset = typeof at === 'number' ? at : isNode(at) ? (at.range?.[0] ?? 0) : 0
     return `${this.file}:${Math.max(1, this.lines.linePos(offset).line)}`
@@ -64,7 +64,7 @@ export class PolicyDocument {
     })
   }
 
-  /** The entries of a map whose keys are the user's own. */
+  /** The entries of a map whose keys the user chooses. Two keys that `fold` makes equal are refused as duplicates. */
   entries(node: unknown, example: string, fold = (name: string) => name): Field[] {
     if (isBlank(node)) return []
     if (!isMap(node)) this.refuse(node, `expected settings such as \`${example}\``)
@@ -100,7 +100,7 @@ export class PolicyDocument {
     return word(node) || this.refuse(node, 'expected some text here')
   }
 
-  /** A lone value stands for a list of one. */
+  /** The items of a list. A single value counts as a list of one. */
   list(node: unknown): unknown[] {
     return isSeq(node) ? node.items.filter((item) => !isBlank(item)) : [node]
   }

@@ -11,7 +11,7 @@ import { POLICY_FILE } from './policy.ts'
 export interface RuleEdit {
   kind: RuleKind
   subject: string
-  /** Undefined removes it. */
+  /** The new rule, or undefined to remove the rule. */
   rule: string | undefined
 }
 

@@ -1,19 +1,22 @@
-// Which of the caller's variables a command gets, and with what in the place of their secrets.
+// Decides which of the caller's environment variables a command gets, and replaces the secrets in them.
 import { type Edit, edited, findTokens, PLACEHOLDER, type Range, type Token } from '../model/tokens.ts'
 import { findAssignments } from './assignments.ts'
 import { isSecret } from './secret-names.ts'
 
 /**
- * Git and package managers send whatever login these give them, and a server refuses a false one even for what is
- * public. So these get no placeholder: a URL loses its login, and any other secret is left empty.
+ * The variables of Git and package managers, which send whatever login they are given. A server refuses a false login
+ * even for public content, so these get no placeholder: a URL loses its login, and any other secret is left empty.
  */
 const ANONYMOUS =
   /(REGISTRY|INDEX|INDEX_URL|GOPROXY|MIRROR)$|^(GIT_CONFIG|p?npm_config|YARN|BUN_CONFIG|COREPACK|PIP|UV|POETRY|CONDA|BUNDLE)_/i
-/** The daemon dials through the proxy, so that rules see the real destination. */
+/**
+ * Proxy variables, which a command does not get. The daemon uses the proxy itself, so that rules see the real
+ * destination.
+ */
 const PROXY = /^((https?|all|no)_proxy|npm_config_(https?_)?proxy)$/i
-/** They lead to sockets and daemons that are out of reach. */
+/** Variables that point to sockets and daemons which a workspace cannot reach. */
 const HOST_ONLY = /^(SSH_AUTH_SOCK|SSH_AGENT_PID|PAWL_URL)$/
-/** They give colours to file names, as in `*passwd=38;5;116`. */
+/** Variables that assign colours to file names. An entry such as `*passwd=38;5;116` only looks like a secret. */
 const COLORS = /^(LS|EZA|EXA|ZLS|TREE)_COLORS$/
 const PRIVATE_KEY = /PRIVATE KEY-----([^-]+)-----END/g
 const MOST_REMEMBERED = 10_000
@@ -22,11 +25,11 @@ type Found = Pick<Token, 'secret' | 'login'>
 
 export interface Screened {
   env: Record<string, string>
-  /** The names of those whose secrets were taken out. They are still set. */
+  /** The names of the variables whose secrets were removed. These variables are still set. */
   dropped: string[]
 }
 
-/** One of `names` may end in `*`. */
+/** Whether `name` is in `names`, where an entry that ends in `*` matches by prefix. */
 export function isAmong(name: string, names: string[]): boolean {
   return names.some((each) => each === name || (each.endsWith('*') && name.startsWith(each.slice(0, -1))))
 }
@@ -56,7 +59,7 @@ function editsFor(found: Found[], anonymous: boolean): Edit[] {
   )
 }
 
-/** The values that are secrets, and the secrets that other values hold. */
+/** The secrets in these settings: values that are secrets as a whole, and secrets inside other values. */
 export function secretsAmong(settings: Iterable<[name: string, value: string | undefined]>): string[] {
   const secrets = [...settings].flatMap(([name, value = '']) =>
     secretsOf(name, value).map(({ secret }) => value.slice(...secret)),
@@ -64,7 +67,7 @@ export function secretsAmong(settings: Iterable<[name: string, value: string | u
   return [...new Set(secrets)]
 }
 
-/** Those in a file of settings, such as `.env`, `.netrc` or a login in JSON, and the body of a private key. */
+/** The secrets in a settings file, such as `.env`, `.netrc` or a login in JSON, and the body of any private key. */
 export function secretsInFile(text: string): string[] {
   const ranges = [
     ...(['lines', 'shell'] as const).flatMap((syntax) => findAssignments(text, syntax).map(({ value }) => value)),
@@ -74,7 +77,7 @@ export function secretsInFile(text: string): string[] {
   return [...new Set([...ranges.map((range) => text.slice(...range)), ...others.map(([, value = '']) => value)])]
 }
 
-/** Every step brings much the same variables, so each name's last value is remembered. */
+/** Caches the result for each name's last value, because every step has nearly the same variables. */
 const remembered = new Map<string, { value: string; found: Found[] }>()
 
 function secretsOf(name: string, value: string): Found[] {
@@ -89,16 +92,16 @@ function secretsOf(name: string, value: string): Found[] {
 function search(name: string, value: string): Found[] {
   if (COLORS.test(name)) return []
   const tokens = findTokens(value)
-  // A shell's exported function is a script, which must still parse.
+  // An exported shell function is a script, which must still parse after its secrets are replaced.
   const syntax = name.startsWith('BASH_FUNC_') ? 'shell' : 'list'
   const parts = [...tokens, ...findAssignments(value, syntax).map((each) => ({ secret: each.value }))]
   const whole: Range = [0, value.length]
   if (/\.extraheader$/i.test(name) && parts.length > 0) return [...parts, { secret: whole }]
   if (syntax === 'shell' || !isSecret(name, value)) return parts
-  // OpenTelemetry's headers are named as each vendor likes.
+  // Each vendor names its OpenTelemetry headers differently, so every header's value counts as a secret.
   const headers = name.endsWith('_HEADERS') ? [...value.matchAll(/=([^,]+)/dg)] : []
   if (headers.length > 0) return headers.map(({ indices }) => ({ secret: indices?.[1] ?? whole }))
-  // Of a webhook's address, the path is the secret. JSON keeps its form if its secrets can be told from the rest.
+  // In a webhook's URL, only the path is secret. JSON keeps its structure if the secrets in it can be singled out.
   const origin = /webhook/i.test(name) ? /^https?:\/\/[^/]+\//.exec(value)?.[0] : undefined
   if (origin) return [...parts, { secret: [origin.length, value.length] }]
   return value.startsWith('{') && parts.length > 0 ? parts : [...parts, { secret: whole }]

@@ -1,4 +1,4 @@
-// Which rule holds for a connection.
+// Decides which network rule applies to a connection.
 import { BlockList, isIP } from 'node:net'
 import { domainToASCII } from 'node:url'
 import type { Verdict } from '../model/rules.ts'
@@ -18,7 +18,7 @@ const STRICTNESS: Verdict[] = ['allow', 'ask', 'deny']
 const RANGES: [AddressClass, string][] = [
   ['loopback', '127.0.0.0/8 0.0.0.0/8 ::/127'],
   ['link-local', '169.254.0.0/16 fe80::/10'],
-  // With shared, reserved and multicast space, and the prefixes through which IPv6 reaches private IPv4.
+  // Includes shared, reserved and multicast ranges, and the prefixes through which IPv6 reaches private IPv4.
   [
     'private',
     '10.0.0.0/8 100.64.0.0/10 172.16.0.0/12 192.0.0.0/24 192.168.0.0/16 198.18.0.0/15 224.0.0.0/3 fc00::/7 fec0::/10 ff00::/8 ::/96 64:ff9b:1::/48',
@@ -45,7 +45,7 @@ export function formatEndpoint({ host, port }: { host: string; port?: number | u
   return port === undefined ? host : `${host.includes(':') ? `[${host}]` : host}:${port}`
 }
 
-/** One spelling for each host. Every loopback address is `localhost`. */
+/** The canonical spelling of a host name or address. Every loopback address becomes `localhost`. */
 export function canonicalHost(host: string): string {
   const bare = host.replace(/^\[(.*)\]$/, '$1')
   if (!isIP(bare)) return domainToASCII(bare.replace(/\.$/, ''))
@@ -56,7 +56,7 @@ export function canonicalHost(host: string): string {
   return high && low ? [...Buffer.from(high.padStart(4, '0') + low.padStart(4, '0'), 'hex')].join('.') : short
 }
 
-/** `NAME`, `*.NAME`, `*` or an address, with or without `:PORT`. Undefined for anything else. */
+/** Parses `NAME`, `*.NAME`, `*` or an address, with or without `:PORT`. Returns undefined for anything else. */
 export function parseHost(text: string): { host: string; port?: number | undefined } | undefined {
   const [, name = '', digits] = isIP(text) ? ['', text] : (/^(\[.+\]|[^:]+)(?::(\d{1,5}))?$/.exec(text) ?? [])
   const port = digits === undefined ? undefined : Number(digits)
@@ -67,7 +67,10 @@ export function parseHost(text: string): { host: string; port?: number | undefin
   return (isIP(host) && !wild) || /^[\w-]+(\.[\w-]+)*$/.test(host) ? { host: wild + host, port } : undefined
 }
 
-/** How specific the match is; -1 if there is none. A wildcard never stands for an address that is not public. */
+/**
+ * Scores how specifically a rule's subject matches an endpoint, or returns -1 if it does not. A wildcard never matches
+ * an address that is not public.
+ */
 export function hostMatch(subject: string, { host, port }: Endpoint): number {
   const pattern = parseHost(subject)
   if (!pattern || (pattern.port !== undefined && pattern.port !== port)) return -1
@@ -91,14 +94,17 @@ function hostRuleAt(rules: Setting<Verdict>[], endpoint: Endpoint): Setting<Verd
 
 export interface HostDecision {
   verdict: Verdict
-  /** What was judged, and what a rule must name to change that. */
+  /** The endpoint that the verdict is about: the name, or its address. A rule must name it to change the verdict. */
   judged: Endpoint
   source: string
 }
 
 type Network = Pick<Policy, 'hosts' | 'networkDefault'>
 
-/** `address` is what the name resolves to, if it does. `own` are the user's mirrors, proxies and Git remotes. */
+/**
+ * Decides whether a connection is allowed. `address` is what the name resolves to, if it does. `own` lists the user's
+ * mirrors, proxies and Git remotes.
+ */
 export function decideHost(
   policy: Network,
   endpoint: Endpoint,
@@ -124,12 +130,12 @@ export function decideHost(
     return { verdict: 'allow', judged: endpoint, source: 'your mirror, proxy or Git remote' }
   const judged = local ? resolved : endpoint
   if (fallback === 'ask' || fallback === 'deny') return { verdict: fallback, judged, source }
-  // Even `allow` leaves the host's loopback to rules that name it.
+  // Even with the default `allow`, only a rule that names the host's loopback opens it.
   const open = fallback === 'allow' ? resolved.host !== LOCALHOST : !local && WEB_PORTS.includes(endpoint.port)
   return { verdict: open ? 'allow' : 'ask', judged, source }
 }
 
-/** Whether adding a rule could let through what `policy` does not. When in doubt, it could. */
+/** Whether adding a rule could let through a connection that `policy` does not. Returns true when in doubt. */
 export function couldLoosenHost(policy: Network, { subject, rule }: Setting<Verdict>): boolean {
   if (rule === 'deny' || policy.hosts.findLast((other) => other.subject === subject)?.rule === rule) return false
   return (

@@ -1,4 +1,4 @@
-// The logins in an `.npmrc` or a Git config, with the server that each is for. A placeholder can take the place of each.
+// Finds the logins in an `.npmrc` or a Git config, with the server that each is for, and swaps in placeholders.
 import { edited, findTokens, isStandIn, type Range } from '../model/tokens.ts'
 import { isSecret } from './secret-names.ts'
 
@@ -7,10 +7,10 @@ export interface Login {
   setting: string
   /** Undefined where the file names no server, as for a header that Git sends to all. */
   server: { protocol: string; host: string; port: number; path: string } | undefined
-  /** As the server gets it, after any decoding of a Basic header. */
+  /** The secret as the server gets it, after decoding any Basic header. */
   secret: string
   range: Range
-  /** Writes a placeholder as the file must have it for the tool to send that in the place of `secret`. */
+  /** Encodes a placeholder for the file, so that the tool sends it in place of `secret`. */
   encode(placeholder: string): string
 }
 
@@ -19,13 +19,13 @@ const NPM_LOGIN = /^[ \t#;]*"?(?:(\/\/\S*):)?(_authToken|_auth|_password)"?[ \t]
 const GIT_HEADER = /\bextraheader[ \t]*=[ \t]*"?([\w-]+):[ \t]*(?:(basic|bearer|token) +)?([^"\r\n]*[^\s"])/di
 const PORTS: Record<string, number> = { 'http:': 80, 'https:': 443, 'ssh:': 22 }
 
-/** In order. `text` has one byte in each character. Logins that are commented out are listed too. */
+/** Lists the logins in order of position, even those commented out. `text` has one byte in each character. */
 export function loginsIn(text: string, kind: 'npmrc' | 'git'): Login[] {
   const named = kind === 'npmrc' ? npmLogins(text) : gitHeaders(text)
   return [...named, ...urlLogins(text)].sort((a, b) => a.range[0] - b.range[0])
 }
 
-/** `text` with a placeholder for each of its logins. One for which `placeholderFor` gives none is left as it is. */
+/** Replaces each login in `text` with a placeholder. A login stays if `placeholderFor` returns undefined for it. */
 export function withPlaceholders(
   text: string,
   kind: 'npmrc' | 'git',
@@ -40,13 +40,13 @@ export function withPlaceholders(
 
 function urlLogins(text: string): Login[] {
   const inUrls = findTokens(text).filter(({ login }) => login && text.startsWith('://', login[0] - 3))
-  // Of `TOKEN:x-oauth-basic@`, the user's name is the secret, and it comes first.
+  // Keep the first match for each login. In `TOKEN:x-oauth-basic@` that is the user name, which is the secret.
   const firsts = inUrls.filter(({ login }, at) => login?.[0] !== inUrls[at - 1]?.login?.[0])
   return firsts.map(({ secret, login = secret }) => {
     const before = text.slice(text.lastIndexOf('\n', login[0]) + 1, login[0])
     const scheme = /[a-z]{1,20}:\/\/$/i.exec(before)?.[0] ?? ''
     const address = /^[^\s"']*/.exec(text.slice(login[1]))?.[0]
-    // In `[url "…"]`, it is the address that `insteadOf` leads to.
+    // A URL in a `[url "…"]` header is the address that `insteadOf` rewrites to.
     const setting = /^\s*\[url /i.test(before) ? 'insteadof' : (/([\w-]{1,100})\s*=/.exec(before)?.[1] ?? 'url')
     return {
       setting: setting.toLowerCase(),
@@ -66,7 +66,7 @@ function npmLogins(text: string): Login[] {
   return [...text.matchAll(NPM_LOGIN)].flatMap(({ 1: address, 2: name = '', 3: value = '', indices }): Login[] => {
     const [setting, range] = [name.toLowerCase(), indices?.[3]]
     if (!range || isStandIn(value)) return []
-    // The address has no scheme, so that of the registry at the same host counts.
+    // The address has no scheme, so use the scheme of the registry at the same host.
     const host = address?.split('/')[2]
     const isPlain = registries.some(([, , url]) => `${url}/`.startsWith(`http://${host}/`))
     const server = serverOf(address ? `${isPlain ? 'http' : 'https'}:${address}` : usual)
@@ -91,7 +91,7 @@ function gitHeaders(text: string): Login[] {
   })
 }
 
-/** Of `user:password` in base64, the password is the secret. Without one, the user's name is a token. */
+/** Decodes `user:password` from base64. The secret is the password, or else the user name, which is then a token. */
 function basic(value: string): Pick<Login, 'secret' | 'encode'> {
   const [, user, password] = /^([ -9;-~]*):([ -\xff]*)$/.exec(fromBase64(value)) ?? []
   if (user === undefined) return verbatim(value)

@@ -1,4 +1,4 @@
-// Whether one policy lets through more than another.
+// Finds the ways in which a new policy allows more than the one that the user trusted.
 
 import { isRestricted, SWITCHES } from '../model/rules.ts'
 import { withRulesOf } from './agents.ts'
@@ -7,7 +7,7 @@ import { couldLoosen, isLooser, placeRules } from './paths.ts'
 import type { Places } from './pattern.ts'
 import { NETWORK_DEFAULTS, type Policy } from './policy.ts'
 
-/** Each way in which `next` is looser than `trusted` or runs other commands on the host, in words. */
+/** Describes each way in which `next` is looser than `trusted`, or runs different commands on the host. */
 export function loosenings(trusted: Policy, next: Policy, places: Places): string[] {
   const found: string[] = []
   const [before, after] = [trusted, next].map(({ files }) =>
@@ -61,7 +61,10 @@ export function loosenings(trusted: Policy, next: Policy, places: Places): strin
   return found
 }
 
-/** What holds while `next` waits to be trusted: `trusted`, and those rules of `next` that only tighten it. */
+/**
+ * The policy to use until the user trusts `next`: `trusted`, plus the file and host rules of `next` that only tighten
+ * it. `record`, `skip`, `keep` and a switch to the VM engine also take effect at once.
+ */
 export function tightened(trusted: Policy, next: Policy, places: Places): Policy {
   const before = placeRules(trusted.files, places)
   const files = placeRules(next.files, places).filter(

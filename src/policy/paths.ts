@@ -1,4 +1,4 @@
-// Which rule holds at a path.
+// Decides which file rule applies at a path.
 import { type BytePath, below, isWithin, segments, toText } from '../model/paths.ts'
 import { isClosed, isRestricted, type PathRule } from '../model/rules.ts'
 import { ENV_EXAMPLES, ENV_FILES, PUBLIC_PARTS } from './defaults.ts'
@@ -8,11 +8,13 @@ import type { Setting } from './policy.ts'
 
 export const DEFAULT = 'default'
 
+/** A rule whose subject has been resolved to an absolute pattern. */
 export interface Placed extends Setting<PathRule> {
   pattern: Pattern
   /**
-   * `written` rules compete by how specific they are. A `floor`, which is a default or comes through a symlink, can
-   * only tighten them. An `exception` lifts default floors. A `fallback` holds where no written rule does.
+   * How the rule competes with others. Among `written` rules, the most specific wins. A `floor`, which is a default or
+   * comes through a symlink, can only tighten the result. An `exception` lifts default floors. A `fallback` applies
+   * where no written rule does.
    */
   tier: 'written' | 'floor' | 'exception' | 'fallback'
 }
@@ -32,26 +34,29 @@ export function isLooser(rule: PathRule, than: PathRule): boolean {
   return LEVELS[rule][0] < LEVELS[than][0] || LEVELS[rule][1] < LEVELS[than][1]
 }
 
-/** What adds to the defaults for one project. */
+/** What pawl has learned about one project, which adds to the default rules. */
 export interface Findings {
-  /** The places that the variables of its commands have named, such as the directories of PATH. */
+  /** The paths that commands' environment variables have named, such as the directories in PATH. */
   named?: NamedPlace[]
-  /** Its secret files, relative to it. Absent until they have been looked for. */
+  /** The project's secret files, relative to its root. Absent until the project has been scanned for them. */
   secrets?: BytePath[]
-  /** The keys of its files that are shown with placeholders for their logins. */
+  /** The keys of the project's files that are shown with placeholders in place of their logins. */
   loginFiles?: BytePath[]
-  /** What applies have brought to the host. */
+  /**
+   * What `pawl apply` has written to the host. It came from a workspace, so it is treated differently from the user's
+   * own files.
+   */
   delivered?: {
     /** Files that would count as secrets, each with the id of the content that was applied. */
     secrets: [path: BytePath, content: string][]
     /** The files that were new in the home directory, each with the size and time that it was given. */
     inHome: [path: BytePath, stamp: string][]
-    /** The paths that manifests came to name. */
+    /** The paths of the local dependencies that applied manifests added. */
     dependencies: BytePath[]
   }
 }
 
-/** Later settings win ties. */
+/** Resolves the default rules and `settings` into patterns for `ruleAt`. Later settings win ties. */
 export function placeRules(
   settings: Setting<PathRule>[],
   places: Places,
@@ -59,7 +64,7 @@ export function placeRules(
   { named = [], secrets = [] }: Findings = {},
 ): Placed[] {
   const lists = defaultLists(named)
-  // A variable such as GNUPGHOME may name the home directory itself.
+  // Skip a default that would cover the whole home directory or project, as when GNUPGHOME names the home directory.
   const isNarrow = ({ pattern: { prefix, rest } }: Placed): boolean =>
     rest.length > 0 || ![places.home, places.project].some((path) => isWithin(path, prefix))
   return [
@@ -106,7 +111,7 @@ export function ruleAt(rules: Placed[], path: BytePath): Placed | undefined {
   let winner = (written ?? fallback)?.rule
   for (const { rule, depth } of floors) {
     if (rule.source === DEFAULT && excepted >= depth) continue
-    // Only a rule that names the place, or that is there to open it, sets a floor aside.
+    // A written rule overrides a floor only if it has no wildcard, or if its purpose is to open the path.
     const aimed = written && (written.rule.pattern.rest.length === 0 || !isRestricted(written.rule.rule))
     if (written && aimed && written.depth >= depth && written.rule.source !== DEFAULT) continue
     if (!winner || isStricter(rule.rule, winner.rule)) winner = rule
@@ -136,7 +141,7 @@ function depthOf({ prefix, rest }: Pattern, path: BytePath): number {
   return depth < 0 ? -1 : segments(prefix).length + depth
 }
 
-/** Whether adding a written rule could open anything that `rules` restrict. When in doubt, it could. */
+/** Whether adding a written rule could open anything that `rules` restrict. Returns true when in doubt. */
 export function couldLoosen(
   rules: Placed[],
   { pattern, rule }: Pick<Placed, 'pattern' | 'rule'>,
@@ -154,14 +159,14 @@ export function couldLoosen(
   )
 }
 
-/** A rule that lets a part of the home directory be read also shows it, unless the user has shown it already. */
+/** Whether a rule that allows reading could reveal a part of the home directory that the user has not shown yet. */
 function couldShowHome(rules: Placed[], { prefix }: Pattern, { home, project }: Places): boolean {
   if (isWithin(prefix, project) || !(isWithin(prefix, home) || isWithin(home, prefix))) return false
   const present = ruleAt(rules, prefix)
   return present?.tier !== 'written' || isClosed(present.rule)
 }
 
-/** As `ruleAt` for the paths in one directory, and quick enough to ask about every file. */
+/** Returns a faster `ruleAt` for the paths below one directory, quick enough to call for every file. */
 export function ruleFinder(rules: Placed[], directory: BytePath): (path: BytePath) => PathRule | undefined {
   const near = rules.filter(({ pattern }) => isWithin(pattern.prefix, directory) || isWithin(directory, pattern.prefix))
   const reach = Math.max(
@@ -172,7 +177,7 @@ export function ruleFinder(rules: Placed[], directory: BytePath): (path: BytePat
   return (path) => {
     if (last && isWithin(path, last.top)) return last.rule
     const [names, rule] = [segments(path), ruleAt(near, path)?.rule]
-    // No pattern looks further down than this.
+    // No pattern reaches deeper than `reach` names, so everything below this path has the same rule.
     last = names.length >= reach ? { top: `/${names.slice(0, reach).join('/')}`, rule } : undefined
     return rule
   }

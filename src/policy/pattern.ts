@@ -1,4 +1,4 @@
-// A path or glob, as the names that it is made of. It covers what it matches, and everything below that.
+// Parses and matches the paths and globs in rules, name by name. A pattern also covers everything below a match.
 import { posix } from 'node:path'
 import picomatch from 'picomatch'
 import { type BytePath, child, segments, toBytes, toText } from '../model/paths.ts'
@@ -16,17 +16,17 @@ export interface Pattern {
   /** The part before the first wildcard. */
   prefix: BytePath
   rest: Part[]
-  /** All of it, from the root. */
+  /** All the parts of the pattern, from the root. */
   parts: Part[]
   /** Equal patterns have equal ids. */
   id: string
-  /** Of two that match the same path, the one with more weight is the more specific. */
+  /** Of two patterns that match the same path, the one with more weight is the more specific. */
   weight: number
 }
 
 const WILDCARD = /[*?]|\[.+\]|\{.*,.*\}/
 
-/** Why `text` is no pattern, if it is none. */
+/** Explains why `text` is not a valid pattern, or returns undefined if it is one. */
 export function patternProblem(text: string): string | undefined {
   if (text === '' || text.includes('\0')) return 'a path cannot be empty or hold a NUL'
   if (/^\/[/*]*$/.test(text) && text !== '/*') return 'the root itself cannot have a rule; name directories below it'
@@ -37,7 +37,7 @@ export function patternProblem(text: string): string | undefined {
   return undefined
 }
 
-/** `text` is absolute, below `~`, or relative to the project. A backslash takes the meaning from a wildcard. */
+/** Parses a pattern that is absolute, below `~`, or relative to the project. A backslash escapes a wildcard. */
 export function parsePattern(text: string, { home, project }: Places): Pattern {
   const tidy = posix.normalize(toBytes(text.replace(/^~(\/|$)/, './')))
   const names = segments(tidy).filter((name) => name !== '.')
@@ -71,7 +71,10 @@ export function rebased(pattern: Pattern, prefix: BytePath): Pattern {
 
 const inAnySpelling = new WeakMap<Part[], Map<number, Part[]>>()
 
-/** `parts`, of which those from `from` on match a name in any letter case and any Unicode form. The same array each time. */
+/**
+ * Returns `parts`, with those from index `from` on matching in any letter case and any Unicode form. The result is
+ * cached, because listings key their own caches by the array.
+ */
 export function anySpelling(parts: Part[], from: number): Part[] {
   const fold = (text: string): string => text.normalize('NFC').toLowerCase()
   const loosen = (part: Part): Part => {
@@ -89,7 +92,7 @@ export function anySpelling(parts: Part[], from: number): Part[] {
 function toPart(name: BytePath): Part {
   if (name === '**') return ANY_DEPTH
   if (!WILDCARD.test(name)) return name
-  // Parentheses and the like are ordinary in file names, and a name may hold a line end.
+  // Escape parentheses and the like, which are ordinary in file names. The `s` flag lets a name hold a newline.
   const glob = toText(name).replace(/[()|+@]/g, '\\$&')
   return new RegExp(picomatch.makeRe(glob, { dot: true, noextglob: true, nonegate: true, posix: true }).source, 's')
 }
@@ -98,7 +101,7 @@ function matchesName(part: BytePath | Matcher, name: BytePath): boolean {
   return typeof part === 'string' ? part === name : part.test(toText(name))
 }
 
-/** The deepest of `path` and the directories above it that `parts` match, as a count of its names; or -1. */
+/** The number of leading `names` in the longest match of `parts`, or -1 if there is no match. */
 export function deepestMatch(parts: Part[], names: BytePath[], from = 0, at = 0): number {
   const part = parts[from]
   if (part === undefined) return at
@@ -115,7 +118,7 @@ export interface Listing {
   kindOf(name: BytePath): Kind | undefined
   names(): Iterable<BytePath>
   enter(name: BytePath): Listing | undefined
-  /** What was found below it before, for a listing that never changes. */
+  /** A cache of the matches below this directory. Only a listing that never changes has one. */
   found?: WeakMap<Part[], BytePath[][]> | undefined
 }
 

@@ -1,4 +1,4 @@
-// The places that a caller's variables name. They add to the lists of defaults, as KUBECONFIG does to the credentials.
+// Extends the default lists with the paths that a caller's variables name, as KUBECONFIG names a credential.
 import { posix } from 'node:path'
 import type { Env } from '../model/programs.ts'
 import {
@@ -18,7 +18,7 @@ import { escapePattern } from './pattern.ts'
 /** A variable's name, and one absolute path of its value. */
 export type NamedPlace = [variable: string, path: string]
 
-/** Patterns, as in a rule. */
+/** The lists of defaults.ts with the named paths added. Each entry is a pattern, as in a rule. */
 export interface DefaultLists {
   agents: string[]
   credentials: string[]
@@ -39,8 +39,8 @@ const WATCHED = [
 ]
 
 /**
- * `known`, with the places that `env` names; the very same array if none is new. Earlier ones stay, because commands
- * from terminals with different variables share a workspace.
+ * Adds the paths that `env` names to `known`, and returns `known` itself if none is new. Earlier paths stay, because
+ * commands from terminals with different variables share a workspace.
  */
 export function withPlacesOf(known: NamedPlace[], env: Env): NamedPlace[] {
   const named = WATCHED.filter((variable) => env[variable])

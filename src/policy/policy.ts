@@ -1,4 +1,4 @@
-// pawl.yaml: what it can say, and how it is read.
+// Defines the settings of pawl.yaml, and parses the file.
 
 import { posix } from 'node:path'
 import { type BytePath, toBytes } from '../model/paths.ts'
@@ -18,7 +18,7 @@ export interface Setting<Rule> {
   /** A path or a host, as it was written. */
   subject: string
   rule: Rule
-  /** `FILE:LINE`, or who set it. */
+  /** Where the rule came from: `FILE:LINE`, or who set it. */
   source: string
 }
 
@@ -33,7 +33,7 @@ export interface Secret {
 
 export interface Service {
   name: string
-  /** For the shell. */
+  /** The shell command that starts the service. */
   run: string
   port?: number
 }
@@ -42,14 +42,14 @@ export interface Policy {
   record: 'all' | 'writes'
   /** Directories left out of the snapshot, relative to the project. */
   skip: BytePath[]
-  /** How long unnamed checkpoints last, and how many bytes they may hold. */
+  /** How long unnamed checkpoints are kept, and how many bytes they may hold. */
   keep: { days: number; size: number }
   /** In these lists, later settings win ties. */
   files: Setting<PathRule>[]
   hosts: Setting<Verdict>[]
   networkDefault?: Setting<(typeof NETWORK_DEFAULTS)[number]>
   sshAgent: Setting<Verdict>
-  /** Pushing and publishing with a login from the project's Git config or `.npmrc`. */
+  /** The rule for pushing and publishing with a login from the project's Git config or `.npmrc`. */
   push: Setting<Verdict>
   questions: { timeoutSeconds: number; notify?: string }
   /** Variables that a command gets although they look like secrets. */
@@ -58,17 +58,17 @@ export interface Policy {
   /** Shell commands that prepare a workspace. */
   setup: string[]
   services: Service[]
-  /** `run` is for the shell. */
+  /** Named checks. `run` is a shell command. */
   checks: { name: string; run: string }[]
   agents: Agent[]
-  /** Null: it never pauses by itself. */
+  /** How long a workspace may be idle before it pauses by itself. Null means never. */
   idleTimeoutSeconds: number | null
   resources: { cpus?: number; memory?: number }
-  /** A directory, or a place in S3. */
+  /** Where artifacts are kept: a directory, or an `s3://` URL. */
   artifacts?: string | undefined
-  /** For new workspaces. */
+  /** The engine for new workspaces. */
   engine: 'native' | 'vm'
-  /** A guest's image by its name, or Debian with further packages. */
+  /** The VM's image: either its name, or the packages to add to Debian. */
   image: { name?: string; packages?: string[] }
 }
 
@@ -95,7 +95,7 @@ export const DEFAULT_POLICY: Policy = {
 
 const LONGEST_WAIT_SECONDS = 86_400
 
-/** `beneath`, with what the text of `file` says on top. */
+/** Parses the text of a policy file, and returns `beneath` with those settings applied on top. */
 export function parsePolicy(text: string, beneath = DEFAULT_POLICY, file = POLICY_FILE): Policy {
   const yaml: PolicyDocument = new PolicyDocument(file, text)
   const policy = structuredClone(beneath)

@@ -1,4 +1,5 @@
-// Scratch is what programs write outside the project for their own use, and nobody would miss.
+// Decides which paths are scratch: files that programs write outside the project for their own use, which nobody would
+// miss.
 import { type BytePath, innermost, segments } from '../model/paths.ts'
 import { deepestMatch, literal, type Places, parsePattern } from './pattern.ts'
 
@@ -24,7 +25,7 @@ const AGENT_BOOKKEEPING = words(`
   ~/.claude ~/.claude.json* ~/.codex ~/.gemini ~/.local/share/opencode
   ~/.config/opencode/{node_modules,package.json,package-lock.json,bun.lock,.gitignore}`)
 
-/** What a person or an agent writes on purpose among an agent's bookkeeping. */
+/** The files inside `AGENT_BOOKKEEPING` that a person or an agent writes on purpose. They are not scratch. */
 const AGENT_SETTINGS = words(`
   ~/.claude/{CLAUDE.md,settings.json,keybindings.json,agents,commands,hooks,rules,skills} ~/.claude/projects/*/memory
   ~/.codex/{AGENTS.md,config.toml,prompts,rules,skills} ~/.gemini/{GEMINI.md,settings.json,commands,extensions}`)
@@ -32,8 +33,9 @@ const AGENT_SETTINGS = words(`
 const SCRATCH = [...TEMPORARY_DIRECTORIES, ...CACHES, ...PACKAGE_STORES, ...LOGS, ...AGENT_BOOKKEEPING]
 
 /**
- * Gives the test of whether an absolute path is scratch. The innermost match decides, so a home directory or a project
- * below /tmp is not scratch, and a cache in that home directory is. `further` are more scratch directories.
+ * Returns a function that tests whether an absolute path is scratch. The innermost match decides, so a home directory
+ * or a project below /tmp is not scratch, but a cache in that home directory is. `further` lists more scratch
+ * directories.
  */
 export function scratchTest(places: Places, further: BytePath[] = []): (path: BytePath) => boolean {
   const scratch = [...SCRATCH.map((text) => parsePattern(text, places)), ...further.map(literal)]

@@ -12,7 +12,9 @@ const IN_DEPENDENCIES = new RegExp(`(^|/)(${['.git', ...DEPENDENCY_DIRECTORIES].
 const SECRET_PATH =
   /(^|\/)(\.git\/(credentials|config(~|\.(bak|old|orig)))|\.docker\/config\.json|\.terraform\/terraform\.tfstate)$/
 const BACKUP = /^\.(.+)\.sw[a-p]$|^#(.+)#$|^(.+?)(?:~|\.(?:bak|backup|old|orig|save))$/
-/** Builds make these by the thousand, and no tool saves a key under such a name. */
+/**
+ * Code and media files, which are skipped. Builds make thousands of them, and no tool saves a key under such a name.
+ */
 const CODE_OR_MEDIA =
   /\.([cm]?[jt]sx?|map|css|html?|md|py[ci]?|r[bs]|go|java|class|kt|cs|[ch](pp|c)?|[doa]|so|obj|rlib|rmeta|svg|png|jpe?g|gif|webp|woff2?)$/
 const PRIVATE_KEY = /-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----|^AGE-SECRET-KEY-1|^PuTTY-User-Key-File-/m
@@ -20,12 +22,12 @@ const PRIVATE_KEY = /-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----|^AGE-SECRET-
 const MAY_HOLD_LOGIN =
   /(^|\/)(\.npmrc.+|\.yarnrc(\.yml)?|bunfig\.toml|pip\.conf|nuget\.config|auth\.(json|toml)|\.bundle\/config)$/i
 
-/** A key, or a service account that holds one, is smaller than this. */
+/** The size limit for checking a file's content. A key, or a service account file that holds one, is smaller. */
 export const LARGEST_KEY_FILE = 32 * KiB
 
 /**
- * Takes a path relative to the project. `env` is closed even if Git tracks it, `secret` unless it does, and `unknown`
- * if it is untracked and `holdsSecret`.
+ * Classifies a file by its path relative to the project. An `env` file is closed even if Git tracks it, and a `secret`
+ * file only if it is untracked. An `unknown` file is closed if it is untracked and `holdsSecret` is true.
  */
 export function kindOfFile(path: BytePath): 'env' | 'secret' | 'unknown' | undefined {
   if (SECRET_PATH.test(path)) return 'secret'

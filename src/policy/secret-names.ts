@@ -1,12 +1,15 @@
 // Whether a variable or a setting is a secret, going by its name and its value together.
 import { isStandIn } from '../model/tokens.ts'
 
-/** `sure`: any value but a switch or a path is a secret. `maybe`: only a value that looks generated is. */
+/**
+ * How strongly a name suggests a secret. With `sure`, any value but a switch or a path is a secret. With `maybe`, only
+ * a value that looks generated is.
+ */
 type Suspicion = 'sure' | 'maybe' | 'none'
 
-/** The first that matches decides. They see a name as upper-case words, with `_` between them. */
+/** Patterns for names, which are first converted to UPPER_SNAKE_CASE. The first match decides. */
 const NAMES: [RegExp, Suspicion][] = [
-  // Where a secret is kept, or how it is used.
+  // Names that say where a secret is kept or how it is used, and do not hold the secret itself.
   [/_(FILES?|PATH|DIR|SOCK|HELPER|COMMAND|CMD|PROVIDERS?|STORE|BACKEND|TYPE|METHOD|MODE|NAME|USER)$/, 'none'],
   [
     /_(TIMEOUT|TTL|LENGTH|LIMIT|REQUIRED?|PROMPT|HOST|DOMAIN|ENV|VAR)$|^PASSWORD_STORE_|(SECRETS?|MANAGER)_PROJECT$|^(OLD)?PWD$/,
@@ -14,9 +17,9 @@ const NAMES: [RegExp, Suspicion][] = [
   ],
   [/_(PREFIX|SUFFIX|REGION|BUCKET|ARN|ALG(ORITHM)?|HASHER|ISSUER|AUDIENCE|SCOPES?|VERSION|FORMAT|PORT)$/, 'none'],
   [/_(EXPIRY|EXPIRES_IN|EXPIRATION|LIFETIME|MAX_AGE)$/, 'none'],
-  // A key's id, and what a framework builds into pages for everyone to read.
+  // A key's id, and the variables that a web framework builds into public pages.
   [/(KMS|SIGNING|GPG)_KEY_ID$|^(NEXT|NUXT|EXPO)_PUBLIC_/, 'none'],
-  // make tells its children by this option where their pipe is.
+  // make's `--jobserver-auth` option, which only tells child processes where their pipe is.
   [/^JOBSERVER_AUTH$/, 'none'],
   [
     /(^|_)(PUBLIC|PUBLISHABLE|SORT|CACHE|PARTITION|IDEMPOTENCY)_KEY|^(GPG_KEY|USER_SIGNING_KEY|GIT_CONFIG_KEY_\d+)$/,
@@ -37,13 +40,13 @@ const BUNDLER_LOGIN = /^BUNDLE_(?!(BUILD|LOCAL|MIRROR)__|GEM__(?!.*__)).*__/
 
 const SWITCH = /^(true|false|yes|no|on|off|none|null|nil|auto|always|never|(en|dis)abled|required|optional|-?\d)$/i
 const PATH = /^(~|\.\.?|\/[a-z.]{3}[a-z\d._-]*)\/[\w.@/ \x80-\uffff-]*$|^[\w./-]+\.(json|pem|key|txt|ya?ml|p12)$/
-/** What a key is called, as in `S3_KEY=data/2024/sales.csv` and `SSH_KEY=id_ed25519`. */
+/** Values that only name a key, as in `S3_KEY=data/2024/sales.csv` and `SSH_KEY=id_ed25519`. */
 const FILE_NAME = /^[\w-]+(\/[\w=-]+)+\.[a-z]{2,7}(\.gz)?$|^id_(rsa|ecdsa|ed25519)(_[a-z]+)?$/
 const KEYSTROKE = /^(ctrl|alt|shift|cmd|meta|super|mod)[+-]/i
 const LONGEST_NAME = 256
 const MOST_NAMES = 10_000
 
-/** Every step brings the same names, and the patterns are slow. */
+/** Caches the result for each name, because every step has the same names and the patterns are slow. */
 const judged = new Map<string, Suspicion>()
 
 export function suspicionOf(name: string): Suspicion {
@@ -61,7 +64,7 @@ export function suspicionOf(name: string): Suspicion {
   return suspicion
 }
 
-/** Whether the whole value is a secret. One that is not may still hold one, as a URL holds a password. */
+/** Whether the whole value is a secret. If not, it may still contain one, as a URL can contain a password. */
 export function isSecret(name: string, value: string): boolean {
   const suspicion = suspicionOf(name)
   if (suspicion === 'none' || /^\W{0,3}$/.test(value) || SWITCH.test(value) || PATH.test(value)) return false

@@ -1,10 +1,10 @@
-// A user's settings files, without the credentials that they hold.
+// Removes the credentials from a user's settings files, so that a workspace can be shown the rest.
 import { type Edit, edited, findTokens, isStandIn, PLACEHOLDER, type Range } from '../model/tokens.ts'
 import { type Assignment, findAssignments, type Syntax } from './assignments.ts'
 import { isAnonymous } from './environment.ts'
 import { isSecret } from './secret-names.ts'
 
-/** The first that matches a file's path gives its syntax. */
+/** The syntax of a file, by its path. The first match decides. */
 const SYNTAXES: [RegExp, Syntax | 'xml'][] = [
   [/\.xml$|nuget\.config$/i, 'xml'],
   [/\.(json[c5]?|toml|lua|vim|el|[cm]?js|gradle|kts)$|(vim|ex)rc$|\.emacs$|\.cargo\/(config|credentials)$/, 'code'],
@@ -12,21 +12,22 @@ const SYNTAXES: [RegExp, Syntax | 'xml'][] = [
   [/fish_variables$|(^|\/)\.bash_\w+$/, 'shell'],
 ]
 /**
- * The files of Git and of package managers, which send whatever login they are given. A server refuses a false one even
- * for what is public, so a login is removed there. Gradle and NuGet send one only when asked, and fail if it is missing.
+ * The files of Git and package managers, which send whatever login they are given. A server refuses a false login even
+ * for public content, so logins in these files are removed and not replaced. Gradle and NuGet are not listed: they send
+ * a login only when asked, and fail if it is missing.
  */
 const FETCHES =
   /(npmrc|yarnrc(\.yml)?|pnpm\/(rc|config\.yaml)|bunfig\.toml|pip\.(conf|ini)|uv\.toml|(conda|mamba|gem)rc|gitconfig[\w.-]*)$|(^|\/)\.?(git|cargo|bundle|(py)?poetry|go|conda)\//
-/** What such a file calls a login, for one whose name is not known. */
+/** The names of login settings in `FETCHES` files. They identify a login when the file's name is not known. */
 const LOGIN = /^(_auth(Token)?|_password|npmAuth(Token|Ident)|password|(oauth-?)?token|smtppass)$/i
 const GIT_HEADER = /^[ \t#;]*extraheader[ \t]*=(.*)\n?/gim
-/** The variable or the option that a URL is given to, from the text before the URL. */
+/** Captures the name of the variable or option that a URL is assigned to, from the text before the URL. */
 const SETTING_OF_URL = /([\w-]{1,100})["']?[ =:]{1,3}["']?(?:[^\s"']{1,200}[ ,|]){0,4}[\w+]{1,20}:\/\/$/
 const LOOK_BACK = 400
 
 /**
- * `settings` has one byte in each character, and is given back as it is if it holds no secret. `file` is its path or
- * name, without which the syntax is guessed.
+ * Returns `settings` with its secrets removed or replaced. The text has one byte in each character. `file` is its path
+ * or name, without which the syntax is guessed.
  */
 export function withoutCredentials(settings: string, file = ''): string {
   const syntax = SYNTAXES.find(([pattern]) => pattern.test(file))?.[1] ?? guessSyntax(settings)
@@ -35,13 +36,13 @@ export function withoutCredentials(settings: string, file = ''): string {
     syntax === 'xml'
       ? editsInXml(settings)
       : findAssignments(settings, syntax)
-          // Git's is the id of a public key.
+          // Git's `signingkey` is only the id of a public key.
           .filter(({ name }) => name.toLowerCase() !== 'signingkey')
           .map((found) => editOf(settings, found, file, fetches || (!file && LOGIN.test(found.name))))
   const anonymous = fetches || syntax === 'xml' || (!file && syntax === 'lines' && !/^\s*export /m.test(settings))
   const edits = [...named, ...tokenEdits(settings, anonymous), ...headerEdits(settings), ...fishEdits(settings)]
   if (edits.length === 0) return settings
-  // Yarn would refuse to fetch anything without the token.
+  // With `npmAlwaysAuth` on, Yarn would refuse to fetch anything now that the token is gone.
   return edited(settings, edits).replace(/^([ \t]*npmAlwaysAuth: *)true/gm, '$1false')
 }
 
@@ -72,7 +73,7 @@ function tokenEdits(text: string, anonymous: boolean): Edit[] {
   })
 }
 
-/** Git sends an `extraheader` with every request. */
+/** Removes each `extraheader` line that holds a secret, because Git would send a placeholder with every request. */
 function headerEdits(text: string): Edit[] {
   return [...text.matchAll(GIT_HEADER)].flatMap(({ 0: line, 1: header = '', index }) => {
     const [, name = '', value = ''] = /([\w-]{1,100}):[ \t]*([^"\r]*)/.exec(header) ?? []
@@ -80,7 +81,7 @@ function headerEdits(text: string): Edit[] {
   })
 }
 
-/** fish stores its universal variables with escapes for punctuation, which hide a token's form. */
+/** Finds the secrets in fish's universal variables. fish escapes their punctuation, which hides a token's form. */
 function fishEdits(text: string): Edit[] {
   return [...text.matchAll(/^SETUVAR (?:--\w+ )*(\w+):(.*\\x.*)/gm)].flatMap(
     ({ 0: line, 1: name, 2: value = '', index }) => {
@@ -92,7 +93,7 @@ function fishEdits(text: string): Edit[] {
   )
 }
 
-/** Maven's elements and headers, and NuGet's `<add key="…" value="…"/>`. */
+/** Finds the secrets in XML: in Maven's elements and headers, and in NuGet's `<add key="…" value="…"/>`. */
 function editsInXml(text: string): Edit[] {
   const edits: Edit[] = []
   const element = /<([\w.-]{1,200})>\s*(<!\[CDATA\[[\s\S]{0,8000}?\]\]>|[^<\s][^<]*)\s{0,200}<\/\1>/dg

@@ -1,4 +1,4 @@
-// The variables that differ from one terminal to the next, and on which no check is taken to depend.
+// Lists the variables that differ from one terminal to the next. A change in them does not make a check stale.
 
 const words = (text: string): string[] => text.trim().split(/\s+/)
 
@@ -20,15 +20,15 @@ const SHELLS = words(`
   _ PWD OLDPWD SHLVL PS0 PS1 PS2 PS4 PROMPT_COMMAND PROMPT_DIRTRIM PROMPT_EOL_MARK RPROMPT HISTFILE HISTSIZE HISTFILESIZE HISTCONTROL LS_COLORS LSCOLORS
   STARSHIP_* ATUIN_* MCFLY_* P9K_* _P9K_* POSH_* DIRENV_* __MISE_* FNM_MULTISHELL_PATH _ZO_*`)
 
-/** What npm, and a program that is traced, say of the call that started pawl. */
+/** Variables in which npm, or a program with distributed tracing, describes the call that started pawl. */
 const SCRIPTS = words('INIT_CWD npm_command npm_lifecycle_* TRACEPARENT TRACESTATE')
 
-/** What pawl and the agents tell their own children. */
+/** Variables that pawl and the agents set for their own child processes. */
 const AGENTS = words(`
   PAWL_* AI_AGENT CLAUDECODE CLAUDE_CODE_* CODEX_SANDBOX* CODEX_THREAD_ID GEMINI_CLI OPENCODE
   COREPACK_ENABLE_AUTO_PIN NoDefaultCurrentDirectoryInExePath`)
 
-/** What the known agents set for each of their commands, whatever the user has. These can change what a check does. */
+/** Variables that known agents set for every command, overriding the user's. These can change what a check does. */
 const AGENTS_DEFAULTS = words(`
   LANG LC_CTYPE LC_ALL NO_COLOR SHELL USER LOGNAME npm_config_user_agent
   AGENT CLAUDE_* CODEX_* GEMINI_CLI_* OPENCODE_* GIT_CONFIG_* GIT_TERMINAL_PROMPT GCM_INTERACTIVE GH_PROMPT_DISABLED`)

@@ -1,4 +1,4 @@
-// The part of pawl.yaml that says how a workspace is prepared and how it lives.
+// Reads the settings in pawl.yaml for a workspace's engine, image, setup, services, idle timeout and resources.
 import { isMap, isSeq } from 'yaml'
 import { LEAST_CPUS, LEAST_MEMORY } from '../model/limits.ts'
 import { isName, isPackage } from '../model/names.ts'
@@ -75,7 +75,7 @@ function readServices(yaml: PolicyDocument, node: unknown): Service[] {
   })
 }
 
-/** A line for the shell, or a list of words. */
+/** Reads a command, given as a shell line or as a list of words, and returns it as a shell line. */
 export function command(yaml: PolicyDocument, node: unknown): string {
   if (isMap(node)) yaml.refuse(node, 'expected a command; put quotes around one that has `: ` in it')
   return isSeq(node) ? node.items.map((item) => shellWord(yaml.text(item))).join(' ') : yaml.text(node)

@@ -1,4 +1,4 @@
-// Turns what was seen in a real directory into entries.
+// Turns the result of scanning a real directory into tree entries.
 import { CLOSED, type FileMetadata, isUntouched } from '../model/metadata.ts'
 import { child, isWithin } from '../model/paths.ts'
 import type { ScanResult } from '../model/scan-result.ts'
@@ -7,11 +7,11 @@ import { directory, type Entry, type FileEntry, type Key, Tree, treeOf } from '.
 export interface Unread {
   key: Key
   metadata: FileMetadata
-  /** What was there when it was last read. */
+  /** The file's entry from when it was last read, if there is one. */
   known: FileEntry | undefined
 }
 
-/** The files in a scan result whose content `known` cannot vouch for. */
+/** Lists the files in a scan result that must be read, because they are new or may differ from `known`. */
 export function unreadFiles(
   key: Key,
   scanResult: ScanResult | null,
@@ -29,8 +29,9 @@ export function unreadFiles(
 }
 
 /**
- * `known`, brought up to date. `read` has the files that `unreadFiles` named, except those that vanished meanwhile.
- * For an overlay's upper directory, `floor` is what shows through where it has nothing.
+ * Returns `known`, updated with a scan result. `read` has the entries of the files that `unreadFiles` listed, except
+ * those that have vanished since. When the scan is of an overlay's upper directory, `floor` is the lower layer's entry,
+ * which shows through where the upper one has nothing.
  */
 export function absorb(
   key: Key,
@@ -43,7 +44,7 @@ export function absorb(
   if (scanResult.type === 'whiteout') return undefined
   if (scanResult.type === 'link') return scanResult
   if (scanResult.type === 'file') {
-    // A placeholder that pawl wrote into an upper directory looks like any empty file there.
+    // Keep the entry of a closed file. Its placeholder in an upper directory looks like any empty file to a scan.
     if (known?.type === 'file' && known.stamp === CLOSED && scanResult.size === 0 && scanResult.mode === 0) return known
     if (known?.type !== 'file' || !isUntouched(known, scanResult)) return read.get(key) ?? known
     return known.mode === scanResult.mode && known.owner === scanResult.owner ? known : { ...known, ...scanResult }
@@ -57,14 +58,14 @@ export function absorb(
     if (entry) entries.set(name, entry)
     else entries.delete(name)
   }
-  // Keeping the very same tree spares hashing it again.
+  // If nothing changed, reuse the old `Tree` object, so that it need not be hashed again.
   for (const [name, entry] of entries) changed ||= old.entries.get(name) !== entry
   if (changed || entries.size !== old.entries.size) return directory(new Tree(entries), scanResult)
   const unchanged = known?.type === 'dir' && known.mode === scanResult.mode && known.owner === scanResult.owner
   return unchanged && known.mtime === scanResult.mtime ? known : directory(old, scanResult)
 }
 
-/** A scan result at `key`, without whatever has a key that begins like one of `beginnings`. */
+/** Removes from a scan result, taken at `key`, every entry whose key starts with one of `beginnings`. */
 export function withoutKeys<S extends ScanResult | null | undefined>(key: Key, scanResult: S, beginnings: Key[]): S {
   const inner = beginnings.filter((beginning) => beginning.startsWith(`${key}/`))
   if (scanResult?.type !== 'dir' || inner.length === 0) return scanResult
@@ -74,7 +75,10 @@ export function withoutKeys<S extends ScanResult | null | undefined>(key: Key, s
   return { ...scanResult, children }
 }
 
-/** A scan result at `key`, without the directory `target` and those above it, as far as they are empty and new to `known`. */
+/**
+ * Removes the directory `target` and its parents from a scan result, taken at `key`, as long as they are empty and
+ * `known` does not have them.
+ */
 export function withoutEmpty(
   key: Key,
   scanResult: ScanResult | null | undefined,

@@ -1,4 +1,4 @@
-// `.agent/` in a tree: finding its files in any letter case, and merging those that lines would not merge.
+// Finds the files of `.agent/` in a tree in any letter case, and merges those that a merge by line handles badly.
 import { AGENT_DIRECTORY, AGENT_FILES, isAt } from '../model/agent-files.ts'
 import { tryDecodeText } from '../model/encoding.ts'
 import { PawlError } from '../model/errors.ts'
@@ -16,7 +16,7 @@ const CONFLICT = Symbol('conflict')
 const STAMP = /^---\n(.*\n)*?---\n/
 const PREFIX = `${PROJECT}/${AGENT_DIRECTORY}/`
 
-/** The key of a path in the project, spelt as `tree` has it. */
+/** The key of a path in the project. A name that `tree` has in another letter case gets the tree's spelling. */
 export function projectKey(tree: Tree, path: string): Key {
   let [key, directory] = [PROJECT, tree.subtree(PROJECT)]
   for (const wanted of segments(toBytes(path))) {
@@ -31,12 +31,15 @@ export function agentKey(tree: Tree, path = ''): Key {
   return projectKey(tree, `${AGENT_DIRECTORY}/${path}`)
 }
 
-/** Where a key lies in `.agent/`, if it does. */
+/** The path of `key` relative to `.agent/`, or undefined if it lies elsewhere. */
 export function inAgentDirectory(key: Key): string | undefined {
   return key.slice(0, PREFIX.length).toLowerCase() === PREFIX ? key.slice(PREFIX.length) : undefined
 }
 
-/** For a file with a merge of its own. That gives undefined if the versions conflict, or one cannot be read. */
+/**
+ * Returns the special merge function for the task list or a log, and undefined for any other file. That function
+ * returns undefined if the versions conflict, or if one cannot be parsed.
+ */
 export function mergerFor(key: Key): ((files: Three<Buffer | undefined>) => Buffer | undefined) | undefined {
   const path = inAgentDirectory(key) ?? ''
   const { progress, errors, decisions } = AGENT_FILES
@@ -44,7 +47,7 @@ export function mergerFor(key: Key): ((files: Three<Buffer | undefined>) => Buff
   if (!merge) return undefined
   return (files) => {
     const texts = each(files, (bytes) => (bytes ? (tryDecodeText(bytes) ?? null) : undefined))
-    // The merge by line keeps every byte of a file that is not UTF-8.
+    // Leave a file that is not UTF-8 to the merge by line, which keeps every byte.
     if (Object.values(texts).includes(null)) return undefined
     const merged = merge(each(texts, (text) => text ?? undefined))
     return merged === undefined ? undefined : Buffer.from(merged)
@@ -71,7 +74,7 @@ function mergeFields(versions: Three<Fields | undefined>): Fields | undefined | 
   if (whole) return versions[whole]
   if (!versions.ours || !versions.theirs) return CONFLICT
   const merged: [string, unknown][] = []
-  // A task that both added was pending before either began on it.
+  // If both sides added the task, take its base status as pending, so that the side which began on it wins.
   const sides = { ...versions, base: versions.base ?? { status: 'pending' } }
   for (const name of Object.keys({ ...versions.ours, ...versions.theirs })) {
     const side = changedSide(each(sides, (fields) => JSON.stringify(fields?.[name])))
@@ -81,7 +84,10 @@ function mergeFields(versions: Three<Fields | undefined>): Fields | undefined | 
   return Object.fromEntries(merged)
 }
 
-/** Two sides that only added to the end of a log both keep their lines. Our stamp stands, unless theirs is a warning. */
+/**
+ * Merges a log to which both sides only appended, keeping the lines of both. Our front matter (`STAMP`) is kept, so the
+ * merge gives up if theirs warns that the text was ingested from outside.
+ */
 function mergeAppended(texts: Versions): string | undefined {
   const whole = each(texts, (text = '') => tidyText(text).replace(/[^\n]$/, '$&\n'))
   const { base, ours, theirs } = each(whole, (text) => text.replace(STAMP, ''))

@@ -29,7 +29,10 @@ export function listChanges(before: Tree, after: Tree): TreeChange[] {
   return withRenames(changes).sort((a, b) => byteOrder(a.key, b.key))
 }
 
-/** A rename keeps the content and the modification time, which a copy or a rewrite does not. */
+/**
+ * Joins a deletion and an addition into a rename if they have the same content and modification time. A rename keeps
+ * both, which a copy or a rewrite does not.
+ */
 function withRenames(changes: TreeChange[]): TreeChange[] {
   const identity = (entry: Entry | undefined): string =>
     entry?.type === 'file' ? `${entry.content} ${entry.mtime}` : ''
@@ -53,12 +56,12 @@ function zoneOf(key: Key): string {
   return key.slice(0, key.indexOf('/'))
 }
 
-/** Both ends of a rename. */
+/** The keys that a change affects: its own, and for a rename the old one too. */
 export function keysOf(change: TreeChange): Key[] {
   return change.from ? [change.from, change.key] : [change.key]
 }
 
-/** Whether any file, symlink or directory differs outside Git directories, among the keys that `counts`. */
+/** Whether any file, symlink or directory differs outside Git directories, at a key that `counts` accepts. */
 export function anyChange(before: Tree, after: Tree, counts: (key: Key, isDirectory: boolean) => boolean): boolean {
   let found = false
   compare(before, after, (difference) => {

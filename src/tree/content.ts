@@ -5,7 +5,7 @@ import { KiB } from '../model/units.ts'
 /** Files are cut at fixed offsets, so that a growing log or a database costs only the chunks that changed. */
 export const CHUNK_BYTES = 256 * KiB
 
-/** Names bytes: the hash of a single chunk, or `+` and the hash of a list of chunks. */
+/** Identifies a file's content: the hash of its only chunk, or `+` and the hash of its list of chunks. */
 export type ContentId = string
 
 export interface Content {
@@ -32,7 +32,10 @@ export function firstChunk(blobs: Blobs, file: Content): Buffer {
   return first
 }
 
-/** Undefined if `read` needs a content that is gone, as that of a linked file is once the host rewrites it in place. */
+/**
+ * Runs `read`, and returns undefined if it needs content that no longer exists. That happens when the snapshot
+ * hard-linked a host file, and the host then rewrote that file in place.
+ */
 export function unlessGone<T>(read: () => T): T | undefined {
   try {
     return read()

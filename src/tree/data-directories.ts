@@ -4,7 +4,7 @@ import { anyChange } from './changes.ts'
 import { isOutside } from './layout.ts'
 import type { Key, Tree } from './tree.ts'
 
-/** Each is the files by which one kind of data directory is known, also while its server does not run. */
+/** For each kind of database server, the files that identify its data directory, even while the server is stopped. */
 const SIGNS = [
   ['PG_VERSION', 'global/pg_control'], // PostgreSQL
   ['ibdata1'], // MySQL and MariaDB
@@ -17,7 +17,10 @@ const SIGNS = [
 ]
 const SETTINGS = /\.(conf|cnf)$/
 
-/** The project itself never counts. Nor does a directory outside it, of which a tree has only some files. */
+/**
+ * Whether `directory` is a database server's data directory. The project's root never counts. Nor does a directory
+ * outside the project, because a tree has only some of its files.
+ */
 export function isDataDirectory(key: Key, directory: Tree): boolean {
   if (!key.includes('/') || isOutside(key)) return false
   return SIGNS.some((files) => files.every((file) => directory.at(file)?.type === 'file'))
@@ -30,7 +33,10 @@ export function dataDirectoryAround(tree: Tree, key: Key): Key | undefined {
   return found
 }
 
-/** The data directory that must move as a whole if `key` does. The server's settings can move alone. */
+/**
+ * The data directory that must be merged or applied as a whole along with `key`, if any. The server's settings files
+ * can be handled alone.
+ */
 export function dataDirectoryOf(key: Key, trees: Tree[]): Key | undefined {
   return SETTINGS.test(key) ? undefined : trees.map((tree) => dataDirectoryAround(tree, key)).find(Boolean)
 }

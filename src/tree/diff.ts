@@ -8,8 +8,8 @@ export interface Difference {
 }
 
 /**
- * Visits each key at which the trees differ, parents first, and goes below it if `visit` returns true.
- * Equal subtrees are never opened, so the cost follows the change.
+ * Visits each key at which the trees differ, parents first, and descends into it if `visit` returns true. Equal
+ * subtrees are never opened, so the cost depends on the size of the change.
  */
 export function compare(before: Tree, after: Tree, visit: (difference: Difference) => boolean, at: Key = ''): void {
   if (before === after) return

@@ -8,7 +8,7 @@ export class Draft {
   private readonly template: Tree
   private readonly edited = new Map<BytePath, Entry | undefined>()
   private readonly opened = new Map<BytePath, { draft: Draft; like: DirMetadata | undefined }>()
-  /** Edits tend to come a directory at a time. */
+  /** The directory of the last edit, cached because consecutive edits tend to be in the same directory. */
   private last: { parent: Key; draft: Draft } | undefined
 
   /** A parent directory that has to be made gets the mode that it has in `template`. */
@@ -54,7 +54,7 @@ export class Draft {
   }
 }
 
-/** `onto`, with what `from` has (or lacks) at each of `keys`. */
+/** Returns `onto`, with the entries at `keys` copied from `from`. A key that `from` lacks is removed. */
 export function graft(onto: Tree, from: Tree, keys: Iterable<Key>): Tree {
   const draft = new Draft(onto, from)
   for (const key of keys) draft.set(key, from.at(key))

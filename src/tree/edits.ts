@@ -8,7 +8,10 @@ import { type Entry, type FileEntry, namesIn, same, sameAccess, substance, treeO
 export type Planned = Edit | { op: 'file'; path: BytePath; entry: FileEntry }
 
 export interface EditStyle {
-  /** The directory is empty, and will be mounted over one that holds `before`. Otherwise it holds `before` itself. */
+  /**
+   * True to build an overlay layer: the target directory is empty, and will be mounted over one that holds `before`.
+   * False if the target directory holds `before` itself.
+   */
   layer: boolean
   /** Whether a new time alone is worth an edit. */
   times: boolean
@@ -47,7 +50,7 @@ function sameTimes(before: Entry | undefined, after: Entry | undefined): boolean
   return [...after.tree.entries].every(([name, entry]) => sameTimes(before.tree.entries.get(name), entry))
 }
 
-/** Entry by entry, so that what the tree does not know of, such as a socket, is left. */
+/** Removes an entry one file at a time, so that anything the tree does not record, such as a socket, survives. */
 function* removal(path: BytePath, entry: Entry): Generator<Edit> {
   for (const [name, inner] of treeOf(entry).entries) yield* removal(child(path, name), inner)
   yield { op: entry.type === 'dir' ? 'rmdir' : 'unlink', path }

@@ -8,7 +8,7 @@ import type { Tree } from './tree.ts'
 /** Whether Git's ignore files cover a path, given relative to the project. It may be tracked all the same. */
 export type IsIgnored = (path: BytePath, isDirectory?: boolean) => boolean
 
-/** `rulesIn` gives the text of the ignore rules that a directory holds. */
+/** Builds an `IsIgnored` test. `rulesIn` returns the text of the ignore rules that a directory holds. */
 export function ignoreRules(rulesIn: (directory: BytePath) => string): IsIgnored {
   const matchers = new Map<BytePath, Ignore | undefined>()
   const directories = new Map<BytePath, boolean>([['', false]])

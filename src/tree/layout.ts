@@ -1,17 +1,18 @@
-// A checkpoint is one tree with three zones. A layout says where on the machine each key lies.
+// A checkpoint is one tree with three top-level zones: `project`, `git` and `outside`. A layout maps the keys in that
+// tree to paths on the machine, and back.
 import { type BytePath, below, child, innermost, isWithin, segments } from '../model/paths.ts'
 import type { Key } from './tree.ts'
 
 export const PROJECT: Key = 'project'
 /** The repository of a linked worktree or submodule, which lies outside the project's directory. */
 export const GIT: Key = 'git'
-/** Whatever else a workspace touched, by absolute path. */
+/** The zone for everything else that a workspace touched, keyed by absolute path. */
 export const OUTSIDE: Key = 'outside'
 export const SNAPSHOT_ZONES = [PROJECT, GIT]
 
 export interface Layout {
   project: BytePath
-  /** The zones that are snapshotted, with their directories. None for `$HOME` and `/`. */
+  /** The zones that are in the snapshot, with their directories. Empty if the project is `$HOME` or `/`. */
   zones: { key: Key; path: BytePath }[]
   /** Directories within the zones that are left out of the snapshot. */
   skipped: BytePath[]

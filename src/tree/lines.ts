@@ -19,7 +19,7 @@ export function isText(bytes: Buffer): boolean {
   return !bytes.includes(0)
 }
 
-/** One byte in each character, and each line with its newline, so that joining them gives the same bytes. */
+/** Splits bytes into Latin-1 lines that keep their newlines, so that joining them gives the same bytes. */
 export function splitLines(bytes: Buffer): string[] {
   return bytes.toString('latin1').match(/[^\n]*\n|[^\n]+/g) ?? []
 }

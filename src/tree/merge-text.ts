@@ -2,15 +2,16 @@ import { type Hunk, hunksBetween, isText, splitLines } from './lines.ts'
 
 const CONFLICT_START = '<<<<<<< workspace'
 /**
- * The first marker as a formatter or an editor may have left it: indented, after a byte order mark, with any line end, with
- * its spaces changed, joined to the next line, or made a Markdown heading. A mention in the middle of a line does not match.
+ * Matches `CONFLICT_START` even after a formatter or an editor has rewritten it: indented, after a byte-order mark,
+ * with any line end, with its spaces changed, joined to the next line, or made a Markdown heading. A mention in the
+ * middle of a line does not match.
  */
 const REWRITTEN_START = /^(?:\xef\xbb\xbf)?[ \t]*(?:# )?(?:<[ \t]*){7}workspace(?![\w-])/m
 /** Git takes a file for binary if it has a zero byte this near its start. */
 const SNIFFED_BYTES = 8000
 
 export interface MergedText {
-  /** With conflict markers around each conflict. */
+  /** The merged text, with conflict markers around each conflict. */
   bytes: Buffer
   /** The first and last line of each conflict in the base, counted from 1. */
   conflicts: [number, number][]

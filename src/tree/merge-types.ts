@@ -11,22 +11,22 @@ export interface Three<T> {
 
 export interface MergeOptions {
   blobs: Blobs
-  /** Whose version stands at a conflict, which is reported all the same. By default ours. */
+  /** The side whose version is kept at a conflict, by default ours. The conflict is still reported. */
   prefer?: Side | undefined
-  /** Write conflicts in text into the file. They are then reported as `marked`. */
+  /** Write conflict markers into text files. Those files are then reported as `marked`, and not as conflicts. */
   markers?: boolean | undefined
   /** Carry edits across the other side's renames, within the project. */
   renames?: boolean | undefined
-  /** What markers call their side, if that is not the host. */
+  /** The name of their side in conflict markers. By default `host`. */
   theirName?: string | undefined
-  /** The time to give files that theirs replaces, so that build tools see them as newer than what was built here. */
+  /** The modification time for files that theirs replaces, so that build tools see them as newer than old output. */
   freshen?: string | undefined
   /**
-   * Git objects. `union` only adds. `follow` also drops what theirs dropped, if our repository is otherwise
-   * unchanged. `keep` leaves ours alone, for Git to transfer.
+   * How to merge Git objects. `union` only adds. `follow` also drops what theirs dropped, if our repository is
+   * otherwise unchanged. `keep` leaves ours alone, for when Git itself transfers the objects.
    */
   objects: 'union' | 'follow' | 'keep'
-  /** The side that is the user's repository. Its refs win, and the other side's land under `parking`. */
+  /** The side that is the user's repository. Its refs win conflicts, and the losing refs are saved under `parking`. */
   host?: { side: Side; parking: string } | undefined
   /** The refs of a repository that must not move, because another work tree has them checked out. */
   pinned?: ((gitDir: Key, ours: Tree) => Set<string>) | undefined
@@ -49,11 +49,11 @@ export function keysInConflict(conflicts: Conflict[]): Key[] {
 export interface MergeReport {
   conflicts: Conflict[]
   marked: Key[]
-  /** Refs that were made to hold what could not move. */
+  /** The refs created under `host.parking` to keep the commits of refs that could not be updated. */
   parked: string[]
 }
 
-/** What the merge of a Git directory needs from the merge around it. */
+/** The state of a merge in progress: its options, its report so far, and a way to merge one entry. */
 export interface Merging extends MergeOptions, MergeReport {
   mergeEntry(key: Key, entries: Three<Entry | undefined>): Entry | undefined
 }

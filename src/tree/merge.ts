@@ -1,4 +1,4 @@
-// The one merge behind sync, apply, undo and restore.
+// The three-way merge of trees that sync, apply, undo and restore all use.
 
 import { nowNs } from '../model/metadata.ts'
 import { child, nameOf } from '../model/paths.ts'
@@ -72,7 +72,7 @@ function mergeEntry(merging: Merging, key: Key, entries: Entries): Entry | undef
   return conflict(merging, { key }, entries)
 }
 
-/** Whether `side` only deleted what the other side has replaced with a directory, or with a file in place of a directory. */
+/** Whether `side` only deleted from `base`, while the other side turned a file into a directory or the reverse. */
 function makesWay(base: Entry | undefined, side: Entry | undefined, replacement: Entry | undefined): boolean {
   if (!base || !replacement || (base.type === 'dir') === (replacement.type === 'dir')) return false
   return onlyDeletes(base, side)
@@ -93,14 +93,17 @@ function mergeDirectory(merging: Merging, key: Key, entries: Entries): Entry | u
   if (isData && differsInData(trees.base, trees.ours) && differsInData(trees.base, trees.theirs))
     return conflict(merging, { key }, entries)
   const tree = mergeChildren(merging, key, trees)
-  // Deleting a directory means the entries that it held. It stays for what the other side put there.
+  // If one side deleted the directory, it stays only for the entries that the other side added or changed.
   if ((!ours || !theirs) && tree.entries.size === 0) return undefined
   const like = !ours || (base && theirs && sameAccess(base, ours) && !sameAccess(base, theirs)) ? theirs : ours
   if (like === ours && tree === trees.ours) return ours
   return directory(tree, like?.type === 'dir' ? like : undefined)
 }
 
-/** Undefined leaves the file to the merge by line, which also says where it conflicts. */
+/**
+ * Merges a file that has a special merge, such as the task list. Returns undefined to leave the file to the merge by
+ * line, which also reports where it conflicts.
+ */
 function mergeByMeaning({ blobs }: Merging, key: Key, entries: Entries): Entry | undefined {
   const merge = mergerFor(key)
   const like = entries.ours ?? entries.theirs
@@ -139,6 +142,7 @@ function conflict<T extends Entry | undefined>(merging: Merging, found: Conflict
   return merging.prefer === 'theirs' ? freshened(merging, found.key, entries.ours, entries.theirs) : entries.ours
 }
 
+/** Gives `entry` the time `merging.freshen` if it replaces a file with different content outside a Git directory. */
 function freshened<T extends Entry | undefined>(merging: Merging, key: Key, old: Entry | undefined, entry: T): T {
   if (!merging.freshen || entry?.type !== 'file' || old?.type !== 'file' || old.content === entry.content) return entry
   return isInGit(key) ? entry : { ...entry, mtime: merging.freshen, stamp: '' }

@@ -1,4 +1,4 @@
-// Which of the pending changes an apply takes.
+// Selects the pending changes that an apply takes, and those that it holds back.
 
 import { posix } from 'node:path'
 import { below, child, isWithin, nameOf, parentOf } from '../model/paths.ts'
@@ -17,7 +17,7 @@ import { directory, type Key, sameAccess, Tree, treeOf } from './tree.ts'
 export interface HeldBack {
   key: Key
   reason: string
-  /** Naming the path does not let it through. */
+  /** Set if the change stays held back even when the user names its path. */
   isFinal?: true | undefined
 }
 
@@ -35,12 +35,12 @@ interface Offering {
   layout: Layout
   base: Tree
   head: Tree
-  /** What the user named; empty for the whole project. */
+  /** The keys that the user named. Empty to apply the whole project. */
   named: Key[]
   barred?: BarredRef[] | undefined
 }
 
-/** The base, with the changes that may go to the host. */
+/** Returns the base with the changes that may go to the host, and a list of the changes that are held back. */
 export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBack[] } {
   const { base, layout, named } = offering
   const head = withoutReads(offering.blobs, base, offering.head)
@@ -83,7 +83,8 @@ export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBa
     const checkedOut = offering.barred?.find(({ gitDir, name }) =>
       branch ? gitDir === commonDirOf(key) && name === branch : gitDir === key && name === 'HEAD',
     )
-    // The index belongs to the commit that is checked out, and a new Git directory would be broken without the two.
+    // A new Git directory would be broken without its checked-out commit and the matching index, so hold back all of
+    // it.
     if (checkedOut && old.entries.size === 0) {
       if (wanted(key)) holdBack('', checkedOut.reason, true)
       return
@@ -116,7 +117,7 @@ export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBa
       anchored,
       holdBack,
     })
-    // With nothing to carry but objects, the host's repository is left alone.
+    // If only objects changed, leave the host's repository alone.
     if (summarizeGitDir(offering.blobs, old, offered) || fresh.entries.has('worktrees')) {
       const like = [base.at(key), head.at(key)].find((entry) => entry?.type === 'dir')
       draft.set(key, directory(offered, like))
@@ -128,7 +129,10 @@ export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBa
   return { tree: draft.finish(), heldBack }
 }
 
-/** A new repository has no branch yet, or a reflog that starts from nothing. */
+/**
+ * Whether the repository was deleted and created again. The sign is that it has lost all its branches and has no
+ * reflog, or that its reflog has a new first line which starts from no commit.
+ */
 function wasMadeAnew(blobs: Blobs, old: Tree, fresh: Tree): boolean {
   const hasBranch = (gitDir: Tree): boolean =>
     [...readRefs(blobs, gitDir).keys()].some((name) => name.startsWith('refs/heads/'))
@@ -146,7 +150,7 @@ function reasonToHold({ blobs, layout }: Offering, { key, before, after }: Diffe
     return after ? 'it can change what Git does' : 'it deletes a repository'
   }
   if (nameOf(key) !== '.git' || !after) return undefined
-  // A `.git` that is no repository of its own could point Git at config which was never checked.
+  // A `.git` that is not itself a repository could point Git at a config that was never checked.
   const target = /^gitdir: (.+)\n?$/.exec(readText(blobs, after))?.[1]
   const gitDir = target && keyOf(layout, posix.resolve(pathOf(layout, parentOf(key)), target))
   const checked = gitDir && !isOutside(gitDir) && /(^git|\/\.git)(\/.*)?\/(modules\/.+|worktrees\/[^/]+)$/.test(gitDir)

@@ -1,7 +1,7 @@
 import { child } from '../model/paths.ts'
 import { directory, type Key, namesApart, same, Tree, treeOf } from './tree.ts'
 
-/** `before`, with those of the changes towards `after` whose keys are `chosen`. */
+/** Returns `before`, with only those changes from `after` whose keys `chosen` accepts. */
 export function takeChanges(before: Tree, after: Tree, chosen: (key: Key) => boolean, at: Key = ''): Tree {
   const entries = new Map(before.entries)
   for (const name of namesApart(before, after)) {
@@ -11,7 +11,7 @@ export function takeChanges(before: Tree, after: Tree, chosen: (key: Key) => boo
     let entry = chosen(key) ? fresh : old
     const like = entry ?? old ?? fresh
     if (like?.type === 'dir' && [old, fresh].every((side) => !side || side.type === 'dir')) {
-      // A directory stays while it holds something.
+      // Keep a directory as long as it has any entries.
       const tree = takeChanges(treeOf(old), treeOf(fresh), chosen, key)
       if (entry || tree.entries.size > 0) entry = directory(tree, like)
     }

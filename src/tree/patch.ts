@@ -1,4 +1,4 @@
-// Changes as a patch in Git's format, one byte in each character.
+// Formats changes as a patch in Git's format. The strings hold one byte in each character.
 import { createHash } from 'node:crypto'
 import { deflateSync } from 'node:zlib'
 import type { BytePath } from '../model/paths.ts'
@@ -19,7 +19,7 @@ export interface FilePatch {
   after: Entry | undefined
 }
 
-/** Without `binary`, a binary file is only named, and Git cannot apply that part. */
+/** Formats the change to one file. Without `binary`, a binary file is only named, and Git cannot apply that part. */
 export function formatPatch(blobs: Blobs, file: FilePatch, binary: boolean): string {
   const [before, after] = [file.before, file.after].map((entry) => (entry?.type === 'dir' ? undefined : entry))
   if (before && after && before.type !== after.type) {

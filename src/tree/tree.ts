@@ -20,14 +20,14 @@ type Row =
   | ['link', ...Common, target: string]
   | ['dir', ...Common, id: string, digest: string]
 
-/** An immutable directory. A stored one is read when first looked into, and a new one is hashed when first asked. */
+/** An immutable directory. A stored tree is loaded on first access, and a new one is hashed on first request. */
 export class Tree {
   static readonly empty = new Tree(new Map())
 
   private source: Entries | (() => Entries)
   private knownId: string | undefined
   private knownDigest: string | undefined
-  /** Kept from working out the id until it is stored, which nearly always comes next. */
+  /** The encoding that computing the id produced. It is kept because storing the tree nearly always comes next. */
   private encoded: string | undefined
 
   constructor(source: Entries | (() => Entries), id?: string, digest?: string) {
@@ -63,7 +63,7 @@ export class Tree {
     return this.knownId
   }
 
-  /** The hash of what the tree means. Trees that differ only in times have the same digest. */
+  /** The hash of the names, modes, owners and contents. Trees that differ only in times have the same digest. */
   get digest(): string {
     this.knownDigest ??= sha256(
       this.sorted()
@@ -89,7 +89,7 @@ export class Tree {
     return entry
   }
 
-  /** Empty where there is no directory. */
+  /** The directory at `key`, or the empty tree if there is none. */
   subtree(key: Key): Tree {
     return treeOf(this.at(key))
   }
@@ -123,7 +123,10 @@ export function namesIn(...trees: Tree[]): BytePath[] {
   return [...new Set(trees.flatMap((tree) => [...tree.entries.keys()]))].sort()
 }
 
-/** The names at which two directories do not share the very same entry. Only these are sorted, and they are usually few. */
+/**
+ * The sorted names at which two directories do not share the same entry object. They are usually few, so this is
+ * cheaper than sorting all names.
+ */
 export function namesApart(a: Tree, b: Tree): BytePath[] {
   const names: BytePath[] = []
   for (const [name, entry] of a.entries) if (b.entries.get(name) !== entry) names.push(name)

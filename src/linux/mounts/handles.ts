@@ -1,4 +1,4 @@
-// Mount namespaces and mounts by descriptor, so that no path is looked up twice and no symlink is followed.
+// Handles mounts and mount namespaces by descriptor, so that no path is looked up twice and no symlink is followed.
 
 import { constants } from 'node:fs'
 import { type BytePath, readable } from '../../model/paths.ts'
@@ -13,7 +13,7 @@ const openTree = declare('long syscall(long nr, long fd, const char *path, long 
 const moveMount = declare('long syscall(long nr, long from, const char *a, long to, const char *b, long flags)')
 const fchdir = declare('int fchdir(int fd)')
 
-/** The mount namespaces of the calling thread, and of no other. Make it while the host's /proc is in sight. */
+/** Moves the calling thread, and no other, between namespaces. Construct it while the host's /proc is still visible. */
 export class Namespaces {
   private readonly thread = openDirectory('/proc/thread-self')
   private readonly descriptors = openDirectory('/proc/self/fd')
@@ -26,7 +26,9 @@ export class Namespaces {
     return check(openat(this.thread, `ns/${kind}`, constants.O_RDONLY | O_CLOEXEC), 'open a namespace')
   }
 
-  /** Those that `isolateThread` made, apart from the mounts. Call once the first child has started. */
+  /**
+   * Opens the pid, UTS and IPC namespaces that `isolateThread` made. Call it only after the first child has started.
+   */
   others(): number[] {
     return ['pid_for_children', 'uts', 'ipc'].map((kind) => this.current(kind))
   }
@@ -35,7 +37,7 @@ export class Namespaces {
     for (const namespace of others) check(setns(namespace, 0), 'enter a namespace')
   }
 
-  /** Moves into a copy of the present one, and gives the one that it left. */
+  /** Moves into a copy of the current mount namespace, and returns a descriptor for the original. */
   fork(): number {
     const left = this.current()
     check(unshare(CLONE_NEWNS), 'copy a mount namespace')
@@ -56,14 +58,14 @@ export class Namespaces {
     }
   }
 
-  /** Takes off the topmost mount at the place of `mount`, in the present namespace. False if it is gone already. */
+  /** Detaches the topmost mount where `mount` is attached, in the current namespace. False if it is already gone. */
   detach(mount: number): boolean {
     check(fchdir(this.descriptors), 'enter /proc')
     return detachMount(String(mount)) === 0
   }
 }
 
-/** A mount, attached nowhere, of what `handle` names in the present namespace, and with `deep` of the mounts below. */
+/** Creates a detached bind mount of what `handle` names in the current namespace. `deep` includes the mounts below. */
 export function cloneMount(handle: number, { deep = true, readOnly = false } = {}): number {
   const OPEN_TREE_CLONE = 1
   const flags = AT_EMPTY_PATH | (deep ? AT_RECURSIVE : 0)
@@ -72,13 +74,13 @@ export function cloneMount(handle: number, { deep = true, readOnly = false } = {
   return mount
 }
 
-/** `place` may be a symlink, which is then covered and not followed. */
+/** Attaches a detached mount at `place`. If `place` is a symlink, the mount covers the link and does not follow it. */
 export function attachMount(mount: number, place: number): void {
   const BOTH_EMPTY_PATHS = 0x4 | 0x40
   check(moveMount(SYSCALL.move_mount, mount, '', place, '', BOTH_EMPTY_PATHS), 'attach a mount')
 }
 
-/** It is read-only before it is attached, so that no failure can leave it writable. */
+/** Bind-mounts `source` at `target`. The mount is made read-only first, so that no failure can leave it writable. */
 export function bindReadOnly(source: BytePath, target: BytePath): void {
   const opened: number[] = []
   const keep = (fd: number): number => {

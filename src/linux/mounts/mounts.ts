@@ -20,6 +20,7 @@ const chdir = declare('int chdir(const void *path)')
 const MS_NOSUID = 2
 const MS_NODEV = 4
 const MS_REMOUNT = 32
+/** The flags that `refreshOverlay` remounts with. The seccomp filter recognises that call by them. */
 export const REFRESH_FLAGS = MS_REMOUNT | MS_NODEV
 const MS_BIND = 0x1000
 const MS_REC = 0x4000
@@ -37,7 +38,7 @@ export function isolateThread(): void {
 
 export interface OverlayMount {
   target: BytePath
-  /** Topmost first. */
+  /** The lower directories, topmost first. */
   lower: BytePath[]
   upper: BytePath
   work: BytePath
@@ -49,7 +50,7 @@ export function mountOverlay({ target, ...layers }: OverlayMount): void {
   )
 }
 
-/** Gives the descriptor of an overlay that is attached nowhere. */
+/** Creates an overlay mount that is not attached anywhere, and returns its descriptor. */
 export function makeOverlay(layers: Omit<OverlayMount, 'target'>): number {
   const [CLOEXEC, SET_FLAG, SET_STRING, CREATE, MOUNT_ATTR_NODEV] = [1, 0, 1, 6, 4]
   const context = check(fsopen(SYSCALL.fsopen, 'overlay', CLOEXEC), 'make an overlay')
@@ -73,7 +74,7 @@ function withOptions({ lower, upper, work }: Omit<OverlayMount, 'target'>, use: 
   const [upperPath, workPath, ...lowerPaths] = fds.map(descriptorPath)
   const layers = [`upperdir=${upperPath}`, `workdir=${workPath}`, `lowerdir=${lowerPaths.join(':')}`]
   try {
-    // `volatile`: the store is what survives a crash, so unmounting need not sync the whole filesystem.
+    // With `volatile`, unmounting does not sync the whole filesystem. Only the store has to survive a crash.
     use(['userxattr', 'volatile', 'index=off', ...layers])
   } finally {
     for (const fd of fds) close(fd)
@@ -91,7 +92,7 @@ export function mountFilesystem(type: 'tmpfs' | 'devpts' | 'cgroup2', target: By
 
 export function mountDisk(type: 'erofs' | 'ext4', device: BytePath, target: BytePath): void {
   const [MS_RDONLY, MS_NOATIME] = [1, 0x400]
-  // Left to itself, ext4 would go on to write zeros over its unused tables.
+  // Without these options, ext4 would fill its unused inode tables with zeros in the background.
   const [flags, options] =
     type === 'erofs' ? [MS_RDONLY, null] : [MS_NOATIME, 'noinit_itable,no_prefetch_block_bitmaps']
   check(mount(cString(device), cString(target), type, flags, options), `mount ${device}`)
@@ -110,18 +111,18 @@ export function makeReadOnly(target: BytePath, from = AT_FDCWD, flags = AT_RECUR
   check(mountSetattr(SYSCALL.mount_setattr, from, cString(target), flags, attributes, 32), 'make a mount read-only')
 }
 
-/** Takes the topmost mount off a place, even one in use. */
+/** Detaches the topmost mount at `target`, even if it is in use. */
 export function detachMount(target: string): number {
   const MNT_DETACH = 2
   return umount2(target, MNT_DETACH)
 }
 
-/** Changes the directory of the calling thread, which `isolateThread` made its own. */
+/** Changes the working directory of the calling thread only. `isolateThread` unshared it from the other threads. */
 export function changeDirectory(path: BytePath): void {
   check(chdir(cString(path)), `enter ${readable(path)}`)
 }
 
-/** Makes `root` the root of the mount namespace, and lets go of everything else. */
+/** Makes `root` the root of the mount namespace, and detaches the old root. */
 export function switchRoot(root: BytePath): void {
   changeDirectory(root)
   check(pivotRoot(SYSCALL.pivot_root, '.', '.'), 'pivot_root')

@@ -1,13 +1,16 @@
-// A directory in an overlay's upper layer that is only there to be mounted on is no change. It is told by its time.
+// Recognises the directories in an overlay's upper layer that exist only as mount points, so that they do not count as
+// changes. pawl marks them with a special modification time.
 import { constants, readdirSync } from 'node:fs'
 import { type BytePath, child, nameOf, parentOf } from '../../model/paths.ts'
 import type { Beneath } from '../beneath.ts'
 import { statAt } from '../stat.ts'
 
-/** One second into 1970, in nanoseconds. Making or deleting anything in the directory replaces it. */
+/**
+ * The marker time: one second into 1970, in nanoseconds. Creating or deleting an entry in the directory replaces it.
+ */
 export const MOUNT_POINT_TIME = '1000000000'
 
-/** Whether a directory has that time, and holds nothing but others like it. */
+/** Whether a directory has the marker time, and holds nothing but other such directories. */
 export function isOnlyMountPoint(upper: Beneath, path: BytePath): boolean {
   const stats = statAt(upper.directory(parentOf(path)), nameOf(path))
   if (stats?.mtime !== MOUNT_POINT_TIME || (stats.mode & constants.S_IFMT) !== constants.S_IFDIR) return false

@@ -11,7 +11,10 @@ const mount = declare(
 const MS_RDONLY_NODEV = 1 | 4
 const { ENOMEM, ENOSPC, EMFILE, ENFILE } = os.errno
 
-/** Where the kernel refuses `lower` as a layer, this gives false and leaves an empty directory of mode 0 at `target`. */
+/**
+ * Mounts the directory `lower` at `target` as a read-only overlay. If the kernel refuses `lower` as a layer, this
+ * returns false and leaves an empty directory of mode 0 at `target`.
+ */
 export function mountReadOnlyOverlay(lower: number, target: BytePath): boolean {
   // An overlay with no upper layer needs two lower ones.
   mountFilesystem('tmpfs', target, 'mode=0,size=4k')

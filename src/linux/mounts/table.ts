@@ -1,3 +1,4 @@
+// Reads the mount table from /proc.
 import { readFileSync } from 'node:fs'
 import { type BytePath, isWithin } from '../../model/paths.ts'
 
@@ -7,7 +8,7 @@ export interface Mount {
   readOnly: boolean
 }
 
-/** The mounts that can be seen, without those that a later one covers. */
+/** The visible mounts, without those that a later mount covers. */
 export function readMounts(): Mount[] {
   return parseMounts(readFileSync('/proc/self/mountinfo', 'latin1'))
 }
@@ -40,7 +41,7 @@ export function isRemote(mount: Mount): boolean {
   return /^(nfs|cifs|smb|9p|virtiofs|fuse|ceph|vboxsf|drvfs|lustre|afs)/.test(mount.type)
 }
 
-/** Changes at every boot. Data that was never synced can be trusted only within the boot that wrote it. */
+/** An id that changes at every boot. Data that was never synced can be trusted only within the boot that wrote it. */
 export function bootId(): string {
   return readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim()
 }

@@ -36,8 +36,8 @@ export function canAdministerSystem(): boolean {
 }
 
 /**
- * Programs that this thread starts from now on get no capabilities, or as root only those over files.
- * The thread keeps its own in reserve, for `withCapabilities`.
+ * Drops the capabilities of programs that this thread starts from now on. Under root they keep only
+ * `FILE_CAPABILITIES`. The thread's own stay in its permitted set, for `withCapabilities`.
  */
 export function confineChildren(): void {
   const kept = process.getuid?.() === 0 ? FILE_CAPABILITIES : 0

@@ -1,4 +1,4 @@
-// What it takes to tell how much of its input a command has read.
+// Helpers for measuring how much of its standard input a command has read.
 import { openSync, writeFileSync } from 'node:fs'
 import { descriptorPath } from '../beneath.ts'
 import { check, close, declare, ioctl } from '../libc.ts'
@@ -6,7 +6,7 @@ import { check, close, declare, ioctl } from '../libc.ts'
 const memfdCreate = declare('int memfd_create(const char *name, unsigned int flags)')
 const lseek = declare('int64_t lseek(int fd, int64_t offset, int whence)')
 
-/** A file with no name, which is open only for reading. */
+/** Creates an anonymous file in memory with this content, and returns a read-only descriptor for it. */
 export function openInMemory(content: Buffer): number {
   const MFD_CLOEXEC = 1
   const draft = check(memfdCreate('stdin', MFD_CLOEXEC), 'make a file in memory')

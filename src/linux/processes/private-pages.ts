@@ -1,4 +1,4 @@
-// What another process has written to its private mapping of a file.
+// Copies the pages that another process has written in its private mapping of a file, such as QEMU's guest memory.
 import { closeSync, openSync, readFileSync } from 'node:fs'
 import { KiB, MiB } from '../../model/units.ts'
 import { readFully, writeFully } from '../editor.ts'
@@ -9,12 +9,14 @@ const readProcess = declare(
 )
 
 export const PAGE_BYTES = 4 * KiB
-/** One call takes at most 1024 ranges. */
+/** One `process_vm_readv` call takes at most 1024 ranges. */
 const PAGES_AT_ONCE = (4 * MiB) / PAGE_BYTES
-/** In the high half of an entry of `pagemap`. */
+/** Flags in the high 32 bits of a `pagemap` entry. */
 const [PRESENT_OR_SWAPPED, OF_THE_FILE] = [0xc0000000, 0x20000000]
 
-/** Where the process has mapped all of the file with this name. It fails with EACCES where it may not be looked into. */
+/**
+ * The address at which a process has privately mapped the file `name`. Fails with EACCES if its maps are unreadable.
+ */
 export function findMapping(pid: number, name: string): number | undefined {
   const mapping = readFileSync(`/proc/${pid}/maps`, 'latin1')
     .split('\n')
@@ -22,7 +24,10 @@ export function findMapping(pid: number, name: string): number | undefined {
   return mapping ? Number.parseInt(mapping, 16) : undefined
 }
 
-/** Writes them to `target`, each at its offset. It fails with EPERM where the process may not be traced. */
+/**
+ * Writes the mapping's modified pages to `target`, each at its offset. Fails with EPERM if the process may not be
+ * traced.
+ */
 export function copyPrivatePages(pid: number, address: number, size: number, target: number): void {
   const pagemap = openSync(`/proc/${pid}/pagemap`, 'r')
   const entries = new Uint32Array((2 * size) / PAGE_BYTES)

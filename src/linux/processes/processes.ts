@@ -12,13 +12,16 @@ const setrlimit = declare('int setrlimit(int resource, const void *limit)')
 const prlimit = declare('long syscall(long nr, long pid, long resource, const void *set, void *get)')
 const sendSignal = declare('long syscall(long nr, long pidfd, long signal, void *info, long flags)')
 
-/** Linux does not use this limit, and every descendant inherits it, so it can carry a tag. */
+/**
+ * The resource limit that holds a process's tag, which is the number of its step. Linux does not use this limit, and
+ * every descendant inherits it.
+ */
 export const RLIMIT_LOCKS = 10
 
 const GONE = [...VANISHED, 'EACCES', 'EPERM', 'EINVAL', 'ENAMETOOLONG']
 const scratch = Buffer.alloc(16 * 1024)
 
-/** Undefined if the process has gone, or may not be looked at. */
+/** Reads a file in /proc. Returns undefined if the process has ended, or if access is denied. */
 export function readText(path: string): string | undefined {
   return tolerate(GONE, () => {
     const fd = openSync(path, 'r')
@@ -58,7 +61,7 @@ export function tagOf(process: string): number | undefined {
   return tag === undefined ? undefined : Number(tag)
 }
 
-/** As `tagOf` and far quicker, for a thread of this pid namespace. */
+/** Like `tagOf`, but much faster. The thread must be in this pid namespace. */
 export function tagOfThread(thread: number): number | undefined {
   return prlimit(SYSCALL.prlimit64, thread, RLIMIT_LOCKS, null, scratch) === 0
     ? scratch.readUInt32LE()
@@ -69,10 +72,10 @@ export interface ProcessStatus {
   /** The process's id in this mount of /proc, then in each namespace nested below. */
   ids: number[]
   parent: number
-  /** All its threads have ended. */
+  /** Whether all the process's threads have ended. */
   dead: boolean
   stopped: boolean
-  /** The thread that has seized or debugs it, or 0. */
+  /** The id of the thread that is attached to the process with ptrace, or 0. */
   tracer: number
 }
 
@@ -89,7 +92,7 @@ export function statusOf(process: string): ProcessStatus | undefined {
   }
 }
 
-/** With that of the children that it has waited for. */
+/** The CPU time of a process in milliseconds, including that of the children that it has waited for. */
 export function cpuMsOf(process: string): number {
   const TICK_MS = 10
   const text = readText(`${process}/stat`) ?? ''
@@ -109,7 +112,9 @@ export function umaskOf(process: string): number {
   return Number.parseInt(readText(`${process}/status`)?.match(/^Umask:\t(\d+)/m)?.[1] ?? '77', 8)
 }
 
-/** Its working directory and open files, which a mount that comes later does not cover. */
+/**
+ * The paths of a process's working directory and open files. It keeps access to them even if a mount covers them later.
+ */
 export function pathsHeld(process: string): BytePath[] {
   const descriptors = tolerate(GONE, () => readdirSync(`${process}/fd`)) ?? []
   return ['cwd', ...descriptors.map((fd) => `fd/${fd}`)].flatMap((link) => readLink(`${process}/${link}`) ?? [])
@@ -142,7 +147,7 @@ export function filesHeldForWriting(process: string): { path: BytePath; mapped: 
   return held.filter(({ path }) => !path.endsWith(' (deleted)'))
 }
 
-/** Signals the process if `wanted` says so. Both see the same process, even if its id is used again meanwhile. */
+/** Signals the process if `wanted` returns true. Both act on the same process, even if its pid is reused meanwhile. */
 export function signalIf(process: string, signal: number, wanted: (process: string) => boolean): void {
   const fd = tolerate(GONE, () => openSync(process, constants.O_DIRECTORY))
   if (fd === undefined) return
@@ -153,7 +158,9 @@ export function signalIf(process: string, signal: number, wanted: (process: stri
   }
 }
 
-/** Until then they hold on to their mounts, and to the space of deleted files. */
+/**
+ * Waits up to ten seconds for processes to end. Until they do, they keep their mounts and the space of deleted files.
+ */
 export async function untilEnded(pids: number[]): Promise<void> {
   const PATIENCE_MS = 10_000
   const deadline = Date.now() + PATIENCE_MS

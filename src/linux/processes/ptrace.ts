@@ -15,10 +15,10 @@ const WNOHANG = 1
 const WAIT_FOR_THREADS_TOO = 0x40000000
 const SIGINFO = { bytes: 128, signal: 0, code: 8 }
 
-/** Makes the thread stop before it runs its own code again. It fails for one that has ended, or that has a debugger. */
+/** Attaches to a thread and stops it before it runs its own code again. False if it has ended, or has a debugger. */
 export function seize(thread: number): boolean {
   ptrace(PTRACE_SEIZE, thread, null, 0)
-  // This succeeds exactly if the thread is the caller's now, which it may have been before.
+  // The interrupt succeeds only if the caller is now attached, whether by this call or an earlier one.
   return ptrace(PTRACE_INTERRUPT, thread, null, 0) === 0
 }
 
@@ -32,8 +32,9 @@ export function detach(thread: number): boolean {
 }
 
 /**
- * Passes a seized thread that has died on to its parent, which cannot learn of the death before. For a child of the
- * caller, that would use up the exit status. The answer is `unknown` if the caller has seized no thread of this id.
+ * Collects a seized thread that has died, because its parent cannot learn of the death until the tracer has. Calling
+ * this for the caller's own child would consume the exit status. Returns `unknown` if the caller has not seized a
+ * thread with this id.
  */
 export function collectIfDead(thread: number): 'seized' | 'dead' | 'unknown' {
   const STOPPED = 0x7f

@@ -7,8 +7,8 @@ const schedSetattr = declare('long syscall(long nr, long thread, const void *att
 const SHORTEST_SLICE_NS = 100_000
 
 /**
- * Asks for short time slices for the calling thread, so that when it wakes it runs at once and not after a busy
- * neighbour's turn. It gets no larger share. Kernels before 6.12 ignore this.
+ * Requests short time slices for the calling thread, so that it runs as soon as it wakes and does not wait for a busy
+ * thread's turn to end. Its share of the CPU stays the same. Kernels before 6.12 ignore this.
  */
 export function wakePromptly(): void {
   const [SIZE, NICE, RUNTIME] = [48, 16, 24]

@@ -32,10 +32,13 @@ export interface Spawn {
   program: BytePath
   argv: BytePath[]
   env: BytePath[]
-  /** The child's descriptors from 0 on: one of ours, or a path to open. An opened terminal becomes its own. */
+  /**
+   * The child's descriptors, from 0 on. Each is a descriptor of this process, or a path to open. A terminal that is
+   * opened by path becomes the child's controlling terminal.
+   */
   fds: (number | BytePath)[]
   umask?: number
-  /** One of ours, which the child closes before it makes any other call on a file. */
+  /** A descriptor of this process that the child closes before it makes any other call on a file. */
   closes?: number
   /** The child ignores SIGCHLD, so that the kernel reaps its children. */
   reaper?: boolean
@@ -47,14 +50,14 @@ export function spawn(request: Spawn): number {
   const actions = Buffer.alloc(STRUCT_BYTES)
   const attributes = Buffer.alloc(STRUCT_BYTES)
   const pid = Buffer.alloc(4)
-  // Node ignores SIGPIPE, which a child would inherit.
+  // Reset the child's signals to their defaults. Node ignores SIGPIPE, and the child would inherit that.
   const signals = Buffer.alloc(STRUCT_BYTES, 0xff)
   if (request.reaper) signals.writeUInt32LE(~(1 << (SIGCHLD - 1)) >>> 0)
   attributesInit(attributes)
   setFlags(attributes, SETSIGDEF_SETSIGMASK_SETSID)
   setDefaultSignals(attributes, signals)
   setSignalMask(attributes, Buffer.alloc(STRUCT_BYTES))
-  // Libraries open descriptors that a child would inherit, as OpenSSL does with /dev/urandom.
+  // Mark all other descriptors close-on-exec. Libraries leave some inheritable, as OpenSSL does with /dev/urandom.
   check(closeRange(SYSCALL.close_range, 3, 2 ** 32 - 1, CLOSE_RANGE_CLOEXEC), 'close_range')
   actionsInit(actions)
   if (request.closes !== undefined) addClose(actions, request.closes)

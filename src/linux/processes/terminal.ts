@@ -12,7 +12,7 @@ const [INPUT, OUTPUT, LOCAL] = [0, 4, 12]
 
 export interface PseudoTerminal {
   master: number
-  /** The path of the other end, for those who see `root` as their root. */
+  /** The path of the terminal's other end, as seen by a process whose root directory is `root`. */
   slave: BytePath
 }
 
@@ -24,7 +24,10 @@ export function openTerminal(root: BytePath): PseudoTerminal {
   return { master, slave: `/dev/pts/${number.readUInt32LE()}` }
 }
 
-/** With `relayed`, another terminal already echoes and translates newlines, so this one must not. */
+/**
+ * Puts a terminal in UTF-8 mode. With `relayed`, it also turns off echo and newline translation, because another
+ * terminal already does both.
+ */
 export function configureTerminal(master: number, { relayed }: { relayed: boolean }): void {
   const [IUTF8, OPOST, ECHO] = [0x4000, 0x1, 0x8]
   const modes = Buffer.alloc(64)
@@ -37,7 +40,7 @@ export function configureTerminal(master: number, { relayed }: { relayed: boolea
   check(ioctl(master, TCSETS, modes), 'set terminal modes')
 }
 
-/** Whether its program takes each key as it comes, as an editor or a shell's prompt does. */
+/** Whether the terminal's program reads each key as it is typed, as an editor or a shell's prompt does. */
 export function takesKeys(master: number): boolean {
   const ICANON = 0x2
   const modes = Buffer.alloc(64)

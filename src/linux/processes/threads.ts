@@ -9,7 +9,10 @@ function statFields(thread: string): string[] {
   return text.slice(text.lastIndexOf(')') + 2).split(' ')
 }
 
-/** R runs, S sleeps, D is in an uninterruptible wait, and T is stopped by a signal. Empty for a thread that has gone. */
+/**
+ * The thread's state: R running, S sleeping, D in an uninterruptible wait, T stopped by a signal. Empty if it has
+ * ended.
+ */
 export function stateOf(thread: string): string {
   return statFields(thread)[0] ?? ''
 }

@@ -16,7 +16,7 @@ export interface Writer {
 }
 
 /**
- * One look at the machine's processes. Files are compared by device and inode, so it also finds a process that
+ * A cached scan of the machine's processes. Files are compared by device and inode, so it also finds a process that
  * reaches a file by another name or from a container. /proc is read only if a lease cannot settle the question.
  */
 export class Writers {
@@ -33,7 +33,7 @@ export class Writers {
     this.writers ??= readWriters()
     const pid = this.writers.get(identityOf(stats))
     if (pid) return { pid }
-    // Every user may read /proc/locks, so it names a database server whose own entries are hidden.
+    // Every user may read /proc/locks, so it identifies a database server whose own /proc directory is unreadable.
     this.lockers ??= readLockers()
     const locker = this.lockers.get(identityOf(stats))
     if (state === 'open') return writeStateOf(path) === 'open' ? { pid: locker?.pid } : undefined

@@ -1,4 +1,4 @@
-// How other threads get the attention of one that blocks in a system call.
+// Lets other threads wake a thread that is blocked in a system call, by setting a flag and sending it a signal.
 import { constants } from 'node:os'
 import { check, declare } from '../libc.ts'
 
@@ -12,14 +12,14 @@ const [RUNG, THREAD, STATE] = [0, 1, 2]
 const [BUSY, BLOCKING, SIGNALLING, SIGNALLED] = [0, 1, 2, 3]
 
 export class Doorbell {
-  /** All that another thread needs to make the same doorbell. */
+  /** The shared memory. Another thread passes it to the constructor to get the same doorbell. */
   readonly shared: Int32Array
 
   constructor(shared: Int32Array = new Int32Array(new SharedArrayBuffer(12))) {
     this.shared = shared
   }
 
-  /** Makes the calling thread the one that is rung for. */
+  /** Makes the calling thread the one that `ring` wakes. */
   listen(): void {
     const action = Buffer.alloc(512)
     // Only the interruption matters, so any harmless function will do for a handler.
@@ -28,7 +28,7 @@ export class Doorbell {
     Atomics.store(this.shared, THREAD, gettid())
   }
 
-  /** A ring just before the listener blocks does not wake it, so ring until it answers. */
+  /** Wakes the listening thread. A ring just before that thread blocks is missed, so ring until it answers. */
   ring(): void {
     Atomics.store(this.shared, RUNG, 1)
     Atomics.notify(this.shared, RUNG)
@@ -38,20 +38,20 @@ export class Doorbell {
     Atomics.notify(this.shared, STATE)
   }
 
-  /** Until `shield`, ringing makes the thread's system call fail with EINTR. */
+  /** Lets `ring` interrupt the thread's system calls with EINTR, until `shield` is called. */
   expose(): void {
     Atomics.store(this.shared, STATE, BLOCKING)
   }
 
-  /** No signal comes after this. One would break off the copy that a write to an overlay begins with. */
+  /** Ensures that no signal arrives from now on. A signal would abort the copy-up that starts a write to an overlay. */
   shield(): void {
     if (this.move(BLOCKING, BUSY)) return
     while (!this.move(SIGNALLED, BUSY)) Atomics.wait(this.shared, STATE, SIGNALLING)
-    // A signal that was sent is delivered on the way out of any system call.
+    // Make any system call, so that a pending signal is delivered now, as that call returns.
     gettid()
   }
 
-  /** Whether it was rung since the last time. With `block`, waits until it is. */
+  /** Whether the doorbell has rung since the last call. With `block`, waits until it rings. */
   take(block: boolean): boolean {
     if (block) Atomics.wait(this.shared, RUNG, 0)
     return this.shared[RUNG] === 1 && Atomics.exchange(this.shared, RUNG, 0) === 1

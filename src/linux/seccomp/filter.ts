@@ -1,3 +1,4 @@
+// Builds and installs the seccomp filter, a BPF program that picks the system calls to report to the tracer.
 import { constants as fs } from 'node:fs'
 import { constants as os } from 'node:os'
 import { AT_EMPTY_PATH, addressOf, check, declare, errno, O_PATH } from '../libc.ts'
@@ -29,7 +30,7 @@ function onCall(name: SyscallName, ...body: Instruction[]): Instruction[] {
   return number === undefined ? [] : ifEqual(number, ...body)
 }
 
-/** What is announced besides writes. Each takes in the one before. */
+/** Which calls the filter reports. Each level includes the one before. `looks` adds lookups, such as `stat`. */
 export type Watching = 'writes' | 'reads' | 'looks'
 
 function program(watching: Watching): Instruction[] {
@@ -42,7 +43,7 @@ function program(watching: Watching): Instruction[] {
     ...ifAnyBit(WRITING, NOTIFY),
     watching === 'writes' ? ALLOW : NOTIFY,
   ]
-  // With this flag the call is about a descriptor, whose opening was announced.
+  // With AT_EMPTY_PATH the call is about a descriptor, whose opening was already reported.
   const unlessOpen = (flags: number): Instruction[] => [
     load(argument(flags)),
     ...ifAnyBit(AT_EMPTY_PATH, ALLOW),
@@ -54,7 +55,7 @@ function program(watching: Watching): Instruction[] {
     ...LOOKING_CALLS.flatMap((name) => onCall(name, NOTIFY)),
   ]
   const { EAFNOSUPPORT, ENOSYS, EPERM } = os.errno
-  // The tag lives in this limit, so it may be read but not set.
+  // RLIMIT_LOCKS holds the process's tag, the number of its step, so a process may read it but not set it.
   const onlyIfNull = (offset: number): Instruction[] => [load(offset), ...unlessEqual(0, fail(EPERM))]
   const guardTag = (resource: number): Instruction[] => [
     load(argument(resource)),
@@ -70,7 +71,7 @@ function program(watching: Watching): Instruction[] {
     ...onCall('io_uring_setup', fail(ENOSYS)),
     // A network namespace does not confine vsock, which leads to the hypervisor and to other virtual machines.
     ...onCall('socket', load(argument(0)), ...ifEqual(AF_VSOCK, fail(EAFNOSUPPORT)), ALLOW),
-    // Each overlay is refreshed before each command. That changes no path, so the tracer need not be waited for.
+    // pawl remounts each overlay before each command. That changes no path, so it need not wait for the tracer.
     ...onCall('mount', load(argument(3)), ...ifEqual(REFRESH_FLAGS, ALLOW), NOTIFY),
     ...onCall('openat', ...open(2)),
     ...onCall('open', ...open(1)),
@@ -82,7 +83,7 @@ function program(watching: Watching): Instruction[] {
   ]
 }
 
-/** Filters the calling thread and all that it starts. Returns the descriptor on which their calls are announced. */
+/** Filters the calling thread and all that it starts. Returns the descriptor on which their calls are reported. */
 export function installFilter(watching: Watching): number {
   const SET_MODE_FILTER = 1
   // Without SPEC_ALLOW, kernels before 5.16 slow a filtered process down with Spectre mitigations.

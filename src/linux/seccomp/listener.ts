@@ -1,4 +1,5 @@
-// Every traced call waits for this code, with the CPU's caches cold. So it passes numbers and allocates nothing.
+// Receives and answers seccomp notifications. Every traced call waits for this code, which runs with cold CPU caches,
+// so it passes plain numbers and allocates nothing.
 import { constants } from 'node:os'
 import type { BytePath } from '../../model/paths.ts'
 import { addressOf, declareNow, errno } from '../libc.ts'
@@ -26,7 +27,7 @@ const LOCAL = { start: 26, length: 28 }
 const REMOTE = { start: 30, length: 32 }
 const MEMORY = 34
 
-/** Receives the calls that the filter announces, one at a time, and is itself the call last received. */
+/** Receives the calls that the filter reports, one at a time. As a `RawCall`, it represents the latest of them. */
 export class Listener implements RawCall {
   readonly fd: number
   private readonly block = Buffer.alloc(4 * MEMORY + PATH_MAX)
@@ -40,7 +41,7 @@ export class Listener implements RawCall {
   constructor(fd: number) {
     this.fd = fd
     this.block.writeBigUInt64LE(addressOf(this.memory), 4 * LOCAL.start)
-    // The listener is woken on its caller's core, and hands that core back. Kernels before 6.6 cannot do it.
+    // Have the listener woken on its caller's core, and hand that core back afterwards. This needs Linux 6.6.
     ioctl(fd, NOTIF_SET_FLAGS, SYNC_WAKE_UP)
   }
 
@@ -48,7 +49,8 @@ export class Listener implements RawCall {
   receive(): boolean {
     for (let at = CALL.start; at < CALL.end; at++) this.words[at] = 0
     if (ioctl(this.fd, NOTIF_RECV, this.address) !== 0) return false
-    // A new caller that did not pull the listener over found it busy, or shares a core with the last one.
+    // A synchronous wake-up moves the listener to its caller's core. If a new caller did not move it, that caller
+    // either found the listener busy or shares a core with the previous one.
     const cpu = currentCpu()
     this.besideCaller = this.thread === this.previousThread || cpu !== this.previousCpu
     this.previousThread = this.thread
@@ -87,7 +89,7 @@ export class Listener implements RawCall {
     return this.memory.subarray(0, Math.max(0, this.read(index, length)))
   }
 
-  /** Leaves the call unanswered. */
+  /** Leaves the call unanswered, and returns an object with which to answer it later. */
   setAside(): WaitingCall {
     return new WaitingCall(this.fd, Buffer.from(this.block.subarray(0, 8)))
   }
@@ -112,7 +114,7 @@ export class Listener implements RawCall {
     words[REPLY.start + 1] = this.word(CALL.start + 1)
     words[REPLY.error] = error
     words[REPLY.flags] = flags
-    // A caller that had to queue goes back to its own core, or all of them would crowd onto this one.
+    // Wake a caller that had to queue on its own core. Otherwise all such callers would crowd onto this one.
     if (!this.besideCaller) ioctl(fd, NOTIF_SET_FLAGS, 0)
     while (ioctl(fd, NOTIF_SEND, this.address + 4 * REPLY.start) !== 0 && errno() === constants.errno.EINTR);
     if (!this.besideCaller) ioctl(fd, NOTIF_SET_FLAGS, SYNC_WAKE_UP)
@@ -135,7 +137,10 @@ export class Listener implements RawCall {
   }
 }
 
-/** A thread can have one filter with a listener, so a second filter needs a second listener. */
+/**
+ * Waits on two listeners: the usual filter's, and that of the filter which checks run under. Each filter needs its own
+ * listener, and a thread can have only one filter with a listener.
+ */
 export class ListenerPair {
   private readonly listeners: [Listener, Listener]
   private readonly block = Buffer.alloc(16)
@@ -151,7 +156,9 @@ export class ListenerPair {
     }
   }
 
-  /** Blocks until one has a call. They take turns if both have. Undefined if a signal came first. */
+  /**
+   * Blocks until a listener has a call, and returns it. They take turns if both have. Undefined if a signal came first.
+   */
   ready(): Listener | undefined {
     if (poll(this.address, 2, -1) <= 0) return undefined
     const other = this.last === 0 ? 1 : 0

@@ -1,4 +1,4 @@
-// What each traced system call asks for, apart from how its arguments are laid out.
+// Decodes each traced system call into an `Intent`: what the call asks for, whatever the layout of its arguments.
 import { constants } from 'node:fs'
 import type { BytePath } from '../../model/paths.ts'
 import { AT_FDCWD, AT_SYMLINK_NOFOLLOW, O_PATH } from '../libc.ts'
@@ -11,14 +11,14 @@ export interface RawCall {
   isNull(index: number): boolean
   /** The string that an argument points to; undefined if it cannot be read. */
   string(index: number): BytePath | undefined
-  /** As many of the bytes that an argument points to as can be read. They last until the next read. */
+  /** Reads up to `length` bytes at the address in an argument. The buffer is valid until the next read. */
   bytesAt(index: number, length: number): Buffer
 }
 
 export interface Operand {
   /** The descriptor at which a relative path starts; undefined for the working directory. */
   start: number | undefined
-  /** Empty for the descriptor itself; undefined if it could not be read. */
+  /** The path. Empty if the call is about the descriptor itself, and undefined if the path could not be read. */
   path: BytePath | undefined
   /** Whether a symlink at the end is followed. */
   follow: boolean
@@ -53,7 +53,7 @@ export type Intent =
   | { action: 'connect'; fd: number; address: ReturnType<typeof parseAddress> }
   | { action: 'listen'; fd: number }
   | { action: 'link'; file: Operand; to: Operand }
-  /** From here on, the caller's paths may not mean what they seem to. */
+  /** The caller changed its mounts or its root, so its later paths may not mean what they seem to. */
   | { action: 'remount' }
   | { action: 'none' }
 
@@ -94,7 +94,7 @@ function open(file: Operand, flags: number, mode = 0): Intent {
   }
 }
 
-/** Among the flags of an `Opening`: the call writes the file, and returns no descriptor. */
+/** pawl's own flag in `Opening.flags`, for a call such as `truncate` that writes a file but returns no descriptor. */
 export const NO_DESCRIPTOR = 1 << 30
 const AT_SYMLINK_FOLLOW = 0x400
 const AT_REMOVEDIR = 0x200
@@ -103,7 +103,7 @@ const RENAME_EXCHANGE = 2
 const remount = (): Intent => ({ action: 'remount' })
 const none = (): Intent => ({ action: 'none' })
 
-// Each of these takes the position of the first argument after those that name the file.
+// In these decoders, `next` is the index of the first argument after those that name the file.
 const chmod = (call: RawCall, file: Operand, next: number): Intent => ({
   action: 'attr',
   file,
@@ -190,7 +190,7 @@ const DECODERS: { [name in SyscallName]?: (call: RawCall) => Intent } = {
   pivot_root: remount,
 }
 
-/** They are announced wherever reads are, so that a working directory can be remembered. */
+/** Calls that change the working directory. They are traced whenever reads are, so that the tracer can cache it. */
 const MOVES: typeof DECODERS = {
   chdir: (call) => ({ action: 'chdir', file: path(call, 0) }),
   fchdir: (call) => ({ action: 'chdir', file: descriptor(call) }),
@@ -199,7 +199,7 @@ const MOVES: typeof DECODERS = {
 const look = (call: RawCall): Intent => ({ action: 'look', file: path(call, 0) })
 const lookAt = (call: RawCall): Intent => ({ action: 'look', file: at(call, 0) })
 
-/** Only a check pays for these. */
+/** Calls that only look a path up. They slow a command down, so they are traced only for checks. */
 const LOOKS: typeof DECODERS = {
   ...{ stat: look, lstat: look, access: look, readlink: look },
   ...{ newfstatat: lookAt, statx: lookAt, faccessat: lookAt, faccessat2: lookAt, readlinkat: lookAt },

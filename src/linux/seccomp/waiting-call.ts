@@ -16,7 +16,7 @@ export class WaitingCall {
     this.id = id
   }
 
-  /** False once its caller was killed or interrupted. */
+  /** Whether the call still waits. False once its caller has been killed or interrupted. */
   get isWaiting(): boolean {
     return this.request(NOTIF_ID_VALID) === 0
   }
@@ -29,7 +29,7 @@ export class WaitingCall {
     this.request(NOTIF_SEND, 0, 0, -error, 0)
   }
 
-  /** Ends an `open` with a copy of `fd`. */
+  /** Completes an `open` call by giving the caller a copy of `fd` as its result. */
   finishWith(fd: number, openFlags: number): void {
     // Kernels before 5.14 cannot add a descriptor and answer in one go, and two steps work everywhere.
     const added = this.request(NOTIF_ADDFD, 0, fd, 0, openFlags & O_CLOEXEC)

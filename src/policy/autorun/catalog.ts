@@ -1,13 +1,14 @@
-// The files from which programs on the host take commands, and run them without asking. This file is only data.
+// Lists the files from which programs on the host take commands and run them without asking. Apply holds back risky
+// changes to these files. This module is only data.
 
 /**
- * A tool's settings. Each pattern is tested against a setting's dotted name, such as `permissions.allow`.
- * A setting that none of them matches is harmless.
+ * Says which of a tool's settings are risky. Each pattern is tested against a setting's dotted name, such as
+ * `permissions.allow`. A setting that no pattern matches is harmless.
  */
 export interface SettingsRules {
   /** Commands and permissions. Adding or altering one is held back, and removing one is not. */
   grants?: RegExp
-  /** Like `grants`, but only where the value is text. A switch or a number names no program. */
+  /** Like `grants`, but only if the value is text. A boolean or a number cannot name a program. */
   programs?: RegExp
   /** Prohibitions. Removing one is held back, and adding one is not. */
   limits?: RegExp
@@ -15,23 +16,26 @@ export interface SettingsRules {
   modes?: RegExp
   /** Exceptions to `grants`, `programs` and `COMMAND_WORDS`. */
   harmless?: RegExp
-  /** Text that runs a command in whichever setting it stands. */
+  /** Matches values that run a command, whichever setting holds them. */
   values?: RegExp
-  /** The name of a list of tasks. Only those that start by themselves count. */
+  /** The dotted name of a list of tasks. Only the tasks that start automatically count. */
   tasks?: string
 }
 
 export interface Source {
   tool: string
-  /** Globs, relative to a directory that the tool is opened in. `**` takes every file below whose name ends with what follows. */
+  /**
+   * Globs, relative to a directory that the tool is opened in. `**` matches every file below, at any depth, whose name
+   * ends with the text after it.
+   */
   files: string[]
   /** Where the user's own settings are, relative to the home directory. */
   home?: string[]
-  /** Absent for code, of which every change counts. */
+  /** Absent if the files are code, in which every change counts. */
   rules?: SettingsRules
 }
 
-/** In any tool, text under a name with one of these words is taken for a command. */
+/** In any tool, a text setting whose name has one of these words is treated as a command. */
 export const COMMAND_WORDS = /\b(commands?|cmd|helper|hooks?|exec|executables?|binary|interpreter)\b/
 
 const EVERYTHING: SettingsRules = { grants: /^/, harmless: /^(\$schema|version)$/ }
@@ -153,7 +157,7 @@ export const SOURCES: Source[] = [
     files: ['.devcontainer.json', '.devcontainer/**devcontainer.json'],
     rules: {
       grants: /^(initializeCommand|runArgs|mounts|workspaceMount|privileged|capAdd|securityOpt)(\.|$)/,
-      // These run in the container.
+      // These run in the container, and not on the host.
       harmless: /^((onCreate|updateContent|post\w+)Command|customizations|features|\w+Env)(\.|$)/,
     },
   },
@@ -169,14 +173,14 @@ export const SOURCES: Source[] = [
     },
   },
   {
-    // A project of dotfiles has the targets of these links.
+    // In a dotfiles project, these files are often symlinks into the project.
     tool: 'your shell',
     files: [],
     home: ['.{profile,bashrc,bash_profile,bash_login,zshenv,zprofile,zshrc}', '.config/fish/config.fish'],
   },
 ]
 
-/** A program that runs commands from files of its own. They count once a hook or another command names the program. */
+/** A program that runs commands from its own files. Those files count once a hook or another command names it. */
 export interface Runner {
   named: RegExp
   sources: Source[]
@@ -212,7 +216,10 @@ export const RUNNERS: Runner[] = [
   { named: /^\s*use[ _](flake|nix)\b/m, sources: [{ tool: 'direnv', files: ['{flake,shell,default}.nix'] }] },
 ]
 
-/** Nobody opens an agent or an editor in these, and packages often ship their authors' settings. */
+/**
+ * Directories that are not checked. Nobody opens an agent or an editor in them, and packages often ship their authors'
+ * settings.
+ */
 export const DEPENDENCY_DIRECTORIES = new Set(['node_modules', 'site-packages'])
 
 export const GIT_HOOKS =

@@ -5,13 +5,13 @@ import { INTERPRETERS, SCRIPT_NAME } from './catalog.ts'
 export interface Named {
   /** Absolute, below `~/`, or relative to the command's or the script's directory. */
   path: string
-  /** An interpreter reads it. Any other file runs only if it is executable. */
+  /** Whether an interpreter reads the file. Any other file runs only if it is executable. */
   isInterpreted: boolean
 }
 
 const COMMENT = /^\s*(#|\/\/).*/gm
 const HOME = /\$HOME\b|\$\{(env:HOME|HOME|userHome)\}/g
-/** Such as `$CLAUDE_PROJECT_DIR`, `${workspaceFolder}` or `$(dirname "$0")`, where a path goes on after it. */
+/** An expansion that starts a path, such as `$CLAUDE_PROJECT_DIR`, `${workspaceFolder}` or `$(dirname "$0")`. */
 const DIRECTORY = /(\$\w+|\$\{[^{}]*\}|\{\{[^{}]*\}\}|\$\((?:[^()]|\([^()]*\))*\)|`[^`\n]*`)(?="?\/)/g
 const WORD = /(?:"[^"]*"|'[^']*'|\\.|[^\s"'<>=])+/g
 const CD = /\bcd +([\w./"'-]+)/g
@@ -57,7 +57,7 @@ function inCommands(text: string): Named[] {
   })
 }
 
-/** Also drops the `!` with which Git's config marks a shell command. */
+/** Removes a word's shell quoting, and the `!` with which Git's config marks a shell command. */
 function unquoted(word: string): string {
   return word.replace(/"([^"]*)"|'([^']*)'|\\(.)/g, '$1$2$3').replace(/^!/, '')
 }

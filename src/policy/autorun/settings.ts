@@ -18,9 +18,9 @@ type Table = Record<string, unknown>
 const LONGEST_NAME = 1000
 /** The items of these lists are the words of one command, so removing one alters it. */
 const WORD_LIST = /(command|args|arguments|notify)$/i
-/** Under these names a value says what to run, and not, for example, which files to run it on. */
+/** Names of settings whose value says what to run, and not, for example, which files to run it on. */
 const RUNS = /(command|cmd|helper|refresh|export|notify|path|entry|run|script|bash|enter|leave|cd|setup-[\w-]+)$/i
-/** Under these it is the name of a file that is loaded. */
+/** Names of settings whose value is a file that the tool loads. */
 const LOADS = /(^|\.)(plugins?|extends|rc|config_file|_\.(source|file))$/
 
 /** Why changing a file from `before` to `after` needs review, if it does. A file that is absent is empty. */
@@ -56,7 +56,7 @@ export function commandsIn(rules: SettingsRules, file: string, text: string): st
     .flatMap(({ name, value }) => found(name, value))
 }
 
-/** Undefined if the text is not valid in the format that the file's name stands for. */
+/** Parses a settings file in the format that its name implies. Returns undefined if the text is not valid. */
 export function parseSettings(file: string, text: string): unknown {
   const bare = text.replace(/^\ufeff/, '')
   try {
@@ -77,7 +77,7 @@ function parseFrontMatter(text: string): unknown {
   try {
     return parse(matter)
   } catch {
-    // Agents accept a description with a colon in it, which YAML does not.
+    // Agents accept an unquoted description with a colon in it, which YAML rejects. Retry without such fields.
     return parse(matter.replace(/^(description|when_to_use|argument-hint): *[^\s|>"'&].*(\r?\n[ \t]+\S.*)*$/gm, ''))
   }
 }
@@ -88,13 +88,16 @@ function settingsIn(rules: SettingsRules, file: string, text: string): Setting[]
   try {
     return split(rules.tasks === undefined ? document : withAutomaticTasks(document, rules.tasks.split('.')), '', '')
   } catch (error) {
-    // It is nested without end, as when a YAML alias makes a list that contains itself.
+    // The document nests endlessly, as when a YAML alias makes a list that contains itself.
     if (error instanceof RangeError) return undefined
     throw error
   }
 }
 
-/** `context` has what qualifies the settings below, such as the matcher of a group of hooks. */
+/**
+ * Flattens a parsed document into settings. `context` identifies the fields that qualify the settings below, such as
+ * the matcher of a group of hooks.
+ */
 function split(value: unknown, name: string, context: string, isItem = false): Setting[] {
   if (name.length > LONGEST_NAME) throw new RangeError('the name of a setting is too long')
   if (Array.isArray(value) && !(WORD_LIST.test(name) && !value.some(isTable)))
@@ -115,7 +118,7 @@ function isGrant({ grants, programs, limits, harmless, values }: SettingsRules, 
   return isWords(value) && (COMMAND_WORDS.test(words.toLowerCase()) || Boolean(values?.test(String(value))))
 }
 
-/** Leaves out the tasks that only the user starts. What tasks have in common stays if any of them does. */
+/** Removes the tasks that only the user starts. The settings that all tasks share stay only if some task does. */
 function withAutomaticTasks(document: unknown, [key, ...rest]: string[]): unknown {
   if (!key) return Array.isArray(document) ? automatic(document) : document
   if (!isTable(document)) return document
@@ -147,7 +150,7 @@ function canonical(value: unknown): string {
   )
 }
 
-/** A name comes from the workspace, so it is cut down to what is safe on one line of a terminal. */
+/** A setting's name for a message. It comes from the workspace, so it is cut to one short line of printable ASCII. */
 function label({ name }: Setting): string {
   return name.replace(/[^ -~]/g, '?').slice(0, 80) || 'a task'
 }

@@ -7,7 +7,7 @@ import { withoutLogins } from './config.ts'
 import { changedGitDirs, isScratch, newFile, readText } from './directory.ts'
 import { otherFiles } from './summary.ts'
 
-/** Refs, the index and objects are left out, since their files mean nothing to a reader. */
+/** Lists the changed files in Git directories. Refs, the index and objects are left out: people cannot read them. */
 export function gitFileChanges(blobs: Blobs, from: Tree, to: Tree, wanted: (key: Key) => boolean): TreeChange[] {
   const keys = changedGitDirs(from, to).flatMap(({ key }) =>
     otherFiles(from.subtree(key), to.subtree(key)).flatMap((name) => (isScratch(name) ? [] : child(key, name))),
@@ -19,7 +19,10 @@ export function gitFileChanges(blobs: Blobs, from: Tree, to: Tree, wanted: (key:
   })
 }
 
-/** Hides the user's own tokens. A line that the workspace wrote is shown in full, because it is what is under review. */
+/**
+ * Hides the user's own tokens in the two versions of a Git config. A line that the workspace wrote is shown in full,
+ * because that line is what the user is reviewing.
+ */
 function withoutOldLogins(blobs: Blobs, sides: (Entry | undefined)[]): (Entry | undefined)[] {
   const linesIn = (entry: Entry | undefined): string[] => readText(blobs, entry).split(/(?<=\n)/)
   const logins = new Set(linesIn(sides[0]).flatMap((line) => (withoutLogins(line) === line ? [] : line.trim())))

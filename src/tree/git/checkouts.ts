@@ -31,8 +31,8 @@ export function movedCheckouts(blobs: Blobs, layout: Layout, before: Tree, after
 }
 
 /**
- * Why the workspace (ours) and the host (theirs) must not be merged unasked, if they must not.
- * `hasPendingWork` is asked only when it matters.
+ * Explains how the Git states of the workspace (ours) and the host (theirs) have diverged, so that they must not be
+ * merged automatically. Returns undefined if they have not. `hasPendingWork` is called only when it matters.
  */
 export function divergence(
   blobs: Blobs,

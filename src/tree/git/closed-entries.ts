@@ -1,4 +1,5 @@
-// Git would take a placeholder for a change, and fail on it. So a workspace's index tells Git to leave those alone.
+// Marks closed files in a workspace's Git index, so that Git leaves them alone. A closed file is replaced by an empty
+// placeholder, which Git would otherwise take for a change and fail to read.
 import type { BytePath } from '../../model/paths.ts'
 import type { Blobs } from '../content.ts'
 import type { Entry } from '../tree.ts'
@@ -6,14 +7,17 @@ import { formatIndex, type IndexEntry, parseIndex, SKIP_WORKTREE, STAT } from '.
 
 const ASSUME_VALID = 0x8000
 
-/** Users set those bits too, so pawl signs its own in the device number, which Git ignores. The last bit says whether the user had set assume-valid. */
+/**
+ * A mark sets the assume-valid and skip-worktree bits. Users set those too, so pawl also writes this signature into the
+ * entry's device number, which Git ignores. Its lowest bit records whether the user had set assume-valid.
+ */
 const SIGNATURE = 0x7061776c
 
 export function isMarked({ flags, extended, stat }: IndexEntry): boolean {
   return Boolean(flags & ASSUME_VALID && extended & SKIP_WORKTREE) && (stat.readInt32BE(STAT.device) & ~1) === SIGNATURE
 }
 
-/** Marks mean nothing in a merge, and never reach the host. */
+/** Returns the entry without pawl's mark. Marks must not affect a merge, or reach the host. */
 export function unmarked(entry: IndexEntry): IndexEntry {
   if (!isMarked(entry)) return entry
   const own = entry.stat.readInt32BE(STAT.device) & 1 ? ASSUME_VALID : 0
@@ -34,7 +38,7 @@ function withDevice(entry: IndexEntry, device: number): IndexEntry {
   return { ...entry, stat }
 }
 
-/** The index, with the closed paths marked and no others. The very same entry if it is so already. */
+/** Returns the index file with exactly the closed paths marked. Returns `file` itself if nothing has to change. */
 export function markClosed(
   blobs: Blobs,
   file: Entry | undefined,
@@ -51,6 +55,6 @@ export function markClosed(
     index.paths.set(path, [wanted ? marked(entry) : plain])
     changed = true
   }
-  // It keeps its time, by which Git judges which entries to distrust.
+  // Keep the index's modification time, because Git uses it to decide which entries to distrust.
   return changed ? { ...file, stamp: '', ...blobs.write(formatIndex(index)) } : file
 }

@@ -1,4 +1,4 @@
-// As much of Git's config syntax as it takes to carry settings that cannot run a program.
+// Parses just enough of Git's config syntax to copy the settings that cannot run a program.
 
 export interface Setting {
   /** The section's header, as `[core]` or `[branch "main"]`; empty if it is written in any other way. */
@@ -39,7 +39,7 @@ export function isTracking({ section, name, value }: Setting): boolean {
   return (name === 'remote' && REMOTE_NAME.test(value)) || (name === 'merge' && /^refs\/[\w./@+-]+$/.test(value))
 }
 
-/** What a new repository needs in order to work. */
+/** Whether a setting is one of the harmless ones that a new repository needs in order to work. */
 export function isEssential(setting: Setting): boolean {
   const { section, name, value } = setting
   if (section.startsWith('[remote "'))
@@ -50,7 +50,7 @@ export function isEssential(setting: Setting): boolean {
   return flags.includes(name) && /^\w+$/.test(value)
 }
 
-/** Without the logins in its URLs, and the headers in which a CI job's token is kept. */
+/** Removes from a Git config the logins in URLs, and the `extraheader` lines in which CI jobs keep a token. */
 export function withoutLogins(text: string): string {
   return text.replace(/(https?:\/\/)[^\s/"]*@/gi, '$1').replace(/^[ \t]*extraheader\s*=.*\n?/gim, '')
 }

@@ -16,7 +16,7 @@ export function isInGit(key: Key): boolean {
   return IN_GIT.test(key) && !isOutside(key)
 }
 
-/** A repository, one of its submodules, or the part of it that belongs to a linked worktree. */
+/** Whether `tree` is the Git directory of a repository, of a submodule, or of a linked worktree. */
 export function isGitDir(key: Key, tree: Tree): boolean {
   const { entries } = tree
   return isInGit(`${key}/`) && entries.has('HEAD') && (entries.has('objects') || entries.has('commondir'))
@@ -27,7 +27,7 @@ export function commonDirOf(gitDir: Key): Key {
   return /\/worktrees\/[^/]+$/.test(gitDir) ? parentOf(parentOf(gitDir)) : gitDir
 }
 
-/** The names in a Git directory under which others nest. */
+/** The subdirectories of a Git directory that hold other Git directories. */
 export const NESTING = ['modules', 'worktrees']
 
 /** The Git directories that differ between two trees, nested ones too. */
@@ -44,7 +44,7 @@ export function changedGitDirs(before: Tree, after: Tree, at: Key = ''): Differe
   return found
 }
 
-/** Files that Git leaves behind and that mean nothing to another copy of the repository. */
+/** Whether `name` is a temporary file of Git's, which means nothing to another copy of the repository. */
 export function isScratch(name: Key): boolean {
   return /^((ORIG|FETCH|REBASE)_HEAD|AUTO_MERGE|MERGE_RR|\w+_(EDIT)?MSG|gc\.(log|pid)|info\/refs|rr-cache\/.*|.*\.lock)$/.test(
     name,

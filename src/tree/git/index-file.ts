@@ -34,10 +34,10 @@ const HEADER = 12
 const HAS_EXTENDED = 0x4000
 const NAME_LENGTH = 0xfff
 
-/** Undefined for what is no index, and for a split one, whose entries lie in another file. */
+/** Parses an index. Returns undefined for an invalid one, and for a split index, whose entries lie in another file. */
 export function parseIndex(bytes: Buffer): Index | undefined {
   if (bytes.toString('latin1', 0, 4) !== 'DIRC') return undefined
-  // The file does not say whether it uses SHA-1 or SHA-256, but only one of them adds up.
+  // The file does not say whether it uses SHA-1 or SHA-256, but it parses with only one of the two hash lengths.
   for (const hashBytes of [20, 32]) {
     try {
       const index = parseWith(bytes, hashBytes)

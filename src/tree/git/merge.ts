@@ -22,13 +22,13 @@ import { summarizeGitDir } from './summary.ts'
 
 type Entries = Three<Entry | undefined>
 
-/** `common` is the repository to which a linked worktree's directory belongs. */
+/** Merges three versions of a Git directory. For a linked worktree, `common` is the repository that it belongs to. */
 export function mergeGitDir(merging: Merging, key: Key, entries: Entries, common?: Three<Tree>): Entry | undefined {
   const { base, ours, theirs } = entries
   if (same(base, theirs)) return ours
   const trees = each(entries, treeOf)
   if (ours?.type !== 'dir' || !theirs) {
-    // Half a repository is no repository: one is deleted whole or not at all.
+    // A partly deleted repository is useless, so delete it whole or not at all.
     if (!base || (!ours && !theirs)) return ours ?? theirs
     if (isUnchanged(merging, key, trees.base, ours ? trees.ours : trees.theirs)) return undefined
     merging.conflicts.push({ key })
@@ -38,7 +38,7 @@ export function mergeGitDir(merging: Merging, key: Key, entries: Entries, common
   const isReftable = Object.values(trees).some(usesReftable)
   const refsFrom = isReftable ? sideWithRefs(merging, trees) : 'ours'
   if (!refsFrom) {
-    // The index goes with the refs, so nothing of the repository is merged.
+    // The index must match the refs, so no other part of the repository is merged either.
     merging.conflicts.push({ key })
     return merging.prefer === 'theirs' ? theirs : ours
   }
@@ -52,7 +52,7 @@ export function mergeGitDir(merging: Merging, key: Key, entries: Entries, common
   return directory(graft(draft.finish(), trees[refsFrom], [...REF_FILES, 'logs']), ours)
 }
 
-/** pawl cannot write a reftable, so it takes all refs from one side. Undefined if each side has changes of its own. */
+/** Picks the side to take all refs from, because pawl cannot write a reftable. Undefined if both sides changed them. */
 function sideWithRefs({ blobs }: Merging, trees: Three<Tree>): Side | undefined {
   const storage = each(trees, (tree) => graft(Tree.empty, tree, REF_FILES).digest)
   const meaning = each(trees, (tree) => `${usesReftable(tree)} ${[...readRefs(blobs, tree)].sort().join()}`)
@@ -84,7 +84,10 @@ function mergePart(merging: Merging, key: Key, parts: Entries, dirs: Three<Tree>
   return merged
 }
 
-/** An entry must agree with a new commit, or the next commit would revert that one. */
+/**
+ * Picks the side that wins where both changed an index entry. In a merge with the host, a side that alone moved to
+ * another commit wins: the entry must agree with that commit, or the next commit would revert it.
+ */
 function indexWinner(merging: Merging, dirs: Three<Tree>, common: Three<Tree>): Side | undefined {
   const commit = (side: Side | 'base'): string | undefined => positionIn(merging.blobs, dirs[side], common[side]).commit
   const moved = (['ours', 'theirs'] as const).filter((side) => commit(side) !== commit('base'))
@@ -109,7 +112,7 @@ function mergeObjects(merging: Merging, key: Key, parts: Entries, dirs: Three<Tr
   if (merging.objects === 'keep') return ours
   const gitDir = key.slice(0, -'/objects'.length)
   if (merging.objects === 'follow' && isUnchanged(merging, gitDir, dirs.base, dirs.ours)) return theirs
-  // From ours and not from the base: an earlier `follow` may have dropped what theirs needs again.
+  // Compare theirs with ours, not with the base: an earlier `follow` may have dropped objects that theirs needs again.
   const missing: Key[] = []
   compare(ours.tree, treeOf(theirs), (difference) => {
     if (!difference.before) missing.push(difference.key)
@@ -140,7 +143,7 @@ function mergeRefs(merging: Merging, key: Key, trees: Three<Tree>, onto: Tree): 
   return writeRefs(blobs, logged, updates)
 }
 
-/** `refs/heads/a` and `refs/heads/a/b` cannot both exist. */
+/** Whether a new ref collides with one of ours, as `refs/heads/a` does with `refs/heads/a/b`. Git cannot have both. */
 function clashes(name: string, refs: Three<ReadonlyMap<string, string>>): boolean {
   if (refs.ours.has(name)) return false
   const survives = (other: string): boolean => refs.theirs.has(other) || !refs.base.has(other)
@@ -148,7 +151,10 @@ function clashes(name: string, refs: Three<ReadonlyMap<string, string>>): boolea
   return [...refs.ours.keys()].some((other) => nests(other) && survives(other))
 }
 
-/** Decides a ref that cannot simply move, and keeps the workspace's version reachable. */
+/**
+ * Picks the side for a ref that conflicts or must not move. In a merge with the host, the host wins, and the other
+ * side's commit stays reachable through a ref under `host.parking`.
+ */
 function settle(
   merging: Merging,
   gitDir: Key,

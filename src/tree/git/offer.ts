@@ -1,4 +1,5 @@
-// What apply may take from a workspace's Git directory. Git runs hooks and config, so only the known is carried.
+// Selects the changes in a workspace's Git directory that apply may take. Git runs commands from hooks and config, so
+// only changes that are known to be safe go through by default.
 import { posix } from 'node:path'
 import { child, isWithin } from '../../model/paths.ts'
 import type { Blobs } from '../content.ts'
@@ -18,11 +19,11 @@ export interface GitOffer {
   key: Key
   base: Tree
   head: Tree
-  /** Whether the user asked for this file or ref of the directory, or for something around it. */
+  /** Whether the apply covers this file or ref of the Git directory, by itself or through a directory above it. */
   wanted(name: Key): boolean
-  /** Whether the user named it, which lets through what is otherwise held back. */
+  /** Whether the user named this file or ref explicitly, which lets through a change that is otherwise held back. */
   named(name: Key): boolean
-  /** Refs, and the index, that must stay because the files that go with them are not applied. */
+  /** The refs, and `index`, that must not change, because the working files that go with them are not being applied. */
   anchored: Set<string>
   holdBack(name: Key, reason: string, isFinal?: true): void
 }
@@ -30,7 +31,9 @@ export interface GitOffer {
 export const OBJECT_FILE = /^([0-9a-f]{2}\/[0-9a-f]{38,62}|pack\/pack-[0-9a-f]+\.(pack|idx|rev|promisor))$/
 const INERT = /^(shallow|description|gitdir|info\/exclude|sharedindex\.\w+|hooks\/[\w-]+\.sample|lfs\/objects\/.+)$/
 
-/** The base's Git directory with the workspace's safe changes, apart from the directories nested in it. */
+/**
+ * Returns the base's Git directory with the workspace's safe changes. Nested Git directories are left to the caller.
+ */
 export function offerGitDir(offer: GitOffer): Tree {
   const { base, head } = offer
   if (usesReftable(base) || usesReftable(head)) {
@@ -90,7 +93,7 @@ function offerConfig(offer: GitOffer, draft: Draft): void {
   draft.set('config', newFile(blobs, text ? withSettings(text, safe) : formatConfig(safe), head.at('config')))
 }
 
-/** A submodule's directory says where its files are, which must be in the project. */
+/** Whether a setting is a submodule's `core.worktree`, and points to a directory inside the project. */
 function isWorkTree({ key }: GitOffer, { section, name, value }: Setting): boolean {
   if (section !== '[core]' || name !== 'worktree' || !/^\.\.\/[\w./@+-]+$/.test(value)) return false
   return isWithin(posix.join(key, value), PROJECT)
@@ -112,13 +115,13 @@ function offerRefs(offer: GitOffer, onto: Tree): Tree {
   const draft = new Draft(graft(onto, Tree.empty, logs), head)
   const moved = [...walk(head.subtree('logs'))].filter(([name, entry]) => entry.type === 'file' && name !== STASH)
   for (const [name] of moved) if (offer.wanted(name) && !offer.anchored.has(name)) appendReflog(offer, draft, name)
-  // An anchored stash stays as it is, but whoever goes on to name it must have heard what that drops.
+  // An anchored stash does not change. Still report any stash that it would drop, in case the user names it next.
   if (offer.anchored.has(STASH)) offerStashes(offer, new Draft(onto), new Map())
   else if (offer.wanted(STASH)) offerStashes(offer, draft, updates)
   return writeRefs(blobs, draft.finish(), updates)
 }
 
-/** Carries a reflog's new lines. One that the workspace expired stays whole on the host. */
+/** Appends a reflog's new lines, and returns the result. Lines that the workspace expired stay on the host. */
 function appendReflog({ blobs, base, head }: GitOffer, draft: Draft, name: string): string[] {
   const key = child('logs', name)
   const [before, after] = [base.at(key), head.at(key)]

@@ -5,7 +5,7 @@ import type { Key, Tree } from '../tree.ts'
 import { commonDirOf, newFile, readText } from './directory.ts'
 import { readReftable, usesReftable } from './reftable.ts'
 
-/** From a name, HEAD among them, to an object id or to `ref: NAME`, however Git happens to store it. */
+/** Maps each ref's name, including HEAD, to an object id or `ref: NAME`, in whatever format Git stores it. */
 export type Refs = ReadonlyMap<string, string>
 
 export const STASH = 'refs/stash'
@@ -13,7 +13,7 @@ export const REF_FILES = ['HEAD', 'refs', 'packed-refs', 'reftable']
 
 const VALUE = /^([0-9a-f]{40}|[0-9a-f]{64}|ref: refs\/\S+)$/
 const PACKED = /^([0-9a-f]{40,64}) (refs\/.+)$/gm
-// A name becomes a path, so one that Git itself would refuse is no ref.
+// A ref's name is used as a path, so names that Git itself would refuse are ignored.
 const BAD_NAME = /\.\.|\/\/|\/\.|\/$|\.lock$|[\0- ]/
 
 const known = new WeakMap<Tree, Refs>()
@@ -26,7 +26,7 @@ export function readRefs(blobs: Blobs, gitDir: Tree): Refs {
     if (VALUE.test(value) && !BAD_NAME.test(name)) refs.set(name, value)
   }
   if (usesReftable(gitDir)) {
-    // The tables also hold ORIG_HEAD and its like, which mean nothing to another copy of the repository.
+    // Skip ORIG_HEAD and similar entries in the tables, which mean nothing to another copy of the repository.
     for (const [name, value] of readReftable(blobs, gitDir) ?? []) if (/^(HEAD$|refs\/)/.test(name)) add(name, value)
   } else {
     for (const [, id = '', name = ''] of readText(blobs, gitDir.at('packed-refs')).matchAll(PACKED)) add(name, id)

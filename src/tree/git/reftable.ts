@@ -1,5 +1,5 @@
-// Reads the refs of a repository in the reftable format, as Git's reftable specification describes it.
-// pawl looks at refs after every step, and must not hand a workspace's bytes to the host's Git for that.
+// Reads the refs of a repository in the reftable format, as Git's reftable specification describes it. pawl reads refs
+// after every step, and must not run the host's Git on files that a workspace wrote to do so.
 import type { Blobs } from '../content.ts'
 import type { Tree } from '../tree.ts'
 import { readText } from './directory.ts'

@@ -1,4 +1,4 @@
-// A sparse checkout leaves tracked files out of the work tree, and marks their index entries skip-worktree.
+// Handles sparse checkouts, which leave tracked files out of the work tree and mark them skip-worktree in the index.
 import { createHash } from 'node:crypto'
 import { AGENT_DIRECTORY } from '../../model/agent-files.ts'
 import { type BytePath, child, isWithin, parentOf } from '../../model/paths.ts'
@@ -9,7 +9,7 @@ import { type Entry, type Key, same, type Tree, treeOf } from '../tree.ts'
 import { unmarked } from './closed-entries.ts'
 import { GITLINK, type Index, type IndexEntry, modeOf, SKIP_WORKTREE } from './index-file.ts'
 
-/** A workspace can write anything into its index. Git itself would not track these paths. */
+/** Paths that Git itself would never track. They are filtered out, since a workspace can write any index. */
 const BAD_PATH = /(^|\/)(\.{0,2}|\.git)(\/|$)/i
 const SETTINGS = ['info/sparse-checkout', 'config.worktree']
 
@@ -19,7 +19,10 @@ export interface Checkout {
   index: Index
 }
 
-/** Only from version 3 on can an index hold the mark. A split index keeps its entries in another file. */
+/**
+ * A quick test of whether a checkout could have skip-worktree entries. Only an index of version 3 or later can hold
+ * that bit. A split index keeps its entries in another file, so a sparse-checkout file counts too.
+ */
 export function mayHideFiles(blobs: Blobs, gitDir: Tree): boolean {
   const index = gitDir.at('index')
   if (index?.type !== 'file') return false
@@ -30,7 +33,7 @@ export function sameSparseSettings(a: Tree, b: Tree): boolean {
   return SETTINGS.every((name) => same(a.at(name), b.at(name)))
 }
 
-/** The entries of the files that are missing, and that Git does not report as deleted. */
+/** The index entries of hidden files: those that are missing and skip-worktree, so Git reports no deletion. */
 export function hiddenIn({ files, index }: Checkout): Map<BytePath, IndexEntry> {
   const hidden = new Map<BytePath, IndexEntry>()
   for (const [path, [entry]] of index.paths)
@@ -38,7 +41,7 @@ export function hiddenIn({ files, index }: Checkout): Map<BytePath, IndexEntry> 
   return hidden
 }
 
-/** An agent's memory is reviewed as files, so it must not arrive straight from Git's objects. */
+/** Whether a path is in `.agent/`. Those files are reviewed, so they must not be taken straight from Git's objects. */
 export function needsReview(path: BytePath): boolean {
   return isWithin(path.toLowerCase(), AGENT_DIRECTORY)
 }
@@ -54,7 +57,10 @@ export interface Realigned extends Checkout {
   count: number
 }
 
-/** Gives `head` as it would be if it had gone on showing the same files as `base`. Changes to content stay. */
+/**
+ * Returns `head` with the same files hidden and shown as in `base`, undoing any widening or narrowing of the sparse
+ * checkout. Changes to content stay.
+ */
 export function realign(blobs: Blobs, base: Checkout, head: Checkout, isReconfigured: boolean): Realigned {
   const [wasHidden, isHidden] = [hiddenIn(base), hiddenIn(head)]
   const files = new Draft(head.files, base.files)
@@ -86,7 +92,10 @@ export function realign(blobs: Blobs, base: Checkout, head: Checkout, isReconfig
   }
 }
 
-/** When a directory leaves the cone, Git also deletes the ignored files in it. */
+/**
+ * Yields the untracked files that narrowing the checkout removed. When a directory leaves the sparse cone, Git also
+ * deletes the ignored files in it.
+ */
 function* sweptAway(base: Checkout, head: Checkout, narrowed: BytePath[]): Generator<[Key, Entry]> {
   const left = new Set<BytePath>()
   for (const path of narrowed) for (let at = parentOf(path); at !== ''; at = parentOf(at)) left.add(at)
@@ -112,7 +121,10 @@ function withoutEmptied(files: Tree, base: Tree, removed: BytePath[]): Tree {
   return draft.finish()
 }
 
-/** A file that Git converts on checkout, as for its line ends, does not count as equal. */
+/**
+ * Whether `file` has the content and mode that the index entry records. A file that Git converts on checkout, for
+ * example in its line ends, does not count as equal.
+ */
 function holdsBlob(blobs: Blobs, file: Entry | undefined, entry: IndexEntry): boolean {
   if (!file || file.type === 'dir') return file !== undefined && file.tree.entries.size === 0
   if (file.type === 'file' && (file.mode & 0o100) !== (modeOf(entry) & 0o100)) return false
@@ -121,7 +133,7 @@ function holdsBlob(blobs: Blobs, file: Entry | undefined, entry: IndexEntry): bo
   return hash.update(`blob ${bytes.length}\0`).update(bytes).digest('hex') === entry.id
 }
 
-/** pawl's own mark on a closed file does not count. */
+/** Whether the entry has the skip-worktree bit. pawl's own mark on a closed file does not count. */
 export function isSkipped(entry: IndexEntry): boolean {
   return (unmarked(entry).extended & SKIP_WORKTREE) !== 0
 }

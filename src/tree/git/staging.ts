@@ -1,4 +1,5 @@
-// The index by meaning: what is staged at each path. Its cache of `lstat` belongs to one copy of the files.
+// Compares and merges Git indexes by what is staged at each path. An index also caches `lstat` results, which are valid
+// for only one copy of the files.
 import { type BytePath, parentOf } from '../../model/paths.ts'
 import { type Blobs, sha256 } from '../content.ts'
 import { changedSide, each, type Side, type Three } from '../merge-types.ts'
@@ -32,14 +33,17 @@ function meaning(blobs: Blobs, file: Entry | undefined): string {
   return meanings.get(id) ?? id
 }
 
-/** A mere refresh is no change. */
+/** Whether two indexes stage the same content. A refresh of the `lstat` cache alone is not a difference. */
 export function sameIndex(blobs: Blobs, a: Entry | undefined, b: Entry | undefined): boolean {
   return (
     (a?.type === 'file' && b?.type === 'file' && a.content === b.content) || meaning(blobs, a) === meaning(blobs, b)
   )
 }
 
-/** Merges per path. Without a `winner`, or with an index that cannot be read, a clash gives `conflict`. */
+/**
+ * Merges three indexes path by path. Returns `conflict` if both sides changed a path and there is no `winner`, or if
+ * both changed the index and a version cannot be parsed.
+ */
 export function mergeIndex(
   blobs: Blobs,
   files: Three<Entry | undefined>,
@@ -67,7 +71,7 @@ export function mergeIndex(
   return newFile(blobs, formatIndex(merged), files.ours ?? files.theirs)
 }
 
-/** A sparse index has one entry for a whole directory, and then must have none for anything in it. */
+/** Whether `path` lies in a directory that a sparse index lists as one entry. Such a path must have no entry itself. */
 function isInCollapsed(path: BytePath, paths: Index['paths']): boolean {
   for (let at = parentOf(path.replace(/\/$/, '')); at !== ''; at = parentOf(at)) if (paths.has(`${at}/`)) return true
   return false
@@ -85,8 +89,8 @@ export interface Copy {
 }
 
 /**
- * Points the cache at copies of the files, so that Git need not hash them all again. An entry is carried over
- * only if Git would have trusted it for the original, whose `stamp` must be the one that the entry holds.
+ * Updates the index's `lstat` cache to match copies of the files, so that Git need not hash them all again. An entry is
+ * updated only if Git would have trusted it for the original, whose `stamp` must match the entry's.
  */
 export function restampIndex(blobs: Blobs, file: Entry, copyOf: (path: BytePath) => Copy | undefined): Entry {
   const index = readIndex(blobs, file)
@@ -115,7 +119,10 @@ function secondsOf(index: Entry | undefined): number {
   return Number(index?.mtime.slice(0, -9) ?? 0)
 }
 
-/** Git distrusts an entry from the second in which its index was written. A newer index would make it trusted. */
+/**
+ * Whether Git distrusts the entry's cache, because the file changed no earlier than the second in which the index was
+ * written. Writing a newer index would wrongly make the entry trusted.
+ */
 function isRacy(entry: IndexEntry, index: Entry | undefined): boolean {
   return entry.stat.readUInt32BE(STAT.mtime) >= secondsOf(index)
 }

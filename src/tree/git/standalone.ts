@@ -1,4 +1,4 @@
-// A project's repository as it goes to another machine.
+// Prepares a project's repository for export to another machine: self-contained, and without logins.
 
 import { child } from '../../model/paths.ts'
 import type { Blobs } from '../content.ts'
@@ -11,10 +11,10 @@ import { readRefs, writeRefs } from './refs.ts'
 import { usesReftable } from './reftable.ts'
 
 const OWN_GIT = child(PROJECT, '.git')
-/** What a worktree has for itself, beside the repository that it shares. */
+/** The files that belong to one worktree, and not to the repository that all worktrees share. */
 const OF_A_WORKTREE = ['HEAD', 'index', 'logs/HEAD']
 
-/** A linked worktree or a submodule has its repository elsewhere. */
+/** Moves the repository of a linked worktree or a submodule, which lies elsewhere, into the project's own `.git`. */
 export function withOwnRepository(blobs: Blobs, { gitDir }: Layout, tree: Tree): Tree {
   const common = tree.at(commonDirOf(gitDir))
   if (!tree.at(GIT)) return tree
@@ -27,13 +27,13 @@ export function withOwnRepository(blobs: Blobs, { gitDir }: Layout, tree: Tree):
   const settings = readText(blobs, config).replace(/^\s*(worktree|bare|refstorage)\s*=.*\n?/gim, '')
   if (config) own.set('config', { ...newFile(blobs, Buffer.from(settings, 'latin1'), config), mtime: config.mtime })
   if (!usesReftable(common.tree)) return root.set(OWN_GIT, directory(own.finish(), common)).finish()
-  // A worktree's HEAD lies in tables of its own, which cannot be joined to the shared ones. So the refs go as files.
+  // A worktree's HEAD is in a separate reftable that cannot be joined to the shared one, so write loose refs instead.
   const refs = new Map([common.tree, tree.subtree(gitDir)].flatMap((each) => [...readRefs(blobs, each)]))
   const loose = own.set('reftable', undefined).set('refs', directory(Tree.empty)).finish()
   return root.set(OWN_GIT, directory(writeRefs(blobs, loose, refs), common)).finish()
 }
 
-/** Gives the same tree if its config has none. */
+/** Removes the logins from the project's Git config. Returns `tree` itself if there are none. */
 export function withoutGitLogins(blobs: Blobs, tree: Tree): Tree {
   const key = child(OWN_GIT, 'config')
   const config = tree.at(key)

@@ -6,7 +6,7 @@ import { isScratch, NESTING } from './directory.ts'
 import { changedRefs, REF_FILES, readReflog, readRefs, reflogTarget, STASH } from './refs.ts'
 import { sameIndex } from './staging.ts'
 
-/** What differs between two states of one Git directory, by meaning. New objects and a repack alone are nothing. */
+/** The meaningful differences between two states of a Git directory. New objects or a repack alone do not count. */
 export interface GitSummary {
   refs: { name: string; from: string | undefined; to: string | undefined }[]
   index: boolean
@@ -26,7 +26,7 @@ export function summarizeGitDir(blobs: Blobs, before: Tree, after: Tree): GitSum
   return refs.length > 0 || index || files.length > 0 ? { refs, index, files } : undefined
 }
 
-/** The changed files of a Git directory that are merged as files. */
+/** The changed files of a Git directory other than refs, reflogs, the index, objects and nested Git directories. */
 export function otherFiles(before: Tree, after: Tree): Key[] {
   const files: Key[] = []
   compare(before, after, ({ key, before: old, after: fresh }) => {

@@ -1,11 +1,12 @@
-// The histogram diff, which Git merges with: match the common run that has the rarest line, then each side of it.
+// The histogram diff, which Git's merge uses. It matches the common run of lines that contains the rarest line, and
+// then does the same before and after that run.
 import { splitAtUniqueLines } from './anchors.ts'
 import { myersDiff } from './myers.ts'
 import { after, before, type Comparison, isOneSided, markChanged, type Range, sizeOf } from './ranges.ts'
 
 /** A line that occurs more often than this says too little about where a run belongs. Git has the same limit. */
 const MOST_OCCURRENCES = 64
-/** The steps for each line that a range gets after the budget of the whole comparison is spent. */
+/** Once the whole comparison's budget is spent, each remaining range gets this many steps per line. */
 const STEPS_PER_LINE = 16
 const NONE = -1
 

@@ -2,13 +2,13 @@
 // breaks ties are Git's, because they decide where a hunk lands among equal lines.
 import { after, before, type Comparison, countLines, isOneSided, type Range, type Text, trimmed } from './ranges.ts'
 
-/** The search for the shortest edit goes on for at least this many edits from each end, and then takes the best so far. */
+/** The least number of edits that the search tries from each end before it settles for the best so far. */
 const LEAST_EFFORT = 256
 /** The same limit once the budget is spent. The time then grows in proportion to the number of lines. */
 const HURRIED_EFFORT = 16
 /** A line with this many matches always counts as frequent. */
 const ALWAYS_FREQUENT = 1024
-/** How far to look on each side of a frequent line for lines that have no match. */
+/** How many lines to check on each side of a frequent line for lines that have no match. */
 const NEIGHBOURHOOD = 100
 const BEYOND = 2 ** 31 - 1
 
@@ -41,8 +41,8 @@ function roughRoot(count: number): number {
 }
 
 /**
- * Returns the positions of the lines to search among, and marks the others as changed. Those are the lines that the other
- * text lacks, and frequent lines, such as blank ones, that stand in the midst of them.
+ * Returns the positions of the lines to search among, and marks the others as changed. The others are the lines that
+ * the other text lacks, and frequent lines, such as blank ones, that stand between those.
  */
 function worthMatching(text: Text, start: number, end: number, other: Map<number, number>, length: number): Int32Array {
   const frequent = Math.min(roughRoot(length), ALWAYS_FREQUENT)
@@ -141,7 +141,10 @@ class Search {
     }
   }
 
-  /** Moves a front on by one edit, keeping it within the box, and makes the diagonals beside it lose every comparison. */
+  /**
+   * Advances a front by one edit within the box, and marks the diagonals beside it as unreached, so that they are never
+   * chosen.
+   */
   private widen(front: Front, reached: Int32Array, box: Range, unreached: number): void {
     if (front.low > box.aStart - box.bEnd) reached[this.zero + --front.low - 1] = unreached
     else front.low++

@@ -1,4 +1,4 @@
-// What the stages of a line diff share.
+// The types and helpers that the stages of the line diff share.
 
 /** One of the two texts under comparison. */
 export interface Text {
@@ -14,8 +14,8 @@ export interface Comparison {
   /** How many different lines there are. Every id is smaller. */
   distinct: number
   /**
-   * The steps that are left for finding the very diff that Git finds, which takes quadratic time on some input. Once
-   * they are spent, quicker methods finish the work. Those still find the unchanged lines, but may break a tie otherwise.
+   * The steps left for finding exactly the diff that Git finds, which takes quadratic time on some input. Once they are
+   * spent, quicker methods finish the work. Those still find the unchanged lines, but may break ties differently.
    */
   budget: number
 }

@@ -1,7 +1,10 @@
 // Among repeated lines, the same change can be shown at several places. This picks the place that Git's merge picks.
 import type { Text } from './ranges.ts'
 
-/** The changed lines between two unchanged ones. It may be empty, so both texts have the same number of groups. */
+/**
+ * A cursor on a run of changed lines between two unchanged ones. A run may be empty, so both texts have the same number
+ * of groups.
+ */
 class Group {
   start = 0
   end = 0
@@ -57,7 +60,10 @@ class Group {
   }
 }
 
-/** Moves each group of `text` to the lowest place where it faces a change in `other`, or else as far down as it goes. */
+/**
+ * Slides each group of `text` to the lowest place where it lines up with a change in `other`, or else as far down as it
+ * can go.
+ */
 export function slideGroups(text: Text, other: Text): void {
   const [group, facing] = [new Group(text), new Group(other)]
   do {

@@ -1,4 +1,5 @@
-// Finds the renames of one side that matter to a merge. If the other side touched nothing that this side deleted, it reads no content.
+// Finds those renames on one side that matter to a merge. No content is read unless the other side touched something
+// that this side deleted.
 import { AGENT_DIRECTORY } from '../../model/agent-files.ts'
 import { below, child, isWithin, nameOf, parentOf } from '../../model/paths.ts'
 import { type Blobs, unlessGone } from '../content.ts'
@@ -12,7 +13,10 @@ import { type Entry, type Key, same, type Tree, treeOf } from '../tree.ts'
 import { renamedDirectories } from './directories.ts'
 import { type End, pairRenames, type Renames } from './pair.ts'
 
-/** An edit must not reach these under another name: they are checked by their names before a merge. */
+/**
+ * Paths that renames are never followed into or out of. They are checked by name before a merge, so an edit must not
+ * reach them under another name.
+ */
 const GUARDED = [AGENT_DIRECTORY, 'pawl.yaml'].map((name) => child(PROJECT, name))
 
 export interface Found {
@@ -23,9 +27,9 @@ export interface Found {
 }
 
 /**
- * The renames that `side` made. Files that Git ignores are searched apart, and only for the sake of an edit. Otherwise
- * two builds that replaced `app.1a2b.js` would conflict as two renames of it. Only their exact renames count, so that a
- * conflict in `node_modules` does not have all of it read.
+ * Finds the renames that `side` made. Files that Git ignores are searched separately, and only if the other side edited
+ * one. Otherwise two builds that each replaced `app.1a2b.js` would conflict as two renames of it. Only exact renames of
+ * ignored files count, so that a conflict in `node_modules` does not cause all of it to be read.
  */
 export class RenameFinder {
   private readonly blobs: Blobs
@@ -69,7 +73,10 @@ export class RenameFinder {
     return this.withoutDatabases(renames)
   }
 
-  /** Looks only where both sides differ from the base, for what the other side did to files and directories that this side removed. */
+  /**
+   * Finds what the other side did to the files and directories that this side removed. It visits only the directories
+   * where both sides differ from the base.
+   */
   private contested(): { touched: Set<Key>; touchedIgnored: Set<Key>; added: Key[] } {
     const { base } = this.trees
     const found = { touched: new Set<Key>(), touchedIgnored: new Set<Key>(), added: [] as Key[] }
@@ -126,7 +133,7 @@ export class RenameFinder {
     return this.trees.base.at(directory)?.type === 'dir' && side.at(directory)?.type !== 'dir'
   }
 
-  /** One file of a database must not be merged apart from the others. */
+  /** Drops the renames of database files, because one file of a database must not be merged without the others. */
   private withoutDatabases(renames: [Key, Key][]): Renames {
     return new Map(renames.filter((ends) => ends.every((key) => this.standsAlone(key))))
   }
@@ -161,7 +168,10 @@ export function isLeaf(entry: Entry | undefined): entry is Exclude<Entry, { type
   return entry !== undefined && entry.type !== 'dir'
 }
 
-/** Empty files are all alike, so Git pairs none. That also rules out the placeholders of closed files. */
+/**
+ * Whether an entry can be paired as a rename. As in Git, empty files cannot, because they are all alike. That also
+ * rules out the placeholders of closed files.
+ */
 function hasContent(entry: Entry | undefined): entry is Exclude<Entry, { type: 'dir' }> {
   return isLeaf(entry) && (entry.type === 'link' || entry.size > 0)
 }

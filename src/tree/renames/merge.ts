@@ -1,5 +1,6 @@
-// Lets edits follow renames. It merges each renamed file ahead of time and puts the result at the new name, so that the
-// merge by key sees an ordinary deletion and addition. Afterwards it settles the conflicts that span several keys.
+// Lets edits follow renames. Each renamed file is merged ahead of time and put at its new name, so that the ordinary
+// merge, which goes key by key, sees only a deletion and an addition. Conflicts that span several keys are settled
+// afterwards.
 import { CLOSED, UNREADABLE } from '../../model/metadata.ts'
 import { isWithin } from '../../model/paths.ts'
 import { Draft } from '../draft.ts'
@@ -31,9 +32,9 @@ export function mergeWithRenames(merging: Merging, trees: Three<Tree>, mergeByKe
   return restore(merging, tree, trees[merging.prefer ?? 'ours'], [...plan.contested, ...left.map(({ key }) => key)])
 }
 
-/** What to do about each rename. */
+/** Decides what to do about each rename, and rewrites both sides' trees to match. */
 class Plan {
-  /** The keys of conflicts, at which the result must be as the preferred side has it. */
+  /** The keys involved in conflicts. At each, the result must have the preferred side's version. */
   readonly contested = new Set<Key>()
   private readonly followed: Rename[] = []
   private readonly merging: Merging
@@ -46,7 +47,7 @@ class Plan {
     this.drafts = bySide((side) => new Draft(trees[side]))
   }
 
-  /** `rival` is the name that the other side gave to the same file, if it renamed it too. */
+  /** Handles one rename by `side`. `rival` is the name that the other side gave the same file, if it renamed it too. */
   follow(side: Side, [source, target]: Rename, rival: Key | undefined): void {
     const other = otherSide(side)
     const [base, edited] = [this.trees.base.at(source), this.trees[other].at(source)]
@@ -75,7 +76,9 @@ class Plan {
     return { base: this.trees.base, ours: this.drafts.ours.finish(), theirs: this.drafts.theirs.finish() }
   }
 
-  /** Where a conflict covers one end of a rename, the other end belongs to it. Otherwise the file could vanish from both. */
+  /**
+   * Extends each conflict that covers one end of a rename to the other end. Otherwise the file could vanish from both.
+   */
   link(conflicts: Conflict[], finders: BySide<RenameFinder>): void {
     const byKey = new Map(conflicts.map((conflict) => [conflict.key, conflict]))
     const { base, ours, theirs } = this.trees
@@ -103,7 +106,7 @@ class Plan {
     const merged = this.merging.mergeEntry(target, { base: this.trees.base.at(source), ...versions })
     for (const conflict of conflicts.slice(earlier)) {
       conflict.with = [source]
-      // A caller that names a winner gets the winner's content under the new name, since the name is not in dispute.
+      // With `prefer`, the preferred content stays under the new name, because the name is not in dispute.
       if (!prefer) this.contested.add(source).add(target)
     }
     this.followed.push([source, target])
@@ -117,8 +120,9 @@ class Plan {
 }
 
 /**
- * As in Git, a file that was added to a directory which the other side renamed is a conflict: it may belong in either.
- * It moves if the side that renamed is preferred. With `markers` it moves too, and no conflict is left.
+ * Handles the files that one side added to a directory which the other side renamed. As in Git, each is a conflict,
+ * because it may belong in either place. The file moves if the side that renamed is preferred. With `markers` it also
+ * moves, and no conflict is reported.
  */
 function placeStranded(merging: Merging, merged: Tree, found: BySide<Found>): { tree: Tree; left: Conflict[] } {
   const draft = new Draft(merged)
@@ -148,7 +152,7 @@ function placeStranded(merging: Merging, merged: Tree, found: BySide<Found>): { 
   return { tree: withoutEmptied(draft.finish(), [...moved.keys()]), left }
 }
 
-/** A renamed file can conflict in its content and again at its new name. That is one conflict. */
+/** Joins conflicts that have the same key. A renamed file can conflict in its content and again at its new name. */
 function joinRepeated(conflicts: Conflict[]): void {
   const byKey = new Map<Key, Conflict>()
   for (const conflict of conflicts.splice(0)) {
@@ -159,7 +163,10 @@ function joinRepeated(conflicts: Conflict[]): void {
   }
 }
 
-/** Gives each of `keys` the file that `winner` has there, or none. A directory is never replaced, since it may hold more. */
+/**
+ * Sets each of `keys` to the file that `winner` has there, or removes it if there is none. A directory is never
+ * replaced, since it may hold other files.
+ */
 function restore(merging: Merging, merged: Tree, winner: Tree, keys: Key[]): Tree {
   const gone = keys.filter((key) => isLeaf(merged.at(key)) && !isLeaf(winner.at(key)))
   const cleared = withoutEmptied(

@@ -33,9 +33,10 @@ const oneSidedLast =
     (a.oneSided && b.oneSided ? direction : 1) * byteOrder(a.oneSided, b.oneSided) || byKey(a, b)
 
 /**
- * Among equally good matches, Git takes the first that it meets, and it meets the directories that only one side changed
- * last, in no particular order. So it can move an edit into the wrong one of two identical files. A rename counts here only
- * if it comes out the same in all these orders of sources and targets. Otherwise the edit stays a conflict.
+ * The orders in which to try sources and targets. Among equally good matches Git takes the first that it meets, and it
+ * meets the directories that only one side changed last, in no particular order. So Git can move an edit into the wrong
+ * one of two identical files. pawl accepts a rename only if all these orders agree on it. Otherwise the edit stays a
+ * conflict.
  */
 const ORDERS: [Order, Order][] = [
   [byKey, byKey],
@@ -80,7 +81,7 @@ function identity({ entry }: End): string {
   return `${entry.type} ${substance(entry)}`
 }
 
-/** Each target takes the first free source of the same name, or else the first free source. */
+/** Pairs identical files. Each target takes the first free source of the same name, or else the first free source. */
 function pairIdentical(sources: End[], targets: End[]): Pairs {
   const pairs: Pairs = new Map()
   const all = sources.toReversed()
@@ -97,7 +98,10 @@ function pairIdentical(sources: End[], targets: End[]): Pairs {
   return pairs
 }
 
-/** Where several files have the name, the candidate is the one in the directory to which the source's neighbours went. */
+/**
+ * Pairs similar files that have the same name. If several have that name, the candidate is the one in the directory to
+ * which the source's neighbours moved.
+ */
 function pairByName(
   blobs: Blobs,
   sources: File[],

@@ -1,4 +1,4 @@
-// How alike two files are, as Git measures it: the share of the larger file's bytes that lie in lines which both have.
+// Measures how alike two files are, as Git does: by the share of the larger file's bytes in lines that both have.
 import { type Blobs, type Content, unlessGone } from '../content.ts'
 import { MAX_TEXT_BYTES } from '../lines.ts'
 import { isMergeable } from '../merge-text.ts'
@@ -53,7 +53,7 @@ export class SimilarityIndex<T extends { entry: Content }> {
   }
 }
 
-/** A content that cannot be read has no pieces, and so is like no other. */
+/** Splits a content into pieces and hashes them. Unreadable content has no pieces, and so matches nothing. */
 function piecesOf(blobs: Blobs, content: Content): Pieces {
   const bytes = unlessGone(() => blobs.read(content)) ?? Buffer.alloc(0)
   const isText = isMergeable(bytes)

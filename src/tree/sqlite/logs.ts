@@ -1,6 +1,6 @@
-// Reads the two logs that can stand beside a SQLite database. https://sqlite.org/fileformat2.html describes both.
+// Reads a SQLite database's write-ahead log and rollback journal. https://sqlite.org/fileformat2.html describes both.
 
-/** What SQLite would lay over the database file on opening it. */
+/** The pages from a log that SQLite would use in place of the database file's own when it opens the database. */
 export interface Overlay {
   /** The size of the database afterwards, in bytes. */
   size: number

@@ -4,7 +4,10 @@ import type { Key, Tree } from '../tree.ts'
 import { sameData, sameFiles } from './pages.ts'
 import { databasesIn, isDatabase, partsOf, type Unit, unitAt } from './unit.ts'
 
-/** For each file of a database in the directory `at`, the side to take it from. All files of a database get the same side. */
+/**
+ * Picks the side to take each file of each database in the directory `at` from. All the files of one database get the
+ * same side.
+ */
 export function chooseDatabases(merging: Merging, at: Key, directories: Three<Tree>): Map<string, Side> {
   const chosen = new Map<string, Side>()
   for (const database of databasesIn(Object.values(directories))) {
@@ -21,7 +24,7 @@ export function chooseDatabases(merging: Merging, at: Key, directories: Three<Tr
   return chosen
 }
 
-/** Undefined if both sides changed the data, and differently. */
+/** The side whose data to keep. Undefined if both sides changed the data, and differently. */
 function sideThatWrote({ blobs }: Merging, { base, ours, theirs }: Three<Unit>): Side | undefined {
   if (sameData(blobs, base, theirs)) return 'ours'
   if (sameData(blobs, base, ours)) return 'theirs'

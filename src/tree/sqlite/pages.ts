@@ -1,16 +1,16 @@
-// Compares versions of a database by their pages, as SQLite would see them after it has applied a log. A program that only
-// reads may move pages from the log into the database file and delete the log, which changes three files and no page.
+// Compares versions of a database by their pages, as SQLite would see them after applying a log. A program that only
+// reads may move pages from the log into the database file and delete the log. That changes three files but no data.
 import { MiB } from '../../model/units.ts'
 import { type Blobs, CHUNK_BYTES, type Content, chunksIn, NO_CONTENT, unlessGone } from '../content.ts'
 import { type Entry, same, sameAccess } from '../tree.ts'
 import { committedPages, type Overlay, originalPages } from './logs.ts'
 import type { Unit } from './unit.ts'
 
-/** A log is read into memory. Versions with a larger one are the same only if their files are. */
+/** The largest log that is read into memory. With a larger one, versions are equal only if their files are. */
 const MOST_LOG_BYTES = 1024 * MiB
 const VERDICTS_KEPT = 1000
 
-/** Every `status` asks about the same versions again, and the answer may have cost a read of the whole database. */
+/** Caches comparisons. Every `status` repeats them, and one may cost a read of the whole database. */
 const verdicts = new Map<string, boolean>()
 
 export function sameFiles(a: Unit, b: Unit): boolean {
@@ -23,7 +23,7 @@ export function sameData(blobs: Blobs, a: Unit, b: Unit): boolean {
   const [[first], [second]] = [a, b]
   if ([...a, ...b].some((entry) => entry && entry.type !== 'file')) return false
   if (first && second ? !sameAccess(first, second) : first !== second) return false
-  // The index is left out, here and below: SQLite rebuilds it from the write-ahead log.
+  // Ignore the `-shm` index, here and below, because SQLite rebuilds it from the write-ahead log.
   const [aName, bName] = [a, b].map(([file, wal, , journal]) =>
     [file, wal, journal].map((entry) => contentOf(entry).content).join(' '),
   )
@@ -57,7 +57,10 @@ function samePages(blobs: Blobs, aUnit: Unit, bUnit: Unit): boolean {
   }
 }
 
-/** Undefined if the logs are too large, or are both in use, which SQLite never leaves behind. */
+/**
+ * The pages that a database's logs lay over its file. Undefined if a log is too large, or if both logs are in use, a
+ * state that SQLite never leaves behind.
+ */
 function overlayOf(blobs: Blobs, [file, wal, , journal]: Unit): Overlay | undefined {
   if ([wal, journal].some((log) => contentOf(log).size > MOST_LOG_BYTES)) return undefined
   const committed = wal && committedPages(blobs.read(contentOf(wal)))
@@ -89,7 +92,7 @@ class Version {
     }
   }
 
-  /** Whether both have the same pages over the same chunk of the file, which can be told without reading the chunk. */
+  /** Whether both versions have the same chunk of the file, with the same log pages over it. This reads nothing. */
   isBuiltLike(other: Version, chunk: number): boolean {
     const id = this.ids?.[chunk]
     if (this.file.content !== other.file.content && (id === undefined || id !== other.ids?.[chunk])) return false
@@ -104,7 +107,7 @@ class Version {
     return bytes
   }
 
-  /** A stream is checked against its hash only at its end. */
+  /** Reads the rest of the stream, because its hash is checked only at the end. */
   verify(): void {
     while (this.stream && !this.stream.next().done);
   }

@@ -1,5 +1,6 @@
-// Reading a database changes its files. A checkpoint must record them as they are, since a running program goes on from
-// there. So it is where changes are listed or offered that a read is told from a write.
+// Tells reads of a SQLite database from writes, since reading one also changes its files. A checkpoint must record the
+// files as they are, because a running program continues from them. So reads are filtered out later, when changes are
+// listed or applied.
 import { child } from '../../model/paths.ts'
 import type { Blobs } from '../content.ts'
 import { graft } from '../draft.ts'

@@ -17,7 +17,7 @@ const PARTS: { suffix: string; isRecognised(start: Buffer): boolean }[] = [
   { suffix: '-journal', isRecognised: isJournal },
 ]
 
-/** What one tree has at each of `partsOf(database)`. */
+/** One version of a database: a tree's entries at each of `partsOf(database)`. */
 export type Unit = (Entry | undefined)[]
 
 /** The database that a key or a name would belong to, going by its ending alone. */
@@ -43,8 +43,9 @@ export function unitAt(tree: Tree, database: Key): Unit {
 }
 
 /**
- * Whether these are versions of a SQLite database, and not files such as `travel` and `travel-journal`. One part with
- * SQLite's signature is enough, because an encrypted database has none itself. A part that cannot be read counts as one.
+ * Whether these are versions of a SQLite database, and not unrelated files such as `travel` and `travel-journal`. One
+ * part with SQLite's signature is enough, because an encrypted database file has none. An unreadable part is assumed to
+ * have the signature.
  */
 export function isDatabase(blobs: Blobs, versions: Unit[]): boolean {
   if (versions.flat().some((entry) => entry?.type === 'dir')) return false
@@ -57,8 +58,9 @@ export function isDatabase(blobs: Blobs, versions: Unit[]): boolean {
 }
 
 /**
- * The keys that must move together with `key`: those of a database and its companions that any of `trees` has, with the
- * database first. For any other file, that is just `key`. Without `blobs` it goes by names alone.
+ * The keys that must be merged or applied together with `key`: the database and those of its companion files that any
+ * of `trees` has, with the database first. For any other file, that is just `key`. Without `blobs`, only the names are
+ * checked.
  */
 export function unitKeys(key: Key, trees: Tree[], blobs?: Blobs): Key[] {
   const [directory, name] = [parentOf(key), nameOf(key)]
