@@ -19,12 +19,15 @@ export interface PawlSandboxOptions extends Pick<ExecOptions, 'env' | 'timeoutSe
   workspace: Workspace
 }
 
-/** A backend for deepagents. Each command and each transfer of a file is a step of the workspace, under its rules. */
+/**
+ * A sandbox backend for deepagents. Each command and each file transfer is a step in the workspace, and is subject to
+ * its rules.
+ */
 export class PawlSandbox extends BaseSandbox {
   readonly id: string
   readonly #workspace: Workspace
   readonly #options: ExecOptions
-  /** Models write for bash, which an image may lack. */
+  /** Starts as bash, because models write commands for it. Falls back to `sh` if the image has no bash. */
   #shell = 'bash'
 
   constructor(options: PawlSandboxOptions) {
@@ -41,7 +44,8 @@ export class PawlSandbox extends BaseSandbox {
 
   async execute(command: string): Promise<ExecuteResponse> {
     const [shell, signal] = [this.#shell, running.getRunnableConfig()?.signal]
-    // An agent that is resumed runs the command again, and the first must not go on beside it.
+    // `tethered` kills the command if this process dies. A resumed agent runs the command again, and the first run must
+    // not carry on beside the second.
     const { stdout, stderr, exitCode, truncated, cutOff } = await exec(
       this.#workspace.link,
       [shell, '-c', command],
@@ -82,13 +86,13 @@ export class PawlSandbox extends BaseSandbox {
     return super.glob(pattern, this.#searched(path))
   }
 
-  /** deepagents searches `/` where no path is given, which here would be the whole system. */
+  /** Returns the directory to search. deepagents defaults to `/`, which here would be the whole system. */
   #searched(path = '/'): string {
     return path === '/' ? this.#workspace.directory : path
   }
 }
 
-/** What is wrong with one file is an answer. What is wrong with the workspace or the daemon is thrown. */
+/** Converts an error about one file to deepagents' code for it. Rethrows errors of the workspace or the daemon. */
 function errorOf(error: PawlError): FileOperationError {
   if (!error.paths && error.code !== 'invalid' && error.code !== 'limit') throw error
   if (error.code === 'not-found') return 'file_not_found'

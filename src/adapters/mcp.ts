@@ -1,4 +1,5 @@
-// The handoff verbs as an MCP server on stdio. The daemon takes its calls for an agent's, wherever it was started.
+// An MCP server on stdio for the briefing, tasks, checks, notes and side effects. The daemon treats its calls as an
+// agent's, even if it was started outside a workspace.
 import { PassThrough } from 'node:stream'
 import { setTimeout } from 'node:timers/promises'
 import { McpServer } from '@modelcontextprotocol/server'
@@ -20,11 +21,12 @@ const PATHS_SHOWN = 20
 const text = z.string()
 const shell = (line: string | undefined): string[] => (line === undefined ? [] : ['sh', '-c', line])
 
-/** Settles when the client has closed stdin. */
+/** Serves MCP, and resolves once the client has closed stdin and its requests have been answered. */
 export async function serveMcp(workspace: { id: number; directory: string }): Promise<void> {
   const handoff = new Handoff(new Connection('mcp'), workspace)
   const running = new Set<Promise<unknown>>()
-  // A client may send its last requests and close at once. At the end of its input the transport drops their answers.
+  // A client may send its last requests and close stdin at once. Hide the end of input from the transport, which would
+  // drop their answers.
   const input = process.stdin.pipe(new PassThrough(), { end: false })
   serveStdio(() => buildServer(handoff, running), { transport: new StdioServerTransport(input, process.stdout) })
   await new Promise((ended) => process.stdin.once('end', ended))

@@ -1,4 +1,4 @@
-// What the verbs share: their common options, and the way to the daemon.
+// What the verbs share: their common options, and the connection to the daemon.
 
 import { isAbsolute, resolve } from 'node:path'
 import type { Command } from 'commander'
@@ -35,6 +35,7 @@ export function pawl(): Pawl {
   return new Pawl(connection())
 }
 
+/** Adds a verb that has a `--json` option. */
 export function dataVerb(parent: Command, usage: string, description: string): Command {
   return parent.command(usage).description(description).option('--json', 'print JSON')
 }
@@ -61,19 +62,19 @@ export function projectOf({ project }: Common): string | null {
   return project === false ? null : absolute(project ?? '.')
 }
 
-/** For a verb that acts on the host's own files. */
+/** Returns the project's directory, and refuses `--no-project`. For verbs that act on the host's own files. */
 export function hostProjectOf(options: Common): string {
   const project = projectOf(options)
   if (project === null) throw new PawlError('invalid', 'this verb needs a project')
   return project
 }
 
-/** With `--project`, paths are relative to that. */
+/** Resolves path operands against the current directory, or against `--project` if that is given. */
 export function pathsOf(options: Common, paths: string[]): string[] {
   if (paths.includes(''))
     throw new PawlError('invalid', 'an empty string is no path', { hint: 'use `.` for everything here' })
   const project = projectOf(options)
-  // The daemon takes what is still relative to be so to the workspace's directory.
+  // The daemon resolves a path that is still relative against the workspace's directory.
   return paths.map((path) => (project === null || connection().url ? path : resolve(project, path)))
 }
 
@@ -82,12 +83,15 @@ export async function waitFor<T>(work: Promise<T>): Promise<T> {
   return work.finally(showProgress(connection()))
 }
 
-/** Undefined leaves it to the daemon, which knows the one that a token is for. */
+/**
+ * Returns the workspace to use without `-w`. Undefined leaves the choice to the daemon, which knows the workspace that
+ * a token is tied to.
+ */
 export function usualWorkspace(): string | undefined {
   return connection().inside ?? (process.env.PAWL_WORKSPACE || undefined)
 }
 
-/** For a verb that means the whole project unless `-w` says otherwise. */
+/** Returns the scope of a verb that applies to the whole project unless `-w` is given. */
 export function scopeOf(options: Common): { project: string | null; workspace: string | undefined } {
   return { project: projectOf(options), workspace: options.workspace }
 }
@@ -106,7 +110,7 @@ export function openWorkspace(options: Common): Promise<Workspace> {
   return waitFor(pawl().workspaces.open({ project: projectOf(options), name }))
 }
 
-/** A name that is given may also be that of a workspace which was removed. */
+/** Opens a workspace's evidence. The name given with `-w` may also be that of a removed workspace. */
 export async function openEvidence(options: Common): Promise<Evidence> {
   if (options.workspace === undefined) return openWorkspace(options)
   const evidence = await waitFor(pawl().workspaces.evidence(options.workspace, { project: projectOf(options) }))
@@ -127,14 +131,17 @@ export function handoffOf(workspace: Workspace): Handoff {
   return new Handoff(connection(), workspace)
 }
 
-/** What a command needs to mean this workspace. `warn` adds that by itself, so this is for other lines. */
+/**
+ * Returns the options, such as ` -w job`, that a suggested command needs to refer to this workspace. `warn` adds them
+ * by itself, so this is for other output.
+ */
 export function flagFor({ name, project }: Pick<Workspace, 'name' | 'project'>): string {
   const { inside } = connection()
   if (inside) return name === inside ? '' : optionsFor({ workspace: name })
   return optionsFor(project === null ? { ...subject(name), project } : subject(name))
 }
 
-/** The operands before `--`, of which there may be `most`, and the paths after it. */
+/** Splits a verb's arguments into the operands before `--`, at most `most` of them, and the paths after it. */
 export function splitOperands(command: Command, most: number): [operands: string[], paths: string[]] {
   const given = ownArguments()
   const after = given.includes('--') ? given.length - given.indexOf('--') - 1 : 0

@@ -1,4 +1,4 @@
-// The steps of related workspaces in one order, each workspace in a lane of its own.
+// Draws `pawl log --graph`: the steps of related workspaces in one timeline, with a lane for each workspace.
 import { inCheckpointOrder, placeInTime } from '../model/checkpoint-order.ts'
 import type { Step } from '../protocol/api.ts'
 import type { Branch } from '../protocol/live.ts'
@@ -10,7 +10,7 @@ interface Row {
   at: string
   /** Absent in the row at which a workspace begins. */
   step?: Step
-  /** The other workspace that the row is joined to. */
+  /** The id of the workspace that this row forks from or merges in. */
   link?: number | undefined
 }
 
@@ -42,7 +42,7 @@ export function graphLines(branches: Branch[], colors: Colors): string[] {
   return drawn.map(({ cells, text }) => `${cells.join('')}${'  '.repeat(lanes.length - cells.length)} ${text}`)
 }
 
-/** A fork is shown right after the step that it was made from, even if it was made much later. */
+/** Sorts the rows by time. A fork starts right after the step that it was made from, even if it was made later. */
 function inOrder(branches: Branch[]): Row[] {
   const rows = branches
     .flatMap((branch): Row[] =>

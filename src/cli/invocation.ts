@@ -1,4 +1,5 @@
-// This process's arguments, environment and directory, with no byte lost. Node replaces those that are not UTF-8.
+// Reads this process's arguments, environment and directory exactly. Node replaces bytes that are not UTF-8, so in that
+// case they are read from /proc.
 import { existsSync, readFileSync, readlinkSync } from 'node:fs'
 import { PawlError } from '../model/errors.ts'
 import { toText } from '../model/paths.ts'

@@ -93,7 +93,7 @@ async function main(args: string[]): Promise<void> {
       writeErr: (text) => write(2, text),
       outputError: (text, to) => to(`pawl: ${printable(text.replace(/^error: /, ''), '\n')}`),
     })
-  // Setting up every verb costs more than most of them take to run.
+  // Register only the verb that was named, because registering them all takes longer than most verbs take to run.
   const named = Object.values(VERBS).find((verbs) => Object.hasOwn(verbs, args[0] ?? ''))?.[args[0] ?? '']
   named?.(program)
   for (const [heading, verbs] of named ? [] : Object.entries(VERBS)) {
@@ -112,5 +112,5 @@ async function main(args: string[]): Promise<void> {
   }
 }
 
-// Stdin may still be open.
+// Exit explicitly, because an open stdin would keep the process alive.
 void main(ownArguments()).then(() => process.exit())

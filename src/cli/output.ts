@@ -1,4 +1,5 @@
-// Data goes to stdout and everything else to stderr. Writes are direct, which leaves the descriptors as they were.
+// The CLI's output. Data goes to stdout, and everything else to stderr. Writes bypass Node's streams, so that the modes
+// of the file descriptors are not changed.
 
 import { writeSync } from 'node:fs'
 import { isatty } from 'node:tty'
@@ -32,7 +33,10 @@ export function write(fd: 1 | 2, data: string | Buffer): void {
   }
 }
 
-/** What a program wrote: exactly, for another program, and on a terminal with nothing but its colours. */
+/**
+ * Prints bytes that a workspace's program wrote. A pipe or a file gets them exactly. A terminal gets them without any
+ * control sequences except colours.
+ */
 export function printUntrusted(bytes: Buffer): void {
   write(1, isatty(1) ? withColoursOnly(bytes.toString()) : bytes)
 }
@@ -45,11 +49,12 @@ export function printJson(value: unknown): void {
   print(JSON.stringify(value, undefined, isatty(1) ? 2 : undefined))
 }
 
+/** Prints lines for a person, on stderr. */
 export function say(...lines: string[]): void {
   if (lines.length > 0) write(2, `${lines.join('\n')}\n`)
 }
 
-/** The commands that a notice quotes get the options that name this invocation's project and workspace. */
+/** Prints notices on stderr. Commands that they quote get the options for this invocation's project and workspace. */
 export function warn(...notices: Notice[]): void {
   const colors = colorsFor(2)
   for (const notice of notices) {
@@ -58,7 +63,10 @@ export function warn(...notices: Notice[]): void {
   }
 }
 
-/** pawl's own line breaks are followed by an indent. Any other came from a name. */
+/**
+ * Escapes the control characters in a message. Only a line break that is followed by an indent is kept: pawl writes
+ * those itself, and any other came from a name.
+ */
 export function paragraph(text: string): string {
   return text
     .split('\n  ')
@@ -66,7 +74,7 @@ export function paragraph(text: string): string {
     .join('\n  ')
 }
 
-/** Rows with their columns lined up. The last is not padded. */
+/** Formats rows with their columns lined up. The last column is not padded. */
 export function table(rows: string[][]): string[] {
   const widths =
     rows[0]?.map((_, column) => rows.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0)) ?? []
@@ -78,7 +86,7 @@ export function table(rows: string[][]): string[] {
   )
 }
 
-/** A listing as JSON or as a table. `what` names its items, for when there are none. */
+/** Prints a list as JSON or as a table. `what` names the items, for the message that there are none. */
 export function printList<T>(
   { json }: { json?: boolean },
   what: string,

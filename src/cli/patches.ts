@@ -1,4 +1,4 @@
-// Showing a patch: exactly for a program, and for a person without noise or control characters.
+// Shows a patch. A program gets it exactly, and a terminal gets it without ignored files or control characters.
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
@@ -57,7 +57,7 @@ export async function openDiffTool(workspace: Workspace, options: DiffOptions): 
       ['difftool', '--no-prompt', '--no-index', join(directory, 'before'), join(directory, 'after')],
       { stdio: 'inherit' },
     )
-    // 1 says that there were differences.
+    // Status 1 only means that there were differences.
     if (error || (status ?? 2) > 1)
       throw new PawlError('refused', 'git difftool failed', {
         hint: 'choose a tool with `git config --global diff.tool NAME`',

@@ -4,7 +4,10 @@ import { count } from '../model/units.ts'
 import type { Activity } from '../protocol/api.ts'
 import { write } from './output.ts'
 
-/** On a terminal one line is redrawn. Elsewhere each is a new line, so they come later and less often. */
+/**
+ * Delays between progress updates, in ms. A terminal redraws one line. Elsewhere each update is a new line, so updates
+ * start later and come less often.
+ */
 const PACE = { terminal: { first: 400, next: 150 }, plain: { first: 2000, next: 5000 } }
 
 /** Shows what the daemon is busy with, until the function that it returns is called. */
@@ -33,7 +36,7 @@ export function showProgress(connection: Connection): () => void {
     }
     schedule(pace.next)
   }
-  // The request that is being waited for reports any trouble.
+  // Ignore errors here, because the request that is being waited for reports any trouble.
   const schedule = (delay: number): unknown => setTimeout(() => stopped || tick().catch(() => undefined), delay).unref()
   schedule(pace.first)
   return () => {

@@ -1,4 +1,4 @@
-// Puts waiting questions to a person, one at a time, and takes a key for an answer.
+// Shows waiting questions to a person, one at a time, and takes a single key as the answer.
 
 import { toPawlError } from '../model/errors.ts'
 import type { Answer } from '../model/rules.ts'
@@ -10,7 +10,7 @@ import { colorsFor } from './output.ts'
 import { terminalSize } from './run/stdio.ts'
 import { tilde } from './summary.ts'
 
-/** Keys that come sooner than this after the question, or after another key, were meant for something else. */
+/** A key that comes sooner than this after the question, or after another key, is ignored as type-ahead. */
 const TYPE_AHEAD_MS = 400
 const OTHER_LINES = 10
 const MOST_PATHS = 12
@@ -46,7 +46,7 @@ export class Prompt {
     this.screen = screen
   }
 
-  /** Whether keys are meant for it. */
+  /** Whether a question is open, so that keys go to the prompt and not to the command. */
   get isAsking(): boolean {
     return this.isOpen
   }
@@ -88,7 +88,8 @@ export class Prompt {
       [CONTROL_C]: 'deny',
     }
     const answer = Object.hasOwn(answers, key) ? answers[key] : undefined
-    // Someone who is still typing would soon hit one of the keys. Denying is safe at any time.
+    // Ignore type-ahead, because someone who is still typing would soon hit an answer key. Ctrl-C denies, which is safe
+    // at any time.
     if (!question || !answer || (isDeaf && key !== CONTROL_C)) {
       if (!answer) this.deafUntil = Math.max(this.deafUntil, now + TYPE_AHEAD_MS)
       return

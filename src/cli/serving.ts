@@ -1,4 +1,4 @@
-// Keeps the API on TCP until this process is interrupted.
+// Makes the daemon serve its API on TCP until this process is interrupted.
 import { setTimeout } from 'node:timers/promises'
 import { Connection } from '../client/connection.ts'
 import { toPawlError } from '../model/errors.ts'
@@ -8,12 +8,15 @@ import { ownEnvironment } from './invocation.ts'
 
 const RETRY_MS = 200
 
-/** It is this host's daemon that is served, whatever PAWL_URL says. */
+/** Returns a connection to this host's daemon, even if PAWL_URL points to another. */
 export function ownDaemon(): Connection {
   return new Connection('cli', process.env.PAWL_URL ? { home: pawlHome() } : {})
 }
 
-/** Without `listen` it takes the `usual` address, or any port if that is in use. */
+/**
+ * Serves the API, and calls `announce` with its URL. Without `listen` it uses the `usual` address, or any port if that
+ * is in use.
+ */
 export async function serveUntilInterrupted(
   daemon: Connection,
   { usual, ...given }: { listen: string | undefined; usual: string; [more: string]: unknown },
@@ -23,7 +26,7 @@ export async function serveUntilInterrupted(
   const interrupted = new AbortController()
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupted.abort())
   let isAnnounced = false
-  // After a crash of the daemon it serves on, at the same address. After `daemon stop` it ends.
+  // If the daemon crashes, start it again and serve at the same address. After `pawl daemon stop`, the loop ends.
   while (!interrupted.signal.aborted && (!isAnnounced || leftUnclean(daemon.home))) {
     try {
       for await (const { url } of daemon.lines<{ url: string }>('/serve', interrupted.signal, request)) {

@@ -1,5 +1,5 @@
-// Loads the CLI from V8's compiled form, which saves a sixth of a short command's time. That is kept in PAWL_HOME, where no
-// workspace can reach it.
+// Loads the CLI with V8's code cache, which saves a sixth of a short command's time. The cache is kept in PAWL_HOME,
+// where no workspace can reach it.
 import { readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { Script } from 'node:vm'
@@ -7,24 +7,24 @@ import { crc32 } from 'node:zlib'
 import { programPath } from '../model/programs.ts'
 import { COMPILED, pawlHome } from '../protocol/home.ts'
 
-/** Eight, since V8 copies data that is not aligned. */
+/** The space for the checksum. It is 8 bytes, and not 4, because V8 copies data that is not aligned. */
 const CHECKSUM_BYTES = 8
 const file = programPath('cli')
 const { ctimeMs, ino } = statSync(file)
 const directory = join(pawlHome(), 'run')
-// V8 itself checks only the source's length.
+// The name identifies the exact source file, because V8 itself checks only the source's length.
 const name = `${COMPILED}${ino}-${ctimeMs}-${process.versions.v8}`
 const cachedData = ifPossible(load)
 const script = new Script(`(function (require, __filename) {${readFileSync(file, 'utf8')}\n})`, {
   filename: file,
   cachedData,
 })
-// Only what has run is compiled, so it is taken from the verb that is used most.
+// The cache holds only code that has run, so save it after `run`, the verb that is used most.
 if ((!cachedData || script.cachedDataRejected) && process.argv[2] === 'run')
   process.once('exit', () => ifPossible(keep))
 script.runInThisContext()(require, file)
 
-/** V8 dies of damaged data, so a checksum comes first. */
+/** Reads the cache, and verifies its checksum, because damaged data crashes V8. */
 function load(): Buffer | undefined {
   const kept = readFileSync(join(directory, name))
   const data = kept.subarray(CHECKSUM_BYTES)
@@ -40,7 +40,7 @@ function keep(): void {
   renameSync(draft, join(directory, name))
 }
 
-/** Without it the CLI is only slower. */
+/** Runs `action` and ignores any error, because without the cache the CLI is only slower. */
 function ifPossible<T>(action: () => T): T | undefined {
   try {
     return action()

@@ -1,4 +1,4 @@
-// Steps and changes for people. What they would not expect comes first.
+// Formats steps and changes for people, with what they would least expect first.
 
 import { homedir } from 'node:os'
 import { foldPaths } from '../model/fold.ts'
@@ -102,7 +102,7 @@ export function workLines({ changes, git, denied = [], dropped = [] }: Work, col
     ['renamed', colors.yellow, labels(inside, 'renamed')],
     ['added', colors.green, labels(inside, 'added')],
     ['git', colors.cyan, git.slice(0, limit).map(gitLabel)],
-    // The workspace has named each once, so the summary after a command does not.
+    // The summary after a command leaves these out, because pawl has already named each one once in this workspace.
     [
       'withheld',
       colors.dim,
@@ -116,7 +116,7 @@ export function workLines({ changes, git, denied = [], dropped = [] }: Work, col
   )
 }
 
-/** Each remedy has a line. Those that come first are the ones that a rule can change. */
+/** Formats denied accesses, one line for each remedy. Denials that a rule can lift come first. */
 function denialLines(denied: Denial[], colors: Colors, limit: number): string[] {
   const byRemedy = new Map<string | undefined, Set<string>>()
   for (const { op, path, host, exe, remedy } of denied.toSorted((a, b) => Number(!a.remedy) - Number(!b.remedy))) {

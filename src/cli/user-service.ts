@@ -1,4 +1,4 @@
-// The daemon as a systemd user service.
+// Installs the daemon as a systemd user service.
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { dirname, isAbsolute, join } from 'node:path'
@@ -6,7 +6,7 @@ import { programPath } from '../model/programs.ts'
 import type { Notice } from '../protocol/api.ts'
 import { pawlHome } from '../protocol/home.ts'
 
-/** What the daemon itself needs of an environment. None of them holds a secret. */
+/** The environment variables that the daemon needs, which are copied into the unit. None of them holds a secret. */
 const CARRIED = ['PATH', 'LANG', 'TZ', 'XDG_CONFIG_HOME']
 
 export async function installService(

@@ -15,7 +15,7 @@ export function wholeNumber(what: string, least = 1, most = Number.MAX_SAFE_INTE
 
 export const port = wholeNumber('a port from 1 to 65535', 1, 65_535)
 
-/** For an option that can be given again. */
+/** Parses `NAME=VALUE` for an option that can be repeated, and adds it to the earlier pairs. */
 export function pairs(text: string, earlier: Record<string, string> = {}): Record<string, string> {
   const [name, value] = text.split(/=(.*)/s)
   if (!name || value === undefined) throw new InvalidArgumentError('It takes NAME=VALUE.')

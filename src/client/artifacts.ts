@@ -7,11 +7,11 @@ import type { Link } from './link.ts'
 interface InProject {
   /** Any directory in the project, or null for no project. */
   project?: string | null | undefined
-  /** For one whose own policy names another place for them. */
+  /** Uses this workspace's artifact store, for a workspace whose own policy stores artifacts somewhere else. */
   workspace?: string | undefined
 }
 
-/** The files that a project keeps. */
+/** A project's artifacts: files that were copied out of a workspace, and are kept after it is gone. */
 export class Artifacts {
   readonly #connection: Connection
 
@@ -19,17 +19,17 @@ export class Artifacts {
     this.#connection = connection
   }
 
-  /** The latest of each name, or `all` versions. */
+  /** Lists the latest version of each artifact, or every version with `all`. */
   list(options: InProject & { all?: boolean | undefined } = {}): Promise<Artifact[]> {
     return this.#connection.json('POST', '/artifacts/list', this.#asking(options))
   }
 
-  /** Its bytes, which have been checked against its hash. */
+  /** Returns a stream of an artifact's bytes, which have been checked against its hash. */
   open(name: string, options: InProject & { version?: number | undefined } = {}): Promise<Readable> {
     return this.#connection.send('POST', '/artifacts/content', this.#asking({ ...options, name }))
   }
 
-  /** Every version. */
+  /** Deletes every version of an artifact. */
   async remove(name: string, options: InProject = {}): Promise<void> {
     await this.#connection.json('DELETE', '/artifacts', this.#asking({ ...options, name }))
   }
@@ -39,7 +39,7 @@ export class Artifacts {
   }
 }
 
-/** The way between one workspace and its project's artifacts. */
+/** Copies files between one workspace and its project's artifacts. */
 export class WorkspaceArtifacts {
   readonly #link: Link
 
@@ -47,12 +47,15 @@ export class WorkspaceArtifacts {
     this.#link = link
   }
 
-  /** By default it has the file's name. A name in use gets a new version. */
+  /**
+   * Stores a file of the workspace as an artifact, by default under the file's name. If the name is already in use,
+   * this adds a new version.
+   */
   put(path: string, options: { name?: string | undefined } = {}): Promise<Artifact> {
     return this.#link.post('artifacts', { ...options, path, ambient: this.#link.connection.ambient })
   }
 
-  /** Writes it to a path in the workspace, as a step. */
+  /** Writes an artifact to the path `to` in the workspace, as a step. */
   get(name: string, options: { to: string; version?: number | undefined }): Promise<Step> {
     return this.#link.post('artifacts/get', { ...options, name, ambient: this.#link.connection.ambient })
   }

@@ -9,11 +9,11 @@ import type { Link } from './link.ts'
 const MOST_QUEUED = 64
 
 /**
- * A command's output as it comes, and the way to its input. Iterate it once. If the connection breaks, it is made again
- * from `offset`, so nothing is missed or repeated without a `gap`.
+ * A live connection to a command, which yields its output and takes its input. Iterate it only once. If the connection
+ * breaks, it reconnects from `offset`, so no output is repeated, and any that was missed is reported as a `gap` event.
  */
 export class Attachment implements AsyncIterable<OutputEvent> {
-  /** How far the events that were taken have come. Give it to a later `attach` to go on from there. */
+  /** The byte position in the output that iteration has reached. Pass it to a later `attach` to go on from there. */
   offset: number | undefined
   readonly #link: Link
   #path: string
@@ -63,12 +63,12 @@ export class Attachment implements AsyncIterable<OutputEvent> {
     for (let at = 0; at < bytes.length; at += MiB) await this.#send(bytes.subarray(at, at + MiB))
   }
 
-  /** Ends its input. On a terminal that is Ctrl-D. */
+  /** Closes the command's input. On a terminal this types Ctrl-D. */
   end(): Promise<void> {
     return this.#order({ type: 'end' })
   }
 
-  /** With several clients, the last one to say sets the size. */
+  /** Resizes the command's terminal. If several clients are attached, the latest call sets the size. */
   resize({ rows, columns }: TerminalSize): Promise<void> {
     return this.#order({ type: 'resize', rows, columns })
   }
@@ -77,11 +77,11 @@ export class Attachment implements AsyncIterable<OutputEvent> {
     return this.#order({ type: 'signal', signal })
   }
 
-  /** Detaches. The command goes on. */
+  /** Detaches from the command, which keeps running. */
   close(): void {
     this.#isOver = true
     this.#wake?.()
-    // It may have been paused, and the other side's goodbye must be read.
+    // Resume the socket in case it was paused, because closing has to read the daemon's close frame.
     this.#socket?.then(
       (socket) => [socket.close(), socket.resume()],
       () => undefined,
@@ -110,7 +110,7 @@ export class Attachment implements AsyncIterable<OutputEvent> {
     socket.on('close', () => add('closed'))
     socket.on('message', (data: Buffer, isBinary) => {
       const message = isBinary ? decodeOutput(data) : (JSON.parse(data.toString()) as AttachMessage)
-      // A terminal's name may come to mean another command.
+      // Reconnect by step number, because a terminal's name can be reused for another command.
       if (message.type === 'attached') this.#path = `steps/${message.step}`
       else add(message.type === 'error' ? errorFromJson(message.error) : message)
     })

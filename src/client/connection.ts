@@ -14,9 +14,12 @@ import { RUN_PROTOCOL } from '../protocol/run.ts'
 import { dialDaemon, ownWorkspace } from './local.ts'
 
 export interface ConnectOptions {
-  /** A daemon on TCP. By default `PAWL_URL`, and without that this user's own, which is started if need be. */
+  /**
+   * The URL of a daemon that is served on TCP. The default is `PAWL_URL`. Without either, the client uses this user's
+   * local daemon, and starts it if need be.
+   */
   url?: string | undefined
-  /** By default `PAWL_TOKEN`. */
+  /** The token to send to the daemon at `url`. The default is `PAWL_TOKEN`. */
   token?: string | undefined
   /** The data directory of the local daemon. By default `PAWL_HOME`. */
   home?: string | undefined
@@ -25,17 +28,17 @@ export interface ConnectOptions {
 type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'
 const RECONNECT = { patienceMs: 30_000, pauseMs: 100 }
 
-/** Bytes go as they are, and anything else as JSON. */
+/** A request body. Bytes and streams are sent as they are, and anything else as JSON. */
 type Body = object | Uint8Array | Readable
 
-/** HTTP to one daemon. Each request has a connection of its own, so a restart of the daemon breaks nothing. */
+/** An HTTP client for one daemon. Each request opens its own socket, so the client survives a daemon restart. */
 export class Connection {
   readonly url: URL | undefined
   readonly home: string
-  /** The workspace that this process runs in. Its daemon takes it for an agent. */
+  /** The name of the workspace that this process runs in, if any. The daemon treats such a process as an agent. */
   readonly inside: string | undefined
   isClosed = false
-  /** @internal Each request waits for these, which get its path. */
+  /** @internal Hooks that can delay requests. Each request calls them with its path, and waits for them first. */
   readonly holds = new Set<(path: string) => Promise<void>>()
   private readonly headers: Record<string, string>
   private readonly sockets = new Set<Duplex>()
@@ -58,7 +61,7 @@ export class Connection {
     this.headers = { 'pawl-client': client, ...(url && token && { authorization: `Bearer ${token}` }) }
   }
 
-  /** Whether there is a daemon. It starts none. */
+  /** Returns whether a daemon is running, without starting one. With a `url` or in a workspace, it assumes so. */
   async isUp(): Promise<boolean> {
     if (this.url || this.inside) return true
     return (await dialDaemon(this.home, false))?.destroy() !== undefined
@@ -69,12 +72,18 @@ export class Connection {
     if (!this.url && !this.inside) (await dialDaemon(this.home, true, true))?.destroy()
   }
 
-  /** The caller's environment, where that is the host's. On another machine it would mean nothing. */
+  /**
+   * This process's environment, to send to a local daemon. Undefined with a `url`, because the variables would mean
+   * nothing on another machine.
+   */
   get ambient(): Record<string, string> | undefined {
     return this.url ? undefined : definedOnly(process.env)
   }
 
-  /** What a request says for a directory in a project. On another machine the current one means nothing. */
+  /**
+   * Returns the `project` field of a request: an absolute path, by default the current directory. With a `url` there is
+   * no default, because the current directory means nothing on another machine.
+   */
   where(project: string | null | undefined): string | null | undefined {
     return project === null || (project === undefined && this.url) ? project : resolve(project ?? '.')
   }
@@ -93,7 +102,7 @@ export class Connection {
     return { bytes: await this.read(response, signal), headers: response.headers }
   }
 
-  /** An answer that is no refusal, with its body still to be read. */
+  /** Sends a request, and returns the response with its body unread. Throws if the daemon answers with an error. */
   send(method: Method, path: string, body?: Body, signal?: AbortSignal): Promise<IncomingMessage> {
     const attempt = (): Promise<IncomingMessage> => this.sendOnce(method, path, body, signal)
     return body instanceof Readable ? attempt() : this.persisting(attempt)
@@ -123,7 +132,7 @@ export class Connection {
     return response
   }
 
-  /** The values of an answer that goes on, as lines or as events. It ends when `signal` says so. */
+  /** Yields each JSON value of a streaming response, sent as lines or as server-sent events, until `signal` aborts. */
   async *lines<T>(path: string, signal?: AbortSignal, body?: object): AsyncGenerator<T> {
     let response: IncomingMessage | undefined
     try {
@@ -157,8 +166,8 @@ export class Connection {
   }
 
   /**
-   * It is paused, so that no message comes before its listener.
-   * @internal Its type would make users install that of `ws`.
+   * Opens a WebSocket. It is returned paused, so that no message arrives before the caller has added a listener.
+   * @internal Publishing its type would make users install the types of `ws`.
    */
   webSocket(path: string): Promise<WebSocket> {
     return this.persisting(() => this.webSocketOnce(path))
@@ -189,6 +198,7 @@ export class Connection {
     })
   }
 
+  /** Builds the error for a request whose connection failed or was aborted. */
   lost(cause: Error, signal?: AbortSignal): PawlError {
     if (signal?.aborted) return aborted(signal)
     if (this.isClosed) return new PawlError('aborted', 'the connection was closed', { cause })
@@ -206,7 +216,7 @@ export class Connection {
     })
   }
 
-  /** Tries again for a while, as long as the daemon is merely out of reach. Only for what can be repeated. */
+  /** Retries `attempt` for up to 30 seconds while the daemon is unreachable. `attempt` must be safe to repeat. */
   async patiently<T>(attempt: () => Promise<T>): Promise<T> {
     for (let deadline: number | undefined; ; await new Promise((go) => setTimeout(go, RECONNECT.pauseMs))) {
       const began = Date.now()
@@ -224,7 +234,10 @@ export class Connection {
     for (const socket of this.sockets) socket.destroy()
   }
 
-  /** A dying daemon's socket still takes connections. The kernel resets one only if its request was never read. */
+  /**
+   * Retries `attempt` once if the local daemon's socket was reset, because a dying daemon's socket still accepts
+   * connections. The retry is safe: the kernel resets a connection only if its request was never read.
+   */
   private persisting<T>(attempt: () => Promise<T>): Promise<T> {
     return attempt().catch((error: Error) => {
       const { code = '', syscall } = (error.cause ?? {}) as NodeJS.ErrnoException
@@ -295,7 +308,10 @@ export class Connection {
   }
 }
 
-/** The daemon would hang up on more, and the cause might not get through. */
+/**
+ * Serializes a request body, and throws if it is too large. The daemon would close the connection on such a body, and
+ * its error might not reach the client.
+ */
 export function withinLimit(body: object): string {
   const json = JSON.stringify(body)
   if (Buffer.byteLength(json) < JSON_BODY_BYTES) return json
@@ -306,7 +322,7 @@ export function aborted(signal: AbortSignal): PawlError {
   return new PawlError('aborted', 'it was aborted', { cause: signal.reason })
 }
 
-/** Values that are undefined are left out, and null is empty. */
+/** Builds a query string. Undefined values are left out, and null becomes an empty value. */
 export function query(values: Record<string, string | number | boolean | string[] | null | undefined>): string {
   const pairs = Object.entries(values).flatMap(([name, value]) =>
     value === undefined ? [] : [value].flat().map((each): [string, string] => [name, String(each ?? '')]),
@@ -314,7 +330,7 @@ export function query(values: Record<string, string | number | boolean | string[
   return pairs.length > 0 ? `?${new URLSearchParams(pairs)}` : ''
 }
 
-/** A name as one segment of a path. */
+/** Encodes a name as one segment of a URL path. `what` is the kind of thing named, for the error message. */
 export function segment(what: string, name: string | number): string {
   if (/^\.{0,2}$/.test(String(name))) throw new PawlError('not-found', `no ${what} is named ${JSON.stringify(name)}`)
   return encodeURIComponent(Buffer.from(String(name)).toString())

@@ -12,7 +12,7 @@ export interface ReportOptions {
   format: 'markdown' | 'html'
 }
 
-/** The part of a workspace that outlasts it. */
+/** A workspace's log, output and reports, which can still be read after the workspace is removed. */
 export class Evidence {
   readonly id: number
   readonly name: string
@@ -39,12 +39,12 @@ export class Evidence {
     return this.#link.get(stepPath(step))
   }
 
-  /** A step's stored output, with stdout and stderr in the order in which they came. */
+  /** Returns a step's stored output, with stdout and stderr interleaved in the order in which they arrived. */
   output(step: Reference = LATEST): Promise<Buffer> {
     return this.#link.bytes(`${stepPath(step)}/output`)
   }
 
-  /** A step's terminal, as asciicast v2. */
+  /** Returns the recording of a step's terminal, as asciicast v2. */
   async recording(step: Reference = LATEST): Promise<string> {
     return (await this.#link.bytes(`${stepPath(step)}/recording`)).toString()
   }

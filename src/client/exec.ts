@@ -1,4 +1,4 @@
-// Running a command: to its end, or in the background.
+// Runs a command in a workspace, either to completion or in the background.
 import { StringDecoder } from 'node:string_decoder'
 import { PawlError } from '../model/errors.ts'
 import { MiB } from '../model/units.ts'
@@ -12,18 +12,18 @@ import { openRun } from './run.ts'
 const MOST_KEPT = 64 * MiB
 
 export interface ExecOptions extends LaunchOptions {
-  /** One that pawl knows or pawl.yaml defines. The command is then only its further arguments. */
+  /** Runs this agent, which is built in or defined in pawl.yaml. The command then holds only its extra arguments. */
   agent?: string | undefined
-  /** Makes it a session that no person watches. */
+  /** Runs the command as an agent's session that no person watches. */
   unattended?: boolean | undefined
   input?: string | Uint8Array | undefined
   timeoutSeconds?: number | undefined
   /** Apply the project's pending changes afterwards. */
   apply?: boolean | undefined
-  /** Each gets the text as it comes. The command waits for a promise that it returns. */
+  /** `onStdout` and `onStderr` get the output as it arrives. If one returns a promise, the command waits for it. */
   onStdout?: ((text: string) => unknown) | undefined
   onStderr?: ((text: string) => unknown) | undefined
-  /** Kills the command. The call then fails with the code `aborted`. */
+  /** Aborting this signal kills the command. The call then fails with the code `aborted`. */
   signal?: AbortSignal | undefined
 }
 
@@ -32,22 +32,22 @@ export interface BackgroundOptions
     Pick<ExecOptions, 'timeoutSeconds' | 'apply' | 'agent' | 'unattended'> {
   background: true
   restart?: 'on-failure' | undefined
-  /** Keep its input open, to be written through `attach`. */
+  /** Keeps the command's input open, so that you can write to it through `attach`. */
   stdin?: boolean | undefined
 }
 
 export interface ExecResult extends Step {
   exitCode: number
-  /** The last 64 MiB of each, and `truncated` if there was more. */
+  /** `stdout` and `stderr` each hold the last 64 MiB of their stream. `truncated` is set if there was more. */
   stdout: string
   stderr: string
   truncated?: true
   denied: Denial[]
-  /** What pawl itself has to say, such as that it could not follow the host or apply. */
+  /** Warnings from pawl itself, for example that it could not sync with the host or apply the changes. */
   notices: Notice[]
 }
 
-/** A command that depends on no client. It outlasts this process, and a crash of the daemon. */
+/** A command that runs in the background. It keeps running if this process exits or the daemon crashes. */
 export class Process {
   readonly step: number
   readonly notices: Notice[]
@@ -67,7 +67,7 @@ export class Process {
     return Attachment.open(this.#link, stepPath(this.step), options.offset)
   }
 
-  /** It does nothing if the command has ended. */
+  /** Kills the command. Does nothing if it has already ended. */
   async kill(): Promise<void> {
     await this.#link
       .post(`${stepPath(this.step)}/kill`)
@@ -118,7 +118,7 @@ export async function exec(
   const giveUp = (error: unknown): void => {
     failure ??= { error }
     void channel.tell('kill', {})
-    // Before it starts, leaving is what keeps it from starting.
+    // If the command has not started yet, closing the channel is what keeps it from starting.
     if (!hasStarted) setImmediate(() => channel.close())
   }
   const feed = async (bytes: Buffer): Promise<void> => {
@@ -159,6 +159,7 @@ export async function exec(
   }
 }
 
+/** Keeps the end of one output stream, and passes its text to a listener in order. */
 class Collector {
   isCut = false
   private readonly listener: ExecOptions['onStdout']

@@ -1,9 +1,12 @@
-// The ways into a workspace from outside.
+// Previews and triggers, through which the outside world reaches a workspace.
 import type { Notice } from '../protocol/api.ts'
 import type { Preview, Trigger } from '../protocol/live.ts'
 import type { Link } from './link.ts'
 
-/** `cert` and `key` are paths on the host. They and `listen` are remembered for the domain. */
+/**
+ * Options for serving under your own domain. `cert` and `key` are paths on the host. The daemon remembers them, and
+ * `listen`, for the domain.
+ */
 export interface DomainOptions {
   domain?: string | undefined
   cert?: string | undefined
@@ -18,7 +21,10 @@ export class Previews {
     this.#link = link
   }
 
-  /** An HTTPS URL that leads to the port. Unless it is `public`, that is a signed link, which by default lasts an hour. */
+  /**
+   * Returns an HTTPS URL for a port of the workspace. Unless `public` is set, the URL is a signed link, which by
+   * default lasts an hour.
+   */
   open(
     port: number,
     options: DomainOptions & { public?: boolean | undefined; ttlSeconds?: number | undefined } = {},
@@ -30,7 +36,7 @@ export class Previews {
     return this.#link.get('previews')
   }
 
-  /** Voids its links, and ends its connections. Gives what was closed. */
+  /** Closes a port's previews, which voids their links and ends their connections. Returns the closed previews. */
   close(port: number): Promise<Preview[]> {
     return this.#link.delete(`previews/${port}`)
   }

@@ -7,7 +7,10 @@ import type { Link } from './link.ts'
 
 export type Content = string | Uint8Array | ArrayBuffer | AsyncIterable<string | Uint8Array>
 
-/** Paths are absolute, or relative to the workspace's directory. Each call but `watch` is a step, under the rules. */
+/**
+ * Reads and writes a workspace's files. Paths are absolute, or relative to the workspace's directory. Every call except
+ * `watch` is logged as a step, and is subject to the same rules as a command.
+ */
 export class Files {
   readonly #link: Link
 
@@ -15,7 +18,10 @@ export class Files {
     this.#link = link
   }
 
-  /** It fails for a file that is not UTF-8 text, which writing the result back would damage. `readBytes` reads any. */
+  /**
+   * Reads a file as UTF-8 text. Fails for any other file, because writing the decoded text back would damage it. Use
+   * `readBytes` for those.
+   */
   async read(path: string): Promise<string> {
     return decodeText(await this.readBytes(path), path)
   }
@@ -24,12 +30,12 @@ export class Files {
     return (await this.#link.connection.bytes('GET', this.#content({ path }))).bytes
   }
 
-  /** It fails, and does not merely end, if not all of the file comes. */
+  /** Reads a file as a stream. If the transfer is cut short, the stream fails instead of just ending. */
   readStream(path: string, options: { signal?: AbortSignal } = {}): Promise<Readable> {
     return this.#link.connection.send('GET', this.#content({ path }), undefined, options.signal)
   }
 
-  /** Makes the directories above it. A stream that fails changes nothing. */
+  /** Writes a file, creating missing parent directories. If `content` is a stream that fails, nothing changes. */
   write(
     path: string,
     content: Content,
@@ -42,12 +48,12 @@ export class Files {
     return this.#link.connection.json('PUT', target, body, options.signal)
   }
 
-  /** `depth` is how many levels, by default 1. */
+  /** Lists a directory. `depth` is the number of levels to list, by default 1. */
   list(path = '.', options: { depth?: number } = {}): Promise<FileInfo[]> {
     return this.#link.get(`files${query({ path, depth: options.depth })}`)
   }
 
-  /** A symlink is described, and not followed. */
+  /** Describes one path. A symlink is not followed. */
   async stat(path: string): Promise<FileInfo> {
     return (await this.list(path, { depth: 0 }))[0] as FileInfo
   }
@@ -71,7 +77,10 @@ export class Files {
     return this.#link.delete('files', { path, ...options })
   }
 
-  /** Resolves once it is watching. Each item is what changed at or below the path since the one before. */
+  /**
+   * Watches a path, and resolves once the watch is active. Each item that the result yields lists what changed at or
+   * below the path since the previous item.
+   */
   async watch(path = '.', options: { signal?: AbortSignal } = {}): Promise<AsyncGenerator<Change[]>> {
     const batches = this.#link.connection.lines<Change[]>(
       this.#link.path(`files/watch${query({ path })}`),

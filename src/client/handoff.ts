@@ -1,4 +1,5 @@
-// The verbs with which one session hands over to the next, for the CLI and the MCP server.
+// The API calls for briefings, tasks, checks, notes and side effects, through which one session hands over to the next.
+// The CLI and the MCP server use them.
 import type { Moved } from '../protocol/api.ts'
 import type {
   AgentInfo,
@@ -96,7 +97,10 @@ export class Handoff {
     return this.link.post('ledger/settle', { key, as, attempt })
   }
 
-  /** Waits while another runs the effect. A turn that is granted is for a command that `use` starts. */
+  /**
+   * Asks the ledger whether the side effect `key` may run, and calls `use` with the answer. Waits while another process
+   * is running the effect. If the turn is granted, `use` must run the effect as a command.
+   */
   async withTurn<T>(key: string, use: (turn: Turn) => Promise<T>): Promise<T> {
     const { connection } = this.link
     for await (const turn of connection.lines<Turn>(this.link.path('ledger/take'), undefined, {
@@ -107,6 +111,7 @@ export class Handoff {
     throw connection.lost(new Error('no answer came'))
   }
 
+  /** The environment for a check that the daemon may have to run for this request. */
   private checking(): object {
     const { env, umask } = this.link.launching({})
     return { env, umask }

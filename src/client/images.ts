@@ -3,7 +3,7 @@ import { checkName } from '../model/names.ts'
 import type { ImageInfo } from '../protocol/live.ts'
 import { type Connection, segment } from './connection.ts'
 
-/** What virtual machines start from. */
+/** The disk images that virtual machines start from. */
 export class Images {
   readonly #connection: Connection
 
@@ -15,7 +15,7 @@ export class Images {
     return this.#connection.json('GET', '/images')
   }
 
-  /** Debian, with `packages` and those that the pawl.yaml of `project` names. It takes minutes. */
+  /** Builds a Debian image with `packages`, and those that the pawl.yaml of `project` lists. This takes minutes. */
   build(
     options: { name?: string | undefined; packages?: string[] | undefined; project?: string | undefined } = {},
   ): Promise<ImageInfo> {
@@ -23,16 +23,16 @@ export class Images {
     return this.#connection.json('POST', '/images', { ...options, project })
   }
 
-  /** From a tar of a root directory, plain or gzipped. */
+  /** Creates an image from a tar of a root directory, plain or gzipped. */
   async import(name: string, tar: Readable | Uint8Array): Promise<ImageInfo> {
     checkName('image', name)
     const path = `/images/${segment('image', name)}`
-    // A stream cannot be sent twice, so the daemon must be there first.
+    // A request with a stream cannot be retried, so first make sure that the daemon is up.
     await this.#connection.json('GET', '/daemon')
     return this.#connection.json('PUT', path, tar)
   }
 
-  /** One that a workspace uses needs `force`. */
+  /** Deletes an image. If a workspace uses it, this needs `force`. */
   remove(nameOrId: string, options: { force?: boolean | undefined } = {}): Promise<ImageInfo> {
     return this.#connection.json('DELETE', `/images/${segment('image', nameOrId)}`, options)
   }

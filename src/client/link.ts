@@ -5,18 +5,18 @@ import type { RunRequest } from '../protocol/run.ts'
 import type { Connection } from './connection.ts'
 
 export interface LaunchOptions {
-  /** By default the workspace's directory, to which it may be relative. */
+  /** The directory to run in: absolute, or relative to the workspace's directory, which is the default. */
   cwd?: string | undefined
   /**
-   * Added to this process's environment, or with a `url` to the server's. Undefined removes a variable of this
-   * process. These pass even if they look like secrets.
+   * Variables to add to this process's environment, or to the server's if you connected with a `url`. They reach the
+   * command even if they look like secrets. A value of undefined removes one of this process's variables.
    */
   env?: NodeJS.ProcessEnv | undefined
-  /** Start it without `setup:` and `services:`. */
+  /** Starts the command without first running `setup:` and `services:` from pawl.yaml. */
   bare?: boolean | undefined
 }
 
-/** The way to one workspace, which the parts of its interface share. */
+/** Sends requests to the routes of one workspace. `Workspace` and its parts, such as `Files`, share it. */
 export class Link {
   readonly connection: Connection
   readonly info: Pick<WorkspaceInfo, 'id' | 'directory'> &
@@ -47,6 +47,7 @@ export class Link {
     return this.connection.json('DELETE', this.path(rest), body)
   }
 
+  /** Returns the fields of a request that set a command's directory, environment and umask. */
   launching({
     cwd: given = '.',
     env = {},

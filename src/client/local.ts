@@ -10,7 +10,7 @@ import { type About, connectTo, daemonSocket, INSIDE } from '../protocol/home.ts
 const PATIENCE_MS = 60_000
 const RETRY_MS = 50
 
-/** Why no daemon can run here, if that is plain without trying. */
+/** Returns an error if a daemon plainly cannot run here, such as on another system or inside a workspace. */
 export function obstacle(platform: string, arch: string, mounts: () => string): PawlError | undefined {
   const refuse = (problem: string, hint: string): PawlError =>
     new PawlError('unsupported', `cannot protect a workspace here: ${problem}`, { hint })
@@ -33,14 +33,20 @@ export function obstacle(platform: string, arch: string, mounts: () => string): 
     : undefined
 }
 
-/** The workspace that this process runs in, unless it was pointed at another PAWL_HOME than that one's. */
+/**
+ * Returns the name of the workspace that this process runs in. Returns undefined outside a workspace, or if `home` is
+ * not the PAWL_HOME that the workspace belongs to.
+ */
 export function ownWorkspace(home: string | undefined): string | undefined {
   if (process.platform !== 'linux' || !existsSync(INSIDE.about)) return undefined
   const about = JSON.parse(readFileSync(INSIDE.about, 'utf8')) as About
   return !home || (existsSync(home) && realpathSync(home) === about.home) ? about.workspace : undefined
 }
 
-/** With `repair`, a daemon that has to be started accepts a catalog that is older than the rest of the store. */
+/**
+ * Connects to the local daemon. If none is running, starts one if `start` is set, and otherwise returns undefined. With
+ * `repair`, the new daemon accepts a catalog that is older than the rest of the store.
+ */
 export async function dialDaemon(home: string, start: boolean, repair = false): Promise<Socket | undefined> {
   const deadline = Date.now() + PATIENCE_MS
   for (;;) {
@@ -52,7 +58,7 @@ export async function dialDaemon(home: string, start: boolean, repair = false): 
     if (startup.state === 'failed') throw errorFromJson(startup.error)
     if (Date.now() > deadline)
       throw new PawlError('unavailable', `a daemon holds ${home} and does not answer`, { hint: `see ${logOf(home)}` })
-    // The daemon that won the race is still starting, or an old one is still stopping.
+    // Another daemon holds this home: it won the race and is still starting, or it is old and still stopping.
     if (startup.state === 'taken') await new Promise((resolve) => setTimeout(resolve, RETRY_MS))
   }
 }

@@ -16,16 +16,17 @@ import { Workspace, type WorkspaceOptions } from './workspace.ts'
 
 export interface InProject {
   /**
-   * Any directory in the project, or null for no project. By default it is the current directory. With a `url` there is
-   * no default: a new workspace has no project, and the others are all that the token reaches.
+   * Any directory in the project, or null for no project. The default is the current directory. With a `url` there is
+   * no default: `create` makes a workspace with no project, and other calls cover every workspace that the token
+   * reaches.
    */
   project?: string | null | undefined
 }
 
 export interface CreateOptions extends InProject, WorkspaceOptions {
-  /** Bring in the host's changes before each command, as `default` does. */
+  /** Syncs the host's changes into the workspace before each command, as the `default` workspace does. */
   follow?: boolean | undefined
-  /** Start from a workspace, as it is or at a checkpoint. As text it is `WORKSPACE` or `WORKSPACE:CHECKPOINT`. */
+  /** A workspace to fork, as it is now or at a checkpoint. As a string: `WORKSPACE` or `WORKSPACE:CHECKPOINT`. */
   from?: Workspace | string | { workspace: Workspace | string; checkpoint?: Reference } | undefined
 }
 
@@ -36,7 +37,7 @@ export class Workspaces {
     this.#connection = connection
   }
 
-  /** A new workspace, from the host's project as it is now, or from a checkpoint. */
+  /** Creates a workspace from the host's project as it is now, or from the checkpoint in `from`. */
   async create(options: CreateOptions = {}): Promise<Workspace> {
     const { project, name = randomName('ws'), from, follow, ...rest } = options
     const { ambient } = this.#connection
@@ -53,18 +54,21 @@ export class Workspaces {
     return (await parent.fork({ ...rest, name, at: at === '' ? undefined : at }))[0]
   }
 
-  /** By its id, or by its name in a project. */
+  /** Returns an existing workspace, by its id or by its name in a project. */
   async get(which: number | string, options: InProject = {}): Promise<Workspace> {
     if (typeof which === 'string') return this.open({ ...options, name: which, existing: true })
     return new Workspace(this.#connection, await this.#connection.json('GET', `/workspaces/${which}`))
   }
 
-  /** Without a name it is the one that the token is for, or `default`. That is made on first use, unless `existing`. */
+  /**
+   * Opens a workspace by name. Without a name, opens the workspace that the token is tied to, or else `default`.
+   * `default` is created on first use, unless `existing` is set.
+   */
   open(options: InProject & { name?: string | undefined; existing?: boolean } = {}): Promise<Workspace> {
     return this.#request('/workspaces/open', { ...options, project: this.#connection.where(options.project) })
   }
 
-  /** Those of a project, or `all`, that have every one of `labels`. */
+  /** Lists the workspaces of one project, or of `all` projects. With `labels`, only those that have every label. */
   list(
     options: InProject & { all?: boolean | undefined; labels?: Record<string, string> | undefined } = {},
   ): Promise<WorkspaceListing[]> {
@@ -73,25 +77,34 @@ export class Workspaces {
     return this.#connection.json('GET', `/workspaces${query({ project, label })}`)
   }
 
-  /** From a file, a stream or `s3://BUCKET/PATH`. Nothing in it runs, and its checks and approvals do not count here. */
+  /**
+   * Creates a workspace from an export in a file, a stream or `s3://BUCKET/PATH`. Nothing in the export is run, and its
+   * checks and approvals do not count here.
+   */
   import(from: string | Readable, options: InProject & { name?: string | undefined } = {}): Promise<Imported> {
     return importFrom(this.#connection, from, { project: this.#connection.where(options.project), name: options.name })
   }
 
-  /** Those whose evidence is kept, oldest first. */
+  /** Lists the removed workspaces whose evidence is still kept, oldest first. */
   removed(options: InProject & { all?: boolean | undefined } = {}): Promise<RemovedWorkspace[]> {
     const project = options.all ? undefined : this.#connection.where(options.project)
     return this.#connection.json('GET', `/removed${query({ project })}`)
   }
 
-  /** That of the workspace with this name, or else of the last that had it. `NAME@ID` is one that was removed. */
+  /**
+   * Returns the evidence of the workspace with this name, or else of the last removed workspace that had the name.
+   * Write `NAME@ID` to pick a particular removed workspace.
+   */
   async evidence(name: string, options: InProject = {}): Promise<Evidence> {
     const asking = { name, project: this.#connection.where(options.project), orRemoved: true }
     const info = await this.#connection.json<WorkspaceInfo>('POST', '/workspaces/open', asking)
     return new ('removedAt' in info ? Evidence : Workspace)(this.#connection, info)
   }
 
-  /** Brings back one that was removed, or the last that had a name. If its name is in use, it becomes `NAME-ID`. */
+  /**
+   * Brings back a removed workspace. Given a name, it picks the last one that had that name. If the name is now in use,
+   * the workspace comes back as `NAME-ID`.
+   */
   async undoRemoval(which: { id: number } | string, options: InProject = {}): Promise<Workspace> {
     const removed = typeof which === 'string' ? await this.evidence(which, options) : which
     if (typeof which === 'string' && removed instanceof Workspace)
@@ -101,7 +114,7 @@ export class Workspaces {
     return this.#request(`/removed/${removed.id}/undo`, {})
   }
 
-  /** Erases the files and evidence of one that was removed. */
+  /** Erases the files and evidence of a removed workspace. */
   async forget({ id }: { id: number }): Promise<void> {
     await this.#connection.json('DELETE', `/removed/${id}`)
   }
@@ -111,6 +124,7 @@ export class Workspaces {
   }
 }
 
+/** The client that `connect` returns. */
 export class Pawl {
   readonly workspaces: Workspaces
   readonly rules: Rules
@@ -130,7 +144,10 @@ export class Pawl {
     this.artifacts = new Artifacts(connection)
   }
 
-  /** What happens in the workspaces, after a first `ready`. To go on after a break, give the last `id` as `after`. */
+  /**
+   * Yields the workspaces' events, starting with a `ready` event. To resume after a lost connection, pass the last
+   * event's `id` as `after`.
+   */
   events(
     options: { workspace?: { id: number }; after?: string; signal?: AbortSignal } = {},
   ): AsyncGenerator<WorkspaceEvent> {
@@ -140,14 +157,14 @@ export class Pawl {
     )
   }
 
-  /** As it stood at a commit, by the id in that commit's `Pawl-Evidence` trailer. */
+  /** Returns the report as it stood at a commit. `evidence` is the id in that commit's `Pawl-Evidence` trailer. */
   report(evidence: string): Promise<Report>
   report(evidence: string, options: ReportOptions): Promise<string>
   report(evidence: string, options?: ReportOptions): Promise<Report | string> {
     return fetchReport(this.#connection, `/reports/${segment('evidence', evidence)}`, options)
   }
 
-  /** One SELECT over the logs of a project's workspaces, those that were removed among them, or of one. */
+  /** Runs one SELECT over the logs of a project's workspaces, including removed ones, or over one `workspace`. */
   sql(text: string, options: InProject & { workspace?: string | undefined } = {}): Promise<QueryResult> {
     return this.#connection.json('POST', '/sql', {
       ...options,
@@ -156,12 +173,15 @@ export class Pawl {
     })
   }
 
-  /** With `removed` it also frees the files of removed workspaces, which then cannot come back. */
+  /** Collects garbage. With `removed`, also frees the files of removed workspaces, which then cannot come back. */
   gc(options: { removed?: boolean | undefined } = {}): Promise<Collected> {
     return this.#connection.json('POST', '/gc', options)
   }
 
-  /** With `repair` it mends what has a good copy anywhere, and `problems` lists the rest. */
+  /**
+   * Checks the store for damage. With `repair`, mends whatever has a good copy anywhere, and lists the rest in
+   * `problems`.
+   */
   async fsck(options: { repair?: boolean | undefined } = {}): Promise<Checked> {
     if (options.repair) await this.#connection.startForRepair()
     return this.#connection.json('POST', '/fsck', options)
@@ -171,7 +191,7 @@ export class Pawl {
     return this.#connection.json('GET', '/doctor')
   }
 
-  /** Drops any requests under way. The daemon, its workspaces and their commands go on. */
+  /** Aborts any requests in progress. The daemon, its workspaces and their commands keep running. */
   async close(): Promise<void> {
     this.#connection.close()
   }

@@ -2,13 +2,16 @@ import type { Answer, PathRule, Verdict } from '../model/rules.ts'
 import type { Answered, Notice, Question, RuleInfo } from '../protocol/api.ts'
 import { type Connection, query } from './connection.ts'
 
-/** `project` is any directory in it, by default the current one. Without `workspace`, the whole project is meant. */
+/**
+ * What a call applies to: one `workspace`, or by default the whole project. `project` is any directory in the project,
+ * by default the current one.
+ */
 export interface Scope {
   project?: string | null | undefined
   workspace?: string | undefined
 }
 
-/** A path is absolute, below `~`, or relative to the project, and may be a glob. */
+/** A rule to set. A `path` is absolute, starts with `~`, or is relative to the project, and may be a glob. */
 export type Rule =
   | { path: string; rule: PathRule | 'unset' }
   | { host: string; rule: Verdict | 'unset' }
@@ -37,7 +40,9 @@ export class Rules {
     this.#connection = connection
   }
 
-  /** It is in force when this resolves, also for running processes. `save` writes it to pawl.yaml. */
+  /**
+   * Sets a rule. The rule is in force when this resolves, even for running processes. `save` writes it to pawl.yaml.
+   */
   set(
     rule: Rule,
     options: Scope & { save?: boolean | undefined } = {},
@@ -54,7 +59,7 @@ export class Rules {
     return this.#connection.json('POST', '/rules/list', scoped(this.#connection, scope))
   }
 
-  /** The rule that decides for `target`. */
+  /** Returns the rule that decides access to a path or a host. The result's `target` is that path or host. */
   explain(about: { path: string } | { host: string }, scope: Scope = {}): Promise<RuleInfo & { target: string }> {
     const env = 'host' in about ? this.#connection.ambient : undefined
     return this.#connection.json('POST', '/rules/explain', {
@@ -64,7 +69,7 @@ export class Rules {
     })
   }
 
-  /** Accepts pawl.yaml as it is now, and tells what it allows that was not trusted before. */
+  /** Trusts pawl.yaml as it is now. `accepted` lists what the file allows that was not trusted before. */
   trust(scope: Pick<Scope, 'project'> = {}): Promise<{ accepted: string[]; notices: Notice[] }> {
     return this.#connection.json('POST', '/trust', scoped(this.#connection, scope))
   }
@@ -81,7 +86,10 @@ export class Questions {
     return this.#connection.json('GET', `/questions${query(scoped(this.#connection, scope))}`)
   }
 
-  /** Gives the waiting questions: none at first, and then whenever they change. Meanwhile accesses wait for answers. */
+  /**
+   * Yields the list of waiting questions: an empty list at first, and then the new list whenever it changes. While a
+   * client is watching, an access that needs an answer waits for it.
+   */
   async *watch(options: Scope & { signal?: AbortSignal } = {}): AsyncGenerator<Question[]> {
     const path = `/questions/watch${query(scoped(this.#connection, options))}`
     for await (const { waiting } of this.#connection.lines<{ waiting: Question[] }>(path, options.signal)) yield waiting

@@ -4,7 +4,7 @@ import type { Connection } from './connection.ts'
 
 export type RunChannel = Channel<RunCalls, RunEvents>
 
-/** A channel on which one command can be run in a workspace. */
+/** Opens a channel on which one command can be run in a workspace. */
 export async function openRun(
   connection: Connection,
   workspace: number,

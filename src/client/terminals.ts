@@ -12,7 +12,10 @@ export class Terminals {
     this.#link = link
   }
 
-  /** Returns as soon as the command has started. By default that is a shell, on 24 rows of 80 columns. */
+  /**
+   * Opens a named terminal, and returns as soon as its command has started. By default it runs a shell, on 24 rows of
+   * 80 columns.
+   */
   async open(
     name: string,
     command?: string[],
@@ -23,12 +26,12 @@ export class Terminals {
     return Object.assign(this.get(name), { step, notices })
   }
 
-  /** Whether it exists shows when it is used. */
+  /** Returns a handle on a terminal, without checking that it exists. If it does not, the handle's methods fail. */
   get(name: string): Terminal {
     return new Terminal(this.#link, name)
   }
 
-  /** One whose command has ended stays until it is closed, or its name is used again. */
+  /** Lists the terminals. A terminal whose command has ended stays listed until it is closed or its name is reused. */
   list(): Promise<TerminalInfo[]> {
     return this.#link.get('terminals')
   }
@@ -50,12 +53,12 @@ export class Terminal {
     return this.write(`${text}\r`)
   }
 
-  /** Types exactly this. Ctrl-C is `\x03`. */
+  /** Types exactly this text, without Enter. Ctrl-C is `\x03`. */
   async write(text: string): Promise<void> {
     await this.#link.post(`${this.#path}/input`, { text })
   }
 
-  /** It does not wake the workspace. */
+  /** Returns what the terminal shows now, without waking the workspace. */
   screen(): Promise<Screen> {
     return this.#link.get(`${this.#path}/screen`)
   }
@@ -64,12 +67,12 @@ export class Terminal {
     await this.#link.post(`${this.#path}/resize`, { rows, columns })
   }
 
-  /** Without `offset`, the first event is the screen. */
+  /** Attaches to the terminal. Without `offset`, the first event is the current screen. */
   attach(options: { offset?: number } = {}): Promise<Attachment> {
     return Attachment.open(this.#link, this.#path, options.offset)
   }
 
-  /** Ends its processes. */
+  /** Closes the terminal, and ends its processes. */
   async close(): Promise<void> {
     await this.#link.delete(this.#path)
   }

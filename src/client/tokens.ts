@@ -3,13 +3,16 @@ import type { TokenInfo } from '../protocol/live.ts'
 import type { Connection } from './connection.ts'
 
 export interface TokenOptions {
-  /** By default `agent`. */
+  /** What the token may do. The default is `agent`. */
   role?: Role | undefined
-  /** What steps call it, with its id. */
+  /** The name that the token's steps show in the log, together with its id. */
   name?: string | undefined
-  /** By default all that the caller reaches. With none, it reaches only workspaces with no project that it makes. */
+  /**
+   * The workspaces that the token reaches, by default all that the caller reaches. With an empty list, it reaches only
+   * the workspaces with no project that it creates itself.
+   */
   workspaces?: { id: number }[] | undefined
-  /** By default 30 days. Null: for as long as the caller's own lasts. */
+  /** The token's lifetime, by default 30 days. With null, it lasts as long as the caller's own access does. */
   ttlSeconds?: number | null | undefined
 }
 
@@ -20,7 +23,7 @@ export class Tokens {
     this.#connection = connection
   }
 
-  /** Only this answer has the token itself. */
+  /** Creates a token. Keep the result's `token`, because no later call returns it. */
   create(options: TokenOptions = {}): Promise<TokenInfo & { token: string }> {
     return this.#connection.json('POST', '/tokens', { ...options, workspaces: options.workspaces?.map(({ id }) => id) })
   }
@@ -29,7 +32,7 @@ export class Tokens {
     return this.#connection.json('GET', '/tokens')
   }
 
-  /** Gives it, and the tokens that it handed out, which end with it. */
+  /** Revokes a token, along with the tokens that it created. Returns all of them. */
   revoke(id: number): Promise<TokenInfo[]> {
     return this.#connection.json('DELETE', `/tokens/${id}`)
   }

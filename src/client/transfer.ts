@@ -1,4 +1,4 @@
-// Exports and imports. A file is on the caller's machine, and S3 is reached from the daemon's.
+// Exports and imports workspaces. A file path refers to the caller's machine, but it is the daemon that talks to S3.
 import { randomUUID } from 'node:crypto'
 import { type FileHandle, open, realpath, rename, rm, stat } from 'node:fs/promises'
 import type { Readable } from 'node:stream'
@@ -8,7 +8,10 @@ import { EXPORT_HEAD, type Exported, type Imported } from '../protocol/record.ts
 import { type Connection, query } from './connection.ts'
 import type { Link } from './link.ts'
 
-/** Files are whole or absent: one that is there is replaced only at the end. */
+/**
+ * Exports a workspace to a file or to S3. A file is written under a temporary name and renamed at the end, so a failed
+ * export leaves no partial file, and does not replace an earlier export.
+ */
 export async function exportTo(link: Link, to: string, filesOnly: boolean | undefined): Promise<Exported> {
   const { connection } = link
   if (isS3(to)) return link.post('export/s3', { url: to, filesOnly, ambient: connection.ambient })
@@ -44,7 +47,10 @@ export async function exportTo(link: Link, to: string, filesOnly: boolean | unde
   }
 }
 
-/** A process that is killed cannot delete its draft, so another waits for that. Without a shell there is none. */
+/**
+ * Starts a shell that deletes `draft` when this process dies, because a killed process cannot clean up after itself. On
+ * a system without `sh`, it does nothing.
+ */
 async function sweepAfterDeath(draft: string): Promise<{ kill(): void }> {
   const { spawn } = await import('node:child_process')
   const script = ['-c', 'read -r _; rm -f -- "$1"', 'sh', draft]
@@ -58,7 +64,7 @@ export async function importFrom(
 ): Promise<Imported> {
   if (typeof from === 'string' && isS3(from))
     return connection.json('POST', '/imports/s3', { ...where, url: from, ambient: connection.ambient })
-  // A stream cannot be sent twice, so the daemon must be there first.
+  // A request with a stream cannot be retried, so first make sure that the daemon is up.
   await connection.json('GET', '/daemon')
   return connection.json('POST', `/imports${query(where)}`, typeof from === 'string' ? await openToRead(from) : from)
 }

@@ -41,54 +41,55 @@ import { Link } from './link.ts'
 import { Terminals } from './terminals.ts'
 import { exportTo } from './transfer.ts'
 
-/** What an apply or a commit can insist on. Either refuses while a rejection holds. */
+/** Conditions that an apply or a commit must meet. Both also refuse while a reviewer's rejection is in force. */
 export interface Conditions {
   /** Checks that must be fresh. */
   require?: string[] | undefined
   approved?: boolean | undefined
-  /** That of the report which was read. */
+  /** The `state` of the report that you read. The call is refused if the files have changed since. */
   state?: string | undefined
 }
 
-/** What a new workspace can be given. A fork adds it to what its parent has. */
+/** Options for a new workspace. For a fork, they are added to what its parent has. */
 export interface WorkspaceOptions {
-  /** By default a random one. */
+  /** The workspace's name, by default a random one. */
   name?: string | undefined
   labels?: Record<string, string> | undefined
   /** Variables for every command. They are stored, so a secret belongs under `secrets` in `policy`. */
   env?: Record<string, string> | undefined
-  /** It is removed after this long, whatever is pending. */
+  /** The workspace is removed after this many seconds, even if it has pending changes. */
   ttlSeconds?: number | undefined
-  /** In the shape of pawl.yaml, on top of the project's. Only an admin's may allow more. */
+  /** Settings in the shape of pawl.yaml, laid on top of the project's. Only an admin may use them to allow more. */
   policy?: Record<string, unknown> | undefined
-  /** False: `setup:` and `services:` wait for its first use. */
+  /** If false, `setup:` and `services:` do not run until the workspace is first used. */
   start?: boolean | undefined
-  /** By default the policy's. A fork has its parent's. */
+  /** The engine that runs the workspace, by default the one in the policy. A fork has its parent's engine. */
   engine?: EngineName | undefined
-  /** For a virtual machine, which it implies. */
+  /** The image for a virtual machine. Setting it implies the `vm` engine. */
   image?: string | undefined
 }
 
-/** Paths are absolute, or relative to the project. */
+/** What a diff compares, by default the pending changes. Paths are absolute, or relative to the project. */
 export interface DiffOptions {
   /** A checkpoint, another workspace as it is now, or `WORKSPACE:CHECKPOINT`. */
   from?: Reference | Workspace | undefined
   to?: Reference | Workspace | undefined
-  /** What one step did, instead. */
+  /** Shows what this one step changed. Use it instead of `from` and `to`. */
   step?: Reference | undefined
   paths?: string[] | undefined
 }
 
-/** A workspace. Each method is the verb of the same name. */
+/** A workspace. Most methods do the same as the CLI verb of the same name. */
 export class Workspace extends Evidence {
   /** Where commands start, and what paths are relative to. */
   readonly directory: string
   readonly engine: EngineName
-  /** As they were when this object was made. */
+  /** The workspace's labels when this object was created. `info` returns the current ones. */
   readonly labels: Record<string, string>
   readonly forkedFrom: Source | undefined
-  /** From making it: what a fork has of its parent, and what went wrong in starting it. */
+  /** For a fork that was just created, which parts of its parent it kept. */
   readonly preserved: Preserved | undefined
+  /** Warnings from creating the workspace, such as what went wrong in starting it. */
   readonly notices: Notice[]
   readonly #link: Link
 
@@ -139,7 +140,10 @@ export class Workspace extends Evidence {
     return options.background ? startInBackground(this.#link, command, options) : exec(this.#link, command, options)
   }
 
-  /** By default the latest command that still runs. Without `offset` it begins with the screen, or the first byte. */
+  /**
+   * Attaches to a step's command, by default the latest that is still running. Without `offset`, the output begins with
+   * the terminal's current screen, or with the first byte if there is no terminal.
+   */
   attach(step: Reference = LATEST, options: { offset?: number | undefined } = {}): Promise<Attachment> {
     return Attachment.open(this.#link, stepPath(step), options.offset)
   }
@@ -148,7 +152,10 @@ export class Workspace extends Evidence {
     return waitFor(this.#link, step, options.signal)
   }
 
-  /** With `count` they are NAME-1, NAME-2 and so on. All are made, or none. With `agent` they get that agent's rules. */
+  /**
+   * Forks the workspace, and returns a list of the forks. With `count` they are named NAME-1, NAME-2 and so on, and
+   * either all are created or none. With `agent` they get that agent's rules.
+   */
   async fork(
     options: WorkspaceOptions & {
       count?: number | undefined
@@ -168,7 +175,10 @@ export class Workspace extends Evidence {
     return made.map((info) => new Workspace(connection, info)) as [Workspace, ...Workspace[]]
   }
 
-  /** A conflict fails with its `paths` and changes nothing, unless a side is preferred or `markers` can be written. */
+  /**
+   * Merges another workspace's work into this one. On a conflict it changes nothing, and fails with an error that lists
+   * the `paths`, unless `prefer` picks a side or `markers` is set and conflict markers can be written.
+   */
   merge(
     other: Workspace | string,
     options: { prefer?: 'ours' | 'theirs' | undefined; markers?: boolean | undefined } = {},
@@ -178,7 +188,7 @@ export class Workspace extends Evidence {
     return this.#link.post('merge', { from: typeof other === 'string' ? other : other.name, ...options })
   }
 
-  /** The steps of each workspace that it is related to, its own among them. */
+  /** Returns the steps of this workspace and of every workspace that is related to it. */
   graph(): Promise<Branch[]> {
     return this.#link.get('graph')
   }
@@ -187,7 +197,10 @@ export class Workspace extends Evidence {
     return this.#link.get('')
   }
 
-  /** `labels` replace those that it has. `ttlSeconds` counts from now, and null keeps it for good. */
+  /**
+   * Changes the workspace's labels or lifetime. `labels` replaces all of its labels. `ttlSeconds` counts from now, and
+   * null means that it never expires.
+   */
   update(changes: { labels?: Record<string, string>; ttlSeconds?: number | null }): Promise<WorkspaceInfo> {
     return this.#link.connection.json('PATCH', this.#link.path(''), changes)
   }
@@ -200,7 +213,10 @@ export class Workspace extends Evidence {
     return this.#link.post('resume', { ambient: this.#link.connection.ambient })
   }
 
-  /** `memory` is bytes, or like `2GiB`. Null takes a limit back to the policy's. */
+  /**
+   * Sets the workspace's CPU and memory limits. `memory` is a number of bytes, or a size such as `2GiB`. Null resets a
+   * limit to the one in the policy.
+   */
   async resize({
     cpus,
     memory,
@@ -214,7 +230,7 @@ export class Workspace extends Evidence {
     return this.#link.post('resize', { cpus, memory: bytes })
   }
 
-  /** Runs `setup:` again, whatever was done before. */
+  /** Runs `setup:` from pawl.yaml again, even if it has already run. */
   setup(): Promise<{ notices: Notice[] }> {
     return this.#link.post('setup', { ambient: this.#link.connection.ambient })
   }
@@ -223,12 +239,12 @@ export class Workspace extends Evidence {
     return this.#link.get('status')
   }
 
-  /** A patch that `git apply` accepts. */
+  /** Returns the changes as a patch that `git apply` accepts. */
   async diff(options: DiffOptions = {}): Promise<Buffer> {
     return (await this.#link.connection.bytes('POST', this.#link.path('diff'), diffQuery(options))).bytes
   }
 
-  /** What `diff` covers, as a list. */
+  /** Returns the same changes as `diff`, as a list. */
   changes(options: DiffOptions = {}): Promise<Change[]> {
     return this.#link.post('diff', { ...diffQuery(options), format: 'changes' })
   }
@@ -242,7 +258,10 @@ export class Workspace extends Evidence {
     return this.#link.post('undo', { step: step?.toString() })
   }
 
-  /** A virtual machine gets the checkpoint's memory too, if it has any, unless there are `paths` or `filesOnly`. */
+  /**
+   * Restores the workspace, or only `paths`, to a checkpoint. A virtual machine also gets back the checkpoint's memory,
+   * if it has any, unless `paths` or `filesOnly` is given.
+   */
   restore(
     checkpoint: Reference,
     options: { paths?: string[]; filesOnly?: boolean | undefined } = {},
@@ -271,11 +290,14 @@ export class Workspace extends Evidence {
       push?: boolean | undefined
     } = {},
   ): Promise<Committed> {
-    // Identity and signing come from the environment.
+    // Send the environment, because Git's identity and signing settings depend on it.
     return this.#link.post('commit', { ...options, env: this.#link.connection.ambient })
   }
 
-  /** A reviewer's word on a checkpoint, by default the present one. It holds while the files are as they were then. */
+  /**
+   * Records a reviewer's approval or rejection of a checkpoint, by default the current one. The verdict holds as long
+   * as the files are the same as at that checkpoint.
+   */
   approve(
     options: Pick<Conditions, 'state'> & {
       checkpoint?: Reference | undefined
@@ -286,7 +308,7 @@ export class Workspace extends Evidence {
     return this.#link.post('approvals', { ...options, checkpoint: options.checkpoint?.toString() })
   }
 
-  /** To a file, or to `s3://BUCKET/PATH`. A virtual machine's memory goes too, unless `filesOnly`. */
+  /** Exports the workspace to a file or to `s3://BUCKET/PATH`, with a virtual machine's memory unless `filesOnly`. */
   export(to: string, options: { filesOnly?: boolean | undefined } = {}): Promise<Exported> {
     return exportTo(this.#link, to, options.filesOnly)
   }
@@ -295,7 +317,10 @@ export class Workspace extends Evidence {
     return this.#link.get('processes')
   }
 
-  /** Makes a port of the host's loopback lead to one of the workspace's, until that stops. 0 takes any free port. */
+  /**
+   * Forwards a port on the host's loopback to `port` in the workspace, until the workspace stops. A `hostPort` of 0
+   * takes any free port.
+   */
   forward(port: number, options: { hostPort?: number | undefined } = {}): Promise<Forward> {
     return this.#link.post('forwards', { port, ...options })
   }
@@ -309,8 +334,9 @@ export class Workspace extends Evidence {
   }
 
   /**
-   * `workspaces.undoRemoval` brings it back for 7 days. `forget` erases its files and evidence at once, and `temporary`
-   * erases as much of those as the caller may. Without `collect`, space comes back at the next collection and not at once.
+   * Removes the workspace. `workspaces.undoRemoval` can bring it back for 7 days. `forget` erases its files and
+   * evidence at once, and needs an admin. `temporary` erases its files at once, and its evidence too if the caller is
+   * an admin. With `collect: false`, disk space is not freed until the next garbage collection.
    */
   remove(
     options: {

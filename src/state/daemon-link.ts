@@ -1,11 +1,11 @@
-// The way to the daemon, for a process in a workspace.
+// Calls the daemon's API from a process that runs inside a workspace.
 import { existsSync, readFileSync } from 'node:fs'
 import { type IncomingMessage, request } from 'node:http'
 import { type ErrorJson, errorFromJson, PawlError } from '../model/errors.ts'
 import { type About, INSIDE } from '../protocol/home.ts'
 
 export class DaemonLink {
-  /** The project, as the workspace sees it. */
+  /** The project's directory, as seen from inside the workspace. */
   readonly directory: string
   private readonly workspace: number
 
@@ -19,12 +19,15 @@ export class DaemonLink {
     return new DaemonLink(JSON.parse(readFileSync(INSIDE.about, 'utf8')) as About)
   }
 
-  /** Without a body it is a GET. */
+  /** Calls one of this workspace's routes: a POST if there is a body, and otherwise a GET. */
   async call<T>(path: string, body?: object): Promise<T> {
     return readJson(await this.send(path, body))
   }
 
-  /** Gives the first line of an answer that goes on. The daemon knows that this process lives until `leave`. */
+  /**
+   * Returns the first line of a streaming response, and keeps the connection open until `leave` is called. The open
+   * connection tells the daemon that this process is still alive.
+   */
   async stay<T>(path: string, body: object): Promise<{ answer: T; leave(): void }> {
     const response = await this.send(path, body)
     let text = ''

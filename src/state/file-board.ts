@@ -1,4 +1,4 @@
-// Tasks and claims with no daemon. Nothing here sees what a check reads, so no task goes stale.
+// Keeps tasks and claims in files, for use without a daemon. Nothing records what a check reads, so no task goes stale.
 import { hostname } from 'node:os'
 import { dirname } from 'node:path'
 import { AGENT_FILES } from '../model/agent-files.ts'
@@ -69,7 +69,7 @@ export class FileBoard implements Board {
     return this.locks.hold(PROGRESS, async () => {
       const { owner } = findTask(await this.list(), id)
       if (ending !== 'done' && owner && owner !== asker) throw notYours(id, { owner })
-      // The claim goes last, so that a crash in between offers no finished task.
+      // Remove the claim last, so that a crash in between cannot leave a finished task free to be claimed.
       await this.edit(id, (tasks) => withEnding(tasks, id, ending))
       await this.claims.remove(id.toLowerCase())
       return findTask(await this.list(), id)

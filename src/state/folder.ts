@@ -1,4 +1,4 @@
-// The files of `.agent/` on disk. A write is whole or absent, and is on the disk before it returns.
+// Reads and writes the files of `.agent/`. Each write is atomic, and is flushed to disk before it returns.
 
 import { createHash, randomBytes } from 'node:crypto'
 import { mkdir, open, readdir, readFile, rename, rm, stat } from 'node:fs/promises'
@@ -13,10 +13,10 @@ import { spelling } from '../model/text.ts'
 const GOOD = `${AGENT_FILES.local}/good`
 const DRAFT = /^\.pawl-\w+\.tmp$/
 const ABANDONED_MS = 60_000
-/** Windows refuses to replace a file that a scanner or an editor has open for the moment. */
+/** How to retry a rename on Windows, which refuses to replace a file that a virus scanner or an editor has open. */
 const BUSY = { codes: process.platform === 'win32' ? ['EPERM', 'EBUSY', 'EACCES'] : [], tries: 40, pauseMs: 50 }
 
-/** Paths are relative to `root`, with forward slashes, and find their file in any letter case. */
+/** A directory of state files. Paths are relative to `root`, use forward slashes, and match in any letter case. */
 export class Folder {
   readonly root: string
   private readonly swept = new Set<string>()
@@ -37,14 +37,14 @@ export class Folder {
     return unlessAbsent(readFile(await this.locate(path)))
   }
 
-  /** It fails for a file that is not UTF-8. */
+  /** Reads a file as text, or returns undefined if it is absent. Fails if the file is not UTF-8. */
   async read(path: string): Promise<string | undefined> {
     const file = await this.locate(path)
     const bytes = await unlessAbsent(readFile(file))
     return bytes && decodeText(bytes, file)
   }
 
-  /** Every file at any depth below a directory, apart from hidden ones. */
+  /** Lists every file at any depth below a directory, apart from hidden ones. */
   async list(directory: string): Promise<string[]> {
     const entries = (await unlessAbsent(readdir(await this.locate(directory), { withFileTypes: true }))) ?? []
     const found = entries
@@ -97,7 +97,10 @@ export class Folder {
     if (!(await this.bytes(ignore))) await this.write(ignore, '*\n')
   }
 
-  /** For a file with a structure. `parse` gets undefined for one that is absent. */
+  /**
+   * Reads a file and parses it. `parse` gets undefined if the file is absent. If the file is damaged, the error points
+   * to its last good version, if there is one.
+   */
   async load<T>(path: string, parse: (text: string | undefined) => T): Promise<T> {
     try {
       return parse(await this.read(path))
@@ -109,13 +112,13 @@ export class Folder {
     }
   }
 
-  /** As `write`, for a file that `load` reads. */
+  /** Writes a file that `load` reads, and keeps a copy as its last good version. */
   async save(path: string, text: string): Promise<void> {
     await this.write(path, text)
     await this.write(`${GOOD}/${path}`, text)
   }
 
-  /** A writer that was killed leaves its draft behind. */
+  /** Deletes old temporary files that killed writers left in a directory. */
   private async sweep(directory: string): Promise<void> {
     if (this.swept.has(directory)) return
     this.swept.add(directory)
@@ -126,7 +129,7 @@ export class Folder {
   }
 }
 
-/** A name for `key` that every filesystem takes, and that no other key gets even where case does not count. */
+/** Returns a file name for `key` that is valid on every filesystem, and unique even where case is ignored. */
 export function fileNameFor(key: string): string {
   if (typeof key !== 'string' || key === '') throw new PawlError('invalid', 'a key is a string that is not empty')
   if (/^[a-z0-9][a-z0-9_-]{0,63}$/.test(key) && !/^(con|prn|aux|nul|(com|lpt)\d)$/.test(key)) return key

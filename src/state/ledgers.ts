@@ -1,4 +1,4 @@
-// The two places for the ledger: files on this machine, and the daemon.
+// The two implementations of the ledger of side effects: one in local files, and one that calls the daemon.
 
 import { randomUUID } from 'node:crypto'
 import { AGENT_FILES } from '../model/agent-files.ts'
@@ -11,7 +11,10 @@ import { parseRecord, type Records } from './records.ts'
 
 export const LEDGER_FILES = `${AGENT_FILES.local}/ledger`
 
-/** It is stored as unsettled from the start, and is running only while a live process holds its lock. */
+/**
+ * A side effect's record on disk. It is stored as unsettled before the effect runs, and is reported as running only
+ * while a live process holds its lock.
+ */
 interface Stored extends Pick<LedgerEntry, 'status' | 'startedAt'>, Pick<Turn, 'attempt' | 'value'> {}
 
 export function fileLedger(records: Records): Ledger {
@@ -44,7 +47,10 @@ export function fileLedger(records: Records): Ledger {
   }
 }
 
-/** `outside` is what was done with no daemon, before the project came into a workspace. That counts too. */
+/**
+ * A ledger that the daemon keeps, with `prefix` added to each key. `outside` holds the effects that were recorded in
+ * files, with no daemon, before the project came into a workspace. Those count too.
+ */
 export function daemonLedger(daemon: Pick<DaemonLink, 'call' | 'stay'>, prefix = '', outside?: Records): Ledger {
   return {
     list: async () =>
@@ -63,7 +69,7 @@ export function daemonLedger(daemon: Pick<DaemonLink, 'call' | 'stay'>, prefix =
   }
 }
 
-/** What the library's own ledger says of an effect. `read` gives a file of `.agent/`. */
+/** Looks up an effect in the ledger that `pawl/state` keeps in files. `read` returns a file of `.agent/`. */
 export function turnOnFile(key: string, read: (path: string) => string | undefined): Turn | undefined {
   const path = `${LEDGER_FILES}/${fileNameFor(key)}.json`
   try {
@@ -75,7 +81,7 @@ export function turnOnFile(key: string, read: (path: string) => string | undefin
   }
 }
 
-/** Undefined if the effect may run. */
+/** Returns the answer that an earlier attempt dictates for a new one, or undefined if the effect may run. */
 function turnAfter(stored: Stored | undefined): Turn | undefined {
   if (!stored || stored.status === 'failed') return undefined
   return { status: stored.status === 'done' ? 'done' : 'unsettled', attempt: stored.attempt, value: stored.value }

@@ -1,5 +1,6 @@
-// Locks that need nothing of the system but a directory. Each contender puts a ticket there, and holds the lock if no
-// other ticket for it is alive. Tickets are never reused, so anyone may remove a dead one without a race.
+// Locks between processes that need only a directory. Each contender creates a ticket file there, and holds the lock if
+// no other ticket for it has a live owner. Ticket names are never reused, so any process may remove a dead ticket
+// without a race.
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { createHash, randomBytes } from 'node:crypto'
 import { readFileSync, readlinkSync } from 'node:fs'
@@ -10,7 +11,7 @@ import { setTimeout } from 'node:timers/promises'
 import { errnoOf, PawlError, tolerate } from '../model/errors.ts'
 import { fileNameFor, unlessAbsent } from './folder.ts'
 
-/** A holder whose process cannot be seen from here counts as dead once its ticket is this old. */
+/** A holder whose process is not visible from here counts as dead if its ticket goes untouched for this long. */
 const SILENCE_MS = 30_000
 const HEARTBEAT_MS = 2000
 const PAUSE_MS = { first: 4, most: 200 }
@@ -83,7 +84,8 @@ async function isAlive(directory: string, ticket: string): Promise<boolean> {
   const birth = isNear ? birthOf(Number(pid)) : ''
   if (birth && born) return birth === born
   const beat = (await unlessAbsent(stat(join(directory, ticket))))?.mtimeMs ?? 0
-  // Without its birth, a process of that id may be a later one. It is given far longer all the same.
+  // Without a start time, the pid may have been reused, so the heartbeat decides. If a process with that pid is
+  // visible, it gets a far longer timeout.
   return Date.now() - beat < (isNear ? 20 * SILENCE_MS : SILENCE_MS)
 }
 
@@ -95,14 +97,17 @@ function exists(pid: number): boolean {
   }
 }
 
-/** Tells a process from a later one with its id, and from its own remains. Empty where the system does not say. */
+/**
+ * Returns a process's start time, which tells it from a later process with the same pid. Returns `dead` for a zombie,
+ * and an empty string if the system does not say.
+ */
 function birthOf(pid: number): string {
   const text = tolerate(UNREADABLE, () => readFileSync(`/proc/${pid}/stat`, 'latin1')) ?? ''
   const [state, ...fields] = text.slice(text.lastIndexOf(')') + 2).split(' ')
   return state === 'Z' ? 'dead' : (fields[18] ?? '')
 }
 
-/** The same for processes that can see each other by id. */
+/** Identifies this host and pid namespace. Processes with the same value can see each other by pid. */
 function place(): string {
   ownPlace ??= createHash('sha256')
     .update(`${hostname()} ${tolerate(UNREADABLE, () => readlinkSync('/proc/self/ns/pid'))}`)

@@ -1,4 +1,4 @@
-// Stamped text in `.agent/`: any note, the artifacts, and memory.
+// Notes, artifacts and memory in `.agent/`. A note's front matter holds a stamp, which gives its source and status.
 import { stat } from 'node:fs/promises'
 import { dirname } from 'node:path'
 import { AGENT_DIRECTORY, AGENT_FILES, agentPath, isAt } from '../model/agent-files.ts'
@@ -12,9 +12,12 @@ import { type Check, passCheck } from './shell.ts'
 import { compose, parseNote, restamp, type Stamp, supersededAmong, takesStamp } from './stamp.ts'
 
 export interface NoteOptions {
-  /** `ingested` is for what came from the web or from another program. It is not served until a person accepts it. */
+  /**
+   * Where the text came from. Use `ingested` for text from the web or from another program: such a note is withheld
+   * from readers until a person accepts it.
+   */
   source?: 'agent' | 'ingested' | undefined
-  /** The note that this one replaces, which is then never served again. */
+  /** The path of the note that this one replaces. That note is then never returned to a reader again. */
   supersedes?: string | undefined
   append?: boolean | undefined
 }
@@ -28,7 +31,7 @@ export interface StampedText {
 
 const { wip, output, done, memory, progress, local, steps, store } = AGENT_FILES
 
-/** Refuses the places that only their own verbs write. */
+/** Normalizes a note's path. Refuses paths that only other operations may write, such as `done/`. */
 export function notePath(given: string): string {
   const path = agentPath(given)
   if (isAt(path, done))
@@ -39,7 +42,7 @@ export function notePath(given: string): string {
   return path
 }
 
-/** What an artifact is called in `wip/` and `done/`. */
+/** Returns an artifact's name, which is its path without a leading `wip/` or `output/`. */
 export function artifactName(given: string): string {
   return agentPath(given).replace(/^(wip|output)\//i, '')
 }
@@ -54,7 +57,7 @@ export class Notes {
   readonly #daemon: DaemonLink | undefined
   readonly #prefix: string
 
-  /** @internal `prefix` is a scope's directory. Memory is shared, so it is never below that. */
+  /** @internal `prefix` is the scope's directory. Memory is shared by all scopes, so its paths get no prefix. */
   constructor(folder: Folder, locks: Locks, daemon: DaemonLink | undefined, prefix: string) {
     this.#folder = folder
     this.#locks = locks
@@ -62,7 +65,7 @@ export class Notes {
     this.#prefix = prefix
   }
 
-  /** Undefined for one that is absent, superseded or withheld. It fails for one that is not UTF-8. */
+  /** Reads a note. Returns undefined if it is absent, superseded or withheld, and fails if it is not UTF-8. */
   async read(given: string): Promise<StampedText | undefined> {
     const path = agentPath(given)
     const text = await this.#folder.read(this.#place(path))
@@ -104,7 +107,10 @@ export class Notes {
     )
   }
 
-  /** The memory that may be relied on. In a workspace the record decides, and otherwise only the stamp can. */
+  /**
+   * Returns the notes in `memory/` that may be relied on. In a workspace the daemon decides, from its record of where
+   * each note came from. Elsewhere only the note's stamp can decide.
+   */
   async memory(): Promise<StampedText[]> {
     const verdicts = await this.#daemon?.call<MemoryInfo[]>('memory')
     const served = verdicts?.flatMap(({ path, status }) =>
@@ -116,7 +122,7 @@ export class Notes {
     for (const path of served ?? (await this.#folder.list(memory))) {
       const bytes = await this.#folder.bytes(path)
       const text = bytes && tryDecodeText(bytes)
-      // One that is not UTF-8 must not cost the others. `read` says what is wrong with it.
+      // Skip a note that is not UTF-8, so that the others are still returned. `read` reports what is wrong with it.
       if (text === undefined) continue
       const note = parseNote(text)
       if (served || note.stamp.accepted || ['agent', 'user'].includes(note.stamp.source ?? ''))
@@ -128,14 +134,17 @@ export class Notes {
     )
   }
 
-  /** The names in `wip/` (with `output/`) and in `done/`. */
+  /** Lists the artifacts by name. `wip` has those in `wip/` and `output/`, and `done` has those in `done/`. */
   async artifacts(): Promise<{ wip: string[]; done: string[] }> {
     const namesIn = async (directory: string): Promise<string[]> =>
       (await this.#folder.list(this.#place(directory))).map((path) => path.slice(this.#place(directory).length + 1))
     return { wip: [...new Set([...(await namesIn(wip)), ...(await namesIn(output))])], done: await namesIn(done) }
   }
 
-  /** Moves an artifact from `wip/` to `done/` if `check` passes. A shell line gets its path as `PAWL_ARTIFACT`. */
+  /**
+   * Moves an artifact from `wip/` to `done/` if `check` passes. A check that is a shell command gets the artifact's
+   * path in `PAWL_ARTIFACT`.
+   */
   async promote(given: string, check: Check): Promise<void> {
     const [name, folder] = [artifactName(given), this.#folder]
     const from = this.#place(`${(await folder.bytes(this.#place(`${wip}/${name}`))) ? wip : output}/${name}`)

@@ -1,4 +1,4 @@
-// A side effect that is never silently repeated: its intent is on record before it runs.
+// Runs a side effect so that it is never silently repeated: the ledger records the attempt before the effect runs.
 
 import { PawlError, unsettled } from '../model/errors.ts'
 import { findTokens } from '../model/tokens.ts'
@@ -7,7 +7,10 @@ import { asJson } from './records.ts'
 import { SendWatch } from './sending.ts'
 
 export interface OnceOptions {
-  /** Finds out whether an unsettled effect happened. Undefined leaves it unsettled. */
+  /**
+   * Called when an earlier attempt is unsettled, to find out whether the effect happened. Return `done` if it did,
+   * `retry` to run it again, or undefined to leave it unsettled.
+   */
   probe?: ((key: string) => Settlement | undefined | Promise<Settlement | undefined>) | undefined
 }
 
@@ -19,19 +22,20 @@ export interface Outcome {
 type Failure = Record<string, unknown>
 
 export interface Ledger {
-  /** The daemon traces this process and its children, and knows whether those reached a server. */
+  /** True if the daemon traces this process and its children, and so knows whether a child reached a server. */
   seesChildren?: boolean
   list(): Promise<LedgerEntry[]>
   /**
-   * Waits while another process runs the effect. A turn that is granted is on disk before `use` is called, and is
-   * unsettled from when `use` or this process ends without a report.
+   * Asks whether the effect `key` may run, and calls `use` with the answer. Waits while another process is running the
+   * effect. A granted turn is on disk before `use` is called, and becomes unsettled if `use` or this process ends
+   * without calling `report`.
    */
   take<T>(key: string, use: (turn: Turn, report: (outcome: Outcome) => Promise<void>) => Promise<T>): Promise<T>
-  /** With `attempt`, it does nothing if the effect has been tried again since. */
+  /** Settles an effect. With `attempt`, does nothing if the effect has been tried again since that attempt. */
   settle(key: string, as: Settlement, attempt?: string): Promise<void>
 }
 
-/** These say that the caller stopped waiting, and nothing of what the other side did. */
+/** Error names and codes which mean that the caller stopped waiting. They do not say what the server did. */
 const CUT_OFF =
   /^(AbortError|TimeoutError|ABORT_ERR|ETIMEDOUT|ECONNRESET|ECONNABORTED|EPIPE|UND_ERR_(SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT))$/
 
@@ -80,7 +84,7 @@ export async function settle(ledger: Ledger, key: string, as: Settlement): Promi
 export function checkKey(key: string): void {
   if (typeof key !== 'string' || !/^\P{Cc}{1,1000}$/u.test(key))
     throw new PawlError('invalid', 'the key of an effect has 1 to 1000 characters, and no control characters')
-  // A key is listed, and goes into handoff notes. Redacted, two keys could become one.
+  // Keys appear in listings and handoff notes, so refuse a secret. Redacting it could make two keys equal.
   const [token] = findTokens(key)
   if (token)
     throw new PawlError('invalid', `the key of an effect is kept on record, and this one holds ${token.what}`, {
@@ -88,7 +92,7 @@ export function checkKey(key: string): void {
     })
 }
 
-/** Only an effect that is unsettled, or that failed and happened all the same, can be settled. */
+/** Throws unless the effect can be settled: it must be unsettled, or failed (it may have happened anyway). */
 export function checkSettleable(key: string, status: LedgerEntry['status'] | undefined): void {
   if (!status) throw new PawlError('not-found', `the ledger has no effect ${JSON.stringify(key)}`)
   if (status === 'running' || status === 'done')
@@ -97,12 +101,12 @@ export function checkSettleable(key: string, status: LedgerEntry['status'] | und
     })
 }
 
-/** What `timeout` exits with, and what a shell does for a command that a signal ended. */
+/** Whether an exit status means that the command was cut off: 124 from `timeout`, or 128 plus a signal's number. */
 export function isCutOffStatus(status: unknown): boolean {
   return typeof status === 'number' && (status === 124 || (status > 128 && status <= 192))
 }
 
-/** The error, and the first few that led to it. */
+/** Returns the error, followed by the first few errors in its `cause` chain. */
 function causesOf(error: unknown, depth = 0): Failure[] {
   const failure = (error ?? {}) as Failure
   return [failure, ...(failure.cause && depth < 4 ? causesOf(failure.cause, depth + 1) : [])]
@@ -113,7 +117,10 @@ function isCutOff({ name, code, signal, status, exitCode }: Failure): boolean {
   return [name, code].some((word) => CUT_OFF.test(String(word)))
 }
 
-/** Node tells nobody of a synchronous child, but the error of `execSync` has its process id. */
+/**
+ * Whether an error came from a child process. Node's diagnostics channel does not report synchronous children, but the
+ * error from `execSync` has the child's pid.
+ */
 function isFromChild({ pid }: Failure): boolean {
   return typeof pid === 'number' && pid > 0
 }

@@ -1,4 +1,4 @@
-// Values by key, in a file each, so that work on different keys merges.
+// Stores JSON values by key, one file for each key, so that changes to different keys merge without conflict.
 import { PawlError } from '../model/errors.ts'
 import { checkFormat, fieldsOf, malformed, parseJson } from '../model/json.ts'
 import { type Folder, fileNameFor } from './folder.ts'
@@ -35,7 +35,7 @@ export class Records {
     return found
   }
 
-  /** Call while holding the key. Gives the value as it will be read back. */
+  /** Stores a value, and returns it as it will be read back. Call this only while holding the key's lock. */
   async put<T>(key: string, value: T): Promise<T> {
     const stored = asJson(key, value)
     await this.folder.save(
@@ -49,7 +49,7 @@ export class Records {
     return this.folder.remove(this.pathOf(key))
   }
 
-  /** A damaged record fails here, before `work` could replace it. */
+  /** Locks a key, and calls `work` with its record. A damaged record throws first, so `work` cannot overwrite it. */
   hold<T>(key: string, work: (found: Stored | undefined) => T | Promise<T>): Promise<T> {
     return this.locks.hold(this.pathOf(key), async () => work(await this.find(key)))
   }
@@ -63,7 +63,7 @@ export class Records {
   }
 }
 
-/** The first run sees what a resumed one will. */
+/** Round-trips a value through JSON, so that a first run sees the same value as a resumed run will. */
 export function asJson<T>(key: string, value: T): T {
   try {
     const text = JSON.stringify(value)

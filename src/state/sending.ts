@@ -4,11 +4,11 @@ import type { ChildProcess } from 'node:child_process'
 import { subscribe } from 'node:diagnostics_channel'
 import { Socket } from 'node:net'
 
-/** The watches of the functions that the present code was called from. */
+/** The watches that enclose the running code, outermost first. */
 const watches = new AsyncLocalStorage<SendWatch[]>()
 let isInstalled = false
 
-/** What one function, and all that it started, did with sockets and child processes. */
+/** Records how one function, and everything that it starts, uses sockets and child processes. */
 export class SendWatch {
   private hasConnected = false
   private readonly sockets = new Set<Socket>()
@@ -17,12 +17,15 @@ export class SendWatch {
   private readonly children: ChildProcess[] = []
   private isOver = false
 
-  /** A connection or a request that is still under way counts, because nothing stops it when the function throws. */
+  /**
+   * Whether data may have reached a server. A connection or a request that is still in progress counts, because it
+   * carries on after the function throws.
+   */
   get mayHaveSent(): boolean {
     return this.hasConnected || this.requests.size > 0 || [...this.sockets].some((socket) => socket.connecting)
   }
 
-  /** A program that could not be started has no process id. */
+  /** Whether a child process was started. A program that failed to start has no pid, and does not count. */
   get hadChild(): boolean {
     return this.children.some((child) => child.pid !== undefined)
   }
@@ -44,9 +47,9 @@ export class SendWatch {
   }
 
   /**
-   * Node's diagnostics channels say nothing of a write to a connection that is open already, as in a database's pool,
-   * and Node 20 says nothing of `tls.connect` either. So this wraps three methods of `Socket`. They stay wrapped, because
-   * another library may have wrapped them in its turn.
+   * Installs the hooks that feed the watches. Node's diagnostics channels do not report a write to a connection that is
+   * already open, as in a database pool, and Node 20 does not report `tls.connect` either. So this wraps three methods
+   * of `Socket`. They are never unwrapped, because another library may since have wrapped them too.
    */
   private static install(): void {
     isInstalled = true
@@ -60,7 +63,8 @@ export class SendWatch {
         return result
       }
     }
-    // `fetch` may write a request to a kept-alive connection in the context of whoever opened that connection.
+    // Remember which watches made each request, because `fetch` may write it to a kept-alive connection in the async
+    // context of whoever opened that connection.
     const owners = new WeakMap<object, SendWatch[]>()
     listen('undici:request:create', ({ request }) => {
       owners.set(request, SendWatch.present())
@@ -77,7 +81,10 @@ export class SendWatch {
     })
   }
 
-  /** A timer or a pool that a function started keeps its context after the function has ended. */
+  /**
+   * Returns the enclosing watches that are still active. A timer or a pool that a function started keeps the function's
+   * async context after the function has ended.
+   */
   private static present(): SendWatch[] {
     return watches.getStore()?.filter((watch) => !watch.isOver) ?? []
   }
@@ -87,7 +94,7 @@ function listen(channel: string, listener: (message: { request: object; process:
   subscribe(channel, listener as (message: unknown) => void)
 }
 
-/** Standard output and standard error are sockets if they lead to a pipe or a terminal. */
+/** Whether a socket is stdout or stderr, which are sockets in Node if they lead to a pipe or a terminal. */
 function isStandardStream(socket: Socket): boolean {
   const { fd } = socket as { fd?: number }
   return fd === 1 || fd === 2

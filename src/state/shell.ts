@@ -1,12 +1,13 @@
+// Runs the check of a task or an artifact, without the daemon.
 import { spawn } from 'node:child_process'
 import { PawlError } from '../model/errors.ts'
 
 const OUTPUT_SHOWN = 2000
 
-/** A line for the shell, which passes with status 0, or a function, which passes by giving true. */
+/** A shell command, which passes by exiting with status 0, or a function, which passes by returning true. */
 export type Check = string | (() => boolean | Promise<boolean>)
 
-/** `what` completes "cannot …". */
+/** Runs a check, and throws unless it passes. `what` completes the error's "cannot …", as in `finish build`. */
 export async function passCheck(
   check: Check,
   cwd: string,

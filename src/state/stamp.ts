@@ -1,4 +1,5 @@
-// The front matter of a note. It is read by line, so that another tool's fields pass through even if they are no YAML.
+// Reads and writes a note's stamp, which is pawl's fields in its front matter. The front matter is parsed line by line,
+// so that another tool's fields pass through even if they are not valid YAML.
 
 import { AGENT_FILES, isAt } from '../model/agent-files.ts'
 import { inStyleOf, oneLine, tidyText } from '../model/text.ts'
@@ -9,12 +10,15 @@ export type Source = (typeof SOURCES)[number]
 
 const FIELDS = ['status', 'source', 'session', 'version', 'supersedes', 'accepted'] as const
 
-/** `status` and `source` are in lower case. A stamp is what the writer says, and proves nothing. */
+/**
+ * pawl's fields in a note's front matter, with `status` and `source` in lower case. A stamp is only the writer's claim,
+ * and proves nothing.
+ */
 export type Stamp = { [field in (typeof FIELDS)[number]]?: string | undefined }
 
 export interface Note {
   stamp: Stamp
-  /** The other lines of its front matter. */
+  /** The lines of the front matter that are not part of the stamp. */
   other: string[]
   body: string
 }
@@ -22,7 +26,10 @@ export interface Note {
 const FRONT_MATTER = /^\s*---[ \t]*\n((?:.*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|$)/
 const FIELD = /^["']?(\w+)["']?[ \t]*:(.*)$/
 
-/** Front matter would break any other kind of file, such as a script or a list of requirements. */
+/**
+ * Whether a file is prose, and so gets a stamp. Front matter would break other files, such as a script or a list of
+ * requirements.
+ */
 export function takesStamp(path: string): boolean {
   const isProse = /(\.txt|(^|\/)[^./]+)$/i.test(path) && isAt(path, AGENT_FILES.memory, AGENT_FILES.inbox)
   return isProse || /\.(md|markdown)$/i.test(path)
@@ -32,7 +39,7 @@ export function parseNote(given: string): Note {
   const text = tidyText(given)
   const [matter = '', inner = ''] = FRONT_MATTER.exec(text) ?? []
   const lines = inner.split('\n').slice(0, -1)
-  // Two rules with prose between them are no front matter.
+  // Two `---` lines with no field between them are horizontal rules, and not front matter.
   if (!lines.some((line) => FIELD.test(line))) return { stamp: {}, other: [], body: text }
   const note: Note = { stamp: {}, other: [], body: text.slice(matter.length) }
   for (const line of lines) {
@@ -69,8 +76,9 @@ export interface Writing {
 }
 
 /**
- * What a file is to hold when `text` is written over `previous`. Text can lower its own standing, and never raise it.
- * A note is committed and read to later agents, so it loses its tokens. Other files are kept as they are given.
+ * Returns a file's new content when `text` is written over `previous`. A stamp within `text` can mark the note as
+ * superseded or ingested, but cannot make it more trusted. Secret tokens are removed from a note, because notes are
+ * committed and given to later agents. Files that take no stamp are kept as given.
  */
 export function compose(path: string, text: string, previous: string | undefined, writing: Writing): string {
   const joined = (earlier: string, later: string): string =>
@@ -94,7 +102,7 @@ export function summaryOf({ other, body }: Note): string {
   return oneLine(described ?? /^[#\s]*(.*)/.exec(body)?.[1] ?? '', 120)
 }
 
-/** Tells which of these notes, by their paths in `.agent/`, another of them has replaced. */
+/** Returns a function that says whether a path in `.agent/` has been superseded by another of these notes. */
 export function supersededAmong(notes: { path: string; note: Note }[]): (path: string) => boolean {
   const tidy = (path: string): string => path.toLowerCase().replace(/^(\.\/)?(\.agent\/)?(memory\/)?/, '')
   const replaced = notes.flatMap(({ path, note: { stamp } }) =>

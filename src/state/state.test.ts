@@ -98,7 +98,7 @@ test('a lock keeps others out while its holder lives, and is free once that is k
   await killed(holder)
   expect(await waiting).toBe(true)
 
-  // One holder's id now belongs to a later process, and another was on a machine that has gone silent.
+  // Two dead tickets: one whose pid now belongs to a later process, and one from a machine that has gone silent.
   const [name, place] = ticket.split('.')
   put(`.local/locks/${name}.${place}.${process.pid}.1.aa`, '')
   put(`.local/locks/${name}.elsewhere.1.1.aa`, '')

@@ -17,9 +17,12 @@ import { Store } from './store.ts'
 import { type Board, daemonBoard, Tasks } from './tasks.ts'
 
 export interface StateOptions {
-  /** By default `.agent/` in the project, which is the nearest directory upward that has it, pawl.yaml or `.git`. */
+  /**
+   * The state's directory. The default is `.agent/` in the project, which is the nearest directory upward that has
+   * `.agent/`, pawl.yaml or `.git`.
+   */
   directory?: string | undefined
-  /** The name on its claims. By default one for this process, or in a workspace for its session. */
+  /** The owner's name on task claims. The default identifies this process or, in a workspace, its session. */
   owner?: string | undefined
 }
 
@@ -29,14 +32,14 @@ interface Ground {
   locks: Locks
   board: Board
   ledger: Ledger
-  /** Only for the project's own `.agent/`, which is the one that the daemon knows. */
+  /** Set only for the project's own `.agent/` in a workspace, because the daemon knows no other state directory. */
   daemon: DaemonLink | undefined
 }
 
-/** A workspace's own, so that no ticket gets into a checkpoint. */
+/** Where locks go inside a workspace. The directory is private to it, and keeps lock files out of checkpoints. */
 const LOCKS_INSIDE = '/run/lock/pawl-state'
 
-/** It makes nothing until something is written. */
+/** Opens an agent's state directory. Nothing is created on disk until something is written. */
 export function openState(options: StateOptions = {}): State {
   const link = DaemonLink.find()
   const root = resolve(options.directory ?? agentDirectoryIn(link?.directory ?? projectAbove(process.cwd())))
@@ -57,9 +60,12 @@ export function openState(options: StateOptions = {}): State {
   return new State({ folder, locks, board, ledger, daemon }, '', options.owner)
 }
 
-/** What an agent must not forget. Any number of processes may use one directory at once. */
+/**
+ * An agent's durable state: its steps, tasks, values, notes and side effects. Any number of processes may use one
+ * directory at once.
+ */
 export class State {
-  /** For a scope, its own. */
+  /** The state's directory. For a scope, this is the scope's own subdirectory. */
   readonly directory: string
   readonly tasks: Tasks
   readonly store: Store
@@ -81,17 +87,18 @@ export class State {
   }
 
   /**
-   * Runs `work` unless a step of that id has finished, and gives its result as JSON keeps it. That is on disk before
-   * this returns. A step that fails or is cut off runs again, so put its side effects into `once`.
+   * Runs `work` unless a step with this id has already finished, and returns the step's result after a round trip
+   * through JSON. The result is on disk before this returns. A step that fails or is interrupted runs again, so put its
+   * side effects into `once`.
    */
   async step<T>(id: string, work: () => T | Promise<T>): Promise<T> {
     return this.#steps.hold(id, async (found) => (found ? (found.value as T) : this.#steps.put(id, await work())))
   }
 
   /**
-   * Runs a side effect unless it has succeeded, in which case its result is replayed. `effect` gets the key, to pass on
-   * as an idempotency key. One that was cut off, or that threw and may have reached a server, fails with `unsettled`
-   * until it is settled.
+   * Runs a side effect, or returns its stored result if it has already succeeded. `effect` gets the key, to pass on as
+   * an idempotency key. If an attempt was interrupted, or threw after it may have reached a server, later calls fail
+   * with the code `unsettled` until `settle` or a `probe` decides what happened.
    */
   once<T>(key: string, effect: (key: string) => T | Promise<T>, options: OnceOptions = {}): Promise<T> {
     return once(this.#ground.ledger, key, effect, options)
@@ -110,12 +117,15 @@ export class State {
     return this.#ground.ledger
   }
 
-  /** One holder at a time, in any process. The lock of a holder that was killed is free. */
+  /** Runs `work` while holding a named lock, which all processes share. The lock is freed if its holder is killed. */
   lock<T>(name: string, work: () => T | Promise<T>): Promise<T> {
     return this.#ground.locks.hold(`lock ${name}`, work)
   }
 
-  /** A subagent's own steps, store, notes and artifacts. It shares the tasks, memory, locks and ledger. */
+  /**
+   * Returns the state for a subagent, with its own steps, store, notes and artifacts. The tasks, memory, locks and
+   * ledger are shared.
+   */
   scope(name: string): State {
     checkName('scope', name)
     return new State(this.#ground, `${this.#prefix}${AGENT_FILES.scopes}/${name.toLowerCase()}/`, name)

@@ -1,6 +1,6 @@
 import type { Records } from './records.ts'
 
-/** Small values, as JSON. */
+/** A key-value store for small values, which are kept as JSON. */
 export class Store {
   readonly #records: Records
 
@@ -17,7 +17,10 @@ export class Store {
     await this.update(key, () => value)
   }
 
-  /** No other process comes between the read and the write. Undefined deletes the key. */
+  /**
+   * Replaces a value with the result of `change`, holding a lock so that no other process writes in between. If
+   * `change` returns undefined, the key is deleted.
+   */
   async update<T>(key: string, change: (value: T | undefined) => T | Promise<T>): Promise<T> {
     return this.#records.hold(key, async (found) => {
       const value = await change(found?.value as T | undefined)

@@ -1,4 +1,4 @@
-// What a list of tasks, with their claims and checks, comes to.
+// The logic of the task graph: each task's status, which tasks can be claimed, and how the list changes.
 
 import { setTimeout } from 'node:timers/promises'
 import { PawlError } from '../model/errors.ts'
@@ -12,7 +12,7 @@ export const LEASE_SECONDS = 1800
 /** The cause of the error that `secretInCheck` gives. */
 export const SECRET_IN_CHECK = 'secret in check'
 const POLL_MS = 200
-/** The passwords of throwaway databases, which everybody knows. */
+/** Well-known passwords of throwaway databases, which do not count as secrets in a check. */
 const STOCK_PASSWORD = /^(pass(word)?|postgres|mysql|root|guest|test)$/
 
 export interface Claim {
@@ -22,7 +22,7 @@ export interface Claim {
 }
 
 export interface Circumstances {
-  /** Only one that still holds. */
+  /** Returns the task's claim, but only if it is still in force. */
   claimOf(task: Task): Claim | undefined
   checkOf?(task: Task): Pick<CheckInfo, 'status' | 'changed' | 'changedTests'>
 }
@@ -50,18 +50,18 @@ export function describeTasks(tasks: Task[], { claimOf, checkOf }: Circumstances
   })
 }
 
-/** The tasks that are free to take, in the order in which they are offered. */
+/** Returns the tasks that can be claimed, in the order in which they are offered. */
 export function onOffer(tasks: TaskInfo[]): TaskInfo[] {
   const free = tasks.filter(({ owner, waitsFor }) => !owner && waitsFor.length === 0)
   return [
     ...free.filter(({ status, failing }) => status === 'pending' || failing),
-    // Someone marked it by hand, and may have gone.
+    // A task in progress with no claim was marked by hand, by someone who may have left.
     ...free.filter(({ status }) => status === 'in_progress'),
     ...free.filter(({ status, failing }) => status === 'stale' && !failing),
   ]
 }
 
-/** The task that a claim would get. Without `id` there may be none. */
+/** Returns the task that a claim would get, or undefined if none is free. Throws if the task `id` is not free. */
 export function chooseTask(tasks: TaskInfo[], id: string | undefined): TaskInfo | undefined {
   if (id === undefined) return onOffer(tasks)[0]
   const task = findTask(tasks, id)
@@ -76,7 +76,10 @@ export function chooseTask(tasks: TaskInfo[], id: string | undefined): TaskInfo 
   return task
 }
 
-/** Tries again for as long as somebody holds a claim, since only the end of one can free a task. */
+/**
+ * Claims a task, waiting for one to become free. It waits only while somebody holds a claim, because only the end of a
+ * claim can free a task.
+ */
 export async function claimWhenFree(
   attempt: () => Promise<TaskInfo | undefined>,
   list: () => Promise<TaskInfo[]>,
@@ -88,7 +91,7 @@ export async function claimWhenFree(
     const wanted = id === undefined ? undefined : findTask(tasks, id)
     const isFree = wanted ? !wanted.owner && wanted.waitsFor.length === 0 : onOffer(tasks).length > 0
     if (!isFree && !tasks.some(({ owner, finishedIn }) => owner && !finishedIn)) return attempt()
-    // Another may have been quicker.
+    // Another process may claim the task first, in which case keep waiting.
     const won =
       isFree && (await attempt().catch((error) => (error.code === 'conflict' ? undefined : Promise.reject(error))))
     if (won) return won
@@ -104,7 +107,10 @@ export function findTask<T extends { id: string }>(tasks: T[], id: string): T {
   })
 }
 
-/** Adding the very same task again changes nothing, so that a job which starts over can. With `mayRecheck`, its check may differ. */
+/**
+ * Returns the list with a task added. Adding an identical task again changes nothing, so that a job can start over.
+ * With `mayRecheck`, adding a task again with a different check replaces its check.
+ */
 export function withTask(tasks: Task[], { id, title, check, after = [] }: NewTask, mayRecheck = false): Task[] {
   checkName('task', id)
   const token = findTokens(check ?? '').find(({ secret }) => !STOCK_PASSWORD.test(check?.slice(...secret) ?? ''))
@@ -133,7 +139,7 @@ export function withTask(tasks: Task[], { id, title, check, after = [] }: NewTas
   })
 }
 
-/** A check has to run again as it was written, so it cannot be stored redacted. */
+/** The error for a check that contains a secret. A check must run as written, so it cannot be stored redacted. */
 export function secretInCheck(id: string, what: string): PawlError {
   return new PawlError(
     'refused',

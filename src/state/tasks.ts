@@ -3,11 +3,11 @@ import type { DaemonLink } from './daemon-link.ts'
 import { claimWhenFree } from './task-graph.ts'
 
 export interface ClaimOptions {
-  /** By default the first task that is free. */
+  /** The task to claim, by default the first that is free. */
   id?: string | undefined
-  /** By default half an hour. In a session, for as long as that lasts. */
+  /** How long the claim lasts: by default half an hour or, in a session, as long as the session. */
   leaseSeconds?: number | undefined
-  /** Wait for as long as another's claim may yet free a task. */
+  /** If no task is free, wait for as long as someone else holds a claim whose end could free one. */
   wait?: boolean | undefined
 }
 
@@ -21,7 +21,7 @@ export interface Claiming {
 export interface Board {
   list(): Promise<TaskInfo[]>
   add(task: NewTask): Promise<TaskInfo>
-  /** Of any number of callers, one gets each task. */
+  /** Claims a task atomically: however many callers race, only one gets each task. */
   claim(claiming: Claiming): Promise<TaskInfo | undefined>
   renew(claiming: Claiming & { id: string }): Promise<TaskInfo>
   end(id: string, ending: TaskEnding, owner: string | undefined): Promise<TaskInfo>
@@ -53,28 +53,31 @@ export class Tasks {
     return this.#board.list()
   }
 
-  /** `check` is a line for the shell. Adding the very same task again changes nothing. */
+  /**
+   * Adds a task. `check` is a shell command that must pass for the task to be done. Adding an identical task again
+   * changes nothing.
+   */
   add(id: string, options: Omit<NewTask, 'id'> = {}): Promise<TaskInfo> {
     return this.#board.add({ ...options, id })
   }
 
-  /** Undefined if no task is free. A task that was named and is not free fails with the reason. */
+  /** Claims a task, or returns undefined if none is free. If the task `id` is not free, fails with the reason. */
   claim({ id, leaseSeconds, wait = false }: ClaimOptions = {}): Promise<TaskInfo | undefined> {
     const attempt = (): Promise<TaskInfo | undefined> => this.#board.claim({ id, leaseSeconds, owner: this.#owner })
     return wait ? claimWhenFree(attempt, () => this.list(), id) : attempt()
   }
 
-  /** Fails if the claim has lapsed, after which another may have the task. */
+  /** Extends your claim on a task. Fails if the claim has lapsed, because someone else may have the task by now. */
   renew(id: string, options: Pick<ClaimOptions, 'leaseSeconds'> = {}): Promise<TaskInfo> {
     return this.#board.renew({ ...options, id, owner: this.#owner })
   }
 
-  /** Runs its check first, and fails with `check-failed` unless that passes. */
+  /** Runs the task's check, and marks the task as done if it passes. Otherwise fails with `check-failed`. */
   done(id: string): Promise<TaskInfo> {
     return this.#board.end(id, 'done', this.#owner)
   }
 
-  /** Makes it pending again. */
+  /** Gives up the claim on a task, and makes it pending again. */
   release(id: string): Promise<TaskInfo> {
     return this.#board.end(id, 'release', this.#owner)
   }

@@ -1,4 +1,4 @@
-// The daemon's API, from the page. The token stays in this tab.
+// Calls the daemon's API from the page. The token is kept in `sessionStorage`, so it stays in this tab.
 import { type ErrorJson, errorFromJson, PawlError } from '../model/errors.ts'
 import type { Question } from '../protocol/api.ts'
 import { ATTACH_PROTOCOL, TOKEN_PROTOCOL, type WorkspaceEvent } from '../protocol/live.ts'
@@ -24,7 +24,7 @@ async function send(path: string, body?: object, signal?: AbortSignal): Promise<
   throw error ? errorFromJson(error) : new PawlError('unavailable', `the server answered ${response.status}`)
 }
 
-/** A POST if there is a body. */
+/** Fetches JSON: with a POST if there is a body, and otherwise a GET. */
 export async function json<T>(path: string, body?: object): Promise<T> {
   return (await send(path, body)).json()
 }
@@ -33,7 +33,7 @@ export async function text(path: string, body?: object): Promise<string> {
   return (await send(path, body)).text()
 }
 
-/** With the state of the workspace that it was made from. */
+/** Fetches a patch, along with the id of the workspace state that it was made from. */
 export async function patchOf(workspace: number, asking: object): Promise<{ text: string; state: string }> {
   const response = await send(`workspaces/${workspace}/diff`, { ...asking, brief: true })
   return { text: await response.text(), state: response.headers.get('pawl-state') ?? '' }
@@ -46,7 +46,10 @@ export function socketTo(path: string): WebSocket {
   return socket
 }
 
-/** One stream for everything, since a browser allows only six connections to a server. It reconnects by itself. */
+/**
+ * Passes the daemon's events to `hear`, and reconnects by itself. One stream carries all events, because a browser
+ * allows only six connections to a server.
+ */
 export async function listen(attend: boolean, hear: (news: News) => void, signal: AbortSignal): Promise<void> {
   while (!signal.aborted) {
     try {

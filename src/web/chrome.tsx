@@ -1,4 +1,4 @@
-// What is around the desk: the bar at the top, and the list of keys.
+// The page's top bar, with the theme switch and the list of keyboard shortcuts.
 import type { JSX } from 'preact'
 import { useState } from 'preact/hooks'
 import { printable } from '../model/text.ts'

@@ -1,4 +1,4 @@
-// One workspace: its history on the left, and on the right whatever is being looked at.
+// The main view of one workspace: its history on the left, and the chosen tab on the right.
 
 import type { JSX } from 'preact'
 import { useMemo, useRef } from 'preact/hooks'
@@ -21,15 +21,15 @@ import { Review } from './views/review.tsx'
 import { StepView } from './views/step.tsx'
 import { isLive, Terminals } from './views/terminals.tsx'
 
-/** A step's writes are only stored when somebody looks. */
+/** How often to poll while a step runs. The daemon captures a running step's writes only when a client asks. */
 const WHILE_BUSY_MS = 2000
 
 interface Props {
   all: Known[]
   place: Place
-  /** Those of every workspace. */
+  /** The waiting questions of every workspace. */
   questions: Question[]
-  /** It changes with every event, in any workspace. */
+  /** A counter that changes with every event, in any workspace. */
   beat: number
 }
 
@@ -91,7 +91,7 @@ export function Desk({ all, place, questions, beat }: Props): JSX.Element {
     review: () => <Await loaded={standing}>{(value) => <Review key={base} standing={value} />}</Await>,
     checks: () => <Await loaded={standing}>{() => <Checks checks={checks} family={family} />}</Await>,
     inbox: () => <Await loaded={memory}>{() => <Inbox missed={missed} notes={notes} />}</Await>,
-    // A reload that fails, as when a fork is removed during it, must not take a terminal away from someone who types.
+    // Keep the terminal even if a reload fails, as when a fork is removed during it, because someone may be typing.
     terminals: () => (
       <Await loaded={own ? { value: branches } : history}>
         {() => <Terminals key={base} steps={own?.steps ?? []} />}

@@ -7,8 +7,8 @@ export interface Loaded<T> {
 }
 
 /**
- * Loads what `key` stands for, and again when `version` changes, meanwhile giving what it had. One load runs at a time,
- * so neither a burst of events nor a held key piles requests up.
+ * Calls `load` whenever `key` or `version` changes. If only `version` changed, the previous value is returned
+ * meanwhile. One load runs at a time, so that neither a burst of events nor a held key piles up requests.
  */
 export function useLoad<T>(key: string, version: unknown, load: () => Promise<T>): Loaded<T> {
   const [loaded, setLoaded] = useState<Loaded<T> & { key?: string }>({})
@@ -32,7 +32,7 @@ export function useLoad<T>(key: string, version: unknown, load: () => Promise<T>
   return loaded.key === key ? loaded : {}
 }
 
-/** Counts up while `isOn` and the page is in sight. */
+/** Returns a counter that goes up every `ms`, while `isOn` and the page is visible. */
 export function usePulse(isOn: boolean, ms: number): number {
   const [beats, setBeats] = useState(0)
   useEffect(() => {
@@ -49,7 +49,7 @@ export interface Place {
   step?: string | undefined
 }
 
-/** Where the page is, kept in its address. */
+/** Returns the current workspace, tab and step, and a function that navigates. They are kept in the URL's hash. */
 export function usePlace(): [Place, (changes: Place) => void] {
   const read = (): Place => Object.fromEntries(new URLSearchParams(location.hash.slice(1)))
   const [place, setPlace] = useState(read)
@@ -61,7 +61,7 @@ export function usePlace(): [Place, (changes: Place) => void] {
   const go = (changes: Place): void => {
     const next = { ...read(), ...changes }
     const hash = `#${new URLSearchParams(Object.entries(next).filter((pair): pair is [string, string] => Boolean(pair[1])))}`
-    // Walking through the steps is one move, for the back button.
+    // Moving between steps replaces the history entry, so that the back button skips them all at once.
     history[next.tab === read().tab && !changes.workspace ? 'replaceState' : 'pushState'](null, '', hash)
     setPlace(next)
   }

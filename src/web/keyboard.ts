@@ -1,10 +1,10 @@
-// Decides where a key goes, so that text meant for a terminal or a field never works the rest of the page.
+// Decides where a key goes, so that text meant for a terminal or a field never triggers a shortcut or a button.
 import { useLayoutEffect, useRef, useState } from 'preact/hooks'
 
 /** A terminal takes its keys through a hidden textarea. */
 const TEXT_FIELDS = 'textarea, input:not([type=checkbox], [type=range])'
 
-/** The field that the person is typing in. It stays set when the field goes away, until they choose to leave it. */
+/** The field that the user is typing in. It stays set if the field disappears, until they choose to leave it. */
 let typingIn: Element | undefined
 
 /** Call this after moving the focus on the person's behalf. Keys then go to wherever the focus is. */
@@ -17,7 +17,7 @@ export function isLeaveKey(event: KeyboardEvent): boolean {
   return event.ctrlKey && event.key === ']'
 }
 
-/** Ctrl+Enter, or Cmd+Enter on a Mac. No typed text contains it. */
+/** Whether the key is Ctrl+Enter, or Cmd+Enter on a Mac. Typed text never contains it, so it can safely confirm. */
 export function isConfirmKey(event: KeyboardEvent): boolean {
   return event.key === 'Enter' && (event.ctrlKey || event.metaKey)
 }
@@ -49,7 +49,7 @@ export function useTypingGuard(): boolean {
     const options = { capture: true, signal: listening.signal }
     addEventListener('keydown', press, options)
     addEventListener('focusin', resume, options)
-    // The browser moves the focus after `mousedown`, so a timer looks where it went.
+    // The browser moves the focus after `mousedown`, so use a timer to see where the focus went.
     addEventListener('mousedown', () => setTimeout(resume), options)
     addEventListener('click', resume, options)
     return () => listening.abort()
@@ -57,7 +57,10 @@ export function useTypingGuard(): boolean {
   return isDropping
 }
 
-/** Shortcuts, which work anywhere but in a field, a terminal or a dialog. None of them may change anything by itself. */
+/**
+ * Registers keyboard shortcuts, which work anywhere but in a field, a terminal or a dialog. A shortcut must never
+ * change the workspace without a confirmation.
+ */
 export function useKeys(shortcuts: Record<string, ((event: KeyboardEvent) => unknown) | false | undefined>): void {
   const latest = useRef(shortcuts)
   latest.current = shortcuts

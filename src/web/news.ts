@@ -1,21 +1,21 @@
-// Turns the daemon's events into counters, on which the views load again.
+// Turns the daemon's events into counters. The views reload when a counter changes.
 import { useEffect, useState } from 'preact/hooks'
 import { PawlError } from '../model/errors.ts'
 import { listen } from './api.ts'
 
-/** A burst of steps is drawn a few times a second, and no more. */
+/** Events are batched for this long, so that a burst of steps is drawn only a few times a second. */
 const GATHER_MS = 200
 
 export interface Counters {
-  /** Of all events. */
+  /** Changes with every event, in any workspace. */
   any: number
-  /** Of times that anything at all may have changed. */
+  /** Counts the times that everything had to be reloaded, such as after a reconnection. */
   all: number
   byWorkspace: Record<number, number>
   connection: 'live' | 'lost' | 'refused'
 }
 
-/** Also gives the way to say that anything may have changed. */
+/** Returns the counters, and a function that makes every view reload. */
 export function useNews(attend: boolean): [Counters, () => void] {
   const [counters, setCounters] = useState<Counters>({ any: 0, all: 0, byWorkspace: {}, connection: 'live' })
   const refresh = (): void => setCounters((now) => ({ ...now, any: now.any + 1, all: now.all + 1 }))
@@ -48,7 +48,7 @@ export function useNews(attend: boolean): [Counters, () => void] {
       },
       leaving.signal,
     )
-    // The host's own edits make no event.
+    // Edits on the host cause no event, so reload when the user comes back to the window.
     addEventListener('focus', refresh, { signal: leaving.signal })
     return () => {
       clearTimeout(timer)

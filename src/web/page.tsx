@@ -1,4 +1,4 @@
-// The review page: who is there, and which workspace they look at.
+// The entry point of the review page. It signs the user in, and picks the workspace to show.
 import { type JSX, render } from 'preact'
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks'
 import { isAtLeast, type Role } from '../model/roles.ts'
@@ -62,14 +62,14 @@ function Office({ actor, role }: Identity): JSX.Element {
   const waiting = questions
     .filter(({ state }) => state === 'waiting')
     .sort((a, b) => a.askedAt.localeCompare(b.askedAt))
-  // Without one in the address, the page keeps to the first workspace that it showed, whatever is created later.
+  // If the URL names no workspace, stay with the first one that was shown, even if others are created later.
   const first = useRef<Known | undefined>(undefined)
   first.current = all.value?.find(({ id }) => id === first.current?.id) ?? all.value?.[0]
   const workspace = place.workspace ? all.value?.find(({ id }) => String(id) === place.workspace) : first.current
   useEffect(() => {
     document.title = `${waiting.length > 0 ? `(${waiting.length}) ` : ''}${workspace ? `${workspace.name} · ` : ''}pawl`
   })
-  // A dialog is about the workspace that was on the screen when it opened.
+  // Close any dialog when the workspace changes, because it was about the previous one.
   useLayoutEffect(() => actions.ask(undefined), [workspace?.id])
   const desk = (known: Known[]): JSX.Element => {
     if (!workspace)
@@ -105,7 +105,7 @@ function Office({ actor, role }: Identity): JSX.Element {
   )
 }
 
-/** The address loses its secret at once, so that neither the history nor a copied link has it. */
+/** Starts the page. The token is removed from the URL at once, so that neither the history nor a copied link has it. */
 async function start(): Promise<void> {
   const given = new URLSearchParams(location.hash.slice(1))
   const [token, code] = [given.get('token'), given.get('ticket')]

@@ -1,4 +1,4 @@
-// Small pieces that the views share. Names are only ever text nodes, with their control characters escaped.
+// Small components that the views share. Names are only rendered as text, with their control characters escaped.
 import type { ComponentChildren, JSX } from 'preact'
 import { useLayoutEffect, useRef } from 'preact/hooks'
 import { printable } from '../model/text.ts'
@@ -27,7 +27,7 @@ export function titleOf({ command, kind, target, merged }: Outline): string {
     return [kind, kind === 'background' && target ? 'from' : '', target, merged?.name]
       .filter((word) => word || word === 0)
       .join(' ')
-  // A shell's own name says little, and a tool's subject is no word for one.
+  // For `sh -c LINE`, show only the line. Quote only real commands, because a tool call's subject is not a shell word.
   if (command.length === 3 && /^(ba|z)?sh$/.test(command[0] ?? '') && /^-\w*c$/.test(command[1] ?? ''))
     return printable(command[2] ?? '')
   return kind === 'run'
@@ -131,12 +131,15 @@ export function Tabs<Id extends string>({ label, tabs, chosen, onChoose }: TabsP
 
 interface DialogProps extends Children {
   title: string
-  /** The button that goes ahead. It comes last, so the dialog never opens with the focus on it. */
+  /** The confirm button. It comes last, so that the dialog never opens with the focus on it. */
   confirm?: JSX.Element
   onClose(): void
 }
 
-/** The `close` event comes a frame later, by when the next key may have opened another dialog. So this does not wait for it. */
+/**
+ * Closes a dialog, and calls `onClose` at once. The `close` event comes a frame later, by when the next key may have
+ * opened another dialog.
+ */
 export function closeDialog(dialog: HTMLDialogElement, onClose: () => void): void {
   dialog.close()
   onClose()

@@ -1,4 +1,4 @@
-// Plays asciicast. The page and the HTML report share it.
+// A player for terminal recordings in the asciicast format. The page and the HTML report share it.
 import { formatSeconds } from '../model/units.ts'
 import { openScreen } from './terminal.ts'
 
@@ -6,7 +6,7 @@ const LONGEST_PAUSE = 2
 const FRAME_MS = 30
 const RESET = '\x1bc'
 
-/** It begins at the last screen. Gives the way to take it down. */
+/** Adds a player to `host`, showing the recording's last screen. Returns a function that removes the player. */
 export function mountPlayer(host: HTMLElement, cast: string): () => void {
   const [header, ...lines] = cast
     .trimEnd()
@@ -31,7 +31,7 @@ export function mountPlayer(host: HTMLElement, cast: string): () => void {
   const time = add(controls, 'span', {})
   const sized = (value: unknown): number => Math.max(2, Math.min(1000, Math.trunc(Number(value)) || 80))
   const terminal = openScreen(screen, { rows: sized(header.height), columns: sized(header.width) }, false)
-  // Writes are queued, and a new size must take its turn among them.
+  // xterm queues its writes, so the resize must wait its turn among them.
   const resize = ([columns, rows]: unknown[]): void =>
     terminal.write('', () => terminal.resize(sized(columns), sized(rows)))
 

@@ -1,4 +1,4 @@
-// A list of any length. Only the rows in sight exist.
+// A virtualized list: only the visible rows are rendered, so it can have any length.
 import type { ComponentChildren, JSX } from 'preact'
 import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks'
 
@@ -7,15 +7,15 @@ const SPARE_ROWS = 10
 interface Props<T> {
   label: string
   items: T[]
-  /** Of each row, in pixels. */
+  /** The height of each row, in pixels. */
   height: number
   class?: string
-  /** It stays at its end as that grows, unless it was scrolled away from there. */
+  /** Keeps the list scrolled to its end as it grows, unless the user has scrolled away. */
   follows?: boolean
-  /** In a list that one chooses from, the position of the choice, or -1. */
+  /** The index of the selected item, or -1 for none. */
   chosen?: number
   onChoose?(item: T): void
-  /** For Enter, and for a click. */
+  /** Called for Enter, and for a click. */
   onOpen?(item: T): void
   /** Drawn behind the rows from `first` up to `end`. */
   backdrop?(first: number, end: number): ComponentChildren

@@ -1,4 +1,4 @@
-// What every part of the page knows.
+// The context that every component of the page shares: the current workspace, permissions, navigation and actions.
 import { createContext } from 'preact'
 import { useContext } from 'preact/hooks'
 import type { WorkspaceInfo, WorkspaceState } from '../protocol/api.ts'
@@ -9,10 +9,10 @@ export type Known = WorkspaceInfo & { state: WorkspaceState }
 
 export interface Scene {
   workspace: Known
-  /** Both are for showing. It is the daemon that refuses. */
+  /** `mayAct` and `mayReview` only decide which controls are enabled. The daemon enforces the role. */
   mayAct: boolean
   mayReview: boolean
-  /** It changes whenever something may have happened in the workspace. */
+  /** Changes whenever something may have happened in the workspace. */
   version: string
   go(changes: Place): void
   actions: Actions

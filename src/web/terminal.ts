@@ -1,4 +1,4 @@
-// A terminal's screen in a page. Nothing that a program draws on it can be followed as a link.
+// Opens an xterm.js terminal in the page. Links that a program prints on it cannot be followed.
 import { Terminal } from '@xterm/xterm'
 import { followFocus, isLeaveKey } from './keyboard.ts'
 

@@ -1,5 +1,6 @@
-// LangGraph starts its next tasks without waiting for the saver. Their calls to the workspace wait instead, so that a
-// checkpoint holds nothing from after it, and nothing is done for a decision that a crash could still take back.
+// LangGraph starts its next tasks without waiting for the saver, so this file makes their calls to the workspace wait
+// instead. That keeps later work out of a checkpoint, and keeps a task from acting on a decision that a crash could
+// still lose.
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { setImmediate } from 'node:timers/promises'
 import { AsyncLocalStorageProviderSingleton as running } from '@langchain/core/singletons'
@@ -10,26 +11,26 @@ import type { Address } from './thread.ts'
 
 const isSaving = new AsyncLocalStorage<true>()
 
-/** What a saver has been given to store, and has not stored yet. */
+/** The queue of what a saver has been asked to store, and has not stored yet. */
 export class Backlog {
   private readonly link: Link | undefined
   private readonly pending = new Set<Promise<unknown>>()
   private readonly queues = new Map<string, { mutex: Mutex; length: number }>()
-  /** By thread and namespace. LangGraph hears of one only when its run has ended. */
+  /** Errors from saving, by thread and namespace. Kept because LangGraph only notices them when its run has ended. */
   private readonly failures = new Map<string, Map<string, unknown>>()
 
   constructor(link: Link | undefined) {
     this.link = link
   }
 
-  /** The work of one thread is done in order. */
+  /** Queues work for a thread. Each thread's work runs in order. */
   add<T>({ thread, namespace }: Omit<Address, 'id'>, work: () => Promise<T>): Promise<T> {
     const queue = this.queues.get(thread) ?? { mutex: new Mutex(), length: 0 }
     this.queues.set(thread, queue)
     queue.length++
     const result = queue.mutex.run(() => isSaving.run(true, work))
     result.catch((error) => this.failures.set(thread, (this.failures.get(thread) ?? new Map()).set(namespace, error)))
-    // LangGraph hands over its next checkpoint only once this one is stored.
+    // Stay pending for one more tick, because LangGraph passes its next checkpoint only once this one is stored.
     const done = Promise.allSettled([result]).then(async () => {
       await setImmediate()
       this.pending.delete(done)
@@ -41,13 +42,16 @@ export class Backlog {
     return result
   }
 
-  /** A new run begins from what is stored. */
+  /** Forgets earlier failures to save, because a new run starts from what is stored. */
   forgive(thread: string, namespace: string): void {
     if (namespace === '') this.failures.delete(thread)
     else this.failures.get(thread)?.delete(namespace)
   }
 
-  /** For a task, it waits for its own thread, and fails if something of that was not stored. For anything else it waits for all. */
+  /**
+   * Waits until the queued work is stored. Within a graph's task, waits only for the task's thread, and throws if any
+   * of that thread's work failed. Elsewhere, waits for all threads.
+   */
   async drained(task: TaskConfig | undefined = running.getRunnableConfig()): Promise<void> {
     const thread = task?.configurable?.thread_id?.toString()
     await setImmediate()

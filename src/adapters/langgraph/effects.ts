@@ -1,10 +1,10 @@
-// Side effects of a graph's tools and nodes.
+// Keys and a ledger for the side effects of a graph's tools and nodes.
 import type { Link } from '../../client/link.ts'
 import { PawlError } from '../../model/errors.ts'
 import { daemonLedger } from '../../state/ledgers.ts'
 import type { Ledger } from '../../state/once.ts'
 
-/** What a tool or a node is given as its second argument. */
+/** The config that LangGraph passes to a tool or a node as its second argument. */
 export interface TaskConfig {
   configurable?: Record<string, unknown> | undefined
   toolCall?: { id?: string | undefined } | undefined
@@ -17,14 +17,17 @@ interface Message {
   tool_calls?: { id?: string }[]
 }
 
-/** The same after a crash. A tool call keeps its key when the graph goes back in time, and a node does not. */
+/**
+ * Builds the ledger key of an effect in a tool call or a node. The key is the same after a crash. When the graph goes
+ * back to an earlier checkpoint, a tool call keeps its key, but a node gets a new one.
+ */
 export function keyWithin(name: string, { configurable = {}, toolCall, state, durability }: TaskConfig): string {
   const { thread_id: thread, checkpoint_ns: task } = configurable
   if (durability === 'exit')
     throw new PawlError('invalid', `with durability 'exit', nothing would identify the effect ${name} after a crash`, {
       hint: 'use another durability, or name the effect by what it does and pass no config',
     })
-  // Some models use a call's id again in a later message.
+  // Include the id of the message that made the call, because some models reuse a call's id in a later message.
   const { messages } = (state ?? {}) as { messages?: Message[] }
   const asking = messages?.findLast?.(({ tool_calls: calls }) => calls?.some(({ id }) => id === toolCall?.id))
   const place = [(toolCall && asking?.id) || task, toolCall?.id].filter(Boolean).join(' ')

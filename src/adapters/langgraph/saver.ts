@@ -27,14 +27,17 @@ import { Ties } from './ties.ts'
 import { configOf, metadataOf, tupleOf } from './tuples.ts'
 
 export interface PawlSaverOptions {
-  /** By default `.agent/.local/langgraph` in the project, which Git ignores. */
+  /** Where checkpoints are stored. The default is `.agent/.local/langgraph` in the project, which Git ignores. */
   directory?: string | undefined
-  /** Each of the graph's checkpoints is tied to one of this workspace's. Give a thread a workspace of its own. */
+  /**
+   * A workspace to checkpoint along with the graph, so that its files go back when the graph does. Give each thread a
+   * workspace of its own.
+   */
   workspace?: Workspace | undefined
   serde?: SerializerProtocol | undefined
 }
 
-/** A checkpoint saver over plain files. Without a workspace it needs no daemon. */
+/** A LangGraph checkpoint saver that stores plain files. Without a workspace it needs no daemon. */
 export class PawlSaver extends BaseCheckpointSaver {
   readonly #folder: Folder
   readonly #ties: Ties | undefined
@@ -95,10 +98,10 @@ export class PawlSaver extends BaseCheckpointSaver {
   ): Promise<RunnableConfig> {
     const address = addressOf(config, checkpoint.id)
     const parent = getCheckpointId(config) || undefined
-    // One that follows from no other has only what is new.
+    // A checkpoint with no parent stores only the channels in `newVersions`, unless it is a fork.
     const isFirst = !parent && metadata.source !== 'fork'
     const channels = Object.keys(all ?? {}).filter((channel) => !isFirst || Object.hasOwn(newVersions, channel))
-    // At once, since the graph goes on and may change them.
+    // Serialize right away, because the graph keeps running and may change these values.
     const serialized = this.#serialize([checkpoint, metadata, ...channels.map((channel) => all[channel])])
     return this.#backlog.add(address, async () => {
       const thread = Thread.of(this.#folder, address.thread)
@@ -127,7 +130,7 @@ export class PawlSaver extends BaseCheckpointSaver {
     })
   }
 
-  /** The workspace's checkpoints lose their names, and so expire like any other. */
+  /** Deletes a thread. The workspace checkpoints that were tied to it lose their names, and so expire as usual. */
   deleteThread(id: string): Promise<void> {
     return this.#backlog.add({ thread: String(id), namespace: '' }, async () => {
       const thread = Thread.of(this.#folder, String(id))
@@ -137,8 +140,8 @@ export class PawlSaver extends BaseCheckpointSaver {
   }
 
   /**
-   * Runs a side effect unless it has succeeded, as `once` of `pawl/state` does. With the `config` of a tool or a node it
-   * runs once for that call, and otherwise once for `name`.
+   * Runs a side effect unless it has already succeeded, like `once` in `pawl/state`. Given the `config` of a tool or a
+   * node, the effect runs once for that call. Otherwise it runs once for `name`.
    */
   async once<T>(
     name: string,
@@ -146,19 +149,19 @@ export class PawlSaver extends BaseCheckpointSaver {
     { config, probe }: OnceOptions & { config?: TaskConfig | undefined } = {},
   ): Promise<T> {
     const key = config ? keyWithin(name, config) : name
-    // The call must be on disk first. After a crash the model would make another, with another key.
+    // Wait until the tool call is on disk. Otherwise, after a crash, the model would make a new call with a new key.
     await this.#backlog.drained(config)
     return once(this.#ledger, key, effect, { probe })
   }
 
-  /** Says whether an unsettled effect happened. Its error names the key. */
+  /** Records whether an unsettled effect happened. The `unsettled` error from `once` names the key to pass. */
   settle(key: string, as: Settlement): Promise<void> {
     return settle(this.#ledger, key, as)
   }
 
   #serialize(values: unknown[]): Promise<Serialized[]> {
     const all = Promise.all(values.map((value) => this.serde.dumpsTyped(value)))
-    // It is awaited only when its turn comes.
+    // The promise is not awaited until its turn in the backlog, so prevent an unhandled rejection meanwhile.
     all.catch(() => undefined)
     return all
   }
@@ -193,8 +196,9 @@ function addressOf({ configurable = {} }: RunnableConfig, id: string): Address {
 }
 
 /**
- * Whether a graph is about to run from what it asks for. Only a run has a writer. A subgraph's is told from a node that
- * merely looks by its map. To compare with the latest checkpoint, a run asks again with the id blanked out.
+ * Whether LangGraph is loading this checkpoint in order to run from it. Only a run's config has a `writer`. In a
+ * subgraph, `checkpoint_map` tells a run from a node that only reads state. A run also asks a second time, with the id
+ * blanked out, to compare with the latest checkpoint, and that request does not count.
  */
 function startsRun(config: RunnableConfig): boolean {
   const { checkpoint_ns: namespace, checkpoint_id: id, checkpoint_map: map } = config.configurable ?? {}

@@ -1,4 +1,4 @@
-// One thread's files. Nothing but the position is ever rewritten by a later checkpoint.
+// Stores the files of one LangGraph thread. A later checkpoint never rewrites any of them, except the position.
 import { isUtf8 } from 'node:buffer'
 import { hash } from 'node:crypto'
 import { readdir, rename, rm } from 'node:fs/promises'
@@ -8,11 +8,11 @@ import { checkFormat, malformed, parseJson } from '../../model/json.ts'
 import { type Folder, fileNameFor, unlessAbsent } from '../../state/folder.ts'
 
 const FORMAT = 1
-/** A larger value has a file of its own, which all the checkpoints that have the value share. */
+/** The largest value that is stored inline, in bytes. A larger one gets a file, which checkpoints share by hash. */
 const MOST_INLINE = 2048
 const THREADS = 'threads'
 
-/** What a serializer gave. */
+/** A value as LangGraph's serializer returns it. */
 export type Serialized = [type: string, bytes: Uint8Array]
 export type Value = { type: string } & ({ text: string } | { base64: string } | { sha256: string })
 
@@ -24,19 +24,19 @@ export interface Address {
 
 export interface StoredCheckpoint extends Address {
   parent?: string | undefined
-  /** Without its channels' values. */
+  /** The checkpoint without its channels' values, which are in `values`. */
   checkpoint: Value
   metadata: Value
   values: Record<string, Value>
-  /** As in its metadata. */
+  /** The graph's step number, copied from the metadata. */
   step: number
   tie?: Tie | undefined
 }
 
-/** The workspace's checkpoint that goes with one of the graph's. */
+/** Identifies the workspace checkpoint that was taken along with one of the graph's checkpoints. */
 export interface Tie {
   name: string
-  /** Its id, `@` and when it was made. */
+  /** The workspace, as `ID@CREATED_AT`. */
   workspace: string
   step: number
 }
@@ -49,7 +49,10 @@ export interface StoredWrite {
   value: Value
 }
 
-/** A workspace went back to the checkpoint `at`. That holds until it has another than `latest`. */
+/**
+ * Records that a workspace went back to the graph's checkpoint `at`. The record is valid as long as `latest` is still
+ * the newest checkpoint that is tied to that workspace.
+ */
 interface Position {
   at: string
   latest: string | undefined
@@ -72,14 +75,14 @@ export class Thread {
     return (await namesIn(folder, THREADS)).map((name) => new Thread(folder, name))
   }
 
-  /** Newest first. Without a namespace, those of all. */
+  /** Lists the checkpoints of a namespace, or of all namespaces, newest first. Each has a function that reads it. */
   async places(namespace?: string): Promise<{ id: string; read(): Promise<StoredCheckpoint | undefined> }[]> {
     const top = `${this.directory}/checkpoints`
     const found = []
     for (const directory of namespace === undefined ? await namesIn(this.folder, top) : [directoryFor(namespace)])
       for (const name of await namesIn(this.folder, `${top}/${directory}`, '.json')) {
         const read = (): Promise<StoredCheckpoint | undefined> => this.load(`${top}/${directory}/${name}`, 'checkpoint')
-        // A name with a hash in it does not give the id back.
+        // A file name with a hash in it cannot be turned back into the id, so read the id from the file.
         found.push({ id: (name.includes('~') && (await read())?.id) || name.slice(0, -'.json'.length), read })
       }
     return found.sort((a, b) => (a.id < b.id ? 1 : -1))
@@ -105,7 +108,10 @@ export class Thread {
     return writes
   }
 
-  /** A task's first result stands. Its errors and interrupts, which have a negative index, are replaced. */
+  /**
+   * Stores a task's writes. The first write at each index is kept, except that errors and interrupts, which have a
+   * negative index, replace earlier ones.
+   */
   async addWrites({ namespace, id }: Address, task: string, fresh: StoredWrite[]): Promise<void> {
     const path = `${this.pathOf('writes', namespace, id)}/${fileNameFor(task)}.json`
     const earlier = (await this.load<{ writes: StoredWrite[] }>(path, 'writes'))?.writes ?? []
@@ -134,7 +140,7 @@ export class Thread {
     throw new PawlError('damaged', `${file} is ${bytes ? 'damaged' : 'missing'}`, { paths: [file] })
   }
 
-  /** The checkpoint of the top graph that a workspace's files go on from. */
+  /** Returns the id of the root graph's checkpoint that a workspace's current files descend from. */
   async position(workspace: string): Promise<string | undefined> {
     const [latest, moved] = [
       await this.latestIn(workspace),
@@ -147,7 +153,7 @@ export class Thread {
     await this.save(this.positionOf(workspace), { at, latest: await this.latestIn(workspace) })
   }
 
-  /** It is out of sight at once, so that a crash leaves no half of it. */
+  /** Deletes the thread. Its directory is first renamed to a hidden name, so that a crash leaves no partial thread. */
   async remove(): Promise<void> {
     const doomed = join(this.folder.root, this.directory.replace('/', '/.'))
     await rm(doomed, { recursive: true, force: true })

@@ -1,4 +1,5 @@
-// Keeps a workspace in step with a thread: a named checkpoint for each of the graph's, and back to one when the graph goes back.
+// Keeps a workspace in sync with a LangGraph thread. Each graph checkpoint is tied to a named workspace checkpoint,
+// which is restored when the graph goes back.
 import { hash } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
 import type { Workspace } from '../../client/workspace.ts'
@@ -7,9 +8,9 @@ import type { Address, StoredCheckpoint, Thread, Tie } from './thread.ts'
 
 export class Ties {
   private readonly workspace: Workspace
-  /** An id alone could be that of another daemon's workspace. */
+  /** Identifies the workspace by id and creation time, because another daemon's workspace can have the same id. */
   private readonly mark: string
-  /** The threads whose present run began by going back. */
+  /** The threads whose current run began by going back to an earlier checkpoint. */
   private readonly travelling = new Set<string>()
 
   constructor(workspace: Workspace) {
@@ -17,7 +18,7 @@ export class Ties {
     this.mark = `${workspace.id}@${workspace.link.info.createdAt}`
   }
 
-  /** With a virtual machine's memory. A named checkpoint does not expire. */
+  /** Takes a workspace checkpoint, including a virtual machine's memory. It is named so that it does not expire. */
   async tie({ thread, namespace, id }: Address): Promise<Tie> {
     const name = `graph-${hash('sha256', JSON.stringify([thread, namespace, id]), 'hex').slice(0, 20)}`
     return { name, workspace: this.mark, step: (await this.workspace.checkpoint(name)).step }
@@ -33,23 +34,29 @@ export class Ties {
     }
   }
 
-  /** A graph is about to run from this checkpoint. A subgraph goes back with the graph above it, or to an earlier one of its own. */
+  /**
+   * Restores the workspace, if need be, before a graph runs from this checkpoint. A subgraph goes back when its parent
+   * graph did, or when it runs from an earlier checkpoint of its own.
+   */
   async runFrom(thread: Thread, from: StoredCheckpoint): Promise<void> {
     if (from.namespace !== '' && this.travelling.has(from.thread)) return this.restore(from)
     const hasMoved = await this.goTo(thread, from)
     if (from.namespace === '') this.travelling[hasMoved ? 'add' : 'delete'](from.thread)
   }
 
-  /** Before a checkpoint that no step of the graph led to: new input, an update, or a fork. */
+  /**
+   * Moves the workspace to the checkpoint that a new one derives from. Call this before storing a checkpoint that no
+   * step of the graph produced: new input, an update, or a fork.
+   */
   async branchOff(
     thread: Thread,
     { namespace, parent, values, step }: StoredCheckpoint,
     source: string,
   ): Promise<void> {
-    // A subgraph's input follows from the graph above it.
+    // A subgraph's input comes from its parent graph, so the workspace is already in the right state.
     if (namespace !== '' && source === 'input') return
     let origin = parent === undefined ? undefined : await thread.read(namespace, parent)
-    // A copy is stored as a sibling of its original, and a step later.
+    // LangGraph stores a fork as a sibling of its original, one step later, so look for that original.
     for (const { read } of source === 'fork' && origin?.step !== step - 1 ? await thread.places(namespace) : []) {
       const other = await read()
       if (other?.step !== step - 1 || other.parent !== parent || !isDeepStrictEqual(other.values, values)) continue
@@ -59,12 +66,15 @@ export class Ties {
     if (origin) await this.goTo(thread, origin)
   }
 
-  /** False if the files go on from there already, so a plain resume keeps all that was done. */
+  /**
+   * Moves the workspace to `target`. Returns false, and restores nothing, if the files already descend from it, so that
+   * a plain resume keeps all the work done since.
+   */
   private async goTo(thread: Thread, target: StoredCheckpoint): Promise<boolean> {
     const { namespace, id, tie } = target
     const latest = await thread.latestId(namespace)
     const position = namespace === '' ? await thread.position(this.mark) : latest
-    // Without a tie, the thread has had no workspace until now.
+    // If the latest checkpoint has no tie, the thread had no workspace until now, so there is nothing to restore.
     if (id === position || (!tie && id === latest)) return false
     if (position !== undefined || !this.beganAt(tie)) await this.restore(target)
     if (namespace === '') await thread.moveTo(this.mark, id)
@@ -88,7 +98,10 @@ export class Ties {
       .catch((error) => Promise.reject(error.code === 'not-found' ? missing(error) : error))
   }
 
-  /** A fork has none of its parent's names. */
+  /**
+   * Whether this workspace was forked at the tie's checkpoint. A fork does not inherit checkpoint names, so it has to
+   * restore its step 0 instead.
+   */
   private beganAt(tie: Tie | undefined): boolean {
     const { forkedFrom } = this.workspace
     return forkedFrom?.step === tie?.step && tie?.workspace.startsWith(`${forkedFrom?.id}@`) === true

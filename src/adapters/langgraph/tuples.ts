@@ -1,4 +1,4 @@
-// A stored checkpoint, as LangGraph takes it.
+// Converts a stored checkpoint to the tuple that LangGraph expects.
 import type { RunnableConfig } from '@langchain/core/runnables'
 import {
   type Checkpoint,
@@ -13,7 +13,7 @@ import {
 } from '@langchain/langgraph-checkpoint'
 import type { Address, StoredCheckpoint, StoredWrite, Thread, Value } from './thread.ts'
 
-/** Before this, what a checkpoint had to send was among its parent's writes. */
+/** The first checkpoint version that keeps pending sends in a channel. Older ones have them in the parent's writes. */
 const SENDS_IN_CHANNEL = 4
 
 export function configOf({ thread, namespace, id }: Address): RunnableConfig {

@@ -42,14 +42,15 @@ export function check(program: Command): void {
     })
 }
 
-/** One that failed would only fail again, unless its inputs have changed. */
+/** Whether `--stale` should run a check. A failed check would only fail again, unless its inputs have changed. */
 function isDue({ status, external, changed }: CheckInfo): boolean {
   return status === 'stale' || external || changed.length > 0
 }
 
 async function run(workspace: Workspace, name: string, command: string[], options: Options): Promise<number> {
   const request = { command, check: name, timeoutSeconds: options.timeout }
-  // Input could not be held against it later. With --json, stdout is for that alone.
+  // A check gets no stdin, because pawl could not tell later whether that input had changed. With --json, its output
+  // goes to stderr, so that stdout has only the JSON.
   const { step, problem, denied, notices } = await attend(workspace, request, pipedStreams('none'), options.json)
   if (problem) warn({ message: problem })
   else sayStep(step, denied)

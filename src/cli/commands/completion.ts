@@ -13,7 +13,7 @@ export function completion(program: Command): void {
     .action((name: keyof typeof SCRIPTS | undefined, _options, verb: Command) =>
       name ? write(1, SCRIPTS[name]) : verb.error('name a shell: bash, zsh or fish'),
     )
-  // What the scripts call. It is under no heading, so the program gets every verb first.
+  // The completion scripts call this verb. It is not in `VERBS`, so `main` registers every verb before it runs.
   program.command('__complete [words...]', { hidden: true }).action(async (words: string[]) => {
     for (const candidate of await candidatesFor(program, words)) print(candidate)
   })

@@ -41,7 +41,7 @@ export function choosingEngine(command: Command): Command {
     .option('--image <name>', 'a virtual machine with this image')
 }
 
-/** The options of every verb that makes a workspace. */
+/** Adds the options that the verbs which create a workspace share. */
 export function workspaceFlags(command: Command): Command {
   return command
     .option('--label <name=value>', 'a label to list it by', pairs)

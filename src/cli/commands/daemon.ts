@@ -38,7 +38,7 @@ export function daemon(program: Command): void {
   )
   dataVerb(parent, 'stop', 'stop it, and every workspace; virtual machines hibernate').action(
     async (options: Common) => {
-      // After a crash, supervisors may be running that only a new daemon can find.
+      // After a crash, supervisors may still be running, and only a new daemon can find and stop them.
       if ((await connection().isUp()) || leftUnclean(connection().home)) {
         const { pid } = await ask()
         const stopped = await waitFor(connection().json<{ notices?: Notice[] } | undefined>('POST', '/daemon/stop'))
@@ -54,6 +54,7 @@ export function daemon(program: Command): void {
   )
 }
 
+/** Whether the daemon's socket file exists. If no daemon is running, that means that the last one crashed. */
 export function leftUnclean(home: string): boolean {
   return existsSync(daemonSocket(home))
 }

@@ -6,7 +6,10 @@ import { type Common, dataVerb, pawl, waitFor } from '../context.ts'
 import { print, printJson, say, warn } from '../output.ts'
 
 const REPAIR = 'mend it with `pawl fsck --repair`'
-/** The daemon's notices give the commands, because only it knows which workspace each problem is in. */
+/**
+ * The hint after a failed repair. The daemon's notices give the commands to run, because only the daemon knows which
+ * workspace each problem is in.
+ */
 const GIVE_UP =
   'a repair cannot mend these. If you have a good copy of a lost file, put it anywhere in its project and repair again'
 

@@ -52,7 +52,7 @@ export function log(program: Command): void {
           return
         }
         const shown = new Set<number>()
-        // A stopped daemon is not started again just to be watched.
+        // Check `isUp` first, so that following the log does not restart a daemon that was stopped.
         for (let from = 1; await connection().isUp(); await setTimeout(POLL_MS)) {
           for (const step of inCheckpointOrder(steps))
             if (step.endedAt && !shown.has(step.step) && shown.add(step.step)) show(step)

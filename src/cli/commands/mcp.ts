@@ -7,7 +7,7 @@ export function mcp(program: Command): void {
   inWorkspace(program.command('mcp').description('serve the handover verbs over MCP on stdio, as an agent')).action(
     async (options: Common) => {
       const workspace = await openWorkspace(options)
-      // A workspace's own copy of pawl gets this part only when it is needed.
+      // The copy of pawl inside a workspace lacks the MCP bundle until it is needed, so ask the daemon to add it.
       if (!existsSync(fileURLToPath(new URL('mcp.cjs', import.meta.url))))
         await connection().json('POST', `/workspaces/${workspace.id}/mcp`)
       const { serveMcp } = await import('../../adapters/mcp.ts')

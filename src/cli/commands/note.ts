@@ -35,7 +35,7 @@ async function readText(): Promise<string> {
       throw new PawlError('too-large', `a note has at most ${formatBytes(NOTE_BYTES)}. Nothing was written.`)
   }
   const text = decodeText(bytes, 'stdin')
-  // A failed command before the pipe gives no input, which must not wipe the note.
+  // In `cmd | pawl note`, a failed `cmd` gives empty input, which must not wipe the note.
   if (text.trim() === '') throw new PawlError('invalid', 'stdin is empty. Nothing was written.')
   return text
 }

@@ -15,7 +15,7 @@ import { seconds } from '../values.ts'
 
 type Options = Common & { list?: boolean; settle?: Settlement; probe?: string; timeout?: number; quiet?: boolean }
 
-/** What a probe's exit status says. Any other leaves the effect unsettled. */
+/** What each exit status of a probe means. Any other status leaves the effect unsettled. */
 const PROBED: Record<number, Settlement> = { 0: 'done', 1: 'retry' }
 
 export function once(program: Command): void {
@@ -41,7 +41,10 @@ export function once(program: Command): void {
     })
 }
 
-/** A hint may name a workspace that has gone since, as that of `run --rm` has. Any other has the project's ledger too. */
+/**
+ * Runs a verb on the project's ledger. If the named workspace is gone, as when a hint names that of `run --rm`, the
+ * usual workspace is used instead: all of a project's workspaces share the ledger.
+ */
 async function withLedger<T>(options: Options, verb: (handoff: Handoff) => Promise<T>): Promise<T> {
   const { workspace: named, ...unnamed } = options
   const workspace = await openWorkspace(options).catch((error) => {

@@ -1,4 +1,4 @@
-// The verbs that change a workspace's state, each of which says what it preserved.
+// The verbs `pause`, `resume`, `stop` and `resize`. Each reports which parts of the workspace it preserved.
 import { type Command, InvalidArgumentError } from 'commander'
 import type { Workspace } from '../../client/workspace.ts'
 import { count, formatBytes, parseNumber, parseSize } from '../../model/units.ts'

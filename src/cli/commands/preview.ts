@@ -54,7 +54,7 @@ export function preview(program: Command): void {
   })
 }
 
-/** The options of every verb that gives something an HTTPS name. */
+/** Adds the domain and certificate options, for the verbs that create an HTTPS URL. */
 export function naming(command: Command): Command {
   return command
     .option('--domain <name>', 'a name below this domain, and not below localhost')

@@ -68,7 +68,7 @@ async function watchAsPerson(options: Common): Promise<void> {
   }
 }
 
-/** When stdin ends, nobody is there to answer any more. */
+/** Prints questions as lines of JSON, and reads answers from stdin. Stops when stdin ends, as nobody can answer. */
 async function watchAsProgram(options: Common): Promise<void> {
   const { questions } = pawl()
   const done = new AbortController()
@@ -98,7 +98,7 @@ function parseAnswer(line: string): { id: number; answer: Answer; directory?: bo
     const given = JSON.parse(line)
     if (/^\d+$/.test(String(given.id)) && ANSWERS.includes(given.answer)) return given
   } catch {
-    // It gets the same advice as any other line that is no answer.
+    // Invalid JSON gets the same error, below, as any other line that is not an answer.
   }
   throw new PawlError('invalid', `${JSON.stringify(line.slice(0, 200))} is no answer`, {
     hint: 'send lines such as {"id": 3, "answer": "once"}',

@@ -37,7 +37,7 @@ export function report(program: Command): void {
     })
 }
 
-/** Its evidence's id, and its tree. */
+/** Returns the evidence id in a commit's trailer, and the hash of the commit's tree. */
 async function readCommit(commit: string, cwd: string): Promise<{ id: string; tree: string | undefined }> {
   const { spawnSync } = await import('node:child_process')
   const format = `--format=%T%n%(trailers:key=${EVIDENCE_TRAILER},valueonly)`

@@ -29,7 +29,7 @@ export function rm(program: Command): void {
           if (!options.json) say(describe(name, id, undoableUntil, options))
           warn(...notices)
         } catch (error) {
-          // As with rm(1), one failure does not keep the others from going.
+          // As with rm(1), one failure does not stop the other removals.
           warn(toPawlError(error))
           process.exitCode = EXIT.failed
         }
@@ -50,7 +50,8 @@ async function remove(name: string, options: Options): Promise<Removal & { id: n
 
 function describe(name: string, id: number, undoableUntil: string | undefined, options: Options): string {
   if (!undoableUntil) return `removed ${name}${options.forget ? ', with its files and evidence' : ''}`
-  // The next command makes a new `default`, and the name alone would then undo a step of that one.
+  // Name `default` by its id. The next command creates a new `default`, and the bare name would then undo a step of
+  // that one.
   const undo = addressCommand(`pawl undo -w ${name === DEFAULT_WORKSPACE ? `${name}@${id}` : name}`, subject())
   return `removed ${name}.  \`${undo}\` brings it back until ${undoableUntil.slice(0, 10)}`
 }

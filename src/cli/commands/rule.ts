@@ -71,7 +71,10 @@ export function rule(program: Command): void {
   })
 }
 
-/** The directory's own name may hold wildcards, which are not meant as such. */
+/**
+ * Returns what a rule is about: a path, a host, the SSH agent or pushing. A relative path is made absolute, and `quote`
+ * escapes any wildcards in the directory's own name, which are meant literally.
+ */
 function subjectOf(
   command: Command,
   path: string | undefined,

@@ -76,7 +76,7 @@ export function run(program: Command): void {
         moveSubjectTo(workspace)
         if (options.detach) return await detach(workspace, request, options)
         if (options.rm) throwaways.add(workspace)
-        // An apply can be undone only through its workspace, so that one is never erased.
+        // An apply can be undone only through its workspace, so never erase a workspace that applies.
         if (apply) throwaways.delete(workspace)
         const result = await attend(workspace, request).catch(async (error) => {
           if (options.rm && apply) await removeUnlessRefused(workspace)
@@ -91,7 +91,7 @@ export function run(program: Command): void {
     })
 }
 
-/** Rules belong to a workspace, so an agent with rules of its own gets a fork. */
+/** Returns the workspace to run in. An agent with rules of its own gets a fork, since rules belong to a workspace. */
 async function workspaceFor(workspace: Workspace, agent: string | undefined, options: Options): Promise<Workspace> {
   const agents = agent === undefined ? [] : await handoffOf(workspace).agents()
   if (!agents.some(({ name, forks }) => name === agent && forks)) return workspace
@@ -102,13 +102,13 @@ async function workspaceFor(workspace: Workspace, agent: string | undefined, opt
   return fork
 }
 
-/** Gives the reason if the workspace stays. */
+/** Removes the workspace if all of its changes were applied. Otherwise returns the reason for keeping it. */
 async function removeIfApplied(workspace: Workspace, { applied }: RunResult): Promise<Notice | undefined> {
   if (applied?.heldBack.length) return { message: 'not all of its changes were applied' }
   return removeUnlessRefused(workspace)
 }
 
-/** The daemon refuses while the workspace has work that exists nowhere else. */
+/** Removes the workspace, or returns why not. The daemon refuses while it has work that exists nowhere else. */
 async function removeUnlessRefused(workspace: Workspace): Promise<Notice | undefined> {
   try {
     await waitFor(workspace.remove({ collect: false }))
@@ -119,7 +119,7 @@ async function removeUnlessRefused(workspace: Workspace): Promise<Notice | undef
   }
 }
 
-/** `refusal` is why `--rm` left the workspace. */
+/** Prints the summary after a command. `refusal` is the reason why `--rm` kept the workspace. */
 function report(
   workspace: Workspace,
   { step, problem, denied, applied, notices }: RunResult,
@@ -131,7 +131,7 @@ function report(
   if (problem) warn({ message: problem })
   if (!options.quiet && !problem) sayStep(step, denied)
   warn(...notices)
-  // Earlier steps may have left changes pending.
+  // Show the apply's own summary only if it included changes that earlier steps had left pending.
   const own = new Set(step.changes.map(({ path }) => path))
   if (applied?.step && !options.quiet && applied.changes.some(({ path }) => !own.has(path))) sayStep(applied.step)
   if (applied && kept) sayHeldBack(applied, flag)
@@ -140,7 +140,7 @@ function report(
     if (applied?.step && kept) return `applied to your files.  pawl undo${flag}`
     if (applied?.step)
       return `applied to your files.  pawl undo${flag} brings the workspace back, and a second takes this back`
-    // An agent always changes its own files, outside the project.
+    // Ignore an agent's changes outside the project, because it always changes its own files there.
     const changes = step.changes.filter(({ path }) => !step.agent || !path.startsWith('/'))
     if (applied || changes.length + step.git.length === 0) return undefined
     if (!kept) return 'thrown away; your files are unchanged.'

@@ -55,7 +55,7 @@ function detailLines(step: StepDetail, colors: Colors): string[] {
   ]
 }
 
-/** By program. What was only looked for, and what was read outside the project, is left to `--json`. */
+/** Formats a step's effects, grouped by program. Lookups, and reads outside the project, are left to `--json`. */
 function effectLines(effects: Effect[], colors: Colors): string[] {
   const telling = effects.filter(
     ({ op, path = '', outcome }) =>

@@ -13,7 +13,7 @@ export function sql(program: Command): void {
   ).action(async (given: string, options: Common) => {
     const query = given === '-' ? decodeText(await buffer(process.stdin), 'stdin').replace(/^\ufeff/, '') : given
     const { columns, rows } = await waitFor(pawl().sql(query, scopeOf(options)))
-    // Two columns may have one name, and an object cannot.
+    // Two columns may have the same name, but an object's keys cannot, so number the duplicates.
     const keys = columns.map((name, at) => (columns.indexOf(name) < at ? `${name}:${at + 1}` : name))
     if (options.json) printJson(rows.map((row) => Object.fromEntries(keys.map((key, at) => [key, row[at]]))))
     else if (rows.length === 0) say('no rows')

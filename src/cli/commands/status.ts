@@ -14,7 +14,7 @@ export function status(program: Command): void {
       const pending = workLines(found, colors, 'full')
       const section = (title: string, paths: string[]): string[] =>
         paths.length > 0 ? [title, ...foldPaths(paths.map(tilde), 20).map((label) => `  ${label}`)] : []
-      // A daemon of an earlier version does not say.
+      // A daemon of an earlier version does not send `unstored`.
       const unstored = found.unstored?.map(({ path }) => path) ?? []
       const drift = new Set(found.drift)
       print(

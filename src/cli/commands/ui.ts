@@ -9,9 +9,12 @@ import { print, say } from '../output.ts'
 import { openInBrowser } from '../run/browser.ts'
 import { ownDaemon, serveUntilInterrupted } from '../serving.ts'
 
-/** The same each time, so that the browser remembers the theme. */
+/** A fixed address, so that the browser remembers the theme, which it stores by origin. */
 const USUAL_ADDRESS = '127.0.0.1:7412'
-/** For one that is not revoked, because the daemon was killed too. */
+/**
+ * The lifetime of the page's token. It limits a token that is never revoked, as when both this process and the daemon
+ * are killed.
+ */
 const TOKEN_SECONDS = 7 * 86_400
 
 export function ui(program: Command): void {
@@ -54,7 +57,7 @@ export function ui(program: Command): void {
     })
 }
 
-/** Looking makes no `default` in a project that has other workspaces. */
+/** Picks the workspace that the page opens with. It does not create `default` if the project has other workspaces. */
 async function firstShown(options: Common): Promise<{ id: number }> {
   const isNamed = options.workspace ?? usualWorkspace()
   const all = isNamed ? [] : await pawl().workspaces.list({ project: projectOf(options) })

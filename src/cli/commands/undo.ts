@@ -31,7 +31,7 @@ export function undo(program: Command): void {
       const isRefused = step === undefined && error instanceof PawlError && error.code === 'refused'
       const earlier = isRefused ? await removedNamesake(found, options) : undefined
       if (!isRefused || !earlier) throw error
-      // Any verb makes a new `default`, which must not stand in the way of the one that was removed.
+      // Any verb creates a new `default`. If that one is still unused, the user means the `default` that was removed.
       const isUnused = found.name === DEFAULT_WORKSPACE && (await found.log()).length === 0
       if (isUnused && earlier.step > 0) return bringBack(earlier, options)
       const comeBack = `\`pawl undo -w ${earlier.name}@${earlier.id}\` brings back the ${earlier.name} that was removed`
@@ -40,7 +40,7 @@ export function undo(program: Command): void {
   })
 }
 
-/** The workspace that the options name, or else the last that had the name. */
+/** Finds the workspace that the options name, or else the last removed workspace that had the name. */
 async function findMeant(options: Common): Promise<Evidence> {
   const name = options.workspace ?? usualWorkspace()
   // Without a name, a server knows which workspace the token is for.

@@ -1,4 +1,4 @@
-// What can follow the words on a command line. It is read off the verbs' own definitions.
+// Works out the shell completions for a partial command line, from the verbs' own definitions.
 import type { Argument, Command, Option } from 'commander'
 import { checkpointNames, workspaceNames } from './names.ts'
 import { SHELLS_OWN } from './scripts.ts'
@@ -12,14 +12,17 @@ type Candidate = [word: string, description?: string]
 interface Line {
   verb: Command
   operands: number
-  /** No option can follow. */
+  /** True once no more options can follow, as after `--`. */
   isLiteral: boolean
-  /** The option whose value is to come. */
+  /** The option whose value comes next. */
   awaited: Option | undefined
   given: Record<string, string | false>
 }
 
-/** The last word is the one to complete, and may be empty. Each line is a word, and after a tab what it means. */
+/**
+ * Returns the completions for the last of `words`, which may be empty. Each is a word, optionally followed by a tab and
+ * its description.
+ */
 export async function candidatesFor(program: Command, words: string[]): Promise<string[]> {
   const [line, current = ''] = [read(program, words.slice(0, -1)), words.at(-1)]
   const [, flag = ''] = (!line.isLiteral && /^(--[\w-]+)=/.exec(current)) || []
@@ -45,7 +48,7 @@ function read(program: Command, words: string[]): Line {
       if (option?.required && value === undefined) line.awaited = option
       else if (option) line.given[option.attributeName()] = value ?? false
     } else if (below) line.verb = below
-    // From a command's name on, the options are that command's.
+    // From the command's name on, options belong to that command and not to pawl.
     else if (argumentAt(verb, line.operands++)?.name() === 'command') line.isLiteral = true
   }
   return line
@@ -65,7 +68,7 @@ async function wordsFor(line: Line, current: string): Promise<Candidate[] | stri
     return operands < verb.registeredArguments.length && !current.includes('/') ? SHELLS_OWN.commands : SHELLS_OWN.files
   if (isLiteral) return SHELLS_OWN.files
   if (!argument) return []
-  // These two name a place for an export, and the others of that name a checkpoint.
+  // The `to` and `from` of `export` and `import` are files. In other verbs those names mean checkpoints.
   const kind = ['export', 'import'].includes(verb.name()) ? 'file' : argument.name()
   return valuesOf(line, `${verb.parent?.name()} ${verb.name()}`, kind, argument.argChoices)
 }

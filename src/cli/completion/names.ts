@@ -1,4 +1,5 @@
-// Names to complete. A key press starts no daemon, makes no workspace, and does not wait for a busy one.
+// Fetches workspace and checkpoint names for completion. Pressing Tab must not start a daemon, create a workspace, or
+// wait long for a busy one.
 import { setTimeout } from 'node:timers/promises'
 import { type Common, connection, pawl, projectOf, usualWorkspace } from '../context.ts'
 

@@ -1,6 +1,6 @@
-// Each script only asks pawl, so it stays right after an upgrade.
+// The completion scripts for each shell. They only call `pawl __complete`, so they stay correct after an upgrade.
 
-/** In place of candidates, the answer may be one of these, for what the shell knows better. */
+/** Answers that replace the list of candidates, and tell the shell to complete files or commands by itself. */
 export const SHELLS_OWN = { files: ':files', commands: ':commands' } as const
 
 export const SCRIPTS = {

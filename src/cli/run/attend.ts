@@ -1,4 +1,4 @@
-// Stands in for a command while it runs in a workspace: its streams, its signals and its job control.
+// Runs a command in a workspace in the foreground, and relays its streams, signals and job control.
 
 import { constants } from 'node:os'
 import { openRun } from '../../client/run.ts'
@@ -70,7 +70,7 @@ export async function attend(
     take: async () => {
       stopProgress()
       if (running) await stage.take(drained)
-      // Before the command starts, a single key is still an answer.
+      // Use raw mode even before the command starts, so that a single key is enough to answer.
       if (raw && !running) process.stdin.setRawMode(true)
       takeInput()
     },
@@ -78,7 +78,7 @@ export async function attend(
     giveBack: () => {
       if (!running && !isOver) leaveInput()
       if (!stage.giveBack()) return
-      // Programs ignore a SIGWINCH that brings no new size.
+      // Make the program redraw by briefly changing its width. Programs ignore a SIGWINCH that brings no new size.
       const { rows, columns } = terminalSize()
       void channel.tell('resize', { rows, columns: Math.max(1, columns - 1) })
       setTimeout(resize, REDRAW_MS)
@@ -104,11 +104,11 @@ export async function attend(
     suspended: async () => {
       await drained()
       leaveInput()
-      // In raw mode the terminal did not send Ctrl-Z to this job, so that is done for it.
+      // In raw mode the terminal did not send SIGTSTP to this job, so send it to the whole process group.
       process.off('SIGTSTP', passOn)
       process.kill(raw ? 0 : process.pid, 'SIGTSTP')
       process.on('SIGTSTP', passOn)
-      // The kernel ignores that where no shell could resume this job, and then the command must go on too.
+      // The kernel ignores SIGTSTP if no shell could resume this job. The command must then continue too.
       if (isForeground()) passOn('SIGCONT')
     },
     exited: async (ending) => {

@@ -8,30 +8,36 @@ import { count, KiB } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { relay } from '../../protocol/relay.ts'
 
-/** What a pipe usually holds. */
+/** The usual capacity of a pipe. */
 const PIPE_BYTES = 64 * KiB
 /** How long the writer of a pipe has to finish, once the command has left some of its input unread. */
 const WRITER_MS = 50
 
-/** Empty `bytes` say that the input has ended. */
+/** Sends input to the command. Empty `bytes` mean the end of input. */
 type Send = (bytes: Buffer) => Promise<unknown>
 
 export interface Input {
-  /** All of it, if it is a small file. */
+  /** The whole input, if stdin is a small file. */
   copy?: Buffer
   start(send: Send): void
-  /** `taken` is how many bytes the command read, if that is known. Gives a warning if the rest is lost. */
+  /**
+   * Leaves the input that the command did not read for the next reader of stdin, and returns a warning if that is not
+   * possible. `taken` is the number of bytes that the command read, if known.
+   */
   giveBack(taken: number | undefined): Promise<Notice[]>
 }
 
-/** For a stdin that reaches the command as something other than a terminal. */
+/** Opens stdin for a command that gets it as something other than a terminal. */
 export function openInput(): Input {
   const stats = fstatSync(0)
   const offset = stats.isFile() ? offsetOfStdin() : undefined
   return offset === undefined ? new StreamInput(stats.isFIFO()) : fileInput(offset, stats.size - offset)
 }
 
-/** A file is read by position, so its own offset moves only at the end, and only past what the command took. */
+/**
+ * Input from a regular file. It is read by position, so that stdin's offset moves only at the end, and only past what
+ * the command read.
+ */
 function fileInput(offset: number, length: number): Input {
   const copy = length <= COPIED_INPUT_BYTES ? readRest(offset) : undefined
   let stop: (() => void) | undefined
@@ -53,10 +59,13 @@ function fileInput(offset: number, length: number): Input {
   }
 }
 
-/** A stream cannot be read without taking from it. But a pipe whose writers have gone can be filled again. */
+/**
+ * Input from a pipe or another stream, where reading consumes the data. Unread bytes can be given back only to a pipe
+ * whose writers have all closed it, by writing them into it again.
+ */
 class StreamInput implements Input {
   private readonly isPipe: boolean
-  /** The latest chunks: all that could be put back. */
+  /** The latest chunks, up to about a pipe's capacity, which is all that could be put back. */
   private readonly recent: Buffer[] = []
   private recentBytes = 0
   private total = 0
@@ -107,7 +116,7 @@ class StreamInput implements Input {
         stdin.pause()
         resolve()
       }
-      // On a busy machine the time may be up before this process has had a look at the pipe.
+      // Allow one more poll, because on a busy machine the timer may fire before this process has read the pipe.
       const timer = setTimeout(() => setImmediate(done), WRITER_MS)
       stdin.on('end', done).on('data', () => isTooMuch() && done())
       stdin.resume()
@@ -115,19 +124,22 @@ class StreamInput implements Input {
   }
 }
 
-/** Gives the way to stop passing it on. */
+/** Relays `source` to the command, and returns a function that stops the relay. */
 function pass(source: Readable, send: Send): () => void {
   const end = (): void => void send(Buffer.alloc(0))
   return relay(source.on('end', end).on('error', end), send)
 }
 
-/** Undefined on a system without /proc. Node has no `lseek`. */
+/** Reads stdin's file offset from /proc, because Node has no `lseek`. Returns undefined without /proc. */
 function offsetOfStdin(): number | undefined {
   const offset = attempt(() => /^pos:\s*(\d+)/.exec(readFileSync('/proc/self/fdinfo/0', 'latin1'))?.[1])
   return offset === undefined ? undefined : Number(offset)
 }
 
-/** Undefined if there is too much, as there can be in a file of /proc, which has no size. */
+/**
+ * Reads stdin from `offset` to its end. Returns undefined if there is too much, which can happen with a file in /proc,
+ * because those report no size.
+ */
 function readRest(offset: number): Buffer | undefined {
   const rest = Buffer.allocUnsafe(COPIED_INPUT_BYTES + 1)
   for (let at = 0; at < rest.length; ) {
@@ -147,7 +159,7 @@ function skip(bytes: number): void {
   }
 }
 
-/** Gives how many of the bytes went back into the pipe. */
+/** Writes bytes back into the stdin pipe, and returns how many were written. */
 function putBack(bytes: Buffer): number {
   const fd = attempt(() => openSync('/proc/self/fd/0', constants.O_WRONLY | constants.O_NONBLOCK))
   if (fd === undefined) return 0
@@ -156,7 +168,7 @@ function putBack(bytes: Buffer): number {
   return written
 }
 
-/** Undefined if a system call fails. */
+/** Returns the result of `call`, or undefined if a system call fails. */
 function attempt<T>(call: () => T): T | undefined {
   try {
     return call()

@@ -20,7 +20,7 @@ export class Stage {
     this.ownsScreen = ownsScreen
   }
 
-  /** Hands the command's output to `emit`: at once, or when the question is over. */
+  /** Passes the command's output to `emit`. While a question is on the screen, the output waits. */
   pass(bytes: Buffer, emit: () => Promise<void>): Promise<void> {
     if (this.paused) return this.paused.then(() => this.pass(bytes, emit))
     if (this.ownsScreen) this.followModes(bytes)
@@ -36,14 +36,18 @@ export class Stage {
     this.tail = text.slice(-LONGEST_SEQUENCE)
   }
 
-  /** `drained` settles when what has passed is on the screen. */
+  /**
+   * Pauses the command's output, and takes the screen for a question. `drained` resolves when the output that was
+   * already passed on has been written.
+   */
   async take(drained: () => Promise<unknown>): Promise<void> {
     if (!this.ownsScreen) return
     this.paused = new Promise((resolve) => {
       this.resume = resolve
     })
     await drained()
-    // The terminal keeps the main screen while the other is shown. A program that is on the other must draw it again.
+    // Ask on the alternate screen, so that the terminal preserves the main one. If the program is already on the
+    // alternate screen, only its cursor is saved, and it must redraw afterwards.
     write(this.fd, this.isFullScreen ? '\x1b7' : `${ESC}?1049h`)
   }
 
@@ -52,7 +56,7 @@ export class Stage {
     else write(this.fd, `${lines.join('\r\n')}\r\n`)
   }
 
-  /** True if the command has to draw its screen again. */
+  /** Returns the screen to the command. The result is true if the command has to redraw it. */
   giveBack(): boolean {
     if (!this.paused) return false
     write(this.fd, `${this.isFullScreen ? `${ESC}2J\x1b8` : `${ESC}?1049l`}${this.hidesCursor ? '' : `${ESC}?25h`}`)

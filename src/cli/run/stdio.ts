@@ -22,7 +22,7 @@ export function describeStreams(): Streams {
   return Object.values(streams).includes('terminal') ? { ...streams, terminal: { ...terminalSize(), raw } } : streams
 }
 
-/** For a command whose output is kept byte for byte, whatever this process writes to. */
+/** Describes streams that are never a terminal, for a command whose output must be stored byte for byte. */
 export function pipedStreams(stdin = describeStreams().stdin): Streams {
   return { stdin: stdin === 'none' ? 'none' : 'pipe', stdout: 'pipe', stderr: 'pipe' }
 }
@@ -32,18 +32,18 @@ export function terminalSize(): TerminalSize {
   return { rows: terminal?.rows ?? 24, columns: terminal?.columns ?? 80 }
 }
 
-/** A job in the background is stopped if it reads its terminal or sets its modes. */
+/** Whether this is the foreground job. A background job is stopped if it reads the terminal or sets its modes. */
 export function isForeground(): boolean {
   const stat = tolerate(['ENOENT'], () => readFileSync('/proc/self/stat', 'latin1'))
   const [, , group, , , foreground] = stat?.slice(stat.lastIndexOf(')') + 2).split(' ') ?? []
   return group === foreground || foreground === '-1'
 }
 
-/** Raw passes every key to the command's own terminal, and its output through untouched. */
+/** Switches raw mode, in which every key goes to the command's own terminal and its output is shown unchanged. */
 export function setRaw(raw: boolean): void {
   if (Boolean(process.stdin.isRaw) === raw) return
   tolerate(['EIO'], () => process.stdin.setRawMode(raw))
-  // Node's raw mode still turns each newline into two characters, which misplaces a full-screen program's cursor.
+  // Node's raw mode still turns LF into CRLF, which misplaces a full-screen program's cursor.
   if (raw) spawnSync('stty', ['-opost'], { stdio: ['inherit', 'ignore', 'ignore'] })
 }
 

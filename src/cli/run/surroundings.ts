@@ -5,7 +5,11 @@ import type { RunRequest } from '../../protocol/run.ts'
 import { connection } from '../context.ts'
 import { ownDirectory, ownEnvironment } from '../invocation.ts'
 
-/** A command starts as if it were typed here. On another machine, or with no project, most of that would mean nothing. */
+/**
+ * Returns the directory, environment and umask that make a command start as if it were typed here. A remote daemon gets
+ * only the terminal's variables. The workspace's directory is used where the current one would mean nothing: with no
+ * project, or outside a remote project.
+ */
 export function surroundings({ project, directory }: Workspace): Pick<RunRequest, 'cwd' | 'env' | 'umask'> {
   const { url, inside } = connection()
   const here = ownDirectory()

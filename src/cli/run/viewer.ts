@@ -1,4 +1,4 @@
-// Shows a command that depends on no client, and on a terminal passes the keys to it.
+// Shows the output of a background command or a named terminal, and passes the user's keys to it.
 import { isatty } from 'node:tty'
 import type { Attachment } from '../../client/attachment.ts'
 import { count } from '../../model/units.ts'
@@ -8,10 +8,13 @@ import { setRaw, terminalSize } from './stdio.ts'
 const DETACH_KEY = 0x1d
 const ESC = '\x1b['
 const CLEAR = `${ESC}0m${ESC}H${ESC}2J`
-/** Leaves the other screen, and turns off what a full-screen program may have turned on. */
+/** Leaves the alternate screen, and turns off the modes that a full-screen program may have turned on. */
 const TIDY = `\x1b7${ESC}?1047l${ESC}r\x1b8${ESC}0m${ESC}?25h${ESC}?1l\x1b>${[1000, 1002, 1003, 1004, 1006, 2004].map((mode) => `${ESC}?${mode}l`).join('')}`
 
-/** Gives the command's exit status, or 0 after detaching. Without `typing` it only shows. */
+/**
+ * Shows an attachment, and returns the command's exit status, or 0 after detaching. Keys are passed on only with
+ * `typing`.
+ */
 export async function view(attachment: Attachment, typing: boolean): Promise<number> {
   const isInteractive = isatty(0) && isatty(1)
   const ignore = (): void => undefined
@@ -37,7 +40,7 @@ export async function view(attachment: Attachment, typing: boolean): Promise<num
       if (event.type !== 'screen') continue
       if (isInteractive && !hasScreen) takeKeys()
       hasScreen = true
-      // What is in sight scrolls away first, so that it is not lost.
+      // Push what is on the screen into the scrollback first, so that clearing does not lose it.
       write(1, isatty(1) ? `${'\r\n'.repeat(terminalSize().rows)}${CLEAR}${event.ansi}` : `${event.text}\n`)
     }
     return 0

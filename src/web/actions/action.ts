@@ -1,20 +1,20 @@
-// Runs what the person asked for, and keeps a message for each request from its start to its outcome.
+// Runs the actions that the user asks for, and keeps a status message for each one from its start to its outcome.
 import type { ComponentChildren } from 'preact'
 import { useRef, useState } from 'preact/hooks'
 import { toPawlError } from '../../model/errors.ts'
 
 export interface Action {
-  /** The words on its button, such as "Revert". */
+  /** The text on the action's button, such as "Revert". */
   label: string
-  /** What it does, such as "Revert lib/beta". Its dialog and its messages use these words. */
+  /** What the action does, such as "Revert lib/beta". Its dialog and its messages use these words. */
   title: string
-  /** The version of the thing that is on the screen. With another version, it is another action. */
+  /** The version of the action's target that is on the screen. The same action on another version has another key. */
   seen: string
-  /** Actions on one workspace run in the order they were asked for. One without a workspace starts at once. */
+  /** Actions on one workspace run in the order they were asked for. An action without a workspace starts at once. */
   workspace?: number
-  /** What its dialog says below the title. */
+  /** What the action's dialog shows below the title. */
   details?: ComponentChildren
-  /** `fields` has the inputs among the details, if a dialog was shown. */
+  /** Performs the action. If a dialog was shown, `fields` has the values of the inputs in `details`. */
   run(fields?: FormData): Promise<Outcome | undefined>
 }
 
@@ -28,7 +28,7 @@ export interface Outcome {
 }
 
 export interface Message extends Outcome {
-  /** The key of the action that it is about. */
+  /** The key of the action that this message is about. */
   key: string
   status: 'running' | 'done' | 'failed'
 }
@@ -41,7 +41,7 @@ export interface Actions {
   asking: Action | undefined
   /** Opens the dialog for an action, or closes it. */
   ask(action: Action | undefined): void
-  /** Anything that changes something gets here through `ActionButton`, which guards against accidents. */
+  /** Runs an action. Actions that change anything must come through `ActionButton`, which guards against accidents. */
   start(action: Action, fields?: FormData): void
   dismiss(message: Message): void
 }
@@ -81,7 +81,7 @@ export function useActions(onEnded: () => void): Actions {
   return { messages, lastDone, asking, ask, start, dismiss }
 }
 
-/** Only a plain success goes away by itself. A failure or a remark stays until the person closes it. */
+/** Whether a message stays until the user closes it. Only a success without a hint goes away by itself. */
 export function mustStay({ status, hint }: Message): boolean {
   return status !== 'done' || Boolean(hint)
 }
@@ -93,7 +93,8 @@ async function attempt(action: Action, fields: FormData | undefined): Promise<Me
     return outcome && { ...outcome, key, status: 'done' }
   } catch (cause) {
     const { message, hint } = toPawlError(cause)
-    // The daemon speaks of one request. Here another action may just have changed something, so name the one that failed.
+    // The daemon's "Nothing was changed" is true of this request, but another action may just have changed something.
+    // So drop that sentence, and name the action that failed.
     const reason = message.replace(' Nothing was changed.', '')
     return { key, status: 'failed', text: `Failed: ${action.title}\n${reason}`, hint }
   }

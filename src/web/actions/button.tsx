@@ -1,4 +1,4 @@
-// The one way to change anything from the page.
+// The button for every action that changes something. It guards against accidental clicks and keys.
 import type { JSX } from 'preact'
 import { useRef } from 'preact/hooks'
 import { isConfirmKey, useKeys } from '../keyboard.ts'
@@ -13,11 +13,14 @@ interface Props {
   /** The letter that opens its dialog. */
   shortcut?: string
   isOff?: boolean
-  /** Opens the dialog even for an aimed click. */
+  /** Opens the dialog even for a deliberate click. */
   alwaysAsks?: boolean
 }
 
-/** Only an aimed click starts the action at once. A key or a doubtful click opens a dialog that names the action. */
+/**
+ * A button that runs an action. Only a deliberate click (see `Aim`) starts the action at once. A key, or a click that
+ * may be accidental, opens a dialog that names the action.
+ */
 export function ActionButton({ action, needs, kind, shortcut, isOff, alwaysAsks }: Props): JSX.Element {
   const scene = useScene()
   const { messages, lastDone, ask, start } = scene.actions
@@ -25,8 +28,8 @@ export function ActionButton({ action, needs, kind, shortcut, isOff, alwaysAsks 
   const key = keyOf(action)
   const isEnabled = scene[needs] && !isOff
 
-  // After an action, the page shows the old state until it has loaded the new one. The button stays off meanwhile.
-  // An undo can bring the same key back later, so this holds only while the button has shown nothing else.
+  // After an action, the page shows the old state until it has loaded the new one, so the button stays off meanwhile.
+  // An undo can bring the same key back later, so the button stays off only until it has shown another action.
   const started = useRef<string | undefined>(undefined)
   const isRunning = messages.some((message) => message.key === key && message.status === 'running')
   if (isRunning) started.current = key
@@ -53,7 +56,7 @@ export function ActionButton({ action, needs, kind, shortcut, isOff, alwaysAsks 
       aria-keyshortcuts={keys}
       // A click leaves the focus where it is, so that someone who answers a question can go on typing in a terminal.
       onMouseDown={(event) => event.preventDefault()}
-      // Ctrl+Enter only ever confirms. If it opened the dialog too, pressing it again and again would act on row after row.
+      // Ctrl+Enter only confirms. If it also opened the dialog, repeated presses would act on one row after another.
       onKeyDown={(event) => isConfirmKey(event) && event.preventDefault()}
       onClick={click}
     >

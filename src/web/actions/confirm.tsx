@@ -8,7 +8,10 @@ import { useScene } from '../scene.ts'
 import type { Action } from './action.ts'
 import { useAim } from './pointer.ts'
 
-/** The action is the one that was on the screen when the dialog opened. The daemon refuses it if that is out of date. */
+/**
+ * Asks the user to confirm the action that was on the screen when the dialog opened. The daemon refuses the action if
+ * it has gone out of date.
+ */
 export function Confirm({ action }: { action: Action }): JSX.Element {
   const { ask, start } = useScene().actions
   const button = useRef<HTMLButtonElement>(null)
@@ -50,7 +53,7 @@ export function Confirm({ action }: { action: Action }): JSX.Element {
       class="primary"
       aria-disabled={!isSettled}
       aria-keyshortcuts="Control+Enter"
-      // Firefox presses a button when Space comes up, even if it was stopped on its way down.
+      // Firefox clicks a button when Space is released, even if the keydown was prevented.
       onKeyUp={(event) => event.preventDefault()}
       onClick={click}
     >

@@ -1,8 +1,8 @@
-// Tells a click that was aimed at a button from one that only landed on it.
+// Tells a deliberate click on a button from one that landed on it by accident.
 import type { RefObject } from 'preact'
 import { useLayoutEffect, useState } from 'preact/hooks'
 
-/** A button must have been in its place for this long before anyone can have aimed at it. */
+/** A button has settled once it has stayed in place this long. Before that, nobody can have aimed at it. */
 const SETTLE_MS = 500
 /** Clicks that are this close together, in pixels, are on the same spot. A hand wobbles between clicks. */
 const SAME_SPOT = 24
@@ -21,17 +21,17 @@ interface Spot {
   y: number
 }
 
-/** Where the pointer last went down, until it moves away or a key is pressed. */
+/** Where the pointer was last pressed. Cleared when the pointer moves away or a key is pressed. */
 let lastSpot: Spot | undefined
-/** Where the mouse is. A finger rests nowhere. */
+/** The mouse's position. Undefined for touch, where there is no pointer between taps. */
 let pointer: Spot | undefined
-/** The buttons that appeared or slid under the pointer, each with where that was, until it moves away. */
+/** The buttons that appeared or slid under the pointer, each with the pointer's position then, until it moves away. */
 const cameUnder = new Map<RefObject<HTMLElement | null>, Spot>()
 let press = { at: 0, isOnLastSpot: false }
-/** Each button that can be aimed at looks whether it has moved when the page changes. */
+/** For each button that uses `useAim`, a function that checks whether it has moved. They run when the DOM changes. */
 const moveChecks = new Set<() => void>()
 
-/** The page calls this once. */
+/** Installs the listeners that track the pointer. The page calls this once. */
 export function watchPointer(): void {
   const isOnLastSpot = (event: MouseEvent): boolean => lastSpot !== undefined && isOn(lastSpot, event)
   const onDown = (event: PointerEvent): void => {
@@ -59,7 +59,10 @@ export function watchPointer(): void {
   }).observe(document.body, { childList: true, characterData: true, subtree: true })
 }
 
-/** The button settles anew whenever it moves, and whenever `meaning` changes. */
+/**
+ * Tracks whether a button has settled, and classifies the clicks on it. The button must settle again whenever it moves
+ * or `meaning` changes.
+ */
 export function useAim(
   button: RefObject<HTMLElement | null>,
   meaning: string,
@@ -105,7 +108,7 @@ function covers(element: HTMLElement | null, { x, y }: Spot): boolean {
   return box !== undefined && x >= box.left && x <= box.right && y >= box.top && y <= box.bottom
 }
 
-/** The position in the layout. Scrolling does not change it, since that is the person's own doing. */
+/** Returns an element's position in the layout. It ignores scrolling, because the user causes that movement. */
 function placeOf(element: HTMLElement | null): string {
   let [x, y] = [0, 0]
   for (let box = element; box; box = box.offsetParent as HTMLElement | null) {

@@ -2,7 +2,7 @@ import type { Moved } from '../../protocol/api.ts'
 import { json } from '../api.ts'
 import type { Action } from './action.ts'
 
-/** Undoes one step. Both the step's own view and the message of an earlier action offer this. */
+/** Builds the action that undoes one step. Both the step's view and the message of an earlier action offer it. */
 export function undoAction(label: string, workspace: number, step: number): Action {
   return {
     label,

@@ -15,10 +15,10 @@ import { Patch } from './patch.tsx'
 interface Props {
   workspace: number
   changes: Change[]
-  /** Without it they are what is pending. */
+  /** The step that made the changes. Without it, they are the pending changes. */
   step?: number
   version: unknown
-  /** `state` is that of the patch on the screen. */
+  /** Renders the buttons for the chosen entry. `state` is the workspace state that the patch on the screen shows. */
   actions?(entry: Entry, state: string | undefined): ComponentChildren
 }
 

@@ -1,10 +1,10 @@
-// A list of changes as rows. A crowded directory is one row until it is opened.
+// Turns a list of changes into rows. A directory with many changes is folded into one row until it is opened.
 import type { Change } from '../../protocol/api.ts'
 
 const CROWDED = 100
 
 export interface Entry {
-  /** Tells it from the others. */
+  /** Identifies the entry within the list. */
   key: string
   path: string
   /** Absent for a directory. */
@@ -14,7 +14,7 @@ export interface Entry {
   isNested?: boolean
 }
 
-/** The project comes first, and crowds last. */
+/** Returns the rows for the changes that match `filter`, in their given order, with the folded directories last. */
 export function entriesOf(changes: Change[], opened: ReadonlySet<string>, filter: string): Entry[] {
   const entryOf = (change: Change): Entry => ({ key: change.pathBase64 ?? change.path, path: change.path, change })
   const words = filter.toLowerCase()
@@ -37,7 +37,10 @@ export function entriesOf(changes: Change[], opened: ReadonlySet<string>, filter
     )
 }
 
-/** As the API takes them: both ends of a rename, and a byte that is not UTF-8 as a lone surrogate. */
+/**
+ * Returns an entry's paths in the API's form: both ends of a rename, with any byte that is not UTF-8 as a lone
+ * surrogate.
+ */
 export function pathsOf({ path, change }: Entry): string[] {
   const exact = (text: string, base64: string | undefined): string =>
     base64 ? atob(base64).replace(/[\x80-\xff]/g, (byte) => String.fromCharCode(0xdc00 + byte.charCodeAt(0))) : text

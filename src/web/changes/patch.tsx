@@ -13,7 +13,7 @@ interface Line {
   text: string
   before?: number | undefined
   after?: number | undefined
-  /** The line that it replaces, or that replaces it. */
+  /** The text of the line that this one replaces, or that replaces this one. */
   partner?: string
 }
 
@@ -80,7 +80,7 @@ function linesOf(patch: string): Line[] {
   return lines
 }
 
-/** Where as many lines come as go, each is taken to replace one. */
+/** Sets `partner` on deleted lines and the added lines that follow them, where there are equally many of each. */
 function pairUp(lines: Line[]): void {
   const runOf = (kind: Line['kind'], from: number): number => {
     let length = 0

@@ -1,4 +1,4 @@
-// The checkpoints, with their forks and merges.
+// Draws the history graph: the steps of related workspaces, with their forks and merges.
 import type { JSX } from 'preact'
 import { useMemo, useState } from 'preact/hooks'
 import { printable } from '../../model/text.ts'
@@ -101,7 +101,10 @@ function Node({ row: { step, lane }, y }: { row: GraphRow; y: number }): JSX.Ele
   return <circle class={`node ${colour} ${step ? toneOf(step) : 'start'}`} cx={x} cy={y} r={step?.parent ? 4 : 5.5} />
 }
 
-/** Ends that are out of sight are drawn just beyond it. */
+/**
+ * Returns the SVG path of a line for the rows from `first` to `end`. An end that is out of sight is clamped to just
+ * beyond those rows.
+ */
 function pathOf({ lane, from, to }: Line, first: number, end: number): string {
   const y = (row: number): number => (Math.max(first - 3, Math.min(end + 3, row)) - first + 0.5) * ROW
   const x = (at: Pick<Point, 'lane'>): number => MARGIN + at.lane * LANE

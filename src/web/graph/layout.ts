@@ -1,4 +1,4 @@
-// The steps of related workspaces as rows, the newest first, with a lane for each workspace.
+// Lays out the steps of related workspaces as rows, newest first, with a lane for each workspace.
 import { inCheckpointOrder, placeInTime } from '../../model/checkpoint-order.ts'
 import type { WorkspaceInfo } from '../../protocol/api.ts'
 import type { Outline } from '../../protocol/record.ts'
@@ -24,14 +24,17 @@ export interface Point {
   row: number
 }
 
-/** It runs up its own lane. A fork bends into that at its foot, and a merge out of it at its top. */
+/** A line that runs up `lane`. A fork's line bends into the lane at the bottom, and a merge's out of it at the top. */
 export interface Line {
   lane: number
   from: Point
   to: Point
 }
 
-/** The chosen one, and the latest of those that it shares an ancestor with. Oldest first. */
+/**
+ * Returns the workspaces to draw, oldest first: the chosen one, its ancestors, and the newest of the others that share
+ * an ancestor with it.
+ */
 export function familyOf<T extends WorkspaceInfo>(chosen: T, all: T[]): T[] {
   const parents = new Map(all.map(({ id, forkedFrom }) => [id, forkedFrom?.id]))
   const line = (id: number | undefined): number[] => (id === undefined ? [] : [id, ...line(parents.get(id))])
@@ -46,7 +49,7 @@ export function familyOf<T extends WorkspaceInfo>(chosen: T, all: T[]): T[] {
 
 export function layOut(branches: Branch[]): { rows: GraphRow[]; lines: Line[]; lanes: number } {
   const timed = branches.flatMap(({ info, steps }) => {
-    // A clock may have gone back, and imported steps are older than their workspace.
+    // Keep each workspace's times in order: a clock may have gone back, and imported steps predate their workspace.
     let at = (steps[0]?.startedAt ?? '') < info.createdAt && steps[0] ? steps[0].startedAt : info.createdAt
     return [undefined, ...inCheckpointOrder(steps)].map((step) => {
       if (step && placeInTime(step) > at) at = placeInTime(step)

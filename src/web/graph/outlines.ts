@@ -1,4 +1,4 @@
-// Keeps the steps of some workspaces, asking only for what is new.
+// Caches the steps of each workspace in the graph, and fetches only what is new.
 import type { WorkspaceInfo } from '../../protocol/api.ts'
 import type { Outline } from '../../protocol/record.ts'
 import { json } from '../api.ts'
@@ -6,7 +6,7 @@ import type { Branch } from './layout.ts'
 
 export interface KnownBranch extends Branch {
   seq: number
-  /** Stands for its files. */
+  /** Identifies the current state of the workspace's files. */
   state: string
   isBusy: boolean
 }
@@ -14,7 +14,7 @@ export interface KnownBranch extends Branch {
 export class Outlines {
   private readonly known = new Map<number, KnownBranch>()
 
-  /** One that has not changed is the same object as before. */
+  /** Fetches a workspace's new steps. If nothing has changed, returns the same object as before. */
   async update(info: WorkspaceInfo): Promise<KnownBranch> {
     const earlier = this.known.get(info.id)
     const path = `workspaces/${info.id}/outline?after=${earlier?.seq ?? 0}`

@@ -1,4 +1,4 @@
-// What a step's processes did, and which started which.
+// Shows a step's effects, and the tree of its processes.
 import type { JSX } from 'preact'
 import { useMemo, useState } from 'preact/hooks'
 import { printable } from '../../model/text.ts'
@@ -90,7 +90,10 @@ export function Processes({ step }: { step: StepDetail }): JSX.Element {
   )
 }
 
-/** Each is called what it last became. Numbers come round again, so only a lower one is taken for a parent. */
+/**
+ * Builds the rows of the process tree. Each process is named after the last program that it executed. Pids are reused,
+ * so a parent counts only if its pid is lower than its child's.
+ */
 function treeOf({ processes, effects }: StepDetail): { process: Process; lines: string }[] {
   const all = new Map<number, Process>()
   for (const { pid, parent, exe } of processes)

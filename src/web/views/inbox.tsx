@@ -1,4 +1,4 @@
-// What waits for a person: questions, and memory in quarantine.
+// The Inbox tab: questions and quarantined memory that wait for a person.
 import type { JSX } from 'preact'
 import { useState } from 'preact/hooks'
 import type { Answer } from '../../model/rules.ts'
@@ -13,7 +13,7 @@ import { useLoad } from '../hooks.ts'
 import { Await, Badge, Button, Empty, Name, When } from '../parts.tsx'
 import { useScene } from '../scene.ts'
 
-/** The compiler insists on every answer that the daemon takes. */
+/** The message after each answer. `satisfies` makes the compiler require one for every answer that the daemon takes. */
 const ANSWERED = {
   once: 'Allowed once',
   always: 'Allowed from now on',
@@ -44,7 +44,7 @@ export function Inbox({ missed, notes }: { missed: Question[]; notes: MemoryInfo
 
 export function QuestionCard({ question }: { question: Question }): JSX.Element {
   const { id, state, exe, op, path, paths = [], host, name, directory, workspace, project, step, askedAt } = question
-  // The whole path, since two checkouts often end in the same name.
+  // Show the project's whole path, because two checkouts often end in the same name.
   const place = `${workspace} ${project ? `of ${printable(project)}` : '(no project)'}`
   const verb = op === 'sign' ? 'sign with' : op === 'connect' || op === 'push' ? `${op} to` : op
   const program = exe.split('/').at(-1) ?? ''

@@ -1,4 +1,4 @@
-// The ways in, which are previews, and the ways out: hosts that were reached, and what was denied.
+// The Previews tab, for ports that can be opened, and the Access tab, for hosts reached and accesses denied.
 import type { JSX } from 'preact'
 import { useState } from 'preact/hooks'
 import { printable } from '../../model/text.ts'

@@ -1,4 +1,4 @@
-// What is pending, and a reviewer's word on it.
+// The Review tab: the pending changes, with buttons to approve, reject, apply and revert them.
 
 import type { JSX } from 'preact'
 import { useMemo } from 'preact/hooks'
@@ -111,7 +111,7 @@ function Verdict({ approvals }: { approvals: Approval[] }): JSX.Element {
   )
 }
 
-/** Without a `state` there is nothing on the screen yet to act on. */
+/** The Revert and Apply buttons for one entry. They are off until its patch has loaded and `state` is known. */
 function FileActions({ entry, state }: { entry: Entry; state: string | undefined }): JSX.Element {
   const { workspace } = useScene()
   const [base, paths] = [`workspaces/${workspace.id}`, pathsOf(entry)]

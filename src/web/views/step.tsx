@@ -1,4 +1,4 @@
-// One step: what it printed, what it changed, and what the kernel saw.
+// Shows one step: its output, its changes, and the effects that the kernel reported.
 import type { JSX } from 'preact'
 import { useMemo, useState } from 'preact/hooks'
 import { plainOutput, printable } from '../../model/text.ts'
@@ -19,7 +19,7 @@ import { Replay } from './terminals.tsx'
 interface Props {
   owner: Known
   number: number
-  /** It changes when the step may have. */
+  /** Changes whenever the step may have changed. */
   version: unknown
 }
 
@@ -63,7 +63,7 @@ function Start({ owner: { id, name, forkedFrom, createdAt } }: { owner: Known })
 interface DetailProps extends Omit<Props, 'number'> {
   step: StepDetail
   path: string
-  /** The part that was last asked for, which stays from step to step. */
+  /** The tab that the user last chose, which is kept from step to step. */
   wanted: string | undefined
   setWanted(part: string): void
 }

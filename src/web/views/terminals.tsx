@@ -1,4 +1,4 @@
-// Terminals that run, and recordings of those that have ended.
+// The Terminals tab: live terminals, and recordings of those that have ended.
 import type { JSX } from 'preact'
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks'
 import { formatSeconds } from '../../model/units.ts'
@@ -75,7 +75,7 @@ function Player({ cast }: { cast: string }): JSX.Element {
   return <div class="stage" ref={host} />
 }
 
-/** It takes the terminal's size, and never sets it: others may be attached too. */
+/** Shows a running command's terminal. It follows the terminal's size and never sets it, as others may be attached. */
 function LiveTerminal({ path }: { path: string }): JSX.Element {
   const { mayAct } = useScene()
   const host = useRef<HTMLDivElement>(null)
@@ -85,7 +85,7 @@ function LiveTerminal({ path }: { path: string }): JSX.Element {
     let socket: WebSocket
     let timer: ReturnType<typeof setTimeout> | undefined
     const hear = (message: AttachMessage): void => {
-      // Without a screen it is no terminal, and its lines have no carriage returns.
+      // If no `screen` message follows `attached`, the command has no terminal, so its lines lack carriage returns.
       if (message.type === 'attached' || message.type === 'screen') terminal.reset()
       if (message.type === 'attached' || message.type === 'screen')
         terminal.options.convertEol = message.type === 'attached'
