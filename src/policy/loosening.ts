@@ -62,7 +62,7 @@ export function loosenings(trusted: Policy, next: Policy, places: Places): strin
 }
 
 /**
- * The policy to use until the user trusts `next`: `trusted`, plus the file and host rules of `next` that only tighten
+ * The policy to use until the user trusts `next`: `trusted`, plus the rules and defaults of `next` that only tighten
  * it. `record`, `skip`, `keep` and a switch to the VM engine also take effect at once.
  */
 export function tightened(trusted: Policy, next: Policy, places: Places): Policy {
@@ -70,9 +70,14 @@ export function tightened(trusted: Policy, next: Policy, places: Places): Policy
   const files = placeRules(next.files, places).filter(
     (rule) => rule.tier === 'written' && !couldLoosen(before, rule, places),
   )
+  const stricter = (name: 'sshAgent' | 'push'): Policy['push'] =>
+    isLooserVerdict(next[name].rule, trusted[name].rule) ? trusted[name] : next[name]
   return {
     ...trusted,
     engine: next.engine === 'vm' ? next.engine : trusted.engine,
+    networkDefault: (openness(next) < openness(trusted) ? trusted : next).networkDefault,
+    sshAgent: stricter('sshAgent'),
+    push: stricter('push'),
     record: next.record,
     skip: next.skip,
     keep: next.keep,

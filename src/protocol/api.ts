@@ -322,18 +322,6 @@ export interface ProcessInfo {
   ports: number[]
 }
 
-export interface Collected {
-  expired: number
-  freed: number
-}
-
-export interface Checked {
-  objects: number
-  events: number
-  problems: string[]
-  notices: Notice[]
-}
-
 export interface Finding {
   check: string
   status: 'ok' | 'warning' | 'failed'

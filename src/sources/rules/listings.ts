@@ -60,10 +60,11 @@ export class HostLook {
 
   /**
    * Returns what `derive` makes of a small file's text. The result is computed again only when the file has changed.
+   * `purpose` names the `derive`, since one file can be read for several.
    */
-  fromFile<T>(file: BytePath, derive: (text: BytePath) => T): T | undefined {
+  fromFile<T>(file: BytePath, purpose: string, derive: (text: BytePath) => T): T | undefined {
     this.dependOn(file)
-    const [stamp, before] = [this.seen.get(file)?.stamp, this.earlier?.files.get(file)]
+    const [stamp, before] = [this.seen.get(file)?.stamp, this.earlier?.files.get(`${purpose} ${file}`)]
     const read = (): T | undefined => {
       const { mode = 0, size = 0 } = statAt(AT_FDCWD, file) ?? {}
       return (mode & constants.S_IFMT) === constants.S_IFREG && size <= LARGEST_FILE
@@ -71,7 +72,7 @@ export class HostLook {
         : undefined
     }
     const value = stamp !== undefined && before?.stamp === stamp ? before.value : tolerate(UNSEEN, read)
-    this.files.set(file, { stamp, value })
+    this.files.set(`${purpose} ${file}`, { stamp, value })
     return value as T | undefined
   }
 

@@ -20,7 +20,7 @@ import { Masks } from './masks.ts'
 const UNREADABLE_EVEN_BY_ROOT = '/proc/sys/vm/drop_caches'
 
 /** A gate that is in force, with the mounts that were made for it. */
-interface ReviewSummary extends Gate {
+interface MountedGate extends Gate {
   /** For a gate that exposes a mount of the home directory, the serial number of that mount. */
   serial?: number | undefined
   type: number
@@ -47,7 +47,7 @@ export class Gates {
   private readonly world: World
   private readonly roots: { host: number; gated: number }
   private readonly masks: Masks
-  private readonly standing = new Map<BytePath, ReviewSummary>()
+  private readonly standing = new Map<BytePath, MountedGate>()
   private readonly asksToRead: boolean
   private wanted: Gate[] = []
   private leftovers = false
@@ -145,7 +145,7 @@ export class Gates {
   /** Gives a file's stand-in in its mask the size and execute bits of the real file, and returns that size. */
   refresh(path: BytePath, from: 'host' | 'workspace'): number | undefined {
     const stats = statOf(handleOn(from === 'host' ? this.roots.host : this.views.open, below(path, '/')))
-    const { mask, rule, path: top = '' } = (this.at(path) ?? {}) as Partial<ReviewSummary>
+    const { mask, rule, path: top = '' } = (this.at(path) ?? {}) as Partial<MountedGate>
     if (stats && mask && rule === 'ask') this.masks.resemble(child(mask, below(path, top)), stats)
     return stats?.size
   }
@@ -157,10 +157,10 @@ export class Gates {
   update(given = this.wanted, home?: HomeEntry[]): Gate[] {
     this.wanted = given
     this.home?.update(home, () => this.pathsHeld())
-    const wanted: (Gate & Pick<ReviewSummary, 'serial'>)[] = this.home?.withGates(given) ?? given
+    const wanted: (Gate & Pick<MountedGate, 'serial'>)[] = this.home?.withGates(given) ?? given
     const lingering: typeof wanted = this.lingering(wanted)
     const unshared: Gate[] = []
-    const fresh = new Map<BytePath, ReviewSummary>()
+    const fresh = new Map<BytePath, MountedGate>()
     const present = new Set<BytePath>()
     for (const gate of [...wanted, ...lingering].sort((a, b) => a.path.length - b.path.length)) {
       const type = this.typeAt(gate)
@@ -240,7 +240,7 @@ export class Gates {
    * Makes the mounts of a path that is no longer shared read-only. Returns it as a restricting gate, because a file
    * that is already open for writing still leads to the host.
    */
-  private unshare({ path, mounts }: ReviewSummary): Gate {
+  private unshare({ path, mounts }: MountedGate): Gate {
     this.within(this.world.namespaces.gated, () => {
       for (const mount of mounts) tolerate(['EBUSY', 'EINVAL'], () => makeReadOnly('', mount, AT_EMPTY_PATH))
     })
@@ -251,7 +251,7 @@ export class Gates {
    * Mounts a gate in every layer that a process can be in: the one that its path leads to, and the directories that
    * gates above it cover.
    */
-  private cover(gate: ReviewSummary, obsolete: ReviewSummary[], cameWithOuter: boolean): void {
+  private cover(gate: MountedGate, obsolete: MountedGate[], cameWithOuter: boolean): void {
     const above = [...this.standing.values(), ...obsolete].filter(
       ({ path }) => path !== gate.path && isWithin(gate.path, path),
     )
@@ -281,7 +281,7 @@ export class Gates {
     }
   }
 
-  private uncover({ mounts, covered }: ReviewSummary): void {
+  private uncover({ mounts, covered }: MountedGate): void {
     this.within(this.world.namespaces.gated, () => {
       for (const mount of mounts.toReversed()) this.namespaces.detach(mount)
     })
@@ -289,7 +289,7 @@ export class Gates {
   }
 
   /** Builds a gate's mount with the gates inside it already attached, so that they all appear at once. */
-  private assemble(gate: ReviewSummary): number {
+  private assemble(gate: MountedGate): number {
     const { open } = this.world.namespaces
     const mount = this.source(gate)
     const inner = this.inside(gate, false)
@@ -311,7 +311,7 @@ export class Gates {
   }
 
   /** Makes the detached mount for one gate: a bind of the host's or the workspace's own path, or else a mask. */
-  private source(gate: ReviewSummary): number {
+  private source(gate: MountedGate): number {
     const { host, open } = this.world.namespaces
     const clone = (namespace: number, root: number, path: BytePath, how: Parameters<typeof cloneMount>[1]): number => {
       const handle = this.handle(root, path.replace(/^\//, ''))
@@ -344,7 +344,7 @@ export class Gates {
     return own?.mode === constants.S_IFREG && own.size === 0 ? statOf(handleOn(this.roots.host, below(path, '/'))) : own
   }
 
-  private inside({ path }: Gate, deep: boolean): ReviewSummary[] {
+  private inside({ path }: Gate, deep: boolean): MountedGate[] {
     const all = [...this.standing.values()].filter((other) => other.path !== path && isWithin(other.path, path))
     return deep ? all : all.filter((gate) => !all.some((other) => other !== gate && isWithin(gate.path, other.path)))
   }
@@ -367,7 +367,7 @@ export class Gates {
     return type
   }
 
-  private isInPlace({ path, mounts, type }: ReviewSummary): boolean {
+  private isInPlace({ path, mounts, type }: MountedGate): boolean {
     const handle = type === 0 ? undefined : handleOn(this.roots.gated, below(path, '/'))
     if (handle === undefined) return false
     const found = mountIdOf(handle)

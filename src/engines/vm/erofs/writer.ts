@@ -20,7 +20,7 @@ import {
 
 type Row = [name: BytePath, inode: Inode]
 /** Each inode's place in the inode table. Positions start at 1, because inode 0 is left out of listings. */
-type ProcessTable = Map<Inode, { position: number; links: number; parent: Directory }>
+type InodeTable = Map<Inode, { position: number; links: number; parent: Directory }>
 
 export function emptyDirectory(mode = 0o755): Directory {
   return { type: 'dir', mode, mtime: '0', children: new Map() }
@@ -67,10 +67,10 @@ export class ErofsWriter {
   }
 
   finish(root: Directory): void {
-    const processTable = processTableOf(root)
-    const table = Buffer.alloc((processTable.size + 1) * INODE_BYTES)
-    for (const [inode, { position, links, parent }] of processTable) {
-      const stretch = inode.type === 'dir' ? this.write(directoryBlocks(inode, parent, processTable)) : inode
+    const inodeTable = inodeTableOf(root)
+    const table = Buffer.alloc((inodeTable.size + 1) * INODE_BYTES)
+    for (const [inode, { position, links, parent }] of inodeTable) {
+      const stretch = inode.type === 'dir' ? this.write(directoryBlocks(inode, parent, inodeTable)) : inode
       describe(table.subarray(position * INODE_BYTES), inode, stretch, { position, links })
     }
     const { block } = this.write([table])
@@ -78,7 +78,7 @@ export class ErofsWriter {
     top.writeUInt32LE(SUPERBLOCK.magic)
     top[IN_SUPERBLOCK.blockBits] = Math.log2(BLOCK)
     top.writeUInt16LE(INODE_BYTES / SLOT_BYTES, IN_SUPERBLOCK.root)
-    top.writeUInt32LE(processTable.size, IN_SUPERBLOCK.inodes)
+    top.writeUInt32LE(inodeTable.size, IN_SUPERBLOCK.inodes)
     top.writeUInt32LE(this.end / BLOCK, IN_SUPERBLOCK.blocks)
     top.writeUInt32LE(block, IN_SUPERBLOCK.inodesBlock)
     writeFully(this.fd, top, SUPERBLOCK.at)
@@ -94,35 +94,35 @@ function sorted(rows: Iterable<Row>): Row[] {
   return [...rows].sort(([a], [b]) => byteOrder(a, b))
 }
 
-function processTableOf(root: Directory): ProcessTable {
-  const processTable: ProcessTable = new Map([[root, { position: 1, links: 2, parent: root }]])
-  for (const [parent, own] of processTable) {
+function inodeTableOf(root: Directory): InodeTable {
+  const inodeTable: InodeTable = new Map([[root, { position: 1, links: 2, parent: root }]])
+  for (const [parent, own] of inodeTable) {
     if (parent.type !== 'dir') continue
     for (const [, inode] of sorted(parent.children)) {
-      const known = processTable.get(inode) ?? {
-        position: processTable.size + 1,
+      const known = inodeTable.get(inode) ?? {
+        position: inodeTable.size + 1,
         links: Number(inode.type === 'dir'),
         parent,
       }
-      processTable.set(inode, known)
+      inodeTable.set(inode, known)
       known.links++
       if (inode.type === 'dir') own.links++
     }
   }
-  return processTable
+  return inodeTable
 }
 
 /**
  * Encodes a directory's entries. The kernel uses binary search, so `.` and `..` are sorted in with the rest. Only the
  * last block may be short.
  */
-function* directoryBlocks(directory: Directory, parent: Directory, processTable: ProcessTable): Generator<Buffer> {
+function* directoryBlocks(directory: Directory, parent: Directory, inodeTable: InodeTable): Generator<Buffer> {
   const block = (rows: Row[], size: number): Buffer => {
     const bytes = Buffer.alloc(size)
     let nameAt = rows.length * ENTRY_BYTES
     for (const [at, [name, inode]] of rows.entries()) {
       const entry = bytes.subarray(at * ENTRY_BYTES)
-      entry.writeUInt32LE(((processTable.get(inode)?.position ?? 0) * INODE_BYTES) / SLOT_BYTES)
+      entry.writeUInt32LE(((inodeTable.get(inode)?.position ?? 0) * INODE_BYTES) / SLOT_BYTES)
       entry.writeUInt16LE(nameAt, IN_ENTRY.nameAt)
       entry[IN_ENTRY.type] = TYPES[inode.type].code
       nameAt += bytes.write(name, nameAt, 'latin1')

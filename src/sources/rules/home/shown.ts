@@ -115,7 +115,7 @@ export class Shown {
       clean: FILE_OF_SECRETS.test(nameOf(path)) ? '' : withoutCredentials(text, path),
       named: filesNamedIn(text, path, this.home),
     })
-    const settings = this.look.fromFile(real, read)
+    const settings = this.look.fromFile(real, 'settings', read)
     if (!settings) return
     this.settings.set(real, settings)
     if (this.isInHome(real)) this.paths.add(real)
@@ -133,7 +133,7 @@ export class Shown {
     if (this.settings.has(path) || this.look.kindNow(parentOf(path)) !== 'dir' || this.look.kindNow(path) !== 'file')
       return
     const name = path.endsWith('/config') ? '.gitconfig' : path
-    const settings = this.look.fromFile(path, (text) => ({ text, clean: withoutCredentials(text, name), named: [] }))
+    const settings = this.look.fromFile(path, 'redaction', (text) => ({ text, clean: withoutCredentials(text, name), named: [] }))
     if (settings) this.settings.set(path, settings)
   }
 
@@ -154,7 +154,7 @@ export class Shown {
     this.paths.add(real)
     this.packages.push(real)
     for (const name of manifests)
-      for (const relative of this.look.fromFile(child(real, name), pathsDeclaredIn) ?? [])
+      for (const relative of this.look.fromFile(child(real, name), 'manifest', pathsDeclaredIn) ?? [])
         this.dependency(posix.resolve(real, relative))
   }
 
