@@ -36,7 +36,9 @@ export async function outputOf(
   const { at = '', command = [] } = (tape && workspace.log.started(tag)) || {}
   const kept = (total - cut) / 2
   return {
-    ...{ bytes: redactor.bytes(bytes, cut > 0 ? [kept, bytes.length - kept] : []), total, cut },
+    bytes: redactor.bytes(bytes, cut > 0 ? [kept, bytes.length - kept] : []),
+    total,
+    cut,
     recording: tape && toAsciicast(tape, { at, title: command.map(shellWord).join(' '), redactor }),
   }
 }

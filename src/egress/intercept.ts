@@ -89,8 +89,12 @@ function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean)
     const headers = pairs(incoming.rawHeaders).filter(([name]) => !RESHAPING.test(name))
     const socket = await open()
     const outgoing = request({
-      ...{ createConnection: () => socket, method: 'POST', path: incoming.url, timeout: RENEWAL_MS },
-      ...{ headers: headers.flat() as never, setHost: false },
+      createConnection: () => socket,
+      method: 'POST',
+      path: incoming.url,
+      timeout: RENEWAL_MS,
+      headers: headers.flat() as never,
+      setHost: false,
     })
     outgoing.on('timeout', () => outgoing.destroy(new Error('no answer came in time'))).end(body)
     const [answer] = (await once(outgoing, 'response').catch((error) => {

@@ -25,7 +25,10 @@ export async function sendRequest(
   const socket =
     tunnel && trust ? connect({ ...trust, socket: tunnel, host, servername: isIP(host) ? '' : host }) : tunnel
   const request = (isSecure ? secureRequest : plainRequest)(url, {
-    ...{ method, signal, timeout: idleMs, ...trust },
+    method,
+    signal,
+    timeout: idleMs,
+    ...trust,
     headers: { ...headers, host: url.host, 'content-length': body?.length ?? 0 },
     ...(socket && { createConnection: () => socket }),
   })

@@ -68,8 +68,13 @@ export async function putArtifact(
     const content = await copyOut(workspace, caller, given, spool)
     const step = await workspace.withLock(() => lastWriter(workspace, keyOf(layout, path)))
     const label = {
-      ...{ name, ...content, path: readable(shownPath(layout, path)), workspace: workspace.name, step },
-      ...{ by: caller.actor, at: new Date().toISOString() },
+      name,
+      ...content,
+      path: readable(shownPath(layout, path)),
+      workspace: workspace.name,
+      step,
+      by: caller.actor,
+      at: new Date().toISOString(),
       origin: { key: store.key.fingerprint, id: workspace.id, owners: settings.owners },
     }
     const artifact = await withProgress(`storing ${name}`, undefined, () => artifacts.put(readable(spool), label))

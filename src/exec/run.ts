@@ -163,15 +163,15 @@ export function startRun(
       if (client?.isGone()) throw new PawlError('unavailable', 'the client left before the command started')
       const transaction = new Transaction(locked)
       const tag = transaction.start(fileOperation ? 'file' : 'run', caller, {
-        ...{
-          command: fileOperation ?? job.command.map(toBytes).map(readable),
-          cwd: readable(cwd),
-          timeoutSeconds,
-          parent,
-          terminal,
-          service,
-        },
-        ...{ policy: locked.policy.hash, dropped: dropped.length > 0 ? dropped : undefined, ...runHooks?.marks },
+        command: fileOperation ?? job.command.map(toBytes).map(readable),
+        cwd: readable(cwd),
+        timeoutSeconds,
+        parent,
+        terminal,
+        service,
+        policy: locked.policy.hash,
+        dropped: dropped.length > 0 ? dropped : undefined,
+        ...runHooks?.marks,
       })
       runHooks?.started?.(transaction, tag)
       if (locked.seesHost) void machine.channel.tell('prepare', { tag })

@@ -193,7 +193,17 @@ function insertForks(
     state: start,
     place: () => Branch.fork(graph, checkpoint.tips, start).mark(0),
     settings: {
-      ...{ follow: false, engine, image, layout, layer, closed, indexMarked, marked, path, resources, family },
+      follow: false,
+      engine,
+      image,
+      layout,
+      layer,
+      closed,
+      indexMarked,
+      marked,
+      path,
+      resources,
+      family,
       forkedFrom: { id, name, step: checkpoint.step },
       forAgent: workspaceOptions.forAgent ?? parent.settings.forAgent,
     },
@@ -224,7 +234,13 @@ export function insert(registry: Registry, project: Project, newWorkspace: NewWo
     new Log(store, id).chain.append(newWorkspace.past ?? events.map((event) => [0, event]))
     const settings: Settings = {
       ...newWorkspace.settings,
-      ...{ labels, env, owners, expiresAt: after(ttlSeconds), onExpiry, sandbox, snapshot },
+      labels,
+      env,
+      owners,
+      expiresAt: after(ttlSeconds),
+      onExpiry,
+      sandbox,
+      snapshot,
       open: [],
     }
     store.catalog.run('UPDATE workspaces SET settings = ? WHERE id = ?', JSON.stringify(settings), id)

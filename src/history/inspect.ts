@@ -200,7 +200,10 @@ export async function listProcesses(workspace: Locked): Promise<ProcessInfo[]> {
   return rows
     .toSorted((a, b) => a.pid - b.pid)
     .map(({ pid, parent, tag, command }) => ({
-      ...{ pid, parent, step: tag, command: command.map(readable) },
+      pid,
+      parent,
+      step: tag,
+      command: command.map(readable),
       ports: ports.flatMap((each) => (each.pid === pid ? each.port : [])).sort((a, b) => a - b),
     }))
 }

@@ -74,7 +74,10 @@ function parseTask(given: unknown, at: number): Task {
   if (!state) throw malformed(`the status of ${name} is none of ${[...new Set(STATES.values())].join(', ')}`)
   const earlier = [after].flat().flatMap((each) => word(each, 'after') ?? [])
   return {
-    ...{ id: name, title: word(title, 'title'), status: state, check: word(check, 'check') },
+    id: name,
+    title: word(title, 'title'),
+    status: state,
+    check: word(check, 'check'),
     after: earlier.length > 0 ? earlier : undefined,
     ...rest,
   }

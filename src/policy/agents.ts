@@ -67,7 +67,9 @@ export function withRulesOf(policy: Policy, name: string): Policy {
     networkDefault,
   } = policy.agents.find((agent) => agent.name === name)?.rules ?? {}
   return {
-    ...{ ...policy, agents: [], pass: [...policy.pass, ...pass] },
+    ...policy,
+    agents: [],
+    pass: [...policy.pass, ...pass],
     files: [...policy.files, ...files],
     hosts: [...policy.hosts, ...hosts],
     ...(networkDefault && { networkDefault }),

@@ -62,18 +62,27 @@ export async function committedReport({ store }: Registry, id: string, asking: A
  */
 function minimalSummary({ id, name, info, log }: RemovedRecord): ReviewSummary {
   return {
-    ...{ workspace: name, project: info.project, engine: info.engine, at: info.removedAt, step: info.step },
-    ...{ state: '', goal: '', changes: [], git: [], outside: [], previews: [], policy: 'unknown', log: log.chain.head },
+    workspace: name,
+    project: info.project,
+    engine: info.engine,
+    at: info.removedAt,
+    step: info.step,
+    state: '',
+    goal: '',
+    changes: [],
+    git: [],
+    outside: [],
+    previews: [],
+    policy: 'unknown',
+    log: log.chain.head,
     checks: [...log.checks().values()].map(({ name, command, redacted, cwd, step, source, passed, external }) => ({
-      ...{
-        name,
-        command: redacted ?? command,
-        cwd,
-        external,
-        step: source?.step ?? step,
-        workspace: source?.name,
-        changed: [],
-      },
+      name,
+      command: redacted ?? command,
+      cwd,
+      external,
+      step: source?.step ?? step,
+      workspace: source?.name,
+      changed: [],
       status: passed ? 'stale' : 'failed',
     })),
     approvals: log

@@ -24,8 +24,10 @@ export function sendPage(request: IncomingMessage, response: ServerResponse, pat
   const [name, type] = (request.method === 'GET' && servedBy(request) && FILES[path]) || []
   if (!name) return false
   sendBytes(response, readFileSync(packagePath(`dist/web/${name}`)), {
-    ...{ 'content-type': `${type}; charset=utf-8`, 'content-security-policy': POLICY },
-    ...{ 'referrer-policy': 'no-referrer', 'cross-origin-opener-policy': 'same-origin' },
+    'content-type': `${type}; charset=utf-8`,
+    'content-security-policy': POLICY,
+    'referrer-policy': 'no-referrer',
+    'cross-origin-opener-policy': 'same-origin',
   })
   return true
 }

@@ -22,14 +22,14 @@ const INTERRUPTING = (['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const).map((
 const schemas = {
   run: z.strictObject({
     ...agentLaunchFields,
-    ...{ check: text.optional(), once: z.strictObject({ key: text, attempt: text }).optional() },
-    ...{
-      ...launching,
-      timeoutSeconds: z.number().positive().optional(),
-      apply: flag,
-      interactive: flag,
-      tethered: flag,
-    },
+    check: text.optional(),
+    once: z.strictObject({ key: text, attempt: text }).optional(),
+
+    ...launching,
+    timeoutSeconds: z.number().positive().optional(),
+    apply: flag,
+    interactive: flag,
+    tethered: flag,
     streams: z.strictObject({
       stdin: z.enum(['none', 'pipe', 'terminal']),
       stdinFile: z

@@ -64,8 +64,13 @@ export async function prepareAgent(
   const view = new AgentView(workspace)
   const memory = pathOf(workspace.layout, view.key(CLAUDE_MEMORY))
   return PROFILES[agentLaunch.profile].prepare({
-    ...{ command: agentLaunch.command, env, mcp: agentLaunch.mcp, provide, briefing },
-    ...{ variables: start.variables, isPrivate: start.isPrivate },
+    command: agentLaunch.command,
+    env,
+    mcp: agentLaunch.mcp,
+    provide,
+    briefing,
+    variables: start.variables,
+    isPrivate: start.isPrivate,
     memory:
       withheldOfClaude(view).length > 0 || isRestricted(ruleFor(workspace, memory)?.rule) ? undefined : toText(memory),
     read: (path) => readAsInside(workspace, start, path),

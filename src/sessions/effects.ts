@@ -21,7 +21,8 @@ export async function startEffect(
   const kept: Record<Stream, Buffer[]> = { stdout: [], stderr: [] }
   let room = OUTPUT_KEPT
   const listener: Client = {
-    ...{ started: (step, notices) => client?.started(step, notices), suspended: () => client?.suspended() },
+    started: (step, notices) => client?.started(step, notices),
+    suspended: () => client?.suspended(),
     isGone: () => client?.isGone() === true,
     async output(stream, bytes) {
       if (room > 0) kept[stream].push(Buffer.from(bytes.subarray(0, room)))

@@ -39,15 +39,24 @@ export async function reviewSummaryOf(registry: Registry, workspace: Locked, ask
     return redactor.words((step !== undefined && result?.redacted) || command)
   }
   return {
-    ...{ workspace: info.name, project: info.project, engine: info.engine, at: new Date().toISOString() },
-    ...{ step: log.lastStep, state: stateId(workspace), goal: redactor.text(quoted(view, AGENT_FILES.goal)) },
+    workspace: info.name,
+    project: info.project,
+    engine: info.engine,
+    at: new Date().toISOString(),
+    step: log.lastStep,
+    state: stateId(workspace),
+    goal: redactor.text(quoted(view, AGENT_FILES.goal)),
     changes: [...pending.changes, ...applied.map((change) => ({ ...change, applied: true as const }))].filter(
       (change) => !isOutside(change),
     ),
     git: all.git,
     outside: pending.changes.filter(isOutside),
     checks: listChecks(view, caller).map((check) => ({ ...check, command: shownCommand(check) })),
-    ...{ approvals: approvalsOf(workspace), previews, policy: workspace.policy.hash, imported, log: log.chain.head },
+    approvals: approvalsOf(workspace),
+    previews,
+    policy: workspace.policy.hash,
+    imported,
+    log: log.chain.head,
     sources: [...past].map(([id, step]) => ({ id, name: registry.evidence(id)?.name ?? `#${id}`, step })),
   }
 }

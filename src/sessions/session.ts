@@ -62,8 +62,14 @@ export async function startSession(
   const home = workspace.seesHost ? env.HOME || homedir() : (leastEnvironment(workspace).HOME ?? '/')
   const mayReadHost = isOwners && workspace.seesHost
   const places = profile?.places({
-    ...{ home, cwd, env, project: toText(workspace.layout.project), command: agentLaunch.command },
-    ...{ seesHost: mayReadHost, tracesReads: workspace.policy.record === 'all', keys: () => keys },
+    home,
+    cwd,
+    env,
+    project: toText(workspace.layout.project),
+    command: agentLaunch.command,
+    seesHost: mayReadHost,
+    tracesReads: workspace.policy.record === 'all',
+    keys: () => keys,
   })
   const lendable = mayReadHost ? places : undefined
   // Claude Code's settings outrank its environment. A `.env` file only adds to it.
@@ -81,14 +87,15 @@ export async function startSession(
       .map(realPathOf)
       .filter((path) => ![workspace.layout.project, realPathOf(home)].some((own) => `${own}/`.startsWith(path)))
   const record: Omit<SessionRecord, 'step'> = {
-    ...{
-      agent: agentLaunch.name,
-      profile: agentLaunch.profile,
-      provider: provider.hosts,
-      mcp: agentLaunch.mcp && Object.keys(agentLaunch.mcp),
-    },
-    ...{ own: apart(places?.own), scratch: apart(places?.scratch) },
-    ...{ lent: [], conversations: [], told: 0 },
+    agent: agentLaunch.name,
+    profile: agentLaunch.profile,
+    provider: provider.hosts,
+    mcp: agentLaunch.mcp && Object.keys(agentLaunch.mcp),
+    own: apart(places?.own),
+    scratch: apart(places?.scratch),
+    lent: [],
+    conversations: [],
+    told: 0,
     isOwners: isOwners && places ? true : undefined,
     applier: job.apply ? { actor: caller.actor, role: caller.role, isScoped: caller.isScoped } : undefined,
   }

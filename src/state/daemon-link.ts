@@ -42,7 +42,9 @@ export class DaemonLink {
 
   private async send(path: string, body: object | undefined): Promise<IncomingMessage> {
     const options = {
-      ...{ socketPath: INSIDE.api, agent: false, method: body ? 'POST' : 'GET' },
+      socketPath: INSIDE.api,
+      agent: false,
+      method: body ? 'POST' : 'GET',
       path: `/v1/workspaces/${this.workspace}/${path}`,
       headers: { 'pawl-client': 'sdk' },
     }

@@ -24,7 +24,9 @@ function fresh() {
   onTestFinished(() => rmSync(project, { recursive: true }))
   const directory = join(project, '.agent')
   return {
-    ...{ project, directory, state: openState({ directory }) },
+    project,
+    directory,
+    state: openState({ directory }),
     read: (path) => readFileSync(join(directory, path), 'utf8'),
     put(path, data) {
       mkdirSync(dirname(join(directory, path)), { recursive: true })

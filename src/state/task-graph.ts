@@ -39,8 +39,14 @@ export function describeTasks(tasks: Task[], { claimOf, checkOf }: Circumstances
     const isStale = checked !== undefined && checked.status !== 'fresh'
     const claim = isStale || !settled.has(id.toLowerCase()) ? claimOf(task) : undefined
     return {
-      ...{ id, title, status: claim ? 'in_progress' : isStale ? 'stale' : task.status },
-      ...{ owner: claim?.owner, expiresAt: claim?.expiresAt, finishedIn: claim?.finishedIn, check, after },
+      id,
+      title,
+      status: claim ? 'in_progress' : isStale ? 'stale' : task.status,
+      owner: claim?.owner,
+      expiresAt: claim?.expiresAt,
+      finishedIn: claim?.finishedIn,
+      check,
+      after,
       waitsFor: after.filter((earlier) => !settled.has(earlier.toLowerCase())),
       unverified: (task.status === 'done' && !check) || undefined,
       changedTests: checked?.changedTests,
@@ -117,12 +123,10 @@ export function withTask(tasks: Task[], { id, title, check, after = [] }: NewTas
   if (token) throw secretInCheck(id, token.what)
   const earlier = [...new Set(after.map((each) => findTask(tasks, each).id))]
   const task: Task = {
-    ...{
-      id,
-      title: withoutTokens(title?.trim() ?? '') || undefined,
-      status: 'pending',
-      check: check?.trim() || undefined,
-    },
+    id,
+    title: withoutTokens(title?.trim() ?? '') || undefined,
+    status: 'pending',
+    check: check?.trim() || undefined,
     after: earlier.length > 0 ? earlier : undefined,
   }
   const namesake = tasks.find((each) => each.id.toLowerCase() === id.toLowerCase())

@@ -103,21 +103,24 @@ function unpack(
     )
     const step = past.reduce((last, [each]) => Math.max(last, each), 0)
     const from: Provenance = {
-      ...{ workspace: manifest.workspace, project: manifest.project, exportedAt: manifest.exportedAt },
-      ...{ key: fingerprintOf(manifest.key), via: manifest.via, by: caller.actor, at: new Date().toISOString() },
+      workspace: manifest.workspace,
+      project: manifest.project,
+      exportedAt: manifest.exportedAt,
+      key: fingerprintOf(manifest.key),
+      via: manifest.via,
+      by: caller.actor,
+      at: new Date().toISOString(),
     }
     past.push([step, { type: 'imported', ...from }])
     // The exporter's rules closed these files. This host's rules take over before anything runs.
     const closed = [...walk(base)].flatMap(([key, entry]) => (isPlaceholder(entry) ? [[key, 'ask'] as const] : []))
     const settings: Omit<Settings, 'open'> = {
-      ...{
-        follow: false,
-        layout,
-        layer: layer?.id,
-        indexMarked: manifest.indexMarked,
-        marked: manifest.marked,
-        closed: Object.fromEntries(closed),
-      },
+      follow: false,
+      layout,
+      layer: layer?.id,
+      indexMarked: manifest.indexMarked,
+      marked: manifest.marked,
+      closed: Object.fromEntries(closed),
       ...(isGuest && { engine: 'vm', image }),
     }
     return registry.lock.shared(() => {
@@ -201,7 +204,8 @@ async function admitHistory(store: Store, validator: ImportValidator, manifest: 
   return {
     entries: given.map(([step, event]): Entry => [step, withTrees(event, own)]),
     trees: [...ids.values()].map((id) => store.tree(id)),
-    ...{ base: store.tree(own(manifest.base)), head: store.tree(own(manifest.head)) },
+    base: store.tree(own(manifest.base)),
+    head: store.tree(own(manifest.head)),
   }
 }
 

@@ -47,8 +47,10 @@ const path = z.string().refine(isPlainPath)
  */
 const snapshotInfoShape = z.object({
   needs: shapes.step.shape.memory.unwrap().extend({
-    ...{ cpus: whole.min(1).max(GUEST_CPUS), memory: whole.min(LEAST_GUEST_MEMORY).max(1024 * GiB) },
-    ...{ system: image, image },
+    cpus: whole.min(1).max(GUEST_CPUS),
+    memory: whole.min(LEAST_GUEST_MEMORY).max(1024 * GiB),
+    system: image,
+    image,
   }),
   layout: z.object({ project: path, skipped: z.array(path) }),
   disk: z.object({ purpose: text, world: z.object({ recordReads: z.boolean() }), movedFrom: path.optional() }),
@@ -134,17 +136,22 @@ export function admitMemory(store: Store, event: Remembered, images: Map<string,
   const { project, skipped } = given.layout
   const layout: Layout = { project, zones: [{ key: PROJECT, path: project }], skipped, gitDir: `${PROJECT}/.git` }
   const heirs = given.heirs.map(({ started: { agent: _agent, session: _session, ...start }, ...heir }) => ({
-    ...{ ...heir, started: start as Heir['started'] },
-    ...{ fetched: 'an import', session: undefined, placeholders: {} },
+    ...heir,
+    started: start as Heir['started'],
+    fetched: 'an import',
+    session: undefined,
+    placeholders: {},
   }))
   const mountRules = { hidden: [], writable: [] }
   const world = guestWorld(layout, given.disk.world.recordReads)
   const heritage: VmSnapshotInfo = {
-    ...{ ...given, layout, heirs, needs: { ...given.needs, system, image: own } },
-    ...{
-      disk: { ...given.disk, world, mountRules, floor: event.floor },
-      told: { provided: [], gates: undefined, by: '' },
-    },
+    ...given,
+    layout,
+    heirs,
+    needs: { ...given.needs, system, image: own },
+
+    disk: { ...given.disk, world, mountRules, floor: event.floor },
+    told: { provided: [], gates: undefined, by: '' },
   }
   return { ...event, heritage: store.writeRecord(JSON.stringify(heritage)) }
 }

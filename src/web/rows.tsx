@@ -84,13 +84,11 @@ export function Rows<T>({
   const reachable: object = { role: 'group', tabIndex: 0, 'aria-label': label, ...choosing }
   const option = (item: T, at: number): object | undefined =>
     onChoose && {
-      ...{
-        role: 'option',
-        id: `${id}-${at}`,
-        'aria-selected': at === chosen,
-        'aria-posinset': at + 1,
-        'aria-setsize': items.length,
-      },
+      role: 'option',
+      id: `${id}-${at}`,
+      'aria-selected': at === chosen,
+      'aria-posinset': at + 1,
+      'aria-setsize': items.length,
       onClick: () => (onOpen ?? onChoose)(item),
     }
   return (

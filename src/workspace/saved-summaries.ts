@@ -33,7 +33,10 @@ export function summaryIn({ store, log, id, name }: Evidence, event: Logged<Repo
   // approvals as valid.
   const claimed = shapes.standing.parse(stored) as ReviewSummary
   return {
-    ...{ ...claimed, workspace: name, imported: log.provenance, sources: [{ id, name, step: claimed.step }] },
+    ...claimed,
+    workspace: name,
+    imported: log.provenance,
+    sources: [{ id, name, step: claimed.step }],
     checks: claimed.checks.map((check) => ({ ...check, status: check.status === 'failed' ? 'failed' : 'stale' })),
     approvals: claimed.approvals.map((approval) => ({ ...approval, status: 'void', imported: true })),
     log: { ...claimed.log, events: event.seq },

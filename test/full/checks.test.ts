@@ -28,8 +28,12 @@ test.each(['all', 'writes'])(
       'echo 31 >> numbers; touch lib/gamma config.local; echo BETA > lib/beta; ln -sfn other link; chmod -x tool',
     )
     expect(standing(box)).toEqual({
-      ...{ opened: 'stale numbers', listed: 'stale lib', absent: 'stale config.local', statted: 'stale lib/beta' },
-      ...{ linked: 'stale link/alpha', ran: 'stale tool' },
+      opened: 'stale numbers',
+      listed: 'stale lib',
+      absent: 'stale config.local',
+      statted: 'stale lib/beta',
+      linked: 'stale link/alpha',
+      ran: 'stale tool',
     })
     box.ok('undo')
     expect(new Set(Object.values(standing(box)))).toEqual(new Set(['fresh']))

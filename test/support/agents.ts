@@ -88,7 +88,10 @@ export async function withAgent(name, setup = '', { tls = false } = {}) {
       .slice(0, -1)
       .map((line) => JSON.parse(line))
   return {
-    ...{ box, script, url, headless: agent.headless },
+    box,
+    script,
+    url,
+    headless: agent.headless,
     write: (path, content) => agent.write(join(box.project, path), content),
     /** Those of the model's requests that offer it tools, as text. */
     requests: () => all().flatMap(({ body }) => (body.tools?.length > 0 ? JSON.stringify(body) : [])),

@@ -39,10 +39,20 @@ export class Forgery {
   write(file, { head, base = this.checkpoint(), events = [], ...more }) {
     const { publicKey, privateKey } = generateKeyPairSync('ed25519')
     const manifest = {
-      ...{ workspace: 'forged', project: '/elsewhere', engine: 'native', exportedAt: AT, step: 0, base, head },
-      ...{ key: publicKey.export({ format: 'jwk' }).x, ledger: this.record([]), images: [], memory: [] },
+      workspace: 'forged',
+      project: '/elsewhere',
+      engine: 'native',
+      exportedAt: AT,
+      step: 0,
+      base,
+      head,
+      key: publicKey.export({ format: 'jwk' }).x,
+      ledger: this.record([]),
+      images: [],
+      memory: [],
       pages: [this.object([[0, { type: 'ended', at: AT, base, head: base }], ...events])],
-      ...{ leftBehind: { closed: [], lost: [], outside: 0 }, ...more },
+      leftBehind: { closed: [], lost: [], outside: 0 },
+      ...more,
     }
     const signed = `pawl export 1\n${JSON.stringify(manifest)}\n`
     const frames = [...this.objects].flatMap(([id, bytes]) => {

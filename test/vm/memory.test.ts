@@ -186,8 +186,11 @@ test('memory that this host cannot resume is refused with the reason, and its fi
   box.inside('echo kept > file')
   const { step } = box.json('checkpoint', 'ready')
   expect(box.json('show', String(step)).memory).toEqual({
-    ...{ qemu: expect.stringMatching(/^\d+\.\d+$/), machine: expect.any(String), cpu: expect.any(String) },
-    ...{ accelerator: expect.stringMatching(/kvm|tcg/), protocol: expect.any(Number) },
+    qemu: expect.stringMatching(/^\d+\.\d+$/),
+    machine: expect.any(String),
+    cpu: expect.any(String),
+    accelerator: expect.stringMatching(/kvm|tcg/),
+    protocol: expect.any(Number),
   })
   box.inside('echo later > file')
   box.ok('pause')

@@ -107,7 +107,11 @@ export class PawlSaver extends BaseCheckpointSaver {
       const thread = Thread.of(this.#folder, address.thread)
       const [own, about, ...values] = (await this.#keep(thread, await serialized)) as [Value, Value, ...Value[]]
       const stored: StoredCheckpoint = {
-        ...{ ...address, parent, step: metadata.step, checkpoint: own, metadata: about },
+        ...address,
+        parent,
+        step: metadata.step,
+        checkpoint: own,
+        metadata: about,
         values: Object.fromEntries(values.map((value, at) => [channels[at], value])),
       }
       if (metadata.source !== 'loop') await this.#ties?.branchOff(thread, stored, metadata.source)

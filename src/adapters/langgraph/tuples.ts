@@ -51,7 +51,9 @@ export async function tupleOf(
     checkpoint.channel_versions[TASKS] = versions.length > 0 ? maxChannelVersion(...versions) : 1
   }
   return {
-    ...{ config: configOf(stored), checkpoint, metadata: await metadataOf(serde, thread, stored) },
+    config: configOf(stored),
+    checkpoint,
+    metadata: await metadataOf(serde, thread, stored),
     pendingWrites: await writesOf(id),
     ...(parent !== undefined && { parentConfig: configOf({ ...stored, id: parent }) }),
   }

@@ -21,8 +21,15 @@ export const image = z.object({
 })
 
 const manifestShape = z.object({
-  ...{ workspace: name, project: z.string().nullable(), engine: z.enum(ENGINES), image: image.optional() },
-  ...{ exportedAt: z.iso.datetime(), key: objectId, step: z.int().min(0), base: objectId, head: objectId },
+  workspace: name,
+  project: z.string().nullable(),
+  engine: z.enum(ENGINES),
+  image: image.optional(),
+  exportedAt: z.iso.datetime(),
+  key: objectId,
+  step: z.int().min(0),
+  base: objectId,
+  head: objectId,
   via: z
     .array(z.string().regex(/^[\da-f]{16}$/))
     .max(MOST_VIA)

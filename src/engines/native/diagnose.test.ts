@@ -2,20 +2,17 @@ import { expect, test } from 'vitest'
 import { explainFailure, inspect } from './diagnose.ts'
 
 const healthy = {
-  ...{
-    kernel: '6.8.0-45-generic',
-    privileged: false,
-    container: false,
-    apparmorRestricts: false,
-    namespacesOff: undefined,
-  },
-  ...{
-    apparmorProfile: '/opt/pawl/apparmor/pawl',
-    home: '/data',
-    homeFilesystem: 'ext4',
-    submounts: [],
-    watches: 200_000,
-  },
+  kernel: '6.8.0-45-generic',
+  privileged: false,
+  container: false,
+  apparmorRestricts: false,
+  namespacesOff: undefined,
+
+  apparmorProfile: '/opt/pawl/apparmor/pawl',
+  home: '/data',
+  homeFilesystem: 'ext4',
+  submounts: [],
+  watches: 200_000,
 }
 
 test.each([

@@ -37,7 +37,12 @@ export function guestPlan({ roots, recordReads }: World): MountPlan {
       live: false,
       optional: false,
     })),
-    ...{ rebound: ['/sys'], masked: [], hidden: [], recordReads, keepsVarTmp: true, hostRoot: GUEST.lent },
+    rebound: ['/sys'],
+    masked: [],
+    hidden: [],
+    recordReads,
+    keepsVarTmp: true,
+    hostRoot: GUEST.lent,
   }
 }
 

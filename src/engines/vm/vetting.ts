@@ -87,9 +87,24 @@ export function vettingWith(tags: Tags): Vetting {
   return {
     replies: {
       prepare: nothing,
-      ...{ provide: nothing, forget: nothing, close: nothing, detach: nothing, freeze: nothing, enclose: nothing },
-      ...{ input: nothing, closeOutput: nothing, resize: nothing, signal: nothing, kill: nothing, release: nothing },
-      ...{ edit: nothing, synced: nothing, carry: nothing, hangUp: nothing, attune: nothing, lend: nothing },
+      provide: nothing,
+      forget: nothing,
+      close: nothing,
+      detach: nothing,
+      freeze: nothing,
+      enclose: nothing,
+      input: nothing,
+      closeOutput: nothing,
+      resize: nothing,
+      signal: nothing,
+      kill: nothing,
+      release: nothing,
+      edit: nothing,
+      synced: nothing,
+      carry: nothing,
+      hangUp: nothing,
+      attune: nothing,
+      lend: nothing,
       proceed: nothing,
       gate: z.object({ behind: steps }),
       reach: z.boolean(),
@@ -129,7 +144,10 @@ export function vettingWith(tags: Tags): Vetting {
     },
     events: {
       ask: tagged({
-        ...{ ...program, id: ownId, path: text, to: text.optional() },
+        ...program,
+        id: ownId,
+        path: text,
+        to: text.optional(),
         op: z.enum(['read', 'list', 'write', 'create', 'delete', 'rename', 'attr', 'exec']),
         // Any command can ask for a name that no file can have, so that is merely denied.
       }).transform((access) =>

@@ -34,8 +34,14 @@ export function sourcesOf(standing: ReviewSummary, open: (id: number) => History
 
 export async function gather(standing: ReviewSummary, sources: Source[], advance: Advance): Promise<Report> {
   const report: Report = {
-    ...{ ...standing, checks: standing.checks.map((check) => withOutcome(check, sources)) },
-    ...{ denied: [], hosts: [], answers: [], recordings: [], artifacts: [], earlierPolicies: [] },
+    ...standing,
+    checks: standing.checks.map((check) => withOutcome(check, sources)),
+    denied: [],
+    hosts: [],
+    answers: [],
+    recordings: [],
+    artifacts: [],
+    earlierPolicies: [],
     problems: standing.sources
       .filter(({ name }) => !sources.some((source) => source.name === name))
       .map(({ name }) => `it has work from ${name}, whose log is gone or out of your reach`),

@@ -201,8 +201,15 @@ const lookAt = (call: RawCall): Intent => ({ action: 'look', file: at(call, 0) }
 
 /** Calls that only look a path up. They slow a command down, so they are traced only for checks. */
 const LOOKS: typeof DECODERS = {
-  ...{ stat: look, lstat: look, access: look, readlink: look },
-  ...{ newfstatat: lookAt, statx: lookAt, faccessat: lookAt, faccessat2: lookAt, readlinkat: lookAt },
+  stat: look,
+  lstat: look,
+  access: look,
+  readlink: look,
+  newfstatat: lookAt,
+  statx: lookAt,
+  faccessat: lookAt,
+  faccessat2: lookAt,
+  readlinkat: lookAt,
 }
 
 export const TRACED_CALLS = Object.keys(DECODERS) as SyscallName[]

@@ -49,12 +49,21 @@ async function encode({ protocol, resource: attributes }: Destination, spans: Sp
   const defined = (all: object): object =>
     Object.fromEntries(Object.entries(all).filter(([, value]) => value !== undefined))
   const readable = spans.map(({ traceId, spanId, parentId, name, startedAt, endedAt, failure, ...span }) => ({
-    ...{ name, kind: INTERNAL, resource, instrumentationScope, startTime: timeOf(startedAt), endTime: timeOf(endedAt) },
+    name,
+    kind: INTERNAL,
+    resource,
+    instrumentationScope,
+    startTime: timeOf(startedAt),
+    endTime: timeOf(endedAt),
     spanContext: () => ({ traceId, spanId, traceFlags: SAMPLED }),
     parentSpanContext: parentId && { traceId, spanId: parentId, traceFlags: SAMPLED },
-    ...{ status: { code: failure ? ERROR : UNSET, message: failure }, attributes: defined(span.attributes), links: [] },
+    status: { code: failure ? ERROR : UNSET, message: failure },
+    attributes: defined(span.attributes),
+    links: [],
     events: span.events.map((event) => ({ ...event, time: timeOf(endedAt) })),
-    ...{ droppedAttributesCount: 0, droppedEventsCount: 0, droppedLinksCount: 0 },
+    droppedAttributesCount: 0,
+    droppedEventsCount: 0,
+    droppedLinksCount: 0,
   }))
   const serializer = protocol === 'http/json' ? JsonTraceSerializer : ProtobufTraceSerializer
   // These objects have only the fields of the SDK's spans that the serializer reads, hence the cast.

@@ -30,7 +30,10 @@ export function destinationOf(env: Env): Destination | undefined {
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) throw new Error('the endpoint is no http or https URL')
   const resource = pairsIn(env.OTEL_RESOURCE_ATTRIBUTES)
   return {
-    ...{ url, protocol, headers: pairsIn(setting('HEADERS')), gzip: setting('COMPRESSION')?.toLowerCase() === 'gzip' },
+    url,
+    protocol,
+    headers: pairsIn(setting('HEADERS')),
+    gzip: setting('COMPRESSION')?.toLowerCase() === 'gzip',
     timeoutMs: Number(setting('TIMEOUT')) > 0 ? Number(setting('TIMEOUT')) : 10_000,
     tls: { ca: setting('CERTIFICATE'), cert: setting('CLIENT_CERTIFICATE'), key: setting('CLIENT_KEY') },
     resource: { ...resource, 'service.name': env.OTEL_SERVICE_NAME || resource['service.name'] || 'pawl' },

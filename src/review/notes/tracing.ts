@@ -161,13 +161,11 @@ function keptFrom(
   const known = provenanceOf(workspace, old.id)
   const isSound = status === 'served'
   return {
-    ...{
-      isSame,
-      by: known?.by ?? 'user',
-      doubt: isSound ? undefined : reason,
-      home: isSound ? undefined : known?.home,
-      isForWorkingNote: isSound ? undefined : known?.isForWorkingNote,
-    },
+    isSame,
+    by: known?.by ?? 'user',
+    doubt: isSound ? undefined : reason,
+    home: isSound ? undefined : known?.home,
+    isForWorkingNote: isSound ? undefined : known?.isForWorkingNote,
     sessions: [...(known?.sessions ?? []), ...(isSound && old.stamp.session ? [old.stamp.session] : [])],
   }
 }

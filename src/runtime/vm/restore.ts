@@ -89,7 +89,11 @@ async function inherit(workspace: Workspace, caller: Caller, saved: Saved, shows
   }
   Object.assign(transaction.settings, { image: needs.image, unkept, unkeptIfEmpty })
   transaction.settings.disk = {
-    ...{ ...disk, boot: bootId(), layer: undefined, condition: 'ahead', numbering },
+    ...disk,
+    boot: bootId(),
+    layer: undefined,
+    condition: 'ahead',
+    numbering,
     shows: shows.id === workspace.state.head.id ? undefined : workspace.store.saveTree(shows),
   }
   transaction.commit()

@@ -52,7 +52,10 @@ export async function saveVm(
   const transaction = new Transaction(workspace)
   const step = transaction.start('checkpoint', caller, { command })
   transaction.add(step, {
-    ...{ type: 'remembered', needs: { qemu, machine, accelerator, cpu, protocol }, pages, floor: heritage.disk.floor },
+    type: 'remembered',
+    needs: { qemu, machine, accelerator, cpu, protocol },
+    pages,
+    floor: heritage.disk.floor,
     heritage: store.writeRecord(JSON.stringify(heritage)),
   })
   transaction.end(step)

@@ -53,10 +53,15 @@ export async function snapshotInfoOf(
   })
   const { world, purpose, mountRules, floor, movedFrom } = disk
   return {
-    ...{ needs: guest.vm.needs, layout, disk: { world, purpose, mountRules, floor, movedFrom }, heirs },
-    ...{ doomed: doomed.map((step) => guest.tags.of(step)), lastTag: guest.tags.last },
+    needs: guest.vm.needs,
+    layout,
+    disk: { world, purpose, mountRules, floor, movedFrom },
+    heirs,
+    doomed: doomed.map((step) => guest.tags.of(step)),
+    lastTag: guest.tags.last,
     told: { provided: [...machine.provided], gates: machine.gates, by: VERSION },
-    ...{ unkept: settings.unkept, unkeptIfEmpty: settings.unkeptIfEmpty },
+    unkept: settings.unkept,
+    unkeptIfEmpty: settings.unkeptIfEmpty,
   }
 }
 

@@ -37,9 +37,14 @@ const OFFLINE = { network: { default: 'deny' } }
 /** A timeout in seconds. 0 becomes a millisecond, because a time to live of 0 would mean no limit. */
 const lifetime = seconds.or(z.literal(0).transform(() => 0.001))
 const creation = z.looseObject({
-  ...{ templateID: text.default(BASE_TEMPLATE), timeout: seconds.default(USUAL_SECONDS) },
-  ...{ metadata: labels.optional(), envVars: variables.optional(), allow_internet_access: flag },
-  ...{ autoPause: flag, autoPauseMemory: flag, autoResume: z.object({ enabled: flag }).optional() },
+  templateID: text.default(BASE_TEMPLATE),
+  timeout: seconds.default(USUAL_SECONDS),
+  metadata: labels.optional(),
+  envVars: variables.optional(),
+  allow_internet_access: flag,
+  autoPause: flag,
+  autoPauseMemory: flag,
+  autoResume: z.object({ enabled: flag }).optional(),
   network: z.looseObject({ allowPublicTraffic: flag }).default({}),
   secure: flag,
 })
@@ -131,7 +136,10 @@ async function create(call: E2bCall, body: unknown): Promise<object> {
   checkMayMake(call)
   const [isOffline, isPrivate] = [given.allow_internet_access === false, network.allowPublicTraffic === false]
   const workspaceOptions: WorkspaceOptions = {
-    ...{ labels: given.metadata, env: given.envVars, owners: identity.marks, ttlSeconds: timeout },
+    labels: given.metadata,
+    env: given.envVars,
+    owners: identity.marks,
+    ttlSeconds: timeout,
     policy: isOffline ? OFFLINE : undefined,
     onExpiry: given.autoPause ? (given.autoPauseMemory === false ? 'stop' : 'pause') : undefined,
     sandbox: {
@@ -160,7 +168,10 @@ async function forkSandbox(call: E2bCall, id: string, body: unknown): Promise<ob
   const parent = openSandbox(call, id)
   const { sandbox, onExpiry } = parent.settings
   const options = {
-    ...{ names: Array.from({ length: count }, newSandboxId), owners: identity.marks, ttlSeconds: timeout, onExpiry },
+    names: Array.from({ length: count }, newSandboxId),
+    owners: identity.marks,
+    ttlSeconds: timeout,
+    onExpiry,
     sandbox: { ...sandbox, timeoutSeconds: timeout, tokens: [] },
   }
   const forks = (await parent.withLock((locked) => fork(registry, locked, identity, options))) as Sandbox[]

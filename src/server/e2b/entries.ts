@@ -23,8 +23,15 @@ export function entryOf(sandbox: Workspace, file: FileInfo): object {
   const [type, letter] = TYPES[file.type]
   const rights = [...'rwxrwxrwx'].map((right, at) => (mode & (0o400 >> at) ? right : '-'))
   return {
-    ...{ name, type, path: posix.resolve(sandbox.info.directory, file.path), size: String(size), mode: mode & 0o777 },
-    ...{ permissions: letter + rights.join(''), owner, group, symlinkTarget: target },
+    name,
+    type,
+    path: posix.resolve(sandbox.info.directory, file.path),
+    size: String(size),
+    mode: mode & 0o777,
+    permissions: letter + rights.join(''),
+    owner,
+    group,
+    symlinkTarget: target,
     // The protocol's times have four digits for the year.
     modifiedTime: /^(?!0000)\d{4}-/.test(modifiedAt) ? modifiedAt : undefined,
   }

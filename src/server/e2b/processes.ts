@@ -93,12 +93,12 @@ async function start(call: InnerCall, { process, pty, stdin }: z.output<typeof s
     ? ({ stdin: 'terminal', stdout: 'terminal', stderr: 'terminal', terminal: { ...sizeOf(pty), raw: true } } as const)
     : ({ ...DETACHED.streams, stdin: stdin ? 'pipe' : 'none' } as const)
   const { step, pid, machine, problem, result } = await launch(sandbox, identity, {
-    ...{
-      command: [process.cmd, ...process.args],
-      env: { E2B_SANDBOX: 'true', E2B_SANDBOX_ID: sandbox.name, ...process.envs },
-      cwd: pathIn(sandbox, process.cwd ?? ''),
-    },
-    ...{ streams, detached: true, paced: true },
+    command: [process.cmd, ...process.args],
+    env: { E2B_SANDBOX: 'true', E2B_SANDBOX_ID: sandbox.name, ...process.envs },
+    cwd: pathIn(sandbox, process.cwd ?? ''),
+    streams,
+    detached: true,
+    paced: true,
     timeoutSeconds: seconds.safeParse(Number(request.headers['connect-timeout-ms']) / 1000).data,
   })
   result.then(daemon.afterWork, daemon.afterWork)

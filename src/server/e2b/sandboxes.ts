@@ -74,14 +74,20 @@ export function describeSandbox(sandbox: Sandbox, domain: string): object {
   const { template, autoResume = false, isPrivate } = settings.sandbox
   const { cpus = availableParallelism(), memory = totalmem() } = image ? sizeFor(resources) : resources
   return {
-    ...{ sandboxID: info.name, templateID: template, clientID: 'pawl', envdVersion: ENVD_VERSION, domain },
-    ...{ metadata: info.labels, state: isPaused(sandbox) ? 'paused' : 'running', startedAt: info.createdAt },
+    sandboxID: info.name,
+    templateID: template,
+    clientID: 'pawl',
+    envdVersion: ENVD_VERSION,
+    domain,
+    metadata: info.labels,
+    state: isPaused(sandbox) ? 'paused' : 'running',
+    startedAt: info.createdAt,
     endAt: settings.expiresAt ?? new Date().toISOString(),
-    ...{ cpuCount: Math.ceil(cpus), memoryMB: Math.round(memory / MiB) },
-    ...{
-      allowInternetAccess: sandbox.policy.networkDefault?.rule !== 'deny',
-      network: { allowPublicTraffic: !isPrivate },
-    },
+    cpuCount: Math.ceil(cpus),
+    memoryMB: Math.round(memory / MiB),
+
+    allowInternetAccess: sandbox.policy.networkDefault?.rule !== 'deny',
+    network: { allowPublicTraffic: !isPrivate },
     lifecycle: { onTimeout: settings.onExpiry ? 'pause' : 'kill', autoResume },
   }
 }

@@ -37,7 +37,10 @@ export const commandRoutes = [
     summary: 'Start a command that depends on no client',
     needs: 'agent',
     input: z.strictObject({
-      ...{ ...agentLaunchFields, ...launching, timeoutSeconds: seconds.optional(), apply: flag },
+      ...agentLaunchFields,
+      ...launching,
+      timeoutSeconds: seconds.optional(),
+      apply: flag,
       restart: z.literal('on-failure').optional(),
       stdin: flag.describe('Keep its input open, for attached clients to write to.'),
     }),

@@ -73,8 +73,13 @@ export const daemonRoutes = [
     summary: 'Serve the API on TCP for as long as this request lasts',
     needs: 'owner',
     input: z.strictObject({
-      ...{ listen: text, cert: text.optional(), key: text.optional(), env: variables },
-      ...{ hosts: z.array(text).optional(), origins: z.array(text).optional(), engine: z.enum(ENGINES).optional() },
+      listen: text,
+      cert: text.optional(),
+      key: text.optional(),
+      env: variables,
+      hosts: z.array(text).optional(),
+      origins: z.array(text).optional(),
+      engine: z.enum(ENGINES).optional(),
       ticket: z
         .object({ code: text.min(20), token: text })
         .optional()

@@ -83,7 +83,9 @@ export const evidenceRoutes = [
     summary: 'Approve or reject a checkpoint, by default the present one',
     needs: 'reviewer',
     input: z.strictObject({
-      ...{ checkpoint: text.optional(), reject: flag, comment: text.max(10_000).optional() },
+      checkpoint: text.optional(),
+      reject: flag,
+      comment: text.max(10_000).optional(),
       state: text.optional().describe('Refuse unless its standing still has this `state`.'),
     }),
     status: 201,

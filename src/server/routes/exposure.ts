@@ -112,14 +112,16 @@ export const exposureRoutes = [
       const { domain, notices = [] } = input.webhook ? await prepareDomain(call) : {}
       if (env) await workspace.withLock((locked) => rememberEnvironment(locked, env))
       const trigger = triggers.add(workspace, {
-        ...{ command: input.command, cron: input.cron, cwd: input.cwd, timeoutSeconds: input.timeoutSeconds },
-        ...{
-          kind: domain ? 'webhook' : 'cron',
-          host: domain && previews.freeHost(domain, 'hook'),
-          actor,
-          role,
-          token: token?.id,
-        },
+        command: input.command,
+        cron: input.cron,
+        cwd: input.cwd,
+        timeoutSeconds: input.timeoutSeconds,
+
+        kind: domain ? 'webhook' : 'cron',
+        host: domain && previews.freeHost(domain, 'hook'),
+        actor,
+        role,
+        token: token?.id,
       })
       return {
         ...(await describe(call, trigger)),

@@ -81,7 +81,11 @@ export const historyRoutes = [
     needs: 'viewer',
     input: z.strictObject({
       format: z.enum(['patch', 'changes', 'files']).default('patch'),
-      ...{ from: reference, to: reference, step: text.optional(), paths, brief: flag },
+      from: reference,
+      to: reference,
+      step: text.optional(),
+      paths,
+      brief: flag,
     }),
     raw: 'bytes',
     output: shapes.changes.or(

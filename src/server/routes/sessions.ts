@@ -56,7 +56,9 @@ export const sessionRoutes = [
       text: z
         .string()
         .refine((given) => Buffer.byteLength(given) <= NOTE_BYTES, `a note has at most ${formatBytes(NOTE_BYTES)}`),
-      ...{ source: z.enum(SOURCES).optional(), append: flag, supersedes: inAgentDirectory.optional() },
+      source: z.enum(SOURCES).optional(),
+      append: flag,
+      supersedes: inAgentDirectory.optional(),
     }),
     output: shapes.moved,
     handle: ({ workspace, identity, input }) => writeNote(workspace, identity, input),

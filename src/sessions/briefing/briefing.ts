@@ -118,7 +118,13 @@ export function briefingOf(
   const title = `# Briefing from pawl: the workspace ${workspace.name}, at step ${workspace.log.lastStep}\n`
   return {
     text: title + fitInto(sections, BRIEFING_BYTES - title.length),
-    ...{ goal, tasks, next: next?.id ?? null, checks, unsettled: unsettled.map(({ key }) => key), withheld, problems },
+    goal,
+    tasks,
+    next: next?.id ?? null,
+    checks,
+    unsettled: unsettled.map(({ key }) => key),
+    withheld,
+    problems,
   }
 }
 

@@ -8,8 +8,15 @@ import { sha256 } from '../../tree/content.ts'
 const word = z.string().optional().catch(undefined)
 const EVENT = z.object({
   hook_event_name: z.string(),
-  ...{ session_id: word, agent_id: word, cwd: word, url: word, task_subject: word, task_description: word },
-  ...{ tool_name: word, tool_use_id: word, error: word },
+  session_id: word,
+  agent_id: word,
+  cwd: word,
+  url: word,
+  task_subject: word,
+  task_description: word,
+  tool_name: word,
+  tool_use_id: word,
+  error: word,
   tool_input: z.record(z.string(), z.unknown()).catch({}),
   tool_response: z.unknown().optional(),
 })
@@ -18,8 +25,10 @@ export type HookEvent = z.output<typeof EVENT>
 
 /** Maps Gemini CLI's event names to Claude Code's. */
 const ALIASES: Record<string, string> = {
-  ...{ BeforeTool: 'PreToolUse', AfterTool: 'PostToolUse' },
-  ...{ BeforeAgent: 'UserPromptSubmit', AfterAgent: 'Stop' },
+  BeforeTool: 'PreToolUse',
+  AfterTool: 'PostToolUse',
+  BeforeAgent: 'UserPromptSubmit',
+  AfterAgent: 'Stop',
 }
 
 const SHELL = /^(bash|powershell|shell|exec_command|run_shell_command)$/i
@@ -91,7 +100,12 @@ export function callOf({
   return {
     // Gemini CLI gives a call no id.
     id: id ?? sha256(`${name} ${command ?? JSON.stringify([named, patched])}`),
-    ...{ name, does, command, isEdit, startsSubagent, server },
+    name,
+    does,
+    command,
+    isEdit,
+    startsSubagent,
+    server,
     paths: [named, patched].flat().map((path) => posix.resolve(cwd, path)),
     subject: command ?? field('url', 'query', 'pattern', 'description', 'subject'),
     source: fetches ? (server ? `the MCP server ${server}` : (address ?? `the results of ${name}`)) : undefined,

@@ -80,7 +80,10 @@ export function stateForSession(host: State, earlier: State, ground: Ground): St
   }
   return {
     ...host,
-    ...{ primaryApiKey, env, githubRepoPaths: undefined, mcpServers: servers(host, '') },
+    primaryApiKey,
+    env,
+    githubRepoPaths: undefined,
+    mcpServers: servers(host, ''),
     ...answersIn(host, earlier, ANSWERS),
     ...(!primaryApiKey && consoleLogin(earlier, keys)),
     projects: Object.fromEntries(projects),

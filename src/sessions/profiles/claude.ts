@@ -114,7 +114,9 @@ export const claude: Profile = {
       ...hooksFor(
         'UserPromptSubmit PreToolUse PostToolUse PostToolUseFailure PostToolBatch SubagentStart PreCompact Stop TaskCreated TaskCompleted',
         {
-          ...{ type: 'http', url: HOOK_URL, timeout: HOOK_SECONDS },
+          type: 'http',
+          url: HOOK_URL,
+          timeout: HOOK_SECONDS,
         },
       ),
       // Claude Code accepts no HTTP hook for SessionStart.

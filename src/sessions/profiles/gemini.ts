@@ -64,7 +64,9 @@ export const gemini: Profile = {
         (httpUrl) => ({ httpUrl }),
       )
     const wishes = await provide('gemini.json', {
-      ...{ directory: directoryOf(env), mcpServers, briefing: await briefing() },
+      directory: directoryOf(env),
+      mcpServers,
+      briefing: await briefing(),
       isPrivate: isPrivate(`${directoryOf(env)}/settings.json`),
       skipsTrust: flagAmong([program, ...args], ['--skip-trust']) !== undefined,
       hooks: hooksFor('BeforeAgent BeforeTool AfterTool AfterAgent', hook),

@@ -38,7 +38,9 @@ export const opencode: Profile = {
       projectSettings: within(project, 'opencode.json opencode.jsonc'),
       logins,
       renewal: { urls: ['https://auth.openai.com/oauth/token'] },
-      ...{ history: [], earlier: [], database },
+      history: [],
+      earlier: [],
+      database,
       rebuilt: ['', '-wal', '-shm'].map((suffix) => database + suffix),
       copies: () => [[database, chatsOf(database, project)]],
       own: [data, config, cache, state].map((path) => `${path}/`),
@@ -50,7 +52,10 @@ export const opencode: Profile = {
     const { database: _copied, ...rest } = places
     return {
       ...rest,
-      ...{ shown: [...places.shown, ...code], logins: [], rebuilt: [], copies: () => [] },
+      shown: [...places.shown, ...code],
+      logins: [],
+      rebuilt: [],
+      copies: () => [],
       shared: [data, ...logins, ...(places.rebuilt ?? [])],
       notice: `opencode keeps a login in ${database}, so its tool calls can read and change that database and its other logins`,
     }

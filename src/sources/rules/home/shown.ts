@@ -133,7 +133,11 @@ export class Shown {
     if (this.settings.has(path) || this.look.kindNow(parentOf(path)) !== 'dir' || this.look.kindNow(path) !== 'file')
       return
     const name = path.endsWith('/config') ? '.gitconfig' : path
-    const settings = this.look.fromFile(path, 'redaction', (text) => ({ text, clean: withoutCredentials(text, name), named: [] }))
+    const settings = this.look.fromFile(path, 'redaction', (text) => ({
+      text,
+      clean: withoutCredentials(text, name),
+      named: [],
+    }))
     if (settings) this.settings.set(path, settings)
   }
 
