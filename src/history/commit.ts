@@ -13,11 +13,10 @@ import {
   insistOnChecks,
   requiredChecks,
   unacceptedInCommits,
-  withoutFiles,
 } from '../review/index.ts'
 import { adoptLayout, captureChanges, checkNoSuspects, listed, unstoredNotices } from '../runtime/index.ts'
 import { needsProject } from '../sources/index.ts'
-import { graft } from '../tree/draft.ts'
+import { graft, revertKeys } from '../tree/draft.ts'
 import { commonDirOf, isInGit } from '../tree/git/directory.ts'
 import { positionOf } from '../tree/git/refs.ts'
 import { OUTSIDE, pathOf } from '../tree/layout.ts'
@@ -59,7 +58,11 @@ export async function commit(workspace: Locked, caller: Caller, options: CommitO
   const { store, layout, name } = workspace
   const { base } = workspace.state
   const unaccepted = awaitingReview(workspace)
-  const head = withoutFiles(sparingClosed(workspace, base, workspace.state.head), base, unaccepted)
+  const head = revertKeys(
+    sparingClosed(workspace, base, workspace.state.head),
+    base,
+    unaccepted.map(({ key }) => key),
+  )
   insistOnChecks(workspace, 'commit', checks, { offered: head, onto: base, result: head })
   const left = listed(
     workspace,

@@ -33,8 +33,8 @@ export function loosenings(trusted: Policy, next: Policy, places: Places): strin
     if (rule !== 'allow' && !next.hosts.some((other) => other.subject === subject))
       found.push(`${subject} is no longer ${rule}`)
   }
-  const openness = ({ networkDefault }: Policy): number => NETWORK_DEFAULTS.indexOf(networkDefault?.rule ?? 'web')
-  if (openness(next) < openness(trusted)) found.push(`the network's default is ${next.networkDefault?.rule ?? 'web'}`)
+  if (strictness(next) < strictness(trusted))
+    found.push(`the network's default is ${next.networkDefault?.rule ?? 'web'}`)
   for (const name of SWITCHES)
     if (isLooserVerdict(next[name].rule, trusted[name].rule)) found.push(`${name}: ${next[name].rule}`)
 
@@ -75,7 +75,7 @@ export function tightened(trusted: Policy, next: Policy, places: Places): Policy
   return {
     ...trusted,
     engine: next.engine === 'vm' ? next.engine : trusted.engine,
-    networkDefault: (openness(next) < openness(trusted) ? trusted : next).networkDefault,
+    networkDefault: (strictness(next) < strictness(trusted) ? trusted : next).networkDefault,
     sshAgent: stricter('sshAgent'),
     push: stricter('push'),
     record: next.record,
@@ -84,4 +84,8 @@ export function tightened(trusted: Policy, next: Policy, places: Places): Policy
     files: [...trusted.files, ...files.map(({ subject, rule, source }) => ({ subject, rule, source }))],
     hosts: [...trusted.hosts, ...next.hosts.filter((rule) => !couldLoosenHost(trusted, rule))],
   }
+}
+
+function strictness({ networkDefault }: Policy): number {
+  return NETWORK_DEFAULTS.indexOf(networkDefault?.rule ?? 'web')
 }

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { withRule } from './editing.ts'
-import { loosenings } from './loosening.ts'
+import { loosenings, tightened } from './loosening.ts'
 import { placeRules, ruleAt, ruleFinder } from './paths.ts'
 import { parsePolicy } from './policy.ts'
 
@@ -66,4 +66,10 @@ test.each([
   ["files:\n  './**/*.pem': ask # keys\n", "files:\n  './**/*.pem': deny # keys\n"],
 ])('a rule is saved into `%s`', (text, saved) => {
   expect(withRule(text, { kind: 'path', subject: '**/*.pem', rule: 'deny' }, places)).toBe(saved)
+})
+
+test('the stricter defaults of a policy hold before it is trusted, and the looser ones do not', () => {
+  const [loose, strict] = ['push: allow', 'push: deny\nnetwork: { default: deny }'].map((text) => parsePolicy(text))
+  for (const policy of [tightened(loose, strict, places), tightened(strict, loose, places)])
+    expect([policy.push.rule, policy.networkDefault?.rule]).toEqual(['deny', 'deny'])
 })

@@ -31,5 +31,5 @@ export {
   titleId,
 } from './notes/provenance.ts'
 export { afterFetch, provenanceBetween, traceNotes, type Writer, writerOf } from './notes/tracing.ts'
-export { acceptIt, awaitingReview, isMisencoded, judgeNote, type Verdict, withoutFiles } from './notes/verdicts.ts'
+export { acceptIt, awaitingReview, isMisencoded, judgeNote, type Verdict } from './notes/verdicts.ts'
 export { hasRejectedChanges, versionOf } from './rejections.ts'

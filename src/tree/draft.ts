@@ -60,3 +60,13 @@ export function graft(onto: Tree, from: Tree, keys: Iterable<Key>): Tree {
   for (const key of keys) draft.set(key, from.at(key))
   return draft.finish()
 }
+
+/** Puts `keys` back as `base` has them, and drops the new directories that this leaves empty. */
+export function revertKeys(tree: Tree, base: Tree, keys: Key[]): Tree {
+  let result = graft(tree, base, keys)
+  for (const key of keys) {
+    for (let at = parentOf(key); !base.at(at) && result.subtree(at).entries.size === 0; at = parentOf(at))
+      result = new Draft(result).set(at, undefined).finish()
+  }
+  return result
+}

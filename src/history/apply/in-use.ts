@@ -7,7 +7,7 @@ import { abridge } from '../../model/units.ts'
 import { originsOf } from '../../sources/index.ts'
 import type { Blobs } from '../../tree/content.ts'
 import { compare, differsItself } from '../../tree/diff.ts'
-import { Draft, graft } from '../../tree/draft.ts'
+import { revertKeys } from '../../tree/draft.ts'
 import { isInGit } from '../../tree/git/directory.ts'
 import { ignoredIn } from '../../tree/ignore.ts'
 import { isOutside, type Layout, PROJECT, pathOf, shownKey } from '../../tree/layout.ts'
@@ -58,7 +58,7 @@ export function sparingFilesInUse(
         held.set(other, `it goes with ${name(place, key)}: ${reason}`)
     }
   }
-  const tree = withoutEmptied(graft(offered, base, held.keys()), base, held.keys())
+  const tree = revertKeys(offered, base, [...held.keys()])
   return {
     tree,
     heldBack: [...held].map(([key, reason]) => ({ key, reason: `${reason}; stop it, and apply again`, isFinal: true })),
@@ -141,16 +141,6 @@ function replacedParent(key: Key, offered: Tree): Key[] {
 
 function isCovered(key: Key, held: Map<Key, string>): boolean {
   return key !== '' && (held.has(key) || isCovered(parentOf(key), held))
-}
-
-/** Leaves out the new directories that were made only for files which are held back. */
-function withoutEmptied(tree: Tree, base: Tree, held: Iterable<Key>): Tree {
-  let pruned = tree
-  for (const key of held) {
-    for (let at = parentOf(key); !base.at(at) && pruned.subtree(at).entries.size === 0; at = parentOf(at))
-      pruned = new Draft(pruned).set(at, undefined).finish()
-  }
-  return pruned
 }
 
 function describe({ pid }: Writer): string {

@@ -7,10 +7,10 @@ import { PawlError } from '../../model/errors.ts'
 import { child } from '../../model/paths.ts'
 import { shellWord } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
-import { acceptIt, awaitingReview, movedRefs, unacceptedInCommits, withoutFiles } from '../../review/index.ts'
+import { acceptIt, awaitingReview, movedRefs, unacceptedInCommits } from '../../review/index.ts'
 import { doubtfulDeletions, listed, unstoredIn, unstoredKeys, whyUnstored, within } from '../../runtime/index.ts'
 import { keysOf, listChanges } from '../../tree/changes.ts'
-import { graft } from '../../tree/draft.ts'
+import { graft, revertKeys } from '../../tree/draft.ts'
 import { type BarredRef, type HeldBack, offerChanges } from '../../tree/offer.ts'
 import { type Key, same, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
@@ -116,7 +116,11 @@ async function offerFrom(
   const unaccepted = awaitingReview(workspace)
   const stored = graft(head, base, [...closed, ...unstoredKeys(workspace)])
   const doubtful = doubtfulDeletions(workspace, base, stored, named)
-  const allowed = withoutFiles(graft(stored, base, doubtful), base, unaccepted)
+  const allowed = revertKeys(
+    graft(stored, base, doubtful),
+    base,
+    unaccepted.map(({ key }) => key),
+  )
   const offered = offerChanges({ blobs: store, layout, base, head: allowed, named, barred: refs })
   const { tree, heldBack: autorun } = await withoutAutorun(workspace, [base, offered.tree], named, env)
   const heldBack = [...offered.heldBack, ...autorun]

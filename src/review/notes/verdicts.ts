@@ -1,11 +1,9 @@
 // Decides whether a note is served, which means that briefings may quote it. Its stamp, the header that claims who
 // wrote it, is checked against the recorded provenance.
 import { AGENT_FILES, isAt } from '../../model/agent-files.ts'
-import { parentOf } from '../../model/paths.ts'
 import { takesStamp } from '../../state/stamp.ts'
 import { agentKey, inAgentDirectory } from '../../tree/agent-files.ts'
 import { compare } from '../../tree/diff.ts'
-import { Draft, graft } from '../../tree/draft.ts'
 import { PROJECT } from '../../tree/layout.ts'
 import { type Entry, type Key, substance, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
@@ -93,19 +91,6 @@ export function awaitingReview(workspace: Workspace): { key: Key; status: string
     const { status, reason = '' } = isQuoted(path) ? judgeNote(workspace, key, entry, base) : { status: 'served' }
     return status === 'served' ? [] : { key, status, reason }
   })
-}
-
-/** `head` with the base's version of these files, and without the directories that were there only for them. */
-export function withoutFiles(head: Tree, base: Tree, files: { key: Key }[]): Tree {
-  let tree = graft(
-    head,
-    base,
-    files.map(({ key }) => key),
-  )
-  for (const { key } of files)
-    for (let at = parentOf(key); !base.at(at) && tree.subtree(at).entries.size === 0; at = parentOf(at))
-      tree = new Draft(tree).set(at, undefined).finish()
-  return tree
 }
 
 export function acceptIt({ flag }: Workspace): string {

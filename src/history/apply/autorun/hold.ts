@@ -3,7 +3,7 @@ import { type BytePath, below, child, isWithin, nameOf, parentOf, segments, toBy
 import { whyRisky } from '../../../policy/autorun/settings.ts'
 import { unlessGone } from '../../../tree/content.ts'
 import { compare, type Difference } from '../../../tree/diff.ts'
-import { Draft, graft } from '../../../tree/draft.ts'
+import { revertKeys } from '../../../tree/draft.ts'
 import { isInGit } from '../../../tree/git/directory.ts'
 import { keyOf, PROJECT, pathOf } from '../../../tree/layout.ts'
 import type { HeldBack } from '../../../tree/offer.ts'
@@ -88,7 +88,14 @@ export async function withoutAutorun(
   for (const key of links) judgeLink(review, key, list.home)
   const isTopmost = (key: Key): boolean => key === '' || (!held.has(parentOf(key)) && isTopmost(parentOf(key)))
   const heldBack = [...held].filter(([key]) => isTopmost(key)).map(([key, reason]) => ({ key, reason }))
-  return { tree: withoutKeys(offered, base, heldBack), heldBack }
+  return {
+    tree: revertKeys(
+      offered,
+      base,
+      heldBack.map(({ key }) => key),
+    ),
+    heldBack,
+  }
 }
 
 /** Holds back the risky changes to one watched path, and the changed symlinks on the way to it. */
@@ -199,15 +206,4 @@ function isInBin(path: BytePath): boolean {
 function replacedParent(tree: Tree, key: Key): Key | undefined {
   for (let at = parentOf(key); at !== ''; at = parentOf(at)) if ((tree.at(at)?.type ?? 'dir') !== 'dir') return at
   return undefined
-}
-
-/** Puts the held paths back as `base` has them, and drops the new directories that this leaves empty. */
-function withoutKeys(offered: Tree, base: Tree, held: HeldBack[]): Tree {
-  const keys = held.map(({ key }) => key)
-  let tree = graft(offered, base, keys)
-  for (const key of keys) {
-    for (let at = parentOf(key); !base.at(at) && tree.subtree(at).entries.size === 0; at = parentOf(at))
-      tree = new Draft(tree).set(at, undefined).finish()
-  }
-  return tree
 }
