@@ -9,7 +9,10 @@ import { bringUpToDate, type Job, readyMachine, type StartedRun, startRun } from
 import { startServices } from './services.ts'
 import { ensureSetup } from './setup/setup.ts'
 
-/** Provisions the workspace if need be, and then starts a command. */
+/**
+ * Starts a command. `setup:` and `services:` come first, unless the job is bare or comes from inside the workspace.
+ * A service that the command's sync has stopped is started again.
+ */
 export async function startCommand(
   workspace: Workspace,
   caller: Caller,

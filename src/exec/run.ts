@@ -221,7 +221,7 @@ export function startRun(
       .finally(() => lease?.end())
       .then(async () => {
         machine.usedAt = Date.now()
-        const finished = await locked.withLock(() => finish(locked, caller, job, { number: step, run, before }))
+        const finished = await workspace.withLock((again) => finish(again, caller, job, { number: step, run, before }))
         return { ...finished, notices: [...finished.notices, ...((await lease?.end()) ?? [])] }
       })
     // There may be no client to await a failure. The next verb then runs into the same problem, and reports it.

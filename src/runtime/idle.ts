@@ -1,4 +1,4 @@
-// Pausing a workspace: when asked to, and when it has been idle. Any use resumes it.
+// Notices that a workspace is idle, and resumes it when it is used. `freeze` in lifecycle.ts is what pauses it.
 
 import { introduce, raiseGatesQuietly } from '../access/index.ts'
 import type { Locked, Machine, Workspace } from '../workspace/index.ts'

@@ -68,8 +68,9 @@ export interface WorkspaceDependencies {
 declare const IS_LOCKED: unique symbol
 
 /**
- * A workspace whose lock the caller holds. Only `withLock` gives one, so a function that takes one cannot be called
- * without the lock. The lock is not re-entrant: such a function must not wait for `withLock` on the same workspace.
+ * A workspace whose lock the caller holds. `withLock`, `withOwnLock` and the registry's exclusive lock hand one to their
+ * callback, which must not use it as such afterwards. The lock is not re-entrant, so a function that takes a `Locked`
+ * must not wait for `withLock` on the same workspace.
  */
 export type Locked = Workspace & { readonly [IS_LOCKED]: true }
 

@@ -1,4 +1,4 @@
-// A saved machine in the store. It is an ordinary tree whose files are runs of pages, so equal pages are stored once.
+// Stores a saved machine's memory, disk and devices as a tree. Its files are runs of pages, so equal pages are stored once.
 import { closeSync, openSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { readFully, writeFully } from '../../linux/editor.ts'
