@@ -69,10 +69,9 @@ test('a disk that fills up in the middle of a checkpoint or a hibernation refuse
     '-C',
     box.project,
   ]
-  const leave = (size) =>
-    box.host(
-      `cd "$PAWL_HOME"; fallocate -l ${size} room; fallocate -l $(df -B1 --output=avail . | tail -1) filler; rm room`,
-    )
+  // A running guest may take a block between the two commands, and then there is less room than `df` said.
+  const FILL = 'fallocate -l $(df -B1 --output=avail . | tail -1) filler'
+  const leave = (size) => box.host(`cd "$PAWL_HOME"; fallocate -l ${size} room; ${FILL} || ${FILL} || ${FILL}; rm room`)
   try {
     box.ok('trust')
     await thinkingShell(box)
