@@ -62,3 +62,14 @@ test.for(['--unshallow', '--deepen 1'])('apply brings the history that `git fetc
   box.ok('apply')
   expect(box.host('git log --format=%s; git fsck --no-dangling 2>&1')).toBe(log)
 })
+
+test('a shallow branch that the workspace deleted and pruned stays whole on the host', () => {
+  const box = new Playground()
+  box.host(`git switch -qc side; git commit -qm aside --allow-empty; git commit -qm side --allow-empty; git switch -q main
+    git commit -qm more --allow-empty; git clone -q --bare . origin.git; rm -rf .git
+    git clone -q --depth 1 "file://$PWD/origin.git" shallow; mv shallow/.git .; rm -r shallow
+    echo origin.git >> .git/info/exclude; git fetch -q --depth 1 origin side:side`)
+  box.inside('git branch -qD side; git reflog expire --expire=now --all; git gc -q --prune=now; echo new > lib/alpha')
+  box.ok('apply')
+  expect(box.host('cat lib/alpha; git log --format=%s side; git fsck --no-dangling 2>&1')).toBe('new\nside\n')
+})

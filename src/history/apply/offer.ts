@@ -16,6 +16,7 @@ import { type Key, same, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import { autorunInCommits, withoutStaged } from './autorun/committed.ts'
 import { withoutAutorun } from './autorun/hold.ts'
+import { keepingShallowEnds } from './shallow.ts'
 
 export interface Offer {
   /** The base, plus the changes that may be applied. */
@@ -37,7 +38,8 @@ export async function offerPending(workspace: Workspace, named: Key[], env: Node
   let offer = await offerFrom(workspace, head, named, env)
   const barred = await barredRefs(workspace, offer.tree, named, env)
   if (barred.length > 0) offer = await offerFrom(workspace, head, named, env, barred)
-  return { ...offer, tree: await withoutStaged(workspace, offer.tree, env), notices }
+  const tree = await withoutStaged(workspace, offer.tree, env)
+  return { ...offer, tree: await keepingShallowEnds(workspace, tree), notices }
 }
 
 /** Returns the changes that apply holds back unless the user names them. */
