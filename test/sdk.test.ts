@@ -34,6 +34,24 @@ test('the SDK runs a step, undoes it, and reports errors by code', async () => {
   await pawl.close()
 })
 
+test('commands in a row each run once, also across a crash of the daemon and a removal that is undone', async () => {
+  const box = new Playground()
+  const workspace = await (await connected(box)).workspaces.create({ project: box.project, name: 'fix' })
+  const count = () => sh(workspace, 'echo run >> runs; wc -l < runs')
+  expect([await count(), await count()]).toEqual(['1\n', '2\n'])
+  // These calls block, so the SDK cannot notice in between that its connection has ended.
+  const { pid } = box.json('daemon', 'status')
+  box.host(`kill -9 ${pid}; while [ -e /proc/${pid}/fd/0 ]; do sleep 0.01; done`)
+  expect(await count()).toBe('3\n')
+  box.ok('daemon', 'stop')
+  expect(await count()).toBe('4\n')
+  box.ok('rm', '--force', 'fix')
+  box.ok('undo', '-w', 'fix')
+  expect(await count()).toBe('5\n')
+  const both = await Promise.all([sh(workspace, 'echo one'), sh(workspace, 'cat', { input: 'two' })])
+  expect(both).toEqual(['one\n', 'two'])
+})
+
 test('the API is HTTP on a socket that only its user can reach', () => {
   const box = new Playground()
   const { id } = box.json('create', 'task')

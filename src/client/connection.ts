@@ -151,11 +151,11 @@ export class Connection {
     }
   }
 
-  upgrade(path: string): Promise<Duplex> {
+  upgrade(path: string): Promise<Socket> {
     return this.persisting(() => this.upgradeOnce(path))
   }
 
-  private async upgradeOnce(path: string): Promise<Duplex> {
+  private async upgradeOnce(path: string): Promise<Socket> {
     const outgoing = await this.open('GET', path, { connection: 'Upgrade', upgrade: RUN_PROTOCOL })
     return new Promise((upgraded, failed) => {
       outgoing.on('error', (cause) => failed(this.lost(cause)))
@@ -229,6 +229,11 @@ export class Connection {
     }
   }
 
+  /** @internal */
+  async waitForHolds(path: string): Promise<void> {
+    for (const hold of [...this.holds]) await hold(path)
+  }
+
   close(): void {
     this.isClosed = true
     for (const socket of this.sockets) socket.destroy()
@@ -251,7 +256,7 @@ export class Connection {
   }
 
   private async dial(path: string): Promise<Socket | undefined> {
-    for (const hold of [...this.holds]) await hold(path)
+    await this.waitForHolds(path)
     if (this.url) return undefined
     const socket = await (this.inside ? connectTo(INSIDE.api) : dialDaemon(this.home, true))
     if (!socket) throw this.lost(new Error('nothing listens'))

@@ -7,7 +7,7 @@ import type { RunRequest, Stream } from '../protocol/run.ts'
 import { Attachment } from './attachment.ts'
 import { aborted, segment, withinLimit } from './connection.ts'
 import type { LaunchOptions, Link } from './link.ts'
-import { openRun } from './run.ts'
+import { RunChannel } from './run.ts'
 
 const MOST_KEPT = 64 * MiB
 
@@ -125,7 +125,7 @@ export async function exec(
     for (let at = 0; at < bytes.length; at += MiB) await channel.tell('input', { bytes: bytes.subarray(at, at + MiB) })
     await channel.tell('input', { bytes: Buffer.alloc(0) })
   }
-  const channel = await openRun(link.connection, link.info.id, {
+  const channel = await RunChannel.open(link.connection, link.info.id, {
     started: (started) => {
       hasStarted = true
       notices.push(...started.notices)
@@ -139,12 +139,15 @@ export async function exec(
   })
   const abort = (): void => signal && giveUp(aborted(signal))
   signal?.addEventListener('abort', abort)
+  let isReusable = false
   try {
     if (signal?.aborted) throw aborted(signal)
     const streams = { stdin: input === undefined ? 'none' : 'pipe', stdout: 'pipe', stderr: 'pipe' } as const
     const request = { command, ...link.launching(options), streams, timeoutSeconds, apply, agent, unattended, ...as }
     withinLimit(request)
     const { step, problem, denied, ...result } = await channel.call('run', request)
+    // Input that is still on its way must not reach another command.
+    isReusable = result.keepAlive === true && input === undefined
     if (problem && step.exitCode === 125) throw new PawlError('invalid', problem)
     if (problem) await output.stderr.add(Buffer.from(`pawl: ${problem}\n`))
     const [stdout, stderr] = await Promise.all([output.stdout.text(), output.stderr.text()])
@@ -152,10 +155,13 @@ export async function exec(
     const truncated = (output.stdout.isCut || output.stderr.isCut) && { truncated: true as const }
     return { ...step, denied, notices: [...notices, ...result.notices], stdout, stderr, ...truncated }
   } catch (error) {
-    throw failure ? failure.error : error
+    if (failure) throw failure.error
+    if (channel.wasStale && !hasStarted) return exec(link, command, options, as)
+    throw error
   } finally {
     signal?.removeEventListener('abort', abort)
-    channel.close()
+    if (isReusable && !failure) channel.keep()
+    else channel.close()
   }
 }
 

@@ -61,6 +61,8 @@ export interface RunResult {
   denied: Denial[]
   applied?: Applied | undefined
   notices: Notice[]
+  /** The channel can run another command. */
+  keepAlive?: boolean | undefined
 }
 
 /** What a client may call once its request has been upgraded. */

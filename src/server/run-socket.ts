@@ -51,19 +51,15 @@ export function checkMayApply(identity: Identity, { apply }: { apply?: boolean |
   if (apply && !isAtLeast(identity.role, 'reviewer')) throw forbidden(identity, 'reviewer')
 }
 
-export function upgradeToRun({
-  registry,
-  daemon,
-  launch,
-  workspace,
-  identity,
-  request,
-  response,
-}: Call<unknown>): undefined {
+export function upgradeToRun(call: Call<unknown>): undefined {
+  const { registry, daemon, launch, identity, request, response } = call
   const socket = takeOver(request, response, RUN_PROTOCOL)
   socket.write(`HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: ${RUN_PROTOCOL}\r\n\r\n`)
 
+  let { workspace } = call
   let starting: Promise<StartedRun> | undefined
+  /** What becomes of the running command if the client disconnects. */
+  let abandon: (() => void) | undefined
   /** Acts on the connection's command. Anything that a client does to its command wakes the workspace. */
   const toRun = async (
     act: (supervisor: StartedRun['machine']['channel'], tag: number) => Promise<unknown>,
@@ -79,6 +75,8 @@ export function upgradeToRun({
     if (starting) throw new PawlError('invalid', 'a connection runs one command')
     const job = parse(schemas.run, body)
     checkMayApply(identity, job)
+    // Since the connection's last command, the workspace may have been removed and brought back.
+    workspace = registry.get(workspace.id)
     const person =
       job.interactive && isAtLeast(identity.role, 'reviewer') ? attend(registry, workspace, channel) : undefined
     const start = async (): Promise<StartedRun> => {
@@ -96,20 +94,24 @@ export function upgradeToRun({
     }
     starting = start()
     const { machine, step: tag, exited, result } = await starting
-    // For a side effect, close stdin instead of detaching: the ledger needs its output even after the client has gone.
-    const leave = (): unknown =>
-      job.once
-        ? machine.channel.tell('input', { tag, bytes: Buffer.alloc(0) })
-        : machine.channel.tell('detach', { tag })
-    void channel.closed.then(() => machine.runs.has(tag) && leave())
-    if (job.tethered)
-      void channel.closed.then(() => (machine.runs.has(tag) ? kill() : undefined)).catch(() => undefined)
+    abandon = () => {
+      if (!machine.runs.has(tag)) return
+      // For a side effect, close stdin instead of detaching: the ledger needs its output even after the client has gone.
+      if (job.once) void machine.channel.tell('input', { tag, bytes: Buffer.alloc(0) })
+      else void machine.channel.tell('detach', { tag })
+      if (job.tethered) kill().catch(() => undefined)
+    }
+    if (!channel.isOpen) abandon()
     // Defer `exited`, so that the supervisor is asked for the step's files first and works on that meanwhile.
     const told = exited.then(
       ({ inputTaken }) => setImmediate().then(() => channel.notify('exited', { inputTaken })),
       () => undefined,
     )
-    return result.finally(() => told).finally(daemon.afterWork)
+    const finished = await result.finally(() => told).finally(daemon.afterWork)
+    // Only the daemon's own user has an identity that cannot change while the connection stays open.
+    if (person || identity.token || identity.inside) return finished
+    starting = abandon = undefined
+    return { ...finished, keepAlive: true }
   }
   const handlers: Handlers<RunCalls> = {
     run: (body) => withHintsFor(subjectOf(workspace), () => run(body)),
@@ -127,6 +129,7 @@ export function upgradeToRun({
     kill,
   }
   const channel: Channel<RunEvents, RunCalls> = new Channel(socket, 'the client', handlers, JSON_BODY_BYTES)
+  void channel.closed.then(() => abandon?.())
 }
 
 /** While a person is connected, sends them the workspace's questions and forwards the ports that its command opens. */

@@ -1,7 +1,7 @@
 // Runs a command in a workspace in the foreground, and relays its streams, signals and job control.
 
 import { constants } from 'node:os'
-import { openRun } from '../../client/run.ts'
+import { RunChannel } from '../../client/run.ts'
 import type { Workspace } from '../../client/workspace.ts'
 import { PawlError } from '../../model/errors.ts'
 import { relay } from '../../protocol/relay.ts'
@@ -86,7 +86,7 @@ export async function attend(
     interrupt: () => (running ? passOn('SIGINT') : process.kill(process.pid, 'SIGINT')),
   })
 
-  const channel = await openRun(connection(), workspace.id, {
+  const channel = await RunChannel.open(connection(), workspace.id, {
     started: ({ step: number, notices }) => {
       step = number
       stopProgress()
