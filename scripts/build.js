@@ -4,6 +4,7 @@ import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync } from 'n
 import { basename, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { mendGlobalInstall } from './mend-global-install.js'
+import { spellOutWireTypes } from './wire-types.js'
 
 const root = fileURLToPath(new URL('..', import.meta.url))
 const run = (program, args, env) => execFileSync(program, args, { cwd: root, env, stdio: ['ignore', 2, 2] })
@@ -130,4 +131,7 @@ await Promise.all([
   }),
 ])
 
-if (process.argv.includes('--types')) run(join(root, 'node_modules/.bin/tsc'), ['-p', 'tsconfig.types.json'])
+if (process.argv.includes('--types')) {
+  run(join(root, 'node_modules/.bin/tsc'), ['-p', 'tsconfig.types.json'])
+  await spellOutWireTypes(root, build)
+}

@@ -1,15 +1,16 @@
 // Attaches a WebSocket to a command that runs independently of any client. Each client reads at its own pace.
+
 import { type RawData, type WebSocket, WebSocketServer } from 'ws'
-import { z } from 'zod'
 import { followOutput } from '../exec/index.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { JSON_BODY_BYTES } from '../model/limits.ts'
 import { Mutex } from '../model/locks.ts'
 import { ATTACH_PROTOCOL, type AttachMessage, encodeOutput } from '../protocol/live.ts'
+import { attachOrder } from '../protocol/shapes.ts'
 import type { Machine } from '../workspace/index.ts'
 import { takeOver, untilAborted } from './answers.ts'
 import { forbidden } from './identity.ts'
-import { parse, signal, size } from './parse.ts'
+import { parse } from './parse.ts'
 import type { Call } from './route.ts'
 
 const ESC = '\x1b'
@@ -19,12 +20,6 @@ const ESC = '\x1b'
  */
 const ANSWERS = new RegExp(`${ESC}\\[(?:[?>][\\d;]*c|\\??\\d+;\\d+R|0n|\\??\\d+;\\d\\$y)`, 'g')
 const CLOSED = { done: 1000, refused: 1008 }
-
-const order = z.discriminatedUnion('type', [
-  z.strictObject({ type: z.literal('resize'), ...size }),
-  z.strictObject({ type: z.literal('signal'), signal }),
-  z.strictObject({ type: z.literal('end') }),
-])
 
 const handshakes = new WebSocketServer({
   noServer: true,
@@ -95,7 +90,7 @@ async function obey(
   data: RawData,
   isBinary: boolean,
 ): Promise<unknown> {
-  const given = isBinary ? undefined : parse(order, parseOrder(data.toString()))
+  const given = isBinary ? undefined : parse(attachOrder, parseOrder(data.toString()))
   // A viewer's resize is ignored rather than refused, because its window may change size at any time.
   if (identity.role === 'viewer' && given?.type !== 'resize') throw forbidden(identity, 'agent')
   const run = machine?.runs.get(tag)

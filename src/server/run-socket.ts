@@ -1,51 +1,24 @@
 // A request to run a command is upgraded to a channel, which carries its streams and signals.
+
 import { constants } from 'node:os'
 import { setImmediate } from 'node:timers/promises'
-import { z } from 'zod'
 import { type StartedRun, settleSecretFiles } from '../exec/index.ts'
 import { PawlError } from '../model/errors.ts'
-import { COPIED_INPUT_BYTES, JSON_BODY_BYTES } from '../model/limits.ts'
+import { JSON_BODY_BYTES } from '../model/limits.ts'
 import { isAtLeast } from '../model/roles.ts'
 import { Channel, type Handlers } from '../protocol/channel.ts'
 import { RUN_PROTOCOL, type RunCalls, type RunEvents } from '../protocol/run.ts'
+import * as shapes from '../protocol/shapes.ts'
 import { captureChanges, killSteps } from '../runtime/index.ts'
 import type { Registry, Workspace } from '../workspace/index.ts'
 import { takeOver } from './answers.ts'
 import { addressNotices, subjectOf, withHintsFor } from './hints.ts'
 import { forbidden, type Identity } from './identity.ts'
-import { agentLaunchFields, flag, launching, parse, signal, size, text } from './parse.ts'
+import { parse } from './parse.ts'
 import type { Call } from './route.ts'
 
 const MOST_FORWARDS = 200
 const INTERRUPTING = (['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const).map((name) => constants.signals[name])
-
-const schemas = {
-  run: z.strictObject({
-    ...agentLaunchFields,
-    check: text.optional(),
-    once: z.strictObject({ key: text, attempt: text }).optional(),
-
-    ...launching,
-    timeoutSeconds: z.number().positive().optional(),
-    apply: flag,
-    interactive: flag,
-    tethered: flag,
-    streams: z.strictObject({
-      stdin: z.enum(['none', 'pipe', 'terminal']),
-      stdinFile: z
-        .string()
-        .max(2 * COPIED_INPUT_BYTES)
-        .optional(),
-      stdout: z.enum(['pipe', 'terminal']),
-      stderr: z.enum(['pipe', 'terminal', 'stdout']),
-      terminal: z.strictObject({ ...size, raw: z.boolean() }).optional(),
-    }),
-  }),
-  input: z.strictObject({ bytes: z.instanceof(Buffer) }),
-  closeOutput: z.strictObject({ stream: z.enum(['stdout', 'stderr']) }),
-  resize: z.strictObject(size),
-  signal: z.strictObject({ signal }),
-}
 
 export function checkMayApply(identity: Identity, { apply }: { apply?: boolean | undefined }): void {
   if (apply && !isAtLeast(identity.role, 'reviewer')) throw forbidden(identity, 'reviewer')
@@ -73,7 +46,7 @@ export function upgradeToRun(call: Call<unknown>): undefined {
     toRun((_, tag) => workspace.withLock((locked) => killSteps(locked, [tag]).then(() => captureChanges(locked))))
   const run: Handlers<RunCalls>['run'] = async (body) => {
     if (starting) throw new PawlError('invalid', 'a connection runs one command')
-    const job = parse(schemas.run, body)
+    const job = parse(shapes.runRequest, body)
     checkMayApply(identity, job)
     // Since the connection's last command, the workspace may have been removed and brought back.
     workspace = registry.get(workspace.id)
@@ -115,13 +88,14 @@ export function upgradeToRun(call: Call<unknown>): undefined {
   }
   const handlers: Handlers<RunCalls> = {
     run: (body) => withHintsFor(subjectOf(workspace), () => run(body)),
-    input: (given) => toRun((supervisor, tag) => supervisor.call('input', { tag, ...parse(schemas.input, given) })),
+    input: (given) => toRun((supervisor, tag) => supervisor.call('input', { tag, ...parse(shapes.runInput, given) })),
     closeOutput: (given) =>
-      toRun((supervisor, tag) => supervisor.call('closeOutput', { tag, ...parse(schemas.closeOutput, given) })),
-    resize: (given) => toRun((supervisor, tag) => supervisor.call('resize', { tag, ...parse(schemas.resize, given) })),
+      toRun((supervisor, tag) => supervisor.call('closeOutput', { tag, ...parse(shapes.runCloseOutput, given) })),
+    resize: (given) =>
+      toRun((supervisor, tag) => supervisor.call('resize', { tag, ...parse(shapes.runResize, given) })),
     signal: (given) =>
       toRun((supervisor, tag) => {
-        const sent = parse(schemas.signal, given)
+        const sent = parse(shapes.runSignal, given)
         const running = workspace.machine?.runs.get(tag)
         if (running && INTERRUPTING.includes(sent.signal)) running.wasSignalled = true
         return supervisor.call('signal', { tag, ...sent })

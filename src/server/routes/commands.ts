@@ -45,7 +45,7 @@ export const commandRoutes = [
       stdin: flag.describe('Keep its input open, for attached clients to write to.'),
     }),
     status: 202,
-    output: z.object({ step: z.int(), notices: shapes.notices }),
+    output: shapes.started,
     async handle({ workspace, identity, daemon, launch, input: { restart, stdin, ...request } }) {
       checkMayApply(identity, request)
       const streams = { ...DETACHED.streams, stdin: stdin ? 'pipe' : 'none' } as const
@@ -104,7 +104,7 @@ export const commandRoutes = [
       columns: columns.optional(),
     }),
     status: 201,
-    output: shapes.terminal.extend({ notices: shapes.notices }),
+    output: shapes.openedTerminal,
     handle: ({ workspace, identity, input, launch }) => openTerminal(workspace, identity, input, launch),
   }),
   route({

@@ -4,7 +4,7 @@ import { moveArtifacts } from '../../exec/index.ts'
 import { collect, fsck, relink, repair } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { toBytes } from '../../model/paths.ts'
-import { isAtLeast, ROLES } from '../../model/roles.ts'
+import { isAtLeast } from '../../model/roles.ts'
 import { VERSION } from '../../model/version.ts'
 import { API_VERSION, ENGINES } from '../../protocol/api.ts'
 import * as shapes from '../../protocol/shapes.ts'
@@ -21,21 +21,21 @@ export const daemonRoutes = [
     at: 'GET /daemon',
     summary: "The daemon's version",
     needs: 'viewer',
-    output: z.object({ pid: z.int(), api: z.int(), version: text }),
+    output: shapes.daemonInfo,
     handle: () => ({ pid: process.pid, api: API_VERSION, version: VERSION }),
   }),
   route({
     at: 'POST /daemon/stop',
     summary: 'Stop the daemon and every workspace. Virtual machines hibernate',
     needs: 'host',
-    output: z.object({ notices: shapes.notices }),
+    output: shapes.onlyNotices,
     handle: ({ daemon }) => daemon.stop(),
   }),
   route({
     at: 'GET /activity',
     summary: 'Long work that is under way. It may concern anyone, so it is empty except for an admin of the host',
     needs: 'viewer',
-    output: z.array(z.object({ label: text, done: z.int(), total: z.int().optional() })),
+    output: z.array(shapes.activity),
     handle: ({ identity }) => (ownsHost(identity) ? activities() : []),
   }),
   route({
@@ -100,7 +100,7 @@ export const daemonRoutes = [
     summary: 'Exchange the code with which `pawl ui` opened a browser for its token',
     needs: 'nothing',
     input: z.strictObject({ code: text }),
-    output: z.object({ token: text }),
+    output: shapes.redeemedTicket,
     handle({ request, input }) {
       const token = servedBy(request)?.redeem(input.code)
       if (token) return { token }
@@ -111,16 +111,14 @@ export const daemonRoutes = [
     at: 'GET /identity',
     summary: 'Who the caller is',
     needs: 'viewer',
-    output: z.object({ actor: text, role: z.enum(ROLES) }),
+    output: shapes.identityInfo,
     handle: ({ identity: { actor, role } }) => ({ actor, role }),
   }),
   route({
     at: 'GET /doctor',
     summary: 'Check the machine',
     needs: 'host',
-    output: z.array(
-      z.object({ check: text, status: z.enum(['ok', 'warning', 'failed']), detail: text, remedy: text.optional() }),
-    ),
+    output: z.array(shapes.finding),
     async handle({ registry }) {
       const directories = registry.projects.all().reduce((sum, project) => sum + project.directories, 0)
       return [...(await doctor(registry.store, directories)), checkVmEngine()]
@@ -139,13 +137,7 @@ export const daemonRoutes = [
     summary: 'Check the store and the logs, and repair the store',
     needs: 'host',
     input: z.strictObject({ repair: flag.describe('Mend what has a good copy anywhere, and list the rest.') }),
-    output: z.object({
-      objects: z.int(),
-      events: z.int(),
-      problems: z.array(text),
-      repaired: z.array(text),
-      notices: shapes.notices,
-    }),
+    output: shapes.checked,
     handle: ({ registry, input }) => (input.repair ? repair(registry) : fsck(registry)),
   }),
   route({
@@ -153,7 +145,7 @@ export const daemonRoutes = [
     summary: 'Bring the workspaces of a project that was moved along',
     needs: 'host',
     input: z.strictObject({ project: absolute, from: absolute.optional() }),
-    output: z.object({ from: text, to: text }),
+    output: shapes.relinked,
     async handle({ registry, input }) {
       const moved = await relink(registry, input.project, input.from)
       moveArtifacts(registry.store, toBytes(moved.from), toBytes(moved.to))

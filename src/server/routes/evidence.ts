@@ -35,7 +35,7 @@ export const evidenceRoutes = [
     summary: 'Its steps without their changes. With `after`, which is the last `seq`, those that are new or differ',
     needs: 'viewer',
     input: z.strictObject({ after: countInQuery.optional() }),
-    output: z.object({ steps: z.array(shapes.outline), seq: z.int(), state: text }),
+    output: shapes.outlineUpdate,
     handle: withLock(async (workspace, _caller, { after }) => {
       await captureChanges(workspace)
       return { ...outline(workspace, after), state: stateId(workspace) }
@@ -45,7 +45,7 @@ export const evidenceRoutes = [
     at: 'GET /overview',
     summary: 'Every workspace that the caller reaches, without the sizes that take long to work out',
     needs: 'viewer',
-    output: z.array(shapes.listing.omit({ step: true, pending: true, size: true, snapshotSize: true })),
+    output: z.array(shapes.overview),
     handle: (call) => reachable(call).map(({ info, condition }) => ({ ...info, state: condition })),
   }),
   route({
@@ -97,7 +97,7 @@ export const evidenceRoutes = [
     summary: "Run a SELECT over the views of a project's logs, or of one",
     needs: 'viewer',
     input: z.strictObject({ project: where, workspace: text.optional(), query: text }),
-    output: z.object({ columns: z.array(text), rows: z.array(z.array(z.union([z.string(), z.number(), z.null()]))) }),
+    output: shapes.queryResult,
     async handle(call) {
       const { project, workspace, query: sql } = call.input
       const among =
@@ -119,7 +119,7 @@ export const evidenceRoutes = [
     at: 'DELETE /removed/:id',
     summary: 'Erase its evidence, and its files if they are kept',
     needs: 'admin',
-    output: shapes.collected,
+    output: shapes.collected.partial({ expired: true, freed: true }),
     handle(call) {
       const { registry, identity } = call
       registry.removed.forget(removedRecordById(call).id)

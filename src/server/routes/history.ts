@@ -88,9 +88,7 @@ export const historyRoutes = [
       brief: flag,
     }),
     raw: 'bytes',
-    output: shapes.changes.or(
-      z.array(z.object({ path: text, before: text.optional(), after: text.optional(), heldBack: text.optional() })),
-    ),
+    output: shapes.changes.or(z.array(shapes.filePair)),
     handle(call) {
       const { registry, workspace, response, identity } = call
       const input = { ...call.input, insideOnly: identity.role === 'viewer' }

@@ -26,7 +26,7 @@ export const ruleRoutes = [
       rule: z.enum([...PATH_RULES, 'unset']),
       save: flag,
     }),
-    output: z.object({ rule: z.object({ kind: text, subject: text, rule: text.optional() }), notices: shapes.notices }),
+    output: shapes.ruleSet,
     async handle(call) {
       const { kind, subject = '', rule, save } = call.input
       const edit = { kind, subject, rule: rule === 'unset' ? undefined : rule }
@@ -38,7 +38,7 @@ export const ruleRoutes = [
     summary: 'The rules in force',
     needs: 'viewer',
     input: scope,
-    output: z.object({ rules: z.array(shapes.rule), notices: shapes.notices }),
+    output: shapes.ruleList,
     async handle(call) {
       const found = await scopeOf(call, call.input)
       const { rulebook } = found.project
@@ -55,7 +55,7 @@ export const ruleRoutes = [
     summary: 'The rule that decides for a path, or for an admin of the host also for a host',
     needs: 'viewer',
     input: scope.extend({ kind: z.enum(['path', 'host']), subject: text.min(1), env: variables.optional() }),
-    output: shapes.rule.extend({ target: text }),
+    output: shapes.explainedRule,
     async handle(call) {
       const { identity, input } = call
       const found = await scopeOf(call, input)
@@ -73,7 +73,7 @@ export const ruleRoutes = [
     summary: 'Accept pawl.yaml as it is now',
     needs: 'host',
     input: onHost,
-    output: z.object({ accepted: z.array(text), notices: shapes.notices }),
+    output: shapes.trusted,
     handle: async (call) => trust(call.registry, (await scopeOf(call, call.input)).project),
   }),
   route({
@@ -81,7 +81,7 @@ export const ruleRoutes = [
     summary: 'Write a starting pawl.yaml and .agent/ into a project',
     needs: 'host',
     input: onHost,
-    output: z.object({ written: z.array(text) }),
+    output: shapes.initialized,
     handle: async (call) => ({ written: writeStartingFiles((await scopeOf(call, call.input)).project.root) }),
   }),
   route({
@@ -107,7 +107,7 @@ export const ruleRoutes = [
     needs: 'reviewer',
     input: scopeInQuery,
     raw: 'lines',
-    output: z.object({ waiting: z.array(shapes.question) }),
+    output: shapes.waitingQuestions,
     async handle(call) {
       const sees = await chooser(call)
       const send = streamTo(call.response, 'lines')
@@ -122,7 +122,7 @@ export const ruleRoutes = [
     summary: 'Answer a question',
     needs: 'reviewer',
     input: z.strictObject({ answer: z.enum(ANSWERS), directory: flag }),
-    output: z.object({ answered: shapes.answered, notices: shapes.notices }),
+    output: shapes.answerResult,
     handle(call) {
       const { registry, identity, input } = call
       const id = Number(call.param('question')) || 0

@@ -44,7 +44,7 @@ export const sessionRoutes = [
     at: 'GET /workspaces/:workspace/agents',
     summary: 'The agents that can be run, and whether each needs a fork of its own first',
     needs: 'viewer',
-    output: z.array(z.object({ name: z.string(), forks: z.boolean() })),
+    output: z.array(shapes.agentInfo),
     handle: ({ workspace }) => listAgents(workspace),
   }),
   route({

@@ -30,12 +30,7 @@ export const taskRoutes = [
     at: 'POST /workspaces/:workspace/tasks',
     summary: 'Add a task. Adding the very same one again changes nothing',
     needs: 'agent',
-    input: z.strictObject({
-      id: text,
-      title: text.max(1000).optional(),
-      check: text.max(10_000).optional(),
-      after: z.array(text).optional(),
-    }),
+    input: shapes.newTask,
     output: shapes.task,
     handle: ({ sessionContext, workspace, identity, input }) => addTask(sessionContext, workspace, identity, input),
   }),
@@ -59,7 +54,7 @@ export const taskRoutes = [
     summary: 'Claim a task, by default the first that is free. The answer has none if none is',
     needs: 'agent',
     input: z.strictObject({ id: text.optional(), owner, leaseSeconds, wait: flag, ...checking }),
-    output: z.object({ task: shapes.task.optional() }),
+    output: shapes.claimed,
     async handle({ sessionContext, workspace, identity, input, gone }) {
       const attempt = (): Promise<TaskInfo | undefined> => claimTask(sessionContext, workspace, identity, input)
       return {

@@ -249,7 +249,7 @@ export const workspaceRoutes = [
     needs: 'agent',
     notInside: true,
     input: z.strictObject({ ambient }),
-    output: z.object({ notices: shapes.notices }),
+    output: shapes.onlyNotices,
     async handle({ workspace, identity, input }) {
       workspace.project.rulebook.reload()
       if (workspace.policy.setup.length === 0)

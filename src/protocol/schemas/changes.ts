@@ -1,0 +1,44 @@
+// Changes to files, and notices, which most other answers hold.
+import { z } from 'zod'
+import { bool, named, text } from './primitives.ts'
+
+export const notice = named('Notice', {
+  message: text,
+  hint: text.optional(),
+})
+/** A message for the user that is not an error. */
+export type Notice = z.infer<typeof notice>
+
+export const notices = z.array(notice)
+
+export const change = named('Change', {
+  path: text,
+  pathBase64: text.optional().describe('The exact bytes of a path that is not UTF-8.'),
+  kind: z.enum(['added', 'modified', 'deleted', 'renamed']),
+  from: text.optional(),
+  fromBase64: text.optional(),
+  shared: z.literal(true).optional().describe('Another step wrote the same file between the same two captures.'),
+  heldBack: text.optional().describe('In a diff of pending changes: why a plain apply would hold this change back.'),
+})
+export type Change = z.infer<typeof change>
+
+export const changes = z.array(change)
+
+export const gitChange = named('GitChange', {
+  path: text,
+  kind: z.enum(['added', 'modified', 'deleted']),
+  refs: z.array(z.object({ name: text, from: text.optional(), to: text.optional() })),
+  index: bool,
+  files: z.array(text).describe('Hooks, config and the like, relative to the Git directory.'),
+})
+/** What happened inside one Git directory. */
+export type GitChange = z.infer<typeof gitChange>
+
+export const filePair = z.object({
+  path: text,
+  before: text.optional(),
+  after: text.optional(),
+  heldBack: text.optional(),
+})
+/** Both versions of a changed file, in base64. */
+export type FilePair = z.infer<typeof filePair>
