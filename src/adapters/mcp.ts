@@ -1,5 +1,6 @@
 // An MCP server on stdio for the briefing, tasks, checks, notes and side effects. The daemon treats its calls as an
 // agent's, even if it was started outside a workspace.
+
 import { PassThrough } from 'node:stream'
 import { setTimeout } from 'node:timers/promises'
 import { McpServer } from '@modelcontextprotocol/server'
@@ -10,7 +11,7 @@ import { type ExecResult, exec } from '../client/exec.ts'
 import { Handoff } from '../client/handoff.ts'
 import { toPawlError } from '../model/errors.ts'
 import { VERSION } from '../model/version.ts'
-import type { Moved, Step } from '../protocol/api.ts'
+import type { Moved, Status, Step } from '../protocol/api.ts'
 import { TASK_ENDINGS } from '../protocol/handoff.ts'
 
 const SETTLE_MS = 100
@@ -117,7 +118,7 @@ function buildServer(handoff: Handoff, running: Set<Promise<unknown>>): McpServe
       movedOf(await handoff.note(path, content, { ...options, source: ingested ? 'ingested' : 'agent' })),
   )
   tool('log', 'The latest steps, with what each really changed.', {}, async () => {
-    const { step } = await link.get<{ step: number }>('status')
+    const { step } = await link.get<Status>('status')
     return (await link.post<Step[]>('log', { from: Math.max(1, step - STEPS_SHOWN + 1) })).map(stepOf)
   })
   tool('checkpoint', 'Names the present state, to go back to.', { name: text }, (input) =>

@@ -36,9 +36,7 @@ export async function printPatch(workspace: Workspace, options: DiffOptions): Pr
 /** Opens copies of both versions in the user's `git difftool`. */
 export async function openDiffTool(workspace: Workspace, options: DiffOptions): Promise<void> {
   const query = { ...diffQuery(options), format: 'files', brief: true }
-  const pairs = await waitFor(
-    connection().json<(FilePair & { heldBack?: string })[]>('POST', `/workspaces/${workspace.id}/diff`, query),
-  )
+  const pairs = await waitFor(connection().json<FilePair[]>('POST', `/workspaces/${workspace.id}/diff`, query))
   for (const { path, heldBack } of pairs) if (heldBack) say(printable(`held back: ${path}: ${heldBack}`))
   const { spawnSync } = await import('node:child_process')
   const directory = mkdtempSync(join(tmpdir(), 'pawl-diff-'))

@@ -1,10 +1,12 @@
 // The API calls for briefings, tasks, checks, notes and side effects, through which one session hands over to the next.
 // The CLI and the MCP server use them.
+
 import type { Moved } from '../protocol/api.ts'
 import type {
   AgentInfo,
   Briefing,
   CheckInfo,
+  Claimed,
   LedgerEntry,
   MemoryInfo,
   NewTask,
@@ -58,7 +60,7 @@ export class Handoff {
   async claim(
     options: Leasing & { id?: string | undefined; wait?: boolean | undefined },
   ): Promise<TaskInfo | undefined> {
-    return (await this.link.post<{ task?: TaskInfo }>('claims', { ...options, ...this.checking() })).task
+    return (await this.link.post<Claimed>('claims', { ...options, ...this.checking() })).task
   }
 
   renew(id: string, options: Leasing): Promise<TaskInfo> {

@@ -1,5 +1,13 @@
 import type { Answer, PathRule, Verdict } from '../model/rules.ts'
-import type { Answered, Notice, Question, RuleInfo } from '../protocol/api.ts'
+import type {
+  AnswerResult,
+  ExplainedRule,
+  Question,
+  RuleList,
+  RuleSet,
+  Trusted,
+  WaitingQuestions,
+} from '../protocol/api.ts'
 import { type Connection, query } from './connection.ts'
 
 /**
@@ -43,10 +51,7 @@ export class Rules {
   /**
    * Sets a rule. The rule is in force when this resolves, even for running processes. `save` writes it to pawl.yaml.
    */
-  set(
-    rule: Rule,
-    options: Scope & { save?: boolean | undefined } = {},
-  ): Promise<{ rule: { subject: string }; notices: Notice[] }> {
+  set(rule: Rule, options: Scope & { save?: boolean | undefined } = {}): Promise<RuleSet> {
     return this.#connection.json('POST', '/rules', {
       ...scoped(this.#connection, options),
       ...subjectOf(rule),
@@ -55,12 +60,12 @@ export class Rules {
     })
   }
 
-  list(scope: Scope = {}): Promise<{ rules: RuleInfo[]; notices: Notice[] }> {
+  list(scope: Scope = {}): Promise<RuleList> {
     return this.#connection.json('POST', '/rules/list', scoped(this.#connection, scope))
   }
 
   /** Returns the rule that decides access to a path or a host. The result's `target` is that path or host. */
-  explain(about: { path: string } | { host: string }, scope: Scope = {}): Promise<RuleInfo & { target: string }> {
+  explain(about: { path: string } | { host: string }, scope: Scope = {}): Promise<ExplainedRule> {
     const env = 'host' in about ? this.#connection.ambient : undefined
     return this.#connection.json('POST', '/rules/explain', {
       ...scoped(this.#connection, scope),
@@ -70,7 +75,7 @@ export class Rules {
   }
 
   /** Trusts pawl.yaml as it is now. `accepted` lists what the file allows that was not trusted before. */
-  trust(scope: Pick<Scope, 'project'> = {}): Promise<{ accepted: string[]; notices: Notice[] }> {
+  trust(scope: Pick<Scope, 'project'> = {}): Promise<Trusted> {
     return this.#connection.json('POST', '/trust', scoped(this.#connection, scope))
   }
 }
@@ -92,14 +97,10 @@ export class Questions {
    */
   async *watch(options: Scope & { signal?: AbortSignal } = {}): AsyncGenerator<Question[]> {
     const path = `/questions/watch${query(scoped(this.#connection, options))}`
-    for await (const { waiting } of this.#connection.lines<{ waiting: Question[] }>(path, options.signal)) yield waiting
+    for await (const { waiting } of this.#connection.lines<WaitingQuestions>(path, options.signal)) yield waiting
   }
 
-  answer(
-    id: number,
-    answer: Answer,
-    options: { directory?: boolean | undefined } = {},
-  ): Promise<{ answered: Answered; notices: Notice[] }> {
+  answer(id: number, answer: Answer, options: { directory?: boolean | undefined } = {}): Promise<AnswerResult> {
     return this.#connection.json('POST', `/questions/${id}/answer`, { answer, ...options })
   }
 }

@@ -1,12 +1,13 @@
 // Calls the daemon's API from the page. The token is kept in `sessionStorage`, so it stays in this tab.
+
 import { type ErrorJson, errorFromJson, PawlError } from '../model/errors.ts'
-import type { Question } from '../protocol/api.ts'
-import { ATTACH_PROTOCOL, TOKEN_PROTOCOL, type WorkspaceEvent } from '../protocol/live.ts'
+import type { StreamEvent } from '../protocol/live.ts'
+import { ATTACH_PROTOCOL, TOKEN_PROTOCOL } from '../protocol/live.ts'
 
 const TOKEN = 'pawl token'
 const RETRY_MS = 1000
 
-export type News = WorkspaceEvent | { type: 'waiting'; waiting: Question[] } | { type: 'offline'; error: unknown }
+export type News = StreamEvent | { type: 'offline'; error: unknown }
 
 export function keepToken(token: string): void {
   sessionStorage.setItem(TOKEN, token)

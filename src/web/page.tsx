@@ -1,8 +1,9 @@
 // The entry point of the review page. It signs the user in, and picks the workspace to show.
+
 import { type JSX, render } from 'preact'
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks'
-import { isAtLeast, type Role } from '../model/roles.ts'
-import type { Question } from '../protocol/api.ts'
+import { isAtLeast } from '../model/roles.ts'
+import type { IdentityInfo, Question, RedeemedTicket } from '../protocol/api.ts'
 import { useActions } from './actions/action.ts'
 import { Confirm } from './actions/confirm.tsx'
 import { watchPointer } from './actions/pointer.ts'
@@ -16,14 +17,9 @@ import { useNews } from './news.ts'
 import { Await, Empty } from './parts.tsx'
 import { type Known, SceneContext } from './scene.ts'
 
-interface Identity {
-  actor: string
-  role: Role
-}
-
 function Page(): JSX.Element {
   const [attempt, setAttempt] = useState(0)
-  const identity = useLoad(String(attempt), 0, () => json<Identity>('identity'))
+  const identity = useLoad(String(attempt), 0, () => json<IdentityInfo>('identity'))
   if (identity.error?.code !== 'unauthorized')
     return <Await loaded={identity}>{(value) => <Office {...value} />}</Await>
   const submit = (event: SubmitEvent): void => {
@@ -50,7 +46,7 @@ function Page(): JSX.Element {
   )
 }
 
-function Office({ actor, role }: Identity): JSX.Element {
+function Office({ actor, role }: IdentityInfo): JSX.Element {
   const mayReview = isAtLeast(role, 'reviewer')
   const [place, go] = usePlace()
   const [news, refresh] = useNews(mayReview)
@@ -114,7 +110,7 @@ async function start(): Promise<void> {
   applyTheme()
   if (token) keepToken(token)
   if (code)
-    await json<{ token: string }>('ticket', { code }).then(
+    await json<RedeemedTicket>('ticket', { code }).then(
       (answer) => keepToken(answer.token),
       () => undefined,
     )

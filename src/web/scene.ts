@@ -1,11 +1,12 @@
 // The context that every component of the page shares: the current workspace, permissions, navigation and actions.
+
 import { createContext } from 'preact'
 import { useContext } from 'preact/hooks'
-import type { WorkspaceInfo, WorkspaceState } from '../protocol/api.ts'
+import type { WorkspaceOverview } from '../protocol/api.ts'
 import type { Actions } from './actions/action.ts'
 import type { Place } from './hooks.ts'
 
-export type Known = WorkspaceInfo & { state: WorkspaceState }
+export type Known = WorkspaceOverview
 
 export interface Scene {
   workspace: Known

@@ -4,7 +4,7 @@ import { knownAgentOf } from '../../model/agents.ts'
 import { toPawlError } from '../../model/errors.ts'
 import { randomName } from '../../model/names.ts'
 import { abridge } from '../../model/units.ts'
-import type { Notice } from '../../protocol/api.ts'
+import type { Notice, Started } from '../../protocol/api.ts'
 import type { RunResult } from '../../protocol/run.ts'
 import {
   type Common,
@@ -153,9 +153,7 @@ function report(
 
 async function detach(workspace: Workspace, request: object, options: Options): Promise<void> {
   const body = { ...request, ...surroundings(workspace), restart: options.restart }
-  const { step, notices } = await waitFor(
-    connection().json<{ step: number; notices: Notice[] }>('POST', `/workspaces/${workspace.id}/steps`, body),
-  )
+  const { step, notices } = await waitFor(connection().json<Started>('POST', `/workspaces/${workspace.id}/steps`, body))
   const flag = flagFor(workspace)
   warn(...notices)
   print(options.json ? JSON.stringify({ step, workspace: workspace.name }) : String(step))

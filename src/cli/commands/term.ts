@@ -1,7 +1,6 @@
 import { isatty } from 'node:tty'
 import type { Command } from 'commander'
-import type { Notice } from '../../protocol/api.ts'
-import type { TerminalInfo } from '../../protocol/live.ts'
+import type { OpenedTerminal } from '../../protocol/live.ts'
 import {
   type Common,
   connection,
@@ -47,11 +46,7 @@ export function term(program: Command): void {
           ...surroundings(workspace),
         }
         const opened = await waitFor(
-          connection().json<TerminalInfo & { notices: Notice[] }>(
-            'POST',
-            `/workspaces/${workspace.id}/terminals`,
-            body,
-          ),
+          connection().json<OpenedTerminal>('POST', `/workspaces/${workspace.id}/terminals`, body),
         )
         if (options.json) printJson(opened)
         else say(`opened ${name} as step ${opened.step}.  pawl term attach${flagFor(workspace)} ${name}`)
