@@ -80,6 +80,27 @@ function wrongImports(name) {
   })
 }
 
+/** The programs whose start time matters. The MCP server is apart from the CLI, and its library needs zod anyway. */
+const WITHOUT_ZOD = /^(client|web|cli|state|supervisor)\//
+
+/** Follows the imports that `name` loads, and returns the first chain of files that ends in zod. */
+function chainToZod(name, seen) {
+  if (seen.has(name) || !imports.has(name)) return undefined
+  seen.add(name)
+  for (const { specifier } of imports.get(name).filter(({ isLoaded }) => isLoaded)) {
+    if (specifier === 'zod') return [name, 'zod']
+    const chain = specifier.startsWith('.') && chainToZod(join(dirname(name), specifier), seen)
+    if (chain) return [name, ...chain]
+  }
+  return undefined
+}
+
+function loadsOfZod() {
+  const seen = new Set()
+  const chains = files.filter((name) => WITHOUT_ZOD.test(name)).map((name) => chainToZod(name, seen))
+  return chains.filter(Boolean).map((chain) => `zod slows the start, so import only types: ${chain.join(' -> ')}`)
+}
+
 const visited = new Set()
 
 /** `route` are the files whose imports lead to this one. */
@@ -99,6 +120,7 @@ function crowding(folder) {
 const problems = [
   ...files.flatMap(wrongImports),
   ...files.flatMap((name) => cyclesFrom(name)),
+  ...loadsOfZod(),
   ...[...new Set(files.map(dirname))].flatMap(crowding),
 ]
 console.log(problems.join('\n') || `The imports of ${files.length} files follow the floors.`)

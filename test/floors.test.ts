@@ -26,3 +26,11 @@ test("the floor check refuses a cycle, an import past a folder's index and a cro
     'tree/ has 31 files: split it by job',
   ])
 })
+
+test('the floor check lets a client import the type of a schema, but not load it', () => {
+  const box = new Playground(`mkdir protocol client; echo "import { z } from 'zod'" > protocol/a.ts
+    echo "import type { A } from '../protocol/a.ts'" > client/typed.ts; echo "import { a } from '../protocol/a.ts'" > client/loads.ts`)
+  const { status, stdout } = box.exec('node', [`${CHECKOUT}/scripts/check-floors.js`, '.'])
+  expect(status).toBe(1)
+  expect(stdout).toBe('zod slows the start, so import only types: client/loads.ts -> protocol/a.ts -> zod\n')
+})
