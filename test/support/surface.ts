@@ -1,4 +1,4 @@
-// All that programs can rely on, a line for each thing.
+// The names that pawl offers to programs, a line for each, and the rule for which of them are promised.
 import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { VIEWS } from '../../src/evidence/sql/views.ts'
@@ -11,6 +11,25 @@ import { connected, served } from './sdk.ts'
 const read = (path) => readFileSync(join(CHECKOUT, path), 'utf8')
 /** These are marked `@internal`, and are in no published type. */
 const INTERNAL = ['constructor', 'link', 'ownLedger']
+
+/** These pages are for maintainers, and promise nothing. */
+const FOR_MAINTAINERS = ['architecture.md', 'design.md']
+/** `--help` shows every verb, the OpenAPI document shows every route and its JSON, and E2B defines its own routes. */
+const SELF_DOCUMENTED = /^(verb|route|json|e2b) /
+
+export function userDocs() {
+  const pages = readdirSync(join(CHECKOUT, 'docs')).filter(
+    (name) => name.endsWith('.md') && !FOR_MAINTAINERS.includes(name),
+  )
+  return [read('README.md'), ...pages.map((name) => read(`docs/${name}`))].join('\n')
+}
+
+/** Keeps the lines that the docs show. A page shows a name by having it as a word in a code block or a code span. */
+export function shownIn(docs, lines) {
+  const code = docs.match(/```[\s\S]*?```|`[^`]+`/g).join(' ')
+  const words = new Set([...code.match(/\w+/g), ...code.match(/[\w-]+/g)])
+  return lines.filter((line) => SELF_DOCUMENTED.test(line) || words.has(line.split(/[ .]/).at(-1)))
+}
 
 export async function surfaceOf(box) {
   const api = await (await fetch(`${(await served(box)).url}/v1/openapi.json`)).json()
