@@ -4,9 +4,9 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { Tree } from '../tree/tree.ts'
-import { Reach } from './reach.ts'
+import { Reach } from './gc/reach.ts'
+import { sweep } from './gc/sweep.ts'
 import { Store } from './store.ts'
-import { sweep } from './sweep.ts'
 
 const LARGE = randomBytes(900_000)
 

@@ -1,7 +1,7 @@
 // Garbage collection: expires old checkpoints, and frees the disk space of whatever is no longer needed.
 
 import { readdirSync, rmSync } from 'node:fs'
-import { dropUnusedDeltas } from '../engines/index.ts'
+import { dropUnusedDeltas } from '../../engines/index.ts'
 import {
   hasExpired,
   isApplied,
@@ -12,18 +12,18 @@ import {
   Sources,
   takenFrom,
   treesOf,
-} from '../evidence/index.ts'
-import { keptSetups } from '../exec/index.ts'
-import { keepPositionsOf } from '../graph/index.ts'
-import { diskUse, removeTree } from '../linux/directories.ts'
-import { PawlError, toPawlError } from '../model/errors.ts'
-import { native, toBytes } from '../model/paths.ts'
-import { DAY_MS, HOUR_MS } from '../model/units.ts'
-import type { Notice } from '../protocol/api.ts'
-import { COMPILED } from '../protocol/home.ts'
-import type { Collected } from '../protocol/upkeep.ts'
-import { captureChanges, discardWorkingCopy, isRebuildable } from '../runtime/index.ts'
-import { journalTrees, type Project } from '../sources/index.ts'
+} from '../../evidence/index.ts'
+import { keptSetups } from '../../exec/index.ts'
+import { keepPositionsOf } from '../../graph/index.ts'
+import { diskUse, removeTree } from '../../linux/directories.ts'
+import { PawlError, toPawlError } from '../../model/errors.ts'
+import { native, toBytes } from '../../model/paths.ts'
+import { DAY_MS, HOUR_MS } from '../../model/units.ts'
+import type { Notice } from '../../protocol/api.ts'
+import { COMPILED } from '../../protocol/home.ts'
+import type { Collected } from '../../protocol/upkeep.ts'
+import { captureChanges, discardWorkingCopy, isRebuildable } from '../../runtime/index.ts'
+import { journalTrees, type Project } from '../../sources/index.ts'
 import {
   type Advance,
   isDamage,
@@ -33,7 +33,7 @@ import {
   unlessDamaged,
   usingReserve,
   withProgress,
-} from '../store/index.ts'
+} from '../../store/index.ts'
 import {
   type ExclusiveRegistry,
   type Locked,
@@ -41,9 +41,9 @@ import {
   Transaction,
   type Workspace,
   whyNotUndoable,
-} from '../workspace/index.ts'
-import { hasLegibleLog, markRemoved } from './removal/marking.ts'
-import { checkCatalogIsSound } from './repair/catalog.ts'
+} from '../../workspace/index.ts'
+import { hasLegibleLog, markRemoved } from '../removal/marking.ts'
+import { checkCatalogIsSound } from '../repair/catalog.ts'
 
 /** What an apply replaced is kept this long, whatever `keep:` says. */
 const APPLY_KEPT_MS = 7 * DAY_MS

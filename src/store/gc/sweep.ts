@@ -1,14 +1,14 @@
 // The sweep phase of garbage collection.
 import { lstatSync, readdirSync } from 'node:fs'
-import { removeTree } from '../linux/directories.ts'
-import { PawlError, tolerate, VANISHED } from '../model/errors.ts'
-import { type BytePath, child, native } from '../model/paths.ts'
-import { Tree } from '../tree/tree.ts'
-import { HOST } from './external-contents.ts'
-import { unlessDamaged } from './packs.ts'
-import { withProgress } from './progress.ts'
+import { removeTree } from '../../linux/directories.ts'
+import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
+import { type BytePath, child, native } from '../../model/paths.ts'
+import { Tree } from '../../tree/tree.ts'
+import { HOST } from '../external-contents.ts'
+import { unlessDamaged } from '../packs.ts'
+import { withProgress } from '../progress.ts'
+import type { Store } from '../store.ts'
 import type { Reach } from './reach.ts'
-import type { Store } from './store.ts'
 
 /** The share of dead bytes above which a pack is rewritten, unless the collection is `thorough`. */
 const WORTH_REWRITING = 0.25

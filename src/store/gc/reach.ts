@@ -1,7 +1,7 @@
-import { CHUNK_BYTES, type Content, type ContentId, ZERO_CHUNK } from '../tree/content.ts'
-import { Tree } from '../tree/tree.ts'
-import { unlessDamaged } from './packs.ts'
-import { addsUp, type Store } from './store.ts'
+import { CHUNK_BYTES, type Content, type ContentId, ZERO_CHUNK } from '../../tree/content.ts'
+import { Tree } from '../../tree/tree.ts'
+import { unlessDamaged } from '../packs.ts'
+import { addsUp, type Store } from '../store.ts'
 
 /** The set of all that can be reached in the store from some trees and contents. */
 export class Reach {
