@@ -15,6 +15,7 @@ import { PROJECT_FILES, writeFiller, writeProject } from './fixture.js'
 import { measureFreezes } from './freeze.js'
 import { emptyHome, fullAndEmptyHome } from './home.js'
 import { crossedMerges } from './merges.js'
+import { measureNeighbours } from './neighbours.js'
 import { pageWithFiles, pageWithSteps } from './page.js'
 import { reading } from './reading.js'
 import { measureScale } from './scale.js'
@@ -268,6 +269,7 @@ try {
   }
   const isWanted = (part) => !flags.against && (wanted.length === 0 || wanted.includes(part))
   if (isWanted('scale')) await measureScale(builds[0], { home, sh })
+  if (isWanted('neighbours')) await measureNeighbours(builds[0], { home, project, sh, exec })
   if (isWanted('freeze')) console.log(await measureFreezes(builds[0], { root, project }))
   if (isWanted('awake')) console.log(await measureCrowd(builds[0], project))
   if (isWanted('vm')) await measureVm(builds[0], { root, project, cache: join(checkout, '.cache/bench'), env })

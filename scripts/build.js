@@ -108,6 +108,8 @@ await Promise.all([
       daemon: 'src/server/main.ts',
       sql: 'src/evidence/sql/main.ts',
       copier: 'src/store/snapshot/copier.ts',
+      walker: 'src/linux/walker.ts',
+      reader: 'src/maintenance/reader.ts',
       supervisor: 'src/supervisor/main.ts',
       guest: 'src/supervisor/guest/main.ts',
       keeper: 'src/supervisor/keeper/keeper.ts',

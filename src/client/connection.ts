@@ -8,7 +8,7 @@ import { JSON_BODY_BYTES } from '../model/limits.ts'
 import { definedOnly } from '../model/programs.ts'
 import { formatBytes } from '../model/units.ts'
 import { JUDGING_ROUTES, VARIABLES_HEADER } from '../protocol/handoff.ts'
-import { connectTo, INSIDE, pawlHome } from '../protocol/home.ts'
+import { CLIENT_ID_HEADER, connectTo, INSIDE, pawlHome } from '../protocol/home.ts'
 import { ATTACH_PROTOCOL } from '../protocol/live.ts'
 import { RUN_PROTOCOL } from '../protocol/run.ts'
 import { dialDaemon, ownWorkspace } from './local.ts'
@@ -58,7 +58,11 @@ export class Connection {
     this.url = url ? new URL(url) : undefined
     this.home = pawlHome({ ...process.env, ...(options.home && { PAWL_HOME: options.home }) })
     this.inside = this.url ? undefined : ownWorkspace(options.home || process.env.PAWL_HOME)
-    this.headers = { 'pawl-client': client, ...(url && token && { authorization: `Bearer ${token}` }) }
+    this.headers = {
+      'pawl-client': client,
+      [CLIENT_ID_HEADER]: Math.random().toString(36).slice(2),
+      ...(url && token && { authorization: `Bearer ${token}` }),
+    }
   }
 
   /** Returns whether a daemon is running, without starting one. With a `url` or in a workspace, it assumes so. */

@@ -13,7 +13,7 @@ import {
   symlinkSync,
   writeFileSync,
 } from 'node:fs'
-import { removeTree } from '../linux/directories.ts'
+import { diskUse, removeTree } from '../linux/directories.ts'
 import { bootId } from '../linux/mounts/table.ts'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, child, native } from '../model/paths.ts'
@@ -58,7 +58,8 @@ export function isDelta(store: Store, link: BytePath, identity: string): boolean
   return target === child(homeOf(store, identity), 'files')
 }
 
-export async function dropUnusedDeltas(store: Store): Promise<void> {
+/** Returns the bytes that were freed. */
+export async function dropUnusedDeltas(store: Store): Promise<number> {
   // Rename them first, because a workspace may come to claim one while it is being removed.
   const unused = readdirSync(native(store.path('deltas')))
     .map((name) => store.path('deltas', name))
@@ -68,7 +69,12 @@ export async function dropUnusedDeltas(store: Store): Promise<void> {
       renameSync(native(home), native(aside))
       return aside
     })
-  for (const aside of unused) await removeTree(aside)
+  let freed = 0
+  for (const aside of unused) {
+    freed += await diskUse(aside)
+    await removeTree(aside)
+  }
+  return freed
 }
 
 /** A delta's directory. Its name depends on the boot, because a delta is not flushed and may not survive a reboot. */

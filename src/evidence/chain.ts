@@ -18,6 +18,12 @@ type Entry = Pick<Row, 'seq' | 'step' | 'type' | 'body'>
 type Position = Pick<Row, 'seq' | 'hash'>
 type Head = Position & { signature: string }
 
+interface Fault {
+  problem: string
+  /** The log is not known to be altered, but the store's key is not the one that sealed it. */
+  hasOtherKey?: true
+}
+
 const START: Position = { seq: 0, hash: '' }
 
 export class Chain {
@@ -58,27 +64,31 @@ export class Chain {
   }
 
   /** Verifies the log. `problem` names the first event that differs from what was written. */
-  verify(): { events: number; problem?: string | undefined } {
-    const rows = this.rows()
-    return { events: rows.length, problem: this.firstProblem(rows) }
+  verify(): { events: number } & Partial<Fault> {
+    return this.store.catalog.snapshot(() => {
+      const rows = this.rows()
+      return { events: rows.length, ...this.firstFault(rows) }
+    })
   }
 
-  private firstProblem(rows: Row[]): string | undefined {
+  private firstFault(rows: Row[]): Fault | undefined {
     const head = this.storedHead()
     let hash = ''
     for (const [at, row] of rows.entries()) {
       hash = link(hash, row)
       const where = `event ${at + 1}, in step ${row.step}`
       if (row.seq !== at + 1 || row.seal !== this.seal(row) || row.hash !== hash) {
-        if (this.store.key.isForeign(row.seal)) return `the log was sealed with another key at ${where}`
-        return `the log was altered at ${where}: ${this.whatHappened(rows, at + 1, row, head?.seq ?? 0)}`
+        if (this.store.key.isForeign(row.seal))
+          return { problem: `the log was sealed with another key at ${where}`, hasOtherKey: true }
+        return { problem: `the log was altered at ${where}: ${this.whatHappened(rows, at + 1, row, head?.seq ?? 0)}` }
       }
-      if (row.type === 'broken') return `the log's head was forged or missing before ${where}`
+      if (row.type === 'broken') return { problem: `the log's head was forged or missing before ${where}` }
     }
     const missing = `the end of the log is missing: event ${rows.length + 1}`
-    if (!head || !this.isSigned(head)) return `${missing} may have been removed, as the head's signature does not hold`
-    if (head.seq > rows.length) return `${missing} was removed, of ${head.seq}`
-    return head.hash === hash ? undefined : `the log's signed head is not its last event, ${rows.length}`
+    if (!head || !this.isSigned(head))
+      return { problem: `${missing} may have been removed, as the head's signature does not hold` }
+    if (head.seq > rows.length) return { problem: `${missing} was removed, of ${head.seq}` }
+    return head.hash === hash ? undefined : { problem: `the log's signed head is not its last event, ${rows.length}` }
   }
 
   /** Works out how the log was altered, given that `found` stands where event `seq` should. */

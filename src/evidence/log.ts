@@ -31,6 +31,17 @@ export class Log {
     return this.select('ORDER BY seq').map(parse)
   }
 
+  after(seq: number): Logged[] {
+    return this.select('AND seq > ? ORDER BY seq', seq).map(parse)
+  }
+
+  lastBefore<T extends Event['type']>(type: T, seq: number): Logged<EventOf<T>> | undefined {
+    return only(
+      this.select('AND type = ? AND seq < ? ORDER BY type DESC, seq DESC LIMIT 1', type, seq).map(parse),
+      type,
+    )[0]
+  }
+
   /** All the events that are not damaged. */
   legible(): Logged[] {
     return this.select('AND json_valid(body) ORDER BY seq').map(parse)
@@ -166,6 +177,11 @@ export class Log {
   private select(rest: string, ...values: (string | number)[]): Selected[] {
     return this.catalog.all(`SELECT seq, step, body FROM events WHERE workspace = ? ${rest}`, this.workspace, ...values)
   }
+}
+
+/** The ids of all the workspaces that have a log. */
+export function loggedWorkspaces(catalog: Catalog): number[] {
+  return catalog.all<{ workspace: number }>('SELECT DISTINCT workspace FROM events').map(({ workspace }) => workspace)
 }
 
 function parse({ seq, step, body }: Selected): Logged {

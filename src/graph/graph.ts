@@ -1,5 +1,6 @@
 // A project's history: one graph of nodes, each a tree and its parents. The host's states are one line in it.
 import { damaged, type Store } from '../store/index.ts'
+import type { Blobs, Content } from '../tree/content.ts'
 import { Tree } from '../tree/tree.ts'
 import { descendsFrom, mergeAncestry, mergeBases, type Node, whatIsNeeded } from './ancestry.ts'
 import { Nodes } from './nodes.ts'
@@ -22,6 +23,8 @@ export class Graph {
    * earlier ones.
    */
   private readonly virtualBases = new Map<string, Tree>()
+  /** The files that were written for the cached virtual bases. Nothing in the catalog refers to them. */
+  private readonly virtualFiles = new Map<string, Content>()
   /** Caches each node's merge bases with the host. Without it, each merge would walk back to the last sync or apply. */
   private readonly knownHostBases = new Map<number, number[]>()
 
@@ -70,10 +73,14 @@ export class Graph {
       return this.store.tree(tree)
     }
     const known = this.virtualBases.get(bases.join())
-    if (known) return known
+    if (known) {
+      // Asking for a file's chunks pins them, so that garbage collection leaves them to the caller.
+      for (const file of this.virtualFiles.values()) this.store.chunkIds(file)
+      return known
+    }
     const rest = bases.slice(0, -1)
     const base = this.treeOf(this.mergeBases(rest, [last]))
-    const tree = mergeVirtually(this.store, { base, ours: this.treeOf(rest), theirs: this.treeOf([last]) })
+    const tree = mergeVirtually(this.virtualBlobs(), { base, ours: this.treeOf(rest), theirs: this.treeOf([last]) })
     cache(this.virtualBases, bases.join(), tree)
     return tree
   }
@@ -172,10 +179,10 @@ export class Graph {
   }
 
   /**
-   * Deletes the nodes that no root reaches, and drops the trees that no merge can need. Returns the ids of the
-   * remaining trees.
+   * Deletes the nodes that no root reaches, and drops the trees that no merge can need. No verb may run in the project,
+   * because it could hold the id of such a node.
    */
-  prune(roots: number[]): string[] {
+  prune(roots: number[]): void {
     this.clearCaches()
     const all = this.nodes.all()
     const named = new Set([...roots, ...this.host])
@@ -192,7 +199,6 @@ export class Graph {
     this.commit(drop, () => {
       for (const { id } of all) if (!reached.has(id)) this.nodes.delete(id)
     })
-    return all.flatMap(({ id, tree }) => (tree && withTree.has(id) ? tree : []))
   }
 
   /** The ids of all the trees that the graph refers to. */
@@ -200,13 +206,26 @@ export class Graph {
     return this.nodes.all().flatMap(({ tree }) => tree ?? [])
   }
 
-  /**
-   * Call whenever the store drops objects, because nothing protects the files of a cached virtual base from garbage
-   * collection.
-   */
+  /** Call before garbage collection deletes anything, because it does not keep the files of cached virtual bases. */
   clearCaches(): void {
     this.virtualBases.clear()
+    this.virtualFiles.clear()
     this.knownHostBases.clear()
+  }
+
+  /** The store, noting in `virtualFiles` what is written to it. */
+  private virtualBlobs(): Blobs {
+    const { store, virtualFiles } = this
+    return {
+      read: (file) => store.read(file),
+      chunks: (file) => store.chunks(file),
+      chunkIds: (file) => store.chunkIds(file),
+      write(bytes) {
+        const file = store.write(bytes)
+        virtualFiles.set(file.content, file)
+        return file
+      },
+    }
   }
 
   private holds(id: number, tree: Tree): boolean {

@@ -13,14 +13,13 @@ export interface EngineChoice {
   image?: Image | undefined
 }
 
-/** Holds the registry's lock only while it reads the policy, because an image can take minutes to build. */
+/** Holds the project's lock only while it reads the policy, because an image can take minutes to build. */
 export async function chooseEngine(
   registry: Registry,
   directory: string | null,
   given: WorkspaceOptions,
 ): Promise<EngineChoice> {
-  const policy = await registry.lock.shared(() => {
-    const project = registry.projects.open(directory)
+  const policy = await registry.inProjectAt(directory, (project) => {
     project.reload()
     const overlay = given.policy && JSON.stringify(given.policy, undefined, 1)
     if (overlay) project.rulebook.checkOverlay(overlay, undefined, given.mayLoosen === true)

@@ -83,8 +83,8 @@ export async function createWorkspace(
   const known = mayExist ? undefined : registry.projects.find(directory)
   if (known) checkRoom(registry, known, [name])
   const choice = await chooseEngine(registry, directory, workspaceOptions)
-  return registry.lock.shared(async () => {
-    const project = registry.projects.open(directory)
+  return registry.inProjectAt(directory, async (project) => {
+    project.expire()
     if (!mayExist) checkRoom(registry, project, [name])
     const { tree: base, node } = await recordHost(project, () => project.refresh())
     const { layer, layout, isHosted } = project

@@ -58,7 +58,7 @@ export function acrossWorkspaces<T>(
   query: DiffQuery,
   verb: (workspace: Locked, query: DiffQuery) => Promise<T>,
 ): Promise<T> {
-  return registry.lock.shared(async () => {
+  return registry.inProject(workspace.project, async () => {
     const foreign: DiffQuery['foreign'] = new Map()
     for (const reference of [query.from ?? '', query.to ?? '']) {
       const [name = '', checkpoint] = reference.split(':')

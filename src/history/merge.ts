@@ -56,7 +56,7 @@ export function merge(
       hint: 'choose the workspace that is to take the work with -w',
     })
   if (other.project !== workspace.project) throw new PawlError('invalid', `${other.name} belongs to another project`)
-  return registry.lock.shared(async () => {
+  return registry.inProject(workspace.project, async () => {
     const theirs = await other.withOwnLock(async (locked) => {
       await adoptLayout(locked)
       return presentCheckpoint(locked, caller)

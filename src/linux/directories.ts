@@ -1,23 +1,87 @@
 // Removes, measures and flushes directories, whatever their modes, depth and names.
-import { chmodSync, closeSync, fsyncSync, lstatSync, openSync, readdirSync, rmdirSync, unlinkSync } from 'node:fs'
-import { setImmediate } from 'node:timers/promises'
+import {
+  chmodSync,
+  closeSync,
+  fsyncSync,
+  lstatSync,
+  opendirSync,
+  openSync,
+  readdirSync,
+  rmdirSync,
+  type Stats,
+  unlinkSync,
+} from 'node:fs'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, child, nameOf, native, parentOf } from '../model/paths.ts'
+import { withThread } from '../model/threads.ts'
+import { MiB } from '../model/units.ts'
 import { Beneath } from './beneath.ts'
 
-const BETWEEN_PAUSES = 2000
+/** Up to this much is walked or deleted on the calling thread, which is quicker than starting another. */
+const SMALL = { entries: 1000, bytes: 32 * MiB }
 /** Opening a path costs more the deeper it is, so at this depth a removal continues from a new `Beneath`. */
 const LEVELS_FROM_ONE_HANDLE = 200
 
-/** Deletes `path` and everything below it, including read-only directories. It yields to the event loop regularly. */
+/** The walks that can take long. The thread in `walker.ts` serves them. */
+export const walks = {
+  remove(path: BytePath): void {
+    const beneath = tolerate(VANISHED, () => new Beneath(parentOf(path)))
+    if (!beneath) return
+    try {
+      for (const _ of removal(beneath, nameOf(path)));
+    } finally {
+      beneath.close()
+    }
+  },
+
+  measure(top: BytePath): number {
+    let bytes = 0
+    for (const stats of statsBelow(top)) if (stats.isDirectory() || stats.nlink === 1) bytes += stats.blocks * 512
+    return bytes
+  },
+}
+
+/** Deletes `path` and everything below it, including read-only directories. */
 export async function removeTree(path: BytePath): Promise<void> {
-  const beneath = tolerate(VANISHED, () => new Beneath(parentOf(path)))
-  if (!beneath) return
-  let removed = 0
-  try {
-    for (const _ of removal(beneath, nameOf(path))) if (++removed % BETWEEN_PAUSES === 0) await setImmediate()
-  } finally {
-    beneath.close()
+  if (isSmall(path, SMALL.bytes)) walks.remove(path)
+  else await withThread<typeof walks, void>('walker', {}, (walker) => walker.remove(path))
+}
+
+/** The disk space that deleting `top` would free. Unreadable entries and files with several links are not counted. */
+export async function diskUse(top: BytePath): Promise<number> {
+  if (isSmall(top, Number.POSITIVE_INFINITY)) return walks.measure(top)
+  return withThread<typeof walks, number>('walker', {}, (walker) => walker.measure(top))
+}
+
+function isSmall(top: BytePath, mostBytes: number): boolean {
+  let [entries, bytes] = [0, 0]
+  for (const { blocks } of statsBelow(top)) {
+    bytes += blocks * 512
+    if (++entries > SMALL.entries || bytes > mostBytes) return false
+  }
+  return true
+}
+
+/** Yields the status of `top` and of all that can be read below it. A directory is listed only as far as is asked for. */
+function* statsBelow(top: BytePath): Generator<Stats> {
+  const ignoring = <T>(action: () => T): T | undefined => tolerate([...VANISHED, 'EACCES', 'ENAMETOOLONG'], action)
+  const directories: BytePath[] = []
+  function* visit(path: BytePath): Generator<Stats> {
+    const stats = ignoring(() => lstatSync(native(path)))
+    if (stats?.isDirectory()) directories.push(path)
+    if (stats) yield stats
+  }
+  yield* visit(top)
+  for (let path = directories.pop(); path !== undefined; path = directories.pop()) {
+    const at = native(path)
+    const listing = ignoring(() => opendirSync(at, { encoding: 'latin1' }))
+    if (!listing) continue
+    try {
+      const next = () => ignoring(() => listing.readSync())
+      for (let entry = next(); entry; entry = next()) yield* visit(child(path, entry.name))
+    } finally {
+      listing.closeSync()
+    }
   }
 }
 
@@ -50,21 +114,6 @@ function* removalWithin(directory: BytePath, names: BytePath[]): Generator<void>
   } finally {
     beneath.close()
   }
-}
-
-/** The disk space that deleting `top` would free. Unreadable entries and files with several links are not counted. */
-export function diskUse(top: BytePath): number {
-  const ignoring = <T>(action: () => T): T | undefined => tolerate([...VANISHED, 'EACCES', 'ENAMETOOLONG'], action)
-  let bytes = 0
-  const stack = [top]
-  for (let path = stack.pop(); path !== undefined; path = stack.pop()) {
-    const at = native(path)
-    const stats = ignoring(() => lstatSync(at))
-    if (stats && (stats.isDirectory() || stats.nlink === 1)) bytes += stats.blocks * 512
-    if (!stats?.isDirectory()) continue
-    for (const name of ignoring(() => readdirSync(at, 'latin1')) ?? []) stack.push(child(path, name))
-  }
-  return bytes
 }
 
 /** Opens a file or directory just to hand it to `action`, by default to flush it. */

@@ -1,6 +1,7 @@
 // Removes, pauses or stops a workspace when its time to live is over.
 
 import { insisting } from '../exec/index.ts'
+import { fewAtOnce } from '../model/locks.ts'
 import { captureChanges, freeze, stop } from '../runtime/index.ts'
 import { type Locked, type Registry, updateSettings } from '../workspace/index.ts'
 import { removeWorkspace } from './removal/remove.ts'
@@ -12,6 +13,7 @@ export function watchExpiry(registry: Registry, afterRemoval: () => void): () =>
   let timer: NodeJS.Timeout | undefined
   /** The workspaces that are being ended, or that just failed to end. They are skipped so as not to hold up others. */
   const taken = new Set<number>()
+  const gently = fewAtOnce()
   const sql = "SELECT id, settings ->> 'expiresAt' AS at FROM workspaces WHERE at IS NOT NULL ORDER BY at LIMIT ?"
   const end = async (id: number): Promise<void> => {
     taken.add(id)
@@ -19,7 +21,7 @@ export function watchExpiry(registry: Registry, afterRemoval: () => void): () =>
       const workspace = registry.get(id)
       await insisting(
         workspace,
-        workspace.withLock((locked) => expire(registry, locked)),
+        workspace.withLock((locked) => gently(() => expire(registry, locked))),
       )
       taken.delete(id)
       afterRemoval()
@@ -34,7 +36,12 @@ export function watchExpiry(registry: Registry, afterRemoval: () => void): () =>
       .find(({ id }) => !taken.has(id))
     // The wait is capped, because a timer stands still while the computer sleeps.
     const delay = due && Math.max(0, Math.min(Date.parse(due.at) - Date.now(), LONGEST_WAIT_MS))
-    if (due) timer = setTimeout(() => (Date.parse(due.at) <= Date.now() ? end(due.id).then(arm) : arm()), delay)
+    if (!due) return
+    timer = setTimeout(() => {
+      // Do not wait for this workspace, which may be busy, before turning to the next.
+      if (Date.parse(due.at) <= Date.now()) void end(due.id).then(arm)
+      arm()
+    }, delay)
   }
   arm()
   return arm

@@ -1,27 +1,30 @@
 import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
+import { loggedWorkspaces } from '../evidence/index.ts'
 import { tolerate } from '../model/errors.ts'
+import type { Remote } from '../model/threads.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { Checked } from '../protocol/upkeep.ts'
-import { LOST_AND_FOUND, withProgress } from '../store/index.ts'
+import { isSmallStore, LOST_AND_FOUND, withProgress, withReader } from '../store/index.ts'
 import type { Registry } from '../workspace/index.ts'
 import { otherKeyNotice } from './repair/advice.ts'
-import { catalogProblems, checkCatalogIsInPlace } from './repair/catalog.ts'
+import { checkCatalogIsInPlace } from './repair/catalog.ts'
 import { Checker, type Damage } from './repair/checker.ts'
+import { Verifier } from './repair/verifier.ts'
 
 /** Verifies all stored data against its hashes, and each log's hash chain. Changes nothing. */
 export function fsck(registry: Registry): Promise<Checked> {
-  return registry.lock.shared(async () => (await check(registry)).report)
+  return registry.upkeep.run(() => registry.lock.shared(async () => (await check(registry)).report))
 }
 
-/** Does the work of `fsck`, and also returns the damage for a repair. Call while holding the registry's lock. */
+/** Does the work of `fsck`, and also returns the damage for a repair. No collection may run meanwhile. */
 export function check(registry: Registry): Promise<{ report: Checked; damage: Damage }> {
   const { store } = registry
   checkCatalogIsInPlace(store)
-  return withProgress('checking', undefined, async (advance) => {
-    const checker = new Checker(store, advance)
+  const work = async (verifier: Remote<Verifier>): Promise<{ report: Checked; damage: Damage }> => {
+    const checker = new Checker(store, verifier)
     const { report, damage } = checker
-    report.problems.push(...catalogProblems(store))
+    await checker.catalog()
     const projects = registry.projects.all().filter((project) => registry.withFiles(project).length > 0)
     for (const project of projects) await checker.mounted(project, registry.withFiles(project))
     for (const workspace of registry.all()) {
@@ -35,14 +38,15 @@ export function check(registry: Registry): Promise<{ report: Checked; damage: Da
       checker.history(project, registry.withFiles(project))
       await checker.project(project, registry.withFiles(project))
     }
-    const orphans =
-      'SELECT DISTINCT workspace FROM events EXCEPT SELECT id FROM workspaces EXCEPT SELECT id FROM removed'
-    for (const { workspace } of store.catalog.all<{ workspace: number }>(orphans))
-      report.problems.push(`the log of workspace ${workspace} belongs to none`)
+    for (const id of loggedWorkspaces(store.catalog))
+      if (!registry.evidence(id)) report.problems.push(`the log of workspace ${id} belongs to none`)
     if (damage.hasOtherKey) report.notices.push(otherKeyNotice(store.home))
     report.notices.push(...setAside(store.home))
     return { report, damage }
-  })
+  }
+  return withProgress('checking', undefined, (advance) =>
+    withReader(store, Verifier, { isSmall: isSmallStore(store), advance }, work),
+  )
 }
 
 /** Returns a notice for each directory that a repair has set aside in lost+found. */

@@ -6,20 +6,23 @@ import type { Layout } from '../tree/layout.ts'
 import { type Registry, updateSettings } from '../workspace/index.ts'
 
 /** Tells pawl that the project at `directory` used to be at `from`, by default where its directory was last seen. */
-export function relink(
+export async function relink(
   shared: Registry,
   directory: string,
   from: string | undefined,
 ): Promise<{ from: string; to: string }> {
-  return shared.withExclusiveLock(async (registry) => {
-    const root = registry.projects.rootOf(directory)
-    const row = from === undefined ? registry.projects.movedTo(root) : registry.projects.rowAt(toBytes(from))
-    if (!row || row.root === root) {
-      throw new PawlError('not-found', `no project is known to have moved to ${readable(root)}`, {
-        hint: 'name its old place: `pawl relink DIR`; `pawl ls --all` lists them',
-      })
-    }
-    const occupant = registry.projects.find(directory)
+  const { projects } = shared
+  const root = projects.rootOf(directory)
+  const row = from === undefined ? projects.movedTo(root) : projects.rowAt(toBytes(from))
+  if (!row || row.root === root) {
+    throw new PawlError('not-found', `no project is known to have moved to ${readable(root)}`, {
+      hint: 'name its old place: `pawl relink DIR`; `pawl ls --all` lists them',
+    })
+  }
+  const [project, occupant] = [projects.get(row.id), projects.find(directory)]
+  return shared.withProjectsLocked(occupant ? [project, occupant] : [project], async (registry) => {
+    if (project.isStale || projects.find(directory) !== occupant)
+      throw new PawlError('conflict', 'the project changed just now. Nothing was relinked.', { hint: 'try again' })
     const names = occupant
       ? [
           ...registry.all(occupant).map(({ name }) => name),
@@ -32,7 +35,6 @@ export function relink(
       })
     }
     if (occupant) registry.projects.drop(occupant)
-    const project = registry.projects.get(row.id)
     const layout = discoverLayout(root, [], toBytes(registry.store.home))
     const moved = ({ skipped }: Layout): Layout => ({
       ...layout,

@@ -9,40 +9,99 @@ export class Mutex {
   }
 }
 
+interface Waiter {
+  isExclusive: boolean
+  start(): void
+}
+
 /**
  * A readers-writer lock. An exclusive task waits for the running shared tasks, and later tasks wait for it. The lock is
  * not reentrant.
  */
 export class SharedLock {
-  private readonly entrance = new Mutex()
-  private readonly inside = new Set<Promise<unknown>>()
+  private running = 0
+  private isExclusive = false
+  private waiting: Waiter[] = []
 
-  async shared<T>(task: () => Promise<T> | T): Promise<T> {
-    const { result } = await this.entrance.run(() => {
-      const result = Promise.resolve().then(task)
-      const leave = (): boolean => this.inside.delete(result)
-      this.inside.add(result)
-      result.then(leave, leave)
-      return { result }
-    })
-    return result
+  /** How many tasks hold the lock. */
+  get holders(): number {
+    return this.running
   }
 
-  exclusive<T>(task: () => Promise<T> | T): Promise<T> {
-    return this.entrance.run(async () => {
-      await Promise.allSettled(this.inside)
-      return task()
+  async shared<T>(task: () => Promise<T> | T): Promise<T> {
+    await new Promise<void>((start) => this.enqueue({ isExclusive: false, start }))
+    return this.runAndRelease(task)
+  }
+
+  async exclusive<T>(task: () => Promise<T> | T): Promise<T> {
+    await new Promise<void>((start) => this.enqueue({ isExclusive: true, start }))
+    return this.runAndRelease(task)
+  }
+
+  /**
+   * As `exclusive`, but returns undefined if the lock is not free within `patienceMs`. That is also the longest that
+   * later tasks are held up.
+   */
+  async tryExclusive<T>(patienceMs: number, task: () => Promise<T> | T): Promise<T | undefined> {
+    if (patienceMs === 0 && this.running > 0) return undefined
+    const isHeld = await new Promise<boolean>((resolve) => {
+      const timer = setTimeout(() => {
+        this.waiting = this.waiting.filter((other) => other !== waiter)
+        this.admit()
+        resolve(false)
+      }, patienceMs)
+      const start = (): void => {
+        clearTimeout(timer)
+        resolve(true)
+      }
+      const waiter = { isExclusive: true, start }
+      this.enqueue(waiter)
     })
+    return isHeld ? this.runAndRelease(task) : undefined
+  }
+
+  private enqueue(waiter: Waiter): void {
+    this.waiting.push(waiter)
+    this.admit()
+  }
+
+  private admit(): void {
+    for (let [next] = this.waiting; next; [next] = this.waiting) {
+      if (this.running > 0 && (this.isExclusive || next.isExclusive)) return
+      this.waiting.shift()
+      this.running++
+      this.isExclusive = next.isExclusive
+      next.start()
+    }
+  }
+
+  private async runAndRelease<T>(task: () => Promise<T> | T): Promise<T> {
+    try {
+      return await task()
+    } finally {
+      this.running--
+      this.admit()
+    }
   }
 }
 
-/** Returns a function that runs at most four tasks at once, so that many workspaces do not all start together. */
+/**
+ * Returns a function that runs at most four tasks at once, so that many workspaces do not all start together. A waiting
+ * task starts as soon as any other has ended.
+ */
 export function fewAtOnce(): Mutex['run'] {
-  const queues = Array.from({ length: 4 }, () => new Mutex())
-  return (task) => {
-    const queue = queues.shift() ?? new Mutex()
-    queues.push(queue)
-    return queue.run(task)
+  let free = 4
+  const waiting: (() => void)[] = []
+  return async (task) => {
+    if (free > 0) free--
+    else await new Promise<void>((start) => waiting.push(start))
+    try {
+      return await task()
+    } finally {
+      const next = waiting.shift()
+      if (next) next()
+      else free++
+    }
   }
 }
 

@@ -2,7 +2,8 @@
 import { fileURLToPath } from 'node:url'
 
 /** Programs and threads that are started by path. The build puts them all in one directory. */
-export type Program = 'cli' | 'daemon' | 'supervisor' | 'guest' | 'keeper' | 'tracer' | 'copier' | 'sql'
+export type Program =
+  'cli' | 'daemon' | 'supervisor' | 'guest' | 'keeper' | 'tracer' | 'copier' | 'walker' | 'reader' | 'sql'
 
 export function programPath(program: Program): string {
   return packagePath(`dist/${program}.cjs`)

@@ -70,3 +70,6 @@ export const HOOK_ADDRESS = { host: '127.112.97.119', port: 80 }
 export const NAME_SERVER = '198.18.0.1'
 
 export const GUEST_HOME = '/root'
+
+/** A random id that a client sends with each request. `GET /activity` lists only the work for that id. */
+export const CLIENT_ID_HEADER = 'pawl-client-id'

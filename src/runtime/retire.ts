@@ -3,7 +3,7 @@
 import { mkdirSync } from 'node:fs'
 import { removeTree } from '../linux/directories.ts'
 import { native } from '../model/paths.ts'
-import type { Keeping, Locked, Registry } from '../workspace/index.ts'
+import { type Keeping, type Locked, type Registry, rootsOf } from '../workspace/index.ts'
 import { rescan } from './damage/rescan.ts'
 import { salvage } from './damage/working-files.ts'
 import { deleteWorkingCopy } from './teardown.ts'
@@ -31,6 +31,8 @@ export async function retire(registry: Registry, workspace: Locked, keep: Keepin
     mkdirSync(native(workspace.directory), { recursive: true })
     throw error
   }
+  // Another verb, such as a merge, may have read this workspace's state and not stored its own result yet.
+  if (workspace.project.lock.holders > 1) registry.store.pins.addRoots(rootsOf(workspace))
   registry.evict(workspace)
   workspace.emit({ type: 'removed' })
   workspace.project.rulebook.forget(workspace.id)

@@ -4,14 +4,7 @@ import { join } from 'node:path'
 import { insisting, Triggers } from '../exec/index.ts'
 import { removeTree } from '../linux/directories.ts'
 import { tryLock } from '../linux/files.ts'
-import {
-  checkCatalogIsLatest,
-  collect,
-  isCollectionDue,
-  type LastCollection,
-  storedBytes,
-  watchExpiry,
-} from '../maintenance/index.ts'
+import { CollectionSchedule, checkCatalogIsLatest, watchExpiry } from '../maintenance/index.ts'
 import { JSON_BODY_BYTES } from '../model/limits.ts'
 import { native } from '../model/paths.ts'
 import { HOUR_MS } from '../model/units.ts'
@@ -110,11 +103,12 @@ class Daemon {
   private readonly triggers: Triggers
   private readonly traces: Traces
   private scheduled: NodeJS.Timeout | undefined
-  private lastCollection: LastCollection = { at: 0, stored: 0 }
+  private readonly collections: CollectionSchedule
 
   constructor(registry: Registry, triggers: Triggers) {
     this.triggers = triggers
     this.traces = new Traces(registry)
+    this.collections = new CollectionSchedule(registry)
     this.registry = registry
     this.afterWork()
     setInterval(() => this.afterWork(), HOUR_MS)
@@ -156,9 +150,7 @@ class Daemon {
     this.scheduled = undefined
     const work = async (): Promise<void> => {
       syncLayers(registry.store, () => !this.isStopping)
-      if (!isCollectionDue(registry, this.lastCollection)) return
-      await collect(registry, false)
-      this.lastCollection = { at: Date.now(), stored: storedBytes(registry) }
+      await this.collections.collectIfDue()
     }
     if (!this.isStopping) work().catch(console.error)
   }

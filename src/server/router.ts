@@ -5,7 +5,9 @@ import { createServer, type IncomingMessage, type Server, ServerResponse } from 
 import type { Socket } from 'node:net'
 import { TrieRouter } from 'hono/router/trie-router'
 import { PawlError } from '../model/errors.ts'
+import { requestContext } from '../model/request-context.ts'
 import { isAtLeast } from '../model/roles.ts'
+import { CLIENT_ID_HEADER } from '../protocol/home.ts'
 import { pathAndQuery, readJson, sendFailure, sendJson, whenGone } from './answers.ts'
 import { answerE2b, answerVisitor } from './e2b/gateway.ts'
 import { subjectOf, withHintsFor } from './hints.ts'
@@ -23,7 +25,9 @@ export function apiServer(routes: Route[], parts: Parts, maxHeaderSize?: number)
     const [method = '', path] = route.at.split(' ')
     router.add(method, `/v1${path}`, route)
   }
-  const answer = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
+  const answer = (request: IncomingMessage, response: ServerResponse): Promise<void> =>
+    requestContext.run({ client: request.headers[CLIENT_ID_HEADER]?.toString() }, respond, request, response)
+  const respond = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     if (parts.daemon.isStopping()) return void request.socket.destroy()
     try {
       if (await answerVisitor(parts, request, response)) return

@@ -1,5 +1,6 @@
 // A request to run a command is upgraded to a channel, which carries its streams and signals.
 
+import { AsyncResource } from 'node:async_hooks'
 import { constants } from 'node:os'
 import { setImmediate } from 'node:timers/promises'
 import { type StartedRun, settleSecretFiles } from '../exec/index.ts'
@@ -87,7 +88,7 @@ export function upgradeToRun(call: Call<unknown>): undefined {
     return { ...finished, keepAlive: true }
   }
   const handlers: Handlers<RunCalls> = {
-    run: (body) => withHintsFor(subjectOf(workspace), () => run(body)),
+    run: AsyncResource.bind((body) => withHintsFor(subjectOf(workspace), () => run(body))),
     input: (given) => toRun((supervisor, tag) => supervisor.call('input', { tag, ...parse(shapes.runInput, given) })),
     closeOutput: (given) =>
       toRun((supervisor, tag) => supervisor.call('closeOutput', { tag, ...parse(shapes.runCloseOutput, given) })),

@@ -16,11 +16,14 @@ export const BARE_LAYOUT: Layout = {
   gitDir: child(PROJECT, '.git'),
 }
 
-export const BARE_TREE = new Draft(Tree.empty)
-  .set(PROJECT, directory(Tree.empty))
-  .set(child(OUTSIDE, 'tmp'), { ...directory(Tree.empty), mode: 0o1777 })
-  .set(child(OUTSIDE, 'var/tmp'), { ...directory(Tree.empty), mode: 0o1777 })
-  .finish()
+/** Builds the tree anew each time, because the store remembers a tree as saved even if it is collected later. */
+export function bareTree(): Tree {
+  return new Draft(Tree.empty)
+    .set(PROJECT, directory(Tree.empty))
+    .set(child(OUTSIDE, 'tmp'), { ...directory(Tree.empty), mode: 0o1777 })
+    .set(child(OUTSIDE, 'var/tmp'), { ...directory(Tree.empty), mode: 0o1777 })
+    .finish()
+}
 
 export const BARE_ENVIRONMENT = {
   HOME: EMPTY_HOME,

@@ -1,7 +1,7 @@
 import { Graph } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { PATH_DEPTH } from '../model/limits.ts'
-import { Mutex } from '../model/locks.ts'
+import { Mutex, SharedLock } from '../model/locks.ts'
 import { UNREADABLE } from '../model/metadata.ts'
 import { type BytePath, below, child, isWithin, readable, toBytes, toText } from '../model/paths.ts'
 import { Focus, type ScanResult } from '../model/scan-result.ts'
@@ -14,6 +14,7 @@ import {
   HostDatabases,
   type Layer,
   openLayer,
+  type Roots,
   type Store,
   snapshotLimits,
   takeLayer,
@@ -25,7 +26,7 @@ import { type Layout, PROJECT, pathOf, sameLayout, shownKey } from '../tree/layo
 import { type FileEntry, type Key, Tree } from '../tree/tree.ts'
 import { discoverLayout, identityOf } from './locate.ts'
 import { hasPlaceholders, type LoginFile, loginKindOf, readLoginFile, withLoginFiles } from './login-files.ts'
-import { BARE_TREE } from './no-project.ts'
+import { bareTree } from './no-project.ts'
 import { lookAt, readFiles } from './reading.ts'
 import { Resolver } from './rules/resolver.ts'
 import { Rulebook } from './rules/rulebook.ts'
@@ -59,6 +60,12 @@ interface ZoneLook {
 export class Project {
   readonly id: number
   readonly root: BytePath
+  /** Every verb in the project holds this shared. Pruning the history and `relink` hold it exclusively. */
+  readonly lock = new SharedLock()
+  /** How many imports are under way. They hold no lock, and the project must stay known until they have ended. */
+  imports = 0
+  /** The project was dropped or moved, so this object must no longer be used. */
+  isStale = false
   /** Held while the host's files are being replaced. */
   readonly writing = new Mutex()
   layout: Layout
@@ -90,7 +97,7 @@ export class Project {
     this.identity = row.identity
     this.layout = JSON.parse(row.layout) as Layout
     this.layer = openLayer(store, row.layer)
-    this.host = row.host && this.layer ? store.tree(row.host) : this.isHosted ? Tree.empty : BARE_TREE
+    this.host = row.host && this.layer ? store.tree(row.host) : this.isHosted ? Tree.empty : bareTree()
   }
 
   /** False for the stand-in project of workspaces that have no project. */
@@ -109,6 +116,11 @@ export class Project {
 
   get policy(): Policy {
     return this.rulebook.policy
+  }
+
+  /** What garbage collection must keep of the snapshot. */
+  get roots(): Roots {
+    return this.layer ? { trees: [this.host.id], layers: [this.layer.id] } : {}
   }
 
   get directories(): number {
@@ -166,7 +178,7 @@ export class Project {
    */
   refresh(suspect: Key[] = []): Promise<Tree> {
     return this.looking.run(async () => {
-      if (!this.isHosted) return this.host
+      if (!this.isHosted) return bareTree()
       this.reload()
       this.watcher ??= new Watcher(this.layout.zones.map((zone) => zone.path))
       const { watcher } = this
@@ -359,6 +371,7 @@ export class Project {
       () => store.catalog.run('UPDATE projects SET host = ?, layer = ? WHERE id = ?', id, layer?.id ?? null, this.id),
       { durable: false },
     )
+    store.pins.addRoots(this.roots)
     this.host = host
     this.layer = layer
     for (const { key } of unread) {

@@ -78,6 +78,7 @@ const HISTORY_GRAPH = `
     source INTEGER NOT NULL, source_step INTEGER NOT NULL
   );
   CREATE INDEX sources_by_source ON sources (source);
+  CREATE TABLE sizes (workspace INTEGER PRIMARY KEY, seq INTEGER NOT NULL, bytes INTEGER NOT NULL);
   INSERT INTO sources SELECT project, workspace, step, source, source_step FROM links;
 `
 
@@ -108,11 +109,16 @@ const MIGRATIONS = [HISTORY_GRAPH, PROJECT_LEDGER]
 /** The version of everything in PAWL_HOME: this schema, packs, trees and events. */
 const STORE_FORMAT = OLDEST_FORMAT + MIGRATIONS.length
 
+/** How long a reading thread waits while the main thread resets the -wal file. */
+const READER_PATIENCE_MS = 10_000
+const PAGES_FREED_AT_ONCE = 250
+
 type Value = string | number | null | Uint8Array
 
-/** The SQLite database. Only the daemon opens it. */
+/** The SQLite database. Only the daemon opens it: its main thread to write, and its other threads to read. */
 export class Catalog {
   readonly pageBytes: number
+  readonly isReadOnly: boolean
   private readonly database: DatabaseSyncInstance
   private readonly statements = new Map<string, StatementSyncInstance>()
   private durable = false
@@ -123,19 +129,29 @@ export class Catalog {
   /** Undefined while the catalog is outdated. */
   private generation: Generation | undefined
 
-  constructor(file: string) {
+  constructor(file: string, isReadOnly = false) {
     const home = dirname(file)
-    // This comes before SQLite opens the file, since that deletes the -wal file of an empty one.
-    if (!statSync(file, { throwIfNoEntry: false })?.size) checkIsUnused(home)
-    closeSync(openSync(file, 'a', 0o600))
+    this.isReadOnly = isReadOnly
     this.file = file
-    this.inode = statSync(file, { bigint: true }).ino
     this.generationFile = new GenerationFile(home)
-    this.database = new DatabaseSync(file)
+    // Closing a descriptor would release the locks that SQLite holds on the file for the main thread.
+    if (!isReadOnly) {
+      // This comes before SQLite opens the file, since that deletes the -wal file of an empty one.
+      if (!statSync(file, { throwIfNoEntry: false })?.size) checkIsUnused(home)
+      closeSync(openSync(file, 'a', 0o600))
+    }
+    this.inode = statSync(file, { bigint: true }).ino
+    this.database = new DatabaseSync(file, { readOnly: isReadOnly })
+    if (isReadOnly) this.exec(`PRAGMA busy_timeout = ${READER_PATIENCE_MS}`)
+    else this.prepareToWrite(home)
+    this.pageBytes = this.get<{ page_size: number }>('PRAGMA page_size')?.page_size ?? 0
+  }
+
+  private prepareToWrite(home: string): void {
     const format = this.get<{ user_version: number }>('PRAGMA user_version')?.user_version ?? 0
     if (format !== 0 && (format < OLDEST_FORMAT || format > STORE_FORMAT)) {
       this.database.close()
-      throw unreadableFormat(file, format)
+      throw unreadableFormat(this.file, format)
     }
     if (format === 0) {
       checkIsUnused(home)
@@ -143,9 +159,13 @@ export class Catalog {
     }
     this.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -8192')
     if (format < STORE_FORMAT) this.migrate(format)
-    this.pageBytes = this.get<{ page_size: number }>('PRAGMA page_size')?.page_size ?? 0
     const own = this.fact<Generation>('generation')
     if (!isOutdated(own, this.generationFile.read())) this.generation = own ?? firstGeneration()
+  }
+
+  /** The size of the database, with the changes that are still in its -wal file. */
+  get bytes(): number {
+    return (this.get<{ page_count: number }>('PRAGMA page_count')?.page_count ?? 0) * this.pageBytes
   }
 
   get isOpen(): boolean {
@@ -227,9 +247,32 @@ export class Catalog {
     return value
   }
 
-  /** Gives the space of deleted rows back to the filesystem. */
-  shrink(): void {
-    this.exec('PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)')
+  /** Runs `action` on the catalog as it is at one moment, whatever the main thread writes meanwhile. */
+  snapshot<T>(action: () => T): T {
+    if (this.database.isTransaction) return action()
+    this.run('BEGIN')
+    try {
+      return action()
+    } finally {
+      if (this.database.isTransaction) this.run('ROLLBACK')
+    }
+  }
+
+  /** Gives the space of deleted rows back to the filesystem. It calls `pause` between pieces of the work. */
+  async shrink(pause: () => unknown): Promise<void> {
+    const free = this.get<{ freelist_count: number }>('PRAGMA freelist_count')?.freelist_count ?? 0
+    for (let left = free; left > 0; left -= PAGES_FREED_AT_ONCE) {
+      this.exec(`PRAGMA incremental_vacuum(${PAGES_FREED_AT_ONCE})`)
+      await pause()
+    }
+    this.exec('PRAGMA wal_checkpoint(TRUNCATE)')
+  }
+
+  /** What SQLite finds wrong with the catalog as it is on disk. This reads all of it. */
+  problems(): string[] {
+    this.run('PRAGMA shrink_memory')
+    const verdicts = this.all<{ quick_check: string }>('PRAGMA quick_check').map((row) => row.quick_check)
+    return verdicts.filter((verdict) => verdict !== 'ok').map((verdict) => `catalog: ${verdict}`)
   }
 
   /** While the disk is short of room, makes SQLite reuse its -wal file after each commit, and not only at 4 MiB. */
@@ -242,6 +285,7 @@ export class Catalog {
   close(): void {
     if (!this.isOpen) return
     try {
+      if (this.isReadOnly) return
       if (!this.isDisplaced) this.exec('PRAGMA wal_checkpoint(TRUNCATE)')
       else if (existsSync(dirname(this.file))) this.putBack()
     } catch (error) {

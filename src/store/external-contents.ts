@@ -11,6 +11,7 @@ import { type Content, type ContentId, sha256 } from '../tree/content.ts'
 import { walk } from '../tree/diff.ts'
 import type { Tree } from '../tree/tree.ts'
 import type { Catalog } from './catalog.ts'
+import type { Pins } from './gc/pins.ts'
 import { Hasher, hashChunks, readChunks } from './reading.ts'
 
 /** The layer id that means the file is on the host itself. */
@@ -39,16 +40,19 @@ export function isUnread(content: ContentId): boolean {
 
 export class ExternalContents {
   private readonly catalog: Catalog
+  private readonly pins: Pins
   private readonly layers: BytePath
   private readonly tree: (id: string) => Tree
 
-  constructor(catalog: Catalog, layers: BytePath, tree: (id: string) => Tree) {
+  constructor(catalog: Catalog, pins: Pins, layers: BytePath, tree: (id: string) => Tree) {
+    this.pins = pins
     this.tree = tree
     this.catalog = catalog
     this.layers = layers
   }
 
   add(content: ContentId, { layer, path, mtime }: ExternalContent): void {
+    this.pins.add(content)
     this.catalog.run('INSERT OR IGNORE INTO loans VALUES (?, ?, ?, ?)', content, layer, path, mtime)
   }
 
@@ -58,7 +62,14 @@ export class ExternalContents {
     this.catalog.run(`INSERT OR IGNORE INTO loans ${select}`, layer, JSON.stringify(rows))
   }
 
+  /** Lists a content's external copies, and pins it, since the caller may now refer to it without storing it. */
   of(content: ContentId): ExternalContent[] {
+    this.pins.add(content)
+    return this.copiesOf(content)
+  }
+
+  /** As `of`, for a caller that only reads. */
+  copiesOf(content: ContentId): ExternalContent[] {
     return this.catalog.all('SELECT layer, path, mtime FROM loans WHERE content = ? ORDER BY layer DESC', content)
   }
 

@@ -3,16 +3,36 @@
 export { Catalog } from './catalog.ts'
 export { catalogBytes, growCatalogSoon } from './catalog-room.ts'
 export { LOST_AND_FOUND, placeAside } from './damage/lost-catalog.ts'
-export { completedAt, isIntact, isSharedWithHost, type LowerFile, touchedAt } from './damage/lower-files.ts'
+export {
+  completedAt,
+  isIntact,
+  isSharedWithHost,
+  type LowerFile,
+  nameOfLower,
+  readableEntries,
+  touchedAt,
+} from './damage/lower-files.ts'
 export { Wanted } from './damage/wanted.ts'
 export { deflate } from './deflate.ts'
 export { HOST, isUnread, packContent, unreadContent } from './external-contents.ts'
+export { compact, PackCopier } from './gc/compact.ts'
+export { type Garbage, listGarbage } from './gc/garbage.ts'
+export { joinRoots, type Needs, type Roots } from './gc/pins.ts'
 export { Reach } from './gc/reach.ts'
 export { sweep } from './gc/sweep.ts'
 export { fingerprintOf, isSignedBy, SigningKey } from './key.ts'
 export { creation, materialize, withContents } from './materialize.ts'
-export { damaged, isDamage, unlessDamaged } from './packs.ts'
+export { damaged, isDamage, StoreDamage, unlessDamaged } from './packs.ts'
 export { type Advance, activities, withProgress } from './progress.ts'
+export {
+  changedAmong,
+  damagedAmong,
+  FileChecker,
+  isSmallStore,
+  type ReaderClass,
+  type ReaderData,
+  withReader,
+} from './reader.ts'
 export { Hasher, hashChunks, isHole, readChunks } from './reading.ts'
 export { keepReserve, releaseReserve, usingReserve } from './reserve.ts'
 export { placeholder } from './snapshot/copy.ts'

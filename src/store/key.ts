@@ -24,10 +24,11 @@ export class SigningKey {
   /** Ed25519, in base64url. */
   readonly publicKey: string
   readonly fingerprint: string
-  private readonly key: KeyObject
+  readonly key: KeyObject
   private readonly sealing: Buffer
 
-  constructor(home: string) {
+  /** Loads the key of a PAWL_HOME, and makes it if there is none. */
+  static open(home: string): SigningKey {
     const file = join(home, FILE)
     if (!existsSync(file)) {
       const pem = generateKeyPairSync('ed25519').privateKey.export({ type: 'pkcs8', format: 'pem' })
@@ -35,7 +36,11 @@ export class SigningKey {
       renameSync(`${file}.draft`, file)
       flush(toBytes(home))
     }
-    this.key = load(file)
+    return new SigningKey(load(file))
+  }
+
+  constructor(key: KeyObject) {
+    this.key = key
     const { x = '', d = '' } = this.key.export({ format: 'jwk' })
     this.publicKey = x
     this.fingerprint = fingerprintOf(x)

@@ -1,15 +1,6 @@
 // Stores objects by hash in append-only pack files. A small commit's objects go in the catalog, which saves an fsync.
-import {
-  closeSync,
-  existsSync,
-  fdatasync,
-  fdatasyncSync,
-  openSync,
-  readdirSync,
-  rmSync,
-  statSync,
-  truncateSync,
-} from 'node:fs'
+import { closeSync, existsSync, fdatasync, fdatasyncSync, openSync, readdirSync } from 'node:fs'
+import { rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { flush } from '../linux/directories.ts'
 import { readFully, writeFully } from '../linux/editor.ts'
@@ -17,15 +8,16 @@ import { PawlError, tolerate } from '../model/errors.ts'
 import { KiB, MiB } from '../model/units.ts'
 import { CHUNK_BYTES, sha256 } from '../tree/content.ts'
 import type { Catalog } from './catalog.ts'
+import type { Pins } from './gc/pins.ts'
 
-const HEADER = Buffer.from('pawl pack 1\n')
+export const HEADER = Buffer.from('pawl pack 1\n')
 const PACK_BYTES = 64 * MiB
 const BUFFER_BYTES = 2 * MiB
 const INLINE_BYTES = 128 * KiB
 /** How reading a pack fails when it is gone, or the disk is bad there. */
 const UNREADABLE_PACK = ['ENOENT', 'EIO', 'EBADMSG']
 
-interface Place {
+export interface Place {
   pack: number
   offset: number
   length: number
@@ -33,10 +25,20 @@ interface Place {
 
 type Row = Place & { bytes?: Uint8Array | null }
 
+export class StoreDamage extends PawlError {
+  /** What is wrong, for a list of problems. */
+  readonly problem: string
+
+  constructor(problem: string) {
+    super('damaged', `the store is damaged: ${problem}. Your own files are not affected.`, {
+      hint: 'mend it with `pawl fsck --repair`, which also lists what is affected',
+    })
+    this.problem = problem
+  }
+}
+
 export function damaged(problem: string): PawlError {
-  return new PawlError('damaged', `the store is damaged: ${problem}. Your own files are not affected.`, {
-    hint: 'mend it with `pawl fsck --repair`, which also lists what is affected',
-  })
+  return new StoreDamage(problem)
 }
 
 /** What `read` gives, or undefined if it meets damage in the store. */
@@ -56,6 +58,9 @@ export function isDamage(error: unknown): error is PawlError {
 export class Packs {
   private readonly catalog: Catalog
   private readonly directory: string
+  private readonly pins: Pins
+  /** The highest number that a pack has had. */
+  private lastPack: number | undefined
   /** One reused buffer for new objects, because fresh buffers would keep the garbage collector busy. */
   private readonly staging = Buffer.allocUnsafe(BUFFER_BYTES)
   /** Objects that are not yet in any file. They lie back to back in `staging`, unless one is larger than that. */
@@ -71,12 +76,20 @@ export class Packs {
   private compared: { pack: number; fd: number } | undefined
   private readonly comparing = Buffer.allocUnsafe(CHUNK_BYTES)
 
-  constructor(catalog: Catalog, directory: string) {
+  constructor(catalog: Catalog, directory: string, pins: Pins) {
+    this.pins = pins
     this.catalog = catalog
     this.directory = directory
   }
 
+  /** Whether the object is stored. It is pinned, since the caller may now refer to it without writing it. */
   has(id: string): boolean {
+    this.pins.add(id)
+    return this.contains(id)
+  }
+
+  /** As `has`, for a caller that only reads. */
+  contains(id: string): boolean {
     return this.buffered.has(id) || this.unlisted.has(id) || this.lengthOf(id) !== undefined
   }
 
@@ -84,14 +97,25 @@ export class Packs {
     return this.catalog.get<{ length: number }>('SELECT length FROM objects WHERE id = ?', id)?.length
   }
 
+  /** The size of all the stored objects. */
+  totalBytes(): number {
+    return this.catalog.get<{ bytes: number }>('SELECT total(length) AS bytes FROM objects')?.bytes ?? 0
+  }
+
   /** Adds an object for the next commit to store. If it is stored already but damaged, these bytes replace it. */
   put(bytes: Buffer, id = sha256(bytes)): string {
+    this.pins.add(id)
     if (!this.holds(id, bytes)) this.buffer(id, bytes)
     return id
   }
 
   /** The bytes, checked against their hash; undefined if there is no such object. */
   get(id: string): Buffer | undefined {
+    // On another thread, the object's pack may be rewritten between the reading of its row and of its bytes.
+    return (this.catalog.isReadOnly && unlessDamaged(() => this.read(id))) || this.read(id)
+  }
+
+  private read(id: string): Buffer | undefined {
     const waiting = this.buffered.get(id)
     if (waiting) return Buffer.from(waiting)
     const row: Row | undefined = this.unlisted.get(id) ?? this.rowOf(id)
@@ -127,26 +151,37 @@ export class Packs {
     this.bufferedBytes = 0
   }
 
-  /**
-   * Frees the space of deleted objects. It first truncates each pack after its last live object, which needs no free
-   * space, and then rewrites the packs for which `worthIt` is true. Nothing else may be writing.
-   */
-  compact(worthIt: (deadShare: number) => boolean): void {
+  /** Ends the pack that is being written, and returns the numbers of the packs that will gain no more objects. */
+  finished(): number[] {
     this.seal()
-    const used = this.catalog.all<{ pack: number; live: number; end: number }>(
-      'SELECT pack, sum(length) AS live, max(offset + length) AS end FROM objects GROUP BY pack',
-    )
-    const packs = this.numbers()
-    for (const pack of packs) {
-      const end = used.find((row) => row.pack === pack)?.end
-      if (end === undefined) rmSync(this.fileOf(pack))
-      else if (end < statSync(this.fileOf(pack)).size) truncateSync(this.fileOf(pack), end)
+    const waiting = new Set([...this.unlisted.values()].map(({ pack }) => pack))
+    return this.numbers().filter((pack) => !waiting.has(pack))
+  }
+
+  /** Returns the number for a new pack. A number is never used again, even if its file was lost. */
+  nextNumber(): number {
+    this.lastPack ??= this.catalog.get<{ last: number | null }>('SELECT max(pack) AS last FROM objects')?.last ?? 0
+    this.lastPack = Math.max(this.lastPack, ...this.numbers()) + 1
+    return this.lastPack
+  }
+
+  /** Creates a pack's file with its header, and returns it open. */
+  create(pack: number): number {
+    const fd = openSync(this.fileOf(pack), 'wx', 0o600)
+    try {
+      writeFully(fd, HEADER, 0)
+      flush(this.directory)
+    } catch (error) {
+      closeSync(fd)
+      throw error
     }
-    for (const { pack, live, end } of used) {
-      if (!packs.includes(pack) || !worthIt(1 - live / (end - HEADER.length))) continue
-      // A pack that the disk cannot read stays as it is.
-      if (unlessDamaged(() => this.copyForward(pack))) rmSync(this.fileOf(pack))
-    }
+    return fd
+  }
+
+  /** Deletes a pack that no object is in. */
+  async delete(pack: number): Promise<void> {
+    this.endComparing()
+    await rm(this.fileOf(pack), { force: true })
   }
 
   /** Ends the pack that is being written. */
@@ -178,13 +213,6 @@ export class Packs {
 
   private rowOf(id: string): Row | undefined {
     return this.catalog.get('SELECT pack, offset, length, bytes FROM objects WHERE id = ?', id)
-  }
-
-  private copyForward(pack: number): true {
-    const sql = 'SELECT id, pack, offset, length FROM objects WHERE pack = ? ORDER BY offset'
-    for (const { id, ...place } of this.catalog.all<Place & { id: string }>(sql, pack))
-      this.buffer(id, this.readPack(place))
-    return this.commit(() => true, true)
   }
 
   private retire(): void {
@@ -244,21 +272,11 @@ export class Packs {
   }
 
   private begin(): NonNullable<Packs['active']> {
-    // A number that the catalog knows is never used again, even if its file was lost.
-    const listed = this.catalog.get<{ last: number | null }>('SELECT max(pack) AS last FROM objects')?.last ?? 0
-    const pack = Math.max(listed, ...this.numbers()) + 1
-    const fd = openSync(this.fileOf(pack), 'wx', 0o600)
-    try {
-      writeFully(fd, HEADER, 0)
-      flush(this.directory)
-    } catch (error) {
-      closeSync(fd)
-      throw error
-    }
-    return { pack, fd, size: HEADER.length }
+    const pack = this.nextNumber()
+    return { pack, fd: this.create(pack), size: HEADER.length }
   }
 
-  private readPack({ pack, offset, length }: Place): Buffer {
+  readPack({ pack, offset, length }: Place): Buffer {
     const fd = tolerate(['ENOENT'], () => openSync(this.fileOf(pack), 'r'))
     if (fd === undefined) throw damaged(`${this.fileOf(pack)} is missing`)
     try {
@@ -274,7 +292,7 @@ export class Packs {
     return readdirSync(this.directory).flatMap((name) => (/^\d+\.pack$/.test(name) ? Number.parseInt(name, 10) : []))
   }
 
-  private fileOf(pack: number): string {
+  fileOf(pack: number): string {
     return join(this.directory, `${pack}.pack`)
   }
 }

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { Tree } from '../tree/tree.ts'
+import { listGarbage } from './gc/garbage.ts'
 import { Reach } from './gc/reach.ts'
 import { sweep } from './gc/sweep.ts'
 import { Store } from './store.ts'
@@ -57,21 +58,26 @@ test('storing a sound content again takes no room', () => {
   expect(readFileSync(at('packs/1.pack')).length).toBe(before)
 })
 
-test('a collection sweeps nothing while a tree is damaged, and storing that tree again brings back what is below it', async () => {
+test('a walk reports a damaged tree, and storing that tree again brings back what is below it', async () => {
   const store = newHome().open()
   const [file, garbage] = [stored(store, Buffer.from('kept')), stored(store, Buffer.from('garbage'))]
   const id = store.saveTree(treeWith(file))
   store.commit(() => undefined)
   store.catalog.run('UPDATE objects SET bytes = zeroblob(length) WHERE id = ?', id)
-  const collect = () => {
+  const walk = () => {
     const reach = new Reach(store)
     reach.addTree(id)
-    return sweep(store, { reach, layers: new Set(), thorough: true })
+    return reach
   }
-  await collect()
+  expect([...walk().unwalked]).toEqual([id])
   store.saveTree(treeWith(file))
   store.commit(() => undefined)
-  await collect()
+  const batches = listGarbage(store, walk())
+  await sweep(
+    store,
+    () => batches.shift(),
+    () => undefined,
+  )
   expect(store.read(store.tree(id).at('a')).toString()).toBe('kept')
   expect(store.packs.has(garbage.content)).toBe(false)
 })

@@ -1,3 +1,4 @@
+import type { KeyObject } from 'node:crypto'
 import { mkdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { errnoOf, PawlError } from '../model/errors.ts'
@@ -9,6 +10,7 @@ import { PackChecksum } from './damage/git-pack.ts'
 import { Suspects } from './damage/suspects.ts'
 import { deflate, inflate } from './deflate.ts'
 import { ExternalContents, HOST, isUnread } from './external-contents.ts'
+import { Pins } from './gc/pins.ts'
 import { SigningKey } from './key.ts'
 import { damaged, isDamage, Packs, unlessDamaged } from './packs.ts'
 import { Hasher, hashChunks } from './reading.ts'
@@ -35,19 +37,23 @@ export class Store implements Blobs {
   readonly externalContents: ExternalContents
   readonly key: SigningKey
   readonly suspects: Suspects
+  readonly pins = new Pins()
   /** The damaged file behind a suspect content that was just read. */
   private readingSuspect: BytePath | undefined
   private readonly newLists = new Map<ContentId, string[]>()
+  /** The trees that are known to be stored, or to be waiting for the next commit. */
   private saved = new WeakSet<Tree>()
+  private readonly everSaved = new WeakSet<Tree>()
 
-  constructor(home: string) {
+  /** With `readerKey`, the main thread's signing key, this is a read-only view of the store for another thread. */
+  constructor(home: string, readerKey?: KeyObject) {
     this.home = home
-    this.catalog = new Catalog(join(home, 'catalog.db'))
-    for (const name of DIRECTORIES) mkdirSync(join(home, name), { recursive: true, mode: 0o700 })
+    this.catalog = new Catalog(join(home, 'catalog.db'), readerKey !== undefined)
+    for (const name of readerKey ? [] : DIRECTORIES) mkdirSync(join(home, name), { recursive: true, mode: 0o700 })
     this.suspects = new Suspects(this.catalog)
-    this.key = new SigningKey(home)
-    this.packs = new Packs(this.catalog, join(home, 'packs'))
-    this.externalContents = new ExternalContents(this.catalog, this.path('layers'), (id) => this.tree(id))
+    this.key = readerKey ? new SigningKey(readerKey) : SigningKey.open(home)
+    this.packs = new Packs(this.catalog, join(home, 'packs'), this.pins)
+    this.externalContents = new ExternalContents(this.catalog, this.pins, this.path('layers'), (id) => this.tree(id))
   }
 
   path(directory: (typeof DIRECTORIES)[number], name: string | number = ''): BytePath {
@@ -63,7 +69,7 @@ export class Store implements Blobs {
       },
       finish: (alias) => {
         const file = hasher.finish()
-        if (alias || hasher.chunks.length > 1) this.newLists.set(alias ?? file.content, hasher.chunks)
+        if (alias || hasher.chunks.length > 1) this.addList(alias ?? file.content, hasher.chunks)
         return file
       },
     }
@@ -91,26 +97,36 @@ export class Store implements Blobs {
   /** Makes a content of chunks that are in the store already. */
   join(chunks: string[]): ContentId {
     const content = contentId(chunks)
-    if (chunks.length > 1) this.newLists.set(content, chunks)
+    if (chunks.length > 1) this.addList(content, chunks)
     return content
   }
 
-  /** The ids of a file's chunks, if it is in the packs and not only in an external file. */
-  chunkIds({ content, size }: Content): string[] | undefined {
+  /**
+   * The ids of a file's chunks, if it is in the packs and not only in an external file. They are pinned, since the
+   * caller may now refer to the file without writing it.
+   */
+  chunkIds(file: Content): string[] | undefined {
+    const ids = this.storedChunks(file)
+    for (const id of ids ? [file.content, ...ids] : []) this.pins.add(id)
+    return ids
+  }
+
+  /** As `chunkIds`, for a caller that only reads. */
+  storedChunks({ content, size }: Content): string[] | undefined {
     if (size === 0) return []
-    if (!/^[+~]/.test(content)) return content === ZERO_CHUNK || this.packs.has(content) ? [content] : undefined
+    if (!/^[+~]/.test(content)) return content === ZERO_CHUNK || this.packs.contains(content) ? [content] : undefined
     const listed = this.catalog.get<{ chunks: string }>('SELECT chunks FROM lists WHERE content = ?', content)
     return this.newLists.get(content) ?? listed?.chunks.split(' ')
   }
 
   *chunks(file: Content): Generator<Buffer> {
-    const ids = this.chunkIds(file)
+    const ids = this.storedChunks(file)
     if (ids) {
       if (!addsUp(file, ids)) throw damaged(`the list of the chunks of ${file.content} does not match its hash`)
       for (const id of ids) yield id === ZERO_CHUNK ? ZEROS : this.object(id)
       return
     }
-    yield* this.lentChunks(file)
+    yield* this.externalChunks(file)
   }
 
   /** Whether a content should be there and cannot be read back. It reads all of it. */
@@ -136,8 +152,15 @@ export class Store implements Blobs {
 
   /** Copies an external file into the packs, unless they have a good copy. */
   secure(file: Content): void {
-    if (!this.chunkIds(file) || this.isDamaged(file))
-      this.writeChunks(this.lentChunks(file), isUnread(file.content) ? file.content : undefined)
+    for (const _ of this.securing(file));
+  }
+
+  /** Does the work of `secure`, and yields after each chunk. */
+  *securing(file: Content): Generator<void> {
+    if (this.chunkIds(file) && !this.isDamaged(file)) return
+    const writer = this.writer()
+    for (const chunk of this.externalChunks(file)) yield writer.add(chunk)
+    writer.finish(isUnread(file.content) ? file.content : undefined)
   }
 
   /** Stores data compressed. It is for effects, output and lists of changes, which are many and compress well. */
@@ -153,11 +176,16 @@ export class Store implements Blobs {
     return id === Tree.empty.id ? Tree.empty : Tree.stored((each) => this.object(each), id, digest)
   }
 
-  /** Saves a tree for the next commit. Children go first, so a stored tree always has everything below it. */
+  /**
+   * Saves a tree for the next commit, children first. A tree that was built in memory is written even if the store has
+   * one like it, because that one may be garbage whose children are being deleted.
+   */
   saveTree(tree: Tree): string {
-    if (!this.saved.has(tree) && !this.isStored(tree)) {
+    if (this.saved.has(tree)) return tree.id
+    if (!((tree.isFromStore || this.everSaved.has(tree)) && this.isStored(tree))) {
       for (const entry of tree.entries.values()) if (entry.type === 'dir') this.saveTree(entry.tree)
       this.packs.put(Buffer.from(tree.encode()), tree.id)
+      this.everSaved.add(tree)
     }
     this.saved.add(tree)
     return tree.id
@@ -198,6 +226,11 @@ export class Store implements Blobs {
     return bytes
   }
 
+  private addList(content: ContentId, chunks: string[]): void {
+    this.pins.add(content)
+    this.newLists.set(content, chunks)
+  }
+
   private has(file: Content): boolean {
     return this.chunkIds(file) !== undefined || this.externalContents.of(file.content).length > 0
   }
@@ -206,8 +239,8 @@ export class Store implements Blobs {
    * Reads an external content. A changed file counts as damage, unless the user can have edited it: on the host, or
    * through a hard link.
    */
-  private *lentChunks(file: Content): Generator<Buffer> {
-    const externalContents = this.externalContents.of(file.content)
+  private *externalChunks(file: Content): Generator<Buffer> {
+    const externalContents = this.externalContents.copiesOf(file.content)
     if (externalContents.length === 0) throw damaged(`content ${file.content} is missing`)
     const copy = externalContents.find(({ layer, path }) => layer !== HOST && !isExposedToEdits(path, file.size))
     const mismatch = (): PawlError =>
@@ -229,7 +262,7 @@ export class Store implements Blobs {
    * Whether the store has a tree. For a loaded tree the stored copy is verified, since a damaged one can be replaced.
    */
   private isStored(tree: Tree): boolean {
-    return tree.isLoaded ? unlessDamaged(() => this.packs.get(tree.id)) !== undefined : this.packs.has(tree.id)
+    return tree.isLoaded ? unlessDamaged(() => this.packs.get(tree.id)) !== undefined : this.packs.contains(tree.id)
   }
 }
 

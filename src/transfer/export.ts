@@ -15,7 +15,7 @@ import {
   withTrees,
   writeExport,
 } from '../blob/index.ts'
-import { recordsOf, shown } from '../evidence/index.ts'
+import { recordsOf, shown, treesOf } from '../evidence/index.ts'
 import { s3Place } from '../exec/index.ts'
 import { applyBases } from '../maintenance/index.ts'
 import { PawlError } from '../model/errors.ts'
@@ -32,13 +32,12 @@ import { graft } from '../tree/draft.ts'
 import { withOwnRepository, withoutGitLogins } from '../tree/git/standalone.ts'
 import { keyOf, OUTSIDE, pathOf } from '../tree/layout.ts'
 import { type Key, Tree } from '../tree/tree.ts'
-import type { Caller, Locked, Registry, Workspace } from '../workspace/index.ts'
+import type { Caller, Locked, Workspace } from '../workspace/index.ts'
 import { packMemory, whyMemoryStays } from './vm-memory.ts'
 
 const MOST_LISTED = 1000
 
 export interface Exporting {
-  registry: Registry
   workspace: Workspace
   caller: Caller
   /** Leaves out a virtual machine's memory. */
@@ -79,13 +78,17 @@ function packed<T>(
   exporting: Exporting,
   deliver: (manifest: Manifest, exportWriter: ExportWriter) => Promise<T>,
 ): Promise<T> {
-  const { registry, workspace } = exporting
-  return registry.transferring(async () => {
-    const moment = await workspace.withLock((locked) => momentOf(locked, exporting))
-    return withProgress(`exporting ${workspace.name}`, undefined, async (advance) => {
-      const exportWriter = new ExportWriter(workspace.store, advance)
-      return deliver(await load(workspace, moment, exportWriter), exportWriter)
+  const { workspace } = exporting
+  const { store } = workspace
+  return withProgress(`exporting ${workspace.name}`, undefined, async (advance) => {
+    const exportWriter = new ExportWriter(store, advance)
+    // The receiver can stall for any time, so while it is served only the export's own objects are pinned.
+    const { manifest, release } = await store.pins.during(async () => {
+      const moment = await workspace.withLock((locked) => momentOf(locked, exporting))
+      const loaded = await load(workspace, moment, exportWriter)
+      return { manifest: loaded, release: store.pins.keep(exportWriter.needs()) }
     })
+    return deliver(manifest, exportWriter).finally(release)
   })
 }
 
@@ -141,7 +144,12 @@ async function momentOf(workspace: Locked, { caller, filesOnly, ledger }: Export
   const cutOff = settings.open.map((step): Entry => [step, { type: 'ended', at, base, head, cutOff: 'lost' }])
   const entries = [...toEntries(log.all()), ...cutOff]
   const expired = log.expired()
-  const kept = [base, head, ...applyBases(log), ...rootsOf(entries.filter(([step]) => !expired.has(step)))]
+  const kept = [base, head, ...applyBases(log.all()), ...rootsOf(entries.filter(([step]) => !expired.has(step)))]
+  // These checkpoints may expire, or the workspace be erased, before they are read.
+  workspace.store.pins.addRoots({
+    trees: [...kept, ...entries.flatMap(([step, event]) => (expired.has(step) ? [] : treesOf(event)))],
+    contents: entries.flatMap(([, event]) => recordsOf(event)),
+  })
   const travelling = entries.filter(([step, { type }]) => type !== 'remembered' || !expired.has(step))
   return {
     at,

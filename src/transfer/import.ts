@@ -30,7 +30,7 @@ import { abridge, count } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { Imported, Provenance } from '../protocol/record.ts'
 import { doubtImported, type Keeper } from '../review/index.ts'
-import { BARE_TREE, type Project } from '../sources/index.ts'
+import { bareTree, type Project } from '../sources/index.ts'
 import { type Advance, fingerprintOf, type Store, withProgress } from '../store/index.ts'
 import { walk } from '../tree/diff.ts'
 import { graft } from '../tree/draft.ts'
@@ -90,8 +90,7 @@ function unpack(
   const { registry, caller, name = manifest.workspace, gone } = importing
   const { store } = registry
   const isGuest = manifest.engine === 'vm'
-  const work = async (advance: Advance): Promise<Imported> => {
-    const project = await registry.lock.shared(() => receiver(importing, manifest, name))
+  const work = async (project: Project, advance: Advance): Promise<Imported> => {
     const { layout, layer } = project
     const validator = new ImportValidator(store, await connect(advance), advance, isGuest || process.getuid?.() === 0)
     const { entries, trees, base, head } = await admitHistory(store, validator, manifest, project)
@@ -123,8 +122,9 @@ function unpack(
       closed: Object.fromEntries(closed),
       ...(isGuest && { engine: 'vm', image }),
     }
-    return registry.lock.shared(() => {
+    return registry.inProject(project, () => {
       if (gone.aborted) throw new PawlError('aborted', 'the client left')
+      if (project.isStale) throw new PawlError('conflict', 'the project was moved meanwhile. Nothing was imported.')
       let doubted = 0
       let effects: string[] = []
       const within = (id: number): void => {
@@ -150,19 +150,30 @@ function unpack(
       }
     })
   }
-  return registry.transferring(() => withProgress(`importing ${name}`, undefined, work))
+  // An import can stall on its sender, so it holds the project's lock only at its start and its end.
+  return store.pins.during(async () => {
+    const project = await registry.inProjectAt(importing.directory, async (opened) => {
+      await prepareProject(importing, opened, manifest, name)
+      opened.imports++
+      return opened
+    })
+    return withProgress(`importing ${name}`, undefined, (advance) => work(project, advance)).finally(
+      () => project.imports--,
+    )
+  })
 }
 
-/** Opens the project to import into, and takes its snapshot. Refuses if the project cannot hold this workspace. */
-async function receiver(
-  { registry, directory, caller }: Importing,
+/** Takes the snapshot of the project to import into. Refuses if the project cannot hold this workspace. */
+async function prepareProject(
+  { registry, caller }: Importing,
+  project: Project,
   manifest: Manifest,
   name: string,
-): Promise<Project> {
+): Promise<void> {
   checkName('workspace', name)
   if ((manifest.engine === 'vm') !== (manifest.image !== undefined))
     throw unusable('its engine and its image do not agree')
-  const project = registry.projects.open(directory)
+  project.expire()
   project.reload()
   if (registry.named(project, name))
     throw new PawlError('conflict', `this project already has a workspace named ${name}. Nothing was imported.`, {
@@ -184,7 +195,6 @@ async function receiver(
       },
     )
   await recordHost(project, () => project.refresh())
-  return project
 }
 
 async function admitHistory(store: Store, validator: ImportValidator, manifest: Manifest, project: Project) {
@@ -222,7 +232,7 @@ function fitted(tree: Tree, { engine, project: origin }: Manifest, { layout, isH
   if (tree.entries.size === 0) return tree
   const skipped = layout.skipped.map((path) => child(PROJECT, below(path, root)))
   const ownsOutside = engine === 'vm' || (origin === null && !isHosted)
-  return graft(tree, isHosted ? Tree.empty : BARE_TREE, [...skipped, ...(ownsOutside ? [] : [OUTSIDE])])
+  return graft(tree, isHosted ? Tree.empty : bareTree(), [...skipped, ...(ownsOutside ? [] : [OUTSIDE])])
 }
 
 function adviceFor({ log, flag, project }: Workspace, doubted: number, effects: string[]): Notice[] {

@@ -24,6 +24,8 @@ type Row =
 export class Tree {
   static readonly empty = new Tree(new Map())
 
+  /** Whether the tree was read from a store, and not built in memory. */
+  readonly isFromStore: boolean
   private source: Entries | (() => Entries)
   private knownId: string | undefined
   private knownDigest: string | undefined
@@ -31,6 +33,7 @@ export class Tree {
   private encoded: string | undefined
 
   constructor(source: Entries | (() => Entries), id?: string, digest?: string) {
+    this.isFromStore = typeof source === 'function'
     this.source = source
     this.knownId = id
     this.knownDigest = digest

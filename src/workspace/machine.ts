@@ -129,8 +129,7 @@ export class Machine {
   /** The tracer's reports that the daemon has fetched but not stored yet. They stay here if a capture fails. */
   backlog: Pick<Observation, 'touches' | 'effects'> = { touches: [], effects: [] }
   /**
-   * Files whose content was stored while their command still ran, and which no checkpoint has yet. Garbage collection
-   * drops them.
+   * Files whose content was stored while their command still ran, and which no checkpoint has yet.
    */
   readonly storedAhead = new Map<Key, FileEntry>()
   /** The files that the last capture had to leave out. Undefined before the first one. */

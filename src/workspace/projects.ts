@@ -69,23 +69,21 @@ export class Projects {
     })
   }
 
-  /** Deletes a project and its history graph from the catalog. Call while holding the registry's exclusive lock. */
+  /** Deletes a project and its history graph from the catalog. Call while holding its lock exclusively. */
   drop(project: Project): void {
-    project.close()
-    this.loaded.delete(project.id)
+    this.unload(project)
     for (const table of ['setups', 'sources', 'nodes'])
       this.store.catalog.run(`DELETE FROM ${table} WHERE project = ?`, project.id)
     this.store.catalog.run('DELETE FROM projects WHERE id = ?', project.id)
   }
 
   /**
-   * Points a project and its records at a new root. Call while holding the registry's exclusive lock, with none of the
+   * Points a project and its records at a new root. Call while holding its lock exclusively, with none of the
    * project's workspaces loaded.
    */
   move(project: Project, layout: Layout, root: BytePath): void {
     const { catalog } = this.store
-    project.close()
-    this.loaded.delete(project.id)
+    this.unload(project)
     catalog.run('UPDATE projects SET root = ?, layout = ? WHERE id = ?', root, JSON.stringify(layout), project.id)
     // Side effects may have been recorded under the new root meanwhile. Where both roots have the same key, keep the
     // entry that is more likely to prevent a second run.
@@ -107,6 +105,12 @@ export class Projects {
     const project = this.loaded.get(id)
     if (!project) throw damaged(`project ${id} is missing`)
     return project
+  }
+
+  private unload(project: Project): void {
+    project.close()
+    project.isStale = true
+    this.loaded.delete(project.id)
   }
 
   private add(root: BytePath): Project {

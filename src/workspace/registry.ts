@@ -1,5 +1,5 @@
 import { PawlError } from '../model/errors.ts'
-import { SharedLock } from '../model/locks.ts'
+import { Mutex, SharedLock } from '../model/locks.ts'
 import type { Project } from '../sources/index.ts'
 import type { Store } from '../store/index.ts'
 import { EventBus } from './event-bus.ts'
@@ -9,21 +9,22 @@ import { type Evidence, Removed } from './removed.ts'
 import type { WorkspaceRow } from './settings.ts'
 import { type Locked, type Services, Workspace, type WorkspaceDependencies } from './workspace.ts'
 
-/** The registry while no verb can run anywhere, which is as good as holding the lock of every workspace. */
+/** The registry while no verb can run in the projects concerned, which is as good as holding their workspaces' locks. */
 export type ExclusiveRegistry = { all(project?: Project): Locked[]; withFiles(project: Project): Locked[] } & Registry
 
 /** Every workspace of one PAWL_HOME. */
 export class Registry implements WorkspaceDependencies {
   readonly store: Store
+  /** Every verb holds this shared. Only a repair and the daemon's shutdown hold it exclusively. */
   readonly lock = new SharedLock()
+  /** Held by garbage collection and by `fsck`, which would take a collection's work for damage. No verb waits for it. */
+  readonly upkeep = new Mutex()
   readonly questions: Questions
   readonly eventBus = new EventBus()
   readonly services: Services
   readonly summarize: WorkspaceDependencies['summarize']
   readonly removed: Removed
   readonly projects: Projects
-  /** How many exports and imports are under way. They hold no lock, so garbage collection does not start during one. */
-  transfers = 0
   private readonly workspaces = new Map<number, Workspace>()
 
   constructor(store: Store, services: Services, summarize: WorkspaceDependencies['summarize']) {
@@ -92,14 +93,36 @@ export class Registry implements WorkspaceDependencies {
     return [...this.all(project), ...this.recoverable(project)]
   }
 
+  /**
+   * Runs a verb of `project`, beside its other verbs. Meanwhile the project's history is not pruned, and garbage
+   * collection leaves alone whatever the verb writes or reads.
+   */
+  inProject<T>(project: Project, verb: () => Promise<T> | T): Promise<T> {
+    return this.lock.shared(() => project.lock.shared(() => this.store.pins.during(verb)))
+  }
+
+  /** As `inProject`, for a directory's project, which is registered if need be. Null means no project. */
+  async inProjectAt<T>(directory: string | null, verb: (project: Project) => Promise<T> | T): Promise<T> {
+    for (;;) {
+      const project = this.projects.open(directory)
+      // A project with no workspaces may be dropped while its lock is awaited.
+      const done = await this.inProject(project, async () => !project.isStale && { result: await verb(project) })
+      if (done) return done.result
+    }
+  }
+
+  /** Waits until no verb runs in these projects, and lets none start there until `work` has ended. */
+  withProjectsLocked<T>(projects: Project[], work: (registry: ExclusiveRegistry) => Promise<T>): Promise<T> {
+    const lockAll = ([first, ...rest]: Project[]): Promise<T> =>
+      first
+        ? first.lock.exclusive(() => lockAll(rest))
+        : this.store.pins.during(() => work(this as Registry as ExclusiveRegistry))
+    // Taking the locks in one order keeps two callers from waiting for each other.
+    return this.lock.shared(() => lockAll([...new Set(projects)].sort((a, b) => a.id - b.id)))
+  }
+
   /** Waits until no verb runs in any workspace, and lets none start until `work` has ended. */
   withExclusiveLock<T>(work: (registry: ExclusiveRegistry) => Promise<T>): Promise<T> {
     return this.lock.exclusive(() => work(this as Registry as ExclusiveRegistry))
-  }
-
-  /** Runs an export or an import, counting it in `transfers`. It first waits for any holder of the exclusive lock. */
-  async transferring<T>(work: () => Promise<T>): Promise<T> {
-    await this.lock.shared(() => this.transfers++)
-    return work().finally(() => this.transfers--)
   }
 }

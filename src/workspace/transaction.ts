@@ -11,6 +11,7 @@ import {
 import { Branch, type State } from '../graph/index.ts'
 import type { StepKind } from '../protocol/api.ts'
 import type { Tree } from '../tree/tree.ts'
+import { droppedRoots } from './roots.ts'
 import type { Settings } from './settings.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
@@ -133,6 +134,7 @@ export class Transaction {
       within?.()
     }
     project.graph.commit(() => this.extendGraph(), write, durable)
+    store.pins.addRoots(droppedRoots(this.workspace, this))
     Object.assign(this.workspace, { state: this.state, settings: { ...settings } })
     this.emit()
   }

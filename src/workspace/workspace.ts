@@ -4,7 +4,7 @@ import { type History, Log, Redactor } from '../evidence/index.ts'
 import { Positions, type State, type Tips } from '../graph/index.ts'
 import type { KnownAgent } from '../model/agents.ts'
 import { PawlError } from '../model/errors.ts'
-import { Mutex, type SharedLock } from '../model/locks.ts'
+import { Mutex } from '../model/locks.ts'
 import { type BytePath, readable } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
 import type { Role } from '../model/roles.ts'
@@ -56,8 +56,8 @@ export type Services = (workspace: Workspace, machine: Machine) => MachineServic
 /** What every workspace of one PAWL_HOME needs from the registry. */
 export interface WorkspaceDependencies {
   store: Store
-  /** The registry's lock. Every verb holds it shared, and garbage collection holds it exclusively. */
-  lock: SharedLock
+  /** Runs a verb of this project. See `Registry.inProject`. */
+  inProject<T>(project: Project, verb: () => Promise<T> | T): Promise<T>
   services: Services
   questions: Questions
   eventBus: EventBus
@@ -68,7 +68,7 @@ export interface WorkspaceDependencies {
 declare const IS_LOCKED: unique symbol
 
 /**
- * A workspace whose lock the caller holds. `withLock`, `withOwnLock` and the registry's exclusive lock hand one to their
+ * A workspace whose lock the caller holds. `withLock`, `withOwnLock` and the registry's exclusive locks hand one to their
  * callback, which must not use it as such afterwards. The lock is not re-entrant, so a function that takes a `Locked`
  * must not wait for `withLock` on the same workspace.
  */
@@ -108,15 +108,11 @@ export class Workspace implements History, EngineContext {
   private lastEmittedState: WorkspaceState = 'stopped'
   private readonly createdAt: string
   private readonly mutex = new Mutex()
-  private readonly storeLock: SharedLock
-  private readonly summarize: WorkspaceDependencies['summarize']
+  private readonly registry: WorkspaceDependencies
 
-  constructor(
-    { store, lock, services, questions, eventBus, summarize }: WorkspaceDependencies,
-    project: Project,
-    row: WorkspaceRow,
-  ) {
-    this.summarize = summarize
+  constructor(registry: WorkspaceDependencies, project: Project, row: WorkspaceRow) {
+    const { store, services, questions, eventBus } = registry
+    this.registry = registry
     this.eventBus = eventBus
     this.services = services
     this.questions = questions
@@ -124,7 +120,6 @@ export class Workspace implements History, EngineContext {
     this.name = row.name
     this.createdAt = row.created_at
     this.store = store
-    this.storeLock = lock
     this.project = project
     this.log = new Log(store, row.id)
     this.positions = new Positions(store.catalog, row.id)
@@ -195,7 +190,7 @@ export class Workspace implements History, EngineContext {
    * Builds the review summary. It lists the changes since `start`, by default since before the workspace's own work.
    */
   reviewSummary(this: Locked, caller: Caller, start?: Tree): Promise<ReviewSummary> {
-    return this.summarize(this, caller, start)
+    return this.registry.summarize(this, caller, start)
   }
 
   emit(eventBody: EventBody): void {
@@ -219,14 +214,13 @@ export class Workspace implements History, EngineContext {
   }
 
   /**
-   * Runs `verb` under the workspace's lock: one verb at a time, and none during garbage collection. A command that is
-   * merely running does not hold the lock.
+   * Runs `verb` under the workspace's lock: one verb at a time. A command that is merely running does not hold it.
    */
   withLock<T>(verb: (locked: this & Locked) => Promise<T> | T): Promise<T> {
-    return this.storeLock.shared(() => this.withOwnLock(verb))
+    return this.registry.inProject(this.project, () => this.withOwnLock(verb))
   }
 
-  /** As `withLock`, for a caller that already holds the registry's shared lock. */
+  /** As `withLock`, for a caller that is already inside `Registry.inProject`. */
   withOwnLock<T>(verb: (locked: this & Locked) => Promise<T> | T): Promise<T> {
     return this.mutex.run(() => {
       if (this.removed) throw new PawlError('not-found', `the workspace ${this.name} was removed`)

@@ -3,7 +3,7 @@ import { openSync, statSync } from 'node:fs'
 import { PawlError } from '../../model/errors.ts'
 import { CLOSED, UNREADABLE } from '../../model/metadata.ts'
 import { child } from '../../model/paths.ts'
-import { type Advance, Hasher, readChunks, type Store } from '../../store/index.ts'
+import { type Advance, Hasher, type Needs, readChunks, type Store } from '../../store/index.ts'
 import { type Content, contentId, NO_CONTENT, ZERO_CHUNK } from '../../tree/content.ts'
 import { type Entry, type Key, Tree } from '../../tree/tree.ts'
 import type { ExportObject } from './frames.ts'
@@ -31,6 +31,8 @@ export class ExportWriter {
   private readonly structure = new Set<string>()
   private readonly items = new Map<string, Item>()
   private readonly names = new Map<string, Content | undefined>()
+  /** The contents in the store from which the items are read. */
+  private readonly sources: Content[] = []
   private readonly copies = new Map<string, Tree>()
 
   constructor(store: Store, advance: Advance) {
@@ -54,6 +56,7 @@ export class ExportWriter {
     const read = (): Iterable<Buffer> => this.store.chunks(file)
     try {
       const chunks = this.store.chunkIds(file) ?? (await this.hash(read()))
+      this.sources.push({ content: file.content, size: file.size })
       this.names.set(file.content, this.add({ chunks, read }, file.size))
     } catch (error) {
       if (!(error instanceof PawlError && error.code === 'expired')) throw error
@@ -83,6 +86,12 @@ export class ExportWriter {
     const copy = this.store.tree(this.addObject(Buffer.from(made.encode())), made.digest)
     this.copies.set(memo, copy)
     return copy
+  }
+
+  /** What must stay in the store until the objects have been sent. */
+  needs(): Needs {
+    const chunks = [...this.items.values()].flatMap((item) => item.chunks)
+    return { contents: this.sources, objects: new Set([...this.structure, ...chunks]) }
   }
 
   /** Yields each object once, except those that the receiver already `has`. */

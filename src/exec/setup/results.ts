@@ -47,22 +47,29 @@ export function resultsFor(catalog: Catalog, project: Project, recipe: string): 
     .map(({ id, body }) => ({ id, ...(JSON.parse(body) as SetupResult) }))
 }
 
-/**
- * Deletes all but the latest reusable results, keeping the inputs of those that a workspace still refers to. Returns
- * the ids of the trees that garbage collection must keep.
- */
-export function keptSetups(project: Project, workspaces: Workspace[]): string[] {
-  const catalog = workspaces[0]?.store.catalog
-  const rows = catalog?.all<Row>('SELECT id, body FROM setups WHERE project = ? ORDER BY id DESC', project.id) ?? []
+/** Deletes all but the latest reusable results, and keeps the inputs of those that a workspace still refers to. */
+export function pruneSetups(catalog: Catalog, project: Project, workspaces: Workspace[]): void {
+  const rows = rowsOf(catalog, project)
   const used = new Set(
     rows.length > 0 ? workspaces.flatMap(({ log }) => log.ofType('prepared').map(({ setup }) => setup)) : [],
   )
   let room = KEPT_FOR_REUSE
-  return rows.flatMap(({ id, body }) => {
+  for (const { id, body } of rows) {
     const { inputs, reuse } = JSON.parse(body) as SetupResult
-    if (reuse && room-- > 0) return [...reuse.before, ...reuse.after]
-    if (!used.has(id)) catalog?.run('DELETE FROM setups WHERE id = ?', id)
-    else if (reuse) catalog?.run('UPDATE setups SET body = ? WHERE id = ?', JSON.stringify({ inputs }), id)
-    return []
+    if (reuse && room-- > 0) continue
+    if (!used.has(id)) catalog.run('DELETE FROM setups WHERE id = ?', id)
+    else if (reuse) catalog.run('UPDATE setups SET body = ? WHERE id = ?', JSON.stringify({ inputs }), id)
+  }
+}
+
+/** The ids of the trees that the project's reusable results need. */
+export function setupTrees(catalog: Catalog, project: Project): string[] {
+  return rowsOf(catalog, project).flatMap(({ body }) => {
+    const { reuse } = JSON.parse(body) as SetupResult
+    return reuse ? [...reuse.before, ...reuse.after] : []
   })
+}
+
+function rowsOf(catalog: Catalog, project: Project): Row[] {
+  return catalog.all<Row>('SELECT id, body FROM setups WHERE project = ? ORDER BY id DESC', project.id)
 }

@@ -1,294 +1,204 @@
-// Garbage collection: expires old checkpoints, and frees the disk space of whatever is no longer needed.
+// Garbage collection: expires old checkpoints, and frees the disk space of whatever is no longer needed. It runs beside
+// the verbs, which pin what they use. docs/architecture.md explains why that is safe.
 
-import { readdirSync, rmSync } from 'node:fs'
+import { randomUUID } from 'node:crypto'
+import { readdirSync, renameSync, rmSync } from 'node:fs'
 import { dropUnusedDeltas } from '../../engines/index.ts'
-import {
-  hasExpired,
-  isApplied,
-  type Log,
-  type Logged,
-  only,
-  recordsOf,
-  Sources,
-  takenFrom,
-  treesOf,
-} from '../../evidence/index.ts'
-import { keptSetups } from '../../exec/index.ts'
+import { setupTrees } from '../../exec/index.ts'
 import { keepPositionsOf } from '../../graph/index.ts'
 import { diskUse, removeTree } from '../../linux/directories.ts'
-import { PawlError, toPawlError } from '../../model/errors.ts'
-import { native, toBytes } from '../../model/paths.ts'
-import { DAY_MS, HOUR_MS } from '../../model/units.ts'
+import { native, readable, toBytes } from '../../model/paths.ts'
+import type { Remote } from '../../model/threads.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { COMPILED } from '../../protocol/home.ts'
 import type { Collected } from '../../protocol/upkeep.ts'
-import { captureChanges, discardWorkingCopy, isRebuildable } from '../../runtime/index.ts'
 import { journalTrees, type Project } from '../../sources/index.ts'
 import {
   type Advance,
-  isDamage,
-  openLayer,
-  Reach,
+  compact,
+  isSmallStore,
+  joinRoots,
+  type Roots,
+  type Store,
   sweep,
-  unlessDamaged,
   usingReserve,
   withProgress,
+  withReader,
 } from '../../store/index.ts'
-import {
-  type ExclusiveRegistry,
-  type Locked,
-  type Registry,
-  Transaction,
-  type Workspace,
-  whyNotUndoable,
-} from '../../workspace/index.ts'
-import { hasLegibleLog, markRemoved } from '../removal/marking.ts'
-import { checkCatalogIsSound } from '../repair/catalog.ts'
+import { type Registry, rootsOf, whyNotUndoable } from '../../workspace/index.ts'
+import { checkCatalogIsInPlace, checkCatalogIsSound } from '../repair/catalog.ts'
+import { keepSizesOf } from '../sizes/counters.ts'
+import { Marker, type MarkQuery } from './marker.ts'
+import { limitsOf, prune } from './prune.ts'
+import { discardIfIdle } from './working-copies.ts'
 
-/** What an apply replaced is kept this long, whatever `keep:` says. */
-const APPLY_KEPT_MS = 7 * DAY_MS
+/** The share of dead bytes above which a pack is rewritten. */
+const WORTH_REWRITING = { usually: 0.25, thoroughly: 0.01, never: 1 }
+/** How long pruning waits for a project's verbs to end. The project's new verbs wait that long at most. */
+const PATIENCE_MS = 1000
 
 const SWEPT_NOTHING: Notice = {
   message: 'deleted no stored data: part of the store is damaged, so it is not known what is still needed',
   hint: 'mend it with `pawl fsck --repair`. If the damage is in a removed workspace, free that with `pawl gc --removed`',
 }
 
-interface Kept {
-  workspace: Workspace
-  step: number
-  events: Logged[]
-  endedAt: number
+export interface CollectOptions {
+  /** Also drops the working files of idle workspaces, and rewrites every pack with garbage in it. */
+  thorough?: boolean | undefined
+  /** Frees the files of every removed workspace, and not only of those whose time is up. */
+  freeRemoved?: boolean | undefined
+  /** Prunes only these projects, so that no other project is disturbed. */
+  projects?: Project[] | undefined
 }
 
-/**
- * Collects garbage under the registry's exclusive lock. `thorough` also drops the working files of idle workspaces,
- * which are made again when next needed. `freeRemoved` frees the files of every removed workspace, and not only of
- * those whose time is up.
- */
-export function collect(shared: Registry, thorough: boolean, freeRemoved = false): Promise<Collected> {
-  const { store } = shared
-  const work = async (registry: ExclusiveRegistry, advance: Advance): Promise<Collected> => {
-    if (registry.transfers > 0 && !thorough) return { expired: 0, freed: 0, notices: [] }
-    if (registry.transfers > 0)
-      throw new PawlError('refused', 'an export or an import is under way', { hint: 'try again when it has ended' })
-    checkCatalogIsSound(store)
-    const before = diskUse(toBytes(store.home))
-    // On a full disk, dropping uncommitted writes must make enough room for the rest of the collection.
-    abandonWrites(registry)
-    for (const { machine } of registry.all()) machine?.storedAhead.clear()
-    store.packs.compact(() => false)
-    registry.removed.freeFiles(registry.removed.withFiles().filter((each) => freeRemoved || whyNotUndoable(each)))
-    const notices: Notice[] = []
-    for (const workspace of thorough ? registry.all() : [])
-      if (!(await discardIdleWorkingCopy(registry, workspace))) notices.push(keptWorkingFiles(workspace))
+/** The stores whose last collection ran beside other work, and so may have left garbage. */
+export const unfinished = new WeakSet<Store>()
 
-    const reach = new Reach(store)
-    const layers = new Set<number>()
-    let expired = 0
-    for (const id of journalTrees(store)) reach.addTree(id)
-    for (const project of registry.projects.all()) {
-      const workspaces = registry.all(project)
-      const removed = registry.recoverable(project)
-      if (workspaces.length === 0) project.close()
-      if (workspaces.length + removed.length === 0) registry.projects.retire(project)
-      else {
-        const count = unlessDamaged(() => markProject(project, workspaces, removed, reach, layers))
-        if (count === undefined) reach.unwalked.add(`project ${project.id}`)
-        expired += count ?? 0
+export function collect(registry: Registry, options: CollectOptions = {}): Promise<Collected> {
+  const { store } = registry
+  const work = async (advance: Advance): Promise<Collected> => {
+    checkCatalogIsInPlace(store)
+    const collected: Collected = { expired: 0, freed: 0, notices: [] }
+    const before = await storedBytes(store)
+    const inTurn = (phase: (marker: Remote<Marker>) => Promise<void>): Promise<void> =>
+      registry.upkeep.run(() =>
+        registry.lock.shared(() => withReader(store, Marker, { isSmall: isSmallStore(store) }, phase)),
+      )
+    const begin = async (marker: Remote<Marker>): Promise<void> => {
+      checkCatalogIsSound(await marker.catalogProblems())
+      await makeRoom(registry, marker)
+    }
+    if (options.thorough) {
+      await inTurn(begin)
+      // This waits for each workspace's own verb, so it holds no other lock meanwhile.
+      for (const workspace of registry.all()) {
+        const { freed, notices, isDiskFull } = await discardIfIdle(workspace)
+        collected.freed += freed
+        collected.notices.push(...notices)
+        if (isDiskFull) await inTurn((marker) => makeRoom(registry, marker))
       }
-      await advance()
     }
-    keepPositionsOf(
-      store.catalog,
-      [...registry.all(), ...registry.removed.withFiles()].map(({ id }) => id),
-    )
-    for (const { log } of registry.removed.all()) {
-      for (const record of log.legible().flatMap(recordsOf)) reach.addContent(record)
-      await advance(0)
-    }
-    await dropUnusedDeltas(store)
-    await sweep(store, { reach, layers, thorough })
-    if (reach.unwalked.size > 0) notices.push(SWEPT_NOTHING)
-    const known = new Set(registry.all().map(({ id }) => String(id)))
-    for (const name of readdirSync(native(store.path('workspaces'))))
-      if (!known.has(name)) await removeTree(store.path('workspaces', name))
-    // Once no workspace is left, delete the compiled-code caches too, which only make commands start faster.
-    for (const name of known.size === 0 ? readdirSync(`${store.home}/run`) : [])
-      if (name.startsWith(COMPILED)) rmSync(`${store.home}/run/${name}`, { force: true })
-    return { expired, freed: Math.max(0, before - diskUse(toBytes(store.home))), notices }
-  }
-  return shared.withExclusiveLock((registry) =>
-    usingReserve(store.home, () => withProgress('collecting', undefined, (advance) => work(registry, advance))),
-  )
-}
-
-export interface LastCollection {
-  at: number
-  stored: number
-}
-
-/**
- * Whether to collect now. Verbs wait during a collection, so it must be likely to free something, and not too frequent.
- */
-export function isCollectionDue(registry: Registry, last: LastCollection): boolean {
-  const stored = storedBytes(registry)
-  const workspaces = registry.all()
-  if (stored > last.stored * 1.1 && workspaces.some(({ project }) => stored > project.policy.keep.size)) return true
-  if (Date.now() - last.at < HOUR_MS) return false
-  if (registry.removed.withFiles().some(whyNotUndoable)) return true
-  const removed = registry.projects.all().flatMap((project) => registry.recoverable(project))
-  const mounted = new Set(
-    [...workspaces, ...removed].flatMap(({ project, settings }) => [
-      project.layer?.id,
-      settings.layer,
-      settings.disk?.layer,
-    ]),
-  )
-  if (readdirSync(native(registry.store.path('layers'))).some((name) => !mounted.has(Number(name)))) return true
-  return workspaces.some((workspace) => {
-    const { project, log } = workspace
-    const settled = new Set([...pinnedIn(workspace), ...log.expired()])
-    const limit = Date.now() - policyOf(project).days * DAY_MS
-    return log.ofType('ended').some(({ step, at }) => !settled.has(step) && Date.parse(at) < limit)
-  })
-}
-
-export function storedBytes({ store }: Registry): number {
-  return diskUse(store.path('packs')) + diskUse(toBytes(`${store.home}/catalog.db`))
-}
-
-/** Drops what was written and never committed, which includes the files of virtual merge bases. */
-function abandonWrites({ store, projects }: Registry): void {
-  store.abandon()
-  for (const { graph } of projects.all()) graph.clearCaches()
-}
-
-/** Drops the working files of an idle workspace. Returns false if it kept them because their stored copy is damaged. */
-async function discardIdleWorkingCopy(registry: Registry, workspace: Locked): Promise<boolean> {
-  try {
-    await captureChanges(workspace, { full: true })
-    if (workspace.machine?.idle === false) return true
-    if (workspace.settings.disk && !(await isRebuildable(workspace))) return false
-    await discardWorkingCopy(workspace, { isRebuildable: true })
-  } catch (error) {
-    if (isDamage(error)) return false
-    // On a full disk, the workspace's writes stay uncaptured until this collection has made room.
-    if (toPawlError(error).code !== 'disk-full') throw error
-    abandonWrites(registry)
-    workspace.store.packs.compact(() => false)
-  }
-  return true
-}
-
-function keptWorkingFiles({ name }: Workspace): Notice {
-  const message = `kept the working files of ${name}, because their stored copy is damaged`
-  return { message, hint: 'mend it with `pawl fsck --repair`' }
-}
-
-/** Marks what the project keeps, and expires the rest. Gives how many checkpoints expired. */
-function markProject(
-  project: Project,
-  workspaces: Workspace[],
-  removed: Workspace[],
-  reach: Reach,
-  layers: Set<number>,
-): number {
-  const store = (workspaces[0] ?? removed[0])?.store
-  if (!store) return 0
-  const useLayer = (id: number | undefined): void => {
-    const layer = openLayer(store, id)
-    if (!layer) return
-    layers.add(layer.id)
-    for (const tree of [layer.source, layer.tree]) reach.addTree(tree.id)
-  }
-  useLayer(project.layer?.id)
-  if (project.isHosted) reach.addTree(project.host.id)
-  const lasting = [...workspaces, ...removed.filter(hasLegibleLog)]
-  new Sources(store.catalog, project.id).keepFor([...workspaces, ...removed].map(({ id }) => id))
-  for (const id of keptSetups(project, lasting)) reach.addTree(id)
-  for (const workspace of removed) {
-    useLayer(workspace.settings.layer)
-    markRemoved(workspace, reach)
-  }
-  const candidates = workspaces.flatMap((workspace) => {
-    const { state, settings } = workspace
-    for (const id of [settings.layer, settings.disk?.layer]) useLayer(id)
-    for (const id of [state.base.id, state.head.id, settings.disk?.floor, settings.disk?.shows])
-      if (id) reach.addTree(id)
-    return markPinned(workspace, reach)
-  })
-
-  const { days, size } = policyOf(project)
-  let room = size
-  const doomed = candidates
-    .sort((a, b) => b.endedAt - a.endedAt || b.step - a.step)
-    .filter(({ events, endedAt }) => {
-      if (room < 0 || endedAt < Date.now() - days * DAY_MS) return true
-      const own = new Reach(store, reach)
-      for (const id of events.flatMap(treesOf)) own.addTree(id)
-      room -= own.bytes
-      if (room >= 0) reach.absorb(own)
-      return room < 0
+    await inTurn(async (marker) => {
+      if (!options.thorough) await begin(marker)
+      registry.removed.freeFiles(
+        registry.removed.withFiles().filter((each) => options.freeRemoved || whyNotUndoable(each)),
+      )
+      unfinished.delete(store)
+      await pruneProjects(registry, marker, options, collected)
+      collected.freed += await dropUnusedDeltas(store)
+      await markAndSweep(registry, marker, options, collected, advance)
+      collected.freed += await deleteStrayFiles(registry)
     })
-  for (const workspace of workspaces) {
-    const transaction = new Transaction(workspace)
-    for (const { step } of doomed.filter((each) => each.workspace === workspace).reverse())
-      transaction.add(step, { type: 'expired' })
-    if (!transaction.isEmpty) transaction.commit()
-    for (const id of applyBases(workspace.log)) reach.addTree(id)
+    return { ...collected, freed: Math.max(0, collected.freed + before - (await storedBytes(store))) }
   }
-  const roots = [...workspaces, ...removed].flatMap((workspace) =>
-    workspace.positions.keepAllBut(hasLegibleLog(workspace) ? workspace.log.expired() : new Set()),
-  )
-  for (const id of project.graph.prune(roots)) reach.addTree(id)
-  return doomed.length
+  return usingReserve(store.home, () => withProgress('collecting', undefined, work))
 }
 
-/** Returns the project's `keep:` limits. If the policy cannot be read there are no limits, so that nothing expires. */
-function policyOf(project: Project): Project['policy']['keep'] {
-  try {
-    project.expire()
-    project.reload()
-    return project.policy.keep
-  } catch (error) {
-    if (error instanceof PawlError) return { days: Number.POSITIVE_INFINITY, size: Number.POSITIVE_INFINITY }
-    throw error
-  }
+/** Frees the little that a removal leaves while it can be undone. That takes no walk of the store. */
+export async function tidyAfterRemoval(registry: Registry, project: Project): Promise<Collected> {
+  await project.lock.tryExclusive(0, () => registry.all(project).length === 0 && project.close())
+  return { expired: 0, freed: await dropUnusedDeltas(registry.store), notices: [] }
 }
 
-/** Marks as reachable every record, and the trees of the steps that cannot expire. Returns the steps that can. */
-function markPinned(workspace: Workspace, reach: Reach): Kept[] {
-  const { log } = workspace
-  const steps = new Map<number, Logged[]>()
-  for (const event of log.all()) {
-    for (const record of recordsOf(event)) reach.addContent(record)
-    if (!steps.get(event.step)?.push(event)) steps.set(event.step, [event])
+/** The disk space of the packs and the catalog. */
+export async function storedBytes(store: Store): Promise<number> {
+  const files = [store.path('packs'), ...['', '-wal'].map((ending) => toBytes(`${store.home}/catalog.db${ending}`))]
+  return (await Promise.all(files.map(diskUse))).reduce((sum, bytes) => sum + bytes)
+}
+
+/**
+ * Drops what was written and never committed. On a full disk, that must make enough room for the rest of the collection.
+ * While a verb runs, such writes may be its own, so they stay.
+ */
+async function makeRoom({ store, projects }: Registry, marker: Remote<Marker>): Promise<void> {
+  if (store.pins.isIdle) {
+    store.abandon()
+    for (const { graph } of projects.all()) graph.clearCaches()
   }
-  const pinned = new Set(pinnedIn(workspace))
-  return [...steps].flatMap(([step, events]) => {
-    if (hasExpired(events)) return []
-    const endedAt = Date.parse(only(events, 'ended')[0]?.at ?? '')
-    const recentApply = only(events, 'changed').some(isApplied) && endedAt > Date.now() - APPLY_KEPT_MS
-    if (!recentApply && !pinned.has(step) && !Number.isNaN(endedAt)) return { workspace, step, events, endedAt }
-    for (const id of events.flatMap(treesOf)) reach.addTree(id)
-    return []
+  await compact(store, marker, WORTH_REWRITING.never)
+}
+
+async function pruneProjects(
+  registry: Registry,
+  marker: Remote<Marker>,
+  { thorough, projects }: CollectOptions,
+  collected: Collected,
+): Promise<void> {
+  for (const project of projects ?? registry.projects.all()) {
+    if (project.isStale) continue
+    const workspaces = registry.all(project).map(({ id }) => id)
+    const roots = joinRoots([project.roots, ...registry.withFiles(project).map(rootsOf)])
+    const expiring =
+      workspaces.length > 0 ? await marker.chooseExpiring({ workspaces, roots, ...limitsOf(project) }) : []
+    const patience = thorough || projects || expiring.length > 0 ? PATIENCE_MS : 0
+    const expired = await project.lock.tryExclusive(patience, () => prune(registry, project, expiring))
+    collected.expired += expired ?? 0
+    if (expired !== undefined) continue
+    unfinished.add(registry.store)
+    const place = project.isHosted ? readable(project.root) : 'the workspaces with no project'
+    collected.notices.push({ message: `a verb is running in ${place}, so some space there will be freed later` })
+  }
+  const ids = [...registry.all(), ...registry.removed.withFiles()].map(({ id }) => id)
+  keepPositionsOf(registry.store.catalog, ids)
+  keepSizesOf(registry.store.catalog, ids)
+}
+
+function markAndSweep(
+  registry: Registry,
+  marker: Remote<Marker>,
+  { thorough }: CollectOptions,
+  collected: Collected,
+  advance: Advance,
+): Promise<void> {
+  const { store } = registry
+  if (!store.pins.isIdle) unfinished.add(store)
+  return store.pins.during(async () => {
+    if (!(await marker.mark(await gatherRoots(registry, advance)))) return void collected.notices.push(SWEPT_NOTHING)
+    collected.freed += await sweep(store, () => marker.nextGarbage(), advance)
+    await compact(store, marker, thorough ? WORTH_REWRITING.thoroughly : WORTH_REWRITING.usually)
+    await store.catalog.shrink(() => advance(0))
   })
 }
 
-/**
- * Returns the steps that never expire: the latest, the named, those that a fork or merge took, and the last reviewed.
- */
-function pinnedIn({ id, log, store }: Workspace): number[] {
-  const reviewed = log.latest('reviewed', 1).map(({ step }) => step)
-  return [log.lastStep, ...log.names().values(), ...takenFrom(store.catalog, id), ...reviewed]
+async function gatherRoots(registry: Registry, advance: Advance): Promise<MarkQuery> {
+  const { store } = registry
+  const all: Roots[] = [{ trees: journalTrees(store) }]
+  for (const project of registry.projects.all()) {
+    project.graph.clearCaches()
+    const workspaces = registry.withFiles(project)
+    const storedAhead = workspaces.flatMap(({ machine }) => [...(machine?.storedAhead.values() ?? [])])
+    const trees = [...project.graph.trees(), ...setupTrees(store.catalog, project)]
+    all.push(project.roots, { trees, contents: storedAhead }, ...workspaces.map(rootsOf))
+    await advance()
+  }
+  // The pins come last: a root that was replaced while the others were gathered is among them by now.
+  return {
+    roots: joinRoots(all),
+    pinned: store.pins.roots(),
+    living: registry.all().map(({ id }) => id),
+    withoutFiles: registry.removed.all().flatMap(({ id, files }) => (files ? [] : id)),
+  }
 }
 
-/**
- * Returns the bases before and after each apply since the oldest checkpoint that has not expired. To restore a
- * checkpoint, pawl must know how each later apply moved the base.
- */
-export function applyBases(log: Log): string[] {
-  const expired = log.expired()
-  const oldest = log.ofType('ended').find(({ step }) => !expired.has(step))
-  return (oldest ? log.ofType('changed', oldest.seq) : []).flatMap((event) => (isApplied(event) && event.base) || [])
+/** Deletes the directories of workspaces that no longer exist, and returns the bytes freed. */
+async function deleteStrayFiles(registry: Registry): Promise<number> {
+  const { store } = registry
+  const known = new Set(registry.all().map(({ id }) => String(id)))
+  // Move them aside first, because undoing a removal makes the same directory again.
+  const strays = readdirSync(native(store.path('workspaces')))
+    .filter((name) => !known.has(name))
+    .map((name) => {
+      const aside = store.path('tmp', randomUUID())
+      renameSync(native(store.path('workspaces', name)), native(aside))
+      return aside
+    })
+  // Once no workspace is left, delete the compiled-code caches too, which only make commands start faster.
+  for (const name of known.size === 0 ? readdirSync(`${store.home}/run`) : [])
+    if (name.startsWith(COMPILED)) rmSync(`${store.home}/run/${name}`, { force: true })
+  let freed = 0
+  for (const aside of strays) {
+    freed += await diskUse(aside)
+    await removeTree(aside)
+  }
+  return freed
 }

@@ -22,14 +22,16 @@ const STEM_LENGTH = 48
  * Brings a removed workspace back, stopped and with its old id. If another has taken its name, it comes back as
  * `NAME-ID`. `mayRemove` says whether the caller may remove a `default` that is in the way.
  */
-export function undoRemoval(
+export async function undoRemoval(
   registry: Registry,
   id: number,
   mayRemove: (workspace: Workspace) => boolean,
 ): Promise<{ workspace: Workspace; notices: Notice[] }> {
-  return registry.lock.shared(async () => {
-    const { name: oldName, files: found } = undoable(registry, id)
-    const project = registry.projects.get(found.workspace.project)
+  const { name: oldName, files: found } = undoable(registry, id)
+  const project = registry.projects.get(found.workspace.project)
+  return registry.inProject(project, async () => {
+    // The project was relinked while its lock was awaited.
+    if (project.isStale) throw new PawlError('conflict', 'the project was moved just now', { hint: 'try again' })
     const namesake = registry.named(project, oldName)
     // Any verb makes `default`, so one that has taken no step is there by accident. Its removal can be undone too.
     if (namesake?.name === DEFAULT_WORKSPACE && mayRemove(namesake))

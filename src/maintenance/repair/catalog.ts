@@ -55,21 +55,12 @@ export function checkCatalogIsInPlace({ catalog, home }: Store): void {
   throw new PawlError('damaged', message, { hint: 'run `pawl daemon stop`, which writes it again' })
 }
 
-/** Refuses a displaced or corrupt catalog, because a collection deletes whatever the catalog does not refer to. */
-export function checkCatalogIsSound(store: Store): void {
-  checkCatalogIsInPlace(store)
-  const [problem] = catalogProblems(store)
+/** Refuses a corrupt catalog, because a collection deletes whatever the catalog does not refer to. */
+export function checkCatalogIsSound([problem]: string[]): void {
   if (!problem) return
   throw new PawlError('damaged', `nothing was deleted, because of damage to the ${problem}`, {
     hint: 'run `pawl daemon stop`, put catalog.db back from a backup, and run `pawl fsck --repair`. With no backup, apply your work and move PAWL_HOME aside',
   })
-}
-
-/** What SQLite finds wrong with the catalog as it is on disk. */
-export function catalogProblems({ catalog }: Store): string[] {
-  catalog.run('PRAGMA shrink_memory')
-  const verdicts = catalog.all<{ quick_check: string }>('PRAGMA quick_check').map((row) => row.quick_check)
-  return verdicts.filter((verdict) => verdict !== 'ok').map((verdict) => `catalog: ${verdict}`)
 }
 
 /**

@@ -1,19 +1,22 @@
-// Reads back stored data against its hashes, and notes what is damaged: in words for the user, and by id for a repair.
+// Goes through the projects and workspaces, and gathers what is damaged: in words for the user, and by id for a repair.
 
-import { only, recordsOf, shown, treesOf } from '../../evidence/index.ts'
+import { shown } from '../../evidence/index.ts'
 import { PRESENT } from '../../graph/index.ts'
-import { PawlError } from '../../model/errors.ts'
-import { child, readable } from '../../model/paths.ts'
+import { readable } from '../../model/paths.ts'
+import type { Remote } from '../../model/threads.ts'
 import { abridge } from '../../model/units.ts'
 import type { Checked } from '../../protocol/upkeep.ts'
 import { strayChanges } from '../../runtime/index.ts'
 import type { Project } from '../../sources/index.ts'
-import { type Advance, isIntact, isSharedWithHost, type LowerFile, type Store } from '../../store/index.ts'
+import type { LowerFile, Store } from '../../store/index.ts'
 import type { Content, ContentId } from '../../tree/content.ts'
 import type { Key } from '../../tree/tree.ts'
 import type { Evidence, Workspace } from '../../workspace/index.ts'
 import { checkHistory, treesInHistory } from './history.ts'
-import { layersInUse, lowerFiles, nameOfLower } from './lower.ts'
+import { deltaFiles, layersInUse } from './lower.ts'
+import type { Findings, Verifier } from './verifier.ts'
+
+const FILES_AT_ONCE = 500
 
 export interface Damage {
   /** The damaged file contents, each with a key at which it was seen and a description of that place. */
@@ -50,12 +53,15 @@ export class Checker {
     hasOtherKey: false,
   }
   private readonly store: Store
-  private readonly advance: Advance
-  private readonly seen = new Set<string>()
+  private readonly verifier: Remote<Verifier>
 
-  constructor(store: Store, advance: Advance) {
+  constructor(store: Store, verifier: Remote<Verifier>) {
     this.store = store
-    this.advance = advance
+    this.verifier = verifier
+  }
+
+  async catalog(): Promise<void> {
+    this.note(await this.verifier.catalog())
   }
 
   /**
@@ -63,41 +69,22 @@ export class Checker {
    * a layer is hashed just once.
    */
   async mounted(project: Project, workspaces: Workspace[]): Promise<void> {
-    const { store } = this
-    for (const file of lowerFiles(store, layersInUse(store, project, workspaces), workspaces)) {
-      const { entry } = file
-      if (isIntact(file)) {
-        const isLender = entry.type === 'file' && file.root.startsWith(store.path('layers')) && !store.chunkIds(entry)
-        if (isLender && store.externalContents.of(entry.content).length > 0) this.isNew(entry.content)
-      } else if (!isSharedWithHost(file)) {
-        this.damage.lowerFiles.push(file)
-        this.report.problems.push(`${nameOfLower(file)} is missing, or is not as it was stored`)
-      }
-      await this.advance()
-    }
+    const { store, verifier } = this
+    for (const { id } of layersInUse(store, project, workspaces)) this.note(await verifier.layer(id))
+    const batch: LowerFile[] = []
+    for (const file of deltaFiles(store, workspaces))
+      if (batch.push(file) === FILES_AT_ONCE) this.note(await verifier.lowerFiles(batch.splice(0)))
+    this.note(await verifier.lowerFiles(batch))
   }
 
   /**
    * Checks a workspace's log, records and checkpoints. If its files were freed, checks only the log and the records.
    */
   async workspace(workspace: Checkable): Promise<void> {
-    const { log, state } = workspace
-    const label = labelOf(workspace)
-    const { events, problem } = log.chain.verify()
-    this.report.events += events
-    if (problem) this.report.problems.push(`${label}: ${problem}`)
-    const hasOtherKey = problem?.includes('sealed with another key') === true
-    this.damage.hasOtherKey ||= hasOtherKey
-    const known = this.report.problems.length
-    for (const tree of state ? [state.head, state.base] : []) await this.tree(tree.id, `${label}, now`)
-    const all = this.attempt(label, () => log.all()) ?? []
-    const expired = new Set(only(all, 'expired').map(({ step }) => step))
-    for (const event of all) {
-      const where = `${label}, step ${event.step}`
-      for (const record of recordsOf(event)) await this.content(record, '', `${where}, its record`)
-      for (const id of !state || expired.has(event.step) ? [] : treesOf(event)) await this.tree(id, where)
-    }
-    if ((problem && !hasOtherKey) || this.report.problems.length > known) this.damage.workspaces.push(workspace)
+    const { id, state } = workspace
+    const found = await this.verifier.workspace(id, labelOf(workspace), state && [state.head.id, state.base.id])
+    this.note(found)
+    if (found.problems.length > (found.hasOtherKey ? 1 : 0)) this.damage.workspaces.push(workspace)
   }
 
   /** Checks that the working files of a cleanly stopped workspace still match its head. */
@@ -125,54 +112,20 @@ export class Checker {
   /** Checks the trees that later merges and new workspaces need: those of the history graph and of the snapshot. */
   async project(project: Project, workspaces: Workspace[]): Promise<void> {
     const name = readable(project.root)
-    for (const id of treesInHistory(project)) await this.tree(id, `the history of ${name}`)
-    const layers = layersInUse(this.store, project, workspaces).flatMap(({ source, tree }) => [source, tree])
-    for (const { id } of project.isHosted ? [project.host, ...layers] : [])
-      await this.tree(id, `the snapshot of ${name}`)
+    this.note(await this.verifier.trees(treesInHistory(project), `the history of ${name}`))
+    const layers = layersInUse(this.store, project, workspaces).flatMap(({ source, tree }) => [source.id, tree.id])
+    this.note(await this.verifier.trees([...(project.roots.trees ?? []), ...layers], `the snapshot of ${name}`))
   }
 
-  private async tree(id: string, where: string, at: Key = ''): Promise<void> {
-    if (!this.isNew(`tree ${id}`)) return
-    const place = `${where}, ${readable(at)}/`
-    const entries = this.attempt(
-      place,
-      () => this.store.tree(id).entries,
-      () => this.damage.trees.set(id, place),
-    )
-    for (const [name, entry] of entries ?? []) {
-      const key = child(at, name)
-      if (entry.type === 'dir') await this.tree(entry.tree.id, where, key)
-      else if (entry.type === 'file') await this.content(entry, key, `${where}, ${readable(key)}`)
-    }
-  }
-
-  private async content(file: Content, key: Key, where: string): Promise<void> {
-    if (!this.isNew(file.content)) return
-    const read = (): void => {
-      for (const _ of this.store.chunks(file));
-    }
-    this.attempt(where, read, () => this.damage.contents.set(file.content, { file, key, where }))
-    await this.advance()
-  }
-
-  private isNew(id: string): boolean {
-    if (this.seen.has(id)) return false
-    this.report.objects = this.seen.add(id).size
-    return true
-  }
-
-  private attempt<T>(where: string, read: () => T, onDamage?: () => void): T | undefined {
-    try {
-      return read()
-    } catch (error) {
-      if (!(error instanceof PawlError)) throw error
-      // A linked file that the host rewrote in place is a known limit, and no damage.
-      if (error.code === 'expired') this.report.notices.push({ message: `${where}: ${error.message}` })
-      else {
-        this.report.problems.push(`${where}: ${error.message.replace(/^the store is damaged: |\. Your own.*/g, '')}`)
-        onDamage?.()
-      }
-      return undefined
-    }
+  private note(found: Findings): void {
+    const { report, damage } = this
+    report.objects = found.objects
+    report.events += found.events
+    report.problems = report.problems.concat(found.problems)
+    report.notices = report.notices.concat(found.notices)
+    for (const each of found.contents) damage.contents.set(each.file.content, each)
+    for (const [id, where] of found.trees) damage.trees.set(id, where)
+    damage.lowerFiles = damage.lowerFiles.concat(found.lowerFiles)
+    damage.hasOtherKey ||= found.hasOtherKey === true
   }
 }

@@ -3,7 +3,7 @@ import { chmodSync, closeSync, fsyncSync, ftruncateSync, lstatSync, mkdirSync, o
 import { removeTree } from '../../linux/directories.ts'
 import { setMetadata, writeFully } from '../../linux/editor.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
-import { type BytePath, below, child, native, parentOf, readable, segments } from '../../model/paths.ts'
+import { type BytePath, child, native, parentOf } from '../../model/paths.ts'
 import { lowerFileFinder } from '../../runtime/index.ts'
 import type { Project } from '../../sources/index.ts'
 import {
@@ -14,11 +14,12 @@ import {
   type LowerFile,
   materialize,
   openLayer,
+  readableEntries,
   type Store,
   unlessDamaged,
 } from '../../store/index.ts'
 import { isInGit } from '../../tree/git/directory.ts'
-import { type Entry, type FileEntry, type Key, Tree, treeOf } from '../../tree/tree.ts'
+import { type FileEntry, Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 
 /** The layers that a project's workspaces mount, or would mount at their next start. */
@@ -27,15 +28,8 @@ export function layersInUse(store: Store, project: Project, workspaces: Workspac
   return [...new Set(ids)].flatMap((id) => openLayer(store, id) ?? [])
 }
 
-/** Every file of those layers, and of the workspaces' deltas. */
-export function* lowerFiles(store: Store, layers: Layer[], workspaces: Workspace[]): Generator<LowerFile> {
-  for (const { id, tree } of layers) {
-    for (const [key, entry] of readableEntries(tree, Tree.empty)) {
-      const [zone = ''] = segments(key)
-      if (entry.type !== 'dir')
-        yield { root: child(store.path('layers', id), zone), path: below(key, zone), key, entry }
-    }
-  }
+/** Every file of the workspaces' deltas. */
+export function* deltaFiles(store: Store, workspaces: Workspace[]): Generator<LowerFile> {
   for (const workspace of workspaces) {
     const { disk } = workspace.settings
     if (!disk || workspace.image || !workspace.engine.isWhole(workspace, disk)) continue
@@ -87,22 +81,4 @@ function overwrite(store: Store, path: BytePath, entry: FileEntry): void {
   } finally {
     closeSync(fd)
   }
-}
-
-/** Yields the entries of the directories in which `tree` differs from `beneath`. Damaged directories are skipped. */
-function* readableEntries(tree: Tree, beneath: Tree): Generator<[Key, Entry]> {
-  const waiting: [Key, Tree, Tree][] = [['', tree, beneath]]
-  for (let next = waiting.pop(); next; next = waiting.pop()) {
-    const [at, own, other] = next
-    const others = unlessDamaged(() => other.entries)
-    for (const [name, entry] of (others && own.id !== other.id && unlessDamaged(() => own.entries)) || []) {
-      yield [child(at, name), entry]
-      if (entry.type === 'dir') waiting.push([child(at, name), entry.tree, treeOf(others?.get(name))])
-    }
-  }
-}
-
-/** Returns the file's path on disk, for messages. */
-export function nameOfLower({ root, path }: LowerFile): string {
-  return readable(child(root.replace(/\/\.$/, ''), path))
 }

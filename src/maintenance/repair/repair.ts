@@ -6,7 +6,15 @@ import { count } from '../../model/units.ts'
 import type { Checked } from '../../protocol/upkeep.ts'
 import { captureChanges, isWalkable, rescan, resetWorkingFiles, stop } from '../../runtime/index.ts'
 import type { Project } from '../../sources/index.ts'
-import { isDamage, isIntact, type LowerFile, type Store, unlessDamaged, Wanted } from '../../store/index.ts'
+import {
+  isDamage,
+  isIntact,
+  type LowerFile,
+  nameOfLower,
+  type Store,
+  unlessDamaged,
+  Wanted,
+} from '../../store/index.ts'
 import type { FileEntry, Tree } from '../../tree/tree.ts'
 import type { ExclusiveRegistry, Registry } from '../../workspace/index.ts'
 import { check } from '../fsck.ts'
@@ -14,7 +22,7 @@ import { adviceOnLosses } from './advice.ts'
 import { checkCatalogIsInPlace } from './catalog.ts'
 import { type Damage, labelOf } from './checker.ts'
 import { mendHistory } from './history.ts'
-import { nameOfLower, rewrite } from './lower.ts'
+import { rewrite } from './lower.ts'
 import { searchEverywhere } from './sources.ts'
 
 /** Repairs the store. The report has the problems that remain, and in `repaired` what was mended. */

@@ -11,7 +11,7 @@ import { type BytePath, below, child, isWithin } from '../../model/paths.ts'
 import { Focus, type ScanResult } from '../../model/scan-result.ts'
 import { abridge } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
-import { isIntact, type LowerFile, unlessDamaged, withProgress } from '../../store/index.ts'
+import { changedAmong, type LowerFile, unlessDamaged } from '../../store/index.ts'
 import { type Entry, type Key, namesIn, same, Tree, treeOf } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 
@@ -40,12 +40,7 @@ export async function strayChanges(workspace: Workspace, { readsAll = false } = 
     if (!scanResult) found.changed.push(root.key)
     else unlessDamaged(() => compareUpper(workspace, disk, { ...root, upper, scanResult }, found))
   }
-  await withProgress('checking', found.unread.length, async (advance) => {
-    for (const file of found.unread) {
-      if (!isIntact(file)) found.changed.push(file.key)
-      await advance()
-    }
-  })
+  for (const { key } of await changedAmong(workspace.store, found.unread)) found.changed.push(key)
   // `fsck` calls this without the lock, so the workspace may have started meanwhile.
   return workspace.settings.disk === disk ? found.changed : []
 }

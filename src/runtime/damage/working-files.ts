@@ -1,7 +1,7 @@
 // Finds the file on disk behind a key, checks that the store can rebuild the working files, and repairs it from them.
 import { hasDisk } from '../../engines/index.ts'
 import { type BytePath, below, child, innermost } from '../../model/paths.ts'
-import { type LowerFile, openLayer, type Store, unlessDamaged, Wanted, withProgress } from '../../store/index.ts'
+import { damagedAmong, type LowerFile, openLayer, unlessDamaged, Wanted } from '../../store/index.ts'
 import { compare } from '../../tree/diff.ts'
 import type { Planned } from '../../tree/edits.ts'
 import { keyOf } from '../../tree/layout.ts'
@@ -69,10 +69,11 @@ export async function salvageReplaced(workspace: Workspace, showing: Tree, plan:
     const entry = op === 'settle' ? undefined : showing.at(key)
     // A file whose content is kept in the snapshot survives the edit, so it need not be read.
     const isAtRisk =
-      entry?.type === 'file' && (store.chunkIds(entry) || store.externalContents.of(entry.content).length === 0)
+      entry?.type === 'file' &&
+      (store.storedChunks(entry) || store.externalContents.copiesOf(entry.content).length === 0)
     return isAtRisk ? [[key, entry]] : []
   })
-  await storeAgain(workspace, await damagedAmong(store, replaced))
+  await storeAgain(workspace, await damagedAmong(store, replaced, ([, file]) => file))
 }
 
 /** Whether the workspace has working files that the daemon can read directly. It cannot read a guest's disk. */
@@ -102,18 +103,7 @@ export async function damagedFiles({ store, settings, state }: Workspace): Promi
     )
     return true
   })
-  return isListed ? damagedAmong(store, files) : undefined
-}
-
-function damagedAmong(store: Store, files: KeyedFile[]): Promise<KeyedFile[]> {
-  return withProgress('checking', files.length, async (advance) => {
-    const damaged: KeyedFile[] = []
-    for (const [key, file] of files) {
-      if (store.isDamaged(file)) damaged.push([key, file])
-      await advance()
-    }
-    return damaged
-  })
+  return isListed ? damagedAmong(store, files, ([, file]) => file) : undefined
 }
 
 /**

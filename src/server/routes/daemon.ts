@@ -11,7 +11,7 @@ import * as shapes from '../../protocol/shapes.ts'
 import { activities } from '../../store/index.ts'
 import type { About, Listener, Watcher } from '../../workspace/index.ts'
 import { streamTo, untilAborted } from '../answers.ts'
-import { forbidden, ownsHost, reaches, servedBy } from '../identity.ts'
+import { forbidden, reaches, servedBy } from '../identity.ts'
 import { absolute, countInQuery, flag, flagInQuery, text, variables } from '../parse.ts'
 import { route } from '../route.ts'
 import { serveApi } from '../serve.ts'
@@ -33,10 +33,10 @@ export const daemonRoutes = [
   }),
   route({
     at: 'GET /activity',
-    summary: 'Long work that is under way. It may concern anyone, so it is empty except for an admin of the host',
+    summary: 'Long work that is under way for requests with the same Pawl-Client-Id header as this one',
     needs: 'viewer',
     output: z.array(shapes.activity),
-    handle: ({ identity }) => (ownsHost(identity) ? activities() : []),
+    handle: activities,
   }),
   route({
     at: 'GET /events',
@@ -130,7 +130,7 @@ export const daemonRoutes = [
     needs: 'host',
     input: z.strictObject({ removed: flag.describe('Also free the files of removed workspaces, for good.') }),
     output: shapes.collected,
-    handle: ({ registry, input }) => collect(registry, true, input.removed),
+    handle: ({ registry, input }) => collect(registry, { thorough: true, freeRemoved: input.removed }),
   }),
   route({
     at: 'POST /fsck',

@@ -122,8 +122,10 @@ export const evidenceRoutes = [
     output: shapes.collected.partial({ expired: true, freed: true }),
     handle(call) {
       const { registry, identity } = call
-      registry.removed.forget(removedRecordById(call).id)
-      return ownsHost(identity) ? collect(registry, false) : { notices: [] }
+      const { id, files } = removedRecordById(call)
+      const projects = files ? [registry.projects.get(files.workspace.project)] : []
+      registry.removed.forget(id)
+      return ownsHost(identity) ? collect(registry, { projects }) : { notices: [] }
     },
   }),
   route({

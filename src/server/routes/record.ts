@@ -139,14 +139,12 @@ function artifactsOf(call: Ambient, scope: Scope): Artifacts {
 }
 
 function exporting({
-  registry,
   workspace,
   identity,
   sessionContext,
   input,
 }: Call<{ filesOnly?: boolean | undefined }>): Exporting {
   return {
-    registry,
     workspace,
     caller: identity,
     filesOnly: input.filesOnly,

@@ -5,7 +5,7 @@ import { withCallerEnv } from '../../access/index.ts'
 import { FILES_ONLY } from '../../engines/index.ts'
 import { ensureReady, insisting, pause, provision, resize, resume, stopWorkspace } from '../../exec/index.ts'
 import { after, checkEngine, createWorkspace, fork, type WorkspaceOptions } from '../../history/index.ts'
-import { collect, listing, removeWorkspace, undoRemoval } from '../../maintenance/index.ts'
+import { collect, listing, removeWorkspace, tidyAfterRemoval, undoRemoval } from '../../maintenance/index.ts'
 import { PawlError, toPawlError } from '../../model/errors.ts'
 import { beyondLimit, FORKS_AT_ONCE, LEAST_CPUS, LEAST_MEMORY } from '../../model/limits.ts'
 import { fewAtOnce } from '../../model/locks.ts'
@@ -15,7 +15,6 @@ import { ENGINES } from '../../protocol/api.ts'
 import type { Created } from '../../protocol/live.ts'
 import * as shapes from '../../protocol/shapes.ts'
 import { adoptSessionsOf, workspaceOptionsFor } from '../../sessions/index.ts'
-import type { Reach } from '../../store/index.ts'
 import { updateSettings, type Workspace } from '../../workspace/index.ts'
 import { checkOwns, forbidden, type Identity, owns, ownsHost, reaches } from '../identity.ts'
 import { flag, labels, seconds, text, variables, where, whereInQuery } from '../parse.ts'
@@ -51,11 +50,10 @@ export const workspaceRoutes = [
       const wanted = [label].flat().map((each) => each.split(/=(.*)/s))
       const matches = ({ info: { labels: own } }: Workspace): boolean =>
         wanted.every(([name = '', value]) => Object.hasOwn(own, name) && (value ?? own[name]) === own[name])
-      const snapshots = new Map<number, Reach>()
       const listed = []
       for (const workspace of workspacesAt(call, project).filter(matches)) {
         const row = await workspace
-          .withLock((locked) => listing(locked, snapshots))
+          .withLock(listing)
           .catch((error) => (workspace.removed ? undefined : Promise.reject(error)))
         if (row) listed.push(row)
       }
@@ -137,10 +135,13 @@ export const workspaceRoutes = [
       const keep = !isErased ? 'files' : identity.role === 'admin' ? 'nothing' : 'evidence'
       const removing = workspace.withLock((locked) => removeWorkspace(registry, locked, { force: input.force, keep }))
       const removal = await (input.force ? insisting(workspace, removing) : removing)
-      // Garbage collection makes every verb wait, so only an admin of the host may trigger it.
+      // Garbage collection reads the whole store, so only an admin of the host may trigger it.
       if (input.collect === false || !ownsHost(identity)) return removal
       try {
-        const collected = await collect(registry, false)
+        const { project } = workspace
+        const collected = await (isErased
+          ? collect(registry, { projects: [project] })
+          : tidyAfterRemoval(registry, project))
         return { ...removal, ...collected, notices: [...removal.notices, ...collected.notices] }
       } catch (error) {
         const { message, hint } = toPawlError(error)

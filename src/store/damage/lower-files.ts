@@ -5,9 +5,10 @@ import { Beneath } from '../../linux/beneath.ts'
 import { openFile } from '../../linux/editor.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import type { LinkMetadata } from '../../model/metadata.ts'
-import { type BytePath, child, native } from '../../model/paths.ts'
-import type { FileEntry, Key } from '../../tree/tree.ts'
+import { type BytePath, child, native, readable } from '../../model/paths.ts'
+import { type Entry, type FileEntry, type Key, type Tree, treeOf } from '../../tree/tree.ts'
 import { isUnread } from '../external-contents.ts'
+import { unlessDamaged } from '../packs.ts'
 import { hashChunks, readChunks } from '../reading.ts'
 import { isExposedToEdits } from '../snapshot/linking.ts'
 import { PackChecksum } from './git-pack.ts'
@@ -67,4 +68,22 @@ export function touchedAt({ root, path, entry }: LowerFile, completed: bigint): 
 /** When a mounted directory was completed. That is its ctime, since its mode and time are set after all its files. */
 export function completedAt(root: BytePath): bigint {
   return tolerate(VANISHED, () => lstatSync(native(root), { bigint: true }).ctimeNs) ?? 0n
+}
+
+/** Yields the entries of the directories in which `tree` differs from `beneath`. Damaged directories are skipped. */
+export function* readableEntries(tree: Tree, beneath: Tree): Generator<[Key, Entry]> {
+  const waiting: [Key, Tree, Tree][] = [['', tree, beneath]]
+  for (let next = waiting.pop(); next; next = waiting.pop()) {
+    const [at, own, other] = next
+    const others = unlessDamaged(() => other.entries)
+    for (const [name, entry] of (others && own.id !== other.id && unlessDamaged(() => own.entries)) || []) {
+      yield [child(at, name), entry]
+      if (entry.type === 'dir') waiting.push([child(at, name), entry.tree, treeOf(others?.get(name))])
+    }
+  }
+}
+
+/** Returns the file's path on disk, for messages. */
+export function nameOfLower({ root, path }: LowerFile): string {
+  return readable(child(root.replace(/\/\.$/, ''), path))
 }

@@ -32,8 +32,8 @@ export class Suspects {
     if (this.causes.delete(content)) this.isChanged = true
   }
 
-  keepOnly(isKept: (content: ContentId) => boolean): void {
-    for (const content of this.causes.keys()) if (!isKept(content)) this.delete(content)
+  list(): ContentId[] {
+    return [...this.causes.keys()]
   }
 
   /** Call in the transaction that stores the contents, and `saved` once that is committed. */

@@ -1,12 +1,15 @@
 import { CHUNK_BYTES, type Content, type ContentId, ZERO_CHUNK } from '../../tree/content.ts'
 import { Tree } from '../../tree/tree.ts'
 import { unlessDamaged } from '../packs.ts'
+import { openLayer } from '../snapshot/layers.ts'
 import { addsUp, type Store } from '../store.ts'
+import type { Roots } from './pins.ts'
 
 /** The set of all that can be reached in the store from some trees and contents. */
 export class Reach {
   readonly objects = new Set<string>()
   readonly contents = new Map<ContentId, number>()
+  readonly layers = new Set<number>()
   /** The size of the objects, without contents that are only in external files. */
   bytes = 0
   /** The damaged trees and chunk lists that could not be walked. Anything in the store may lie below them. */
@@ -20,6 +23,17 @@ export class Reach {
   constructor(store: Store, beyond?: Reach) {
     this.store = store
     this.beyond = beyond
+  }
+
+  addRoots({ trees = [], contents = [], layers = [] }: Roots): void {
+    for (const id of layers) {
+      const layer = openLayer(this.store, id)
+      if (!layer) continue
+      this.layers.add(id)
+      for (const tree of [layer.source, layer.tree]) this.addTree(tree.id)
+    }
+    for (const id of trees) this.addTree(id)
+    for (const file of contents) this.addContent(file)
   }
 
   addTree(id: string): void {
@@ -37,7 +51,7 @@ export class Reach {
   addContent({ content, size }: Content): void {
     if (size === 0 || this.contents.has(content) || this.beyond?.contents.has(content)) return
     this.contents.set(content, size)
-    const ids = this.store.chunkIds({ content, size }) ?? []
+    const ids = this.store.storedChunks({ content, size }) ?? []
     if (ids.length > 0 && !addsUp({ content, size }, ids)) this.unwalked.add(content)
     // All chunks but the last have one length, which saves a query for each page of a guest's memory.
     const usual = ids.length > 1 && size <= (ids.length - 1) * CHUNK_BYTES ? size / ids.length : CHUNK_BYTES

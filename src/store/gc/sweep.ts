@@ -1,91 +1,82 @@
-// The sweep phase of garbage collection.
-import { lstatSync, readdirSync } from 'node:fs'
-import { removeTree } from '../../linux/directories.ts'
-import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
-import { type BytePath, child, native } from '../../model/paths.ts'
-import { Tree } from '../../tree/tree.ts'
+// The sweep phase of garbage collection. It deletes rows a few at a time, and other work goes on in between.
+import { readdirSync } from 'node:fs'
+import { diskUse, removeTree } from '../../linux/directories.ts'
+import { PawlError } from '../../model/errors.ts'
+import { native } from '../../model/paths.ts'
+import type { Content } from '../../tree/content.ts'
 import { HOST } from '../external-contents.ts'
-import { unlessDamaged } from '../packs.ts'
-import { withProgress } from '../progress.ts'
+import { isDamage } from '../packs.ts'
+import type { Advance } from '../progress.ts'
 import type { Store } from '../store.ts'
-import type { Reach } from './reach.ts'
+import type { Garbage } from './garbage.ts'
 
-/** The share of dead bytes above which a pack is rewritten, unless the collection is `thorough`. */
-const WORTH_REWRITING = 0.25
-
-export interface Sweep {
-  /** What must stay. Contents that are copied out of deleted layers are added to it. */
-  reach: Reach
-  layers: Set<number>
-  thorough: boolean
-}
+const DELETE = { lists: 'DELETE FROM lists WHERE content = ?', objects: 'DELETE FROM objects WHERE id = ?' }
 
 /**
- * Deletes all that `reach` lacks, and the layers that are not in `layers`. Nothing else may use the store meanwhile. If
- * the walk met damage it deletes nothing, since a repair may yet make the rest reachable.
+ * Deletes the garbage that `next` gives, apart from what is pinned. Call it inside the same `Pins.during` in which the
+ * roots were gathered. Returns the bytes that deleted layers gave back; the space in packs is freed by `compact`.
  */
-export async function sweep(store: Store, { reach, layers, thorough }: Sweep): Promise<void> {
-  const { catalog } = store
-  if (reach.unwalked.size > 0) return
-  const unused = catalog.all<{ id: number }>('SELECT id FROM layers').filter(({ id }) => !layers.has(id))
-  await withProgress('collecting', undefined, async (advance) => {
-    for (const { id } of unused) {
-      for (const { content } of catalog.all<{ content: string }>('SELECT content FROM loans WHERE layer = ?', id)) {
-        // A layer with a damaged file that is still needed stays, for `fsck` to name and mend.
-        if (!unlessDamaged(() => rescue(store, reach, layers, content, id) ?? true)) layers.add(id)
-        await advance()
-      }
+export async function sweep(
+  store: Store,
+  next: () => Promise<Garbage | undefined> | Garbage | undefined,
+  advance: Advance,
+): Promise<number> {
+  const { catalog, pins } = store
+  /** The layers that stay after all: with a damaged file that is needed, for `fsck` to mend, or with a pinned one. */
+  const spared = new Set<number>()
+  const deleteAll = (ids: string[], remove: (id: string) => unknown): void =>
+    catalog.transaction(() => {
+      for (const id of ids) remove(id)
+    }, false)
+  const unpinned = (ids: string[]): string[] => ids.filter((id) => !pins.has(id))
+
+  for (let garbage = await next(); garbage; garbage = await next()) {
+    const { layer = HOST } = garbage as { layer?: number }
+    if (layer !== HOST && (spared.has(layer) || pins.hasLayer(layer))) spared.add(layer)
+    else if (garbage.kind === 'rescue') {
+      if (!(await rescue(store, garbage.files, advance))) spared.add(layer)
+    } else if (garbage.kind === 'copies') {
+      const going = garbage.isSpare ? garbage.ids : unpinned(garbage.ids)
+      if (going.length < garbage.ids.length) spared.add(layer)
+      deleteAll(going, (id) => catalog.run('DELETE FROM loans WHERE content = ? AND layer = ?', id, layer))
+    } else if (garbage.kind === 'layer') catalog.run('DELETE FROM layers WHERE id = ?', layer)
+    else if (garbage.kind === 'suspects') {
+      for (const id of unpinned(garbage.ids)) store.suspects.delete(id)
+    } else {
+      const sql = DELETE[garbage.kind]
+      deleteAll(unpinned(garbage.ids), (id) => catalog.run(sql, id))
     }
-  })
-  const doomed = unused.filter(({ id }) => !layers.has(id))
-  store.suspects.keepOnly((content) => reach.contents.has(content))
-  const names = (sql: string, ...values: number[]): string[] =>
-    catalog.all<{ id: string }>(sql, ...values).map(({ id }) => id)
-  store.commit(() => {
-    for (const id of names('SELECT id FROM objects')) {
-      if (!reach.objects.has(id) && id !== Tree.empty.id) catalog.run('DELETE FROM objects WHERE id = ?', id)
-    }
-    for (const id of names('SELECT content AS id FROM lists')) {
-      if (!reach.contents.has(id)) catalog.run('DELETE FROM lists WHERE content = ?', id)
-    }
-    for (const id of names('SELECT content AS id FROM loans WHERE layer = ?', HOST)) {
-      if (!reach.contents.has(id)) catalog.run('DELETE FROM loans WHERE content = ? AND layer = ?', id, HOST)
-    }
-    for (const { id } of doomed) {
-      catalog.run('DELETE FROM loans WHERE layer = ?', id)
-      catalog.run('DELETE FROM layers WHERE id = ?', id)
-    }
-  })
-  store.abandon()
-  for (const name of readdirSync(native(store.path('layers')))) {
-    if (!layers.has(Number(name))) await removeTree(store.path('layers', name))
+    await advance(0)
   }
-  store.packs.compact((deadShare) => deadShare > (thorough ? 0.01 : WORTH_REWRITING))
-  catalog.shrink()
+  // The rows must be gone for good before the files go.
+  catalog.transaction(() => store.suspects.save())
+  return deleteUnlistedLayers(store)
 }
 
-/** Copies a content into the packs if it is still needed and no layer that stays has a good copy. */
-function rescue(store: Store, reach: Reach, staying: Set<number>, content: string, going: number): void {
-  const size = reach.contents.get(content)
-  if (size === undefined) return
-  const externalContents = store.externalContents.of(content)
-  const own = externalContents.find(({ layer }) => layer === going)
-  const inodeOf = ({ layer, path }: { layer: number; path: BytePath }): bigint | undefined =>
-    tolerate(
-      [...VANISHED, 'EACCES', 'ENAMETOOLONG'],
-      () => lstatSync(native(child(store.path('layers', layer), path)), { bigint: true }).ino,
-    )
-  // Layers mostly share one inode. Where they do not, the layer being deleted may have the last good copy.
-  const holds = (external: (typeof externalContents)[number]): boolean =>
-    (own && inodeOf(own) === inodeOf(external)) || store.externalContents.holds({ content, size }, external)
-  if (externalContents.some((external) => staying.has(external.layer) && holds(external))) return
-  try {
-    store.secure({ content, size })
-  } catch (error) {
-    // The content was already lost, and keeping its layer would not bring it back.
-    if (!(error instanceof PawlError && error.code === 'expired')) throw error
-    store.externalContents.add(content, { layer: HOST, path: `/${error.paths?.[0] ?? ''}`, mtime: '' })
+/** Copies contents into the packs. Returns false if one of them is damaged. */
+async function rescue(store: Store, files: Content[], advance: Advance): Promise<boolean> {
+  let areAllSafe = true
+  for (const file of files) {
+    try {
+      for (const _ of store.securing(file)) await advance(0)
+    } catch (error) {
+      if (isDamage(error)) areAllSafe = false
+      else if (!(error instanceof PawlError && error.code === 'expired')) throw error
+      // The content was already lost, and keeping its layer would not bring it back.
+      else store.externalContents.add(file.content, { layer: HOST, path: `/${error.paths?.[0] ?? ''}`, mtime: '' })
+    }
+    await advance()
   }
-  reach.contents.delete(content)
-  reach.addContent({ content, size })
+  store.commit(() => undefined)
+  return areAllSafe
+}
+
+async function deleteUnlistedLayers(store: Store): Promise<number> {
+  let freed = 0
+  for (const name of readdirSync(native(store.path('layers')))) {
+    if (store.catalog.get('SELECT id FROM layers WHERE id = ?', Number(name) || 0)) continue
+    freed += await diskUse(store.path('layers', name))
+    await removeTree(store.path('layers', name))
+  }
+  return freed
 }

@@ -55,6 +55,7 @@ export function openLayer(store: Store, id: number | null | undefined): Layer | 
 export async function takeLayer(store: Store, request: LayerRequest): Promise<Layer> {
   const id = store.catalog.run('INSERT INTO layers (project) VALUES (?)', request.project)
   const directory = store.path('layers', id)
+  store.pins.addRoots({ layers: [id] })
   try {
     mkdirSync(native(directory), 0o700)
     const { externalContents, ...filled } = await fill(store, directory, request)

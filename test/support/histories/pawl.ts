@@ -99,7 +99,7 @@ export class InProcess {
   }
 
   gc() {
-    return collect(this.registry, false)
+    return collect(this.registry)
   }
 
   close() {

@@ -1,0 +1,60 @@
+// How long one project's `status` waits while the daemon works on another, very large one.
+import { join } from 'node:path'
+import { compare, median, tableRow } from './compare.js'
+import { PROJECT_FILES, writeFiller } from './fixture.js'
+
+const LARGE = { files: 10 * PROJECT_FILES, megabytes: 400 }
+const MOST = 5
+const ROUNDS = 3
+
+export async function measureNeighbours({ connect, data }, { home, project, sh, exec }) {
+  const large = join(home, 'neighbour')
+  writeFiller(large, LARGE.files)
+  sh(large, `head -c ${LARGE.megabytes}M /dev/urandom > large.bin`)
+  const pawl = await connect({ home: `${data}-neighbours` })
+  const small = await pawl.workspaces.open({ project })
+  await small.exec(['true'])
+
+  let workspace
+  /** Leaves a workspace that has rewritten the large file, with a step that no verb has measured yet. */
+  const prepare = async () => {
+    if (!workspace) {
+      workspace = await pawl.workspaces.create({ project: large, name: 'large' })
+      await workspace.exec(['sh', '-c', `head -c ${LARGE.megabytes}M /dev/urandom > large.bin`])
+    }
+    await workspace.exec(['sh', '-c', 'date +%N >> area0/part0/file0.txt'])
+    sh(home, 'sync -f .')
+  }
+  const verbs = {
+    '`ls`': () => pawl.workspaces.list({ project: large }),
+    '`fsck`': () => pawl.fsck(),
+    '`gc`': () => pawl.gc(),
+    // It is the project's last workspace, so the snapshot is deleted too.
+    '`rm --forget`': () => workspace.remove({ force: true, forget: true }).then(() => (workspace = undefined)),
+  }
+  const startNode = () => {
+    const start = performance.now()
+    exec(home, process.execPath, ['-e', '0'])
+    return performance.now() - start
+  }
+  for (const [name, verb] of Object.entries(verbs)) {
+    const result = await compare(ROUNDS, {
+      pawl: { prepare, work: () => longestWait(small, verb()) },
+      other: { work: () => ({ ms: median(Array.from({ length: 11 }, startNode)) }) },
+    })
+    console.log(tableRow(`the longest \`status\`, beside ${name} in a large project`, '`node -e 0`', MOST, result))
+  }
+}
+
+/** Asks for the workspace's status again and again until `work` has ended. */
+async function longestWait(workspace, work) {
+  let [ms, hasEnded] = [0, false]
+  const ended = work.finally(() => (hasEnded = true))
+  do {
+    const start = performance.now()
+    await workspace.status()
+    ms = Math.max(ms, performance.now() - start)
+  } while (!hasEnded)
+  await ended
+  return { ms }
+}

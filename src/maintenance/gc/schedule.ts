@@ -1,0 +1,58 @@
+// Decides when the daemon collects garbage by itself.
+import { readdirSync } from 'node:fs'
+import { setImmediate } from 'node:timers/promises'
+import { native } from '../../model/paths.ts'
+import { DAY_MS, HOUR_MS } from '../../model/units.ts'
+import { type Registry, rootsOf, type Workspace, whyNotUndoable } from '../../workspace/index.ts'
+import { collect, storedBytes, unfinished } from './collect.ts'
+import { lastingSteps } from './logs.ts'
+import { limitsOf } from './prune.ts'
+
+/** A collection reads the whole store, so it must be likely to free something, and not too frequent. */
+export class CollectionSchedule {
+  private readonly registry: Registry
+  private last = { at: 0, stored: 0 }
+  private isCollecting = false
+
+  constructor(registry: Registry) {
+    this.registry = registry
+  }
+
+  async collectIfDue(): Promise<void> {
+    if (this.isCollecting) return
+    this.isCollecting = true
+    try {
+      if (!(await this.isDue())) return
+      await collect(this.registry)
+      this.last = { at: Date.now(), stored: await storedBytes(this.registry.store) }
+    } finally {
+      this.isCollecting = false
+    }
+  }
+
+  private async isDue(): Promise<boolean> {
+    const { registry, last } = this
+    const { store } = registry
+    const stored = await storedBytes(store)
+    const workspaces = registry.all()
+    if (stored > last.stored * 1.1 && workspaces.some(({ project }) => stored > project.policy.keep.size)) return true
+    if (unfinished.has(store) && store.pins.isIdle) return true
+    if (Date.now() - last.at < HOUR_MS) return false
+    if (unfinished.has(store) || registry.removed.withFiles().some(whyNotUndoable)) return true
+    const mounted = registry.projects
+      .all()
+      .flatMap((project) => [project.layer?.id, ...registry.withFiles(project).flatMap((each) => rootsOf(each).layers)])
+    if (readdirSync(native(store.path('layers'))).some((name) => !mounted.includes(Number(name)))) return true
+    for (const workspace of workspaces) {
+      if (!workspace.removed && hasOldCheckpoint(workspace)) return true
+      await setImmediate()
+    }
+    return false
+  }
+}
+
+function hasOldCheckpoint({ id, project, log, store }: Workspace): boolean {
+  const [lasting, expired] = [lastingSteps(store.catalog, id, log), log.expired()]
+  const limit = Date.now() - limitsOf(project).days * DAY_MS
+  return log.ofType('ended').some(({ step, at }) => !lasting.has(step) && !expired.has(step) && Date.parse(at) < limit)
+}

@@ -1,0 +1,39 @@
+// Drops the working files of idle workspaces. They are made again from the store when they are next needed.
+import { diskUse } from '../../linux/directories.ts'
+import { toPawlError } from '../../model/errors.ts'
+import type { Notice } from '../../protocol/api.ts'
+import { captureChanges, discardWorkingCopy, isRebuildable } from '../../runtime/index.ts'
+import { isDamage } from '../../store/index.ts'
+import type { Locked, Workspace } from '../../workspace/index.ts'
+
+export interface Discarded {
+  freed: number
+  notices: Notice[]
+  /** The disk is full, so the workspace's writes stay uncaptured until the collection has made room. */
+  isDiskFull?: true
+}
+
+export async function discardIfIdle(workspace: Workspace): Promise<Discarded> {
+  try {
+    return await workspace.withLock(discard)
+  } catch (error) {
+    if (isDamage(error)) return kept(workspace)
+    if (toPawlError(error).code === 'disk-full') return { freed: 0, notices: [], isDiskFull: true }
+    if (workspace.removed) return { freed: 0, notices: [] }
+    throw error
+  }
+}
+
+async function discard(workspace: Locked): Promise<Discarded> {
+  await captureChanges(workspace, { full: true })
+  if (workspace.machine?.idle === false) return { freed: 0, notices: [] }
+  if (workspace.settings.disk && !(await isRebuildable(workspace))) return kept(workspace)
+  const before = await diskUse(workspace.directory)
+  await discardWorkingCopy(workspace, { isRebuildable: true })
+  return { freed: before - (await diskUse(workspace.directory)), notices: [] }
+}
+
+function kept({ name }: Workspace): Discarded {
+  const message = `kept the working files of ${name}, because their stored copy is damaged`
+  return { freed: 0, notices: [{ message, hint: 'mend it with `pawl fsck --repair`' }] }
+}

@@ -1,0 +1,71 @@
+// How much a workspace holds, for `pawl ls`.
+import { diskUse } from '../../linux/directories.ts'
+import { toPawlError } from '../../model/errors.ts'
+import type { Remote } from '../../model/threads.ts'
+import type { WorkspaceListing } from '../../protocol/api.ts'
+import { captureChanges } from '../../runtime/index.ts'
+import { isDamage, openLayer, type Store, withReader } from '../../store/index.ts'
+import type { Locked, Workspace } from '../../workspace/index.ts'
+import { type Counter, readSize, writeSize } from './counters.ts'
+import { Measurer } from './measurer.ts'
+
+/** A measurement that takes longer than this on the main thread is done again on another. */
+const PATIENCE_MS = 10
+
+/** Each workspace's last count of pending changes, with the ids of the base and the head that it is for. */
+const lastPending = new WeakMap<Workspace, { state: string; count: number }>()
+
+export async function listing(workspace: Locked): Promise<WorkspaceListing> {
+  // A workspace that cannot store its writes must still be listed, so that it can be removed.
+  await captureChanges(workspace).catch(() => undefined)
+  return {
+    ...workspace.info,
+    state: workspace.condition,
+    step: workspace.log.lastStep,
+    pending: await countPending(workspace),
+    size: await sizeOf(workspace),
+    snapshotSize: openLayer(workspace.store, workspace.settings.layer)?.bytes ?? 0,
+  }
+}
+
+/** The disk space that a workspace takes beyond its snapshot: its checkpoints, its records and its working files. */
+export async function sizeOf(workspace: Workspace): Promise<number> {
+  return (await storedSize(workspace)).bytes + (await diskUse(workspace.directory))
+}
+
+async function storedSize({ id, store, log, settings }: Workspace): Promise<Counter> {
+  const known = readSize(store.catalog, id)
+  if (known.seq === log.lastSeq) return known
+  let counter = known
+  try {
+    counter =
+      (await measure(store, (measurer, patience) => measurer.count(id, settings.layer, known, patience))) ?? known
+    // If checkpoints expired meanwhile, the counter was reset, and this result is out of date.
+    if (log.ofType('expired', counter.seq).length === 0) writeSize(store.catalog, id, counter)
+  } catch (error) {
+    // The listing is how a user finds out what to remove from a full disk or a damaged store.
+    if (!isDamage(error) && toPawlError(error).code !== 'disk-full') throw error
+  }
+  return counter
+}
+
+async function countPending(workspace: Workspace): Promise<number> {
+  const { store, image } = workspace
+  const [base, head] = [workspace.state.base.id, workspace.state.head.id]
+  const known = lastPending.get(workspace)
+  if (known?.state === `${base} ${head}`) return known.count
+  const count =
+    (await measure(store, (measurer, patience) => measurer.pending(base, head, Boolean(image), patience))) ?? 0
+  lastPending.set(workspace, { state: `${base} ${head}`, count })
+  return count
+}
+
+async function measure<T>(
+  store: Store,
+  attempt: (measurer: Remote<Measurer>, patienceMs: number) => Promise<T | undefined> | T | undefined,
+): Promise<T | undefined> {
+  return (
+    (await attempt(new Measurer(store), PATIENCE_MS)) ??
+    withReader(store, Measurer, { isSmall: false }, (measurer) => attempt(measurer, Number.POSITIVE_INFINITY))
+  )
+}
