@@ -55,6 +55,7 @@ export class Supervisor {
   private readonly launching = new Mutex()
   /** Whether obsolete gates remain because processes were inside them. Removal is tried again before each command. */
   private hasLeftoverGates = false
+  private hasUnmountedGates = false
   /** The overlays in the home directory, as the tracer last named them. */
   private homeOverlays: BytePath[] = []
   private preparedFor: Tag | undefined
@@ -204,10 +205,11 @@ export class Supervisor {
   }
 
   private async gate(wanted: Parameters<TracerCalls['gate']>[0] = {}): Promise<Gate[]> {
-    const { fresh, hasLeftovers, overlays } = await this.tracer.call('gate', wanted)
+    const { fresh, hasLeftovers, hasUnmounted, overlays } = await this.tracer.call('gate', wanted)
     this.homeOverlays = overlays
     this.caughtUpAt = undefined
     this.hasLeftoverGates = hasLeftovers
+    this.hasUnmountedGates = hasUnmounted
     return fresh
   }
 
@@ -240,6 +242,8 @@ export class Supervisor {
       this.caughtUpAt = hasOverlays ? undefined : stamp
     }
     await this.keeper.call('refresh', { overlays: this.homeOverlays })
+    // The refresh can reveal a file that the overlay's cached names hid when its gate was to be mounted.
+    if (this.hasUnmountedGates) await this.gate()
     this.preparedFor = tag
   }
 

@@ -81,6 +81,14 @@ export class Gates {
     return this.leftovers
   }
 
+  /** Whether a restricting gate has no mount although the host has its path, which an overlay may be yet to show. */
+  get hasUnmounted(): boolean {
+    return this.wanted.some(
+      ({ path, rule }) =>
+        isRestricted(rule) && !this.standing.has(path) && statOf(handleOn(this.roots.host, below(path, '/'))),
+    )
+  }
+
   /**
    * Whether a process would look up `path` from a mount that was made for an earlier rule. `start` is the link in /proc
    * to the directory where the lookup begins.

@@ -54,12 +54,18 @@ function callsOf(dispatcher: Dispatcher) {
     gate(wanted: { gates?: Gate[]; home?: HomeEntry[] | undefined }): {
       fresh: Gate[]
       hasLeftovers: boolean
+      hasUnmounted: boolean
       overlays: BytePath[]
     } {
       dispatcher.settleAttempts()
       const fresh = gates.update(wanted.gates, wanted.home).map(({ path, rule }) => ({ path, rule }))
-      const { home } = gates
-      return { fresh, hasLeftovers: gates.hasLeftovers || home?.hasLeftovers === true, overlays: home?.overlays ?? [] }
+      const { home, hasUnmounted } = gates
+      return {
+        fresh,
+        hasUnmounted,
+        hasLeftovers: gates.hasLeftovers || home?.hasLeftovers === true,
+        overlays: home?.overlays ?? [],
+      }
     },
     catchUp: (_: object): { hasOverlays: boolean } => gates.catchUp(),
     vacate: ({ path }: { path: BytePath }): void => gates.vacate(path),
