@@ -1,22 +1,16 @@
 // Finds secret files, by name, in the places that the snapshot's scan does not cover: other projects that are shown,
 // and skipped directories.
-import { type BytePath, below, child } from '../../model/paths.ts'
+import { type BytePath, below, child, nameOf, parentOf } from '../../model/paths.ts'
 import type { Kind } from '../../policy/pattern.ts'
 import { isInDependencies, kindOfFile } from '../../policy/secret-files.ts'
+import { DirectoryWatches } from './directory-watches.ts'
 import { list, stampOf } from './listings.ts'
 
-/** The most directory entries to search. Listing this many takes about a second. */
-const MOST_NAMES = 500_000
-const MOST_SECRETS = 1000
-/** How many of the topmost directories are checked before every step, at the cost of one `stat` each. */
-const NEAR_DIRECTORIES = 400
-/**
- * The pause between checks of the deeper directories, for each directory searched. It is about 50 times the cost of a
- * `stat`.
- */
-const PAUSE_MS = 0.25
+/** Each closed path needs a mount, so beyond this many, directories are closed in place of their files. */
+const MOST_PATHS = 1000
 
 export interface Unscanned {
+  /** Secret files, or directories that hold them if the files are too many. */
   secrets: BytePath[]
   /** Git config and `.npmrc` files, which may hold logins. */
   settings: BytePath[]
@@ -25,69 +19,94 @@ export interface Unscanned {
 interface Searched extends Unscanned {
   top: BytePath
   stamp: string | undefined
-  names: number
+  watch: number | undefined
   subdirectories: BytePath[]
 }
 
-/** Remembers each directory, and lists it again only when it has changed. */
+/** Remembers and watches each directory, and lists it again only when it has changed. */
 export class SecretSearch {
-  /** The directories that were searched, topmost first. */
+  private readonly watches = new DirectoryWatches()
   private searched = new Map<BytePath, Searched>()
-  private nextFullLook = 0
+  /** The part of `searched` that has no watch, and so costs a `stat` before every step. */
+  private unwatched: [BytePath, Searched][] = []
 
   /** Whether the last result of `find` is still current. */
   stillHolds(): boolean {
-    const start = performance.now()
-    let count = 0
-    for (const [directory, { stamp }] of this.searched) {
-      if (!this.isDue(count++, start)) break
-      if (stamp === undefined || stamp !== stampOf(directory)) return false
-    }
-    this.pause(start)
+    const { watches } = this
+    watches.collect()
+    for (const [directory, known] of watches.isQuiet ? this.unwatched : this.searched)
+      if (watches.mayHaveChanged(known.watch) && !hasSameStamp(directory, known)) return false
+    watches.reset()
     return true
   }
 
-  /** Searches all the `tops`, and then breadth first below them. It does not enter the directories in `apart`. */
+  /** Searches the `tops` and everything below them. It does not enter the directories in `apart`. */
   find(tops: BytePath[], apart: BytePath[]): Unscanned {
-    const start = performance.now()
+    const { watches } = this
+    watches.collect()
     const searched = new Map<BytePath, Searched>()
-    const queue = tops.map((top) => ({ top, directory: top }))
+    const queue = tops.map((top) => ({ top, directory: top, hasNewParent: false }))
     const avoided = new Set([...tops, ...apart])
-    let names = 0
-    for (const { top, directory } of queue) {
-      if (names > MOST_NAMES && directory !== top) break
+    for (const { top, directory, hasNewParent } of queue) {
       const known = this.searched.get(directory)
+      // A watch follows its directory through a rename, so it says nothing about a path whose parent has changed.
       const holds =
-        known?.top === top &&
-        (!this.isDue(searched.size, start) || (known.stamp !== undefined && known.stamp === stampOf(directory)))
-      const found = holds ? known : search(top, directory)
+        known?.top === top && (!(hasNewParent || watches.mayHaveChanged(known.watch)) || hasSameStamp(directory, known))
+      // A top has no watch, because nothing would report that another directory has taken its place.
+      const found = holds ? known : search(top, directory, directory === top ? undefined : watches.add(directory))
       searched.set(directory, found)
-      names += found.names
-      for (const path of found.subdirectories) if (!avoided.has(path)) queue.push({ top, directory: path })
+      for (const path of found.subdirectories)
+        if (!avoided.has(path)) queue.push({ top, directory: path, hasNewParent: !holds })
     }
+    watches.reset()
     this.searched = searched
-    this.pause(start)
+    this.unwatched = [...searched].filter(([, { watch }]) => watch === undefined)
     const all = [...searched.values()]
     return {
-      secrets: all.flatMap(({ secrets }) => secrets).slice(0, MOST_SECRETS),
+      secrets: coarsened(
+        all.flatMap(({ secrets }) => secrets),
+        tops,
+      ),
       settings: all.flatMap(({ settings }) => settings),
     }
   }
-
-  private isDue(position: number, now: number): boolean {
-    return position < NEAR_DIRECTORIES || now >= this.nextFullLook
-  }
-
-  /** Schedules the next check of the deeper directories, if the search that began at `start` included them. */
-  private pause(start: number): void {
-    if (start >= this.nextFullLook) this.nextFullLook = start + this.searched.size * PAUSE_MS
-  }
 }
 
-function search(top: BytePath, directory: BytePath): Searched {
+function hasSameStamp(directory: BytePath, { stamp }: Searched): boolean {
+  return stamp !== undefined && stamp === stampOf(directory)
+}
+
+/** Replaces paths by their directories, the fullest first, until few enough are left. It stops below the `tops`. */
+function coarsened(secrets: BytePath[], tops: BytePath[]): BytePath[] {
+  const paths = new Set(secrets)
+  while (paths.size > MOST_PATHS) {
+    const groups = new Map<BytePath, BytePath[]>()
+    for (const path of paths) {
+      let directory = parentOf(path)
+      // A directory with such a name counts as a Python environment, and would stay open.
+      while (nameOf(directory).startsWith('.env') && !tops.includes(directory)) directory = parentOf(directory)
+      if (tops.includes(directory)) continue
+      const group = groups.get(directory) ?? []
+      groups.set(directory, group)
+      group.push(path)
+    }
+    if (groups.size === 0) break
+    const fullest = [...groups].sort(([, a], [, b]) => b.length - a.length)
+    const replaced: BytePath[] = []
+    for (const [directory, group] of fullest) {
+      if (paths.size + replaced.length <= MOST_PATHS) break
+      for (const path of group) paths.delete(path)
+      replaced.push(directory)
+    }
+    for (const directory of replaced) paths.add(directory)
+  }
+  return [...paths]
+}
+
+function search(top: BytePath, directory: BytePath, watch: number | undefined): Searched {
   const stamp = stampOf(directory)
   const entries = list(directory) ?? new Map<BytePath, Kind>()
-  const found: Searched = { top, stamp, names: entries.size, secrets: [], settings: [], subdirectories: [] }
+  const found: Searched = { top, stamp, watch, secrets: [], settings: [], subdirectories: [] }
   for (const [name, kind] of entries) {
     const path = child(directory, name)
     if (name === '.git' || name === '.npmrc') found.settings.push(name === '.git' ? child(path, 'config') : path)
