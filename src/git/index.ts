@@ -2,4 +2,4 @@
 export { newlyHidden, withHostCheckout } from './checkout/sparse.ts'
 export { makeCommit } from './commit.ts'
 export { type ConfigEntry, configEntries, type Git, gitIn, linesOf } from './git.ts'
-export { supplyObjects, transferObjects, withObjectsOf } from './objects.ts'
+export { endingAs, supplyObjects, transferObjects, withObjectsOf } from './objects.ts'

@@ -1,15 +1,15 @@
 // Gives a real repository the objects that it lacks. Git does the work, so each one is checked against its id.
 import { randomUUID } from 'node:crypto'
-import { closeSync, mkdirSync, openSync } from 'node:fs'
+import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs'
 import { removeTree } from '../linux/directories.ts'
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, child, native, toText } from '../model/paths.ts'
 import { creation, materialize, type Store } from '../store/index.ts'
 import { compare } from '../tree/diff.ts'
-import { changedGitDirs, commonDirOf, readText } from '../tree/git/directory.ts'
+import { changedGitDirs, commonDirOf, readText, shallowEnds } from '../tree/git/directory.ts'
 import { GITLINK, STAT } from '../tree/git/index-file.ts'
 import { OBJECT_FILE } from '../tree/git/offer.ts'
-import { changedRefs, readReflog, readRefs, reflogTarget } from '../tree/git/refs.ts'
+import { changedRefs, readReflog, readRefs, reflogTarget, STASH } from '../tree/git/refs.ts'
 import { readIndex, sameIndex } from '../tree/git/staging.ts'
 import { type Layout, pathOf } from '../tree/layout.ts'
 import { takeChanges } from '../tree/partial.ts'
@@ -51,9 +51,8 @@ export async function supplyObjects(
 }
 
 function addWanted(store: Store, wanted: Wanted, before: Tree, after: Tree): void {
-  const ends = (gitDir: Tree): string[] => linesOf(readText(store, gitDir.at('shallow')))
-  const remaining = new Set(ends(after))
-  wanted.deepened = [...(wanted.deepened ?? []), ...ends(before).filter((id) => !remaining.has(id))]
+  const remaining = new Set(shallowEnds(store, after))
+  wanted.deepened = [...(wanted.deepened ?? []), ...shallowEnds(store, before).filter((id) => !remaining.has(id))]
   const refs = readRefs(store, after)
   for (const name of changedRefs(readRefs(store, before), refs)) {
     const value = refs.get(name)
@@ -61,8 +60,11 @@ function addWanted(store: Store, wanted: Wanted, before: Tree, after: Tree): voi
   }
   compare(before.subtree('logs'), after.subtree('logs'), ({ key: name }) => {
     const known = new Set(readReflog(store, before, name))
-    for (const line of readReflog(store, after, name))
-      if (!known.has(line)) wanted.optional.push(reflogTarget(line) ?? '')
+    for (const line of readReflog(store, after, name).filter((each) => !known.has(each))) {
+      wanted.optional.push(reflogTarget(line) ?? '')
+      // Apply may have left out the entry that led to the commit where this one starts.
+      if (name !== STASH) wanted.optional.push(/^[0-9a-f]{40,64}(?= )/.exec(line)?.[0] ?? '')
+    }
     return true
   })
   if (sameIndex(store, before.at('index'), after.at('index'))) return
@@ -105,7 +107,7 @@ export async function transferObjects(
     const tips = ids.filter((id) => present.has(id))
     // The host's refs lead to a deepened commit, but the host lacks its ancestors, and its own `shallow` file ends the
     // walk there. So they are listed separately.
-    const behind = await list(deepened, ['--shallow-file', toText(child(scratch, 'shallow')), ...walk])
+    const behind = await list(deepened, [...endingAs('source', scratch), ...walk])
     const objects = (await list(tips, [...walk, '--not', '--all'])) + behind
     if (objects === '') return
     const pack = native(child(scratch, 'transfer.pack'))
@@ -131,7 +133,9 @@ export async function withObjectsOf<T>(
   mkdirSync(native(scratch))
   try {
     await materialize(store, scratch, creation('objects', directory(objectsBeyond(host, source))))
-    await materialize(store, scratch, creation('shallow', source.at('shallow')))
+    const ends = { host: shallowEnds(store, host), source: shallowEnds(store, source) }
+    for (const [side, ids] of Object.entries({ ...ends, either: [...ends.host, ...ends.source] }))
+      if (ids.length > 0) writeFileSync(native(child(scratch, `shallow-${side}`)), `${ids.join('\n')}\n`)
     const isNew = !host.at('objects')
     if (isNew) {
       const format = /objectformat *= *sha256/i.test(readText(store, source.at('config'))) ? 'sha256' : 'sha1'
@@ -145,12 +149,18 @@ export async function withObjectsOf<T>(
       ...locationOf(isNew ? scratch : gitDir, scratch),
       GIT_OBJECT_DIRECTORY: toText(child(scratch, 'objects')),
       ...(!isNew && { GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(toText(child(gitDir, 'objects'))) }),
-      ...(source.at('shallow')?.type === 'file' && { GIT_SHALLOW_FILE: toText(child(scratch, 'shallow')) }),
+      // History ends where either side's does, so that the host's refs never seem to reach commits that it lacks.
+      ...(ends.source.length > 0 && { GIT_SHALLOW_FILE: toText(child(scratch, 'shallow-either')) }),
     })
     return await use(git, scratch)
   } finally {
     await removeTree(scratch)
   }
+}
+
+/** The options that make the Git of `withObjectsOf` end a shallow history where one side alone does. */
+export function endingAs(side: 'host' | 'source', scratch: BytePath): string[] {
+  return ['--shallow-file', toText(child(scratch, `shallow-${side}`))]
 }
 
 function locationOf(gitDir: BytePath, workTree: BytePath): NodeJS.ProcessEnv {

@@ -2,7 +2,7 @@
 
 import { type Git, linesOf, withObjectsOf } from '../git/index.ts'
 import { type BytePath, child } from '../model/paths.ts'
-import { commonDirOf } from '../tree/git/directory.ts'
+import { changedGitDirs, commonDirOf } from '../tree/git/directory.ts'
 import { changedRefs, readReflog, readRefs, reflogTarget, STASH } from '../tree/git/refs.ts'
 import { PROJECT, pathOf } from '../tree/layout.ts'
 import type { Key, Tree } from '../tree/tree.ts'
@@ -33,11 +33,10 @@ export interface MovedRef {
   brings: string[]
 }
 
-/** The refs of the project's repository that have moved in `tree`. */
-export function movedRefs({ store, layout, state }: Workspace, tree: Tree): MovedRef[] {
-  return [...new Set([layout.gitDir, commonDirOf(layout.gitDir)])].flatMap((gitDir) => {
+/** The refs that have moved in `tree`, in the project's repository and in those nested in it. */
+export function movedRefs({ store, state }: Workspace, tree: Tree): MovedRef[] {
+  return changedGitDirs(state.base, tree).flatMap(({ key: gitDir }) => {
     const [before, after] = [state.base.subtree(gitDir), tree.subtree(gitDir)]
-    if (before.digest === after.digest) return []
     const refs = readRefs(store, after)
     const stashesIn = (side: Tree): string[] =>
       readReflog(store, side, STASH).flatMap((line) => reflogTarget(line) ?? [])
@@ -53,10 +52,14 @@ export function movedRefs({ store, layout, state }: Workspace, tree: Tree): Move
   })
 }
 
-/** Calls `use` with a Git that sees the host's refs, and both the host's and the workspace's objects. */
-export function withNewObjects<T>(workspace: Workspace, use: (git: Git) => Promise<T>): Promise<T> {
+/** Calls `use` with a Git that sees the host's refs in `gitDir`, and both the host's and the workspace's objects. */
+export function withNewObjects<T>(
+  workspace: Workspace,
+  gitDir: Key,
+  use: (git: Git, scratch: BytePath) => Promise<T>,
+): Promise<T> {
   const { store, layout, state, project } = workspace
-  const repository = commonDirOf(layout.gitDir)
+  const repository = commonDirOf(gitDir)
   const [host, source] = [project.host.subtree(repository), state.head.subtree(repository)]
   return withObjectsOf(store, pathOf(layout, repository), host, source, use)
 }
@@ -65,7 +68,7 @@ export function withNewObjects<T>(workspace: Workspace, use: (git: Git) => Promi
 export async function newFilesIn(workspace: Workspace, commits: string[], search: Search): Promise<Map<string, Key[]>> {
   const found = new Map<string, Key[]>()
   if (commits.length === 0) return found
-  await withNewObjects(workspace, async (git) => {
+  await withNewObjects(workspace, workspace.layout.gitDir, async (git) => {
     // A ref that leads nowhere is refused later, with its own message.
     const run = (...args: string[]): Promise<string> => git(args, { accept: [128] })
     for (const commit of commits) {

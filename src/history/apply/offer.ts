@@ -1,22 +1,18 @@
 // Picks the pending changes that an apply may deliver. This comes before they are merged with the host's files.
 
 import { closedBetween, OPEN_IT } from '../../access/index.ts'
-import { shown } from '../../evidence/index.ts'
 import { withHostCheckout } from '../../git/index.ts'
 import { PawlError } from '../../model/errors.ts'
-import { child } from '../../model/paths.ts'
-import { shellWord } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
-import { acceptIt, awaitingReview, movedRefs, unacceptedInCommits } from '../../review/index.ts'
+import { acceptIt, awaitingReview } from '../../review/index.ts'
 import { doubtfulDeletions, listed, unstoredIn, unstoredKeys, whyUnstored, within } from '../../runtime/index.ts'
 import { keysOf, listChanges } from '../../tree/changes.ts'
 import { graft, revertKeys } from '../../tree/draft.ts'
 import { type BarredRef, type HeldBack, offerChanges } from '../../tree/offer.ts'
 import { type Key, same, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
-import { autorunInCommits, withoutStaged } from './autorun/committed.ts'
 import { withoutAutorun } from './autorun/hold.ts'
-import { keepingShallowEnds } from './shallow.ts'
+import { barredRefs, fitRepositories } from './repositories.ts'
 
 export interface Offer {
   /** The base, plus the changes that may be applied. */
@@ -38,8 +34,8 @@ export async function offerPending(workspace: Workspace, named: Key[], env: Node
   let offer = await offerFrom(workspace, head, named, env)
   const barred = await barredRefs(workspace, offer.tree, named, env)
   if (barred.length > 0) offer = await offerFrom(workspace, head, named, env, barred)
-  const tree = await withoutStaged(workspace, offer.tree, env)
-  return { ...offer, tree: await keepingShallowEnds(workspace, tree), notices }
+  const { tree, heldBack } = await fitRepositories(workspace, offer.tree, named, env)
+  return { tree, heldBack: [...offer.heldBack, ...heldBack], notices }
 }
 
 /** Returns the changes that apply holds back unless the user names them. */
@@ -65,43 +61,6 @@ export async function checkMerged(
   const message = `cannot apply: merged with your own changes, this alters ${listed(workspace, [first.key])}, and ${first.reason}. Nothing was changed.`
   throw new PawlError('refused', message, {
     hint: `run \`pawl sync${workspace.flag}\`, and look at the result with \`pawl diff${workspace.flag}\``,
-  })
-}
-
-/**
- * Returns the refs to hold back: those whose commits have an unaccepted note, or a change that apply would hold back. A
- * later checkout, stash or clone would write that change to the host.
- */
-async function barredRefs(
-  workspace: Workspace,
-  offered: Tree,
-  named: Key[],
-  env: NodeJS.ProcessEnv,
-): Promise<BarredRef[]> {
-  const { flag } = workspace
-  const refs = movedRefs(workspace, offered)
-  // Naming one ref lets the others at the same commit through, such as its remote-tracking branch.
-  const approved = new Set(
-    refs.flatMap(({ gitDir, name, target }) => (named.includes(child(gitDir, name)) ? target : [])),
-  )
-  const unnamed = refs.filter(({ target }) => !approved.has(target))
-  const risky = await autorunInCommits(workspace, unnamed, offered, env)
-  // Remote-tracking refs are skipped, because a note that came with a fetch is already on the remote.
-  const own = refs.filter(({ name }) => !name.startsWith('refs/remotes/'))
-  const unaccepted = await unacceptedInCommits(workspace, [...new Set(own.map(({ target }) => target))])
-  return refs.flatMap((ref) => {
-    const { gitDir, name, target } = ref
-    const [notes, found] = [unaccepted.get(target), risky.get(ref)]
-    if (notes) {
-      const what = `its commit holds ${listed(workspace, notes)}, which nobody has accepted`
-      return { gitDir, name, reason: `${what}; ${acceptIt(workspace)}, or take it out of the commit` }
-    }
-    if (!found) return []
-    const commit = found.commit.slice(0, 7)
-    const what = `commit ${commit} changes what the host would run (${listed(workspace, found.keys)})`
-    const path = shellWord(shown(workspace.layout, child(gitDir, name)))
-    const how = `read it with \`pawl run${flag} git show ${commit}\`, and take it with \`pawl apply${flag} . ${path}\` in the project's top directory`
-    return { gitDir, name, reason: `${what}; ${how}` }
   })
 }
 

@@ -9,7 +9,7 @@ export interface Setting {
 
 const HEADER = /^\[([A-Za-z]+)( "[^"\\\s]+")?\]$/
 const REMOTE_NAME = /^(\.|\w[\w./-]*)$/
-const REMOTE_URL = /^(https?:\/\/|git:\/\/|ssh:\/\/\w|\w[\w.-]*@\w[\w.-]*:|\/)[\w./@:~%+-]*$/
+const REMOTE_URL = /^(https?:\/\/|file:\/\/\/|git:\/\/|ssh:\/\/\w|\w[\w.-]*@\w[\w.-]*:|\/)[\w./@:~%+-]*$/
 const REFSPEC = /^\+?refs\/[\w./*-]+:refs\/remotes\/[\w./*-]+$/
 
 export function parseConfig(text: string): Setting[] {

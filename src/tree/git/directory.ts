@@ -63,6 +63,11 @@ export function operationInProgress(gitDir: Tree): string | undefined {
   return Object.entries(OPERATIONS).find(([name]) => gitDir.entries.has(name))?.[1]
 }
 
+/** The commits at which a shallow repository's history ends. Lines that Git would refuse are left out. */
+export function shallowEnds(blobs: Blobs, gitDir: Tree): string[] {
+  return readText(blobs, gitDir.at('shallow')).match(/^([0-9a-f]{40}|[0-9a-f]{64})$/gm) ?? []
+}
+
 export function readText(blobs: Blobs, entry: Entry | undefined): string {
   return entry?.type === 'file' ? blobs.read(entry).toString('latin1') : ''
 }

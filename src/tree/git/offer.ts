@@ -50,7 +50,7 @@ export function offerGitDir(offer: GitOffer): Tree {
     if (!offer.wanted(name) || isScratch(name)) continue
     const entry = head.at(name)
     const inert = INERT.test(name) || (name === 'commondir' && readText(offer.blobs, entry).trim() === '../..')
-    if (offer.named(name) || (inert && (entry?.type === 'file' || name === 'shallow'))) draft.set(name, entry)
+    if (offer.named(name) || (inert && (entry ? entry.type === 'file' : name === 'shallow'))) draft.set(name, entry)
     else if (name === 'config' && entry?.type === 'file') offerConfig(offer, draft)
     else offer.holdBack(name, name.startsWith('hooks/') ? 'Git would run it' : 'it can change what Git does')
   }

@@ -3,13 +3,13 @@
 import { hash } from 'node:crypto'
 import { type Git, linesOf } from '../../../git/index.ts'
 import { below, child, isWithin } from '../../../model/paths.ts'
-import { type MovedRef, withNewObjects } from '../../../review/index.ts'
-import { Draft } from '../../../tree/draft.ts'
+import { withNewObjects } from '../../../review/index.ts'
+import { Draft, graft } from '../../../tree/draft.ts'
 import { newFile } from '../../../tree/git/directory.ts'
 import { formatIndex, STAT } from '../../../tree/git/index-file.ts'
 import { positionOf } from '../../../tree/git/refs.ts'
 import { readIndex, sameIndex, staged } from '../../../tree/git/staging.ts'
-import { PROJECT } from '../../../tree/layout.ts'
+import { workTreeOf } from '../../../tree/git/work-trees.ts'
 import { type Entry, type FileEntry, type Key, same, type Tree } from '../../../tree/tree.ts'
 import type { Workspace } from '../../../workspace/index.ts'
 import { LARGEST_BYTES } from './files.ts'
@@ -29,64 +29,88 @@ export interface RiskyCommit {
   keys: Key[]
 }
 
+export const OLDEST_FIRST = ['--parents', '--topo-order', '--reverse']
+
 const [TYPE, FILE, LINK, DELETED] = [0o170000, 0o100000, 0o120000, 0]
 /** A change in `git diff-tree --raw`. A merge has a mode and an id for each parent before its own. */
 const CHANGE = /^:.* (\d{6})(?: [0-9a-f]{40,64})* ([0-9a-f]{40,64}) \w+$/
 /** Stands in for any content. An executable that is too large to read is held back at every path that the host runs. */
 const UNREADABLE: FileEntry = { type: 'file', mode: 0o755, mtime: '0', stamp: '', content: '', size: LARGEST_BYTES + 1 }
 
-/**
- * Finds the refs that bring a risky commit, and returns one such commit for each. A commit is risky if it has a change
- * that apply would hold back and that `offered` does not make too.
- */
-export async function autorunInCommits(
-  workspace: Workspace,
-  refs: MovedRef[],
-  offered: Tree,
-  env: NodeJS.ProcessEnv,
-): Promise<Map<MovedRef, RiskyCommit>> {
-  const found = new Map<MovedRef, RiskyCommit>()
-  const tips = [...new Set(refs.flatMap(({ brings }) => brings))]
-  if (tips.length === 0) return found
-  await withNewObjects(workspace, async (git) => {
-    // A ref that leads nowhere is refused later, with its own message.
-    const order = ['--parents', '--topo-order', '--reverse', '--ignore-missing']
-    const history = linesOf(await git(['rev-list', ...order, '--stdin', '--not', '--all'], { input: lines(tips) }))
-    const commits = history.map((line) => line.split(' '))
-    const changes = await changesIn(
-      git,
-      commits.map(([commit = '']) => commit),
-    )
-    const watched = await watchedAmong(workspace, [...changes.values()].flat(), offered, env)
-    const held = await heldAmong(workspace, git, watched, offered, env)
-    if (held.size === 0) return
+/** One of the project's repositories, as an apply would leave it. */
+export interface Repository {
+  workspace: Workspace
+  gitDir: Key
+  /** The base, plus the changes that may be applied. */
+  offered: Tree
+  env: NodeJS.ProcessEnv
+}
 
-    const risky = new Map<string, RiskyCommit | undefined>()
-    for (const [commit = '', ...parents] of commits) {
-      const keys = (changes.get(commit) ?? []).flatMap((version) => (held.has(identity(version)) ? version.key : []))
-      risky.set(commit, keys.length > 0 ? { commit, keys } : parents.map((parent) => risky.get(parent)).find(Boolean))
-    }
+/**
+ * Finds the `tips` that bring a risky commit, and returns one such commit for each. A commit is risky if it has a change
+ * that apply would hold back and that `offered` does not make too. The history of the `accepted` objects is not judged.
+ */
+export async function riskyTips(
+  repository: Repository,
+  tips: string[],
+  accepted: string[] = [],
+): Promise<Map<string, RiskyCommit>> {
+  const found = new Map<string, RiskyCommit>()
+  if (tips.length === 0) return found
+  await withNewObjects(repository.workspace, repository.gitDir, async (git) => {
+    // A ref that leads nowhere is refused later, with its own message.
+    const range = lines([...tips, ...accepted.map((id) => `^${id}`)])
+    const history = await git(['rev-list', ...OLDEST_FIRST, '--ignore-missing', '--stdin', '--not', '--all'], {
+      input: range,
+    })
+    const risky = await riskyCommits(repository, git, linesOf(history))
+    if (risky.size === 0) return
     const input = lines(tips.map((tip) => `${tip}^{commit}`))
     const peeled = linesOf(await git(['cat-file', '--batch-check=%(objectname)'], { input }))
-    const byTip = new Map(tips.map((tip, at) => [tip, risky.get(peeled[at] ?? '')]))
-    for (const ref of refs) {
-      const first = ref.brings.map((tip) => byTip.get(tip)).find(Boolean)
-      if (first) found.set(ref, first)
+    for (const [at, tip] of tips.entries()) {
+      const commit = risky.get(peeled[at] ?? '')
+      if (commit) found.set(tip, commit)
     }
   })
   return found
 }
 
+/**
+ * Maps each commit that is risky, or descends from one that is, to that risky commit. `history` has the lines that `git
+ * rev-list` prints with `OLDEST_FIRST`.
+ */
+export async function riskyCommits(
+  repository: Repository,
+  git: Git,
+  history: string[],
+): Promise<Map<string, RiskyCommit>> {
+  const commits = history.map((line) => line.split(' '))
+  const changes = await changesIn(
+    git,
+    topOf(repository),
+    commits.map(([commit = '']) => commit),
+  )
+  const held = await heldAmong(repository, git, await watchedAmong(repository, [...changes.values()].flat()))
+  const risky = new Map<string, RiskyCommit>()
+  for (const [commit = '', ...parents] of held.size > 0 ? commits : []) {
+    const keys = (changes.get(commit) ?? []).flatMap((version) => (held.has(identity(version)) ? version.key : []))
+    const found = keys.length > 0 ? { commit, keys } : parents.map((parent) => risky.get(parent)).find(Boolean)
+    if (found) risky.set(commit, found)
+  }
+  return risky
+}
+
 /** Returns `offered` with each change that apply would hold back unstaged, unless `offered` makes that change too. */
-export async function withoutStaged(workspace: Workspace, offered: Tree, env: NodeJS.ProcessEnv): Promise<Tree> {
-  const { store, layout, state } = workspace
-  const indexKey = child(layout.gitDir, 'index')
+export async function withoutStaged(repository: Repository): Promise<Tree> {
+  const { workspace, gitDir, offered } = repository
+  const { store, state } = workspace
+  const [top, indexKey] = [topOf(repository), child(gitDir, 'index')]
   const [old, file] = [state.base.at(indexKey), offered.at(indexKey)]
   if (file?.type !== 'file' || sameIndex(store, old, file)) return offered
   const [before, index] = [readIndex(store, old)?.paths, readIndex(store, file)]
   if (!index) return offered
   const versions = [...new Set([...(before?.keys() ?? []), ...index.paths.keys()])].flatMap((path) => {
-    const [key, entries] = [child(PROJECT, path), index.paths.get(path)]
+    const [key, entries] = [child(top, path), index.paths.get(path)]
     // A sparse index has one entry for a whole directory that is not checked out.
     if (path.endsWith('/') || staged(before?.get(path)) === staged(entries)) return []
     return (
@@ -97,18 +121,18 @@ export async function withoutStaged(workspace: Workspace, offered: Tree, env: No
       }
     )
   })
-  const watched = await watchedAmong(workspace, versions, offered, env)
+  const watched = await watchedAmong(repository, versions)
   if (watched.length === 0) return offered
-  const held = await withNewObjects(workspace, async (git) => {
-    const risky = await heldAmong(workspace, git, watched, offered, env)
+  const held = await withNewObjects(workspace, gitDir, async (git) => {
+    const risky = await heldAmong(repository, git, watched)
     const found = watched.filter((version) => risky.has(identity(version)))
-    return outsideCommit(git, positionOf(store, offered, layout.gitDir).commit, found)
+    return outsideCommit(git, top, positionOf(store, offered, gitDir).commit, found)
   })
   if (held.length === 0) return offered
 
   const paths = new Map(index.paths)
   for (const { key } of held) {
-    const path = below(key, PROJECT)
+    const path = below(key, top)
     const entries = before?.get(path)
     if (entries) paths.set(path, entries)
     else paths.delete(path)
@@ -118,18 +142,18 @@ export async function withoutStaged(workspace: Workspace, offered: Tree, env: No
 }
 
 /** Returns the versions that `commit` does not have. Unstaging a committed version would stage its reversal. */
-async function outsideCommit(git: Git, commit: string | undefined, versions: Version[]): Promise<Version[]> {
+async function outsideCommit(git: Git, top: Key, commit: string | undefined, versions: Version[]): Promise<Version[]> {
   if (!commit || versions.length === 0) return versions
   const listing = linesOf(await git(['ls-tree', '-rz', '--full-tree', commit], { accept: [128] }), '\0')
   const ids = new Map(listing.map((line) => [line.slice(line.indexOf('\t') + 1), line.slice(0, line.indexOf('\t'))]))
   return versions.filter(
     ({ key, mode, id }) =>
-      ids.get(below(key, PROJECT)) !== (mode === DELETED ? undefined : `${mode.toString(8)} blob ${id}`),
+      ids.get(below(key, top)) !== (mode === DELETED ? undefined : `${mode.toString(8)} blob ${id}`),
   )
 }
 
 /** The files that each commit changes. A merge changes those that it takes from none of its parents. */
-async function changesIn(git: Git, commits: string[]): Promise<Map<string, Version[]>> {
+async function changesIn(git: Git, top: Key, commits: string[]): Promise<Map<string, Version[]>> {
   const options = ['--stdin', '--raw', '-r', '-c', '-z', '--root', '--no-renames', '--ignore-submodules']
   const fields =
     commits.length > 0 ? linesOf(await git(['diff-tree', ...options], { input: lines(commits) }), '\0') : []
@@ -137,7 +161,7 @@ async function changesIn(git: Git, commits: string[]): Promise<Map<string, Versi
   let versions: Version[] = []
   for (let at = 0; at < fields.length; at++) {
     const [, mode, id] = CHANGE.exec(fields[at] ?? '') ?? []
-    if (mode && id) versions.push({ key: child(PROJECT, fields[++at] ?? ''), mode: Number.parseInt(mode, 8), id })
+    if (mode && id) versions.push({ key: child(top, fields[++at] ?? ''), mode: Number.parseInt(mode, 8), id })
     else {
       versions = []
       changes.set(fields[at] ?? '', versions)
@@ -149,15 +173,12 @@ async function changesIn(git: Git, commits: string[]): Promise<Map<string, Versi
 /**
  * Returns the distinct versions whose paths could be held back. This reads no content, so Git is asked for few blobs.
  */
-async function watchedAmong(
-  workspace: Workspace,
-  versions: Version[],
-  offered: Tree,
-  env: NodeJS.ProcessEnv,
-): Promise<Version[]> {
+async function watchedAmong(repository: Repository, versions: Version[]): Promise<Version[]> {
+  if (versions.length === 0) return []
+  const { workspace, offered, env } = repository
   const distinct = [...new Map(versions.map((version) => [identity(version), version])).values()]
   const files = distinct.filter(({ key, mode }) => (mode & TYPE) === FILE || (mode === DELETED && offered.at(key)))
-  const draft = new Draft(workspace.state.base)
+  const draft = draftFor(repository)
   for (const { key } of files) draft.set(key, UNREADABLE)
   const probe = draft.finish()
   const held = await heldIn(workspace, probe, env)
@@ -173,13 +194,8 @@ async function watchedAmong(
 }
 
 /** Reads each version's content, and returns the `identity` of those that apply would hold back. */
-async function heldAmong(
-  workspace: Workspace,
-  git: Git,
-  versions: Version[],
-  offered: Tree,
-  env: NodeJS.ProcessEnv,
-): Promise<Set<string>> {
+async function heldAmong(repository: Repository, git: Git, versions: Version[]): Promise<Set<string>> {
+  const { workspace, offered, env } = repository
   const waiting = new Map<Version, Entry | undefined>()
   for (const version of versions) {
     const entry = await entryOf(workspace, git, version, offered.at(version.key))
@@ -188,7 +204,7 @@ async function heldAmong(
   const found = new Set<string>()
   // A tree holds one version of each file, so each round judges the versions that no later one has overwritten.
   while (waiting.size > 0) {
-    const draft = new Draft(workspace.state.base)
+    const draft = draftFor(repository)
     for (const [{ key }, entry] of waiting) draft.set(key, entry)
     const tree = draft.finish()
     const held = await heldIn(workspace, tree, env)
@@ -219,6 +235,17 @@ async function entryOf(
   return (mode & 0o100) === (file.mode & 0o100) ? file : { ...file, mode: mode & 0o777 }
 }
 
+function topOf({ workspace: { store, layout }, offered, gitDir }: Repository): Key {
+  return workTreeOf(store, layout, offered, gitDir)
+}
+
+/** Starts a tree to judge versions in. It has a new repository's `.git`, because that decides which files are hooks. */
+function draftFor(repository: Repository): Draft {
+  const { base } = repository.workspace.state
+  const key = child(topOf(repository), '.git')
+  return new Draft(base.at(key) ? base : graft(base, repository.offered, [key]))
+}
+
 async function heldIn(workspace: Workspace, tree: Tree, env: NodeJS.ProcessEnv): Promise<Key[]> {
   const { heldBack } = await withoutAutorun(workspace, [workspace.state.base, tree], [], env)
   return heldBack.map(({ key }) => key)
@@ -228,7 +255,7 @@ function identity({ key, mode, id }: Version): string {
   return `${mode} ${id} ${key}`
 }
 
-function lines(words: string[]): string {
+export function lines(words: string[]): string {
   return words.map((word) => `${word}\n`).join('')
 }
 

@@ -1,0 +1,128 @@
+// Decides what an apply gives to Git on the host. The project's repository, its submodules, its linked worktrees and
+// plain nested repositories are all treated alike.
+import { shown } from '../../evidence/index.ts'
+import { PawlError } from '../../model/errors.ts'
+import { child, nameOf } from '../../model/paths.ts'
+import { shellWord } from '../../model/units.ts'
+import { acceptIt, type MovedRef, movedRefs, unacceptedInCommits } from '../../review/index.ts'
+import { listed } from '../../runtime/index.ts'
+import { compare } from '../../tree/diff.ts'
+import { revertKeys } from '../../tree/draft.ts'
+import { changedGitDirs, commonDirOf } from '../../tree/git/directory.ts'
+import { gitDirNamedBy } from '../../tree/git/work-trees.ts'
+import type { BarredRef, HeldBack } from '../../tree/offer.ts'
+import type { Key, Tree } from '../../tree/tree.ts'
+import type { Workspace } from '../../workspace/index.ts'
+import { type Repository, type RiskyCommit, riskyTips, withoutStaged } from './autorun/committed.ts'
+import { withoutRiskyEntries } from './autorun/reflogs.ts'
+import { withShallowEnds } from './shallow.ts'
+
+/**
+ * Returns the refs to hold back: those whose commits have an unaccepted note, or a change that apply would hold back. A
+ * later checkout, stash or clone would write that change to the host.
+ */
+export async function barredRefs(
+  workspace: Workspace,
+  offered: Tree,
+  named: Key[],
+  env: NodeJS.ProcessEnv,
+): Promise<BarredRef[]> {
+  const refs = movedRefs(workspace, offered)
+  // Remote-tracking refs are skipped, because a note that came with a fetch is already on the remote.
+  const own = refsOf(workspace.layout.gitDir, refs).filter(({ name }) => !name.startsWith('refs/remotes/'))
+  const unaccepted = await unacceptedInCommits(workspace, [...new Set(own.map(({ target }) => target))])
+  const barred: BarredRef[] = []
+  for (const common of new Set(refs.map(({ gitDir }) => commonDirOf(gitDir)))) {
+    const moved = refsOf(common, refs)
+    const reasons = await whyRisky({ workspace, gitDir: common, offered, env }, moved, named)
+    for (const ref of moved) {
+      const notes = unaccepted.get(ref.target)
+      const reason = notes
+        ? `its commit holds ${listed(workspace, notes)}, which nobody has accepted; ${acceptIt(workspace)}, or take it out of the commit`
+        : reasons.get(ref)
+      if (reason) barred.push({ gitDir: ref.gitDir, name: ref.name, reason })
+    }
+  }
+  return barred
+}
+
+/** Makes the rest of each repository fit the refs that `offered` moves: its index, reflogs, `shallow` and `.git` file. */
+export async function fitRepositories(
+  workspace: Workspace,
+  offered: Tree,
+  named: Key[],
+  env: NodeJS.ProcessEnv,
+): Promise<{ tree: Tree; heldBack: HeldBack[] }> {
+  const { base } = workspace.state
+  const refs = movedRefs(workspace, offered)
+  const heldBack = danglingGitFiles(workspace, offered)
+  let tree = revertKeys(
+    offered,
+    base,
+    heldBack.map(({ key }) => key),
+  )
+  for (const { key: gitDir } of changedGitDirs(base, offered).filter(({ after }) => after?.type === 'dir')) {
+    const accepted = refsOf(gitDir, refs).flatMap(({ brings }) => brings)
+    tree = await withoutStaged({ workspace, gitDir, offered: tree, env })
+    tree = await withoutRiskyEntries({ workspace, gitDir, offered: tree, env }, accepted)
+    const key = child(gitDir, 'shallow')
+    const shallow = await withShallowEnds({ workspace, gitDir, offered: tree, env }, named.includes(key))
+    tree = shallow.tree
+    if (shallow.risky) heldBack.push({ key, reason: explain(workspace, gitDir, key, shallow.risky) })
+  }
+  return { tree, heldBack }
+}
+
+/** Says, for each of a repository's `refs` that brings a risky commit, why it must wait. */
+async function whyRisky(repository: Repository, refs: MovedRef[], named: Key[]): Promise<Map<MovedRef, string>> {
+  const { workspace, gitDir } = repository
+  const keyOf = (ref: MovedRef): Key => child(ref.gitDir, ref.name)
+  // Naming one ref lets the others at the same commit through, such as its remote-tracking branch.
+  const approved = new Set(refs.flatMap((ref) => (named.includes(keyOf(ref)) ? ref.target : [])))
+  const unnamed = refs.filter(({ target }) => !approved.has(target))
+  try {
+    const risky = await riskyTips(repository, [...new Set(unnamed.flatMap(({ brings }) => brings))])
+    return new Map(
+      unnamed.flatMap((ref): [MovedRef, string][] => {
+        const found = ref.brings.map((tip) => risky.get(tip)).find(Boolean)
+        return found ? [[ref, explain(workspace, gitDir, keyOf(ref), found)]] : []
+      }),
+    )
+  } catch (error) {
+    // A new clone may lack objects, as one made with `--filter=tree:0` does. That must not stop the rest of the apply.
+    if (!(error instanceof PawlError) || error.code !== 'refused' || workspace.project.host.at(gitDir)) throw error
+    const why = `its commits cannot be checked (${error.message.split('\n')[0]})`
+    return new Map(unnamed.map((ref) => [ref, `${why}; ${takeIt(workspace, keyOf(ref))}`]))
+  }
+}
+
+/** Finds the new `.git` files whose Git directory stays behind. Git would fail in the directory that holds one. */
+function danglingGitFiles({ store, layout, state }: Workspace, offered: Tree): HeldBack[] {
+  const found: HeldBack[] = []
+  compare(state.base, offered, ({ key, after }) => {
+    if (nameOf(key) !== '.git') return after?.type === 'dir'
+    const gitDir = gitDirNamedBy(store, layout, offered, key)
+    if (gitDir && state.head.at(child(gitDir, 'HEAD')) && !offered.at(child(gitDir, 'HEAD')))
+      found.push({ key, reason: `it leads to ${shown(layout, gitDir)}, which is not applied yet`, isFinal: true })
+    return false
+  })
+  return found
+}
+
+/** Picks the refs of the repository that `gitDir` belongs to, with those of its linked worktrees. */
+function refsOf(gitDir: Key, refs: MovedRef[]): MovedRef[] {
+  return refs.filter((ref) => commonDirOf(ref.gitDir) === commonDirOf(gitDir))
+}
+
+function explain(workspace: Workspace, gitDir: Key, key: Key, risky: RiskyCommit): string {
+  const { layout, flag } = workspace
+  const commit = risky.commit.slice(0, 7)
+  const git =
+    commonDirOf(gitDir) === commonDirOf(layout.gitDir) ? 'git' : `git --git-dir ${shellWord(shown(layout, gitDir))}`
+  const what = `commit ${commit} changes what the host would run (${listed(workspace, risky.keys)})`
+  return `${what}; read it with \`pawl run${flag} ${git} show ${commit}\`, and ${takeIt(workspace, key)}`
+}
+
+function takeIt({ layout, flag }: Workspace, key: Key): string {
+  return `take it with \`pawl apply${flag} . ${shellWord(shown(layout, key))}\` in the project's top directory`
+}

@@ -1,0 +1,31 @@
+// Finds the work tree that belongs to a Git directory, and the Git directory that a `.git` file leads to.
+import { posix } from 'node:path'
+import { child, isWithin, nameOf, parentOf } from '../../model/paths.ts'
+import type { Blobs } from '../content.ts'
+import { keyOf, type Layout, PROJECT, pathOf } from '../layout.ts'
+import type { Key, Tree } from '../tree.ts'
+import { parseConfig } from './config.ts'
+import { commonDirOf, isGitDir, readText } from './directory.ts'
+
+/** Where a repository's files are checked out. For a linked worktree, this is the repository's main work tree. */
+export function workTreeOf(blobs: Blobs, layout: Layout, root: Tree, gitDir: Key): Key {
+  const repository = commonDirOf(gitDir)
+  if (repository === commonDirOf(layout.gitDir)) return PROJECT
+  if (nameOf(repository) === '.git') return parentOf(repository)
+  const setting = parseConfig(readText(blobs, root.at(child(repository, 'config')))).findLast(
+    ({ section, name }) => section === '[core]' && name === 'worktree',
+  )
+  const configured = setting && keyOf(layout, posix.resolve(pathOf(layout, repository), setting.value))
+  if (configured && isWithin(configured, PROJECT) && !/\/\.git(\/|$)/.test(configured)) return configured
+  // A submodule that is not checked out has no `core.worktree`. Git names a submodule after its path.
+  let parent = parentOf(repository)
+  while (parent !== '' && !isGitDir(parent, root.subtree(parent))) parent = parentOf(parent)
+  if (parent === '') return PROJECT
+  return child(workTreeOf(blobs, layout, root, parent), repository.slice(`${parent}/modules/`.length))
+}
+
+/** The Git directory that the `.git` file at `key` names, as a submodule's or a linked worktree's does. */
+export function gitDirNamedBy(blobs: Blobs, layout: Layout, root: Tree, key: Key): Key | undefined {
+  const target = /^gitdir: (.+)\n?$/.exec(readText(blobs, root.at(key)))?.[1]
+  return target && keyOf(layout, posix.resolve(pathOf(layout, parentOf(key)), target))
+}
