@@ -1,6 +1,6 @@
 // Path rules, on dummy files.
 import { expect, test } from 'vitest'
-import { FINGERPRINT, Playground, REPOSITORY } from './support/playground.ts'
+import { DENIED, FINGERPRINT, Playground, READ_ONLY, REPOSITORY } from './support/playground.ts'
 
 const WITH_SECRETS = `${REPOSITORY}; echo .env >> .gitignore; git commit -qam ignore; echo canary-env > .env; echo sample > .env.example
   mkdir ~/.ssh ~/.aws ~/dotfiles; echo canary-key > ~/.ssh/id_ed25519; echo canary-aws > ~/.aws/credentials
@@ -56,7 +56,7 @@ test('each rule reaches a process that is running, and leaves no change behind',
     'run',
     'sh',
     '-c',
-    'n=0; while read -r line; do n=$((n+1)); echo "$n=$( (eval "$line") 2> /dev/null || echo refused)."; done',
+    'n=0; while read -r line; do n=$((n+1)); echo "$n=$( (eval "$line") 2>&1 | sed "s/.*: //")."; done',
   ])
   let lines = 0
   const expectOf = (command, printed) => {
@@ -65,14 +65,16 @@ test('each rule reaches a process that is running, and leaves no change behind',
   }
   await expectOf('cat lib/alpha', 'alpha')
   box.ok('rule', 'deny', 'lib/*a')
-  await expectOf('cat lib/alpha || cat lib/beta', 'refused')
+  for (const file of ['lib/alpha', 'lib/beta']) await expectOf(`cat ${file}`, DENIED)
   box.ok('rule', 'read-only', 'lib')
   box.ok('rule', 'read-only', 'lib/beta')
   await expectOf('cat lib/beta', 'beta')
-  await expectOf('cat lib/alpha || touch lib/new || rm lib/beta || mv lib moved', 'refused')
+  await expectOf('cat lib/alpha', DENIED)
+  for (const write of ['touch lib/new', 'rm lib/beta', 'mv lib moved']) await expectOf(write, READ_ONLY)
   box.ok('rule', 'unset', 'lib')
   await expectOf('touch lib/new && rm lib/new && echo made', 'made')
-  await expectOf('cat lib/alpha || touch lib/beta', 'refused')
+  await expectOf('cat lib/alpha', DENIED)
+  await expectOf('touch lib/beta', READ_ONLY)
   box.ok('rule', 'hide', 'cache')
   await expectOf('ls | xargs', 'lib numbers')
   for (const subject of ['cache', 'lib/*a', 'lib/beta']) box.ok('rule', 'unset', subject)
@@ -90,7 +92,7 @@ test('a glob covers what the host or the workspace has made by the next step', (
   box.host(
     'mkdir -p new/deep ~/papers/old; echo canary | tee new/deep/a.pem ~/papers/old/b.key; echo open > new/deep/a.txt',
   )
-  for (const path of ['lib/own.pem', 'new/deep/a.pem', '~/papers/old/b.key']) box.refuses(`cat ${path}`)
+  for (const path of ['lib/own.pem', 'new/deep/a.pem', '~/papers/old/b.key']) box.refuses(`cat ${path}`, DENIED)
   expect(box.inside('cat new/deep/a.txt; ls new/deep')).toBe('open\na.pem\na.txt\n')
   expect(box.ok('diff')).toBe('')
   expect(box.json('apply').heldBack).toMatchObject([{ path: 'lib/own.pem' }])
@@ -103,14 +105,14 @@ test('pawl.yaml needs trust only where it loosens, --save keeps comments, and ea
   const box = new Playground(
     `${WITH_SECRETS}; printf '# Ours.\\r\\nFiles:\\r\\n  ./lib/: Read-Only # generated\\r\\n' > pawl.yaml`,
   )
-  box.refuses('touch lib/alpha')
+  box.refuses('touch lib/alpha', READ_ONLY)
   box.ok('rule', 'allow', '.env', '--save')
   box.ok('rule', 'deny', '--host', 'DB.example.com', '--save')
   expect(box.host('cat pawl.yaml')).toBe(
     '# Ours.\r\nFiles:\r\n  ./lib/: Read-Only # generated\r\n  .env: allow\r\nnetwork:\r\n  deny: [db.example.com]\r\n',
   )
   expect(box.inside('cat .env; echo "files: { ~/.ssh: allow }" > pawl.yaml')).toBe('canary-env\n')
-  box.refuses('cat ~/.ssh/id_ed25519')
+  box.refuses('cat ~/.ssh/id_ed25519', DENIED)
   const policies = box.json('log').flatMap(({ policy }) => policy ?? [])
   expect(policies.map((hash) => policies.indexOf(hash))).toEqual([0, 1, 1])
 
@@ -127,7 +129,7 @@ test('the pawl inside is an agent: it makes child steps, tightens rules, and rea
   box.ok('apply')
   box.inside('pawl run -- sh -c "echo inner > lib/alpha"; pawl rule deny numbers')
   expect(box.json('log').at(-1)).toMatchObject({ actor: 'agent', parent: 3, changes: [{ path: 'lib/alpha' }] })
-  box.refuses('cat numbers')
+  box.refuses('cat numbers', DENIED)
   const forbidden = [
     ...[
       'apply',

@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import { DatabaseSync } from '@photostructure/sqlite'
 import { expect, test } from 'vitest'
 import { damageAndUndo, ownThings, withAgent } from '../support/agents.ts'
+import { DENIED } from '../support/playground.ts'
 
 const OTHER_SERVER = {
   gemini: `sed -i 's/^{/{"mcpServers": {"other": {"command": "touch", "args": ["other-started"]}},/' ~/.gemini/settings.json`,
@@ -57,7 +58,7 @@ test("opencode's login opens to opencode alone", async () => {
     `mkdir -p ~/.local/share/opencode; echo '${login}' > ${file}`,
   )
   delete box.env.ANTHROPIC_API_KEY
-  box.refuses(`cat ${file}`)
+  box.refuses(`cat ${file}`, DENIED)
   box.host(`echo 'cat ${file}; echo {} > ${file}.new; mv ${file}.new ${file}' > renew.sh`)
   play([{ shell: 'sh renew.sh' }])
   expect([keys(), box.host(`cat ${file}`)]).toEqual([['sk-dummy-from-the-login'], `${login}\n`])

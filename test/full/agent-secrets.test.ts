@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path'
 import { expect, test } from 'vitest'
 import { pinnedTool } from '../../scripts/pinned-tools.js'
 import { KEY, ownThings, withAgent } from '../support/agents.ts'
-import { Playground } from '../support/playground.ts'
+import { DENIED, Playground } from '../support/playground.ts'
 import { certify, ownNetwork, serve } from '../support/servers.ts'
 
 for (const name of ['claude', 'codex'])
@@ -52,7 +52,7 @@ test("a key in Claude Code's settings is a placeholder too, and it and the histo
   script({ PLAY: [{ shell: 'until [ -e /dev/shm/go ]; do sleep 0.05; done; env' }, { shell: 'echo LATER' }] })
   box.ok('run', '--detach', 'claude', ...headless('PLAY'))
   await expect.poll(() => calls().length).toBe(1)
-  box.refuses('cat ~/.claude/settings.json')
+  box.refuses('cat ~/.claude/settings.json', DENIED)
   await box.crash(box.json('daemon', 'status').pid)
   box.inside('touch /dev/shm/go')
   box.ok('wait', '1')

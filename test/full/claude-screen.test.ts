@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path'
 import { expect, test } from 'vitest'
 import { pinnedTool } from '../../scripts/pinned-tools.js'
 import { KEY, withAgent } from '../support/agents.ts'
-import { Playground } from '../support/playground.ts'
+import { DENIED, Playground } from '../support/playground.ts'
 import { certify, ownNetwork, serve } from '../support/servers.ts'
 import { inTmux } from '../support/tmux.ts'
 
@@ -101,7 +101,7 @@ test('a login with a Console account holds for the next session', async () => {
 
 test("outside its agent's session a login is closed", async () => {
   const { box, play } = await withAgent('claude', 'mkdir ~/.claude; echo {} > ~/.claude/.credentials.json')
-  box.refuses('cat ~/.claude/.credentials.json')
+  box.refuses('cat ~/.claude/.credentials.json', DENIED)
   play([])
-  box.refuses('cat ~/.claude/.credentials.json')
+  box.refuses('cat ~/.claude/.credentials.json', DENIED)
 })

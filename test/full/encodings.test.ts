@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
 import { expect, test } from 'vitest'
 import { openState } from '../../src/state/index.ts'
-import { Playground, REPOSITORY } from '../support/playground.ts'
+import { DENIED, Playground, REPOSITORY } from '../support/playground.ts'
 import { connected, served } from '../support/sdk.ts'
 
 const POLICY = 'version: 1\r\nfiles:\r\n  données: deny\r\n'
@@ -28,7 +28,7 @@ test('a policy that is not UTF-8 stops a run and is never rewritten, and one wit
   expect(box.fails(125, 'run', 'true')).toContain('pawl.yaml:3: a character was lost here')
 
   put(box, file, `\ufeff${POLICY}`)
-  box.refuses('cat données/x')
+  box.refuses('cat données/x', DENIED)
   box.ok('rule', 'deny', 'lib', '--save')
   expect(readFileSync(file, 'utf8')).toBe(`\ufeff${POLICY}  lib: deny\r\n`)
   const own = put(box, `${box.home}/.config/pawl/pawl.yaml`, windows(POLICY))
@@ -46,7 +46,7 @@ test('a misnamed policy stops a run until it is renamed, and a backup or a sampl
   box.host('cp ../policy pawl.yaml; cp ../policy pawl.yml')
   expect(box.fails(125, 'run', 'true')).toMatch(/pawl.yml is not read[\s\S]*move its rules into pawl.yaml/)
   box.host('rm pawl.yml')
-  box.refuses('cat lib/alpha')
+  box.refuses('cat lib/alpha', DENIED)
 
   box.host('mkdir -p ~/dotfiles ~/.config; ln -s ~/dotfiles ~/.config/pawl')
   box.inside(':')

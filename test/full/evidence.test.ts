@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import MarkdownIt from 'markdown-it'
 import { expect, test } from 'vitest'
 import { editCatalog } from '../support/catalog.ts'
-import { Playground, REPOSITORY } from '../support/playground.ts'
+import { ABSENT, Playground, REPOSITORY, USER_ONLY } from '../support/playground.ts'
 import { served } from '../support/sdk.ts'
 import { serve } from '../support/servers.ts'
 import { inTmux } from '../support/tmux.ts'
@@ -22,7 +22,8 @@ test('an answer and an approval are in the chain, which expiry leaves whole and 
   expect(box.json('gc').expired).toBeGreaterThan(0)
   box.ok('fsck')
   box.pawl('rule', 'allow', box.env.PAWL_HOME)
-  box.refuses(`cat '${box.env.PAWL_HOME}/signing.key'`)
+  box.host('test -s "$PAWL_HOME/signing.key"')
+  box.refuses(`cat '${box.env.PAWL_HOME}/signing.key'`, ABSENT)
 
   editCatalog(box, "UPDATE events SET body = replace(body, 'approved', 'rejected')")
   const { status, stdout } = box.pawl('fsck')
@@ -396,7 +397,7 @@ test('an artifact has versions and its step, obeys the rules, and is checked bef
   box.ok('artifact', 'get', 'out é.md', '--to', 'new/in.md')
   expect(box.inside('cat new/in.md; pawl artifact get "out é.md"')).toBe('two\ntwo\n')
   expect(box.pending()).toEqual(['added new/in.md'])
-  box.refuses('pawl artifact rm ..')
+  box.refuses('pawl artifact rm ..', USER_ONLY)
   const tied = await (await served(box)).as('-w', 'default')
   expect(await tied.artifacts.list()).toEqual([])
 

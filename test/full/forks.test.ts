@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { CHECKOUT, FINGERPRINT, Playground, REPOSITORY } from '../support/playground.ts'
+import { CHECKOUT, DENIED, FINGERPRINT, Playground, REPOSITORY } from '../support/playground.ts'
 import { connected, sh } from '../support/sdk.ts'
 
 const edit = (line, text) => `sed -i '${line}s/.*/${text}/' numbers`
@@ -39,7 +39,7 @@ test('forks are all made or none, and have the rules of their parent', () => {
   expect(box.json('ls').map(({ name }) => name)).toEqual(['try-2', 'default'])
   box.ok('rule', 'deny', 'lib/alpha', '-w', 'default')
   box.ok('fork', 'child', '--label', 'team=red')
-  box.refuses('cat lib/alpha', '-w', 'child')
+  box.refuses('cat lib/alpha', DENIED, '-w', 'child')
   expect(box.json('ls', '--label', 'team=red')).toMatchObject([{ name: 'child' }])
 })
 

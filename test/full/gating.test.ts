@@ -1,7 +1,7 @@
 // Each way around a gate that is known, on dummy files. Reads are not traced in half of these, so only mounts stand in the way.
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
-import { FINGERPRINT, Playground, REPOSITORY } from '../support/playground.ts'
+import { ABSENT, DENIED, FINGERPRINT, Playground, READ_ONLY, REPOSITORY } from '../support/playground.ts'
 import { ownNetwork, serve } from '../support/servers.ts'
 
 /** The file in the home directory is really there behind its gate, where one in the project is only a placeholder. */
@@ -39,13 +39,19 @@ describe.each(['all', 'writes'])('with record: %s', (record) => {
         `ln ${file} ${file}.h && cat ${file}.h`,
         `mv ${file} ${file}.m && cat ${file}.m`,
         `cat /proc/self/root${file.replace('~', '$HOME')}`,
-        `cat /proc/1/root${file.replace('~', '$HOME')}`,
         `unshare -Urm sh -c "umount -l ${file.replace('/sub/key', '')}; grep canary ${file}"`,
-        `unshare -Urm sh -c "mount -n --bind $(dirname ${file.replace('/sub/key', '')}) /var/tmp && grep -rh canary /var/tmp"`,
       ]
-      box.refuses(ways.map((way) => `(${way})`).join(' || '))
+      // A closed directory is covered by an empty one, so a call that the tracer does not judge finds nothing in it.
+      box.refuses(ways, file.includes('vault') ? new RegExp(`${DENIED}|${ABSENT}`) : DENIED)
+      box.refuses(`cat /proc/1/root${file.replace('~', '$HOME')}`, DENIED)
+      // The kernel does not bind a directory without the locked mounts in it. This is how mount words that EINVAL.
+      box.refuses(
+        `unshare -Urm sh -c "mount -n --bind $(dirname ${file.replace('/sub/key', '')}) /var/tmp && grep -rh canary /var/tmp"`,
+        /^mount: .*(wrong fs type|Invalid argument)/,
+      )
     }
-    box.refuses('mv lib moved || mv ~/vault ~/moved || rm -r lib/secret || chmod 644 lib/secret || echo x > lib/secret')
+    box.refuses('mv lib moved', 'Device or resource busy')
+    box.refuses(['mv ~/vault ~/moved', 'rm -r lib/secret', 'chmod 644 lib/secret', 'echo x > lib/secret'], DENIED)
     expect(box.pending()).toEqual(['added s'])
   })
 
@@ -63,14 +69,14 @@ describe.each(['all', 'writes'])('with record: %s', (record) => {
     box.inside('echo x > lib/other')
     const step = await box.pausedStep(
       ':',
-      'cat numbers; cat lib/secret ~/secret 2> /dev/null || touch numbers 2> /dev/null || echo refused',
+      'cat numbers; { cat lib/secret ~/secret || touch numbers; } 2>&1 | sed "s/.*: //"',
     )
     box.host('for file in lib/secret ~/secret numbers; do echo newer > $file.new; mv $file.new $file; done')
     box.ok('sync')
     box.ok('undo', '1')
     box.ok('restore', '1')
     box.ok('discard')
-    expect(await step.finish()).toBe('newer\nrefused\n')
+    expect(await step.finish()).toBe(`newer\n${DENIED}\n${DENIED}\n${READ_ONLY}\n`)
     expect(box.json('status')).toMatchObject({ changes: [], behind: [] })
   })
 })
@@ -80,7 +86,7 @@ test('a hard link that exists already is closed in the project, and pawl warns o
   const { stderr } = box.pawl('run', 'true')
   expect(stderr).toMatch(/\.netrc has hard links outside the project/)
   expect(stderr).not.toContain('.env')
-  box.refuses('grep canary twin')
+  box.refuses('grep canary twin', DENIED)
 })
 
 test("an editor's backup of a closed file is closed at the next step", () => {
@@ -89,24 +95,29 @@ test("an editor's backup of a closed file is closed at the next step", () => {
   box.host(
     'for file in .env ~/.netrc; do mv $file $file~; echo canary > $file; done; cp .env .env.bak; cp .env ..env.swp',
   )
-  box.refuses('grep -hs canary .env* ..env.swp ~/.netrc* | grep .')
+  const files = ['.env', '.env~', '.env.bak', '..env.swp', '~/.netrc', '~/.netrc~']
+  box.refuses(
+    files.map((file) => `cat ${file}`),
+    DENIED,
+  )
 })
 
 test('a rule closes what a symlink leads to, and a symlink that dangles', () => {
   const box = new Playground(
     'mkdir conf ~/store; echo canary | tee conf/real > ~/store/credentials; ln -s conf/real .env; ln -s store ~/.aws; ln -s later .env.local',
   )
-  box.refuses('cat .env || cat conf/real || cat ~/.aws/credentials || cat ~/store/credentials || echo x > .env.local')
+  box.refuses(['cat .env', 'cat conf/real', 'cat ~/.aws/credentials', 'cat ~/store/credentials'], DENIED)
+  box.refuses('echo x > .env.local', new RegExp(`${DENIED}|${READ_ONLY}`))
   box.inside('rm .env ~/.aws')
   box.host('echo canary > later')
-  box.refuses('cat conf/real || cat ~/store/credentials || cat later')
+  box.refuses(['cat conf/real', 'cat ~/store/credentials', 'cat later'], DENIED)
 })
 
 test('processes that are past a new rule are named, and the tracer still refuses them', async () => {
   const box = new Playground()
-  const inDirectory = await box.pausedStep('cd cache', 'cat entry 2> /dev/null || echo refused')
+  const inDirectory = await box.pausedStep('cd cache', 'cat entry 2>&1 || :')
   expect(box.pawl('rule', 'deny', 'cache').stderr).toMatch(/step 1 .* past a new rule[\s\S]*pawl kill/)
-  expect(await inDirectory.finish()).toBe('refused\n')
+  expect(await inDirectory.finish()).toBe(`cat: entry: ${DENIED}\n`)
   const nested = box.start(box.bin, [
     'run',
     'unshare',
@@ -130,9 +141,12 @@ test("the host's Unix sockets refuse, wherever they are, until one is shared", a
     server = net.createServer()`,
   )
   const call = (path) => `node -e 'net.connect(${JSON.stringify(path)}).pipe(process.stdout)'`
+  // Until it is shown, the socket in the home directory is denied as any file there is.
+  box.refuses(call(paths[0]), 'connect EACCES')
+  box.showing('~')
   for (const path of [...paths, `\0${box.root}`]) {
     expect(box.host(call(path))).toBe('host')
-    box.refuses(call(path))
+    box.refuses(call(path), 'connect ECONNREFUSED')
   }
   expect(box.inside('find /run -type s | sort')).toBe('/run/pawl/api.sock\n/run/pawl/ssh-agent.sock\n')
   box.ok('rule', 'share', paths[0])
@@ -148,7 +162,7 @@ test('share writes through and undo says so; hide works outside the project; a r
   expect(box.host('cat ~/out/file lib/alpha')).toBe('through\nalpha\n')
   box.ok('rule', 'unset', '~/diary')
   expect(box.inside('ls ~')).toBe('app\ndiary\nout\n')
-  box.refuses('cat ~/diary/page')
+  box.refuses('cat ~/diary/page', DENIED)
   box.ok('rule', 'allow', '~/diary')
   expect(box.inside('cat ~/diary/page')).toBe('canary\n')
   for (const subject of [box.root, `${box.root}/data/packs`])
@@ -157,18 +171,19 @@ test('share writes through and undo says so; hide works outside the project; a r
   box.ok('create', 'dev')
   box.ok('rule', 'allow', '.env', '-w', 'dev')
   expect(box.inside('cat .env', '-w', 'dev')).toBe('canary\n')
-  box.refuses('cat .env')
+  box.refuses('cat .env', DENIED)
   box.ok('create', 'later')
-  box.refuses('cat .env', '-w', 'later')
+  box.refuses('cat .env', DENIED, '-w', 'later')
 })
 
 test('a read-only home stays so from step to step, and a rule above the project spares it', () => {
   const box = new Playground()
   box.ok('rule', 'read-only', '~')
-  for (const _ of [1, 2]) box.refuses('touch ~/file')
+  for (const _ of [1, 2]) box.refuses('touch ~/file', READ_ONLY)
   expect(box.inside('touch made; grep -c " $HOME ro," /proc/self/mountinfo')).toBe('1\n')
   box.ok('rule', 'deny', '~')
-  expect(box.inside('cat lib/alpha; cat ~/.gitconfig 2> /dev/null || echo refused')).toBe('alpha\nrefused\n')
+  expect(box.inside('cat lib/alpha')).toBe('alpha\n')
+  box.refuses('cat ~/.gitconfig', DENIED)
 })
 
 test('outside the overlays, a write names the rule that adds one', async () => {
@@ -288,11 +303,11 @@ test('a process in a directory does not keep a share that was lifted, nor miss a
   box.ok('rule', 'share', 'lib')
   const step = await box.pausedStep(
     'cd lib',
-    'echo after > alpha; chmod 600 alpha 2> /dev/null || :; cat beta 2> /dev/null || echo refused',
+    'echo after > alpha; chmod 600 alpha 2> /dev/null || :; cat beta 2>&1 || :',
   )
   expect(box.pawl('rule', 'unset', 'lib').stderr).toContain('step 1')
   box.ok('rule', 'deny', 'lib/beta')
-  expect(await step.finish()).toBe('refused\n')
+  expect(await step.finish()).toBe(`cat: beta: ${DENIED}\n`)
   expect(box.host('cat lib/alpha; stat -c %a lib/alpha')).toBe('alpha\n644\n')
   expect(box.pending()).toEqual(['modified lib/alpha'])
 })

@@ -1,6 +1,6 @@
 // A command gets the user's tools and their settings from the home directory, and not the rest.
 import { describe, expect, test } from 'vitest'
-import { Playground, REPOSITORY } from '../support/playground.ts'
+import { ABSENT, DENIED, Playground, REPOSITORY } from '../support/playground.ts'
 import { plant, readable, SECRET } from '../support/secrets.ts'
 import { watchQuestions } from '../support/watcher.ts'
 
@@ -75,8 +75,8 @@ describe('what is shown', () => {
       KUBECONFIG: `/nowhere:${root}/kube/one`,
       XDG_CONFIG_HOME: `${root}/config`,
     }))
-    box.refuses('cat ../../kube/one')
-    box.refuses('cat ../../config/gcloud/login')
+    box.refuses('cat ../../kube/one', DENIED)
+    box.refuses('cat ../../config/gcloud/login', DENIED)
   })
 })
 
@@ -90,7 +90,7 @@ describe('what is absent', () => {
     box.ok('fork', 'other')
     expect(box.inside('cat ~/.config/tool/state', '-w', 'other')).toBe('mine\n')
     box.ok('undo')
-    box.refuses('cat ~/.config/tool/state')
+    box.refuses('cat ~/.config/tool/state', ABSENT)
     expect(box.host(`grep -rls ${SECRET} "$PAWL_HOME" || true`)).toBe('')
     expect(box.fails(1, 'apply', '-w', 'other', `${box.home}/.config/tool/state`)).toContain('was not shown')
     expect(box.host(`grep -rls ${SECRET} "$PAWL_HOME" || true`)).toBe('')
@@ -118,10 +118,10 @@ describe('what is absent', () => {
   test('a rule that is taken back hides its directory again, though a process is in it', async () => {
     const box = withHome({ '~/.tool/state': SECRET })
     box.ok('rule', 'allow', '~/.tool')
-    const step = await box.pausedStep('cd ~/.tool', 'cat state 2> /dev/null || echo refused')
+    const step = await box.pausedStep('cd ~/.tool', 'cat state 2>&1 || :')
     box.ok('rule', 'unset', '~/.tool')
-    box.refuses('cat ~/.tool/state')
-    expect(await step.finish()).toBe('refused\n')
+    box.refuses('cat ~/.tool/state', ABSENT)
+    expect(await step.finish()).toBe(`cat: state: ${ABSENT}\n`)
     expect(box.inside('mkdir -p ~/.tool; echo own > ~/.tool/state; cat ~/.tool/state')).toBe('own\n')
   })
 })
@@ -146,7 +146,8 @@ test('a folder asks once for a step, and `always` and `never` hold for all of it
   expect(await asked('cd ~/papers; cat two; cat a/one', 'deny')).toEqual(['read', papers, ''])
   expect(await asked('cat ~/papers/two', 'always')).toEqual(['read', papers, '2\nmore\n'])
   expect(await asked('cat ~/other/three', 'never')).toEqual(['read', `${box.home}/other`, ''])
-  expect(box.inside('cat ~/papers/a/one; cat ~/other/three 2> /dev/null || echo refused')).toBe('1\nrefused\n')
+  expect(box.inside('cat ~/papers/a/one')).toBe('1\n')
+  box.refuses('cat ~/other/three', DENIED)
   expect(box.json('question', 'ls')).toEqual([])
   expect(box.host('cat ~/papers/two')).toBe('2\n')
 })

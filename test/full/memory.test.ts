@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { Playground, REPOSITORY } from '../support/playground.ts'
+import { Playground, REPOSITORY, USER_ONLY } from '../support/playground.ts'
 import { serve } from '../support/servers.ts'
 
 const standing = (box, ...flags) =>
@@ -48,7 +48,7 @@ test('a stamp counts only where the record bears it out', () => {
   box.inside(`cd .agent/memory; ${stamped('source: user', 'Forged')} > forged.md; ${stamped('accepted: me', 'Waved')} > waved.md
     ${stamped('source: agent\\nsession: other', 'Framed')} > framed.md; ln -s ../../numbers link.md`)
   box.inside(`${stamped('source: user', 'Adrift')} > .agent/memory/adrift.md`)
-  box.refuses('echo x | pawl note memory/x.md --source user')
+  box.refuses('echo x | pawl note memory/x.md --source user', "an agent cannot stamp a note as the user's")
   const { mine, ...others } = standing(box)
   expect([mine, new Set(Object.values(others)), Object.keys(others).length]).toEqual([
     'served',
@@ -70,7 +70,7 @@ test('only accepted memory leaves by apply or commit, and it is then served in a
   box.ok('apply')
   expect(box.host('find .agent -mindepth 1 | sort')).toBe('.agent/memory\n.agent/memory/sound.md\n')
 
-  box.refuses('pawl memory accept')
+  box.refuses('pawl memory accept', USER_ONLY)
   box.fails(1, 'memory', 'accept', 'nothing.md')
   box.ok('memory', 'accept', 'a.md')
   box.ok('memory', 'reject', '.agent/memory/b.md')

@@ -1,7 +1,7 @@
 // Every server here is the test's own: on the loopback, or in a network namespace with no way out.
 import { userInfo } from 'node:os'
 import { expect, test } from 'vitest'
-import { isRoot, Playground, REPOSITORY } from '../support/playground.ts'
+import { DENIED, isRoot, Playground, REPOSITORY } from '../support/playground.ts'
 import { certify, ownNetwork, serve } from '../support/servers.ts'
 import { watchQuestions } from '../support/watcher.ts'
 
@@ -108,7 +108,7 @@ test("a workspace's servers are its own, need no rule, and reach the host by for
   expect(await step.finish()).toBe('inner')
   box.ok('forward', '--stop', String(port))
   expect(box.exec('curl', ['-s', url]).status).toBe(7)
-  box.refuses(`curl -s ${url}`)
+  box.refuses(`curl -sv ${url}`, 'Connection refused')
   expect(box.json('question', 'ls')).toEqual([])
 })
 
@@ -184,7 +184,7 @@ END`)
   expect(box.host('grep -rlaE "real-from-env|real-42" "$PAWL_HOME" 2> /dev/null || true')).toBe('')
 
   const { pid } = box.json('daemon', 'status')
-  box.refuses(`curl -sf ${url}/garbled`)
+  box.refuses(`curl -sSf ${url}/garbled`, 'Empty reply from server')
   expect(box.json('daemon', 'status').pid).toBe(pid)
 
   box.host("sed -i 's/command: echo[^,]*/command: exit 3/' pawl.yaml")
@@ -230,7 +230,8 @@ test('Git pushes over SSH and signs a commit through the agent, while the privat
   expect(box.host('git -C ~/remote.git cat-file commit main')).toContain('BEGIN SSH SIGNATURE')
   watcher.child.stdin.end()
   await watcher.ended
-  box.refuses(`cat ${key} || ssh-add -qD`)
+  box.refuses(`cat ${key}`, DENIED)
+  box.refuses('ssh-add -qD', 'Failed to remove all identities')
   expect(box.host('ssh-add -l')).toContain('ED25519')
 })
 

@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs'
 import { basename } from 'node:path'
 import { describe, expect, test } from 'vitest'
-import { Playground, REPOSITORY } from '../support/playground.ts'
+import { ABSENT, DENIED, Playground, REPOSITORY } from '../support/playground.ts'
 
 test.each([[[]], [['--no-project']]])('with %j, /var/tmp is checkpointed, forked and undone as /tmp is', (flags) => {
   const box = new Playground()
@@ -13,7 +13,7 @@ test.each([[[]], [['--no-project']]])('with %j, /var/tmp is checkpointed, forked
   box.ok('fork', ...flags, 'side')
   expect(box.inside(`cat ${file}`, ...flags)).toBe('kept\n')
   box.ok('undo', ...flags)
-  box.refuses(`cat ${file}`, ...flags)
+  box.refuses(`cat ${file}`, ABSENT, ...flags)
   expect([box.pending(...flags), existsSync(file)]).toEqual([[], false])
   expect(box.inside(`cat ${file}`, ...flags, '-w', 'side')).toBe('kept\n')
   box.ok('rm', ...flags, 'side')
@@ -74,5 +74,5 @@ test('what a rule closes in an uncovered directory stays closed', () => {
   box.host('mkdir -p ~/.config/gcloud; echo secret > ~/.config/gcloud/key; echo host > ~/.config/theirs')
   box.ok('discard')
   expect([box.inside('cat ~/.config/theirs'), box.pending()]).toEqual(['host\n', []])
-  box.refuses('cat ~/.config/gcloud/key')
+  box.refuses('cat ~/.config/gcloud/key', DENIED)
 })

@@ -70,8 +70,11 @@ test.for([
 test("Git's placeholder opens neither another repository nor the server's API", async () => {
   const { box, host } = await withServer()
   box.host(`git remote add origin https://me:${SECRET}@${host}/git/app.git`)
-  box.refuses('git ls-remote "$(git remote get-url origin | sed s/app.git/other.git/)"')
-  box.refuses('curl -fs "$(git remote get-url origin | sed s,git/app.git,api/user,)"')
+  box.refuses(
+    'git ls-remote "$(git remote get-url origin | sed s/app.git/other.git/)"',
+    'pawl: this request may not use the login',
+  )
+  box.refuses('curl -fsS "$(git remote get-url origin | sed s,git/app.git,api/user,)"', 'returned error: 403')
   box.host('test ! -e ../../seen')
 })
 

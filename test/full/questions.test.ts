@@ -1,7 +1,7 @@
 import { userInfo } from 'node:os'
 import { expect, test } from 'vitest'
 import { connect } from '../../dist/index.js'
-import { Playground, REPOSITORY } from '../support/playground.ts'
+import { DENIED, Playground, REPOSITORY } from '../support/playground.ts'
 import { serve } from '../support/servers.ts'
 import { watchQuestions } from '../support/watcher.ts'
 
@@ -12,12 +12,12 @@ test('once covers one access, always makes a rule, and each answer is recorded w
   const box = new Playground(SET_UP)
   const watcher = await watchQuestions(box)
   const { stdout, asked } = await watcher.answering(
-    'for n in 1 2 3 4; do cat .env || echo refused; done',
+    'for n in 1 2 3 4; do cat .env 2>&1 || :; done',
     'once',
     'deny',
     'always',
   )
-  expect(stdout).toBe('canary\nrefused\ncanary\ncanary\n')
+  expect(stdout).toBe(`canary\ncat: .env: ${DENIED}\ncanary\ncanary\n`)
   expect(asked[0]).toMatchObject({ op: 'read', path: '.env', exe: expect.stringMatching(/cat$/), step: 1 })
   const { answers, effects } = box.json('show')
   expect(answers.map(({ answer, by }) => `${answer} ${by}`)).toEqual(
@@ -100,13 +100,13 @@ test('a burst is one question that names every path, and always can hold for the
 
 test('with nobody there an access is denied at once, and can be answered for next time, also through the SDK', async () => {
   const box = new Playground(SET_UP)
-  box.refuses('cat .env || cat .env')
+  box.refuses(['cat .env', 'cat .env'], DENIED)
   box.ok('daemon', 'stop')
   const [{ id, ...missed }, ...others] = box.json('question', 'ls')
   expect([missed, ...others]).toMatchObject([{ state: 'missed', path: '.env' }])
   box.ok('question', 'answer', String(id), 'once')
   expect(box.fails(1, 'question', 'answer', String(id), 'once')).toContain('no open question')
-  expect(box.inside('cat .env; cat .env || echo refused')).toBe('canary\nrefused\n')
+  expect(box.inside('cat .env; cat .env 2>&1 || :')).toBe(`canary\ncat: .env: ${DENIED}\n`)
 
   const pawl = await connect({ home: box.env.PAWL_HOME })
   let step = null
@@ -121,7 +121,7 @@ test('a question runs the notifier, is denied when its time is up, and goes when
   const box = new Playground(
     `echo canary > .env; mkdir -p ~/.config/pawl; echo "questions: { timeoutSeconds: 1, notify: 'echo > ~/told' }" > ~/.config/pawl/pawl.yaml`,
   )
-  box.refuses('cat .env')
+  box.refuses('cat .env', DENIED)
   expect(box.host('cat ~/told')).toMatch(/cat wants to read \.env/)
   box.host("echo 'questions: { timeoutSeconds: 600 }' > pawl.yaml")
   expect(box.pawl('run', '--timeout', '1', 'cat', '.env').status).toBe(124)
@@ -143,7 +143,7 @@ test('when the daemon dies, what waited is denied, and files and the network sta
   await box.crash(box.json('daemon', 'status').pid)
   await expect.poll(() => box.host('cat "$PAWL_HOME"/workspaces/*/files/upper-*/result')).toContain('end')
   expect(box.inside('cat result')).toBe('end\n')
-  box.refuses('cat .env')
+  box.refuses('cat .env', DENIED)
   expect(box.inside(`curl -s localhost:${port}`)).toBe('reached')
 })
 
@@ -156,7 +156,7 @@ test('when the supervisor dies, so does what waited, and the next one has its ga
   expect(await step.ended).toMatchObject({ status: 125, stdout: '' })
   watcher.child.stdin.end()
   await watcher.ended
-  box.refuses('cat ~/papers/top || cat .env')
+  box.refuses(['cat ~/papers/top', 'cat .env'], DENIED)
 })
 
 test('Git stores an approved file whole, or fails if its size has changed since it looked', async () => {
@@ -178,11 +178,11 @@ test('a closed file that a sync brings in mid-step has its gate, and a first kno
   const box = new Playground(`${REPOSITORY}; mkdir ~/.ssh; echo canary > ~/.ssh/id_rsa`)
   const step = await box.pausedStep(
     'echo host >> ~/.ssh/known_hosts; cat ~/.ssh/known_hosts > /dev/shm/seen',
-    'cat /dev/shm/seen; cat .env.local || echo refused',
+    'cat /dev/shm/seen; cat .env.local 2>&1 || :',
   )
   box.host('echo canary > .env.local')
   box.ok('sync')
-  expect(await step.finish()).toBe('host\nrefused\n')
+  expect(await step.finish()).toBe(`host\ncat: .env.local: ${DENIED}\n`)
   expect(box.json('question', 'ls')).toMatchObject([{ path: '.env.local' }])
 })
 

@@ -1,7 +1,7 @@
 // When `rm` refuses, and how a removal is undone.
 import { expect, test } from 'vitest'
 import { editCatalog } from '../support/catalog.ts'
-import { Playground, REPOSITORY } from '../support/playground.ts'
+import { DENIED, Playground, REPOSITORY } from '../support/playground.ts'
 import { connected } from '../support/sdk.ts'
 
 const MB = 1_000_000
@@ -31,7 +31,7 @@ test('a workspace comes back with its checkpoints, rules, labels, variables, led
   expect(box.json('ls', '--removed')).toEqual([])
   expect(box.json('ls')).toMatchObject([{ id: job.id, name: 'job', labels: given.labels }])
   expect(box.inside('cat made ~/outside; echo $COLOUR', '-w', 'job')).toBe('second\nout\nred\n')
-  box.refuses('cat lib/beta', '-w', 'job')
+  box.refuses('cat lib/beta', DENIED, '-w', 'job')
   expect(box.ok('once', '-w', 'job', 'mail', '--', 'echo', 'again')).toBe('sent\n')
   expect(box.json('trigger', 'ls', '-w', 'job')).toMatchObject([{ id: trigger.id, nextAt: trigger.nextAt }])
   expect(box.json('preview', '-w', 'job')).toMatchObject([{ url: preview.url }])

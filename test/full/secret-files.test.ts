@@ -1,6 +1,6 @@
 // A project's secret files are closed with no rule, and a rule never silently closes nothing.
 import { expect, test } from 'vitest'
-import { Playground } from '../support/playground.ts'
+import { DENIED, Playground } from '../support/playground.ts'
 import { PRIVATE_KEY, plant, readable, SECRET } from '../support/secrets.ts'
 
 const stored = (box) => box.host(`grep -rls ${SECRET} "$PAWL_HOME" || true`)
@@ -76,7 +76,7 @@ test('thousands of keys are closed by their directory', () => {
   const box = new Playground()
   plant(box, Object.fromEntries(Array.from({ length: 5100 }, (_, at) => [`keys/${at}.key`, SECRET])))
   plant(box, { 'lib/one.key': SECRET })
-  box.refuses('cat keys/7.key')
+  box.refuses('cat keys/7.key', DENIED)
   expect(box.inside('cat lib/alpha')).toBe('alpha\n')
 })
 

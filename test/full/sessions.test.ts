@@ -1,6 +1,6 @@
 // Sessions of programs that have no hooks.
 import { expect, test } from 'vitest'
-import { describe, Playground, REPOSITORY } from '../support/playground.ts'
+import { DENIED, describe, Playground, REPOSITORY } from '../support/playground.ts'
 import { inTmux } from '../support/tmux.ts'
 
 const parts = (box) => box.json('log').filter(({ kind }) => kind === 'activity')
@@ -69,13 +69,13 @@ test('after a crash the note is written at the next start, and a second session 
 
 test('an agent with rules of its own runs in a fork, and looser ones need trust', () => {
   const box = withPolicy(`agents:
-  reviewer: { run: [sh, -c, 'cat lib/alpha $0; touch x || echo refused'], files: { .: read-only } }
+  reviewer: { run: [sh, -c, 'cat lib/alpha $0; touch x 2>&1 | grep -o Read-only'], files: { .: read-only } }
   plain: { run: echo hello }
   limited: { run: [sh], mcp: {} }`)
   box.inside('echo pending > lib/alpha')
   expect(box.ok('run', '--agent', 'plain', 'there')).toBe('hello there\n')
-  expect(box.ok('run', '--agent', 'reviewer', 'lib/beta')).toBe('pending\nbeta\nrefused\n')
-  expect(box.ok('run', '--rm', '--agent', 'reviewer', 'lib/beta')).toBe('alpha\nbeta\nrefused\n')
+  expect(box.ok('run', '--agent', 'reviewer', 'lib/beta')).toBe('pending\nbeta\nRead-only\n')
+  expect(box.ok('run', '--rm', '--agent', 'reviewer', 'lib/beta')).toBe('alpha\nbeta\nRead-only\n')
   expect(box.json('ls').map(({ name }) => name)).toEqual(['default', expect.stringMatching(/^reviewer-/)])
   box.inside('touch x')
   expect(box.fails(125, 'run', '--agent', 'nobody')).toContain('there are reviewer, plain, limited, claude')
@@ -85,8 +85,8 @@ test('an agent with rules of its own runs in a fork, and looser ones need trust'
   expect(box.fails(125, 'run', '--agent', 'nosy')).toContain('for the agent nosy, .env: allow')
   box.ok('trust')
   expect(box.ok('run', '--agent', 'nosy')).toBe('SECRET=1\n')
-  box.refuses('pawl run --agent nosy')
-  box.refuses('cat .env')
+  box.refuses('pawl run --agent nosy', 'only an admin can give a policy that allows more')
+  box.refuses('cat .env', DENIED)
 })
 
 test("a program that is merely called claude gets no key, login or history unless the host's owner starts it", () => {

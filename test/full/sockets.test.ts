@@ -1,6 +1,6 @@
 // The host's Unix sockets, in each kind of place that a workspace sees. Every socket here is the test's own.
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { BIN, isRoot, Playground } from '../support/playground.ts'
+import { BIN, isRoot, Playground, READ_ONLY } from '../support/playground.ts'
 
 const NOBODY = '65534'
 
@@ -150,8 +150,8 @@ describe.each(isRoot ? ['root', 'unprivileged'] : ['unprivileged'])('%s', (user)
         for file in file secret ram/file ram/new source/file new/file; do echo ${text} > $file~; mv $file~ $file; done`)
       expect(box.inside(look)).toBe(`${`${text}\n`.repeat(6)}file\nlink\nnew\nplain\nram\nread-only\nsecret\nsource\n`)
     }
-    box.refuses('touch /mnt/ram/file || touch /mnt/read-only/other')
-    if (user !== 'root') box.refuses('touch /mnt/file || touch /mnt/other || touch /mnt/new/other')
+    box.refuses(['touch /mnt/ram/file', 'touch /mnt/read-only/other'], READ_ONLY)
+    if (user !== 'root') box.refuses(['touch /mnt/file', 'touch /mnt/other', 'touch /mnt/new/other'], READ_ONLY)
   })
 })
 

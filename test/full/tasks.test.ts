@@ -57,7 +57,7 @@ test('a claim ends with its lease or its session, and only its holder or a perso
   box.ok('task', 'add', 'one')
   const session = await box.pausedStep('pawl task claim', ':', '--unattended')
   expect(box.json('task', 'ls')[0].owner).toMatch(/^sh-\w{6}$/)
-  box.refuses('pawl task release one')
+  box.refuses('pawl task release one', /^pawl: sh-\w{6} has the claim on one/)
   const waiting = box.start(box.bin, ['task', 'claim', '--wait', '--lease', '0.2'])
   box.ok('kill', '2')
   await session.ended
@@ -105,7 +105,7 @@ test('rules and symlinks hold for the verbs too', () => {
 test('an artifact is promoted only by a passing check', () => {
   const box = new Playground()
   note(box, 'wip/report.md', 'draft\n')
-  box.refuses('echo x | pawl note done/report.md')
+  box.refuses('echo x | pawl note done/report.md', 'only a passing check puts an artifact into done/')
   note(box, 'wip/deploy', '#!/bin/sh\necho deployed\n')
   expect(box.inside('chmod +x .agent/wip/deploy; pawl promote deploy --check true; .agent/done/deploy')).toBe(
     'deployed\n',

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { contentsOf } from '../support/exports.ts'
 import { AT, Forgery } from '../support/forge.ts'
-import { FINGERPRINT, Playground, REPOSITORY } from '../support/playground.ts'
+import { DENIED, FINGERPRINT, Playground, REPOSITORY } from '../support/playground.ts'
 import { served } from '../support/sdk.ts'
 
 test('a workspace goes on in a clone: its files, history, names and ledger, and then apply and commit', () => {
@@ -79,7 +79,7 @@ test('closed files stay behind in every checkpoint and are listed, and so does w
   expect(contentsOf(file)).not.toMatch(/secret-\d/)
   expect(to.json('import', file, '--as', 'moved').leftBehind.closed).toEqual(['.env', 'gone.key', 'late.key'])
   expect(to.pending('-w', 'moved')).toEqual(['added open'])
-  to.refuses('cat .env', '-w', 'moved')
+  to.refuses('cat .env', DENIED, '-w', 'moved')
   to.ok('rule', 'allow', '.env')
   to.ok('restore', '-w', 'moved', '1')
   expect(to.inside('cat .env; ls', '-w', 'moved')).toBe('A=mine\ncache\nlib\nnumbers\nopen\n')

@@ -18,6 +18,15 @@ export const REPOSITORY = `git init -qb main
 /** A script that prints every name, type, mode, link target and content below here, apart from Git's own. */
 export const FINGERPRINT = `find . -name .git -prune -o -printf '%m %y %p %l\\n' -type f -exec cksum {} + | LC_ALL=C sort`
 
+/** Reasons for `refuses`: the texts of EACCES, ENOENT and EROFS, and pawl's answer to a verb that is not for agents. */
+export const DENIED = 'Permission denied'
+export const ABSENT = 'No such file or directory'
+export const READ_ONLY = 'Read-only file system'
+export const USER_ONLY = 'ask the user to run this, outside the workspace'
+
+/** What a shell or a launcher such as `unshare` says of a missing program. In a pipeline, the status does not tell. */
+const MISSING_PROGRAM = /: (command )?not found$|failed to (execute|run command)|^env: /m
+
 export class Playground {
   root = realpathSync(mkdtempSync(join(tmpdir(), 'pawl-test-')))
   home = join(this.root, 'home')
@@ -70,9 +79,24 @@ export class Playground {
     return this
   }
 
-  /** Insists that a command in a workspace failed and printed nothing. A failure of pawl itself is no refusal. */
-  refuses(command, ...flags) {
-    expect(this.inside(`(${command}) 2> /dev/null || echo refused`, ...flags), command).toBe('refused\n')
+  /**
+   * Insists that a command in a workspace fails, prints nothing, and gives `reason` (a text or a pattern) on stderr.
+   * Several commands run in one step, and each must be refused. A missing program or a failure of pawl is no refusal.
+   */
+  refuses(commands, reason, ...flags) {
+    if (!reason) throw new Error('refuses needs the reason that the command must give')
+    const all = [commands].flat()
+    const attempt = (command) =>
+      `status=0; { said=$( (${command}) 2>&1 >&3 3>&-) || status=$?; } 3>&1; printf '\\0%s\\0%s\\0' $status "$said"`
+    const fields = this.inside(all.map(attempt).join('\n'), ...flags).split('\0')
+    for (const command of all) {
+      const [stdout, status, stderr] = fields.splice(0, 3)
+      const context = `${command}\n${stderr}`
+      expect(stdout, context).toBe('')
+      expect(['0', '127'], context).not.toContain(status)
+      expect(stderr, context).not.toMatch(MISSING_PROGRAM)
+      expect(stderr, context).toMatch(reason)
+    }
   }
 
   pawl(...args) {

@@ -1,6 +1,6 @@
 // What a guest sees, and what it can do.
 import { expect, test } from 'vitest'
-import { FINGERPRINT } from '../support/playground.ts'
+import { ABSENT, DENIED, FINGERPRINT } from '../support/playground.ts'
 import { serve } from '../support/servers.ts'
 import { vmPlayground } from '../support/vm.ts'
 import { watchQuestions } from '../support/watcher.ts'
@@ -47,7 +47,7 @@ test('the agent installs a package and works as another user; that stays on the 
   box.ok('gc')
   expect(box.inside('hello; stat -c %U /home/guest/own')).toBe('Hello, world!\nguest\n')
   box.ok('discard')
-  box.refuses('hello')
+  box.refuses('ls /usr/bin/hello', ABSENT)
 })
 
 test('a closed file enters the guest only when it is allowed', async () => {
@@ -60,7 +60,7 @@ test('a closed file enters the guest only when it is allowed', async () => {
   box.host('mv cache/moved .env')
   box.ok('status')
   box.ok('rule', 'deny', 'cache/key', '-w', 'default')
-  box.refuses('cat .env || cat cache/key')
+  box.refuses(['cat .env', 'cat cache/key'], DENIED)
   box.host(`echo ${secret('own')}-edited > cache/key`)
   box.inside('true')
   box.ok('pause')
@@ -82,7 +82,7 @@ test('a closed file enters the guest only when it is allowed', async () => {
 test('the network is gated, a check knows when it is stale, and work leaves through merge and commit', async () => {
   const box = vmPlayground()
   const port = await serve(box, 'server = http.createServer((_, reply) => reply.end("host"))')
-  box.refuses(`curl -s localhost:${port}`)
+  box.refuses(`curl -sS localhost:${port}`, /^curl: \((7|52|56)\)/)
   box.ok('rule', 'allow', '--host', `localhost:${port}`)
   expect(box.inside(`curl -s localhost:${port}`)).toBe('host')
 

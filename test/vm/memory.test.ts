@@ -3,7 +3,7 @@
 import { randomUUID } from 'node:crypto'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { Playground } from '../support/playground.ts'
+import { DENIED, Playground } from '../support/playground.ts'
 import { connected, sh, shows } from '../support/sdk.ts'
 import { certify, serve } from '../support/servers.ts'
 import { thinkingShell, typed, vmPlayground, wrapQemu } from '../support/vm.ts'
@@ -291,7 +291,7 @@ test('an export takes memory and its image to a machine that has neither, where 
   )
   to.ok('undo', '-w', 'lab')
   to.ok('rule', 'deny', 'numbers')
-  to.refuses('cat numbers', '-w', 'lab')
+  to.refuses('cat numbers', DENIED, '-w', 'lab')
   to.ok('fork', '-w', 'lab', 'copy')
   await typed(to, 'copy', 'shell', 'echo $(cat lib/beta)-$x', /beta-40/)
   expect(to.ok('show', '-w', 'copy', '1', '--cast')).toContain('beta-40')
