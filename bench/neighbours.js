@@ -1,15 +1,22 @@
 // How long one project's `status` waits while the daemon works on another, very large one.
+import { mkdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { setTimeout } from 'node:timers/promises'
 import { compare, median, tableRow } from './compare.js'
-import { PROJECT_FILES, writeFiller } from './fixture.js'
 
-const LARGE = { files: 10 * PROJECT_FILES, megabytes: 400 }
+const LARGE = { files: 200_000, megabytes: 400 }
 const MOST = 5
 const ROUNDS = 3
+/** The pause between two `status` calls, so that they do not take a whole core. A wait can seem this much shorter. */
+const PAUSE_MS = 5
 
 export async function measureNeighbours({ connect, data }, { home, project, sh, exec }) {
   const large = join(home, 'neighbour')
-  writeFiller(large, LARGE.files)
+  for (let n = 0; n < LARGE.files; n++) {
+    const directory = join(large, `area${n % 25}/part${Math.floor(n / 25) % 40}`)
+    if (n < 1000) mkdirSync(directory, { recursive: true })
+    writeFileSync(join(directory, `file${n}.txt`), `${n}\n`)
+  }
   sh(large, `head -c ${LARGE.megabytes}M /dev/urandom > large.bin`)
   const pawl = await connect({ home: `${data}-neighbours` })
   const small = await pawl.workspaces.open({ project })
@@ -54,6 +61,7 @@ async function longestWait(workspace, work) {
     const start = performance.now()
     await workspace.status()
     ms = Math.max(ms, performance.now() - start)
+    await setTimeout(PAUSE_MS)
   } while (!hasEnded)
   await ended
   return { ms }
