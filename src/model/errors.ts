@@ -14,6 +14,7 @@ const STATUS = {
   'invalid-policy': 422,
   limit: 422,
   'setup-failed': 424,
+  'rate-limited': 429,
   aborted: 499,
   damaged: 500,
   io: 500,

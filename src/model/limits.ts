@@ -17,6 +17,13 @@ export const TERMINALS = 128
 export const FORKS_AT_ONCE = 256
 export const WORKSPACES_IN_PROJECT = 10_000
 export const TOKEN_DEPTH = 16
+/** The defaults of `pawl serve --disk` and `--requests`, which counts for each second. */
+export const TOKEN_DISK_BYTES = 20 * GiB
+export const TOKEN_REQUESTS = 200
+/** A token may make this many seconds' worth of requests at once. */
+export const BURST_SECONDS = 10
+/** How many of a token's requests may be open or waiting. */
+export const OPEN_REQUESTS = 2000
 export const TRIGGERS = 100
 export const TRIGGERED_AT_ONCE = 16
 /** How much of a command's latest output is held for clients that reconnect. */

@@ -53,6 +53,8 @@ export function sendFailure(
   if (error.code === 'internal' || error.code === 'io') console.error(failure)
   // Half an answer must not look like a whole one.
   if (response.headersSent || !response.socket) return void request.socket.destroy()
+  // The limit is at least one request a second, so a place in the queue is free by then.
+  if (error.code === 'rate-limited') response.setHeader('retry-after', '1')
   send(error)
   // Read the rest of a refused body for a moment, so that the client gets to see the error, and then disconnect.
   if (!request.complete) setTimeout(() => request.complete || request.socket.destroy(), 2000).unref()

@@ -1,5 +1,6 @@
 import { once } from 'node:events'
 import { existsSync, mkdirSync, openSync, readdirSync, rmSync } from 'node:fs'
+import { createServer } from 'node:net'
 import { join } from 'node:path'
 import { insisting, Triggers } from '../exec/index.ts'
 import { removeTree } from '../linux/directories.ts'
@@ -18,6 +19,7 @@ import { keepReserve, Store, syncLayers, unshareLargeFiles } from '../store/inde
 import { type Locked, migrateLinks, Registry } from '../workspace/index.ts'
 import { entrances } from './identity.ts'
 import { Previews } from './previews/previews.ts'
+import { Quotas } from './quotas/quotas.ts'
 import type { Parts } from './route.ts'
 import { apiServer } from './router.ts'
 import { ROUTES } from './routes/all.ts'
@@ -59,7 +61,8 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   const tokens = new Tokens(store.catalog)
   const sessionContext = createSessionContext(registry)
   const launch = launcher(sessionContext)
-  const triggers = new Triggers(registry, (token) => tokens.isValid(token), launch)
+  const quotas = new Quotas(registry, tokens, (): boolean => daemon.isStopping)
+  const triggers = new Triggers(registry, (token) => tokens.isValid(token), quotas.limited(launch))
   const previews: Previews = new Previews(registry, tokens, triggers)
   const daemon = new Daemon(registry, triggers)
   const control: Parts['daemon'] = {
@@ -72,13 +75,17 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     expiryChanged: watchExpiry(registry, () => daemon.afterWork()),
     admit: (connection) => void served.emit('connection', connection),
   }
-  const parts = { registry, tokens, triggers, previews, sessionContext, launch, daemon: control }
+  const parts = { registry, tokens, quotas, triggers, previews, sessionContext, launch, daemon: control }
   // A local client's header can hold all its variables, so its limit is higher. Clients on TCP get Node's usual limit.
   const [server, served] = [apiServer(ROUTES, parts, JSON_BODY_BYTES), apiServer(ROUTES, parts)]
   await previews.start()
   const socket = daemonSocket(home)
   rmSync(socket, { force: true })
-  await once(server.listen(socketAddress(socket).address), 'listening')
+  const listener = createServer({ allowHalfOpen: true }, (connection) => {
+    entrances.set(connection, { own: true })
+    server.emit('connection', connection)
+  })
+  await once(listener.listen(socketAddress(socket).address), 'listening')
   setInterval(() => existsSync(socket) || daemon.isStopping || process.exit(), ORPHAN_CHECK_MS)
 
   // Reconnect to commands that outlived the last daemon: their steps must be ended, their timeouts enforced, and their
@@ -93,6 +100,7 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     workspace.withLock(resume).catch(console.error)
   }
   adoptSessions(sessionContext, registry)
+  quotas.start()
   triggers.start()
   return true
 }

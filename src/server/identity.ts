@@ -12,16 +12,19 @@ import { TOKEN_PROTOCOL, type TokenInfo } from '../protocol/live.ts'
 import { fetchedBy } from '../review/index.ts'
 import type { About, Caller, Workspace } from '../workspace/index.ts'
 import { parse, variables } from './parse.ts'
+import type { Limits } from './quotas/quotas.ts'
 import type { Tokens } from './tokens.ts'
 
-/** How a connection arrived. There is no entrance for the daemon's own socket, which only its user can open. */
-export type Entrance = { inside: Workspace; step: number; service: 'api' | 'hooks' } | { served: Served }
+/** How a connection arrived. `own` is the daemon's own socket, which only its user can open. */
+export type Entrance =
+  { own: true } | { inside: Workspace; step: number; service: 'api' | 'hooks' } | { served: Served }
 
 /** The settings of one `pawl serve` listener. */
 export interface Served {
   env: Env
   /** The engine for a new workspace with no project. */
   engine: EngineName | undefined
+  limits: Limits
   isOwnName(name: string): boolean
   /** Refuses a request that a browser was tricked into. */
   check(request: IncomingMessage): void
@@ -54,7 +57,8 @@ export function identify(request: IncomingMessage, tokens: Tokens): Identity {
 
 function identityOf(request: IncomingMessage, tokens: Tokens, trigger: string): Identity {
   const entrance = entrances.get(request.socket)
-  if (!entrance)
+  if (!entrance) throw new PawlError('forbidden', 'the daemon does not know where this connection came from')
+  if ('own' in entrance)
     return { actor: ownName(), trigger, role: 'admin', scope: null, marks: [], variables: variablesOf(request) }
   if ('inside' in entrance) {
     const { id, settings, machine, log } = entrance.inside
@@ -110,6 +114,11 @@ export function holderOf(chain: TokenInfo[], { env, engine }: Served, trigger: s
   }
 }
 
+/** The id of the token that an actor's name stands for, if it stands for one. */
+export function tokenIn(actor = ''): number | undefined {
+  return Number(/#(\d+)$/.exec(actor)?.[1]) || undefined
+}
+
 export function reaches({ scope, marks: [mark = ''] }: Identity, { id, settings }: About): boolean {
   return scope === null || scope.includes(id) || settings.owners?.includes(mark) === true
 }
@@ -118,7 +127,7 @@ export function reaches({ scope, marks: [mark = ''] }: Identity, { id, settings 
  * Whether the identity is an admin with no scope. Only such an identity may name a path on the host, or do anything
  * that affects every workspace.
  */
-export function ownsHost({ role, scope }: Identity): boolean {
+export function ownsHost({ role, scope }: Pick<Identity, 'role' | 'scope'>): boolean {
   return role === 'admin' && scope === null
 }
 

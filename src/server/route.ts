@@ -9,12 +9,14 @@ import type { SessionContext } from '../sessions/index.ts'
 import type { Locked, Registry, Workspace } from '../workspace/index.ts'
 import type { Identity } from './identity.ts'
 import type { Previews } from './previews/previews.ts'
+import type { DiskEffect, Quotas } from './quotas/quotas.ts'
 import type { Tokens } from './tokens.ts'
 
 /** The parts of the daemon that routes work with. */
 export interface Parts {
   registry: Registry
   tokens: Tokens
+  quotas: Quotas
   previews: Previews
   triggers: Triggers
   sessionContext: SessionContext
@@ -59,6 +61,8 @@ export interface Route<Input extends z.ZodType = z.ZodType, Output extends z.Zod
   needs: Role | 'host' | 'owner' | 'nothing'
   /** Refuses an agent inside a workspace, although its role would suffice. */
   notInside?: true
+  /** What it may do to a token's disk usage, where the default of `diskEffectOf` is wrong. */
+  disk?: DiskEffect
   /** The input's schema. Input is in the query for GET and with `takesBytes`, and otherwise in the body as JSON. */
   input?: Input
   /** The body is bytes, which the route reads itself. */
@@ -79,6 +83,11 @@ export function route<Input extends z.ZodType, Output extends z.ZodType>(definit
 
 export function takesQuery({ at, takesBytes }: Route): boolean {
   return at.startsWith('GET') || takesBytes === true
+}
+
+/** Unless a route says otherwise, it adds to the disk if it neither reads nor deletes. */
+export function diskEffectOf({ at, needs, disk }: Pick<Route, 'needs' | 'disk'> & { at: string }): DiskEffect {
+  return disk ?? (at.startsWith('GET') || needs === 'viewer' ? 'none' : at.startsWith('DELETE') ? 'frees' : 'adds')
 }
 
 /** Makes a handler that runs one verb while holding the workspace's lock. */

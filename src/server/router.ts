@@ -14,7 +14,7 @@ import { subjectOf, withHintsFor } from './hints.ts'
 import { entrances, forbidden, type Identity, identify, ownsHost, servedBy } from './identity.ts'
 import { sendPage } from './page.ts'
 import { parse } from './parse.ts'
-import { type Call, type Parts, type Route, takesQuery } from './route.ts'
+import { type Call, diskEffectOf, type Parts, type Route, takesQuery } from './route.ts'
 import { workspaceById } from './scope.ts'
 
 const NOBODY: Identity = { actor: 'nobody', trigger: 'api', role: 'viewer', isScoped: true, scope: [], marks: [] }
@@ -87,14 +87,16 @@ async function serve(
   base: Omit<Call<unknown>, 'input' | 'workspace' | 'gone'>,
   query: string,
 ): Promise<void> {
-  const { identity, request, response, tokens, daemon } = base
-  checkPermitted(route, identity, request)
-  const workspace = route.at.includes('/:workspace') ? workspaceById(base, Number(base.param('workspace'))) : undefined
+  const { identity, request, response, tokens, quotas, daemon } = base
   // An upgraded connection outlasts its response.
   const lifetime = route.raw === 'upgrade' ? request.socket : response
-  if (identity.token) tokens.holdRequest(identity.token.id, response, lifetime)
-  const given = takesQuery(route) ? queryOf(query) : await readJson(request)
   let leaving: AbortSignal | undefined
+  const gone = (): AbortSignal => (leaving ??= whenGone(request, lifetime))
+  if (identity.token) tokens.holdRequest(identity.token.id, response, lifetime)
+  await quotas.admit(identity, servedBy(request), gone)
+  checkPermitted(route, identity, request)
+  const workspace = route.at.includes('/:workspace') ? workspaceById(base, Number(base.param('workspace'))) : undefined
+  const given = takesQuery(route) ? queryOf(query) : await readJson(request)
   const input = route.input && parse(route.input, given)
   const call: Call<unknown> = {
     ...base,
@@ -103,11 +105,12 @@ async function serve(
       return workspace ?? workspaceById(base, 0)
     },
     get gone() {
-      leaving ??= whenGone(request, lifetime)
-      return leaving
+      return gone()
     },
   }
-  const result = await withHintsFor(subjectOf(workspace, input), () => route.handle(call))
+  const result = await withHintsFor(subjectOf(workspace, input), () =>
+    quotas.spend(identity, { effect: diskEffectOf(route), workspace }, () => route.handle(call)),
+  )
   if (!route.raw) sendJson(response, route.status ?? 200, result ?? {})
   else if (route.raw !== 'upgrade') response.end()
   if (request.method !== 'GET') daemon.afterWork()
@@ -115,7 +118,7 @@ async function serve(
 
 function checkPermitted({ needs, notInside }: Route, identity: Identity, { socket }: IncomingMessage): void {
   if (needs === 'nothing') return
-  if (needs === 'owner' && entrances.has(socket))
+  if (needs === 'owner' && !('own' in (entrances.get(socket) ?? {})))
     throw identity.inside
       ? forbidden(identity)
       : new PawlError('forbidden', 'only the user of the daemon can do this, on its own host')

@@ -26,7 +26,7 @@ export function checkMayApply(identity: Identity, { apply }: { apply?: boolean |
 }
 
 export function upgradeToRun(call: Call<unknown>): undefined {
-  const { registry, daemon, launch, identity, request, response } = call
+  const { registry, daemon, launch, quotas, identity, request, response } = call
   const socket = takeOver(request, response, RUN_PROTOCOL)
   socket.write(`HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: ${RUN_PROTOCOL}\r\n\r\n`)
 
@@ -66,7 +66,7 @@ export function upgradeToRun(call: Call<unknown>): undefined {
         isGone: () => !channel.isOpen,
       })
     }
-    starting = start()
+    starting = quotas.spend(identity, { effect: 'adds', workspace }, start)
     const { machine, step: tag, exited, result } = await starting
     abandon = () => {
       if (!machine.runs.has(tag)) return
@@ -82,6 +82,7 @@ export function upgradeToRun(call: Call<unknown>): undefined {
       () => undefined,
     )
     const finished = await result.finally(() => told).finally(daemon.afterWork)
+    await quotas.settle(identity, workspace)
     // Only the daemon's own user has an identity that cannot change while the connection stays open.
     if (person || identity.token || identity.inside) return finished
     starting = abandon = undefined

@@ -6,6 +6,7 @@ import { isIP, type Socket } from 'node:net'
 import { createSecureContext, createServer, type SecureContext } from 'node:tls'
 import { type Listening, listenOn, whyNotListening } from '../egress/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { TOKEN_DISK_BYTES, TOKEN_REQUESTS } from '../model/limits.ts'
 import type { Env } from '../model/programs.ts'
 import type { EngineName } from '../protocol/api.ts'
 import { entrances, type Served } from './identity.ts'
@@ -24,6 +25,9 @@ export interface ServeOptions {
   origins?: string[] | undefined
   env: Env
   engine?: EngineName | undefined
+  /** Each token's limits, in bytes and in requests a second. Null means none. */
+  disk?: number | null | undefined
+  requests?: number | null | undefined
   /**
    * A one-time code that a browser exchanges for the token. Every user can read a browser's arguments, so the token
    * itself must not be in them.
@@ -71,7 +75,16 @@ export async function serveApi(
   options: ServeOptions,
   admit: (socket: Socket) => void,
 ): Promise<Listening & { url: string }> {
-  const { cert, key, env, engine, hosts = [], origins = [] } = options
+  const {
+    cert,
+    key,
+    env,
+    engine,
+    hosts = [],
+    origins = [],
+    disk = TOKEN_DISK_BYTES,
+    requests = TOKEN_REQUESTS,
+  } = options
   const { host } = parseAddress(options.listen)
   if (!cert !== !key) throw new PawlError('invalid', 'a certificate and its key go together')
   if (!cert && !isLoopback(host)) {
@@ -96,6 +109,7 @@ export async function serveApi(
   const served: Served = {
     env,
     engine,
+    limits: { disk, requests },
     isOwnName,
     origins,
     redeem,

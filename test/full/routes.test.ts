@@ -26,7 +26,7 @@ const LEAST = {
     POST ~/previews, DELETE ~/previews/{port}, POST ~/triggers, DELETE ~/triggers/{trigger}, POST /rules,
     POST ~/notes, POST ~/notes/promote, POST ~/mcp, POST /agent-hook, POST ~/tasks, POST ~/tasks/end, POST ~/tasks/recover,
     POST ~/claims, POST ~/claims/renew, POST ~/ledger/take, POST ~/ledger/report, POST ~/ledger/settle,
-    POST ~/artifacts, POST ~/artifacts/get, POST /removed/{id}/undo`,
+    POST ~/artifacts, POST ~/artifacts/get, POST /removed/{id}/undo, DELETE /removed/{id}/files`,
   reviewer: `POST ~/apply, POST ~/commit, DELETE ~/checkpoints/{name}, GET /questions/watch,
     POST /questions/{question}/answer, POST ~/memory/review, POST ~/approvals`,
   'tied admin': 'POST ~/resize, POST ~/export, DELETE /removed/{id}',

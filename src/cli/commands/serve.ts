@@ -2,10 +2,12 @@ import { readFileSync } from 'node:fs'
 import { type Command, InvalidArgumentError, Option } from 'commander'
 import { decodeText } from '../../model/encoding.ts'
 import { PawlError } from '../../model/errors.ts'
+import { TOKEN_DISK_BYTES, TOKEN_REQUESTS } from '../../model/limits.ts'
+import { formatBytes, parseSize } from '../../model/units.ts'
 import { ENGINES, type EngineName } from '../../protocol/api.ts'
 import { print, say } from '../output.ts'
 import { ownDaemon, serveUntilInterrupted } from '../serving.ts'
-import { repeated } from '../values.ts'
+import { repeated, wholeNumber } from '../values.ts'
 
 const USUAL_ADDRESS = '127.0.0.1:7411'
 
@@ -14,6 +16,8 @@ interface Options {
   cert?: string
   key?: string
   engine?: EngineName
+  disk?: number | 'none'
+  requests?: number | 'none'
   allowHost?: string[]
   allowOrigin?: string[]
 }
@@ -31,6 +35,16 @@ export function serve(program: Command): void {
         'for new workspaces with no project, such as E2B sandboxes; with vm, no other is allowed (default: native)',
       ).choices(ENGINES),
     )
+    .option(
+      '--disk <size>',
+      `the disk space that a token may use, or none (default: ${formatBytes(TOKEN_DISK_BYTES)})`,
+      orNone(size),
+    )
+    .option(
+      '--requests <n>',
+      `the requests that a token may make in a second, or none (default: ${TOKEN_REQUESTS})`,
+      orNone(wholeNumber('a whole number above 0, or none')),
+    )
     .option('--allow-host <name>', 'also answer requests for this name, as behind a proxy', repeated)
     .option('--allow-origin <origin>', 'let pages from there call it', (text, earlier?: string[]) =>
       repeated(origin(text), earlier),
@@ -39,7 +53,8 @@ export function serve(program: Command): void {
       const [cert, key] = [options.cert, options.key].map((file) => file && decodeText(read(file), file))
       const hosts = options.allowHost?.map((name) => name.toLowerCase())
       const { listen, engine, allowOrigin: origins } = options
-      const request = { listen, usual: USUAL_ADDRESS, cert, key, hosts, origins, engine }
+      const [disk, requests] = [options.disk, options.requests].map((limit) => (limit === 'none' ? null : limit))
+      const request = { listen, usual: USUAL_ADDRESS, cert, key, hosts, origins, engine, disk, requests }
       await serveUntilInterrupted(ownDaemon(), request, (url) => {
         print(url)
         say('every request needs a token from `pawl token create`; Ctrl-C ends this')
@@ -53,6 +68,16 @@ function read(file: string): Buffer {
   } catch (cause) {
     throw new PawlError('invalid', `cannot read ${file}: ${(cause as Error).message}`, { cause })
   }
+}
+
+function orNone(parse: (text: string) => number): (text: string) => number | 'none' {
+  return (text) => (text === 'none' ? text : parse(text))
+}
+
+function size(text: string): number {
+  const bytes = parseSize(text)
+  if (bytes && Number.isSafeInteger(bytes)) return bytes
+  throw new InvalidArgumentError('It takes a size such as 50GiB, or none.')
 }
 
 function origin(text: string): string {

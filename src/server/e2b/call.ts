@@ -4,6 +4,7 @@ import { PawlError } from '../../model/errors.ts'
 import type { Role } from '../../model/roles.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import type { Identity, Served } from '../identity.ts'
+import type { DiskEffect } from '../quotas/quotas.ts'
 import type { Parts } from '../route.ts'
 
 export interface E2bCall extends Parts {
@@ -23,6 +24,8 @@ export interface InnerCall extends E2bCall {
 export interface ControlRoute {
   at: `${'GET' | 'POST' | 'DELETE'} /${string}`
   needs: Role
+  /** As for a route of pawl's own API. */
+  disk?: DiskEffect
   /** The status on success. By default it is 200, or 204 if there is no result. */
   status?: 201
   /** `id` is the one in the path. */

@@ -62,10 +62,11 @@ export const CONTROL_ROUTES: ControlRoute[] = [
     handle: (call, id) => describeSandbox(openSandbox(call, id), domainFor(call.request)),
   },
   { at: 'DELETE /sandboxes/:id', needs: 'agent', handle: (call, id) => remove(call, openSandbox(call, id)) },
-  { at: 'POST /v2/sandboxes/:id/connect', needs: 'agent', handle: connect },
+  { at: 'POST /v2/sandboxes/:id/connect', needs: 'agent', disk: 'frees', handle: connect },
   {
     at: 'POST /sandboxes/:id/timeout',
     needs: 'agent',
+    disk: 'none',
     handle(call, id, body) {
       const sandbox = openSandbox(call, id)
       checkOwns(call.identity, sandbox)
@@ -76,6 +77,7 @@ export const CONTROL_ROUTES: ControlRoute[] = [
   {
     at: 'POST /sandboxes/:id/pause',
     needs: 'agent',
+    disk: 'frees',
     handle(call, id, body) {
       const sandbox = openSandbox(call, id)
       const { memory } = parse(z.object({ memory: flag }), body)

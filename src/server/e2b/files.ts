@@ -63,14 +63,14 @@ async function download({ sandbox, identity, query, response, gone }: InnerCall)
   response.end()
 }
 
-async function upload({ sandbox, identity, query, request, response }: InnerCall): Promise<void> {
+async function upload({ sandbox, identity, quotas, query, request, response }: InnerCall): Promise<void> {
   const { headers } = request
   if (Object.keys(headers).some((name) => name.startsWith('x-metadata-'))) throw unsupported('metadata on a file')
   const body = headers['content-encoding'] === 'gzip' ? pipeline(request, createGunzip(), () => undefined) : request
   const written: object[] = []
   const write = async (given: string | undefined, content: Readable): Promise<void> => {
     const path = pathIn(sandbox, parse(named, { path: query.get('path') ?? given }).path)
-    await writeFile(sandbox, identity, { path }, content.iterator({ destroyOnReturn: false }))
+    await writeFile(sandbox, identity, { path }, quotas.meter(identity, content.iterator({ destroyOnReturn: false })))
     written.push({ name: posix.basename(path), type: 'file', path })
   }
   if (headers['content-type']?.startsWith('multipart/')) await takeParts(body, headers, write)

@@ -5,8 +5,9 @@ import { TrieRouter } from 'hono/router/trie-router'
 import { PawlError } from '../../model/errors.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import { pathAndQuery, readJson, sendFailure, sendJson, whenGone } from '../answers.ts'
-import { forbidden, holderOf, type Identity, servedBy } from '../identity.ts'
-import type { Parts } from '../route.ts'
+import { forbidden, holderOf, type Identity, reaches, servedBy } from '../identity.ts'
+import type { DiskEffect } from '../quotas/quotas.ts'
+import { diskEffectOf, type Parts } from '../route.ts'
 import { signerOf, tokenBehind } from './access.ts'
 import { type ControlRoute, type E2bCall, type InnerRoutes, inWords, unsupported } from './call.ts'
 import { CONTROL_ROUTES } from './control.ts'
@@ -20,6 +21,8 @@ const TRIGGER = 'e2b'
 /** The user names that the SDK may ask for. Both mean the one user that a workspace has. */
 const USERS = ['user', 'root']
 const INNER_ROUTES: InnerRoutes = { ...PROCESS_ROUTES, ...FILE_ROUTES }
+/** The inner calls that a token may make over its disk limit, by the last part of their paths. */
+const SPARED = /\/(Stat|ListDir|WatchDir|Remove|List|Connect|CloseStdin|Update|SendSignal)$|^GET /
 
 const controlRouter = new TrieRouter<ControlRoute>()
 for (const route of CONTROL_ROUTES) controlRouter.add(...(route.at.split(' ') as [string, string]), route)
@@ -60,11 +63,16 @@ export async function answerE2b(parts: Parts, request: IncomingMessage, response
 
 async function answerControl(arrival: Arrival): Promise<void> {
   const { request, response, path, tokens } = arrival
-  const identity = admit(arrival, tokens.chainOf(String(request.headers['x-api-key'])))
+  const identity = await admit(arrival, tokens.chainOf(String(request.headers['x-api-key'])))
   const [route, params] = controlRouter.match(request.method ?? '', path)[0][0] ?? []
   if (!route) throw unsupported(`E2B's call ${request.method} ${path}`)
   if (!isAtLeast(identity.role, route.needs)) throw forbidden(identity, route.needs)
-  const result = await route.handle({ ...arrival, identity }, String(params?.id ?? ''), await readJson(request))
+  const [id, body] = [String(params?.id ?? ''), await readJson(request)]
+  const sandbox = findSandbox(arrival.registry, id)
+  const workspace = sandbox && reaches(identity, sandbox) ? sandbox : undefined
+  const result = await arrival.quotas.spend(identity, { effect: diskEffectOf(route), workspace }, () =>
+    route.handle({ ...arrival, identity }, id, body),
+  )
   if (result === undefined) response.writeHead(204).end()
   else sendJson(response, route.status ?? 200, result)
 }
@@ -72,7 +80,7 @@ async function answerControl(arrival: Arrival): Promise<void> {
 async function answerInner(arrival: Arrival): Promise<void> {
   const { request, response, path, query, tokens } = arrival
   const { sandbox, token } = addressee(arrival)
-  const identity = admit(arrival, tokens.chain(token))
+  const identity = await admit(arrival, tokens.chain(token))
   const at = `${request.method} ${path}`
   if (at === 'GET /health') return void response.writeHead(isPaused(sandbox) ? 502 : 204).end()
   const route = INNER_ROUTES[at]
@@ -81,7 +89,8 @@ async function answerInner(arrival: Arrival): Promise<void> {
   const user = query.get('username') || basic.split(':')[0]
   if (user && !USERS.includes(user)) throw unsupported(`the user ${JSON.stringify(user)}`, 'a sandbox has one user')
   await ensureRunning(arrival, sandbox)
-  await route({ ...arrival, identity, sandbox })
+  const effect: DiskEffect = SPARED.test(at) ? 'frees' : 'adds'
+  await arrival.quotas.spend(identity, { effect, workspace: sandbox }, () => route({ ...arrival, identity, sandbox }))
 }
 
 function addressee(arrival: Arrival): { sandbox: Sandbox; token: number | undefined } {
@@ -93,14 +102,18 @@ function addressee(arrival: Arrival): { sandbox: Sandbox; token: number | undefi
   return { sandbox, token: tokenBehind(sandbox, 'access', headers['x-access-token']) }
 }
 
-/** Turns a token's chain into an identity, and arranges for the request to be cut off if the token ends. */
-function admit({ served, response, tokens }: Arrival, chain: Parameters<typeof holderOf>[0]): Identity {
+/** Turns a token's chain into an identity, has the request cut off if the token ends, and waits for its turn. */
+async function admit(
+  { served, response, tokens, quotas, gone }: Arrival,
+  chain: Parameters<typeof holderOf>[0],
+): Promise<Identity> {
   const identity = holderOf(chain, served, TRIGGER)
   if (!identity?.token)
     throw new PawlError('unauthorized', 'the token is unknown, revoked or expired', {
       hint: 'set E2B_API_KEY to one from `pawl token create --own`',
     })
   tokens.holdRequest(identity.token.id, response)
+  await quotas.admit(identity, served, () => gone)
   return identity
 }
 

@@ -16,6 +16,7 @@ const CODES: Partial<Record<ErrorCode, string>> = {
   invalid: 'invalid_argument',
   limit: 'invalid_argument',
   'too-large': 'invalid_argument',
+  'rate-limited': 'resource_exhausted',
   unauthorized: 'unauthenticated',
   forbidden: 'permission_denied',
   'not-found': 'not_found',

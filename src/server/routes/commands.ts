@@ -74,6 +74,7 @@ export const commandRoutes = [
   }),
   route({
     at: 'POST /workspaces/:workspace/steps/:step/kill',
+    disk: 'frees',
     summary: "End a step's processes",
     needs: 'agent',
     handle: withLock((workspace, _caller, _input, { param }) => killStep(workspace, param('step'))),

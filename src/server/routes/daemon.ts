@@ -80,6 +80,12 @@ export const daemonRoutes = [
       hosts: z.array(text).optional(),
       origins: z.array(text).optional(),
       engine: z.enum(ENGINES).optional(),
+      disk: z.int().min(1).nullish().describe('The bytes of disk that a token may use. Null means no limit.'),
+      requests: z
+        .int()
+        .min(1)
+        .nullish()
+        .describe('The requests that a token may make in a second. Null means no limit.'),
       ticket: z
         .object({ code: text.min(20), token: text })
         .optional()

@@ -80,6 +80,7 @@ export const evidenceRoutes = [
   }),
   route({
     at: 'POST /workspaces/:workspace/approvals',
+    disk: 'none',
     summary: 'Approve or reject a checkpoint, by default the present one',
     needs: 'reviewer',
     input: z.strictObject({

@@ -47,9 +47,9 @@ export const fileRoutes = [
     input: z.strictObject({ path, mode: mode.optional(), append: flagInQuery }),
     takesBytes: true,
     output: shapes.step,
-    handle({ workspace, identity, input, request }) {
+    handle({ workspace, identity, input, request, quotas }) {
       if (Number(request.headers['content-length']) > FILE_BYTES) throw tooLargeFile()
-      return writeFile(workspace, identity, input, request.iterator({ destroyOnReturn: false }))
+      return writeFile(workspace, identity, input, quotas.meter(identity, request.iterator({ destroyOnReturn: false })))
     },
   }),
   route({

@@ -124,6 +124,7 @@ export const historyRoutes = [
   }),
   route({
     at: 'POST /workspaces/:workspace/undo',
+    disk: 'frees',
     summary: 'Revert one step. An agent cannot revert an apply',
     needs: 'agent',
     input: z.strictObject({ step: text.optional() }),
@@ -132,6 +133,7 @@ export const historyRoutes = [
   }),
   route({
     at: 'POST /workspaces/:workspace/restore',
+    disk: 'frees',
     summary: 'Go back to a checkpoint',
     needs: 'agent',
     input: z.strictObject({ checkpoint: text, paths, filesOnly: flag.describe("Without a virtual machine's memory.") }),
@@ -140,6 +142,7 @@ export const historyRoutes = [
   }),
   route({
     at: 'POST /workspaces/:workspace/discard',
+    disk: 'frees',
     summary: 'Drop pending changes',
     needs: 'agent',
     input: z.strictObject({ paths, state: conditions.state }),
@@ -172,6 +175,7 @@ export const historyRoutes = [
   }),
   route({
     at: 'POST /workspaces/:workspace/apply',
+    disk: 'frees',
     summary: 'Write pending changes to the real files',
     needs: 'reviewer',
     input: z.strictObject({ paths, dryRun: flag, force: flag, ...conditions }),
@@ -181,6 +185,7 @@ export const historyRoutes = [
   }),
   route({
     at: 'POST /workspaces/:workspace/commit',
+    disk: 'frees',
     summary: 'Commit its changes to a branch of the real repository',
     needs: 'reviewer',
     input: z.strictObject({

@@ -66,6 +66,7 @@ export const ledgerRoutes = [
   }),
   route({
     at: 'POST /workspaces/:workspace/ledger/report',
+    disk: 'none',
     summary: 'Say how a side effect ended',
     needs: 'agent',
     input: z.strictObject({
@@ -90,6 +91,7 @@ export const ledgerRoutes = [
   }),
   route({
     at: 'POST /workspaces/:workspace/ledger/settle',
+    disk: 'none',
     summary: 'Say whether a side effect that is unsettled happened',
     needs: 'agent',
     input: z.strictObject({

@@ -33,12 +33,19 @@ export const recordRoutes = [
     input: z.strictObject({ path: text.min(1), name: text.optional(), ambient }),
     status: 201,
     output: shapes.artifact,
-    handle(call) {
-      const { workspace, identity, input, gone } = call
-      return putArtifact(workspace, identity, artifactsOf(call, { project: workspace.project, workspace }), {
-        ...input,
-        gone,
-      })
+    async handle(call) {
+      const { workspace, identity, input, gone, quotas } = call
+      const artifact = await putArtifact(
+        workspace,
+        identity,
+        artifactsOf(call, { project: workspace.project, workspace }),
+        {
+          ...input,
+          gone,
+        },
+      )
+      quotas.addArtifact(identity, workspace.project.id, artifact.name, artifact.size)
+      return artifact
     },
   }),
   route({
@@ -54,7 +61,7 @@ export const recordRoutes = [
         workspace,
         identity,
         { path: input.to },
-        artifacts.read(await artifacts.find(input.name, input.version)),
+        call.quotas.meter(identity, artifacts.read(await artifacts.find(input.name, input.version))),
       )
     },
   }),
@@ -83,10 +90,16 @@ export const recordRoutes = [
     summary: 'Delete every version of an artifact',
     needs: 'host',
     input: inProject.extend({ name: text }),
-    handle: async (call) => artifactsOf(call, await scopeOf(call, call.input)).remove(call.input.name),
+    async handle(call) {
+      const scope = await scopeOf(call, call.input)
+      const removed = await artifactsOf(call, scope).remove(call.input.name)
+      call.quotas.dropArtifact(scope.project.id, call.input.name)
+      return removed
+    },
   }),
   route({
     at: 'POST /workspaces/:workspace/export',
+    disk: 'none',
     summary: 'The workspace with its snapshot and history, as one file',
     needs: 'admin',
     input: z.strictObject({ filesOnly }),

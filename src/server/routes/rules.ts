@@ -119,6 +119,7 @@ export const ruleRoutes = [
   }),
   route({
     at: 'POST /questions/:question/answer',
+    disk: 'none',
     summary: 'Answer a question',
     needs: 'reviewer',
     input: z.strictObject({ answer: z.enum(ANSWERS), directory: flag }),

@@ -110,6 +110,7 @@ export const sessionRoutes = [
   }),
   route({
     at: 'POST /agent-hook',
+    disk: 'none',
     summary: "An event of Claude Code's hooks, from a session in a workspace",
     needs: 'agent',
     input: z.strictObject({ searched: flagInQuery }),

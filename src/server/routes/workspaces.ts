@@ -103,6 +103,7 @@ export const workspaceRoutes = [
   }),
   route({
     at: 'PATCH /workspaces/:workspace',
+    disk: 'frees',
     summary: 'Replace its labels, or set its time to live from now',
     needs: 'agent',
     input: z.strictObject({ labels: labels.optional(), ttlSeconds: seconds.nullable().optional() }),
@@ -169,6 +170,16 @@ export const workspaceRoutes = [
     },
   }),
   route({
+    at: 'DELETE /removed/:id/files',
+    summary: 'Free its files for good, and keep its evidence. Below admin, only one that the identity made',
+    needs: 'agent',
+    handle(call) {
+      const removedRecord = removedRecordById(call)
+      checkOwns(call.identity, removedRecord)
+      call.registry.removed.freeFiles([removedRecord])
+    },
+  }),
+  route({
     at: 'POST /workspaces/:workspace/forks',
     summary: 'Fork it, at a checkpoint or as it is. With a count they are NAME-1, NAME-2 and so on',
     needs: 'agent',
@@ -207,6 +218,7 @@ export const workspaceRoutes = [
   }),
   route({
     at: 'POST /workspaces/:workspace/pause',
+    disk: 'frees',
     summary: 'Freeze its processes. A virtual machine hibernates',
     needs: 'agent',
     notInside: true,
@@ -223,6 +235,7 @@ export const workspaceRoutes = [
   }),
   route({
     at: 'POST /workspaces/:workspace/stop',
+    disk: 'frees',
     summary: 'End all its processes',
     needs: 'agent',
     notInside: true,

@@ -1,0 +1,164 @@
+// Holds one account to its disk limit: refuses what would add more, and stops its commands that write past it.
+import { statfsSync } from 'node:fs'
+import { setTimeout } from 'node:timers/promises'
+import type { PawlError } from '../../model/errors.ts'
+import { beyondLimit } from '../../model/limits.ts'
+import { formatBytes } from '../../model/units.ts'
+import { captureChanges, killSteps } from '../../runtime/index.ts'
+import type { Registry, Workspace } from '../../workspace/index.ts'
+import { tokenIn } from '../identity.ts'
+import { Usage } from './usage.ts'
+
+const WATCH_MS = 200
+/** Somebody else's deletions can hide a drop in free space, so running workspaces are also measured this often. */
+const MEASURE_MS = 30_000
+
+export class DiskLimiter {
+  readonly usage: Usage
+  private readonly registry: Registry
+  private readonly isStopping: () => boolean
+  /** The workspace of each open request that may write. */
+  private readonly requests = new Set<{ id: number }>()
+  private uploading = 0
+  private free = 0
+  /** How much the filesystem has lost since the last measurement. The account cannot have gained more. */
+  private dropped = 0
+  private measuredAt = performance.now()
+  private isWatching = false
+
+  constructor(registry: Registry, account: number, isStopping: () => boolean) {
+    this.registry = registry
+    this.isStopping = isStopping
+    this.usage = new Usage(registry, account)
+    this.usage.adopt(`token ${account}`)
+    // The workspaces may have grown while no daemon watched.
+    this.dropped = Number.POSITIVE_INFINITY
+  }
+
+  /** Throws unless the account has room for `bytes` more. */
+  async check(bytes = 0): Promise<void> {
+    if (this.room - bytes > this.sampleDrop()) return
+    await this.enforce(this.room - bytes > 0 ? this.usage.ids((each) => each.isActive) : this.usage.ids())
+    if (this.room - bytes <= 0) throw this.refusal(bytes)
+  }
+
+  /** Charges the account for what a workspace gains, until the returned function is called and its processes end. */
+  async enter(workspace: Workspace): Promise<() => Promise<void>> {
+    const request = { id: workspace.id }
+    this.requests.add(request)
+    await this.usage.activate(workspace).catch((error) => {
+      this.requests.delete(request)
+      throw error
+    })
+    this.watch()
+    return async () => {
+      this.requests.delete(request)
+      // The owner may write next, and the account must not be charged for that.
+      if (!this.usage.record.shares[workspace.id]?.isOwn) await this.settle(workspace.id).catch(console.error)
+    }
+  }
+
+  /** Passes an upload on, and fails once it no longer fits. It lies outside any workspace until it is whole. */
+  async *meter(content: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+    let taken = 0
+    try {
+      for await (const chunk of content) {
+        if (chunk.length >= this.room) await this.check(chunk.length)
+        taken += chunk.length
+        this.uploading += chunk.length
+        yield chunk
+      }
+    } finally {
+      this.uploading -= taken
+    }
+  }
+
+  /** Watches the filesystem's free space for as long as the account is active in any workspace. */
+  watch(): void {
+    this.usage.save()
+    if (this.isWatching) return
+    this.isWatching = true
+    const active = (): number[] => this.usage.ids((each) => each.isActive)
+    const look = async (): Promise<void> => {
+      const isDue = performance.now() - this.measuredAt > MEASURE_MS
+      if (isDue || this.sampleDrop() > Math.max(0, this.room)) await this.enforce(active())
+      for (const id of active()) await this.settle(id)
+    }
+    void (async () => {
+      while (active().length > 0) {
+        await setTimeout(WATCH_MS)
+        if (this.isStopping()) return
+        await look().catch(console.error)
+      }
+      this.isWatching = false
+    })()
+  }
+
+  private get room(): number {
+    return (this.usage.record.limit ?? Number.POSITIVE_INFINITY) - this.usage.bytes - this.uploading
+  }
+
+  private sampleDrop(): number {
+    const { bavail, bsize } = statfsSync(this.registry.store.home)
+    this.dropped += Math.max(0, this.free - bavail * bsize)
+    this.free = bavail * bsize
+    return this.dropped
+  }
+
+  /** Measures these workspaces. If the account is over its limit, stops its commands in those that have grown. */
+  private async enforce(ids: number[]): Promise<void> {
+    this.sampleDrop()
+    this.dropped = 0
+    this.measuredAt = performance.now()
+    const grown = await this.usage.measure(ids)
+    // The other workspaces may have shrunk or been removed since they were measured.
+    if (grown.length > 0 && this.room + this.uploading < 0)
+      await this.usage.measure(this.usage.ids().filter((id) => !ids.includes(id)))
+    this.usage.save()
+    if (this.room + this.uploading < 0) for (const workspace of grown) this.stop(workspace).catch(console.error)
+  }
+
+  private async stop(workspace: Workspace): Promise<void> {
+    const steps = await this.stepsIn(workspace)
+    if (steps.length === 0) return
+    const { message, hint } = this.refusal()
+    workspace.pendingNotices.push({ message: `stopped step ${steps.join(', ')}, because ${message}`, hint })
+    await workspace.withLock((locked) => killSteps(locked, steps).then(() => captureChanges(locked)))
+  }
+
+  /** Measures a workspace a last time if the account has nothing under way there. */
+  private async settle(id: number): Promise<void> {
+    const share = this.usage.record.shares[id]
+    const isAsked = (): boolean => [...this.requests].some((each) => each.id === id)
+    const isBusy = async (): Promise<boolean> => {
+      if (isAsked()) return true
+      if (!this.registry.has(id)) return false
+      const workspace = this.registry.get(id)
+      if (share?.isOwn && workspace.condition === 'paused') return false
+      if (share?.isOwn && workspace.condition === 'running' && !workspace.machine?.idle) return true
+      return (await this.stepsIn(workspace)).length > 0 || isAsked()
+    }
+    if (!share?.isActive || (await isBusy())) return
+    await this.usage.measure([id])
+    if (!(await isBusy())) share.isActive = false
+    this.usage.save()
+  }
+
+  /** The account's steps that are open or have left processes. In a workspace that it made, every step is its own. */
+  private async stepsIn({ id, machine, settings, log, condition }: Workspace): Promise<number[]> {
+    const { shares, tokens } = this.usage.record
+    const rows = machine && !machine.idle && condition === 'running' ? await machine.channel.call('processes', {}) : []
+    return [...new Set([...settings.open, ...rows.map(({ tag }) => tag)])].filter(
+      (step) => shares[id]?.isOwn || tokens.includes(tokenIn(log.started(step)?.actor) ?? 0),
+    )
+  }
+
+  private refusal(more = 0): PawlError {
+    const [used, limit] = [this.usage.bytes + this.uploading, this.usage.record.limit ?? 0].map(formatBytes)
+    const wanted = more > 0 ? `, so ${formatBytes(more)} more do not fit` : ''
+    return beyondLimit(
+      `the token uses ${used} of its disk limit of ${limit}${wanted}`,
+      'delete files through the file API, run `pawl discard` or `pawl rm`, or ask the operator about `pawl serve --disk`. `DELETE /v1/removed/ID/files` frees what a removed workspace still holds',
+    )
+  }
+}

@@ -1,0 +1,37 @@
+// Limits one account's requests with a token bucket. A request beyond the rate waits for its turn.
+import { setTimeout } from 'node:timers/promises'
+import { PawlError } from '../../model/errors.ts'
+import { BURST_SECONDS, OPEN_REQUESTS } from '../../model/limits.ts'
+import { count } from '../../model/units.ts'
+
+const MOST_WAIT_SECONDS = 5
+
+export class RequestLimiter {
+  /** How many requests may start now. Below zero, it is how many are waiting. */
+  private credit = Number.POSITIVE_INFINITY
+  private refilledAt = 0
+  private open = 0
+
+  /** Resolves when the request may start. It counts as open until `gone` aborts. */
+  async admit(perSecond: number, gone: AbortSignal): Promise<void> {
+    if (this.open >= OPEN_REQUESTS) throw tooMany(`${count(OPEN_REQUESTS, 'request')} open at once`)
+    const now = performance.now() / 1000
+    this.credit = Math.min(perSecond * BURST_SECONDS, this.credit + (now - this.refilledAt) * perSecond)
+    this.refilledAt = now
+    const waitSeconds = (1 - this.credit) / perSecond
+    if (waitSeconds > MOST_WAIT_SECONDS) throw tooMany(`${count(perSecond, 'request')} a second`)
+    if (!gone.aborted) {
+      this.credit--
+      this.open++
+      gone.addEventListener('abort', () => this.open--)
+      if (waitSeconds > 0) await setTimeout(waitSeconds * 1000)
+    }
+    if (gone.aborted) throw new PawlError('aborted', 'the client left')
+  }
+}
+
+function tooMany(limit: string): PawlError {
+  return new PawlError('rate-limited', `the token is at its limit of ${limit}. Nothing was done.`, {
+    hint: 'send fewer at once and try again, or ask the operator about `pawl serve --requests`',
+  })
+}

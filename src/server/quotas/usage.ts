@@ -1,0 +1,136 @@
+// Counts the disk space that one account uses. The count is a fact in the catalog, so that it outlasts the daemon.
+import { diskUse } from '../../linux/directories.ts'
+import { sizeOf } from '../../maintenance/index.ts'
+import { Mutex } from '../../model/locks.ts'
+import { type Registry, type Workspace, whyNotUndoable } from '../../workspace/index.ts'
+
+interface Size {
+  /** The bytes of working files. */
+  files: number
+  /** The bytes of checkpoints and records, which deleting a file does not free. */
+  stored: number
+}
+
+/** The part of a workspace's size that the account is charged for. */
+export interface Share extends Size {
+  /** The workspace's whole size when it was last measured. */
+  whole: Size
+  /** The account made the workspace, so all of it counts. Otherwise only what it gains while `isActive` does. */
+  isOwn: boolean
+  /** The account has a request open in the workspace, or may have processes there. */
+  isActive: boolean
+  /** It had no working files, so those that appear next are rebuilt from its checkpoints. */
+  isRebuilt?: boolean
+}
+
+export interface UsageRecord {
+  /** The limit in bytes at the account's last request, or null for none. It holds for what runs without a request. */
+  limit: number | null
+  /** The ids of the account's tokens that have written. */
+  tokens: number[]
+  shares: Record<number, Share>
+  artifacts: { project: number; name: string; bytes: number }[]
+}
+
+export const USAGE_FACT = 'disk usage '
+const NOTHING: Size = { files: 0, stored: 0 }
+
+export class Usage {
+  readonly record: UsageRecord
+  private readonly registry: Registry
+  private readonly account: number
+  private readonly mutex = new Mutex()
+  private saved = ''
+
+  constructor(registry: Registry, account: number) {
+    this.registry = registry
+    this.account = account
+    const known = registry.store.catalog.fact<UsageRecord>(USAGE_FACT + account)
+    this.record = known ?? { limit: null, tokens: [], shares: {}, artifacts: [] }
+  }
+
+  /**
+   * The bytes that count against the limit. Checkpoints, removed workspaces and artifacts count only as far as they
+   * together exceed it, because otherwise deleting a file or removing a workspace would make no room.
+   */
+  get bytes(): number {
+    const { shares, artifacts, limit } = this.record
+    const sum = (amounts: number[]): number => amounts.reduce((total, each) => total + each, 0)
+    const all = Object.values(shares)
+    const stored = sum(all.map((each) => each.stored)) + sum(artifacts.map((each) => each.bytes))
+    return sum(all.map((each) => each.files)) + Math.max(0, stored - (limit ?? 0))
+  }
+
+  /** The ids of the workspaces whose shares pass a test. */
+  ids(test: (share: Share) => boolean = () => true): number[] {
+    return Object.entries(this.record.shares).flatMap(([id, share]) => (test(share) ? Number(id) : []))
+  }
+
+  /** Starts to count the workspaces that bear an owner mark and are not counted yet. */
+  adopt(mark: string, afterId = 0): void {
+    const sql = `SELECT id FROM workspaces WHERE id > ?
+      AND EXISTS (SELECT 1 FROM json_each(settings, '$.owners') WHERE value = ?)`
+    for (const { id } of this.registry.store.catalog.all<{ id: number }>(sql, afterId, mark))
+      this.record.shares[id] ??= { ...NOTHING, whole: NOTHING, isOwn: true, isActive: true }
+  }
+
+  /** From now on, charges the account for what the workspace gains. */
+  async activate(workspace: Workspace): Promise<void> {
+    const { shares } = this.record
+    const isOwn = workspace.settings.owners?.includes(`token ${this.account}`) === true
+    shares[workspace.id] ??= { ...NOTHING, whole: NOTHING, isOwn, isActive: false }
+    const share = shares[workspace.id] as Share
+    if (!share.isOwn && !share.isActive) await this.measure([workspace.id])
+    share.isActive = true
+  }
+
+  /** Brings these shares up to date. Returns the workspaces in which the account's files have grown. */
+  measure(ids: number[]): Promise<Workspace[]> {
+    return this.mutex.run(async () => {
+      const grown: Workspace[] = []
+      for (const id of ids) {
+        const share = this.record.shares[id]
+        if (!share) continue
+        const before = share.files
+        await this.update(id, share)
+        if (share.files > before && this.registry.has(id)) grown.push(this.registry.get(id))
+      }
+      return grown
+    })
+  }
+
+  save(): void {
+    const text = JSON.stringify(this.record)
+    if (text === this.saved) return
+    try {
+      this.registry.store.catalog.keepFact(USAGE_FACT + this.account, this.record)
+      this.saved = text
+    } catch (error) {
+      // Deleting and removing must still work on a full disk. The count stays in memory until it can be stored.
+      console.error(error)
+    }
+  }
+
+  private async update(id: number, share: Share): Promise<void> {
+    const { registry } = this
+    if (!registry.has(id)) {
+      const removed = registry.removed.get(id)
+      if (!removed || whyNotUndoable(removed)) delete this.record.shares[id]
+      // Removal stores the last writes and deletes the working files.
+      else Object.assign(share, { files: 0, stored: Math.max(share.stored, share.files), isActive: false })
+      return
+    }
+    const workspace = registry.get(id)
+    const files = await diskUse(workspace.directory)
+    const whole = { files, stored: Math.max(0, (await sizeOf(workspace)) - files) }
+    for (const part of ['files', 'stored'] as const) {
+      // Rebuilt files are mostly the owner's, so the growth of the checkpoints stands in for what the account wrote.
+      const measured = share.isRebuilt ? 'stored' : part
+      const gain = whole[measured] - share.whole[measured]
+      const charged = share[part] + (share.isActive ? gain : Math.min(0, gain))
+      share[part] = share.isOwn ? whole[part] : Math.max(0, charged)
+    }
+    share.whole = whole
+    share.isRebuilt = !workspace.settings.disk || (share.isRebuilt && workspace.condition !== 'running')
+  }
+}
