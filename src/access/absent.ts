@@ -21,7 +21,7 @@ const MOST_HINTS = 3
 export function absenceIn(workspace: Workspace): (path: BytePath) => boolean {
   const { layout, machine, settings } = workspace
   const { builtHome, hidden = [] } = settings.disk?.world ?? {}
-  const plan = builtHome ? (machine?.home ?? homeOf(workspace)) : undefined
+  const plan = builtHome ? (machine?.inForce.home ?? homeOf(workspace)) : undefined
   const isProjects = (path: BytePath): boolean => layout.zones.some((zone) => isWithin(path, zone.path))
   return (path) =>
     !isProjects(path) &&

@@ -22,7 +22,7 @@ export function isKeyProbe(workspace: Workspace, { op, path, exe }: Pick<EffectR
  * Returns a step's denials with their remedies. Key files are left out if ssh went on to use the SSH agent, because
  * opening a key would then be bad advice.
  */
-export function denialsOf(workspace: Workspace, step: Step, denied: EffectRow[]): Denial[] {
+export function denialsOf(workspace: Workspace, step: Step, denied: readonly EffectRow[]): Denial[] {
   const probes = denied.filter((row) => isKeyProbe(workspace, row))
   const usedAgent = probes.length > 0 && effectsOf(workspace, step).some(({ path }) => path === SSH_AGENT)
   return withRemedies(workspace, denied.filter((row) => !usedAgent || !probes.includes(row)).map(toEffect), step.cwd)

@@ -23,7 +23,7 @@ import type { Asker, SupervisorEvents } from '../protocol/supervisor.ts'
 import type { Project } from '../sources/index.ts'
 import { commonDirOf } from '../tree/git/directory.ts'
 import { pathOf } from '../tree/layout.ts'
-import type { Machine, Origin, Questions, Workspace } from '../workspace/index.ts'
+import type { Origin, Questions, WorkingCopy, Workspace } from '../workspace/index.ts'
 import { renewalOf } from './agents/private-files.ts'
 import { reopen } from './agents/sealed.ts'
 
@@ -32,8 +32,8 @@ export const SSH_AGENT = 'ssh-agent'
 type Dial = SupervisorEvents['dial']
 
 /** Returns the host environment that a step came from. A step from an earlier daemon gets this daemon's instead. */
-export function originOf({ log, settings }: Workspace, machine: Machine | undefined, tag: number): Origin {
-  const known = machine?.origins.get(tag)
+export function originOf({ log, settings }: Workspace, machine: WorkingCopy | undefined, tag: number): Origin {
+  const known = machine?.steps.origins.get(tag)
   if (known) return known
   const session = settings.sessions?.[log.started(tag)?.session ?? '']
   return { env: { ...process.env, SSH_AUTH_SOCK: undefined }, provider: session?.isOwners && session.provider }
@@ -79,7 +79,7 @@ export async function judgeHost(
 
 export async function dial(
   workspace: Workspace,
-  machine: Machine,
+  machine: WorkingCopy,
   questions: Questions,
   request: Parameters<Dial>[0],
   signal: AbortSignal,
@@ -102,11 +102,11 @@ export async function dial(
   if (verdict === 'deny' || (verdict === 'ask' && !(await ask()))) return { endpoint: host, refusal: 'denied' }
   const session = workspace.settings.sessions?.[workspace.log.started(tag)?.session ?? '']
   const lease = origin.lease ?? (session && (await reopen(workspace, machine, session)))
-  const run = machine.runOf(tag)
+  const run = machine.steps.runOf(tag)
   const isWorthANotice = isSpeciallyAllowed(origin, endpoint, judged)
   const tunnel = machine.tunnels.open(id, undefined, () => {
-    machine.sentAt.set(tag, performance.now())
-    if (run && isWorthANotice) run.sentTo = (run.sentTo ?? new Set()).add(formatEndpoint(endpoint))
+    machine.steps.noteDataSent(tag)
+    if (isWorthANotice) run?.noteSentTo(formatEndpoint(endpoint))
   })
   const refusal = await carryOut(tunnel, {
     endpoint,
@@ -116,7 +116,7 @@ export async function dial(
     lease,
     renewal: lease && session && renewalOf(session),
     onProxyFailure: (why) => {
-      if (run) run.troubles = (run.troubles ?? new Set()).add(`the host's proxy did not connect: ${why}`)
+      run?.noteTrouble(`the host's proxy did not connect: ${why}`)
     },
   })
   return { endpoint: formatEndpoint(endpoint), refusal }
@@ -132,7 +132,7 @@ function isSpeciallyAllowed({ own = [], provider = [] }: Origin, endpoint: Endpo
 
 export function serveSshAgent(
   workspace: Workspace,
-  machine: Machine,
+  machine: WorkingCopy,
   questions: Questions,
   asker: Asker,
   client: Duplex,
@@ -142,7 +142,7 @@ export function serveSshAgent(
   const note = (allowed: boolean): boolean => {
     const effects = new EffectWriter()
     effects.add(asker, 'connect', SSH_AGENT, allowed ? 'ok' : 'denied')
-    machine.noted.push({ tag: asker.tag, table: effects.table, dropped: 0 })
+    machine.captures.noteEffects({ tag: asker.tag, table: effects.table, dropped: 0 })
     return allowed
   }
   if (!socket || (verdict() === 'deny' && !note(false))) return void client.destroy()

@@ -4,31 +4,31 @@ import type { Gate } from '../model/rules.ts'
 import { abridge } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import { shownPath } from '../tree/layout.ts'
-import type { Machine, Workspace } from '../workspace/index.ts'
+import type { WorkingCopy, Workspace } from '../workspace/index.ts'
 import { gatesForAbsent } from './absent.ts'
 import { gatesOf, homeOf, mountRules } from './gates.ts'
 import { hardLinkNotices } from './hard-links.ts'
 
 /** Like `raiseGates`, but queues the notices for the next command or rule change. */
-export async function raiseGatesQuietly(workspace: Workspace, machine: Machine): Promise<void> {
+export async function raiseGatesQuietly(workspace: Workspace, machine: WorkingCopy): Promise<void> {
   const notices = await raiseGates(workspace, machine)
-  machine.pendingNotices.push(...notices)
+  machine.inForce.queueNotices(notices)
 }
 
-export async function raiseGates(workspace: Workspace, machine: Machine): Promise<Notice[]> {
+export async function raiseGates(workspace: Workspace, machine: WorkingCopy): Promise<Notice[]> {
   const { settings, flag } = workspace
   const own = gatesOf(workspace)
-  if (machine.gates === own) return machine.pendingNotices.splice(0)
+  if (machine.inForce.gates === own) return machine.inForce.takeNotices()
   const home = settings.disk?.world.builtHome ? homeOf(workspace) : undefined
-  const before = new Set(machine.gates?.map(({ path }) => path))
+  const before = new Set(machine.inForce.gates?.map(({ path }) => path))
   const { behind } = await machine.channel.call('gate', {
     gates: [...gatesForAbsent(workspace), ...(workspace.image ? own.map(unshare) : own)],
     home: home?.entries,
   })
-  machine.home = home
-  machine.gates = own
+  machine.inForce.noteHomeBuilt(home)
+  machine.inForce.noteGatesRaised(own)
 
-  const notices = machine.pendingNotices.splice(0)
+  const notices = machine.inForce.takeNotices()
   const stop = `restart it with \`pawl stop${flag}\`, which keeps its files`
   if (behind.length > 0) {
     const message = `processes of step ${abridge(behind.map(String))} in ${workspace.name} were past a new rule already: they are in the directory, have the file open, or have mounts of their own`

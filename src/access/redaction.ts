@@ -10,7 +10,7 @@ import { secretsAmong, secretsInFile } from '../policy/environment.ts'
 import { DEFAULT, ruleAt } from '../policy/paths.ts'
 import type { Output, Tag } from '../protocol/supervisor.ts'
 import type { Resolved } from '../sources/index.ts'
-import type { Machine, Workspace } from '../workspace/index.ts'
+import type { WorkingCopy, Workspace } from '../workspace/index.ts'
 import { resolvedFor } from './gates.ts'
 
 const LARGEST_FILE = 64 * KiB
@@ -24,11 +24,11 @@ const opened = new WeakMap<Resolved, BytePath[]>()
  */
 export async function outputOf(
   workspace: Workspace,
-  machine: Machine,
+  machine: WorkingCopy,
   tag: Tag,
   { withTape = false, late = false } = {},
 ): Promise<Omit<Output, 'tape' | 'env'> & { recording?: ReturnType<typeof toAsciicast> | undefined }> {
-  const withEnv = !machine.origins.get(tag)?.inside
+  const withEnv = !machine.steps.origins.get(tag)?.inside
   const { bytes, total, cut, tape, env = [] } = await machine.channel.call('output', { tag, withTape, withEnv, late })
   if (total === 0) return { bytes, total, cut }
   const redactor = redactorOf(workspace)

@@ -6,7 +6,7 @@ import { PawlError } from '../model/errors.ts'
 import type { Step } from '../protocol/api.ts'
 import type { OutputEvent } from '../protocol/live.ts'
 import { captureChanges } from '../runtime/index.ts'
-import type { Machine, Workspace } from '../workspace/index.ts'
+import type { WorkingCopy, Workspace } from '../workspace/index.ts'
 
 /** Waits until a step has ended, without waking the workspace. Takes the workspace's lock. */
 export async function waitForStep(workspace: Workspace, reference: string, gone: AbortSignal): Promise<Step> {
@@ -44,7 +44,7 @@ export async function* followOutput(
   const position = { offset: from }
   // A file operation's output is the file, which was read with its caller's rights, so others must not get it.
   const isFileStep = only(workspace.log.ofStep(tag), 'started')[0]?.kind === 'file'
-  const isAtHand = machine?.channel.isOpen && (machine.runs.has(tag) || !machine.guest?.isHibernated)
+  const isAtHand = machine?.channel.isOpen && (machine.steps.runs.has(tag) || !machine.guest?.isHibernated)
   const isComplete = isAtHand && !isFileStep && (yield* followLive(machine, tag, position, paces))
   const step = await waitForStep(workspace, String(tag), gone)
   if (!isComplete)
@@ -54,7 +54,7 @@ export async function* followOutput(
 
 /** Yields the output that the supervisor holds. Returns false if the supervisor could not supply it to the end. */
 async function* followLive(
-  { channel }: Machine,
+  { channel }: WorkingCopy,
   tag: number,
   position: { offset: number | undefined },
   paces: boolean,

@@ -107,7 +107,7 @@ async function resizeGroups(workspace: Locked, resources: Resources): Promise<Re
   await applyLimits(workspace, machine, resources)
   updateSettings(workspace, { resources })
   if (!wasUp) await stop(workspace)
-  return { obstacle: machine.limits?.obstacle, notices: limitNotices(workspace, machine) }
+  return { obstacle: machine.inForce.limits?.obstacle, notices: limitNotices(workspace, machine) }
 }
 
 /** Resizes a virtual machine. The present guest is stopped only after one of the new size has booted. */

@@ -5,7 +5,7 @@ import { toPawlError } from '../model/errors.ts'
 import type { Notice } from '../protocol/api.ts'
 import { hasInterruptedServices, thaw } from '../runtime/index.ts'
 import type { Caller, Client, Workspace } from '../workspace/index.ts'
-import { bringUpToDate, type Job, readyMachine, type StartedRun, startRun } from './run.ts'
+import { bringUpToDate, type Job, readyWorkingCopy, type StartedRun, startRun } from './run.ts'
 import { startServices } from './services.ts'
 import { ensureSetup } from './setup/setup.ts'
 
@@ -51,13 +51,13 @@ async function restartServices(workspace: Workspace, caller: Caller): Promise<No
 
 /** Provisions the workspace, and thaws or starts it. Unless `thorough`, this does nothing if it is ready already. */
 export async function ensureReady(workspace: Workspace, caller: Caller, thorough = false): Promise<Notice[]> {
-  if (!thorough && workspace.condition === 'running' && workspace.machine?.provisioned) return []
+  if (!thorough && workspace.condition === 'running' && workspace.machine?.services.provisioned) return []
   const notices = await provision(workspace, caller)
   return workspace.withLock(async (locked) => {
     await thaw(locked)
     if (locked.condition === 'stopped')
-      notices.push(...(await bringUpToDate(locked)), ...(await readyMachine(locked)).notices)
-    if (locked.machine) locked.machine.provisioned = true
+      notices.push(...(await bringUpToDate(locked)), ...(await readyWorkingCopy(locked)).notices)
+    locked.machine?.services.noteProvisioned()
     return notices
   })
 }
@@ -69,7 +69,7 @@ export async function ensureReady(workspace: Workspace, caller: Caller, thorough
 export async function provision(workspace: Workspace, caller: Caller, again = false): Promise<Notice[]> {
   workspace.project.rulebook.reloadIfValid()
   const { setup, services } = workspace.policy
-  if (setup.length + services.length + (workspace.machine?.services.size ?? 0) === 0) return []
+  if (setup.length + services.length + (workspace.machine?.services.started.size ?? 0) === 0) return []
   const as = (trigger: string): Caller => ({
     actor: caller.actor,
     role: caller.role,

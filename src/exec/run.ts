@@ -40,10 +40,10 @@ import {
   type Caller,
   type Client,
   type Locked,
-  type Machine,
   parentFor,
-  type Running,
+  Running,
   Transaction,
+  type WorkingCopy,
   type Workspace,
 } from '../workspace/index.ts'
 
@@ -70,7 +70,7 @@ export interface RunHooks {
   /** Called before the rules are put in force. */
   arrange?(locked: Locked): Promise<Notice[]>
   /** Returns the command line to launch in place of the job's own. May also change the variables. */
-  prepare?(locked: Locked, machine: Machine, commandEnvironment: CommandEnvironment): Promise<string[]>
+  prepare?(locked: Locked, machine: WorkingCopy, commandEnvironment: CommandEnvironment): Promise<string[]>
   started?(transaction: Transaction, step: number): void
   /** Called once the step is stored. `before` is the head that the command started on. */
   conclude?(locked: Locked, step: Step, run: Running, before: Tree): Promise<Notice[]>
@@ -84,7 +84,7 @@ export const DETACHED = { detached: true, streams: { stdin: 'none', stdout: 'pip
 export interface StartedRun {
   step: number
   /** For sending input and signals to the command, with `step` as the tag. */
-  machine: Machine
+  machine: WorkingCopy
   notices: Notice[]
   /** Why the program could not be started. */
   problem: string | undefined
@@ -109,7 +109,7 @@ export async function bringUpToDate(workspace: Locked, syncing = true): Promise<
 }
 
 /** Starts or wakes the supervisor, and puts the rules and limits in force. */
-export async function readyMachine(workspace: Locked): Promise<{ machine: Machine; notices: Notice[] }> {
+export async function readyWorkingCopy(workspace: Locked): Promise<{ machine: WorkingCopy; notices: Notice[] }> {
   const machine = await wake(workspace)
   return { machine, notices: [...(await raiseGates(workspace, machine)), ...(await applyLimits(workspace, machine))] }
 }
@@ -130,10 +130,10 @@ export function startRun(
       ...(await bringUpToDate(locked, !job.asItIs)),
       ...((await runHooks?.arrange?.(locked)) ?? []),
     ]
-    const { machine, notices: later } = await readyMachine(locked)
+    const { machine, notices: later } = await readyWorkingCopy(locked)
     const parent = parentFor(locked, caller)
     const cwd = toBytes(posix.resolve(toText(locked.layout.project), job.cwd ?? '.'))
-    const inherited = machine.origins.get(parent ?? 0)
+    const inherited = machine.steps.origins.get(parent ?? 0)
     const commandEnvironment: CommandEnvironment =
       parent === undefined && !job.fileOperation
         ? await prepareEnvironment(locked, machine, caller, job, cwd, runHooks?.keys?.())
@@ -148,14 +148,13 @@ export function startRun(
     notices.push(...takeNews(locked), ...later, ...(lease?.notices ?? []))
     const before = locked.state.head
     const { timeoutSeconds, umask = USUAL_UMASK, streams, detached, restart, terminal, service, fileOperation } = job
-    const run: Running = {
+    const run = new Running({
       client,
-      denied: [],
       isLongLived: Boolean(terminal ?? service),
       isRaw: Boolean(fileOperation),
       hasTerminal: streams.terminal?.raw,
       hasParts: Boolean(runHooks?.marks.agent),
-    }
+    })
 
     const launch = async (): Promise<Pick<StartedRun, 'step' | 'problem' | 'pid'>> => {
       const argv = ((await runHooks?.prepare?.(locked, machine, commandEnvironment)) ?? job.command).map(toBytes)
@@ -180,9 +179,8 @@ export function startRun(
       // The tracer must know an agent's private files before the agent opens one.
       if (privateFilesOf(locked, tag).length > 0) await tellSupervisor(locked, machine, tag)
 
-      Object.assign(machine, { idle: false, scanned: false })
-      machine.runs.set(tag, run)
-      if (origin) machine.origins.set(tag, Object.assign(origin, { inside: env }))
+      machine.noteLaunch(tag, run)
+      if (origin) machine.steps.noteOrigin(tag, Object.assign(origin, { inside: env }))
       const variables = Object.entries({ ...env, ...job.overrides }).map(([name, value]) => toBytes(`${name}=${value}`))
       const stepwise = runHooks ? job.stepwise : streams.terminal?.raw ? ('interactive' as const) : undefined
       const launching = {
@@ -202,7 +200,7 @@ export function startRun(
       const launched = machine.channel.call('launch', launching)
       client?.started(tag, notices)
       const { problem, pid, hasInput } = await launched.catch((error) => {
-        machine.runs.delete(tag)
+        machine.steps.forgetRun(tag)
         throw error
       })
       // A supervisor from an earlier release has given the command a pipe instead.
@@ -220,7 +218,7 @@ export function startRun(
     const result = exited
       .finally(() => lease?.end())
       .then(async () => {
-        machine.usedAt = Date.now()
+        machine.noteActivity()
         const finished = await workspace.withLock((again) => finish(again, caller, job, { number: step, run, before }))
         return { ...finished, notices: [...finished.notices, ...((await lease?.end()) ?? [])] }
       })

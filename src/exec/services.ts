@@ -5,7 +5,7 @@ import type { Service } from '../policy/policy.ts'
 import type { Notice } from '../protocol/api.ts'
 import { endServices, forgetInterruption } from '../runtime/index.ts'
 import { withProgress } from '../store/index.ts'
-import { type Caller, type Machine, serviceSpec, type Workspace } from '../workspace/index.ts'
+import { type Caller, serviceSpec, type WorkingCopy, type Workspace } from '../workspace/index.ts'
 import { DETACHED, startRun } from './run.ts'
 
 const LISTEN_PATIENCE_MS = 60_000
@@ -19,11 +19,11 @@ export async function startServices(workspace: Workspace, caller: Caller): Promi
     services.some((service) => service.name === name && serviceSpec(commandOf(service)) === spec)
   await stopServices(workspace, (name, spec) => !isCurrent(name, spec))
   const notices: Notice[] = []
-  const starting: [Service, Machine, number][] = []
-  for (const service of services.filter(({ name }) => !workspace.machine?.services.has(name))) {
+  const starting: [Service, WorkingCopy, number][] = []
+  for (const service of services.filter(({ name }) => !workspace.machine?.services.started.has(name))) {
     const command = commandOf(service)
     const run = await startRun(workspace, caller, { ...DETACHED, command, restart: true, service: service.name })
-    run.machine.services.set(service.name, { step: run.step, spec: serviceSpec(command) })
+    run.machine.services.noteStart(service.name, run.step, command)
     notices.push(...run.notices)
     starting.push([service, run.machine, run.step])
   }
@@ -40,7 +40,7 @@ export async function stopServices(
   workspace: Workspace,
   chosen: (name: string, spec: string) => boolean,
 ): Promise<void> {
-  const doomed = [...(workspace.machine?.services ?? [])].flatMap(([name, { spec }]) =>
+  const doomed = [...(workspace.machine?.services.started ?? [])].flatMap(([name, { spec }]) =>
     chosen(name, spec) ? name : [],
   )
   if (doomed.length > 0) await workspace.withLock((locked) => endServices(locked, doomed))
@@ -50,7 +50,7 @@ function commandOf({ run, port }: Service): string[] {
   return ['sh', '-c', port ? `export PORT=${port}; ${run}` : run]
 }
 
-async function whyNotUp({ channel }: Machine, step: number, port: number): Promise<string | undefined> {
+async function whyNotUp({ channel }: WorkingCopy, step: number, port: number): Promise<string | undefined> {
   for (const deadline = Date.now() + LISTEN_PATIENCE_MS; Date.now() < deadline; await setTimeout(POLL_MS)) {
     const [ports, runs] = await Promise.all([channel.call('ports', {}), channel.call('runs', {})])
     if (ports.some((each) => each.port === port)) return undefined

@@ -9,7 +9,7 @@ import type { Notice } from '../protocol/api.ts'
 import type { Screen, TerminalInfo } from '../protocol/live.ts'
 import type { RunRequest, TerminalSize } from '../protocol/run.ts'
 import { captureChanges, killSteps, thaw } from '../runtime/index.ts'
-import type { Caller, Locked, Machine, Workspace } from '../workspace/index.ts'
+import type { Caller, Locked, WorkingCopy, Workspace } from '../workspace/index.ts'
 import type { Launcher } from './run.ts'
 
 /** The terminal type that the supervisor emulates. */
@@ -58,11 +58,18 @@ export async function listTerminals(workspace: Locked): Promise<TerminalInfo[]> 
     .flatMap(({ tag, terminal: name, size, ending }) => {
       if (!name || !size) return []
       const command = only(log.ofStep(tag), 'started')[0]?.command ?? []
-      return { name, step: tag, command, ...size, clients: machine?.viewers.get(tag) ?? 0, exitCode: ending?.code }
+      return {
+        name,
+        step: tag,
+        command,
+        ...size,
+        clients: machine?.steps.viewers.get(tag) ?? 0,
+        exitCode: ending?.code,
+      }
     })
 }
 
-export async function findTerminal(workspace: Locked, name: string): Promise<TerminalInfo & { machine: Machine }> {
+export async function findTerminal(workspace: Locked, name: string): Promise<TerminalInfo & { machine: WorkingCopy }> {
   const all = await listTerminals(workspace)
   const { machine, flag } = workspace
   const found = all.find((terminal) => terminal.name === name)
@@ -81,7 +88,7 @@ export async function readScreen(workspace: Locked, name: string): Promise<Scree
 }
 
 /** Finds a running terminal to type into or resize, and thaws the workspace. */
-export async function useTerminal(workspace: Locked, name: string): Promise<{ machine: Machine; step: number }> {
+export async function useTerminal(workspace: Locked, name: string): Promise<{ machine: WorkingCopy; step: number }> {
   const { machine, step, exitCode } = await findTerminal(workspace, name)
   if (exitCode !== undefined) {
     throw new PawlError('refused', `the command of terminal ${name} has exited with ${exitCode}`, {

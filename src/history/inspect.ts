@@ -164,7 +164,7 @@ export function storedStep({ log, flag = '' }: History & { flag?: string }, refe
 export async function findRunningStep(workspace: Locked, reference: string): Promise<number> {
   await captureChanges(workspace)
   const { machine } = workspace
-  const running = reference === LATEST && machine && [...machine.runs.keys(), ...machine.commands].at(-1)
+  const running = reference === LATEST && machine && [...machine.steps.runs.keys(), ...machine.steps.commands].at(-1)
   return running || findStep(workspace, reference)
 }
 
@@ -177,7 +177,7 @@ export async function showStep(workspace: Locked, reference: string): Promise<St
 export async function stepOutput(workspace: Locked, reference: string): Promise<Buffer> {
   const tag = await findStep(workspace, reference)
   const { machine } = workspace
-  const isRunning = machine?.runs.get(tag)?.isRaw === false
+  const isRunning = machine?.steps.runs.get(tag)?.isRaw === false
   return isRunning ? (await outputOf(workspace, machine, tag)).bytes : outputSoFar(workspace, tag)
 }
 
@@ -185,7 +185,7 @@ export async function stepOutput(workspace: Locked, reference: string): Promise<
 export async function stepRecording(workspace: Locked, reference: string): Promise<Buffer> {
   const tag = await findStep(workspace, reference)
   const { machine } = workspace
-  const live = machine?.runs.get(tag)?.hasTerminal
+  const live = machine?.steps.runs.get(tag)?.hasTerminal
     ? await outputOf(workspace, machine, tag, { withTape: true })
     : undefined
   return live?.recording ? Buffer.from(live.recording.cast) : storedRecording(workspace, tag)

@@ -1,6 +1,6 @@
 import { LONGEST_TIMER_MS } from '../model/units.ts'
 import type { Ending, Tag } from '../protocol/supervisor.ts'
-import type { Machine, Running, Workspace } from '../workspace/index.ts'
+import type { Running, WorkingCopy, Workspace } from '../workspace/index.ts'
 
 /** How long a command has to end by itself once its time is up. */
 const GRACE_MS = 1000
@@ -9,7 +9,7 @@ const SIGTERM = 15
 /** Waits for a command to end, and ends it when its time is up. */
 export async function superviseRun(
   workspace: Workspace,
-  machine: Machine,
+  machine: WorkingCopy,
   tag: Tag,
   run: Running,
   deadline: number | undefined,
@@ -20,12 +20,12 @@ export async function superviseRun(
     // A signal would wake the hibernated guest, and nothing would hibernate it again. So wait until it is in use.
     while (machine.guest?.isHibernated && machine.channel.isOpen && !run.client)
       await new Promise((resolve) => setTimeout(resolve, GRACE_MS).unref())
-    run.cutOff ??= 'timeout'
+    run.noteCutOff('timeout')
     void machine.channel.tell('signal', { tag, signal: SIGTERM })
     await Promise.race([ended.catch(() => undefined), new Promise((resolve) => setTimeout(resolve, GRACE_MS))])
     const tags = withChildren(workspace, [tag])
-    for (const each of tags.flatMap((child) => machine.runs.get(child) ?? []))
-      if (!each.ending) each.cutOff ??= 'killed'
+    for (const each of tags.flatMap((child) => machine.steps.runs.get(child) ?? []))
+      if (!each.ending) each.noteCutOff('killed')
     await machine.channel.tell('kill', { tags })
   }
   const delay = deadline === undefined ? LONGEST_TIMER_MS : deadline - Date.now()
@@ -33,7 +33,7 @@ export async function superviseRun(
   try {
     const ending = await ended
     await killed
-    run.ending = ending
+    run.noteExit(ending)
     return ending
   } finally {
     clearTimeout(timer)

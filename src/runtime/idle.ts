@@ -1,7 +1,7 @@
 // Notices that a workspace is idle, and resumes it when it is used. `freeze` in lifecycle.ts is what pauses it.
 
 import { introduce, raiseGatesQuietly } from '../access/index.ts'
-import type { Locked, Machine, Workspace } from '../workspace/index.ts'
+import type { Locked, WorkingCopy, Workspace } from '../workspace/index.ts'
 
 /** The bounds on the interval between two checks for idleness. */
 const LOOK_MS = { least: 250, most: 30_000 }
@@ -17,17 +17,21 @@ export async function thaw(workspace: Locked): Promise<void> {
     // A guest may wake from an older checkpoint or as a copy of another workspace, so resend its identity and gates.
     if (machine.guest) await Promise.all([introduce(workspace, machine), raiseGatesQuietly(workspace, machine)])
     await machine.instance.resume()
-    machine.paused = false
+    machine.noteResume()
     workspace.emitStateChange()
   }
-  machine?.onUse?.()
+  machine?.noteUse()
 }
 
 /**
  * Calls `onIdle` when the workspace has been unused for its idle timeout, and resumes a paused workspace when it is
  * used. Call once for each connection to a supervisor. No timer runs while the workspace is paused.
  */
-export function watchUse(workspace: Workspace, machine: Machine, onIdle: (workspace: Locked) => Promise<void>): void {
+export function watchUse(
+  workspace: Workspace,
+  machine: WorkingCopy,
+  onIdle: (workspace: Locked) => Promise<void>,
+): void {
   let timer: NodeJS.Timeout | undefined
   let waking = false
   let last = { at: Date.now(), cpuMs: 0, carried: 0 }
@@ -39,7 +43,7 @@ export function watchUse(workspace: Workspace, machine: Machine, onIdle: (worksp
     if (machine.paused) return
     const now = { at: Date.now(), carried: machine.tunnels.carried, ...(await machine.channel.call('usage', {})) }
     const isComputing = now.cpuMs - last.cpuMs > Math.max(QUIET_MS, QUIET_SHARE * (now.at - last.at))
-    if (isComputing || now.carried !== last.carried || isAttended(machine)) machine.usedAt = Date.now()
+    if (isComputing || now.carried !== last.carried || isAttended(machine)) machine.noteActivity()
     last = now
     if (isDue())
       await workspace.withLock((locked) => (isDue() && locked.machine === machine ? onIdle(locked) : undefined))
@@ -51,8 +55,7 @@ export function watchUse(workspace: Workspace, machine: Machine, onIdle: (worksp
     const delay = Math.min(LOOK_MS.most, Math.max(LOOK_MS.least, armedFor / 4))
     timer = setTimeout(() => look().then(arm, arm), delay).unref()
   }
-  machine.onUse = () => {
-    machine.usedAt = Date.now()
+  machine.listenForUse(() => {
     if (!machine.paused && armedFor !== timeoutMs()) arm()
     if (!machine.paused || waking) return
     waking = true
@@ -60,7 +63,7 @@ export function watchUse(workspace: Workspace, machine: Machine, onIdle: (worksp
       .withLock((locked) => thaw(locked))
       .catch(() => undefined)
       .then(() => (waking = false))
-  }
+  })
   void machine.channel.closed.then(() => {
     clearTimeout(timer)
     workspace.emitStateChange()
@@ -69,6 +72,6 @@ export function watchUse(workspace: Workspace, machine: Machine, onIdle: (worksp
   arm()
 }
 
-function isAttended({ commands, viewers }: Machine): boolean {
-  return viewers.size > 0 || commands.length > 0
+function isAttended({ steps }: WorkingCopy): boolean {
+  return steps.viewers.size > 0 || steps.commands.length > 0
 }

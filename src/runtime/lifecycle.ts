@@ -11,13 +11,12 @@ import { pathOf } from '../tree/layout.ts'
 import type { Key } from '../tree/tree.ts'
 import {
   type Locked,
-  Machine,
-  type MachineServices,
-  type Running,
+  Running,
   refreshBase,
-  serviceSpec,
+  type SupervisorRequests,
   Transaction,
   updateSettings,
+  WorkingCopy,
   type Workspace,
 } from '../workspace/index.ts'
 import { type CaptureOptions, capture } from './capture/capture.ts'
@@ -37,7 +36,9 @@ export async function captureChanges(workspace: Locked, options?: CaptureOptions
   if (machine) await capture(workspace, machine, options)
   refreshBase(workspace)
   await takeBackFolders(workspace)
-  const orphans = workspace.settings.open.filter((step) => !machine?.runs.has(step) && !machine?.calls.has(step))
+  const orphans = workspace.settings.open.filter(
+    (step) => !machine?.steps.runs.has(step) && !machine?.steps.calls.has(step),
+  )
   if (orphans.length === 0) return
   const transaction = new Transaction(workspace)
   for (const step of orphans.toReversed())
@@ -49,7 +50,7 @@ export async function captureChanges(workspace: Locked, options?: CaptureOptions
  * Starts the supervisor of a stopped workspace whose working files hold something that could not be stored. A verb
  * would otherwise take those files for a mere copy of the head, and throw them away.
  */
-async function reopen(workspace: Locked): Promise<Machine | undefined> {
+async function reopen(workspace: Locked): Promise<WorkingCopy | undefined> {
   const { disk } = workspace.settings
   if (!disk?.unstored) return undefined
   await undoStrayChanges(workspace)
@@ -93,7 +94,7 @@ export async function resetWorkingFiles(workspace: Locked, keys: Key[]): Promise
  * Connects to the workspace's supervisor, or replaces one that died, without capturing anything. Returns undefined if
  * the workspace is stopped.
  */
-export async function reconnect(workspace: Locked): Promise<Machine | undefined> {
+export async function reconnect(workspace: Locked): Promise<WorkingCopy | undefined> {
   const { machine: lost, engine, settings } = workspace
   if (lost?.channel.isOpen) return lost
   workspace.machine = undefined
@@ -115,20 +116,20 @@ export async function reconnect(workspace: Locked): Promise<Machine | undefined>
   return undefined
 }
 
-function connect(workspace: Workspace, dial: Dial, { world, floor }: DiskRecord): Machine {
-  const services = (machine: Machine): MachineServices => workspace.services(workspace, machine)
-  workspace.machine = new Machine(dial, world.roots, workspace.store.tree(floor), services)
+function connect(workspace: Workspace, dial: Dial, { world, floor }: DiskRecord): WorkingCopy {
+  const services = (machine: WorkingCopy): SupervisorRequests => workspace.services(workspace, machine)
+  workspace.machine = new WorkingCopy(dial, world.roots, workspace.store.tree(floor), services)
   return workspace.machine
 }
 
 /** Starts a supervisor on the existing working files that `record` describes. */
-export async function boot(workspace: Locked, record: DiskRecord): Promise<Machine> {
+export async function boot(workspace: Locked, record: DiskRecord): Promise<WorkingCopy> {
   await endSupervisor(workspace)
   const numbering = workspace.image && { inherited: [], after: workspace.log.lastStep, shift: 0 }
   const disk = { ...record, numbering, movedFrom: undefined }
   const home = disk.world.builtHome ? homeOf(workspace) : undefined
   const machine = connect(workspace, await workspace.engine.start(workspace, disk, home?.entries), disk)
-  machine.home = home
+  machine.inForce.noteHomeBuilt(home)
   try {
     updateSettings(workspace, { disk: { ...disk, condition: 'ahead' } })
   } catch (error) {
@@ -145,7 +146,7 @@ export async function boot(workspace: Locked, record: DiskRecord): Promise<Machi
  * Takes over a supervisor that is already running. Commands that an earlier daemon started go on, and their steps end
  * when they do.
  */
-async function adopt(workspace: Locked, machine: Machine): Promise<Machine> {
+async function adopt(workspace: Locked, machine: WorkingCopy): Promise<WorkingCopy> {
   const { guest } = machine
   const wasHibernated = guest?.isHibernated === true
   const { version, frozen } = await machine.channel.call('hello', { version: SUPERVISOR_PROTOCOL })
@@ -156,28 +157,29 @@ async function adopt(workspace: Locked, machine: Machine): Promise<Machine> {
       hint: 'stop it with that version, or drop its unstored writes with `pawl stop --force`',
     })
   }
-  machine.paused = frozen || wasHibernated
+  if (frozen || wasHibernated) machine.notePause()
   watchUse(workspace, machine, freeze)
   await bringViewAlong(workspace, machine)
   // The last daemon may have ended in the middle of a checkpoint, a fork or a pause.
   if (guest && !wasHibernated) await thaw(workspace)
   const runs = await machine.channel.call('runs', {})
   if (guest?.isHibernated && !workspace.settings.disk?.unstored)
-    machine.idle = workspace.settings.open.length === 0 && (await machine.channel.call('processes', {})).length === 0
+    machine.captures.noteAdoption(
+      workspace.settings.open.length === 0 && (await machine.channel.call('processes', {})).length === 0,
+    )
   for (const { tag, ending, size } of runs.filter((run) => workspace.settings.open.includes(run.tag))) {
     const [started] = only(workspace.log.ofStep(tag), 'started')
     const { terminal, service, kind, command = [] } = started ?? {}
-    const run: Running = {
+    const run = new Running({
       ending,
-      denied: [],
       isLongLived: Boolean(terminal ?? service),
       isRaw: kind === 'file',
       hasTerminal: Boolean(size),
       hasParts: Boolean(started?.agent ?? terminal),
-    }
-    if (service) machine.services.set(service, { step: tag, spec: serviceSpec(command) })
+    })
+    if (service) machine.services.noteStart(service, tag, command)
     const deadline = started?.timeoutSeconds && Date.parse(started.at) + started.timeoutSeconds * 1000
-    machine.runs.set(tag, run)
+    machine.steps.addRun(tag, run)
     superviseRun(workspace, machine, tag, run, deadline || undefined)
       .then(() => workspace.withLock((locked) => captureChanges(locked)))
       .catch((error) => machine.channel.isOpen && console.error(error))
@@ -190,7 +192,7 @@ export async function freeze(workspace: Locked): Promise<void> {
   const { machine } = workspace
   if (!machine || (machine.guest?.isHibernated ?? machine.paused)) return
   // Set this first, so that a use which arrives meanwhile resumes the workspace.
-  machine.paused = true
+  machine.notePause()
   try {
     await machine.instance.pause()
     // Capture now, so that the files survive a reboot even if the processes do not.

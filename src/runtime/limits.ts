@@ -1,21 +1,21 @@
 import type { Notice } from '../protocol/api.ts'
-import type { Machine, Workspace } from '../workspace/index.ts'
+import type { WorkingCopy, Workspace } from '../workspace/index.ts'
 
 /** Applies the resource limits if they have changed. Returns a notice, once, if they cannot be enforced. */
 export async function applyLimits(
   workspace: Workspace,
-  machine: Machine,
+  machine: WorkingCopy,
   own = workspace.settings.resources,
 ): Promise<Notice[]> {
   const resources = { ...workspace.policy.resources, ...own }
   const asked = JSON.stringify(resources)
-  if (asked === machine.limits?.asked) return []
+  if (asked === machine.inForce.limits?.asked) return []
   const obstacle = await machine.instance.limit(resources)
-  machine.limits = { asked, obstacle }
+  machine.inForce.noteLimitsApplied({ asked, obstacle })
   return limitNotices(workspace, machine)
 }
 
-export function limitNotices({ flag }: Workspace, { limits, guest }: Machine): Notice[] {
+export function limitNotices({ flag }: Workspace, { inForce: { limits }, guest }: WorkingCopy): Notice[] {
   if (!limits?.obstacle) return []
   const hint = guest
     ? `start it again with \`pawl resize${flag}\`, which ends its processes`

@@ -8,9 +8,9 @@ import { Tree } from '../tree/tree.ts'
 import {
   type Locked,
   linkedEditNotices,
-  type Machine,
   substituteLost,
   Transaction,
+  type WorkingCopy,
   type Workspace,
 } from '../workspace/index.ts'
 import { checkNoneLost } from './damage/lost-files.ts'
@@ -21,7 +21,7 @@ import { discardWorkingCopy } from './teardown.ts'
 import { checkImage } from './vm/notices.ts'
 
 /** Returns the workspace's supervisor, starting or resuming it if need be. Call after `captureChanges`. */
-export async function wake(workspace: Locked): Promise<Machine> {
+export async function wake(workspace: Locked): Promise<WorkingCopy> {
   try {
     return await start(workspace, true)
   } catch (error) {
@@ -43,7 +43,7 @@ function takePresentVersions(workspace: Workspace): void {
   workspace.pendingNotices.push(...substitution.notices)
 }
 
-async function start(workspace: Locked, usesSnapshot: boolean): Promise<Machine> {
+async function start(workspace: Locked, usesSnapshot: boolean): Promise<WorkingCopy> {
   const { store, layout, project, engine } = workspace
   const recordReads = workspace.policy.record === 'all'
   const rules = mountRules(workspace)
@@ -72,5 +72,6 @@ async function start(workspace: Locked, usesSnapshot: boolean): Promise<Machine>
   const machine = await boot(workspace, { ...disk, world, purpose, mountRules: rules })
   // A workspace that follows the host needs no notice: it has just synced the host's in-place edits.
   if (!workspace.settings.follow) workspace.pendingNotices.push(...(await linkedEditNotices(workspace)))
-  return Object.assign(machine, { idle: true, scanned: true, unsure: false })
+  machine.captures.noteCleanStart()
+  return machine
 }

@@ -24,9 +24,8 @@ export async function endServices(workspace: Locked, names: string[]): Promise<v
   if (!machine) return
   await killSteps(
     workspace,
-    names.flatMap((name) => machine.services.get(name)?.step ?? []),
+    names.flatMap((name) => machine.services.started.get(name)?.step ?? []),
   )
-  for (const name of names) machine.services.delete(name)
-  machine.provisioned = false
+  machine.services.noteStop(names)
   await captureChanges(workspace)
 }

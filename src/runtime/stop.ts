@@ -60,10 +60,10 @@ export async function killSteps(workspace: Locked, chosen: Tag[] | undefined): P
   const machine = await reconnect(workspace)
   if (!machine) return
   const tags = chosen && withChildren(workspace, chosen)
-  const runs = [...machine.runs].filter(([tag, run]) => !run.ending && (!tags || tags.includes(tag)))
-  for (const [, run] of runs) run.cutOff ??= 'killed'
+  const runs = [...machine.steps.runs].filter(([tag, run]) => !run.ending && (!tags || tags.includes(tag)))
+  for (const [, run] of runs) run.noteCutOff('killed')
   await machine.channel.call('kill', { tags })
-  for (const [tag, run] of runs) run.ending ??= await machine.channel.call('wait', { tag })
+  for (const [tag, run] of runs) if (!run.ending) run.noteExit(await machine.channel.call('wait', { tag }))
 }
 
 /** Stops a supervisor that has no processes. The working files stay for the next start. */

@@ -1,15 +1,19 @@
 // Tracks an agent's open tool calls, each of which is a step, and ends them.
 
 import type { Tag } from '../protocol/supervisor.ts'
-import type { Calling, Locked, Machine, Workspace } from '../workspace/index.ts'
+import type { Calling, Locked, WorkingCopy, Workspace } from '../workspace/index.ts'
 import { captureChanges } from './lifecycle.ts'
 
-export function openCallsOf(machine: Machine, run: Tag): Calling[] {
-  return [...machine.calls.values()].filter((call) => call.run === run && !call.ending)
+export function openCallsOf(machine: WorkingCopy, run: Tag): Calling[] {
+  return [...machine.steps.calls.values()].filter((call) => call.run === run && !call.ending)
 }
 
 /** Tells the supervisor which of a run's tool calls are open, so that the tracer can attribute writes to them. */
-export function tellSupervisor({ settings }: Workspace, machine: Machine, run: Tag): Promise<{ unstored: boolean }> {
+export function tellSupervisor(
+  { settings }: Workspace,
+  machine: WorkingCopy,
+  run: Tag,
+): Promise<{ unstored: boolean }> {
   const {
     own = [],
     scratch = [],
@@ -27,12 +31,12 @@ export function tellSupervisor({ settings }: Workspace, machine: Machine, run: T
 
 export async function endCalls(
   workspace: Locked,
-  machine: Machine,
+  machine: WorkingCopy,
   calls: Calling[],
   ending: NonNullable<Calling['ending']>,
 ): Promise<void> {
   if (calls.length === 0) return
-  for (const call of calls) call.ending = ending
+  for (const { tag } of calls) machine.steps.endCall(tag, ending)
   for (const run of new Set(calls.map((call) => call.run))) await tellSupervisor(workspace, machine, run)
   await captureChanges(workspace)
 }
@@ -43,7 +47,7 @@ export async function endCalls(
  */
 export async function endSpentCalls(workspace: Locked): Promise<void> {
   const { machine, log } = workspace
-  const begun = [...(machine?.calls.values() ?? [])].filter(
+  const begun = [...(machine?.steps.calls.values() ?? [])].filter(
     ({ tag, command }) => command && log.firstOf(tag, 'changed'),
   )
   if (!machine || begun.length === 0) return

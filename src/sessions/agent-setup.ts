@@ -13,7 +13,7 @@ import { isClosed, isRestricted } from '../model/rules.ts'
 import type { Notice } from '../protocol/api.ts'
 import { INSIDE } from '../protocol/home.ts'
 import { isOutside, keyOf, pathOf } from '../tree/layout.ts'
-import type { Caller, Locked, Machine, Workspace } from '../workspace/index.ts'
+import type { Caller, Locked, WorkingCopy, Workspace } from '../workspace/index.ts'
 import type { AgentLaunch } from './agents.ts'
 import { briefingOf } from './briefing/briefing.ts'
 import type { SessionContext } from './context.ts'
@@ -40,7 +40,7 @@ interface Start {
 export async function prepareAgent(
   sessionContext: SessionContext,
   workspace: Locked,
-  machine: Machine,
+  machine: WorkingCopy,
   start: Start,
 ): Promise<string[]> {
   const { id, agentLaunch, env } = start

@@ -21,7 +21,7 @@ import { abridge, KiB } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import { replaceFile } from '../sources/index.ts'
 import { sha256 } from '../tree/content.ts'
-import { type CopiedOut, type Locked, type Machine, updateSettings, type Workspace } from '../workspace/index.ts'
+import { type CopiedOut, type Locked, updateSettings, type WorkingCopy, type Workspace } from '../workspace/index.ts'
 import { mayLend, realPathOf } from './lending.ts'
 import { addChats } from './profiles/opencode-database.ts'
 import { filesBelow, type Places } from './profiles/profile.ts'
@@ -37,7 +37,7 @@ const looked = new WeakMap<Workspace, Map<BytePath, string>>()
 /** Resets the workspace's chat history to the host's. Call only while no other session of that agent runs there. */
 export async function bringHistoryIn(
   workspace: Workspace,
-  machine: Machine,
+  machine: WorkingCopy,
   places: Places,
   parts: ReturnType<Places['copies']>,
 ): Promise<void> {

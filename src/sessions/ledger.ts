@@ -65,7 +65,7 @@ export class Ledger {
     for (const entry of keys.map((each) => this.find(workspace, each))) {
       if (entry?.status !== 'running' || entry.step === undefined || !registry.has(entry.workspaceId)) continue
       const place = registry.get(entry.workspaceId)
-      const run = place.machine?.channel.isOpen && place.machine.runs.get(entry.step)
+      const run = place.machine?.channel.isOpen && place.machine.steps.runs.get(entry.step)
       if (run && !run.ending) continue
       await place.withLock((locked) => captureChanges(locked)).catch((error) => place.removed || Promise.reject(error))
     }
@@ -124,7 +124,7 @@ export class Ledger {
    */
   mayHaveSent({ store, log, machine }: Workspace, attempt: string, step: number): boolean {
     const beginning = this.beginnings.get(attempt)
-    if (!beginning || (machine?.sentAt.get(step) ?? 0) > beginning.at) return true
+    if (!beginning || (machine?.steps.sentAt.get(step) ?? 0) > beginning.at) return true
     const events = log.family(step, new Map()).filter(({ seq }) => seq > beginning.seq)
     return (
       only(events, 'observed').some(({ dropped }) => dropped) ||

@@ -21,7 +21,7 @@ import { native } from '../model/paths.ts'
 import { withoutCredentials } from '../policy/settings-files.ts'
 import { replaceFile } from '../sources/index.ts'
 import { keyOf } from '../tree/layout.ts'
-import type { Locked, Machine, PrivateFile, Workspace } from '../workspace/index.ts'
+import type { Locked, PrivateFile, WorkingCopy, Workspace } from '../workspace/index.ts'
 import { mayLend, realPathOf } from './lending.ts'
 import { type Places, parseObject } from './profiles/profile.ts'
 import { liveSessions, type Session, sessionsOf } from './records.ts'
@@ -32,7 +32,7 @@ import { liveSessions, type Session, sessionsOf } from './records.ts'
  */
 export async function prepareFiles(
   workspace: Workspace,
-  machine: Machine,
+  machine: WorkingCopy,
   { settings }: Places,
   files: PrivateFile[],
 ): Promise<void> {
@@ -54,7 +54,7 @@ export async function prepareFiles(
  * Makes each login file exist in the workspace exactly when it exists on the host, because an agent checks for its
  * login before opening it.
  */
-export async function followHost(workspace: Workspace, machine: Machine, files: PrivateFile[]): Promise<void> {
+export async function followHost(workspace: Workspace, machine: WorkingCopy, files: PrivateFile[]): Promise<void> {
   for (const { path, isLogin, writtenOver } of files) {
     if (!isLogin || writtenOver !== undefined) continue
     const onHost = tolerate(UNREADABLE, () => statSync(native(path)))

@@ -1,14 +1,14 @@
 // Copies the logins and chat history of running sessions to the host.
 
 import { settleLogins } from '../access/index.ts'
-import type { Locked, Machine, Workspace } from '../workspace/index.ts'
+import type { Locked, WorkingCopy, Workspace } from '../workspace/index.ts'
 import { copyHistoryOut } from './history.ts'
 import { followHost } from './logins.ts'
 import { liveSessions, type Session } from './records.ts'
 
 const LOOK_MS = 500
 
-const tended = new WeakSet<Machine>()
+const tended = new WeakSet<WorkingCopy>()
 
 /** Polls the workspace for as long as a session that has the host's history runs in it. */
 export function tendSessions(workspace: Workspace): void {

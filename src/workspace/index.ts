@@ -4,16 +4,6 @@ export { joinTouches, NOBODY, splitByOwner, touchFinder } from './attribution.ts
 export type { About, Listener } from './event-bus.ts'
 export { recordHost, refreshBase } from './host-line.ts'
 export { linkedEditNotices, substituteLost, withLinkedEdits } from './linked-files.ts'
-export {
-  type Calling,
-  type Client,
-  Machine,
-  type MachineServices,
-  type Origin,
-  type Running,
-  type Starter,
-  serviceSpec,
-} from './machine.ts'
 export { migrateLinks } from './migration.ts'
 export { type AccessRequest, describe, Questions, type Watcher } from './questions.ts'
 export { type ExclusiveRegistry, Registry } from './registry.ts'
@@ -23,4 +13,9 @@ export { evidenceId, lastSummary, saveSummary, summaryIn } from './saved-summari
 export { scratchIn } from './scratch.ts'
 export type { CopiedOut, LeftOutRecord, PrivateFile, SandboxRecord, SessionRecord, Settings } from './settings.ts'
 export { type Ancestry, isUnwatched, parentFor, record, Transaction, updateSettings } from './transaction.ts'
+export type { Origin, Starter } from './working-copy/origin.ts'
+export { type Client, Running } from './working-copy/running.ts'
+export type { Calling } from './working-copy/running-steps.ts'
+export { serviceSpec } from './working-copy/started-services.ts'
+export { type SupervisorRequests, WorkingCopy, type WorkingCopy as Machine } from './working-copy/working-copy.ts'
 export { type Caller, type Locked, type Services, Workspace } from './workspace.ts'

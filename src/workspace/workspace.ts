@@ -16,9 +16,10 @@ import type { Store } from '../store/index.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { Tree } from '../tree/tree.ts'
 import type { EventBus } from './event-bus.ts'
-import type { Machine, MachineServices, Starter } from './machine.ts'
 import type { Questions } from './questions.ts'
 import type { Settings, WorkspaceRow } from './settings.ts'
+import type { Starter } from './working-copy/origin.ts'
+import type { SupervisorRequests, WorkingCopy } from './working-copy/working-copy.ts'
 
 /** Who asked for a step, and through what. */
 export interface Caller {
@@ -51,7 +52,7 @@ export interface Caller {
 }
 
 /** Builds the handlers for the requests that a workspace's supervisor sends to the daemon. */
-export type Services = (workspace: Workspace, machine: Machine) => MachineServices
+export type Services = (workspace: Workspace, machine: WorkingCopy) => SupervisorRequests
 
 /** What every workspace of one PAWL_HOME needs from the registry. */
 export interface WorkspaceDependencies {
@@ -101,7 +102,7 @@ export class Workspace implements History, EngineContext {
   callerEnv: Env | undefined
   state: State
   settings: Settings
-  machine: Machine | undefined
+  machine: WorkingCopy | undefined
   removed = false
   /** The value of `Graph.applies` when `refreshBase` last compared the base with the graph. */
   appliesSeen: number | undefined

@@ -10,7 +10,7 @@ import { tolerate, VANISHED } from '../../model/errors.ts'
 import { nowNs } from '../../model/metadata.ts'
 import { type BytePath, below, child, innermost, nameOf, native, parentOf, segments } from '../../model/paths.ts'
 import type { Edit } from '../../model/scan-result.ts'
-import type { Machine, Workspace } from '../../workspace/index.ts'
+import type { WorkingCopy, Workspace } from '../../workspace/index.ts'
 
 const { S_IFMT, S_IFDIR, S_IFREG } = constants
 export const UNREADABLE = [...VANISHED, 'EACCES', 'EISDIR']
@@ -67,7 +67,12 @@ export function hidesHost(workspace: Workspace, path: BytePath): boolean {
 }
 
 /** Writes an owner-only file into the workspace. Returns false if the workspace cannot write there. */
-export async function copyIn({ channel }: Machine, path: BytePath, bytes: Buffer, mtime = nowNs()): Promise<boolean> {
+export async function copyIn(
+  { channel }: WorkingCopy,
+  path: BytePath,
+  bytes: Buffer,
+  mtime = nowNs(),
+): Promise<boolean> {
   const names = segments(below(parentOf(path), '/'))
   const edits: Edit[] = [
     ...names.map((_, at): Edit => ({ op: 'mkdir', path: `/${names.slice(0, at + 1).join('/')}` })),
@@ -80,7 +85,7 @@ export async function copyIn({ channel }: Machine, path: BytePath, bytes: Buffer
   )
 }
 
-export async function erase({ channel }: Machine, path: BytePath): Promise<void> {
+export async function erase({ channel }: WorkingCopy, path: BytePath): Promise<void> {
   await channel.tell('edit', { edits: [{ op: 'erase', path }], bytes: Buffer.alloc(0) })
 }
 

@@ -3,7 +3,7 @@
 
 import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto'
 import { Authority, type GivenSecret, type Lease, type SavedAuthority } from '../../egress/index.ts'
-import type { Machine, SessionRecord, Workspace } from '../../workspace/index.ts'
+import type { SessionRecord, WorkingCopy, Workspace } from '../../workspace/index.ts'
 
 const VARIABLE = 'PAWL_SESSION_SECRET'
 const CIPHER = 'aes-256-gcm'
@@ -16,7 +16,7 @@ interface Contents {
   authority: SavedAuthority
 }
 
-const reopened = new WeakMap<Machine, Map<number, Promise<Lease | undefined>>>()
+const reopened = new WeakMap<WorkingCopy, Map<number, Promise<Lease | undefined>>>()
 
 /** Encrypts a lease's secrets with a new key, and puts that key into `env`. */
 export function seal({ redactor }: Workspace, { given, authority }: Lease, env: Record<string, string>): string {
@@ -29,7 +29,7 @@ export function seal({ redactor }: Workspace, { given, authority }: Lease, env: 
 }
 
 /** Recovers the lease of a session that an earlier daemon started. */
-export function reopen(workspace: Workspace, machine: Machine, session: SessionRecord): Promise<Lease | undefined> {
+export function reopen(workspace: Workspace, machine: WorkingCopy, session: SessionRecord): Promise<Lease | undefined> {
   const leases = reopened.get(machine) ?? new Map<number, Promise<Lease | undefined>>()
   const lease = leases.get(session.step) ?? unseal(workspace, machine, session)
   reopened.set(machine, leases.set(session.step, lease))
@@ -38,7 +38,7 @@ export function reopen(workspace: Workspace, machine: Machine, session: SessionR
 
 async function unseal(
   { secrets }: Workspace,
-  { channel }: Machine,
+  { channel }: WorkingCopy,
   { step: tag, sealed }: SessionRecord,
 ): Promise<Lease | undefined> {
   const output = sealed ? await channel.call('output', { tag, withEnv: true }).catch(() => undefined) : undefined

@@ -13,9 +13,9 @@ import { BARE_ENVIRONMENT } from '../../sources/index.ts'
 import {
   type Caller,
   type Locked,
-  type Machine,
   type Origin,
   updateSettings,
+  type WorkingCopy,
   type Workspace,
 } from '../../workspace/index.ts'
 import { GIT_SETTINGS, GUEST_ENVIRONMENT, gitSettings, inGuest } from './guest.ts'
@@ -80,12 +80,12 @@ export function rememberEnvironment(workspace: Locked, env: Env): void {
 }
 
 /** Copies a file from pawl's npm package into pawl's own directory in the workspace. */
-export function provideOwn(machine: Machine, name: string, directory: 'dist' | 'inside'): Promise<void> {
+export function provideOwn(machine: WorkingCopy, name: string, directory: 'dist' | 'inside'): Promise<void> {
   return machine.provide(name, () => readFileSync(packagePath(`${directory}/${name}`)))
 }
 
 /** Tells the `pawl` program inside a workspace which workspace it is in. */
-export function introduce({ project, store, name, id, layout }: Workspace, machine: Machine): Promise<void> {
+export function introduce({ project, store, name, id, layout }: Workspace, machine: WorkingCopy): Promise<void> {
   const about: About = {
     home: project.isHosted ? store.home : '',
     workspace: name,
@@ -127,7 +127,7 @@ export function givenVariables(
 /** Builds the environment of a command from outside the workspace. One that an agent starts inherits a prepared one. */
 export async function prepareEnvironment(
   workspace: Locked,
-  machine: Machine,
+  machine: WorkingCopy,
   caller: Caller,
   request: RunRequest,
   cwd: BytePath,

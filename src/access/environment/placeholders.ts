@@ -10,7 +10,7 @@ import {
 import { PLACEHOLDER } from '../../model/tokens.ts'
 import { INSIDE } from '../../protocol/home.ts'
 import { sha256 } from '../../tree/content.ts'
-import type { Machine, Origin, Workspace } from '../../workspace/index.ts'
+import type { Origin, WorkingCopy, Workspace } from '../../workspace/index.ts'
 
 /**
  * Leases the policy's secrets and the `given` ones, whose placeholders the caller puts where they belong. It changes
@@ -19,7 +19,7 @@ import type { Machine, Origin, Workspace } from '../../workspace/index.ts'
  */
 export async function issuePlaceholders(
   { policy, project, image, secrets }: Workspace,
-  machine: Machine,
+  machine: WorkingCopy,
   origin: Origin,
   env: Record<string, string>,
   given: GivenSecret[] = [],

@@ -6,7 +6,7 @@ import { canonicalHost, formatEndpoint } from '../../policy/hosts.ts'
 import { EffectWriter } from '../../protocol/effects.ts'
 import { type LoginFile, readLoginFile } from '../../sources/index.ts'
 import { shownKey } from '../../tree/layout.ts'
-import type { Machine, Origin, Workspace } from '../../workspace/index.ts'
+import type { Origin, WorkingCopy, Workspace } from '../../workspace/index.ts'
 
 /** Takes the place of the host name in the effect that records a push. */
 export const PUSH = 'push'
@@ -24,11 +24,11 @@ interface Use {
 }
 
 /** Returns the project's Git and npm logins as secrets for the command that has this `origin`. */
-export function projectLogins(workspace: Workspace, machine: Machine, origin: Origin): GivenSecret[] {
+export function projectLogins(workspace: Workspace, machine: WorkingCopy, origin: Origin): GivenSecret[] {
   const { layout, project } = workspace
   const answers = new Map<string, Promise<boolean>>()
   const mayPush = (place: string, kind: LoginFile['kind']): Promise<boolean> => {
-    const [step = 0] = [...machine.origins].find(([, each]) => each === origin) ?? []
+    const [step = 0] = [...machine.steps.origins].find(([, each]) => each === origin) ?? []
     const answer = answers.get(place) ?? askToPush(workspace, machine, { step, place, kind })
     answers.set(place, answer)
     // Only a yes is remembered, so that a later try can be asked about again.
@@ -73,7 +73,7 @@ function useOf(kind: LoginFile['kind'], path: string, method: string, url: URL):
 
 async function askToPush(
   workspace: Workspace,
-  machine: Machine,
+  machine: WorkingCopy,
   { step, place, kind }: { step: number; place: string; kind: LoginFile['kind'] },
 ): Promise<boolean> {
   const exe = kind === 'git' ? 'git' : 'npm'
@@ -87,6 +87,6 @@ async function askToPush(
       (await workspace.questions.ask(workspace, { accessRequest, burst: place, verdict, signal: gone.signal })))
   const effects = new EffectWriter()
   effects.add({ pid: 0, exe }, 'connect', PUSH, isAllowed ? 'ok' : 'denied')
-  machine.noted.push({ tag: step, table: effects.table, dropped: 0 })
+  machine.captures.noteEffects({ tag: step, table: effects.table, dropped: 0 })
   return isAllowed
 }

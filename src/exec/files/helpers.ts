@@ -7,7 +7,7 @@ import { readable, segments, toBytes, toText } from '../../model/paths.ts'
 import type { Step } from '../../protocol/api.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
 import { shownPath } from '../../tree/layout.ts'
-import type { Caller, Machine, Workspace } from '../../workspace/index.ts'
+import type { Caller, WorkingCopy, Workspace } from '../../workspace/index.ts'
 import { startRun } from '../run.ts'
 
 const NAME_BYTES = 255
@@ -78,7 +78,7 @@ export async function operate(workspace: Workspace, caller: Caller, operation: O
 }
 
 /** Sends `input` to a command's standard input, and then closes that. */
-export async function feed({ channel }: Machine, tag: Tag, input: AsyncIterable<Buffer> | Buffer[]): Promise<void> {
+export async function feed({ channel }: WorkingCopy, tag: Tag, input: AsyncIterable<Buffer> | Buffer[]): Promise<void> {
   for await (const bytes of input) if (bytes.length > 0) await channel.call('input', { tag, bytes })
   await channel.call('input', { tag, bytes: Buffer.alloc(0) })
 }

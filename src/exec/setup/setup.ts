@@ -26,7 +26,7 @@ export async function ensureSetup(workspace: Workspace, caller: Caller, again: b
   const { policy, project, flag } = workspace
   const need = again ? 'first' : policy.setup.length > 0 && (await workspace.withLock(() => needOf(workspace)))
   if (!need) return []
-  const isBusy = workspace.machine?.commands.some((step) => !isSetupStep(workspace, step))
+  const isBusy = workspace.machine?.steps.commands.some((step) => !isSetupStep(workspace, step))
   if (need === 'stale' && isBusy)
     return [
       {

@@ -166,7 +166,7 @@ async function gatherRoots(registry: Registry, advance: Advance): Promise<MarkQu
   for (const project of registry.projects.all()) {
     project.graph.clearCaches()
     const workspaces = registry.withFiles(project)
-    const storedAhead = workspaces.flatMap(({ machine }) => [...(machine?.storedAhead.values() ?? [])])
+    const storedAhead = workspaces.flatMap(({ machine }) => [...(machine?.captures.storedAhead.values() ?? [])])
     const trees = [...project.graph.trees(), ...setupTrees(store.catalog, project)]
     all.push(project.roots, { trees, contents: storedAhead }, ...workspaces.map(rootsOf))
     await advance()

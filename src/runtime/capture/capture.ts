@@ -10,7 +10,14 @@ import { graft } from '../../tree/draft.ts'
 import { isInGit } from '../../tree/git/directory.ts'
 import { isOutside, keyOf, PROJECT, shownPath } from '../../tree/layout.ts'
 import { same, type Tree } from '../../tree/tree.ts'
-import { type Locked, type Machine, NOBODY, splitByOwner, Transaction, type Workspace } from '../../workspace/index.ts'
+import {
+  type Locked,
+  NOBODY,
+  splitByOwner,
+  Transaction,
+  type WorkingCopy,
+  type Workspace,
+} from '../../workspace/index.ts'
 import { traceDamage } from '../damage/derived.ts'
 import { effectsWithin } from './effects.ts'
 import { readInstant } from './instant.ts'
@@ -30,16 +37,15 @@ export interface CaptureOptions {
 /**
  * Stores what processes have written and done since the last capture, and ends the steps whose commands have exited.
  */
-export async function capture(workspace: Locked, machine: Machine, options: CaptureOptions = {}): Promise<void> {
+export async function capture(workspace: Locked, machine: WorkingCopy, options: CaptureOptions = {}): Promise<void> {
   // A file that was left out is tried again each time, and only a full scan finds it.
   const hadUnstored = workspace.settings.disk?.unstored !== undefined
-  const full = machine.unsure || hadUnstored || (options.full === true && !machine.scanned)
-  const finished = [...machine.runs].filter(([, run]) => run.ending)
+  const full = hadUnstored || machine.captures.needsFullScan(options.full === true)
+  const finished = [...machine.steps.runs].filter(([, run]) => run.ending)
   // A hibernated guest has nothing new, because it gets a full capture before it hibernates.
   if (((machine.idle && !full) || machine.guest?.isHibernated) && finished.length === 0) return
 
-  machine.holding ||= options.hold === true
-  machine.unsure = true
+  machine.captures.begin(options.hold === true)
   const [{ seen, trees, unstored, room }, ...outputs] = await Promise.all([
     readInstant(workspace, machine, { full, hold: options.hold === true }),
     ...finished.map(([tag, run]) =>
@@ -52,8 +58,8 @@ export async function capture(workspace: Locked, machine: Machine, options: Capt
     seen,
     finished.map(([tag]) => tag),
   )
-  const { touches } = machine.backlog
-  const effects = machine.backlog.effects.map((batch) => ({
+  const { touches } = machine.captures.backlog
+  const effects = machine.captures.backlog.effects.map((batch) => ({
     ...batch,
     table: withPaths(batch.table, (path) => shownPath(workspace.layout, path)),
   }))
@@ -71,7 +77,9 @@ export async function capture(workspace: Locked, machine: Machine, options: Capt
     const record = workspace.store.writeRecord(JSON.stringify(table))
     transaction.add(parts.get(tag) ?? tag, { type: 'observed', effects: record, dropped: dropped || undefined })
   }
-  const calls = [...machine.calls.values()].filter(({ ending, run }) => ending || finished.some(([tag]) => tag === run))
+  const calls = [...machine.steps.calls.values()].filter(
+    ({ ending, run }) => ending || finished.some(([tag]) => tag === run),
+  )
   for (const { tag, ending = { cutOff: 'killed' as const } } of calls) transaction.end(tag, ending)
   finished.forEach(([tag, { ending, cutOff, hasParts }], at) => {
     const stored = outputs[at] && storeOutput(workspace, outputs[at])
@@ -81,34 +89,25 @@ export async function capture(workspace: Locked, machine: Machine, options: Capt
   recordLateOutput(workspace, transaction, late)
   if (recordUnstored(workspace, transaction.settings, { unstored, trees, touches }) || !transaction.isEmpty)
     transaction.commit({ within: () => keepProvenance(workspace, provenance) })
-  machine.unstored = unstored
+  machine.captures.noteCommit(unstored)
   if (room.isShort || hadUnstored) keepReserve(workspace.store.home)
 
-  for (const { tag, table } of effects) {
-    const denied = rowsOf(table, 'denied').slice(0, DENIALS_SHOWN)
-    for (const each of [machine.runOf(tag), machine.calls.get(tag)]) each?.denied.push(...denied)
-  }
-  for (const { tag } of calls) machine.calls.delete(tag)
+  for (const { tag, table } of effects) machine.steps.noteDenied(tag, rowsOf(table, 'denied').slice(0, DENIALS_SHOWN))
+  for (const { tag } of calls) machine.steps.forgetCall(tag)
   for (const [tag] of finished) {
-    machine.runs.delete(tag)
+    machine.steps.forgetRun(tag)
     void machine.channel.tell('forget', { tag })
   }
   forgetLateOutput(machine, late)
-  machine.backlog = { touches: [], effects: [] }
-  machine.storedAhead.clear()
-  const isOver = (tag: Tag): boolean => !seen.alive.includes(tag) && !machine.runs.has(tag) && !machine.calls.has(tag)
-  for (const known of [machine.origins, machine.callers, machine.sentAt])
-    for (const tag of known.keys()) if (isOver(tag)) known.delete(tag)
-  machine.unsure = false
-  machine.idle = seen.alive.length === 0 && machine.runs.size === 0 && unstored.length === 0
-  machine.scanned = full && machine.idle
+  machine.steps.forgetAllBut(seen.alive)
+  const isIdle = seen.alive.length === 0 && machine.steps.runs.size === 0 && unstored.length === 0
+  machine.captures.end({ wasFull: full, isIdle })
   growCatalogSoon(workspace.store)
 }
 
 /** Lets the processes continue that a capture with `hold` has kept waiting. */
-export async function release(machine: Machine | undefined): Promise<void> {
-  if (!machine?.holding) return
-  machine.holding = false
+export async function release(machine: WorkingCopy | undefined): Promise<void> {
+  if (!machine?.captures.endHold()) return
   if (!machine.guest?.isHibernated) await machine.channel.tell('release', {})
 }
 
@@ -131,7 +130,7 @@ function revertStaleBases({ store, log, layout }: Workspace, transaction: Transa
  */
 function recordChanges(
   workspace: Workspace,
-  machine: Machine,
+  machine: WorkingCopy,
   transaction: Transaction,
   { head, touches, full, stepwise }: { head: Tree; touches: Touch[]; full: boolean; stepwise: Tag[] },
 ): Map<Tag, number> {
@@ -139,7 +138,7 @@ function recordChanges(
   const parts = new Map<Tag, number>()
   for (const { tag, shared, head: next } of splitByOwner(layout, transaction.state.head, head, touches, full)) {
     const before = transaction.state.head
-    const run = stepwise.includes(tag) ? machine.runs.get(tag) : undefined
+    const run = stepwise.includes(tag) ? machine.steps.runs.get(tag) : undefined
     // What a shell writes as it exits, such as its history, is not worth a step.
     const isPart = run && (!run.ending || (run.hasParts && !same(before.at(PROJECT), next.at(PROJECT))))
     const isOpen = workspace.settings.open.includes(tag)
@@ -160,7 +159,7 @@ function recordChanges(
       transaction.end(step)
       if (isPart) {
         parts.set(tag, step)
-        run.hasParts = true
+        run.noteChildStep()
       }
     } else if (isOpen) {
       transaction.change(tag, { head: next }, { shared })

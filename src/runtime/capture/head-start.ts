@@ -3,7 +3,7 @@ import { setTimeout } from 'node:timers/promises'
 import { freeBytes } from '../../linux/space.ts'
 import { GiB } from '../../model/units.ts'
 import { unreadFiles } from '../../tree/absorb.ts'
-import type { Machine, Workspace } from '../../workspace/index.ts'
+import type { WorkingCopy, Workspace } from '../../workspace/index.ts'
 import { ingest } from './ingest.ts'
 
 const PAUSE_MS = { busy: 150, quiet: 600 }
@@ -16,7 +16,11 @@ const MOST_BYTES = 1 * GiB
  * Periodically stores the files that a command has written, until `exited` settles. It changes no state, so it ignores
  * errors and leaves them for the final capture to report.
  */
-export async function takeHeadStart(workspace: Workspace, machine: Machine, exited: Promise<unknown>): Promise<void> {
+export async function takeHeadStart(
+  workspace: Workspace,
+  machine: WorkingCopy,
+  exited: Promise<unknown>,
+): Promise<void> {
   let running = true
   let room = MOST_BYTES
   const stop = (): boolean => (running = false)
@@ -36,7 +40,7 @@ export async function takeHeadStart(workspace: Workspace, machine: Machine, exit
       return room >= 0 && metadata.stamp !== ''
     })
     const { read } = await ingest(workspace, machine, files)
-    for (const [key, entry] of read) machine.storedAhead.set(key, entry)
+    machine.captures.noteStoredAhead(read)
     return waiting > 0
   }
   for (let busy = false; running && room > 0; ) {

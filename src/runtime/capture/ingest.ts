@@ -19,7 +19,7 @@ import {
 import type { Unread } from '../../tree/absorb.ts'
 import { CHUNK_BYTES, type Content, chunksOf, ZEROS } from '../../tree/content.ts'
 import type { FileEntry, Key } from '../../tree/tree.ts'
-import type { Machine, Workspace } from '../../workspace/index.ts'
+import type { WorkingCopy, Workspace } from '../../workspace/index.ts'
 import { ENTRY_BYTES, Estimate, mostNeeded, Room } from './room.ts'
 
 const WINDOW_BYTES = 1 * MiB
@@ -42,7 +42,7 @@ export interface Ingested {
  * Stores files ahead of their checkpoint, while their command runs. The command may go on to fill the disk, and
  * uncommitted content could then never be committed. So this commits at once, and stops well before the disk is full.
  */
-export async function ingest(workspace: Workspace, machine: Machine, written: Written[]): Promise<Ingested> {
+export async function ingest(workspace: Workspace, machine: WorkingCopy, written: Written[]): Promise<Ingested> {
   const { store, state } = workspace
   const isFillingUp = (): boolean => freeBytes(store.home) < AHEAD_FREE_BYTES
   const ingested = await ingestWithin(workspace, machine, written, new Room(store, state.head), isFillingUp)
@@ -55,7 +55,7 @@ export async function ingest(workspace: Workspace, machine: Machine, written: Wr
 /** Stores each file that can be stored, until `mustStop` says so. When `room` is short, the smallest come first. */
 export async function ingestWithin(
   { store, directory }: Workspace,
-  machine: Machine,
+  machine: WorkingCopy,
   written: Written[],
   room: Room,
   mustStop?: () => boolean,
@@ -99,7 +99,7 @@ export async function ingestWithin(
 }
 
 /** An upper bound on the bytes of disk space that `ingestWithin` needs for these files. */
-export function mostIngested(machine: Machine, written: Written[]): number {
+export function mostIngested(machine: WorkingCopy, written: Written[]): number {
   const needed = (file: Written): number => {
     if (file.metadata.size > STORED_FILE_BYTES) return 0
     return storedAhead(machine, file) ? ENTRY_BYTES : mostNeeded(file.metadata)
@@ -107,8 +107,8 @@ export function mostIngested(machine: Machine, written: Written[]): number {
   return written.reduce((sum, file) => sum + needed(file), 0)
 }
 
-function storedAhead(machine: Machine, { key, metadata }: Written): FileEntry | undefined {
-  const ahead = machine.storedAhead.get(key)
+function storedAhead(machine: WorkingCopy, { key, metadata }: Written): FileEntry | undefined {
+  const ahead = machine.captures.storedAhead.get(key)
   return ahead && isUntouched(ahead, metadata) ? ahead : undefined
 }
 
@@ -128,11 +128,11 @@ async function bytesNeeded(store: Store, reader: Reader, file: Written, room: nu
 class Reader {
   /** The files for which the disk gave an I/O error. */
   readonly failed = new Set<Key>()
-  private readonly machine: Machine
+  private readonly machine: WorkingCopy
   private readonly direct: UpperReader | undefined
   private readonly advance: Advance
 
-  constructor(machine: Machine, directory: BytePath, advance: Advance) {
+  constructor(machine: WorkingCopy, directory: BytePath, advance: Advance) {
     this.machine = machine
     this.direct = machine.guest ? undefined : new UpperReader(directory, WINDOW_BYTES)
     this.advance = advance

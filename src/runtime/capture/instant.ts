@@ -12,7 +12,7 @@ import type { Observation, Observing } from '../../protocol/supervisor.ts'
 import { graft } from '../../tree/draft.ts'
 import { keyOf } from '../../tree/layout.ts'
 import type { FileEntry, Key } from '../../tree/tree.ts'
-import { joinTouches, type Machine, type Workspace } from '../../workspace/index.ts'
+import type { WorkingCopy, Workspace } from '../../workspace/index.ts'
 import { effectsBytes } from './effects.ts'
 import { type Ingested, ingestWithin, mostIngested, type Written } from './ingest.ts'
 import { Room } from './room.ts'
@@ -24,7 +24,7 @@ import { absorbUppers, type Trees, unreadIn, uppersIn, withOriginals } from './u
 const QUICK_READ = { files: 100, bytes: 4 * MiB }
 
 export interface Instant {
-  /** The last pass's observation. The touches and effects of all passes are in the machine's backlog. */
+  /** The last pass's observation. The touches and effects of all passes are in the working copy's backlog. */
   seen: Observation
   trees: Trees
   unstored: Unstored[]
@@ -32,7 +32,7 @@ export interface Instant {
   room: Room
 }
 
-export async function readInstant(workspace: Workspace, machine: Machine, how: Observing): Promise<Instant> {
+export async function readInstant(workspace: Workspace, machine: WorkingCopy, how: Observing): Promise<Instant> {
   const { base, head } = workspace.state
   let trees: Trees = { base, before: head, after: head }
   let stop: Observing['stop'] = machine.paused ? 'processes' : 'writes'
@@ -79,13 +79,13 @@ export async function readInstant(workspace: Workspace, machine: Machine, how: O
  */
 async function storeWhatFits(
   workspace: Workspace,
-  machine: Machine,
+  machine: WorkingCopy,
   room: Room,
   files: Written[],
   structures: Structure[],
 ): Promise<Ingested> {
   const structureBytes = structures.reduce((sum, { bytes }) => sum + bytes, 0)
-  room.expect(mostIngested(machine, files) + structureBytes + effectsBytes(machine.backlog.effects))
+  room.expect(mostIngested(machine, files) + structureBytes + effectsBytes(machine.captures.backlog.effects))
   const beyond = new Set(structuresBeyond(room, structures))
   const isBeyond = (key: Key): boolean => key !== '' && (beyond.has(key) || isBeyond(parentOf(key)))
   const rest = beyond.size > 0 ? files.filter(({ key }) => !isBeyond(key)) : files
@@ -98,17 +98,13 @@ async function storeWhatFits(
  * Asks the supervisor what has changed. The tracer's reports go into the backlog at once, so that they survive a
  * failure to store them.
  */
-async function observe(machine: Machine, how: Observing): Promise<Observation> {
+async function observe(machine: WorkingCopy, how: Observing): Promise<Observation> {
   const seen = await machine.channel.call('observe', how).catch((error) => {
     // The call may have failed after the supervisor stopped the processes.
     void machine.channel.tell('proceed', {})
     throw error
   })
-  const { touches, effects } = machine.backlog
-  machine.backlog = {
-    touches: joinTouches(touches, seen.touches),
-    effects: [...effects, ...seen.effects, ...machine.noted.splice(0)],
-  }
+  machine.captures.addToBacklog(seen)
   return seen
 }
 

@@ -4,20 +4,20 @@
 import { outputOf, storeOutput } from '../../access/index.ts'
 import { withLateOutput } from '../../evidence/index.ts'
 import type { Observation, Tag } from '../../protocol/supervisor.ts'
-import type { Machine, Transaction, Workspace } from '../../workspace/index.ts'
+import type { Transaction, WorkingCopy, Workspace } from '../../workspace/index.ts'
 
 type Collected = { tag: Tag; printed: Awaited<ReturnType<typeof outputOf>> | undefined }[]
 
 /** Fetches the late output that is complete. `ending` are the steps that end in this capture. */
 export function collectLateOutput(
   workspace: Workspace,
-  machine: Machine,
+  machine: WorkingCopy,
   { late = [] }: Observation,
   ending: Tag[],
 ): Promise<Collected> {
   const { log } = workspace
-  machine.printing = late.map(({ tag }) => tag)
-  const complete = late.filter(({ tag, isOpen }) => !isOpen && (!machine.runs.has(tag) || ending.includes(tag)))
+  machine.steps.noteLateOutputHeld(late.map(({ tag }) => tag))
+  const complete = late.filter(({ tag, isOpen }) => !isOpen && (!machine.steps.runs.has(tag) || ending.includes(tag)))
   return Promise.all(
     complete.map(async ({ tag }) => {
       // A file operation's output is a file's content, and is never stored. Other output may already have been stored
@@ -36,15 +36,15 @@ export function recordLateOutput(workspace: Workspace, transaction: Transaction,
 }
 
 /** Tells the supervisor to drop the collected output. Call once the output is stored. */
-export function forgetLateOutput(machine: Machine, collected: Collected): void {
+export function forgetLateOutput(machine: WorkingCopy, collected: Collected): void {
   for (const { tag } of collected) void machine.channel.tell('forget', { tag, late: true })
-  machine.printing = machine.printing.filter((tag) => !collected.some((each) => each.tag === tag))
+  machine.steps.noteLateOutputStored(collected.map(({ tag }) => tag))
 }
 
 /** All the output of a step that has ended. Call after `captureChanges`. */
 export async function outputSoFar(workspace: Workspace, tag: Tag): Promise<Buffer> {
   const { machine } = workspace
-  const isHeld = machine?.printing.includes(tag) && workspace.log.started(tag)?.kind !== 'file'
+  const isHeld = machine?.steps.printing.includes(tag) && workspace.log.started(tag)?.kind !== 'file'
   const live = machine && isHeld ? await outputOf(workspace, machine, tag, { late: true }) : undefined
   return withLateOutput(workspace, tag, live?.bytes)
 }

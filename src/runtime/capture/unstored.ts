@@ -23,7 +23,7 @@ const LONGEST_NAME = 120
 
 /** The files that the last capture could not store. While no supervisor runs, only the first few are known. */
 export function unstoredIn({ machine, settings }: Workspace): Unstored[] {
-  return machine?.unstored ?? settings.disk?.unstored ?? []
+  return machine?.captures.unstored ?? settings.disk?.unstored ?? []
 }
 
 /** The keys at which the head has an older version than the working files, or none. */

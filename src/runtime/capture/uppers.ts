@@ -8,7 +8,7 @@ import { absorb, unreadFiles, withoutEmpty, withoutKeys } from '../../tree/absor
 import { Draft } from '../../tree/draft.ts'
 import { mergeTrees } from '../../tree/merge.ts'
 import type { FileEntry, Key, Tree } from '../../tree/tree.ts'
-import { type Machine, touchFinder, type Workspace } from '../../workspace/index.ts'
+import { touchFinder, type WorkingCopy, type Workspace } from '../../workspace/index.ts'
 import type { Written } from './ingest.ts'
 import { learnOutside, lookOutside } from './outside.ts'
 
@@ -27,7 +27,7 @@ export interface Upper extends Root {
 }
 
 /** Returns the upper directories in which the scan found something, without the files that no checkpoint keeps. */
-export function uppersIn({ settings }: Workspace, machine: Machine, seen: Observation, head: Tree): Upper[] {
+export function uppersIn({ settings }: Workspace, machine: WorkingCopy, seen: Observation, head: Tree): Upper[] {
   const { unkept = [], unkeptIfEmpty = [] } = settings
   return machine.roots.flatMap((root, overlay) => {
     const scanResult = unkeptIfEmpty.reduce(
@@ -45,7 +45,7 @@ export function uppersIn({ settings }: Workspace, machine: Machine, seen: Observ
  */
 export async function withOriginals(
   workspace: Workspace,
-  machine: Machine,
+  machine: WorkingCopy,
   trees: Trees,
   uppers: Upper[],
 ): Promise<Trees> {
@@ -53,7 +53,7 @@ export async function withOriginals(
   if (live.length === 0) return trees
   const { store } = workspace
   const { base } = trees
-  const touchAt = touchFinder(machine.backlog.touches)
+  const touchAt = touchFinder(machine.captures.backlog.touches)
   const image = machine.guest?.vm.files.disk('image')
   const mounts = machine.roots.map(({ target }) => target)
   const look = (focus: Focus): Promise<Tree> =>
@@ -81,7 +81,7 @@ export function unreadIn(uppers: Upper[], head: Tree): Written[] {
 
 /** Gives the new head. `read` has the content of the files that `unreadIn` named. */
 export function absorbUppers(
-  machine: Machine,
+  machine: WorkingCopy,
   { base, after }: Trees,
   uppers: Upper[],
   read: Map<Key, FileEntry>,

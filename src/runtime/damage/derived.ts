@@ -9,7 +9,7 @@ import { completedAt, isIntact, isSharedWithHost, type LowerFile, touchedAt, unl
 import { compare, walk } from '../../tree/diff.ts'
 import { keyOf, pathOf, shownKey } from '../../tree/layout.ts'
 import { type Entry, type FileEntry, type Key, substance, type Tree } from '../../tree/tree.ts'
-import { type Machine, touchFinder, type Workspace } from '../../workspace/index.ts'
+import { touchFinder, type WorkingCopy, type Workspace } from '../../workspace/index.ts'
 import { type Marked, warnOfDamage } from './warnings.ts'
 import { type LowerFileFinder, lowerFileFinder } from './working-files.ts'
 
@@ -27,13 +27,19 @@ interface Written {
   after: FileEntry
 }
 
-const findings = new WeakMap<Machine, Findings>()
+const findings = new WeakMap<WorkingCopy, Findings>()
 
 /**
  * Marks as suspect the files that were written from damaged ones between `before` and `after`. Call for each
  * checkpoint, before it is committed. `isOver` says that no process is left which could write later.
  */
-export function traceDamage(workspace: Workspace, machine: Machine, before: Tree, after: Tree, isOver: boolean): void {
+export function traceDamage(
+  workspace: Workspace,
+  machine: WorkingCopy,
+  before: Tree,
+  after: Tree,
+  isOver: boolean,
+): void {
   const { layout, store } = workspace
   const written = writtenFiles(before, after)
   if (written.length === 0 && isOver) return
@@ -45,7 +51,7 @@ export function traceDamage(workspace: Workspace, machine: Machine, before: Tree
   findings.set(machine, found)
   const causeIn = inspector(workspace, found, new Set(written.map((file) => file.after.size)))
 
-  for (const { tag, table } of machine.backlog.effects) {
+  for (const { tag, table } of machine.captures.backlog.effects) {
     const used = rowsOf(table, 'ok').filter(({ op }) => op === 'read' || op === 'exec' || op === 'rename')
     const moved = new Set(used.flatMap(({ op, path }) => (op === 'rename' ? path : [])))
     for (const path of found.readers.has(tag) ? [] : new Set(used.map((row) => row.path))) {
@@ -59,7 +65,7 @@ export function traceDamage(workspace: Workspace, machine: Machine, before: Tree
     }
   }
 
-  const touchAt = touchFinder(machine.backlog.touches)
+  const touchAt = touchFinder(machine.captures.backlog.touches)
   const marked = new Map<Tag | undefined, Marked[]>()
   for (const { key, before: old, after: file } of written) {
     const writers = found.readers.size > 0 ? (touchAt(pathOf(layout, key))?.tags ?? [...found.readers.keys()]) : []

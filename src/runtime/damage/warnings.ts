@@ -4,7 +4,7 @@ import { abridge } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
 import type { Key } from '../../tree/tree.ts'
-import type { Machine, Running, Workspace } from '../../workspace/index.ts'
+import type { Running, WorkingCopy, Workspace } from '../../workspace/index.ts'
 import { discardCommand } from './lost-files.ts'
 
 /** A file that was marked as suspect, with the damaged file that it was made from. */
@@ -19,8 +19,8 @@ const warnings = new WeakMap<Running, Notice[]>()
  * Attaches a warning to the result of the command `tag`. The warning is also queued for the next verb, in case nobody
  * reads that result.
  */
-export function warnOfDamage(workspace: Workspace, machine: Machine, tag: Tag | undefined, files: Marked[]): void {
-  const run = tag === undefined ? undefined : machine.runs.get(tag)
+export function warnOfDamage(workspace: Workspace, machine: WorkingCopy, tag: Tag | undefined, files: Marked[]): void {
+  const run = tag === undefined ? undefined : machine.steps.runs.get(tag)
   // The writes of a shell, an agent or a background process go into steps that have no number yet.
   const wayBack =
     run?.ending && !run.hasParts && !run.isLongLived

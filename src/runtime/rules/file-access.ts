@@ -21,13 +21,13 @@ import { lookAt, readFiles } from '../../sources/index.ts'
 import { Draft } from '../../tree/draft.ts'
 import { isOutside, keyOf } from '../../tree/layout.ts'
 import { same } from '../../tree/tree.ts'
-import { type Locked, type Machine, type Questions, Transaction, type Workspace } from '../../workspace/index.ts'
+import { type Locked, type Questions, Transaction, type WorkingCopy, type Workspace } from '../../workspace/index.ts'
 import { captureChanges } from '../lifecycle.ts'
 import { commitAndCheckOut, whileHeld } from '../view/view.ts'
 
 export async function decideFile(
   workspace: Workspace,
-  machine: Machine,
+  machine: WorkingCopy,
   questions: Questions,
   access: FileAccess,
   signal: AbortSignal,
@@ -42,7 +42,7 @@ export async function decideFile(
     if (rules.some((rule) => rule === 'deny' || rule === 'hide' || (writes && rule === 'read-only'))) return 'deny'
     return rules.some((rule) => writes || rule === 'ask') ? 'ask' : 'allow'
   }
-  const hasAgent = machine.origins.get(tag)?.env.SSH_AUTH_SOCK && workspace.policy.sshAgent.rule !== 'deny'
+  const hasAgent = machine.steps.origins.get(tag)?.env.SSH_AUTH_SOCK && workspace.policy.sshAgent.rule !== 'deny'
   if (hasAgent && isKeyProbe(workspace, access)) return null
 
   const gate = gateAt(gatesOf(workspace), path)
@@ -65,9 +65,8 @@ export async function decideFile(
   if (writes || !workspace.project.isHosted) return { from: 'workspace' }
   if (machine.guest) {
     if (op !== 'read' || !isPlaceholder(workspace.state.head.at(key))) return { from: 'workspace' }
-    const [refusal, run] = [await lend(machine.guest, path), machine.runOf(tag)]
-    if (refusal && run)
-      run.troubles = (run.troubles ?? new Set()).add(`the guest did not get ${readable(path)}: ${refusal}`)
+    const [refusal, run] = [await lend(machine.guest, path), machine.steps.runOf(tag)]
+    if (refusal) run?.noteTrouble(`the guest did not get ${readable(path)}: ${refusal}`)
     return refusal ? null : { from: 'host' }
   }
   // The workspace may have written the file since the last capture.

@@ -6,10 +6,10 @@ import { type BytePath, readable } from '../../model/paths.ts'
 import type { Verdict } from '../../model/rules.ts'
 import type { FileAccess, Foreseen, Grant } from '../../protocol/supervisor.ts'
 import type { StoredRule } from '../../sources/index.ts'
-import type { Locked, Machine, Questions, Workspace } from '../../workspace/index.ts'
+import type { Locked, Questions, WorkingCopy, Workspace } from '../../workspace/index.ts'
 
 /** For each step, the folders that were refused to it, so that the user is not asked about them again. */
-const refused = new WeakMap<Machine, Map<number, Set<BytePath>>>()
+const refused = new WeakMap<WorkingCopy, Map<number, Set<BytePath>>>()
 
 /** Returns the home folder to ask about for this access, or undefined if a rule or another default decides it. */
 export function folderOf(workspace: Workspace, { path, to }: FileAccess | Foreseen): BytePath | undefined {
@@ -23,7 +23,7 @@ export function folderOf(workspace: Workspace, { path, to }: FileAccess | Forese
  */
 export async function decideFolder(
   workspace: Workspace,
-  machine: Machine,
+  machine: WorkingCopy,
   questions: Questions,
   { op, tag, exe, folder }: (FileAccess | Foreseen) & { folder: BytePath },
   signal: AbortSignal,
@@ -39,7 +39,7 @@ export async function decideFolder(
   const accessRequest = { step: tag, op: 'read' as const, paths: [folder], exe: readable(exe) }
   if (!(await questions.ask(workspace, { accessRequest, burst: folder, verdict, signal }))) {
     for (const step of bySteps.keys())
-      if (!machine.origins.has(step) && !machine.callers.has(step)) bySteps.delete(step)
+      if (!machine.steps.origins.has(step) && !machine.steps.callers.has(step)) bySteps.delete(step)
     if (!signal.aborted && questions.isAttended(workspace))
       bySteps.set(tag, (bySteps.get(tag) ?? new Set()).add(folder))
     return null

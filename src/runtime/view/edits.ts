@@ -6,13 +6,13 @@ import { withContents, withProgress } from '../../store/index.ts'
 import { editsBetween, type Planned } from '../../tree/edits.ts'
 import { pathOf, SNAPSHOT_ZONES } from '../../tree/layout.ts'
 import { namesIn, type Tree } from '../../tree/tree.ts'
-import { type Locked, type Machine, updateSettings, type Workspace } from '../../workspace/index.ts'
+import { type Locked, updateSettings, type WorkingCopy, type Workspace } from '../../workspace/index.ts'
 import { discardWorkingCopy } from '../teardown.ts'
 
 const BATCH = { edits: 500, bytes: 4 * MiB }
 
 /** Updates a guest that has just started from a disk which shows a tree other than the head. */
-export async function bringViewAlong(workspace: Locked, machine: Machine): Promise<void> {
+export async function bringViewAlong(workspace: Locked, machine: WorkingCopy): Promise<void> {
   const {
     store,
     state,
@@ -48,7 +48,7 @@ export function* viewEdits({ layout, settings }: Workspace, before: Tree, after:
 }
 
 /** Carries out edits in the merged view of a running workspace. */
-export async function sendEdits({ store }: Workspace, machine: Machine, plan: Planned[]): Promise<void> {
+export async function sendEdits({ store }: Workspace, machine: WorkingCopy, plan: Planned[]): Promise<void> {
   let edits: Edit[] = []
   let data: Buffer[] = []
   let bytes = 0

@@ -12,7 +12,7 @@ import { bothDirectories, compare } from '../../tree/diff.ts'
 import { Draft, graft } from '../../tree/draft.ts'
 import { OUTSIDE, pathOf } from '../../tree/layout.ts'
 import { directory, type Key, same, Tree } from '../../tree/tree.ts'
-import type { Machine, Workspace } from '../../workspace/index.ts'
+import type { WorkingCopy, Workspace } from '../../workspace/index.ts'
 
 export interface Uncovering {
   /** The paths at which the host has an entry that must show again. */
@@ -24,7 +24,7 @@ export interface Uncovering {
 /** Finds the highest paths outside the project at which the workspace is about to have no change of its own. */
 export function planUncovering(
   workspace: Workspace,
-  machine: Machine,
+  machine: WorkingCopy,
   showing: Tree,
   { base, head }: State,
 ): Uncovering {
@@ -49,7 +49,7 @@ export function planUncovering(
       gatesOf(workspace).some(
         (gate) => isRestricted(gate.rule) && (isWithin(gate.path, path) || isWithin(path, gate.path)),
       ) ||
-      (after?.type === 'dir' && machine.home?.entries.some((entry) => isWithin(entry.path, path)))
+      (after?.type === 'dir' && machine.inForce.home?.entries.some((entry) => isWithin(entry.path, path)))
     if (isGated) plan.isGated = true
     else plan.places.push(place)
     return false
@@ -64,7 +64,7 @@ export function planUncovering(
  */
 export async function uncover(
   workspace: Workspace,
-  machine: Machine,
+  machine: WorkingCopy,
   showing: Tree,
   places: Uncovering['places'],
   show: (before: Tree, after: Tree) => Promise<void>,

@@ -7,7 +7,7 @@ import type { ProcessRow } from '../../protocol/supervisor.ts'
 import { dataDirectoryAround } from '../../tree/data-directories.ts'
 import type { Planned } from '../../tree/edits.ts'
 import { keyOf, pathOf, shownPath } from '../../tree/layout.ts'
-import type { Machine, Workspace } from '../../workspace/index.ts'
+import type { WorkingCopy, Workspace } from '../../workspace/index.ts'
 
 /** A process, with those of its open files that are about to be replaced or deleted. */
 export interface Writer extends ProcessRow {
@@ -26,7 +26,7 @@ export class ServicesInTheWay extends Error {
   }
 }
 
-export async function findWriters(machine: Machine, plan: Planned[], workspace: Workspace): Promise<Writer[]> {
+export async function findWriters(machine: WorkingCopy, plan: Planned[], workspace: Workspace): Promise<Writer[]> {
   if (machine.idle) return []
   const replaced = new Set(
     plan.flatMap(({ op, path }) => (op === 'file' || op === 'place' || op === 'unlink' ? path : [])),
@@ -51,8 +51,8 @@ function dataDirectoriesAround({ layout, state }: Workspace, paths: BytePath[]):
 }
 
 /** The names of the services that these processes belong to. */
-export function servicesAmong({ services }: Machine, writers: Writer[]): string[] {
-  return [...services].flatMap(([name, { step }]) => (writers.some(({ tag }) => tag === step) ? name : []))
+export function servicesAmong({ services }: WorkingCopy, writers: Writer[]): string[] {
+  return [...services.started].flatMap(([name, { step }]) => (writers.some(({ tag }) => tag === step) ? name : []))
 }
 
 /** Warns about the processes that still use replaced files, with one notice for each step. */

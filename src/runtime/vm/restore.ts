@@ -10,7 +10,7 @@ import { VERSION } from '../../model/version.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { INSIDE } from '../../protocol/home.ts'
 import type { Tree } from '../../tree/tree.ts'
-import { type Caller, type Locked, type Machine, Transaction, type Workspace } from '../../workspace/index.ts'
+import { type Caller, type Locked, Transaction, type WorkingCopy, type Workspace } from '../../workspace/index.ts'
 import { thaw } from '../idle.ts'
 import { captureChanges, reconnect } from '../lifecycle.ts'
 import { settleClosed } from '../rules/enforce.ts'
@@ -33,7 +33,7 @@ export async function restoreVm(
     const machine = await reconnect(workspace)
     if (!machine) throw new Error('the virtual machine did not start')
     // No full scan is needed: the guest's tracer knows of every write since the last capture before the save.
-    machine.unsure = false
+    machine.captures.trustTracer()
     skipWhatItKnows(workspace, machine, saved.heritage)
     const notices = await renewSecrets(workspace, machine, caller, steps)
     const { movedFrom = workspace.layout.project } = saved.heritage.disk
@@ -104,17 +104,17 @@ async function inherit(workspace: Workspace, caller: Caller, saved: Saved, shows
  * Notes the gates and files that the saved supervisor already has, so that they are not sent again. Each call is slow
  * while an emulator has yet to translate the guest's code.
  */
-function skipWhatItKnows(workspace: Workspace, machine: Machine, { told }: VmSnapshotInfo): void {
+function skipWhatItKnows(workspace: Workspace, machine: WorkingCopy, { told }: VmSnapshotInfo): void {
   const own = gatesOf(workspace)
-  if (JSON.stringify(told.gates) === JSON.stringify(own)) machine.gates = own
+  if (JSON.stringify(told.gates) === JSON.stringify(own)) machine.inForce.noteGatesRaised(own)
   for (const name of told.by === VERSION ? told.provided : [])
-    if (name !== nameOf(INSIDE.about)) machine.provided.add(name)
+    if (name !== nameOf(INSIDE.about)) machine.noteProvided(name)
 }
 
 /** Binds the placeholders that the resumed processes still hold to this workspace's own secrets. */
 async function renewSecrets(
   workspace: Workspace,
-  machine: Machine,
+  machine: WorkingCopy,
   caller: Caller,
   steps: Map<Heir, number>,
 ): Promise<Notice[]> {
@@ -124,7 +124,7 @@ async function renewSecrets(
   const renewed = new Set<string>()
   for (const [{ placeholders, isRunning, session }, step] of steps) {
     const origin = { env, provider: session?.isOwners && session.provider, placeholders }
-    machine.origins.set(step, origin)
+    machine.steps.noteOrigin(step, origin)
     // A command that an agent started shares its parent's placeholders, so each is leased only once.
     const own = policy.secrets.filter(({ name }) => isRunning && placeholders[name] && !renewed.has(placeholders[name]))
     for (const placeholder of Object.values(placeholders)) renewed.add(placeholder)

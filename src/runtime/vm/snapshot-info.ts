@@ -3,11 +3,12 @@
 
 import type { DiskRecord, Guest, Needs } from '../../engines/index.ts'
 import type { Started } from '../../evidence/index.ts'
+import type { Gate } from '../../model/rules.ts'
 import { VERSION } from '../../model/version.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
 import { fetchedBy } from '../../review/index.ts'
 import type { Layout } from '../../tree/layout.ts'
-import type { Caller, Machine, SessionRecord, Settings, Workspace } from '../../workspace/index.ts'
+import type { Caller, SessionRecord, Settings, WorkingCopy, Workspace } from '../../workspace/index.ts'
 
 /** A step whose processes go on when the saved machine is resumed. */
 export interface Heir {
@@ -31,25 +32,27 @@ export interface VmSnapshotInfo extends Pick<Settings, 'unkept' | 'unkeptIfEmpty
   doomed: Tag[]
   lastTag: Tag
   /** What the supervisor had been sent, and by which version of pawl, so that it need not be sent to a copy again. */
-  told: { provided: string[]; gates: Machine['gates']; by: string }
+  told: { provided: string[]; gates: Gate[] | undefined; by: string }
 }
 
 export async function snapshotInfoOf(
   workspace: Workspace,
-  { machine, guest, disk }: { machine: Machine; guest: Guest; disk: DiskRecord },
+  { machine, guest, disk }: { machine: WorkingCopy; guest: Guest; disk: DiskRecord },
   caller: Caller,
 ): Promise<VmSnapshotInfo> {
   const { log, layout, settings } = workspace
   const processes = machine.idle ? [] : await machine.channel.call('processes', {})
-  const steps = [...new Set([...machine.runs.keys(), ...processes.map(({ tag }) => tag)])].sort((a, b) => a - b)
+  const steps = [...new Set([...machine.steps.runs.keys(), ...processes.map(({ tag }) => tag)])].sort((a, b) => a - b)
   const doomed = steps.filter((step) => log.ancestry(step).some((started) => mustEnd(workspace, started, caller)))
   const heirs = steps.flatMap((step): Heir[] => {
     const started = log.started(step)
     if (!started || doomed.includes(step)) return []
-    const { placeholders = {} } = machine.origins.get(step) ?? {}
+    const { placeholders = {} } = machine.steps.origins.get(step) ?? {}
     const session = started.agent ? settings.sessions?.[started.session ?? ''] : undefined
     const fetched = fetchedBy(workspace, step)
-    return [{ tag: guest.tags.of(step), started, isRunning: machine.runs.has(step), fetched, session, placeholders }]
+    return [
+      { tag: guest.tags.of(step), started, isRunning: machine.steps.runs.has(step), fetched, session, placeholders },
+    ]
   })
   const { world, purpose, mountRules, floor, movedFrom } = disk
   return {
@@ -59,7 +62,7 @@ export async function snapshotInfoOf(
     heirs,
     doomed: doomed.map((step) => guest.tags.of(step)),
     lastTag: guest.tags.last,
-    told: { provided: [...machine.provided], gates: machine.gates, by: VERSION },
+    told: { provided: [...machine.provided], gates: machine.inForce.gates, by: VERSION },
     unkept: settings.unkept,
     unkeptIfEmpty: settings.unkeptIfEmpty,
   }

@@ -7,7 +7,7 @@ import { KiB } from '../../model/units.ts'
 import { noteFetch } from '../../review/index.ts'
 import { captureChanges, endCalls, openCallsOf, tellSupervisor } from '../../runtime/index.ts'
 import { shownPath } from '../../tree/layout.ts'
-import { type Calling, type Locked, type Machine, Transaction } from '../../workspace/index.ts'
+import { type Calling, type Locked, Transaction, type WorkingCopy } from '../../workspace/index.ts'
 import type { Session } from '../records.ts'
 import type { ToolCall } from './events.ts'
 
@@ -17,7 +17,7 @@ const OUTPUT_KEPT = 256 * KiB
 
 export interface Scene {
   workspace: Locked
-  machine: Machine
+  machine: WorkingCopy
   session: Session
 }
 
@@ -43,7 +43,7 @@ export async function openCall(scene: Scene, call: ToolCall, by: string | undefi
   })
   transaction.commit({ durable: false })
   const { id, command, does } = call
-  machine.calls.set(tag, {
+  machine.steps.openCall({
     tag,
     run: session.step,
     id,
@@ -51,11 +51,7 @@ export async function openCall(scene: Scene, call: ToolCall, by: string | undefi
     command: command?.slice(0, SUBJECT_KEPT),
     does,
     paths,
-    denied: [],
   })
-  machine.callers.set(tag, session.step)
-  const origin = machine.origins.get(session.step)
-  if (origin) machine.origins.set(tag, origin)
   const { unstored } = await tellSupervisor(workspace, machine, session.step)
   // Capture earlier writes now, or they would share a checkpoint with the call and be lost when it is undone.
   if (unstored) await captureChanges(workspace)

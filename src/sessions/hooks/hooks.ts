@@ -52,7 +52,7 @@ export async function answerHook(
     const session = liveSessions(locked).find(({ id }) => id === caller.session)
     if (!machine || !session) return {}
     const scene = { workspace: locked, machine, session }
-    machine.onUse?.()
+    machine.noteUse()
     if (kind === 'Browse') return browse(scene, event.url ?? '')
     if (searched) noteFetch(locked, session.step, 'the results of a web search')
     joinConversation(scene, event.session_id)
@@ -157,7 +157,7 @@ async function closeRest(scene: Scene, by: string | undefined): Promise<void> {
 }
 
 function browse({ machine, session }: Scene, url: string): HookAnswer {
-  const client = machine.runs.get(session.step)?.client
+  const client = machine.steps.runs.get(session.step)?.client
   if (!session.profile || !PROFILES[session.profile].loginPage.test(url) || !client?.browse)
     throw new PawlError(
       'forbidden',
