@@ -22,9 +22,9 @@ export function isUngateable(path: BytePath): boolean {
   return path === '/' || path === '/run' || ['/proc', '/dev', INSIDE.directory].some((own) => isWithin(path, own))
 }
 
-export function resolvedFor({ project, id, layout, image }: Workspace): Resolved {
+export function resolvedFor({ project, id, layout, engine }: Workspace): Resolved {
   const resolved = project.resolver.resolve(id, layout, project.host)
-  return image ? forGuest(resolved, layout) : resolved
+  return engine.usesHostSystem ? resolved : forGuest(resolved, layout)
 }
 
 export function ruleFor(workspace: Workspace, path: BytePath): Placed | undefined {

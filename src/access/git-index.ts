@@ -20,7 +20,7 @@ export function withClosedMarked(workspace: Workspace, head: Tree): Tree {
   const [file, last, all] = [head.at(key), checked.get(workspace), gatesOf(workspace)]
   if (file?.type !== 'file' || (last?.content === file.content && last.gates === all)) return head
   // A guest lacks the `skip:` directories. Git would take their files for deleted, and commit that.
-  const absent = (workspace.image ? layout.skipped : []).map((path): Gate => ({ path, rule: 'hide' }))
+  const absent = (workspace.engine.usesHostSystem ? [] : layout.skipped).map((path): Gate => ({ path, rule: 'hide' }))
   const gates = [...absent, ...all.filter(({ path }) => isWithin(path, layout.project))]
   // Closed files are seldom tracked, and searching the index for their names is far quicker than parsing it. Index
   // version 4 compresses names, so it is always parsed.

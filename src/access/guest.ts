@@ -1,6 +1,6 @@
 // Adapts the rules for a virtual machine, which has none of the host's files and gets a closed one only when allowed.
 import { closeSync, fstatSync } from 'node:fs'
-import type { Guest } from '../engines/index.ts'
+import type { Instance } from '../engines/index.ts'
 import { Beneath } from '../linux/beneath.ts'
 import { openFile, readFully } from '../linux/editor.ts'
 import { tolerate } from '../model/errors.ts'
@@ -65,14 +65,14 @@ export function concealed(host: Tree, roots: Key[], isShut: (key: Key) => boolea
 }
 
 /** Sends the guest the host's file for a read that was approved. Returns the reason if it cannot. */
-export async function lend({ channel }: Guest, path: BytePath): Promise<string | undefined> {
+export async function lend(send: NonNullable<Instance['lend']>, path: BytePath): Promise<string | undefined> {
   const fd = tolerate(['EACCES'], () => Beneath.with('/', (host) => openFile(host, below(path, '/'))))
   if (fd === undefined) return 'it cannot be read on the host'
   try {
     const { size, mode } = fstatSync(fd)
     if (size > LENT_BYTES)
       return `it is larger than ${formatBytes(LENT_BYTES)}, so only \`pawl rule allow\` can bring it in`
-    await channel.call('lend', { path, mode: mode & 0o777, bytes: readFully(fd, Buffer.allocUnsafe(size), 0) })
+    await send({ path, mode: mode & 0o777, bytes: readFully(fd, Buffer.allocUnsafe(size), 0) })
     return undefined
   } finally {
     closeSync(fd)

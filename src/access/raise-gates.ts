@@ -16,13 +16,13 @@ export async function raiseGatesQuietly(workspace: Workspace, machine: WorkingCo
 }
 
 export async function raiseGates(workspace: Workspace, machine: WorkingCopy): Promise<Notice[]> {
-  const { settings, flag } = workspace
+  const { settings, flag, engine } = workspace
   const own = gatesOf(workspace)
   if (machine.inForce.gates === own) return machine.inForce.takeNotices()
   const home = settings.disk?.world.builtHome ? homeOf(workspace) : undefined
   const before = new Set(machine.inForce.gates?.map(({ path }) => path))
   const { behind } = await machine.channel.call('gate', {
-    gates: [...gatesForAbsent(workspace), ...(workspace.image ? own.map(unshare) : own)],
+    gates: [...gatesForAbsent(workspace), ...(engine.usesHostSystem ? own : own.map(unshare))],
     home: home?.entries,
   })
   machine.inForce.noteHomeBuilt(home)
@@ -39,7 +39,7 @@ export async function raiseGates(workspace: Workspace, machine: WorkingCopy): Pr
       message: `a \`hide\` or \`allow\` outside the project takes full effect once nothing runs in ${workspace.name}`,
       hint: stop,
     })
-  const unshared = own.filter(({ path, rule }) => rule === 'share' && workspace.image && !before.has(path))
+  const unshared = own.filter(({ path, rule }) => rule === 'share' && !engine.usesHostSystem && !before.has(path))
   if (unshared.length > 0) {
     const names = abridge(unshared.map(({ path }) => readable(shownPath(workspace.layout, path))))
     notices.push({ message: `a virtual machine shares nothing with the host, so \`share\` only allows ${names}` })

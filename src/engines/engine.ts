@@ -4,12 +4,15 @@ import type { EngineName, Preserved } from '../protocol/api.ts'
 import type { Channel, Handlers } from '../protocol/channel.ts'
 import type { HomeEntry } from '../protocol/home-directory.ts'
 import type { Resources } from '../protocol/live.ts'
-import type { SupervisorCalls, SupervisorEvents } from '../protocol/supervisor.ts'
+import type { SupervisorCalls, SupervisorEvents, Tag } from '../protocol/supervisor.ts'
 import type { Layer, Store } from '../store/index.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { Key, Tree } from '../tree/tree.ts'
+import type { UpperReader } from './native/disk.ts'
+import type { VmFiles } from './vm/files.ts'
 import type { Image } from './vm/images/catalog.ts'
-import type { Numbering } from './vm/numbering.ts'
+import type { Needs } from './vm/needs.ts'
+import type { Numbering, Tags } from './vm/numbering.ts'
 import type { MountOptions, World } from './world.ts'
 
 export const FILES_ONLY: Preserved = { files: true, processes: false, terminals: false, reboot: true }
@@ -79,7 +82,18 @@ export type SupervisorChannel = Pick<
   'call' | 'tell' | 'isOpen' | 'closed' | 'close'
 >
 
-/** A supervisor that the daemon is connected to. */
+/** The memory of a running instance, which can be saved and later resumed, also by another workspace. */
+export interface Memory {
+  /** What a host needs to resume it. */
+  readonly needs: Needs
+  readonly files: VmFiles
+  /** The tags by which the processes in it know their steps. */
+  readonly tags: Tags
+  /** Brings `files` up to date, and returns for how many milliseconds the processes were paused. */
+  save(goOn: boolean): Promise<number>
+}
+
+/** A supervisor that the daemon is connected to. An optional member is absent if the engine has no such ability. */
 export interface Instance {
   readonly channel: SupervisorChannel
   /** `pause` and `resume` are idempotent. Paused processes use no CPU, and files can still be read and edited. */
@@ -89,6 +103,24 @@ export interface Instance {
   limit(resources: Resources): Promise<string | undefined>
   /** Ends the supervisor, with every process and mount. The working files need to stay usable only with `keep`. */
   end(keep: boolean): Promise<void>
+  /** Why the instance stopped by itself, if that is known. */
+  readonly failure?: Error | undefined
+  readonly memory?: Memory
+  /** The disk image that lies beneath the overlays outside the project, in place of the host's files. */
+  readonly imageFile?: string
+  readonly isHibernated?: boolean
+  /** Saves the paused instance to disk, and frees its memory. */
+  hibernate?(): Promise<void>
+  /** Loads a hibernated instance again. Its processes stay paused. */
+  wake?(): Promise<void>
+  /** Sets the one listener that is called whenever the instance has woken. */
+  listenForWake?(listener: () => void): void
+  /** Maps a recorded tag to its step, where they can differ. Undefined if the processes came from saved memory. */
+  ownStepOf?(tag: Tag): number | undefined
+  /** Copies in a closed file of the host's for an approved read, where the supervisor cannot open it itself. */
+  lend?(file: { path: BytePath; mode: number; bytes: Buffer }): Promise<void>
+  /** Reads the overlays' upper directories without the supervisor's help. */
+  readUppers?(windowBytes: number): UpperReader
 }
 
 /** Completes the connection to a supervisor, given the handlers for its events. */
@@ -100,6 +132,25 @@ export interface Engine {
   readonly preserves: Record<'fork' | 'pause' | 'stop' | 'resize', Preserved>
   /** How long a supervisor may leave a call unanswered before a verb that must go through kills it. */
   readonly patienceMs: number
+  /** Commands run on the host's own system, with its programs and `skip:` directories, and not on an image. */
+  readonly usesHostSystem: boolean
+  /** The working files are plain files, which the daemon can read and which outlast a supervisor that was killed. */
+  readonly hasPlainFiles: boolean
+  /** The snapshot's layer is mounted as it is, so an edit of a hard-linked file on the host shows in the workspace. */
+  readonly mountsSnapshot: boolean
+  /** Stopped working files are worth keeping when the head moves, and are brought up to date when they start. */
+  readonly updatesOnStart: boolean
+  /** Its instances can hibernate, so their processes can outlast the daemon. */
+  readonly hibernates: boolean
+  /** Present if an instance keeps the size that it started with, so that a resize is a restart. */
+  readonly fixedSize?: {
+    /** The size that an instance gets for these limits. */
+    sizeFor(resources: Resources): Resources
+    /** Makes sure that an instance with these limits can start. */
+    prepare(context: EngineContext, resources: Resources): Promise<void>
+  }
+  /** Returns the numbering for a new supervisor, if the engine's tags can differ from step numbers. */
+  startNumbering?(context: EngineContext): Numbering
   describe(context: EngineContext, mountOptions: MountOptions): World
   /** Makes the working files afresh. The trees whose ids it returns are saved in the store. */
   build(context: EngineContext, blueprint: Blueprint): Promise<Pick<DiskRecord, 'layer' | 'floor' | 'shows'>>
@@ -116,3 +167,5 @@ export interface Engine {
   /** Frees the host's resources, such as control groups, that a supervisor used. Call it once that has ended. */
   release(context: EngineContext): Promise<void>
 }
+
+export type Engines = Readonly<Record<EngineName, Engine>>

@@ -1,21 +1,24 @@
 // The two ways to run a workspace: in namespaces of the host's kernel, or in a virtual machine.
+
+export { builtInEngines } from './built-in.ts'
 export { dropUnusedDeltas } from './deltas.ts'
 export {
   type Dial,
   type DiskRecord,
   type Engine,
   type EngineContext,
+  type Engines,
   FILES_ONLY,
   IN_MEMORY,
   type Instance,
+  type Memory,
   type SupervisorChannel,
   type Unstored,
   type UnstoredReason,
   WHOLE_MACHINE,
 } from './engine.ts'
-export { hasDisk, matchesRecord, UpperReader } from './native/disk.ts'
+export { hasDisk, matchesRecord, type UpperReader } from './native/disk.ts'
 export { doctor } from './native/doctor.ts'
-export { nativeEngine } from './native/engine.ts'
 export { killSupervisor } from './native/launch.ts'
 export { networkFiles } from './native/network-files.ts'
 export { isOpaqueDirectory, removeWhiteout, type UpperPath } from './native/whiteouts.ts'
@@ -23,9 +26,8 @@ export { lacksOverlay, realDirectory, writableDirectories } from './native/world
 export { describeAccelerator } from './vm/accelerator.ts'
 export { addingTo } from './vm/cache.ts'
 export { checkVmEngine } from './vm/doctor.ts'
-export { guestWorld, vmEngine } from './vm/engine.ts'
+export { guestWorld } from './vm/engine.ts'
 export { VmFiles } from './vm/files.ts'
-export { Guest } from './vm/guest.ts'
 export { findImage, hasImage, type Image, keepImage, listImages, removeImage, rootOf } from './vm/images/catalog.ts'
 export { buildImage, importImage, obtainImage, recoverImage, shortHash } from './vm/images/images.ts'
 export { lookInImage } from './vm/images/look.ts'

@@ -44,7 +44,7 @@ export async function* followOutput(
   const position = { offset: from }
   // A file operation's output is the file, which was read with its caller's rights, so others must not get it.
   const isFileStep = only(workspace.log.ofStep(tag), 'started')[0]?.kind === 'file'
-  const isAtHand = machine?.channel.isOpen && (machine.steps.runs.has(tag) || !machine.guest?.isHibernated)
+  const isAtHand = machine?.channel.isOpen && (machine.steps.runs.has(tag) || !machine.instance.isHibernated)
   const isComplete = isAtHand && !isFileStep && (yield* followLive(machine, tag, position, paces))
   const step = await waitForStep(workspace, String(tag), gone)
   if (!isComplete)

@@ -1,7 +1,6 @@
 // The verbs that pause, resume, stop and resize a workspace. Each reports what it preserved.
 
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
-import { recoverImage, sizeFor, templateFor } from '../engines/index.ts'
 import { toPawlError } from '../model/errors.ts'
 import type { Notice, Preserved } from '../protocol/api.ts'
 import type { Resources, Transition } from '../protocol/live.ts'
@@ -75,6 +74,7 @@ export async function resize(
   caller: Caller,
   wanted: { [name in keyof Resources]: number | null },
 ): Promise<Transition> {
+  const { fixedSize } = workspace.engine
   const { wasUp, obstacle, notices } = await workspace.withLock(async (locked) => {
     await captureChanges(locked)
     const previous = locked.settings.resources
@@ -84,11 +84,11 @@ export async function resize(
     const isUp = locked.machine !== undefined
     return {
       wasUp: isUp,
-      ...(await (locked.image ? resizeGuest(locked, caller, resources) : resizeGroups(locked, resources))),
+      ...(await (fixedSize ? resizeByRestart(locked, caller, resources) : resizeLive(locked, resources))),
     }
   })
-  if (wasUp && workspace.image) notices.push(...(await ensureReady(workspace, caller)))
-  const resources = workspace.image ? sizeFor(workspace.resources) : workspace.resources
+  if (wasUp && fixedSize) notices.push(...(await ensureReady(workspace, caller)))
+  const resources = fixedSize?.sizeFor(workspace.resources) ?? workspace.resources
   return {
     ...transition(workspace, wasUp ? 'resize' : 'stop', notices),
     resources: { ...resources, enforced: !obstacle },
@@ -100,7 +100,7 @@ interface Resized {
   notices: Notice[]
 }
 
-async function resizeGroups(workspace: Locked, resources: Resources): Promise<Resized> {
+async function resizeLive(workspace: Locked, resources: Resources): Promise<Resized> {
   const wasUp = workspace.machine !== undefined
   // Only a running supervisor can tell whether this host enforces the limits.
   const machine = workspace.machine ?? (await wake(workspace))
@@ -110,10 +110,10 @@ async function resizeGroups(workspace: Locked, resources: Resources): Promise<Re
   return { obstacle: machine.inForce.limits?.obstacle, notices: limitNotices(workspace, machine) }
 }
 
-/** Resizes a virtual machine. The present guest is stopped only after one of the new size has booted. */
-async function resizeGuest(workspace: Locked, caller: Caller, resources: Resources): Promise<Resized> {
-  const { image, policy } = workspace
-  if (image) await templateFor(await recoverImage(image), { ...policy.resources, ...resources })
+/** Stops the present instance, but only once it is certain that one of the new size can start. */
+async function resizeByRestart(workspace: Locked, caller: Caller, resources: Resources): Promise<Resized> {
+  const { engine, policy } = workspace
+  await engine.fixedSize?.prepare(workspace, { ...policy.resources, ...resources })
   await captureChanges(workspace, { full: true })
   const notices = await keepProcesses(workspace, caller, 'resize')
   await stop(workspace)

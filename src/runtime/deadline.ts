@@ -18,7 +18,7 @@ export async function superviseRun(
   let killed: Promise<unknown> | undefined
   const expire = async (): Promise<void> => {
     // A signal would wake the hibernated guest, and nothing would hibernate it again. So wait until it is in use.
-    while (machine.guest?.isHibernated && machine.channel.isOpen && !run.client)
+    while (machine.instance.isHibernated && machine.channel.isOpen && !run.client)
       await new Promise((resolve) => setTimeout(resolve, GRACE_MS).unref())
     run.noteCutOff('timeout')
     void machine.channel.tell('signal', { tag, signal: SIGTERM })

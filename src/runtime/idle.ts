@@ -14,8 +14,9 @@ const QUIET_MS = 20
 export async function thaw(workspace: Locked): Promise<void> {
   const { machine } = workspace
   if (machine && workspace.condition === 'paused') {
-    // A guest may wake from an older checkpoint or as a copy of another workspace, so resend its identity and gates.
-    if (machine.guest) await Promise.all([introduce(workspace, machine), raiseGatesQuietly(workspace, machine)])
+    // Saved memory may be from an older checkpoint or from another workspace, so resend the identity and the gates.
+    if (machine.instance.memory)
+      await Promise.all([introduce(workspace, machine), raiseGatesQuietly(workspace, machine)])
     await machine.instance.resume()
     machine.noteResume()
     workspace.emitStateChange()

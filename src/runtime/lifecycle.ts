@@ -101,10 +101,10 @@ export async function reconnect(workspace: Locked): Promise<WorkingCopy | undefi
   const { disk } = settings
   if (!disk) return undefined
   const isUsable = (): boolean => disk.condition !== 'torn' && engine.isWhole(workspace, disk)
-  let cause = lost?.guest?.vm.stream.errored
+  let cause = lost?.instance.failure
   const search = disk.condition === 'ahead' && isUsable() ? engine.find(workspace, disk) : undefined
   const dial = await search?.catch((error: Error) => {
-    if (!workspace.image) throw error
+    if (engine.hasPlainFiles) throw error
     cause = error
   })
   if (dial) return adopt(workspace, connect(workspace, dial, disk))
@@ -125,7 +125,7 @@ function connect(workspace: Workspace, dial: Dial, { world, floor }: DiskRecord)
 /** Starts a supervisor on the existing working files that `record` describes. */
 export async function boot(workspace: Locked, record: DiskRecord): Promise<WorkingCopy> {
   await endSupervisor(workspace)
-  const numbering = workspace.image && { inherited: [], after: workspace.log.lastStep, shift: 0 }
+  const numbering = workspace.engine.startNumbering?.(workspace)
   const disk = { ...record, numbering, movedFrom: undefined }
   const home = disk.world.builtHome ? homeOf(workspace) : undefined
   const machine = connect(workspace, await workspace.engine.start(workspace, disk, home?.entries), disk)
@@ -147,8 +147,8 @@ export async function boot(workspace: Locked, record: DiskRecord): Promise<Worki
  * when they do.
  */
 async function adopt(workspace: Locked, machine: WorkingCopy): Promise<WorkingCopy> {
-  const { guest } = machine
-  const wasHibernated = guest?.isHibernated === true
+  const { instance } = machine
+  const wasHibernated = instance.isHibernated === true
   const { version, frozen } = await machine.channel.call('hello', { version: SUPERVISOR_PROTOCOL })
   // A hibernated guest of another version is accepted, so that its workspace can still be inspected.
   if (version !== SUPERVISOR_PROTOCOL && !wasHibernated) {
@@ -161,9 +161,9 @@ async function adopt(workspace: Locked, machine: WorkingCopy): Promise<WorkingCo
   watchUse(workspace, machine, freeze)
   await bringViewAlong(workspace, machine)
   // The last daemon may have ended in the middle of a checkpoint, a fork or a pause.
-  if (guest && !wasHibernated) await thaw(workspace)
+  if (instance.memory && !wasHibernated) await thaw(workspace)
   const runs = await machine.channel.call('runs', {})
-  if (guest?.isHibernated && !workspace.settings.disk?.unstored)
+  if (instance.isHibernated && !workspace.settings.disk?.unstored)
     machine.captures.noteAdoption(
       workspace.settings.open.length === 0 && (await machine.channel.call('processes', {})).length === 0,
     )
@@ -190,7 +190,7 @@ async function adopt(workspace: Locked, machine: WorkingCopy): Promise<WorkingCo
 /** Pauses the workspace's processes and captures their changes. A virtual machine also hibernates. */
 export async function freeze(workspace: Locked): Promise<void> {
   const { machine } = workspace
-  if (!machine || (machine.guest?.isHibernated ?? machine.paused)) return
+  if (!machine || (machine.instance.isHibernated ?? machine.paused)) return
   // Set this first, so that a use which arrives meanwhile resumes the workspace.
   machine.notePause()
   try {
@@ -198,10 +198,10 @@ export async function freeze(workspace: Locked): Promise<void> {
     // Capture now, so that the files survive a reboot even if the processes do not.
     await captureChanges(workspace, { full: true })
     // An empty durable commit flushes the catalog, so that the guest's record survives a power cut too.
-    if (machine.guest) new Transaction(workspace).commit()
-    await machine.guest?.hibernate()
+    if (machine.instance.hibernate) new Transaction(workspace).commit()
+    await machine.instance.hibernate?.()
   } catch (error) {
-    if (machine.guest) await thaw(workspace)
+    if (machine.instance.hibernate) await thaw(workspace)
     throw error
   } finally {
     workspace.emitStateChange()

@@ -15,9 +15,9 @@ export async function applyLimits(
   return limitNotices(workspace, machine)
 }
 
-export function limitNotices({ flag }: Workspace, { inForce: { limits }, guest }: WorkingCopy): Notice[] {
+export function limitNotices({ flag, engine }: Workspace, { inForce: { limits } }: WorkingCopy): Notice[] {
   if (!limits?.obstacle) return []
-  const hint = guest
+  const hint = engine.fixedSize
     ? `start it again with \`pawl resize${flag}\`, which ends its processes`
     : 'run the daemon as a user service, with `pawl daemon install`, which has them delegated'
   return [{ message: `\`resources\` are not enforced: ${limits.obstacle}`, hint }]

@@ -29,7 +29,7 @@ export async function wake(workspace: Locked): Promise<WorkingCopy> {
     // The host has edited a linked file in place. A guest's disk can then no longer be made from the snapshot.
     await discardWorkingCopy(workspace)
     takePresentVersions(workspace)
-    return start(workspace, !workspace.image)
+    return start(workspace, workspace.engine.mountsSnapshot)
   }
 }
 

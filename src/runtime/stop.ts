@@ -20,7 +20,7 @@ export async function stop(workspace: Locked, force = false): Promise<void> {
     await halt(workspace)
   } catch (error) {
     // A hibernated guest that cannot be woken is safe to discard: all its files were stored before it hibernated.
-    if (!force && !workspace.machine?.guest?.isHibernated) throw error
+    if (!force && !workspace.machine?.instance.isHibernated) throw error
     await usingReserve(workspace.store.home, () => discardWorkingCopy(workspace))
   } finally {
     await workspace.secrets.endAll()
@@ -34,7 +34,7 @@ export async function stop(workspace: Locked, force = false): Promise<void> {
 export async function shutDown(workspace: Locked): Promise<Notice[]> {
   try {
     // What a native workspace cannot store now stays on disk, where its next start finds it.
-    await (workspace.image
+    await (workspace.engine.hibernates
       ? captureChanges(workspace).then(() => freeze(workspace))
       : stop(workspace).catch(() => undefined))
     await endSupervisor(workspace)

@@ -195,7 +195,7 @@ async function load(workspace: Workspace, moment: Moment, exportWriter: ExportWr
       .sort()
       .slice(0, MOST_LISTED)
       .map((key) => shown(layout, key))
-  const hasMemory = floors.size > 0 || workspace.machine?.guest !== undefined
+  const hasMemory = floors.size > 0 || workspace.machine?.instance.memory !== undefined
   return {
     workspace: info.name,
     project: info.project,

@@ -26,9 +26,9 @@ const hashes = new Map<string, Content>()
  * Returns `tree` as a command sees it at `keys`, with the host's in-place edits that show through the mounted snapshot.
  * Without such edits it returns the same object. The new contents are not stored, so the result is only for comparing.
  */
-export function withLinkedEdits({ store, settings, image }: Workspace, tree: Tree, keys: Iterable<Key>): Tree {
+export function withLinkedEdits({ store, settings, engine }: Workspace, tree: Tree, keys: Iterable<Key>): Tree {
   const exposed = [...keys].filter((key) => isExposed(key, tree))
-  const layer = exposed.length > 0 && !image && openLayer(store, settings.disk?.layer ?? settings.layer)
+  const layer = exposed.length > 0 && engine.mountsSnapshot && openLayer(store, settings.disk?.layer ?? settings.layer)
   if (!layer) return tree
   const draft = new Draft(tree)
   Beneath.with(store.path('layers', layer.id), (files) => {

@@ -1,3 +1,4 @@
+import { builtInEngines, type Engines } from '../engines/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { Mutex, SharedLock } from '../model/locks.ts'
 import type { Project } from '../sources/index.ts'
@@ -15,6 +16,7 @@ export type ExclusiveRegistry = { all(project?: Project): Locked[]; withFiles(pr
 /** Every workspace of one PAWL_HOME. */
 export class Registry implements WorkspaceDependencies {
   readonly store: Store
+  readonly engines: Engines
   /** Every verb holds this shared. Only a repair and the daemon's shutdown hold it exclusively. */
   readonly lock = new SharedLock()
   /** Held by garbage collection and by `fsck`, which would take a collection's work for damage. No verb waits for it. */
@@ -27,7 +29,13 @@ export class Registry implements WorkspaceDependencies {
   readonly projects: Projects
   private readonly workspaces = new Map<number, Workspace>()
 
-  constructor(store: Store, services: Services, summarize: WorkspaceDependencies['summarize']) {
+  constructor(
+    store: Store,
+    services: Services,
+    summarize: WorkspaceDependencies['summarize'],
+    engines: Engines = builtInEngines,
+  ) {
+    this.engines = engines
     this.summarize = summarize
     this.removed = new Removed(store)
     this.projects = new Projects(store, this.removed)

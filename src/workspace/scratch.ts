@@ -7,8 +7,8 @@ import { GIT, pathOf } from '../tree/layout.ts'
 import type { Key } from '../tree/tree.ts'
 import type { Workspace } from './workspace.ts'
 
-export function scratchIn({ layout, project, image, seesHost }: Workspace): (key: Key) => boolean {
-  const places = { project: layout.project, home: image ? GUEST_HOME : project.rulebook.places.home }
+export function scratchIn({ layout, project, engine, seesHost }: Workspace): (key: Key) => boolean {
+  const places = { project: layout.project, home: engine.usesHostSystem ? project.rulebook.places.home : GUEST_HOME }
   const chosen = seesHost ? [tmpdir(), process.env.XDG_CACHE_HOME ?? ''] : []
   const isScratch = scratchTest(places, chosen.filter((path) => path.startsWith('/')).map(toBytes))
   return (key) => !isWithin(key, GIT) && isScratch(pathOf(layout, key))

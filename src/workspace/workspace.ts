@@ -1,5 +1,5 @@
 import { Forwards, Secrets } from '../egress/index.ts'
-import { type Engine, type EngineContext, type Image, nativeEngine, vmEngine } from '../engines/index.ts'
+import type { Engine, EngineContext, Engines, Image } from '../engines/index.ts'
 import { type History, Log, Redactor } from '../evidence/index.ts'
 import { Positions, type State, type Tips } from '../graph/index.ts'
 import type { KnownAgent } from '../model/agents.ts'
@@ -57,6 +57,7 @@ export type Services = (workspace: Workspace, machine: WorkingCopy) => Superviso
 /** What every workspace of one PAWL_HOME needs from the registry. */
 export interface WorkspaceDependencies {
   store: Store
+  engines: Engines
   /** Runs a verb of this project. See `Registry.inProject`. */
   inProject<T>(project: Project, verb: () => Promise<T> | T): Promise<T>
   services: Services
@@ -139,7 +140,7 @@ export class Workspace implements History, EngineContext {
   }
 
   get engine(): Engine {
-    return this.settings.engine === 'vm' ? vmEngine : nativeEngine
+    return this.registry.engines[this.settings.engine ?? 'native'] ?? this.registry.engines.native
   }
 
   /** The image that a virtual machine boots from. Undefined for a native workspace. */
@@ -149,7 +150,7 @@ export class Workspace implements History, EngineContext {
 
   /** Whether the workspace sees the host's files outside the project. */
   get seesHost(): boolean {
-    return this.project.isHosted && !this.image
+    return this.project.isHosted && this.engine.usesHostSystem
   }
 
   get resources(): Resources {
@@ -166,7 +167,11 @@ export class Workspace implements History, EngineContext {
     const directory = readable(this.project.root)
     const project = this.project.isHosted ? directory : null
     const { id, name, createdAt } = this
-    const [engine, image, accelerator] = [this.engine.name, this.image?.name, this.machine?.guest?.vm.needs.accelerator]
+    const [engine, image, accelerator] = [
+      this.engine.name,
+      this.image?.name,
+      this.machine?.instance.memory?.needs.accelerator,
+    ]
     return {
       id,
       name,

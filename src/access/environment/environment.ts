@@ -61,8 +61,8 @@ export function leastEnvironment(workspace: Workspace): Record<string, string> {
 }
 
 /** Returns the environment of a workspace that inherits no variables from the host. */
-function ownEnvironment({ image, project }: Workspace): Record<string, string> {
-  if (!image) return BARE_ENVIRONMENT
+function ownEnvironment({ engine, project }: Workspace): Record<string, string> {
+  if (engine.usesHostSystem) return BARE_ENVIRONMENT
   return {
     ...GUEST_ENVIRONMENT,
     ...(!project.isHosted && { HOME: BARE_ENVIRONMENT.HOME, PATH: BARE_ENVIRONMENT.PATH }),
@@ -111,17 +111,17 @@ export function givenVariables(
   host: Env | undefined,
   request: Pick<RunRequest, 'env' | 'pass'>,
 ): GivenVariables {
-  const { policy, project, image } = workspace
+  const { policy, project, engine } = workspace
   const given = lentBy(workspace, host ?? request.env ?? hostEnvironment(workspace))
   const isMeant = ([variable]: [string, string]): boolean =>
     host !== undefined || OF_THE_TERMINAL.includes(variable) || request.pass?.includes(variable) === true
   const meant = Object.fromEntries(Object.entries(request.env ?? {}).filter(isMeant))
   if (!project.isHosted) return { given, meant, inherited: ownEnvironment(workspace), dropped: [] }
   const { env, dropped } = screenEnvironment(
-    { ...(!image && toolSettings(project.root)), ...definedOnly(given) },
+    { ...(engine.usesHostSystem && toolSettings(project.root)), ...definedOnly(given) },
     policy.pass,
   )
-  return { given, meant, inherited: image ? inGuest(env, toText(project.root)) : env, dropped }
+  return { given, meant, inherited: engine.usesHostSystem ? env : inGuest(env, toText(project.root)), dropped }
 }
 
 /** Builds the environment of a command from outside the workspace. One that an agent starts inherits a prepared one. */
@@ -133,16 +133,16 @@ export async function prepareEnvironment(
   cwd: BytePath,
   agent?: AgentKeys,
 ): Promise<CommandEnvironment> {
-  const { project, settings, seesHost } = workspace
+  const { project, settings, seesHost, engine } = workspace
   const { given, meant, ...screened } = givenVariables(workspace, caller.host, request)
   rememberEnvironment(workspace, given)
-  const { image } = workspace
   await Promise.all([
     ...['cli.cjs', 'ws.cjs'].map((file) => provideOwn(machine, file, 'dist')),
     machine.provide('node', () => `#!/bin/sh\n${execNode(workspace)} "$@"\n`),
     machine.provide('bin/pawl', () => `#!/bin/sh\n${execNode(workspace)} ${INSIDE.directory}/cli.cjs "$@"\n`),
     introduce(workspace, machine),
-    image && machine.provide(GIT_SETTINGS, () => gitSettings(project.hostDirectory, project.isHosted ? given : {})),
+    !engine.usesHostSystem &&
+      machine.provide(GIT_SETTINGS, () => gitSettings(project.hostDirectory, project.isHosted ? given : {})),
   ])
   const env: Record<string, string> = { ...screened.inherited, ...agent?.variables, ...settings.env, ...meant }
   const starter = caller.starter ?? { env, variables: { ...screened.inherited, ...settings.env, ...meant } }
@@ -183,7 +183,7 @@ function outOfRun(directory: string): string {
   return directory.startsWith(USERS_RUN) ? toText(realDirectory(toBytes(directory)) ?? toBytes(directory)) : directory
 }
 
-function execNode({ image }: Workspace): string {
+function execNode({ engine }: Workspace): string {
   const check = `command -v node > /dev/null || { echo 'pawl: inside a virtual machine it needs Node in the image' >&2; exit 127; }`
-  return image ? `${check}\nexec node` : `exec ${shellWord(process.execPath)}`
+  return engine.usesHostSystem ? `exec ${shellWord(process.execPath)}` : `${check}\nexec node`
 }

@@ -18,7 +18,7 @@ import type { Origin, WorkingCopy, Workspace } from '../../workspace/index.ts'
  * command gets the certificates even if it has no secret.
  */
 export async function issuePlaceholders(
-  { policy, project, image, secrets }: Workspace,
+  { policy, project, engine, secrets }: Workspace,
   machine: WorkingCopy,
   origin: Origin,
   env: Record<string, string>,
@@ -26,7 +26,7 @@ export async function issuePlaceholders(
   isIntercepted = false,
 ): Promise<{ lease?: Lease; replaced: string[] }> {
   const hasSecrets = isIntercepted || policy.secrets.length + given.length > 0
-  if (!hasSecrets && !image) return { replaced: [] }
+  if (!hasSecrets && engine.usesHostSystem) return { replaced: [] }
 
   // A guest's connections leave through the host's network, so it trusts the same certificates as the host.
   const bundle = `${[...trustedCertificates(origin.env), ...(hasSecrets ? [localAuthority().certificate] : [])].join('\n')}\n`

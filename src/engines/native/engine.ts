@@ -8,7 +8,7 @@ import { openLayer } from '../../store/index.ts'
 import { type Dial, type Engine, type EngineContext, FILES_ONLY, IN_MEMORY } from '../engine.ts'
 import { describeBareWorld } from './bare-world.ts'
 import { limitGroups, removeGroups } from './cgroups.ts'
-import { buildDisk, dropDisk, hasDisk, planMounts } from './disk.ts'
+import { buildDisk, dropDisk, hasDisk, planMounts, UpperReader } from './disk.ts'
 import { findSupervisor, killSupervisor, startSupervisor } from './launch.ts'
 import { describeWorld } from './world.ts'
 
@@ -16,6 +16,11 @@ export const nativeEngine: Engine = {
   name: 'native',
   preserves: { fork: FILES_ONLY, stop: FILES_ONLY, pause: IN_MEMORY, resize: IN_MEMORY },
   patienceMs: 3000,
+  usesHostSystem: true,
+  hasPlainFiles: true,
+  mountsSnapshot: true,
+  updatesOnStart: false,
+  hibernates: false,
   describe: ({ layout, store }, mountOptions) =>
     mountOptions.isHosted
       ? describeWorld(layout, toBytes(store.home), mountOptions)
@@ -50,6 +55,7 @@ function dial({ directory }: EngineContext, stream: Duplex): Dial {
       channel,
       pause: () => channel.call('freeze', { frozen: true }),
       resume: () => channel.call('freeze', { frozen: false }),
+      readUppers: (windowBytes) => new UpperReader(directory, windowBytes),
       async limit(resources) {
         const { files, obstacle } = limitGroups(directory, resources)
         if (files.length > 0) await channel.call('enclose', { files })

@@ -23,8 +23,9 @@ import {
 import type { Root, World } from '../world.ts'
 import { VmFiles } from './files.ts'
 import { attunement, Guest } from './guest.ts'
+import { recoverImage } from './images/images.ts'
 import { Tags } from './numbering.ts'
-import { DISK_BYTES } from './qemu/hardware.ts'
+import { DISK_BYTES, sizeFor } from './qemu/hardware.ts'
 import { Qemu } from './qemu/qemu.ts'
 import { guestPlan } from './snapshot-disk.ts'
 import { templateFor } from './template.ts'
@@ -38,6 +39,18 @@ export const vmEngine: Engine = {
   preserves: { fork: IN_MEMORY, pause: WHOLE_MACHINE, stop: FILES_ONLY, resize: FILES_ONLY },
   // An emulated supervisor can be busy for long, and the watchdog ends a guest that hangs.
   patienceMs: 60_000,
+  usesHostSystem: false,
+  hasPlainFiles: false,
+  mountsSnapshot: false,
+  updatesOnStart: true,
+  hibernates: true,
+  fixedSize: {
+    sizeFor,
+    async prepare({ image }, resources) {
+      if (image) await templateFor(await recoverImage(image), resources)
+    },
+  },
+  startNumbering: ({ log }) => ({ inherited: [], after: log.lastStep, shift: 0 }),
   describe: ({ layout }, { recordReads }) => guestWorld(layout, recordReads),
   async build({ store }, blueprint) {
     const floor = floorFor(blueprint)

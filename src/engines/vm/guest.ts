@@ -1,11 +1,12 @@
 // A supervisor in a virtual machine, as the daemon uses it.
 import { randomBytes } from 'node:crypto'
+import type { BytePath } from '../../model/paths.ts'
 import { count, formatBytes } from '../../model/units.ts'
 import type { Handlers } from '../../protocol/channel.ts'
 import type { Attunement } from '../../protocol/guest.ts'
 import type { Resources } from '../../protocol/live.ts'
-import type { SupervisorEvents } from '../../protocol/supervisor.ts'
-import type { Instance } from '../engine.ts'
+import type { SupervisorEvents, Tag } from '../../protocol/supervisor.ts'
+import type { Instance, Memory } from '../engine.ts'
 import { GuestChannel, type Looks, lookName } from './guest-channel.ts'
 import type { Tags } from './numbering.ts'
 import { sizeFor } from './qemu/hardware.ts'
@@ -20,13 +21,15 @@ export function attunement(): Attunement {
 
 export class Guest implements Instance {
   readonly channel: GuestChannel
-  readonly vm: Vm
-  readonly tags: Tags
+  readonly memory: Memory
+  private readonly vm: Vm
+  private readonly tags: Tags
   private isPurged = false
 
   constructor(vm: Vm, tags: Tags, handlers: Handlers<SupervisorEvents>) {
     this.vm = vm
     this.tags = tags
+    this.memory = { needs: vm.needs, files: vm.files, tags, save: (goOn) => this.save(goOn) }
     this.channel = new GuestChannel(vm, tags, handlers)
     const attune = (): unknown => this.isHibernated || this.channel.tell('attune', { ...attunement(), thaw: false })
     const timer = setInterval(attune, ATTUNE_MS).unref()
@@ -35,6 +38,30 @@ export class Guest implements Instance {
 
   get isHibernated(): boolean {
     return this.vm.looks !== undefined
+  }
+
+  get failure(): Error | undefined {
+    return this.vm.stream.errored ?? undefined
+  }
+
+  get imageFile(): string {
+    return this.vm.files.disk('image')
+  }
+
+  wake(): Promise<void> {
+    return this.vm.wake()
+  }
+
+  listenForWake(listener: () => void): void {
+    this.vm.onWake = listener
+  }
+
+  ownStepOf(tag: Tag): number | undefined {
+    return this.tags.ownStepOf(tag)
+  }
+
+  async lend(file: { path: BytePath; mode: number; bytes: Buffer }): Promise<void> {
+    await this.channel.call('lend', file)
   }
 
   async pause(): Promise<void> {
@@ -61,8 +88,7 @@ export class Guest implements Instance {
     await this.vm.hibernate(looks)
   }
 
-  /** Brings the saved files up to date, and returns for how many milliseconds the guest's processes were paused. */
-  async save(goOn: boolean): Promise<number> {
+  private async save(goOn: boolean): Promise<number> {
     let pausedMs = 0
     await this.vm.save(async (pause) => {
       const began = performance.now()

@@ -33,7 +33,8 @@ export function inputsOf(workspace: Workspace, steps: number[], before: Tree, af
     const key = keyOf(layout, path)
     const [old, now] = [before.at(key), after.at(key)]
     if (isOutside(key)) {
-      if (op !== 'list' && !now && !workspace.image && !NOT_THE_HOSTS.some((own) => isWithin(path, own))) host.add(path)
+      if (op !== 'list' && !now && workspace.engine.usesHostSystem && !NOT_THE_HOSTS.some((own) => isWithin(path, own)))
+        host.add(path)
     } else if (op === 'list') {
       if (old && now) listed.add(key)
     } else keys.add(key)

@@ -87,7 +87,7 @@ async function closeRecord(workspace: Locked, keep: Keeping): Promise<Notice[]> 
 async function storeLastWrites(workspace: Locked): Promise<void> {
   const machine = await reconnect(workspace)
   // A guest stored all its files before it hibernated.
-  if (machine?.guest?.isHibernated) await discardWorkingCopy(workspace)
+  if (machine?.instance.isHibernated) await discardWorkingCopy(workspace)
   else if (machine && !machine.idle) await killSteps(workspace, undefined)
   await captureChanges(workspace, { full: true })
 }

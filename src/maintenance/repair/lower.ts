@@ -32,7 +32,7 @@ export function layersInUse(store: Store, project: Project, workspaces: Workspac
 export function* deltaFiles(store: Store, workspaces: Workspace[]): Generator<LowerFile> {
   for (const workspace of workspaces) {
     const { disk } = workspace.settings
-    if (!disk || workspace.image || !workspace.engine.isWhole(workspace, disk)) continue
+    if (!disk || !workspace.engine.hasPlainFiles || !workspace.engine.isWhole(workspace, disk)) continue
     const floor = store.tree(disk.floor)
     const find = lowerFileFinder(workspace, floor)
     for (const [key] of readableEntries(floor, openLayer(store, disk.layer)?.tree ?? Tree.empty)) {

@@ -176,7 +176,7 @@ async function mendLowerFiles(registry: ExclusiveRegistry, files: LowerFile[]): 
   }
   // A mount goes on showing the old file after it was replaced in a lower directory, so idle workspaces are stopped.
   for (const workspace of areAllInPlace ? [] : registry.all())
-    if (workspace.machine?.idle && !workspace.image) await stop(workspace).catch(ignoreDamage)
+    if (workspace.machine?.idle && workspace.engine.hasPlainFiles) await stop(workspace).catch(ignoreDamage)
   return told
 }
 

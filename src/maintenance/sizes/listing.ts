@@ -50,12 +50,12 @@ async function storedSize({ id, store, log, settings }: Workspace): Promise<Coun
 }
 
 async function countPending(workspace: Workspace): Promise<number> {
-  const { store, image } = workspace
+  const { store, engine } = workspace
   const [base, head] = [workspace.state.base.id, workspace.state.head.id]
   const known = lastPending.get(workspace)
   if (known?.state === `${base} ${head}`) return known.count
   const count =
-    (await measure(store, (measurer, patience) => measurer.pending(base, head, Boolean(image), patience))) ?? 0
+    (await measure(store, (measurer, patience) => measurer.pending(base, head, !engine.usesHostSystem, patience))) ?? 0
   lastPending.set(workspace, { state: `${base} ${head}`, count })
   return count
 }

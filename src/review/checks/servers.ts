@@ -29,7 +29,7 @@ export function serversAsked(workspace: Workspace, tables: EffectTable[]): Serve
   for (const { tag, pid } of waiting) {
     if (seen.has(`${tag} ${pid}`)) continue
     seen.add(`${tag} ${pid}`)
-    const step = machine?.guest ? machine.guest.tags.ownStepOf(tag) : tag
+    const step = machine?.instance.ownStepOf ? machine.instance.ownStepOf(tag) : tag
     const events = step ? log.family(step, new Map()) : []
     const observed = only(events, 'observed')
     found.isPartial ||= !step || policy.record !== 'all' || observed.some(({ dropped }) => dropped)

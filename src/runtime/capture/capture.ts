@@ -43,7 +43,7 @@ export async function capture(workspace: Locked, machine: WorkingCopy, options: 
   const full = hadUnstored || machine.captures.needsFullScan(options.full === true)
   const finished = [...machine.steps.runs].filter(([, run]) => run.ending)
   // A hibernated guest has nothing new, because it gets a full capture before it hibernates.
-  if (((machine.idle && !full) || machine.guest?.isHibernated) && finished.length === 0) return
+  if (((machine.idle && !full) || machine.instance.isHibernated) && finished.length === 0) return
 
   machine.captures.begin(options.hold === true)
   const [{ seen, trees, unstored, room }, ...outputs] = await Promise.all([
@@ -108,7 +108,7 @@ export async function capture(workspace: Locked, machine: WorkingCopy, options: 
 /** Lets the processes continue that a capture with `hold` has kept waiting. */
 export async function release(machine: WorkingCopy | undefined): Promise<void> {
   if (!machine?.captures.endHold()) return
-  if (!machine.guest?.isHibernated) await machine.channel.tell('release', {})
+  if (!machine.instance.isHibernated) await machine.channel.tell('release', {})
 }
 
 /**

@@ -1,11 +1,11 @@
 // Brings the files that a workspace wrote into the store.
 
-import { type UnstoredReason, UpperReader } from '../../engines/index.ts'
+import type { UnstoredReason, UpperReader } from '../../engines/index.ts'
 import { freeBytes } from '../../linux/space.ts'
 import { errnoOf } from '../../model/errors.ts'
 import { STORED_FILE_BYTES } from '../../model/limits.ts'
 import { isUntouched } from '../../model/metadata.ts'
-import { type BytePath, below } from '../../model/paths.ts'
+import { below } from '../../model/paths.ts'
 import { MiB } from '../../model/units.ts'
 import type { FileRange } from '../../protocol/supervisor.ts'
 import {
@@ -54,7 +54,7 @@ export async function ingest(workspace: Workspace, machine: WorkingCopy, written
 
 /** Stores each file that can be stored, until `mustStop` says so. When `room` is short, the smallest come first. */
 export async function ingestWithin(
-  { store, directory }: Workspace,
+  { store }: Workspace,
   machine: WorkingCopy,
   written: Written[],
   room: Room,
@@ -72,7 +72,7 @@ export async function ingestWithin(
   if (room.isShort) files.sort((a, b) => mostNeeded(a.metadata) - mostNeeded(b.metadata))
 
   const storeAll = async (advance: Advance): Promise<void> => {
-    const reader = new Reader(machine, directory, advance)
+    const reader = new Reader(machine, advance)
     try {
       for (const file of files) {
         const { key, metadata, known } = file
@@ -132,9 +132,9 @@ class Reader {
   private readonly direct: UpperReader | undefined
   private readonly advance: Advance
 
-  constructor(machine: WorkingCopy, directory: BytePath, advance: Advance) {
+  constructor(machine: WorkingCopy, advance: Advance) {
     this.machine = machine
-    this.direct = machine.guest ? undefined : new UpperReader(directory, WINDOW_BYTES)
+    this.direct = machine.instance.readUppers?.(WINDOW_BYTES)
     this.advance = advance
   }
 

@@ -54,7 +54,7 @@ export async function withOriginals(
   const { store } = workspace
   const { base } = trees
   const touchAt = touchFinder(machine.captures.backlog.touches)
-  const image = machine.guest?.vm.files.disk('image')
+  const image = machine.instance.imageFile
   const mounts = machine.roots.map(({ target }) => target)
   const look = (focus: Focus): Promise<Tree> =>
     image

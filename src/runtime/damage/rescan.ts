@@ -25,7 +25,7 @@ export function isWalkable(store: Store, id: string): boolean {
 export async function rescan(workspace: Locked): Promise<boolean> {
   const { store, state, settings, engine } = workspace
   const { disk } = settings
-  if (!disk || workspace.image || disk.condition === 'torn' || !engine.isWhole(workspace, disk)) return false
+  if (!disk || !engine.hasPlainFiles || disk.condition === 'torn' || !engine.isWhole(workspace, disk)) return false
   if ([state.base, state.head].every(({ id }) => isWalkable(store, id)) || !isWalkable(store, disk.floor)) return false
   const base = lastWholeBase(workspace)
   if (!base) return false

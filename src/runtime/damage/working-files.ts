@@ -77,8 +77,8 @@ export async function salvageReplaced(workspace: Workspace, showing: Tree, plan:
 }
 
 /** Whether the workspace has working files that the daemon can read directly. It cannot read a guest's disk. */
-function hasPlainFiles({ settings, image, directory }: Workspace): boolean {
-  return settings.disk !== undefined && !image && hasDisk(directory)
+function hasPlainFiles({ settings, engine, directory }: Workspace): boolean {
+  return settings.disk !== undefined && engine.hasPlainFiles && hasDisk(directory)
 }
 
 async function storeAgain(workspace: Workspace, damaged: KeyedFile[]): Promise<void> {

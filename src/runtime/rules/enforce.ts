@@ -28,20 +28,20 @@ import { commitAndCheckOut, whileHeld } from '../view/view.ts'
  * into both the base and the head, and none is logged.
  */
 export async function settleClosed(workspace: Locked): Promise<void> {
-  const { project, layout } = workspace
+  const { project, layout, engine } = workspace
   const usesHost = resolvedFor(workspace).rules.some(({ pattern }) => pattern.rest.includes(ANY_DEPTH))
   if (
     !usesHost &&
     (project.rulebook.findings.secrets || !project.isHosted || layout.zones.length === 0) &&
     !workspace.settings.indexMarked &&
-    !(workspace.image && layout.skipped.length > 0) &&
+    (engine.usesHostSystem || layout.skipped.length === 0) &&
     Object.keys({ ...workspace.settings.closed, ...closedRoots(workspace) }).length === 0
   )
     return
   const onHost = await project.refresh()
   if (!sameLayout(project.layout, layout)) return
   const isShut = (key: Key): boolean => isClosed(gateAt(gatesOf(workspace), pathOf(layout, key))?.rule)
-  const host = workspace.image ? concealed(onHost, Object.keys(closedRoots(workspace)), isShut) : onHost
+  const host = engine.usesHostSystem ? onHost : concealed(onHost, Object.keys(closedRoots(workspace)), isShut)
   const isSettled = (): boolean =>
     JSON.stringify(workspace.settings.closed ?? {}) === JSON.stringify(closedRoots(workspace))
   const { head } = workspace.state

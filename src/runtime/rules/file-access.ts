@@ -63,9 +63,10 @@ export async function decideFile(
   if (op === 'write' && isPlaceholder(workspace.state.head.at(key)))
     await workspace.withLock((locked) => bringIn(locked, path))
   if (writes || !workspace.project.isHosted) return { from: 'workspace' }
-  if (machine.guest) {
+  const send = machine.instance.lend?.bind(machine.instance)
+  if (send) {
     if (op !== 'read' || !isPlaceholder(workspace.state.head.at(key))) return { from: 'workspace' }
-    const [refusal, run] = [await lend(machine.guest, path), machine.steps.runOf(tag)]
+    const [refusal, run] = [await lend(send, path), machine.steps.runOf(tag)]
     if (refusal) run?.noteTrouble(`the guest did not get ${readable(path)}: ${refusal}`)
     return refusal ? null : { from: 'host' }
   }

@@ -96,13 +96,12 @@ async function commitAndShow(
   checkNoneReplaced(workspace, replacedKeys(workspace, plan))
   // On a full disk this verb may be what frees space, so a failure to salvage must not block it.
   await salvageReplaced(workspace, showing, plan).catch(console.error)
-  // A stopped guest's disk is worth keeping, and is brought up to date when it starts.
-  if (!machine && workspace.image && (!settings.disk.shows || showing === before.head)) {
+  if (!machine && workspace.engine.updatesOnStart && (!settings.disk.shows || showing === before.head)) {
     transaction.settings.disk = { ...settings.disk, shows: settings.disk.shows ?? store.saveTree(showing) }
     await commit()
     return []
   }
-  await machine?.guest?.vm.wake()
+  await machine?.instance.wake?.()
   const writers = machine ? await findWriters(machine, plan, workspace) : []
   const inTheWay = machine && repeatable.has(workspace) ? servicesAmong(machine, writers) : []
   if (inTheWay.length > 0) throw new ServicesInTheWay(inTheWay)

@@ -30,11 +30,11 @@ export async function saveNow(workspace: Locked, caller: Caller): Promise<Saved 
     machine,
     settings: { disk },
   } = workspace
-  const guest = machine?.guest
-  if (!machine || !guest || !disk) return undefined
-  const heritage = await snapshotInfoOf(workspace, { machine, guest, disk }, caller)
-  const pausedMs = await guest.save(!machine.paused)
-  return { heritage, directory: guest.vm.files.saved, images: guest.vm.files, pausedMs }
+  const memory = machine?.instance.memory
+  if (!machine || !memory || !disk) return undefined
+  const heritage = await snapshotInfoOf(workspace, { machine, memory, disk }, caller)
+  const pausedMs = await memory.save(!machine.paused)
+  return { heritage, directory: memory.files.saved, images: memory.files, pausedMs }
 }
 
 /**

@@ -1,7 +1,7 @@
 // Records what ran in a virtual machine when it was saved. A workspace that resumes the machine logs new steps for
 // those processes.
 
-import type { DiskRecord, Guest, Needs } from '../../engines/index.ts'
+import type { DiskRecord, Memory, Needs } from '../../engines/index.ts'
 import type { Started } from '../../evidence/index.ts'
 import type { Gate } from '../../model/rules.ts'
 import { VERSION } from '../../model/version.ts'
@@ -37,7 +37,7 @@ export interface VmSnapshotInfo extends Pick<Settings, 'unkept' | 'unkeptIfEmpty
 
 export async function snapshotInfoOf(
   workspace: Workspace,
-  { machine, guest, disk }: { machine: WorkingCopy; guest: Guest; disk: DiskRecord },
+  { machine, memory, disk }: { machine: WorkingCopy; memory: Memory; disk: DiskRecord },
   caller: Caller,
 ): Promise<VmSnapshotInfo> {
   const { log, layout, settings } = workspace
@@ -51,17 +51,17 @@ export async function snapshotInfoOf(
     const session = started.agent ? settings.sessions?.[started.session ?? ''] : undefined
     const fetched = fetchedBy(workspace, step)
     return [
-      { tag: guest.tags.of(step), started, isRunning: machine.steps.runs.has(step), fetched, session, placeholders },
+      { tag: memory.tags.of(step), started, isRunning: machine.steps.runs.has(step), fetched, session, placeholders },
     ]
   })
   const { world, purpose, mountRules, floor, movedFrom } = disk
   return {
-    needs: guest.vm.needs,
+    needs: memory.needs,
     layout,
     disk: { world, purpose, mountRules, floor, movedFrom },
     heirs,
-    doomed: doomed.map((step) => guest.tags.of(step)),
-    lastTag: guest.tags.last,
+    doomed: doomed.map((step) => memory.tags.of(step)),
+    lastTag: memory.tags.last,
     told: { provided: [...machine.provided], gates: machine.inForce.gates, by: VERSION },
     unkept: settings.unkept,
     unkeptIfEmpty: settings.unkeptIfEmpty,

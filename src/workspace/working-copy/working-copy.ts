@@ -1,5 +1,5 @@
 import type { Duplex } from 'node:stream'
-import { type Dial, Guest, type Instance, type Root, type SupervisorChannel } from '../../engines/index.ts'
+import type { Dial, Instance, Root, SupervisorChannel } from '../../engines/index.ts'
 import type { Handlers } from '../../protocol/channel.ts'
 import type { SupervisorEvents, Tag } from '../../protocol/supervisor.ts'
 import { Tunnels } from '../../protocol/tunnels.ts'
@@ -16,8 +16,6 @@ export type SupervisorRequests = Pick<Handlers<SupervisorEvents>, 'ask' | 'withd
 export class WorkingCopy {
   readonly instance: Instance
   readonly channel: SupervisorChannel
-  /** The same as `instance`, for a virtual machine. */
-  readonly guest: Guest | undefined
   readonly roots: Root[]
   /** The tree in the lower layers of the snapshot's overlays, which shows wherever no command has written. */
   readonly floor: Tree
@@ -43,8 +41,7 @@ export class WorkingCopy {
       ...requests(this),
     })
     this.channel = this.instance.channel
-    this.guest = this.instance instanceof Guest ? this.instance : undefined
-    if (this.guest) this.guest.vm.onWake = () => this.noteUse()
+    this.instance.listenForWake?.(() => this.noteUse())
     this.tunnels.use(this.channel)
   }
 

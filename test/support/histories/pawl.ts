@@ -3,6 +3,7 @@
 import { execSync } from 'node:child_process'
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { dirname, join, relative } from 'node:path'
+import { builtInEngines } from '../../../src/engines/index.ts'
 import { apply } from '../../../src/history/apply/apply.ts'
 import { createWorkspace, fork } from '../../../src/history/create.ts'
 import { merge } from '../../../src/history/merge.ts'
@@ -29,7 +30,7 @@ export class InProcess {
     this.writeHost(files)
     if (isRepository) execSync('git init -q --template=; mkdir .git/hooks; git add .', { cwd: this.project })
     this.store = new Store(join(root, 'data'))
-    this.registry = new Registry(this.store)
+    this.registry = new Registry(this.store, undefined, undefined, builtInEngines)
   }
 
   readHost() {
