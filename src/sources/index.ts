@@ -1,7 +1,8 @@
 // A project on the host: its snapshot, its rules, and the journal through which its files are written.
+
+export { BARE_ENVIRONMENT, BARE_LAYOUT, bareTree, NO_PROJECT, needsProject } from './empty.ts'
 export { discoverLayout, findProject, identityOf } from './locate.ts'
 export { type LoginFile, readLoginFile, withLogins } from './login-files.ts'
-export { BARE_ENVIRONMENT, BARE_LAYOUT, bareTree, NO_PROJECT, needsProject } from './no-project.ts'
 export { originsOf } from './origins.ts'
 export { Project, type ProjectRow } from './project.ts'
 export { lookAt, readFiles } from './reading.ts'

@@ -24,14 +24,14 @@ import { NO_CONTENT } from '../tree/content.ts'
 import { isInGit } from '../tree/git/directory.ts'
 import { type Layout, PROJECT, pathOf, sameLayout, shownKey } from '../tree/layout.ts'
 import { type FileEntry, type Key, Tree } from '../tree/tree.ts'
+import { bareTree } from './empty.ts'
+import { SecretFinder } from './local/secret-finder.ts'
+import { Watcher } from './local/watcher.ts'
 import { discoverLayout, identityOf } from './locate.ts'
 import { hasPlaceholders, type LoginFile, loginKindOf, readLoginFile, withLoginFiles } from './login-files.ts'
-import { bareTree } from './no-project.ts'
 import { lookAt, readFiles } from './reading.ts'
 import { Resolver } from './rules/resolver.ts'
 import { Rulebook } from './rules/rulebook.ts'
-import { SecretFinder } from './secret-finder.ts'
-import { Watcher } from './watcher.ts'
 
 export interface ProjectRow {
   id: number

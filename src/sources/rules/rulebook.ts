@@ -15,7 +15,7 @@ import { DEFAULT_POLICY, POLICY_FILE, type Policy, parsePolicy, type Setting } f
 import type { RuleInfo } from '../../protocol/api.ts'
 import type { Catalog } from '../../store/index.ts'
 import { sha256 } from '../../tree/content.ts'
-import { EMPTY_HOME, NO_PROJECT } from '../no-project.ts'
+import { EMPTY_HOME, NO_PROJECT } from '../empty.ts'
 import { readPolicy } from './policy-file.ts'
 
 export interface StoredRule extends RuleInfo {

@@ -1,9 +1,9 @@
-import { Inotify } from '../linux/inotify.ts'
-import { isRemote, readMounts } from '../linux/mounts/table.ts'
-import { errnoOf, tolerate } from '../model/errors.ts'
-import { type BytePath, child, innermost, isWithin } from '../model/paths.ts'
-import { Focus } from '../model/scan-result.ts'
-import type { Key } from '../tree/tree.ts'
+import { Inotify } from '../../linux/inotify.ts'
+import { isRemote, readMounts } from '../../linux/mounts/table.ts'
+import { errnoOf, tolerate } from '../../model/errors.ts'
+import { type BytePath, child, innermost, isWithin } from '../../model/paths.ts'
+import { Focus } from '../../model/scan-result.ts'
+import type { Key } from '../../tree/tree.ts'
 
 /** Uses inotify to track which parts of a project may have changed on the host. When in doubt, it reports all of it. */
 export class Watcher {
