@@ -57,7 +57,7 @@ export function explainPath(
   )
   const real = (): BytePath =>
     tolerate([...VANISHED, 'EACCES'], () => realpathSync.native(native(prefix), 'latin1')) ?? withRealParents(prefix)
-  const path = followsLinks && project.isHosted ? real() : prefix
+  const path = followsLinks && project.source.hostAccess ? real() : prefix
   const target = subjectOf(rulebook.places, path)
   if (isWithin(path, toBytes(project.home)))
     return { kind: 'path', target, subject: 'PAWL_HOME', rule: 'hide', source: 'always' }

@@ -58,7 +58,8 @@ export function storeOutput(
  * closed files, because redacting a value would confirm a command's guess of it.
  */
 export function redactorOf(workspace: Workspace): Redactor {
-  if (workspace.project.isHosted) for (const path of openedCredentials(workspace)) learnFile(workspace.redactor, path)
+  if (workspace.project.source.hostAccess)
+    for (const path of openedCredentials(workspace)) learnFile(workspace.redactor, path)
   return workspace.redactor
 }
 

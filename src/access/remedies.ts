@@ -24,7 +24,7 @@ export function withRemedies(workspace: Workspace, effects: Effect[], cwd: strin
     // A workspace's own rule would win over one for the project, so if it has any, the remedy names the workspace.
     const hasOwnRules = workspace.project.rulebook.rules.some((rule) => rule.workspace === workspace.id && !rule.lent)
     const flag = optionsFor({
-      project: workspace.project.isHosted ? undefined : null,
+      project: workspace.project.source.directory ? undefined : null,
       workspace: hasOwnRules ? workspace.name : undefined,
     })
     return { ...effect, remedy: known.get(id)?.replace(/^\S+/, `pawl rule $&${flag}`) }

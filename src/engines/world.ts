@@ -25,8 +25,8 @@ export interface World {
 
 /** What the policy asks of the mounts. */
 export interface MountOptions {
-  /** False for a workspace with no project. */
-  isHosted: boolean
+  /** Whether the user's files on the host may be shown, and not only the system's. */
+  showsHost: boolean
   recordReads: boolean
   hidden: BytePath[]
   /** The home directory. With `isOpen`, all of it is shown except what is `hidden`. */

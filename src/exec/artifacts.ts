@@ -18,7 +18,6 @@ import type { Env } from '../model/programs.ts'
 import { isS3, parseS3 } from '../model/s3.ts'
 import { formatBytes } from '../model/units.ts'
 import type { Artifact } from '../protocol/record.ts'
-import { NO_PROJECT } from '../sources/index.ts'
 import { type Store, withProgress } from '../store/index.ts'
 import { keyOf, shownPath } from '../tree/layout.ts'
 import { type Key, same } from '../tree/tree.ts'
@@ -32,8 +31,7 @@ export function artifactStore({ project, workspace }: Scope, env: Env, signal: A
   project.rulebook.reload()
   project.rulebook.checkTrusted()
   const place = (workspace ?? project).policy.artifacts
-  if (place === undefined)
-    return new DirectoryBlobStore(usualPlace(project.home, project.isHosted ? project.root : NO_PROJECT))
+  if (place === undefined) return new DirectoryBlobStore(usualPlace(project.home, project.source.key))
   if (isS3(place)) {
     const { bucket, key } = parseS3(place)
     return s3Shelf(bucket, key.replace(/[^/]$/, '$&/'), env, signal)

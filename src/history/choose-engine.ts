@@ -23,10 +23,11 @@ export async function chooseEngine(
     project.reload()
     const overlay = given.policy && JSON.stringify(given.policy, undefined, 1)
     if (overlay) project.rulebook.checkOverlay(overlay, undefined, given.mayLoosen === true)
-    const usual = given.needsVm && !project.isHosted ? { ...project.policy, engine: 'vm' as const } : project.policy
+    const hasHostAccess = project.source.hostAccess !== undefined
+    const usual = given.needsVm && !hasHostAccess ? { ...project.policy, engine: 'vm' as const } : project.policy
     const own = overlay ? parsePolicy(overlay, usual) : usual
     const engine = given.engine ?? (given.image === undefined ? own.engine : 'vm')
-    checkEngine(given, project.isHosted, engine)
+    checkEngine(given, hasHostAccess, engine)
     if (engine === 'vm') checkFit(project)
     return { ...own, engine }
   })
@@ -45,8 +46,8 @@ export async function chooseEngine(
  * Refuses the native engine for a workspace with no project if the server makes only virtual machines. Call wherever a
  * workspace is made: in a create, a fork, an import, or the undo of a removal.
  */
-export function checkEngine({ needsVm }: Pick<Caller, 'needsVm'>, hasProject: boolean, engine: EngineName): void {
-  if (!needsVm || hasProject || engine === 'vm') return
+export function checkEngine({ needsVm }: Pick<Caller, 'needsVm'>, hasHostAccess: boolean, engine: EngineName): void {
+  if (!needsVm || hasHostAccess || engine === 'vm') return
   throw new PawlError(
     'forbidden',
     "this server makes only virtual machines, and this workspace would share the host's kernel",

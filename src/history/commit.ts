@@ -1,8 +1,8 @@
 import { sparingClosed } from '../access/index.ts'
 import { shown } from '../evidence/index.ts'
-import { type Git, gitIn, linesOf, makeCommit, transferObjects } from '../git/index.ts'
+import { type Git, linesOf, makeCommit, transferObjects } from '../git/index.ts'
 import { PawlError } from '../model/errors.ts'
-import { toBytes, toText } from '../model/paths.ts'
+import { toBytes } from '../model/paths.ts'
 import { count } from '../model/units.ts'
 import type { Committed } from '../protocol/api.ts'
 import {
@@ -45,7 +45,8 @@ export interface CommitOptions extends Conditions {
 
 /** Commits to a branch of the real repository, and leaves its work tree, index and HEAD alone. */
 export async function commit(workspace: Locked, caller: Caller, options: CommitOptions): Promise<Committed> {
-  if (!workspace.project.isHosted) throw needsProject('commit')
+  const { repository } = workspace.project.source
+  if (!repository) throw needsProject('commit')
   await adoptLayout(workspace)
   await captureChanges(workspace, { full: true })
   const start = beforeUncommittedWork(workspace)
@@ -74,7 +75,7 @@ export async function commit(workspace: Locked, caller: Caller, options: CommitO
     notices.push({ message: `the trailers name no check or approval, because ${problem}`, hint: 'see `pawl fsck`' })
   const { branch = `pawl/${name}`, message = `Changes from workspace ${name}` } = options
   const env = caller.host ?? options.env ?? process.env
-  const repository = commonDirOf(layout.gitDir)
+  const commonDir = commonDirOf(layout.gitDir)
   if (!host.at(`${layout.gitDir}/HEAD`) || !head.at(`${layout.gitDir}/HEAD`)) {
     throw new PawlError('refused', 'cannot commit: the project and the workspace must both have its Git repository', {
       hint: `run \`git init\` in the project and \`pawl sync${workspace.flag}\`, or keep the work with \`pawl apply${workspace.flag}\``,
@@ -84,12 +85,12 @@ export async function commit(workspace: Locked, caller: Caller, options: CommitO
   const origin = sparingClosed(workspace, base, start)
   checkNoSuspects(workspace, 'commit', origin, head)
   checkNoMarkers(workspace, 'commit', origin, head)
-  const git = gitIn(toText(layout.project), env, {})
+  const git = repository.git(env)
   const ref = `refs/heads/${branch}`
   const tip = await checkBranch(git, branch, ref)
 
   const required = [base, head].flatMap((tree) => positionOf(store, tree, layout.gitDir).commit ?? [])
-  await transferObjects(store, pathOf(layout, repository), host.subtree(repository), head.subtree(repository), {
+  await transferObjects(store, pathOf(layout, commonDir), host.subtree(commonDir), head.subtree(commonDir), {
     required,
     optional: [],
   })

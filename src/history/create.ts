@@ -87,11 +87,16 @@ export async function createWorkspace(
     project.expire()
     if (!mayExist) checkRoom(registry, project, [name])
     const { tree: base, node } = await recordHost(project, () => project.refresh())
-    const { layer, layout, isHosted } = project
+    const { layer, layout, snapshot } = project
     const head = layer ? withLayerIndex(registry.store, layout, layer, base) : base
     const existing = mayExist && registry.named(project, name)
     if (existing) return existing
-    const settings = { follow: isHosted && (follow || name === DEFAULT_WORKSPACE), layout, layer: layer?.id, ...choice }
+    const settings = {
+      follow: snapshot !== undefined && (follow || name === DEFAULT_WORKSPACE),
+      layout,
+      layer: layer?.id,
+      ...choice,
+    }
     const state = { base, head }
     const place = (): Branch => Branch.start(project.graph, state, [node]).mark(0)
     const newWorkspace = { ...workspaceOptions, names: [name], state, place, settings, events: [] }
@@ -131,7 +136,7 @@ export async function fork(
     throw new PawlError('invalid', "a fork has its parent's engine and image", {
       hint: `make a workspace with \`pawl create\`, and merge ${parent.name} into it`,
     })
-  checkEngine(caller, parent.project.isHosted, engine)
+  checkEngine(caller, parent.project.source.hostAccess !== undefined, engine)
   checkRoom(registry, parent.project, names)
   const checkpoint = at === undefined ? await presentCheckpoint(parent, caller) : openCheckpoint(parent, at)
   const branch = async (saved: Saved | undefined): Promise<Workspace[]> => {
@@ -276,7 +281,7 @@ export function checkRoom(registry: Registry, project: Project, names: string[])
   if (taken !== undefined) {
     throw new PawlError(
       'conflict',
-      `${project.isHosted ? 'this project already has' : 'there already is'} a workspace named ${taken}. Nothing was made.`,
+      `${project.source.sharedKey ? 'this project already has' : 'there already is'} a workspace named ${taken}. Nothing was made.`,
       {
         hint: `use it, as in \`pawl status -w ${taken}\`, or delete it with \`pawl rm ${taken}\``,
       },

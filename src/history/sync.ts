@@ -64,7 +64,7 @@ interface Plan {
 
 /** Merges the host's changes into the workspace. A conflict refuses and changes nothing, unless `markers` is set. */
 export async function sync(workspace: Locked, caller: Caller, markers: boolean): Promise<Moved> {
-  if (!workspace.project.isHosted) throw needsProject('sync')
+  if (!workspace.project.snapshot) throw needsProject('sync')
   await adoptLayout(workspace)
   // Rescan everything, to find what a file watcher misses, such as a write through a hard link.
   await hostState(workspace, SNAPSHOT_ZONES)

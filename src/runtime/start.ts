@@ -55,7 +55,11 @@ async function start(workspace: Locked, usesSnapshot: boolean): Promise<WorkingC
 
   await undoStrayChanges(workspace)
   await checkImage(workspace)
-  const world = engine.describe(workspace, { isHosted: project.isHosted, recordReads, ...rules })
+  const world = engine.describe(workspace, {
+    showsHost: project.source.hostAccess !== undefined,
+    recordReads,
+    ...rules,
+  })
   let { disk } = workspace.settings
   if (!disk || JSON.stringify(disk.world.roots) !== JSON.stringify(world.roots)) {
     await discardWorkingCopy(workspace)

@@ -56,7 +56,7 @@ export async function startSession(
   const caller = { ...given, session: id, unattended: given.unattended || job.unattended }
   const profile = agentLaunch.profile && PROFILES[agentLaunch.profile]
   // Any program can be called `claude`. So the host's keys, logins and history go only to what the host's owner starts.
-  const isOwners = caller.role === 'admin' && !caller.isScoped && workspace.project.isHosted
+  const isOwners = caller.role === 'admin' && !caller.isScoped && workspace.project.source.hostAccess !== undefined
   const env = (caller.inside ? job.env : (caller.host ?? job.env)) ?? hostEnvironment(workspace)
   const cwd = posix.resolve(toText(workspace.layout.project), job.cwd ?? '.')
   const home = workspace.seesHost ? env.HOME || homedir() : (leastEnvironment(workspace).HOME ?? '/')

@@ -1,9 +1,9 @@
 // Workspaces with no project share one stand-in project. It is an empty home directory that does not exist on the host.
-import { PawlError } from '../model/errors.ts'
 import { type BytePath, child } from '../model/paths.ts'
 import { Draft } from '../tree/draft.ts'
 import { type Layout, OUTSIDE, PROJECT } from '../tree/layout.ts'
 import { directory, Tree } from '../tree/tree.ts'
+import type { ProjectSource } from './source.ts'
 
 /** The stand-in project's root in the catalog. */
 export const NO_PROJECT: BytePath = ''
@@ -17,7 +17,7 @@ export const BARE_LAYOUT: Layout = {
 }
 
 /** Builds the tree anew each time, because the store remembers a tree as saved even if it is collected later. */
-export function bareTree(): Tree {
+function bareTree(): Tree {
   return new Draft(Tree.empty)
     .set(PROJECT, directory(Tree.empty))
     .set(child(OUTSIDE, 'tmp'), { ...directory(Tree.empty), mode: 0o1777 })
@@ -32,8 +32,8 @@ export const BARE_ENVIRONMENT = {
   PATH: `${EMPTY_HOME}/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin`,
 }
 
-export function needsProject(verb: string): PawlError {
-  return new PawlError('refused', `cannot ${verb}: the workspace has no project`, {
-    hint: 'take its work out with `pawl diff`, or through the file API',
-  })
+export const emptySource: ProjectSource = {
+  key: NO_PROJECT,
+  places: { project: EMPTY_HOME, home: EMPTY_HOME },
+  initialTree: bareTree,
 }

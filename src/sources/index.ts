@@ -1,17 +1,18 @@
-// A project on the host: its snapshot, its rules, and the journal through which its files are written.
+// A project and its source: its snapshot, its rules, and the journal through which its files are written.
 
-export { BARE_ENVIRONMENT, BARE_LAYOUT, bareTree, NO_PROJECT, needsProject } from './empty.ts'
+export { BARE_ENVIRONMENT, BARE_LAYOUT, NO_PROJECT } from './empty.ts'
 export { discoverLayout, findProject, identityOf } from './locate.ts'
 export { type LoginFile, readLoginFile, withLogins } from './login-files.ts'
 export { originsOf } from './origins.ts'
-export { Project, type ProjectRow } from './project.ts'
+export { Project } from './project.ts'
 export { lookAt, readFiles } from './reading.ts'
 export { type Home, isInPlan } from './rules/home/entries.ts'
 export { referencesOutOf } from './rules/home/references.ts'
 export { SHARED } from './rules/home/shown.ts'
 export { matchesIn, type Resolved } from './rules/resolve.ts'
 export { type OwnRules, type PolicyInForce, Rulebook, type StoredRule } from './rules/rulebook.ts'
+export { needsProject, type ProjectRow, type Repository } from './source.ts'
 export { withinDefaultAcls } from './writing/attributes.ts'
-export { journalTrees, recoverJournals, replaceHostFiles } from './writing/journal.ts'
+export { journalTrees, recoverJournals } from './writing/journal.ts'
 export { takeLeftovers } from './writing/leftovers.ts'
 export { replaceFile, writeStartingFiles } from './writing/own-files.ts'

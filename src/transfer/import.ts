@@ -30,7 +30,7 @@ import { abridge, count } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { Imported, Provenance } from '../protocol/record.ts'
 import { doubtImported, type Keeper } from '../review/index.ts'
-import { bareTree, type Project } from '../sources/index.ts'
+import type { Project } from '../sources/index.ts'
 import { type Advance, fingerprintOf, type Store, withProgress } from '../store/index.ts'
 import { walk } from '../tree/diff.ts'
 import { graft } from '../tree/draft.ts'
@@ -180,7 +180,7 @@ async function prepareProject(
       hint: 'give another name with --as NAME',
     })
   checkRoom(registry, project, [name])
-  checkEngine(caller, project.isHosted, manifest.engine)
+  checkEngine(caller, project.source.hostAccess !== undefined, manifest.engine)
   if (project.policy.engine === 'vm' && manifest.engine !== 'vm')
     throw new PawlError(
       'refused',
@@ -223,7 +223,7 @@ async function admitHistory(store: Store, validator: ImportValidator, manifest: 
  * Fits an imported checkpoint to this project, by removing its files at paths where the workspace sees the host's own:
  * the `skip:` directories and, usually, everything outside the project.
  */
-function fitted(tree: Tree, { engine, project: origin }: Manifest, { layout, isHosted, root }: Project): Tree {
+function fitted(tree: Tree, { engine, project: origin }: Manifest, { layout, source, root }: Project): Tree {
   for (const [zone, { type }] of tree.entries)
     if (type !== 'dir' || ![PROJECT, OUTSIDE].includes(zone))
       throw unusable(
@@ -231,8 +231,8 @@ function fitted(tree: Tree, { engine, project: origin }: Manifest, { layout, isH
       )
   if (tree.entries.size === 0) return tree
   const skipped = layout.skipped.map((path) => child(PROJECT, below(path, root)))
-  const ownsOutside = engine === 'vm' || (origin === null && !isHosted)
-  return graft(tree, isHosted ? Tree.empty : bareTree(), [...skipped, ...(ownsOutside ? [] : [OUTSIDE])])
+  const ownsOutside = engine === 'vm' || (origin === null && !source.hostAccess)
+  return graft(tree, source.initialTree(), [...skipped, ...(ownsOutside ? [] : [OUTSIDE])])
 }
 
 function adviceFor({ log, flag, project }: Workspace, doubted: number, effects: string[]): Notice[] {
@@ -246,13 +246,13 @@ function adviceFor({ log, flag, project }: Workspace, doubted: number, effects: 
       message: 'its checks and approvals do not count here',
       hint: `see their commands with \`pawl check${flag} --list\`, and run them with --stale`,
     },
-    project.isHosted &&
+    project.snapshot &&
       project.host.subtree(PROJECT).entries.size === 0 && {
         message:
           'this directory is empty, so the work has nothing to be applied to, and a sync would empty the workspace',
         hint: `work in it with \`pawl run${flag}\`, take a patch with \`pawl diff${flag}\`, or import it in a clone`,
       },
-    project.isHosted &&
+    project.source.sharedKey !== undefined &&
       effects.length > 0 && {
         message: `its ledger keeps ${count(effects.length, 'side effect')} from running in any workspace of this project: ${abridge(effects.map((key) => printable(key)))}`,
         hint: `see \`pawl once${flag} --list\``,

@@ -5,7 +5,7 @@ import type { BytePath } from '../model/paths.ts'
 import { count, DAY_MS } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { RemovedWorkspace } from '../protocol/record.ts'
-import { NO_PROJECT, type OwnRules, type Rulebook } from '../sources/index.ts'
+import type { OwnRules, Rulebook } from '../sources/index.ts'
 import type { Store } from '../store/index.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { About } from './event-bus.ts'
@@ -88,7 +88,7 @@ export class Removed {
       settings: { owners: settings.owners },
       files,
     }
-    const root = project.isHosted ? project.root : NO_PROJECT
+    const root = project.source.key
     catalog.run('INSERT INTO removed VALUES (?, ?, ?, ?)', id, root, name, JSON.stringify(body))
     this.dropUnusedLedgers()
   }

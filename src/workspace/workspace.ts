@@ -150,7 +150,7 @@ export class Workspace implements History, EngineContext {
 
   /** Whether the workspace sees the host's files outside the project. */
   get seesHost(): boolean {
-    return this.project.isHosted && this.engine.usesHostSystem
+    return this.project.source.hostAccess !== undefined && this.engine.usesHostSystem
   }
 
   get resources(): Resources {
@@ -165,7 +165,7 @@ export class Workspace implements History, EngineContext {
   get info(): WorkspaceInfo {
     const { follow, labels = {}, forkedFrom, expiresAt } = this.settings
     const directory = readable(this.project.root)
-    const project = this.project.isHosted ? directory : null
+    const project = this.project.source.directory ? directory : null
     const { id, name, createdAt } = this
     const [engine, image, accelerator] = [
       this.engine.name,
@@ -216,7 +216,7 @@ export class Workspace implements History, EngineContext {
 
   /** The flags that a `pawl` command in a hint needs to select this workspace, with a leading space. */
   get flag(): string {
-    return (this.project.isHosted ? '' : ' --no-project') + (this.name === 'default' ? '' : ` -w ${this.name}`)
+    return (this.project.source.directory ? '' : ' --no-project') + (this.name === 'default' ? '' : ` -w ${this.name}`)
   }
 
   /**

@@ -51,7 +51,7 @@ export function hostEnvironment({ callerEnv, settings }: Workspace): Env {
 /** Returns the host variables that pawl may use on a command's behalf. With no project, the SSH agent is left out. */
 export function lentBy({ project }: Workspace, host: Env): Env {
   const { SSH_AUTH_SOCK: _agent, ...rest } = host
-  return project.isHosted ? { ...host } : rest
+  return project.source.hostAccess ? { ...host } : rest
 }
 
 /** Returns a minimal environment, such as for a child of a step whose own was lost with an earlier daemon. */
@@ -65,7 +65,7 @@ function ownEnvironment({ engine, project }: Workspace): Record<string, string> 
   if (engine.usesHostSystem) return BARE_ENVIRONMENT
   return {
     ...GUEST_ENVIRONMENT,
-    ...(!project.isHosted && { HOME: BARE_ENVIRONMENT.HOME, PATH: BARE_ENVIRONMENT.PATH }),
+    ...(!project.source.hostAccess && { HOME: BARE_ENVIRONMENT.HOME, PATH: BARE_ENVIRONMENT.PATH }),
   }
 }
 
@@ -85,9 +85,9 @@ export function provideOwn(machine: WorkingCopy, name: string, directory: 'dist'
 }
 
 /** Tells the `pawl` program inside a workspace which workspace it is in. */
-export function introduce({ project, store, name, id, layout }: Workspace, machine: WorkingCopy): Promise<void> {
+export function introduce({ project, name, id, layout }: Workspace, machine: WorkingCopy): Promise<void> {
   const about: About = {
-    home: project.isHosted ? store.home : '',
+    home: project.source.hostAccess?.pawlHome ?? '',
     workspace: name,
     id,
     directory: toText(layout.project),
@@ -116,7 +116,7 @@ export function givenVariables(
   const isMeant = ([variable]: [string, string]): boolean =>
     host !== undefined || OF_THE_TERMINAL.includes(variable) || request.pass?.includes(variable) === true
   const meant = Object.fromEntries(Object.entries(request.env ?? {}).filter(isMeant))
-  if (!project.isHosted) return { given, meant, inherited: ownEnvironment(workspace), dropped: [] }
+  if (!project.source.hostAccess) return { given, meant, inherited: ownEnvironment(workspace), dropped: [] }
   const { env, dropped } = screenEnvironment(
     { ...(engine.usesHostSystem && toolSettings(project.root)), ...definedOnly(given) },
     policy.pass,
@@ -142,7 +142,7 @@ export async function prepareEnvironment(
     machine.provide('bin/pawl', () => `#!/bin/sh\n${execNode(workspace)} ${INSIDE.directory}/cli.cjs "$@"\n`),
     introduce(workspace, machine),
     !engine.usesHostSystem &&
-      machine.provide(GIT_SETTINGS, () => gitSettings(project.hostDirectory, project.isHosted ? given : {})),
+      machine.provide(GIT_SETTINGS, () => gitSettings(project.hostDirectory, project.source.hostAccess ? given : {})),
   ])
   const env: Record<string, string> = { ...screened.inherited, ...agent?.variables, ...settings.env, ...meant }
   const starter = caller.starter ?? { env, variables: { ...screened.inherited, ...settings.env, ...meant } }

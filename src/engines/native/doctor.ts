@@ -34,7 +34,7 @@ export async function doctor(store: Store, directories: number): Promise<Finding
 
 async function trial(store: Store, directory: string): Promise<void> {
   const world = describeWorld({ project: '/', zones: [], skipped: [], gitDir: '' }, toBytes(store.home), {
-    isHosted: true,
+    showsHost: true,
     recordReads: true,
     hidden: [],
     writable: [],

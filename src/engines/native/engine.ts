@@ -22,7 +22,7 @@ export const nativeEngine: Engine = {
   updatesOnStart: false,
   hibernates: false,
   describe: ({ layout, store }, mountOptions) =>
-    mountOptions.isHosted
+    mountOptions.showsHost
       ? describeWorld(layout, toBytes(store.home), mountOptions)
       : describeBareWorld(layout, toBytes(store.home), mountOptions.recordReads),
   async build({ store, directory }, { world, layer, base, head }) {

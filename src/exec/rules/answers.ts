@@ -81,7 +81,7 @@ function remember(
     // A workspace's own rule would win over one for the project, so if it has any, the new rule is its own too.
     const isOwn =
       caller.isScoped ||
-      !project.isHosted ||
+      !project.source.sharedKey ||
       rules.some((other) => other.workspace === workspace.id && other.kind === kind && !other.lent)
     addRule({ project, workspace: isOwn ? workspace : undefined }, caller, { kind, subject, rule: wanted })
   }
@@ -107,7 +107,7 @@ export async function settleSecretFiles(
   signal: AbortSignal,
 ): Promise<void> {
   const { project } = workspace
-  if (project.rulebook.secretsSettled || !project.isHosted) return
+  if (project.rulebook.secretsSettled || !project.snapshot) return
   project.expire()
   project.reload()
   project.rulebook.checkTrusted()

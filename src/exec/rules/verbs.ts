@@ -2,7 +2,6 @@
 
 import { listRules, type Scope, tidySubject } from '../../access/index.ts'
 import { PawlError } from '../../model/errors.ts'
-import { child } from '../../model/paths.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import { type PathRule, SWITCHES, type Verdict } from '../../model/rules.ts'
 import { type RuleEdit, withRule } from '../../policy/editing.ts'
@@ -12,7 +11,7 @@ import { type Places, parsePattern } from '../../policy/pattern.ts'
 import { POLICY_FILE, type Policy, parsePolicy } from '../../policy/policy.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { enforce } from '../../runtime/index.ts'
-import { needsProject, type Project, replaceFile, type StoredRule } from '../../sources/index.ts'
+import { needsProject, type Project, type StoredRule } from '../../sources/index.ts'
 import type { Caller, Registry, Workspace } from '../../workspace/index.ts'
 
 /** Sets a rule and puts it in force. An undefined `given.rule` removes the rule. `save` writes to pawl.yaml. */
@@ -127,7 +126,8 @@ function checkTightens({ project, workspace }: Scope, { kind, subject, rule }: R
 
 function saveRule({ project, workspace }: Scope, edit: RuleEdit): void {
   const { rulebook } = project
-  if (!project.isHosted) throw needsProject('save a rule')
+  const { writer } = project.source
+  if (!writer) throw needsProject('save a rule')
   if (workspace)
     throw new PawlError('invalid', `${POLICY_FILE} holds for the whole project, so --save cannot go with a workspace`)
   rulebook.reload()
@@ -140,7 +140,7 @@ function saveRule({ project, workspace }: Scope, edit: RuleEdit): void {
     throw new PawlError('not-found', `${POLICY_FILE} has no rule for ${edit.subject}`, {
       hint: 'list the rules with `pawl rule ls`',
     })
-  replaceFile(child(project.root, POLICY_FILE), text)
+  writer.savePolicy(text)
   rulebook.update({ trusted: text })
   rulebook.reload()
 }

@@ -49,7 +49,7 @@ export interface ApplyOptions extends Conditions {
 
 /** Merges the workspace's pending changes, or those at `options.paths`, into the host's files. */
 export async function apply(workspace: Locked, caller: Caller, options: ApplyOptions): Promise<Applied> {
-  if (!workspace.project.isHosted) throw needsProject('apply')
+  if (!workspace.project.source.writer) throw needsProject('apply')
   await adoptLayout(workspace)
   await captureChanges(workspace, { full: true })
   return workspace.project.writing.run(() => applyPending(workspace, caller, options))

@@ -9,7 +9,7 @@ import { isClosed } from '../../model/rules.ts'
 import { Focus } from '../../model/scan-result.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { lookOutside } from '../../runtime/index.ts'
-import { replaceHostFiles, takeLeftovers, withLogins } from '../../sources/index.ts'
+import { needsProject, takeLeftovers, withLogins } from '../../sources/index.ts'
 import { bothDirectories, topDifferences } from '../../tree/diff.ts'
 import { graft } from '../../tree/draft.ts'
 import { checkedOutElsewhere, isOwnCheckout } from '../../tree/git/checkouts.ts'
@@ -99,10 +99,12 @@ export async function writeHost(
   earlier: Tree[] = [],
 ): Promise<Notice[]> {
   const { store, layout } = workspace
+  const { writer } = workspace.project.source
+  if (!writer) throw needsProject('apply')
   await supplyObjects(store, layout, before, after, source)
   // An undo brings back the user's own files, so they do not count as delivered.
   if (earlier.length === 0) noteDelivered(workspace, before, after)
-  await replaceHostFiles(store, {
+  await writer.replaceFiles({
     project: workspace.project.id,
     ...withLogins(store, layout, workspace.project.rulebook.findings.loginFiles ?? [], [before, after]),
     earlier,

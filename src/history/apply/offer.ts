@@ -40,7 +40,7 @@ export async function offerPending(workspace: Workspace, named: Key[], env: Node
 
 /** Returns the changes that apply holds back unless the user names them. */
 export async function heldUntilNamed(workspace: Workspace): Promise<HeldBack[]> {
-  if (!workspace.project.isHosted) return []
+  if (!workspace.project.source.writer) return []
   const { heldBack } = await offerFrom(workspace, workspace.state.head, [], process.env)
   return heldBack.filter(({ isFinal }) => !isFinal)
 }

@@ -135,7 +135,8 @@ async function pruneProjects(
     collected.expired += expired ?? 0
     if (expired !== undefined) continue
     unfinished.add(registry.store)
-    const place = project.isHosted ? readable(project.root) : 'the workspaces with no project'
+    const { directory } = project.source
+    const place = directory ? readable(directory) : 'the workspaces with no project'
     collected.notices.push({ message: `a verb is running in ${place}, so some space there will be freed later` })
   }
   const ids = [...registry.all(), ...registry.removed.withFiles()].map(({ id }) => id)

@@ -1,7 +1,7 @@
 // Asks the host's repository which of a workspace's pending changes `pawl commit` has put there.
 
-import { gitIn, linesOf } from '../../git/index.ts'
-import { below, toText } from '../../model/paths.ts'
+import { linesOf } from '../../git/index.ts'
+import { below } from '../../model/paths.ts'
 import { awaitingReview } from '../../review/index.ts'
 import { keysOf, type TreeChange } from '../../tree/changes.ts'
 import { isOutside, PROJECT } from '../../tree/layout.ts'
@@ -40,7 +40,8 @@ export async function isOnHostRef(workspace: Workspace, commit: string): Promise
 /**
  * Runs Git in the host's project. Undefined if it fails, as it does for an unknown commit or a project that is gone.
  */
-async function askGit({ project, layout }: Workspace, args: string[]): Promise<string | undefined> {
-  if (!project.isHosted) return undefined
-  return gitIn(toText(layout.project), process.env, {})(args).catch(() => undefined)
+async function askGit({ project }: Workspace, args: string[]): Promise<string | undefined> {
+  return project.source.repository
+    ?.git(process.env)(args)
+    .catch(() => undefined)
 }

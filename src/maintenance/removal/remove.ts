@@ -53,7 +53,7 @@ async function checkAndRemove(registry: Registry, workspace: Locked, { force, ke
     leaving.add(workspace)
     const staying = registry.all(workspace.project).filter((other) => !leaving.has(other))
     checkNoEffectRuns(workspace)
-    if (!workspace.project.isHosted) checkNoneUnsettled(workspace, staying)
+    if (!workspace.project.source.sharedKey) checkNoneUnsettled(workspace, staying)
     checkAllStored(workspace)
     await checkNoneUnsaved(registry, workspace, staying)
   }
@@ -114,9 +114,9 @@ async function checkNoneUnsaved(registry: Registry, workspace: Locked, others: W
   const parent = settings.forkedFrom && registry.has(settings.forkedFrom.id) && registry.get(settings.forkedFrom.id)
   const ways = [
     parent && `\`pawl merge -w ${parent.name} ${name}\``,
-    project.isHosted && outside.length < changes.length + refs.length && '`pawl apply`',
+    project.source.writer && outside.length < changes.length + refs.length && '`pawl apply`',
     seesHost && outside.length > 0 && '`pawl apply PATH`',
-    (!project.isHosted || (!seesHost && outside.length > 0)) && '`pawl export FILE`',
+    (!project.source.writer || (!seesHost && outside.length > 0)) && '`pawl export FILE`',
   ].filter(Boolean)
   throw new PawlError('refused', `the workspace ${name} has ${what}`, {
     hint: `keep them with ${ways.join(' or ')}, or drop them with \`pawl rm ${name} --force\``,

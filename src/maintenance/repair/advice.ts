@@ -14,14 +14,14 @@ export async function adviceOnLosses(registry: Registry, damage: Damage): Promis
   for (const workspace of live) {
     const { pending } = damage.contents.size > 0 ? await lostFiles(workspace) : { pending: [] }
     if (pending.length === 0 && !damage.workspaces.includes(workspace)) continue
-    const { isHosted } = workspace.project
+    const { snapshot, source } = workspace.project
     const ways = [
       pending.length > 0 && `drop the lost files with \`${discardCommand(workspace, pending)}\``,
       pending.length === 0 &&
-        isHosted &&
+        snapshot &&
         damage.contents.size > 0 &&
         'if a lost file came from the host, take its present version with `pawl sync`',
-      `to be rid of the damage, save what you trust${isHosted ? ' with `pawl apply PATH`' : ''} and delete the workspace with \`pawl rm ${workspace.name} --force --forget\``,
+      `to be rid of the damage, save what you trust${source.writer ? ' with `pawl apply PATH`' : ''} and delete the workspace with \`pawl rm ${workspace.name} --force --forget\``,
     ]
     notices.push(stillDamaged(workspace, ways.filter(Boolean).join('; ')))
   }

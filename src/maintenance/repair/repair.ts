@@ -142,7 +142,7 @@ async function replaceSnapshots({ store, projects }: Registry, damaged: LowerFil
 
 async function snapshotAgain(project: Project): Promise<string[]> {
   try {
-    await project.snapshotAgain()
+    await project.snapshot?.retake()
     return [`the snapshot of ${readable(project.root)} for new workspaces, from your files`]
   } catch (error) {
     if (toPawlError(error).code === 'project-missing') return []

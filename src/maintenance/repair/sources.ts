@@ -1,11 +1,11 @@
 // Searches for good copies of damaged content, in the likeliest places first.
 import { randomUUID } from 'node:crypto'
 import { closeSync, lstatSync, openSync, rmSync } from 'node:fs'
-import { gitIn, linesOf } from '../../git/index.ts'
+import { linesOf } from '../../git/index.ts'
 import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
 import { child, native, toBytes } from '../../model/paths.ts'
 import { workingDirectories } from '../../runtime/index.ts'
-import type { Project } from '../../sources/index.ts'
+import type { Repository } from '../../sources/index.ts'
 import { LOST_AND_FOUND, type Store, type Wanted } from '../../store/index.ts'
 import { pathOf } from '../../tree/layout.ts'
 import type { Key } from '../../tree/tree.ts'
@@ -16,24 +16,26 @@ import type { Registry } from '../../workspace/index.ts'
  */
 export async function searchEverywhere(registry: Registry, wanted: Wanted, keys: Key[]): Promise<void> {
   const { store } = registry
-  const hosted = registry.projects.all().filter((project) => project.isHosted)
-  for (const path of new Set(hosted.flatMap(({ layout }) => keys.map((key) => pathOf(layout, key))))) {
+  const projects = registry.projects.all()
+  const local = projects.filter(({ source }) => source.directory)
+  for (const path of new Set(local.flatMap(({ layout }) => keys.map((key) => pathOf(layout, key))))) {
     const stats = tolerate([...VANISHED, 'EACCES', 'ENAMETOOLONG'], () => lstatSync(native(path)))
     if (stats?.isFile()) wanted.consider(path, stats.size)
   }
   const directories = [
     ...registry.all().flatMap(workingDirectories),
     store.path('layers'),
-    ...hosted.flatMap(({ layout }) => layout.zones.map((zone) => zone.path)),
+    ...local.flatMap(({ layout }) => layout.zones.map((zone) => zone.path)),
     child(toBytes(store.home), LOST_AND_FOUND),
   ]
   for (const directory of directories) await wanted.searchBelow(directory)
-  for (const project of hosted) if (!wanted.isEmpty) await searchRepository(store, project, wanted)
+  for (const { source } of projects)
+    if (source.repository && !wanted.isEmpty) await searchRepository(store, source.repository, wanted)
 }
 
 /** Searches the project's Git repository, which has every version of a file that was committed or staged. */
-async function searchRepository(store: Store, project: Project, wanted: Wanted): Promise<void> {
-  const git = gitIn(project.hostDirectory, process.env, {})
+async function searchRepository(store: Store, repository: Repository, wanted: Wanted): Promise<void> {
+  const git = repository.git(process.env)
   const draft = store.path('tmp', randomUUID())
   try {
     for (const line of linesOf(await git(['cat-file', '--batch-all-objects', '--unordered', '--batch-check']))) {

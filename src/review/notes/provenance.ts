@@ -117,5 +117,5 @@ export function keepProvenance(workspace: Keeper, found: Map<string, Provenance>
  * so there only forks share a key.
  */
 export function rootOf({ project, family }: Pick<Keeper, 'project' | 'family'>): string {
-  return project.isHosted ? project.root : String(family)
+  return project.source.sharedKey ?? String(family)
 }

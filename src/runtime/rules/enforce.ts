@@ -32,7 +32,7 @@ export async function settleClosed(workspace: Locked): Promise<void> {
   const usesHost = resolvedFor(workspace).rules.some(({ pattern }) => pattern.rest.includes(ANY_DEPTH))
   if (
     !usesHost &&
-    (project.rulebook.findings.secrets || !project.isHosted || layout.zones.length === 0) &&
+    (project.rulebook.findings.secrets || !project.snapshot || layout.zones.length === 0) &&
     !workspace.settings.indexMarked &&
     (engine.usesHostSystem || layout.skipped.length === 0) &&
     Object.keys({ ...workspace.settings.closed, ...closedRoots(workspace) }).length === 0

@@ -57,12 +57,12 @@ export async function decideFile(
   if ((!rule || rule.source.startsWith(LENDER)) && isPrivate(workspace, path)) return null
   if (verdict() === 'ask' && !(await questions.ask(workspace, { accessRequest, burst, verdict, signal }))) return null
 
-  if (workspace.project.isHosted && op !== 'list' && isClosed(ruleFor(workspace, path)?.rule))
-    learnFile(workspace.redactor, path)
+  const { hostAccess } = workspace.project.source
+  if (hostAccess && op !== 'list' && isClosed(ruleFor(workspace, path)?.rule)) learnFile(workspace.redactor, path)
   const key = keyOf(workspace.layout, path)
   if (op === 'write' && isPlaceholder(workspace.state.head.at(key)))
     await workspace.withLock((locked) => bringIn(locked, path))
-  if (writes || !workspace.project.isHosted) return { from: 'workspace' }
+  if (writes || !hostAccess) return { from: 'workspace' }
   const send = machine.instance.lend?.bind(machine.instance)
   if (send) {
     if (op !== 'read' || !isPlaceholder(workspace.state.head.at(key))) return { from: 'workspace' }

@@ -4,19 +4,19 @@ import { isRemote, readMounts } from '../../linux/mounts/table.ts'
 import { errnoOf, tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, innermost } from '../../model/paths.ts'
 
-/** Watches belong to a cache that is dropped without notice, so they are released when it is collected. */
+/** Releases the watches that were never closed, as when rules are resolved for a project that is already dropped. */
 const abandoned = new FinalizationRegistry<Inotify>((inotify) => inotify.close())
 
 export class DirectoryWatches {
   private inotify: Inotify | undefined
-  private isExhausted = false
+  private isClosed = false
   private mounts: ReturnType<typeof readMounts> | undefined
   private readonly reported = new Set<number>()
   private hasLostEvents = false
 
   /** Whether no watch has reported anything since the last `reset`. */
   get isQuiet(): boolean {
-    return this.reported.size === 0 && !this.hasLostEvents && !this.isExhausted
+    return this.reported.size === 0 && !this.hasLostEvents && !this.isClosed
   }
 
   /**
@@ -24,7 +24,7 @@ export class DirectoryWatches {
    * cannot report its changes, as on NFS.
    */
   add(directory: BytePath): number | undefined {
-    if (this.isExhausted) return undefined
+    if (this.isClosed) return undefined
     this.mounts ??= readMounts()
     const mount = innermost(this.mounts, ({ path }) => path, directory)
     if (mount && isRemote(mount)) return undefined
@@ -38,12 +38,17 @@ export class DirectoryWatches {
     } catch (error) {
       if (!['ENOSPC', 'EMFILE', 'ENFILE', 'ENOMEM'].includes(errnoOf(error) ?? '')) throw error
       // The user's limit is reached, so give the watches back to other programs.
-      abandoned.unregister(this)
-      this.inotify?.close()
-      this.inotify = undefined
-      this.isExhausted = true
+      this.close()
       return undefined
     }
+  }
+
+  /** Releases the watches for good. From then on, any directory may have changed. */
+  close(): void {
+    abandoned.unregister(this)
+    this.inotify?.close()
+    this.inotify = undefined
+    this.isClosed = true
   }
 
   /** Takes in the changes that were finished before this call. */
@@ -55,7 +60,7 @@ export class DirectoryWatches {
   }
 
   mayHaveChanged(watch: number | undefined): boolean {
-    return watch === undefined || this.isExhausted || this.hasLostEvents || this.reported.has(watch)
+    return watch === undefined || this.isClosed || this.hasLostEvents || this.reported.has(watch)
   }
 
   /** Forgets the collected changes. Call once they have all been checked. */

@@ -9,7 +9,7 @@ import type { Tree } from '../../tree/tree.ts'
 import { type ShownLists, shownLists } from './home/classes.ts'
 import { referencesOutOf } from './home/references.ts'
 import { HostLook } from './listings.ts'
-import { type Resolved, resolveRules, resolveWithoutHost } from './resolve.ts'
+import { type Resolved, resolveWithoutHost } from './resolve.ts'
 import type { Rulebook } from './rulebook.ts'
 import { SecretSearch } from './secret-search.ts'
 
@@ -58,6 +58,14 @@ export class Resolver {
     this.hasPolicy = false
   }
 
+  /** Drops the cached results, and releases the watches that kept them current. */
+  close(): void {
+    for (const { search } of this.memos.values()) search.close()
+    this.memos.clear()
+    this.checked.clear()
+    this.sealed = undefined
+  }
+
   resolve(workspace: number | undefined, layout: Layout, host: Tree): Resolved {
     const { book, checked } = this
     if (!this.hasPolicy) book.reloadIfValid()
@@ -80,7 +88,7 @@ export class Resolver {
     const pawlHome = toBytes(this.store.home)
     const look = new HostLook([book.places.home, ...zones], [pawlHome, '/proc', '/sys', '/dev'], memo?.look)
     const search = memo?.search ?? new SecretSearch()
-    const resolved = (book.isHosted ? resolveRules : resolveWithoutHost)(placed, {
+    const resolved = (book.source.hostAccess?.resolveRules ?? resolveWithoutHost)(placed, {
       places: book.places,
       layout,
       host,

@@ -1,22 +1,16 @@
 // A project's policy: the user's own file, the trusted pawl.yaml above it, and the rules set by command above that.
 
-import { homedir } from 'node:os'
-import { isAbsolute, join } from 'node:path'
-import { realDirectory } from '../../engines/index.ts'
 import { PawlError } from '../../model/errors.ts'
-import { type BytePath, child, toBytes } from '../../model/paths.ts'
 import type { Env } from '../../model/programs.ts'
 import type { PathRule, Verdict } from '../../model/rules.ts'
 import { loosenings, tightened } from '../../policy/loosening.ts'
 import type { Findings } from '../../policy/paths.ts'
 import type { Places } from '../../policy/pattern.ts'
-import { withPlacesOf } from '../../policy/places.ts'
 import { DEFAULT_POLICY, POLICY_FILE, type Policy, parsePolicy, type Setting } from '../../policy/policy.ts'
 import type { RuleInfo } from '../../protocol/api.ts'
 import type { Catalog } from '../../store/index.ts'
 import { sha256 } from '../../tree/content.ts'
-import { EMPTY_HOME, NO_PROJECT } from '../empty.ts'
-import { readPolicy } from './policy-file.ts'
+import type { ProjectSource } from '../source.ts'
 
 export interface StoredRule extends RuleInfo {
   /** The workspace that the rule applies to. If absent, the rule applies to the whole project. */
@@ -54,6 +48,7 @@ export interface PolicyInForce extends Policy {
 const OVERLAY = 'policy'
 
 export class Rulebook {
+  readonly source: ProjectSource
   readonly places: Places
   /** The policy from the user's and the project's files, without any loosening that is not trusted yet. */
   policy = DEFAULT_POLICY
@@ -61,27 +56,18 @@ export class Rulebook {
   untrusted: string[] = []
   text = ''
   private readonly catalog: Catalog
-  private readonly root: BytePath
   private stored: Stored
   private specialKnown: number[] | undefined
   private userText = ''
   private isCurrent = false
   private readonly inForce = new Map<number | undefined, PolicyInForce>()
 
-  /** If `root` is `NO_PROJECT`, the rulebook reads none of the user's files. */
-  constructor(catalog: Catalog, root: BytePath) {
+  constructor(catalog: Catalog, source: ProjectSource) {
     this.catalog = catalog
-    this.root = root
-    this.places =
-      root === NO_PROJECT
-        ? { project: EMPTY_HOME, home: EMPTY_HOME }
-        : { project: root, home: realDirectory(toBytes(homedir())) ?? toBytes(homedir()) }
-    const row = catalog.get<{ body: string }>('SELECT body FROM rulebooks WHERE root = ?', root)
+    this.source = source
+    this.places = source.places
+    const row = catalog.get<{ body: string }>('SELECT body FROM rulebooks WHERE root = ?', source.key)
     this.stored = row ? (JSON.parse(row.body) as Stored) : { rules: [] }
-  }
-
-  get isHosted(): boolean {
-    return this.root !== NO_PROJECT
   }
 
   /** The ids of the workspaces that have rules or overlays of their own. */
@@ -151,7 +137,7 @@ export class Rulebook {
    */
   noteVariables(env: Env): void {
     const { named: known = [] } = this.stored
-    const named = this.isHosted ? withPlacesOf(known, env) : known
+    const named = this.source.hostAccess?.withPlacesOf(known, env) ?? known
     if (named !== known) this.update({ named })
   }
 
@@ -161,18 +147,13 @@ export class Rulebook {
 
   /** Reads the files again. After a mistake in one, the last good policy stays in force. */
   reload(): void {
-    if (!this.isHosted) return
-    const configured = process.env.XDG_CONFIG_HOME
-    const userFile = join(
-      configured && isAbsolute(configured) ? configured : join(homedir(), '.config'),
-      'pawl',
-      POLICY_FILE,
-    )
-    const userText = readPolicy(toBytes(userFile), userFile)
+    const { source } = this
+    if (!source.readPolicy) return
+    const { file: userFile = '', text: userText = '' } = source.hostAccess?.readUserPolicy() ?? {}
     const parseUsers = (): Policy => parsePolicy(userText, DEFAULT_POLICY, userFile)
     // What was trusted holds even if the project's file cannot be read.
     if (!this.isCurrent) this.use(parsePolicy(this.stored.trusted ?? '', parseUsers()))
-    const text = readPolicy(child(this.places.project, POLICY_FILE), POLICY_FILE)
+    const text = source.readPolicy()
     if (this.isCurrent && userText === this.userText && text === this.text) return
     const user = parseUsers()
     const trusted = parsePolicy(this.stored.trusted ?? '', user)
@@ -234,7 +215,7 @@ export class Rulebook {
   update(changes: Partial<Stored>): void {
     const stored = { ...this.stored, ...changes }
     this.catalog.transaction(() =>
-      this.catalog.run('INSERT OR REPLACE INTO rulebooks VALUES (?, ?)', this.root, JSON.stringify(stored)),
+      this.catalog.run('INSERT OR REPLACE INTO rulebooks VALUES (?, ?)', this.source.key, JSON.stringify(stored)),
     )
     this.stored = stored
     this.specialKnown = undefined

@@ -40,6 +40,10 @@ export class SecretSearch {
     return true
   }
 
+  close(): void {
+    this.watches.close()
+  }
+
   /** Searches the `tops` and everything below them. It does not enter the directories in `apart`. */
   find(tops: BytePath[], apart: BytePath[]): Unscanned {
     const { watches } = this

@@ -1,0 +1,208 @@
+import { PawlError } from '../../model/errors.ts'
+import { Mutex } from '../../model/locks.ts'
+import { UNREADABLE } from '../../model/metadata.ts'
+import { type BytePath, below, readable, toBytes } from '../../model/paths.ts'
+import { MiB } from '../../model/units.ts'
+import type { Notice } from '../../protocol/api.ts'
+import {
+  checkWeight,
+  HostDatabases,
+  type Layer,
+  openLayer,
+  type Store,
+  snapshotLimits,
+  takeLayer,
+} from '../../store/index.ts'
+import { absorb } from '../../tree/absorb.ts'
+import { NO_CONTENT } from '../../tree/content.ts'
+import { type Layout, sameLayout, shownKey } from '../../tree/layout.ts'
+import { type FileEntry, type Key, Tree } from '../../tree/tree.ts'
+import { discoverLayout, identityOf } from '../locate.ts'
+import { hasPlaceholders, withLoginFiles } from '../login-files.ts'
+import { readFiles } from '../reading.ts'
+import type { Resolver } from '../rules/resolver.ts'
+import type { Rulebook } from '../rules/rulebook.ts'
+import { type ProjectRow, rootsOfSnapshot, type Snapshot } from '../source.ts'
+import { Scanner, type ZoneLook } from './scanner.ts'
+import { Watcher } from './watcher.ts'
+
+/**
+ * A larger change on the host gets a new layer, because a layer can hard-link files that the packs would have to copy.
+ */
+const LARGE_CHANGE = { files: 2000, bytes: 128 * MiB }
+
+/** The snapshot of a directory on this machine. */
+export class LocalSnapshot implements Snapshot {
+  layout: Layout
+  layer: Layer | undefined
+  tree: Tree
+  private readonly id: number
+  private readonly root: BytePath
+  private readonly store: Store
+  private readonly rulebook: Rulebook
+  private readonly resolver: Resolver
+  private readonly scanner: Scanner
+  private readonly databases: HostDatabases
+  private readonly looking = new Mutex()
+  private identity: string
+  private isLoaded = false
+  private watcher: Watcher | undefined
+
+  constructor(store: Store, row: ProjectRow, rulebook: Rulebook, resolver: Resolver) {
+    this.id = row.id
+    this.root = row.root
+    this.store = store
+    this.rulebook = rulebook
+    this.resolver = resolver
+    this.scanner = new Scanner(this, rulebook, resolver)
+    this.databases = new HostDatabases(store)
+    this.identity = row.identity
+    this.layout = JSON.parse(row.layout) as Layout
+    this.layer = openLayer(store, row.layer)
+    this.tree = row.host && this.layer ? store.tree(row.host) : Tree.empty
+  }
+
+  get directories(): number {
+    return this.watcher?.directories ?? 0
+  }
+
+  expire(): void {
+    this.isLoaded = false
+  }
+
+  reload(): void {
+    if (this.isLoaded) return
+    this.load()
+    this.isLoaded = true
+  }
+
+  private load(): void {
+    const identity = identityOf(this.root)
+    if (identity === undefined) {
+      throw new PawlError(
+        'project-missing',
+        `the project ${readable(this.root)} was moved or deleted. Its workspaces are whole.`,
+        {
+          hint: 'move it back, or run `pawl relink` in its new place; `pawl diff --project DIR` still prints the pending work',
+        },
+      )
+    }
+    this.rulebook.reload()
+    this.resolver.hasPolicy = true
+    const layout = discoverLayout(this.root, this.rulebook.policy.skip, toBytes(this.store.home))
+    if (identity === this.identity && sameLayout(layout, this.layout)) return
+    this.close()
+    this.store.catalog.run(
+      'UPDATE projects SET identity = ?, layout = ? WHERE id = ?',
+      identity,
+      JSON.stringify(layout),
+      this.id,
+    )
+    this.identity = identity
+    this.layout = layout
+  }
+
+  refresh(suspect: Key[]): Promise<Tree> {
+    return this.looking.run(async () => {
+      this.reload()
+      this.watcher ??= new Watcher(this.layout.zones.map((zone) => zone.path))
+      const { watcher } = this
+      try {
+        const looks = await this.scanner.lookForChanges(watcher, suspect)
+        if (looks) await this.update(looks)
+        return this.tree
+      } catch (error) {
+        watcher.rewind()
+        throw error
+      }
+    })
+  }
+
+  async retake(): Promise<void> {
+    const { layer, tree: host } = this
+    this.close()
+    this.expire()
+    this.resolver.expire()
+    this.layer = undefined
+    this.tree = Tree.empty
+    await this.refresh([]).catch((error) => {
+      this.layer = layer
+      this.tree = host
+      throw error
+    })
+  }
+
+  takeNotices(): Notice[] {
+    const notices = this.scanner.takeNotices()
+    for (const key of this.databases.takeTorn())
+      notices.push({
+        message: `the copy of the database ${readable(shownKey(this.layout, key))} may be corrupt, because a program on the host kept writing it. Your own file is unharmed.`,
+        hint: 'stop that program for a moment, and run `pawl sync`',
+      })
+    return notices
+  }
+
+  close(): void {
+    this.watcher?.close()
+    this.watcher = undefined
+  }
+
+  private async update(looks: ZoneLook[]): Promise<void> {
+    const { store, layout } = this
+    const unread = looks.flatMap((look) => look.unread)
+    const treeWith = (read: Map<Key, FileEntry>): Tree => {
+      const entries = looks.flatMap(({ zone: { key }, scanResult }) => {
+        const entry = absorb(key, scanResult, this.tree.at(key), undefined, read)
+        return entry ? [[key, entry] as const] : []
+      })
+      return new Tree(new Map(entries))
+    }
+    const resized = unread.filter(({ metadata, known }) => metadata.size !== known?.size)
+    // Only growth counts. Otherwise a large database would be copied into a new layer whenever it gains a page.
+    const growth = resized.reduce(
+      (sum, { metadata, known }) => sum + Math.max(0, metadata.size - (known?.size ?? 0)),
+      0,
+    )
+    const large = resized.length > LARGE_CHANGE.files || growth > LARGE_CHANGE.bytes
+    let { layer } = this
+    let host: Tree
+    if (looks.length > 0 && (!layer || large)) {
+      const shape = treeWith(
+        new Map(unread.map(({ key, metadata }) => [key, Object.assign({ content: NO_CONTENT.content }, metadata)])),
+      )
+      checkWeight(shape, snapshotLimits())
+      layer = await takeLayer(store, { project: this.id, layout, shape, previous: layer })
+      host = layer.source
+    } else {
+      const read: [Key, FileEntry][][] = []
+      for (const { zone, unread: files } of looks)
+        read.push([...(await readFiles(store, zone.path, files, (key) => below(key, zone.key)))])
+      host = treeWith(new Map(read.flat()))
+    }
+    for (const { zone, unread: files, isClosed } of looks)
+      host = await this.databases.mend(host, { key: zone.key, path: zone.path, unread: files, isClosed })
+    host = this.noteLoginFiles(host, looks)
+    if (host.id === this.tree.id && layer === this.layer) return
+    const id = store.saveTree(host)
+    store.commit(
+      () => store.catalog.run('UPDATE projects SET host = ?, layer = ? WHERE id = ?', id, layer?.id ?? null, this.id),
+      { durable: false },
+    )
+    store.pins.addRoots(rootsOfSnapshot(this))
+    this.tree = host
+    this.layer = layer
+    for (const { key } of unread) {
+      const entry = host.at(key)
+      if (entry?.type === 'file' && entry.stamp === UNREADABLE) this.scanner.noteUnreadable(key)
+    }
+  }
+
+  private noteLoginFiles(looked: Tree, looks: ZoneLook[]): Tree {
+    const files = new Map(looks.flatMap(({ loginFiles }) => [...loginFiles]))
+    const host = withLoginFiles(this.store, looked, files)
+    const { loginFiles: known = [] } = this.rulebook.findings
+    const loginFiles = [...new Set([...known, ...files.keys()])].filter((key) => hasPlaceholders(host.at(key)))
+    if (loginFiles.join('\0') !== known.join('\0')) this.rulebook.update({ loginFiles })
+    return host
+  }
+}

@@ -1,0 +1,98 @@
+// Where a project's files come from. An optional member is absent if the source has no such thing.
+import type { Git } from '../git/index.ts'
+import { PawlError } from '../model/errors.ts'
+import type { BytePath } from '../model/paths.ts'
+import type { Env } from '../model/programs.ts'
+import type { Places } from '../policy/pattern.ts'
+import type { withPlacesOf } from '../policy/places.ts'
+import type { Notice } from '../protocol/api.ts'
+import type { Layer, Roots } from '../store/index.ts'
+import type { Layout } from '../tree/layout.ts'
+import type { Key, Tree } from '../tree/tree.ts'
+import type { resolveRules } from './rules/resolve.ts'
+import type { Resolver } from './rules/resolver.ts'
+import type { Rulebook } from './rules/rulebook.ts'
+import type { Replacement } from './writing/journal.ts'
+
+export interface ProjectRow {
+  id: number
+  root: BytePath
+  identity: string
+  layout: string
+  layer: number | null
+  host: string | null
+}
+
+export interface ProjectSource {
+  /** The project's root in the catalog. */
+  readonly key: BytePath
+  /** Where its workspaces see the project and the home directory. */
+  readonly places: Places
+  /** The project's directory on this machine. */
+  readonly directory?: BytePath
+  /** The key of what all its workspaces share, such as rules and provenance. Without one, they are unrelated. */
+  readonly sharedKey?: string
+  readonly hostAccess?: HostAccess
+  readonly writer?: SourceWriter
+  readonly repository?: Repository
+  /** The files that the project has without a snapshot. */
+  initialTree(): Tree
+  /** Returns the text of the project's pawl.yaml, which is empty if there is none. */
+  readPolicy?(): string
+  openSnapshot?(row: ProjectRow, rulebook: Rulebook, resolver: Resolver): Snapshot
+}
+
+/** Access to this machine's files, variables and logins. */
+export interface HostAccess {
+  /** The PAWL_HOME that commands may know of. */
+  readonly pawlHome: string
+  /** Resolves rules against the host's files. */
+  resolveRules: typeof resolveRules
+  /** Adds the paths that the host's variables name to those that are known. */
+  withPlacesOf: typeof withPlacesOf
+  /** Reads the policy that the user has set for all projects. */
+  readUserPolicy(): { file: string; text: string }
+}
+
+/** Changes the source's own files. */
+export interface SourceWriter {
+  replaceFiles(replacement: Replacement): Promise<void>
+  savePolicy(text: string): void
+}
+
+export interface Repository {
+  /** Returns a function that runs Git in the repository, with these variables. */
+  git(env: Env): Git
+}
+
+/** A stored copy of the source's files, which follows them as they change. */
+export interface Snapshot {
+  readonly layout: Layout
+  readonly layer: Layer | undefined
+  /** The snapshotted zones as they were last seen. */
+  readonly tree: Tree
+  /** How many directories are being watched. */
+  readonly directories: number
+  /** Makes the next `reload` read the policy and the layout again. */
+  expire(): void
+  reload(): void
+  /** Takes in what has changed, and returns the tree. The keys in `suspect` are read even if no change was reported. */
+  refresh(suspect: Key[]): Promise<Tree>
+  /** Takes a snapshot that reuses nothing from the last one, for when that is damaged. Workspaces keep theirs. */
+  retake(): Promise<void>
+  /** Takes the notices about files that could not be copied faithfully. */
+  takeNotices(): Notice[]
+  /** Stops watching for changes, until the next `refresh`. */
+  close(): void
+}
+
+export function needsProject(verb: string): PawlError {
+  return new PawlError('refused', `cannot ${verb}: the workspace has no project`, {
+    hint: 'take its work out with `pawl diff`, or through the file API',
+  })
+}
+
+/** What garbage collection must keep of a snapshot. */
+export function rootsOfSnapshot({ layer, tree }: Snapshot): Roots {
+  return layer ? { trees: [tree.id], layers: [layer.id] } : {}
+}
