@@ -8,9 +8,9 @@ import { Tree } from '../tree/tree.ts'
 import {
   type Locked,
   linkedEditNotices,
-  type Machine,
   substituteLost,
   Transaction,
+  type WorkingCopy,
   type Workspace,
 } from '../workspace/index.ts'
 import { checkNoneLost } from './damage/lost-files.ts'
@@ -21,7 +21,7 @@ import { discardWorkingCopy } from './teardown.ts'
 import { checkImage } from './vm/notices.ts'
 
 /** Returns the workspace's supervisor, starting or resuming it if need be. Call after `captureChanges`. */
-export async function wake(workspace: Locked): Promise<Machine> {
+export async function wake(workspace: Locked): Promise<WorkingCopy> {
   try {
     return await start(workspace, true)
   } catch (error) {
@@ -29,7 +29,7 @@ export async function wake(workspace: Locked): Promise<Machine> {
     // The host has edited a linked file in place. A guest's disk can then no longer be made from the snapshot.
     await discardWorkingCopy(workspace)
     takePresentVersions(workspace)
-    return start(workspace, !workspace.image)
+    return start(workspace, workspace.engine.mountsSnapshot)
   }
 }
 
@@ -43,7 +43,7 @@ function takePresentVersions(workspace: Workspace): void {
   workspace.pendingNotices.push(...substitution.notices)
 }
 
-async function start(workspace: Locked, usesSnapshot: boolean): Promise<Machine> {
+async function start(workspace: Locked, usesSnapshot: boolean): Promise<WorkingCopy> {
   const { store, layout, project, engine } = workspace
   const recordReads = workspace.policy.record === 'all'
   const rules = mountRules(workspace)
@@ -55,7 +55,11 @@ async function start(workspace: Locked, usesSnapshot: boolean): Promise<Machine>
 
   await undoStrayChanges(workspace)
   await checkImage(workspace)
-  const world = engine.describe(workspace, { isHosted: project.isHosted, recordReads, ...rules })
+  const world = engine.describe(workspace, {
+    showsHost: project.source.hostAccess !== undefined,
+    recordReads,
+    ...rules,
+  })
   let { disk } = workspace.settings
   if (!disk || JSON.stringify(disk.world.roots) !== JSON.stringify(world.roots)) {
     await discardWorkingCopy(workspace)
@@ -72,5 +76,6 @@ async function start(workspace: Locked, usesSnapshot: boolean): Promise<Machine>
   const machine = await boot(workspace, { ...disk, world, purpose, mountRules: rules })
   // A workspace that follows the host needs no notice: it has just synced the host's in-place edits.
   if (!workspace.settings.follow) workspace.pendingNotices.push(...(await linkedEditNotices(workspace)))
-  return Object.assign(machine, { idle: true, scanned: true, unsure: false })
+  machine.captures.noteCleanStart()
+  return machine
 }

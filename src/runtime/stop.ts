@@ -20,7 +20,7 @@ export async function stop(workspace: Locked, force = false): Promise<void> {
     await halt(workspace)
   } catch (error) {
     // A hibernated guest that cannot be woken is safe to discard: all its files were stored before it hibernated.
-    if (!force && !workspace.machine?.guest?.isHibernated) throw error
+    if (!force && !workspace.machine?.instance.isHibernated) throw error
     await usingReserve(workspace.store.home, () => discardWorkingCopy(workspace))
   } finally {
     await workspace.secrets.endAll()
@@ -34,7 +34,7 @@ export async function stop(workspace: Locked, force = false): Promise<void> {
 export async function shutDown(workspace: Locked): Promise<Notice[]> {
   try {
     // What a native workspace cannot store now stays on disk, where its next start finds it.
-    await (workspace.image
+    await (workspace.engine.hibernates
       ? captureChanges(workspace).then(() => freeze(workspace))
       : stop(workspace).catch(() => undefined))
     await endSupervisor(workspace)
@@ -60,10 +60,10 @@ export async function killSteps(workspace: Locked, chosen: Tag[] | undefined): P
   const machine = await reconnect(workspace)
   if (!machine) return
   const tags = chosen && withChildren(workspace, chosen)
-  const runs = [...machine.runs].filter(([tag, run]) => !run.ending && (!tags || tags.includes(tag)))
-  for (const [, run] of runs) run.cutOff ??= 'killed'
+  const runs = [...machine.steps.runs].filter(([tag, run]) => !run.ending && (!tags || tags.includes(tag)))
+  for (const [, run] of runs) run.noteCutOff('killed')
   await machine.channel.call('kill', { tags })
-  for (const [tag, run] of runs) run.ending ??= await machine.channel.call('wait', { tag })
+  for (const [tag, run] of runs) if (!run.ending) run.noteExit(await machine.channel.call('wait', { tag }))
 }
 
 /** Stops a supervisor that has no processes. The working files stay for the next start. */

@@ -1,5 +1,5 @@
 import { Forwards, Secrets } from '../egress/index.ts'
-import { type Engine, type EngineContext, type Image, nativeEngine, vmEngine } from '../engines/index.ts'
+import type { Engine, EngineContext, Engines, Image } from '../engines/index.ts'
 import { type History, Log, Redactor } from '../evidence/index.ts'
 import { Positions, type State, type Tips } from '../graph/index.ts'
 import type { KnownAgent } from '../model/agents.ts'
@@ -16,9 +16,10 @@ import type { Store } from '../store/index.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { Tree } from '../tree/tree.ts'
 import type { EventBus } from './event-bus.ts'
-import type { Machine, MachineServices, Starter } from './machine.ts'
 import type { Questions } from './questions.ts'
 import type { Settings, WorkspaceRow } from './settings.ts'
+import type { Starter } from './working-copy/origin.ts'
+import type { SupervisorRequests, WorkingCopy } from './working-copy/working-copy.ts'
 
 /** Who asked for a step, and through what. */
 export interface Caller {
@@ -51,11 +52,12 @@ export interface Caller {
 }
 
 /** Builds the handlers for the requests that a workspace's supervisor sends to the daemon. */
-export type Services = (workspace: Workspace, machine: Machine) => MachineServices
+export type Services = (workspace: Workspace, machine: WorkingCopy) => SupervisorRequests
 
 /** What every workspace of one PAWL_HOME needs from the registry. */
 export interface WorkspaceDependencies {
   store: Store
+  engines: Engines
   /** Runs a verb of this project. See `Registry.inProject`. */
   inProject<T>(project: Project, verb: () => Promise<T> | T): Promise<T>
   services: Services
@@ -101,7 +103,7 @@ export class Workspace implements History, EngineContext {
   callerEnv: Env | undefined
   state: State
   settings: Settings
-  machine: Machine | undefined
+  machine: WorkingCopy | undefined
   removed = false
   /** The value of `Graph.applies` when `refreshBase` last compared the base with the graph. */
   appliesSeen: number | undefined
@@ -138,7 +140,7 @@ export class Workspace implements History, EngineContext {
   }
 
   get engine(): Engine {
-    return this.settings.engine === 'vm' ? vmEngine : nativeEngine
+    return this.registry.engines[this.settings.engine ?? 'native'] ?? this.registry.engines.native
   }
 
   /** The image that a virtual machine boots from. Undefined for a native workspace. */
@@ -148,7 +150,7 @@ export class Workspace implements History, EngineContext {
 
   /** Whether the workspace sees the host's files outside the project. */
   get seesHost(): boolean {
-    return this.project.isHosted && !this.image
+    return this.project.source.hostAccess !== undefined && this.engine.usesHostSystem
   }
 
   get resources(): Resources {
@@ -163,9 +165,13 @@ export class Workspace implements History, EngineContext {
   get info(): WorkspaceInfo {
     const { follow, labels = {}, forkedFrom, expiresAt } = this.settings
     const directory = readable(this.project.root)
-    const project = this.project.isHosted ? directory : null
+    const project = this.project.source.directory ? directory : null
     const { id, name, createdAt } = this
-    const [engine, image, accelerator] = [this.engine.name, this.image?.name, this.machine?.guest?.vm.needs.accelerator]
+    const [engine, image, accelerator] = [
+      this.engine.name,
+      this.image?.name,
+      this.machine?.instance.memory?.needs.accelerator,
+    ]
     return {
       id,
       name,
@@ -210,7 +216,7 @@ export class Workspace implements History, EngineContext {
 
   /** The flags that a `pawl` command in a hint needs to select this workspace, with a leading space. */
   get flag(): string {
-    return (this.project.isHosted ? '' : ' --no-project') + (this.name === 'default' ? '' : ` -w ${this.name}`)
+    return (this.project.source.directory ? '' : ' --no-project') + (this.name === 'default' ? '' : ` -w ${this.name}`)
   }
 
   /**

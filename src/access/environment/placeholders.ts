@@ -10,7 +10,7 @@ import {
 import { PLACEHOLDER } from '../../model/tokens.ts'
 import { INSIDE } from '../../protocol/home.ts'
 import { sha256 } from '../../tree/content.ts'
-import type { Machine, Origin, Workspace } from '../../workspace/index.ts'
+import type { Origin, WorkingCopy, Workspace } from '../../workspace/index.ts'
 
 /**
  * Leases the policy's secrets and the `given` ones, whose placeholders the caller puts where they belong. It changes
@@ -18,15 +18,15 @@ import type { Machine, Origin, Workspace } from '../../workspace/index.ts'
  * command gets the certificates even if it has no secret.
  */
 export async function issuePlaceholders(
-  { policy, project, image, secrets }: Workspace,
-  machine: Machine,
+  { policy, project, engine, secrets }: Workspace,
+  machine: WorkingCopy,
   origin: Origin,
   env: Record<string, string>,
   given: GivenSecret[] = [],
   isIntercepted = false,
 ): Promise<{ lease?: Lease; replaced: string[] }> {
   const hasSecrets = isIntercepted || policy.secrets.length + given.length > 0
-  if (!hasSecrets && !image) return { replaced: [] }
+  if (!hasSecrets && engine.usesHostSystem) return { replaced: [] }
 
   // A guest's connections leave through the host's network, so it trusts the same certificates as the host.
   const bundle = `${[...trustedCertificates(origin.env), ...(hasSecrets ? [localAuthority().certificate] : [])].join('\n')}\n`

@@ -25,14 +25,14 @@ export function isWalkable(store: Store, id: string): boolean {
 export async function rescan(workspace: Locked): Promise<boolean> {
   const { store, state, settings, engine } = workspace
   const { disk } = settings
-  if (!disk || workspace.image || disk.condition === 'torn' || !engine.isWhole(workspace, disk)) return false
+  if (!disk || !engine.hasPlainFiles || disk.condition === 'torn' || !engine.isWhole(workspace, disk)) return false
   if ([state.base, state.head].every(({ id }) => isWalkable(store, id)) || !isWalkable(store, disk.floor)) return false
   const base = lastWholeBase(workspace)
   if (!base) return false
   workspace.state = { base, head: graft(store.tree(disk.floor), base, [OUTSIDE]) }
   // The reset state and the `ahead` condition are stored together, so that after a crash the next start does the scan.
   updateSettings(workspace, { disk: { ...disk, condition: 'ahead' } })
-  if (workspace.machine) workspace.machine.unsure = true
+  workspace.machine?.captures.requireFullScan()
   await captureChanges(workspace, { full: true })
   return true
 }
