@@ -7,7 +7,7 @@ import { JSON_BODY_BYTES } from '../model/limits.ts'
 import { Mutex } from '../model/locks.ts'
 import { ATTACH_PROTOCOL, type AttachMessage, encodeOutput } from '../protocol/live.ts'
 import { attachOrder } from '../protocol/shapes.ts'
-import type { Machine } from '../workspace/index.ts'
+import type { WorkingCopy } from '../workspace/index.ts'
 import { takeOver, untilAborted } from './answers.ts'
 import { forbidden } from './identity.ts'
 import { parse } from './parse.ts'
@@ -42,7 +42,7 @@ export function attach(call: Attaching, step: number): undefined {
 
 async function serve(call: Attaching, step: number, socket: WebSocket): Promise<void> {
   const { workspace, identity, input, gone } = call
-  const machine = workspace.machine?.runs.has(step) ? workspace.machine : undefined
+  const machine = workspace.machine?.steps.runs.has(step) ? workspace.machine : undefined
   const send = (data: string | Buffer): Promise<unknown> => new Promise((sent) => socket.send(data, sent))
   const tell = (message: AttachMessage): Promise<unknown> => send(JSON.stringify(message))
   const fail = (error: unknown): void => {
@@ -61,9 +61,9 @@ async function serve(call: Attaching, step: number, socket: WebSocket): Promise<
       .finally(() => --waiting === 0 && socket.resume())
   })
   if (machine) {
-    count(machine, step, 1)
-    void untilAborted(gone).then(() => count(machine, step, -1))
-    if (identity.role !== 'viewer') machine.onUse?.()
+    machine.steps.attachViewer(step)
+    void untilAborted(gone).then(() => machine.steps.detachViewer(step))
+    if (identity.role !== 'viewer') machine.noteUse()
   }
   try {
     await tell({ type: 'attached', step })
@@ -77,15 +77,9 @@ async function serve(call: Attaching, step: number, socket: WebSocket): Promise<
   }
 }
 
-function count({ viewers }: Machine, step: number, change: number): void {
-  const clients = (viewers.get(step) ?? 0) + change
-  if (clients > 0) viewers.set(step, clients)
-  else viewers.delete(step)
-}
-
 async function obey(
   { identity }: Attaching,
-  machine: Machine | undefined,
+  machine: WorkingCopy | undefined,
   tag: number,
   data: RawData,
   isBinary: boolean,
@@ -93,10 +87,10 @@ async function obey(
   const given = isBinary ? undefined : parse(attachOrder, parseOrder(data.toString()))
   // A viewer's resize is ignored rather than refused, because its window may change size at any time.
   if (identity.role === 'viewer' && given?.type !== 'resize') throw forbidden(identity, 'agent')
-  const run = machine?.runs.get(tag)
+  const run = machine?.steps.runs.get(tag)
   if (!machine || !run || run.isRaw || identity.role === 'viewer') return undefined
   const { channel } = machine
-  machine.onUse?.()
+  machine.noteUse()
   if (given?.type === 'resize') return channel.tell('resize', { tag, rows: given.rows, columns: given.columns })
   if (given?.type === 'signal') return channel.tell('signal', { tag, signal: given.signal })
   if (given) return channel.tell('input', { tag, bytes: Buffer.alloc(0) })

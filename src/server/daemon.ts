@@ -2,6 +2,7 @@ import { once } from 'node:events'
 import { existsSync, mkdirSync, openSync, readdirSync, rmSync } from 'node:fs'
 import { createServer } from 'node:net'
 import { join } from 'node:path'
+import { builtInEngines } from '../engines/index.ts'
 import { insisting, Triggers } from '../exec/index.ts'
 import { removeTree } from '../linux/directories.ts'
 import { tryLock } from '../linux/files.ts'
@@ -55,8 +56,12 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     entrances.set(stream, { inside, step, service })
     server.emit('connection', stream)
   }
-  const registry: Registry = new Registry(store, services(serveAgent), async (workspace, caller, start) =>
-    reviewSummaryOf(registry, workspace, { caller, start, previews: await previews.list(workspace) }),
+  const registry: Registry = new Registry(
+    store,
+    services(serveAgent),
+    async (workspace, caller, start) =>
+      reviewSummaryOf(registry, workspace, { caller, start, previews: await previews.list(workspace) }),
+    builtInEngines,
   )
   const tokens = new Tokens(store.catalog)
   const sessionContext = createSessionContext(registry)
@@ -141,8 +146,8 @@ class Daemon {
     await new Promise<void>((stopped) => {
       void registry.withExclusiveLock(async (exclusive) => {
         // A request may have woken a workspace in the meantime.
-        for (const workspace of exclusive.all().filter(({ image, machine }) => !image || machine))
-          await (workspace.image ? end : endSupervisor)(workspace).catch(console.error)
+        for (const workspace of exclusive.all().filter(({ engine, machine }) => !engine.hibernates || machine))
+          await (workspace.engine.hibernates ? end : endSupervisor)(workspace).catch(console.error)
         this.isStopping = true
         rmSync(daemonSocket(registry.store.home), { force: true })
         registry.store.close()

@@ -8,7 +8,7 @@ import type { Workspace } from '../workspace/index.ts'
 export function subjectOf(workspace: Workspace | undefined, input?: unknown): Subject {
   if (!workspace) return { project: (input as Subject | undefined)?.project === null ? null : undefined }
   return {
-    project: workspace.project.isHosted ? undefined : null,
+    project: workspace.project.source.directory ? undefined : null,
     workspace: workspace.name === DEFAULT_WORKSPACE ? undefined : workspace.name,
   }
 }

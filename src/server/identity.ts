@@ -68,7 +68,7 @@ function identityOf(request: IncomingMessage, tokens: Tokens, trigger: string): 
       throw new PawlError('forbidden', "this address is for an agent's hooks")
     const { session, unattended } = log.started(step) ?? {}
     const marks = [`workspace ${id}`, ...(settings.owners ?? [])]
-    const { env: host = {}, starter } = machine?.origins.get(step) ?? {}
+    const { env: host = {}, starter } = machine?.steps.origins.get(step) ?? {}
     return {
       actor: 'agent',
       trigger,

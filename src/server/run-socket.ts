@@ -40,7 +40,7 @@ export function upgradeToRun(call: Call<unknown>): undefined {
   ): Promise<void> => {
     if (!starting) throw new PawlError('invalid', 'no command is running')
     const { machine, step } = await starting
-    machine.onUse?.()
+    machine.noteUse()
     await act(machine.channel, step)
   }
   const kill = (): Promise<void> =>
@@ -69,7 +69,7 @@ export function upgradeToRun(call: Call<unknown>): undefined {
     starting = quotas.spend(identity, { effect: 'adds', workspace }, start)
     const { machine, step: tag, exited, result } = await starting
     abandon = () => {
-      if (!machine.runs.has(tag)) return
+      if (!machine.steps.runs.has(tag)) return
       // For a side effect, close stdin instead of detaching: the ledger needs its output even after the client has gone.
       if (job.once) void machine.channel.tell('input', { tag, bytes: Buffer.alloc(0) })
       else void machine.channel.tell('detach', { tag })
@@ -98,8 +98,8 @@ export function upgradeToRun(call: Call<unknown>): undefined {
     signal: (given) =>
       toRun((supervisor, tag) => {
         const sent = parse(shapes.runSignal, given)
-        const running = workspace.machine?.runs.get(tag)
-        if (running && INTERRUPTING.includes(sent.signal)) running.wasSignalled = true
+        const running = workspace.machine?.steps.runs.get(tag)
+        if (running && INTERRUPTING.includes(sent.signal)) running.noteSignal()
         return supervisor.call('signal', { tag, ...sent })
       }),
     kill,

@@ -38,7 +38,7 @@ export function workspacesAt(asker: Asker, where: Where): Workspace[] {
   const reached = reachable(asker)
   if (typeof where !== 'string') return reached
   // An agent means its own project, whatever its current directory is, unless that lies in another project.
-  const known = registry.projects.all().filter(({ isHosted, layout }) => isHosted && layout.zones.length > 0)
+  const known = registry.projects.all().filter(({ source, layout }) => source.directory && layout.zones.length > 0)
   const project = innermost(
     [...reached.map((each) => each.project), ...(identity.inside ? known : [])],
     ({ root }) => root,
@@ -112,7 +112,7 @@ export async function siblingOrFail(asker: Asker, workspace: Workspace, name: st
   const found = sibling(asker, workspace, name)
   if (found) return found
   if (!ownsHost(asker.identity)) throw noSuchWorkspace(name, reachable(asker, project))
-  return openByName(asker.registry, project.isHosted ? toText(layout.project) : null, name, true)
+  return openByName(asker.registry, project.source.directory ? toText(layout.project) : null, name, true)
 }
 
 /** The workspaces that the identity can reach, in one project or in all. */

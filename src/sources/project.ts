@@ -47,11 +47,6 @@ export class Project {
     this.initial = { layout: JSON.parse(row.layout) as Layout, tree: this.source.initialTree() }
   }
 
-  // Transitional: the server still uses this.
-  get isHosted(): boolean {
-    return this.source.directory !== undefined
-  }
-
   get layout(): Layout {
     return (this.snapshot ?? this.initial).layout
   }

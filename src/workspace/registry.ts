@@ -1,4 +1,4 @@
-import { builtInEngines, type Engines } from '../engines/index.ts'
+import type { Engines } from '../engines/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { Mutex, SharedLock } from '../model/locks.ts'
 import type { Project } from '../sources/index.ts'
@@ -29,12 +29,7 @@ export class Registry implements WorkspaceDependencies {
   readonly projects: Projects
   private readonly workspaces = new Map<number, Workspace>()
 
-  constructor(
-    store: Store,
-    services: Services,
-    summarize: WorkspaceDependencies['summarize'],
-    engines: Engines = builtInEngines,
-  ) {
+  constructor(store: Store, services: Services, summarize: WorkspaceDependencies['summarize'], engines: Engines) {
     this.engines = engines
     this.summarize = summarize
     this.removed = new Removed(store)

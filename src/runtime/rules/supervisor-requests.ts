@@ -19,7 +19,7 @@ export function services(serveAgent: AgentServer): Services {
       waiting.set(id, controller)
       return work(controller.signal).finally(() => waiting.delete(id))
     }
-    // Deferred, because the machine's constructor sets `channel` only after this function has returned the handlers.
+    // Deferred, because WorkingCopy's constructor sets `channel` only after this function has returned the handlers.
     queueMicrotask(() =>
       machine.channel.closed.then(() => {
         for (const controller of waiting.values()) controller.abort()

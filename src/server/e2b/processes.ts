@@ -5,7 +5,7 @@ import { DETACHED, followOutput } from '../../exec/index.ts'
 import { killStep } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { captureChanges, thaw } from '../../runtime/index.ts'
-import type { Machine } from '../../workspace/index.ts'
+import type { WorkingCopy } from '../../workspace/index.ts'
 import { flag, seconds, text, variables } from '../parse.ts'
 import type { InnerCall, InnerRoutes } from './call.ts'
 import { pathIn } from './entries.ts'
@@ -27,7 +27,7 @@ interface Known {
 }
 
 /** Each machine's commands, by pid. A new daemon can recover the pid and the step from the supervisor. */
-const knownIn = new WeakMap<Machine, Map<number, Known>>()
+const knownIn = new WeakMap<WorkingCopy, Map<number, Known>>()
 
 const side = z.int().min(0).max(1000).default(0)
 const pty = z.object({ size: z.object({ rows: side, cols: side }).optional() })
@@ -113,12 +113,12 @@ async function start(call: InnerCall, { process, pty, stdin }: z.output<typeof s
     envs: process.envs,
   }
   known.set(pid, started)
-  const ended = [...known.values()].filter((each) => !machine.runs.has(each.step))
+  const ended = [...known.values()].filter((each) => !machine.steps.runs.has(each.step))
   for (const each of ended.slice(0, -UNHEARD_KEPT)) known.delete(each.pid)
   await follow(call, machine, started, send)
 }
 
-async function follow({ sandbox, gone }: InnerCall, machine: Machine, known: Known, send: Send): Promise<void> {
+async function follow({ sandbox, gone }: InnerCall, machine: WorkingCopy, known: Known, send: Send): Promise<void> {
   const { pid, step, isTerminal } = known
   const sendData = (stream: string, data: Buffer): Promise<void> =>
     send({ event: { data: { [isTerminal ? 'pty' : stream]: data.toString('base64') } } })
@@ -149,7 +149,7 @@ async function follow({ sandbox, gone }: InnerCall, machine: Machine, known: Kno
 /** Lists the sandbox's running commands. `known` also has those that ended while no client listened. */
 async function survey({
   sandbox,
-}: InnerCall): Promise<{ machine?: Machine; known: Map<number, Known>; running: Known[] }> {
+}: InnerCall): Promise<{ machine?: WorkingCopy; known: Map<number, Known>; running: Known[] }> {
   if (!sandbox.machine?.channel.isOpen) await sandbox.withLock((locked) => captureChanges(locked))
   const { machine, log } = sandbox
   if (!machine) return { known: new Map(), running: [] }
@@ -166,7 +166,7 @@ async function survey({
 async function use(
   call: InnerCall,
   pid: number,
-): Promise<{ channel: Machine['channel']; tag: number; hasNoInput?: boolean }> {
+): Promise<{ channel: WorkingCopy['channel']; tag: number; hasNoInput?: boolean }> {
   const { machine, running } = await survey(call)
   const found = running.find((each) => each.pid === pid)
   if (!machine || !found) throw noSuchProcess(pid)
@@ -174,7 +174,7 @@ async function use(
   return { channel: machine.channel, tag: found.step, hasNoInput: found.hasNoInput }
 }
 
-function tableOf(machine: Machine): Map<number, Known> {
+function tableOf(machine: WorkingCopy): Map<number, Known> {
   const table = knownIn.get(machine) ?? new Map<number, Known>()
   knownIn.set(machine, table)
   return table

@@ -76,12 +76,14 @@ async function whenListening(
     const { machine } = workspace
     const tunnel = await machine?.reach(port)
     if (tunnel) return tunnel
-    const isEmpty = machine?.runs.size === 0 && (await machine.channel.call('processes', {})).length === 0
+    const isEmpty = machine?.steps.runs.size === 0 && (await machine.channel.call('processes', {})).length === 0
     if (isEmpty || Date.now() > deadline) break
     await setTimeout(HOLD.retryMs)
   }
   throw new PawlError('unavailable', `nothing listens on port ${port} of the workspace`, {
-    hint: workspace.project.isHosted ? 'start it there; under `services:` in pawl.yaml it starts by itself' : undefined,
+    hint: workspace.project.source.readPolicy
+      ? 'start it there; under `services:` in pawl.yaml it starts by itself'
+      : undefined,
   })
 }
 

@@ -140,7 +140,5 @@ async function chooser(call: Call<z.output<typeof scopeInQuery>>): Promise<(work
   if (named) return (each) => each === named
   const project = identity.isScoped || input.project === undefined ? undefined : (await scopeOf(call, input)).project
   // Compare by root, because a project with no workspaces may be dropped and made again meanwhile.
-  return (each) =>
-    reaches(identity, each) &&
-    (!project || (each.project.root === project.root && each.project.isHosted === project.isHosted))
+  return (each) => reaches(identity, each) && (!project || each.project.source.key === project.source.key)
 }

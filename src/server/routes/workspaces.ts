@@ -292,7 +292,7 @@ async function welcome(
   const failed = (error: unknown): Created['notices'] =>
     [toPawlError(error)].map(({ message, hint }) => ({ message, hint }))
   // A new virtual machine boots at once, so that its maker learns how it runs, or why it does not.
-  const ready = workspace.image && !workspace.settings.forkedFrom ? ensureReady : provision
+  const ready = !workspace.engine.usesHostSystem && !workspace.settings.forkedFrom ? ensureReady : provision
   const notices = start ? await ready(workspace, withCallerEnv(identity, input.ambient)).catch(failed) : []
   return { ...workspace.info, notices: [...workspace.pendingNotices.splice(0), ...notices] }
 }

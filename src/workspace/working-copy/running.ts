@@ -58,11 +58,6 @@ export class Running {
     return this.#wasSignalled
   }
 
-  // Transitional: the server still assigns this.
-  set wasSignalled(value: boolean | undefined) {
-    this.#wasSignalled = value
-  }
-
   /** Messages that explain failed connections and reads to the user, since the program sees only an error code. */
   get troubles(): ReadonlySet<string> | undefined {
     return this.#troubles

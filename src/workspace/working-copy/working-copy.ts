@@ -64,26 +64,6 @@ export class WorkingCopy {
     return this.#provided
   }
 
-  // Transitional: the server still uses this.
-  get runs(): RunningSteps['runs'] {
-    return this.steps.runs
-  }
-
-  // Transitional: the server still uses this.
-  get origins(): RunningSteps['origins'] {
-    return this.steps.origins
-  }
-
-  // Transitional: the server still uses this.
-  get viewers(): Map<Tag, number> {
-    return this.steps.viewers as Map<Tag, number>
-  }
-
-  // Transitional: the server still uses this.
-  onUse(): void {
-    this.noteUse()
-  }
-
   /** Records a command that is about to be launched, and so may write at any moment. */
   noteLaunch(tag: Tag, run: Running): void {
     this.captures.noteLaunch()
