@@ -19,9 +19,9 @@ const MOST_HINTS = 3
 
 /** Returns a function that says whether a host path is absent from the workspace as it is mounted now. */
 export function absenceIn(workspace: Workspace): (path: BytePath) => boolean {
-  const { layout, machine, settings } = workspace
+  const { layout, workingCopy, settings } = workspace
   const { builtHome, hidden = [] } = settings.disk?.world ?? {}
-  const plan = builtHome ? (machine?.inForce.home ?? homeOf(workspace)) : undefined
+  const plan = builtHome ? (workingCopy?.inForce.home ?? homeOf(workspace)) : undefined
   const isProjects = (path: BytePath): boolean => layout.zones.some((zone) => isWithin(path, zone.path))
   return (path) =>
     !isProjects(path) &&

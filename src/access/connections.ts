@@ -32,8 +32,8 @@ export const SSH_AGENT = 'ssh-agent'
 type Dial = SupervisorEvents['dial']
 
 /** Returns the host environment that a step came from. A step from an earlier daemon gets this daemon's instead. */
-export function originOf({ log, settings }: Workspace, machine: WorkingCopy | undefined, tag: number): Origin {
-  const known = machine?.steps.origins.get(tag)
+export function originOf({ log, settings }: Workspace, workingCopy: WorkingCopy | undefined, tag: number): Origin {
+  const known = workingCopy?.steps.origins.get(tag)
   if (known) return known
   const session = settings.sessions?.[log.started(tag)?.session ?? '']
   return { env: { ...process.env, SSH_AUTH_SOCK: undefined }, provider: session?.isOwners && session.provider }
@@ -79,14 +79,14 @@ export async function judgeHost(
 
 export async function dial(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   questions: Questions,
   request: Parameters<Dial>[0],
   signal: AbortSignal,
 ): Promise<ReturnType<Dial>> {
   const { id, tag, exe, port } = request
   const endpoint = { host: canonicalHost(request.host), port }
-  const origin = originOf(workspace, machine, tag)
+  const origin = originOf(workspace, workingCopy, tag)
   const { addresses, decide } = await judgeHost(workspace.project, workspace.id, endpoint, origin, request.host)
   const { verdict, judged } = decide()
   // A command that polls for its own server on localhost is not trying to reach the host, so nothing is asked or
@@ -101,11 +101,11 @@ export async function dial(
     questions.ask(workspace, { accessRequest, burst: host, verdict: () => decide().verdict, signal })
   if (verdict === 'deny' || (verdict === 'ask' && !(await ask()))) return { endpoint: host, refusal: 'denied' }
   const session = workspace.settings.sessions?.[workspace.log.started(tag)?.session ?? '']
-  const lease = origin.lease ?? (session && (await reopen(workspace, machine, session)))
-  const run = machine.steps.runOf(tag)
+  const lease = origin.lease ?? (session && (await reopen(workspace, workingCopy, session)))
+  const run = workingCopy.steps.runOf(tag)
   const isWorthANotice = isSpeciallyAllowed(origin, endpoint, judged)
-  const tunnel = machine.tunnels.open(id, undefined, () => {
-    machine.steps.noteDataSent(tag)
+  const tunnel = workingCopy.tunnels.open(id, undefined, () => {
+    workingCopy.steps.noteDataSent(tag)
     if (isWorthANotice) run?.noteSentTo(formatEndpoint(endpoint))
   })
   const refusal = await carryOut(tunnel, {
@@ -132,17 +132,17 @@ function isSpeciallyAllowed({ own = [], provider = [] }: Origin, endpoint: Endpo
 
 export function serveSshAgent(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   questions: Questions,
   asker: Asker,
   client: Duplex,
 ): void {
-  const socket = originOf(workspace, machine, asker.tag).env.SSH_AUTH_SOCK
+  const socket = originOf(workspace, workingCopy, asker.tag).env.SSH_AUTH_SOCK
   const verdict = (): Verdict => workspace.policy.sshAgent.rule
   const note = (allowed: boolean): boolean => {
     const effects = new EffectWriter()
     effects.add(asker, 'connect', SSH_AGENT, allowed ? 'ok' : 'denied')
-    machine.captures.noteEffects({ tag: asker.tag, table: effects.table, dropped: 0 })
+    workingCopy.captures.noteEffects({ tag: asker.tag, table: effects.table, dropped: 0 })
     return allowed
   }
   if (!socket || (verdict() === 'deny' && !note(false))) return void client.destroy()

@@ -10,31 +10,31 @@ import { gatesOf, homeOf, mountRules } from './gates.ts'
 import { hardLinkNotices } from './hard-links.ts'
 
 /** Like `raiseGates`, but queues the notices for the next command or rule change. */
-export async function raiseGatesQuietly(workspace: Workspace, machine: WorkingCopy): Promise<void> {
-  const notices = await raiseGates(workspace, machine)
-  machine.inForce.queueNotices(notices)
+export async function raiseGatesQuietly(workspace: Workspace, workingCopy: WorkingCopy): Promise<void> {
+  const notices = await raiseGates(workspace, workingCopy)
+  workingCopy.inForce.queueNotices(notices)
 }
 
-export async function raiseGates(workspace: Workspace, machine: WorkingCopy): Promise<Notice[]> {
+export async function raiseGates(workspace: Workspace, workingCopy: WorkingCopy): Promise<Notice[]> {
   const { settings, flag, engine } = workspace
   const own = gatesOf(workspace)
-  if (machine.inForce.gates === own) return machine.inForce.takeNotices()
+  if (workingCopy.inForce.gates === own) return workingCopy.inForce.takeNotices()
   const home = settings.disk?.world.builtHome ? homeOf(workspace) : undefined
-  const before = new Set(machine.inForce.gates?.map(({ path }) => path))
-  const { behind } = await machine.channel.call('gate', {
+  const before = new Set(workingCopy.inForce.gates?.map(({ path }) => path))
+  const { behind } = await workingCopy.channel.call('gate', {
     gates: [...gatesForAbsent(workspace), ...(engine.usesHostSystem ? own : own.map(unshare))],
     home: home?.entries,
   })
-  machine.inForce.noteHomeBuilt(home)
-  machine.inForce.noteGatesRaised(own)
+  workingCopy.inForce.noteHomeBuilt(home)
+  workingCopy.inForce.noteGatesRaised(own)
 
-  const notices = machine.inForce.takeNotices()
+  const notices = workingCopy.inForce.takeNotices()
   const stop = `restart it with \`pawl stop${flag}\`, which keeps its files`
   if (behind.length > 0) {
     const message = `processes of step ${abridge(behind.map(String))} in ${workspace.name} were past a new rule already: they are in the directory, have the file open, or have mounts of their own`
     notices.push({ message, hint: `end them with \`pawl kill${flag} STEP\`` })
   }
-  if (!machine.idle && JSON.stringify(settings.disk?.mountRules) !== JSON.stringify(mountRules(workspace)))
+  if (!workingCopy.idle && JSON.stringify(settings.disk?.mountRules) !== JSON.stringify(mountRules(workspace)))
     notices.push({
       message: `a \`hide\` or \`allow\` outside the project takes full effect once nothing runs in ${workspace.name}`,
       hint: stop,

@@ -24,12 +24,18 @@ const opened = new WeakMap<Resolved, BytePath[]>()
  */
 export async function outputOf(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   tag: Tag,
   { withTape = false, late = false } = {},
 ): Promise<Omit<Output, 'tape' | 'env'> & { recording?: ReturnType<typeof toAsciicast> | undefined }> {
-  const withEnv = !machine.steps.origins.get(tag)?.inside
-  const { bytes, total, cut, tape, env = [] } = await machine.channel.call('output', { tag, withTape, withEnv, late })
+  const withEnv = !workingCopy.steps.origins.get(tag)?.inside
+  const {
+    bytes,
+    total,
+    cut,
+    tape,
+    env = [],
+  } = await workingCopy.channel.call('output', { tag, withTape, withEnv, late })
   if (total === 0) return { bytes, total, cut }
   const redactor = redactorOf(workspace)
   redactor.learn(secretsAmong(env.map((each) => toText(each).split(/=(.*)/s) as [string, string])))

@@ -40,12 +40,13 @@ export async function* followOutput(
   gone: AbortSignal,
   paces = false,
 ): AsyncGenerator<OutputEvent> {
-  const { machine } = workspace
+  const { workingCopy } = workspace
   const position = { offset: from }
   // A file operation's output is the file, which was read with its caller's rights, so others must not get it.
   const isFileStep = only(workspace.log.ofStep(tag), 'started')[0]?.kind === 'file'
-  const isAtHand = machine?.channel.isOpen && (machine.steps.runs.has(tag) || !machine.instance.isHibernated)
-  const isComplete = isAtHand && !isFileStep && (yield* followLive(machine, tag, position, paces))
+  const isAtHand =
+    workingCopy?.channel.isOpen && (workingCopy.steps.runs.has(tag) || !workingCopy.instance.isHibernated)
+  const isComplete = isAtHand && !isFileStep && (yield* followLive(workingCopy, tag, position, paces))
   const step = await waitForStep(workspace, String(tag), gone)
   if (!isComplete)
     yield* replay(await workspace.withLock(() => storedOutput(workspace, tag)), step, position.offset ?? 0)

@@ -33,14 +33,14 @@ export function pause(workspace: Workspace): Promise<Transition> {
   const verb = async (locked: Locked): Promise<Transition> => {
     await captureChanges(locked)
     await freeze(locked)
-    return transition(workspace, workspace.machine ? 'pause' : 'stop')
+    return transition(workspace, workspace.workingCopy ? 'pause' : 'stop')
   }
   return workspace.provisioning.run(() => workspace.withLock(verb))
 }
 
 export async function resume(workspace: Workspace, caller: Caller): Promise<Transition> {
   const hadProcesses = await workspace.withLock((locked) =>
-    captureChanges(locked).then(() => locked.machine !== undefined),
+    captureChanges(locked).then(() => locked.workingCopy !== undefined),
   )
   const notices = await ensureReady(workspace, caller, true)
   return transition(workspace, hadProcesses ? 'pause' : 'stop', notices)
@@ -81,7 +81,7 @@ export async function resize(
     const chosen = (name: keyof Resources): number | undefined =>
       wanted[name] === null ? undefined : (wanted[name] ?? previous?.[name])
     const resources = JSON.parse(JSON.stringify({ cpus: chosen('cpus'), memory: chosen('memory') })) as Resources
-    const isUp = locked.machine !== undefined
+    const isUp = locked.workingCopy !== undefined
     return {
       wasUp: isUp,
       ...(await (fixedSize ? resizeByRestart(locked, caller, resources) : resizeLive(locked, resources))),
@@ -101,13 +101,13 @@ interface Resized {
 }
 
 async function resizeLive(workspace: Locked, resources: Resources): Promise<Resized> {
-  const wasUp = workspace.machine !== undefined
+  const wasUp = workspace.workingCopy !== undefined
   // Only a running supervisor can tell whether this host enforces the limits.
-  const machine = workspace.machine ?? (await wake(workspace))
-  await applyLimits(workspace, machine, resources)
+  const workingCopy = workspace.workingCopy ?? (await wake(workspace))
+  await applyLimits(workspace, workingCopy, resources)
   updateSettings(workspace, { resources })
   if (!wasUp) await stop(workspace)
-  return { obstacle: machine.inForce.limits?.obstacle, notices: limitNotices(workspace, machine) }
+  return { obstacle: workingCopy.inForce.limits?.obstacle, notices: limitNotices(workspace, workingCopy) }
 }
 
 /** Stops the present instance, but only once it is certain that one of the new size can start. */
@@ -127,7 +127,7 @@ export async function insisting<T>(workspace: Workspace, work: Promise<T>): Prom
   const watch = async (): Promise<void> => {
     for (let patience = workspace.engine.patienceMs; ; ) {
       let answered = false
-      void workspace.machine?.channel.tell('usage', {}).then(() => (answered = true))
+      void workspace.workingCopy?.channel.tell('usage', {}).then(() => (answered = true))
       await sleep(patience, undefined, { signal: done.signal })
       // The daemon itself may have been the busy one, so let an answer that has already arrived be read.
       await setImmediate()

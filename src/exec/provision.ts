@@ -51,13 +51,13 @@ async function restartServices(workspace: Workspace, caller: Caller): Promise<No
 
 /** Provisions the workspace, and thaws or starts it. Unless `thorough`, this does nothing if it is ready already. */
 export async function ensureReady(workspace: Workspace, caller: Caller, thorough = false): Promise<Notice[]> {
-  if (!thorough && workspace.condition === 'running' && workspace.machine?.services.provisioned) return []
+  if (!thorough && workspace.condition === 'running' && workspace.workingCopy?.services.provisioned) return []
   const notices = await provision(workspace, caller)
   return workspace.withLock(async (locked) => {
     await thaw(locked)
     if (locked.condition === 'stopped')
       notices.push(...(await bringUpToDate(locked)), ...(await readyWorkingCopy(locked)).notices)
-    locked.machine?.services.noteProvisioned()
+    locked.workingCopy?.services.noteProvisioned()
     return notices
   })
 }
@@ -69,7 +69,7 @@ export async function ensureReady(workspace: Workspace, caller: Caller, thorough
 export async function provision(workspace: Workspace, caller: Caller, again = false): Promise<Notice[]> {
   workspace.project.rulebook.reloadIfValid()
   const { setup, services } = workspace.policy
-  if (setup.length + services.length + (workspace.machine?.services.started.size ?? 0) === 0) return []
+  if (setup.length + services.length + (workspace.workingCopy?.services.started.size ?? 0) === 0) return []
   const as = (trigger: string): Caller => ({
     actor: caller.actor,
     role: caller.role,

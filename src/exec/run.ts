@@ -70,7 +70,7 @@ export interface RunHooks {
   /** Called before the rules are put in force. */
   arrange?(locked: Locked): Promise<Notice[]>
   /** Returns the command line to launch in place of the job's own. May also change the variables. */
-  prepare?(locked: Locked, machine: WorkingCopy, commandEnvironment: CommandEnvironment): Promise<string[]>
+  prepare?(locked: Locked, workingCopy: WorkingCopy, commandEnvironment: CommandEnvironment): Promise<string[]>
   started?(transaction: Transaction, step: number): void
   /** Called once the step is stored. `before` is the head that the command started on. */
   conclude?(locked: Locked, step: Step, run: Running, before: Tree): Promise<Notice[]>
@@ -84,7 +84,7 @@ export const DETACHED = { detached: true, streams: { stdin: 'none', stdout: 'pip
 export interface StartedRun {
   step: number
   /** For sending input and signals to the command, with `step` as the tag. */
-  machine: WorkingCopy
+  workingCopy: WorkingCopy
   notices: Notice[]
   /** Why the program could not be started. */
   problem: string | undefined
@@ -109,9 +109,12 @@ export async function bringUpToDate(workspace: Locked, syncing = true): Promise<
 }
 
 /** Starts or wakes the supervisor, and puts the rules and limits in force. */
-export async function readyWorkingCopy(workspace: Locked): Promise<{ machine: WorkingCopy; notices: Notice[] }> {
-  const machine = await wake(workspace)
-  return { machine, notices: [...(await raiseGates(workspace, machine)), ...(await applyLimits(workspace, machine))] }
+export async function readyWorkingCopy(workspace: Locked): Promise<{ workingCopy: WorkingCopy; notices: Notice[] }> {
+  const workingCopy = await wake(workspace)
+  return {
+    workingCopy,
+    notices: [...(await raiseGates(workspace, workingCopy)), ...(await applyLimits(workspace, workingCopy))],
+  }
 }
 
 export function startRun(
@@ -130,13 +133,13 @@ export function startRun(
       ...(await bringUpToDate(locked, !job.asItIs)),
       ...((await runHooks?.arrange?.(locked)) ?? []),
     ]
-    const { machine, notices: later } = await readyWorkingCopy(locked)
+    const { workingCopy, notices: later } = await readyWorkingCopy(locked)
     const parent = parentFor(locked, caller)
     const cwd = toBytes(posix.resolve(toText(locked.layout.project), job.cwd ?? '.'))
-    const inherited = machine.steps.origins.get(parent ?? 0)
+    const inherited = workingCopy.steps.origins.get(parent ?? 0)
     const commandEnvironment: CommandEnvironment =
       parent === undefined && !job.fileOperation
-        ? await prepareEnvironment(locked, machine, caller, job, cwd, runHooks?.keys?.())
+        ? await prepareEnvironment(locked, workingCopy, caller, job, cwd, runHooks?.keys?.())
         : {
             env: { ...(job.env ?? inherited?.inside ?? leastEnvironment(locked)) },
             dropped: [],
@@ -157,7 +160,7 @@ export function startRun(
     })
 
     const launch = async (): Promise<Pick<StartedRun, 'step' | 'problem' | 'pid'>> => {
-      const argv = ((await runHooks?.prepare?.(locked, machine, commandEnvironment)) ?? job.command).map(toBytes)
+      const argv = ((await runHooks?.prepare?.(locked, workingCopy, commandEnvironment)) ?? job.command).map(toBytes)
       // A client that gave up during a long snapshot does not expect the command to run after all.
       if (client?.isGone()) throw new PawlError('unavailable', 'the client left before the command started')
       const transaction = new Transaction(locked)
@@ -173,14 +176,14 @@ export function startRun(
         ...runHooks?.marks,
       })
       runHooks?.started?.(transaction, tag)
-      if (locked.seesHost) void machine.channel.tell('prepare', { tag })
+      if (locked.seesHost) void workingCopy.channel.tell('prepare', { tag })
       transaction.commit({ durable: false })
 
       // The tracer must know an agent's private files before the agent opens one.
-      if (privateFilesOf(locked, tag).length > 0) await tellSupervisor(locked, machine, tag)
+      if (privateFilesOf(locked, tag).length > 0) await tellSupervisor(locked, workingCopy, tag)
 
-      machine.noteLaunch(tag, run)
-      if (origin) machine.steps.noteOrigin(tag, Object.assign(origin, { inside: env }))
+      workingCopy.noteLaunch(tag, run)
+      if (origin) workingCopy.steps.noteOrigin(tag, Object.assign(origin, { inside: env }))
       const variables = Object.entries({ ...env, ...job.overrides }).map(([name, value]) => toBytes(`${name}=${value}`))
       const stepwise = runHooks ? job.stepwise : streams.terminal?.raw ? ('interactive' as const) : undefined
       const launching = {
@@ -197,34 +200,34 @@ export function startRun(
         probed: job.probed,
         paced: job.paced,
       }
-      const launched = machine.channel.call('launch', launching)
+      const launched = workingCopy.channel.call('launch', launching)
       client?.started(tag, notices)
       const { problem, pid, hasInput } = await launched.catch((error) => {
-        machine.steps.forgetRun(tag)
+        workingCopy.steps.forgetRun(tag)
         throw error
       })
       // A supervisor from an earlier release has given the command a pipe instead.
       if (streams.stdinFile !== undefined && !hasInput)
         for (const bytes of [Buffer.from(streams.stdinFile, 'base64'), Buffer.alloc(0)])
-          void machine.channel.tell('input', { tag, bytes })
+          void workingCopy.channel.tell('input', { tag, bytes })
       return { step: tag, problem, pid }
     }
     const { step, problem, pid } = await launch().catch(async (error) => {
       await lease?.end()
       throw error
     })
-    const exited = superviseRun(locked, machine, step, run, timeoutSeconds && Date.now() + timeoutSeconds * 1000)
-    if (!run.isLongLived) void takeHeadStart(locked, machine, exited)
+    const exited = superviseRun(locked, workingCopy, step, run, timeoutSeconds && Date.now() + timeoutSeconds * 1000)
+    if (!run.isLongLived) void takeHeadStart(locked, workingCopy, exited)
     const result = exited
       .finally(() => lease?.end())
       .then(async () => {
-        machine.noteActivity()
+        workingCopy.noteActivity()
         const finished = await workspace.withLock((again) => finish(again, caller, job, { number: step, run, before }))
         return { ...finished, notices: [...finished.notices, ...((await lease?.end()) ?? [])] }
       })
     // There may be no client to await a failure. The next verb then runs into the same problem, and reports it.
     result.catch(() => undefined)
-    return { step, machine, notices, problem, pid, exited, result }
+    return { step, workingCopy, notices, problem, pid, exited, result }
   })
 }
 

@@ -20,15 +20,16 @@ export async function startServices(workspace: Workspace, caller: Caller): Promi
   await stopServices(workspace, (name, spec) => !isCurrent(name, spec))
   const notices: Notice[] = []
   const starting: [Service, WorkingCopy, number][] = []
-  for (const service of services.filter(({ name }) => !workspace.machine?.services.started.has(name))) {
+  for (const service of services.filter(({ name }) => !workspace.workingCopy?.services.started.has(name))) {
     const command = commandOf(service)
     const run = await startRun(workspace, caller, { ...DETACHED, command, restart: true, service: service.name })
-    run.machine.services.noteStart(service.name, run.step, command)
+    run.workingCopy.services.noteStart(service.name, run.step, command)
     notices.push(...run.notices)
-    starting.push([service, run.machine, run.step])
+    starting.push([service, run.workingCopy, run.step])
   }
-  for (const [{ name, port }, machine, step] of starting) {
-    const problem = port && (await withProgress(`waiting for ${name}`, undefined, () => whyNotUp(machine, step, port)))
+  for (const [{ name, port }, workingCopy, step] of starting) {
+    const problem =
+      port && (await withProgress(`waiting for ${name}`, undefined, () => whyNotUp(workingCopy, step, port)))
     const hint = `see its output with \`pawl show${workspace.flag} ${step} --output\``
     if (problem) notices.push({ message: `the service ${name} ${problem}`, hint })
   }
@@ -40,7 +41,7 @@ export async function stopServices(
   workspace: Workspace,
   chosen: (name: string, spec: string) => boolean,
 ): Promise<void> {
-  const doomed = [...(workspace.machine?.services.started ?? [])].flatMap(([name, { spec }]) =>
+  const doomed = [...(workspace.workingCopy?.services.started ?? [])].flatMap(([name, { spec }]) =>
     chosen(name, spec) ? name : [],
   )
   if (doomed.length > 0) await workspace.withLock((locked) => endServices(locked, doomed))

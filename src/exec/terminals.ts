@@ -40,9 +40,9 @@ export function openTerminal(
     const terminal = { rows, columns, raw: true }
     const streams = { stdin: 'terminal', stdout: 'terminal', stderr: 'terminal', terminal } as const
     const job = { ...request, command, streams, detached: true, terminal: name, overrides: { TERM } }
-    const { step, notices, machine, problem } = await launch(workspace, caller, job)
+    const { step, notices, workingCopy, problem } = await launch(workspace, caller, job)
     if (problem) {
-      await machine.channel.call('close', { tag: step })
+      await workingCopy.channel.call('close', { tag: step })
       throw new PawlError('invalid', problem)
     }
     return { name, step, command, rows, columns, clients: 0, notices }
@@ -51,8 +51,8 @@ export function openTerminal(
 
 export async function listTerminals(workspace: Locked): Promise<TerminalInfo[]> {
   await attachMachine(workspace)
-  const { machine, log } = workspace
-  const rows = (await machine?.channel.call('runs', {})) ?? []
+  const { workingCopy, log } = workspace
+  const rows = (await workingCopy?.channel.call('runs', {})) ?? []
   return rows
     .sort((a, b) => a.tag - b.tag)
     .flatMap(({ tag, terminal: name, size, ending }) => {
@@ -63,17 +63,20 @@ export async function listTerminals(workspace: Locked): Promise<TerminalInfo[]> 
         step: tag,
         command,
         ...size,
-        clients: machine?.steps.viewers.get(tag) ?? 0,
+        clients: workingCopy?.steps.viewers.get(tag) ?? 0,
         exitCode: ending?.code,
       }
     })
 }
 
-export async function findTerminal(workspace: Locked, name: string): Promise<TerminalInfo & { machine: WorkingCopy }> {
+export async function findTerminal(
+  workspace: Locked,
+  name: string,
+): Promise<TerminalInfo & { workingCopy: WorkingCopy }> {
   const all = await listTerminals(workspace)
-  const { machine, flag } = workspace
+  const { workingCopy, flag } = workspace
   const found = all.find((terminal) => terminal.name === name)
-  if (found && machine) return { ...found, machine }
+  if (found && workingCopy) return { ...found, workingCopy }
   const others = all.length > 0 ? `it has ${abridge(all.map((terminal) => terminal.name))}; ` : ''
   throw new PawlError('not-found', `the workspace has no terminal named ${JSON.stringify(name)}`, {
     hint: `${others}open one with \`pawl term open${flag} NAME\``,
@@ -81,29 +84,32 @@ export async function findTerminal(workspace: Locked, name: string): Promise<Ter
 }
 
 export async function readScreen(workspace: Locked, name: string): Promise<Screen> {
-  const { machine, step } = await findTerminal(workspace, name)
-  const screen = await machine.channel.call('screen', { tag: step })
+  const { workingCopy, step } = await findTerminal(workspace, name)
+  const screen = await workingCopy.channel.call('screen', { tag: step })
   if (!screen) throw new PawlError('not-found', `the terminal ${name} was closed`)
   return screen
 }
 
 /** Finds a running terminal to type into or resize, and thaws the workspace. */
-export async function useTerminal(workspace: Locked, name: string): Promise<{ machine: WorkingCopy; step: number }> {
-  const { machine, step, exitCode } = await findTerminal(workspace, name)
+export async function useTerminal(
+  workspace: Locked,
+  name: string,
+): Promise<{ workingCopy: WorkingCopy; step: number }> {
+  const { workingCopy, step, exitCode } = await findTerminal(workspace, name)
   if (exitCode !== undefined) {
     throw new PawlError('refused', `the command of terminal ${name} has exited with ${exitCode}`, {
       hint: `see its last screen with \`pawl term screen${workspace.flag} ${name}\`, or open it again`,
     })
   }
   await thaw(workspace)
-  return { machine, step }
+  return { workingCopy, step }
 }
 
 export async function closeTerminal(workspace: Locked, name: string): Promise<void> {
-  const { machine, step } = await findTerminal(workspace, name)
+  const { workingCopy, step } = await findTerminal(workspace, name)
   await killSteps(workspace, [step])
   await captureChanges(workspace)
-  await machine.channel.call('close', { tag: step })
+  await workingCopy.channel.call('close', { tag: step })
 }
 
 async function makeRoom(workspace: Locked, name: string): Promise<void> {
@@ -118,12 +124,12 @@ async function makeRoom(workspace: Locked, name: string): Promise<void> {
   const ended = namesake ?? all.find(({ exitCode }) => exitCode !== undefined)
   if (!ended)
     throw beyondLimit(`a workspace can have ${count(TERMINALS, 'terminal')}`, 'end one with `pawl term close NAME`')
-  await workspace.machine?.channel.call('close', { tag: ended.step })
+  await workspace.workingCopy?.channel.call('close', { tag: ended.step })
 }
 
 /**
  * Reconnects to the supervisor if need be. It captures nothing when connected, so that reading a screen stays cheap.
  */
 async function attachMachine(workspace: Locked): Promise<void> {
-  if (!workspace.machine?.channel.isOpen) await captureChanges(workspace)
+  if (!workspace.workingCopy?.channel.isOpen) await captureChanges(workspace)
 }

@@ -145,14 +145,14 @@ export class Triggers {
       host: hostEnvironment(workspace),
     }
     const streams = { ...DETACHED.streams, stdin: input ? 'pipe' : 'none' } as const
-    const { step, machine } = await this.launcher(workspace, caller, {
+    const { step, workingCopy } = await this.launcher(workspace, caller, {
       ...DETACHED,
       streams,
       command,
       cwd,
       timeoutSeconds,
     })
-    if (input) feed(machine, step, [input]).catch(() => undefined)
+    if (input) feed(workingCopy, step, [input]).catch(() => undefined)
     return [...running, step]
   }
 

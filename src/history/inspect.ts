@@ -163,8 +163,9 @@ export function storedStep({ log, flag = '' }: History & { flag?: string }, refe
 /** Like `findStep`, but `LATEST` prefers the last command that still runs, and then the last terminal or service. */
 export async function findRunningStep(workspace: Locked, reference: string): Promise<number> {
   await captureChanges(workspace)
-  const { machine } = workspace
-  const running = reference === LATEST && machine && [...machine.steps.runs.keys(), ...machine.steps.commands].at(-1)
+  const { workingCopy } = workspace
+  const running =
+    reference === LATEST && workingCopy && [...workingCopy.steps.runs.keys(), ...workingCopy.steps.commands].at(-1)
   return running || findStep(workspace, reference)
 }
 
@@ -176,24 +177,24 @@ export async function showStep(workspace: Locked, reference: string): Promise<St
 
 export async function stepOutput(workspace: Locked, reference: string): Promise<Buffer> {
   const tag = await findStep(workspace, reference)
-  const { machine } = workspace
-  const isRunning = machine?.steps.runs.get(tag)?.isRaw === false
-  return isRunning ? (await outputOf(workspace, machine, tag)).bytes : outputSoFar(workspace, tag)
+  const { workingCopy } = workspace
+  const isRunning = workingCopy?.steps.runs.get(tag)?.isRaw === false
+  return isRunning ? (await outputOf(workspace, workingCopy, tag)).bytes : outputSoFar(workspace, tag)
 }
 
 /** Returns the recording of a step's terminal, in asciicast format. */
 export async function stepRecording(workspace: Locked, reference: string): Promise<Buffer> {
   const tag = await findStep(workspace, reference)
-  const { machine } = workspace
-  const live = machine?.steps.runs.get(tag)?.hasTerminal
-    ? await outputOf(workspace, machine, tag, { withTape: true })
+  const { workingCopy } = workspace
+  const live = workingCopy?.steps.runs.get(tag)?.hasTerminal
+    ? await outputOf(workspace, workingCopy, tag, { withTape: true })
     : undefined
   return live?.recording ? Buffer.from(live.recording.cast) : storedRecording(workspace, tag)
 }
 
 export async function listProcesses(workspace: Locked): Promise<ProcessInfo[]> {
   await captureChanges(workspace)
-  const channel = workspace.machine?.channel
+  const channel = workspace.workingCopy?.channel
   const [rows, ports] = channel
     ? await Promise.all([channel.call('processes', {}), channel.call('ports', {})])
     : [[], []]

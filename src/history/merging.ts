@@ -48,8 +48,8 @@ export function hostSide(workspace: Workspace, side: 'ours' | 'theirs'): MergeOp
 }
 
 /** Says how a merge treats Git objects. They may be deleted only while nothing runs, or Git could be using them. */
-export function objectPolicy({ machine }: Workspace): MergeOptions['objects'] {
-  return !machine || machine.idle ? 'follow' : 'union'
+export function objectPolicy({ workingCopy }: Workspace): MergeOptions['objects'] {
+  return !workingCopy || workingCopy.idle ? 'follow' : 'union'
 }
 
 /**

@@ -187,11 +187,11 @@ async function take(workspace: Locked, caller: Caller, { base, merged, node }: P
     transaction.move(next, ancestry)
   }
   const notices = await commitAndCheckOut(workspace, transaction)
-  if (step && workspace.machine && !workspace.machine.idle) {
+  if (step && workspace.workingCopy && !workspace.workingCopy.idle) {
     const paths = listChanges(state.head, next.head)
       .flatMap(keysOf)
       .map((key) => pathOf(layout, key))
-    await workspace.machine.channel.tell('synced', { step, paths })
+    await workspace.workingCopy.channel.tell('synced', { step, paths })
   }
   return { step: step ? readStep(workspace, step) : undefined, notices: [...notices, ...parkedNotices(merged.parked)] }
 }

@@ -8,7 +8,7 @@ import type { Locked } from '../workspace/index.ts'
 export async function killStep(workspace: Locked, reference: string): Promise<void> {
   const processes = await listProcesses(workspace)
   const step = workspace.log.resolve(reference)
-  if (!workspace.machine?.steps.runs.has(step) && !processes.some((each) => each.step === step)) {
+  if (!workspace.workingCopy?.steps.runs.has(step) && !processes.some((each) => each.step === step)) {
     throw new PawlError('not-found', `step ${step} has no processes`, {
       hint: `list what runs with \`pawl ps${workspace.flag}\``,
     })

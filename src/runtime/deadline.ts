@@ -9,24 +9,24 @@ const SIGTERM = 15
 /** Waits for a command to end, and ends it when its time is up. */
 export async function superviseRun(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   tag: Tag,
   run: Running,
   deadline: number | undefined,
 ): Promise<Ending> {
-  const ended = machine.channel.call('wait', { tag })
+  const ended = workingCopy.channel.call('wait', { tag })
   let killed: Promise<unknown> | undefined
   const expire = async (): Promise<void> => {
     // A signal would wake the hibernated guest, and nothing would hibernate it again. So wait until it is in use.
-    while (machine.instance.isHibernated && machine.channel.isOpen && !run.client)
+    while (workingCopy.instance.isHibernated && workingCopy.channel.isOpen && !run.client)
       await new Promise((resolve) => setTimeout(resolve, GRACE_MS).unref())
     run.noteCutOff('timeout')
-    void machine.channel.tell('signal', { tag, signal: SIGTERM })
+    void workingCopy.channel.tell('signal', { tag, signal: SIGTERM })
     await Promise.race([ended.catch(() => undefined), new Promise((resolve) => setTimeout(resolve, GRACE_MS))])
     const tags = withChildren(workspace, [tag])
-    for (const each of tags.flatMap((child) => machine.steps.runs.get(child) ?? []))
+    for (const each of tags.flatMap((child) => workingCopy.steps.runs.get(child) ?? []))
       if (!each.ending) each.noteCutOff('killed')
-    await machine.channel.tell('kill', { tags })
+    await workingCopy.channel.tell('kill', { tags })
   }
   const delay = deadline === undefined ? LONGEST_TIMER_MS : deadline - Date.now()
   const timer = delay < LONGEST_TIMER_MS ? setTimeout(() => (killed = expire()), delay) : undefined

@@ -12,16 +12,16 @@ const QUIET_MS = 20
 
 /** Resumes the workspace if it is paused, and counts this as a use. */
 export async function thaw(workspace: Locked): Promise<void> {
-  const { machine } = workspace
-  if (machine && workspace.condition === 'paused') {
+  const { workingCopy } = workspace
+  if (workingCopy && workspace.condition === 'paused') {
     // Saved memory may be from an older checkpoint or from another workspace, so resend the identity and the gates.
-    if (machine.instance.memory)
-      await Promise.all([introduce(workspace, machine), raiseGatesQuietly(workspace, machine)])
-    await machine.instance.resume()
-    machine.noteResume()
+    if (workingCopy.instance.memory)
+      await Promise.all([introduce(workspace, workingCopy), raiseGatesQuietly(workspace, workingCopy)])
+    await workingCopy.instance.resume()
+    workingCopy.noteResume()
     workspace.emitStateChange()
   }
-  machine?.noteUse()
+  workingCopy?.noteUse()
 }
 
 /**
@@ -30,7 +30,7 @@ export async function thaw(workspace: Locked): Promise<void> {
  */
 export function watchUse(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   onIdle: (workspace: Locked) => Promise<void>,
 ): void {
   let timer: NodeJS.Timeout | undefined
@@ -38,34 +38,38 @@ export function watchUse(
   let last = { at: Date.now(), cpuMs: 0, carried: 0 }
   let armedFor = 0
   const timeoutMs = (): number => (workspace.policy.idleTimeoutSeconds ?? Number.POSITIVE_INFINITY) * 1000
-  const isDue = (): boolean => Date.now() - machine.usedAt >= timeoutMs() && !isAttended(machine)
+  const isDue = (): boolean => Date.now() - workingCopy.usedAt >= timeoutMs() && !isAttended(workingCopy)
 
   const look = async (): Promise<void> => {
-    if (machine.paused) return
-    const now = { at: Date.now(), carried: machine.tunnels.carried, ...(await machine.channel.call('usage', {})) }
+    if (workingCopy.paused) return
+    const now = {
+      at: Date.now(),
+      carried: workingCopy.tunnels.carried,
+      ...(await workingCopy.channel.call('usage', {})),
+    }
     const isComputing = now.cpuMs - last.cpuMs > Math.max(QUIET_MS, QUIET_SHARE * (now.at - last.at))
-    if (isComputing || now.carried !== last.carried || isAttended(machine)) machine.noteActivity()
+    if (isComputing || now.carried !== last.carried || isAttended(workingCopy)) workingCopy.noteActivity()
     last = now
     if (isDue())
-      await workspace.withLock((locked) => (isDue() && locked.machine === machine ? onIdle(locked) : undefined))
+      await workspace.withLock((locked) => (isDue() && locked.workingCopy === workingCopy ? onIdle(locked) : undefined))
   }
   const arm = (): void => {
     clearTimeout(timer)
-    armedFor = machine.paused || !machine.channel.isOpen ? 0 : timeoutMs()
+    armedFor = workingCopy.paused || !workingCopy.channel.isOpen ? 0 : timeoutMs()
     if (armedFor === 0 || armedFor === Number.POSITIVE_INFINITY) return
     const delay = Math.min(LOOK_MS.most, Math.max(LOOK_MS.least, armedFor / 4))
     timer = setTimeout(() => look().then(arm, arm), delay).unref()
   }
-  machine.listenForUse(() => {
-    if (!machine.paused && armedFor !== timeoutMs()) arm()
-    if (!machine.paused || waking) return
+  workingCopy.listenForUse(() => {
+    if (!workingCopy.paused && armedFor !== timeoutMs()) arm()
+    if (!workingCopy.paused || waking) return
     waking = true
     void workspace
       .withLock((locked) => thaw(locked))
       .catch(() => undefined)
       .then(() => (waking = false))
   })
-  void machine.channel.closed.then(() => {
+  void workingCopy.channel.closed.then(() => {
     clearTimeout(timer)
     workspace.emitStateChange()
   })

@@ -41,7 +41,7 @@ async function rezone(workspace: Locked): Promise<void> {
     throw new PawlError('refused', `${what}, and no checkpoint has ${listUnstored(workspace)}`, {
       hint: unstoredHint(workspace),
     })
-  if (workspace.machine?.idle === false) {
+  if (workspace.workingCopy?.idle === false) {
     throw new PawlError('refused', `${what} while processes run in the workspace`, {
       hint: `end them with \`pawl stop${flag}\``,
     })

@@ -32,12 +32,13 @@ import { tellOfLoss, tellOfStart } from './vm/notices.ts'
 
 /** Brings the head up to date with whatever ran, also after a crash of the daemon or the supervisor. */
 export async function captureChanges(workspace: Locked, options?: CaptureOptions): Promise<void> {
-  const machine = (await reconnect(workspace)) ?? (options?.full || options?.hold ? await reopen(workspace) : undefined)
-  if (machine) await capture(workspace, machine, options)
+  const workingCopy =
+    (await reconnect(workspace)) ?? (options?.full || options?.hold ? await reopen(workspace) : undefined)
+  if (workingCopy) await capture(workspace, workingCopy, options)
   refreshBase(workspace)
   await takeBackFolders(workspace)
   const orphans = workspace.settings.open.filter(
-    (step) => !machine?.steps.runs.has(step) && !machine?.steps.calls.has(step),
+    (step) => !workingCopy?.steps.runs.has(step) && !workingCopy?.steps.calls.has(step),
   )
   if (orphans.length === 0) return
   const transaction = new Transaction(workspace)
@@ -54,7 +55,7 @@ async function reopen(workspace: Locked): Promise<WorkingCopy | undefined> {
   const { disk } = workspace.settings
   if (!disk?.unstored) return undefined
   await undoStrayChanges(workspace)
-  return workspace.machine ?? boot(workspace, disk)
+  return workspace.workingCopy ?? boot(workspace, disk)
 }
 
 /**
@@ -76,13 +77,13 @@ export async function resetWorkingFiles(workspace: Locked, keys: Key[]): Promise
   await checkNoneLost(workspace)
   if (!disk?.unstored) return discardWorkingCopy(workspace, { isRebuildable: true })
   // Unstored files exist only in the working files, so keep the working copy and rewrite just the files that differ.
-  const machine = await boot(workspace, disk)
+  const workingCopy = await boot(workspace, disk)
   const plan = keys.flatMap((key): Planned[] => {
     const path = pathOf(workspace.layout, key)
     return [{ op: 'erase', path }, ...creation(path, workspace.state.head.at(key))]
   })
   try {
-    await sendEdits(workspace, machine, plan)
+    await sendEdits(workspace, workingCopy, plan)
   } catch (error) {
     await endSupervisor(workspace, true)
     updateSettings(workspace, { disk })
@@ -95,9 +96,9 @@ export async function resetWorkingFiles(workspace: Locked, keys: Key[]): Promise
  * the workspace is stopped.
  */
 export async function reconnect(workspace: Locked): Promise<WorkingCopy | undefined> {
-  const { machine: lost, engine, settings } = workspace
+  const { workingCopy: lost, engine, settings } = workspace
   if (lost?.channel.isOpen) return lost
-  workspace.machine = undefined
+  workspace.workingCopy = undefined
   const { disk } = settings
   if (!disk) return undefined
   const isUsable = (): boolean => disk.condition !== 'torn' && engine.isWhole(workspace, disk)
@@ -117,9 +118,9 @@ export async function reconnect(workspace: Locked): Promise<WorkingCopy | undefi
 }
 
 function connect(workspace: Workspace, dial: Dial, { world, floor }: DiskRecord): WorkingCopy {
-  const services = (machine: WorkingCopy): SupervisorRequests => workspace.services(workspace, machine)
-  workspace.machine = new WorkingCopy(dial, world.roots, workspace.store.tree(floor), services)
-  return workspace.machine
+  const services = (workingCopy: WorkingCopy): SupervisorRequests => workspace.services(workspace, workingCopy)
+  workspace.workingCopy = new WorkingCopy(dial, world.roots, workspace.store.tree(floor), services)
+  return workspace.workingCopy
 }
 
 /** Starts a supervisor on the existing working files that `record` describes. */
@@ -128,44 +129,44 @@ export async function boot(workspace: Locked, record: DiskRecord): Promise<Worki
   const numbering = workspace.engine.startNumbering?.(workspace)
   const disk = { ...record, numbering, movedFrom: undefined }
   const home = disk.world.builtHome ? homeOf(workspace) : undefined
-  const machine = connect(workspace, await workspace.engine.start(workspace, disk, home?.entries), disk)
-  machine.inForce.noteHomeBuilt(home)
+  const workingCopy = connect(workspace, await workspace.engine.start(workspace, disk, home?.entries), disk)
+  workingCopy.inForce.noteHomeBuilt(home)
   try {
     updateSettings(workspace, { disk: { ...disk, condition: 'ahead' } })
   } catch (error) {
     await endSupervisor(workspace)
     throw error
   }
-  watchUse(workspace, machine, freeze)
-  await bringViewAlong(workspace, machine)
+  watchUse(workspace, workingCopy, freeze)
+  await bringViewAlong(workspace, workingCopy)
   tellOfStart(workspace)
-  return machine
+  return workingCopy
 }
 
 /**
  * Takes over a supervisor that is already running. Commands that an earlier daemon started go on, and their steps end
  * when they do.
  */
-async function adopt(workspace: Locked, machine: WorkingCopy): Promise<WorkingCopy> {
-  const { instance } = machine
+async function adopt(workspace: Locked, workingCopy: WorkingCopy): Promise<WorkingCopy> {
+  const { instance } = workingCopy
   const wasHibernated = instance.isHibernated === true
-  const { version, frozen } = await machine.channel.call('hello', { version: SUPERVISOR_PROTOCOL })
+  const { version, frozen } = await workingCopy.channel.call('hello', { version: SUPERVISOR_PROTOCOL })
   // A hibernated guest of another version is accepted, so that its workspace can still be inspected.
   if (version !== SUPERVISOR_PROTOCOL && !wasHibernated) {
-    machine.channel.close()
+    workingCopy.channel.close()
     throw new PawlError('newer-format', `another version of pawl is running the workspace ${workspace.name}`, {
       hint: 'stop it with that version, or drop its unstored writes with `pawl stop --force`',
     })
   }
-  if (frozen || wasHibernated) machine.notePause()
-  watchUse(workspace, machine, freeze)
-  await bringViewAlong(workspace, machine)
+  if (frozen || wasHibernated) workingCopy.notePause()
+  watchUse(workspace, workingCopy, freeze)
+  await bringViewAlong(workspace, workingCopy)
   // The last daemon may have ended in the middle of a checkpoint, a fork or a pause.
   if (instance.memory && !wasHibernated) await thaw(workspace)
-  const runs = await machine.channel.call('runs', {})
+  const runs = await workingCopy.channel.call('runs', {})
   if (instance.isHibernated && !workspace.settings.disk?.unstored)
-    machine.captures.noteAdoption(
-      workspace.settings.open.length === 0 && (await machine.channel.call('processes', {})).length === 0,
+    workingCopy.captures.noteAdoption(
+      workspace.settings.open.length === 0 && (await workingCopy.channel.call('processes', {})).length === 0,
     )
   for (const { tag, ending, size } of runs.filter((run) => workspace.settings.open.includes(run.tag))) {
     const [started] = only(workspace.log.ofStep(tag), 'started')
@@ -177,31 +178,31 @@ async function adopt(workspace: Locked, machine: WorkingCopy): Promise<WorkingCo
       hasTerminal: Boolean(size),
       hasParts: Boolean(started?.agent ?? terminal),
     })
-    if (service) machine.services.noteStart(service, tag, command)
+    if (service) workingCopy.services.noteStart(service, tag, command)
     const deadline = started?.timeoutSeconds && Date.parse(started.at) + started.timeoutSeconds * 1000
-    machine.steps.addRun(tag, run)
-    superviseRun(workspace, machine, tag, run, deadline || undefined)
+    workingCopy.steps.addRun(tag, run)
+    superviseRun(workspace, workingCopy, tag, run, deadline || undefined)
       .then(() => workspace.withLock((locked) => captureChanges(locked)))
-      .catch((error) => machine.channel.isOpen && console.error(error))
+      .catch((error) => workingCopy.channel.isOpen && console.error(error))
   }
-  return machine
+  return workingCopy
 }
 
 /** Pauses the workspace's processes and captures their changes. A virtual machine also hibernates. */
 export async function freeze(workspace: Locked): Promise<void> {
-  const { machine } = workspace
-  if (!machine || (machine.instance.isHibernated ?? machine.paused)) return
+  const { workingCopy } = workspace
+  if (!workingCopy || (workingCopy.instance.isHibernated ?? workingCopy.paused)) return
   // Set this first, so that a use which arrives meanwhile resumes the workspace.
-  machine.notePause()
+  workingCopy.notePause()
   try {
-    await machine.instance.pause()
+    await workingCopy.instance.pause()
     // Capture now, so that the files survive a reboot even if the processes do not.
     await captureChanges(workspace, { full: true })
     // An empty durable commit flushes the catalog, so that the guest's record survives a power cut too.
-    if (machine.instance.hibernate) new Transaction(workspace).commit()
-    await machine.instance.hibernate?.()
+    if (workingCopy.instance.hibernate) new Transaction(workspace).commit()
+    await workingCopy.instance.hibernate?.()
   } catch (error) {
-    if (machine.instance.hibernate) await thaw(workspace)
+    if (workingCopy.instance.hibernate) await thaw(workspace)
     throw error
   } finally {
     workspace.emitStateChange()

@@ -4,15 +4,15 @@ import type { WorkingCopy, Workspace } from '../workspace/index.ts'
 /** Applies the resource limits if they have changed. Returns a notice, once, if they cannot be enforced. */
 export async function applyLimits(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   own = workspace.settings.resources,
 ): Promise<Notice[]> {
   const resources = { ...workspace.policy.resources, ...own }
   const asked = JSON.stringify(resources)
-  if (asked === machine.inForce.limits?.asked) return []
-  const obstacle = await machine.instance.limit(resources)
-  machine.inForce.noteLimitsApplied({ asked, obstacle })
-  return limitNotices(workspace, machine)
+  if (asked === workingCopy.inForce.limits?.asked) return []
+  const obstacle = await workingCopy.instance.limit(resources)
+  workingCopy.inForce.noteLimitsApplied({ asked, obstacle })
+  return limitNotices(workspace, workingCopy)
 }
 
 export function limitNotices({ flag, engine }: Workspace, { inForce: { limits } }: WorkingCopy): Notice[] {

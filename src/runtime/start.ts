@@ -25,7 +25,7 @@ export async function wake(workspace: Locked): Promise<WorkingCopy> {
   try {
     return await start(workspace, true)
   } catch (error) {
-    if (!(error instanceof PawlError && error.code === 'expired') || workspace.machine) throw error
+    if (!(error instanceof PawlError && error.code === 'expired') || workspace.workingCopy) throw error
     // The host has edited a linked file in place. A guest's disk can then no longer be made from the snapshot.
     await discardWorkingCopy(workspace)
     takePresentVersions(workspace)
@@ -48,10 +48,10 @@ async function start(workspace: Locked, usesSnapshot: boolean): Promise<WorkingC
   const recordReads = workspace.policy.record === 'all'
   const rules = mountRules(workspace)
   const purpose = JSON.stringify([layout, recordReads, rules])
-  if (!workspace.machine && workspace.settings.disk?.unstored) await captureChanges(workspace, { full: true })
-  if (workspace.machine?.idle && workspace.settings.disk?.purpose !== purpose) await halt(workspace)
+  if (!workspace.workingCopy && workspace.settings.disk?.unstored) await captureChanges(workspace, { full: true })
+  if (workspace.workingCopy?.idle && workspace.settings.disk?.purpose !== purpose) await halt(workspace)
   await thaw(workspace)
-  if (workspace.machine) return workspace.machine
+  if (workspace.workingCopy) return workspace.workingCopy
 
   await undoStrayChanges(workspace)
   await checkImage(workspace)
@@ -73,9 +73,9 @@ async function start(workspace: Locked, usesSnapshot: boolean): Promise<WorkingC
     })
     disk = { boot: bootId(), world, purpose, mountRules: rules, ...built, condition: 'stored' }
   }
-  const machine = await boot(workspace, { ...disk, world, purpose, mountRules: rules })
+  const workingCopy = await boot(workspace, { ...disk, world, purpose, mountRules: rules })
   // A workspace that follows the host needs no notice: it has just synced the host's in-place edits.
   if (!workspace.settings.follow) workspace.pendingNotices.push(...(await linkedEditNotices(workspace)))
-  machine.captures.noteCleanStart()
-  return machine
+  workingCopy.captures.noteCleanStart()
+  return workingCopy
 }

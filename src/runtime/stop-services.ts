@@ -20,12 +20,12 @@ export function forgetInterruption(workspace: Workspace): void {
 }
 
 export async function endServices(workspace: Locked, names: string[]): Promise<void> {
-  const { machine } = workspace
-  if (!machine) return
+  const { workingCopy } = workspace
+  if (!workingCopy) return
   await killSteps(
     workspace,
-    names.flatMap((name) => machine.services.started.get(name)?.step ?? []),
+    names.flatMap((name) => workingCopy.services.started.get(name)?.step ?? []),
   )
-  machine.services.noteStop(names)
+  workingCopy.services.noteStop(names)
   await captureChanges(workspace)
 }

@@ -20,7 +20,7 @@ export async function stop(workspace: Locked, force = false): Promise<void> {
     await halt(workspace)
   } catch (error) {
     // A hibernated guest that cannot be woken is safe to discard: all its files were stored before it hibernated.
-    if (!force && !workspace.machine?.instance.isHibernated) throw error
+    if (!force && !workspace.workingCopy?.instance.isHibernated) throw error
     await usingReserve(workspace.store.home, () => discardWorkingCopy(workspace))
   } finally {
     await workspace.secrets.endAll()
@@ -40,8 +40,8 @@ export async function shutDown(workspace: Locked): Promise<Notice[]> {
     await endSupervisor(workspace)
     return []
   } catch (error) {
-    workspace.machine?.channel.close()
-    workspace.machine = undefined
+    workspace.workingCopy?.channel.close()
+    workspace.workingCopy = undefined
     if (!(await workspace.engine.isRunning(workspace))) throw error
     const message = `the virtual machine ${workspace.name} still runs, because it could not hibernate: ${toPawlError(error).message}`
     return [
@@ -57,20 +57,20 @@ export async function shutDown(workspace: Locked): Promise<Notice[]> {
 
 /** Ends the processes of some steps, or of all, and waits until their commands are known to have ended. */
 export async function killSteps(workspace: Locked, chosen: Tag[] | undefined): Promise<void> {
-  const machine = await reconnect(workspace)
-  if (!machine) return
+  const workingCopy = await reconnect(workspace)
+  if (!workingCopy) return
   const tags = chosen && withChildren(workspace, chosen)
-  const runs = [...machine.steps.runs].filter(([tag, run]) => !run.ending && (!tags || tags.includes(tag)))
+  const runs = [...workingCopy.steps.runs].filter(([tag, run]) => !run.ending && (!tags || tags.includes(tag)))
   for (const [, run] of runs) run.noteCutOff('killed')
-  await machine.channel.call('kill', { tags })
-  for (const [tag, run] of runs) if (!run.ending) run.noteExit(await machine.channel.call('wait', { tag }))
+  await workingCopy.channel.call('kill', { tags })
+  for (const [tag, run] of runs) if (!run.ending) run.noteExit(await workingCopy.channel.call('wait', { tag }))
 }
 
 /** Stops a supervisor that has no processes. The working files stay for the next start. */
 export async function halt(workspace: Locked): Promise<void> {
-  const { machine } = workspace
-  if (!machine) return
-  await capture(workspace, machine, { full: true })
+  const { workingCopy } = workspace
+  if (!workingCopy) return
+  await capture(workspace, workingCopy, { full: true })
   const { settings } = workspace
   if (!settings.disk) return
   await endSupervisor(workspace, true)

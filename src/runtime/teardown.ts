@@ -23,9 +23,9 @@ export async function deleteWorkingCopy(workspace: Locked): Promise<void> {
 
 /** Ends the supervisor and its processes. The working files are sure to stay usable only with `keep`. */
 export async function endSupervisor(workspace: Locked, keep = false): Promise<void> {
-  const { machine, engine } = workspace
-  workspace.machine = undefined
-  if (machine?.channel.isOpen) await machine.instance.end(keep)
+  const { workingCopy, engine } = workspace
+  workspace.workingCopy = undefined
+  if (workingCopy?.channel.isOpen) await workingCopy.instance.end(keep)
   await engine.abort(workspace)
   await engine.release(workspace)
 }

@@ -4,14 +4,14 @@ import type { Tag } from '../protocol/supervisor.ts'
 import type { Calling, Locked, WorkingCopy, Workspace } from '../workspace/index.ts'
 import { captureChanges } from './lifecycle.ts'
 
-export function openCallsOf(machine: WorkingCopy, run: Tag): Calling[] {
-  return [...machine.steps.calls.values()].filter((call) => call.run === run && !call.ending)
+export function openCallsOf(workingCopy: WorkingCopy, run: Tag): Calling[] {
+  return [...workingCopy.steps.calls.values()].filter((call) => call.run === run && !call.ending)
 }
 
 /** Tells the supervisor which of a run's tool calls are open, so that the tracer can attribute writes to them. */
 export function tellSupervisor(
   { settings }: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   run: Tag,
 ): Promise<{ unstored: boolean }> {
   const {
@@ -19,8 +19,8 @@ export function tellSupervisor(
     scratch = [],
     privateFiles = [],
   } = Object.values(settings.sessions ?? {}).find(({ step }) => step === run) ?? {}
-  const open = openCallsOf(machine, run).map(({ tag, command, paths, does }) => ({ tag, command, paths, does }))
-  return machine.channel.call('calling', {
+  const open = openCallsOf(workingCopy, run).map(({ tag, command, paths, does }) => ({ tag, command, paths, does }))
+  return workingCopy.channel.call('calling', {
     run,
     open,
     own,
@@ -31,13 +31,13 @@ export function tellSupervisor(
 
 export async function endCalls(
   workspace: Locked,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   calls: Calling[],
   ending: NonNullable<Calling['ending']>,
 ): Promise<void> {
   if (calls.length === 0) return
-  for (const { tag } of calls) machine.steps.endCall(tag, ending)
-  for (const run of new Set(calls.map((call) => call.run))) await tellSupervisor(workspace, machine, run)
+  for (const { tag } of calls) workingCopy.steps.endCall(tag, ending)
+  for (const run of new Set(calls.map((call) => call.run))) await tellSupervisor(workspace, workingCopy, run)
   await captureChanges(workspace)
 }
 
@@ -46,15 +46,15 @@ export async function endCalls(
  * the user interrupted, and that is just the step that they will want to undo.
  */
 export async function endSpentCalls(workspace: Locked): Promise<void> {
-  const { machine, log } = workspace
-  const begun = [...(machine?.steps.calls.values() ?? [])].filter(
+  const { workingCopy, log } = workspace
+  const begun = [...(workingCopy?.steps.calls.values() ?? [])].filter(
     ({ tag, command }) => command && log.firstOf(tag, 'changed'),
   )
-  if (!machine || begun.length === 0) return
-  const alive = new Set((await machine.channel.call('processes', {})).map(({ tag }) => tag))
+  if (!workingCopy || begun.length === 0) return
+  const alive = new Set((await workingCopy.channel.call('processes', {})).map(({ tag }) => tag))
   await endCalls(
     workspace,
-    machine,
+    workingCopy,
     begun.filter(({ tag }) => !alive.has(tag)),
     { cutOff: 'killed' },
   )

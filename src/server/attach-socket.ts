@@ -42,7 +42,7 @@ export function attach(call: Attaching, step: number): undefined {
 
 async function serve(call: Attaching, step: number, socket: WebSocket): Promise<void> {
   const { workspace, identity, input, gone } = call
-  const machine = workspace.machine?.steps.runs.has(step) ? workspace.machine : undefined
+  const workingCopy = workspace.workingCopy?.steps.runs.has(step) ? workspace.workingCopy : undefined
   const send = (data: string | Buffer): Promise<unknown> => new Promise((sent) => socket.send(data, sent))
   const tell = (message: AttachMessage): Promise<unknown> => send(JSON.stringify(message))
   const fail = (error: unknown): void => {
@@ -56,14 +56,14 @@ async function serve(call: Attaching, step: number, socket: WebSocket): Promise<
     // Apply back-pressure, so that input which the program does not read cannot pile up here.
     if (++waiting > 16) socket.pause()
     inOrder
-      .run(() => obey(call, machine, step, data, isBinary))
+      .run(() => obey(call, workingCopy, step, data, isBinary))
       .catch(fail)
       .finally(() => --waiting === 0 && socket.resume())
   })
-  if (machine) {
-    machine.steps.attachViewer(step)
-    void untilAborted(gone).then(() => machine.steps.detachViewer(step))
-    if (identity.role !== 'viewer') machine.noteUse()
+  if (workingCopy) {
+    workingCopy.steps.attachViewer(step)
+    void untilAborted(gone).then(() => workingCopy.steps.detachViewer(step))
+    if (identity.role !== 'viewer') workingCopy.noteUse()
   }
   try {
     await tell({ type: 'attached', step })
@@ -79,7 +79,7 @@ async function serve(call: Attaching, step: number, socket: WebSocket): Promise<
 
 async function obey(
   { identity }: Attaching,
-  machine: WorkingCopy | undefined,
+  workingCopy: WorkingCopy | undefined,
   tag: number,
   data: RawData,
   isBinary: boolean,
@@ -87,10 +87,10 @@ async function obey(
   const given = isBinary ? undefined : parse(attachOrder, parseOrder(data.toString()))
   // A viewer's resize is ignored rather than refused, because its window may change size at any time.
   if (identity.role === 'viewer' && given?.type !== 'resize') throw forbidden(identity, 'agent')
-  const run = machine?.steps.runs.get(tag)
-  if (!machine || !run || run.isRaw || identity.role === 'viewer') return undefined
-  const { channel } = machine
-  machine.noteUse()
+  const run = workingCopy?.steps.runs.get(tag)
+  if (!workingCopy || !run || run.isRaw || identity.role === 'viewer') return undefined
+  const { channel } = workingCopy
+  workingCopy.noteUse()
   if (given?.type === 'resize') return channel.tell('resize', { tag, rows: given.rows, columns: given.columns })
   if (given?.type === 'signal') return channel.tell('signal', { tag, signal: given.signal })
   if (given) return channel.tell('input', { tag, bytes: Buffer.alloc(0) })

@@ -99,7 +99,10 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     .all()
     .filter(({ settings }) => settings.open.length > 0 || settings.disk?.condition === 'ahead')) {
     const resume = async (locked: Locked): Promise<void> => {
-      if (workspace.settings.open.length > 0 || (!workspace.machine && (await workspace.engine.isRunning(workspace))))
+      if (
+        workspace.settings.open.length > 0 ||
+        (!workspace.workingCopy && (await workspace.engine.isRunning(workspace)))
+      )
         await captureChanges(locked)
     }
     workspace.withLock(resume).catch(console.error)
@@ -146,7 +149,7 @@ class Daemon {
     await new Promise<void>((stopped) => {
       void registry.withExclusiveLock(async (exclusive) => {
         // A request may have woken a workspace in the meantime.
-        for (const workspace of exclusive.all().filter(({ engine, machine }) => !engine.hibernates || machine))
+        for (const workspace of exclusive.all().filter(({ engine, workingCopy }) => !engine.hibernates || workingCopy))
           await (workspace.engine.hibernates ? end : endSupervisor)(workspace).catch(console.error)
         this.isStopping = true
         rmSync(daemonSocket(registry.store.home), { force: true })

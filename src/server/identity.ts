@@ -61,14 +61,14 @@ function identityOf(request: IncomingMessage, tokens: Tokens, trigger: string): 
   if ('own' in entrance)
     return { actor: ownName(), trigger, role: 'admin', scope: null, marks: [], variables: variablesOf(request) }
   if ('inside' in entrance) {
-    const { id, settings, machine, log } = entrance.inside
+    const { id, settings, workingCopy, log } = entrance.inside
     const { step, service } = entrance
     // A web page in a browser inside the workspace can reach the hooks' address too, so refuse any `Origin`.
     if (service === 'hooks' && (!/^\/v1\/agent-hook(\?|$)/.test(request.url ?? '') || request.headers.origin))
       throw new PawlError('forbidden', "this address is for an agent's hooks")
     const { session, unattended } = log.started(step) ?? {}
     const marks = [`workspace ${id}`, ...(settings.owners ?? [])]
-    const { env: host = {}, starter } = machine?.steps.origins.get(step) ?? {}
+    const { env: host = {}, starter } = workingCopy?.steps.origins.get(step) ?? {}
     return {
       actor: 'agent',
       trigger,

@@ -36,12 +36,12 @@ export function upgradeToRun(call: Call<unknown>): undefined {
   let abandon: (() => void) | undefined
   /** Acts on the connection's command. Anything that a client does to its command wakes the workspace. */
   const toRun = async (
-    act: (supervisor: StartedRun['machine']['channel'], tag: number) => Promise<unknown>,
+    act: (supervisor: StartedRun['workingCopy']['channel'], tag: number) => Promise<unknown>,
   ): Promise<void> => {
     if (!starting) throw new PawlError('invalid', 'no command is running')
-    const { machine, step } = await starting
-    machine.noteUse()
-    await act(machine.channel, step)
+    const { workingCopy, step } = await starting
+    workingCopy.noteUse()
+    await act(workingCopy.channel, step)
   }
   const kill = (): Promise<void> =>
     toRun((_, tag) => workspace.withLock((locked) => killSteps(locked, [tag]).then(() => captureChanges(locked))))
@@ -67,12 +67,12 @@ export function upgradeToRun(call: Call<unknown>): undefined {
       })
     }
     starting = quotas.spend(identity, { effect: 'adds', workspace }, start)
-    const { machine, step: tag, exited, result } = await starting
+    const { workingCopy, step: tag, exited, result } = await starting
     abandon = () => {
-      if (!machine.steps.runs.has(tag)) return
+      if (!workingCopy.steps.runs.has(tag)) return
       // For a side effect, close stdin instead of detaching: the ledger needs its output even after the client has gone.
-      if (job.once) void machine.channel.tell('input', { tag, bytes: Buffer.alloc(0) })
-      else void machine.channel.tell('detach', { tag })
+      if (job.once) void workingCopy.channel.tell('input', { tag, bytes: Buffer.alloc(0) })
+      else void workingCopy.channel.tell('detach', { tag })
       if (job.tethered) kill().catch(() => undefined)
     }
     if (!channel.isOpen) abandon()
@@ -98,7 +98,7 @@ export function upgradeToRun(call: Call<unknown>): undefined {
     signal: (given) =>
       toRun((supervisor, tag) => {
         const sent = parse(shapes.runSignal, given)
-        const running = workspace.machine?.steps.runs.get(tag)
+        const running = workspace.workingCopy?.steps.runs.get(tag)
         if (running && INTERRUPTING.includes(sent.signal)) running.noteSignal()
         return supervisor.call('signal', { tag, ...sent })
       }),

@@ -40,12 +40,12 @@ interface Start {
 export async function prepareAgent(
   sessionContext: SessionContext,
   workspace: Locked,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   start: Start,
 ): Promise<string[]> {
   const { id, agentLaunch, env } = start
   const provide = async (name: string, content: object | string): Promise<string> => {
-    await machine.provide(`sessions/${id}/${name}`, () =>
+    await workingCopy.provide(`sessions/${id}/${name}`, () =>
       typeof content === 'string' ? content : JSON.stringify(content),
     )
     return `${INSIDE.directory}/sessions/${id}/${name}`
@@ -57,8 +57,8 @@ export async function prepareAgent(
     env.PAWL_BRIEFING = await provide('briefing.md', await briefing())
     return agentLaunch.command
   }
-  await provideOwn(machine, 'hook', 'inside')
-  await machine.provide(`${OPENERS}/xdg-open`, () => readFileSync(packagePath('inside/xdg-open')))
+  await provideOwn(workingCopy, 'hook', 'inside')
+  await workingCopy.provide(`${OPENERS}/xdg-open`, () => readFileSync(packagePath('inside/xdg-open')))
   env.BROWSER = `${INSIDE.directory}/${OPENERS}/xdg-open`
   if (env.PATH) env.PATH = `${INSIDE.directory}/${OPENERS}:${env.PATH}`
   const view = new AgentView(workspace)
@@ -74,7 +74,7 @@ export async function prepareAgent(
     memory:
       withheldOfClaude(view).length > 0 || isRestricted(ruleFor(workspace, memory)?.rule) ? undefined : toText(memory),
     read: (path) => readAsInside(workspace, start, path),
-    provideOwn: (name) => provideOwn(machine, name, 'inside').then(() => `${INSIDE.directory}/${name}`),
+    provideOwn: (name) => provideOwn(workingCopy, name, 'inside').then(() => `${INSIDE.directory}/${name}`),
   })
 }
 

@@ -37,7 +37,7 @@ const looked = new WeakMap<Workspace, Map<BytePath, string>>()
 /** Resets the workspace's chat history to the host's. Call only while no other session of that agent runs there. */
 export async function bringHistoryIn(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   places: Places,
   parts: ReturnType<Places['copies']>,
 ): Promise<void> {
@@ -46,7 +46,8 @@ export async function bringHistoryIn(
   const copied = Object.fromEntries(Object.entries(workspace.settings.copiedOut ?? {}).filter(([path]) => !isOwn(path)))
   // Keep the workspace's database while it holds chats that have not reached the host yet.
   if (places.database && workspace.settings.owesChats) return
-  for (const path of (places.rebuilt ?? []).map(realPathOf)) if (mayLend(workspace, path)) await erase(machine, path)
+  for (const path of (places.rebuilt ?? []).map(realPathOf))
+    if (mayLend(workspace, path)) await erase(workingCopy, path)
   const written = new Map(beginnings.flatMap((beginning) => ownCopiesAt(workspace, beginning)))
   const hidden = places.earlier.flatMap(filesBelow).filter((path) => hidesHost(workspace, realPathOf(path)))
   const read = (given: string): Buffer | undefined => readOwnCopy(workspace, realPathOf(given))
@@ -59,7 +60,7 @@ export async function bringHistoryIn(
     const own = read(given)
     // An agent rewrites a JSON task or chat whole. Such an edit is not copied out, so the workspace has the only copy.
     const isEdited = BigInt(written.get(path)?.mtime ?? 0) > BigInt(mtime ?? 0) && own && isJson(path, own)
-    if (!isEdited && !own?.equals(bytes)) await copyIn(machine, path, bytes, mtime)
+    if (!isEdited && !own?.equals(bytes)) await copyIn(workingCopy, path, bytes, mtime)
   }
   // Mark every file as copied out: the host either has it already, or has deleted it since.
   for (const [path, { size }] of beginnings.flatMap((beginning) => ownCopiesAt(workspace, beginning)))

@@ -31,7 +31,7 @@ export function launcher(sessionContext: SessionContext): Launcher {
 /** Wraps up the sessions whose end nobody waited for, as after a crash. Takes the workspace's lock itself. */
 export async function wrapUpEnded(sessionContext: SessionContext, workspace: Workspace): Promise<void> {
   const isKnownToRun =
-    workspace.machine?.channel.isOpen && liveSessions(workspace).length === sessionsOf(workspace).length
+    workspace.workingCopy?.channel.isOpen && liveSessions(workspace).length === sessionsOf(workspace).length
   if (sessionsOf(workspace).length === 0 || isKnownToRun) return
   await workspace.withLock(async (locked) => {
     await captureChanges(locked)

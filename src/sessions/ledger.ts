@@ -65,7 +65,7 @@ export class Ledger {
     for (const entry of keys.map((each) => this.find(workspace, each))) {
       if (entry?.status !== 'running' || entry.step === undefined || !registry.has(entry.workspaceId)) continue
       const place = registry.get(entry.workspaceId)
-      const run = place.machine?.channel.isOpen && place.machine.steps.runs.get(entry.step)
+      const run = place.workingCopy?.channel.isOpen && place.workingCopy.steps.runs.get(entry.step)
       if (run && !run.ending) continue
       await place.withLock((locked) => captureChanges(locked)).catch((error) => place.removed || Promise.reject(error))
     }
@@ -122,9 +122,9 @@ export class Ledger {
    * connection. Also true if that is unknown, as for an attempt that an earlier daemon granted. Call after a
    * checkpoint.
    */
-  mayHaveSent({ store, log, machine }: Workspace, attempt: string, step: number): boolean {
+  mayHaveSent({ store, log, workingCopy }: Workspace, attempt: string, step: number): boolean {
     const beginning = this.beginnings.get(attempt)
-    if (!beginning || (machine?.steps.sentAt.get(step) ?? 0) > beginning.at) return true
+    if (!beginning || (workingCopy?.steps.sentAt.get(step) ?? 0) > beginning.at) return true
     const events = log.family(step, new Map()).filter(({ seq }) => seq > beginning.seq)
     return (
       only(events, 'observed').some(({ dropped }) => dropped) ||

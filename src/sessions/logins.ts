@@ -32,13 +32,13 @@ import { liveSessions, type Session, sessionsOf } from './records.ts'
  */
 export async function prepareFiles(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   { settings }: Places,
   files: PrivateFile[],
 ): Promise<void> {
   for (const { path } of files) learnFile(workspace.redactor, path)
-  for (const { path, source } of files) if (source) await copyIn(machine, path, Buffer.alloc(0))
-  await followHost(workspace, machine, files)
+  for (const { path, source } of files) if (source) await copyIn(workingCopy, path, Buffer.alloc(0))
+  await followHost(workspace, workingCopy, files)
   for (const path of settings.map(realPathOf)) {
     const isPrivate = files.some((file) => file.path === path)
     // A file that was private in an earlier session is in no checkpoint, and must not stay as that session left it.
@@ -46,7 +46,7 @@ export async function prepareFiles(
     const text = (isPrivate || isStale) && mayLend(workspace, path) ? readHost(path)?.toString('latin1') : undefined
     if (text === undefined) continue
     const shown = workspace.policy.record === 'all' ? withoutCredentials(text, path) : text
-    await copyIn(machine, path, Buffer.from(shown, 'latin1'))
+    await copyIn(workingCopy, path, Buffer.from(shown, 'latin1'))
   }
 }
 
@@ -54,13 +54,13 @@ export async function prepareFiles(
  * Makes each login file exist in the workspace exactly when it exists on the host, because an agent checks for its
  * login before opening it.
  */
-export async function followHost(workspace: Workspace, machine: WorkingCopy, files: PrivateFile[]): Promise<void> {
+export async function followHost(workspace: Workspace, workingCopy: WorkingCopy, files: PrivateFile[]): Promise<void> {
   for (const { path, isLogin, writtenOver } of files) {
     if (!isLogin || writtenOver !== undefined) continue
     const onHost = tolerate(UNREADABLE, () => statSync(native(path)))
     const inside = useOwnCopy(workspace, path, (fd) => fstatSync(fd))
     const size = workspace.policy.record === 'all' ? 0 : onHost?.size
-    if (!onHost && inside) await erase(machine, path)
+    if (!onHost && inside) await erase(workingCopy, path)
     else if (onHost && (inside?.mtimeMs !== onHost.mtimeMs || inside.size !== size)) await blank(workspace, path)
   }
 }
@@ -76,12 +76,12 @@ export async function returnLogins(workspace: Locked, { id, step }: Session): Pr
 
 /** Removes the secrets from a session's private files, because any command can open them once it has ended. */
 async function cleanFiles(workspace: Workspace, { id, privateFiles = [] }: Session): Promise<void> {
-  const { machine } = workspace
+  const { workingCopy } = workspace
   const inUse = liveSessions(workspace).flatMap((other) => (other.id !== id && other.privateFiles) || [])
   for (const { path, isLogin } of privateFiles) {
     const text = readOwnCopy(workspace, path)?.toString('latin1')
-    if (!text || !machine?.channel.isOpen || inUse.some((file) => file.path === path)) continue
-    await copyIn(machine, path, Buffer.from(isLogin ? '' : withoutCredentials(text, path), 'latin1'))
+    if (!text || !workingCopy?.channel.isOpen || inUse.some((file) => file.path === path)) continue
+    await copyIn(workingCopy, path, Buffer.from(isLogin ? '' : withoutCredentials(text, path), 'latin1'))
   }
 }
 

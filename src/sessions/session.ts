@@ -132,7 +132,7 @@ export async function startSession(
       given: keys.given,
       renews: record.renewal !== undefined,
     }),
-    async prepare(workspace, machine, { env, origin, lease }) {
+    async prepare(workspace, workingCopy, { env, origin, lease }) {
       if (record.isOwners && origin) origin.provider = provider.hosts
       if (lease) record.sealed = seal(workspace, lease, env)
       const { privateFiles = [] } = record
@@ -144,16 +144,16 @@ export async function startSession(
         lendable &&
         !liveSessions(workspace).some((other) => other.history && other.profile === agentLaunch.profile)
       ) {
-        await prepareFiles(workspace, machine, lendable, privateFiles)
-        await bringHistoryIn(workspace, machine, lendable, copies)
+        await prepareFiles(workspace, workingCopy, lendable, privateFiles)
+        await bringHistoryIn(workspace, workingCopy, lendable, copies)
       }
       if (lendable) record.lent.push(...rulesForPrivate(workspace, lendable, privateFiles))
-      if (lendRules(workspace, [...liveSessions(workspace), record])) await raiseGatesQuietly(workspace, machine)
+      if (lendRules(workspace, [...liveSessions(workspace), record])) await raiseGatesQuietly(workspace, workingCopy)
       const isPrivate = (path: string): boolean => privateFiles.some((file) => file.path === realPathOf(path))
       const given = Object.fromEntries(Object.entries(variables).map(([name, value]) => [name, env[name] ?? value]))
       starters.set(id, origin?.starter)
       const start = { id, agentLaunch, cwd, env, mayReadHost, variables: given, isPrivate }
-      return prepareAgent(sessionContext, workspace, machine, {
+      return prepareAgent(sessionContext, workspace, workingCopy, {
         ...start,
         caller: { ...caller, starter: origin?.starter },
       })
@@ -213,8 +213,9 @@ export async function wrapUp(sessionContext: SessionContext, workspace: Locked):
     starters.delete(session.id)
     updateSession(workspace, session.id, undefined)
   }
-  const { machine } = workspace
-  if (lendRules(workspace, liveSessions(workspace)) && machine?.channel.isOpen) await raiseGates(workspace, machine)
+  const { workingCopy } = workspace
+  if (lendRules(workspace, liveSessions(workspace)) && workingCopy?.channel.isOpen)
+    await raiseGates(workspace, workingCopy)
   return notices
 }
 

@@ -12,25 +12,25 @@ const tended = new WeakSet<WorkingCopy>()
 
 /** Polls the workspace for as long as a session that has the host's history runs in it. */
 export function tendSessions(workspace: Workspace): void {
-  const { machine } = workspace
+  const { workingCopy } = workspace
   const due = (): Session[] => liveSessions(workspace).filter(({ history }) => history)
-  if (!machine || tended.has(machine) || due().length === 0) return
-  tended.add(machine)
+  if (!workingCopy || tended.has(workingCopy) || due().length === 0) return
+  tended.add(workingCopy)
   const look = async (locked: Locked): Promise<void> => {
-    if (machine.paused || !machine.channel.isOpen) return
+    if (workingCopy.paused || !workingCopy.channel.isOpen) return
     for (const { step } of due()) await settleLogins(locked, step)
     const files = due().flatMap(({ privateFiles = [] }) => privateFiles)
     const isAtRest = (path: string): boolean => !files.some((file) => file.path === path && file.writtenOver)
     await followHost(
       workspace,
-      machine,
+      workingCopy,
       files.filter(({ path }) => isAtRest(path)),
     )
     for (const session of due()) copyHistoryOut(locked, session)
   }
   setTimeout(async () => {
     if (!workspace.removed) await workspace.withLock(look).catch(console.error)
-    tended.delete(machine)
+    tended.delete(workingCopy)
     if (!workspace.removed) tendSessions(workspace)
   }, LOOK_MS).unref()
 }

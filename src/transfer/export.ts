@@ -136,7 +136,7 @@ async function momentOf(workspace: Locked, { caller, filesOnly, ledger }: Export
     return rule === 'hide' ? 'hidden' : isClosed(rule) || isClosedByDefault(path) ? 'closed' : undefined
   }
   const memoryStays = filesOnly ? 'only files were asked for' : whyMemoryStays(workspace, closure)
-  const saved = !memoryStays && workspace.machine?.idle === false ? await saveNow(workspace, caller) : undefined
+  const saved = !memoryStays && workspace.workingCopy?.idle === false ? await saveNow(workspace, caller) : undefined
   if (saved) (await saveVm(workspace, caller, saved, ['export'])).transaction.commit()
 
   const { state, settings } = workspace
@@ -195,7 +195,7 @@ async function load(workspace: Workspace, moment: Moment, exportWriter: ExportWr
       .sort()
       .slice(0, MOST_LISTED)
       .map((key) => shown(layout, key))
-  const hasMemory = floors.size > 0 || workspace.machine?.instance.memory !== undefined
+  const hasMemory = floors.size > 0 || workspace.workingCopy?.instance.memory !== undefined
   return {
     workspace: info.name,
     project: info.project,

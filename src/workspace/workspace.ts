@@ -52,7 +52,7 @@ export interface Caller {
 }
 
 /** Builds the handlers for the requests that a workspace's supervisor sends to the daemon. */
-export type Services = (workspace: Workspace, machine: WorkingCopy) => SupervisorRequests
+export type Services = (workspace: Workspace, workingCopy: WorkingCopy) => SupervisorRequests
 
 /** What every workspace of one PAWL_HOME needs from the registry. */
 export interface WorkspaceDependencies {
@@ -92,7 +92,7 @@ export class Workspace implements History, EngineContext {
   readonly eventBus: EventBus
   /** Notices to send with the next response. */
   readonly pendingNotices: Notice[] = []
-  readonly forwards = new Forwards(async (port) => this.machine?.reach(port))
+  readonly forwards = new Forwards(async (port) => this.workingCopy?.reach(port))
   /** Held while `setup:` runs and services start, which takes the workspace's lock many times. */
   readonly provisioning = new Mutex()
   /** Held from choosing a terminal's name until it is in use. */
@@ -103,7 +103,7 @@ export class Workspace implements History, EngineContext {
   callerEnv: Env | undefined
   state: State
   settings: Settings
-  machine: WorkingCopy | undefined
+  workingCopy: WorkingCopy | undefined
   removed = false
   /** The value of `Graph.applies` when `refreshBase` last compared the base with the graph. */
   appliesSeen: number | undefined
@@ -170,7 +170,7 @@ export class Workspace implements History, EngineContext {
     const [engine, image, accelerator] = [
       this.engine.name,
       this.image?.name,
-      this.machine?.instance.memory?.needs.accelerator,
+      this.workingCopy?.instance.memory?.needs.accelerator,
     ]
     return {
       id,
@@ -189,7 +189,7 @@ export class Workspace implements History, EngineContext {
   }
 
   get condition(): WorkspaceState {
-    return !this.machine?.channel.isOpen ? 'stopped' : this.machine.paused ? 'paused' : 'running'
+    return !this.workingCopy?.channel.isOpen ? 'stopped' : this.workingCopy.paused ? 'paused' : 'running'
   }
 
   /**

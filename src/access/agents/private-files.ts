@@ -100,11 +100,11 @@ export async function settleLogins(workspace: Locked, step: number): Promise<voi
  * Puts an empty file in the workspace in place of a login, for the agent to find and open. If reads are not traced, the
  * tracer cannot swap in the host's file, so the copy gets the real login.
  */
-export async function blank({ machine, settings }: Workspace, path: BytePath): Promise<void> {
+export async function blank({ workingCopy, settings }: Workspace, path: BytePath): Promise<void> {
   const content = settings.disk?.world.recordReads ? undefined : readHost(path)
   // The copy gets the host's modification time, by which an agent tells that the login has changed.
   const mtime = tolerate(UNREADABLE, () => statSync(native(path), { bigint: true }).mtimeNs.toString())
-  if (machine?.channel.isOpen) await copyIn(machine, path, content ?? Buffer.alloc(0), mtime)
+  if (workingCopy?.channel.isOpen) await copyIn(workingCopy, path, content ?? Buffer.alloc(0), mtime)
 }
 
 export function privateFilesOf({ settings }: Workspace, step: number): PrivateFile[] {

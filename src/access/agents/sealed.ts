@@ -29,10 +29,14 @@ export function seal({ redactor }: Workspace, { given, authority }: Lease, env: 
 }
 
 /** Recovers the lease of a session that an earlier daemon started. */
-export function reopen(workspace: Workspace, machine: WorkingCopy, session: SessionRecord): Promise<Lease | undefined> {
-  const leases = reopened.get(machine) ?? new Map<number, Promise<Lease | undefined>>()
-  const lease = leases.get(session.step) ?? unseal(workspace, machine, session)
-  reopened.set(machine, leases.set(session.step, lease))
+export function reopen(
+  workspace: Workspace,
+  workingCopy: WorkingCopy,
+  session: SessionRecord,
+): Promise<Lease | undefined> {
+  const leases = reopened.get(workingCopy) ?? new Map<number, Promise<Lease | undefined>>()
+  const lease = leases.get(session.step) ?? unseal(workspace, workingCopy, session)
+  reopened.set(workingCopy, leases.set(session.step, lease))
   return lease
 }
 

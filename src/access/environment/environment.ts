@@ -80,19 +80,19 @@ export function rememberEnvironment(workspace: Locked, env: Env): void {
 }
 
 /** Copies a file from pawl's npm package into pawl's own directory in the workspace. */
-export function provideOwn(machine: WorkingCopy, name: string, directory: 'dist' | 'inside'): Promise<void> {
-  return machine.provide(name, () => readFileSync(packagePath(`${directory}/${name}`)))
+export function provideOwn(workingCopy: WorkingCopy, name: string, directory: 'dist' | 'inside'): Promise<void> {
+  return workingCopy.provide(name, () => readFileSync(packagePath(`${directory}/${name}`)))
 }
 
 /** Tells the `pawl` program inside a workspace which workspace it is in. */
-export function introduce({ project, name, id, layout }: Workspace, machine: WorkingCopy): Promise<void> {
+export function introduce({ project, name, id, layout }: Workspace, workingCopy: WorkingCopy): Promise<void> {
   const about: About = {
     home: project.source.hostAccess?.pawlHome ?? '',
     workspace: name,
     id,
     directory: toText(layout.project),
   }
-  return machine.provide('about.json', () => JSON.stringify(about))
+  return workingCopy.provide('about.json', () => JSON.stringify(about))
 }
 
 interface GivenVariables {
@@ -127,7 +127,7 @@ export function givenVariables(
 /** Builds the environment of a command from outside the workspace. One that an agent starts inherits a prepared one. */
 export async function prepareEnvironment(
   workspace: Locked,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   caller: Caller,
   request: RunRequest,
   cwd: BytePath,
@@ -137,12 +137,14 @@ export async function prepareEnvironment(
   const { given, meant, ...screened } = givenVariables(workspace, caller.host, request)
   rememberEnvironment(workspace, given)
   await Promise.all([
-    ...['cli.cjs', 'ws.cjs'].map((file) => provideOwn(machine, file, 'dist')),
-    machine.provide('node', () => `#!/bin/sh\n${execNode(workspace)} "$@"\n`),
-    machine.provide('bin/pawl', () => `#!/bin/sh\n${execNode(workspace)} ${INSIDE.directory}/cli.cjs "$@"\n`),
-    introduce(workspace, machine),
+    ...['cli.cjs', 'ws.cjs'].map((file) => provideOwn(workingCopy, file, 'dist')),
+    workingCopy.provide('node', () => `#!/bin/sh\n${execNode(workspace)} "$@"\n`),
+    workingCopy.provide('bin/pawl', () => `#!/bin/sh\n${execNode(workspace)} ${INSIDE.directory}/cli.cjs "$@"\n`),
+    introduce(workspace, workingCopy),
     !engine.usesHostSystem &&
-      machine.provide(GIT_SETTINGS, () => gitSettings(project.hostDirectory, project.source.hostAccess ? given : {})),
+      workingCopy.provide(GIT_SETTINGS, () =>
+        gitSettings(project.hostDirectory, project.source.hostAccess ? given : {}),
+      ),
   ])
   const env: Record<string, string> = { ...screened.inherited, ...agent?.variables, ...settings.env, ...meant }
   const starter = caller.starter ?? { env, variables: { ...screened.inherited, ...settings.env, ...meant } }
@@ -158,8 +160,8 @@ export async function prepareEnvironment(
   const hasPawl = (directory: string): boolean => directory.startsWith('/') && existsSync(`${directory}/pawl`)
   // Otherwise pawl's own directory is added. Without the host's files, its `pawl` may be missing or a dangling link.
   if (env.PATH && !(seesHost && env.PATH.split(':').some(hasPawl))) env.PATH += `:${INSIDE.bin}`
-  const secrets = [...(agent?.given ?? []), ...projectLogins(workspace, machine, origin)]
-  const { lease, replaced } = await issuePlaceholders(workspace, machine, origin, env, secrets, agent?.renews)
+  const secrets = [...(agent?.given ?? []), ...projectLogins(workspace, workingCopy, origin)]
+  const { lease, replaced } = await issuePlaceholders(workspace, workingCopy, origin, env, secrets, agent?.renews)
   const gone = [...new Set([...dropped, ...replaced])].filter((variable) => !lease?.variables[variable]).sort()
   // A trigger has no client, so the one-time notice would be wasted on it.
   if (caller.triggerId === undefined) tellOfWithheld(workspace, gone)

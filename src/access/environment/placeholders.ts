@@ -19,7 +19,7 @@ import type { Origin, WorkingCopy, Workspace } from '../../workspace/index.ts'
  */
 export async function issuePlaceholders(
   { policy, project, engine, secrets }: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   origin: Origin,
   env: Record<string, string>,
   given: GivenSecret[] = [],
@@ -31,7 +31,7 @@ export async function issuePlaceholders(
   // A guest's connections leave through the host's network, so it trusts the same certificates as the host.
   const bundle = `${[...trustedCertificates(origin.env), ...(hasSecrets ? [localAuthority().certificate] : [])].join('\n')}\n`
   const file = `certificates-${sha256(bundle).slice(0, 12)}.pem`
-  await machine.provide(file, () => bundle)
+  await workingCopy.provide(file, () => bundle)
   for (const variable of BUNDLE_VARIABLES) env[variable] = `${INSIDE.directory}/${file}`
   // NODE_EXTRA_CA_CERTS slows down every start of Node, so it is set only when needed.
   if (!hasSecrets && !origin.env.NODE_EXTRA_CA_CERTS) delete env.NODE_EXTRA_CA_CERTS

@@ -24,12 +24,12 @@ interface Use {
 }
 
 /** Returns the project's Git and npm logins as secrets for the command that has this `origin`. */
-export function projectLogins(workspace: Workspace, machine: WorkingCopy, origin: Origin): GivenSecret[] {
+export function projectLogins(workspace: Workspace, workingCopy: WorkingCopy, origin: Origin): GivenSecret[] {
   const { layout, project } = workspace
   const answers = new Map<string, Promise<boolean>>()
   const mayPush = (place: string, kind: LoginFile['kind']): Promise<boolean> => {
-    const [step = 0] = [...machine.steps.origins].find(([, each]) => each === origin) ?? []
-    const answer = answers.get(place) ?? askToPush(workspace, machine, { step, place, kind })
+    const [step = 0] = [...workingCopy.steps.origins].find(([, each]) => each === origin) ?? []
+    const answer = answers.get(place) ?? askToPush(workspace, workingCopy, { step, place, kind })
     answers.set(place, answer)
     // Only a yes is remembered, so that a later try can be asked about again.
     return answer.then((isAllowed) => isAllowed || !answers.delete(place))
@@ -73,20 +73,20 @@ function useOf(kind: LoginFile['kind'], path: string, method: string, url: URL):
 
 async function askToPush(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   { step, place, kind }: { step: number; place: string; kind: LoginFile['kind'] },
 ): Promise<boolean> {
   const exe = kind === 'git' ? 'git' : 'npm'
   const verdict = (): Verdict => workspace.policy.push.rule
   const accessRequest = { step, op: 'push' as const, paths: [], host: place, exe }
   const gone = new AbortController()
-  void machine.channel.tell('wait', { tag: step }).then(() => gone.abort())
+  void workingCopy.channel.tell('wait', { tag: step }).then(() => gone.abort())
   const isAllowed =
     verdict() === 'allow' ||
     (verdict() === 'ask' &&
       (await workspace.questions.ask(workspace, { accessRequest, burst: place, verdict, signal: gone.signal })))
   const effects = new EffectWriter()
   effects.add({ pid: 0, exe }, 'connect', PUSH, isAllowed ? 'ok' : 'denied')
-  machine.captures.noteEffects({ tag: step, table: effects.table, dropped: 0 })
+  workingCopy.captures.noteEffects({ tag: step, table: effects.table, dropped: 0 })
   return isAllowed
 }

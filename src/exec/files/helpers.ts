@@ -54,7 +54,7 @@ export async function operate(workspace: Workspace, caller: Caller, operation: O
     fileOperation: [verb, ...shown],
   }
   const {
-    machine,
+    workingCopy,
     step: tag,
     result,
   } = await startRun(workspace, caller, job, {
@@ -63,10 +63,10 @@ export async function operate(workspace: Workspace, caller: Caller, operation: O
     isGone: () => gone?.aborted === true,
     output: async (stream, bytes) => (stream === 'stdout' ? output?.(bytes) : errors.push(bytes)),
   })
-  const kill = (): void => void machine.channel.tell('kill', { tags: [tag] })
+  const kill = (): void => void workingCopy.channel.tell('kill', { tags: [tag] })
   gone?.addEventListener('abort', kill)
   if (gone?.aborted) kill()
-  if (input) feed(machine, tag, input).catch(kill)
+  if (input) feed(workingCopy, tag, input).catch(kill)
   const { step, denied, problem } = await result.finally(() => gone?.removeEventListener('abort', kill))
   if (step.exitCode === 0) return step
   const said = problem ?? Buffer.concat(errors).toString().trim().split('\n')[0]?.split(': ').at(-1)

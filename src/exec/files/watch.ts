@@ -52,7 +52,7 @@ export async function followHead(
   try {
     while (!gone.aborted && !workspace.removed) {
       await setTimeout(POLL_MS)
-      if (workspace.condition === 'running' && !workspace.machine?.idle)
+      if (workspace.condition === 'running' && !workspace.workingCopy?.idle)
         await workspace.withLock((locked) => captureChanges(locked))
     }
   } finally {

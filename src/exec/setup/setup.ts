@@ -26,7 +26,7 @@ export async function ensureSetup(workspace: Workspace, caller: Caller, again: b
   const { policy, project, flag } = workspace
   const need = again ? 'first' : policy.setup.length > 0 && (await workspace.withLock(() => needOf(workspace)))
   if (!need) return []
-  const isBusy = workspace.machine?.steps.commands.some((step) => !isSetupStep(workspace, step))
+  const isBusy = workspace.workingCopy?.steps.commands.some((step) => !isSetupStep(workspace, step))
   if (need === 'stale' && isBusy)
     return [
       {
@@ -113,8 +113,8 @@ async function run(workspace: Workspace, caller: Caller): Promise<Notice[]> {
   const ids = ({ base, head }: State): [string, string] => [base.id, head.id]
   const start = await workspace.withLock(async (locked) => {
     await captureChanges(locked, { full: true })
-    const { state, machine } = locked
-    const isPristine = (machine?.idle ?? true) && !anyChange(state.base, state.head, () => true)
+    const { state, workingCopy } = locked
+    const isPristine = (workingCopy?.idle ?? true) && !anyChange(state.base, state.head, () => true)
     return { ids: ids(state), isPristine, step: log.lastStep }
   })
   const notices: Notice[] = []

@@ -134,7 +134,7 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
   notices.push(...(await writeHost(workspace, transaction, [host, written], head)))
   keepAppliedRemovals(workspace, base, offered)
   // The working copy's versions of the files applied outside the project would go on hiding the host's own.
-  if (!same(base.at(OUTSIDE), offered.at(OUTSIDE)) && (workspace.machine?.idle ?? true))
+  if (!same(base.at(OUTSIDE), offered.at(OUTSIDE)) && (workspace.workingCopy?.idle ?? true))
     await discardWorkingCopy(workspace)
   const step = readStep(workspace, number)
   return { step, changes: step?.changes ?? [], git: step?.git ?? [], heldBack, notices }

@@ -167,7 +167,7 @@ async function gatherRoots(registry: Registry, advance: Advance): Promise<MarkQu
   for (const project of registry.projects.all()) {
     project.graph.clearCaches()
     const workspaces = registry.withFiles(project)
-    const storedAhead = workspaces.flatMap(({ machine }) => [...(machine?.captures.storedAhead.values() ?? [])])
+    const storedAhead = workspaces.flatMap(({ workingCopy }) => [...(workingCopy?.captures.storedAhead.values() ?? [])])
     const trees = [...project.graph.trees(), ...setupTrees(store.catalog, project)]
     all.push(project.roots, { trees, contents: storedAhead }, ...workspaces.map(rootsOf))
     await advance()

@@ -26,7 +26,7 @@ export function prune(registry: Registry, project: Project, expiring: Expiring[]
   const { catalog } = registry.store
   if (project.isStale || project.imports > 0) return 0
   const [workspaces, removed] = [registry.all(project), registry.recoverable(project)]
-  for (const { machine } of workspaces) machine?.captures.forgetStoredAhead()
+  for (const { workingCopy } of workspaces) workingCopy?.captures.forgetStoredAhead()
   if (workspaces.length === 0) project.close()
   if (workspaces.length + removed.length === 0) {
     registry.projects.retire(project)

@@ -26,7 +26,7 @@ export async function discardIfIdle(workspace: Workspace): Promise<Discarded> {
 
 async function discard(workspace: Locked): Promise<Discarded> {
   await captureChanges(workspace, { full: true })
-  if (workspace.machine?.idle === false) return { freed: 0, notices: [] }
+  if (workspace.workingCopy?.idle === false) return { freed: 0, notices: [] }
   if (workspace.settings.disk && !(await isRebuildable(workspace))) return kept(workspace)
   const before = await diskUse(workspace.directory)
   await discardWorkingCopy(workspace, { isRebuildable: true })

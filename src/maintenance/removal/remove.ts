@@ -85,10 +85,10 @@ async function closeRecord(workspace: Locked, keep: Keeping): Promise<Notice[]> 
 }
 
 async function storeLastWrites(workspace: Locked): Promise<void> {
-  const machine = await reconnect(workspace)
+  const workingCopy = await reconnect(workspace)
   // A guest stored all its files before it hibernated.
-  if (machine?.instance.isHibernated) await discardWorkingCopy(workspace)
-  else if (machine && !machine.idle) await killSteps(workspace, undefined)
+  if (workingCopy?.instance.isHibernated) await discardWorkingCopy(workspace)
+  else if (workingCopy && !workingCopy.idle) await killSteps(workspace, undefined)
   await captureChanges(workspace, { full: true })
 }
 

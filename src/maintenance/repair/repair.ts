@@ -96,10 +96,10 @@ async function mendTrees(registry: ExclusiveRegistry, { trees }: Damage): Promis
   for (const project of registry.projects.all()) {
     const workspaces = registry.withFiles(project)
     const own = (): Tree[] => [project.host, ...(project.layer ? [project.layer.source, project.layer.tree] : [])]
-    const states = workspaces.flatMap(({ state, machine }) => [
+    const states = workspaces.flatMap(({ state, workingCopy }) => [
       state.base,
       state.head,
-      ...(machine ? [machine.floor] : []),
+      ...(workingCopy ? [workingCopy.floor] : []),
     ])
     storeAgain(store, [...own(), ...states], trees)
     if (workspaces.length > 0 && !own().every((tree) => isWalkable(store, tree.id))) {
@@ -176,7 +176,7 @@ async function mendLowerFiles(registry: ExclusiveRegistry, files: LowerFile[]): 
   }
   // A mount goes on showing the old file after it was replaced in a lower directory, so idle workspaces are stopped.
   for (const workspace of areAllInPlace ? [] : registry.all())
-    if (workspace.machine?.idle && workspace.engine.hasPlainFiles) await stop(workspace).catch(ignoreDamage)
+    if (workspace.workingCopy?.idle && workspace.engine.hasPlainFiles) await stop(workspace).catch(ignoreDamage)
   return told
 }
 

@@ -39,7 +39,7 @@ export class Traces {
   }
 
   private add(workspace: Workspace, step: number): void {
-    const own = workspace.machine?.steps.origins.get(step)?.env
+    const own = workspace.workingCopy?.steps.origins.get(step)?.env
     const env = own ?? workspace.callerEnv ?? process.env
     try {
       const destination = destinationOf(env)

@@ -22,14 +22,14 @@ export interface Servers {
 
 /** Finds the servers that `tables` has connections to, and those that these servers connected to in turn. */
 export function serversAsked(workspace: Workspace, tables: EffectTable[]): Servers {
-  const { log, store, machine, policy } = workspace
+  const { log, store, workingCopy, policy } = workspace
   const found: Servers = { tables: [], versions: new Map(), isPartial: false }
   const waiting = tables.flatMap(serversIn)
   const seen = new Set<string>()
   for (const { tag, pid } of waiting) {
     if (seen.has(`${tag} ${pid}`)) continue
     seen.add(`${tag} ${pid}`)
-    const step = machine?.instance.ownStepOf ? machine.instance.ownStepOf(tag) : tag
+    const step = workingCopy?.instance.ownStepOf ? workingCopy.instance.ownStepOf(tag) : tag
     const events = step ? log.family(step, new Map()) : []
     const observed = only(events, 'observed')
     found.isPartial ||= !step || policy.record !== 'all' || observed.some(({ dropped }) => dropped)

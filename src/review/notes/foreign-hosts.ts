@@ -16,7 +16,7 @@ export function foreignHosts(workspace: Workspace, tag: Tag, table: EffectTable)
   const session = settings.sessions?.[log.started(tag)?.session ?? '']
   // A built-in agent's own step only talks to its provider and sends telemetry. Its hooks report what it fetches.
   if (session?.profile && session.step === tag) return []
-  const origin = originOf(workspace, workspace.machine, tag)
+  const origin = originOf(workspace, workspace.workingCopy, tag)
   origin.registries ??= registryEndpoints(origin.env, toText(project.rulebook.places.home), project.hostDirectory)
   const provider = session && !session.profile ? session.provider : []
   return [...new Set(reached)].filter((subject) => {

@@ -37,29 +37,33 @@ export interface CaptureOptions {
 /**
  * Stores what processes have written and done since the last capture, and ends the steps whose commands have exited.
  */
-export async function capture(workspace: Locked, machine: WorkingCopy, options: CaptureOptions = {}): Promise<void> {
+export async function capture(
+  workspace: Locked,
+  workingCopy: WorkingCopy,
+  options: CaptureOptions = {},
+): Promise<void> {
   // A file that was left out is tried again each time, and only a full scan finds it.
   const hadUnstored = workspace.settings.disk?.unstored !== undefined
-  const full = hadUnstored || machine.captures.needsFullScan(options.full === true)
-  const finished = [...machine.steps.runs].filter(([, run]) => run.ending)
+  const full = hadUnstored || workingCopy.captures.needsFullScan(options.full === true)
+  const finished = [...workingCopy.steps.runs].filter(([, run]) => run.ending)
   // A hibernated guest has nothing new, because it gets a full capture before it hibernates.
-  if (((machine.idle && !full) || machine.instance.isHibernated) && finished.length === 0) return
+  if (((workingCopy.idle && !full) || workingCopy.instance.isHibernated) && finished.length === 0) return
 
-  machine.captures.begin(options.hold === true)
+  workingCopy.captures.begin(options.hold === true)
   const [{ seen, trees, unstored, room }, ...outputs] = await Promise.all([
-    readInstant(workspace, machine, { full, hold: options.hold === true }),
+    readInstant(workspace, workingCopy, { full, hold: options.hold === true }),
     ...finished.map(([tag, run]) =>
-      run.isRaw || run.ending?.isSilent ? undefined : outputOf(workspace, machine, tag, { withTape: true }),
+      run.isRaw || run.ending?.isSilent ? undefined : outputOf(workspace, workingCopy, tag, { withTape: true }),
     ),
   ])
   const late = await collectLateOutput(
     workspace,
-    machine,
+    workingCopy,
     seen,
     finished.map(([tag]) => tag),
   )
-  const { touches } = machine.captures.backlog
-  const effects = machine.captures.backlog.effects.map((batch) => ({
+  const { touches } = workingCopy.captures.backlog
+  const effects = workingCopy.captures.backlog.effects.map((batch) => ({
     ...batch,
     table: withPaths(batch.table, (path) => shownPath(workspace.layout, path)),
   }))
@@ -68,16 +72,16 @@ export async function capture(workspace: Locked, machine: WorkingCopy, options: 
   transaction.state = { ...transaction.state, base: trees.base, head: trees.before }
   const head = trees.after
   revertStaleBases(workspace, transaction, touches)
-  traceDamage(workspace, machine, trees.before, head, seen.alive.length === 0)
+  traceDamage(workspace, workingCopy, trees.before, head, seen.alive.length === 0)
   const { fetches, hosts } = recordFetches(workspace, transaction, effects)
   const downloads = findDownloads(workspace, touches, [transaction.state.head, head], hosts)
   const provenance = traceNotes(workspace, { ...transaction.state, after: head, touches, effects, fetches, downloads })
-  const parts = recordChanges(workspace, machine, transaction, { head, touches, full, stepwise: seen.stepwise })
+  const parts = recordChanges(workspace, workingCopy, transaction, { head, touches, full, stepwise: seen.stepwise })
   for (const { tag, table, dropped } of effectsWithin(effects, room.left)) {
     const record = workspace.store.writeRecord(JSON.stringify(table))
     transaction.add(parts.get(tag) ?? tag, { type: 'observed', effects: record, dropped: dropped || undefined })
   }
-  const calls = [...machine.steps.calls.values()].filter(
+  const calls = [...workingCopy.steps.calls.values()].filter(
     ({ ending, run }) => ending || finished.some(([tag]) => tag === run),
   )
   for (const { tag, ending = { cutOff: 'killed' as const } } of calls) transaction.end(tag, ending)
@@ -89,26 +93,27 @@ export async function capture(workspace: Locked, machine: WorkingCopy, options: 
   recordLateOutput(workspace, transaction, late)
   if (recordUnstored(workspace, transaction.settings, { unstored, trees, touches }) || !transaction.isEmpty)
     transaction.commit({ within: () => keepProvenance(workspace, provenance) })
-  machine.captures.noteCommit(unstored)
+  workingCopy.captures.noteCommit(unstored)
   if (room.isShort || hadUnstored) keepReserve(workspace.store.home)
 
-  for (const { tag, table } of effects) machine.steps.noteDenied(tag, rowsOf(table, 'denied').slice(0, DENIALS_SHOWN))
-  for (const { tag } of calls) machine.steps.forgetCall(tag)
+  for (const { tag, table } of effects)
+    workingCopy.steps.noteDenied(tag, rowsOf(table, 'denied').slice(0, DENIALS_SHOWN))
+  for (const { tag } of calls) workingCopy.steps.forgetCall(tag)
   for (const [tag] of finished) {
-    machine.steps.forgetRun(tag)
-    void machine.channel.tell('forget', { tag })
+    workingCopy.steps.forgetRun(tag)
+    void workingCopy.channel.tell('forget', { tag })
   }
-  forgetLateOutput(machine, late)
-  machine.steps.forgetAllBut(seen.alive)
-  const isIdle = seen.alive.length === 0 && machine.steps.runs.size === 0 && unstored.length === 0
-  machine.captures.end({ wasFull: full, isIdle })
+  forgetLateOutput(workingCopy, late)
+  workingCopy.steps.forgetAllBut(seen.alive)
+  const isIdle = seen.alive.length === 0 && workingCopy.steps.runs.size === 0 && unstored.length === 0
+  workingCopy.captures.end({ wasFull: full, isIdle })
   growCatalogSoon(workspace.store)
 }
 
 /** Lets the processes continue that a capture with `hold` has kept waiting. */
-export async function release(machine: WorkingCopy | undefined): Promise<void> {
-  if (!machine?.captures.endHold()) return
-  if (!machine.instance.isHibernated) await machine.channel.tell('release', {})
+export async function release(workingCopy: WorkingCopy | undefined): Promise<void> {
+  if (!workingCopy?.captures.endHold()) return
+  if (!workingCopy.instance.isHibernated) await workingCopy.channel.tell('release', {})
 }
 
 /**
@@ -130,7 +135,7 @@ function revertStaleBases({ store, log, layout }: Workspace, transaction: Transa
  */
 function recordChanges(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   transaction: Transaction,
   { head, touches, full, stepwise }: { head: Tree; touches: Touch[]; full: boolean; stepwise: Tag[] },
 ): Map<Tag, number> {
@@ -138,7 +143,7 @@ function recordChanges(
   const parts = new Map<Tag, number>()
   for (const { tag, shared, head: next } of splitByOwner(layout, transaction.state.head, head, touches, full)) {
     const before = transaction.state.head
-    const run = stepwise.includes(tag) ? machine.steps.runs.get(tag) : undefined
+    const run = stepwise.includes(tag) ? workingCopy.steps.runs.get(tag) : undefined
     // What a shell writes as it exits, such as its history, is not worth a step.
     const isPart = run && (!run.ending || (run.hasParts && !same(before.at(PROJECT), next.at(PROJECT))))
     const isOpen = workspace.settings.open.includes(tag)

@@ -18,16 +18,16 @@ import { lossNotices, unstoredIn } from './unstored.ts'
  * It drops those below `keys`, or all of them if there are no keys. Call within `whileHeld`.
  */
 export async function dropUnstored(workspace: Locked, keys: Key[]): Promise<Notice[]> {
-  const { machine, layout, state } = workspace
+  const { workingCopy, layout, state } = workspace
   const files = unstoredIn(workspace).filter(({ key }) => keys.length === 0 || keys.some((top) => isWithin(key, top)))
-  if (!machine || files.length === 0) return []
+  if (!workingCopy || files.length === 0) return []
   const paths = files.map(({ key }) => ({ key, path: pathOf(layout, key) }))
   // All are deleted before any is written, because the disk may be full.
   const plan: Planned[] = [
     ...paths.map(({ path }): Planned => ({ op: 'erase', path })),
     ...paths.flatMap(({ key, path }) => [...creation(path, state.head.at(key))]),
   ]
-  await sendEdits(workspace, machine, plan)
+  await sendEdits(workspace, workingCopy, plan)
   await captureChanges(workspace, { hold: true, full: true })
   return lossNotices(workspace, files)
 }
@@ -37,14 +37,14 @@ export async function dropUnstored(workspace: Locked, keys: Key[]): Promise<Noti
  * project that the base lacks, since a discard would delete them anyway. Returns undefined if there are none.
  */
 export async function eraseUncaptured(workspace: Workspace, paths: string[]): Promise<Notice | undefined> {
-  const { machine, layout, state } = workspace
+  const { workingCopy, layout, state } = workspace
   const keys = paths
     .map((given) => keyOf(layout, realPath(workspace, given)))
     .filter((key) => isWithin(key, PROJECT) && !state.base.at(key))
-  if (!machine || keys.length === 0) return undefined
+  if (!workingCopy || keys.length === 0) return undefined
   await sendEdits(
     workspace,
-    machine,
+    workingCopy,
     keys.map((key): Planned => ({ op: 'erase', path: pathOf(layout, key) })),
   )
   const names = abridge(keys.map((key) => shown(layout, key)))

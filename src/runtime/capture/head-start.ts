@@ -18,7 +18,7 @@ const MOST_BYTES = 1 * GiB
  */
 export async function takeHeadStart(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   exited: Promise<unknown>,
 ): Promise<void> {
   let running = true
@@ -26,9 +26,9 @@ export async function takeHeadStart(
   const stop = (): boolean => (running = false)
   exited.then(stop, stop)
   const storeSome = async (): Promise<boolean> => {
-    if (!running || machine.paused) return false
-    const { uppers, waiting } = await machine.channel.call('peek', {})
-    const written = machine.roots.flatMap(({ key, live }, overlay) =>
+    if (!running || workingCopy.paused) return false
+    const { uppers, waiting } = await workingCopy.channel.call('peek', {})
+    const written = workingCopy.roots.flatMap(({ key, live }, overlay) =>
       live
         ? []
         : unreadFiles(key, uppers[overlay] ?? null, workspace.state.head.at(key)).map((file) => ({ ...file, overlay })),
@@ -39,8 +39,8 @@ export async function takeHeadStart(
       room -= metadata.size
       return room >= 0 && metadata.stamp !== ''
     })
-    const { read } = await ingest(workspace, machine, files)
-    machine.captures.noteStoredAhead(read)
+    const { read } = await ingest(workspace, workingCopy, files)
+    workingCopy.captures.noteStoredAhead(read)
     return waiting > 0
   }
   for (let busy = false; running && room > 0; ) {

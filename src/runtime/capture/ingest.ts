@@ -42,10 +42,10 @@ export interface Ingested {
  * Stores files ahead of their checkpoint, while their command runs. The command may go on to fill the disk, and
  * uncommitted content could then never be committed. So this commits at once, and stops well before the disk is full.
  */
-export async function ingest(workspace: Workspace, machine: WorkingCopy, written: Written[]): Promise<Ingested> {
+export async function ingest(workspace: Workspace, workingCopy: WorkingCopy, written: Written[]): Promise<Ingested> {
   const { store, state } = workspace
   const isFillingUp = (): boolean => freeBytes(store.home) < AHEAD_FREE_BYTES
-  const ingested = await ingestWithin(workspace, machine, written, new Room(store, state.head), isFillingUp)
+  const ingested = await ingestWithin(workspace, workingCopy, written, new Room(store, state.head), isFillingUp)
   if (written.length === 0) return ingested
   store.commit(() => undefined, { durable: false })
   growCatalogSoon(store)
@@ -55,7 +55,7 @@ export async function ingest(workspace: Workspace, machine: WorkingCopy, written
 /** Stores each file that can be stored, until `mustStop` says so. When `room` is short, the smallest come first. */
 export async function ingestWithin(
   { store }: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   written: Written[],
   room: Room,
   mustStop?: () => boolean,
@@ -64,7 +64,7 @@ export async function ingestWithin(
   const refused = new Map<Key, UnstoredReason>()
   const files: Written[] = []
   for (const file of written) {
-    const ahead = storedAhead(machine, file)
+    const ahead = storedAhead(workingCopy, file)
     if (ahead && !room.isShort) read.set(file.key, ahead)
     else if (file.metadata.size > STORED_FILE_BYTES) refused.set(file.key, 'size')
     else files.push(file)
@@ -72,7 +72,7 @@ export async function ingestWithin(
   if (room.isShort) files.sort((a, b) => mostNeeded(a.metadata) - mostNeeded(b.metadata))
 
   const storeAll = async (advance: Advance): Promise<void> => {
-    const reader = new Reader(machine, advance)
+    const reader = new Reader(workingCopy, advance)
     try {
       for (const file of files) {
         const { key, metadata, known } = file
@@ -99,16 +99,16 @@ export async function ingestWithin(
 }
 
 /** An upper bound on the bytes of disk space that `ingestWithin` needs for these files. */
-export function mostIngested(machine: WorkingCopy, written: Written[]): number {
+export function mostIngested(workingCopy: WorkingCopy, written: Written[]): number {
   const needed = (file: Written): number => {
     if (file.metadata.size > STORED_FILE_BYTES) return 0
-    return storedAhead(machine, file) ? ENTRY_BYTES : mostNeeded(file.metadata)
+    return storedAhead(workingCopy, file) ? ENTRY_BYTES : mostNeeded(file.metadata)
   }
   return written.reduce((sum, file) => sum + needed(file), 0)
 }
 
-function storedAhead(machine: WorkingCopy, { key, metadata }: Written): FileEntry | undefined {
-  const ahead = machine.captures.storedAhead.get(key)
+function storedAhead(workingCopy: WorkingCopy, { key, metadata }: Written): FileEntry | undefined {
+  const ahead = workingCopy.captures.storedAhead.get(key)
   return ahead && isUntouched(ahead, metadata) ? ahead : undefined
 }
 
@@ -128,13 +128,13 @@ async function bytesNeeded(store: Store, reader: Reader, file: Written, room: nu
 class Reader {
   /** The files for which the disk gave an I/O error. */
   readonly failed = new Set<Key>()
-  private readonly machine: WorkingCopy
+  private readonly workingCopy: WorkingCopy
   private readonly direct: UpperReader | undefined
   private readonly advance: Advance
 
-  constructor(machine: WorkingCopy, advance: Advance) {
-    this.machine = machine
-    this.direct = machine.instance.readUppers?.(WINDOW_BYTES)
+  constructor(workingCopy: WorkingCopy, advance: Advance) {
+    this.workingCopy = workingCopy
+    this.direct = workingCopy.instance.readUppers?.(WINDOW_BYTES)
     this.advance = advance
   }
 
@@ -143,11 +143,11 @@ class Reader {
    */
   async pour(file: Written, writer: ContentWriter, isEnough?: () => boolean): Promise<Content | undefined> {
     const { overlay, key, metadata } = file
-    const path = below(key, this.machine.roots[overlay]?.key ?? '')
+    const path = below(key, this.workingCopy.roots[overlay]?.key ?? '')
     for (let offset = 0; !isEnough?.(); await this.advance(0)) {
       const length = Math.min(WINDOW_BYTES, metadata.size - offset)
       const range = { overlay, path, offset, length, align: CHUNK_BYTES }
-      const { skipped, bytes } = this.readDirectly(key, range) ?? (await this.machine.channel.call('read', range))
+      const { skipped, bytes } = this.readDirectly(key, range) ?? (await this.workingCopy.channel.call('read', range))
       if (skipped === null) return undefined
       // The file may have grown since it was scanned.
       if (offset + skipped > metadata.size) return writer.finish()

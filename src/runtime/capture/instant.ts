@@ -32,31 +32,37 @@ export interface Instant {
   room: Room
 }
 
-export async function readInstant(workspace: Workspace, machine: WorkingCopy, how: Observing): Promise<Instant> {
+export async function readInstant(workspace: Workspace, workingCopy: WorkingCopy, how: Observing): Promise<Instant> {
   const { base, head } = workspace.state
   let trees: Trees = { base, before: head, after: head }
-  let stop: Observing['stop'] = machine.paused ? 'processes' : 'writes'
+  let stop: Observing['stop'] = workingCopy.paused ? 'processes' : 'writes'
   let { full } = how
   const room = new Room(workspace.store, head)
   let isStopped = false
   const proceed = (): void => {
-    if (isStopped) void machine.channel.tell('proceed', {})
+    if (isStopped) void workingCopy.channel.tell('proceed', {})
     isStopped = false
   }
   try {
     for (let isFirst = true; ; isFirst = false) {
-      const seen = await observe(machine, { full, hold: how.hold, stop })
+      const seen = await observe(workingCopy, { full, hold: how.hold, stop })
       isStopped ||= seen.writing !== undefined
       const open = new Set(seen.writing?.map((path) => keyOf(workspace.layout, path)))
-      const uppers = uppersIn(workspace, machine, seen, trees.after)
-      trees = await withOriginals(workspace, machine, trees, uppers)
+      const uppers = uppersIn(workspace, workingCopy, seen, trees.after)
+      trees = await withOriginals(workspace, workingCopy, trees, uppers)
       const files = unreadIn(uppers, trees.after)
 
       const isHeadStart = isFirst && isStopped && stop === 'writes' && isSlowToRead(files, open)
       if (isHeadStart) proceed()
-      const { read, refused } = await storeWhatFits(workspace, machine, room, files, newStructures(uppers, trees.after))
+      const { read, refused } = await storeWhatFits(
+        workspace,
+        workingCopy,
+        room,
+        files,
+        newStructures(uppers, trees.after),
+      )
       const mustFreeze = stop === 'writes' && distrustOpenFiles(files, open, read)
-      trees = { ...trees, after: absorbUppers(machine, trees, uppers, read) }
+      trees = { ...trees, after: absorbUppers(workingCopy, trees, uppers, read) }
       for (const key of companionsOf([...refused.keys()], files, trees)) refused.set(key, 'companion')
       // What is left out stays as it was last stored. An earlier pass may have read it in the middle of a write.
       trees.after = graft(trees.after, trees.before, refused.keys())
@@ -79,17 +85,17 @@ export async function readInstant(workspace: Workspace, machine: WorkingCopy, ho
  */
 async function storeWhatFits(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   room: Room,
   files: Written[],
   structures: Structure[],
 ): Promise<Ingested> {
   const structureBytes = structures.reduce((sum, { bytes }) => sum + bytes, 0)
-  room.expect(mostIngested(machine, files) + structureBytes + effectsBytes(machine.captures.backlog.effects))
+  room.expect(mostIngested(workingCopy, files) + structureBytes + effectsBytes(workingCopy.captures.backlog.effects))
   const beyond = new Set(structuresBeyond(room, structures))
   const isBeyond = (key: Key): boolean => key !== '' && (beyond.has(key) || isBeyond(parentOf(key)))
   const rest = beyond.size > 0 ? files.filter(({ key }) => !isBeyond(key)) : files
-  const ingested = await ingestWithin(workspace, machine, rest, room)
+  const ingested = await ingestWithin(workspace, workingCopy, rest, room)
   for (const key of beyond) ingested.refused.set(key, 'room')
   return ingested
 }
@@ -98,13 +104,13 @@ async function storeWhatFits(
  * Asks the supervisor what has changed. The tracer's reports go into the backlog at once, so that they survive a
  * failure to store them.
  */
-async function observe(machine: WorkingCopy, how: Observing): Promise<Observation> {
-  const seen = await machine.channel.call('observe', how).catch((error) => {
+async function observe(workingCopy: WorkingCopy, how: Observing): Promise<Observation> {
+  const seen = await workingCopy.channel.call('observe', how).catch((error) => {
     // The call may have failed after the supervisor stopped the processes.
-    void machine.channel.tell('proceed', {})
+    void workingCopy.channel.tell('proceed', {})
     throw error
   })
-  machine.captures.addToBacklog(seen)
+  workingCopy.captures.addToBacklog(seen)
   return seen
 }
 

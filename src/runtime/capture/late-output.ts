@@ -11,19 +11,21 @@ type Collected = { tag: Tag; printed: Awaited<ReturnType<typeof outputOf>> | und
 /** Fetches the late output that is complete. `ending` are the steps that end in this capture. */
 export function collectLateOutput(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   { late = [] }: Observation,
   ending: Tag[],
 ): Promise<Collected> {
   const { log } = workspace
-  machine.steps.noteLateOutputHeld(late.map(({ tag }) => tag))
-  const complete = late.filter(({ tag, isOpen }) => !isOpen && (!machine.steps.runs.has(tag) || ending.includes(tag)))
+  workingCopy.steps.noteLateOutputHeld(late.map(({ tag }) => tag))
+  const complete = late.filter(
+    ({ tag, isOpen }) => !isOpen && (!workingCopy.steps.runs.has(tag) || ending.includes(tag)),
+  )
   return Promise.all(
     complete.map(async ({ tag }) => {
       // A file operation's output is a file's content, and is never stored. Other output may already have been stored
       // by an earlier daemon that died just afterwards.
       const isWanted = log.started(tag)?.kind !== 'file' && !log.firstOf(tag, 'printed')
-      return { tag, printed: isWanted ? await outputOf(workspace, machine, tag, { late: true }) : undefined }
+      return { tag, printed: isWanted ? await outputOf(workspace, workingCopy, tag, { late: true }) : undefined }
     }),
   )
 }
@@ -36,15 +38,15 @@ export function recordLateOutput(workspace: Workspace, transaction: Transaction,
 }
 
 /** Tells the supervisor to drop the collected output. Call once the output is stored. */
-export function forgetLateOutput(machine: WorkingCopy, collected: Collected): void {
-  for (const { tag } of collected) void machine.channel.tell('forget', { tag, late: true })
-  machine.steps.noteLateOutputStored(collected.map(({ tag }) => tag))
+export function forgetLateOutput(workingCopy: WorkingCopy, collected: Collected): void {
+  for (const { tag } of collected) void workingCopy.channel.tell('forget', { tag, late: true })
+  workingCopy.steps.noteLateOutputStored(collected.map(({ tag }) => tag))
 }
 
 /** All the output of a step that has ended. Call after `captureChanges`. */
 export async function outputSoFar(workspace: Workspace, tag: Tag): Promise<Buffer> {
-  const { machine } = workspace
-  const isHeld = machine?.steps.printing.includes(tag) && workspace.log.started(tag)?.kind !== 'file'
-  const live = machine && isHeld ? await outputOf(workspace, machine, tag, { late: true }) : undefined
+  const { workingCopy } = workspace
+  const isHeld = workingCopy?.steps.printing.includes(tag) && workspace.log.started(tag)?.kind !== 'file'
+  const live = workingCopy && isHeld ? await outputOf(workspace, workingCopy, tag, { late: true }) : undefined
   return withLateOutput(workspace, tag, live?.bytes)
 }

@@ -22,8 +22,8 @@ const NAMED = 5
 const LONGEST_NAME = 120
 
 /** The files that the last capture could not store. While no supervisor runs, only the first few are known. */
-export function unstoredIn({ machine, settings }: Workspace): Unstored[] {
-  return machine?.captures.unstored ?? settings.disk?.unstored ?? []
+export function unstoredIn({ workingCopy, settings }: Workspace): Unstored[] {
+  return workingCopy?.captures.unstored ?? settings.disk?.unstored ?? []
 }
 
 /** The keys at which the head has an older version than the working files, or none. */

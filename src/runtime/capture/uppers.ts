@@ -27,9 +27,9 @@ export interface Upper extends Root {
 }
 
 /** Returns the upper directories in which the scan found something, without the files that no checkpoint keeps. */
-export function uppersIn({ settings }: Workspace, machine: WorkingCopy, seen: Observation, head: Tree): Upper[] {
+export function uppersIn({ settings }: Workspace, workingCopy: WorkingCopy, seen: Observation, head: Tree): Upper[] {
   const { unkept = [], unkeptIfEmpty = [] } = settings
-  return machine.roots.flatMap((root, overlay) => {
+  return workingCopy.roots.flatMap((root, overlay) => {
     const scanResult = unkeptIfEmpty.reduce(
       (rest, key) => withoutEmpty(root.key, rest, key, head),
       withoutKeys<ScanResult | null | undefined>(root.key, seen.uppers[overlay], unkept),
@@ -45,7 +45,7 @@ export function uppersIn({ settings }: Workspace, machine: WorkingCopy, seen: Ob
  */
 export async function withOriginals(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   trees: Trees,
   uppers: Upper[],
 ): Promise<Trees> {
@@ -53,9 +53,9 @@ export async function withOriginals(
   if (live.length === 0) return trees
   const { store } = workspace
   const { base } = trees
-  const touchAt = touchFinder(machine.captures.backlog.touches)
-  const image = machine.instance.imageFile
-  const mounts = machine.roots.map(({ target }) => target)
+  const touchAt = touchFinder(workingCopy.captures.backlog.touches)
+  const image = workingCopy.instance.imageFile
+  const mounts = workingCopy.roots.map(({ target }) => target)
   const look = (focus: Focus): Promise<Tree> =>
     image
       ? lookInImage(store, image, mounts, base, focus)
@@ -81,18 +81,18 @@ export function unreadIn(uppers: Upper[], head: Tree): Written[] {
 
 /** Gives the new head. `read` has the content of the files that `unreadIn` named. */
 export function absorbUppers(
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   { base, after }: Trees,
   uppers: Upper[],
   read: Map<Key, FileEntry>,
 ): Tree {
   if (uppers.length === 0) return after
   const draft = new Draft(after)
-  for (const [overlay, { key, live }] of machine.roots.entries()) {
+  for (const [overlay, { key, live }] of workingCopy.roots.entries()) {
     const scanResult = uppers.find((upper) => upper.overlay === overlay)?.scanResult
     const known = after.at(key)
     // A root within another root is set again, because the outer root's upper directory does not contain it.
-    const entry = scanResult ? absorb(key, scanResult, known, (live ? base : machine.floor).at(key), read) : known
+    const entry = scanResult ? absorb(key, scanResult, known, (live ? base : workingCopy.floor).at(key), read) : known
     if (entry) draft.set(key, entry)
   }
   return draft.finish()

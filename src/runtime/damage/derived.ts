@@ -35,7 +35,7 @@ const findings = new WeakMap<WorkingCopy, Findings>()
  */
 export function traceDamage(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   before: Tree,
   after: Tree,
   isOver: boolean,
@@ -43,15 +43,15 @@ export function traceDamage(
   const { layout, store } = workspace
   const written = writtenFiles(before, after)
   if (written.length === 0 && isOver) return
-  const found: Findings = findings.get(machine) ?? {
+  const found: Findings = findings.get(workingCopy) ?? {
     readers: new Map(),
     intactAt: new Map(),
-    lowerFile: lowerFileFinder(workspace, machine.floor),
+    lowerFile: lowerFileFinder(workspace, workingCopy.floor),
   }
-  findings.set(machine, found)
+  findings.set(workingCopy, found)
   const causeIn = inspector(workspace, found, new Set(written.map((file) => file.after.size)))
 
-  for (const { tag, table } of machine.captures.backlog.effects) {
+  for (const { tag, table } of workingCopy.captures.backlog.effects) {
     const used = rowsOf(table, 'ok').filter(({ op }) => op === 'read' || op === 'exec' || op === 'rename')
     const moved = new Set(used.flatMap(({ op, path }) => (op === 'rename' ? path : [])))
     for (const path of found.readers.has(tag) ? [] : new Set(used.map((row) => row.path))) {
@@ -65,7 +65,7 @@ export function traceDamage(
     }
   }
 
-  const touchAt = touchFinder(machine.captures.backlog.touches)
+  const touchAt = touchFinder(workingCopy.captures.backlog.touches)
   const marked = new Map<Tag | undefined, Marked[]>()
   for (const { key, before: old, after: file } of written) {
     const writers = found.readers.size > 0 ? (touchAt(pathOf(layout, key))?.tags ?? [...found.readers.keys()]) : []
@@ -78,7 +78,7 @@ export function traceDamage(
       if (!marked.get(tag)?.push({ key, cause })) marked.set(tag, [{ key, cause }])
     }
   }
-  for (const [tag, files] of marked) warnOfDamage(workspace, machine, tag, files)
+  for (const [tag, files] of marked) warnOfDamage(workspace, workingCopy, tag, files)
 }
 
 /**

@@ -32,7 +32,7 @@ export async function rescan(workspace: Locked): Promise<boolean> {
   workspace.state = { base, head: graft(store.tree(disk.floor), base, [OUTSIDE]) }
   // The reset state and the `ahead` condition are stored together, so that after a crash the next start does the scan.
   updateSettings(workspace, { disk: { ...disk, condition: 'ahead' } })
-  workspace.machine?.captures.requireFullScan()
+  workspace.workingCopy?.captures.requireFullScan()
   await captureChanges(workspace, { full: true })
   return true
 }

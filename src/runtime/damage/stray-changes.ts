@@ -27,7 +27,7 @@ interface Comparison {
  */
 export async function strayChanges(workspace: Workspace, { readsAll = false } = {}): Promise<Key[]> {
   const { disk, leftOut } = workspace.settings
-  if (disk?.condition !== 'stored' || !workspace.engine.hasPlainFiles || workspace.machine) return []
+  if (disk?.condition !== 'stored' || !workspace.engine.hasPlainFiles || workspace.workingCopy) return []
   // The catalog lists only the first unstored files. If there are more, any other difference may be one of them.
   const unstoredCount = Object.values(leftOut?.counts ?? {}).reduce((sum, count) => sum + count, 0)
   if ((disk.unstored && disk.unstored.length < unstoredCount) || !workspace.engine.isWhole(workspace, disk)) return []

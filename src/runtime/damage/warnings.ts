@@ -19,8 +19,13 @@ const warnings = new WeakMap<Running, Notice[]>()
  * Attaches a warning to the result of the command `tag`. The warning is also queued for the next verb, in case nobody
  * reads that result.
  */
-export function warnOfDamage(workspace: Workspace, machine: WorkingCopy, tag: Tag | undefined, files: Marked[]): void {
-  const run = tag === undefined ? undefined : machine.steps.runs.get(tag)
+export function warnOfDamage(
+  workspace: Workspace,
+  workingCopy: WorkingCopy,
+  tag: Tag | undefined,
+  files: Marked[],
+): void {
+  const run = tag === undefined ? undefined : workingCopy.steps.runs.get(tag)
   // The writes of a shell, an agent or a background process go into steps that have no number yet.
   const wayBack =
     run?.ending && !run.hasParts && !run.isLongLived

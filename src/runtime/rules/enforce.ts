@@ -59,8 +59,8 @@ export async function settleClosed(workspace: Locked): Promise<void> {
     transaction.state = { base: graft(workspace.state.base, from, keys), head: withClosedMarked(workspace, settled) }
     if (transaction.state.head !== settled) transaction.settings.indexMarked = true
     await commitAndCheckOut(workspace, transaction)
-    const { machine } = workspace
-    if (machine) await raiseGatesQuietly(workspace, machine)
+    const { workingCopy } = workspace
+    if (workingCopy) await raiseGatesQuietly(workspace, workingCopy)
   })
 }
 
@@ -82,7 +82,7 @@ export function closedRoots(workspace: Workspace): NonNullable<Settings['closed'
  * Returns the keys at which the workspace must take the host's entry, or must lose its entry because of a `hide` rule.
  */
 function unsettled(workspace: Workspace, host: Tree): Key[] {
-  const { layout, state, settings, machine } = workspace
+  const { layout, state, settings, workingCopy } = workspace
   const gates = gatesOf(workspace)
   const keys: Key[] = []
   const visit = (key: Key, theirs: Entry | undefined, base: Entry | undefined, head: Entry | undefined): void => {
@@ -106,7 +106,7 @@ function unsettled(workspace: Workspace, host: Tree): Key[] {
       if (!isPlaceholder(theirs) && (!isClosed(rule) || !theirs)) keys.push(key)
     } else if (isUntouched && isPlaceholder(theirs)) {
       // Do not replace a file with a placeholder while a process may have it open.
-      if (machine?.idle ?? true) keys.push(key)
+      if (workingCopy?.idle ?? true) keys.push(key)
     }
   }
   const roots = Object.keys({ ...settings.closed, ...closedRoots(workspace) })
@@ -125,8 +125,8 @@ export async function enforce(workspace: Locked): Promise<Notice[]> {
     await settleClosed(workspace)
   } catch (error) {
     // Whatever is wrong with the project, a stricter rule must still reach the running processes.
-    if (workspace.machine) await raiseGates(workspace, workspace.machine)
+    if (workspace.workingCopy) await raiseGates(workspace, workspace.workingCopy)
     throw error
   }
-  return workspace.machine ? raiseGates(workspace, workspace.machine) : []
+  return workspace.workingCopy ? raiseGates(workspace, workspace.workingCopy) : []
 }

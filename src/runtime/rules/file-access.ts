@@ -27,7 +27,7 @@ import { commitAndCheckOut, whileHeld } from '../view/view.ts'
 
 export async function decideFile(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   questions: Questions,
   access: FileAccess,
   signal: AbortSignal,
@@ -42,7 +42,7 @@ export async function decideFile(
     if (rules.some((rule) => rule === 'deny' || rule === 'hide' || (writes && rule === 'read-only'))) return 'deny'
     return rules.some((rule) => writes || rule === 'ask') ? 'ask' : 'allow'
   }
-  const hasAgent = machine.steps.origins.get(tag)?.env.SSH_AUTH_SOCK && workspace.policy.sshAgent.rule !== 'deny'
+  const hasAgent = workingCopy.steps.origins.get(tag)?.env.SSH_AUTH_SOCK && workspace.policy.sshAgent.rule !== 'deny'
   if (hasAgent && isKeyProbe(workspace, access)) return null
 
   const gate = gateAt(gatesOf(workspace), path)
@@ -63,10 +63,10 @@ export async function decideFile(
   if (op === 'write' && isPlaceholder(workspace.state.head.at(key)))
     await workspace.withLock((locked) => bringIn(locked, path))
   if (writes || !hostAccess) return { from: 'workspace' }
-  const send = machine.instance.lend?.bind(machine.instance)
+  const send = workingCopy.instance.lend?.bind(workingCopy.instance)
   if (send) {
     if (op !== 'read' || !isPlaceholder(workspace.state.head.at(key))) return { from: 'workspace' }
-    const [refusal, run] = [await lend(send, path), machine.steps.runOf(tag)]
+    const [refusal, run] = [await lend(send, path), workingCopy.steps.runOf(tag)]
     if (refusal) run?.noteTrouble(`the guest did not get ${readable(path)}: ${refusal}`)
     return refusal ? null : { from: 'host' }
   }

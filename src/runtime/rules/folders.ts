@@ -23,13 +23,13 @@ export function folderOf(workspace: Workspace, { path, to }: FileAccess | Forese
  */
 export async function decideFolder(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   questions: Questions,
   { op, tag, exe, folder }: (FileAccess | Foreseen) & { folder: BytePath },
   signal: AbortSignal,
 ): Promise<Grant> {
-  const bySteps = refused.get(machine) ?? new Map<number, Set<BytePath>>()
-  refused.set(machine, bySteps)
+  const bySteps = refused.get(workingCopy) ?? new Map<number, Set<BytePath>>()
+  refused.set(workingCopy, bySteps)
   // `look` only foretells an access, and its call goes on whatever the answer, so ask only if somebody is there.
   if (bySteps.get(tag)?.has(folder) || (op === 'look' && !questions.isAttended(workspace))) return null
   const verdict = (): Verdict => {
@@ -39,27 +39,27 @@ export async function decideFolder(
   const accessRequest = { step: tag, op: 'read' as const, paths: [folder], exe: readable(exe) }
   if (!(await questions.ask(workspace, { accessRequest, burst: folder, verdict, signal }))) {
     for (const step of bySteps.keys())
-      if (!machine.steps.origins.has(step) && !machine.steps.callers.has(step)) bySteps.delete(step)
+      if (!workingCopy.steps.origins.has(step) && !workingCopy.steps.callers.has(step)) bySteps.delete(step)
     if (!signal.aborted && questions.isAttended(workspace))
       bySteps.set(tag, (bySteps.get(tag) ?? new Set()).add(folder))
     return null
   }
   await workspace.withLock(async () => {
     if (verdict() === 'ask') lend(workspace, folder, tag)
-    await raiseGatesQuietly(workspace, machine)
+    await raiseGatesQuietly(workspace, workingCopy)
   })
   return { from: 'workspace' }
 }
 
 /** Closes the folders that were opened for one step, once that step has ended. */
 export async function takeBackFolders(workspace: Locked): Promise<void> {
-  const { id, machine, project, settings } = workspace
+  const { id, workingCopy, project, settings } = workspace
   const hasEnded = ({ workspace: owner, lent }: StoredRule): boolean =>
     owner === id && typeof lent === 'number' && !settings.open.includes(lent)
   const { rulebook } = project
   if (!rulebook.rules.some(hasEnded)) return
   rulebook.update({ rules: rulebook.rules.filter((rule) => !hasEnded(rule)) })
-  if (machine?.channel.isOpen) await raiseGatesQuietly(workspace, machine)
+  if (workingCopy?.channel.isOpen) await raiseGatesQuietly(workspace, workingCopy)
 }
 
 function lend({ id, project: { rulebook } }: Workspace, folder: BytePath, step: number): void {

@@ -11,7 +11,7 @@ import { decideFolder, folderOf } from './folders.ts'
 export type AgentServer = (stream: Duplex, workspace: Workspace, tag: number, service: 'api' | 'hooks') => void
 
 export function services(serveAgent: AgentServer): Services {
-  return (workspace, machine) => {
+  return (workspace, workingCopy) => {
     const { questions } = workspace
     const waiting = new Map<number, AbortController>()
     const whileWanted = <T>(id: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> => {
@@ -21,7 +21,7 @@ export function services(serveAgent: AgentServer): Services {
     }
     // Deferred, because WorkingCopy's constructor sets `channel` only after this function has returned the handlers.
     queueMicrotask(() =>
-      machine.channel.closed.then(() => {
+      workingCopy.channel.closed.then(() => {
         for (const controller of waiting.values()) controller.abort()
       }),
     )
@@ -29,15 +29,15 @@ export function services(serveAgent: AgentServer): Services {
       ask: (access) =>
         whileWanted(access.id, async (signal) => {
           const folder = folderOf(workspace, access)
-          if (folder) return decideFolder(workspace, machine, questions, { ...access, folder }, signal)
-          return access.op === 'look' ? null : decideFile(workspace, machine, questions, access, signal)
+          if (folder) return decideFolder(workspace, workingCopy, questions, { ...access, folder }, signal)
+          return access.op === 'look' ? null : decideFile(workspace, workingCopy, questions, access, signal)
         }),
-      dial: (request) => whileWanted(request.id, (signal) => dial(workspace, machine, questions, request, signal)),
+      dial: (request) => whileWanted(request.id, (signal) => dial(workspace, workingCopy, questions, request, signal)),
       withdraw: ({ id }) => waiting.get(id)?.abort(),
       visit: ({ id, service, ...asker }) => {
-        if (machine.tunnels.size >= TUNNELS) return void machine.channel.tell('hangUp', { id })
-        const stream = machine.tunnels.open(id)
-        if (service === 'ssh-agent') serveSshAgent(workspace, machine, questions, asker, stream)
+        if (workingCopy.tunnels.size >= TUNNELS) return void workingCopy.channel.tell('hangUp', { id })
+        const stream = workingCopy.tunnels.open(id)
+        if (service === 'ssh-agent') serveSshAgent(workspace, workingCopy, questions, asker, stream)
         else serveAgent(stream, workspace, asker.tag, service)
       },
       quiet: () => workspace.withLock((locked) => captureChanges(locked)),

@@ -12,7 +12,7 @@ import { discardWorkingCopy } from '../teardown.ts'
 const BATCH = { edits: 500, bytes: 4 * MiB }
 
 /** Updates a guest that has just started from a disk which shows a tree other than the head. */
-export async function bringViewAlong(workspace: Locked, machine: WorkingCopy): Promise<void> {
+export async function bringViewAlong(workspace: Locked, workingCopy: WorkingCopy): Promise<void> {
   const {
     store,
     state,
@@ -23,7 +23,7 @@ export async function bringViewAlong(workspace: Locked, machine: WorkingCopy): P
   try {
     if (plan.length > 0) {
       updateSettings(workspace, { disk: { ...disk, condition: 'torn' } })
-      await sendEdits(workspace, machine, plan)
+      await sendEdits(workspace, workingCopy, plan)
     }
     updateSettings(workspace, { disk: { ...disk, shows: undefined } })
   } catch (error) {
@@ -48,13 +48,13 @@ export function* viewEdits({ layout, settings }: Workspace, before: Tree, after:
 }
 
 /** Carries out edits in the merged view of a running workspace. */
-export async function sendEdits({ store }: Workspace, machine: WorkingCopy, plan: Planned[]): Promise<void> {
+export async function sendEdits({ store }: Workspace, workingCopy: WorkingCopy, plan: Planned[]): Promise<void> {
   let edits: Edit[] = []
   let data: Buffer[] = []
   let bytes = 0
   await withProgress('updating the workspace', plan.length, async (advance) => {
     const flush = async (): Promise<void> => {
-      await machine.channel.call('edit', { edits, bytes: Buffer.concat(data) })
+      await workingCopy.channel.call('edit', { edits, bytes: Buffer.concat(data) })
       await advance(edits.filter((edit) => edit.op !== 'write').length)
       ;[edits, data, bytes] = [[], [], 0]
     }

@@ -24,7 +24,7 @@ export interface Uncovering {
 /** Finds the highest paths outside the project at which the workspace is about to have no change of its own. */
 export function planUncovering(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   showing: Tree,
   { base, head }: State,
 ): Uncovering {
@@ -34,13 +34,13 @@ export function planUncovering(
   const visit: Parameters<typeof compare>[2] = (difference) => {
     const { key, after } = difference
     const path = pathOf(layout, key)
-    const root = innermost(machine.roots, ({ target }) => target, path)
-    const holdsRoot = machine.roots.some(({ target }) => isWithin(target, path))
+    const root = innermost(workingCopy.roots, ({ target }) => target, path)
+    const holdsRoot = workingCopy.roots.some(({ target }) => isWithin(target, path))
     if (!root?.live || holdsRoot || !same(after, base.at(key))) return bothDirectories(difference)
     const place = {
       key,
       directory: workspace.directory,
-      overlay: machine.roots.indexOf(root),
+      overlay: workingCopy.roots.indexOf(root),
       path: below(path, root.target),
     }
     if (bothDirectories(difference) && !isOpaqueDirectory(place)) return true
@@ -49,7 +49,7 @@ export function planUncovering(
       gatesOf(workspace).some(
         (gate) => isRestricted(gate.rule) && (isWithin(gate.path, path) || isWithin(path, gate.path)),
       ) ||
-      (after?.type === 'dir' && machine.inForce.home?.entries.some((entry) => isWithin(entry.path, path)))
+      (after?.type === 'dir' && workingCopy.inForce.home?.entries.some((entry) => isWithin(entry.path, path)))
     if (isGated) plan.isGated = true
     else plan.places.push(place)
     return false
@@ -64,7 +64,7 @@ export function planUncovering(
  */
 export async function uncover(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   showing: Tree,
   places: Uncovering['places'],
   show: (before: Tree, after: Tree) => Promise<void>,
@@ -75,16 +75,16 @@ export async function uncover(
   const filled = new Draft(showing)
   for (const key of keys) if (!showing.at(key)) filled.set(key, directory(Tree.empty))
   const occupied = filled.finish()
-  const mustFreeze = !machine.idle && !machine.paused
+  const mustFreeze = !workingCopy.idle && !workingCopy.paused
   try {
-    if (mustFreeze) await machine.instance.pause()
+    if (mustFreeze) await workingCopy.instance.pause()
     await show(showing, occupied)
     await show(occupied, graft(occupied, Tree.empty, keys))
     return places.flatMap((place) =>
       removeWhiteout(place) || !isOnHost(workspace, pathOf(workspace.layout, place.key)) ? [] : place.key,
     )
   } finally {
-    if (mustFreeze) await machine.instance.resume()
+    if (mustFreeze) await workingCopy.instance.resume()
   }
 }
 

@@ -45,7 +45,7 @@ export async function whileHeld<T>(workspace: Locked, verb: () => Promise<T>, fu
       stopped.push(...error.names)
     } finally {
       repeatable.delete(workspace)
-      await release(workspace.machine)
+      await release(workspace.workingCopy)
     }
   }
 }
@@ -87,7 +87,7 @@ async function commitAndShow(
     await (checkOutOptions.commit ? checkOutOptions.commit() : transaction.commit())
     traceBlends(workspace, before, transaction.state, checkOutOptions.from)
   }
-  const { machine, settings, store } = workspace
+  const { workingCopy, settings, store } = workspace
   const plan = settings.disk ? [...viewEdits(workspace, showing, transaction.state.head)] : []
   if (!settings.disk || plan.length === 0) {
     await commit()
@@ -96,21 +96,23 @@ async function commitAndShow(
   checkNoneReplaced(workspace, replacedKeys(workspace, plan))
   // On a full disk this verb may be what frees space, so a failure to salvage must not block it.
   await salvageReplaced(workspace, showing, plan).catch(console.error)
-  if (!machine && workspace.engine.updatesOnStart && (!settings.disk.shows || showing === before.head)) {
+  if (!workingCopy && workspace.engine.updatesOnStart && (!settings.disk.shows || showing === before.head)) {
     transaction.settings.disk = { ...settings.disk, shows: settings.disk.shows ?? store.saveTree(showing) }
     await commit()
     return []
   }
-  await machine?.instance.wake?.()
-  const writers = machine ? await findWriters(machine, plan, workspace) : []
-  const inTheWay = machine && repeatable.has(workspace) ? servicesAmong(machine, writers) : []
+  await workingCopy?.instance.wake?.()
+  const writers = workingCopy ? await findWriters(workingCopy, plan, workspace) : []
+  const inTheWay = workingCopy && repeatable.has(workspace) ? servicesAmong(workingCopy, writers) : []
   if (inTheWay.length > 0) throw new ServicesInTheWay(inTheWay)
 
   const { head } = transaction.state
-  const { places = [], isGated = false } = machine ? planUncovering(workspace, machine, showing, transaction.state) : {}
-  const mayRemount = machine?.idle === true && unstoredIn(workspace).length === 0
+  const { places = [], isGated = false } = workingCopy
+    ? planUncovering(workspace, workingCopy, showing, transaction.state)
+    : {}
+  const mayRemount = workingCopy?.idle === true && unstoredIn(workspace).length === 0
   const remount =
-    !machine ||
+    !workingCopy ||
     (mayRemount && (isGated || (plan.length > MANY_EDITS && isNearerToSnapshot(workspace, transaction, plan.length))))
   const uncovered = places.map(({ key }) => key)
   const edits = places.length > 0 ? [...viewEdits(workspace, graft(showing, head, uncovered), head)] : plan
@@ -126,9 +128,9 @@ async function commitAndShow(
       return []
     }
     const show = (from: Tree, to: Tree): Promise<void> =>
-      sendEdits(workspace, machine, [...viewEdits(workspace, from, to)])
-    await sendEdits(workspace, machine, edits)
-    const hidden = await uncover(workspace, machine, showing, places, show)
+      sendEdits(workspace, workingCopy, [...viewEdits(workspace, from, to)])
+    await sendEdits(workspace, workingCopy, edits)
+    const hidden = await uncover(workspace, workingCopy, showing, places, show)
     if (hidden.length > 0 && mayRemount) {
       await discardWorkingCopy(workspace)
       return []

@@ -26,12 +26,12 @@ export class ServicesInTheWay extends Error {
   }
 }
 
-export async function findWriters(machine: WorkingCopy, plan: Planned[], workspace: Workspace): Promise<Writer[]> {
-  if (machine.idle) return []
+export async function findWriters(workingCopy: WorkingCopy, plan: Planned[], workspace: Workspace): Promise<Writer[]> {
+  if (workingCopy.idle) return []
   const replaced = new Set(
     plan.flatMap(({ op, path }) => (op === 'file' || op === 'place' || op === 'unlink' ? path : [])),
   )
-  const processes = replaced.size > 0 ? await machine.channel.call('processes', { withWriting: true }) : []
+  const processes = replaced.size > 0 ? await workingCopy.channel.call('processes', { withWriting: true }) : []
   const affected = processes.length > 0 ? dataDirectoriesAround(workspace, [...replaced]) : []
   return processes.flatMap((each) => {
     const { writing = [] } = each

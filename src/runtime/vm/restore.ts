@@ -30,12 +30,12 @@ export async function restoreVm(
 ): Promise<{ isAlive: boolean; notices: Notice[] }> {
   try {
     const steps = await inherit(workspace, caller, saved, shows)
-    const machine = await reconnect(workspace)
-    if (!machine) throw new Error('the virtual machine did not start')
+    const workingCopy = await reconnect(workspace)
+    if (!workingCopy) throw new Error('the virtual machine did not start')
     // No full scan is needed: the guest's tracer knows of every write since the last capture before the save.
-    machine.captures.trustTracer()
-    skipWhatItKnows(workspace, machine, saved.heritage)
-    const notices = await renewSecrets(workspace, machine, caller, steps)
+    workingCopy.captures.trustTracer()
+    skipWhatItKnows(workspace, workingCopy, saved.heritage)
+    const notices = await renewSecrets(workspace, workingCopy, caller, steps)
     const { movedFrom = workspace.layout.project } = saved.heritage.disk
     if (movedFrom !== workspace.layout.project)
       notices.push({
@@ -104,17 +104,17 @@ async function inherit(workspace: Workspace, caller: Caller, saved: Saved, shows
  * Notes the gates and files that the saved supervisor already has, so that they are not sent again. Each call is slow
  * while an emulator has yet to translate the guest's code.
  */
-function skipWhatItKnows(workspace: Workspace, machine: WorkingCopy, { told }: VmSnapshotInfo): void {
+function skipWhatItKnows(workspace: Workspace, workingCopy: WorkingCopy, { told }: VmSnapshotInfo): void {
   const own = gatesOf(workspace)
-  if (JSON.stringify(told.gates) === JSON.stringify(own)) machine.inForce.noteGatesRaised(own)
+  if (JSON.stringify(told.gates) === JSON.stringify(own)) workingCopy.inForce.noteGatesRaised(own)
   for (const name of told.by === VERSION ? told.provided : [])
-    if (name !== nameOf(INSIDE.about)) machine.noteProvided(name)
+    if (name !== nameOf(INSIDE.about)) workingCopy.noteProvided(name)
 }
 
 /** Binds the placeholders that the resumed processes still hold to this workspace's own secrets. */
 async function renewSecrets(
   workspace: Workspace,
-  machine: WorkingCopy,
+  workingCopy: WorkingCopy,
   caller: Caller,
   steps: Map<Heir, number>,
 ): Promise<Notice[]> {
@@ -124,7 +124,7 @@ async function renewSecrets(
   const renewed = new Set<string>()
   for (const [{ placeholders, isRunning, session }, step] of steps) {
     const origin = { env, provider: session?.isOwners && session.provider, placeholders }
-    machine.steps.noteOrigin(step, origin)
+    workingCopy.steps.noteOrigin(step, origin)
     // A command that an agent started shares its parent's placeholders, so each is leased only once.
     const own = policy.secrets.filter(({ name }) => isRunning && placeholders[name] && !renewed.has(placeholders[name]))
     for (const placeholder of Object.values(placeholders)) renewed.add(placeholder)
@@ -134,7 +134,7 @@ async function renewSecrets(
       notices.push({ message, hint })
     })
     notices.push(...(lease?.notices ?? []))
-    void machine.channel.tell('wait', { tag: step }).then(() => lease?.end())
+    void workingCopy.channel.tell('wait', { tag: step }).then(() => lease?.end())
   }
   return notices
 }

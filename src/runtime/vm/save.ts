@@ -27,13 +27,13 @@ export interface Saved {
  */
 export async function saveNow(workspace: Locked, caller: Caller): Promise<Saved | undefined> {
   const {
-    machine,
+    workingCopy,
     settings: { disk },
   } = workspace
-  const memory = machine?.instance.memory
-  if (!machine || !memory || !disk) return undefined
-  const heritage = await snapshotInfoOf(workspace, { machine, memory, disk }, caller)
-  const pausedMs = await memory.save(!machine.paused)
+  const memory = workingCopy?.instance.memory
+  if (!workingCopy || !memory || !disk) return undefined
+  const heritage = await snapshotInfoOf(workspace, { workingCopy, memory, disk }, caller)
+  const pausedMs = await memory.save(!workingCopy.paused)
   return { heritage, directory: memory.files.saved, images: memory.files, pausedMs }
 }
 
@@ -67,7 +67,7 @@ export async function saveVm(
  * full `captureChanges`.
  */
 export async function keepProcesses(workspace: Locked, caller: Caller, verb: 'restore' | 'resize'): Promise<Notice[]> {
-  const present = workspace.machine?.idle === false ? await saveNow(workspace, caller) : undefined
+  const present = workspace.workingCopy?.idle === false ? await saveNow(workspace, caller) : undefined
   if (!present?.heritage.heirs.length) return []
   const { transaction, step } = await saveVm(workspace, caller, present, ['before', verb])
   transaction.commit()

@@ -37,21 +37,30 @@ export interface VmSnapshotInfo extends Pick<Settings, 'unkept' | 'unkeptIfEmpty
 
 export async function snapshotInfoOf(
   workspace: Workspace,
-  { machine, memory, disk }: { machine: WorkingCopy; memory: Memory; disk: DiskRecord },
+  { workingCopy, memory, disk }: { workingCopy: WorkingCopy; memory: Memory; disk: DiskRecord },
   caller: Caller,
 ): Promise<VmSnapshotInfo> {
   const { log, layout, settings } = workspace
-  const processes = machine.idle ? [] : await machine.channel.call('processes', {})
-  const steps = [...new Set([...machine.steps.runs.keys(), ...processes.map(({ tag }) => tag)])].sort((a, b) => a - b)
+  const processes = workingCopy.idle ? [] : await workingCopy.channel.call('processes', {})
+  const steps = [...new Set([...workingCopy.steps.runs.keys(), ...processes.map(({ tag }) => tag)])].sort(
+    (a, b) => a - b,
+  )
   const doomed = steps.filter((step) => log.ancestry(step).some((started) => mustEnd(workspace, started, caller)))
   const heirs = steps.flatMap((step): Heir[] => {
     const started = log.started(step)
     if (!started || doomed.includes(step)) return []
-    const { placeholders = {} } = machine.steps.origins.get(step) ?? {}
+    const { placeholders = {} } = workingCopy.steps.origins.get(step) ?? {}
     const session = started.agent ? settings.sessions?.[started.session ?? ''] : undefined
     const fetched = fetchedBy(workspace, step)
     return [
-      { tag: memory.tags.of(step), started, isRunning: machine.steps.runs.has(step), fetched, session, placeholders },
+      {
+        tag: memory.tags.of(step),
+        started,
+        isRunning: workingCopy.steps.runs.has(step),
+        fetched,
+        session,
+        placeholders,
+      },
     ]
   })
   const { world, purpose, mountRules, floor, movedFrom } = disk
@@ -62,7 +71,7 @@ export async function snapshotInfoOf(
     heirs,
     doomed: doomed.map((step) => memory.tags.of(step)),
     lastTag: memory.tags.last,
-    told: { provided: [...machine.provided], gates: machine.inForce.gates, by: VERSION },
+    told: { provided: [...workingCopy.provided], gates: workingCopy.inForce.gates, by: VERSION },
     unkept: settings.unkept,
     unkeptIfEmpty: settings.unkeptIfEmpty,
   }

@@ -193,7 +193,7 @@ async function start(call: E2bCall, sandbox: Sandbox): Promise<object> {
   call.daemon.expiryChanged()
   try {
     // A fork whose memory could not be resumed has no machine, and its first pending notice says why.
-    const [failure] = sandbox.machine ? [] : sandbox.pendingNotices
+    const [failure] = sandbox.workingCopy ? [] : sandbox.pendingNotices
     if (failure) throw new PawlError('io', failure.message)
     await ensureReady(sandbox, call.identity)
     if (call.gone.aborted) throw new PawlError('aborted', 'the client left')

@@ -47,10 +47,10 @@ const starting = z.object({
 export const PROCESS_ROUTES: InnerRoutes = {
   'POST /process.Process/Start': streaming(starting, PING, start),
   'POST /process.Process/Connect': streaming(selected, PING, async (call, { process: { pid } }, send) => {
-    const { machine, known } = await survey(call)
+    const { workingCopy, known } = await survey(call)
     const found = known.get(pid)
-    if (!machine || !found) throw noSuchProcess(pid)
-    await follow(call, machine, found, send)
+    if (!workingCopy || !found) throw noSuchProcess(pid)
+    await follow(call, workingCopy, found, send)
   }),
   'POST /process.Process/List': unary(z.object({}), async (call) => ({
     processes: (await survey(call)).running.map(({ pid, step, envs = {} }) => {
@@ -92,7 +92,7 @@ async function start(call: InnerCall, { process, pty, stdin }: z.output<typeof s
   const streams = pty
     ? ({ stdin: 'terminal', stdout: 'terminal', stderr: 'terminal', terminal: { ...sizeOf(pty), raw: true } } as const)
     : ({ ...DETACHED.streams, stdin: stdin ? 'pipe' : 'none' } as const)
-  const { step, pid, machine, problem, result } = await launch(sandbox, identity, {
+  const { step, pid, workingCopy, problem, result } = await launch(sandbox, identity, {
     command: [process.cmd, ...process.args],
     env: { E2B_SANDBOX: 'true', E2B_SANDBOX_ID: sandbox.name, ...process.envs },
     cwd: pathIn(sandbox, process.cwd ?? ''),
@@ -103,7 +103,7 @@ async function start(call: InnerCall, { process, pty, stdin }: z.output<typeof s
   })
   result.then(daemon.afterWork, daemon.afterWork)
   if (pid === undefined) throw new PawlError('invalid', problem ?? 'the command did not start')
-  const known = tableOf(machine)
+  const known = tableOf(workingCopy)
   const started = {
     pid,
     step,
@@ -113,16 +113,16 @@ async function start(call: InnerCall, { process, pty, stdin }: z.output<typeof s
     envs: process.envs,
   }
   known.set(pid, started)
-  const ended = [...known.values()].filter((each) => !machine.steps.runs.has(each.step))
+  const ended = [...known.values()].filter((each) => !workingCopy.steps.runs.has(each.step))
   for (const each of ended.slice(0, -UNHEARD_KEPT)) known.delete(each.pid)
-  await follow(call, machine, started, send)
+  await follow(call, workingCopy, started, send)
 }
 
-async function follow({ sandbox, gone }: InnerCall, machine: WorkingCopy, known: Known, send: Send): Promise<void> {
+async function follow({ sandbox, gone }: InnerCall, workingCopy: WorkingCopy, known: Known, send: Send): Promise<void> {
   const { pid, step, isTerminal } = known
   const sendData = (stream: string, data: Buffer): Promise<void> =>
     send({ event: { data: { [isTerminal ? 'pty' : stream]: data.toString('base64') } } })
-  const release = (): void => void machine.channel.tell('detach', { tag: step })
+  const release = (): void => void workingCopy.channel.tell('detach', { tag: step })
   gone.addEventListener('abort', release)
   try {
     await send({ event: { start: { pid } } })
@@ -138,7 +138,7 @@ async function follow({ sandbox, gone }: InnerCall, machine: WorkingCopy, known:
       const { exitCode = -1 } = event
       const status = `exit status ${exitCode}`
       await send({ event: { end: { exitCode, exited: true, status, error: exitCode === 0 ? undefined : status } } })
-      tableOf(machine).delete(pid)
+      tableOf(workingCopy).delete(pid)
     }
   } finally {
     gone.removeEventListener('abort', release)
@@ -149,17 +149,17 @@ async function follow({ sandbox, gone }: InnerCall, machine: WorkingCopy, known:
 /** Lists the sandbox's running commands. `known` also has those that ended while no client listened. */
 async function survey({
   sandbox,
-}: InnerCall): Promise<{ machine?: WorkingCopy; known: Map<number, Known>; running: Known[] }> {
-  if (!sandbox.machine?.channel.isOpen) await sandbox.withLock((locked) => captureChanges(locked))
-  const { machine, log } = sandbox
-  if (!machine) return { known: new Map(), running: [] }
-  const known = tableOf(machine)
-  const running = (await machine.channel.call('runs', {})).flatMap(({ tag: step, pid, ending, size }) => {
+}: InnerCall): Promise<{ workingCopy?: WorkingCopy; known: Map<number, Known>; running: Known[] }> {
+  if (!sandbox.workingCopy?.channel.isOpen) await sandbox.withLock((locked) => captureChanges(locked))
+  const { workingCopy, log } = sandbox
+  if (!workingCopy) return { known: new Map(), running: [] }
+  const known = tableOf(workingCopy)
+  const running = (await workingCopy.channel.call('runs', {})).flatMap(({ tag: step, pid, ending, size }) => {
     if (ending || pid === undefined || log.started(step)?.kind !== 'run') return []
     if (known.get(pid)?.step !== step) known.set(pid, { pid, step, isTerminal: size !== undefined, sent: 0 })
     return known.get(pid) ?? []
   })
-  return { machine, known, running }
+  return { workingCopy, known, running }
 }
 
 /** Finds a running command and thaws the sandbox, for a call that needs the process to be awake. */
@@ -167,16 +167,16 @@ async function use(
   call: InnerCall,
   pid: number,
 ): Promise<{ channel: WorkingCopy['channel']; tag: number; hasNoInput?: boolean }> {
-  const { machine, running } = await survey(call)
+  const { workingCopy, running } = await survey(call)
   const found = running.find((each) => each.pid === pid)
-  if (!machine || !found) throw noSuchProcess(pid)
+  if (!workingCopy || !found) throw noSuchProcess(pid)
   await call.sandbox.withLock((locked) => thaw(locked))
-  return { channel: machine.channel, tag: found.step, hasNoInput: found.hasNoInput }
+  return { channel: workingCopy.channel, tag: found.step, hasNoInput: found.hasNoInput }
 }
 
-function tableOf(machine: WorkingCopy): Map<number, Known> {
-  const table = knownIn.get(machine) ?? new Map<number, Known>()
-  knownIn.set(machine, table)
+function tableOf(workingCopy: WorkingCopy): Map<number, Known> {
+  const table = knownIn.get(workingCopy) ?? new Map<number, Known>()
+  knownIn.set(workingCopy, table)
   return table
 }
 

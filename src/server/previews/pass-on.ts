@@ -73,10 +73,10 @@ async function whenListening(
         hint: 'its owner sees why with `pawl resume`',
       })
     })
-    const { machine } = workspace
-    const tunnel = await machine?.reach(port)
+    const { workingCopy } = workspace
+    const tunnel = await workingCopy?.reach(port)
     if (tunnel) return tunnel
-    const isEmpty = machine?.steps.runs.size === 0 && (await machine.channel.call('processes', {})).length === 0
+    const isEmpty = workingCopy?.steps.runs.size === 0 && (await workingCopy.channel.call('processes', {})).length === 0
     if (isEmpty || Date.now() > deadline) break
     await setTimeout(HOLD.retryMs)
   }

@@ -135,7 +135,7 @@ export class DiskLimiter {
       if (!this.registry.has(id)) return false
       const workspace = this.registry.get(id)
       if (share?.isOwn && workspace.condition === 'paused') return false
-      if (share?.isOwn && workspace.condition === 'running' && !workspace.machine?.idle) return true
+      if (share?.isOwn && workspace.condition === 'running' && !workspace.workingCopy?.idle) return true
       return (await this.stepsIn(workspace)).length > 0 || isAsked()
     }
     if (!share?.isActive || (await isBusy())) return
@@ -145,9 +145,10 @@ export class DiskLimiter {
   }
 
   /** The account's steps that are open or have left processes. In a workspace that it made, every step is its own. */
-  private async stepsIn({ id, machine, settings, log, condition }: Workspace): Promise<number[]> {
+  private async stepsIn({ id, workingCopy, settings, log, condition }: Workspace): Promise<number[]> {
     const { shares, tokens } = this.usage.record
-    const rows = machine && !machine.idle && condition === 'running' ? await machine.channel.call('processes', {}) : []
+    const rows =
+      workingCopy && !workingCopy.idle && condition === 'running' ? await workingCopy.channel.call('processes', {}) : []
     return [...new Set([...settings.open, ...rows.map(({ tag }) => tag)])].filter(
       (step) => shares[id]?.isOwn || tokens.includes(tokenIn(log.started(step)?.actor) ?? 0),
     )

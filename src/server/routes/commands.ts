@@ -130,9 +130,9 @@ export const commandRoutes = [
     needs: 'agent',
     input: z.strictObject({ text: z.string().min(1) }),
     async handle({ workspace, input, param }) {
-      const { machine, step } = await workspace.withLock((locked) => useTerminal(locked, param('name')))
+      const { workingCopy, step } = await workspace.withLock((locked) => useTerminal(locked, param('name')))
       // Send the input without the lock, because a program that does not read would hold the lock for ever.
-      await machine.channel.call('input', { tag: step, bytes: Buffer.from(input.text) })
+      await workingCopy.channel.call('input', { tag: step, bytes: Buffer.from(input.text) })
     },
   }),
   route({
@@ -141,8 +141,8 @@ export const commandRoutes = [
     needs: 'agent',
     input: z.strictObject({ rows, columns }),
     handle: withLock(async (workspace, _, size, { param }) => {
-      const { machine, step } = await useTerminal(workspace, param('name'))
-      await machine.channel.call('resize', { tag: step, ...size })
+      const { workingCopy, step } = await useTerminal(workspace, param('name'))
+      await workingCopy.channel.call('resize', { tag: step, ...size })
     }),
   }),
   route({

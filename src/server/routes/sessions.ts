@@ -104,8 +104,8 @@ export const sessionRoutes = [
     summary: "Add the MCP server to the copy of pawl that the caller's workspace has",
     needs: 'agent',
     async handle({ registry, identity: { inside } }) {
-      const machine = inside && registry.get(inside.workspace).machine
-      if (machine) await provideOwn(machine, 'mcp.cjs', 'dist')
+      const workingCopy = inside && registry.get(inside.workspace).workingCopy
+      if (workingCopy) await provideOwn(workingCopy, 'mcp.cjs', 'dist')
     },
   }),
   route({

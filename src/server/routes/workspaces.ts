@@ -210,7 +210,7 @@ export const workspaceRoutes = [
       const forks = await workspace.withLock((locked) => fork(registry, locked, identity, given))
       const gently = fewAtOnce()
       const begin = async (each: Workspace): Promise<Created> => {
-        const preserved = each.machine ? each.engine.preserves.fork : FILES_ONLY
+        const preserved = each.workingCopy ? each.engine.preserves.fork : FILES_ONLY
         return { ...(await gently(() => welcome(call, each, start))), preserved }
       }
       return Promise.all(forks.map(begin))

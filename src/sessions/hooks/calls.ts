@@ -17,16 +17,16 @@ const OUTPUT_KEPT = 256 * KiB
 
 export interface Scene {
   workspace: Locked
-  machine: WorkingCopy
+  workingCopy: WorkingCopy
   session: Session
 }
 
-export function openCalls({ machine, session }: Scene): Calling[] {
-  return openCallsOf(machine, session.step)
+export function openCalls({ workingCopy, session }: Scene): Calling[] {
+  return openCallsOf(workingCopy, session.step)
 }
 
 export async function openCall(scene: Scene, call: ToolCall, by: string | undefined): Promise<void> {
-  const { workspace, machine, session } = scene
+  const { workspace, workingCopy, session } = scene
   await closeCalls(scene, openCalls(scene).slice(0, 1 - MOST_OPEN), {})
   const paths = call.paths.map(toBytes)
   const about = [
@@ -43,7 +43,7 @@ export async function openCall(scene: Scene, call: ToolCall, by: string | undefi
   })
   transaction.commit({ durable: false })
   const { id, command, does } = call
-  machine.steps.openCall({
+  workingCopy.steps.openCall({
     tag,
     run: session.step,
     id,
@@ -52,7 +52,7 @@ export async function openCall(scene: Scene, call: ToolCall, by: string | undefi
     does,
     paths,
   })
-  const { unstored } = await tellSupervisor(workspace, machine, session.step)
+  const { unstored } = await tellSupervisor(workspace, workingCopy, session.step)
   // Capture earlier writes now, or they would share a checkpoint with the call and be lost when it is undone.
   if (unstored) await captureChanges(workspace)
   if (call.source) noteFetch(workspace, tag, workspace.redactor.text(call.source))
@@ -66,5 +66,5 @@ export async function closeCalls(
   if (calls.length === 0) return
   const bytes = redactorOf(scene.workspace).bytes(Buffer.from(output)).subarray(0, OUTPUT_KEPT)
   const stored = output ? { record: scene.workspace.store.writeRecord(bytes), bytes: bytes.length, cut: 0 } : undefined
-  await endCalls(scene.workspace, scene.machine, calls, { exitCode, output: stored })
+  await endCalls(scene.workspace, scene.workingCopy, calls, { exitCode, output: stored })
 }

@@ -47,12 +47,12 @@ export async function answerHook(
     )
   return workspace.withLock(async (locked) => {
     // After a restart of the daemon, a capture reconnects to the supervisor.
-    if (!locked.machine) await captureChanges(locked)
-    const { machine } = locked
+    if (!locked.workingCopy) await captureChanges(locked)
+    const { workingCopy } = locked
     const session = liveSessions(locked).find(({ id }) => id === caller.session)
-    if (!machine || !session) return {}
-    const scene = { workspace: locked, machine, session }
-    machine.noteUse()
+    if (!workingCopy || !session) return {}
+    const scene = { workspace: locked, workingCopy, session }
+    workingCopy.noteUse()
     if (kind === 'Browse') return browse(scene, event.url ?? '')
     if (searched) noteFetch(locked, session.step, 'the results of a web search')
     joinConversation(scene, event.session_id)
@@ -156,8 +156,8 @@ async function closeRest(scene: Scene, by: string | undefined): Promise<void> {
     })
 }
 
-function browse({ machine, session }: Scene, url: string): HookAnswer {
-  const client = machine.steps.runs.get(session.step)?.client
+function browse({ workingCopy, session }: Scene, url: string): HookAnswer {
+  const client = workingCopy.steps.runs.get(session.step)?.client
   if (!session.profile || !PROFILES[session.profile].loginPage.test(url) || !client?.browse)
     throw new PawlError(
       'forbidden',
