@@ -2,7 +2,7 @@
 
 export { putAway, watchExpiry } from './expiry.ts'
 export { fsck } from './fsck.ts'
-export { collect, tidyAfterRemoval } from './gc/collect.ts'
+export { collect, collectAfterErasing, tidyAfterRemoval } from './gc/collect.ts'
 export { applyBases } from './gc/logs.ts'
 export { CollectionSchedule } from './gc/schedule.ts'
 export { killStep } from './kill-step.ts'

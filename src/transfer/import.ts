@@ -39,6 +39,8 @@ import { Tree } from '../tree/tree.ts'
 import { type Caller, type Registry, recordHost, type Settings, type Workspace } from '../workspace/index.ts'
 import { admitImages, admitMemory, imageFor, lacksImages } from './vm-memory.ts'
 
+const SILENCE_MINUTES = 5
+
 export interface Importing {
   registry: Registry
   caller: Caller
@@ -55,12 +57,32 @@ export async function importFromFile(importing: Importing, file: AsyncIterable<B
   const reader = new ExportReader(file)
   const manifest = await reader.manifest()
   return unpack(importing, manifest, async (advance) => {
-    for await (const { id, bytes } of reader.exportObjects(lacksImages(manifest))) {
+    for await (const { id, bytes } of unlessSilent(reader.exportObjects(lacksImages(manifest)))) {
       store.packs.put(bytes, id)
       await advance(0)
     }
     return ([id]) => Promise.reject(unusable(`it lacks object ${id}`))
   })
+}
+
+/** Fails if the next item does not come in time. Until an import ends, no space that was written beside it is freed. */
+async function* unlessSilent<T>(source: AsyncIterator<T>): AsyncGenerator<T> {
+  let giveUp: ((error: Error) => void) | undefined
+  const message = `the export's sender was silent for ${SILENCE_MINUTES} minutes. Nothing was imported.`
+  const timer = setTimeout(() => giveUp?.(new PawlError('aborted', message)), SILENCE_MINUTES * 60_000)
+  try {
+    for (;;) {
+      timer.refresh()
+      const next = await new Promise<IteratorResult<T>>((resolve, reject) => {
+        giveUp = reject
+        source.next().then(resolve, reject)
+      })
+      if (next.done) return
+      yield next.value
+    }
+  } finally {
+    clearTimeout(timer)
+  }
 }
 
 export async function importFromS3(importing: Importing, url: string, env: Env): Promise<Imported> {

@@ -3,10 +3,12 @@
 
 import { randomUUID } from 'node:crypto'
 import { readdirSync, renameSync, rmSync } from 'node:fs'
+import { setTimeout } from 'node:timers/promises'
 import { dropUnusedDeltas } from '../../engines/index.ts'
 import { setupTrees } from '../../exec/index.ts'
 import { keepPositionsOf } from '../../graph/index.ts'
 import { diskUse, removeTree } from '../../linux/directories.ts'
+import { toPawlError } from '../../model/errors.ts'
 import { native, readable, toBytes } from '../../model/paths.ts'
 import type { Remote } from '../../model/threads.ts'
 import type { Notice } from '../../protocol/api.ts'
@@ -94,6 +96,18 @@ export function collect(registry: Registry, options: CollectOptions = {}): Promi
   return usingReserve(store.home, () => withProgress('collecting', undefined, work))
 }
 
+/** Frees the space of an erased workspace. If a long check or collection is running, that is left for later. */
+export async function collectAfterErasing(registry: Registry, projects: Project[]): Promise<Collected> {
+  const isFree = await Promise.race([registry.upkeep.run(() => true), setTimeout(2 * PATIENCE_MS, false)])
+  if (isFree) return collect(registry, { projects })
+  unfinished.add(registry.store)
+  return {
+    expired: 0,
+    freed: 0,
+    notices: [{ message: 'the store is being checked or collected, so the space will be freed later' }],
+  }
+}
+
 /** Frees the little that a removal leaves while it can be undone. That takes no walk of the store. */
 export async function tidyAfterRemoval(registry: Registry, project: Project): Promise<Collected> {
   await project.lock.tryExclusive(0, () => registry.all(project).length === 0 && project.close())
@@ -131,7 +145,12 @@ async function pruneProjects(
     const expiring =
       workspaces.length > 0 ? await marker.chooseExpiring({ workspaces, roots, ...limitsOf(project) }) : []
     const patience = thorough || projects || expiring.length > 0 ? PATIENCE_MS : 0
-    const expired = await project.lock.tryExclusive(patience, () => prune(registry, project, expiring))
+    const expired = await project.lock
+      .tryExclusive(patience, () => prune(registry, project, expiring))
+      // A full disk can refuse a running verb's writes, and with them every commit. The sweep needs none.
+      .catch((error) =>
+        toPawlError(error).code === 'disk-full' && !registry.store.pins.isIdle ? undefined : Promise.reject(error),
+      )
     collected.expired += expired ?? 0
     if (expired !== undefined) continue
     unfinished.add(registry.store)
@@ -153,7 +172,7 @@ function markAndSweep(
 ): Promise<void> {
   const { store } = registry
   if (!store.pins.isIdle) unfinished.add(store)
-  return store.pins.during(async () => {
+  return store.pins.collecting(async () => {
     if (!(await marker.mark(await gatherRoots(registry, advance)))) return void collected.notices.push(SWEPT_NOTHING)
     collected.freed += await sweep(store, () => marker.nextGarbage(), advance)
     await compact(store, marker, thorough ? WORTH_REWRITING.thoroughly : WORTH_REWRITING.usually)

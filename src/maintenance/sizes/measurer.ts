@@ -48,8 +48,8 @@ export class Measurer {
       const differences = this.differences(last[event.type], tree)
       if (!differences) return undefined
       last[event.type] = tree
-      // These steps bring back files that an earlier checkpoint was counted for.
-      if (!['undo', 'restore', 'discard'].includes(log.started(event.step)?.kind ?? ''))
+      // These steps bring back files that an earlier checkpoint was counted for, unless that one has expired.
+      if (expired.size > 0 || !['undo', 'restore', 'discard'].includes(log.started(event.step)?.kind ?? ''))
         bytes += this.addedBy(differences, seen)
     }
     return { seq, bytes }

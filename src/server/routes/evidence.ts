@@ -3,7 +3,7 @@
 import { z } from 'zod'
 import { StepReader, storedRecording, withLateOutput } from '../../evidence/index.ts'
 import { outline, review, stateId, stepRecording, storedStep, storedSteps } from '../../history/index.ts'
-import { collect } from '../../maintenance/index.ts'
+import { collectAfterErasing } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { REPORT_FORMATS } from '../../protocol/record.ts'
 import * as shapes from '../../protocol/shapes.ts'
@@ -126,7 +126,7 @@ export const evidenceRoutes = [
       const { id, files } = removedRecordById(call)
       const projects = files ? [registry.projects.get(files.workspace.project)] : []
       registry.removed.forget(id)
-      return ownsHost(identity) ? collect(registry, { projects }) : { notices: [] }
+      return ownsHost(identity) ? collectAfterErasing(registry, projects) : { notices: [] }
     },
   }),
   route({

@@ -5,7 +5,13 @@ import { withCallerEnv } from '../../access/index.ts'
 import { FILES_ONLY } from '../../engines/index.ts'
 import { ensureReady, insisting, pause, provision, resize, resume, stopWorkspace } from '../../exec/index.ts'
 import { after, checkEngine, createWorkspace, fork, type WorkspaceOptions } from '../../history/index.ts'
-import { collect, listing, removeWorkspace, tidyAfterRemoval, undoRemoval } from '../../maintenance/index.ts'
+import {
+  collectAfterErasing,
+  listing,
+  removeWorkspace,
+  tidyAfterRemoval,
+  undoRemoval,
+} from '../../maintenance/index.ts'
 import { PawlError, toPawlError } from '../../model/errors.ts'
 import { beyondLimit, FORKS_AT_ONCE, LEAST_CPUS, LEAST_MEMORY } from '../../model/limits.ts'
 import { fewAtOnce } from '../../model/locks.ts'
@@ -141,7 +147,7 @@ export const workspaceRoutes = [
       try {
         const { project } = workspace
         const collected = await (isErased
-          ? collect(registry, { projects: [project] })
+          ? collectAfterErasing(registry, [project])
           : tidyAfterRemoval(registry, project))
         return { ...removal, ...collected, notices: [...removal.notices, ...collected.notices] }
       } catch (error) {

@@ -35,7 +35,7 @@ test.for([0, 1, 2, 3])(
     const id = build(store)
     const other = store.write(randomBytes(5_000_000))
     store.commit(() => undefined)
-    await store.pins.during(async () => {
+    await store.pins.collecting(async () => {
       const batches = listGarbage(store, new Reach(store))
       expect(batches.map(({ kind }) => kind)).toEqual(['lists', 'objects', 'objects'])
       let taken = 0
@@ -67,4 +67,18 @@ test('a pin lasts until the work that was under way when it was added has ended'
   expect([pins.has('early'), pins.hasLayer(1), pins.has('late')]).toEqual([false, false, true])
   await endSecond()
   expect([pins.has('late'), pins.isIdle]).toEqual([false, true])
+})
+
+test('what a verb pinned before a collection stays pinned if the verb ends between the mark and the sweep', async () => {
+  const pins = new Pins()
+  let end = () => {}
+  const verb = pins.during(() => new Promise<void>((resolve) => (end = resolve)))
+  pins.add('written')
+  pins.addRoots({ layers: [1] })
+  await pins.collecting(async () => {
+    end()
+    await verb
+    expect([pins.has('written'), pins.hasLayer(1)]).toEqual([true, true])
+  })
+  expect([pins.has('written'), pins.hasLayer(1)]).toEqual([false, false])
 })

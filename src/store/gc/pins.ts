@@ -22,7 +22,7 @@ export function joinRoots(all: Roots[]): Required<Roots> {
   }
 }
 
-/** A pin lasts until all the work that was under way when it was added has ended. */
+/** A pin lasts until all the work that was under way when it was added has ended, and no collection is running. */
 export class Pins {
   /** Counts the pieces of work that have begun. Each pin has the count at which it was last added. */
   private clock = 0
@@ -31,6 +31,7 @@ export class Pins {
   private readonly ids = new Map<string, number>()
   private readonly replaced: { roots: Roots; at: number }[] = []
   private readonly needs = new Set<Needs>()
+  private collections = 0
 
   get isIdle(): boolean {
     return this.underWay.size + this.needs.size === 0
@@ -46,6 +47,15 @@ export class Pins {
       this.underWay.delete(began)
       this.dropExpired()
     }
+  }
+
+  /**
+   * Runs the mark and the sweep of a collection. No pin expires meanwhile: earlier work may end by storing a reference
+   * to something that the mark has already listed as garbage.
+   */
+  collecting<T>(work: () => Promise<T>): Promise<T> {
+    this.collections++
+    return this.during(() => work().finally(() => this.collections--))
   }
 
   /**
@@ -85,6 +95,7 @@ export class Pins {
   }
 
   private dropExpired(): void {
+    if (this.collections > 0) return
     const [oldest = Number.POSITIVE_INFINITY] = this.underWay
     for (const [id, at] of this.ids) {
       if (at >= oldest) break
