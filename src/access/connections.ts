@@ -39,14 +39,19 @@ export function originOf({ log, settings }: Workspace, workingCopy: WorkingCopy 
   return { env: { ...process.env, SSH_AUTH_SOCK: undefined }, provider: session?.isOwners && session.provider }
 }
 
-/** Resolves a host name, and returns its addresses with a function that judges the connection by the latest rules. */
-export async function judgeHost(
+interface HostJudge {
+  /** The verdict that a name gets before it is looked up, unless a rule on some address could change that. */
+  beforeLookup: Verdict | undefined
+  /** Judges the connection by the latest rules. */
+  decide(address: string | undefined): HostDecision
+}
+
+export function judgeOf(
   project: Project,
   workspace: number | undefined,
   endpoint: Endpoint,
   origin: Origin,
-  host = endpoint.host,
-): Promise<{ addresses: string[]; decide(): HostDecision }> {
+): HostJudge {
   const { layout, rulebook } = project
   const needed = (origin.provider ?? []).map((subject) => ({
     subject,
@@ -67,14 +72,17 @@ export async function judgeHost(
     (each) => parseHost(each) ?? [],
   )
   const own = [...origin.own, ...named.flatMap(({ host: name, port }) => (port ? { host: name, port } : []))]
-  // A DNS lookup can carry data to whoever serves the name, so a name that is bound to be denied is not looked up.
-  const byAddress = policy.hosts.some(
+  const opensAddress = policy.hosts.some(
     ({ rule, subject }) =>
       rule !== 'deny' && [parseHost(subject)?.host ?? ''].some((each) => isIP(each) || each === LOCALHOST),
   )
-  const isHopeless = !byAddress && decideHost(policy, endpoint, undefined, own).verdict === 'deny'
-  const addresses = isHopeless ? [] : await resolveHost(host)
-  return { addresses, decide: () => decideHost(inForce(), endpoint, addresses[0], own) }
+  const { verdict } = decideHost(policy, endpoint, undefined, own)
+  // While the web is open, any name may be looked up, so nothing is gained by asking first.
+  const asksFirst = policy.networkDefault?.rule === 'ask' && !isIP(endpoint.host) && endpoint.host !== LOCALHOST
+  return {
+    beforeLookup: opensAddress || (verdict === 'ask' && !asksFirst) ? undefined : verdict,
+    decide: (address) => decideHost(inForce(), endpoint, address, own),
+  }
 }
 
 export async function dial(
@@ -87,19 +95,27 @@ export async function dial(
   const { id, tag, exe, port } = request
   const endpoint = { host: canonicalHost(request.host), port }
   const origin = originOf(workspace, workingCopy, tag)
-  const { addresses, decide } = await judgeHost(workspace.project, workspace.id, endpoint, origin, request.host)
-  const { verdict, judged } = decide()
+  const { beforeLookup, decide } = judgeOf(workspace.project, workspace.id, endpoint, origin)
+  const ask = (about: Endpoint, address: string | undefined): Promise<boolean> => {
+    const [host, name] = [formatEndpoint(about), about.host === endpoint.host ? undefined : endpoint.host]
+    const accessRequest = { step: tag, op: 'connect' as const, paths: [], host, name, exe: readable(exe) }
+    return questions.ask(workspace, { accessRequest, burst: host, verdict: () => decide(address).verdict, signal })
+  }
+  // A DNS lookup can carry data to whoever serves the name, so a name that is denied is not looked up.
+  if (beforeLookup === 'ask' && !(await ask(endpoint, undefined)))
+    return { endpoint: formatEndpoint(endpoint), refusal: 'denied' }
+  const addresses = beforeLookup === 'deny' ? [] : await resolveHost(request.host)
+  const { verdict, judged } = decide(addresses[0])
   // A command that polls for its own server on localhost is not trying to reach the host, so nothing is asked or
   // denied.
   const isOwnForward = workspace.forwards.list().some(({ hostPort }) => hostPort === port)
   if (verdict !== 'allow' && judged.host === LOCALHOST && (isOwnForward || !hasTcpListener(port)))
     return { endpoint: formatEndpoint(endpoint), refusal: 'refused' }
 
-  const [host, name] = [formatEndpoint(judged), judged.host === endpoint.host ? undefined : endpoint.host]
-  const accessRequest = { step: tag, op: 'connect' as const, paths: [], host, name, exe: readable(exe) }
-  const ask = (): Promise<boolean> =>
-    questions.ask(workspace, { accessRequest, burst: host, verdict: () => decide().verdict, signal })
-  if (verdict === 'deny' || (verdict === 'ask' && !(await ask()))) return { endpoint: host, refusal: 'denied' }
+  // An answer about the name does not cover a private address that the name turns out to have.
+  const isAnswered = beforeLookup === 'ask' && judged.host === endpoint.host
+  if (verdict === 'deny' || (verdict === 'ask' && !isAnswered && !(await ask(judged, addresses[0]))))
+    return { endpoint: formatEndpoint(judged), refusal: 'denied' }
   const session = workspace.settings.sessions?.[workspace.log.started(tag)?.session ?? '']
   const lease = origin.lease ?? (session && (await reopen(workspace, workingCopy, session)))
   const run = workingCopy.steps.runOf(tag)

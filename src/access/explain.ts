@@ -1,6 +1,7 @@
 // Lists the rules that are in force, and explains which of them applies to a path or a host.
 
 import { realpathSync } from 'node:fs'
+import { resolveHost } from '../egress/index.ts'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, isWithin, native, toBytes } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
@@ -11,7 +12,7 @@ import { escapePattern, parsePattern } from '../policy/pattern.ts'
 import type { RuleInfo } from '../protocol/api.ts'
 import { isInPlan } from '../sources/index.ts'
 import { keyOf, pathOf } from '../tree/layout.ts'
-import { judgeHost } from './connections.ts'
+import { judgeOf } from './connections.ts'
 import { hostOf, type Scope, subjectOf, withRealParents } from './subjects.ts'
 
 /** Lists the rules, with defaults first. A default for paths is listed only if it matches something. */
@@ -71,9 +72,9 @@ export function explainPath(
 
 export async function explainHost(scope: Scope, given: string, env: Env): Promise<RuleInfo & { target: string }> {
   const { host, port = 443 } = hostOf(given)
-  const { verdict, judged, source } = (
-    await judgeHost(scope.project, scope.workspace?.id, { host, port }, { env })
-  ).decide()
+  const { beforeLookup, decide } = judgeOf(scope.project, scope.workspace?.id, { host, port }, { env })
+  const [address] = beforeLookup === 'deny' || beforeLookup === 'ask' ? [] : await resolveHost(host)
+  const { verdict, judged, source } = decide(address)
   return {
     kind: 'host',
     target: formatEndpoint({ host, port }),

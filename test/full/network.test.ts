@@ -55,6 +55,23 @@ test('by default the web is open and the rest asks; a name counts as the private
   expect(box.pawl('undo').stderr).toContain('also used the network (inner.example:80)')
 })
 
+test('where every host asks, a name is not looked up until it is allowed, and its private address asks again', async () => {
+  const box = new Playground(`${REPOSITORY}; echo 'network: { default: ask }' > pawl.yaml`)
+  await ownNetwork(box, { 'site.example': PUBLIC, 'inner.example': '10.9.8.7' })
+  await serve(box, GREETER, { host: '0.0.0.0', port: 80 })
+  box.inside('curl -s inner.example || true')
+  expect(connections(box)).toEqual(['inner.example:80 denied'])
+  const watcher = await watchQuestions(box)
+  expect(await watcher.answering('curl -s site.example', 'once')).toMatchObject({
+    stdout: 'hello site.example',
+    asked: [{ host: 'site.example:80' }],
+  })
+  expect(await watcher.answering('curl -s inner.example', 'once', 'once')).toMatchObject({
+    stdout: 'hello inner.example',
+    asked: [{ host: 'inner.example:80' }, { host: '10.9.8.7:80', name: 'inner.example' }],
+  })
+})
+
 test("connections go through the caller's proxy, whose password stays outside", async () => {
   const box = new Playground()
   await ownNetwork(box, { 'site.example': PUBLIC, 'near.example': PUBLIC })
