@@ -19,7 +19,7 @@ export {
   type Started,
   treesOf,
 } from './events.ts'
-export { Log, loggedWorkspaces, only } from './log.ts'
+export { deleteLog, Log, loggedWorkspaces, only, workspacesThatReported } from './log.ts'
 export { Redactor } from './redactor.ts'
 export { gather, type Source, sourceOf, sourcesOf } from './report/gather.ts'
 export { toHtml } from './report/html.ts'

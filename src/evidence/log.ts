@@ -184,6 +184,17 @@ export function loggedWorkspaces(catalog: Catalog): number[] {
   return catalog.all<{ workspace: number }>('SELECT DISTINCT workspace FROM events').map(({ workspace }) => workspace)
 }
 
+/** The ids of the workspaces whose logs have the report with this evidence id. */
+export function workspacesThatReported(catalog: Catalog, id: string): number[] {
+  const sql = "SELECT workspace FROM events WHERE type = 'reported' AND body ->> 'id' = ? ORDER BY workspace"
+  return catalog.all<{ workspace: number }>(sql, id).map(({ workspace }) => workspace)
+}
+
+export function deleteLog(catalog: Catalog, workspace: number): void {
+  catalog.run('DELETE FROM events WHERE workspace = ?', workspace)
+  catalog.run('DELETE FROM heads WHERE workspace = ?', workspace)
+}
+
 function parse({ seq, step, body }: Selected): Logged {
   try {
     return { ...(JSON.parse(body) as Event), seq, step }

@@ -33,6 +33,10 @@ export class Sources {
     catalog.run('INSERT INTO sources VALUES (?, ?, ?, ?, ?)', project, workspace, step, source, source_step)
   }
 
+  static deleteAll(catalog: Catalog, project: number): void {
+    catalog.run('DELETE FROM sources WHERE project = ?', project)
+  }
+
   /** Maps each workspace whose work these checkpoints contain to the last of its steps that they contain. */
   pastOf(...checkpoints: [workspace: number, step: number][]): Map<number, number> {
     const past = new Map<number, number>()

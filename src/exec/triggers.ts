@@ -9,7 +9,7 @@ import type { Role } from '../model/roles.ts'
 import { count } from '../model/units.ts'
 import type { Trigger } from '../protocol/live.ts'
 import { captureChanges } from '../runtime/index.ts'
-import type { Registry, Workspace } from '../workspace/index.ts'
+import type { Registry, TriggerRow, Workspace } from '../workspace/index.ts'
 import { feed } from './files/helpers.ts'
 import { DETACHED, type Launcher } from './run.ts'
 
@@ -48,7 +48,7 @@ export class Triggers {
 
   /** Starts all schedules. One that came due while no daemon ran fires once. */
   start(): void {
-    for (const trigger of this.select('')) {
+    for (const trigger of this.registry.triggerTable.all().map(fromRow)) {
       const missed = this.schedule(trigger)?.nextRun(new Date(trigger.since))
       if (missed && missed.getTime() < Date.now()) void this.tick(trigger.id)
     }
@@ -68,28 +68,31 @@ export class Triggers {
     if (this.of(workspace).length >= TRIGGERS)
       throw beyondLimit(`a workspace can have ${count(TRIGGERS, 'trigger')}`, 'remove one with `pawl trigger rm ID`')
     const stored = { ...given, since: new Date().toISOString() }
-    const { catalog } = this.registry.store
-    const sql = 'INSERT INTO triggers (workspace, body) VALUES (?, ?)'
-    const id = catalog.transaction(() => catalog.run(sql, workspace.id, JSON.stringify(stored)))
+    const id = this.registry.triggerTable.insert(workspace.id, JSON.stringify(stored))
     const trigger = { ...stored, id, workspace: workspace.id }
     this.schedule(trigger)
     return trigger
   }
 
   of(workspace: Workspace): KnownTrigger[] {
-    return this.select('WHERE workspace = ?', workspace.id)
+    return this.registry.triggerTable.of(workspace.id).map(fromRow)
   }
 
   find(id: number): KnownTrigger | undefined {
-    return this.select('WHERE id = ?', id)[0]
+    const row = this.registry.triggerTable.get(id)
+    return row && fromRow(row)
   }
 
   at(host: string): KnownTrigger | undefined {
-    return this.select("WHERE body ->> 'host' = ?", host)[0]
+    const row = this.registry.triggerTable.at(host)
+    return row && fromRow(row)
   }
 
   get hosts(): string[] {
-    return this.select('').flatMap(({ host }) => host ?? [])
+    return this.registry.triggerTable
+      .all()
+      .map(fromRow)
+      .flatMap(({ host }) => host ?? [])
   }
 
   nextAt(id: number): string | undefined {
@@ -97,8 +100,7 @@ export class Triggers {
   }
 
   remove(id: number): void {
-    const { catalog } = this.registry.store
-    catalog.transaction(() => catalog.run('DELETE FROM triggers WHERE id = ?', id))
+    this.registry.triggerTable.delete(id)
     this.schedules.get(id)?.stop()
     this.schedules.delete(id)
     this.turns.delete(id)
@@ -174,14 +176,12 @@ export class Triggers {
 
   private update(id: number, changes: Partial<StoredTrigger>): void {
     const body = JSON.stringify({ ...this.find(id), ...changes, id: undefined, workspace: undefined })
-    this.registry.store.catalog.run('UPDATE triggers SET body = ? WHERE id = ?', body, id)
+    this.registry.triggerTable.update(id, body)
   }
+}
 
-  private select(where: string, ...values: (string | number)[]): KnownTrigger[] {
-    return this.registry.store.catalog
-      .all<{ id: number; workspace: number; body: string }>(`SELECT * FROM triggers ${where} ORDER BY id`, ...values)
-      .map(({ body, ...row }) => ({ ...(JSON.parse(body) as StoredTrigger), ...row }))
-  }
+function fromRow({ body, ...row }: TriggerRow): KnownTrigger {
+  return { ...(JSON.parse(body) as StoredTrigger), ...row }
 }
 
 function checkSchedule(cron: string): void {

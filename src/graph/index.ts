@@ -2,6 +2,7 @@
 export { Branch } from './branch.ts'
 export { Graph } from './graph.ts'
 export { placeImported } from './imported.ts'
+export { deleteNodes, hasNodes, type NodeRow, nodeRows, setParents } from './nodes.ts'
 export { type Join, keepPositionsOf, type Position, Positions, PRESENT } from './positions.ts'
 export type { State } from './state.ts'
 export { isDisputed } from './virtual-base.ts'

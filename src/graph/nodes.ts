@@ -10,7 +10,7 @@ export interface StoredNode extends Node {
 /** New ids are multiples of this. The ids just below a node's are reserved for the parents that it gains in a split. */
 export const ID_STEP = 16
 
-interface Row {
+export interface NodeRow {
   id: number
   parents: string
   tree: string | null
@@ -39,14 +39,16 @@ export class Nodes {
   readonly read = (id: number): StoredNode => {
     const unsaved = this.unsaved.get(id)
     if (unsaved) return unsaved
-    const row = this.catalog.get<Row>('SELECT * FROM nodes WHERE project = ? AND id = ?', this.project, id)
+    const row = this.catalog.get<NodeRow>('SELECT * FROM nodes WHERE project = ? AND id = ?', this.project, id)
     if (!row) throw damaged(`node ${id} of the history is missing`)
     return fromRow(row)
   }
 
   /** The saved nodes, newest first. */
   all(): StoredNode[] {
-    return this.catalog.all<Row>('SELECT * FROM nodes WHERE project = ? ORDER BY id DESC', this.project).map(fromRow)
+    return this.catalog
+      .all<NodeRow>('SELECT * FROM nodes WHERE project = ? ORDER BY id DESC', this.project)
+      .map(fromRow)
   }
 
   add(node: Omit<StoredNode, 'id'>): number {
@@ -80,7 +82,7 @@ export class Nodes {
 
   private newest(): NonNullable<Nodes['latest']> {
     const last = (condition: string): number | undefined =>
-      this.catalog.get<Row>(
+      this.catalog.get<NodeRow>(
         `SELECT id FROM nodes WHERE project = ? ${condition} ORDER BY id DESC LIMIT 1`,
         this.project,
       )?.id
@@ -89,6 +91,23 @@ export class Nodes {
   }
 }
 
-function fromRow({ id, parents, tree, host }: Row): StoredNode {
+/** Lists a project's nodes as they are stored, oldest first, even if they are damaged. */
+export function nodeRows(catalog: Catalog, project: number): NodeRow[] {
+  return catalog.all('SELECT * FROM nodes WHERE project = ? ORDER BY id', project)
+}
+
+export function hasNodes(catalog: Catalog, project: number): boolean {
+  return catalog.get('SELECT 1 FROM nodes WHERE project = ?', project) !== undefined
+}
+
+export function setParents(catalog: Catalog, project: number, id: number, parents: number[]): void {
+  catalog.run('UPDATE nodes SET parents = ? WHERE project = ? AND id = ?', JSON.stringify(parents), project, id)
+}
+
+export function deleteNodes(catalog: Catalog, project: number): void {
+  catalog.run('DELETE FROM nodes WHERE project = ?', project)
+}
+
+function fromRow({ id, parents, tree, host }: NodeRow): StoredNode {
   return { id, parents: JSON.parse(parents) as number[], tree: tree ?? undefined, isHost: host === 1 }
 }

@@ -49,11 +49,15 @@ export class Positions {
     this.catalog.run(sql, this.workspace, step, tips.project, tips.outside, text)
   }
 
+  delete(step: number): void {
+    this.catalog.run('DELETE FROM positions WHERE workspace = ? AND step = ?', this.workspace, step)
+  }
+
   /** Deletes the rows of the expired steps, and returns the nodes that the remaining rows refer to. */
   keepAllBut(expired: Set<number>): number[] {
     return this.catalog.all<Row>('SELECT * FROM positions WHERE workspace = ?', this.workspace).flatMap((row) => {
       if (!expired.has(row.step)) return nodesOf(fromRow(row))
-      this.catalog.run('DELETE FROM positions WHERE workspace = ? AND step = ?', this.workspace, row.step)
+      this.delete(row.step)
       return []
     })
   }

@@ -22,7 +22,7 @@ import { graft } from '../tree/draft.ts'
 import { isOutside, OUTSIDE } from '../tree/layout.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { substance } from '../tree/tree.ts'
-import { type Caller, type Locked, record, scratchIn, type Workspace } from '../workspace/index.ts'
+import { type Caller, type Locked, record, scratchIn, type Workspace, WorkspaceTable } from '../workspace/index.ts'
 
 export interface Conditions {
   /** The names of checks that must be fresh. */
@@ -134,9 +134,9 @@ function inheritedReviews(workspace: Workspace): Review[] {
   const { store, project, id, log } = workspace
   const past = new Sources(store.catalog, project.id).pastOf([id, log.lastStep])
   // The trees of a workspace that was removed may be gone.
-  const exists = (other: number): unknown => store.catalog.get('SELECT 1 FROM workspaces WHERE id = ?', other)
+  const table = new WorkspaceTable(store.catalog)
   return [...past]
-    .filter(([other]) => other !== id && exists(other))
+    .filter(([other]) => other !== id && table.has(other))
     .flatMap(([other, taken]) => {
       const theirs = new Log(store, other)
       return reviewsIn(workspace, theirs).map((each) => {

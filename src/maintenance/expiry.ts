@@ -14,7 +14,6 @@ export function watchExpiry(registry: Registry, afterRemoval: () => void): () =>
   /** The workspaces that are being ended, or that just failed to end. They are skipped so as not to hold up others. */
   const taken = new Set<number>()
   const gently = fewAtOnce()
-  const sql = "SELECT id, settings ->> 'expiresAt' AS at FROM workspaces WHERE at IS NOT NULL ORDER BY at LIMIT ?"
   const end = async (id: number): Promise<void> => {
     taken.add(id)
     try {
@@ -31,9 +30,7 @@ export function watchExpiry(registry: Registry, afterRemoval: () => void): () =>
   }
   const arm = (): void => {
     clearTimeout(timer)
-    const due = registry.store.catalog
-      .all<{ id: number; at: string }>(sql, taken.size + 1)
-      .find(({ id }) => !taken.has(id))
+    const due = registry.table.expiring(taken.size + 1).find(({ id }) => !taken.has(id))
     // The wait is capped, because a timer stands still while the computer sleeps.
     const delay = due && Math.max(0, Math.min(Date.parse(due.at) - Date.now(), LONGEST_WAIT_MS))
     if (!due) return

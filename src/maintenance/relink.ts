@@ -1,5 +1,7 @@
+import { deleteSetups } from '../exec/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { below, child, readable, toBytes } from '../model/paths.ts'
+import { moveProvenance } from '../review/index.ts'
 import { discardWorkingCopy, stop } from '../runtime/index.ts'
 import { discoverLayout } from '../sources/index.ts'
 import type { Layout } from '../tree/layout.ts'
@@ -34,7 +36,11 @@ export async function relink(
         hint: `erase them first with \`pawl rm --forget ${names.join(' ')}\``,
       })
     }
-    if (occupant) registry.projects.drop(occupant)
+    const { catalog } = registry.store
+    if (occupant) {
+      deleteSetups(catalog, occupant)
+      registry.projects.drop(occupant)
+    }
     const layout = discoverLayout(root, [], toBytes(registry.store.home))
     const moved = ({ skipped }: Layout): Layout => ({
       ...layout,
@@ -47,7 +53,10 @@ export async function relink(
       updateSettings(workspace, { layout: moved(workspace.layout) })
       registry.evict(workspace)
     }
-    registry.projects.move(project, layout, root)
+    catalog.transaction(() => {
+      registry.projects.move(project, layout, root)
+      moveProvenance(catalog, row.root, root)
+    })
     return { from: readable(row.root), to: readable(root) }
   })
 }

@@ -1,7 +1,16 @@
 // The report on a workspace as it is, as it was at a commit, or as it was when it was removed.
 
 import { readFileSync } from 'node:fs'
-import { gather, type Source, sourceOf, sourcesOf, storedRecording, toHtml, toMarkdown } from '../evidence/index.ts'
+import {
+  gather,
+  type Source,
+  sourceOf,
+  sourcesOf,
+  storedRecording,
+  toHtml,
+  toMarkdown,
+  workspacesThatReported,
+} from '../evidence/index.ts'
 import { patch } from '../history/index.ts'
 import { packagePath } from '../model/programs.ts'
 import { MiB } from '../model/units.ts'
@@ -47,8 +56,7 @@ export function lastReport(removedRecord: RemovedRecord, asking: Asking): Promis
  * that imported it.
  */
 export async function committedReport({ store }: Registry, id: string, asking: Asking): Promise<string | undefined> {
-  const sql = "SELECT workspace FROM events WHERE type = 'reported' AND body ->> 'id' = ? ORDER BY workspace"
-  for (const { workspace } of store.catalog.all<{ workspace: number }>(sql, id)) {
+  for (const workspace of workspacesThatReported(store.catalog, id)) {
     const evidence = asking.open(workspace)
     const event = evidence?.log.ofType('reported').find((each) => each.id === id)
     if (evidence && event) return render(summaryIn(evidence, event), asking)

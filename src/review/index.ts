@@ -23,6 +23,7 @@ export {
   isQuoted,
   type Keeper,
   keepProvenance,
+  moveProvenance,
   type Provenance,
   provenanceOf,
   QUOTED,

@@ -247,6 +247,16 @@ export class Catalog {
     return value
   }
 
+  /** Lists the names of the facts that start with `prefix`, and whose JSON contains `text`. */
+  factNames(prefix: string, text = ''): string[] {
+    const sql = 'SELECT name FROM facts WHERE name GLOB ? AND instr(value, ?)'
+    return this.all<{ name: string }>(sql, `${prefix}*`, text).map(({ name }) => name)
+  }
+
+  deleteFact(name: string): void {
+    this.run('DELETE FROM facts WHERE name = ?', name)
+  }
+
   /** Runs `action` on the catalog as it is at one moment, whatever the main thread writes meanwhile. */
   snapshot<T>(action: () => T): T {
     if (this.database.isTransaction) return action()

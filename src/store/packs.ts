@@ -296,3 +296,9 @@ export class Packs {
     return join(this.directory, `${pack}.pack`)
   }
 }
+
+/** The offset at which the last object that the catalog knows in a pack ends, or 0 if it knows none. */
+export function endOfPack(catalog: Catalog, pack: number): number {
+  const sql = 'SELECT max(offset + length) AS end FROM objects WHERE pack = ?'
+  return catalog.get<{ end: number | null }>(sql, pack)?.end ?? 0
+}

@@ -7,11 +7,21 @@ export { linkedEditNotices, substituteLost, withLinkedEdits } from './linked-fil
 export { migrateLinks } from './migration.ts'
 export { type AccessRequest, describe, Questions, type Watcher } from './questions.ts'
 export { type ExclusiveRegistry, Registry } from './registry.ts'
-export { type Evidence, type Keeping, lastCalled, type RemovedRecord, whyNotUndoable } from './removed.ts'
+export {
+  type Evidence,
+  illegibleRemovals,
+  type Keeping,
+  lastCalled,
+  type RemovedRecord,
+  whyNotUndoable,
+} from './removed.ts'
 export { rootsOf } from './roots.ts'
 export { evidenceId, lastSummary, saveSummary, summaryIn } from './saved-summaries.ts'
 export { scratchIn } from './scratch.ts'
 export type { CopiedOut, LeftOutRecord, PrivateFile, SandboxRecord, SessionRecord, Settings } from './settings.ts'
+export type { PreviewRow } from './tables/previews.ts'
+export type { TriggerRow } from './tables/triggers.ts'
+export { WorkspaceTable } from './tables/workspaces.ts'
 export { type Ancestry, isUnwatched, parentFor, record, Transaction, updateSettings } from './transaction.ts'
 export type { Origin, Starter } from './working-copy/origin.ts'
 export { type Client, Running } from './working-copy/running.ts'

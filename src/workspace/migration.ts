@@ -1,11 +1,13 @@
 // Migrates a store from format 5 to 6. Format 5 kept a link for each fork and merge, and had no history graph. The
 // migration replays those links and the workspaces' logs in order of time, so that the graph has every merge and each
 // workspace keeps its base.
+
 import { differVisibly, Log, type Logged, only, type Taken } from '../evidence/index.ts'
 import {
   Branch,
   eachLine,
   Graph,
+  hasNodes,
   Positions,
   PRESENT,
   projectOf,
@@ -15,11 +17,12 @@ import {
   withProject,
 } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
-import { BARE_LAYOUT } from '../sources/index.ts'
+import { BARE_LAYOUT, ProjectTable } from '../sources/index.ts'
 import type { Store } from '../store/index.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { Tree } from '../tree/tree.ts'
 import type { WorkspaceRow } from './settings.ts'
+import { WorkspaceTable } from './tables/workspaces.ts'
 
 /**
  * A fork or merge in format 5. It has the time of the source's checkpoint, and the parts of its trees that were taken.
@@ -57,8 +60,9 @@ interface Replayed {
 export function migrateLinks(store: Store): void {
   const { catalog } = store
   if (!catalog.get("SELECT name FROM sqlite_schema WHERE name = 'links'")) return
-  const sql = 'SELECT DISTINCT project FROM workspaces EXCEPT SELECT project FROM nodes'
-  for (const { project } of catalog.all<{ project: number }>(sql)) new Migration(store, project).run()
+  const table = new WorkspaceTable(catalog)
+  for (const project of new ProjectTable(catalog).ids())
+    if (table.hasAnyIn(project) && !hasNodes(catalog, project)) new Migration(store, project).run()
   catalog.transaction(() => catalog.run('DROP TABLE links'))
 }
 

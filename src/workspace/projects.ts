@@ -1,3 +1,5 @@
+import { Sources } from '../evidence/index.ts'
+import { deleteNodes } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, isWithin, readable, toBytes } from '../model/paths.ts'
 import {
@@ -5,27 +7,34 @@ import {
   discoverLayout,
   findProject,
   identityOf,
+  moveRulebook,
   NO_PROJECT,
   Project,
   type ProjectRow,
+  ProjectTable,
 } from '../sources/index.ts'
 import { damaged, type Store } from '../store/index.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { Removed } from './removed.ts'
+import { WorkspaceTable } from './tables/workspaces.ts'
 
 /** Every project of one PAWL_HOME, and which of them a directory belongs to. */
 export class Projects {
   private readonly store: Store
   private readonly removed: Removed
+  private readonly table: ProjectTable
+  private readonly workspaces: WorkspaceTable
   private readonly loaded = new Map<number, Project>()
 
   constructor(store: Store, removed: Removed) {
     this.store = store
     this.removed = removed
+    this.table = new ProjectTable(store.catalog)
+    this.workspaces = new WorkspaceTable(store.catalog)
   }
 
   all(): Project[] {
-    return this.store.catalog.all<ProjectRow>('SELECT id FROM projects').map((row) => this.get(row.id))
+    return this.table.ids().map((id) => this.get(id))
   }
 
   /** The project that a directory belongs to, if pawl knows it. One that is gone is found by its exact path. */
@@ -65,16 +74,16 @@ export class Projects {
     catalog.transaction(() => {
       this.drop(project)
       if (!row || !catalog.get('SELECT 1 FROM ledger WHERE root = ?', row.root)) return
-      catalog.run('INSERT INTO projects (root, identity, layout) VALUES (?, ?, ?)', row.root, row.identity, row.layout)
+      this.table.insert(row)
     })
   }
 
   /** Deletes a project and its history graph from the catalog. Call while holding its lock exclusively. */
   drop(project: Project): void {
     this.unload(project)
-    for (const table of ['setups', 'sources', 'nodes'])
-      this.store.catalog.run(`DELETE FROM ${table} WHERE project = ?`, project.id)
-    this.store.catalog.run('DELETE FROM projects WHERE id = ?', project.id)
+    Sources.deleteAll(this.store.catalog, project.id)
+    deleteNodes(this.store.catalog, project.id)
+    this.table.delete(project.id)
   }
 
   /**
@@ -84,7 +93,7 @@ export class Projects {
   move(project: Project, layout: Layout, root: BytePath): void {
     const { catalog } = this.store
     this.unload(project)
-    catalog.run('UPDATE projects SET root = ?, layout = ? WHERE id = ?', root, JSON.stringify(layout), project.id)
+    this.table.move(project.id, root, layout)
     // Side effects may have been recorded under the new root meanwhile. Where both roots have the same key, keep the
     // entry that is more likely to prevent a second run.
     catalog.run(
@@ -93,14 +102,13 @@ export class Projects {
       project.root,
       root,
     )
-    for (const table of ['rulebooks', 'provenance', 'ledger', 'removed'])
-      catalog.run(`UPDATE OR REPLACE ${table} SET root = ? WHERE root = ?`, root, project.root)
+    catalog.run('UPDATE OR REPLACE ledger SET root = ? WHERE root = ?', root, project.root)
+    moveRulebook(catalog, project.root, root)
+    this.removed.move(project.root, root)
   }
 
   get(id: number): Project {
-    const row = this.loaded.has(id)
-      ? undefined
-      : this.store.catalog.get<ProjectRow>('SELECT * FROM projects WHERE id = ?', id)
+    const row = this.loaded.has(id) ? undefined : this.table.get(id)
     if (row) this.loaded.set(id, new Project(this.store, row))
     const project = this.loaded.get(id)
     if (!project) throw damaged(`project ${id} is missing`)
@@ -119,14 +127,7 @@ export class Projects {
       throw new PawlError('invalid', `${readable(root)} is inside PAWL_HOME, so it cannot be a project`)
     this.checkNotMoved(root)
     const layout = JSON.stringify(root === NO_PROJECT ? BARE_LAYOUT : discoverLayout(root, [], home))
-    return this.get(
-      this.store.catalog.run(
-        'INSERT INTO projects (root, identity, layout) VALUES (?, ?, ?)',
-        root,
-        identityOf(root) ?? '',
-        layout,
-      ),
-    )
+    return this.get(this.table.insert({ root, identity: identityOf(root) ?? '', layout }))
   }
 
   /**
@@ -147,10 +148,12 @@ export class Projects {
 
   /** Finds the project with workspaces or side effects whose directory was renamed to `root`, if there is one. */
   movedTo(root: BytePath): ProjectRow | undefined {
-    const sql = `SELECT * FROM projects WHERE identity = ?
-      AND (id IN (SELECT project FROM workspaces) OR root IN (SELECT root FROM ledger))`
-    return this.store.catalog
-      .all<ProjectRow>(sql, identityOf(root) ?? '')
+    return this.table
+      .withIdentity(identityOf(root) ?? '')
+      .filter(
+        (row) =>
+          this.workspaces.hasAnyIn(row.id) || this.store.catalog.get('SELECT 1 FROM ledger WHERE root = ?', row.root),
+      )
       .find((row) => row.root !== NO_PROJECT && identityOf(row.root) !== row.identity)
   }
 
@@ -159,7 +162,7 @@ export class Projects {
   }
 
   rowAt(root: BytePath, inUse = false): ProjectRow | undefined {
-    const used = inUse ? ' AND id IN (SELECT project FROM workspaces)' : ''
-    return this.store.catalog.get<ProjectRow>(`SELECT * FROM projects WHERE root = ?${used}`, root)
+    const row = this.table.at(root)
+    return row && (!inUse || this.workspaces.hasAnyIn(row.id)) ? row : undefined
   }
 }

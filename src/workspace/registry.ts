@@ -7,7 +7,9 @@ import { EventBus } from './event-bus.ts'
 import { Projects } from './projects.ts'
 import { Questions } from './questions.ts'
 import { type Evidence, Removed } from './removed.ts'
-import type { WorkspaceRow } from './settings.ts'
+import { PreviewTable } from './tables/previews.ts'
+import { TriggerTable } from './tables/triggers.ts'
+import { WorkspaceTable } from './tables/workspaces.ts'
 import { type Locked, type Services, Workspace, type WorkspaceDependencies } from './workspace.ts'
 
 /** The registry while no verb can run in the projects concerned, which is as good as holding their workspaces' locks. */
@@ -27,11 +29,17 @@ export class Registry implements WorkspaceDependencies {
   readonly summarize: WorkspaceDependencies['summarize']
   readonly removed: Removed
   readonly projects: Projects
+  readonly table: WorkspaceTable
+  readonly triggerTable: TriggerTable
+  readonly previewTable: PreviewTable
   private readonly workspaces = new Map<number, Workspace>()
 
   constructor(store: Store, services: Services, summarize: WorkspaceDependencies['summarize'], engines: Engines) {
     this.engines = engines
     this.summarize = summarize
+    this.table = new WorkspaceTable(store.catalog)
+    this.triggerTable = new TriggerTable(store.catalog)
+    this.previewTable = new PreviewTable(store.catalog)
     this.removed = new Removed(store)
     this.projects = new Projects(store, this.removed)
     this.questions = new Questions(store.catalog)
@@ -40,9 +48,7 @@ export class Registry implements WorkspaceDependencies {
   }
 
   get(id: number): Workspace {
-    const row = this.workspaces.has(id)
-      ? undefined
-      : this.store.catalog.get<WorkspaceRow>('SELECT * FROM workspaces WHERE id = ?', id)
+    const row = this.workspaces.has(id) ? undefined : this.table.get(id)
     if (row) this.workspaces.set(id, new Workspace(this, this.projects.get(row.project), row))
     const workspace = this.workspaces.get(id)
     if (!workspace)
@@ -51,7 +57,7 @@ export class Registry implements WorkspaceDependencies {
   }
 
   has(id: number): boolean {
-    return this.workspaces.has(id) || this.store.catalog.get('SELECT id FROM workspaces WHERE id = ?', id) !== undefined
+    return this.workspaces.has(id) || this.table.has(id)
   }
 
   /** Returns a workspace for reading its log, or what is left of it if it was removed. */
@@ -60,17 +66,12 @@ export class Registry implements WorkspaceDependencies {
   }
 
   all(project?: Project): Workspace[] {
-    const { catalog } = this.store
-    const rows = project
-      ? catalog.all<WorkspaceRow>('SELECT id FROM workspaces WHERE project = ? ORDER BY id', project.id)
-      : catalog.all<WorkspaceRow>('SELECT id FROM workspaces ORDER BY project, id')
-    return rows.map((row) => this.get(row.id))
+    return this.table.ids(project?.id).map((id) => this.get(id))
   }
 
   named(project: Project, name: string): Workspace | undefined {
-    const sql = 'SELECT id FROM workspaces WHERE project = ? AND name = ?'
-    const row = this.store.catalog.get<WorkspaceRow>(sql, project.id, name)
-    return row && this.get(row.id)
+    const id = this.table.idOf(project.id, name)
+    return id === undefined ? undefined : this.get(id)
   }
 
   /**

@@ -1,15 +1,18 @@
 // What is kept of a workspace after `rm`: its log with the records in it, and for a week everything that is needed to
 // undo the removal.
-import { type History, Log } from '../evidence/index.ts'
+import { deleteLog, type History, Log } from '../evidence/index.ts'
 import type { BytePath } from '../model/paths.ts'
 import { count, DAY_MS } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { RemovedWorkspace } from '../protocol/record.ts'
 import type { OwnRules, Rulebook } from '../sources/index.ts'
-import type { Store } from '../store/index.ts'
+import type { Catalog, Store } from '../store/index.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { About } from './event-bus.ts'
 import type { Settings, WorkspaceRow } from './settings.ts'
+import { PreviewTable } from './tables/previews.ts'
+import { TriggerTable } from './tables/triggers.ts'
+import { WorkspaceTable } from './tables/workspaces.ts'
 import type { Workspace } from './workspace.ts'
 
 const UNDOABLE_DAYS = 7
@@ -61,11 +64,22 @@ export function whyNotUndoable({ files, info }: RemovedRecord): string | undefin
     : `it was removed more than ${UNDOABLE_DAYS} days ago`
 }
 
+/** Lists the rows of removed workspaces whose body is not JSON. */
+export function illegibleRemovals(catalog: Catalog): { id: number; name: string; root: BytePath; body: string }[] {
+  return catalog.all('SELECT * FROM removed WHERE NOT json_valid(body)')
+}
+
 export class Removed {
   private readonly store: Store
+  private readonly workspaces: WorkspaceTable
+  private readonly triggers: TriggerTable
+  private readonly previews: PreviewTable
 
   constructor(store: Store) {
     this.store = store
+    this.workspaces = new WorkspaceTable(store.catalog)
+    this.triggers = new TriggerTable(store.catalog)
+    this.previews = new PreviewTable(store.catalog)
   }
 
   /** Takes the workspace's rows out of the catalog. Call inside the transaction that removes it. */
@@ -73,9 +87,10 @@ export class Removed {
     const { catalog } = this.store
     const { id, name, project, info, layout, log, settings } = workspace
     const files = keep === 'files' ? this.filesOf(workspace) : undefined
-    for (const table of ['questions', 'previews', 'triggers'])
-      catalog.run(`DELETE FROM ${table} WHERE workspace = ?`, id)
-    catalog.run('DELETE FROM workspaces WHERE id = ?', id)
+    catalog.run('DELETE FROM questions WHERE workspace = ?', id)
+    this.previews.delete(this.previews.of(id))
+    for (const trigger of this.triggers.of(id)) this.triggers.delete(trigger.id)
+    this.workspaces.delete(id)
     if (keep === 'nothing') {
       this.forget(id)
       return
@@ -101,27 +116,14 @@ export class Removed {
     const since = new Date().toISOString()
     // A certificate without a wildcard allows a single host name, which another workspace may have taken meanwhile.
     const isFree = (host: string | undefined): boolean =>
-      host === undefined ||
-      !catalog.get(
-        "SELECT 1 FROM previews WHERE host = ? UNION SELECT 1 FROM triggers WHERE body ->> 'host' = ?",
-        host,
-        host,
-      )
+      host === undefined || !(this.previews.at(host) ?? this.triggers.at(host))
     const freeTriggers = triggers.filter(({ body }) => isFree((JSON.parse(body) as { host?: string }).host))
     const freePreviews = previews.filter(({ host }) => isFree(host))
     catalog.transaction(() => {
-      const columns = Object.keys(workspace)
-      const sql = `INSERT INTO workspaces (${columns.join()}) VALUES (${columns.map(() => '?').join()})`
-      catalog.run(sql, ...Object.values(workspace))
+      this.workspaces.insert(workspace)
       for (const trigger of freeTriggers)
-        catalog.run(
-          "INSERT INTO triggers VALUES (?, ?, json_set(?, '$.since', ?))",
-          trigger.id,
-          id,
-          trigger.body,
-          since,
-        )
-      for (const { host, body } of freePreviews) catalog.run('INSERT INTO previews VALUES (?, ?, ?)', host, id, body)
+        this.triggers.insert(id, JSON.stringify({ ...JSON.parse(trigger.body), since }), trigger.id)
+      for (const preview of freePreviews) this.previews.insert({ ...preview, workspace: id })
       catalog.run('DELETE FROM removed WHERE id = ?', id)
       rulebook.putBack(id, rules)
     })
@@ -166,6 +168,11 @@ export class Removed {
     return this.store.catalog.get('SELECT id FROM removed WHERE root = ?', root) !== undefined
   }
 
+  /** Gives the removed workspaces of a project that has moved to its new root. */
+  move(from: BytePath, to: BytePath): void {
+    this.store.catalog.run('UPDATE removed SET root = ? WHERE root = ?', to, from)
+  }
+
   /** Changes the settings with which the removed workspaces of a project come back. */
   updateSettings(project: number, change: (settings: Settings) => Settings): void {
     for (const { id, files } of this.withFiles(project)) {
@@ -190,23 +197,22 @@ export class Removed {
   forget(id: number): void {
     const { catalog } = this.store
     catalog.transaction(() => {
-      for (const table of ['events', 'heads']) catalog.run(`DELETE FROM ${table} WHERE workspace = ?`, id)
+      deleteLog(catalog, id)
       catalog.run('DELETE FROM removed WHERE id = ?', id)
       this.dropUnusedLedgers()
     })
   }
 
   private filesOf({ id, family, project, settings }: Workspace): KeptFiles | undefined {
-    const { catalog } = this.store
-    const row = catalog.get<WorkspaceRow>('SELECT * FROM workspaces WHERE id = ?', id)
+    const row = this.workspaces.get(id)
     return (
       row && {
         // The removal deletes the working files, so leave out their record. They can be rebuilt from the store.
         workspace: { ...row, settings: JSON.stringify({ ...settings, disk: undefined }) },
         family,
         rules: project.rulebook.ownedBy(id),
-        triggers: catalog.all('SELECT id, body FROM triggers WHERE workspace = ? ORDER BY id', id),
-        previews: catalog.all('SELECT host, body FROM previews WHERE workspace = ? ORDER BY rowid', id),
+        triggers: this.triggers.of(id),
+        previews: this.previews.of(id),
       }
     )
   }

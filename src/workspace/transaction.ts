@@ -13,6 +13,7 @@ import type { StepKind } from '../protocol/api.ts'
 import type { Tree } from '../tree/tree.ts'
 import { droppedRoots } from './roots.ts'
 import type { Settings } from './settings.ts'
+import { WorkspaceTable } from './tables/workspaces.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
 /** Says how a verb changes the workspace's ancestry. It is called at the commit, with the verb's new state. */
@@ -129,8 +130,7 @@ export class Transaction {
     const write = (branch: Branch | undefined): void => {
       branch?.save(positions)
       if (this.events.length > 0) log.chain.append(this.events)
-      const sql = 'UPDATE workspaces SET base = ?, head = ?, settings = ? WHERE id = ?'
-      store.catalog.run(sql, base, head, JSON.stringify(settings), id)
+      new WorkspaceTable(store.catalog).update(id, base, head, settings)
       within?.()
     }
     project.graph.commit(() => this.extendGraph(), write, durable)

@@ -62,6 +62,10 @@ export function pruneSetups(catalog: Catalog, project: Project, workspaces: Work
   }
 }
 
+export function deleteSetups(catalog: Catalog, project: Project): void {
+  catalog.run('DELETE FROM setups WHERE project = ?', project.id)
+}
+
 /** The ids of the trees that the project's reusable results need. */
 export function setupTrees(catalog: Catalog, project: Project): string[] {
   return rowsOf(catalog, project).flatMap(({ body }) => {

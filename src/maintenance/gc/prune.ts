@@ -1,6 +1,6 @@
 // Drops what one project no longer needs from the catalog: old checkpoints, nodes of its history, and results of `setup:`.
 import { Sources } from '../../evidence/index.ts'
-import { pruneSetups } from '../../exec/index.ts'
+import { deleteSetups, pruneSetups } from '../../exec/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import type { Project } from '../../sources/index.ts'
 import { unlessDamaged } from '../../store/index.ts'
@@ -29,7 +29,10 @@ export function prune(registry: Registry, project: Project, expiring: Expiring[]
   for (const { workingCopy } of workspaces) workingCopy?.captures.forgetStoredAhead()
   if (workspaces.length === 0) project.close()
   if (workspaces.length + removed.length === 0) {
-    registry.projects.retire(project)
+    catalog.transaction(() => {
+      deleteSetups(catalog, project)
+      registry.projects.retire(project)
+    })
     return 0
   }
   let expired = 0

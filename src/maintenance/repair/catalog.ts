@@ -4,8 +4,8 @@ import { constants, copyFileSync, mkdirSync, readdirSync, renameSync, statSync }
 import { join } from 'node:path'
 import { killSupervisor, matchesRecord, Qemu, VmFiles } from '../../engines/index.ts'
 import { PawlError } from '../../model/errors.ts'
-import { placeAside, type Store, unlessDamaged } from '../../store/index.ts'
-import type { Settings } from '../../workspace/index.ts'
+import { endOfPack, hasLayer, placeAside, type Store, unlessDamaged } from '../../store/index.ts'
+import { type Settings, WorkspaceTable } from '../../workspace/index.ts'
 import { checkSettingsAreLegible } from './illegible-settings.ts'
 
 /**
@@ -36,11 +36,9 @@ export async function checkCatalogIsLatest(store: Store, repair: boolean): Promi
     await Qemu.killIn(new VmFiles({ directory }).running)
     if (!unlessDamaged(() => resumeWorkingFiles(store, Number(name)))) keep('workspaces', name)
   }
-  for (const name of namesIn('layers'))
-    if (!catalog.get('SELECT id FROM layers WHERE id = ? AND tree IS NOT NULL', Number(name))) keep('layers', name)
+  for (const name of namesIn('layers')) if (!hasLayer(store, Number(name))) keep('layers', name)
   for (const name of namesIn('packs')) {
-    const sql = 'SELECT max(offset + length) AS end FROM objects WHERE pack = ?'
-    const end = catalog.get<{ end: number | null }>(sql, Number.parseInt(name, 10))?.end
+    const end = endOfPack(catalog, Number.parseInt(name, 10))
     if (!end) keep('packs', name)
     else if (statSync(join(home, 'packs', name)).size > end)
       keep('packs', name, (from, to) => copyFileSync(from, to, constants.COPYFILE_FICLONE))
@@ -68,9 +66,11 @@ export function checkCatalogIsSound([problem]: string[]): void {
  * there since then becomes a background step.
  */
 function resumeWorkingFiles(store: Store, id: number): boolean {
-  const row = store.catalog.get<{ settings: string }>('SELECT settings FROM workspaces WHERE id = ?', id)
-  const disk = row && (JSON.parse(row.settings) as Settings).disk
+  const table = new WorkspaceTable(store.catalog)
+  const row = table.get(id)
+  const settings = row && (JSON.parse(row.settings) as Settings)
+  const disk = settings?.disk
   if (!disk || disk.condition === 'torn' || !matchesRecord(store, store.path('workspaces', id), disk)) return false
-  store.catalog.run("UPDATE workspaces SET settings = json_set(settings, '$.disk.condition', 'ahead') WHERE id = ?", id)
+  table.setSettings(id, { ...settings, disk: { ...disk, condition: 'ahead' } })
   return true
 }

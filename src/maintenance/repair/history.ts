@@ -1,17 +1,19 @@
 // Checks a project's history graph, and gives a workspace that has lost its place there a new one. It reads the rows by
 // itself, because the graph's own classes refuse damaged ones.
 
-import { Branch, type Position, PRESENT, type State, sameProject } from '../../graph/index.ts'
+import {
+  Branch,
+  type NodeRow,
+  nodeRows,
+  type Position,
+  PRESENT,
+  type State,
+  sameProject,
+  setParents,
+} from '../../graph/index.ts'
 import type { Project } from '../../sources/index.ts'
 import { type Store, unlessDamaged } from '../../store/index.ts'
 import type { Workspace } from '../../workspace/index.ts'
-
-interface NodeRow {
-  id: number
-  parents: string
-  tree: string | null
-  host: number
-}
 
 export interface HistoryDamage {
   /** The nodes that name a missing parent, each with the parents that it still has. */
@@ -26,7 +28,7 @@ export function checkHistory(store: Store, project: Project, workspaces: Workspa
   /** The nodes that have all their ancestors. */
   const sound = new Map<number, NodeRow>()
   let isHostSound = true
-  for (const node of nodesOf(store, project)) {
+  for (const node of nodeRows(store.catalog, project.id)) {
     const named = unlessIllegible(() => [...(JSON.parse(node.parents) as number[])])
     const parents = named?.filter((id) => known.has(id)) ?? []
     if (parents.length !== named?.length) damage.brokenNodes.push({ id: node.id, parents })
@@ -75,10 +77,8 @@ export function mendHistory(
   const { brokenNodes, unplaced } = checkHistory(store, project, workspaces)
   // The positions are deleted in the same transaction as the broken edges, or after a crash they would look sound.
   catalog.transaction(() => {
-    for (const { id, parents } of brokenNodes)
-      catalog.run('UPDATE nodes SET parents = ? WHERE project = ? AND id = ?', JSON.stringify(parents), project.id, id)
-    for (const [{ id }, steps] of unplaced)
-      for (const step of steps) catalog.run('DELETE FROM positions WHERE workspace = ? AND step = ?', id, step)
+    for (const { id, parents } of brokenNodes) setParents(catalog, project.id, id, parents)
+    for (const [{ positions }, steps] of unplaced) for (const step of steps) positions.delete(step)
   })
   graph.clearCaches()
   const placed = [...unplaced].flatMap(([workspace, steps]) => {
@@ -119,10 +119,6 @@ function statesOf({ store, log, state }: Workspace): Map<number, State> {
     if (event.type === 'ended' && !expired.has(event.step))
       states.set(event.step, { base: store.tree(event.base), head: store.tree(event.head) })
   return states.set(PRESENT, state)
-}
-
-function nodesOf({ catalog }: Store, { id }: Project): NodeRow[] {
-  return catalog.all<NodeRow>('SELECT * FROM nodes WHERE project = ? ORDER BY id', id)
 }
 
 function nodesIn({ tips, joins }: Position): number[] {

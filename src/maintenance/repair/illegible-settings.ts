@@ -5,9 +5,9 @@ import { join } from 'node:path'
 import { killSupervisor } from '../../engines/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { type BytePath, readable } from '../../model/paths.ts'
-import { NO_PROJECT } from '../../sources/index.ts'
+import { NO_PROJECT, ProjectTable } from '../../sources/index.ts'
 import { placeAside, type Store } from '../../store/index.ts'
-import type { Settings } from '../../workspace/index.ts'
+import { illegibleRemovals, type Settings, WorkspaceTable } from '../../workspace/index.ts'
 
 interface Row {
   id: number
@@ -18,17 +18,24 @@ interface Row {
   layout: string | null
 }
 
-const ILLEGIBLE = `
-  SELECT workspaces.id, name, root, settings, layout FROM workspaces JOIN projects ON projects.id = project
-  WHERE NOT json_valid(settings)
-  UNION ALL SELECT id, name, root, body, NULL FROM removed WHERE NOT json_valid(body)`
+function illegibleRows({ catalog }: Store): Row[] {
+  const projects = new ProjectTable(catalog)
+  const present = new WorkspaceTable(catalog).illegible().flatMap((row) => {
+    const project = projects.get(row.project)
+    return project ? { ...row, root: project.root, layout: project.layout } : []
+  })
+  return [
+    ...present,
+    ...illegibleRemovals(catalog).map(({ body, ...row }) => ({ ...row, settings: body, layout: null })),
+  ]
+}
 
 /**
  * Refuses if a workspace's settings are not JSON or, with `repair`, resets them where that is safe. Call before the
  * daemon reads any workspace.
  */
 export async function checkSettingsAreLegible(store: Store, repair: boolean): Promise<void> {
-  for (const row of store.catalog.all<Row>(ILLEGIBLE)) {
+  for (const row of illegibleRows(store)) {
     // A virtual machine is never reset, because the default settings would run its commands on the host's kernel.
     const canReset = row.layout !== null && !/"engine":"vm"|"image":/.test(row.settings)
     if (repair && canReset) await resetSettings(store, row)
@@ -60,5 +67,5 @@ async function resetSettings(store: Store, { id, settings, layout }: Row): Promi
   writeFileSync(join(aside, 'settings'), settings)
   if (existsSync(files)) renameSync(files, join(aside, 'files'))
   const defaults: Settings = { follow: false, layout: JSON.parse(layout ?? ''), layer: undefined, open: [] }
-  store.catalog.run('UPDATE workspaces SET settings = ? WHERE id = ?', JSON.stringify(defaults), id)
+  new WorkspaceTable(store.catalog).setSettings(id, defaults)
 }

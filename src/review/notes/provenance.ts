@@ -6,6 +6,7 @@ import { diagnose, tryDecodeText } from '../../model/encoding.ts'
 import { NOTE_BYTES } from '../../model/limits.ts'
 import type { Task } from '../../model/progress.ts'
 import { type Note, parseNote } from '../../state/stamp.ts'
+import type { Catalog } from '../../store/index.ts'
 import { sha256 } from '../../tree/content.ts'
 import type { Entry } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
@@ -118,4 +119,9 @@ export function keepProvenance(workspace: Keeper, found: Map<string, Provenance>
  */
 export function rootOf({ project, family }: Pick<Keeper, 'project' | 'family'>): string {
   return project.source.sharedKey ?? String(family)
+}
+
+/** Gives the provenance of a project that has moved to its new root. */
+export function moveProvenance(catalog: Catalog, from: string, to: string): void {
+  catalog.run('UPDATE OR REPLACE provenance SET root = ? WHERE root = ?', to, from)
 }

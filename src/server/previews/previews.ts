@@ -11,7 +11,7 @@ import { LONGEST_TIMER_MS } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Preview } from '../../protocol/live.ts'
 import type { Catalog } from '../../store/index.ts'
-import type { Registry, Workspace } from '../../workspace/index.ts'
+import type { PreviewRow, Registry, Workspace } from '../../workspace/index.ts'
 import { sendJson } from '../answers.ts'
 import { responseOn } from '../router.ts'
 import { listenAt } from '../serve.ts'
@@ -49,7 +49,7 @@ export class Previews {
 
   /** Starts the listeners for the previews and webhooks that an earlier daemon served. */
   async start(): Promise<void> {
-    for (const host of [...this.select('').map((known) => known.host), ...this.triggers.hosts])
+    for (const host of [...this.registry.previewTable.all().map((known) => known.host), ...this.triggers.hosts])
       await this.urlOf(host).catch(console.error)
   }
 
@@ -76,9 +76,7 @@ export class Previews {
     if (!host) {
       const fresh = this.freeHost(domain, `${port}-${workspace.name}`)
       const body = JSON.stringify({ port, public: isPublic })
-      this.catalog.transaction(() =>
-        this.catalog.run('INSERT INTO previews VALUES (?, ?, ?)', fresh, workspace.id, body),
-      )
+      this.registry.previewTable.insert({ host: fresh, workspace: workspace.id, body })
       host = fresh
     }
     const url = await this.urlOf(host)
@@ -104,9 +102,7 @@ export class Previews {
   /** Removes a port's previews. Their links stop working, and their open connections are closed. */
   remove(workspace: Workspace, port: number): Promise<Preview[]> {
     const doomed = this.of(workspace).filter((known) => known.port === port)
-    this.catalog.transaction(() => {
-      for (const { host } of doomed) this.catalog.run('DELETE FROM previews WHERE host = ?', host)
-    })
+    this.registry.previewTable.delete(doomed)
     for (const [connection, host] of this.open) if (doomed.some((known) => known.host === host)) connection.destroy()
     return this.list(workspace, doomed)
   }
@@ -117,11 +113,11 @@ export class Previews {
   }
 
   private of(workspace: Workspace): Known[] {
-    return this.select('WHERE workspace = ?', workspace.id)
+    return this.registry.previewTable.of(workspace.id).map(fromRow)
   }
 
   private isServed(host: string): boolean {
-    return this.select('WHERE host = ?', host).length > 0 || this.triggers.at(host) !== undefined
+    return this.registry.previewTable.at(host) !== undefined || this.triggers.at(host) !== undefined
   }
 
   /** Replaces the port in `address` with the one that its listener got, so that port 0 keeps the same port later. */
@@ -178,7 +174,8 @@ export class Previews {
       const host = request.headers.host?.toLowerCase().replace(/:\d+$/, '') ?? ''
       // The Host header must match the TLS server name, which was checked against the listener's address.
       const isMeant = host === String((request.socket as TLSSocket).servername).toLowerCase()
-      const [preview] = isMeant ? this.select('WHERE host = ?', host) : []
+      const row = isMeant && this.registry.previewTable.at(host)
+      const preview = row && fromRow(row)
       const trigger = isMeant && !preview && request.method === 'POST' ? this.triggers.at(host) : undefined
       if (trigger) return sendJson(response, 202, await deliver(this.catalog, this.triggers, trigger, request))
       if (!preview || !request.url?.startsWith('/')) throw new PawlError('not-found', 'there is no such preview')
@@ -212,10 +209,8 @@ export class Previews {
       this.open.delete(lifetime)
     })
   }
+}
 
-  private select(where: string, ...values: (string | number)[]): Known[] {
-    return this.catalog
-      .all<Known & { body: string }>(`SELECT * FROM previews ${where} ORDER BY rowid`, ...values)
-      .map(({ host, workspace, body }) => ({ host, workspace, ...JSON.parse(body) }))
-  }
+function fromRow({ host, workspace, body }: PreviewRow): Known {
+  return { host, workspace, ...JSON.parse(body) }
 }

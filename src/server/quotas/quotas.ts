@@ -69,14 +69,14 @@ export class Quotas {
     const { tokens } = disk.usage.record
     if (identity.token && !tokens.includes(identity.token.id)) tokens.push(identity.token.id)
     if (effect === 'adds') await disk.check()
-    const newest = this.registry.store.catalog.get<{ id: number | null }>('SELECT max(id) AS id FROM workspaces')?.id
+    const newest = this.registry.table.newestId()
     const leave = workspace && (await disk.enter(workspace))
     try {
       return await work()
     } finally {
       // A workspace that was brought back keeps its old id, so a token's are looked for among all.
       if (identity.token && !workspace) disk.usage.adopt(`token ${account.id}`)
-      else disk.usage.adopt(identity.marks[0] ?? '', newest ?? 0)
+      else disk.usage.adopt(identity.marks[0] ?? '', newest)
       disk.watch()
       await leave?.()
     }
@@ -149,9 +149,6 @@ export class Quotas {
 
   /** The ids of the accounts whose stored usage contains this JSON text. */
   private storedAccounts(text: string): number[] {
-    const sql = 'SELECT name FROM facts WHERE name GLOB ? AND instr(value, ?)'
-    return this.registry.store.catalog
-      .all<{ name: string }>(sql, `${USAGE_FACT}*`, text)
-      .map(({ name }) => Number(name.slice(USAGE_FACT.length)))
+    return this.registry.store.catalog.factNames(USAGE_FACT, text).map((name) => Number(name.slice(USAGE_FACT.length)))
   }
 }

@@ -68,9 +68,7 @@ export class Usage {
 
   /** Starts to count the workspaces that bear an owner mark and are not counted yet. */
   adopt(mark: string, afterId = 0): void {
-    const sql = `SELECT id FROM workspaces WHERE id > ?
-      AND EXISTS (SELECT 1 FROM json_each(settings, '$.owners') WHERE value = ?)`
-    for (const { id } of this.registry.store.catalog.all<{ id: number }>(sql, afterId, mark))
+    for (const id of this.registry.table.ownedBy(mark, afterId))
       this.record.shares[id] ??= { ...NOTHING, whole: NOTHING, isOwn: true, isActive: true }
   }
 

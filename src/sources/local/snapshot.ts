@@ -19,6 +19,7 @@ import { type Layout, sameLayout, shownKey } from '../../tree/layout.ts'
 import { type FileEntry, type Key, Tree } from '../../tree/tree.ts'
 import { discoverLayout, identityOf } from '../locate.ts'
 import { hasPlaceholders, withLoginFiles } from '../login-files.ts'
+import { ProjectTable } from '../project-table.ts'
 import { readFiles } from '../reading.ts'
 import type { Resolver } from '../rules/resolver.ts'
 import type { Rulebook } from '../rules/rulebook.ts'
@@ -92,12 +93,7 @@ export class LocalSnapshot implements Snapshot {
     const layout = discoverLayout(this.root, this.rulebook.policy.skip, toBytes(this.store.home))
     if (identity === this.identity && sameLayout(layout, this.layout)) return
     this.close()
-    this.store.catalog.run(
-      'UPDATE projects SET identity = ?, layout = ? WHERE id = ?',
-      identity,
-      JSON.stringify(layout),
-      this.id,
-    )
+    new ProjectTable(this.store.catalog).setLayout(this.id, identity, layout)
     this.identity = identity
     this.layout = layout
   }
@@ -184,10 +180,7 @@ export class LocalSnapshot implements Snapshot {
     host = this.noteLoginFiles(host, looks)
     if (host.id === this.tree.id && layer === this.layer) return
     const id = store.saveTree(host)
-    store.commit(
-      () => store.catalog.run('UPDATE projects SET host = ?, layer = ? WHERE id = ?', id, layer?.id ?? null, this.id),
-      { durable: false },
-    )
+    store.commit(() => new ProjectTable(store.catalog).setSnapshot(this.id, id, layer?.id), { durable: false })
     store.pins.addRoots(rootsOfSnapshot(this))
     this.tree = host
     this.layer = layer

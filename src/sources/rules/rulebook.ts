@@ -228,3 +228,8 @@ export class Rulebook {
     this.inForce.clear()
   }
 }
+
+/** Gives the rules of a project that has moved to its new root. */
+export function moveRulebook(catalog: Catalog, from: string, to: string): void {
+  catalog.run('UPDATE OR REPLACE rulebooks SET root = ? WHERE root = ?', to, from)
+}

@@ -212,8 +212,7 @@ function cannotKeep(path: BytePath, what: string, remedy: string): PawlError {
 }
 
 function remember({ catalog, packs }: Store, host: Tree, present: Map<Key, Attributes>): void {
-  for (const { name } of catalog.all<{ name: string }>('SELECT name FROM facts WHERE name GLOB ?', `${FACT}*`))
-    if (!packs.has(name.slice(FACT.length))) catalog.run('DELETE FROM facts WHERE name = ?', name)
+  for (const name of catalog.factNames(FACT)) if (!packs.has(name.slice(FACT.length))) catalog.deleteFact(name)
   const sets = new Map<string, Remembered[number]>()
   for (const [key, attributes] of new Map([...byKey(catalog.fact(FACT + host.id) ?? []), ...present])) {
     const id = JSON.stringify(attributes)

@@ -194,3 +194,8 @@ async function withOwnIndex(
   renameSync(native(layer.at(`${key}.lock`)), native(layer.at(key)))
   return new Draft(source).set(key, restamped).finish()
 }
+
+/** Whether the catalog has this layer, and it was completed. */
+export function hasLayer({ catalog }: Store, id: number): boolean {
+  return catalog.get('SELECT id FROM layers WHERE id = ? AND tree IS NOT NULL', id) !== undefined
+}

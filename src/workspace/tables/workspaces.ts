@@ -1,0 +1,79 @@
+// The table `workspaces`: the state of each workspace on this host. A row changes in the same transaction as the log.
+import type { Catalog } from '../../store/index.ts'
+import type { Settings, WorkspaceRow } from '../settings.ts'
+
+export class WorkspaceTable {
+  private readonly catalog: Catalog
+
+  constructor(catalog: Catalog) {
+    this.catalog = catalog
+  }
+
+  get(id: number): WorkspaceRow | undefined {
+    return this.catalog.get('SELECT * FROM workspaces WHERE id = ?', id)
+  }
+
+  has(id: number): boolean {
+    return this.catalog.get('SELECT id FROM workspaces WHERE id = ?', id) !== undefined
+  }
+
+  /** Lists the ids of one project's workspaces, or of all. */
+  ids(project?: number): number[] {
+    return project === undefined
+      ? this.idsWhere('ORDER BY project, id')
+      : this.idsWhere('WHERE project = ? ORDER BY id', project)
+  }
+
+  idOf(project: number, name: string): number | undefined {
+    return this.idsWhere('WHERE project = ? AND name = ?', project, name)[0]
+  }
+
+  hasAnyIn(project: number): boolean {
+    return this.idsWhere('WHERE project = ? LIMIT 1', project).length > 0
+  }
+
+  /** The highest id, or 0 if there is no workspace. */
+  newestId(): number {
+    return this.idsWhere('ORDER BY id DESC LIMIT 1')[0] ?? 0
+  }
+
+  /** Lists the ids above `afterId` of the workspaces that bear an owner mark. */
+  ownedBy(mark: string, afterId: number): number[] {
+    const isOwned = "EXISTS (SELECT 1 FROM json_each(settings, '$.owners') WHERE value = ?)"
+    return this.idsWhere(`WHERE id > ? AND ${isOwned}`, afterId, mark)
+  }
+
+  /** Lists the workspaces that have an expiry time, soonest first. */
+  expiring(most: number): { id: number; at: string }[] {
+    const sql = "SELECT id, settings ->> 'expiresAt' AS at FROM workspaces WHERE at IS NOT NULL ORDER BY at LIMIT ?"
+    return this.catalog.all(sql, most)
+  }
+
+  /** Lists the rows whose settings are not JSON. */
+  illegible(): WorkspaceRow[] {
+    return this.catalog.all('SELECT * FROM workspaces WHERE NOT json_valid(settings)')
+  }
+
+  insert(row: WorkspaceRow): void {
+    const columns = Object.keys(row)
+    const sql = `INSERT INTO workspaces (${columns.join()}) VALUES (${columns.map(() => '?').join()})`
+    this.catalog.run(sql, ...Object.values(row))
+  }
+
+  update(id: number, base: string, head: string, settings: Settings): void {
+    const sql = 'UPDATE workspaces SET base = ?, head = ?, settings = ? WHERE id = ?'
+    this.catalog.run(sql, base, head, JSON.stringify(settings), id)
+  }
+
+  setSettings(id: number, settings: Settings): void {
+    this.catalog.run('UPDATE workspaces SET settings = ? WHERE id = ?', JSON.stringify(settings), id)
+  }
+
+  delete(id: number): void {
+    this.catalog.run('DELETE FROM workspaces WHERE id = ?', id)
+  }
+
+  private idsWhere(rest: string, ...values: (string | number)[]): number[] {
+    return this.catalog.all<{ id: number }>(`SELECT id FROM workspaces ${rest}`, ...values).map(({ id }) => id)
+  }
+}
