@@ -42,7 +42,7 @@ test.for(BASICS)('the store and the export in %s open whole, and can be worked o
 
 test('the ledgers of format 5 become one for each project, in which no effect is free to run again', () => {
   const box = unpacked('format-5.tar.gz', 'old')
-  // `default` and `side` are one family. `side` becomes a second one, and `gone` a third, which can come back as in format 6.
+  // `default` and `side` are one family. `side` becomes a second one, and `gone` a third, which can come back.
   const [first, second, third] = [
     "(SELECT id FROM workspaces WHERE name = 'default')",
     "(SELECT id FROM workspaces WHERE name = 'side')",
@@ -73,6 +73,25 @@ test('the ledgers of format 5 become one for each project, in which no effect is
     'd failed',
   ])
   expect(['mail', 'a', 'c'].map((key) => box.ok('once', key, '--', 'false'))).toEqual(['mailed\n', '1\n', '3\n'])
+})
+
+test.for([
+  ["UPDATE events SET body = replace(body, 'Fine.', 'Good.')", 'it was changed'],
+  [
+    `DELETE FROM events WHERE seq > 1;
+    UPDATE heads SET seq = 1, hash = (SELECT hash FROM events WHERE workspace = heads.workspace)`,
+    "the head's signature does not hold",
+  ],
+])('the migration does not vouch for a log that was tampered with: %#', ([sql, problem]) => {
+  const box = unpacked('format-5.tar.gz', 'old')
+  editCatalog(box, sql)
+  expect(box.pawl('fsck').stdout).toContain(problem)
+})
+
+test.for([6, 7])('a store of an unreleased build that called its format %i is refused', (format) => {
+  const box = unpacked('format-5.tar.gz', 'old')
+  editCatalog(box, `PRAGMA user_version = ${format}`)
+  expect(box.fails(1, 'ls')).toContain(`has format ${format} of a build that was never released`)
 })
 
 test.for(BASICS)('the .agent directory in %s opens whole', async (name) => {

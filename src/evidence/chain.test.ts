@@ -13,7 +13,8 @@ function logOfSix() {
     store.close()
     rmSync(home, { recursive: true })
   })
-  const add = (step, workspace = 1) => new Chain(store, workspace).append([[step, { type: 'named', name: `n${step}` }]])
+  const add = (step, workspace = 1) =>
+    new Chain(store, workspace, `uuid-${workspace}`).append([[step, { type: 'named', name: `n${step}` }]])
   for (let step = 1; step <= 6; step++) add(step)
   const run = (sql) => sql.split(';').map((each) => store.catalog.run(each))
   /** Recomputes the hashes, which is all that a tamperer can do without the key. */
@@ -25,7 +26,7 @@ function logOfSix() {
       store.catalog.run('UPDATE heads SET seq = ?, hash = ? WHERE workspace = 1', at + 1, hash)
     }
   }
-  return { add, run, coverUp, problem: () => new Chain(store, 1).verify().problem }
+  return { store, add, run, coverUp, problem: () => new Chain(store, 1).verify().problem }
 }
 
 const TAMPERINGS = {
@@ -66,4 +67,27 @@ test("another workspace's log does not pass for this one's", () => {
   run('DELETE FROM events WHERE workspace = 1; DELETE FROM heads WHERE workspace = 1')
   run('UPDATE events SET workspace = 1; UPDATE heads SET workspace = 1')
   expect(problem()).toMatch(/altered at event 1/)
+})
+
+test('a log cannot be cut back with the head of a fork that starts with the same events', () => {
+  const { add, run, problem } = logOfSix()
+  add(1, 2)
+  run('DELETE FROM events WHERE seq > 1; DELETE FROM heads WHERE workspace = 1; UPDATE heads SET workspace = 1')
+  expect(problem()).toMatch(/signature does not hold/)
+})
+
+test('a log that is copied to another store and id verifies there, for one who trusts its key', () => {
+  const [from, to] = [logOfSix().store, logOfSix().store]
+  for (const table of ['events', 'heads'])
+    for (const row of from.catalog.all(`SELECT * FROM ${table}`)) {
+      const values = Object.values({ ...row, workspace: 9 })
+      to.catalog.run(`INSERT INTO ${table} VALUES (${values.map(() => '?')})`, ...values)
+    }
+  const [copy, origin] = [new Chain(to, 9), { globalId: 'uuid-1', key: from.key.publicKey }]
+  expect(copy.verify(origin)).toEqual({ events: 6 })
+  const untrusted = `the log was signed with another key, ${from.key.fingerprint}`
+  for (const wrong of [undefined, { ...origin, globalId: 'uuid-2' }, { ...origin, key: to.key.publicKey }])
+    expect(copy.verify(wrong).problem).toBe(untrusted)
+  to.catalog.run("UPDATE events SET body = replace(body, 'n3', 'xx') WHERE workspace = 9")
+  expect(copy.verify(origin).problem).toBeDefined()
 })

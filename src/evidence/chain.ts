@@ -1,7 +1,9 @@
 // Makes a log tamper-evident: each event's hash covers the one before, and the last hash is signed. Anyone who alters
 // an event can recompute the hashes, so each event also has a keyed seal, which shows which one was altered.
+// A signature covers the workspace's global id, so it can be checked in any store. Seals cover the numeric id, so that
+// within one store no log can pass for another's.
 import type { LogHead } from '../protocol/record.ts'
-import { isSignedBy, type Store } from '../store/index.ts'
+import { fingerprintOf, isSignedBy, type Store } from '../store/index.ts'
 import { sha256 } from '../tree/content.ts'
 import type { Event } from './events.ts'
 
@@ -16,7 +18,14 @@ export interface Row {
 
 type Entry = Pick<Row, 'seq' | 'step' | 'type' | 'body'>
 type Position = Pick<Row, 'seq' | 'hash'>
-type Head = Position & { signature: string }
+
+interface Head extends Position {
+  global_id: string
+  signature: string
+  /** The signer's public key. It is null, as is the seal, for a head of format 5. */
+  key: string | null
+  seal: string | null
+}
 
 interface Fault {
   problem: string
@@ -29,17 +38,20 @@ const START: Position = { seq: 0, hash: '' }
 export class Chain {
   private readonly store: Store
   private readonly workspace: number
+  private readonly globalId: string | undefined
   /** The head that this object last signed or checked, whose signature need not be verified again. */
   private trusted = ''
 
-  constructor(store: Store, workspace: number) {
+  /** `globalId` is needed only to append. */
+  constructor(store: Store, workspace: number, globalId?: string) {
+    this.globalId = globalId
     this.store = store
     this.workspace = workspace
   }
 
   get head(): LogHead {
-    const { seq = 0, hash = '' } = this.storedHead() ?? {}
-    return { events: seq, hash, key: this.store.key.fingerprint }
+    const { seq = 0, hash = '', key } = this.storedHead() ?? {}
+    return { events: seq, hash, key: key ? fingerprintOf(key) : this.store.key.fingerprint }
   }
 
   /**
@@ -48,6 +60,7 @@ export class Chain {
    */
   append(events: [step: number, event: Event][]): void {
     const { catalog } = this.store
+    if (!this.globalId) throw new Error('a log needs its global id to be appended to')
     const head = this.storedHead()
     const sql = 'SELECT seq, step, hash FROM events WHERE workspace = ? ORDER BY seq DESC LIMIT 1'
     const last = catalog.get<Position & { step: number }>(sql, this.workspace)
@@ -60,19 +73,34 @@ export class Chain {
       const values = [this.workspace, seq, step, entry.type, entry.body, hash, this.seal(entry)]
       catalog.run('INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)', ...values)
     }
-    this.sign({ seq, hash })
+    this.sign({ seq, hash }, this.globalId)
   }
 
-  /** Verifies the log. `problem` names the first event that differs from what was written. */
-  verify(): { events: number } & Partial<Fault> {
+  /** Signs a head of format 5 again over the global id. A head whose old signature does not hold is left as it is. */
+  upgradeHead(): void {
+    const head = this.storedHead()
+    if (head?.key === null && this.isSigned(head)) this.sign(head, head.global_id)
+  }
+
+  /**
+   * Verifies the log. `problem` names the first event that differs from what was written. A log that was copied from
+   * another store passes only if `origin` gives the global id that it should have, and the public key to trust for it.
+   */
+  verify(origin?: { globalId: string; key: string }): { events: number } & Partial<Fault> {
     return this.store.catalog.snapshot(() => {
-      const rows = this.rows()
-      return { events: rows.length, ...this.firstFault(rows) }
+      const [rows, head] = [this.rows(), this.storedHead()]
+      const { publicKey } = this.store.key
+      if (origin && head?.key === origin.key && head.global_id === origin.globalId && isWhole(rows, head))
+        return { events: rows.length }
+      if (head?.key && head.key !== publicKey && isWhole(rows, head)) {
+        const problem = `the log was signed with another key, ${fingerprintOf(head.key)}`
+        return { events: rows.length, problem, hasOtherKey: true }
+      }
+      return { events: rows.length, ...this.firstFault(rows, head) }
     })
   }
 
-  private firstFault(rows: Row[]): Fault | undefined {
-    const head = this.storedHead()
+  private firstFault(rows: Row[], head: Head | undefined): Fault | undefined {
     let hash = ''
     for (const [at, row] of rows.entries()) {
       hash = link(hash, row)
@@ -107,31 +135,54 @@ export class Chain {
   }
 
   private storedHead(): Head | undefined {
-    return this.store.catalog.get('SELECT seq, hash, signature FROM heads WHERE workspace = ?', this.workspace)
+    return this.store.catalog.get('SELECT * FROM heads WHERE workspace = ?', this.workspace)
   }
 
   private seal({ seq, step, type, body }: Entry): string {
     return this.store.key.seal(`${this.workspace} ${seq} ${step} ${type} ${body}`)
   }
 
-  private statement({ seq, hash }: Position): string {
-    return `pawl log 1 ${this.workspace} ${seq} ${hash}`
-  }
-
-  private sign(position: Position): void {
+  private sign({ seq, hash }: Position, globalId: string): void {
     const { catalog, key } = this.store
-    const signature = key.sign(this.statement(position))
-    catalog.run('REPLACE INTO heads VALUES (?, ?, ?, ?)', this.workspace, position.seq, position.hash, signature)
-    this.trusted = `${this.statement(position)} ${signature}`
+    const statement = statementOf({ seq, hash, global_id: globalId, key: key.publicKey })
+    const signature = key.sign(statement)
+    const values = [this.workspace, seq, hash, signature, globalId, key.publicKey, this.sealOfHead(statement)]
+    catalog.run('REPLACE INTO heads VALUES (?, ?, ?, ?, ?, ?, ?)', ...values)
+    this.trusted = `${statement} ${signature}`
   }
 
+  /** Ties a head to the numeric id. Forks that are made together start with the same events, and so the same hash. */
+  private sealOfHead(statement: string): string {
+    return this.store.key.seal(`head ${this.workspace} ${statement}`)
+  }
+
+  /** Whether this store's own key signed the head for this workspace. */
   private isSigned(head: Head): boolean {
-    const statement = this.statement(head)
+    const { publicKey } = this.store.key
+    if (head.key === null)
+      return isSignedBy(publicKey, `pawl log 1 ${this.workspace} ${head.seq} ${head.hash}`, head.signature)
+    const statement = statementOf(head)
+    if (this.trusted === `${statement} ${head.signature}`) return true
     return (
-      this.trusted === `${statement} ${head.signature}` ||
-      isSignedBy(this.store.key.publicKey, statement, head.signature)
+      head.global_id === (this.globalId ?? head.global_id) &&
+      head.seal === this.sealOfHead(statement) &&
+      isSignedBy(publicKey, statement, head.signature)
     )
   }
+}
+
+function statementOf({ global_id, key, seq, hash }: Omit<Head, 'signature' | 'seal'>): string {
+  return `pawl log 2 ${global_id} ${key} ${seq} ${hash}`
+}
+
+/** Whether the events are exactly those that the key which the head names has signed, and none marks earlier damage. */
+function isWhole(rows: Row[], head: Head): boolean {
+  let hash = ''
+  for (const [at, row] of rows.entries()) {
+    hash = link(hash, row)
+    if (row.seq !== at + 1 || row.hash !== hash || row.type === 'broken') return false
+  }
+  return head.seq === rows.length && head.hash === hash && isSignedBy(head.key ?? '', statementOf(head), head.signature)
 }
 
 function link(previous: string, { seq, step, type, body }: Entry): string {

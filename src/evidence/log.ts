@@ -13,8 +13,9 @@ export class Log {
   private readonly workspace: number
   private readonly checked = { seq: 0, byName: new Map<string, Logged<CheckResult>>() }
 
-  constructor(store: Store, workspace: number) {
-    this.chain = new Chain(store, workspace)
+  /** `globalId` is needed only to append. */
+  constructor(store: Store, workspace: number, globalId?: string) {
+    this.chain = new Chain(store, workspace, globalId)
     this.catalog = store.catalog
     this.workspace = workspace
   }

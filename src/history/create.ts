@@ -1,5 +1,6 @@
 // Creates workspaces, from the host's project or as forks of a checkpoint.
 
+import { randomUUID } from 'node:crypto'
 import { mkdirSync } from 'node:fs'
 import { type Event, Log, Sources, type Taken } from '../evidence/index.ts'
 import { Branch, Positions, type State, withProject } from '../graph/index.ts'
@@ -234,9 +235,11 @@ export function insert(registry: Registry, project: Project, newWorkspace: NewWo
   const [base, head] = [store.saveTree(newWorkspace.state.base), store.saveTree(newWorkspace.state.head)]
   const events: Event[] = [...newWorkspace.events, { type: 'ended', at, base, head }]
   const add = (name: string, branch: Branch): number => {
-    const sql = "INSERT INTO workspaces (project, name, created_at, base, head, settings) VALUES (?, ?, ?, ?, ?, '')"
-    const id = store.catalog.run(sql, project.id, name, at, base, head)
-    new Log(store, id).chain.append(newWorkspace.past ?? events.map((event) => [0, event]))
+    const sql =
+      "INSERT INTO workspaces (global_id, tenant, project, name, created_at, base, head, settings) VALUES (?, ?, ?, ?, ?, ?, ?, '')"
+    const globalId = randomUUID()
+    const id = store.catalog.run(sql, globalId, project.tenant, project.id, name, at, base, head)
+    new Log(store, id, globalId).chain.append(newWorkspace.past ?? events.map((event) => [0, event]))
     const settings: Settings = {
       ...newWorkspace.settings,
       labels,

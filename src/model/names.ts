@@ -39,3 +39,6 @@ export function checkPackage(name: string): void {
 export function randomName(prefix: string): string {
   return `${prefix}-${Math.random().toString(36).slice(2, 10)}`
 }
+
+/** The tenant of the user who runs the daemon. */
+export const LOCAL_TENANT = 'local'

@@ -29,8 +29,8 @@ export class ProjectTable {
 
   /** Adds a project that has no snapshot yet, and returns its id. */
   insert(row: Omit<ProjectRow, 'id' | 'layer' | 'host'>): number {
-    const sql = 'INSERT INTO projects (root, identity, layout) VALUES (?, ?, ?)'
-    return this.catalog.run(sql, row.root, row.identity, row.layout)
+    const sql = 'INSERT INTO projects (global_id, tenant, root, identity, layout) VALUES (?, ?, ?, ?, ?)'
+    return this.catalog.run(sql, row.global_id, row.tenant, row.root, row.identity, row.layout)
   }
 
   move(id: number, root: BytePath, layout: Layout): void {

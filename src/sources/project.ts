@@ -15,6 +15,8 @@ import { type ProjectRow, type ProjectSource, rootsOfSnapshot, type Snapshot } f
 /** What the workspaces of one source have in common: its snapshot, its policy, its history and its locks. */
 export class Project {
   readonly id: number
+  readonly globalId: string
+  readonly tenant: string
   readonly root: BytePath
   /** Every verb in the project holds this shared. Pruning the history and `relink` hold it exclusively. */
   readonly lock = new SharedLock()
@@ -38,6 +40,8 @@ export class Project {
   constructor(store: Store, row: ProjectRow) {
     this.store = store
     this.id = row.id
+    this.globalId = row.global_id
+    this.tenant = row.tenant
     this.source = row.root === NO_PROJECT ? emptySource : localSource(store, row.root)
     this.root = this.source.places.project
     this.graph = new Graph(store, row.id)

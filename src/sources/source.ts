@@ -16,6 +16,9 @@ import type { Replacement } from './writing/journal.ts'
 
 export interface ProjectRow {
   id: number
+  /** A UUID, which means the same project in every store. */
+  global_id: string
+  tenant: string
   root: BytePath
   identity: string
   layout: string

@@ -6,108 +6,7 @@ import { PawlError, toPawlError } from '../model/errors.ts'
 import { toBytes } from '../model/paths.ts'
 import { firstGeneration, type Generation, GenerationFile, isOutdated } from './damage/generation.ts'
 import { checkIsUnused, placeAside } from './damage/lost-catalog.ts'
-
-/** The first format that was released. */
-const OLDEST_FORMAT = 5
-
-/** The tables of `OLDEST_FORMAT`. A new catalog starts with these and goes through every migration. */
-const SCHEMA = `
-  CREATE TABLE objects (id TEXT NOT NULL UNIQUE, length INTEGER NOT NULL, pack INTEGER, offset INTEGER, bytes BLOB);
-  CREATE TABLE lists (content TEXT PRIMARY KEY, chunks TEXT NOT NULL);
-  CREATE TABLE loans (
-    content TEXT, layer INTEGER, path TEXT NOT NULL, mtime TEXT NOT NULL, PRIMARY KEY (content, layer)
-  ) WITHOUT ROWID;
-  CREATE TABLE layers (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, project INTEGER NOT NULL,
-    source TEXT, tree TEXT, bytes INTEGER, unsynced_boot TEXT
-  );
-  CREATE TABLE projects (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, root TEXT NOT NULL UNIQUE, identity TEXT NOT NULL,
-    layout TEXT NOT NULL, layer INTEGER, host TEXT
-  );
-  CREATE TABLE workspaces (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, project INTEGER NOT NULL, name TEXT NOT NULL, created_at TEXT NOT NULL,
-    base TEXT NOT NULL, head TEXT NOT NULL, settings TEXT NOT NULL, UNIQUE (project, name)
-  );
-  CREATE TABLE events (
-    workspace INTEGER, seq INTEGER, step INTEGER NOT NULL, type TEXT NOT NULL, body TEXT NOT NULL, hash TEXT NOT NULL,
-    seal TEXT NOT NULL DEFAULT '', PRIMARY KEY (workspace, seq)
-  );
-  CREATE INDEX events_by_step ON events (workspace, step, seq);
-  CREATE INDEX events_by_type ON events (workspace, type, seq);
-  CREATE TABLE rulebooks (root TEXT PRIMARY KEY, body TEXT NOT NULL);
-  CREATE TABLE questions (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, workspace INTEGER NOT NULL, topic TEXT NOT NULL, state TEXT NOT NULL, body TEXT NOT NULL
-  );
-  CREATE INDEX questions_by_topic ON questions (workspace, topic);
-  CREATE TABLE journals (id TEXT PRIMARY KEY, body TEXT NOT NULL);
-  CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-  CREATE TABLE tokens (id INTEGER PRIMARY KEY AUTOINCREMENT, hash TEXT NOT NULL UNIQUE, body TEXT NOT NULL);
-  CREATE TABLE previews (host TEXT PRIMARY KEY, workspace INTEGER NOT NULL, body TEXT NOT NULL);
-  CREATE TABLE triggers (id INTEGER PRIMARY KEY AUTOINCREMENT, workspace INTEGER NOT NULL, body TEXT NOT NULL);
-  CREATE TABLE links (
-    project INTEGER NOT NULL, workspace INTEGER NOT NULL, step INTEGER NOT NULL, source INTEGER NOT NULL,
-    source_step INTEGER NOT NULL, at TEXT NOT NULL, base TEXT NOT NULL, head TEXT NOT NULL
-  );
-  CREATE TABLE setups (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, project INTEGER NOT NULL, recipe TEXT NOT NULL, body TEXT NOT NULL
-  );
-  CREATE TABLE claims (family INTEGER, task TEXT, body TEXT NOT NULL, PRIMARY KEY (family, task));
-  CREATE TABLE ledger (family INTEGER, key TEXT, status TEXT NOT NULL, body TEXT NOT NULL, result TEXT, PRIMARY KEY (family, key));
-  CREATE INDEX ledger_by_status ON ledger (family, status);
-  CREATE TABLE provenance (root TEXT, text TEXT, body TEXT NOT NULL, PRIMARY KEY (root, text));
-  CREATE TABLE heads (workspace INTEGER PRIMARY KEY, seq INTEGER NOT NULL, hash TEXT NOT NULL, signature TEXT NOT NULL);
-  CREATE TABLE removed (id INTEGER PRIMARY KEY, root TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL);
-  CREATE INDEX removed_by_name ON removed (root, name);
-`
-
-/**
- * Adds the history graph. The daemon then fills it from the logs and from `links`, and drops that table
- * (`src/workspace/migration.ts`).
- */
-const HISTORY_GRAPH = `
-  CREATE TABLE nodes (
-    project INTEGER, id INTEGER, parents TEXT NOT NULL, tree TEXT, host INTEGER NOT NULL, PRIMARY KEY (project, id)
-  ) WITHOUT ROWID;
-  CREATE TABLE positions (
-    workspace INTEGER, step INTEGER, project INTEGER NOT NULL, outside INTEGER NOT NULL, joins TEXT,
-    PRIMARY KEY (workspace, step)
-  ) WITHOUT ROWID;
-  CREATE TABLE sources (
-    project INTEGER NOT NULL, workspace INTEGER NOT NULL, step INTEGER NOT NULL,
-    source INTEGER NOT NULL, source_step INTEGER NOT NULL
-  );
-  CREATE INDEX sources_by_source ON sources (source);
-  CREATE TABLE sizes (workspace INTEGER PRIMARY KEY, seq INTEGER NOT NULL, bytes INTEGER NOT NULL);
-  INSERT INTO sources SELECT project, workspace, step, source, source_step FROM links;
-`
-
-/**
- * Turns the ledgers of each workspace and its forks into one for the project, including those of removed workspaces
- * that can come back. Where several have one key, done wins over unsettled, and unsettled over failed. Settings may be
- * invalid JSON here, because `fsck --repair` mends those only after the migration.
- */
-const PROJECT_LEDGER = `
-  ALTER TABLE ledger RENAME TO family_ledger;
-  CREATE TABLE ledger (root TEXT, key TEXT, status TEXT NOT NULL, body TEXT NOT NULL, result TEXT, PRIMARY KEY (root, key));
-  WITH members (family, root) AS (
-    SELECT coalesce(iif(json_valid(settings), settings ->> 'family', NULL), workspaces.id), root
-    FROM workspaces JOIN projects ON projects.id = project
-    UNION SELECT body ->> '$.files.family', root FROM removed WHERE json_valid(body)
-  )
-  INSERT OR IGNORE INTO ledger (rowid, root, key, status, body, result)
-    SELECT old.rowid, coalesce(nullif(root, ''), old.family), key, status, json_set(body, '$.family', old.family), result
-    FROM family_ledger AS old LEFT JOIN members ON members.family = old.family
-    ORDER BY status != 'done', status != 'unsettled', old.rowid DESC;
-  DROP TABLE family_ledger;
-  CREATE INDEX ledger_by_status ON ledger (root, status);
-`
-
-/** The SQL that leads from each format to the next, starting at `OLDEST_FORMAT`. */
-const MIGRATIONS = [HISTORY_GRAPH, PROJECT_LEDGER]
-
-/** The version of everything in PAWL_HOME: this schema, packs, trees and events. */
-const STORE_FORMAT = OLDEST_FORMAT + MIGRATIONS.length
+import { MIGRATION, OLDEST_FORMAT, SCHEMA, STORE_FORMAT } from './schema.ts'
 
 /** How long a reading thread waits while the main thread resets the -wal file. */
 const READER_PATIENCE_MS = 10_000
@@ -149,6 +48,10 @@ export class Catalog {
 
   private prepareToWrite(home: string): void {
     const format = this.get<{ user_version: number }>('PRAGMA user_version')?.user_version ?? 0
+    if (this.isFromUnreleasedBuild(format)) {
+      this.database.close()
+      throw unreleasedFormat(this.file, format)
+    }
     if (format !== 0 && (format < OLDEST_FORMAT || format > STORE_FORMAT)) {
       this.database.close()
       throw unreadableFormat(this.file, format)
@@ -192,9 +95,13 @@ export class Catalog {
     this.transaction(() => undefined)
   }
 
+  /** Some builds that were never released gave the numbers 6 and 7 to other tables than those of today's format. */
+  private isFromUnreleasedBuild(format: number): boolean {
+    return [6, 7].includes(format) && !this.get("SELECT 1 FROM pragma_table_info('heads') WHERE name = 'global_id'")
+  }
+
   private migrate(format: number): void {
-    const changes = format === 0 ? [SCHEMA, ...MIGRATIONS] : MIGRATIONS.slice(format - OLDEST_FORMAT)
-    this.transaction(() => this.exec(`${changes.join('')} PRAGMA user_version = ${STORE_FORMAT}`))
+    this.transaction(() => this.exec(`${format === 0 ? SCHEMA : ''}${MIGRATION} PRAGMA user_version = ${STORE_FORMAT}`))
   }
 
   get<Row>(sql: string, ...values: Value[]): Row | undefined {
@@ -329,6 +236,13 @@ export class Catalog {
     this.statements.set(sql, statement)
     return statement
   }
+}
+
+function unreleasedFormat(file: string, format: number): PawlError {
+  const message = `${file} has format ${format} of a build that was never released, which this pawl cannot read. Nothing was changed.`
+  return new PawlError('unsupported', message, {
+    hint: 'apply or export its work with the build that made it, and point PAWL_HOME at another directory',
+  })
 }
 
 function unreadableFormat(file: string, format: number): PawlError {

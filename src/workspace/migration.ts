@@ -2,7 +2,7 @@
 // migration replays those links and the workspaces' logs in order of time, so that the graph has every merge and each
 // workspace keeps its base.
 
-import { differVisibly, Log, type Logged, only, type Taken } from '../evidence/index.ts'
+import { differVisibly, Log, type Logged, loggedWorkspaces, only, type Taken } from '../evidence/index.ts'
 import {
   Branch,
   eachLine,
@@ -54,7 +54,8 @@ interface Replayed {
 }
 
 /**
- * Builds the graph of each project that has none. The `links` table is dropped last, so an interrupted migration
+ * Builds the graph of each project that has none, and signs the logs' heads over their global ids.
+ * The `links` table is dropped last, so an interrupted migration
  * continues at the next start.
  */
 export function migrateLinks(store: Store): void {
@@ -63,7 +64,10 @@ export function migrateLinks(store: Store): void {
   const table = new WorkspaceTable(catalog)
   for (const project of new ProjectTable(catalog).ids())
     if (table.hasAnyIn(project) && !hasNodes(catalog, project)) new Migration(store, project).run()
-  catalog.transaction(() => catalog.run('DROP TABLE links'))
+  catalog.transaction(() => {
+    for (const id of loggedWorkspaces(catalog)) new Log(store, id).chain.upgradeHead()
+    catalog.run('DROP TABLE links')
+  })
 }
 
 class Migration {

@@ -1,6 +1,8 @@
+import { randomUUID } from 'node:crypto'
 import { Sources } from '../evidence/index.ts'
 import { deleteNodes } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { LOCAL_TENANT } from '../model/names.ts'
 import { type BytePath, isWithin, readable, toBytes } from '../model/paths.ts'
 import {
   BARE_LAYOUT,
@@ -127,7 +129,15 @@ export class Projects {
       throw new PawlError('invalid', `${readable(root)} is inside PAWL_HOME, so it cannot be a project`)
     this.checkNotMoved(root)
     const layout = JSON.stringify(root === NO_PROJECT ? BARE_LAYOUT : discoverLayout(root, [], home))
-    return this.get(this.table.insert({ root, identity: identityOf(root) ?? '', layout }))
+    return this.get(
+      this.table.insert({
+        global_id: randomUUID(),
+        tenant: LOCAL_TENANT,
+        root,
+        identity: identityOf(root) ?? '',
+        layout,
+      }),
+    )
   }
 
   /**

@@ -160,6 +160,9 @@ export interface Settings {
 
 export interface WorkspaceRow {
   id: number
+  /** A UUID, which means the same workspace in every store. */
+  global_id: string
+  tenant: string
   project: number
   name: string
   created_at: string

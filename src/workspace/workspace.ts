@@ -123,7 +123,7 @@ export class Workspace implements History, EngineContext {
     this.createdAt = row.created_at
     this.store = store
     this.project = project
-    this.log = new Log(store, row.id)
+    this.log = new Log(store, row.id, row.global_id)
     this.positions = new Positions(store.catalog, row.id)
     this.directory = store.path('workspaces', row.id)
     this.state = { base: store.tree(row.base), head: store.tree(row.head) }
