@@ -8,7 +8,7 @@ const FLOORS = [
   ['model'],
   ['tree', 'policy', 'protocol', 'linux'],
   ['store', 'state'],
-  ['evidence', 'supervisor'],
+  ['evidence', 'supervisor', 'control'],
   ['git', 'blob', 'engines', 'egress', 'graph'],
   ['sources'],
   ['workspace'],

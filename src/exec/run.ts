@@ -71,6 +71,8 @@ export interface RunHooks {
   arrange?(locked: Locked): Promise<Notice[]>
   /** Returns the command line to launch in place of the job's own. May also change the variables. */
   prepare?(locked: Locked, workingCopy: WorkingCopy, commandEnvironment: CommandEnvironment): Promise<string[]>
+  /** Called with the number that the step will get, once nothing but a failure can keep it from starting. */
+  starting?(step: number): Promise<void>
   started?(transaction: Transaction, step: number): void
   /** Called once the step is stored. `before` is the head that the command started on. */
   conclude?(locked: Locked, step: Step, run: Running, before: Tree): Promise<Notice[]>
@@ -163,6 +165,7 @@ export function startRun(
       const argv = ((await runHooks?.prepare?.(locked, workingCopy, commandEnvironment)) ?? job.command).map(toBytes)
       // A client that gave up during a long snapshot does not expect the command to run after all.
       if (client?.isGone()) throw new PawlError('unavailable', 'the client left before the command started')
+      if (runHooks?.starting) await runHooks.starting(locked.log.lastStep + 1)
       const transaction = new Transaction(locked)
       const tag = transaction.start(fileOperation ? 'file' : 'run', caller, {
         command: fileOperation ?? job.command.map(toBytes).map(readable),

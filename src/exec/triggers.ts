@@ -35,12 +35,12 @@ const DELIVERIES_KEPT = 200
 
 export class Triggers {
   private readonly registry: Registry
-  private readonly isValid: (token: number) => boolean
+  private readonly isValid: (token: number) => Promise<boolean>
   private readonly launcher: Launcher
   private readonly turns = new Map<number, Mutex>()
   private readonly schedules = new Map<number, Cron>()
 
-  constructor(registry: Registry, isValid: (token: number) => boolean, launcher: Launcher) {
+  constructor(registry: Registry, isValid: (token: number) => Promise<boolean>, launcher: Launcher) {
     this.launcher = launcher
     this.registry = registry
     this.isValid = isValid
@@ -130,7 +130,7 @@ export class Triggers {
   /** Starts the command. Returns the trigger's running steps, with the new one last. */
   private async launch(trigger: KnownTrigger, input: Buffer | undefined): Promise<number[]> {
     const { id, kind, actor, role, token, command, cwd, timeoutSeconds, steps = [] } = trigger
-    if (token !== undefined && !this.isValid(token))
+    if (token !== undefined && !(await this.isValid(token)))
       throw new PawlError('unauthorized', 'the token that added this trigger has ended')
     const workspace = this.registry.get(trigger.workspace)
     await workspace.withLock((locked) => captureChanges(locked))

@@ -1,15 +1,13 @@
 // Creates workspaces, from the host's project or as forks of a checkpoint.
 
-import { randomUUID } from 'node:crypto'
 import { mkdirSync } from 'node:fs'
 import { type Event, Log, Sources, type Taken } from '../evidence/index.ts'
 import { Branch, Positions, type State, withProject } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
-import { beyondLimit, WORKSPACES_IN_PROJECT } from '../model/limits.ts'
+import { WORKSPACES_IN_PROJECT } from '../model/limits.ts'
 import { fewAtOnce } from '../model/locks.ts'
 import { checkName, DEFAULT_WORKSPACE } from '../model/names.ts'
 import { native } from '../model/paths.ts'
-import { count } from '../model/units.ts'
 import type { EngineName } from '../protocol/api.ts'
 import { inheritRemovals, resultsToPassOn } from '../review/index.ts'
 import {
@@ -32,6 +30,9 @@ import type { Tree } from '../tree/tree.ts'
 import {
   type Caller,
   type Locked,
+  nameIsTaken,
+  projectIsFull,
+  type Registered,
   type Registry,
   recordHost,
   type Settings,
@@ -55,7 +56,7 @@ export interface WorkspaceOptions
 }
 
 interface NewWorkspace extends WorkspaceOptions {
-  names: string[]
+  registered: Registered[]
   state: State
   settings: Omit<Settings, 'open'>
   /** The events to log for step 0, before its checkpoint. */
@@ -84,14 +85,11 @@ export async function createWorkspace(
   const known = mayExist ? undefined : registry.projects.find(directory)
   if (known) checkRoom(registry, known, [name])
   const choice = await chooseEngine(registry, directory, workspaceOptions)
-  return registry.inProjectAt(directory, async (project) => {
+  const make = async (project: Project, registered: Registered[]): Promise<Workspace> => {
     project.expire()
-    if (!mayExist) checkRoom(registry, project, [name])
     const { tree: base, node } = await recordHost(project, () => project.refresh())
     const { layer, layout, snapshot } = project
     const head = layer ? withLayerIndex(registry.store, layout, layer, base) : base
-    const existing = mayExist && registry.named(project, name)
-    if (existing) return existing
     const settings = {
       follow: snapshot !== undefined && (follow || name === DEFAULT_WORKSPACE),
       layout,
@@ -100,7 +98,7 @@ export async function createWorkspace(
     }
     const state = { base, head }
     const place = (): Branch => Branch.start(project.graph, state, [node]).mark(0)
-    const newWorkspace = { ...workspaceOptions, names: [name], state, place, settings, events: [] }
+    const newWorkspace = { ...workspaceOptions, registered, state, place, settings, events: [] }
     const [workspace] = insert(registry, project, newWorkspace) as [Workspace]
     try {
       updateSettings(workspace, { closed: closedRoots(workspace) })
@@ -110,7 +108,15 @@ export async function createWorkspace(
       throw error
     }
     return workspace
-  })
+  }
+  return registry.inProjectAt(directory, (project) =>
+    registry.registrations.create(
+      project,
+      [{ name }],
+      (registered) => make(project, registered),
+      () => (mayExist ? registry.named(project, name) : undefined),
+    ),
+  )
 }
 
 export interface ForkOptions extends WorkspaceOptions {
@@ -140,8 +146,8 @@ export async function fork(
   checkEngine(caller, parent.project.source.hostAccess !== undefined, engine)
   checkRoom(registry, parent.project, names)
   const checkpoint = at === undefined ? await presentCheckpoint(parent, caller) : openCheckpoint(parent, at)
-  const branch = async (saved: Saved | undefined): Promise<Workspace[]> => {
-    const forks = insertForks(registry, parent, checkpoint, options)
+  const make = async (registered: Registered[], saved: Saved | undefined): Promise<Workspace[]> => {
+    const forks = insertForks(registry, parent, checkpoint, registered, options)
     // Saved memory comes with the guest's whole disk, so such a fork leaves nothing behind.
     if (at === undefined && !saved) for (const each of forks) each.pendingNotices.push(...leftBehindNotices(parent))
     const start = async (each: Locked, from: Saved): Promise<unknown> =>
@@ -153,6 +159,9 @@ export async function fork(
     if (saved) await Promise.all(forks.map((each) => each.withOwnLock((locked) => gently(() => start(locked, saved)))))
     return forks
   }
+  const wanted = names.map((name) => ({ name, family: parent.family }))
+  const branch = (saved: Saved | undefined): Promise<Workspace[]> =>
+    registry.registrations.create(parent.project, wanted, (registered) => make(registered, saved))
   // A fork with its own policy gets no memory, because that may hold files which the new rules close.
   if (filesOnly || options.policy || options.keptAs) return branch(undefined)
   if (at === undefined) return branch(await saveNow(parent, caller))
@@ -164,6 +173,7 @@ function insertForks(
   registry: Registry,
   parent: Workspace,
   checkpoint: Checkpoint,
+  registered: Registered[],
   workspaceOptions: ForkOptions,
 ): Workspace[] {
   const { id, name, layout, log, state } = parent
@@ -193,6 +203,7 @@ function insertForks(
   ]
   const forks = insert(registry, parent.project, {
     ...workspaceOptions,
+    registered,
     labels: { ...(!workspaceOptions.unlabelled && labels), ...workspaceOptions.labels },
     env: { ...env, ...workspaceOptions.env },
     parent: { source: id, source_step: checkpoint.step },
@@ -224,21 +235,16 @@ function insertForks(
   return forks
 }
 
-/** Adds a workspace to the catalog and the history graph for each name, in one transaction. */
+/** Adds registered workspaces to the catalog and the history graph, in one transaction. */
 export function insert(registry: Registry, project: Project, newWorkspace: NewWorkspace): Workspace[] {
   const { store } = registry
-  const { names, labels, env, owners, ttlSeconds, onExpiry, sandbox, snapshot, parent } = newWorkspace
+  const { registered, labels, env, owners, ttlSeconds, onExpiry, sandbox, snapshot, parent } = newWorkspace
   const overlay = newWorkspace.policy && JSON.stringify(newWorkspace.policy, undefined, 1)
   if (overlay) project.rulebook.checkOverlay(overlay, parent?.source, newWorkspace.mayLoosen === true)
-  checkRoom(registry, project, names)
   const at = new Date().toISOString()
   const [base, head] = [store.saveTree(newWorkspace.state.base), store.saveTree(newWorkspace.state.head)]
   const events: Event[] = [...newWorkspace.events, { type: 'ended', at, base, head }]
-  const add = (name: string, branch: Branch): number => {
-    const sql =
-      "INSERT INTO workspaces (global_id, tenant, project, name, created_at, base, head, settings) VALUES (?, ?, ?, ?, ?, ?, ?, '')"
-    const globalId = randomUUID()
-    const id = store.catalog.run(sql, globalId, project.tenant, project.id, name, at, base, head)
+  const add = ({ id, globalId, tenant, name }: Registered, branch: Branch): void => {
     new Log(store, id, globalId).chain.append(newWorkspace.past ?? events.map((event) => [0, event]))
     const settings: Settings = {
       ...newWorkspace.settings,
@@ -251,17 +257,24 @@ export function insert(registry: Registry, project: Project, newWorkspace: NewWo
       snapshot,
       open: [],
     }
-    store.catalog.run('UPDATE workspaces SET settings = ? WHERE id = ?', JSON.stringify(settings), id)
+    registry.table.insert({
+      id,
+      global_id: globalId,
+      tenant,
+      project: project.id,
+      name,
+      created_at: at,
+      base,
+      head,
+      settings: JSON.stringify(settings),
+    })
     branch.save(new Positions(store.catalog, id))
     if (parent) Sources.add(store.catalog, project.id, { ...parent, workspace: id, step: 0 })
     newWorkspace.within?.(id)
-    return id
   }
-  const ids: number[] = []
+  const ids = registered.map(({ id }) => id)
   project.graph.commit(newWorkspace.place, (branch) => {
-    ids.push(...names.map((name) => add(name, branch)))
-    // A failed transaction frees its ids for reuse, and the rulebook may still have rules for them.
-    for (const id of ids) project.rulebook.forget(id)
+    for (const each of registered) add(each, branch)
     project.rulebook.endow(ids, parent?.source, overlay)
   })
   return ids.map((id) => {
@@ -278,23 +291,12 @@ export function after(seconds: number | null | undefined): string | undefined {
   return seconds ? new Date(Date.now() + seconds * 1000).toISOString() : undefined
 }
 
-/** Refuses if one of the names is taken, or if the project would have too many workspaces. */
+/**
+ * Refuses early, before any slow work, if one of the names is taken or the project would have too many workspaces. The
+ * control plane makes the decision that counts.
+ */
 export function checkRoom(registry: Registry, project: Project, names: string[]): void {
   const taken = names.find((name) => registry.named(project, name))
-  if (taken !== undefined) {
-    throw new PawlError(
-      'conflict',
-      `${project.source.sharedKey ? 'this project already has' : 'there already is'} a workspace named ${taken}. Nothing was made.`,
-      {
-        hint: `use it, as in \`pawl status -w ${taken}\`, or delete it with \`pawl rm ${taken}\``,
-      },
-    )
-  }
-  const sql = 'SELECT count(*) AS present FROM workspaces WHERE project = ?'
-  const { present = 0 } = registry.store.catalog.get<{ present: number }>(sql, project.id) ?? {}
-  if (present + names.length > WORKSPACES_IN_PROJECT)
-    throw beyondLimit(
-      `a project can have ${count(WORKSPACES_IN_PROJECT, 'workspace')}`,
-      'delete some with `pawl rm NAME`',
-    )
+  if (taken !== undefined) throw nameIsTaken(project, taken)
+  if (registry.table.ids(project.id).length + names.length > WORKSPACES_IN_PROJECT) throw projectIsFull()
 }

@@ -53,10 +53,14 @@ export async function relink(
       updateSettings(workspace, { layout: moved(workspace.layout) })
       registry.evict(workspace)
     }
+    // The ledger is at both roots while the project moves, so that no crash can free a side effect to run again.
+    const { ledger } = registry.control
+    if (await ledger.copy(row.root, root)) registry.projects.noteEffects(project)
     catalog.transaction(() => {
       registry.projects.move(project, layout, root)
       moveProvenance(catalog, row.root, root)
     })
+    await ledger.move(row.root, root)
     return { from: readable(row.root), to: readable(root) }
   })
 }

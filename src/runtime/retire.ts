@@ -36,4 +36,5 @@ export async function retire(registry: Registry, workspace: Locked, keep: Keepin
   registry.evict(workspace)
   workspace.emit({ type: 'removed' })
   workspace.project.rulebook.forget(workspace.id)
+  await registry.registrations.release()
 }

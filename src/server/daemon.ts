@@ -2,6 +2,7 @@ import { once } from 'node:events'
 import { existsSync, mkdirSync, openSync, readdirSync, rmSync } from 'node:fs'
 import { createServer } from 'node:net'
 import { join } from 'node:path'
+import { sqliteControlPlane } from '../control/index.ts'
 import { builtInEngines } from '../engines/index.ts'
 import { insisting, Triggers } from '../exec/index.ts'
 import { removeTree } from '../linux/directories.ts'
@@ -62,8 +63,10 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     async (workspace, caller, start) =>
       reviewSummaryOf(registry, workspace, { caller, start, previews: await previews.list(workspace) }),
     builtInEngines,
+    sqliteControlPlane(store.catalog),
   )
-  const tokens = new Tokens(store.catalog)
+  await registry.registrations.reconcile()
+  const tokens = new Tokens(registry.control.tokens)
   const sessionContext = createSessionContext(registry)
   const launch = launcher(sessionContext)
   const quotas = new Quotas(registry, tokens, (): boolean => daemon.isStopping)
@@ -71,8 +74,8 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   const previews: Previews = new Previews(registry, tokens, triggers)
   const daemon = new Daemon(registry, triggers)
   const control: Parts['daemon'] = {
-    stop: () => {
-      tokens.takeBackAll()
+    stop: async () => {
+      await tokens.takeBackAll()
       return daemon.stop()
     },
     isStopping: () => daemon.isStopping,

@@ -3,9 +3,9 @@ import { Socket } from 'node:net'
 import { expect, test } from 'vitest'
 import { entrances, identify } from './identity.ts'
 
-test("a connection of unknown origin is refused, and only the daemon's own socket is the admin", () => {
+test("a connection of unknown origin is refused, and only the daemon's own socket is the admin", async () => {
   const request = new IncomingMessage(new Socket())
-  expect(() => identify(request, undefined)).toThrow('does not know where this connection came from')
+  await expect(identify(request, undefined)).rejects.toThrow('does not know where this connection came from')
   entrances.set(request.socket, { own: true })
-  expect(identify(request, undefined)).toMatchObject({ role: 'admin', scope: null })
+  expect(await identify(request, undefined)).toMatchObject({ role: 'admin', scope: null })
 })

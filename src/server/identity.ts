@@ -46,16 +46,16 @@ export interface Identity extends Caller {
   marks: string[]
 }
 
-export function identify(request: IncomingMessage, tokens: Tokens): Identity {
+export async function identify(request: IncomingMessage, tokens: Tokens): Promise<Identity> {
   const trigger = ['cli', 'sdk', 'mcp', 'ui'].find((client) => client === request.headers['pawl-client']) ?? 'api'
-  const identity = identityOf(request, tokens, trigger)
+  const identity = await identityOf(request, tokens, trigger)
   // An MCP client is limited to the agent's role: whoever started the server, a model calls its tools.
   return trigger === 'mcp' && isAtLeast(identity.role, 'reviewer')
     ? { ...identity, actor: 'agent', role: 'agent' }
     : identity
 }
 
-function identityOf(request: IncomingMessage, tokens: Tokens, trigger: string): Identity {
+async function identityOf(request: IncomingMessage, tokens: Tokens, trigger: string): Promise<Identity> {
   const entrance = entrances.get(request.socket)
   if (!entrance) throw new PawlError('forbidden', 'the daemon does not know where this connection came from')
   if ('own' in entrance)
@@ -87,7 +87,7 @@ function identityOf(request: IncomingMessage, tokens: Tokens, trigger: string): 
     }
   }
   const given = presentedToken(request)
-  const identity = given && holderOf(tokens.chainOf(given), entrance.served, trigger)
+  const identity = given && holderOf(await tokens.chainOf(given), entrance.served, trigger)
   if (identity) return identity
   throw new PawlError('unauthorized', given ? 'the token is unknown, revoked or expired' : 'this needs a token', {
     hint: 'make one on the host with `pawl token create`, and give it in PAWL_TOKEN or as a bearer token',

@@ -35,7 +35,7 @@ export function apiServer(routes: Route[], parts: Parts, maxHeaderSize?: number)
       const [path, query] = pathAndQuery(request)
       if (sendPage(request, response, path)) return
       const [route, params] = router.match(request.method ?? '', path)[0][0] ?? []
-      const identity = route?.needs === 'nothing' ? NOBODY : identify(request, parts.tokens)
+      const identity = route?.needs === 'nothing' ? NOBODY : await identify(request, parts.tokens)
       if (!route) {
         throw new PawlError('not-found', `the daemon has no route ${request.method} ${path}`, {
           hint: 'if pawl was upgraded, restart it with `pawl daemon stop`',

@@ -3,84 +3,74 @@
 import { randomBytes } from 'node:crypto'
 import type { ServerResponse } from 'node:http'
 import type { Duplex } from 'node:stream'
+import type { TokenStore } from '../control/index.ts'
+import { PawlError } from '../model/errors.ts'
 import type { TokenInfo } from '../protocol/live.ts'
-import type { Catalog } from '../store/index.ts'
 import { sha256 } from '../tree/content.ts'
 
 const RECHECK_MS = 3_600_000
 
-interface Row {
-  id: number
-  body: string
-}
-
 export class Tokens {
-  private readonly catalog: Catalog
+  private readonly stored: TokenStore
   /** A callback for each open connection, which checks whether its token has ended. */
   private readonly holders = new Set<() => void>()
   private readonly lent = new Set<number>()
 
-  constructor(catalog: Catalog) {
-    this.catalog = catalog
+  constructor(stored: TokenStore) {
+    this.stored = stored
   }
 
-  add(info: Omit<TokenInfo, 'id' | 'createdAt'>): TokenInfo & { token: string } {
+  async add(info: Omit<TokenInfo, 'id' | 'createdAt'>): Promise<TokenInfo & { token: string }> {
     const token = `pawl_${randomBytes(32).toString('base64url')}`
-    const stored = { ...info, createdAt: new Date().toISOString() }
-    const sql = 'INSERT INTO tokens (hash, body) VALUES (?, ?)'
-    const id = this.catalog.transaction(() => {
-      this.catalog.run("DELETE FROM tokens WHERE body ->> 'expiresAt' < ?", stored.createdAt)
-      return this.catalog.run(sql, sha256(token), JSON.stringify(stored))
-    })
-    return { id, ...stored, token }
+    const added = await this.stored.add(sha256(token), { ...info, createdAt: new Date().toISOString() })
+    if (!added) throw new PawlError('unauthorized', 'the token is unknown, revoked or expired')
+    return { ...added, token }
   }
 
   /** The token, followed by its ancestors. Empty if any of them is revoked or expired. */
-  chain(id: number | undefined): TokenInfo[] {
-    const row = id === undefined ? undefined : this.catalog.get<Row>('SELECT id, body FROM tokens WHERE id = ?', id)
-    const info = row && ({ id: row.id, ...JSON.parse(row.body) } as TokenInfo)
-    if (!info || Date.parse(info.expiresAt ?? '') <= Date.now()) return []
-    const above = info.parent === null ? [] : this.chain(info.parent)
-    return info.parent !== null && above.length === 0 ? [] : [info, ...above]
+  async chain(id: number | undefined): Promise<TokenInfo[]> {
+    return id === undefined ? [] : this.stored.chain({ id })
   }
 
-  isValid(id: number): boolean {
-    return this.chain(id).length > 0
+  async isValid(id: number): Promise<boolean> {
+    return (await this.chain(id)).length > 0
   }
 
-  chainOf(token: string): TokenInfo[] {
-    return this.chain(this.catalog.get<Row>('SELECT id FROM tokens WHERE hash = ?', sha256(token))?.id)
+  async validAmong(ids: number[]): Promise<number[]> {
+    const verdicts = await Promise.all(ids.map((id) => this.isValid(id)))
+    return ids.filter((_, at) => verdicts[at])
+  }
+
+  chainOf(token: string): Promise<TokenInfo[]> {
+    return this.stored.chain({ hash: sha256(token) })
   }
 
   /** Lists the valid tokens. With `below`, lists only that token and its descendants. */
-  list(below?: number): TokenInfo[] {
-    return this.catalog
-      .all<Row>('SELECT id FROM tokens ORDER BY id')
-      .map(({ id }) => this.chain(id))
-      .flatMap((chain) => (below === undefined || chain.some(({ id }) => id === below) ? chain.slice(0, 1) : []))
+  list(below?: number): Promise<TokenInfo[]> {
+    return this.stored.list(below)
   }
 
-  /** Revokes a token and its descendants, and returns them. Call `enforce` once the caller has its response. */
-  revoke(id: number): TokenInfo[] {
-    const ended = this.list(id)
-    this.catalog.transaction(() => {
-      for (const token of ended) this.catalog.run('DELETE FROM tokens WHERE id = ?', token.id)
-    })
-    return ended
+  /**
+   * Revokes a token and its descendants, and returns them. With `below`, it must be that token or descend from it. Call
+   * `enforce` once the caller has its response.
+   */
+  revoke(id: number, below?: number): Promise<TokenInfo[]> {
+    return this.stored.revoke(id, below)
   }
 
   /** Marks a token as temporary, and returns a function that revokes it. `takeBackAll` revokes it too. */
-  lend(id: number): () => void {
+  lend(id: number): () => Promise<void> {
     this.lent.add(id)
-    return () => {
-      if (!this.lent.delete(id)) return
-      this.revoke(id)
+    return async () => {
+      if (!this.lent.has(id)) return
+      await this.revoke(id)
+      this.lent.delete(id)
       this.enforce()
     }
   }
 
-  takeBackAll(): void {
-    for (const id of this.lent) this.revoke(id)
+  async takeBackAll(): Promise<void> {
+    for (const id of this.lent) await this.revoke(id)
     this.lent.clear()
   }
 
@@ -92,6 +82,7 @@ export class Tokens {
   /** Cuts the connection if the token ends before `lifetime` closes, unless the answer is complete. */
   holdRequest(id: number, response: ServerResponse, lifetime: ServerResponse | Duplex = response): void {
     const { socket } = response.req
+    if (lifetime.destroyed) return
     lifetime.once(
       'close',
       this.hold(id, () => void (response.writableEnded || socket.destroy())),
@@ -105,13 +96,21 @@ export class Tokens {
       clearTimeout(timer)
       this.holders.delete(check)
     }
-    const check = (): void => {
-      const [token] = this.chain(id)
-      release()
-      if (token) this.holders.add(check)
-      else cut()
+    const judge = ([token]: TokenInfo[]): void => {
+      if (!this.holders.has(check)) return
+      clearTimeout(timer)
       if (token?.expiresAt) timer = setTimeout(check, Math.min(Date.parse(token.expiresAt) - Date.now(), RECHECK_MS))
+      if (token) return
+      release()
+      cut()
     }
+    // A token that cannot be checked counts as ended.
+    const check = (): void =>
+      void this.chain(id).then(judge, (error) => {
+        console.error(error)
+        judge([])
+      })
+    this.holders.add(check)
     check()
     return release
   }

@@ -51,7 +51,7 @@ export async function prepareAgent(
     return `${INSIDE.directory}/sessions/${id}/${name}`
   }
   const briefing = async (): Promise<string> =>
-    briefingOf(sessionContext, await AgentView.of(workspace), start.caller).text
+    (await briefingOf(sessionContext, await AgentView.of(workspace), start.caller)).text
   env.PAWL_SESSION = id
   if (!agentLaunch.profile) {
     env.PAWL_BRIEFING = await provide('briefing.md', await briefing())

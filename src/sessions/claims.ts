@@ -1,19 +1,20 @@
 // Claims record who works on which task. A workspace and its forks share them, so a task has one worker among them all.
 
+import type { StoredClaim } from '../control/index.ts'
 import { AgentView } from '../history/index.ts'
 import type { Task } from '../model/progress.ts'
 import type { Claim } from '../state/task-graph.ts'
 import type { Registry, Workspace } from '../workspace/index.ts'
 import { tasksIfReadable } from './progress.ts'
 
-export interface HeldClaim extends Claim {
-  /** Who may renew or release the claim, whatever `owner` name they gave. */
-  holder: string
-  /** The workspace where the claim was made and, in `during`, the step of the session that it ends with. */
-  workspace: number
-  during?: number | undefined
-  /** The task was finished or cancelled in that workspace. Until that is merged, other forks must not redo it. */
-  isFinished?: true | undefined
+export type HeldClaim = StoredClaim & Claim
+
+/** The claims of a family at one moment, as one of its workspaces sees them. */
+export interface SeenClaims {
+  /** Returns the claim that is in force on a task. */
+  claimOf(task: Task): HeldClaim | undefined
+  /** Stores a task's claim, or deletes it. Returns false, and changes nothing, if somebody else has changed it since. */
+  swap(id: string, next: HeldClaim | undefined): Promise<boolean>
 }
 
 export class Claims {
@@ -23,14 +24,9 @@ export class Claims {
     this.registry = registry
   }
 
-  /** Returns a lookup for the claim in force on a task, as seen from `workspace`. The claims are read once, now. */
-  asSeenFrom(workspace: Workspace): (task: Task) => HeldClaim | undefined {
+  async asSeenFrom(workspace: Workspace): Promise<SeenClaims> {
     const { registry } = this
-    const rows = registry.store.catalog.all<{ task: string; body: string }>(
-      'SELECT task, body FROM claims WHERE family = ?',
-      workspace.family,
-    )
-    const claims = new Map(rows.map(({ task, body }) => [task, JSON.parse(body) as HeldClaim]))
+    const claims = await registry.control.claims.list(workspace.family)
     const lists = new Map<Workspace, Task[]>()
     const hasEnded = (where: Workspace, id: string): boolean => {
       const tasks = lists.get(where) ?? tasksIfReadable(new AgentView(where))
@@ -39,9 +35,12 @@ export class Claims {
         (task) => task.id.toLowerCase() === id && (task.status === 'done' || task.status === 'cancelled'),
       )
     }
-    return (task) => {
+    const claimOf = (task: Task): HeldClaim | undefined => {
       const id = task.id.toLowerCase()
-      const claim = claims.get(id)
+      const stored = claims.get(id)
+      const finisher =
+        stored?.finishingIn !== undefined && registry.has(stored.finishingIn) && registry.get(stored.finishingIn)
+      const claim = stored && finisher && hasEnded(finisher, id) ? finishedClaim(stored, finisher) : stored
       const where = claim && registry.has(claim.workspace) ? registry.get(claim.workspace) : undefined
       if (!claim || !where) return undefined
       if (claim.isFinished)
@@ -53,15 +52,17 @@ export class Claims {
         ? undefined
         : claim
     }
+    const swap = async (id: string, next: HeldClaim | undefined): Promise<boolean> => {
+      const task = id.toLowerCase()
+      if (!(await registry.control.claims.swap(workspace.family, task, claims.get(task), next))) return false
+      if (next) claims.set(task, next)
+      else claims.delete(task)
+      return true
+    }
+    return { claimOf, swap }
   }
+}
 
-  /** Stores a task's claim, or deletes it if `claim` is undefined. */
-  keep({ family }: Workspace, id: string, claim: HeldClaim | undefined): void {
-    const { catalog } = this.registry.store
-    catalog.transaction(() =>
-      claim
-        ? catalog.run('INSERT OR REPLACE INTO claims VALUES (?, ?, ?)', family, id.toLowerCase(), JSON.stringify(claim))
-        : catalog.run('DELETE FROM claims WHERE family = ? AND task = ?', family, id.toLowerCase()),
-    )
-  }
+export function finishedClaim(claim: HeldClaim, { id }: Workspace): HeldClaim {
+  return { ...claim, workspace: id, isFinished: true, finishingIn: undefined }
 }

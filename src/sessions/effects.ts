@@ -32,8 +32,8 @@ export async function startEffect(
   }
   const runHooks: RunHooks = {
     marks: { once: key },
-    started(_, step) {
-      ledger.bind(workspace, key, attempt, { step, command: workspace.redactor.words(job.command) })
+    async starting(step) {
+      await ledger.bind(workspace, key, attempt, { step, command: workspace.redactor.words(job.command) })
       ledger.begin(workspace, attempt)
     },
     async conclude(_, step, run) {
@@ -42,7 +42,7 @@ export async function startEffect(
         return workspace.redactor.bytes(bytes, room < 0 ? [bytes.length] : []).toString('base64')
       })
       const status = statusOf(step, run, () => ledger.mayHaveSent(workspace, attempt, step.step))
-      ledger.report(workspace, key, attempt, status, { output: { stdout, stderr, cut: room < 0 } })
+      await ledger.report(workspace, key, attempt, status, { output: { stdout, stderr, cut: room < 0 } })
       const hint = `find out whether it happened, and then \`pawl once${workspace.flag} ${shellWord(key)} --settle done\` or \`retry\``
       const why = wasCutOff(step, run) ? 'was cut off' : 'failed after it had reached a server'
       return status === 'unsettled' ? [{ message: `the effect ${key} ${why}, and stays unsettled`, hint }] : []
@@ -59,8 +59,7 @@ export async function startEffect(
     started.result.then(leave, leave)
     return started
   } catch (error) {
-    ledger.withdraw(workspace, key, attempt)
-    leave()
+    await ledger.withdraw(workspace, key, attempt).finally(leave)
     throw error
   }
 }

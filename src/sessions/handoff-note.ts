@@ -8,12 +8,15 @@ import { tryDecodeText } from '../model/encoding.ts'
 import { inStyleOf, oneLine, tidyText } from '../model/text.ts'
 import { count, shellWord } from '../model/units.ts'
 import type { Notice, Step } from '../protocol/api.ts'
+import type { LedgerEntry } from '../protocol/handoff.ts'
 import { awaitingReview, fetchedBy } from '../review/index.ts'
+import { captureChanges } from '../runtime/index.ts'
 import { formatNote } from '../state/stamp.ts'
 import { pathOf } from '../tree/layout.ts'
 import type { Caller, Locked, Starter } from '../workspace/index.ts'
 import { checkLine, errorLine, taskLine } from './briefing/lines.ts'
 import { listChecks } from './checks.ts'
+import type { SeenClaims } from './claims.ts'
 import type { SessionContext } from './context.ts'
 import { denialWords, listPaths } from './hooks/feedback.ts'
 import { tasksIfReadable } from './progress.ts'
@@ -48,6 +51,12 @@ export async function writeHandoff(
   const events = workspace.log.family(session.step, new Map())
   // The agent exited without starting a conversation, as `claude --version` does.
   const didNothing = session.profile !== undefined && session.conversations.length === 0 && run.exitCode !== undefined
+  // This ends the steps of side effects first, so that the note has their outcomes.
+  await captureChanges(workspace)
+  const shared = {
+    claims: await sessionContext.claims.asSeenFrom(workspace),
+    ledger: await sessionContext.ledger.list(workspace),
+  }
   await rewrite(workspace, PAWL, ['handoff', session.id], (view) => {
     const path = `${AGENT_FILES.logs}/${run.startedAt.slice(0, 16).replace(':', '')}-${session.id}.md`
     if (didNothing || !keepsState(view) || view.bytes(path)) return { files: [] }
@@ -62,7 +71,7 @@ export async function writeHandoff(
         .map((words) => `${run.startedAt.slice(0, 19)}Z ${session.id} denied: ${words}`),
     ].map((line) => workspace.redactor.text(line))
     const files: Rewriting['files'] = [
-      [view.key(path), noteOn(sessionContext, view, { ...PAWL, starter }, session, [run, ...steps.slice(1)], errors)],
+      [view.key(path), noteOn(shared, view, { ...PAWL, starter }, session, [run, ...steps.slice(1)], errors)],
     ]
     // A log that is not UTF-8 is left as it is.
     const bytes = view.bytes(AGENT_FILES.errors)
@@ -83,7 +92,7 @@ export async function writeHandoff(
 }
 
 function noteOn(
-  sessionContext: SessionContext,
+  { claims, ledger }: { claims: SeenClaims; ledger: LedgerEntry[] },
   view: AgentView,
   caller: Caller,
   { id }: Session,
@@ -106,9 +115,7 @@ function noteOn(
     )
     return paths ? `${kind} ${paths}` : []
   })
-  const effects = sessionContext.ledger
-    .list(workspace)
-    .filter((entry) => entry.startedAt >= run.startedAt && entry.workspace === workspace.name)
+  const effects = ledger.filter((entry) => entry.startedAt >= run.startedAt && entry.workspace === workspace.name)
   const checks = listChecks(view, caller).map((check) => {
     const result = check.step === undefined ? undefined : workspace.log.checks().get(check.name)
     return { ...check, command: result?.redacted ?? workspace.redactor.words(check.command) }
@@ -127,10 +134,7 @@ function noteOn(
         undone ? `step ${step}: ${oneLine(command.join(' '), 120)}` : [],
       ),
     ),
-    ...section(
-      'Tasks at its end',
-      tasksIfReadable(view).length > 0 ? tasksIn(sessionContext, view, caller).map(taskLine) : [],
-    ),
+    ...section('Tasks at its end', tasksIfReadable(view).length > 0 ? tasksIn(claims, view, caller).map(taskLine) : []),
     ...section('Checks at its end', checks.map(checkLine)),
     ...section(
       'Side effects',

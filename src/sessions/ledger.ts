@@ -5,6 +5,7 @@ import { randomUUID } from 'node:crypto'
 import { setTimeout } from 'node:timers/promises'
 import { z } from 'zod'
 import { vet } from '../blob/index.ts'
+import type { Attempt, Effect, EffectResult, LedgerStore } from '../control/index.ts'
 import { effectTables, only } from '../evidence/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { hasConnected } from '../protocol/effects.ts'
@@ -19,25 +20,15 @@ const POLL_MS = 50
 /** The result that is replayed in place of output that an export left out. */
 const LEFT_BEHIND = { output: { stdout: '', stderr: '', cut: true } }
 
-interface Entry extends LedgerEntry {
-  attempt: string
-  workspaceId: number
-  /** The id of the workspace at the root of that workspace's tree of forks. */
-  family: number
-  /** The attempt was granted for a command that pawl runs. Until the entry has a `step`, nothing has happened. */
-  isForCommand?: true | undefined
-  /** `status` is final for this attempt, so the command's step need not be consulted again. */
-  isConcluded?: true | undefined
-}
-
-type Result = Pick<Turn, 'value' | 'output'>
+/** An effect with the status that this host sees. */
+type Entry = Omit<Effect, 'status'> & Pick<LedgerEntry, 'status'>
 type Sharer = Parameters<typeof rootOf>[0]
 /** A moment in a workspace, by `performance.now` and by the last event of its log. */
 type Moment = { at: number; seq: number }
-type Row = { key: string; status: Outcome['status']; body: string }
 
 export class Ledger {
   private readonly registry: Registry
+  private readonly stored: LedgerStore
   /** Reference counts of the attempts whose program is still connected, or whose command this daemon waits for. */
   private readonly attended = new Map<string, number>()
   /** When each attended attempt began. */
@@ -45,14 +36,11 @@ export class Ledger {
 
   constructor(registry: Registry) {
     this.registry = registry
+    this.stored = registry.control.ledger
   }
 
-  list(workspace: Workspace, which?: 'unfinished'): LedgerEntry[] {
-    const sql = `SELECT key, status, body FROM ledger WHERE root = ? ${which ? "AND status = 'unsettled'" : ''} ORDER BY rowid`
-    return this.registry.store.catalog.all<Row>(sql, rootOf(workspace)).map((row) => {
-      const { key, status, startedAt, command, workspace: name, step, settledBy } = this.resolve(workspace, row)
-      return { key, status, startedAt, command, workspace: name, step, settledBy }
-    })
+  async list(workspace: Workspace, which?: 'unfinished'): Promise<LedgerEntry[]> {
+    return (await this.entries(workspace, which)).map(toLedgerEntry)
   }
 
   /**
@@ -61,8 +49,8 @@ export class Ledger {
    */
   async captureChanges(workspace: Workspace, key?: string): Promise<void> {
     const { registry } = this
-    const keys = key === undefined ? this.list(workspace, 'unfinished').map((entry) => entry.key) : [key]
-    for (const entry of keys.map((each) => this.find(workspace, each))) {
+    const entries = key === undefined ? await this.entries(workspace, 'unfinished') : [await this.find(workspace, key)]
+    for (const entry of entries) {
       if (entry?.status !== 'running' || entry.step === undefined || !registry.has(entry.workspaceId)) continue
       const place = registry.get(entry.workspaceId)
       const run = place.workingCopy?.channel.isOpen && place.workingCopy.steps.runs.get(entry.step)
@@ -81,24 +69,34 @@ export class Ledger {
     gone: AbortSignal,
     { earlier, forCommand }: { earlier: Turn | undefined; forCommand: boolean | undefined },
   ): Promise<Turn> {
-    while (!gone.aborted && this.find(workspace, key)?.status === 'running') {
-      await this.captureChanges(workspace, key)
-      await setTimeout(POLL_MS)
+    const root = rootOf(workspace)
+    this.registry.projects.noteEffects(workspace.project)
+    while (!gone.aborted) {
+      if ((await this.find(workspace, key))?.status === 'running') {
+        await this.captureChanges(workspace, key)
+        await setTimeout(POLL_MS)
+        continue
+      }
+      const attempt = randomUUID()
+      const fresh = { key, attempt, startedAt: new Date().toISOString(), ...placeOf(workspace) }
+      // The attempt is attended before it is stored, or another caller could take it for one that was cut off.
+      const leave = this.attend(attempt)
+      const known = await this.stored
+        .start(root, { ...fresh, isForCommand: forCommand || undefined }, earlier)
+        .catch((error) => {
+          leave()
+          throw error
+        })
+      if (known.attempt === attempt && !gone.aborted) {
+        gone.addEventListener('abort', leave)
+        return { status: 'granted', attempt }
+      }
+      await (known.attempt === attempt ? this.withdraw(workspace, key, attempt) : Promise.resolve()).finally(leave)
+      if (known.status === 'done') return { status: 'done', attempt: known.attempt, ...known.result }
+      const now = await this.resolve(root, known)
+      if (now.status === 'unsettled') return { status: 'unsettled', attempt: now.attempt }
     }
-    if (gone.aborted) throw new PawlError('aborted', 'the client left')
-    const fresh = { key, startedAt: new Date().toISOString(), ...placeOf(workspace) }
-    const status = this.find(workspace, key)?.status
-    if ((earlier?.status === 'done' && status !== 'done') || (earlier?.status === 'unsettled' && !status)) {
-      const { attempt, value } = earlier
-      this.keep(workspace, { ...fresh, status: earlier.status, attempt, isConcluded: true }, { value })
-    }
-    const known = this.find(workspace, key)
-    if (known?.status === 'done') return { status: 'done', attempt: known.attempt, ...this.resultOf(workspace, key) }
-    if (known?.status === 'unsettled') return { status: 'unsettled', attempt: known.attempt }
-    const attempt = randomUUID()
-    this.keep(workspace, { ...fresh, status: 'unsettled', attempt, isForCommand: forCommand || undefined })
-    gone.addEventListener('abort', this.attend(attempt))
-    return { status: 'granted', attempt }
+    throw new PawlError('aborted', 'the client left')
   }
 
   /** Makes the attempt count as running until the returned function is called. */
@@ -133,44 +131,55 @@ export class Ledger {
   }
 
   /** Ties a granted attempt to the one command that uses it. */
-  bind(workspace: Workspace, key: string, attempt: string, started: Pick<Entry, 'step' | 'command'>): void {
-    const entry = this.find(workspace, key)
-    if (entry?.attempt !== attempt || entry.status !== 'running' || entry.step !== undefined)
+  async bind(
+    workspace: Workspace,
+    key: string,
+    attempt: string,
+    started: Pick<Entry, 'step' | 'command'>,
+  ): Promise<void> {
+    if (!(await this.stored.bind(attemptAt(workspace, key, attempt), { ...started, ...placeOf(workspace) })))
       throw new PawlError('conflict', `it is not this command's turn to run the effect ${key}`)
-    this.keep(workspace, { ...entry, ...started, ...placeOf(workspace) })
   }
 
   /** Records an attempt's outcome. Only the first report counts, except that a later success overrides it. */
-  report(workspace: Workspace, key: string, attempt: string, status: Outcome['status'], result?: Result): void {
-    const entry = this.find(workspace, key)
-    if (entry?.attempt === attempt && (status === 'done' || (entry.status !== 'done' && !entry.isConcluded)))
-      this.keep(workspace, { ...entry, status, isConcluded: true }, result)
+  report(
+    workspace: Workspace,
+    key: string,
+    attempt: string,
+    status: Outcome['status'],
+    result?: EffectResult,
+  ): Promise<void> {
+    return this.stored.report(attemptAt(workspace, key, attempt), status, result)
   }
 
   /** Marks an attempt as failed if its command never started, since the side effect cannot have happened. */
-  withdraw(workspace: Workspace, key: string, attempt: string): void {
-    if (this.find(workspace, key)?.step === undefined) this.report(workspace, key, attempt, 'failed')
+  withdraw(workspace: Workspace, key: string, attempt: string): Promise<void> {
+    return this.stored.withdraw(attemptAt(workspace, key, attempt))
   }
 
-  settle(workspace: Workspace, key: string, as: Settlement, by: string, attempt?: string): void {
-    const entry = this.find(workspace, key)
-    if (attempt && (entry?.attempt !== attempt || entry.status !== 'unsettled')) return
-    checkSettleable(key, entry?.status)
-    if (entry)
-      this.keep(workspace, { ...entry, status: as === 'done' ? 'done' : 'failed', settledBy: by, isConcluded: true })
+  async settle(workspace: Workspace, key: string, as: Settlement, by: string, attempt?: string): Promise<void> {
+    const to = as === 'done' ? 'done' : 'failed'
+    // If the effect changes before the verdict is stored, the control plane refuses, and it is judged again.
+    for (;;) {
+      const entry = await this.find(workspace, key)
+      if (attempt && (entry?.attempt !== attempt || entry.status !== 'unsettled')) return
+      checkSettleable(key, entry?.status)
+      if (!entry || (await this.stored.settle(attemptAt(workspace, key, entry.attempt), storedStatus(entry), to, by)))
+        return
+    }
   }
 
   /**
    * Serializes the ledger for an export, where a running side effect counts as unsettled. The commands and results of
    * unrelated workspaces are left out.
    */
-  pack(workspace: Workspace): string {
-    const entries = this.list(workspace).map((entry) =>
-      this.find(workspace, entry.key)?.family === workspace.family
-        ? { ...entry, result: this.resultOf(workspace, entry.key) }
-        : { ...entry, command: undefined, result: LEFT_BEHIND },
+  async pack(workspace: Workspace): Promise<string> {
+    const packed = (await this.entries(workspace)).map(async (entry) =>
+      entry.family === workspace.family
+        ? { ...toLedgerEntry(entry), result: (await this.stored.find(rootOf(workspace), entry.key))?.result ?? {} }
+        : { ...toLedgerEntry(entry), command: undefined, result: LEFT_BEHIND },
     )
-    return JSON.stringify(entries)
+    return JSON.stringify(await Promise.all(packed))
   }
 
   /**
@@ -178,77 +187,75 @@ export class Ledger {
    * returns the keys that can no longer run as a result. An import never frees a side effect to run again, and never
    * settles one.
    */
-  unpack(json: Buffer): (sharer: Sharer) => string[] {
+  unpack(json: Buffer): (sharer: Sharer) => Promise<string[]> {
     const result = shapes.turn.pick({ value: true, output: true })
     const entries = vet(z.array(shapes.ledgerEntry.extend({ result })), json, 'its ledger')
-    return (sharer) => {
-      const { family } = sharer
-      const added: string[] = []
-      for (const { result: kept, ...entry } of entries) {
-        const known = this.find(sharer, entry.key)
-        if (known && (known.status !== 'failed' || entry.status === 'failed')) continue
-        this.keep(sharer, { ...entry, attempt: randomUUID(), workspaceId: family, family, isConcluded: true }, kept)
-        if (entry.status !== 'failed') added.push(entry.key)
-      }
-      return added
+    return async (sharer) => {
+      if (entries.length === 0) return []
+      const { project, family } = sharer
+      this.registry.projects.noteEffects(project)
+      // Resolving the open attempts stores which of them have failed.
+      await this.entries(sharer, 'unfinished')
+      const own = { workspaceId: family, family, isConcluded: true } as const
+      const effects = entries.map((entry) => ({ ...entry, ...own, status: storedStatus(entry), attempt: randomUUID() }))
+      return this.stored.import(rootOf(sharer), effects)
     }
   }
 
-  private find(workspace: Sharer, key: string): Entry | undefined {
-    const row = this.registry.store.catalog.get<Row>(
-      'SELECT key, status, body FROM ledger WHERE root = ? AND key = ?',
-      rootOf(workspace),
-      key,
-    )
-    return row && this.resolve(workspace, row)
+  private async entries(sharer: Sharer, which?: 'unfinished'): Promise<Entry[]> {
+    const root = rootOf(sharer)
+    const effects = await this.stored.list(root, which && 'unsettled')
+    return Promise.all(effects.map((effect) => this.resolve(root, effect)))
+  }
+
+  private async find(sharer: Sharer, key: string): Promise<Entry | undefined> {
+    const root = rootOf(sharer)
+    const effect = await this.stored.find(root, key)
+    return effect && this.resolve(root, effect)
+  }
+
+  /** Works out an effect's current status, and stores the outcome of an attempt that nobody is left to report. */
+  private async resolve(root: string, effect: Effect): Promise<Entry> {
+    const { key, attempt, status, step } = effect
+    if (status !== 'unsettled' || effect.isConcluded) return effect
+    const outcome = this.attended.has(attempt) ? 'running' : this.outcomeOfStep(effect)
+    if (outcome === 'running') return { ...effect, status: 'running' }
+    if (outcome) await this.stored.report({ root, key, attempt }, 'done', outcome)
+    else if (step === undefined && effect.isForCommand) await this.stored.withdraw({ root, key, attempt })
+    // The attempt may also have been reported, or tied to a command, since `effect` was read.
+    const now = (await this.stored.find(root, key)) ?? effect
+    return now.attempt === attempt && now.step === step ? now : this.resolve(root, now)
   }
 
   /**
-   * Works out an entry's current status. A command can outlive a crash of the daemon, and its step then says how it
-   * ended.
+   * A command can outlive a crash of the daemon, and its step then says how it ended. Returns the result if it
+   * succeeded, and undefined if it failed or is unknown.
    */
-  private resolve(workspace: Sharer, { key, status, body }: Row): Entry {
-    const entry = { ...(JSON.parse(body) as Entry), key, status }
+  private outcomeOfStep({ key, step, workspaceId }: Effect): EffectResult | 'running' | undefined {
+    if (step === undefined) return undefined
     const { registry } = this
-    if (status !== 'unsettled' || entry.isConcluded) return entry
-    if (this.attended.has(entry.attempt)) return { ...entry, status: 'running' }
-    if (entry.step === undefined) return entry.isForCommand ? { ...entry, status: 'failed' } : entry
-    const place = registry.has(entry.workspaceId) ? registry.get(entry.workspaceId) : undefined
-    const log = (place ?? registry.removed.get(entry.workspaceId))?.log
+    const place = registry.has(workspaceId) ? registry.get(workspaceId) : undefined
+    const log = (place ?? registry.removed.get(workspaceId))?.log
     // If the daemon crashed before the step was stored, its number now belongs to another step.
-    if (log?.started(entry.step)?.once !== key) return entry
-    if (place?.settings.open.includes(entry.step)) return { ...entry, status: 'running' }
-    const ended = log.firstOf(entry.step, 'ended')
-    if (ended?.exitCode !== 0 || ended.cutOff) return entry
+    if (log?.started(step)?.once !== key) return undefined
+    if (place?.settings.open.includes(step)) return 'running'
+    const ended = log.firstOf(step, 'ended')
+    if (ended?.exitCode !== 0 || ended.cutOff) return undefined
     const stdout = ended.output ? registry.store.readRecord(ended.output.record).toString('base64') : ''
-    this.keep(
-      workspace,
-      { ...entry, status: 'done' },
-      { output: { stdout, stderr: '', cut: Boolean(ended.output?.cut) } },
-    )
-    return { ...entry, status: 'done' }
+    return { output: { stdout, stderr: '', cut: Boolean(ended.output?.cut) } }
   }
+}
 
-  private resultOf(workspace: Workspace, key: string): Result {
-    const row = this.registry.store.catalog.get<{ result: string | null }>(
-      'SELECT result FROM ledger WHERE root = ? AND key = ?',
-      rootOf(workspace),
-      key,
-    )
-    return JSON.parse(row?.result ?? '{}') as Result
-  }
+function toLedgerEntry({ key, status, startedAt, command, workspace, step, settledBy }: Entry): LedgerEntry {
+  return { key, status, startedAt, command, workspace, step, settledBy }
+}
 
-  private keep(sharer: Sharer, { key, status, ...body }: Entry, result?: Result): void {
-    const { catalog } = this.registry.store
-    const stored = [
-      status === 'running' ? 'unsettled' : status,
-      JSON.stringify(body),
-      result ? JSON.stringify(result) : null,
-    ]
-    catalog.transaction(() =>
-      catalog.run('INSERT OR REPLACE INTO ledger VALUES (?, ?, ?, ?, ?)', rootOf(sharer), key, ...stored),
-    )
-  }
+function storedStatus({ status }: Pick<Entry, 'status'>): Effect['status'] {
+  return status === 'running' ? 'unsettled' : status
+}
+
+function attemptAt(sharer: Sharer, key: string, attempt: string): Attempt {
+  return { root: rootOf(sharer), key, attempt }
 }
 
 function placeOf({ name, id, family }: Workspace): Pick<Entry, 'workspace' | 'workspaceId' | 'family'> {

@@ -23,18 +23,18 @@ import {
 import type { Claiming } from '../state/tasks.ts'
 import type { Caller, Workspace } from '../workspace/index.ts'
 import { checkOfTask, passCheck, type Setting } from './checks.ts'
-import type { HeldClaim } from './claims.ts'
+import { finishedClaim, type HeldClaim, type SeenClaims } from './claims.ts'
 import type { SessionContext } from './context.ts'
 import { giveCheck, withGivenChecks } from './judged-tasks.ts'
 import { lastGoodStep, readProgress } from './progress.ts'
 import { liveSessions } from './records.ts'
 
-export function tasksIn({ claims }: SessionContext, view: AgentView, caller: Caller): TaskInfo[] {
+export function tasksIn({ claimOf }: SeenClaims, view: AgentView, caller: Caller): TaskInfo[] {
   const { workspace } = view
   const judge = new CheckJudge(view, caller)
   const tasks = withGivenChecks(view, readProgress(view).progress.tasks)
   const described = describeTasks(tasks, {
-    claimOf: claims.asSeenFrom(workspace),
+    claimOf,
     checkOf: (task) => judge.judge(checkOfTask(workspace, task)),
   })
   return described.map((task, at) => ({
@@ -45,7 +45,10 @@ export function tasksIn({ claims }: SessionContext, view: AgentView, caller: Cal
 }
 
 export function listTasks(sessionContext: SessionContext, workspace: Workspace, caller: Caller): Promise<TaskInfo[]> {
-  return workspace.withLock(async (locked) => tasksIn(sessionContext, await AgentView.of(locked), caller))
+  return workspace.withLock(async (locked) => {
+    const view = await AgentView.of(locked)
+    return tasksIn(await sessionContext.claims.asSeenFrom(locked), view, caller)
+  })
 }
 
 /** Adds a task. A person may add the same task again with another check, which then replaces the earlier one. */
@@ -63,7 +66,7 @@ export function addTask(
       ...withTasks(view, (tasks) => withTask(tasks, added, isPerson(caller))),
       within: () => void (isPerson(caller) && giveCheck(view, task)),
     }))
-    return findTask(tasksIn(sessionContext, new AgentView(locked), caller), task.id)
+    return findTask(tasksIn(await sessionContext.claims.asSeenFrom(locked), new AgentView(locked), caller), task.id)
   })
 }
 
@@ -78,14 +81,17 @@ export async function claimTask(
   for (;;) {
     const chosen = await workspace.withLock(async (locked) => {
       const view = await AgentView.of(locked)
-      // Nothing is awaited from here on, so no fork can come between the choice and the claim.
-      const tasks = tasksIn(sessionContext, view, caller).map((task) =>
-        task.status === 'stale' ? { ...task, ...rechecked.get(task.id) } : task,
-      )
-      const task = chooseTask(tasks, claiming.id)
-      return !task || (task.status === 'stale' && !task.failing)
-        ? task
-        : lease(sessionContext, locked, caller, task, claiming)
+      // If a fork claims the chosen task first, the lease is refused and another task is chosen.
+      for (;;) {
+        const claims = await sessionContext.claims.asSeenFrom(locked)
+        const tasks = tasksIn(claims, view, caller).map((task) =>
+          task.status === 'stale' ? { ...task, ...rechecked.get(task.id) } : task,
+        )
+        const task = chooseTask(tasks, claiming.id)
+        if (!task || (task.status === 'stale' && !task.failing)) return task
+        const leased = await lease(claims, locked, caller, task, claiming)
+        if (leased) return leased
+      }
     })
     if (chosen?.status !== 'stale') return chosen
     const outcome = await passCheck(workspace, caller, checkOfTask(workspace, chosen), '', claiming).then(
@@ -104,10 +110,14 @@ export function renewClaim(
 ): Promise<TaskInfo> {
   return workspace.withLock(async (locked) => {
     const view = await AgentView.of(locked)
-    const task = findTask(tasksIn(sessionContext, view, caller), claiming.id)
-    const claim = sessionContext.claims.asSeenFrom(locked)({ id: task.id, status: 'pending' })
-    if (!claim || claim.isFinished || !isHeldBy(claim, locked, caller, claiming.owner)) throw notYours(task.id, claim)
-    return lease(sessionContext, locked, caller, task, { ...claiming, owner: claim.owner })
+    for (;;) {
+      const claims = await sessionContext.claims.asSeenFrom(locked)
+      const task = findTask(tasksIn(claims, view, caller), claiming.id)
+      const claim = claims.claimOf({ id: task.id, status: 'pending' })
+      if (!claim || claim.isFinished || !isHeldBy(claim, locked, caller, claiming.owner)) throw notYours(task.id, claim)
+      const leased = await lease(claims, locked, caller, task, { ...claiming, owner: claim.owner })
+      if (leased) return leased
+    }
   })
 }
 
@@ -121,18 +131,25 @@ export async function endTask(
   if (ending === 'done' && checked.check)
     await passCheck(workspace, caller, checkOfTask(workspace, checked), `finish ${checked.id}`, setting)
   return workspace.withLock(async (locked) => {
-    await rewrite(locked, caller, ['task', ending, checked.id], (view) => {
-      const claim = sessionContext.claims.asSeenFrom(locked)(findTask(readProgress(view).progress.tasks, id))
+    const task = findTask(readProgress(await AgentView.of(locked)).progress.tasks, id)
+    const isFinishing = ending === 'done' || ending === 'cancel'
+    let claims: SeenClaims
+    let claim: HeldClaim | undefined
+    // The claim says where the task is being finished before the step is stored. So at no moment, even after a crash, does
+    // a fork find a finished task free.
+    do {
+      claims = await sessionContext.claims.asSeenFrom(locked)
+      claim = claims.claimOf(task)
       if (claim && ending !== 'done' && !isPerson(caller) && !isHeldBy(claim, locked, caller, owner))
         throw notYours(checked.id, claim)
-      const finished = claim &&
-        (ending === 'done' || ending === 'cancel') && { ...claim, workspace: locked.id, isFinished: true as const }
-      // A claim that was finished here earlier is kept, for the forks that do not have that work yet.
-      const within = (): void =>
-        claim || ending === 'release' ? sessionContext.claims.keep(locked, id, finished || undefined) : undefined
-      return { ...withTasks(view, (tasks) => withEnding(tasks, id, ending)), within }
-    })
-    return findTask(tasksIn(sessionContext, new AgentView(locked), caller), id)
+    } while (claim && isFinishing && !(await claims.swap(id, { ...claim, finishingIn: locked.id })))
+    await rewrite(locked, caller, ['task', ending, checked.id], (view) =>
+      withTasks(view, (tasks) => withEnding(tasks, id, ending)),
+    )
+    // A claim that was finished here earlier is kept, for the forks that do not have that work yet.
+    if (claim || ending === 'release')
+      await claims.swap(id, claim && isFinishing ? finishedClaim(claim, locked) : undefined)
+    return findTask(tasksIn(await sessionContext.claims.asSeenFrom(locked), new AgentView(locked), caller), id)
   })
 }
 
@@ -164,19 +181,20 @@ function withTasks(view: AgentView, change: (tasks: Task[]) => Task[]): Rewritin
   }
 }
 
-function lease(
-  { claims }: SessionContext,
+/** Returns the claimed task, or undefined if its claim has changed since `claims` was read. */
+async function lease(
+  claims: SeenClaims,
   workspace: Workspace,
   caller: Caller,
   task: TaskInfo,
   claiming: Claiming,
-): TaskInfo {
+): Promise<TaskInfo | undefined> {
   const during = liveSessions(workspace).find(({ id }) => id === caller.session)?.step
   const seconds = claiming.leaseSeconds ?? (during === undefined ? LEASE_SECONDS : undefined)
   const holder = holderOf(workspace, caller)
   const claim = { owner: claiming.owner ?? holder, expiresAt: seconds === undefined ? undefined : leaseEnd(seconds) }
-  claims.keep(workspace, task.id, { ...claim, holder, workspace: workspace.id, during })
-  return { ...task, status: 'in_progress', ...claim }
+  const isOurs = await claims.swap(task.id, { ...claim, holder, workspace: workspace.id, during })
+  return isOurs ? { ...task, status: 'in_progress', ...claim } : undefined
 }
 
 function holderOf({ name }: Workspace, { session, actor }: Caller): string {

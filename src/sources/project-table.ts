@@ -29,8 +29,9 @@ export class ProjectTable {
 
   /** Adds a project that has no snapshot yet, and returns its id. */
   insert(row: Omit<ProjectRow, 'id' | 'layer' | 'host'>): number {
-    const sql = 'INSERT INTO projects (global_id, tenant, root, identity, layout) VALUES (?, ?, ?, ?, ?)'
-    return this.catalog.run(sql, row.global_id, row.tenant, row.root, row.identity, row.layout)
+    const sql =
+      'INSERT INTO projects (global_id, tenant, root, identity, layout, has_effects) VALUES (?, ?, ?, ?, ?, ?)'
+    return this.catalog.run(sql, row.global_id, row.tenant, row.root, row.identity, row.layout, row.has_effects)
   }
 
   move(id: number, root: BytePath, layout: Layout): void {
@@ -43,6 +44,10 @@ export class ProjectTable {
 
   setSnapshot(id: number, tree: string, layer: number | undefined): void {
     this.catalog.run('UPDATE projects SET host = ?, layer = ? WHERE id = ?', tree, layer ?? null, id)
+  }
+
+  noteEffects(id: number): void {
+    this.catalog.run('UPDATE projects SET has_effects = 1 WHERE id = ? AND NOT has_effects', id)
   }
 
   delete(id: number): void {

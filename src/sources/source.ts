@@ -24,6 +24,8 @@ export interface ProjectRow {
   layout: string
   layer: number | null
   host: string | null
+  /** 1 if the ledger may have side effects under this root. It is set before the first of them is stored. */
+  has_effects: number
 }
 
 export interface ProjectSource {

@@ -118,8 +118,23 @@ const GLOBAL_IDS = `
   UPDATE heads SET global_id = coalesce((SELECT global_id FROM workspaces WHERE id = heads.workspace), ${UUID});
 `
 
+/**
+ * Adds the control plane's table of workspaces, which the daemon fills when it starts. Numeric ids now come from that
+ * table, and go on from the last that was given out.
+ */
+const REGISTRATIONS = `
+  CREATE TABLE registrations (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, global_id TEXT NOT NULL, tenant TEXT NOT NULL, project TEXT NOT NULL,
+    name TEXT, family INTEGER NOT NULL, host TEXT NOT NULL, UNIQUE (project, name)
+  );
+  INSERT INTO sqlite_sequence SELECT 'registrations', seq FROM sqlite_sequence WHERE name = 'workspaces';
+  INSERT INTO facts VALUES ('host id', json_quote(${UUID}));
+  ALTER TABLE projects ADD has_effects INTEGER NOT NULL DEFAULT 0;
+  UPDATE projects SET has_effects = root IN (SELECT root FROM ledger);
+`
+
 /** The SQL that leads from `OLDEST_FORMAT` to `STORE_FORMAT`. */
-export const MIGRATION = [HISTORY_GRAPH, PROJECT_LEDGER, GLOBAL_IDS].join('')
+export const MIGRATION = [HISTORY_GRAPH, PROJECT_LEDGER, GLOBAL_IDS, REGISTRATIONS].join('')
 
 /** The version of everything in PAWL_HOME: this schema, packs, trees and events. */
 export const STORE_FORMAT = 6

@@ -43,7 +43,7 @@ export interface Exporting {
   /** Leaves out a virtual machine's memory. */
   filesOnly?: boolean | undefined
   /** Returns the workspace's side effects, as JSON. */
-  ledger(): string
+  ledger(): Promise<string>
 }
 
 /** Streams an export to `send`. Takes the workspace's lock only at first, so the workspace can be used meanwhile. */
@@ -139,6 +139,7 @@ async function momentOf(workspace: Locked, { caller, filesOnly, ledger }: Export
   const saved = !memoryStays && workspace.workingCopy?.idle === false ? await saveNow(workspace, caller) : undefined
   if (saved) (await saveVm(workspace, caller, saved, ['export'])).transaction.commit()
 
+  const effects = await ledger()
   const { state, settings } = workspace
   const [at, base, head] = [new Date().toISOString(), state.base.id, state.head.id]
   const cutOff = settings.open.map((step): Entry => [step, { type: 'ended', at, base, head, cutOff: 'lost' }])
@@ -162,7 +163,7 @@ async function momentOf(workspace: Locked, { caller, filesOnly, ledger }: Export
     kept,
     entries: travelling,
     step: log.lastStep,
-    ledger: ledger(),
+    ledger: effects,
     imported: (await workspace.reviewSummary(caller)).imported,
   }
 }

@@ -36,6 +36,7 @@ import { walk } from '../tree/diff.ts'
 import { graft } from '../tree/draft.ts'
 import { OUTSIDE, PROJECT } from '../tree/layout.ts'
 import { Tree } from '../tree/tree.ts'
+import type { Registered } from '../workspace/index.ts'
 import { type Caller, type Registry, recordHost, type Settings, type Workspace } from '../workspace/index.ts'
 import { admitImages, admitMemory, imageFor, lacksImages } from './vm-memory.ts'
 
@@ -49,7 +50,7 @@ export interface Importing {
   name: string | undefined
   gone: AbortSignal
   /** Validates the exported side effects. Returns a function that stores them, which returns the keys that are new. */
-  ledger(json: Buffer): (keeper: Keeper) => string[]
+  ledger(json: Buffer): (keeper: Keeper) => Promise<string[]>
 }
 
 export async function importFromFile(importing: Importing, file: AsyncIterable<Buffer>): Promise<Imported> {
@@ -144,18 +145,19 @@ function unpack(
       closed: Object.fromEntries(closed),
       ...(isGuest && { engine: 'vm', image }),
     }
-    return registry.inProject(project, () => {
+    const add = async (registered: Registered[]): Promise<Imported> => {
       if (gone.aborted) throw new PawlError('aborted', 'the client left')
       if (project.isStale) throw new PawlError('conflict', 'the project was moved meanwhile. Nothing was imported.')
+      const [{ id }] = registered as [Registered]
+      const keeper = { store, project, family: id }
+      // The side effects come first, so that no crash can leave a workspace that would run them again.
+      const effects = await addLedger(keeper)
       let doubted = 0
-      let effects: string[] = []
-      const within = (id: number): void => {
-        const keeper = { store, project, family: id }
-        effects = addLedger(keeper)
+      const within = (): void => {
         doubted = doubtImported(keeper, trees, head)
       }
       const [workspace] = insert(registry, project, {
-        names: [name],
+        registered,
         state: { base, head },
         place: () => placeImported(store, project.graph, past, { base, head }),
         settings,
@@ -170,7 +172,8 @@ function unpack(
         leftBehind: manifest.leftBehind,
         notices: adviceFor(workspace, doubted, effects),
       }
-    })
+    }
+    return registry.inProject(project, () => registry.registrations.create(project, [{ name }], add))
   }
   // An import can stall on its sender, so it holds the project's lock only at its start and its end.
   return store.pins.during(async () => {

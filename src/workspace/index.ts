@@ -6,6 +6,7 @@ export { recordHost, refreshBase } from './host-line.ts'
 export { linkedEditNotices, substituteLost, withLinkedEdits } from './linked-files.ts'
 export { migrateLinks } from './migration.ts'
 export { type AccessRequest, describe, Questions, type Watcher } from './questions.ts'
+export { nameIsTaken, projectIsFull, type Registered } from './registrations.ts'
 export { type ExclusiveRegistry, Registry } from './registry.ts'
 export {
   type Evidence,

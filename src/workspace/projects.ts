@@ -69,13 +69,18 @@ export class Projects {
     return project
   }
 
+  /** Call before a side effect of the project is stored in the ledger. */
+  noteEffects(project: Project): void {
+    if (project.source.sharedKey) this.table.noteEffects(project.id)
+  }
+
   /** As `drop`, but a project with side effects stays known, so that pawl notices if it moves away from its ledger. */
   retire(project: Project): void {
     const { catalog } = this.store
     const row = this.rowAt(project.root)
     catalog.transaction(() => {
       this.drop(project)
-      if (!row || !catalog.get('SELECT 1 FROM ledger WHERE root = ?', row.root)) return
+      if (!row?.has_effects) return
       this.table.insert(row)
     })
   }
@@ -96,15 +101,6 @@ export class Projects {
     const { catalog } = this.store
     this.unload(project)
     this.table.move(project.id, root, layout)
-    // Side effects may have been recorded under the new root meanwhile. Where both roots have the same key, keep the
-    // entry that is more likely to prevent a second run.
-    catalog.run(
-      `DELETE FROM ledger AS old WHERE root = ? AND status != 'done'
-        AND EXISTS (SELECT 1 FROM ledger WHERE root = ? AND key = old.key AND status != 'failed')`,
-      project.root,
-      root,
-    )
-    catalog.run('UPDATE OR REPLACE ledger SET root = ? WHERE root = ?', root, project.root)
     moveRulebook(catalog, project.root, root)
     this.removed.move(project.root, root)
   }
@@ -136,6 +132,7 @@ export class Projects {
         root,
         identity: identityOf(root) ?? '',
         layout,
+        has_effects: 0,
       }),
     )
   }
@@ -160,10 +157,7 @@ export class Projects {
   movedTo(root: BytePath): ProjectRow | undefined {
     return this.table
       .withIdentity(identityOf(root) ?? '')
-      .filter(
-        (row) =>
-          this.workspaces.hasAnyIn(row.id) || this.store.catalog.get('SELECT 1 FROM ledger WHERE root = ?', row.root),
-      )
+      .filter((row) => this.workspaces.hasAnyIn(row.id) || row.has_effects)
       .find((row) => row.root !== NO_PROJECT && identityOf(row.root) !== row.identity)
   }
 

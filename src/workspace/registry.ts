@@ -1,3 +1,4 @@
+import type { ControlPlane } from '../control/index.ts'
 import type { Engines } from '../engines/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { Mutex, SharedLock } from '../model/locks.ts'
@@ -6,6 +7,7 @@ import type { Store } from '../store/index.ts'
 import { EventBus } from './event-bus.ts'
 import { Projects } from './projects.ts'
 import { Questions } from './questions.ts'
+import { Registrations } from './registrations.ts'
 import { type Evidence, Removed } from './removed.ts'
 import { PreviewTable } from './tables/previews.ts'
 import { TriggerTable } from './tables/triggers.ts'
@@ -27,6 +29,8 @@ export class Registry implements WorkspaceDependencies {
   readonly eventBus = new EventBus()
   readonly services: Services
   readonly summarize: WorkspaceDependencies['summarize']
+  readonly control: ControlPlane
+  readonly registrations: Registrations
   readonly removed: Removed
   readonly projects: Projects
   readonly table: WorkspaceTable
@@ -34,13 +38,21 @@ export class Registry implements WorkspaceDependencies {
   readonly previewTable: PreviewTable
   private readonly workspaces = new Map<number, Workspace>()
 
-  constructor(store: Store, services: Services, summarize: WorkspaceDependencies['summarize'], engines: Engines) {
+  constructor(
+    store: Store,
+    services: Services,
+    summarize: WorkspaceDependencies['summarize'],
+    engines: Engines,
+    control: ControlPlane,
+  ) {
+    this.control = control
     this.engines = engines
     this.summarize = summarize
     this.table = new WorkspaceTable(store.catalog)
     this.triggerTable = new TriggerTable(store.catalog)
     this.previewTable = new PreviewTable(store.catalog)
-    this.removed = new Removed(store)
+    this.removed = new Removed(store, (id) => this.registrations.noteRemoval(id))
+    this.registrations = new Registrations(control.workspaces, store.catalog, this.removed)
     this.projects = new Projects(store, this.removed)
     this.questions = new Questions(store.catalog)
     this.services = services

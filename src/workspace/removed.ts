@@ -26,7 +26,7 @@ export type Evidence = History & About & Pick<Workspace, 'info'>
 /** The rows and rules that a removal took out of the catalog. The workspace's row leads to its files. */
 export interface KeptFiles {
   workspace: WorkspaceRow
-  /** The id of the workspace's family of forks. The family's claims stay in the `claims` table under this id. */
+  /** The id of the workspace's family of forks. The control plane keeps the family's claims under this id. */
   family: number
   rules: OwnRules
   triggers: { id: number; body: string }[]
@@ -74,8 +74,11 @@ export class Removed {
   private readonly workspaces: WorkspaceTable
   private readonly triggers: TriggerTable
   private readonly previews: PreviewTable
+  private readonly onRemoval: (id: number) => void
 
-  constructor(store: Store) {
+  /** `onRemoval` is called when a workspace is removed, and again when it can no longer come back. */
+  constructor(store: Store, onRemoval: (id: number) => void) {
+    this.onRemoval = onRemoval
     this.store = store
     this.workspaces = new WorkspaceTable(store.catalog)
     this.triggers = new TriggerTable(store.catalog)
@@ -105,7 +108,7 @@ export class Removed {
     }
     const root = project.source.key
     catalog.run('INSERT INTO removed VALUES (?, ?, ?, ?)', id, root, name, JSON.stringify(body))
-    this.dropUnusedLedgers()
+    this.onRemoval(id)
   }
 
   /** Reverses `add`. Returns notices about the workspace's triggers and previews, which are active again. */
@@ -189,8 +192,8 @@ export class Removed {
     catalog.transaction(() => {
       for (const { id } of chosen)
         catalog.run("UPDATE removed SET body = json_remove(body, '$.files', '$.info.undoableUntil') WHERE id = ?", id)
-      this.dropUnusedLedgers()
     })
+    for (const { id } of chosen) this.onRemoval(id)
   }
 
   /** Deletes a removed workspace's log. The next garbage collection deletes its files and records. */
@@ -199,8 +202,8 @@ export class Removed {
     catalog.transaction(() => {
       deleteLog(catalog, id)
       catalog.run('DELETE FROM removed WHERE id = ?', id)
-      this.dropUnusedLedgers()
     })
+    this.onRemoval(id)
   }
 
   private filesOf({ id, family, project, settings }: Workspace): KeptFiles | undefined {
@@ -215,17 +218,6 @@ export class Removed {
         previews: this.previews.of(id),
       }
     )
-  }
-
-  /**
-   * Deletes the claims and ledgers that no workspace can use any more. A family of forks shares its claims, and also
-   * its ledger if it has no project. Both last while any of the forks exists or can be brought back.
-   */
-  private dropUnusedLedgers(): void {
-    const families = `SELECT coalesce(settings ->> 'family', id) FROM workspaces
-      UNION SELECT coalesce(body ->> '$.files.family', 0) FROM removed`
-    this.store.catalog.run(`DELETE FROM claims WHERE family NOT IN (${families})`)
-    this.store.catalog.run(`DELETE FROM ledger WHERE root NOT LIKE '/%' AND CAST(root AS INTEGER) NOT IN (${families})`)
   }
 
   private select(rest: string, ...values: (string | number)[]): RemovedRecord[] {

@@ -85,6 +85,7 @@ export function collect(registry: Registry, options: CollectOptions = {}): Promi
       registry.removed.freeFiles(
         registry.removed.withFiles().filter((each) => options.freeRemoved || whyNotUndoable(each)),
       )
+      await registry.registrations.release()
       unfinished.delete(store)
       await pruneProjects(registry, marker, options, collected)
       collected.freed += await dropUnusedDeltas(store)

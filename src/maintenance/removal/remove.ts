@@ -53,7 +53,7 @@ async function checkAndRemove(registry: Registry, workspace: Locked, { force, ke
     leaving.add(workspace)
     const staying = registry.all(workspace.project).filter((other) => !leaving.has(other))
     checkNoEffectRuns(workspace)
-    if (!workspace.project.source.sharedKey) checkNoneUnsettled(workspace, staying)
+    if (!workspace.project.source.sharedKey) await checkNoneUnsettled(registry, workspace, staying)
     checkAllStored(workspace)
     await checkNoneUnsaved(registry, workspace, staying)
   }
@@ -141,10 +141,9 @@ function checkNoEffectRuns({ name, flag, settings, log }: Workspace): void {
  * Refuses if removal would lose the record of an unsettled side effect. With no project, the ledger is deleted with the
  * last of the workspaces that share it.
  */
-function checkNoneUnsettled(workspace: Workspace, others: Workspace[]): void {
-  const { name, flag, family, store } = workspace
-  const sql = "SELECT key FROM ledger WHERE root = ? AND status = 'unsettled'"
-  const row = store.catalog.get<{ key: string }>(sql, rootOf(workspace))
+async function checkNoneUnsettled({ control }: Registry, workspace: Workspace, others: Workspace[]): Promise<void> {
+  const { name, flag, family } = workspace
+  const [row] = await control.ledger.list(rootOf(workspace), 'unsettled')
   if (!row || others.some((other) => other.family === family)) return
   throw new PawlError('refused', `the workspace ${name} has the only record of the unsettled effect ${row.key}`, {
     hint: `see it with \`pawl once${flag} --list\`, or drop it with \`pawl rm ${name} --force\``,

@@ -1,6 +1,5 @@
 // Bringing a removed workspace back.
 import { mkdirSync } from 'node:fs'
-import { checkRoom } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { DEFAULT_WORKSPACE } from '../../model/names.ts'
 import { native } from '../../model/paths.ts'
@@ -39,23 +38,33 @@ export async function undoRemoval(
         if (locked.log.lastStep === 0) await removeWorkspace(registry, locked, { keep: 'files' })
       })
 
-    // Another request may have brought it back or erased it meanwhile.
-    const { files } = undoable(registry, id)
+    // Another request may have brought it back meanwhile, and it must not be registered a second time.
+    undoable(registry, id)
     const name = freeName(registry, project, oldName, id)
-    checkRoom(registry, project, [name])
-    const notices: Notice[] = []
-    if (name !== oldName) notices.push({ message: `another workspace is named ${oldName}, so this one is now ${name}` })
-    const settings = JSON.parse(files.workspace.settings) as Settings
-    if (Date.parse(settings.expiresAt ?? '') <= Date.now()) {
-      settings.expiresAt = undefined
-      notices.push({ message: 'its time to live was over, so it now stays until it is removed' })
-    }
-    mkdirSync(native(registry.store.path('workspaces', id)), { recursive: true })
-    const row = { ...files.workspace, name, settings: JSON.stringify(settings) }
-    notices.push(...registry.removed.putBack({ ...files, workspace: row }, project.rulebook))
-    const workspace = registry.get(id)
-    workspace.emit({ type: 'created' })
-    return { workspace, notices }
+    const wanted = { id, name, globalId: found.workspace.global_id, family: found.family }
+    return registry.registrations.create(
+      project,
+      [wanted],
+      () => {
+        // Another request may have erased it meanwhile.
+        const { files } = undoable(registry, id)
+        const notices: Notice[] = []
+        if (name !== oldName)
+          notices.push({ message: `another workspace is named ${oldName}, so this one is now ${name}` })
+        const settings = JSON.parse(files.workspace.settings) as Settings
+        if (Date.parse(settings.expiresAt ?? '') <= Date.now()) {
+          settings.expiresAt = undefined
+          notices.push({ message: 'its time to live was over, so it now stays until it is removed' })
+        }
+        mkdirSync(native(registry.store.path('workspaces', id)), { recursive: true })
+        const row = { ...files.workspace, name, settings: JSON.stringify(settings) }
+        notices.push(...registry.removed.putBack({ ...files, workspace: row }, project.rulebook))
+        const workspace = registry.get(id)
+        workspace.emit({ type: 'created' })
+        return { workspace, notices }
+      },
+      () => void undoable(registry, id),
+    )
   })
 }
 

@@ -221,12 +221,11 @@ async function connect(call: E2bCall, id: string, body: unknown): Promise<object
 
 async function admit({ identity, tokens, request }: E2bCall, sandbox: Sandbox): Promise<object> {
   const token = identity.token?.id ?? 0
-  await sandbox.withLock(() => {
-    const record = sandbox.settings.sandbox
-    if (record.tokens.includes(token)) return
-    updateSettings(sandbox, {
-      sandbox: { ...record, tokens: [...record.tokens.filter((id) => tokens.isValid(id)), token] },
-    })
+  await sandbox.withLock(async () => {
+    const admitted = sandbox.settings.sandbox.tokens
+    if (admitted.includes(token)) return
+    const valid = await tokens.validAmong(admitted)
+    updateSettings(sandbox, { sandbox: { ...sandbox.settings.sandbox, tokens: [...valid, token] } })
   })
   return {
     ...describeSandbox(sandbox, domainFor(request)),

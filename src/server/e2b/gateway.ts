@@ -63,7 +63,7 @@ export async function answerE2b(parts: Parts, request: IncomingMessage, response
 
 async function answerControl(arrival: Arrival): Promise<void> {
   const { request, response, path, tokens } = arrival
-  const identity = await admit(arrival, tokens.chainOf(String(request.headers['x-api-key'])))
+  const identity = await admit(arrival, await tokens.chainOf(String(request.headers['x-api-key'])))
   const [route, params] = controlRouter.match(request.method ?? '', path)[0][0] ?? []
   if (!route) throw unsupported(`E2B's call ${request.method} ${path}`)
   if (!isAtLeast(identity.role, route.needs)) throw forbidden(identity, route.needs)
@@ -80,7 +80,7 @@ async function answerControl(arrival: Arrival): Promise<void> {
 async function answerInner(arrival: Arrival): Promise<void> {
   const { request, response, path, query, tokens } = arrival
   const { sandbox, token } = addressee(arrival)
-  const identity = await admit(arrival, tokens.chain(token))
+  const identity = await admit(arrival, await tokens.chain(token))
   const at = `${request.method} ${path}`
   if (at === 'GET /health') return void response.writeHead(isPaused(sandbox) ? 502 : 204).end()
   const route = INNER_ROUTES[at]

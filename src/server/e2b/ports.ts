@@ -52,7 +52,7 @@ export async function visit(
   if (!sandbox) throw new PawlError('unavailable', `there is no sandbox ${JSON.stringify(id)}`)
   const { isPrivate, tokens: admitted } = sandbox.settings.sandbox
   const candidates = isPrivate ? [tokenBehind(sandbox, 'traffic', request.headers[TRAFFIC_HEADER]) ?? 0] : admitted
-  const token = candidates.findLast((each) => tokens.isValid(each))
+  const token = (await tokens.validAmong(candidates)).at(-1)
   if (token === undefined)
     throw new PawlError(
       'forbidden',

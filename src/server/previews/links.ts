@@ -24,12 +24,12 @@ export function signPass(catalog: Catalog, host: string, { expires, token = 0 }:
 /**
  * Removes the pass from a request and returns it, or throws if none is valid. `cookie` is set if it came in the link.
  */
-export function takePass(
+export async function takePass(
   catalog: Catalog,
   host: string,
   request: IncomingMessage,
-  isValid: (token: number) => boolean,
-): Pass & { cookie?: string } {
+  isValid: (token: number) => Promise<boolean>,
+): Promise<Pass & { cookie?: string }> {
   const { headers } = request
   const [path, query] = pathAndQuery(request)
   const [inLink, otherParameters] = takeOut(query.split('&'), PARAMETER)
@@ -47,7 +47,11 @@ export function takePass(
   for (const text of given) {
     const [expires = 0, token] = text.split('.', 2).map(Number)
     const pass = { expires, token: token || undefined }
-    if (!(expires > Date.now()) || !isSameSecret(text, signPass(catalog, host, pass)) || (token && !isValid(token)))
+    if (
+      !(expires > Date.now()) ||
+      !isSameSecret(text, signPass(catalog, host, pass)) ||
+      (token && !(await isValid(token)))
+    )
       continue
     const lasts = Math.ceil((expires - Date.now()) / 1000)
     // Partitioned, so that it also works in a frame of the product that embeds it.

@@ -181,7 +181,7 @@ export class Previews {
       if (!preview || !request.url?.startsWith('/')) throw new PawlError('not-found', 'there is no such preview')
       const pass = preview.public
         ? undefined
-        : takePass(this.catalog, host, request, (token) => this.tokens.isValid(token))
+        : await takePass(this.catalog, host, request, (token) => this.tokens.isValid(token))
       // Redirect to take the pass out of the address bar, where the page's own scripts could read it.
       if (pass?.cookie && request.headers['sec-fetch-mode'] === 'navigate' && request.method === 'GET')
         return void response

@@ -47,7 +47,7 @@ export class Quotas {
 
   /** Waits for a request's turn, or refuses it. Call before the other methods that take its identity. */
   async admit(identity: Identity, served: Served | undefined, gone: () => AbortSignal): Promise<void> {
-    const account = identity.inside ? this.accountInside(identity.inside) : this.accountOf(identity.token?.id)
+    const account = identity.inside ? this.accountInside(identity.inside) : await this.accountOf(identity.token?.id)
     if (!account) return
     this.admitted.set(identity, account)
     if (served) {
@@ -112,7 +112,7 @@ export class Quotas {
   /** Holds the commands of triggers, which come with no request, to the limit of the token that added them. */
   limited(launch: Launcher): Launcher {
     return async (workspace, caller, ...rest) => {
-      const disk = this.accountOf(tokenIn(caller.actor))?.disk
+      const disk = (await this.accountOf(tokenIn(caller.actor)))?.disk
       if (!disk || disk.usage.record.limit === null) return launch(workspace, caller, ...rest)
       await disk.check()
       const leave = await disk.enter(workspace)
@@ -120,8 +120,8 @@ export class Quotas {
     }
   }
 
-  private accountOf(token: number | undefined): Account | undefined {
-    const first = this.tokens.chain(token).findLast(({ role, workspaces: scope }) => !ownsHost({ role, scope }))
+  private async accountOf(token: number | undefined): Promise<Account | undefined> {
+    const first = (await this.tokens.chain(token)).findLast(({ role, workspaces: scope }) => !ownsHost({ role, scope }))
     return first && this.open(first.id)
   }
 

@@ -121,11 +121,12 @@ export const evidenceRoutes = [
     summary: 'Erase its evidence, and its files if they are kept',
     needs: 'admin',
     output: shapes.collected.partial({ expired: true, freed: true }),
-    handle(call) {
+    async handle(call) {
       const { registry, identity } = call
       const { id, files } = removedRecordById(call)
       const projects = files ? [registry.projects.get(files.workspace.project)] : []
       registry.removed.forget(id)
+      await registry.registrations.release()
       return ownsHost(identity) ? collectAfterErasing(registry, projects) : { notices: [] }
     },
   }),

@@ -60,7 +60,7 @@ export const ledgerRoutes = [
         streamTo(response, 'lines')(turn)
         await untilAborted(gone)
       } finally {
-        if (!mayHaveRun) ledger.withdraw(workspace, key, turn.attempt)
+        if (!mayHaveRun) await ledger.withdraw(workspace, key, turn.attempt)
       }
     },
   }),
@@ -85,7 +85,7 @@ export const ledgerRoutes = [
           await captureChanges(locked)
           return inside.workspace !== locked.id || sessionContext.ledger.mayHaveSent(locked, attempt, inside.step)
         }))
-      sessionContext.ledger.report(workspace, key, attempt, isDoubtful ? 'unsettled' : status, { value })
+      await sessionContext.ledger.report(workspace, key, attempt, isDoubtful ? 'unsettled' : status, { value })
       await workspace.withLock((locked) => markMoment(locked, identity, ['after', key]))
     },
   }),
@@ -102,7 +102,7 @@ export const ledgerRoutes = [
     async handle({ sessionContext, workspace, identity: { session, actor }, input: { key, as, attempt } }) {
       await workspace.withLock((locked) => captureChanges(locked))
       await sessionContext.ledger.captureChanges(workspace, key)
-      sessionContext.ledger.settle(workspace, key, as, session ?? actor, attempt)
+      await sessionContext.ledger.settle(workspace, key, as, session ?? actor, attempt)
     },
   }),
 ]

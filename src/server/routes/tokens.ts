@@ -57,15 +57,16 @@ export const tokenRoutes = [
     needs: 'viewer',
     notInside: true,
     output: z.array(shapes.token),
-    handle({ tokens, identity, param }) {
-      const token = tokens.list(topOf(identity)).find(({ id }) => String(id) === param('token'))
-      if (!token)
+    async handle({ tokens, identity, param }) {
+      const id = /^[1-9]\d*$/.test(param('token')) ? Number(param('token')) : 0
+      const ended = await tokens.revoke(id, topOf(identity))
+      if (ended.length === 0)
         throw new PawlError('not-found', `there is no token ${param('token')}`, {
           hint: 'list them with `pawl token ls`',
         })
       // Close connections only after responding, so that a token which revokes itself still gets this answer.
       setImmediate(() => tokens.enforce())
-      return tokens.revoke(token.id)
+      return ended
     },
   }),
 ]

@@ -179,10 +179,11 @@ export const workspaceRoutes = [
     at: 'DELETE /removed/:id/files',
     summary: 'Free its files for good, and keep its evidence. Below admin, only one that the identity made',
     needs: 'agent',
-    handle(call) {
+    async handle(call) {
       const removedRecord = removedRecordById(call)
       checkOwns(call.identity, removedRecord)
       call.registry.removed.freeFiles([removedRecord])
+      await call.registry.registrations.release()
     },
   }),
   route({

@@ -36,20 +36,21 @@ const ABOUT = `You work in a pawl workspace. Writes stay pending until the user 
 - \`pawl brief\`: all this, as it is by then`
 
 /** Builds the briefing. Pass `host`, the project on the host, for a workspace that does not follow it. */
-export function briefingOf(
+export async function briefingOf(
   sessionContext: SessionContext,
   view: AgentView,
   caller: Caller,
   host = view.host,
-): Briefing {
+): Promise<Briefing> {
   const { workspace } = view
+  const claims = await sessionContext.claims.asSeenFrom(workspace)
+  const unfinished = await sessionContext.ledger.list(workspace, 'unfinished')
   const problems: string[] = []
   const memory = listMemory(view)
   const withheld = memory.flatMap(({ path, status, reason = '' }) => (status === 'withheld' ? { path, reason } : []))
   const quote = (path: string): string => quoted(view, path)
-  const tasks = attempt(() => tasksIn(sessionContext, view, caller), problems)
+  const tasks = attempt(() => tasksIn(claims, view, caller), problems)
   const checks = listChecks(view, caller)
-  const unfinished = sessionContext.ledger.list(workspace, 'unfinished')
   const unsettled = unfinished.filter(({ status }) => status === 'unsettled')
   const [goal, next] = [quote(GOAL), onOffer(tasks)[0]]
   const inAgent = (path: string): string => `${AGENT_DIRECTORY}/${path}`

@@ -74,7 +74,8 @@ async function answerEvent(
   event: HookEvent,
 ): Promise<HookAnswer> {
   const { workspace, session } = scene
-  const briefing = async (): Promise<string> => briefingOf(sessionContext, await AgentView.of(workspace), caller).text
+  const briefing = async (): Promise<string> =>
+    (await briefingOf(sessionContext, await AgentView.of(workspace), caller)).text
   switch (kindOf(event)) {
     case 'SessionStart':
       return { context: await briefing() }

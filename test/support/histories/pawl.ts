@@ -1,8 +1,10 @@
 // pawl's own verbs in this process, over a real store and a real project directory. Only commands are left out: a step
 // is given its files directly, so that no supervisor has to start.
+
 import { execSync } from 'node:child_process'
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { dirname, join, relative } from 'node:path'
+import { sqliteControlPlane } from '../../../src/control/index.ts'
 import { builtInEngines } from '../../../src/engines/index.ts'
 import { apply } from '../../../src/history/apply/apply.ts'
 import { createWorkspace, fork } from '../../../src/history/create.ts'
@@ -30,7 +32,13 @@ export class InProcess {
     this.writeHost(files)
     if (isRepository) execSync('git init -q --template=; mkdir .git/hooks; git add .', { cwd: this.project })
     this.store = new Store(join(root, 'data'))
-    this.registry = new Registry(this.store, undefined, undefined, builtInEngines)
+    this.registry = new Registry(
+      this.store,
+      undefined,
+      undefined,
+      builtInEngines,
+      sqliteControlPlane(this.store.catalog),
+    )
   }
 
   readHost() {

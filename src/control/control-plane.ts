@@ -1,0 +1,138 @@
+// The interface of the control plane. Each method is one atomic decision, and no call shares a transaction with another
+// or with a host's store. A method that writes checks its own conditions, so a caller never relies on an earlier read.
+import type { LedgerEntry, Turn } from '../protocol/handoff.ts'
+import type { TokenInfo } from '../protocol/live.ts'
+
+export interface ControlPlane {
+  readonly tokens: TokenStore
+  readonly claims: ClaimStore
+  readonly ledger: LedgerStore
+  readonly workspaces: WorkspaceStore
+}
+
+/** A token is valid while neither it nor any of its ancestors is revoked or expired. */
+export interface TokenStore {
+  /** Stores a token under the hash of its secret. Returns undefined if its parent is no longer valid. */
+  add(hash: string, token: Omit<TokenInfo, 'id'>): Promise<TokenInfo | undefined>
+  /** Returns the token followed by its ancestors, or nothing if it is not valid. */
+  chain(token: { id: number } | { hash: string }): Promise<TokenInfo[]>
+  /** Lists the valid tokens. With `below`, lists only that token and its descendants. */
+  list(below?: number): Promise<TokenInfo[]>
+  /** Revokes a token and its descendants, and returns them. With `below`, it must be that token or descend from it. */
+  revoke(id: number, below?: number): Promise<TokenInfo[]>
+}
+
+/** Who works on a task. Only a host can tell whether the claim is still in force. */
+export interface StoredClaim {
+  owner: string
+  expiresAt?: string | undefined
+  /** Who may renew or release the claim, whatever `owner` name they gave. */
+  holder: string
+  /** The workspace where the claim was made and, in `during`, the step of the session that it ends with. */
+  workspace: number
+  during?: number | undefined
+  /** The task was finished or cancelled in that workspace. Until that is merged, other forks must not redo it. */
+  isFinished?: true | undefined
+  /** The workspace that was about to store a step which finishes the task. That step may or may not exist. */
+  finishingIn?: number | undefined
+}
+
+/** A family is a workspace and its forks, and has the id of the first of them. */
+export interface ClaimStore {
+  /** Returns a family's claims by task. */
+  list(family: number): Promise<Map<string, StoredClaim>>
+  /**
+   * Replaces a task's claim with `next`, but only if it still is `expected`. Undefined stands for no claim. Of several
+   * callers that expect the same claim, exactly one gets true.
+   */
+  swap(family: number, task: string, expected: StoredClaim | undefined, next: StoredClaim | undefined): Promise<boolean>
+}
+
+export interface Effect extends Omit<LedgerEntry, 'status'> {
+  status: 'done' | 'failed' | 'unsettled'
+  attempt: string
+  workspaceId: number
+  family: number
+  /** The attempt was granted for a command that pawl runs. Until the effect has a `step`, nothing has happened. */
+  isForCommand?: true | undefined
+  /** `status` is final for this attempt, so the command's step need not be consulted again. */
+  isConcluded?: true | undefined
+}
+
+export type EffectResult = Pick<Turn, 'value' | 'output'>
+export type EffectWithResult = Effect & { result: EffectResult }
+export type EffectPlace = Pick<Effect, 'workspace' | 'workspaceId' | 'family' | 'step' | 'command'>
+
+/** Names one attempt at a side effect. `root` is a project's path, or for workspaces with no project their family. */
+export interface Attempt {
+  root: string
+  key: string
+  attempt: string
+}
+
+export interface LedgerStore {
+  /** Lists a ledger's effects, in the order in which they last changed. */
+  list(root: string, status?: Effect['status']): Promise<Effect[]>
+  find(root: string, key: string): Promise<EffectWithResult | undefined>
+  /**
+   * Stores `effect` as unsettled if its key is unknown or has failed, and returns what the ledger then has. The caller
+   * may run the side effect only if that has its own `attempt`. `earlier` is an outcome that the caller knows from a
+   * ledger of its own, and is stored instead if it says more than this ledger does.
+   */
+  start(root: string, effect: Omit<Effect, 'status'>, earlier?: Turn): Promise<EffectWithResult>
+  /** Ties an open attempt to the one command that uses it. Returns false if it has ended, or has a command already. */
+  bind(attempt: Attempt, place: EffectPlace): Promise<boolean>
+  /** Records an attempt's outcome. Only the first report counts, except that a later success overrides it. */
+  report(attempt: Attempt, status: Effect['status'], result?: EffectResult): Promise<void>
+  /** Marks an open attempt as failed, unless a command is tied to it. */
+  withdraw(attempt: Attempt): Promise<void>
+  /** Records a person's verdict, if the attempt is still the latest and has the status `from`. Returns whether it did. */
+  settle(attempt: Attempt, from: Effect['status'], to: 'done' | 'failed', by: string): Promise<boolean>
+  /** Adds effects whose key is unknown or has failed, and returns the keys that can no longer run as a result. */
+  import(root: string, effects: EffectWithResult[]): Promise<string[]>
+  /**
+   * Copies a ledger into another. Where both have a key, the entry that is more likely to prevent a second run stays.
+   * Returns whether the target now has any effect.
+   */
+  copy(from: string, to: string): Promise<boolean>
+  /** As `copy`, and deletes the source. */
+  move(from: string, to: string): Promise<void>
+}
+
+/** What all hosts know of a workspace. Its state and its log are in the store of its host. */
+export interface Registration {
+  id: number
+  globalId: string
+  tenant: string
+  /** The project's global id. */
+  project: string
+  /** Null while the workspace is removed, and can be brought back. */
+  name: string | null
+  family: number
+  host: string
+}
+
+/** Without an `id` the workspace gets one that was never used, and without a `family` it starts its own. */
+export interface Applicant extends Pick<Registration, 'globalId'> {
+  name: string
+  id?: number | undefined
+  family?: number | undefined
+}
+
+export type Admission = { created: (Registration & Applicant)[] } | { taken: string } | { isFull: true }
+
+export interface WorkspaceStore {
+  /** Registers all the workspaces or none: none if a name is taken, or if the project would have more than `limit`. */
+  create(
+    place: Pick<Registration, 'tenant' | 'project' | 'host'>,
+    wanted: Applicant[],
+    limit: number,
+  ): Promise<Admission>
+  /**
+   * Frees a workspace's name. Unless it can come back, this also deletes its row and, with the last of a family, the
+   * family's claims and its own ledger.
+   */
+  release(id: number, canComeBack: boolean): Promise<void>
+  /** Makes a host's registrations exactly these, as after a crash. A deleted one has the effects of `release`. */
+  reconcile(host: string, present: Registration[]): Promise<void>
+}

@@ -1,0 +1,16 @@
+// The control plane of a single host, in its own catalog. Each method is one synchronous transaction.
+import type { Catalog } from '../../store/index.ts'
+import type { ControlPlane } from '../control-plane.ts'
+import { sqliteClaims } from './claims.ts'
+import { sqliteLedger } from './ledger.ts'
+import { sqliteTokens } from './tokens.ts'
+import { sqliteWorkspaces } from './workspaces.ts'
+
+export function sqliteControlPlane(catalog: Catalog): ControlPlane {
+  return {
+    tokens: sqliteTokens(catalog),
+    claims: sqliteClaims(catalog),
+    ledger: sqliteLedger(catalog),
+    workspaces: sqliteWorkspaces(catalog),
+  }
+}

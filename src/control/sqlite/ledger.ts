@@ -1,0 +1,97 @@
+// The table `ledger`. A method reads and writes without awaiting, and each write is flushed before it returns.
+import type { Catalog } from '../../store/index.ts'
+import type { Attempt, Effect, EffectResult, EffectWithResult, LedgerStore } from '../control-plane.ts'
+
+interface Row extends Pick<Effect, 'key' | 'status'> {
+  body: string
+  result: string | null
+}
+
+const COPY = `
+  REPLACE INTO ledger SELECT ?, key, status, body, result FROM ledger AS old
+  WHERE root = ? AND (status = 'done' OR NOT EXISTS (SELECT 1 FROM ledger WHERE root = ? AND key = old.key AND status != 'failed'))
+  ORDER BY rowid`
+
+export function sqliteLedger(catalog: Catalog): LedgerStore {
+  const rowAt = (root: string, key: string): Row | undefined =>
+    catalog.get('SELECT * FROM ledger WHERE root = ? AND key = ?', root, key)
+  const find = (root: string, key: string): EffectWithResult | undefined => {
+    const row = rowAt(root, key)
+    return row && { ...fromRow(row), result: JSON.parse(row.result ?? '{}') as EffectResult }
+  }
+  const keep = (root: string, { key, status, ...body }: Effect, result?: EffectResult): void => {
+    const values = [root, key, status, JSON.stringify(body), result ? JSON.stringify(result) : null]
+    catalog.transaction(() => catalog.run('REPLACE INTO ledger VALUES (?, ?, ?, ?, ?)', ...values))
+  }
+  /** Changes the effect if the attempt is its latest and `allows` agrees. Returns whether it did. */
+  const change = (
+    { root, key, attempt }: Attempt,
+    allows: (effect: Effect) => boolean,
+    changes: Partial<Effect>,
+    result?: EffectResult,
+  ): boolean => {
+    const row = rowAt(root, key)
+    const effect = row && fromRow(row)
+    if (effect?.attempt !== attempt || !allows(effect)) return false
+    keep(root, { ...effect, ...changes }, result)
+    return true
+  }
+
+  return {
+    async list(root, status) {
+      const sql = `SELECT key, status, body FROM ledger WHERE root = ? ${status ? 'AND status = ?' : ''} ORDER BY rowid`
+      return catalog.all<Row>(sql, root, ...(status ? [status] : [])).map(fromRow)
+    },
+    find: async (root, key) => find(root, key),
+    async start(root, effect, earlier) {
+      const status = rowAt(root, effect.key)?.status
+      if ((earlier?.status === 'done' && status !== 'done') || (earlier?.status === 'unsettled' && !status)) {
+        const { attempt, value } = earlier
+        keep(
+          root,
+          { ...effect, status: earlier.status, attempt, isForCommand: undefined, isConcluded: true },
+          { value },
+        )
+      } else if (!status || status === 'failed') keep(root, { ...effect, status: 'unsettled' })
+      return find(root, effect.key) as EffectWithResult
+    },
+    bind: async (attempt, place) => change(attempt, isUnused, place),
+    async report(attempt, status, result) {
+      const counts = (effect: Effect): boolean => status === 'done' || (effect.status !== 'done' && !effect.isConcluded)
+      change(attempt, counts, { status, isConcluded: true }, result)
+    },
+    async withdraw(attempt) {
+      change(attempt, isUnused, { status: 'failed', isConcluded: true })
+    },
+    settle: async (attempt, from, to, by) =>
+      change(attempt, ({ status }) => status === from, { status: to, settledBy: by, isConcluded: true }),
+    import: async (root, effects) =>
+      catalog.transaction(() =>
+        effects.flatMap(({ result, ...effect }) => {
+          const known = rowAt(root, effect.key)
+          if (known && (known.status !== 'failed' || effect.status === 'failed')) return []
+          keep(root, effect, result)
+          return effect.status === 'failed' ? [] : effect.key
+        }),
+      ),
+    copy: async (from, to) =>
+      catalog.transaction(() => {
+        catalog.run(COPY, to, from, to)
+        return catalog.get('SELECT 1 FROM ledger WHERE root = ?', to) !== undefined
+      }),
+    move: async (from, to) =>
+      catalog.transaction(() => {
+        catalog.run(COPY, to, from, to)
+        catalog.run('DELETE FROM ledger WHERE root = ?', from)
+      }),
+  }
+}
+
+function fromRow({ key, status, body }: Row): Effect {
+  return { ...(JSON.parse(body) as Effect), key, status }
+}
+
+/** Whether the attempt is still open, and no command is tied to it. */
+function isUnused({ status, isConcluded, step }: Effect): boolean {
+  return status === 'unsettled' && !isConcluded && step === undefined
+}

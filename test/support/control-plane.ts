@@ -1,0 +1,132 @@
+// The conformance suite that every control plane must pass.
+import { setImmediate } from 'node:timers/promises'
+import { expect, test } from 'vitest'
+
+const CALLERS = 24
+const race = (call) => Promise.all(Array.from({ length: CALLERS }, (_, at) => call(at)))
+const PLACE = { tenant: 'local', project: 'p', host: 'h' }
+const named = (name, more = {}) => ({ name, globalId: `uuid-${name}`, ...more })
+const effect = (attempt, key = 'k') => ({ key, attempt, startedAt: '', workspaceId: 1, family: 1 })
+const attemptOf = (attempt) => ({ root: '/p', key: 'k', attempt })
+const claim = (owner) => ({ owner, holder: owner, workspace: 1 })
+const token = (parent) => ({ name: 't', role: 'agent', workspaces: null, expiresAt: null, createdAt: '', parent })
+
+/** Delays each call and each answer by a number of turns of the event loop that follows from `seed`. */
+export function delayed(control, seed) {
+  let state = seed
+  const pause = async () => {
+    state = (state * 48_271) % 2_147_483_647
+    for (let turns = state % 16; turns > 0; turns--) await setImmediate()
+  }
+  const slow = (part) =>
+    new Proxy(part, {
+      get:
+        (_, name) =>
+        async (...values) => {
+          await pause()
+          return part[name](...values).finally(pause)
+        },
+    })
+  return Object.fromEntries(Object.entries(control).map(([name, part]) => [name, slow(part)]))
+}
+
+/** Declares the tests. `open` returns an empty control plane. */
+export function conformance(open) {
+  test('one caller gets a task, and one takes over its claim', async () => {
+    const { claims } = await open()
+    for (const round of ['a', 'b']) {
+      const seen = (await claims.list(1)).get('t')
+      const won = await race((at) => claims.swap(1, 't', seen, claim(round + at)))
+      expect(won.filter(Boolean)).toHaveLength(1)
+      expect(await claims.list(1)).toEqual(new Map([['t', claim(round + won.indexOf(true))]]))
+    }
+  })
+
+  test('an effect is granted once, again only after a failure, and never after a success', async () => {
+    const { ledger } = await open()
+    const granted = async (round) =>
+      (
+        await race(async (at) => (await ledger.start('/p', effect(round + at))).attempt === round + at && round + at)
+      ).filter(Boolean)
+    const first = await granted('a')
+    expect([first.length, await granted('b')]).toEqual([1, []])
+    await ledger.report(attemptOf(first[0]), 'failed')
+    const second = await granted('c')
+    expect(second).toHaveLength(1)
+    await race((at) =>
+      ledger.report(attemptOf(second[at % 2] ?? first[0]), at === 8 ? 'done' : 'failed', { value: at }),
+    )
+    expect(await granted('d')).toEqual([])
+    expect(await ledger.find('/p', 'k')).toMatchObject({ status: 'done', result: { value: 8 } })
+  })
+
+  test('an attempt is either withdrawn or tied to one command', async () => {
+    const { ledger } = await open()
+    await ledger.start('/p', effect('a'))
+    const bound = await race((step) =>
+      step % 4 === 3 ? ledger.withdraw(attemptOf('a')) : ledger.bind(attemptOf('a'), { step }),
+    )
+    const { status, step } = await ledger.find('/p', 'k')
+    expect(bound.flatMap((isBound, at) => (isBound ? at : []))).toEqual(status === 'failed' ? [] : [step])
+  })
+
+  test('one verdict settles an effect', async () => {
+    const { ledger } = await open()
+    await ledger.start('/p', effect('a'))
+    const won = await race((at) => ledger.settle(attemptOf('a'), 'unsettled', at % 2 ? 'done' : 'failed', `${at}`))
+    expect(won.filter(Boolean)).toHaveLength(1)
+    expect((await ledger.find('/p', 'k')).settledBy).toBe(`${won.indexOf(true)}`)
+  })
+
+  test('neither an import nor a move frees an effect', async () => {
+    const { ledger } = await open()
+    const entries = (statuses) =>
+      Object.entries(statuses).map(([key, status]) => ({ ...effect('a', key), status, result: {} }))
+    const added = await race(() => ledger.import('/p', entries({ a: 'done', b: 'failed', c: 'unsettled' })))
+    expect(added.flat()).toEqual(['a', 'c'])
+    await ledger.import('/q', entries({ a: 'failed', b: 'unsettled', c: 'done' }))
+    await race((at) => (at % 2 ? ledger.move('/p', '/q') : ledger.copy('/p', '/q')))
+    const kept = (await ledger.list('/q')).map(({ key, status }) => `${key} ${status}`).sort()
+    expect([kept, await ledger.list('/p')]).toEqual([['a done', 'b unsettled', 'c done'], []])
+  })
+
+  test('a name is given once, a batch is whole, and the limit holds', async () => {
+    const { workspaces } = await open()
+    const made = (answers) => answers.flatMap(({ created = [] }) => created)
+    const same = await race((at) => workspaces.create(PLACE, [named(`own${at}`), named('same')], 9))
+    expect(made(same)).toHaveLength(2)
+    expect(same.filter(({ taken }) => taken === 'same')).toHaveLength(CALLERS - 1)
+    const pairs = await race((at) => workspaces.create(PLACE, [named(`a${at}`), named(`b${at}`)], 9))
+    expect(new Set(made([...same, ...pairs]).map(({ id }) => id)).size).toBe(8)
+  })
+
+  test("a family's claims and ledger last while one of it can come back, and a crash loses no name", async () => {
+    const { workspaces, claims, ledger } = await open()
+    const [first] = (await workspaces.create(PLACE, [named('a')], 9)).created
+    const { family } = first
+    const [fork] = (await workspaces.create(PLACE, [named('b', { family })], 9)).created
+    await claims.swap(family, 't', undefined, claim('x'))
+    await ledger.start(`${family}`, effect('a'))
+    const left = async () => [(await claims.list(family)).size, (await ledger.list(`${family}`)).length]
+    await Promise.all([workspaces.release(first.id, false), workspaces.release(fork.id, true)])
+    await workspaces.reconcile('another host', [])
+    expect(await left()).toEqual([1, 1])
+    const [again] = (await workspaces.create(PLACE, [named('b')], 1)).created
+    expect(again.id).toBeGreaterThan(fork.id)
+    await workspaces.reconcile('h', [])
+    expect(await left()).toEqual([0, 0])
+    expect((await workspaces.create(PLACE, [named('b')], 1)).created).toHaveLength(1)
+  })
+
+  test('a revocation takes every descendant, even one that is made meanwhile', async () => {
+    const { tokens } = await open()
+    const [top, other] = [await tokens.add('top', token(null)), await tokens.add('other', token(null))]
+    const child = await tokens.add('child', token(top.id))
+    expect(await tokens.revoke(child.id, other.id)).toEqual([])
+    const answers = await race((at) => (at % 8 === 7 ? tokens.revoke(top.id) : tokens.add(`${at}`, token(child.id))))
+    const ids = (list) => list.map(({ id }) => id).sort()
+    const made = answers.filter((answer) => answer?.id)
+    expect(ids(answers.filter(Array.isArray).flat())).toEqual(ids([top, child, ...made]))
+    expect([await tokens.list(), await tokens.chain({ hash: 'child' })]).toEqual([[other], []])
+  })
+}
