@@ -1,5 +1,6 @@
 // Checks the shape of the source. Imports run downward through these floors, never sideways or up, and form no cycle.
-// A folder that has an index.ts is imported only through it. docs/architecture.md says what each folder is for.
+// A folder that has an index.ts is imported only through it, and SQL stays in the folder that owns its table.
+// docs/architecture.md says what each folder is for.
 import { readdirSync, readFileSync } from 'node:fs'
 import { dirname, join, relative, resolve, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
@@ -117,7 +118,31 @@ function crowding(folder) {
   return length > MOST_FILES && folder !== CROWDED ? `${folder}/ has ${length} files: split it by job` : []
 }
 
+/** The tables that each folder owns. */
+const TABLES = {
+  store: ['objects', 'lists', 'loans', 'layers', 'facts'],
+  control: ['tokens', 'claims', 'ledger', 'registrations'],
+  evidence: ['events', 'heads', 'sources'],
+  graph: ['nodes', 'positions'],
+  sources: ['projects', 'rulebooks', 'journals'],
+  workspace: ['workspaces', 'removed', 'questions', 'previews', 'triggers', 'links'],
+  review: ['provenance'],
+  exec: ['setups'],
+  maintenance: ['sizes'],
+}
+const MIGRATIONS = [join('store', 'schema.ts'), join('workspace', 'migration.ts')]
+const TABLE_NAME = /\b(?:FROM|JOIN|INTO|TABLE|UPDATE(?: OR [A-Z]+)?)\s+(\w+)/g
+
+function foreignSql(name) {
+  if (MIGRATIONS.includes(name)) return []
+  return [...readFileSync(join(source, name), 'utf8').matchAll(TABLE_NAME)].flatMap(([, table]) => {
+    const owner = Object.keys(TABLES).find((folder) => TABLES[folder].includes(table))
+    return owner && owner !== name.split(sep)[0] ? `${name} has SQL for the table ${table}, which ${owner}/ owns` : []
+  })
+}
+
 const problems = [
+  ...files.flatMap(foreignSql),
   ...files.flatMap(wrongImports),
   ...files.flatMap((name) => cyclesFrom(name)),
   ...loadsOfZod(),

@@ -34,3 +34,10 @@ test('the floor check lets a client import the type of a schema, but not load it
   expect(status).toBe(1)
   expect(stdout).toBe('zod slows the start, so import only types: client/loads.ts -> protocol/a.ts -> zod\n')
 })
+
+test('the floor check refuses SQL outside the folder that owns the table', () => {
+  const box = new Playground(`mkdir store control server
+    echo "'UPDATE OR REPLACE ledger SET root = 1'" | tee store/schema.ts control/own.ts > server/foreign.ts`)
+  const { status, stdout } = box.exec('node', [`${CHECKOUT}/scripts/check-floors.js`, '.'])
+  expect([status, stdout]).toEqual([1, 'server/foreign.ts has SQL for the table ledger, which control/ owns\n'])
+})
