@@ -133,8 +133,14 @@ const REGISTRATIONS = `
   UPDATE projects SET has_effects = root IN (SELECT root FROM ledger);
 `
 
+/** Records which workspace last wrote each row of provenance. Of older rows, only some say so. */
+const PROVENANCE_WRITERS = `
+  ALTER TABLE provenance ADD workspace INTEGER;
+  UPDATE provenance SET workspace = body ->> '$.home.id' WHERE json_valid(body);
+`
+
 /** The SQL that leads from `OLDEST_FORMAT` to `STORE_FORMAT`. */
-export const MIGRATION = [HISTORY_GRAPH, PROJECT_LEDGER, GLOBAL_IDS, REGISTRATIONS].join('')
+export const MIGRATION = [HISTORY_GRAPH, PROJECT_LEDGER, GLOBAL_IDS, REGISTRATIONS, PROVENANCE_WRITERS].join('')
 
 /** The version of everything in PAWL_HOME: this schema, packs, trees and events. */
 export const STORE_FORMAT = 6

@@ -149,7 +149,7 @@ function unpack(
       if (gone.aborted) throw new PawlError('aborted', 'the client left')
       if (project.isStale) throw new PawlError('conflict', 'the project was moved meanwhile. Nothing was imported.')
       const [{ id }] = registered as [Registered]
-      const keeper = { store, project, family: id }
+      const keeper = { id, store, project, family: id }
       // The side effects come first, so that no crash can leave a workspace that would run them again.
       const effects = await addLedger(keeper)
       let doubted = 0

@@ -1,3 +1,5 @@
+import { join } from 'node:path'
+import { DatabaseSync } from '@photostructure/sqlite'
 import { expect, test } from 'vitest'
 import { Playground, REPOSITORY, USER_ONLY } from '../support/playground.ts'
 import { serve } from '../support/servers.ts'
@@ -223,4 +225,26 @@ test('a ref whose commit holds a withheld note waits until that is accepted, eve
   box.ok('memory', 'accept')
   box.ok('apply')
   expect(box.host('git log -1 --format=%s v1; git status -s; git fsck')).toBe('notes\n')
+})
+
+test('erasing a workspace deletes the provenance of the notes that nobody else has', () => {
+  const box = new Playground('mkdir -p .agent/memory')
+  const rows = () => {
+    box.ok('daemon', 'stop')
+    const catalog = new DatabaseSync(join(box.env.PAWL_HOME, 'catalog.db'))
+    const { length } = catalog.prepare("SELECT text FROM provenance WHERE body ->> 'doubt' IS NOT NULL").all()
+    catalog.close()
+    return length
+  }
+  const note = (name) => `mkdir -p .agent/memory; ${stamped('source: ingested', name)} > .agent/memory/${name}.md`
+  box.inside(note('forked'))
+  box.ok('fork', 'side')
+  box.ok('rm', 'side', '--force')
+  box.inside(`${note('own')}; ${note('copied')}`)
+  box.host(`${stamped('source: user', 'copied')} > .agent/memory/mine.md`)
+  box.ok('rm', 'default', '--force', '--forget')
+  expect(rows()).toBe(2)
+  box.ok('rm', 'side', '--forget')
+  expect(rows()).toBe(1)
+  expect(standing(box)).toEqual({ mine: 'withheld' })
 })

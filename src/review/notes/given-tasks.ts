@@ -131,7 +131,7 @@ function givenOnHost(keeper: Keeper, host: Tree): (id: string) => string | undef
   }
 }
 
-function versionId({ id, check = '' }: Pick<Task, 'id' | 'check'>): string {
+export function versionId({ id, check = '' }: Pick<Task, 'id' | 'check'>): string {
   return `check ${sha256(`${id.toLowerCase()}\0${check}`)}`
 }
 

@@ -15,7 +15,7 @@ import type { Workspace } from '../../workspace/index.ts'
 const MOST_READ = 2 * NOTE_BYTES
 
 /** The parts of a workspace that provenance needs. An import has these before its workspace exists. */
-export type Keeper = Pick<Workspace, 'store' | 'project' | 'family'>
+export type Keeper = Pick<Workspace, 'id' | 'store' | 'project' | 'family'>
 
 export interface Provenance {
   by: 'user' | 'agent'
@@ -86,7 +86,11 @@ export function textOf({ store }: Keeper, entry: Exclude<Entry, { type: 'dir' }>
     return { stamp: {}, other: [], body: '', isNote: true, id: entry.content, problem: `line ${line}: ${problem}` }
   }
   const note = parseNote(text)
-  return { ...note, isNote: true, id: sha256(`${note.other.join('\n')}\0${note.body.trim()}`) }
+  return { ...note, isNote: true, id: noteId(note) }
+}
+
+export function noteId({ other, body }: Note): string {
+  return sha256(`${other.join('\n')}\0${body.trim()}`)
 }
 
 /**
@@ -105,10 +109,11 @@ export function provenanceOf(workspace: Keeper, id: string): Provenance | undefi
 export function keepProvenance(workspace: Keeper, found: Map<string, Provenance>): void {
   for (const [id, provenance] of found)
     workspace.store.catalog.run(
-      'INSERT OR REPLACE INTO provenance VALUES (?, ?, ?)',
+      'INSERT OR REPLACE INTO provenance VALUES (?, ?, ?, ?)',
       rootOf(workspace),
       id,
       JSON.stringify(provenance),
+      workspace.id,
     )
 }
 
