@@ -13,8 +13,9 @@ export class Log {
   private readonly workspace: number
   private readonly checked = { seq: 0, byName: new Map<string, Logged<CheckResult>>() }
 
-  constructor(store: Store, workspace: number) {
-    this.chain = new Chain(store, workspace)
+  /** `globalId` is needed only to append. */
+  constructor(store: Store, workspace: number, globalId?: string) {
+    this.chain = new Chain(store, workspace, globalId)
     this.catalog = store.catalog
     this.workspace = workspace
   }
@@ -182,6 +183,17 @@ export class Log {
 /** The ids of all the workspaces that have a log. */
 export function loggedWorkspaces(catalog: Catalog): number[] {
   return catalog.all<{ workspace: number }>('SELECT DISTINCT workspace FROM events').map(({ workspace }) => workspace)
+}
+
+/** The ids of the workspaces whose logs have the report with this evidence id. */
+export function workspacesThatReported(catalog: Catalog, id: string): number[] {
+  const sql = "SELECT workspace FROM events WHERE type = 'reported' AND body ->> 'id' = ? ORDER BY workspace"
+  return catalog.all<{ workspace: number }>(sql, id).map(({ workspace }) => workspace)
+}
+
+export function deleteLog(catalog: Catalog, workspace: number): void {
+  catalog.run('DELETE FROM events WHERE workspace = ?', workspace)
+  catalog.run('DELETE FROM heads WHERE workspace = ?', workspace)
 }
 
 function parse({ seq, step, body }: Selected): Logged {

@@ -15,6 +15,7 @@ export { type MovedRef, movedRefs, withNewObjects } from './new-in-commits.ts'
 export { traceBlends } from './notes/blends.ts'
 export { unacceptedInCommits } from './notes/committed.ts'
 export { findDownloads } from './notes/downloads.ts'
+export { deleteErasedProvenance, rootsWithErased } from './notes/erased.ts'
 export { fetchedBy, noteFetch, notePatchRead, recordFetches } from './notes/fetches.ts'
 export { givenChecks, inheritRemovals, keepAppliedRemovals, keepGivenCheck, removedTasks } from './notes/given-tasks.ts'
 export { doubtImported } from './notes/imported.ts'
@@ -23,6 +24,7 @@ export {
   isQuoted,
   type Keeper,
   keepProvenance,
+  moveProvenance,
   type Provenance,
   provenanceOf,
   QUOTED,

@@ -16,11 +16,16 @@ import type { Replacement } from './writing/journal.ts'
 
 export interface ProjectRow {
   id: number
+  /** A UUID, which means the same project in every store. */
+  global_id: string
+  tenant: string
   root: BytePath
   identity: string
   layout: string
   layer: number | null
   host: string | null
+  /** 1 if the ledger may have side effects under this root. It is set before the first of them is stored. */
+  has_effects: number
 }
 
 export interface ProjectSource {

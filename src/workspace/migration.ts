@@ -1,11 +1,13 @@
 // Migrates a store from format 5 to 6. Format 5 kept a link for each fork and merge, and had no history graph. The
 // migration replays those links and the workspaces' logs in order of time, so that the graph has every merge and each
 // workspace keeps its base.
-import { differVisibly, Log, type Logged, only, type Taken } from '../evidence/index.ts'
+
+import { differVisibly, Log, type Logged, loggedWorkspaces, only, type Taken } from '../evidence/index.ts'
 import {
   Branch,
   eachLine,
   Graph,
+  hasNodes,
   Positions,
   PRESENT,
   projectOf,
@@ -15,11 +17,12 @@ import {
   withProject,
 } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
-import { BARE_LAYOUT } from '../sources/index.ts'
+import { BARE_LAYOUT, ProjectTable } from '../sources/index.ts'
 import type { Store } from '../store/index.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { Tree } from '../tree/tree.ts'
 import type { WorkspaceRow } from './settings.ts'
+import { WorkspaceTable } from './tables/workspaces.ts'
 
 /**
  * A fork or merge in format 5. It has the time of the source's checkpoint, and the parts of its trees that were taken.
@@ -51,15 +54,20 @@ interface Replayed {
 }
 
 /**
- * Builds the graph of each project that has none. The `links` table is dropped last, so an interrupted migration
+ * Builds the graph of each project that has none, and signs the logs' heads over their global ids.
+ * The `links` table is dropped last, so an interrupted migration
  * continues at the next start.
  */
 export function migrateLinks(store: Store): void {
   const { catalog } = store
   if (!catalog.get("SELECT name FROM sqlite_schema WHERE name = 'links'")) return
-  const sql = 'SELECT DISTINCT project FROM workspaces EXCEPT SELECT project FROM nodes'
-  for (const { project } of catalog.all<{ project: number }>(sql)) new Migration(store, project).run()
-  catalog.transaction(() => catalog.run('DROP TABLE links'))
+  const table = new WorkspaceTable(catalog)
+  for (const project of new ProjectTable(catalog).ids())
+    if (table.hasAnyIn(project) && !hasNodes(catalog, project)) new Migration(store, project).run()
+  catalog.transaction(() => {
+    for (const id of loggedWorkspaces(catalog)) new Log(store, id).chain.upgradeHead()
+    catalog.run('DROP TABLE links')
+  })
 }
 
 class Migration {

@@ -6,6 +6,7 @@ import { diagnose, tryDecodeText } from '../../model/encoding.ts'
 import { NOTE_BYTES } from '../../model/limits.ts'
 import type { Task } from '../../model/progress.ts'
 import { type Note, parseNote } from '../../state/stamp.ts'
+import type { Catalog } from '../../store/index.ts'
 import { sha256 } from '../../tree/content.ts'
 import type { Entry } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
@@ -14,7 +15,7 @@ import type { Workspace } from '../../workspace/index.ts'
 const MOST_READ = 2 * NOTE_BYTES
 
 /** The parts of a workspace that provenance needs. An import has these before its workspace exists. */
-export type Keeper = Pick<Workspace, 'store' | 'project' | 'family'>
+export type Keeper = Pick<Workspace, 'id' | 'store' | 'project' | 'family'>
 
 export interface Provenance {
   by: 'user' | 'agent'
@@ -85,7 +86,11 @@ export function textOf({ store }: Keeper, entry: Exclude<Entry, { type: 'dir' }>
     return { stamp: {}, other: [], body: '', isNote: true, id: entry.content, problem: `line ${line}: ${problem}` }
   }
   const note = parseNote(text)
-  return { ...note, isNote: true, id: sha256(`${note.other.join('\n')}\0${note.body.trim()}`) }
+  return { ...note, isNote: true, id: noteId(note) }
+}
+
+export function noteId({ other, body }: Note): string {
+  return sha256(`${other.join('\n')}\0${body.trim()}`)
 }
 
 /**
@@ -104,10 +109,11 @@ export function provenanceOf(workspace: Keeper, id: string): Provenance | undefi
 export function keepProvenance(workspace: Keeper, found: Map<string, Provenance>): void {
   for (const [id, provenance] of found)
     workspace.store.catalog.run(
-      'INSERT OR REPLACE INTO provenance VALUES (?, ?, ?)',
+      'INSERT OR REPLACE INTO provenance VALUES (?, ?, ?, ?)',
       rootOf(workspace),
       id,
       JSON.stringify(provenance),
+      workspace.id,
     )
 }
 
@@ -118,4 +124,9 @@ export function keepProvenance(workspace: Keeper, found: Map<string, Provenance>
  */
 export function rootOf({ project, family }: Pick<Keeper, 'project' | 'family'>): string {
   return project.source.sharedKey ?? String(family)
+}
+
+/** Gives the provenance of a project that has moved to its new root. */
+export function moveProvenance(catalog: Catalog, from: string, to: string): void {
+  catalog.run('UPDATE OR REPLACE provenance SET root = ? WHERE root = ?', to, from)
 }

@@ -47,7 +47,7 @@ export class Quotas {
 
   /** Waits for a request's turn, or refuses it. Call before the other methods that take its identity. */
   async admit(identity: Identity, served: Served | undefined, gone: () => AbortSignal): Promise<void> {
-    const account = identity.inside ? this.accountInside(identity.inside) : this.accountOf(identity.token?.id)
+    const account = identity.inside ? this.accountInside(identity.inside) : await this.accountOf(identity.token?.id)
     if (!account) return
     this.admitted.set(identity, account)
     if (served) {
@@ -69,14 +69,14 @@ export class Quotas {
     const { tokens } = disk.usage.record
     if (identity.token && !tokens.includes(identity.token.id)) tokens.push(identity.token.id)
     if (effect === 'adds') await disk.check()
-    const newest = this.registry.store.catalog.get<{ id: number | null }>('SELECT max(id) AS id FROM workspaces')?.id
+    const newest = this.registry.table.newestId()
     const leave = workspace && (await disk.enter(workspace))
     try {
       return await work()
     } finally {
       // A workspace that was brought back keeps its old id, so a token's are looked for among all.
       if (identity.token && !workspace) disk.usage.adopt(`token ${account.id}`)
-      else disk.usage.adopt(identity.marks[0] ?? '', newest ?? 0)
+      else disk.usage.adopt(identity.marks[0] ?? '', newest)
       disk.watch()
       await leave?.()
     }
@@ -112,7 +112,7 @@ export class Quotas {
   /** Holds the commands of triggers, which come with no request, to the limit of the token that added them. */
   limited(launch: Launcher): Launcher {
     return async (workspace, caller, ...rest) => {
-      const disk = this.accountOf(tokenIn(caller.actor))?.disk
+      const disk = (await this.accountOf(tokenIn(caller.actor)))?.disk
       if (!disk || disk.usage.record.limit === null) return launch(workspace, caller, ...rest)
       await disk.check()
       const leave = await disk.enter(workspace)
@@ -120,8 +120,8 @@ export class Quotas {
     }
   }
 
-  private accountOf(token: number | undefined): Account | undefined {
-    const first = this.tokens.chain(token).findLast(({ role, workspaces: scope }) => !ownsHost({ role, scope }))
+  private async accountOf(token: number | undefined): Promise<Account | undefined> {
+    const first = (await this.tokens.chain(token)).findLast(({ role, workspaces: scope }) => !ownsHost({ role, scope }))
     return first && this.open(first.id)
   }
 
@@ -149,9 +149,6 @@ export class Quotas {
 
   /** The ids of the accounts whose stored usage contains this JSON text. */
   private storedAccounts(text: string): number[] {
-    const sql = 'SELECT name FROM facts WHERE name GLOB ? AND instr(value, ?)'
-    return this.registry.store.catalog
-      .all<{ name: string }>(sql, `${USAGE_FACT}*`, text)
-      .map(({ name }) => Number(name.slice(USAGE_FACT.length)))
+    return this.registry.store.catalog.factNames(USAGE_FACT, text).map((name) => Number(name.slice(USAGE_FACT.length)))
   }
 }
