@@ -64,7 +64,7 @@ export async function putArtifact(
   const spool = store.path('tmp', randomUUID())
   try {
     const content = await copyOut(workspace, caller, given, spool)
-    const step = await workspace.withLock(() => lastWriter(workspace, keyOf(layout, path)))
+    const step = await workspace.withLock('none', () => lastWriter(workspace, keyOf(layout, path)))
     const label = {
       name,
       ...content,
@@ -76,7 +76,7 @@ export async function putArtifact(
       origin: { key: store.key.fingerprint, id: workspace.id, owners: settings.owners },
     }
     const artifact = await withProgress(`storing ${name}`, undefined, () => artifacts.put(readable(spool), label))
-    await workspace.withLock(() => record(workspace, step, { type: 'kept', ...artifact }))
+    await workspace.withLock('none', () => record(workspace, step, { type: 'kept', ...artifact }))
     return artifact
   } finally {
     rmSync(native(spool), { force: true })

@@ -5,12 +5,11 @@ import { findStep, readStep } from '../history/index.ts'
 import { PawlError } from '../model/errors.ts'
 import type { Step } from '../protocol/api.ts'
 import type { OutputEvent } from '../protocol/live.ts'
-import { captureChanges } from '../runtime/index.ts'
 import type { WorkingCopy, Workspace } from '../workspace/index.ts'
 
 /** Waits until a step has ended, without waking the workspace. Takes the workspace's lock. */
 export async function waitForStep(workspace: Workspace, reference: string, gone: AbortSignal): Promise<Step> {
-  const number = await workspace.withLock((locked) => findStep(locked, reference))
+  const number = await workspace.withLock('changes', (locked) => findStep(locked, reference))
   let changed = (): void => undefined
   const stop = workspace.eventBus.listen((event, { id }) => {
     if (id === workspace.id && (!('step' in event) || event.step === number)) changed()
@@ -19,7 +18,7 @@ export async function waitForStep(workspace: Workspace, reference: string, gone:
   try {
     while (!gone.aborted) {
       const change = new Promise<void>((resolve) => (changed = resolve))
-      const step = await workspace.withLock((locked) => captureChanges(locked).then(() => readStep(locked, number)))
+      const step = await workspace.withLock('changes', (locked) => readStep(locked, number))
       if (step?.endedAt) return step
       await change
     }
@@ -49,7 +48,7 @@ export async function* followOutput(
   const isComplete = isAtHand && !isFileStep && (yield* followLive(workingCopy, tag, position, paces))
   const step = await waitForStep(workspace, String(tag), gone)
   if (!isComplete)
-    yield* replay(await workspace.withLock(() => storedOutput(workspace, tag)), step, position.offset ?? 0)
+    yield* replay(await workspace.withLock('none', () => storedOutput(workspace, tag)), step, position.offset ?? 0)
   yield { type: 'exit', step: tag, exitCode: step.exitCode }
 }
 

@@ -31,23 +31,20 @@ const SECOND_TRY_MS = 60_000
  */
 export function pause(workspace: Workspace): Promise<Transition> {
   const verb = async (locked: Locked): Promise<Transition> => {
-    await captureChanges(locked)
     await freeze(locked)
     return transition(workspace, workspace.workingCopy ? 'pause' : 'stop')
   }
-  return workspace.provisioning.run(() => workspace.withLock(verb))
+  return workspace.provisioning.run(() => workspace.withLock('changes', verb))
 }
 
 export async function resume(workspace: Workspace, caller: Caller): Promise<Transition> {
-  const hadProcesses = await workspace.withLock((locked) =>
-    captureChanges(locked).then(() => locked.workingCopy !== undefined),
-  )
+  const hadProcesses = await workspace.withLock('changes', (locked) => locked.workingCopy !== undefined)
   const notices = await ensureReady(workspace, caller, true)
   return transition(workspace, hadProcesses ? 'pause' : 'stop', notices)
 }
 
 export async function stopWorkspace(workspace: Workspace, force = false): Promise<Transition> {
-  const stopping = workspace.withLock(async (locked) => {
+  const stopping = workspace.withLock('none', async (locked) => {
     await stop(locked).catch((error) => (force ? stopAfterFailure(locked, error) : Promise.reject(error)))
     if (!force) return unstoredNotices(locked)
     if (unstoredIn(locked).length > 0) await usingReserve(locked.store.home, () => discardWorkingCopy(locked))
@@ -75,8 +72,7 @@ export async function resize(
   wanted: { [name in keyof Resources]: number | null },
 ): Promise<Transition> {
   const { fixedSize } = workspace.engine
-  const { wasUp, obstacle, notices } = await workspace.withLock(async (locked) => {
-    await captureChanges(locked)
+  const { wasUp, obstacle, notices } = await workspace.withLock('changes', async (locked) => {
     const previous = locked.settings.resources
     const chosen = (name: keyof Resources): number | undefined =>
       wanted[name] === null ? undefined : (wanted[name] ?? previous?.[name])

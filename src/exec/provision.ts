@@ -53,7 +53,7 @@ async function restartServices(workspace: Workspace, caller: Caller): Promise<No
 export async function ensureReady(workspace: Workspace, caller: Caller, thorough = false): Promise<Notice[]> {
   if (!thorough && workspace.condition === 'running' && workspace.workingCopy?.services.provisioned) return []
   const notices = await provision(workspace, caller)
-  return workspace.withLock(async (locked) => {
+  return workspace.withLock('none', async (locked) => {
     await thaw(locked)
     if (locked.condition === 'stopped')
       notices.push(...(await bringUpToDate(locked)), ...(await readyWorkingCopy(locked)).notices)
@@ -77,7 +77,7 @@ export async function provision(workspace: Workspace, caller: Caller, again = fa
     host: caller.host ?? hostEnvironment(workspace),
   })
   return workspace.provisioning.run(async () => [
-    ...(await workspace.withLock((locked) => bringUpToDate(locked))),
+    ...(await workspace.withLock('none', (locked) => bringUpToDate(locked))),
     ...(await ensureSetup(workspace, as('setup'), again)),
     ...(await startServices(workspace, as('service'))),
   ])

@@ -38,6 +38,7 @@ import {
 import type { Tree } from '../tree/tree.ts'
 import {
   type Caller,
+  type Captured,
   type Client,
   type Locked,
   parentFor,
@@ -126,7 +127,7 @@ export function startRun(
   client?: Client,
   earlier: Notice[] = [],
 ): Promise<StartedRun> {
-  return workspace.withLock(async (locked) => {
+  return workspace.withLock('none', async (locked) => {
     const { runHooks } = job
     if (!caller.inside && !job.fileOperation)
       locked.project.rulebook.noteVariables(caller.host ?? job.env ?? hostEnvironment(locked))
@@ -225,7 +226,9 @@ export function startRun(
       .finally(() => lease?.end())
       .then(async () => {
         workingCopy.noteActivity()
-        const finished = await workspace.withLock((again) => finish(again, caller, job, { number: step, run, before }))
+        const finished = await workspace.withLock('changes', (again) =>
+          finish(again, caller, job, { number: step, run, before }),
+        )
         return { ...finished, notices: [...finished.notices, ...((await lease?.end()) ?? [])] }
       })
     // There may be no client to await a failure. The next verb then runs into the same problem, and reports it.
@@ -235,12 +238,11 @@ export function startRun(
 }
 
 async function finish(
-  workspace: Locked,
+  workspace: Captured,
   caller: Caller,
   { runHooks, apply: applying, detached }: Job,
   { number, run, before }: { number: number; run: Running; before: Tree },
 ): Promise<RunResult> {
-  await captureChanges(workspace)
   const step = readStep(workspace, number)
   if (step?.exitCode === undefined) {
     throw new PawlError('unavailable', `the workspace stopped before step ${number} was stored`, {

@@ -44,7 +44,7 @@ export async function stopServices(
   const doomed = [...(workspace.workingCopy?.services.started ?? [])].flatMap(([name, { spec }]) =>
     chosen(name, spec) ? name : [],
   )
-  if (doomed.length > 0) await workspace.withLock((locked) => endServices(locked, doomed))
+  if (doomed.length > 0) await workspace.withLock('none', (locked) => endServices(locked, doomed))
 }
 
 function commandOf({ run, port }: Service): string[] {

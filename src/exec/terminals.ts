@@ -36,7 +36,7 @@ export function openTerminal(
 ): Promise<TerminalInfo & { notices: Notice[] }> {
   checkName('terminal', name)
   return workspace.naming.run(async () => {
-    await workspace.withLock((locked) => makeRoom(locked, name))
+    await workspace.withLock('none', (locked) => makeRoom(locked, name))
     const terminal = { rows, columns, raw: true }
     const streams = { stdin: 'terminal', stdout: 'terminal', stderr: 'terminal', terminal } as const
     const job = { ...request, command, streams, detached: true, terminal: name, overrides: { TERM } }

@@ -8,7 +8,6 @@ import { Mutex } from '../model/locks.ts'
 import type { Role } from '../model/roles.ts'
 import { count } from '../model/units.ts'
 import type { Trigger } from '../protocol/live.ts'
-import { captureChanges } from '../runtime/index.ts'
 import type { Registry, TriggerRow, Workspace } from '../workspace/index.ts'
 import { feed } from './files/helpers.ts'
 import { DETACHED, type Launcher } from './run.ts'
@@ -133,7 +132,7 @@ export class Triggers {
     if (token !== undefined && !(await this.isValid(token)))
       throw new PawlError('unauthorized', 'the token that added this trigger has ended')
     const workspace = this.registry.get(trigger.workspace)
-    await workspace.withLock((locked) => captureChanges(locked))
+    await workspace.lockAndCapture()
     const running = steps.filter((step) => workspace.settings.open.includes(step))
     if (running.length >= (kind === 'cron' ? 1 : TRIGGERED_AT_ONCE))
       throw new PawlError('unavailable', `it is still running, as step ${running.join(', ')}`)

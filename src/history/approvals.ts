@@ -15,14 +15,21 @@ import { PawlError } from '../model/errors.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { Approval } from '../protocol/record.ts'
 import { hasRejectedChanges, type Verb, versionOf } from '../review/index.ts'
-import { captureChanges, openCheckpoint, presentCheckpoint } from '../runtime/index.ts'
+import { openCheckpoint, presentCheckpoint } from '../runtime/index.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
 import { sha256 } from '../tree/content.ts'
 import { graft } from '../tree/draft.ts'
 import { isOutside, OUTSIDE } from '../tree/layout.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { substance } from '../tree/tree.ts'
-import { type Caller, type Locked, record, scratchIn, type Workspace, WorkspaceTable } from '../workspace/index.ts'
+import {
+  type Caller,
+  type FullyCaptured,
+  record,
+  scratchIn,
+  type Workspace,
+  WorkspaceTable,
+} from '../workspace/index.ts'
 
 export interface Conditions {
   /** The names of checks that must be fresh. */
@@ -49,8 +56,7 @@ export function stateId({ state: { base, head } }: Workspace): string {
   return sha256(`${base.digest} ${head.digest}`)
 }
 
-export async function review(workspace: Locked, caller: Caller, given: Reviewing): Promise<Approval> {
-  await captureChanges(workspace, { full: true })
+export async function review(workspace: FullyCaptured, caller: Caller, given: Reviewing): Promise<Approval> {
   checkSeen(workspace, given.reject ? 'reject' : 'approve', given.state)
   const { step } =
     given.checkpoint === undefined

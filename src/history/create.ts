@@ -104,7 +104,7 @@ export async function createWorkspace(
       updateSettings(workspace, { closed: closedRoots(workspace) })
     } catch (error) {
       // Otherwise whoever next asks for this name would get it, with the policy that failed.
-      await workspace.withOwnLock((locked) => retire(registry, locked, 'nothing')).catch(console.error)
+      await workspace.withOwnLock('none', (locked) => retire(registry, locked, 'nothing')).catch(console.error)
       throw error
     }
     return workspace
@@ -156,7 +156,8 @@ export async function fork(
       )
     // All the forks' locks are taken right away, or a command could start a fork before its memory is restored.
     const gently = fewAtOnce()
-    if (saved) await Promise.all(forks.map((each) => each.withOwnLock((locked) => gently(() => start(locked, saved)))))
+    if (saved)
+      await Promise.all(forks.map((each) => each.withOwnLock('none', (locked) => gently(() => start(locked, saved)))))
     return forks
   }
   const wanted = names.map((name) => ({ name, family: parent.family }))

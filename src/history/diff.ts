@@ -4,7 +4,7 @@ import { PawlError } from '../model/errors.ts'
 import { addressError } from '../model/hints.ts'
 import { below, isWithin, parentOf } from '../model/paths.ts'
 import type { Change, FilePair } from '../protocol/api.ts'
-import { captureChanges, openCheckpoint, selectKeys, within } from '../runtime/index.ts'
+import { openCheckpoint, selectKeys, within } from '../runtime/index.ts'
 import { keysOf, listChanges, type TreeChange } from '../tree/changes.ts'
 import { gitFileChanges } from '../tree/git/changes.ts'
 import { isInGit } from '../tree/git/directory.ts'
@@ -16,7 +16,7 @@ import { takeChanges } from '../tree/partial.ts'
 import { formatPatch, quote } from '../tree/patch.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Entry, type Key, Tree } from '../tree/tree.ts'
-import type { Locked, Registry, Workspace } from '../workspace/index.ts'
+import type { Captured, Registry, Workspace } from '../workspace/index.ts'
 import { heldUntilNamed } from './apply/offer.ts'
 import { findStep } from './inspect.ts'
 import { noSuchWorkspace } from './open.ts'
@@ -56,7 +56,7 @@ export function acrossWorkspaces<T>(
   workspace: Workspace,
   find: (name: string) => Workspace | undefined,
   query: DiffQuery,
-  verb: (workspace: Locked, query: DiffQuery) => Promise<T>,
+  verb: (workspace: Captured, query: DiffQuery) => Promise<T>,
 ): Promise<T> {
   return registry.inProject(workspace.project, async () => {
     const foreign: DiffQuery['foreign'] = new Map()
@@ -70,8 +70,7 @@ export function acrossWorkspaces<T>(
           hint: 'list them with `pawl log` and `pawl ls`',
         })
       await owner
-        .withOwnLock(async (locked) => {
-          await captureChanges(locked)
+        .withOwnLock('changes', (locked) => {
           foreign.set(reference, {
             owner: locked,
             head: (checkpoint ? openCheckpoint(locked, checkpoint) : locked.state).head,
@@ -79,12 +78,12 @@ export function acrossWorkspaces<T>(
         })
         .catch((error) => Promise.reject(addressError(error, { workspace: owner.name })))
     }
-    return workspace.withOwnLock((locked) => verb(locked, { ...query, foreign }))
+    return workspace.withOwnLock('changes', (locked) => verb(locked, { ...query, foreign }))
   })
 }
 
 /** Formats the selected changes as a patch. `omitted` counts the ignored files that a brief patch leaves out. */
-export async function patch(workspace: Locked, query: DiffQuery): Promise<{ bytes: Buffer; omitted: number }> {
+export async function patch(workspace: Captured, query: DiffQuery): Promise<{ bytes: Buffer; omitted: number }> {
   const { changes, others, omitted } = await select(workspace, query)
   const nameOf = (key: Key): string => shownKey(workspace.layout, key).replace(/^\//, '')
   const note = (key: Key, reason: string): string =>
@@ -103,12 +102,12 @@ export async function patch(workspace: Locked, query: DiffQuery): Promise<{ byte
   return { bytes: Buffer.concat(parts), omitted }
 }
 
-export async function changesIn(workspace: Locked, query: DiffQuery): Promise<Change[]> {
+export async function changesIn(workspace: Captured, query: DiffQuery): Promise<Change[]> {
   const { changes } = await select(workspace, query)
   return changes.map((change) => ({ ...toChange(workspace.layout, change), heldBack: change.heldBack }))
 }
 
-export async function filePairs(workspace: Locked, query: DiffQuery): Promise<FilePair[]> {
+export async function filePairs(workspace: Captured, query: DiffQuery): Promise<FilePair[]> {
   const encode = (entry: Entry | undefined): string | undefined => {
     if (entry?.type !== 'file')
       return entry?.type === 'link' ? Buffer.from(entry.target, 'latin1').toString('base64') : undefined
@@ -125,9 +124,9 @@ export async function filePairs(workspace: Locked, query: DiffQuery): Promise<Fi
   }))
 }
 
-async function select(workspace: Locked, query: DiffQuery): Promise<Selection> {
+async function select(workspace: Captured, query: DiffQuery): Promise<Selection> {
   const { store, layout } = workspace
-  const [before, last] = await ends(workspace, query)
+  const [before, last] = ends(workspace, query)
   const whole = withoutReads(store, before, sparingClosed(workspace, before, last))
   const keys = selectKeys(workspace, query.paths ?? [], [before, whole, workspace.state.head])
   if (query.insideOnly && keys.some((key) => !isWithin(pathOf(layout, key), layout.project)))
@@ -158,9 +157,9 @@ async function select(workspace: Locked, query: DiffQuery): Promise<Selection> {
 }
 
 /** Returns the two trees that the query compares. */
-async function ends(workspace: Locked, { from, to, step, foreign, base }: DiffQuery): Promise<[Tree, Tree]> {
+function ends(workspace: Captured, { from, to, step, foreign, base }: DiffQuery): [Tree, Tree] {
   if (step !== undefined) {
-    const number = await findStep(workspace, step)
+    const number = findStep(workspace, step)
     const events = workspace.log.ofStep(number)
     if (hasExpired(events)) {
       throw new PawlError('expired', `the files of step ${number} have expired`, {
@@ -170,8 +169,6 @@ async function ends(workspace: Locked, { from, to, step, foreign, base }: DiffQu
     const summed = only(events, 'ended')[0]?.withChildren ? unexpired(workspace.log.family(number)) : events
     return netChange(workspace.store, summed) ?? [Tree.empty, Tree.empty]
   }
-  // A caller that gives a base has captured already, and wants the head that it saw.
-  if (!base) await captureChanges(workspace)
   const headAt = (reference: string | undefined): Tree | undefined =>
     reference ? (foreign?.get(reference) ?? openCheckpoint(workspace, reference)).head : undefined
   const [before, after] = [headAt(from) ?? base ?? workspace.state.base, headAt(to) ?? workspace.state.head]

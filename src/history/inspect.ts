@@ -25,7 +25,7 @@ import { graft } from '../tree/draft.ts'
 import { OUTSIDE, shownPath } from '../tree/layout.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
-import type { Locked, Workspace } from '../workspace/index.ts'
+import type { Captured, Locked, Workspace } from '../workspace/index.ts'
 import { markerNotices } from './markers.ts'
 import { hostState, whyApart } from './merging.ts'
 import { suspensionNotice } from './sync.ts'
@@ -91,9 +91,9 @@ export interface LogQuery {
   settled?: boolean | undefined
 }
 
-export async function listSteps(workspace: Locked, query: LogQuery): Promise<Step[]> {
-  if (!query.settled) await captureChanges(workspace)
-  return storedSteps(workspace, query)
+/** Lists the steps that match `query`. Takes the workspace's lock. */
+export function listSteps(workspace: Workspace, query: LogQuery): Promise<Step[]> {
+  return workspace.withLock(query.settled ? 'none' : 'changes', (locked) => storedSteps(locked, query))
 }
 
 /** Outlines the steps that have had an event since `afterSeq`. Pass the returned `seq` as the next `afterSeq`. */
@@ -131,8 +131,7 @@ export function storedSteps(workspace: History, { from = 1, session, paths = [] 
  * Resolves a reference to a step number. `LATEST` is the last top-level step that is not a sync, a background step, a
  * service, a handoff note, a part of a session, or a command that came with saved memory.
  */
-export async function findStep(workspace: Locked, reference: string): Promise<number> {
-  await captureChanges(workspace)
+export function findStep(workspace: Captured, reference: string): number {
   return storedStep(workspace, reference)
 }
 
@@ -161,30 +160,29 @@ export function storedStep({ log, flag = '' }: History & { flag?: string }, refe
 }
 
 /** Like `findStep`, but `LATEST` prefers the last command that still runs, and then the last terminal or service. */
-export async function findRunningStep(workspace: Locked, reference: string): Promise<number> {
-  await captureChanges(workspace)
+export function findRunningStep(workspace: Captured, reference: string): number {
   const { workingCopy } = workspace
   const running =
     reference === LATEST && workingCopy && [...workingCopy.steps.runs.keys(), ...workingCopy.steps.commands].at(-1)
   return running || findStep(workspace, reference)
 }
 
-export async function showStep(workspace: Locked, reference: string): Promise<StepDetail | undefined> {
-  const step = await findStep(workspace, reference)
+export function showStep(workspace: Captured, reference: string): StepDetail | undefined {
+  const step = findStep(workspace, reference)
   const detail = new StepReader(workspace).detail(step)
   return detail && { ...detail, effects: withRemedies(workspace, detail.effects, detail.cwd) }
 }
 
-export async function stepOutput(workspace: Locked, reference: string): Promise<Buffer> {
-  const tag = await findStep(workspace, reference)
+export async function stepOutput(workspace: Captured, reference: string): Promise<Buffer> {
+  const tag = findStep(workspace, reference)
   const { workingCopy } = workspace
   const isRunning = workingCopy?.steps.runs.get(tag)?.isRaw === false
   return isRunning ? (await outputOf(workspace, workingCopy, tag)).bytes : outputSoFar(workspace, tag)
 }
 
 /** Returns the recording of a step's terminal, in asciicast format. */
-export async function stepRecording(workspace: Locked, reference: string): Promise<Buffer> {
-  const tag = await findStep(workspace, reference)
+export async function stepRecording(workspace: Captured, reference: string): Promise<Buffer> {
+  const tag = findStep(workspace, reference)
   const { workingCopy } = workspace
   const live = workingCopy?.steps.runs.get(tag)?.hasTerminal
     ? await outputOf(workspace, workingCopy, tag, { withTape: true })
@@ -192,8 +190,7 @@ export async function stepRecording(workspace: Locked, reference: string): Promi
   return live?.recording ? Buffer.from(live.recording.cast) : storedRecording(workspace, tag)
 }
 
-export async function listProcesses(workspace: Locked): Promise<ProcessInfo[]> {
-  await captureChanges(workspace)
+export async function listProcesses(workspace: Captured): Promise<ProcessInfo[]> {
   const channel = workspace.workingCopy?.channel
   const [rows, ports] = channel
     ? await Promise.all([channel.call('processes', {}), channel.call('ports', {})])
@@ -215,8 +212,7 @@ export async function graphOf(workspace: Workspace, others: Workspace[]): Promis
   const branches: Branch[] = []
   for (const each of others.filter((other) => other.family === workspace.family || merged.has(other.id))) {
     const { id, name, forkedFrom, createdAt } = each.info
-    if (!each.removed)
-      branches.push({ id, name, forkedFrom, createdAt, steps: await each.withLock((locked) => listSteps(locked, {})) })
+    if (!each.removed) branches.push({ id, name, forkedFrom, createdAt, steps: await listSteps(each, {}) })
   }
   return branches
 }

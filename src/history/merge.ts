@@ -57,11 +57,11 @@ export function merge(
     })
   if (other.project !== workspace.project) throw new PawlError('invalid', `${other.name} belongs to another project`)
   return registry.inProject(workspace.project, async () => {
-    const theirs = await other.withOwnLock(async (locked) => {
+    const theirs = await other.withOwnLock('none', async (locked) => {
       await adoptLayout(locked)
       return presentCheckpoint(locked, caller)
     })
-    const { part, ...moved } = await workspace.withOwnLock(async (locked) => {
+    const { part, ...moved } = await workspace.withOwnLock('none', async (locked) => {
       await adoptLayout(locked)
       if (!sameLayout(locked.layout, other.layout))
         throw new PawlError('refused', "the project's pawl.yaml changed just now. Nothing was changed.", {
@@ -69,7 +69,7 @@ export function merge(
         })
       return whileHeld(locked, () => take(locked, other, theirs, caller, choices), true)
     })
-    if (part && !other.removed) await other.withOwnLock(() => share(other, theirs.tips, part))
+    if (part && !other.removed) await other.withOwnLock('none', () => share(other, theirs.tips, part))
     return moved
   })
 }

@@ -20,7 +20,7 @@ export function watchExpiry(registry: Registry, afterRemoval: () => void): () =>
       const workspace = registry.get(id)
       await insisting(
         workspace,
-        workspace.withLock((locked) => gently(() => expire(registry, locked))),
+        workspace.withLock('none', (locked) => gently(() => expire(registry, locked))),
       )
       taken.delete(id)
       afterRemoval()

@@ -3,9 +3,9 @@
 import { listProcesses } from '../history/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { captureChanges, killSteps } from '../runtime/index.ts'
-import type { Locked } from '../workspace/index.ts'
+import type { Captured } from '../workspace/index.ts'
 
-export async function killStep(workspace: Locked, reference: string): Promise<void> {
+export async function killStep(workspace: Captured, reference: string): Promise<void> {
   const processes = await listProcesses(workspace)
   const step = workspace.log.resolve(reference)
   if (!workspace.workingCopy?.steps.runs.has(step) && !processes.some((each) => each.step === step)) {

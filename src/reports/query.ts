@@ -50,7 +50,7 @@ async function subjectOf(evidence: Evidence, caller: Caller, views: View[]): Pro
       : void (await captureChanges(workspace))
   const standing =
     evidence instanceof Workspace
-      ? await evidence.withLock((locked) => look(locked))
+      ? await evidence.withLock('none', (locked) => look(locked))
       : needsSummary
         ? lastSummary(evidence)
         : undefined

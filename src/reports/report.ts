@@ -15,13 +15,12 @@ import { patch } from '../history/index.ts'
 import { packagePath } from '../model/programs.ts'
 import { MiB } from '../model/units.ts'
 import type { Report, ReportFormat, ReviewSummary, StepRef } from '../protocol/record.ts'
-import { captureChanges } from '../runtime/index.ts'
 import { withProgress } from '../store/index.ts'
 import {
   beforeOwnWork,
   type Caller,
   type Evidence,
-  type Locked,
+  type FullyCaptured,
   lastSummary,
   type Registry,
   type RemovedRecord,
@@ -37,8 +36,7 @@ export interface Asking {
   open(id: number): Evidence | undefined
 }
 
-export async function presentReport(workspace: Locked, caller: Caller, asking: Asking): Promise<string> {
-  await captureChanges(workspace, { full: true })
+export async function presentReport(workspace: FullyCaptured, caller: Caller, asking: Asking): Promise<string> {
   const standing = await workspace.reviewSummary(caller)
   if (asking.format !== 'html') return render(standing, asking)
   const { bytes } = await patch(workspace, { base: beforeOwnWork(workspace), brief: true, most: MOST.patch })

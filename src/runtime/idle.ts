@@ -51,7 +51,9 @@ export function watchUse(
     if (isComputing || now.carried !== last.carried || isAttended(workingCopy)) workingCopy.noteActivity()
     last = now
     if (isDue())
-      await workspace.withLock((locked) => (isDue() && locked.workingCopy === workingCopy ? onIdle(locked) : undefined))
+      await workspace.withLock('none', (locked) =>
+        isDue() && locked.workingCopy === workingCopy ? onIdle(locked) : undefined,
+      )
   }
   const arm = (): void => {
     clearTimeout(timer)
@@ -65,7 +67,7 @@ export function watchUse(
     if (!workingCopy.paused || waking) return
     waking = true
     void workspace
-      .withLock((locked) => thaw(locked))
+      .withLock('none', (locked) => thaw(locked))
       .catch(() => undefined)
       .then(() => (waking = false))
   })

@@ -182,7 +182,7 @@ async function adopt(workspace: Locked, workingCopy: WorkingCopy): Promise<Worki
     const deadline = started?.timeoutSeconds && Date.parse(started.at) + started.timeoutSeconds * 1000
     workingCopy.steps.addRun(tag, run)
     superviseRun(workspace, workingCopy, tag, run, deadline || undefined)
-      .then(() => workspace.withLock((locked) => captureChanges(locked)))
+      .then(() => workspace.lockAndCapture())
       .catch((error) => workingCopy.channel.isOpen && console.error(error))
   }
   return workingCopy

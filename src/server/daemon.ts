@@ -62,6 +62,7 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     services(serveAgent),
     async (workspace, caller, start) =>
       reviewSummaryOf(registry, workspace, { caller, start, previews: await previews.list(workspace) }),
+    captureChanges,
     builtInEngines,
     sqliteControlPlane(store.catalog),
   )
@@ -108,7 +109,7 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
       )
         await captureChanges(locked)
     }
-    workspace.withLock(resume).catch(console.error)
+    workspace.withLock('none', resume).catch(console.error)
   }
   adoptSessions(sessionContext, registry)
   quotas.start()
@@ -145,7 +146,7 @@ class Daemon {
     for (const workspace of registry.all()) {
       await insisting(
         workspace,
-        workspace.withLock((locked) => end(locked)),
+        workspace.withLock('none', (locked) => end(locked)),
       ).catch(console.error)
     }
     await Promise.race([this.traces.flush(true), new Promise((resolve) => setTimeout(resolve, LAST_TRACES_MS))])

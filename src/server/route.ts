@@ -6,7 +6,7 @@ import type { Launcher, Triggers } from '../exec/index.ts'
 import type { Role } from '../model/roles.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { SessionContext } from '../sessions/index.ts'
-import type { Locked, Registry, Workspace } from '../workspace/index.ts'
+import type { CaptureMode, LockedAfter, Registry, Workspace } from '../workspace/index.ts'
 import type { Identity } from './identity.ts'
 import type { Previews } from './previews/previews.ts'
 import type { DiskEffect, Quotas } from './quotas/quotas.ts'
@@ -90,10 +90,11 @@ export function diskEffectOf({ at, needs, disk }: Pick<Route, 'needs' | 'disk'> 
   return disk ?? (at.startsWith('GET') || needs === 'viewer' ? 'none' : at.startsWith('DELETE') ? 'frees' : 'adds')
 }
 
-/** Makes a handler that runs one verb while holding the workspace's lock. */
-export function withLock<Input, Result>(
-  verb: (workspace: Locked, caller: Identity, input: Input, call: Call<Input>) => Result | Promise<Result>,
+/** Makes a handler that runs one verb while holding the workspace's lock. See `Workspace.withLock`. */
+export function withLock<Mode extends CaptureMode, Input, Result>(
+  capture: Mode,
+  verb: (workspace: LockedAfter[Mode], caller: Identity, input: Input, call: Call<Input>) => Result | Promise<Result>,
 ) {
   return (call: Call<Input>): Promise<Result> =>
-    call.workspace.withLock((locked) => verb(locked, call.identity, call.input, call))
+    call.workspace.withLock(capture, (locked) => verb(locked, call.identity, call.input, call))
 }

@@ -44,7 +44,9 @@ export function upgradeToRun(call: Call<unknown>): undefined {
     await act(workingCopy.channel, step)
   }
   const kill = (): Promise<void> =>
-    toRun((_, tag) => workspace.withLock((locked) => killSteps(locked, [tag]).then(() => captureChanges(locked))))
+    toRun((_, tag) =>
+      workspace.withLock('none', (locked) => killSteps(locked, [tag]).then(() => captureChanges(locked))),
+    )
   const run: Handlers<RunCalls>['run'] = async (body) => {
     if (starting) throw new PawlError('invalid', 'a connection runs one command')
     const job = parse(shapes.runRequest, body)

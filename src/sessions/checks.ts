@@ -64,9 +64,9 @@ export async function afterExternalChecks<T extends { notices: Notice[] }>(
     checkSeen(workspace, verb, state)
     return knownChecks(view).filter(isDue)
   }
-  const due = require.length > 0 ? await workspace.withLock(findDue) : []
+  const due = require.length > 0 ? await workspace.withLock('none', findDue) : []
   for (const check of dryRun ? [] : due) await passCheck(workspace, caller, check, verb, { env: caller.variables })
-  const result = await workspace.withLock(deliver)
+  const result = await workspace.withLock('none', deliver)
   const notices = due.map(({ name }) => ({
     message: `the check ${name} is external, so it ${dryRun ? 'would run again first' : 'ran again, and passed'}`,
   }))
@@ -81,7 +81,7 @@ export async function startNamedCheck(
   job: Job,
   client?: Client,
 ): Promise<StartedRun> {
-  const known = await workspace.withLock(async (locked) => knownChecks(await AgentView.of(locked)))
+  const known = await workspace.withLock('none', async (locked) => knownChecks(await AgentView.of(locked)))
   const earlier = known.find((check) => check.name === name)
   if (job.command.length === 0) {
     if (earlier) return startCheck(workspace, caller, earlier, job, client)
@@ -113,7 +113,8 @@ export async function passCheck(
   const { result } = await startCheck(workspace, caller, check, { ...DETACHED, command: [], env, umask, overrides })
   const { step, problem } = await result
   if (step.exitCode === 0) return
-  const output = problem ?? (await workspace.withLock((locked) => stepOutput(locked, String(step.step)))).toString()
+  const output =
+    problem ?? (await workspace.withLock('changes', (locked) => stepOutput(locked, String(step.step)))).toString()
   const ending = `${check.command.at(-1)}: exit ${step.exitCode}`
   throw checkFailed(
     what,

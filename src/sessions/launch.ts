@@ -1,6 +1,5 @@
 import { type Launcher, startCommand } from '../exec/index.ts'
 import { PawlError } from '../model/errors.ts'
-import { captureChanges } from '../runtime/index.ts'
 import type { Registry, Workspace } from '../workspace/index.ts'
 import { agentLaunchFor } from './agents.ts'
 import { startNamedCheck } from './checks.ts'
@@ -33,10 +32,7 @@ export async function wrapUpEnded(sessionContext: SessionContext, workspace: Wor
   const isKnownToRun =
     workspace.workingCopy?.channel.isOpen && liveSessions(workspace).length === sessionsOf(workspace).length
   if (sessionsOf(workspace).length === 0 || isKnownToRun) return
-  await workspace.withLock(async (locked) => {
-    await captureChanges(locked)
-    await wrapUp(sessionContext, locked)
-  })
+  await workspace.withLock('changes', (locked) => wrapUp(sessionContext, locked))
 }
 
 /** Takes over the sessions that an earlier daemon started. */

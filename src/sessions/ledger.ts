@@ -12,7 +12,6 @@ import { hasConnected } from '../protocol/effects.ts'
 import type { LedgerEntry, Settlement, Turn } from '../protocol/handoff.ts'
 import * as shapes from '../protocol/shapes.ts'
 import { rootOf } from '../review/index.ts'
-import { captureChanges } from '../runtime/index.ts'
 import { checkSettleable, type Outcome } from '../state/once.ts'
 import type { Registry, Workspace } from '../workspace/index.ts'
 
@@ -47,7 +46,7 @@ export class Ledger {
    * Ends the steps of side effects whose supervisor has died. They would otherwise count as running until somebody used
    * their workspace again. Takes the workspace's lock itself.
    */
-  async captureChanges(workspace: Workspace, key?: string): Promise<void> {
+  async endOrphanedSteps(workspace: Workspace, key?: string): Promise<void> {
     const { registry } = this
     const entries = key === undefined ? await this.entries(workspace, 'unfinished') : [await this.find(workspace, key)]
     for (const entry of entries) {
@@ -55,7 +54,7 @@ export class Ledger {
       const place = registry.get(entry.workspaceId)
       const run = place.workingCopy?.channel.isOpen && place.workingCopy.steps.runs.get(entry.step)
       if (run && !run.ending) continue
-      await place.withLock((locked) => captureChanges(locked)).catch((error) => place.removed || Promise.reject(error))
+      await place.lockAndCapture().catch((error) => place.removed || Promise.reject(error))
     }
   }
 
@@ -73,7 +72,7 @@ export class Ledger {
     this.registry.projects.noteEffects(workspace.project)
     while (!gone.aborted) {
       if ((await this.find(workspace, key))?.status === 'running') {
-        await this.captureChanges(workspace, key)
+        await this.endOrphanedSteps(workspace, key)
         await setTimeout(POLL_MS)
         continue
       }

@@ -30,7 +30,7 @@ export function writeNote(workspace: Workspace, caller: Caller, note: NewNote): 
     throw new PawlError('invalid', `${path} takes no stamp, so it could not say that it was ingested`, {
       hint: `name it .md, or put it in ${AGENT_FILES.inbox}/`,
     })
-  return workspace.withLock(async (locked) => {
+  return workspace.withLock('none', async (locked) => {
     const moved = await rewrite(locked, caller, ['note', path], (view) => {
       if (supersedes && !view.bytes(supersedes)) throw noSuchNote(supersedes)
       const files: Rewriting['files'] = [
@@ -61,7 +61,7 @@ export async function promote(
 ): Promise<Moved> {
   const { wip, output, done } = AGENT_FILES
   const name = artifactName(request.path)
-  const { from, key, checked } = await workspace.withLock(async (locked) => {
+  const { from, key, checked } = await workspace.withLock('none', async (locked) => {
     const view = await AgentView.of(locked)
     const found = `${view.bytes(`${wip}/${name}`) ? wip : output}/${name}`
     return { from: found, key: view.key(found), checked: view.bytes(found) }
@@ -72,7 +72,7 @@ export async function promote(
     ...request,
     overrides,
   })
-  return workspace.withLock((locked) =>
+  return workspace.withLock('none', (locked) =>
     rewrite(locked, caller, ['promote', name], (view) => {
       if (!view.bytes(from)?.equals(checked)) throw changedMeanwhile(name)
       return {

@@ -187,7 +187,7 @@ export async function startSession(
     return started
   } catch (error) {
     starters.delete(id)
-    await workspace.withLock((locked) => wrapUp(sessionContext, locked)).catch(() => undefined)
+    await workspace.withLock('none', (locked) => wrapUp(sessionContext, locked)).catch(() => undefined)
     throw error
   }
 }

@@ -45,7 +45,7 @@ export function tasksIn({ claimOf }: SeenClaims, view: AgentView, caller: Caller
 }
 
 export function listTasks(sessionContext: SessionContext, workspace: Workspace, caller: Caller): Promise<TaskInfo[]> {
-  return workspace.withLock(async (locked) => {
+  return workspace.withLock('none', async (locked) => {
     const view = await AgentView.of(locked)
     return tasksIn(await sessionContext.claims.asSeenFrom(locked), view, caller)
   })
@@ -58,7 +58,7 @@ export function addTask(
   caller: Caller,
   task: NewTask,
 ): Promise<TaskInfo> {
-  return workspace.withLock(async (locked) => {
+  return workspace.withLock('none', async (locked) => {
     const { redactor } = locked
     if (task.check && redactor.knowsOneIn(task.check)) throw secretInCheck(task.id, 'the value of a secret')
     const added = { ...task, title: task.title && redactor.text(task.title) }
@@ -79,7 +79,7 @@ export async function claimTask(
 ): Promise<TaskInfo | undefined> {
   const rechecked = new Map<string, Partial<TaskInfo>>()
   for (;;) {
-    const chosen = await workspace.withLock(async (locked) => {
+    const chosen = await workspace.withLock('none', async (locked) => {
       const view = await AgentView.of(locked)
       // If a fork claims the chosen task first, the lease is refused and another task is chosen.
       for (;;) {
@@ -108,7 +108,7 @@ export function renewClaim(
   caller: Caller,
   claiming: Claiming & { id: string },
 ): Promise<TaskInfo> {
-  return workspace.withLock(async (locked) => {
+  return workspace.withLock('none', async (locked) => {
     const view = await AgentView.of(locked)
     for (;;) {
       const claims = await sessionContext.claims.asSeenFrom(locked)
@@ -130,7 +130,7 @@ export async function endTask(
   const checked = findTask(await listTasks(sessionContext, workspace, caller), id)
   if (ending === 'done' && checked.check)
     await passCheck(workspace, caller, checkOfTask(workspace, checked), `finish ${checked.id}`, setting)
-  return workspace.withLock(async (locked) => {
+  return workspace.withLock('none', async (locked) => {
     const task = findTask(readProgress(await AgentView.of(locked)).progress.tasks, id)
     const isFinishing = ending === 'done' || ending === 'cancel'
     let claims: SeenClaims
@@ -155,7 +155,7 @@ export async function endTask(
 
 /** Replaces a damaged progress.json with its last good version, as a step that can be undone. */
 export function recoverTasks(workspace: Workspace, caller: Caller): Promise<Moved> {
-  return workspace.withLock((locked) =>
+  return workspace.withLock('none', (locked) =>
     rewrite(locked, caller, ['task', 'recover'], (view) => {
       try {
         readProgress(view)

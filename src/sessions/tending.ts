@@ -29,7 +29,7 @@ export function tendSessions(workspace: Workspace): void {
     for (const session of due()) copyHistoryOut(locked, session)
   }
   setTimeout(async () => {
-    if (!workspace.removed) await workspace.withLock(look).catch(console.error)
+    if (!workspace.removed) await workspace.withLock('none', look).catch(console.error)
     tended.delete(workingCopy)
     if (!workspace.removed) tendSessions(workspace)
   }, LOOK_MS).unref()

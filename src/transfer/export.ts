@@ -84,7 +84,7 @@ function packed<T>(
     const exportWriter = new ExportWriter(store, advance)
     // The receiver can stall for any time, so while it is served only the export's own objects are pinned.
     const { manifest, release } = await store.pins.during(async () => {
-      const moment = await workspace.withLock((locked) => momentOf(locked, exporting))
+      const moment = await workspace.withLock('none', (locked) => momentOf(locked, exporting))
       const loaded = await load(workspace, moment, exportWriter)
       return { manifest: loaded, release: store.pins.keep(exportWriter.needs()) }
     })

@@ -29,4 +29,13 @@ export { type Client, Running } from './working-copy/running.ts'
 export type { Calling } from './working-copy/running-steps.ts'
 export { serviceSpec } from './working-copy/started-services.ts'
 export { type SupervisorRequests, WorkingCopy } from './working-copy/working-copy.ts'
-export { type Caller, type Locked, type Services, Workspace } from './workspace.ts'
+export {
+  type Caller,
+  type Captured,
+  type CaptureMode,
+  type FullyCaptured,
+  type Locked,
+  type LockedAfter,
+  type Services,
+  Workspace,
+} from './workspace.ts'

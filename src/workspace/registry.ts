@@ -29,6 +29,7 @@ export class Registry implements WorkspaceDependencies {
   readonly eventBus = new EventBus()
   readonly services: Services
   readonly summarize: WorkspaceDependencies['summarize']
+  readonly captureChanges: WorkspaceDependencies['captureChanges']
   readonly control: ControlPlane
   readonly registrations: Registrations
   readonly removed: Removed
@@ -42,12 +43,14 @@ export class Registry implements WorkspaceDependencies {
     store: Store,
     services: Services,
     summarize: WorkspaceDependencies['summarize'],
+    captureChanges: WorkspaceDependencies['captureChanges'],
     engines: Engines,
     control: ControlPlane,
   ) {
     this.control = control
     this.engines = engines
     this.summarize = summarize
+    this.captureChanges = captureChanges
     this.table = new WorkspaceTable(store.catalog)
     this.triggerTable = new TriggerTable(store.catalog)
     this.previewTable = new PreviewTable(store.catalog)

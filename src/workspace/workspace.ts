@@ -65,9 +65,13 @@ export interface WorkspaceDependencies {
   eventBus: EventBus
   /** Builds the review summary. It is injected, because it needs the session layer. */
   summarize(workspace: Locked, caller: Caller, start?: Tree): Promise<ReviewSummary>
+  /** Brings the head up to date with what processes wrote. It is injected, because it needs the runtime layer. */
+  captureChanges(workspace: Locked, options?: { full: boolean }): Promise<void>
 }
 
 declare const IS_LOCKED: unique symbol
+declare const IS_CAPTURED: unique symbol
+declare const IS_FULLY_CAPTURED: unique symbol
 
 /**
  * A workspace whose lock the caller holds. `withLock`, `withOwnLock` and the registry's exclusive locks hand one to their
@@ -75,6 +79,21 @@ declare const IS_LOCKED: unique symbol
  * must not wait for `withLock` on the same workspace.
  */
 export type Locked = Workspace & { readonly [IS_LOCKED]: true }
+/** A locked workspace whose changes were captured when its lock was taken. */
+export type Captured = Locked & { readonly [IS_CAPTURED]: true }
+/** As `Captured`, for a full capture. */
+export type FullyCaptured = Captured & { readonly [IS_FULLY_CAPTURED]: true }
+
+/** What a verb gets with the lock, for each kind of capture. */
+export interface LockedAfter {
+  /** Nothing is captured. The verb does not read the head, or must do something else before it captures. */
+  none: Locked
+  /** The head gets what processes are known to have written. */
+  changes: Captured
+  /** All the working files are scanned, which also finds writes that were not traced. */
+  full: FullyCaptured
+}
+export type CaptureMode = keyof LockedAfter
 
 /** A workspace as the catalog has it. Only a `Transaction` changes it; the verbs are functions over it. */
 export class Workspace implements History, EngineContext {
@@ -220,18 +239,34 @@ export class Workspace implements History, EngineContext {
   }
 
   /**
-   * Runs `verb` under the workspace's lock: one verb at a time. A command that is merely running does not hold it.
+   * Takes the workspace's lock, captures its changes as `capture` says, and runs `verb`. One verb runs at a time. A
+   * command that is merely running does not hold the lock.
    */
-  withLock<T>(verb: (locked: this & Locked) => Promise<T> | T): Promise<T> {
-    return this.registry.inProject(this.project, () => this.withOwnLock(verb))
+  withLock<Mode extends CaptureMode, T>(
+    capture: Mode,
+    verb: (locked: this & LockedAfter[Mode]) => Promise<T> | T,
+  ): Promise<T> {
+    return this.registry.inProject(this.project, () => this.withOwnLock(capture, verb))
   }
 
   /** As `withLock`, for a caller that is already inside `Registry.inProject`. */
-  withOwnLock<T>(verb: (locked: this & Locked) => Promise<T> | T): Promise<T> {
+  withOwnLock<Mode extends CaptureMode, T>(
+    capture: Mode,
+    verb: (locked: this & LockedAfter[Mode]) => Promise<T> | T,
+  ): Promise<T> {
     return this.mutex.run(() => {
       if (this.removed) throw new PawlError('not-found', `the workspace ${this.name} was removed`)
       this.project.expire()
-      return verb(this as this & Locked)
+      const locked = this as this & LockedAfter[Mode]
+      if (capture === 'none') return verb(locked)
+      return this.registry
+        .captureChanges(locked, capture === 'full' ? { full: true } : undefined)
+        .then(() => verb(locked))
     })
+  }
+
+  /** Takes the lock only to capture changes. */
+  lockAndCapture(): Promise<void> {
+    return this.withLock('changes', () => undefined)
   }
 }

@@ -62,7 +62,8 @@ export async function decidePrivate(
   if (file.path !== target) return to === undefined ? { from: 'workspace' } : null
   if (op === 'attr') return DONE
   if (op === 'read') {
-    if (file.isLogin && file.writtenOver !== undefined) await workspace.withLock((locked) => settleLogins(locked, tag))
+    if (file.isLogin && file.writtenOver !== undefined)
+      await workspace.withLock('none', (locked) => settleLogins(locked, tag))
     if (find()?.writtenOver !== undefined && !file.isLogin) return { from: 'workspace' }
     learnFile(workspace.redactor, file.source ?? file.path)
     if (file.isLogin) remember(readHost(file.path))
@@ -71,7 +72,7 @@ export async function decidePrivate(
   if (file.source) return null
   // Logging out in a workspace does not log the user out.
   if (op === 'delete') return DONE
-  return workspace.withLock(async (): Promise<Grant> => {
+  return workspace.withLock('none', async (): Promise<Grant> => {
     if (!file.isLogin || to === undefined) {
       update(workspace, tag, file.path, { writtenOver: digestOnHost(file.path) })
       return { from: 'workspace' }

@@ -3,7 +3,6 @@ import { sparingClosed } from '../../access/index.ts'
 import { toChange } from '../../evidence/index.ts'
 import { isWithin, toBytes } from '../../model/paths.ts'
 import type { Change } from '../../protocol/api.ts'
-import { captureChanges } from '../../runtime/index.ts'
 import { keysOf, listChanges } from '../../tree/changes.ts'
 import { pathOf } from '../../tree/layout.ts'
 import type { Tree } from '../../tree/tree.ts'
@@ -40,7 +39,7 @@ export async function followHead(
   moved: (before: Tree, after: Tree) => void,
   gone: AbortSignal,
 ): Promise<void> {
-  await workspace.withLock((locked) => captureChanges(locked))
+  await workspace.lockAndCapture()
   let seen = workspace.state.head
   const report = (): void => {
     const before = seen
@@ -52,8 +51,7 @@ export async function followHead(
   try {
     while (!gone.aborted && !workspace.removed) {
       await setTimeout(POLL_MS)
-      if (workspace.condition === 'running' && !workspace.workingCopy?.idle)
-        await workspace.withLock((locked) => captureChanges(locked))
+      if (workspace.condition === 'running' && !workspace.workingCopy?.idle) await workspace.lockAndCapture()
     }
   } finally {
     workspace.headWatchers.delete(report)

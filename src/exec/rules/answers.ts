@@ -52,7 +52,7 @@ export async function answerQuestion(
       at: new Date().toISOString(),
     }
     // The answer is logged before it has any effect.
-    await workspace.withLock(() => record(workspace, accessRequest.step, { type: 'answered', ...answered }))
+    await workspace.withLock('none', () => record(workspace, accessRequest.step, { type: 'answered', ...answered }))
     const isUpFront = accessRequest.step === 0
     if (isUpFront) workspace.project.rulebook.update({ secretsSettled: true })
     const isRule = isLasting || (isUpFront && answer === 'deny')

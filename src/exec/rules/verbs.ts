@@ -64,7 +64,7 @@ export async function enforceEverywhere(registry: Registry, project: Project, on
   for (const workspace of registry.all(project)) {
     const failed = (error: Error): Notice[] =>
       workspace.removed ? [] : [{ message: `the rules of ${workspace.name} are not up to date: ${error.message}` }]
-    const own = await workspace.withLock((locked) => enforce(locked)).catch(failed)
+    const own = await workspace.withLock('changes', (locked) => enforce(locked)).catch(failed)
     if ((only ?? workspace) === workspace) notices.push(...own)
   }
   registry.questions.reconsider()

@@ -5,7 +5,7 @@ import type { State } from '../../graph/index.ts'
 import { learnFrom, mergeStates, stepOutput } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import type { Notice } from '../../protocol/api.ts'
-import { captureChanges, commitAndCheckOut, killSteps, whileHeld } from '../../runtime/index.ts'
+import { commitAndCheckOut, killSteps, whileHeld } from '../../runtime/index.ts'
 import { withProgress } from '../../store/index.ts'
 import { anyChange } from '../../tree/changes.ts'
 import { sha256 } from '../../tree/content.ts'
@@ -24,7 +24,7 @@ const verified = new WeakMap<Workspace, string>()
 /** Runs or reuses `setup:` if it is missing or out of date. `again` always runs it. Takes the workspace's lock. */
 export async function ensureSetup(workspace: Workspace, caller: Caller, again: boolean): Promise<Notice[]> {
   const { policy, project, flag } = workspace
-  const need = again ? 'first' : policy.setup.length > 0 && (await workspace.withLock(() => needOf(workspace)))
+  const need = again ? 'first' : policy.setup.length > 0 && (await workspace.withLock('none', () => needOf(workspace)))
   if (!need) return []
   const isBusy = workspace.workingCopy?.steps.commands.some((step) => !isSetupStep(workspace, step))
   if (need === 'stale' && isBusy)
@@ -35,8 +35,8 @@ export async function ensureSetup(workspace: Workspace, caller: Caller, again: b
       },
     ]
   await stopServices(workspace, () => true)
-  await workspace.withLock((locked) => endAbandoned(locked))
-  const reused = (): Promise<Notice[] | undefined> => workspace.withLock((locked) => reuse(locked, caller))
+  await workspace.withLock('none', (locked) => endAbandoned(locked))
+  const reused = (): Promise<Notice[] | undefined> => workspace.withLock('none', (locked) => reuse(locked, caller))
   const taken = !again && (await reused())
   if (taken) return taken
   // Workspaces with the same recipe queue up, so that the first runs the setup and the others reuse its result. If the
@@ -111,8 +111,7 @@ async function run(workspace: Workspace, caller: Caller): Promise<Notice[]> {
   const { store, project, log, policy } = workspace
   const recipe = recipeOf(workspace, caller)
   const ids = ({ base, head }: State): [string, string] => [base.id, head.id]
-  const start = await workspace.withLock(async (locked) => {
-    await captureChanges(locked, { full: true })
+  const start = await workspace.withLock('full', async (locked) => {
     const { state, workingCopy } = locked
     const isPristine = (workingCopy?.idle ?? true) && !anyChange(state.base, state.head, () => true)
     return { ids: ids(state), isPristine, step: log.lastStep }
@@ -126,8 +125,7 @@ async function run(workspace: Workspace, caller: Caller): Promise<Notice[]> {
     notices.push(...started.notices)
     steps.push(step.step)
   }
-  return workspace.withLock(async (locked) => {
-    await captureChanges(locked, { full: true })
+  return workspace.withLock('full', async (locked) => {
     const { state } = locked
     const before = store.tree(start.ids[1])
     const inputs = inputsOf(locked, steps, before, state.head)
@@ -147,7 +145,7 @@ async function run(workspace: Workspace, caller: Caller): Promise<Notice[]> {
 
 async function failure(workspace: Workspace, script: string, step: number, status: number): Promise<PawlError> {
   const { flag } = workspace
-  const output = await workspace.withLock((locked) => stepOutput(locked, String(step)))
+  const output = await workspace.withLock('changes', (locked) => stepOutput(locked, String(step)))
   const lines = output.toString().trimEnd().split('\n').slice(-LINES_SHOWN).filter(Boolean)
   return new PawlError(
     'setup-failed',

@@ -2,9 +2,9 @@
 import { diskUse } from '../../linux/directories.ts'
 import { toPawlError } from '../../model/errors.ts'
 import type { Notice } from '../../protocol/api.ts'
-import { captureChanges, discardWorkingCopy, isRebuildable } from '../../runtime/index.ts'
+import { discardWorkingCopy, isRebuildable } from '../../runtime/index.ts'
 import { isDamage } from '../../store/index.ts'
-import type { Locked, Workspace } from '../../workspace/index.ts'
+import type { FullyCaptured, Workspace } from '../../workspace/index.ts'
 
 export interface Discarded {
   freed: number
@@ -15,7 +15,7 @@ export interface Discarded {
 
 export async function discardIfIdle(workspace: Workspace): Promise<Discarded> {
   try {
-    return await workspace.withLock(discard)
+    return await workspace.withLock('full', discard)
   } catch (error) {
     if (isDamage(error)) return kept(workspace)
     if (toPawlError(error).code === 'disk-full') return { freed: 0, notices: [], isDiskFull: true }
@@ -24,8 +24,7 @@ export async function discardIfIdle(workspace: Workspace): Promise<Discarded> {
   }
 }
 
-async function discard(workspace: Locked): Promise<Discarded> {
-  await captureChanges(workspace, { full: true })
+async function discard(workspace: FullyCaptured): Promise<Discarded> {
   if (workspace.workingCopy?.idle === false) return { freed: 0, notices: [] }
   if (workspace.settings.disk && !(await isRebuildable(workspace))) return kept(workspace)
   const before = await diskUse(workspace.directory)

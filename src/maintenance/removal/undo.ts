@@ -34,7 +34,7 @@ export async function undoRemoval(
     const namesake = registry.named(project, oldName)
     // Any verb makes `default`, so one that has taken no step is there by accident. Its removal can be undone too.
     if (namesake?.name === DEFAULT_WORKSPACE && mayRemove(namesake))
-      await namesake.withOwnLock(async (locked) => {
+      await namesake.withOwnLock('none', async (locked) => {
         if (locked.log.lastStep === 0) await removeWorkspace(registry, locked, { keep: 'files' })
       })
 

@@ -45,6 +45,6 @@ export async function takeHeadStart(
   }
   for (let busy = false; running && room > 0; ) {
     await setTimeout(busy ? PAUSE_MS.busy : PAUSE_MS.quiet)
-    if (running) busy = await workspace.withLock(storeSome).catch(stop)
+    if (running) busy = await workspace.withLock('none', storeSome).catch(stop)
   }
 }

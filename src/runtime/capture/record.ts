@@ -13,14 +13,14 @@ const FILES_RECORDED = 20
 /** With more possible sources than this, the record has only the root key, which covers every deletion. */
 const SOURCES_RECORDED = 100
 
-interface Captured {
+interface CaptureResult {
   unstored: Unstored[]
   trees: Trees
   touches: Touch[]
 }
 
 /** Brings `settings` up to date with a capture, and gives whether they have changed. */
-export function recordUnstored(workspace: Workspace, settings: Settings, captured: Captured): boolean {
+export function recordUnstored(workspace: Workspace, settings: Settings, captured: CaptureResult): boolean {
   const { disk, leftOut } = settings
   if (!disk || (!disk.unstored && captured.unstored.length === 0)) return false
   const counts: Partial<Record<UnstoredReason, number>> = {}
@@ -39,7 +39,7 @@ export function recordUnstored(workspace: Workspace, settings: Settings, capture
 }
 
 /** Returns the unstored files that were written since the last capture, and not those that were merely retried. */
-function writtenNow(workspace: Workspace, { unstored, touches }: Captured): Key[] {
+function writtenNow(workspace: Workspace, { unstored, touches }: CaptureResult): Key[] {
   const known = new Set(unstoredIn(workspace).map(({ key }) => key))
   const touchAt = touchFinder(touches)
   return unstored.map(({ key }) => key).filter((key) => !known.has(key) || touchAt(pathOf(workspace.layout, key)))

@@ -18,8 +18,7 @@ import type { Notice } from '../../protocol/api.ts'
 import { graft } from '../../tree/draft.ts'
 import { isOutside, keyOf, pathOf, sameLayout } from '../../tree/layout.ts'
 import { type Entry, type Key, namesIn, same, Tree, treeOf } from '../../tree/tree.ts'
-import { type Locked, type Settings, Transaction, type Workspace } from '../../workspace/index.ts'
-import { captureChanges } from '../lifecycle.ts'
+import { type Captured, type Locked, type Settings, Transaction, type Workspace } from '../../workspace/index.ts'
 import { commitAndCheckOut, whileHeld } from '../view/view.ts'
 
 /**
@@ -119,8 +118,7 @@ function unsettled(workspace: Workspace, host: Tree): Key[] {
 }
 
 /** Puts changed rules into force, in the workspace's files and for its running processes. */
-export async function enforce(workspace: Locked): Promise<Notice[]> {
-  await captureChanges(workspace)
+export async function enforce(workspace: Captured): Promise<Notice[]> {
   try {
     await settleClosed(workspace)
   } catch (error) {

@@ -22,7 +22,6 @@ import { Draft } from '../../tree/draft.ts'
 import { isOutside, keyOf } from '../../tree/layout.ts'
 import { same } from '../../tree/tree.ts'
 import { type Locked, type Questions, Transaction, type WorkingCopy, type Workspace } from '../../workspace/index.ts'
-import { captureChanges } from '../lifecycle.ts'
 import { commitAndCheckOut, whileHeld } from '../view/view.ts'
 
 export async function decideFile(
@@ -61,7 +60,7 @@ export async function decideFile(
   if (hostAccess && op !== 'list' && isClosed(ruleFor(workspace, path)?.rule)) learnFile(workspace.redactor, path)
   const key = keyOf(workspace.layout, path)
   if (op === 'write' && isPlaceholder(workspace.state.head.at(key)))
-    await workspace.withLock((locked) => bringIn(locked, path))
+    await workspace.withLock('none', (locked) => bringIn(locked, path))
   if (writes || !hostAccess) return { from: 'workspace' }
   const send = workingCopy.instance.lend?.bind(workingCopy.instance)
   if (send) {
@@ -71,7 +70,7 @@ export async function decideFile(
     return refusal ? null : { from: 'host' }
   }
   // The workspace may have written the file since the last capture.
-  if (isOutside(key)) await workspace.withLock((locked) => captureChanges(locked))
+  if (isOutside(key)) await workspace.lockAndCapture()
   const { base, head } = workspace.state
   return {
     from: isPlaceholder(head.at(key)) || (isOutside(key) && same(base.at(key), head.at(key))) ? 'host' : 'workspace',

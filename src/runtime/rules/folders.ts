@@ -44,7 +44,7 @@ export async function decideFolder(
       bySteps.set(tag, (bySteps.get(tag) ?? new Set()).add(folder))
     return null
   }
-  await workspace.withLock(async () => {
+  await workspace.withLock('none', async () => {
     if (verdict() === 'ask') lend(workspace, folder, tag)
     await raiseGatesQuietly(workspace, workingCopy)
   })

@@ -3,7 +3,6 @@ import type { Duplex } from 'node:stream'
 import { dial, serveSshAgent } from '../../access/index.ts'
 import { TUNNELS } from '../../model/limits.ts'
 import type { Services, Workspace } from '../../workspace/index.ts'
-import { captureChanges } from '../lifecycle.ts'
 import { decideFile } from './file-access.ts'
 import { decideFolder, folderOf } from './folders.ts'
 
@@ -40,7 +39,7 @@ export function services(serveAgent: AgentServer): Services {
         if (service === 'ssh-agent') serveSshAgent(workspace, workingCopy, questions, asker, stream)
         else serveAgent(stream, workspace, asker.tag, service)
       },
-      quiet: () => workspace.withLock((locked) => captureChanges(locked)),
+      quiet: () => workspace.lockAndCapture(),
     }
   }
 }

@@ -82,7 +82,7 @@ export const CONTROL_ROUTES: ControlRoute[] = [
       const sandbox = openSandbox(call, id)
       const { memory } = parse(z.object({ memory: flag }), body)
       checkOwns(call.identity, sandbox)
-      return sandbox.withLock((locked) => {
+      return sandbox.withLock('none', (locked) => {
         if (isPaused(locked)) throw new PawlError('conflict', 'the sandbox is paused already')
         return putAway(locked, memory === false ? 'stop' : 'pause')
       })
@@ -176,7 +176,7 @@ async function forkSandbox(call: E2bCall, id: string, body: unknown): Promise<ob
     onExpiry,
     sandbox: { ...sandbox, timeoutSeconds: timeout, tokens: [] },
   }
-  const forks = (await parent.withLock((locked) => fork(registry, locked, identity, options))) as Sandbox[]
+  const forks = (await parent.withLock('none', (locked) => fork(registry, locked, identity, options))) as Sandbox[]
   const results: object[] = []
   for (const each of forks)
     results.push(
@@ -213,7 +213,7 @@ async function connect(call: E2bCall, id: string, body: unknown): Promise<object
   await ensureReady(sandbox, call.identity)
   // A caller who does not own the sandbox cannot extend its deadline. If they resume it, it pauses again on expiry.
   if (!isOwner && isPaused(sandbox))
-    await sandbox.withLock(() => updateSettings(sandbox, { onExpiry: sandbox.settings.onExpiry ?? 'pause' }))
+    await sandbox.withLock('none', () => updateSettings(sandbox, { onExpiry: sandbox.settings.onExpiry ?? 'pause' }))
   const endsSooner = Date.parse(sandbox.settings.expiresAt ?? '') < Date.now() + timeout * 1000
   if (isPaused(sandbox) || (isOwner && endsSooner)) await liveFor(call, sandbox, timeout)
   return admit(call, sandbox)
@@ -221,7 +221,7 @@ async function connect(call: E2bCall, id: string, body: unknown): Promise<object
 
 async function admit({ identity, tokens, request }: E2bCall, sandbox: Sandbox): Promise<object> {
   const token = identity.token?.id ?? 0
-  await sandbox.withLock(async () => {
+  await sandbox.withLock('none', async () => {
     const admitted = sandbox.settings.sandbox.tokens
     if (admitted.includes(token)) return
     const valid = await tokens.validAmong(admitted)
@@ -239,7 +239,7 @@ async function remove({ registry, identity }: E2bCall, workspace: Workspace): Pr
   checkOwns(identity, workspace)
   await insisting(
     workspace,
-    workspace.withLock((locked) => removeWorkspace(registry, locked, { force: true, keep: 'evidence' })),
+    workspace.withLock('none', (locked) => removeWorkspace(registry, locked, { force: true, keep: 'evidence' })),
   )
 }
 

@@ -4,7 +4,7 @@ import { z } from 'zod'
 import { DETACHED, followOutput } from '../../exec/index.ts'
 import { killStep } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
-import { captureChanges, thaw } from '../../runtime/index.ts'
+import { thaw } from '../../runtime/index.ts'
 import type { WorkingCopy } from '../../workspace/index.ts'
 import { flag, seconds, text, variables } from '../parse.ts'
 import type { InnerCall, InnerRoutes } from './call.ts'
@@ -82,7 +82,7 @@ export const PROCESS_ROUTES: InnerRoutes = {
     async (call, { process, signal }) => {
       const { channel, tag } = await use(call, process.pid)
       if (signal === 'SIGNAL_SIGTERM') await channel.call('signal', { tag, signal: constants.signals.SIGTERM })
-      else await call.sandbox.withLock((locked) => killStep(locked, String(tag)))
+      else await call.sandbox.withLock('changes', (locked) => killStep(locked, String(tag)))
     },
   ),
 }
@@ -150,7 +150,7 @@ async function follow({ sandbox, gone }: InnerCall, workingCopy: WorkingCopy, kn
 async function survey({
   sandbox,
 }: InnerCall): Promise<{ workingCopy?: WorkingCopy; known: Map<number, Known>; running: Known[] }> {
-  if (!sandbox.workingCopy?.channel.isOpen) await sandbox.withLock((locked) => captureChanges(locked))
+  if (!sandbox.workingCopy?.channel.isOpen) await sandbox.lockAndCapture()
   const { workingCopy, log } = sandbox
   if (!workingCopy) return { known: new Map(), running: [] }
   const known = tableOf(workingCopy)
@@ -170,7 +170,7 @@ async function use(
   const { workingCopy, running } = await survey(call)
   const found = running.find((each) => each.pid === pid)
   if (!workingCopy || !found) throw noSuchProcess(pid)
-  await call.sandbox.withLock((locked) => thaw(locked))
+  await call.sandbox.withLock('none', (locked) => thaw(locked))
   return { channel: workingCopy.channel, tag: found.step, hasNoInput: found.hasNoInput }
 }
 

@@ -57,7 +57,7 @@ export function isPaused({ settings }: Workspace): boolean {
 
 /** Sets the sandbox's time to live, which also ends a pause. Its processes wake at the next use. */
 export async function liveFor({ daemon }: Parts, sandbox: Workspace, seconds: number): Promise<void> {
-  await sandbox.withLock(() => updateSettings(sandbox, { expiresAt: after(seconds) }))
+  await sandbox.withLock('none', () => updateSettings(sandbox, { expiresAt: after(seconds) }))
   daemon.expiryChanged()
 }
 

@@ -31,7 +31,7 @@ export async function instantiate(
       hint: `name ${BASE_TEMPLATE}, an image from \`pawl image ls\`, a snapshot, or WORKSPACE:CHECKPOINT of a workspace with no project`,
     })
   const options = { ...given, names: [name], at: snapshot ? KEPT : checkpoint || undefined, unlabelled: true }
-  return (await source.withLock((locked) => fork(registry, locked, identity, options)))[0] as Workspace
+  return (await source.withLock('none', (locked) => fork(registry, locked, identity, options)))[0] as Workspace
 }
 
 export function takeSnapshot({ registry, identity }: E2bCall, sandbox: Workspace, name?: string): Promise<Workspace> {
@@ -39,7 +39,7 @@ export function takeSnapshot({ registry, identity }: E2bCall, sandbox: Workspace
     throw new PawlError('invalid', `${name} names a template already, so a snapshot cannot have that name`)
   const id = randomName('snapshot')
   const snapshot = { name, isShared: !identity.isScoped }
-  return sandbox.withLock(async (locked) => {
+  return sandbox.withLock('none', async (locked) => {
     await nameCheckpoint(locked, identity, id)
     const options = { names: [id], at: id, keptAs: KEPT, unlabelled: true, owners: identity.marks, snapshot }
     const [holder] = await fork(registry, locked, identity, options).finally(() => unnameCheckpoint(locked, id))

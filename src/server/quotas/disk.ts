@@ -123,7 +123,7 @@ export class DiskLimiter {
     if (steps.length === 0) return
     const { message, hint } = this.refusal()
     workspace.pendingNotices.push({ message: `stopped step ${steps.join(', ')}, because ${message}`, hint })
-    await workspace.withLock((locked) => killSteps(locked, steps).then(() => captureChanges(locked)))
+    await workspace.withLock('none', (locked) => killSteps(locked, steps).then(() => captureChanges(locked)))
   }
 
   /** Measures a workspace a last time if the account has nothing under way there. */

@@ -70,28 +70,28 @@ export const commandRoutes = [
     input: attaching,
     raw: 'upgrade',
     handle: async (call) =>
-      attach(call, await call.workspace.withLock((locked) => findRunningStep(locked, call.param('step')))),
+      attach(call, await call.workspace.withLock('changes', (locked) => findRunningStep(locked, call.param('step')))),
   }),
   route({
     at: 'POST /workspaces/:workspace/steps/:step/kill',
     disk: 'frees',
     summary: "End a step's processes",
     needs: 'agent',
-    handle: withLock((workspace, _caller, _input, { param }) => killStep(workspace, param('step'))),
+    handle: withLock('changes', (workspace, _caller, _input, { param }) => killStep(workspace, param('step'))),
   }),
   route({
     at: 'GET /workspaces/:workspace/processes',
     summary: 'Its processes, with the ports that they listen on',
     needs: 'viewer',
     output: z.array(shapes.process),
-    handle: withLock(listProcesses),
+    handle: withLock('changes', listProcesses),
   }),
   route({
     at: 'GET /workspaces/:workspace/terminals',
     summary: 'Its terminals',
     needs: 'viewer',
     output: z.array(shapes.terminal),
-    handle: withLock(listTerminals),
+    handle: withLock('none', listTerminals),
   }),
   route({
     at: 'POST /workspaces/:workspace/terminals',
@@ -113,7 +113,7 @@ export const commandRoutes = [
     summary: 'What a terminal shows',
     needs: 'viewer',
     output: shapes.screen,
-    handle: withLock((workspace, _caller, _input, { param }) => readScreen(workspace, param('name'))),
+    handle: withLock('none', (workspace, _caller, _input, { param }) => readScreen(workspace, param('name'))),
   }),
   route({
     at: 'GET /workspaces/:workspace/terminals/:name/attach',
@@ -122,7 +122,7 @@ export const commandRoutes = [
     input: attaching,
     raw: 'upgrade',
     handle: async (call) =>
-      attach(call, (await call.workspace.withLock((locked) => findTerminal(locked, call.param('name')))).step),
+      attach(call, (await call.workspace.withLock('none', (locked) => findTerminal(locked, call.param('name')))).step),
   }),
   route({
     at: 'POST /workspaces/:workspace/terminals/:name/input',
@@ -130,7 +130,7 @@ export const commandRoutes = [
     needs: 'agent',
     input: z.strictObject({ text: z.string().min(1) }),
     async handle({ workspace, input, param }) {
-      const { workingCopy, step } = await workspace.withLock((locked) => useTerminal(locked, param('name')))
+      const { workingCopy, step } = await workspace.withLock('none', (locked) => useTerminal(locked, param('name')))
       // Send the input without the lock, because a program that does not read would hold the lock for ever.
       await workingCopy.channel.call('input', { tag: step, bytes: Buffer.from(input.text) })
     },
@@ -140,7 +140,7 @@ export const commandRoutes = [
     summary: "Set a terminal's size",
     needs: 'agent',
     input: z.strictObject({ rows, columns }),
-    handle: withLock(async (workspace, _, size, { param }) => {
+    handle: withLock('none', async (workspace, _, size, { param }) => {
       const { workingCopy, step } = await useTerminal(workspace, param('name'))
       await workingCopy.channel.call('resize', { tag: step, ...size })
     }),
@@ -149,6 +149,6 @@ export const commandRoutes = [
     at: 'DELETE /workspaces/:workspace/terminals/:name',
     summary: "End a terminal's processes, and drop its screen",
     needs: 'agent',
-    handle: withLock((workspace, _caller, _input, { param }) => closeTerminal(workspace, param('name'))),
+    handle: withLock('none', (workspace, _caller, _input, { param }) => closeTerminal(workspace, param('name'))),
   }),
 ]

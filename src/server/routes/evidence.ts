@@ -8,7 +8,6 @@ import { PawlError } from '../../model/errors.ts'
 import { REPORT_FORMATS } from '../../protocol/record.ts'
 import * as shapes from '../../protocol/shapes.ts'
 import { type Asking, committedReport, lastReport, presentReport, query } from '../../reports/index.ts'
-import { captureChanges } from '../../runtime/index.ts'
 import { sendBytes } from '../answers.ts'
 import { ownsHost, reaches } from '../identity.ts'
 import { countInQuery, flag, logQuery, text, where, whereInQuery } from '../parse.ts'
@@ -28,7 +27,7 @@ export const evidenceRoutes = [
     summary: 'Its goal, changes, checks and approvals: the part of a report that is quick to get',
     needs: 'viewer',
     output: shapes.standing,
-    handle: withLock((workspace, caller) => workspace.reviewSummary(caller)),
+    handle: withLock('none', (workspace, caller) => workspace.reviewSummary(caller)),
   }),
   route({
     at: 'GET /workspaces/:workspace/outline',
@@ -36,8 +35,7 @@ export const evidenceRoutes = [
     needs: 'viewer',
     input: z.strictObject({ after: countInQuery.optional() }),
     output: shapes.outlineUpdate,
-    handle: withLock(async (workspace, _caller, { after }) => {
-      await captureChanges(workspace)
+    handle: withLock('changes', async (workspace, _caller, { after }) => {
       return { ...outline(workspace, after), state: stateId(workspace) }
     }),
   }),
@@ -52,7 +50,7 @@ export const evidenceRoutes = [
     at: 'GET /workspaces/:workspace/report',
     summary: 'The evidence on its work, as JSON, Markdown or HTML',
     ...reporting,
-    handle: withLock(async (workspace, caller, _input, call) =>
+    handle: withLock('full', async (workspace, caller, _input, call) =>
       send(call, await presentReport(workspace, caller, asking(call))),
     ),
   }),
@@ -74,7 +72,7 @@ export const evidenceRoutes = [
     summary: "A step's terminal, as asciicast v2",
     needs: 'viewer',
     raw: 'bytes',
-    handle: withLock(async (workspace, _caller, _input, { param, response }) =>
+    handle: withLock('changes', async (workspace, _caller, _input, { param, response }) =>
       sendBytes(response, await stepRecording(workspace, param('step'))),
     ),
   }),
@@ -91,7 +89,7 @@ export const evidenceRoutes = [
     }),
     status: 201,
     output: shapes.approval,
-    handle: withLock(review),
+    handle: withLock('full', review),
   }),
   route({
     at: 'POST /sql',

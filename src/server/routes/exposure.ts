@@ -39,7 +39,7 @@ export const exposureRoutes = [
     needs: 'host',
     input: z.strictObject({ port, hostPort: port.or(z.literal(0)).optional() }),
     output: shapes.forward,
-    handle: withLock(({ forwards }, _, input) => forwards.add(input.port, input.hostPort ?? input.port)),
+    handle: withLock('none', ({ forwards }, _, input) => forwards.add(input.port, input.hostPort ?? input.port)),
   }),
   route({
     at: 'DELETE /workspaces/:workspace/forwards/:port',
@@ -110,7 +110,7 @@ export const exposureRoutes = [
       const { registry, previews, triggers, workspace, identity, input } = call
       const { actor, role, token, host: env = input.ambient } = identity
       const { domain, notices = [] } = input.webhook ? await prepareDomain(call) : {}
-      if (env) await workspace.withLock((locked) => rememberEnvironment(locked, env))
+      if (env) await workspace.withLock('none', (locked) => rememberEnvironment(locked, env))
       const trigger = triggers.add(workspace, {
         command: input.command,
         cron: input.cron,

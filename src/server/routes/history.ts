@@ -42,7 +42,7 @@ export const historyRoutes = [
     summary: 'What is pending, and what changed on the host',
     needs: 'viewer',
     output: shapes.status,
-    handle: withLock(status),
+    handle: withLock('none', status),
   }),
   route({
     at: 'POST /workspaces/:workspace/log',
@@ -50,7 +50,7 @@ export const historyRoutes = [
     needs: 'viewer',
     input: logQuery,
     output: z.array(shapes.step),
-    handle: withLock((workspace, _, query) => listSteps(workspace, query)),
+    handle: ({ workspace, input }) => listSteps(workspace, input),
   }),
   route({
     at: 'GET /workspaces/:workspace/graph',
@@ -64,14 +64,14 @@ export const historyRoutes = [
     summary: 'One step with its effects, by number or name. `@` is the latest',
     needs: 'viewer',
     output: shapes.stepDetail,
-    handle: withLock((workspace, _caller, _input, { param }) => showStep(workspace, param('step'))),
+    handle: withLock('changes', (workspace, _caller, _input, { param }) => showStep(workspace, param('step'))),
   }),
   route({
     at: 'GET /workspaces/:workspace/steps/:step/output',
     summary: "A step's stored output",
     needs: 'viewer',
     raw: 'bytes',
-    handle: withLock(async (workspace, _caller, _input, { param, response }) =>
+    handle: withLock('changes', async (workspace, _caller, _input, { param, response }) =>
       sendBytes(response, await stepOutput(workspace, param('step'))),
     ),
   }),
@@ -113,14 +113,14 @@ export const historyRoutes = [
     needs: 'agent',
     input: z.strictObject({ name: text }),
     output: shapes.checkpoint,
-    handle: withLock((workspace, caller, { name }) => nameCheckpoint(workspace, caller, name)),
+    handle: withLock('none', (workspace, caller, { name }) => nameCheckpoint(workspace, caller, name)),
   }),
   route({
     at: 'DELETE /workspaces/:workspace/checkpoints/:name',
     summary: 'Take the name off a checkpoint',
     needs: 'reviewer',
     output: shapes.checkpoint,
-    handle: withLock((workspace, _caller, _input, { param }) => unnameCheckpoint(workspace, param('name'))),
+    handle: withLock('none', (workspace, _caller, _input, { param }) => unnameCheckpoint(workspace, param('name'))),
   }),
   route({
     at: 'POST /workspaces/:workspace/undo',
@@ -206,5 +206,5 @@ function replacingFiles<Input, Result extends Moved>(
   verb: (workspace: Locked, caller: Identity, input: Input) => Promise<Result>,
 ) {
   return (call: Call<Input>): Promise<Result> =>
-    restartingServices(call.workspace, call.identity, () => withLock(verb)(call))
+    restartingServices(call.workspace, call.identity, () => withLock('none', verb)(call))
 }

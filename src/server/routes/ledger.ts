@@ -4,7 +4,7 @@ import { z } from 'zod'
 import { AgentView } from '../../history/index.ts'
 import { SETTLEMENTS } from '../../protocol/handoff.ts'
 import * as shapes from '../../protocol/shapes.ts'
-import { captureChanges, markMoment } from '../../runtime/index.ts'
+import { markMoment } from '../../runtime/index.ts'
 import { turnOnFile } from '../../state/ledgers.ts'
 import { checkKey } from '../../state/once.ts'
 import { streamTo, untilAborted } from '../answers.ts'
@@ -18,8 +18,8 @@ export const ledgerRoutes = [
     needs: 'viewer',
     output: z.array(shapes.ledgerEntry),
     async handle({ sessionContext, workspace }) {
-      await workspace.withLock((locked) => captureChanges(locked))
-      await sessionContext.ledger.captureChanges(workspace)
+      await workspace.lockAndCapture()
+      await sessionContext.ledger.endOrphanedSteps(workspace)
       return sessionContext.ledger.list(workspace)
     },
   }),
@@ -46,7 +46,7 @@ export const ledgerRoutes = [
       gone,
     }) {
       checkKey(key)
-      const alone = await workspace.withLock(async (locked) => {
+      const alone = await workspace.withLock('none', async (locked) => {
         const view = await AgentView.of(locked)
         return turnOnFile(key, (path) => view.text(path))
       })
@@ -54,7 +54,7 @@ export const ledgerRoutes = [
       if (turn.status !== 'granted') return streamTo(response, 'lines')(turn)
       let mayHaveRun = false
       try {
-        await workspace.withLock((locked) => markMoment(locked, identity, ['before', key]))
+        await workspace.withLock('none', (locked) => markMoment(locked, identity, ['before', key]))
         ledger.begin(workspace, turn.attempt)
         mayHaveRun = !forCommand && !gone.aborted
         streamTo(response, 'lines')(turn)
@@ -81,12 +81,11 @@ export const ledgerRoutes = [
       const isDoubtful =
         status === 'failed' &&
         inside &&
-        (await workspace.withLock(async (locked) => {
-          await captureChanges(locked)
+        (await workspace.withLock('changes', async (locked) => {
           return inside.workspace !== locked.id || sessionContext.ledger.mayHaveSent(locked, attempt, inside.step)
         }))
       await sessionContext.ledger.report(workspace, key, attempt, isDoubtful ? 'unsettled' : status, { value })
-      await workspace.withLock((locked) => markMoment(locked, identity, ['after', key]))
+      await workspace.withLock('none', (locked) => markMoment(locked, identity, ['after', key]))
     },
   }),
   route({
@@ -100,8 +99,8 @@ export const ledgerRoutes = [
       attempt: text.optional().describe('Only if that is still its last try.'),
     }),
     async handle({ sessionContext, workspace, identity: { session, actor }, input: { key, as, attempt } }) {
-      await workspace.withLock((locked) => captureChanges(locked))
-      await sessionContext.ledger.captureChanges(workspace, key)
+      await workspace.lockAndCapture()
+      await sessionContext.ledger.endOrphanedSteps(workspace, key)
       await sessionContext.ledger.settle(workspace, key, as, session ?? actor, attempt)
     },
   }),

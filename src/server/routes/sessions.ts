@@ -35,7 +35,7 @@ export const sessionRoutes = [
     output: shapes.briefing,
     async handle({ sessionContext, workspace, identity }) {
       await wrapUpEnded(sessionContext, workspace)
-      return workspace.withLock(async (locked) =>
+      return workspace.withLock('none', async (locked) =>
         briefingOf(sessionContext, await AgentView.of(locked), identity, await hostState(locked)),
       )
     },
@@ -77,7 +77,7 @@ export const sessionRoutes = [
     needs: 'viewer',
     input: z.strictObject({ whole: z.string().optional().describe('The path of one whose `text` is wanted.') }),
     output: z.array(shapes.memory),
-    handle: withLock(async (workspace, { role }, { whole }) =>
+    handle: withLock('none', async (workspace, { role }, { whole }) =>
       listMemory(await AgentView.of(workspace), role === 'agent' ? undefined : whole).map((note) =>
         role === 'agent' && (note.status === 'withheld' || note.status === 'superseded')
           ? { ...note, summary: '' }
@@ -95,7 +95,7 @@ export const sessionRoutes = [
       seen: z.array(z.string()).optional().describe('Each must still have one of these ids.'),
     }),
     output: shapes.moved.extend({ paths: z.array(z.string()) }),
-    handle: withLock((workspace, caller, input) =>
+    handle: withLock('none', (workspace, caller, input) =>
       review(workspace, caller, input.verdict, input.paths ?? [], input.seen),
     ),
   }),

@@ -17,7 +17,7 @@ export const taskRoutes = [
     summary: 'Its checks, and whether each still holds',
     needs: 'viewer',
     output: z.array(shapes.check),
-    handle: withLock(async (workspace, caller) => listChecks(await AgentView.of(workspace), caller)),
+    handle: withLock('none', async (workspace, caller) => listChecks(await AgentView.of(workspace), caller)),
   }),
   route({
     at: 'GET /workspaces/:workspace/tasks',

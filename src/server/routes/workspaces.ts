@@ -59,7 +59,7 @@ export const workspaceRoutes = [
       const listed = []
       for (const workspace of workspacesAt(call, project).filter(matches)) {
         const row = await workspace
-          .withLock(listing)
+          .withLock('none', listing)
           .catch((error) => (workspace.removed ? undefined : Promise.reject(error)))
         if (row) listed.push(row)
       }
@@ -114,7 +114,7 @@ export const workspaceRoutes = [
     needs: 'agent',
     input: z.strictObject({ labels: labels.optional(), ttlSeconds: seconds.nullable().optional() }),
     output: shapes.workspace,
-    handle: withLock((workspace, identity, { labels, ttlSeconds }, { daemon }) => {
+    handle: withLock('none', (workspace, identity, { labels, ttlSeconds }, { daemon }) => {
       checkOwns(identity, workspace)
       updateSettings(workspace, {
         ...(labels && { labels }),
@@ -140,7 +140,9 @@ export const workspaceRoutes = [
       if (input.forget && identity.role !== 'admin') throw forbidden(identity, 'admin')
       const isErased = input.forget || input.temporary
       const keep = !isErased ? 'files' : identity.role === 'admin' ? 'nothing' : 'evidence'
-      const removing = workspace.withLock((locked) => removeWorkspace(registry, locked, { force: input.force, keep }))
+      const removing = workspace.withLock('none', (locked) =>
+        removeWorkspace(registry, locked, { force: input.force, keep }),
+      )
       const removal = await (input.force ? insisting(workspace, removing) : removing)
       // Garbage collection reads the whole store, so only an admin of the host may trigger it.
       if (input.collect === false || !ownsHost(identity)) return removal
@@ -214,7 +216,7 @@ export const workspaceRoutes = [
         ...endow(identity, call.input),
         ...(agent !== undefined && workspaceOptionsFor(workspace, agent)),
       }
-      const forks = await workspace.withLock((locked) => fork(registry, locked, identity, given))
+      const forks = await workspace.withLock('none', (locked) => fork(registry, locked, identity, given))
       const gently = fewAtOnce()
       const begin = async (each: Workspace): Promise<Created> => {
         const preserved = each.workingCopy ? each.engine.preserves.fork : FILES_ONLY

@@ -24,7 +24,7 @@ export async function followTask(
 ): Promise<void> {
   const title = oneLine(workspace.redactor.text(event.task_subject ?? ''), 200)
   const check = /^check:[ \t]*`?(.+?)`?[ \t]*$/im.exec(event.task_description ?? '')?.[1]
-  const view = await workspace.withLock((locked) => AgentView.of(locked))
+  const view = await workspace.withLock('none', (locked) => AgentView.of(locked))
   const { tasks } = readProgress(view).progress
   const isSame = (name: string | undefined): boolean => name?.toLowerCase() === title.toLowerCase()
   let id = tasks.find((task) => isSame(task.id) || isSame(task.title) || isSame(`${task.id}: ${task.title}`))?.id

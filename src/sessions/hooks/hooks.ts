@@ -45,7 +45,7 @@ export async function answerHook(
       () => ({}),
       (error) => (isVeto(error) ? { veto: `pawl: ${error.message}` } : Promise.reject(error)),
     )
-  return workspace.withLock(async (locked) => {
+  return workspace.withLock('none', async (locked) => {
     // After a restart of the daemon, a capture reconnects to the supervisor.
     if (!locked.workingCopy) await captureChanges(locked)
     const { workingCopy } = locked

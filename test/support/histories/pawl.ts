@@ -36,6 +36,7 @@ export class InProcess {
       this.store,
       undefined,
       undefined,
+      captureChanges,
       builtInEngines,
       sqliteControlPlane(this.store.catalog),
     )
@@ -58,7 +59,7 @@ export class InProcess {
 
   /** The workspace's `base` or `head`. */
   async read(workspace, side) {
-    await workspace.withLock(() => captureChanges(workspace))
+    await workspace.lockAndCapture()
     const entries = [...walk(workspace.state[side].subtree('project'))].filter(
       ([path, { type }]) => type === 'file' && isOwn(path),
     )
@@ -84,7 +85,7 @@ export class InProcess {
   }
 
   async fork(parent, name, at) {
-    return (await parent.withLock(() => fork(this.registry, parent, USER, { names: [name], at })))[0]
+    return (await parent.withLock('none', () => fork(this.registry, parent, USER, { names: [name], at })))[0]
   }
 
   merge(workspace, other, prefer) {
@@ -92,19 +93,19 @@ export class InProcess {
   }
 
   sync(workspace, markers = false) {
-    return workspace.withLock(() => sync(workspace, USER, markers))
+    return workspace.withLock('none', () => sync(workspace, USER, markers))
   }
 
   apply(workspace, options) {
-    return workspace.withLock(() => apply(workspace, USER, options))
+    return workspace.withLock('none', () => apply(workspace, USER, options))
   }
 
   undo(workspace, step) {
-    return workspace.withLock(() => undo(workspace, USER, String(step)))
+    return workspace.withLock('none', () => undo(workspace, USER, String(step)))
   }
 
   discard(workspace) {
-    return workspace.withLock(() => discard(workspace, USER, []))
+    return workspace.withLock('none', () => discard(workspace, USER, []))
   }
 
   gc() {
