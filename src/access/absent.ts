@@ -19,8 +19,8 @@ const MOST_HINTS = 3
 
 /** Returns a function that says whether a host path is absent from the workspace as it is mounted now. */
 export function absenceIn(workspace: Workspace): (path: BytePath) => boolean {
-  const { layout, workingCopy, settings } = workspace
-  const { builtHome, hidden = [] } = settings.disk?.world ?? {}
+  const { layout, workingCopy, workingState } = workspace
+  const { builtHome, hidden = [] } = workingState.disk?.world ?? {}
   const plan = builtHome ? (workingCopy?.inForce.home ?? homeOf(workspace)) : undefined
   const isProjects = (path: BytePath): boolean => layout.zones.some((zone) => isWithin(path, zone.path))
   return (path) =>
@@ -33,7 +33,7 @@ export function absenceIn(workspace: Workspace): (path: BytePath) => boolean {
  * is the host's own, less what was absent at the start, so gates must hide these until the next start.
  */
 export function gatesForAbsent(workspace: Workspace): Gate[] {
-  const { builtHome, hidden = [] } = workspace.settings.disk?.world ?? {}
+  const { builtHome, hidden = [] } = workspace.workingState.disk?.world ?? {}
   const late = builtHome ? [] : (homeOf(workspace)?.absent ?? []).filter((path) => !hidden.includes(path))
   return late.map((path) => ({ path, rule: 'hide' }))
 }

@@ -32,10 +32,10 @@ export const SSH_AGENT = 'ssh-agent'
 type Dial = SupervisorEvents['dial']
 
 /** Returns the host environment that a step came from. A step from an earlier daemon gets this daemon's instead. */
-export function originOf({ log, settings }: Workspace, workingCopy: WorkingCopy | undefined, tag: number): Origin {
+export function originOf({ log, agentState }: Workspace, workingCopy: WorkingCopy | undefined, tag: number): Origin {
   const known = workingCopy?.steps.origins.get(tag)
   if (known) return known
-  const session = settings.sessions?.[log.started(tag)?.session ?? '']
+  const session = agentState.sessions?.[log.started(tag)?.session ?? '']
   return { env: { ...process.env, SSH_AUTH_SOCK: undefined }, provider: session?.isOwners && session.provider }
 }
 
@@ -116,7 +116,7 @@ export async function dial(
   const isAnswered = beforeLookup === 'ask' && judged.host === endpoint.host
   if (verdict === 'deny' || (verdict === 'ask' && !isAnswered && !(await ask(judged, addresses[0]))))
     return { endpoint: formatEndpoint(judged), refusal: 'denied' }
-  const session = workspace.settings.sessions?.[workspace.log.started(tag)?.session ?? '']
+  const session = workspace.agentState.sessions?.[workspace.log.started(tag)?.session ?? '']
   const lease = origin.lease ?? (session && (await reopen(workspace, workingCopy, session)))
   const run = workingCopy.steps.runOf(tag)
   const isWorthANotice = isSpeciallyAllowed(origin, endpoint, judged)

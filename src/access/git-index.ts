@@ -15,7 +15,7 @@ const checked = new WeakMap<Workspace, { content: string; gates: Gate[] }>()
 
 /** Returns `head` with an index in which Git leaves the closed files alone, or `head` itself if it has one already. */
 export function withClosedMarked(workspace: Workspace, head: Tree): Tree {
-  const { store, layout, settings } = workspace
+  const { store, layout, workingState } = workspace
   const key = child(layout.gitDir, 'index')
   const [file, last, all] = [head.at(key), checked.get(workspace), gatesOf(workspace)]
   if (file?.type !== 'file' || (last?.content === file.content && last.gates === all)) return head
@@ -30,7 +30,7 @@ export function withClosedMarked(workspace: Workspace, head: Tree): Tree {
     (path === layout.project || ['\0', '/'].some((end) => bytes.includes(nameOf(path) + end, 0, 'latin1')))
   const isClosedPath = (path: BytePath): boolean => isClosed(gateAt(gates, child(layout.project, path))?.rule)
   const marked =
-    settings.indexMarked || bytes[7] === 4 || gates.some(isNamed) ? markClosed(store, file, isClosedPath) : file
+    workingState.indexMarked || bytes[7] === 4 || gates.some(isNamed) ? markClosed(store, file, isClosedPath) : file
   if (marked !== file) return new Draft(head).set(key, marked).finish()
   checked.set(workspace, { content: file.content, gates: all })
   return head

@@ -16,10 +16,10 @@ export async function raiseGatesQuietly(workspace: Workspace, workingCopy: Worki
 }
 
 export async function raiseGates(workspace: Workspace, workingCopy: WorkingCopy): Promise<Notice[]> {
-  const { settings, flag, engine } = workspace
+  const { workingState, flag, engine } = workspace
   const own = gatesOf(workspace)
   if (workingCopy.inForce.gates === own) return workingCopy.inForce.takeNotices()
-  const home = settings.disk?.world.builtHome ? homeOf(workspace) : undefined
+  const home = workingState.disk?.world.builtHome ? homeOf(workspace) : undefined
   const before = new Set(workingCopy.inForce.gates?.map(({ path }) => path))
   const { behind } = await workingCopy.channel.call('gate', {
     gates: [...gatesForAbsent(workspace), ...(engine.usesHostSystem ? own : own.map(unshare))],
@@ -34,7 +34,7 @@ export async function raiseGates(workspace: Workspace, workingCopy: WorkingCopy)
     const message = `processes of step ${abridge(behind.map(String))} in ${workspace.name} were past a new rule already: they are in the directory, have the file open, or have mounts of their own`
     notices.push({ message, hint: `end them with \`pawl kill${flag} STEP\`` })
   }
-  if (!workingCopy.idle && JSON.stringify(settings.disk?.mountRules) !== JSON.stringify(mountRules(workspace)))
+  if (!workingCopy.idle && JSON.stringify(workingState.disk?.mountRules) !== JSON.stringify(mountRules(workspace)))
     notices.push({
       message: `a \`hide\` or \`allow\` outside the project takes full effect once nothing runs in ${workspace.name}`,
       hint: stop,

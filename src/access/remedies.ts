@@ -74,7 +74,7 @@ function ruleToSet(
   if (pinning) return `allow ${word(pinning.path)}`
   if (!workspace.seesHost) return undefined
   const directory = parentOf(paths.at(-1) ?? '/')
-  const isOverlaid = workspace.settings.disk?.world.roots.some(({ target }) => isWithin(directory, target))
+  const isOverlaid = workspace.workingState.disk?.world.roots.some(({ target }) => isWithin(directory, target))
   return !['read', 'list', 'exec'].includes(op) && !isOverlaid && !isUngateable(directory) && isWritable(directory)
     ? `allow ${word(directory)}`
     : undefined

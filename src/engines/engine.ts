@@ -8,6 +8,7 @@ import type { SupervisorCalls, SupervisorEvents, Tag } from '../protocol/supervi
 import type { Layer, Store } from '../store/index.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { Key, Tree } from '../tree/tree.ts'
+import type { DiskRecord } from './disk-record.ts'
 import type { UpperReader } from './native/disk.ts'
 import type { VmFiles } from './vm/files.ts'
 import type { Image } from './vm/images/catalog.ts'
@@ -28,43 +29,6 @@ export interface EngineContext {
   readonly image: Image | undefined
   readonly resources: Resources
   readonly log: { readonly lastStep: number }
-}
-
-/**
- * Why a file cannot be stored: its size, its depth, a full disk, a read error, or (`companion`) another file of the
- * same database that cannot be stored.
- */
-export type UnstoredReason = 'size' | 'depth' | 'room' | 'io' | 'companion'
-
-/** A file that is only in the working copy. For `depth` it is a directory, and stands for all that is in it. */
-export interface Unstored {
-  key: Key
-  reason: UnstoredReason
-}
-
-/** Describes the working files on disk, which outlast the supervisor. */
-export interface DiskRecord {
-  /** The host's boot id when the files were made. */
-  boot: string
-  world: World
-  /** The layout, record level and rules that `world` was made for. */
-  purpose: string
-  mountRules: Pick<MountOptions, 'hidden' | 'writable' | 'home'>
-  layer: number | undefined
-  /** The id of the tree that the lower layers show. */
-  floor: string
-  /**
-   * `stored`: the head has all that the files hold. `ahead`: processes may have written more. `torn`: the files are
-   * being rewritten.
-   */
-  condition: 'stored' | 'ahead' | 'torn'
-  /** The tree that the files show, while that is not the head. A guest's disk can be updated only once it runs. */
-  shows?: string | undefined
-  /** The first few files that are on disk and not in the head, because they could not be stored. */
-  unstored?: Unstored[] | undefined
-  numbering?: Numbering | undefined
-  /** The project's path inside a guest, if the project has moved on the host since the guest's memory was saved. */
-  movedFrom?: BytePath | undefined
 }
 
 /** What an engine builds the working files from. */

@@ -2,9 +2,9 @@
 
 export { builtInEngines } from './built-in.ts'
 export { dropUnusedDeltas } from './deltas.ts'
+export { type DiskRecord, diskRecord, type Unstored, type UnstoredReason, unstoredReason } from './disk-record.ts'
 export {
   type Dial,
-  type DiskRecord,
   type Engine,
   type EngineContext,
   type Engines,
@@ -13,8 +13,6 @@ export {
   type Instance,
   type Memory,
   type SupervisorChannel,
-  type Unstored,
-  type UnstoredReason,
   WHOLE_MACHINE,
 } from './engine.ts'
 export { hasDisk, matchesRecord, type UpperReader } from './native/disk.ts'

@@ -1,27 +1,29 @@
 // Which directories a workspace sees through an overlay.
+import { z } from 'zod'
 import type { BytePath } from '../model/paths.ts'
-import type { Key } from '../tree/tree.ts'
 
-export interface Root {
-  key: Key
-  target: BytePath
+const rootSchema = z.object({
+  key: z.string(),
+  target: z.string(),
   /** Whether the overlay lies over the host's own directory or a guest's image, and not over a snapshot. */
-  live: boolean
-  optional: boolean
-}
+  live: z.boolean(),
+  optional: z.boolean(),
+})
+export type Root = z.infer<typeof rootSchema>
 
-/** The mounts that a workspace needs. The fields that `MountPlan` also has are explained there. */
-export interface World {
+export const worldSchema = z.object({
   /** Parents first. */
-  roots: Root[]
-  system?: BytePath[]
-  rebound: BytePath[]
-  masked: BytePath[]
-  hidden: BytePath[]
+  roots: z.array(rootSchema),
+  system: z.array(z.string()).optional(),
+  rebound: z.array(z.string()),
+  masked: z.array(z.string()),
+  hidden: z.array(z.string()),
   /** The home directory, where that is built from the entries that are shown. */
-  builtHome?: BytePath | undefined
-  recordReads: boolean
-}
+  builtHome: z.string().optional(),
+  recordReads: z.boolean(),
+})
+/** The mounts that a workspace needs. The fields that `MountPlan` also has are explained there. */
+export type World = z.infer<typeof worldSchema>
 
 /** What the policy asks of the mounts. */
 export interface MountOptions {

@@ -57,7 +57,7 @@ export async function putArtifact(
   artifacts: Artifacts,
   given: { path: string; name?: string | undefined; gone: AbortSignal },
 ): Promise<Artifact> {
-  const { store, layout, settings } = workspace
+  const { store, layout, ownership } = workspace
   const path = toBytes(absolutePath(workspace, given.path))
   const name = given.name ?? readable(posix.basename(path))
   checkArtifactName(name)
@@ -73,7 +73,7 @@ export async function putArtifact(
       step,
       by: caller.actor,
       at: new Date().toISOString(),
-      origin: { key: store.key.fingerprint, id: workspace.id, owners: settings.owners },
+      origin: { key: store.key.fingerprint, id: workspace.id, owners: ownership.owners },
     }
     const artifact = await withProgress(`storing ${name}`, undefined, () => artifacts.put(readable(spool), label))
     await workspace.withLock('none', () => record(workspace, step, { type: 'kept', ...artifact }))

@@ -59,7 +59,7 @@ export async function stopWorkspace(workspace: Workspace, force = false): Promis
  */
 async function stopAfterFailure(workspace: Locked, failure: unknown): Promise<void> {
   await stop(workspace, true)
-  if (workspace.settings.disk) return
+  if (workspace.workingState.disk) return
   workspace.pendingNotices.push({
     message: `dropped for good whatever was written since the last checkpoint, because it could not be stored: ${toPawlError(failure).message}`,
   })
@@ -73,7 +73,7 @@ export async function resize(
 ): Promise<Transition> {
   const { fixedSize } = workspace.engine
   const { wasUp, obstacle, notices } = await workspace.withLock('changes', async (locked) => {
-    const previous = locked.settings.resources
+    const previous = locked.config.resources
     const chosen = (name: keyof Resources): number | undefined =>
       wanted[name] === null ? undefined : (wanted[name] ?? previous?.[name])
     const resources = JSON.parse(JSON.stringify({ cpus: chosen('cpus'), memory: chosen('memory') })) as Resources
@@ -101,7 +101,7 @@ async function resizeLive(workspace: Locked, resources: Resources): Promise<Resi
   // Only a running supervisor can tell whether this host enforces the limits.
   const workingCopy = workspace.workingCopy ?? (await wake(workspace))
   await applyLimits(workspace, workingCopy, resources)
-  updateSettings(workspace, { resources })
+  updateSettings(workspace, { config: { resources } })
   if (!wasUp) await stop(workspace)
   return { obstacle: workingCopy.inForce.limits?.obstacle, notices: limitNotices(workspace, workingCopy) }
 }
@@ -113,7 +113,7 @@ async function resizeByRestart(workspace: Locked, caller: Caller, resources: Res
   await captureChanges(workspace, { full: true })
   const notices = await keepProcesses(workspace, caller, 'resize')
   await stop(workspace)
-  updateSettings(workspace, { resources })
+  updateSettings(workspace, { config: { resources } })
   return { notices }
 }
 

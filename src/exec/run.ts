@@ -149,7 +149,7 @@ export function startRun(
             origin: inherited && { ...inherited },
           }
     const { env, dropped, lease, origin } = commandEnvironment
-    const known = { ...origin?.env, ...locked.settings.env, ...job.env }
+    const known = { ...origin?.env, ...locked.config.env, ...job.env }
     redactorOf(locked).learn(secretsAmong(Object.entries(known)))
     notices.push(...takeNews(locked), ...later, ...(lease?.notices ?? []))
     const before = locked.state.head

@@ -133,7 +133,7 @@ export class Triggers {
       throw new PawlError('unauthorized', 'the token that added this trigger has ended')
     const workspace = this.registry.get(trigger.workspace)
     await workspace.lockAndCapture()
-    const running = steps.filter((step) => workspace.settings.open.includes(step))
+    const running = steps.filter((step) => workspace.workingState.open.includes(step))
     if (running.length >= (kind === 'cron' ? 1 : TRIGGERED_AT_ONCE))
       throw new PawlError('unavailable', `it is still running, as step ${running.join(', ')}`)
     const caller = {

@@ -49,8 +49,8 @@ export class AgentView {
   static async of(workspace: Locked): Promise<AgentView> {
     await adoptLayout(workspace)
     await captureChanges(workspace)
-    const { settings, store } = workspace
-    const host = settings.follow && !settings.followSuspended ? await hostState(workspace) : undefined
+    const { config, store } = workspace
+    const host = config.follow && !config.followSuspended ? await hostState(workspace) : undefined
     const { base, head } = workspace.state
     if (!host || host.digest === base.digest || whyApart(workspace, host)) return new AgentView(workspace)
     const theirs = graft(base, host, [agentKey(base), agentKey(host)])

@@ -29,13 +29,15 @@ import { graft } from '../tree/draft.ts'
 import type { Tree } from '../tree/tree.ts'
 import {
   type Caller,
+  type Config,
   type Locked,
   nameIsTaken,
+  type Ownership,
   projectIsFull,
   type Registered,
   type Registry,
   recordHost,
-  type Settings,
+  type StoredSettings,
   updateSettings,
   type Workspace,
 } from '../workspace/index.ts'
@@ -43,7 +45,8 @@ import { checkEngine, chooseEngine } from './choose-engine.ts'
 
 /** The options for a new workspace. For a fork, they are added to what the parent has. */
 export interface WorkspaceOptions
-  extends Pick<Settings, 'labels' | 'env' | 'owners' | 'forAgent' | 'onExpiry' | 'sandbox' | 'snapshot'>,
+  extends Pick<Config, 'labels' | 'env' | 'forAgent'>,
+    Pick<Ownership, 'owners' | 'onExpiry' | 'sandbox' | 'snapshot'>,
     Pick<Caller, 'needsVm'> {
   engine?: EngineName | undefined
   /** The image's name or id. */
@@ -58,7 +61,7 @@ export interface WorkspaceOptions
 interface NewWorkspace extends WorkspaceOptions {
   registered: Registered[]
   state: State
-  settings: Omit<Settings, 'open'>
+  settings: Omit<StoredSettings, 'open'>
   /** The events to log for step 0, before its checkpoint. */
   events: Event[]
   /** For an import, the whole log. It is stored instead of step 0. */
@@ -101,7 +104,7 @@ export async function createWorkspace(
     const newWorkspace = { ...workspaceOptions, registered, state, place, settings, events: [] }
     const [workspace] = insert(registry, project, newWorkspace) as [Workspace]
     try {
-      updateSettings(workspace, { closed: closedRoots(workspace) })
+      updateSettings(workspace, { workingState: { closed: closedRoots(workspace) } })
     } catch (error) {
       // Otherwise whoever next asks for this name would get it, with the policy that failed.
       await workspace.withOwnLock('none', (locked) => retire(registry, locked, 'nothing')).catch(console.error)
@@ -178,19 +181,9 @@ function insertForks(
   workspaceOptions: ForkOptions,
 ): Workspace[] {
   const { id, name, layout, log, state } = parent
-  const {
-    engine,
-    image,
-    layer,
-    closed,
-    indexMarked,
-    marked,
-    path,
-    resources,
-    labels,
-    env,
-    family = id,
-  } = parent.settings
+  const { engine, image, path, resources, labels, env } = parent.config
+  const { layer, closed, indexMarked, marked } = parent.workingState
+  const { family } = parent
   // An older checkpoint may have paths that have since moved to another zone. Those get their present version.
   const rezoned = (then: Tree, now: Tree): Tree => graft(then, now, movedKeys(layout, now, then))
   const { graph } = parent.project
@@ -223,7 +216,7 @@ function insertForks(
       resources,
       family,
       forkedFrom: { id, name, step: checkpoint.step },
-      forAgent: workspaceOptions.forAgent ?? parent.settings.forAgent,
+      forAgent: workspaceOptions.forAgent ?? parent.config.forAgent,
     },
     events: [
       ...passedOn.map(({ seq: _seq, step: _step, ...event }) => event),
@@ -247,7 +240,7 @@ export function insert(registry: Registry, project: Project, newWorkspace: NewWo
   const events: Event[] = [...newWorkspace.events, { type: 'ended', at, base, head }]
   const add = ({ id, globalId, tenant, name }: Registered, branch: Branch): void => {
     new Log(store, id, globalId).chain.append(newWorkspace.past ?? events.map((event) => [0, event]))
-    const settings: Settings = {
+    const settings: StoredSettings = {
       ...newWorkspace.settings,
       labels,
       env,

@@ -46,7 +46,7 @@ export async function status(workspace: Locked): Promise<Status> {
       message: `${apart}, so nothing syncs by itself and apply refuses`,
       hint: `merge all the same with \`pawl sync${flag}\``,
     })
-  if (workspace.settings.follow && workspace.settings.followSuspended) notices.push(suspensionNotice(workspace))
+  if (workspace.config.follow && workspace.config.followSuspended) notices.push(suspensionNotice(workspace))
   return {
     workspace: workspace.name,
     project: workspace.info.project,

@@ -18,8 +18,8 @@ const RESOLVE = 'resolve them in the workspace'
 
 /** Refuses if `offered` still has conflict markers. Every changed file is searched, since markers can be copied. */
 export function checkNoMarkers(workspace: Workspace, verb: 'apply' | 'commit', base: Tree, offered: Tree): void {
-  const { store, layout, settings, flag } = workspace
-  const marked = new Set(settings.marked)
+  const { store, layout, workingState, flag } = workspace
+  const marked = new Set(workingState.marked)
   if (marked.size === 0) return
   const isIgnored = ignoredIn(store, layout, offered)
   const isSource = (key: Key): boolean => isWithin(key, PROJECT) && !isIgnored(below(key, PROJECT), false)
@@ -40,8 +40,8 @@ export function checkNoMarkers(workspace: Workspace, verb: 'apply' | 'commit', b
 }
 
 export function markerNotices(workspace: Workspace): Notice[] {
-  const { store, state, settings } = workspace
-  const keys = (settings.marked ?? []).filter(
+  const { store, state, workingState } = workspace
+  const keys = (workingState.marked ?? []).filter(
     (key) => !same(state.head.at(key), state.base.at(key)) && hasMarkers(store, state.head.at(key)),
   )
   return keys.length > 0 ? [{ message: `conflicts are marked in ${listed(workspace, keys)}`, hint: RESOLVE }] : []

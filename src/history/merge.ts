@@ -155,8 +155,8 @@ async function take(
 
   const transaction = new Transaction(workspace)
   transaction.state = before
-  const allMarked = new Set([...(workspace.settings.marked ?? []), ...(other.settings.marked ?? []), ...marked])
-  if (allMarked.size > 0) transaction.settings.marked = [...allMarked]
+  const allMarked = new Set([...(workspace.workingState.marked ?? []), ...(other.workingState.marked ?? []), ...marked])
+  if (allMarked.size > 0) transaction.workingState.marked = [...allMarked]
   const source = { id: other.id, name: other.name, step: checkpoint.step }
   const step = transaction.start('merge', caller, { merged: source })
   for (const result of resultsToPassOn(other))

@@ -79,7 +79,7 @@ export async function sync(workspace: Locked, caller: Caller, markers: boolean):
       throw conflictError(workspace, 'sync', conflicts, 'changed both on the host and in the workspace', hint)
     }
     const moved = await take(workspace, caller, plan)
-    if (workspace.settings.followSuspended) updateSettings(workspace, { followSuspended: undefined })
+    if (workspace.config.followSuspended) updateSettings(workspace, { config: { followSuspended: undefined } })
     if (merged.marked.length > 0) {
       moved.notices.push({
         message: `conflicts are marked in ${listed(workspace, merged.marked)}`,
@@ -98,10 +98,10 @@ export async function sync(workspace: Locked, caller: Caller, markers: boolean):
 /** The automatic sync before a command starts. Conflicting paths are left alone, and cause a notice but no failure. */
 export async function follow(workspace: Locked): Promise<Notice[]> {
   if (workspace.seesHost) await followOutside(workspace)
-  const { settings, flag, store, layout } = workspace
-  if (!settings.follow) return []
+  const { config, flag, store, layout } = workspace
+  if (!config.follow) return []
   if ((await hostState(workspace)).digest === workspace.state.base.digest) return []
-  if (settings.followSuspended) return [suspensionNotice(workspace)]
+  if (config.followSuspended) return [suspensionNotice(workspace)]
   return whileHeld(workspace, async () => {
     const host = await findHost(workspace)
     const apart = whyApart(workspace, host.base)
@@ -177,9 +177,9 @@ async function take(workspace: Locked, caller: Caller, { base, merged, node }: P
   const next = { base, head: merged.tree }
   const ancestry: Ancestry = (branch, synced) => branch.join(synced, { project: node === undefined ? [] : [node] })
   const step = differVisibly(workspace, state.head, next.head) ? transaction.start('sync', caller) : undefined
-  transaction.settings.layer = project.layer?.id
+  transaction.workingState.layer = project.layer?.id
   if (merged.marked.length > 0)
-    transaction.settings.marked = [...new Set([...(workspace.settings.marked ?? []), ...merged.marked])]
+    transaction.workingState.marked = [...new Set([...(workspace.workingState.marked ?? []), ...merged.marked])]
   if (step) {
     transaction.change(step, next, { ancestry })
     transaction.end(step)

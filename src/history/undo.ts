@@ -76,7 +76,7 @@ export function undo(workspace: Locked, caller: Caller, reference: string | unde
     const step = transaction.start('undo', caller, { target })
     transaction.add(step, { type: 'undid', target })
     const sync = syncBehind(workspace, target)
-    if (sync) transaction.settings.followSuspended = sync === 'undone'
+    if (sync) transaction.config.followSuspended = sync === 'undone'
     const record = (host?: [Tree, Tree]): void => {
       // If the host already has the work, redoing an apply must not record this workspace as its source. Undoing that
       // redo would then forget which workspace delivered the work.
@@ -210,12 +210,12 @@ function slicesToUndo(workspace: Workspace, target: number): Logged<Changed>[] {
   const undone = log.undone()
   const refuse = (why: string, hint?: string): PawlError =>
     new PawlError('refused', `cannot undo step ${target}: ${why}`, { hint })
-  if (workspace.settings.open.includes(target))
+  if (workspace.workingState.open.includes(target))
     throw refuse('it is still running', `end it first with \`pawl kill${flag} ${target}\``)
   const undoneBy = log.undoneBy(target, undone)
   if (undoneBy) throw refuse(`step ${undoneBy} undid it already`, `redo it with \`pawl undo${flag} ${undoneBy}\``)
   const events = log.family(target, undone)
-  const running = events.find(({ step }) => workspace.settings.open.includes(step))?.step
+  const running = events.find(({ step }) => workspace.workingState.open.includes(step))?.step
   if (running) throw refuse(`its step ${running} is still running`, `end it first with \`pawl kill${flag} ${running}\``)
   if (hasExpired(events)) {
     throw new PawlError('expired', `cannot undo step ${target}: its checkpoint has expired`, {
@@ -249,7 +249,7 @@ export function latestChange(workspace: Workspace, session: string | undefined):
     if (started.kind === 'apply' && step <= log.lastImported) continue
     if (isUnasked(started) || (session !== undefined && started.session !== session)) continue
     // While a session runs, its tool calls can be undone but the session itself cannot.
-    if (log.undoneBy(step, undone) || (started.agent && workspace.settings.open.includes(step))) continue
+    if (log.undoneBy(step, undone) || (started.agent && workspace.workingState.open.includes(step))) continue
     // A session's closing apply is logged after its tool calls. Skip it here, and count the session as changed instead.
     if (started.kind === 'apply' && log.started(started.parent ?? 0)?.agent && appliedSessions.add(started.parent))
       continue

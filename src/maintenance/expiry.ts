@@ -45,7 +45,7 @@ export function watchExpiry(registry: Registry, afterRemoval: () => void): () =>
 }
 
 async function expire(registry: Registry, workspace: Locked): Promise<void> {
-  const { onExpiry, sandbox, expiresAt = '' } = workspace.settings
+  const { onExpiry, sandbox, expiresAt = '' } = workspace.ownership
   if (!(Date.parse(expiresAt) <= Date.now())) return
   // E2B's protocol has no way to bring a sandbox back, and its clients make them by the thousand.
   const keep = sandbox ? 'evidence' : 'files'
@@ -56,5 +56,5 @@ async function expire(registry: Registry, workspace: Locked): Promise<void> {
 export async function putAway(workspace: Locked, how: 'pause' | 'stop'): Promise<void> {
   await captureChanges(workspace)
   await (how === 'pause' ? freeze(workspace) : stop(workspace))
-  updateSettings(workspace, { expiresAt: undefined })
+  updateSettings(workspace, { ownership: { expiresAt: undefined } })
 }

@@ -46,11 +46,13 @@ export async function relink(
       ...layout,
       skipped: skipped.map((path) => child(root, below(path, row.root))),
     })
-    registry.removed.updateSettings(project.id, (settings) => ({ ...settings, layout: moved(settings.layout) }))
+    registry.removed.updateSettings(project.id, ({ workingState }) => ({
+      workingState: { layout: moved(workingState.layout) },
+    }))
     for (const workspace of registry.all(project)) {
       await stop(workspace)
       await discardWorkingCopy(workspace)
-      updateSettings(workspace, { layout: moved(workspace.layout) })
+      updateSettings(workspace, { workingState: { layout: moved(workspace.layout) } })
       registry.evict(workspace)
     }
     // The ledger is at both roots while the project moves, so that no crash can free a side effect to run again.

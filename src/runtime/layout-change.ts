@@ -31,7 +31,7 @@ async function rezone(workspace: Locked): Promise<void> {
   const host = await project.refresh()
   const { layout } = project
   if (sameLayout({ ...old, gitDir: layout.gitDir }, layout)) {
-    updateSettings(workspace, { layout })
+    updateSettings(workspace, { workingState: { layout } })
     return
   }
 
@@ -64,7 +64,7 @@ async function rezone(workspace: Locked): Promise<void> {
     base: rezoned(base, host, [old, layout], moved),
     head: rezoned(head, host, [old, layout], moved),
   }
-  Object.assign(transaction.settings, { layout, layer: project.layer?.id })
+  Object.assign(transaction.workingState, { layout, layer: project.layer?.id })
   transaction.commit()
 }
 

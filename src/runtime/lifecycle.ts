@@ -37,7 +37,7 @@ export async function captureChanges(workspace: Locked, options?: CaptureOptions
   if (workingCopy) await capture(workspace, workingCopy, options)
   refreshBase(workspace)
   await takeBackFolders(workspace)
-  const orphans = workspace.settings.open.filter(
+  const orphans = workspace.workingState.open.filter(
     (step) => !workingCopy?.steps.runs.has(step) && !workingCopy?.steps.calls.has(step),
   )
   if (orphans.length === 0) return
@@ -52,7 +52,7 @@ export async function captureChanges(workspace: Locked, options?: CaptureOptions
  * would otherwise take those files for a mere copy of the head, and throw them away.
  */
 async function reopen(workspace: Locked): Promise<WorkingCopy | undefined> {
-  const { disk } = workspace.settings
+  const { disk } = workspace.workingState
   if (!disk?.unstored) return undefined
   await undoStrayChanges(workspace)
   return workspace.workingCopy ?? boot(workspace, disk)
@@ -71,7 +71,7 @@ export async function undoStrayChanges(workspace: Locked): Promise<void> {
 
 /** Makes the working files of a stopped workspace agree with its head again, given the `keys` at which they differ. */
 export async function resetWorkingFiles(workspace: Locked, keys: Key[]): Promise<void> {
-  const { disk } = workspace.settings
+  const { disk } = workspace.workingState
   // If the stored copy is damaged too, the working file is the best that is left, so it stays.
   await salvage(workspace)
   await checkNoneLost(workspace)
@@ -86,7 +86,7 @@ export async function resetWorkingFiles(workspace: Locked, keys: Key[]): Promise
     await sendEdits(workspace, workingCopy, plan)
   } catch (error) {
     await endSupervisor(workspace, true)
-    updateSettings(workspace, { disk })
+    updateSettings(workspace, { workingState: { disk } })
     throw error
   }
 }
@@ -96,10 +96,10 @@ export async function resetWorkingFiles(workspace: Locked, keys: Key[]): Promise
  * the workspace is stopped.
  */
 export async function reconnect(workspace: Locked): Promise<WorkingCopy | undefined> {
-  const { workingCopy: lost, engine, settings } = workspace
+  const { workingCopy: lost, engine, workingState } = workspace
   if (lost?.channel.isOpen) return lost
   workspace.workingCopy = undefined
-  const { disk } = settings
+  const { disk } = workingState
   if (!disk) return undefined
   const isUsable = (): boolean => disk.condition !== 'torn' && engine.isWhole(workspace, disk)
   let cause = lost?.instance.failure
@@ -132,7 +132,7 @@ export async function boot(workspace: Locked, record: DiskRecord): Promise<Worki
   const workingCopy = connect(workspace, await workspace.engine.start(workspace, disk, home?.entries), disk)
   workingCopy.inForce.noteHomeBuilt(home)
   try {
-    updateSettings(workspace, { disk: { ...disk, condition: 'ahead' } })
+    updateSettings(workspace, { workingState: { disk: { ...disk, condition: 'ahead' } } })
   } catch (error) {
     await endSupervisor(workspace)
     throw error
@@ -164,11 +164,11 @@ async function adopt(workspace: Locked, workingCopy: WorkingCopy): Promise<Worki
   // The last daemon may have ended in the middle of a checkpoint, a fork or a pause.
   if (instance.memory && !wasHibernated) await thaw(workspace)
   const runs = await workingCopy.channel.call('runs', {})
-  if (instance.isHibernated && !workspace.settings.disk?.unstored)
+  if (instance.isHibernated && !workspace.workingState.disk?.unstored)
     workingCopy.captures.noteAdoption(
-      workspace.settings.open.length === 0 && (await workingCopy.channel.call('processes', {})).length === 0,
+      workspace.workingState.open.length === 0 && (await workingCopy.channel.call('processes', {})).length === 0,
     )
-  for (const { tag, ending, size } of runs.filter((run) => workspace.settings.open.includes(run.tag))) {
+  for (const { tag, ending, size } of runs.filter((run) => workspace.workingState.open.includes(run.tag))) {
     const [started] = only(workspace.log.ofStep(tag), 'started')
     const { terminal, service, kind, command = [] } = started ?? {}
     const run = new Running({

@@ -5,7 +5,7 @@ import type { WorkingCopy, Workspace } from '../workspace/index.ts'
 export async function applyLimits(
   workspace: Workspace,
   workingCopy: WorkingCopy,
-  own = workspace.settings.resources,
+  own = workspace.config.resources,
 ): Promise<Notice[]> {
   const resources = { ...workspace.policy.resources, ...own }
   const asked = JSON.stringify(resources)

@@ -48,8 +48,8 @@ async function start(workspace: Locked, usesSnapshot: boolean): Promise<WorkingC
   const recordReads = workspace.policy.record === 'all'
   const rules = mountRules(workspace)
   const purpose = JSON.stringify([layout, recordReads, rules])
-  if (!workspace.workingCopy && workspace.settings.disk?.unstored) await captureChanges(workspace, { full: true })
-  if (workspace.workingCopy?.idle && workspace.settings.disk?.purpose !== purpose) await halt(workspace)
+  if (!workspace.workingCopy && workspace.workingState.disk?.unstored) await captureChanges(workspace, { full: true })
+  if (workspace.workingCopy?.idle && workspace.workingState.disk?.purpose !== purpose) await halt(workspace)
   await thaw(workspace)
   if (workspace.workingCopy) return workspace.workingCopy
 
@@ -60,12 +60,12 @@ async function start(workspace: Locked, usesSnapshot: boolean): Promise<WorkingC
     recordReads,
     ...rules,
   })
-  let { disk } = workspace.settings
+  let { disk } = workspace.workingState
   if (!disk || JSON.stringify(disk.world.roots) !== JSON.stringify(world.roots)) {
     await discardWorkingCopy(workspace)
-    if (!openLayer(store, workspace.settings.layer)) await project.refresh()
-    const layer = usesSnapshot ? (openLayer(store, workspace.settings.layer) ?? project.layer) : undefined
-    const closed = Object.keys(workspace.settings.closed ?? {})
+    if (!openLayer(store, workspace.workingState.layer)) await project.refresh()
+    const layer = usesSnapshot ? (openLayer(store, workspace.workingState.layer) ?? project.layer) : undefined
+    const closed = Object.keys(workspace.workingState.closed ?? {})
     const built = await engine.build(workspace, { ...workspace.state, world, layer, closed }).catch(async (error) => {
       // The store knows a damaged file only by its hash, and the user needs its path.
       if (isDamage(error)) await checkNoneLost(workspace)
@@ -75,7 +75,7 @@ async function start(workspace: Locked, usesSnapshot: boolean): Promise<WorkingC
   }
   const workingCopy = await boot(workspace, { ...disk, world, purpose, mountRules: rules })
   // A workspace that follows the host needs no notice: it has just synced the host's in-place edits.
-  if (!workspace.settings.follow) workspace.pendingNotices.push(...(await linkedEditNotices(workspace)))
+  if (!workspace.config.follow) workspace.pendingNotices.push(...(await linkedEditNotices(workspace)))
   workingCopy.captures.noteCleanStart()
   return workingCopy
 }

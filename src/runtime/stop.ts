@@ -71,10 +71,10 @@ export async function halt(workspace: Locked): Promise<void> {
   const { workingCopy } = workspace
   if (!workingCopy) return
   await capture(workspace, workingCopy, { full: true })
-  const { settings } = workspace
-  if (!settings.disk) return
+  const { workingState } = workspace
+  if (!workingState.disk) return
   await endSupervisor(workspace, true)
-  const disk: DiskRecord = { ...settings.disk, condition: 'stored' }
-  if (workspace.engine.isWhole(workspace, disk)) updateSettings(workspace, { disk })
+  const disk: DiskRecord = { ...workingState.disk, condition: 'stored' }
+  if (workspace.engine.isWhole(workspace, disk)) updateSettings(workspace, { workingState: { disk } })
   else await discardWorkingCopy(workspace)
 }

@@ -11,7 +11,7 @@ export async function discardWorkingCopy(workspace: Locked, { isRebuildable = fa
   if (!isRebuildable) await salvage(workspace).catch(console.error)
   workspace.pendingNotices.push(...lossNotices(workspace))
   await deleteWorkingCopy(workspace)
-  if (workspace.settings.disk) updateSettings(workspace, { disk: undefined })
+  if (workspace.workingState.disk) updateSettings(workspace, { workingState: { disk: undefined } })
 }
 
 /** As `discardWorkingCopy`, but it needs nothing of the store, which may be full or damaged. */

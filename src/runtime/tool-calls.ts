@@ -10,7 +10,7 @@ export function openCallsOf(workingCopy: WorkingCopy, run: Tag): Calling[] {
 
 /** Tells the supervisor which of a run's tool calls are open, so that the tracer can attribute writes to them. */
 export function tellSupervisor(
-  { settings }: Workspace,
+  { agentState }: Workspace,
   workingCopy: WorkingCopy,
   run: Tag,
 ): Promise<{ unstored: boolean }> {
@@ -18,7 +18,7 @@ export function tellSupervisor(
     own = [],
     scratch = [],
     privateFiles = [],
-  } = Object.values(settings.sessions ?? {}).find(({ step }) => step === run) ?? {}
+  } = Object.values(agentState.sessions ?? {}).find(({ step }) => step === run) ?? {}
   const open = openCallsOf(workingCopy, run).map(({ tag, command, paths, does }) => ({ tag, command, paths, does }))
   return workingCopy.channel.call('calling', {
     run,

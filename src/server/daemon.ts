@@ -101,10 +101,10 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   // children need the network.
   for (const workspace of registry
     .all()
-    .filter(({ settings }) => settings.open.length > 0 || settings.disk?.condition === 'ahead')) {
+    .filter(({ workingState }) => workingState.open.length > 0 || workingState.disk?.condition === 'ahead')) {
     const resume = async (locked: Locked): Promise<void> => {
       if (
-        workspace.settings.open.length > 0 ||
+        workspace.workingState.open.length > 0 ||
         (!workspace.workingCopy && (await workspace.engine.isRunning(workspace)))
       )
         await captureChanges(locked)

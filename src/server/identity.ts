@@ -61,13 +61,13 @@ async function identityOf(request: IncomingMessage, tokens: Tokens, trigger: str
   if ('own' in entrance)
     return { actor: ownName(), trigger, role: 'admin', scope: null, marks: [], variables: variablesOf(request) }
   if ('inside' in entrance) {
-    const { id, settings, workingCopy, log } = entrance.inside
+    const { id, agentState, ownership, workingCopy, log } = entrance.inside
     const { step, service } = entrance
     // A web page in a browser inside the workspace can reach the hooks' address too, so refuse any `Origin`.
     if (service === 'hooks' && (!/^\/v1\/agent-hook(\?|$)/.test(request.url ?? '') || request.headers.origin))
       throw new PawlError('forbidden', "this address is for an agent's hooks")
     const { session, unattended } = log.started(step) ?? {}
-    const marks = [`workspace ${id}`, ...(settings.owners ?? [])]
+    const marks = [`workspace ${id}`, ...(ownership.owners ?? [])]
     const { env: host = {}, starter } = workingCopy?.steps.origins.get(step) ?? {}
     return {
       actor: 'agent',
@@ -82,7 +82,7 @@ async function identityOf(request: IncomingMessage, tokens: Tokens, trigger: str
       fetched: fetchedBy(entrance.inside, step),
       host,
       starter,
-      profile: settings.sessions?.[session ?? '']?.profile,
+      profile: agentState.sessions?.[session ?? '']?.profile,
       variables: variablesOf(request),
     }
   }
@@ -119,8 +119,8 @@ export function tokenIn(actor = ''): number | undefined {
   return Number(/#(\d+)$/.exec(actor)?.[1]) || undefined
 }
 
-export function reaches({ scope, marks: [mark = ''] }: Identity, { id, settings }: About): boolean {
-  return scope === null || scope.includes(id) || settings.owners?.includes(mark) === true
+export function reaches({ scope, marks: [mark = ''] }: Identity, { id, ownership }: About): boolean {
+  return scope === null || scope.includes(id) || ownership.owners?.includes(mark) === true
 }
 
 /**
@@ -137,8 +137,8 @@ export function servedBy({ socket }: IncomingMessage): Served | undefined {
 }
 
 /** Whether the identity may remove the workspace or set its expiry: it is an admin, or it made the workspace. */
-export function owns({ role, marks: [mark = ''] }: Identity, { settings }: About): boolean {
-  return role === 'admin' || settings.owners?.includes(mark) === true
+export function owns({ role, marks: [mark = ''] }: Identity, { ownership }: About): boolean {
+  return role === 'admin' || ownership.owners?.includes(mark) === true
 }
 
 export function checkOwns(identity: Identity, workspace: About): void {

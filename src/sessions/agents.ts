@@ -75,7 +75,7 @@ function findAgent(workspace: Workspace, name: string): Agent {
   })
 }
 
-function needsFork({ settings: { forAgent } }: Workspace, agent: Agent): boolean {
+function needsFork({ config: { forAgent } }: Workspace, agent: Agent): boolean {
   return hasRules(agent) && (forAgent?.name !== agent.name || forAgent.rules !== digestOf(agent))
 }
 

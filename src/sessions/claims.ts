@@ -48,7 +48,7 @@ export class Claims {
           ? { ...claim, expiresAt: undefined, finishedIn: where.name }
           : undefined
       const hasLapsed = claim.expiresAt !== undefined && Date.parse(claim.expiresAt) <= Date.now()
-      return hasLapsed || (claim.during !== undefined && !where.settings.open.includes(claim.during))
+      return hasLapsed || (claim.during !== undefined && !where.workingState.open.includes(claim.during))
         ? undefined
         : claim
     }

@@ -43,9 +43,11 @@ export async function bringHistoryIn(
 ): Promise<void> {
   const beginnings = places.history.map(realPathOf)
   const isOwn = (path: BytePath): boolean => beginnings.some((beginning) => path.startsWith(beginning))
-  const copied = Object.fromEntries(Object.entries(workspace.settings.copiedOut ?? {}).filter(([path]) => !isOwn(path)))
+  const copied = Object.fromEntries(
+    Object.entries(workspace.agentState.copiedOut ?? {}).filter(([path]) => !isOwn(path)),
+  )
   // Keep the workspace's database while it holds chats that have not reached the host yet.
-  if (places.database && workspace.settings.owesChats) return
+  if (places.database && workspace.agentState.owesChats) return
   for (const path of (places.rebuilt ?? []).map(realPathOf))
     if (mayLend(workspace, path)) await erase(workingCopy, path)
   const written = new Map(beginnings.flatMap((beginning) => ownCopiesAt(workspace, beginning)))
@@ -65,7 +67,7 @@ export async function bringHistoryIn(
   // Mark every file as copied out: the host either has it already, or has deleted it since.
   for (const [path, { size }] of beginnings.flatMap((beginning) => ownCopiesAt(workspace, beginning)))
     copied[path] = useOwnCopy(workspace, path, (fd) => markOf(fd, size)) ?? { length: 0, digest: '' }
-  updateSettings(workspace, { copiedOut: copied })
+  updateSettings(workspace, { agentState: { copiedOut: copied } })
 }
 
 export function copyHistoryOut(workspace: Locked, { history = [], guarded = [] }: Session): void {
@@ -73,11 +75,11 @@ export function copyHistoryOut(workspace: Locked, { history = [], guarded = [] }
   looked.set(workspace, stamps)
   for (const [path, { size, ctime }] of history.flatMap((beginning) => ownCopiesAt(workspace, beginning))) {
     if (stamps.get(path) === `${size} ${ctime}` || guarded.some((each) => path.startsWith(each))) continue
-    const before = workspace.settings.copiedOut?.[path]
+    const before = workspace.agentState.copiedOut?.[path]
     const copy = LINES.test(path) ? appendLines : copyNewFile
     const after = mayLend(workspace, path) ? useOwnCopy(workspace, path, (fd) => copy(fd, path, before)) : undefined
     if (after && JSON.stringify(after) !== JSON.stringify(before))
-      updateSettings(workspace, { copiedOut: { ...workspace.settings.copiedOut, [path]: after } })
+      updateSettings(workspace, { agentState: { copiedOut: { ...workspace.agentState.copiedOut, [path]: after } } })
     stamps.set(path, `${size} ${ctime}`)
   }
 }
@@ -89,11 +91,11 @@ export async function returnHistory(workspace: Locked, session: Session): Promis
   // Rows in the host's database are never updated, so copy none while another session may still be writing them.
   const isInUse = liveSessions(workspace).some((other) => other.database === database)
   if (database && !isInUse) {
-    updateSettings(workspace, { owesChats: true })
+    updateSettings(workspace, { agentState: { owesChats: true } })
     addChats(toText(database), (suffix) => readOwnCopy(workspace, database + suffix))
-    updateSettings(workspace, { owesChats: undefined })
+    updateSettings(workspace, { agentState: { owesChats: undefined } })
   }
-  const rewritten = Object.entries(workspace.settings.copiedOut ?? {}).flatMap(([path, { wasRewritten }]) =>
+  const rewritten = Object.entries(workspace.agentState.copiedOut ?? {}).flatMap(([path, { wasRewritten }]) =>
     wasRewritten && history.some((beginning) => path.startsWith(beginning)) ? readable(path) : [],
   )
   const message = `chat history was rewritten in the workspace, and the host keeps its own version: ${abridge(rewritten)}`

@@ -237,7 +237,7 @@ export class Ledger {
     const log = (place ?? registry.removed.get(workspaceId))?.log
     // If the daemon crashed before the step was stored, its number now belongs to another step.
     if (log?.started(step)?.once !== key) return undefined
-    if (place?.settings.open.includes(step)) return 'running'
+    if (place?.workingState.open.includes(step)) return 'running'
     const ended = log.firstOf(step, 'ended')
     if (ended?.exitCode !== 0 || ended.cutOff) return undefined
     const stdout = ended.output ? registry.store.readRecord(ended.output.record).toString('base64') : ''

@@ -42,7 +42,7 @@ export async function prepareFiles(
   for (const path of settings.map(realPathOf)) {
     const isPrivate = files.some((file) => file.path === path)
     // A file that was private in an earlier session is in no checkpoint, and must not stay as that session left it.
-    const isStale = workspace.settings.unkept?.includes(keyOf(workspace.layout, path)) && hidesHost(workspace, path)
+    const isStale = workspace.workingState.unkept?.includes(keyOf(workspace.layout, path)) && hidesHost(workspace, path)
     const text = (isPrivate || isStale) && mayLend(workspace, path) ? readHost(path)?.toString('latin1') : undefined
     if (text === undefined) continue
     const shown = workspace.policy.record === 'all' ? withoutCredentials(text, path) : text

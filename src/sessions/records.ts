@@ -6,16 +6,19 @@ export interface Session extends SessionRecord {
   id: string
 }
 
-export function sessionsOf({ settings }: Workspace): Session[] {
-  return Object.entries(settings.sessions ?? {}).map(([id, record]) => ({ ...record, id }))
+export function sessionsOf({ agentState }: Workspace): Session[] {
+  return Object.entries(agentState.sessions ?? {}).map(([id, record]) => ({ ...record, id }))
 }
 
 export function liveSessions(workspace: Workspace): Session[] {
-  return sessionsOf(workspace).filter(({ step }) => workspace.settings.open.includes(step))
+  return sessionsOf(workspace).filter(({ step }) => workspace.workingState.open.includes(step))
 }
 
 /** Updates a session's record, or deletes it if `changes` is undefined. */
 export function updateSession(workspace: Locked, id: string, changes: Partial<SessionRecord> | undefined): void {
-  const { [id]: record, ...others } = workspace.settings.sessions ?? {}
-  if (record) updateSettings(workspace, { sessions: changes ? { ...others, [id]: { ...record, ...changes } } : others })
+  const { [id]: record, ...others } = workspace.agentState.sessions ?? {}
+  if (record)
+    updateSettings(workspace, {
+      agentState: { sessions: changes ? { ...others, [id]: { ...record, ...changes } } : others },
+    })
 }

@@ -112,7 +112,7 @@ export async function startSession(
           cwd,
           mayReadHost,
           places,
-          env: { ...workspace.settings.env, ...known },
+          env: { ...workspace.config.env, ...known },
         }),
       ]
       keys = new Keys(known, isOwners ? provider.keys : [], [...provider.addresses, ...addresses], workspace.policy)
@@ -139,7 +139,9 @@ export async function startSession(
       // Exclude these paths from checkpoints before anything is copied in, or a capture could store it.
       const unkept = [...privateFiles.map(({ path }) => path), ...(record.history ?? []), ...record.scratch]
       const added = unkept.map((path) => keyOf(workspace.layout, path)).filter(isOutside)
-      updateSettings(workspace, { unkept: [...new Set([...(workspace.settings.unkept ?? []), ...added])] })
+      updateSettings(workspace, {
+        workingState: { unkept: [...new Set([...(workspace.workingState.unkept ?? []), ...added])] },
+      })
       if (
         lendable &&
         !liveSessions(workspace).some((other) => other.history && other.profile === agentLaunch.profile)
@@ -158,16 +160,16 @@ export async function startSession(
         caller: { ...caller, starter: origin?.starter },
       })
     },
-    started({ settings }, step) {
+    started({ agentState, workingState }, step) {
       noteKeys(workspace, step, keys.given)
       const idle = [...apart(places?.idle), ...(record.history ?? []), ...record.scratch, ...record.own].map((path) =>
         keyOf(workspace.layout, path.replace(/\/$/, '')),
       )
-      settings.unkeptIfEmpty = [...new Set([...(settings.unkeptIfEmpty ?? []), ...idle])]
-      settings.sessions = { ...settings.sessions, [id]: { ...record, step, told: workspace.log.lastSeq } }
+      workingState.unkeptIfEmpty = [...new Set([...(workingState.unkeptIfEmpty ?? []), ...idle])]
+      agentState.sessions = { ...agentState.sessions, [id]: { ...record, step, told: workspace.log.lastSeq } }
     },
     async conclude(workspace, _, { hasTerminal }) {
-      const conversation = workspace.settings.sessions?.[id]?.conversations.at(-1)
+      const conversation = workspace.agentState.sessions?.[id]?.conversations.at(-1)
       const again = hasTerminal && conversation && profile?.resuming?.(shellWord(conversation))
       const hint = again
         ? [{ message: `take it up again with \`pawl run${workspace.flag} ${agentLaunch.profile} ${again}\`` }]
@@ -200,7 +202,7 @@ export async function wrapUp(sessionContext: SessionContext, workspace: Locked):
   const notices: Notice[] = []
   const trying = (what: string, work: Promise<unknown>): Promise<unknown> =>
     work.catch((error) => notices.push({ message: `could not ${what}: ${toPawlError(error).message}` }))
-  for (const session of sessionsOf(workspace).filter(({ step }) => !workspace.settings.open.includes(step))) {
+  for (const session of sessionsOf(workspace).filter(({ step }) => !workspace.workingState.open.includes(step))) {
     await trying(`give the host the login of ${session.agent}`, returnLogins(workspace, session))
     await trying(
       `give the host the chat history of ${session.agent}`,

@@ -140,9 +140,9 @@ async function momentOf(workspace: Locked, { caller, filesOnly, ledger }: Export
   if (saved) (await saveVm(workspace, caller, saved, ['export'])).transaction.commit()
 
   const effects = await ledger()
-  const { state, settings } = workspace
+  const { state, workingState, image } = workspace
   const [at, base, head] = [new Date().toISOString(), state.base.id, state.head.id]
-  const cutOff = settings.open.map((step): Entry => [step, { type: 'ended', at, base, head, cutOff: 'lost' }])
+  const cutOff = workingState.open.map((step): Entry => [step, { type: 'ended', at, base, head, cutOff: 'lost' }])
   const entries = [...toEntries(log.all()), ...cutOff]
   const expired = log.expired()
   const kept = [base, head, ...applyBases(log.all()), ...rootsOf(entries.filter(([step]) => !expired.has(step)))]
@@ -155,7 +155,8 @@ async function momentOf(workspace: Locked, { caller, filesOnly, ledger }: Export
   return {
     at,
     state,
-    settings,
+    workingState,
+    image,
     layout,
     closure,
     memoryStays,
@@ -171,7 +172,7 @@ async function momentOf(workspace: Locked, { caller, filesOnly, ledger }: Export
 /** Adds the workspace's trees, records and memory to `exportWriter`, and returns the manifest. */
 async function load(workspace: Workspace, moment: Moment, exportWriter: ExportWriter): Promise<Manifest> {
   const { store, seesHost, info } = workspace
-  const { state, settings, layout, closure, imported } = moment
+  const { state, workingState, image, layout, closure, imported } = moment
   const copies = new Map<string, string>()
   const floors = new Set(moment.entries.flatMap(([, event]) => (event.type === 'remembered' ? event.floor : [])))
   const copy = async (id: string): Promise<void> => {
@@ -201,14 +202,14 @@ async function load(workspace: Workspace, moment: Moment, exportWriter: ExportWr
     workspace: info.name,
     project: info.project,
     engine: info.engine,
-    image: settings.image,
+    image,
     exportedAt: moment.at,
     key: store.key.publicKey,
     step: moment.step,
-    indexMarked: settings.indexMarked,
+    indexMarked: workingState.indexMarked,
     ledger,
     images,
-    marked: settings.marked,
+    marked: workingState.marked,
     via: imported && [imported.key, ...(imported.via ?? [])].slice(0, MOST_VIA),
     base: copies.get(state.base.id) ?? '',
     head: copies.get(state.head.id) ?? '',

@@ -37,7 +37,7 @@ import { graft } from '../tree/draft.ts'
 import { OUTSIDE, PROJECT } from '../tree/layout.ts'
 import { Tree } from '../tree/tree.ts'
 import type { Registered } from '../workspace/index.ts'
-import { type Caller, type Registry, recordHost, type Settings, type Workspace } from '../workspace/index.ts'
+import { type Caller, type Registry, recordHost, type StoredSettings, type Workspace } from '../workspace/index.ts'
 import { admitImages, admitMemory, imageFor, lacksImages } from './vm-memory.ts'
 
 const SILENCE_MINUTES = 5
@@ -136,7 +136,7 @@ function unpack(
     past.push([step, { type: 'imported', ...from }])
     // The exporter's rules closed these files. This host's rules take over before anything runs.
     const closed = [...walk(base)].flatMap(([key, entry]) => (isPlaceholder(entry) ? [[key, 'ask'] as const] : []))
-    const settings: Omit<Settings, 'open'> = {
+    const settings: Omit<StoredSettings, 'open'> = {
       follow: false,
       layout,
       layer: layer?.id,

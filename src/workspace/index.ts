@@ -9,8 +9,8 @@ export { type AccessRequest, describe, Questions, type Watcher } from './questio
 export { nameIsTaken, projectIsFull, type Registered } from './registrations.ts'
 export { type ExclusiveRegistry, Registry } from './registry.ts'
 export {
+  damagedRemovals,
   type Evidence,
-  illegibleRemovals,
   type Keeping,
   lastCalled,
   type RemovedRecord,
@@ -19,7 +19,17 @@ export {
 export { rootsOf } from './roots.ts'
 export { evidenceId, lastSummary, saveSummary, summaryIn } from './saved-summaries.ts'
 export { scratchIn } from './scratch.ts'
-export type { CopiedOut, LeftOutRecord, PrivateFile, SandboxRecord, SessionRecord, Settings } from './settings.ts'
+export type { CopiedOut, PrivateFile, SessionRecord } from './settings/agent-state.ts'
+export type { Config } from './settings/config.ts'
+export type { Ownership, SandboxRecord } from './settings/ownership.ts'
+export {
+  copySettings,
+  damageInSettings,
+  decodeSettings,
+  encodeSettings,
+  type StoredSettings,
+} from './settings/settings.ts'
+export type { LeftOutRecord, WorkingState } from './settings/working-state.ts'
 export type { PreviewRow } from './tables/previews.ts'
 export type { TriggerRow } from './tables/triggers.ts'
 export { WorkspaceTable } from './tables/workspaces.ts'

@@ -26,9 +26,10 @@ const hashes = new Map<string, Content>()
  * Returns `tree` as a command sees it at `keys`, with the host's in-place edits that show through the mounted snapshot.
  * Without such edits it returns the same object. The new contents are not stored, so the result is only for comparing.
  */
-export function withLinkedEdits({ store, settings, engine }: Workspace, tree: Tree, keys: Iterable<Key>): Tree {
+export function withLinkedEdits({ store, workingState, engine }: Workspace, tree: Tree, keys: Iterable<Key>): Tree {
   const exposed = [...keys].filter((key) => isExposed(key, tree))
-  const layer = exposed.length > 0 && engine.mountsSnapshot && openLayer(store, settings.disk?.layer ?? settings.layer)
+  const layer =
+    exposed.length > 0 && engine.mountsSnapshot && openLayer(store, workingState.disk?.layer ?? workingState.layer)
   if (!layer) return tree
   const draft = new Draft(tree)
   Beneath.with(store.path('layers', layer.id), (files) => {
@@ -49,8 +50,8 @@ export function withLinkedEdits({ store, settings, engine }: Workspace, tree: Tr
 
 /** Returns a notice that names the workspace's files which the host has edited in place, if there are any. */
 export async function linkedEditNotices(workspace: Workspace): Promise<Notice[]> {
-  const { store, settings, project, state } = workspace
-  const layer = workspace.seesHost && openLayer(store, settings.disk?.layer ?? settings.layer)
+  const { store, workingState, project, state } = workspace
+  const layer = workspace.seesHost && openLayer(store, workingState.disk?.layer ?? workingState.layer)
   if (!layer) return []
   // A project that was moved, or whose policy is broken, must not keep its workspaces from working.
   const host = await project.refresh().catch((error) => {

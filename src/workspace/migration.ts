@@ -21,7 +21,7 @@ import { BARE_LAYOUT, ProjectTable } from '../sources/index.ts'
 import type { Store } from '../store/index.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { Tree } from '../tree/tree.ts'
-import type { WorkspaceRow } from './settings.ts'
+import type { WorkspaceRow } from './tables/workspaces.ts'
 import { WorkspaceTable } from './tables/workspaces.ts'
 
 /**

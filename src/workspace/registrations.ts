@@ -9,8 +9,8 @@ import { count } from '../model/units.ts'
 import { type Project, ProjectTable } from '../sources/index.ts'
 import type { Catalog } from '../store/index.ts'
 import type { Removed } from './removed.ts'
-import type { Settings, WorkspaceRow } from './settings.ts'
-import { WorkspaceTable } from './tables/workspaces.ts'
+import { decodeSettings } from './settings/settings.ts'
+import { type WorkspaceRow, WorkspaceTable } from './tables/workspaces.ts'
 
 export type Registered = Registration & { name: string }
 type Wanted = Pick<Applicant, 'name'> & Partial<Applicant>
@@ -44,7 +44,7 @@ export class Registrations {
       tenant: row.tenant,
       project: projects.get(row.project)?.global_id ?? '',
       name,
-      family: (JSON.parse(row.settings) as Settings).family ?? row.id,
+      family: decodeSettings(row).ownership.family ?? row.id,
       host: this.host,
     })
     const rows = this.table.ids().flatMap((id) => this.table.get(id) ?? [])

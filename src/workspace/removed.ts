@@ -9,10 +9,17 @@ import type { OwnRules, Rulebook } from '../sources/index.ts'
 import type { Catalog, Store } from '../store/index.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { About } from './event-bus.ts'
-import type { Settings, WorkspaceRow } from './settings.ts'
+import {
+  copySettings,
+  damageInSettings,
+  decodeSettings,
+  encodeSettings,
+  type Settings,
+  type SettingsChanges,
+} from './settings/settings.ts'
 import { PreviewTable } from './tables/previews.ts'
 import { TriggerTable } from './tables/triggers.ts'
-import { WorkspaceTable } from './tables/workspaces.ts'
+import { type WorkspaceRow, WorkspaceTable } from './tables/workspaces.ts'
 import type { Workspace } from './workspace.ts'
 
 const UNDOABLE_DAYS = 7
@@ -39,7 +46,8 @@ export interface RemovedRecord extends Evidence {
   files?: KeptFiles
 }
 
-interface Body extends Pick<RemovedRecord, 'info' | 'settings' | 'files'> {
+interface Body extends Pick<RemovedRecord, 'info' | 'files'> {
+  settings: About['ownership']
   layout: Layout
 }
 
@@ -64,9 +72,15 @@ export function whyNotUndoable({ files, info }: RemovedRecord): string | undefin
     : `it was removed more than ${UNDOABLE_DAYS} days ago`
 }
 
-/** Lists the rows of removed workspaces whose body is not JSON. */
-export function illegibleRemovals(catalog: Catalog): { id: number; name: string; root: BytePath; body: string }[] {
-  return catalog.all('SELECT * FROM removed WHERE NOT json_valid(body)')
+/** Lists the removed workspaces whose row is not JSON, or whose settings are invalid, and says what is wrong. */
+export function damagedRemovals(catalog: Catalog): { id: number; name: string; root: BytePath; damage: string }[] {
+  const rows = catalog.all<{ id: number; name: string; root: BytePath; text: string | null }>(
+    "SELECT id, name, root, iif(json_valid(body), body ->> '$.files.workspace.settings', body) AS text FROM removed",
+  )
+  return rows.flatMap(({ text, ...row }) => {
+    const damage = text === null ? undefined : damageInSettings(text)
+    return damage ? { ...row, damage } : []
+  })
 }
 
 export class Removed {
@@ -88,7 +102,7 @@ export class Removed {
   /** Takes the workspace's rows out of the catalog. Call inside the transaction that removes it. */
   add(workspace: Workspace, keep: Keeping): void {
     const { catalog } = this.store
-    const { id, name, project, info, layout, log, settings } = workspace
+    const { id, name, project, info, layout, log, ownership } = workspace
     const files = keep === 'files' ? this.filesOf(workspace) : undefined
     catalog.run('DELETE FROM questions WHERE workspace = ?', id)
     this.previews.delete(this.previews.of(id))
@@ -103,7 +117,7 @@ export class Removed {
     const body: Body = {
       info: { ...info, removedAt: new Date(now).toISOString(), undoableUntil, step: log.lastStep },
       layout,
-      settings: { owners: settings.owners },
+      settings: { owners: ownership.owners },
       files,
     }
     const root = project.source.key
@@ -177,9 +191,10 @@ export class Removed {
   }
 
   /** Changes the settings with which the removed workspaces of a project come back. */
-  updateSettings(project: number, change: (settings: Settings) => Settings): void {
+  updateSettings(project: number, change: (settings: Settings) => SettingsChanges): void {
     for (const { id, files } of this.withFiles(project)) {
-      const settings = JSON.stringify(change(JSON.parse(files.workspace.settings) as Settings))
+      const before = decodeSettings(files.workspace)
+      const settings = encodeSettings(copySettings(before, change(before)))
       const sql = "UPDATE removed SET body = json_set(body, '$.files.workspace.settings', ?) WHERE id = ?"
       this.store.catalog.run(sql, settings, id)
     }
@@ -206,12 +221,13 @@ export class Removed {
     this.onRemoval(id)
   }
 
-  private filesOf({ id, family, project, settings }: Workspace): KeptFiles | undefined {
+  private filesOf(workspace: Workspace): KeptFiles | undefined {
+    const { id, family, project } = workspace
     const row = this.workspaces.get(id)
     return (
       row && {
         // The removal deletes the working files, so leave out their record. They can be rebuilt from the store.
-        workspace: { ...row, settings: JSON.stringify({ ...settings, disk: undefined }) },
+        workspace: { ...row, settings: encodeSettings(copySettings(workspace, { workingState: { disk: undefined } })) },
         family,
         rules: project.rulebook.ownedBy(id),
         triggers: this.triggers.of(id),
@@ -224,6 +240,9 @@ export class Removed {
     const { store } = this
     return store.catalog
       .all<{ id: number; name: string; body: string }>(`SELECT * FROM removed ${rest} ORDER BY id`, ...values)
-      .map(({ id, name, body }) => ({ ...(JSON.parse(body) as Body), id, name, store, log: new Log(store, id) }))
+      .map(({ id, name, body }) => {
+        const { settings: ownership, ...kept } = JSON.parse(body) as Body
+        return { ...kept, ownership, id, name, store, log: new Log(store, id) }
+      })
   }
 }

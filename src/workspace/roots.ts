@@ -4,9 +4,9 @@ import type { Workspace } from './workspace.ts'
 /** What garbage collection must keep for a workspace's present state and its working files. */
 export function rootsOf({
   state,
-  settings,
-}: Pick<Workspace, 'state' | 'settings'>): Required<Pick<Roots, 'trees' | 'layers'>> {
-  const { layer, disk } = settings
+  workingState,
+}: Pick<Workspace, 'state' | 'workingState'>): Required<Pick<Roots, 'trees' | 'layers'>> {
+  const { layer, disk } = workingState
   return {
     trees: [state.base.id, state.head.id, disk?.floor, disk?.shows].filter((id) => id !== undefined),
     layers: [layer, disk?.layer].filter((id) => id !== undefined),
@@ -14,7 +14,7 @@ export function rootsOf({
 }
 
 /** The roots of `before` that `after` no longer has. */
-export function droppedRoots(before: Workspace, after: Pick<Workspace, 'state' | 'settings'>): Roots {
+export function droppedRoots(before: Workspace, after: Pick<Workspace, 'state' | 'workingState'>): Roots {
   const [old, now] = [rootsOf(before), rootsOf(after)]
   return {
     trees: old.trees.filter((id) => !now.trees.includes(id)),

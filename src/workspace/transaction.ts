@@ -12,7 +12,11 @@ import { Branch, type State } from '../graph/index.ts'
 import type { StepKind } from '../protocol/api.ts'
 import type { Tree } from '../tree/tree.ts'
 import { droppedRoots } from './roots.ts'
-import type { Settings } from './settings.ts'
+import type { AgentState } from './settings/agent-state.ts'
+import type { Config } from './settings/config.ts'
+import type { Ownership } from './settings/ownership.ts'
+import { copySettings, type Settings, type SettingsChanges } from './settings/settings.ts'
+import type { WorkingState } from './settings/working-state.ts'
 import { WorkspaceTable } from './tables/workspaces.ts'
 import type { Caller, Workspace } from './workspace.ts'
 
@@ -20,9 +24,12 @@ import type { Caller, Workspace } from './workspace.ts'
 export type Ancestry = (branch: Branch, state: State) => void
 
 /** Events and a new state that are stored together or not at all. Until `commit`, the workspace is as it was. */
-export class Transaction {
+export class Transaction implements Settings {
   state: State
-  settings: Settings
+  config: Config
+  ownership: Ownership
+  workingState: WorkingState
+  agentState: AgentState
   private readonly workspace: Workspace
   private readonly events: [number, Event][] = []
   /** The trees that this transaction has saved, by id, so that they need not be loaded and hashed again. */
@@ -34,7 +41,10 @@ export class Transaction {
   constructor(workspace: Workspace) {
     this.workspace = workspace
     this.state = workspace.state
-    this.settings = { ...workspace.settings }
+    this.config = { ...workspace.config }
+    this.ownership = { ...workspace.ownership }
+    this.workingState = { ...workspace.workingState }
+    this.agentState = { ...workspace.agentState }
   }
 
   get isEmpty(): boolean {
@@ -56,7 +66,7 @@ export class Transaction {
   ): number {
     const step = (this.lastStep ?? this.workspace.log.lastStep) + 1
     this.lastStep = step
-    this.settings.open = [...this.settings.open, step]
+    this.workingState.open = [...this.workingState.open, step]
     const { actor, trigger, triggerId, session, fetched } = caller
     const unattended = isUnwatched(this.workspace, caller) || undefined
     const at = new Date().toISOString()
@@ -102,7 +112,7 @@ export class Transaction {
     const events = this.eventsOf(step, details.withChildren === true)
     const description = describeStep(this.workspace, events, (id) => this.trees.get(id) ?? store.tree(id))
     const changed = description && description.changes.length + description.git.length > 0
-    this.settings.open = this.settings.open.filter((open) => open !== step)
+    this.workingState.open = this.workingState.open.filter((open) => open !== step)
     const { state } = this
     this.moves.push((branch) => {
       branch.advance(state)
@@ -126,7 +136,7 @@ export class Transaction {
   commit({ durable = true, within }: { durable?: boolean; within?: () => void } = {}): void {
     const { store, log, id, project, positions } = this.workspace
     const [base, head] = [this.save(this.state.base), this.save(this.state.head)]
-    const { settings } = this
+    const settings = copySettings(this)
     const write = (branch: Branch | undefined): void => {
       branch?.save(positions)
       if (this.events.length > 0) log.chain.append(this.events)
@@ -135,7 +145,7 @@ export class Transaction {
     }
     project.graph.commit(() => this.extendGraph(), write, durable)
     store.pins.addRoots(droppedRoots(this.workspace, this))
-    Object.assign(this.workspace, { state: this.state, settings: { ...settings } })
+    Object.assign(this.workspace, { state: this.state }, settings)
     this.emit()
   }
 
@@ -196,9 +206,9 @@ export function parentFor({ id }: Workspace, { inside }: Caller): number | undef
   return inside?.workspace === id ? inside.step : undefined
 }
 
-export function updateSettings(workspace: Workspace, changes: Partial<Settings>): void {
+export function updateSettings(workspace: Workspace, changes: SettingsChanges): void {
   const transaction = new Transaction(workspace)
-  Object.assign(transaction.settings, changes)
+  Object.assign(transaction, copySettings(workspace, changes))
   transaction.commit({ durable: false })
 }
 

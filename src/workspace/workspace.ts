@@ -17,7 +17,12 @@ import type { Layout } from '../tree/layout.ts'
 import type { Tree } from '../tree/tree.ts'
 import type { EventBus } from './event-bus.ts'
 import type { Questions } from './questions.ts'
-import type { Settings, WorkspaceRow } from './settings.ts'
+import type { AgentState } from './settings/agent-state.ts'
+import type { Config } from './settings/config.ts'
+import type { Ownership } from './settings/ownership.ts'
+import { decodeSettings, type Settings } from './settings/settings.ts'
+import type { WorkingState } from './settings/working-state.ts'
+import type { WorkspaceRow } from './tables/workspaces.ts'
 import type { Starter } from './working-copy/origin.ts'
 import type { SupervisorRequests, WorkingCopy } from './working-copy/working-copy.ts'
 
@@ -96,7 +101,7 @@ export interface LockedAfter {
 export type CaptureMode = keyof LockedAfter
 
 /** A workspace as the catalog has it. Only a `Transaction` changes it; the verbs are functions over it. */
-export class Workspace implements History, EngineContext {
+export class Workspace implements History, EngineContext, Settings {
   readonly id: number
   readonly name: string
   readonly store: Store
@@ -121,7 +126,10 @@ export class Workspace implements History, EngineContext {
   /** The host's environment as the last command from outside gave it. It may hold secrets, so it is not stored. */
   callerEnv: Env | undefined
   state: State
-  settings: Settings
+  config: Config
+  ownership: Ownership
+  workingState: WorkingState
+  agentState: AgentState
   workingCopy: WorkingCopy | undefined
   removed = false
   /** The value of `Graph.applies` when `refreshBase` last compared the base with the graph. */
@@ -146,7 +154,11 @@ export class Workspace implements History, EngineContext {
     this.positions = new Positions(store.catalog, row.id)
     this.directory = store.path('workspaces', row.id)
     this.state = { base: store.tree(row.base), head: store.tree(row.head) }
-    this.settings = JSON.parse(row.settings) as Settings
+    const decoded = decodeSettings(row)
+    this.config = decoded.config
+    this.ownership = decoded.ownership
+    this.workingState = decoded.workingState
+    this.agentState = decoded.agentState
   }
 
   /** The workspace's latest nodes in the project's history graph. */
@@ -155,16 +167,16 @@ export class Workspace implements History, EngineContext {
   }
 
   get layout(): Layout {
-    return this.settings.layout
+    return this.workingState.layout
   }
 
   get engine(): Engine {
-    return this.registry.engines[this.settings.engine ?? 'native'] ?? this.registry.engines.native
+    return this.registry.engines[this.config.engine ?? 'native'] ?? this.registry.engines.native
   }
 
   /** The image that a virtual machine boots from. Undefined for a native workspace. */
   get image(): Image | undefined {
-    return this.settings.image
+    return this.config.image
   }
 
   /** Whether the workspace sees the host's files outside the project. */
@@ -173,16 +185,17 @@ export class Workspace implements History, EngineContext {
   }
 
   get resources(): Resources {
-    return { ...this.policy.resources, ...this.settings.resources }
+    return { ...this.policy.resources, ...this.config.resources }
   }
 
   /** An id that a workspace shares with all its forks. */
   get family(): number {
-    return this.settings.family ?? this.id
+    return this.ownership.family ?? this.id
   }
 
   get info(): WorkspaceInfo {
-    const { follow, labels = {}, forkedFrom, expiresAt } = this.settings
+    const { follow, labels = {} } = this.config
+    const { forkedFrom, expiresAt } = this.ownership
     const directory = readable(this.project.root)
     const project = this.project.source.directory ? directory : null
     const { id, name, createdAt } = this

@@ -77,10 +77,14 @@ describe('the catalog', () => {
     expect(box.pending()).toEqual(['added early', 'added late'])
   })
 
-  test('illegible settings are named, and a repair keeps the work of their workspace', () => {
+  test.for([
+    ["'#' || substr(settings, 2)", 'not JSON'],
+    ["json_set(settings, '$.open', 1)", 'the field open'],
+  ])('illegible settings are named, and a repair keeps the work of their workspace: %#', ([value, damage]) => {
     const box = new Playground()
     box.inside('echo work > work', '--new', 'w')
-    editCatalog(box, "UPDATE workspaces SET settings = '#' || substr(settings, 2)")
+    editCatalog(box, `UPDATE workspaces SET settings = ${value}`)
+    expect(box.fails(1, 'ls')).toContain(damage)
     for (const verb of ['fsck', 'status', 'gc'])
       expect(box.fails(1, verb)).toMatch(/settings of the workspace w of [\s\S]*pawl fsck --repair/)
     expect(box.pawl('fsck', '--repair')).toMatchObject({ status: 0, stderr: expect.stringContaining('lost+found') })

@@ -90,11 +90,11 @@ export async function erase({ channel }: WorkingCopy, path: BytePath): Promise<v
 }
 
 function inUpper<T>(
-  { settings, directory }: Workspace,
+  { workingState, directory }: Workspace,
   path: BytePath,
   use: (upper: Beneath, relative: BytePath) => T,
 ): T | undefined {
-  const roots = settings.disk?.world.roots ?? []
+  const roots = workingState.disk?.world.roots ?? []
   const root = innermost(roots, ({ target }) => target, path)
   if (!root) return undefined
   const layer = child(directory, `files/upper-${roots.indexOf(root)}`)

@@ -101,19 +101,19 @@ export async function settleLogins(workspace: Locked, step: number): Promise<voi
  * Puts an empty file in the workspace in place of a login, for the agent to find and open. If reads are not traced, the
  * tracer cannot swap in the host's file, so the copy gets the real login.
  */
-export async function blank({ workingCopy, settings }: Workspace, path: BytePath): Promise<void> {
-  const content = settings.disk?.world.recordReads ? undefined : readHost(path)
+export async function blank({ workingCopy, workingState }: Workspace, path: BytePath): Promise<void> {
+  const content = workingState.disk?.world.recordReads ? undefined : readHost(path)
   // The copy gets the host's modification time, by which an agent tells that the login has changed.
   const mtime = tolerate(UNREADABLE, () => statSync(native(path), { bigint: true }).mtimeNs.toString())
   if (workingCopy?.channel.isOpen) await copyIn(workingCopy, path, content ?? Buffer.alloc(0), mtime)
 }
 
-export function privateFilesOf({ settings }: Workspace, step: number): PrivateFile[] {
-  return Object.values(settings.sessions ?? {}).find((session) => session.step === step)?.privateFiles ?? []
+export function privateFilesOf({ agentState }: Workspace, step: number): PrivateFile[] {
+  return Object.values(agentState.sessions ?? {}).find((session) => session.step === step)?.privateFiles ?? []
 }
 
-export function isPrivate({ settings }: Workspace, path: BytePath): boolean {
-  const files = Object.values(settings.sessions ?? {}).flatMap(({ privateFiles = [] }) => privateFiles)
+export function isPrivate({ agentState }: Workspace, path: BytePath): boolean {
+  const files = Object.values(agentState.sessions ?? {}).flatMap(({ privateFiles = [] }) => privateFiles)
   return files.some((file) => path.startsWith(file.path))
 }
 
@@ -150,11 +150,11 @@ function withRealKeys(login: Buffer, given: GivenSecret[]): Buffer {
 
 function update(workspace: Workspace, step: number, path: BytePath, changes: Partial<PrivateFile>): void {
   const change = (file: PrivateFile): PrivateFile => (file.path === path ? { ...file, ...changes } : file)
-  const sessions = Object.entries(workspace.settings.sessions ?? {}).map(([id, session]) => [
+  const sessions = Object.entries(workspace.agentState.sessions ?? {}).map(([id, session]) => [
     id,
     session.step === step ? { ...session, privateFiles: session.privateFiles?.map(change) } : session,
   ])
-  updateSettings(workspace, { sessions: Object.fromEntries(sessions) })
+  updateSettings(workspace, { agentState: { sessions: Object.fromEntries(sessions) } })
 }
 
 function remember(login: Buffer | undefined): void {

@@ -44,8 +44,8 @@ const OF_THE_TERMINAL = ['TERM', 'COLORTERM']
 const USERS_RUN = '/run/user/'
 
 /** Returns the host environment to use when the caller brings none: the last caller's, or else the daemon's. */
-export function hostEnvironment({ callerEnv, settings }: Workspace): Env {
-  return callerEnv ?? { ...process.env, PATH: settings.path ?? process.env.PATH }
+export function hostEnvironment({ callerEnv, config }: Workspace): Env {
+  return callerEnv ?? { ...process.env, PATH: config.path ?? process.env.PATH }
 }
 
 /** Returns the host variables that pawl may use on a command's behalf. With no project, the SSH agent is left out. */
@@ -76,7 +76,7 @@ export function withCallerEnv(caller: Caller, ambient: Env | undefined): Caller 
 
 export function rememberEnvironment(workspace: Locked, env: Env): void {
   workspace.callerEnv = env
-  if (env.PATH && env.PATH !== workspace.settings.path) updateSettings(workspace, { path: env.PATH })
+  if (env.PATH && env.PATH !== workspace.config.path) updateSettings(workspace, { config: { path: env.PATH } })
 }
 
 /** Copies a file from pawl's npm package into pawl's own directory in the workspace. */
@@ -133,7 +133,7 @@ export async function prepareEnvironment(
   cwd: BytePath,
   agent?: AgentKeys,
 ): Promise<CommandEnvironment> {
-  const { project, settings, seesHost, engine } = workspace
+  const { project, config, seesHost, engine } = workspace
   const { given, meant, ...screened } = givenVariables(workspace, caller.host, request)
   rememberEnvironment(workspace, given)
   await Promise.all([
@@ -146,11 +146,11 @@ export async function prepareEnvironment(
         gitSettings(project.hostDirectory, project.source.hostAccess ? given : {}),
       ),
   ])
-  const env: Record<string, string> = { ...screened.inherited, ...agent?.variables, ...settings.env, ...meant }
-  const starter = caller.starter ?? { env, variables: { ...screened.inherited, ...settings.env, ...meant } }
+  const env: Record<string, string> = { ...screened.inherited, ...agent?.variables, ...config.env, ...meant }
+  const starter = caller.starter ?? { env, variables: { ...screened.inherited, ...config.env, ...meant } }
   const origin: Origin = { env: given, starter }
   const dropped = screened.dropped.filter(
-    (variable) => variable in env && !(variable in meant) && !settings.env?.[variable] && !agent?.variables[variable],
+    (variable) => variable in env && !(variable in meant) && !config.env?.[variable] && !agent?.variables[variable],
   )
   // A shell's own PWD may lead through a symlink.
   if (caller.host || !seesHost || !env.PWD) env.PWD = toText(cwd)
@@ -170,10 +170,10 @@ export async function prepareEnvironment(
 
 /** Queues a notice about the variables whose secrets were taken out. Each is named only once for a workspace. */
 function tellOfWithheld(workspace: Workspace, variables: string[]): void {
-  const { withheld = [] } = workspace.settings
+  const { withheld = [] } = workspace.config
   const fresh = variables.filter((variable) => !withheld.includes(variable))
   if (fresh.length === 0) return
-  updateSettings(workspace, { withheld: [...withheld, ...fresh] })
+  updateSettings(workspace, { config: { withheld: [...withheld, ...fresh] } })
   workspace.pendingNotices.push({
     message: `commands get these variables without their secrets: ${fresh.join(', ')}`,
     hint: 'to pass one as it is, add `env: { pass: [NAME] }` to pawl.yaml',

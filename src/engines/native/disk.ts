@@ -14,7 +14,7 @@ import { Draft } from '../../tree/draft.ts'
 import { editsBetween, type Planned } from '../../tree/edits.ts'
 import { directory, namesIn, Tree } from '../../tree/tree.ts'
 import { isDelta, useDelta } from '../deltas.ts'
-import type { DiskRecord } from '../engine.ts'
+import type { DiskRecord } from '../disk-record.ts'
 import type { Root, World } from '../world.ts'
 
 export interface Disk {

@@ -10,10 +10,10 @@ import { graft } from '../../tree/draft.ts'
 import { editsBetween } from '../../tree/edits.ts'
 import { keyOf, type Layout, OUTSIDE, SNAPSHOT_ZONES } from '../../tree/layout.ts'
 import { directory, Tree } from '../../tree/tree.ts'
+import type { DiskRecord } from '../disk-record.ts'
 import {
   type Blueprint,
   type Dial,
-  type DiskRecord,
   type Engine,
   type EngineContext,
   FILES_ONLY,

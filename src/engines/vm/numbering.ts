@@ -1,16 +1,18 @@
 // Translates between a guest's tags and step numbers. A process keeps its tag through a fork or a restore, but the log
 // that it then belongs to numbers its steps differently.
+import { z } from 'zod'
 import type { Tag } from '../../protocol/supervisor.ts'
 
-export interface Numbering {
+export const numberingSchema = z.object({
   /** The tags that came with the guest's saved memory, and the steps that they became. */
-  inherited: [tag: Tag, step: number][]
+  inherited: z.array(z.tuple([z.number(), z.number()])),
   /** Other tags that came with the memory. Their processes are killed before any process resumes. */
-  doomed?: Tag[] | undefined
+  doomed: z.array(z.number()).optional(),
   /** A step later than `after` has its number plus `shift` as its tag. */
-  after: number
-  shift: number
-}
+  after: z.number(),
+  shift: z.number(),
+})
+export type Numbering = z.infer<typeof numberingSchema>
 
 /** A tag that no process has. */
 const NO_TAG: Tag = 2 ** 31

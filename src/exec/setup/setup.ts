@@ -57,7 +57,7 @@ function isSetupStep({ log }: Workspace, step: number): boolean {
 
 /** Kills a setup that outlived an earlier daemon, because it would run beside the new one. */
 async function endAbandoned(workspace: Locked): Promise<void> {
-  const steps = workspace.settings.open.filter((step) => isSetupStep(workspace, step))
+  const steps = workspace.workingState.open.filter((step) => isSetupStep(workspace, step))
   if (steps.length > 0) await killSteps(workspace, steps)
 }
 

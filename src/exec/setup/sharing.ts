@@ -20,9 +20,10 @@ const LOCKFILES = new Set([
 /**
  * Digests all that goes into a setup's result except its files. Only workspaces with the same recipe share a result.
  */
-export function recipeOf({ policy, settings, layout }: Workspace, { host = {} }: Caller): string {
+export function recipeOf({ policy, config, ownership, layout }: Workspace, { host = {} }: Caller): string {
   const { setup, files, hosts, networkDefault, sshAgent, secrets, pass } = policy
-  const { owners = [], env = {}, image } = settings
+  const { owners = [] } = ownership
+  const { env = {}, image } = config
   const rules = [files, hosts].map((list) => list.map(({ subject, rule }) => [subject, rule]))
   const isPassed = ([variable]: [string, unknown]): boolean =>
     pass.some((each) => (each.endsWith('*') ? variable.startsWith(each.slice(0, -1)) : variable === each))

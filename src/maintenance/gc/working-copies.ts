@@ -26,7 +26,7 @@ export async function discardIfIdle(workspace: Workspace): Promise<Discarded> {
 
 async function discard(workspace: FullyCaptured): Promise<Discarded> {
   if (workspace.workingCopy?.idle === false) return { freed: 0, notices: [] }
-  if (workspace.settings.disk && !(await isRebuildable(workspace))) return kept(workspace)
+  if (workspace.workingState.disk && !(await isRebuildable(workspace))) return kept(workspace)
   const before = await diskUse(workspace.directory)
   await discardWorkingCopy(workspace, { isRebuildable: true })
   return { freed: before - (await diskUse(workspace.directory)), notices: [] }

@@ -102,7 +102,7 @@ function checkAllStored(workspace: Workspace): void {
 }
 
 async function checkNoneUnsaved(registry: Registry, workspace: Locked, others: Workspace[]): Promise<void> {
-  const { name, layout, settings, seesHost, project } = workspace
+  const { name, layout, ownership, seesHost, project } = workspace
   const { changes, refs } = await unsavedWork(workspace, others)
   if (changes.length + refs.length === 0) return
   const paths = changes.map(({ key }) => shown(layout, key))
@@ -111,7 +111,7 @@ async function checkNoneUnsaved(registry: Registry, workspace: Locked, others: W
       ? `${count(paths.length, 'pending change')} that nothing else has: ${abridge(paths)}`
       : `Git refs that are not applied: ${abridge(refs)}`
   const outside = changes.filter(({ key }) => !isWithin(pathOf(layout, key), layout.project))
-  const parent = settings.forkedFrom && registry.has(settings.forkedFrom.id) && registry.get(settings.forkedFrom.id)
+  const parent = ownership.forkedFrom && registry.has(ownership.forkedFrom.id) && registry.get(ownership.forkedFrom.id)
   const ways = [
     parent && `\`pawl merge -w ${parent.name} ${name}\``,
     project.source.writer && outside.length < changes.length + refs.length && '`pawl apply`',
@@ -127,8 +127,8 @@ async function checkNoneUnsaved(registry: Registry, workspace: Locked, others: W
 /**
  * Refuses while a side effect runs. Removal would cut it off, and somebody would have to find out whether it happened.
  */
-function checkNoEffectRuns({ name, flag, settings, log }: Workspace): void {
-  for (const step of settings.open) {
+function checkNoEffectRuns({ name, flag, workingState, log }: Workspace): void {
+  for (const step of workingState.open) {
     const key = log.started(step)?.once
     if (key === undefined) continue
     throw new PawlError('refused', `the workspace ${name} is running the effect ${key}`, {

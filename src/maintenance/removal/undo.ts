@@ -6,9 +6,10 @@ import { native } from '../../model/paths.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Project } from '../../sources/index.ts'
 import {
+  decodeSettings,
+  encodeSettings,
   type Registry,
   type RemovedRecord,
-  type Settings,
   type Workspace,
   whyNotUndoable,
 } from '../../workspace/index.ts'
@@ -51,13 +52,13 @@ export async function undoRemoval(
         const notices: Notice[] = []
         if (name !== oldName)
           notices.push({ message: `another workspace is named ${oldName}, so this one is now ${name}` })
-        const settings = JSON.parse(files.workspace.settings) as Settings
-        if (Date.parse(settings.expiresAt ?? '') <= Date.now()) {
-          settings.expiresAt = undefined
+        const settings = decodeSettings(files.workspace)
+        if (Date.parse(settings.ownership.expiresAt ?? '') <= Date.now()) {
+          settings.ownership.expiresAt = undefined
           notices.push({ message: 'its time to live was over, so it now stays until it is removed' })
         }
         mkdirSync(native(registry.store.path('workspaces', id)), { recursive: true })
-        const row = { ...files.workspace, name, settings: JSON.stringify(settings) }
+        const row = { ...files.workspace, name, settings: encodeSettings(settings) }
         notices.push(...registry.removed.putBack({ ...files, workspace: row }, project.rulebook))
         const workspace = registry.get(id)
         workspace.emit({ type: 'created' })

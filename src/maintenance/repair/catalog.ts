@@ -5,7 +5,7 @@ import { join } from 'node:path'
 import { killSupervisor, matchesRecord, Qemu, VmFiles } from '../../engines/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { endOfPack, hasLayer, placeAside, type Store, unlessDamaged } from '../../store/index.ts'
-import { type Settings, WorkspaceTable } from '../../workspace/index.ts'
+import { copySettings, decodeSettings, WorkspaceTable } from '../../workspace/index.ts'
 import { checkSettingsAreLegible } from './illegible-settings.ts'
 
 /**
@@ -68,9 +68,9 @@ export function checkCatalogIsSound([problem]: string[]): void {
 function resumeWorkingFiles(store: Store, id: number): boolean {
   const table = new WorkspaceTable(store.catalog)
   const row = table.get(id)
-  const settings = row && (JSON.parse(row.settings) as Settings)
-  const disk = settings?.disk
+  const settings = row && decodeSettings(row)
+  const disk = settings?.workingState.disk
   if (!disk || disk.condition === 'torn' || !matchesRecord(store, store.path('workspaces', id), disk)) return false
-  table.setSettings(id, { ...settings, disk: { ...disk, condition: 'ahead' } })
+  table.setSettings(id, copySettings(settings, { workingState: { disk: { ...disk, condition: 'ahead' } } }))
   return true
 }

@@ -1,4 +1,4 @@
-// Deals with a workspace whose settings in the catalog are no longer JSON. Many queries read the settings of all
+// Deals with a workspace whose settings in the catalog are not valid. Many queries read the settings of all
 // workspaces, so the daemon cannot run with such a row.
 import { existsSync, mkdirSync, renameSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
@@ -7,31 +7,31 @@ import { PawlError } from '../../model/errors.ts'
 import { type BytePath, readable } from '../../model/paths.ts'
 import { NO_PROJECT, ProjectTable } from '../../sources/index.ts'
 import { placeAside, type Store } from '../../store/index.ts'
-import { illegibleRemovals, type Settings, WorkspaceTable } from '../../workspace/index.ts'
+import { damagedRemovals, damageInSettings, WorkspaceTable } from '../../workspace/index.ts'
 
 interface Row {
   id: number
   name: string
   root: BytePath
   settings: string
+  /** What is wrong with the settings. */
+  damage: string
   /** The layout of its project. It is null for a removed workspace. */
   layout: string | null
 }
 
 function illegibleRows({ catalog }: Store): Row[] {
   const projects = new ProjectTable(catalog)
-  const present = new WorkspaceTable(catalog).illegible().flatMap((row) => {
-    const project = projects.get(row.project)
-    return project ? { ...row, root: project.root, layout: project.layout } : []
+  const present = new WorkspaceTable(catalog).all().flatMap((row) => {
+    const damage = damageInSettings(row.settings)
+    const project = damage && projects.get(row.project)
+    return project ? { ...row, damage, root: project.root, layout: project.layout } : []
   })
-  return [
-    ...present,
-    ...illegibleRemovals(catalog).map(({ body, ...row }) => ({ ...row, settings: body, layout: null })),
-  ]
+  return [...present, ...damagedRemovals(catalog).map((row) => ({ ...row, settings: '', layout: null }))]
 }
 
 /**
- * Refuses if a workspace's settings are not JSON or, with `repair`, resets them where that is safe. Call before the
+ * Refuses if a workspace's settings are not valid or, with `repair`, resets them where that is safe. Call before the
  * daemon reads any workspace.
  */
 export async function checkSettingsAreLegible(store: Store, repair: boolean): Promise<void> {
@@ -46,9 +46,9 @@ export async function checkSettingsAreLegible(store: Store, repair: boolean): Pr
   }
 }
 
-function illegible(home: string, { name, root, layout }: Row, canReset: boolean): PawlError {
+function illegible(home: string, { name, root, layout, damage }: Row, canReset: boolean): PawlError {
   const whose = `${layout === null ? 'removed ' : ''}workspace ${name} of ${root === NO_PROJECT ? 'no project' : readable(root)}`
-  const message = `the settings of the ${whose} are damaged in ${join(home, 'catalog.db')}. Nothing was deleted, and your own files are not affected.`
+  const message = `the settings of the ${whose} are damaged in ${join(home, 'catalog.db')} (${damage}). Nothing was deleted, and your own files are not affected.`
   const hint = canReset
     ? 'give it the default settings with `pawl fsck --repair`, which keeps its steps and files'
     : `put catalog.db back from a backup and run \`pawl fsck --repair\`, or correct the JSON in its table \`${layout === null ? 'removed' : 'workspaces'}\` with sqlite3`
@@ -66,6 +66,11 @@ async function resetSettings(store: Store, { id, settings, layout }: Row): Promi
   mkdirSync(aside, { recursive: true })
   writeFileSync(join(aside, 'settings'), settings)
   if (existsSync(files)) renameSync(files, join(aside, 'files'))
-  const defaults: Settings = { follow: false, layout: JSON.parse(layout ?? ''), layer: undefined, open: [] }
-  new WorkspaceTable(store.catalog).setSettings(id, defaults)
+  const workingState = { layout: JSON.parse(layout ?? ''), open: [] }
+  new WorkspaceTable(store.catalog).setSettings(id, {
+    config: { follow: false },
+    ownership: {},
+    workingState,
+    agentState: {},
+  })
 }

@@ -24,14 +24,17 @@ import type { Workspace } from '../../workspace/index.ts'
 
 /** The layers that a project's workspaces mount, or would mount at their next start. */
 export function layersInUse(store: Store, project: Project, workspaces: Workspace[]): Layer[] {
-  const ids = [project.layer?.id, ...workspaces.flatMap(({ settings }) => [settings.layer, settings.disk?.layer])]
+  const ids = [
+    project.layer?.id,
+    ...workspaces.flatMap(({ workingState }) => [workingState.layer, workingState.disk?.layer]),
+  ]
   return [...new Set(ids)].flatMap((id) => openLayer(store, id) ?? [])
 }
 
 /** Every file of the workspaces' deltas. */
 export function* deltaFiles(store: Store, workspaces: Workspace[]): Generator<LowerFile> {
   for (const workspace of workspaces) {
-    const { disk } = workspace.settings
+    const { disk } = workspace.workingState
     if (!disk || !workspace.engine.hasPlainFiles || !workspace.engine.isWhole(workspace, disk)) continue
     const floor = store.tree(disk.floor)
     const find = lowerFileFinder(workspace, floor)

@@ -24,7 +24,7 @@ export async function listing(workspace: Locked): Promise<WorkspaceListing> {
     step: workspace.log.lastStep,
     pending: await countPending(workspace),
     size: await sizeOf(workspace),
-    snapshotSize: openLayer(workspace.store, workspace.settings.layer)?.bytes ?? 0,
+    snapshotSize: openLayer(workspace.store, workspace.workingState.layer)?.bytes ?? 0,
   }
 }
 
@@ -33,13 +33,13 @@ export async function sizeOf(workspace: Workspace): Promise<number> {
   return (await storedSize(workspace)).bytes + (await diskUse(workspace.directory))
 }
 
-async function storedSize({ id, store, log, settings }: Workspace): Promise<Counter> {
+async function storedSize({ id, store, log, workingState }: Workspace): Promise<Counter> {
   const known = readSize(store.catalog, id)
   if (known.seq === log.lastSeq) return known
   let counter = known
   try {
     counter =
-      (await measure(store, (measurer, patience) => measurer.count(id, settings.layer, known, patience))) ?? known
+      (await measure(store, (measurer, patience) => measurer.count(id, workingState.layer, known, patience))) ?? known
     // If checkpoints expired meanwhile, the counter was reset, and this result is out of date.
     if (log.ofType('expired', counter.seq).length === 0) writeSize(store.catalog, id, counter)
   } catch (error) {

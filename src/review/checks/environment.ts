@@ -38,7 +38,7 @@ export function variablesOfCheck(
   if (inside && !starter && env) return env
   if (!starter || !env) {
     const { inherited, meant } = givenVariables(workspace, inside ? undefined : caller.host, allowed)
-    return { ...inherited, ...workspace.settings.env, ...meant }
+    return { ...inherited, ...workspace.config.env, ...meant }
   }
   const isChosen = (name: string): boolean => env[name] !== starter.env[name]
   return Object.fromEntries([

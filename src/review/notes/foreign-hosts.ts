@@ -10,10 +10,10 @@ import type { Workspace } from '../../workspace/index.ts'
 
 /** Returns the web hosts that a step connected to in `table`, each as `HOST:PORT`. */
 export function foreignHosts(workspace: Workspace, tag: Tag, table: EffectTable): string[] {
-  const { settings, log, project } = workspace
+  const { agentState, log, project } = workspace
   const reached = subjectsOf(table, 'connect', 'ok').filter((subject) => /^[^/]+:\d+$/.test(subject))
   if (reached.length === 0) return []
-  const session = settings.sessions?.[log.started(tag)?.session ?? '']
+  const session = agentState.sessions?.[log.started(tag)?.session ?? '']
   // A built-in agent's own step only talks to its provider and sends telemetry. Its hooks report what it fetches.
   if (session?.profile && session.step === tag) return []
   const origin = originOf(workspace, workspace.workingCopy, tag)

@@ -64,7 +64,7 @@ export function writerOf(workspace: Workspace, tags: Tag[], writes: Partial<Writ
     (tag) => fetchedBy(workspace, tag, writes.fetches) ?? downloadReadBy(workspace, tag, writes) ?? [],
   )
   const isUnheard = starts.some(({ session = '' }) => {
-    const { profile, conversations } = workspace.settings.sessions?.[session] ?? {}
+    const { profile, conversations } = workspace.agentState.sessions?.[session] ?? {}
     return profile && conversations?.length === 0
   })
   return {

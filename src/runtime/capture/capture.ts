@@ -43,7 +43,7 @@ export async function capture(
   options: CaptureOptions = {},
 ): Promise<void> {
   // A file that was left out is tried again each time, and only a full scan finds it.
-  const hadUnstored = workspace.settings.disk?.unstored !== undefined
+  const hadUnstored = workspace.workingState.disk?.unstored !== undefined
   const full = hadUnstored || workingCopy.captures.needsFullScan(options.full === true)
   const finished = [...workingCopy.steps.runs].filter(([, run]) => run.ending)
   // A hibernated guest has nothing new, because it gets a full capture before it hibernates.
@@ -91,7 +91,7 @@ export async function capture(
     transaction.end(tag, { exitCode, cutOff, ...stored, withChildren: hasParts || undefined })
   })
   recordLateOutput(workspace, transaction, late)
-  if (recordUnstored(workspace, transaction.settings, { unstored, trees, touches }) || !transaction.isEmpty)
+  if (recordUnstored(workspace, transaction.workingState, { unstored, trees, touches }) || !transaction.isEmpty)
     transaction.commit({ within: () => keepProvenance(workspace, provenance) })
   workingCopy.captures.noteCommit(unstored)
   if (room.isShort || hadUnstored) keepReserve(workspace.store.home)
@@ -146,7 +146,7 @@ function recordChanges(
     const run = stepwise.includes(tag) ? workingCopy.steps.runs.get(tag) : undefined
     // What a shell writes as it exits, such as its history, is not worth a step.
     const isPart = run && (!run.ending || (run.hasParts && !same(before.at(PROJECT), next.at(PROJECT))))
-    const isOpen = workspace.settings.open.includes(tag)
+    const isOpen = workspace.workingState.open.includes(tag)
     if ((isPart || !isOpen) && differVisibly(workspace, before, next)) {
       const { actor = 'unknown', trigger = 'background', session, unattended } = log.started(tag) ?? {}
       const step = isPart

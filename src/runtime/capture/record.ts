@@ -3,7 +3,7 @@ import type { Unstored, UnstoredReason } from '../../engines/index.ts'
 import type { Touch } from '../../protocol/supervisor.ts'
 import { pathOf } from '../../tree/layout.ts'
 import type { Key } from '../../tree/tree.ts'
-import { type Settings, touchFinder, type Workspace } from '../../workspace/index.ts'
+import { touchFinder, type WorkingState, type Workspace } from '../../workspace/index.ts'
 import { possibleSources } from './sources.ts'
 import { unstoredIn } from './unstored.ts'
 import type { Trees } from './uppers.ts'
@@ -19,9 +19,9 @@ interface CaptureResult {
   touches: Touch[]
 }
 
-/** Brings `settings` up to date with a capture, and gives whether they have changed. */
-export function recordUnstored(workspace: Workspace, settings: Settings, captured: CaptureResult): boolean {
-  const { disk, leftOut } = settings
+/** Brings `workingState` up to date with a capture, and gives whether it has changed. */
+export function recordUnstored(workspace: Workspace, workingState: WorkingState, captured: CaptureResult): boolean {
+  const { disk, leftOut } = workingState
   if (!disk || (!disk.unstored && captured.unstored.length === 0)) return false
   const counts: Partial<Record<UnstoredReason, number>> = {}
   const first = captured.unstored.filter(({ reason }) => {
@@ -33,9 +33,9 @@ export function recordUnstored(workspace: Workspace, settings: Settings, capture
     ...new Set([...earlier, ...possibleSources(workspace, writtenNow(workspace, captured), captured.trees)]),
   ]
   const hasAny = first.length > 0
-  settings.disk = { ...disk, unstored: hasAny ? first : undefined }
-  settings.leftOut = hasAny ? { counts, sources: sources.length > SOURCES_RECORDED ? [''] : sources } : undefined
-  return JSON.stringify([disk.unstored, leftOut]) !== JSON.stringify([settings.disk.unstored, settings.leftOut])
+  workingState.disk = { ...disk, unstored: hasAny ? first : undefined }
+  workingState.leftOut = hasAny ? { counts, sources: sources.length > SOURCES_RECORDED ? [''] : sources } : undefined
+  return JSON.stringify([disk.unstored, leftOut]) !== JSON.stringify([workingState.disk.unstored, workingState.leftOut])
 }
 
 /** Returns the unstored files that were written since the last capture, and not those that were merely retried. */

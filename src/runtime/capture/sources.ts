@@ -26,8 +26,8 @@ export function possibleSources({ store }: Workspace, unstored: Key[], { base, b
 }
 
 /** The keys of `base` whose deletion an apply of `head` holds back. Naming a deleted path lets its deletion through. */
-export function doubtfulDeletions({ settings }: Workspace, base: Tree, head: Tree, named: Key[]): Key[] {
-  const sources = (settings.disk?.unstored && settings.leftOut?.sources) || []
+export function doubtfulDeletions({ workingState }: Workspace, base: Tree, head: Tree, named: Key[]): Key[] {
+  const sources = (workingState.disk?.unstored && workingState.leftOut?.sources) || []
   if (sources.length === 0) return []
   const released = named.filter((key) => !head.at(key))
   const renamed = new Set(originsOf(base, head).values())

@@ -22,8 +22,8 @@ const NAMED = 5
 const LONGEST_NAME = 120
 
 /** The files that the last capture could not store. While no supervisor runs, only the first few are known. */
-export function unstoredIn({ workingCopy, settings }: Workspace): Unstored[] {
-  return workingCopy?.captures.unstored ?? settings.disk?.unstored ?? []
+export function unstoredIn({ workingCopy, workingState }: Workspace): Unstored[] {
+  return workingCopy?.captures.unstored ?? workingState.disk?.unstored ?? []
 }
 
 /** The keys at which the head has an older version than the working files, or none. */
@@ -70,8 +70,8 @@ export function unstoredHint(workspace: Workspace, files = unstoredIn(workspace)
 }
 
 /** How many files there are for each reason, if `files` is the catalog's record, which has only the first few. */
-function recordedCounts({ settings }: Workspace, files: Unstored[]): LeftOutRecord['counts'] | undefined {
-  return files === settings.disk?.unstored ? settings.leftOut?.counts : undefined
+function recordedCounts({ workingState }: Workspace, files: Unstored[]): LeftOutRecord['counts'] | undefined {
+  return files === workingState.disk?.unstored ? workingState.leftOut?.counts : undefined
 }
 
 /**

@@ -27,8 +27,13 @@ export interface Upper extends Root {
 }
 
 /** Returns the upper directories in which the scan found something, without the files that no checkpoint keeps. */
-export function uppersIn({ settings }: Workspace, workingCopy: WorkingCopy, seen: Observation, head: Tree): Upper[] {
-  const { unkept = [], unkeptIfEmpty = [] } = settings
+export function uppersIn(
+  { workingState }: Workspace,
+  workingCopy: WorkingCopy,
+  seen: Observation,
+  head: Tree,
+): Upper[] {
+  const { unkept = [], unkeptIfEmpty = [] } = workingState
   return workingCopy.roots.flatMap((root, overlay) => {
     const scanResult = unkeptIfEmpty.reduce(
       (rest, key) => withoutEmpty(root.key, rest, key, head),

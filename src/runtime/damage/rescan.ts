@@ -23,15 +23,15 @@ export function isWalkable(store: Store, id: string): boolean {
  * their lower layers becomes one background step.
  */
 export async function rescan(workspace: Locked): Promise<boolean> {
-  const { store, state, settings, engine } = workspace
-  const { disk } = settings
+  const { store, state, workingState, engine } = workspace
+  const { disk } = workingState
   if (!disk || !engine.hasPlainFiles || disk.condition === 'torn' || !engine.isWhole(workspace, disk)) return false
   if ([state.base, state.head].every(({ id }) => isWalkable(store, id)) || !isWalkable(store, disk.floor)) return false
   const base = lastWholeBase(workspace)
   if (!base) return false
   workspace.state = { base, head: graft(store.tree(disk.floor), base, [OUTSIDE]) }
   // The reset state and the `ahead` condition are stored together, so that after a crash the next start does the scan.
-  updateSettings(workspace, { disk: { ...disk, condition: 'ahead' } })
+  updateSettings(workspace, { workingState: { disk: { ...disk, condition: 'ahead' } } })
   workspace.workingCopy?.captures.requireFullScan()
   await captureChanges(workspace, { full: true })
   return true

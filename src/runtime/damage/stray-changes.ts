@@ -26,7 +26,7 @@ interface Comparison {
  * other workspace. Unless `readsAll`, it trusts a file whose inode and times are as they were stored.
  */
 export async function strayChanges(workspace: Workspace, { readsAll = false } = {}): Promise<Key[]> {
-  const { disk, leftOut } = workspace.settings
+  const { disk, leftOut } = workspace.workingState
   if (disk?.condition !== 'stored' || !workspace.engine.hasPlainFiles || workspace.workingCopy) return []
   // The catalog lists only the first unstored files. If there are more, any other difference may be one of them.
   const unstoredCount = Object.values(leftOut?.counts ?? {}).reduce((sum, count) => sum + count, 0)
@@ -42,7 +42,7 @@ export async function strayChanges(workspace: Workspace, { readsAll = false } = 
   }
   for (const { key } of await changedAmong(workspace.store, found.unread)) found.changed.push(key)
   // `fsck` calls this without the lock, so the workspace may have started meanwhile.
-  return workspace.settings.disk === disk ? found.changed : []
+  return workspace.workingState.disk === disk ? found.changed : []
 }
 
 export function strayNotice({ layout, name }: Workspace, keys: Key[]): Notice {
@@ -55,7 +55,7 @@ export function strayNotice({ layout, name }: Workspace, keys: Key[]): Notice {
 
 /** Adds to `found` how the view of one overlay differs from the head. */
 function compareUpper(
-  { store, state, settings }: Workspace,
+  { store, state, workingState }: Workspace,
   { world, floor, unstored = [] }: DiskRecord,
   root: Root & { upper: BytePath; scanResult: ScanResult },
   found: Comparison,
@@ -64,7 +64,7 @@ function compareUpper(
   const apart = new Set([...inner, ...unstored.map(({ key }) => key)])
 
   const visit = (key: Key, seen: ScanResult | null | undefined, beneath?: Entry, stored?: Entry): void => {
-    if (apart.has(key) || settings.unkept?.some((beginning) => key.startsWith(beginning))) return
+    if (apart.has(key) || workingState.unkept?.some((beginning) => key.startsWith(beginning))) return
     if (!seen && same(beneath, stored)) return
     const actual = seen?.type === 'whiteout' ? undefined : (seen ?? beneath)
     // The head leaves out some empty directories, and has all those above an inner overlay.

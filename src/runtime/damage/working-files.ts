@@ -17,9 +17,9 @@ export type LowerFileFinder = (key: Key) => LowerFile | undefined
  * there.
  */
 export function lowerFileFinder(workspace: Workspace, floor: Tree): LowerFileFinder {
-  const { store, settings, image } = workspace
-  const roots = (!image && settings.disk?.world.roots) || []
-  const layer = openLayer(store, settings.disk?.layer)
+  const { store, workingState, image } = workspace
+  const roots = (!image && workingState.disk?.world.roots) || []
+  const layer = openLayer(store, workingState.disk?.layer)
   return (key) => {
     const root = innermost(roots, (each) => each.key, key)
     const entry = root && !root.live ? floor.at(key) : undefined
@@ -35,7 +35,7 @@ export function lowerFileFinder(workspace: Workspace, floor: Tree): LowerFileFin
 
 /** The directories that hold what a native workspace has besides its snapshot. */
 export function workingDirectories(workspace: Workspace): BytePath[] {
-  return (workspace.settings.disk?.world.roots ?? []).flatMap(({ live }, at) => [
+  return (workspace.workingState.disk?.world.roots ?? []).flatMap(({ live }, at) => [
     child(workspace.directory, `files/upper-${at}`),
     ...(live ? [] : [deltaOf(workspace, at)]),
   ])
@@ -77,8 +77,8 @@ export async function salvageReplaced(workspace: Workspace, showing: Tree, plan:
 }
 
 /** Whether the workspace has working files that the daemon can read directly. It cannot read a guest's disk. */
-function hasPlainFiles({ settings, engine, directory }: Workspace): boolean {
-  return settings.disk !== undefined && engine.hasPlainFiles && hasDisk(directory)
+function hasPlainFiles({ workingState, engine, directory }: Workspace): boolean {
+  return workingState.disk !== undefined && engine.hasPlainFiles && hasDisk(directory)
 }
 
 async function storeAgain(workspace: Workspace, damaged: KeyedFile[]): Promise<void> {
@@ -89,12 +89,12 @@ async function storeAgain(workspace: Workspace, damaged: KeyedFile[]): Promise<v
 }
 
 /** Lists the damaged files that the head adds to the snapshot. Returns undefined if a directory cannot be read. */
-export async function damagedFiles({ store, settings, state }: Workspace): Promise<KeyedFile[] | undefined> {
+export async function damagedFiles({ store, workingState, state }: Workspace): Promise<KeyedFile[] | undefined> {
   const files: KeyedFile[] = []
   const isListed = unlessDamaged(() => {
     // Load the head again, because the copy in memory does not show whether the stored one is damaged.
     compare(
-      openLayer(store, settings.disk?.layer ?? settings.layer)?.tree ?? Tree.empty,
+      openLayer(store, workingState.disk?.layer ?? workingState.layer)?.tree ?? Tree.empty,
       store.tree(state.head.id),
       ({ key, after }) => {
         if (after?.type === 'file') files.push([key, after])

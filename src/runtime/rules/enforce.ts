@@ -18,7 +18,7 @@ import type { Notice } from '../../protocol/api.ts'
 import { graft } from '../../tree/draft.ts'
 import { isOutside, keyOf, pathOf, sameLayout } from '../../tree/layout.ts'
 import { type Entry, type Key, namesIn, same, Tree, treeOf } from '../../tree/tree.ts'
-import { type Captured, type Locked, type Settings, Transaction, type Workspace } from '../../workspace/index.ts'
+import { type Captured, type Locked, Transaction, type WorkingState, type Workspace } from '../../workspace/index.ts'
 import { commitAndCheckOut, whileHeld } from '../view/view.ts'
 
 /**
@@ -32,9 +32,9 @@ export async function settleClosed(workspace: Locked): Promise<void> {
   if (
     !usesHost &&
     (project.rulebook.findings.secrets || !project.snapshot || layout.zones.length === 0) &&
-    !workspace.settings.indexMarked &&
+    !workspace.workingState.indexMarked &&
     (engine.usesHostSystem || layout.skipped.length === 0) &&
-    Object.keys({ ...workspace.settings.closed, ...closedRoots(workspace) }).length === 0
+    Object.keys({ ...workspace.workingState.closed, ...closedRoots(workspace) }).length === 0
   )
     return
   const onHost = await project.refresh()
@@ -42,7 +42,7 @@ export async function settleClosed(workspace: Locked): Promise<void> {
   const isShut = (key: Key): boolean => isClosed(gateAt(gatesOf(workspace), pathOf(layout, key))?.rule)
   const host = engine.usesHostSystem ? onHost : concealed(onHost, Object.keys(closedRoots(workspace)), isShut)
   const isSettled = (): boolean =>
-    JSON.stringify(workspace.settings.closed ?? {}) === JSON.stringify(closedRoots(workspace))
+    JSON.stringify(workspace.workingState.closed ?? {}) === JSON.stringify(closedRoots(workspace))
   const { head } = workspace.state
   if (isSettled() && unsettled(workspace, host).length === 0 && withClosedMarked(workspace, head) === head) return
   await whileHeld(workspace, async () => {
@@ -53,20 +53,20 @@ export async function settleClosed(workspace: Locked): Promise<void> {
       keys.filter((key) => gateAt(gatesOf(workspace), pathOf(layout, key))?.rule === 'hide'),
     )
     const transaction = new Transaction(workspace)
-    transaction.settings.closed = closedRoots(workspace)
+    transaction.workingState.closed = closedRoots(workspace)
     const settled = graft(workspace.state.head, from, keys)
     transaction.state = { base: graft(workspace.state.base, from, keys), head: withClosedMarked(workspace, settled) }
-    if (transaction.state.head !== settled) transaction.settings.indexMarked = true
+    if (transaction.state.head !== settled) transaction.workingState.indexMarked = true
     await commitAndCheckOut(workspace, transaction)
     const { workingCopy } = workspace
     if (workingCopy) await raiseGatesQuietly(workspace, workingCopy)
   })
 }
 
-const rootsOfGates = new WeakMap<Gate[], NonNullable<Settings['closed']>>()
+const rootsOfGates = new WeakMap<Gate[], NonNullable<WorkingState['closed']>>()
 
 /** Returns the keys in the snapshot's zones at which a gate closes a file or directory, each with its rule. */
-export function closedRoots(workspace: Workspace): NonNullable<Settings['closed']> {
+export function closedRoots(workspace: Workspace): NonNullable<WorkingState['closed']> {
   const gates = gatesOf(workspace)
   const known = rootsOfGates.get(gates)
   if (known) return known
@@ -81,7 +81,7 @@ export function closedRoots(workspace: Workspace): NonNullable<Settings['closed'
  * Returns the keys at which the workspace must take the host's entry, or must lose its entry because of a `hide` rule.
  */
 function unsettled(workspace: Workspace, host: Tree): Key[] {
-  const { layout, state, settings, workingCopy } = workspace
+  const { layout, state, workingState, workingCopy } = workspace
   const gates = gatesOf(workspace)
   const keys: Key[] = []
   const visit = (key: Key, theirs: Entry | undefined, base: Entry | undefined, head: Entry | undefined): void => {
@@ -91,7 +91,7 @@ function unsettled(workspace: Workspace, host: Tree): Key[] {
     if (rule === 'hide' && isWhole(gates, path)) {
       if (base && isUntouched) keys.push(key)
     } else if (!base && !head) {
-      if (theirs && (isClosed(rule) ? theirs.type === 'dir' || isPlaceholder(theirs) : settings.closed?.[key]))
+      if (theirs && (isClosed(rule) ? theirs.type === 'dir' || isPlaceholder(theirs) : workingState.closed?.[key]))
         keys.push(key)
     } else if (base?.type === 'dir' && head?.type === 'dir') {
       for (const name of namesIn(treeOf(theirs), base.tree))
@@ -108,7 +108,7 @@ function unsettled(workspace: Workspace, host: Tree): Key[] {
       if (workingCopy?.idle ?? true) keys.push(key)
     }
   }
-  const roots = Object.keys({ ...settings.closed, ...closedRoots(workspace) })
+  const roots = Object.keys({ ...workingState.closed, ...closedRoots(workspace) })
   for (const key of roots) {
     // A placeholder is no reason to bring back a directory that the workspace has deleted, or has not got yet.
     const hasParent = [state.base, state.head].every((tree) => tree.at(parentOf(key))?.type === 'dir')

@@ -53,9 +53,9 @@ export async function decideFolder(
 
 /** Closes the folders that were opened for one step, once that step has ended. */
 export async function takeBackFolders(workspace: Locked): Promise<void> {
-  const { id, workingCopy, project, settings } = workspace
+  const { id, workingCopy, project, workingState } = workspace
   const hasEnded = ({ workspace: owner, lent }: StoredRule): boolean =>
-    owner === id && typeof lent === 'number' && !settings.open.includes(lent)
+    owner === id && typeof lent === 'number' && !workingState.open.includes(lent)
   const { rulebook } = project
   if (!rulebook.rules.some(hasEnded)) return
   rulebook.update({ rules: rulebook.rules.filter((rule) => !hasEnded(rule)) })

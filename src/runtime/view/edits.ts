@@ -16,24 +16,24 @@ export async function bringViewAlong(workspace: Locked, workingCopy: WorkingCopy
   const {
     store,
     state,
-    settings: { disk },
+    workingState: { disk },
   } = workspace
   if (!disk?.shows) return
   const plan = [...viewEdits(workspace, store.tree(disk.shows), state.head)]
   try {
     if (plan.length > 0) {
-      updateSettings(workspace, { disk: { ...disk, condition: 'torn' } })
+      updateSettings(workspace, { workingState: { disk: { ...disk, condition: 'torn' } } })
       await sendEdits(workspace, workingCopy, plan)
     }
-    updateSettings(workspace, { disk: { ...disk, shows: undefined } })
+    updateSettings(workspace, { workingState: { disk: { ...disk, shows: undefined } } })
   } catch (error) {
     await discardWorkingCopy(workspace)
     throw error
   }
 }
 
-export function* viewEdits({ layout, settings }: Workspace, before: Tree, after: Tree): Generator<Planned> {
-  const roots = settings.disk?.world.roots ?? []
+export function* viewEdits({ layout, workingState }: Workspace, before: Tree, after: Tree): Generator<Planned> {
+  const roots = workingState.disk?.world.roots ?? []
   for (const zone of namesIn(before, after)) {
     for (const edit of editsBetween(zone, before.at(zone), after.at(zone), {
       layer: false,

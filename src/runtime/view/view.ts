@@ -87,17 +87,17 @@ async function commitAndShow(
     await (checkOutOptions.commit ? checkOutOptions.commit() : transaction.commit())
     traceBlends(workspace, before, transaction.state, checkOutOptions.from)
   }
-  const { workingCopy, settings, store } = workspace
-  const plan = settings.disk ? [...viewEdits(workspace, showing, transaction.state.head)] : []
-  if (!settings.disk || plan.length === 0) {
+  const { workingCopy, workingState, store } = workspace
+  const plan = workingState.disk ? [...viewEdits(workspace, showing, transaction.state.head)] : []
+  if (!workingState.disk || plan.length === 0) {
     await commit()
     return []
   }
   checkNoneReplaced(workspace, replacedKeys(workspace, plan))
   // On a full disk this verb may be what frees space, so a failure to salvage must not block it.
   await salvageReplaced(workspace, showing, plan).catch(console.error)
-  if (!workingCopy && workspace.engine.updatesOnStart && (!settings.disk.shows || showing === before.head)) {
-    transaction.settings.disk = { ...settings.disk, shows: settings.disk.shows ?? store.saveTree(showing) }
+  if (!workingCopy && workspace.engine.updatesOnStart && (!workingState.disk.shows || showing === before.head)) {
+    transaction.workingState.disk = { ...workingState.disk, shows: workingState.disk.shows ?? store.saveTree(showing) }
     await commit()
     return []
   }
@@ -120,7 +120,7 @@ async function commitAndShow(
   // changes.
   for (const edit of remount ? [] : edits)
     if (edit.op === 'file' && !store.chunkIds(edit.entry)) hashChunks(store.chunks(edit.entry))
-  transaction.settings.disk = { ...settings.disk, condition: 'torn' }
+  transaction.workingState.disk = { ...workingState.disk, condition: 'torn' }
   await commit()
   try {
     if (remount) {
@@ -137,7 +137,7 @@ async function commitAndShow(
     }
     // Until the next mount, a copy stands in for what could not be uncovered.
     if (hidden.length > 0) await show(graft(head, Tree.empty, hidden), head)
-    updateSettings(workspace, { disk: settings.disk })
+    updateSettings(workspace, { workingState: { disk: workingState.disk } })
     return writerNotices(workspace, writers)
   } catch (error) {
     await discardWorkingCopy(workspace)
@@ -159,8 +159,8 @@ function replacedKeys(workspace: Workspace, plan: Planned[]): Key[] {
 }
 
 /** Whether building the new head from the snapshot takes fewer than `edits` edits. */
-function isNearerToSnapshot(workspace: Workspace, { settings, state }: Transaction, edits: number): boolean {
-  const layer = openLayer(workspace.store, settings.layer)
+function isNearerToSnapshot(workspace: Workspace, { workingState, state }: Transaction, edits: number): boolean {
+  const layer = openLayer(workspace.store, workingState.layer)
   let needed = 0
   for (const zone of layer ? SNAPSHOT_ZONES : []) {
     for (const _ of editsBetween(zone, layer?.tree.at(zone), state.head.at(zone), { layer: true, times: true })) {

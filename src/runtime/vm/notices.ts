@@ -26,7 +26,7 @@ export async function checkImage(workspace: Locked): Promise<void> {
   const image = workspace.image && (await recoverImage(workspace.image))
   if (!image || image.id === workspace.image?.id) return
   await discardWorkingCopy(workspace)
-  updateSettings(workspace, { image })
+  updateSettings(workspace, { config: { image } })
   workspace.pendingNotices.push({
     message: `its image is gone, so the workspace's files now lie over a newer ${image.name}`,
   })
@@ -36,8 +36,8 @@ export async function checkImage(workspace: Locked): Promise<void> {
  * Takes the queued notices for a workspace. Each is returned once, except the warning that the workspace is less
  * isolated than the policy asks, which is repeated.
  */
-export function takeNews({ pendingNotices, settings, project, name, store }: Workspace): Notice[] {
-  const isOutdated = settings.engine === undefined && project.policy.engine === 'vm'
+export function takeNews({ pendingNotices, config, project, name, store }: Workspace): Notice[] {
+  const isOutdated = config.engine === undefined && project.policy.engine === 'vm'
   const outdated = {
     message: `${POLICY_FILE} asks for the vm engine, and this workspace was made before that with the native one`,
     hint: `make another with \`pawl create NAME\`, or start this one afresh with \`pawl rm ${name}\``,

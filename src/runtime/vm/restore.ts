@@ -78,7 +78,7 @@ async function inherit(workspace: Workspace, caller: Caller, saved: Saved, shows
     if (!heir.isRunning) transaction.end(step)
     // Drop `applier`: permission to apply each tool call was given to the original session, and not to a copy.
     const renewed = record && { ...record, step, told: workspace.log.lastSeq, applier: undefined }
-    if (session && renewed) transaction.settings.sessions = { ...transaction.settings.sessions, [session]: renewed }
+    if (session && renewed) transaction.agentState.sessions = { ...transaction.agentState.sessions, [session]: renewed }
   }
   const after = Math.max(workspace.log.lastStep, ...steps.values())
   const numbering = {
@@ -87,8 +87,9 @@ async function inherit(workspace: Workspace, caller: Caller, saved: Saved, shows
     after,
     shift: lastTag - after,
   }
-  Object.assign(transaction.settings, { image: needs.image, unkept, unkeptIfEmpty })
-  transaction.settings.disk = {
+  transaction.config.image = needs.image
+  Object.assign(transaction.workingState, { unkept, unkeptIfEmpty })
+  transaction.workingState.disk = {
     ...disk,
     boot: bootId(),
     layer: undefined,

@@ -28,7 +28,7 @@ export interface Saved {
 export async function saveNow(workspace: Locked, caller: Caller): Promise<Saved | undefined> {
   const {
     workingCopy,
-    settings: { disk },
+    workingState: { disk },
   } = workspace
   const memory = workingCopy?.instance.memory
   if (!workingCopy || !memory || !disk) return undefined

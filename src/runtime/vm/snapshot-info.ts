@@ -8,7 +8,7 @@ import { VERSION } from '../../model/version.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
 import { fetchedBy } from '../../review/index.ts'
 import type { Layout } from '../../tree/layout.ts'
-import type { Caller, SessionRecord, Settings, WorkingCopy, Workspace } from '../../workspace/index.ts'
+import type { Caller, SessionRecord, WorkingCopy, WorkingState, Workspace } from '../../workspace/index.ts'
 
 /** A step whose processes go on when the saved machine is resumed. */
 export interface Heir {
@@ -22,7 +22,7 @@ export interface Heir {
   placeholders: Record<string, string>
 }
 
-export interface VmSnapshotInfo extends Pick<Settings, 'unkept' | 'unkeptIfEmpty'> {
+export interface VmSnapshotInfo extends Pick<WorkingState, 'unkept' | 'unkeptIfEmpty'> {
   needs: Needs
   layout: Layout
   disk: Pick<DiskRecord, 'world' | 'purpose' | 'mountRules' | 'floor' | 'movedFrom'>
@@ -40,7 +40,7 @@ export async function snapshotInfoOf(
   { workingCopy, memory, disk }: { workingCopy: WorkingCopy; memory: Memory; disk: DiskRecord },
   caller: Caller,
 ): Promise<VmSnapshotInfo> {
-  const { log, layout, settings } = workspace
+  const { log, layout, agentState, workingState } = workspace
   const processes = workingCopy.idle ? [] : await workingCopy.channel.call('processes', {})
   const steps = [...new Set([...workingCopy.steps.runs.keys(), ...processes.map(({ tag }) => tag)])].sort(
     (a, b) => a - b,
@@ -50,7 +50,7 @@ export async function snapshotInfoOf(
     const started = log.started(step)
     if (!started || doomed.includes(step)) return []
     const { placeholders = {} } = workingCopy.steps.origins.get(step) ?? {}
-    const session = started.agent ? settings.sessions?.[started.session ?? ''] : undefined
+    const session = started.agent ? agentState.sessions?.[started.session ?? ''] : undefined
     const fetched = fetchedBy(workspace, step)
     return [
       {
@@ -72,8 +72,8 @@ export async function snapshotInfoOf(
     doomed: doomed.map((step) => memory.tags.of(step)),
     lastTag: memory.tags.last,
     told: { provided: [...workingCopy.provided], gates: workingCopy.inForce.gates, by: VERSION },
-    unkept: settings.unkept,
-    unkeptIfEmpty: settings.unkeptIfEmpty,
+    unkept: workingState.unkept,
+    unkeptIfEmpty: workingState.unkeptIfEmpty,
   }
 }
 
@@ -82,12 +82,14 @@ export async function snapshotInfoOf(
  * result of a check, a setup or a file operation. The process that asked for the copy would go on to ask for another.
  */
 function mustEnd(
-  { id, settings }: Workspace,
+  { id, workingState }: Workspace,
   started: Started & { step: number },
   { inside, session }: Caller,
 ): boolean {
   const { step, kind, once, check, trigger, terminal } = started
   const isAsker =
     inside?.workspace === id && (session ? started.session === session : step === inside.step && !terminal)
-  return isAsker || (settings.open.includes(step) && Boolean(once ?? check ?? (kind === 'file' || trigger === 'setup')))
+  return (
+    isAsker || (workingState.open.includes(step) && Boolean(once ?? check ?? (kind === 'file' || trigger === 'setup')))
+  )
 }

@@ -34,7 +34,7 @@ export function signerOf(
   }
   const isInTime = !expires || Number(expires) * 1000 > Date.now()
   for (const sandbox of isInTime ? allSandboxes(registry) : [])
-    for (const token of sandbox.settings.sandbox.tokens)
+    for (const token of sandbox.ownership.sandbox.tokens)
       if (isSameSecret(query.get('signature') ?? '', signatureWith(secretFor(sandbox, 'access', token))))
         return { sandbox, token }
   throw new PawlError('unauthorized', 'the signature is wrong or has expired, or its sandbox is gone')

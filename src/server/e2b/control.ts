@@ -168,7 +168,7 @@ async function forkSandbox(call: E2bCall, id: string, body: unknown): Promise<ob
   const asked = z.object({ timeout: seconds.default(USUAL_SECONDS), count: z.int().min(1).max(MOST_FORKS).default(1) })
   const { timeout, count } = parse(asked, body)
   const parent = openSandbox(call, id)
-  const { sandbox, onExpiry } = parent.settings
+  const { sandbox, onExpiry } = parent.ownership
   const options = {
     names: Array.from({ length: count }, newSandboxId),
     owners: identity.marks,
@@ -197,7 +197,7 @@ async function start(call: E2bCall, sandbox: Sandbox): Promise<object> {
     if (failure) throw new PawlError('io', failure.message)
     await ensureReady(sandbox, call.identity)
     if (call.gone.aborted) throw new PawlError('aborted', 'the client left')
-    await liveFor(call, sandbox, sandbox.settings.sandbox.timeoutSeconds)
+    await liveFor(call, sandbox, sandbox.ownership.sandbox.timeoutSeconds)
     return await admit(call, sandbox)
   } catch (error) {
     if (!sandbox.removed) await remove(call, sandbox)
@@ -213,8 +213,10 @@ async function connect(call: E2bCall, id: string, body: unknown): Promise<object
   await ensureReady(sandbox, call.identity)
   // A caller who does not own the sandbox cannot extend its deadline. If they resume it, it pauses again on expiry.
   if (!isOwner && isPaused(sandbox))
-    await sandbox.withLock('none', () => updateSettings(sandbox, { onExpiry: sandbox.settings.onExpiry ?? 'pause' }))
-  const endsSooner = Date.parse(sandbox.settings.expiresAt ?? '') < Date.now() + timeout * 1000
+    await sandbox.withLock('none', () =>
+      updateSettings(sandbox, { ownership: { onExpiry: sandbox.ownership.onExpiry ?? 'pause' } }),
+    )
+  const endsSooner = Date.parse(sandbox.ownership.expiresAt ?? '') < Date.now() + timeout * 1000
   if (isPaused(sandbox) || (isOwner && endsSooner)) await liveFor(call, sandbox, timeout)
   return admit(call, sandbox)
 }
@@ -222,15 +224,15 @@ async function connect(call: E2bCall, id: string, body: unknown): Promise<object
 async function admit({ identity, tokens, request }: E2bCall, sandbox: Sandbox): Promise<object> {
   const token = identity.token?.id ?? 0
   await sandbox.withLock('none', async () => {
-    const admitted = sandbox.settings.sandbox.tokens
+    const admitted = sandbox.ownership.sandbox.tokens
     if (admitted.includes(token)) return
     const valid = await tokens.validAmong(admitted)
-    updateSettings(sandbox, { sandbox: { ...sandbox.settings.sandbox, tokens: [...valid, token] } })
+    updateSettings(sandbox, { ownership: { sandbox: { ...sandbox.ownership.sandbox, tokens: [...valid, token] } } })
   })
   return {
     ...describeSandbox(sandbox, domainFor(request)),
     envdAccessToken: secretFor(sandbox, 'access', token),
-    trafficAccessToken: sandbox.settings.sandbox.isPrivate ? secretFor(sandbox, 'traffic', token) : undefined,
+    trafficAccessToken: sandbox.ownership.sandbox.isPrivate ? secretFor(sandbox, 'traffic', token) : undefined,
   }
 }
 
@@ -253,7 +255,7 @@ function list(call: E2bCall): object[] {
       reaches(identity, each) &&
       wanted.every(([name = '', value]) => each.info.labels[name] === value) &&
       (states?.includes(isPaused(each) ? 'paused' : 'running') ?? true) &&
-      (!template || each.settings.sandbox.template === template) &&
+      (!template || each.ownership.sandbox.template === template) &&
       (!since || Date.parse(each.info.createdAt) >= Date.parse(since)),
   )
   return pageOf(call, found).map((each) => describeSandbox(each, domainFor(request)))

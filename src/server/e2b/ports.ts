@@ -50,7 +50,7 @@ export async function visit(
   if (!Number.isInteger(port) || port < 1 || port > 65_535) throw new PawlError('invalid', 'that is no port')
   const sandbox = findSandbox(registry, id)
   if (!sandbox) throw new PawlError('unavailable', `there is no sandbox ${JSON.stringify(id)}`)
-  const { isPrivate, tokens: admitted } = sandbox.settings.sandbox
+  const { isPrivate, tokens: admitted } = sandbox.ownership.sandbox
   const candidates = isPrivate ? [tokenBehind(sandbox, 'traffic', request.headers[TRAFFIC_HEADER]) ?? 0] : admitted
   const token = (await tokens.validAmong(candidates)).at(-1)
   if (token === undefined)

@@ -17,7 +17,7 @@ export const USUAL_SECONDS = 300
 
 export const SANDBOX_ID = /^s[\da-f]{24}$/
 
-export type Sandbox = Workspace & { settings: { sandbox: SandboxRecord } }
+export type Sandbox = Workspace & { ownership: { sandbox: SandboxRecord } }
 
 /** A random id. It is part of a host name, and knowing it is enough to visit a public port. */
 export function newSandboxId(): string {
@@ -51,27 +51,27 @@ export function openSandbox({ registry, identity }: E2bCall, id: string): Sandbo
   throw new PawlError('not-found', `there is no sandbox ${JSON.stringify(id)}`)
 }
 
-export function isPaused({ settings }: Workspace): boolean {
-  return settings.expiresAt === undefined
+export function isPaused({ ownership }: Workspace): boolean {
+  return ownership.expiresAt === undefined
 }
 
 /** Sets the sandbox's time to live, which also ends a pause. Its processes wake at the next use. */
 export async function liveFor({ daemon }: Parts, sandbox: Workspace, seconds: number): Promise<void> {
-  await sandbox.withLock('none', () => updateSettings(sandbox, { expiresAt: after(seconds) }))
+  await sandbox.withLock('none', () => updateSettings(sandbox, { ownership: { expiresAt: after(seconds) } }))
   daemon.expiryChanged()
 }
 
 /** Before a call into a paused sandbox or a visit to its port, resumes it if it has `autoResume`, or else throws. */
 export async function ensureRunning(parts: Parts, sandbox: Sandbox): Promise<void> {
   if (!isPaused(sandbox)) return
-  const { autoResume, timeoutSeconds } = sandbox.settings.sandbox
+  const { autoResume, timeoutSeconds } = sandbox.ownership.sandbox
   if (!autoResume) throw new PawlError('unavailable', 'the sandbox is paused', { hint: 'connect to it first' })
   await liveFor(parts, sandbox, Math.max(timeoutSeconds, USUAL_SECONDS))
 }
 
 export function describeSandbox(sandbox: Sandbox, domain: string): object {
-  const { info, settings, resources, image } = sandbox
-  const { template, autoResume = false, isPrivate } = settings.sandbox
+  const { info, ownership, resources, image } = sandbox
+  const { template, autoResume = false, isPrivate } = ownership.sandbox
   const { cpus = availableParallelism(), memory = totalmem() } = image ? sizeFor(resources) : resources
   return {
     sandboxID: info.name,
@@ -82,16 +82,16 @@ export function describeSandbox(sandbox: Sandbox, domain: string): object {
     metadata: info.labels,
     state: isPaused(sandbox) ? 'paused' : 'running',
     startedAt: info.createdAt,
-    endAt: settings.expiresAt ?? new Date().toISOString(),
+    endAt: ownership.expiresAt ?? new Date().toISOString(),
     cpuCount: Math.ceil(cpus),
     memoryMB: Math.round(memory / MiB),
 
     allowInternetAccess: sandbox.policy.networkDefault?.rule !== 'deny',
     network: { allowPublicTraffic: !isPrivate },
-    lifecycle: { onTimeout: settings.onExpiry ? 'pause' : 'kill', autoResume },
+    lifecycle: { onTimeout: ownership.onExpiry ? 'pause' : 'kill', autoResume },
   }
 }
 
 function isSandbox(workspace: Workspace): workspace is Sandbox {
-  return workspace.settings.sandbox !== undefined
+  return workspace.ownership.sandbox !== undefined
 }

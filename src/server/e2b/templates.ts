@@ -49,7 +49,7 @@ export function takeSnapshot({ registry, identity }: E2bCall, sandbox: Workspace
 
 /** The snapshots that the identity can reach, oldest first. */
 export function allSnapshots({ registry, identity }: E2bCall): Workspace[] {
-  return projectless(registry).filter((each) => each.settings.snapshot && reaches(identity, each))
+  return projectless(registry).filter((each) => each.ownership.snapshot && reaches(identity, each))
 }
 
 /**
@@ -58,12 +58,12 @@ export function allSnapshots({ registry, identity }: E2bCall): Workspace[] {
  */
 export function snapshotsCalled(call: E2bCall, idOrName: string): Workspace[] {
   return allSnapshots(call).filter(
-    ({ name, settings: { snapshot, owners } }) =>
+    ({ name, ownership: { snapshot, owners } }) =>
       name === idOrName ||
       (snapshot?.name === idOrName && (snapshot.isShared || owners?.[0] === call.identity.marks[0])),
   )
 }
 
-export function describeSnapshot({ name, settings: { snapshot } }: Workspace): object {
+export function describeSnapshot({ name, ownership: { snapshot } }: Workspace): object {
   return { snapshotID: name, names: snapshot?.name ? [snapshot.name] : [] }
 }

@@ -145,11 +145,11 @@ export class DiskLimiter {
   }
 
   /** The account's steps that are open or have left processes. In a workspace that it made, every step is its own. */
-  private async stepsIn({ id, workingCopy, settings, log, condition }: Workspace): Promise<number[]> {
+  private async stepsIn({ id, workingCopy, workingState, log, condition }: Workspace): Promise<number[]> {
     const { shares, tokens } = this.usage.record
     const rows =
       workingCopy && !workingCopy.idle && condition === 'running' ? await workingCopy.channel.call('processes', {}) : []
-    return [...new Set([...settings.open, ...rows.map(({ tag }) => tag)])].filter(
+    return [...new Set([...workingState.open, ...rows.map(({ tag }) => tag)])].filter(
       (step) => shares[id]?.isOwn || tokens.includes(tokenIn(log.started(step)?.actor) ?? 0),
     )
   }

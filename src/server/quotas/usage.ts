@@ -75,7 +75,7 @@ export class Usage {
   /** From now on, charges the account for what the workspace gains. */
   async activate(workspace: Workspace): Promise<void> {
     const { shares } = this.record
-    const isOwn = workspace.settings.owners?.includes(`token ${this.account}`) === true
+    const isOwn = workspace.ownership.owners?.includes(`token ${this.account}`) === true
     shares[workspace.id] ??= { ...NOTHING, whole: NOTHING, isOwn, isActive: false }
     const share = shares[workspace.id] as Share
     if (!share.isOwn && !share.isActive) await this.measure([workspace.id])
@@ -129,6 +129,6 @@ export class Usage {
       share[part] = share.isOwn ? whole[part] : Math.max(0, charged)
     }
     share.whole = whole
-    share.isRebuilt = !workspace.settings.disk || (share.isRebuilt && workspace.condition !== 'running')
+    share.isRebuilt = !workspace.workingState.disk || (share.isRebuilt && workspace.condition !== 'running')
   }
 }

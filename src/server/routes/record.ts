@@ -147,7 +147,7 @@ function artifactsOf(call: Ambient, scope: Scope): Artifacts {
   const { identity, registry, gone } = call
   const seesAll = !identity.isScoped || (identity.inside !== undefined && scope.project.source.sharedKey !== undefined)
   const isVisible = ({ origin: { key, id, owners }, workspace: name }: Label): boolean =>
-    seesAll || (key === registry.store.key.fingerprint && reaches(identity, { id, name, settings: { owners } }))
+    seesAll || (key === registry.store.key.fingerprint && reaches(identity, { id, name, ownership: { owners } }))
   return new Artifacts(artifactStore(scope, environmentOf(call), gone), isVisible)
 }
 

@@ -117,8 +117,8 @@ export const workspaceRoutes = [
     handle: withLock('none', (workspace, identity, { labels, ttlSeconds }, { daemon }) => {
       checkOwns(identity, workspace)
       updateSettings(workspace, {
-        ...(labels && { labels }),
-        ...(ttlSeconds !== undefined && { expiresAt: after(ttlSeconds) }),
+        config: labels && { labels },
+        ownership: ttlSeconds === undefined ? {} : { expiresAt: after(ttlSeconds) },
       })
       daemon.expiryChanged()
       return workspace.info
@@ -297,11 +297,11 @@ async function welcome(
   workspace: Workspace,
   start = true,
 ): Promise<Created> {
-  if (workspace.settings.expiresAt) daemon.expiryChanged()
+  if (workspace.ownership.expiresAt) daemon.expiryChanged()
   const failed = (error: unknown): Created['notices'] =>
     [toPawlError(error)].map(({ message, hint }) => ({ message, hint }))
   // A new virtual machine boots at once, so that its maker learns how it runs, or why it does not.
-  const ready = !workspace.engine.usesHostSystem && !workspace.settings.forkedFrom ? ensureReady : provision
+  const ready = !workspace.engine.usesHostSystem && !workspace.ownership.forkedFrom ? ensureReady : provision
   const notices = start ? await ready(workspace, withCallerEnv(identity, input.ambient)).catch(failed) : []
   return { ...workspace.info, notices: [...workspace.pendingNotices.splice(0), ...notices] }
 }

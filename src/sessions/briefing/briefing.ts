@@ -214,8 +214,8 @@ function changeLines({ store, layout, state }: Workspace, host: Tree | undefined
   return rows.flatMap(([label, list]) => (list ? `${label}: ${list}` : []))
 }
 
-function runningLines({ settings, log }: Workspace): string[] {
-  return settings.open.flatMap((step) => {
+function runningLines({ workingState, log }: Workspace): string[] {
+  return workingState.open.flatMap((step) => {
     const { kind, command, service, terminal, agent, session, parent } = log.started(step) ?? {}
     const role = service
       ? `the service ${service}`

@@ -110,8 +110,8 @@ export function withCommandsOf(workspace: Workspace, call: number): Step | undef
  * writes, and marks them as told.
  */
 export function takeNews(workspace: Locked, { id }: Session): string {
-  const { log, settings } = workspace
-  const started = log.ofType('started', settings.sessions?.[id]?.told)
+  const { log, agentState } = workspace
+  const started = log.ofType('started', agentState.sessions?.[id]?.told)
   const lines = started
     .filter(({ kind, session }) => kind in NEWS && session !== id)
     .flatMap(({ step: number }) => {
@@ -123,7 +123,7 @@ export function takeNews(workspace: Locked, { id }: Session): string {
   const lingering = started.flatMap(
     ({ step, kind, session }) => (kind === 'background' && session === id && readStep(workspace, step)) || [],
   )
-  const damage = [settings.sessions?.[id]?.untold, ...lingering.map((step) => feedbackOn(workspace, step))].filter(
+  const damage = [agentState.sessions?.[id]?.untold, ...lingering.map((step) => feedbackOn(workspace, step))].filter(
     Boolean,
   )
   const last = started.at(-1)

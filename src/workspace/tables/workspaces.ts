@@ -1,6 +1,19 @@
 // The table `workspaces`: the state of each workspace on this host. A row changes in the same transaction as the log.
 import type { Catalog } from '../../store/index.ts'
-import type { Settings, WorkspaceRow } from '../settings.ts'
+import { encodeSettings, type Settings } from '../settings/settings.ts'
+
+export interface WorkspaceRow {
+  id: number
+  /** A UUID, which means the same workspace in every store. */
+  global_id: string
+  tenant: string
+  project: number
+  name: string
+  created_at: string
+  base: string
+  head: string
+  settings: string
+}
 
 export class WorkspaceTable {
   private readonly catalog: Catalog
@@ -49,9 +62,8 @@ export class WorkspaceTable {
     return this.catalog.all(sql, most)
   }
 
-  /** Lists the rows whose settings are not JSON. */
-  illegible(): WorkspaceRow[] {
-    return this.catalog.all('SELECT * FROM workspaces WHERE NOT json_valid(settings)')
+  all(): WorkspaceRow[] {
+    return this.catalog.all('SELECT * FROM workspaces')
   }
 
   insert(row: WorkspaceRow): void {
@@ -62,11 +74,11 @@ export class WorkspaceTable {
 
   update(id: number, base: string, head: string, settings: Settings): void {
     const sql = 'UPDATE workspaces SET base = ?, head = ?, settings = ? WHERE id = ?'
-    this.catalog.run(sql, base, head, JSON.stringify(settings), id)
+    this.catalog.run(sql, base, head, encodeSettings(settings), id)
   }
 
   setSettings(id: number, settings: Settings): void {
-    this.catalog.run('UPDATE workspaces SET settings = ? WHERE id = ?', JSON.stringify(settings), id)
+    this.catalog.run('UPDATE workspaces SET settings = ? WHERE id = ?', encodeSettings(settings), id)
   }
 
   delete(id: number): void {
