@@ -65,7 +65,10 @@ export function concealed(host: Tree, roots: Key[], isShut: (key: Key) => boolea
 }
 
 /** Sends the guest the host's file for a read that was approved. Returns the reason if it cannot. */
-export async function lend(send: NonNullable<Instance['lend']>, path: BytePath): Promise<string | undefined> {
+export async function sendApprovedFile(
+  send: NonNullable<Instance['sendFile']>,
+  path: BytePath,
+): Promise<string | undefined> {
   const fd = tolerate(['EACCES'], () => Beneath.with('/', (host) => openFile(host, below(path, '/'))))
   if (fd === undefined) return 'it cannot be read on the host'
   try {

@@ -14,12 +14,12 @@ export {
 } from './agents/own-copy.ts'
 export {
   blank,
+  copyLoginsToHost,
   decidePrivate,
   isPrivate,
   LENDER,
   noteKeys,
   privateFilesOf,
-  settleLogins,
 } from './agents/private-files.ts'
 export { seal } from './agents/sealed.ts'
 export { closedBetween, closedInTheWay, isPlaceholder, OPEN_IT, sparingClosed } from './closed.ts'
@@ -40,7 +40,7 @@ export {
 export { explainHost, explainPath, listRules } from './explain.ts'
 export { gateAt, gatesOf, homeOf, isWhole, mountRules, resolvedFor, ruleFor } from './gates.ts'
 export { withClosedMarked } from './git-index.ts'
-export { concealed, lend } from './guest.ts'
+export { concealed, sendApprovedFile } from './guest.ts'
 export { raiseGates, raiseGatesQuietly } from './raise-gates.ts'
 export { learnFile, outputOf, redactorOf, storeOutput } from './redaction.ts'
 export { withRemedies } from './remedies.ts'

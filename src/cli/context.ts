@@ -158,7 +158,7 @@ export function reportMove(options: Common, moved: Moved, ifNothing: string): vo
   warn(...moved.notices)
 }
 
-export interface Insisting {
+export interface ConditionOptions {
   require?: string[]
   approved?: boolean
 }

@@ -1,7 +1,7 @@
 // What the catalog stores about a workspace's working files.
 import { z } from 'zod'
 import { numberingSchema } from './vm/numbering.ts'
-import { worldSchema } from './world.ts'
+import { mountLayoutSchema } from './world.ts'
 
 export const unstoredReason = z.enum(['size', 'depth', 'room', 'io', 'companion'])
 /**
@@ -20,7 +20,7 @@ export type Unstored = z.infer<typeof unstoredSchema>
 export const diskRecord = z.object({
   /** The host's boot id when the files were made. */
   boot: z.string(),
-  world: worldSchema,
+  world: mountLayoutSchema,
   /** The layout, record level and rules that `world` was made for. */
   purpose: z.string(),
   mountRules: z.object({

@@ -14,7 +14,7 @@ import type { VmFiles } from './vm/files.ts'
 import type { Image } from './vm/images/catalog.ts'
 import type { Needs } from './vm/needs.ts'
 import type { Numbering, Tags } from './vm/numbering.ts'
-import type { MountOptions, World } from './world.ts'
+import type { MountLayout, MountOptions } from './world.ts'
 
 export const FILES_ONLY: Preserved = { files: true, processes: false, terminals: false, reboot: true }
 export const IN_MEMORY: Preserved = { files: true, processes: true, terminals: true, reboot: false }
@@ -33,7 +33,7 @@ export interface EngineContext {
 
 /** What an engine builds the working files from. */
 export interface Blueprint {
-  world: World
+  world: MountLayout
   layer: Layer | undefined
   base: Tree
   head: Tree
@@ -82,7 +82,7 @@ export interface Instance {
   /** Maps a recorded tag to its step, where they can differ. Undefined if the processes came from saved memory. */
   ownStepOf?(tag: Tag): number | undefined
   /** Copies in a closed file of the host's for an approved read, where the supervisor cannot open it itself. */
-  lend?(file: { path: BytePath; mode: number; bytes: Buffer }): Promise<void>
+  sendFile?(file: { path: BytePath; mode: number; bytes: Buffer }): Promise<void>
   /** Reads the overlays' upper directories without the supervisor's help. */
   readUppers?(windowBytes: number): UpperReader
 }
@@ -115,13 +115,13 @@ export interface Engine {
   }
   /** Returns the numbering for a new supervisor, if the engine's tags can differ from step numbers. */
   startNumbering?(context: EngineContext): Numbering
-  describe(context: EngineContext, mountOptions: MountOptions): World
+  describe(context: EngineContext, mountOptions: MountOptions): MountLayout
   /** Makes the working files afresh. The trees whose ids it returns are saved in the store. */
   build(context: EngineContext, blueprint: Blueprint): Promise<Pick<DiskRecord, 'layer' | 'floor' | 'shows'>>
   /** Whether the working files can be used: by a supervisor that still has them, or else by a new one. */
   isWhole(context: EngineContext, disk: DiskRecord): boolean
   drop(context: EngineContext): Promise<void>
-  /** Starts a supervisor. `home` has the first entries of the home directory, if the world builds one. */
+  /** Starts a supervisor. `home` has the first entries of the home directory, if the mount layout builds one. */
   start(context: EngineContext, disk: DiskRecord, home?: HomeEntry[]): Promise<Dial>
   isRunning(context: EngineContext): Promise<boolean>
   /** The supervisor that an earlier daemon started, if it is still there. */

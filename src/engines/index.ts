@@ -24,7 +24,7 @@ export { lacksOverlay, realDirectory, writableDirectories } from './native/world
 export { describeAccelerator } from './vm/accelerator.ts'
 export { addingTo } from './vm/cache.ts'
 export { checkVmEngine } from './vm/doctor.ts'
-export { guestWorld } from './vm/engine.ts'
+export { guestMounts } from './vm/engine.ts'
 export { VmFiles } from './vm/files.ts'
 export { findImage, hasImage, type Image, keepImage, listImages, removeImage, rootOf } from './vm/images/catalog.ts'
 export { buildImage, importImage, obtainImage, recoverImage, shortHash } from './vm/images/images.ts'

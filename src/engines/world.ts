@@ -11,7 +11,7 @@ const rootSchema = z.object({
 })
 export type Root = z.infer<typeof rootSchema>
 
-export const worldSchema = z.object({
+export const mountLayoutSchema = z.object({
   /** Parents first. */
   roots: z.array(rootSchema),
   system: z.array(z.string()).optional(),
@@ -23,7 +23,7 @@ export const worldSchema = z.object({
   recordReads: z.boolean(),
 })
 /** The mounts that a workspace needs. The fields that `MountPlan` also has are explained there. */
-export type World = z.infer<typeof worldSchema>
+export type MountLayout = z.infer<typeof mountLayoutSchema>
 
 /** What the policy asks of the mounts. */
 export interface MountOptions {

@@ -50,7 +50,7 @@ export async function stopWorkspace(workspace: Workspace, force = false): Promis
     if (unstoredIn(locked).length > 0) await usingReserve(locked.store.home, () => discardWorkingCopy(locked))
     return locked.pendingNotices.splice(0)
   })
-  return transition(workspace, 'stop', await (force ? insisting(workspace, stopping) : stopping))
+  return transition(workspace, 'stop', await (force ? withWatchdog(workspace, stopping) : stopping))
 }
 
 /**
@@ -118,7 +118,7 @@ async function resizeByRestart(workspace: Locked, caller: Caller, resources: Res
 }
 
 /** Waits for `work`, and meanwhile ends a supervisor that does not answer, which would hold up every verb. */
-export async function insisting<T>(workspace: Workspace, work: Promise<T>): Promise<T> {
+export async function withWatchdog<T>(workspace: Workspace, work: Promise<T>): Promise<T> {
   const done = new AbortController()
   const watch = async (): Promise<void> => {
     for (let patience = workspace.engine.patienceMs; ; ) {

@@ -26,13 +26,13 @@ import {
   adoptLayout,
   applyLimits,
   captureChanges,
-  settleClosed,
   superviseRun,
   takeDamageWarnings,
   takeHeadStart,
-  takeNews,
+  takeNotices,
   tellSupervisor,
   unstoredNotices,
+  updateClosedFiles,
   wake,
 } from '../runtime/index.ts'
 import type { Tree } from '../tree/tree.ts'
@@ -107,7 +107,7 @@ export async function bringUpToDate(workspace: Locked, syncing = true): Promise<
   await captureChanges(workspace)
   const { base } = workspace.state
   const notices = [...(syncing ? await follow(workspace) : []), ...project.takeNotices()]
-  if (workspace.state.base !== base) await settleClosed(workspace)
+  if (workspace.state.base !== base) await updateClosedFiles(workspace)
   return notices
 }
 
@@ -151,7 +151,7 @@ export function startRun(
     const { env, dropped, lease, origin } = commandEnvironment
     const known = { ...origin?.env, ...locked.config.env, ...job.env }
     redactorOf(locked).learn(secretsAmong(Object.entries(known)))
-    notices.push(...takeNews(locked), ...later, ...(lease?.notices ?? []))
+    notices.push(...takeNotices(locked), ...later, ...(lease?.notices ?? []))
     const before = locked.state.head
     const { timeoutSeconds, umask = USUAL_UMASK, streams, detached, restart, terminal, service, fileOperation } = job
     const run = new Running({

@@ -50,7 +50,7 @@ export function openTerminal(
 }
 
 export async function listTerminals(workspace: Locked): Promise<TerminalInfo[]> {
-  await attachMachine(workspace)
+  await reconnectIfNeeded(workspace)
   const { workingCopy, log } = workspace
   const rows = (await workingCopy?.channel.call('runs', {})) ?? []
   return rows
@@ -130,6 +130,6 @@ async function makeRoom(workspace: Locked, name: string): Promise<void> {
 /**
  * Reconnects to the supervisor if need be. It captures nothing when connected, so that reading a screen stays cheap.
  */
-async function attachMachine(workspace: Locked): Promise<void> {
+async function reconnectIfNeeded(workspace: Locked): Promise<void> {
   if (!workspace.workingCopy?.channel.isOpen) await captureChanges(workspace)
 }

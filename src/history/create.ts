@@ -158,9 +158,11 @@ export async function fork(
         ...(await restoreVm(each, { ...caller, trigger: 'fork' }, from, checkpoint.head)).notices,
       )
     // All the forks' locks are taken right away, or a command could start a fork before its memory is restored.
-    const gently = fewAtOnce()
+    const throttled = fewAtOnce()
     if (saved)
-      await Promise.all(forks.map((each) => each.withOwnLock('none', (locked) => gently(() => start(locked, saved)))))
+      await Promise.all(
+        forks.map((each) => each.withOwnLock('none', (locked) => throttled(() => start(locked, saved)))),
+      )
     return forks
   }
   const wanted = names.map((name) => ({ name, family: parent.family }))
@@ -269,7 +271,7 @@ export function insert(registry: Registry, project: Project, newWorkspace: NewWo
   const ids = registered.map(({ id }) => id)
   project.graph.commit(newWorkspace.place, (branch) => {
     for (const each of registered) add(each, branch)
-    project.rulebook.endow(ids, parent?.source, overlay)
+    project.rulebook.inherit(ids, parent?.source, overlay)
   })
   return ids.map((id) => {
     const workspace = registry.get(id)

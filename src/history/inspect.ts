@@ -16,7 +16,7 @@ import {
   lookOutside,
   outputSoFar,
   realPath,
-  takeNews,
+  takeNotices,
   unstoredNotices,
 } from '../runtime/index.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
@@ -39,7 +39,7 @@ export async function status(workspace: Locked): Promise<Status> {
   const { store, layout, flag } = workspace
   const { base, head } = workspace.state
   const { behind, drift } = hostChanges(store, workspace.state, host)
-  const notices: Notice[] = [...takeNews(workspace), ...markerNotices(workspace), ...unstoredNotices(workspace)]
+  const notices: Notice[] = [...takeNotices(workspace), ...markerNotices(workspace), ...unstoredNotices(workspace)]
   const apart = whyApart(workspace, host)
   if (apart)
     notices.push({

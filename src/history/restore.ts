@@ -27,7 +27,7 @@ import {
   restoreVm,
   type Saved,
   selectKeys,
-  takeNews,
+  takeNotices,
   unstoredNotices,
   whileHeld,
   within,
@@ -89,7 +89,7 @@ async function setAside(workspace: Locked, caller: Caller): Promise<Notice[]> {
   await discardWorkingCopy(workspace)
   await captureChanges(workspace)
   await workspace.secrets.endAll()
-  return [...takeNews(workspace), ...notices]
+  return [...takeNotices(workspace), ...notices]
 }
 
 /** Restores a checkpoint's files, or only those at `paths`. With `always`, logs a step even if no file changes. */

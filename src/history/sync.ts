@@ -7,8 +7,8 @@ import {
   commitAndCheckOut,
   listed,
   refreshCopies,
-  settleClosed,
   unstoredKeys,
+  updateClosedFiles,
   whileHeld,
 } from '../runtime/index.ts'
 import { needsProject } from '../sources/index.ts'
@@ -91,7 +91,7 @@ export async function sync(workspace: Locked, caller: Caller, markers: boolean):
     return moved
   })
   // New directories may hold closed files.
-  await settleClosed(workspace)
+  await updateClosedFiles(workspace)
   return synced
 }
 

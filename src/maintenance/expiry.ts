@@ -1,6 +1,6 @@
 // Removes, pauses or stops a workspace when its time to live is over.
 
-import { insisting } from '../exec/index.ts'
+import { withWatchdog } from '../exec/index.ts'
 import { fewAtOnce } from '../model/locks.ts'
 import { captureChanges, freeze, stop } from '../runtime/index.ts'
 import { type Locked, type Registry, updateSettings } from '../workspace/index.ts'
@@ -13,14 +13,14 @@ export function watchExpiry(registry: Registry, afterRemoval: () => void): () =>
   let timer: NodeJS.Timeout | undefined
   /** The workspaces that are being ended, or that just failed to end. They are skipped so as not to hold up others. */
   const taken = new Set<number>()
-  const gently = fewAtOnce()
+  const throttled = fewAtOnce()
   const end = async (id: number): Promise<void> => {
     taken.add(id)
     try {
       const workspace = registry.get(id)
-      await insisting(
+      await withWatchdog(
         workspace,
-        workspace.withLock('none', (locked) => gently(() => expire(registry, locked))),
+        workspace.withLock('none', (locked) => throttled(() => expire(registry, locked))),
       )
       taken.delete(id)
       afterRemoval()
@@ -49,11 +49,11 @@ async function expire(registry: Registry, workspace: Locked): Promise<void> {
   if (!(Date.parse(expiresAt) <= Date.now())) return
   // E2B's protocol has no way to bring a sandbox back, and its clients make them by the thousand.
   const keep = sandbox ? 'evidence' : 'files'
-  await (onExpiry ? putAway(workspace, onExpiry) : removeWorkspace(registry, workspace, { force: true, keep }))
+  await (onExpiry ? pauseOrStop(workspace, onExpiry) : removeWorkspace(registry, workspace, { force: true, keep }))
 }
 
 /** Pauses or stops a workspace, and clears its expiry time so that it is kept for good. */
-export async function putAway(workspace: Locked, how: 'pause' | 'stop'): Promise<void> {
+export async function pauseOrStop(workspace: Locked, how: 'pause' | 'stop'): Promise<void> {
   await captureChanges(workspace)
   await (how === 'pause' ? freeze(workspace) : stop(workspace))
   updateSettings(workspace, { ownership: { expiresAt: undefined } })

@@ -1,6 +1,6 @@
 // Upkeep of the store: garbage collection, fsck and repair, expiry, and the removal of workspaces.
 
-export { putAway, watchExpiry } from './expiry.ts'
+export { pauseOrStop, watchExpiry } from './expiry.ts'
 export { fsck } from './fsck.ts'
 export { collect, collectAfterErasing, tidyAfterRemoval } from './gc/collect.ts'
 export { applyBases } from './gc/logs.ts'

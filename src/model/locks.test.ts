@@ -9,13 +9,13 @@ function gate() {
 }
 
 test('a waiting task takes the first lane that is free, however busy the others are', async () => {
-  const gently = fewAtOnce()
+  const throttled = fewAtOnce()
   const slow = gate()
-  const stalled = [1, 2, 3].map(() => gently(() => slow.opened))
-  expect(await Promise.all([1, 2, 3, 4, 5].map((n) => gently(() => n)))).toEqual([1, 2, 3, 4, 5])
-  stalled.push(gently(() => slow.opened))
+  const stalled = [1, 2, 3].map(() => throttled(() => slow.opened))
+  expect(await Promise.all([1, 2, 3, 4, 5].map((n) => throttled(() => n)))).toEqual([1, 2, 3, 4, 5])
+  stalled.push(throttled(() => slow.opened))
   let hasRun = false
-  const fifth = gently(() => (hasRun = true))
+  const fifth = throttled(() => (hasRun = true))
   await setImmediate()
   expect(hasRun).toBe(false)
   slow.open()

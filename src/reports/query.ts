@@ -16,7 +16,7 @@ import { type Store, withProgress } from '../store/index.ts'
 import { type Caller, type Evidence, type Locked, lastSummary, Workspace } from '../workspace/index.ts'
 
 const ROWS_IN_LINE = 2000
-const gently = fewAtOnce()
+const throttled = fewAtOnce()
 
 /** Runs `sql` over the logs in `among`. Takes the lock of each live workspace in turn. */
 export async function query(
@@ -31,7 +31,7 @@ export async function query(
   const subjects: Subject[] = []
   for (const evidence of among)
     subjects.push(await subjectOf(evidence, caller, views).catch((error) => blame(evidence, error)))
-  const answer = await gently(() => ask(store, feed(views, subjects, sql), gone))
+  const answer = await throttled(() => ask(store, feed(views, subjects, sql), gone))
   if (!('error' in answer)) return answer
   const hint = /no such column/.test(answer.error)
     ? "list a view's columns with `pawl sql \"SELECT name FROM pragma_table_info('steps')\"`"

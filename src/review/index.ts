@@ -22,10 +22,10 @@ export { doubtImported } from './notes/imported.ts'
 export {
   isMemory,
   isQuoted,
-  type Keeper,
   keepProvenance,
   moveProvenance,
   type Provenance,
+  type ProvenanceScope,
   provenanceOf,
   QUOTED,
   rootOf,

@@ -11,7 +11,7 @@ import type { Key, Tree } from '../tree/tree.ts'
 import { type Locked, Transaction, updateSettings } from '../workspace/index.ts'
 import { listUnstored, unstoredHint, unstoredIn } from './capture/unstored.ts'
 import { captureChanges } from './lifecycle.ts'
-import { settleClosed } from './rules/enforce.ts'
+import { updateClosedFiles } from './rules/enforce.ts'
 import { listed } from './selection.ts'
 import { discardWorkingCopy } from './teardown.ts'
 
@@ -21,7 +21,7 @@ import { discardWorkingCopy } from './teardown.ts'
  */
 export async function adoptLayout(workspace: Locked): Promise<void> {
   await rezone(workspace)
-  await settleClosed(workspace)
+  await updateClosedFiles(workspace)
 }
 
 async function rezone(workspace: Locked): Promise<void> {

@@ -4,7 +4,7 @@ import { createServer } from 'node:net'
 import { join } from 'node:path'
 import { sqliteControlPlane } from '../control/index.ts'
 import { builtInEngines } from '../engines/index.ts'
-import { insisting, Triggers } from '../exec/index.ts'
+import { Triggers, withWatchdog } from '../exec/index.ts'
 import { removeTree } from '../linux/directories.ts'
 import { tryLock } from '../linux/files.ts'
 import { CollectionSchedule, checkCatalogIsLatest, watchExpiry } from '../maintenance/index.ts'
@@ -22,7 +22,7 @@ import { type Locked, migrateLinks, Registry } from '../workspace/index.ts'
 import { entrances } from './identity.ts'
 import { Previews } from './previews/previews.ts'
 import { Quotas } from './quotas/quotas.ts'
-import type { Parts } from './route.ts'
+import type { DaemonServices } from './route.ts'
 import { apiServer } from './router.ts'
 import { ROUTES } from './routes/all.ts'
 import { Tokens } from './tokens.ts'
@@ -74,7 +74,7 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   const triggers = new Triggers(registry, (token) => tokens.isValid(token), quotas.limited(launch))
   const previews: Previews = new Previews(registry, tokens, triggers)
   const daemon = new Daemon(registry, triggers)
-  const control: Parts['daemon'] = {
+  const control: DaemonServices['daemon'] = {
     stop: async () => {
       await tokens.takeBackAll()
       return daemon.stop()
@@ -135,7 +135,7 @@ class Daemon {
   }
 
   afterWork(): void {
-    this.scheduled ??= setTimeout(() => this.keepHouse(), AFTER_WORK_MS)
+    this.scheduled ??= setTimeout(() => this.runMaintenance(), AFTER_WORK_MS)
   }
 
   async stop(): Promise<{ notices: Notice[] }> {
@@ -144,7 +144,7 @@ class Daemon {
     const { registry } = this
     this.triggers.stop()
     for (const workspace of registry.all()) {
-      await insisting(
+      await withWatchdog(
         workspace,
         workspace.withLock('none', (locked) => end(locked)),
       ).catch(console.error)
@@ -165,7 +165,7 @@ class Daemon {
     return { notices }
   }
 
-  private keepHouse(): void {
+  private runMaintenance(): void {
     const { registry } = this
     this.scheduled = undefined
     const work = async (): Promise<void> => {

@@ -13,7 +13,7 @@ import type { DiskEffect, Quotas } from './quotas/quotas.ts'
 import type { Tokens } from './tokens.ts'
 
 /** The parts of the daemon that routes work with. */
-export interface Parts {
+export interface DaemonServices {
   registry: Registry
   tokens: Tokens
   quotas: Quotas
@@ -33,7 +33,7 @@ export interface Parts {
   }
 }
 
-export interface Call<Input> extends Parts {
+export interface Call<Input> extends DaemonServices {
   input: Input
   identity: Identity
   request: IncomingMessage

@@ -14,12 +14,12 @@ import { subjectOf, withHintsFor } from './hints.ts'
 import { entrances, forbidden, type Identity, identify, ownsHost, servedBy } from './identity.ts'
 import { sendPage } from './page.ts'
 import { parse } from './parse.ts'
-import { type Call, diskEffectOf, type Parts, type Route, takesQuery } from './route.ts'
+import { type Call, type DaemonServices, diskEffectOf, type Route, takesQuery } from './route.ts'
 import { workspaceById } from './scope.ts'
 
 const NOBODY: Identity = { actor: 'nobody', trigger: 'api', role: 'viewer', isScoped: true, scope: [], marks: [] }
 
-export function apiServer(routes: Route[], parts: Parts, maxHeaderSize?: number): Server {
+export function apiServer(routes: Route[], parts: DaemonServices, maxHeaderSize?: number): Server {
   const router = new TrieRouter<Route>()
   for (const route of routes) {
     const [method = '', path] = route.at.split(' ')

@@ -3,7 +3,7 @@
 import { AsyncResource } from 'node:async_hooks'
 import { constants } from 'node:os'
 import { setImmediate } from 'node:timers/promises'
-import { type StartedRun, settleSecretFiles } from '../exec/index.ts'
+import { askAboutSecretFiles, type StartedRun } from '../exec/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { JSON_BODY_BYTES } from '../model/limits.ts'
 import { isAtLeast } from '../model/roles.ts'
@@ -56,7 +56,7 @@ export function upgradeToRun(call: Call<unknown>): undefined {
     const person =
       job.interactive && isAtLeast(identity.role, 'reviewer') ? attend(registry, workspace, channel) : undefined
     const start = async (): Promise<StartedRun> => {
-      if (person) await settleSecretFiles(registry, workspace, job.command[0] ?? '', person.left)
+      if (person) await askAboutSecretFiles(registry, workspace, job.command[0] ?? '', person.left)
       return launch(workspace, identity, job, {
         started: (step, notices) =>
           channel.notify('started', { step, notices: addressNotices(notices, subjectOf(workspace)) }),
@@ -84,7 +84,7 @@ export function upgradeToRun(call: Call<unknown>): undefined {
       () => undefined,
     )
     const finished = await result.finally(() => told).finally(daemon.afterWork)
-    await quotas.settle(identity, workspace)
+    await quotas.countWrites(identity, workspace)
     // Only the daemon's own user has an identity that cannot change while the connection stays open.
     if (person || identity.token || identity.inside) return finished
     starting = abandon = undefined

@@ -14,7 +14,7 @@ export class Tokens {
   private readonly stored: TokenStore
   /** A callback for each open connection, which checks whether its token has ended. */
   private readonly holders = new Set<() => void>()
-  private readonly lent = new Set<number>()
+  private readonly temporary = new Set<number>()
 
   constructor(stored: TokenStore) {
     this.stored = stored
@@ -59,19 +59,19 @@ export class Tokens {
   }
 
   /** Marks a token as temporary, and returns a function that revokes it. `takeBackAll` revokes it too. */
-  lend(id: number): () => Promise<void> {
-    this.lent.add(id)
+  markTemporary(id: number): () => Promise<void> {
+    this.temporary.add(id)
     return async () => {
-      if (!this.lent.has(id)) return
+      if (!this.temporary.has(id)) return
       await this.revoke(id)
-      this.lent.delete(id)
+      this.temporary.delete(id)
       this.enforce()
     }
   }
 
   async takeBackAll(): Promise<void> {
-    for (const id of this.lent) await this.revoke(id)
-    this.lent.clear()
+    for (const id of this.temporary) await this.revoke(id)
+    this.temporary.clear()
   }
 
   /** Cuts off the connections whose tokens have ended. */

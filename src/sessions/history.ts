@@ -22,7 +22,7 @@ import type { Notice } from '../protocol/api.ts'
 import { replaceFile } from '../sources/index.ts'
 import { sha256 } from '../tree/content.ts'
 import { type CopiedOut, type Locked, updateSettings, type WorkingCopy, type Workspace } from '../workspace/index.ts'
-import { mayLend, realPathOf } from './lending.ts'
+import { mayShare, realPathOf } from './lending.ts'
 import { addChats } from './profiles/opencode-database.ts'
 import { filesBelow, type Places } from './profiles/profile.ts'
 import { liveSessions, type Session } from './records.ts'
@@ -49,14 +49,14 @@ export async function bringHistoryIn(
   // Keep the workspace's database while it holds chats that have not reached the host yet.
   if (places.database && workspace.agentState.owesChats) return
   for (const path of (places.rebuilt ?? []).map(realPathOf))
-    if (mayLend(workspace, path)) await erase(workingCopy, path)
+    if (mayShare(workspace, path)) await erase(workingCopy, path)
   const written = new Map(beginnings.flatMap((beginning) => ownCopiesAt(workspace, beginning)))
   const hidden = places.earlier.flatMap(filesBelow).filter((path) => hidesHost(workspace, realPathOf(path)))
   const read = (given: string): Buffer | undefined => readOwnCopy(workspace, realPathOf(given))
   const copies = new Map([...hidden.map((path) => [path, readHost(toBytes(path))] as const), ...parts])
   for (const [given, bytes] of copies) {
     const path = realPathOf(given)
-    if (!bytes || !mayLend(workspace, path)) continue
+    if (!bytes || !mayShare(workspace, path)) continue
     // Keep the mtime, because an agent treats the most recently written chat as the latest.
     const mtime = tolerate(UNREADABLE, () => statSync(given, { bigint: true }).mtimeNs.toString())
     const own = read(given)
@@ -77,7 +77,7 @@ export function copyHistoryOut(workspace: Locked, { history = [], guarded = [] }
     if (stamps.get(path) === `${size} ${ctime}` || guarded.some((each) => path.startsWith(each))) continue
     const before = workspace.agentState.copiedOut?.[path]
     const copy = LINES.test(path) ? appendLines : copyNewFile
-    const after = mayLend(workspace, path) ? useOwnCopy(workspace, path, (fd) => copy(fd, path, before)) : undefined
+    const after = mayShare(workspace, path) ? useOwnCopy(workspace, path, (fd) => copy(fd, path, before)) : undefined
     if (after && JSON.stringify(after) !== JSON.stringify(before))
       updateSettings(workspace, { agentState: { copiedOut: { ...workspace.agentState.copiedOut, [path]: after } } })
     stamps.set(path, `${size} ${ctime}`)

@@ -1,4 +1,4 @@
-// Lends a session its agent's own files from the host, such as settings, logins and history, through rules that last
+// Gives a session its agent's own files from the host, such as settings, logins and history, through rules that last
 // while the session runs.
 
 import { existsSync, realpathSync } from 'node:fs'
@@ -29,7 +29,7 @@ export function realPathOf(given: string): BytePath {
 /**
  * Whether a path may be opened for an agent: not if the user has closed it, or it overlaps the project or PAWL_HOME.
  */
-export function mayLend(workspace: Workspace, given: BytePath): boolean {
+export function mayShare(workspace: Workspace, given: BytePath): boolean {
   const path = given.replace(/\/$/, '')
   const own = [...workspace.layout.zones.map((zone) => zone.path), toBytes(workspace.store.home)]
   if (own.some((each) => isWithin(path, each) || isWithin(each, path))) return false
@@ -42,22 +42,22 @@ export function mayLend(workspace: Workspace, given: BytePath): boolean {
 }
 
 /** Works out which of the host's files a session gets, and returns that part of the session's record. */
-export function lend(workspace: Workspace, places: Places, home: string): Partial<SessionRecord> {
+export function shareHostFiles(workspace: Workspace, places: Places, home: string): Partial<SessionRecord> {
   const { account, database, renewal, logins } = places
-  const lendable = (paths: string[]): BytePath[] => paths.map(realPathOf).filter((path) => mayLend(workspace, path))
+  const shareable = (paths: string[]): BytePath[] => paths.map(realPathOf).filter((path) => mayShare(workspace, path))
   const privateFiles = privateFilesIn(workspace, places)
   return {
     privateFiles,
     lent: rulesFor(workspace, places, home, privateFiles),
-    history: lendable(places.history),
+    history: shareable(places.history),
     guarded: places.guarded?.map(realPathOf),
-    database: lendable(database ? [database] : [])[0],
+    database: shareable(database ? [database] : [])[0],
     account: account && { ...account, path: realPathOf(account.path) },
-    renewal: lendable(logins).some((path) => existsSync(native(path))) ? renewal : undefined,
+    renewal: shareable(logins).some((path) => existsSync(native(path))) ? renewal : undefined,
   }
 }
 
-export function lendingNotices(
+export function sharingNotices(
   { policy }: Workspace,
   { notice }: Places,
   { agent, privateFiles = [] }: Pick<SessionRecord, 'agent' | 'privateFiles'>,
@@ -77,7 +77,7 @@ function privateFilesIn(workspace: Workspace, { logins, settings, aliases = {} }
     ...settings.map(realPathOf).flatMap((path) => (holdsSecret(path) ? { path } : [])),
     ...Object.entries(aliases).map(([path, source]) => ({ path: realPathOf(path), source: realPathOf(source) })),
   ]
-  return files.filter(({ path, source = path }) => mayLend(workspace, path) && mayLend(workspace, source))
+  return files.filter(({ path, source = path }) => mayShare(workspace, path) && mayShare(workspace, source))
 }
 
 function rulesFor(
@@ -89,7 +89,7 @@ function rulesFor(
   const isPrivate = (path: string): boolean => privateFiles.some((file) => file.path === realPathOf(path))
   const each = (paths: string[], rule: PathRule): SessionRecord['lent'] =>
     paths
-      .filter((path) => existsSync(path) && mayLend(workspace, realPathOf(path)))
+      .filter((path) => existsSync(path) && mayShare(workspace, realPathOf(path)))
       .map((path) => ({ path: toBytes(posix.resolve(path)), rule }))
   const scripts = [...places.settings.map(readSettings).join('\n').matchAll(SCRIPT)]
     .map(([, start, rest]) => (start ? home : '') + rest)
@@ -114,8 +114,8 @@ export function rulesForPrivate(workspace: Workspace, places: Places, files: Pri
     .map((path) => ({ path, rule: 'allow' }))
 }
 
-/** Replaces the workspace's lent rules with those of these sessions. Returns true if that changed them. */
-export function lendRules(
+/** Replaces the workspace's session rules with those of these sessions. Returns true if that changed them. */
+export function setSessionRules(
   { id, project: { rulebook } }: Workspace,
   sessions: Pick<SessionRecord, 'agent' | 'lent'>[],
 ): boolean {
@@ -127,7 +127,7 @@ export function lendRules(
   )
   const isOwn = (rule: StoredRule): boolean => rule.workspace === id && rule.lent === true
   if (JSON.stringify(rulebook.rules.filter(isOwn)) === JSON.stringify(wanted)) return false
-  // The lent rules go first, so that the user's own rules win ties.
+  // The session rules go first, so that the user's own rules win ties.
   rulebook.update({ rules: [...wanted, ...rulebook.rules.filter((rule) => !isOwn(rule))] })
   return true
 }

@@ -4,6 +4,7 @@ import { existsSync, fstatSync, statSync } from 'node:fs'
 import {
   blank,
   copyIn,
+  copyLoginsToHost,
   erase,
   hidesHost,
   learnFile,
@@ -11,7 +12,6 @@ import {
   OWNER_ONLY,
   readHost,
   readOwnCopy,
-  settleLogins,
   UNREADABLE,
   useOwnCopy,
 } from '../access/index.ts'
@@ -22,7 +22,7 @@ import { withoutCredentials } from '../policy/settings-files.ts'
 import { replaceFile } from '../sources/index.ts'
 import { keyOf } from '../tree/layout.ts'
 import type { Locked, PrivateFile, WorkingCopy, Workspace } from '../workspace/index.ts'
-import { mayLend, realPathOf } from './lending.ts'
+import { mayShare, realPathOf } from './lending.ts'
 import { type Places, parseObject } from './profiles/profile.ts'
 import { liveSessions, type Session, sessionsOf } from './records.ts'
 
@@ -43,7 +43,7 @@ export async function prepareFiles(
     const isPrivate = files.some((file) => file.path === path)
     // A file that was private in an earlier session is in no checkpoint, and must not stay as that session left it.
     const isStale = workspace.workingState.unkept?.includes(keyOf(workspace.layout, path)) && hidesHost(workspace, path)
-    const text = (isPrivate || isStale) && mayLend(workspace, path) ? readHost(path)?.toString('latin1') : undefined
+    const text = (isPrivate || isStale) && mayShare(workspace, path) ? readHost(path)?.toString('latin1') : undefined
     if (text === undefined) continue
     const shown = workspace.policy.record === 'all' ? withoutCredentials(text, path) : text
     await copyIn(workingCopy, path, Buffer.from(shown, 'latin1'))
@@ -67,7 +67,7 @@ export async function followHost(workspace: Workspace, workingCopy: WorkingCopy,
 
 /** After a session has ended, gives the host any new login, and removes the secrets from the workspace's copies. */
 export async function returnLogins(workspace: Locked, { id, step }: Session): Promise<void> {
-  await settleLogins(workspace, step).finally(() => noteKeys(workspace, step, undefined))
+  await copyLoginsToHost(workspace, step).finally(() => noteKeys(workspace, step, undefined))
   for (const session of sessionsOf(workspace).filter((each) => each.id === id)) {
     await cleanFiles(workspace, session)
     carryAccount(workspace, session)
@@ -89,7 +89,7 @@ async function cleanFiles(workspace: Workspace, { id, privateFiles = [] }: Sessi
  * After a login, copies only the account's fields to the host, since the rest of that file can name programs to run.
  */
 function carryAccount(workspace: Workspace, { account, privateFiles = [] }: Session): void {
-  if (!account || !privateFiles.some(({ isRenewed }) => isRenewed) || !mayLend(workspace, account.path)) return
+  if (!account || !privateFiles.some(({ isRenewed }) => isRenewed) || !mayShare(workspace, account.path)) return
   const { path, fields } = account
   const given = parseObject(readOwnCopy(workspace, path)?.toString())
   const bytes = existsSync(native(path)) ? readHost(path) : Buffer.from('{}')

@@ -33,7 +33,7 @@ import type { SessionContext } from './context.ts'
 import { writeHandoff } from './handoff-note.ts'
 import { bringHistoryIn, returnHistory } from './history.ts'
 import { Keys } from './keys.ts'
-import { lend, lendingNotices, lendRules, realPathOf, rulesForPrivate } from './lending.ts'
+import { realPathOf, rulesForPrivate, setSessionRules, shareHostFiles, sharingNotices } from './lending.ts'
 import { prepareFiles, returnLogins } from './logins.ts'
 import { PROFILES } from './profiles/all.ts'
 import { type Places, readSettings } from './profiles/profile.ts'
@@ -71,13 +71,13 @@ export async function startSession(
     tracesReads: workspace.policy.record === 'all',
     keys: () => keys,
   })
-  const lendable = mayReadHost ? places : undefined
+  const shareable = mayReadHost ? places : undefined
   // Claude Code's settings outrank its environment. A `.env` file only adds to it.
-  const known = { ...lendable?.variables, ...env, ...(agentLaunch.profile === 'claude' && lendable?.variables) }
-  const provider = providerOf(profile, known, lendable?.settings ?? [], agentLaunch.command)
+  const known = { ...shareable?.variables, ...env, ...(agentLaunch.profile === 'claude' && shareable?.variables) }
+  const provider = providerOf(profile, known, shareable?.settings ?? [], agentLaunch.command)
   // The project's settings open no host. Their URLs may get the key, since the agent would send it there outside pawl
   // too.
-  const addresses = addressesIn({}, (lendable?.projectSettings ?? []).map(readSettings).join('\n'))
+  const addresses = addressesIn({}, (shareable?.projectSettings ?? []).map(readSettings).join('\n'))
   let keys: Keys
   let variables: Record<string, string> = {}
   let copies: ReturnType<Places['copies']> = []
@@ -116,15 +116,15 @@ export async function startSession(
         }),
       ]
       keys = new Keys(known, isOwners ? provider.keys : [], [...provider.addresses, ...addresses], workspace.policy)
-      const defined = Object.keys(lendable?.variables ?? {}).map((name) => [name, known[name] ?? ''])
+      const defined = Object.keys(shareable?.variables ?? {}).map((name) => [name, known[name] ?? ''])
       variables = keys.screen(Object.fromEntries(defined))
       keys.forProvider(known)
-      if (lendable) {
-        Object.assign(record, lend(workspace, lendable, home))
-        copies = lendable.copies((path) => readOwnCopy(workspace, realPathOf(path)))
-        notices.push(...lendingNotices(workspace, lendable, record))
+      if (shareable) {
+        Object.assign(record, shareHostFiles(workspace, shareable, home))
+        copies = shareable.copies((path) => readOwnCopy(workspace, realPathOf(path)))
+        notices.push(...sharingNotices(workspace, shareable, record))
       }
-      lendRules(workspace, [...liveSessions(workspace), record])
+      setSessionRules(workspace, [...liveSessions(workspace), record])
       return [...notices, ...keys.notices(agentLaunch.name)]
     },
     keys: () => ({
@@ -143,14 +143,15 @@ export async function startSession(
         workingState: { unkept: [...new Set([...(workspace.workingState.unkept ?? []), ...added])] },
       })
       if (
-        lendable &&
+        shareable &&
         !liveSessions(workspace).some((other) => other.history && other.profile === agentLaunch.profile)
       ) {
-        await prepareFiles(workspace, workingCopy, lendable, privateFiles)
-        await bringHistoryIn(workspace, workingCopy, lendable, copies)
+        await prepareFiles(workspace, workingCopy, shareable, privateFiles)
+        await bringHistoryIn(workspace, workingCopy, shareable, copies)
       }
-      if (lendable) record.lent.push(...rulesForPrivate(workspace, lendable, privateFiles))
-      if (lendRules(workspace, [...liveSessions(workspace), record])) await raiseGatesQuietly(workspace, workingCopy)
+      if (shareable) record.lent.push(...rulesForPrivate(workspace, shareable, privateFiles))
+      if (setSessionRules(workspace, [...liveSessions(workspace), record]))
+        await raiseGatesQuietly(workspace, workingCopy)
       const isPrivate = (path: string): boolean => privateFiles.some((file) => file.path === realPathOf(path))
       const given = Object.fromEntries(Object.entries(variables).map(([name, value]) => [name, env[name] ?? value]))
       starters.set(id, origin?.starter)
@@ -216,7 +217,7 @@ export async function wrapUp(sessionContext: SessionContext, workspace: Locked):
     updateSession(workspace, session.id, undefined)
   }
   const { workingCopy } = workspace
-  if (lendRules(workspace, liveSessions(workspace)) && workingCopy?.channel.isOpen)
+  if (setSessionRules(workspace, liveSessions(workspace)) && workingCopy?.channel.isOpen)
     await raiseGates(workspace, workingCopy)
   return notices
 }

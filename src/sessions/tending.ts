@@ -1,6 +1,6 @@
 // Copies the logins and chat history of running sessions to the host.
 
-import { settleLogins } from '../access/index.ts'
+import { copyLoginsToHost } from '../access/index.ts'
 import type { Locked, WorkingCopy, Workspace } from '../workspace/index.ts'
 import { copyHistoryOut } from './history.ts'
 import { followHost } from './logins.ts'
@@ -18,7 +18,7 @@ export function tendSessions(workspace: Workspace): void {
   tended.add(workingCopy)
   const look = async (locked: Locked): Promise<void> => {
     if (workingCopy.paused || !workingCopy.channel.isOpen) return
-    for (const { step } of due()) await settleLogins(locked, step)
+    for (const { step } of due()) await copyLoginsToHost(locked, step)
     const files = due().flatMap(({ privateFiles = [] }) => privateFiles)
     const isAtRest = (path: string): boolean => !files.some((file) => file.path === path && file.writtenOver)
     await followHost(

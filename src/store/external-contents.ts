@@ -75,9 +75,9 @@ export class ExternalContents {
 
   /** Reads an external content. The chunks can be trusted only once the last has come without an error. */
   *chunks(file: Content, externalContents: ExternalContent[]): Generator<Buffer> {
-    const lender = this.lender(file, externalContents)
-    const external = lender ?? externalContents.at(-1)
-    const fd = lender && this.open(file, lender)
+    const intactCopy = this.intactCopy(file, externalContents)
+    const external = intactCopy ?? externalContents.at(-1)
+    const fd = intactCopy && this.open(file, intactCopy)
     const hasher = new Hasher()
     for (const chunk of fd === undefined ? [] : readChunks(fd, file.size)) {
       hasher.add(chunk)
@@ -96,7 +96,7 @@ export class ExternalContents {
   }
 
   /** The copy to read a file from. Undefined if every copy has changed. */
-  lender(file: Content, externalContents: ExternalContent[]): ExternalContent | undefined {
+  intactCopy(file: Content, externalContents: ExternalContent[]): ExternalContent | undefined {
     // Do not hash the last copy while it looks untouched, since reading it checks the hash anyway.
     const isGood = (external: ExternalContent): boolean =>
       (external === externalContents.at(-1) && this.isUntouched(file, external)) || this.holds(file, external)

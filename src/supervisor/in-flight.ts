@@ -22,7 +22,7 @@ export class InFlightCalls {
   private readonly threads = new Map<string, { tag: Tag; ticks: number }>()
 
   /** Waits briefly for the calls of `fresh` threads. Returns the steps that may still be in a call, new or old. */
-  async settle(fresh: WritingThread[]): Promise<Set<Tag>> {
+  async waitFor(fresh: WritingThread[]): Promise<Set<Tag>> {
     for (const { proc, tag } of fresh) this.threads.set(proc, { tag, ticks: userTicksOf(proc) })
     const deadline = performance.now() + PATIENCE_MS
     for (;;) {

@@ -23,7 +23,7 @@ interface Unsettled {
   until: number
 }
 
-interface Parts {
+interface ObserverDependencies {
   processTable: ProcessTable
   uppers: Uppers
   runs: Runs
@@ -33,7 +33,7 @@ interface Parts {
 
 /** Scans the files that the tracer saw written, and those that processes hold open, for the daemon to capture. */
 export class Observer {
-  private readonly parts: Parts
+  private readonly parts: ObserverDependencies
   private readonly inFlight = new InFlightCalls()
   /** Makes `proceed` wait for a scan in progress, which may not have stopped the processes yet. */
   private readonly looking = new Mutex()
@@ -41,7 +41,7 @@ export class Observer {
   /** Written paths that the next `peek` scans, by which time their writers may have finished. */
   private ripening: BytePath[] = []
 
-  constructor(parts: Parts) {
+  constructor(parts: ObserverDependencies) {
     this.parts = parts
   }
 
@@ -73,7 +73,7 @@ export class Observer {
     // A service that has failed has no process, and may start again at any moment.
     const isEmpty = processTable.isEmpty && !runs.isRestarting
     const isStopping = stop !== undefined && !isEmpty
-    const inCalls = await this.inFlight.settle(isStopping ? await tracer.call('holdWrites', {}) : [])
+    const inCalls = await this.inFlight.waitFor(isStopping ? await tracer.call('holdWrites', {}) : [])
     if (isStopping && stop === 'processes') await freezer.freeze('checkpoint')
 
     // List the processes first: if there are none now, the tracer has already seen the last call of each.

@@ -46,7 +46,7 @@ export class Run {
   private readonly backlog = new Backlog(BACKLOG_BYTES)
   private readonly sources = new Map<Stream | 'terminal', Source>()
   /** The command's ends of the pipes. */
-  private readonly lent: number[] = []
+  private readonly childFds: number[] = []
   private readonly readers: (() => void)[] = []
   private stdin: Sink | undefined
   private metered: MeteredInput | undefined
@@ -100,7 +100,7 @@ export class Run {
 
   /** Closes the supervisor's copies of the command's pipe ends. Call it once no further process will use `wiring`. */
   closeWiring(): void {
-    for (const fd of this.lent.splice(0)) closeSync(fd)
+    for (const fd of this.childFds.splice(0)) closeSync(fd)
   }
 
   /** Collects the exit status, if the process has ended. Call it on SIGCHLD. */
@@ -212,8 +212,8 @@ export class Run {
     return source
   }
 
-  private lend(fd: number): number {
-    this.lent.push(fd)
+  private closeAfterStart(fd: number): number {
+    this.childFds.push(fd)
     return fd
   }
 
@@ -225,13 +225,13 @@ export class Run {
     }
     const { read, write } = makePipe()
     this.stdin = pipeSink(write)
-    return this.lend(read)
+    return this.closeAfterStart(read)
   }
 
   private makeOutput(stream: Stream): number {
     const { read, write } = makePipe()
     this.listen(read, stream, stream)
-    return this.lend(write)
+    return this.closeAfterStart(write)
   }
 
   private makeTerminal(
@@ -260,6 +260,6 @@ export class Run {
     if (size.raw) this.screen = new HeadlessScreen(size, (answer) => void (this.audience || this.stdin?.write(answer)))
     this.row.size = this.screen?.size
     this.tape = this.row.size && new TerminalRecording(this.row.size)
-    return { terminal: path, report: this.lend(reports.write), order: this.lend(orders.read) }
+    return { terminal: path, report: this.closeAfterStart(reports.write), order: this.closeAfterStart(orders.read) }
   }
 }

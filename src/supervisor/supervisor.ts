@@ -22,7 +22,7 @@ import { stampOfReplicas } from './host/replica-stamp.ts'
 import { IdleDetector } from './idle-detector.ts'
 import type { Command } from './keeper/command.ts'
 import type { KeeperCalls } from './keeper/keeper.ts'
-import type { World } from './keeper/world.ts'
+import type { BuiltMounts } from './keeper/world.ts'
 import { Observer } from './observer.ts'
 import { OutboundConnections } from './outbound-connections.ts'
 import { ProcessTable } from './process-table.ts'
@@ -65,20 +65,20 @@ export class Supervisor {
   private ready: { handlers: Handlers<SupervisorCalls>; runs: Runs; observer: Observer } | undefined
 
   async start(plan: MountPlan, exit: () => void, adaptation = NATIVE): Promise<void> {
-    const { listener, ...world } = await this.keeper.call('build', plan)
-    const { init } = world
-    const open = descriptorPath(world.openRoot)
+    const { listener, ...builtMounts } = await this.keeper.call('build', plan)
+    const { init } = builtMounts
+    const open = descriptorPath(builtMounts.openRoot)
     const doorbell = new Doorbell()
     const root = `/proc/${init}/root`
     await Promise.all([
-      this.tracer.call('attach', { plan, world, listener, doorbell: doorbell.shared }),
+      this.tracer.call('attach', { plan, builtMounts, listener, doorbell: doorbell.shared }),
       this.outbound.open(open),
     ])
     this.tracer.wake = () => doorbell.ring()
     const processTable = new ProcessTable(root)
     const freezer = new Freezer(adaptation.freezeMethod(processTable))
     const runs = new Runs(root, {
-      start: (launch, command) => this.startCommand(world, launch, command),
+      start: (launch, command) => this.startCommand(builtMounts, launch, command),
       clear: (tag) => processTable.kill([tag]).then(() => freezer.untilThawed()),
     })
     const idleDetector = new IdleDetector(
@@ -92,7 +92,7 @@ export class Supervisor {
       ...this.fileHandlers(processTable, observer, uppers, new Beneath(open)),
       ...this.runHandlers(processTable, runs, idleDetector),
       ...this.outbound.tunnels.handlers,
-      prepare: ({ tag }) => this.launching.run(() => this.prepare(world, tag)),
+      prepare: ({ tag }) => this.launching.run(() => this.prepare(builtMounts, tag)),
       provide: ({ name, bytes }) => this.outbound.provide(name, bytes),
       reach: ({ id, port }) => this.outbound.reach(id, port),
       hello: () => ({ version: SUPERVISOR_PROTOCOL, frozen: freezer.isPaused }),
@@ -218,24 +218,24 @@ export class Supervisor {
    * only one command starts at a time.
    */
   private startCommand(
-    world: World,
+    builtMounts: BuiltMounts,
     { tag, probed, stepwise }: Launch,
     command: Command,
   ): ReturnType<Starter['start']> {
     return this.launching.run(async () => {
       if (command.jobControl) await this.tracer.call('wrap', { tag })
       if (stepwise && this.watched.add(tag)) await this.tracer.call('watch', { tag, on: true })
-      if (this.preparedFor !== tag) await this.prepare(world, tag)
+      if (this.preparedFor !== tag) await this.prepare(builtMounts, tag)
       this.preparedFor = undefined
-      const keeper = probed ? await this.proberFor(world, tag) : this.keeper
+      const keeper = probed ? await this.proberFor(builtMounts, tag) : this.keeper
       tagChildren(tag)
       return keeper.call('start', command)
     })
   }
 
   /** Lets the next command see the host as it is now. */
-  private async prepare(world: World, tag: Tag): Promise<void> {
-    const stamp = stampOfReplicas(world.replicas)
+  private async prepare(builtMounts: BuiltMounts, tag: Tag): Promise<void> {
+    const stamp = stampOfReplicas(builtMounts.replicas)
     if (this.hasLeftoverGates) await this.gate()
     else if (stamp === undefined || stamp !== this.caughtUpAt) {
       const { hasOverlays } = await this.tracer.call('catchUp', {})
@@ -247,10 +247,10 @@ export class Supervisor {
     this.preparedFor = tag
   }
 
-  private async proberFor(world: World, tag: Tag): Promise<Thread<KeeperCalls>> {
+  private async proberFor(builtMounts: BuiltMounts, tag: Tag): Promise<Thread<KeeperCalls>> {
     if (!this.prober) {
       const thread = new Thread<KeeperCalls>('keeper')
-      this.prober = { thread, listener: await thread.call('join', world) }
+      this.prober = { thread, listener: await thread.call('join', builtMounts) }
     }
     await this.tracer.call('probe', { tag, listener: this.prober.listener })
     return this.prober.thread

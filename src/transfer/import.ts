@@ -29,7 +29,7 @@ import { printable } from '../model/text.ts'
 import { abridge, count } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { Imported, Provenance } from '../protocol/record.ts'
-import { doubtImported, type Keeper } from '../review/index.ts'
+import { doubtImported, type ProvenanceScope } from '../review/index.ts'
 import type { Project } from '../sources/index.ts'
 import { type Advance, fingerprintOf, type Store, withProgress } from '../store/index.ts'
 import { walk } from '../tree/diff.ts'
@@ -50,7 +50,7 @@ export interface Importing {
   name: string | undefined
   gone: AbortSignal
   /** Validates the exported side effects. Returns a function that stores them, which returns the keys that are new. */
-  ledger(json: Buffer): (keeper: Keeper) => Promise<string[]>
+  ledger(json: Buffer): (provenanceScope: ProvenanceScope) => Promise<string[]>
 }
 
 export async function importFromFile(importing: Importing, file: AsyncIterable<Buffer>): Promise<Imported> {
@@ -149,12 +149,12 @@ function unpack(
       if (gone.aborted) throw new PawlError('aborted', 'the client left')
       if (project.isStale) throw new PawlError('conflict', 'the project was moved meanwhile. Nothing was imported.')
       const [{ id }] = registered as [Registered]
-      const keeper = { id, store, project, family: id }
+      const provenanceScope = { id, store, project, family: id }
       // The side effects come first, so that no crash can leave a workspace that would run them again.
-      const effects = await addLedger(keeper)
+      const effects = await addLedger(provenanceScope)
       let doubted = 0
       const within = (): void => {
-        doubted = doubtImported(keeper, trees, head)
+        doubted = doubtImported(provenanceScope, trees, head)
       }
       const [workspace] = insert(registry, project, {
         registered,

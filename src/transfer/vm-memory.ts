@@ -18,7 +18,7 @@ import {
 import {
   addingTo,
   findImage,
-  guestWorld,
+  guestMounts,
   hasImage,
   type Image,
   keepImage,
@@ -143,7 +143,7 @@ export function admitMemory(store: Store, event: Remembered, images: Map<string,
     placeholders: {},
   }))
   const mountRules = { hidden: [], writable: [] }
-  const world = guestWorld(layout, given.disk.world.recordReads)
+  const world = guestMounts(layout, given.disk.world.recordReads)
   const heritage: VmSnapshotInfo = {
     ...given,
     layout,

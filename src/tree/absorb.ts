@@ -30,17 +30,17 @@ export function unreadFiles(
 
 /**
  * Returns `known`, updated with a scan result. `read` has the entries of the files that `unreadFiles` listed, except
- * those that have vanished since. When the scan is of an overlay's upper directory, `floor` is the lower layer's entry,
+ * those that have vanished since. When the scan is of an overlay's upper directory, `lower` is the lower layer's entry,
  * which shows through where the upper one has nothing.
  */
 export function absorb(
   key: Key,
   scanResult: ScanResult | null,
   known: Entry | undefined,
-  floor: Entry | undefined,
+  lower: Entry | undefined,
   read: ReadonlyMap<Key, FileEntry>,
 ): Entry | undefined {
-  if (scanResult === null) return floor
+  if (scanResult === null) return lower
   if (scanResult.type === 'whiteout') return undefined
   if (scanResult.type === 'link') return scanResult
   if (scanResult.type === 'file') {
@@ -49,7 +49,7 @@ export function absorb(
     if (known?.type !== 'file' || !isUntouched(known, scanResult)) return read.get(key) ?? known
     return known.mode === scanResult.mode && known.owner === scanResult.owner ? known : { ...known, ...scanResult }
   }
-  const beneath = scanResult.opaque ? Tree.empty : treeOf(floor)
+  const beneath = scanResult.opaque ? Tree.empty : treeOf(lower)
   const old = treeOf(known)
   const entries = new Map((scanResult.complete || known?.type !== 'dir' ? beneath : old).entries)
   let changed = false

@@ -7,7 +7,7 @@ import { ATTACH_PROTOCOL, TOKEN_PROTOCOL } from '../protocol/live.ts'
 const TOKEN = 'pawl token'
 const RETRY_MS = 1000
 
-export type News = StreamEvent | { type: 'offline'; error: unknown }
+export type StreamUpdate = StreamEvent | { type: 'offline'; error: unknown }
 
 export function keepToken(token: string): void {
   sessionStorage.setItem(TOKEN, token)
@@ -51,7 +51,7 @@ export function socketTo(path: string): WebSocket {
  * Passes the daemon's events to `hear`, and reconnects by itself. One stream carries all events, because a browser
  * allows only six connections to a server.
  */
-export async function listen(attend: boolean, hear: (news: News) => void, signal: AbortSignal): Promise<void> {
+export async function listen(attend: boolean, hear: (news: StreamUpdate) => void, signal: AbortSignal): Promise<void> {
   while (!signal.aborted) {
     try {
       const { body } = await send(`events?attend=${attend}`, undefined, signal)

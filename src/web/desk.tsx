@@ -33,7 +33,7 @@ interface Props {
   beat: number
 }
 
-export function Desk({ all, place, questions, beat }: Props): JSX.Element {
+export function WorkspacePage({ all, place, questions, beat }: Props): JSX.Element {
   const { workspace, version, go } = useScene()
   const base = `workspaces/${workspace.id}`
   const family = useMemo(() => familyOf(workspace, all), [workspace, all])

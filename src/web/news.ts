@@ -16,7 +16,7 @@ export interface Counters {
 }
 
 /** Returns the counters, and a function that makes every view reload. */
-export function useNews(attend: boolean): [Counters, () => void] {
+export function useEventCounters(attend: boolean): [Counters, () => void] {
   const [counters, setCounters] = useState<Counters>({ any: 0, all: 0, byWorkspace: {}, connection: 'live' })
   const refresh = (): void => setCounters((now) => ({ ...now, any: now.any + 1, all: now.all + 1 }))
   useEffect(() => {

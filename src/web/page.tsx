@@ -10,10 +10,10 @@ import { watchPointer } from './actions/pointer.ts'
 import { Toasts } from './actions/toasts.tsx'
 import { json, keepToken } from './api.ts'
 import { applyTheme, Bar, Logo } from './chrome.tsx'
-import { Desk } from './desk.tsx'
+import { WorkspacePage } from './desk.tsx'
 import { useLoad, usePlace } from './hooks.ts'
 import { useTypingGuard } from './keyboard.ts'
-import { useNews } from './news.ts'
+import { useEventCounters } from './news.ts'
 import { Await, Empty } from './parts.tsx'
 import { type Known, SceneContext } from './scene.ts'
 
@@ -21,7 +21,7 @@ function Page(): JSX.Element {
   const [attempt, setAttempt] = useState(0)
   const identity = useLoad(String(attempt), 0, () => json<IdentityInfo>('identity'))
   if (identity.error?.code !== 'unauthorized')
-    return <Await loaded={identity}>{(value) => <Office {...value} />}</Await>
+    return <Await loaded={identity}>{(value) => <SignedIn {...value} />}</Await>
   const submit = (event: SubmitEvent): void => {
     event.preventDefault()
     keepToken(String(new FormData(event.target as HTMLFormElement).get('token')).replace(/[^!-~]/g, ''))
@@ -46,10 +46,10 @@ function Page(): JSX.Element {
   )
 }
 
-function Office({ actor, role }: IdentityInfo): JSX.Element {
+function SignedIn({ actor, role }: IdentityInfo): JSX.Element {
   const mayReview = isAtLeast(role, 'reviewer')
   const [place, go] = usePlace()
-  const [news, refresh] = useNews(mayReview)
+  const [news, refresh] = useEventCounters(mayReview)
   const actions = useActions(refresh)
   const isDroppingKeys = useTypingGuard()
   const all = useLoad('', news.any, () => json<Known[]>('overview'))
@@ -67,7 +67,7 @@ function Office({ actor, role }: IdentityInfo): JSX.Element {
   })
   // Close any dialog when the workspace changes, because it was about the previous one.
   useLayoutEffect(() => actions.ask(undefined), [workspace?.id])
-  const desk = (known: Known[]): JSX.Element => {
+  const workspacePage = (known: Known[]): JSX.Element => {
     if (!workspace)
       return known.length === 0 ? (
         <Empty title="There are no workspaces">
@@ -82,7 +82,7 @@ function Office({ actor, role }: IdentityInfo): JSX.Element {
     return (
       <SceneContext.Provider value={{ workspace, mayAct: isAtLeast(role, 'agent'), mayReview, version, go, actions }}>
         <Bar all={known} actor={actor} role={role} connection={news.connection} />
-        <Desk all={known} place={place} questions={waiting} beat={news.any} />
+        <WorkspacePage all={known} place={place} questions={waiting} beat={news.any} />
         <Toasts />
         {actions.asking && <Confirm action={actions.asking} />}
       </SceneContext.Provider>
@@ -90,7 +90,7 @@ function Office({ actor, role }: IdentityInfo): JSX.Element {
   }
   return (
     <>
-      <Await loaded={all}>{desk}</Await>
+      <Await loaded={all}>{workspacePage}</Await>
       {isDroppingKeys && (
         <p class="toast dropping" role="alert">
           What you were typing in has gone, so your keys are ignored. Press <kbd>Ctrl</kbd> <kbd>]</kbd> or click to go

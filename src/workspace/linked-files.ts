@@ -79,7 +79,7 @@ export function substituteLost(workspace: Workspace, from: Tree, to: Tree): Subs
     const entry = to.at(key)
     if (entry?.type !== 'file' || !isExposed(key, to) || store.chunkIds(entry)) continue
     const externalContents = store.externalContents.of(entry.content)
-    if (externalContents.length === 0 || store.externalContents.lender(entry, externalContents)) continue
+    if (externalContents.length === 0 || store.externalContents.intactCopy(entry, externalContents)) continue
     // Try the snapshot's file first, because other workspaces see that one. Once the snapshot has been
     // garbage-collected, only the host's file is left.
     const places = externalContents.map(({ layer }): [BytePath, BytePath] => [store.path('layers', layer), key])

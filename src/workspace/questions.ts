@@ -159,7 +159,7 @@ export class Questions {
   }
 
   /** Answers a question. For a missed question, `once` lets the next such access through. */
-  settle(id: number, answer: Answer): void {
+  resolve(id: number, answer: Answer): void {
     const waiting = this.waitingWith(id)
     if (waiting || answer !== 'once') this.forget(id)
     else this.catalog.run("UPDATE questions SET state = 'granted' WHERE id = ?", id)

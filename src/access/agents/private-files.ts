@@ -63,7 +63,7 @@ export async function decidePrivate(
   if (op === 'attr') return DONE
   if (op === 'read') {
     if (file.isLogin && file.writtenOver !== undefined)
-      await workspace.withLock('none', (locked) => settleLogins(locked, tag))
+      await workspace.withLock('none', (locked) => copyLoginsToHost(locked, tag))
     if (find()?.writtenOver !== undefined && !file.isLogin) return { from: 'workspace' }
     learnFile(workspace.redactor, file.source ?? file.path)
     if (file.isLogin) remember(readHost(file.path))
@@ -86,7 +86,7 @@ export async function decidePrivate(
 }
 
 /** Copies to the host each login that the agent has finished writing in place. */
-export async function settleLogins(workspace: Locked, step: number): Promise<void> {
+export async function copyLoginsToHost(workspace: Locked, step: number): Promise<void> {
   for (const { path, isLogin, writtenOver } of privateFilesOf(workspace, step)) {
     const login = isLogin && writtenOver !== undefined ? readOwnCopy(workspace, path) : undefined
     if (!login || !isWhole(login)) continue

@@ -1,8 +1,8 @@
 import type { Command } from 'commander'
 import {
   type Common,
+  type ConditionOptions,
   flagFor,
-  type Insisting,
   openWorkspace,
   pathsOf,
   waitFor,
@@ -16,7 +16,7 @@ export function apply(program: Command): void {
   withConditions(workspaceVerb(program, 'apply [paths...]', 'write pending changes to your real files'))
     .option('-n, --dry-run', 'only show what would be written')
     .option('-f, --force', 'let the workspace win conflicts')
-    .action(async (paths: string[], options: Common & Insisting & { dryRun?: boolean; force?: boolean }) => {
+    .action(async (paths: string[], options: Common & ConditionOptions & { dryRun?: boolean; force?: boolean }) => {
       const { dryRun, force, require, approved } = options
       const workspace = await openWorkspace(options)
       const applied = await waitFor(

@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import { printable } from '../../model/text.ts'
 import { abridge } from '../../model/units.ts'
-import { type Common, type Insisting, withConditions, withWorkspace, workspaceVerb } from '../context.ts'
+import { type Common, type ConditionOptions, withConditions, withWorkspace, workspaceVerb } from '../context.ts'
 import { printJson, say, warn } from '../output.ts'
 
 export function commit(program: Command): void {
@@ -11,7 +11,7 @@ export function commit(program: Command): void {
     .option('-m, --message <text>', 'the commit message')
     .option('--branch <name>', 'the branch (default: pawl/<workspace>)')
     .option('--push', 'push the branch afterwards')
-    .action(async (options: Common & Insisting & { message?: string; branch?: string; push?: boolean }) => {
+    .action(async (options: Common & ConditionOptions & { message?: string; branch?: string; push?: boolean }) => {
       const { message, branch, push, require, approved } = options
       const made = await withWorkspace(options, (workspace) =>
         workspace.commit({ message, branch, push, require, approved }),

@@ -4,13 +4,13 @@ import { homedir } from 'node:os'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, isWithin, native, toBytes } from '../../model/paths.ts'
 import { keyOf, type Layout } from '../../tree/layout.ts'
-import type { World } from '../world.ts'
+import type { MountLayout } from '../world.ts'
 import { realDirectory } from './world.ts'
 
 const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/etc', '/sys', '/nix/store']
 const UNSEEN = [...VANISHED, 'EACCES']
 
-export function describeBareWorld(layout: Layout, home: BytePath, recordReads: boolean): World {
+export function describeBareMounts(layout: Layout, home: BytePath, recordReads: boolean): MountLayout {
   const isShown = (path: BytePath): boolean => SYSTEM.some((directory) => isWithin(path, directory))
   // The `pawl` inside needs Node, wherever that is installed.
   const node = [toBytes(process.execPath)].filter((path) => !isShown(path))

@@ -15,12 +15,12 @@ import { editsBetween, type Planned } from '../../tree/edits.ts'
 import { directory, namesIn, Tree } from '../../tree/tree.ts'
 import { isDelta, useDelta } from '../deltas.ts'
 import type { DiskRecord } from '../disk-record.ts'
-import type { Root, World } from '../world.ts'
+import type { MountLayout, Root } from '../world.ts'
 
 export interface Disk {
   /** The workspace's directory in PAWL_HOME. */
   directory: BytePath
-  world: World
+  world: MountLayout
   layer: Layer | undefined
 }
 
@@ -136,7 +136,7 @@ function* layerEdits(path: BytePath, before: Tree, after: Tree, like: DirMetadat
   yield { op: 'settle', path, metadata: like }
 }
 
-function withoutInnerRoots(tree: Tree, root: Root, world: World): Tree {
+function withoutInnerRoots(tree: Tree, root: Root, world: MountLayout): Tree {
   const draft = new Draft(tree.subtree(root.key))
   for (const { key } of world.roots)
     if (key !== root.key && isWithin(key, root.key)) draft.set(below(key, root.key), undefined)

@@ -12,7 +12,7 @@ import { inspect } from './diagnose.ts'
 import { buildDisk, planMounts } from './disk.ts'
 import { gatherFacts } from './facts.ts'
 import { startSupervisor } from './launch.ts'
-import { describeWorld } from './world.ts'
+import { describeMounts } from './world.ts'
 
 /** Checks the machine, and finally runs a command in a trial workspace that has no project. */
 export async function doctor(store: Store, directories: number): Promise<Finding[]> {
@@ -33,7 +33,7 @@ export async function doctor(store: Store, directories: number): Promise<Finding
 }
 
 async function trial(store: Store, directory: string): Promise<void> {
-  const world = describeWorld({ project: '/', zones: [], skipped: [], gitDir: '' }, toBytes(store.home), {
+  const world = describeMounts({ project: '/', zones: [], skipped: [], gitDir: '' }, toBytes(store.home), {
     showsHost: true,
     recordReads: true,
     hidden: [],

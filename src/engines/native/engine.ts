@@ -6,11 +6,11 @@ import { Channel } from '../../protocol/channel.ts'
 import type { SupervisorCalls, SupervisorEvents } from '../../protocol/supervisor.ts'
 import { openLayer } from '../../store/index.ts'
 import { type Dial, type Engine, type EngineContext, FILES_ONLY, IN_MEMORY } from '../engine.ts'
-import { describeBareWorld } from './bare-world.ts'
+import { describeBareMounts } from './bare-world.ts'
 import { limitGroups, removeGroups } from './cgroups.ts'
 import { buildDisk, dropDisk, hasDisk, planMounts, UpperReader } from './disk.ts'
 import { findSupervisor, killSupervisor, startSupervisor } from './launch.ts'
-import { describeWorld } from './world.ts'
+import { describeMounts } from './world.ts'
 
 export const nativeEngine: Engine = {
   name: 'native',
@@ -23,8 +23,8 @@ export const nativeEngine: Engine = {
   hibernates: false,
   describe: ({ layout, store }, mountOptions) =>
     mountOptions.showsHost
-      ? describeWorld(layout, toBytes(store.home), mountOptions)
-      : describeBareWorld(layout, toBytes(store.home), mountOptions.recordReads),
+      ? describeMounts(layout, toBytes(store.home), mountOptions)
+      : describeBareMounts(layout, toBytes(store.home), mountOptions.recordReads),
   async build({ store, directory }, { world, layer, base, head }) {
     await buildDisk(store, { directory, world, layer }, base, head)
     return { layer: layer?.id, floor: head.id }

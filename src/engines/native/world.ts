@@ -7,7 +7,7 @@ import { canAdministerSystem } from '../../linux/processes/capabilities.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, isWithin, native, parentOf, toBytes } from '../../model/paths.ts'
 import { keyOf, type Layout } from '../../tree/layout.ts'
-import type { MountOptions, Root, World } from '../world.ts'
+import type { MountLayout, MountOptions, Root } from '../world.ts'
 
 const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'ENOTCONN', 'ESTALE', 'EIO']
 const OVERLAYABLE = /^(ext[234]|xfs|btrfs|f2fs|zfs|bcachefs|tmpfs|nfs4?|virtiofs|9p|ecryptfs)$/
@@ -44,7 +44,7 @@ export function lacksOverlay(path: BytePath): boolean {
   )
 }
 
-export function describeWorld(layout: Layout, pawlHome: BytePath, mountOptions: MountOptions): World {
+export function describeMounts(layout: Layout, pawlHome: BytePath, mountOptions: MountOptions): MountLayout {
   const { writable, recordReads, hidden, home } = mountOptions
   const mounts = readMounts()
   const zones = layout.zones.map(({ key, path }): Root => ({ key, target: path, live: false, optional: false }))

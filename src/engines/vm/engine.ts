@@ -20,7 +20,7 @@ import {
   IN_MEMORY,
   WHOLE_MACHINE,
 } from '../engine.ts'
-import type { Root, World } from '../world.ts'
+import type { MountLayout, Root } from '../world.ts'
 import { VmFiles } from './files.ts'
 import { attunement, Guest } from './guest.ts'
 import { recoverImage } from './images/images.ts'
@@ -51,13 +51,13 @@ export const vmEngine: Engine = {
     },
   },
   startNumbering: ({ log }) => ({ inherited: [], after: log.lastStep, shift: 0 }),
-  describe: ({ layout }, { recordReads }) => guestWorld(layout, recordReads),
+  describe: ({ layout }, { recordReads }) => guestMounts(layout, recordReads),
   async build({ store }, blueprint) {
-    const floor = floorFor(blueprint)
+    const lowerTree = lowerTreeFor(blueprint)
     return {
       layer: undefined,
-      floor: store.saveTree(floor),
-      shows: store.saveTree(graft(floor, blueprint.base, [OUTSIDE])),
+      floor: store.saveTree(lowerTree),
+      shows: store.saveTree(graft(lowerTree, blueprint.base, [OUTSIDE])),
     }
   },
   isWhole(context, { condition }) {
@@ -85,7 +85,7 @@ export const vmEngine: Engine = {
   release: async (context) => new VmFiles(context).clearRunning(),
 }
 
-export function guestWorld(layout: Layout, recordReads: boolean): World {
+export function guestMounts(layout: Layout, recordReads: boolean): MountLayout {
   const over = (target: string, live: boolean): Root => ({ key: keyOf(layout, target), target, live, optional: false })
   const roots = [
     ...['/', ...layout.skipped].map((path) => over(path, true)),
@@ -124,7 +124,7 @@ function dial({ log }: EngineContext, { numbering = { inherited: [], after: 0, s
  * Chooses the tree for a guest's project disk: the snapshot, which other guests share, if the head is close to it, and
  * otherwise the head. The result never holds the content of a file that a rule closes.
  */
-function floorFor({ layer, head, closed }: Blueprint): Tree {
+function lowerTreeFor({ layer, head, closed }: Blueprint): Tree {
   const own = graft(Tree.empty, head, SNAPSHOT_ZONES)
   const shared = layer ? graft(layer.tree, head, closed) : own
   let edits = 0

@@ -60,7 +60,7 @@ export class Guest implements Instance {
     return this.tags.ownStepOf(tag)
   }
 
-  async lend(file: { path: BytePath; mode: number; bytes: Buffer }): Promise<void> {
+  async sendFile(file: { path: BytePath; mode: number; bytes: Buffer }): Promise<void> {
     await this.channel.call('lend', file)
   }
 

@@ -6,7 +6,7 @@ import type { MountPlan } from '../../protocol/supervisor.ts'
 import { type Advance, type Store, withProgress } from '../../store/index.ts'
 import type { Entry, Tree } from '../../tree/tree.ts'
 import { useDelta } from '../deltas.ts'
-import type { World } from '../world.ts'
+import type { MountLayout } from '../world.ts'
 import type { Inode } from './erofs/format.ts'
 import { directoryAt, ErofsWriter, emptyDirectory } from './erofs/writer.ts'
 import { MACHINE } from './qemu/hardware.ts'
@@ -14,18 +14,18 @@ import { MACHINE } from './qemu/hardware.ts'
 /** A directory beside the zones on the disk. It holds empty directories, so that every overlay has a mount point. */
 const PLACES = 'places'
 
-/** Makes `link` lead to a disk that holds `floor`. Guests with the same files share one disk. */
-export function useSnapshotDisk(store: Store, link: string, floor: Tree, { roots }: World): Promise<void> {
+/** Makes `link` lead to a disk that holds `lowerTree`. Guests with the same files share one disk. */
+export function useSnapshotDisk(store: Store, link: string, lowerTree: Tree, { roots }: MountLayout): Promise<void> {
   const targets = roots.map(({ target }) => target)
   for (const old of [link, `${link}-claim`]) rmSync(old, { force: true })
-  return useDelta(store, toBytes(link), JSON.stringify([MACHINE, floor.id, targets]), (draft) =>
+  return useDelta(store, toBytes(link), JSON.stringify([MACHINE, lowerTree.id, targets]), (draft) =>
     withProgress('packing the project for a guest', undefined, (advance) =>
-      pack(store, draft, floor, targets, advance),
+      pack(store, draft, lowerTree, targets, advance),
     ),
   )
 }
 
-export function guestPlan({ roots, recordReads }: World): MountPlan {
+export function guestPlan({ roots, recordReads }: MountLayout): MountPlan {
   const places = (target: BytePath): BytePath => `${GUEST.snapshot}/${PLACES}${target}`
   return {
     stage: '/run/stage',
@@ -46,7 +46,13 @@ export function guestPlan({ roots, recordReads }: World): MountPlan {
   }
 }
 
-async function pack(store: Store, file: BytePath, floor: Tree, targets: BytePath[], advance: Advance): Promise<void> {
+async function pack(
+  store: Store,
+  file: BytePath,
+  lowerTree: Tree,
+  targets: BytePath[],
+  advance: Advance,
+): Promise<void> {
   const writer = new ErofsWriter(file)
   const add = async (entry: Entry): Promise<Inode> => {
     const { mode, mtime, owner } = entry
@@ -66,7 +72,7 @@ async function pack(store: Store, file: BytePath, floor: Tree, targets: BytePath
     return children
   }
   try {
-    const root = { ...emptyDirectory(), children: await addAll(floor) }
+    const root = { ...emptyDirectory(), children: await addAll(lowerTree) }
     for (const target of targets) directoryAt(root, PLACES + target)
     writer.finish(root)
   } finally {

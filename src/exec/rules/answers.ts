@@ -60,7 +60,7 @@ export async function answerQuestion(
     const notices = isRule
       ? await enforceEverywhere(registry, workspace.project, caller.isScoped ? workspace : undefined)
       : []
-    registry.questions.settle(id, answer)
+    registry.questions.resolve(id, answer)
     return { answered, notices }
   } finally {
     answering.delete(id)
@@ -100,7 +100,7 @@ function remember(
  * Asks once about the project's closed secret files before anything runs, because a dev server crashes on a `.env` that
  * it cannot read.
  */
-export async function settleSecretFiles(
+export async function askAboutSecretFiles(
   registry: Registry,
   workspace: Workspace,
   command: string,

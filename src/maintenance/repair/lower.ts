@@ -36,9 +36,9 @@ export function* deltaFiles(store: Store, workspaces: Workspace[]): Generator<Lo
   for (const workspace of workspaces) {
     const { disk } = workspace.workingState
     if (!disk || !workspace.engine.hasPlainFiles || !workspace.engine.isWhole(workspace, disk)) continue
-    const floor = store.tree(disk.floor)
-    const find = lowerFileFinder(workspace, floor)
-    for (const [key] of readableEntries(floor, openLayer(store, disk.layer)?.tree ?? Tree.empty)) {
+    const lowerTree = store.tree(disk.floor)
+    const find = lowerFileFinder(workspace, lowerTree)
+    for (const [key] of readableEntries(lowerTree, openLayer(store, disk.layer)?.tree ?? Tree.empty)) {
       const file = unlessDamaged(() => find(key))
       if (file && !file.root.startsWith(store.path('layers'))) yield file
     }

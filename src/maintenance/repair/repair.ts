@@ -99,7 +99,7 @@ async function mendTrees(registry: ExclusiveRegistry, { trees }: Damage): Promis
     const states = workspaces.flatMap(({ state, workingCopy }) => [
       state.base,
       state.head,
-      ...(workingCopy ? [workingCopy.floor] : []),
+      ...(workingCopy ? [workingCopy.lowerTree] : []),
     ])
     storeAgain(store, [...own(), ...states], trees)
     if (workspaces.length > 0 && !own().every((tree) => isWalkable(store, tree.id))) {

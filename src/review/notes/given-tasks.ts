@@ -8,10 +8,10 @@ import { agentKey } from '../../tree/agent-files.ts'
 import { sha256 } from '../../tree/content.ts'
 import { type Entry, same, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
-import { type Keeper, keepProvenance, type Provenance, provenanceOf } from './provenance.ts'
+import { keepProvenance, type Provenance, type ProvenanceScope, provenanceOf } from './provenance.ts'
 
 /** Returns the tasks in a version of progress.json, or none if that cannot be parsed. */
-export function tasksOf({ store }: Keeper, entry: Entry | undefined): Task[] {
+export function tasksOf({ store }: ProvenanceScope, entry: Entry | undefined): Task[] {
   if (entry?.type !== 'file' || entry.size > AGENT_FILE_BYTES) return []
   try {
     return parseProgress(tryDecodeText(store.read(entry))).tasks
@@ -25,30 +25,38 @@ export function tasksOf({ store }: Keeper, entry: Entry | undefined): Task[] {
  * Returns a function from a task's id to the check that a person gave it. That is '' if they gave it none, and
  * undefined if the task did not come from a person.
  */
-export function givenChecks(keeper: Keeper, host: Tree): (id: string) => string | undefined {
-  const onHost = givenOnHost(keeper, host)
+export function givenChecks(provenanceScope: ProvenanceScope, host: Tree): (id: string) => string | undefined {
+  const onHost = givenOnHost(provenanceScope, host)
   return (id) => {
-    const [added, hosts] = [provenanceOf(keeper, addedId(keeper, id)), onHost(id)]
+    const [added, hosts] = [provenanceOf(provenanceScope, addedId(provenanceScope, id)), onHost(id)]
     // A check that was added in a workspace stands until the person changes that task's check in the host's file.
     return added && added.checkOnHost === hosts ? added.givenCheck : hosts
   }
 }
 
 /** Records the check of a task that a person adds in a workspace. */
-export function keepGivenCheck(keeper: Keeper, host: Tree, id: string, check: string): void {
+export function keepGivenCheck(provenanceScope: ProvenanceScope, host: Tree, id: string, check: string): void {
   const vouched: Provenance = { by: 'user', sessions: [], givenCheck: check }
-  keepProvenance(keeper, new Map([[versionId({ id, check }), vouched]]))
-  keepProvenance(keeper, new Map([[addedId(keeper, id), { ...vouched, checkOnHost: givenOnHost(keeper, host)(id) }]]))
+  keepProvenance(provenanceScope, new Map([[versionId({ id, check }), vouched]]))
+  keepProvenance(
+    provenanceScope,
+    new Map([[addedId(provenanceScope, id), { ...vouched, checkOnHost: givenOnHost(provenanceScope, host)(id) }]]),
+  )
 }
 
 /**
  * Returns provenance for each newly written check that is not the one a person gave, so that it cannot pass for a
  * person's once it is applied to the host.
  */
-export function agentsChecks(keeper: Keeper, host: Tree, before: Task[], after: Task[]): [string, Provenance][] {
+export function agentsChecks(
+  provenanceScope: ProvenanceScope,
+  host: Tree,
+  before: Task[],
+  after: Task[],
+): [string, Provenance][] {
   const known = new Set(before.map(versionId))
   const written = after.filter((task) => !known.has(versionId(task)))
-  const givenTo = written.length > 0 ? givenChecks(keeper, host) : undefined
+  const givenTo = written.length > 0 ? givenChecks(provenanceScope, host) : undefined
   return written.flatMap((task): [string, Provenance][] => {
     const givenCheck = givenTo?.(task.id)
     return givenCheck === (task.check ?? '') ? [] : [[versionId(task), { by: 'agent', sessions: [], givenCheck }]]
@@ -104,8 +112,8 @@ export function inheritRemovals(source: Workspace, heir: number): void {
 }
 
 /** `holder` is a workspace's id, or the host. */
-function removedFrom(keeper: Keeper, holder: number | 'host'): Task[] {
-  return provenanceOf(keeper, `removed tasks ${holder}`)?.removedTasks ?? []
+function removedFrom(provenanceScope: ProvenanceScope, holder: number | 'host'): Task[] {
+  return provenanceOf(provenanceScope, `removed tasks ${holder}`)?.removedTasks ?? []
 }
 
 function removal(holder: number | 'host', tasks: Task[]): [string, Provenance] {
@@ -121,12 +129,12 @@ function eachOnce(tasks: Task[]): Task[] {
   return [...new Map(tasks.map((task) => [task.id.toLowerCase(), task])).values()]
 }
 
-function givenOnHost(keeper: Keeper, host: Tree): (id: string) => string | undefined {
-  const tasks = tasksOf(keeper, host.at(agentKey(host, AGENT_FILES.progress)))
+function givenOnHost(provenanceScope: ProvenanceScope, host: Tree): (id: string) => string | undefined {
+  const tasks = tasksOf(provenanceScope, host.at(agentKey(host, AGENT_FILES.progress)))
   const byId = new Map(tasks.map((task) => [task.id.toLowerCase(), task]))
   return (id) => {
     const task = byId.get(id.toLowerCase())
-    const known = task && provenanceOf(keeper, versionId(task))
+    const known = task && provenanceOf(provenanceScope, versionId(task))
     return known ? known.givenCheck : task && (task.check ?? '')
   }
 }
@@ -136,6 +144,6 @@ export function versionId({ id, check = '' }: Pick<Task, 'id' | 'check'>): strin
 }
 
 /** The provenance id of an added task. It includes the family, because only forks mean the same task by the same id. */
-function addedId({ family }: Keeper, id: string): string {
+function addedId({ family }: ProvenanceScope, id: string): string {
   return `task ${family} ${id.toLowerCase()}`
 }

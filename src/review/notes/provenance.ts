@@ -15,7 +15,7 @@ import type { Workspace } from '../../workspace/index.ts'
 const MOST_READ = 2 * NOTE_BYTES
 
 /** The parts of a workspace that provenance needs. An import has these before its workspace exists. */
-export type Keeper = Pick<Workspace, 'id' | 'store' | 'project' | 'family'>
+export type ProvenanceScope = Pick<Workspace, 'id' | 'store' | 'project' | 'family'>
 
 export interface Provenance {
   by: 'user' | 'agent'
@@ -70,7 +70,7 @@ export function titleId(title: string): string {
   return `title ${sha256(title)}`
 }
 
-export function textOf({ store }: Keeper, entry: Exclude<Entry, { type: 'dir' }>): Text {
+export function textOf({ store }: ProvenanceScope, entry: Exclude<Entry, { type: 'dir' }>): Text {
   if (entry.type === 'link' || entry.size > MOST_READ)
     return {
       stamp: {},
@@ -97,7 +97,7 @@ export function noteId({ other, body }: Note): string {
  * Looks up provenance by a text's id. Downloads, task titles, task checks and conversations have provenance too, each
  * under an id that starts with its kind.
  */
-export function provenanceOf(workspace: Keeper, id: string): Provenance | undefined {
+export function provenanceOf(workspace: ProvenanceScope, id: string): Provenance | undefined {
   const row = workspace.store.catalog.get<{ body: string }>(
     'SELECT body FROM provenance WHERE root = ? AND text = ?',
     rootOf(workspace),
@@ -106,7 +106,7 @@ export function provenanceOf(workspace: Keeper, id: string): Provenance | undefi
   return row && (JSON.parse(row.body) as Provenance)
 }
 
-export function keepProvenance(workspace: Keeper, found: Map<string, Provenance>): void {
+export function keepProvenance(workspace: ProvenanceScope, found: Map<string, Provenance>): void {
   for (const [id, provenance] of found)
     workspace.store.catalog.run(
       'INSERT OR REPLACE INTO provenance VALUES (?, ?, ?, ?)',
@@ -122,7 +122,7 @@ export function keepProvenance(workspace: Keeper, found: Map<string, Provenance>
  * workspaces, as applied memory and side effects do. Workspaces with no project may have nothing to do with each other,
  * so there only forks share a key.
  */
-export function rootOf({ project, family }: Pick<Keeper, 'project' | 'family'>): string {
+export function rootOf({ project, family }: Pick<ProvenanceScope, 'project' | 'family'>): string {
   return project.source.sharedKey ?? String(family)
 }
 

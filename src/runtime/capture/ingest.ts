@@ -82,8 +82,8 @@ export async function ingestWithin(
         }
         // Opening a file for writing makes the overlay copy it up. If its content is unchanged, the snapshot's copy
         // still serves and nothing needs storing.
-        const mayBeLent = known?.size === metadata.size && !store.chunkIds(known)
-        const hashed = mayBeLent ? await reader.pour(file, new Hasher()) : undefined
+        const mayBeExternal = known?.size === metadata.size && !store.chunkIds(known)
+        const hashed = mayBeExternal ? await reader.pour(file, new Hasher()) : undefined
         const isSame = hashed && hashed.content === known?.content
         const content = isSame ? hashed : await reader.pour(file, store.writer(), mustStop)
         if (content) read.set(key, Object.assign({}, metadata, content))

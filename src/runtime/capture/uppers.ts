@@ -97,7 +97,9 @@ export function absorbUppers(
     const scanResult = uppers.find((upper) => upper.overlay === overlay)?.scanResult
     const known = after.at(key)
     // A root within another root is set again, because the outer root's upper directory does not contain it.
-    const entry = scanResult ? absorb(key, scanResult, known, (live ? base : workingCopy.floor).at(key), read) : known
+    const entry = scanResult
+      ? absorb(key, scanResult, known, (live ? base : workingCopy.lowerTree).at(key), read)
+      : known
     if (entry) draft.set(key, entry)
   }
   return draft.finish()

@@ -46,7 +46,7 @@ export function traceDamage(
   const found: Findings = findings.get(workingCopy) ?? {
     readers: new Map(),
     intactAt: new Map(),
-    lowerFile: lowerFileFinder(workspace, workingCopy.floor),
+    lowerFile: lowerFileFinder(workspace, workingCopy.lowerTree),
   }
   findings.set(workingCopy, found)
   const causeIn = inspector(workspace, found, new Set(written.map((file) => file.after.size)))

@@ -16,13 +16,13 @@ export type LowerFileFinder = (key: Key) => LowerFile | undefined
  * Returns a function that finds the lower-layer file that a native workspace shows at a key until a command writes
  * there.
  */
-export function lowerFileFinder(workspace: Workspace, floor: Tree): LowerFileFinder {
+export function lowerFileFinder(workspace: Workspace, lowerTree: Tree): LowerFileFinder {
   const { store, workingState, image } = workspace
   const roots = (!image && workingState.disk?.world.roots) || []
   const layer = openLayer(store, workingState.disk?.layer)
   return (key) => {
     const root = innermost(roots, (each) => each.key, key)
-    const entry = root && !root.live ? floor.at(key) : undefined
+    const entry = root && !root.live ? lowerTree.at(key) : undefined
     if (!root || !entry || entry.type === 'dir') return undefined
     const snapshot = layer?.tree.at(key)
     const directory =

@@ -26,7 +26,7 @@ import { commitAndCheckOut, whileHeld } from '../view/view.ts'
  * and go, and real content replaces a placeholder once a rule opens the file. No step made these changes, so they go
  * into both the base and the head, and none is logged.
  */
-export async function settleClosed(workspace: Locked): Promise<void> {
+export async function updateClosedFiles(workspace: Locked): Promise<void> {
   const { project, layout, engine } = workspace
   const usesHost = resolvedFor(workspace).rules.some(({ pattern }) => pattern.rest.includes(ANY_DEPTH))
   if (
@@ -120,7 +120,7 @@ function unsettled(workspace: Workspace, host: Tree): Key[] {
 /** Puts changed rules into force, in the workspace's files and for its running processes. */
 export async function enforce(workspace: Captured): Promise<Notice[]> {
   try {
-    await settleClosed(workspace)
+    await updateClosedFiles(workspace)
   } catch (error) {
     // Whatever is wrong with the project, a stricter rule must still reach the running processes.
     if (workspace.workingCopy) await raiseGates(workspace, workspace.workingCopy)

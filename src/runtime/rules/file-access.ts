@@ -10,8 +10,8 @@ import {
   isPrivate,
   LENDER,
   learnFile,
-  lend,
   ruleFor,
+  sendApprovedFile,
 } from '../../access/index.ts'
 import { type BytePath, below, isWithin, nameOf, parentOf, readable } from '../../model/paths.ts'
 import { isClosed, isRestricted, type Verdict } from '../../model/rules.ts'
@@ -62,10 +62,10 @@ export async function decideFile(
   if (op === 'write' && isPlaceholder(workspace.state.head.at(key)))
     await workspace.withLock('none', (locked) => bringIn(locked, path))
   if (writes || !hostAccess) return { from: 'workspace' }
-  const send = workingCopy.instance.lend?.bind(workingCopy.instance)
+  const send = workingCopy.instance.sendFile?.bind(workingCopy.instance)
   if (send) {
     if (op !== 'read' || !isPlaceholder(workspace.state.head.at(key))) return { from: 'workspace' }
-    const [refusal, run] = [await lend(send, path), workingCopy.steps.runOf(tag)]
+    const [refusal, run] = [await sendApprovedFile(send, path), workingCopy.steps.runOf(tag)]
     if (refusal) run?.noteTrouble(`the guest did not get ${readable(path)}: ${refusal}`)
     return refusal ? null : { from: 'host' }
   }

@@ -45,7 +45,7 @@ export async function decideFolder(
     return null
   }
   await workspace.withLock('none', async () => {
-    if (verdict() === 'ask') lend(workspace, folder, tag)
+    if (verdict() === 'ask') allowDuringStep(workspace, folder, tag)
     await raiseGatesQuietly(workspace, workingCopy)
   })
   return { from: 'workspace' }
@@ -62,7 +62,7 @@ export async function takeBackFolders(workspace: Locked): Promise<void> {
   if (workingCopy?.channel.isOpen) await raiseGatesQuietly(workspace, workingCopy)
 }
 
-function lend({ id, project: { rulebook } }: Workspace, folder: BytePath, step: number): void {
+function allowDuringStep({ id, project: { rulebook } }: Workspace, folder: BytePath, step: number): void {
   const subject = subjectOf(rulebook.places, folder)
   const rule: StoredRule = {
     kind: 'path',

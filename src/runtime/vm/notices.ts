@@ -36,7 +36,7 @@ export async function checkImage(workspace: Locked): Promise<void> {
  * Takes the queued notices for a workspace. Each is returned once, except the warning that the workspace is less
  * isolated than the policy asks, which is repeated.
  */
-export function takeNews({ pendingNotices, config, project, name, store }: Workspace): Notice[] {
+export function takeNotices({ pendingNotices, config, project, name, store }: Workspace): Notice[] {
   const isOutdated = config.engine === undefined && project.policy.engine === 'vm'
   const outdated = {
     message: `${POLICY_FILE} asks for the vm engine, and this workspace was made before that with the native one`,

@@ -13,7 +13,7 @@ import type { Tree } from '../../tree/tree.ts'
 import { type Caller, type Locked, Transaction, type WorkingCopy, type Workspace } from '../../workspace/index.ts'
 import { thaw } from '../idle.ts'
 import { captureChanges, reconnect } from '../lifecycle.ts'
-import { settleClosed } from '../rules/enforce.ts'
+import { updateClosedFiles } from '../rules/enforce.ts'
 import { discardWorkingCopy } from '../teardown.ts'
 import type { Saved } from './save.ts'
 import type { Heir, VmSnapshotInfo } from './snapshot-info.ts'
@@ -34,14 +34,14 @@ export async function restoreVm(
     if (!workingCopy) throw new Error('the virtual machine did not start')
     // No full scan is needed: the guest's tracer knows of every write since the last capture before the save.
     workingCopy.captures.trustTracer()
-    skipWhatItKnows(workspace, workingCopy, saved.heritage)
+    skipWhatItKnows(workspace, workingCopy, saved.snapshotInfo)
     const notices = await renewSecrets(workspace, workingCopy, caller, steps)
-    const { movedFrom = workspace.layout.project } = saved.heritage.disk
+    const { movedFrom = workspace.layout.project } = saved.snapshotInfo.disk
     if (movedFrom !== workspace.layout.project)
       notices.push({
         message: `until ${workspace.name} stops, its processes see the project at ${readable(movedFrom)}`,
       })
-    await settleClosed(workspace)
+    await updateClosedFiles(workspace)
     await thaw(workspace)
     return { isAlive: true, notices }
   } catch (error) {
@@ -58,7 +58,7 @@ export async function restoreVm(
  * steps.
  */
 async function inherit(workspace: Workspace, caller: Caller, saved: Saved, shows: Tree): Promise<Map<Heir, number>> {
-  const { needs, disk, heirs, doomed, lastTag, unkept, unkeptIfEmpty } = saved.heritage
+  const { needs, disk, heirs, doomed, lastTag, unkept, unkeptIfEmpty } = saved.snapshotInfo
   const files = new VmFiles(workspace)
   files.takeMachine(needs, saved.directory, saved.images)
   await files.putToRest({ state: 'hibernated', boot: bootId() })

@@ -2,7 +2,7 @@
 
 import { randomUUID } from 'node:crypto'
 import { mkdirSync } from 'node:fs'
-import { fetchMachine, guestWorld, hasImage, storeMachine, type VmFiles, whyUnmet } from '../../engines/index.ts'
+import { fetchMachine, guestMounts, hasImage, storeMachine, type VmFiles, whyUnmet } from '../../engines/index.ts'
 import type { Remembered } from '../../evidence/index.ts'
 import { removeTree } from '../../linux/directories.ts'
 import { PawlError } from '../../model/errors.ts'
@@ -14,7 +14,7 @@ import { snapshotInfoOf, type VmSnapshotInfo } from './snapshot-info.ts'
 
 /** A saved virtual machine, as files that last until the workspace's lock is released. */
 export interface Saved {
-  heritage: VmSnapshotInfo
+  snapshotInfo: VmSnapshotInfo
   directory: string
   /** Where the machine's disk images are, if they need not come from the cache. */
   images?: VmFiles
@@ -32,9 +32,9 @@ export async function saveNow(workspace: Locked, caller: Caller): Promise<Saved 
   } = workspace
   const memory = workingCopy?.instance.memory
   if (!workingCopy || !memory || !disk) return undefined
-  const heritage = await snapshotInfoOf(workspace, { workingCopy, memory, disk }, caller)
+  const snapshotInfo = await snapshotInfoOf(workspace, { workingCopy, memory, disk }, caller)
   const pausedMs = await memory.save(!workingCopy.paused)
-  return { heritage, directory: memory.files.saved, images: memory.files, pausedMs }
+  return { snapshotInfo, directory: memory.files.saved, images: memory.files, pausedMs }
 }
 
 /**
@@ -43,20 +43,20 @@ export async function saveNow(workspace: Locked, caller: Caller): Promise<Saved 
 export async function saveVm(
   workspace: Workspace,
   caller: Caller,
-  { heritage, directory }: Saved,
+  { snapshotInfo, directory }: Saved,
   command?: string[],
 ): Promise<{ transaction: Transaction; step: number }> {
   const { store } = workspace
   const pages = store.saveTree(await storeMachine(store, directory))
-  const { qemu, machine, accelerator, cpu, protocol } = heritage.needs
+  const { qemu, machine, accelerator, cpu, protocol } = snapshotInfo.needs
   const transaction = new Transaction(workspace)
   const step = transaction.start('checkpoint', caller, { command })
   transaction.add(step, {
     type: 'remembered',
     needs: { qemu, machine, accelerator, cpu, protocol },
     pages,
-    floor: heritage.disk.floor,
-    heritage: store.writeRecord(JSON.stringify(heritage)),
+    floor: snapshotInfo.disk.floor,
+    heritage: store.writeRecord(JSON.stringify(snapshotInfo)),
   })
   transaction.end(step)
   return { transaction, step }
@@ -68,7 +68,7 @@ export async function saveVm(
  */
 export async function keepProcesses(workspace: Locked, caller: Caller, verb: 'restore' | 'resize'): Promise<Notice[]> {
   const present = workspace.workingCopy?.idle === false ? await saveNow(workspace, caller) : undefined
-  if (!present?.heritage.heirs.length) return []
+  if (!present?.snapshotInfo.heirs.length) return []
   const { transaction, step } = await saveVm(workspace, caller, present, ['before', verb])
   transaction.commit()
   return [keptIn(workspace, step)]
@@ -103,13 +103,13 @@ export async function recalling<T>(
   hint: string,
   use: (saved: Saved) => Promise<T>,
 ): Promise<T> {
-  const heritage = movedTo(layout, JSON.parse(store.readRecord(memory.heritage).toString()) as VmSnapshotInfo)
-  const { needs } = heritage
+  const snapshotInfo = movedTo(layout, JSON.parse(store.readRecord(memory.heritage).toString()) as VmSnapshotInfo)
+  const { needs } = snapshotInfo
   const gone = [needs.image, needs.system].find(({ id }) => !hasImage(id))
   const why =
     whyUnmet(needs) ??
     (gone && `needs the image ${gone.name} (${gone.id}), which has left the cache`) ??
-    (sameLayout({ ...heritage.layout, gitDir: layout.gitDir }, layout)
+    (sameLayout({ ...snapshotInfo.layout, gitDir: layout.gitDir }, layout)
       ? undefined
       : 'is from before `skip:` changed, or before a project with `skip:` or a linked repository moved')
   if (why)
@@ -122,7 +122,7 @@ export async function recalling<T>(
   mkdirSync(toText(directory))
   try {
     await fetchMachine(store, store.tree(memory.pages), needs.memory, toText(directory))
-    return await use({ heritage, directory: toText(directory) })
+    return await use({ snapshotInfo, directory: toText(directory) })
   } finally {
     await removeTree(directory)
   }
@@ -132,10 +132,10 @@ export async function recalling<T>(
  * Adapts a saved machine's record to a project that has moved. That works only for a project with one zone and no
  * skipped directories.
  */
-function movedTo(layout: Layout, heritage: VmSnapshotInfo): VmSnapshotInfo {
-  const { layout: then, disk } = heritage
+function movedTo(layout: Layout, snapshotInfo: VmSnapshotInfo): VmSnapshotInfo {
+  const { layout: then, disk } = snapshotInfo
   const isSimple = ({ zones, skipped }: Layout): boolean => zones.length === 1 && skipped.length === 0
-  if (then.project === layout.project || !isSimple(then) || !isSimple(layout)) return heritage
-  const world = guestWorld(layout, disk.world.recordReads)
-  return { ...heritage, layout, disk: { ...disk, world, movedFrom: disk.movedFrom ?? then.project } }
+  if (then.project === layout.project || !isSimple(then) || !isSimple(layout)) return snapshotInfo
+  const world = guestMounts(layout, disk.world.recordReads)
+  return { ...snapshotInfo, layout, disk: { ...disk, world, movedFrom: disk.movedFrom ?? then.project } }
 }

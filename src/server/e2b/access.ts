@@ -2,7 +2,7 @@
 import { hash } from 'node:crypto'
 import { PawlError } from '../../model/errors.ts'
 import type { Workspace } from '../../workspace/index.ts'
-import type { Parts } from '../route.ts'
+import type { DaemonServices } from '../route.ts'
 import { derive, isSameSecret } from '../signing.ts'
 import { allSandboxes, type Sandbox } from './sandboxes.ts'
 
@@ -23,7 +23,7 @@ export function tokenBehind(sandbox: Workspace, purpose: Purpose, secret: unknow
  * sandbox, so each one is tried.
  */
 export function signerOf(
-  { registry }: Parts,
+  { registry }: DaemonServices,
   operation: 'read' | 'write',
   query: URLSearchParams,
 ): { sandbox: Sandbox; token: number } {

@@ -5,9 +5,9 @@ import type { Role } from '../../model/roles.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import type { Identity, Served } from '../identity.ts'
 import type { DiskEffect } from '../quotas/quotas.ts'
-import type { Parts } from '../route.ts'
+import type { DaemonServices } from '../route.ts'
 
-export interface E2bCall extends Parts {
+export interface E2bCall extends DaemonServices {
   identity: Identity
   served: Served
   request: IncomingMessage

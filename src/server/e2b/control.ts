@@ -1,9 +1,9 @@
 // E2B's calls that make, find and end sandboxes and snapshots. Their API key is a pawl token.
 import { unescape as unescapeQuery } from 'node:querystring'
 import { z } from 'zod'
-import { ensureReady, insisting, stopWorkspace } from '../../exec/index.ts'
+import { ensureReady, stopWorkspace, withWatchdog } from '../../exec/index.ts'
 import { fork, type WorkspaceOptions } from '../../history/index.ts'
-import { putAway, removeWorkspace } from '../../maintenance/index.ts'
+import { pauseOrStop, removeWorkspace } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { updateSettings, type Workspace } from '../../workspace/index.ts'
 import { checkOwns, owns, reaches } from '../identity.ts'
@@ -84,7 +84,7 @@ export const CONTROL_ROUTES: ControlRoute[] = [
       checkOwns(call.identity, sandbox)
       return sandbox.withLock('none', (locked) => {
         if (isPaused(locked)) throw new PawlError('conflict', 'the sandbox is paused already')
-        return putAway(locked, memory === false ? 'stop' : 'pause')
+        return pauseOrStop(locked, memory === false ? 'stop' : 'pause')
       })
     },
   },
@@ -239,7 +239,7 @@ async function admit({ identity, tokens, request }: E2bCall, sandbox: Sandbox): 
 /** Removes a sandbox or snapshot. E2B's protocol cannot undo that, so the files are not kept. */
 async function remove({ registry, identity }: E2bCall, workspace: Workspace): Promise<void> {
   checkOwns(identity, workspace)
-  await insisting(
+  await withWatchdog(
     workspace,
     workspace.withLock('none', (locked) => removeWorkspace(registry, locked, { force: true, keep: 'evidence' })),
   )

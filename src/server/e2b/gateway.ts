@@ -7,7 +7,7 @@ import { isAtLeast } from '../../model/roles.ts'
 import { pathAndQuery, readJson, sendFailure, sendJson, whenGone } from '../answers.ts'
 import { forbidden, holderOf, type Identity, reaches, servedBy } from '../identity.ts'
 import type { DiskEffect } from '../quotas/quotas.ts'
-import { diskEffectOf, type Parts } from '../route.ts'
+import { type DaemonServices, diskEffectOf } from '../route.ts'
 import { signerOf, tokenBehind } from './access.ts'
 import { type ControlRoute, type E2bCall, type InnerRoutes, inWords, unsupported } from './call.ts'
 import { CONTROL_ROUTES } from './control.ts'
@@ -31,7 +31,7 @@ type Arrival = Omit<E2bCall, 'identity'> & { path: string }
 
 /** Proxies a request for a sandbox's port. Returns false if the request is for something else. */
 export async function answerVisitor(
-  parts: Parts,
+  parts: DaemonServices,
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<boolean> {
@@ -45,7 +45,11 @@ export async function answerVisitor(
 }
 
 /** Answers a request in E2B's protocol. Returns false if the request is not in that protocol. */
-export async function answerE2b(parts: Parts, request: IncomingMessage, response: ServerResponse): Promise<boolean> {
+export async function answerE2b(
+  parts: DaemonServices,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<boolean> {
   const { url = '', headers } = request
   const served = servedBy(request)
   const isInner = headers['e2b-sandbox-id'] !== undefined || url.startsWith('/files?')

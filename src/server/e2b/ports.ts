@@ -4,7 +4,7 @@ import { isIP } from 'node:net'
 import { PawlError } from '../../model/errors.ts'
 import type { Served } from '../identity.ts'
 import { passOn } from '../previews/pass-on.ts'
-import type { Parts } from '../route.ts'
+import type { DaemonServices } from '../route.ts'
 import { tokenBehind } from './access.ts'
 import { ensureRunning, findSandbox, SANDBOX_ID } from './sandboxes.ts'
 
@@ -41,7 +41,7 @@ export function destinationOf(request: IncomingMessage, served: Served): Destina
 }
 
 export async function visit(
-  parts: Parts,
+  parts: DaemonServices,
   { id, port }: Destination,
   request: IncomingMessage,
   response: ServerResponse,

@@ -8,7 +8,7 @@ import { PawlError } from '../../model/errors.ts'
 import { MiB } from '../../model/units.ts'
 import { type Registry, type SandboxRecord, updateSettings, type Workspace } from '../../workspace/index.ts'
 import { reaches } from '../identity.ts'
-import type { Parts } from '../route.ts'
+import type { DaemonServices } from '../route.ts'
 import type { E2bCall } from './call.ts'
 
 /** The version of E2B's envd that pawl reports. The SDK decides by it which calls it may make. */
@@ -56,13 +56,13 @@ export function isPaused({ ownership }: Workspace): boolean {
 }
 
 /** Sets the sandbox's time to live, which also ends a pause. Its processes wake at the next use. */
-export async function liveFor({ daemon }: Parts, sandbox: Workspace, seconds: number): Promise<void> {
+export async function liveFor({ daemon }: DaemonServices, sandbox: Workspace, seconds: number): Promise<void> {
   await sandbox.withLock('none', () => updateSettings(sandbox, { ownership: { expiresAt: after(seconds) } }))
   daemon.expiryChanged()
 }
 
 /** Before a call into a paused sandbox or a visit to its port, resumes it if it has `autoResume`, or else throws. */
-export async function ensureRunning(parts: Parts, sandbox: Sandbox): Promise<void> {
+export async function ensureRunning(parts: DaemonServices, sandbox: Sandbox): Promise<void> {
   if (!isPaused(sandbox)) return
   const { autoResume, timeoutSeconds } = sandbox.ownership.sandbox
   if (!autoResume) throw new PawlError('unavailable', 'the sandbox is paused', { hint: 'connect to it first' })

@@ -54,7 +54,7 @@ export class DiskLimiter {
     return async () => {
       this.requests.delete(request)
       // The owner may write next, and the account must not be charged for that.
-      if (!this.usage.record.shares[workspace.id]?.isOwn) await this.settle(workspace.id).catch(console.error)
+      if (!this.usage.record.shares[workspace.id]?.isOwn) await this.measureIfIdle(workspace.id).catch(console.error)
     }
   }
 
@@ -82,7 +82,7 @@ export class DiskLimiter {
     const look = async (): Promise<void> => {
       const isDue = performance.now() - this.measuredAt > MEASURE_MS
       if (isDue || this.sampleDrop() > Math.max(0, this.room)) await this.enforce(active())
-      for (const id of active()) await this.settle(id)
+      for (const id of active()) await this.measureIfIdle(id)
     }
     void (async () => {
       while (active().length > 0) {
@@ -127,7 +127,7 @@ export class DiskLimiter {
   }
 
   /** Measures a workspace a last time if the account has nothing under way there. */
-  private async settle(id: number): Promise<void> {
+  private async measureIfIdle(id: number): Promise<void> {
     const share = this.usage.record.shares[id]
     const isAsked = (): boolean => [...this.requests].some((each) => each.id === id)
     const isBusy = async (): Promise<boolean> => {

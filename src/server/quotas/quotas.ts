@@ -83,7 +83,7 @@ export class Quotas {
   }
 
   /** Counts what a command wrote, before its client hears that it has ended. */
-  settle(identity: Identity, workspace: Workspace): Promise<void> {
+  countWrites(identity: Identity, workspace: Workspace): Promise<void> {
     return this.spend(identity, { effect: 'frees', workspace }, () => undefined)
   }
 

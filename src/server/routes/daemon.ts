@@ -96,7 +96,7 @@ export const daemonRoutes = [
     output: z.object({ url: text }),
     async handle({ input, daemon, tokens, response, gone }) {
       const { url, close } = await serveApi(input, daemon.admit)
-      const takeBack = input.lent === undefined ? undefined : tokens.lend(input.lent)
+      const takeBack = input.lent === undefined ? undefined : tokens.markTemporary(input.lent)
       streamTo(response, 'lines')({ url })
       await untilAborted(gone).finally(close).finally(takeBack)
     },

@@ -11,7 +11,7 @@ import * as shapes from '../../protocol/shapes.ts'
 import { forbidden, ownsHost } from '../identity.ts'
 import { absolute, command, flag, port, seconds, text, variables } from '../parse.ts'
 import { LOCALHOST } from '../previews/domains.ts'
-import { type Call, type Parts, route, withLock } from '../route.ts'
+import { type Call, type DaemonServices, route, withLock } from '../route.ts'
 import { deliver, secretOf } from '../webhooks.ts'
 
 const LINK_SECONDS = 3600
@@ -171,7 +171,7 @@ async function prepareDomain({
   return { domain, notices: await previews.prepare(domain, { cert, key, listen }) }
 }
 
-async function describe({ previews, triggers }: Parts, trigger: KnownTrigger): Promise<Trigger> {
+async function describe({ previews, triggers }: DaemonServices, trigger: KnownTrigger): Promise<Trigger> {
   const { id, kind, cron, host, lastStep, problem } = trigger
   return {
     id,

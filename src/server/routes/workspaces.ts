@@ -3,7 +3,7 @@
 import { z } from 'zod'
 import { withCallerEnv } from '../../access/index.ts'
 import { FILES_ONLY } from '../../engines/index.ts'
-import { ensureReady, insisting, pause, provision, resize, resume, stopWorkspace } from '../../exec/index.ts'
+import { ensureReady, pause, provision, resize, resume, stopWorkspace, withWatchdog } from '../../exec/index.ts'
 import { after, checkEngine, createWorkspace, fork, type WorkspaceOptions } from '../../history/index.ts'
 import {
   collectAfterErasing,
@@ -78,7 +78,7 @@ export const workspaceRoutes = [
       const { registry, identity } = call
       const { project = null, name, follow, start } = call.input
       if ((project !== null && !ownsHost(identity)) || identity.scope?.length) throw forbidden(identity, 'host')
-      const given = endow(identity, call.input)
+      const given = optionsFor(identity, call.input)
       return welcome(call, await createWorkspace(registry, project, { name, follow, ...given }), start)
     },
   }),
@@ -143,7 +143,7 @@ export const workspaceRoutes = [
       const removing = workspace.withLock('none', (locked) =>
         removeWorkspace(registry, locked, { force: input.force, keep }),
       )
-      const removal = await (input.force ? insisting(workspace, removing) : removing)
+      const removal = await (input.force ? withWatchdog(workspace, removing) : removing)
       // Garbage collection reads the whole store, so only an admin of the host may trigger it.
       if (input.collect === false || !ownsHost(identity)) return removal
       try {
@@ -213,14 +213,14 @@ export const workspaceRoutes = [
         names,
         at,
         filesOnly,
-        ...endow(identity, call.input),
+        ...optionsFor(identity, call.input),
         ...(agent !== undefined && workspaceOptionsFor(workspace, agent)),
       }
       const forks = await workspace.withLock('none', (locked) => fork(registry, locked, identity, given))
-      const gently = fewAtOnce()
+      const throttled = fewAtOnce()
       const begin = async (each: Workspace): Promise<Created> => {
         const preserved = each.workingCopy ? each.engine.preserves.fork : FILES_ONLY
-        return { ...(await gently(() => welcome(call, each, start))), preserved }
+        return { ...(await throttled(() => welcome(call, each, start))), preserved }
       }
       return Promise.all(forks.map(begin))
     },
@@ -284,7 +284,7 @@ export const workspaceRoutes = [
   }),
 ]
 
-function endow(identity: Identity, given: z.output<z.ZodObject<typeof workspaceOptions>>): WorkspaceOptions {
+function optionsFor(identity: Identity, given: z.output<z.ZodObject<typeof workspaceOptions>>): WorkspaceOptions {
   const { labels, env, ttlSeconds, policy, engine, image } = given
   if (policy && 'resources' in policy && !isAtLeast(identity.role, 'admin')) throw forbidden(identity, 'admin')
   const { marks: owners, needsVm } = identity

@@ -109,7 +109,7 @@ export function withCommandsOf(workspace: Workspace, call: number): Step | undef
  * Describes the changes that the session has not been told about, such as the user's undo or a background command's
  * writes, and marks them as told.
  */
-export function takeNews(workspace: Locked, { id }: Session): string {
+export function takeUnreportedChanges(workspace: Locked, { id }: Session): string {
   const { log, agentState } = workspace
   const started = log.ofType('started', agentState.sessions?.[id]?.told)
   const lines = started

@@ -17,10 +17,10 @@ import { liveSessions, updateSession } from '../records.ts'
 import { closeCalls, openCall, openCalls, type Scene } from './calls.ts'
 import { followTask, isVeto } from './claude-tasks.ts'
 import { callOf, type HookEvent, kindOf, outcomeOf } from './events.ts'
-import { feedbackOn, takeNews, withCommandsOf } from './feedback.ts'
+import { feedbackOn, takeUnreportedChanges, withCommandsOf } from './feedback.ts'
 
 const CONVERSATIONS_KEPT = 20
-const UNTOLD_KEPT = 4000
+const PENDING_FEEDBACK_KEPT = 4000
 
 export interface HookAnswer {
   /** Text to add to the model's context. */
@@ -87,7 +87,7 @@ async function answerEvent(
       await closeRest(scene, event.agent_id)
       const notices = await bringUpToDate(workspace).catch((error) => [toPawlError(error)])
       return {
-        context: [takeNews(workspace, session), ...notices.map(({ message }) => `pawl: ${message}`)]
+        context: [takeUnreportedChanges(workspace, session), ...notices.map(({ message }) => `pawl: ${message}`)]
           .filter(Boolean)
           .join('\n'),
       }
@@ -104,7 +104,9 @@ async function answerEvent(
     case 'PostToolUseFailure': {
       const feedback = await finishCall(scene, event)
       // Keep the news for the main agent: a subagent ends soon, and the news would be lost with it.
-      return { context: [feedback, event.agent_id ? '' : takeNews(workspace, session)].filter(Boolean).join('\n') }
+      return {
+        context: [feedback, event.agent_id ? '' : takeUnreportedChanges(workspace, session)].filter(Boolean).join('\n'),
+      }
     }
     case 'PreCompact':
       await markMoment(workspace, caller, ['before', 'compaction'])

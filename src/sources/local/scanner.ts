@@ -18,7 +18,7 @@ import { SecretFinder } from './secret-finder.ts'
 import type { Watcher } from './watcher.ts'
 
 /** The result of scanning one zone on the host. */
-export interface ZoneLook {
+export interface ZoneScan {
   zone: Layout['zones'][number]
   scanResult: ScanResult | null
   unread: Unread[]
@@ -46,10 +46,10 @@ export class Scanner {
   /** Takes the notices about unreadable files. Each is named once. */
   takeNotices(): Notice[] {
     const notices: Notice[] = []
-    const untold = [...this.unreadable].filter(([, { told }]) => !told)
-    for (const [, state] of untold) state.told = true
+    const unreported = [...this.unreadable].filter(([, { told }]) => !told)
+    for (const [, state] of unreported) state.told = true
     for (const isTooDeep of [false, true]) {
-      const paths = untold.flatMap(([key, state]) =>
+      const paths = unreported.flatMap(([key, state]) =>
         state.isTooDeep === isTooDeep ? readable(shownKey(this.snapshot.layout, key)) : [],
       )
       const why = isTooDeep ? ` (nested more than ${PATH_DEPTH} levels deep)` : ''
@@ -65,7 +65,7 @@ export class Scanner {
    * Scans the paths that may have changed, and updates the list of secret files. Returns undefined if there is nothing
    * to scan.
    */
-  async lookForChanges(watcher: Watcher, suspect: Key[]): Promise<ZoneLook[] | undefined> {
+  async lookForChanges(watcher: Watcher, suspect: Key[]): Promise<ZoneScan[] | undefined> {
     const { resolver, rulebook, root } = this
     const sealing = resolver.sealing(this.snapshot.layout, this.snapshot.tree)
     if (sealing.id !== this.sealedBy) watcher.rewind()
@@ -78,7 +78,7 @@ export class Scanner {
     const { secrets: known = [] } = rulebook.findings
     for (const path of known) focus.add(child(PROJECT, path), true)
     const finder = new SecretFinder(root, new Map(rulebook.findings.delivered?.secrets))
-    const looks = await this.look(focus, watcher, sealing.isSealed, finder)
+    const looks = await this.scanZones(focus, watcher, sealing.isSealed, finder)
     const judged = new Set([...finder.found].map((path) => child(root, path)))
     const listed = new Set(known.map((path) => child(root, path)))
     const isSealed = sealing.isSealed(root)
@@ -103,16 +103,16 @@ export class Scanner {
     return stands ? looks : this.lookForChanges(watcher, suspect)
   }
 
-  private async look(
+  private async scanZones(
     focus: Focus,
     watcher: Watcher,
     sealedIn: (zone: BytePath) => (path: BytePath) => boolean,
     finder: SecretFinder,
-  ): Promise<ZoneLook[]> {
+  ): Promise<ZoneScan[]> {
     const known = this.rulebook.findings.secrets ?? []
     const isNew = (path: BytePath): boolean => !known.some((each) => isWithin(path, each))
     const { zones, skipped } = this.snapshot.layout
-    const looks: ZoneLook[] = []
+    const looks: ZoneScan[] = []
     for (const zone of zones) {
       const hollow = new Set([...skipped, ...zones.map(({ path }) => path)].filter((path) => path !== zone.path))
       const [isSealed, isProject] = [sealedIn(zone.path), zone.key === PROJECT]

@@ -24,7 +24,7 @@ import { readFiles } from '../reading.ts'
 import type { Resolver } from '../rules/resolver.ts'
 import type { Rulebook } from '../rules/rulebook.ts'
 import { type ProjectRow, rootsOfSnapshot, type Snapshot } from '../source.ts'
-import { Scanner, type ZoneLook } from './scanner.ts'
+import { Scanner, type ZoneScan } from './scanner.ts'
 import { Watcher } from './watcher.ts'
 
 /**
@@ -143,7 +143,7 @@ export class LocalSnapshot implements Snapshot {
     this.watcher = undefined
   }
 
-  private async update(looks: ZoneLook[]): Promise<void> {
+  private async update(looks: ZoneScan[]): Promise<void> {
     const { store, layout } = this
     const unread = looks.flatMap((look) => look.unread)
     const treeWith = (read: Map<Key, FileEntry>): Tree => {
@@ -190,7 +190,7 @@ export class LocalSnapshot implements Snapshot {
     }
   }
 
-  private noteLoginFiles(looked: Tree, looks: ZoneLook[]): Tree {
+  private noteLoginFiles(looked: Tree, looks: ZoneScan[]): Tree {
     const files = new Map(looks.flatMap(({ loginFiles }) => [...loginFiles]))
     const host = withLoginFiles(this.store, looked, files)
     const { loginFiles: known = [] } = this.rulebook.findings

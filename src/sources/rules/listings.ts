@@ -33,15 +33,15 @@ type Names = Map<BytePath, Kind>
  * A cached view of the host's directories. With one `stat` for each path that it used, it can tell whether it is still
  * current.
  */
-export class HostLook {
+export class HostListings {
   private readonly seen = new Map<BytePath, { stamp: string | undefined; names?: Names | undefined }>()
   private readonly files = new Map<BytePath, { stamp: string | undefined; value: unknown }>()
   private readonly real: BytePath[]
   private readonly avoided: BytePath[]
-  private earlier: HostLook | undefined
+  private earlier: HostListings | undefined
 
   /** `real` are directories that are known to be no symlinks, nor behind any. */
-  constructor(real: BytePath[], avoided: BytePath[], earlier?: HostLook) {
+  constructor(real: BytePath[], avoided: BytePath[], earlier?: HostListings) {
     this.real = ['/', ...real]
     this.avoided = avoided
     this.earlier = earlier

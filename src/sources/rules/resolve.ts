@@ -23,7 +23,7 @@ import type { Tree } from '../../tree/tree.ts'
 import { classifyHome, type ShownLists } from './home/classes.ts'
 import { type Home, planHome } from './home/entries.ts'
 import type { Reference } from './home/references.ts'
-import { type HostLook, mountedAt, treeListing } from './listings.ts'
+import { type HostListings, mountedAt, treeListing } from './listings.ts'
 import type { SecretSearch } from './secret-search.ts'
 
 export interface Resolved {
@@ -47,7 +47,7 @@ export interface Ground {
   layout: Layout
   /** The snapshotted zones. */
   host: Tree
-  look: HostLook
+  look: HostListings
   search: SecretSearch
   lists: ShownLists
   references: Reference[]
@@ -194,7 +194,7 @@ export function resolveWithoutHost(given: Placed[], { layout, look }: Ground): R
   }
 }
 
-function read(look: HostLook, file: BytePath): BytePath | undefined {
+function read(look: HostListings, file: BytePath): BytePath | undefined {
   look.dependOn(file)
   return tolerate([...VANISHED, 'EACCES', 'EISDIR'], () => readFileSync(native(file), 'latin1'))
 }

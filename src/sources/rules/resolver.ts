@@ -8,7 +8,7 @@ import { type Layout, PROJECT, sameLayout } from '../../tree/layout.ts'
 import type { Tree } from '../../tree/tree.ts'
 import { type ShownLists, shownLists } from './home/classes.ts'
 import { referencesOutOf } from './home/references.ts'
-import { HostLook } from './listings.ts'
+import { HostListings } from './listings.ts'
 import { type Resolved, resolveWithoutHost } from './resolve.ts'
 import type { Rulebook } from './rulebook.ts'
 import { SecretSearch } from './secret-search.ts'
@@ -23,7 +23,7 @@ interface Memo {
   references: string
   placed: Placed[]
   lists: ShownLists
-  look: HostLook
+  look: HostListings
   search: SecretSearch
   resolved: Resolved
 }
@@ -43,7 +43,7 @@ export class Resolver {
   private readonly store: Store
   private readonly memos = new Map<number | undefined, Memo>()
   private sealed: { from: Resolved[]; sealing: Sealing } | undefined
-  private readonly checked = new Set<HostLook>()
+  private readonly checked = new Set<HostListings>()
   /** The rulebook has read its files since `expire`. */
   hasPolicy = false
 
@@ -86,7 +86,7 @@ export class Resolver {
     const placed = isSame ? memo.placed : placeRules(policy.files, book.places, zones, book.findings)
     const lists = isSame ? memo.lists : shownLists(book.findings.named ?? [], book.places)
     const pawlHome = toBytes(this.store.home)
-    const look = new HostLook([book.places.home, ...zones], [pawlHome, '/proc', '/sys', '/dev'], memo?.look)
+    const look = new HostListings([book.places.home, ...zones], [pawlHome, '/proc', '/sys', '/dev'], memo?.look)
     const search = memo?.search ?? new SecretSearch()
     const resolved = (book.source.hostAccess?.resolveRules ?? resolveWithoutHost)(placed, {
       places: book.places,

@@ -94,7 +94,7 @@ export class Rulebook {
   }
 
   /** Copies the rules and overlays of the workspace `parent` to new workspaces, and adds `overlay` on top. */
-  endow(workspaces: number[], parent: number | undefined, overlay: string | undefined): void {
+  inherit(workspaces: number[], parent: number | undefined, overlay: string | undefined): void {
     const own = parent === undefined ? [] : this.rules.filter((rule) => rule.workspace === parent && !rule.lent)
     const texts = [...(this.stored.overlays?.[parent ?? 0] ?? []), ...(overlay ? [overlay] : [])]
     if (own.length + texts.length === 0) return

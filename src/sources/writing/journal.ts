@@ -15,7 +15,7 @@ import { stagingEdits, takeAttributes } from './attributes.ts'
 import { HostFiles } from './host-files.ts'
 import { draftOf, type Journal, planJournal, type Swap } from './journal-plan.ts'
 import { takeLeftovers } from './leftovers.ts'
-import { settle } from './settle.ts'
+import { finishJournal } from './settle.ts'
 
 /** More files than this are flushed with one call for the whole filesystem. */
 const FLUSH_SINGLY = 16
@@ -43,7 +43,7 @@ export async function replaceHostFiles(store: Store, replacement: Replacement): 
     await carryOut(store, journal, replacement)
   } catch (cause) {
     const error = explained(cause, journal)
-    if (await settle(store, journal)) throw error
+    if (await finishJournal(store, journal)) throw error
     const { code, message, paths } = toPawlError(error)
     const notices = takeLeftovers(store.catalog, project)
     const lines = notices.map((notice) => `\n  ${notice.message}`).join('')
@@ -53,7 +53,7 @@ export async function replaceHostFiles(store: Store, replacement: Replacement): 
       cause,
     })
   }
-  await settle(store, journal)
+  await finishJournal(store, journal)
 }
 
 /**
@@ -62,7 +62,7 @@ export async function replaceHostFiles(store: Store, replacement: Replacement): 
  */
 export async function recoverJournals(store: Store): Promise<void> {
   for (const { body } of store.catalog.all<{ body: string }>('SELECT body FROM journals')) {
-    await settle(store, JSON.parse(body) as Journal).catch((error) => console.error(error))
+    await finishJournal(store, JSON.parse(body) as Journal).catch((error) => console.error(error))
   }
 }
 

@@ -15,17 +15,17 @@ export interface Leftover {
   isStuck: boolean
 }
 
-type Untold = Leftover & { project?: number | undefined }
+type UnreportedLeftover = Leftover & { project?: number | undefined }
 
 export function rememberLeftovers(catalog: Catalog, project: number | undefined, leftovers: Leftover[]): void {
   if (leftovers.length === 0) return
-  const earlier = catalog.fact<Untold[]>(FACT) ?? []
+  const earlier = catalog.fact<UnreportedLeftover[]>(FACT) ?? []
   catalog.keepFact(FACT, [...earlier, ...leftovers.map((leftover) => ({ ...leftover, project }))])
 }
 
 /** Returns a notice for each of the project's leftovers, and forgets them. */
 export function takeLeftovers(catalog: Catalog, project: number): Notice[] {
-  const all = catalog.fact<Untold[]>(FACT) ?? []
+  const all = catalog.fact<UnreportedLeftover[]>(FACT) ?? []
   const own = all.filter((leftover) => (leftover.project ?? project) === project)
   if (own.length === 0) return []
   const others = all.filter((leftover) => !own.includes(leftover))

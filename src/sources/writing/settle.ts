@@ -24,7 +24,7 @@ const KEPT_NAME_BYTES = 200
  * Ends a journal, and can be repeated after a crash at any point. Returns whether the user's files are now wholly in
  * the old state or wholly in the new one.
  */
-export async function settle(store: Store, journal: Journal): Promise<boolean> {
+export async function finishJournal(store: Store, journal: Journal): Promise<boolean> {
   const settling = new Settling(store, journal)
   try {
     const leftovers = await settling.run()

@@ -41,13 +41,13 @@ export interface CopiedZone {
 }
 
 /** One value for each of a database's files, in the order of `partsOf`. */
-type Parts<T> = (T | undefined)[]
+type DatabaseFiles<T> = (T | undefined)[]
 
 /** Keeps one project's copies of its databases consistent, and knows those for which that has failed. */
 export class HostDatabases {
   private readonly store: Store
   private readonly torn = new Set<Key>()
-  private readonly untold = new Set<Key>()
+  private readonly unreported = new Set<Key>()
 
   constructor(store: Store) {
     this.store = store
@@ -66,10 +66,10 @@ export class HostDatabases {
         const isFine =
           copied.some((entry) => entry && entry.type !== 'file') ||
           !database.isSqlite() ||
-          database.isStill(copied as Parts<FileEntry>)
+          database.isStill(copied as DatabaseFiles<FileEntry>)
         const fresh = isFine ? undefined : await database.read(this.torn.has(key) ? SHORT_PATIENCE_MS : PATIENCE_MS)
         if (fresh) for (const [at, part] of partsOf(key).entries()) draft.set(part, fresh[at])
-        for (const set of [this.torn, this.untold]) {
+        for (const set of [this.torn, this.unreported]) {
           if (isFine || fresh) set.delete(key)
           else set.add(key)
         }
@@ -82,8 +82,8 @@ export class HostDatabases {
 
   /** The databases whose copies may be corrupt and have not been reported yet. Each bad copy is reported once. */
   takeTorn(): Key[] {
-    const keys = [...this.untold]
-    this.untold.clear()
+    const keys = [...this.unreported]
+    this.unreported.clear()
     return keys
   }
 }
@@ -116,16 +116,18 @@ class Database {
     } finally {
       closeSync(fd)
     }
-    return !this.look().some((part) => part?.stamp === CLOSED)
+    return !this.statFiles().some((part) => part?.stamp === CLOSED)
   }
 
   /** Whether no file of the database has appeared, vanished or changed since `earlier`. */
-  isStill(earlier: Parts<FileMetadata>): boolean {
-    return this.look().every((now, at) => (now && earlier[at] ? isUntouched(earlier[at], now) : now === earlier[at]))
+  isStill(earlier: DatabaseFiles<FileMetadata>): boolean {
+    return this.statFiles().every((now, at) =>
+      now && earlier[at] ? isUntouched(earlier[at], now) : now === earlier[at],
+    )
   }
 
   /** Stores a consistent version of the database. Returns undefined if none could be read in time. */
-  async read(patienceMs: number): Promise<Parts<FileEntry> | undefined> {
+  async read(patienceMs: number): Promise<DatabaseFiles<FileEntry> | undefined> {
     for (const deadline = Date.now() + patienceMs; Date.now() < deadline; await setTimeout(RETRY_MS)) {
       const store = unlessUnreadable(() => this.tryLocked() ?? this.tryUnlocked())
       if (store) return store()
@@ -133,16 +135,16 @@ class Database {
     return undefined
   }
 
-  private tryLocked(): (() => Parts<FileEntry>) | undefined {
-    return withReadLocks(this.root, this.path, () => this.take(this.look()))
+  private tryLocked(): (() => DatabaseFiles<FileEntry>) | undefined {
+    return withReadLocks(this.root, this.path, () => this.take(this.statFiles()))
   }
 
   /**
    * Reads a database that cannot be locked. If its files do not change meanwhile, they are a state that a crash could
    * leave, from which SQLite recovers.
    */
-  private tryUnlocked(): (() => Parts<FileEntry>) | undefined {
-    const parts = this.look()
+  private tryUnlocked(): (() => DatabaseFiles<FileEntry>) | undefined {
+    const parts = this.statFiles()
     // A file that has only just changed has no stamp, and could change again without its times showing it.
     if (parts.some((part) => part?.stamp === '')) return undefined
     const store = this.take(parts)
@@ -150,7 +152,7 @@ class Database {
   }
 
   /** Reads the files now. The function that it gives finishes storing them. */
-  private take(parts: Parts<FileMetadata>): () => Parts<FileEntry> {
+  private take(parts: DatabaseFiles<FileMetadata>): () => DatabaseFiles<FileEntry> {
     const finishers = partsOf(this.path).map((path, at): (() => FileEntry | undefined) => {
       const metadata = parts[at]
       const fd = metadata && openFile(this.root, path)
@@ -165,7 +167,7 @@ class Database {
     return () => finishers.map((finish) => finish())
   }
 
-  private look(): Parts<FileMetadata> {
+  private statFiles(): DatabaseFiles<FileMetadata> {
     return partsOf(this.path).map((path) => {
       const seen = scanNow(this.root, path, new Focus(), { isClosed: this.isClosed })
       return seen?.type === 'file' ? seen : undefined
@@ -173,7 +175,7 @@ class Database {
   }
 }
 
-function isSmall(parts: Parts<FileMetadata>): boolean {
+function isSmall(parts: DatabaseFiles<FileMetadata>): boolean {
   return parts.reduce((sum, part) => sum + (part?.size ?? 0), 0) <= BUFFERED_BYTES
 }
 

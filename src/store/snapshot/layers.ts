@@ -122,7 +122,7 @@ async function fill(
     let bytes = 0
     const externalContents: Parameters<ExternalContents['addAll']>[1] = []
     const directories: [Key, DirEntry][] = []
-    const lend = (key: Key, { content, size, mtime }: FileEntry): unknown =>
+    const addExternal = (key: Key, { content, size, mtime }: FileEntry): unknown =>
       size > 0 && externalContents.push([content, key, mtime])
     function* jobsIn(zone: Key): Generator<CopyJob> {
       for (const [key, entry] of walk(shape.subtree(zone), zone)) {
@@ -133,7 +133,7 @@ async function fill(
         else if (!reuse(key, entry)) yield { path: below(key, zone), metadata: entry, link: mayLink(key) }
         else {
           bytes += mayLink(key) ? 0 : entry.size
-          if (key !== indexKey) lend(key, entry)
+          if (key !== indexKey) addExternal(key, entry)
         }
       }
     }
@@ -147,7 +147,7 @@ async function fill(
         const original = copied ? Object.assign({}, job.metadata, copied.file) : undefined
         draft.set(key, original)
         if (!original) return
-        if (key !== indexKey) lend(key, original)
+        if (key !== indexKey) addExternal(key, original)
         if (copied?.identity) copies.set(key, { original, copy: copied.identity })
         if (!copied?.linked) bytes += original.allocated ?? original.size
       }
@@ -159,7 +159,7 @@ async function fill(
     // Set directory modes last, and children first, because a mode may forbid writing in the directory.
     for (const [path, metadata] of directories.reverse()) editor.apply({ op: 'settle', path, metadata })
     const index = tree.at(indexKey)
-    if (index?.type === 'file') lend(indexKey, index)
+    if (index?.type === 'file') addExternal(indexKey, index)
     return { source, tree, bytes, externalContents }
   } finally {
     target.close()

@@ -13,7 +13,7 @@ import { type Gate, gateAbove, isClosed, isRestricted } from '../../model/rules.
 import type { HomeEntry } from '../../protocol/home-directory.ts'
 import type { MountPlan } from '../../protocol/supervisor.ts'
 import { Home } from '../home/home.ts'
-import type { World } from '../keeper/world.ts'
+import type { BuiltMounts } from '../keeper/world.ts'
 import { Masks } from './masks.ts'
 
 /** A file that even root cannot read. It masks closed files for root, who could read an ordinary file of any mode. */
@@ -44,7 +44,7 @@ export class Gates {
   readonly views: { open: number; openReadOnly: number; hostReadOnly: number }
   readonly home: Home | undefined
   private readonly namespaces = new Namespaces()
-  private readonly world: World
+  private readonly builtMounts: BuiltMounts
   private readonly roots: { host: number; gated: number }
   private readonly masks: Masks
   private readonly standing = new Map<BytePath, MountedGate>()
@@ -52,20 +52,20 @@ export class Gates {
   private wanted: Gate[] = []
   private leftovers = false
 
-  constructor(world: World, { recordReads, home, hostRoot = '/' }: MountPlan) {
+  constructor(builtMounts: BuiltMounts, { recordReads, home, hostRoot = '/' }: MountPlan) {
     this.asksToRead = recordReads
-    const { host, open, gated } = world.namespaces
-    this.world = world
+    const { host, open, gated } = builtMounts.namespaces
+    this.builtMounts = builtMounts
     this.roots = {
       host: this.within(host, () => openDirectory(hostRoot)),
       gated: this.within(gated, () => openDirectory('/')),
     }
     this.views = {
-      open: world.openRoot,
-      openReadOnly: this.within(open, () => cloneMount(world.openRoot, { readOnly: true })),
+      open: builtMounts.openRoot,
+      openReadOnly: this.within(open, () => cloneMount(builtMounts.openRoot, { readOnly: true })),
       hostReadOnly: cloneMount(this.roots.host, { readOnly: true }),
     }
-    this.home = world.home && home && new Home(world.home, home, world, this.namespaces)
+    this.home = builtMounts.home && home && new Home(builtMounts.home, home, builtMounts, this.namespaces)
     const covered = { viewOf: (path: BytePath) => this.behind(path), statOf: (path: BytePath) => this.original(path) }
     this.masks = this.within(open, () => new Masks(covered))
   }
@@ -240,7 +240,7 @@ export class Gates {
   }
 
   private pathsHeld(): BytePath[] {
-    const proc = `/proc/${this.world.init}/root/proc`
+    const proc = `/proc/${this.builtMounts.init}/root/proc`
     return listPids(proc).flatMap((pid) => pathsHeld(`${proc}/${pid}`))
   }
 
@@ -249,7 +249,7 @@ export class Gates {
    * that is already open for writing still leads to the host.
    */
   private unshare({ path, mounts }: MountedGate): Gate {
-    this.within(this.world.namespaces.gated, () => {
+    this.within(this.builtMounts.namespaces.gated, () => {
       for (const mount of mounts) tolerate(['EBUSY', 'EINVAL'], () => makeReadOnly('', mount, AT_EMPTY_PATH))
     })
     return { path, rule: 'read-only' }
@@ -275,7 +275,9 @@ export class Gates {
       const mount = this.assemble(gate)
       // Mounting fails in a layer that an earlier change detached. That is safe, as no process can enter it any more.
       const gone = layer === this.roots.gated ? [] : ['ENOENT', 'EINVAL']
-      if (!tolerate(gone, () => this.within(this.world.namespaces.gated, () => attachMount(mount, place) ?? true))) {
+      if (
+        !tolerate(gone, () => this.within(this.builtMounts.namespaces.gated, () => attachMount(mount, place) ?? true))
+      ) {
         for (const fd of [mount, place]) close(fd)
         continue
       }
@@ -290,7 +292,7 @@ export class Gates {
   }
 
   private uncover({ mounts, covered }: MountedGate): void {
-    this.within(this.world.namespaces.gated, () => {
+    this.within(this.builtMounts.namespaces.gated, () => {
       for (const mount of mounts.toReversed()) this.namespaces.detach(mount)
     })
     for (const fd of [...mounts, ...covered]) close(fd)
@@ -298,7 +300,7 @@ export class Gates {
 
   /** Builds a gate's mount with the gates inside it already attached, so that they all appear at once. */
   private assemble(gate: MountedGate): number {
-    const { open } = this.world.namespaces
+    const { open } = this.builtMounts.namespaces
     const mount = this.source(gate)
     const inner = this.inside(gate, false)
     if (inner.length === 0) return mount
@@ -320,7 +322,7 @@ export class Gates {
 
   /** Makes the detached mount for one gate: a bind of the host's or the workspace's own path, or else a mask. */
   private source(gate: MountedGate): number {
-    const { host, open } = this.world.namespaces
+    const { host, open } = this.builtMounts.namespaces
     const clone = (namespace: number, root: number, path: BytePath, how: Parameters<typeof cloneMount>[1]): number => {
       const handle = this.handle(root, path.replace(/^\//, ''))
       try {
@@ -389,7 +391,7 @@ export class Gates {
 
   /** Runs `action` in a mount namespace. The thread then returns to the host's, where its paths in /proc work. */
   private within<T>(namespace: number, action: () => T): T {
-    return this.namespaces.visit(namespace, this.world.namespaces.host, action)
+    return this.namespaces.visit(namespace, this.builtMounts.namespaces.host, action)
   }
 }
 

@@ -11,7 +11,7 @@ import { type BytePath, below, innermost, isWithin, native, parentOf } from '../
 import { type Gate, gateAbove, isClosed } from '../../model/rules.ts'
 import type { HomeEntry, HomePlan } from '../../protocol/home-directory.ts'
 import type { Overlay } from '../../protocol/supervisor.ts'
-import type { World } from '../keeper/world.ts'
+import type { BuiltMounts } from '../keeper/world.ts'
 import { type BuiltHome, makeMount, makeMountPoint, stateInUpper } from './overlays.ts'
 import { LARGEST_COPY, place, prune, statOnHost, typeOf, UNSEEN } from './skeleton.ts'
 
@@ -46,7 +46,7 @@ export function prepareHome({ path, entries }: HomePlan, { upper, work }: Overla
 
 export class Home {
   private readonly built: BuiltHome
-  private readonly world: World
+  private readonly builtMounts: BuiltMounts
   private readonly namespaces: Namespaces
   private entries: Map<BytePath, HomeEntry>
   /** The closed entries that have the host's content behind their gates, because a write to one was approved. */
@@ -54,11 +54,11 @@ export class Home {
   /** The mounts that are no longer wanted, and stay because a process is in them. */
   private leftovers: BytePath[] = []
 
-  constructor(built: BuiltHome, { entries }: HomePlan, world: World, namespaces: Namespaces) {
+  constructor(built: BuiltHome, { entries }: HomePlan, builtMounts: BuiltMounts, namespaces: Namespaces) {
     // The keeper's descriptor refers to a mount that it has since detached, and no overlay can be made on that.
     close(built.host)
     this.built = { ...built, host: openDirectory(built.home) }
-    this.world = world
+    this.builtMounts = builtMounts
     this.namespaces = namespaces
     this.entries = new Map(entries.map((entry) => [entry.path, entry]))
     for (const path of [...built.mounts.keys()]) this.attach(path)
@@ -141,7 +141,7 @@ export class Home {
   /** Unmounts an overlay from an empty directory, so that the directory can be deleted. Returns whether it did. */
   vacate(path: BytePath): boolean {
     if (!this.built.mounts.get(path)?.isOverlay) return false
-    const names = Beneath.with(descriptorPath(this.world.openRoot), (view) =>
+    const names = Beneath.with(descriptorPath(this.builtMounts.openRoot), (view) =>
       readdirSync(view.inside(below(path, '/'))),
     )
     if (names.length === 0) this.detach(path)
@@ -160,13 +160,13 @@ export class Home {
   }
 
   private mount(path: BytePath, stats: Stat): void {
-    const { built, world } = this
+    const { built, builtMounts } = this
     const makePoint = (view: Beneath): boolean => makeMountPoint(built, path, view) ?? true
     // This fails if the workspace has made its own parent directory. The host's entry must then wait for the next
     // start.
     const hasPoint =
       typeOf(stats) !== constants.S_IFDIR ||
-      tolerate(UNSEEN, () => Beneath.with(descriptorPath(world.openRoot), makePoint))
+      tolerate(UNSEEN, () => Beneath.with(descriptorPath(builtMounts.openRoot), makePoint))
     const mount = hasPoint ? makeMount(built, path, stats) : undefined
     if (!mount) return
     built.mounts.set(path, mount)
@@ -175,7 +175,7 @@ export class Home {
 
   private attach(path: BytePath): void {
     const { fd = -1 } = this.built.mounts.get(path) ?? {}
-    const point = openHandle(this.world.openRoot, below(path, '/'), RESOLVE.beneath, constants.O_NOFOLLOW)
+    const point = openHandle(this.builtMounts.openRoot, below(path, '/'), RESOLVE.beneath, constants.O_NOFOLLOW)
     if (point >= 0) this.inOpen(() => attachMount(fd, point))
     else this.built.mounts.delete(path)
     close(point >= 0 ? point : fd)
@@ -193,7 +193,7 @@ export class Home {
   }
 
   private inOpen(action: () => unknown): void {
-    const { open, host } = this.world.namespaces
+    const { open, host } = this.builtMounts.namespaces
     this.namespaces.visit(open, host, action)
   }
 }

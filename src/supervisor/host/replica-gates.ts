@@ -1,15 +1,15 @@
 import type { MountPlan } from '../../protocol/supervisor.ts'
 import { Gates } from '../gates/gates.ts'
-import type { World } from '../keeper/world.ts'
+import type { BuiltMounts } from '../keeper/world.ts'
 import { Replicas } from './replicas.ts'
 
 /** Gates that first update the replicas (see `Replica`), because a gate needs a current file to be mounted on. */
 export class ReplicaGates extends Gates {
   private readonly replicas: Replicas
 
-  constructor(world: World, plan: MountPlan) {
-    super(world, plan)
-    this.replicas = new Replicas(world, plan.stage, (path) => this.anyBelow(path))
+  constructor(builtMounts: BuiltMounts, plan: MountPlan) {
+    super(builtMounts, plan)
+    this.replicas = new Replicas(builtMounts, plan.stage, (path) => this.anyBelow(path))
   }
 
   override update(...wanted: Parameters<Gates['update']>): ReturnType<Gates['update']> {

@@ -6,7 +6,7 @@ import { attachMount, cloneMount, Namespaces } from '../../linux/mounts/handles.
 import { refreshOverlay } from '../../linux/mounts/mounts.ts'
 import type { Stat } from '../../linux/stat.ts'
 import { type BytePath, below, child, native } from '../../model/paths.ts'
-import type { World } from '../keeper/world.ts'
+import type { BuiltMounts } from '../keeper/world.ts'
 import { addEntry, type Entry, mountEntry, namesIn, type Replica, typeOf, withEntry, withStaged } from './view.ts'
 
 const { S_IFDIR, S_IFLNK, S_IFREG, O_NOFOLLOW } = constants
@@ -22,16 +22,16 @@ export class Replicas {
   private readonly places: Map<Replica, Place[]>
   /** The overlays that this class has mounted, which the keeper does not know of and so does not refresh. */
   readonly overlays = new Set<BytePath>()
-  private readonly world: World
+  private readonly builtMounts: BuiltMounts
   private readonly stage: BytePath
   private readonly hasGates: (path: BytePath) => boolean
 
   /** Call before any gate is mounted. */
-  constructor(world: World, stage: BytePath, hasGates: (path: BytePath) => boolean) {
-    this.world = world
+  constructor(builtMounts: BuiltMounts, stage: BytePath, hasGates: (path: BytePath) => boolean) {
+    this.builtMounts = builtMounts
     this.stage = stage
     this.hasGates = hasGates
-    const { open, gated } = world.namespaces
+    const { open, gated } = builtMounts.namespaces
     const placesOf = ({ path }: Replica): Place[] =>
       [open, gated].flatMap((namespace) => {
         const root = this.within(namespace, () => openDirectory('/'))
@@ -39,7 +39,7 @@ export class Replicas {
         close(root)
         return directory < 0 ? [] : { namespace, directory }
       })
-    this.places = new Map(world.replicas.map((replica) => [replica, placesOf(replica)]))
+    this.places = new Map(builtMounts.replicas.map((replica) => [replica, placesOf(replica)]))
   }
 
   /** Copies the host's changes into every replica. True if an entry changed, which may then need its gate again. */
@@ -48,7 +48,8 @@ export class Replicas {
     for (const replica of this.places.keys())
       for (const name of new Set([...replica.entries.keys(), ...namesIn(replica.path)]))
         hasChanged = this.updateEntry(replica, name) || hasChanged
-    if (this.overlays.size > 0) this.within(this.world.namespaces.open, () => this.overlays.forEach(refreshOverlay))
+    if (this.overlays.size > 0)
+      this.within(this.builtMounts.namespaces.open, () => this.overlays.forEach(refreshOverlay))
     return hasChanged
   }
 
@@ -62,7 +63,7 @@ export class Replicas {
       if (old && isSame(old, stats)) return false
       if (old) this.remove(replica, name, old)
       // The keeper remounts its overlays by path, and must never meet a filesystem of the host's there.
-      if (typeOf(stats) !== S_IFDIR && this.world.live.includes(path)) return old !== undefined
+      if (typeOf(stats) !== S_IFDIR && this.builtMounts.live.includes(path)) return old !== undefined
       addEntry(replica, name, stats)
       if ([S_IFDIR, S_IFREG].includes(typeOf(stats))) this.mount(replica, name, handle, stats)
       return true
@@ -97,7 +98,7 @@ export class Replicas {
   }
 
   private within<T>(namespace: number, action: () => T): T {
-    return this.namespaces.visit(namespace, this.world.namespaces.host, action)
+    return this.namespaces.visit(namespace, this.builtMounts.namespaces.host, action)
   }
 }
 

@@ -9,21 +9,21 @@ import type { BytePath } from '../../model/paths.ts'
 import type { MountPlan } from '../../protocol/supervisor.ts'
 import { answer, sayLoaded } from '../thread.ts'
 import { type Command, startCommand } from './command.ts'
-import { buildWorld, type World } from './world.ts'
+import { type BuiltMounts, buildMounts } from './world.ts'
 
 const namespaces = new Namespaces()
-let world: World | undefined
+let builtMounts: BuiltMounts | undefined
 
 const calls = {
-  build(plan: MountPlan): World & { listener: number } {
-    world = buildWorld(plan, namespaces)
+  build(plan: MountPlan): BuiltMounts & { listener: number } {
+    builtMounts = buildMounts(plan, namespaces)
     confineChildren()
-    return { ...world, listener: installFilter(plan.recordReads ? 'reads' : 'writes') }
+    return { ...builtMounts, listener: installFilter(plan.recordReads ? 'reads' : 'writes') }
   },
 
   /** Sets up the second keeper in the first one's namespaces. Returns the listener of its seccomp filter. */
-  join(built: World): number {
-    world = built
+  join(built: BuiltMounts): number {
+    builtMounts = built
     namespaces.join(built.namespaces.others)
     namespaces.enter(built.namespaces.gated)
     confineChildren()
@@ -35,15 +35,15 @@ const calls = {
    * in the home directory.
    */
   refresh({ overlays }: { overlays: BytePath[] }): void {
-    if (!world) throw new Error('overlays were refreshed before their world was built')
-    const { live, namespaces: own } = world
+    if (!builtMounts) throw new Error('overlays were refreshed before their mounts were built')
+    const { live, namespaces: own } = builtMounts
     // Remount in the namespace without gates. Elsewhere a remount could hit a read-only gate and make it writable.
     withCapabilities(() => namespaces.visit(own.open, own.gated, () => [...live, ...overlays].forEach(refreshOverlay)))
   },
 
   start(command: Command): ReturnType<typeof startCommand> {
-    const built = world
-    if (!built) throw new Error('a command was started before its world was built')
+    const built = builtMounts
+    if (!built) throw new Error('a command was started before its mounts were built')
     try {
       return startCommand(command, built.lifeline)
     } finally {

@@ -63,8 +63,8 @@ const LEAST_SHARED_BYTES = 512 * MiB
 const RUN_BYTES = 256 * MiB
 const SYSTEM_PATH = ['/usr/bin', '/bin', '/run/current-system/sw/bin']
 
-/** The namespaces and mounts that `buildWorld` made. */
-export interface World {
+/** The namespaces and mounts that `buildMounts` made. */
+export interface BuiltMounts {
   /** The first process of the pid namespace, which lives as long as the supervisor. */
   init: number
   /** When this descriptor closes, `init` ends, and with it every process. */
@@ -83,7 +83,7 @@ export interface World {
 }
 
 /** Makes the workspace's namespaces and mounts. Leaves the calling thread in the gated namespace. */
-export function buildWorld(plan: MountPlan, namespaces: Namespaces): World {
+export function buildMounts(plan: MountPlan, namespaces: Namespaces): BuiltMounts {
   const { stage } = plan
   isolateThread()
   const host = namespaces.fork()
@@ -249,7 +249,7 @@ function mountDevices(at: BytePath): void {
 }
 
 /** Starts pid 1, a `cat` on a pipe that is never written. The kernel reaps its orphans; it ends with the supervisor. */
-function startInit(): Pick<World, 'init' | 'lifeline'> {
+function startInit(): Pick<BuiltMounts, 'init' | 'lifeline'> {
   const { read, write } = makePipe()
   const fds = [read, '/dev/null', '/dev/null']
   return { init: spawn({ program: systemProgram('cat'), argv: ['cat'], env: [], fds, reaper: true }), lifeline: write }

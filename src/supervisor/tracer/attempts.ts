@@ -36,7 +36,7 @@ export class Attempts {
     this.open.set(attempt.proc, attempt)
     if (this.open.size <= MOST_OPEN) return
     const [oldest] = this.open.values()
-    if (oldest) this.settle(oldest, false)
+    if (oldest) this.resolve(oldest, false)
   }
 
   /**
@@ -45,17 +45,17 @@ export class Attempts {
    */
   beforeWrite(proc: string, path: BytePath): void {
     for (const attempt of this.open.values()) {
-      if (attempt.proc === proc) this.settle(attempt, true)
-      else if (attempt.paths.some((each) => isWithin(each, path))) this.settle(attempt, false)
+      if (attempt.proc === proc) this.resolve(attempt, true)
+      else if (attempt.paths.some((each) => isWithin(each, path))) this.resolve(attempt, false)
     }
   }
 
   /** Checks every open attempt. Call it before the record is taken, and before mounts change. */
-  settleAll(): void {
-    for (const attempt of this.open.values()) this.settle(attempt, false)
+  resolveAll(): void {
+    for (const attempt of this.open.values()) this.resolve(attempt, false)
   }
 
-  private settle({ proc, expected, postcondition, correct }: Attempt, isOver: boolean): void {
+  private resolve({ proc, expected, postcondition, correct }: Attempt, isOver: boolean): void {
     this.open.delete(proc)
     let happened = postcondition(this.root)
     // A busy thread may still be in the call. An idle one may have finished it since the first check, so check again.

@@ -13,7 +13,7 @@ import type { Outcome } from '../../protocol/api.ts'
 import type { Asker, FileAccess, Foreseen, Grant, MountPlan, Tag } from '../../protocol/supervisor.ts'
 import { ReplicaGates } from '../host/replica-gates.ts'
 import type { WritingThread } from '../in-flight.ts'
-import type { World } from '../keeper/world.ts'
+import type { BuiltMounts } from '../keeper/world.ts'
 import { announce } from '../thread.ts'
 import { type Caller, Callers, outputOf } from './callers.ts'
 import { Cgroups } from './cgroups.ts'
@@ -38,7 +38,7 @@ const WRITING_ACTIONS: Intent['action'][] = ['create', 'link', 'rename', 'delete
 
 export interface Attachment {
   plan: MountPlan
-  world: World
+  builtMounts: BuiltMounts
   listener: number
 }
 
@@ -86,9 +86,9 @@ export class Dispatcher {
   private lastCall = 0
   private since = 0
 
-  constructor({ plan, world, listener }: Attachment) {
-    const root: BytePath = `/proc/${world.init}/root`
-    this.gates = new ReplicaGates(world, plan)
+  constructor({ plan, builtMounts, listener }: Attachment) {
+    const root: BytePath = `/proc/${builtMounts.init}/root`
+    this.gates = new ReplicaGates(builtMounts, plan)
     this.usual = new Listener(listener)
     this.listener = this.usual
     this.recorder.onWrite = (tag) => this.tellOfWrite(tag)
@@ -107,7 +107,7 @@ export class Dispatcher {
     if (now - this.since > REMEMBER_MS) {
       this.since = now
       this.callers.clear()
-      this.settleAttempts()
+      this.resolveAttempts()
       // Called for its side effect: it drops ended threads, which would pile up while nothing is read.
       this.interpreter.reads.isSettled()
       for (const proc of this.writing.keys()) if (!isBusy(proc)) this.writing.delete(proc)
@@ -130,8 +130,8 @@ export class Dispatcher {
   }
 
   /** Corrects the outcomes of the latest writes. Call before anything but a command changes what paths lead to. */
-  settleAttempts(): void {
-    this.interpreter.attempts.settleAll()
+  resolveAttempts(): void {
+    this.interpreter.attempts.resolveAll()
   }
 
   forgetPaths(): void {
@@ -187,7 +187,7 @@ export class Dispatcher {
     const ruling = grant ? this.interpret(caller, intent) : access
     if (ruling === undefined) call.proceed()
     else if (typeof ruling === 'number') call.finish(ruling)
-    else this.interpreter.guard.settle(caller, intent, ruling, call, isSameAccess(ruling, access) ? grant : null)
+    else this.interpreter.guard.finishCall(caller, intent, ruling, call, isSameAccess(ruling, access) ? grant : null)
   }
 
   /** The waiting calls whose processes have gone. */

@@ -79,7 +79,7 @@ export class Guard {
   }
 
   /** Finishes a call that the daemon was asked about and that a gate still blocks: carries it out, or refuses it. */
-  settle(caller: Caller, intent: Intent, access: FileAccess, call: WaitingCall, grant: Grant): void {
+  finishCall(caller: Caller, intent: Intent, access: FileAccess, call: WaitingCall, grant: Grant): void {
     const { op, path, to } = access
     const record = (outcome: Outcome): void => {
       this.recorder.effect(caller, op, path, outcome, to)

@@ -96,7 +96,7 @@ export class Interpreter {
       case 'chdir':
         return void this.reads.willChangeDirectory(caller)
       case 'remount':
-        this.attempts.settleAll()
+        this.attempts.resolveAll()
         this.reads.willRearrange(caller)
         return void this.recorder.loseTrack(caller.tag)
       default:

@@ -28,7 +28,7 @@ function callsOf(dispatcher: Dispatcher) {
       held: HeldFile[]
     }): ReturnType<typeof recorder.take> & { held: HeldFile[] } {
       dispatcher.holding ||= hold
-      dispatcher.settleAttempts()
+      dispatcher.resolveAttempts()
       for (const tags of [wrapped, probed]) for (const tag of tags) if (!alive.includes(tag)) tags.delete(tag)
       const owned = held.map((file) => ({ ...file, tag: recorder.calls.holderOf(file.tag, file.path) }))
       return { ...recorder.take(alive), held: owned }
@@ -57,7 +57,7 @@ function callsOf(dispatcher: Dispatcher) {
       hasUnmounted: boolean
       overlays: BytePath[]
     } {
-      dispatcher.settleAttempts()
+      dispatcher.resolveAttempts()
       const fresh = gates.update(wanted.gates, wanted.home).map(({ path, rule }) => ({ path, rule }))
       const { home, hasUnmounted } = gates
       return {

@@ -131,7 +131,7 @@ function mergeRefs(merging: Merging, key: Key, trees: Three<Tree>, onto: Tree): 
     const values = each(refs, (side) => side.get(name))
     if (name === STASH || values.ours === values.theirs) continue
     const blocked = pinned?.has(name) || (values.theirs && clashes(name, refs))
-    const side = (blocked ? undefined : changedSide(values)) ?? settle(merging, key, name, values, updates)
+    const side = (blocked ? undefined : changedSide(values)) ?? resolveRefConflict(merging, key, name, values, updates)
     if (side === 'theirs' && (!blocked || host?.side !== 'ours')) updates.set(name, values.theirs)
     else unmoved.add(name)
   }
@@ -155,7 +155,7 @@ function clashes(name: string, refs: Three<ReadonlyMap<string, string>>): boolea
  * Picks the side for a ref that conflicts or must not move. In a merge with the host, the host wins, and the other
  * side's commit stays reachable through a ref under `host.parking`.
  */
-function settle(
+function resolveRefConflict(
   merging: Merging,
   gitDir: Key,
   name: string,

@@ -24,7 +24,7 @@ export const workingState = z.object({
   layer: z.number().optional(),
   /** Files into which a sync wrote conflict markers. */
   marked: z.array(z.string()).optional(),
-  /** The closed keys and their rules, as of the last time that `settleClosed` updated the workspace's trees. */
+  /** The closed keys and their rules, as of the last time that `updateClosedFiles` updated the workspace's trees. */
   closed: z.record(z.string(), z.enum(PATH_RULES)).optional(),
   /** pawl has marked closed files in Git's index, in the head or in an earlier checkpoint. */
   indexMarked: z.literal(true).optional(),

@@ -18,7 +18,7 @@ export class WorkingCopy {
   readonly channel: SupervisorChannel
   readonly roots: Root[]
   /** The tree in the lower layers of the snapshot's overlays, which shows wherever no command has written. */
-  readonly floor: Tree
+  readonly lowerTree: Tree
   readonly tunnels = new Tunnels('even')
   readonly steps = new RunningSteps()
   readonly captures = new CaptureState()
@@ -29,9 +29,9 @@ export class WorkingCopy {
   readonly #provided = new Set<string>()
   #useListener: (() => void) | undefined
 
-  constructor(dial: Dial, roots: Root[], floor: Tree, requests: (workingCopy: WorkingCopy) => SupervisorRequests) {
+  constructor(dial: Dial, roots: Root[], lowerTree: Tree, requests: (workingCopy: WorkingCopy) => SupervisorRequests) {
     this.roots = roots
-    this.floor = floor
+    this.lowerTree = lowerTree
     this.instance = dial({
       output: async ({ tag, stream: name, bytes }) =>
         void (await this.steps.runs.get(tag)?.client?.output(name, bytes)),

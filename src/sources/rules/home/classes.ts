@@ -8,7 +8,7 @@ import { INHERITED_SETTINGS } from '../../../policy/defaults.ts'
 import { DEFAULT, type Placed, ruleAt } from '../../../policy/paths.ts'
 import { escapePattern, literal, type Pattern, type Places, parsePattern, rebased } from '../../../policy/pattern.ts'
 import { defaultLists, type NamedPlace } from '../../../policy/places.ts'
-import type { HostLook } from '../listings.ts'
+import type { HostListings } from '../listings.ts'
 import type { Reference } from './references.ts'
 import { Shown } from './shown.ts'
 
@@ -49,7 +49,7 @@ export function shownLists(named: NamedPlace[], places: Places): ShownLists {
 interface Ground {
   places: Places
   zones: BytePath[]
-  look: HostLook
+  look: HostListings
   lists: ShownLists
   /** The paths outside the project that its symlinks and manifests refer to. */
   references: Reference[]
@@ -152,7 +152,7 @@ function directoriesAbove(paths: BytePath[], home: BytePath): BytePath[] {
  * Lists the entries whose names do not begin with a dot, directories first. It skips symlinks, which take the class of
  * their target.
  */
-function foldersIn(look: HostLook, directory: BytePath): BytePath[] {
+function foldersIn(look: HostListings, directory: BytePath): BytePath[] {
   const listing = look.listing(directory)
   const names = [...listing.names()].filter((name) => !name.startsWith('.'))
   const ofKind = (kind: 'dir' | 'file'): BytePath[] =>

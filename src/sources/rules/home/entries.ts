@@ -4,7 +4,7 @@ import { type BytePath, child, isWithin, nameOf, parentOf } from '../../../model
 import { isClosed } from '../../../model/rules.ts'
 import { isPublicPart, type Placed, ruleAt } from '../../../policy/paths.ts'
 import type { HomeEntry, HomePlan } from '../../../protocol/home-directory.ts'
-import type { HostLook } from '../listings.ts'
+import type { HostListings } from '../listings.ts'
 import type { HomeClasses } from './classes.ts'
 
 /** In a directory that is shown entry by entry, those beyond this many are absent. */
@@ -20,7 +20,7 @@ interface Ground {
   home: BytePath
   zones: BytePath[]
   pawlHome: BytePath
-  look: HostLook
+  look: HostListings
   rules: Placed[]
   /** Real paths at which a rule begins. */
   found: BytePath[]

@@ -4,7 +4,7 @@ import { type BytePath, below, child, isWithin, nameOf, parentOf, segments } fro
 import { INSTALLATION_PARTS, MANIFEST, PERSONAL_FOLDERS } from '../../../policy/defaults.ts'
 import { expand, type Pattern } from '../../../policy/pattern.ts'
 import { withoutCredentials } from '../../../policy/settings-files.ts'
-import type { HostLook } from '../listings.ts'
+import type { HostListings } from '../listings.ts'
 import { filesNamedIn, isShellScript, pathsDeclaredIn } from './references.ts'
 
 /** Directories that hold the files of many programs, or a person's own. None is shown whole for one program's sake. */
@@ -37,11 +37,11 @@ export class Shown {
   /** Those of `paths` that a manifest names. */
   readonly packages: BytePath[] = []
   readonly settings = new Map<BytePath, Settings>()
-  private readonly look: HostLook
+  private readonly look: HostListings
   private readonly home: BytePath
   private readonly zones: BytePath[]
 
-  constructor(look: HostLook, home: BytePath, zones: BytePath[]) {
+  constructor(look: HostListings, home: BytePath, zones: BytePath[]) {
     this.look = look
     this.home = home
     this.zones = zones
