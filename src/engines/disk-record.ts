@@ -1,7 +1,7 @@
 // What the catalog stores about a workspace's working files.
 import { z } from 'zod'
+import { mountLayoutSchema } from './mount-layout.ts'
 import { numberingSchema } from './vm/numbering.ts'
-import { mountLayoutSchema } from './world.ts'
 
 export const unstoredReason = z.enum(['size', 'depth', 'room', 'io', 'companion'])
 /**

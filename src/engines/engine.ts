@@ -9,12 +9,12 @@ import type { Layer, Store } from '../store/index.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import type { DiskRecord } from './disk-record.ts'
+import type { MountLayout, MountOptions } from './mount-layout.ts'
 import type { UpperReader } from './native/disk.ts'
 import type { VmFiles } from './vm/files.ts'
 import type { Image } from './vm/images/catalog.ts'
 import type { Needs } from './vm/needs.ts'
 import type { Numbering, Tags } from './vm/numbering.ts'
-import type { MountLayout, MountOptions } from './world.ts'
 
 export const FILES_ONLY: Preserved = { files: true, processes: false, terminals: false, reboot: true }
 export const IN_MEMORY: Preserved = { files: true, processes: true, terminals: true, reboot: false }

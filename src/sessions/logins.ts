@@ -22,7 +22,7 @@ import { withoutCredentials } from '../policy/settings-files.ts'
 import { replaceFile } from '../sources/index.ts'
 import { keyOf } from '../tree/layout.ts'
 import type { Locked, PrivateFile, WorkingCopy, Workspace } from '../workspace/index.ts'
-import { mayShare, realPathOf } from './lending.ts'
+import { mayShare, realPathOf } from './host-files.ts'
 import { type Places, parseObject } from './profiles/profile.ts'
 import { liveSessions, type Session, sessionsOf } from './records.ts'
 

@@ -10,12 +10,12 @@ import { watchPointer } from './actions/pointer.ts'
 import { Toasts } from './actions/toasts.tsx'
 import { json, keepToken } from './api.ts'
 import { applyTheme, Bar, Logo } from './chrome.tsx'
-import { WorkspacePage } from './desk.tsx'
+import { useEventCounters } from './event-counters.ts'
 import { useLoad, usePlace } from './hooks.ts'
 import { useTypingGuard } from './keyboard.ts'
-import { useEventCounters } from './news.ts'
 import { Await, Empty } from './parts.tsx'
 import { type Known, SceneContext } from './scene.ts'
+import { WorkspacePage } from './workspace-page.tsx'
 
 function Page(): JSX.Element {
   const [attempt, setAttempt] = useState(0)

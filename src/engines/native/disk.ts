@@ -15,7 +15,7 @@ import { editsBetween, type Planned } from '../../tree/edits.ts'
 import { directory, namesIn, Tree } from '../../tree/tree.ts'
 import { isDelta, useDelta } from '../deltas.ts'
 import type { DiskRecord } from '../disk-record.ts'
-import type { MountLayout, Root } from '../world.ts'
+import type { MountLayout, Root } from '../mount-layout.ts'
 
 export interface Disk {
   /** The workspace's directory in PAWL_HOME. */

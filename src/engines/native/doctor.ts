@@ -8,11 +8,11 @@ import { rowsOf } from '../../protocol/effects.ts'
 import type { SupervisorCalls, SupervisorEvents } from '../../protocol/supervisor.ts'
 import type { Store } from '../../store/index.ts'
 import { Tree } from '../../tree/tree.ts'
+import { describeMounts } from './describe-mounts.ts'
 import { inspect } from './diagnose.ts'
 import { buildDisk, planMounts } from './disk.ts'
 import { gatherFacts } from './facts.ts'
 import { startSupervisor } from './launch.ts'
-import { describeMounts } from './world.ts'
 
 /** Checks the machine, and finally runs a command in a trial workspace that has no project. */
 export async function doctor(store: Store, directories: number): Promise<Finding[]> {

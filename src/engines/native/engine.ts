@@ -6,11 +6,11 @@ import { Channel } from '../../protocol/channel.ts'
 import type { SupervisorCalls, SupervisorEvents } from '../../protocol/supervisor.ts'
 import { openLayer } from '../../store/index.ts'
 import { type Dial, type Engine, type EngineContext, FILES_ONLY, IN_MEMORY } from '../engine.ts'
-import { describeBareMounts } from './bare-world.ts'
 import { limitGroups, removeGroups } from './cgroups.ts'
+import { describeBareMounts } from './describe-bare-mounts.ts'
+import { describeMounts } from './describe-mounts.ts'
 import { buildDisk, dropDisk, hasDisk, planMounts, UpperReader } from './disk.ts'
 import { findSupervisor, killSupervisor, startSupervisor } from './launch.ts'
-import { describeMounts } from './world.ts'
 
 export const nativeEngine: Engine = {
   name: 'native',

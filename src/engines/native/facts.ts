@@ -5,8 +5,8 @@ import { readMounts } from '../../linux/mounts/table.ts'
 import { tolerate } from '../../model/errors.ts'
 import { innermost, isWithin, readable, toBytes } from '../../model/paths.ts'
 import { packagePath } from '../../model/programs.ts'
+import { isPrivileged, realDirectory, writableDirectories } from './describe-mounts.ts'
 import type { Facts } from './diagnose.ts'
-import { isPrivileged, realDirectory, writableDirectories } from './world.ts'
 
 function setting(name: string): number | undefined {
   const text = tolerate(['ENOENT', 'EACCES'], () => readFileSync(`/proc/sys/${name}`, 'latin1'))

@@ -6,8 +6,8 @@ import { join } from 'node:path'
 import { statusOf } from '../../linux/processes/processes.ts'
 import { programPath } from '../../model/programs.ts'
 import type { Assignment, Startup } from '../../protocol/supervisor.ts'
+import { isPrivileged } from './describe-mounts.ts'
 import { PERMITTED_UNSHARE } from './diagnose.ts'
-import { isPrivileged } from './world.ts'
 
 /** The delay before starting a spare, so that it does not compete for CPU with the new workspace's first command. */
 const SPARE_AFTER_MS = 250

@@ -20,7 +20,7 @@ import {
   IN_MEMORY,
   WHOLE_MACHINE,
 } from '../engine.ts'
-import type { MountLayout, Root } from '../world.ts'
+import type { MountLayout, Root } from '../mount-layout.ts'
 import { VmFiles } from './files.ts'
 import { attunement, Guest } from './guest.ts'
 import { recoverImage } from './images/images.ts'

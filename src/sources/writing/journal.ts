@@ -12,10 +12,10 @@ import { materialize, type Store } from '../../store/index.ts'
 import type { ContentId } from '../../tree/content.ts'
 import type { Entry, Key, Tree } from '../../tree/tree.ts'
 import { stagingEdits, takeAttributes } from './attributes.ts'
+import { finishJournal } from './finish-journal.ts'
 import { HostFiles } from './host-files.ts'
 import { draftOf, type Journal, planJournal, type Swap } from './journal-plan.ts'
 import { takeLeftovers } from './leftovers.ts'
-import { finishJournal } from './settle.ts'
 
 /** More files than this are flushed with one call for the whole filesystem. */
 const FLUSH_SINGLY = 16

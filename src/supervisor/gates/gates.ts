@@ -13,7 +13,7 @@ import { type Gate, gateAbove, isClosed, isRestricted } from '../../model/rules.
 import type { HomeEntry } from '../../protocol/home-directory.ts'
 import type { MountPlan } from '../../protocol/supervisor.ts'
 import { Home } from '../home/home.ts'
-import type { BuiltMounts } from '../keeper/world.ts'
+import type { BuiltMounts } from '../keeper/build-mounts.ts'
 import { Masks } from './masks.ts'
 
 /** A file that even root cannot read. It masks closed files for root, who could read an ordinary file of any mode. */

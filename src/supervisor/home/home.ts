@@ -11,7 +11,7 @@ import { type BytePath, below, innermost, isWithin, native, parentOf } from '../
 import { type Gate, gateAbove, isClosed } from '../../model/rules.ts'
 import type { HomeEntry, HomePlan } from '../../protocol/home-directory.ts'
 import type { Overlay } from '../../protocol/supervisor.ts'
-import type { BuiltMounts } from '../keeper/world.ts'
+import type { BuiltMounts } from '../keeper/build-mounts.ts'
 import { type BuiltHome, makeMount, makeMountPoint, stateInUpper } from './overlays.ts'
 import { LARGEST_COPY, place, prune, statOnHost, typeOf, UNSEEN } from './skeleton.ts'
 

@@ -1,6 +1,6 @@
 import type { MountPlan } from '../../protocol/supervisor.ts'
 import { Gates } from '../gates/gates.ts'
-import type { BuiltMounts } from '../keeper/world.ts'
+import type { BuiltMounts } from '../keeper/build-mounts.ts'
 import { Replicas } from './replicas.ts'
 
 /** Gates that first update the replicas (see `Replica`), because a gate needs a current file to be mounted on. */

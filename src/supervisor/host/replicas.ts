@@ -6,7 +6,7 @@ import { attachMount, cloneMount, Namespaces } from '../../linux/mounts/handles.
 import { refreshOverlay } from '../../linux/mounts/mounts.ts'
 import type { Stat } from '../../linux/stat.ts'
 import { type BytePath, below, child, native } from '../../model/paths.ts'
-import type { BuiltMounts } from '../keeper/world.ts'
+import type { BuiltMounts } from '../keeper/build-mounts.ts'
 import { addEntry, type Entry, mountEntry, namesIn, type Replica, typeOf, withEntry, withStaged } from './view.ts'
 
 const { S_IFDIR, S_IFLNK, S_IFREG, O_NOFOLLOW } = constants

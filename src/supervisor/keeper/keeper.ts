@@ -8,8 +8,8 @@ import { installFilter } from '../../linux/seccomp/filter.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { MountPlan } from '../../protocol/supervisor.ts'
 import { answer, sayLoaded } from '../thread.ts'
+import { type BuiltMounts, buildMounts } from './build-mounts.ts'
 import { type Command, startCommand } from './command.ts'
-import { type BuiltMounts, buildMounts } from './world.ts'
 
 const namespaces = new Namespaces()
 let builtMounts: BuiltMounts | undefined

@@ -4,8 +4,8 @@ import { homedir } from 'node:os'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, isWithin, native, toBytes } from '../../model/paths.ts'
 import { keyOf, type Layout } from '../../tree/layout.ts'
-import type { MountLayout } from '../world.ts'
-import { realDirectory } from './world.ts'
+import type { MountLayout } from '../mount-layout.ts'
+import { realDirectory } from './describe-mounts.ts'
 
 const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/etc', '/sys', '/nix/store']
 const UNSEEN = [...VANISHED, 'EACCES']

@@ -7,7 +7,7 @@ import { canAdministerSystem } from '../../linux/processes/capabilities.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, isWithin, native, parentOf, toBytes } from '../../model/paths.ts'
 import { keyOf, type Layout } from '../../tree/layout.ts'
-import type { MountLayout, MountOptions, Root } from '../world.ts'
+import type { MountLayout, MountOptions, Root } from '../mount-layout.ts'
 
 const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'ENOTCONN', 'ESTALE', 'EIO']
 const OVERLAYABLE = /^(ext[234]|xfs|btrfs|f2fs|zfs|bcachefs|tmpfs|nfs4?|virtiofs|9p|ecryptfs)$/
