@@ -155,7 +155,7 @@ async function closeRest(scene: Scene, by: string | undefined): Promise<void> {
     .filter(Boolean)
   if (feedback.length > 0)
     updateSession(workspace, session.id, {
-      untold: [session.untold ?? [], feedback].flat().join('\n').slice(-UNTOLD_KEPT),
+      untold: [session.untold ?? [], feedback].flat().join('\n').slice(-PENDING_FEEDBACK_KEPT),
     })
 }
 
