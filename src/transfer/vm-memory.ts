@@ -144,7 +144,7 @@ export function admitMemory(store: Store, event: Remembered, images: Map<string,
   }))
   const mountRules = { hidden: [], writable: [] }
   const world = guestMounts(layout, given.disk.world.recordReads)
-  const heritage: VmSnapshotInfo = {
+  const snapshotInfo: VmSnapshotInfo = {
     ...given,
     layout,
     heirs,
@@ -153,7 +153,7 @@ export function admitMemory(store: Store, event: Remembered, images: Map<string,
     disk: { ...given.disk, world, mountRules, floor: event.floor },
     told: { provided: [], gates: undefined, by: '' },
   }
-  return { ...event, heritage: store.writeRecord(JSON.stringify(heritage)) }
+  return { ...event, heritage: store.writeRecord(JSON.stringify(snapshotInfo)) }
 }
 
 function imagesIn(store: Store, saved: Remembered[]): Image[] {

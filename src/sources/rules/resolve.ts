@@ -47,7 +47,7 @@ export interface Ground {
   layout: Layout
   /** The snapshotted zones. */
   host: Tree
-  look: HostListings
+  hostListings: HostListings
   search: SecretSearch
   lists: ShownLists
   references: Reference[]
@@ -63,12 +63,12 @@ export function matchesIn(tree: Tree, zones: Layout['zones'], { parts }: Pick<Pa
 }
 
 export function resolveRules(given: Placed[], ground: Ground): Resolved {
-  const { places, layout, look, pawlHome } = ground
+  const { places, layout, hostListings, pawlHome } = ground
   const resolved: Resolved = {
     rules: [],
     found: [],
     links: new Set(),
-    standIns: networkFiles((file) => read(look, file)),
+    standIns: networkFiles((file) => read(hostListings, file)),
     redacted: [],
   }
   const { rules, found } = resolved
@@ -99,13 +99,13 @@ export function resolveRules(given: Placed[], ground: Ground): Resolved {
       resolved.redacted.push(path)
     }
   }
-  if (places.home !== '/' && look.kindNow(places.home) === 'dir')
-    resolved.home = planHome(classes, { home: places.home, zones, pawlHome, look, rules, found })
+  if (places.home !== '/' && hostListings.kindNow(places.home) === 'dir')
+    resolved.home = planHome(classes, { home: places.home, zones, pawlHome, hostListings, rules, found })
   return resolved
 }
 
 /** Adds rules, with the places that they match and the rules that follow from them through symlinks. */
-function addRules(resolved: Resolved, given: Placed[], { places, layout, host, look }: Ground): void {
+function addRules(resolved: Resolved, given: Placed[], { places, layout, host, hostListings }: Ground): void {
   resolved.rules.push(...given)
   const { rules, found, links } = resolved
   const inZone = (path: BytePath): boolean => layout.zones.some((zone) => isWithin(path, zone.path))
@@ -119,7 +119,7 @@ function addRules(resolved: Resolved, given: Placed[], { places, layout, host, l
     if (!tooWide && (isRestricted(from.rule) || !inZone(from.pattern.prefix))) rules.push({ ...from, tier, pattern })
   }
   const followLink = (link: BytePath): void => {
-    const [rule, target] = [ruleAt(rules, link), look.realPath(link)]
+    const [rule, target] = [ruleAt(rules, link), hostListings.realPath(link)]
     if (target) links.add(link)
     if (!target || !rule || !isRestricted(rule.rule)) return
     derive(rule, literal(target))
@@ -129,28 +129,29 @@ function addRules(resolved: Resolved, given: Placed[], { places, layout, host, l
   const matchesOf = (start: BytePath, parts: Part[]): BytePath[] => {
     const rest = parts.slice(segments(start).length)
     if (!rest.includes(ANY_DEPTH) || !inZone(start) || layout.skipped.some((skipped) => isWithin(start, skipped)))
-      return expand(look.listing(start), rest).map((path) => child(start, path))
+      return expand(hostListings.listing(start), rest).map((path) => child(start, path))
     // Match against the project's tree, which the watcher keeps current, to avoid listing each of its directories.
     const skipped = layout.skipped.flatMap((path) =>
-      expand(mountedAt(path, look.listing(path)), parts).map((each) => `/${each}`),
+      expand(mountedAt(path, hostListings.listing(path)), parts).map((each) => `/${each}`),
     )
     return [...matchesIn(host, layout.zones, { parts }), ...skipped]
   }
   const exactly = (rule: Placed): BytePath[] => {
     const { prefix, rest } = rule.pattern
-    const parent = prefix === '/' ? '/' : look.realPath(parentOf(prefix))
+    const parent = prefix === '/' ? '/' : hostListings.realPath(parentOf(prefix))
     const start =
-      parent && (rest.length > 0 || !isRestricted(rule.rule) ? look.realPath(prefix) : child(parent, nameOf(prefix)))
+      parent &&
+      (rest.length > 0 || !isRestricted(rule.rule) ? hostListings.realPath(prefix) : child(parent, nameOf(prefix)))
     if (!start) return []
     const pattern = start === prefix ? rule.pattern : rebased(rule.pattern, start)
     if (start !== prefix) derive(rule, pattern)
-    if (rest.length === 0) return look.kindOf(start) ? [start] : []
+    if (rest.length === 0) return hostListings.kindOf(start) ? [start] : []
     return matchesOf(start, pattern.parts)
   }
   // A rule whose name differs only in case or Unicode form, as when typed on a Mac, must still close the file it means.
   const inOtherSpelling = (rule: Placed): BytePath[] => {
     let start = rule.pattern.prefix
-    while (start !== '/' && look.realPath(start) !== start) start = parentOf(start)
+    while (start !== '/' && hostListings.realPath(start) !== start) start = parentOf(start)
     const paths = matchesOf(start, anySpelling(rule.pattern.parts, segments(start).length))
     for (const path of paths) derive(rule, literal(path))
     return paths
@@ -164,15 +165,15 @@ function addRules(resolved: Resolved, given: Placed[], { places, layout, host, l
   })
   found.push(...new Set(matches))
   for (const path of new Set(matches)) {
-    const isLink = look.kindOf(path) === 'link'
-    const directory = isLink ? look.realPath(path) : path
+    const isLink = hostListings.kindOf(path) === 'link'
+    const directory = isLink ? hostListings.realPath(path) : path
     // A directory named `.env` is a Python environment.
-    if (directory && nameOf(path).startsWith('.env') && look.kindOf(directory) === 'dir')
+    if (directory && nameOf(path).startsWith('.env') && hostListings.kindOf(directory) === 'dir')
       rules.push({ subject: nameOf(path), rule: 'allow', source: DEFAULT, tier: 'exception', pattern: literal(path) })
     if (isLink) followLink(path)
     // Dotfile managers fill a directory such as ~/.ssh with links.
-    if (!directory || !isClosed(ruleAt(rules, path)?.rule) || look.kindOf(directory) !== 'dir') continue
-    const listing = look.listing(directory)
+    if (!directory || !isClosed(ruleAt(rules, path)?.rule) || hostListings.kindOf(directory) !== 'dir') continue
+    const listing = hostListings.listing(directory)
     for (const name of listing.names()) if (listing.kindOf(name) === 'link') followLink(child(directory, name))
   }
 }
@@ -181,7 +182,7 @@ function addRules(resolved: Resolved, given: Placed[], { places, layout, host, l
  * Resolves the rules for a workspace with no project. Its paths are not the host's, so the defaults that guard the
  * host's files are dropped.
  */
-export function resolveWithoutHost(given: Placed[], { layout, look }: Ground): Resolved {
+export function resolveWithoutHost(given: Placed[], { layout, hostListings }: Ground): Resolved {
   const rules = given.filter(({ source, tier }) => source !== DEFAULT || tier === 'written')
   return {
     rules,
@@ -189,12 +190,12 @@ export function resolveWithoutHost(given: Placed[], { layout, look }: Ground): R
       rest.length > 0 || isWithin(prefix, layout.project) ? [] : prefix,
     ),
     links: new Set(),
-    standIns: networkFiles((file) => read(look, file)),
+    standIns: networkFiles((file) => read(hostListings, file)),
     redacted: [],
   }
 }
 
-function read(look: HostListings, file: BytePath): BytePath | undefined {
-  look.dependOn(file)
+function read(hostListings: HostListings, file: BytePath): BytePath | undefined {
+  hostListings.dependOn(file)
   return tolerate([...VANISHED, 'EACCES', 'EISDIR'], () => readFileSync(native(file), 'latin1'))
 }

@@ -23,7 +23,7 @@ interface Memo {
   references: string
   placed: Placed[]
   lists: ShownLists
-  look: HostListings
+  hostListings: HostListings
   search: SecretSearch
   resolved: Resolved
 }
@@ -78,28 +78,35 @@ export class Resolver {
       ({ kind, path }) => kind === 'link' || !dependencies.includes(path),
     )
     const hasSameFiles = isSame && (memo.host ?? host) === host && memo.references === JSON.stringify(references)
-    if (hasSameFiles && (checked.has(memo.look) || (memo.look.stillHolds && memo.search.stillHolds()))) {
-      checked.add(memo.look)
+    if (
+      hasSameFiles &&
+      (checked.has(memo.hostListings) || (memo.hostListings.stillHolds && memo.search.stillHolds()))
+    ) {
+      checked.add(memo.hostListings)
       return memo.resolved
     }
     const zones = layout.zones.map(({ path }) => path)
     const placed = isSame ? memo.placed : placeRules(policy.files, book.places, zones, book.findings)
     const lists = isSame ? memo.lists : shownLists(book.findings.named ?? [], book.places)
     const pawlHome = toBytes(this.store.home)
-    const look = new HostListings([book.places.home, ...zones], [pawlHome, '/proc', '/sys', '/dev'], memo?.look)
+    const hostListings = new HostListings(
+      [book.places.home, ...zones],
+      [pawlHome, '/proc', '/sys', '/dev'],
+      memo?.hostListings,
+    )
     const search = memo?.search ?? new SecretSearch()
     const resolved = (book.source.hostAccess?.resolveRules ?? resolveWithoutHost)(placed, {
       places: book.places,
       layout,
       host,
-      look,
+      hostListings,
       search,
       lists,
       references,
       applied,
       pawlHome,
     })
-    checked.add(look)
+    checked.add(hostListings)
     const usesHost = placed.some(({ pattern }) => pattern.rest.includes(ANY_DEPTH))
     this.memos.set(scope, {
       policy,
@@ -108,7 +115,7 @@ export class Resolver {
       references: JSON.stringify(references),
       placed,
       lists,
-      look,
+      hostListings,
       search,
       resolved,
     })

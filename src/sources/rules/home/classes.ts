@@ -49,7 +49,7 @@ export function shownLists(named: NamedPlace[], places: Places): ShownLists {
 interface Ground {
   places: Places
   zones: BytePath[]
-  look: HostListings
+  hostListings: HostListings
   lists: ShownLists
   /** The paths outside the project that its symlinks and manifests refer to. */
   references: Reference[]
@@ -59,7 +59,7 @@ interface Ground {
 
 /** Classifies the home directory. `given` are the rules so far: the user's, and the defaults for credentials. */
 export function classifyHome(given: Placed[], ground: Ground): HomeClasses {
-  const { places, look, zones } = ground
+  const { places, hostListings, zones } = ground
   const { home, project } = places
   const above = directoriesAbove([project, ...zones], home)
   const shown = findShown(ground, above)
@@ -77,7 +77,7 @@ export function classifyHome(given: Placed[], ground: Ground): HomeClasses {
   )
   const folders = parents
     .filter((parent) => !shown.has(parent))
-    .flatMap((parent) => foldersIn(look, parent))
+    .flatMap((parent) => foldersIn(hostListings, parent))
     .filter((path) => ![...parents, ...zones, ...agents].includes(path) && !shown.paths.has(path))
     .slice(0, MOST_ASKING)
   const asking = isOpen ? [] : folders.filter((path) => !ruleAt(written, path))
@@ -101,7 +101,7 @@ export function classifyHome(given: Placed[], ground: Ground): HomeClasses {
       isWithin(path, home) &&
       !shown.isDotted(path) &&
       !listed.includes(path) &&
-      look.kindOf(path) === 'dir' &&
+      hostListings.kindOf(path) === 'dir' &&
       !zones.some((zone) => isWithin(path, zone)),
   )
   return {
@@ -112,8 +112,8 @@ export function classifyHome(given: Placed[], ground: Ground): HomeClasses {
   }
 }
 
-function findShown({ places, zones, look, lists, references, applied }: Ground, above: BytePath[]): Shown {
-  const shown = new Shown(look, places.home, zones)
+function findShown({ places, zones, hostListings, lists, references, applied }: Ground, above: BytePath[]): Shown {
+  const shown = new Shown(hostListings, places.home, zones)
   for (const path of lists.tools.flatMap((pattern) => shown.matching(pattern))) shown.tool(path)
   for (const directory of lists.programs) shown.programs(directory)
   // The `pawl` inside runs on this Node.
@@ -128,7 +128,7 @@ function findShown({ places, zones, look, lists, references, applied }: Ground, 
   showInherited(shown, [...above, ...further])
   // Show the files that were applied, but only until the host changes them. Then they are the user's like any other.
   for (const [path, stamp] of applied)
-    if (look.sizeAndTimeOf(path) === stamp && shown.reach(path) === path) shown.tool(path)
+    if (hostListings.sizeAndTimeOf(path) === stamp && shown.reach(path) === path) shown.tool(path)
   return shown
 }
 
@@ -152,8 +152,8 @@ function directoriesAbove(paths: BytePath[], home: BytePath): BytePath[] {
  * Lists the entries whose names do not begin with a dot, directories first. It skips symlinks, which take the class of
  * their target.
  */
-function foldersIn(look: HostListings, directory: BytePath): BytePath[] {
-  const listing = look.listing(directory)
+function foldersIn(hostListings: HostListings, directory: BytePath): BytePath[] {
+  const listing = hostListings.listing(directory)
   const names = [...listing.names()].filter((name) => !name.startsWith('.'))
   const ofKind = (kind: 'dir' | 'file'): BytePath[] =>
     names.filter((name) => listing.kindOf(name) === kind).slice(0, MOST_ASKING)

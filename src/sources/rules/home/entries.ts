@@ -20,13 +20,16 @@ interface Ground {
   home: BytePath
   zones: BytePath[]
   pawlHome: BytePath
-  look: HostListings
+  hostListings: HostListings
   rules: Placed[]
   /** Real paths at which a rule begins. */
   found: BytePath[]
 }
 
-export function planHome({ shown, isOpen }: HomeClasses, { home, zones, pawlHome, look, rules, found }: Ground): Home {
+export function planHome(
+  { shown, isOpen }: HomeClasses,
+  { home, zones, pawlHome, hostListings, rules, found }: Ground,
+): Home {
   const isInHome = (path: BytePath): boolean =>
     path !== home && isWithin(path, home) && !zones.some((zone) => isWithin(path, zone))
   const [opened, closed, hidden] = [new Set(shown.paths), new Set<BytePath>(), new Set([pawlHome])]
@@ -48,7 +51,7 @@ export function planHome({ shown, isOpen }: HomeClasses, { home, zones, pawlHome
   const plan: Home = { path: home, isOpen, entries: [], absent: [] }
 
   const visit = (path: BytePath, around: 'opened' | 'closed' | undefined): void => {
-    const kind = look.kindOf(path)
+    const kind = hostListings.kindOf(path)
     const own = hidden.has(path) ? undefined : closed.has(path) ? 'closed' : opened.has(path) ? 'opened' : around
     const add = (entry: HomeEntry['kind']): void => {
       plan.entries.push({ path, kind: entry, text: entry === 'shown' ? shown.settings.get(path)?.clean : undefined })
@@ -65,15 +68,15 @@ export function planHome({ shown, isOpen }: HomeClasses, { home, zones, pawlHome
       list(path, own)
     } else if (own === 'closed' && !toOpened.has(path)) add('closed')
     else {
-      if (kind === 'file') look.dependOn(path)
+      if (kind === 'file') hostListings.dependOn(path)
       add('shown')
     }
   }
   const list = (directory: BytePath, around: 'opened' | 'closed' | undefined): void => {
     const names = new Set(toAny.get(directory))
     let left = MOST_NAMES
-    for (const name of look.listing(directory).names()) if (left-- > 0) names.add(name)
-    for (const name of names) if (look.kindOf(child(directory, name))) visit(child(directory, name), around)
+    for (const name of hostListings.listing(directory).names()) if (left-- > 0) names.add(name)
+    for (const name of names) if (hostListings.kindOf(child(directory, name))) visit(child(directory, name), around)
   }
   list(home, isOpen ? 'opened' : ruleAt(rules, home)?.rule === 'ask' ? 'closed' : undefined)
   return plan

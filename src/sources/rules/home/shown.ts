@@ -37,12 +37,12 @@ export class Shown {
   /** Those of `paths` that a manifest names. */
   readonly packages: BytePath[] = []
   readonly settings = new Map<BytePath, Settings>()
-  private readonly look: HostListings
+  private readonly hostListings: HostListings
   private readonly home: BytePath
   private readonly zones: BytePath[]
 
-  constructor(look: HostListings, home: BytePath, zones: BytePath[]) {
-    this.look = look
+  constructor(hostListings: HostListings, home: BytePath, zones: BytePath[]) {
+    this.hostListings = hostListings
     this.home = home
     this.zones = zones
   }
@@ -58,11 +58,11 @@ export class Shown {
     for (const [depth, name] of names.entries()) {
       at = child(at, name)
       const isInHome = this.isInHome(at)
-      const kind = isInHome ? this.look.kindOf(at) : this.look.kindNow(at)
+      const kind = isInHome ? this.hostListings.kindOf(at) : this.hostListings.kindNow(at)
       if (!kind) return undefined
       if (kind !== 'link') continue
       if (isInHome) this.links.add(at)
-      const target = this.look.targetOf(at)
+      const target = this.hostListings.targetOf(at)
       if (target === undefined || links >= MOST_LINKS) return undefined
       return this.reach(posix.resolve(parentOf(at), target, ...names.slice(depth + 1)), links + 1)
     }
@@ -74,7 +74,7 @@ export class Shown {
     if (rest.length === 0) return [prefix]
     const start = this.reach(prefix)
     return start && isWithin(start, this.home)
-      ? expand(this.look.listing(start), rest).map((path) => child(start, path))
+      ? expand(this.hostListings.listing(start), rest).map((path) => child(start, path))
       : []
   }
 
@@ -89,14 +89,14 @@ export class Shown {
     const real = this.reach(directory)
     if (!real || !(this.isInHome(real) || real === '/usr/local/bin')) return
     this.installation(real)
-    const listing = this.look.listing(real)
+    const listing = this.hostListings.listing(real)
     for (const name of listing.names()) if (listing.kindOf(name) === 'link') this.program(child(real, name))
   }
 
   /** Shows a program, with the installation that it belongs to. */
   program(path: BytePath): void {
     const real = this.reach(path)
-    if (!real || !this.isInHome(real) || this.has(real) || this.look.kindOf(real) !== 'file') return
+    if (!real || !this.isInHome(real) || this.has(real) || this.hostListings.kindOf(real) !== 'file') return
     const directory = parentOf(real)
     // A top-level folder such as ~/scripts does not belong to one program, so only the file is shown.
     if (PROGRAMS.test(directory) || parentOf(directory) !== this.home) this.installation(directory)
@@ -115,14 +115,14 @@ export class Shown {
       clean: FILE_OF_SECRETS.test(nameOf(path)) ? '' : withoutCredentials(text, path),
       named: filesNamedIn(text, path, this.home),
     })
-    const settings = this.look.fromFile(real, 'settings', read)
+    const settings = this.hostListings.fromFile(real, 'settings', read)
     if (!settings) return
     this.settings.set(real, settings)
     if (this.isInHome(real)) this.paths.add(real)
     for (const named of settings.named.flatMap((pattern) => this.matching(pattern))) {
       const target = this.reach(named)
       if (!target || !this.isInHome(target)) continue
-      if (this.look.kindOf(target) !== 'dir') this.setting(named)
+      if (this.hostListings.kindOf(target) !== 'dir') this.setting(named)
       // A shell cannot source a directory.
       else if (!isShellScript(path)) this.tool(named)
     }
@@ -130,10 +130,14 @@ export class Shown {
 
   /** Redacts a settings file in a directory that is already shown. It shows nothing that the file names or links to. */
   redactOnly(path: BytePath): void {
-    if (this.settings.has(path) || this.look.kindNow(parentOf(path)) !== 'dir' || this.look.kindNow(path) !== 'file')
+    if (
+      this.settings.has(path) ||
+      this.hostListings.kindNow(parentOf(path)) !== 'dir' ||
+      this.hostListings.kindNow(path) !== 'file'
+    )
       return
     const name = path.endsWith('/config') ? '.gitconfig' : path
-    const settings = this.look.fromFile(path, 'redaction', (text) => ({
+    const settings = this.hostListings.fromFile(path, 'redaction', (text) => ({
       text,
       clean: withoutCredentials(text, name),
       named: [],
@@ -145,7 +149,7 @@ export class Shown {
   linked(path: BytePath): void {
     const real = this.reach(path)
     if (!real || !this.mayBeNamed(real)) return
-    if (this.look.kindOf(real) === 'dir') this.tool(real)
+    if (this.hostListings.kindOf(real) === 'dir') this.tool(real)
     else if (PROGRAMS.test(parentOf(real))) this.program(real)
   }
 
@@ -153,12 +157,12 @@ export class Shown {
   dependency(path: BytePath): void {
     const real = this.reach(path)
     if (!real || !this.mayBeNamed(real) || this.isShared(real) || this.has(real)) return
-    const manifests = [...this.look.listing(real).names()].filter((name) => MANIFEST.test(name))
+    const manifests = [...this.hostListings.listing(real).names()].filter((name) => MANIFEST.test(name))
     if (manifests.length === 0) return
     this.paths.add(real)
     this.packages.push(real)
     for (const name of manifests)
-      for (const relative of this.look.fromFile(child(real, name), 'manifest', pathsDeclaredIn) ?? [])
+      for (const relative of this.hostListings.fromFile(child(real, name), 'manifest', pathsDeclaredIn) ?? [])
         this.dependency(posix.resolve(real, relative))
   }
 
@@ -192,7 +196,7 @@ export class Shown {
     // A tool that installs itself in ~/.tool/bin keeps its login in ~/.tool, so show only the installation's parts.
     const holdsState = this.isDotted(top) && this.isShared(parentOf(top))
     if (holdsState) for (const name of INSTALLATION_PARTS) this.tool(child(top, name))
-    else if (SIGNS_OF_INSTALLATION.some((name) => this.look.kindOf(child(top, name)))) this.tool(top)
+    else if (SIGNS_OF_INSTALLATION.some((name) => this.hostListings.kindOf(child(top, name)))) this.tool(top)
   }
 
   private isShared(path: BytePath): boolean {
