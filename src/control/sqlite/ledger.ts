@@ -7,9 +7,11 @@ interface Row extends Pick<Effect, 'key' | 'status'> {
   result: string | null
 }
 
+/** An effect that is there already is not written again, so that copying twice keeps the order. */
 const COPY = `
   REPLACE INTO ledger SELECT ?, key, status, body, result FROM ledger AS old
   WHERE root = ? AND (status = 'done' OR NOT EXISTS (SELECT 1 FROM ledger WHERE root = ? AND key = old.key AND status != 'failed'))
+    AND NOT EXISTS (SELECT 1 FROM ledger WHERE root = ? AND key = old.key AND status = old.status AND body = old.body)
   ORDER BY rowid`
 
 export function sqliteLedger(catalog: Catalog): LedgerStore {
@@ -76,12 +78,12 @@ export function sqliteLedger(catalog: Catalog): LedgerStore {
       ),
     copy: async (from, to) =>
       catalog.transaction(() => {
-        catalog.run(COPY, to, from, to)
+        catalog.run(COPY, to, from, to, to)
         return catalog.get('SELECT 1 FROM ledger WHERE root = ?', to) !== undefined
       }),
     move: async (from, to) =>
       catalog.transaction(() => {
-        catalog.run(COPY, to, from, to)
+        catalog.run(COPY, to, from, to, to)
         catalog.run('DELETE FROM ledger WHERE root = ?', from)
       }),
   }
